@@ -53,7 +53,7 @@ void Master::read(Message message) {
     mission_->hear(message.sender(), header.worker_status());
     if (crew != roster_.crew_revision()) advance();
   } else if (header.has_shard_status()) {
-    shards_.hear(message.sender(), header.shard_status());
+    if (shards_.hear(message.sender(), header.shard_status())) roster_.note_progress();
     mission_->advance();
   } else if (header.has_scores()) {
     scoring_.take(message.sender(), std::move(*header.mutable_scores()));

@@ -48,22 +48,27 @@ void Roster::tick() {
   }
   // It outlives those who measured it, since their replacements may hang at their first minibatch.
   typical_time_ = quickest.value_or(typical_time_);
+  bool straggled = false;
   for (auto& [node, entry] : entries_) {
     entry.silence.tick();
-    judge(entry);
+    straggled |= judge(entry);
     const bool unconfirmed = entry.status.revision() < entry.assignment.revision();
     if (unconfirmed && !entry.sent_this_tick) send_assignment(node, entry);
     entry.sent_this_tick = false;
   }
+  leniency_.tick(straggled);
   choose_crew();
 }
 
-void Roster::judge(Entry& entry) const {
-  if (!entry.status.ready()) return;
+bool Roster::judge(Entry& entry) const {
+  if (!entry.status.ready()) return false;
+  const bool straggled = entry.straggles;
+  const double leniency = straggled ? 1 : leniency_.factor();
   const Seconds busy(entry.status.busy_seconds());
   const bool slow = typical_time_ > Seconds::zero() &&
-                    busy > std::max(least_patience, straggler_factor * typical_time_);
-  if (slow || entry.silence.time() > least_patience) {
+                    busy > leniency * std::max(least_patience, straggler_factor * typical_time_);
+  entry.straggles = slow || entry.silence.time() > leniency * least_patience;
+  if (entry.straggles) {
     if (entry.benched_ticks == 0) {
       entry.next_bench_ticks = std::min((2 * entry.next_bench_ticks) + 2, longest_bench_ticks);
     }
@@ -74,6 +79,7 @@ void Roster::judge(Entry& entry) const {
   } else if (++entry.good_ticks >= ticks_to_forgive) {
     entry.next_bench_ticks = 0;
   }
+  return entry.straggles && !straggled;
 }
 
 void Roster::choose_crew() {

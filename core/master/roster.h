@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "core/master/leniency.h"
 #include "core/protocol/role.h"
 #include "core/protocol/silence.h"
 
@@ -19,6 +20,8 @@ class Roster {
   /// False for a stranger's status, or one that a newer has overtaken.
   bool hear(NodeId node, const wire::WorkerStatus& status);
   void tick();
+  /// A step was applied or a minibatch scored, for the first time.
+  void note_progress() { leniency_.note_progress(); }
 
   /// The workers to give work to, the longest-serving first. A straggler is left out for a while,
   /// unless there is nobody else: its work goes to the others, who race it.
@@ -45,12 +48,14 @@ class Roster {
     wire::Assignment assignment;
     bool sent_this_tick = false;
     Silence silence;
+    bool straggles = false;
     int64_t benched_ticks = 0;  // Left to serve.
     int64_t next_bench_ticks = 0;
     int64_t good_ticks = 0;
   };
 
-  void judge(Entry& entry) const;
+  /// True when the worker has begun to straggle.
+  bool judge(Entry& entry) const;
   void choose_crew();
   void send_assignment(NodeId node, Entry& entry);
 
@@ -60,6 +65,7 @@ class Roster {
   std::vector<NodeId> crew_;
   uint64_t crew_revision_ = 0;
   Seconds typical_time_{};
+  Leniency leniency_;
 };
 
 }  // namespace edl

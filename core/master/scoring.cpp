@@ -45,7 +45,9 @@ void ScoringRounds::take(NodeId worker, wire::Scores scores) {
   if (!fits) return;
 
   for (wire::MinibatchScores& minibatch : *scores.mutable_minibatches()) {
-    if (run.first() >= round_->kept) round_->arrived.try_emplace(run.first(), std::move(minibatch));
+    const bool is_new = run.first() >= round_->kept &&
+                        round_->arrived.try_emplace(run.first(), std::move(minibatch)).second;
+    if (is_new) roster_.note_progress();
     run.set_first(run.first() + 1);
   }
   leases_.report(worker, run);

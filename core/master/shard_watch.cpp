@@ -17,11 +17,13 @@ std::optional<size_t> ShardWatch::shard_of(NodeId node) const {
   return found - servers_.begin();
 }
 
-void ShardWatch::hear(NodeId node, const wire::ShardStatus& status) {
+bool ShardWatch::hear(NodeId node, const wire::ShardStatus& status) {
   const std::optional<size_t> shard = shard_of(node);
-  if (!shard || status.serial() <= statuses_[*shard].serial()) return;
+  if (!shard || status.serial() <= statuses_[*shard].serial()) return false;
+  const bool advanced = status.version() > statuses_[*shard].version();
   statuses_[*shard] = status;
   silences_[*shard].hear();
+  return advanced;
 }
 
 void ShardWatch::tick() {

@@ -16,7 +16,8 @@ class ShardWatch {
       : outbox_(outbox), timeout_(timeout), tables_(tables) {}
 
   void meet(std::vector<NodeId> servers);
-  void hear(NodeId node, const wire::ShardStatus& status);
+  /// True when that shard has applied a step since its last status.
+  bool hear(NodeId node, const wire::ShardStatus& status);
   void tick();
 
   /// Asks to be told as soon as a shard's position reaches this.

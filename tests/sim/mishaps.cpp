@@ -25,7 +25,7 @@ void Mishaps::plan(World& world, const Weather& weather, int most) {
 Seconds Mishaps::a_while() { return dice_.up_to(Seconds(dice_.chance(0.7) ? 1 : 6)); }
 
 std::string Mishaps::strike(World& world) {
-  if (dice_.chance(0.3)) return strike_job(world);
+  if (dice_.chance(0.35)) return strike_job(world);
   const std::vector<NodeId> candidates = world.live(dice_.one_of<wire::Kind>(
       {wire::WORKER, wire::WORKER, wire::WORKER, wire::WORKER, wire::SERVER, wire::MASTER}));
   if (candidates.empty()) return "nothing";
@@ -61,7 +61,7 @@ std::string Mishaps::strike_process(World& world, NodeId victim) {
 
 std::string Mishaps::strike_job(World& world) {
   wire::Control control;
-  switch (dice_.between(0, 8)) {
+  switch (dice_.between(0, 10)) {
     case 0:
       world.interrupt(SIGINT);
       return "Ctrl-C";
@@ -81,7 +81,13 @@ std::string Mishaps::strike_job(World& world) {
     case 4:
       return damage_checkpoint(world);
     case 5:
+      world.slow_down_workers(dice_.up_to(Seconds(0.6)));
+      return "every worker slows down";
     case 6:
+      world.delay_tensors(dice_.up_to(Seconds(0.8)), World::longest_job);
+      return "the links slow down";
+    case 7:
+    case 8:
       control.set_servers(static_cast<int>(dice_.between(1, 4)));
       world.control(control);
       return fmt::format("scale to {} servers", control.servers());

@@ -11,8 +11,6 @@
 namespace edl::sim {
 namespace {
 
-constexpr Seconds longest_job{600};
-
 /// Fills new memory with NaNs, so that reading what nobody wrote shows.
 class PoisoningAllocator final : public Allocator {
  public:
@@ -147,8 +145,10 @@ void World::send(NodeId from, NodeId to, Message message) {
   const auto cut = cut_until_.find({from, to});
   if ((cut != cut_until_.end() && now_ < cut->second) || dice_.chance(weather_.drop)) return;
 
+  const bool is_delayed = now_ < tensor_delay_until_ && !message.frames.empty();
+  const Instant leaves = is_delayed ? now_ + tensor_delay_ : now_;
   const auto deliver = [&](Message copy, bool straggles) {
-    at(now_ + dice_.up_to(straggles ? Seconds(1) : 2 * weather_.latency),
+    at(leaves + dice_.up_to(straggles ? Seconds(1) : 2 * weather_.latency),
        [this, to, copy = std::move(copy)]() mutable {
          to_process(to, [this, copy = std::move(copy)](Process& process) mutable {
            process.role->receive(now_, std::move(copy));
@@ -223,6 +223,15 @@ void World::freeze(NodeId node, Seconds time) {
 }
 
 void World::slow_down(NodeId node, Seconds extra) { processes_.at(node)->slowness = extra; }
+
+void World::slow_down_workers(Seconds extra) {
+  for (const NodeId worker : live(wire::WORKER)) slow_down(worker, extra);
+}
+
+void World::delay_tensors(Seconds extra, Seconds time) {
+  tensor_delay_ = extra;
+  tensor_delay_until_ = now_ + time;
+}
 
 void World::cut(NodeId from, NodeId to, Seconds time) { cut_until_[{from, to}] = now_ + time; }
 

@@ -62,6 +62,9 @@ struct Transcript final : Observer {
 /// One command's life. To resume a run, make another world on the same files.
 class World {
  public:
+  /// A job that takes longer hangs.
+  static constexpr Seconds longest_job{600};
+
   World(const Plan& plan, test::MemoryFileSystem& files, Weather weather, uint64_t seed);
   ~World();
   World(const World&) = delete;
@@ -82,6 +85,9 @@ class World {
   void freeze(NodeId node, Seconds time);
   /// Its long work takes this much longer from now on, while its heartbeats go on.
   void slow_down(NodeId node, Seconds extra);
+  void slow_down_workers(Seconds extra);
+  /// For that time, messages with tensors take this much longer, as over a crowded link.
+  void delay_tensors(Seconds extra, Seconds time);
   /// Loses what `from` sends to `to`.
   void cut(NodeId from, NodeId to, Seconds time);
   void fill_disk(Seconds time);
@@ -120,6 +126,8 @@ class World {
   Supervisor* supervisor_ = nullptr;
   std::set<std::pair<NodeId, NodeId>> connections_;
   std::map<std::pair<NodeId, NodeId>, Instant> cut_until_;
+  Seconds tensor_delay_{};
+  Instant tensor_delay_until_{};
   Instant disk_full_until_{};
   std::optional<int64_t> changes_until_death_;
 };
