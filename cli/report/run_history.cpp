@@ -11,7 +11,7 @@
 #include "cli/workspace/run_folder.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"
-#include "core/base/json_depth.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -19,11 +19,6 @@ namespace {
 
 /// No count, time or float is larger. A chart's arithmetic is safe below it.
 constexpr double largest_plotted = 1e39;
-
-Json parse_object(const std::string& text) {
-  Json parsed = nests_too_deeply(text) ? Json() : Json::parse(text, nullptr, false);
-  return parsed.is_object() ? parsed : Json::object();
-}
 
 std::optional<double> number_in(const Json& value) {
   if (!value.is_number() || std::abs(value.get<double>()) > largest_plotted) return std::nullopt;

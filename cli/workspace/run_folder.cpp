@@ -12,7 +12,7 @@
 #include "cli/shell/words.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"
-#include "core/base/json_depth.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -166,9 +166,7 @@ std::string resume_command(const std::string& run) {
 Json recorded_outcome(const std::string& run) {
   const std::string path = run + "/run.json";
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
-  const std::string text = files->exists(path) ? files->read_text(path) : "";
-  const Json parsed = nests_too_deeply(text) ? Json() : Json::parse(text, nullptr, false);
-  return parsed.is_object() ? parsed : Json::object();
+  return parse_object(files->exists(path) ? files->read_text(path) : "");
 }
 
 bool is_in_use(const std::string& run) {

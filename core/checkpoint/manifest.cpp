@@ -11,7 +11,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/json.h"
-#include "core/base/json_depth.h"
+#include "core/base/json_text.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {

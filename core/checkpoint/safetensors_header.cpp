@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "core/base/json_depth.h"
+#include "core/base/json_text.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {

@@ -11,22 +11,27 @@ constexpr double cost_worth_skipping_zeros = 0.85;
 /// Moving a value takes as long as this many multiplications.
 constexpr double transpose_cost = 16;
 
-void multiply_quickest(const Matrix& a, const Matrix& b, float* result, Write write) {
-  if (sparse_cost(a, b) < cost_worth_skipping_zeros) {
+/// `cost` is `sparse_cost(a, b)`.
+void multiply_at_cost(double cost, const Matrix& a, const Matrix& b, float* result, Write write) {
+  if (cost < cost_worth_skipping_zeros) {
     multiply_sparse(a, b, result, write);
   } else {
     multiply(a, b, result, write);
   }
 }
 
+void multiply_quickest(const Matrix& a, const Matrix& b, float* result) {
+  multiply_at_cost(sparse_cost(a, b), a, b, result, Write::replace);
+}
+
 /// xᵀ · dy, or the transpose of dyᵀ · x where the zeros are in dy.
 void weight_gradient(const Matrix& x, const Matrix& dy, Floats result, Write write,
                      Scratch& scratch) {
+  const double cost = sparse_cost(x.t(), dy);
   const double turned_cost =
       sparse_cost(dy.t(), x) + (transpose_cost / static_cast<double>(x.rows));
-  if (write == Write::add ||
-      turned_cost >= std::min(cost_worth_skipping_zeros, sparse_cost(x.t(), dy))) {
-    multiply_quickest(x.t(), dy, result.data(), write);
+  if (write == Write::add || turned_cost >= std::min(cost_worth_skipping_zeros, cost)) {
+    multiply_at_cost(cost, x.t(), dy, result.data(), write);
     return;
   }
   const Floats turned = scratch.take(std::ssize(result));
@@ -82,8 +87,7 @@ void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradien
 
 void affine_forward(const Affine& affine, ConstFloats x, Floats y) {
   const int64_t rows = std::ssize(y) / affine.weights.columns;
-  multiply_quickest({x.data(), rows, affine.weights.rows}, affine.weights, y.data(),
-                    Write::replace);
+  multiply_quickest({x.data(), rows, affine.weights.rows}, affine.weights, y.data());
   apply_bias_and_relu(affine, y);
 }
 
@@ -96,7 +100,7 @@ void affine_backward(const Affine& affine, ConstFloats x, ConstFloats y,
     weight_gradient({x.data(), rows, affine.weights.rows}, dy, gradients.weights, write, scratch);
   }
   if (!gradients.input.empty()) {
-    multiply_quickest(dy, affine.weights.t(), gradients.input.data(), Write::replace);
+    multiply_quickest(dy, affine.weights.t(), gradients.input.data());
   }
 }
 

@@ -1,12 +1,10 @@
-#pragma once
+#include "core/base/json_text.h"
 
-#include <string_view>
+#include <nlohmann/json.hpp>
 
 namespace edl {
 
-/// Whether JSON text nests deeper than any of our formats do. The parser has no such limit, and
-/// would spend some fifty bytes of memory on each bracket.
-inline bool nests_too_deeply(std::string_view json) {
+bool nests_too_deeply(std::string_view json) {
   constexpr int max_depth = 16;
   int depth = 0;
   bool in_string = false;
@@ -23,6 +21,11 @@ inline bool nests_too_deeply(std::string_view json) {
     }
   }
   return depth > max_depth;
+}
+
+Json parse_object(std::string_view json) {
+  Json parsed = nests_too_deeply(json) ? Json() : Json::parse(json, nullptr, false);
+  return parsed.is_object() ? parsed : Json::object();
 }
 
 }  // namespace edl

@@ -1,0 +1,17 @@
+// JSON text from files, which may be damaged.
+#pragma once
+
+#include <string_view>
+
+#include "core/base/json.h"
+
+namespace edl {
+
+/// Whether JSON text nests deeper than any of our formats do. The parser has no such limit, and
+/// would spend some fifty bytes of memory on each bracket.
+bool nests_too_deeply(std::string_view json);
+
+/// An empty object for any text that is not an object.
+Json parse_object(std::string_view json);
+
+}  // namespace edl
