@@ -62,11 +62,11 @@ class StatusCommand final : public Command {
 
   int run(Console& console) override {
     const LiveRun run(path_);
-    const std::optional<wire::RunStatus> status = run.ask();
+    const std::optional<wire::RunStatus> status = run.status();
     const Json object = run.describe(status);
     if (console.json()) {
       console.print_json(object);
-    } else if (status) {
+    } else if (status && status->last_version() > 0) {
       console.print(live_status_text(*status));
     } else {
       console.print(aligned({{"state", printable(object["state"].get<std::string>())},

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/launch/cluster.h"
+#include "cli/launch/control.h"
 #include "cli/shell/outcome_report.h"
 #include "cli/shell/profile_report.h"
 #include "cli/shell/progress_display.h"
@@ -71,7 +72,7 @@ class TrainCommand final : public Command {
     Plan plan = prepare(console);
     if (!trace_.empty()) expect_writable(trace_);
     Cluster cluster(plan, [&console](const Diagnostic& warning) { console.warn(warning); });
-    const RunFolder run = claim_run(plan.job.name);
+    const RunFolder& run = claim_run(plan.job.name);
     plan.run_folder = run.path();
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
@@ -88,7 +89,7 @@ class TrainCommand final : public Command {
   }
 
  private:
-  /// Every check, with nothing written. A run that is resumed is locked first.
+  /// Every check, with nothing written that stays. A run that is resumed is locked first.
   Plan prepare(Console& console) {
     spec::Node table = job_.load();
     if (!init_from_.empty()) {
@@ -99,15 +100,15 @@ class TrainCommand final : public Command {
     if (resume_) {
       const std::optional<std::string> path =
           run_dir_.empty() ? latest_run(folder_of_job(checked.job.name)) : run_dir_;
-      if (path) reopened_ = RunFolder::reopen(*path);
+      if (path) folder_ = RunFolder::reopen(*path);
+      if (folder_) preparing_.emplace(folder_->path());
     } else if (!run_dir_.empty()) {
       expect_unused(run_dir_);
     }
     std::vector<std::string> passed_over;  // The cluster warns of them itself.
     const std::optional<Checkpoint> checkpoint =
-        reopened_
-            ? newest_whole_checkpoint(*files_, reopened_->path() + "/checkpoints", passed_over)
-            : std::nullopt;
+        folder_ ? newest_whole_checkpoint(*files_, folder_->path() + "/checkpoints", passed_over)
+                : std::nullopt;
     if (!checkpoint) return plan_new_run(std::move(checked), *files_, console);
     resumed_version_ = checkpoint->manifest.state.version;
     return plan_resumed_run(std::move(checked), table, *checkpoint, console);
@@ -121,10 +122,10 @@ class TrainCommand final : public Command {
     return launch;
   }
 
-  RunFolder claim_run(const std::string& job_name) {
-    if (reopened_) return std::move(*reopened_);
-    if (!run_dir_.empty()) return RunFolder::create(run_dir_);
-    return RunFolder::create_numbered(folder_of_job(job_name));
+  const RunFolder& claim_run(const std::string& job_name) {
+    if (folder_) return *folder_;
+    return folder_.emplace(run_dir_.empty() ? RunFolder::create_numbered(folder_of_job(job_name))
+                                            : RunFolder::create(run_dir_));
   }
 
   static Outcome train(const Plan& plan, Cluster& cluster, const LaunchOptions& launch,
@@ -182,7 +183,8 @@ class TrainCommand final : public Command {
   std::string trace_;
 
   std::unique_ptr<FileSystem> files_ = make_disk_file_system();
-  std::optional<RunFolder> reopened_;
+  std::optional<RunFolder> folder_;
+  std::optional<ControlFile> preparing_;  // It goes before the folder is unlocked.
   std::optional<int64_t> resumed_version_;
   ProfileCollector profiles_;
 };

@@ -131,7 +131,7 @@ class Agent {
   }
 
   Watch watch_;
-  SignalQueue signals_;
+  SignalQueue signals_{SIGINT, SIGTERM, SIGCHLD};
   Channel channel_;
   Seconds timeout_ = first_agent_timeout;
 

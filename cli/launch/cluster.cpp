@@ -75,7 +75,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
                          .verbose = options.verbose,
                          .on_profile = options.on_profile,
                          .trace = options.trace});
-  const SignalQueue signals;
+  const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGCHLD};
   watch.add_reader(signals.descriptor());
   LocalLauncher local(to_text(plan), options.logs_folder);
   std::optional<ControlFile> control;

@@ -30,8 +30,8 @@ class Cluster {
   ~Cluster();
 
   /// Starts the processes and returns when all are gone. Training goes on from the newest whole
-  /// checkpoint in the run's folder, which the caller has locked. Meanwhile SIGINT and SIGTERM stop
-  /// the job after a checkpoint, and a second one stops it at once.
+  /// checkpoint in the run's folder, which the caller has locked. Meanwhile SIGINT, SIGTERM and
+  /// SIGHUP stop the job after a checkpoint, and a second SIGINT stops it at once.
   Outcome run(const LaunchOptions& options, Observer& observer);
 
  private:

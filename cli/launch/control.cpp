@@ -33,8 +33,13 @@ std::optional<wire::Launch> read_control_file(const std::string& run_folder) {
   if (count < 0) throw_errno("cannot read", control_path(run_folder));
   wire::Launch address;
   if (!address.ParseFromArray(bytes.data(), static_cast<int>(count))) return std::nullopt;
-  if (!address.supervisor().endpoint().starts_with("ipc://@edl-")) return std::nullopt;
+  const std::string& endpoint = address.supervisor().endpoint();
+  if (!endpoint.empty() && !endpoint.starts_with("ipc://@edl-")) return std::nullopt;
   return address;
+}
+
+bool awaits_supervisor(const std::optional<wire::Launch>& address) {
+  return address && address->has_supervisor() && address->supervisor().endpoint().empty();
 }
 
 }  // namespace
@@ -66,6 +71,10 @@ bool holds_run_number(const std::string& run_folder, uint64_t run) {
   }
 }
 
+bool is_preparing(const std::string& run_folder) {
+  return awaits_supervisor(read_control_file(run_folder));
+}
+
 std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
                                               const wire::Control& control,
                                               const std::function<bool()>& is_live) {
@@ -73,11 +82,14 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
   HeapAllocator heap;
   Sockets sockets(self, heap);
   std::string connected;
-  const auto deadline = std::chrono::steady_clock::now() + control_timeout;
+  auto deadline = std::chrono::steady_clock::now() + control_timeout;
   // The file is read anew each time: it may be a killed supervisor's, about to be replaced.
   while (std::chrono::steady_clock::now() < deadline) {
     if (!is_live()) return std::nullopt;
-    if (const std::optional<wire::Launch> address = read_control_file(run_folder)) {
+    const std::optional<wire::Launch> address = read_control_file(run_folder);
+    if (awaits_supervisor(address)) {
+      deadline = std::chrono::steady_clock::now() + control_timeout;
+    } else if (address && address->has_supervisor()) {
       const wire::Peer& supervisor = address->supervisor();
       if (supervisor.host() != host_name()) {
         throw IoError(fmt::format("{} runs on {}, and can be reached only from there",

@@ -15,6 +15,8 @@ namespace edl {
 class ControlFile {
  public:
   ControlFile(const std::string& run_folder, uint64_t run, const std::string& endpoint);
+  /// For a run that has no supervisor yet. The supervisor's file takes its place.
+  explicit ControlFile(const std::string& run_folder) : ControlFile(run_folder, 0, "") {}
   ~ControlFile();
   ControlFile(const ControlFile&) = delete;
   ControlFile& operator=(const ControlFile&) = delete;
@@ -26,8 +28,11 @@ class ControlFile {
 /// Whether the folder, as this host and user see it, is that of the live run with this number.
 bool holds_run_number(const std::string& run_folder, uint64_t run);
 
-/// Nothing once `is_live` says that no command holds the run. Throws an IoError when one does, but
-/// gives no answer or belongs to another user.
+/// Whether the command that last held the run was still checking its data and hosts.
+bool is_preparing(const std::string& run_folder);
+
+/// Waits while the run is preparing. Nothing once `is_live` says that no command holds the run.
+/// Throws an IoError when one does, but gives no answer or belongs to another user.
 std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
                                               const wire::Control& control,
                                               const std::function<bool()>& is_live);

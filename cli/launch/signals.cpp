@@ -1,5 +1,6 @@
 #include "cli/launch/signals.h"
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 
@@ -16,16 +17,20 @@ void queue_signal(int signal) {
 
 }  // namespace
 
-SignalQueue::SignalQueue() {
+SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   signal_rope = bell_.rope();
   struct sigaction action{};
   action.sa_handler = queue_signal;
   action.sa_flags = SA_RESTART | SA_NOCLDSTOP;
-  for (size_t i = 0; i < caught.size(); ++i) ::sigaction(caught.at(i), &action, &before_.at(i));
+  for (const int signal : signals) {
+    struct sigaction& before = before_[signal];
+    ::sigaction(signal, nullptr, &before);
+    if (signal != SIGHUP || before.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);
+  }
 }
 
 SignalQueue::~SignalQueue() {
-  for (size_t i = 0; i < caught.size(); ++i) ::sigaction(caught.at(i), &before_.at(i), nullptr);
+  for (const auto& [signal, before] : before_) ::sigaction(signal, &before, nullptr);
   signal_rope = -1;
 }
 

@@ -1,18 +1,19 @@
 #pragma once
 
-#include <array>
 #include <csignal>
+#include <initializer_list>
+#include <map>
 #include <vector>
 
 #include "transport/bell.h"
 
 namespace edl {
 
-/// While it lives, SIGINT, SIGTERM and SIGCHLD are queued for a loop to read. There can be only
-/// one.
+/// While it lives, its signals are queued for a loop to read. A SIGHUP that is ignored, as under
+/// `nohup`, stays so. There can be only one.
 class SignalQueue {
  public:
-  SignalQueue();
+  explicit SignalQueue(std::initializer_list<int> signals);
   ~SignalQueue();
   SignalQueue(const SignalQueue&) = delete;
   SignalQueue& operator=(const SignalQueue&) = delete;
@@ -22,10 +23,8 @@ class SignalQueue {
   [[nodiscard]] std::vector<int> take() const;
 
  private:
-  static constexpr std::array caught = {SIGINT, SIGTERM, SIGCHLD};
-
   Bell bell_;
-  std::array<struct sigaction, caught.size()> before_{};
+  std::map<int, struct sigaction> before_;
 };
 
 }  // namespace edl

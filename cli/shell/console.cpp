@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "cli/workspace/machine.h"
-#include "core/base/text.h"
 #include "core/base/descriptor.h"
+#include "core/base/text.h"
 
 namespace edl {
 namespace {

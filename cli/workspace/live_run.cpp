@@ -31,6 +31,20 @@ std::optional<wire::RunStatus> LiveRun::ask(const wire::Control& control) const 
   return ask_supervisor(path_, control, [this] { return is_in_use(path_); });
 }
 
+int64_t LiveRun::saved_version() const {
+  const std::vector<int64_t> versions =
+      checkpoint_versions(*make_disk_file_system(), path_ + "/checkpoints");
+  return versions.empty() ? 0 : versions.back();
+}
+
+std::optional<wire::RunStatus> LiveRun::status() const {
+  if (!is_in_use(path_) || !is_preparing(path_)) return ask({});
+  wire::RunStatus status;
+  status.set_state("starting");
+  status.mutable_report()->set_version(saved_version());
+  return status;
+}
+
 std::optional<wire::RunStatus> LiveRun::order(
     const wire::Control& control,
     const std::function<bool(const wire::RunStatus&)>& is_done) const {
@@ -42,7 +56,7 @@ std::optional<wire::RunStatus> LiveRun::order(
   std::optional<wire::RunStatus> status = ask(control);
   while (status && !is_done(*status)) {
     std::this_thread::sleep_for(polling_interval);
-    status = ask();
+    status = ask({});
   }
   return status;
 }
@@ -86,11 +100,9 @@ Json LiveRun::describe(const std::optional<wire::RunStatus>& status) const {
 }
 
 Json LiveRun::describe_ended() const {
-  const std::unique_ptr<FileSystem> files = make_disk_file_system();
-  const std::vector<int64_t> versions = checkpoint_versions(*files, path_ + "/checkpoints");
   Json object = {{"state", "interrupted"},
                  {"run_dir", path_},
-                 {"model_version", versions.empty() ? 0 : versions.back()},
+                 {"model_version", saved_version()},
                  {"processes", Json::array()}};
   const Json outcome = recorded_outcome(path_);
   if (outcome.contains("status") && outcome["status"].is_string())

@@ -18,7 +18,7 @@ class LiveRun {
   [[nodiscard]] const std::string& path() const { return path_; }
 
   /// Nothing when the run is not live.
-  [[nodiscard]] std::optional<wire::RunStatus> ask(const wire::Control& control = {}) const;
+  [[nodiscard]] std::optional<wire::RunStatus> status() const;
 
   /// Gives the order, and waits until `is_done` or the end of the run. Throws a UserError when the
   /// run is not live to begin with.
@@ -30,6 +30,8 @@ class LiveRun {
   [[nodiscard]] Json describe(const std::optional<wire::RunStatus>& status) const;
 
  private:
+  [[nodiscard]] std::optional<wire::RunStatus> ask(const wire::Control& control) const;
+  [[nodiscard]] int64_t saved_version() const;
   [[nodiscard]] Json describe_ended() const;
 
   std::string path_;

@@ -1,7 +1,11 @@
 #include "core/master/master.h"
 
+#include <fmt/core.h>
+
 namespace edl {
 namespace {
+
+constexpr Seconds first_minibatch_patience{60};
 
 Seconds timeout_of(const Plan& plan) { return Seconds(plan.job.cluster.worker_timeout_seconds); }
 
@@ -42,7 +46,18 @@ void Master::each_tick() {
   shards_.tick();
   mission_->tick();
   advance();
+  watch_first_minibatch();
   send_report();
+}
+
+// Only the user can tell a slow model from one that hangs.
+void Master::watch_first_minibatch() {
+  if (warned_of_first_minibatch_ || roster_.unjudged_time() < first_minibatch_patience) return;
+  warned_of_first_minibatch_ = true;
+  journal_.warn(fmt::format(
+      "a worker has spent {} s on its first minibatch; unless the model is that slow, look for a "
+      "plug-in or a disk that hangs",
+      first_minibatch_patience.count()));
 }
 
 void Master::read(Message message) {

@@ -21,6 +21,7 @@ class Master final : public Member {
   void meet(const std::vector<NodeId>& departed) override;
 
   void advance();
+  void watch_first_minibatch();
   void send_report();
 
   Roster roster_;
@@ -29,6 +30,7 @@ class Master final : public Member {
   Journal journal_;
   std::unique_ptr<Mission> mission_;
   uint64_t report_serial_ = 0;
+  bool warned_of_first_minibatch_ = false;
 };
 
 }  // namespace edl

@@ -116,6 +116,15 @@ std::vector<NodeId> Roster::lost() const {
   return lost;
 }
 
+Seconds Roster::unjudged_time() const {
+  Seconds longest{};
+  if (typical_time_ > Seconds::zero()) return longest;
+  for (const auto& [node, entry] : entries_) {
+    longest = std::max(longest, Seconds(entry.status.busy_seconds()));
+  }
+  return longest;
+}
+
 void Roster::assign(NodeId node, wire::Assignment assignment) {
   const auto found = entries_.find(node);
   if (found == entries_.end()) return;

@@ -32,6 +32,9 @@ class Roster {
   /// Workers that have been silent or stuck for so long that they should be replaced.
   [[nodiscard]] std::vector<NodeId> lost() const;
 
+  /// The longest that a worker has been busy while there is no usual time to judge it by.
+  [[nodiscard]] Seconds unjudged_time() const;
+
   /// How long the quickest worker takes over a minibatch, or zero before the first.
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
 

@@ -2,9 +2,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/descriptor.h"
 #include "tests/e2e/live_job.h"
 
 namespace edl::test {
@@ -80,6 +83,27 @@ TEST_CASE("orders that make no sense, or that nobody is there to take, are mista
   CHECK(contains(edl.mistake("scale run --servers 257"), "from 1 to 256"));
   CHECK(contains(edl.mistake("scale run --workers 2"), "is not running"));
   CHECK(contains(edl.mistake("stop run"), "is not running"));
+}
+
+TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a stop when it can") {
+  HazardWorkspace edl(small_job);
+  const Json first = edl.result("train job.toml --run-dir run");
+
+  // A full pipe holds `train` at its first line of talk.
+  REQUIRE(::mkfifo(edl.path("talk").c_str(), 0600) == 0);
+  const Descriptor talk(::open(edl.path("talk").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  std::string bytes(::fcntl(talk.get(), F_GETPIPE_SZ), ' ');
+  REQUIRE(write_all(talk.get(), bytes));
+  Running train = edl.start("train job.toml --run-dir run --resume" + without_end + "2>talk");
+  train.run_until([&] { return edl.result("status run")["state"] == "starting"; });
+  CHECK(edl.result("status run")["model_version"] == first["model_version"]);
+
+  Running stop = edl.start("stop run");
+  REQUIRE(::read(talk.get(), bytes.data(), bytes.size()) > 0);
+  CHECK(stop.wait().status == 0);
+  CHECK(train.wait().status == 0);
+  CHECK(edl.result("status run")["state"] == "stopped");
+  CHECK_FALSE(edl.exists("run/control"));
 }
 
 TEST_CASE("another user can neither watch nor steer a run" * doctest::skip(!can_become_nobody())) {

@@ -53,8 +53,8 @@ std::vector<std::string> unix_sockets_among(const std::vector<std::string>& inod
 
 }  // namespace
 
-TEST_CASE("SIGINT, SIGTERM and edl stop save, say how to go on, and lose no step") {
-  for (const int signal : {SIGINT, SIGTERM, 0}) {
+TEST_CASE("SIGINT, SIGTERM, SIGHUP and edl stop save, say how to go on, and lose no step") {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, 0}) {
     CAPTURE(signal);
     HazardWorkspace edl(small_job);
     LiveJob job(edl, "run", "--servers 2");
@@ -74,6 +74,19 @@ TEST_CASE("SIGINT, SIGTERM and edl stop save, say how to go on, and lose no step
     const int64_t version = stopped.json()["model_version"];
     CHECK(check_resume(edl, version) == version);
   }
+}
+
+TEST_CASE("under nohup, training goes on after a SIGHUP") {
+  HazardWorkspace edl(small_job);
+  Running train = edl.start_program(
+      "nohup", fmt::format("'{}' train job.toml --run-dir run {}", program_path(), without_end));
+  train.run_until([&] { return !edl.events("run", "epoch").empty(); });
+  train.signal(SIGHUP);
+  const size_t epochs = edl.events("run", "epoch").size();
+  train.run_until([&] { return edl.events("run", "epoch").size() > epochs + 10; });
+
+  edl.result("stop run");
+  CHECK(train.wait().status == 0);
 }
 
 TEST_CASE("SIGTERM replaces a lone process, but loses no step when all processes get it at once") {

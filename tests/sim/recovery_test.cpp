@@ -70,6 +70,17 @@ TEST_CASE("a minibatch in which every worker hangs ends the job") {
   CHECK(contains(rig.failure().message, "gave up after 2 restarts"));
 }
 
+TEST_CASE("a first minibatch that takes minutes gets one warning, and nobody killed") {
+  Rig rig("linear", 4, {"train.minibatch_size = 2"});
+  rig.world.tap = [&](NodeId, NodeId, Message& message) {
+    if (message.header.has_assignment()) rig.world.slow_down_workers(Seconds(100));
+    return true;
+  };
+  CHECK(rig.finish().restarts.worker == 0);
+  REQUIRE(rig.world.transcript.warnings.size() == 1);
+  CHECK(contains(rig.world.transcript.warnings[0].message, "60 s on its first minibatch"));
+}
+
 TEST_CASE("a pass's short last minibatch does not make the next look as if it hung") {
   Rig rig("linear", 65,
           {"train.grads_to_wait = 1", "train.epochs = 3", "cluster.worker_timeout_seconds = 1"});
