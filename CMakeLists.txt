@@ -16,9 +16,9 @@ edl_module(base FOLDERS core/base USES fmt::fmt PkgConfig::xxhash nlohmann_json:
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 edl_module(spec FOLDERS core/spec USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)
-add_library(tsan_openmp OBJECT tests/sanitizers/openmp.cpp)
+add_library(tsan_support OBJECT tests/sanitizers/openmp.cpp tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
-  target_link_libraries(edl_tensor INTERFACE $<TARGET_OBJECTS:tsan_openmp>)
+  target_link_libraries(edl_tensor INTERFACE $<TARGET_OBJECTS:tsan_support>)
 endif()
 
 edl_messages(example core/formats/example.proto)
