@@ -106,6 +106,7 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
 
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
+  std::erase_if(snapshots_, [](const auto& taken) { return taken->is_spent(); });
   std::vector<Cuts> cuts;
   cuts.reserve(gradients.size());
   for (const RowGradient& one : gradients) cuts.emplace_back(one.request, tables_, one.rows.size());
@@ -144,9 +145,7 @@ std::span<const uint64_t> TableSet::merged_ids(std::span<const Cuts> requests, s
 void TableSet::step_table(size_t table, const FoundRows& found, std::span<const float> gradient,
                           const UpdateStep& step, int64_t version) {
   const std::span<const int64_t> rows = tables_[table].begin_step(found);
-  for (const std::weak_ptr<TableSnapshot>& watched : snapshots_) {
-    if (const auto live = watched.lock()) live->preserve(table, rows);
-  }
+  for (const std::shared_ptr<TableSnapshot>& taken : snapshots_) taken->preserve(table, rows);
   tables_[table].finish_step(gradient, step, version);
 }
 
@@ -164,16 +163,12 @@ std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_cop
   auto taken = std::make_shared<TableSnapshot>(
       std::move(sources), std::move(slot_names),
       max_copy_bytes.value_or(std::max(min_snapshot_cap_bytes, bytes() / 10)));
-  std::erase_if(snapshots_, [](const auto& watched) { return watched.expired(); });
   snapshots_.push_back(taken);
-  return taken;
+  return {taken.get(), [taken](TableSnapshot* /*same*/) { taken->abandon(); }};
 }
 
 bool TableSet::snapshot_is_full() const {
-  return std::ranges::any_of(snapshots_, [](const std::weak_ptr<TableSnapshot>& watched) {
-    const auto live = watched.lock();
-    return live && live->is_full();
-  });
+  return std::ranges::any_of(snapshots_, &TableSnapshot::is_full);
 }
 
 std::vector<int64_t> TableSet::row_counts() const {

@@ -91,7 +91,8 @@ class TableSet {
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;
-  std::vector<std::weak_ptr<TableSnapshot>> snapshots_;
+  /// Not weak: only a snapshot's mutex puts its writer's last reads before the next step's changes.
+  std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   TaskTeam* team_;
   mutable std::vector<Desk> desks_;
 };

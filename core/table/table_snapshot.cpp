@@ -77,6 +77,12 @@ void TableSnapshot::abandon() {
   }
 }
 
+bool TableSnapshot::is_spent() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::all_of(
+      tables_, [](const Held& held) { return held.slabs_taken == held.slabs.slab_count(); });
+}
+
 void TableSnapshot::preserve(size_t table, std::span<const int64_t> rows) {
   const std::scoped_lock lock(mutex_);
   Held& held = tables_[table];

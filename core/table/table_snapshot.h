@@ -40,6 +40,8 @@ class TableSnapshot {
   /// For the thread that trains, before it changes these rows.
   void preserve(size_t table, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
+  /// Whether every row is taken or abandoned.
+  [[nodiscard]] bool is_spent();
 
  private:
   /// The rows of one slab that were copied aside.

@@ -1,3 +1,6 @@
+#include <atomic>
+#include <thread>
+
 #include <doctest/doctest.h>
 
 #include "core/table/table_set.h"
@@ -40,6 +43,32 @@ std::vector<float> rows_after_steps(TaskTeam* team) {
 TEST_CASE("threads change no bit of the tables") {
   TaskTeam team(3);
   CHECK(rows_after_steps(&team) == rows_after_steps(nullptr));
+}
+
+// ThreadSanitizer sees a race here if nothing but the writer's letting go orders the two threads.
+TEST_CASE("a step may follow hard on the end of a snapshot's writer") {
+  Problems problems;
+  TableSet tables({{"a", 1, {}}}, read_optimization({}, {}, problems).tables.optimizer, 1);
+  const std::vector<uint64_t> ids = {7};
+  const std::vector<uint32_t> counts = {1};
+  const std::vector<float> gradient = {1};
+  const auto step = [&](int64_t version) {
+    const RowGradient one{{ids, counts}, gradient};
+    tables.apply({&one, 1}, {.count = version, .learning_rate = 1}, version);
+  };
+  step(1);
+
+  RowBatch written;
+  std::atomic<bool> let_go = false;
+  std::thread writer([&, snapshot = tables.snapshot()]() mutable {
+    written = snapshot->take(0, 1);
+    snapshot.reset();
+    let_go.store(true, std::memory_order_relaxed);
+  });
+  while (!let_go.load(std::memory_order_relaxed)) std::this_thread::yield();
+  step(2);
+  writer.join();
+  CHECK(written.versions == std::vector<int64_t>{1});
 }
 
 }  // namespace edl
