@@ -4,15 +4,14 @@
 #include <cerrno>
 #include <cstdlib>
 #include <span>
-#include <tuple>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli/workspace/machine.h"
-#include "core/base/descriptor.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -31,8 +30,22 @@ size_t terminal_columns() {
   return known ? size.ws_col : 80;
 }
 
-/// What cannot be written is dropped: a closed terminal must not end a job.
-void write_to_stderr(std::string_view text) { std::ignore = write_all(STDERR_FILENO, text); }
+/// Waits for a stream that another program has made non-blocking. False, with errno set, on
+/// failure.
+bool write_whole(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
 
 Json diagnostic_json(const Diagnostic& diagnostic) {
   Json object = {{"code", diagnostic.code}, {"message", diagnostic.message}};
@@ -55,7 +68,7 @@ Console::Console(ConsoleOptions options)
 
 void Console::print(std::string_view text) {
   set_status("");
-  if (write_all(STDOUT_FILENO, text)) return;
+  if (write_whole(STDOUT_FILENO, text)) return;
   if (errno == EPIPE) throw OutputClosed();
   throw_errno("cannot write to", "stdout");
 }
@@ -107,11 +120,13 @@ void Console::set_status(std::string line) {
   // A line that wraps could not be erased.
   line.resize(std::min(line.size(), terminal_columns() - 1));
   status_ = std::move(line);
-  write_to_stderr(std::string(erase_line) + status_);
+  write_whole(STDERR_FILENO, std::string(erase_line) + status_);
 }
 
+// Talk that cannot be written is dropped: a closed terminal must not end a job.
 void Console::talk(std::string_view text) {
-  write_to_stderr(fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));
+  write_whole(STDERR_FILENO,
+              fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));
 }
 
 std::string Console::painted(const Diagnostic& diagnostic, std::string_view severity) const {

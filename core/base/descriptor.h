@@ -4,7 +4,6 @@
 #include <string_view>
 #include <utility>
 
-#include <poll.h>
 #include <unistd.h>
 
 namespace edl {
@@ -29,19 +28,12 @@ class Descriptor {
   int number_;
 };
 
-/// Waits even for a stream that another program has made non-blocking. False, with errno set, when
-/// it fails.
+/// Writes to a descriptor that blocks. False, with errno set, when it fails.
 [[nodiscard]] inline bool write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(count);
-    } else if (errno == EAGAIN) {
-      pollfd writable{.fd = descriptor, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return false;
-    }
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
   }
   return true;
 }
