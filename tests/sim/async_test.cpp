@@ -7,6 +7,9 @@
 namespace edl::sim {
 namespace {
 
+constexpr const char* tiny_deepfm =
+    "model.params = 'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'";
+
 std::vector<std::string> async_job(std::vector<std::string> settings) {
   settings.insert(settings.end(), {"train.mode = 'async'", "train.minibatch_size = 4",
                                    "optimizer = { name = 'sgd', learning_rate = 0.05 }"});
@@ -52,8 +55,7 @@ TEST_CASE("between pulls a lone SGD worker's weights equal the server's, and are
 
 TEST_CASE("rows are pulled for every minibatch, however seldom the dense weights are") {
   Rig rig("deepfm_functional_api", 32,
-          async_job({"model.params = 'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'",
-                     "cluster.workers = 1", "train.get_model_steps = 4"}));
+          async_job({tiny_deepfm, "cluster.workers = 1", "train.get_model_steps = 4"}));
   std::map<size_t, int> pulls_by_frames;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_pull()) ++pulls_by_frames[message.frames.size()];
@@ -61,6 +63,43 @@ TEST_CASE("rows are pulled for every minibatch, however seldom the dense weights
   };
   rig.finish();
   CHECK(pulls_by_frames == std::map<size_t, int>{{0, 2}, {1, 8}});
+}
+
+TEST_CASE("a lone async worker trains the bits of one-slot sync steps, over several epochs") {
+  const auto digest = [](const std::string& mode) {
+    Rig rig("deepfm_functional_api", 32,
+            {tiny_deepfm, mode, "train.minibatch_size = 4", "train.epochs = 3",
+             "cluster.workers = 1", "cluster.servers = 2"});
+    return rig.finish().weights_digest;
+  };
+  CHECK(digest("train.mode = 'async'") == digest("train.grads_to_wait = 1"));
+}
+
+TEST_CASE("modulation halves the rate of weights and rows alike when every gradient is 2 old") {
+  const auto digest = [](const std::string& rate, const std::string& modulation) {
+    Rig rig("deepfm_functional_api", 32,
+            {tiny_deepfm, "train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
+             "optimizer.learning_rate = " + rate, "train.lr_staleness_modulation = " + modulation});
+    rig.world.tap = [](NodeId, NodeId, Message& message) {
+      if (!message.header.has_push()) return true;
+      wire::Push& push = *message.header.mutable_push();
+      push.set_gradient_version(std::max<int64_t>(0, push.step() - 2));
+      if (push.step() < 2) push.set_weight(0);  // These cannot be that old.
+      return true;
+    };
+    return rig.finish().weights_digest;
+  };
+  CHECK(digest("0.25", "true") == digest("0.125", "false"));
+}
+
+TEST_CASE("a minibatch lands in its first turn, since the others are still by then") {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    Rig rig("linear", 400,
+            async_job({"cluster.workers = 6", "train.max_staleness = 0",
+                       "train.max_minibatch_retry_num = 3"}),
+            {}, seed);
+    CHECK(rig.finish().model_version == 100);
+  }
 }
 
 TEST_CASE("rejected minibatches are computed again, and each is applied once on every shard") {

@@ -49,13 +49,16 @@ TEST_CASE("the master takes no part in a step") {
 
 TEST_CASE("workers beyond the slots of a step are spares") {
   Rig rig("linear", 400, {"train.minibatch_size = 4", "cluster.workers = 5"});
+  std::set<NodeId> leaseholders;
   std::set<NodeId> pushers;
-  rig.world.tap = [&](NodeId from, NodeId, Message& message) {
+  rig.world.tap = [&](NodeId from, NodeId to, Message& message) {
+    if (message.header.assignment().has_steps()) leaseholders.insert(to);
     if (message.header.has_push()) pushers.insert(from);
     return true;
   };
   rig.finish();
   CHECK(pushers.size() == 2);
+  CHECK(leaseholders == pushers);
 }
 
 TEST_CASE("a worker that dies between two shards leaves one ahead, which serves its last version") {
