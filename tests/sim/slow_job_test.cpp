@@ -74,6 +74,17 @@ TEST_CASE("training goes on when the links to the servers slow down") {
   }
 }
 
+TEST_CASE("a slow job with many evaluations takes as long as its minibatches, and is no hang") {
+  std::vector<std::string> job = job_in("async", 1);
+  job.emplace_back("evaluation.every_steps = 1");
+  Rig rig("linear", 80, job, quick_weather);
+  const Seconds time =
+      time_after(rig, is_tenth_step, [&] { rig.world.slow_down_workers(Seconds(1)); });
+  // 30 steps are left, each with one minibatch to train and ten to score, at 2 s a minibatch.
+  CHECK(time.count() == doctest::Approx(30 * 11 * 2).epsilon(0.05));
+  CHECK(time > World::longest_job);
+}
+
 TEST_CASE("after a slow spell a frozen worker is raced as soon as before") {
   Rig rig("linear", 8000, job_in("sync", 2), quick_weather);
   Instant frozen{};

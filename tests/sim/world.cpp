@@ -4,6 +4,7 @@
 #include <list>
 #include <stdexcept>
 
+#include "core/job/schedule.h"
 #include "core/master/master.h"
 #include "core/server/server.h"
 #include "core/worker/worker.h"
@@ -24,6 +25,17 @@ class PoisoningAllocator final : public Allocator {
   HeapAllocator heap_;
 };
 
+/// Those that are trained and those that are scored, roughly.
+int64_t minibatches_in_job(const Plan& plan) {
+  const Schedule schedule(plan.job.train, plan.train.records);
+  const int64_t trained = schedule.last_version() * schedule.max_slots();
+  if (!plan.scoring) return trained;
+  const int64_t evaluations =
+      ceil_div(schedule.last_version(),
+               plan.job.evaluation.every_steps.value_or(schedule.steps_per_epoch()));
+  return trained + (evaluations * ceil_div(plan.scoring->records, plan.job.train.minibatch_size));
+}
+
 }  // namespace
 
 struct World::Process {
@@ -41,7 +53,8 @@ World::World(const Plan& plan, test::MemoryFileSystem& files, Weather weather, u
       weather_(weather),
       dice_(RandomKey(seed).with("world")),
       run_(seed + 1),
-      allocator_(std::make_unique<PoisoningAllocator>()) {
+      allocator_(std::make_unique<PoisoningAllocator>()),
+      minibatches_(minibatches_in_job(plan)) {
   files_.make_folders(plan.checkpoints_folder());
   files_.set_gate([this](const test::FileChange& change) {
     if (changes_until_death_ && --*changes_until_death_ < 0) return false;
@@ -65,7 +78,7 @@ std::optional<Outcome> World::run() {
   tick(supervisor_node);
 
   while (supervisor_ != nullptr && !supervisor_->outcome()) {
-    if (agenda_.empty() || now_ > longest_job) throw std::runtime_error("the job hangs");
+    if (agenda_.empty() || now_ > deadline()) throw std::runtime_error("the job hangs");
     auto next = agenda_.extract(agenda_.begin());
     now_ = next.key();
     next.mapped()();
@@ -73,6 +86,11 @@ std::optional<Outcome> World::run() {
   if (supervisor_ == nullptr) return std::nullopt;
   if (processes_.size() > 1) throw std::runtime_error("a process outlives the job");
   return supervisor_->outcome();
+}
+
+// A lone worker loads and computes each minibatch, and two messages with tensors pass for it.
+Instant World::deadline() const {
+  return longest_job + (2 * minibatches_ * (worst_slowness_ + tensor_delay_));
 }
 
 void World::start(wire::Launch launch) {
@@ -222,7 +240,10 @@ void World::freeze(NodeId node, Seconds time) {
   until = std::max(until, now_ + time);
 }
 
-void World::slow_down(NodeId node, Seconds extra) { processes_.at(node)->slowness = extra; }
+void World::slow_down(NodeId node, Seconds extra) {
+  processes_.at(node)->slowness = extra;
+  worst_slowness_ = std::max(worst_slowness_, extra);
+}
 
 void World::slow_down_workers(Seconds extra) {
   for (const NodeId worker : live(wire::WORKER)) slow_down(worker, extra);

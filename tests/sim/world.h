@@ -62,7 +62,7 @@ struct Transcript final : Observer {
 /// One command's life. To resume a run, make another world on the same files.
 class World {
  public:
-  /// A job that takes longer hangs.
+  /// A job hangs when it takes longer than this, plus what the slowing down must cost.
   static constexpr Seconds longest_job{600};
 
   World(const Plan& plan, test::MemoryFileSystem& files, Weather weather, uint64_t seed);
@@ -102,6 +102,7 @@ class World {
  private:
   struct Process;
 
+  [[nodiscard]] Instant deadline() const;
   void start(wire::Launch launch);
   void remove(NodeId node);
   void tick(NodeId node);
@@ -126,6 +127,8 @@ class World {
   Supervisor* supervisor_ = nullptr;
   std::set<std::pair<NodeId, NodeId>> connections_;
   std::map<std::pair<NodeId, NodeId>, Instant> cut_until_;
+  int64_t minibatches_;
+  Seconds worst_slowness_{};
   Seconds tensor_delay_{};
   Instant tensor_delay_until_{};
   Instant disk_full_until_{};
