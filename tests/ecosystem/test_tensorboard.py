@@ -1,6 +1,7 @@
 """TensorBoard's own readers must see what metrics.jsonl says."""
 
 import shutil
+import signal
 
 import pytest
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
@@ -35,6 +36,11 @@ def points(events, value_of):
     return [(event["version"], pytest.approx(value_of(event), rel=1e-6)) for event in events]
 
 
+def training_losses(edl):
+    trained = [event for event in edl.events("progress") if event["loss"] is not None]
+    return points(trained, lambda e: e["loss"])
+
+
 def test_scalars(edl):
     outcome = edl.train(JOB + "train.epochs = 3\noptimizer.learning_rate = 0.02")
     tables = edl.result("checkpoint inspect run")["tables"]
@@ -46,13 +52,26 @@ def test_scalars(edl):
             assert scalars[f"validation/{name}"] == expected
             assert len(expected) == 3
         assert scalars["train/epoch_loss"] == points(edl.events("epoch"), lambda e: e["loss"])
-        assert scalars["train/loss"][-1] == points(edl.events("progress"), lambda e: e["loss"])[-1]
+        assert scalars["train/loss"] == training_losses(edl)
+        assert scalars["train/loss"][-1][0] == last
         assert scalars["train/learning_rate"][-1] == (last, pytest.approx(0.02))
         assert scalars["train/staleness"][-1] == (last, 0)
         assert scalars["train/records_per_second"][-1][1] > 0
         assert scalars["cluster/workers"][-1][1] in (1, 2)
         for table in tables:
             assert scalars["table_rows/" + table["name"]][-1] == (last, table["rows"])
+
+
+def test_no_loss_is_plotted_while_training_stands_still(edl):
+    job = 'model.def = "mlp"\ndata.train = "synthetic:2000"\ntrain.epochs = 1000000\n'
+    with edl.training(job + "cluster.workers = 1"):
+        wait_until(lambda: edl.events("epoch"))
+        edl.kill("worker", signal.SIGSTOP)
+        before = len(edl.events("progress"))
+        wait_until(lambda: any(e["loss"] is None for e in edl.events("progress")[before:]))
+        edl.kill("worker")
+    for read in READERS:
+        assert read(edl / "run/tensorboard")["train/loss"] == training_losses(edl)
 
 
 def test_staleness_in_async_mode(edl):

@@ -58,9 +58,9 @@ class Workspace:
             finally:
                 process.kill()
 
-    def kill(self, role):
+    def kill(self, role, how=signal.SIGKILL):
         processes = self.result("status run")["processes"]
-        os.kill(next(p["pid"] for p in processes if p["role"] == role), signal.SIGKILL)
+        os.kill(next(p["pid"] for p in processes if p["role"] == role), how)
 
     def events(self, kind=None):
         path = self / "run/metrics.jsonl"
