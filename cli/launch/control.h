@@ -31,8 +31,8 @@ bool holds_run_number(const std::string& run_folder, uint64_t run);
 /// Whether the command that last held the run was still checking its data and hosts.
 bool is_preparing(const std::string& run_folder);
 
-/// Waits while the run is preparing. Nothing once `is_live` says that no command holds the run.
-/// Throws an IoError when one does, but gives no answer or belongs to another user.
+/// Waits while the run is preparing. Nothing once `is_live` says that nobody is there to wait for.
+/// Throws an IoError when the supervisor gives no answer or belongs to another user.
 std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
                                               const wire::Control& control,
                                               const std::function<bool()>& is_live);

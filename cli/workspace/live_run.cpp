@@ -38,7 +38,14 @@ int64_t LiveRun::saved_version() const {
 }
 
 std::optional<wire::RunStatus> LiveRun::status() const {
-  if (!is_in_use(path_) || !is_preparing(path_)) return ask({});
+  // A resume may take the run at any moment, and may prepare for longer than anyone would wait.
+  bool preparing = false;
+  std::optional<wire::RunStatus> answer = ask_supervisor(path_, {}, [&] {
+    if (!is_in_use(path_)) return false;
+    preparing = is_preparing(path_);
+    return !preparing;
+  });
+  if (!preparing) return answer;
   wire::RunStatus status;
   status.set_state("starting");
   status.mutable_report()->set_version(saved_version());

@@ -13,6 +13,17 @@
 namespace edl::test {
 namespace {
 
+/// A command makes its sockets, and with them an eventfd, when it turns to the supervisor.
+bool has_begun_to_ask(const Running& command) {
+  namespace fs = std::filesystem;
+  std::error_code gone;
+  for (fs::directory_iterator entry(fmt::format("/proc/{}/fd", command.pid()), gone);
+       entry != fs::directory_iterator(); entry.increment(gone)) {
+    if (fs::read_symlink(entry->path(), gone) == "anon_inode:[eventfd]") return true;
+  }
+  return false;
+}
+
 std::vector<std::string> seats_in(const Json& status) {
   std::vector<std::string> seats;
   for (const Json& process : status["processes"]) {
@@ -97,6 +108,13 @@ TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a sto
   Running train = edl.start("train job.toml --run-dir run --resume" + without_end + "2>talk");
   train.run_until([&] { return edl.result("status run")["state"] == "starting"; });
   CHECK(edl.result("status run")["model_version"] == first["model_version"]);
+
+  // It is the same for a `status` that first looked between the run's lock and its control file.
+  std::filesystem::rename(edl.path("run/control"), edl.path("control"));
+  Running early = edl.start("status run --json");
+  early.run_until([&] { return has_begun_to_ask(early); });
+  std::filesystem::rename(edl.path("control"), edl.path("run/control"));
+  CHECK(Json::parse(early.wait().out)["state"] == "starting");
 
   Running stop = edl.start("stop run");
   REQUIRE(::read(talk.get(), bytes.data(), bytes.size()) > 0);
