@@ -122,4 +122,13 @@ std::string proc_text(const std::string& name) {
   return text.str();
 }
 
+std::vector<std::string> open_files(pid_t pid) {
+  std::vector<std::string> targets;
+  for (const auto& file : std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid))) {
+    std::error_code closed_meanwhile;
+    targets.push_back(std::filesystem::read_symlink(file, closed_meanwhile));
+  }
+  return targets;
+}
+
 }  // namespace edl::test

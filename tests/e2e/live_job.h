@@ -66,4 +66,7 @@ bool is_gone(pid_t pid);
 /// The text of a file under /proc, or nothing.
 std::string proc_text(const std::string& name);
 
+/// What the process's descriptors lead to, as /proc names it.
+std::vector<std::string> open_files(pid_t pid);
+
 }  // namespace edl::test

@@ -15,13 +15,7 @@ namespace {
 
 /// A command makes its sockets, and with them an eventfd, when it turns to the supervisor.
 bool has_begun_to_ask(const Running& command) {
-  namespace fs = std::filesystem;
-  std::error_code gone;
-  for (fs::directory_iterator entry(fmt::format("/proc/{}/fd", command.pid()), gone);
-       entry != fs::directory_iterator(); entry.increment(gone)) {
-    if (fs::read_symlink(entry->path(), gone) == "anon_inode:[eventfd]") return true;
-  }
-  return false;
+  return std::ranges::count(open_files(command.pid()), "anon_inode:[eventfd]") > 0;
 }
 
 std::vector<std::string> seats_in(const Json& status) {

@@ -1,7 +1,6 @@
 // However a job is ended, it leaves nothing running, and can go on.
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -29,9 +28,7 @@ int64_t newest_checkpoint_of(Workspace& edl) {
 std::vector<std::string> socket_inodes(const std::vector<pid_t>& pids) {
   std::vector<std::string> inodes;
   for (const pid_t pid : pids) {
-    for (const auto& file : std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid))) {
-      std::error_code closed_meanwhile;
-      const std::string target = std::filesystem::read_symlink(file, closed_meanwhile);
+    for (const std::string& target : open_files(pid)) {
       constexpr std::string_view prefix = "socket:[";
       if (target.starts_with(prefix)) {
         inodes.push_back(std::to_string(std::stoull(target.substr(prefix.size()))));
