@@ -10,8 +10,18 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+# Most of a file's compile time goes on library headers, so files are compiled in batches that read
+# them once. Names in anonymous namespaces must therefore be distinct within a target.
+option(CMAKE_UNITY_BUILD "Compile the sources of each target in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+# A batch includes its files by their absolute paths, which must reach neither messages nor the cache.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 # Option structs are filled with designated initializers that leave fields out on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# GCC 12 sees overlapping copies inside std::string wherever it happens to inline enough of it.
+# It also takes the files of a batch for headers, whose classes must not hold file-local types.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-subobject-linkage>")
 if(EDL_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -167,12 +167,12 @@ class FeatureLoader {
 void load_images(ImageLoader& loader, float scale, std::span<RecordCursor> records,
                  DenseInput& images) {
   constexpr size_t records_ahead = 3;
-  constexpr size_t cache_line_bytes = 64;
+  constexpr size_t prefetch_stride = 64;
   constexpr size_t max_fetched_bytes = 1024;
   for (size_t row = 0; row < records.size(); ++row) {
     const std::string_view ahead =
         records[std::min(row + records_ahead, records.size() - 1)].rest();
-    for (size_t at = 0; at < std::min(ahead.size(), max_fetched_bytes); at += cache_line_bytes) {
+    for (size_t at = 0; at < std::min(ahead.size(), max_fetched_bytes); at += prefetch_stride) {
       __builtin_prefetch(ahead.data() + at);
     }
     loader.load(records[row], scale, row_of(images, row));

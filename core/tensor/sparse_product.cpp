@@ -15,8 +15,8 @@
 namespace edl {
 namespace {
 
-constexpr int64_t side = 64;  // The bits of a mask.
-constexpr int64_t widest_tile = 2 * side;
+constexpr int64_t block_side = 64;  // The bits of a mask.
+constexpr int64_t widest_tile = 2 * block_side;
 constexpr int64_t most_band_rows = 256;
 constexpr int64_t line_floats = 16;
 
@@ -57,7 +57,7 @@ uint32_t mask_of(const float* values, int64_t count) {
 }
 
 void find_nonzeros(const Block& a, Masks& masks) {
-  constexpr int64_t half = side / 2;
+  constexpr int64_t half = block_side / 2;
   std::fill_n(masks.begin(), a.rows, 0);
   for (int64_t first = 0; first < a.columns; first += half) {
     const int64_t count = std::min(half, a.columns - first);
@@ -81,11 +81,11 @@ void find_nonzeros(const Block& a, Masks& masks) {
 
 /// A block of b, padded with zeros to a width that a kernel takes.
 struct alignas(64) Tile {
-  std::array<float, side * widest_tile> values;
+  std::array<float, block_side * widest_tile> values;
   int64_t width = 0;
 
   void load(const Block& b) {
-    width = round_up(b.columns, side);
+    width = round_up(b.columns, block_side);
     if (b.columns < width) values.fill(0);
     const Rows<float> rows{values.data(), width};
     if (b.across != 1) {
@@ -179,30 +179,31 @@ void add_tile_wide(const TileWork& work) {
   if (work.tile.width == widest_tile) {
     add_tile_with<WideVector, widest_tile>(work);
   } else {
-    add_tile_with<WideVector, side>(work);
+    add_tile_with<WideVector, block_side>(work);
   }
 }
 
-void add_tile_narrow(const TileWork& work) { add_tile_with<NarrowVector, side>(work); }
+void add_tile_narrow(const TileWork& work) { add_tile_with<NarrowVector, block_side>(work); }
 
 void multiply_band(const Matrix& a, int64_t first_row, int64_t rows, const Matrix& b, float* result,
                    Write write) {
   const auto add_tile = has_wide_vectors() ? add_tile_wide : add_tile_narrow;
-  const int64_t width = has_wide_vectors() ? widest_tile : side;
+  const int64_t width = has_wide_vectors() ? widest_tile : block_side;
   Masks masks;
   Tile tile;
-  for (int64_t depth = 0; depth < a.columns; depth += side) {
-    const Block factors(a, {first_row, depth}, {rows, side});
+  for (int64_t depth = 0; depth < a.columns; depth += block_side) {
+    const Block factors(a, {first_row, depth}, {rows, block_side});
     find_nonzeros(factors, masks);
     for (int64_t column = 0; column < b.columns; column += width) {
-      const Block part(b, {depth, column}, {side, width});
+      const Block part(b, {depth, column}, {block_side, width});
       tile.load(part);
       Pair next = {depth, column + width};
-      if (next.columns >= b.columns) next = {depth + side < b.rows ? depth + side : 0, 0};
+      if (next.columns >= b.columns)
+        next = {depth + block_side < b.rows ? depth + block_side : 0, 0};
       add_tile({.a = factors,
                 .masks = masks,
                 .tile = tile,
-                .next_tile = Block(b, next, {side, width}),
+                .next_tile = Block(b, next, {block_side, width}),
                 .result = {result + (first_row * b.columns) + column, b.columns},
                 .columns = part.columns,
                 .write = depth == 0 ? write : Write::add});
@@ -228,7 +229,7 @@ double share_of_nonzeros(const Matrix& a) {
 
 /// What whole tiles cover, over what is there.
 double padding(int64_t length) {
-  return static_cast<double>(round_up(length, side)) / static_cast<double>(length);
+  return static_cast<double>(round_up(length, block_side)) / static_cast<double>(length);
 }
 
 }  // namespace
@@ -245,7 +246,7 @@ double sparse_cost(const Matrix& a, const Matrix& b) {
 void multiply_sparse(const Matrix& a, const Matrix& b, float* result, Write write) {
   EDL_ASSERT(a.columns == b.rows);
   const int64_t rows = band_rows(a);
-  parallel_each(ceil_div(a.rows, rows), rows * b.columns * side,
+  parallel_each(ceil_div(a.rows, rows), rows * b.columns * block_side,
                 [&](int64_t band) { multiply_band(a, band * rows, rows, b, result, write); });
 }
 

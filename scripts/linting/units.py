@@ -5,6 +5,7 @@ into one unit, it walks those headers once per target instead of once per file.
 """
 
 import json
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -38,18 +39,26 @@ def flags_of(arguments: Sequence[str]) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def files_in(compiled: Path) -> list[Path]:
+    """The files that one compile command covers: CMake's batches only include others."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
 def find_units(sources: Sequence[Path]) -> list[Unit]:
     """Units that cover all of `sources`, and none of the generated ones."""
     relative = {source.resolve(): source for source in sources}
     groups: dict[tuple[str, str, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        source = relative.get(Path(entry["file"]).resolve())
-        if source is None:
+        files = [file.resolve() for file in files_in(Path(entry["file"]))]
+        ours = [relative[file] for file in files if file in relative]
+        if not ours:
             continue
         arguments = shlex.split(entry["command"])
         output = Path(arguments[arguments.index("-o") + 1])
         target = next(part for part in output.parts if part.endswith(".dir")).removesuffix(".dir")
-        groups[target, arguments[0], flags_of(arguments)].append(source)
+        groups[target, arguments[0], flags_of(arguments)].extend(ours)
     units = [Unit(*key, sources=tuple(sorted(group))) for key, group in groups.items()]
 
     # The rest are projects of their own, such as plug-ins, which see only the installed headers.
