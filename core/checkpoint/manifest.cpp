@@ -51,6 +51,9 @@ Json state_json(const TrainingState& state) {
   json["best_score"] = real_json(state.best_score);
   json["evaluations_since_best"] = state.evaluations_since_best;
   json["stopped_early"] = state.stopped_early;
+  json["validation_fingerprint"] = state.validation_fingerprint;
+  json["least_relative_loss"] = real_json(state.least_relative_loss);
+  json["high_loss_steps"] = state.high_loss_steps;
   return json;
 }
 
@@ -97,6 +100,7 @@ class Members {
 
   explicit Members(const Value& object) : object_(&object) {}
 
+  [[nodiscard]] bool contains(const char* key) const { return object_->contains(key); }
   [[nodiscard]] Members object(const char* key) const {
     return Members(at(key, &Value::is_object));
   }
@@ -156,6 +160,14 @@ TrainingState read_state(const Members& json) {
                       .best_score = json.optional_real("best_score"),
                       .evaluations_since_best = json.count("evaluations_since_best"),
                       .stopped_early = json.flag("stopped_early")};
+  // Manifests of earlier releases lack these.
+  if (json.contains("validation_fingerprint")) {
+    state.validation_fingerprint = json.text("validation_fingerprint");
+  }
+  if (json.contains("high_loss_steps")) {
+    state.least_relative_loss = json.optional_real("least_relative_loss");
+    state.high_loss_steps = json.count("high_loss_steps");
+  }
   for (const Members::Value& item : json.list("metrics")) {
     state.metrics.emplace_back(Members(item).text("name"), Members(item).optional_real("value"));
   }

@@ -27,6 +27,10 @@ struct TrainingState {
   std::optional<double> best_score;
   int64_t evaluations_since_best = 0;
   bool stopped_early = false;
+  std::string validation_fingerprint;  // Of the data behind the scores. Empty when not recorded.
+
+  std::optional<double> least_relative_loss;  // These two are the `LossWatch`'s.
+  int64_t high_loss_steps = 0;
 };
 
 /// What a checkpoint belongs to.
