@@ -40,6 +40,7 @@ struct IdField {
   std::string table;  // Fields that name the same table share its rows. By default, `name`.
   Combiner combiner = Combiner::sum;
   std::optional<int64_t> embedding_dim;  // Else the model's.
+  bool table_spans_layers = false;       // Else each layer that reads the field has its own table.
 };
 
 /// What every minibatch holds.
