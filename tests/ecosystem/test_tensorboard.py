@@ -2,9 +2,13 @@
 
 import shutil
 import signal
+from contextlib import contextmanager
 
 import pytest
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
+from tensorboard.context import RequestContext
+from tensorboard.data import server_ingester
+from tensorboard.util.grpc_util import ChannelCredsType
 from workspace import wait_until
 
 JOB = """
@@ -21,7 +25,7 @@ def read_with_accumulator(folder):
     }
 
 
-def read_as_the_server_does(folder):
+def read_with_slow_loader(folder):
     reader = plugin_event_accumulator.EventAccumulator(str(folder), {"tensors": 0}).Reload()
     return {
         tag: [(point.step, point.tensor_proto.float_val[0]) for point in reader.Tensors(tag)]
@@ -29,7 +33,39 @@ def read_as_the_server_does(folder):
     }
 
 
-READERS = [read_with_accumulator, read_as_the_server_does]
+@contextmanager
+def default_loader(folder):
+    """The data server that `tensorboard` starts. Yields a function that gives what it shows now."""
+    ingester = server_ingester.SubprocessServerDataIngester(
+        server_ingester.get_server_binary(),
+        str(folder),
+        reload_interval=1,
+        channel_creds_type=ChannelCredsType.LOCAL,
+        samples_per_plugin={"scalars": 0},
+    )
+    ingester.start()
+
+    def shown():
+        runs = ingester.data_provider.read_scalars(
+            RequestContext(), experiment_id="", plugin_name="scalars", downsample=10**6
+        )
+        return {
+            tag: [(point.step, point.value) for point in series]
+            for tag, series in runs.get(".", {}).items()
+        }
+
+    try:
+        yield shown
+    finally:
+        ingester._stdin_handle.close()  # The server then ends.
+
+
+def read_with_default_loader(folder):
+    with default_loader(folder) as shown:
+        return wait_until(shown)
+
+
+READERS = [read_with_accumulator, read_with_slow_loader, read_with_default_loader]
 
 
 def points(events, value_of):
@@ -112,4 +148,17 @@ def test_a_resume_keeps_what_came_before_its_checkpoint(edl):
         edl.result("train job.toml --run-dir run --resume --set train.epochs=4")["start_version"]
         == 32
     )
+    check_each_epoch_is_there_once(edl)
+
+
+def test_undone_points_disappear_though_their_tag_is_not_written_again(edl):
+    edl.train(JOB + "train.epochs = 6\ncheckpoint = { every_steps = 32, keep = 0 }")
+    for folder in (edl / "run/checkpoints").glob("version-*"):
+        if int(folder.name.removeprefix("version-")) > 32:
+            shutil.rmtree(folder)
+    with default_loader(edl / "run/tensorboard") as shown:
+        assert wait_until(shown)["train/epoch_loss"][-1][0] == 96
+        edl.result("train job.toml --run-dir run --resume --set train.max_steps=33")
+        wait_until(lambda: shown()["train/loss"][-1][0] == 33)
+        assert [step for step, _ in shown()["train/epoch_loss"]] == [16, 32]
     check_each_epoch_is_there_once(edl)
