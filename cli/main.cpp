@@ -3,8 +3,16 @@
 #include <vector>
 
 #include "cli/commands/commands.h"
+#include "cli/launch/arithmetic_variables.h"
 #include "cli/launch/cluster.h"
 #include "cli/shell/run_program.h"
+
+namespace {
+
+[[gnu::used, gnu::section(".preinit_array")]] const auto before_all_libraries =
+    &edl::restart_without_arithmetic_variables;
+
+}  // namespace
 
 int main(int argc, char** argv) {
   // A cluster starts many of these, so they skip everything else.

@@ -19,8 +19,15 @@ ComputeScope::ComputeScope(int threads) {
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
   if (threads == 1) return;
-#pragma omp parallel default(none)
-  if (omp_get_thread_num() > 0) flush_denormals_for_good();
+  int granted = 1;
+#pragma omp parallel default(none) shared(granted)
+  if (omp_get_thread_num() == 0) {
+    granted = omp_get_num_threads();
+  } else {
+    flush_denormals_for_good();
+  }
+  // oneDNN cuts a product by this number, and leaves out the part of each thread that is missing.
+  omp_set_num_threads(granted);
 }
 
 int64_t compute_threads() { return omp_get_max_threads(); }

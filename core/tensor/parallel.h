@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// While it lives, kernels called on this thread use that many threads and treat denormal numbers
-/// as zeros.
+/// While it lives, kernels called on this thread use that many threads, or as many as OpenMP
+/// grants, and treat denormal numbers as zeros.
 class ComputeScope {
  public:
   explicit ComputeScope(int threads);
