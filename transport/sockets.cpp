@@ -17,6 +17,8 @@ namespace {
 
 constexpr int max_messages_per_turn = 64;
 constexpr int listen_backlog = 4096;
+/// One for each shard of the largest job, and room for closed ones, which ZeroMQ frees later.
+constexpr int max_sockets = 4 * max_workers;
 
 std::string routing_id(NodeId node) { return std::to_string(static_cast<uint64_t>(node)); }
 
@@ -91,7 +93,7 @@ struct Sockets::State {
   NodeId self;
   Allocator& allocator;
   SocketOptions options;
-  zmq::context_t context;
+  zmq::context_t context{ZMQ_IO_THREADS_DFLT, max_sockets};
   std::optional<Doorkeeper> doorkeeper;
   zmq::socket_t listener;
   std::map<NodeId, zmq::socket_t> connections;
