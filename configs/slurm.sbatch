@@ -25,7 +25,13 @@ edl train "$job" --run-dir "$run" --resume "${@:3}"
 status=$?
 
 # edl stops by itself shortly before the time limit, with the status of SIGTERM.
-if [[ $status -eq 143 && $ended_by_slurm == false ]]; then
-  scontrol requeue "$SLURM_JOB_ID"
+if [[ $status -eq 143 ]]; then
+  # One task of an array has the array's own number, which would requeue all of them.
+  id=$SLURM_JOB_ID
+  [[ -z $SLURM_ARRAY_TASK_ID ]] || id=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+  for _ in {1..20}; do # The controller may be too busy to answer.
+    if [[ $ended_by_slurm == true ]] || scontrol requeue "$id"; then break; fi
+    sleep 1
+  done
 fi
 exit "$status"

@@ -34,14 +34,15 @@ class FileClient {
     const std::scoped_lock lock(mutex_);
     request.header.set_sender(static_cast<uint64_t>(self_));
     request.header.set_request(++requests_);
-    const auto start = std::chrono::steady_clock::now();
-    for (Seconds waited{}, next_send{}; waited < file_timeout;
-         waited = std::chrono::steady_clock::now() - start) {
+    for (Seconds waited{}, next_send{}; waited < file_timeout;) {
       if (waited >= next_send) {
         sockets_.send(supervisor_node, request);
         next_send = waited + file_repeat;
       }
+      const auto start = std::chrono::steady_clock::now();
       sockets_.wait({}, next_send - waited);
+      // Time in which the job was suspended does not count.
+      waited += std::min<Seconds>(std::chrono::steady_clock::now() - start, file_repeat);
       for (Message& answer : sockets_.receive()) {
         if (answer.header.request() != requests_) continue;
         const std::string& error = answer.header.file_answer().error();

@@ -37,7 +37,7 @@ class Agent {
 
   /// Until the supervisor hangs up or falls silent. Without a terminal, sshd would let it run on.
   void serve() {
-    while (!channel_.has_ended() && channel_.silence() < timeout_) {
+    while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
       watch_.wait(agent_pace);
       for (const std::string& bytes : channel_.exchange()) {
         if (wire::AgentOrder order; order.ParseFromString(bytes)) obey(order);
@@ -61,6 +61,10 @@ class Agent {
   void obey(const wire::AgentOrder& order) {
     if (order.has_prepare()) prepare(order.prepare());
     if (order.has_start()) start(order.start());
+    if (order.has_suspended()) {
+      suspended_ = order.suspended();
+      for (const auto& [node, child] : children_) child.process->set_suspended(suspended_);
+    }
     const auto victim = children_.find(order.kill());
     if (victim != children_.end()) victim->second.process->kill();
   }
@@ -134,6 +138,7 @@ class Agent {
   SignalQueue signals_{SIGINT, SIGTERM, SIGCHLD};
   Channel channel_;
   Seconds timeout_ = first_agent_timeout;
+  bool suspended_ = false;
 
   Bell prepared_bell_;
   std::future<HostReadiness> preparing_;

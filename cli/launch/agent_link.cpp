@@ -10,6 +10,8 @@ namespace edl {
 namespace {
 
 constexpr size_t kept_complaint_bytes = 4000;
+/// For a shell's profile or a scheduler's prologue, on top of the job's timeout.
+constexpr Seconds time_to_log_in{60};
 
 }  // namespace
 
@@ -46,16 +48,21 @@ std::optional<Diagnostic> AgentLink::fault() {
   read_available(errors_.get(), complaints_);
   complaints_.erase(0, complaints_.size() - std::min(complaints_.size(), kept_complaint_bytes));
 
-  const Seconds timeout = greeted_ ? timeout_ : access_.time_to_greet();
+  const Seconds timeout = greeted_ ? timeout_ : timeout_ + time_to_log_in;
   if (!status && channel_.silence() <= timeout) return std::nullopt;
   Diagnostic fault{.message = status
                                   ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
                                   : fmt::format("no answer for {} s", timeout.count())};
-  if (const std::string words = last_line(complaints_); !words.empty()) {
+  if (const std::string words = access_.last_words(complaints_); !words.empty()) {
     fault.message += fmt::format(" ({})", printable(words));
   }
   if (!greeted_) fault.hint = access_.advice(host_, status.value_or(SIGKILL));
   return fault;
+}
+
+bool AgentLink::was_turned_away() {
+  const std::optional<int> status = command_.status();
+  return !greeted_ && status && access_.found_it_busy(*status, access_.last_words(complaints_));
 }
 
 }  // namespace edl

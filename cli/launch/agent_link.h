@@ -18,10 +18,14 @@ class AgentLink {
   AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Watch& watch);
 
   void send(const wire::AgentOrder& order) { channel_.send(order.SerializeAsString()); }
+  /// True once all orders have left.
+  bool flush() { return channel_.flush(); }
   [[nodiscard]] std::vector<wire::AgentNews> exchange();
 
   /// Why the link is of no more use, as of the last exchange.
   [[nodiscard]] std::optional<Diagnostic> fault();
+  /// After a fault: whether the login failed only because a server had too much to do.
+  [[nodiscard]] bool was_turned_away();
 
   /// The agent then ends its processes and itself.
   void hang_up() { channel_.close_output(); }

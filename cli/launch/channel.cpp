@@ -31,14 +31,15 @@ void Channel::send(std::string_view message) {
   flush();
 }
 
-void Channel::flush() {
+bool Channel::flush() {
   while (sent_ < unsent_.size()) {
     const ssize_t count = ::write(output_.get(), &unsent_[sent_], unsent_.size() - sent_);
-    if (count <= 0) return;
+    if (count <= 0) return false;
     sent_ += count;
   }
   unsent_.clear();
   sent_ = 0;
+  return true;
 }
 
 std::vector<std::string> Channel::exchange() {

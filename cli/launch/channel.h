@@ -20,6 +20,8 @@ class Channel {
   void send(std::string_view message);
   /// Sends what is waiting, and returns what has arrived.
   [[nodiscard]] std::vector<std::string> exchange();
+  /// Sends as much of what is waiting as fits now. True if that was all.
+  bool flush();
   void close_output() { output_ = Descriptor(); }
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
@@ -27,7 +29,6 @@ class Channel {
   [[nodiscard]] Seconds silence() const { return silence_; }
 
  private:
-  void flush();
   [[nodiscard]] std::vector<std::string> take_lines(size_t searched);
 
   Descriptor input_;

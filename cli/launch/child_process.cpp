@@ -1,5 +1,6 @@
 #include "cli/launch/child_process.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -15,6 +16,26 @@
 #include "core/base/text.h"
 
 namespace edl {
+namespace {
+
+/// Its entries point into `command` and into this process's environment.
+std::vector<char*> environment_for(CommandLine& command) {
+  std::vector<char*> variables;
+  for (std::string& variable : command.variables) {
+    variables.push_back(variable.data());
+    command.hidden_variables.push_back(variable.substr(0, variable.find('=') + 1));
+  }
+  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
+    const auto hides = [&](const std::string& start) {
+      return std::string_view(*inherited).starts_with(start);
+    };
+    if (std::ranges::none_of(command.hidden_variables, hides)) variables.push_back(*inherited);
+  }
+  variables.push_back(nullptr);
+  return variables;
+}
+
+}  // namespace
 
 ChildProcess::ChildProcess(CommandLine command, const Streams& streams) {
   posix_spawn_file_actions_t files;
@@ -31,7 +52,7 @@ ChildProcess::ChildProcess(CommandLine command, const Streams& streams) {
   for (std::string& word : command.words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   const int error = ::posix_spawnp(&pid_, command.program.c_str(), &files, &attributes,
-                                   arguments.data(), environ);
+                                   arguments.data(), environment_for(command).data());
   ::posix_spawn_file_actions_destroy(&files);
   ::posix_spawnattr_destroy(&attributes);
   errno = error;
@@ -45,6 +66,10 @@ ChildProcess::~ChildProcess() {
 
 void ChildProcess::kill() const {
   if (!status_) ::kill(-pid_, SIGKILL);
+}
+
+void ChildProcess::set_suspended(bool suspended) const {
+  if (!status_) ::kill(-pid_, suspended ? SIGSTOP : SIGCONT);
 }
 
 std::optional<int> ChildProcess::status() {
@@ -96,21 +121,22 @@ std::string last_line(std::string text) {
   return text.erase(0, text.rfind('\n') + 1);
 }
 
-std::string output_of(std::vector<std::string> words) {
-  const std::string program = words.at(0);
-  const Descriptor nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const Descriptor output(::memfd_create("edl-output", MFD_CLOEXEC));
-  const Descriptor errors(::memfd_create("edl-errors", MFD_CLOEXEC));
-  const int status =
-      ChildProcess({.program = program, .words = std::move(words)},
-                   {.input = nothing.get(), .output = output.get(), .errors = errors.get()})
-          .wait();
-  const int told = status == 0 ? output.get() : errors.get();
+Query::Query(const CommandLine& command)
+    : program_(command.program),
+      output_(::memfd_create("edl-output", MFD_CLOEXEC)),
+      errors_(::memfd_create("edl-errors", MFD_CLOEXEC)),
+      process_(command, {.input = Descriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(),
+                         .output = output_.get(),
+                         .errors = errors_.get()}) {}
+
+std::string Query::output() {
+  const int status = process_.wait();
+  const int told = status == 0 ? output_.get() : errors_.get();
   std::string text;
   ::lseek(told, 0, SEEK_SET);
   read_available(told, text);
   if (status == 0) return text;
-  throw IoError(fmt::format("`{}` {}: {}", program, cause_of(status), printable(last_line(text))));
+  throw IoError(fmt::format("`{}` {}: {}", program_, cause_of(status), printable(last_line(text))));
 }
 
 }  // namespace edl

@@ -14,8 +14,10 @@ namespace edl {
 inline constexpr const char* own_program = "/proc/self/exe";
 
 struct CommandLine {
-  std::string program;             // Looked for in PATH, unless it has a slash.
-  std::vector<std::string> words;  // From its name on. No shell sees them.
+  std::string program;                        // Looked for in PATH, unless it has a slash.
+  std::vector<std::string> words;             // From its name on. No shell sees them.
+  std::vector<std::string> hidden_variables;  // It inherits none that starts with one of these.
+  std::vector<std::string> variables;         // Each `NAME=value`, in place of an inherited one.
 };
 
 struct Streams {
@@ -24,8 +26,8 @@ struct Streams {
   int errors = -1;
 };
 
-/// A program in a process group of its own, where a terminal's Ctrl-C does not reach it. One that
-/// still runs when this is destroyed is killed.
+/// A program in a process group of its own, where a terminal's Ctrl-C and Ctrl-Z do not reach it.
+/// One that still runs when this is destroyed is killed.
 class ChildProcess {
  public:
   /// Throws an IoError when it cannot be started.
@@ -34,8 +36,9 @@ class ChildProcess {
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
-  /// The whole group, in case it has started processes of its own.
+  /// These reach the whole group, in case it has started processes of its own.
   void kill() const;
+  void set_suspended(bool suspended) const;
   /// Its status as `waitpid` gives it, once it has ended.
   [[nodiscard]] std::optional<int> status();
   int wait();
@@ -62,7 +65,21 @@ void stop_blocking(int descriptor);
 /// The last line that is not empty.
 std::string last_line(std::string text);
 
-/// Runs a short command to its end. Throws an IoError with its last words when it fails.
-std::string output_of(std::vector<std::string> words);
+/// A short command that is run for what it prints.
+class Query {
+ public:
+  /// Throws an IoError when it cannot be started.
+  explicit Query(const CommandLine& command);
+
+  [[nodiscard]] bool has_ended() { return process_.status().has_value(); }
+  /// Waits for its end. Throws an IoError with its last words when it has failed.
+  std::string output();
+
+ private:
+  std::string program_;
+  Descriptor output_;
+  Descriptor errors_;
+  ChildProcess process_;
+};
 
 }  // namespace edl

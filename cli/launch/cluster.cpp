@@ -1,7 +1,10 @@
 #include "cli/launch/cluster.h"
 
+#include <algorithm>
+
 #include "cli/launch/control.h"
 #include "cli/launch/fleet.h"
+#include "cli/launch/host_check.h"
 #include "cli/launch/signals.h"
 #include "cli/workspace/machine.h"
 #include "core/checkpoint/folders.h"
@@ -29,6 +32,7 @@ struct Cluster::State {
   void launch(const Effects& effects, LocalLauncher& local) const;
   void look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
             LocalLauncher& local) const;
+  void suspend(const LocalLauncher& local) const;
 
   const Plan& plan;
   std::unique_ptr<FileSystem> files = make_disk_file_system();
@@ -49,6 +53,7 @@ Cluster::Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn) {
                                             state_->watch, std::move(warn));
     fit_cluster_to_hosts(plan.job, state_->fleet->cores());
   }
+  check_open_file_limit(plan.job.cluster);
 }
 
 Cluster::~Cluster() = default;
@@ -75,7 +80,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
                          .verbose = options.verbose,
                          .on_profile = options.on_profile,
                          .trace = options.trace});
-  const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+  const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD};
   watch.add_reader(signals.descriptor());
   LocalLauncher local(to_text(plan), options.logs_folder);
   std::optional<ControlFile> control;
@@ -106,9 +111,19 @@ void Cluster::State::look(Supervisor& supervisor, Instant now, const SignalQueue
   std::vector<int> taken = signals.take();
   if (fleet && fleet->look(supervisor, now)) taken.push_back(SIGTERM);
   for (const int signal : taken) {
-    if (signal != SIGCHLD) supervisor.interrupt(now, signal);
+    if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
   }
+  if (std::ranges::count(taken, SIGTSTP) > 0) suspend(local);
   for (const auto& [node, end] : local.reap()) supervisor.process_ended(now, node, end);
+}
+
+// Roles count silence in their own ticks, so none blames another for the pause.
+void Cluster::State::suspend(const LocalLauncher& local) const {
+  local.set_suspended(true);
+  if (fleet) fleet->set_suspended(true);
+  suspend_this_process();
+  if (fleet) fleet->set_suspended(false);
+  local.set_suspended(false);
 }
 
 }  // namespace edl

@@ -31,7 +31,8 @@ class Cluster {
 
   /// Starts the processes and returns when all are gone. Training goes on from the newest whole
   /// checkpoint in the run's folder, which the caller has locked. Meanwhile SIGINT, SIGTERM and
-  /// SIGHUP stop the job after a checkpoint, and a second SIGINT stops it at once.
+  /// SIGHUP stop the job after a checkpoint, and a second SIGINT stops it at once. SIGTSTP
+  /// suspends all of it.
   Outcome run(const LaunchOptions& options, Observer& observer);
 
  private:

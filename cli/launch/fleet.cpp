@@ -7,7 +7,9 @@
 #include <fmt/core.h>
 
 #include "cli/launch/addresses.h"
+#include "cli/launch/arithmetic_variables.h"
 #include "cli/launch/host_check.h"
+#include "cli/launch/signals.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -17,12 +19,22 @@ constexpr std::chrono::milliseconds checking_pace{20};
 constexpr Seconds shortest_host_timeout{1};
 /// Between the checks and the start, the command does things of its own and says nothing.
 constexpr Seconds timeout_before_start{90};
-constexpr Seconds longest_time_margin{60};
-constexpr int farewell_looks = 200;
-constexpr std::chrono::milliseconds farewell_pace{5};
+constexpr int lingering_looks = 200;
+constexpr std::chrono::milliseconds lingering_pace{5};
 
 std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
+}
+
+void warn_of_dropped_variables(const ClusterOptions& cluster, const Warn& warn) {
+  for (const auto& [name, value] : cluster.env) {
+    if (!steers_arithmetic(fmt::format("{}={}", name, value).c_str())) continue;
+    warn({.code = "key_not_honoured",
+          .message = fmt::format("{} in `cluster.env` is dropped, as it could change the results",
+                                 ticked(name)),
+          .hint = "`cluster.threads` sets a worker's threads",
+          .key = "cluster.env"});
+  }
 }
 
 }  // namespace
@@ -33,11 +45,14 @@ Fleet::Fleet(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& socke
       keys_(std::move(keys)),
       warn_(std::move(warn)),
       access_(make_access(plan.job.cluster)),
+      logins_(access_->logins_at_once()),
       terms_{.access = *access_,
              .watch = watch,
+             .logins = logins_,
              .build = build_digest(),
              .timeout = std::max(shortest_host_timeout,
                                  Seconds(plan.job.cluster.worker_timeout_seconds))} {
+  warn_of_dropped_variables(plan.job.cluster, warn_);
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, terms_);
   await_all(&HostNews::greeted);
   listen(sockets);
@@ -49,7 +64,7 @@ Fleet::Fleet(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& socke
   prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
   prepare.set_plugins_digest(plugins_digest(plan.job.model.zoo));
   prepare.mutable_env()->insert(plan.job.cluster.env.begin(), plan.job.cluster.env.end());
-  prepare.set_timeout_seconds(timeout_before_start.count());
+  prepare.set_timeout_seconds(std::max(timeout_before_start, terms_.timeout).count());
   for (auto& [name, host] : hosts_) host.prepare();
   await_all(&HostNews::became_ready);
 
@@ -66,14 +81,25 @@ Fleet::Fleet(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& socke
 
 Fleet::~Fleet() {
   for (auto& [name, host] : hosts_) host.hang_up();
-  for (int look = 0; look < farewell_looks; ++look) {
-    if (std::ranges::none_of(hosts_, [](auto& entry) { return entry.second.is_connected(); }))
-      return;
-    std::this_thread::sleep_for(farewell_pace);
+  linger_until([](RemoteHost& host) { return !host.is_connected(); });
+}
+
+void Fleet::linger_until(const std::function<bool(RemoteHost&)>& holds_for_all) {
+  for (int look = 0; look < lingering_looks; ++look) {
+    bool holds = true;
+    for (auto& [name, host] : hosts_) holds &= holds_for_all(host);
+    if (holds) return;
+    std::this_thread::sleep_for(lingering_pace);
   }
 }
 
+void Fleet::set_suspended(bool suspended) {
+  for (auto& [name, host] : hosts_) host.set_suspended(suspended);
+  if (suspended) linger_until(&RemoteHost::flush);
+}
+
 void Fleet::await_all(bool HostNews::* milestone) {
+  const SignalQueue ctrl_z{SIGTSTP};
   std::set<std::string> reached;
   const auto has_reached = [&](const auto& entry) { return reached.contains(entry.first); };
   while (!std::ranges::all_of(hosts_, has_reached)) {
@@ -85,6 +111,10 @@ void Fleet::await_all(bool HostNews::* milestone) {
     }
     std::erase_if(hosts_, [&](const auto& entry) { return problems_.contains(entry.first); });
     terms_.watch.wait(checking_pace);
+    if (ctrl_z.take().empty()) continue;
+    set_suspended(true);
+    suspend_this_process();
+    set_suspended(false);
   }
 }
 
@@ -164,7 +194,9 @@ void Fleet::carry_out(const Effects& effects) {
 }
 
 bool Fleet::look(Supervisor& supervisor, Instant now) {
-  bool given_notice = time_is_up(now);
+  bool given_notice = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
+  time_was_up_ |= given_notice;
+  if (given_notice) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
   for (auto& [name, host] : hosts_) {
     const HostNews news = host.look();
     given_notice |= news.terminated && plan_.job.cluster.launcher == "slurm";
@@ -174,22 +206,6 @@ bool Fleet::look(Supervisor& supervisor, Instant now) {
     for (const auto& [node, end] : news.ended) supervisor.process_ended(now, node, end);
   }
   return given_notice;
-}
-
-// Asked again when it seems to be, since the limit may have been raised.
-bool Fleet::time_is_up(Instant now) {
-  if (plan_.purpose != Purpose::train || now < next_time_check_) return false;
-  next_time_check_ = Instant::max();
-  const std::optional<Seconds> left = access_->time_left();
-  if (!left) return false;
-  const Seconds margin = time_margin_.value_or(std::min(longest_time_margin, *left / 5));
-  time_margin_ = margin;
-  if (*left <= margin + Seconds(1)) {
-    warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
-    return true;
-  }
-  next_time_check_ = now + *left - margin;
-  return false;
 }
 
 }  // namespace edl

@@ -37,20 +37,24 @@ class Fleet {
   void equip(wire::Launch& launch) const;
   /// The starts and kills on other hosts, and the hosts that join and leave.
   void carry_out(const Effects& effects);
+  /// Stops or continues the processes there. Meanwhile their agents expect no sign of life.
+  void set_suspended(bool suspended);
 
-  /// Tells the supervisor the news. True once Slurm has given notice, or the time limit is near.
+  /// Tells the supervisor the news. True when Slurm gives notice, or the time limit comes near.
   bool look(Supervisor& supervisor, Instant now);
 
  private:
   void await_all(bool HostNews::* milestone);
   void listen(Sockets& sockets);
   void compare_cpu(const std::string& name, const RemoteHost& host);
-  [[nodiscard]] bool time_is_up(Instant now);
+  /// Waits for about a second at most.
+  void linger_until(const std::function<bool(RemoteHost&)>& holds_for_all);
 
   const Plan& plan_;
   wire::LinkKeys keys_;
   Warn warn_;
   std::unique_ptr<HostAccess> access_;
+  LoginQueue logins_;
   HostTerms terms_;
   std::map<std::string, RemoteHost> hosts_;
 
@@ -62,9 +66,7 @@ class Fleet {
   std::string endpoint_;
   std::unique_ptr<FileService> file_service_;
   std::string logs_folder_;
-
-  Instant next_time_check_{};
-  std::optional<Seconds> time_margin_;
+  bool time_was_up_ = false;
 };
 
 }  // namespace edl

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +20,14 @@ class HostAccess {
 
   /// Runs `edl role agent` on the host, with its standard streams connected to this command's.
   [[nodiscard]] virtual CommandLine agent_command(const std::string& host) const = 0;
-  [[nodiscard]] virtual Seconds time_to_greet() const = 0;
+  /// How many such commands may be waiting for their agent's first words.
+  [[nodiscard]] virtual int64_t logins_at_once() const = 0;
+  /// The line of such a command's stderr that tells why it failed.
+  [[nodiscard]] virtual std::string last_words(const std::string& errors) const {
+    return last_line(errors);
+  }
+  /// Whether a command that ended so was turned away by a server with too much to do.
+  [[nodiscard]] virtual bool found_it_busy(int status, const std::string& last_words) const = 0;
   /// What to do about a command that ended so, before the agent had spoken.
   [[nodiscard]] virtual std::string advice(const std::string& host, int status) const = 0;
 
@@ -32,8 +38,8 @@ class HostAccess {
     return usable;
   }
 
-  /// Until the hosts are taken away, if they will be.
-  [[nodiscard]] virtual std::optional<Seconds> time_left() const { return std::nullopt; }
+  /// Whether the hosts will soon be taken away. It never waits, and must be called often.
+  [[nodiscard]] virtual bool time_is_up(Instant /*now*/) { return false; }
 };
 
 std::unique_ptr<HostAccess> make_ssh_access(const ClusterOptions& cluster);

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/launch/addresses.h"
 #include "cli/launch/child_process.h"
@@ -65,6 +66,7 @@ void prepare_data(Plan& plan) {
 
 void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
   Plan plan = plan_from_text(order.plan());
+  check_open_file_limit(plan.job.cluster);
   const std::string& zoo = plan.job.model.zoo;
   if (plugins_digest(zoo) != order.plugins_digest()) {
     *readiness.prepared.add_problems() =
@@ -109,6 +111,24 @@ wire::HostFacts host_facts() {
   std::istringstream(environment_text("SSH_CONNECTION")) >> client_address >> client_port >>
       *facts.mutable_reached_at();
   return facts;
+}
+
+void check_open_file_limit(const ClusterOptions& cluster) {
+  // A link takes two files at the end that connects, and one at the other. Shared memory adds two
+  // and one. Under all-reduce a process has both ends for every worker.
+  const int64_t ends_for_each_worker = cluster.is_local() && cluster.shared_memory ? 6 : 3;
+  const int64_t for_links = cluster.is_allreduce() ? ends_for_each_worker * cluster.workers
+                                                   : 2 * (cluster.workers + cluster.servers);
+  constexpr int64_t for_the_rest = 32;
+  const int64_t limit = ::sysconf(_SC_OPEN_MAX);
+  if (limit < 0 || limit >= for_links + for_the_rest) return;
+  throw UserError(
+      {.code = "invalid_job",
+       .message = fmt::format("with {} a process needs {} open files, and the limit is {}",
+                              counted(cluster.workers, "worker"),
+                              with_commas(for_links + for_the_rest), with_commas(limit)),
+       .hint = "use fewer workers, or have the hard limit (`ulimit -Hn`) raised",
+       .key = "cluster.workers"});
 }
 
 HostReadiness prepare_host(const wire::Prepare& order) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/launch/agent.pb.h"
+#include "core/job/cluster_options.h"
 
 namespace edl {
 
@@ -14,6 +15,9 @@ std::string build_digest();
 std::string plugins_digest(const std::string& zoo);
 
 wire::HostFacts host_facts();
+
+/// Throws a UserError if a process here may not open as many files as the cluster's links take.
+void check_open_file_limit(const ClusterOptions& cluster);
 
 struct HostReadiness {
   wire::Prepared prepared;

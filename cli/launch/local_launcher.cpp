@@ -20,6 +20,10 @@ void LocalLauncher::kill(NodeId node) {
   if (child != children_.end()) child->second.process->kill();
 }
 
+void LocalLauncher::set_suspended(bool suspended) const {
+  for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
+}
+
 EndedProcesses LocalLauncher::reap() {
   EndedProcesses ended = std::exchange(stillborn_, {});
   std::erase_if(children_, [&](const auto& entry) {

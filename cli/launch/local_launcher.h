@@ -22,6 +22,7 @@ class LocalLauncher {
 
   void start(const wire::Launch& launch);
   void kill(NodeId node);
+  void set_suspended(bool suspended) const;
 
   /// The processes that have ended, or failed to start, since the last call.
   [[nodiscard]] EndedProcesses reap();

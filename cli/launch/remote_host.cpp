@@ -7,18 +7,25 @@ namespace {
 
 constexpr std::chrono::milliseconds first_host_pause{500};
 constexpr std::chrono::milliseconds longest_host_pause{15000};
+constexpr int refusals_passed_over = 5;
 
 }  // namespace
 
 HostNews RemoteHost::look() {
   HostNews news{.ended = std::exchange(stillborn_, {})};
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return news;
+  if (!link_ && !terms_.logins.may_log_in(name_)) return news;
   try {
     if (!link_)
       link_ = std::make_unique<AgentLink>(name_, terms_.access, terms_.timeout, terms_.watch);
     for (const wire::AgentNews& told : link_->exchange()) take(told, news);
-    if (std::optional<Diagnostic> fault = link_->fault())
+    std::optional<Diagnostic> fault = link_->fault();
+    if (fault && link_->was_turned_away() && refusals_ < refusals_passed_over) {
+      ++refusals_;
+      disconnect(news);
+    } else if (fault) {
       news.problems.push_back(std::move(*fault));
+    }
   } catch (const UserError& error) {
     news.problems = error.diagnostics();
   } catch (const IoError& error) {
@@ -36,6 +43,8 @@ void RemoteHost::take(const wire::AgentNews& told, HostNews& news) {
   } else if (told.has_facts()) {
     facts_ = told.facts();
     news.greeted = true;
+    terms_.logins.leave(name_);
+    refusals_ = 0;
     prepare();
   } else if (told.has_prepared()) {
     for (const wire::Failure& problem : told.prepared().problems()) {
@@ -56,6 +65,7 @@ void RemoteHost::take(const wire::AgentNews& told, HostNews& news) {
 
 void RemoteHost::disconnect(HostNews& news) {
   link_.reset();
+  terms_.logins.leave(name_);
   facts_.reset();
   news.became_ready = false;
   for (const auto& [node, log] : std::exchange(running_, {})) {
@@ -90,6 +100,12 @@ void RemoteHost::kill(NodeId node) {
   wire::AgentOrder order;
   order.set_kill(static_cast<uint64_t>(node));
   link_->send(order);
+}
+
+void RemoteHost::set_suspended(bool suspended) {
+  wire::AgentOrder order;
+  order.set_suspended(suspended);
+  if (link_) link_->send(order);
 }
 
 void RemoteHost::hang_up() {

@@ -10,6 +10,7 @@
 
 #include "cli/launch/agent_link.h"
 #include "cli/launch/local_launcher.h"
+#include "cli/launch/login_queue.h"
 
 namespace edl {
 
@@ -17,6 +18,7 @@ namespace edl {
 struct HostTerms {
   const HostAccess& access;
   const Watch& watch;
+  LoginQueue& logins;
   std::string build;
   Seconds timeout{};
   std::optional<wire::Prepare> prepare;  // Once the launching host knows its own address.
@@ -31,10 +33,14 @@ struct HostNews {
   EndedProcesses ended;
 };
 
-/// A host and the processes on it. One that is lost is tried again, less and less often.
+/// A host and the processes on it. One that is lost is tried again, less and less often. So is
+/// one whose login is turned away, which counts as a problem only after several attempts.
 class RemoteHost {
  public:
   RemoteHost(std::string name, const HostTerms& terms) : name_(std::move(name)), terms_(terms) {}
+  ~RemoteHost() { terms_.logins.leave(name_); }
+  RemoteHost(const RemoteHost&) = delete;
+  RemoteHost& operator=(const RemoteHost&) = delete;
 
   [[nodiscard]] HostNews look();
 
@@ -45,6 +51,9 @@ class RemoteHost {
 
   void start(const wire::Launch& launch, const std::string& logs_folder);
   void kill(NodeId node);
+  void set_suspended(bool suspended);
+  /// True once all orders have left.
+  bool flush() { return !link_ || link_->flush(); }
 
   void hang_up();
   [[nodiscard]] bool is_connected() { return link_ && !link_->has_ended(); }
@@ -62,6 +71,7 @@ class RemoteHost {
 
   std::chrono::steady_clock::time_point next_attempt_;
   std::chrono::milliseconds pause_{};
+  int refusals_ = 0;  // Since it last greeted.
 };
 
 }  // namespace edl

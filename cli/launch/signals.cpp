@@ -25,7 +25,9 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
   for (const int signal : signals) {
     struct sigaction& before = before_[signal];
     ::sigaction(signal, nullptr, &before);
-    if (signal != SIGHUP || before.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);
+    const bool stays_ignored =
+        before.sa_handler == SIG_IGN && (signal == SIGHUP || signal == SIGTSTP);
+    if (!stays_ignored) ::sigaction(signal, &action, nullptr);
   }
 }
 
@@ -38,6 +40,15 @@ std::vector<int> SignalQueue::take() const {
   std::array<char, 256> numbers{};
   const ssize_t count = ::read(bell_.ear(), numbers.data(), numbers.size());
   return {numbers.begin(), numbers.begin() + std::max<ssize_t>(0, count)};
+}
+
+void suspend_this_process() {
+  struct sigaction by_default{};
+  by_default.sa_handler = SIG_DFL;
+  struct sigaction before{};
+  ::sigaction(SIGTSTP, &by_default, &before);
+  std::raise(SIGTSTP);
+  ::sigaction(SIGTSTP, &before, nullptr);
 }
 
 }  // namespace edl

@@ -10,7 +10,7 @@
 namespace edl {
 
 /// While it lives, its signals are queued for a loop to read. A SIGHUP that is ignored, as under
-/// `nohup`, stays so. There can be only one.
+/// `nohup`, stays so, and so does a SIGTSTP. There can be only one.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> signals);
@@ -26,5 +26,9 @@ class SignalQueue {
   Bell bell_;
   std::map<int, struct sigaction> before_;
 };
+
+/// Does what SIGTSTP would have done without a queue, and returns after `fg` or `bg`. Where no
+/// shell could continue this process, the kernel lets it return at once.
+void suspend_this_process();
 
 }  // namespace edl

@@ -1,5 +1,7 @@
 #include "cli/launch/slurm_text.h"
 
+#include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include "core/job/cluster_options.h"
@@ -31,6 +33,17 @@ std::optional<Seconds> parse_time_left(const std::string& text) {
     total = (total * (mark == '-' ? 24 : 60)) + part;
   }
   return Seconds(total);
+}
+
+std::optional<Seconds> least_time_left(const std::string& lines) {
+  std::optional<Seconds> least;
+  std::istringstream rows(lines);
+  for (std::string row; rows >> row;) {
+    const std::optional<Seconds> left =
+        row == "UNLIMITED" ? Seconds(HUGE_VAL) : parse_time_left(row);
+    if (left) least = std::min(*left, least.value_or(*left));
+  }
+  return least;
 }
 
 }  // namespace edl

@@ -16,4 +16,8 @@ std::vector<int64_t> parse_cpus_per_node(const std::string& text);
 /// `[[DAYS-]HOURS:]MINUTES:SECONDS`. Nothing for `UNLIMITED` and the like.
 std::optional<Seconds> parse_time_left(const std::string& text);
 
+/// The least of several such, one a line, as for the parts of a heterogeneous job. `UNLIMITED` is
+/// infinite. Nothing if no line can be read.
+std::optional<Seconds> least_time_left(const std::string& lines);
+
 }  // namespace edl

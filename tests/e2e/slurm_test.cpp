@@ -1,6 +1,7 @@
 // The example batch script on a real Slurm of two nodes.
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -11,7 +12,10 @@ namespace {
 
 class SlurmWorkspace : private NeedsTestHosts, public SpreadWorkspace {
  public:
-  SlurmWorkspace() : NeedsTestHosts("munged slurmctld slurmd sbatch"), hosts_("slurm", "") {
+  /// Slurm's commands wait that long for the controller. The default suits a busy machine.
+  explicit SlurmWorkspace(int message_timeout_seconds = 60)
+      : NeedsTestHosts("munged slurmctld slurmd sbatch"),
+        hosts_("slurm", std::to_string(message_timeout_seconds)) {
     write("job.toml", std::string(endless_deepfm_job) + "launcher = 'slurm'\nservers = 2\n");
     std::filesystem::create_directory(path("bin"));
     std::filesystem::create_symlink(program_path(), path("bin/edl"));
@@ -29,12 +33,45 @@ class SlurmWorkspace : private NeedsTestHosts, public SpreadWorkspace {
         path(), hosts_.folder().path("slurm.conf"), line));
   }
 
-  void submit(const std::string& options = "") {
-    job_ = slurm(fmt::format("sbatch --parsable --output=batch.log '{}' job.toml run {}",
-                             checkout_path("configs/slurm.sbatch"), options));
+  void submit(const std::string& options = "", const std::string& sbatch_options = "") {
+    follow(slurm(fmt::format("sbatch --parsable --output=batch.log {} '{}' job.toml run {}",
+                             sbatch_options, checkout_path("configs/slurm.sbatch"), options)));
   }
+  void follow(std::string job) { job_ = std::move(job); }
   [[nodiscard]] const std::string& job() const { return job_; }
-  std::string state() { return slurm("squeue --noheader --states=all --format=%T --job=" + job_); }
+  std::string state() { return field(job_, "%T"); }
+  std::string field(const std::string& job, const std::string& format) {
+    return slurm(fmt::format("squeue -h --states=all --format={} --job={} | head -1", format, job));
+  }
+
+  /// The shortest real limit is a minute, so this stands between edl and squeue.
+  /// It fails until `shorten_limit`. Then it copies the real rows to the
+  /// file `rows`, and puts a second in place of each time.
+  void intercept_squeue() {
+    write("bin/squeue", fmt::format(R"(#!/bin/sh
+case $* in *%L) ;; *) exec {0} "$@" ;; esac
+[ -e short ] || {{ touch failed; exit 1; }}
+{0} "$@" | tee rows | sed 's/.*/0:01/'
+)",
+                                    shell_output("command -v squeue")));
+    std::filesystem::permissions(path("bin/squeue"), std::filesystem::perms::owner_all);
+  }
+  void shorten_limit() {
+    run_until([this] { return exists("failed"); });
+    write("short", "");
+  }
+
+  void pause_controller(std::chrono::seconds pause) {
+    // Its number in that file holds only inside the rig.
+    const std::string pid = lines_of(hosts_.folder().read("slurmctld.pid")).at(0);
+    const auto signal = [&](std::string_view name) {
+      shell_output(fmt::format("nsenter --pid --target $(cat '{}') sh -c 'kill -{} {}'",
+                               hosts_.folder().path("front.pid"), name, pid));
+    };
+    signal("STOP");
+    std::this_thread::sleep_for(pause);
+    signal("CONT");
+  }
 
   /// Waits for `condition`, and fails the test if the batch job ends first.
   void run_until(const std::function<bool()>& condition) {
@@ -142,24 +179,68 @@ TEST_CASE("on notice of preemption, which only steps get, a job saves and requeu
   CHECK(edl.result("checkpoint inspect run")["model_version"] == saved);
 }
 
-TEST_CASE("near its time limit a job saves and requeues itself") {
+TEST_CASE("near its time limit a job saves and requeues itself, though the controller is silent") {
+  SlurmWorkspace edl(10);  // Slurm's default.
+  edl.submit("", "--time=1");
+  edl.await_training();
+  edl.run_until([&] {
+    const std::string left = edl.field(edl.job(), "%L");
+    return left.starts_with("0:") && left <= "0:17";
+  });
+
+  edl.pause_controller(std::chrono::seconds(16));
+
+  const int64_t saved = edl.await_requeue();
+  INFO(edl.read("batch.log"));
+  CHECK(contains(edl.read("batch.log"), "time limit is near"));
+  CHECK_FALSE(contains(edl.read("batch.log"), "is lost"));
+  CHECK(saved > 0);
+  CHECK(edl.result("checkpoint inspect run")["model_version"] == saved);
+}
+
+TEST_CASE("the time limit is heeded after squeue has failed, and despite the user's filters") {
   SlurmWorkspace edl;
-  // The shortest real limit is a minute, so the job's own question gets a made-up answer.
-  edl.write("left", "0:02");
-  const std::string squeue =
-      edl.write("bin/squeue",
-                fmt::format("#!/bin/sh\ncase $* in *%L) cat '{}' ;; *) exec {} \"$@\" ;; esac\n",
-                            edl.path("left"), shell_output("command -v squeue")));
-  std::filesystem::permissions(squeue, std::filesystem::perms::owner_all);
-  edl.submit();
+  edl.intercept_squeue();
+  edl.submit("", "--export=ALL,SQUEUE_PARTITION=other,SQUEUE_STATES=PENDING,SINFO_STATES=bad");
   edl.await_training();
 
-  edl.write("left", "0:01");
+  edl.shorten_limit();
 
   const int64_t saved = edl.await_requeue();
   CHECK(contains(edl.read("batch.log"), "time limit is near"));
   CHECK(saved > 0);
   CHECK(edl.result("checkpoint inspect run")["model_version"] == saved);
+}
+
+TEST_CASE("the task that has its array's number heeds its own limit, and requeues only itself") {
+  SlurmWorkspace edl;
+  edl.intercept_squeue();
+  edl.write("array.sh", fmt::format(R"(#!/bin/sh
+[ "$SLURM_JOB_ID" = "$SLURM_ARRAY_JOB_ID" ] || exec sleep 1200
+exec bash '{}' job.toml run
+)",
+                                    checkout_path("configs/slurm.sbatch")));
+  const std::string array = edl.slurm(
+      "sbatch --parsable --output=batch.log --open-mode=append --array=0-1 --nodes=2 --time=60 "
+      "array.sh");
+  edl.follow(array + "_1");
+  edl.await_training();
+
+  edl.shorten_limit();
+
+  CHECK(edl.await_requeue() > 0);
+  CHECK(lines_of(edl.read("rows")).size() == 1);
+  CHECK(edl.field(array + "_0", "%T") == "RUNNING");
+}
+
+TEST_CASE("a heterogeneous job uses the nodes of all its parts") {
+  SlurmWorkspace edl;
+  edl.submit("--set train.max_steps=20", "--nodes=1 : --nodes=1 --cpus-per-task=1");
+  const Json outcome = edl.outcome();
+
+  CHECK(contains(edl.read("run/logs/server-0.log"), "on node1"));
+  CHECK(contains(edl.read("run/logs/server-1.log"), "on node2"));
+  edl.check_local_digest(outcome);
 }
 
 TEST_CASE("outside an allocation the slurm launcher says what to do") {

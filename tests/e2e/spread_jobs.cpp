@@ -42,7 +42,8 @@ void SpreadWorkspace::check_local_digest(const Json& outcome) {
   CHECK(local["weights_digest"] == outcome["weights_digest"]);
 }
 
-SshWorkspace::SshWorkspace() : NeedsTestHosts("ssh sshd"), hosts_("ssh", path()) {}
+SshWorkspace::SshWorkspace(std::string_view rig)
+    : NeedsTestHosts("ssh sshd"), hosts_(rig, path()) {}
 
 void SshWorkspace::write_job(std::string_view cluster, std::string_view job) {
   write("job.toml", fmt::format("{}launcher = 'ssh'\nssh_options = ['-F', '{}']\n{}\n", job,

@@ -46,10 +46,11 @@ class SpreadWorkspace : public Workspace {
   virtual ~SpreadWorkspace() = default;
 };
 
-/// Beside three hosts with sshd, none of which sees this folder.
+/// Beside hosts with sshd, none of which sees this folder.
 class SshWorkspace : private NeedsTestHosts, public SpreadWorkspace {
  public:
-  SshWorkspace();
+  /// `ssh` has three hosts. `jump` has 25, of which all but node1 are reached through that one.
+  explicit SshWorkspace(std::string_view rig = "ssh");
 
   /// Writes `job.toml` for ssh. `cluster` is further keys of its last table.
   void write_job(std::string_view cluster, std::string_view job = endless_deepfm_job);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "tests/e2e/ctrl_z.h"
 #include "tests/e2e/spread_jobs.h"
 
 namespace edl::test {
@@ -88,6 +89,27 @@ TEST_CASE("no process is left on any host after Ctrl-C, or after SIGKILL of the 
     edl.await_no_processes();
     if (signal == SIGINT) edl.check_local_digest(finished.json());
   }
+}
+
+TEST_CASE("Ctrl-Z suspends the processes on every host, and after fg none counts as lost") {
+  SshWorkspace edl;
+  edl.write_job(three_hosts);
+  Running training = start_as_shell_job(edl, "train job.toml --run-dir run --json");
+  edl.await_workers(training, 3);
+  std::vector<pid_t> roles;
+  for (const TestHosts::Process& process : edl.hosts().processes()) {
+    if (contains(process.arguments, " role ") && !contains(process.arguments, " role agent")) {
+      roles.push_back(process.pid);
+    }
+  }
+  REQUIRE(roles.size() == 5);
+
+  ctrl_z_and_fg(training, roles);
+
+  edl.await_workers(training, 3);
+  CHECK_MESSAGE(!contains(training.err(), "lost"), training.err());
+  CHECK(edl.events("run", "fault").empty());
+  edl.stop_and_compare(training);
 }
 
 TEST_CASE("a firewall between the workers and their server ends the job, whenever it goes up") {

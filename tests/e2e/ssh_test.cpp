@@ -96,6 +96,29 @@ epochs = 100000
   edl.stop_and_compare(training);
 }
 
+TEST_CASE("neither a host's profile nor cluster.env changes the weights") {
+  SshWorkspace edl;
+  edl.write_on("node1", "edl",
+               fmt::format("#!/bin/sh\nOMP_THREAD_LIMIT=1 exec '{}' \"$@\"\n", program_path()));
+  std::filesystem::permissions(edl.path_on("node1", "edl"), std::filesystem::perms::owner_all);
+  edl.write_job(
+      "hosts = ['node1']\nworkers = 1\nenv = { DNNL_MAX_CPU_ISA = 'SSE41' }\n"
+      "edl_path = '" +
+          edl.path("edl") + "'",
+      R"(model = { def = "mlp", params = "hidden=[256,256]" }
+data.train = "synthetic:512"
+train = { minibatch_size = 128, epochs = 1 }
+
+[cluster]
+threads = 2
+)");
+
+  const Finished finished = edl.run("train job.toml --json");
+
+  CHECK(contains(finished.err, "`DNNL_MAX_CPU_ISA` in `cluster.env` is dropped"));
+  edl.check_local_digest(finished.json());
+}
+
 TEST_CASE("hosts get the processes that they ask for, and those on one host share memory") {
   SshWorkspace edl;
   edl.write_job(

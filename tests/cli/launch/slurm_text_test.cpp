@@ -1,5 +1,7 @@
 #include "cli/launch/slurm_text.h"
 
+#include <cmath>
+
 #include <doctest/doctest.h>
 
 namespace edl {
@@ -20,6 +22,12 @@ TEST_CASE("Slurm's time left is read in each of its forms") {
   for (const char* text : {"", "UNLIMITED", "INVALID", "NOT_SET", "1:"}) {
     CHECK_MESSAGE(!parse_time_left(text).has_value(), text);
   }
+}
+
+TEST_CASE("the time left to a job of several parts is the least of theirs") {
+  CHECK(least_time_left("5:00\n3:00\nUNLIMITED\n") == Seconds(180));
+  CHECK(least_time_left("UNLIMITED\n") == Seconds(HUGE_VAL));
+  CHECK_FALSE(least_time_left("").has_value());
 }
 
 }  // namespace edl

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace edl {
+
+/// Bounds the logins under way. Hosts get their turns in the order in which they asked, so those
+/// that keep failing cannot shut the others out.
+class LoginQueue {
+ public:
+  explicit LoginQueue(int64_t at_once) : at_once_(at_once) {}
+
+  /// Queues the host if it is not queued yet. True from its turn until it leaves.
+  [[nodiscard]] bool may_log_in(const std::string& host) {
+    const int64_t place = std::ranges::find(hosts_, host) - hosts_.begin();
+    if (place == std::ssize(hosts_)) hosts_.push_back(host);
+    return place < at_once_;
+  }
+
+  void leave(const std::string& host) { std::erase(hosts_, host); }
+
+ private:
+  int64_t at_once_;
+  std::vector<std::string> hosts_;
+};
+
+}  // namespace edl
