@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
 #include <system_error>
 
 #include <fcntl.h>
@@ -143,6 +144,31 @@ class DiskFileSystem final : public FileSystem {
       throw_disk_error("cannot remove", path, error.message());
     }
   }
+
+  void hold(const std::string& file) override {
+    Descriptor held(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    struct flock shared{.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    // The only lock that this can wait for lasts as long as one rename.
+    if (!held || ::fcntl(held.get(), F_OFD_SETLKW, &shared) != 0) return;
+    const std::scoped_lock lock(mutex_);
+    held_.push_back(std::move(held));
+  }
+
+  bool rename_unless_held(const std::string& from, const std::string& to,
+                          const std::string& file) override {
+    struct flock exclusive{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    const Descriptor locked(::open(file.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+    if (locked && ::fcntl(locked.get(), F_OFD_SETLK, &exclusive) != 0 &&
+        (errno == EAGAIN || errno == EACCES)) {
+      return false;
+    }
+    rename(from, to);
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Descriptor> held_;
 };
 
 }  // namespace

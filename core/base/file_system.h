@@ -52,6 +52,16 @@ class FileSystem {
   /// Removes a file, or a folder with its contents. A missing one is no error.
   virtual void remove(const std::string& path) = 0;
 
+  /// Marks a file as in use, for every process, until this object is gone or its process dies. It
+  /// takes only the right to read. Nothing happens if the file is missing or cannot be locked.
+  virtual void hold(const std::string& /*file*/) {}
+  /// False, with nothing changed, while anyone holds `file`.
+  [[nodiscard]] virtual bool rename_unless_held(const std::string& from, const std::string& to,
+                                                const std::string& /*file*/) {
+    rename(from, to);
+    return true;
+  }
+
   [[nodiscard]] std::string read_text(const std::string& path) {
     const std::unique_ptr<InputFile> file = open(path);
     std::string text(file->size(), '\0');

@@ -1,11 +1,13 @@
 #include "core/checkpoint/catalog.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "core/base/hash.h"
 #include "core/checkpoint/format.h"
+#include "core/spec/node.h"
 
 namespace edl {
 namespace {
@@ -41,7 +43,11 @@ auto with_stored_file(FileSystem& files, const std::string& path, const Use& use
 
 const Diagnostic& fault_in(const UserError& error) { return error.diagnostics().front(); }
 
-Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder) {
+enum class Hold : uint8_t { no, yes };
+
+Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, Hold hold) {
+  // The hold comes first, so that a checkpoint that verifies is one that stays.
+  if (hold == Hold::yes) hold_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
     check_stored_file(files, folder, file, Scrutiny::checksums);
@@ -50,12 +56,37 @@ Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder) {
 }
 
 /// Also throws when the folder's name says another version than its manifest.
-Checkpoint open_whole_version(FileSystem& files, const std::string& checkpoints, int64_t version) {
-  Checkpoint found = open_whole_checkpoint(files, checkpoint_folder(files, checkpoints, version));
+Checkpoint open_whole_version(FileSystem& files, const std::string& checkpoints, int64_t version,
+                              Hold hold) {
+  Checkpoint found =
+      open_whole_checkpoint(files, checkpoint_folder(files, checkpoints, version), hold);
   if (found.manifest.state.version != version) {
     throw_damaged(found.folder, fmt::format("it holds version {}", found.manifest.state.version));
   }
   return found;
+}
+
+std::optional<Checkpoint> find_newest_whole(FileSystem& files, const std::string& checkpoints,
+                                            Hold hold, std::vector<std::string>& passed_over) {
+  std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
+  while (!versions.empty()) {
+    const int64_t version = versions.back();
+    try {
+      return open_whole_version(files, checkpoints, version, hold);
+    } catch (const UserError& error) {
+      if (fault_in(error).code == "unsupported_checkpoint") throw;
+      // A live run may have rotated it away meanwhile, in favour of a newer one.
+      if (std::vector<int64_t> now = checkpoint_versions(files, checkpoints);
+          !std::ranges::binary_search(now, version)) {
+        versions = std::move(now);
+        continue;
+      }
+      passed_over.push_back(fmt::format("passed over the checkpoint of version {}, because {}",
+                                        version, fault_in(error).message));
+      versions.pop_back();
+    }
+  }
+  return std::nullopt;
 }
 
 [[noreturn]] void throw_no_checkpoint(const std::string& message, const std::string& hint) {
@@ -107,20 +138,50 @@ Checkpoint choose_version(FileSystem& files, const std::string& checkpoints, int
         fmt::format("{} has no checkpoint of version {}", ticked_path(checkpoints), version),
         existing_versions(versions));
   }
-  return open_whole_version(files, checkpoints, version);
+  return open_whole_version(files, checkpoints, version, Hold::yes);
 }
 
 Checkpoint choose_newest(FileSystem& files, const std::string& checkpoints,
                          std::vector<std::string>& warnings) {
   std::vector<std::string> faults;
-  std::optional<Checkpoint> newest = newest_whole_checkpoint(files, checkpoints, faults);
+  std::optional<Checkpoint> newest = find_newest_whole(files, checkpoints, Hold::yes, faults);
   if (!newest && faults.empty()) throw_holds_no_checkpoint(checkpoints);
   if (!newest) {
     throw_no_checkpoint(ticked_path(checkpoints) + " holds no whole checkpoint: " + faults.front(),
                         "`edl checkpoint verify` lists every fault");
   }
-  warnings.insert(warnings.end(), faults.begin(), faults.end());
+  warnings = std::move(faults);
   return *std::move(newest);
+}
+
+int64_t chosen_version(const Checkpoint& newest, const std::string& checkpoints,
+                       const CheckpointChoice& choice) {
+  const TrainingState& state = newest.manifest.state;
+  if (choice.last || (!choice.best && !result_is_best(newest.manifest))) return state.version;
+  if (!state.best_version) {
+    throw_no_checkpoint(
+        ticked_path(checkpoints) + " has no best checkpoint, as no evaluation gave a score",
+        "leave `--best` out, or train with `data.validation` or `data.validation_fraction`");
+  }
+  return *state.best_version;
+}
+
+Checkpoint choose_in_run(FileSystem& files, const std::string& checkpoints,
+                         const CheckpointChoice& choice, std::vector<std::string>& warnings) {
+  // A live run may rotate its best away in favour of a new one, so a failure gets a second look.
+  for (std::optional<int64_t> failed;;) {
+    Checkpoint newest = choose_newest(files, checkpoints, warnings);
+    const int64_t version = chosen_version(newest, checkpoints, choice);
+    if (version == newest.manifest.state.version) return newest;
+    try {
+      return choose_version(files, checkpoints, version);
+    } catch (const UserError& error) {
+      if (std::exchange(failed, version) != version) continue;
+      Diagnostic fault = fault_in(error);
+      fault.hint = "that is the run's best; `--last` takes its newest checkpoint instead";
+      throw UserError(fault);
+    }
+  }
 }
 
 void check_is_chosen(const Checkpoint& checkpoint, const CheckpointChoice& choice) {
@@ -180,25 +241,7 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
 
 std::optional<Checkpoint> newest_whole_checkpoint(FileSystem& files, const std::string& checkpoints,
                                                   std::vector<std::string>& passed_over) {
-  std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
-  while (!versions.empty()) {
-    const int64_t version = versions.back();
-    try {
-      return open_whole_version(files, checkpoints, version);
-    } catch (const UserError& error) {
-      if (fault_in(error).code == "unsupported_checkpoint") throw;
-      // A live run may have rotated it away meanwhile, in favour of a newer one.
-      if (std::vector<int64_t> now = checkpoint_versions(files, checkpoints);
-          !std::ranges::binary_search(now, version)) {
-        versions = std::move(now);
-        continue;
-      }
-      passed_over.push_back(fmt::format("passed over the checkpoint of version {}, because {}",
-                                        version, fault_in(error).message));
-      versions.pop_back();
-    }
-  }
-  return std::nullopt;
+  return find_newest_whole(files, checkpoints, Hold::no, passed_over);
 }
 
 std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::string& path) {
@@ -215,26 +258,41 @@ void throw_holds_no_checkpoint(const std::string& path) {
   throw_no_checkpoint(ticked_path(path) + " holds no checkpoint", path_hint);
 }
 
+bool result_is_best(const Manifest& newest) {
+  if (!newest.state.best_version) return false;
+  const spec::Node job = spec::parse_toml(newest.provenance.job, "the checkpoint's job");
+  return spec::find_dotted(job, "evaluation.patience") != nullptr;
+}
+
+std::optional<Manifest> result_manifest(FileSystem& files, const std::string& checkpoints) {
+  const auto manifest_of = [&](int64_t version) {
+    return open_checkpoint(files, checkpoint_folder(files, checkpoints, version)).manifest;
+  };
+  const std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
+  if (versions.empty()) return std::nullopt;
+  try {
+    Manifest newest = manifest_of(versions.back());
+    if (!result_is_best(newest)) return newest;
+    return manifest_of(*newest.state.best_version);
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
 Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings) {
   const std::optional<std::string> checkpoints = checkpoints_of(files, path);
   if (!checkpoints) {
-    Checkpoint named = open_whole_checkpoint(files, without_final_slashes(path));
+    Checkpoint named = open_whole_checkpoint(files, without_final_slashes(path), Hold::yes);
     check_is_chosen(named, choice);
     return named;
   }
   if (choice.version) return choose_version(files, *checkpoints, *choice.version);
 
-  Checkpoint newest = choose_newest(files, *checkpoints, warnings);
-  const TrainingState& state = newest.manifest.state;
-  if (!choice.best || state.best_version == state.version) return newest;
-  if (!state.best_version) {
-    throw_no_checkpoint(
-        ticked_path(path) + " has no best checkpoint, as no evaluation gave a score",
-        "leave `--best` out, or train with `data.validation` or "
-        "`data.validation_fraction`");
-  }
-  return choose_version(files, *checkpoints, *state.best_version);
+  std::vector<std::string> passed_over;
+  Checkpoint chosen = choose_in_run(files, *checkpoints, choice, passed_over);
+  warnings.insert(warnings.end(), passed_over.begin(), passed_over.end());
+  return chosen;
 }
 
 }  // namespace edl

@@ -41,14 +41,23 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 
 [[noreturn]] void throw_holds_no_checkpoint(const std::string& path);
 
-/// With neither, the newest whole checkpoint.
+/// Whether the run's result is its best checkpoint and not its newest, as it is for a job with
+/// `evaluation.patience` once an evaluation has given a score.
+bool result_is_best(const Manifest& newest);
+
+/// A run's result by the manifests alone. Nothing when there is none, or a manifest is unreadable.
+std::optional<Manifest> result_manifest(FileSystem& files, const std::string& checkpoints);
+
+/// At most one is set. With none, the run's result.
 struct CheckpointChoice {
   std::optional<int64_t> version;
   bool best = false;
+  bool last = false;
 };
 
 /// The verified checkpoint that a user's path and choice stand for, or a UserError that lists what
-/// exists. Each damaged checkpoint that is passed over adds a sentence to `warnings`.
+/// exists. It is held for as long as `files` lives. Each damaged checkpoint that is passed over
+/// adds a sentence to `warnings`.
 Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings);
 

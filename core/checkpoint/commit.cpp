@@ -124,8 +124,8 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   return manifest;
 }
 
-/// Counts down from the checkpoint just written. Higher versions are ones that recovery passed
-/// over, and like lower ones with a file missing or cut short they must not use up `keep`.
+/// Counts down from the checkpoint just written. Those with a file missing or cut short must not
+/// use up `keep`. One that a reader holds is left for a later rotation.
 void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
   std::vector<int64_t> versions = checkpoint_versions(files, request.checkpoints);
   std::ranges::reverse(versions);
@@ -136,7 +136,7 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
     if (kept < request.keep) {
       if (verify_checkpoint(files, folder, Scrutiny::sizes).empty()) ++kept;
     } else if (version != request.state.best_version) {
-      remove_checkpoint(files, folder);
+      remove_unless_held(files, folder);
     }
   }
 }

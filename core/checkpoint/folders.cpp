@@ -40,6 +40,13 @@ StagingName parse_staging_name(std::string_view folder) {
           .generation = std::string(numbers.substr(dash + 1))};
 }
 
+/// The name that `folder` has while it is removed, cleared of an earlier attempt.
+std::string free_removal_name(FileSystem& files, std::string folder) {
+  folder.insert(folder.rfind('/') + 1, removing_prefix);
+  files.remove(folder);
+  return folder;
+}
+
 void remove_leftover(FileSystem& files, const std::string& checkpoints, const std::string& name,
                      const StagingName& in_use) {
   const std::string folder = path_in(checkpoints, name);
@@ -54,7 +61,9 @@ void remove_leftover(FileSystem& files, const std::string& checkpoints, const st
              version && name.ends_with(replaced_suffix)) {
     const std::string placed = placed_folder(checkpoints, *version);
     if (files.exists(placed)) {
-      remove_checkpoint(files, folder);
+      const std::string doomed = free_removal_name(files, folder);
+      files.rename(folder, doomed);
+      files.remove(doomed);
     } else {
       files.rename(folder, placed);
     }
@@ -97,12 +106,24 @@ std::string move_into_place(FileSystem& files, const std::string& checkpoints,
   return placed;
 }
 
-void remove_checkpoint(FileSystem& files, const std::string& folder) {
-  std::string doomed = folder;
-  doomed.insert(doomed.rfind('/') + 1, removing_prefix);
-  files.remove(doomed);
-  files.rename(folder, doomed);
-  files.remove(doomed);
+void hold_checkpoint(FileSystem& files, const std::string& folder) {
+  files.hold(path_in(folder, manifest_file));
+}
+
+void remove_unless_held(FileSystem& files, const std::string& folder) {
+  const std::string doomed = free_removal_name(files, folder);
+  if (files.rename_unless_held(folder, doomed, path_in(folder, manifest_file))) {
+    files.remove(doomed);
+  }
+}
+
+std::string set_aside_as_damaged(FileSystem& files, const std::string& checkpoints,
+                                 int64_t version) {
+  const std::string stem = fmt::format("{}/damaged-{}", checkpoints, version);
+  std::string aside = stem;
+  for (int copy = 2; files.exists(aside); ++copy) aside = fmt::format("{}.{}", stem, copy);
+  files.rename(checkpoint_folder(files, checkpoints, version), aside);
+  return aside;
 }
 
 std::vector<std::string> remove_leftovers(FileSystem& files, const std::string& checkpoints,

@@ -5,6 +5,7 @@
 //   version-N            in place
 //   version-N.replaced   making way for a new version-N, and standing in while that is missing
 //   removing-...         being removed
+//   damaged-N            passed over by training, and left for the user to repair or remove
 #pragma once
 
 #include <cstdint>
@@ -34,8 +35,16 @@ std::string staging_folder(const std::string& checkpoints, int64_t version, uint
 std::string move_into_place(FileSystem& files, const std::string& checkpoints,
                             const std::string& staging, int64_t version);
 
+/// Keeps `remove_unless_held` off a checkpoint for as long as `files` lives.
+void hold_checkpoint(FileSystem& files, const std::string& folder);
+
 /// Removes a folder of `checkpoints` without ever leaving a part of it under its name.
-void remove_checkpoint(FileSystem& files, const std::string& folder);
+void remove_unless_held(FileSystem& files, const std::string& folder);
+
+/// Moves the checkpoint of `version` to where no save replaces it and no rotation removes it, and
+/// returns that folder.
+std::string set_aside_as_damaged(FileSystem& files, const std::string& checkpoints,
+                                 int64_t version);
 
 /// Clears away what failed or interrupted saves have left, and returns a sentence for each folder
 /// that resists. With `in_use`, that staging folder and its generation's later ones stay.

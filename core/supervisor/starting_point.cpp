@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/checkpoint/catalog.h"
+#include "core/checkpoint/format.h"
 
 namespace edl {
 namespace {
@@ -27,6 +28,19 @@ uint64_t claim_generation(FileSystem& files, const std::string& run_folder, uint
   return generation;
 }
 
+/// Training is about to reach these versions again, and its saves would replace what is still
+/// intact in them.
+void set_aside_passed_over(FileSystem& files, const std::string& checkpoints, int64_t start_version,
+                           std::vector<std::string>& warnings) {
+  for (;;) {
+    const std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
+    if (versions.empty() || versions.back() <= start_version) return;
+    const std::string aside = set_aside_as_damaged(files, checkpoints, versions.back());
+    warnings.push_back(fmt::format("what is left of version {} is kept in {}", versions.back(),
+                                   ticked_path(aside)));
+  }
+}
+
 }  // namespace
 
 StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation) {
@@ -35,6 +49,10 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
   if (plan.purpose == Purpose::train) {
     point.generation = claim_generation(files, plan.run_folder, last_generation);
     checkpoint = newest_whole_checkpoint(files, plan.checkpoints_folder(), point.warnings);
+    if (!point.warnings.empty()) {
+      set_aside_passed_over(files, plan.checkpoints_folder(),
+                            checkpoint ? checkpoint->manifest.state.version : -1, point.warnings);
+    }
   } else {
     checkpoint = open_checkpoint(files, plan.checkpoint);
   }

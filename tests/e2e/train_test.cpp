@@ -95,7 +95,7 @@ TEST_CASE("training stops once `patience` evaluations bring no new best, which -
   edl.write("job.toml", R"(model.def = "linear"
 data = {train = "line.csv", validation = "line.csv", task = "regression"}
 train.epochs = 50
-optimizer.learning_rate = 2.5
+optimizer = {name = "sgd", learning_rate = 1.05}
 evaluation = {monitor = "rmse", patience = 3}
 checkpoint.keep = 1
 )");
