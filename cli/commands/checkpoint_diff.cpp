@@ -46,10 +46,11 @@ std::string difference_text(const Difference& difference) {
 class DiffCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"FIRST", &first_, "A checkpoint, a run or a safetensors file.", true},
-            {"SECOND", &second_, "Another. The status is 1 when their weights differ.", true},
-            {"--best", &choice_.best, "Take each run's best checkpoint instead of its newest."},
-            {"--model-version V", &choice_.version, "Take each run's checkpoint of this version."}};
+    std::vector<Argument> arguments = {
+        {"FIRST", &first_, "A checkpoint, a run or a safetensors file.", true},
+        {"SECOND", &second_, "Another. The status is 1 when their weights differ.", true}};
+    choice_.add_to(arguments);
+    return arguments;
   }
 
   int run(Console& console) override {

@@ -108,13 +108,14 @@ class InspectCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
     Json results = Json::array();
     std::string text;
     for (const std::string& path : paths_) {
-      const bool chosen = choice_.best || choice_.version;
-      StoredModel stored(*files, chosen ? choice_.locate(*files, path, console).folder
-                                        : choice_.locate_weights(*files, path, console));
+      // One for each path, as it keeps a descriptor open for each checkpoint that it holds.
+      const std::unique_ptr<FileSystem> files = make_disk_file_system();
+      StoredModel stored(*files, choice_.any_given()
+                                     ? choice_.locate(*files, path, console).folder
+                                     : choice_.locate_weights(*files, path, console));
       if (console.json()) {
         results.push_back(inspection_json(stored));
       } else {

@@ -21,6 +21,8 @@ class VerifyCommand final : public Command {
     Json results = Json::array();
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {
+      const std::unique_ptr<FileSystem> holder = make_disk_file_system();
+      hold_checkpoint(*holder, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);
       if (!faults.empty() && !files->exists(folder)) continue;  // A live run has rotated it away.
       if (!faults.empty()) ++damaged;
@@ -37,7 +39,7 @@ class VerifyCommand final : public Command {
           {{.code = "invalid_checkpoint",
             .message = fmt::format("{} of {} did not verify", with_commas(damaged),
                                    counted(std::ssize(results), "checkpoint")),
-            .hint = "given a run, every command takes its newest whole checkpoint"}});
+            .hint = "given a run, every command passes over the newest while they are damaged"}});
     }
     result["checkpoints"] = results;
     if (console.json()) console.print_json(result);

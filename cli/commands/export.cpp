@@ -10,9 +10,9 @@
 #include "cli/shell/words.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/job_file.h"
-#include "cli/workspace/removal_on_signal.h"
 #include "cli/workspace/scoring_job.h"
 #include "cli/workspace/staged_output.h"
+#include "cli/workspace/temporary_folder.h"
 #include "core/checkpoint/format.h"
 #include "core/job/planning.h"
 #include "core/onnx/onnx_export.h"
@@ -32,15 +32,6 @@ bool names_onnx(const std::string& output) {
                 "name an output that ends in `.onnx` or `.safetensors`");
 }
 
-/// A checkpoint's own files end in .safetensors too.
-void check_outside_checkpoints(FileSystem& files, const std::string& output) {
-  std::error_code unresolved;  // Opening the output reports that.
-  const std::string folder = std::filesystem::weakly_canonical(output, unresolved).parent_path();
-  if (verify_checkpoint(files, folder, Scrutiny::sizes).empty()) {
-    refuse_export(ticked_path(output) + " lies inside a checkpoint", "write it to another folder");
-  }
-}
-
 class ExportCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -55,11 +46,14 @@ class ExportCommand final : public Command {
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_disk_file_system();
     const bool onnx = names_onnx(output_);
-    check_outside_checkpoints(*files, output_);
     const Checkpoint checkpoint = choice_.locate(*files, path_, console);
+    if (!choice_.any_given()) expect_final_result(*files, checkpoint);
 
-    const StagedOutput output(output_, std::filesystem::absolute(output_).parent_path());
-    const RemovalOnSignal removal(output.path());
+    OutputGuard guard;
+    guard.derive_from_checkpoint(checkpoint);
+    guard.protect_zoo(zoo_);
+    const TemporaryFolder spool;
+    const StagedOutput output(output_, guard, spool.path());
     const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output.path())
                                : export_safetensors(*files, checkpoint, output.path());
     output.deliver(console);
@@ -78,6 +72,23 @@ class ExportCommand final : public Command {
   }
 
  private:
+  /// An export outlives the warning that other commands give about these.
+  void expect_final_result(FileSystem& files, const Checkpoint& checkpoint) const {
+    if (names_one_checkpoint(path_, checkpoint)) return;
+    const std::string choose = "choose a checkpoint with `--last`, `--best` or `--model-version V`";
+    if (const std::optional<std::string> run = unfinished_run(path_, checkpoint)) {
+      throw UserError({.code = "run_not_finished",
+                       .message = ticked_path(short_path(*run)) + " did not finish",
+                       .hint = "finish it with `--resume`, or " + choose});
+    }
+    const std::optional<Manifest> result =
+        result_manifest(files, std::filesystem::path(checkpoint.folder).parent_path());
+    if (result && result->state.version == checkpoint.manifest.state.version) return;
+    throw UserError({.code = "invalid_checkpoint",
+                     .message = "the last checkpoint of " + ticked_path(path_) + " is damaged",
+                     .hint = "train it again with `--resume`, or " + choose});
+  }
+
   int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
                      const std::string& path) const {
     const Provenance& provenance = checkpoint.manifest.provenance;

@@ -7,9 +7,10 @@
 #include "cli/shell/words.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/job_file.h"
-#include "core/base/file_system.h"
+#include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
 #include "core/data/starter_job.h"
+#include "core/job/job.h"
 
 namespace edl {
 namespace {
@@ -37,14 +38,21 @@ class InitCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
-    if (!output_.empty() && files->exists(output_)) {
+    std::error_code missing;
+    if (std::filesystem::exists(std::filesystem::symlink_status(output_, missing))) {
       throw UserError({.code = "invalid_command",
                        .message = ticked(output_) + " exists already",
                        .hint = "remove it, or name another file"});
     }
     spec::Node table = stated_keys();
     const DataOptions options = read_options(table);
+    OutputGuard guard;
+    if (!output_.empty()) {
+      guard.protect_job({.data = options});
+      guard.derive_from_data(options.train, options.format);
+      guard.derive_from_data(options.validation, options.format);
+      expect_writable(output_, guard);
+    }
     const TrainingData data =
         prepare_training(options, {.takes_ids = true}, nullptr, data_context(console));
 
@@ -55,7 +63,7 @@ class InitCommand final : public Command {
     if (!options.predict.empty()) stated.set("predict", paths_from(output_, options.predict));
     const std::string job = starter_job(stated, data);
 
-    if (!output_.empty()) files->replace_text(output_, job);
+    if (!output_.empty()) write_whole_output(output_, guard, job, console);
     if (console.json()) {
       console.print_json(
           {{"status", "ok"}, {"output", output_.empty() ? Json() : Json(output_)}, {"job", job}});

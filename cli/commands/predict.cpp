@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <filesystem>
 #include <sstream>
 
@@ -36,20 +35,6 @@ bool wants_json_lines(const std::string& output) {
   return ending == ".jsonl" || ending == ".ndjson" || ending == ".json";
 }
 
-void refuse_to_replace_data(const std::string& output, const DataOptions& data) {
-  for (const std::vector<std::string>* paths : {&data.train, &data.validation, &data.predict}) {
-    std::error_code missing;
-    const bool is_input = std::ranges::any_of(*paths, [&](const std::string& path) {
-      return std::filesystem::equivalent(path, output, missing);
-    });
-    if (!is_input) continue;
-    throw UserError(
-        {.code = "invalid_command",
-         .message = fmt::format("`--output` would replace the data in {}", ticked(output)),
-         .hint = "name another file"});
-  }
-}
-
 class PredictCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -74,11 +59,12 @@ class PredictCommand final : public Command {
     plan.output = {
         .json_lines = wants_json_lines(output_), .raw = raw_, .columns = split_at_commas(columns_)};
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
-    refuse_to_replace_data(output_, plan.job.data);
+    const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
+    expect_writable(output_, guard);
     scoring_.read_data(plan, console);
 
     TemporaryFolder scratch;
-    const StagedOutput staged(output_, scratch.path());
+    const StagedOutput staged(output_, guard, scratch.path());
     plan.output.path = staged.path();
     const Outcome outcome = Scoring::run(plan, scratch, console);
     Json result = report_outcome(outcome, console);

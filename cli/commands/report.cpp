@@ -8,8 +8,6 @@
 #include "cli/shell/words.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/staged_output.h"
-#include "cli/workspace/temporary_folder.h"
-#include "core/base/file_system.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -40,10 +38,9 @@ class ReportCommand final : public Command {
     }
 
     if (output_.empty()) output_ = short_path(paths_[0] + "/report.html");
-    const TemporaryFolder spool;
-    const StagedOutput output(output_, spool.path());
-    make_disk_file_system()->create(output.path())->write_text(page);
-    output.deliver(console);
+    OutputGuard guard;
+    for (const std::string& path : paths_) guard.derive_from_run(path);
+    write_whole_output(output_, guard, page, console);
     console.say("wrote " + printable(output_));
     if (console.json()) console.print_json({{"output", output_}, {"runs", paths_}});
     return exit_done;

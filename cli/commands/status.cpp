@@ -58,28 +58,45 @@ std::string live_status_text(const wire::RunStatus& status) {
 
 class StatusCommand final : public Command {
  public:
-  std::vector<Argument> arguments() override { return {{"RUN", &path_, "A run's folder.", true}}; }
+  std::vector<Argument> arguments() override {
+    return {{"RUN", &path_, "A run's folder.", true},
+            {"--require STATE", &required_, "With `finished`: exit with status 3 unless it is."}};
+  }
 
   int run(Console& console) override {
+    if (!required_.empty() && required_ != "finished") {
+      throw UserError({.code = "invalid_command",
+                       .message = fmt::format("`--require` cannot read {}", ticked(required_)),
+                       .hint = "write `--require finished`"});
+    }
     const LiveRun run(path_);
     const std::optional<wire::RunStatus> status = run.status();
-    const Json object = run.describe(status);
+    Json object = run.describe(status);
+    const std::string state = object["state"];
+    const bool unmet = !required_.empty() && state != required_;
+    if (unmet) {
+      object["error"] =
+          console.report({{.code = "requirement_not_met",
+                           .message = fmt::format("`finished` is not met: the state of {} is {}",
+                                                  ticked(short_path(run.path())), ticked(state))}});
+    }
     if (console.json()) {
       console.print_json(object);
     } else if (status && status->last_version() > 0) {
       console.print(live_status_text(*status));
     } else {
-      console.print(aligned({{"state", printable(object["state"].get<std::string>())},
-                             {"version", with_commas(object["model_version"])}}));
+      console.print(aligned(
+          {{"state", printable(state)}, {"version", with_commas(object["model_version"])}}));
     }
-    if (!status && object["state"] != "finished") {
+    if (!status && state != "finished") {
       console.say("to go on: " + resume_command(run.path()));
     }
-    return exit_done;
+    return unmet ? exit_not_met : exit_done;
   }
 
  private:
   std::string path_;
+  std::string required_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "cli/shell/words.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/run_folder.h"
+#include "cli/workspace/run_origin.h"
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
@@ -20,29 +21,44 @@
 namespace edl {
 namespace {
 
-Json training_json(const Outcome& outcome, const std::string& run) {
-  const Restarts& restarts = outcome.restarts;
-  return {
-      {"run_dir", run},
-      {"model_version", outcome.model_version},
-      {"records_trained", outcome.records_trained},
-      {"records_per_second", outcome.records_per_second},
-      {"train_seconds", outcome.train_seconds},
-      {"metrics", metrics_json(outcome.metrics)},
-      {"best_version", or_null(outcome.best_version)},
-      {"stopped_early", outcome.stopped_early},
-      {"weights_digest", outcome.weights_digest.empty() ? Json() : Json(outcome.weights_digest)},
-      {"start_version", outcome.start_version},
-      {"restarts",
-       {{"worker", restarts.worker}, {"server", restarts.server}, {"master", restarts.master}}},
-      {"steps_replayed", outcome.steps_replayed}};
+/// Empty unless this very version was evaluated.
+MetricValues metrics_of_result(const std::optional<Manifest>& result) {
+  const bool evaluated = result && result->state.evaluated_version == result->state.version;
+  return evaluated ? result->state.metrics : MetricValues{};
 }
 
-std::string training_text(const Outcome& outcome, const std::string& run) {
+Json training_json(const Outcome& outcome, const std::optional<Manifest>& result,
+                   const std::string& run) {
+  const Restarts& restarts = outcome.restarts;
+  return {{"run_dir", run},
+          {"model_version", outcome.model_version},
+          {"records_trained", outcome.records_trained},
+          {"records_per_second", outcome.records_per_second},
+          {"train_seconds", outcome.train_seconds},
+          {"result_version", result ? Json(result->state.version) : Json()},
+          {"metrics", metrics_json(metrics_of_result(result))},
+          {"best_version", or_null(outcome.best_version)},
+          {"stopped_early", outcome.stopped_early},
+          {"weights_digest", result ? Json(result->weights_digest) : Json()},
+          {"start_version", outcome.start_version},
+          {"restarts",
+           {{"worker", restarts.worker}, {"server", restarts.server}, {"master", restarts.master}}},
+          {"steps_replayed", outcome.steps_replayed}};
+}
+
+std::string training_text(const Outcome& outcome, const std::optional<Manifest>& result,
+                          const std::string& run) {
   std::vector<std::vector<std::string>> rows = {
       {"run", printable(short_path(run))}, {"model version", with_commas(outcome.model_version)}};
-  add_metric_rows(outcome.metrics, rows);
-  if (outcome.best_version && outcome.best_version != outcome.model_version) {
+  const int64_t version = result ? result->state.version : outcome.model_version;
+  if (version != outcome.model_version) {
+    const bool is_best = outcome.best_version == version;
+    rows.push_back(
+        {"result version",
+         with_commas(version) + (is_best ? ", the best (`--last` takes the newest)" : "")});
+  }
+  add_metric_rows(metrics_of_result(result), rows);
+  if (outcome.best_version && outcome.best_version != version) {
     rows.push_back({"best version", with_commas(*outcome.best_version) + " (`--best` takes it)"});
   }
   if (outcome.model_version > outcome.start_version) {
@@ -50,8 +66,20 @@ std::string training_text(const Outcome& outcome, const std::string& run) {
         {"training", fmt::format("{}, {} records/s", duration_text(outcome.train_seconds),
                                  rate_text(outcome.records_per_second))});
   }
-  if (!outcome.weights_digest.empty()) rows.push_back({"weights digest", outcome.weights_digest});
+  if (result) rows.push_back({"weights digest", result->weights_digest});
   return aligned(rows);
+}
+
+[[noreturn]] void refuse_damaged_run(const std::string& run, const std::string& first_fault) {
+  const std::string folder = printable(shell_word(short_path(run)));
+  throw UserError(
+      {.code = "invalid_checkpoint",
+       .message = fmt::format("{} has no whole checkpoint to resume from: {}",
+                              ticked(short_path(run)), first_fault),
+       .hint = fmt::format("restore the files that `edl checkpoint verify {}` lists, or train a "
+                           "new run without `--resume`; `--init-from` takes a "
+                           "`model.safetensors` that is intact",
+                           folder)});
 }
 
 class TrainCommand final : public Command {
@@ -70,10 +98,10 @@ class TrainCommand final : public Command {
 
   int run(Console& console) override {
     Plan plan = prepare(console);
-    if (!trace_.empty()) expect_writable(trace_);
     Cluster cluster(plan, [&console](const Diagnostic& warning) { console.warn(warning); });
     const RunFolder& run = claim_run(plan.job.name);
     plan.run_folder = run.path();
+    keep_as_private_as_data(plan);
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
     files_->remove(run.path() + "/run.json");
@@ -95,23 +123,41 @@ class TrainCommand final : public Command {
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }
-    CheckedJob checked = check_training_job(table, console);
+    Problems reported_later;
+    const Job stated = read_job(table, reported_later);
 
     if (resume_) {
       const std::optional<std::string> path =
-          run_dir_.empty() ? latest_run(folder_of_job(checked.job.name)) : run_dir_;
+          run_dir_.empty() ? latest_run_of_job(job_.location(), stated) : run_dir_;
       if (path) folder_ = RunFolder::reopen(*path);
       if (folder_) preparing_.emplace(folder_->path());
     } else if (!run_dir_.empty()) {
       expect_unused(run_dir_);
     }
+    check_outputs(stated);
+
     std::vector<std::string> passed_over;  // The cluster warns of them itself.
     const std::optional<Checkpoint> checkpoint =
         folder_ ? newest_whole_checkpoint(*files_, folder_->path() + "/checkpoints", passed_over)
                 : std::nullopt;
-    if (!checkpoint) return plan_new_run(std::move(checked), *files_, console);
+    if (!checkpoint && !passed_over.empty()) refuse_damaged_run(folder_->path(), passed_over[0]);
+    if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);
     resumed_version_ = checkpoint->manifest.state.version;
-    return plan_resumed_run(std::move(checked), table, *checkpoint, console);
+    return plan_resumed_run(check_training_job(table, console), table, *checkpoint, console);
+  }
+
+  void check_outputs(const Job& job) {
+    guard_.protect_file(job_.path, "the job file");
+    guard_.protect_job(job);
+    if (folder_) {
+      guard_.protect_run(folder_->path());
+    } else if (run_dir_.empty()) {
+      guard_.check_new_run(folder_of_job(job.name) + "/001");
+    } else {
+      guard_.check_new_run(run_dir_);
+      guard_.protect_run(run_dir_);
+    }
+    if (!trace_.empty()) expect_writable(trace_, guard_);
   }
 
   LaunchOptions launch_options(const std::string& run, const Console& console) {
@@ -124,8 +170,18 @@ class TrainCommand final : public Command {
 
   const RunFolder& claim_run(const std::string& job_name) {
     if (folder_) return *folder_;
-    return folder_.emplace(run_dir_.empty() ? RunFolder::create_numbered(folder_of_job(job_name))
-                                            : RunFolder::create(run_dir_));
+    const std::string origin = job_.location();
+    return folder_.emplace(run_dir_.empty()
+                               ? RunFolder::create_numbered(folder_of_job(job_name), origin)
+                               : RunFolder::create(run_dir_, origin));
+  }
+
+  void keep_as_private_as_data(const Plan& plan) {
+    const Job& job = plan.job;
+    guard_.derive_from_data(job.data.train, job.data.format);
+    guard_.derive_from_data(job.data.validation, job.data.format);
+    guard_.derive_from_weights(job.model.init_from);
+    guard_.readers().confine(plan.run_folder);
   }
 
   static Outcome train(const Plan& plan, Cluster& cluster, const LaunchOptions& launch,
@@ -142,8 +198,9 @@ class TrainCommand final : public Command {
   }
 
   int conclude(const Outcome& outcome, const std::string& run, Console& console) {
+    const std::optional<Manifest> manifest = result_manifest(*files_, run + "/checkpoints");
     Json result = report_outcome(outcome, console);
-    result.update(training_json(outcome, run));
+    result.update(training_json(outcome, manifest, run));
     if (profile_) result["profile"] = profiles_.per_step(outcome).json();
     try {
       files_->replace_text(run + "/run.json", json_text(result));
@@ -163,14 +220,14 @@ class TrainCommand final : public Command {
     if (console.json()) {
       console.print_json(result);
     } else if (outcome.status != Outcome::Status::failed) {
-      console.print(training_text(outcome, run));
+      console.print(training_text(outcome, manifest, run));
       if (profile_) console.print("\n" + profiles_.per_step(outcome).text());
     }
     return exit_status_of(outcome);
   }
 
   void write_trace(const std::string& run, Console& console) const {
-    const StagedOutput output(trace_, run);
+    const StagedOutput output(trace_, guard_, run);
     profiles_.write_trace(*files_->create(output.path()));
     output.deliver(console);
   }
@@ -182,7 +239,9 @@ class TrainCommand final : public Command {
   bool profile_ = false;
   std::string trace_;
 
+  /// It holds the checkpoint of `init_from`, which a fault before the first save loads again.
   std::unique_ptr<FileSystem> files_ = make_disk_file_system();
+  OutputGuard guard_;
   std::optional<RunFolder> folder_;
   std::optional<ControlFile> preparing_;  // It goes before the folder is unlocked.
   std::optional<int64_t> resumed_version_;

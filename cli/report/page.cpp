@@ -49,6 +49,11 @@ int64_t fault_count(const RunHistory& run) {
   return std::ranges::count(run.moments, RunMoment::Kind::fault, &RunMoment::kind);
 }
 
+std::string version_text(const RunHistory& run) {
+  if (!run.earlier_result) return with_commas(run.version);
+  return fmt::format("{} (best of {})", with_commas(*run.earlier_result), with_commas(run.version));
+}
+
 std::string overview(Runs runs) {
   const std::vector<std::string> metrics = metric_names(runs);
   std::string headings = heading("run") + heading("status") + heading("version");
@@ -59,7 +64,7 @@ std::string overview(Runs runs) {
   std::string rows;
   for (size_t index = 0; const RunHistory& run : runs) {
     std::string row = element("td", coloured(run.name, class_of_run(index++))) + cell(run.status) +
-                      cell(with_commas(run.version));
+                      cell(version_text(run));
     for (const std::string& name : metrics) {
       const auto found = std::ranges::find(run.metrics, name, &MetricValues::value_type::first);
       row += cell(found == run.metrics.end() ? "" : metric_text(found->second));
@@ -155,8 +160,9 @@ std::string confusion_matrix(const RunHistory& run) {
     }
     rows += element("tr", row) + '\n';
   }
-  return element("figure", element("figcaption", "Confusion matrix of the last evaluation") +
-                               table_of(headings, rows, "confusion"));
+  const std::string caption =
+      fmt::format("Confusion matrix of the {} evaluation", run.earlier_result ? "best" : "last");
+  return element("figure", element("figcaption", caption) + table_of(headings, rows, "confusion"));
 }
 
 std::string run_section(const RunHistory& run, size_t index) {

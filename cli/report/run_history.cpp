@@ -13,6 +13,7 @@
 #include "core/base/file_system.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
+#include "core/checkpoint/catalog.h"
 
 namespace edl {
 namespace {
@@ -47,12 +48,14 @@ class EventReader {
   }
 
   void finish() {
-    if (!evaluations_.empty()) run_.metrics = evaluations_.rbegin()->second;
+    const int64_t shown = run_.earlier_result.value_or(INT64_MAX);
     for (const auto& [version, metrics] : evaluations_) {
+      if (version <= shown) run_.metrics = metrics;
       for (const auto& [name, value] : metrics) {
         add_point(run_.validation[name], static_cast<double>(version), value);
       }
     }
+    breakdowns_.erase(breakdowns_.upper_bound(shown), breakdowns_.end());
     if (!breakdowns_.empty() && !take_breakdown(parse_object(breakdowns_.rbegin()->second))) {
       ++run_.unreadable_lines;
     }
@@ -173,13 +176,17 @@ RunHistory read_history(const std::string& run) {
   if (!lines && files->exists(events)) throw_errno("cannot read", events);
   EventReader reader(history);
   for (std::string line; std::getline(lines, line);) reader.read(line);
+  const std::optional<Manifest> result = result_manifest(*files, run + "/checkpoints");
+  if (result && result->state.version < history.version && result_is_best(*result)) {
+    history.earlier_result = result->state.version;
+  }
   reader.finish();
 
   const Json outcome = recorded_outcome(run);
   history.status = text_at(outcome, "status");
   if (history.status.empty()) history.status = is_in_use(run) ? "running" : "interrupted";
   history.error = text_at(outcome.value("error", Json()), "message");
-  history.weights_digest = text_at(outcome, "weights_digest");
+  history.weights_digest = result ? result->weights_digest : text_at(outcome, "weights_digest");
   history.records_per_second = number_at(outcome, "records_per_second");
   return history;
 }

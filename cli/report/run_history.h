@@ -32,6 +32,7 @@ struct RunHistory {
   std::string error;
   std::string weights_digest;
   int64_t version = 0;
+  std::optional<int64_t> earlier_result;  // The result's version, if it is a best before the last.
   std::optional<double> records_per_second;
   int64_t unreadable_lines = 0;
 
@@ -46,7 +47,7 @@ struct RunHistory {
   std::vector<RunMoment> moments;
   double seconds = 0;
 
-  // Of the last evaluation.
+  // Of `earlier_result`, or else of the last evaluation.
   MetricValues metrics;
   std::vector<std::string> classes;
   std::vector<std::vector<double>> confusion;  // Square, with a row per class.

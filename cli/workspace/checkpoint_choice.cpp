@@ -2,23 +2,46 @@
 
 #include <filesystem>
 
+#include <nlohmann/json.hpp>
+
+#include "cli/workspace/run_folder.h"
+#include "core/job/job.h"
+#include "core/job/schedule.h"
+
 namespace edl {
+namespace {
+
+/// For a copy of a run that has no run.json.
+bool checkpoints_reach_the_end(const std::string& checkpoints) {
+  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  std::vector<std::string> passed_over;
+  const std::optional<Checkpoint> newest =
+      newest_whole_checkpoint(*files, checkpoints, passed_over);
+  if (!newest) return false;
+  const TrainingState& state = newest->manifest.state;
+  const Provenance& provenance = newest->manifest.provenance;
+  const Job job = job_from_toml(provenance.job, newest->folder);
+  return state.stopped_early ||
+         state.version >= Schedule(job.train, provenance.data_records).last_version();
+}
+
+}  // namespace
 
 void CheckpointArguments::add_to(std::vector<Argument>& arguments) {
-  arguments.push_back({"--best", &best, "Take the run's best checkpoint instead of its newest."});
+  arguments.push_back({"--best", &best, "Take the run's best checkpoint instead of its result."});
+  arguments.push_back({"--last", &last, "Take the run's newest checkpoint instead of its result."});
   arguments.push_back({"--model-version V", &version, "Take the checkpoint of this version."});
 }
 
 Checkpoint CheckpointArguments::locate(FileSystem& files, const std::string& path,
                                        Console& console) const {
-  if (best && version) {
+  if ((best && last) || ((best || last) && version)) {
     throw UserError({.code = "invalid_command",
-                     .message = "`--best` and `--model-version` each choose a checkpoint",
+                     .message = "`--best`, `--last` and `--model-version` each choose a checkpoint",
                      .hint = "give one of them"});
   }
   std::vector<std::string> warnings;
-  Checkpoint checkpoint =
-      locate_checkpoint(files, path, {.version = version, .best = best}, warnings);
+  Checkpoint checkpoint = locate_checkpoint(files, path, *this, warnings);
   console.warn(warnings);
   // The link `latest` may move while the checkpoint is in use.
   checkpoint.folder = std::filesystem::canonical(checkpoint.folder);
@@ -28,6 +51,21 @@ Checkpoint CheckpointArguments::locate(FileSystem& files, const std::string& pat
 std::string CheckpointArguments::locate_weights(FileSystem& files, const std::string& path,
                                                 Console& console) const {
   return files.exists(path) && !files.is_folder(path) ? path : locate(files, path, console).folder;
+}
+
+bool names_one_checkpoint(const std::string& path, const Checkpoint& located) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(path, located.folder, ignored);
+}
+
+std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located) {
+  if (names_one_checkpoint(path, located)) return std::nullopt;
+  const std::filesystem::path checkpoints = std::filesystem::path(located.folder).parent_path();
+  const std::string run = holds_run(path) ? path : checkpoints.parent_path().string();
+  const Json status = recorded_outcome(run).value("status", Json());
+  const bool finished = status.is_null() ? !is_in_use(run) && checkpoints_reach_the_end(checkpoints)
+                                         : status == "finished";
+  return finished ? std::nullopt : std::optional(run);
 }
 
 }  // namespace edl

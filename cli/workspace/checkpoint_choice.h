@@ -1,7 +1,6 @@
 // The checkpoint that a command line names.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,19 +10,26 @@
 
 namespace edl {
 
-struct CheckpointArguments {
-  bool best = false;
-  std::optional<int64_t> version;
-
-  /// Adds --best and --model-version.
+struct CheckpointArguments : CheckpointChoice {
+  /// Adds --best, --last and --model-version.
   void add_to(std::vector<Argument>& arguments);
 
-  /// `path` is a checkpoint or a run. The result is verified, and its folder is absolute.
+  [[nodiscard]] bool any_given() const { return best || last || version; }
+
+  /// `path` is a checkpoint or a run. The result is verified, its folder is absolute, and no
+  /// rotation removes it while `files` lives.
   [[nodiscard]] Checkpoint locate(FileSystem& files, const std::string& path,
                                   Console& console) const;
   /// The folder that `locate` finds, or `path` itself when that is a file.
   [[nodiscard]] std::string locate_weights(FileSystem& files, const std::string& path,
                                            Console& console) const;
 };
+
+/// `located` is what `locate` found for `path`.
+bool names_one_checkpoint(const std::string& path, const Checkpoint& located);
+
+/// The run that `path` stands for, if its training has not reached its end. Nothing when the path
+/// names one checkpoint.
+std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located);
 
 }  // namespace edl

@@ -52,6 +52,11 @@ std::string read_job_text(const std::string& path) {
   return text;
 }
 
+/// A job from a pipe has neither a folder nor a name of its own.
+bool is_piped_job(const std::string& path) {
+  return path == "/dev/stdin" || !fs::is_regular_file(path);
+}
+
 }  // namespace
 
 std::vector<Argument> JobArguments::arguments(bool job_required) {
@@ -63,17 +68,19 @@ std::vector<Argument> JobArguments::arguments(bool job_required) {
 
 spec::Node JobArguments::load() const {
   const std::string text = read_job_text(path);
-  // A job from a pipe has neither a folder nor a name of its own.
-  const bool piped = path == "/dev/stdin" || !fs::is_regular_file(path);
-  const fs::path folder =
-      piped ? fs::current_path() : fs::canonical(fs::absolute(path).parent_path());
-  spec::Node table = spec::parse_toml(text, path, folder);
+  spec::Node table = spec::parse_toml(text, path, fs::path(location()).parent_path());
   apply_settings(table);
   const spec::Node* name = table.find("name");
   const bool unnamed =
       name == nullptr || (name->kind == spec::Node::Kind::string && name->text.empty());
-  if (unnamed && !piped) table.set("name", spec::Node::of_string(fs::path(path).stem()));
+  if (unnamed && !is_piped_job(path))
+    table.set("name", spec::Node::of_string(fs::path(path).stem()));
   return table;
+}
+
+std::string JobArguments::location() const {
+  if (is_piped_job(path)) return fs::current_path() / "-";
+  return fs::canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
 }
 
 void JobArguments::apply_settings(spec::Node& table) const {

@@ -23,6 +23,9 @@ struct JobArguments {
   /// The file's table, with its `name` filled in and the settings applied. Throws a UserError.
   [[nodiscard]] spec::Node load() const;
   void apply_settings(spec::Node& table) const;
+
+  /// The file's absolute path. A job from a pipe counts as a file `-` in the working folder.
+  [[nodiscard]] std::string location() const;
 };
 
 /// A path from the command line, as a value for a job's key. `option` names it in messages.

@@ -1,29 +1,30 @@
 #include "cli/workspace/run_folder.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <filesystem>
+#include <fstream>
+#include <map>
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include "cli/shell/words.h"
+#include "cli/workspace/run_origin.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
+#include "core/checkpoint/folders.h"
+#include "core/spec/node.h"
 
 namespace edl {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view lock_name = ".lock";
-
-/// Unlike one by `flock`, such a lock can be asked about without taking it.
-struct flock whole_file_lock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
 UserError run_refusal(std::string code, const std::string& path, std::string_view complaint,
                       std::string hint) {
@@ -43,37 +44,62 @@ bool is_unused(const fs::path& path) {
   const fs::directory_iterator entries(path, error);
   if (error) throw unwritable_run(path, error);
   return std::ranges::all_of(entries, [](const fs::directory_entry& entry) {
-    return entry.path().filename() == lock_name;
+    // A kill may leave these before the folder has become a run.
+    const fs::path name = entry.path().filename();
+    return name == run_lock_file || name == run_claim_file || name == "origin.json.partial";
   });
 }
 
-/// A copy may have lost the hidden lock file.
-bool holds_run(const fs::path& path) {
-  return fs::exists(path / lock_name) ||
-         (fs::exists(path / "job.toml") && fs::exists(path / "checkpoints"));
+bool has_generation_file(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path / "generation", error)) return false;
+  std::ifstream file(path / "generation");
+  uint64_t generation = 0;
+  return file >> generation && (file >> std::ws).eof();
 }
 
-/// 0 when there is no run.
-int64_t highest_run_number(const std::string& job_folder) {
-  int64_t highest = 0;
+/// A job as `edl train` writes it states every key, and so these, which people leave out.
+bool has_resolved_job(const std::string& path) {
+  try {
+    const std::string text = make_disk_file_system()->read_text(path + "/job.toml");
+    const spec::Node job = spec::parse_toml(text, path);
+    return spec::find_dotted(job, "model.init_optimizer") != nullptr &&
+           spec::find_dotted(job, "cluster.max_restarts") != nullptr;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+/// By name alone, so not all of them need be runs.
+std::map<int64_t, fs::path> numbered_entries(const std::string& job_folder) {
+  std::map<int64_t, fs::path> entries;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(job_folder, error)) {
     const std::string name = entry.path().filename();
     int32_t number = 0;
     const char* end = name.data() + name.size();
-    if (std::from_chars(name.data(), end, number).ptr == end) {
-      highest = std::max<int64_t>(highest, number);
+    if (std::from_chars(name.data(), end, number).ptr == end && number > 0) {
+      entries[number] = entry.path();
     }
   }
-  return highest;
+  return entries;
+}
+
+/// 0 when no number is taken.
+int64_t highest_run_number(const std::string& job_folder) {
+  const std::map<int64_t, fs::path> entries = numbered_entries(job_folder);
+  return entries.empty() ? 0 : entries.rbegin()->first;
 }
 
 std::string run_name(int64_t number) { return fmt::format("{:03}", number); }
 
-/// Where links cannot be made, `latest_run` goes by the numbers instead.
+/// Where links cannot be made, `runs_in` goes by the numbers instead.
 void link_latest(const fs::path& job_folder, const fs::path& run) {
   const fs::path aside = run / "latest.partial";
   std::error_code error;
+  const fs::file_status taken = fs::symlink_status(job_folder / "latest", error);
+  if (fs::exists(taken) && !fs::is_symlink(taken)) return;  // A file of the user's.
+  error.clear();
   // Another job may make a later run meanwhile, and have its link replaced by this one.
   for (int64_t linked = 0; !error && linked != highest_run_number(job_folder);) {
     linked = highest_run_number(job_folder);
@@ -91,19 +117,14 @@ void make_run_folders(const std::string& path) {
 
 }  // namespace
 
-RunFolder::RunFolder(const std::string& path)
-    : path_(fs::canonical(path)),
-      lock_(::open((fs::path(path_) / lock_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (!lock_) throw unwritable_run(path_, {errno, std::generic_category()});
-  struct flock whole = whole_file_lock();
-  if (::fcntl(lock_.get(), F_OFD_SETLK, &whole) == 0) return;
-  if (errno != EAGAIN && errno != EACCES) throw_errno("cannot lock", path_);
-  throw run_refusal("run_in_use", path_, "is in use by another `edl train`",
-                    fmt::format("wait for it, or end it with `edl stop {}`",
-                                printable(shell_word(short_path(path_)))));
+RunFolder::RunFolder(const std::string& path) : path_(fs::canonical(path)) {
+  if (::access(path_.c_str(), W_OK) != 0) {
+    throw unwritable_run(path_, {errno, std::generic_category()});
+  }
+  lock_ = std::make_unique<RunLock>(path_);
 }
 
-RunFolder RunFolder::create_numbered(const std::string& job_folder) {
+RunFolder RunFolder::create_numbered(const std::string& job_folder, const std::string& job_file) {
   make_run_folders(job_folder);
   // Making a folder is atomic, so two jobs never get the same number.
   for (int64_t number = highest_run_number(job_folder) + 1;; ++number) {
@@ -111,6 +132,7 @@ RunFolder RunFolder::create_numbered(const std::string& job_folder) {
     std::error_code error;
     if (fs::create_directory(path, error)) {
       RunFolder run(path);
+      record_origin(run.path(), job_file);
       link_latest(job_folder, path);
       return run;
     }
@@ -118,11 +140,12 @@ RunFolder RunFolder::create_numbered(const std::string& job_folder) {
   }
 }
 
-RunFolder RunFolder::create(const std::string& path) {
+RunFolder RunFolder::create(const std::string& path, const std::string& job_file) {
   expect_unused(path);
   make_run_folders(path);
   RunFolder run(path);
   expect_unused(path);
+  record_origin(run.path(), job_file);
   return run;
 }
 
@@ -134,13 +157,38 @@ std::optional<RunFolder> RunFolder::reopen(const std::string& path) {
 
 std::string folder_of_job(const std::string& name) { return fs::current_path() / "runs" / name; }
 
-std::optional<std::string> latest_run(const std::string& job_folder) {
-  std::error_code error;
-  const fs::path linked = fs::canonical(fs::path(job_folder) / "latest", error);
-  if (!error) return linked.string();
-  const int64_t highest = highest_run_number(job_folder);
-  if (highest == 0) return std::nullopt;
-  return fs::absolute(job_folder) / run_name(highest);
+bool holds_run(const std::string& path) {
+  if (has_origin(path)) return true;
+  // Runs of earlier releases have no origin, and a copy may have only the job and a checkpoint.
+  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  if (!files->exists(path + "/job.toml")) return false;
+  if (has_generation_file(path)) return true;
+  const std::string checkpoints = path + "/checkpoints";
+  const bool has_checkpoint =
+      files->is_folder(checkpoints) && !checkpoint_versions(*files, checkpoints).empty();
+  const bool has_begun =
+      files->exists(fs::path(path) / run_lock_file) && files->is_folder(path + "/logs");
+  return (has_checkpoint || has_begun) && has_resolved_job(path);
+}
+
+std::span<const std::string_view> run_entries() {
+  static constexpr auto entries = std::to_array<std::string_view>(
+      {"job.toml", "origin.json", "run.json", "metrics.jsonl", "generation", "control",
+       "checkpoints", "logs", "tensorboard", run_lock_file, run_claim_file});
+  return entries;
+}
+
+std::vector<std::string> runs_in(const std::string& job_folder) {
+  std::vector<std::string> runs;
+  const auto add = [&](const fs::path& path) {
+    std::error_code error;
+    const std::string run = fs::canonical(path, error);
+    if (!error && holds_run(run)) runs.push_back(run);
+  };
+  for (const auto& [number, path] : numbered_entries(job_folder)) add(path);
+  add(fs::path(job_folder) / "latest");
+  std::ranges::reverse(runs);
+  return runs;
 }
 
 std::optional<std::string> run_holding(const std::string& job) {
@@ -151,8 +199,10 @@ std::optional<std::string> run_holding(const std::string& job) {
 }
 
 std::string existing_run(const std::string& path) {
-  if (holds_run(path)) return fs::canonical(path);
-  if (const std::optional<std::string> latest = latest_run(fs::absolute(path))) return *latest;
+  if (holds_run(path) || is_in_use(path)) return fs::canonical(path);
+  if (const std::vector<std::string> runs = runs_in(path); !runs.empty()) return runs.front();
+  if (::access((path + "/.").c_str(), R_OK) != 0 && errno == EACCES)
+    throw_errno("cannot read", path);
   throw run_refusal("invalid_command", path, "is not a run's folder",
                     "name one such as `runs/NAME/latest`");
 }
@@ -167,12 +217,6 @@ Json recorded_outcome(const std::string& run) {
   const std::string path = run + "/run.json";
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   return parse_object(files->exists(path) ? files->read_text(path) : "");
-}
-
-bool is_in_use(const std::string& run) {
-  const Descriptor lock(::open((fs::path(run) / lock_name).c_str(), O_RDONLY | O_CLOEXEC));
-  struct flock whole = whole_file_lock();
-  return lock && ::fcntl(lock.get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 void expect_unused(const std::string& path) {

@@ -2,10 +2,14 @@
 // names. All paths that come back are absolute, and refusals are thrown as UserError.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "core/base/descriptor.h"
+#include "cli/workspace/run_lock.h"
 #include "core/base/json.h"
 
 namespace edl {
@@ -13,10 +17,10 @@ namespace edl {
 /// A run's folder, locked for as long as this lives. Programs that it starts do not hold the lock.
 class RunFolder {
  public:
-  /// The next number in `job_folder`, which becomes its `latest`.
-  static RunFolder create_numbered(const std::string& job_folder);
+  /// The next number in `job_folder`, which becomes its `latest`. `job_file` is the run's origin.
+  static RunFolder create_numbered(const std::string& job_folder, const std::string& job_file);
   /// `path` must be missing or empty.
-  static RunFolder create(const std::string& path);
+  static RunFolder create(const std::string& path, const std::string& job_file);
   /// Nothing if `path` is missing or empty.
   static std::optional<RunFolder> reopen(const std::string& path);
 
@@ -26,13 +30,20 @@ class RunFolder {
   explicit RunFolder(const std::string& path);
 
   std::string path_;
-  Descriptor lock_;
+  std::unique_ptr<RunLock> lock_;
 };
 
 /// `runs/NAME` in the working folder.
 std::string folder_of_job(const std::string& name);
 
-std::optional<std::string> latest_run(const std::string& job_folder);
+/// Whether `edl` made this folder as a run, or it is a copy of one.
+bool holds_run(const std::string& path);
+
+/// The files and folders that `edl train` keeps in a run. Other names there are the user's.
+std::span<const std::string_view> run_entries();
+
+/// The one that `latest` links to, and then the others by falling number.
+std::vector<std::string> runs_in(const std::string& job_folder);
 
 /// The run whose resolved job is the file `job`, if it is one.
 std::optional<std::string> run_holding(const std::string& job);
@@ -45,9 +56,6 @@ std::string resume_command(const std::string& run);
 
 /// The object in its run.json. Empty while the run is live, after a kill, and when it is damaged.
 Json recorded_outcome(const std::string& run);
-
-/// Whether an `edl train` holds the run's lock.
-bool is_in_use(const std::string& run);
 
 /// Refuses what `RunFolder::create` would find taken, and changes nothing.
 void expect_unused(const std::string& path);

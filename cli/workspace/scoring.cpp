@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "cli/launch/cluster.h"
 #include "cli/shell/progress_display.h"
@@ -11,6 +10,7 @@
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/machine.h"
 #include "cli/workspace/run_folder.h"
+#include "cli/workspace/run_origin.h"
 #include "cli/workspace/scoring_job.h"
 #include "core/base/shape.h"
 #include "core/base/text.h"
@@ -71,17 +71,21 @@ std::vector<Argument> Scoring::arguments() {
 }
 
 Plan Scoring::plan(Console& console) {
-  const std::unique_ptr<FileSystem> files = make_disk_file_system();
   spec::Node given = job_.path.empty() ? spec::Node{} : job_.load();
-  const Checkpoint checkpoint = choice_.locate(*files, path_to_search(given, console), console);
-  model_version_ = checkpoint.manifest.state.version;
-  const Provenance& provenance = checkpoint.manifest.provenance;
-  const std::string origin = "the job in " + short_path(checkpoint.folder);
+  if (!job_.path.empty()) given_job_ = read_given_job(given, console);
+  const std::string path = path_to_search();
+  located_ = choice_.locate(*files_, path, console);
+  if (const std::optional<std::string> run = unfinished_run(path, located_)) {
+    console.warn(Diagnostic{.code = "run_not_finished",
+                            .message = ticked(short_path(*run)) + " did not finish"});
+  }
+  const Provenance& provenance = located_.manifest.provenance;
+  const std::string origin = "the job in " + short_path(located_.folder);
   const spec::Node recorded = spec::parse_toml(provenance.job, origin);
   if (job_.path.empty()) {
     given = without_training_keys(recorded);
     job_.apply_settings(given);
-    read_given_job(given, console);
+    given_job_ = read_given_job(given, console);
   }
 
   spec::Node table = scoring_job(recorded, given);
@@ -95,7 +99,7 @@ Plan Scoring::plan(Console& console) {
 
   Plan plan = make_plan(checked, Features::from_json(provenance.features));
   plan.purpose = purpose_;
-  plan.checkpoint = checkpoint.folder;
+  plan.checkpoint = located_.folder;
   return plan;
 }
 
@@ -126,6 +130,16 @@ void Scoring::read_data(Plan& plan, Console& console) const {
   }
 }
 
+OutputGuard Scoring::output_guard(const Plan& plan) const {
+  OutputGuard guard;
+  guard.protect_file(job_.path, "the job file");
+  guard.protect_job(given_job_);
+  guard.protect_job(plan.job);
+  guard.derive_from_data(plan.job.data.predict, plan.job.data.format);
+  guard.derive_from_checkpoint(located_);
+  return guard;
+}
+
 Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) {
   ProgressDisplay display(console, 0);
   Plan fitted = plan;
@@ -139,31 +153,22 @@ Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& consol
   return outcome;
 }
 
-std::string Scoring::path_to_search(const spec::Node& given, Console& console) const {
-  if (job_.path.empty() && checkpoint_.empty()) {
+std::string Scoring::path_to_search() const {
+  if (!checkpoint_.empty()) return checkpoint_;
+  if (job_.path.empty()) {
     throw UserError({.code = "invalid_command",
                      .message = "name a job, or a checkpoint with `--checkpoint PATH`",
-                     .hint = "a job stands for the newest checkpoint of its latest run"});
+                     .hint = "a job stands for the result of its latest run"});
   }
-  if (job_.path.empty()) return checkpoint_;
-  const std::string runs = folder_of_job(read_given_job(given, console).name);
-  if (!checkpoint_.empty()) return checkpoint_;
+  if (const auto run = latest_run_of_job(job_.location(), given_job_)) return short_path(*run);
 
-  // A run's own job.toml stands for that run, wherever it lies.
-  std::optional<std::string> run = run_holding(job_.path);
-  if (!run) run = latest_run(runs);
-  if (!run) {
-    throw UserError(
-        {.code = "no_checkpoint",
-         .message = fmt::format("the job has no run in {}", ticked(short_path(runs))),
-         .hint = fmt::format("run `edl train {}` first, or name a run with `--checkpoint PATH`",
-                             printable(shell_word(job_.path)))});
-  }
-  if (recorded_outcome(*run).value("status", Json()) != "finished") {
-    console.warn(Diagnostic{.code = "run_not_finished",
-                            .message = ticked(short_path(*run)) + " did not finish"});
-  }
-  return short_path(*run);
+  const std::string runs = folder_of_job(given_job_.name);
+  throw UserError(
+      {.code = "no_checkpoint",
+       .message = fmt::format("the job has no run in {}{}", ticked(short_path(runs)),
+                              runs_in(runs).empty() ? "" : ", only jobs in other folders do"),
+       .hint = fmt::format("run `edl train {}` first, or name a run with `--checkpoint PATH`",
+                           printable(shell_word(job_.path)))});
 }
 
 void Scoring::use_data_option(spec::Node& job) const {

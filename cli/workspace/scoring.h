@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/output_guard.h"
 #include "cli/workspace/temporary_folder.h"
 #include "core/job/planning.h"
 #include "core/supervisor/outcome.h"
@@ -23,14 +25,17 @@ class Scoring {
   Plan plan(Console& console);
   void read_data(Plan& plan, Console& console) const;
 
+  /// For what is written from the predictions of `plan`.
+  [[nodiscard]] OutputGuard output_guard(const Plan& plan) const;
+
   /// Runs the cluster with its logs in `scratch`, which is kept after a failure.
   static Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console);
 
   /// The checkpoint's, once `plan` has found it.
-  [[nodiscard]] int64_t model_version() const { return model_version_; }
+  [[nodiscard]] int64_t model_version() const { return located_.manifest.state.version; }
 
  private:
-  [[nodiscard]] std::string path_to_search(const spec::Node& given, Console& console) const;
+  [[nodiscard]] std::string path_to_search() const;
   void use_data_option(spec::Node& job) const;
   [[nodiscard]] std::string data_key() const;
 
@@ -39,7 +44,10 @@ class Scoring {
   std::string checkpoint_;
   CheckpointArguments choice_;
   std::vector<std::string> data_;
-  int64_t model_version_ = 0;
+
+  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // It holds the checkpoint.
+  Job given_job_;  // Before `--data` replaces any of its paths.
+  Checkpoint located_;
 };
 
 }  // namespace edl

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/workspace/temporary_folder.h"
+#include "core/base/descriptor.h"
 #include "core/base/file_system.h"
 #include "core/base/text.h"
 
@@ -26,13 +28,34 @@ UserError unwritable_output(const std::string& path, int cause) {
                     .hint = "name a file in a folder that exists, and that you can write to"});
 }
 
+/// With the group and mode of the file that it replaces, as far as `readers` allow. False, with
+/// errno set, when it fails.
+bool create_staged_file(const std::string& path, const std::string& destination,
+                        const Readers& readers) {
+  struct stat replaced{};
+  const bool replaces = ::stat(destination.c_str(), &replaced) == 0;
+  const bool is_plain = !replaces && readers.is_everyone();
+  ::unlink(path.c_str());
+  // Whoever opens the file while its mode is too wide can go on reading, so it starts narrow.
+  const Descriptor file(
+      ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_plain ? 0666 : 0600));
+  if (!file) return false;
+  if (is_plain) return true;
+  mode_t mode = replaces ? replaced.st_mode & 0777U : 0666U & ~current_umask();
+  if (replaces && ::fchown(file.get(), -1, replaced.st_gid) != 0) mode &= ~mode_t{S_IRWXG};
+  ::fchmod(file.get(), mode & ~readers.bits_denied_on(path));
+  return true;
+}
+
 }  // namespace
 
-StagedOutput::StagedOutput(const std::string& destination, const std::string& spool_folder)
+StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& guard,
+                           const std::string& spool_folder)
     : destination_(destination) {
   std::error_code error;
   const fs::file_status status = fs::status(destination, error);
   if (fs::is_directory(status)) throw unwritable_output(destination, EISDIR);
+  if (!destination.empty()) guard.check_file(destination);
   if (fs::exists(status) && ::access(destination.c_str(), W_OK) != 0) {
     throw unwritable_output(destination, errno);
   }
@@ -47,15 +70,26 @@ StagedOutput::StagedOutput(const std::string& destination, const std::string& sp
   if (error) throw unwritable_output(destination, error.value());
   staged_ = fmt::format("{}.{}.partial", destination_, ::getpid());
   removal_.emplace(staged_);
-  if (!std::ofstream(staged_)) throw unwritable_output(destination, errno);
-  if (fs::exists(status)) fs::permissions(staged_, status.permissions(), error);
+  if (!create_staged_file(staged_, destination_, guard.readers())) {
+    throw unwritable_output(destination, errno);
+  }
 }
 
 StagedOutput::~StagedOutput() { ::unlink(staged_.c_str()); }
 
-void expect_writable(const std::string& destination) {
+void write_whole_output(const std::string& destination, const OutputGuard& guard,
+                        std::string_view text, Console& console) {
   const TemporaryFolder spool;
-  const StagedOutput trial(destination, spool.path());
+  const StagedOutput output(destination, guard, spool.path());
+  const std::unique_ptr<OutputFile> file = make_disk_file_system()->create(output.path());
+  file->write_text(text);
+  file->sync();
+  output.deliver(console);
+}
+
+void expect_writable(const std::string& destination, const OutputGuard& guard) {
+  const TemporaryFolder spool;
+  const StagedOutput trial(destination, guard, spool.path());
 }
 
 void StagedOutput::deliver(Console& console) const {

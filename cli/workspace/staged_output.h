@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "cli/shell/console.h"
+#include "cli/workspace/output_guard.h"
 #include "cli/workspace/removal_on_signal.h"
 
 namespace edl {
@@ -12,8 +14,10 @@ namespace edl {
 /// renamed. What goes to stdout, a pipe or a device is spooled and copied.
 class StagedOutput {
  public:
-  /// An empty `destination` is stdout. Throws a UserError when it cannot be written.
-  StagedOutput(const std::string& destination, const std::string& spool_folder);
+  /// An empty `destination` is stdout. Throws a UserError when it cannot be written, or the guard
+  /// refuses it.
+  StagedOutput(const std::string& destination, const OutputGuard& guard,
+               const std::string& spool_folder);
   ~StagedOutput();
   StagedOutput(const StagedOutput&) = delete;
   StagedOutput& operator=(const StagedOutput&) = delete;
@@ -30,7 +34,10 @@ class StagedOutput {
   std::optional<RemovalOnSignal> removal_;
 };
 
+void write_whole_output(const std::string& destination, const OutputGuard& guard,
+                        std::string_view text, Console& console);
+
 /// Refuses what a `StagedOutput` would, and leaves nothing.
-void expect_writable(const std::string& destination);
+void expect_writable(const std::string& destination, const OutputGuard& guard);
 
 }  // namespace edl

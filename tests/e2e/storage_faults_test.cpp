@@ -104,7 +104,7 @@ TEST_CASE("a full disk fails a save and an export, and costs no earlier checkpoi
   CHECK(contains(failed.err, "No space left on device"));
   CHECK(w.events("disk/run", "checkpoint").back().at("version") == 10);
   CHECK(w.list("disk/run/checkpoints") == std::vector<std::string>{"version-10"});
-  CHECK(w.run("export disk/run --output disk/model.safetensors").status == 1);
+  CHECK(w.run("export disk/run --last --output disk/model.safetensors").status == 1);
   CHECK(w.list("disk") == std::vector<std::string>{"ballast", "run"});
 
   std::filesystem::remove(w.path("disk/ballast"));

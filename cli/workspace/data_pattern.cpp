@@ -1,0 +1,88 @@
+#include "cli/workspace/data_pattern.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <span>
+
+#include "core/base/text.h"
+#include "core/data/paths.h"
+#include "core/data/sources.h"
+
+namespace edl {
+namespace {
+
+using PathParts = std::span<const std::string>;
+
+std::vector<std::string> parts_of_path(const std::filesystem::path& path) {
+  std::vector<std::string> parts;
+  for (const std::filesystem::path& part : path) {
+    if (!part.empty() && part != ".") parts.push_back(part);
+  }
+  return parts;
+}
+
+bool is_hidden_name(const std::string& name) { return name.starts_with('.'); }
+
+/// Whether `pattern` matches `names`, or with `read_in_folders` a folder on the way to them.
+bool pattern_reaches(PathParts pattern, PathParts names, bool read_in_folders) {
+  if (pattern.empty()) {
+    return names.empty() || (read_in_folders && std::ranges::none_of(names, is_hidden_name));
+  }
+  if (names.empty()) return false;
+  const bool visible = !is_hidden_name(names[0]) || is_hidden_name(pattern[0]);
+  if (pattern[0] == "**") {
+    return pattern_reaches(pattern.subspan(1), names, read_in_folders) ||
+           (visible && pattern_reaches(pattern, names.subspan(1), read_in_folders));
+  }
+  return (pattern[0] == names[0] || (visible && matches_glob(pattern[0], names[0]))) &&
+         pattern_reaches(pattern.subspan(1), names.subspan(1), read_in_folders);
+}
+
+}  // namespace
+
+DataPattern::DataPattern(const std::string& pattern, const std::string& format) {
+  const std::vector<std::string> parts = parts_of_path(pattern);
+  try {
+    // Any step of the pattern may pass through a link, so matching starts afresh after each.
+    std::filesystem::path prefix;
+    for (auto part = parts.begin(); part != parts.end(); ++part) {
+      files_ = expand_glob(prefix /= *part);
+      for (const std::string& match : files_) add_start(match, {part + 1, parts.end()});
+    }
+    std::erase_if(files_, is_folder);
+    const std::set<std::string> named(files_.begin(), files_.end());
+
+    const std::vector<Source> sources = list_sources({pattern}, "", format).files;
+    reads_images_ = std::ranges::all_of(sources, &Source::is_image);
+    std::set<std::string> folders;
+    for (const Source& source : sources) {
+      if (!source.label_path.empty()) files_.push_back(source.label_path);
+      if (named.contains(source.path)) continue;
+      files_.push_back(source.path);
+      folders.insert(source.path.substr(0, source.path.rfind('/')));
+    }
+    for (const std::string& folder : folders) add_start(folder, {});
+  } catch (const UserError&) {
+    return;  // Data that is missing or unreadable is reported by whoever needs it.
+  }
+}
+
+void DataPattern::add_start(const std::string& folder, std::vector<std::string> parts) {
+  if (!is_folder(folder)) return;
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(folder, error);
+  if (!error) starts_.insert({.folder = real / "", .parts = std::move(parts)});
+}
+
+bool DataPattern::would_read(const std::string& path) const {
+  // In a folder, jobs and pages are skipped as strays, and so is every table among images.
+  const bool read_in_folders =
+      !reads_images_ && !path.ends_with(".toml") && !path.ends_with(".html");
+  return std::ranges::any_of(starts_, [&](const Start& start) {
+    return path.starts_with(start.folder) &&
+           pattern_reaches(start.parts, parts_of_path(path.substr(start.folder.size())),
+                           read_in_folders);
+  });
+}
+
+}  // namespace edl

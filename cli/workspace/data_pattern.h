@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+namespace edl {
+
+/// One path of a job's data: a file, a folder or a glob. It may match nothing.
+class DataPattern {
+ public:
+  /// `pattern` is absolute, and `format` is the job's `data.format`.
+  DataPattern(const std::string& pattern, const std::string& format);
+
+  /// Those that it reads now, with the label files beside arrays.
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+
+  /// Whether it would read a file of `edl`'s at `path`, which is absolute and has no links in it.
+  [[nodiscard]] bool would_read(const std::string& path) const;
+
+ private:
+  /// A folder that exists, and the pattern's parts that are left to match below it.
+  struct Start {
+    std::string folder;
+    std::vector<std::string> parts;
+
+    auto operator<=>(const Start&) const = default;
+  };
+
+  void add_start(const std::string& folder, std::vector<std::string> parts);
+
+  std::vector<std::string> files_;
+  std::set<Start> starts_;
+  bool reads_images_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,205 @@
+#include "cli/workspace/output_guard.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "cli/shell/words.h"
+#include "cli/workspace/run_folder.h"
+#include "cli/workspace/run_origin.h"
+#include "core/checkpoint/catalog.h"
+#include "core/checkpoint/format.h"
+#include "core/data/paths.h"
+#include "core/job/job.h"
+
+namespace edl {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse_output(const std::string& path, const std::string& complaint,
+                                const char* hint = "name another path") {
+  throw UserError(
+      {.code = "invalid_command",
+       .message = fmt::format("the output {} {}", ticked_path(short_path(path)), complaint),
+       .hint = hint});
+}
+
+/// Absolute, with the links followed as far as it exists.
+fs::path resolved_path(const std::string& path) {
+  std::error_code unresolved;  // Creating the output reports that.
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), unresolved);
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+bool is_same_file(const std::string& path, const struct stat& other) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && status.st_dev == other.st_dev &&
+         status.st_ino == other.st_ino;
+}
+
+bool is_or_holds_file(const std::string& path, const struct stat& file) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (is_same_file(entry->path(), file)) return true;
+  }
+  return is_same_file(path, file);
+}
+
+/// Any two signs will do, since a damaged checkpoint is worth keeping too.
+bool is_checkpoint_file(const fs::path& path) {
+  if (path.filename() != manifest_file && path.extension() != ".safetensors") return false;
+  const std::string folder = path.parent_path();
+  const bool has_manifest = path_exists(path_in(folder, manifest_file));
+  const bool has_model = path_exists(path_in(folder, model_file));
+  return version_of_folder(folder) ? has_manifest || has_model : has_manifest && has_model;
+}
+
+bool is_run_entry(fs::path name) {
+  if (name.extension() == ".partial") name = name.stem();
+  return std::ranges::count(run_entries(), name.string()) > 0;
+}
+
+}  // namespace
+
+void OutputGuard::protect_file(const std::string& path, const std::string& what) {
+  if (!path.empty()) files_.emplace(path, what);
+}
+
+void OutputGuard::protect_zoo(const std::string& path) {
+  protect_file(path, "the zoo");
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, no_folder)) {
+    const fs::path ending = entry.path().extension();
+    if (ending == ".toml" || ending == ".so") protect_file(entry.path(), "the zoo's file");
+  }
+}
+
+void OutputGuard::protect_weights(const std::string& path) {
+  protect_file(path, "the weights");
+  if (is_folder(path)) run_parts_.insert(path);
+}
+
+const DataPattern& OutputGuard::protect_data(const std::string& pattern,
+                                             const std::string& format) {
+  return data_.try_emplace(pattern, pattern, format).first->second;
+}
+
+void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
+  const auto places = [&](const std::string& path) {
+    return std::set{path, run.empty() ? path : moved_with_run(run, path)};
+  };
+  for (const auto* patterns : {&job.data.train, &job.data.validation, &job.data.predict}) {
+    for (const std::string& pattern : *patterns) {
+      for (const std::string& place : places(pattern)) protect_data(place, job.data.format);
+    }
+  }
+  for (const std::string& place : places(job.model.zoo)) protect_zoo(place);
+  for (const std::string& place : places(job.model.init_from)) protect_weights(place);
+}
+
+void OutputGuard::protect_job(const Job& job) { protect_inputs(job, ""); }
+
+void OutputGuard::protect_run(const std::string& path) {
+  const std::string run = resolved_path(path);
+  runs_.insert(run);
+  for (const std::string_view entry : run_entries()) run_parts_.insert(path_in(run, entry));
+  protect_file(origin_job_file(run), "the job file");
+  protect_inputs(job_of_run(run), run);
+}
+
+void OutputGuard::derive_from_data(const std::vector<std::string>& patterns,
+                                   const std::string& format) {
+  for (const std::string& pattern : patterns) {
+    for (const std::string& file : protect_data(pattern, format).files()) readers_.narrow_to(file);
+  }
+}
+
+void OutputGuard::derive_from_weights(const std::string& path) {
+  if (path.empty()) return;
+  protect_weights(path);
+  readers_.narrow_to(path);
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, no_folder)) {
+    readers_.narrow_to(entry.path());
+  }
+}
+
+void OutputGuard::derive_from_checkpoint(const Checkpoint& checkpoint) {
+  derive_from_weights(checkpoint.folder);
+  protect_job(job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder));
+  const std::string run = fs::path(checkpoint.folder).parent_path().parent_path();
+  if (holds_run(run)) protect_run(run);
+}
+
+void OutputGuard::derive_from_run(const std::string& run) {
+  protect_run(run);
+  for (const char* name : {"job.toml", "metrics.jsonl", "run.json"}) {
+    readers_.narrow_to(path_in(run, name));
+  }
+}
+
+void OutputGuard::check_file(const std::string& path) const {
+  check_outside_runs(path);
+  check_replaces_nothing(path);
+  check_is_no_data(path, resolved_path(path), "name a path outside the data");
+}
+
+void OutputGuard::check_new_run(const std::string& path) const {
+  check_outside_runs(path);
+  for (const char* file : {"job.toml", "run.json", "metrics.jsonl", "logs/master.log",
+                           "checkpoints/version-1/manifest.json"}) {
+    check_is_no_data(path, resolved_path(path) / file,
+                     "name a folder outside the data with `--run-dir`, or name the data by a "
+                     "glob such as `*.csv`");
+  }
+}
+
+void OutputGuard::check_replaces_nothing(const std::string& path) const {
+  struct stat output{};
+  if (::stat(path.c_str(), &output) != 0 || !S_ISREG(output.st_mode)) return;
+  const auto refuse_if_same = [&](const std::string& input, const std::string& what) {
+    if (!is_same_file(input, output)) return;
+    refuse_output(path, fmt::format("would replace {} {}", what, ticked_path(short_path(input))));
+  };
+  for (const auto& [pattern, data] : data_) {
+    for (const std::string& file : data.files()) refuse_if_same(file, "the data in");
+  }
+  for (const auto& [file, what] : files_) refuse_if_same(file, what);
+  // A run does not always know its job file, and nothing that may replace a file writes TOML.
+  if (resolved_path(path).extension() == ".toml")
+    refuse_output(path, "would replace a job or a model");
+  if (output.st_nlink < 2) return;
+  for (const std::string& part : run_parts_) {
+    if (!is_or_holds_file(part, output)) continue;
+    refuse_output(path, "would replace a file of " + ticked_path(short_path(part)));
+  }
+}
+
+void OutputGuard::check_outside_runs(const std::string& path) const {
+  const fs::path resolved = resolved_path(path);
+  if (is_checkpoint_file(resolved)) refuse_output(path, "lies inside a checkpoint");
+  if (runs_.contains(resolved)) refuse_output(path, "is the run's folder");
+  // The path as written counts too, since a run's `checkpoints` may be a link to another disk.
+  for (fs::path entry : {resolved, fs::absolute(path).lexically_normal()}) {
+    for (; entry.has_relative_path(); entry = entry.parent_path()) {
+      const std::string run = entry.parent_path();
+      if (!is_run_entry(entry.filename()) || (!runs_.contains(run) && !holds_run(run))) continue;
+      refuse_output(path, "belongs to the run " + ticked_path(short_path(run)));
+    }
+  }
+}
+
+void OutputGuard::check_is_no_data(const std::string& shown, const std::string& file,
+                                   const char* hint) const {
+  for (const auto& [pattern, data] : data_) {
+    if (!data.would_read(file)) continue;
+    refuse_output(shown, "would be read as part of the data " + ticked_path(short_path(pattern)),
+                  hint);
+  }
+}
+
+}  // namespace edl

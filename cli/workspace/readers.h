@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include <sys/types.h>
+
+namespace edl {
+
+/// Who, besides this user, may read all of some files: everyone, one group, or nobody.
+class Readers {
+ public:
+  /// Leaves out those who cannot read `file`, or cannot enter a folder on the way to it. A missing
+  /// file leaves out nobody.
+  void narrow_to(const std::string& file);
+
+  [[nodiscard]] bool is_everyone() const { return everyone_; }
+
+  /// The permission bits that would let others read `path`, which exists, given its group.
+  [[nodiscard]] mode_t bits_denied_on(const std::string& path) const;
+
+  /// Closes a folder to all others. So is every file that this process and its children create
+  /// from now on, which keeps it closed when it is copied out.
+  void confine(const std::string& folder) const;
+
+ private:
+  void narrow_by_mode(const std::string& path);
+
+  bool everyone_ = true;
+  std::optional<gid_t> group_;  // Matters only when not everyone may read.
+  std::set<std::string> folders_seen_;
+};
+
+mode_t current_umask();
+
+}  // namespace edl

@@ -1,0 +1,108 @@
+#include "cli/workspace/run_lock.h"
+
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <optional>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "cli/shell/words.h"
+#include "cli/workspace/machine.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/checkpoint/format.h"
+
+namespace edl {
+namespace {
+
+/// Unlike one by `flock`, such a lock can be asked about without taking it.
+struct flock whole_file_lock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
+
+struct Claimant {
+  pid_t pid = 0;
+  std::string host;
+
+  /// A process on another host cannot be seen, and so counts as alive.
+  [[nodiscard]] bool is_dead() const {
+    return pid > 0 && host == host_name() && ::kill(pid, 0) != 0 && errno == ESRCH;
+  }
+};
+
+std::optional<Claimant> read_claim(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) return std::nullopt;
+  Claimant claimant;
+  file >> claimant.pid >> claimant.host;
+  return claimant;
+}
+
+/// False when the file exists.
+bool create_claim(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file && errno == EEXIST) return false;
+  if (file && write_all(file.get(), fmt::format("{} {}\n", ::getpid(), host_name()))) return true;
+  const int cause = errno;
+  if (file) ::unlink(path.c_str());
+  errno = cause;
+  throw_errno("cannot write", path);
+}
+
+/// Only the process that holds a second claim may remove the first. Otherwise two that found it
+/// dead could each remove the other's new one.
+void remove_dead_claim(const std::string& path) {
+  const std::string turn = path + ".partial";
+  if (!create_claim(turn)) return;
+  if (const auto claimant = read_claim(path); claimant && claimant->is_dead()) {
+    ::unlink(path.c_str());
+  }
+  ::unlink(turn.c_str());
+}
+
+[[noreturn]] void refuse_run_in_use(const std::string& run, const std::string& advice = "") {
+  const std::string folder = short_path(run);
+  throw UserError({.code = "run_in_use",
+                   .message = ticked(folder) + " is in use by another `edl train`",
+                   .hint = fmt::format("wait for it, or end it with `edl stop {}`{}",
+                                       printable(shell_word(folder)), advice)});
+}
+
+}  // namespace
+
+RunLock::RunLock(const std::string& run)
+    : file_(::open(path_in(run, run_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (!file_) throw_errno("cannot lock", run);
+  struct flock whole = whole_file_lock();
+  if (::fcntl(file_.get(), F_OFD_SETLK, &whole) == 0) return;
+  if (errno == EAGAIN || errno == EACCES) refuse_run_in_use(run);
+
+  const std::string claim = path_in(run, run_claim_file);
+  if (!create_claim(claim)) {
+    remove_dead_claim(claim);
+    if (!create_claim(claim)) {
+      const Claimant other = read_claim(claim).value_or(Claimant());
+      refuse_run_in_use(run,
+                        fmt::format("; this file system has no locks, so if process {} on {} "
+                                    "was killed, remove {}",
+                                    other.pid, ticked(other.host), ticked_path(short_path(claim))));
+    }
+  }
+  claim_ = claim;
+}
+
+RunLock::~RunLock() {
+  if (!claim_.empty()) ::unlink(claim_.c_str());
+}
+
+bool is_in_use(const std::string& run) {
+  const Descriptor lock(
+      ::open(path_in(run, run_lock_file).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!lock) return false;
+  struct flock whole = whole_file_lock();
+  if (::fcntl(lock.get(), F_OFD_GETLK, &whole) == 0) return whole.l_type != F_UNLCK;
+  const std::optional<Claimant> claimant = read_claim(path_in(run, run_claim_file));
+  return claimant && !claimant->is_dead();
+}
+
+}  // namespace edl

@@ -1,0 +1,135 @@
+#include "cli/workspace/run_origin.h"
+
+#include <filesystem>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <sys/stat.h>
+
+#include "cli/shell/console.h"
+#include "cli/workspace/run_folder.h"
+#include "core/base/file_system.h"
+#include "core/base/json_text.h"
+#include "core/job/job.h"
+
+namespace edl {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Origin {
+  std::string job_file;
+  std::string job_folder_id;
+  std::string run_dir;  // Where the run was made.
+};
+
+std::string string_field(const Json& object, const char* key) {
+  const Json value = object.value(key, Json());
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+std::optional<Origin> read_origin(const std::string& run) {
+  try {
+    const Json object = parse_object(make_disk_file_system()->read_text(run + "/origin.json"));
+    if (!object.contains("edl_run")) return std::nullopt;
+    return Origin{.job_file = string_field(object, "job_file"),
+                  .job_folder_id = string_field(object, "job_folder_id"),
+                  .run_dir = string_field(object, "run_dir")};
+  } catch (const IoError&) {
+    return std::nullopt;
+  }
+}
+
+/// Stays the same when the folder is renamed. An inode's number alone would soon be used again, so
+/// this is empty where the file system keeps no time of birth.
+std::string folder_id(const fs::path& folder) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &status) != 0) return "";
+  if ((status.stx_mask & STATX_BTIME) == 0) return "";
+  return fmt::format("{}-{}.{}", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+}
+
+fs::path rebased_path(const fs::path& path, const fs::path& old_run, const fs::path& run) {
+  if (!path.is_absolute() || !old_run.is_absolute() || old_run == run) return path;
+  return (run / path.lexically_normal().lexically_relative(old_run)).lexically_normal();
+}
+
+bool came_from(const std::string& run, const Origin& origin, const fs::path& job_folder) {
+  const fs::path recorded = origin.job_file;
+  return recorded.parent_path() == job_folder ||
+         rebased_path(recorded, origin.run_dir, run).parent_path() == job_folder ||
+         (!origin.job_folder_id.empty() && origin.job_folder_id == folder_id(job_folder));
+}
+
+/// A run that recorded no origin is another job's when it trained on other data than `job` does,
+/// and the nearest job file of that name, in the data's folder or above it, is another.
+bool has_other_owner(const std::string& run, const fs::path& job_file, const Job& job) {
+  const std::vector<std::string> trained_on = job_of_run(run).data.train;
+  if (trained_on.empty() || trained_on == job.data.train) return false;
+  const fs::path data = fs::path(moved_with_run(run, trained_on[0])).lexically_normal();
+  if (!job.data.train.empty() && data == fs::path(job.data.train[0]).lexically_normal()) {
+    return false;
+  }
+  const auto is_in_project = [here = (fs::current_path() / "").string()](const fs::path& path) {
+    return path.string().starts_with(here);
+  };
+  std::error_code ignored;
+  for (fs::path folder = data; folder.has_relative_path(); folder = folder.parent_path()) {
+    const fs::path nearest = folder / job_file.filename();
+    if (!fs::exists(nearest, ignored)) continue;
+    // One outside the working folder may be the original, of which this project is a copy.
+    return !fs::equivalent(folder, job_file.parent_path(), ignored) &&
+           (is_in_project(nearest) || !is_in_project(job_file));
+  }
+  return false;
+}
+
+}  // namespace
+
+void record_origin(const std::string& run, const std::string& job_file) {
+  const Json origin = {{"edl_run", 1},
+                       {"job_file", job_file},
+                       {"job_folder_id", folder_id(fs::path(job_file).parent_path())},
+                       {"run_dir", run}};
+  make_disk_file_system()->replace_text(run + "/origin.json", json_text(origin));
+}
+
+bool has_origin(const std::string& run) { return read_origin(run).has_value(); }
+
+std::string origin_job_file(const std::string& run) {
+  const Origin origin = read_origin(run).value_or(Origin());
+  const fs::path moved = rebased_path(origin.job_file, origin.run_dir, run);
+  std::error_code ignored;
+  return fs::exists(moved, ignored) ? moved.string() : origin.job_file;
+}
+
+Job job_of_run(const std::string& run) {
+  try {
+    const std::string path = run + "/job.toml";
+    Problems ignored;
+    return read_job(spec::parse_toml(make_disk_file_system()->read_text(path), path, run), ignored);
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
+
+std::string moved_with_run(const std::string& run, const std::string& path) {
+  std::string old_run = string_field(recorded_outcome(run), "run_dir");
+  if (old_run.empty()) old_run = read_origin(run).value_or(Origin()).run_dir;
+  return rebased_path(path, old_run, run);
+}
+
+std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job) {
+  if (std::optional<std::string> run = run_holding(job_file)) return run;
+  for (const std::string& run : runs_in(folder_of_job(job.name))) {
+    const std::optional<Origin> origin = read_origin(run);
+    if (origin ? came_from(run, *origin, fs::path(job_file).parent_path())
+               : !has_other_owner(run, job_file, job)) {
+      return run;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace edl

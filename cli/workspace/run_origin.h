@@ -1,0 +1,27 @@
+// Which job a run came from. Jobs of one name share `runs/NAME`, and are told apart by the folder
+// of their file, which a run records in its origin.json. All paths are absolute.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace edl {
+
+struct Job;
+
+void record_origin(const std::string& run, const std::string& job_file);
+bool has_origin(const std::string& run);
+
+/// The job file that the run was started from, if it moved as the run did. Empty when unknown.
+std::string origin_job_file(const std::string& run);
+
+/// The job in the run's job.toml, as far as it can be read.
+Job job_of_run(const std::string& run);
+
+/// Where a path of that job is now, if it moved or was copied together with the run.
+std::string moved_with_run(const std::string& run, const std::string& path);
+
+/// The run that `job`, read from `job_file`, stands for. A run's own job.toml stands for that run.
+std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job);
+
+}  // namespace edl
