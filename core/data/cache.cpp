@@ -46,9 +46,22 @@ std::vector<CacheEntry> newest_entries_first(const std::string& folder) {
   return entries;
 }
 
+/// NFS gives an exclusive lock only on a file that is open for writing. On a file system with no
+/// locks at all, a file's age alone protects it.
 bool remove_unless_open(const std::string& path) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
-  return file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0 && ::unlink(path.c_str()) == 0;
+  const Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  if (!file || (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return false;
+  return ::unlink(path.c_str()) == 0;
+}
+
+/// False, with errno set, when it fails.
+bool make_private_folders(const std::string& folder) {
+  std::filesystem::path path;
+  for (const std::filesystem::path& name : std::filesystem::path(folder)) {
+    path /= name;
+    if (!path_exists(path) && ::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -56,10 +69,7 @@ bool remove_unless_open(const std::string& path) {
 CacheFile::CacheFile(std::string folder)
     : folder_(std::move(folder)),
       path_(fmt::format("{}/{}XXXXXX.edl", folder_, unfinished_prefix)) {
-  std::error_code error;
-  std::filesystem::create_directories(folder_, error);
-  errno = error.value();
-  if (!error) file_ = Descriptor(::mkostemps(path_.data(), 4, O_CLOEXEC));
+  if (make_private_folders(folder_)) file_ = Descriptor(::mkostemps(path_.data(), 4, O_CLOEXEC));
   if (!file_) refuse();
   ::flock(file_.get(), LOCK_SH);
 }

@@ -1,5 +1,5 @@
 // The folder that keeps prepared data. Files appear in it whole or not at all and never change, so
-// any number of jobs may share it, and any of them may be killed.
+// any number of jobs may share it, and any of them may be killed. Only their owner may read them.
 #pragma once
 
 #include <cstdint>
