@@ -1,6 +1,7 @@
 #include "core/data/cache.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -20,6 +21,7 @@ namespace edl {
 namespace {
 
 constexpr std::string_view unfinished_prefix = "unfinished-";
+constexpr std::array cache_endings = {".edl-store", ".edl-note", ".edl-lock"};
 constexpr size_t copied_piece_bytes = 1 << 20;
 
 std::string note_checksum(std::string_view text) { return fmt::format("{:016x}", hash_text(text)); }
@@ -36,7 +38,8 @@ std::vector<CacheEntry> newest_entries_first(const std::string& folder) {
   std::vector<CacheEntry> entries;
   for (const std::string& name : names_in_folder(folder)) {
     const bool unfinished = name.starts_with(unfinished_prefix) && name.ends_with(".edl");
-    if (!unfinished && !name.ends_with(".edl-store") && !name.ends_with(".edl-note")) continue;
+    const auto is_ending = [&](std::string_view ending) { return name.ends_with(ending); };
+    if (!unfinished && std::ranges::none_of(cache_endings, is_ending)) continue;
     const std::string path = fmt::format("{}/{}", folder, name);
     struct stat status{};
     if (::lstat(path.c_str(), &status) != 0) continue;
@@ -83,22 +86,19 @@ void CacheFile::write(std::string_view bytes) {
   if (!write_all(file_.get(), bytes)) refuse();
 }
 
-void CacheFile::write_copy_of(const CacheFile& other) {
-  std::string piece(std::min<size_t>(copied_piece_bytes, other.size_), '\0');
-  for (int64_t done = 0; done < other.size_;) {
-    const ssize_t count = ::pread(other.file_.get(), piece.data(), piece.size(), done);
+void CacheFile::read_back(const std::function<void(std::string_view)>& take) const {
+  std::string piece(std::min<size_t>(copied_piece_bytes, size_), '\0');
+  for (int64_t done = 0; done < size_;) {
+    const ssize_t count = ::pread(file_.get(), piece.data(), piece.size(), done);
     if (count <= 0) refuse();
-    write(std::string_view(piece).substr(0, count));
+    take(std::string_view(piece).substr(0, count));
     done += count;
   }
 }
 
-void CacheFile::sync() {
-  if (::fdatasync(file_.get()) != 0) refuse();
-}
-
 void CacheFile::publish(const std::string& name) {
   const std::string path = fmt::format("{}/{}", folder_, name);
+  file_ = Descriptor();  // On NFS, other hosts see all of a file only once it is closed.
   if (::rename(path_.c_str(), path.c_str()) != 0) refuse();
   path_.clear();
 }
@@ -136,6 +136,24 @@ Descriptor open_cache_file(const std::string& path) {
     ::flock(file.get(), LOCK_SH | LOCK_NB);
     ::futimens(file.get(), nullptr);
   }
+  return file;
+}
+
+void discard_cache_file(const std::string& path, const Descriptor& file) {
+  struct stat opened{};
+  struct stat named{};
+  if (::fstat(file.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+      opened.st_ino == named.st_ino) {
+    ::unlink(path.c_str());
+  }
+}
+
+Descriptor lock_cache_key(const std::string& folder, const std::string& key) {
+  make_private_folders(folder);
+  const std::string path = fmt::format("{}/{}.edl-lock", folder, key);
+  Descriptor file(
+      ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+  if (file) ::flock(file.get(), LOCK_EX);
   return file;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,10 +22,9 @@ class CacheFile {
   CacheFile& operator=(const CacheFile&) = delete;
 
   void write(std::string_view bytes);
-  /// Appends all that was written to `other`.
-  void write_copy_of(const CacheFile& other);
-  /// Returns once all that was written would survive a power cut.
-  void sync();
+  /// Passes all that was written to `take`, in pieces.
+  void read_back(const std::function<void(std::string_view)>& take) const;
+  /// Does not wait for the disk: what a power cut spoils fails its checksums.
   void publish(const std::string& name);
 
   [[nodiscard]] int64_t size() const { return size_; }
@@ -44,6 +44,13 @@ void write_cache_note(const std::string& folder, const std::string& key, std::st
 
 /// Opens a file, marks it as just used, and keeps it from `sweep_cache` while it is open.
 Descriptor open_cache_file(const std::string& path);
+
+/// Removes the open `file` from `path`, unless another has taken its place there.
+void discard_cache_file(const std::string& path, const Descriptor& file);
+
+/// Waits until no other process holds `key`, and holds it while the result lives. It only saves
+/// work, so a lock that cannot be had is no error.
+Descriptor lock_cache_key(const std::string& folder, const std::string& key);
 
 struct CacheBounds {
   int64_t bytes = 20'000'000'000;

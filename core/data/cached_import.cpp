@@ -7,6 +7,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/packing.h"
+#include "core/base/text.h"
 #include "core/data/store.h"
 
 namespace edl {
@@ -14,7 +15,10 @@ namespace {
 
 std::string pack_import(const Import& import) {
   Packer packer;
-  packer.text(import.store).number(import.records).number(import.bad_records);
+  packer.text(import.store)
+      .number(import.records)
+      .number(import.bad_records)
+      .number(import.held_bad_records);
   packer.text(import.description).text(import.features).texts(import.suspects);
   packer.number(std::ssize(import.warnings));
   for (const Diagnostic& warning : import.warnings) {
@@ -30,6 +34,7 @@ Import unpack_import(std::string_view text) {
   Import import{.store = packed.text(),
                 .records = packed.number(),
                 .bad_records = packed.number(),
+                .held_bad_records = packed.number(),
                 .description = packed.text(),
                 .features = packed.text(),
                 .suspects = packed.texts()};
@@ -66,14 +71,20 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
   return hasher.hex();
 }
 
-std::string fitted_purpose(std::string_view features, ReadOptions::Use use) {
-  return fmt::format("{} {}", static_cast<int>(use), features);
+/// The seed chooses the records that are held out.
+uint64_t seed_of_split(const DataOptions& options, const PrepareContext& context) {
+  return options.validation_fraction ? context.seed : 0;
 }
 
-std::string fitting_purpose(const DataOptions& options, const ModelNeeds& needs, uint64_t seed) {
+std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint64_t seed) {
+  return fmt::format("{} {} {}", static_cast<int>(use), use == ReadOptions::Use::train ? seed : 0,
+                     features);
+}
+
+std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
   return fmt::format("fit {} {} {} {} {} {}", needs.takes_ids, shape_text(needs.image),
                      needs.classes.value_or(-1), needs.id_count.value_or(-1),
-                     needs.id_limit.value_or(-1), options.validation_fraction ? seed : 0);
+                     needs.id_limit.value_or(-1), seed);
 }
 
 std::optional<Import> find_import(const std::string& folder, const std::string& key) {
@@ -90,26 +101,39 @@ std::optional<Import> find_import(const std::string& folder, const std::string& 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
   const std::string& folder = context.cache_folder;
-  const std::string key =
-      import_key(sources, options, fitting_purpose(options, needs, context.seed));
+  const uint64_t seed = seed_of_split(options, context);
+  const std::string key = import_key(sources, options, fitting_purpose(needs, seed));
   if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
   Import import = import_and_fit(sources, options, needs, context);
   const std::string note = pack_import(import);
   write_cache_note(folder, key, note);
   // A resumed run comes with these features, and needs the same store.
-  const std::string purpose = fitted_purpose(import.features, ReadOptions::Use::train);
+  const std::string purpose = fitted_purpose(import.features, ReadOptions::Use::train, seed);
   write_cache_note(folder, import_key(sources, options, purpose), note);
   return import;
 }
 
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context) {
-  const std::string key = import_key(sources, options, fitted_purpose(features.to_json(), use));
+  const std::string key = import_key(
+      sources, options, fitted_purpose(features.to_json(), use, seed_of_split(options, context)));
   if (std::optional<Import> found = find_import(context.cache_folder, key))
     return std::move(*found);
   Import import = import_for(sources, features, use, options, context);
   write_cache_note(context.cache_folder, key, pack_import(import));
   return import;
+}
+
+void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
+                  const DataOptions& options, PrepareContext context) {
+  if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
+  context.seed = locator.selection.seed;
+  const SourceList sources = list_sources(locator.paths, "", options.format);
+  if (cached_import_for(sources, features, use, options, context).store == locator.store) return;
+  throw UserError({.code = "invalid_data",
+                   .message = fmt::format("the data in {} differs from what the job began with",
+                                          listed(locator.paths)),
+                   .hint = "every host needs the same files, unchanged while the job runs"});
 }
 
 }  // namespace edl

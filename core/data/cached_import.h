@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/data/import.h"
+#include "core/data/locator.h"
 
 namespace edl {
 
@@ -10,5 +11,9 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
+
+/// Sees that the context's cache has the locator's store. Throws when the files give another.
+void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
+                  const DataOptions& options, PrepareContext context);
 
 }  // namespace edl

@@ -41,7 +41,8 @@ class Dataset {
   virtual void expect(int64_t /*pass*/, int64_t /*index*/) {}
 };
 
-/// Cheap: every worker calls it, and workers on one host share one copy of the data.
+/// Cheap: every worker calls it, and workers on one host share one copy of the data. `features`
+/// and `options` outlive the result.
 std::unique_ptr<Dataset> open_dataset(const PreparedData& data, const Features& features,
                                       const DataOptions& options, const ReadOptions& read);
 

@@ -81,6 +81,20 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout, co
   warnings.push_back(std::move(problem));
 }
 
+std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext& context) {
+  std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store);
+  if (!store) refuse_damaged_store();
+  return store;
+}
+
+/// Looks at each side of the split that `selection` makes.
+void check_split(const Store& store, Selection selection, Import& import) {
+  selection.takes_held = true;
+  for (int64_t i = 0; i < selection.size() && import.bad_records > 0; ++i) {
+    import.held_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
+  }
+}
+
 }  // namespace
 
 Import import_and_fit(const SourceList& sources, const DataOptions& options,
@@ -101,14 +115,12 @@ Import import_and_fit(const SourceList& sources, const DataOptions& options,
     if (std::exchange(layout, draft.layout()) != draft.layout()) continue;
 
     Import import = import_of(scan, writer.publish(), sources);
-    const std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store);
-    if (!store) refuse_damaged_store();
+    const std::unique_ptr<Store> store = open_new_store(import, context);
+    const Selection selection = training_selection(import.records, options, context.seed);
+    check_split(*store, selection, import);
     FittedFeatures fitted =
         fit_features(input, std::move(draft),
-                     {.census = scan.census,
-                      .store = *store,
-                      .selection = training_selection(import.records, options, context.seed)},
-                     context);
+                     {.census = scan.census, .store = *store, .selection = selection}, context);
     import.features = fitted.features.to_json();
     import.suspects = std::move(fitted.suspects);
     std::ranges::move(fitted.warnings, std::back_inserter(import.warnings));
@@ -137,6 +149,10 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   std::vector<Diagnostic> warnings;
   check_columns_were_seen(sources, layout, scan.census, warnings);
   Import import = import_of(scan, writer.publish(), sources);
+  const Selection selection = use == ReadOptions::Use::train
+                                  ? training_selection(import.records, options, context.seed)
+                                  : Selection{.total = import.records};
+  check_split(*open_new_store(import, context), selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));
   return import;
 }

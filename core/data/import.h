@@ -16,6 +16,7 @@ struct Import {
   std::string store;
   int64_t records = 0;
   int64_t bad_records = 0;
+  int64_t held_bad_records = 0;  // Those of them that `validation_fraction` holds out.
   std::string description;
   std::vector<Diagnostic> warnings;
 

@@ -30,16 +30,6 @@ SourceList announced_sources(const std::vector<std::string>& paths, const std::s
   return sources;
 }
 
-int64_t count_bad_records(const Locator& locator) {
-  const std::unique_ptr<Store> store = Store::open(locator.cache_folder, locator.store);
-  if (!store) refuse_damaged_store();
-  int64_t count = 0;
-  for (int64_t i = 0; i < locator.selection.size(); ++i) {
-    count += store->record(locator.selection(i)).take_is_bad() ? 1 : 0;
-  }
-  return count;
-}
-
 /// The part of an import, or of synthetic data, that the locator selects.
 PreparedData prepared_part(const Import& import, const Locator& locator) {
   const Selection& selection = locator.selection;
@@ -49,7 +39,8 @@ PreparedData prepared_part(const Import& import, const Locator& locator) {
                     .locator = locator.to_text()};
   data.summary = fmt::format("{}, {}", import.description, counted(data.records, "record"));
   if (selection.held > 0) {
-    if (import.bad_records > 0) data.bad_records = count_bad_records(locator);
+    data.bad_records = selection.takes_held ? import.held_bad_records
+                                            : import.bad_records - import.held_bad_records;
     data.fingerprint += fmt::format("{}{}", selection.takes_held ? '+' : '-', selection.held);
     data.summary += fmt::format(" {} of {}", selection.takes_held ? "held out" : "left",
                                 with_commas(selection.total));
@@ -145,14 +136,7 @@ PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
                            const PrepareContext& context) {
   Locator locator = Locator::from_text(data.locator);
   if (locator.synthetic) return data;
-  if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
-  const SourceList sources = list_sources(locator.paths, "", options.format);
-  if (cached_import_for(sources, features, use, options, context).store != locator.store) {
-    throw UserError({.code = "invalid_data",
-                     .message = fmt::format("the data in {} differs from what the job began with",
-                                            listed(locator.paths)),
-                     .hint = "every host needs the same files, unchanged while the job runs"});
-  }
+  import_again(locator, features, use, options, context);
   locator.cache_folder = context.cache_folder;
   PreparedData here = data;
   here.locator = locator.to_text();
@@ -163,13 +147,7 @@ std::unique_ptr<Dataset> open_dataset(const PreparedData& data, const Features& 
                                       const DataOptions& options, const ReadOptions& read) {
   const Locator locator = Locator::from_text(data.locator);
   if (locator.synthetic) return open_synthetic(locator, features, options, read);
-  std::unique_ptr<Store> store = Store::open(locator.cache_folder, locator.store);
-  if (!store) {  // The cache was emptied since the job began.
-    prepare_again(data, read.use, options, features, {.cache_folder = locator.cache_folder});
-    store = Store::open(locator.cache_folder, locator.store);
-  }
-  if (!store) refuse_damaged_store();
-  return open_stored(std::move(store), locator.selection, features, options, read);
+  return open_stored(locator, features, options, read);
 }
 
 }  // namespace edl

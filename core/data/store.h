@@ -1,7 +1,9 @@
-// A data set's records in one file of the cache: the records end to end, where each one ends, and a
-// trailer. Every process maps it, so a host holds one copy and reads only what it uses.
+// A data set's records in one file of the cache: the records end to end, where each one ends, a
+// checksum for each block of those two, and a trailer. Every process maps it, so a host holds one
+// copy and reads only what it uses.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,11 +12,18 @@
 #include <vector>
 
 #include "core/base/descriptor.h"
+#include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/data/cache.h"
 #include "core/data/record.h"
 
 namespace edl {
+
+/// What `refuse_damaged_store` throws, for a reader that can import the data again to catch.
+class DamagedStore : public UserError {
+ public:
+  using UserError::UserError;
+};
 
 class StoreWriter {
  public:
@@ -26,22 +35,29 @@ class StoreWriter {
   std::string publish();
 
  private:
-  void flush();
+  void flush_ends();
+  void write_with_checksums(std::string_view bytes);
+  void end_block();
 
   std::string folder_;
-  CacheFile records_;
+  CacheFile file_;
   CacheFile ends_;
   RecordBytes waiting_ends_;
   Hasher hasher_;
+  std::string block_;  // The bytes of `file_` that have no checksum yet.
+  RecordBytes checksums_;
 };
 
+/// Any thread may read it. A block is checked the first time that a record needs it. If it is
+/// damaged, the file leaves the cache and the read throws DamagedStore.
 class Store {
  public:
-  /// Null when it is missing or not whole.
+  /// Null when it is missing, or its size or trailer is wrong.
   static std::unique_ptr<Store> open(const std::string& cache_folder, const std::string& name);
 
-  /// `bytes` is the mapped `file`.
-  Store(Descriptor file, std::string_view bytes) : file_(std::move(file)), bytes_(bytes) {}
+  /// `bytes` is the mapped `file`, which lies at `path`.
+  Store(std::string path, Descriptor file, std::string_view bytes)
+      : path_(std::move(path)), file_(std::move(file)), bytes_(bytes) {}
   ~Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -54,13 +70,17 @@ class Store {
   void find_records(std::span<const int64_t> numbers, std::vector<RecordCursor>& records) const;
 
  private:
-  bool read_trailer();
-  [[nodiscard]] std::string hash() const;
+  bool read_trailer(const std::string& name);
+  [[nodiscard]] RecordCursor checked_bytes(uint64_t begin, uint64_t end) const;
+  void check_block(uint64_t block) const;
 
+  std::string path_;
   Descriptor file_;
   std::string_view bytes_;
   int64_t records_ = 0;
-  uint64_t ends_offset_ = 0;  // Of `records_ + 1` offsets, the first of them 0.
+  uint64_t ends_offset_ = 0;       // Of `records_ + 1` offsets, the first of them 0.
+  uint64_t checksums_offset_ = 0;  // The blocks cover all that lies before it.
+  mutable std::vector<std::atomic<bool>> is_checked_;  // By block.
 };
 
 }  // namespace edl

@@ -1,7 +1,9 @@
 #include "core/data/stored_dataset.h"
 
+#include "core/data/cached_import.h"
 #include "core/data/minibatch_order.h"
 #include "core/data/options.h"
+#include "core/data/store.h"
 #include "core/features/featurizer.h"
 
 namespace edl {
@@ -10,19 +12,51 @@ namespace {
 /// A larger store may not stay in memory, and then loading waits for the disk.
 constexpr int64_t max_resident_store_bytes = int64_t{4} << 30;
 
+/// A cache that spoils this many copies for one minibatch is given up on.
+constexpr int max_store_copies = 3;
+
 class StoredDataset final : public Dataset {
  public:
-  StoredDataset(std::unique_ptr<Store> store, const Selection& selection, const Features& features,
-                const DataOptions& options, const ReadOptions& read)
-      : store_(std::move(store)),
-        order_(selection, read, options.shuffle),
+  StoredDataset(const Locator& locator, const Features& features, const DataOptions& options,
+                const ReadOptions& read)
+      : locator_(locator),
+        features_(features),
+        options_(options),
+        use_(read.use),
+        order_(locator.selection, read, options.shuffle),
         featurizer_(features, read.use == ReadOptions::Use::train ? options.image.augment
                                                                   : std::vector<std::string>()),
         augment_key_(RandomKey(read.seed).with("augment")),
         predicts_(read.use == ReadOptions::Use::predict),
-        has_key_(predicts_ && !options.key.empty()) {}
+        has_key_(predicts_ && !options.key.empty()),
+        store_(open_or_import()) {}
+
+  [[nodiscard]] const Store& store() const { return *store_; }
 
   void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
+    for (int copies = 1;; ++copies) {
+      try {
+        load_from_store(pass, index, minibatch);
+        return;
+      } catch (const DamagedStore&) {
+        if (copies == max_store_copies) throw;
+      }
+      store_ = open_or_import();
+    }
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Store> open_or_import() const {
+    const std::string& folder = locator_.cache_folder;
+    if (auto store = Store::open(folder, locator_.store)) return store;
+    // All the workers of a host come here together. One imports, and the others find its store.
+    const Descriptor lock = lock_cache_key(folder, locator_.store);
+    import_again(locator_, features_, use_, options_, {.cache_folder = folder});
+    if (auto store = Store::open(folder, locator_.store)) return store;
+    refuse_damaged_store();
+  }
+
+  void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
     store_->find_records(order_.records(pass, index), records_);
     minibatch.skipped.clear();
     minibatch.keys.resize(has_key_ ? records_.size() : 0);
@@ -42,13 +76,16 @@ class StoredDataset final : public Dataset {
     if (!predicts_) featurizer_.load_labels(records, minibatch);
   }
 
- private:
-  std::unique_ptr<Store> store_;
+  Locator locator_;
+  const Features& features_;
+  const DataOptions& options_;
+  ReadOptions::Use use_;
   MinibatchOrder order_;
   Featurizer featurizer_;
   RandomKey augment_key_;
   bool predicts_;
   bool has_key_;
+  std::unique_ptr<Store> store_;
   std::vector<RecordCursor> records_;
 };
 
@@ -64,14 +101,11 @@ bool is_slow_to_load(const Store& store, const Features& features) {
 
 }  // namespace
 
-std::unique_ptr<Dataset> open_stored(std::unique_ptr<Store> store, const Selection& selection,
-                                     const Features& features, const DataOptions& options,
-                                     const ReadOptions& read) {
-  const bool is_slow = is_slow_to_load(*store, features);
-  auto dataset =
-      std::make_unique<StoredDataset>(std::move(store), selection, features, options, read);
-  if (!is_slow) return dataset;
-  return read_ahead(std::move(dataset), ceil_div(selection.size(), read.minibatch_size));
+std::unique_ptr<Dataset> open_stored(const Locator& locator, const Features& features,
+                                     const DataOptions& options, const ReadOptions& read) {
+  auto dataset = std::make_unique<StoredDataset>(locator, features, options, read);
+  if (!is_slow_to_load(dataset->store(), features)) return dataset;
+  return read_ahead(std::move(dataset), ceil_div(locator.selection.size(), read.minibatch_size));
 }
 
 }  // namespace edl
