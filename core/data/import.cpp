@@ -87,8 +87,46 @@ std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext
   return store;
 }
 
-/// Looks at each side of the split that `selection` makes.
-void check_split(const Store& store, Selection selection, Import& import) {
+/// Whether the selection has good records, and each has the weight 0.
+bool is_weightless(const Store& store, const Layout& layout, const Selection& selection) {
+  const auto weight =
+      std::ranges::find(layout.columns, LayoutColumn::Role::weight, &LayoutColumn::role);
+  if (weight == layout.columns.end()) return false;
+  bool has_good_record = false;
+  for (int64_t i = 0; i < selection.size(); ++i) {
+    RecordCursor record = store.record(selection(i));
+    if (record.take_is_bad()) continue;
+    for (auto input = layout.columns.begin(); input != weight; ++input) record.skip(input->column);
+    if (record.take<float>() != 0) return false;
+    has_good_record = true;
+  }
+  return has_good_record;
+}
+
+/// Weights of 0 alone leave nothing to learn from, and no mean to report.
+void check_weights(const Store& store, const Layout& layout, Selection selection,
+                   const ScanInput& files) {
+  const auto refuse = [&](const std::string& records, std::string hint) {
+    throw UserError({.code = "invalid_data",
+                     .message = fmt::format("every {} has the weight 0", records),
+                     .hint = std::move(hint),
+                     .key = "data.weight"});
+  };
+  const std::vector<Source>& sources = files.sources.files;
+  if (is_weightless(store, layout, {.total = selection.total})) {
+    refuse(fmt::format("record of {}{}", ticked(sources[0].path),
+                       sources.size() > 1 ? " and the files after it" : ""),
+           "give some records a weight above 0, or remove `data.weight`");
+  }
+  for (const bool takes_held : {false, true}) {
+    selection.takes_held = takes_held;
+    if (!is_weightless(store, layout, selection)) continue;
+    refuse(takes_held ? "record that is held out" : "record that is left for training",
+           "give more records a weight above 0, or change `data.validation_fraction`");
+  }
+}
+
+void count_held_bad_records(const Store& store, Selection selection, Import& import) {
   selection.takes_held = true;
   for (int64_t i = 0; i < selection.size() && import.bad_records > 0; ++i) {
     import.held_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
@@ -117,7 +155,8 @@ Import import_and_fit(const SourceList& sources, const DataOptions& options,
     Import import = import_of(scan, writer.publish(), sources);
     const std::unique_ptr<Store> store = open_new_store(import, context);
     const Selection selection = training_selection(import.records, options, context.seed);
-    check_split(*store, selection, import);
+    check_weights(*store, layout, selection, files);
+    count_held_bad_records(*store, selection, import);
     FittedFeatures fitted =
         fit_features(input, std::move(draft),
                      {.census = scan.census, .store = *store, .selection = selection}, context);
@@ -152,7 +191,9 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const Selection selection = use == ReadOptions::Use::train
                                   ? training_selection(import.records, options, context.seed)
                                   : Selection{.total = import.records};
-  check_split(*open_new_store(import, context), selection, import);
+  const std::unique_ptr<Store> store = open_new_store(import, context);
+  check_weights(*store, layout, selection, files);
+  count_held_bad_records(*store, selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));
   return import;
 }

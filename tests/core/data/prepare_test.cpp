@@ -137,6 +137,32 @@ TEST_CASE("data that is missing, empty or lacks a column is named") {
   CHECK(contains(refusal(folder, "train = '/dev/null'"), "not a plain file"));
 }
 
+TEST_CASE("weights that are all zero are an error, in training and in validation data") {
+  DataFolder folder;
+  folder.write("zero.csv", "x,w,label\n1,0,a\n2,0.0,b\n3,5,\n");
+  folder.write("some.csv", "x,w,label\n1,0,a\n2,1,b\n");
+  folder.write("none.csv", "x,label\n1,a\n");
+  const std::string keys = "weight = 'w'\nmax_bad_records = 1\ntrain = ";
+  const std::string error = "zero.csv` has the weight 0";
+  const Features fitted = folder.prepare(keys + "'some.csv'\nvalidation = 'none.csv'").features;
+
+  CHECK(contains(refusal(folder, keys + "'zero.csv'"), error));
+  CHECK(contains(refusal(folder, keys + "'some.csv'\nvalidation = 'zero.csv'"), error));
+  CHECK(contains(mistake_in([&] { folder.prepare(keys + "'zero.csv'", &fitted); }), error));
+}
+
+TEST_CASE("a split that leaves one side with no weight is an error") {
+  DataFolder folder;
+  folder.write("a.csv", "x,w,label\n1,0,a\n2,1,b\n3,0,a\n4,0,b\n");
+  std::string errors;
+  for (folder.seed = 0; folder.seed < 8; ++folder.seed) {
+    errors += refusal(folder, "train = 'a.csv'\nweight = 'w'\nvalidation_fraction = 0.5");
+  }
+  CHECK_FALSE(contains(errors, "no error"));
+  CHECK(contains(errors, "that is held out has the weight 0"));
+  CHECK(contains(errors, "that is left for training has the weight 0"));
+}
+
 TEST_CASE("prediction needs no label, and gives the key back as written") {
   DataFolder folder;
   folder.write("train.csv", "id,x,label\n1,1,a\n2,2,b\n");
