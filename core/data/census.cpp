@@ -62,12 +62,16 @@ const ColumnCensus* Census::find(std::string_view name) const {
   return found == positions.end() ? nullptr : &columns[found->second];
 }
 
-void Census::merge(std::vector<ColumnCensus>& later, size_t layout_columns) {
-  for (size_t i = 0; i < later.size(); ++i) {
-    size_t position = positions.try_emplace(later[i].name, columns.size()).first->second;
-    if (i < layout_columns) position = i;
-    if (position == columns.size()) columns.push_back({.name = later[i].name});
-    columns[position].merge(std::move(later[i]));
+void Census::add(const std::string& name) {
+  positions.try_emplace(name, columns.size());
+  columns.push_back({.name = name});
+}
+
+void Census::merge(std::vector<CensusUpdate> updates) {
+  for (auto& [position, later] : updates) {
+    if (!position && !positions.contains(later.name)) add(later.name);
+    ColumnCensus& column = columns[position ? *position : positions.at(later.name)];
+    column.merge(std::move(later));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -71,14 +72,21 @@ struct ColumnCensus {
   void merge(ColumnCensus&& later);
 };
 
+/// What a chunk of records showed of one column.
+struct CensusUpdate {
+  std::optional<size_t> position;  // In the layout. Another column is known by its name.
+  ColumnCensus column;
+};
+
 struct Census {
   int64_t records = 0;                // Bad ones included.
   std::vector<ColumnCensus> columns;  // The layout's in its order, and then the others.
   std::map<std::string, size_t, std::less<>> positions;  // Of the first column of each name.
 
   [[nodiscard]] const ColumnCensus* find(std::string_view name) const;
-  /// `later` starts with `layout_columns` columns in the layout's order.
-  void merge(std::vector<ColumnCensus>& later, size_t layout_columns);
+  /// Adds a column after the others.
+  void add(const std::string& name);
+  void merge(std::vector<CensusUpdate> updates);
 };
 
 }  // namespace edl

@@ -96,7 +96,11 @@ bool is_weightless(const Store& store, const Layout& layout, const Selection& se
   for (int64_t i = 0; i < selection.size(); ++i) {
     RecordCursor record = store.record(selection(i));
     if (record.take_is_bad()) continue;
-    for (auto input = layout.columns.begin(); input != weight; ++input) record.skip(input->column);
+    for (auto input = layout.columns.begin();; ++input) {
+      input += record.skip_absent_columns();
+      if (input >= weight) break;
+      record.skip(input->column);
+    }
     if (record.take<float>() != 0) return false;
     has_good_record = true;
   }

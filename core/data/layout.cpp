@@ -11,7 +11,9 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use, const s
     layout.columns.push_back(
         {.column = {.name = key, .kind = Column::Kind::text}, .role = Role::key});
   }
-  for (const Feature& feature : features.inputs) layout.columns.push_back({feature.column});
+  for (const Feature& feature : features.inputs) {
+    layout.columns.push_back({.column = feature.column, .filled = !feature.fill_text.empty()});
+  }
   if (predicts) return layout;
   if (!features.weight.empty()) {
     layout.columns.push_back({.column = {.name = features.weight, .kind = Column::Kind::number},

@@ -49,7 +49,9 @@ class Scan {
  public:
   /// Without a `store` it reads a sample.
   Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
-      : input_(input), layout_(layout), store_(store) {}
+      : input_(input), layout_(layout), store_(store) {
+    for (const LayoutColumn& column : layout.columns) result_.census.add(column.column.name);
+  }
 
   ScanResult run() {
     const int64_t useful = store_ == nullptr ? 1 : input_.sources.bytes / least_bytes_per_thread;
@@ -123,7 +125,7 @@ class Scan {
     turn_ended_.wait(lock, [&] { return turns_ended_ == turn.number; });
     try {
       if (turn.failure) std::rethrow_exception(turn.failure);
-      if (!failure_) add_results(encoder);
+      if (!failure_) add_results(*turn.source, encoder);
     } catch (...) {
       if (!failure_) failure_ = std::current_exception();
       stopped_ = true;
@@ -132,15 +134,15 @@ class Scan {
     turn_ended_.notify_all();
   }
 
-  void add_results(RecordEncoder& encoder) {
+  void add_results(const Source& source, RecordEncoder& encoder) {
     result_.census.records += std::ssize(encoder.ends());
     result_.bad_records += encoder.bad_records();
     for (const Diagnostic& report : encoder.reports()) {
       if (result_.reports.size() < max_named_bad_records) result_.reports.push_back(report);
     }
     if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
-    std::vector<ColumnCensus> census = encoder.take_census();
-    result_.census.merge(census, layout_.columns.size());
+    result_.census.merge(encoder.take_census());
+    if (layout_.watches_others) check_column_count(result_.census.positions.size(), source);
     if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
   }
 

@@ -43,7 +43,12 @@ StoreWriter::StoreWriter(const std::string& cache_folder)
 }
 
 void StoreWriter::append(std::string_view records, std::span<const uint64_t> ends) {
-  for (const uint64_t end : ends) waiting_ends_.put<uint64_t>(file_.size() + end);
+  uint64_t begin = 0;
+  for (const uint64_t end : ends) {
+    has_sparse_record_ |= records[begin] == static_cast<char>(RecordForm::sparse);
+    waiting_ends_.put<uint64_t>(file_.size() + end);
+    begin = end;
+  }
   if (waiting_ends_.size() > max_waiting_end_bytes) flush_ends();
   hasher_.add(std::as_bytes(std::span(records)));
   write_with_checksums(records);
@@ -73,7 +78,7 @@ std::string StoreWriter::publish() {
   flush_ends();
   // Two layouts may cut the same bytes into different numbers of records.
   hasher_.add_number((ends_.size() / sizeof(uint64_t)) - 1);
-  std::string name = hasher_.hex();
+  std::string name = (has_sparse_record_ ? "2:" : "") + hasher_.hex();
 
   StoreTrailer trailer{.ends_offset = static_cast<uint64_t>(file_.size())};
   ends_.read_back([this](std::string_view piece) { write_with_checksums(piece); });

@@ -31,7 +31,8 @@ class StoreWriter {
 
   /// `ends` says where in `records` each one ends.
   void append(std::string_view records, std::span<const uint64_t> ends);
-  /// Returns the store's name, which is a hash of its records.
+  /// Returns the store's name, which is a hash of its records. It starts with `2:` if any is
+  /// sparse, since a run may have recorded the name of the same records in the dense form.
   std::string publish();
 
  private:
@@ -44,6 +45,7 @@ class StoreWriter {
   CacheFile ends_;
   RecordBytes waiting_ends_;
   Hasher hasher_;
+  bool has_sparse_record_ = false;
   std::string block_;  // The bytes of `file_` that have no checksum yet.
   RecordBytes checksums_;
 };

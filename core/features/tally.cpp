@@ -81,8 +81,9 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
   for (int64_t i = first; i < std::min(first + tally_block_records, selection.size()); ++i) {
     RecordCursor record = store.record(selection(i));
     if (record.take_is_bad()) continue;
-    for (ColumnCounter& counter : std::span(counters).first(counters.size() - 1)) {
-      counter.count(record);
+    for (size_t input = record.skip_absent_columns(); input + 1 < counters.size();
+         input += 1 + record.skip_absent_columns()) {
+      counters[input].count(record);
     }
     if (has_weight) record.take<float>();
     counters.back().count(record);
