@@ -1,11 +1,16 @@
 #include "core/data/census.h"
 
+#include "core/base/text.h"
+
 namespace edl {
 namespace {
 
 /// Bounds the memory that a column of long texts takes.
-constexpr int64_t usual_category_bytes = 64;
-constexpr int64_t spare_category_bytes = 1 << 20;
+int64_t max_distinct_bytes(int64_t max_distinct) {
+  constexpr int64_t usual_category_bytes = 64;
+  constexpr int64_t spare_category_bytes = 1 << 20;
+  return spare_category_bytes + (max_distinct * usual_category_bytes);
+}
 
 }  // namespace
 
@@ -16,8 +21,12 @@ void ColumnCensus::add_image(ImageSize size) {
 }
 
 bool ColumnCensus::is_too_many(size_t count, int64_t bytes) const {
-  return static_cast<int64_t>(count) > max_distinct ||
-         bytes > spare_category_bytes + (max_distinct * usual_category_bytes);
+  return static_cast<int64_t>(count) > max_distinct || bytes > max_distinct_bytes(max_distinct);
+}
+
+std::string ColumnCensus::broken_limit() const {
+  return too_many_bytes ? byte_size(max_distinct_bytes(max_distinct)) + " of text"
+                        : counted(max_distinct, "value");
 }
 
 void ColumnCensus::merge(ColumnCensus&& later) {
@@ -48,12 +57,14 @@ void ColumnCensus::merge(ColumnCensus&& later) {
   has_colour |= later.has_colour;
 
   max_distinct = later.max_distinct;
+  if (too_many_distinct) return;
   std::string scratch;
   for (auto& [id, text] : later.distinct) {
     const auto [entry, is_new] = distinct.try_emplace(id, std::move(text));
     if (is_new) distinct_bytes += std::ssize(plain_category(entry->second, scratch));
   }
-  too_many_distinct |= later.too_many_distinct || is_too_many(distinct.size(), distinct_bytes);
+  too_many_distinct = later.too_many_distinct || is_too_many(distinct.size(), distinct_bytes);
+  too_many_bytes = too_many_distinct && std::ssize(distinct) <= max_distinct;
   if (too_many_distinct) distinct = {};
 }
 

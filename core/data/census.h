@@ -60,6 +60,7 @@ struct ColumnCensus {
   int64_t distinct_bytes = 0;
   int64_t max_distinct = 0;
   bool too_many_distinct = false;
+  bool too_many_bytes = false;  // Whether it was their bytes that were too many.
 
   void add_length(int64_t length) {
     if (first_length == 0) first_length = length;
@@ -68,6 +69,8 @@ struct ColumnCensus {
   void add_image(ImageSize size);
   /// Whether so many values of so many bytes are more than are kept.
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;
+  /// The limit that the distinct values broke, as in "1,000 values".
+  [[nodiscard]] std::string broken_limit() const;
   /// Adds the census of the records that come next.
   void merge(ColumnCensus&& later);
 };

@@ -49,8 +49,8 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
   if (feature.type != Feature::Type::categorical || !seen.too_many_distinct) return;
   if (!request.is_inferred()) {
     refuse_key(request.key,
-               fmt::format("{} has too many values for a vocabulary, whose limit is {}",
-                           ticked(feature.title), with_commas(max_vocabulary)),
+               fmt::format("the distinct values of {} pass a vocabulary's limit of {}",
+                           ticked(feature.title), seen.broken_limit()),
                "read it as `ids`, which have no limit");
   }
   feature.type = Feature::Type::ids;

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 
 namespace edl {
 namespace {
@@ -129,8 +128,8 @@ void fit_classes(const DraftInput& input, const ColumnCensus& seen, LabelFeature
   if (label.task == Task::regression) return;
   if (seen.too_many_distinct) {
     refuse_key("data.label",
-               fmt::format("the label {} has more than the limit of {} classes",
-                           ticked(label.title), with_commas(max_classes)),
+               fmt::format("the classes of the label {} pass the limit of {}", ticked(label.title),
+                           seen.broken_limit()),
                "check that it is the right column, or set `data.task` to \"regression\"");
   }
   const DataOptions& options = input.options;

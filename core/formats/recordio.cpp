@@ -75,6 +75,10 @@ bool gunzip_payload(std::string_view stored, std::string& plain) {
   }
 }
 
+std::string over_limit(int64_t bytes) {
+  return fmt::format("is larger than the limit of {} MiB", bytes >> 20);
+}
+
 /// The records of a chunk, which lie in `stored` or `plain`, unless it is damaged.
 std::optional<std::vector<std::string_view>> unpack_chunk(const RecordioHeader& header,
                                                           std::string_view stored,
@@ -88,7 +92,7 @@ std::optional<std::vector<std::string_view>> unpack_chunk(const RecordioHeader& 
   std::vector<std::string_view> records;
   while (rest.size() >= 4 && records.size() < header.records) {
     const size_t size = read_unsigned(rest, 4);
-    if (rest.size() - 4 < size || size > max_record_bytes) break;
+    if (rest.size() - 4 < size) break;
     records.push_back(rest.substr(4, size));
     rest.remove_prefix(4 + size);
   }
@@ -110,13 +114,14 @@ class RecordioReader final : public Reader {
     const RecordioHeader header(chunk.bytes);
     // No compressor fits more than a few hundred records into a byte.
     if (!chunk.bytes.starts_with(recordio_magic) || header.compressor > RecordioHeader::gzip ||
-        header.records > std::min(header.size * 256, max_recordio_chunk_records)) {
+        header.records > header.size * 256) {
       refuse(chunk, "has a damaged header, or that of an older library");
     }
-    if (header.size > max_recordio_chunk_bytes) {
+    if (header.records > max_recordio_chunk_records) {
       refuse(chunk,
-             fmt::format("is larger than the limit of {} MiB", max_recordio_chunk_bytes >> 20));
+             "has more records than the limit of " + with_commas(max_recordio_chunk_records));
     }
+    if (header.size > max_recordio_chunk_bytes) refuse(chunk, over_limit(max_recordio_chunk_bytes));
     if (!input_.take(header.size, chunk.bytes)) refuse(chunk, "is truncated");
     records_ += static_cast<int64_t>(header.records);
     return true;
@@ -130,12 +135,17 @@ class RecordioReader final : public Reader {
     ExampleParser examples(sink);
     Spot spot = chunk.start;
     for (size_t i = 0; i < header.records; ++i, ++spot.record) {
-      if (records) {
-        examples.parse((*records)[i], spot);
-      } else {
-        sink.reject(spot, {.cause = "its chunk fails its checksum, or cannot be unpacked within "
-                                    "the limits on size",
+      if (plain.size() > max_recordio_chunk_bytes) {
+        sink.reject(spot, {.cause = "its chunk, unpacked, " + over_limit(max_recordio_chunk_bytes),
+                           .hint = "write smaller chunks"});
+      } else if (!records) {
+        sink.reject(spot, {.cause = "its chunk fails its checksum, or cannot be unpacked",
                            .hint = "copy or download the file again"});
+      } else if ((*records)[i].size() > max_record_bytes) {
+        sink.reject(spot, {.cause = "the record " + over_limit(max_record_bytes),
+                           .hint = "write smaller records"});
+      } else {
+        examples.parse((*records)[i], spot);
       }
     }
   }

@@ -163,6 +163,20 @@ TEST_CASE("a split that leaves one side with no weight is an error") {
   CHECK(contains(errors, "that is left for training has the weight 0"));
 }
 
+TEST_CASE("a vocabulary or a set of classes is told of the limit that it broke") {
+  DataFolder folder;
+  std::string long_values = "a,label\n";
+  for (int i = 0; i < 660; ++i) long_values += fmt::format("v{:0>100000},{}\n", i, i % 2);
+  folder.write("long.csv", long_values);
+  std::string many_values = "x,label\n";
+  for (int i = 0; i <= 100'000; ++i) many_values += fmt::format("1,v{}\n", i);
+  folder.write("many.csv", many_values);
+
+  CHECK(contains(refusal(folder, "train = 'long.csv'\ncategorical = 'a'"), "65.0 MB of text"));
+  CHECK(contains(refusal(folder, "train = 'long.csv'\nlabel = 'a'"), "7.4 MB of text"));
+  CHECK(contains(refusal(folder, "train = 'many.csv'"), "limit of 100,000 values"));
+}
+
 TEST_CASE("prediction needs no label, and gives the key back as written") {
   DataFolder folder;
   folder.write("train.csv", "id,x,label\n1,1,a\n2,2,b\n");

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "core/base/file_system.h"
+#include "core/data/limits.h"
 #include "core/formats/crc32c.h"
 #include "core/formats/format.h"
 #include "core/formats/image_codec.h"
@@ -78,6 +79,13 @@ TEST_CASE("a RecordIO file from ElasticDL's own library is read") {
   }
   CHECK(read_records(make_disk_file_system()->read_text("tests/data_files/pyrecordio.recordio")) ==
         expected);
+}
+
+TEST_CASE("a RecordIO record over the limit is told of it, and costs no other record") {
+  const std::vector<ReadRecord> records = read_records(recordio_chunk(
+      {std::string(max_record_bytes + 1, 'x'), three_examples()[0]}, RecordioCompressor::none));
+  CHECK(records.at(0).at("bad") == "1: the record is larger than the limit of 64 MiB");
+  CHECK(records.at(1) == three_examples_read()[0]);
 }
 
 TEST_CASE("a damaged TFRecord or RecordIO chunk costs only its own records") {
