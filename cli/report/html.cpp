@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "core/formats/encoding.h"
+#include "core/base/utf8.h"
 
 namespace edl {
 
 std::string html_text(std::string_view text) {
-  std::string whole(text);
-  repair_utf8(whole);
   std::string escaped;
-  for (const char letter : whole) {
+  for (const char letter : with_bytes_escaped(text)) {
     const bool is_control =
         static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t';
     if (is_control) {

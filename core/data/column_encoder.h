@@ -15,6 +15,7 @@ namespace edl {
 /// What the encoders of one thread share.
 struct EncodingState {
   MissingValues missing;
+  std::string encoding;  // The job's.
   NumberStyle numbers;
   const std::string* file = nullptr;
   const Spot* spot = nullptr;

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/data/limits.h"
+#include "core/formats/encoding.h"
 
 namespace edl {
 namespace {
@@ -40,7 +41,9 @@ void check_column_count(size_t count, const Source& source) {
 }
 
 RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
-    : layout_(layout), options_(options), state_{.missing = MissingValues(options.missing_values)} {
+    : layout_(layout),
+      options_(options),
+      state_{.missing = MissingValues(options.missing_values), .encoding = options.text.encoding} {
   for (const LayoutColumn& column : layout.columns) {
     const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.filled;
     const size_t absent_bytes = may_be_absent ? missing_value_bytes(column.column) : 0;
@@ -168,7 +171,10 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   if (const auto known = by_spelling_.find(spelling); known != by_spelling_.end()) {
     return *known->second;
   }
-  const std::string key = column_key(spelling);
+  const std::string title = is_utf8(spelling)
+                                ? std::string(spelling)
+                                : decode_value(spelling, state_.encoding, source_->path);
+  const std::string key = column_key(title);
   if (layout_.watches_others && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
     by_key_[key].watcher =
@@ -176,7 +182,7 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;
-  set_title(named, spelling, false);
+  set_title(named, title, false);
   // Nothing else bounds the spellings of one key, or the keys that no feature reads.
   if (by_spelling_.size() <= 2 * max_columns) by_spelling_.emplace(spelling, &named);
   return named;

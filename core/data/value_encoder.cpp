@@ -83,11 +83,13 @@ bool ValueEncoder::survey_other(std::string_view text) {
 }
 
 uint64_t ValueEncoder::note_category(std::string_view text) {
+  if (!is_ascii_text(text) && !is_utf8(text)) {
+    return note_category(decode_value(text, state_.encoding, *state_.file));
+  }
   const uint64_t id = hash_text(plain_category(text, scratch_));
   if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return id;
   seen_->ids.insert(id);
-  std::string& spelling = census_.distinct[id] = text;
-  repair_utf8(spelling);
+  census_.distinct[id] = text;
   seen_->bytes += std::ssize(plain_category(text, scratch_));
   if (census_.is_too_many(seen_->ids.size(), seen_->bytes)) {
     *seen_ = {.too_many = true};

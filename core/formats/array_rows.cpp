@@ -8,8 +8,8 @@
 
 #include "core/base/half.h"
 #include "core/base/text.h"
+#include "core/base/utf8.h"
 #include "core/data/limits.h"
-#include "core/formats/encoding.h"
 
 namespace edl {
 namespace {
@@ -148,11 +148,9 @@ std::string element_text(std::string_view bytes, ElementType type) {
   }
   if (type.kind == ElementType::Kind::bytes)
     return std::string(trimmed(bytes.substr(0, type.size)));
-  std::string text;
-  for (size_t at = 0; at < type.size; at += 4) {
-    const uint64_t character = read_unsigned(bytes.substr(at), 4, type.big_endian);
-    if (character != 0) append_utf8(character, text);
-  }
+  std::string text =
+      with_bytes_escaped(bytes.substr(0, type.size), type.big_endian ? "UCS-4BE" : "UCS-4LE");
+  std::erase(text, '\0');
   return text;
 }
 

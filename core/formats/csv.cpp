@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/data/limits.h"
 #include "core/formats/csv_sample.h"
-#include "core/formats/encoding.h"
 #include "core/formats/format.h"
 
 namespace edl {
@@ -53,7 +52,6 @@ class CsvReader final : public Reader {
     if (header.first_row == 0) return;
     const SampleRow& above = sample.rows[header.first_row - 1];
     if (header.present) header_line_ = above.spot.source;
-    repair_utf8(header_line_);
     text_.skip(above.end);
   }
 
@@ -62,7 +60,6 @@ class CsvReader final : public Reader {
   }
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
-    repair_utf8(chunk.bytes);
     std::vector<Cell*> cells;
     cells.reserve(facts_.columns.size());
     for (const std::string& column : facts_.columns) cells.push_back(&sink.cell(column));

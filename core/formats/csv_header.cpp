@@ -8,17 +8,11 @@
 #include "core/base/text.h"
 #include "core/formats/column_names.h"
 #include "core/formats/csv_sample.h"
-#include "core/formats/encoding.h"
 
 namespace edl {
 namespace {
 
 constexpr size_t max_title_rows = 50;
-
-std::string repaired_name(std::string name) {
-  repair_utf8(name);
-  return std::string(trimmed(name));
-}
 
 /// Tells a header by the names that the job or the training data lead us to expect.
 class KnownNames {
@@ -32,9 +26,8 @@ class KnownNames {
   }
 
   [[nodiscard]] bool are_in(const SampleRow& row) const {
-    const size_t found = std::ranges::count_if(row.fields, [&](const std::string& field) {
-      return keys_.contains(column_key(repaired_name(field)));
-    });
+    const size_t found = std::ranges::count_if(
+        row.fields, [&](const std::string& field) { return keys_.contains(column_key(field)); });
     return found > 0 && (!knows_all_ || 2 * found >= std::min(row.filled(), keys_.size()));
   }
 
@@ -185,7 +178,7 @@ void read_names(const CsvSample& sample, CsvHeader& header) {
   if (row.fields.size() + 1 == sample.width && has_row_names(sample, header.first_row)) {
     names.emplace_back();
   }
-  for (const std::string& field : row.fields) names.push_back(repaired_name(field));
+  for (const std::string& field : row.fields) names.emplace_back(trimmed(field));
   header.has_index = names[0].empty() || column_key(names[0]) == "unnamed:_0";
   std::set<std::string> keys;
   for (size_t i = 0; i < names.size(); ++i) {

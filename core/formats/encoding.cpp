@@ -1,51 +1,36 @@
 #include "core/formats/encoding.h"
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
 #include <cstring>
 
 #include <fmt/core.h>
-#include <iconv.h>
 #include <utf8proc.h>
 
 #include "core/base/text.h"
+#include "core/base/utf8.h"
 
 namespace edl {
 namespace {
 
-using namespace std::string_view_literals;
+constexpr size_t decoded_piece_bytes = 64 << 10;
+constexpr size_t max_order_mark_bytes = 4;
+constexpr size_t max_refused_line_bytes = 256;
+constexpr char never_in_utf8 = '\xFF';
 
-constexpr std::string_view utf8_order_mark = "\xEF\xBB\xBF";
-constexpr size_t recoded_piece_bytes = 64 << 10;
-constexpr size_t max_recoding_growth = 6;
-constexpr char32_t replacement_character = 0xFFFD;
-
-/// Windows-1252 from 0x80 to 0x9F. Elsewhere it agrees with Unicode.
-constexpr std::u16string_view windows_1252_specials =
-    u"€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008DŽ\u008F\u0090‘’“”•–—˜™š›œ\u009DžŸ";
-static_assert(windows_1252_specials.size() == 0x20);
-
-class RecodedBytes final : public ByteSource {
+class DecodedBytes final : public ByteSource {
  public:
-  RecodedBytes(Input input, std::string encoding)
-      : input_(std::move(input)),
-        encoding_(std::move(encoding)),
-        converter_(iconv_open("UTF-8", encoding_.c_str())) {
-    if (reinterpret_cast<intptr_t>(converter_) != -1) return;
-    throw UserError({.code = "invalid_job",
-                     .message = fmt::format("the encoding {} is unknown", ticked(encoding_)),
-                     .hint = "usual ones are `utf-8`, `utf-16` and `windows-1252`; `iconv -l` "
-                             "lists all",
-                     .key = "data.encoding"});
-  }
-  ~RecodedBytes() override { iconv_close(converter_); }
-  RecodedBytes(const RecodedBytes&) = delete;
-  RecodedBytes& operator=(const RecodedBytes&) = delete;
+  DecodedBytes(Input input, const std::string& encoding)
+      : input_(std::move(input)), decoder_(encoding) {}
 
   size_t read(std::span<char> bytes) override {
-    while (ready_.empty()) {
-      if (!convert_piece()) return 0;
+    while (ready_.empty() && !has_ended_) {
+      const std::string_view piece = input_.peek(decoded_piece_bytes);
+      text_.clear();
+      const size_t decoded = decoder_.decode(piece, text_);
+      input_.skip(decoded);
+      // A piece may end inside a character. Only a failure at its very start is the file's.
+      has_ended_ = decoded == 0;
+      if (has_ended_ && !piece.empty()) text_ += never_in_utf8;
+      ready_ = text_;
     }
     const size_t count = ready_.copy(bytes.data(), bytes.size());
     ready_.remove_prefix(count);
@@ -55,48 +40,22 @@ class RecodedBytes final : public ByteSource {
   [[nodiscard]] int64_t file_position() const override { return input_.file_position(); }
 
  private:
-  bool convert_piece() {
-    std::string piece(input_.peek(recoded_piece_bytes));
-    if (piece.empty()) return false;
-    converted_.resize(piece.size() * max_recoding_growth);
-    char* from = piece.data();
-    char* to = converted_.data();
-    size_t left = piece.size();
-    size_t room = converted_.size();
-    // A piece may end inside a character. Only a failure at its very start is the file's.
-    iconv(converter_, &from, &left, &to, &room);
-    if (left == piece.size()) {
-      refuse_file({.file = input_.path()},
-                  fmt::format("the text is not {} at byte {}", printable(encoding_),
-                              with_commas(input_.offset())),
-                  "set `data.encoding` to the one that the file was saved in");
-    }
-    input_.skip(piece.size() - left);
-    ready_ = {converted_.data(), converted_.size() - room};
-    return true;
-  }
-
   Input input_;
-  std::string encoding_;
-  iconv_t converter_;
-  std::string converted_;
-  std::string_view ready_;
+  TextDecoder decoder_;
+  std::string text_;
+  std::string_view ready_;  // The end of `text_` that has not been read.
+  bool has_ended_ = false;
 };
 
-std::string wide_encoding(std::string_view start) {
-  if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // With no mark, the ASCII in UTF-16 shows as zeros in every other byte.
-  std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1 : 0;
-  if (zeros[0] == 0 && zeros[1] > start.size() / 4) return "UTF-16LE";
-  if (zeros[1] == 0 && zeros[0] > start.size() / 4) return "UTF-16BE";
-  return "";
+/// Python's users know two encodings by names that iconv lacks.
+std::string iconv_name(const std::string& stated) {
+  const std::string name = lowercase(stated);
+  if (name.empty() || name == "utf-8" || name == "utf-8-sig") return "UTF-8";
+  return name == "latin-1" ? "ISO-8859-1" : stated;
 }
 
-/// The length of the longest start of `text` that is UTF-8.
+}  // namespace
+
 size_t utf8_prefix(std::string_view text) {
   constexpr uint64_t high_bits = 0x8080808080808080;
   size_t at = 0;
@@ -115,39 +74,34 @@ size_t utf8_prefix(std::string_view text) {
   return at;
 }
 
-}  // namespace
-
-std::string convert_to_utf8(Input& input, const std::string& encoding) {
-  std::string from = encoding.empty() ? wide_encoding(input.peek(256)) : encoding;
-  if (lowercase(from) == "utf-8-sig") from = "UTF-8";  // As Python names these two.
-  if (lowercase(from) == "latin-1") from = "ISO-8859-1";
-  if (!from.empty()) input.wrap<RecodedBytes>(from);
-  if (input.peek(utf8_order_mark.size()) == utf8_order_mark) input.skip(utf8_order_mark.size());
-  return from;
+void convert_to_utf8(Input& input, const std::string& stated_encoding) {
+  const std::string_view start = input.peek(max_order_mark_bytes);
+  std::string_view rest = start;
+  const std::string encoding = take_order_mark(rest, iconv_name(stated_encoding));
+  input.skip(start.size() - rest.size());
+  if (encoding != "UTF-8") input.wrap<DecodedBytes>(encoding);
+  input.set_encoding(encoding);
 }
 
-bool is_utf8(std::string_view text) { return utf8_prefix(text) == text.size(); }
-
-void repair_utf8(std::string& text) {
-  if (is_utf8(text)) return;
-  std::string repaired;
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t valid = utf8_prefix(rest);
-    repaired += rest.substr(0, valid);
-    if (valid == rest.size()) break;
-    const auto byte = static_cast<unsigned char>(rest[valid]);
-    append_utf8(byte < 0xA0 ? windows_1252_specials[byte - 0x80] : byte, repaired);
-    rest.remove_prefix(valid + 1);
-  }
-  text = std::move(repaired);
+std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
+                         const std::string& file) {
+  const std::string encoding = iconv_name(stated_encoding);
+  std::string text;
+  if (TextDecoder(encoding).decode(bytes, text) == bytes.size() && is_utf8(text)) return text;
+  refuse_file(
+      {.file = file},
+      fmt::format("{} is not {} text", ticked(with_bytes_escaped(bytes)), printable(encoding)),
+      "set `data.encoding` to the one that it is in; a column of bytes that are no text "
+      "belongs in `data.ids`");
 }
 
-void append_utf8(char32_t character, std::string& text) {
-  const auto code = static_cast<utf8proc_int32_t>(character);
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  const utf8proc_ssize_t length = utf8proc_encode_char(
-      utf8proc_codepoint_valid(code) ? code : replacement_character, bytes.data());
-  text.append(bytes.begin(), bytes.begin() + length);
+void refuse_encoding(const Input& input, int64_t line, std::string_view source) {
+  refuse_file({.file = input.path(),
+               .line = line,
+               .source = with_bytes_escaped(source.substr(0, max_refused_line_bytes))},
+              fmt::format("this line is not {} text", printable(input.encoding())),
+              "set `data.encoding` to the one that the file was saved in, such as "
+              "\"windows-1252\" or \"utf-16\"");
 }
 
 }  // namespace edl

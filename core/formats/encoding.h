@@ -1,4 +1,4 @@
-// Everything past this file is UTF-8.
+// A data file's text is UTF-8, or in the encoding that its byte order mark or the job states.
 #pragma once
 
 #include <string>
@@ -8,17 +8,26 @@
 
 namespace edl {
 
-/// Makes `input` yield UTF-8 with no byte order mark. Without an `encoding`, UTF-16 and UTF-32 are
-/// recognised, and anything else is left to `repair_utf8`. Returns the encoding that it converts
-/// from, if any.
-std::string convert_to_utf8(Input& input, const std::string& encoding);
+inline bool is_ascii_text(std::string_view text) {
+  unsigned bits = 0;
+  for (const char letter : text) bits |= static_cast<unsigned char>(letter);
+  return bits < 0x80;
+}
 
-bool is_utf8(std::string_view text);
+/// The length of the longest start of `text` that is UTF-8.
+size_t utf8_prefix(std::string_view text);
 
-/// Reads each byte that is no part of a UTF-8 character as Windows-1252. A file may be ASCII for
-/// gigabytes before its first such byte, so this cannot be decided at the top.
-void repair_utf8(std::string& text);
+inline bool is_utf8(std::string_view text) { return utf8_prefix(text) == text.size(); }
 
-void append_utf8(char32_t character, std::string& text);
+/// Makes `input` yield UTF-8 with no byte order mark, and sets its `encoding`. Where the file
+/// breaks its encoding, so does the result, and the reader that counts lines refuses it.
+void convert_to_utf8(Input& input, const std::string& stated_encoding);
+
+/// A name or a value from a binary file, which is not UTF-8, as UTF-8.
+std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
+                         const std::string& file);
+
+/// For a line whose bytes are not in the input's encoding.
+[[noreturn]] void refuse_encoding(const Input& input, int64_t line, std::string_view source);
 
 }  // namespace edl

@@ -57,8 +57,9 @@ void refuse_binary_text(const std::string& path, std::string_view start) {
   if (controls * 50 <= start.size() && zeros * 4 <= start.size() * 3) return;
   std::vector<std::string> names;
   for (const Format* format : all_formats()) names.emplace_back(format->name);
-  refuse_file({.file = path}, "this file is not text, nor in a binary format that edl recognises",
-              "set `data.format` if it is one of " + listed(names));
+  refuse_file(
+      {.file = path}, "this file is not text, nor in a binary format that edl recognises",
+      "set `data.encoding` if it is text, or `data.format` if it is one of " + listed(names));
 }
 
 }  // namespace
@@ -91,16 +92,18 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
   if (!source.is_image) refuse_foreign_format(source.path, input_.peek(recognised_start_bytes));
   if (const Format* binary = first_that_fits(false)) return *binary;
 
-  encoding_ = convert_to_utf8(input_, options.text.encoding);
+  convert_to_utf8(input_, options.text.encoding);
   const std::string_view start = input_.peek(recognised_start_bytes);
   if (options.format.empty()) refuse_binary_text(source.path, start);
-  if (!is_utf8(start.substr(0, start.find_last_of("\r\n") + 1))) encoding_ = "Windows-1252";
+  // Most of UTF-16 would pass for UTF-8, but for its zeros.
+  const std::string_view first_line = trimmed(start.substr(0, start.find_first_of("\r\n")));
+  if (first_line.find('\0') != std::string_view::npos) refuse_encoding(input_, 1, first_line);
   const Format* text = first_that_fits(true);
   return text != nullptr ? *text : csv_format;
 }
 
 std::string OpenFile::description() const {
-  std::string notes = printable(encoding_);
+  std::string notes = input_.encoding() == "UTF-8" ? "" : printable(input_.encoding());
   for (const std::string& note : reader_->facts().notes)
     notes += (notes.empty() ? "" : ", ") + note;
   return notes.empty() ? std::string(format_->name) : fmt::format("{} ({})", format_->name, notes);

@@ -59,7 +59,6 @@ class OpenFile {
   const Format& choose_format(const Source& source, const ReaderOptions& options);
 
   Input input_;
-  std::string encoding_;
   const Format* format_;
   std::unique_ptr<Reader> reader_;
 };

@@ -48,11 +48,15 @@ class Input {
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// The one that a text file was saved in.
+  [[nodiscard]] const std::string& encoding() const { return encoding_; }
+  void set_encoding(std::string encoding) { encoding_ = std::move(encoding); }
   [[nodiscard]] int64_t offset() const { return offset_; }
   [[nodiscard]] int64_t file_position() const { return source_->file_position(); }
 
  private:
   std::string path_;
+  std::string encoding_ = "UTF-8";
   std::unique_ptr<ByteSource> source_;
   std::string buffer_;  // [begin_, end_) has been read and not passed.
   size_t begin_ = 0;

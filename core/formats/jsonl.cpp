@@ -8,7 +8,6 @@
 
 #include "core/base/text.h"
 #include "core/data/limits.h"
-#include "core/formats/encoding.h"
 #include "core/formats/format.h"
 #include "core/formats/lines.h"
 
@@ -177,7 +176,6 @@ class JsonlReader final : public Reader {
   bool next(Chunk& chunk) override { return text_.next(chunk); }
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
-    repair_utf8(chunk.bytes);
     JsonRecord record(sink);
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const Spot spot = lines.next();

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/formats/encoding.h"
 #include "core/formats/format.h"
 #include "core/formats/lines.h"
 
@@ -63,7 +62,6 @@ class LibsvmReader final : public Reader {
   bool next(Chunk& chunk) override { return text_.next(chunk); }
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
-    repair_utf8(chunk.bytes);
     Cell& label = sink.cell("label");
     Cell& features = sink.cell("features");
     SparseRecord record;

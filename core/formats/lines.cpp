@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/data/limits.h"
+#include "core/formats/encoding.h"
 
 namespace edl {
 namespace {
@@ -60,10 +61,10 @@ bool TextInput::next(Chunk& chunk, const Cut& cut) {
 std::string_view TextInput::peek_records(size_t bytes, const Cut& cut) {
   for (;; bytes = std::min(2 * bytes, max_peeked_text_bytes)) {
     const std::string_view text = input_.peek(bytes);
-    if (text.size() < bytes) return text;
+    if (text.size() < bytes) return checked(text);
     const std::string_view lines = whole_lines(text);
     const size_t size = cut ? cut(lines) : lines.size();
-    if (size > 0) return text.substr(0, size);
+    if (size > 0) return checked(text.substr(0, size));
     if (bytes < max_peeked_text_bytes) continue;
     refuse_file(
         place(),
@@ -71,6 +72,15 @@ std::string_view TextInput::peek_records(size_t bytes, const Cut& cut) {
         lines.empty() ? "each record needs a line of its own"
                       : "look for a quote that is never closed");
   }
+}
+
+std::string_view TextInput::checked(std::string_view text) const {
+  const size_t valid = utf8_prefix(text);
+  if (valid == text.size()) return text;
+  LineCursor lines(text, line_);
+  Spot spot;
+  while (lines.position() <= valid) spot = lines.next();
+  refuse_encoding(input_, spot.line, spot.source);
 }
 
 }  // namespace edl

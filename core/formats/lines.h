@@ -63,7 +63,7 @@ class TextInput {
   /// Given whole lines, says how many of their bytes are whole records.
   using Cut = std::function<size_t(std::string_view)>;
 
-  /// `input` yields UTF-8, and outlives this.
+  /// `input` outlives this. A line that is not UTF-8 is refused before any reader sees it.
   TextInput(Input& input, const ReaderOptions& options);
 
   /// The first lines, enough to tell how the file is written.
@@ -79,6 +79,8 @@ class TextInput {
  private:
   /// At least one record unless the file has ended, and about `bytes` if records are short.
   std::string_view peek_records(size_t bytes, const Cut& cut);
+  /// Returns `text`, which starts at the next line, if it is UTF-8.
+  [[nodiscard]] std::string_view checked(std::string_view text) const;
 
   Input& input_;
   size_t chunk_bytes_;

@@ -23,25 +23,17 @@ constexpr std::string_view unicode_minus = "\xE2\x88\x92";
 constexpr size_t few_digits = 4;
 constexpr size_t max_exact_digits = 18;
 
-bool is_ascii_text(std::string_view text) {
-  unsigned bits = 0;
-  for (const char letter : text) bits |= static_cast<unsigned char>(letter);
-  return bits < 0x80;
-}
-
 bool only_digits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, is_digit);
 }
 
-std::string unicode_mapped(std::string_view bytes, unsigned options) {
-  std::string text(bytes);
-  repair_utf8(text);
+std::string unicode_mapped(std::string_view text, unsigned options) {
   utf8proc_uint8_t* mapped = nullptr;
   const utf8proc_ssize_t size =
       utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
                    &mapped, static_cast<utf8proc_option_t>(options));
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
-  return size < 0 ? text : std::string(reinterpret_cast<char*>(mapped), size);
+  return size < 0 ? std::string(text) : std::string(reinterpret_cast<char*>(mapped), size);
 }
 
 /// `12.00` becomes `12`. Other text stays.

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/base/utf8.h"
 #include "core/spec/node.h"
 
 namespace edl::spec {
@@ -14,43 +15,6 @@ constexpr int max_toml_nesting = 32;
 // Every value of a line keeps a copy of it, so a long line is cut.
 constexpr size_t max_kept_line_bytes = 256;
 constexpr int64_t max_spelt_column = 4096;
-
-void append_code_point(char32_t code, std::string& text) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  text += static_cast<char>((0xFF80U >> tail) | (code >> (6 * tail)));
-  for (int left = tail - 1; left >= 0; --left) {
-    text += static_cast<char>(0x80 | ((code >> (6 * left)) & 0x3F));
-  }
-}
-
-std::string utf16_as_utf8(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_code_point(code, text);
-  }
-  return text;
-}
-
-std::string as_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return utf16_as_utf8(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return utf16_as_utf8(bytes.substr(2), true);
-  return std::string(bytes);
-}
 
 size_t bytes_of_characters(std::string_view text, int64_t count) {
   size_t end = 0;
@@ -70,11 +34,18 @@ SourceText::SourceText(std::string_view bytes, std::string file) : file_(std::mo
                                             ticked(file_), byte_size(max_toml_bytes)),
                      .hint = "name data inside a job file, as in `train = \"data.csv\"`"});
   }
-  text_ = as_utf8(bytes);
+  const std::string encoding = take_order_mark(bytes);
+  const bool is_text = TextDecoder(encoding).decode(bytes, text_) == bytes.size();
   if (text_.find('\n') == std::string::npos) std::ranges::replace(text_, '\r', '\n');
   line_starts_.push_back(0);
   for (size_t at = 0; at < text_.size(); ++at) {
     if (text_[at] == '\n') line_starts_.push_back(at + 1);
+  }
+  if (!is_text) {
+    throw UserError({.code = "invalid_job",
+                     .message = fmt::format("this line is not {} text", encoding),
+                     .hint = "save the file as UTF-8",
+                     .place = place(std::ssize(line_starts_), 0, 0)});
   }
   check_nesting();
 }

@@ -12,7 +12,8 @@ namespace edl::spec {
 
 class SourceText {
  public:
-  /// Takes UTF-8 or UTF-16. Throws a UserError for text that is too long or nested too deeply.
+  /// Takes UTF-8, or what a byte order mark states. Throws a UserError for other bytes, and for
+  /// text that is too long or nested too deeply.
   SourceText(std::string_view bytes, std::string file);
 
   /// UTF-8 with no byte order mark.

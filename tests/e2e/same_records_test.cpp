@@ -28,8 +28,9 @@ using Twin = std::map<std::string, std::string>;
 
 std::string digest_of_twin(const Twin& files) {
   Workspace edl;
+  const std::string encoding = files.contains("sheet.csv") ? "encoding = 'windows-1252'\n" : "";
   for (const auto& [name, bytes] : files) edl.write("data/" + name, bytes);
-  edl.write("job.toml", std::string(any_data_job) + "train = 'data'\n");
+  edl.write("job.toml", std::string(any_data_job) + encoding + "train = 'data'\n");
   return edl.result("train job.toml")["weights_digest"].get<std::string>();
 }
 

@@ -177,6 +177,18 @@ TEST_CASE("a vocabulary or a set of classes is told of the limit that it broke")
   CHECK(contains(refusal(folder, "train = 'many.csv'"), "limit of 100,000 values"));
 }
 
+TEST_CASE("a binary file's categories are UTF-8 or in the job's encoding, and its ids any bytes") {
+  DataFolder folder;
+  folder.write(
+      "a.tfrecord",
+      tfrecord_file({bytes_feature("id", {"\xFF"}) + bytes_feature("label", {"\xE4\xE0"}),
+                     bytes_feature("id", {"\xFE"}) + bytes_feature("label", {"\xED\xE5\xF2"})}));
+  const std::string keys = "train = 'a.tfrecord'\nids = 'id'";
+  CHECK(contains(refusal(folder, keys), "`\\xe4\\xe0` is not UTF-8"));
+  CHECK(folder.prepare(keys + "\nencoding = 'cp1251'").features.schema().classes ==
+        std::vector<std::string>{"да", "нет"});
+}
+
 TEST_CASE("prediction needs no label, and gives the key back as written") {
   DataFolder folder;
   folder.write("train.csv", "id,x,label\n1,1,a\n2,2,b\n");

@@ -96,7 +96,6 @@ TEST_CASE("a table is read alike in each way that people save it") {
            "# name,size,label\nZoé,1,a\nb,2,b\nc,3,a\n",
            "label,size,name\na,1,Zoé,\nb,2,b,\na,3,c,\n",
            "name,size,label\nZoé,1,a\nname,size,label\nb,2,b\nc,3,a\n",
-           "name,size,label\nZo\xE9,1,a\nb,2,b\nc,3,a\n",
            utf16_of("name\tsize\tlabel\r\nZo\xE9\t1\ta\r\nb\t2\tb\r\nc\t3\ta\r\n"),
            gzipped(plain.substr(0, 20)) + gzipped(plain.substr(20)), zstd_compressed(plain)}) {
     INFO(text);
@@ -182,7 +181,7 @@ TEST_CASE("any text at all gives the same records and line numbers, wherever a c
   for (uint64_t seed = 0; seed < 90; ++seed) {
     const std::array<std::string_view, 3> formats = {"csv", "jsonl", "libsvm"};
     const std::array<std::string_view, 3> starts = {"a,b\n", "{\"a\": 1}\r\n", "1 2:3\r\n"};
-    const std::array<std::string_view, 3> letters = {"x,,\"\"\r\n \xE9", "{}{}\r\n ", "12: \r\n#"};
+    const std::array<std::string_view, 3> letters = {"x,,\"\"\r\n ", "{}{}\r\n ", "12: \r\n#"};
     const std::string text =
         std::string(starts[seed % 3]) + random_text(RandomKey(seed), letters[seed % 3], 60);
     const ReaderOptions options{.format = std::string(formats[seed % 3]),
@@ -201,9 +200,31 @@ TEST_CASE("UTF-16 is read across the pieces that it is converted in") {
 
 TEST_CASE("a stated encoding is used, and a wrong one is named") {
   CHECK(read_records("a,b\n\xE0,1\n", {.text = {.encoding = "cp1251"}})[0].at("a") == "а");
-  CHECK(contains(refusal_of("a,b\n\xE0,1\n", {.text = {.encoding = "utf-8"}}),
-                 "not utf-8 at byte 4"));
+  CHECK(contains(refusal_of("a,b\n\xE0,1\n", {.text = {.encoding = "ascii"}}),
+                 "not ascii text\n  --> file:2\n"));
   CHECK(contains(refusal_of("a,b\n", {.text = {.encoding = "utf-9"}}), "`utf-9` is unknown"));
+}
+
+TEST_CASE("a byte order mark overrules the stated encoding") {
+  const ReaderOptions options{.text = {.encoding = "cp1251"}};
+  CHECK(read_records("\uFEFFa,b\né,1\n", options)[0].at("a") == "é");
+  CHECK(read_records(utf16_of("a,b\n\xE9,1\n"), options)[0].at("a") == "é");
+}
+
+TEST_CASE("bytes that are not in the encoding are refused with their line and the key") {
+  const auto check_refused = [](const std::string& bytes, int line) {
+    const std::string error = refusal_of(bytes, {.chunk_bytes = 1000});
+    CHECK_MESSAGE(contains(error, fmt::format("file:{}\n", line)), error);
+    CHECK(contains(error, "`data.encoding`"));
+  };
+  std::string rows = "a,label\r\n";
+  for (int i = 0; i < 20'000; ++i) rows += "x,1\r\n";
+  check_refused(rows + "\xE4\xE0,1\n", 20'002);
+  check_refused("\xE4,label\n1,2\n", 1);
+  check_refused("{\"a\": 1}\n{\"a\": \"\xE4\xE0\"}\n", 2);
+  check_refused("1 2:3\n\xE4 2:3\n", 2);
+  check_refused(utf16_of(rows) + "\xDC\xDC" + utf16_of(",1\n").substr(2), 20'002);
+  check_refused(utf16_of(rows).substr(2), 1);
 }
 
 TEST_CASE("JSON Lines keeps numbers as written, and flattens objects and arrays") {

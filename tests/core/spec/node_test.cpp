@@ -84,7 +84,7 @@ TEST_CASE("a syntax error shows its line and a hint") {
   CHECK(contains(parse_mistake("a =\u00A01\n"), "no-break"));
   CHECK(contains(parse_mistake("```toml\na = 1\n```\n"), "code fence"));
   CHECK(contains(parse_mistake("a = \"C:\\data\"\n"), "backslash"));
-  CHECK(contains(parse_mistake("a = \"caf\xE9 au lait\"\n"), "UTF-8"));
+  CHECK(contains(parse_mistake("\na = \"caf\xE9 au lait\"\n"), "UTF-8 text\n  --> job.toml:2\n"));
 }
 
 TEST_CASE("letters of any script outside quotes are a syntax error, and are fine inside") {
