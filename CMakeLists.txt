@@ -22,9 +22,10 @@ if(EDL_SANITIZE STREQUAL thread)
 endif()
 
 edl_messages(example core/formats/example.proto)
+edl_messages(notes core/data/notes.proto)
 edl_module(data FOLDERS core/data core/formats core/features
-           USES edl_spec edl_example ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG PNG::PNG
-                PkgConfig::utf8proc absl::flat_hash_map absl::flat_hash_set)
+           USES edl_spec edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
+                PNG::PNG PkgConfig::utf8proc absl::flat_hash_map absl::flat_hash_set)
 
 edl_module(model FOLDERS core/model core/layers core/zoo USES edl_spec edl_tensor ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
@@ -41,7 +42,8 @@ edl_module(table FOLDERS core/table USES edl_optim)
 target_compile_options(edl_table PRIVATE -fopenmp-simd)
 edl_module(checkpoint FOLDERS core/checkpoint USES edl_table edl_model)
 
-edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model)
+edl_messages(plan core/job/plan.proto)
+edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
 
 # Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
 configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)

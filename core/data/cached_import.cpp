@@ -6,45 +6,52 @@
 #include <sys/stat.h>
 
 #include "core/base/hash.h"
-#include "core/base/packing.h"
 #include "core/base/text.h"
+#include "core/data/notes.pb.h"
 #include "core/data/store.h"
 
 namespace edl {
 namespace {
 
-std::string pack_import(const Import& import) {
-  Packer packer;
-  packer.text(import.store)
-      .number(import.records)
-      .number(import.bad_records)
-      .number(import.held_bad_records);
-  packer.text(import.description).text(import.features).texts(import.suspects);
-  packer.number(std::ssize(import.warnings));
+std::string note_of_import(const Import& import) {
+  notes::Import note;
+  note.set_store(import.store);
+  note.set_records(import.records);
+  note.set_bad_records(import.bad_records);
+  note.set_held_bad_records(import.held_bad_records);
+  note.set_description(import.description);
+  note.set_features(import.features);
+  note.mutable_suspects()->Add(import.suspects.begin(), import.suspects.end());
   for (const Diagnostic& warning : import.warnings) {
-    const Place place = warning.place.value_or(Place{});
-    packer.text(warning.code).text(warning.message).text(warning.hint).text(warning.key);
-    packer.text(place.file).number(place.line).text(place.source);
+    notes::Diagnostic& noted = *note.add_warnings();
+    noted.set_code(warning.code);
+    noted.set_message(warning.message);
+    noted.set_hint(warning.hint);
+    noted.set_key(warning.key);
+    if (!warning.place) continue;
+    noted.set_file(warning.place->file);
+    noted.set_line(warning.place->line);
+    noted.set_source(warning.place->source);
   }
-  return packer.packed();
+  return note.SerializeAsString();
 }
 
-Import unpack_import(std::string_view text) {
-  Unpacker packed(text);
-  Import import{.store = packed.text(),
-                .records = packed.number(),
-                .bad_records = packed.number(),
-                .held_bad_records = packed.number(),
-                .description = packed.text(),
-                .features = packed.text(),
-                .suspects = packed.texts()};
-  for (int64_t left = packed.number(); left > 0; --left) {
-    Diagnostic& warning = import.warnings.emplace_back(Diagnostic{.code = packed.text(),
-                                                                  .message = packed.text(),
-                                                                  .hint = packed.text(),
-                                                                  .key = packed.text()});
-    Place place{.file = packed.text(), .line = packed.number(), .source = packed.text()};
-    if (!place.file.empty()) warning.place = std::move(place);
+Import import_of_note(const notes::Import& note) {
+  Import import{.store = note.store(),
+                .records = note.records(),
+                .bad_records = note.bad_records(),
+                .held_bad_records = note.held_bad_records(),
+                .description = note.description(),
+                .features = note.features(),
+                .suspects = {note.suspects().begin(), note.suspects().end()}};
+  for (const notes::Diagnostic& noted : note.warnings()) {
+    import.warnings.push_back({.code = noted.code(),
+                               .message = noted.message(),
+                               .hint = noted.hint(),
+                               .key = noted.key()});
+    if (noted.file().empty()) continue;
+    import.warnings.back().place =
+        Place{.file = noted.file(), .line = noted.line(), .source = noted.source()};
   }
   return import;
 }
@@ -88,12 +95,12 @@ std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
 }
 
 std::optional<Import> find_import(const std::string& folder, const std::string& key) {
-  const std::optional<std::string> note = read_cache_note(folder, key);
-  if (!note) return std::nullopt;
-  Import import = unpack_import(*note);
-  const std::unique_ptr<Store> store = Store::open(folder, import.store);
-  if (!store || store->records() != import.records) return std::nullopt;
-  return import;
+  const std::optional<std::string> text = read_cache_note(folder, key);
+  notes::Import note;
+  if (!text || !note.ParseFromString(*text) || !Store::open(folder, note.store())) {
+    return std::nullopt;
+  }
+  return import_of_note(note);
 }
 
 }  // namespace
@@ -105,7 +112,7 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
   const std::string key = import_key(sources, options, fitting_purpose(needs, seed));
   if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
   Import import = import_and_fit(sources, options, needs, context);
-  const std::string note = pack_import(import);
+  const std::string note = note_of_import(import);
   write_cache_note(folder, key, note);
   // A resumed run comes with these features, and needs the same store.
   const std::string purpose = fitted_purpose(import.features, ReadOptions::Use::train, seed);
@@ -120,7 +127,7 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
   if (std::optional<Import> found = find_import(context.cache_folder, key))
     return std::move(*found);
   Import import = import_for(sources, features, use, options, context);
-  write_cache_note(context.cache_folder, key, pack_import(import));
+  write_cache_note(context.cache_folder, key, note_of_import(import));
   return import;
 }
 

@@ -1,28 +1,36 @@
 #include "core/data/locator.h"
 
-#include "core/base/packing.h"
+#include "core/base/error.h"
+#include "core/data/notes.pb.h"
 
 namespace edl {
 
 std::string Locator::to_text() const {
-  Packer packer;
-  packer.number(selection.total).number(selection.held).flag(selection.takes_held);
-  packer.number(static_cast<int64_t>(selection.seed));
-  packer.flag(synthetic).number(synthetic_stream);
-  return packer.text(cache_folder).text(store).texts(paths).packed();
+  notes::Locator note;
+  note.set_total(selection.total);
+  note.set_held(selection.held);
+  note.set_takes_held(selection.takes_held);
+  note.set_seed(selection.seed);
+  note.set_synthetic(synthetic);
+  note.set_synthetic_stream(synthetic_stream);
+  note.set_cache_folder(cache_folder);
+  note.set_store(store);
+  note.mutable_paths()->Add(paths.begin(), paths.end());
+  return note.SerializeAsString();
 }
 
-Locator Locator::from_text(std::string_view text) {
-  Unpacker packed(text);
-  return {.selection = {.total = packed.number(),
-                        .held = packed.number(),
-                        .takes_held = packed.flag(),
-                        .seed = static_cast<uint64_t>(packed.number())},
-          .synthetic = packed.flag(),
-          .synthetic_stream = packed.number(),
-          .cache_folder = packed.text(),
-          .store = packed.text(),
-          .paths = packed.texts()};
+Locator Locator::from_text(const std::string& text) {
+  notes::Locator note;
+  if (!note.ParseFromString(text)) throw IoError("the plan's note on its data is damaged");
+  return {.selection = {.total = note.total(),
+                        .held = note.held(),
+                        .takes_held = note.takes_held(),
+                        .seed = note.seed()},
+          .synthetic = note.synthetic(),
+          .synthetic_stream = note.synthetic_stream(),
+          .cache_folder = note.cache_folder(),
+          .store = note.store(),
+          .paths = {note.paths().begin(), note.paths().end()}};
 }
 
 }  // namespace edl

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/data/order.h"
@@ -22,7 +21,7 @@ struct Locator {
   std::vector<std::string> paths;
 
   [[nodiscard]] std::string to_text() const;
-  static Locator from_text(std::string_view text);
+  static Locator from_text(const std::string& text);
 };
 
 }  // namespace edl

@@ -1,22 +1,25 @@
 #include "core/job/plan.h"
 
-#include "core/base/packing.h"
+#include "core/job/plan.pb.h"
 #include "core/job/planning.h"
 
 namespace edl {
 namespace {
 
-void pack_data(const PreparedData& data, Packer& packer) {
-  packer.number(data.records).number(data.bad_records);
-  packer.text(data.fingerprint).text(data.summary).text(data.locator);
+void write_prepared(const PreparedData& data, sent::PreparedData& message) {
+  message.set_records(data.records);
+  message.set_bad_records(data.bad_records);
+  message.set_fingerprint(data.fingerprint);
+  message.set_summary(data.summary);
+  message.set_locator(data.locator);
 }
 
-PreparedData unpack_data(Unpacker& packed) {
-  return {.records = packed.number(),
-          .bad_records = packed.number(),
-          .fingerprint = packed.text(),
-          .summary = packed.text(),
-          .locator = packed.text()};
+PreparedData read_prepared(const sent::PreparedData& message) {
+  return {.records = message.records(),
+          .bad_records = message.bad_records(),
+          .fingerprint = message.fingerprint(),
+          .summary = message.summary(),
+          .locator = message.locator()};
 }
 
 }  // namespace
@@ -31,32 +34,43 @@ Provenance Plan::provenance() const {
 
 std::string to_text(const Plan& plan) {
   const Provenance provenance = plan.provenance();
-  const OutputOptions& output = plan.output;
-  Packer packer;
-  packer.text(provenance.job).text(provenance.model_source).text(provenance.features);
-  packer.number(static_cast<int64_t>(plan.purpose));
-  pack_data(plan.train, packer);
-  packer.flag(plan.scoring.has_value());
-  if (plan.scoring) pack_data(*plan.scoring, packer);
-  packer.text(plan.run_folder).text(plan.checkpoint);
-  packer.text(output.path).flag(output.json_lines).flag(output.raw).texts(output.columns);
-  return packer.packed();
+  sent::Plan message;
+  message.set_purpose(static_cast<int>(plan.purpose));
+  message.set_job(provenance.job);
+  message.set_model_source(provenance.model_source);
+  message.set_features(provenance.features);
+  write_prepared(plan.train, *message.mutable_train());
+  if (plan.scoring) write_prepared(*plan.scoring, *message.mutable_scoring());
+  message.set_run_folder(plan.run_folder);
+  message.set_checkpoint(plan.checkpoint);
+  sent::OutputOptions& output = *message.mutable_output();
+  output.set_path(plan.output.path);
+  output.set_json_lines(plan.output.json_lines);
+  output.set_raw(plan.output.raw);
+  output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
+  return message.SerializeAsString();
 }
 
 Plan plan_from_text(std::string_view text) {
-  Unpacker packed(text);
-  const spec::Node table = spec::parse_toml(packed.text(), "the resolved job");
-  const CheckedJob checked = check_job(table, {.model_source = packed.text()});
-  Plan plan = make_plan(checked, Features::from_json(packed.text()));
-  plan.purpose = static_cast<Purpose>(packed.number());
-  plan.train = unpack_data(packed);
-  if (packed.flag()) plan.scoring = unpack_data(packed);
-  plan.run_folder = packed.text();
-  plan.checkpoint = packed.text();
-  plan.output = {.path = packed.text(),
-                 .json_lines = packed.flag(),
-                 .raw = packed.flag(),
-                 .columns = packed.texts()};
+  sent::Plan message;
+  // `output` comes last, so a text that has it was not cut short.
+  if (!message.ParseFromArray(text.data(), static_cast<int>(text.size())) ||
+      !message.has_output()) {
+    throw IoError("the plan is damaged");
+  }
+  const spec::Node table = spec::parse_toml(message.job(), "the resolved job");
+  const CheckedJob checked = check_job(table, {.model_source = message.model_source()});
+  Plan plan = make_plan(checked, Features::from_json(message.features()));
+  plan.purpose = static_cast<Purpose>(message.purpose());
+  plan.train = read_prepared(message.train());
+  if (message.has_scoring()) plan.scoring = read_prepared(message.scoring());
+  plan.run_folder = message.run_folder();
+  plan.checkpoint = message.checkpoint();
+  const sent::OutputOptions& output = message.output();
+  plan.output = {.path = output.path(),
+                 .json_lines = output.json_lines(),
+                 .raw = output.raw(),
+                 .columns = {output.columns().begin(), output.columns().end()}};
   return plan;
 }
 
