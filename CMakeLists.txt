@@ -11,8 +11,8 @@ include(cmake/dependencies.cmake)
 include(cmake/modules.cmake)
 
 # A module may use only those above it in this list.
-edl_module(base FOLDERS core/base USES fmt::fmt PkgConfig::xxhash nlohmann_json::nlohmann_json
-                                       Threads::Threads)
+edl_module(base FOLDERS core/base USES fmt::fmt PkgConfig::xxhash PkgConfig::isal
+                                       nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 edl_module(spec FOLDERS core/spec USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)

@@ -6,7 +6,6 @@
 #include <limits>
 #include <utility>
 
-#include "core/base/half.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {
@@ -15,6 +14,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
 constexpr int64_t header_length_bytes = sizeof(uint64_t);
+
+float from_f16(uint16_t bits) { return std::bit_cast<_Float16>(bits); }
 
 float from_bf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 
@@ -69,7 +70,7 @@ std::vector<float> SafetensorsReader::read_converted(const TensorEntry& tensor, 
 
 std::vector<float> SafetensorsReader::read_floats(const TensorEntry& tensor, int64_t first,
                                                   int64_t count) const {
-  if (tensor.dtype == "F16") return read_converted(tensor, first, count, from_half);
+  if (tensor.dtype == "F16") return read_converted(tensor, first, count, from_f16);
   if (tensor.dtype == "BF16") return read_converted(tensor, first, count, from_bf16);
   if (tensor.dtype == "F64") return read_converted(tensor, first, count, from_f64);
   if (tensor.dtype != "F32") {

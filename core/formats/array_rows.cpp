@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "core/base/half.h"
 #include "core/base/text.h"
 #include "core/base/utf8.h"
 #include "core/data/limits.h"
@@ -128,7 +127,7 @@ float element_number(std::string_view bytes, ElementType type) {
   }
   const uint64_t bits = read_unsigned(bytes, type.size, type.big_endian);
   if (type.kind != ElementType::Kind::real) return static_cast<float>(bits);
-  if (type.size == 2) return from_half(static_cast<uint16_t>(bits));
+  if (type.size == 2) return std::bit_cast<_Float16>(static_cast<uint16_t>(bits));
   if (type.size == 4) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   const auto wide = std::bit_cast<double>(bits);
   return std::abs(wide) > std::numeric_limits<float>::max() ? INFINITY : static_cast<float>(wide);

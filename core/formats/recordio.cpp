@@ -6,9 +6,9 @@
 #include <snappy.h>
 #include <zlib.h>
 
+#include "core/base/crc32c.h"
 #include "core/base/text.h"
 #include "core/data/limits.h"
-#include "core/formats/crc32c.h"
 #include "core/formats/example.h"
 #include "core/formats/format.h"
 

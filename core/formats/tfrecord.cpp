@@ -1,9 +1,9 @@
 // TFRecord: for each record a u64 length, its checksum, a tf.Example and its checksum.
 #include <fmt/core.h>
 
+#include "core/base/crc32c.h"
 #include "core/base/text.h"
 #include "core/data/limits.h"
-#include "core/formats/crc32c.h"
 #include "core/formats/example.h"
 #include "core/formats/format.h"
 

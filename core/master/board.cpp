@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "core/base/crc32c.h"
 #include "core/base/text.h"
-#include "core/formats/crc32c.h"
 #include "core/master/board_event.pb.h"
 
 namespace edl {

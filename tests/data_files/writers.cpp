@@ -11,7 +11,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "core/formats/crc32c.h"
+#include "core/base/crc32c.h"
 
 namespace edl::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "core/base/crc32c.h"
 #include "core/base/file_system.h"
 #include "core/data/limits.h"
-#include "core/formats/crc32c.h"
 #include "core/formats/format.h"
 #include "core/formats/image_codec.h"
 #include "tests/data_files/reading.h"
