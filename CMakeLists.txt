@@ -25,7 +25,8 @@ edl_messages(example core/formats/example.proto)
 edl_messages(notes core/data/notes.proto)
 edl_module(data FOLDERS core/data core/formats core/features
            USES edl_spec edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
-                PNG::PNG PkgConfig::utf8proc absl::flat_hash_map absl::flat_hash_set)
+                PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
+                absl::flat_hash_set)
 
 edl_module(model FOLDERS core/model core/layers core/zoo USES edl_spec edl_tensor ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)

@@ -1,10 +1,10 @@
 // JSON Lines: one object per line. A nested object gives columns such as `user.age`, and an array
 // gives a list of the plain values in it. Numbers stay as they are written.
-#include <algorithm>
 #include <optional>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
 
 #include "core/base/text.h"
 #include "core/data/limits.h"
@@ -16,89 +16,77 @@ namespace {
 
 constexpr size_t max_json_path_bytes = 4096;
 
-/// Python writes these three, which JSON does not have.
-std::string with_quoted_non_numbers(std::string_view line) {
-  std::string quoted;
-  bool in_string = false;
-  while (!line.empty()) {
-    size_t size = in_string && line[0] == '\\' ? 2 : 1;
-    if (line[0] == '"') in_string = !in_string;
-    std::string_view quote;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (in_string || !line.starts_with(word)) continue;
-      size = word.size();
-      quote = "\"";
-    }
-    quoted.append(quote).append(line.substr(0, size)).append(quote);
-    line.remove_prefix(std::min(size, line.size()));
-  }
-  return quoted;
-}
-
 /// Receives the parser's events for one line, and fills the cells.
-class JsonRecord final : public nlohmann::json_sax<nlohmann::json> {
+class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonRecord> {
  public:
   explicit JsonRecord(RecordSink& sink) : sink_(sink) {}
 
   /// Returns what is wrong with the line, if anything.
   std::optional<std::string> read(std::string_view line) {
+    // Python writes NaN and Infinity, which JSON does not have.
+    constexpr unsigned flags = unsigned{rapidjson::kParseInsituFlag} |
+                               unsigned{rapidjson::kParseNumbersAsStringsFlag} |
+                               unsigned{rapidjson::kParseNanAndInfFlag};
     if (!line.starts_with('{')) return "the line is not a JSON object";
-    if (!parse(line) && !parse(with_quoted_non_numbers(line))) return problem_;
-    views_.assign(values_.begin(), values_.end());
+    fields_.clear();
+    values_.clear();
+    path_.clear();
+    path_starts_.clear();
+    arrays_ = objects_in_arrays_ = 0;
+    line_ = line;
+    rapidjson::InsituStringStream stream(line_.data());
+    if (const rapidjson::ParseResult result = parser_.Parse<flags>(stream, *this);
+        result.IsError()) {
+      if (result.Code() == rapidjson::kParseErrorTermination) return problem_;
+      std::string_view cause = rapidjson::GetParseError_En(result.Code());
+      if (cause.ends_with('.')) cause.remove_suffix(1);
+      return fmt::format("the line is not JSON at byte {}: {}", result.Offset() + 1,
+                         lowercase(cause));
+    }
     for (size_t i = 0; i < fields_.size(); ++i) {
-      const size_t end = i + 1 < fields_.size() ? fields_[i + 1].first_value : views_.size();
+      const size_t end = i + 1 < fields_.size() ? fields_[i + 1].first_value : values_.size();
       const size_t first = fields_[i].first_value;
-      fields_[i].cell->set_texts(std::span(views_).subspan(first, end - first));
+      fields_[i].cell->set_texts(std::span(values_).subspan(first, end - first));
     }
     return std::nullopt;
   }
 
-  bool null() override { return add(""); }
-  bool boolean(bool value) override { return add(value ? "true" : "false"); }
-  bool number_integer(int64_t value) override { return add(std::to_string(value)); }
-  bool number_unsigned(uint64_t value) override { return add(std::to_string(value)); }
-  bool number_float(double /*value*/, const std::string& text) override { return add(text); }
-  bool string(std::string& text) override { return add(text); }
-  bool binary(binary_t& /*bytes*/) override { return false; }
+  // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these names.
+  bool Null() { return add(""); }
+  bool Bool(bool value) { return add(value ? "true" : "false"); }
+  /// Numbers come here too.
+  bool String(const char* text, size_t size, bool /*copy*/) { return add({text, size}); }
 
-  bool start_object(size_t /*size*/) override {
+  bool StartObject() {
     if (arrays_ == 0 && !path_starts_.empty()) path_ += '.';
     if (arrays_ > 0) ++objects_in_arrays_;
     path_starts_.push_back(path_.size());
     return is_within_depth();
   }
 
-  bool key(std::string& name) override {
-    if (arrays_ == 0) path_.replace(path_starts_.back(), std::string::npos, name);
+  bool Key(const char* name, size_t size, bool /*copy*/) {
+    if (arrays_ == 0) path_.replace(path_starts_.back(), std::string::npos, name, size);
     if (path_.size() <= max_json_path_bytes) return true;
     problem_ = fmt::format("a key is longer than the limit of {} bytes", max_json_path_bytes);
     return false;
   }
 
-  bool end_object() override {
+  bool EndObject(size_t /*members*/) {
     if (arrays_ > 0) --objects_in_arrays_;
     path_starts_.pop_back();
     return true;
   }
 
-  bool start_array(size_t /*size*/) override {
+  bool StartArray() {
     if (arrays_++ == 0) start_field();
     return is_within_depth();
   }
 
-  bool end_array() override {
+  bool EndArray(size_t /*elements*/) {
     --arrays_;
     return true;
   }
-
-  bool parse_error(size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& error) override {
-    const std::string_view text = error.what();
-    const size_t dash = text.find(" - ");
-    problem_ = fmt::format("the line is not JSON at byte {}: {}", position,
-                           printable(text.substr(dash == std::string::npos ? 0 : dash + 3), 160));
-    return false;
-  }
+  // NOLINTEND(readability-identifier-naming)
 
  private:
   struct Field {
@@ -106,22 +94,13 @@ class JsonRecord final : public nlohmann::json_sax<nlohmann::json> {
     size_t first_value = 0;
   };
 
-  bool parse(std::string_view line) {
-    fields_.clear();
-    values_.clear();
-    path_.clear();
-    path_starts_.clear();
-    arrays_ = objects_in_arrays_ = 0;
-    return nlohmann::json::sax_parse(line, this);
-  }
-
   void start_field() {
     fields_.push_back({.cell = &sink_.cell(path_), .first_value = values_.size()});
   }
 
-  bool add(std::string text) {
+  bool add(std::string_view text) {
     if (arrays_ == 0) start_field();
-    if (objects_in_arrays_ == 0) values_.push_back(std::move(text));
+    if (objects_in_arrays_ == 0) values_.push_back(text);
     return true;
   }
 
@@ -132,9 +111,10 @@ class JsonRecord final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   RecordSink& sink_;
+  rapidjson::Reader parser_;
+  std::string line_;  // The parser unescapes strings in place, and `values_` view them there.
   std::vector<Field> fields_;
-  std::vector<std::string> values_;
-  std::vector<std::string_view> views_;
+  std::vector<std::string_view> values_;
   std::string path_;
   std::vector<size_t> path_starts_;  // Where each open object's keys start in `path_`.
   int64_t arrays_ = 0;

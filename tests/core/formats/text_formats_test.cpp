@@ -241,6 +241,12 @@ TEST_CASE("JSON Lines keeps numbers as written, and flattens objects and arrays"
   CHECK(contains(refusal_of("[\n{\n\"a\": 1\n}\n]\n"), "one JSON document"));
 }
 
+TEST_CASE("JSON Lines takes escapes, and the words that Python writes for what is no number") {
+  const Records records =
+      read_records(R"({"\u00e9": "a\"\ud83d\ude00", "x": [NaN, -Infinity, Infinity, -0, 1E+2]})");
+  CHECK(records == Records{{{"é", "a\"😀"}, {"x", "NaN+-Infinity+Infinity+-0+1E+2"}}});
+}
+
 TEST_CASE("libsvm keeps all 64 bits of an index") {
   const Records records = read_records(
       "+1 qid:3 16777217:1 18446744073709551615:-.5 # x\n"
