@@ -1,11 +1,9 @@
 #include "core/model/lookup.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/base/error.h"
-#include "core/base/random.h"
 
 namespace edl {
 namespace {
@@ -72,36 +70,15 @@ void Lookup::clear_frozen(std::span<float> rows) const {
 uint32_t Lookup::number_ids(const Minibatch& minibatch, const TableUse& use, Table& table) {
   size_t total = 0;
   for (const int field : use.fields) total += minibatch.ids[field].values.size();
-  // So sparse that probes seldom collide, since each collision is a mispredicted branch.
-  buckets_.assign(std::bit_ceil((8 * total) + 1), 0);
-  const size_t mask = buckets_.size() - 1;
-  ids_.ids.resize(table.first_id + total);
-  uint64_t* distinct = ids_.ids.data() + table.first_id;
-
-  uint32_t count = 0;
+  distinct_.begin(total);
   for (size_t field = 0; field < use.fields.size(); ++field) {
     const IdInput& input = minibatch.ids[use.fields[field]];
-    const std::vector<uint64_t>& values = input.values;
     table.fields[field].is_plain = !use.padding_id && has_one_id_each(input);
-    std::vector<uint32_t>& rows = table.fields[field].rows;
-    rows.resize(values.size());
-    for (size_t i = 0; i < values.size(); ++i) {
-      const uint64_t id = values[i];
-      if (id == use.padding_id) {
-        rows[i] = padding;
-        continue;
-      }
-      size_t at = mix_bits(id) & mask;
-      while (buckets_[at] != 0 && distinct[buckets_[at] - 1] != id) at = (at + 1) & mask;
-      if (buckets_[at] == 0) {
-        distinct[count] = id;
-        buckets_[at] = ++count;
-      }
-      rows[i] = buckets_[at] - 1;
-    }
+    table.fields[field].rows.resize(input.values.size());
+    distinct_.add(input.values, table.fields[field].rows, use.padding_id);
   }
-  ids_.ids.resize(table.first_id + count);
-  return count;
+  ids_.ids.insert(ids_.ids.end(), distinct_.ids().begin(), distinct_.ids().end());
+  return distinct_.ids().size();
 }
 
 float Lookup::scale_of(Combiner combiner, const uint32_t* rows, const float* weights,

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/base/distinct_ids.h"
 #include "core/data/minibatch.h"
 #include "core/model/graph.h"
 
@@ -54,7 +55,7 @@ class Lookup {
   }
 
  private:
-  static constexpr uint32_t padding = UINT32_MAX;
+  static constexpr uint32_t padding = DistinctIds::unnumbered;
 
   struct Field {
     std::vector<uint32_t> rows;  // Per id: its row's number, or `padding`.
@@ -78,9 +79,7 @@ class Lookup {
   std::vector<Table> tables_;
   TableIds ids_;
   int64_t row_floats_ = 0;
-  /// Open addressing over one table's ids: a row's number plus one, or zero. Abseil's maps free
-  /// their memory when cleared, which a steady step must not do.
-  std::vector<uint32_t> buckets_;
+  DistinctIds distinct_;  // Of one table at a time.
 };
 
 }  // namespace edl

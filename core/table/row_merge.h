@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "core/base/distinct_ids.h"
+
 namespace edl {
 
 /// Adds up several gradients of one table, row by row and in their order. Tables with the same ids
@@ -16,7 +18,7 @@ class RowMerge {
   void add_ids(std::span<const uint64_t> ids);
 
   /// In order of first appearance.
-  [[nodiscard]] std::span<const uint64_t> ids() const { return {ids_.data(), count_}; }
+  [[nodiscard]] std::span<const uint64_t> ids() const { return distinct_.ids(); }
 
   /// Starts the sum of a table whose rows have that many floats.
   void begin_sum(int64_t dim);
@@ -25,10 +27,8 @@ class RowMerge {
   [[nodiscard]] std::span<const float> sum() const { return sum_; }
 
  private:
-  std::vector<uint64_t> ids_;
-  size_t count_ = 0;
-  std::vector<uint32_t> buckets_;  // Open addressing: a place in `ids_` plus one, or zero.
-  std::vector<uint32_t> places_;   // Of each id that was added.
+  DistinctIds distinct_;
+  std::vector<uint32_t> places_;  // Of each id that was added.
 
   int64_t dim_ = 0;
   size_t rows_added_ = 0;

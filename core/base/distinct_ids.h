@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace edl {
+
+/// Numbers the distinct ids of some lists from 0, in order of first appearance. Abseil's maps free
+/// their memory when cleared, which a steady step must not do.
+class DistinctIds {
+ public:
+  static constexpr uint32_t unnumbered = UINT32_MAX;
+
+  /// Starts anew, for lists of at most that many ids in all.
+  void begin(size_t total);
+  /// Writes each id's number to `numbers`, or `unnumbered` for the `skipped` id.
+  void add(std::span<const uint64_t> ids, std::span<uint32_t> numbers,
+           std::optional<uint64_t> skipped = std::nullopt);
+
+  [[nodiscard]] std::span<const uint64_t> ids() const { return {ids_.data(), count_}; }
+
+ private:
+  std::vector<uint64_t> ids_;
+  uint32_t count_ = 0;
+  std::vector<uint32_t> buckets_;  // Open addressing: an id's number plus one, or zero.
+};
+
+}  // namespace edl
