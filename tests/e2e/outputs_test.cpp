@@ -50,9 +50,9 @@ struct GuardedWorkspace : SampleWorkspace {
     std::filesystem::create_directory_symlink("../linked", path("data/more"));
     std::filesystem::copy(checkout_path("configs/models/linear.toml"), write("zoo/linear.toml", ""),
                           std::filesystem::copy_options::overwrite_existing);
-    write(
-        "job.conf",
-        R"(model = {def = "mlp", params = "hidden=[4]", zoo = "zoo", init_from = "start.safetensors"}
+    write("job.conf",
+          R"(
+model = {def = "mlp", params = "hidden=[4]", zoo = "zoo", init_from = "start.safetensors"}
 train.epochs = 1
 [data]
 train = "data"
