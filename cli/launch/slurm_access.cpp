@@ -117,6 +117,7 @@ class SlurmAccess final : public HostAccess {
   }
 
   [[nodiscard]] bool time_is_up(Instant now) override {
+    time_limit_.tick(now);
     try {
       if (squeue_ && squeue_->has_ended()) {
         time_limit_.hear(now, least_time_left(std::exchange(squeue_, nullptr)->output()));

@@ -1,6 +1,7 @@
 #include "cli/launch/time_limit.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace edl {
 namespace {
@@ -9,8 +10,16 @@ constexpr Seconds longest_time_margin{60};
 constexpr Seconds shortest_question_pause{1};
 constexpr Seconds longest_question_pause{300};
 constexpr Seconds longest_pause_after_failure{30};
+constexpr Seconds gap_of_a_suspension{5};
+constexpr Seconds time_for_an_answer{3};
 
 }  // namespace
+
+void TimeLimit::tick(Instant now) {
+  if (now - std::exchange(last_tick_, now).value_or(now) < gap_of_a_suspension) return;
+  next_question_ = now;
+  stop_at_ = std::max(stop_at_, now + time_for_an_answer);
+}
 
 void TimeLimit::hear(Instant now, std::optional<Seconds> left) {
   if (!left) {

@@ -87,6 +87,10 @@ case $* in *%L) ;; *) exec {0} "$@" ;; esac
   /// Returns the version that the requeued job had saved.
   int64_t await_requeue() {
     run_until([this] { return state() == "PENDING"; });
+    return saved_version();
+  }
+
+  int64_t saved_version() {
     const Json outcome = Json::parse(read("run/run.json"));
     REQUIRE_MESSAGE(outcome["status"] == "stopped", read("batch.log"));
     return outcome["model_version"];
@@ -190,7 +194,10 @@ TEST_CASE("near its time limit a job saves and requeues itself, though the contr
 
   edl.pause_controller(std::chrono::seconds(16));
 
-  const int64_t saved = edl.await_requeue();
+  // Slurm takes another minute to show it as pending, having missed the end of its step.
+  edl.run_until(
+      [&] { return contains(edl.slurm("scontrol show job " + edl.job()), "Restarts=1"); });
+  const int64_t saved = edl.saved_version();
   INFO(edl.read("batch.log"));
   CHECK(contains(edl.read("batch.log"), "time limit is near"));
   CHECK_FALSE(contains(edl.read("batch.log"), "is lost"));

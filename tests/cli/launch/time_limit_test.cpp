@@ -32,6 +32,17 @@ TEST_CASE("the limit is asked for again before the stop, which follows a limit t
   CHECK(limit.is_near(Instant(1240)));
 }
 
+TEST_CASE("a job that was suspended past its stop asks again first, but does not wait for long") {
+  TimeLimit limit;
+  limit.tick(Instant(0));
+  limit.hear(Instant(0), Seconds(400));
+  limit.tick(Instant(1000));
+  CHECK(limit.should_ask(Instant(1000)));
+  CHECK_FALSE(limit.is_near(Instant(1000)));
+  limit.tick(Instant(1003));
+  CHECK(limit.is_near(Instant(1003)));
+}
+
 TEST_CASE("neither failures nor an answer of no limit end the questions") {
   TimeLimit limit;
   for (int failure = 0; failure < 20; ++failure) {
