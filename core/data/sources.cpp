@@ -144,10 +144,16 @@ class SourceLister {
     const std::vector<std::string> files = files_below(folder);
     const auto images = std::ranges::count_if(files, has_image_name);
     const auto tables = std::ssize(files) - std::ranges::count_if(files, is_side_file);
+    const size_t before = list_.files.size();
     if (wants_images_ || (images > 0 && images >= tables)) {
       add_images(folder, files);
-      return;
+    } else {
+      add_tables(folder, files);
     }
+    check_one_split(folder, std::span(list_.files).subspan(before));
+  }
+
+  void add_tables(const std::string& folder, const std::vector<std::string>& files) {
     for (const std::string& file : files) {
       if (is_side_file(file)) {
         strays_.push_back(file);
@@ -155,7 +161,6 @@ class SourceLister {
         add_file(fmt::format("{}/{}", folder, file), "");
       }
     }
-    warn_of_mixed_splits(folder, files);
   }
 
   /// An image's class is the first folder on its way down, or else `folder` itself.
@@ -173,21 +178,25 @@ class SourceLister {
                  has_classes ? file.substr(0, slash) : last_name(folder));
       }
     }
-    warn_of_mixed_splits(folder, files);
   }
 
-  void warn_of_mixed_splits(const std::string& folder, const std::vector<std::string>& files) {
+  void check_one_split(const std::string& folder, std::span<const Source> sources) {
     const auto any_named = [&](std::initializer_list<const char*> patterns) {
-      return std::ranges::any_of(files, [&](const std::string& file) {
+      return std::ranges::any_of(sources, [&](const Source& source) {
+        const std::string file = source.path.substr(folder.size() + 1);
         return matches_any(lowercase(file.substr(0, file.find('/'))), patterns);
       });
     };
-    if (any_named({"train*[._-]*", "*[._-]train*", "train", "data_batch*"}) &&
-        any_named({"test*[._-]*", "*[._-]test*", "test", "val", "*[._-]eval", "t10k*"})) {
-      warn(fmt::format("{} seems to hold both training and test data, and all of it is read",
-                       ticked(folder)),
-           "name the training data alone, by its own folder or by a glob");
+    if (!any_named({"train*[._-]*", "*[._-]train*", "train", "data_batch*"}) ||
+        !any_named({"test*[._-]*", "*[._-]test*", "test", "val", "*[._-]eval", "t10k*"})) {
+      return;
     }
+    const std::string finding = ticked(folder) + " seems to hold both training and test data";
+    const std::string hint = "name one of them, by its own file, folder or glob";
+    if (list_.key == "data.train" || list_.key == "data.validation") {
+      refuse(finding, fmt::format("{}; {} reads them all", hint, ticked(folder + "/*")));
+    }
+    warn(finding + ", and all of it is read", hint);
   }
 
   void sign() {

@@ -189,6 +189,17 @@ TEST_CASE("a binary file's categories are UTF-8 or in the job's encoding, and it
         std::vector<std::string>{"да", "нет"});
 }
 
+TEST_CASE("a folder of both training and test files is refused, and a glob reads them all") {
+  DataFolder folder;
+  for (const char* name : {"both/train.csv", "both/test.csv", "one/train.csv", "one/test.py"}) {
+    folder.write(name, "x,label\n1,a\n2,b\n");
+  }
+  CHECK(contains(refusal(folder, "train = 'both'"), "both/*` reads them all"));
+  CHECK(contains(refusal(folder, "train = 'one'\nvalidation = 'both'"), "training and test data"));
+  CHECK(folder.prepare("train = 'both/*'").train.records == 4);
+  CHECK(folder.prepare("train = 'one'").train.records == 2);
+}
+
 TEST_CASE("prediction needs no label, and gives the key back as written") {
   DataFolder folder;
   folder.write("train.csv", "id,x,label\n1,1,a\n2,2,b\n");
