@@ -7,7 +7,7 @@ namespace edl::fuzz {
 
 std::vector<std::string> seeds() {
   const std::string table =
-      "A title\n,Name,\"x, y\",label\n1,\"a \"\"b\"\"\nc\",1.5,yes\n2,\xE9,NA,no\n";
+      "A title\n,Name,\"x, y\",label\n1,\"a \"\"b\"\"\nc\",1.5,yes\n2,é,NA,no\n";
   return {table,
           test::gzipped(table),
           test::zstd_compressed(table),
