@@ -26,7 +26,8 @@ CommandLine slurm_command(const std::vector<std::string>& words) {
 }
 
 bool controller_was_busy(const std::string& words) {
-  return absl::StrContains(words, "timed out") || absl::StrContains(words, "Unable to contact");
+  return absl::StrContains(words, "timed out") || absl::StrContains(words, "Unable to contact") ||
+         absl::StrContains(words, "Unexpected message");
 }
 
 /// Lines of a node's name and its address.

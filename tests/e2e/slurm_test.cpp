@@ -240,6 +240,27 @@ exec bash '{}' job.toml run
   CHECK(edl.field(array + "_0", "%T") == "RUNNING");
 }
 
+TEST_CASE("a job starts though the controller fails to answer its first sinfo and srun") {
+  SlurmWorkspace edl;
+  for (const std::string name : {"sinfo", "srun"}) {
+    const std::string wrapper =
+        edl.write("bin/" + name, fmt::format(R"(#!/bin/sh
+[ ! -e {0}.failed ] || exec {1} "$@"
+touch {0}.failed
+echo '{0}: error: Socket timed out on send/recv operation' >&2
+[ {0} != srun ] || echo 'srun: Check SLURM_JOB_ID environment variable.' >&2
+exit 1
+)",
+                                             name, shell_output("command -v " + name)));
+    std::filesystem::permissions(wrapper, std::filesystem::perms::owner_all);
+  }
+  edl.submit("--set train.max_steps=20");
+
+  CHECK(edl.outcome()["status"] == "finished");
+  CHECK(edl.exists("sinfo.failed"));
+  CHECK(edl.exists("srun.failed"));
+}
+
 TEST_CASE("a heterogeneous job uses the nodes of all its parts") {
   SlurmWorkspace edl;
   edl.submit("--set train.max_steps=20", "--nodes=1 : --nodes=1 --cpus-per-task=1");
