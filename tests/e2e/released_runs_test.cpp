@@ -41,6 +41,9 @@ class ReleasedRun : public Workspace {
       const Json& value = now.at(field.key());
       if (field.value().is_number()) {
         CHECK(value.get<double>() == doctest::Approx(field.value().get<double>()).epsilon(1e-4));
+      } else if (field.key() == "file") {  // An image's path, which starts where the data lay.
+        const std::string path = field.value();
+        CHECK(value.get<std::string>().ends_with(path.substr(path.find("/new/"))));
       } else {
         CHECK(value == field.value());
       }
