@@ -76,8 +76,10 @@ void declare_text(spec::Keys& keys, DataOptions& options) {
       .default_text("detected");
   keys.add("comment", text.comment, "Lines of a table that start with this are skipped.")
       .default_text("detected");
-  keys.add("encoding", text.encoding, "The text's encoding, by any name that `iconv -l` lists.")
-      .default_text("detected");
+  keys.add(
+          "encoding", text.encoding,
+          "The text's encoding, by any name that `iconv -l` lists. A byte order mark overrules it.")
+      .default_text("UTF-8");
   keys.add("missing_values", options.missing_values,
            "The spellings of a missing value. An empty field is always one.")
       .any_scalar()
@@ -132,7 +134,8 @@ void declare_feature(spec::Keys& keys, FeatureOptions& feature) {
   keys.add("min_count", feature.min_count, "Categories seen less often count as unseen.")
       .at_least(1)
       .default_text("1");
-  keys.add("table", feature.table, "Features that name the same table share its rows.")
+  keys.add("table", feature.table,
+           "Features that name the same table share its rows, in all embedding layers.")
       .default_text("one per column");
 }
 

@@ -60,14 +60,44 @@ Import synthetic_import(int64_t records) {
           .description = "synthetic"};
 }
 
-void warn_of_unused_keys(const DataOptions& options, const PrepareContext& context) {
-  if (options.features.empty() && options.weight.empty() && options.image.augment.empty()) return;
+/// Any job may be tried on synthetic records, so the keys about its real columns are no mistake.
+void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& context) {
+  std::vector<std::string> keys;
+  const auto add = [&](const char* key, bool is_unset) {
+    if (!is_unset) keys.emplace_back(key);
+  };
+  add("data.label_map", options.label_map.empty());
+  add("data.positive_label", options.positive_label.empty());
+  add("data.numeric", options.numeric.empty());
+  add("data.categorical", options.categorical.empty());
+  add("data.ids", options.ids.empty());
+  add("data.ignore", options.ignore.empty());
+  add("data.weight", options.weight.empty());
+  add("data.image.augment", options.image.augment.empty());
+  add("features", options.features.empty());
+  if (keys.empty()) return;
   pass_on(
-      {{.code = "invalid_job",
-        .message =
-            "[features], `data.weight` and `data.image.augment` do not apply to synthetic records",
+      {{.code = "key_not_honoured",
+        .message = "synthetic records have columns of their own, and do without " + listed(keys),
         .key = "data.train"}},
       context);
+}
+
+/// The keys of text tables serve every file of a job, so one table among them gives them a use.
+void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data) {
+  const auto is_table = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
+  if (is_table(data.train) || (data.validation && is_table(*data.validation))) return;
+  if (!options.predict.empty() && options.format.empty()) return;
+  const TextOptions& text = options.text;
+  for (const auto& [key, is_stated] : {std::pair{"data.delimiter", !text.delimiter.empty()},
+                                       std::pair{"data.decimal", !text.decimal.empty()},
+                                       std::pair{"data.header", text.header.has_value()},
+                                       std::pair{"data.comment", text.comment.has_value()}}) {
+    if (!is_stated) continue;
+    refuse_key(key,
+               fmt::format("`{}` is for text tables, and the data is {}", key, data.train.summary),
+               R"(remove it, or set `data.format` to "csv")");
+  }
 }
 
 /// A checkpoint fixes how columns are read, and leaves the weights of records to the new job.
@@ -89,7 +119,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.features = fitted != nullptr ? *fitted : synthetic_features(needs, options);
     import = synthetic_import(*count);
     locator.synthetic = true;
-    warn_of_unused_keys(options, context);
+    warn_of_keys_for_files(options, context);
   } else if (const SourceList sources =
                  announced_sources(options.train, "data.train", options, context);
              fitted != nullptr) {
@@ -112,6 +142,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.validation = prepare_scoring(options.validation, "data.validation",
                                       ReadOptions::Use::evaluate, options, data.features, context);
   }
+  if (fitted == nullptr && !locator.synthetic) refuse_keys_for_tables(options, data);
   return data;
 }
 

@@ -158,14 +158,11 @@ class Adviser {
           .hint = "if that is a slip, correct it or rename it with `data.label_map`"});
   }
 
-  void check_image_keys() {
-    const ImageOptions& image = facts_.input.options.image;
-    const bool is_set = !image.size.empty() || !image.mean.empty() || !image.std.empty() ||
-                        !image.augment.empty() || image.resize != ImageOptions().resize;
-    if (!is_set || !parts_.image.shape.empty()) return;
-    warn({.message = "[data.image] has no effect, since the data holds no images of that size",
-          .hint = "remove it, or set `size` so that it covers the numeric columns exactly",
-          .key = "data.image"});
+  void check_image_keys() const {
+    if (!is_set(facts_.input.options.image) || !parts_.image.shape.empty()) return;
+    refuse_key("data.image",
+               "[data.image] has no effect, since the data holds no images of that size",
+               "remove it, or set `size` so that it covers the numeric columns exactly");
   }
 
   void suspect(const std::string& title, std::string_view finding, std::string hint) {

@@ -30,11 +30,6 @@ std::string inferred_type(const ColumnCensus& seen) {
   return "categorical";
 }
 
-Combiner combiner_named(const std::string& name) {
-  if (name == "sum") return Combiner::sum;
-  return name == "sqrtn" ? Combiner::sqrtn : Combiner::mean;
-}
-
 Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnCensus& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
@@ -174,10 +169,14 @@ class Drafter {
     draft_.parts.image = image;
     if (!image.from_numbers) image_column_ = &seen;
     std::erase_if(candidates_, [&](const Candidate& candidate) {
-      const bool dropped =
-          candidate.seen != &seen && (candidate.request.key.empty() || image.from_numbers);
+      if (candidate.seen == &seen) return false;
+      const bool dropped = candidate.request.key.empty();
       if (dropped) draft_.parts.ignored.push_back(candidate.seen->title);
-      return dropped;
+      if (dropped || !image.from_numbers) return dropped;
+      refuse_key(candidate.request.key,
+                 fmt::format("{} cannot be a feature beside the list of pixels in {}",
+                             ticked(candidate.seen->title), ticked(seen.title)),
+                 fmt::format("remove it from `{}`", candidate.request.key));
     });
   }
 
@@ -279,6 +278,16 @@ bool is_mostly_numbers(const ColumnCensus& column) {
   constexpr int64_t numbers_per_stray_word = 19;
   return column.numbers > 0 && (column.words * numbers_per_stray_word <= column.numbers ||
                                 (column.words == 1 && column.numbers > 3));
+}
+
+Combiner combiner_named(const std::string& name) {
+  if (name == "sum") return Combiner::sum;
+  return name == "sqrtn" ? Combiner::sqrtn : Combiner::mean;
+}
+
+bool is_set(const ImageOptions& image) {
+  return !image.size.empty() || !image.mean.empty() || !image.std.empty() ||
+         !image.augment.empty() || image.resize != ImageOptions().resize;
 }
 
 void refuse_key(std::string key, std::string message, std::string hint) {

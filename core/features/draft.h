@@ -50,6 +50,12 @@ Layout sample_layout(const DraftInput& input);
 /// Whether a column holds numbers, with at most a few stray words.
 bool is_mostly_numbers(const ColumnCensus& column);
 
+/// For a value of `features.NAME.combiner`, or for none.
+Combiner combiner_named(const std::string& name);
+
+/// Whether [data.image] asks for anything but its defaults.
+bool is_set(const ImageOptions& image);
+
 /// A mistake that lies in the job's `key`.
 [[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
 

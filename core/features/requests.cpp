@@ -15,11 +15,22 @@ struct ColumnMatch {
   bool by_name = false;
 };
 
+constexpr int strength_of_a_name = 3;
+
 /// One of the lists in [data], and its claim on a column.
 struct ListClaim {
   std::string type;
   int strength = 0;
 };
+
+/// For a table whose keys leave the type open: one that a column of `type` has no use for, or "".
+std::string_view key_unfit_for(const FeatureOptions& feature, const std::string& type) {
+  if (feature.min_count && type != "categorical") return "min_count";
+  if (type != "numeric") return "";
+  if (feature.embedding_dim) return "embedding_dim";
+  if (!feature.table.empty()) return "table";
+  return feature.combiner.empty() ? "" : "combiner";
+}
 
 class RequestMatcher {
  public:
@@ -115,7 +126,7 @@ class RequestMatcher {
     for (const std::string& pattern : patterns) {
       for (const ColumnMatch& match : matches(pattern, "data." + type)) {
         ListClaim& claim = lists_[match.key];
-        const int strength = match.by_name ? 3 : glob_strength;
+        const int strength = match.by_name ? strength_of_a_name : glob_strength;
         if (strength == claim.strength && type != claim.type) {
           refuse_key("data." + type,
                      fmt::format("the column {} is in both `data.{}` and `data.{}`",
@@ -134,15 +145,42 @@ class RequestMatcher {
       for (const ColumnMatch& match : matches(pattern, key)) columns[match.key] |= match.by_name;
     }
     for (const auto& [column, by_name] : columns) {
-      const std::string listed_type = lists_.contains(column) ? lists_[column].type : "";
-      if (listed_type == "ignore" && !by_name) continue;
+      const std::optional<std::string> type = type_of(feature, column, by_name);
+      if (!type) continue;
       FeatureRequest request{
           .options = feature, .key = key, .names_one_column = by_name && columns.size() == 1};
       request.options.columns.clear();
-      request.options.type = stated_type(feature);
-      if (request.is_inferred() && listed_type != "ignore") request.options.type = listed_type;
+      request.options.type = *type;
       result_.by_column[column].push_back(std::move(request));
     }
+  }
+
+  /// The type that a table and the lists give a column together: "" when it is left to the data,
+  /// and nothing when a list takes the column from the table.
+  [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
+                                                   const std::string& column, bool by_name) const {
+    const std::string own = stated_type(feature);
+    const auto listed = lists_.find(column);
+    if (listed == lists_.end()) return own;
+    const ListClaim& claim = listed->second;
+    const bool listed_by_name = claim.strength == strength_of_a_name;
+    const std::string key = "features." + feature.name;
+    if (claim.type == "ignore") {
+      if (!by_name) return std::nullopt;
+      if (!listed_by_name) return own;
+      refuse_key(
+          key, fmt::format("the column {} is in both `data.ignore` and [{}]", ticked(column), key),
+          "keep it in one");
+    }
+    // `categorical` is only what the keys about vectors and lists imply when nothing else is said.
+    if (!feature.type.empty() || (!own.empty() && own != "categorical")) return own;
+    const std::string_view unfit = key_unfit_for(feature, claim.type);
+    if (unfit.empty()) return claim.type;
+    if (by_name != listed_by_name) return by_name ? std::optional(own) : std::nullopt;
+    refuse_key(fmt::format("{}.{}", key, unfit),
+               fmt::format("`{}` does not apply to {}, which is in `data.{}`", unfit,
+                           ticked(column), claim.type),
+               "remove the key, or list the column in `data.categorical`");
   }
 
   const DraftInput& input_;

@@ -16,8 +16,9 @@ struct ColumnRequests {
   std::string key;
 };
 
-/// A name beats a glob, `ignore` beats another list's glob, and a table beats a list. Each table
-/// that names a column makes a feature of it. Throws a UserError for a column that does not exist.
+/// A name beats a glob, `ignore` beats another list's glob, and a table that decides a type beats a
+/// list. Each table that names a column makes a feature of it. Throws a UserError for a column that
+/// does not exist, and for claims that contradict each other.
 ColumnRequests match_requests(const DraftInput& input, const Census& census,
                               std::vector<Diagnostic>& warnings);
 
