@@ -11,6 +11,9 @@
 #include "cli/workspace/machine.h"
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
+#include "core/job/fitted_keys.h"
+#include "core/job/length.h"
+#include "core/job/memory_need.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
 
@@ -31,8 +34,9 @@ void blaming_init_from(const Action& action) {
   }
 }
 
-/// Turns a run into the folder of its newest checkpoint, and returns a checkpoint's features.
-std::optional<Features> resolve_init_from(std::string& path, FileSystem& files, Console& console) {
+/// Turns a run into the folder of one of its checkpoints. Nothing is returned for a file.
+std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files,
+                                            Console& console) {
   if (!files.exists(path)) {
     throw UserError({.code = "invalid_job",
                      .message = fmt::format("there is nothing at {} to start from", ticked(path)),
@@ -42,10 +46,10 @@ std::optional<Features> resolve_init_from(std::string& path, FileSystem& files, 
     console.say("starting from the weights in " + printable(short_path(path)));
     return std::nullopt;
   }
-  const Checkpoint checkpoint = CheckpointArguments().locate(files, path, console);
+  Checkpoint checkpoint = CheckpointArguments().locate(files, path, console);
   path = checkpoint.folder;
   console.say("starting from the weights, classes and features of " + printable(short_path(path)));
-  return Features::from_json(checkpoint.manifest.provenance.features);
+  return checkpoint;
 }
 
 /// A resumed run has no more use for its start, which may have gone or gained checkpoints since.
@@ -71,22 +75,19 @@ void expect_recordable(const Job& job) {
   }
 }
 
-}  // namespace
-
-CheckedJob check_training_job(const spec::Node& table, Console& console) {
-  console.point_into(table);
-  CheckedJob checked = check_job(table, {.usable_cores = usable_cores(), .for_training = true});
-  expect_recordable(checked.job);
-  for (const Diagnostic& warning : checked.warnings) console.warn(warning);
-  return checked;
-}
-
-Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
+/// Starts from `model.init_from`, whose checkpoint brings its features.
+Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console) {
   ModelOptions& model = checked.job.model;
-  if (model.init_from.empty()) return make_training_plan(checked, nullptr, data_context(console));
-
+  std::optional<Checkpoint> checkpoint;
   std::optional<Features> fitted;
-  blaming_init_from([&] { fitted = resolve_init_from(model.init_from, files, console); });
+  blaming_init_from([&] {
+    checkpoint = resolve_init_from(model.init_from, files, console);
+    if (checkpoint) fitted = Features::from_json(checkpoint->manifest.provenance.features);
+  });
+  if (checkpoint) {
+    expect_keys_fit_checkpoint(checked.table, *checkpoint, Purpose::train);
+    checked.job.data.image.resize = fitted->parts().image.resize;
+  }
   Plan plan = make_training_plan(checked, fitted ? &*fitted : nullptr, data_context(console));
   blaming_init_from([&] {
     const StateSource source{.path = model.init_from,
@@ -101,11 +102,58 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   return plan;
 }
 
-Plan plan_resumed_run(CheckedJob checked, const spec::Node& table, const Checkpoint& checkpoint,
-                      Console& console) {
+/// Names the values that come from the run, where the job alone would have had others.
+void tell_of_recorded_keys(const spec::Node& table, const Job& job, Console& console) {
+  Job alone;
+  try {
+    alone = check_job(table, {}).job;
+  } catch (const UserError&) {
+    console.say("the keys that the job does not state are as the run recorded them");
+    return;
+  }
+  alone.cluster = job.cluster;
+  alone.model.init_from = job.model.init_from;
+  std::string kept;
+  for (const KeyChange& change : changed_keys(job, alone)) {
+    kept += fmt::format("\n  {} = {}", printable(change.key), printable(change.now, 200));
+  }
+  if (!kept.empty()) console.say("as the run recorded them, since the job does not say:" + kept);
+}
+
+}  // namespace
+
+CheckedJob check_training_job(const spec::Node& table, Console& console) {
+  console.point_into(table);
+  CheckedJob checked = check_job(table, {.usable_cores = usable_cores(), .for_training = true});
+  expect_recordable(checked.job);
+  for (const Diagnostic& warning : checked.warnings) console.warn(warning);
+  return checked;
+}
+
+Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
+  Plan plan = checked.job.model.init_from.empty()
+                  ? make_training_plan(checked, nullptr, data_context(console))
+                  : plan_from_weights(checked, files, console);
+  expect_to_fit(plan, usable_memory_bytes());
+  if (!states_length(checked.table) && plan.job.train.epochs > 1) {
+    console.say(fmt::format("the job states no length, and gets `train.epochs = {}` for {}",
+                            plan.job.train.epochs, counted(plan.train.records, "record")));
+  }
+  return plan;
+}
+
+Plan plan_resumed_run(const spec::Node& table, const Checkpoint& checkpoint, Console& console) {
+  console.point_into(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job recorded = job_from_toml(provenance.job, checkpoint.folder);
+  const spec::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
+  const spec::Node* def = spec::find_dotted(whole, "model.def");
+  const bool same_model = def != nullptr && def->text == recorded.model.def;
+  CheckedJob checked = check_job(whole, {.usable_cores = usable_cores(),
+                                         .model_source = same_model ? provenance.model_source : "",
+                                         .for_training = true});
   Job& job = checked.job;
+  expect_recordable(job);
   if (spec::find_dotted(table, "cluster.threads") == nullptr) {
     job.cluster.threads = recorded.cluster.threads;
     job.cluster.threads_follow_cores = false;
@@ -114,10 +162,17 @@ Plan plan_resumed_run(CheckedJob checked, const spec::Node& table, const Checkpo
     job.model.init_from = recorded.model.init_from;
   }
   for (const Diagnostic& warning : check_resumed_job(job, recorded)) console.warn(warning);
+  for (const Diagnostic& warning : checked.warnings) console.warn(warning);
+  tell_of_recorded_keys(table, job, console);
 
   const Features fitted = Features::from_json(provenance.features);
   Plan plan = make_training_plan(checked, &fitted, data_context(console));
+  if (spec::find_dotted(table, "train.epochs") == nullptr &&
+      job.train.max_steps != recorded.train.max_steps) {
+    reach_max_steps(plan);
+  }
   check_resumed_plan(plan, recorded, checkpoint.manifest);
+  expect_to_fit(plan, usable_memory_bytes());
   return plan;
 }
 
@@ -137,6 +192,11 @@ std::string plan_summary(const Plan& plan) {
                             counted(schedule.epoch_at(schedule.last_version()), "epoch"),
                             train.mode, counted(schedule.max_slots(), "minibatch"),
                             counted(train.minibatch_size, "record"))});
+  if (const EvaluationOptions& evaluation = plan.job.evaluation; evaluation.patience) {
+    rows.push_back({"early stop", fmt::format("after {} in a row with no better {}",
+                                              counted(*evaluation.patience, "evaluation"),
+                                              printable(evaluation.monitor))});
+  }
   rows.push_back(
       {"cluster",
        fmt::format("{} of {}, {}", counted(cluster.workers, "worker"),

@@ -1,24 +1,27 @@
 // The keys of the sections that no other module owns.
 #include "core/job/job.h"
+#include "core/job/length.h"
 
 namespace edl {
 namespace {
 
 // Far above real use, and low enough that their products fit in 64 bits.
 constexpr double max_step_count = 1e12;
-constexpr double max_epoch_count = 1e6;
 constexpr double max_minibatch_size = 1 << 20;
 constexpr double max_seconds = 1e7;
 
 void declare_train_length(spec::Keys& keys, TrainOptions& train) {
-  keys.add("epochs", train.epochs, "Passes over the data.").at_least(1).at_most(max_epoch_count);
+  keys.add("epochs", train.epochs, "Passes over the data.")
+      .at_least(1)
+      .at_most(max_epochs)
+      .default_text("chosen from the data");
   keys.add("steps_per_epoch", train.steps_per_epoch,
            "Makes an epoch this many steps, cut from an endless stream of passes over the data. "
            "-1 means all the data.")
       .at_least(-1)
       .at_most(max_step_count);
   keys.add("max_steps", train.max_steps,
-           "Stops at this model version, unless the epochs end first.")
+           "Stops at this model version, unless stated `epochs` end first.")
       .at_least(1)
       .at_most(max_step_count);
 }
@@ -80,7 +83,7 @@ void declare_evaluation(spec::Keys& keys, EvaluationOptions& evaluation) {
            "Stops training after this many evaluations in a row with no new best.")
       .at_least(1)
       .at_most(1e6)
-      .default_text("never stops");
+      .default_text("chosen with the length, else never stops");
 }
 
 void declare_predict(spec::Keys& keys, PredictOptions& predict) {
@@ -141,7 +144,8 @@ void declare(spec::Keys& keys, Job& job) {
   declare_checkpoint(
       keys.section("checkpoint",
                    "The last version and each new best are always saved. With neither interval, "
-                   "other checkpoints come by time, paced by what one costs."),
+                   "other checkpoints come by time, paced by what one costs and at most 10 "
+                   "minutes apart."),
       job.checkpoint);
   declare(keys.section("cluster", "The processes that run the job."), job.cluster);
   declare_hints(keys);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/job/length.h"
 
 namespace edl {
 namespace {
@@ -121,7 +122,8 @@ CheckedJob check_job(const spec::Node& table, const CheckOptions& options) {
   return {.job = std::move(job),
           .definition = std::move(*definition),
           .optimization = std::move(optimization),
-          .warnings = std::move(problems.warnings)};
+          .warnings = std::move(problems.warnings),
+          .table = table};
 }
 
 Plan make_plan(const CheckedJob& checked, Features features) {
@@ -152,6 +154,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   Plan plan = make_plan(checked, std::move(data.features));
   plan.train = std::move(data.train);
   plan.scoring = std::move(data.validation);
+  choose_length(checked.table, plan);
   return plan;
 }
 

@@ -18,6 +18,7 @@ struct CheckedJob {
   ModelDefinition definition;
   Optimization optimization;
   std::vector<Diagnostic> warnings;
+  spec::Node table;  // What it was read from, which tells a stated key from a default.
 };
 
 struct CheckOptions {
@@ -32,8 +33,8 @@ CheckedJob check_job(const spec::Node& table, const CheckOptions& options);
 /// Fits the model and the metrics to the features. The plan has no data yet.
 Plan make_plan(const CheckedJob& checked, Features features);
 
-/// Reads the data too. `fitted` is a checkpoint's features, or null to fit them anew. The job's
-/// seed replaces the context's.
+/// Reads the data too, and chooses a length that the job leaves open. `fitted` is a checkpoint's
+/// features, or null to fit them anew. The job's seed replaces the context's.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context);
 
 }  // namespace edl

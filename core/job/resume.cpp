@@ -6,7 +6,10 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/job/fitted_data.h"
 #include "core/job/schedule.h"
+#include "core/model/zoo.h"
+#include "core/spec/settings.h"
 
 namespace edl {
 namespace {
@@ -40,42 +43,124 @@ std::string value_or_unset(const spec::Node* node) {
   return node == nullptr ? "not set" : spec::to_inline_toml(*node);
 }
 
+bool is_table(const spec::Node* node) {
+  return node != nullptr && node->kind == spec::Node::Kind::table;
+}
+
+/// Whether a table's entry decides which other keys the table has, as an optimizer's name does.
+bool names_kind(const std::string& table, const std::string& entry) {
+  return (table == "model" && entry == "def") || (table == "train" && entry == "mode") ||
+         (table.starts_with("optimizer") && entry == "name");
+}
+
+std::string key_inside(const std::string& table, const std::string& entry) {
+  return table.empty() ? entry : table + '.' + entry;
+}
+
+bool is_free_on_resume(const std::string& key) {
+  return std::ranges::any_of(free_on_resume, [&](std::string_view free) {
+    return key.starts_with(free) && (key.size() == free.size() || key[free.size()] == '.');
+  });
+}
+
 /// Either node is null where its job lacks the key.
-void compare_keys(const spec::Node* now, const spec::Node* before, const std::string& key,
-                  Problems& problems) {
-  if (std::ranges::find(free_on_resume, key) != free_on_resume.end()) return;
-  const auto is_table = [](const spec::Node* node) {
-    return node != nullptr && node->kind == spec::Node::Kind::table;
-  };
-  // Another model or optimizer has other keys, which would bury the change that matters.
-  const size_t known_errors = problems.errors.size();
-  const auto kind_changed = [&](const std::string& name) {
-    return (name == "def" || name == "name" || name == "mode") &&
-           problems.errors.size() > known_errors;
-  };
+void find_changes(const spec::Node* now, const spec::Node* before, const std::string& key,
+                  std::vector<KeyChange>& changes) {
   if (!is_table(now) || !is_table(before)) {
-    if (value_or_unset(now) == value_or_unset(before)) return;
-    problems.errors.push_back(refusal_to_resume(
-        fmt::format("{} is {}, but was {} when the run was trained", ticked(key),
-                    printable(value_or_unset(now), 200), printable(value_or_unset(before), 200)),
-        key, "change it back"));
+    KeyChange change{.key = key, .now = value_or_unset(now), .before = value_or_unset(before)};
+    if (change.now != change.before) changes.push_back(std::move(change));
     return;
   }
-  const std::string prefix = key.empty() ? "" : key + '.';
   for (const spec::Node& entry : now->children) {
-    compare_keys(&entry, before->find(entry.name), prefix + entry.name, problems);
-    if (kind_changed(entry.name)) return;
+    const size_t known = changes.size();
+    find_changes(&entry, before->find(entry.name), key_inside(key, entry.name), changes);
+    // Another model or optimizer has other keys, which would bury the change that matters.
+    if (names_kind(key, entry.name) && changes.size() > known) return;
   }
   for (const spec::Node& entry : before->children) {
     if (now->find(entry.name) == nullptr) {
-      compare_keys(nullptr, &entry, prefix + entry.name, problems);
+      find_changes(nullptr, &entry, key_inside(key, entry.name), changes);
     }
   }
 }
 
-/// Without its comments and layout.
+/// Adds the entries of `recorded` that `table` lacks, unless it is a table of another kind.
+void fill_from(const spec::Node& recorded, const std::string& key, spec::Node& table) {
+  for (const spec::Node& entry : recorded.children) {
+    const spec::Node* stated = table.find(entry.name);
+    if (stated != nullptr && names_kind(key, entry.name) &&
+        lowercase(stated->text) != lowercase(entry.text)) {
+      return;
+    }
+  }
+  for (const spec::Node& entry : recorded.children) {
+    const std::string inner = key_inside(key, entry.name);
+    spec::Node* stated = table.find(entry.name);
+    if (stated == nullptr) {
+      table.children.push_back(entry);
+      continue;
+    }
+    if (inner == "model.params") table.set(entry.name, spec::parse_pairs(*stated));
+    if (is_table(stated) && is_table(&entry)) fill_from(entry, inner, *stated);
+  }
+}
+
+/// Takes out of `recorded` what `table` replaces with another key, or has no more use for.
+void drop_replaced_keys(const spec::Node& table, int64_t version, Job& recorded) {
+  const auto states = [&](std::string_view key) {
+    return spec::find_dotted(table, key) != nullptr;
+  };
+  // A run that has reached its `max_steps` is resumed without that key in order to go on.
+  if (states("train.epochs") || recorded.train.max_steps <= version)
+    recorded.train.max_steps.reset();
+  if (states("checkpoint.every_steps")) recorded.checkpoint.every_seconds.reset();
+  if (states("checkpoint.every_seconds")) recorded.checkpoint.every_steps.reset();
+  if (states("data.validation_fraction")) recorded.data.validation.clear();
+
+  const spec::Node* validation = spec::find_dotted(table, "data.validation");
+  if (validation == nullptr) return;
+  if (!validation->text.empty() || !validation->children.empty()) {
+    recorded.data.validation_fraction.reset();
+  } else if (!recorded.data.validation_fraction) {
+    recorded.evaluation = {};
+  }
+}
+
+/// Without its comments and layout, and without the defaults that a run records.
 std::string graph_of(const std::string& source) {
-  return spec::to_toml(spec::parse_toml(source, "the model"));
+  spec::Node graph = spec::parse_toml(source, "the model");
+  graph.erase("description");
+  graph.erase("optimizer");
+  return spec::to_toml(graph);
+}
+
+/// A run goes on with its stored graph, whatever a built-in model has become since. An edit of the
+/// user's own graph would thus do nothing.
+bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
+  const std::string source = Zoo(model.zoo).find(model.def).source;
+  const std::vector<Recipe> built_in = Zoo("").all();
+  const bool is_built_in = std::ranges::find(built_in, source, &Recipe::source) != built_in.end();
+  return !is_built_in && graph_of(source) != graph_of(stored);
+}
+
+/// How the training data differs from the run's, if it does.
+std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
+                                          const Provenance& before) {
+  const PreparedData& data = plan.train;
+  if (data.records != before.data_records) {
+    return fmt::format("it has {}, and had {}", counted(data.records, "record"),
+                       with_commas(before.data_records));
+  }
+  if (data.fingerprint == before.data_fingerprint) return std::nullopt;
+  // A fingerprint that starts with `2:` is of a form of store that the earliest runs did not have.
+  const bool is_comparable =
+      !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
+  if (is_comparable) return "the number of records is the same, but not their contents";
+  // The features of a run that started from another's may have been fitted on other records.
+  if (!recorded.model.init_from.empty()) return std::nullopt;
+  const std::optional<std::string> column = column_unlike_its_feature(plan);
+  if (!column) return std::nullopt;
+  return fmt::format("the column {} has other values", ticked(*column));
 }
 
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
@@ -99,11 +184,31 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
 
 }  // namespace
 
+spec::Node with_recorded_keys(spec::Node table, Job recorded, int64_t version) {
+  drop_replaced_keys(table, version, recorded);
+  spec::Node fallback = to_node(std::move(recorded));
+  fallback.erase("cluster");
+  fill_from(fallback, "", table);
+  return table;
+}
+
+std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
+  const spec::Node now_table = to_node(now);
+  const spec::Node before_table = to_node(before);
+  std::vector<KeyChange> changes;
+  find_changes(&now_table, &before_table, "", changes);
+  return changes;
+}
+
 std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
-  const spec::Node now = to_node(job);
-  const spec::Node before = to_node(recorded);
   Problems problems;
-  compare_keys(&now, &before, "", problems);
+  for (const KeyChange& change : changed_keys(job, recorded)) {
+    if (is_free_on_resume(change.key)) continue;
+    problems.errors.push_back(refusal_to_resume(
+        fmt::format("{} is {}, but was {} when the run was trained", ticked(change.key),
+                    printable(change.now, 200), printable(change.before, 200)),
+        change.key, "change it back"));
+  }
   problems.throw_if_errors();
 
   if (!job.train.is_async() && job.cluster.threads != recorded.cluster.threads) {
@@ -120,20 +225,15 @@ std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest) {
   const Provenance& before = manifest.provenance;
   Problems problems;
-  if (graph_of(plan.definition.source()) != graph_of(before.model_source)) {
+  if (own_graph_changed(plan.job.model, before.model_source)) {
     problems.errors.push_back(
         refusal_to_resume(fmt::format("the graph of model {} has changed since the run was trained",
                                       ticked(plan.job.model.def)),
                           "model.def", "restore its file"));
   }
-  if (plan.train.fingerprint != before.data_fingerprint) {
-    const std::string change =
-        plan.train.records == before.data_records
-            ? "the number of records is the same, but not their contents"
-            : fmt::format("it has {}, and had {}", counted(plan.train.records, "record"),
-                          with_commas(before.data_records));
+  if (const std::optional<std::string> change = change_of_data(plan, recorded, before)) {
     problems.errors.push_back(
-        refusal_to_resume("`data.train` is not the data that the run was trained on: " + change,
+        refusal_to_resume("`data.train` is not the data that the run was trained on: " + *change,
                           "data.train", "restore the data"));
   } else {
     check_resumed_length(plan, recorded, manifest, problems);

@@ -2,6 +2,8 @@
 // alter what was trained is thrown as a UserError that names it.
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/base/error.h"
@@ -9,6 +11,19 @@
 #include "core/job/plan.h"
 
 namespace edl {
+
+/// A job as written, with the run's value for each key that it does not state, so that no change of
+/// a default reaches a run. [cluster] is left out, as it says where the job runs today. `version`
+/// is how far the run has come.
+spec::Node with_recorded_keys(spec::Node table, Job recorded, int64_t version);
+
+struct KeyChange {
+  std::string key;  // Dotted.
+  std::string now;  // Both values are TOML, or `not set`.
+  std::string before;
+};
+
+std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 
 /// Compares two resolved jobs, before any data is read. Returns warnings.
 std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded);

@@ -2,12 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 namespace edl {
 namespace {
 
 bool falls_on(int64_t version, std::optional<int64_t> period) {
   return period && version > 0 && version % *period == 0;
+}
+
+/// The validation files as seen from the training data, which stays so when a project is moved.
+std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& data) {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(data.validation.size());
+  for (const std::filesystem::path path : data.validation) {
+    paths.push_back(path.is_absolute() ? path.lexically_relative(data.train.at(0)) : path);
+  }
+  return paths;
+}
+
+/// Whether the plan's evaluations measure the same thing as those behind the state's best score.
+bool scores_compare(const Plan& plan, const Job& then, const TrainingState& state) {
+  const Job& now = plan.job;
+  if (!plan.scoring) return !state.evaluated_version;
+  const int64_t all = ceil_div(plan.scoring->records, now.train.minibatch_size);
+  const auto scored_minibatches = [all](const Job& job) {
+    return std::min(all, job.evaluation.max_minibatches.value_or(all));
+  };
+  const bool same_data =
+      state.validation_fingerprint.empty()
+          ? relative_validation_paths(now.data) == relative_validation_paths(then.data)
+          : state.validation_fingerprint == plan.scoring->fingerprint;
+  return same_data && scored_minibatches(now) == scored_minibatches(then) &&
+         now.evaluation.monitor == then.evaluation.monitor;
 }
 
 }  // namespace
@@ -50,6 +77,7 @@ bool Milestones::out_of_patience(const TrainingState& state) const {
 bool Milestones::record(const MetricValues& metrics, TrainingState& state) const {
   state.evaluated_version = state.version;
   state.metrics = metrics;
+  state.validation_fingerprint = plan_.scoring->fingerprint;
 
   const std::string& monitor = plan_.job.evaluation.monitor;
   const auto watched = std::ranges::find(metrics, monitor, &MetricValues::value_type::first);
@@ -70,15 +98,16 @@ bool Milestones::record(const MetricValues& metrics, TrainingState& state) const
 
 TrainingState Milestones::resumed(const Manifest& manifest) const {
   TrainingState state = manifest.state;
-  const EvaluationOptions& now = plan_.job.evaluation;
-  const EvaluationOptions then =
-      job_from_toml(manifest.provenance.job, "the checkpoint").evaluation;
-  if (now.monitor != then.monitor) {
+  const Job then = job_from_toml(manifest.provenance.job, "the checkpoint");
+  if (!scores_compare(plan_, then, state)) {
+    state.evaluated_version.reset();
+    state.metrics.clear();
     state.best_score.reset();
     state.best_version.reset();
     state.evaluations_since_best = 0;
+    state.stopped_early = false;
   }
-  if (now.monitor != then.monitor || now.patience != then.patience) state.stopped_early = false;
+  if (plan_.job.evaluation.patience != then.evaluation.patience) state.stopped_early = false;
   state.stopped_early |= out_of_patience(state);
   return state;
 }

@@ -27,8 +27,8 @@ class Milestones {
   /// Enters the evaluation of the state's version. True when it is the best so far.
   bool record(const MetricValues& metrics, TrainingState& state) const;
 
-  /// The state to go on with from a checkpoint, whose job may have had other ideas of the best
-  /// score and of when to give up.
+  /// The state to go on with from a checkpoint, whose job may have had other ideas of when to give
+  /// up. Scores of another metric or on other records are forgotten.
   [[nodiscard]] TrainingState resumed(const Manifest& manifest) const;
 
  private:

@@ -37,6 +37,7 @@ ids = ["user", "item"]
 [train]
 minibatch_size = 8
 grads_to_wait = 4
+epochs = 1
 
 [optimizer]
 name = "adam"

@@ -95,7 +95,7 @@ void check_ten_steps(const std::string& model, const std::string& data,
   workspace.write("job.toml", fmt::format(R"(
     model = {{ def = "{}", init_from = "first.safetensors" }}
     data = {{ train = "{}", shuffle = false }}
-    train = {{ minibatch_size = 8, grads_to_wait = 2 }})",
+    train = {{ minibatch_size = 8, grads_to_wait = 2, epochs = 1 }})",
                                           model, data));
 
   CHECK(workspace.result("train job.toml --servers 2 --run-dir run " + settings)["model_version"] ==

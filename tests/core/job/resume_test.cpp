@@ -4,6 +4,7 @@
 
 #include "tests/core/job/sample_job.h"
 #include "tests/support/mistake.h"
+#include "tests/support/scratch_folder.h"
 
 namespace edl {
 namespace {
@@ -54,6 +55,31 @@ TEST_CASE("a key that was dropped is a change too") {
 
 TEST_CASE("other data is refused") {
   CHECK(contains(resume_mistake({}, {"data.train=synthetic:255"}), "255 records, and had 256"));
+}
+
+TEST_CASE("where a run's fingerprint cannot be recomputed, its features recognise its data") {
+  for (const std::string model : {"mlp", "linear"}) {
+    test::ScratchFolder folder;
+    const auto plan_for = [&](const std::string& last_rows, const Features* fitted) {
+      const std::string path =
+          folder.write("data.csv", "x,c,label\n1.5,a,0.5\n,a,2.5\n" + last_rows);
+      const spec::Node job = test::sample_job({"model.def=" + model, "data.train=" + path});
+      return make_training_plan(check_job(job, {}), fitted, {.cache_folder = folder.path("cache")});
+    };
+    const Plan trained = plan_for("4.5,b,7.5\n", nullptr);
+    const auto mistake_with = [&](const std::string& last_rows) {
+      Plan plan = plan_for(last_rows, &trained.features);
+      plan.train.fingerprint = "2:" + plan.train.fingerprint;
+      return test::mistake_in(
+          [&] { check_resumed_plan(plan, trained.job, {.provenance = trained.provenance()}); });
+    };
+
+    CHECK(mistake_with("4.5,b,7.5\n") == "no error");
+    CHECK(contains(mistake_with("4.75,b,7.5\n"), "the column `x` has other values"));
+    CHECK(contains(mistake_with("4.5,a,7.5\n"), "the column `c` has other values"));
+    CHECK(contains(mistake_with("4.5,b,8.5\n"), "the column `label` has other values"));
+    CHECK(contains(mistake_with("4.5,b,7.5\n3,b,3.5\n"), "4 records, and had 3"));
+  }
 }
 
 TEST_CASE("a job that ends before the checkpoint is refused") {

@@ -1,0 +1,100 @@
+#include "core/job/fitted_data.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_set>
+
+namespace edl {
+namespace {
+
+/// Over all training records, as the model gets them.
+struct InputTotals {
+  int64_t records = 0;
+  std::vector<double> numbers;                    // Per place of the numeric input.
+  std::vector<std::unordered_set<uint64_t>> ids;  // Per field with a vocabulary.
+  double labels = 0;
+};
+
+InputTotals add_up_inputs(const Plan& plan, const std::vector<size_t>& vocabulary_fields) {
+  const ReadOptions read{.use = ReadOptions::Use::evaluate, .minibatch_size = 64};
+  const std::unique_ptr<Dataset> data =
+      open_dataset(plan.train, plan.features, plan.job.data, read);
+  InputTotals totals;
+  totals.ids.resize(plan.features.schema().ids.size());
+  Minibatch minibatch;
+  for (int64_t index = 0; index < ceil_div(plan.train.records, read.minibatch_size); ++index) {
+    data->load(0, index, minibatch);
+    totals.records += minibatch.records;
+    totals.labels =
+        std::accumulate(minibatch.labels.begin(), minibatch.labels.end(), totals.labels);
+    for (const size_t field : vocabulary_fields) {
+      const std::vector<uint64_t>& values = minibatch.ids[field].values;
+      totals.ids[field].insert(values.begin(), values.end());
+    }
+    if (minibatch.dense.empty() || minibatch.dense.back().name != "numeric") continue;
+    const DenseInput& numbers = minibatch.dense.back();
+    totals.numbers.resize(numbers.shape[0]);
+    for (size_t i = 0; i < numbers.values.size(); ++i) {
+      totals.numbers[i % totals.numbers.size()] += numbers.values[i];
+    }
+  }
+  return totals;
+}
+
+/// Whether standardised values average to zero, within the rounding of a 32-bit mean.
+bool is_centred(double sum, int64_t count, double mean, double scale) {
+  return std::abs(sum) <= 1e-5 * static_cast<double>(count) * (1 + std::abs(mean / scale));
+}
+
+size_t field_of(const Feature& feature, const Schema& schema) {
+  return std::ranges::find(schema.ids, feature.name, &IdField::name) - schema.ids.begin();
+}
+
+bool has_vocabulary_field(const Feature& feature) {
+  return feature.type == Feature::Type::categorical && feature.dense_width == 0;
+}
+
+/// `sums` are those of the feature's places in the numeric input.
+bool follows_from_sums(const Feature& feature, std::span<const double> sums, int64_t records) {
+  if (feature.type == Feature::Type::categorical) {
+    return feature.vocabulary.empty() || std::ranges::count(sums, 0.0) == 0;
+  }
+  const bool fills_with_mean =
+      feature.type == Feature::Type::numeric && feature.fill == feature.mean && feature.mean != 0;
+  return !fills_with_mean || is_centred(std::accumulate(sums.begin(), sums.end(), 0.0),
+                                        records * feature.dense_width, feature.mean, feature.scale);
+}
+
+}  // namespace
+
+std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
+  const Features::Parts& parts = plan.features.parts();
+  const Schema& schema = plan.features.schema();
+  std::vector<size_t> vocabulary_fields;
+  for (const Feature& feature : parts.inputs) {
+    if (has_vocabulary_field(feature)) vocabulary_fields.push_back(field_of(feature, schema));
+  }
+  const InputTotals totals = add_up_inputs(plan, vocabulary_fields);
+
+  std::span<const double> sums = totals.numbers;
+  for (const Feature& feature : parts.inputs) {
+    if (has_vocabulary_field(feature) &&
+        totals.ids[field_of(feature, schema)].size() != feature.vocabulary.size()) {
+      return feature.title;
+    }
+    if (feature.dense_width == 0 || parts.image.from_numbers) continue;
+    if (!follows_from_sums(feature, sums.first(feature.dense_width), totals.records)) {
+      return feature.title;
+    }
+    sums = sums.subspan(feature.dense_width);
+  }
+  const LabelFeature& label = parts.label;
+  if (label.task == Task::regression &&
+      !is_centred(totals.labels, totals.records, label.mean, label.scale)) {
+    return label.title;
+  }
+  return std::nullopt;
+}
+
+}  // namespace edl

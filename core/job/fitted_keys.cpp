@@ -1,0 +1,254 @@
+#include "core/job/fitted_keys.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/image_input.h"
+#include "core/features/requests.h"
+#include "core/features/tally.h"
+#include "core/formats/values.h"
+
+namespace edl {
+namespace {
+
+constexpr std::array<std::string_view, 11> keys_of_fitting = {
+    "data.label", "data.task", "data.positive_label", "data.numeric", "data.categorical",
+    "data.ids",   "data.key",  "data.ignore",         "data.weight",  "data.image",
+    "features"};
+
+bool asks_for_same_features(const Job& first, const Job& second) {
+  const auto text_of = [](const Job& job) {
+    const spec::Node table = to_node(job);
+    std::string text;
+    for (const std::string_view key : keys_of_fitting) {
+      const spec::Node* value = spec::find_dotted(table, key);
+      text += (value == nullptr ? "" : spec::to_inline_toml(*value)) + '\n';
+    }
+    return text;
+  };
+  return text_of(first) == text_of(second);
+}
+
+/// The value of `features.NAME.type` that gives the feature. Indices and images go by any.
+bool has_type(const Feature& feature, const std::string& type) {
+  using enum Feature::Type;
+  if (type.empty() || feature.type == indices || feature.type == image) return true;
+  if (type == "numeric") return feature.type == numeric || feature.type == buckets;
+  return feature.type == (type == "ids" ? ids : categorical);
+}
+
+bool has_fill(const Feature& feature, const std::string& fill) {
+  if (feature.column.kind != Column::Kind::number) return feature.fill_text == trimmed(fill);
+  const std::optional<float> number = parse_number(fill);
+  return number && feature.fill == (feature.log ? signed_log(*number) : *number);
+}
+
+bool has_combiner(const Feature& feature, const std::string& name) {
+  return feature.combiner == combiner_named(name) ||
+         (!feature.column.list && feature.type != Feature::Type::indices);
+}
+
+/// The first key of `asked` that the feature does not follow, or nothing. `fitted_with` is the
+/// table of that name in the checkpoint's job, for what leaves no mark on the feature.
+std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, const Feature& feature,
+                                               const FeatureOptions& fitted_with) {
+  const auto transform = [&]() -> std::string_view {
+    if (feature.type != Feature::Type::numeric) return "";
+    if (feature.log) return "log";
+    return fitted_with.transform == "none" ? "none" : "standardize";
+  };
+  const std::vector<float> boundaries(asked.boundaries.begin(), asked.boundaries.end());
+  const std::initializer_list<std::pair<std::string_view, bool>> followed = {
+      {"transform", asked.transform.empty() || asked.transform == transform()},
+      {"boundaries", boundaries.empty() || boundaries == feature.boundaries},
+      {"fill", !asked.fill || has_fill(feature, *asked.fill)},
+      {"separator", asked.separator.empty() || asked.separator == feature.column.separator},
+      {"combiner", asked.combiner.empty() || has_combiner(feature, asked.combiner)},
+      {"embedding_dim", !asked.embedding_dim || asked.embedding_dim == feature.embedding_dim},
+      {"hash_buckets", !asked.hash_buckets || asked.hash_buckets == feature.hash_buckets},
+      {"min_count", !asked.min_count || asked.min_count == fitted_with.min_count.value_or(1)},
+      {"table", asked.table.empty() || asked.table == feature.table},
+      {"type", has_type(feature, asked.type)}};
+  for (const auto& [key, is_followed] : followed) {
+    if (!is_followed) return key;
+  }
+  return std::nullopt;
+}
+
+class FittedKeysCheck {
+ public:
+  FittedKeysCheck(const DataOptions& options, const DataOptions& fitted_with,
+                  const Checkpoint& checkpoint, Purpose purpose)
+      : options_(options),
+        fitted_with_(fitted_with),
+        folder_(checkpoint.folder),
+        parts_(Features::from_json(checkpoint.manifest.provenance.features).parts()),
+        header_(options.columns.empty() ? parts_.header : options.columns),
+        training_(purpose == Purpose::train) {
+    for (const Feature& feature : parts_.inputs) inputs_[feature.column.name].push_back(&feature);
+  }
+
+  void check(const spec::Node& table) {
+    check_label();
+    check_other_columns();
+    check_image(spec::find_dotted(table, "data.image.resize") != nullptr);
+    problems_.throw_if_errors();
+    for (const auto& [column, requests] : match().by_column) check_column(column, requests);
+    problems_.throw_if_errors();
+  }
+
+ private:
+  void refuse(const std::string& key, const std::string& cause) {
+    const std::string_view remedy =
+        training_ ? "to fit the features anew, start from an `edl export` of the checkpoint, with "
+                    "the tensors that change in `model.init_skip`"
+                  : "train the job again; `--checkpoint PATH --data FILE` needs no job";
+    problems_.errors.push_back(
+        {.code = "invalid_job",
+         .message = fmt::format("{} cannot be applied: the checkpoint {}", ticked(key), cause),
+         .hint = fmt::format("remove it, or {}", remedy),
+         .key = key});
+  }
+
+  void check_label() {
+    const LabelFeature& label = parts_.label;
+    if (!options_.task.empty() && options_.task != task_name(label.task)) {
+      refuse("data.task", fmt::format("was trained for a {} task", task_name(label.task)));
+    }
+    if (options_.positive_label.empty()) return;
+    if (label.task != Task::binary) {
+      refuse("data.positive_label", "has no positive label");
+    } else if (category_id(options_.positive_label) != category_id(label.classes[1])) {
+      refuse("data.positive_label", "has the positive label " + ticked(label.classes[1]));
+    }
+  }
+
+  /// Predictions may copy an input as their key, but training promises that the key is no feature.
+  void check_other_columns() {
+    const auto expect_no_input = [&](const std::string& key, const std::string& name) {
+      if (name.empty() || !inputs_.contains(resolve_column(name, header_))) return;
+      refuse(key, fmt::format("takes {} as an input", ticked(name)));
+    };
+    expect_no_input("data.label", options_.label);
+    if (training_) {
+      expect_no_input("data.key", options_.key);
+      expect_no_input("data.weight", options_.weight);
+    } else if (!options_.weight.empty() &&
+               resolve_column(options_.weight, header_) != parts_.weight) {
+      refuse("data.weight", parts_.weight.empty() ? "was trained without weights"
+                                                  : "weighs records by " + ticked(parts_.weight));
+    }
+  }
+
+  void check_image(bool states_resize) {
+    const ImageOptions& options = options_.image;
+    const ImageInput& fitted = parts_.image;
+    if (fitted.shape.empty()) {
+      if (is_set(options)) refuse("data.image", "takes no images");
+      return;
+    }
+    const ImageInput asked = image_input(options, fitted.shape);
+    if (asked.shape != fitted.shape) {
+      refuse("data.image.size", "takes images of " + shape_text(fitted.shape));
+      return;
+    }
+    if (states_resize && asked.resize != fitted.resize) {
+      refuse("data.image.resize", "resizes images with " + ticked(fitted.resize));
+    }
+    const auto same = [](std::vector<float> values, const std::vector<float>& wanted, float usual) {
+      values.resize(wanted.size(), usual);
+      return values == wanted;
+    };
+    if (!options.mean.empty() && !same(fitted.mean, asked.mean, 0)) {
+      refuse("data.image.mean", "subtracts another mean");
+    }
+    if (!options.std.empty() && !same(fitted.std, asked.std, 1)) {
+      refuse("data.image.std", "divides by another deviation");
+    }
+  }
+
+  /// The job's lists and tables, matched against the columns that the checkpoint knows.
+  [[nodiscard]] ColumnRequests match() const {
+    Census census;
+    const auto add = [&](const std::string& title) {
+      const std::string key = column_key(title);
+      if (census.positions.try_emplace(key, census.columns.size()).second) {
+        census.columns.push_back({.name = key, .title = title});
+      }
+    };
+    const std::string& label = parts_.label.column.name;
+    add(label);
+    for (const auto& [column, features] : inputs_) add(column);
+    std::ranges::for_each(parts_.ignored, add);
+
+    DataOptions roles = options_;
+    roles.weight.clear();
+    if (inputs_.contains(resolve_column(roles.key, header_))) roles.key.clear();
+    const ModelNeeds needs;
+    std::vector<Diagnostic> absent_columns;  // The new data may have them.
+    return match_requests({.options = roles,
+                           .needs = needs,
+                           .file = folder_,
+                           .facts = {.columns = header_},
+                           .label = label},
+                          census, absent_columns);
+  }
+
+  void check_column(const std::string& column, const std::vector<FeatureRequest>& requests) {
+    const auto features = inputs_.find(column);
+    if (requests.empty() && features != inputs_.end()) {
+      refuse("data.ignore", fmt::format("takes {} as an input", ticked(column)));
+    }
+    for (const FeatureRequest& request : requests) {
+      if (features == inputs_.end()) {
+        refuse(request.key, "ignores " + ticked(column));
+      } else if (const auto key = unfollowed_by_all(request.options, features->second)) {
+        const bool is_list = request.key.starts_with("data.");
+        refuse(is_list || *key == "type" ? request.key : fmt::format("{}.{}", request.key, *key),
+               fmt::format("reads {} in another way", ticked(column)));
+      }
+    }
+  }
+
+  /// Two tables may have made two features of one column.
+  [[nodiscard]] std::optional<std::string_view> unfollowed_by_all(
+      const FeatureOptions& asked, const std::vector<const Feature*>& features) const {
+    const auto named = std::ranges::find(fitted_with_.features, asked.name, &FeatureOptions::name);
+    const FeatureOptions earlier = named == fitted_with_.features.end() ? FeatureOptions{} : *named;
+    std::optional<std::string_view> key;
+    for (const Feature* feature : features) {
+      key = unfollowed_key(asked, *feature, earlier);
+      if (!key) break;
+    }
+    return key;
+  }
+
+  const DataOptions& options_;
+  const DataOptions& fitted_with_;
+  std::string folder_;
+  Features::Parts parts_;
+  std::vector<std::string> header_;
+  bool training_;
+  std::map<std::string, std::vector<const Feature*>> inputs_;  // By column, into `parts_`.
+  Problems problems_;
+};
+
+}  // namespace
+
+void expect_keys_fit_checkpoint(const spec::Node& table, const Checkpoint& checkpoint,
+                                Purpose purpose) {
+  Problems reported;
+  const Job job = read_job(table, reported);
+  const Job recorded = job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder);
+  // A run can always be scored with its own job, and its features stand for the keys that they were
+  // fitted with, however those would be read today.
+  const bool is_settled = purpose != Purpose::train || recorded.model.init_from.empty();
+  if (is_settled && asks_for_same_features(job, recorded)) return;
+  FittedKeysCheck(job.data, recorded.data, checkpoint, purpose).check(table);
+}
+
+}  // namespace edl

@@ -1,0 +1,16 @@
+// A checkpoint's features are fitted once. A job that uses them may repeat how they read a column,
+// and is refused by name when it asks for anything else.
+#pragma once
+
+#include "core/checkpoint/catalog.h"
+#include "core/job/plan.h"
+#include "core/spec/node.h"
+
+namespace edl {
+
+/// `table` is a job as written, whose keys have been checked. `Purpose::train` stands for
+/// `model.init_from`.
+void expect_keys_fit_checkpoint(const spec::Node& table, const Checkpoint& checkpoint,
+                                Purpose purpose);
+
+}  // namespace edl

@@ -1,0 +1,79 @@
+#include "core/job/length.h"
+
+#include <algorithm>
+
+#include "core/data/synthetic.h"
+#include "core/job/schedule.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t least_records_of_large_data = 100'000;
+
+/// A job takes the epochs that make `steps`, up to `epochs`.
+struct LengthBudget {
+  int64_t steps = 0;
+  int64_t epochs = 0;
+};
+
+constexpr LengthBudget watched_budget{.steps = 3000, .epochs = 200};
+// Nothing else stops a job without validation data before it has learnt its records by heart, which
+// a vector for each of many rare values does within a few passes.
+constexpr LengthBudget unwatched_budget{.steps = 1500, .epochs = 40};
+constexpr LengthBudget rare_values_budget{.steps = 100, .epochs = 40};
+constexpr int64_t least_records_of_a_common_value = 20;
+
+// A score wavers from one evaluation to the next, so patience spans the longer of these.
+constexpr int64_t least_steps_of_patience = 100;
+constexpr int64_t least_epochs_of_patience = 5;
+
+/// Each new best costs a checkpoint, which takes longer than an epoch of a few steps.
+constexpr int64_t least_steps_between_evaluations = 10;
+
+LengthBudget budget_for(const Plan& plan) {
+  if (plan.scoring) return watched_budget;
+  const auto has_rare_values = [&](const Feature& feature) {
+    return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
+           std::ssize(feature.vocabulary) * least_records_of_a_common_value > plan.train.records;
+  };
+  return std::ranges::any_of(plan.features.parts().inputs, has_rare_values) ? rare_values_budget
+                                                                            : unwatched_budget;
+}
+
+}  // namespace
+
+bool states_length(const spec::Node& table) {
+  const spec::Node* steps_per_epoch = spec::find_dotted(table, "train.steps_per_epoch");
+  return spec::find_dotted(table, "train.epochs") != nullptr ||
+         spec::find_dotted(table, "train.max_steps") != nullptr ||
+         (steps_per_epoch != nullptr && steps_per_epoch->integer > 0);
+}
+
+void choose_length(const spec::Node& table, Plan& plan) {
+  Job& job = plan.job;
+  if (spec::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
+  if (states_length(table) || plan.train.records >= least_records_of_large_data ||
+      synthetic_count(job.data.train, "data.train")) {
+    return;
+  }
+  const int64_t steps_per_epoch = Schedule(job.train, plan.train.records).steps_per_epoch();
+  const LengthBudget budget = budget_for(plan);
+  job.train.epochs = std::min(ceil_div(budget.steps, steps_per_epoch), budget.epochs);
+  if (!plan.scoring || job.evaluation.patience) return;
+
+  if (!job.evaluation.every_steps && steps_per_epoch < least_steps_between_evaluations) {
+    job.evaluation.every_steps = round_up(least_steps_between_evaluations, steps_per_epoch);
+  }
+  const int64_t period = job.evaluation.every_steps.value_or(steps_per_epoch);
+  job.evaluation.patience = ceil_div(
+      std::max(least_steps_of_patience, least_epochs_of_patience * steps_per_epoch), period);
+}
+
+void reach_max_steps(Plan& plan) {
+  TrainOptions& train = plan.job.train;
+  if (!train.max_steps) return;
+  const int64_t steps_per_epoch = Schedule(train, plan.train.records).steps_per_epoch();
+  train.epochs = std::clamp(ceil_div(*train.max_steps, steps_per_epoch), train.epochs, max_epochs);
+}
+
+}  // namespace edl

@@ -1,0 +1,107 @@
+#include "core/job/memory_need.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/job/schedule.h"
+#include "core/model/memory_plan.h"
+
+namespace edl {
+namespace {
+
+double bytes_of_floats(int64_t floats) { return static_cast<double>(floats) * sizeof(float); }
+
+std::string rough_size(double bytes) {
+  return byte_size(static_cast<int64_t>(std::min(bytes, 1e18)));
+}
+
+/// A worker's activations and its input, for minibatches of `records`.
+double minibatch_bytes(const Plan& plan, int64_t records) {
+  const bool training = plan.purpose == Purpose::train;
+  double bytes = bytes_of_floats(plan_memory(plan.model.graph(), records, training).floats);
+  for (const DenseField& field : plan.features.schema().dense) {
+    bytes += bytes_of_floats(records * element_count(field.shape));
+  }
+  return bytes;
+}
+
+/// Saving and loading hold one tensor at a time, in the stored layout and in that of memory.
+double conversion_bytes(const StateLayout& layout) {
+  int64_t largest = 0;
+  for (const TensorSpec& tensor : layout.tensors) largest = std::max(largest, tensor.size());
+  return 2 * bytes_of_floats(largest);
+}
+
+int64_t optimizer_slots(const Plan& plan) {
+  return std::ssize(plan.optimization.dense.optimizer->slots());
+}
+
+/// How many times the dense weights' size a local job holds at once.
+int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
+  const ClusterOptions& cluster = plan.job.cluster;
+  const int64_t shards = cluster.is_allreduce() ? cluster.workers : cluster.servers;
+  // Workers read a lone shard's weights in place.
+  const int64_t pulled = shards == 1 && cluster.shared_memory ? 0 : busy_workers;
+  // The shards hold the optimizer's state whatever the purpose.
+  const int64_t held = 1 + optimizer_slots(plan) + pulled;
+  if (plan.purpose != Purpose::train) return held;
+
+  // A lone worker computes a step's second gradient while the shards keep its first.
+  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t gradients = std::max(busy_workers, std::min<int64_t>(slots, 2));
+  const int64_t previous_version = 1;
+  const int64_t snapshot = optimizer_slots(plan);
+  return held + previous_version + gradients + snapshot;
+}
+
+}  // namespace
+
+MemoryNeed memory_need(const Plan& plan) {
+  const Job& job = plan.job;
+  const bool training = plan.purpose == Purpose::train;
+  const auto with_copies = [&layout = plan.model.layout()](int64_t copies) {
+    return (static_cast<double>(copies) * bytes_of_floats(layout.size)) + conversion_bytes(layout);
+  };
+  // A Slurm job may be checked on a login node, where none of it runs.
+  if (job.cluster.launcher == "slurm") return {};
+  // Over ssh only the master is here, and gathers each checkpoint.
+  if (!job.cluster.is_local()) {
+    return {.weights = training ? with_copies(1 + optimizer_slots(plan)) : 0};
+  }
+
+  const int64_t records = std::max(plan.train.records, plan.scoring ? plan.scoring->records : 1);
+  const int64_t size = job.train.minibatch_size;
+  int64_t busy_workers = std::min(job.cluster.workers, ceil_div(records, size));
+  if (training && !job.train.is_async()) {
+    busy_workers = std::min(busy_workers, job.train.grads_to_wait);
+  }
+  // Memory that short minibatches never touch costs nothing, but one worker must be granted it.
+  const double touched =
+      static_cast<double>(busy_workers) * minibatch_bytes(plan, std::min(size, records));
+  return {.weights = with_copies(weight_copies(plan, busy_workers)),
+          .minibatches = std::max(touched, minibatch_bytes(plan, size))};
+}
+
+void expect_to_fit(const Plan& plan, int64_t memory_bytes) {
+  const MemoryNeed need = memory_need(plan);
+  if (need.total() <= static_cast<double>(memory_bytes)) return;
+  const bool is_model = need.weights >= need.minibatches;
+  const std::string smaller_model =
+      plan.purpose == Purpose::train ? "make the model smaller" : "use a larger machine";
+  throw UserError(
+      {.code = "out_of_memory",
+       .message = fmt::format(
+           "the job needs at least {} of memory, and this machine has {}: {} for {} with their "
+           "copies and optimizer state, and {} for minibatches of {}",
+           rough_size(need.total()), byte_size(memory_bytes), rough_size(need.weights),
+           counted(plan.model.layout().size, "weight"), rough_size(need.minibatches),
+           counted(plan.job.train.minibatch_size, "record")),
+       .hint = is_model ? smaller_model + ", or spread the job over more hosts"
+                        : "lower `train.minibatch_size` or `cluster.workers`; more "
+                          "`train.grads_to_wait` keeps the size of a step",
+       .key = is_model ? "model.params" : "train.minibatch_size"});
+}
+
+}  // namespace edl

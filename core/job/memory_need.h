@@ -1,0 +1,24 @@
+// What a plan's model and minibatches take of a host's memory, known before anything is allocated.
+#pragma once
+
+#include <cstdint>
+
+#include "core/job/plan.h"
+
+namespace edl {
+
+/// In bytes, summed over the processes on the launching host. It leaves out the embedding tables,
+/// whose size follows from the ids to come, and kernels' work memory, so a job takes at least this.
+struct MemoryNeed {
+  double weights = 0;  // With the optimizer's state, gradients, and every copy of them.
+  double minibatches = 0;
+
+  [[nodiscard]] double total() const { return weights + minibatches; }
+};
+
+MemoryNeed memory_need(const Plan& plan);
+
+/// Throws a UserError when the plan needs more than `memory_bytes`.
+void expect_to_fit(const Plan& plan, int64_t memory_bytes);
+
+}  // namespace edl
