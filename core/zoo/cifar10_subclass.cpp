@@ -24,7 +24,8 @@ Value build_cifar10(Builder& model, const Settings& /*params*/) {
 
 ModelType cifar10_subclass_model() {
   return {.name = "cifar10_subclass",
-          .aliases = {"cifar10_subclass.cifar10_subclass.CustomModel"},
+          .aliases = {"cifar10.cifar10_subclass.CustomModel",
+                      "cifar10_subclass.cifar10_subclass.CustomModel"},
           .description = "The same as cifar10, written in C++.",
           .data = [](const Settings&) { return Settings{{"image", Shape{32, 32, 3}}}; },
           .build = build_cifar10,

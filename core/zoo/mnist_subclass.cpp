@@ -15,17 +15,18 @@ Value build_mnist(Builder& model, const Settings& params) {
 }  // namespace
 
 ModelType mnist_subclass_model() {
-  return {.name = "mnist_subclass",
-          .aliases = {"mnist_subclass.mnist_subclass.CustomModel"},
-          .description = "The same as mnist, written in C++.",
-          .params = {{.name = "dropout",
-                      .value = 0.25,
-                      .help = "The share of values dropped before the last layer.",
-                      .at_least = 0,
-                      .below = 1}},
-          .data = [](const Settings&) { return Settings{{"image", Shape{28, 28, 1}}}; },
-          .build = build_mnist,
-          .optimizer = {{"name", "sgd"}, {"learning_rate", 0.01}, {"momentum", 0.9}}};
+  return {
+      .name = "mnist_subclass",
+      .aliases = {"mnist.mnist_subclass.CustomModel", "mnist_subclass.mnist_subclass.CustomModel"},
+      .description = "The same as mnist, written in C++.",
+      .params = {{.name = "dropout",
+                  .value = 0.25,
+                  .help = "The share of values dropped before the last layer.",
+                  .at_least = 0,
+                  .below = 1}},
+      .data = [](const Settings&) { return Settings{{"image", Shape{28, 28, 1}}}; },
+      .build = build_mnist,
+      .optimizer = {{"name", "sgd"}, {"learning_rate", 0.01}, {"momentum", 0.9}}};
 }
 
 }  // namespace edl

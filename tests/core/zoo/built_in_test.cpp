@@ -19,18 +19,21 @@ int64_t parameters_of(const std::string& def, const std::string& params = "") {
 TEST_CASE("each model has its stated parameters, under all its names") {
   const std::vector<std::pair<std::vector<std::string>, int64_t>> models = {
       {{"linear", "test_module.custom_model", "test_module.test_module.custom_model"}, 2},
-      {{"mnist", "mnist_functional_api.custom_model",
+      {{"mnist", "mnist.mnist_functional_api.custom_model", "mnist.mnist_subclass.CustomModel",
+        "mnist_functional_api.custom_model",
         "mnist_functional_api.mnist_functional_api.custom_model", "mnist_subclass",
         "mnist_subclass.CustomModel", "mnist_subclass.mnist_subclass.CustomModel"},
        111'114},
-      {{"cifar10", "cifar10_functional_api.custom_model",
+      {{"cifar10", "cifar10.cifar10_functional_api.custom_model",
+        "cifar10.cifar10_subclass.CustomModel", "cifar10_functional_api.custom_model",
         "cifar10_functional_api.cifar10_functional_api.custom_model", "cifar10_subclass",
         "cifar10_subclass.CustomModel", "cifar10_subclass.cifar10_subclass.CustomModel"},
        308'394},
       {{"resnet50", "resnet50_subclass.CustomModel",
         "resnet50_subclass.resnet50_subclass.CustomModel"},
        23'528'522},
-      {{"deepfm_functional_api", "deepfm_functional_api.custom_model",
+      {{"deepfm_functional_api", "deepfm_edl_embedding.deepfm_edl_embedding.custom_model",
+        "deepfm_functional_api.custom_model",
         "deepfm_functional_api.deepfm_functional_api.custom_model"},
        390'984}};
   for (const auto& [names, parameters] : models) {
