@@ -74,7 +74,8 @@ class OneServer {
 
  private:
   static std::vector<std::string> with_defaults(std::vector<std::string> settings) {
-    settings.insert(settings.end(), {"train.minibatch_size = 4", "optimizer.learning_rate = 1"});
+    settings.insert(settings.end(), {"train.minibatch_size = 4", "optimizer.name = 'sgd'",
+                                     "optimizer.learning_rate = 1"});
     return settings;
   }
 
