@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -33,9 +34,23 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+/// Numbers far from all the others, such as a 999999 that stands for "unknown". Each is replaced by
+/// a stand-in just outside the others' range. By default there are none.
+struct Outliers {
+  float below = -std::numeric_limits<float>::infinity();
+  float above = std::numeric_limits<float>::infinity();
+  float low_stand_in = 0;
+  float high_stand_in = 0;
+
+  [[nodiscard]] float replace(float number) const {
+    if (number < below) return low_stand_in;
+    return number > above ? high_stand_in : number;
+  }
+};
+
 struct Feature {
   enum class Type : uint8_t {
-    numeric,      // (x - mean) / scale, after the signed log if `log`.
+    numeric,      // (x - mean) / scale, after the signed log if `log`, and `outliers`.
     buckets,      // The number of `boundaries` that are at most x.
     categorical,  // The hash, for those in `vocabulary`.
     ids,          // The hash, modulo `hash_buckets` if that is set.
@@ -54,7 +69,8 @@ struct Feature {
   bool log = false;
   float mean = 0;
   float scale = 1;
-  float fill = 0;  // A missing number, after the log.
+  float fill = 0;     // A missing number, after the log.
+  Outliers outliers;  // After the log and the fill. For dense indices, after their scales.
   std::vector<float> boundaries;
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
@@ -65,7 +81,8 @@ struct Feature {
   int64_t first_index = 0;          // Dense indices: the one in the first place,
   std::vector<float> index_scales;  // and what divides the value in each place.
 
-  std::string table;  // Empty for a table of its own.
+  std::string table;                // Empty for a table of its own.
+  bool table_spans_layers = false;  // See `IdField`.
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 for the model's.
 };
@@ -77,6 +94,7 @@ struct LabelFeature {
   std::vector<std::string> classes;
   double mean = 0;
   double scale = 1;
+  Outliers outliers;  // Among standardised labels, and for the loss alone.
 };
 
 /// Pixels in [0, 1] are fitted to `shape`, and then become (x - mean) / std.

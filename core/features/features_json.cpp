@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/base/json.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/data/limits.h"
 #include "core/features/features.h"
@@ -48,6 +49,14 @@ void visit_members(const Column& /*type*/, const Visit& visit) {
 }
 
 template <typename Visit>
+void visit_members(const Outliers& /*type*/, const Visit& visit) {
+  visit("below", &Outliers::below);
+  visit("above", &Outliers::above);
+  visit("low_stand_in", &Outliers::low_stand_in);
+  visit("high_stand_in", &Outliers::high_stand_in);
+}
+
+template <typename Visit>
 void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("type", &Feature::type);
   visit("name", &Feature::name);
@@ -58,6 +67,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("mean", &Feature::mean);
   visit("scale", &Feature::scale);
   visit("fill", &Feature::fill);
+  visit("outliers", &Feature::outliers);
   visit("boundaries", &Feature::boundaries);
   visit("vocabulary", &Feature::vocabulary);
   visit("fill_text", &Feature::fill_text);
@@ -66,6 +76,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("first_index", &Feature::first_index);
   visit("index_scales", &Feature::index_scales);
   visit("table", &Feature::table);
+  visit("table_spans_layers", &Feature::table_spans_layers);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
 }
@@ -78,6 +89,7 @@ void visit_members(const LabelFeature& /*type*/, const Visit& visit) {
   visit("classes", &LabelFeature::classes);
   visit("mean", &LabelFeature::mean);
   visit("scale", &LabelFeature::scale);
+  visit("outliers", &LabelFeature::outliers);
 }
 
 template <typename Visit>
@@ -229,10 +241,8 @@ std::string Features::to_json() const {
 Features Features::from_json(std::string_view text) {
   Parts parts;
   try {
-    const Json stored = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > max_json_depth) refuse_features("they are nested too deeply");
-      return true;
-    });
+    if (nests_too_deeply(text)) refuse_features("they are nested too deeply");
+    const Json stored = Json::parse(text);
     if (stored.at("version").get<double>() != features_format_version) {
       refuse_features("their format is of another version");
     }

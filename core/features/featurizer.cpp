@@ -80,7 +80,8 @@ class FeatureLoader {
     for (int64_t i = 0; i < feature_.dense_width; ++i) {
       auto number = record.take<float>();
       if (feature_.log) number = signed_log(number);
-      values[i] = ((std::isnan(number) ? feature_.fill : number) - feature_.mean) * factor;
+      number = feature_.outliers.replace(std::isnan(number) ? feature_.fill : number);
+      values[i] = (number - feature_.mean) * factor;
     }
   }
 
@@ -139,7 +140,8 @@ class FeatureLoader {
     const std::vector<float>& scales = feature_.index_scales;
     record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
       const uint64_t place = index - feature_.first_index;
-      if (place < scales.size()) values[place] += weight / scales[place];
+      if (place >= scales.size()) return;
+      values[place] = feature_.outliers.replace(values[place] + (weight / scales[place]));
     });
   }
 

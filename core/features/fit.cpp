@@ -1,6 +1,7 @@
 #include "core/features/fit.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -14,6 +15,10 @@ namespace edl {
 namespace {
 
 constexpr float full_brightness = 255;
+
+constexpr double max_outlier_share = 0.5;
+/// A label that many records have is something to predict, however far out it lies.
+constexpr double max_outlier_label_share = 0.01;
 
 /// Pixels that are numbers may run to 1 or to 255.
 float pixel_scale(const Extent<float>& range) {
@@ -54,6 +59,74 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
                "read it as `ids`, which have no limit");
   }
   feature.type = Feature::Type::ids;
+}
+
+Outliers find_outliers(const ColumnTally& tally, double max_share) {
+  if (tally.bins.empty()) return {};
+  const NumberBin usual = usual_numbers(tally.bins.at(0), max_share);
+  return usual.count < least_usual_numbers ? Outliers{} : outliers_beyond(usual.range);
+}
+
+bool reaches(const Extent<float>& range, const Outliers& outliers) {
+  return range.least < outliers.below || range.most > outliers.above;
+}
+
+/// Sets what counts as an outlier in each column. Returns whether the data has any, and warns.
+bool fit_outliers(const DraftInput& input, const Census& census,
+                  const std::vector<ColumnTally>& tallies, Draft& draft) {
+  Features::Parts& parts = draft.parts;
+  std::vector<std::string> titles;
+  for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numbers; ++i) {
+    Feature& feature = parts.inputs[i];
+    if (feature.type != Feature::Type::numeric || tallies[i].bins.empty()) continue;
+    if (draft.requests[i].options.transform == "none") continue;
+    feature.outliers = find_outliers(tallies[i], max_outlier_share);
+    const std::vector<NumberBin>& bins = tallies[i].bins.at(0);
+    if (reaches({bins.front().range.least, bins.back().range.most}, feature.outliers)) {
+      titles.push_back(feature.title);
+    }
+  }
+  // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
+  const Outliers of_label = find_outliers(tallies.back(), max_outlier_label_share);
+  if (reaches(census.find(input.label)->range, of_label)) {
+    parts.label.outliers = of_label;
+    titles.push_back(parts.label.title);
+  }
+  if (titles.empty()) return false;
+  draft.warnings.push_back(
+      {.code = "suspect_data",
+       .message =
+           fmt::format("a few values of {} lie far from all the others, and are learnt as if "
+                       "they lay just outside the others' range",
+                       listed(titles)),
+       .hint = "if they stand for a missing value, add them to `data.missing_values`"});
+  return true;
+}
+
+void fit_label(const Moments& moments, LabelFeature& label) {
+  label.mean = moments.mean;
+  label.scale = moments.scale();
+  Outliers& outliers = label.outliers;
+  if (std::isinf(outliers.below) && std::isinf(outliers.above)) return;
+  for (float* value :
+       {&outliers.below, &outliers.above, &outliers.low_stand_in, &outliers.high_stand_in}) {
+    *value = static_cast<float>((*value - label.mean) / label.scale);
+  }
+}
+
+/// Divides each index by the largest of its usual values.
+void fit_dense_indices(const ColumnTally& tally, Feature& feature) {
+  feature.index_scales.assign(feature.dense_width, 1);
+  for (auto [place, bins] : tally.bins) {
+    bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});  // For the records that lack it.
+    const float largest = usual_numbers(bins, max_outlier_share).range.most;
+    if (std::isnormal(largest)) feature.index_scales[place] = largest;
+  }
+  const Outliers sizes = outliers_beyond({0, 1});
+  feature.outliers = {.below = -sizes.above,
+                      .above = sizes.above,
+                      .low_stand_in = -sizes.high_stand_in,
+                      .high_stand_in = sizes.high_stand_in};
 }
 
 void fit_number(const FeatureRequest& request, const Moments& moments, Feature& feature) {
@@ -111,11 +184,9 @@ void fit_feature(const FeatureRequest& request, const ColumnCensus& seen, const 
   if (feature.column.kind == Column::Kind::number) fit_number(request, tally.moments, feature);
   if (feature.type == Feature::Type::categorical) fit_vocabulary(request, seen, tally, feature);
   if (feature.type == Feature::Type::image) feature.scale = pixel_scale(seen.range);
-  if (feature.type != Feature::Type::indices) return;
-  feature.index_scales = tally.largest;
-  for (float& scale : feature.index_scales) {
-    if (!std::isnormal(scale)) scale = 1;
-  }
+  if (feature.type == Feature::Type::indices && feature.dense_width > 0)
+    fit_dense_indices(tally, feature);
+  feature.table_spans_layers = !request.options.table.empty();
 }
 
 void scale_as_pixels(const Census& census, std::vector<Feature>& inputs) {
@@ -156,17 +227,17 @@ FittedFeatures fit_features(const DraftInput& input, Draft draft, const Training
     settle_type(input.needs, draft.requests[i], seen[i], parts.inputs[i]);
   }
 
-  const std::vector<ColumnTally> tallies =
-      tally_records(parts, records.store, records.selection, context);
+  const auto tally = [&] {
+    return tally_records(parts, records.store, records.selection, context);
+  };
+  std::vector<ColumnTally> tallies = tally();
+  if (fit_outliers(input, records.census, tallies, draft)) tallies = tally();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(draft.requests[i], seen[i], tallies[i], parts.inputs[i]);
     if (!input.needs.takes_ids) make_one_hot(parts.inputs[i]);
   }
   if (parts.image.from_numbers) scale_as_pixels(records.census, parts.inputs);
-  if (parts.label.task == Task::regression) {
-    parts.label.mean = tallies.back().moments.mean;
-    parts.label.scale = tallies.back().moments.scale();
-  }
+  if (parts.label.task == Task::regression) fit_label(tallies.back().moments, parts.label);
   check_inputs(input, parts);
 
   FittedFeatures fitted{.warnings = std::move(draft.warnings)};

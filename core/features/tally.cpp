@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
@@ -13,6 +14,9 @@ namespace {
 
 constexpr int64_t tally_block_records = 1 << 16;
 constexpr int64_t max_tally_threads = 16;
+
+/// A place, and the index of a bin.
+using BinKey = std::pair<uint32_t, uint32_t>;
 
 /// Sums around the first value, which keeps their precision when the mean is large.
 class MomentSums {
@@ -44,33 +48,33 @@ struct ColumnCounter {
   const Feature* feature = nullptr;
   MomentSums sums;  // Of the present block.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
-  std::vector<float> largest;
+  absl::flat_hash_map<BinKey, NumberBin> bins;
+
+  void add_to_bin(uint32_t place, float number) {
+    number += 0.0F;  // Turns -0 into 0, or else a range would depend on which came first.
+    bins[{place, NumberBin::index_of(number)}].add({.range = {number, number}, .count = 1});
+  }
+
+  void count_number(float number) {
+    if (std::isnan(number)) return;
+    if (feature->log) number = signed_log(number);
+    add_to_bin(0, number);
+    sums.add(feature->outliers.replace(number));
+  }
 
   void count(RecordCursor& record) {
     const Column& column = feature->column;
     if (column.kind == Column::Kind::number) {
-      for (int64_t i = 0; i < column.width; ++i) {
-        const auto number = record.take<float>();
-        if (!std::isnan(number)) sums.add(feature->log ? signed_log(number) : number);
-      }
+      for (int64_t i = 0; i < column.width; ++i) count_number(record.take<float>());
     } else if (feature->type == Feature::Type::categorical) {
       record.take_ids(column.list, [&](uint64_t id) { ++counts[id]; });
     } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
-      largest.resize(feature->dense_width);
       record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
         const uint64_t place = index - feature->first_index;
-        if (place < largest.size()) largest[place] = std::max(largest[place], std::abs(weight));
+        if (std::cmp_less(place, feature->dense_width)) add_to_bin(place, std::abs(weight));
       });
     } else {
       record.skip(column);
-    }
-  }
-
-  void add_to(ColumnTally& tally) const {
-    for (const auto& [id, count] : counts) tally.counts[id] += count;
-    tally.largest.resize(feature->dense_width);
-    for (size_t i = 0; i < largest.size(); ++i) {
-      tally.largest[i] = std::max(tally.largest[i], largest[i]);
     }
   }
 };
@@ -117,7 +121,8 @@ std::vector<ColumnTally> tally_records(const Features::Parts& features, const St
                                        const Selection& selection, const PrepareContext& context) {
   const Feature label{.type = features.label.task == Task::regression ? Feature::Type::numeric
                                                                       : Feature::Type::categorical,
-                      .column = features.label.column};
+                      .column = features.label.column,
+                      .outliers = features.label.outliers};
   std::vector<ColumnCounter> fresh;
   fresh.reserve(features.inputs.size() + 1);
   for (const Feature& feature : features.inputs) fresh.push_back({.feature = &feature});
@@ -145,7 +150,12 @@ std::vector<ColumnTally> tally_records(const Features::Parts& features, const St
   std::vector<ColumnTally> tallies(fresh.size());
   for (size_t i = 0; i < tallies.size(); ++i) {
     for (const std::vector<Moments>& moments : block_moments) tallies[i].moments.add(moments[i]);
-    for (const std::vector<ColumnCounter>& of_thread : counters) of_thread[i].add_to(tallies[i]);
+    std::map<BinKey, NumberBin> bins;
+    for (const std::vector<ColumnCounter>& of_thread : counters) {
+      for (const auto& [id, count] : of_thread[i].counts) tallies[i].counts[id] += count;
+      for (const auto& [key, bin] : of_thread[i].bins) bins[key].add(bin);
+    }
+    for (const auto& [key, bin] : bins) tallies[i].bins[key.first].push_back(bin);
   }
   return tallies;
 }

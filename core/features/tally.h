@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "core/data/prepare.h"
 #include "core/data/store.h"
 #include "core/features/features.h"
+#include "core/features/outliers.h"
 
 namespace edl {
 
@@ -32,12 +34,14 @@ struct Moments {
 };
 
 struct ColumnTally {
-  Moments moments;                               // Of numbers, after the log if there is one.
+  Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
   std::unordered_map<uint64_t, int64_t> counts;  // Of categories, `no_id` among them.
-  std::vector<float> largest;                    // The size of each dense index's values.
+  /// The bins that hold anything, in order: of numbers at 0, and of the sizes of each dense index's
+  /// values at its place.
+  std::map<int64_t, std::vector<NumberBin>> bins;
 };
 
-/// One tally for each input, and then the label's.
+/// One tally for each input, and then the label's, which must not be standardised yet.
 std::vector<ColumnTally> tally_records(const Features::Parts& features, const Store& store,
                                        const Selection& selection, const PrepareContext& context);
 

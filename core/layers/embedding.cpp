@@ -84,6 +84,32 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
   return name == "mean" ? Combiner::mean : Combiner::sqrtn;
 }
 
+/// A table that the job names is made by the first layer to read it, and is the later ones' too.
+/// Layers with `fixed_dim`, such as linear terms, share only with others of their kind and `dim`.
+std::string table_name(const LayerSite& site, const IdField& field) {
+  const Settings& settings = site.settings();
+  if (settings.flag("one_table")) return site.own_table("");
+  const Graph& graph = site.graph();
+  const std::string& name = field.table.empty() ? field.name : field.table;
+  const bool spans_layers = std::ranges::any_of(graph.schema.ids, [&](const IdField& other) {
+    return other.table_spans_layers && other.table == name;
+  });
+  if (!spans_layers) return site.own_table(name);
+
+  const auto fixed_dim = [](const Settings& of) {
+    return of.flag("fixed_dim") ? of.integer("dim") : 0;
+  };
+  for (const GraphNode& node : graph.nodes) {
+    if (node.type != "embedding" || node.settings.flag("one_table")) continue;
+    if (fixed_dim(node.settings) != fixed_dim(settings)) continue;
+    for (const Bag& bag : node.bags) {
+      const IdField& read = graph.schema.ids[graph.table_uses[bag.table].fields[bag.field]];
+      if (read.table == name) return graph.layout.tables[bag.table].name;
+    }
+  }
+  return site.own_table(name);
+}
+
 OperationPtr make_embedding(LayerSite& site) {
   const Settings& settings = site.settings();
   std::optional<uint64_t> padding_id;
@@ -93,9 +119,9 @@ OperationPtr make_embedding(LayerSite& site) {
   int64_t width = 0;
   for (const int index : chosen_fields(site)) {
     const IdField& field = site.graph().schema.ids[index];
-    TableSpec table{.dim = settings.integer("dim"),
+    TableSpec table{.name = table_name(site, field),
+                    .dim = settings.integer("dim"),
                     .initializer = {Initializer::Kind::uniform, first_row_bound}};
-    if (!settings.flag("one_table")) table.name = field.table.empty() ? field.name : field.table;
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
     columns.push_back({site.add_bag(table, padding_id, index, combiner), width, table.dim});

@@ -77,9 +77,12 @@ void LayerSite::add_tensor(TensorSpec tensor) {
   }
 }
 
-Bag LayerSite::add_bag(TableSpec table, std::optional<uint64_t> padding_id, int field,
+std::string LayerSite::own_table(const std::string& name) const {
+  return name.empty() ? owner_ : owner_ + '.' + name;
+}
+
+Bag LayerSite::add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
                        Combiner combiner) {
-  table.name = table.name.empty() ? owner_ : owner_ + '.' + table.name;
   std::vector<TableSpec>& tables = graph_.layout.tables;
   const auto index = std::ranges::find(tables, table.name, &TableSpec::name) - tables.begin();
   if (index == std::ssize(tables)) {
@@ -90,7 +93,8 @@ Bag LayerSite::add_bag(TableSpec table, std::optional<uint64_t> padding_id, int 
   if (tables[index].dim != table.dim) {
     fail(fmt::format("needs rows of {} in table {}, which is shared and already has rows of {}",
                      table.dim, ticked(table.name), tables[index].dim),
-         "give the features that share a table the same `embedding_dim`");
+         "give the features that share a table the same `embedding_dim`, and its layers the same "
+         "`dim`; a layer with `fixed_dim` keeps rows of another length apart");
   }
   if (use.padding_id != padding_id) {
     fail(fmt::format("shares table {} but not its `padding_id`", ticked(table.name)), "");

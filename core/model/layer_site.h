@@ -35,9 +35,13 @@ class LayerSite final : public LayerSetup {
   /// Fails for a shape that is empty or too large.
   void check_size(const Shape& shape, const std::string& what) const;
 
-  /// The names in `tensor` and `table` lack the owner's. A table's may be empty.
+  /// The name in `tensor` lacks the owner's.
   void add_tensor(TensorSpec tensor);
-  Bag add_bag(TableSpec table, std::optional<uint64_t> padding_id, int field, Combiner combiner);
+  /// The full name of one of this layer's tables. `name` may be empty.
+  [[nodiscard]] std::string own_table(const std::string& name) const;
+  /// The name in `table` is a full one, and may be that of another layer's table.
+  Bag add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
+              Combiner combiner);
   /// Reads ids that another layer has declared.
   void add_bag(const Bag& bag) { node_.bags.push_back(bag); }
 

@@ -1,6 +1,7 @@
 #include "core/onnx/columns.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -31,7 +32,8 @@ class ColumnWriter {
   /// [batch, dense_width]
   std::string dense(const Feature& feature) {
     if (feature.type == Feature::Type::numeric) {
-      const std::string centred = onnx_.apply("Sub", {numbers(feature), onnx_.real(feature.mean)});
+      const std::string x = replace(numbers(feature), feature.outliers);
+      const std::string centred = onnx_.apply("Sub", {x, onnx_.real(feature.mean)});
       return onnx_.apply("Mul", {centred, onnx_.real(1 / feature.scale)});
     }
     OnnxIds places = ids(feature);
@@ -40,9 +42,11 @@ class ColumnWriter {
       return spread(places, feature.dense_width);
     }
     places.ids = onnx_.apply("Sub", {places.ids, onnx_.integer(feature.first_index)});
-    return onnx_.apply("Div", {spread(places, feature.dense_width),
-                               onnx_.floats(feature.title + "/scales", {feature.dense_width},
-                                            feature.index_scales)});
+    const std::string scaled = onnx_.apply(
+        "Div",
+        {spread(places, feature.dense_width),
+         onnx_.floats(feature.title + "/scales", {feature.dense_width}, feature.index_scales)});
+    return replace(scaled, feature.outliers);
   }
 
   void add_fields(const Feature& feature, std::vector<OnnxIds>& fields) {
@@ -85,6 +89,17 @@ class ColumnWriter {
       x = onnx_.apply("Mul", {onnx_.apply("Sign", {x}), onnx_.apply("Log", {size})});
     }
     return onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}), onnx_.real(feature.fill), x});
+  }
+
+  std::string replace(std::string x, const Outliers& outliers) {
+    for (const auto& [beyond, bound, stand_in] :
+         {std::tuple("Less", outliers.below, outliers.low_stand_in),
+          std::tuple("Greater", outliers.above, outliers.high_stand_in)}) {
+      if (!std::isfinite(bound)) continue;
+      x = onnx_.apply("Where",
+                      {onnx_.apply(beyond, {x, onnx_.real(bound)}), onnx_.real(stand_in), x});
+    }
+    return x;
   }
 
   /// For a one-hot feature they are places.

@@ -172,12 +172,31 @@ def test_libsvm_indices_and_values(edl, model, lengths):
 
     write("train.libsvm", 300, range(1, 30), *lengths)
     rows = write("new.libsvm", 100, range(40), 1, min(10, lengths[1] + 2))
+    if model == "linear":
+        rows.append({3: 999999, 4: -999999})
+        with (edl / "new.libsvm").open("a") as file:
+            file.write("1 3:999999 4:-999999\n")
     edl.train(f'model.def = "{model}"\ndata.train = "train.libsvm"\ntrain.epochs = 5')
     inputs = {
         "features": np.array(padded([list(row) for row in rows], -1)),
         "values": np.array(padded([list(row.values()) for row in rows], 7), np.float32),
     }
     check_predictions(edl, export(edl), "new.libsvm", inputs)
+
+
+def test_outliers_get_the_same_stand_ins(edl):
+    draw = random.Random(0)
+    rows = [{"x": f"{draw.random():.3f}", "y": str(draw.randrange(9))} for _ in range(200)]
+    rows = [{**row, "label": float(row["x"]) + int(row["y"]) / 9} for row in rows]
+    rows[3]["x"] = "999999"
+    edl.write_table("train.csv", rows)
+    edl.train("""model.def = "linear"
+        data.train = "train.csv"
+        features.y = { transform = "log", fill = -1e30 }""")
+    for row, x, y in zip(rows, ["-1e30", "5", "20", ""], ["", "1e30", "-3", "40"], strict=False):
+        row.update(x=x, y=y)
+    edl.write_table("new.csv", rows)
+    check_rows(edl, "new.csv", rows)
 
 
 def write_pictures(edl, shape, **columns):

@@ -55,6 +55,29 @@ TEST_CASE("each table is asked for each id once, and large ids stay apart") {
         std::vector<uint64_t>{large, large - 1, UINT64_MAX, 0, large, large - 1, UINT64_MAX, 0});
 }
 
+TEST_CASE("a table that the job names is one for all layers, and one more for linear terms") {
+  Schema schema = schema_of({}, 2, 2);
+  for (IdField& field : schema.ids) field.table = "t";
+  const auto tables = [&](int64_t second_dim) {
+    const Model model = model_of_graph(R"(layer = [
+        {name = "a", type = "embedding", fields = ["c0"], dim = 1},
+        {name = "b", type = "embedding", fields = ["c1"], dim = )" +
+                                           std::to_string(second_dim) + R"(},
+        {name = "c", type = "embedding", fields = ["c0"], dim = 1, fixed_dim = true},
+        {name = "d", type = "embedding", fields = ["c1"], dim = 1, fixed_dim = true},
+        {type = "add", input = ["a", "b", "c", "d"]}, {type = "sum"}])",
+                                       schema);
+    std::string names;
+    for (const TableSpec& table : model.layout().tables) names += table.name + ' ';
+    return names;
+  };
+  CHECK(tables(1) == "a.t b.t c.t d.t ");
+
+  for (IdField& field : schema.ids) field.table_spans_layers = true;
+  CHECK(tables(1) == "a.t c.t ");
+  CHECK(contains(mistake_in([&] { tables(2); }), "table `a.t`, which is shared"));
+}
+
 TEST_CASE("a feature's own embedding_dim holds for its vectors, but not for its linear term") {
   Schema schema = schema_of({}, 2, 2);
   schema.ids[1].embedding_dim = 3;

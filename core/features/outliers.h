@@ -1,0 +1,43 @@
+// Finds the numbers that a wide gap parts from the rest of their column. Quantiles would cut into a
+// long tail too, and see only zeros in a sparse column, while a gap leaves both alone.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+
+#include "core/data/census.h"
+#include "core/features/feature.h"
+
+namespace edl {
+
+/// Fewer numbers say little about their column's range.
+inline constexpr int64_t least_usual_numbers = 10;
+
+/// The numbers of one sign and one power of two. A column has at most 512 such bins, which show
+/// every wide gap, and come out the same in whatever order the numbers are added.
+struct NumberBin {
+  Extent<float> range;
+  int64_t count = 0;
+
+  /// In the order of the numbers.
+  static uint32_t index_of(float number) {
+    constexpr uint32_t first_positive = 256;
+    const uint32_t exponent = (std::bit_cast<uint32_t>(number) >> 23U) % first_positive;
+    return number < 0 ? first_positive - 1 - exponent : first_positive + exponent;
+  }
+
+  void add(const NumberBin& other) {
+    range.add(other.range);
+    count += other.count;
+  }
+};
+
+/// The numbers that are no outliers, as one bin. `bins` are in order, and none is empty. The
+/// outliers are one number, or fewer than `max_share` of all.
+NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
+
+/// What is too far from this range of usual numbers.
+Outliers outliers_beyond(const Extent<float>& usual);
+
+}  // namespace edl
