@@ -7,6 +7,9 @@
 namespace edl {
 namespace {
 
+/// The mean of fewer values than this is off by over a quarter of their deviation.
+constexpr int64_t least_rows_to_measure = 16;
+
 class BatchNorm final : public Operation {
  public:
   BatchNorm(int64_t channels, float epsilon)
@@ -47,7 +50,8 @@ class BatchNorm final : public Operation {
     const Floats offsets = sums.first(channels_);
     const Floats slopes = sums.last(channels_);
     const auto count = static_cast<float>(rows(work));
-    const float share = uses_minibatch(work) ? 1 / count : 0;
+    const bool measured = uses_minibatch(work);
+    const float share = measured ? 1 / count : 0;
     for (int64_t c = 0; c < channels_; ++c) {
       const auto report = [&](Tensor tensor, float value) {
         if (!work.weight_gradients[tensor].empty()) work.weight_gradients[tensor][c] = value;
@@ -56,7 +60,8 @@ class BatchNorm final : public Operation {
       report(bias, offsets[c]);
       report(weight, slopes[c] * inverse);
       report(running_mean, part(work, mean)[c]);
-      report(running_var, part(work, variance)[c] * count / std::max(count - 1, 1.0F));
+      const float spread = part(work, variance)[c];
+      report(running_var, measured ? spread * count / (count - 1) : spread);
       offsets[c] *= share;
       slopes[c] *= share * inverse * inverse;
     }
@@ -77,9 +82,12 @@ class BatchNorm final : public Operation {
     return 1 / std::sqrt(part(work, variance)[channel] + epsilon_);
   }
 
-  /// Frozen statistics are used in training too.
-  static bool uses_minibatch(const LayerWork& work) {
-    return work.training && !(work.frozen[running_mean] && work.frozen[running_var]);
+  /// Training uses the running statistics too when they are frozen, and when the minibatch is a
+  /// remnant too small to have statistics of its own. It then reports them unchanged.
+  [[nodiscard]] bool uses_minibatch(const LayerWork& work) const {
+    if (!work.training || (work.frozen[running_mean] && work.frozen[running_var])) return false;
+    const bool is_remnant = 2 * work.records <= work.max_records;
+    return rows(work) >= (is_remnant ? least_rows_to_measure : 2);
   }
 
   /// One pass, centred on the mean of a sample so that the squares do not cancel.

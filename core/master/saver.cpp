@@ -7,6 +7,7 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/checkpoint/receipt.h"
+#include "core/protocol/divergence.h"
 #include "core/protocol/failure.h"
 
 namespace edl {
@@ -15,6 +16,8 @@ namespace {
 // Even if training stood still for all the time that a checkpoint takes, it would lose under 2%.
 constexpr double training_per_saving = 60;
 constexpr Seconds shortest_interval{5};
+/// Bounds the training that a fault can cost, however slow the disk is.
+constexpr Seconds longest_interval{600};
 /// Faults come in bursts, and a job that saves less often than it goes back never gets anywhere.
 constexpr Seconds first_interval_after_rollback{0.5};
 
@@ -22,7 +25,7 @@ constexpr int attempts_before_giving_up = 3;
 constexpr Seconds pause_after_failure{1};
 
 /// A finite gradient can still overflow a weight, and that must not displace a good checkpoint.
-void refuse_overflowed(const CommitRequest& request) {
+void refuse_overflowed(const Plan& plan, const CommitRequest& request) {
   const auto finite_weights = [](const Blob& piece) { return all_finite(piece.as<float>()); };
   const auto finite_rows = [](const std::string& text) { return receipt_from_text(text).finite; };
   if (!std::ranges::all_of(request.dense.weights, finite_weights) ||
@@ -30,7 +33,7 @@ void refuse_overflowed(const CommitRequest& request) {
     throw JobFailure({.code = "not_finite",
                       .message = fmt::format("the weights are not finite at version {}",
                                              with_commas(request.state.version)),
-                      .hint = "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`"});
+                      .hint = divergence_hint(plan, request.state.version)});
   }
 }
 
@@ -57,7 +60,8 @@ void Saver::set_timer(Seconds cost) {
   if (options.every_seconds) {
     due_at_ = context_.outbox.now + Seconds(*options.every_seconds);
   } else if (!options.every_steps) {
-    due_at_ = context_.outbox.now + std::max(least_interval_, training_per_saving * cost);
+    due_at_ = context_.outbox.now +
+              std::clamp(training_per_saving * cost, least_interval_, longest_interval);
     least_interval_ = std::min(2 * least_interval_, shortest_interval);
   }
 }
@@ -71,6 +75,8 @@ void Saver::begin(const TrainingState& state) {
   const Plan& plan = context_.around.plan;
   const size_t shards = context_.shards.servers().size();
   const size_t slots = plan.optimization.dense.optimizer->slots().size();
+  // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
+  const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
   ++serial_;
   Attempt& attempt = attempt_.emplace(
       Attempt{.request = {.checkpoints = plan.checkpoints_folder(),
@@ -82,7 +88,7 @@ void Saver::begin(const TrainingState& state) {
                           .optimization = &plan.optimization,
                           .dense = {.weights = std::vector<Blob>(shards),
                                     .slots = std::vector(slots, std::vector<Blob>(shards))},
-                          .keep = plan.job.checkpoint.keep},
+                          .keep = keep},
               .arrived = std::vector<bool>(shards),
               .missing = shards,
               .began = context_.outbox.now});
@@ -148,8 +154,9 @@ void Saver::commit_in_background(Attempt& attempt, std::string error) {
   auto result = std::make_shared<Result>(Result{.error = std::move(error)});
   context_.outbox.run(
       LongWork::Lane::background,
-      [&files = context_.around.files, &request = attempt.request, result] {
-        refuse_overflowed(request);
+      [&plan = context_.around.plan, &files = context_.around.files, &request = attempt.request,
+       result] {
+        refuse_overflowed(plan, request);
         try {
           if (result->error.empty()) {
             result->committed = commit(files, request);

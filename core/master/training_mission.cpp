@@ -10,6 +10,7 @@
 #include "core/master/pace.h"
 #include "core/master/progress_meter.h"
 #include "core/master/saver.h"
+#include "core/protocol/divergence.h"
 #include "core/protocol/failure.h"
 
 namespace edl {
@@ -19,6 +20,12 @@ namespace {
 constexpr Seconds lease_horizon{0.5};
 /// The rest is for the steps already leased, and for the checkpoint.
 constexpr double usable_memory_share = 0.8;
+
+LossWatch loss_watch_of(const wire::ShardStatus& shard) {
+  LossWatch watch{.high_loss_steps = shard.high_loss_steps()};
+  if (shard.has_least_relative_loss()) watch.least_relative_loss = shard.least_relative_loss();
+  return watch;
+}
 
 /// Leads training from boundary to boundary. At each the cluster is still: it may be evaluated,
 /// shown to callbacks and saved, in that order.
@@ -123,6 +130,7 @@ class TrainingMission final : public Mission {
   }
 
   Stage lease() {
+    watch_loss();
     watch_memory();
     const int64_t position = context_.shards.position();
     const bool timer_rang = saver_.due() && dealer_->leased_end() > state_.version;
@@ -152,6 +160,13 @@ class TrainingMission final : public Mission {
         std::max<int64_t>(0, note.version - 1), milestones_.schedule().last_version());
     note.workers = std::ssize(context_.roster.crew());
     context_.journal.progress(note);
+  }
+
+  void watch_loss() const {
+    for (const wire::ShardStatus& shard : context_.shards.statuses()) {
+      const LossWatch watch = loss_watch_of(shard);
+      if (watch.has_diverged()) fail_diverged(plan_, watch, shard.version());
+    }
   }
 
   void watch_memory() {
@@ -188,7 +203,12 @@ class TrainingMission final : public Mission {
     state_.epoch_loss_sum += totals.loss_sum() - counted_.loss_sum();
     counted_ = totals;
     unsaved_ = true;
-    wants_save_ = saver_.due() || milestones_.wants_checkpoint(state_.version);
+    const LossWatch watch = loss_watch_of(context_.shards.hindmost());
+    state_.least_relative_loss = watch.least_relative_loss;
+    state_.high_loss_steps = watch.high_loss_steps;
+    // While the loss is high, the newest checkpoint stays the one from before it rose.
+    wants_save_ = watch.high_loss_steps == 0 &&
+                  (saver_.due() || milestones_.wants_checkpoint(state_.version));
     const bool ends_epoch = milestones_.ends_epoch(state_.version);
     const bool has_no_point = ends_epoch && meter_.version() <= epoch_began_;
     if ((is_ending() || has_no_point) && state_.version > meter_.version()) note_progress();
@@ -269,6 +289,10 @@ class TrainingMission final : public Mission {
   [[nodiscard]] bool is_ending() const { return stopping_ || milestones_.is_over(state_); }
 
   Stage save() {
+    if (unsaved_ && milestones_.is_over(state_)) {
+      const LossWatch watch = loss_watch_of(context_.shards.hindmost());
+      if (watch.ends_badly(plan_, state_.version)) fail_diverged(plan_, watch, state_.version);
+    }
     if (unsaved_ && (wants_save_ || is_ending())) {
       if (!saver_.can_begin()) return Stage::saving;
       saver_.begin(state_);

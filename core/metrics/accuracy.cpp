@@ -6,7 +6,7 @@
 namespace edl {
 namespace {
 
-/// How many classes come before the true one, with ties broken as `predicted_class` breaks them.
+/// How many classes come before the true one, with ties broken as `likeliest_class` breaks them.
 int64_t classes_ahead(const ScoredRecord& record) {
   const size_t truth = record.true_class();
   const float own = record.outputs[truth];
@@ -25,9 +25,14 @@ size_t predicted_class(std::span<const float> probabilities) {
   return std::ranges::max_element(probabilities) - probabilities.begin();
 }
 
+size_t likeliest_class(std::span<const float> logits) {
+  if (logits.size() == 1) return logits[0] > 0 ? 1 : 0;
+  return std::ranges::max_element(logits) - logits.begin();
+}
+
 Metric accuracy_metric(const Schema& /*schema*/) {
   return mean_metric(/*higher_is_better=*/true, [](const ScoredRecord& record) {
-    return predicted_class(record.outputs) == record.true_class() ? 1 : 0;
+    return likeliest_class(record.outputs) == record.true_class() ? 1 : 0;
   });
 }
 

@@ -10,13 +10,12 @@ namespace edl {
 namespace {
 
 constexpr size_t floats_per_guess = 3;
-constexpr size_t score_bins = 8192;
+constexpr size_t score_bins = 32768;
 
-/// Bins are even in the logit, since the probabilities of clicks crowd near zero.
-size_t bin_of(double probability) {
-  constexpr double widest_logit = 16;
-  const double logit = std::log(probability) - std::log1p(-probability);
-  const double place = (std::clamp(logit / widest_logit, -1.0, 1.0) + 1) / 2;
+/// Bins are even among small logits, and widen in proportion among large ones.
+size_t bin_of(double logit) {
+  constexpr double widest_asinh = 12;  // Of a logit of about 80,000.
+  const double place = (std::clamp(std::asinh(logit) / widest_asinh, -1.0, 1.0) + 1) / 2;
   return static_cast<size_t>(place * (score_bins - 1));
 }
 
@@ -32,7 +31,7 @@ std::vector<float> keep_guesses(const Scored& scored) {
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
     const float guess = record.is_binary() ? record.outputs[0]
-                                           : static_cast<float>(predicted_class(record.outputs));
+                                           : static_cast<float>(likeliest_class(record.outputs));
     if (std::isnan(guess)) continue;
     guesses.insert(guesses.end(), {record.label, static_cast<float>(record.weight), guess});
   }
@@ -52,12 +51,13 @@ bool Breakdown::add(std::span<const float> guesses) {
   for (; guesses.size() >= floats_per_guess; guesses = guesses.subspan(floats_per_guess)) {
     const float weight = guesses[1];
     const float guess = guesses[2];
-    if (!is_class(guesses[0]) || !is_class(guess) || !std::isfinite(weight)) return false;
+    const bool is_guess = bins_.empty() ? is_class(guess) : !std::isnan(guess);
+    if (!is_class(guesses[0]) || !is_guess || !std::isfinite(weight)) return false;
     const auto label = static_cast<size_t>(guesses[0]);
     if (bins_.empty()) {
       confusion_[label][static_cast<size_t>(guess)] += weight;
     } else {
-      confusion_[label][predicted_class({&guess, 1})] += weight;
+      confusion_[label][likeliest_class({&guess, 1})] += weight;
       bins_[bin_of(guess)][label] += weight;
     }
   }
@@ -75,6 +75,7 @@ std::vector<std::array<double, 2>> Breakdown::roc() const {
   std::array<double, 2> above{};
   std::array<double, 2> at{};
   for (const auto& bin : std::views::reverse(bins_)) {
+    if (bin[0] == 0 && bin[1] == 0) continue;
     for (const int label : {0, 1}) {
       above[label] += bin[label];
       at[label] = std::round(above[label] / total[label] * parts) / parts;

@@ -17,7 +17,7 @@ inline constexpr int64_t max_breakdown_classes = 100;
 bool has_breakdown(const Schema& schema);
 
 /// Three floats per record: its class, its weight, and the predicted class or, with two classes,
-/// the probability of the positive one.
+/// the logit. `scored.outputs` are logits.
 std::vector<float> keep_guesses(const Scored& scored);
 
 class Breakdown {

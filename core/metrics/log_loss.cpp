@@ -1,7 +1,6 @@
 // The mean of -log(probability of the true class), whatever loss the model trains on.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/metrics/metric.h"
 
@@ -10,11 +9,14 @@ namespace edl {
 Metric log_loss_metric(const Schema& /*schema*/) {
   return mean_metric(/*higher_is_better=*/false, [](const ScoredRecord& record) {
     const size_t truth = record.true_class();
-    double probability = record.outputs[record.is_binary() ? 0 : truth];
-    if (record.is_binary() && truth == 0) probability = 1 - probability;
-    // Closer to 1 than this a float cannot get, so a sure and wrong answer costs 15.9.
-    constexpr double least = std::numeric_limits<float>::epsilon();
-    return -std::log(std::clamp(probability, least, 1 - least));
+    if (record.is_binary()) {
+      const double error = truth == 1 ? -record.outputs[0] : record.outputs[0];
+      return std::max(error, 0.0) + std::log1p(std::exp(-std::abs(error)));
+    }
+    const double largest = std::ranges::max(record.outputs);
+    double total = 0;
+    for (const float logit : record.outputs) total += std::exp(logit - largest);
+    return std::log(total) + (largest - record.outputs[truth]);
   });
 }
 

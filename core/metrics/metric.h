@@ -1,4 +1,5 @@
 // The built-in metrics, and what they share. Each is a function here and a row in metric_set.cpp.
+// For classes they are given logits as `Scored::outputs`, since rounded probabilities tie.
 #pragma once
 
 #include <cstddef>
@@ -41,6 +42,8 @@ struct ScoredRecord {
 
 /// From a binary task's one probability, or one per class. A tie goes to the earlier class.
 size_t predicted_class(std::span<const float> probabilities);
+/// The same from logits.
+size_t likeliest_class(std::span<const float> logits);
 
 /// Undefined when `whole` is zero.
 inline std::optional<double> ratio_of(double part, double whole) {
@@ -62,7 +65,7 @@ Metric mean_metric(bool higher_is_better, Value value) {
               .sum_count = 2, .higher_is_better = higher_is_better, .add = add, .finish = finish}};
 }
 
-/// Appends two floats for each record of a binary task that weighs anything: its score, and its
+/// Appends two floats for each record of a binary task that weighs anything: its logit, and its
 /// weight, negated for the negative class.
 void keep_scores(const Scored& scored, std::vector<float>& scores);
 

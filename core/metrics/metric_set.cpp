@@ -109,9 +109,9 @@ MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema
     const std::string name = lowercase(written);
     if (name == "loss") continue;
     if (const auto plugged = hooks.metrics.find(written); plugged != hooks.metrics.end()) {
-      include(written, {.summed = plugged->second});
+      include(written, {.summed = plugged->second}, /*from_plugin=*/true);
     } else if (std::optional<Metric> metric = built_in_metric(name, schema)) {
-      include(name, std::move(*metric));
+      include(name, std::move(*metric), /*from_plugin=*/false);
     } else {
       problems.errors.push_back(refused_metric(written, schema, hooks));
     }
@@ -119,12 +119,14 @@ MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema
   problems.throw_if_errors();
 }
 
-void MetricSet::include(std::string name, Metric metric) {
+void MetricSet::include(std::string name, Metric metric, bool from_plugin) {
   if (find(name) != nullptr) return;
   keeps_scores_ = keeps_scores_ || metric.rank != nullptr;
   const size_t first_sum = std::exchange(sum_count_, sum_count_ + metric.summed.sum_count);
-  members_.push_back(
-      {.name = std::move(name), .metric = std::move(metric), .first_sum = first_sum});
+  members_.push_back({.name = std::move(name),
+                      .metric = std::move(metric),
+                      .first_sum = first_sum,
+                      .from_plugin = from_plugin});
 }
 
 const MetricSet::Member* MetricSet::find(std::string_view name) const {
@@ -145,7 +147,8 @@ bool MetricSet::higher_is_better(std::string_view name) const {
 
 Tally MetricSet::empty_tally() const { return {.sums = std::vector<double>(sum_count_)}; }
 
-void MetricSet::add(const Scored& scored, double loss, Tally& tally) const {
+void MetricSet::add(const Scored& scored, std::span<const float> logits, double loss,
+                    Tally& tally) const {
   EDL_ASSERT(tally.sums.size() == sum_count_);
   if (scored.records == 0) return;
   tally.records += scored.records;
@@ -158,11 +161,14 @@ void MetricSet::add(const Scored& scored, double loss, Tally& tally) const {
   tally.sums[total_weight] += weight;
   for (const float output : scored.outputs) tally.sums[nan_outputs] += std::isnan(output) ? 1 : 0;
 
-  if (keeps_scores_) keep_scores(scored, tally.scores);
+  Scored with_logits = scored;
+  with_logits.outputs = logits;
+  if (keeps_scores_) keep_scores(with_logits, tally.scores);
   for (const Member& member : members_) {
     if (member.metric.rank != nullptr) continue;
     const SummedMetric& summed = member.metric.summed;
-    summed.add(scored, std::span(tally.sums).subspan(member.first_sum, summed.sum_count));
+    summed.add(member.from_plugin ? scored : with_logits,
+               std::span(tally.sums).subspan(member.first_sum, summed.sum_count));
   }
 }
 
@@ -186,7 +192,7 @@ MetricValues MetricSet::finish(const Tally& tally) const {
   EDL_ASSERT(tally.sums.size() == sum_count_);
   const std::span<const double> sums = tally.sums;
   MetricValues values = {{"loss", if_finite(ratio_of(sums[weighted_loss], sums[total_weight]))}};
-  for (const auto& [name, metric, first_sum] : members_) {
+  for (const auto& [name, metric, first_sum, from_plugin] : members_) {
     std::optional<double> value;
     if (tally.records > 0 && sums[nan_outputs] == 0) {
       value = metric.rank != nullptr

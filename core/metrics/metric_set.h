@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,8 +30,8 @@ class MetricSet {
   [[nodiscard]] bool higher_is_better(std::string_view name) const;
 
   [[nodiscard]] Tally empty_tally() const;
-  /// `loss` is the weighted mean over the minibatch.
-  void add(const Scored& scored, double loss, Tally& tally) const;
+  /// `logits` and `loss` are as in an `Inference`.
+  void add(const Scored& scored, std::span<const float> logits, double loss, Tally& tally) const;
   /// False, with nothing changed, when `part` is not a tally of this set.
   [[nodiscard]] bool merge(const Tally& part, Tally& total) const;
   /// A metric is undefined without records, after an output that is NaN, and when not finite.
@@ -41,9 +42,10 @@ class MetricSet {
     std::string name;
     Metric metric;
     size_t first_sum = 0;
+    bool from_plugin = false;  // Then it is given probabilities, and else logits.
   };
 
-  void include(std::string name, Metric metric);
+  void include(std::string name, Metric metric, bool from_plugin);
   [[nodiscard]] const Member* find(std::string_view name) const;
 
   std::vector<Member> members_;  // Without the loss.

@@ -12,7 +12,7 @@ using ClassScore = std::optional<double> (*)(std::span<const double> counts);
 void count_classes(const Scored& scored, std::span<double> sums) {
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
-    const size_t predicted = predicted_class(record.outputs);
+    const size_t predicted = likeliest_class(record.outputs);
     const size_t actual = record.true_class();
     sums[predicted * count_columns + predicted_column] += record.weight;
     sums[actual * count_columns + actual_column] += record.weight;

@@ -34,6 +34,8 @@ class GraphNetwork final : public Network {
     work_.scratch = &scratch_;
     work_.spare_pass = &spare_pass_;
     work_.lookup = &lookup_;
+    work_.max_records = options.max_records;
+    logits_.reserve(options.max_records * graph_->schema.output_width());
   }
 
   const TableIds& ids(const Minibatch& minibatch) override { return lookup_.gather(minibatch); }
@@ -74,15 +76,18 @@ class GraphNetwork final : public Network {
 
     const Schema& schema = graph_->schema;
     const Floats outputs = at(plan_.steps.back().output);
+    if (schema.task == Task::regression) {
+      for (float& x : outputs) x = static_cast<float>(schema.label_mean + (schema.label_scale * x));
+      return {.outputs = outputs, .logits = outputs, .loss = loss};
+    }
+    logits_.assign(outputs.begin(), outputs.end());
     if (schema.task == Task::multiclass) {
       softmax_rows(outputs, schema.output_width(), outputs);
-    } else if (schema.task == Task::binary) {
-      // The vectorised sigmoid is coarse in its tails, where a log loss or a ranking looks closely.
-      for (float& x : outputs) x = static_cast<float>(1 / (1 + std::exp(-double{x})));
     } else {
-      for (float& x : outputs) x = static_cast<float>(schema.label_mean + (schema.label_scale * x));
+      // The vectorised sigmoid is coarse in its tails, where the probabilities of rare events lie.
+      for (float& x : outputs) x = static_cast<float>(1 / (1 + std::exp(-double{x})));
     }
-    return {outputs, loss};
+    return {.outputs = outputs, .logits = logits_, .loss = loss};
   }
 
   std::vector<LayerTime> take_layer_times() override {
@@ -242,6 +247,7 @@ class GraphNetwork final : public Network {
 
   RandomKey key_;
   ConstFloats weights_;
+  std::vector<float> logits_;
   LayerWork work_;
   Pass spare_pass_;
   std::vector<std::pair<Floats, Floats>> additions_;  // A gradient, and the sum that it joins.

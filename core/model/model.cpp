@@ -1,6 +1,7 @@
 #include "core/model/model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -97,6 +98,26 @@ const Graph& Model::graph() const { return parts_->graph; }
 const StateLayout& Model::layout() const { return parts_->graph.layout; }
 const std::string& Model::loss() const { return parts_->loss.name; }
 std::string Model::summary() const { return summary_of(parts_->graph); }
+
+double Model::baseline_loss(const Minibatch& minibatch) const {
+  const Schema& schema = graph().schema;
+  const std::vector<float> zeros(schema.output_width());
+  std::vector<float> gradient(zeros.size());
+  const auto loss_at = [&](float label) {
+    return std::abs(parts_->loss.loss(zeros, label, gradient));
+  };
+  // A standardised label of 1 is a usual one, so labels that happen to be near 0 set no standard.
+  const double usual = std::max(loss_at(0), loss_at(1));
+  if (schema.task != Task::regression) return usual;
+  double sum = 0;
+  double total_weight = 0;
+  for (int64_t record = 0; record < minibatch.records; ++record) {
+    const double weight = minibatch.weights.empty() ? 1 : minibatch.weights[record];
+    sum += weight * loss_at(minibatch.labels[record]);
+    total_weight += weight;
+  }
+  return std::max(usual, sum / total_weight);
+}
 
 std::unique_ptr<Network> Model::make_network(const NetworkOptions& options) const {
   return make_graph_network({parts_, &parts_->graph}, parts_->loss.loss, options);

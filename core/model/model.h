@@ -38,6 +38,9 @@ class Model {
   [[nodiscard]] const StateLayout& layout() const;
   [[nodiscard]] const std::string& loss() const;
 
+  /// About the loss on these records of a model that has learnt nothing, and gives zeros.
+  [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
+
   /// For people: a line per layer, with its output shape and parameters.
   [[nodiscard]] std::string summary() const;
 

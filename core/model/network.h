@@ -43,6 +43,9 @@ struct Inference {
   /// [records, output width]: probabilities (binary: of the positive class), or regression values
   /// in the label's own units. Valid until the next call.
   std::span<const float> outputs;
+  /// The same before the softmax or sigmoid, which round sure answers to 0 and 1. For a regression,
+  /// the outputs.
+  std::span<const float> logits;
   double loss = 0;  // The weighted mean over the records, when they have labels.
 };
 

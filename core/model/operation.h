@@ -15,6 +15,7 @@ struct LayerWork : Pass {
   Floats saved;       // Kept from the forward pass to the backward one.
   bool relu = false;  // The ReLU that follows is part of this layer: see `Traits::fuses_relu`.
   std::vector<bool> frozen;  // Per weight.
+  int64_t max_records = 0;   // In a full minibatch.
   Scratch* scratch = nullptr;
   Pass* spare_pass = nullptr;  // For handing on a changed copy without allocating.
 

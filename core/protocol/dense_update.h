@@ -13,10 +13,16 @@
 
 namespace edl {
 
+struct Plan;
+
 struct WeightedGradient {
   const float* values = nullptr;
   float weight = 1;
 };
+
+/// How much of their momentum running statistics get in a step of `records`: all of it from half a
+/// full step on, and below that in proportion, so that a few records cannot outweigh many.
+float momentum_share(const Plan& plan, int64_t records);
 
 /// Works on one range of the flat vector, and all pointers are to the start of that range.
 class DenseUpdate {
@@ -32,6 +38,7 @@ class DenseUpdate {
     const float* before = nullptr;
     float* after = nullptr;
     std::span<const std::span<float>> state;  // Per slot of the optimizer.
+    float momentum_share = 1;
   };
 
   /// Takes a step along `scale` times the sum of the terms. Running statistics move towards their

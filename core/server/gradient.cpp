@@ -14,7 +14,10 @@ std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, 
   const wire::Push& header = push.header.push();
   if (!std::isfinite(header.weight()) || header.weight() < 0) return std::nullopt;
   if (header.records() < 0 || header.records() > UINT32_MAX) return std::nullopt;
-  Gradient gradient{.records = header.records(), .weight = header.weight(), .loss = header.loss()};
+  Gradient gradient{.records = header.records(),
+                    .weight = header.weight(),
+                    .loss = header.loss(),
+                    .baseline_loss = header.baseline_loss()};
   if (gradient.weight == 0) return gradient;
 
   if (push.frames.size() != 3) return std::nullopt;

@@ -15,6 +15,7 @@ struct Gradient {
   int64_t records = 0;
   double weight = 0;  // Without any, the blobs are empty.
   double loss = 0;
+  double baseline_loss = 0;
   Blob dense;
   Blob ids;
   Blob rows;

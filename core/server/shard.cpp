@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/checkpoint/catalog.h"
 #include "core/checkpoint/load.h"
 
 namespace edl {
@@ -51,6 +52,10 @@ Shard::Shard(const Surroundings& around, const wire::Launch& launch, const Shard
                          .weights = current_.as<float>(),
                          .slots = state_views_,
                          .tables = &tables_});
+  if (launch.checkpoint().empty()) return;
+  const TrainingState state = open_checkpoint(around.files, launch.checkpoint()).manifest.state;
+  loss_watch_ = {.least_relative_loss = state.least_relative_loss,
+                 .high_loss_steps = state.high_loss_steps};
 }
 
 bool Shard::holds(int64_t version) const {
@@ -102,23 +107,30 @@ UpdateStep Shard::update_step(const OptimizerChoice& choice, float rate_divisor)
 }
 
 void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
+  int64_t records = 0;
   double total_weight = 0;
+  double loss_sum = 0;
+  double baseline_sum = 0;
   for (const Gradient& slot : slots) {
+    records += slot.records;
     total_weight += slot.weight;
-    totals_.set_records(totals_.records() + slot.records);
-    totals_.set_loss_sum(totals_.loss_sum() + (slot.loss * slot.weight));
+    loss_sum += slot.loss * slot.weight;
+    baseline_sum += slot.baseline_loss * slot.weight;
   }
+  totals_.set_records(totals_.records() + records);
   totals_.set_weight(totals_.weight() + total_weight);
+  totals_.set_loss_sum(totals_.loss_sum() + loss_sum);
+  if (baseline_sum > 0) loss_watch_.add_step(loss_sum / baseline_sum);
 
   collect_terms(slots);
-  step_dense(total_weight, rate_divisor);
+  step_dense(records, total_weight, rate_divisor);
   step_tables(slots, total_weight, rate_divisor);
   folded_ = {};
   ++updates_;
   ++version_;
 }
 
-void Shard::step_dense(double total_weight, float rate_divisor) {
+void Shard::step_dense(int64_t records, double total_weight, float rate_divisor) {
   previous_ = current_;  // First, so that the oldest buffer can be the one that is used next.
   if (terms_.empty()) return;
 
@@ -131,7 +143,8 @@ void Shard::step_dense(double total_weight, float rate_divisor) {
                 update_step(plan.optimization.dense, rate_divisor),
                 {.before = previous_.as<float>().data(),
                  .after = current_.as<float>().data(),
-                 .state = state_views_});
+                 .state = state_views_,
+                 .momentum_share = momentum_share(plan, records)});
 }
 
 void Shard::step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor) {

@@ -6,6 +6,7 @@
 
 #include "core/job/schedule.h"
 #include "core/protocol/dense_update.h"
+#include "core/protocol/divergence.h"
 #include "core/protocol/member.h"
 #include "core/server/gradient.h"
 #include "core/table/table_set.h"
@@ -22,14 +23,18 @@ class Shard {
   [[nodiscard]] bool holds(int64_t version) const;
   [[nodiscard]] FloatRange range() const { return range_; }
   [[nodiscard]] const wire::Totals& totals() const { return totals_; }
+  [[nodiscard]] const LossWatch& loss_watch() const { return loss_watch_; }
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
 
   [[nodiscard]] const Blob& weights(int64_t version) const;
   [[nodiscard]] Blob rows(int64_t version, const RowRequest& request, bool unseen_zeros) const;
 
-  /// False while a checkpoint that is being written needs the tables to stay as they are.
-  [[nodiscard]] bool can_step() const { return !tables_.snapshot_is_full(); }
+  /// False while a checkpoint that is being written needs the tables to stay as they are, and for
+  /// good once training has diverged, so that the version of that does not depend on timing.
+  [[nodiscard]] bool can_step() const {
+    return !tables_.snapshot_is_full() && !loss_watch_.has_diverged();
+  }
 
   /// Adds the dense parts of a step's first slots ahead of time, and lets go of them.
   void fold(std::span<Gradient> first_slots);
@@ -47,7 +52,7 @@ class Shard {
  private:
   void collect_terms(std::span<const Gradient> slots);
   [[nodiscard]] UpdateStep update_step(const OptimizerChoice& choice, float rate_divisor) const;
-  void step_dense(double total_weight, float rate_divisor);
+  void step_dense(int64_t records, double total_weight, float rate_divisor);
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
 
   Surroundings around_;
@@ -60,6 +65,7 @@ class Shard {
   int64_t version_;
   int64_t updates_ = 0;  // That the optimizer's state has seen.
   wire::Totals totals_;
+  LossWatch loss_watch_;
 
   // Workers read these in place, so a step writes a new blob and never changes an old one.
   Blob current_;

@@ -9,19 +9,21 @@
 #include "core/base/text.h"
 #include "core/metrics/breakdown.h"
 #include "core/optim/clip.h"
+#include "core/protocol/divergence.h"
 #include "core/protocol/failure.h"
 
 namespace edl {
 namespace {
 
-[[noreturn]] void fail_not_finite(double loss, MinibatchNumber number, int64_t version) {
+[[noreturn]] void fail_not_finite(double loss, MinibatchNumber number, int64_t version,
+                                  std::string hint) {
   std::string what = std::isnan(loss) ? "the loss is NaN" : "the loss is infinite";
   if (std::isfinite(loss)) what = "the gradient is not finite";
   throw JobFailure({.code = "not_finite",
                     .message = fmt::format(
                         "{} at version {}, in minibatch {} of pass {}; it was not applied", what,
                         with_commas(version), with_commas(number.index), number.pass + 1),
-                    .hint = "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`"});
+                    .hint = std::move(hint)});
 }
 
 WeightsView view_of(const Weights& weights) {
@@ -75,6 +77,9 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   data->expect(next.pass, next.index);
   if (minibatch_.records == 0) return;
   if (transform_) transform_(minibatch_);
+  if (source == Source::scoring) true_labels_ = minibatch_.labels;
+  const Outliers& outliers = plan_.features.parts().label.outliers;
+  for (float& label : minibatch_.labels) label = outliers.replace(label);
   routes_.plan(network_->ids(minibatch_));
 }
 
@@ -101,8 +106,9 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version, EarlyPa
                                    .ready = early != nullptr ? &ready : nullptr});
   if (!std::isfinite(gradient.loss) || !all_finite(gradient.dense.as<float>()) ||
       !all_finite(rows.as<float>())) {
-    fail_not_finite(gradient.loss, number_, version);
+    fail_not_finite(gradient.loss, number_, version, divergence_hint(plan_, version, &minibatch_));
   }
+  gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);
   if (const std::optional<double> max_norm = plan_.optimization.clip_norm) {
     clip(gradient, rows, *max_norm);
   }
@@ -140,19 +146,20 @@ void Engine::tally(const Inference& inference, wire::MinibatchScores& scores) {
   const Schema& schema = plan_.features.schema();
   Tally tally = plan_.metrics.empty_tally();
   if (minibatch_.records > 0) {
-    std::vector<float> labels = minibatch_.labels;
+    std::vector<float> labels = true_labels_;
     if (schema.task == Task::regression) {
       for (float& label : labels) {
         label = static_cast<float>(schema.label_mean + (schema.label_scale * label));
       }
     }
-    const Scored scored{.records = minibatch_.records,
-                        .width = schema.output_width(),
-                        .outputs = inference.outputs,
-                        .labels = labels,
-                        .weights = minibatch_.weights};
-    plan_.metrics.add(scored, inference.loss, tally);
+    Scored scored{.records = minibatch_.records,
+                  .width = schema.output_width(),
+                  .outputs = inference.outputs,
+                  .labels = labels,
+                  .weights = minibatch_.weights};
+    plan_.metrics.add(scored, inference.logits, inference.loss, tally);
     if (plan_.purpose == Purpose::train && has_breakdown(schema)) {
+      scored.outputs = inference.logits;
       const std::vector<float> guesses = keep_guesses(scored);
       scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
     }

@@ -31,6 +31,7 @@ struct MinibatchGradient {
   int64_t records = 0;
   double weight = 0;  // Without any, there is no gradient.
   double loss = 0;
+  double baseline_loss = 0;
   Blob dense;
   std::vector<Blob> rows;
 };
@@ -70,6 +71,7 @@ class Engine {
 
   MinibatchNumber number_;
   Minibatch minibatch_;
+  std::vector<float> true_labels_;  // For the metrics. The loss sees stand-ins for outliers.
   RowRoutes routes_;
   std::vector<std::span<float>> clipped_parts_;
 };

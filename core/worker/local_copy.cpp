@@ -27,7 +27,9 @@ void LocalCopy::follow(const MinibatchGradient& gradient) {
     Blob after = around_.allocator.allocate(weights_->size());
     update_.apply({&term, 1}, 1, *optimization.plain_sgd,
                   {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
-                  {.before = weights_->as<float>().data(), .after = after.as<float>().data()});
+                  {.before = weights_->as<float>().data(),
+                   .after = after.as<float>().data(),
+                   .momentum_share = momentum_share(around_.plan, gradient.records)});
     weights_ = std::move(after);
   }
   for (int64_t& version : versions_) ++version;

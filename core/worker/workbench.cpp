@@ -198,6 +198,7 @@ void Workbench::push(const MinibatchGradient& gradient, int64_t step, int64_t sl
     push.set_records(gradient.records);
     push.set_weight(gradient.weight);
     push.set_loss(gradient.loss);
+    push.set_baseline_loss(gradient.baseline_loss);
     if (gradient.weight == 0) continue;
     const RowRoutes::Route& route = engine_->routes().route(shard);
     push.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());

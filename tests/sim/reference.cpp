@@ -88,7 +88,7 @@ class SerialTrainer {
       for (int64_t slot = 0; slot < schedule_.slots_in(step); ++slot) {
         records += slots.emplace_back(compute(schedule_.minibatch(step, slot))).records;
       }
-      step_dense(step, mean_dense(slots, records));
+      step_dense(step, mean_dense(slots, records), records);
       step_tables(step, slots, records);
     }
     return state_;
@@ -139,14 +139,18 @@ class SerialTrainer {
             .learning_rate = choice.learning_rate(step, schedule_.last_version())};
   }
 
-  void step_dense(int64_t step, const std::vector<float>& mean) {
+  void step_dense(int64_t step, const std::vector<float>& mean, double records) {
+    const int64_t full =
+        std::min(plan_.train.records, schedule_.max_slots() * plan_.job.train.minibatch_size);
+    const float share = std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
     for (const TensorSpec& tensor : layout_.tensors) {
       if (tensor.frozen) continue;
       const auto weights = std::span(state_.dense).subspan(tensor.offset, tensor.size());
       const auto gradient = std::span(mean).subspan(tensor.offset, tensor.size());
-      if (const std::optional<float> momentum = tensor.momentum) {
+      if (tensor.momentum) {
+        const float momentum = *tensor.momentum * share;
         for (size_t i = 0; i < weights.size(); ++i) {
-          weights[i] = std::fma(*momentum, gradient[i], (1 - *momentum) * weights[i]);
+          weights[i] = std::fma(momentum, gradient[i], (1 - momentum) * weights[i]);
         }
         continue;
       }
@@ -226,7 +230,7 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
                       .width = schema.output_width(),
                       .outputs = inference.outputs,
                       .labels = minibatch.labels},
-                     inference.loss, part);
+                     inference.logits, inference.loss, part);
     EDL_ASSERT(plan.metrics.merge(part, total));
   }
   return plan.metrics.finish(total);

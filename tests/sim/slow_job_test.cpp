@@ -104,4 +104,15 @@ TEST_CASE("after a slow spell a frozen worker is raced as soon as before") {
   CHECK(went_on - frozen < Seconds(0.5));
 }
 
+TEST_CASE("however long a checkpoint takes, the next one is due within ten minutes") {
+  Rig rig("linear", 200, {"train.minibatch_size = 2", "cluster.workers = 1"}, quick_weather);
+  // The first checkpoint begins within a minute, and waits for its snapshot until 100 s.
+  rig.world.tap = [&](NodeId, NodeId, Message& message) {
+    if (message.header.has_pull()) rig.world.slow_down_workers(Seconds(6));
+    return !message.header.has_snapshot() || rig.world.now() > Seconds(100);
+  };
+  rig.finish();
+  CHECK(standing_events(rig.files, "checkpoint").size() == 3);  // The last one ends the job.
+}
+
 }  // namespace edl::sim

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <doctest/doctest.h>
 
+#include "core/metrics/breakdown.h"
 #include "tests/support/mistake.h"
 #include "tests/support/reference_table.h"
 
@@ -24,6 +26,7 @@ struct ScoredData {
   std::vector<float> outputs;
   std::vector<float> labels;
   std::vector<float> weights;
+  bool are_probabilities = false;  // Else the outputs are logits, or a regression's.
 
   [[nodiscard]] Scored part(size_t first, size_t most) const {
     const size_t count = std::min(most, labels.size() - first);
@@ -37,12 +40,26 @@ struct ScoredData {
   }
 };
 
+/// Probabilities are kept off 0 and 1 as scikit-learn keeps them.
+std::vector<float> logits_of(const Scored& scored) {
+  constexpr double least = std::numeric_limits<float>::epsilon();
+  std::vector<float> logits;
+  for (const double output : scored.outputs) {
+    const double chance = std::clamp(output, least, 1 - least);
+    logits.push_back(
+        static_cast<float>(std::log(scored.width == 1 ? chance / (1 - chance) : chance)));
+  }
+  return logits;
+}
+
 /// As in a job: a tally per minibatch, merged in order.
 MetricValues score_all(const MetricSet& metrics, const ScoredData& data, size_t minibatch = 64) {
   Tally total = metrics.empty_tally();
   for (size_t first = 0; first < data.labels.size(); first += minibatch) {
     Tally part = metrics.empty_tally();
-    metrics.add(data.part(first, minibatch), 1, part);
+    const Scored scored = data.part(first, minibatch);
+    const std::vector<float> logits = logits_of(scored);
+    metrics.add(scored, data.are_probabilities ? logits : scored.outputs, 1, part);
     REQUIRE(metrics.merge(part, total));
   }
   return metrics.finish(total);
@@ -77,7 +94,8 @@ TEST_CASE("every metric equals scikit-learn's, with and without weights, however
     INFO(task.name);
     const int64_t classes = task.find("classes")->integer;
     ScoredData data{.outputs = test::floats_of(*task.find("outputs")),
-                    .labels = test::floats_of(*task.find("labels"))};
+                    .labels = test::floats_of(*task.find("labels")),
+                    .are_probabilities = classes > 0};
     check_against_table(*task.find("plain"), classes, data);
     data.weights = test::floats_of(*task.find("weights"));
     check_against_table(*task.find("weighted"), classes, data);
@@ -88,15 +106,16 @@ TEST_CASE("the loss weighs each minibatch by its records' weights") {
   const MetricSet metrics({}, schema_with(0), {});
   const ScoredData data{.outputs = {0, 0, 0, 0}, .labels = {0, 0, 0, 0}, .weights = {1, 2, 1, 0}};
   Tally tally = metrics.empty_tally();
-  metrics.add(data.part(0, 2), 1, tally);
-  metrics.add(data.part(2, 1), 5, tally);
-  metrics.add(data.part(3, 1), NAN, tally);  // The mean over no weight at all.
+  metrics.add(data.part(0, 2), data.part(0, 2).outputs, 1, tally);
+  metrics.add(data.part(2, 1), data.part(2, 1).outputs, 5, tally);
+  metrics.add(data.part(3, 1), data.part(3, 1).outputs, NAN,
+              tally);  // The mean over no weight at all.
   CHECK(tally.records == 4);
   CHECK(metrics.finish(tally).at(0).second == 2);
 }
 
 TEST_CASE("a metric is undefined when the records cannot decide it") {
-  const ScoredData negatives{.outputs = {0.1F, 0.2F}, .labels = {0, 0}};
+  const ScoredData negatives{.outputs = {-2, -1}, .labels = {0, 0}};
   for (const char* name : {"auc", "precision", "recall", "f1"}) {
     CHECK_FALSE(score_one(name, 2, negatives));
   }
@@ -122,6 +141,32 @@ TEST_CASE("equal outputs earn nothing: AUC is a half, and a tie goes to the earl
   CHECK(score_one("accuracy", 4, even) == 0.25);
   CHECK(score_one("top_1", 4, even) == 0.25);
   CHECK(score_one("top_3", 4, even) == 0.75);
+}
+
+TEST_CASE("logits that are too large for their probabilities to differ still rank and cost") {
+  for (const float offset : {-300.0F, 300.0F}) {
+    const ScoredData sure{.outputs = {offset + 4, offset + 3, offset + 2, offset + 1},
+                          .labels = {1, 1, 0, 0}};
+    CHECK(score_one("auc", 2, sure) == 1);
+    CHECK(score_one("log_loss", 2, sure).value() == doctest::Approx(150).epsilon(0.02));
+    Breakdown breakdown(schema_with(2));
+    REQUIRE(breakdown.add(keep_guesses(sure.part(0, 4))));
+    CHECK(std::ranges::count(breakdown.roc(), std::array{0.0, 1.0}) == 1);
+  }
+  const ScoredData third{.outputs = {500, 100, 200}, .labels = {2}};
+  CHECK(score_one("top_2", 3, third) == 1);
+  CHECK(score_one("log_loss", 3, third) == 300);
+  CHECK(score_one("accuracy", 2, {.outputs = {1e-9F}, .labels = {1}}) == 1);
+}
+
+TEST_CASE("a plug-in's metric is given probabilities, and not logits") {
+  Hooks hooks;
+  hooks.metrics["first"] = {
+      .sum_count = 1,
+      .add = [](const Scored& scored, std::span<double> sums) { sums[0] = scored.outputs[0]; },
+      .finish = [](std::span<const double> sums) { return std::optional(sums[0]); }};
+  const ScoredData data{.outputs = {0.25F}, .labels = {1}, .are_probabilities = true};
+  CHECK(score_all(MetricSet({"first"}, schema_with(2), hooks), data).at(1).second == 0.25);
 }
 
 TEST_CASE("a set is the loss and the task's usual metrics, or else those named, each once") {

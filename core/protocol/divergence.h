@@ -1,0 +1,35 @@
+// Telling when training has gone wrong, and what to blame.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/job/plan.h"
+
+namespace edl {
+
+/// Follows each step's relative loss, which is its loss over `Model::baseline_loss`. Checkpoints
+/// hold the two members, so a verdict depends on the steps alone, and not on faults or resumes.
+struct LossWatch {
+  std::optional<double> least_relative_loss;
+  /// Rises with each step whose relative loss is far above both 1 and the least, and halves with
+  /// any other. So a spike is forgotten, and a poor start that improves never counts.
+  int64_t high_loss_steps = 0;
+
+  void add_step(double relative_loss);
+
+  /// Whether the loss has been high for so long that no further step is worth taking.
+  [[nodiscard]] bool has_diverged() const;
+  /// Whether a model is useless if its training ends here, at `version`.
+  [[nodiscard]] bool ends_badly(const Plan& plan, int64_t version) const;
+};
+
+/// Throws the JobFailure of a run that has diverged, or ends badly, at `version`.
+[[noreturn]] void fail_diverged(const Plan& plan, const LossWatch& watch, int64_t version);
+
+/// Names the column to blame for a loss that is high or not finite at `version`, or else the
+/// learning rate. It reads the records of the last steps again. `failed` may be null.
+std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed = nullptr);
+
+}  // namespace edl
