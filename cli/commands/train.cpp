@@ -143,7 +143,9 @@ class TrainCommand final : public Command {
     if (!checkpoint && !passed_over.empty()) refuse_damaged_run(folder_->path(), passed_over[0]);
     if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);
     resumed_version_ = checkpoint->manifest.state.version;
-    return plan_resumed_run(check_training_job(table, console), table, *checkpoint, console);
+    Plan plan = plan_resumed_run(table, *checkpoint, console);
+    check_outputs(plan.job);  // The run may name inputs that the job does not.
+    return plan;
   }
 
   void check_outputs(const Job& job) {

@@ -14,6 +14,8 @@
 #include "cli/workspace/scoring_job.h"
 #include "core/base/shape.h"
 #include "core/base/text.h"
+#include "core/job/fitted_keys.h"
+#include "core/job/memory_need.h"
 
 namespace edl {
 namespace {
@@ -88,6 +90,7 @@ Plan Scoring::plan(Console& console) {
     given_job_ = read_given_job(given, console);
   }
 
+  expect_keys_fit_checkpoint(given, located_, purpose_);
   spec::Node table = scoring_job(recorded, given);
   for (const Diagnostic& warning : overruled_keys(given, table, job_.settings)) {
     console.warn(warning);
@@ -128,6 +131,7 @@ void Scoring::read_data(Plan& plan, Console& console) const {
     const int64_t minibatches = ceil_div(prepared.records, plan.job.train.minibatch_size);
     cluster.workers = std::clamp<int64_t>(minibatches, 1, cluster.workers);
   }
+  expect_to_fit(plan, usable_memory_bytes());
 }
 
 OutputGuard Scoring::output_guard(const Plan& plan) const {

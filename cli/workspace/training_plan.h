@@ -20,10 +20,6 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 /// `table` is the job as written. It is checked here, once the run has filled in what it leaves
 /// open.
 Plan plan_resumed_run(const spec::Node& table, const Checkpoint& checkpoint, Console& console);
-inline Plan plan_resumed_run(const CheckedJob& /*checked*/, const spec::Node& table,
-                             const Checkpoint& checkpoint, Console& console) {
-  return plan_resumed_run(table, checkpoint, console);
-}
 
 /// For people: the data, its features, the steps and the cluster. Each line ends with a newline.
 std::string plan_summary(const Plan& plan);

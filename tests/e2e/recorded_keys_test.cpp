@@ -48,6 +48,14 @@ TEST_CASE("on resume the keys that the job does not state are the run's") {
   CHECK(edl.run("checkpoint diff run unbroken").status == 0);
 }
 
+TEST_CASE("a key of the run's optimizer needs no name beside it on resume") {
+  SampleWorkspace edl;
+  edl.result("train colours.toml --set optimizer.name=sgd --set optimizer.momentum=0.5");
+
+  CHECK(edl.result("train colours.toml --resume --set optimizer.momentum=0.5 "
+                   "--set train.epochs=4")["start_version"] == 30);
+}
+
 TEST_CASE("a resumed run keeps the length that it had, and takes its cluster from the job") {
   SampleWorkspace edl;
   edl.result("train job.toml --set train.epochs=3 --servers 2");
