@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/data/minibatch.h"
+#include "core/data/read_options.h"
 
 namespace edl {
 
@@ -19,14 +20,6 @@ struct PreparedData {
   std::string fingerprint;  // Changes with the content, and not with a file's place or date.
   std::string summary;      // For people: format, files, records.
   std::string locator;      // Private to the data module.
-};
-
-struct ReadOptions {
-  enum class Use : uint8_t { train, evaluate, predict };
-
-  Use use = Use::train;  // Only training shuffles and augments.
-  int64_t minibatch_size = 64;
-  uint64_t seed = 0;
 };
 
 class Dataset {

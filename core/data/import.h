@@ -5,9 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "core/data/options.h"
 #include "core/data/order.h"
-#include "core/data/prepare.h"
+#include "core/data/prepare_context.h"
+#include "core/data/read_options.h"
 #include "core/data/sources.h"
+#include "core/features/features.h"
 
 namespace edl {
 

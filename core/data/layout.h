@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/data/dataset.h"
+#include "core/data/read_options.h"
 #include "core/features/features.h"
 #include "core/formats/reader.h"
 

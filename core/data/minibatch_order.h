@@ -8,8 +8,8 @@
 
 #include "core/base/error.h"
 #include "core/base/shape.h"
-#include "core/data/dataset.h"
 #include "core/data/order.h"
+#include "core/data/read_options.h"
 
 namespace edl {
 

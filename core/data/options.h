@@ -8,19 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "core/formats/text_options.h"
 #include "core/spec/keys.h"
 
 namespace edl {
-
-/// Overrides for text files. What is unset is detected.
-struct TextOptions {
-  std::string delimiter;
-  std::string decimal;
-  std::optional<bool> header;
-  std::optional<int64_t> skip_rows;
-  std::optional<std::string> comment;
-  std::string encoding;
-};
 
 struct ImageOptions {
   std::vector<int64_t> size;  // [side], [height, width] or [height, width, channels].

@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/data/cached_import.h"
+#include "core/data/store.h"
 #include "core/data/stored_dataset.h"
 #include "core/data/synthetic.h"
 #include "core/features/column_match.h"

@@ -12,19 +12,11 @@
 #include "core/base/error.h"
 #include "core/data/dataset.h"
 #include "core/data/options.h"
+#include "core/data/prepare_context.h"
 #include "core/data/schema.h"
 #include "core/features/features.h"
 
 namespace edl {
-
-struct PrepareContext {
-  uint64_t seed = 0;
-  int threads = 1;
-  std::string cache_folder;  // Made when needed.
-  std::function<void(const Diagnostic&)> warn;
-  /// Called on the caller's thread. It may throw to give up.
-  std::function<void(std::string_view what, int64_t done_bytes, int64_t total_bytes)> progress;
-};
 
 struct TrainingData {
   Features features;

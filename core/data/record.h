@@ -18,7 +18,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "core/features/feature.h"
+#include "core/data/column.h"
 #include "core/formats/reader.h"
 
 namespace edl {

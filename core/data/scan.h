@@ -9,7 +9,8 @@
 
 #include "core/data/census.h"
 #include "core/data/layout.h"
-#include "core/data/prepare.h"
+#include "core/data/options.h"
+#include "core/data/prepare_context.h"
 #include "core/data/sources.h"
 #include "core/data/store.h"
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/data/order.h"
-#include "core/data/prepare.h"
+#include "core/data/prepare_context.h"
 #include "core/data/store.h"
 #include "core/features/features.h"
 #include "core/features/outliers.h"

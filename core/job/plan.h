@@ -13,6 +13,7 @@
 #include "core/data/dataset.h"
 #include "core/features/features.h"
 #include "core/job/job.h"
+#include "core/job/prediction_writer.h"
 #include "core/metrics/metric_set.h"
 #include "core/model/model.h"
 #include "core/optim/optimizer.h"
@@ -20,14 +21,6 @@
 namespace edl {
 
 enum class Purpose : uint8_t { train, evaluate, predict };
-
-/// How predictions are written.
-struct OutputOptions {
-  std::string path;  // The master fills it, and the command moves it into place.
-  bool json_lines = false;
-  bool raw = false;
-  std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
-};
 
 struct Plan {
   Purpose purpose = Purpose::train;

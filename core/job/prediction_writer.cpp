@@ -176,10 +176,4 @@ std::unique_ptr<PredictionSink> make_prediction_writer(const Schema& schema, con
   return std::make_unique<PredictionWriter>(schema, key, output, files, warnings);
 }
 
-std::unique_ptr<PredictionSink> make_prediction_writer(const Plan& plan, FileSystem& files,
-                                                       std::vector<std::string>& warnings) {
-  return make_prediction_writer(plan.features.schema(), plan.job.data.key, plan.output, files,
-                                warnings);
-}
-
 }  // namespace edl

@@ -5,17 +5,21 @@
 #include <vector>
 
 #include "core/base/file_system.h"
-#include "core/job/plan.h"
+#include "core/data/schema.h"
 #include "core/model/hooks.h"
 
 namespace edl {
 
-/// Writes `plan.output.path` from the start, as CSV or JSON Lines, and syncs it in `finish`. What
-/// the user should be told goes to `warnings`, which must outlive the writer.
-std::unique_ptr<PredictionSink> make_prediction_writer(const Plan& plan, FileSystem& files,
-                                                       std::vector<std::string>& warnings);
+/// How predictions are written.
+struct OutputOptions {
+  std::string path;  // The master fills it, and the command moves it into place.
+  bool json_lines = false;
+  bool raw = false;
+  std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
+};
 
-/// The same from the parts of a plan that it needs. `key` is `data.key`.
+/// Writes `output.path` from the start, as CSV or JSON Lines, and syncs it in `finish`. `key` is
+/// `data.key`. Warnings for the user go to `warnings`, which must outlive the writer.
 std::unique_ptr<PredictionSink> make_prediction_writer(const Schema& schema, const std::string& key,
                                                        const OutputOptions& output,
                                                        FileSystem& files,

@@ -10,7 +10,7 @@
 #include "core/base/json.h"
 #include "core/checkpoint/save.h"
 #include "core/master/board.h"
-#include "core/master/scorekeeper.h"
+#include "core/metrics/scoring_result.h"
 #include "core/protocol/member.h"
 
 namespace edl {

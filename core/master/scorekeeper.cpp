@@ -43,7 +43,8 @@ class PredictionKeeper final : public Scorekeeper {
   PredictionKeeper(const Plan& plan, FileSystem& files)
       : width_(plan.features.schema().output_width()) {
     if (!plan.output.path.empty()) {
-      sinks_.push_back(make_prediction_writer(plan, files, result_.warnings));
+      sinks_.push_back(make_prediction_writer(plan.features.schema(), plan.job.data.key,
+                                              plan.output, files, result_.warnings));
     }
     if (const std::string& processor = plan.job.predict.processor; !processor.empty()) {
       sinks_.push_back(plan.definition.hooks().processors.at(processor)());

@@ -5,17 +5,10 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/metrics/scoring_result.h"
 #include "core/protocol/member.h"
 
 namespace edl {
-
-struct ScoringResult {
-  int64_t records = 0;
-  MetricValues metrics;
-  std::vector<std::vector<double>> confusion;  // These two as `Breakdown` gives them.
-  std::vector<std::array<double, 2>> roc;
-  std::vector<std::string> warnings;
-};
 
 /// Sees each minibatch once, in order. Its calls are long work.
 class Scorekeeper {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/layers/layers.h"
 #include "core/model/graph.h"
+#include "core/model/layer_kind.h"
 #include "core/spec/node.h"
 #include "include/edl/model.h"
 

@@ -153,7 +153,7 @@ const std::string& ModelDefinition::source() const { return parts_->recipe.sourc
 const spec::Node& ModelDefinition::params() const { return parts_->params_table; }
 const ModelNeeds& ModelDefinition::needs() const { return parts_->needs; }
 const spec::Node& ModelDefinition::default_optimizer() const { return parts_->defaults.optimizer; }
-const Hooks& ModelDefinition::hooks() const { return parts_->zoo.hooks; }
+const Hooks& ModelDefinition::hooks() const { return parts_->zoo.extensions().hooks; }
 
 const std::vector<std::string>& ModelDefinition::default_metrics() const {
   return parts_->defaults.metrics;
@@ -161,14 +161,14 @@ const std::vector<std::string>& ModelDefinition::default_metrics() const {
 
 Model ModelDefinition::build(const Schema& schema) const {
   const ModelOptions& options = parts_->options;
-  GraphBuilder builder(parts_->recipe.name, schema, parts_->needs, parts_->zoo.layers);
+  GraphBuilder builder(parts_->recipe.name, schema, parts_->needs, parts_->zoo.extensions().layers);
   Graph graph = builder.finish(parts_->recipe.build(builder, parts_->params));
   for (const std::string& glob : options.freeze) freeze_matches(glob, graph.layout);
   const std::string& loss = options.loss.empty() ? parts_->defaults.loss : options.loss;
 
   Model model;
-  model.parts_ = std::make_shared<const Model::Parts>(
-      Model::Parts{std::move(graph), choose_loss(parts_->zoo.losses, loss, schema.task)});
+  model.parts_ = std::make_shared<const Model::Parts>(Model::Parts{
+      std::move(graph), choose_loss(parts_->zoo.extensions().losses, loss, schema.task)});
   return model;
 }
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "core/layers/layers.h"
 #include "core/model/hooks.h"
+#include "core/model/layer_kind.h"
 #include "core/model/plugin_guard.h"
 
 namespace edl {

@@ -7,7 +7,6 @@
 
 #include "core/base/text.h"
 #include "core/model/plugin_adapters.h"
-#include "core/model/zoo.h"
 #include "include/edl/plugin.h"
 
 namespace edl {
@@ -23,53 +22,54 @@ constexpr int64_t max_metric_sums = 1 << 16;
                    .key = "model.zoo"});
 }
 
-class ZooRegistry final : public Registry {
+class PluginRegistry final : public Registry {
  public:
-  ZooRegistry(std::string file, Zoo& zoo) : file_(std::move(file)), zoo_(zoo) {}
+  PluginRegistry(std::string file, Extensions& extensions)
+      : file_(std::move(file)), extensions_(extensions) {}
 
   void add_model(ModelType model) override {
-    const PluginGuard guard = claim("model", model.name, has(zoo_.plugin_models, model.name));
+    const PluginGuard guard = claim("model", model.name, has(extensions_.models, model.name));
     model.build = guard.around(model.build);
     if (model.data) model.data = guard.around(model.data);
-    zoo_.plugin_models.push_back(recipe_of(model));
+    extensions_.models.push_back(std::move(model));
   }
 
   void add_layer(LayerType layer) override {
-    const PluginGuard guard = claim("layer", layer.name, has(zoo_.layers, layer.name));
-    zoo_.layers.push_back(adapt_layer(layer, guard));
+    const PluginGuard guard = claim("layer", layer.name, has(extensions_.layers, layer.name));
+    extensions_.layers.push_back(adapt_layer(layer, guard));
   }
 
   void add_loss(const std::string& name, Loss loss) override {
-    const PluginGuard guard = claim("loss", name, has(zoo_.losses, name));
-    zoo_.losses.push_back({.name = name, .loss = guard.around(loss)});
+    const PluginGuard guard = claim("loss", name, has(extensions_.losses, name));
+    extensions_.losses.push_back({.name = name, .loss = guard.around(loss)});
   }
 
   void add_metric(const std::string& name, SummedMetric metric) override {
-    const PluginGuard guard = claim("metric", name, zoo_.hooks.metrics.contains(name));
+    const PluginGuard guard = claim("metric", name, extensions_.hooks.metrics.contains(name));
     if (metric.sum_count < 1 || metric.sum_count > max_metric_sums) {
       guard.fail("`sum_count` must be from 1 to " + with_commas(max_metric_sums));
     }
     metric.add = guard.around(metric.add);
     metric.finish = guard.around(metric.finish);
-    zoo_.hooks.metrics[name] = std::move(metric);
+    extensions_.hooks.metrics[name] = std::move(metric);
   }
 
   void add_transform(const std::string& name,
                      std::function<void(MinibatchEditor&)> transform) override {
-    const PluginGuard guard = claim("transform", name, zoo_.hooks.transforms.contains(name));
-    zoo_.hooks.transforms[name] = adapt_transform(transform, guard);
+    const PluginGuard guard = claim("transform", name, extensions_.hooks.transforms.contains(name));
+    extensions_.hooks.transforms[name] = adapt_transform(transform, guard);
   }
 
   void add_processor(const std::string& name,
                      std::function<std::unique_ptr<PredictionSink>()> make) override {
-    const PluginGuard guard = claim("processor", name, zoo_.hooks.processors.contains(name));
-    zoo_.hooks.processors[name] = [guard, inner = guard.around(make)] {
+    const PluginGuard guard = claim("processor", name, extensions_.hooks.processors.contains(name));
+    extensions_.hooks.processors[name] = [guard, inner = guard.around(make)] {
       return adapt_processor(inner(), guard);
     };
   }
 
   void add_callback(std::function<bool(const TrainingMoment&)> callback) override {
-    zoo_.hooks.callbacks.push_back(PluginGuard(file_, "callback").around(callback));
+    extensions_.hooks.callbacks.push_back(PluginGuard(file_, "callback").around(callback));
   }
 
  private:
@@ -89,7 +89,7 @@ class ZooRegistry final : public Registry {
   }
 
   std::string file_;
-  Zoo& zoo_;
+  Extensions& extensions_;
 };
 
 }  // namespace
@@ -98,7 +98,7 @@ void PluginGuard::fail(const std::string& cause) const {
   refuse_plugin(file_, fmt::format("failed in its {}: {}", part_, printable(cause)), "");
 }
 
-void load_plugin(const std::string& path, Zoo& zoo) {
+void load_plugin(const std::string& path, Extensions& extensions) {
   const char* const rebuild = "build it again against this edl, with `find_package(edl)`";
   // A name without a slash would be searched for among the system's libraries.
   const std::string located = path.find('/') == std::string::npos ? "./" + path : path;
@@ -118,7 +118,7 @@ void load_plugin(const std::string& path, Zoo& zoo) {
                               ticked(EDL_PLUGIN_BUILD)),
                   rebuild);
   }
-  ZooRegistry registry(path, zoo);
+  PluginRegistry registry(path, extensions);
   PluginGuard(path, "entry point")([&] { enter(registry); });
 }
 

@@ -1,12 +1,25 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "core/model/hooks.h"
+#include "core/model/layer_kind.h"
+#include "core/model/losses.h"
+#include "include/edl/model.h"
 
 namespace edl {
 
-class Zoo;
+/// What plug-ins can add to. Each list may start with the built-in entries, whose names are then
+/// taken.
+struct Extensions {
+  std::vector<ModelType> models;
+  std::vector<LayerKind> layers;
+  std::vector<LossKind> losses;
+  Hooks hooks;
+};
 
-/// Adds what a shared library offers. It stays loaded for good. Throws a UserError.
-void load_plugin(const std::string& path, Zoo& zoo);
+/// Adds what a shared library offers. The library is never unloaded. Throws a UserError.
+void load_plugin(const std::string& path, Extensions& extensions);
 
 }  // namespace edl

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/blob.h"
 #include "core/base/shape.h"
 #include "include/edl/initializer.h"
 
@@ -40,6 +41,18 @@ struct TableSpec {
   Initializer initializer;
   bool frozen = false;
   std::optional<int64_t> id_limit;  // A fixed vocabulary, whose rows count as parameters.
+};
+
+/// A part of the flat vector.
+struct FloatRange {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  [[nodiscard]] int64_t end() const { return first + count; }
+  [[nodiscard]] size_t bytes() const { return count * sizeof(float); }
+  [[nodiscard]] Blob of(const Blob& whole) const {
+    return whole.slice(first * sizeof(float), bytes());
+  }
 };
 
 struct StateLayout {

@@ -7,7 +7,6 @@
 #include "core/base/file_system.h"
 #include "core/base/text.h"
 #include "core/model/params.h"
-#include "core/model/plugin_loader.h"
 #include "core/zoo/built_in.h"
 
 namespace edl {
@@ -84,7 +83,7 @@ Zoo::Zoo(const std::string& path, bool may_be_gone) {
   try {
     for (const std::string& file : files_of_zoo(path, may_be_gone)) {
       if (file.ends_with(plugin_ending)) {
-        load_plugin(file, *this);
+        load_plugin(file, extensions_);
       } else {
         graph_files_.push_back(file);
       }
@@ -103,14 +102,13 @@ Recipe Zoo::find(const std::string& name) const {
   for (const std::string& file : graph_files_) {
     if (model_name_of(file) != name) names.push_back(model_name_of(file));
   }
-  for (const std::vector<Recipe>& recipes : {plugin_models, built_in_models()}) {
-    for (const Recipe& recipe : recipes) {
-      if (answers_to(recipe, name)) return recipe;
-      names.push_back(recipe.name);
-    }
+  for (const Recipe& recipe : compiled_models()) {
+    if (answers_to(recipe, name)) return recipe;
+    names.push_back(recipe.name);
   }
   std::string hint = suggestion(name, names);
-  if (graph_files_.empty() && plugin_models.empty()) hint += " (your own models need `model.zoo`)";
+  if (graph_files_.empty() && extensions_.models.empty())
+    hint += " (your own models need `model.zoo`)";
   throw_invalid_model("unknown model " + ticked(name), hint);
 }
 
@@ -119,9 +117,14 @@ std::vector<Recipe> Zoo::all() const {
   for (const std::string& file : graph_files_) {
     if (std::optional<Recipe> recipe = read_graph(file)) recipes.push_back(std::move(*recipe));
   }
-  for (const std::vector<Recipe>& more : {plugin_models, built_in_models()}) {
-    recipes.insert(recipes.end(), more.begin(), more.end());
-  }
+  std::ranges::move(compiled_models(), std::back_inserter(recipes));
+  return recipes;
+}
+
+std::vector<Recipe> Zoo::compiled_models() const {
+  std::vector<Recipe> recipes;
+  std::ranges::transform(extensions_.models, std::back_inserter(recipes), recipe_of);
+  std::ranges::move(built_in_models(), std::back_inserter(recipes));
   return recipes;
 }
 

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "core/layers/layers.h"
-#include "core/model/hooks.h"
-#include "core/model/losses.h"
+#include "core/model/plugin_loader.h"
 #include "core/model/recipe.h"
 
 namespace edl {
@@ -22,12 +21,13 @@ class Zoo {
   /// The user's models, and then the built-in ones.
   [[nodiscard]] std::vector<Recipe> all() const;
 
-  std::vector<Recipe> plugin_models;
-  std::vector<LayerKind> layers = built_in_layers();
-  std::vector<LossKind> losses = built_in_losses();
-  Hooks hooks;
+  [[nodiscard]] const Extensions& extensions() const { return extensions_; }
 
  private:
+  /// The plug-ins' models, and then the built-in ones.
+  [[nodiscard]] std::vector<Recipe> compiled_models() const;
+
+  Extensions extensions_{.layers = built_in_layers(), .losses = built_in_losses()};
   std::vector<std::string> graph_files_;
 };
 

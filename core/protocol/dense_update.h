@@ -9,7 +9,6 @@
 #include "core/base/task_team.h"
 #include "core/model/state_layout.h"
 #include "core/optim/optimizer.h"
-#include "core/protocol/shard_map.h"
 
 namespace edl {
 

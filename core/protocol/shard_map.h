@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <span>
 
-#include "core/base/blob.h"
 #include "core/base/shape.h"
 #include "core/model/state_layout.h"
 
@@ -12,18 +11,6 @@ namespace edl {
 
 /// Small enough for a block's gradient to stay in the first-level cache while it is applied.
 inline constexpr int64_t default_block_floats = 4096;
-
-/// A part of the flat vector.
-struct FloatRange {
-  int64_t first = 0;
-  int64_t count = 0;
-
-  [[nodiscard]] int64_t end() const { return first + count; }
-  [[nodiscard]] size_t bytes() const { return count * sizeof(float); }
-  [[nodiscard]] Blob of(const Blob& whole) const {
-    return whole.slice(first * sizeof(float), bytes());
-  }
-};
 
 /// Cuts the flat vector into blocks that do not depend on the number of shards, and gives each
 /// shard an equal run of them. A shard of a small model may get none.
