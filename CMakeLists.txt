@@ -10,11 +10,13 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/modules.cmake)
 
-# A module may use only those above it in this list.
+# A module may use only those above it in this list. Small folders share one, which fills its batches.
+# scripts/linting/includes.py orders the folders themselves.
 edl_module(base FOLDERS core/base USES fmt::fmt PkgConfig::xxhash PkgConfig::isal
                                        nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
-edl_module(spec FOLDERS core/spec USES edl_base tomlplusplus::tomlplusplus)
+edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
+edl_module(schema FOLDERS core/schema USES edl_base)
 edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)
 add_library(tsan_support OBJECT tests/sanitizers/openmp.cpp tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
@@ -22,19 +24,20 @@ if(EDL_SANITIZE STREQUAL thread)
 endif()
 
 edl_messages(example core/formats/example.proto)
-edl_messages(notes core/data/notes.proto)
-edl_module(data FOLDERS core/data core/formats core/features
-           USES edl_spec edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
+edl_messages(notes core/dataset/notes.proto)
+edl_module(data FOLDERS core/formats core/store core/features core/import core/dataset
+           USES edl_config edl_schema edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
                 PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
                 absl::flat_hash_set)
 
-edl_module(model FOLDERS core/model core/layers core/zoo USES edl_spec edl_tensor ${CMAKE_DL_LIBS})
+edl_module(model FOLDERS core/graph core/layers core/plugins core/zoo core/model
+           USES edl_config edl_schema edl_tensor ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
 # Lets loops that compare floats vectorise.
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
 target_compile_options(edl_model PRIVATE -fno-trapping-math)
 
-edl_module(optim FOLDERS core/optim USES edl_spec)
+edl_module(optim FOLDERS core/optim USES edl_config edl_schema)
 # Without fused multiply-adds, a loop's vector body and its scalar tail round alike.
 target_compile_options(edl_optim PRIVATE -ffp-contract=off -fno-trapping-math -fopenmp-simd)
 edl_module(metrics FOLDERS core/metrics USES edl_base)
@@ -44,7 +47,8 @@ target_compile_options(edl_table PRIVATE -fopenmp-simd)
 edl_module(checkpoint FOLDERS core/checkpoint USES edl_table edl_model)
 
 edl_messages(plan core/job/plan.proto)
-edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
+edl_module(job FOLDERS core/predictions core/job
+           USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
 
 # Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
 configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)
@@ -52,21 +56,23 @@ edl_messages(onnx_messages onnx/onnx.proto ROOT ${PROJECT_BINARY_DIR}/generated)
 edl_module(onnx FOLDERS core/onnx USES edl_job edl_onnx_messages)
 
 edl_messages(messages core/protocol/messages.proto)
-edl_module(protocol FOLDERS core/protocol USES edl_job edl_messages)
-target_compile_options(edl_protocol PUBLIC -fopenmp-simd)
+edl_module(protocol FOLDERS core/protocol core/runtime USES edl_job edl_messages)
 edl_module(server FOLDERS core/server USES edl_protocol)
 edl_module(worker FOLDERS core/worker USES edl_protocol)
-edl_messages(board_event core/master/board_event.proto)
-edl_module(master FOLDERS core/master USES edl_protocol edl_board_event)
+edl_messages(board_event core/events/board_event.proto)
+edl_module(master FOLDERS core/events core/master USES edl_protocol edl_board_event)
 edl_module(supervisor FOLDERS core/supervisor USES edl_protocol)
 
 edl_module(transport FOLDERS transport USES edl_protocol PkgConfig::zmq)
 
-edl_messages(agent_messages cli/launch/agent.proto)
+edl_messages(agent_messages transport/launch/agent.proto)
 target_link_libraries(edl_agent_messages PUBLIC edl_messages)
-edl_module(cli FOLDERS cli/shell cli/workspace cli/launch cli/report cli/commands
-           USES edl_transport edl_supervisor edl_master edl_server edl_worker edl_onnx CLI11::CLI11
-                spdlog::spdlog edl_agent_messages absl::strings)
+edl_module(launch FOLDERS transport/launch
+           USES edl_transport edl_supervisor edl_master edl_server edl_worker edl_agent_messages
+                spdlog::spdlog absl::strings)
+
+edl_module(cli FOLDERS cli/terminal cli/workspace cli/report cli/commands
+           USES edl_launch edl_onnx CLI11::CLI11)
 set(build_name "${PROJECT_VERSION} (${EDL_ARCH}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION})")
 target_compile_definitions(edl_cli PRIVATE EDL_BUILD="${build_name}")
 

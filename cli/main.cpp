@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "cli/commands/commands.h"
-#include "cli/launch/arithmetic_variables.h"
-#include "cli/launch/cluster.h"
-#include "cli/shell/run_program.h"
+#include "cli/terminal/run_program.h"
+#include "transport/launch/arithmetic_variables.h"
+#include "transport/launch/cluster.h"
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/parser.h"
+#include "cli/terminal/parser.h"
 
 namespace edl {
 namespace {

@@ -21,10 +21,10 @@ function(edl_test name)
 endfunction()
 
 edl_test(base FOLDERS core/base USES edl_base)
-edl_test(spec FOLDERS core/spec USES edl_spec)
+edl_test(config FOLDERS core/config USES edl_config)
 
 edl_module(test_data_files FOLDERS data_files USES edl_data edl_test_support)
-edl_test(data FOLDERS core/data core/formats core/features USES edl_test_data_files)
+edl_test(data FOLDERS core/formats core/store core/features core/dataset USES edl_test_data_files)
 
 edl_test(model FOLDERS core/tensor core/model core/layers core/zoo USES edl_model edl_checkpoint)
 foreach(source ../examples/plugin/example.cpp core/model/plugins/faulty.cpp
@@ -38,12 +38,12 @@ set_source_files_properties(core/model/plugin_test.cpp e2e/own_models_test.cpp P
   COMPILE_DEFINITIONS "EDL_BUILD_FOLDER=\"${PROJECT_BINARY_DIR}\"")
 
 edl_test(optim FOLDERS core/optim USES edl_optim)
-edl_test(metrics FOLDERS core/metrics USES edl_metrics edl_spec)
+edl_test(metrics FOLDERS core/metrics USES edl_metrics edl_config)
 
 edl_test(table FOLDERS core/table USES edl_table)
 edl_test(checkpoint FOLDERS core/checkpoint USES edl_checkpoint)
 
-edl_test(job FOLDERS core/job core/onnx USES edl_job edl_onnx)
+edl_test(job FOLDERS core/predictions core/job core/onnx USES edl_job edl_onnx)
 
 edl_test(sim FOLDERS sim core/master core/supervisor core/worker
              USES edl_supervisor edl_master edl_server edl_worker)
@@ -56,7 +56,8 @@ add_subdirectory(fuzz)
 # Taking the rules out is too slow for every change, but their entries must keep up with the source.
 add_test(NAME rules_match_source COMMAND ${PROJECT_SOURCE_DIR}/scripts/break_rules.py --list)
 
-edl_test(cli FOLDERS cli/launch cli/shell cli/workspace USES edl_cli)
+edl_test(launch FOLDERS transport/launch USES edl_launch)
+edl_test(cli FOLDERS cli/terminal cli/workspace USES edl_cli)
 
 # One program drives the real binary. Each of its files is a test of its own, `e2e_NAME`, so that
 # ctest can run them side by side.

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/protocol/role.h"
+#include "core/runtime/role.h"
 #include "transport/post.h"
 
 namespace edl {

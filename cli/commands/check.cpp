@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/launch/cluster.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
 #include "core/job/schedule.h"
+#include "transport/launch/cluster.h"
 
 namespace edl {
 namespace {
@@ -40,7 +40,7 @@ class CheckCommand final : public Command {
       const Cluster checked(plan, [&](const Diagnostic& warning) { console.warn(warning); });
     }
     const std::optional<PreparedData> predict = check_predict_data(plan, console);
-    const std::string resolved = spec::to_toml(to_node(plan.job));
+    const std::string resolved = config::to_toml(to_node(plan.job));
 
     if (console.json()) {
       console.print_json({{"status", "ok"},

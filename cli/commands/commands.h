@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "cli/shell/command.h"
+#include "cli/terminal/command.h"
 
 namespace edl {
 

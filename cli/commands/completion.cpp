@@ -1,5 +1,5 @@
 // `edl completion`: the script that makes a shell complete commands and options.
-#include "cli/shell/completion.h"
+#include "cli/terminal/completion.h"
 
 #include <nlohmann/json.hpp>
 

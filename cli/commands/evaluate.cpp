@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/outcome_report.h"
-#include "cli/shell/requirement.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/outcome_report.h"
+#include "cli/terminal/requirement.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/scoring.h"
 #include "core/base/text.h"
 

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/scoring_job.h"
@@ -92,8 +92,8 @@ class ExportCommand final : public Command {
   int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
                      const std::string& path) const {
     const Provenance& provenance = checkpoint.manifest.provenance;
-    spec::Node job = without_training_keys(
-        spec::parse_toml(provenance.job, "the job in " + short_path(checkpoint.folder)));
+    config::Node job = without_training_keys(
+        config::parse_toml(provenance.job, "the job in " + short_path(checkpoint.folder)));
     if (!zoo_.empty()) section_of(job, "model").set("zoo", path_value(zoo_, "--zoo"));
     const Plan plan = make_plan(check_job(job, {.model_source = provenance.model_source}),
                                 Features::from_json(provenance.features));

@@ -4,28 +4,28 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
-#include "core/data/starter_job.h"
+#include "core/dataset/starter_job.h"
 #include "core/job/job.h"
 
 namespace edl {
 namespace {
 
 /// Relative to the job's folder when the path lies in it, so that both can be moved together.
-spec::Node paths_from(const std::string& job_file, const std::vector<std::string>& paths) {
+config::Node paths_from(const std::string& job_file, const std::vector<std::string>& paths) {
   const std::string folder = std::filesystem::weakly_canonical(
                                  (std::filesystem::current_path() / job_file).parent_path()) /
                              "";
-  std::vector<spec::Node> items;
+  std::vector<config::Node> items;
   for (const std::string& path : paths) {
     const bool inside = !job_file.empty() && path.starts_with(folder);
-    items.push_back(spec::Node::of_string(inside ? path.substr(folder.size()) : path));
+    items.push_back(config::Node::of_string(inside ? path.substr(folder.size()) : path));
   }
-  return items.size() == 1 ? items[0] : spec::Node::of_array(std::move(items));
+  return items.size() == 1 ? items[0] : config::Node::of_array(std::move(items));
 }
 
 class InitCommand final : public Command {
@@ -44,7 +44,7 @@ class InitCommand final : public Command {
                        .message = ticked(output_) + " exists already",
                        .hint = "remove it, or name another file"});
     }
-    spec::Node table = stated_keys();
+    config::Node table = stated_keys();
     const DataOptions options = read_options(table);
     OutputGuard guard;
     if (!output_.empty()) {
@@ -56,7 +56,7 @@ class InitCommand final : public Command {
     const TrainingData data =
         prepare_training(options, {.takes_ids = true}, nullptr, data_context(console));
 
-    spec::Node& stated = section_of(table, "data");
+    config::Node& stated = section_of(table, "data");
     stated.set("train", paths_from(output_, options.train));
     if (!options.validation.empty())
       stated.set("validation", paths_from(output_, options.validation));
@@ -77,19 +77,19 @@ class InitCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] spec::Node stated_keys() const {
-    std::vector<spec::Node> paths;
+  [[nodiscard]] config::Node stated_keys() const {
+    std::vector<config::Node> paths;
     paths.reserve(paths_.size());
     for (const std::string& path : paths_) paths.push_back(path_value(path, "DATA"));
-    spec::Node table;
-    section_of(table, "data").set("train", spec::Node::of_array(std::move(paths)));
-    if (!label_.empty()) section_of(table, "data").set("label", spec::Node::of_string(label_));
+    config::Node table;
+    section_of(table, "data").set("train", config::Node::of_array(std::move(paths)));
+    if (!label_.empty()) section_of(table, "data").set("label", config::Node::of_string(label_));
     job_.apply_settings(table);
     return table;
   }
 
-  static DataOptions read_options(const spec::Node& table) {
-    for (const spec::Node& section : table.children) {
+  static DataOptions read_options(const config::Node& table) {
+    for (const config::Node& section : table.children) {
       if (section.name == "data") continue;
       throw UserError({.code = "invalid_command",
                        .message = fmt::format("`edl init` sets keys of [data] only, and not {}",
@@ -97,7 +97,7 @@ class InitCommand final : public Command {
                        .hint = "edit the job that it writes, or pass --set to `edl train`"});
     }
     DataOptions options;
-    spec::Keys keys;
+    config::Keys keys;
     declare(keys, options);
     Problems problems;
     keys.read(table, "", problems);

@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "core/base/text.h"
+#include "core/graph/params.h"
 #include "core/model/model.h"
 #include "core/model/needs.h"
-#include "core/model/params.h"
-#include "core/model/zoo.h"
+#include "core/zoo/zoo.h"
 
 namespace edl {
 namespace {
@@ -62,14 +62,14 @@ std::string recipe_text(const Recipe& recipe, const ModelDefinition& definition)
   text += '\n';
   for (const std::string& alias : recipe.aliases) text += "also named " + printable(alias) + '\n';
   if (!definition.default_optimizer().children.empty()) {
-    text += "optimizer " + spec::to_inline_toml(definition.default_optimizer()) + '\n';
+    text += "optimizer " + config::to_inline_toml(definition.default_optimizer()) + '\n';
   }
   if (recipe.params.empty()) return text;
 
   std::vector<std::vector<std::string>> rows = {{"param", "value", "meaning"}};
   for (const Param& param : recipe.params) {
     rows.push_back({printable(param.name),
-                    spec::to_inline_toml(*definition.params().find(param.name)),
+                    config::to_inline_toml(*definition.params().find(param.name)),
                     printable(param.help)});
   }
   return text + '\n' + aligned(rows);
@@ -125,7 +125,7 @@ class ModelsCommand final : public Command {
 
   void show(const Recipe& recipe, Console& console) const {
     const ModelDefinition definition = ModelDefinition::find(
-        {.def = name_, .params = spec::Node::of_string(params_), .zoo = zoo_});
+        {.def = name_, .params = config::Node::of_string(params_), .zoo = zoo_});
     const std::optional<Model> model = on_usual_data(definition, console);
     if (console.json()) {
       Json json = recipe_json(recipe);

@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/outcome_report.h"
+#include "cli/terminal/outcome_report.h"
 #include "cli/workspace/scoring.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
-#include "core/job/prediction_columns.h"
+#include "core/predictions/prediction_columns.h"
 
 namespace edl {
 namespace {

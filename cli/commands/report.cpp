@@ -5,7 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/report/page.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/live_run.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/text.h"

@@ -4,12 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/launch/cluster.h"
-#include "cli/launch/control.h"
-#include "cli/shell/outcome_report.h"
-#include "cli/shell/profile_report.h"
-#include "cli/shell/progress_display.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/outcome_report.h"
+#include "cli/terminal/profile_report.h"
+#include "cli/terminal/progress_display.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
@@ -17,6 +15,8 @@
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
 #include "core/job/schedule.h"
+#include "transport/launch/cluster.h"
+#include "transport/launch/control.h"
 
 namespace edl {
 namespace {
@@ -105,7 +105,7 @@ class TrainCommand final : public Command {
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
     files_->remove(run.path() + "/run.json");
-    files_->replace_text(run.path() + "/job.toml", spec::to_toml(to_node(plan.job)));
+    files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
 
     console.say(plan_summary(plan));
     advise_on(plan, console);
@@ -119,7 +119,7 @@ class TrainCommand final : public Command {
  private:
   /// Every check, with nothing written that stays. A run that is resumed is locked first.
   Plan prepare(Console& console) {
-    spec::Node table = job_.load();
+    config::Node table = job_.load();
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "cli/report/html.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "core/base/text.h"
 
 namespace edl {

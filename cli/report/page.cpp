@@ -10,7 +10,7 @@
 #include "cli/report/chart.h"
 #include "cli/report/html.h"
 #include "cli/report/page_style.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "core/base/text.h"
 
 namespace edl {

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"

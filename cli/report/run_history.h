@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
 
 namespace edl {
 

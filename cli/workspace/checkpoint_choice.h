@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/shell/command.h"
+#include "cli/terminal/command.h"
 #include "core/checkpoint/catalog.h"
 
 namespace edl {

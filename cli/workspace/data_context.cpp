@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "cli/shell/status_line.h"
-#include "cli/shell/words.h"
-#include "cli/workspace/machine.h"
+#include "cli/terminal/status_line.h"
+#include "cli/terminal/words.h"
 #include "core/base/text.h"
+#include "transport/machine.h"
 
 namespace edl {
 

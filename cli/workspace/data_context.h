@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/shell/console.h"
-#include "core/data/prepare.h"
+#include "cli/terminal/console.h"
+#include "core/dataset/prepare.h"
 
 namespace edl {
 

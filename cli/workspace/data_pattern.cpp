@@ -5,8 +5,8 @@
 #include <span>
 
 #include "core/base/text.h"
-#include "core/data/paths.h"
-#include "core/data/sources.h"
+#include "core/formats/paths.h"
+#include "core/import/sources.h"
 
 namespace edl {
 namespace {

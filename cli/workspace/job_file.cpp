@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/spec/settings.h"
+#include "core/config/settings.h"
 
 namespace edl {
 namespace {
@@ -46,7 +46,7 @@ std::string read_job_text(const std::string& path) {
                                             std::generic_category().message(cause)),
                      .hint = cause == ENOENT ? hint_for_missing_job(path) : ""});
   }
-  std::string text(spec::max_toml_bytes + 1, '\0');
+  std::string text(config::max_toml_bytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
   text.resize(file.gcount());
   return text;
@@ -66,15 +66,15 @@ std::vector<Argument> JobArguments::arguments(bool job_required) {
           {"--servers N", &servers, "Short for --set cluster.servers=N."}};
 }
 
-spec::Node JobArguments::load() const {
+config::Node JobArguments::load() const {
   const std::string text = read_job_text(path);
-  spec::Node table = spec::parse_toml(text, path, fs::path(location()).parent_path());
+  config::Node table = config::parse_toml(text, path, fs::path(location()).parent_path());
   apply_settings(table);
-  const spec::Node* name = table.find("name");
+  const config::Node* name = table.find("name");
   const bool unnamed =
-      name == nullptr || (name->kind == spec::Node::Kind::string && name->text.empty());
+      name == nullptr || (name->kind == config::Node::Kind::string && name->text.empty());
   if (unnamed && !is_piped_job(path))
-    table.set("name", spec::Node::of_string(fs::path(path).stem()));
+    table.set("name", config::Node::of_string(fs::path(path).stem()));
   return table;
 }
 
@@ -83,25 +83,25 @@ std::string JobArguments::location() const {
   return fs::canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
 }
 
-void JobArguments::apply_settings(spec::Node& table) const {
+void JobArguments::apply_settings(config::Node& table) const {
   const std::string here = fs::current_path();
-  for (const std::string& setting : settings) spec::apply_setting(table, setting, "--set", here);
+  for (const std::string& setting : settings) config::apply_setting(table, setting, "--set", here);
   if (workers) {
-    spec::apply_setting(table, fmt::format("cluster.workers={}", *workers), "--workers", here);
+    config::apply_setting(table, fmt::format("cluster.workers={}", *workers), "--workers", here);
   }
   if (servers) {
-    spec::apply_setting(table, fmt::format("cluster.servers={}", *servers), "--servers", here);
+    config::apply_setting(table, fmt::format("cluster.servers={}", *servers), "--servers", here);
   }
 }
 
-spec::Node path_value(const std::string& path, const std::string& option) {
-  spec::Node value = spec::Node::of_string(path);
+config::Node path_value(const std::string& path, const std::string& option) {
+  config::Node value = config::Node::of_string(path);
   value.folder = fs::current_path();
   value.place = Place{.file = option};
   return value;
 }
 
-spec::Node& section_of(spec::Node& table, const std::string& name) {
+config::Node& section_of(config::Node& table, const std::string& name) {
   if (table.find(name) == nullptr) table.set(name, {});
   return *table.find(name);
 }

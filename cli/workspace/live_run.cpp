@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/launch/control.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/text.h"
 #include "core/checkpoint/folders.h"
+#include "transport/launch/control.h"
 
 namespace edl {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/shell/console.h"
+#include "cli/terminal/console.h"
 #include "core/protocol/message.h"
 
 namespace edl {

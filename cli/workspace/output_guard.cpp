@@ -6,12 +6,12 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/format.h"
-#include "core/data/paths.h"
+#include "core/formats/paths.h"
 #include "core/job/job.h"
 
 namespace edl {

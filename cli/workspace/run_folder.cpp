@@ -12,14 +12,14 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/run_origin.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/checkpoint/folders.h"
-#include "core/spec/node.h"
+#include "core/config/node.h"
 
 namespace edl {
 namespace {
@@ -62,9 +62,9 @@ bool has_generation_file(const fs::path& path) {
 bool has_resolved_job(const std::string& path) {
   try {
     const std::string text = make_disk_file_system()->read_text(path + "/job.toml");
-    const spec::Node job = spec::parse_toml(text, path);
-    return spec::find_dotted(job, "model.init_optimizer") != nullptr &&
-           spec::find_dotted(job, "cluster.max_restarts") != nullptr;
+    const config::Node job = config::parse_toml(text, path);
+    return config::find_dotted(job, "model.init_optimizer") != nullptr &&
+           config::find_dotted(job, "cluster.max_restarts") != nullptr;
   } catch (const std::runtime_error&) {
     return false;
   }

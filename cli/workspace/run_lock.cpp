@@ -8,11 +8,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "cli/shell/words.h"
-#include "cli/workspace/machine.h"
+#include "cli/terminal/words.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/checkpoint/format.h"
+#include "transport/machine.h"
 
 namespace edl {
 namespace {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
 
-#include "cli/shell/console.h"
+#include "cli/terminal/console.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/file_system.h"
 #include "core/base/json_text.h"
@@ -108,7 +108,8 @@ Job job_of_run(const std::string& run) {
   try {
     const std::string path = run + "/job.toml";
     Problems ignored;
-    return read_job(spec::parse_toml(make_disk_file_system()->read_text(path), path, run), ignored);
+    return read_job(config::parse_toml(make_disk_file_system()->read_text(path), path, run),
+                    ignored);
   } catch (const std::runtime_error&) {
     return {};
   }

@@ -4,11 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "cli/launch/cluster.h"
-#include "cli/shell/progress_display.h"
-#include "cli/shell/words.h"
+#include "cli/terminal/progress_display.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/data_context.h"
-#include "cli/workspace/machine.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
 #include "cli/workspace/scoring_job.h"
@@ -16,12 +14,14 @@
 #include "core/base/text.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/memory_need.h"
+#include "transport/launch/cluster.h"
+#include "transport/machine.h"
 
 namespace edl {
 namespace {
 
 /// Checks the keys alone, as the checkpoint may have another model.
-Job read_given_job(const spec::Node& table, Console& console) {
+Job read_given_job(const config::Node& table, Console& console) {
   console.point_into(table);
   Problems problems;
   Job job = read_job(table, problems);
@@ -73,7 +73,7 @@ std::vector<Argument> Scoring::arguments() {
 }
 
 Plan Scoring::plan(Console& console) {
-  spec::Node given = job_.path.empty() ? spec::Node{} : job_.load();
+  config::Node given = job_.path.empty() ? config::Node{} : job_.load();
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
   const std::string path = path_to_search();
   located_ = choice_.locate(*files_, path, console);
@@ -83,7 +83,7 @@ Plan Scoring::plan(Console& console) {
   }
   const Provenance& provenance = located_.manifest.provenance;
   const std::string origin = "the job in " + short_path(located_.folder);
-  const spec::Node recorded = spec::parse_toml(provenance.job, origin);
+  const config::Node recorded = config::parse_toml(provenance.job, origin);
   if (job_.path.empty()) {
     given = without_training_keys(recorded);
     job_.apply_settings(given);
@@ -91,7 +91,7 @@ Plan Scoring::plan(Console& console) {
   }
 
   expect_keys_fit_checkpoint(given, located_, purpose_);
-  spec::Node table = scoring_job(recorded, given);
+  config::Node table = scoring_job(recorded, given);
   for (const Diagnostic& warning : overruled_keys(given, table, job_.settings)) {
     console.warn(warning);
   }
@@ -175,18 +175,18 @@ std::string Scoring::path_to_search() const {
                            printable(shell_word(job_.path)))});
 }
 
-void Scoring::use_data_option(spec::Node& job) const {
+void Scoring::use_data_option(config::Node& job) const {
   if (data_.empty()) return;
-  spec::Node paths = spec::Node::of_array({});
+  config::Node paths = config::Node::of_array({});
   for (const std::string& path : data_) paths.children.push_back(path_value(path, "--data"));
   paths.place = paths.children.front().place;
-  spec::Node& data = section_of(job, "data");
+  config::Node& data = section_of(job, "data");
   data.set(data_key(), paths);
   if (purpose_ != Purpose::evaluate) return;
 
   data.erase("validation_fraction");
   // The job's limit was meant for its own validation data.
-  const spec::Node* limit = spec::find_dotted(job, "evaluation.max_minibatches");
+  const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
   if (limit != nullptr && !limit->bare) section_of(job, "evaluation").erase("max_minibatches");
 }
 

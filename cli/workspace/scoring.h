@@ -36,7 +36,7 @@ class Scoring {
 
  private:
   [[nodiscard]] std::string path_to_search() const;
-  void use_data_option(spec::Node& job) const;
+  void use_data_option(config::Node& job) const;
   [[nodiscard]] std::string data_key() const;
 
   Purpose purpose_;

@@ -8,16 +8,16 @@
 namespace edl {
 namespace {
 
-void copy_key(const spec::Node& from, spec::Node& to, const std::string& section,
+void copy_key(const config::Node& from, config::Node& to, const std::string& section,
               const std::string& key) {
-  if (const spec::Node* value = spec::find_dotted(from, section + '.' + key)) {
+  if (const config::Node* value = config::find_dotted(from, section + '.' + key)) {
     section_of(to, section).set(key, *value);
   }
 }
 
 }  // namespace
 
-spec::Node without_training_keys(spec::Node recorded) {
+config::Node without_training_keys(config::Node recorded) {
   recorded.erase("cluster");
   for (const char* key : {"init_from", "init_optimizer", "init_skip"}) {
     section_of(recorded, "model").erase(key);
@@ -26,26 +26,26 @@ spec::Node without_training_keys(spec::Node recorded) {
   return recorded;
 }
 
-spec::Node scoring_job(spec::Node recorded, const spec::Node& given) {
-  const spec::Node trained = without_training_keys(std::move(recorded));
-  spec::Node job = trained;
+config::Node scoring_job(config::Node recorded, const config::Node& given) {
+  const config::Node trained = without_training_keys(std::move(recorded));
+  config::Node job = trained;
   for (const char* section : {"data", "cluster", "predict"}) {
-    if (const spec::Node* table = given.find(section)) job.set(section, *table);
+    if (const config::Node* table = given.find(section)) job.set(section, *table);
   }
   // The model was trained to predict this label, from minibatches that were transformed so.
-  if (spec::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
+  if (config::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
   copy_key(trained, job, "data", "transform");
 
   copy_key(given, job, "model", "zoo");
   copy_key(given, job, "model", "metrics");
   copy_key(given, job, "evaluation", "max_minibatches");
   // The size decides how sums round, so it takes `--set` to depart from the training's.
-  const spec::Node* size = spec::find_dotted(given, "train.minibatch_size");
+  const config::Node* size = config::find_dotted(given, "train.minibatch_size");
   if (size != nullptr && size->bare) copy_key(given, job, "train", "minibatch_size");
   return job;
 }
 
-std::vector<Diagnostic> overruled_keys(const spec::Node& given, const spec::Node& merged,
+std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings) {
   std::vector<std::string> keys = {"model.def"};
   for (const std::string& setting : settings) {
@@ -54,9 +54,9 @@ std::vector<Diagnostic> overruled_keys(const spec::Node& given, const spec::Node
   }
   std::vector<Diagnostic> warnings;
   for (const std::string& key : keys) {
-    const spec::Node* wish = spec::find_dotted(given, key);
-    const spec::Node* used = spec::find_dotted(merged, key);
-    const auto text = [](const spec::Node* node) { return spec::to_inline_toml(*node); };
+    const config::Node* wish = config::find_dotted(given, key);
+    const config::Node* used = config::find_dotted(merged, key);
+    const auto text = [](const config::Node* node) { return config::to_inline_toml(*node); };
     if (wish == nullptr || (used != nullptr && text(used) == text(wish))) continue;
     const std::string kept = used == nullptr ? "" : ": it has " + printable(text(used), 200);
     warnings.push_back(

@@ -6,19 +6,19 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/spec/node.h"
+#include "core/config/node.h"
 
 namespace edl {
 
 /// `recorded` without what only its training needed, such as its cluster.
-spec::Node without_training_keys(spec::Node recorded);
+config::Node without_training_keys(config::Node recorded);
 
 /// Both are whole jobs, and `given` has been checked.
-spec::Node scoring_job(spec::Node recorded, const spec::Node& given);
+config::Node scoring_job(config::Node recorded, const config::Node& given);
 
 /// A warning for each of `given`'s wishes that `merged` does not follow: another model, and the
 /// `settings` of keys that the checkpoint decides.
-std::vector<Diagnostic> overruled_keys(const spec::Node& given, const spec::Node& merged,
+std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings);
 
 }  // namespace edl

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/shell/console.h"
+#include "cli/terminal/console.h"
 #include "cli/workspace/output_guard.h"
 #include "cli/workspace/removal_on_signal.h"
 

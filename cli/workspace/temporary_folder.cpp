@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "cli/workspace/machine.h"
 #include "core/base/error.h"
+#include "transport/machine.h"
 
 namespace edl {
 

@@ -5,10 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "cli/shell/words.h"
+#include "cli/terminal/words.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/data_context.h"
-#include "cli/workspace/machine.h"
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
 #include "core/job/fitted_keys.h"
@@ -16,6 +15,7 @@
 #include "core/job/memory_need.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "transport/machine.h"
 
 namespace edl {
 namespace {
@@ -67,7 +67,7 @@ bool names_same_start(const std::string& given, const std::string& recorded) {
 /// Every process and checkpoint gets the job as TOML, which holds only so much, and only UTF-8.
 void expect_recordable(const Job& job) {
   try {
-    spec::parse_toml(spec::to_toml(to_node(job)), "the resolved job");
+    config::parse_toml(config::to_toml(to_node(job)), "the resolved job");
   } catch (const UserError& error) {
     Diagnostic cause = error.diagnostics().front();
     cause.hint = "paths and other text in a job must be UTF-8, and its lists of moderate length";
@@ -103,7 +103,7 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
 }
 
 /// Names the values that come from the run, where the job alone would have had others.
-void tell_of_recorded_keys(const spec::Node& table, const Job& job, Console& console) {
+void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& console) {
   Job alone;
   try {
     alone = check_job(table, {}).job;
@@ -122,7 +122,7 @@ void tell_of_recorded_keys(const spec::Node& table, const Job& job, Console& con
 
 }  // namespace
 
-CheckedJob check_training_job(const spec::Node& table, Console& console) {
+CheckedJob check_training_job(const config::Node& table, Console& console) {
   console.point_into(table);
   CheckedJob checked = check_job(table, {.usable_cores = usable_cores(), .for_training = true});
   expect_recordable(checked.job);
@@ -142,19 +142,19 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   return plan;
 }
 
-Plan plan_resumed_run(const spec::Node& table, const Checkpoint& checkpoint, Console& console) {
+Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
   console.point_into(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job recorded = job_from_toml(provenance.job, checkpoint.folder);
-  const spec::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
-  const spec::Node* def = spec::find_dotted(whole, "model.def");
+  const config::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
+  const config::Node* def = config::find_dotted(whole, "model.def");
   const bool same_model = def != nullptr && def->text == recorded.model.def;
   CheckedJob checked = check_job(whole, {.usable_cores = usable_cores(),
                                          .model_source = same_model ? provenance.model_source : "",
                                          .for_training = true});
   Job& job = checked.job;
   expect_recordable(job);
-  if (spec::find_dotted(table, "cluster.threads") == nullptr) {
+  if (config::find_dotted(table, "cluster.threads") == nullptr) {
     job.cluster.threads = recorded.cluster.threads;
     job.cluster.threads_follow_cores = false;
   }
@@ -167,7 +167,7 @@ Plan plan_resumed_run(const spec::Node& table, const Checkpoint& checkpoint, Con
 
   const Features fitted = Features::from_json(provenance.features);
   Plan plan = make_training_plan(checked, &fitted, data_context(console));
-  if (spec::find_dotted(table, "train.epochs") == nullptr &&
+  if (config::find_dotted(table, "train.epochs") == nullptr &&
       job.train.max_steps != recorded.train.max_steps) {
     reach_max_steps(plan);
   }

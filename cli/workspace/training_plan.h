@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "cli/shell/console.h"
+#include "cli/terminal/console.h"
 #include "core/base/file_system.h"
 #include "core/checkpoint/catalog.h"
 #include "core/job/planning.h"
@@ -12,14 +12,14 @@
 namespace edl {
 
 /// Also shows the job's warnings, and has the console point into it.
-CheckedJob check_training_job(const spec::Node& table, Console& console);
+CheckedJob check_training_job(const config::Node& table, Console& console);
 
 /// Starts from the seed, or from `model.init_from`.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
 /// `table` is the job as written. It is checked here, once the run has filled in what it leaves
 /// open.
-Plan plan_resumed_run(const spec::Node& table, const Checkpoint& checkpoint, Console& console);
+Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console);
 
 /// For people: the data, its features, the steps and the cluster. Each line ends with a newline.
 std::string plan_summary(const Plan& plan);

@@ -7,7 +7,7 @@
 
 #include "core/base/hash.h"
 #include "core/checkpoint/format.h"
-#include "core/spec/node.h"
+#include "core/config/node.h"
 
 namespace edl {
 namespace {
@@ -260,8 +260,8 @@ void throw_holds_no_checkpoint(const std::string& path) {
 
 bool result_is_best(const Manifest& newest) {
   if (!newest.state.best_version) return false;
-  const spec::Node job = spec::parse_toml(newest.provenance.job, "the checkpoint's job");
-  return spec::find_dotted(job, "evaluation.patience") != nullptr;
+  const config::Node job = config::parse_toml(newest.provenance.job, "the checkpoint's job");
+  return config::find_dotted(job, "evaluation.patience") != nullptr;
 }
 
 std::optional<Manifest> result_manifest(FileSystem& files, const std::string& checkpoints) {

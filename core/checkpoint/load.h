@@ -8,8 +8,8 @@
 
 #include "core/base/error.h"
 #include "core/base/file_system.h"
-#include "core/model/state_layout.h"
 #include "core/optim/optimizer.h"
+#include "core/schema/state_layout.h"
 #include "core/table/table_set.h"
 
 namespace edl {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/model/hooks.h"
 #include "core/optim/optimizer.h"
+#include "core/schema/hooks.h"
 
 namespace edl {
 

@@ -10,8 +10,8 @@
 #include "core/base/file_system.h"
 #include "core/checkpoint/folders.h"
 #include "core/checkpoint/manifest.h"
-#include "core/model/state_layout.h"
 #include "core/optim/optimizer.h"
+#include "core/schema/state_layout.h"
 #include "core/table/table_set.h"
 
 namespace edl {

@@ -6,12 +6,12 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/features/column_match.h"
 #include "core/features/image_input.h"
 #include "core/features/label.h"
 #include "core/features/requests.h"
 #include "core/formats/input.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "core/data/census.h"
-#include "core/data/layout.h"
-#include "core/data/options.h"
+#include "core/features/census.h"
+#include "core/features/data_options.h"
 #include "core/features/features.h"
+#include "core/features/layout.h"
 
 namespace edl {
 

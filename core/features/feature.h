@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/base/shape.h"
-#include "core/data/column.h"
-#include "core/data/schema.h"
+#include "core/schema/schema.h"
+#include "core/store/column.h"
 
 namespace edl {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/data/schema.h"
 #include "core/features/feature.h"
+#include "core/schema/schema.h"
 
 namespace edl {
 

@@ -12,8 +12,8 @@
 #include "core/base/json.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/features/features.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

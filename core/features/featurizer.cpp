@@ -7,9 +7,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/base/hash.h"
-#include "core/data/minibatch_reset.h"
 #include "core/features/image_loader.h"
 #include "core/features/tally.h"
+#include "core/schema/minibatch_reset.h"
 
 namespace edl {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/data/minibatch.h"
-#include "core/data/record.h"
 #include "core/features/features.h"
+#include "core/schema/minibatch.h"
+#include "core/store/record.h"
 
 namespace edl {
 

@@ -6,10 +6,10 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/features/advice.h"
 #include "core/features/label.h"
 #include "core/features/tally.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

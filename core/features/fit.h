@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "core/data/order.h"
-#include "core/data/prepare_context.h"
-#include "core/data/store.h"
 #include "core/features/draft.h"
+#include "core/store/order.h"
+#include "core/store/prepare_context.h"
+#include "core/store/store.h"
 
 namespace edl {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "core/base/shape.h"
-#include "core/data/census.h"
-#include "core/data/options.h"
+#include "core/features/census.h"
+#include "core/features/data_options.h"
 #include "core/features/feature.h"
 
 namespace edl {

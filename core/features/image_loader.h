@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/data/record.h"
 #include "core/features/feature.h"
 #include "core/features/resize.h"
 #include "core/formats/image_codec.h"
+#include "core/store/record.h"
 
 namespace edl {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/data/census.h"
+#include "core/features/census.h"
 #include "core/features/feature.h"
 
 namespace edl {

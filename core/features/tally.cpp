@@ -7,7 +7,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "core/data/threads.h"
+#include "core/base/threads.h"
 
 namespace edl {
 namespace {

@@ -8,11 +8,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/data/order.h"
-#include "core/data/prepare_context.h"
-#include "core/data/store.h"
 #include "core/features/features.h"
 #include "core/features/outliers.h"
+#include "core/store/order.h"
+#include "core/store/prepare_context.h"
+#include "core/store/store.h"
 
 namespace edl {
 

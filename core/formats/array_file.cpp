@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/array_rows.h"
 #include "core/formats/column_names.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/base/utf8.h"
-#include "core/data/limits.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

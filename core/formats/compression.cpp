@@ -7,8 +7,8 @@
 #include <zstd.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/input.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

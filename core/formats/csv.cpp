@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/csv_sample.h"
 #include "core/formats/format.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

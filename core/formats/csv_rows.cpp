@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-#include "core/data/limits.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

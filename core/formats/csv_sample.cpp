@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -1,8 +1,8 @@
 #include "core/formats/example.h"
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/example.pb.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 

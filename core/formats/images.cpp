@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "core/data/limits.h"
 #include "core/formats/format.h"
 #include "core/formats/image_codec.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -8,8 +8,8 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "core/data/limits.h"
 #include "core/formats/image_codec.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -7,9 +7,9 @@
 #include <rapidjson/reader.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/format.h"
 #include "core/formats/lines.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/encoding.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

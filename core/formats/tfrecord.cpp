@@ -3,9 +3,9 @@
 
 #include "core/base/crc32c.h"
 #include "core/base/text.h"
-#include "core/data/limits.h"
 #include "core/formats/example.h"
 #include "core/formats/format.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {

@@ -15,7 +15,7 @@ namespace {
 constexpr int highest_port = 65535;
 constexpr int launching_host_ports = 3;  // The supervisor, its file service and the master.
 
-void declare_cluster_size(spec::Keys& keys, ClusterOptions& cluster) {
+void declare_cluster_size(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("workers", cluster.workers, "Processes that compute gradients.")
       .at_least(1)
       .at_most(max_workers)
@@ -34,7 +34,7 @@ void declare_cluster_size(spec::Keys& keys, ClusterOptions& cluster) {
       .one_of({"parameter_server", "allreduce"});
 }
 
-void declare_cluster_hosts(spec::Keys& keys, ClusterOptions& cluster) {
+void declare_cluster_hosts(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("launcher", cluster.launcher, "How the processes are started.")
       .one_of({"local", "ssh", "slurm"});
   keys.add("hosts", cluster.hosts_as_written,
@@ -54,7 +54,7 @@ void declare_cluster_hosts(spec::Keys& keys, ClusterOptions& cluster) {
            "Encrypts the links between hosts. With `false` they still ask for the run's secret.");
 }
 
-void declare_cluster_limits(spec::Keys& keys, ClusterOptions& cluster) {
+void declare_cluster_limits(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("shared_memory", cluster.shared_memory,
            "Passes tensors through shared memory. With `false` they go through sockets.");
   keys.add("worker_timeout_seconds", cluster.worker_timeout_seconds,
@@ -87,11 +87,11 @@ int port_number(const std::string& text) {
   return whole && port > 0 && port <= highest_port ? port : 0;
 }
 
-HostOptions read_host(const spec::Node& item, Problems& problems) {
-  HostOptions host{.name = item.kind == spec::Node::Kind::string ? item.text : ""};
+HostOptions read_host(const config::Node& item, Problems& problems) {
+  HostOptions host{.name = item.kind == config::Node::Kind::string ? item.text : ""};
   const size_t errors = problems.errors.size();
-  if (item.kind == spec::Node::Kind::table) {
-    spec::Keys keys;
+  if (item.kind == config::Node::Kind::table) {
+    config::Keys keys;
     keys.add("host", host.name, "The host, as `user@host:port`.").required();
     keys.add("workers", host.workers, "Its workers.").at_least(0).at_most(max_workers);
     keys.add("servers", host.servers, "Its servers.").at_least(0).at_most(max_servers);
@@ -108,15 +108,15 @@ HostOptions read_host(const spec::Node& item, Problems& problems) {
 
 void read_hosts(ClusterOptions& cluster, Problems& problems) {
   if (!cluster.hosts_as_written) return;
-  const spec::Node& written = *cluster.hosts_as_written;
-  const bool is_list = written.kind == spec::Node::Kind::array;
+  const config::Node& written = *cluster.hosts_as_written;
+  const bool is_list = written.kind == config::Node::Kind::array;
   if (is_list && std::ssize(written.children) > max_hosts) {
     problems.errors.push_back(cluster_mistake(
         "hosts", fmt::format("there are more than {}", counted(max_hosts, "host")), "use Slurm"));
     return;
   }
   std::set<std::string> names;
-  for (const spec::Node& item : is_list ? std::span(written.children) : std::span(&written, 1)) {
+  for (const config::Node& item : is_list ? std::span(written.children) : std::span(&written, 1)) {
     const HostOptions& host = cluster.hosts.emplace_back(read_host(item, problems));
     if (host.name.empty() || names.insert(host.name).second) continue;
     problems.errors.push_back(cluster_mistake("hosts", ticked(host.name) + " is listed twice",
@@ -127,9 +127,9 @@ void read_hosts(ClusterOptions& cluster, Problems& problems) {
 
 void read_ports(ClusterOptions& cluster, Problems& problems) {
   if (!cluster.ports_as_written) return;
-  const spec::Node& written = *cluster.ports_as_written;
+  const config::Node& written = *cluster.ports_as_written;
   std::string text = written.text;
-  if (written.kind == spec::Node::Kind::array && written.children.size() == 2) {
+  if (written.kind == config::Node::Kind::array && written.children.size() == 2) {
     text = fmt::format("{}-{}", written.children[0].integer, written.children[1].integer);
   }
   const size_t dash = std::min(text.find('-'), text.size());
@@ -149,7 +149,7 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
 }
 
 /// Hosts that name their numbers decide the totals that the job leaves open.
-void count_from_hosts(ClusterOptions& cluster, const spec::Node& job) {
+void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
   int64_t workers = 0;
   int64_t servers = 0;
   bool names_workers = false;
@@ -159,7 +159,7 @@ void count_from_hosts(ClusterOptions& cluster, const spec::Node& job) {
     servers += host.servers.value_or(0);
   }
   if (cluster.workers == 0 && names_workers) cluster.workers = std::min(workers, max_workers);
-  if (spec::find_dotted(job, "cluster.servers") == nullptr) {
+  if (config::find_dotted(job, "cluster.servers") == nullptr) {
     cluster.servers = std::clamp<int64_t>(servers, 1, max_servers);
   }
 }
@@ -209,13 +209,13 @@ void check_strategy(ClusterOptions& cluster, bool is_async, Problems& problems) 
 
 }  // namespace
 
-void declare(spec::Keys& keys, ClusterOptions& cluster) {
+void declare(config::Keys& keys, ClusterOptions& cluster) {
   declare_cluster_size(keys, cluster);
   declare_cluster_hosts(keys, cluster);
   declare_cluster_limits(keys, cluster);
 }
 
-void check(ClusterOptions& cluster, const spec::Node& job, bool is_async, Problems& problems) {
+void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Problems& problems) {
   read_hosts(cluster, problems);
   read_ports(cluster, problems);
   check_environment(cluster, problems);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/spec/keys.h"
+#include "core/config/keys.h"
 
 namespace edl {
 
@@ -32,11 +32,11 @@ struct ClusterOptions {
   int64_t threads = 0;
   std::string strategy = "parameter_server";
   std::string launcher = "local";
-  std::optional<spec::Node> hosts_as_written;
+  std::optional<config::Node> hosts_as_written;
   std::vector<std::string> ssh_options;
   std::string edl_path;
   std::string bind_address;
-  std::optional<spec::Node> ports_as_written;
+  std::optional<config::Node> ports_as_written;
   std::map<std::string, std::string> env;
   bool encrypt = true;
   bool shared_memory = true;
@@ -55,10 +55,10 @@ struct ClusterOptions {
   [[nodiscard]] bool is_allreduce() const { return strategy == "allreduce"; }
 };
 
-void declare(spec::Keys& keys, ClusterOptions& cluster);
+void declare(config::Keys& keys, ClusterOptions& cluster);
 
 /// Checks the keys against each other, and fills in `hosts` and `ports`. `job` is the whole table.
-void check(ClusterOptions& cluster, const spec::Node& job, bool is_async, Problems& problems);
+void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Problems& problems);
 
 /// What ssh needs to know of a host's name.
 struct HostAddress {

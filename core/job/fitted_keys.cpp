@@ -22,11 +22,11 @@ constexpr std::array<std::string_view, 11> keys_of_fitting = {
 
 bool asks_for_same_features(const Job& first, const Job& second) {
   const auto text_of = [](const Job& job) {
-    const spec::Node table = to_node(job);
+    const config::Node table = to_node(job);
     std::string text;
     for (const std::string_view key : keys_of_fitting) {
-      const spec::Node* value = spec::find_dotted(table, key);
-      text += (value == nullptr ? "" : spec::to_inline_toml(*value)) + '\n';
+      const config::Node* value = config::find_dotted(table, key);
+      text += (value == nullptr ? "" : config::to_inline_toml(*value)) + '\n';
     }
     return text;
   };
@@ -92,10 +92,10 @@ class FittedKeysCheck {
     for (const Feature& feature : parts_.inputs) inputs_[feature.column.name].push_back(&feature);
   }
 
-  void check(const spec::Node& table) {
+  void check(const config::Node& table) {
     check_label();
     check_other_columns();
-    check_image(spec::find_dotted(table, "data.image.resize") != nullptr);
+    check_image(config::find_dotted(table, "data.image.resize") != nullptr);
     problems_.throw_if_errors();
     for (const auto& [column, requests] : match().by_column) check_column(column, requests);
     problems_.throw_if_errors();
@@ -239,7 +239,7 @@ class FittedKeysCheck {
 
 }  // namespace
 
-void expect_keys_fit_checkpoint(const spec::Node& table, const Checkpoint& checkpoint,
+void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
                                 Purpose purpose) {
   Problems reported;
   const Job job = read_job(table, reported);

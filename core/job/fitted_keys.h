@@ -3,14 +3,14 @@
 #pragma once
 
 #include "core/checkpoint/catalog.h"
+#include "core/config/node.h"
 #include "core/job/plan.h"
-#include "core/spec/node.h"
 
 namespace edl {
 
 /// `table` is a job as written, whose keys have been checked. `Purpose::train` stands for
 /// `model.init_from`.
-void expect_keys_fit_checkpoint(const spec::Node& table, const Checkpoint& checkpoint,
+void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
                                 Purpose purpose);
 
 }  // namespace edl

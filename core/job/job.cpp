@@ -26,10 +26,10 @@ void check_job_name(const std::string& name, Problems& problems) {
 }
 
 /// Resets the keys that the mode cannot honour, so that any job runs in either mode.
-void fit_to_mode(const spec::Node& table, TrainOptions& train, Problems& problems) {
+void fit_to_mode(const config::Node& table, TrainOptions& train, Problems& problems) {
   const auto reset = [&]<typename T>(const std::string& name, T& field, const T& neutral,
                                      std::string_view outcome) {
-    if (field != neutral && spec::find_dotted(table, "train." + name) != nullptr) {
+    if (field != neutral && config::find_dotted(table, "train." + name) != nullptr) {
       problems.warnings.push_back(
           {.code = "key_not_honoured",
            .message = fmt::format("`train.{}` has no meaning in {} mode, and is {}", name,
@@ -60,9 +60,9 @@ void check_epoch_length(const TrainOptions& train, Problems& problems) {
 
 }  // namespace
 
-Job read_job(const spec::Node& table, Problems& problems) {
+Job read_job(const config::Node& table, Problems& problems) {
   Job job;
-  spec::Keys keys;
+  config::Keys keys;
   declare(keys, job);
   keys.read(table, "", problems);
 
@@ -98,21 +98,21 @@ void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores) {
   }
 }
 
-spec::Node to_node(Job job) {
-  spec::Keys keys;
+config::Node to_node(Job job) {
+  config::Keys keys;
   declare(keys, job);
-  spec::Node table = keys.write();
+  config::Node table = keys.write();
 
   // [optimizer] is declared as a key, which would put it before [model].
-  const auto optimizer = std::ranges::find(table.children, "optimizer", &spec::Node::name);
-  const auto evaluation = std::ranges::find(table.children, "evaluation", &spec::Node::name);
+  const auto optimizer = std::ranges::find(table.children, "optimizer", &config::Node::name);
+  const auto evaluation = std::ranges::find(table.children, "evaluation", &config::Node::name);
   if (optimizer < evaluation) std::rotate(optimizer, optimizer + 1, evaluation);
 
-  spec::Node& cluster = *table.find("cluster");
+  config::Node& cluster = *table.find("cluster");
   if (job.cluster.workers == 0) cluster.erase("workers");
   if (job.cluster.threads == 0) cluster.erase("threads");
   // Without the other mode's keys, a change of mode warns only of what the user wrote.
-  spec::Node& train = *table.find("train");
+  config::Node& train = *table.find("train");
   if (job.train.is_async()) {
     train.erase("grads_to_wait");
   } else {
@@ -125,7 +125,7 @@ spec::Node to_node(Job job) {
 
 Job job_from_toml(std::string_view text, const std::string& origin) {
   Problems problems;
-  Job job = read_job(spec::parse_toml(text, origin), problems);
+  Job job = read_job(config::parse_toml(text, origin), problems);
   problems.throw_if_errors();
   return job;
 }

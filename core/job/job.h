@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "core/data/options.h"
+#include "core/config/keys.h"
+#include "core/config/node.h"
+#include "core/features/data_options.h"
 #include "core/job/cluster_options.h"
 #include "core/model/model.h"
-#include "core/spec/keys.h"
-#include "core/spec/node.h"
 
 namespace edl {
 
@@ -54,7 +54,7 @@ struct Job {
   ModelOptions model;
   DataOptions data;
   TrainOptions train;
-  std::optional<spec::Node> optimizer;  // Its keys depend on its name: see `read_optimization`.
+  std::optional<config::Node> optimizer;  // Its keys depend on its name: see `read_optimization`.
   EvaluationOptions evaluation;
   PredictOptions predict;
   CheckpointOptions checkpoint;
@@ -62,11 +62,11 @@ struct Job {
 };
 
 /// Declares every key of a job file.
-void declare(spec::Keys& keys, Job& job);
+void declare(config::Keys& keys, Job& job);
 
 /// Reads the keys and checks them against each other. The model and the optimizer are not looked
 /// at: see `check_job`.
-Job read_job(const spec::Node& table, Problems& problems);
+Job read_job(const config::Node& table, Problems& problems);
 
 /// Chooses the counts that the job leaves open.
 void resolve_cluster(Job& job, int64_t usable_cores);
@@ -75,7 +75,7 @@ void resolve_cluster(Job& job, int64_t usable_cores);
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores);
 
 /// Every key that has a value. Reading it gives the same job.
-spec::Node to_node(Job job);
+config::Node to_node(Job job);
 
 /// Reads what `to_node` and `to_toml` wrote. `origin` names it in the UserError that damage causes.
 Job job_from_toml(std::string_view text, const std::string& origin);

@@ -10,7 +10,7 @@ constexpr double max_step_count = 1e12;
 constexpr double max_minibatch_size = 1 << 20;
 constexpr double max_seconds = 1e7;
 
-void declare_train_length(spec::Keys& keys, TrainOptions& train) {
+void declare_train_length(config::Keys& keys, TrainOptions& train) {
   keys.add("epochs", train.epochs, "Passes over the data.")
       .at_least(1)
       .at_most(max_epochs)
@@ -26,7 +26,7 @@ void declare_train_length(spec::Keys& keys, TrainOptions& train) {
       .at_most(max_step_count);
 }
 
-void declare_train_async(spec::Keys& keys, TrainOptions& train) {
+void declare_train_async(config::Keys& keys, TrainOptions& train) {
   keys.add("get_model_steps", train.get_model_steps,
            "Async mode: minibatches between a worker's pulls of the dense weights.")
       .at_least(1)
@@ -44,7 +44,7 @@ void declare_train_async(spec::Keys& keys, TrainOptions& train) {
       .at_most(1e6);
 }
 
-void declare_train(spec::Keys& keys, TrainOptions& train) {
+void declare_train(config::Keys& keys, TrainOptions& train) {
   keys.add("mode", train.mode,
            "In sync mode a step waits for all its gradients, and a job always trains the same "
            "weights. In async mode each gradient is applied as it arrives.")
@@ -66,7 +66,7 @@ void declare_train(spec::Keys& keys, TrainOptions& train) {
   declare_train_async(keys, train);
 }
 
-void declare_evaluation(spec::Keys& keys, EvaluationOptions& evaluation) {
+void declare_evaluation(config::Keys& keys, EvaluationOptions& evaluation) {
   keys.add("every_steps", evaluation.every_steps,
            "Steps between evaluations. The last version is always evaluated.")
       .at_least(1)
@@ -86,7 +86,7 @@ void declare_evaluation(spec::Keys& keys, EvaluationOptions& evaluation) {
       .default_text("chosen with the length, else never stops");
 }
 
-void declare_predict(spec::Keys& keys, PredictOptions& predict) {
+void declare_predict(config::Keys& keys, PredictOptions& predict) {
   keys.add("processor", predict.processor, "A plug-in's consumer of the predictions, by name.");
   keys.add("max_minibatches", predict.max_minibatches,
            "Predicts on only the first so many minibatches.")
@@ -95,7 +95,7 @@ void declare_predict(spec::Keys& keys, PredictOptions& predict) {
       .default_text("all");
 }
 
-void declare_checkpoint(spec::Keys& keys, CheckpointOptions& checkpoint) {
+void declare_checkpoint(config::Keys& keys, CheckpointOptions& checkpoint) {
   keys.add("every_steps", checkpoint.every_steps, "Steps between checkpoints.")
       .at_least(1)
       .at_most(max_step_count);
@@ -109,7 +109,7 @@ void declare_checkpoint(spec::Keys& keys, CheckpointOptions& checkpoint) {
 }
 
 /// Names from other trainers, and those of the one section whose keys are declared late.
-void declare_hints(spec::Keys& keys) {
+void declare_hints(config::Keys& keys) {
   keys.hint_for("batch_size", "the key is `minibatch_size`, in [train]");
   keys.hint_for("num_epochs", "the key is `epochs`, in [train]");
   keys.hint_for("use_async", "write `mode = \"async\"` in [train]");
@@ -119,7 +119,7 @@ void declare_hints(spec::Keys& keys) {
   keys.hint_for("learning_rate", "`learning_rate` belongs in [optimizer]");
   keys.hint_for("lr", "the key is `learning_rate`, in [optimizer]");
   keys.section("model").hint_for("name", "the key that names the model is `def`");
-  spec::Keys& data = keys.section("data");
+  config::Keys& data = keys.section("data");
   data.hint_for("path", "the keys that name files are `train`, `validation` and `predict`");
   data.hint_for("test", "data to score is `validation`, and data with no labels is `predict`");
   data.hint_for("target", "the key that names the column to predict is `label`");
@@ -127,7 +127,7 @@ void declare_hints(spec::Keys& keys) {
 
 }  // namespace
 
-void declare(spec::Keys& keys, Job& job) {
+void declare(config::Keys& keys, Job& job) {
   keys.add("name", job.name, "Names the job's folder under `runs/`.")
       .default_text("the file's stem");
   keys.add("seed", job.seed, "Decides the initial weights, the order of the data and dropout.")

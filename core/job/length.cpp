@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/data/synthetic.h"
+#include "core/dataset/synthetic.h"
 #include "core/job/schedule.h"
 
 namespace edl {
@@ -42,16 +42,16 @@ LengthBudget budget_for(const Plan& plan) {
 
 }  // namespace
 
-bool states_length(const spec::Node& table) {
-  const spec::Node* steps_per_epoch = spec::find_dotted(table, "train.steps_per_epoch");
-  return spec::find_dotted(table, "train.epochs") != nullptr ||
-         spec::find_dotted(table, "train.max_steps") != nullptr ||
+bool states_length(const config::Node& table) {
+  const config::Node* steps_per_epoch = config::find_dotted(table, "train.steps_per_epoch");
+  return config::find_dotted(table, "train.epochs") != nullptr ||
+         config::find_dotted(table, "train.max_steps") != nullptr ||
          (steps_per_epoch != nullptr && steps_per_epoch->integer > 0);
 }
 
-void choose_length(const spec::Node& table, Plan& plan) {
+void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
-  if (spec::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
+  if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
   if (states_length(table) || plan.train.records >= least_records_of_large_data ||
       synthetic_count(job.data.train, "data.train")) {
     return;

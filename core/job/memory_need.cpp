@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/graph/memory_plan.h"
 #include "core/job/schedule.h"
-#include "core/model/memory_plan.h"
 
 namespace edl {
 namespace {

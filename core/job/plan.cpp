@@ -25,7 +25,7 @@ PreparedData read_prepared(const sent::PreparedData& message) {
 }  // namespace
 
 Provenance Plan::provenance() const {
-  return {.job = spec::to_toml(to_node(job)),
+  return {.job = config::to_toml(to_node(job)),
           .model_source = definition.source(),
           .features = features.to_json(),
           .data_fingerprint = train.fingerprint,
@@ -58,7 +58,7 @@ Plan plan_from_text(std::string_view text) {
       !message.has_output()) {
     throw IoError("the plan is damaged");
   }
-  const spec::Node table = spec::parse_toml(message.job(), "the resolved job");
+  const config::Node table = config::parse_toml(message.job(), "the resolved job");
   const CheckedJob checked = check_job(table, {.model_source = message.model_source()});
   Plan plan = make_plan(checked, Features::from_json(message.features()));
   plan.purpose = static_cast<Purpose>(message.purpose());

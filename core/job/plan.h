@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "core/checkpoint/manifest.h"
-#include "core/data/dataset.h"
+#include "core/dataset/dataset.h"
 #include "core/features/features.h"
 #include "core/job/job.h"
-#include "core/job/prediction_writer.h"
 #include "core/metrics/metric_set.h"
 #include "core/model/model.h"
 #include "core/optim/optimizer.h"
+#include "core/predictions/prediction_writer.h"
 
 namespace edl {
 

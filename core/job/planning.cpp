@@ -69,8 +69,8 @@ void check_hook(const std::map<std::string, Hook>& hooks, const std::string& nam
 
 /// When the model is at fault. Which keys an optimizer has is known if the job names it, or if the
 /// model is found once its params are left out.
-void check_optimizer_alone(ModelOptions model, const spec::Node& optimizer, Problems& problems) {
-  std::optional<spec::Node> defaults;
+void check_optimizer_alone(ModelOptions model, const config::Node& optimizer, Problems& problems) {
+  std::optional<config::Node> defaults;
   if (optimizer.find("name") != nullptr) defaults.emplace();
   Problems reported;
   model.params.reset();
@@ -94,7 +94,7 @@ void check_monitor(const std::string& monitor, const MetricSet& metrics, Problem
 
 }  // namespace
 
-CheckedJob check_job(const spec::Node& table, const CheckOptions& options) {
+CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   Problems problems;
   Job job = read_job(table, problems);
   if (options.for_training) check_training_keys(job, problems);
@@ -105,7 +105,7 @@ CheckedJob check_job(const spec::Node& table, const CheckOptions& options) {
     collect_mistakes(problems,
                      [&] { definition = ModelDefinition::find(job.model, options.model_source); });
   }
-  const spec::Node optimizer = job.optimizer.value_or(spec::Node{});
+  const config::Node optimizer = job.optimizer.value_or(config::Node{});
   if (!definition) {
     check_optimizer_alone(job.model, optimizer, problems);
     throw UserError(problems.errors);

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/data/prepare.h"
+#include "core/dataset/prepare.h"
 #include "core/job/job.h"
 #include "core/job/plan.h"
 
@@ -18,7 +18,7 @@ struct CheckedJob {
   ModelDefinition definition;
   Optimization optimization;
   std::vector<Diagnostic> warnings;
-  spec::Node table;  // What it was read from, which tells a stated key from a default.
+  config::Node table;  // What it was read from, which tells a stated key from a default.
 };
 
 struct CheckOptions {
@@ -28,7 +28,7 @@ struct CheckOptions {
 };
 
 /// Throws all the problems of the job's keys, model and optimizer together.
-CheckedJob check_job(const spec::Node& table, const CheckOptions& options);
+CheckedJob check_job(const config::Node& table, const CheckOptions& options);
 
 /// Fits the model and the metrics to the features. The plan has no data yet.
 Plan make_plan(const CheckedJob& checked, Features features);

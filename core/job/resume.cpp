@@ -6,10 +6,10 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/config/settings.h"
 #include "core/job/fitted_data.h"
 #include "core/job/schedule.h"
-#include "core/model/zoo.h"
-#include "core/spec/settings.h"
+#include "core/zoo/zoo.h"
 
 namespace edl {
 namespace {
@@ -39,12 +39,12 @@ Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::str
           .key = std::move(key)};
 }
 
-std::string value_or_unset(const spec::Node* node) {
-  return node == nullptr ? "not set" : spec::to_inline_toml(*node);
+std::string value_or_unset(const config::Node* node) {
+  return node == nullptr ? "not set" : config::to_inline_toml(*node);
 }
 
-bool is_table(const spec::Node* node) {
-  return node != nullptr && node->kind == spec::Node::Kind::table;
+bool is_table(const config::Node* node) {
+  return node != nullptr && node->kind == config::Node::Kind::table;
 }
 
 /// Whether a table's entry decides which other keys the table has, as an optimizer's name does.
@@ -64,20 +64,20 @@ bool is_free_on_resume(const std::string& key) {
 }
 
 /// Either node is null where its job lacks the key.
-void find_changes(const spec::Node* now, const spec::Node* before, const std::string& key,
+void find_changes(const config::Node* now, const config::Node* before, const std::string& key,
                   std::vector<KeyChange>& changes) {
   if (!is_table(now) || !is_table(before)) {
     KeyChange change{.key = key, .now = value_or_unset(now), .before = value_or_unset(before)};
     if (change.now != change.before) changes.push_back(std::move(change));
     return;
   }
-  for (const spec::Node& entry : now->children) {
+  for (const config::Node& entry : now->children) {
     const size_t known = changes.size();
     find_changes(&entry, before->find(entry.name), key_inside(key, entry.name), changes);
     // Another model or optimizer has other keys, which would bury the change that matters.
     if (names_kind(key, entry.name) && changes.size() > known) return;
   }
-  for (const spec::Node& entry : before->children) {
+  for (const config::Node& entry : before->children) {
     if (now->find(entry.name) == nullptr) {
       find_changes(nullptr, &entry, key_inside(key, entry.name), changes);
     }
@@ -85,30 +85,30 @@ void find_changes(const spec::Node* now, const spec::Node* before, const std::st
 }
 
 /// Adds the entries of `recorded` that `table` lacks, unless it is a table of another kind.
-void fill_from(const spec::Node& recorded, const std::string& key, spec::Node& table) {
-  for (const spec::Node& entry : recorded.children) {
-    const spec::Node* stated = table.find(entry.name);
+void fill_from(const config::Node& recorded, const std::string& key, config::Node& table) {
+  for (const config::Node& entry : recorded.children) {
+    const config::Node* stated = table.find(entry.name);
     if (stated != nullptr && names_kind(key, entry.name) &&
         lowercase(stated->text) != lowercase(entry.text)) {
       return;
     }
   }
-  for (const spec::Node& entry : recorded.children) {
+  for (const config::Node& entry : recorded.children) {
     const std::string inner = key_inside(key, entry.name);
-    spec::Node* stated = table.find(entry.name);
+    config::Node* stated = table.find(entry.name);
     if (stated == nullptr) {
       table.children.push_back(entry);
       continue;
     }
-    if (inner == "model.params") table.set(entry.name, spec::parse_pairs(*stated));
+    if (inner == "model.params") table.set(entry.name, config::parse_pairs(*stated));
     if (is_table(stated) && is_table(&entry)) fill_from(entry, inner, *stated);
   }
 }
 
 /// Takes out of `recorded` what `table` replaces with another key, or has no more use for.
-void drop_replaced_keys(const spec::Node& table, int64_t version, Job& recorded) {
+void drop_replaced_keys(const config::Node& table, int64_t version, Job& recorded) {
   const auto states = [&](std::string_view key) {
-    return spec::find_dotted(table, key) != nullptr;
+    return config::find_dotted(table, key) != nullptr;
   };
   // A run that has reached its `max_steps` is resumed without that key in order to go on.
   if (states("train.epochs") || recorded.train.max_steps <= version)
@@ -117,7 +117,7 @@ void drop_replaced_keys(const spec::Node& table, int64_t version, Job& recorded)
   if (states("checkpoint.every_seconds")) recorded.checkpoint.every_steps.reset();
   if (states("data.validation_fraction")) recorded.data.validation.clear();
 
-  const spec::Node* validation = spec::find_dotted(table, "data.validation");
+  const config::Node* validation = config::find_dotted(table, "data.validation");
   if (validation == nullptr) return;
   if (!validation->text.empty() || !validation->children.empty()) {
     recorded.data.validation_fraction.reset();
@@ -128,10 +128,10 @@ void drop_replaced_keys(const spec::Node& table, int64_t version, Job& recorded)
 
 /// Without its comments and layout, and without the defaults that a run records.
 std::string graph_of(const std::string& source) {
-  spec::Node graph = spec::parse_toml(source, "the model");
+  config::Node graph = config::parse_toml(source, "the model");
   graph.erase("description");
   graph.erase("optimizer");
-  return spec::to_toml(graph);
+  return config::to_toml(graph);
 }
 
 /// A run goes on with its stored graph, whatever a built-in model has become since. An edit of the
@@ -184,17 +184,17 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
 
 }  // namespace
 
-spec::Node with_recorded_keys(spec::Node table, Job recorded, int64_t version) {
+config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
   drop_replaced_keys(table, version, recorded);
-  spec::Node fallback = to_node(std::move(recorded));
+  config::Node fallback = to_node(std::move(recorded));
   fallback.erase("cluster");
   fill_from(fallback, "", table);
   return table;
 }
 
 std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
-  const spec::Node now_table = to_node(now);
-  const spec::Node before_table = to_node(before);
+  const config::Node now_table = to_node(now);
+  const config::Node before_table = to_node(before);
   std::vector<KeyChange> changes;
   find_changes(&now_table, &before_table, "", changes);
   return changes;

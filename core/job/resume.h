@@ -15,7 +15,7 @@ namespace edl {
 /// A job as written, with the run's value for each key that it does not state, so that no change of
 /// a default reaches a run. [cluster] is left out, as it says where the job runs today. `version`
 /// is how far the run has come.
-spec::Node with_recorded_keys(spec::Node table, Job recorded, int64_t version);
+config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version);
 
 struct KeyChange {
   std::string key;  // Dotted.

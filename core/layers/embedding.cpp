@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/graph/lookup.h"
 #include "core/layers/common.h"
-#include "core/model/lookup.h"
 #include "core/tensor/elementwise.h"
 
 namespace edl {

@@ -1,7 +1,7 @@
 // The factorisation-machine term of [fields, dim]: the products of all pairs of vectors, added up,
 // which is ((Σe)² − Σe²) / 2. The output has one number per dimension; a `sum` layer adds them.
+#include "core/graph/lookup.h"
 #include "core/layers/common.h"
-#include "core/model/lookup.h"
 #include "core/tensor/elementwise.h"
 
 namespace edl {

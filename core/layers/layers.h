@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/model/layer_kind.h"
+#include "core/graph/layer_kind.h"
 
 namespace edl {
 

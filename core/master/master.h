@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/master/mission.h"
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 
 namespace edl {
 

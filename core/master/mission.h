@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/master/journal.h"
+#include "core/events/journal.h"
 #include "core/master/roster.h"
 #include "core/master/scoring.h"
 #include "core/master/shard_watch.h"

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/protocol/message.h"
-#include "core/protocol/time.h"
+#include "core/runtime/time.h"
 
 namespace edl {
 

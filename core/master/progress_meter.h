@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/master/journal.h"
+#include "core/events/journal.h"
 #include "core/master/pace.h"
 #include "core/master/shard_watch.h"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/master/leniency.h"
-#include "core/protocol/role.h"
-#include "core/protocol/silence.h"
+#include "core/runtime/role.h"
+#include "core/runtime/silence.h"
 
 namespace edl {
 

@@ -7,8 +7,8 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/checkpoint/receipt.h"
-#include "core/protocol/divergence.h"
-#include "core/protocol/failure.h"
+#include "core/runtime/divergence.h"
+#include "core/runtime/failure.h"
 
 namespace edl {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/master/scorekeeper.h"
 
-#include "core/job/prediction_writer.h"
 #include "core/metrics/breakdown.h"
+#include "core/predictions/prediction_writer.h"
 
 namespace edl {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/metrics/scoring_result.h"
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 
 namespace edl {
 

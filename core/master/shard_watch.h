@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/role.h"
-#include "core/protocol/silence.h"
+#include "core/runtime/role.h"
+#include "core/runtime/silence.h"
 
 namespace edl {
 

@@ -10,8 +10,8 @@
 #include "core/master/pace.h"
 #include "core/master/progress_meter.h"
 #include "core/master/saver.h"
-#include "core/protocol/divergence.h"
-#include "core/protocol/failure.h"
+#include "core/runtime/divergence.h"
+#include "core/runtime/failure.h"
 
 namespace edl {
 namespace {

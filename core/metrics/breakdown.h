@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/data/schema.h"
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
 
 namespace edl {
 

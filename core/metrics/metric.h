@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/data/schema.h"
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
 
 namespace edl {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/data/schema.h"
 #include "core/metrics/metric.h"
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
 
 namespace edl {
 

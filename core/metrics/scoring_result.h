@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
 
 namespace edl {
 

@@ -6,24 +6,24 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/model/graph_network.h"
+#include "core/config/settings.h"
+#include "core/graph/graph_network.h"
+#include "core/graph/params.h"
 #include "core/model/needs.h"
-#include "core/model/params.h"
-#include "core/model/zoo.h"
-#include "core/spec/settings.h"
+#include "core/zoo/zoo.h"
 
 namespace edl {
 namespace {
 
-Settings read_params(const Recipe& recipe, const std::optional<spec::Node>& given) {
-  const spec::Node table = given ? spec::parse_pairs(*given) : spec::Node{};
+Settings read_params(const Recipe& recipe, const std::optional<config::Node>& given) {
+  const config::Node table = given ? config::parse_pairs(*given) : config::Node{};
   std::vector<std::string> names;
   names.reserve(recipe.params.size());
   for (const Param& param : recipe.params) names.push_back(param.name);
 
   Problems problems;
-  spec::Node known = table;
-  for (const spec::Node& entry : table.children) {
+  config::Node known = table;
+  for (const config::Node& entry : table.children) {
     if (std::ranges::find(names, entry.name) != names.end()) continue;
     known.erase(entry.name);
     std::string hint = names.empty() ? "this model has no params" : suggestion(entry.name, names);
@@ -67,7 +67,7 @@ void freeze_matches(const std::string& glob, StateLayout& layout) {
 
 }  // namespace
 
-void declare(spec::Keys& keys, ModelOptions& options) {
+void declare(config::Keys& keys, ModelOptions& options) {
   keys.add("def", options.def, "A built-in model (`edl models` lists them), or one in `zoo`.")
       .required();
   keys.add("params", options.params,
@@ -128,7 +128,7 @@ struct ModelDefinition::Parts {
   Zoo zoo;
   Recipe recipe;
   Settings params;
-  spec::Node params_table;
+  config::Node params_table;
   RecipeDefaults defaults;
   ModelNeeds needs;
 };
@@ -150,9 +150,11 @@ ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::st
 }
 
 const std::string& ModelDefinition::source() const { return parts_->recipe.source; }
-const spec::Node& ModelDefinition::params() const { return parts_->params_table; }
+const config::Node& ModelDefinition::params() const { return parts_->params_table; }
 const ModelNeeds& ModelDefinition::needs() const { return parts_->needs; }
-const spec::Node& ModelDefinition::default_optimizer() const { return parts_->defaults.optimizer; }
+const config::Node& ModelDefinition::default_optimizer() const {
+  return parts_->defaults.optimizer;
+}
 const Hooks& ModelDefinition::hooks() const { return parts_->zoo.extensions().hooks; }
 
 const std::vector<std::string>& ModelDefinition::default_metrics() const {

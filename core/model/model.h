@@ -7,17 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "core/data/schema.h"
-#include "core/model/hooks.h"
-#include "core/model/network.h"
-#include "core/model/state_layout.h"
-#include "core/spec/keys.h"
+#include "core/config/keys.h"
+#include "core/graph/network.h"
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
+#include "core/schema/state_layout.h"
 
 namespace edl {
 
 struct ModelOptions {
   std::string def;
-  std::optional<spec::Node> params;  // A string of `key=value` pairs, or a table.
+  std::optional<config::Node> params;  // A string of `key=value` pairs, or a table.
   std::string zoo;
   std::string loss;
   std::vector<std::string> metrics;
@@ -28,7 +28,7 @@ struct ModelOptions {
 };
 
 /// Declares the keys of [model] in that section.
-void declare(spec::Keys& keys, ModelOptions& options);
+void declare(config::Keys& keys, ModelOptions& options);
 
 struct Graph;
 
@@ -63,10 +63,10 @@ class ModelDefinition {
   /// The graph's TOML, which checkpoints keep. Empty for a model written in C++.
   [[nodiscard]] const std::string& source() const;
   /// Every param with its value, as a table.
-  [[nodiscard]] const spec::Node& params() const;
+  [[nodiscard]] const config::Node& params() const;
   [[nodiscard]] const ModelNeeds& needs() const;
   /// The model's own [optimizer] table and metrics, which the job's override.
-  [[nodiscard]] const spec::Node& default_optimizer() const;
+  [[nodiscard]] const config::Node& default_optimizer() const;
   [[nodiscard]] const std::vector<std::string>& default_metrics() const;
   [[nodiscard]] const Hooks& hooks() const;
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "core/model/params.h"
-#include "core/spec/keys.h"
+#include "core/config/keys.h"
+#include "core/graph/params.h"
 
 namespace edl {
 
-ModelNeeds read_needs(const spec::Node& table) {
+ModelNeeds read_needs(const config::Node& table) {
   const std::vector<std::string> samples = {"table", "images", "ids", "line"};  // In enum order.
   std::string sample;
   ModelNeeds needs;
-  spec::Keys keys;
+  config::Keys keys;
   keys.add("sample", sample, "The records that `synthetic:N` makes.").one_of(samples);
   keys.add("takes_ids", needs.takes_ids, "Whether a libsvm file's indices are ids.");
   keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/data/schema.h"
-#include "core/spec/node.h"
+#include "core/config/node.h"
+#include "core/schema/schema.h"
 
 namespace edl {
 
 /// Reads a model's [data] table. Throws a UserError.
-ModelNeeds read_needs(const spec::Node& table);
+ModelNeeds read_needs(const config::Node& table);
 
 /// The shape of a model's usual data, for showing it when there is no job.
 Schema usual_schema(const ModelNeeds& needs);

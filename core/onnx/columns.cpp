@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "core/base/hash.h"
-#include "core/data/record.h"
+#include "core/store/record.h"
 
 namespace edl {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/checkpoint/stored_model.h"
-#include "core/model/graph.h"
+#include "core/graph/graph.h"
 #include "core/onnx/columns.h"
 
 namespace edl {

@@ -36,7 +36,7 @@ class AdagradRule {
 
 class AdagradSettings final : public OptimizerSettings {
  public:
-  void declare(spec::Keys& keys) override {
+  void declare(config::Keys& keys) override {
     keys.add("lr_decay", options_.lr_decay, "Divides the rate by 1 + version * this.")
         .at_least(0)
         .at_most(largest_setting);

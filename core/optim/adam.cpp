@@ -68,7 +68,7 @@ class AdamSettings final : public OptimizerSettings {
  public:
   explicit AdamSettings(bool decoupled) : decoupled_(decoupled) {}
 
-  void declare(spec::Keys& keys) override {
+  void declare(config::Keys& keys) override {
     keys.add("betas", options_.betas, "How slowly the means of gradient and square forget.")
         .at_least(0)
         .below(1);

@@ -50,7 +50,7 @@ class FtrlRule {
 
 class FtrlSettings final : public OptimizerSettings {
  public:
-  void declare(spec::Keys& keys) override {
+  void declare(config::Keys& keys) override {
     keys.add("l1_regularization_strength", options_.l1, "Holds small weights at exactly zero.")
         .at_least(0)
         .at_most(largest_setting);

@@ -5,9 +5,9 @@
 #include <span>
 #include <string_view>
 
+#include "core/config/keys.h"
 #include "core/optim/named_table.h"
 #include "core/optim/optimizer.h"
-#include "core/spec/keys.h"
 
 namespace edl {
 
@@ -16,7 +16,7 @@ class OptimizerSettings {
  public:
   virtual ~OptimizerSettings() = default;
 
-  virtual void declare(spec::Keys& keys) = 0;
+  virtual void declare(config::Keys& keys) = 0;
   /// Refuses values that are each in range, but do not go together.
   virtual void check(const TableReader& /*reader*/) const {}
   [[nodiscard]] virtual std::shared_ptr<const Optimizer> make(float weight_decay) const = 0;

@@ -9,17 +9,18 @@
 
 namespace edl {
 
-bool renames(const spec::Node& lower, const spec::Node& upper, std::string_view usual_name) {
-  const spec::Node* lower_name = lower.find("name");
-  const spec::Node* upper_name = upper.find("name");
+bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name) {
+  const config::Node* lower_name = lower.find("name");
+  const config::Node* upper_name = upper.find("name");
   const std::string old_name = lowercase(lower_name != nullptr ? lower_name->text : usual_name);
   return upper_name != nullptr && lowercase(upper_name->text) != old_name;
 }
 
-spec::Node overlay(const spec::Node& lower, const spec::Node& upper, std::string_view usual_name) {
+config::Node overlay(const config::Node& lower, const config::Node& upper,
+                     std::string_view usual_name) {
   if (renames(lower, upper, usual_name)) return upper;
-  spec::Node merged = upper;
-  for (const spec::Node& entry : lower.children) {
+  config::Node merged = upper;
+  for (const config::Node& entry : lower.children) {
     if (upper.find(entry.name) == nullptr) merged.children.push_back(entry);
   }
   return merged;
@@ -27,9 +28,9 @@ spec::Node overlay(const spec::Node& lower, const spec::Node& upper, std::string
 
 std::optional<std::string> TableReader::name(std::string_view noun, const std::string& usual_name,
                                              const std::vector<std::string>& choices) const {
-  const spec::Node* written = table->find("name");
+  const config::Node* written = table->find("name");
   if (written == nullptr) return usual_name;
-  if (written->kind != spec::Node::Kind::string) {
+  if (written->kind != config::Node::Kind::string) {
     refuse("name", fmt::format("`{}.name` must be a string", where),
            "the choices are " + listed(choices));
     return std::nullopt;
@@ -41,12 +42,12 @@ std::optional<std::string> TableReader::name(std::string_view noun, const std::s
   return std::nullopt;
 }
 
-bool TableReader::read(const spec::Keys& keys, const std::string& chosen,
+bool TableReader::read(const config::Keys& keys, const std::string& chosen,
                        const Owners& owners) const {
   const size_t errors_before = problems->errors.size();
-  spec::Node own = *table;
+  config::Node own = *table;
   own.children.clear();
-  for (const spec::Node& entry : table->children) {
+  for (const config::Node& entry : table->children) {
     const std::vector<std::string> names = owners(entry.name);
     if (names.empty() || std::ranges::find(names, chosen) != names.end()) {
       own.children.push_back(entry);
@@ -61,7 +62,7 @@ bool TableReader::read(const spec::Keys& keys, const std::string& chosen,
 }
 
 void TableReader::refuse(const std::string& key, std::string message, std::string hint) const {
-  const spec::Node* entry = table->find(key);
+  const config::Node* entry = table->find(key);
   problems->errors.push_back({.code = "invalid_job",
                               .message = std::move(message),
                               .hint = std::move(hint),

@@ -8,22 +8,23 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/spec/keys.h"
-#include "core/spec/node.h"
+#include "core/config/keys.h"
+#include "core/config/node.h"
 
 namespace edl {
 
 /// Whether `upper` gives a name other than `lower`'s, which is `usual_name` when it gives none.
-bool renames(const spec::Node& lower, const spec::Node& upper, std::string_view usual_name);
+bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name);
 
 /// `upper` over `lower`, whose keys lapse when `upper` renames it.
-spec::Node overlay(const spec::Node& lower, const spec::Node& upper, std::string_view usual_name);
+config::Node overlay(const config::Node& lower, const config::Node& upper,
+                     std::string_view usual_name);
 
 struct TableReader {
   /// The names under which a table takes a key. Empty when all do, or none.
   using Owners = std::function<std::vector<std::string>(const std::string& key)>;
 
-  const spec::Node* table = nullptr;
+  const config::Node* table = nullptr;
   std::string where;  // Such as "optimizer.schedule".
   Problems* problems = nullptr;
 
@@ -33,7 +34,7 @@ struct TableReader {
                                                 const std::vector<std::string>& choices) const;
 
   /// False after any problem. A key that belongs under another name is reported as such.
-  [[nodiscard]] bool read(const spec::Keys& keys, const std::string& chosen,
+  [[nodiscard]] bool read(const config::Keys& keys, const std::string& chosen,
                           const Owners& owners) const;
 
   /// Reports a problem at `key`.

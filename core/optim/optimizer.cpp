@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "core/config/keys.h"
 #include "core/optim/kinds.h"
 #include "core/optim/named_table.h"
-#include "core/spec/keys.h"
 
 namespace edl {
 namespace {
@@ -28,7 +28,7 @@ std::vector<std::string> optimizers_with_key(const std::string& key) {
   std::vector<std::string> names;
   for (const OptimizerKind& kind : optimizer_kinds()) {
     const std::unique_ptr<OptimizerSettings> settings = kind.settings();
-    spec::Keys keys;
+    config::Keys keys;
     settings->declare(keys);
     if (keys.write().find(key) != nullptr) names.emplace_back(kind.name);
   }
@@ -36,27 +36,27 @@ std::vector<std::string> optimizers_with_key(const std::string& key) {
 }
 
 /// The table at `key`. Empty when there is none, or when something else is written there.
-spec::Node inner_table(const spec::Node& table, std::string_view key) {
-  const spec::Node* inner = table.find(key);
-  return inner != nullptr && inner->kind == spec::Node::Kind::table ? *inner : spec::Node{};
+config::Node inner_table(const config::Node& table, std::string_view key) {
+  const config::Node* inner = table.find(key);
+  return inner != nullptr && inner->kind == config::Node::Kind::table ? *inner : config::Node{};
 }
 
-spec::Node overlay_optimizer(const spec::Node& lower, const spec::Node& upper) {
+config::Node overlay_optimizer(const config::Node& lower, const config::Node& upper) {
   return overlay(lower, upper, usual_optimizer);
 }
 
 /// The model's table with the job's over it, either of which may be empty.
 struct Layers {
-  using Overlay = spec::Node (*)(const spec::Node& lower, const spec::Node& upper);
+  using Overlay = config::Node (*)(const config::Node& lower, const config::Node& upper);
 
-  spec::Node lower;
-  spec::Node upper;
+  config::Node lower;
+  config::Node upper;
 
   [[nodiscard]] Layers inner(std::string_view key) const {
     return {inner_table(lower, key), inner_table(upper, key)};
   }
   [[nodiscard]] bool empty() const { return lower.children.empty() && upper.children.empty(); }
-  [[nodiscard]] spec::Node over(const spec::Node& base, Overlay combine) const {
+  [[nodiscard]] config::Node over(const config::Node& base, Overlay combine) const {
     return combine(combine(base, lower), upper);
   }
 };
@@ -65,11 +65,11 @@ struct Layers {
 struct OptimizerTable {
   OptimizerChoice choice;
   double weight_decay = 0;
-  spec::Node resolved;  // The optimizer's own keys.
+  config::Node resolved;  // The optimizer's own keys.
 };
 
 /// `keys` holds those of the table that are not the optimizer's own.
-OptimizerTable read_optimizer_table(const TableReader& reader, spec::Keys& keys) {
+OptimizerTable read_optimizer_table(const TableReader& reader, config::Keys& keys) {
   const std::string usual(usual_optimizer);
   const std::optional<std::string> name = reader.name("optimizer", usual, optimizer_names());
   const OptimizerKind& kind = kind_named(name.value_or(usual));
@@ -77,7 +77,7 @@ OptimizerTable read_optimizer_table(const TableReader& reader, spec::Keys& keys)
   OptimizerTable table{.choice = {.name = std::string(kind.name), .base_rate = kind.learning_rate},
                        .weight_decay = kind.weight_decay};
   std::unique_ptr<OptimizerSettings> settings = kind.settings();
-  const auto declare_own = [&](spec::Keys& into) {
+  const auto declare_own = [&](config::Keys& into) {
     into.add("name", table.choice.name, "The optimizer.").one_of(optimizer_names());
     into.add("learning_rate", table.choice.base_rate, "The size of a step.")
         .at_least(0)
@@ -95,34 +95,34 @@ OptimizerTable read_optimizer_table(const TableReader& reader, spec::Keys& keys)
   if (reader.problems->errors.size() > errors_before) settings = kind.settings();
   table.choice.optimizer = settings->make(static_cast<float>(table.weight_decay));
 
-  spec::Keys own_keys;
+  config::Keys own_keys;
   declare_own(own_keys);
   table.resolved = own_keys.write();
   return table;
 }
 
 void require_table(const TableReader& reader, const std::string& key, std::string_view example) {
-  const spec::Node* inner = reader.table->find(key);
-  if (inner == nullptr || inner->kind == spec::Node::Kind::table) return;
+  const config::Node* inner = reader.table->find(key);
+  if (inner == nullptr || inner->kind == config::Node::Kind::table) return;
   reader.refuse(key, fmt::format("`{}.{}` must be a table", reader.where, key),
                 fmt::format("write `{} = {{ name = \"{}\" }}`", key, example));
 }
 
 OptimizerTable read_dense(const Layers& layers, std::optional<double>& clip_norm,
                           Problems& problems) {
-  const spec::Node merged = layers.over({}, overlay_optimizer);
+  const config::Node merged = layers.over({}, overlay_optimizer);
   const TableReader reader{.table = &merged, .where = "optimizer", .problems = &problems};
   require_table(reader, "schedule", "cosine");
   require_table(reader, "embedding", "adagrad");
 
-  std::optional<spec::Node> read_apart;
-  spec::Keys keys;
+  std::optional<config::Node> read_apart;
+  config::Keys keys;
   keys.add("clip_norm", clip_norm, "The largest norm of a minibatch's gradient.").above(0);
   keys.add("schedule", read_apart, "How the rate changes.");
   keys.add("embedding", read_apart, "The optimizer of the embedding tables.");
   OptimizerTable dense = read_optimizer_table(reader, keys);
 
-  const spec::Node schedule = layers.inner("schedule").over({}, overlay_schedule);
+  const config::Node schedule = layers.inner("schedule").over({}, overlay_schedule);
   dense.choice.schedule = read_schedule(schedule, "optimizer.schedule", problems);
   return dense;
 }
@@ -130,19 +130,19 @@ OptimizerTable read_dense(const Layers& layers, std::optional<double>& clip_norm
 /// What [optimizer.embedding] leaves unsaid is as in `dense`.
 OptimizerTable read_embedding(const Layers& layers, const OptimizerTable& dense,
                               Problems& problems) {
-  const spec::Node merged = layers.over(dense.resolved, overlay_optimizer);
+  const config::Node merged = layers.over(dense.resolved, overlay_optimizer);
   const TableReader reader{.table = &merged, .where = "optimizer.embedding", .problems = &problems};
   require_table(reader, "schedule", "cosine");
 
-  std::optional<spec::Node> read_apart;
-  spec::Keys keys;
+  std::optional<config::Node> read_apart;
+  config::Keys keys;
   keys.add("schedule", read_apart, "How the rate changes.");
   keys.hint_for("clip_norm", "it covers the whole gradient, so it belongs in [optimizer]");
   OptimizerTable tables = read_optimizer_table(reader, keys);
 
   tables.choice.schedule = dense.choice.schedule;
   if (const Layers own = layers.inner("schedule"); !own.empty()) {
-    const spec::Node schedule = own.over(write_schedule(dense.choice.schedule), overlay_schedule);
+    const config::Node schedule = own.over(write_schedule(dense.choice.schedule), overlay_schedule);
     tables.choice.schedule = read_schedule(schedule, "optimizer.embedding.schedule", problems);
     tables.resolved.set("schedule", write_schedule(tables.choice.schedule));
   }
@@ -151,9 +151,9 @@ OptimizerTable read_embedding(const Layers& layers, const OptimizerTable& dense,
 
 }  // namespace
 
-Optimization read_optimization(const spec::Node& job, const spec::Node& defaults,
+Optimization read_optimization(const config::Node& job, const config::Node& defaults,
                                Problems& problems) {
-  if (job.kind != spec::Node::Kind::table) {
+  if (job.kind != config::Node::Kind::table) {
     problems.errors.push_back({.code = "invalid_job",
                                .message = "`optimizer` must be a table",
                                .hint = "write `[optimizer]`, and under it `name = \"adam\"`",
@@ -161,7 +161,7 @@ Optimization read_optimization(const spec::Node& job, const spec::Node& defaults
                                .key = "optimizer"});
   }
 
-  Layers layers{.upper = job.kind == spec::Node::Kind::table ? job : spec::Node{}};
+  Layers layers{.upper = job.kind == config::Node::Kind::table ? job : config::Node{}};
   if (!renames(defaults, layers.upper, usual_optimizer)) layers.lower = defaults;
 
   Optimization read;
@@ -173,7 +173,7 @@ Optimization read_optimization(const spec::Node& job, const spec::Node& defaults
 
   read.resolved = dense.resolved;
   if (read.clip_norm) {
-    read.resolved.set("clip_norm", spec::Node::of_real(*read.clip_norm));
+    read.resolved.set("clip_norm", config::Node::of_real(*read.clip_norm));
   }
   read.resolved.set("schedule", write_schedule(dense.choice.schedule));
   if (const Layers embedding = layers.inner("embedding"); !embedding.empty()) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/config/node.h"
 #include "core/optim/schedule.h"
-#include "core/spec/node.h"
 
 namespace edl {
 
@@ -65,7 +65,7 @@ struct Optimization {
   /// For an async worker's own copy: SGD without momentum, with `dense`'s weight decay if that is
   /// SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;
-  spec::Node resolved;  // Every key with its value. Reading it again gives the same.
+  config::Node resolved;  // Every key with its value. Reading it again gives the same.
 
   /// Whether a longer or a shorter job would have taken its steps at other rates.
   [[nodiscard]] bool depends_on_last_version() const {
@@ -75,7 +75,7 @@ struct Optimization {
 
 /// Reads `job` over the model's `defaults`, which lapse when the job names another optimizer.
 /// Either may be an empty table. The result is whole even when there are problems.
-Optimization read_optimization(const spec::Node& job, const spec::Node& defaults,
+Optimization read_optimization(const config::Node& job, const config::Node& defaults,
                                Problems& problems);
 
 }  // namespace edl

@@ -67,7 +67,7 @@ std::shared_ptr<const Optimizer> make_rmsprop(const RmspropOptions& options,
 
 class RmspropSettings final : public OptimizerSettings {
  public:
-  void declare(spec::Keys& keys) override {
+  void declare(config::Keys& keys) override {
     keys.add("alpha", options_.alpha, "How slowly the mean square forgets.").at_least(0).below(1);
     keys.add("eps", options_.eps, "Added to the divisor.")
         .at_least(least_eps)

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/config/keys.h"
 #include "core/optim/named_table.h"
-#include "core/spec/keys.h"
 
 namespace edl {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 std::vector<std::string> schedule_names() { return {"constant", "steps", "cosine"}; }
 
 /// Declares only the keys of the kind that `schedule` names, so that none is read and ignored.
-void declare_schedule(spec::Keys& keys, RateSchedule& schedule) {
+void declare_schedule(config::Keys& keys, RateSchedule& schedule) {
   keys.add("name", schedule.name, "How the rate falls.").one_of(schedule_names());
   keys.add("warmup_steps", schedule.warmup_steps, "Steps over which the rate rises.").at_least(0);
   if (schedule.name == "steps") {
@@ -75,28 +75,29 @@ double RateSchedule::factor(int64_t version, int64_t last_version) const {
   return warmup;
 }
 
-spec::Node overlay_schedule(const spec::Node& lower, const spec::Node& upper) {
-  spec::Node kept = lower;
+config::Node overlay_schedule(const config::Node& lower, const config::Node& upper) {
+  config::Node kept = lower;
   if (upper.find("milestones") != nullptr) kept.erase("step_size");
   if (upper.find("step_size") != nullptr) kept.erase("milestones");
   return overlay(kept, upper, RateSchedule().name);
 }
 
-RateSchedule read_schedule(const spec::Node& table, const std::string& where, Problems& problems) {
+RateSchedule read_schedule(const config::Node& table, const std::string& where,
+                           Problems& problems) {
   const TableReader reader{.table = &table, .where = where, .problems = &problems};
   RateSchedule schedule;
   const std::optional<std::string> name = reader.name("schedule", schedule.name, schedule_names());
   if (!name) return schedule;
   schedule.name = *name;
 
-  spec::Keys keys;
+  config::Keys keys;
   declare_schedule(keys, schedule);
   if (reader.read(keys, *name, schedules_with_key)) check_schedule(schedule, reader);
   return schedule;
 }
 
-spec::Node write_schedule(RateSchedule schedule) {
-  spec::Keys keys;
+config::Node write_schedule(RateSchedule schedule) {
+  config::Keys keys;
   declare_schedule(keys, schedule);
   return keys.write();
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/spec/node.h"
+#include "core/config/node.h"
 
 namespace edl {
 
@@ -31,12 +31,12 @@ struct RateSchedule {
 };
 
 /// As `overlay`. Besides, `milestones` and `step_size` replace each other.
-spec::Node overlay_schedule(const spec::Node& lower, const spec::Node& upper);
+config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
 /// `where` names the table in messages.
-RateSchedule read_schedule(const spec::Node& table, const std::string& where, Problems& problems);
+RateSchedule read_schedule(const config::Node& table, const std::string& where, Problems& problems);
 
 /// The keys that this kind of schedule takes, with their values.
-spec::Node write_schedule(RateSchedule schedule);
+config::Node write_schedule(RateSchedule schedule);
 
 }  // namespace edl

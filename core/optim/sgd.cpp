@@ -44,7 +44,7 @@ class SgdRule {
 
 class SgdSettings final : public OptimizerSettings {
  public:
-  void declare(spec::Keys& keys) override {
+  void declare(config::Keys& keys) override {
     keys.add("momentum", options_.momentum, "How much of the last step carries over.")
         .at_least(0)
         .below(1);

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/base/shape.h"
-#include "core/model/state_layout.h"
+#include "core/schema/state_layout.h"
 
 namespace edl {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/protocol/profiler.h"
+#include "core/runtime/profiler.h"
 
 namespace edl {
 

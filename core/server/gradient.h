@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/model/state_layout.h"
 #include "core/protocol/message.h"
 #include "core/protocol/shard_map.h"
+#include "core/schema/state_layout.h"
 
 namespace edl {
 

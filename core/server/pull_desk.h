@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "core/protocol/role.h"
+#include "core/runtime/role.h"
 #include "core/server/intake.h"
 #include "core/server/shard.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/server/apply_timer.h"
 #include "core/server/intake.h"
 #include "core/server/part_assembly.h"

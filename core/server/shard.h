@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/job/schedule.h"
-#include "core/protocol/dense_update.h"
-#include "core/protocol/divergence.h"
-#include "core/protocol/member.h"
+#include "core/optim/dense_update.h"
+#include "core/runtime/divergence.h"
+#include "core/runtime/member.h"
 #include "core/server/gradient.h"
 #include "core/table/table_set.h"
 

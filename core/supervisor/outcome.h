@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/base/error.h"
-#include "core/model/hooks.h"
+#include "core/schema/hooks.h"
 
 namespace edl {
 

@@ -8,7 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/protocol/message.h"
-#include "core/protocol/time.h"
+#include "core/runtime/time.h"
 
 namespace edl {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/role.h"
-#include "core/protocol/silence.h"
+#include "core/runtime/role.h"
+#include "core/runtime/silence.h"
 #include "core/supervisor/host_map.h"
 
 namespace edl {

@@ -8,7 +8,7 @@
 
 #include "core/base/file_system.h"
 #include "core/job/plan.h"
-#include "core/protocol/role.h"
+#include "core/runtime/role.h"
 #include "core/supervisor/ledger.h"
 #include "core/supervisor/outcome.h"
 #include "core/supervisor/restart_budget.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/model/state_layout.h"
 #include "core/optim/optimizer.h"
+#include "core/schema/state_layout.h"
 #include "core/table/row_batch.h"
 #include "core/table/row_index.h"
 #include "core/table/slab.h"

@@ -10,8 +10,8 @@
 
 #include "core/base/random.h"
 #include "core/base/task_team.h"
-#include "core/model/state_layout.h"
 #include "core/optim/optimizer.h"
+#include "core/schema/state_layout.h"
 #include "core/table/row_merge.h"
 #include "core/table/table.h"
 #include "core/table/table_snapshot.h"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/protocol/failure.h"
+#include "core/runtime/failure.h"
 #include "core/worker/local_copy.h"
 #include "core/worker/routine.h"
 #include "core/worker/run_queue.h"

@@ -9,8 +9,8 @@
 #include "core/base/text.h"
 #include "core/metrics/breakdown.h"
 #include "core/optim/clip.h"
-#include "core/protocol/divergence.h"
-#include "core/protocol/failure.h"
+#include "core/runtime/divergence.h"
+#include "core/runtime/failure.h"
 
 namespace edl {
 namespace {

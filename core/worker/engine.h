@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/job/schedule.h"
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/worker/early_parts.h"
 #include "core/worker/row_routes.h"
 

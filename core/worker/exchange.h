@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/role.h"
+#include "core/runtime/role.h"
 
 namespace edl {
 

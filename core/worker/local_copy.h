@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/dense_update.h"
-#include "core/protocol/member.h"
+#include "core/optim/dense_update.h"
+#include "core/runtime/member.h"
 #include "core/worker/engine.h"
 
 namespace edl {

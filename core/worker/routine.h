@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/worker/workbench.h"
 
 namespace edl {

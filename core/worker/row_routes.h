@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/base/blob.h"
-#include "core/model/state_layout.h"
+#include "core/schema/state_layout.h"
 
 namespace edl {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "core/model/network.h"
-#include "core/protocol/profiler.h"
+#include "core/graph/network.h"
+#include "core/runtime/profiler.h"
 
 namespace edl {
 

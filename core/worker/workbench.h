@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/worker/engine.h"
 #include "core/worker/exchange.h"
 #include "core/worker/step_timer.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/worker/routine.h"
 #include "core/worker/workbench.h"
 

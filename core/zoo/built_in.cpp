@@ -3,7 +3,7 @@
 #include <map>
 #include <string_view>
 
-#include "core/model/recipe.h"
+#include "core/zoo/recipe.h"
 
 namespace edl {
 namespace {

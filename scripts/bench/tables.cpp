@@ -72,7 +72,7 @@ class Trainer {
  private:
   static std::shared_ptr<const Optimizer> adagrad() {
     Problems problems;
-    return read_optimization(spec::parse_value("{name='adagrad'}"), spec::parse_value("{}"),
+    return read_optimization(config::parse_value("{name='adagrad'}"), config::parse_value("{}"),
                              problems)
         .tables.optimizer;
   }

@@ -71,10 +71,10 @@ TrainingData DataFolder::prepare(const std::string& keys, const Features* fitted
   options = {};
   warnings.clear();
   progress_calls = 0;
-  spec::Keys declared;
+  config::Keys declared;
   declare(declared, options);
   Problems problems;
-  declared.read(spec::parse_toml("[data]\n" + keys, "job.toml", path()), "", problems);
+  declared.read(config::parse_toml("[data]\n" + keys, "job.toml", path()), "", problems);
   check(options, problems);
   problems.throw_if_errors();
   return prepare_training(options, needs, fitted, context());

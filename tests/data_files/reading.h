@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/data/prepare.h"
+#include "core/dataset/prepare.h"
 #include "core/formats/reader.h"
 #include "tests/support/scratch_folder.h"
 

@@ -52,7 +52,7 @@ void write_reference_records(Workspace& workspace) {
   workspace.write("ids.libsvm", text);
 }
 
-std::vector<float> first_values(const spec::Node& tensor) {
+std::vector<float> first_values(const config::Node& tensor) {
   const Shape shape = integers_of(*tensor.find("shape"));
   if (shape.size() == 1) {
     const bool zeros = tensor.name.ends_with("bias") || tensor.name.ends_with("mean");
@@ -65,29 +65,29 @@ std::vector<float> first_values(const spec::Node& tensor) {
 }
 
 /// A table's row i is id i.
-void write_first_weights(const spec::Node& tensors, FileSystem& disk, const std::string& path) {
+void write_first_weights(const config::Node& tensors, FileSystem& disk, const std::string& path) {
   std::vector<uint64_t> ids(30);
   std::iota(ids.begin(), ids.end(), 0);
   std::vector<TensorEntry> entries;
-  for (const spec::Node& tensor : tensors.children) {
+  for (const config::Node& tensor : tensors.children) {
     if (!tensor.name.starts_with("embedding") && !tensor.name.starts_with("wide")) continue;
     entries.push_back({tensor.name.substr(0, tensor.name.rfind('.')) + ".ids", "U64", {30}});
   }
   const size_t tables = entries.size();
-  for (const spec::Node& tensor : tensors.children) {
+  for (const config::Node& tensor : tensors.children) {
     entries.push_back({tensor.name, "F32", integers_of(*tensor.find("shape"))});
   }
   SafetensorsWriter writer(disk, path, entries);
   for (size_t table = 0; table < tables; ++table) writer.write(ids);
-  for (const spec::Node& tensor : tensors.children) writer.write(first_values(tensor));
+  for (const config::Node& tensor : tensors.children) writer.write(first_values(tensor));
   writer.finish();
 }
 
 /// `settings` are for `edl train`.
 void check_ten_steps(const std::string& model, const std::string& data,
                      const std::string& settings) {
-  const spec::Node reference = read_reference_table("training.toml");
-  const spec::Node& tensors = *reference.find(model);
+  const config::Node reference = read_reference_table("training.toml");
+  const config::Node& tensors = *reference.find(model);
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
   Workspace workspace;
   write_reference_records(workspace);
@@ -103,7 +103,7 @@ void check_ten_steps(const std::string& model, const std::string& data,
   workspace.result("export run --output last.safetensors");
 
   const SafetensorsReader last(*disk, workspace.path("last.safetensors"));
-  for (const spec::Node& tensor : tensors.children) {
+  for (const config::Node& tensor : tensors.children) {
     const std::vector<float> before = first_values(tensor);
     REQUIRE(last.find(tensor.name) != nullptr);
     const std::vector<float> after =

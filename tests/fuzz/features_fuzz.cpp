@@ -1,5 +1,5 @@
 // The fitted features in a checkpoint.
-#include "core/data/synthetic.h"
+#include "core/dataset/synthetic.h"
 #include "core/features/features.h"
 #include "tests/fuzz/fuzz_target.h"
 

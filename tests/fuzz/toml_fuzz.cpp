@@ -1,6 +1,6 @@
 // A job file, a `--set` and a string of params.
-#include "core/spec/node.h"
-#include "core/spec/settings.h"
+#include "core/config/node.h"
+#include "core/config/settings.h"
 #include "tests/fuzz/fuzz_target.h"
 
 namespace edl::fuzz {
@@ -14,12 +14,12 @@ std::vector<std::string> seeds() {
 
 void run(std::string_view bytes) {
   try {
-    const std::string text = spec::to_toml(spec::parse_toml(bytes, "job.toml"));
-    EDL_ASSERT(spec::to_toml(spec::parse_toml(text, "job.toml")) == text);
+    const std::string text = config::to_toml(config::parse_toml(bytes, "job.toml"));
+    EDL_ASSERT(config::to_toml(config::parse_toml(text, "job.toml")) == text);
   } catch (const UserError&) {
-    spec::Node table;
-    spec::apply_setting(table, bytes, "--set", "");
-    spec::parse_pairs(spec::Node::of_string(std::string(bytes)));
+    config::Node table;
+    config::apply_setting(table, bytes, "--set", "");
+    config::parse_pairs(config::Node::of_string(std::string(bytes)));
   }
 }
 

@@ -32,7 +32,7 @@ Plan plan_of(const std::string& model, int64_t records, const std::vector<std::s
       "name = 'job'\nmodel.def = '{}'\ndata.train = 'synthetic:{}'\ncluster.threads = 1\n", model,
       records);
   for (const std::string& setting : settings) text += setting + "\n";
-  const CheckedJob checked = check_job(spec::parse_toml(text, "job.toml"),
+  const CheckedJob checked = check_job(config::parse_toml(text, "job.toml"),
                                        {.usable_cores = 2,
                                         .model_source = model == "normed" ? normed_graph : "",
                                         .for_training = true});

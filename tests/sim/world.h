@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/protocol/member.h"
+#include "core/runtime/member.h"
 #include "core/supervisor/supervisor.h"
 #include "core/worker/engine.h"
 #include "tests/support/memory_file_system.h"

@@ -6,30 +6,30 @@
 #include <string>
 #include <vector>
 
-#include "core/spec/node.h"
+#include "core/config/node.h"
 
 namespace edl::test {
 
-inline spec::Node read_reference_table(const std::string& name) {
+inline config::Node read_reference_table(const std::string& name) {
   const std::string path = "tests/reference/" + name;
   const std::ifstream file(path);
   if (!file) throw_errno("cannot open", path);
   std::ostringstream text;
   text << file.rdbuf();
-  return spec::parse_toml(text.str(), path);
+  return config::parse_toml(text.str(), path);
 }
 
-inline std::vector<float> floats_of(const spec::Node& array) {
+inline std::vector<float> floats_of(const config::Node& array) {
   std::vector<float> values;
   values.reserve(array.children.size());
-  for (const spec::Node& item : array.children) values.push_back(static_cast<float>(item.real));
+  for (const config::Node& item : array.children) values.push_back(static_cast<float>(item.real));
   return values;
 }
 
-inline std::vector<int64_t> integers_of(const spec::Node& array) {
+inline std::vector<int64_t> integers_of(const config::Node& array) {
   std::vector<int64_t> values;
   values.reserve(array.children.size());
-  for (const spec::Node& item : array.children) values.push_back(item.integer);
+  for (const config::Node& item : array.children) values.push_back(item.integer);
   return values;
 }
 

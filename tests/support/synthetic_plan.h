@@ -8,8 +8,8 @@ namespace edl::test {
 
 /// For a job on `synthetic:N` data: touches no disk, has two usable cores, and runs in `/run`.
 inline Plan synthetic_plan(std::string_view job_toml) {
-  const CheckedJob checked =
-      check_job(spec::parse_toml(job_toml, "job.toml"), {.usable_cores = 2, .for_training = true});
+  const CheckedJob checked = check_job(config::parse_toml(job_toml, "job.toml"),
+                                       {.usable_cores = 2, .for_training = true});
   const PrepareContext silent{.warn = [](const Diagnostic&) {},
                               .progress = [](std::string_view, int64_t, int64_t) {}};
   Plan plan = make_training_plan(checked, nullptr, silent);

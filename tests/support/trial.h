@@ -23,7 +23,7 @@ inline Schema schema_of(std::vector<DenseField> dense, int64_t id_fields = 0, in
 }
 
 inline ModelDefinition definition_of(const std::string& def, const std::string& params = "") {
-  return ModelDefinition::find({.def = def, .params = spec::Node::of_string(params)});
+  return ModelDefinition::find({.def = def, .params = config::Node::of_string(params)});
 }
 
 inline Model model_of_graph(const std::string& toml, const Schema& schema,

@@ -24,7 +24,7 @@ StateLayout toy_layout() {
 
 Optimization optimization_named(const std::string& name) {
   Problems problems;
-  return read_optimization(spec::parse_value("{name='" + name + "'}"), spec::parse_value("{}"),
+  return read_optimization(config::parse_value("{name='" + name + "'}"), config::parse_value("{}"),
                            problems);
 }
 

@@ -2,9 +2,9 @@
 
 #include "core/base/crc32c.h"
 #include "core/base/file_system.h"
-#include "core/data/limits.h"
 #include "core/formats/format.h"
 #include "core/formats/image_codec.h"
+#include "core/schema/limits.h"
 #include "tests/data_files/reading.h"
 #include "tests/data_files/writers.h"
 #include "tests/support/mistake.h"

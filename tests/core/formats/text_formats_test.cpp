@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "core/base/random.h"
-#include "core/data/limits.h"
 #include "core/formats/csv_rows.h"
+#include "core/schema/limits.h"
 #include "tests/data_files/reading.h"
 #include "tests/data_files/writers.h"
 #include "tests/support/mistake.h"

@@ -51,14 +51,15 @@ TEST_CASE("a key that the mode cannot honour gets a warning and is reset") {
 
 TEST_CASE("the resolved job reads back as itself, on another machine too") {
   for (const char* mode : {"train.mode=sync", "train.mode=async"}) {
-    const spec::Node table =
+    const config::Node table =
         sample_job({mode, "model.def=mlp", "model.params=hidden=[4]", "data.label_map.'a.'=b",
                     "features.age.transform=log", "optimizer.schedule.name=cosine"});
-    const std::string resolved = spec::to_toml(to_node(check_job(table, {.usable_cores = 8}).job));
+    const std::string resolved =
+        config::to_toml(to_node(check_job(table, {.usable_cores = 8}).job));
 
-    const CheckedJob again = check_job(spec::parse_toml(resolved, "job.toml"), {});
+    const CheckedJob again = check_job(config::parse_toml(resolved, "job.toml"), {});
 
-    CHECK(spec::to_toml(to_node(again.job)) == resolved);
+    CHECK(config::to_toml(to_node(again.job)) == resolved);
     CHECK(again.warnings.empty());
   }
 }

@@ -63,7 +63,7 @@ TEST_CASE("where a run's fingerprint cannot be recomputed, its features recognis
     const auto plan_for = [&](const std::string& last_rows, const Features* fitted) {
       const std::string path =
           folder.write("data.csv", "x,c,label\n1.5,a,0.5\n,a,2.5\n" + last_rows);
-      const spec::Node job = test::sample_job({"model.def=" + model, "data.train=" + path});
+      const config::Node job = test::sample_job({"model.def=" + model, "data.train=" + path});
       return make_training_plan(check_job(job, {}), fitted, {.cache_folder = folder.path("cache")});
     };
     const Plan trained = plan_for("4.5,b,7.5\n", nullptr);

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "core/model/graph.h"
+#include "core/graph/graph.h"
 #include "tests/support/mistake.h"
 #include "tests/support/trial.h"
 

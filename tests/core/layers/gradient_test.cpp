@@ -2,8 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include "core/graph/losses.h"
 #include "core/layers/layers.h"
-#include "core/model/losses.h"
 #include "tests/support/gradient_check.h"
 
 namespace edl::test {

@@ -7,9 +7,9 @@ namespace edl::test {
 namespace {
 
 TEST_CASE("each layer gives what PyTorch's gives, from weights in PyTorch's layout") {
-  const spec::Node reference = read_reference_table("layers.toml");
+  const config::Node reference = read_reference_table("layers.toml");
   REQUIRE(reference.children.size() > 20);
-  for (const spec::Node& example : reference.children) {
+  for (const config::Node& example : reference.children) {
     const Shape shape = integers_of(*example.find("shape"));
     const Schema schema = schema_of({{"numeric", {element_count(shape)}}}, 0, 0);
     const std::string graph =

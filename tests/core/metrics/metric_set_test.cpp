@@ -69,9 +69,9 @@ std::optional<double> score_one(const std::string& name, int64_t classes, const 
   return score_all(MetricSet({name}, schema_with(classes), {}), data).at(1).second;
 }
 
-void check_against_table(const spec::Node& expected, int64_t classes, const ScoredData& data) {
+void check_against_table(const config::Node& expected, int64_t classes, const ScoredData& data) {
   Names names;
-  for (const spec::Node& metric : expected.children) names.push_back(metric.name);
+  for (const config::Node& metric : expected.children) names.push_back(metric.name);
   const MetricSet metrics(names, schema_with(classes), {});
   for (const size_t minibatch : {1, 7, 64}) {
     const MetricValues values = score_all(metrics, data, minibatch);
@@ -88,9 +88,9 @@ void check_against_table(const spec::Node& expected, int64_t classes, const Scor
 }  // namespace
 
 TEST_CASE("every metric equals scikit-learn's, with and without weights, however it is batched") {
-  const spec::Node reference = test::read_reference_table("metrics.toml");
+  const config::Node reference = test::read_reference_table("metrics.toml");
   REQUIRE(reference.children.size() == 3);
-  for (const spec::Node& task : reference.children) {
+  for (const config::Node& task : reference.children) {
     INFO(task.name);
     const int64_t classes = task.find("classes")->integer;
     ScoredData data{.outputs = test::floats_of(*task.find("outputs")),

@@ -26,7 +26,7 @@ std::string layer_lines(const std::vector<std::string>& layers) {
 
 TEST_CASE("a graph's params reach its layers and its optimizer, and its source stands in for it") {
   ModelOptions options{
-      .def = "two_branches", .params = spec::Node::of_string("width=5"), .zoo = "examples/graph"};
+      .def = "two_branches", .params = config::Node::of_string("width=5"), .zoo = "examples/graph"};
   const ModelDefinition found = ModelDefinition::find(options);
   options.zoo = "a folder that is gone";
   const ModelDefinition stored = ModelDefinition::find(options, found.source());

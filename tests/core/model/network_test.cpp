@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "core/model/memory_plan.h"
+#include "core/graph/memory_plan.h"
 #include "core/model/needs.h"
 #include "tests/support/gradient_check.h"
 #include "tests/support/mistake.h"

@@ -11,8 +11,8 @@ namespace edl::test {
 /// Throws a UserError with all the problems.
 inline Optimization optimization_of(const std::string& job, const std::string& defaults = "") {
   Problems problems;
-  Optimization read = read_optimization(spec::parse_toml(job, "job.toml"),
-                                        spec::parse_toml(defaults, "model.toml"), problems);
+  Optimization read = read_optimization(config::parse_toml(job, "job.toml"),
+                                        config::parse_toml(defaults, "model.toml"), problems);
   problems.throw_if_errors();
   return read;
 }

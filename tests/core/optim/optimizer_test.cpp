@@ -41,7 +41,7 @@ TEST_CASE("the job's keys go over the model's, in inner tables too") {
   CHECK(read.dense.learning_rate(10, 100) == 0.5F);
   CHECK(read.tables.name == "adagrad");
   CHECK(read.tables.learning_rate(10, 100) == 0.25F);
-  CHECK(spec::find_dotted(read.resolved, "embedding.eps")->real == 0.25);
+  CHECK(config::find_dotted(read.resolved, "embedding.eps")->real == 0.25);
 }
 
 TEST_CASE("the model's keys lapse when the job names another optimizer or schedule") {
@@ -70,9 +70,9 @@ TEST_CASE("the resolved table reads back as itself, with or without the model's"
     jobs.push_back("name = '" + std::string(kind.name) + "'");
   }
   for (const std::string& job : jobs) {
-    const std::string resolved = spec::to_toml(optimization_of(job, model_optimizer).resolved);
-    CHECK(spec::to_toml(optimization_of(resolved, model_optimizer).resolved) == resolved);
-    CHECK(spec::to_toml(optimization_of(resolved).resolved) == resolved);
+    const std::string resolved = config::to_toml(optimization_of(job, model_optimizer).resolved);
+    CHECK(config::to_toml(optimization_of(resolved, model_optimizer).resolved) == resolved);
+    CHECK(config::to_toml(optimization_of(resolved).resolved) == resolved);
   }
 }
 
@@ -134,7 +134,7 @@ TEST_CASE("a mistake in [optimizer] is named at its line, with a next step") {
 
 TEST_CASE("an optimizer that is no table is a problem, and the result is still whole") {
   Problems problems;
-  const Optimization read = read_optimization(spec::Node::of_string("sgd"), {}, problems);
+  const Optimization read = read_optimization(config::Node::of_string("sgd"), {}, problems);
   CHECK(problems.errors.size() == 1);
   CHECK(read.dense.optimizer != nullptr);
 }

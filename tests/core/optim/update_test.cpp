@@ -19,27 +19,27 @@ using test::optimization_of;
 using test::OptimizedRows;
 using test::OptimizedSpan;
 
-const spec::Node& pytorch_reference() {
-  static const spec::Node reference = test::read_reference_table("optimizers.toml");
+const config::Node& pytorch_reference() {
+  static const config::Node reference = test::read_reference_table("optimizers.toml");
   return reference;
 }
 
-std::span<const spec::Node> pytorch_cases() {
+std::span<const config::Node> pytorch_cases() {
   return std::span(pytorch_reference().children).subspan(1);
 }
 
-std::string job_of(const spec::Node& pytorch_case) {
-  return spec::to_toml(*pytorch_case.find("optimizer"));
+std::string job_of(const config::Node& pytorch_case) {
+  return config::to_toml(*pytorch_case.find("optimizer"));
 }
 
-std::vector<float> replay(const spec::Node& pytorch_case) {
-  const spec::Node& inputs = *pytorch_reference().find("inputs");
+std::vector<float> replay(const config::Node& pytorch_case) {
+  const config::Node& inputs = *pytorch_reference().find("inputs");
   const Optimization optimization = optimization_of(job_of(pytorch_case));
   const std::vector<float> start = floats_of(*inputs.find("start"));
   OptimizedSpan dense(*optimization.dense.optimizer, start);
   OptimizedRows table(*optimization.tables.optimizer, start, inputs.find("dim")->integer);
 
-  const std::vector<spec::Node>& gradients = inputs.find("gradients")->children;
+  const std::vector<config::Node>& gradients = inputs.find("gradients")->children;
   for (int64_t version = 0; version < std::ssize(gradients); ++version) {
     std::vector<float> gradient = floats_of(gradients[version]);
     if (optimization.clip_norm) {
@@ -50,7 +50,7 @@ std::vector<float> replay(const spec::Node& pytorch_case) {
         .count = version + 1,
         .learning_rate = optimization.dense.learning_rate(version, std::ssize(gradients))};
     std::vector<int64_t> touched;
-    for (const spec::Node& row : inputs.find("touched")->children[version].children) {
+    for (const config::Node& row : inputs.find("touched")->children[version].children) {
       touched.push_back(row.integer);
     }
     dense.update(step, gradient);
@@ -77,9 +77,9 @@ bool same_floats(const std::vector<float>& left, const std::vector<float>& right
 
 TEST_CASE("optimizers, schedules and clipping reach PyTorch's weights, dense and sparse") {
   std::set<std::string> covered;
-  for (const spec::Node& pytorch_case : pytorch_cases()) {
+  for (const config::Node& pytorch_case : pytorch_cases()) {
     INFO(pytorch_case.name, ": ", job_of(pytorch_case));
-    covered.insert(spec::find_dotted(pytorch_case, "optimizer.name")->text);
+    covered.insert(config::find_dotted(pytorch_case, "optimizer.name")->text);
     const std::vector<float> expected = floats_of(*pytorch_case.find("weights"));
     const std::vector<float> weights = replay(pytorch_case);
     REQUIRE(weights.size() == expected.size());
@@ -91,7 +91,7 @@ TEST_CASE("optimizers, schedules and clipping reach PyTorch's weights, dense and
 TEST_CASE("an element gets the same bits wherever it lies in a span or a row") {
   constexpr size_t size = 612;  // A multiple of every piece below.
   const std::vector<float> start = wavy_values(size, 0);
-  for (const spec::Node& pytorch_case : pytorch_cases()) {
+  for (const config::Node& pytorch_case : pytorch_cases()) {
     const Optimization optimization = optimization_of(job_of(pytorch_case));
     const Optimizer& optimizer = *optimization.dense.optimizer;
     for (const int64_t piece : {1, 3, 4, 9, 17, 36, 68}) {
@@ -120,7 +120,7 @@ TEST_CASE("an element gets the same bits wherever it lies in a span or a row") {
 
 TEST_CASE("the zeros between tensors stay zeros, even at a rate of zero") {
   const std::vector<float> zeros(19);
-  for (const spec::Node& pytorch_case : pytorch_cases()) {
+  for (const config::Node& pytorch_case : pytorch_cases()) {
     INFO(job_of(pytorch_case));
     const Optimization optimization = optimization_of(job_of(pytorch_case));
     OptimizedSpan gap(*optimization.dense.optimizer, zeros);

@@ -17,8 +17,8 @@ constexpr Initializer small_uniform{.kind = Initializer::Kind::uniform, .scale =
 
 std::shared_ptr<const Optimizer> adagrad() {
   Problems problems;
-  return read_optimization(spec::parse_value("{name='adagrad', initial_accumulator_value=0.5}"),
-                           spec::parse_value("{}"), problems)
+  return read_optimization(config::parse_value("{name='adagrad', initial_accumulator_value=0.5}"),
+                           config::parse_value("{}"), problems)
       .tables.optimizer;
 }
 

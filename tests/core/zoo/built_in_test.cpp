@@ -52,8 +52,8 @@ TEST_CASE("the two spellings of a model give the same bits") {
 
     CHECK(graph.train() == code.train());
     CHECK(graph.all_gradients() == code.all_gradients());
-    CHECK(spec::to_toml(definition_of(name).default_optimizer()) ==
-          spec::to_toml(definition_of(name + "_subclass").default_optimizer()));
+    CHECK(config::to_toml(definition_of(name).default_optimizer()) ==
+          config::to_toml(definition_of(name + "_subclass").default_optimizer()));
   }
 }
 

@@ -34,7 +34,7 @@ TEST_CASE("resnet50 with the published weights gives timm's logits" *
   std::vector<float> logits;
   for (size_t i = 0; i < probabilities.size(); i += 10)
     logits.push_back(std::log(probabilities[i]));
-  const spec::Node reference = read_reference_table("resnet50.toml");
+  const config::Node reference = read_reference_table("resnet50.toml");
   CHECK(relative_error(logits, floats_of(*reference.children.at(0).find("every_tenth"))) < 2e-5);
 }
 

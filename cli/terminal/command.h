@@ -1,0 +1,54 @@
+// What a command is. To add one, write a file in cli/commands and a row in `command_table`.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "cli/terminal/console.h"
+
+namespace edl {
+
+enum ExitStatus : uint8_t {
+  exit_done = 0,
+  exit_failed = 1,
+  exit_mistake = 2,
+  exit_not_met = 3,
+  exit_signalled = 128,  // Plus the signal's number.
+};
+
+struct Argument {
+  /// A `bool` is a flag. A list is a repeatable option, or all the remaining words.
+  using Field =
+      std::variant<bool*, std::string*, std::optional<int64_t>*, std::vector<std::string>*>;
+
+  std::string name;  // `JOB` for a word, `--best` for a flag, `--output FILE` for an option.
+  Field field;
+  std::string help;
+  bool required = false;
+  std::vector<std::string> choices;  // What a shell offers for a word, in place of files.
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  /// Their fields are set before `run`. Every command has --json, --quiet and --verbose besides.
+  [[nodiscard]] virtual std::vector<Argument> arguments() = 0;
+
+  /// Returns the exit status. A UserError or an IoError is reported by the caller, in JSON too.
+  virtual int run(Console& console) = 0;
+};
+
+struct CommandRow {
+  std::string_view name;  // `checkpoint list` follows the row of its group, `checkpoint`.
+  std::string_view summary;
+  std::string_view example;
+  std::unique_ptr<Command> (*make)() = nullptr;  // Null for a group.
+};
+
+}  // namespace edl

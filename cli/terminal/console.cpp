@@ -1,0 +1,142 @@
+#include "cli/terminal/console.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <span>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/base/text.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t max_shown_errors = 20;
+constexpr std::string_view erase_line = "\r\x1b[K";
+
+bool is_capable_terminal() {
+  return ::isatty(STDERR_FILENO) == 1 && environment_text("TERM") != "dumb";
+}
+
+size_t terminal_columns() {
+  winsize size{};
+  const bool known = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return known ? size.ws_col : 80;
+}
+
+/// Waits for a stream that another program has made non-blocking. False, with errno set, on
+/// failure.
+bool write_whole(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Json diagnostic_json(const Diagnostic& diagnostic) {
+  Json object = {{"code", diagnostic.code}, {"message", diagnostic.message}};
+  if (!diagnostic.hint.empty()) object["hint"] = diagnostic.hint;
+  if (!diagnostic.key.empty()) object["key"] = diagnostic.key;
+  if (const std::optional<Place>& place = diagnostic.place) {
+    object["file"] = place->file;
+    if (place->line > 0) object["line"] = place->line;
+    if (place->line > 0 && place->column > 0) object["column"] = place->column;
+  }
+  return object;
+}
+
+}  // namespace
+
+Console::Console(ConsoleOptions options)
+    : options_(options),
+      live_(!options.quiet && is_capable_terminal()),
+      colour_(is_capable_terminal() && environment_text("NO_COLOR").empty()) {}
+
+void Console::print(std::string_view text) {
+  set_status("");
+  if (write_whole(STDOUT_FILENO, text)) return;
+  if (errno == EPIPE) throw OutputClosed();
+  throw_errno("cannot write to", "stdout");
+}
+
+void Console::print_json(const Json& object) { print(json_text(object)); }
+
+void Console::say(std::string_view line) {
+  if (!options_.quiet) insist(line);
+}
+
+void Console::insist(std::string_view line) { talk(std::string(line) + '\n'); }
+
+void Console::detail(std::string_view line) {
+  if (options_.verbose) say(line);
+}
+
+void Console::warn(Diagnostic warning) {
+  config::locate_key(job_, warning);
+  talk(painted(warning, "warning"));
+}
+
+void Console::warn(const std::vector<std::string>& warnings) {
+  for (const std::string& message : warnings) warn(Diagnostic{.message = message});
+}
+
+Json Console::report(std::vector<Diagnostic> errors) {
+  EDL_ASSERT(!errors.empty());
+  set_status("");
+  for (Diagnostic& error : errors) config::locate_key(job_, error);
+  std::ranges::stable_sort(errors, {}, [](const Diagnostic& error) {
+    return error.place && error.place->line > 0 ? error.place->line : INT64_MAX;
+  });
+
+  Json all = Json::array();
+  for (const Diagnostic& error :
+       std::span(errors).first(std::min(errors.size(), max_shown_errors))) {
+    talk((all.empty() ? "" : "\n") + painted(error, "error"));
+    all.push_back(diagnostic_json(error));
+  }
+  if (errors.size() > all.size())
+    talk(fmt::format("\n... and {} more\n", errors.size() - all.size()));
+  Json object = all.front();
+  if (all.size() > 1) object["all"] = std::move(all);
+  return object;
+}
+
+void Console::set_status(std::string line) {
+  if (!live_ || (line.empty() && status_.empty())) return;
+  // A line that wraps could not be erased.
+  line.resize(std::min(line.size(), terminal_columns() - 1));
+  status_ = std::move(line);
+  write_whole(STDERR_FILENO, std::string(erase_line) + status_);
+}
+
+// Talk that cannot be written is dropped: a closed terminal must not end a job.
+void Console::talk(std::string_view text) {
+  write_whole(STDERR_FILENO,
+              fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));
+}
+
+std::string Console::painted(const Diagnostic& diagnostic, std::string_view severity) const {
+  if (!colour_) return render(diagnostic, severity);
+  const int colour = severity == "error" ? 31 : 33;
+  return render(diagnostic, fmt::format("\x1b[1;{}m{}\x1b[0m", colour, severity));
+}
+
+std::string json_text(const Json& object) {
+  return object.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace edl

@@ -1,0 +1,30 @@
+#include "cli/terminal/outcome_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/terminal/command.h"
+#include "cli/terminal/words.h"
+#include "core/base/text.h"
+
+namespace edl {
+
+Json report_outcome(const Outcome& outcome, Console& console) {
+  if (outcome.status == Outcome::Status::finished) return {{"status", "finished"}};
+  if (outcome.status == Outcome::Status::stopped) return {{"status", "stopped"}};
+  const Diagnostic unknown{.code = "job_failed", .message = "the job failed"};
+  return {{"status", "failed"}, {"error", console.report({outcome.error.value_or(unknown)})}};
+}
+
+int exit_status_of(const Outcome& outcome) {
+  if (outcome.status == Outcome::Status::failed) {
+    return outcome.users_mistake ? exit_mistake : exit_failed;
+  }
+  const bool signalled = outcome.status == Outcome::Status::stopped && outcome.signal != 0;
+  return signalled ? exit_signalled + outcome.signal : exit_done;
+}
+
+void add_metric_rows(const MetricValues& metrics, std::vector<std::vector<std::string>>& rows) {
+  for (const auto& [name, value] : metrics) rows.push_back({printable(name), metric_text(value)});
+}
+
+}  // namespace edl

@@ -1,0 +1,20 @@
+// How a cluster's work ended, for people, for scripts and for the shell.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/terminal/console.h"
+#include "core/supervisor/outcome.h"
+
+namespace edl {
+
+/// Shows a failure on stderr. Returns an object with `status`, and with `error` after a failure.
+Json report_outcome(const Outcome& outcome, Console& console);
+
+int exit_status_of(const Outcome& outcome);
+
+/// Adds a name and a value per metric, for `aligned`.
+void add_metric_rows(const MetricValues& metrics, std::vector<std::vector<std::string>>& rows);
+
+}  // namespace edl

@@ -1,0 +1,121 @@
+#include "cli/terminal/progress_display.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/terminal/words.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+constexpr double pace_window_seconds = 30;
+constexpr int64_t unthrottled_lines = 40;
+
+double share(int64_t done, int64_t total) {
+  return static_cast<double>(done) / static_cast<double>(std::max<int64_t>(1, total));
+}
+
+std::string value_text(const Json& value) {
+  return metric_text(value.is_number() ? std::optional(value.get<double>()) : std::nullopt);
+}
+
+std::string evaluation_text(const Json& event, int64_t version) {
+  std::string text = fmt::format("  validation at version {}:", with_commas(version));
+  const Json metrics = event.value("metrics", Json::object());
+  for (const auto& metric : metrics.items()) {
+    text += fmt::format("  {} {}", printable(metric.key()), value_text(metric.value()));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<double> Pace::seconds_left(double seconds, int64_t done, int64_t total) {
+  const Sample now{.seconds = seconds, .done = done};
+  if (!older_ || done < newer_.done) older_ = newer_ = now;
+  if (seconds - newer_.seconds >= pace_window_seconds && done > newer_.done) {
+    older_ = std::exchange(newer_, now);
+  }
+  if (done == older_->done) return std::nullopt;
+  return (seconds - older_->seconds) * share(total - done, done - older_->done);
+}
+
+ProgressDisplay::ProgressDisplay(Console& console, int64_t epochs)
+    : console_(console), epochs_(epochs), status_(console) {}
+
+void ProgressDisplay::progress(const Progress& progress) {
+  const std::string left = time_left(progress);
+  if (status_.is_due()) status_.show(status_text(progress) + left);
+}
+
+void ProgressDisplay::event(const std::string& json) {
+  const Json event = Json::parse(json, nullptr, false);
+  if (!event.is_object() || epochs_ == 0) return;
+  const std::string kind = event.value("event", "");
+  const int64_t version = event.value("version", int64_t{0});
+
+  if (kind == "epoch" && admits_routine_line(version)) {
+    console_.say(fmt::format("epoch {}/{}  loss {}  {}", event.value("epoch", int64_t{0}), epochs_,
+                             value_text(event.value("loss", Json())), duration_text(seconds())));
+  } else if (kind == "evaluation" && admits_routine_line(version)) {
+    console_.say(evaluation_text(event, version));
+  } else if (kind == "checkpoint") {
+    console_.detail(fmt::format("  saved {} ({})", printable(short_path(event.value("path", ""))),
+                                byte_size(event.value("bytes", int64_t{0}))));
+  } else if (kind == "early_stop") {
+    console_.say(fmt::format("stopping early at version {}", with_commas(version)));
+  }
+}
+
+double ProgressDisplay::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+std::string ProgressDisplay::time_left(const Progress& progress) {
+  std::optional<double> left;
+  if (progress.phase == Progress::Phase::training) {
+    left = pace_.seconds_left(seconds(), progress.version, progress.last_version);
+  } else if (epochs_ == 0 && progress.scoring_minibatches > 0) {
+    left = pace_.seconds_left(seconds(), progress.scored_minibatches, progress.scoring_minibatches);
+  }
+  return left ? fmt::format("  {} left", duration_text(*left)) : "";
+}
+
+std::string ProgressDisplay::status_text(const Progress& progress) const {
+  const std::string scored =
+      progress_bar(share(progress.scored_minibatches, progress.scoring_minibatches));
+  switch (progress.phase) {
+    case Progress::Phase::starting:
+      return "starting";
+    case Progress::Phase::evaluating:
+      return scored + "  evaluating";
+    case Progress::Phase::predicting:
+      return scored + "  predicting";
+    case Progress::Phase::saving:
+      return "saving version " + with_commas(progress.version);
+    case Progress::Phase::training:
+      break;
+  }
+  std::string text =
+      fmt::format("{}  epoch {}/{}", progress_bar(share(progress.version, progress.last_version)),
+                  progress.epoch, epochs_);
+  if (progress.loss) text += "  loss " + metric_text(progress.loss);
+  if (progress.records_per_second <= 0) return text;
+  return fmt::format("{}  {} rec/s", text, rate_text(progress.records_per_second));
+}
+
+// A job of thousands of tiny epochs tells of about one a second, each with its evaluation.
+bool ProgressDisplay::admits_routine_line(int64_t version) {
+  const bool admitted = console_.verbose() || routine_lines_ < unthrottled_lines ||
+                        version == told_version_ || seconds() - told_seconds_ >= 1;
+  if (!admitted) return false;
+  ++routine_lines_;
+  told_version_ = version;
+  told_seconds_ = seconds();
+  return true;
+}
+
+}  // namespace edl

@@ -1,0 +1,58 @@
+// What the user sees while a cluster runs.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/terminal/console.h"
+#include "cli/terminal/status_line.h"
+#include "core/supervisor/outcome.h"
+
+namespace edl {
+
+/// Estimates the time left from the pace of the last minute or so.
+class Pace {
+ public:
+  /// `done` of `total` steps are done at `seconds`.
+  std::optional<double> seconds_left(double seconds, int64_t done, int64_t total);
+
+ private:
+  struct Sample {
+    double seconds = 0;
+    int64_t done = 0;
+  };
+
+  std::optional<Sample> older_;  // The pace is measured from here.
+  Sample newer_;                 // It replaces `older_` once it is old enough.
+};
+
+class ProgressDisplay final : public Observer {
+ public:
+  /// `epochs` is 0 when nothing is trained.
+  ProgressDisplay(Console& console, int64_t epochs);
+
+  void progress(const Progress& progress) override;
+  void event(const std::string& json) override;
+  void warning(const Diagnostic& diagnostic) override { console_.warn(diagnostic); }
+  void note(const std::string& text) override { console_.say(text); }
+
+ private:
+  [[nodiscard]] double seconds() const;
+  [[nodiscard]] std::string time_left(const Progress& progress);
+  [[nodiscard]] std::string status_text(const Progress& progress) const;
+  [[nodiscard]] bool admits_routine_line(int64_t version);
+
+  Console& console_;
+  int64_t epochs_;
+  StatusLine status_;
+  Pace pace_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+
+  int64_t routine_lines_ = 0;  // Of epochs and evaluations,
+  int64_t told_version_ = -1;  // and the last one's version
+  double told_seconds_ = 0;    // and time.
+};
+
+}  // namespace edl

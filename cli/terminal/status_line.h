@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "cli/terminal/console.h"
+
+namespace edl {
+
+/// How far some work has come: redrawn in place on a terminal, and now and then a plain line in a
+/// pipe. It is removed when the work ends.
+class StatusLine {
+ public:
+  explicit StatusLine(Console& console) : console_(console) {}
+  ~StatusLine() { console_.set_status(""); }
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+
+  /// Whether enough time has passed for another `show`.
+  [[nodiscard]] bool is_due() const { return Clock::now() - shown_ >= interval(); }
+
+  void show(std::string line) {
+    shown_ = Clock::now();
+    if (console_.is_live()) {
+      console_.set_status(std::move(line));
+    } else {
+      console_.say(line);
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] std::chrono::milliseconds interval() const {
+    if (console_.is_live()) return std::chrono::milliseconds(100);
+    return std::chrono::seconds(console_.verbose() ? 1 : 10);
+  }
+
+  Console& console_;
+  Clock::time_point shown_ = Clock::now();
+};
+
+}  // namespace edl

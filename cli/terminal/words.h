@@ -1,0 +1,38 @@
+// Results in words and in JSON.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/json.h"
+#include "core/schema/hooks.h"
+
+namespace edl {
+
+/// A line per row, with the cells in columns.
+std::string aligned(const std::vector<std::vector<std::string>>& rows);
+
+/// Quoted where a shell would otherwise change it.
+std::string shell_word(std::string_view word);
+
+/// Relative when it lies in the working folder.
+std::string short_path(const std::string& path);
+
+/// "0.4 s", "12 s", "3 min 20 s", "2 h 05 min".
+std::string duration_text(double seconds);
+
+/// "0.4", "85,120".
+std::string rate_text(double per_second);
+
+/// "[=====     ]  50%".
+std::string progress_bar(double fraction);
+
+/// About four digits, or "undefined".
+std::string metric_text(std::optional<double> value);
+
+/// An undefined metric is null.
+Json metrics_json(const MetricValues& metrics);
+
+}  // namespace edl

@@ -1,0 +1,161 @@
+// A key is declared once, with its type, default, range and help. Reading, the resolved job and
+// the reference page all come from that declaration:
+//
+//   void declare(config::Keys& keys, TrainOptions& options) {
+//     keys.add("epochs", options.epochs, "Passes over the data.").at_least(1);
+//   }
+//
+// The field's type is the key's type, and its value before reading is the default.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/config/node.h"
+
+namespace edl::config {
+
+/// A list also accepts one bare item. A Node takes anything, for its owner to check.
+using Field = std::variant<bool*, int64_t*, double*, std::string*, std::optional<bool>*,
+                           std::optional<int64_t>*, std::optional<double>*,
+                           std::optional<std::string>*, std::vector<int64_t>*, std::vector<double>*,
+                           std::vector<std::string>*, std::optional<std::vector<std::string>>*,
+                           std::map<std::string, std::string>*, std::optional<Node>*>;
+
+/// A row of the reference page.
+struct KeyManual {
+  std::string name;
+  std::string type;  // With its range or choices.
+  std::string default_text;
+  std::string help;
+};
+
+struct SectionManual {
+  std::string name;  // Dotted, and empty for the top.
+  std::string help;
+  std::vector<KeyManual> keys;
+};
+
+class Key {
+ public:
+  Key(std::string name, Field field, std::string help);
+
+  /// Bounds hold for each item of a list.
+  Key& at_least(double bound);
+  Key& at_most(double bound);
+  Key& above(double bound);
+  Key& below(double bound);
+  /// Read in any letter case, and stored as spelt here.
+  Key& one_of(std::vector<std::string> choices);
+  Key& required();
+  /// Made absolute against the folder of the file that holds it. `synthetic:N` stays as it is.
+  Key& path();
+  /// Text that may be written as a number or a boolean too, as labels and column names are.
+  Key& any_scalar();
+  /// For the reference page, when the default is no plain value: "detected", "the model's".
+  Key& default_text(std::string text);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_required() const { return required_; }
+
+  /// Sets the field, or else leaves it and adds to `problems`. `dotted` names the key in them.
+  void read(const Node& value, const std::string& dotted, Problems& problems) const;
+  /// The field's value, unless it is unset.
+  [[nodiscard]] std::optional<Node> write() const;
+  /// The help, worded as a hint.
+  [[nodiscard]] std::string reminder() const;
+  /// Call it before `read`, since the field's value stands for the default.
+  [[nodiscard]] KeyManual manual() const;
+
+ private:
+  class Reader;
+
+  struct Bound {
+    double value = 0;
+    bool inclusive = true;
+  };
+
+  [[nodiscard]] std::string range_text() const;
+
+  std::string name_;
+  Field field_;
+  std::string help_;
+  std::optional<Bound> lower_;
+  std::optional<Bound> upper_;
+  std::vector<std::string> choices_;
+  std::string default_text_;
+  bool required_ = false;
+  bool path_ = false;
+  bool any_scalar_ = false;
+};
+
+class Keys {
+ public:
+  template <typename T>
+  Key& add(std::string name, T& field, std::string help) {
+    return keys_.emplace_back(std::move(name), Field(&field), std::move(help));
+  }
+
+  /// The keys of a nested table. A second call with the same name returns the same.
+  Keys& section(std::string name, std::string help = "");
+
+  /// Tables that the user names, such as [features.NAME]. Each becomes an item, in the order
+  /// written, with its name in `item.name` and its keys declared by `declare_item(keys, item)`.
+  template <typename Item, typename Declare>
+  void named_sections(std::string name, std::vector<Item>& items, Declare declare_item,
+                      std::string help) {
+    section(std::move(name), std::move(help)).named_ =
+        NamedSections{.size = [&items] { return items.size(); },
+                      .resize = [&items](size_t size) { items.resize(size); },
+                      .declare = [&items, declare_item](size_t index, Keys& keys) -> std::string& {
+                        declare_item(keys, items[index]);
+                        return items[index].name;
+                      }};
+  }
+
+  /// The hint for a key that is not declared but that users are likely to try.
+  void hint_for(std::string unknown_name, std::string hint);
+
+  /// Sets the fields from `table`. Unknown keys, wrong types and values out of range go to
+  /// `problems`. `where` names the table in messages: "optimizer.schedule", or "" for the top.
+  void read(const Node& table, const std::string& where, Problems& problems) const;
+
+  /// The fields' present values. Unset optionals and empty strings, lists and maps are left out.
+  [[nodiscard]] Node write() const;
+
+  /// This table and those inside it. Call it before `read`.
+  [[nodiscard]] std::vector<SectionManual> manual(const std::string& where = "") const;
+
+ private:
+  struct NamedSections {
+    std::function<size_t()> size;
+    std::function<void(size_t)> resize;
+    /// Declares an item's keys, and returns the field that holds its name.
+    std::function<std::string&(size_t, Keys&)> declare;
+  };
+
+  void read_named(const Node& table, const std::string& where, Problems& problems) const;
+  void read_entry(const Node& entry, const std::string& where, Problems& problems) const;
+  [[nodiscard]] std::string hint_for_unknown(const std::string& name) const;
+  /// The table, here or further in, that declares `name`.
+  [[nodiscard]] const Keys* owner_of(const std::string& name) const;
+  [[nodiscard]] std::string dotted_name() const;
+
+  const Keys* parent_ = nullptr;
+  std::string name_;
+  std::string help_;
+  std::deque<Key> keys_;
+  std::list<Keys> sections_;
+  std::optional<NamedSections> named_;
+  std::map<std::string, std::string> hints_;
+};
+
+}  // namespace edl::config

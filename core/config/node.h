@@ -1,0 +1,68 @@
+// TOML values that remember where they were written, with no TOML library in sight.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/error.h"
+
+namespace edl::config {
+
+struct Node {
+  enum class Kind : uint8_t { table, array, string, integer, real, boolean };
+
+  Kind kind = Kind::table;
+  std::string text;  // A string's value. A number or boolean that was parsed has its spelling here.
+  int64_t integer = 0;
+  double real = 0;
+  bool boolean = false;
+  std::vector<Node> children;  // An array's items, or a table's entries in the order written.
+
+  std::string name;                 // Its key, when its parent is a table.
+  std::optional<Place> place;       // Of the value.
+  std::optional<Place> name_place;  // Of the key.
+  std::string folder;               // What a relative path written here is relative to.
+  bool bare = false;  // Written where quotes are optional, so it may be meant as text.
+
+  static Node of_string(std::string value);
+  static Node of_integer(int64_t value);
+  static Node of_real(double value);
+  static Node of_boolean(bool value);
+  static Node of_array(std::vector<Node> items);
+
+  /// An entry of this table, or null.
+  [[nodiscard]] const Node* find(std::string_view key) const;
+  [[nodiscard]] Node* find(std::string_view key);
+  /// Adds an entry to this table, or replaces the one of that name.
+  void set(std::string key, Node value);
+  void erase(std::string_view key);
+};
+
+/// An entry of nested tables by its dotted name, such as `data.image.size`, or null.
+const Node* find_dotted(const Node& table, std::string_view dotted);
+
+/// Gives a diagnostic that names a key, and no place, the place of that key in `table`.
+void locate_key(const Node& table, Diagnostic& diagnostic);
+
+/// For messages: "a table", "the text `abc`", "the number 3".
+std::string describe(const Node& node);
+
+constexpr int64_t max_toml_bytes = 1 << 20;
+
+/// `text` is UTF-8 or UTF-16, and `file` names it in errors. Dates become strings. Throws a
+/// UserError.
+Node parse_toml(std::string_view text, const std::string& file, const std::string& folder = "");
+
+/// One TOML value, or else `text` itself as a string. The nodes have no places.
+Node parse_value(std::string_view text);
+
+/// A table as a document, and any other node as a value. Parsing it gives the same values.
+std::string to_toml(const Node& node);
+
+/// Any node on one line.
+std::string to_inline_toml(const Node& node);
+
+}  // namespace edl::config

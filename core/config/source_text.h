@@ -1,0 +1,39 @@
+// The text of a TOML file, before and beside its parsing.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/error.h"
+
+namespace edl::config {
+
+class SourceText {
+ public:
+  /// Takes UTF-8, or what a byte order mark states. Throws a UserError for other bytes, and for
+  /// text that is too long or nested too deeply.
+  SourceText(std::string_view bytes, std::string file);
+
+  /// UTF-8 with no byte order mark.
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+  /// Columns and lengths count characters.
+  [[nodiscard]] Place place(int64_t line, int64_t column, int64_t length) const;
+  /// The characters there. Empty far along a very long line.
+  [[nodiscard]] std::string_view spelling(int64_t line, int64_t column, int64_t length) const;
+
+ private:
+  [[nodiscard]] std::string_view line_text(int64_t line) const;
+  void check_nesting() const;
+
+  std::string file_;
+  std::string text_;
+  std::vector<size_t> line_starts_;
+};
+
+/// Just past the TOML string whose opening quote is at `start`, or the end of `text`.
+size_t end_of_string(std::string_view text, size_t start);
+
+}  // namespace edl::config

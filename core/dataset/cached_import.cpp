@@ -1,0 +1,146 @@
+#include "core/dataset/cached_import.h"
+
+#include <optional>
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/dataset/notes.pb.h"
+#include "core/store/store.h"
+
+namespace edl {
+namespace {
+
+std::string note_of_import(const Import& import) {
+  notes::Import note;
+  note.set_store(import.store);
+  note.set_records(import.records);
+  note.set_bad_records(import.bad_records);
+  note.set_held_bad_records(import.held_bad_records);
+  note.set_description(import.description);
+  note.set_features(import.features);
+  note.mutable_suspects()->Add(import.suspects.begin(), import.suspects.end());
+  for (const Diagnostic& warning : import.warnings) {
+    notes::Diagnostic& noted = *note.add_warnings();
+    noted.set_code(warning.code);
+    noted.set_message(warning.message);
+    noted.set_hint(warning.hint);
+    noted.set_key(warning.key);
+    if (!warning.place) continue;
+    noted.set_file(warning.place->file);
+    noted.set_line(warning.place->line);
+    noted.set_source(warning.place->source);
+  }
+  return note.SerializeAsString();
+}
+
+Import import_of_note(const notes::Import& note) {
+  Import import{.store = note.store(),
+                .records = note.records(),
+                .bad_records = note.bad_records(),
+                .held_bad_records = note.held_bad_records(),
+                .description = note.description(),
+                .features = note.features(),
+                .suspects = {note.suspects().begin(), note.suspects().end()}};
+  for (const notes::Diagnostic& noted : note.warnings()) {
+    import.warnings.push_back({.code = noted.code(),
+                               .message = noted.message(),
+                               .hint = noted.hint(),
+                               .key = noted.key()});
+    if (noted.file().empty()) continue;
+    import.warnings.back().place =
+        Place{.file = noted.file(), .line = noted.line(), .source = noted.source()};
+  }
+  return import;
+}
+
+/// Another build may read the same files otherwise.
+std::string build_stamp() {
+  struct stat status{};
+  ::stat("/proc/self/exe", &status);
+  return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+/// `purpose` holds whatever else the import depends on.
+std::string import_key(const SourceList& sources, DataOptions options, std::string_view purpose) {
+  options.train = options.validation = options.predict = options.image.augment = {};
+  options.transform.clear();
+  options.shuffle = true;
+  config::Keys keys;
+  declare(keys, options);
+  Hasher hasher;
+  hasher.add_text(build_stamp());
+  hasher.add_text(sources.signature);
+  hasher.add_text(config::to_toml(keys.write()));
+  hasher.add_text(purpose);
+  return hasher.hex();
+}
+
+/// The seed chooses the records that are held out.
+uint64_t seed_of_split(const DataOptions& options, const PrepareContext& context) {
+  return options.validation_fraction ? context.seed : 0;
+}
+
+std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint64_t seed) {
+  return fmt::format("{} {} {}", static_cast<int>(use), use == ReadOptions::Use::train ? seed : 0,
+                     features);
+}
+
+std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
+  return fmt::format("fit {} {} {} {} {} {}", needs.takes_ids, shape_text(needs.image),
+                     needs.classes.value_or(-1), needs.id_count.value_or(-1),
+                     needs.id_limit.value_or(-1), seed);
+}
+
+std::optional<Import> find_import(const std::string& folder, const std::string& key) {
+  const std::optional<std::string> text = read_cache_note(folder, key);
+  notes::Import note;
+  if (!text || !note.ParseFromString(*text) || !Store::open(folder, note.store())) {
+    return std::nullopt;
+  }
+  return import_of_note(note);
+}
+
+}  // namespace
+
+Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
+                             const ModelNeeds& needs, const PrepareContext& context) {
+  const std::string& folder = context.cache_folder;
+  const uint64_t seed = seed_of_split(options, context);
+  const std::string key = import_key(sources, options, fitting_purpose(needs, seed));
+  if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
+  Import import = import_and_fit(sources, options, needs, context);
+  const std::string note = note_of_import(import);
+  write_cache_note(folder, key, note);
+  // A resumed run comes with these features, and needs the same store.
+  const std::string purpose = fitted_purpose(import.features, ReadOptions::Use::train, seed);
+  write_cache_note(folder, import_key(sources, options, purpose), note);
+  return import;
+}
+
+Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
+                         const DataOptions& options, const PrepareContext& context) {
+  const std::string key = import_key(
+      sources, options, fitted_purpose(features.to_json(), use, seed_of_split(options, context)));
+  if (std::optional<Import> found = find_import(context.cache_folder, key))
+    return std::move(*found);
+  Import import = import_for(sources, features, use, options, context);
+  write_cache_note(context.cache_folder, key, note_of_import(import));
+  return import;
+}
+
+void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
+                  const DataOptions& options, PrepareContext context) {
+  if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
+  context.seed = locator.selection.seed;
+  const SourceList sources = list_sources(locator.paths, "", options.format);
+  if (cached_import_for(sources, features, use, options, context).store == locator.store) return;
+  throw UserError({.code = "invalid_data",
+                   .message = fmt::format("the data in {} differs from what the job began with",
+                                          listed(locator.paths)),
+                   .hint = "every host needs the same files, unchanged while the job runs"});
+}
+
+}  // namespace edl

@@ -1,0 +1,42 @@
+// Numbered minibatches.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "core/schema/minibatch.h"
+#include "core/store/read_options.h"
+
+namespace edl {
+
+class Features;
+struct DataOptions;
+
+/// Data that has been checked and indexed. Small, and enough for any process to open it.
+struct PreparedData {
+  int64_t records = 0;      // Bad ones included, since skipping renumbers nothing.
+  int64_t bad_records = 0;  // Within `max_bad_records`, and already reported.
+  std::string fingerprint;  // Changes with the content, and not with a file's place or date.
+  std::string summary;      // For people: format, files, records.
+  std::string locator;      // Private to the data module.
+};
+
+class Dataset {
+ public:
+  virtual ~Dataset() = default;
+
+  /// Minibatch `index` of the `pass`-th pass over the data, both from 0. A pure function of the
+  /// data, the options and the two numbers. The last of a pass may be short.
+  virtual void load(int64_t pass, int64_t index, Minibatch& minibatch) = 0;
+
+  /// Says which minibatch comes next, so that slow reading can overlap with compute.
+  virtual void expect(int64_t /*pass*/, int64_t /*index*/) {}
+};
+
+/// Cheap: every worker calls it, and workers on one host share one copy of the data. `features`
+/// and `options` outlive the result.
+std::unique_ptr<Dataset> open_dataset(const PreparedData& data, const Features& features,
+                                      const DataOptions& options, const ReadOptions& read);
+
+}  // namespace edl

@@ -1,0 +1,185 @@
+#include "core/dataset/prepare.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/dataset/cached_import.h"
+#include "core/dataset/stored_dataset.h"
+#include "core/dataset/synthetic.h"
+#include "core/features/column_match.h"
+#include "core/features/draft.h"
+#include "core/store/store.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t scoring_synthetic_stream = 1;
+
+void pass_on(const std::vector<Diagnostic>& warnings, const PrepareContext& context) {
+  if (!context.warn) return;
+  for (const Diagnostic& warning : warnings) context.warn(warning);
+}
+
+SourceList announced_sources(const std::vector<std::string>& paths, const std::string& key,
+                             const DataOptions& options, const PrepareContext& context) {
+  if (paths.empty()) {
+    refuse_key(key, "the job names no data",
+               fmt::format("set `{}` to a file, folder or glob", key));
+  }
+  SourceList sources = list_sources(paths, key, options.format);
+  pass_on(sources.warnings, context);
+  return sources;
+}
+
+/// The part of an import, or of synthetic data, that the locator selects.
+PreparedData prepared_part(const Import& import, const Locator& locator) {
+  const Selection& selection = locator.selection;
+  PreparedData data{.records = selection.size(),
+                    .bad_records = import.bad_records,
+                    .fingerprint = import.store,
+                    .locator = locator.to_text()};
+  data.summary = fmt::format("{}, {}", import.description, counted(data.records, "record"));
+  if (selection.held > 0) {
+    data.bad_records = selection.takes_held ? import.held_bad_records
+                                            : import.bad_records - import.held_bad_records;
+    data.fingerprint += fmt::format("{}{}", selection.takes_held ? '+' : '-', selection.held);
+    data.summary += fmt::format(" {} of {}", selection.takes_held ? "held out" : "left",
+                                with_commas(selection.total));
+  }
+  if (data.bad_records == data.records) {
+    refuse_key("data.validation_fraction", "the split leaves one side with only bad records",
+               "correct the data, or give more of it");
+  }
+  if (data.bad_records > 0)
+    data.summary += fmt::format(", {} skipped", with_commas(data.bad_records));
+  return data;
+}
+
+Import synthetic_import(int64_t records) {
+  return {.store = fmt::format("synthetic:{}", records),
+          .records = records,
+          .description = "synthetic"};
+}
+
+/// Any job may be tried on synthetic records, so the keys about its real columns are no mistake.
+void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& context) {
+  std::vector<std::string> keys;
+  const auto add = [&](const char* key, bool is_unset) {
+    if (!is_unset) keys.emplace_back(key);
+  };
+  add("data.label_map", options.label_map.empty());
+  add("data.positive_label", options.positive_label.empty());
+  add("data.numeric", options.numeric.empty());
+  add("data.categorical", options.categorical.empty());
+  add("data.ids", options.ids.empty());
+  add("data.ignore", options.ignore.empty());
+  add("data.weight", options.weight.empty());
+  add("data.image.augment", options.image.augment.empty());
+  add("features", options.features.empty());
+  if (keys.empty()) return;
+  pass_on(
+      {{.code = "key_not_honoured",
+        .message = "synthetic records have columns of their own, and do without " + listed(keys),
+        .key = "data.train"}},
+      context);
+}
+
+/// The keys of text tables serve every file of a job, so one table among them gives them a use.
+void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data) {
+  const auto is_table = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
+  if (is_table(data.train) || (data.validation && is_table(*data.validation))) return;
+  if (!options.predict.empty() && options.format.empty()) return;
+  const TextOptions& text = options.text;
+  for (const auto& [key, is_stated] : {std::pair{"data.delimiter", !text.delimiter.empty()},
+                                       std::pair{"data.decimal", !text.decimal.empty()},
+                                       std::pair{"data.header", text.header.has_value()},
+                                       std::pair{"data.comment", text.comment.has_value()}}) {
+    if (!is_stated) continue;
+    refuse_key(key,
+               fmt::format("`{}` is for text tables, and the data is {}", key, data.train.summary),
+               R"(remove it, or set `data.format` to "csv")");
+  }
+}
+
+/// A checkpoint fixes how columns are read, and leaves the weights of records to the new job.
+Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
+  Features::Parts parts = fitted.parts();
+  parts.weight =
+      resolve_column(options.weight, options.columns.empty() ? parts.header : options.columns);
+  return Features(std::move(parts));
+}
+
+}  // namespace
+
+TrainingData prepare_training(const DataOptions& options, const ModelNeeds& needs,
+                              const Features* fitted, const PrepareContext& context) {
+  TrainingData data;
+  Import import;
+  Locator locator{.cache_folder = context.cache_folder, .paths = options.train};
+  if (const std::optional<int64_t> count = synthetic_count(options.train, "data.train")) {
+    data.features = fitted != nullptr ? *fitted : synthetic_features(needs, options);
+    import = synthetic_import(*count);
+    locator.synthetic = true;
+    warn_of_keys_for_files(options, context);
+  } else if (const SourceList sources =
+                 announced_sources(options.train, "data.train", options, context);
+             fitted != nullptr) {
+    data.features = with_weight_of_job(*fitted, options);
+    import = cached_import_for(sources, data.features, ReadOptions::Use::train, options, context);
+  } else {
+    import = cached_import_and_fit(sources, options, needs, context);
+    data.features = Features::from_json(import.features);
+    data.suspects = import.suspects;
+  }
+  pass_on(import.warnings, context);
+
+  locator.store = import.store;
+  locator.selection = training_selection(import.records, options, context.seed);
+  data.train = prepared_part(import, locator);
+  if (locator.selection.held > 0) {
+    locator.selection.takes_held = true;
+    data.validation = prepared_part(import, locator);
+  } else if (!options.validation.empty()) {
+    data.validation = prepare_scoring(options.validation, "data.validation",
+                                      ReadOptions::Use::evaluate, options, data.features, context);
+  }
+  if (fitted == nullptr && !locator.synthetic) refuse_keys_for_tables(options, data);
+  return data;
+}
+
+PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
+                             ReadOptions::Use use, const DataOptions& options,
+                             const Features& features, const PrepareContext& context) {
+  const std::optional<int64_t> count = synthetic_count(paths, key);
+  const Import import = count ? synthetic_import(*count)
+                              : cached_import_for(announced_sources(paths, key, options, context),
+                                                  features, use, options, context);
+  pass_on(import.warnings, context);
+  return prepared_part(import, {.selection = {.total = import.records, .seed = context.seed},
+                                .synthetic = count.has_value(),
+                                .synthetic_stream = scoring_synthetic_stream,
+                                .cache_folder = context.cache_folder,
+                                .store = import.store,
+                                .paths = paths});
+}
+
+PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
+                           const DataOptions& options, const Features& features,
+                           const PrepareContext& context) {
+  Locator locator = Locator::from_text(data.locator);
+  if (locator.synthetic) return data;
+  import_again(locator, features, use, options, context);
+  locator.cache_folder = context.cache_folder;
+  PreparedData here = data;
+  here.locator = locator.to_text();
+  return here;
+}
+
+std::unique_ptr<Dataset> open_dataset(const PreparedData& data, const Features& features,
+                                      const DataOptions& options, const ReadOptions& read) {
+  const Locator locator = Locator::from_text(data.locator);
+  if (locator.synthetic) return open_synthetic(locator, features, options, read);
+  return open_stored(locator, features, options, read);
+}
+
+}  // namespace edl

@@ -1,0 +1,43 @@
+// The one pass over the data before a cluster starts: check, index and fit. Mistakes are thrown
+// as UserError.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/dataset/dataset.h"
+#include "core/features/data_options.h"
+#include "core/features/features.h"
+#include "core/schema/schema.h"
+#include "core/store/prepare_context.h"
+
+namespace edl {
+
+struct TrainingData {
+  Features features;
+  PreparedData train;
+  std::optional<PreparedData> validation;  // From `validation` or `validation_fraction`.
+  std::vector<std::string> suspects;       // Columns that look like a row id or the label's copy.
+};
+
+/// Fits features on the training records, unless a checkpoint's are given as `fitted`.
+TrainingData prepare_training(const DataOptions& options, const ModelNeeds& needs,
+                              const Features* fitted, const PrepareContext& context);
+
+/// Data to evaluate or predict on. `key` is the job key that named `paths`, if one did.
+PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
+                             ReadOptions::Use use, const DataOptions& options,
+                             const Features& features, const PrepareContext& context);
+
+/// Data that was prepared elsewhere, made ready in this context's cache from the same paths. Throws
+/// when a file is missing or its records differ.
+PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
+                           const DataOptions& options, const Features& features,
+                           const PrepareContext& context);
+
+}  // namespace edl

@@ -1,0 +1,111 @@
+#include "core/dataset/stored_dataset.h"
+
+#include "core/dataset/cached_import.h"
+#include "core/features/data_options.h"
+#include "core/features/featurizer.h"
+#include "core/store/minibatch_order.h"
+#include "core/store/store.h"
+
+namespace edl {
+namespace {
+
+/// A larger store may not stay in memory, and then loading waits for the disk.
+constexpr int64_t max_resident_store_bytes = int64_t{4} << 30;
+
+/// A cache that spoils this many copies for one minibatch is given up on.
+constexpr int max_store_copies = 3;
+
+class StoredDataset final : public Dataset {
+ public:
+  StoredDataset(const Locator& locator, const Features& features, const DataOptions& options,
+                const ReadOptions& read)
+      : locator_(locator),
+        features_(features),
+        options_(options),
+        use_(read.use),
+        order_(locator.selection, read, options.shuffle),
+        featurizer_(features, read.use == ReadOptions::Use::train ? options.image.augment
+                                                                  : std::vector<std::string>()),
+        augment_key_(RandomKey(read.seed).with("augment")),
+        predicts_(read.use == ReadOptions::Use::predict),
+        has_key_(predicts_ && !options.key.empty()),
+        store_(open_or_import()) {}
+
+  [[nodiscard]] const Store& store() const { return *store_; }
+
+  void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
+    for (int copies = 1;; ++copies) {
+      try {
+        load_from_store(pass, index, minibatch);
+        return;
+      } catch (const DamagedStore&) {
+        if (copies == max_store_copies) throw;
+      }
+      store_ = open_or_import();
+    }
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Store> open_or_import() const {
+    const std::string& folder = locator_.cache_folder;
+    if (auto store = Store::open(folder, locator_.store)) return store;
+    // All the workers of a host come here together. One imports, and the others find its store.
+    const Descriptor lock = lock_cache_key(folder, locator_.store);
+    import_again(locator_, features_, use_, options_, {.cache_folder = folder});
+    if (auto store = Store::open(folder, locator_.store)) return store;
+    refuse_damaged_store();
+  }
+
+  void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
+    store_->find_records(order_.records(pass, index), records_);
+    minibatch.skipped.clear();
+    minibatch.keys.resize(has_key_ ? records_.size() : 0);
+    size_t good = 0;
+    for (size_t row = 0; row < records_.size(); ++row) {
+      RecordCursor record = records_[row];
+      const bool is_bad = record.take_is_bad();
+      if (has_key_) minibatch.keys[row] = record.take_text();
+      if (is_bad) {
+        minibatch.skipped.push_back(static_cast<int64_t>(row));
+      } else {
+        records_[good++] = record;
+      }
+    }
+    const std::span<RecordCursor> records = std::span(records_).first(good);
+    featurizer_.load_inputs(records, augment_key_.with(pass).with(index), minibatch);
+    if (!predicts_) featurizer_.load_labels(records, minibatch);
+  }
+
+  Locator locator_;
+  const Features& features_;
+  const DataOptions& options_;
+  ReadOptions::Use use_;
+  MinibatchOrder order_;
+  Featurizer featurizer_;
+  RandomKey augment_key_;
+  bool predicts_;
+  bool has_key_;
+  std::unique_ptr<Store> store_;
+  std::vector<RecordCursor> records_;
+};
+
+/// Handing a minibatch between threads costs more than loading small images or rows does.
+bool is_slow_to_load(const Store& store, const Features& features) {
+  constexpr int64_t max_quick_image_values = 96 * 96;
+  constexpr int64_t max_quick_record_bytes = 8 << 10;
+  const Shape& image = features.parts().image.shape;
+  return store.bytes() > max_resident_store_bytes ||
+         (!image.empty() && (element_count(image) > max_quick_image_values ||
+                             store.bytes() > max_quick_record_bytes * store.records()));
+}
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_stored(const Locator& locator, const Features& features,
+                                     const DataOptions& options, const ReadOptions& read) {
+  auto dataset = std::make_unique<StoredDataset>(locator, features, options, read);
+  if (!is_slow_to_load(dataset->store(), features)) return dataset;
+  return read_ahead(std::move(dataset), ceil_div(locator.selection.size(), read.minibatch_size));
+}
+
+}  // namespace edl

@@ -1,0 +1,170 @@
+#include "core/dataset/synthetic.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "core/schema/minibatch_reset.h"
+#include "core/store/minibatch_order.h"
+
+namespace edl {
+namespace {
+
+constexpr uint64_t synthetic_ids_per_field = 38'461;
+constexpr int64_t pattern_cells = 7;  // A class is a random grid of this many squares a side.
+
+/// Uniform in [0, 1) becomes mean 0 and variance 1.
+float centred(float uniform) { return (uniform - 0.5F) * 2 * std::numbers::sqrt3_v<float>; }
+
+/// Draws from [1, count], with a chance that falls as the rank to the power 1.1.
+class ZipfRanks {
+ public:
+  explicit ZipfRanks(uint64_t count)
+      : count_(count), span_(1 - std::pow(static_cast<double>(count) + 1, -0.1)) {}
+
+  [[nodiscard]] uint64_t operator()(float uniform) const {
+    const double root = 1 / (1 - (uniform * span_));
+    const double square = root * root;
+    const double fourth = square * square;
+    return std::min(count_, static_cast<uint64_t>(static_cast<int64_t>(fourth * fourth * square)));
+  }
+
+ private:
+  uint64_t count_;
+  double span_;
+};
+
+/// An image is its class's pattern under noise. Any other record gets a score, which is a fixed
+/// random weighting of its numbers and ids, and the label follows from that.
+class SyntheticDataset final : public Dataset {
+ public:
+  SyntheticDataset(const Locator& locator, const Features& features, const DataOptions& options,
+                   const ReadOptions& read)
+      : schema_(features.schema()),
+        image_(features.parts().image),
+        order_(locator.selection, read, options.shuffle),
+        rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
+        stream_(rule_.with(locator.synthetic_stream)),
+        predicts_(read.use == ReadOptions::Use::predict),
+        has_key_(!options.key.empty()) {
+    for (const Feature& feature : features.parts().inputs) {
+      const int64_t limit = feature.column.limit;
+      if (limit > 0) id_limit_ = limit;
+    }
+    if (id_limit_ > 0) ranks_ = ZipfRanks(id_limit_ - 1);
+  }
+
+  void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
+    const std::span<const int64_t> numbers = order_.records(pass, index);
+    reset_minibatch(schema_, std::ssize(numbers), minibatch);
+    minibatch.skipped.clear();
+    minibatch.keys.clear();
+    make_ids(numbers, minibatch.ids);
+    for (size_t row = 0; row < numbers.size(); ++row) {
+      const float label = make_record(stream_.with(numbers[row]), row, minibatch);
+      if (!predicts_) minibatch.labels.push_back(label);
+      if (predicts_ && has_key_) minibatch.keys.push_back(std::to_string(numbers[row]));
+    }
+  }
+
+ private:
+  /// Returns its label.
+  float make_record(RandomKey record, size_t row, Minibatch& minibatch) const {
+    const bool has_image = !image_.shape.empty();
+    const auto fields = static_cast<float>(minibatch.ids.size());
+    float score = fields == 0 ? 0 : id_scores_[row] / std::sqrt(fields);
+    if (minibatch.dense.size() > (has_image ? 1 : 0)) {
+      score += make_numbers(record.with(2), row_of(minibatch.dense.back(), row));
+    }
+    if (!has_image) return predicts_ ? 0 : label_of(score);
+
+    const size_t classes = schema_.classes.empty() ? pattern_cells : schema_.classes.size();
+    const uint64_t pattern = record.below(0, classes);
+    make_image(record.with(3), pattern, row_of(minibatch.dense.front(), row));
+    const auto label = static_cast<float>(pattern);
+    return schema_.classes.empty() ? centred((label + 0.5F) / pattern_cells) : label;
+  }
+
+  /// Returns their part of the score. A lone number is its own score.
+  [[nodiscard]] float make_numbers(RandomKey record, std::span<float> numbers) const {
+    float score = 0;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      numbers[i] = centred(record.uniform(i));
+      score += numbers[i] * (i == 0 ? 1 : centred(rule_.uniform(i)));
+    }
+    return score / std::sqrt(static_cast<float>(numbers.size()));
+  }
+
+  /// A field at a time, so that the records' arithmetic overlaps.
+  void make_ids(std::span<const int64_t> numbers, std::vector<IdInput>& fields) {
+    if (fields.empty()) return;
+    id_keys_.clear();
+    for (const int64_t number : numbers) id_keys_.push_back(stream_.with(number).with(1));
+    id_scores_.assign(numbers.size(), 0);
+    for (size_t i = 0; i < fields.size(); ++i) {
+      std::vector<uint64_t>& ids = fields[i].values;
+      ids.resize(numbers.size());
+      for (size_t row = 0; row < ids.size(); ++row) ids[row] = ranks_(id_keys_[row].uniform(i));
+      // With a limit, each field has its own frequent ids. 0 is padding and stays out.
+      const uint64_t shift = i * (id_limit_ / fields.size());
+      for (uint64_t& id : ids) {
+        id = id_limit_ > 1 ? 1 + ((id + shift) % (id_limit_ - 1)) : mix_bits((i << 32U) + id);
+      }
+      for (size_t row = 0; row < ids.size() && !predicts_; ++row) {
+        id_scores_[row] += centred(rule_.uniform(~ids[row]));
+      }
+      if (id_limit_ == 1) std::ranges::fill(ids, 0);
+      fields[i].offsets.resize(numbers.size() + 1);
+      std::iota(fields[i].offsets.begin(), fields[i].offsets.end(), 0);
+    }
+  }
+
+  void make_image(RandomKey noise, uint64_t pattern, std::span<float> pixels) const {
+    const RandomKey squares = rule_.with("pattern").with(pattern);
+    const int64_t height = image_.shape[0];
+    const int64_t width = image_.shape[1];
+    const int64_t channels = image_.shape[2];
+    int64_t at = 0;
+    for (int64_t y = 0; y < height; ++y) {
+      for (int64_t x = 0; x < width; ++x) {
+        const int64_t square =
+            (y * pattern_cells / height * pattern_cells) + (x * pattern_cells / width);
+        for (int64_t channel = 0; channel < channels; ++channel, ++at) {
+          pixels[at] = (squares.uniform((square * channels) + channel) + noise.uniform(at)) / 2;
+          if (image_.mean.empty()) continue;
+          pixels[at] = (pixels[at] - image_.mean[channel]) / image_.std[channel];
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] float label_of(float score) const {
+    if (schema_.task == Task::regression) return score;
+    const auto classes = static_cast<float>(schema_.classes.size());
+    const float share = std::erfc(-score / std::numbers::sqrt2_v<float>) / 2;
+    return std::min(classes - 1, std::floor(share * classes));
+  }
+
+  Schema schema_;
+  ImageInput image_;
+  MinibatchOrder order_;
+  RandomKey rule_;
+  RandomKey stream_;
+  bool predicts_;
+  bool has_key_;
+  uint64_t id_limit_ = 0;
+  ZipfRanks ranks_{synthetic_ids_per_field};
+  std::vector<RandomKey> id_keys_;  // Per record of the minibatch,
+  std::vector<float> id_scores_;    // and its ids' part of the score.
+};
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_synthetic(const Locator& locator, const Features& features,
+                                        const DataOptions& options, const ReadOptions& read) {
+  return std::make_unique<SyntheticDataset>(locator, features, options, read);
+}
+
+}  // namespace edl

@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/dataset/synthetic.h"
+#include "core/features/image_input.h"
+#include "core/formats/values.h"
+
+namespace edl {
+namespace {
+
+constexpr std::string_view synthetic_prefix = "synthetic:";
+constexpr uint64_t max_synthetic_records = 1'000'000'000'000;
+constexpr int synthetic_numbers = 13;
+constexpr int synthetic_id_columns = 26;
+constexpr int64_t usual_synthetic_ids = 10;
+constexpr int64_t usual_synthetic_classes = 10;
+
+Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string& name) {
+  return {.type = type,
+          .name = name,
+          .title = name,
+          .column = {.name = name, .kind = kind},
+          .dense_width = type == Feature::Type::numeric ? 1 : 0};
+}
+
+void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
+                          Features::Parts& parts) {
+  using enum Feature::Type;
+  std::vector<Feature>& inputs = parts.inputs;
+  switch (needs.sample) {
+    case ModelNeeds::Sample::line:
+      inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
+      inputs.back().mean = inputs.back().fill = 0.5F;  // Of a number that is uniform in [0, 1).
+      inputs.back().scale = 1 / std::sqrt(12.0F);
+      break;
+    case ModelNeeds::Sample::images:
+      inputs.push_back(synthetic_input(image, Column::Kind::image, "image"));
+      parts.image =
+          image_input(options.image, needs.image.empty() ? Shape{28, 28, 1} : needs.image);
+      break;
+    case ModelNeeds::Sample::ids:
+      inputs.push_back(synthetic_input(indices, Column::Kind::indices, "ids"));
+      inputs.back().fields = inputs.back().column.width =
+          needs.id_count.value_or(usual_synthetic_ids);
+      inputs.back().column.limit = needs.id_limit.value_or(0);
+      break;
+    case ModelNeeds::Sample::table:
+      for (int i = 1; i <= synthetic_id_columns && needs.takes_ids; ++i) {
+        inputs.push_back(synthetic_input(ids, Column::Kind::id, fmt::format("c{}", i)));
+      }
+      for (int i = 1; i <= synthetic_numbers; ++i) {
+        inputs.push_back(synthetic_input(numeric, Column::Kind::number, fmt::format("i{}", i)));
+      }
+      break;
+  }
+}
+
+LabelFeature synthetic_label(const ModelNeeds& needs, const DataOptions& options) {
+  const bool line = needs.sample == ModelNeeds::Sample::line;
+  LabelFeature label{.title = line ? "y" : "label"};
+  label.column = {.name = label.title, .kind = Column::Kind::number};
+  if (options.task == "regression" || (options.task.empty() && line && !needs.classes)) {
+    if (line) {  // y = 2x + 1
+      label.mean = 2;
+      label.scale = 2 / std::sqrt(12.0);
+    }
+    return label;
+  }
+  const bool many = options.task == "multiclass" ||
+                    (options.task.empty() && needs.sample == ModelNeeds::Sample::images);
+  const int64_t classes =
+      std::max<int64_t>(2, needs.classes.value_or(many ? usual_synthetic_classes : 2));
+  label.column.kind = Column::Kind::category;
+  label.task = many || classes > 2 ? Task::multiclass : Task::binary;
+  for (int64_t i = 0; i < classes; ++i) label.classes.push_back(std::to_string(i));
+  return label;
+}
+
+}  // namespace
+
+std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
+                                       const std::string& key) {
+  const auto found = std::ranges::find_if(
+      paths, [](const std::string& path) { return path.starts_with(synthetic_prefix); });
+  if (found == paths.end()) return std::nullopt;
+  const uint64_t count = parse_index(found->substr(synthetic_prefix.size())).value_or(0);
+  if (paths.size() == 1 && count >= 1 && count <= max_synthetic_records) return count;
+  throw UserError({.code = "invalid_job",
+                   .message = fmt::format("{} {}", ticked(*found),
+                                          paths.size() == 1 ? "gives no usable number of records"
+                                                            : "cannot be mixed with other data"),
+                   .hint = "write it alone, with a count from 1 to 10^12: \"synthetic:1000\"",
+                   .key = key});
+}
+
+Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {
+  Features::Parts parts{.label = synthetic_label(needs, options)};
+  add_synthetic_inputs(needs, options, parts);
+  return Features(std::move(parts));
+}
+
+}  // namespace edl

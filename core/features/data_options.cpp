@@ -1,0 +1,256 @@
+#include "core/features/data_options.h"
+
+#include <algorithm>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/values.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+void declare_sources(config::Keys& keys, DataOptions& options) {
+  keys.add("train", options.train,
+           "The records to train on: a file, folder, glob or list of them. `synthetic:N` makes N "
+           "records that fit the model.")
+      .path();
+  keys.add("validation", options.validation, "The records to evaluate on.").path();
+  keys.add("predict", options.predict, "The records to predict on. They need no label.").path();
+  keys.add("validation_fraction", options.validation_fraction,
+           "Holds out this share of `train` for evaluation.")
+      .above(0)
+      .below(1);
+  keys.add("format", options.format, "The format of the files.")
+      .one_of({"csv", "jsonl", "libsvm", "idx", "npy", "cifar", "images", "tfrecord", "recordio"})
+      .default_text("detected");
+}
+
+void declare_label(config::Keys& keys, DataOptions& options) {
+  keys.add("label", options.label, "The column to predict, by name or by position from 0.")
+      .any_scalar()
+      .default_text("the format's own, else `label`");
+  keys.add("task", options.task, "What kind of label it is.")
+      .one_of({"binary", "multiclass", "regression"})
+      .default_text("inferred");
+  keys.add("label_map", options.label_map, R"(Renames label values, as in `{"yes." = "yes"}`.)")
+      .any_scalar();
+  keys.add("positive_label", options.positive_label, "The class whose probability is reported.")
+      .any_scalar()
+      .default_text("the later in sorted order");
+}
+
+void declare_roles(config::Keys& keys, DataOptions& options) {
+  keys.add("columns", options.columns, "Names the columns of a file that has no header.")
+      .any_scalar()
+      .default_text("the header");
+  keys.add("numeric", options.numeric, "Columns or globs to read as numbers and standardise.")
+      .any_scalar()
+      .default_text("inferred");
+  keys.add("categorical", options.categorical, "Columns or globs that get a fitted vocabulary.")
+      .any_scalar()
+      .default_text("inferred");
+  keys.add("ids", options.ids, "Columns or globs whose text is hashed, as written, to 64 bits.")
+      .any_scalar()
+      .default_text("inferred");
+  keys.add("ignore", options.ignore, "Columns or globs to leave out.").any_scalar();
+  keys.add("key", options.key, "A column that is copied into the predictions and is no feature.")
+      .any_scalar();
+  keys.add("weight", options.weight, "A column of record weights.").any_scalar();
+}
+
+void declare_text(config::Keys& keys, DataOptions& options) {
+  TextOptions& text = options.text;
+  keys.add("delimiter", text.delimiter,
+           "The character between fields. A space stands for any run of spaces and tabs.")
+      .default_text("detected");
+  keys.add("decimal", text.decimal, "The decimal mark. The other mark may then group thousands.")
+      .one_of({".", ","})
+      .default_text("detected");
+  keys.add("header", text.header, "Whether the first row names the columns.")
+      .default_text("detected");
+  keys.add("skip_rows", text.skip_rows, "Lines to skip at the top of each text file.")
+      .at_least(0)
+      .default_text("detected");
+  keys.add("comment", text.comment, "Lines of a table that start with this are skipped.")
+      .default_text("detected");
+  keys.add(
+          "encoding", text.encoding,
+          "The text's encoding, by any name that `iconv -l` lists. A byte order mark overrules it.")
+      .default_text("UTF-8");
+  keys.add("missing_values", options.missing_values,
+           "The spellings of a missing value. An empty field is always one.")
+      .any_scalar()
+      .default_text("`NA`, `#N/A`, `null`, `?` and the like");
+}
+
+void declare_image(config::Keys& keys, ImageOptions& image) {
+  keys.add("size", image.size, "A side, [height, width] or [height, width, channels].")
+      .at_least(1)
+      .at_most(max_model_image_side)
+      .default_text("the model's, else the data's");
+  keys.add("resize", image.resize,
+           "How an image of another shape is fitted: scaled and cut to its centre, stretched, or "
+           "scaled and padded with black.")
+      .one_of({"crop", "stretch", "pad"});
+  keys.add("mean", image.mean, "Subtracted from pixels in [0, 1]: one number, or one per channel.")
+      .default_text("0");
+  keys.add("std", image.std, "Divides the pixels after that: one number, or one per channel.")
+      .above(0)
+      .default_text("1");
+  keys.add("augment", image.augment,
+           "Random changes while training: `flip` mirrors half of the images, and `crop` shifts "
+           "each by up to an eighth of its size.")
+      .one_of({"flip", "crop"});
+}
+
+void declare_feature(config::Keys& keys, FeatureOptions& feature) {
+  keys.add("columns", feature.columns, "The columns or globs that these settings apply to.")
+      .any_scalar()
+      .default_text("the column NAME");
+  keys.add("type", feature.type, "How the columns are read.")
+      .one_of({"numeric", "categorical", "ids"})
+      .default_text("what the other keys imply, else inferred");
+  keys.add("transform", feature.transform,
+           "For numbers. `log` takes sign(x) log(1 + abs(x)) and then standardises.")
+      .one_of({"standardize", "log", "none"})
+      .default_text("`standardize`");
+  keys.add("boundaries", feature.boundaries,
+           "Turns a number into its bucket. A boundary belongs to the bucket above it.");
+  keys.add("fill", feature.fill, "Stands in for a missing value.")
+      .any_scalar()
+      .default_text("the mean of numbers, else a vector of zeros");
+  keys.add("separator", feature.separator, "Splits a field into a list.");
+  keys.add("combiner", feature.combiner, "How the vectors of a list become one.")
+      .one_of({"sum", "mean", "sqrtn"})
+      .default_text("`mean`");
+  keys.add("embedding_dim", feature.embedding_dim, "The length of each id's vector.")
+      .at_least(1)
+      .at_most(max_embedding_dim)
+      .default_text("the model's");
+  keys.add("hash_buckets", feature.hash_buckets, "Folds the ids into this many rows.").at_least(1);
+  keys.add("min_count", feature.min_count, "Categories seen less often count as unseen.")
+      .at_least(1)
+      .default_text("1");
+  keys.add("table", feature.table,
+           "Features that name the same table share its rows, in all embedding layers.")
+      .default_text("one per column");
+}
+
+void add_option_error(Problems& problems, std::string key, std::string message, std::string hint) {
+  problems.errors.push_back({.code = "invalid_job",
+                             .message = std::move(message),
+                             .hint = std::move(hint),
+                             .key = std::move(key)});
+}
+
+void check_delimiter(TextOptions& text, Problems& problems) {
+  const std::string word = lowercase(text.delimiter);
+  if (word == "tab" || word == "\\t") text.delimiter = "\t";
+  if (word == "space" || word == "spaces" || word == "whitespace") text.delimiter = " ";
+  if (text.delimiter.size() > 1 || text.delimiter.find_first_of("\"\r\n") != std::string::npos) {
+    add_option_error(problems, "data.delimiter",
+                     fmt::format("{} cannot separate fields", ticked(text.delimiter)),
+                     R"(give one ASCII character, such as ";" or "\t")");
+  }
+}
+
+void check_image(const ImageOptions& image, Problems& problems) {
+  const std::vector<int64_t>& size = image.size;
+  if (size.size() > 3 || (size.size() == 3 && size[2] != 1 && size[2] != 3)) {
+    add_option_error(problems, "data.image.size", "`data.image.size` is not the size of an image",
+                     "give a side, [height, width], or [height, width, channels] with 1 or 3");
+  }
+}
+
+/// A key of a feature, and the types that it makes sense for.
+struct TypedKey {
+  std::string_view name;
+  bool is_set = false;
+  bool applies = false;
+};
+
+void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
+  const std::string type = stated_type(feature);
+  if (type.empty()) return;
+  const bool numeric = type == "numeric";
+  const bool bucketed = numeric && !feature.boundaries.empty();
+  const bool embedded = !numeric || bucketed;
+  for (const TypedKey& key :
+       {TypedKey{"transform", !feature.transform.empty(), numeric && !bucketed},
+        TypedKey{"boundaries", !feature.boundaries.empty(), numeric},
+        TypedKey{"separator", !feature.separator.empty(), !bucketed},
+        TypedKey{"combiner", !feature.combiner.empty(), !numeric},
+        TypedKey{"embedding_dim", feature.embedding_dim.has_value(), embedded},
+        TypedKey{"table", !feature.table.empty(), embedded},
+        TypedKey{"hash_buckets", feature.hash_buckets.has_value(), type == "ids"},
+        TypedKey{"min_count", feature.min_count.has_value(), type == "categorical"}}) {
+    if (!key.is_set || key.applies) continue;
+    add_option_error(problems, fmt::format("features.{}.{}", feature.name, key.name),
+                     fmt::format("`{}` does not apply to {}, whose type is {}{}", key.name,
+                                 ticked(feature.name), type, bucketed ? " with boundaries" : ""),
+                     "remove the key, or change `type`");
+  }
+}
+
+void check_feature(const FeatureOptions& feature, Problems& problems) {
+  check_keys_fit_type(feature, problems);
+  const std::string prefix = "features." + feature.name;
+  if (std::ranges::adjacent_find(feature.boundaries, std::greater_equal()) !=
+      feature.boundaries.end()) {
+    add_option_error(problems, prefix + ".boundaries", "the boundaries do not rise",
+                     "sort them, and remove repeats");
+  }
+  if (feature.fill && stated_type(feature) == "numeric" && !parse_number(*feature.fill)) {
+    add_option_error(problems, prefix + ".fill",
+                     fmt::format("{} is not a number", ticked(*feature.fill)),
+                     "a numeric feature is filled with a number");
+  }
+}
+
+}  // namespace
+
+void declare(config::Keys& job, DataOptions& options) {
+  config::Keys& keys = job.section("data", "Where the records are, and how to read them.");
+  declare_sources(keys, options);
+  declare_label(keys, options);
+  declare_roles(keys, options);
+  declare_text(keys, options);
+  keys.add("transform", options.transform, "A plug-in's function over each minibatch.");
+  keys.add("shuffle", options.shuffle, "Trains in a new random order in each epoch.");
+  keys.add("max_bad_records", options.max_bad_records,
+           "How many unreadable records to skip and report, in each of the data sets.")
+      .at_least(0);
+  declare_image(keys.section("image", "How images become the model's input."), options.image);
+  job.named_sections("features", options.features, declare_feature,
+                     "How some columns become the model's inputs.");
+}
+
+void check(DataOptions& options, Problems& problems) {
+  if (!options.validation.empty() && options.validation_fraction) {
+    add_option_error(problems, "data.validation_fraction",
+                     "both `data.validation` and `data.validation_fraction` are set",
+                     "keep one: a file of its own, or a share of the training records");
+  }
+  if (!options.positive_label.empty() && !options.task.empty() && options.task != "binary") {
+    add_option_error(problems, "data.positive_label",
+                     fmt::format("a {} task has no positive label", options.task),
+                     "remove `data.positive_label`, or set `data.task` to \"binary\"");
+  }
+  check_delimiter(options.text, problems);
+  check_image(options.image, problems);
+  for (const FeatureOptions& feature : options.features) check_feature(feature, problems);
+}
+
+std::string stated_type(const FeatureOptions& feature) {
+  if (!feature.type.empty()) return feature.type;
+  if (!feature.transform.empty() || !feature.boundaries.empty()) return "numeric";
+  if (feature.hash_buckets) return "ids";
+  const bool embedded = feature.min_count || feature.embedding_dim || !feature.table.empty() ||
+                        !feature.combiner.empty() || !feature.separator.empty();
+  return embedded ? "categorical" : "";
+}
+
+}  // namespace edl

@@ -1,0 +1,84 @@
+// The job's [data] and [features] tables.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/config/keys.h"
+#include "core/formats/text_options.h"
+
+namespace edl {
+
+struct ImageOptions {
+  std::vector<int64_t> size;  // [side], [height, width] or [height, width, channels].
+  std::string resize = "crop";
+  std::vector<double> mean;
+  std::vector<double> std;
+  std::vector<std::string> augment;
+};
+
+/// One [features.NAME] table.
+struct FeatureOptions {
+  std::string name;
+  std::vector<std::string> columns;
+  std::string type;
+  std::string transform;
+  std::vector<double> boundaries;
+  std::optional<std::string> fill;
+  std::string separator;
+  std::string combiner;
+  std::optional<int64_t> embedding_dim;
+  std::optional<int64_t> hash_buckets;
+  std::optional<int64_t> min_count;
+  std::string table;
+
+  [[nodiscard]] std::vector<std::string> column_patterns() const {
+    return columns.empty() ? std::vector{name} : columns;
+  }
+};
+
+struct DataOptions {
+  std::vector<std::string> train;
+  std::vector<std::string> validation;
+  std::vector<std::string> predict;
+  std::optional<double> validation_fraction;
+  std::string format;
+
+  std::string label;
+  std::string task;
+  std::map<std::string, std::string> label_map;
+  std::string positive_label;
+
+  std::vector<std::string> columns;
+  std::vector<std::string> numeric;
+  std::vector<std::string> categorical;
+  std::vector<std::string> ids;
+  std::vector<std::string> ignore;
+  std::string key;
+  std::string weight;
+
+  TextOptions text;
+  std::optional<std::vector<std::string>> missing_values;
+
+  std::string transform;
+  bool shuffle = true;
+  int64_t max_bad_records = 0;
+
+  ImageOptions image;
+  std::vector<FeatureOptions> features;
+};
+
+/// Declares [data] and [features] in the job's top-level keys.
+void declare(config::Keys& job, DataOptions& options);
+
+/// Checks what single keys cannot, once they have been read.
+void check(DataOptions& options, Problems& problems);
+
+/// The type that a feature's keys state or imply, or "" when it is left to the data.
+std::string stated_type(const FeatureOptions& feature);
+
+}  // namespace edl

@@ -1,0 +1,28 @@
+#include "core/features/layout.h"
+
+namespace edl {
+
+Layout layout_for(const Features::Parts& features, ReadOptions::Use use, const std::string& key) {
+  using Role = LayoutColumn::Role;
+  Layout layout;
+  if (!features.image.shape.empty()) layout.raw_image = image_size_of(features.image.shape);
+  const bool predicts = use == ReadOptions::Use::predict;
+  if (predicts && !key.empty()) {
+    layout.columns.push_back(
+        {.column = {.name = key, .kind = Column::Kind::text}, .role = Role::key});
+  }
+  for (const Feature& feature : features.inputs) {
+    layout.columns.push_back({.column = feature.column, .filled = !feature.fill_text.empty()});
+  }
+  if (predicts) return layout;
+  if (!features.weight.empty()) {
+    layout.columns.push_back({.column = {.name = features.weight, .kind = Column::Kind::number},
+                              .role = Role::weight,
+                              .optional = use != ReadOptions::Use::train});
+  }
+  layout.columns.push_back({.column = features.label.column, .role = Role::label});
+  layout.classes = features.label.classes;
+  return layout;
+}
+
+}  // namespace edl

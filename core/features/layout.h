@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/features/features.h"
+#include "core/formats/reader.h"
+#include "core/store/read_options.h"
+
+namespace edl {
+
+struct LayoutColumn {
+  enum class Role : uint8_t { key, input, weight, label };
+
+  Column column;
+  Role role = Role::input;
+  bool optional = false;     // Whether a file may lack it.
+  bool filled = false;       // Whether its missing values are counted, and so must be stored.
+  bool surveyed = false;     // Whether its role may yet change, so its values are all classified.
+  int64_t max_distinct = 0;  // How many of its distinct values the census keeps.
+
+  bool operator==(const LayoutColumn&) const = default;
+};
+
+/// What one pass over the files keeps of each record, and what it demands of it.
+struct Layout {
+  std::vector<LayoutColumn> columns;  // In the order of their roles.
+  bool watches_others = false;        // Whether the census covers the columns that are not here.
+  std::vector<std::string> classes;   // The labels that are allowed, or none for any.
+  ImageSize raw_image;                // Of an image that is bare bytes in a record.
+
+  bool operator==(const Layout&) const = default;
+};
+
+/// `key` is the column to copy into predictions, if any.
+Layout layout_for(const Features::Parts& features, ReadOptions::Use use, const std::string& key);
+
+}  // namespace edl

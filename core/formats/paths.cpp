@@ -1,0 +1,102 @@
+#include "core/formats/paths.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/values.h"
+
+namespace edl {
+namespace {
+
+/// Calls `visit(relative path, is a folder)`. A folder that links lead to twice is entered once.
+template <typename Visit>
+void walk_folder(const std::string& root, const std::string& relative,
+                 std::set<std::string>& entered, const Visit& visit) {
+  std::error_code error;
+  if (!entered.insert(std::filesystem::canonical(root + relative, error).string()).second) return;
+  for (const std::string& name : names_in_folder(root + relative)) {
+    const std::string path = relative + name;
+    const bool folder = is_folder(root + path);
+    if (folder && name.starts_with('.')) continue;
+    visit(path, folder);
+    if (folder) walk_folder(root, path + "/", entered, visit);
+  }
+}
+
+/// Adds what `part` matches in `folder`, which is empty or ends with a slash.
+void match_glob_part(const std::string& folder, const std::string& part,
+                     std::vector<std::string>& matches) {
+  const std::string listed_folder = folder.empty() ? "./" : folder;
+  if (path_exists(folder + part)) {
+    matches.push_back(folder + part);
+  } else if (part == "**" && is_folder(listed_folder)) {
+    matches.push_back(folder + ".");
+    std::set<std::string> entered;
+    walk_folder(listed_folder, "", entered, [&](const std::string& path, bool is_inner_folder) {
+      if (is_inner_folder) matches.push_back(folder + path);
+    });
+  } else if (part.find_first_of("*?[") != std::string::npos && is_folder(listed_folder)) {
+    for (const std::string& name : names_in_folder(listed_folder)) {
+      if (name.starts_with('.') && !part.starts_with('.')) continue;
+      if (matches_glob(part, name)) matches.push_back(folder + name);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_folder(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_directory(path, error);
+}
+
+bool path_exists(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::exists(path, error);
+}
+
+std::vector<std::string> names_in_folder(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename().string());
+  }
+  if (error) {
+    throw UserError({.code = "invalid_data",
+                     .message = fmt::format("cannot list {}: {}", ticked(folder), error.message()),
+                     .hint = "check that you may read the folder"});
+  }
+  std::ranges::sort(names, natural_less);
+  return names;
+}
+
+std::vector<std::string> files_below(const std::string& folder) {
+  std::vector<std::string> files;
+  std::set<std::string> entered;
+  walk_folder(folder + "/", "", entered, [&](const std::string& path, bool is_inner_folder) {
+    if (!is_inner_folder) files.push_back(path);
+  });
+  return files;
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern) {
+  std::vector<std::string> matches = {""};
+  for (const std::filesystem::path& part : std::filesystem::path(pattern)) {
+    if (part.empty()) continue;
+    for (const std::string& folder : std::exchange(matches, {})) {
+      match_glob_part(folder.empty() || folder.ends_with('/') ? folder : folder + "/", part,
+                      matches);
+    }
+  }
+  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // It holds the others.
+  return matches;
+}
+
+}  // namespace edl

@@ -1,0 +1,73 @@
+#include "core/graph/graph.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// Counts each tensor and table once, at the first layer that uses it.
+class ParameterCounter {
+ public:
+  explicit ParameterCounter(const StateLayout& layout) : layout_(layout) {}
+
+  std::string describe(const GraphNode& node) {
+    int64_t fixed = 0;
+    int64_t growing_tables = 0;
+    bool frozen = false;
+    bool shared = false;
+    for (const int index : node.tensors) {
+      const TensorSpec& tensor = layout_.tensors[index];
+      frozen |= tensor.frozen;
+      shared |= !tensors_.insert(index).second;
+      if (!tensor.momentum) fixed += tensor.size();
+    }
+    if (shared) return "shared";
+    for (const Bag& bag : node.bags) {
+      if (!tables_.insert(bag.table).second) continue;
+      const TableSpec& table = layout_.tables[bag.table];
+      frozen |= table.frozen;
+      fixed += table.id_limit.value_or(0) * table.dim;
+      growing_tables += table.id_limit ? 0 : 1;
+    }
+    const std::string note = frozen ? "frozen: " : "";
+    if (growing_tables > 0) return note + counted(growing_tables, "table");
+    return fixed > 0 ? note + with_commas(fixed) : "";
+  }
+
+ private:
+  const StateLayout& layout_;
+  std::set<int> tensors_;
+  std::set<int> tables_;
+};
+
+}  // namespace
+
+std::string summary_of(const Graph& graph) {
+  using Line = std::array<std::string, 4>;
+  std::vector<Line> lines = {{"layer", "type", "output", "parameters"}};
+  ParameterCounter counter(graph.layout);
+  for (const GraphNode& node : graph.nodes) {
+    lines.push_back({node.name, node.type, shape_text(node.shape), counter.describe(node)});
+  }
+
+  std::array<size_t, 4> widths{};
+  for (const Line& line : lines) {
+    for (size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  std::string text;
+  for (const Line& line : lines) {
+    text += fmt::format("{:{}}  {:{}}  {:{}}  {:>{}}", line[0], widths[0], line[1], widths[1],
+                        line[2], widths[2], line[3], widths[3]);
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace edl

@@ -1,0 +1,59 @@
+// A model as data: its layers with their settings and shapes, and the state that they use.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/schema/schema.h"
+#include "core/schema/state_layout.h"
+#include "include/edl/settings.h"
+
+namespace edl {
+
+class Operation;
+
+/// The id fields that read one table.
+struct TableUse {
+  std::vector<int> fields;  // Indexes into `Schema::ids`.
+  std::optional<uint64_t> padding_id;
+
+  bool operator==(const TableUse&) const = default;
+};
+
+/// One field's ids, as a layer reads them.
+struct Bag {
+  int table = 0;
+  int field = 0;  // An index into the table's `TableUse::fields`.
+  Combiner combiner = Combiner::sum;
+};
+
+struct GraphNode {
+  std::string name;
+  std::string type;   // A layer's, or `input`.
+  Settings settings;  // Every one, defaults included.
+  std::vector<int> inputs;
+  Shape shape;  // Of one record's output.
+
+  std::optional<int> dense_field;  // For an input: an index into `Schema::dense`.
+  std::vector<int> tensors;        // Indexes into `StateLayout::tensors`.
+  std::vector<Bag> bags;
+
+  /// Null for an input, and for a layer that only gives its input another shape.
+  std::shared_ptr<const Operation> operation;
+};
+
+/// Invariant: a node comes after its inputs, and leads to the last node, which is the output.
+struct Graph {
+  Schema schema;
+  std::vector<GraphNode> nodes;
+  StateLayout layout;
+  std::vector<TableUse> table_uses;  // One per table of the layout.
+};
+
+/// For people: a line per layer, with its output shape and parameters.
+std::string summary_of(const Graph& graph);
+
+}  // namespace edl

@@ -1,0 +1,233 @@
+#include "core/graph/graph_builder.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/graph/flatten_folding.h"
+#include "core/graph/params.h"
+
+namespace edl {
+namespace {
+
+void check_input_count(const LayerKind& kind, const LayerCall& call,
+                       const std::optional<Place>& place) {
+  const int64_t count = std::ssize(call.inputs);
+  if (count >= kind.least_inputs && count <= kind.most_inputs) return;
+  std::string wanted = counted(kind.most_inputs, "input");
+  if (kind.most_inputs == any_input_count) {
+    wanted = fmt::format("{} or more inputs", kind.least_inputs);
+  } else if (kind.least_inputs != kind.most_inputs) {
+    wanted = fmt::format("{} to {}", kind.least_inputs, wanted);
+  }
+  throw_invalid_model(
+      fmt::format("layer {} ({}) takes {}, but has {}", ticked(call.name), kind.name, wanted,
+                  count),
+      kind.most_inputs == 0 ? "remove its `input`" : R"(list them, as in `input = ["a", "b"]`)",
+      place);
+}
+
+std::string activation_of(const Settings& settings) {
+  const auto& entries = settings.entries();
+  const auto entry = std::ranges::find(entries, "activation", &Settings::Entry::first);
+  return entry == entries.end() ? "none" : std::get<std::string>(entry->second);
+}
+
+std::string wanted_output(const Schema& schema) {
+  if (schema.task == Task::regression) return "a regression needs [1]";
+  if (schema.task == Task::binary) return "a binary label needs [1], the positive class's logit";
+  return fmt::format("a label with {0} classes needs [{0}]", schema.output_width());
+}
+
+const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std::string& type,
+                                 const std::optional<Place>& place) {
+  std::vector<std::string> names;
+  for (const LayerKind& kind : kinds) {
+    if (kind.name == type) return kind;
+    names.push_back(kind.name);
+  }
+  throw_invalid_model("unknown layer type " + ticked(type), suggestion(type, names), place);
+}
+
+}  // namespace
+
+void throw_name_is_taken(const std::string& name, const std::optional<Place>& place) {
+  throw_invalid_model("two layers are named " + ticked(name),
+                      "rename one; to use the same weights twice, give the second `share`", place);
+}
+
+GraphBuilder::GraphBuilder(std::string model, const Schema& schema, const ModelNeeds& needs,
+                           const std::vector<LayerKind>& kinds)
+    : model_(std::move(model)),
+      kinds_(kinds),
+      id_limit_(needs.id_limit),
+      graph_{.schema = schema} {}
+
+void GraphBuilder::fail(const std::string& problem, const std::string& hint) const {
+  throw_invalid_model(fmt::format("model {} {}", ticked(model_), problem), hint);
+}
+
+Value GraphBuilder::append(GraphNode node, std::optional<Place> place) {
+  graph_.nodes.push_back(std::move(node));
+  places_.push_back(std::move(place));
+  return {this, static_cast<int>(graph_.nodes.size()) - 1, graph_.nodes.back().shape};
+}
+
+Value GraphBuilder::input(int field) {
+  const DenseField& data = graph_.schema.dense[field];
+  const auto known = std::ranges::find(graph_.nodes, std::optional(field), &GraphNode::dense_field);
+  if (known != graph_.nodes.end()) {
+    return {this, static_cast<int>(known - graph_.nodes.begin()), data.shape};
+  }
+  return append({.name = data.name, .type = "input", .shape = data.shape, .dense_field = field},
+                {});
+}
+
+Value GraphBuilder::image() {
+  for (int field = 0; field < std::ssize(graph_.schema.dense); ++field) {
+    if (graph_.schema.dense[field].shape.size() == 3) return input(field);
+  }
+  fail("does not fit its data: it takes images, but the data is a table",
+       "choose a model for tables, such as `mlp`");
+}
+
+Value GraphBuilder::numeric() {
+  if (numeric_) return *numeric_;
+  Value all{this};
+  for (int field = 0; field < std::ssize(graph_.schema.dense); ++field) {
+    const DenseField& data = graph_.schema.dense[field];
+    if (element_count(data.shape) == 0) continue;
+    Value part = input(field);
+    if (part.shape.size() > 1) part = part.then("flatten", {}, data.name + ".flatten");
+    all = all.absent() ? part : add({"concatenate", {all, part}, {}, data.name + ".concatenate"});
+  }
+  return numeric_.emplace(all);
+}
+
+void GraphBuilder::claim_name(const std::string& name, const std::optional<Place>& place) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+  };
+  if (name.size() > 200 || !std::ranges::all_of(name, allowed)) {
+    throw_invalid_model(fmt::format("{} cannot name a layer", ticked(name)),
+                        "use up to 200 letters, digits, `_`, `.` and `-`", place);
+  }
+  if (std::ranges::find(names_, name) != names_.end()) throw_name_is_taken(name, place);
+  if (std::ssize(names_) == max_layers) {
+    throw_invalid_model(fmt::format("a model has at most {}", counted(max_layers, "layer")), "",
+                        place);
+  }
+  names_.push_back(name);
+}
+
+Value GraphBuilder::add(const LayerCall& call) {
+  LayerCall named = call;
+  if (named.name.empty()) named.name = namer_.next(call.type);
+  return add_written(named, node_of(call.settings));
+}
+
+Value GraphBuilder::add_written(const LayerCall& call, const config::Node& settings) {
+  const std::optional<Place>& place = settings.place;
+  const LayerKind& kind = find_layer_kind(kinds_, call.type, place);
+  claim_name(call.name, place);
+  check_input_count(kind, call, place);
+  Problems problems;
+  GraphNode node{call.name, call.type, read_settings(kind.settings, settings, call.name, problems)};
+  throw_if_model_is_invalid(problems);
+
+  for (const Value& value : call.inputs) {
+    if (value.absent() && !kind.skips_absent_inputs) return {this};
+    if (!value.absent()) node.inputs.push_back(value.node);
+  }
+  if (kind.skips_absent_inputs && node.inputs.size() < 2) {
+    if (node.inputs.empty()) return {this};
+    return {this, node.inputs.front(), graph_.nodes[node.inputs.front()].shape};
+  }
+
+  const size_t tables_before = graph_.layout.tables.size();
+  LayerSite site(graph_, node, call.share.empty() ? call.name : call.share, place);
+  node.operation = kind.make(site);
+  if (node.shape.empty()) return {this};
+  for (TableSpec& table : std::span(graph_.layout.tables).subspan(tables_before)) {
+    table.id_limit = id_limit_;
+  }
+
+  const std::string activation = kind.from_plugin ? "none" : activation_of(node.settings);
+  Value value = append(std::move(node), place);
+  if (activation == "none") return value;
+  return add_written({activation, {value}, {}, call.name + '.' + activation}, {.place = place});
+}
+
+void GraphBuilder::check_output(const Value& output) const {
+  if (output.absent()) {
+    fail("does not fit its data, which has none of the columns that it reads",
+         "`mlp` takes numbers and categories in any mix");
+  }
+  const GraphNode& last = graph_.nodes[output.node];
+  const Schema& schema = graph_.schema;
+  if (last.shape != Shape{outputs()}) {
+    throw_invalid_model(
+        fmt::format("model {} does not fit its data: its last layer, {}, gives {}, but {}",
+                    ticked(model_), ticked(last.name), shape_text(last.shape),
+                    wanted_output(schema)),
+        last.shape.size() > 1 ? "put a `flatten` layer before the last `dense` one"
+                              : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
+        places_[output.node]);
+  }
+  if (schema.task != Task::regression && (last.type == "softmax" || last.type == "sigmoid")) {
+    throw_invalid_model(
+        fmt::format("model {} ends with {}, but must give logits", ticked(model_), last.type),
+        "remove it: the loss and the predictions apply it themselves", places_[output.node]);
+  }
+}
+
+void GraphBuilder::check_all_is_used(int output) const {
+  std::vector<bool> used(graph_.nodes.size());
+  used[output] = true;
+  for (size_t index = used.size(); index-- > 0;) {
+    const GraphNode& node = graph_.nodes[index];
+    if (!used[index]) {
+      throw_invalid_model(fmt::format("{} does not lead to the output of model {}",
+                                      ticked(node.name), ticked(model_)),
+                          "make it another layer's `input`, or remove it", places_[index]);
+    }
+    for (const int source : node.inputs) used[source] = true;
+  }
+}
+
+void GraphBuilder::check_data_is_read() const {
+  const Schema& schema = graph_.schema;
+  for (int field = 0; field < std::ssize(schema.dense); ++field) {
+    const auto reader =
+        std::ranges::find(graph_.nodes, std::optional(field), &GraphNode::dense_field);
+    if (reader != graph_.nodes.end() || element_count(schema.dense[field].shape) == 0) continue;
+    fail(fmt::format("does not fit its data: it does not read the input {} {}",
+                     ticked(schema.dense[field].name), shape_text(schema.dense[field].shape)),
+         "list those columns in `data.ignore`, or choose a model that reads them, such as `mlp`");
+  }
+
+  std::vector<bool> read(schema.ids.size());
+  for (const TableUse& use : graph_.table_uses) {
+    for (const int field : use.fields) read[field] = true;
+  }
+  std::vector<std::string> unread;
+  for (size_t field = 0; field < read.size(); ++field) {
+    if (!read[field]) unread.push_back(schema.ids[field].name);
+  }
+  if (unread.empty()) return;
+  fail("does not fit its data: it has no embedding for " + listed(unread),
+       "list those columns in `data.ignore`, or use a model with an `embedding` "
+       "layer, such as `mlp`");
+}
+
+Graph GraphBuilder::finish(const Value& output) {
+  check_output(output);
+  check_all_is_used(output.node);
+  check_data_is_read();
+  fold_flattens(graph_);
+  return std::move(graph_);
+}
+
+}  // namespace edl

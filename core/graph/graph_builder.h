@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/config/node.h"
+#include "core/graph/graph.h"
+#include "core/graph/layer_kind.h"
+#include "include/edl/model.h"
+
+namespace edl {
+
+inline constexpr int64_t max_layers = 5'000;
+
+[[noreturn]] void throw_name_is_taken(const std::string& name, const std::optional<Place>& place);
+
+/// Gives unnamed layers their names: `dense_1`, `dense_2`, `conv_1`, ...
+class LayerNamer {
+ public:
+  std::string next(const std::string& type) { return type + '_' + std::to_string(++counts_[type]); }
+
+ private:
+  std::map<std::string, int> counts_;
+};
+
+/// Checks layers one by one as they are added, and then the graph against its data.
+class GraphBuilder final : public Builder {
+ public:
+  GraphBuilder(std::string model, const Schema& schema, const ModelNeeds& needs,
+               const std::vector<LayerKind>& kinds);
+
+  Value image() override;
+  Value numeric() override;
+  Value add(const LayerCall& call) override;
+  [[nodiscard]] int64_t outputs() const override { return graph_.schema.output_width(); }
+  [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
+
+  /// For a layer written in a file: `settings` stands in for the call's, and has the places.
+  Value add_written(const LayerCall& call, const config::Node& settings);
+
+  [[nodiscard]] Graph finish(const Value& output);
+
+ private:
+  Value input(int field);
+  Value append(GraphNode node, std::optional<Place> place);
+  void claim_name(const std::string& name, const std::optional<Place>& place);
+  void check_output(const Value& output) const;
+  void check_all_is_used(int output) const;
+  void check_data_is_read() const;
+
+  std::string model_;
+  const std::vector<LayerKind>& kinds_;
+  std::optional<int64_t> id_limit_;
+  Graph graph_;
+  std::vector<std::optional<Place>> places_;  // One per node.
+  std::vector<std::string> names_;            // Absent layers' too.
+  LayerNamer namer_;
+  std::optional<Value> numeric_;
+};
+
+}  // namespace edl

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "core/graph/graph.h"
+#include "core/graph/network.h"
+#include "include/edl/layer.h"
+
+namespace edl {
+
+std::unique_ptr<Network> make_graph_network(std::shared_ptr<const Graph> graph, Loss loss,
+                                            const NetworkOptions& options);
+
+}  // namespace edl

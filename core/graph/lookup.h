@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/distinct_ids.h"
+#include "core/graph/graph.h"
+#include "core/schema/minibatch.h"
+
+namespace edl {
+
+/// Finds a minibatch's distinct ids, and then tells layers where each id's row lies.
+class Lookup {
+ public:
+  explicit Lookup(const Graph& graph);
+
+  const TableIds& gather(const Minibatch& minibatch);
+  /// Floats in the rows of those ids.
+  [[nodiscard]] int64_t row_floats() const { return row_floats_; }
+
+  /// Zeros the part of such rows that belongs to frozen tables.
+  void clear_frozen(std::span<float> rows) const;
+
+  /// The minibatch that was gathered, which may lie elsewhere by now.
+  void attach(const Minibatch& minibatch) { minibatch_ = &minibatch; }
+
+  /// Calls `visit(record, offset of the row, factor)` for each id of the bag in records [begin,
+  /// end). A record's vector is the sum of its rows times their factors.
+  template <typename Visit>
+  void each_id(const Bag& bag, int64_t begin, int64_t end, const Visit& visit) const {
+    const Table& table = tables_[bag.table];
+    const IdInput& input = minibatch_->ids[graph_.table_uses[bag.table].fields[bag.field]];
+    const Field& field = tables_[table.numbered_by].fields[bag.field];
+    const uint32_t* rows = field.rows.data();
+    if (field.is_plain) {
+      for (int64_t record = begin, offset = table.offset, dim = table.dim; record < end; ++record) {
+        visit(record, offset + (rows[record] * dim), 1.0F);
+      }
+      return;
+    }
+    const uint32_t* offsets = input.offsets.data();
+    const float* weights = input.weights.empty() ? nullptr : input.weights.data();
+    for (int64_t record = begin; record < end; ++record) {
+      const uint32_t first = offsets[record];
+      const uint32_t last = offsets[record + 1];
+      const float scale =
+          bag.combiner == Combiner::sum ? 1 : scale_of(bag.combiner, rows, weights, first, last);
+      for (uint32_t i = first; i < last; ++i) {
+        if (rows[i] == padding) continue;
+        visit(record, table.offset + (rows[i] * table.dim),
+              weights == nullptr ? scale : scale * weights[i]);
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32_t padding = DistinctIds::unnumbered;
+
+  struct Field {
+    std::vector<uint32_t> rows;  // Per id: its row's number, or `padding`.
+    bool is_plain = false;       // Each record has exactly one id, with no weight and no padding.
+  };
+
+  struct Table {
+    int64_t dim = 0;
+    size_t numbered_by = 0;  // The first table with the same fields, whose numbering serves both.
+    std::vector<Field> fields;
+    size_t first_id = 0;
+    int64_t offset = 0;  // Of its first row, in floats.
+  };
+
+  static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
+                        uint32_t first, uint32_t last);
+  uint32_t number_ids(const Minibatch& minibatch, const TableUse& use, Table& table);
+
+  const Graph& graph_;
+  const Minibatch* minibatch_ = nullptr;
+  std::vector<Table> tables_;
+  TableIds ids_;
+  int64_t row_floats_ = 0;
+  DistinctIds distinct_;  // Of one table at a time.
+};
+
+}  // namespace edl

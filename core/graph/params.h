@@ -1,0 +1,27 @@
+// Between TOML nodes and checked settings.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/config/node.h"
+#include "include/edl/settings.h"
+
+namespace edl {
+
+/// Every declared setting, from `table` or else its default. `where` names the table in messages.
+Settings read_settings(const std::vector<Param>& declared, const config::Node& table,
+                       const std::string& where, Problems& problems);
+
+config::Node node_of(const Setting& setting);
+config::Node node_of(const Settings& settings);
+
+/// Throws the problems that were found in a model's own definition, if there are any.
+void throw_if_model_is_invalid(Problems problems);
+
+/// Throws one such problem. Without a place it is shown at the job's `model.def`.
+[[noreturn]] void throw_invalid_model(std::string message, std::string hint,
+                                      std::optional<Place> place = {});
+
+}  // namespace edl

@@ -1,0 +1,223 @@
+#include "core/import/column_encoder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/import/value_encoder.h"
+
+namespace edl {
+namespace {
+
+class WatchedEncoder final : public ValueEncoder {
+ public:
+  WatchedEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    for (const std::string_view text : texts_of(cell)) survey(text);
+    return true;
+  }
+};
+
+class KeyEncoder final : public ColumnEncoder {
+ public:
+  KeyEncoder(const LayoutColumn& layout, EncodingState& state) : ColumnEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    census_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
+    std::string key;
+    if (cell.kind == Cell::Kind::text) key = cell.text;
+    if (cell.kind == Cell::Kind::texts && !cell.texts.empty()) key = cell.texts[0];
+    if (cell.kind == Cell::Kind::numbers) key = number_text(cell.numbers[0]);
+    state_.bytes.put<uint32_t>(key.size());
+    state_.bytes.put_bytes(key.data(), key.size());
+    return true;
+  }
+};
+
+class NumberEncoder final : public ValueEncoder {
+ public:
+  NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    if (cell.kind == Cell::Kind::numbers && std::ssize(cell.numbers) == column().width &&
+        std::ranges::all_of(cell.numbers, [](float number) { return std::isfinite(number); })) {
+      ++census_.cells;
+      census_.add_length(column().width);
+      return std::ranges::all_of(cell.numbers,
+                                 [&](float number) { return put(survey(number) + 0); });
+    }
+    const std::span<const std::string_view> texts = texts_of(cell);
+    if (std::ssize(texts) != column().width) return encode_misfit(texts);
+    return std::ranges::all_of(texts, [&](std::string_view text) {
+      const Reading reading = survey(text);
+      return reading.is_word && column().strict ? refuse_word(text) : put(reading.number);
+    });
+  }
+
+ private:
+  bool put(float number) {
+    if (layout_.role == LayoutColumn::Role::weight &&
+        (number < 0 || (std::isnan(number) && !layout_.optional))) {
+      return refuse(number < 0 ? "holds the weight " + number_text(number) : "has no weight here",
+                    "each record needs a weight of 0 or more");
+    }
+    state_.bytes.put(number);
+    return true;
+  }
+
+  bool encode_misfit(std::span<const std::string_view> texts) {
+    for (const std::string_view text : texts) survey(text);
+    if (!texts.empty() && column().strict) {
+      return refuse(fmt::format("has {} here, and {} elsewhere",
+                                counted(std::ssize(texts), "value"), with_commas(column().width)),
+                    "lists of numbers need one length; lists of any length are read by `data.ids`");
+    }
+    for (int64_t i = 1; i < column().width; ++i) put(NAN);
+    return put(NAN);
+  }
+
+  bool refuse_word(std::string_view text) {
+    const bool has_comma = text.find(',') != std::string_view::npos;
+    return refuse(fmt::format("holds {}, which is not a finite number", ticked(trimmed(text))),
+                  has_comma ? "set `data.decimal` to the mark that comes before a fraction"
+                            : "correct it, or add it to `data.missing_values`");
+  }
+};
+
+/// Categories and ids.
+class HashEncoder final : public ValueEncoder {
+ public:
+  HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    const std::span<const std::string_view> texts = texts_of(cell);
+    if (layout_.surveyed) {
+      for (const std::string_view text : texts) survey_likely_word(text);
+    }
+    if (column().list) {
+      const auto is_given = [&](std::string_view text) {
+        return !state_.missing.contains(trimmed(text));
+      };
+      state_.bytes.put<uint32_t>(std::ranges::count_if(texts, is_given));
+      for (const std::string_view text : texts) {
+        if (is_given(text)) state_.bytes.put(id_of(text));
+      }
+      return true;
+    }
+    if (texts.size() > 1 && column().strict) {
+      return refuse("holds a list here, and single values in the training data",
+                    "give one value, or train on data that has lists");
+    }
+    state_.bytes.put(texts.size() == 1 ? id_of(texts[0]) : no_id);
+    return true;
+  }
+
+ private:
+  uint64_t id_of(std::string_view text) {
+    text = trimmed(text);
+    return column().kind == Column::Kind::id ? hash_text(text) : note_category(text);
+  }
+};
+
+class IndicesEncoder final : public ValueEncoder {
+ public:
+  IndicesEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    if (cell.kind == Cell::Kind::pairs) {
+      ++census_.cells;
+      census_.has_pairs = true;
+      census_.add_length(std::ssize(cell.indices));
+      return put(cell.indices, cell.numbers);
+    }
+    indices_.clear();
+    for (const std::string_view text : texts_of(cell)) {
+      const std::optional<uint64_t> index = parse_index(trimmed(text));
+      if (!index) {
+        return refuse(fmt::format("holds {}, which is not an id", ticked(trimmed(text))),
+                      "this model takes whole numbers from 0; `deepfm` takes any text");
+      }
+      indices_.push_back(*index);
+    }
+    ones_.resize(indices_.size(), 1);
+    return put(indices_, ones_);
+  }
+
+ private:
+  bool put(std::span<const uint64_t> indices, std::span<const float> weights) {
+    if (column().width > 0 && std::ssize(indices) > column().width) {
+      return refuse(fmt::format("has {}, and the model takes {}",
+                                counted(std::ssize(indices), "id"), column().width),
+                    "raise `input_length` in `model.params`");
+    }
+    for (const uint64_t index : indices) {
+      census_.indices.add(index);
+      if (column().limit == 0 || index < static_cast<uint64_t>(column().limit)) continue;
+      return refuse(fmt::format("holds the id {}, and the model's `input_dim` of {} allows 0 to {}",
+                                index, column().limit, column().limit - 1),
+                    "raise `input_dim` in `model.params`, or use `deepfm`, whose tables grow");
+    }
+    state_.bytes.put<uint32_t>(indices.size());
+    state_.bytes.put_bytes(indices.data(), indices.size_bytes());
+    state_.bytes.put_bytes(weights.data(), weights.size_bytes());
+    return true;
+  }
+
+  std::vector<uint64_t> indices_;
+  std::vector<float> ones_;
+};
+
+}  // namespace
+
+ColumnEncoder::ColumnEncoder(LayoutColumn layout, EncodingState& state)
+    : layout_(std::move(layout)),
+      state_(state),
+      census_{.name = layout_.column.name, .max_distinct = layout_.max_distinct} {}
+
+ColumnCensus ColumnEncoder::take_census() {
+  return std::exchange(
+      census_,
+      {.name = census_.name, .title = census_.title, .max_distinct = layout_.max_distinct});
+}
+
+void ColumnEncoder::set_title(std::string_view title, bool auxiliary) {
+  census_.title = title;
+  census_.auxiliary = auxiliary;
+}
+
+bool ColumnEncoder::refuse(const std::string& cause, std::string hint) {
+  const std::string& title = census_.title.empty() ? census_.name : census_.title;
+  state_.flaw = {.cause = fmt::format("the column {} {}", ticked(title), cause),
+                 .hint = std::move(hint)};
+  return false;
+}
+
+std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, const Layout& layout,
+                                                   const DataOptions& options,
+                                                   EncodingState& state) {
+  if (column.role == LayoutColumn::Role::label) {
+    return make_label_encoder(column, layout, options, state);
+  }
+  switch (column.column.kind) {
+    case Column::Kind::watched:
+      return std::make_unique<WatchedEncoder>(column, state);
+    case Column::Kind::text:
+      return std::make_unique<KeyEncoder>(column, state);
+    case Column::Kind::number:
+      return std::make_unique<NumberEncoder>(column, state);
+    case Column::Kind::category:
+    case Column::Kind::id:
+      return std::make_unique<HashEncoder>(column, state);
+    case Column::Kind::indices:
+      return std::make_unique<IndicesEncoder>(column, state);
+    case Column::Kind::image:
+      break;
+  }
+  return make_image_encoder(column, layout.raw_image, state);
+}
+
+}  // namespace edl

@@ -1,0 +1,61 @@
+// Turns one column's cells into their stored form, and counts what it sees.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/features/census.h"
+#include "core/features/data_options.h"
+#include "core/features/layout.h"
+#include "core/store/record.h"
+
+namespace edl {
+
+/// What the encoders of one thread share.
+struct EncodingState {
+  MissingValues missing;
+  std::string encoding;  // The job's.
+  NumberStyle numbers;
+  const std::string* file = nullptr;
+  const Spot* spot = nullptr;
+  RecordBytes bytes;
+  Flaw flaw;  // Of the record that an encoder has just refused.
+};
+
+class ColumnEncoder {
+ public:
+  virtual ~ColumnEncoder() = default;
+
+  /// False when the value makes the record bad.
+  virtual bool encode(const Cell& cell) = 0;
+
+  /// What it has seen since the last call. A distinct value is reported once.
+  ColumnCensus take_census();
+  void set_title(std::string_view title, bool auxiliary);
+
+ protected:
+  ColumnEncoder(LayoutColumn layout, EncodingState& state);
+
+  /// Sets the flaw to "the column NAME" and then `cause`, and returns false.
+  bool refuse(const std::string& cause, std::string hint);
+  [[nodiscard]] const Column& column() const { return layout_.column; }
+
+  // NOLINTBEGIN(readability-identifier-naming): private to the subclasses, and named so.
+  LayoutColumn layout_;
+  EncodingState& state_;
+  ColumnCensus census_;
+  // NOLINTEND(readability-identifier-naming)
+};
+
+/// The arguments outlive the encoder.
+std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, const Layout& layout,
+                                                   const DataOptions& options,
+                                                   EncodingState& state);
+
+std::unique_ptr<ColumnEncoder> make_image_encoder(const LayoutColumn& column, ImageSize raw_size,
+                                                  EncodingState& state);
+std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column, const Layout& layout,
+                                                  const DataOptions& options, EncodingState& state);
+
+}  // namespace edl

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/formats/image_codec.h"
+#include "core/import/column_encoder.h"
+
+namespace edl {
+namespace {
+
+/// Small images are stored decoded. Larger ones would swell the cache, and are decoded in each
+/// epoch.
+constexpr size_t max_stored_decoded_bytes = 32 << 10;
+
+/// Decodes every image once, so that a bad one is known before training starts.
+class ImageEncoder final : public ColumnEncoder {
+ public:
+  ImageEncoder(const LayoutColumn& layout, ImageSize raw_size, EncodingState& state)
+      : ColumnEncoder(layout, state), raw_size_(raw_size) {}
+
+  bool encode(const Cell& cell) override {
+    census_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
+    if (cell.kind == Cell::Kind::pixels) {
+      ++census_.images;
+      return put(cell.size, StoredImage::Form::bytes, std::span(cell.text));
+    }
+    if (cell.kind == Cell::Kind::float_pixels) return encode_floats(cell);
+    if (cell.kind == Cell::Kind::text) return encode_bytes(cell.text);
+    if (cell.kind == Cell::Kind::texts && cell.texts.size() == 1)
+      return encode_bytes(cell.texts[0]);
+    return refuse("holds no image here", "give each record one JPEG or PNG image");
+  }
+
+ private:
+  bool encode_floats(const Cell& cell) {
+    ++census_.images;
+    if (!std::ranges::all_of(cell.numbers, [](float pixel) { return std::isfinite(pixel); })) {
+      return refuse("has a pixel that is not a finite number", "replace NaN and infinite pixels");
+    }
+    for (const float pixel : cell.numbers) census_.range.add(pixel);
+    return put(cell.size, StoredImage::Form::floats, cell.numbers);
+  }
+
+  bool encode_bytes(std::string_view bytes) {
+    if (!is_encoded_image(bytes)) {
+      if (census_.blob_bytes == 0) census_.blob_bytes = std::ssize(bytes);
+      if (bytes.empty() || std::ssize(bytes) != raw_size_.values()) {
+        return refuse("holds neither a JPEG nor a PNG image", "convert it, or remove it");
+      }
+      return put(raw_size_, StoredImage::Form::bytes, std::span(bytes));
+    }
+    ++census_.images;
+    if (!decode_image(bytes, 0, image_)) {
+      state_.flaw = {.cause = "the image cannot be decoded: " + image_.problem,
+                     .hint = "replace it, or remove it"};
+      return false;
+    }
+    if (image_.pixels.size() > max_stored_decoded_bytes) {
+      return put(image_.size, StoredImage::Form::encoded, std::span(bytes));
+    }
+    return put(image_.size, StoredImage::Form::bytes, std::span<const uint8_t>(image_.pixels));
+  }
+
+  template <typename T>
+  bool put(ImageSize size, StoredImage::Form form, std::span<const T> content) {
+    census_.add_image(size);
+    state_.bytes.put(StoredImage{.size = size,
+                                 .form = static_cast<uint32_t>(form),
+                                 .bytes = static_cast<uint32_t>(content.size_bytes())});
+    state_.bytes.put_bytes(content.data(), content.size_bytes());
+    return true;
+  }
+
+  ImageSize raw_size_;
+  DecodedImage image_;
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnEncoder> make_image_encoder(const LayoutColumn& column, ImageSize raw_size,
+                                                  EncodingState& state) {
+  return std::make_unique<ImageEncoder>(column, raw_size, state);
+}
+
+}  // namespace edl

@@ -1,0 +1,211 @@
+#include "core/import/import.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/fit.h"
+#include "core/import/scan.h"
+
+namespace edl {
+namespace {
+
+/// Each pass sees all the records, so a second guess is right unless skipped records sway it.
+constexpr int max_import_passes = 4;
+
+ReaderOptions reading_options(const DataOptions& options) {
+  return {.format = options.format, .text = options.text, .columns = options.columns};
+}
+
+/// Looks at the top of the first file that has any columns or records.
+DraftInput first_look(const SourceList& sources, const DataOptions& options,
+                      const ModelNeeds& needs) {
+  const std::string label = options.label.empty() ? "label" : options.label;
+  ReaderOptions reading = reading_options(options);
+  reading.label = resolve_column(label, options.columns);
+  if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
+  DraftInput input{.options = options, .needs = needs};
+  for (const Source& source : sources.files) {
+    const OpenFile file(source, reading);
+    input.file = source.path;
+    input.facts = file.reader().facts();
+    Chunk chunk;
+    if (!input.facts.columns.empty() || file.reader().next(chunk)) break;
+  }
+  input.label = resolve_column(label, input.facts.columns);
+  return input;
+}
+
+Import import_of(ScanResult& scan, std::string store, const SourceList& sources) {
+  Import import{.store = std::move(store),
+                .records = scan.census.records,
+                .bad_records = scan.bad_records,
+                .description = fmt::format("{}, {}", scan.description,
+                                           counted(std::ssize(sources.files), "file")),
+                .warnings = std::move(scan.reports)};
+  for (Diagnostic& report : import.warnings) report.message = "skipped: " + report.message;
+  if (const int64_t unnamed = import.bad_records - std::ssize(import.warnings); unnamed > 0) {
+    import.warnings.push_back(
+        {.code = "invalid_data", .message = "skipped " + counted(unnamed, "more bad record")});
+  }
+  return import;
+}
+
+/// In formats whose records name their own columns, nothing else would notice a wrong file.
+void check_columns_were_seen(const SourceList& sources, const Layout& layout, const Census& census,
+                             std::vector<Diagnostic>& warnings) {
+  std::vector<std::string> unseen;
+  bool saw_an_input = false;
+  for (size_t i = 0; i < layout.columns.size(); ++i) {
+    const LayoutColumn& column = layout.columns[i];
+    const bool seen = !census.columns[i].title.empty();
+    if (!seen && column.role == LayoutColumn::Role::key) {
+      refuse_file({.file = sources.files[0].path},
+                  fmt::format("no record has {}, which is `data.key`", ticked(column.column.name)),
+                  "correct the key, or remove it");
+    }
+    if (column.role != LayoutColumn::Role::input) continue;
+    saw_an_input |= seen;
+    if (!seen) unseen.push_back(column.column.name);
+  }
+  if (unseen.empty()) return;
+  Diagnostic problem{
+      .code = "invalid_data",
+      .message = fmt::format("no record has {}, which the model was trained on", listed(unseen)),
+      .hint = "check that this is the right file, and that its keys are spelt alike",
+      .place = Place{.file = sources.files[0].path}};
+  if (!saw_an_input) throw UserError(std::move(problem));
+  warnings.push_back(std::move(problem));
+}
+
+std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext& context) {
+  std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store);
+  if (!store) refuse_damaged_store();
+  return store;
+}
+
+/// Whether the selection has good records, and each has the weight 0.
+bool is_weightless(const Store& store, const Layout& layout, const Selection& selection) {
+  const auto weight =
+      std::ranges::find(layout.columns, LayoutColumn::Role::weight, &LayoutColumn::role);
+  if (weight == layout.columns.end()) return false;
+  bool has_good_record = false;
+  for (int64_t i = 0; i < selection.size(); ++i) {
+    RecordCursor record = store.record(selection(i));
+    if (record.take_is_bad()) continue;
+    for (auto input = layout.columns.begin();; ++input) {
+      input += record.skip_absent_columns();
+      if (input >= weight) break;
+      record.skip(input->column);
+    }
+    if (record.take<float>() != 0) return false;
+    has_good_record = true;
+  }
+  return has_good_record;
+}
+
+/// Weights of 0 alone leave nothing to learn from, and no mean to report.
+void check_weights(const Store& store, const Layout& layout, Selection selection,
+                   const ScanInput& files) {
+  const auto refuse = [&](const std::string& records, std::string hint) {
+    throw UserError({.code = "invalid_data",
+                     .message = fmt::format("every {} has the weight 0", records),
+                     .hint = std::move(hint),
+                     .key = "data.weight"});
+  };
+  const std::vector<Source>& sources = files.sources.files;
+  if (is_weightless(store, layout, {.total = selection.total})) {
+    refuse(fmt::format("record of {}{}", ticked(sources[0].path),
+                       sources.size() > 1 ? " and the files after it" : ""),
+           "give some records a weight above 0, or remove `data.weight`");
+  }
+  for (const bool takes_held : {false, true}) {
+    selection.takes_held = takes_held;
+    if (!is_weightless(store, layout, selection)) continue;
+    refuse(takes_held ? "record that is held out" : "record that is left for training",
+           "give more records a weight above 0, or change `data.validation_fraction`");
+  }
+}
+
+void count_held_bad_records(const Store& store, Selection selection, Import& import) {
+  selection.takes_held = true;
+  for (int64_t i = 0; i < selection.size() && import.bad_records > 0; ++i) {
+    import.held_bad_records += store.record(selection(i)).take_is_bad() ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+Import import_and_fit(const SourceList& sources, const DataOptions& options,
+                      const ModelNeeds& needs, const PrepareContext& context) {
+  const DraftInput input = first_look(sources, options, needs);
+  ScanInput files{.sources = sources,
+                  .options = options,
+                  .context = context,
+                  .reading = reading_options(options)};
+  files.reading.label = input.label;
+  files.reading.expected = input.facts.columns;
+
+  Layout layout = make_draft(input, scan_sample(files, sample_layout(input)).census).layout();
+  for (int pass = 0; pass < max_import_passes; ++pass) {
+    StoreWriter writer(context.cache_folder);
+    ScanResult scan = scan_files(files, layout, writer);
+    Draft draft = make_draft(input, scan.census);
+    if (std::exchange(layout, draft.layout()) != draft.layout()) continue;
+
+    Import import = import_of(scan, writer.publish(), sources);
+    const std::unique_ptr<Store> store = open_new_store(import, context);
+    const Selection selection = training_selection(import.records, options, context.seed);
+    check_weights(*store, layout, selection, files);
+    count_held_bad_records(*store, selection, import);
+    FittedFeatures fitted =
+        fit_features(input, std::move(draft),
+                     {.census = scan.census, .store = *store, .selection = selection}, context);
+    import.features = fitted.features.to_json();
+    import.suspects = std::move(fitted.suspects);
+    std::ranges::move(fitted.warnings, std::back_inserter(import.warnings));
+    return import;
+  }
+  refuse_key("data.train", "the roles of the columns depend on which records are skipped as bad",
+             "state them in `data.task`, `data.numeric`, `data.categorical` and `data.ids`");
+}
+
+Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
+                  const DataOptions& options, const PrepareContext& context) {
+  Features::Parts parts = features.parts();
+  ScanInput files{.sources = sources,
+                  .options = options,
+                  .context = context,
+                  .reading = reading_options(options)};
+  files.reading.expected = parts.header;
+  // A job that starts from another's checkpoint may have its own name for the label.
+  const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
+  if (!options.label.empty()) parts.label.column.name = resolve_column(options.label, names);
+  files.reading.label = parts.label.column.name;
+  const Layout layout = layout_for(parts, use, resolve_column(options.key, names));
+
+  StoreWriter writer(context.cache_folder);
+  ScanResult scan = scan_files(files, layout, writer);
+  std::vector<Diagnostic> warnings;
+  check_columns_were_seen(sources, layout, scan.census, warnings);
+  Import import = import_of(scan, writer.publish(), sources);
+  const Selection selection = use == ReadOptions::Use::train
+                                  ? training_selection(import.records, options, context.seed)
+                                  : Selection{.total = import.records};
+  const std::unique_ptr<Store> store = open_new_store(import, context);
+  check_weights(*store, layout, selection, files);
+  count_held_bad_records(*store, selection, import);
+  std::ranges::move(warnings, std::back_inserter(import.warnings));
+  return import;
+}
+
+Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed) {
+  const std::optional<double> fraction = options.validation_fraction;
+  return {
+      .total = records, .held = fraction ? held_out_count(records, *fraction) : 0, .seed = seed};
+}
+
+}  // namespace edl

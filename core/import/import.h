@@ -1,0 +1,42 @@
+// Files become a store in the cache.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/features/data_options.h"
+#include "core/features/features.h"
+#include "core/import/sources.h"
+#include "core/store/order.h"
+#include "core/store/prepare_context.h"
+#include "core/store/read_options.h"
+
+namespace edl {
+
+/// All that a pass found, so that a later job can do without the pass.
+struct Import {
+  std::string store;
+  int64_t records = 0;
+  int64_t bad_records = 0;
+  int64_t held_bad_records = 0;  // Those of them that `validation_fraction` holds out.
+  std::string description;
+  std::vector<Diagnostic> warnings;
+
+  // Only when the features were fitted on it:
+  std::string features;
+  std::vector<std::string> suspects;
+};
+
+/// Finds the roles of the columns, stores the records and fits the features.
+Import import_and_fit(const SourceList& sources, const DataOptions& options,
+                      const ModelNeeds& needs, const PrepareContext& context);
+
+/// Stores the records for features that have been fitted.
+Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
+                  const DataOptions& options, const PrepareContext& context);
+
+/// The records of the training files that `validation_fraction` leaves for training.
+Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed);
+
+}  // namespace edl

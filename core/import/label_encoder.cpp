@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/config/node.h"
+#include "core/import/value_encoder.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t max_suggested_renamings = 4;
+
+std::string toml_string(std::string_view text) {
+  return printable(config::to_inline_toml(config::Node::of_string(std::string(text))));
+}
+
+class LabelEncoder final : public ValueEncoder {
+ public:
+  LabelEncoder(const LayoutColumn& column, const Layout& layout, const DataOptions& options,
+               EncodingState& state)
+      : ValueEncoder(column, state), classes_(layout.classes) {
+    for (const auto& [from, to] : options.label_map) renamings_[category_id(trimmed(from))] = to;
+    for (const std::string& name : classes_) class_ids_.insert(category_id(name));
+  }
+
+  bool encode(const Cell& cell) override {
+    const bool watched = column().kind == Column::Kind::watched;
+    const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
+    if (texts.size() != 1) return watched || refuse_count(texts.size());
+    const std::string_view text = trimmed(texts[0]);
+    const Reading reading = survey(text);
+    // A class is the same whichever mark its file puts before a fraction.
+    const bool respelt = state_.numbers.decimal == ',' && !std::isnan(reading.number) &&
+                         text.find(',') != std::string_view::npos;
+    const uint64_t id = note_category(respelt ? number_text(reading.number) : text);
+    if (watched) return true;
+    if (column().kind == Column::Kind::number) {
+      state_.bytes.put(reading.number);
+      return !std::isnan(reading.number) || refuse_word(text);
+    }
+    state_.bytes.put(id);
+    return classes_.empty() || class_ids_.contains(id) || refuse_class(text);
+  }
+
+ private:
+  /// Sets `renamed_` when the job maps the label to another.
+  bool rename(const Cell& cell) {
+    if (renamings_.empty()) return false;
+    std::string text;
+    if (cell.kind == Cell::Kind::text) text = cell.text;
+    if (cell.kind == Cell::Kind::texts && cell.texts.size() == 1) text = cell.texts[0];
+    if (cell.kind == Cell::Kind::numbers && cell.numbers.size() == 1) {
+      text = number_text(cell.numbers[0]);
+    }
+    const auto found = renamings_.find(category_id(trimmed(text)));
+    if (found == renamings_.end()) return false;
+    renamed_.set_text(found->second);
+    return true;
+  }
+
+  bool refuse_label(std::string cause, std::string hint) {
+    state_.flaw = {.cause = std::move(cause), .hint = std::move(hint), .is_about_label = true};
+    return false;
+  }
+
+  bool refuse_count(size_t count) {
+    const std::string name = ticked(census_.title.empty() ? census_.name : census_.title);
+    if (count > 1) {
+      return refuse_label(fmt::format("the label {} is a list of {} values", name, count),
+                          "a label is one class or one number");
+    }
+    return refuse_label(fmt::format("the label {} is missing", name),
+                        "fill it in, or set `data.missing_values` if a class is spelt like `NA`");
+  }
+
+  bool refuse_word(std::string_view text) {
+    return refuse_label(fmt::format("the label {} is not a finite number", ticked(text)),
+                        "correct it, or set `data.task` if the labels are classes");
+  }
+
+  bool refuse_class(std::string_view text) {
+    const bool is_fitting = layout_.max_distinct > 0;
+    return refuse_label(
+        fmt::format("the label {} is {}: the classes are {}", ticked(text),
+                    parse_index(text) ? "out of range" : "unknown", listed(classes_)),
+        fmt::format("correct it, or rename it with `data.label_map = {{{}}}`{}",
+                    suggested_renamings(text),
+                    is_fitting ? "; if it is a class, set `data.task`, and the model's number of "
+                                 "classes if it has one"
+                               : ""));
+  }
+
+  /// When the text is a class with some ending, the other classes are likely to have it too.
+  [[nodiscard]] std::string suggested_renamings(std::string_view text) const {
+    const auto near = std::ranges::find_if(classes_, [&](const std::string& name) {
+      return lowercase(text).starts_with(lowercase(name)) && !parse_index(text);
+    });
+    if (near == classes_.end()) return toml_string(text) + " = \"CLASS\"";
+    std::string renamings = toml_string(text) + " = " + toml_string(*near);
+    if (!text.starts_with(*near) || classes_.size() > max_suggested_renamings) return renamings;
+    const std::string ending(text.substr(near->size()));
+    for (const std::string& name : classes_) {
+      if (name == *near) continue;
+      renamings += fmt::format(", {} = {}", toml_string(name + ending), toml_string(name));
+    }
+    return renamings;
+  }
+
+  const std::vector<std::string>& classes_;
+  std::unordered_set<uint64_t> class_ids_;
+  std::unordered_map<uint64_t, std::string> renamings_;
+  Cell renamed_;
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column, const Layout& layout,
+                                                  const DataOptions& options,
+                                                  EncodingState& state) {
+  return std::make_unique<LabelEncoder>(column, layout, options, state);
+}
+
+}  // namespace edl

@@ -1,0 +1,198 @@
+#include "core/import/record_encoder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/encoding.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t max_reported_source_bytes = 256;
+/// A record is sparse when that saves more than this. Fingerprints depend on it.
+constexpr size_t max_stored_absent_bytes = 1024;
+
+Diagnostic report_of(const Source& source, const Spot& spot, Flaw flaw) {
+  const bool in_label_file = flaw.is_about_label && !source.label_path.empty();
+  if (spot.record > 0) {
+    const std::string offset = in_label_file ? "" : ", at byte " + with_commas(spot.offset);
+    flaw.cause = fmt::format("record {}{}: {}", with_commas(spot.record), offset, flaw.cause);
+  }
+  return {.code = "invalid_data",
+          .message = std::move(flaw.cause),
+          .hint = std::move(flaw.hint),
+          .place = Place{.file = in_label_file ? source.label_path : source.path,
+                         .line = spot.line,
+                         .source = std::string(spot.source.substr(0, max_reported_source_bytes))}};
+}
+
+}  // namespace
+
+void check_column_count(size_t count, const Source& source) {
+  if (count <= max_columns + 1) return;  // The label is one more.
+  refuse_file({.file = source.path},
+              fmt::format("the records have more than {} columns between them, which is the limit",
+                          with_commas(max_columns)),
+              R"(keys that are data belong in a list, as in {"tags": ["a", "b"]})");
+}
+
+RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
+    : layout_(layout),
+      options_(options),
+      state_{.missing = MissingValues(options.missing_values), .encoding = options.text.encoding} {
+  for (const LayoutColumn& column : layout.columns) {
+    const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.filled;
+    const size_t absent_bytes = may_be_absent ? missing_value_bytes(column.column) : 0;
+    NamedCell& named = by_key_[column.column.name];
+    named.positions.push_back(bindings_.size());
+    named.absent_bytes += absent_bytes;
+    if (absent_bytes == 0) required_.push_back(bindings_.size());
+    absent_offsets_.push_back(absent_offsets_.back() + absent_bytes);
+    bindings_.push_back({&named.cell, make_column_encoder(column, layout_, options_, state_)});
+  }
+}
+
+void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& chunk) {
+  const FileFacts& facts = reader.facts();
+  source_ = &source;
+  has_fixed_columns_ = !facts.columns.empty();
+  state_.file = &source.path;
+  state_.numbers = facts.numbers;
+  state_.bytes.cut_to(0);
+  ends_.clear();
+  bad_records_ = 0;
+  reports_.clear();
+  forget_record_cells();
+  for (const std::string& name : facts.auxiliary) set_title(find(name), name, true);
+  reader.parse(chunk, *this);
+}
+
+std::vector<CensusUpdate> RecordEncoder::take_census() {
+  std::vector<CensusUpdate> updates;
+  updates.reserve(chunk_cells_.size());
+  for (NamedCell* named : chunk_cells_) {
+    named->is_in_chunk = false;
+    if (named->watcher) updates.push_back({.column = named->watcher->take_census()});
+    for (const size_t position : named->positions) {
+      updates.push_back({position, bindings_[position].encoder->take_census()});
+    }
+  }
+  chunk_cells_.clear();
+  return updates;
+}
+
+Cell& RecordEncoder::cell(std::string_view column) {
+  NamedCell& named = find(column);
+  if (!std::exchange(named.is_in_chunk, true)) chunk_cells_.push_back(&named);
+  if (!std::exchange(named.is_in_record, true)) {
+    record_cells_.push_back(&named);
+    absent_bytes_ -= named.absent_bytes;
+  }
+  return named.cell;
+}
+
+void RecordEncoder::accept(const Spot& spot) {
+  state_.spot = &spot;
+  if (!(absent_bytes_ > max_stored_absent_bytes ? encode_sparse() : encode_dense())) {
+    reject(spot, std::move(state_.flaw));
+    return;
+  }
+  for (const NamedCell* named : record_cells_) {
+    if (named->watcher) named->watcher->encode(named->cell);
+  }
+  finish_record();
+}
+
+bool RecordEncoder::encode_dense() {
+  state_.bytes.put(RecordForm::dense);
+  for (const Binding& binding : bindings_) {
+    if (!binding.encoder->encode(*binding.cell)) return false;
+  }
+  return true;
+}
+
+bool RecordEncoder::encode_sparse() {
+  sparse_order_ = required_;
+  for (const NamedCell* named : record_cells_) {
+    sparse_order_.insert(sparse_order_.end(), named->positions.begin(), named->positions.end());
+  }
+  std::ranges::sort(sparse_order_);
+
+  RecordBytes& bytes = state_.bytes;
+  bytes.put(RecordForm::sparse);
+  for (size_t position = 0, next = 0;;) {
+    bytes.put<uint32_t>(0);
+    const size_t run_start = bytes.size();
+    for (; next < sparse_order_.size() && sparse_order_[next] <= position; ++next) {
+      if (sparse_order_[next] < position) continue;  // Both required and named.
+      const Binding& binding = bindings_[position++];
+      if (!binding.encoder->encode(*binding.cell)) return false;
+    }
+    bytes.replace<uint32_t>(run_start - sizeof(uint32_t), bytes.size() - run_start);
+    if (position == bindings_.size()) return true;
+    const size_t end = next < sparse_order_.size() ? sparse_order_[next] : bindings_.size();
+    bytes.put(AbsentColumns{
+        .count = static_cast<uint32_t>(end - position),
+        .bytes = static_cast<uint32_t>(absent_offsets_[end] - absent_offsets_[position])});
+    position = end;
+  }
+}
+
+void RecordEncoder::reject(const Spot& spot, Flaw flaw) {
+  state_.bytes.cut_to(ends_.empty() ? 0 : ends_.back());
+  state_.bytes.put(RecordForm::bad);
+  if (!layout_.columns.empty() && layout_.columns[0].role == LayoutColumn::Role::key) {
+    bindings_[0].encoder->encode(*bindings_[0].cell);
+  }
+  ++bad_records_;
+  if (reports_.size() < max_named_bad_records) {
+    reports_.push_back(report_of(*source_, spot, std::move(flaw)));
+  }
+  finish_record();
+}
+
+void RecordEncoder::finish_record() {
+  ends_.push_back(state_.bytes.size());
+  for (NamedCell* named : record_cells_) named->cell.kind = Cell::Kind::missing;
+  if (!has_fixed_columns_) forget_record_cells();
+}
+
+void RecordEncoder::forget_record_cells() {
+  for (NamedCell* named : record_cells_) named->is_in_record = false;
+  record_cells_.clear();
+  absent_bytes_ = absent_offsets_.back();
+}
+
+RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
+  if (const auto known = by_spelling_.find(spelling); known != by_spelling_.end()) {
+    return *known->second;
+  }
+  const std::string title = is_utf8(spelling)
+                                ? std::string(spelling)
+                                : decode_value(spelling, state_.encoding, source_->path);
+  const std::string key = column_key(title);
+  if (layout_.watches_others && !by_key_.contains(key)) {
+    check_column_count(by_key_.size() + 1, *source_);
+    by_key_[key].watcher =
+        make_column_encoder({.column = {.name = key}}, layout_, options_, state_);
+  }
+  const auto found = by_key_.find(key);
+  NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;
+  set_title(named, title, false);
+  // Nothing else bounds the spellings of one key, or the keys that no feature reads.
+  if (by_spelling_.size() <= 2 * max_columns) by_spelling_.emplace(spelling, &named);
+  return named;
+}
+
+void RecordEncoder::set_title(const NamedCell& named, std::string_view title, bool auxiliary) {
+  if (named.watcher) named.watcher->set_title(title, auxiliary);
+  for (const size_t position : named.positions) {
+    bindings_[position].encoder->set_title(title, auxiliary);
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/formats/format.h"
+#include "core/import/column_encoder.h"
+
+namespace edl {
+
+/// Each bad record is counted, and this many are named.
+inline constexpr size_t max_named_bad_records = 1000;
+
+/// Throws when the records have more distinct columns between them than the limit.
+void check_column_count(size_t count, const Source& source);
+
+/// One thread's sink: turns a chunk's records into their stored form. A record costs time and bytes
+/// for the columns that it has, however many the others have.
+class RecordEncoder final : public RecordSink {
+ public:
+  /// The arguments outlive it.
+  RecordEncoder(const Layout& layout, const DataOptions& options);
+
+  /// Replaces the results below by those of `chunk`.
+  void encode(const Source& source, const Reader& reader, Chunk& chunk);
+
+  [[nodiscard]] std::string_view bytes() const { return state_.bytes.view(); }
+  [[nodiscard]] const std::vector<uint64_t>& ends() const { return ends_; }
+  [[nodiscard]] int64_t bad_records() const { return bad_records_; }
+  [[nodiscard]] const std::vector<Diagnostic>& reports() const { return reports_; }
+  /// Of the columns that the chunk named.
+  std::vector<CensusUpdate> take_census();
+
+  Cell& cell(std::string_view column) override;
+  void accept(const Spot& spot) override;
+  void reject(const Spot& spot, Flaw flaw) override;
+
+ private:
+  /// A column of the files, which any number of the layout's may read.
+  struct NamedCell {
+    Cell cell;
+    std::vector<size_t> positions;           // In the layout, of those that read it.
+    size_t absent_bytes = 0;                 // What a sparse record saves by lacking it.
+    std::unique_ptr<ColumnEncoder> watcher;  // Takes its census if the layout does not.
+    bool is_in_record = false;
+    bool is_in_chunk = false;
+  };
+
+  struct Binding {
+    Cell* cell = nullptr;
+    std::unique_ptr<ColumnEncoder> encoder;
+  };
+
+  struct TextHash {
+    using is_transparent = void;
+    size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+  };
+
+  NamedCell& find(std::string_view spelling);
+  void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
+  /// Both return false when the record is bad.
+  bool encode_dense();
+  bool encode_sparse();
+  void finish_record();
+  void forget_record_cells();
+
+  const Layout& layout_;
+  const DataOptions& options_;
+  EncodingState state_;
+  const Source* source_ = nullptr;
+  bool has_fixed_columns_ = false;  // Then a reader asks for its cells once for a whole chunk.
+
+  std::vector<Binding> bindings_;          // One for each column of the layout.
+  std::vector<size_t> required_;           // The positions that no record leaves out.
+  std::vector<size_t> absent_offsets_{0};  // Sums of the others' missing values, up to each.
+  std::unordered_map<std::string, NamedCell> by_key_;
+  std::unordered_map<std::string, NamedCell*, TextHash, std::equal_to<>> by_spelling_;
+  NamedCell unwanted_;
+
+  std::vector<NamedCell*> chunk_cells_;
+  std::vector<NamedCell*> record_cells_;
+  size_t absent_bytes_ = 0;           // What the record would save by being sparse.
+  std::vector<size_t> sparse_order_;  // The positions that a sparse record stores.
+
+  std::vector<uint64_t> ends_;
+  int64_t bad_records_ = 0;
+  std::vector<Diagnostic> reports_;
+};
+
+}  // namespace edl

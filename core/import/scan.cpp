@@ -1,0 +1,210 @@
+#include "core/import/scan.h"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/base/threads.h"
+#include "core/import/record_encoder.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t sample_bytes = 1'000'000;
+constexpr int64_t max_sample_chunks = 64;
+constexpr int64_t least_bytes_per_thread = 64 << 10;
+constexpr int max_scan_threads = 32;
+constexpr size_t max_listed_bad_records = 10;
+
+std::string absence_hint(const LayoutColumn& column, const FileFacts& facts) {
+  if (column.role == LayoutColumn::Role::label && !facts.label_hint.empty() &&
+      facts.columns.size() == 1) {
+    return facts.label_hint;
+  }
+  return "every file needs the columns that the model is trained on; " +
+         suggestion(column.column.name, facts.columns);
+}
+
+void check_has_columns(const Source& source, const FileFacts& facts, const Layout& layout) {
+  if (facts.columns.empty()) return;
+  std::set<std::string> keys;
+  for (const std::string& name : facts.columns) keys.insert(column_key(name));
+  for (const LayoutColumn& wanted : layout.columns) {
+    const Column& column = wanted.column;
+    if (wanted.optional || column.kind == Column::Kind::watched || keys.contains(column.name)) {
+      continue;
+    }
+    refuse_file({.file = source.path},
+                fmt::format("this file has no column {}{}", ticked(column.name),
+                            wanted.role == LayoutColumn::Role::key ? ", which is `data.key`" : ""),
+                absence_hint(wanted, facts));
+  }
+}
+
+class Scan {
+ public:
+  /// Without a `store` it reads a sample.
+  Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
+      : input_(input), layout_(layout), store_(store) {
+    for (const LayoutColumn& column : layout.columns) result_.census.add(column.column.name);
+  }
+
+  ScanResult run() {
+    const int64_t useful = store_ == nullptr ? 1 : input_.sources.bytes / least_bytes_per_thread;
+    const int64_t usable = std::min(input_.context.threads, max_scan_threads);
+    run_on_threads(static_cast<int>(std::min(usable, useful)),
+                   [this](int index) { work(index == 0); });
+    if (failure_) std::rethrow_exception(failure_);
+    if (store_ != nullptr || next_source_ > input_.sources.files.size()) check_has_records();
+    return std::move(result_);
+  }
+
+ private:
+  struct Turn {
+    int64_t number = 0;
+    const Source* source = nullptr;
+    std::shared_ptr<OpenFile> file;
+    int64_t done_bytes = 0;
+    std::exception_ptr failure;
+  };
+
+  void work(bool shows_progress) {
+    RecordEncoder encoder(layout_, input_.options);
+    Chunk chunk;
+    for (Turn turn; take_turn(chunk, turn); turn = {}) {
+      try {
+        if (!turn.failure) encoder.encode(*turn.source, turn.file->reader(), chunk);
+        if (shows_progress && store_ != nullptr && input_.context.progress && !turn.failure) {
+          input_.context.progress("reading", turn.done_bytes, input_.sources.bytes);
+        }
+      } catch (...) {
+        turn.failure = std::current_exception();
+      }
+      hand_in(turn, encoder);
+    }
+  }
+
+  bool take_turn(Chunk& chunk, Turn& turn) {
+    const std::scoped_lock lock(reading_mutex_);
+    const bool has_sample =
+        store_ == nullptr && (chunk_bytes_ >= sample_bytes || turns_taken_ >= max_sample_chunks);
+    if (stopped_ || has_sample) return false;
+    try {
+      if (!read_chunk(chunk)) return false;
+      turn = {.source = &input_.sources.files[next_source_ - 1],
+              .file = file_,
+              .done_bytes = finished_bytes_ + file_->input().file_position()};
+      chunk_bytes_ += std::ssize(chunk.bytes);
+    } catch (...) {
+      turn.failure = std::current_exception();
+      stopped_ = true;
+    }
+    turn.number = turns_taken_++;
+    return true;
+  }
+
+  bool read_chunk(Chunk& chunk) {
+    while (!file_ || !file_->reader().next(chunk)) {
+      if (file_) finished_bytes_ += file_->input().file_position();
+      file_.reset();
+      if (next_source_++ >= input_.sources.files.size()) return false;
+      const Source& source = input_.sources.files[next_source_ - 1];
+      file_ = std::make_shared<OpenFile>(source, input_.reading);
+      check_has_columns(source, file_->reader().facts(), layout_);
+      if (result_.description.empty()) result_.description = file_->description();
+    }
+    return true;
+  }
+
+  void hand_in(const Turn& turn, RecordEncoder& encoder) {
+    std::unique_lock lock(results_mutex_);
+    turn_ended_.wait(lock, [&] { return turns_ended_ == turn.number; });
+    try {
+      if (turn.failure) std::rethrow_exception(turn.failure);
+      if (!failure_) add_results(*turn.source, encoder);
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+      stopped_ = true;
+    }
+    ++turns_ended_;
+    turn_ended_.notify_all();
+  }
+
+  void add_results(const Source& source, RecordEncoder& encoder) {
+    result_.census.records += std::ssize(encoder.ends());
+    result_.bad_records += encoder.bad_records();
+    for (const Diagnostic& report : encoder.reports()) {
+      if (result_.reports.size() < max_named_bad_records) result_.reports.push_back(report);
+    }
+    if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
+    result_.census.merge(encoder.take_census());
+    if (layout_.watches_others) check_column_count(result_.census.positions.size(), source);
+    if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
+  }
+
+  [[noreturn]] void refuse_bad_records() {
+    std::vector<Diagnostic>& reports = result_.reports;
+    const int64_t allowed = input_.options.max_bad_records;
+    reports.resize(std::min({reports.size(), max_listed_bad_records, size_t{1} + allowed}));
+    if (allowed == 0) {
+      reports[0].hint += reports[0].hint.empty() ? "" : "; ";
+      reports[0].hint += "`data.max_bad_records` lets bad records be skipped";
+    } else {
+      reports.push_back(
+          {.code = "invalid_data",
+           .message = fmt::format("there are more than the {} that `data.max_bad_records` allows",
+                                  counted(allowed, "bad record")),
+           .hint = "correct the data, or allow more",
+           .key = "data.max_bad_records"});
+    }
+    throw UserError(std::move(reports));
+  }
+
+  void check_has_records() const {
+    if (result_.census.records > result_.bad_records) return;
+    if (result_.bad_records > 0) {
+      Diagnostic first = result_.reports[0];
+      first.message = "every record is bad, and this is the first: " + first.message;
+      throw UserError(std::move(first));
+    }
+    const std::vector<Source>& files = input_.sources.files;
+    refuse_file({.file = files[0].path},
+                files.size() == 1 ? "this file holds no records"
+                                  : "neither this file nor the others hold any records",
+                "check that the export or download finished");
+  }
+
+  const ScanInput& input_;
+  const Layout& layout_;
+  StoreWriter* store_;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex reading_mutex_;  // Guards these, and the description.
+  std::shared_ptr<OpenFile> file_;
+  size_t next_source_ = 0;  // Past the number of files once all have ended.
+  int64_t finished_bytes_ = 0;
+  int64_t chunk_bytes_ = 0;
+  int64_t turns_taken_ = 0;
+
+  std::mutex results_mutex_;  // Guards these, and the store.
+  std::condition_variable turn_ended_;
+  int64_t turns_ended_ = 0;
+  ScanResult result_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+ScanResult scan_files(const ScanInput& input, const Layout& layout, StoreWriter& store) {
+  return Scan(input, layout, &store).run();
+}
+
+ScanResult scan_sample(const ScanInput& input, const Layout& layout) {
+  return Scan(input, layout, nullptr).run();
+}
+
+}  // namespace edl

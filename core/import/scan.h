@@ -1,0 +1,40 @@
+// One pass over the files. Threads take chunks in turn, parse them side by side, and hand in their
+// results in the chunks' order, so that nothing depends on the number of threads: not even which
+// mistake is reported.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/features/census.h"
+#include "core/features/data_options.h"
+#include "core/features/layout.h"
+#include "core/import/sources.h"
+#include "core/store/prepare_context.h"
+#include "core/store/store.h"
+
+namespace edl {
+
+/// The files of a data set, and how to read them.
+struct ScanInput {
+  const SourceList& sources;
+  const DataOptions& options;
+  const PrepareContext& context;
+  ReaderOptions reading;
+};
+
+struct ScanResult {
+  Census census;
+  int64_t bad_records = 0;
+  std::vector<Diagnostic> reports;  // Of the first bad records.
+  std::string description;          // Of the first file's format.
+};
+
+/// Throws when there is no good record, or more bad ones than the job allows.
+ScanResult scan_files(const ScanInput& input, const Layout& layout, StoreWriter& store);
+
+/// The same over the first megabyte or so, and nothing is stored.
+ScanResult scan_sample(const ScanInput& input, const Layout& layout);
+
+}  // namespace edl

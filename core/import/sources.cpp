@@ -1,0 +1,269 @@
+#include "core/import/sources.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <set>
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/formats/paths.h"
+
+namespace edl {
+namespace {
+
+/// A file can change twice within one tick of its date. Small data is told apart by its content.
+constexpr int64_t max_hashed_source_bytes = 1 << 20;
+constexpr size_t max_named_strays = 5;
+
+std::string last_name(std::string_view path) {
+  while (path.ends_with('/') || path.ends_with("/.")) path.remove_suffix(1);
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string folder_above(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+bool matches_any(const std::string& name, std::initializer_list<const char*> patterns) {
+  return std::ranges::any_of(patterns, [&](const char* glob) { return matches_glob(glob, name); });
+}
+
+bool has_image_name(const std::string& path) {
+  return matches_any(plain_file_name(path), {"[!.]*.jpg", "[!.]*.jpeg", "[!.]*.png", "[!.]*.jfif"});
+}
+
+/// What tools and publishers leave beside data.
+bool is_side_file(const std::string& path) {
+  return has_image_name(path) ||
+         matches_any(plain_file_name(path),
+                     {".*",       "_*",         "~$*",         "readme*",     "licen[cs]e*",
+                      "copy*ing", "copyright",  "thumbs.db",   "desktop.ini", "*.md",
+                      "*.html",   "*.pdf",      "*.toml",      "*.names",     "*.crc",
+                      "*.meta",   "*.meta.txt", "*_names.txt", "*.py",        "*.ipynb"});
+}
+
+/// The names that an array's labels may have: `train-labels-idx1-ubyte`, `y_train.npy`.
+std::vector<std::string> label_names(const std::string& name) {
+  using Swap = std::pair<std::string_view, std::string_view>;
+  constexpr std::array<Swap, 8> swaps = {{{"images", "labels"},
+                                          {"Images", "Labels"},
+                                          {"image", "label"},
+                                          {"features", "labels"},
+                                          {"data", "labels"},
+                                          {"x", "y"},
+                                          {"X", "y"},
+                                          {"X", "Y"}}};
+  const auto is_letter = [&](size_t at) {
+    return at < name.size() && std::isalpha(static_cast<unsigned char>(name[at])) != 0;
+  };
+  std::vector<std::string> names;
+  for (const auto& [from, to] : swaps) {
+    size_t at = name.find(from);
+    while (at != std::string::npos && from.size() == 1 &&
+           (is_letter(at - 1) || is_letter(at + 1))) {
+      at = name.find(from, at + 1);
+    }
+    if (at == std::string::npos) continue;
+    std::string swapped = std::string(name).replace(at, from.size(), to);
+    names.push_back(swapped);
+    const size_t idx = swapped.rfind("idx");
+    if (idx == std::string::npos || idx + 3 >= swapped.size()) continue;
+    swapped[idx + 3] = '1';
+    names.push_back(swapped);
+  }
+  return names;
+}
+
+std::string find_label_file(const std::string& path) {
+  const std::string plain = plain_file_name(path);
+  if (matches_any(plain, {"*.csv", "*.tsv", "*.txt", "*.json*", "*.tfrecord*"}) ||
+      !matches_any(plain, {"*.npy", "*idx*", "*ubyte*", "*images*"})) {
+    return "";
+  }
+  for (const std::string& name : label_names(last_name(path).substr(0, plain.size()))) {
+    for (const char* ending : {"", ".gz", ".zst"}) {
+      const std::string candidate = folder_above(path) + name + ending;
+      if (path_exists(candidate)) return candidate;
+    }
+  }
+  return "";
+}
+
+class SourceLister {
+ public:
+  SourceLister(const std::string& key, const std::string& format)
+      : list_{.key = key}, wants_images_(format == "images") {}
+
+  void add(const std::string& pattern) {
+    const size_t before = list_.files.size();
+    const std::vector<std::string> matches = expand_glob(pattern);
+    if (matches.empty()) refuse_missing(pattern);
+    const bool has_folders = std::ranges::any_of(matches, is_folder);
+    for (const std::string& path : matches) {
+      if (is_folder(path)) {
+        add_folder(path);
+      } else if (has_folders && is_side_file(path)) {
+        strays_.push_back(last_name(path));
+      } else {
+        add_file(path, last_name(folder_above(path)));
+      }
+    }
+    if (list_.files.size() == before) {
+      refuse(fmt::format("there is no data file in {}", ticked(pattern)),
+             "name a file, or a folder that holds tables or folders of images");
+    }
+  }
+
+  SourceList finish() {
+    std::set<std::string> label_files;
+    for (const Source& source : list_.files) label_files.insert(source.label_path);
+    std::erase_if(list_.files, [&](const Source& file) { return label_files.contains(file.path); });
+    if (!strays_.empty()) {
+      const size_t named = std::min(strays_.size(), max_named_strays);
+      warn(fmt::format(
+               "skipped {} among the data: {}{}", counted(std::ssize(strays_), "stray file"),
+               listed(std::span(strays_).first(named)), named < strays_.size() ? " and more" : ""),
+           "to read one, name it by its own path");
+    }
+    sign();
+    return std::move(list_);
+  }
+
+ private:
+  void add_file(const std::string& path, std::string class_name) {
+    const bool is_image = has_image_name(path);
+    list_.files.push_back({.path = path,
+                           .label_path = is_image ? "" : find_label_file(path),
+                           .class_name = std::move(class_name),
+                           .is_image = is_image});
+  }
+
+  void add_folder(const std::string& folder) {
+    const std::vector<std::string> files = files_below(folder);
+    const auto images = std::ranges::count_if(files, has_image_name);
+    const auto tables = std::ssize(files) - std::ranges::count_if(files, is_side_file);
+    const size_t before = list_.files.size();
+    if (wants_images_ || (images > 0 && images >= tables)) {
+      add_images(folder, files);
+    } else {
+      add_tables(folder, files);
+    }
+    check_one_split(folder, std::span(list_.files).subspan(before));
+  }
+
+  void add_tables(const std::string& folder, const std::vector<std::string>& files) {
+    for (const std::string& file : files) {
+      if (is_side_file(file)) {
+        strays_.push_back(file);
+      } else {
+        add_file(fmt::format("{}/{}", folder, file), "");
+      }
+    }
+  }
+
+  /// An image's class is the first folder on its way down, or else `folder` itself.
+  void add_images(const std::string& folder, const std::vector<std::string>& files) {
+    const bool has_classes = std::ranges::any_of(files, [](const std::string& file) {
+      return has_image_name(file) && file.find('/') != std::string::npos;
+    });
+    for (const std::string& file : files) {
+      const size_t slash = file.find('/');
+      if (!has_image_name(file) || file.starts_with("__MACOSX") ||
+          (has_classes && slash == std::string::npos)) {
+        strays_.push_back(file);
+      } else {
+        add_file(fmt::format("{}/{}", folder, file),
+                 has_classes ? file.substr(0, slash) : last_name(folder));
+      }
+    }
+  }
+
+  void check_one_split(const std::string& folder, std::span<const Source> sources) {
+    const auto any_named = [&](std::initializer_list<const char*> patterns) {
+      return std::ranges::any_of(sources, [&](const Source& source) {
+        const std::string file = source.path.substr(folder.size() + 1);
+        return matches_any(lowercase(file.substr(0, file.find('/'))), patterns);
+      });
+    };
+    if (!any_named({"train*[._-]*", "*[._-]train*", "train", "data_batch*"}) ||
+        !any_named({"test*[._-]*", "*[._-]test*", "test", "val", "*[._-]eval", "t10k*"})) {
+      return;
+    }
+    const std::string finding = ticked(folder) + " seems to hold both training and test data";
+    const std::string hint = "name one of them, by its own file, folder or glob";
+    if (list_.key == "data.train" || list_.key == "data.validation") {
+      refuse(finding, fmt::format("{}; {} reads them all", hint, ticked(folder + "/*")));
+    }
+    warn(finding + ", and all of it is read", hint);
+  }
+
+  void sign() {
+    Hasher hasher;
+    for (const Source& source : list_.files) {
+      list_.bytes += sign_file(source.path, hasher);
+      if (!source.label_path.empty()) sign_file(source.label_path, hasher);
+      hasher.add_text(source.class_name);
+    }
+    list_.signature = hasher.hex();
+  }
+
+  /// Returns the file's size.
+  int64_t sign_file(const std::string& path, Hasher& hasher) const {
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0) refuse_missing(path);
+    if (!S_ISREG(status.st_mode)) {
+      refuse(fmt::format("{} is not a plain file", ticked(path)),
+             "data is read more than once, so save a pipe's output to a file first");
+    }
+    hasher.add_text(fmt::format("{} {} {} {}.{} {}.{}", path, status.st_ino, status.st_size,
+                                status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                                status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
+    if (list_.bytes + status.st_size <= max_hashed_source_bytes) {
+      hasher.add_text(Input::open_as_stored(path).peek(max_hashed_source_bytes));
+    }
+    return status.st_size;
+  }
+
+  [[noreturn]] void refuse_missing(const std::string& pattern) const {
+    const std::string folder = folder_above(pattern);
+    std::string hint = "a path in a job file is relative to that file";
+    if (pattern.find("://") != std::string::npos) hint = "download it first: edl reads local files";
+    if (is_folder(folder)) {
+      const std::string near = suggestion(last_name(pattern), names_in_folder(folder));
+      if (near.starts_with("did")) hint = near;
+    }
+    const bool is_glob = pattern.find_first_of("*?") != std::string::npos;
+    refuse(is_glob ? fmt::format("no file matches `{}`", printable(pattern))
+                   : fmt::format("the data file `{}` does not exist", printable(pattern)),
+           hint);
+  }
+
+  [[noreturn]] void refuse(std::string message, std::string hint) const {
+    throw UserError({.code = "invalid_data",
+                     .message = std::move(message),
+                     .hint = std::move(hint),
+                     .key = list_.key});
+  }
+
+  void warn(std::string message, std::string hint) {
+    list_.warnings.push_back(
+        {.code = "invalid_data", .message = std::move(message), .hint = std::move(hint)});
+  }
+
+  SourceList list_;
+  bool wants_images_;
+  std::vector<std::string> strays_;
+};
+
+}  // namespace
+
+SourceList list_sources(const std::vector<std::string>& paths, const std::string& key,
+                        const std::string& format) {
+  SourceLister lister(key, format);
+  for (const std::string& path : paths) lister.add(path);
+  return lister.finish();
+}
+
+}  // namespace edl

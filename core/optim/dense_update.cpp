@@ -1,0 +1,117 @@
+#include "core/optim/dense_update.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/denormals.h"
+#include "core/job/plan.h"
+#include "core/job/schedule.h"
+
+namespace edl {
+
+float momentum_share(const Plan& plan, int64_t records) {
+  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t full = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
+  return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
+}
+
+DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
+                         TaskTeam* team)
+    : team_(team),
+      trays_(team == nullptr ? 1 : team->threads(), {.block = std::vector<float>(block_floats)}) {
+  int64_t done = range.first;
+  const auto cover_until = [&](int64_t end, Piece::Kind kind, float momentum) {
+    end = std::min(end, range.end());
+    while (done < end) {
+      const int64_t count = std::min(end, round_up(done + 1, block_floats)) - done;
+      pieces_.push_back(
+          {.kind = kind, .first = done - range.first, .count = count, .momentum = momentum});
+      done += count;
+    }
+  };
+  for (const TensorSpec& tensor : layout.tensors) {
+    if (tensor.frozen) continue;
+    cover_until(tensor.offset, Piece::Kind::constant, 0);
+    cover_until(tensor.offset + tensor.size(),
+                tensor.momentum ? Piece::Kind::statistic : Piece::Kind::trained,
+                tensor.momentum.value_or(0));
+  }
+  cover_until(range.end(), Piece::Kind::constant, 0);
+}
+
+// The fused multiply-adds are spelt out because the bits must not depend on how a compiler groups
+// them. The first two terms share a pass, since two slots is the usual step and memory sets its
+// pace.
+void DenseUpdate::add_piece(std::span<const WeightedGradient> terms, const Piece& piece,
+                            float scale, float* sum) {
+  const int64_t count = piece.count;
+  const float* so_far = terms[0].values + piece.first;
+  float factor = terms[0].weight;
+  if (terms.size() == 1) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) sum[i] = factor * so_far[i] * scale;
+  }
+  for (size_t term = 1; term < terms.size(); ++term) {
+    const float* values = terms[term].values + piece.first;
+    const float weight = terms[term].weight;
+    const float last = term + 1 == terms.size() ? scale : 1;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      sum[i] = std::fma(weight, values[i], factor * so_far[i]) * last;
+    }
+    so_far = sum;
+    factor = 1;
+  }
+}
+
+void DenseUpdate::add_up(std::span<const WeightedGradient> terms, float* sum) const {
+  const FlushDenormals flush;
+  for (const Piece& piece : pieces_) {
+    if (piece.kind != Piece::Kind::constant) add_piece(terms, piece, 1, sum + piece.first);
+  }
+}
+
+void DenseUpdate::share_out(const std::function<void(const Piece&, Tray&)>& visit) {
+  constexpr size_t pieces_per_task = 4;
+  constexpr size_t tasks_worth_threads = 8;
+  const size_t tasks = (pieces_.size() + pieces_per_task - 1) / pieces_per_task;
+  const auto task = [&](size_t number, int thread) {
+    const FlushDenormals flush;
+    const size_t end = std::min(pieces_.size(), (number + 1) * pieces_per_task);
+    for (size_t i = number * pieces_per_task; i < end; ++i) visit(pieces_[i], trays_[thread]);
+  };
+  if (team_ != nullptr && tasks >= tasks_worth_threads) {
+    team_->run(tasks, task);
+  } else {
+    for (size_t number = 0; number < tasks; ++number) task(number, 0);
+  }
+}
+
+void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
+                        const Optimizer& optimizer, const UpdateStep& step, const Target& target) {
+  const bool as_it_is = terms.size() == 1 && terms[0].weight == 1 && scale == 1;
+  share_out([&](const Piece& piece, Tray& tray) {
+    const std::span<const float> before(target.before + piece.first, piece.count);
+    const std::span<float> after(target.after + piece.first, piece.count);
+    if (piece.kind == Piece::Kind::constant) {
+      std::copy_n(before.data(), before.size(), after.data());
+      return;
+    }
+    if (!as_it_is) add_piece(terms, piece, scale, tray.block.data());
+    const std::span<const float> gradient(
+        as_it_is ? terms[0].values + piece.first : tray.block.data(), piece.count);
+    if (piece.kind == Piece::Kind::statistic) {
+      const float momentum = piece.momentum * target.momentum_share;
+      for (size_t i = 0; i < after.size(); ++i) {
+        after[i] = std::fma(momentum, gradient[i], (1 - momentum) * before[i]);
+      }
+      return;
+    }
+    tray.state.clear();
+    for (const std::span<float> slot : target.state)
+      tray.state.push_back(slot.data() + piece.first);
+    optimizer.update(step, gradient, before, after, tray.state);
+  });
+}
+
+}  // namespace edl

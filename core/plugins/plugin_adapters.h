@@ -1,0 +1,21 @@
+// A plug-in's parts in the form that the engine and the roles call.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/graph/layer_kind.h"
+#include "core/plugins/plugin_guard.h"
+#include "core/schema/hooks.h"
+
+namespace edl {
+
+LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard);
+
+std::function<void(Minibatch&)> adapt_transform(std::function<void(MinibatchEditor&)> transform,
+                                                const PluginGuard& guard);
+
+std::unique_ptr<PredictionSink> adapt_processor(std::unique_ptr<PredictionSink> sink,
+                                                const PluginGuard& guard);
+
+}  // namespace edl

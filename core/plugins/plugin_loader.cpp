@@ -1,0 +1,125 @@
+#include "core/plugins/plugin_loader.h"
+
+#include <algorithm>
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/plugins/plugin_adapters.h"
+#include "include/edl/plugin.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t max_metric_sums = 1 << 16;
+
+[[noreturn]] void refuse_plugin(const std::string& file, const std::string& problem,
+                                std::string hint) {
+  throw UserError({.code = "invalid_plugin",
+                   .message = fmt::format("the plug-in `{}` {}", printable(file), problem),
+                   .hint = std::move(hint),
+                   .key = "model.zoo"});
+}
+
+class PluginRegistry final : public Registry {
+ public:
+  PluginRegistry(std::string file, Extensions& extensions)
+      : file_(std::move(file)), extensions_(extensions) {}
+
+  void add_model(ModelType model) override {
+    const PluginGuard guard = claim("model", model.name, has(extensions_.models, model.name));
+    model.build = guard.around(model.build);
+    if (model.data) model.data = guard.around(model.data);
+    extensions_.models.push_back(std::move(model));
+  }
+
+  void add_layer(LayerType layer) override {
+    const PluginGuard guard = claim("layer", layer.name, has(extensions_.layers, layer.name));
+    extensions_.layers.push_back(adapt_layer(layer, guard));
+  }
+
+  void add_loss(const std::string& name, Loss loss) override {
+    const PluginGuard guard = claim("loss", name, has(extensions_.losses, name));
+    extensions_.losses.push_back({.name = name, .loss = guard.around(loss)});
+  }
+
+  void add_metric(const std::string& name, SummedMetric metric) override {
+    const PluginGuard guard = claim("metric", name, extensions_.hooks.metrics.contains(name));
+    if (metric.sum_count < 1 || metric.sum_count > max_metric_sums) {
+      guard.fail("`sum_count` must be from 1 to " + with_commas(max_metric_sums));
+    }
+    metric.add = guard.around(metric.add);
+    metric.finish = guard.around(metric.finish);
+    extensions_.hooks.metrics[name] = std::move(metric);
+  }
+
+  void add_transform(const std::string& name,
+                     std::function<void(MinibatchEditor&)> transform) override {
+    const PluginGuard guard = claim("transform", name, extensions_.hooks.transforms.contains(name));
+    extensions_.hooks.transforms[name] = adapt_transform(transform, guard);
+  }
+
+  void add_processor(const std::string& name,
+                     std::function<std::unique_ptr<PredictionSink>()> make) override {
+    const PluginGuard guard = claim("processor", name, extensions_.hooks.processors.contains(name));
+    extensions_.hooks.processors[name] = [guard, inner = guard.around(make)] {
+      return adapt_processor(inner(), guard);
+    };
+  }
+
+  void add_callback(std::function<bool(const TrainingMoment&)> callback) override {
+    extensions_.hooks.callbacks.push_back(PluginGuard(file_, "callback").around(callback));
+  }
+
+ private:
+  template <typename Item>
+  static bool has(const std::vector<Item>& items, const std::string& name) {
+    return std::ranges::find(items, name, &Item::name) != items.end();
+  }
+
+  [[nodiscard]] PluginGuard claim(const char* kind, const std::string& name, bool taken) const {
+    if (name.empty()) refuse_plugin(file_, fmt::format("adds a {} without a name", kind), "");
+    const std::string part = fmt::format("{} {}", kind, ticked(name));
+    if (taken) {
+      refuse_plugin(file_, fmt::format("adds the {}, but that name is taken", part),
+                    "rename it, or remove the other plug-in from the zoo");
+    }
+    return {file_, part};
+  }
+
+  std::string file_;
+  Extensions& extensions_;
+};
+
+}  // namespace
+
+void PluginGuard::fail(const std::string& cause) const {
+  refuse_plugin(file_, fmt::format("failed in its {}: {}", part_, printable(cause)), "");
+}
+
+void load_plugin(const std::string& path, Extensions& extensions) {
+  const char* const rebuild = "build it again against this edl, with `find_package(edl)`";
+  // A name without a slash would be searched for among the system's libraries.
+  const std::string located = path.find('/') == std::string::npos ? "./" + path : path;
+  void* library = dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the text per thread.
+    refuse_plugin(path, "cannot be loaded: " + printable(dlerror()), rebuild);
+  }
+  auto* const build = reinterpret_cast<const char* (*)()>(dlsym(library, "edl_plugin_build"));
+  auto* const enter = reinterpret_cast<void (*)(Registry&)>(dlsym(library, "edl_plugin_register"));
+  if (build == nullptr || enter == nullptr) {
+    refuse_plugin(path, "has no entry point", "define one with `EDL_PLUGIN(registry) { ... }`");
+  }
+  if (std::string_view(build()) != EDL_PLUGIN_BUILD) {
+    refuse_plugin(path,
+                  fmt::format("was built for another edl: {}, and this is {}", ticked(build()),
+                              ticked(EDL_PLUGIN_BUILD)),
+                  rebuild);
+  }
+  PluginRegistry registry(path, extensions);
+  PluginGuard(path, "entry point")([&] { enter(registry); });
+}
+
+}  // namespace edl

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/graph/layer_kind.h"
+#include "core/graph/losses.h"
+#include "core/schema/hooks.h"
+#include "include/edl/model.h"
+
+namespace edl {
+
+/// What plug-ins can add to. Each list may start with the built-in entries, whose names are then
+/// taken.
+struct Extensions {
+  std::vector<ModelType> models;
+  std::vector<LayerKind> layers;
+  std::vector<LossKind> losses;
+  Hooks hooks;
+};
+
+/// Adds what a shared library offers. The library is never unloaded. Throws a UserError.
+void load_plugin(const std::string& path, Extensions& extensions);
+
+}  // namespace edl

@@ -1,0 +1,188 @@
+#include "core/runtime/divergence.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/job/schedule.h"
+#include "core/runtime/failure.h"
+
+namespace edl {
+namespace {
+
+/// For a regression, errors five times those of a constant.
+constexpr double high_loss_factor = 25;
+/// A rate that is merely bold overshoots for some tens of steps, and recovers.
+constexpr int64_t diverged_steps = 100;
+constexpr int64_t bad_last_steps = 3;
+/// No spike is this high, so one such step counts as `bad_last_steps`.
+constexpr double exploded_loss_factor = 1e6;
+/// Weights from the seed do not start this badly on scaled inputs.
+constexpr double hopeless_relative_loss = 1000;
+
+/// Scaled values have a root mean square of about 1.
+constexpr double unscaled_size = 10;
+constexpr double overflowing_weight = 1e20;
+constexpr double dominant_weight_factor = 1e4;
+constexpr int64_t max_surveyed_values = 1 << 22;
+
+class ValueSizes {
+ public:
+  void add(std::span<const float> values) {
+    for (const double value : values) {
+      squares_ += value * value;
+      if (std::isnan(value) || std::abs(value) > std::abs(largest_)) largest_ = value;
+    }
+    count_ += std::ssize(values);
+  }
+
+  [[nodiscard]] int64_t count() const { return count_; }
+  [[nodiscard]] double largest() const { return largest_; }
+  [[nodiscard]] bool are_unscaled() const {
+    return std::isnan(squares_) ||
+           squares_ > unscaled_size * unscaled_size * static_cast<double>(count_);
+  }
+
+ private:
+  int64_t count_ = 0;
+  double squares_ = 0;
+  double largest_ = 0;
+};
+
+/// The sizes of the numbers that the model is given, by column.
+class InputSurvey {
+ public:
+  explicit InputSurvey(const Plan& plan)
+      : plan_(plan), parts_(plan.features.parts()), inputs_(parts_.inputs.size()) {}
+
+  void add(const Minibatch& minibatch) {
+    int64_t place = 0;
+    size_t field = 0;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Feature& feature = parts_.inputs[i];
+      if (feature.type == Feature::Type::image || parts_.image.from_numbers) {
+        if (i == 0 || !parts_.image.from_numbers) inputs_[i].add(minibatch.dense.front().values);
+      } else if (feature.dense_width > 0) {
+        const std::span<const float> values = minibatch.dense.back().values;
+        const int64_t width = element_count(minibatch.dense.back().shape);
+        for (int64_t row = 0; row < minibatch.records; ++row) {
+          inputs_[i].add(values.subspan((row * width) + place, feature.dense_width));
+        }
+        place += feature.dense_width;
+      } else {
+        for (int64_t k = 0; k < feature.fields; ++k) inputs_[i].add(minibatch.ids[field++].weights);
+      }
+    }
+    labels_.add(minibatch.labels);
+    for (const float weight : minibatch.weights) {
+      if (weight <= 0) continue;
+      weights_.add({&weight, 1});
+      weight_log_sum_ += std::log(weight);
+    }
+    values_ += minibatch.records * (1 + place + static_cast<int64_t>(field));
+    if (!parts_.image.shape.empty()) values_ += std::ssize(minibatch.dense.front().values);
+  }
+
+  [[nodiscard]] int64_t values() const { return values_; }
+
+  [[nodiscard]] std::string hint() const {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].are_unscaled()) continue;
+      return fmt::format("the column {} gives the model values such as {:.3g}: {}",
+                         ticked(parts_.inputs[i].title), inputs_[i].largest(),
+                         remedy(parts_.inputs[i]));
+    }
+    if (parts_.label.task == Task::regression && labels_.are_unscaled()) {
+      return fmt::format(
+          "the label {} lies up to {:.3g} deviations from the mean that was fitted: {}",
+          ticked(parts_.label.title), std::abs(labels_.largest()), remedy({}));
+    }
+    const double heaviest = weights_.largest();
+    if (heaviest > 0) {
+      const double usual = std::exp(weight_log_sum_ / static_cast<double>(weights_.count()));
+      if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
+        return fmt::format(
+            "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",
+            ticked(parts_.weight), heaviest);
+      }
+    }
+    return "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`";
+  }
+
+ private:
+  [[nodiscard]] std::string_view remedy(const Feature& feature) const {
+    if (!plan_.job.data.transform.empty()) return "check `data.transform`, and the data";
+    if (!plan_.job.model.init_from.empty()) {
+      return "give it in the units that `model.init_from` was trained on";
+    }
+    if (feature.type == Feature::Type::image || parts_.image.from_numbers) {
+      return "scale the pixels with `data.image.mean` and `data.image.std`";
+    }
+    const bool is_raw = feature.column.kind == Column::Kind::number && feature.scale == 1;
+    return is_raw ? R"(set its `transform` to "standardize" or "log")"
+                  : "scale or correct it in the data";
+  }
+
+  const Plan& plan_;
+  const Features::Parts& parts_;
+  std::vector<ValueSizes> inputs_;
+  ValueSizes labels_;
+  ValueSizes weights_;  // Those above 0.
+  double weight_log_sum_ = 0;
+  int64_t values_ = 0;
+};
+
+}  // namespace
+
+void LossWatch::add_step(double relative_loss) {
+  least_relative_loss = std::min(least_relative_loss.value_or(relative_loss), relative_loss);
+  const double factor = relative_loss / std::max(1.0, *least_relative_loss);
+  if (factor > high_loss_factor) {
+    high_loss_steps += factor > exploded_loss_factor ? bad_last_steps : 1;
+  } else {
+    high_loss_steps /= 2;
+  }
+}
+
+bool LossWatch::has_diverged() const { return high_loss_steps >= diverged_steps; }
+
+bool LossWatch::ends_badly(const Plan& plan, int64_t version) const {
+  // A job of three steps has only two that can be worse than an earlier one.
+  if (high_loss_steps >= std::clamp<int64_t>(version - 1, 2, bad_last_steps)) return true;
+  return plan.job.model.init_from.empty() && least_relative_loss > hopeless_relative_loss;
+}
+
+void fail_diverged(const Plan& plan, const LossWatch& watch, int64_t version) {
+  const double least = std::max(1.0, watch.least_relative_loss.value_or(1));
+  throw JobFailure({.code = "diverged",
+                    .message = fmt::format(
+                        "training has diverged: at version {} the loss stays over {:.3g} times "
+                        "that of a model that has learnt nothing",
+                        with_commas(version), watch.high_loss_steps > 0 ? high_loss_factor : least),
+                    .hint = divergence_hint(plan, version)});
+}
+
+std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed) {
+  InputSurvey survey(plan);
+  if (failed != nullptr) survey.add(*failed);
+  const Schedule schedule(plan.job.train, plan.train.records);
+  const std::unique_ptr<Dataset> data =
+      open_dataset(plan.train, plan.features, plan.job.data,
+                   {.minibatch_size = plan.job.train.minibatch_size,
+                    .seed = static_cast<uint64_t>(plan.job.seed)});
+  Minibatch minibatch;
+  for (int64_t step = version - 1; step >= 0 && survey.values() < max_surveyed_values; --step) {
+    for (int64_t slot = 0; slot < schedule.slots_in(step); ++slot) {
+      const MinibatchNumber number = schedule.minibatch(step, slot);
+      data->load(number.pass, number.index, minibatch);
+      survey.add(minibatch);
+    }
+  }
+  return survey.hint();
+}
+
+}  // namespace edl

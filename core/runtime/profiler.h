@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/runtime/role.h"
+
+namespace edl {
+
+/// Adds up a process's time by part, and tells the supervisor.
+class Profiler {
+ public:
+  /// Of each process. A trace of this size opens in a few seconds.
+  static constexpr int64_t max_spans = 50'000;
+
+  Profiler(const wire::Launch& launch, Outbox& outbox);
+
+  /// Returns the span's end.
+  double add(std::string_view part, double began, double seconds);
+
+  /// Sends what is new, if anything is.
+  void report();
+
+ private:
+  Outbox& outbox_;
+  wire::Profile profile_;
+  std::map<std::string, int, std::less<>> part_numbers_;
+  int64_t spans_left_;
+  bool changed_ = false;
+};
+
+}  // namespace edl

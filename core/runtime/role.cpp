@@ -1,0 +1,40 @@
+#include "core/runtime/role.h"
+
+#include "core/protocol/bounds.h"
+#include "core/runtime/failure.h"
+
+namespace edl {
+
+void Role::handle(Instant now, const std::function<void()>& handler) {
+  outbox_.now = now;
+  try {
+    handler();
+  } catch (...) {
+    on_failure(failure_from(std::current_exception()));
+  }
+}
+
+void Role::start(Instant now) {
+  handle(now, [this] { on_start(); });
+}
+
+void Role::tick(Instant now) {
+  handle(now, [this] { on_tick(); });
+}
+
+void Role::receive(Instant now, Message message) {
+  const wire::Envelope& header = message.header;
+  if (header.run() != outbox_.run_id()) return;
+  if (header.generation() != outbox_.generation() && !header.has_control()) return;
+  if (!is_within_bounds(header)) return;
+  handle(now, [&] { on_message(std::move(message)); });
+}
+
+void Role::finish(Instant now, LongWork work) {
+  handle(now, [&] {
+    if (work.error) std::rethrow_exception(work.error);
+    work.then();
+  });
+}
+
+}  // namespace edl

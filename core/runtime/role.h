@@ -1,0 +1,133 @@
+// A role is handed events and leaves effects in its outbox. Whoever drives it, a real loop or the
+// simulator, carries those out.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/protocol/message.h"
+#include "core/runtime/time.h"
+
+namespace edl {
+
+/// Something too long to do inside an event. Other events go on meanwhile, so `run` may touch only
+/// what they leave alone.
+struct LongWork {
+  enum class Lane : uint8_t {
+    foreground,  // The role has little else to do until it ends, so it may use the loop's thread.
+    background,
+  };
+
+  Lane lane = Lane::foreground;
+  std::function<void()> run;
+  std::function<void()> then;  // Called as an event, unless `run` threw.
+  std::exception_ptr error;
+
+  void perform() noexcept {
+    try {
+      run();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    run = nullptr;
+  }
+};
+
+/// In the order in which they are carried out.
+struct Effects {
+  std::vector<NodeId> kills;                // The supervisor's only,
+  std::vector<wire::Launch> starts;         // like these
+  std::vector<std::string> hosts_to_leave;  // and these.
+  std::vector<std::string> hosts_to_join;
+  std::vector<NodeId> disconnects;
+  std::vector<wire::Peer> connects;  // An answer needs no connection of its own.
+  std::vector<std::pair<NodeId, Message>> sends;
+  std::vector<LongWork> work;
+};
+
+class Outbox {
+ public:
+  Outbox(uint64_t run, uint64_t generation, NodeId self)
+      : run_(run), generation_(generation), self_(self) {}
+
+  void send(NodeId to, Message message) {
+    effects.sends.emplace_back(to, stamped(std::move(message)));
+  }
+
+  /// The only call that foreground work may make. The message leaves at once.
+  void send_from_work(NodeId to, Message message) const {
+    if (express) express(to, stamped(std::move(message)));
+  }
+
+  void answer(const Message& request, Message message) {
+    message.header.set_request(request.header.request());
+    send(request.sender(), std::move(message));
+  }
+
+  void run(LongWork::Lane lane, std::function<void()> work, std::function<void()> then) {
+    effects.work.push_back({.lane = lane, .run = std::move(work), .then = std::move(then)});
+  }
+
+  [[nodiscard]] uint64_t run_id() const { return run_; }
+  [[nodiscard]] uint64_t generation() const { return generation_; }
+  void set_generation(uint64_t generation) { generation_ = generation; }
+
+  /// The time of the event being handled.
+  Instant now{};
+  Effects effects;
+  std::function<void(NodeId, Message)> express;
+
+ private:
+  [[nodiscard]] Message stamped(Message message) const {
+    message.header.set_run(run_);
+    message.header.set_generation(generation_);
+    message.header.set_sender(static_cast<uint64_t>(self_));
+    return message;
+  }
+
+  uint64_t run_;
+  uint64_t generation_;
+  NodeId self_;
+};
+
+class Role {
+ public:
+  explicit Role(Outbox outbox) : outbox_(std::move(outbox)) {}
+  virtual ~Role() = default;
+  Role(const Role&) = delete;
+  Role& operator=(const Role&) = delete;
+
+  void start(Instant now);
+  /// Every `tick_interval`.
+  void tick(Instant now);
+  void receive(Instant now, Message message);
+  void finish(Instant now, LongWork work);
+
+  /// How foreground work sends, which it does between events.
+  void set_express(std::function<void(NodeId, Message)> send) { outbox_.express = std::move(send); }
+
+  [[nodiscard]] Effects take_effects() { return std::exchange(outbox_.effects, {}); }
+
+ protected:
+  virtual void on_start() = 0;
+  virtual void on_tick() = 0;
+  /// Only for messages of this run and generation, and for `Control`.
+  virtual void on_message(Message message) = 0;
+  /// For whatever a handler or its work threw.
+  virtual void on_failure(const wire::Failure& failure) = 0;
+
+  /// Runs an event's handler.
+  void handle(Instant now, const std::function<void()>& handler);
+
+  Outbox& outbox() { return outbox_; }
+  [[nodiscard]] const Outbox& outbox() const { return outbox_; }
+
+ private:
+  Outbox outbox_;
+};
+
+}  // namespace edl

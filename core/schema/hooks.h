@@ -1,0 +1,24 @@
+// What plug-ins add besides models, layers and losses, in the form that the roles call. When a
+// plug-in's code fails, the call throws a UserError that names the plug-in.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/schema/minibatch.h"
+#include "include/edl/hooks.h"
+
+namespace edl {
+
+struct Hooks {
+  std::map<std::string, SummedMetric> metrics;
+  std::map<std::string, std::function<void(Minibatch&)>> transforms;
+  std::map<std::string, std::function<std::unique_ptr<PredictionSink>()>> processors;
+  /// Run on the master. One that returns false ends training there.
+  std::vector<std::function<bool(const TrainingMoment&)>> callbacks;
+};
+
+}  // namespace edl

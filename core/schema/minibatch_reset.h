@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/schema/minibatch.h"
+#include "core/schema/schema.h"
+
+namespace edl {
+
+/// Names the tensors, sizes the dense ones for `records` without clearing them, and leaves each id
+/// field with no record. `skipped` and `keys` stay. Memory is reused.
+inline void reset_minibatch(const Schema& schema, int64_t records, Minibatch& minibatch) {
+  minibatch.records = records;
+  minibatch.dense.resize(schema.dense.size());
+  for (size_t i = 0; i < schema.dense.size(); ++i) {
+    DenseInput& input = minibatch.dense[i];
+    input.name = schema.dense[i].name;
+    input.shape = schema.dense[i].shape;
+    input.values.resize(records * element_count(input.shape));
+  }
+  minibatch.ids.resize(schema.ids.size());
+  for (size_t i = 0; i < schema.ids.size(); ++i) {
+    IdInput& input = minibatch.ids[i];
+    input.name = schema.ids[i].name;
+    input.values.clear();
+    input.offsets.assign(1, 0);
+    input.weights.clear();
+  }
+  minibatch.labels.clear();
+  minibatch.weights.clear();
+}
+
+inline std::span<float> row_of(DenseInput& input, size_t record) {
+  const size_t width = element_count(input.shape);
+  return std::span(input.values).subspan(record * width, width);
+}
+
+}  // namespace edl

@@ -1,0 +1,84 @@
+#include "core/schema/state_layout.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/random.h"
+
+namespace edl {
+namespace {
+
+/// Calls `visit(memory index, stored index)` for every element, in memory order.
+template <typename Visit>
+void walk_tensor(const TensorSpec& tensor, const Visit& visit) {
+  const int64_t size = tensor.size();
+  if (tensor.memory_order.empty()) {
+    for (int64_t i = 0; i < size; ++i) visit(i, i);
+    return;
+  }
+  const Shape& axes = tensor.stored_axes;
+  EDL_ASSERT(axes.size() == tensor.memory_order.size() && element_count(axes) == size);
+
+  Shape strides(axes.size(), 1);
+  for (size_t axis = axes.size() - 1; axis > 0; --axis) {
+    strides[axis - 1] = strides[axis] * axes[axis];
+  }
+
+  Shape position(axes.size(), 0);
+  int64_t stored = 0;
+  for (int64_t memory = 0; memory < size; ++memory) {
+    visit(memory, stored);
+    for (size_t level = axes.size(); level-- > 0;) {
+      const int axis = tensor.memory_order[level];
+      stored += strides[axis];
+      if (++position[axis] < axes[axis]) break;
+      stored -= strides[axis] * axes[axis];
+      position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+int64_t StateLayout::trainable_parameters() const {
+  int64_t count = 0;
+  for (const TensorSpec& tensor : tensors) {
+    if (!tensor.frozen && !tensor.momentum) count += tensor.size();
+  }
+  for (const TableSpec& table : tables) {
+    if (!table.frozen) count += table.id_limit.value_or(0) * table.dim;
+  }
+  return count;
+}
+
+void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored) {
+  EDL_ASSERT(std::ssize(memory) >= tensor.size() && std::ssize(stored) >= tensor.size());
+  walk_tensor(tensor, [&](int64_t from, int64_t to) { stored[to] = memory[from]; });
+}
+
+void from_stored(const TensorSpec& tensor, std::span<const float> stored, std::span<float> memory) {
+  EDL_ASSERT(std::ssize(memory) >= tensor.size() && std::ssize(stored) >= tensor.size());
+  walk_tensor(tensor, [&](int64_t to, int64_t from) { memory[to] = stored[from]; });
+}
+
+void initialize(const TensorSpec& tensor, uint64_t seed, std::span<float> memory) {
+  EDL_ASSERT(std::ssize(memory) >= tensor.size());
+  const RandomKey key = RandomKey(seed).with("weights").with(tensor.name);
+  const float scale = tensor.initializer.scale;
+  switch (tensor.initializer.kind) {
+    case Initializer::Kind::constant:
+      std::fill_n(memory.begin(), tensor.size(), scale);
+      break;
+    case Initializer::Kind::uniform:
+      walk_tensor(tensor, [&](int64_t to, int64_t index) {
+        memory[to] = scale * ((2 * key.uniform(index)) - 1);
+      });
+      break;
+    case Initializer::Kind::normal:
+      walk_tensor(tensor,
+                  [&](int64_t to, int64_t index) { memory[to] = scale * key.normal(index); });
+      break;
+  }
+}
+
+}  // namespace edl

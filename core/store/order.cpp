@@ -1,0 +1,102 @@
+#include "core/store/order.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/shape.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// A Feistel network over very few bits reaches only some of the orders.
+constexpr unsigned min_permutation_bits = 6;
+
+/// floor(a * b / c) without overflow.
+int64_t scaled_down(int64_t a, int64_t b, int64_t c) {
+  return static_cast<int64_t>(static_cast<__int128_t>(a) * b / c);
+}
+
+/// `bits` well-mixed bits of `half`.
+uint64_t round_bits(uint64_t half, uint64_t key, unsigned bits) {
+  return mix_bits(half + key) >> (64U - bits);
+}
+
+}  // namespace
+
+Permutation::Permutation(int64_t size, RandomKey key) : size_(size) {
+  const unsigned bits = std::max<unsigned>(min_permutation_bits, std::bit_width(size_ - 1));
+  low_bits_ = bits / 2;
+  high_bits_ = bits - low_bits_;
+  for (size_t round = 0; round < round_keys_.size(); ++round) round_keys_[round] = key.bits(round);
+}
+
+// A Feistel network permutes the next power of two, and is applied until it lands inside.
+int64_t Permutation::operator()(int64_t position) const {
+  uint64_t number = position;
+  for (;;) {
+    uint64_t low = number & ((uint64_t{1} << low_bits_) - 1);
+    uint64_t high = number >> low_bits_;
+    for (size_t round = 0; round < round_keys_.size(); round += 2) {
+      high ^= round_bits(low, round_keys_[round], high_bits_);
+      low ^= round_bits(high, round_keys_[round + 1], low_bits_);
+    }
+    number = (high << low_bits_) | low;
+    if (number < size_) return static_cast<int64_t>(number);
+  }
+}
+
+void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<int64_t> numbers) {
+  EDL_ASSERT(first >= 0 && first + std::ssize(numbers) <= records);
+  if (records <= shuffle_window_records) {
+    const Permutation shuffle(records, key);
+    for (int64_t& number : numbers) number = shuffle(first++);
+    return;
+  }
+  const int64_t window_size =
+      round_up(ceil_div(records, ceil_div(records, shuffle_window_records)), shuffle_block_records);
+  const int64_t whole_blocks = records / shuffle_block_records;
+  const Permutation deal(whole_blocks, key.with("blocks"));
+  while (!numbers.empty()) {
+    const int64_t start = first / window_size * window_size;
+    const int64_t size = std::min(window_size, records - start);
+    const Permutation shuffle(size, key.with(start));
+    const int64_t count = std::min(std::ssize(numbers), start + size - first);
+    for (int64_t& number : numbers.first(count)) {
+      number = start + shuffle(first++ - start);
+      const int64_t block = number / shuffle_block_records;
+      if (block < whole_blocks) number += (deal(block) - block) * shuffle_block_records;
+    }
+    numbers = numbers.subspan(count);
+  }
+}
+
+int64_t Selection::operator()(int64_t index) const {
+  if (held == 0) return index;
+  // Stretch s starts at floor(s * total / held), and s records before it are held out.
+  const int64_t stretch =
+      takes_held ? index
+                 : static_cast<int64_t>(((static_cast<__int128_t>(index + 1) * held) - 1) / size());
+  const int64_t start = scaled_down(stretch, total, held);
+  const int64_t length = scaled_down(stretch + 1, total, held) - start;
+  const int64_t chosen = start + static_cast<int64_t>(RandomKey(~seed).below(stretch, length));
+  if (takes_held) return chosen;
+  return index + stretch + (index + stretch >= chosen ? 1 : 0);
+}
+
+int64_t held_out_count(int64_t total, double fraction) {
+  if (total < 2) {
+    throw UserError({.code = "invalid_data",
+                     .message = fmt::format("{} cannot be split into training and validation",
+                                            counted(total, "record")),
+                     .hint = "remove `data.validation_fraction`, or give more data",
+                     .key = "data.validation_fraction"});
+  }
+  return std::clamp<int64_t>(std::llround(static_cast<double>(total) * fraction), 1, total - 1);
+}
+
+}  // namespace edl

@@ -1,0 +1,178 @@
+// A record as it is stored: its RecordForm, and then its layout's columns in order, unaligned and
+// in this machine's byte order. A bad record has its key and nothing else.
+//
+//   text          u32 size, bytes
+//   number        `width` floats
+//   category, id  u64, or for a list a u32 count and as many; `no_id` where it is missing
+//   indices       u32 count, as many u64, as many floats
+//   image         a StoredImage, and its bytes
+//
+// A sparse record leaves out the inputs that it lacks, which read as missing. It is a series of
+// runs of columns, each behind its u32 size in bytes, with an AbsentColumns between each two.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "core/formats/reader.h"
+#include "core/store/column.h"
+
+namespace edl {
+
+inline constexpr uint64_t no_id = 0;
+
+enum class RecordForm : uint8_t { dense, bad, sparse };
+
+struct AbsentColumns {
+  uint32_t count = 0;
+  uint32_t bytes = 0;  // What they would take as missing values.
+};
+
+/// The bytes of a missing value, or 0 for a column that a sparse record cannot leave out.
+inline size_t missing_value_bytes(const Column& column) {
+  using enum Column::Kind;
+  if (column.kind == number) return column.width * sizeof(float);
+  if (column.kind == category || column.kind == id) {
+    return column.list ? sizeof(uint32_t) : sizeof no_id;
+  }
+  return column.kind == indices ? sizeof(uint32_t) : 0;
+}
+
+struct StoredImage {
+  enum class Form : uint8_t { bytes, floats, encoded };
+
+  ImageSize size;
+  uint32_t form = 0;  // As wide as the others, so that no padding is stored.
+  uint32_t bytes = 0;
+
+  [[nodiscard]] bool is(Form wanted) const { return form == static_cast<uint32_t>(wanted); }
+};
+
+/// Stored bytes, which grow without being cleared first.
+class RecordBytes {
+ public:
+  template <typename T>
+  void put(const T& value) {
+    std::memcpy(extend(sizeof value), &value, sizeof value);
+  }
+  void put_bytes(const void* bytes, size_t size) {
+    if (size > 0) std::memcpy(extend(size), bytes, size);
+  }
+  template <typename T>
+  void replace(size_t offset, const T& value) {
+    std::memcpy(room_.data() + offset, &value, sizeof value);
+  }
+  void cut_to(size_t size) { size_ = size; }
+
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] std::string_view view() const { return {room_.data(), size_}; }
+
+ private:
+  char* extend(size_t size) {
+    if (size_ + size > room_.size()) room_.resize(2 * (size_ + size));
+    size_ += size;
+    return room_.data() + size_ - size;
+  }
+
+  std::string room_;
+  size_t size_ = 0;
+};
+
+[[noreturn]] void refuse_damaged_store();
+
+/// Reads one stored record from its start on, and never past its end.
+class RecordCursor {
+ public:
+  explicit RecordCursor(std::string_view bytes) : rest_(bytes) {}
+
+  /// Empty for a column that is absent.
+  std::string_view take_bytes(size_t size) {
+    if (size > rest_.size()) [[unlikely]] {
+      pass_absent_bytes(size);
+      return {};
+    }
+    const std::string_view bytes = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return bytes;
+  }
+
+  template <typename T>
+  T take() {
+    T value{};
+    if (sizeof value > rest_.size()) [[unlikely]] {
+      pass_absent_bytes(sizeof value);
+      if constexpr (std::is_same_v<T, float>) value = NAN;
+      return value;
+    }
+    std::memcpy(&value, rest_.data(), sizeof value);
+    rest_.remove_prefix(sizeof value);
+    return value;
+  }
+
+  /// The first call on every record.
+  bool take_is_bad() {
+    const auto form = take<RecordForm>();
+    if (form == RecordForm::sparse) [[unlikely]]
+      start_run();
+    return form == RecordForm::bad;
+  }
+
+  /// Between two columns: passes all the absent ones that come next, and returns their number.
+  size_t skip_absent_columns() {
+    if (!rest_.empty() || later_bytes_ == 0) return 0;
+    const auto absent = later().take<AbsentColumns>();
+    pass_absent_bytes(absent.bytes);
+    return absent.count;
+  }
+
+  std::string_view take_text() { return take_bytes(take<uint32_t>()); }
+
+  /// Calls `visit(id)` for each, or once with `no_id` when there is none.
+  template <typename Visit>
+  void take_ids(bool list, const Visit& visit) {
+    const uint32_t count = list ? take<uint32_t>() : 1;
+    if (count == 0) visit(no_id);
+    for (uint32_t i = 0; i < count; ++i) visit(take<uint64_t>());
+  }
+
+  /// Calls `visit(position, index, weight)` for each.
+  template <typename Visit>
+  void take_indices(const Visit& visit) {
+    const auto count = take<uint32_t>();
+    RecordCursor indices(take_bytes(count * sizeof(uint64_t)));
+    for (uint32_t i = 0; i < count; ++i) visit(i, indices.take<uint64_t>(), take<float>());
+  }
+
+  void skip(const Column& column) {
+    if (column.kind == Column::Kind::number) {
+      take_bytes(column.width * sizeof(float));
+    } else if (column.kind == Column::Kind::indices) {
+      take_bytes(take<uint32_t>() * (sizeof(uint64_t) + sizeof(float)));
+    } else if (column.kind == Column::Kind::image) {
+      take_bytes(take<StoredImage>().bytes);
+    } else {
+      take_bytes((column.list ? take<uint32_t>() : 1) * sizeof(uint64_t));
+    }
+  }
+
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+ private:
+  [[nodiscard]] RecordCursor later() const {
+    return RecordCursor({rest_.data() + rest_.size(), later_bytes_});
+  }
+  /// Cuts `rest_`, which starts with the size of a run, to that run.
+  void start_run();
+  /// Throws unless absent columns of that size come next.
+  void pass_absent_bytes(size_t size);
+
+  std::string_view rest_;             // Of the record, or in a sparse one of the present run.
+  uint32_t later_bytes_ = 0;          // Of the record, after `rest_`.
+  uint32_t passed_absent_bytes_ = 0;  // Of the columns that are absent after `rest_`.
+};
+
+}  // namespace edl

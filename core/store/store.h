@@ -1,0 +1,88 @@
+// A data set's records in one file of the cache: the records end to end, where each one ends, a
+// checksum for each block of those two, and a trailer. Every process maps it, so a host holds one
+// copy and reads only what it uses.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/descriptor.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/store/cache.h"
+#include "core/store/record.h"
+
+namespace edl {
+
+/// What `refuse_damaged_store` throws, for a reader that can import the data again to catch.
+class DamagedStore : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+class StoreWriter {
+ public:
+  explicit StoreWriter(const std::string& cache_folder);
+
+  /// `ends` says where in `records` each one ends.
+  void append(std::string_view records, std::span<const uint64_t> ends);
+  /// Returns the store's name, which is a hash of its records. It starts with `2:` if any is
+  /// sparse, since a run may have recorded the name of the same records in the dense form.
+  std::string publish();
+
+ private:
+  void flush_ends();
+  void write_with_checksums(std::string_view bytes);
+  void end_block();
+
+  std::string folder_;
+  CacheFile file_;
+  CacheFile ends_;
+  RecordBytes waiting_ends_;
+  Hasher hasher_;
+  bool has_sparse_record_ = false;
+  std::string block_;  // The bytes of `file_` that have no checksum yet.
+  RecordBytes checksums_;
+};
+
+/// Any thread may read it. A block is checked the first time that a record needs it. If it is
+/// damaged, the file leaves the cache and the read throws DamagedStore.
+class Store {
+ public:
+  /// Null when it is missing, or its size or trailer is wrong.
+  static std::unique_ptr<Store> open(const std::string& cache_folder, const std::string& name);
+
+  /// `bytes` is the mapped `file`, which lies at `path`.
+  Store(std::string path, Descriptor file, std::string_view bytes)
+      : path_(std::move(path)), file_(std::move(file)), bytes_(bytes) {}
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  [[nodiscard]] int64_t records() const { return records_; }
+  [[nodiscard]] int64_t bytes() const { return std::ssize(bytes_); }
+
+  [[nodiscard]] RecordCursor record(int64_t number) const;
+  /// The same for many, which it starts to fetch from memory all at once.
+  void find_records(std::span<const int64_t> numbers, std::vector<RecordCursor>& records) const;
+
+ private:
+  bool read_trailer(const std::string& name);
+  [[nodiscard]] RecordCursor checked_bytes(uint64_t begin, uint64_t end) const;
+  void check_block(uint64_t block) const;
+
+  std::string path_;
+  Descriptor file_;
+  std::string_view bytes_;
+  int64_t records_ = 0;
+  uint64_t ends_offset_ = 0;       // Of `records_ + 1` offsets, the first of them 0.
+  uint64_t checksums_offset_ = 0;  // The blocks cover all that lies before it.
+  mutable std::vector<std::atomic<bool>> is_checked_;  // By block.
+};
+
+}  // namespace edl

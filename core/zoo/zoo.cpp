@@ -1,0 +1,131 @@
+#include "core/zoo/zoo.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/file_system.h"
+#include "core/base/text.h"
+#include "core/graph/params.h"
+#include "core/zoo/built_in.h"
+
+namespace edl {
+namespace {
+
+constexpr std::string_view graph_ending = ".toml";
+constexpr std::string_view plugin_ending = ".so";
+
+[[noreturn]] void throw_invalid_zoo(std::string message, std::string hint) {
+  throw UserError({"invalid_model", std::move(message), std::move(hint), {}, "model.zoo"});
+}
+
+std::vector<std::string> files_of_zoo(const std::string& path, bool may_be_gone) {
+  const auto usable = [](const std::string& name) {
+    return name.ends_with(graph_ending) || name.ends_with(plugin_ending);
+  };
+  const char* const hint = "a zoo is a graph (`.toml`), a plug-in (`.so`) or a folder of them";
+  const std::unique_ptr<FileSystem> disk = make_disk_file_system();
+  if (!disk->exists(path)) {
+    if (may_be_gone) return {};
+    throw_invalid_zoo(fmt::format("the zoo `{}` does not exist", printable(path)), hint);
+  }
+  std::vector<std::string> files;
+  if (disk->is_folder(path)) {
+    for (const std::string& name : disk->list(path)) {
+      if (usable(name) && !name.starts_with('.')) files.push_back(fmt::format("{}/{}", path, name));
+    }
+  } else if (usable(path)) {
+    files.push_back(path);
+  }
+  if (files.empty() && !may_be_gone) {
+    throw_invalid_zoo(fmt::format("the zoo `{}` has no graph and no plug-in", printable(path)),
+                      hint);
+  }
+  return files;
+}
+
+std::string model_name_of(const std::string& file) {
+  const size_t start = file.rfind('/') + 1;
+  return file.substr(start, file.size() - start - graph_ending.size());
+}
+
+/// Nothing for a job file, since jobs often lie beside their models.
+std::optional<Recipe> read_graph(const std::string& file) {
+  std::string text;
+  try {
+    const std::unique_ptr<InputFile> input = make_disk_file_system()->open(file);
+    text.resize(std::min(input->size(), config::max_toml_bytes + 1));
+    input->read(0, std::as_writable_bytes(std::span(text)));
+  } catch (const IoError& error) {
+    throw_invalid_zoo(error.what(), "");
+  }
+  const config::Node document = config::parse_toml(text, file);
+  if (document.find("model") != nullptr && document.find("layer") == nullptr) return std::nullopt;
+  return recipe_of_toml(model_name_of(file), text, file);
+}
+
+/// ElasticDL's dotted names start with a folder, which may be left out when the file repeats it.
+std::string without_repeated_folder(const std::string& name) {
+  const std::string folder = name.substr(0, name.find('.') + 1);
+  return name.starts_with(folder + folder) ? name.substr(folder.size()) : name;
+}
+
+bool answers_to(const Recipe& recipe, const std::string& name) {
+  return recipe.name == name || std::ranges::any_of(recipe.aliases, [&](const std::string& alias) {
+           return without_repeated_folder(alias) == without_repeated_folder(name);
+         });
+}
+
+}  // namespace
+
+Zoo::Zoo(const std::string& path, bool may_be_gone) {
+  if (path.empty()) return;
+  try {
+    for (const std::string& file : files_of_zoo(path, may_be_gone)) {
+      if (file.ends_with(plugin_ending)) {
+        load_plugin(file, extensions_);
+      } else {
+        graph_files_.push_back(file);
+      }
+    }
+  } catch (const IoError& error) {
+    throw_invalid_zoo(error.what(), "");
+  }
+}
+
+Recipe Zoo::find(const std::string& name) const {
+  for (const std::string& file : graph_files_) {
+    if (model_name_of(file) != name) continue;
+    if (std::optional<Recipe> recipe = read_graph(file)) return *recipe;
+  }
+  std::vector<std::string> names;
+  for (const std::string& file : graph_files_) {
+    if (model_name_of(file) != name) names.push_back(model_name_of(file));
+  }
+  for (const Recipe& recipe : compiled_models()) {
+    if (answers_to(recipe, name)) return recipe;
+    names.push_back(recipe.name);
+  }
+  std::string hint = suggestion(name, names);
+  if (graph_files_.empty() && extensions_.models.empty())
+    hint += " (your own models need `model.zoo`)";
+  throw_invalid_model("unknown model " + ticked(name), hint);
+}
+
+std::vector<Recipe> Zoo::all() const {
+  std::vector<Recipe> recipes;
+  for (const std::string& file : graph_files_) {
+    if (std::optional<Recipe> recipe = read_graph(file)) recipes.push_back(std::move(*recipe));
+  }
+  std::ranges::move(compiled_models(), std::back_inserter(recipes));
+  return recipes;
+}
+
+std::vector<Recipe> Zoo::compiled_models() const {
+  std::vector<Recipe> recipes;
+  std::ranges::transform(extensions_.models, std::back_inserter(recipes), recipe_of);
+  std::ranges::move(built_in_models(), std::back_inserter(recipes));
+  return recipes;
+}
+
+}  // namespace edl

@@ -1,0 +1,75 @@
+#include "transport/launch/addresses.h"
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include "core/base/descriptor.h"
+
+namespace edl {
+namespace {
+
+constexpr int any_port = 9;
+constexpr timeval connect_timeout{.tv_sec = 4};
+
+using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+AddressList look_up(const std::string& name, int port, int socket_type) {
+  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = socket_type};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0)
+    found = nullptr;
+  return {found, ::freeaddrinfo};
+}
+
+std::optional<std::string> numeric_text(const sockaddr* address, socklen_t length) {
+  std::array<char, NI_MAXHOST> text{};
+  if (::getnameinfo(address, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return std::nullopt;
+  }
+  return text.data();
+}
+
+Descriptor socket_for(const addrinfo& peer) {
+  return Descriptor(::socket(peer.ai_family, peer.ai_socktype | SOCK_CLOEXEC, 0));
+}
+
+}  // namespace
+
+std::optional<std::string> resolve_address(const std::string& name) {
+  const AddressList found = look_up(name, any_port, SOCK_STREAM);
+  return found ? numeric_text(found->ai_addr, found->ai_addrlen) : std::nullopt;
+}
+
+std::optional<std::string> own_address_towards(const std::string& peer) {
+  const AddressList found = look_up(peer, any_port, SOCK_DGRAM);
+  if (!found) return std::nullopt;
+  const Descriptor socket = socket_for(*found);
+  sockaddr_storage storage{};
+  auto* own = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = sizeof storage;
+  if (::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
+      ::getsockname(socket.get(), own, &length) != 0) {
+    return std::nullopt;
+  }
+  return numeric_text(own, length);
+}
+
+bool is_loopback(const std::string& address) {
+  return address.starts_with("127.") || address == "::1";
+}
+
+std::optional<std::string> why_unreachable(const std::string& address, int port) {
+  const AddressList found = look_up(address, port, SOCK_STREAM);
+  if (!found) return "it is no address";
+  const Descriptor socket = socket_for(*found);
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &connect_timeout, sizeof connect_timeout);
+  if (::connect(socket.get(), found->ai_addr, found->ai_addrlen) == 0) return std::nullopt;
+  return std::generic_category().message(errno == EINPROGRESS ? ETIMEDOUT : errno);
+}
+
+}  // namespace edl

@@ -1,0 +1,159 @@
+// `edl role agent`: the supervisor's hands on another host. One login serves all of that host's
+// processes, and they end with it.
+#include "transport/launch/agent.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <future>
+#include <map>
+
+#include <fcntl.h>
+
+#include "transport/launch/briefing.h"
+#include "transport/launch/channel.h"
+#include "transport/launch/host_check.h"
+#include "transport/launch/signals.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+constexpr std::chrono::milliseconds agent_pace{50};
+/// The supervisor may be waiting for the slowest host's login before it speaks.
+constexpr Seconds first_agent_timeout{90};
+
+Descriptor private_copy_of(int stream) { return Descriptor(::fcntl(stream, F_DUPFD_CLOEXEC, 3)); }
+
+class Agent {
+ public:
+  Agent() : channel_(private_copy_of(STDIN_FILENO), private_copy_of(STDOUT_FILENO), watch_) {
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
+    watch_.add_reader(signals_.descriptor());
+    watch_.add_reader(prepared_bell_.ear());
+    wire::AgentNews news;
+    *news.mutable_facts() = host_facts();
+    tell(news);
+  }
+
+  /// Until the supervisor hangs up or falls silent. Without a terminal, sshd would let it run on.
+  void serve() {
+    while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
+      watch_.wait(agent_pace);
+      for (const std::string& bytes : channel_.exchange()) {
+        if (wire::AgentOrder order; order.ParseFromString(bytes)) obey(order);
+      }
+      pass_on_signals();
+      finish_preparing();
+      std::erase_if(children_,
+                    [this](const auto& entry) { return relay(entry.first, entry.second); });
+    }
+    children_.clear();
+  }
+
+ private:
+  struct Child {
+    Descriptor output;
+    std::unique_ptr<ChildProcess> process;
+  };
+
+  void tell(const wire::AgentNews& news) { channel_.send(news.SerializeAsString()); }
+
+  void obey(const wire::AgentOrder& order) {
+    if (order.has_prepare()) prepare(order.prepare());
+    if (order.has_start()) start(order.start());
+    if (order.has_suspended()) {
+      suspended_ = order.suspended();
+      for (const auto& [node, child] : children_) child.process->set_suspended(suspended_);
+    }
+    const auto victim = children_.find(order.kill());
+    if (victim != children_.end()) victim->second.process->kill();
+  }
+
+  void prepare(const wire::Prepare& order) {
+    if (preparing_.valid()) preparing_.wait();
+    timeout_ = Seconds(order.timeout_seconds());
+    for (const auto& [name, value] : order.env()) {
+      ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread runs.
+    }
+    preparing_ = std::async(std::launch::async, [this, order] {
+      HostReadiness readiness = prepare_host(order);
+      prepared_bell_.ring();
+      return readiness;
+    });
+  }
+
+  void finish_preparing() {
+    if (!preparing_.valid() || preparing_.wait_for(agent_pace / 10) != std::future_status::ready)
+      return;
+    readiness_ = preparing_.get();
+    wire::AgentNews news;
+    *news.mutable_prepared() = readiness_.prepared;
+    tell(news);
+  }
+
+  void start(wire::Launch launch) {
+    const uint64_t node = launch.self().node();
+    launch.set_bind_address(readiness_.bind_address);
+    if (readiness_.sees_run_folder) launch.clear_files_endpoint();
+    try {
+      Pipe output;
+      auto process = start_role(std::move(launch), readiness_.plan_text, output.writer.get());
+      stop_blocking(output.reader.get());
+      watch_.add_reader(output.reader.get());
+      children_[node] = {.output = std::move(output.reader), .process = std::move(process)};
+    } catch (const IoError& error) {
+      tell_of_end(node, "did not start", error.what());
+    }
+  }
+
+  /// True when the child has ended.
+  bool relay(uint64_t node, const Child& child) {
+    const std::optional<int> status = child.process->status();
+    wire::AgentNews news;
+    news.mutable_printed()->set_node(node);
+    read_available(child.output.get(), *news.mutable_printed()->mutable_text());
+    if (!news.printed().text().empty()) tell(news);
+    if (status) tell_of_end(node, cause_of(*status), "");
+    return status.has_value();
+  }
+
+  void tell_of_end(uint64_t node, const std::string& cause, const std::string& last_words) {
+    wire::AgentNews news;
+    news.mutable_ended()->set_node(node);
+    news.mutable_ended()->set_cause(cause);
+    news.mutable_ended()->set_last_words(last_words);
+    tell(news);
+  }
+
+  void pass_on_signals() {
+    for (const int signal : signals_.take()) {
+      if (signal == SIGCHLD) continue;
+      wire::AgentNews news;
+      news.set_terminated(true);
+      tell(news);
+    }
+  }
+
+  Watch watch_;
+  SignalQueue signals_{SIGINT, SIGTERM, SIGCHLD};
+  Channel channel_;
+  Seconds timeout_ = first_agent_timeout;
+  bool suspended_ = false;
+
+  Bell prepared_bell_;
+  std::future<HostReadiness> preparing_;
+  HostReadiness readiness_;
+  std::map<uint64_t, Child> children_;
+};
+
+}  // namespace
+
+void run_agent() {
+  std::signal(SIGPIPE, SIG_IGN);
+  allow_many_descriptors();
+  Agent agent;
+  agent.serve();
+  std::_Exit(0);  // Data may still be being indexed, and nobody waits for that now.
+}
+
+}  // namespace edl

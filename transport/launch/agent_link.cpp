@@ -1,0 +1,68 @@
+#include "transport/launch/agent_link.h"
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t kept_complaint_bytes = 4000;
+/// For a shell's profile or a scheduler's prologue, on top of the job's timeout.
+constexpr Seconds time_to_log_in{60};
+
+}  // namespace
+
+AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout,
+                     const Watch& watch)
+    : AgentLink(std::move(host), access, timeout, watch, Pipes()) {}
+
+AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout,
+                     const Watch& watch, Pipes pipes)
+    : host_(std::move(host)),
+      access_(access),
+      timeout_(timeout),
+      program_(access.agent_command(host_).words.at(0)),
+      command_(access.agent_command(host_), {.input = pipes.input.reader.get(),
+                                             .output = pipes.output.writer.get(),
+                                             .errors = pipes.errors.writer.get()}),
+      channel_(std::move(pipes.output.reader), std::move(pipes.input.writer), watch),
+      errors_(std::move(pipes.errors.reader)) {
+  stop_blocking(errors_.get());
+  watch.add_reader(errors_.get());
+}
+
+std::vector<wire::AgentNews> AgentLink::exchange() {
+  std::vector<wire::AgentNews> all;
+  for (const std::string& bytes : channel_.exchange()) {
+    if (!all.emplace_back().ParseFromString(bytes)) all.pop_back();
+  }
+  greeted_ |= !all.empty();
+  return all;
+}
+
+std::optional<Diagnostic> AgentLink::fault() {
+  const std::optional<int> status = command_.status();
+  read_available(errors_.get(), complaints_);
+  complaints_.erase(0, complaints_.size() - std::min(complaints_.size(), kept_complaint_bytes));
+
+  const Seconds timeout = greeted_ ? timeout_ : timeout_ + time_to_log_in;
+  if (!status && channel_.silence() <= timeout) return std::nullopt;
+  Diagnostic fault{.message = status
+                                  ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
+                                  : fmt::format("no answer for {} s", timeout.count())};
+  if (const std::string words = access_.last_words(complaints_); !words.empty()) {
+    fault.message += fmt::format(" ({})", printable(words));
+  }
+  if (!greeted_) fault.hint = access_.advice(host_, status.value_or(SIGKILL));
+  return fault;
+}
+
+bool AgentLink::was_turned_away() {
+  const std::optional<int> status = command_.status();
+  return !greeted_ && status && access_.found_it_busy(*status, access_.last_words(complaints_));
+}
+
+}  // namespace edl

@@ -1,0 +1,81 @@
+#include "transport/launch/channel.h"
+
+#include <absl/strings/escaping.h>
+
+#include "transport/launch/child_process.h"
+
+namespace edl {
+namespace {
+
+constexpr std::string_view line_mark = "edl-agent:";
+constexpr Seconds sign_of_life_interval{0.1};
+constexpr Seconds longest_counted_pause{0.5};
+
+}  // namespace
+
+Channel::Channel(Descriptor input, Descriptor output, const Watch& watch)
+    : input_(std::move(input)),
+      output_(std::move(output)),
+      last_exchange_(std::chrono::steady_clock::now()) {
+  stop_blocking(input_.get());
+  stop_blocking(output_.get());
+  watch.add_reader(input_.get());
+  watch.add_writer(output_.get());
+}
+
+void Channel::send(std::string_view message) {
+  unsent_ += line_mark;
+  unsent_ += absl::Base64Escape({message.data(), message.size()});
+  unsent_ += '\n';
+  own_silence_ = Seconds::zero();
+  flush();
+}
+
+bool Channel::flush() {
+  while (sent_ < unsent_.size()) {
+    const ssize_t count = ::write(output_.get(), &unsent_[sent_], unsent_.size() - sent_);
+    if (count <= 0) return false;
+    sent_ += count;
+  }
+  unsent_.clear();
+  sent_ = 0;
+  return true;
+}
+
+std::vector<std::string> Channel::exchange() {
+  const auto before = std::exchange(last_exchange_, std::chrono::steady_clock::now());
+  const Seconds passed = std::min<Seconds>(last_exchange_ - before, longest_counted_pause);
+  silence_ += passed;
+  own_silence_ += passed;
+  if (unsent_.empty() && own_silence_ >= sign_of_life_interval) send("");
+  flush();
+
+  const size_t searched = unread_.size();
+  has_ended_ = !read_available(input_.get(), unread_);
+  // A long plan takes a while to arrive, and any part of it is a sign of life.
+  if (unread_.size() > searched && unread_.find(line_mark) != std::string::npos) {
+    silence_ = Seconds::zero();
+  }
+  return take_lines(searched);
+}
+
+std::vector<std::string> Channel::take_lines(size_t searched) {
+  std::vector<std::string> messages;
+  size_t start = 0;
+  for (size_t end = unread_.find('\n', searched); end != std::string::npos;
+       end = unread_.find('\n', start)) {
+    std::string_view line = std::string_view(unread_).substr(start, end - start);
+    start = end + 1;
+    const size_t mark = line.find(line_mark);
+    if (mark == std::string_view::npos) continue;
+    line.remove_prefix(mark + line_mark.size());
+    std::string message;
+    if (absl::Base64Unescape({line.data(), line.size()}, &message) && !message.empty()) {
+      messages.push_back(std::move(message));
+    }
+  }
+  unread_.erase(0, start);
+  return messages;
+}
+
+}  // namespace edl

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/runtime/time.h"
+#include "transport/launch/watch.h"
+
+namespace edl {
+
+/// Messages between the supervisor and an agent, one marked line of Base64 each: a login script may
+/// print lines of its own, and srun forwards whole lines only. It never blocks, and it sends empty
+/// messages as signs of life.
+class Channel {
+ public:
+  Channel(Descriptor input, Descriptor output, const Watch& watch);
+
+  void send(std::string_view message);
+  /// Sends what is waiting, and returns what has arrived.
+  [[nodiscard]] std::vector<std::string> exchange();
+  /// Sends as much of what is waiting as fits now. True if that was all.
+  bool flush();
+  void close_output() { output_ = Descriptor(); }
+
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+  /// Time in which this process was itself suspended does not count.
+  [[nodiscard]] Seconds silence() const { return silence_; }
+
+ private:
+  [[nodiscard]] std::vector<std::string> take_lines(size_t searched);
+
+  Descriptor input_;
+  Descriptor output_;
+  std::string unsent_;
+  size_t sent_ = 0;  // Of those.
+  std::string unread_;
+  bool has_ended_ = false;
+
+  std::chrono::steady_clock::time_point last_exchange_;
+  Seconds silence_{};
+  Seconds own_silence_{};
+};
+
+}  // namespace edl

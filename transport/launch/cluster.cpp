@@ -1,0 +1,129 @@
+#include "transport/launch/cluster.h"
+
+#include <algorithm>
+
+#include "core/checkpoint/folders.h"
+#include "transport/keys.h"
+#include "transport/launch/control.h"
+#include "transport/launch/fleet.h"
+#include "transport/launch/host_check.h"
+#include "transport/launch/signals.h"
+#include "transport/loop.h"
+#include "transport/machine.h"
+#include "transport/random_number.h"
+
+namespace edl {
+namespace {
+
+std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
+  return cluster.is_local() ? std::nullopt : std::optional(draw_keys(cluster.encrypt));
+}
+
+}  // namespace
+
+struct Cluster::State {
+  explicit State(const Plan& planned)
+      : plan(planned),
+        keys(keys_for(plan.job.cluster)),
+        post({.run = run, .self = supervisor_node, .sockets = {.keys = keys}}, heap_only),
+        local_endpoint(post.sockets().listen()) {}
+
+  Outcome supervise(const LaunchOptions& options, Observer& observer);
+  void launch(const Effects& effects, LocalLauncher& local) const;
+  void look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
+            LocalLauncher& local) const;
+  void suspend(const LocalLauncher& local) const;
+
+  const Plan& plan;
+  std::unique_ptr<FileSystem> files = make_disk_file_system();
+  uint64_t run = random_number();
+  std::optional<wire::LinkKeys> keys;
+  Arena heap_only{0};
+  Post post;
+  std::string local_endpoint;
+  Watch watch;
+  std::unique_ptr<Fleet> fleet;  // Null on this host alone.
+};
+
+Cluster::Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn) {
+  allow_many_descriptors();
+  state_ = std::make_unique<State>(plan);
+  if (const std::optional<wire::LinkKeys>& keys = state_->keys) {
+    state_->fleet = std::make_unique<Fleet>(plan, state_->run, *keys, state_->post.sockets(),
+                                            state_->watch, std::move(warn));
+    fit_cluster_to_hosts(plan.job, state_->fleet->cores());
+  }
+  check_open_file_limit(plan.job.cluster);
+}
+
+Cluster::~Cluster() = default;
+
+Outcome Cluster::run(const LaunchOptions& options, Observer& observer) {
+  Outcome outcome = state_->supervise(options, observer);
+  state_->fleet.reset();
+  if (state_->plan.purpose == Purpose::train) {
+    try {
+      remove_leftovers(*state_->files, state_->plan.checkpoints_folder());
+    } catch (const IoError& error) {
+      observer.warning({.message = error.what()});
+    }
+  }
+  return outcome;
+}
+
+Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observer) {
+  Supervisor supervisor(plan, *files, observer,
+                        {.run = run,
+                         .endpoint = fleet ? fleet->endpoint() : local_endpoint,
+                         .hosts = fleet ? fleet->hosts() : std::vector<HostOptions>(),
+                         .logs_folder = options.logs_folder,
+                         .verbose = options.verbose,
+                         .on_profile = options.on_profile,
+                         .trace = options.trace});
+  const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD};
+  watch.add_reader(signals.descriptor());
+  LocalLauncher local(to_text(plan), options.logs_folder);
+  std::optional<ControlFile> control;
+  if (plan.purpose == Purpose::train) control.emplace(plan.run_folder, run, local_endpoint);
+  if (fleet) fleet->begin(*files, options.logs_folder);
+
+  Loop loop(supervisor, post);
+  loop.run({.launch = [&](const Effects& effects) { launch(effects, local); },
+            .descriptor = watch.descriptor(),
+            .look = [&] { look(supervisor, loop.now(), signals, local); },
+            .ended = [&] { return supervisor.outcome().has_value(); }});
+  return supervisor.outcome().value_or(Outcome());
+}
+
+void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const {
+  for (const NodeId node : effects.kills) local.kill(node);
+  for (wire::Launch start : effects.starts) {
+    if (!start.self().host().empty()) continue;
+    if (fleet) fleet->equip(start);
+    local.start(start);
+  }
+  if (fleet) fleet->carry_out(effects);
+}
+
+void Cluster::State::look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
+                          LocalLauncher& local) const {
+  watch.wait({});
+  std::vector<int> taken = signals.take();
+  if (fleet && fleet->look(supervisor, now)) taken.push_back(SIGTERM);
+  for (const int signal : taken) {
+    if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
+  }
+  if (std::ranges::count(taken, SIGTSTP) > 0) suspend(local);
+  for (const auto& [node, end] : local.reap()) supervisor.process_ended(now, node, end);
+}
+
+// Roles count silence in their own ticks, so none blames another for the pause.
+void Cluster::State::suspend(const LocalLauncher& local) const {
+  local.set_suspended(true);
+  if (fleet) fleet->set_suspended(true);
+  suspend_this_process();
+  if (fleet) fleet->set_suspended(false);
+  local.set_suspended(false);
+}
+
+}  // namespace edl

@@ -1,0 +1,150 @@
+#include "transport/launch/host_check.h"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/base/file_system.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/dataset/prepare.h"
+#include "core/job/plan.h"
+#include "core/runtime/failure.h"
+#include "transport/launch/addresses.h"
+#include "transport/launch/child_process.h"
+#include "transport/launch/control.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+/// The model and the widest vectors, which between them decide the kernels that are chosen.
+std::string cpu_description() {
+  std::string model = "an unknown CPU";
+  std::string vectors;
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    const std::string value = line.substr(std::min(line.size(), line.find(": ") + 2));
+    if (line.starts_with("model name")) model = value;
+    if (!line.starts_with("flags")) continue;
+    vectors = value.find("avx512f") != std::string::npos ? " with AVX-512" : " without AVX-512";
+  }
+  return model + vectors;
+}
+
+void check_route(const wire::Prepare& order, HostReadiness& readiness) {
+  const std::string& address = order.supervisor_address();
+  readiness.bind_address = own_address_towards(address).value_or("");
+  if (const std::optional<std::string> cause = why_unreachable(address, order.supervisor_port())) {
+    throw JobFailure(
+        {.message = fmt::format("it cannot reach the launching host at {}, port {}: {}", address,
+                                order.supervisor_port(), *cause),
+         .hint = "set `cluster.bind_address` to an address that it can reach, and "
+                 "`cluster.port_range` to ports that the firewall lets through"});
+  }
+}
+
+void prepare_data(Plan& plan) {
+  const PrepareContext context{
+      .seed = static_cast<uint64_t>(plan.job.seed),
+      .threads = static_cast<int>(usable_cores()),
+      .cache_folder = cache_folder(),
+      .warn = [](const Diagnostic&) {},  // The launching host has told them.
+      .progress = [](std::string_view, int64_t, int64_t) {}};
+  using Use = ReadOptions::Use;
+  if (plan.purpose == Purpose::train) {
+    plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
+  }
+  if (plan.scoring) {
+    const Use use = plan.purpose == Purpose::predict ? Use::predict : Use::evaluate;
+    plan.scoring = prepare_again(*plan.scoring, use, plan.job.data, plan.features, context);
+  }
+}
+
+void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
+  Plan plan = plan_from_text(order.plan());
+  check_open_file_limit(plan.job.cluster);
+  const std::string& zoo = plan.job.model.zoo;
+  if (plugins_digest(zoo) != order.plugins_digest()) {
+    *readiness.prepared.add_problems() =
+        to_failure({.message = fmt::format("the plug-ins at {} are missing or differ", ticked(zoo)),
+                    .hint = "copy the launching host's to the same path"});
+  }
+  prepare_data(plan);
+  readiness.plan_text = to_text(plan);
+  const std::string& start = plan.job.model.init_from;
+  readiness.sees_run_folder = !plan.run_folder.empty() &&
+                              holds_run_number(plan.run_folder, order.run()) &&
+                              (start.empty() || make_disk_file_system()->exists(start));
+}
+
+}  // namespace
+
+std::string build_digest() {
+  return fmt::format("{:016x}", hash_text(make_disk_file_system()->read_text(own_program)));
+}
+
+std::string plugins_digest(const std::string& zoo) {
+  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  std::vector<std::string> paths = {zoo};
+  if (!zoo.empty() && files->is_folder(zoo)) {
+    paths = files->list(zoo);
+    for (std::string& path : paths) path.insert(0, zoo + "/");
+  }
+  Hasher hasher;
+  for (const std::string& path : paths) {
+    if (path.ends_with(".so") && files->exists(path)) hasher.add_text(files->read_text(path));
+  }
+  return hasher.hex();
+}
+
+wire::HostFacts host_facts() {
+  wire::HostFacts facts;
+  facts.set_build(build_digest());
+  facts.set_cpu(cpu_description());
+  facts.set_cores(usable_cores());
+  std::string client_address;
+  std::string client_port;
+  std::istringstream(environment_text("SSH_CONNECTION")) >> client_address >> client_port >>
+      *facts.mutable_reached_at();
+  return facts;
+}
+
+void check_open_file_limit(const ClusterOptions& cluster) {
+  // A link takes two files at the end that connects, and one at the other. Shared memory adds two
+  // and one. Under all-reduce a process has both ends for every worker.
+  const int64_t ends_for_each_worker = cluster.is_local() && cluster.shared_memory ? 6 : 3;
+  const int64_t for_links = cluster.is_allreduce() ? ends_for_each_worker * cluster.workers
+                                                   : 2 * (cluster.workers + cluster.servers);
+  constexpr int64_t for_the_rest = 32;
+  const int64_t limit = ::sysconf(_SC_OPEN_MAX);
+  if (limit < 0 || limit >= for_links + for_the_rest) return;
+  throw UserError(
+      {.code = "invalid_job",
+       .message = fmt::format("with {} a process needs {} open files, and the limit is {}",
+                              counted(cluster.workers, "worker"),
+                              with_commas(for_links + for_the_rest), with_commas(limit)),
+       .hint = "use fewer workers, or have the hard limit (`ulimit -Hn`) raised",
+       .key = "cluster.workers"});
+}
+
+HostReadiness prepare_host(const wire::Prepare& order) {
+  HostReadiness readiness;
+  for (const auto check : {check_route, check_plan}) {
+    try {
+      check(order, readiness);
+    } catch (const UserError& error) {
+      for (const Diagnostic& mistake : error.diagnostics()) {
+        *readiness.prepared.add_problems() = to_failure(mistake);
+      }
+    } catch (...) {
+      *readiness.prepared.add_problems() = failure_from(std::current_exception());
+    }
+  }
+  return readiness;
+}
+
+}  // namespace edl

@@ -1,0 +1,40 @@
+#include "transport/launch/local_launcher.h"
+
+#include "transport/launch/briefing.h"
+
+namespace edl {
+
+void LocalLauncher::start(const wire::Launch& launch) {
+  const NodeId node = node_of(launch.self());
+  try {
+    Child child{.log = RoleLog(logs_folder_, launch.self())};
+    child.process = start_role(launch, plan_text_, child.log.descriptor());
+    children_.emplace(node, std::move(child));
+  } catch (const IoError& error) {
+    stillborn_.emplace_back(node, ProcessEnd{.cause = "did not start", .last_words = error.what()});
+  }
+}
+
+void LocalLauncher::kill(NodeId node) {
+  const auto child = children_.find(node);
+  if (child != children_.end()) child->second.process->kill();
+}
+
+void LocalLauncher::set_suspended(bool suspended) const {
+  for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
+}
+
+EndedProcesses LocalLauncher::reap() {
+  EndedProcesses ended = std::exchange(stillborn_, {});
+  std::erase_if(children_, [&](const auto& entry) {
+    const auto& [node, child] = entry;
+    const std::optional<int> status = child.process->status();
+    if (!status) return false;
+    ended.emplace_back(
+        node, ProcessEnd{.cause = cause_of(*status), .last_words = child.log.last_words()});
+    return true;
+  });
+  return ended;
+}
+
+}  // namespace edl

@@ -1,0 +1,171 @@
+// The life of a master's, server's or worker's process.
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "core/master/master.h"
+#include "core/server/server.h"
+#include "core/supervisor/supervisor.h"
+#include "core/worker/worker.h"
+#include "transport/file_service.h"
+#include "transport/launch/agent.h"
+#include "transport/launch/briefing.h"
+#include "transport/launch/cluster.h"
+#include "transport/launch/role_logger.h"
+#include "transport/loop.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+std::atomic<bool> had_sigterm = false;
+
+/// False when the parent has died already.
+bool tie_life_to(pid_t parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  return ::getppid() == parent;
+}
+
+void prepare_process() {
+  ::prctl(PR_SET_NAME, "edl");
+  std::signal(SIGTERM, [](int /*signal*/) { had_sigterm = true; });
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit then fails like one to a full disk.
+  // A step frees what the next allocates, and fresh pages cost more than a small step does.
+  constexpr int kept_bytes = 32 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, kept_bytes);
+  ::mallopt(M_TRIM_THRESHOLD, 4 * kept_bytes);
+}
+
+/// Address space only. It has room for many versions of the weights and for the rows in flight.
+size_t arena_bytes(const Plan& plan) {
+  constexpr size_t for_rows = size_t{2} << 30U;
+  constexpr size_t versions = 32;
+  return for_rows + (versions * plan.model.layout().size * sizeof(float));
+}
+
+/// The host's clock, so that the processes of a trace line up, but never set back.
+double profile_clock() {
+  using Steady = std::chrono::steady_clock;
+  static const auto offset =
+      std::chrono::system_clock::now().time_since_epoch() - Steady::now().time_since_epoch();
+  return Seconds(offset + Steady::now().time_since_epoch()).count();
+}
+
+std::unique_ptr<Role> make_role(const wire::Launch& launch, const Surroundings& around) {
+  if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, around);
+  if (launch.self().kind() == wire::SERVER) return std::make_unique<Server>(launch, around);
+  return std::make_unique<Worker>(launch, around, EngineParts::of(around.plan));
+}
+
+/// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
+/// checkpoint needs them. So a process only tells the supervisor, after giving that time to get its
+/// own signal, and the supervisor kills it unless the job is stopping.
+class TerminationNotice {
+ public:
+  void send_if_due(Instant now, const wire::Launch& launch, Post& post) {
+    if (!due_) due_ = now + delay;
+    if (now < *due_) return;
+    due_ = now + delay;
+    Message notice;
+    notice.header.set_run(launch.run());
+    notice.header.set_generation(launch.generation());
+    notice.header.set_sender(launch.self().node());
+    notice.header.mutable_heartbeat()->mutable_failure()->set_code(terminated_code);
+    post.send(supervisor_node, std::move(notice));
+  }
+
+ private:
+  static constexpr Seconds delay{0.25};
+
+  std::optional<Instant> due_;
+};
+
+/// Runs the role `launch.self` on this thread, until the process is killed.
+void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
+  wire::Peer& self = *launch.mutable_self();
+  self.set_pid(::getpid());
+  if (self.host().empty()) self.set_host(host_name());
+  SocketOptions sockets;
+  sockets.max_queued_bytes += 4 * plan.model.layout().size * static_cast<int64_t>(sizeof(float));
+  if (launch.has_keys()) sockets.keys = launch.keys();
+  Post post({.run = launch.run(),
+             .self = node_of(self),
+             .host = self.host(),
+             .sockets = sockets,
+             .shared_memory = plan.job.cluster.shared_memory,
+             .expects_answers = self.kind() == wire::WORKER},
+            arena);
+  if (self.kind() != wire::WORKER) {
+    self.set_endpoint(launch.has_keys()
+                          ? post.sockets().listen(launch.bind_address(), plan.job.cluster.ports)
+                          : post.sockets().listen());
+  }
+  log.info(
+      fmt::format("{} of generation {} on {}", peer_name(self), launch.generation(), self.host()));
+
+  const bool streams = self.kind() == wire::SERVER && !launch.files_endpoint().empty();
+  if (streams) log.info("the run's folder is not here, so checkpoints are streamed");
+  const std::unique_ptr<FileSystem> files =
+      streams ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())
+              : make_disk_file_system();
+  const std::unique_ptr<Role> role =
+      make_role(launch, {.plan = plan,
+                         .files = *files,
+                         .allocator = arena,
+                         .log = log,
+                         .machine_bytes = usable_memory_bytes(),
+                         .machine_cores = usable_cores(),
+                         .clock = launch.profile() ? profile_clock : nullptr});
+  Loop loop(*role, post);
+  TerminationNotice notice;
+  loop.run({.look = [&] {
+    if (had_sigterm) notice.send_if_due(loop.now(), launch, post);
+  }});
+}
+
+/// What goes wrong outside a role becomes the process's last words.
+[[noreturn]] void exit_after(const std::function<void()>& life) {
+  int status = 1;
+  try {
+    life();
+  } catch (const UserError& error) {
+    fmt::print(stderr, "{}\n", error.diagnostics().at(0).message);
+    status = 2;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}\n", error.what());
+  }
+  std::_Exit(status);
+}
+
+void run_member() {
+  Briefing briefing = read_briefing(STDIN_FILENO);
+  const wire::Launch& launch = briefing.launch;
+  if (!tie_life_to(launch.parent_pid())) return;
+  prepare_process();
+  const Plan plan = plan_from_text(std::exchange(briefing.plan_text, {}));
+  // Slurm's signal may reach the supervisor much later, by way of an agent.
+  if (plan.job.cluster.launcher == "slurm") std::signal(SIGTERM, SIG_IGN);
+
+  Arena arena(arena_bytes(plan));
+  const std::unique_ptr<Logger> log = make_role_logger(launch.verbose());
+  const auto live_as = [&](const wire::Peer& self) {
+    wire::Launch own = launch;
+    *own.mutable_self() = self;
+    exit_after([&] { live(std::move(own), plan, arena, *log); });
+  };
+  if (launch.has_hosted_shard()) std::thread(live_as, launch.hosted_shard()).detach();
+  live_as(launch.self());
+}
+
+}  // namespace
+
+void run_role(std::string_view kind) { exit_after(kind == "agent" ? run_agent : run_member); }
+
+}  // namespace edl

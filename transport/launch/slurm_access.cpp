@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <sstream>
+
+#include <absl/strings/match.h>
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "transport/launch/host_access.h"
+#include "transport/launch/slurm_text.h"
+#include "transport/launch/time_limit.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+constexpr int attempts_at_sinfo = 4;
+
+/// Without the user's settings for it, which filter its rows and redirect its streams.
+CommandLine slurm_command(const std::vector<std::string>& words) {
+  return {.program = words.at(0),
+          .words = words,
+          .hidden_variables = {"SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_HINT=",
+                               "SLURM_STD", "SRUN_INPUT=", "SRUN_OUTPUT=", "SRUN_ERROR="}};
+}
+
+bool controller_was_busy(const std::string& words) {
+  return absl::StrContains(words, "timed out") || absl::StrContains(words, "Unable to contact") ||
+         absl::StrContains(words, "Unexpected message");
+}
+
+/// Lines of a node's name and its address.
+std::string node_addresses(const std::string& list) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return Query(slurm_command({"sinfo", "-a", "-h", "-N", "-n", list, "-o", "%N %o"})).output();
+    } catch (const IoError& error) {
+      if (attempt == attempts_at_sinfo || !controller_was_busy(error.what())) throw;
+    }
+  }
+}
+
+/// One task of an array has the array's own number, which squeue takes to mean all of them.
+std::string job_name_for_squeue() {
+  const std::string task = environment_text("SLURM_ARRAY_TASK_ID");
+  return task.empty() ? environment_text("SLURM_JOB_ID")
+                      : environment_text("SLURM_ARRAY_JOB_ID") + "_" + task;
+}
+
+/// The nodes of the allocation that this process runs in, with one step on each.
+class SlurmAccess final : public HostAccess {
+ public:
+  explicit SlurmAccess(const ClusterOptions& cluster)
+      : job_(environment_text("SLURM_JOB_ID")),
+        own_node_(environment_text("SLURMD_NODENAME")),
+        program_(remote_program(cluster)) {
+    int parts = 0;
+    std::istringstream(environment_text("SLURM_HET_SIZE")) >> parts;
+    if (parts == 0) add_nodes(std::nullopt);
+    for (int part = 0; part < parts; ++part) add_nodes(part);
+    // First, so that a lone server runs here.
+    std::ranges::stable_partition(hosts_,
+                                  [&](const HostOptions& host) { return host.name == own_node_; });
+  }
+
+  [[nodiscard]] std::vector<HostOptions> hosts() const override { return hosts_; }
+
+  [[nodiscard]] CommandLine agent_command(const std::string& host) const override {
+    // When a job ends, srun may kill its step at once. A child of this process outlives that, and
+    // can finish the leased steps and write the checkpoint.
+    if (host == own_node_) {
+      return {.program = own_program, .words = {program_invocation_name, "role", "agent"}};
+    }
+    const Node& node = nodes_.at(host);
+    std::vector<std::string> words = {"srun",
+                                      "--jobid=" + job_,
+                                      "--job-name=edl-agent",
+                                      "--nodelist=" + host,
+                                      "--nodes=1",
+                                      "--ntasks=1",
+                                      "--ntasks-per-node=1",
+                                      fmt::format("--cpus-per-task={}", node.cpus),
+                                      "--overlap",
+                                      "--no-kill",
+                                      "--cpu-bind=none",
+                                      "--mpi=none",
+                                      "--export=ALL"};
+    if (node.part) words.push_back(fmt::format("--het-group={}", *node.part));
+    words.insert(words.end(), {program_, "role", "agent"});
+    return slurm_command(words);
+  }
+
+  /// The controller has 256 threads for all of the cluster's requests.
+  [[nodiscard]] int64_t logins_at_once() const override { return 64; }
+
+  /// srun ends on a guess about the job's number, whatever the cause.
+  [[nodiscard]] std::string last_words(const std::string& errors) const override {
+    return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
+  }
+
+  [[nodiscard]] bool found_it_busy(int /*status*/, const std::string& last_words) const override {
+    return controller_was_busy(last_words);
+  }
+
+  [[nodiscard]] std::string advice(const std::string& /*host*/, int /*status*/) const override {
+    return fmt::format("every node needs this same build at {}, or at `cluster.edl_path`",
+                       ticked(program_));
+  }
+
+  [[nodiscard]] std::string address_of(const std::string& host,
+                                       const std::string& /*reached_at*/) const override {
+    return nodes_.at(host).address;
+  }
+
+  [[nodiscard]] int64_t cores_of(const std::string& host, int64_t usable) const override {
+    return std::min(usable, nodes_.at(host).cpus);
+  }
+
+  [[nodiscard]] bool time_is_up(Instant now) override {
+    time_limit_.tick(now);
+    try {
+      if (squeue_ && squeue_->has_ended()) {
+        time_limit_.hear(now, least_time_left(std::exchange(squeue_, nullptr)->output()));
+      } else if (!squeue_ && time_limit_.should_ask(now)) {
+        squeue_ = std::make_unique<Query>(
+            slurm_command({"squeue", "-h", "-j", job_name_for_squeue(), "-o", "%L"}));
+      }
+    } catch (const IoError&) {
+      time_limit_.hear(now, std::nullopt);
+    }
+    return time_limit_.is_near(now);
+  }
+
+ private:
+  struct Node {
+    std::string address;
+    int64_t cpus = 0;
+    std::optional<int> part;  // Of a heterogeneous job.
+  };
+
+  void add_nodes(std::optional<int> part) {
+    const auto variable = [&](const std::string& name) {
+      return environment_text((part ? fmt::format("{}_HET_GROUP_{}", name, *part) : name).c_str());
+    };
+    const std::string list = variable("SLURM_JOB_NODELIST");
+    const std::vector<int64_t> cpus = parse_cpus_per_node(variable("SLURM_JOB_CPUS_PER_NODE"));
+    if (job_.empty() || list.empty() || cpus.empty()) {
+      throw UserError({.code = "invalid_job",
+                       .message = "the launcher is `slurm`, but this is no Slurm allocation",
+                       .hint = "run `edl` inside `sbatch` or `salloc`, or add "
+                               "`--set cluster.launcher=local`",
+                       .key = "cluster.launcher"});
+    }
+    std::istringstream names(
+        Query(slurm_command({"scontrol", "show", "hostnames", list})).output());
+    for (const int64_t count : cpus) {
+      std::string name;
+      if (!(names >> name)) throw IoError("Slurm names too few nodes for " + ticked(list));
+      const Node node{.address = name, .cpus = count, .part = part};
+      if (nodes_.emplace(name, node).second) hosts_.push_back({.name = name});
+    }
+    std::istringstream addresses(node_addresses(list));
+    for (std::string name, address; addresses >> name >> address;) {
+      if (nodes_.contains(name)) nodes_[name].address = address;
+    }
+  }
+
+  std::string job_;
+  std::string own_node_;
+  std::string program_;
+  std::vector<HostOptions> hosts_;
+  std::map<std::string, Node> nodes_;
+  TimeLimit time_limit_;
+  std::unique_ptr<Query> squeue_;  // While it runs.
+};
+
+}  // namespace
+
+std::unique_ptr<HostAccess> make_slurm_access(const ClusterOptions& cluster) {
+  return std::make_unique<SlurmAccess>(cluster);
+}
+
+}  // namespace edl

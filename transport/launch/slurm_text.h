@@ -1,0 +1,23 @@
+// Slurm's ways of writing things down.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/runtime/time.h"
+
+namespace edl {
+
+/// SLURM_JOB_CPUS_PER_NODE: `8(x2),4` is 8, 8 and 4. Empty for anything else.
+std::vector<int64_t> parse_cpus_per_node(const std::string& text);
+
+/// `[[DAYS-]HOURS:]MINUTES:SECONDS`. Nothing for `UNLIMITED` and the like.
+std::optional<Seconds> parse_time_left(const std::string& text);
+
+/// The least of several such, one a line, as for the parts of a heterogeneous job. `UNLIMITED` is
+/// infinite. Nothing if no line can be read.
+std::optional<Seconds> least_time_left(const std::string& lines);
+
+}  // namespace edl

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include "core/base/text.h"
+#include "transport/launch/host_access.h"
+
+namespace edl {
+namespace {
+
+constexpr int ssh_own_failure = 255;
+constexpr double shortest_ssh_timeout_seconds = 10;
+constexpr double longest_ssh_timeout_seconds = 86400;  // It counts milliseconds in 32 bits.
+
+/// Backslashes mean the same to sh, csh and fish. Quotes do not: csh expands a `!` inside them.
+std::string word_for_any_shell(std::string_view word) {
+  std::string text;
+  for (const char letter : word) {
+    const bool is_plain = !absl::ascii_isascii(letter) || absl::ascii_isalnum(letter) ||
+                          absl::StrContains("/._-", letter);
+    if (letter == '\n') {
+      text += "'\n'";  // A backslash would join the lines.
+    } else {
+      if (!is_plain) text += '\\';
+      text += letter;
+    }
+  }
+  return text;
+}
+
+/// The user's own client, with their config and keys, and host keys checked as they have it.
+class SshAccess final : public HostAccess {
+ public:
+  explicit SshAccess(const ClusterOptions& cluster)
+      : cluster_(cluster), program_(remote_program(cluster)) {}
+
+  [[nodiscard]] std::vector<HostOptions> hosts() const override { return cluster_.hosts; }
+
+  [[nodiscard]] CommandLine agent_command(const std::string& host) const override {
+    const HostAddress address = parse_host(host);
+    // ssh keeps the first value that it gets for an option.
+    std::vector<std::string> words = {"ssh",           "-T", "-o",
+                                      "BatchMode=yes", "-o", "RemoteCommand=none"};
+    if (!address.port.empty()) words.insert(words.end(), {"-p", address.port});
+    words.insert(words.end(), cluster_.ssh_options.begin(), cluster_.ssh_options.end());
+    const int64_t timeout =
+        std::llround(std::clamp(cluster_.worker_timeout_seconds, shortest_ssh_timeout_seconds,
+                                longest_ssh_timeout_seconds));
+    // The last word goes to the remote shell, and all else that the job says goes over stdin.
+    words.insert(words.end(),
+                 {"-o", fmt::format("ConnectTimeout={}", timeout), "-o",
+                  fmt::format("ServerAliveInterval={}", timeout), "--", address.destination,
+                  "exec " + word_for_any_shell(program_) + " role agent"});
+    // The ssh that logs in to a jump host gets none of these options. The variables make its
+    // questions fail as well, where it would wait for the terminal.
+    return {.program = "ssh",
+            .words = std::move(words),
+            .variables = {"SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force"}};
+  }
+
+  /// By default sshd, and so a jump host, starts to turn logins away when 10 are pending.
+  [[nodiscard]] int64_t logins_at_once() const override { return 8; }
+
+  /// When a jump host fails, two lines follow that say only that the tunnel has closed.
+  [[nodiscard]] std::string last_words(const std::string& errors) const override {
+    std::string words = last_line(errors);
+    for (const absl::string_view line : absl::StrSplit(errors, absl::ByAnyChar("\r\n"))) {
+      if (line.empty() || absl::StrContains(line, "UNKNOWN port 65535")) continue;
+      if (!absl::StartsWith(line, "kex_exchange_identification")) words = std::string(line);
+    }
+    return words;
+  }
+
+  /// A busy sshd hangs up before it has spoken, of which a quiet ssh says nothing. A refused key is
+  /// never offered again, since that can get the user locked out.
+  [[nodiscard]] bool found_it_busy(int status, const std::string& last_words) const override {
+    return WIFEXITED(status) && WEXITSTATUS(status) == ssh_own_failure &&
+           (last_words.empty() || absl::StrContains(last_words, "Connection closed by") ||
+            absl::StrContains(last_words, "Connection reset by"));
+  }
+
+  [[nodiscard]] std::string advice(const std::string& host, int status) const override {
+    if (WIFEXITED(status) && WEXITSTATUS(status) != ssh_own_failure) {
+      return fmt::format("install this same build at {} there, or set `cluster.edl_path`",
+                         ticked(program_));
+    }
+    const HostAddress address = parse_host(host);
+    return fmt::format(
+        "`ssh {}{} true` must work with no question asked, about the host's key or "
+        "for a password",
+        address.port.empty() ? "" : "-p " + address.port + " ", address.destination);
+  }
+
+  [[nodiscard]] std::string address_of(const std::string& /*host*/,
+                                       const std::string& reached_at) const override {
+    return reached_at;
+  }
+
+ private:
+  const ClusterOptions& cluster_;
+  std::string program_;
+};
+
+}  // namespace
+
+std::unique_ptr<HostAccess> make_ssh_access(const ClusterOptions& cluster) {
+  return std::make_unique<SshAccess>(cluster);
+}
+
+std::string remote_program(const ClusterOptions& cluster) {
+  return cluster.edl_path.empty() ? std::filesystem::read_symlink(own_program).string()
+                                  : cluster.edl_path;
+}
+
+}  // namespace edl

@@ -1,0 +1,39 @@
+#include "transport/launch/time_limit.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace edl {
+namespace {
+
+constexpr Seconds longest_time_margin{60};
+constexpr Seconds shortest_question_pause{1};
+constexpr Seconds longest_question_pause{300};
+constexpr Seconds longest_pause_after_failure{30};
+constexpr Seconds gap_of_a_suspension{5};
+constexpr Seconds time_for_an_answer{3};
+
+}  // namespace
+
+void TimeLimit::tick(Instant now) {
+  if (now - std::exchange(last_tick_, now).value_or(now) < gap_of_a_suspension) return;
+  next_question_ = now;
+  stop_at_ = std::max(stop_at_, now + time_for_an_answer);
+}
+
+void TimeLimit::hear(Instant now, std::optional<Seconds> left) {
+  if (!left) {
+    pause_after_failure_ =
+        std::clamp(2 * pause_after_failure_, shortest_question_pause, longest_pause_after_failure);
+    next_question_ = now + pause_after_failure_;
+    return;
+  }
+  pause_after_failure_ = {};
+  margin_ = margin_.value_or(std::min(longest_time_margin, *left / 5));
+  stop_at_ = now + *left - *margin_;
+  // The limit can be changed at any time, which matters more as the stop comes closer.
+  next_question_ =
+      now + std::clamp((stop_at_ - now) / 2, shortest_question_pause, longest_question_pause);
+}
+
+}  // namespace edl
