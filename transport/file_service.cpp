@@ -32,12 +32,12 @@ FileService::FileService(FileSystem& files, FileServiceOptions options)
       thread_([this] { serve(); }) {}
 
 FileService::~FileService() {
-  closing_.ring();
+  closing_.wake();
   thread_.join();
 }
 
 void FileService::serve() {
-  const int closing = closing_.ear();
+  const int closing = closing_.read_fd();
   while (!sockets_.wait({&closing, 1}, Seconds(60))[0]) {
     for (const Message& request : sockets_.receive()) {
       if (request.header.has_file_request()) answer(request);
@@ -68,7 +68,7 @@ void FileService::check_access(const std::string& path, bool writes) const {
   const auto holds = [&](const std::string& top) { return lies_within(path, top); };
   if (holds(options_.writable) || (!writes && std::ranges::any_of(options_.readable, holds)))
     return;
-  throw IoError(fmt::format("{} is not among the run's checkpoints", ticked(path)));
+  throw IoError(fmt::format("{} is not among the run's checkpoints", backticked(path)));
 }
 
 void FileService::perform(const Message& request, Client& client, Message& answer) {

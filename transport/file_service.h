@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/base/file_system.h"
-#include "transport/bell.h"
 #include "transport/sockets.h"
+#include "transport/wake_pipe.h"
 
 namespace edl {
 
@@ -50,7 +50,7 @@ class FileService {
   std::string endpoint_;
   std::map<NodeId, Client> clients_;
 
-  Bell closing_;
+  WakePipe closing_;
   std::thread thread_;
 };
 

@@ -95,7 +95,7 @@ void present_keys(void* socket, const wire::LinkKeys& keys) {
   }
 }
 
-Doorkeeper::Doorkeeper(void* context, wire::LinkKeys keys)
+Authenticator::Authenticator(void* context, wire::LinkKeys keys)
     : context_(context), socket_(zmq_socket(context, ZMQ_REP)), keys_(std::move(keys)) {
   if (socket_ == nullptr || zmq_bind(socket_, "inproc://zeromq.zap.01") != 0) {
     zmq_close(socket_);
@@ -104,13 +104,13 @@ Doorkeeper::Doorkeeper(void* context, wire::LinkKeys keys)
   thread_ = std::thread([this] { serve(); });
 }
 
-Doorkeeper::~Doorkeeper() {
+Authenticator::~Authenticator() {
   zmq_ctx_shutdown(context_);
   thread_.join();
   zmq_close(socket_);
 }
 
-void Doorkeeper::serve() const {
+void Authenticator::serve() const {
   for (auto request = receive_zap_request(socket_); request.size() > 1;
        request = receive_zap_request(socket_)) {
     // The version, the id, a status with its text, a user and metadata.

@@ -17,12 +17,12 @@ void present_keys(void* socket, const wire::LinkKeys& keys);
 
 /// Answers ZeroMQ's questions about who may come in (ZAP). Without it, CURVE would admit anyone who
 /// knows the public key. Destroying it shuts the context down.
-class Doorkeeper {
+class Authenticator {
  public:
-  Doorkeeper(void* context, wire::LinkKeys keys);
-  ~Doorkeeper();
-  Doorkeeper(const Doorkeeper&) = delete;
-  Doorkeeper& operator=(const Doorkeeper&) = delete;
+  Authenticator(void* context, wire::LinkKeys keys);
+  ~Authenticator();
+  Authenticator(const Authenticator&) = delete;
+  Authenticator& operator=(const Authenticator&) = delete;
 
  private:
   void serve() const;

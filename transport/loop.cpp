@@ -2,9 +2,9 @@
 
 namespace edl {
 
-Loop::Loop(Role& role, Post& post)
+Loop::Loop(Role& role, Transport& transport)
     : role_(role),
-      post_(post),
+      transport_(transport),
       steady_start_(std::chrono::steady_clock::now()),
       start_(std::chrono::system_clock::now().time_since_epoch()) {}
 
@@ -27,10 +27,10 @@ Instant Loop::now() const { return start_ + (std::chrono::steady_clock::now() - 
 void Loop::run(LoopHooks hooks) {
   std::unique_lock lock(turn_);
   hooks_ = std::move(hooks);
-  role_.set_express([this](NodeId peer, Message message) {
+  role_.set_immediate_send([this](NodeId peer, Message message) {
     const std::scoped_lock turn(turn_);
-    post_.send(peer, std::move(message));
-    post_.flush();
+    transport_.send(peer, std::move(message));
+    transport_.flush();
   });
   next_tick_ = now() + tick_interval;
   role_.start(now());
@@ -44,7 +44,7 @@ void Loop::run(LoopHooks hooks) {
       const Instant began = now();
       work.perform();
       lock.lock();
-      post_.note_work(now() - began);
+      transport_.note_work(now() - began);
       role_.finish(now(), std::move(work));
       carry_out_effects();
     }
@@ -57,7 +57,7 @@ void Loop::stand_in() {
   std::unique_lock closing(closing_mutex_);
   while (!closing_changed_.wait_for(closing, tick_interval / 2, [this] { return closing_; })) {
     if (const std::unique_lock lock(turn_, std::try_to_lock); lock) {
-      post_.check_sockets_next();
+      transport_.check_sockets_next();
       take_turn(false);
     }
   }
@@ -65,7 +65,7 @@ void Loop::stand_in() {
 
 void Loop::take_turn(bool may_sleep) {
   const Seconds timeout = may_sleep ? next_tick_ - now() : Seconds::zero();
-  for (Message& message : post_.receive(timeout, hooks_.descriptor)) {
+  for (Message& message : transport_.receive(timeout, hooks_.descriptor)) {
     role_.receive(now(), std::move(message));
     carry_out_effects();
   }
@@ -78,17 +78,17 @@ void Loop::take_turn(bool may_sleep) {
     next_tick_ = std::max(next_tick_, time - (tick_interval / 2)) + tick_interval;
     role_.tick(time);
     carry_out_effects();
-    post_.tick();
+    transport_.tick();
   }
 }
 
 void Loop::carry_out_effects() {
   Effects effects = role_.take_effects();
   if (hooks_.launch) hooks_.launch(effects);
-  for (const NodeId node : effects.disconnects) post_.disconnect(node);
-  for (const wire::Peer& peer : effects.connects) post_.connect(peer);
-  for (auto& [peer, message] : effects.sends) post_.send(peer, std::move(message));
-  if (!effects.sends.empty()) post_.flush();
+  for (const NodeId node : effects.disconnects) transport_.disconnect(node);
+  for (const wire::Peer& peer : effects.connects) transport_.connect(peer);
+  for (auto& [peer, message] : effects.sends) transport_.send(peer, std::move(message));
+  if (!effects.sends.empty()) transport_.flush();
   for (LongWork& work : effects.work) {
     if (work.lane == LongWork::Lane::foreground) {
       foreground_.push_back(std::move(work));
@@ -101,10 +101,10 @@ void Loop::carry_out_effects() {
 void Loop::start_in_background(LongWork work) {
   BackgroundWork& running = background_.emplace_back();
   running.work = std::move(work);
-  running.thread = std::thread([&running, &bell = post_.bell()] {
+  running.thread = std::thread([&running, &wake_pipe = transport_.wake_pipe()] {
     running.work.perform();
     running.done = true;
-    bell.ring();
+    wake_pipe.wake();
   });
 }
 

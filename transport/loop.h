@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "core/runtime/role.h"
-#include "transport/post.h"
+#include "transport/transport.h"
 
 namespace edl {
 
@@ -28,7 +28,7 @@ struct LoopHooks {
 /// When such work takes long, a second thread takes turns in its place to keep heartbeats going.
 class Loop {
  public:
-  Loop(Role& role, Post& post);
+  Loop(Role& role, Transport& transport);
   ~Loop();
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
@@ -52,7 +52,7 @@ class Loop {
   void stop_stand_in();
 
   Role& role_;
-  Post& post_;
+  Transport& transport_;
   LoopHooks hooks_;
   std::chrono::steady_clock::time_point steady_start_;
   Instant start_;

@@ -53,21 +53,22 @@ SharedLink::SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offere
       out_(offered ? ring_pair(*rings_).from_offerer : ring_pair(*rings_).to_offerer),
       returns_(std::make_shared<Returns>()) {}
 
-wire::Attach SharedLink::introduction(const Bell& own_bell) const {
+wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
   wire::Attach attach;
   attach.set_pid(::getpid());
   attach.set_arena(arena_.mapping()->descriptor());
-  attach.set_bell(own_bell.rope());
+  attach.set_wake_pipe(own_wake_pipe.write_fd());
   if (rings_->descriptor() >= 0) attach.set_rings(rings_->descriptor());
   return attach;
 }
 
 bool SharedLink::complete(const wire::Attach& other) {
   // Opened for reading too, so that ringing a dead process raises no SIGPIPE.
-  Descriptor bell = open_descriptor_of(other.pid(), other.bell(), O_RDWR);
+  Descriptor wake_pipe = open_descriptor_of(other.pid(), other.wake_pipe(), O_RDWR);
   struct stat status{};
-  if (!bell || ::fstat(bell.get(), &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
-  other_bell_ = std::move(bell);
+  if (!wake_pipe || ::fstat(wake_pipe.get(), &status) != 0 || !S_ISFIFO(status.st_mode))
+    return false;
+  other_wake_pipe_ = std::move(wake_pipe);
   other_arena_ = Mapping::open(other.pid(), other.arena(), Mapping::Access::read);
   return works();
 }
@@ -113,7 +114,7 @@ void SharedLink::return_loans() {
 
 void SharedLink::flush() {
   if (std::exchange(unflushed_, false) && out_.take_sleeping_reader())
-    Bell::ring(other_bell_.get());
+    WakePipe::wake(other_wake_pipe_.get());
 }
 
 std::optional<Message> SharedLink::receive() {

@@ -8,8 +8,8 @@
 
 #include "core/protocol/message.h"
 #include "transport/arena.h"
-#include "transport/bell.h"
 #include "transport/ring.h"
+#include "transport/wake_pipe.h"
 
 namespace edl {
 
@@ -25,7 +25,7 @@ class SharedLink {
   SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offered);
 
   /// What the other end needs: the offer, or the answer to it.
-  [[nodiscard]] wire::Attach introduction(const Bell& own_bell) const;
+  [[nodiscard]] wire::Attach introduction(const WakePipe& own_wake_pipe) const;
   bool complete(const wire::Attach& other);
   [[nodiscard]] bool works() const { return other_arena_ != nullptr; }
 
@@ -37,7 +37,7 @@ class SharedLink {
   void flush();
 
   [[nodiscard]] std::optional<Message> receive();
-  [[nodiscard]] bool has_mail() const { return works() && !in_.empty(); }
+  [[nodiscard]] bool has_messages() const { return works() && !in_.empty(); }
   void set_sleeping(bool sleeping) { in_.set_reader_sleeps(sleeping); }
 
  private:
@@ -50,7 +50,7 @@ class SharedLink {
   Ring& in_;
   Ring& out_;
   std::shared_ptr<Mapping> other_arena_;
-  Descriptor other_bell_;
+  Descriptor other_wake_pipe_;
 
   std::map<uint64_t, Blob> lent_;
   uint64_t last_loan_ = 0;

@@ -94,7 +94,7 @@ struct Sockets::State {
   Allocator& allocator;
   SocketOptions options;
   zmq::context_t context{ZMQ_IO_THREADS_DFLT, max_sockets};
-  std::optional<Doorkeeper> doorkeeper;
+  std::optional<Authenticator> authenticator;
   zmq::socket_t listener;
   std::map<NodeId, zmq::socket_t> connections;
   std::map<NodeId, std::vector<std::weak_ptr<QueuedTensors>>> queues;
@@ -147,7 +147,8 @@ std::string Sockets::listen() {
 std::string Sockets::listen(const std::string& address, PortRange ports) {
   return despite_signals([&] {
     zmq::socket_t& socket = state_->open_listener();
-    if (!state_->doorkeeper) state_->doorkeeper.emplace(state_->context.handle(), state_->keys());
+    if (!state_->authenticator)
+      state_->authenticator.emplace(state_->context.handle(), state_->keys());
     demand_keys(socket.handle(), state_->keys());
     socket.set(zmq::sockopt::ipv6, address.find(':') != std::string::npos);
     for (int port = ports.first; port <= ports.last; ++port) {

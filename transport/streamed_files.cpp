@@ -51,7 +51,8 @@ class FileClient {
       }
     }
     throw IoError(fmt::format("the launching host gave no answer about {} in {} s",
-                              ticked(request.header.file_request().path()), file_timeout.count()));
+                              backticked(request.header.file_request().path()),
+                              file_timeout.count()));
   }
 
   int64_t number(FileOperation operation, const std::string& path) {
@@ -83,7 +84,7 @@ class StreamedInput final : public InputFile {
       request.header.mutable_file_request()->set_size(count);
       const Message answer = client_.call(std::move(request));
       if (answer.frames.size() != 1 || answer.payload() != count) {
-        throw IoError("the launching host sent the wrong part of " + ticked(path_));
+        throw IoError("the launching host sent the wrong part of " + backticked(path_));
       }
       std::copy_n(answer.frames[0].data(), count, bytes.data());
       bytes = bytes.subspan(count);

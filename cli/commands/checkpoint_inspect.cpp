@@ -18,7 +18,8 @@ using TextRows = std::vector<std::vector<std::string>>;
 int64_t stored_table_bytes(const StoredModel& stored, const StoredTable& table) {
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return table.rows * (8 + (4 * table.dim));
-  return table.rows * RowShape{table.dim, std::ssize(manifest->table_optimizer.slots)}.bytes();
+  return table.rows *
+         RowShape{table.dim, std::ssize(manifest->table_optimizer.state_variables)}.bytes();
 }
 
 Json inspection_json(StoredModel& stored) {

@@ -32,7 +32,7 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
     hold_checkpoint(*holder, folder);
     if (!files.exists(folder)) continue;  // A live run has rotated it away.
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
-    if (const auto faults = verify_checkpoint(files, folder, Scrutiny::sizes); !faults.empty()) {
+    if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {
       item.version = version_of_folder(folder);
       item.fault = faults.front();
       continue;

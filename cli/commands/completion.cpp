@@ -30,7 +30,7 @@ class CompletionCommand final : public Command {
     if (shell_ == "zsh") return zsh_completion(command_table());
     if (shell_ == "fish") return fish_completion(command_table());
     throw UserError({.code = "invalid_command",
-                     .message = "unknown shell " + ticked(shell_),
+                     .message = "unknown shell " + backticked(shell_),
                      .hint = suggestion(shell_, shells_)});
   }
 

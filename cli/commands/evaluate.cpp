@@ -17,10 +17,11 @@ std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requi
   for (const Requirement& requirement : requirements) {
     if (requirement.is_met_by(metrics)) continue;
     const std::optional<double> value = requirement.value_in(metrics);
-    unmet.push_back({.code = "requirement_not_met",
-                     .message = fmt::format("{} is not met: {} is {}", ticked(requirement.text()),
-                                            printable(requirement.metric()),
-                                            value ? fmt::format("{:.8g}", *value) : "undefined")});
+    unmet.push_back(
+        {.code = "requirement_not_met",
+         .message = fmt::format("{} is not met: {} is {}", backticked(requirement.text()),
+                                printable(requirement.metric()),
+                                value ? fmt::format("{:.8g}", *value) : "undefined")});
   }
   return unmet;
 }

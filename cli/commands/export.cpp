@@ -28,7 +28,7 @@ bool names_onnx(const std::string& output) {
   const std::string name = lowercase(output);
   if (name.ends_with(".onnx")) return true;
   if (name.ends_with(".safetensors")) return false;
-  refuse_export("cannot tell a format from the name " + ticked_path(output),
+  refuse_export("cannot tell a format from the name " + backticked_path(output),
                 "name an output that ends in `.onnx` or `.safetensors`");
 }
 
@@ -78,14 +78,14 @@ class ExportCommand final : public Command {
     const std::string choose = "choose a checkpoint with `--last`, `--best` or `--model-version V`";
     if (const std::optional<std::string> run = unfinished_run(path_, checkpoint)) {
       throw UserError({.code = "run_not_finished",
-                       .message = ticked_path(short_path(*run)) + " did not finish",
+                       .message = backticked_path(short_path(*run)) + " did not finish",
                        .hint = "finish it with `--resume`, or " + choose});
     }
     const std::optional<Manifest> result =
         result_manifest(files, std::filesystem::path(checkpoint.folder).parent_path());
     if (result && result->state.version == checkpoint.manifest.state.version) return;
     throw UserError({.code = "invalid_checkpoint",
-                     .message = "the last checkpoint of " + ticked_path(path_) + " is damaged",
+                     .message = "the last checkpoint of " + backticked_path(path_) + " is damaged",
                      .hint = "train it again with `--resume`, or " + choose});
   }
 

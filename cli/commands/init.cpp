@@ -41,7 +41,7 @@ class InitCommand final : public Command {
     std::error_code missing;
     if (std::filesystem::exists(std::filesystem::symlink_status(output_, missing))) {
       throw UserError({.code = "invalid_command",
-                       .message = ticked(output_) + " exists already",
+                       .message = backticked(output_) + " exists already",
                        .hint = "remove it, or name another file"});
     }
     config::Node table = stated_keys();
@@ -93,7 +93,7 @@ class InitCommand final : public Command {
       if (section.name == "data") continue;
       throw UserError({.code = "invalid_command",
                        .message = fmt::format("`edl init` sets keys of [data] only, and not {}",
-                                              ticked(section.name)),
+                                              backticked(section.name)),
                        .hint = "edit the job that it writes, or pass --set to `edl train`"});
     }
     DataOptions options;

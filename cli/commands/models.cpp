@@ -17,16 +17,16 @@ Json setting_json(const Setting& setting) {
   return std::visit([](const auto& value) { return Json(value); }, setting);
 }
 
-Json recipe_json(const Recipe& recipe) {
+Json template_json(const ModelTemplate& model_template) {
   Json params = Json::array();
-  for (const Param& param : recipe.params) {
+  for (const Param& param : model_template.params) {
     params.push_back(
         {{"name", param.name}, {"default", setting_json(param.value)}, {"help", param.help}});
   }
-  return {{"name", recipe.name},
-          {"aliases", recipe.aliases},
-          {"description", recipe.description},
-          {"language", recipe.source.empty() ? "C++" : "TOML"},
+  return {{"name", model_template.name},
+          {"aliases", model_template.aliases},
+          {"description", model_template.description},
+          {"language", model_template.source.empty() ? "C++" : "TOML"},
           {"params", params}};
 }
 
@@ -56,18 +56,19 @@ std::string usual_data_text(const Schema& schema) {
   return text + fmt::format("{} classes", schema.classes.size());
 }
 
-std::string recipe_text(const Recipe& recipe, const ModelDefinition& definition) {
-  std::string text = printable(recipe.name);
-  if (!recipe.description.empty()) text += ": " + printable(recipe.description);
+std::string template_text(const ModelTemplate& model_template, const ModelDefinition& definition) {
+  std::string text = printable(model_template.name);
+  if (!model_template.description.empty()) text += ": " + printable(model_template.description);
   text += '\n';
-  for (const std::string& alias : recipe.aliases) text += "also named " + printable(alias) + '\n';
+  for (const std::string& alias : model_template.aliases)
+    text += "also named " + printable(alias) + '\n';
   if (!definition.default_optimizer().children.empty()) {
     text += "optimizer " + config::to_inline_toml(definition.default_optimizer()) + '\n';
   }
-  if (recipe.params.empty()) return text;
+  if (model_template.params.empty()) return text;
 
   std::vector<std::vector<std::string>> rows = {{"param", "value", "meaning"}};
-  for (const Param& param : recipe.params) {
+  for (const Param& param : model_template.params) {
     rows.push_back({printable(param.name),
                     config::to_inline_toml(*definition.params().find(param.name)),
                     printable(param.help)});
@@ -96,12 +97,12 @@ class ModelsCommand final : public Command {
   }
 
  private:
-  static void list(const std::vector<Recipe>& recipes, Console& console) {
+  static void list(const std::vector<ModelTemplate>& templates, Console& console) {
     Json models = Json::array();
     std::vector<std::vector<std::string>> rows;
-    for (const Recipe& recipe : recipes) {
-      models.push_back(recipe_json(recipe));
-      rows.push_back({printable(recipe.name), printable(recipe.description)});
+    for (const ModelTemplate& model_template : templates) {
+      models.push_back(template_json(model_template));
+      rows.push_back({printable(model_template.name), printable(model_template.description)});
     }
     if (console.json()) {
       console.print_json({{"models", models}});
@@ -123,18 +124,18 @@ class ModelsCommand final : public Command {
     }
   }
 
-  void show(const Recipe& recipe, Console& console) const {
+  void show(const ModelTemplate& model_template, Console& console) const {
     const ModelDefinition definition = ModelDefinition::find(
         {.def = name_, .params = config::Node::of_string(params_), .zoo = zoo_});
     const std::optional<Model> model = on_usual_data(definition, console);
     if (console.json()) {
-      Json json = recipe_json(recipe);
+      Json json = template_json(model_template);
       json["layers"] = model ? layers_json(model->graph()) : Json();
       json["parameters"] = model ? Json(model->layout().trainable_parameters()) : Json();
       console.print_json(json);
       return;
     }
-    console.print(recipe_text(recipe, definition));
+    console.print(template_text(model_template, definition));
     if (!model) return;
     const bool grows = !model->layout().tables.empty() && !definition.needs().id_limit;
     console.print(fmt::format("\nWith {}:\n\n{}\n{}{}\n", usual_data_text(model->graph().schema),

@@ -28,9 +28,10 @@ bool wants_json_lines(const std::string& output) {
   const std::string ending = lowercase(std::filesystem::path(output).extension().string());
   for (const char* other : {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".parquet", ".npy", ".toml"}) {
     if (ending != other) continue;
-    throw UserError({.code = "invalid_command",
-                     .message = fmt::format("predictions cannot be written as {}", ticked(ending)),
-                     .hint = "end the name with `.csv` or `.jsonl`"});
+    throw UserError(
+        {.code = "invalid_command",
+         .message = fmt::format("predictions cannot be written as {}", backticked(ending)),
+         .hint = "end the name with `.csv` or `.jsonl`"});
   }
   return ending == ".jsonl" || ending == ".ndjson" || ending == ".json";
 }

@@ -22,10 +22,10 @@ class ReportCommand final : public Command {
   }
 
   int run(Console& console) override {
-    std::vector<RunHistory> runs;
+    std::vector<RecordedRun> runs;
     for (std::string& path : paths_) {
       path = existing_run(path);
-      const RunHistory& run = runs.emplace_back(read_history(path));
+      const RecordedRun& run = runs.emplace_back(read_history(path));
       if (run.unreadable_lines == 0) continue;
       console.warn(Diagnostic{.message = fmt::format("left out {} of {}/metrics.jsonl",
                                                      counted(run.unreadable_lines, "damaged line"),

@@ -121,7 +121,7 @@ class ScaleCommand final : public Command {
     }
     for (const std::string& host : dropped_) {
       if (find_host(status, host) != nullptr) continue;
-      refuse_scaling(ticked(host) + " is not among the run's hosts", suggestion(host, names));
+      refuse_scaling(backticked(host) + " is not among the run's hosts", suggestion(host, names));
     }
     if (!one_stays) refuse_scaling("no host would be left", "add one, or use `edl stop`");
   }

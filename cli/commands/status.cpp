@@ -66,7 +66,7 @@ class StatusCommand final : public Command {
   int run(Console& console) override {
     if (!required_.empty() && required_ != "finished") {
       throw UserError({.code = "invalid_command",
-                       .message = fmt::format("`--require` cannot read {}", ticked(required_)),
+                       .message = fmt::format("`--require` cannot read {}", backticked(required_)),
                        .hint = "write `--require finished`"});
     }
     const LiveRun run(path_);
@@ -75,10 +75,10 @@ class StatusCommand final : public Command {
     const std::string state = object["state"];
     const bool unmet = !required_.empty() && state != required_;
     if (unmet) {
-      object["error"] =
-          console.report({{.code = "requirement_not_met",
-                           .message = fmt::format("`finished` is not met: the state of {} is {}",
-                                                  ticked(short_path(run.path())), ticked(state))}});
+      object["error"] = console.report(
+          {{.code = "requirement_not_met",
+            .message = fmt::format("`finished` is not met: the state of {} is {}",
+                                   backticked(short_path(run.path())), backticked(state))}});
     }
     if (console.json()) {
       console.print_json(object);

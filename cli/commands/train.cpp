@@ -75,7 +75,7 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
   throw UserError(
       {.code = "invalid_checkpoint",
        .message = fmt::format("{} has no whole checkpoint to resume from: {}",
-                              ticked(short_path(run)), first_fault),
+                              backticked(short_path(run)), first_fault),
        .hint = fmt::format("restore the files that `edl checkpoint verify {}` lists, or train a "
                            "new run without `--resume`; `--init-from` takes a "
                            "`model.safetensors` that is intact",
@@ -215,9 +215,9 @@ class TrainCommand final : public Command {
     if (!trace_.empty()) write_trace(run, console);
 
     if (outcome.status == Outcome::Status::stopped) {
-      console.insist(fmt::format("stopped; to go on:\n  {}", resume_command(run)));
+      console.say_always(fmt::format("stopped; to go on:\n  {}", resume_command(run)));
     } else if (outcome.status == Outcome::Status::failed) {
-      console.insist("the logs are in " + printable(short_path(run + "/logs")));
+      console.say_always("the logs are in " + printable(short_path(run + "/logs")));
     }
     if (console.json()) {
       console.print_json(result);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/report/run_history.h"
+#include "cli/report/recorded_run.h"
 
 namespace edl {
 

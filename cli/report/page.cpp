@@ -16,7 +16,7 @@
 namespace edl {
 namespace {
 
-using Runs = std::span<const RunHistory>;
+using Runs = std::span<const RecordedRun>;
 
 constexpr size_t most_listed_moments = 200;
 constexpr double page_width = 1140;
@@ -37,7 +37,7 @@ std::string table_of(const std::string& headings, const std::string& rows, const
 
 std::vector<std::string> metric_names(Runs runs) {
   std::vector<std::string> names;
-  for (const RunHistory& run : runs) {
+  for (const RecordedRun& run : runs) {
     for (const auto& [name, value] : run.metrics) {
       if (std::ranges::find(names, name) == names.end()) names.push_back(name);
     }
@@ -45,11 +45,11 @@ std::vector<std::string> metric_names(Runs runs) {
   return names;
 }
 
-int64_t fault_count(const RunHistory& run) {
+int64_t fault_count(const RecordedRun& run) {
   return std::ranges::count(run.moments, RunMoment::Kind::fault, &RunMoment::kind);
 }
 
-std::string version_text(const RunHistory& run) {
+std::string version_text(const RecordedRun& run) {
   if (!run.earlier_result) return with_commas(run.version);
   return fmt::format("{} (best of {})", with_commas(*run.earlier_result), with_commas(run.version));
 }
@@ -62,7 +62,7 @@ std::string overview(Runs runs) {
       heading("time") + heading("records/s") + heading("faults") + heading("weights digest");
 
   std::string rows;
-  for (size_t index = 0; const RunHistory& run : runs) {
+  for (size_t index = 0; const RecordedRun& run : runs) {
     std::string row = element("td", coloured(run.name, class_of_run(index++))) + cell(run.status) +
                       cell(version_text(run));
     for (const std::string& name : metrics) {
@@ -80,7 +80,7 @@ std::string overview(Runs runs) {
 
 template <typename Choose>
 std::string compare(Runs runs, Chart chart, const Choose& curve_of) {
-  for (const RunHistory& run : runs) {
+  for (const RecordedRun& run : runs) {
     chart.lines.push_back({run.name, chart.lines.size(), std::invoke(curve_of, run)});
   }
   return draw(chart);
@@ -88,24 +88,24 @@ std::string compare(Runs runs, Chart chart, const Choose& curve_of) {
 
 std::string curves(Runs runs) {
   const std::string version = "model version";
-  std::string charts = compare(runs, {"Training loss", version}, &RunHistory::loss);
+  std::string charts = compare(runs, {"Training loss", version}, &RecordedRun::loss);
   for (const std::string& name : metric_names(runs)) {
-    charts += compare(runs, {"Validation " + name, version}, [&](const RunHistory& run) {
+    charts += compare(runs, {"Validation " + name, version}, [&](const RecordedRun& run) {
       return run.validation.contains(name) ? run.validation.at(name) : Curve();
     });
   }
   charts += compare(runs, {.title = "Learning rate", .x_title = version, .from_zero = true},
-                    &RunHistory::learning_rate);
+                    &RecordedRun::learning_rate);
   charts += compare(runs, {.title = "Records per second", .x_title = "seconds", .from_zero = true},
-                    &RunHistory::rate);
+                    &RecordedRun::rate);
   charts +=
       compare(runs, {.title = "ROC curve: true positive rate", .x_title = "false positive rate"},
-              &RunHistory::roc);
+              &RecordedRun::roc);
   if (charts.empty()) return element("p", "No step has been recorded, so there are no curves.");
   return element("div", charts, R"(class="charts")");
 }
 
-std::string timeline(const RunHistory& run, size_t index) {
+std::string timeline(const RecordedRun& run, size_t index) {
   const std::string chart = draw({.title = "Live workers",
                                   .x_title = "seconds",
                                   .lines = {{run.name, index, run.workers}},
@@ -119,7 +119,7 @@ std::string timeline(const RunHistory& run, size_t index) {
                                   " " + coloured("checkpoint", "checkpoint"));
 }
 
-std::string event_list(const RunHistory& run) {
+std::string event_list(const RecordedRun& run) {
   std::vector<RunMoment> listed = run.moments;
   if (listed.size() > most_listed_moments) {
     std::erase_if(listed, [](const auto& at) { return at.kind == RunMoment::Kind::checkpoint; });
@@ -143,7 +143,7 @@ std::string event_list(const RunHistory& run) {
                  fault_count(run) > 0 ? "open" : "");
 }
 
-std::string confusion_matrix(const RunHistory& run) {
+std::string confusion_matrix(const RecordedRun& run) {
   if (run.classes.empty()) return "";
   std::string headings = heading("true \\ predicted");
   std::string rows;
@@ -165,7 +165,7 @@ std::string confusion_matrix(const RunHistory& run) {
   return element("figure", element("figcaption", caption) + table_of(headings, rows, "confusion"));
 }
 
-std::string run_section(const RunHistory& run, size_t index) {
+std::string run_section(const RecordedRun& run, size_t index) {
   std::string html = element("h2", coloured(run.name, class_of_run(index)));
   if (!run.error.empty()) html += element("p", html_text(run.error), R"(class="fault")");
   html += timeline(run, index) + event_list(run) + confusion_matrix(run);

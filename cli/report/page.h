@@ -3,11 +3,11 @@
 #include <span>
 #include <string>
 
-#include "cli/report/run_history.h"
+#include "cli/report/recorded_run.h"
 
 namespace edl {
 
 /// One HTML file that needs no other, and holds no script.
-std::string report_page(std::span<const RunHistory> runs);
+std::string report_page(std::span<const RecordedRun> runs);
 
 }  // namespace edl

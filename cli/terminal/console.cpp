@@ -76,10 +76,10 @@ void Console::print(std::string_view text) {
 void Console::print_json(const Json& object) { print(json_text(object)); }
 
 void Console::say(std::string_view line) {
-  if (!options_.quiet) insist(line);
+  if (!options_.quiet) say_always(line);
 }
 
-void Console::insist(std::string_view line) { talk(std::string(line) + '\n'); }
+void Console::say_always(std::string_view line) { talk(std::string(line) + '\n'); }
 
 void Console::detail(std::string_view line) {
   if (options_.verbose) say(line);

@@ -35,7 +35,7 @@ class Console {
   /// A line of talk, which --quiet hides.
   void say(std::string_view line);
   /// A line that is shown even with --quiet.
-  void insist(std::string_view line);
+  void say_always(std::string_view line);
   /// A line that only --verbose shows.
   void detail(std::string_view line);
   void warn(Diagnostic warning);

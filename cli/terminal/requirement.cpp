@@ -27,7 +27,7 @@ Requirement::Requirement(std::string text, std::span<const std::string> metrics)
   if (std::ranges::find(comparisons, comparison_) == comparisons.end() ||
       number.ec != std::errc() || number.ptr != end || !std::isfinite(bound_)) {
     throw UserError({.code = "invalid_command",
-                     .message = fmt::format("`--require` cannot read {}", ticked(text_)),
+                     .message = fmt::format("`--require` cannot read {}", backticked(text_)),
                      .hint = "write a metric, one of >= <= > < == and a number, in quotes so that "
                              "the shell leaves it alone: `--require 'auc>=0.9'`"});
   }
@@ -36,7 +36,7 @@ Requirement::Requirement(std::string text, std::span<const std::string> metrics)
     throw UserError(
         {.code = "invalid_command",
          .message = fmt::format("`--require` names {}, which is not among the job's metrics",
-                                ticked(metric_)),
+                                backticked(metric_)),
          .hint = suggestion(metric_, metrics) + " (`model.metrics` can add others)"});
   }
   metric_ = *known;

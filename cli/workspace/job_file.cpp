@@ -34,15 +34,15 @@ std::string read_job_text(const std::string& path) {
   if (fs::is_directory(path, ignored)) {
     throw UserError(
         {.code = "invalid_command",
-         .message = ticked(path) + " is a folder, not a job file",
+         .message = backticked(path) + " is a folder, not a job file",
          .hint = fmt::format("a run keeps its job in {}, and `--checkpoint` takes a run",
-                             ticked((fs::path(path) / "job.toml").string()))});
+                             backticked((fs::path(path) / "job.toml").string()))});
   }
   std::ifstream file(path, std::ios::binary);
   if (!file) {
     const int cause = errno;
     throw UserError({.code = "invalid_job",
-                     .message = fmt::format("cannot read the job file {}: {}", ticked(path),
+                     .message = fmt::format("cannot read the job file {}: {}", backticked(path),
                                             std::generic_category().message(cause)),
                      .hint = cause == ENOENT ? hint_for_missing_job(path) : ""});
   }

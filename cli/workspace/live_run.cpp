@@ -57,7 +57,7 @@ std::optional<wire::RunStatus> LiveRun::order(
     const std::function<bool(const wire::RunStatus&)>& is_done) const {
   if (!is_in_use(path_)) {
     throw UserError({.code = "run_not_live",
-                     .message = fmt::format("{} is not running", ticked(short_path(path_))),
+                     .message = fmt::format("{} is not running", backticked(short_path(path_))),
                      .hint = fmt::format("to go on with it, run `{}`", resume_command(path_))});
   }
   std::optional<wire::RunStatus> status = ask(control);

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
                                 const char* hint = "name another path") {
   throw UserError(
       {.code = "invalid_command",
-       .message = fmt::format("the output {} {}", ticked_path(short_path(path)), complaint),
+       .message = fmt::format("the output {} {}", backticked_path(short_path(path)), complaint),
        .hint = hint});
 }
 
@@ -163,7 +163,8 @@ void OutputGuard::check_replaces_nothing(const std::string& path) const {
   if (::stat(path.c_str(), &output) != 0 || !S_ISREG(output.st_mode)) return;
   const auto refuse_if_same = [&](const std::string& input, const std::string& what) {
     if (!is_same_file(input, output)) return;
-    refuse_output(path, fmt::format("would replace {} {}", what, ticked_path(short_path(input))));
+    refuse_output(path,
+                  fmt::format("would replace {} {}", what, backticked_path(short_path(input))));
   };
   for (const auto& [pattern, data] : data_) {
     for (const std::string& file : data.files()) refuse_if_same(file, "the data in");
@@ -175,7 +176,7 @@ void OutputGuard::check_replaces_nothing(const std::string& path) const {
   if (output.st_nlink < 2) return;
   for (const std::string& part : run_parts_) {
     if (!is_or_holds_file(part, output)) continue;
-    refuse_output(path, "would replace a file of " + ticked_path(short_path(part)));
+    refuse_output(path, "would replace a file of " + backticked_path(short_path(part)));
   }
 }
 
@@ -188,7 +189,7 @@ void OutputGuard::check_outside_runs(const std::string& path) const {
     for (; entry.has_relative_path(); entry = entry.parent_path()) {
       const std::string run = entry.parent_path();
       if (!is_run_entry(entry.filename()) || (!runs_.contains(run) && !holds_run(run))) continue;
-      refuse_output(path, "belongs to the run " + ticked_path(short_path(run)));
+      refuse_output(path, "belongs to the run " + backticked_path(short_path(run)));
     }
   }
 }
@@ -197,8 +198,8 @@ void OutputGuard::check_is_no_data(const std::string& shown, const std::string& 
                                    const char* hint) const {
   for (const auto& [pattern, data] : data_) {
     if (!data.would_read(file)) continue;
-    refuse_output(shown, "would be read as part of the data " + ticked_path(short_path(pattern)),
-                  hint);
+    refuse_output(
+        shown, "would be read as part of the data " + backticked_path(short_path(pattern)), hint);
   }
 }
 

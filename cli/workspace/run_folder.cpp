@@ -29,7 +29,7 @@ namespace fs = std::filesystem;
 UserError run_refusal(std::string code, const std::string& path, std::string_view complaint,
                       std::string hint) {
   return UserError({.code = std::move(code),
-                    .message = fmt::format("{} {}", ticked(short_path(path)), complaint),
+                    .message = fmt::format("{} {}", backticked(short_path(path)), complaint),
                     .hint = std::move(hint)});
 }
 

@@ -63,7 +63,7 @@ void remove_dead_claim(const std::string& path) {
 [[noreturn]] void refuse_run_in_use(const std::string& run, const std::string& advice = "") {
   const std::string folder = short_path(run);
   throw UserError({.code = "run_in_use",
-                   .message = ticked(folder) + " is in use by another `edl train`",
+                   .message = backticked(folder) + " is in use by another `edl train`",
                    .hint = fmt::format("wait for it, or end it with `edl stop {}`{}",
                                        printable(shell_word(folder)), advice)});
 }
@@ -82,10 +82,10 @@ RunLock::RunLock(const std::string& run)
     remove_dead_claim(claim);
     if (!create_claim(claim)) {
       const Claimant other = read_claim(claim).value_or(Claimant());
-      refuse_run_in_use(run,
-                        fmt::format("; this file system has no locks, so if process {} on {} "
-                                    "was killed, remove {}",
-                                    other.pid, ticked(other.host), ticked_path(short_path(claim))));
+      refuse_run_in_use(
+          run, fmt::format("; this file system has no locks, so if process {} on {} "
+                           "was killed, remove {}",
+                           other.pid, backticked(other.host), backticked_path(short_path(claim))));
     }
   }
   claim_ = claim;

@@ -79,7 +79,7 @@ Plan Scoring::plan(Console& console) {
   located_ = choice_.locate(*files_, path, console);
   if (const std::optional<std::string> run = unfinished_run(path, located_)) {
     console.warn(Diagnostic{.code = "run_not_finished",
-                            .message = ticked(short_path(*run)) + " did not finish"});
+                            .message = backticked(short_path(*run)) + " did not finish"});
   }
   const Provenance& provenance = located_.manifest.provenance;
   const std::string origin = "the job in " + short_path(located_.folder);
@@ -152,7 +152,7 @@ Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& consol
       cluster.run({.logs_folder = scratch.path(), .verbose = console.verbose()}, display);
   if (outcome.status == Outcome::Status::failed) {
     scratch.keep();
-    console.insist("the logs are in " + printable(scratch.path()));
+    console.say_always("the logs are in " + printable(scratch.path()));
   }
   return outcome;
 }
@@ -169,7 +169,7 @@ std::string Scoring::path_to_search() const {
   const std::string runs = folder_of_job(given_job_.name);
   throw UserError(
       {.code = "no_checkpoint",
-       .message = fmt::format("the job has no run in {}{}", ticked(short_path(runs)),
+       .message = fmt::format("the job has no run in {}{}", backticked(short_path(runs)),
                               runs_in(runs).empty() ? "" : ", only jobs in other folders do"),
        .hint = fmt::format("run `edl train {}` first, or name a run with `--checkpoint PATH`",
                            printable(shell_word(job_.path)))});

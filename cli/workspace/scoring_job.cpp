@@ -59,10 +59,10 @@ std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::
     const auto text = [](const config::Node* node) { return config::to_inline_toml(*node); };
     if (wish == nullptr || (used != nullptr && text(used) == text(wish))) continue;
     const std::string kept = used == nullptr ? "" : ": it has " + printable(text(used), 200);
-    warnings.push_back(
-        {.code = "key_not_honoured",
-         .message = fmt::format("{} has no effect, as the checkpoint decides{}", ticked(key), kept),
-         .key = key});
+    warnings.push_back({.code = "key_not_honoured",
+                        .message = fmt::format("{} has no effect, as the checkpoint decides{}",
+                                               backticked(key), kept),
+                        .key = key});
   }
   return warnings;
 }

@@ -23,7 +23,7 @@ constexpr int64_t copy_chunk_bytes = 1 << 20;
 
 UserError unwritable_output(const std::string& path, int cause) {
   return UserError({.code = "invalid_command",
-                    .message = fmt::format("cannot write {}: {}", ticked(path),
+                    .message = fmt::format("cannot write {}: {}", backticked(path),
                                            std::generic_category().message(cause)),
                     .hint = "name a file in a folder that exists, and that you can write to"});
 }

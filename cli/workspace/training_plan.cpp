@@ -38,9 +38,10 @@ void blaming_init_from(const Action& action) {
 std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files,
                                             Console& console) {
   if (!files.exists(path)) {
-    throw UserError({.code = "invalid_job",
-                     .message = fmt::format("there is nothing at {} to start from", ticked(path)),
-                     .hint = "name a run, a checkpoint or a .safetensors file"});
+    throw UserError(
+        {.code = "invalid_job",
+         .message = fmt::format("there is nothing at {} to start from", backticked(path)),
+         .hint = "name a run, a checkpoint or a .safetensors file"});
   }
   if (!files.is_folder(path)) {
     console.say("starting from the weights in " + printable(short_path(path)));

@@ -11,7 +11,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t max_ticked_bytes = 200;
+constexpr size_t max_backticked_bytes = 200;
 constexpr size_t max_listed_names = 40;
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -67,15 +67,15 @@ std::string printable(std::string_view text, size_t max_bytes) {
   return end < text.size() ? shown + "..." : shown;
 }
 
-std::string ticked(std::string_view text) {
-  return fmt::format("`{}`", printable(text, max_ticked_bytes));
+std::string backticked(std::string_view text) {
+  return fmt::format("`{}`", printable(text, max_backticked_bytes));
 }
 
 std::string listed(std::span<const std::string> names) {
   std::string text;
   for (const std::string& name : names.first(std::min(names.size(), max_listed_names))) {
     if (!text.empty()) text += ", ";
-    text += ticked(name);
+    text += backticked(name);
   }
   if (names.size() > max_listed_names) {
     text += fmt::format(" and {} more", names.size() - max_listed_names);
@@ -84,17 +84,18 @@ std::string listed(std::span<const std::string> names) {
 }
 
 std::string suggestion(std::string_view word, std::span<const std::string> choices) {
-  const std::string wanted = lowercase(word.substr(0, max_ticked_bytes));
+  const std::string wanted = lowercase(word.substr(0, max_backticked_bytes));
   const std::string* nearest = nullptr;
   size_t least = std::max<size_t>(1, (wanted.size() + 1) / 3) + 1;
   for (const std::string& choice : choices) {
-    const size_t distance = edit_distance(wanted, lowercase(choice.substr(0, max_ticked_bytes)));
+    const size_t distance =
+        edit_distance(wanted, lowercase(choice.substr(0, max_backticked_bytes)));
     if (distance < least) {
       least = distance;
       nearest = &choice;
     }
   }
-  if (nearest != nullptr) return fmt::format("did you mean {}?", ticked(*nearest));
+  if (nearest != nullptr) return fmt::format("did you mean {}?", backticked(*nearest));
   return choices.empty() ? "there are none to choose from" : "the choices are " + listed(choices);
 }
 

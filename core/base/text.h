@@ -21,7 +21,7 @@ std::string byte_size(int64_t bytes);
 std::string printable(std::string_view text, size_t max_bytes = 4096);
 
 /// Users' text in backticks, printable and short.
-std::string ticked(std::string_view text);
+std::string backticked(std::string_view text);
 
 /// "`a`, `b`, `c`", with long lists cut short.
 std::string listed(std::span<const std::string> names);

@@ -34,10 +34,10 @@ auto with_stored_file(FileSystem& files, const std::string& path, const Use& use
   try {
     return use(*files.open(path));
   } catch (const IoError& error) {
-    throw UserError(
-        Diagnostic{.code = "invalid_checkpoint",
-                   .message = files.exists(path) ? error.what() : ticked_path(path) + " is missing",
-                   .hint = "use another checkpoint, or copy this one again"});
+    throw UserError(Diagnostic{
+        .code = "invalid_checkpoint",
+        .message = files.exists(path) ? error.what() : backticked_path(path) + " is missing",
+        .hint = "use another checkpoint, or copy this one again"});
   }
 }
 
@@ -50,7 +50,7 @@ Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, H
   if (hold == Hold::yes) hold_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
-    check_stored_file(files, folder, file, Scrutiny::checksums);
+    check_stored_file(files, folder, file, VerifyDepth::checksums);
   }
   return checkpoint;
 }
@@ -103,7 +103,7 @@ std::optional<std::string> checkpoints_of(FileSystem& files, const std::string& 
   std::string folder = without_final_slashes(path);
   if (!files.is_folder(folder)) {
     throw_no_checkpoint(
-        ticked_path(path) + (files.exists(folder) ? " is not a folder" : " does not exist"),
+        backticked_path(path) + (files.exists(folder) ? " is not a folder" : " does not exist"),
         path_hint);
   }
   if (files.exists(path_in(folder, manifest_file)) || files.exists(path_in(folder, model_file)) ||
@@ -135,7 +135,7 @@ Checkpoint choose_version(FileSystem& files, const std::string& checkpoints, int
   const std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
   if (!std::ranges::binary_search(versions, version)) {
     throw_no_checkpoint(
-        fmt::format("{} has no checkpoint of version {}", ticked_path(checkpoints), version),
+        fmt::format("{} has no checkpoint of version {}", backticked_path(checkpoints), version),
         existing_versions(versions));
   }
   return open_whole_version(files, checkpoints, version, Hold::yes);
@@ -147,8 +147,9 @@ Checkpoint choose_newest(FileSystem& files, const std::string& checkpoints,
   std::optional<Checkpoint> newest = find_newest_whole(files, checkpoints, Hold::yes, faults);
   if (!newest && faults.empty()) throw_holds_no_checkpoint(checkpoints);
   if (!newest) {
-    throw_no_checkpoint(ticked_path(checkpoints) + " holds no whole checkpoint: " + faults.front(),
-                        "`edl checkpoint verify` lists every fault");
+    throw_no_checkpoint(
+        backticked_path(checkpoints) + " holds no whole checkpoint: " + faults.front(),
+        "`edl checkpoint verify` lists every fault");
   }
   warnings = std::move(faults);
   return *std::move(newest);
@@ -160,7 +161,7 @@ int64_t chosen_version(const Checkpoint& newest, const std::string& checkpoints,
   if (choice.last || (!choice.best && !result_is_best(newest.manifest))) return state.version;
   if (!state.best_version) {
     throw_no_checkpoint(
-        ticked_path(checkpoints) + " has no best checkpoint, as no evaluation gave a score",
+        backticked_path(checkpoints) + " has no best checkpoint, as no evaluation gave a score",
         "leave `--best` out, or train with `data.validation` or `data.validation_fraction`");
   }
   return *state.best_version;
@@ -187,7 +188,7 @@ Checkpoint choose_in_run(FileSystem& files, const std::string& checkpoints,
 void check_is_chosen(const Checkpoint& checkpoint, const CheckpointChoice& choice) {
   const TrainingState& state = checkpoint.manifest.state;
   const std::string subject = fmt::format("{} is the checkpoint of version {}",
-                                          ticked_path(checkpoint.folder), state.version);
+                                          backticked_path(checkpoint.folder), state.version);
   const std::string hint = "name the run's folder to choose among its checkpoints";
   if (choice.version && *choice.version != state.version) {
     throw_no_checkpoint(fmt::format("{}, not of version {}", subject, *choice.version), hint);
@@ -207,21 +208,21 @@ Checkpoint open_checkpoint(FileSystem& files, const std::string& folder) {
 }
 
 void check_stored_file(FileSystem& files, const std::string& folder, const StoredFile& file,
-                       Scrutiny scrutiny) {
+                       VerifyDepth depth) {
   const std::string path = path_in(folder, file.name);
   with_stored_file(files, path, [&](InputFile& input) {
     if (input.size() != file.bytes) {
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
-    if (scrutiny == Scrutiny::checksums && checksum_of(input) != file.checksum) {
+    if (depth == VerifyDepth::checksums && checksum_of(input) != file.checksum) {
       throw_damaged(path, "it does not match its checksum");
     }
   });
 }
 
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
-                                           Scrutiny scrutiny) {
+                                           VerifyDepth depth) {
   Checkpoint checkpoint;
   try {
     checkpoint = open_checkpoint(files, folder);
@@ -231,7 +232,7 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
   std::vector<std::string> faults;
   for (const StoredFile& file : checkpoint.manifest.files) {
     try {
-      check_stored_file(files, folder, file, scrutiny);
+      check_stored_file(files, folder, file, depth);
     } catch (const UserError& error) {
       faults.push_back(fault_in(error).message);
     }
@@ -255,7 +256,7 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 }
 
 void throw_holds_no_checkpoint(const std::string& path) {
-  throw_no_checkpoint(ticked_path(path) + " holds no checkpoint", path_hint);
+  throw_no_checkpoint(backticked_path(path) + " holds no checkpoint", path_hint);
 }
 
 bool result_is_best(const Manifest& newest) {

@@ -20,15 +20,15 @@ struct Checkpoint {
 /// Reads the manifest. Throws a UserError when it is missing, damaged or of a newer format.
 Checkpoint open_checkpoint(FileSystem& files, const std::string& folder);
 
-enum class Scrutiny : uint8_t { sizes, checksums };
+enum class VerifyDepth : uint8_t { sizes, checksums };
 
 /// Throws a UserError unless a file of the checkpoint in `folder` is as its manifest says.
 void check_stored_file(FileSystem& files, const std::string& folder, const StoredFile& file,
-                       Scrutiny scrutiny);
+                       VerifyDepth depth);
 
 /// Reads every file against its checksum, and returns a sentence for each fault.
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
-                                           Scrutiny scrutiny = Scrutiny::checksums);
+                                           VerifyDepth depth = VerifyDepth::checksums);
 
 /// The newest checkpoint that verifies. Each newer one adds a sentence to `passed_over`. One of a
 /// newer format is not passed over, as training would then replace it: that is a UserError.

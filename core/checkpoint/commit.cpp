@@ -51,19 +51,20 @@ StoredFile write_model_file(FileSystem& files, const CommitRequest& request,
 }
 
 StoredFile write_optimizer_file(FileSystem& files, const CommitRequest& request,
-                                const std::vector<std::string>& slots) {
-  EDL_ASSERT(request.dense.slots.size() == slots.size());
+                                const std::vector<std::string>& state_variables) {
+  EDL_ASSERT(request.dense.state_variables.size() == state_variables.size());
   std::vector<TensorSpec> tensors = request.layout->tensors;
   std::erase_if(tensors, [](const TensorSpec& tensor) { return tensor.momentum.has_value(); });
   std::vector<TensorEntry> entries;
   for (const TensorSpec& tensor : tensors) {
-    for (const std::string& slot : slots) {
-      entries.push_back({member_name(tensor.name, slot), "F32", tensor.shape});
+    for (const std::string& variable : state_variables) {
+      entries.push_back({member_name(tensor.name, variable), "F32", tensor.shape});
     }
   }
   SafetensorsWriter writer(files, path_in(request.staging, optimizer_file), entries);
   for (const TensorSpec& tensor : tensors) {
-    for (const auto& pieces : request.dense.slots) writer.write(gather_stored(pieces, tensor));
+    for (const auto& pieces : request.dense.state_variables)
+      writer.write(gather_stored(pieces, tensor));
   }
   return finish_dense_file(writer, optimizer_file);
 }
@@ -71,7 +72,7 @@ StoredFile write_optimizer_file(FileSystem& files, const CommitRequest& request,
 void check_table_file_arrived(FileSystem& files, const std::string& staging,
                               const StoredFile& file) {
   try {
-    check_stored_file(files, staging, file, Scrutiny::sizes);
+    check_stored_file(files, staging, file, VerifyDepth::sizes);
   } catch (const UserError& error) {
     throw IoError(fmt::format("the master does not see what server {} wrote: {}",
                               file.shard.value_or(0), error.diagnostics().front().message));
@@ -112,8 +113,9 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   files.make_folders(request.staging);
   WeightsDigest digest;
   manifest.files.push_back(write_model_file(files, request, digest));
-  if (const auto& slots = manifest.dense_optimizer.slots; !slots.empty()) {
-    manifest.files.push_back(write_optimizer_file(files, request, slots));
+  if (const auto& state_variables = manifest.dense_optimizer.state_variables;
+      !state_variables.empty()) {
+    manifest.files.push_back(write_optimizer_file(files, request, state_variables));
   }
   add_saved_tables(files, request, manifest, digest);
   manifest.weights_digest = digest.hex();
@@ -134,7 +136,7 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
     if (version >= request.state.version) continue;
     const std::string folder = checkpoint_folder(files, request.checkpoints, version);
     if (kept < request.keep) {
-      if (verify_checkpoint(files, folder, Scrutiny::sizes).empty()) ++kept;
+      if (verify_checkpoint(files, folder, VerifyDepth::sizes).empty()) ++kept;
     } else if (version != request.state.best_version) {
       remove_unless_held(files, folder);
     }

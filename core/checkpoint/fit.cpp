@@ -11,11 +11,12 @@ namespace edl {
 namespace {
 
 /// A model of the wrong kind differs in every tensor, and a few examples say as much.
-constexpr size_t max_misfits_shown = 5;
+constexpr size_t max_mismatches_shown = 5;
 
 std::string describe_optimizer(const StoredOptimizer& optimizer) {
-  return ticked(optimizer.name) +
-         (optimizer.slots.empty() ? " with no state" : " with " + listed(optimizer.slots));
+  return backticked(optimizer.name) + (optimizer.state_variables.empty()
+                                           ? " with no state"
+                                           : " with " + listed(optimizer.state_variables));
 }
 
 class FitCheck {
@@ -27,10 +28,10 @@ class FitCheck {
   void check_tensors_and_tables() {
     for (const TensorSpec& tensor : layout_.tensors) check_tensor(tensor);
     for (const TableSpec& table : layout_.tables) check_table(table);
-    if (misfits_ > max_misfits_shown) {
-      report(
-          fmt::format("{} more in {} do not fit the model", misfits_ - max_misfits_shown, file()),
-          "check `model.def` and `model.params`");
+    if (mismatches_ > max_mismatches_shown) {
+      report(fmt::format("{} more in {} do not fit the model", mismatches_ - max_mismatches_shown,
+                         file()),
+             "check `model.def` and `model.params`");
     }
     const std::vector<std::string> surplus = surplus_names();
     if (!missing_.empty()) {
@@ -58,7 +59,7 @@ class FitCheck {
           any_of(layout_.tables, is_table) || any_of(stored_.tables(), is_table)) {
         continue;
       }
-      report(ticked(glob) + " in `model.init_skip` matches no tensor and no table",
+      report(backticked(glob) + " in `model.init_skip` matches no tensor and no table",
              suggestion(glob, choices), "model.init_skip");
     }
   }
@@ -101,9 +102,10 @@ class FitCheck {
     } else if (found == nullptr) {
       missing_.push_back(table.name);
     } else if (found->dim != table.dim) {
-      report_misfit(table.name, fmt::format("table {} has rows of {} in {}, but of {} in the model",
-                                            ticked(table.name), counted(found->dim, "number"),
-                                            file(), table.dim));
+      report_mismatch(
+          table.name,
+          fmt::format("table {} has rows of {} in {}, but of {} in the model",
+                      backticked(table.name), counted(found->dim, "number"), file(), table.dim));
     }
   }
 
@@ -111,20 +113,21 @@ class FitCheck {
     // A layer's tensors change their shapes together.
     const std::string layer = found.name.substr(0, found.name.rfind('.') + 1);
     if (found.shape != shape) {
-      report_misfit(
+      report_mismatch(
           layer.empty() ? found.name : layer + "*",
-          fmt::format("{} has the shape {} in {}, but {} in the model", ticked(found.name),
+          fmt::format("{} has the shape {} in {}, but {} in the model", backticked(found.name),
                       shape_text(found.shape), file(), shape_text(shape)));
     } else if (!converts_to_float(found.dtype)) {
-      report_misfit(found.name, fmt::format("{} has the dtype {} in {}, not F32, F16, BF16 or F64",
-                                            ticked(found.name), found.dtype, file()));
+      report_mismatch(found.name,
+                      fmt::format("{} has the dtype {} in {}, not F32, F16, BF16 or F64",
+                                  backticked(found.name), found.dtype, file()));
     }
   }
 
   void check_optimizer(std::string_view role, const StoredOptimizer& stored,
                        const OptimizerChoice& choice) {
     const StoredOptimizer wanted = stored_optimizer(choice);
-    if (stored.name == wanted.name && stored.slots == wanted.slots) return;
+    if (stored.name == wanted.name && stored.state_variables == wanted.state_variables) return;
     report(fmt::format("{} is {} in {}, but {} in the job", role, describe_optimizer(stored),
                        file(), describe_optimizer(wanted)),
            "use the same optimizer, or leave `model.init_optimizer` out", "model.init_optimizer");
@@ -150,7 +153,7 @@ class FitCheck {
     for (const std::string& name : surplus) {
       if (name.ends_with("." + first)) {
         return fmt::format("its names start with {}: save it again without that",
-                           ticked(name.substr(0, name.size() - first.size())));
+                           backticked(name.substr(0, name.size() - first.size())));
       }
     }
     if (wanted_tables_.contains(first) && stored_.path().ends_with(model_file)) {
@@ -159,8 +162,8 @@ class FitCheck {
     return "name them in `model.init_skip` to start them from the seed";
   }
 
-  void report_misfit(const std::string& glob, const std::string& message) {
-    if (++misfits_ > max_misfits_shown) return;
+  void report_mismatch(const std::string& glob, const std::string& message) {
+    if (++mismatches_ > max_mismatches_shown) return;
     report(message, fmt::format("change the model to fit, or start it from the seed with "
                                 "`model.init_skip = [\"{}\"]`",
                                 printable(glob)));
@@ -172,7 +175,7 @@ class FitCheck {
         {.code = "invalid_checkpoint", .message = message, .hint = hint, .key = key});
   }
 
-  [[nodiscard]] std::string file() const { return ticked_path(stored_.path()); }
+  [[nodiscard]] std::string file() const { return backticked_path(stored_.path()); }
 
   const StoredModel& stored_;
   const StateSource& source_;
@@ -181,7 +184,7 @@ class FitCheck {
   std::set<std::string> wanted_tensors_;
   std::set<std::string> wanted_tables_;
   std::vector<std::string> missing_;
-  size_t misfits_ = 0;
+  size_t mismatches_ = 0;
 };
 
 }  // namespace

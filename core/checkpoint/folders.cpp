@@ -61,9 +61,9 @@ void remove_leftover(FileSystem& files, const std::string& checkpoints, const st
              version && name.ends_with(replaced_suffix)) {
     const std::string placed = placed_folder(checkpoints, *version);
     if (files.exists(placed)) {
-      const std::string doomed = free_removal_name(files, folder);
-      files.rename(folder, doomed);
-      files.remove(doomed);
+      const std::string being_removed = free_removal_name(files, folder);
+      files.rename(folder, being_removed);
+      files.remove(being_removed);
     } else {
       files.rename(folder, placed);
     }
@@ -111,9 +111,9 @@ void hold_checkpoint(FileSystem& files, const std::string& folder) {
 }
 
 void remove_unless_held(FileSystem& files, const std::string& folder) {
-  const std::string doomed = free_removal_name(files, folder);
-  if (files.rename_unless_held(folder, doomed, path_in(folder, manifest_file))) {
-    files.remove(doomed);
+  const std::string being_removed = free_removal_name(files, folder);
+  if (files.rename_unless_held(folder, being_removed, path_in(folder, manifest_file))) {
+    files.remove(being_removed);
   }
 }
 

@@ -31,18 +31,18 @@ inline std::string member_name(const std::string& owner, std::string_view member
   return owner + "." + std::string(member);
 }
 
-/// A path for a message. Unlike `ticked`, it keeps the end of a long one.
-inline std::string ticked_path(const std::string& path) { return "`" + printable(path) + "`"; }
+/// A path for a message. Unlike `backticked`, it keeps the end of a long one.
+inline std::string backticked_path(const std::string& path) { return "`" + printable(path) + "`"; }
 
 [[noreturn]] inline void throw_damaged(const std::string& path, const std::string& cause) {
   throw UserError(Diagnostic{.code = "invalid_checkpoint",
-                             .message = ticked_path(path) + " is damaged: " + cause,
+                             .message = backticked_path(path) + " is damaged: " + cause,
                              .hint = "use another checkpoint, or copy this one again"});
 }
 
 [[noreturn]] inline void throw_repeated_id(const std::string& path, const std::string& table,
                                            uint64_t id) {
-  throw_damaged(path, "table " + ticked(table) + " has two rows for id " + std::to_string(id));
+  throw_damaged(path, "table " + backticked(table) + " has two rows for id " + std::to_string(id));
 }
 
 }  // namespace edl

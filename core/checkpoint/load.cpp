@@ -29,19 +29,21 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
 void require_finite(const StoredModel& stored, const std::string& name,
                     std::span<const float> values) {
   if (all_finite(values)) return;
-  throw UserError(Diagnostic{
-      .code = "invalid_checkpoint",
-      .message = ticked(name) + " in " + ticked_path(stored.path()) + " holds a NaN or an infinity",
-      .hint = "use other weights, or name it in `model.init_skip`"});
+  throw UserError(Diagnostic{.code = "invalid_checkpoint",
+                             .message = backticked(name) + " in " + backticked_path(stored.path()) +
+                                        " holds a NaN or an infinity",
+                             .hint = "use other weights, or name it in `model.init_skip`"});
 }
 
 /// `stored` is null for the seed alone.
 void load_dense(StoredModel* stored, const StateSource& source, const StateLayout& layout,
-                const std::vector<StateSlot>& slots, uint64_t seed, const ShardTarget& target) {
-  EDL_ASSERT(target.slots.empty() || target.slots.size() == slots.size());
+                const std::vector<StateVariable>& state_variables, uint64_t seed,
+                const ShardTarget& target) {
+  EDL_ASSERT(target.state_variables.empty() ||
+             target.state_variables.size() == state_variables.size());
   std::ranges::fill(target.weights, 0.0F);
-  for (size_t slot = 0; slot < target.slots.size(); ++slot) {
-    std::ranges::fill(target.slots[slot], slots[slot].initial);
+  for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
+    std::ranges::fill(target.state_variables[variable], state_variables[variable].initial);
   }
   for (const TensorSpec& tensor : layout.tensors) {
     if (!overlaps_shard(tensor, target)) continue;
@@ -56,9 +58,10 @@ void load_dense(StoredModel* stored, const StateSource& source, const StateLayou
     require_finite(*stored, tensor.name, memory);
     place_in_shard(tensor, memory, target.first, target.weights);
     if (!source.with_optimizer || tensor.momentum) continue;
-    for (size_t slot = 0; slot < target.slots.size(); ++slot) {
-      from_stored(tensor, stored->read_slot(entry, slots[slot].name), memory);
-      place_in_shard(tensor, memory, target.first, target.slots[slot]);
+    for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
+      from_stored(tensor, stored->read_state_variable(entry, state_variables[variable].name),
+                  memory);
+      place_in_shard(tensor, memory, target.first, target.state_variables[variable]);
     }
   }
 }
@@ -69,14 +72,14 @@ RowBatch rows_of_shard(const RowBatch& all, int64_t dim, const ShardTarget& targ
     const std::span<const float> values = std::span(from).subspan(row * dim, dim);
     to.insert(to.end(), values.begin(), values.end());
   };
-  RowBatch own{.slots = std::vector<std::vector<float>>(all.slots.size())};
+  RowBatch own{.state_variables = std::vector<std::vector<float>>(all.state_variables.size())};
   for (size_t row = 0; row < all.ids.size(); ++row) {
     if (shard_of_id(all.ids[row], target.shards) != target.shard) continue;
     own.ids.push_back(all.ids[row]);
     if (!all.versions.empty()) own.versions.push_back(all.versions[row]);
     append_row(all.weights, row, own.weights);
-    for (size_t slot = 0; slot < all.slots.size(); ++slot) {
-      append_row(all.slots[slot], row, own.slots[slot]);
+    for (size_t variable = 0; variable < all.state_variables.size(); ++variable) {
+      append_row(all.state_variables[variable], row, own.state_variables[variable]);
     }
   }
   return own;
@@ -87,7 +90,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   RowScan scan;
   if (const std::optional<Manifest>& manifest = stored.manifest()) {
     scan.versions = !source.new_run;
-    if (source.with_optimizer) scan.slots = manifest->table_optimizer.slots;
+    if (source.with_optimizer) scan.state_variables = manifest->table_optimizer.state_variables;
     // With as many servers as wrote the rows, each finds its own in its own files.
     if (manifest->shards == target.shards) scan.shard = target.shard;
   }
@@ -122,7 +125,7 @@ void check_needed_files(FileSystem& files, const Manifest& manifest, const State
   for (const StoredFile& file : manifest.files) {
     if (file.name == optimizer_file && !source.with_optimizer) continue;
     if (file.shard && only_shard && file.shard != only_shard) continue;
-    check_stored_file(files, source.path, file, Scrutiny::checksums);
+    check_stored_file(files, source.path, file, VerifyDepth::checksums);
   }
 }
 
@@ -155,9 +158,10 @@ void check_source(FileSystem& files, const StateSource& source, const StateLayou
 
 int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayout& layout,
                    const Optimization& optimization, uint64_t seed, const ShardTarget& target) {
-  const std::vector<StateSlot>& slots = optimization.dense.optimizer->slots();
+  const std::vector<StateVariable>& state_variables =
+      optimization.dense.optimizer->state_variables();
   if (source.path.empty()) {
-    load_dense(nullptr, source, layout, slots, seed, target);
+    load_dense(nullptr, source, layout, state_variables, seed, target);
     return 0;
   }
   StoredModel stored(files, source.path);
@@ -169,7 +173,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
   check_fit(stored, source, layout, optimization, problems);
   problems.throw_if_errors();
 
-  load_dense(&stored, source, layout, slots, seed, target);
+  load_dense(&stored, source, layout, state_variables, seed, target);
   load_tables(stored, source, layout, target);
   return manifest && source.with_optimizer ? manifest->state.optimizer_updates : 0;
 }

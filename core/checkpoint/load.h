@@ -30,8 +30,8 @@ struct ShardTarget {
   int shards = 1;
   int64_t first = 0;  // Where `weights` starts in the flat vector.
   std::span<float> weights;
-  std::vector<std::span<float>> slots;  // Per slot of the dense optimizer.
-  TableSet* tables = nullptr;           // Empty on entry.
+  std::vector<std::span<float>> state_variables;  // Per slot of the dense optimizer.
+  TableSet* tables = nullptr;                     // Empty on entry.
 };
 
 /// Says, from headers alone, where the source does not fit the model.

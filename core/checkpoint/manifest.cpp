@@ -22,7 +22,7 @@ constexpr int64_t max_manifest_count = int64_t{1} << 60U;
 constexpr int64_t max_stored_file_bytes = int64_t{1} << 40U;
 constexpr int64_t max_stored_rows = int64_t{1} << 36U;
 constexpr int64_t max_stored_dim = int64_t{1} << 20U;
-constexpr size_t max_stored_slots = 16;
+constexpr size_t max_stored_variables = 16;
 
 // Writing
 
@@ -58,7 +58,7 @@ Json state_json(const TrainingState& state) {
 }
 
 Json optimizer_json(const StoredOptimizer& optimizer) {
-  return {{"name", optimizer.name}, {"slots", optimizer.slots}};
+  return {{"name", optimizer.name}, {"slots", optimizer.state_variables}};
 }
 
 Json manifest_json(const Manifest& manifest) {
@@ -176,9 +176,10 @@ TrainingState read_state(const Members& json) {
 
 StoredOptimizer read_stored_optimizer(const Members& json) {
   StoredOptimizer optimizer{.name = json.text("name")};
-  for (const Members::Value& slot : json.list("slots")) {
-    if (!slot.is_string() || optimizer.slots.size() == max_stored_slots) Members::refuse("slots");
-    optimizer.slots.push_back(slot);
+  for (const Members::Value& variable : json.list("slots")) {
+    if (!variable.is_string() || optimizer.state_variables.size() == max_stored_variables)
+      Members::refuse("slots");
+    optimizer.state_variables.push_back(variable);
   }
   return optimizer;
 }
@@ -210,12 +211,13 @@ void check_supported(const Members& json, const std::string& path) {
     cause = fmt::format("has format version {}, and this edl reads up to {}", version,
                         checkpoint_format_version);
   } else if (json.text("id_hash") != id_hash_name) {
-    cause = "hashes ids with " + ticked(json.text("id_hash")) + ", which this edl does not know";
+    cause =
+        "hashes ids with " + backticked(json.text("id_hash")) + ", which this edl does not know";
   } else {
     return;
   }
   throw UserError(Diagnostic{.code = "unsupported_checkpoint",
-                             .message = ticked_path(path) + " " + cause,
+                             .message = backticked_path(path) + " " + cause,
                              .hint = "use the edl that wrote it, or a newer one"});
 }
 
@@ -257,7 +259,8 @@ bool is_sealed(std::string_view text) {
 
 StoredOptimizer stored_optimizer(const OptimizerChoice& choice) {
   StoredOptimizer stored{.name = choice.name};
-  for (const StateSlot& slot : choice.optimizer->slots()) stored.slots.push_back(slot.name);
+  for (const StateVariable& variable : choice.optimizer->state_variables())
+    stored.state_variables.push_back(variable.name);
   return stored;
 }
 

@@ -29,7 +29,7 @@ struct TrainingState {
   bool stopped_early = false;
   std::string validation_fingerprint;  // Of the data behind the scores. Empty when not recorded.
 
-  std::optional<double> least_relative_loss;  // These two are the `LossWatch`'s.
+  std::optional<double> least_relative_loss;  // These two are the `DivergenceDetector`'s.
   int64_t high_loss_steps = 0;
 };
 
@@ -44,7 +44,7 @@ struct Provenance {
 
 struct StoredOptimizer {
   std::string name;
-  std::vector<std::string> slots;
+  std::vector<std::string> state_variables;
 };
 
 StoredOptimizer stored_optimizer(const OptimizerChoice& choice);

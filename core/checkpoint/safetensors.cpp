@@ -75,8 +75,8 @@ std::vector<float> SafetensorsReader::read_floats(const TensorEntry& tensor, int
   if (tensor.dtype == "F64") return read_converted(tensor, first, count, from_f64);
   if (tensor.dtype != "F32") {
     throw UserError(Diagnostic{.code = "invalid_checkpoint",
-                               .message = ticked(tensor.name) + " in " + ticked_path(path_) +
-                                          " has the dtype " + tensor.dtype,
+                               .message = backticked(tensor.name) + " in " +
+                                          backticked_path(path_) + " has the dtype " + tensor.dtype,
                                .hint = "weights must be F32, F16, BF16 or F64"});
   }
   std::vector<float> values(count);

@@ -52,16 +52,17 @@ TensorEntry parse_tensor_entry(const std::string& name, const HeaderJson& entry,
   const auto shape = sizes_at(entry, "shape");
   const auto range = sizes_at(entry, "data_offsets");
   if (dtype == entry.end() || !dtype->is_string() || !shape || !range || range->size() != 2) {
-    throw_not_safetensors(path, ticked(name) + " lacks a valid dtype, shape or data_offsets");
+    throw_not_safetensors(path, backticked(name) + " lacks a valid dtype, shape or data_offsets");
   }
   TensorEntry tensor{
       .name = name, .dtype = dtype->get<std::string>(), .shape = *shape, .offset = range->front()};
   if (dtype_bytes(tensor.dtype) == 0) {
-    throw_not_safetensors(path, ticked(name) + " has the unknown dtype " + ticked(tensor.dtype));
+    throw_not_safetensors(path,
+                          backticked(name) + " has the unknown dtype " + backticked(tensor.dtype));
   }
   if (!has_workable_size(tensor) || data_bytes_of(tensor) != range->back() - range->front()) {
     throw_not_safetensors(path, fmt::format("the shape {} of {} does not fit its data_offsets",
-                                            shape_text(tensor.shape), ticked(name)));
+                                            shape_text(tensor.shape), backticked(name)));
   }
   return tensor;
 }
@@ -71,7 +72,8 @@ void check_coverage(const std::vector<TensorEntry>& tensors, int64_t data_bytes,
   int64_t end = 0;
   for (const TensorEntry& tensor : tensors) {
     if (tensor.offset != end) {
-      throw_not_safetensors(path, ticked(tensor.name) + " overlaps another tensor or leaves a gap");
+      throw_not_safetensors(path,
+                            backticked(tensor.name) + " overlaps another tensor or leaves a gap");
     }
     end += data_bytes_of(tensor);
   }
@@ -152,7 +154,7 @@ std::string safetensors_header(const std::vector<TensorEntry>& tensors,
 void throw_not_safetensors(const std::string& path, const std::string& cause) {
   throw UserError(
       Diagnostic{.code = "invalid_checkpoint",
-                 .message = ticked_path(path) + " is not a valid safetensors file: " + cause,
+                 .message = backticked_path(path) + " is not a valid safetensors file: " + cause,
                  .hint = "copy it again if it was cut short; convert PyTorch's own files with "
                          "`safetensors.torch.save_file`"});
 }

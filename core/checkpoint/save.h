@@ -24,7 +24,7 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
 /// The flat vector and its optimizer state, each as the shards' pieces in order.
 struct DenseSnapshot {
   std::vector<Blob> weights;
-  std::vector<std::vector<Blob>> slots;  // [slot][shard]
+  std::vector<std::vector<Blob>> state_variables;  // [slot][shard]
 };
 
 struct CommitRequest {

@@ -53,8 +53,8 @@ std::vector<TensorEntry> piece_entries(const TableSnapshot& snapshot,
   for (const auto& [table, rows] : pieces) {
     const Shape shape = {std::ssize(rows.ids), snapshot.shape(table).dim};
     entries.push_back({member_name(snapshot.name(table), weight_column), "F32", shape});
-    for (const std::string& slot : snapshot.slot_names()) {
-      entries.push_back({member_name(snapshot.name(table), slot), "F32", shape});
+    for (const std::string& variable : snapshot.variable_names()) {
+      entries.push_back({member_name(snapshot.name(table), variable), "F32", shape});
     }
   }
   return entries;
@@ -69,7 +69,7 @@ WrittenFile write_pieces(FileSystem& files, const std::string& path, const Table
   }
   for (const TablePiece& piece : pieces) {
     writer.write(piece.rows.weights);
-    for (const std::vector<float>& slot : piece.rows.slots) writer.write(slot);
+    for (const std::vector<float>& variable : piece.rows.state_variables) writer.write(variable);
   }
   return writer.finish();
 }

@@ -22,8 +22,8 @@ const TensorEntry& required_tensor(const SafetensorsReader& file, const std::str
                                    const Shape& shape) {
   const TensorEntry* tensor = file.find(name);
   if (tensor == nullptr || tensor->shape != shape) {
-    throw_damaged(file.path(),
-                  fmt::format("it lacks a tensor {} of shape {}", ticked(name), shape_text(shape)));
+    throw_damaged(file.path(), fmt::format("it lacks a tensor {} of shape {}", backticked(name),
+                                           shape_text(shape)));
   }
   return *tensor;
 }
@@ -44,7 +44,8 @@ class TableColumns {
     batch.ids = integers<uint64_t>(ids_column, first, count);
     if (scan.versions) batch.versions = integers<int64_t>(version_column, first, count);
     if (scan.weights) batch.weights = floats(weight_column, first, count);
-    for (const std::string& slot : scan.slots) batch.slots.push_back(floats(slot, first, count));
+    for (const std::string& variable : scan.state_variables)
+      batch.state_variables.push_back(floats(variable, first, count));
     return batch;
   }
 
@@ -54,7 +55,7 @@ class TableColumns {
                                               int64_t count) const {
     const TensorEntry& tensor = required_tensor(file_, member_name(table_.name, column), {rows_});
     if (!is_integer_column(tensor)) {
-      throw_damaged(file_.path(), ticked(tensor.name) + " does not hold 64-bit integers");
+      throw_damaged(file_.path(), backticked(tensor.name) + " does not hold 64-bit integers");
     }
     std::vector<Integer> values(count);
     file_.read_bytes(tensor, first, std::as_writable_bytes(std::span(values)));
@@ -102,8 +103,9 @@ void StoredModel::find_lone_tables(const SafetensorsReader& file) {
     const TensorEntry* weights = file.find(member_name(name, weight_column));
     if (weights == nullptr || weights->shape.size() != 2 || weights->shape[0] != ids.shape[0] ||
         weights->shape[1] == 0) {
-      throw_damaged(path_, fmt::format("{} needs a tensor {} with a row for each id",
-                                       ticked(ids.name), ticked(member_name(name, weight_column))));
+      throw_damaged(path_,
+                    fmt::format("{} needs a tensor {} with a row for each id", backticked(ids.name),
+                                backticked(member_name(name, weight_column))));
     }
     tables_.push_back({.name = name, .dim = weights->shape[1], .rows = ids.shape[0]});
     columns.insert({ids.name, weights->name});
@@ -133,10 +135,11 @@ std::vector<float> StoredModel::read_tensor(const TensorEntry& tensor) {
   return reader(model_path()).read_floats(tensor, 0, element_count(tensor.shape));
 }
 
-std::vector<float> StoredModel::read_slot(const TensorEntry& tensor, const std::string& slot) {
+std::vector<float> StoredModel::read_state_variable(const TensorEntry& tensor,
+                                                    const std::string& variable) {
   const SafetensorsReader& file = reader(path_in(path_, optimizer_file));
-  return file.read_floats(required_tensor(file, member_name(tensor.name, slot), tensor.shape), 0,
-                          element_count(tensor.shape));
+  return file.read_floats(required_tensor(file, member_name(tensor.name, variable), tensor.shape),
+                          0, element_count(tensor.shape));
 }
 
 void StoredModel::scan_rows(const StoredTable& table, const RowScan& scan,
@@ -162,7 +165,7 @@ void StoredModel::scan_rows(const StoredTable& table, const RowScan& scan,
     rows += columns.rows();
   }
   if (!scan.shard && rows != table.rows) {
-    throw_damaged(path_, fmt::format("table {} has {} and should have {}", ticked(table.name),
+    throw_damaged(path_, fmt::format("table {} has {} and should have {}", backticked(table.name),
                                      counted(rows, "row"), with_commas(table.rows)));
   }
 }

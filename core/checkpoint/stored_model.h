@@ -18,7 +18,7 @@ namespace edl {
 struct RowScan {
   bool weights = true;
   bool versions = false;
-  std::vector<std::string> slots;
+  std::vector<std::string> state_variables;
   std::optional<int64_t> shard;  // Only the rows that this server wrote.
 };
 
@@ -41,7 +41,8 @@ class StoredModel {
 
   [[nodiscard]] std::vector<float> read_tensor(const TensorEntry& tensor);
   /// The optimizer's state for a tensor of a checkpoint.
-  [[nodiscard]] std::vector<float> read_slot(const TensorEntry& tensor, const std::string& slot);
+  [[nodiscard]] std::vector<float> read_state_variable(const TensorEntry& tensor,
+                                                       const std::string& variable);
 
   /// Hands over the rows in no particular order, a few megabytes at a time.
   void scan_rows(const StoredTable& table, const RowScan& scan,

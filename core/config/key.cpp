@@ -142,7 +142,7 @@ KeyManual Key::manual() const {
 
   std::string fallback = default_text_;
   const std::optional<Node> value = write();
-  if (fallback.empty() && value) fallback = ticked(to_inline_toml(*value));
+  if (fallback.empty() && value) fallback = backticked(to_inline_toml(*value));
   return {.name = name_, .type = type, .default_text = fallback, .help = help_};
 }
 

@@ -111,7 +111,7 @@ class Key::Reader {
         return true;
       }
     }
-    return refuse(node, "cannot be " + ticked(value), suggestion(value, key_.choices_));
+    return refuse(node, "cannot be " + backticked(value), suggestion(value, key_.choices_));
   }
 
   bool wrong_type(const Node& node, std::string_view wanted) {
@@ -123,7 +123,7 @@ class Key::Reader {
 
   bool refuse(const Node& node, const std::string& complaint, std::string hint = "") {
     problems_.errors.push_back({.code = "invalid_job",
-                                .message = ticked(dotted_) + " " + complaint,
+                                .message = backticked(dotted_) + " " + complaint,
                                 .hint = hint.empty() ? key_.reminder() : std::move(hint),
                                 .place = node.place,
                                 .key = dotted_});

@@ -17,7 +17,7 @@ bool expect_table(const Node& node, const std::string& where, Problems& problems
   if (node.kind == Node::Kind::table) return true;
   problems.errors.push_back(
       {.code = "invalid_job",
-       .message = fmt::format("{} must be a table, but is {}", ticked(where), describe(node)),
+       .message = fmt::format("{} must be a table, but is {}", backticked(where), describe(node)),
        .hint = fmt::format("write `[{}]` on a line of its own, and its keys below it",
                            printable(where)),
        .place = node.place,
@@ -52,7 +52,7 @@ void Keys::read(const Node& table, const std::string& where, Problems& problems)
   for (const Key& key : keys_) {
     if (!key.is_required() || table.find(key.name()) != nullptr) continue;
     problems.errors.push_back({.code = "invalid_job",
-                               .message = ticked(dotted(where, key.name())) + " is required",
+                               .message = backticked(dotted(where, key.name())) + " is required",
                                .hint = key.reminder(),
                                .place = table.place,
                                .key = dotted(where, key.name())});
@@ -85,7 +85,7 @@ void Keys::read_entry(const Node& entry, const std::string& where, Problems& pro
   } else {
     const std::string inside = where.empty() ? "" : fmt::format(" in [{}]", printable(where));
     problems.errors.push_back({.code = "invalid_job",
-                               .message = "unknown key " + ticked(entry.name) + inside,
+                               .message = "unknown key " + backticked(entry.name) + inside,
                                .hint = hint_for_unknown(entry.name),
                                .place = entry.name_place ? entry.name_place : entry.place,
                                .key = name});
@@ -99,8 +99,8 @@ std::string Keys::hint_for_unknown(const std::string& name) const {
     top = keys;
   }
   if (const Keys* owner = top->owner_of(name)) {
-    if (owner == top) return ticked(name) + " belongs at the top, before any [table]";
-    return fmt::format("{} belongs in [{}]", ticked(name), owner->dotted_name());
+    if (owner == top) return backticked(name) + " belongs at the top, before any [table]";
+    return fmt::format("{} belongs in [{}]", backticked(name), owner->dotted_name());
   }
   std::vector<std::string> names;
   names.reserve(keys_.size() + sections_.size());

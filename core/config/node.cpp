@@ -71,7 +71,7 @@ std::string describe(const Node& node) {
     case Node::Kind::array:
       return "a list";
     case Node::Kind::string:
-      return node.text.empty() ? "empty text" : "the text " + ticked(node.text);
+      return node.text.empty() ? "empty text" : "the text " + backticked(node.text);
     case Node::Kind::boolean:
       return to_toml(node);
     default:

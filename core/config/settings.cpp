@@ -54,7 +54,7 @@ std::vector<std::string> key_names(std::string_view key) {
 
 UserError not_a_pair(std::string_view text, const std::optional<Place>& place, std::string hint) {
   return UserError({.code = "invalid_job",
-                    .message = fmt::format("{} is not of the form key=value", ticked(text)),
+                    .message = fmt::format("{} is not of the form key=value", backticked(text)),
                     .hint = std::move(hint),
                     .place = place});
 }
@@ -109,7 +109,7 @@ Node parse_pairs(const Node& pairs) {
     if (equals == std::string_view::npos || name.empty()) throw not_a_pair(pair, pairs.place, hint);
     if (table.find(name) != nullptr) {
       throw UserError({.code = "invalid_job",
-                       .message = fmt::format("{} is given twice", ticked(name)),
+                       .message = fmt::format("{} is given twice", backticked(name)),
                        .hint = "remove one of them",
                        .place = pairs.place});
     }

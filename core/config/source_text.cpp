@@ -31,7 +31,7 @@ SourceText::SourceText(std::string_view bytes, std::string file) : file_(std::mo
   if (std::ssize(bytes) > max_toml_bytes) {
     throw UserError({.code = "invalid_job",
                      .message = fmt::format("{} is too large for a TOML file: the limit is {}",
-                                            ticked(file_), byte_size(max_toml_bytes)),
+                                            backticked(file_), byte_size(max_toml_bytes)),
                      .hint = "name data inside a job file, as in `train = \"data.csv\"`"});
   }
   const std::string encoding = take_order_mark(bytes);

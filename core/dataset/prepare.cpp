@@ -7,7 +7,7 @@
 #include "core/dataset/stored_dataset.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
-#include "core/features/draft.h"
+#include "core/features/inferred_schema.h"
 #include "core/store/store.h"
 
 namespace edl {

@@ -152,7 +152,7 @@ void check_delimiter(TextOptions& text, Problems& problems) {
   if (word == "space" || word == "spaces" || word == "whitespace") text.delimiter = " ";
   if (text.delimiter.size() > 1 || text.delimiter.find_first_of("\"\r\n") != std::string::npos) {
     add_option_error(problems, "data.delimiter",
-                     fmt::format("{} cannot separate fields", ticked(text.delimiter)),
+                     fmt::format("{} cannot separate fields", backticked(text.delimiter)),
                      R"(give one ASCII character, such as ";" or "\t")");
   }
 }
@@ -188,10 +188,11 @@ void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
         TypedKey{"hash_buckets", feature.hash_buckets.has_value(), type == "ids"},
         TypedKey{"min_count", feature.min_count.has_value(), type == "categorical"}}) {
     if (!key.is_set || key.applies) continue;
-    add_option_error(problems, fmt::format("features.{}.{}", feature.name, key.name),
-                     fmt::format("`{}` does not apply to {}, whose type is {}{}", key.name,
-                                 ticked(feature.name), type, bucketed ? " with boundaries" : ""),
-                     "remove the key, or change `type`");
+    add_option_error(
+        problems, fmt::format("features.{}.{}", feature.name, key.name),
+        fmt::format("`{}` does not apply to {}, whose type is {}{}", key.name,
+                    backticked(feature.name), type, bucketed ? " with boundaries" : ""),
+        "remove the key, or change `type`");
   }
 }
 
@@ -205,7 +206,7 @@ void check_feature(const FeatureOptions& feature, Problems& problems) {
   }
   if (feature.fill && stated_type(feature) == "numeric" && !parse_number(*feature.fill)) {
     add_option_error(problems, prefix + ".fill",
-                     fmt::format("{} is not a number", ticked(*feature.fill)),
+                     fmt::format("{} is not a number", backticked(*feature.fill)),
                      "a numeric feature is filled with a number");
   }
 }

@@ -148,7 +148,8 @@ void read_stored_form(const Json& stored, T& value) {
   } else if constexpr (std::is_enum_v<T>) {
     const std::vector<std::string> names = enum_names(value);
     const auto found = std::ranges::find(names, stored.get<std::string>());
-    if (found == names.end()) refuse_features(ticked(stored.get<std::string>()) + " is unknown");
+    if (found == names.end())
+      refuse_features(backticked(stored.get<std::string>()) + " is unknown");
     value = static_cast<T>(found - names.begin());
   } else if constexpr (JsonList<T>) {
     for (const Json& item : stored) read_stored_form(item, value.emplace_back());
@@ -220,7 +221,7 @@ void check_sound(const Features::Parts& parts) {
   int64_t fields = 0;
   int64_t images = 0;
   for (const Feature& feature : parts.inputs) {
-    if (!is_sound_feature(feature)) refuse_features(ticked(feature.title) + " is damaged");
+    if (!is_sound_feature(feature)) refuse_features(backticked(feature.title) + " is damaged");
     width += feature.dense_width;
     fields += feature.fields;
     images += feature.type == Feature::Type::image ? 1 : 0;

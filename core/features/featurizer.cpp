@@ -7,8 +7,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/base/hash.h"
+#include "core/features/feature_stats.h"
 #include "core/features/image_loader.h"
-#include "core/features/tally.h"
 #include "core/schema/minibatch_reset.h"
 
 namespace edl {

@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/features/advice.h"
+#include "core/features/column_warnings.h"
+#include "core/features/feature_stats.h"
 #include "core/features/label.h"
-#include "core/features/tally.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -26,7 +26,7 @@ float pixel_scale(const Extent<float>& range) {
   return range.least >= 0 && range.most > clearly_above_one ? full_brightness : 1;
 }
 
-void settle_indices(const ModelNeeds& needs, const ColumnCensus& seen, Feature& feature) {
+void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit) return;
   if (needs.takes_ids) {
     const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
@@ -46,7 +46,7 @@ void settle_indices(const ModelNeeds& needs, const ColumnCensus& seen, Feature& 
 }
 
 /// What follows from the census alone.
-void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnCensus& seen,
+void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   feature.column.strict =
       feature.column.strict || feature.column.kind != Column::Kind::number || seen.words == 0;
@@ -55,15 +55,15 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
   if (!request.is_inferred()) {
     refuse_key(request.key,
                fmt::format("the distinct values of {} pass a vocabulary's limit of {}",
-                           ticked(feature.title), seen.broken_limit()),
+                           backticked(feature.title), seen.broken_limit()),
                "read it as `ids`, which have no limit");
   }
   feature.type = Feature::Type::ids;
 }
 
-Outliers find_outliers(const ColumnTally& tally, double max_share) {
-  if (tally.bins.empty()) return {};
-  const NumberBin usual = usual_numbers(tally.bins.at(0), max_share);
+Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
+  if (column_stats.bins.empty()) return {};
+  const NumberBin usual = usual_numbers(column_stats.bins.at(0), max_share);
   return usual.count < least_usual_numbers ? Outliers{} : outliers_beyond(usual.range);
 }
 
@@ -72,28 +72,28 @@ bool reaches(const Extent<float>& range, const Outliers& outliers) {
 }
 
 /// Sets what counts as an outlier in each column. Returns whether the data has any, and warns.
-bool fit_outliers(const DraftInput& input, const Census& census,
-                  const std::vector<ColumnTally>& tallies, Draft& draft) {
-  Features::Parts& parts = draft.parts;
+bool fit_outliers(const InferenceInput& input, const DataStats& stats,
+                  const std::vector<FeatureStats>& feature_stats, InferredSchema& inferred) {
+  Features::Parts& parts = inferred.parts;
   std::vector<std::string> titles;
   for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numbers; ++i) {
     Feature& feature = parts.inputs[i];
-    if (feature.type != Feature::Type::numeric || tallies[i].bins.empty()) continue;
-    if (draft.requests[i].options.transform == "none") continue;
-    feature.outliers = find_outliers(tallies[i], max_outlier_share);
-    const std::vector<NumberBin>& bins = tallies[i].bins.at(0);
+    if (feature.type != Feature::Type::numeric || feature_stats[i].bins.empty()) continue;
+    if (inferred.requests[i].options.transform == "none") continue;
+    feature.outliers = find_outliers(feature_stats[i], max_outlier_share);
+    const std::vector<NumberBin>& bins = feature_stats[i].bins.at(0);
     if (reaches({bins.front().range.least, bins.back().range.most}, feature.outliers)) {
       titles.push_back(feature.title);
     }
   }
   // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
-  const Outliers of_label = find_outliers(tallies.back(), max_outlier_label_share);
-  if (reaches(census.find(input.label)->range, of_label)) {
+  const Outliers of_label = find_outliers(feature_stats.back(), max_outlier_label_share);
+  if (reaches(stats.find(input.label)->range, of_label)) {
     parts.label.outliers = of_label;
     titles.push_back(parts.label.title);
   }
   if (titles.empty()) return false;
-  draft.warnings.push_back(
+  inferred.warnings.push_back(
       {.code = "suspect_data",
        .message =
            fmt::format("a few values of {} lie far from all the others, and are learnt as if "
@@ -115,9 +115,9 @@ void fit_label(const Moments& moments, LabelFeature& label) {
 }
 
 /// Divides each index by the largest of its usual values.
-void fit_dense_indices(const ColumnTally& tally, Feature& feature) {
+void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
-  for (auto [place, bins] : tally.bins) {
+  for (auto [place, bins] : column_stats.bins) {
     bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});  // For the records that lack it.
     const float largest = usual_numbers(bins, max_outlier_share).range.most;
     if (std::isnormal(largest)) feature.index_scales[place] = largest;
@@ -132,9 +132,10 @@ void fit_dense_indices(const ColumnTally& tally, Feature& feature) {
 void fit_number(const FeatureRequest& request, const Moments& moments, Feature& feature) {
   const std::optional<float> fill = parse_number(request.options.fill.value_or(""));
   if (request.options.fill && !fill) {
-    refuse_key(request.key + ".fill",
-               fmt::format("{} holds numbers, and its `fill` is not one", ticked(feature.title)),
-               "give a number, or set `type` to \"categorical\"");
+    refuse_key(
+        request.key + ".fill",
+        fmt::format("{} holds numbers, and its `fill` is not one", backticked(feature.title)),
+        "give a number, or set `type` to \"categorical\"");
   }
   feature.fill = static_cast<float>(moments.mean);
   if (fill) feature.fill = feature.log ? signed_log(*fill) : *fill;
@@ -145,17 +146,18 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
   feature.scale = static_cast<float>(moments.scale());
 }
 
-void fit_vocabulary(const FeatureRequest& request, const ColumnCensus& seen, ColumnTally tally,
-                    Feature& feature) {
+void fit_vocabulary(const FeatureRequest& request, const ColumnStats& seen,
+                    FeatureStats column_stats, Feature& feature) {
   const int64_t min_count = request.options.min_count.value_or(1);
   const uint64_t fill_id = category_id(feature.fill_text);
   std::string scratch;
   for (const auto& [id, text] : seen.distinct) {
-    if (id != fill_id && tally.counts[id] >= min_count) {
+    if (id != fill_id && column_stats.counts[id] >= min_count) {
       feature.vocabulary.emplace_back(plain_category(text, scratch));
     }
   }
-  if (!feature.fill_text.empty() && tally.counts[no_id] + tally.counts[fill_id] >= min_count) {
+  if (!feature.fill_text.empty() &&
+      column_stats.counts[no_id] + column_stats.counts[fill_id] >= min_count) {
     feature.vocabulary.emplace_back(plain_category(feature.fill_text, scratch));
   }
   std::ranges::sort(feature.vocabulary);
@@ -173,34 +175,36 @@ void make_one_hot(Feature& feature) {
     refuse_key(
         "model.def",
         fmt::format("the column {} holds ids, and this model has no embedding tables",
-                    ticked(feature.title)),
+                    backticked(feature.title)),
         "list it in `data.ignore`, give it `hash_buckets` in a [features.NAME] table, or use "
         "`mlp`");
   }
 }
 
-void fit_feature(const FeatureRequest& request, const ColumnCensus& seen, const ColumnTally& tally,
-                 Feature& feature) {
-  if (feature.column.kind == Column::Kind::number) fit_number(request, tally.moments, feature);
-  if (feature.type == Feature::Type::categorical) fit_vocabulary(request, seen, tally, feature);
+void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
+                 const FeatureStats& column_stats, Feature& feature) {
+  if (feature.column.kind == Column::Kind::number)
+    fit_number(request, column_stats.moments, feature);
+  if (feature.type == Feature::Type::categorical)
+    fit_vocabulary(request, seen, column_stats, feature);
   if (feature.type == Feature::Type::image) feature.scale = pixel_scale(seen.range);
   if (feature.type == Feature::Type::indices && feature.dense_width > 0)
-    fit_dense_indices(tally, feature);
+    fit_dense_indices(column_stats, feature);
   feature.table_spans_layers = !request.options.table.empty();
 }
 
-void scale_as_pixels(const Census& census, std::vector<Feature>& inputs) {
+void scale_as_pixels(const DataStats& stats, std::vector<Feature>& inputs) {
   Extent<float> range;
-  for (size_t i = 0; i < inputs.size(); ++i) range.add(census.columns[i].range);
+  for (size_t i = 0; i < inputs.size(); ++i) range.add(stats.columns[i].range);
   for (Feature& feature : inputs) {
     feature.mean = 0;
     feature.scale = pixel_scale(range);
   }
 }
 
-void check_inputs(const DraftInput& input, const Features::Parts& parts) {
+void check_inputs(const InferenceInput& input, const Features::Parts& parts) {
   if (parts.inputs.empty()) {
-    refuse_key("data.train", fmt::format("{} has no column to learn from", ticked(input.file)),
+    refuse_key("data.train", fmt::format("{} has no column to learn from", backticked(input.file)),
                parts.ignored.empty()
                    ? "if its rows are split wrongly, set `data.delimiter`"
                    : fmt::format("these are empty or ignored: {}", listed(parts.ignored)));
@@ -218,30 +222,32 @@ void check_inputs(const DraftInput& input, const Features::Parts& parts) {
 
 }  // namespace
 
-FittedFeatures fit_features(const DraftInput& input, Draft draft, const TrainingRecords& records,
-                            const PrepareContext& context) {
-  Features::Parts& parts = draft.parts;
-  const std::vector<ColumnCensus>& seen = records.census.columns;
-  fit_classes(input, *records.census.find(input.label), parts.label);
+FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,
+                            const TrainingRecords& records, const PrepareContext& context) {
+  Features::Parts& parts = inferred.parts;
+  const std::vector<ColumnStats>& seen = records.stats.columns;
+  fit_classes(input, *records.stats.find(input.label), parts.label);
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    settle_type(input.needs, draft.requests[i], seen[i], parts.inputs[i]);
+    settle_type(input.needs, inferred.requests[i], seen[i], parts.inputs[i]);
   }
 
-  const auto tally = [&] {
-    return tally_records(parts, records.store, records.selection, context);
+  const auto column_stats = [&] {
+    return compute_feature_stats(parts, records.store, records.selection, context);
   };
-  std::vector<ColumnTally> tallies = tally();
-  if (fit_outliers(input, records.census, tallies, draft)) tallies = tally();
+  std::vector<FeatureStats> feature_stats = column_stats();
+  if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = column_stats();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
-    fit_feature(draft.requests[i], seen[i], tallies[i], parts.inputs[i]);
+    fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
     if (!input.needs.takes_ids) make_one_hot(parts.inputs[i]);
   }
-  if (parts.image.from_numbers) scale_as_pixels(records.census, parts.inputs);
-  if (parts.label.task == Task::regression) fit_label(tallies.back().moments, parts.label);
+  if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
+  if (parts.label.task == Task::regression) fit_label(feature_stats.back().moments, parts.label);
   check_inputs(input, parts);
 
-  FittedFeatures fitted{.warnings = std::move(draft.warnings)};
-  advise({.input = input, .draft = draft, .records = records, .tallies = tallies}, fitted);
+  FittedFeatures fitted{.warnings = std::move(inferred.warnings)};
+  warn_about_columns(
+      {.input = input, .inferred = inferred, .records = records, .feature_stats = feature_stats},
+      fitted);
   fitted.features = Features(std::move(parts));
   return fitted;
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/features/draft.h"
+#include "core/features/inferred_schema.h"
 #include "core/store/order.h"
 #include "core/store/prepare_context.h"
 #include "core/store/store.h"
@@ -18,12 +18,12 @@ struct FittedFeatures {
 
 /// The stored records and their census, both made with the draft's layout.
 struct TrainingRecords {
-  const Census& census;
+  const DataStats& stats;
   const Store& store;
   Selection selection;  // Held-out records have no part in statistics and vocabularies.
 };
 
-FittedFeatures fit_features(const DraftInput& input, Draft draft, const TrainingRecords& records,
-                            const PrepareContext& context);
+FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,
+                            const TrainingRecords& records, const PrepareContext& context);
 
 }  // namespace edl

@@ -46,7 +46,7 @@ ImageInput image_input(const ImageOptions& options, const Shape& usual) {
   return input;
 }
 
-Shape usual_image_shape(const ModelNeeds& needs, const ColumnCensus& column) {
+Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
   if (!needs.image.empty()) return needs.image;
   const int64_t height = std::max(1, column.first_image.height);
   const int64_t width = std::max(1, column.first_image.width);

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/base/shape.h"
-#include "core/features/census.h"
+#include "core/features/column_stats.h"
 #include "core/features/data_options.h"
 #include "core/features/feature.h"
 
@@ -14,7 +14,7 @@ namespace edl {
 ImageInput image_input(const ImageOptions& options, const Shape& usual);
 
 /// The model's shape, or else one that suits the pictures in a column.
-Shape usual_image_shape(const ModelNeeds& needs, const ColumnCensus& column);
+Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column);
 
 /// The image that the job or the model calls for, if it has this many values.
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,

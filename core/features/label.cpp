@@ -12,7 +12,7 @@ namespace {
 /// Whole numbers with more distinct values than this are taken for a quantity.
 constexpr size_t max_inferred_number_classes = 20;
 
-bool are_classes(const DraftInput& input, const ColumnCensus& seen, bool has_images) {
+bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
   const DataOptions& options = input.options;
   if (!options.task.empty()) return options.task != "regression";
   if (input.needs.classes || !options.positive_label.empty() || !is_mostly_numbers(seen))
@@ -27,7 +27,7 @@ bool are_classes(const DraftInput& input, const ColumnCensus& seen, bool has_ima
 }
 
 /// Numbers by value, and before words.
-std::vector<std::string> sorted_classes(const ColumnCensus& seen) {
+std::vector<std::string> sorted_classes(const ColumnStats& seen) {
   std::vector<std::string> classes;
   classes.reserve(seen.distinct.size());
   for (const auto& [id, text] : seen.distinct) classes.push_back(text);
@@ -39,7 +39,7 @@ std::vector<std::string> sorted_classes(const ColumnCensus& seen) {
 }
 
 /// K when the labels of images are 0 to K - 1 but for one or two far above, which are slips.
-std::optional<int64_t> classes_below_outliers(const ColumnCensus& seen) {
+std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
   constexpr int64_t least_classes = 3;
   constexpr int64_t digits = 10;  // A few records of ten classes may lack any of them.
   int64_t count = 0;
@@ -54,7 +54,7 @@ std::optional<int64_t> classes_below_outliers(const ColumnCensus& seen) {
 }
 
 /// A model with K outputs takes K labels in a row as they are, and else numbers as 0 to K - 1.
-std::vector<std::string> numbered_classes(const DraftInput& input, const ColumnCensus& seen,
+std::vector<std::string> numbered_classes(const InferenceInput& input, const ColumnStats& seen,
                                           bool has_images) {
   if (seen.words > 0 || seen.has_fractions) return {};
   std::optional<int64_t> count = input.needs.classes;
@@ -83,16 +83,16 @@ void put_positive_last(const std::string& positive, LabelFeature& label) {
   const auto found = std::ranges::find(label.classes, category_id(positive), category_id);
   if (label.task != Task::binary || found == label.classes.end()) {
     refuse_key("data.positive_label",
-               fmt::format("{} is not one of two classes: the labels are {}", ticked(positive),
+               fmt::format("{} is not one of two classes: the labels are {}", backticked(positive),
                            listed(label.classes)),
                "name one of two labels; `data.label_map` can merge more into two");
   }
   std::iter_swap(found, label.classes.end() - 1);
 }
 
-void check_class_count(const DraftInput& input, const LabelFeature& label) {
+void check_class_count(const InferenceInput& input, const LabelFeature& label) {
   const int64_t count = std::ssize(label.classes);
-  const std::string found = fmt::format("the label {} has {}: {}", ticked(label.title),
+  const std::string found = fmt::format("the label {} has {}: {}", backticked(label.title),
                                         counted(count, "class"), listed(label.classes));
   if (count < 2) {
     refuse_key("data.label", found, "a model needs records of at least two classes to learn from");
@@ -111,7 +111,7 @@ void check_class_count(const DraftInput& input, const LabelFeature& label) {
 
 }  // namespace
 
-LabelFeature draft_label(const DraftInput& input, const ColumnCensus& seen, bool has_images) {
+LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
   LabelFeature label{.title = seen.title,
                      .column = {.name = seen.name, .kind = Column::Kind::number}};
   if (!are_classes(input, seen, has_images)) return label;
@@ -124,12 +124,12 @@ LabelFeature draft_label(const DraftInput& input, const ColumnCensus& seen, bool
   return label;
 }
 
-void fit_classes(const DraftInput& input, const ColumnCensus& seen, LabelFeature& label) {
+void fit_classes(const InferenceInput& input, const ColumnStats& seen, LabelFeature& label) {
   if (label.task == Task::regression) return;
   if (seen.too_many_distinct) {
     refuse_key("data.label",
-               fmt::format("the classes of the label {} pass the limit of {}", ticked(label.title),
-                           seen.broken_limit()),
+               fmt::format("the classes of the label {} pass the limit of {}",
+                           backticked(label.title), seen.broken_limit()),
                "check that it is the right column, or set `data.task` to \"regression\"");
   }
   const DataOptions& options = input.options;

@@ -1,15 +1,15 @@
 // The task and the classes.
 #pragma once
 
-#include "core/features/draft.h"
+#include "core/features/inferred_schema.h"
 
 namespace edl {
 
 /// Decides between classes and a number. It lists the classes only when some label lies outside
 /// those that the model or the other labels imply, so that the pass names that record.
-LabelFeature draft_label(const DraftInput& input, const ColumnCensus& seen, bool has_images);
+LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images);
 
 /// Completes the task and the classes from a census of all the records.
-void fit_classes(const DraftInput& input, const ColumnCensus& seen, LabelFeature& label);
+void fit_classes(const InferenceInput& input, const ColumnStats& seen, LabelFeature& label);
 
 }  // namespace edl

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "core/features/advice.h"
+#include "core/features/column_warnings.h"
 
 namespace edl {
 namespace {

@@ -15,9 +15,10 @@ struct LayoutColumn {
 
   Column column;
   Role role = Role::input;
-  bool optional = false;     // Whether a file may lack it.
-  bool filled = false;       // Whether its missing values are counted, and so must be stored.
-  bool surveyed = false;     // Whether its role may yet change, so its values are all classified.
+  bool optional = false;  // Whether a file may lack it.
+  bool filled = false;    // Whether its missing values are counted, and so must be stored.
+  bool role_may_change =
+      false;                 // Whether its role may yet change, so its values are all classified.
   int64_t max_distinct = 0;  // How many of its distinct values the census keeps.
 
   bool operator==(const LayoutColumn&) const = default;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/features/census.h"
+#include "core/features/column_stats.h"
 #include "core/features/feature.h"
 
 namespace edl {

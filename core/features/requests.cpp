@@ -34,16 +34,17 @@ std::string_view key_unfit_for(const FeatureOptions& feature, const std::string&
 
 class RequestMatcher {
  public:
-  RequestMatcher(const DraftInput& input, const Census& census, std::vector<Diagnostic>& warnings)
-      : input_(input), options_(input.options), census_(census), warnings_(warnings) {}
+  RequestMatcher(const InferenceInput& input, const DataStats& stats,
+                 std::vector<Diagnostic>& warnings)
+      : input_(input), options_(input.options), stats_(stats), warnings_(warnings) {}
 
   ColumnRequests match() {
     require_label();
     if (!options_.weight.empty()) {
-      result_.weight = resolve_column(options_.weight, input_.facts.columns);
+      result_.weight = resolve_column(options_.weight, input_.info.columns);
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
     }
-    result_.key = resolve_column(options_.key, input_.facts.columns);
+    result_.key = resolve_column(options_.key, input_.info.columns);
     if (!options_.key.empty() && !exists(result_.key)) {
       warnings_.push_back(absent(options_.key, "data.key"));
     }
@@ -65,22 +66,23 @@ class RequestMatcher {
 
  private:
   [[nodiscard]] bool exists(const std::string& key) const {
-    const ColumnCensus* column = census_.find(key);
+    const ColumnStats* column = stats_.find(key);
     return column != nullptr && !column->title.empty();
   }
 
   [[nodiscard]] Diagnostic absent(const std::string& name, const std::string& job_key) const {
-    std::vector<std::string> titles = input_.facts.columns;
-    for (const ColumnCensus& column : census_.columns) {
-      if (input_.facts.columns.empty() && !column.title.empty()) titles.push_back(column.title);
+    std::vector<std::string> titles = input_.info.columns;
+    for (const ColumnStats& column : stats_.columns) {
+      if (input_.info.columns.empty() && !column.title.empty()) titles.push_back(column.title);
     }
-    const bool is_position = parse_index(name) && !input_.facts.columns.empty();
-    return {.code = "invalid_job",
-            .message = fmt::format("{} has no column {}", ticked(input_.file), ticked(name)),
-            .hint = is_position
-                        ? fmt::format("its {} count from 0", counted(std::ssize(titles), "column"))
-                        : suggestion(name, titles),
-            .key = job_key};
+    const bool is_position = parse_index(name) && !input_.info.columns.empty();
+    return {
+        .code = "invalid_job",
+        .message = fmt::format("{} has no column {}", backticked(input_.file), backticked(name)),
+        .hint = is_position
+                    ? fmt::format("its {} count from 0", counted(std::ssize(titles), "column"))
+                    : suggestion(name, titles),
+        .key = job_key};
   }
 
   void require_label() const {
@@ -90,8 +92,8 @@ class RequestMatcher {
     if (options_.label.empty()) {
       problem.hint = "name the column to predict in `data.label`; " + problem.hint;
     }
-    if (!input_.facts.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
-      problem.hint = input_.facts.label_hint;
+    if (!input_.info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
+      problem.hint = input_.info.label_hint;
     }
     throw UserError(std::move(problem));
   }
@@ -102,17 +104,17 @@ class RequestMatcher {
       return key == input_.label || (!key.empty() && (key == result_.weight || key == result_.key));
     };
     const bool ignores = job_key == "data.ignore";
-    const std::string named = resolve_column(pattern, input_.facts.columns);
+    const std::string named = resolve_column(pattern, input_.info.columns);
     if (exists(named)) {
       if (!is_reserved(named)) return {{.key = named, .by_name = true}};
       if (ignores && named != input_.label) return {};
-      refuse_key(
-          job_key,
-          fmt::format("{} is the label, the weight or the key, and no feature", ticked(pattern)),
-          fmt::format("remove it from `{}`", job_key));
+      refuse_key(job_key,
+                 fmt::format("{} is the label, the weight or the key, and no feature",
+                             backticked(pattern)),
+                 fmt::format("remove it from `{}`", job_key));
     }
     std::vector<ColumnMatch> found;
-    for (const auto& [key, position] : census_.positions) {
+    for (const auto& [key, position] : stats_.positions) {
       if (!is_reserved(key) && exists(key) && matches_column(pattern, key))
         found.push_back({.key = key});
     }
@@ -130,7 +132,7 @@ class RequestMatcher {
         if (strength == claim.strength && type != claim.type) {
           refuse_key("data." + type,
                      fmt::format("the column {} is in both `data.{}` and `data.{}`",
-                                 ticked(match.key), claim.type, type),
+                                 backticked(match.key), claim.type, type),
                      "keep it in one; two [features.NAME] tables can read a column in two ways");
         }
         if (strength > claim.strength) claim = {.type = type, .strength = strength};
@@ -169,7 +171,8 @@ class RequestMatcher {
       if (!by_name) return std::nullopt;
       if (!listed_by_name) return own;
       refuse_key(
-          key, fmt::format("the column {} is in both `data.ignore` and [{}]", ticked(column), key),
+          key,
+          fmt::format("the column {} is in both `data.ignore` and [{}]", backticked(column), key),
           "keep it in one");
     }
     // `categorical` is only what the keys about vectors and lists imply when nothing else is said.
@@ -179,13 +182,13 @@ class RequestMatcher {
     if (by_name != listed_by_name) return by_name ? std::optional(own) : std::nullopt;
     refuse_key(fmt::format("{}.{}", key, unfit),
                fmt::format("`{}` does not apply to {}, which is in `data.{}`", unfit,
-                           ticked(column), claim.type),
+                           backticked(column), claim.type),
                "remove the key, or list the column in `data.categorical`");
   }
 
-  const DraftInput& input_;
+  const InferenceInput& input_;
   const DataOptions& options_;
-  const Census& census_;
+  const DataStats& stats_;
   std::vector<Diagnostic>& warnings_;
   std::map<std::string, ListClaim> lists_;
   ColumnRequests result_;
@@ -193,9 +196,9 @@ class RequestMatcher {
 
 }  // namespace
 
-ColumnRequests match_requests(const DraftInput& input, const Census& census,
+ColumnRequests match_requests(const InferenceInput& input, const DataStats& stats,
                               std::vector<Diagnostic>& warnings) {
-  return RequestMatcher(input, census, warnings).match();
+  return RequestMatcher(input, stats, warnings).match();
 }
 
 }  // namespace edl

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/features/draft.h"
+#include "core/features/inferred_schema.h"
 
 namespace edl {
 
@@ -19,7 +19,7 @@ struct ColumnRequests {
 /// A name beats a glob, `ignore` beats another list's glob, and a table that decides a type beats a
 /// list. Each table that names a column makes a feature of it. Throws a UserError for a column that
 /// does not exist, and for claims that contradict each other.
-ColumnRequests match_requests(const DraftInput& input, const Census& census,
+ColumnRequests match_requests(const InferenceInput& input, const DataStats& stats,
                               std::vector<Diagnostic>& warnings);
 
 }  // namespace edl

@@ -72,7 +72,7 @@ class ArrayReader final : public Reader {
       describe_table(source, options);
     }
     if (source.label_path.empty()) {
-      facts_.label_hint =
+      info_.label_hint =
           "no label file was found: it lies beside this one, with `labels` for `images`, `data` or "
           "`features` in its name, or `y` for `x`";
     } else {
@@ -96,12 +96,12 @@ class ArrayReader final : public Reader {
     const ElementType type = rows_.header().type;
     ImageCell image = image_;
     std::vector<ElementCell> table(table_columns_);
-    for (size_t i = 0; i < table.size(); ++i) table[i].cell = &sink.cell(facts_.columns[i]);
+    for (size_t i = 0; i < table.size(); ++i) table[i].cell = &sink.cell(info_.columns[i]);
     if (table.empty()) image.cell = &sink.cell("image");
-    ElementCell label{.cell = labels_ ? &sink.cell(facts_.columns.back()) : nullptr};
+    ElementCell label{.cell = labels_ ? &sink.cell(info_.columns.back()) : nullptr};
 
     const size_t size = rows_.record_bytes();
-    Spot spot = chunk.start;
+    RecordLocation location = chunk.start;
     for (size_t row = 0; row * size < chunk.bytes.size(); ++row) {
       const std::string_view record = std::string_view(chunk.bytes).substr(row * size, size);
       if (table.empty()) image.set(record, type);
@@ -110,9 +110,9 @@ class ArrayReader final : public Reader {
         const ElementType label_type = labels_->header().type;
         label.set(std::string_view(chunk.labels).substr(row * label_type.size), label_type);
       }
-      sink.accept(spot);
-      ++spot.record;
-      spot.offset += static_cast<int64_t>(size);
+      sink.accept(location);
+      ++location.record;
+      location.offset += static_cast<int64_t>(size);
     }
   }
 
@@ -133,8 +133,8 @@ class ArrayReader final : public Reader {
           "[records, columns]");
     }
     image_.size = image_size_of(shape);
-    facts_.columns = {"image"};
-    facts_.notes.push_back(shape_text(shape));
+    info_.columns = {"image"};
+    info_.notes.push_back(shape_text(shape));
   }
 
   void describe_table(const Source& source, const ReaderOptions& options) {
@@ -145,7 +145,7 @@ class ArrayReader final : public Reader {
                               with_commas(max_columns)),
                   "give images their height and width as axes of their own");
     }
-    facts_.columns = names_for_columns(table_columns_, options, {.file = source.path});
+    info_.columns = names_for_columns(table_columns_, options, {.file = source.path});
   }
 
   void open_labels(const Source& source, ArrayHeaderReader read_header) {
@@ -154,11 +154,11 @@ class ArrayReader final : public Reader {
     if (labels.record_bytes() != labels.header().type.size || labels.records() != rows_.records()) {
       refuse_file({.file = source.label_path},
                   fmt::format("the labels have the shape {}, and {} holds {}",
-                              shape_text(labels.header().shape), ticked(source.path),
+                              shape_text(labels.header().shape), backticked(source.path),
                               counted(rows_.records(), "record")),
                   "each record needs one label: a class or a number, not a one-hot row");
     }
-    facts_.columns.emplace_back("label");
+    info_.columns.emplace_back("label");
   }
 
   ArrayRows rows_;

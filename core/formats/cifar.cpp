@@ -35,11 +35,11 @@ class CifarReader final : public Reader {
         label_bytes_(cifar_label_bytes(input.peek(cifar_judged_bytes))),
         record_bytes_(label_bytes_ + cifar_pixel_bytes),
         chunk_bytes_(std::max<size_t>(1, options.chunk_bytes / record_bytes_) * record_bytes_) {
-    facts_.columns = {"label", "image"};
+    info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
-    facts_.columns.insert(facts_.columns.begin(), "coarse_label");
-    facts_.auxiliary = {"coarse_label", "label"};
-    facts_.notes.emplace_back("CIFAR-100");
+    info_.columns.insert(info_.columns.begin(), "coarse_label");
+    info_.auxiliary = {"coarse_label", "label"};
+    info_.notes.emplace_back("CIFAR-100");
   }
 
   bool next(Chunk& chunk) override {
@@ -53,24 +53,25 @@ class CifarReader final : public Reader {
   void parse(Chunk& chunk, RecordSink& sink) const override {
     std::string pixels(cifar_pixel_bytes, '\0');
     std::vector<float> labels(label_bytes_);
-    Spot spot = chunk.start;
+    RecordLocation location = chunk.start;
     for (std::string_view rest = chunk.bytes; !rest.empty(); rest.remove_prefix(record_bytes_)) {
       if (rest.size() < record_bytes_) {
-        sink.reject(spot, {.cause = fmt::format("the file is truncated: its last record has {} of "
-                                                "a CIFAR record's {} bytes",
-                                                rest.size(), record_bytes_),
-                           .hint = "copy or download the file again"});
+        sink.reject(location,
+                    {.cause = fmt::format("the file is truncated: its last record has {} of "
+                                          "a CIFAR record's {} bytes",
+                                          rest.size(), record_bytes_),
+                     .hint = "copy or download the file again"});
         return;
       }
       for (size_t i = 0; i < label_bytes_; ++i) {
         labels[i] = static_cast<unsigned char>(rest[i]);
-        sink.cell(facts_.columns[i]).set_numbers({&labels[i], 1});
+        sink.cell(info_.columns[i]).set_numbers({&labels[i], 1});
       }
       interleave_channels<char>(rest.substr(label_bytes_), cifar_image_size, pixels.data());
       sink.cell("image") = {.kind = Cell::Kind::pixels, .text = pixels, .size = cifar_image_size};
-      sink.accept(spot);
-      ++spot.record;
-      spot.offset += static_cast<int64_t>(record_bytes_);
+      sink.accept(location);
+      ++location.record;
+      location.offset += static_cast<int64_t>(record_bytes_);
     }
   }
 

@@ -22,7 +22,7 @@ std::string delimiter_note(char delimiter) {
     case ' ':
       return "spaces";
     default:
-      return "split at " + ticked({&delimiter, 1});
+      return "split at " + backticked({&delimiter, 1});
   }
 }
 
@@ -46,12 +46,12 @@ class CsvReader final : public Reader {
     CsvHeader header = find_header(sample, options);
     syntax_ = sample.syntax;
     required_fields_ = header.required_fields;
-    facts_.numbers = detect_number_style(sample, header.first_row, stated);
+    info_.numbers = detect_number_style(sample, header.first_row, stated);
     describe(header);
-    facts_.columns = std::move(header.names);
+    info_.columns = std::move(header.names);
     if (header.first_row == 0) return;
     const SampleRow& above = sample.rows[header.first_row - 1];
-    if (header.present) header_line_ = above.spot.source;
+    if (header.present) header_line_ = above.location.source;
     text_.skip(above.end);
   }
 
@@ -61,48 +61,48 @@ class CsvReader final : public Reader {
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
     std::vector<Cell*> cells;
-    cells.reserve(facts_.columns.size());
-    for (const std::string& column : facts_.columns) cells.push_back(&sink.cell(column));
+    cells.reserve(info_.columns.size());
+    for (const std::string& column : info_.columns) cells.push_back(&sink.cell(column));
 
     RowSplitter rows(chunk.bytes, syntax_, chunk.start.line);
     while (rows.next()) {
       const std::span<const std::string_view> fields = rows.fields();
       if (rows.status() != RowSplitter::Status::whole || !has_every_column(fields)) {
-        sink.reject(rows.spot(), flaw_of(rows));
-      } else if (rows.spot().source != header_line_) {  // Files that were joined repeat it.
+        sink.reject(rows.location(), record_error_of(rows));
+      } else if (rows.location().source != header_line_) {  // Files that were joined repeat it.
         const size_t count = std::min(fields.size(), cells.size());
         for (size_t i = 0; i < count; ++i) cells[i]->set_text(fields[i]);
-        sink.accept(rows.spot());
+        sink.accept(rows.location());
       }
     }
   }
 
  private:
   void describe(const CsvHeader& header) {
-    std::vector<std::string>& notes = facts_.notes;
+    std::vector<std::string>& notes = info_.notes;
     notes.push_back(delimiter_note(syntax_.delimiter));
-    if (facts_.numbers.decimal == ',') notes.emplace_back("decimal commas");
-    if (!syntax_.comment.empty()) notes.push_back(ticked(syntax_.comment) + " comments");
+    if (info_.numbers.decimal == ',') notes.emplace_back("decimal commas");
+    if (!syntax_.comment.empty()) notes.push_back(backticked(syntax_.comment) + " comments");
     if (header.title_rows > 0) {
       notes.push_back(counted(static_cast<int64_t>(header.title_rows), "title line") + " skipped");
     }
     if (!header.present) {
       notes.emplace_back("no header");
-      facts_.label_hint =
+      info_.label_hint =
           "the file has no header: give the label's position from 0, or name the columns in "
           "`data.columns`; if it does have one, set `data.header` to true";
     }
-    if (header.has_index) facts_.auxiliary.push_back(header.names[0]);
+    if (header.has_index) info_.auxiliary.push_back(header.names[0]);
   }
 
   /// Empty fields past the last column do no harm.
   [[nodiscard]] bool has_every_column(std::span<const std::string_view> fields) const {
-    const size_t columns = facts_.columns.size();
+    const size_t columns = info_.columns.size();
     if (fields.size() <= columns) return fields.size() >= required_fields_;
     return std::ranges::all_of(fields.subspan(columns), &std::string_view::empty);
   }
 
-  [[nodiscard]] Flaw flaw_of(const RowSplitter& rows) const {
+  [[nodiscard]] RecordError record_error_of(const RowSplitter& rows) const {
     if (rows.status() == RowSplitter::Status::too_many_fields) {
       return {.cause = fmt::format("the row has more than {} fields, which is the limit",
                                    with_commas(max_columns))};
@@ -111,10 +111,10 @@ class CsvReader final : public Reader {
       return {.cause = "a quote is not closed where its field ends",
               .hint = "a quote inside quotes is written twice"};
     }
-    const bool too_many = rows.fields().size() > facts_.columns.size();
+    const bool too_many = rows.fields().size() > info_.columns.size();
     return {.cause = fmt::format("the row has {}, and the table has {}",
                                  counted(std::ssize(rows.fields()), "field"),
-                                 counted(std::ssize(facts_.columns), "column")),
+                                 counted(std::ssize(info_.columns), "column")),
             .hint = too_many ? "put quotes around a field that holds the delimiter, or set "
                                "`data.delimiter`"
                              : "add the missing fields, or set `data.delimiter`, `data.skip_rows` "

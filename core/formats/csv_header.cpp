@@ -44,7 +44,7 @@ class KnownNames {
 /// NumPy writes its header as a comment.
 void uncomment_header(CsvSample& sample, const KnownNames& known) {
   const auto first_plain = std::ranges::find_if(
-      sample.rows, [](const SampleRow& row) { return !row.spot.source.starts_with('#'); });
+      sample.rows, [](const SampleRow& row) { return !row.location.source.starts_with('#'); });
   if (first_plain == sample.rows.begin() || first_plain == sample.rows.end()) return;
   SampleRow row = first_plain[-1];
   if (row.fields.empty() || known.are_in(*first_plain)) return;
@@ -52,16 +52,16 @@ void uncomment_header(CsvSample& sample, const KnownNames& known) {
     row.fields.erase(row.fields.begin());
   if (row.fields[0].starts_with("# ")) row.fields[0] = row.fields[0].substr(2);
   if (row.fields.size() != sample.width || !known.are_in(row)) return;
-  row.spot.source.remove_prefix(1);
+  row.location.source.remove_prefix(1);
   first_plain[-1] = std::move(row);
 }
 
 /// Lines that start with `#` are comments, unless one of them is a record, as `#N/A,1,2` is.
 void detect_comments(CsvSample& sample, const KnownNames& known) {
   uncomment_header(sample, known);
-  const auto marked = [](const SampleRow& row) { return row.spot.source.starts_with('#'); };
+  const auto marked = [](const SampleRow& row) { return row.location.source.starts_with('#'); };
   const auto is_record = [&](const SampleRow& row) {
-    const std::string_view line = row.spot.source;
+    const std::string_view line = row.location.source;
     return marked(row) && row.fields.size() == sample.width && !line.starts_with("# ") &&
            !line.starts_with("##");
   };

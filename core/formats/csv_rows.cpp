@@ -57,8 +57,8 @@ RowSplitter::RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_
 
 bool RowSplitter::next() {
   while (!lines_.done()) {
-    spot_ = lines_.next();
-    const std::string_view line = spot_.source;
+    location_ = lines_.next();
+    const std::string_view line = location_.source;
     if (line.empty()) continue;
     if (!syntax_.comment.empty() && trimmed(line).starts_with(syntax_.comment)) continue;
     status_ = Status::whole;

@@ -33,8 +33,8 @@ class RowSplitter {
   [[nodiscard]] std::span<const std::string_view> fields() const { return fields_; }
   [[nodiscard]] Status status() const { return status_; }
   /// The row's first line.
-  [[nodiscard]] const Spot& spot() const { return spot_; }
-  [[nodiscard]] size_t begin() const { return spot_.source.data() - text_.data(); }
+  [[nodiscard]] const RecordLocation& location() const { return location_; }
+  [[nodiscard]] size_t begin() const { return location_.source.data() - text_.data(); }
   [[nodiscard]] size_t end() const { return lines_.position(); }
 
  private:
@@ -51,7 +51,7 @@ class RowSplitter {
   LineCursor lines_;
   ByteFinder quotes_;
 
-  Spot spot_;
+  RecordLocation location_;
   Status status_ = Status::whole;
   std::vector<std::string_view> fields_;
   std::vector<uint32_t> field_ends_;

@@ -18,7 +18,7 @@ constexpr size_t max_sample_rows = 2000;
 constexpr size_t max_judged_fields = 2000;
 constexpr size_t max_sample_fields = 1'000'000;
 
-bool may_be_comment(const SampleRow& row) { return row.spot.source.starts_with('#'); }
+bool may_be_comment(const SampleRow& row) { return row.location.source.starts_with('#'); }
 
 size_t most_usual_width(const std::vector<SampleRow>& rows) {
   const bool all_comments = std::ranges::all_of(rows, may_be_comment);
@@ -41,9 +41,9 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
   size_t fields = 0;
   while (sample.rows.size() < max_sample_rows && fields < max_sample_fields && rows.next()) {
     SampleRow& row = sample.rows.emplace_back(
-        SampleRow{.spot = rows.spot(), .begin = rows.begin(), .end = rows.end()});
+        SampleRow{.location = rows.location(), .begin = rows.begin(), .end = rows.end()});
     if (rows.status() == RowSplitter::Status::too_many_fields && sample.rows.size() == 1) {
-      refuse_file({.file = place.file, .line = row.spot.line},
+      refuse_file({.file = place.file, .line = row.location.line},
                   fmt::format("the table has more than {} columns, which is the limit",
                               with_commas(max_columns)),
                   "wide and sparse data fits the libsvm format");
@@ -77,10 +77,10 @@ double delimiter_fit(const CsvSample& sample) {
     rows += even || !may_be_comment(row) ? 1 : 0;
     even_rows += even ? 1 : 0;
     if (!even || fields > max_judged_fields) continue;
-    const bool has_quotes = row.spot.source.find('"') != std::string_view::npos;
+    const bool has_quotes = row.location.source.find('"') != std::string_view::npos;
     for (const std::string& field : row.fields) {
       if (++fields > max_judged_fields) break;
-      const bool quoted = has_quotes && row.spot.source.find('"' + field) != std::string::npos;
+      const bool quoted = has_quotes && row.location.source.find('"' + field) != std::string::npos;
       unsplit_fields += looks_unsplit(field, quoted) ? 1 : 0;
     }
   }
@@ -91,7 +91,7 @@ double delimiter_fit(const CsvSample& sample) {
 }
 
 /// A field of the sample that reads as a number in some way.
-struct Witness {
+struct NumberSample {
   const SampleRow* row = nullptr;
   std::string_view field;
 
@@ -102,10 +102,10 @@ struct Witness {
 };
 
 struct DecimalEvidence {
-  Witness point;         // 1.5
-  Witness comma;         // 1,5
-  Witness either_point;  // 1.500
-  Witness either_comma;  // 1,500
+  NumberSample point;         // 1.5
+  NumberSample comma;         // 1,5
+  NumberSample either_point;  // 1.500
+  NumberSample either_comma;  // 1,500
 
   void add(const SampleRow& row, std::string_view field) {
     if (field.find_first_of(".,") == std::string_view::npos) return;
@@ -120,9 +120,9 @@ struct DecimalEvidence {
   }
 };
 
-[[noreturn]] void refuse_decimal(const CsvSample& sample, const Witness& witness,
+[[noreturn]] void refuse_decimal(const CsvSample& sample, const NumberSample& number_sample,
                                  const std::string& message) {
-  refuse_file(sample.place_of(*witness.row), message,
+  refuse_file(sample.place_of(*number_sample.row), message,
               R"(say which mark comes before the fraction: set `data.decimal` to "," or ".")");
 }
 
@@ -167,10 +167,10 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
   }
   // Between commas, "1,5" next to 1.5 is more likely a list than a number.
   if (seen.point && seen.comma && sample.syntax.delimiter != ',') {
-    refuse_decimal(
-        sample, seen.comma,
-        fmt::format("{} has a decimal comma, and {} on line {} has a decimal point",
-                    ticked(seen.comma.field), ticked(seen.point.field), seen.point.row->spot.line));
+    refuse_decimal(sample, seen.comma,
+                   fmt::format("{} has a decimal comma, and {} on line {} has a decimal point",
+                               backticked(seen.comma.field), backticked(seen.point.field),
+                               seen.point.row->location.line));
   }
   if (seen.point) return {.decimal = '.', .grouped = true};
   if (seen.comma && (!seen.either_point || sample.syntax.delimiter != ',')) {
@@ -179,7 +179,7 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
   if (seen.either_comma) {
     refuse_decimal(sample, seen.either_comma,
                    fmt::format("the comma in {} may be a decimal mark or may group thousands",
-                               ticked(seen.either_comma.field)));
+                               backticked(seen.either_comma.field)));
   }
   return {};
 }

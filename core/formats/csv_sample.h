@@ -14,7 +14,7 @@ namespace edl {
 
 struct SampleRow {
   std::vector<std::string> fields;  // None when its quotes are broken.
-  Spot spot;
+  RecordLocation location;
   size_t begin = 0;  // In the sampled text.
   size_t end = 0;
 
@@ -29,7 +29,7 @@ struct CsvSample {
   size_t width = 0;  // The most usual number of fields.
 
   [[nodiscard]] Place place_of(const SampleRow& row) const {
-    return {.file = file, .line = row.spot.line, .source = std::string(row.spot.source)};
+    return {.file = file, .line = row.location.line, .source = std::string(row.location.source)};
   }
 };
 

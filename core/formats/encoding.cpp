@@ -90,7 +90,7 @@ std::string decode_value(std::string_view bytes, const std::string& stated_encod
   if (TextDecoder(encoding).decode(bytes, text) == bytes.size() && is_utf8(text)) return text;
   refuse_file(
       {.file = file},
-      fmt::format("{} is not {} text", ticked(with_bytes_escaped(bytes)), printable(encoding)),
+      fmt::format("{} is not {} text", backticked(with_bytes_escaped(bytes)), printable(encoding)),
       "set `data.encoding` to the one that it is in; a column of bytes that are no text "
       "belongs in `data.ids`");
 }

@@ -21,17 +21,17 @@ ExampleParser::ExampleParser(RecordSink& sink) : sink_(sink), memory_(std::make_
 
 ExampleParser::~ExampleParser() = default;
 
-void ExampleParser::parse(std::string_view message, const Spot& spot) {
+void ExampleParser::parse(std::string_view message, const RecordLocation& location) {
   tf::Example& example = memory_->example;
   if (!example.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
-    sink_.reject(spot, {.cause = "the record is not a tf.Example",
-                        .hint = "write each record with `tf.train.Example.SerializeToString`"});
+    sink_.reject(location, {.cause = "the record is not a tf.Example",
+                            .hint = "write each record with `tf.train.Example.SerializeToString`"});
     return;
   }
   const auto& entries = example.features().entry();
   if (entries.size() > max_columns) {
-    sink_.reject(spot, {.cause = "the record has more features than the limit of " +
-                                 with_commas(max_columns)});
+    sink_.reject(location, {.cause = "the record has more features than the limit of " +
+                                     with_commas(max_columns)});
     return;
   }
   memory_->texts.resize(entries.size());
@@ -52,7 +52,7 @@ void ExampleParser::parse(std::string_view message, const Spot& spot) {
     for (const std::string& bytes : value.bytes_list().value()) texts->views.emplace_back(bytes);
     cell.set_texts(texts++->views);
   }
-  sink_.accept(spot);
+  sink_.accept(location);
 }
 
 }  // namespace edl

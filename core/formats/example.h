@@ -16,7 +16,7 @@ class ExampleParser {
   ExampleParser& operator=(const ExampleParser&) = delete;
 
   /// Accepts or rejects one record.
-  void parse(std::string_view message, const Spot& spot);
+  void parse(std::string_view message, const RecordLocation& location);
 
  private:
   struct Memory;

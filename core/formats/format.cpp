@@ -104,8 +104,7 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
 
 std::string OpenFile::description() const {
   std::string notes = input_.encoding() == "UTF-8" ? "" : printable(input_.encoding());
-  for (const std::string& note : reader_->facts().notes)
-    notes += (notes.empty() ? "" : ", ") + note;
+  for (const std::string& note : reader_->info().notes) notes += (notes.empty() ? "" : ", ") + note;
   return notes.empty() ? std::string(format_->name) : fmt::format("{} ({})", format_->name, notes);
 }
 

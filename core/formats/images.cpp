@@ -13,8 +13,8 @@ namespace {
 class ImageFileReader final : public Reader {
  public:
   ImageFileReader(Input& input, const Source& source) : input_(input), class_(source.class_name) {
-    facts_.columns = {"image", "label", "file"};
-    facts_.auxiliary = {"file"};
+    info_.columns = {"image", "label", "file"};
+    info_.auxiliary = {"file"};
   }
 
   bool next(Chunk& chunk) override {

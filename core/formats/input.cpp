@@ -40,7 +40,7 @@ class DiskBytes final : public ByteSource {
   [[noreturn]] void refuse() const {
     const std::string cause = std::generic_category().message(errno);
     throw UserError({.code = "invalid_data",
-                     .message = fmt::format("cannot read {}: {}", ticked(path_), cause),
+                     .message = fmt::format("cannot read {}: {}", backticked(path_), cause),
                      .hint = "check that the file exists and that you may read it"});
   }
 

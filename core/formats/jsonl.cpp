@@ -131,10 +131,10 @@ std::string_view json_on_line(std::string_view line) {
   return line;
 }
 
-Spot first_json_line(std::string_view text, int64_t first_line) {
+RecordLocation first_json_line(std::string_view text, int64_t first_line) {
   for (LineCursor lines(text, first_line); !lines.done();) {
-    const Spot spot = lines.next();
-    if (!json_on_line(spot.source).empty()) return spot;
+    const RecordLocation location = lines.next();
+    if (!json_on_line(location.source).empty()) return location;
   }
   return {};
 }
@@ -142,7 +142,7 @@ Spot first_json_line(std::string_view text, int64_t first_line) {
 class JsonlReader final : public Reader {
  public:
   JsonlReader(Input& input, const ReaderOptions& options) : text_(input, options) {
-    const Spot first = first_json_line(text_.head(), text_.place().line);
+    const RecordLocation first = first_json_line(text_.head(), text_.place().line);
     const std::string_view line = trimmed(first.source);
     if (line == "{" || (line.starts_with("[{") && line.ends_with("]") &&
                         (line.find("}, {") != std::string_view::npos ||
@@ -158,14 +158,14 @@ class JsonlReader final : public Reader {
   void parse(Chunk& chunk, RecordSink& sink) const override {
     JsonRecord record(sink);
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
-      const Spot spot = lines.next();
-      const std::string_view line = json_on_line(spot.source);
+      const RecordLocation location = lines.next();
+      const std::string_view line = json_on_line(location.source);
       if (line.empty()) continue;
       if (std::optional<std::string> problem = record.read(line)) {
-        sink.reject(spot, {.cause = std::move(*problem),
-                           .hint = "JSON Lines has one whole object on each line"});
+        sink.reject(location, {.cause = std::move(*problem),
+                               .hint = "JSON Lines has one whole object on each line"});
       } else {
-        sink.accept(spot);
+        sink.accept(location);
       }
     }
   }

@@ -56,7 +56,7 @@ struct SparseRecord {
 class LibsvmReader final : public Reader {
  public:
   LibsvmReader(Input& input, const ReaderOptions& options) : text_(input, options) {
-    facts_.columns = {"label", "features"};
+    info_.columns = {"label", "features"};
   }
 
   bool next(Chunk& chunk) override { return text_.next(chunk); }
@@ -66,17 +66,18 @@ class LibsvmReader final : public Reader {
     Cell& features = sink.cell("features");
     SparseRecord record;
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
-      const Spot spot = lines.next();
-      const std::string_view line = before_libsvm_comment(spot.source);
+      const RecordLocation location = lines.next();
+      const std::string_view line = before_libsvm_comment(location.source);
       if (line.empty()) continue;
       if (const auto word = record.read(line)) {
-        sink.reject(spot, {.cause = fmt::format("{} is not INDEX:VALUE", ticked(*word)),
-                           .hint = "an index is a whole number below 2^64, and a value a number"});
+        sink.reject(location,
+                    {.cause = fmt::format("{} is not INDEX:VALUE", backticked(*word)),
+                     .hint = "an index is a whole number below 2^64, and a value a number"});
         continue;
       }
       label.set_text(record.label);
       features = {.kind = Cell::Kind::pairs, .numbers = record.values, .indices = record.indices};
-      sink.accept(spot);
+      sink.accept(location);
     }
   }
 

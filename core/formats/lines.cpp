@@ -78,9 +78,9 @@ std::string_view TextInput::checked(std::string_view text) const {
   const size_t valid = utf8_prefix(text);
   if (valid == text.size()) return text;
   LineCursor lines(text, line_);
-  Spot spot;
-  while (lines.position() <= valid) spot = lines.next();
-  refuse_encoding(input_, spot.line, spot.source);
+  RecordLocation location;
+  while (lines.position() <= valid) location = lines.next();
+  refuse_encoding(input_, location.line, location.source);
 }
 
 }  // namespace edl

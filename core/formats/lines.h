@@ -42,11 +42,12 @@ class LineCursor {
   [[nodiscard]] size_t position() const { return position_; }
   [[nodiscard]] int64_t line() const { return line_; }
 
-  Spot next() {
+  RecordLocation next() {
     const size_t end = std::min(feeds_.from(position_), returns_.from(position_));
-    const Spot spot{.line = line_++, .source = text_.substr(position_, end - position_)};
+    const RecordLocation location{.line = line_++,
+                                  .source = text_.substr(position_, end - position_)};
     position_ = std::min(text_.size(), end + (text_.substr(end, 2) == "\r\n" ? 2 : 1));
-    return spot;
+    return location;
   }
 
  private:

@@ -81,7 +81,7 @@ ArrayHeader read_npy_header(Input& input) {
   if (!type) {
     refuse_file({.file = input.path()},
                 fmt::format("the array's type {} is not a plain number or text",
-                            ticked(descr.substr(0, descr.find(',')))),
+                            backticked(descr.substr(0, descr.find(',')))),
                 "convert it first, as with `array.astype(\"float32\")` or `array.astype(str)`");
   }
   return {.type = *type,

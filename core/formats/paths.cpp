@@ -69,9 +69,10 @@ std::vector<std::string> names_in_folder(const std::string& folder) {
     names.push_back(entry->path().filename().string());
   }
   if (error) {
-    throw UserError({.code = "invalid_data",
-                     .message = fmt::format("cannot list {}: {}", ticked(folder), error.message()),
-                     .hint = "check that you may read the folder"});
+    throw UserError(
+        {.code = "invalid_data",
+         .message = fmt::format("cannot list {}: {}", backticked(folder), error.message()),
+         .hint = "check that you may read the folder"});
   }
   std::ranges::sort(names, natural_less);
   return names;

@@ -65,7 +65,7 @@ struct Cell {
 };
 
 /// Where a record is in its file: on a line, or else at an offset. 0 stands for unknown.
-struct Spot {
+struct RecordLocation {
   int64_t line = 0;
   std::string_view source;  // The line's text.
   int64_t record = 0;       // From 1.
@@ -73,7 +73,7 @@ struct Spot {
 };
 
 /// Why a record cannot be used, and what to do about it.
-struct Flaw {
+struct RecordError {
   std::string cause;
   std::string hint;
   bool is_about_label = false;
@@ -86,18 +86,18 @@ class RecordSink {
   /// Where a column's values go, for as long as the sink lives. All cells start a record missing.
   virtual Cell& cell(std::string_view column) = 0;
   /// Each record ends with one of these two.
-  virtual void accept(const Spot& spot) = 0;
-  virtual void reject(const Spot& spot, Flaw flaw) = 0;
+  virtual void accept(const RecordLocation& location) = 0;
+  virtual void reject(const RecordLocation& location, RecordError record_error) = 0;
 };
 
 struct Chunk {
   std::string bytes;
   std::string labels;  // For formats that keep them in another file.
-  Spot start;
+  RecordLocation start;
 };
 
 /// What a file says about itself.
-struct FileFacts {
+struct FileInfo {
   std::vector<std::string> columns;    // In the file's order. Empty when each record names its own.
   std::vector<std::string> auxiliary;  // Those that are no features unless the job says so.
   std::string label_hint;              // The next step when the label is missing.
@@ -114,11 +114,11 @@ class Reader {
   /// May change the chunk.
   virtual void parse(Chunk& chunk, RecordSink& sink) const = 0;
 
-  [[nodiscard]] const FileFacts& facts() const { return facts_; }
+  [[nodiscard]] const FileInfo& info() const { return info_; }
 
  protected:
   // NOLINTNEXTLINE(readability-identifier-naming): private to the subclasses, and named so.
-  FileFacts facts_;
+  FileInfo info_;
 };
 
 struct ReaderOptions {

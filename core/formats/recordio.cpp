@@ -133,19 +133,20 @@ class RecordioReader final : public Reader {
     const auto records =
         unpack_chunk(header, std::string_view(chunk.bytes).substr(recordio_header_bytes), plain);
     ExampleParser examples(sink);
-    Spot spot = chunk.start;
-    for (size_t i = 0; i < header.records; ++i, ++spot.record) {
+    RecordLocation location = chunk.start;
+    for (size_t i = 0; i < header.records; ++i, ++location.record) {
       if (plain.size() > max_recordio_chunk_bytes) {
-        sink.reject(spot, {.cause = "its chunk, unpacked, " + over_limit(max_recordio_chunk_bytes),
-                           .hint = "write smaller chunks"});
+        sink.reject(location,
+                    {.cause = "its chunk, unpacked, " + over_limit(max_recordio_chunk_bytes),
+                     .hint = "write smaller chunks"});
       } else if (!records) {
-        sink.reject(spot, {.cause = "its chunk fails its checksum, or cannot be unpacked",
-                           .hint = "copy or download the file again"});
+        sink.reject(location, {.cause = "its chunk fails its checksum, or cannot be unpacked",
+                               .hint = "copy or download the file again"});
       } else if ((*records)[i].size() > max_record_bytes) {
-        sink.reject(spot, {.cause = "the record " + over_limit(max_record_bytes),
-                           .hint = "write smaller records"});
+        sink.reject(location, {.cause = "the record " + over_limit(max_record_bytes),
+                               .hint = "write smaller records"});
       } else {
-        examples.parse((*records)[i], spot);
+        examples.parse((*records)[i], location);
       }
     }
   }

@@ -37,24 +37,24 @@ class TfrecordReader final : public Reader {
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
     ExampleParser examples(sink);
-    Spot spot = chunk.start;
-    for (std::string_view rest = chunk.bytes; !rest.empty(); ++spot.record) {
+    RecordLocation location = chunk.start;
+    for (std::string_view rest = chunk.bytes; !rest.empty(); ++location.record) {
       const size_t length =
           rest.size() < tfrecord_head_bytes ? 0 : read_unsigned(rest, tfrecord_length_bytes);
       const size_t size = tfrecord_head_bytes + length + tfrecord_checksum_bytes;
       if (rest.size() < size) {
-        sink.reject(spot, {.cause = "the file is truncated: it ends inside this record",
-                           .hint = "copy or download the file again"});
+        sink.reject(location, {.cause = "the file is truncated: it ends inside this record",
+                               .hint = "copy or download the file again"});
         return;
       }
       if (is_followed_by_checksum(rest.substr(tfrecord_head_bytes), length)) {
-        examples.parse(rest.substr(tfrecord_head_bytes, length), spot);
+        examples.parse(rest.substr(tfrecord_head_bytes, length), location);
       } else {
-        sink.reject(spot, {.cause = "the record does not match its checksum",
-                           .hint = "copy or download the file again"});
+        sink.reject(location, {.cause = "the record does not match its checksum",
+                               .hint = "copy or download the file again"});
       }
       rest.remove_prefix(size);
-      spot.offset += static_cast<int64_t>(size);
+      location.offset += static_cast<int64_t>(size);
     }
   }
 

@@ -23,7 +23,7 @@ void check_input_count(const LayerKind& kind, const LayerCall& call,
     wanted = fmt::format("{} to {}", kind.least_inputs, wanted);
   }
   throw_invalid_model(
-      fmt::format("layer {} ({}) takes {}, but has {}", ticked(call.name), kind.name, wanted,
+      fmt::format("layer {} ({}) takes {}, but has {}", backticked(call.name), kind.name, wanted,
                   count),
       kind.most_inputs == 0 ? "remove its `input`" : R"(list them, as in `input = ["a", "b"]`)",
       place);
@@ -48,13 +48,13 @@ const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std:
     if (kind.name == type) return kind;
     names.push_back(kind.name);
   }
-  throw_invalid_model("unknown layer type " + ticked(type), suggestion(type, names), place);
+  throw_invalid_model("unknown layer type " + backticked(type), suggestion(type, names), place);
 }
 
 }  // namespace
 
 void throw_name_is_taken(const std::string& name, const std::optional<Place>& place) {
-  throw_invalid_model("two layers are named " + ticked(name),
+  throw_invalid_model("two layers are named " + backticked(name),
                       "rename one; to use the same weights twice, give the second `share`", place);
 }
 
@@ -66,7 +66,7 @@ GraphBuilder::GraphBuilder(std::string model, const Schema& schema, const ModelN
       graph_{.schema = schema} {}
 
 void GraphBuilder::fail(const std::string& problem, const std::string& hint) const {
-  throw_invalid_model(fmt::format("model {} {}", ticked(model_), problem), hint);
+  throw_invalid_model(fmt::format("model {} {}", backticked(model_), problem), hint);
 }
 
 Value GraphBuilder::append(GraphNode node, std::optional<Place> place) {
@@ -111,7 +111,7 @@ void GraphBuilder::claim_name(const std::string& name, const std::optional<Place
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
   };
   if (name.size() > 200 || !std::ranges::all_of(name, allowed)) {
-    throw_invalid_model(fmt::format("{} cannot name a layer", ticked(name)),
+    throw_invalid_model(fmt::format("{} cannot name a layer", backticked(name)),
                         "use up to 200 letters, digits, `_`, `.` and `-`", place);
   }
   if (std::ranges::find(names_, name) != names_.end()) throw_name_is_taken(name, place);
@@ -147,8 +147,8 @@ Value GraphBuilder::add_written(const LayerCall& call, const config::Node& setti
   }
 
   const size_t tables_before = graph_.layout.tables.size();
-  LayerSite site(graph_, node, call.share.empty() ? call.name : call.share, place);
-  node.operation = kind.make(site);
+  NodeSetup setup(graph_, node, call.share.empty() ? call.name : call.share, place);
+  node.operation = kind.make(setup);
   if (node.shape.empty()) return {this};
   for (TableSpec& table : std::span(graph_.layout.tables).subspan(tables_before)) {
     table.id_limit = id_limit_;
@@ -170,7 +170,7 @@ void GraphBuilder::check_output(const Value& output) const {
   if (last.shape != Shape{outputs()}) {
     throw_invalid_model(
         fmt::format("model {} does not fit its data: its last layer, {}, gives {}, but {}",
-                    ticked(model_), ticked(last.name), shape_text(last.shape),
+                    backticked(model_), backticked(last.name), shape_text(last.shape),
                     wanted_output(schema)),
         last.shape.size() > 1 ? "put a `flatten` layer before the last `dense` one"
                               : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
@@ -178,7 +178,7 @@ void GraphBuilder::check_output(const Value& output) const {
   }
   if (schema.task != Task::regression && (last.type == "softmax" || last.type == "sigmoid")) {
     throw_invalid_model(
-        fmt::format("model {} ends with {}, but must give logits", ticked(model_), last.type),
+        fmt::format("model {} ends with {}, but must give logits", backticked(model_), last.type),
         "remove it: the loss and the predictions apply it themselves", places_[output.node]);
   }
 }
@@ -190,7 +190,7 @@ void GraphBuilder::check_all_is_used(int output) const {
     const GraphNode& node = graph_.nodes[index];
     if (!used[index]) {
       throw_invalid_model(fmt::format("{} does not lead to the output of model {}",
-                                      ticked(node.name), ticked(model_)),
+                                      backticked(node.name), backticked(model_)),
                           "make it another layer's `input`, or remove it", places_[index]);
     }
     for (const int source : node.inputs) used[source] = true;
@@ -204,7 +204,7 @@ void GraphBuilder::check_data_is_read() const {
         std::ranges::find(graph_.nodes, std::optional(field), &GraphNode::dense_field);
     if (reader != graph_.nodes.end() || element_count(schema.dense[field].shape) == 0) continue;
     fail(fmt::format("does not fit its data: it does not read the input {} {}",
-                     ticked(schema.dense[field].name), shape_text(schema.dense[field].shape)),
+                     backticked(schema.dense[field].name), shape_text(schema.dense[field].shape)),
          "list those columns in `data.ignore`, or choose a model that reads them, such as `mlp`");
   }
 

@@ -197,8 +197,8 @@ class GraphNetwork final : public Network {
   }
 
   /// Where an operation writes a gradient that belongs in `place`.
-  Floats target(Delivery delivery, Floats place) {
-    if (delivery == Delivery::replace) return place;
+  Floats target(GradientWrite gradient_write, Floats place) {
+    if (gradient_write == GradientWrite::replace) return place;
     return additions_.emplace_back(scratch_.take(std::ssize(place)), place).first;
   }
 
@@ -210,12 +210,12 @@ class GraphNetwork final : public Network {
     work_.input_gradients.assign(step.inputs.size(), {});
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const PlannedInput& input = step.inputs[i];
-      if (input.delivery == Delivery::none) continue;
-      work_.input_gradients[i] = target(input.delivery, at(input.gradient));
+      if (input.gradient_write == GradientWrite::none) continue;
+      work_.input_gradients[i] = target(input.gradient_write, at(input.gradient));
     }
     work_.weight_gradients.assign(step.tensors.size(), {});
     for (size_t i = 0; i < step.tensors.size(); ++i) {
-      if (step.tensors[i] == Delivery::none) continue;
+      if (step.tensors[i] == GradientWrite::none) continue;
       work_.weight_gradients[i] = target(step.tensors[i], tensor_in(dense, node.tensors[i]));
     }
     node.operation->backward(work_);

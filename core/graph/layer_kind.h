@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/graph/layer_site.h"
+#include "core/graph/node_setup.h"
 #include "core/graph/operation.h"
 
 namespace edl {
@@ -21,7 +21,7 @@ struct LayerKind {
   std::vector<Param> settings;
   /// Returns null for a layer that only changes the shape. A layer without inputs that sets no
   /// output is absent.
-  std::function<OperationPtr(LayerSite&)> make;
+  std::function<OperationPtr(NodeSetup&)> make;
   int least_inputs = 1;
   int most_inputs = 1;
   bool skips_absent_inputs = false;

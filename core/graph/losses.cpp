@@ -77,12 +77,12 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
     fitting.push_back(kind.name);
   }
   Diagnostic error{.code = "invalid_job",
-                   .message = "unknown loss " + ticked(name),
+                   .message = "unknown loss " + backticked(name),
                    .hint = suggestion(name, fitting),
                    .key = "model.loss"};
   if (const auto other = std::ranges::find(losses, name, &LossKind::name); other != losses.end()) {
     error.message =
-        fmt::format("the loss {} is for a label with {}, but this one has {}", ticked(name),
+        fmt::format("the loss {} is for a label with {}, but this one has {}", backticked(name),
                     label_kind(other->task.value_or(task)), label_kind(task));
     error.hint = fmt::format("set `model.loss` to one of {}, or set `data.task`", listed(fitting));
   }

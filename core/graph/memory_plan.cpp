@@ -93,7 +93,7 @@ class MemoryPlanner {
       const Region value{.floats_per_record = element_count(node.shape)};
       steps_.push_back({.node = index,
                         .inputs = std::vector<PlannedInput>(sources.size()),
-                        .tensors = std::vector(node.tensors.size(), Delivery::none),
+                        .tensors = std::vector(node.tensors.size(), GradientWrite::none),
                         .tensors_before = tensors_used,
                         .output = value,
                         .output_gradient = value,
@@ -116,9 +116,10 @@ class MemoryPlanner {
           std::ranges::any_of(sources_[step], [&](int source) { return steps_[source].backward; });
     }
     const auto deliver = [](std::vector<bool>& written, int index) {
-      const Delivery delivery = written[index] ? Delivery::add : Delivery::replace;
+      const GradientWrite gradient_write =
+          written[index] ? GradientWrite::add : GradientWrite::replace;
       written[index] = true;
-      return delivery;
+      return gradient_write;
     };
     std::vector<bool> steps_written(steps_.size());
     std::vector<bool> tensors_written(graph_.layout.tensors.size());
@@ -126,7 +127,7 @@ class MemoryPlanner {
       for (size_t i = 0; i < sources_[step].size(); ++i) {
         const int source = sources_[step][i];
         if (steps_[source].backward)
-          steps_[step].inputs[i].delivery = deliver(steps_written, source);
+          steps_[step].inputs[i].gradient_write = deliver(steps_written, source);
       }
       const std::vector<int>& tensors = graph_.nodes[steps_[step].node].tensors;
       for (size_t i = 0; i < tensors.size(); ++i) {

@@ -21,7 +21,7 @@ struct Region {
 };
 
 /// Where one of an operation's gradients goes.
-enum class Delivery : uint8_t {
+enum class GradientWrite : uint8_t {
   none,     // Nobody needs it.
   replace,  // Straight to its place.
   add,      // An operation that ran earlier in the backward pass has written there.
@@ -30,7 +30,7 @@ enum class Delivery : uint8_t {
 struct PlannedInput {
   Region value;
   Region gradient;
-  Delivery delivery = Delivery::none;
+  GradientWrite gradient_write = GradientWrite::none;
 };
 
 struct PlannedStep {
@@ -38,7 +38,7 @@ struct PlannedStep {
   bool relu = false;
   bool backward = false;
   std::vector<PlannedInput> inputs;
-  std::vector<Delivery> tensors;
+  std::vector<GradientWrite> tensors;
   size_t tensors_before = 0;  // Earlier steps use only that many of the layout's first tensors.
   Region output;
   Region output_gradient;

@@ -17,7 +17,7 @@ class WatchedEncoder final : public ValueEncoder {
   WatchedEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    for (const std::string_view text : texts_of(cell)) survey(text);
+    for (const std::string_view text : texts_of(cell)) observe(text);
     return true;
   }
 };
@@ -27,7 +27,7 @@ class KeyEncoder final : public ColumnEncoder {
   KeyEncoder(const LayoutColumn& layout, EncodingState& state) : ColumnEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    census_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
+    stats_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
     std::string key;
     if (cell.kind == Cell::Kind::text) key = cell.text;
     if (cell.kind == Cell::Kind::texts && !cell.texts.empty()) key = cell.texts[0];
@@ -45,15 +45,15 @@ class NumberEncoder final : public ValueEncoder {
   bool encode(const Cell& cell) override {
     if (cell.kind == Cell::Kind::numbers && std::ssize(cell.numbers) == column().width &&
         std::ranges::all_of(cell.numbers, [](float number) { return std::isfinite(number); })) {
-      ++census_.cells;
-      census_.add_length(column().width);
+      ++stats_.cells;
+      stats_.add_length(column().width);
       return std::ranges::all_of(cell.numbers,
-                                 [&](float number) { return put(survey(number) + 0); });
+                                 [&](float number) { return put(observe(number) + 0); });
     }
     const std::span<const std::string_view> texts = texts_of(cell);
-    if (std::ssize(texts) != column().width) return encode_misfit(texts);
+    if (std::ssize(texts) != column().width) return encode_mismatch(texts);
     return std::ranges::all_of(texts, [&](std::string_view text) {
-      const Reading reading = survey(text);
+      const Reading reading = observe(text);
       return reading.is_word && column().strict ? refuse_word(text) : put(reading.number);
     });
   }
@@ -69,8 +69,8 @@ class NumberEncoder final : public ValueEncoder {
     return true;
   }
 
-  bool encode_misfit(std::span<const std::string_view> texts) {
-    for (const std::string_view text : texts) survey(text);
+  bool encode_mismatch(std::span<const std::string_view> texts) {
+    for (const std::string_view text : texts) observe(text);
     if (!texts.empty() && column().strict) {
       return refuse(fmt::format("has {} here, and {} elsewhere",
                                 counted(std::ssize(texts), "value"), with_commas(column().width)),
@@ -82,7 +82,7 @@ class NumberEncoder final : public ValueEncoder {
 
   bool refuse_word(std::string_view text) {
     const bool has_comma = text.find(',') != std::string_view::npos;
-    return refuse(fmt::format("holds {}, which is not a finite number", ticked(trimmed(text))),
+    return refuse(fmt::format("holds {}, which is not a finite number", backticked(trimmed(text))),
                   has_comma ? "set `data.decimal` to the mark that comes before a fraction"
                             : "correct it, or add it to `data.missing_values`");
   }
@@ -95,8 +95,8 @@ class HashEncoder final : public ValueEncoder {
 
   bool encode(const Cell& cell) override {
     const std::span<const std::string_view> texts = texts_of(cell);
-    if (layout_.surveyed) {
-      for (const std::string_view text : texts) survey_likely_word(text);
+    if (layout_.role_may_change) {
+      for (const std::string_view text : texts) observe_likely_word(text);
     }
     if (column().list) {
       const auto is_given = [&](std::string_view text) {
@@ -129,16 +129,16 @@ class IndicesEncoder final : public ValueEncoder {
 
   bool encode(const Cell& cell) override {
     if (cell.kind == Cell::Kind::pairs) {
-      ++census_.cells;
-      census_.has_pairs = true;
-      census_.add_length(std::ssize(cell.indices));
+      ++stats_.cells;
+      stats_.has_pairs = true;
+      stats_.add_length(std::ssize(cell.indices));
       return put(cell.indices, cell.numbers);
     }
     indices_.clear();
     for (const std::string_view text : texts_of(cell)) {
       const std::optional<uint64_t> index = parse_index(trimmed(text));
       if (!index) {
-        return refuse(fmt::format("holds {}, which is not an id", ticked(trimmed(text))),
+        return refuse(fmt::format("holds {}, which is not an id", backticked(trimmed(text))),
                       "this model takes whole numbers from 0; `deepfm` takes any text");
       }
       indices_.push_back(*index);
@@ -155,7 +155,7 @@ class IndicesEncoder final : public ValueEncoder {
                     "raise `input_length` in `model.params`");
     }
     for (const uint64_t index : indices) {
-      census_.indices.add(index);
+      stats_.indices.add(index);
       if (column().limit == 0 || index < static_cast<uint64_t>(column().limit)) continue;
       return refuse(fmt::format("holds the id {}, and the model's `input_dim` of {} allows 0 to {}",
                                 index, column().limit, column().limit - 1),
@@ -176,23 +176,22 @@ class IndicesEncoder final : public ValueEncoder {
 ColumnEncoder::ColumnEncoder(LayoutColumn layout, EncodingState& state)
     : layout_(std::move(layout)),
       state_(state),
-      census_{.name = layout_.column.name, .max_distinct = layout_.max_distinct} {}
+      stats_{.name = layout_.column.name, .max_distinct = layout_.max_distinct} {}
 
-ColumnCensus ColumnEncoder::take_census() {
+ColumnStats ColumnEncoder::take_stats() {
   return std::exchange(
-      census_,
-      {.name = census_.name, .title = census_.title, .max_distinct = layout_.max_distinct});
+      stats_, {.name = stats_.name, .title = stats_.title, .max_distinct = layout_.max_distinct});
 }
 
 void ColumnEncoder::set_title(std::string_view title, bool auxiliary) {
-  census_.title = title;
-  census_.auxiliary = auxiliary;
+  stats_.title = title;
+  stats_.auxiliary = auxiliary;
 }
 
 bool ColumnEncoder::refuse(const std::string& cause, std::string hint) {
-  const std::string& title = census_.title.empty() ? census_.name : census_.title;
-  state_.flaw = {.cause = fmt::format("the column {} {}", ticked(title), cause),
-                 .hint = std::move(hint)};
+  const std::string& title = stats_.title.empty() ? stats_.name : stats_.title;
+  state_.record_error = {.cause = fmt::format("the column {} {}", backticked(title), cause),
+                         .hint = std::move(hint)};
   return false;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/features/census.h"
+#include "core/features/column_stats.h"
 #include "core/features/data_options.h"
 #include "core/features/layout.h"
 #include "core/store/record.h"
@@ -18,9 +18,9 @@ struct EncodingState {
   std::string encoding;  // The job's.
   NumberStyle numbers;
   const std::string* file = nullptr;
-  const Spot* spot = nullptr;
+  const RecordLocation* location = nullptr;
   RecordBytes bytes;
-  Flaw flaw;  // Of the record that an encoder has just refused.
+  RecordError record_error;  // Of the record that an encoder has just refused.
 };
 
 class ColumnEncoder {
@@ -31,7 +31,7 @@ class ColumnEncoder {
   virtual bool encode(const Cell& cell) = 0;
 
   /// What it has seen since the last call. A distinct value is reported once.
-  ColumnCensus take_census();
+  ColumnStats take_stats();
   void set_title(std::string_view title, bool auxiliary);
 
  protected:
@@ -44,7 +44,7 @@ class ColumnEncoder {
   // NOLINTBEGIN(readability-identifier-naming): private to the subclasses, and named so.
   LayoutColumn layout_;
   EncodingState& state_;
-  ColumnCensus census_;
+  ColumnStats stats_;
   // NOLINTEND(readability-identifier-naming)
 };
 

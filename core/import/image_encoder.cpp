@@ -18,9 +18,9 @@ class ImageEncoder final : public ColumnEncoder {
       : ColumnEncoder(layout, state), raw_size_(raw_size) {}
 
   bool encode(const Cell& cell) override {
-    census_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
+    stats_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
     if (cell.kind == Cell::Kind::pixels) {
-      ++census_.images;
+      ++stats_.images;
       return put(cell.size, StoredImage::Form::bytes, std::span(cell.text));
     }
     if (cell.kind == Cell::Kind::float_pixels) return encode_floats(cell);
@@ -32,26 +32,26 @@ class ImageEncoder final : public ColumnEncoder {
 
  private:
   bool encode_floats(const Cell& cell) {
-    ++census_.images;
+    ++stats_.images;
     if (!std::ranges::all_of(cell.numbers, [](float pixel) { return std::isfinite(pixel); })) {
       return refuse("has a pixel that is not a finite number", "replace NaN and infinite pixels");
     }
-    for (const float pixel : cell.numbers) census_.range.add(pixel);
+    for (const float pixel : cell.numbers) stats_.range.add(pixel);
     return put(cell.size, StoredImage::Form::floats, cell.numbers);
   }
 
   bool encode_bytes(std::string_view bytes) {
     if (!is_encoded_image(bytes)) {
-      if (census_.blob_bytes == 0) census_.blob_bytes = std::ssize(bytes);
+      if (stats_.blob_bytes == 0) stats_.blob_bytes = std::ssize(bytes);
       if (bytes.empty() || std::ssize(bytes) != raw_size_.values()) {
         return refuse("holds neither a JPEG nor a PNG image", "convert it, or remove it");
       }
       return put(raw_size_, StoredImage::Form::bytes, std::span(bytes));
     }
-    ++census_.images;
+    ++stats_.images;
     if (!decode_image(bytes, 0, image_)) {
-      state_.flaw = {.cause = "the image cannot be decoded: " + image_.problem,
-                     .hint = "replace it, or remove it"};
+      state_.record_error = {.cause = "the image cannot be decoded: " + image_.problem,
+                             .hint = "replace it, or remove it"};
       return false;
     }
     if (image_.pixels.size() > max_stored_decoded_bytes) {
@@ -62,7 +62,7 @@ class ImageEncoder final : public ColumnEncoder {
 
   template <typename T>
   bool put(ImageSize size, StoredImage::Form form, std::span<const T> content) {
-    census_.add_image(size);
+    stats_.add_image(size);
     state_.bytes.put(StoredImage{.size = size,
                                  .form = static_cast<uint32_t>(form),
                                  .bytes = static_cast<uint32_t>(content.size_bytes())});

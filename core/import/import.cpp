@@ -21,27 +21,27 @@ ReaderOptions reading_options(const DataOptions& options) {
 }
 
 /// Looks at the top of the first file that has any columns or records.
-DraftInput first_look(const SourceList& sources, const DataOptions& options,
-                      const ModelNeeds& needs) {
+InferenceInput first_look(const SourceList& sources, const DataOptions& options,
+                          const ModelNeeds& needs) {
   const std::string label = options.label.empty() ? "label" : options.label;
   ReaderOptions reading = reading_options(options);
   reading.label = resolve_column(label, options.columns);
   if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
-  DraftInput input{.options = options, .needs = needs};
+  InferenceInput input{.options = options, .needs = needs};
   for (const Source& source : sources.files) {
     const OpenFile file(source, reading);
     input.file = source.path;
-    input.facts = file.reader().facts();
+    input.info = file.reader().info();
     Chunk chunk;
-    if (!input.facts.columns.empty() || file.reader().next(chunk)) break;
+    if (!input.info.columns.empty() || file.reader().next(chunk)) break;
   }
-  input.label = resolve_column(label, input.facts.columns);
+  input.label = resolve_column(label, input.info.columns);
   return input;
 }
 
 Import import_of(ScanResult& scan, std::string store, const SourceList& sources) {
   Import import{.store = std::move(store),
-                .records = scan.census.records,
+                .records = scan.stats.records,
                 .bad_records = scan.bad_records,
                 .description = fmt::format("{}, {}", scan.description,
                                            counted(std::ssize(sources.files), "file")),
@@ -55,17 +55,18 @@ Import import_of(ScanResult& scan, std::string store, const SourceList& sources)
 }
 
 /// In formats whose records name their own columns, nothing else would notice a wrong file.
-void check_columns_were_seen(const SourceList& sources, const Layout& layout, const Census& census,
-                             std::vector<Diagnostic>& warnings) {
+void check_columns_were_seen(const SourceList& sources, const Layout& layout,
+                             const DataStats& stats, std::vector<Diagnostic>& warnings) {
   std::vector<std::string> unseen;
   bool saw_an_input = false;
   for (size_t i = 0; i < layout.columns.size(); ++i) {
     const LayoutColumn& column = layout.columns[i];
-    const bool seen = !census.columns[i].title.empty();
+    const bool seen = !stats.columns[i].title.empty();
     if (!seen && column.role == LayoutColumn::Role::key) {
-      refuse_file({.file = sources.files[0].path},
-                  fmt::format("no record has {}, which is `data.key`", ticked(column.column.name)),
-                  "correct the key, or remove it");
+      refuse_file(
+          {.file = sources.files[0].path},
+          fmt::format("no record has {}, which is `data.key`", backticked(column.column.name)),
+          "correct the key, or remove it");
     }
     if (column.role != LayoutColumn::Role::input) continue;
     saw_an_input |= seen;
@@ -118,7 +119,7 @@ void check_weights(const Store& store, const Layout& layout, Selection selection
   };
   const std::vector<Source>& sources = files.sources.files;
   if (is_weightless(store, layout, {.total = selection.total})) {
-    refuse(fmt::format("record of {}{}", ticked(sources[0].path),
+    refuse(fmt::format("record of {}{}", backticked(sources[0].path),
                        sources.size() > 1 ? " and the files after it" : ""),
            "give some records a weight above 0, or remove `data.weight`");
   }
@@ -141,20 +142,20 @@ void count_held_bad_records(const Store& store, Selection selection, Import& imp
 
 Import import_and_fit(const SourceList& sources, const DataOptions& options,
                       const ModelNeeds& needs, const PrepareContext& context) {
-  const DraftInput input = first_look(sources, options, needs);
+  const InferenceInput input = first_look(sources, options, needs);
   ScanInput files{.sources = sources,
                   .options = options,
                   .context = context,
                   .reading = reading_options(options)};
   files.reading.label = input.label;
-  files.reading.expected = input.facts.columns;
+  files.reading.expected = input.info.columns;
 
-  Layout layout = make_draft(input, scan_sample(files, sample_layout(input)).census).layout();
+  Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
   for (int pass = 0; pass < max_import_passes; ++pass) {
     StoreWriter writer(context.cache_folder);
     ScanResult scan = scan_files(files, layout, writer);
-    Draft draft = make_draft(input, scan.census);
-    if (std::exchange(layout, draft.layout()) != draft.layout()) continue;
+    InferredSchema inferred = infer_schema(input, scan.stats);
+    if (std::exchange(layout, inferred.layout()) != inferred.layout()) continue;
 
     Import import = import_of(scan, writer.publish(), sources);
     const std::unique_ptr<Store> store = open_new_store(import, context);
@@ -162,8 +163,8 @@ Import import_and_fit(const SourceList& sources, const DataOptions& options,
     check_weights(*store, layout, selection, files);
     count_held_bad_records(*store, selection, import);
     FittedFeatures fitted =
-        fit_features(input, std::move(draft),
-                     {.census = scan.census, .store = *store, .selection = selection}, context);
+        fit_features(input, std::move(inferred),
+                     {.stats = scan.stats, .store = *store, .selection = selection}, context);
     import.features = fitted.features.to_json();
     import.suspects = std::move(fitted.suspects);
     std::ranges::move(fitted.warnings, std::back_inserter(import.warnings));
@@ -190,7 +191,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   StoreWriter writer(context.cache_folder);
   ScanResult scan = scan_files(files, layout, writer);
   std::vector<Diagnostic> warnings;
-  check_columns_were_seen(sources, layout, scan.census, warnings);
+  check_columns_were_seen(sources, layout, scan.stats, warnings);
   Import import = import_of(scan, writer.publish(), sources);
   const Selection selection = use == ReadOptions::Use::train
                                   ? training_selection(import.records, options, context.seed)

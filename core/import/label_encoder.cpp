@@ -31,7 +31,7 @@ class LabelEncoder final : public ValueEncoder {
     const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
     if (texts.size() != 1) return watched || refuse_count(texts.size());
     const std::string_view text = trimmed(texts[0]);
-    const Reading reading = survey(text);
+    const Reading reading = observe(text);
     // A class is the same whichever mark its file puts before a fraction.
     const bool respelt = state_.numbers.decimal == ',' && !std::isnan(reading.number) &&
                          text.find(',') != std::string_view::npos;
@@ -62,12 +62,13 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool refuse_label(std::string cause, std::string hint) {
-    state_.flaw = {.cause = std::move(cause), .hint = std::move(hint), .is_about_label = true};
+    state_.record_error = {
+        .cause = std::move(cause), .hint = std::move(hint), .is_about_label = true};
     return false;
   }
 
   bool refuse_count(size_t count) {
-    const std::string name = ticked(census_.title.empty() ? census_.name : census_.title);
+    const std::string name = backticked(stats_.title.empty() ? stats_.name : stats_.title);
     if (count > 1) {
       return refuse_label(fmt::format("the label {} is a list of {} values", name, count),
                           "a label is one class or one number");
@@ -77,14 +78,14 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool refuse_word(std::string_view text) {
-    return refuse_label(fmt::format("the label {} is not a finite number", ticked(text)),
+    return refuse_label(fmt::format("the label {} is not a finite number", backticked(text)),
                         "correct it, or set `data.task` if the labels are classes");
   }
 
   bool refuse_class(std::string_view text) {
     const bool is_fitting = layout_.max_distinct > 0;
     return refuse_label(
-        fmt::format("the label {} is {}: the classes are {}", ticked(text),
+        fmt::format("the label {} is {}: the classes are {}", backticked(text),
                     parse_index(text) ? "out of range" : "unknown", listed(classes_)),
         fmt::format("correct it, or rename it with `data.label_map = {{{}}}`{}",
                     suggested_renamings(text),

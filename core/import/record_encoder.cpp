@@ -16,18 +16,21 @@ constexpr size_t max_reported_source_bytes = 256;
 /// A record is sparse when that saves more than this. Fingerprints depend on it.
 constexpr size_t max_stored_absent_bytes = 1024;
 
-Diagnostic report_of(const Source& source, const Spot& spot, Flaw flaw) {
-  const bool in_label_file = flaw.is_about_label && !source.label_path.empty();
-  if (spot.record > 0) {
-    const std::string offset = in_label_file ? "" : ", at byte " + with_commas(spot.offset);
-    flaw.cause = fmt::format("record {}{}: {}", with_commas(spot.record), offset, flaw.cause);
+Diagnostic report_of(const Source& source, const RecordLocation& location,
+                     RecordError record_error) {
+  const bool in_label_file = record_error.is_about_label && !source.label_path.empty();
+  if (location.record > 0) {
+    const std::string offset = in_label_file ? "" : ", at byte " + with_commas(location.offset);
+    record_error.cause =
+        fmt::format("record {}{}: {}", with_commas(location.record), offset, record_error.cause);
   }
-  return {.code = "invalid_data",
-          .message = std::move(flaw.cause),
-          .hint = std::move(flaw.hint),
-          .place = Place{.file = in_label_file ? source.label_path : source.path,
-                         .line = spot.line,
-                         .source = std::string(spot.source.substr(0, max_reported_source_bytes))}};
+  return {
+      .code = "invalid_data",
+      .message = std::move(record_error.cause),
+      .hint = std::move(record_error.hint),
+      .place = Place{.file = in_label_file ? source.label_path : source.path,
+                     .line = location.line,
+                     .source = std::string(location.source.substr(0, max_reported_source_bytes))}};
 }
 
 }  // namespace
@@ -57,28 +60,28 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
 }
 
 void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& chunk) {
-  const FileFacts& facts = reader.facts();
+  const FileInfo& info = reader.info();
   source_ = &source;
-  has_fixed_columns_ = !facts.columns.empty();
+  has_fixed_columns_ = !info.columns.empty();
   state_.file = &source.path;
-  state_.numbers = facts.numbers;
+  state_.numbers = info.numbers;
   state_.bytes.cut_to(0);
   ends_.clear();
   bad_records_ = 0;
   reports_.clear();
   forget_record_cells();
-  for (const std::string& name : facts.auxiliary) set_title(find(name), name, true);
+  for (const std::string& name : info.auxiliary) set_title(find(name), name, true);
   reader.parse(chunk, *this);
 }
 
-std::vector<CensusUpdate> RecordEncoder::take_census() {
+std::vector<CensusUpdate> RecordEncoder::take_stats() {
   std::vector<CensusUpdate> updates;
   updates.reserve(chunk_cells_.size());
   for (NamedCell* named : chunk_cells_) {
     named->is_in_chunk = false;
-    if (named->watcher) updates.push_back({.column = named->watcher->take_census()});
+    if (named->watcher) updates.push_back({.column = named->watcher->take_stats()});
     for (const size_t position : named->positions) {
-      updates.push_back({position, bindings_[position].encoder->take_census()});
+      updates.push_back({position, bindings_[position].encoder->take_stats()});
     }
   }
   chunk_cells_.clear();
@@ -95,10 +98,10 @@ Cell& RecordEncoder::cell(std::string_view column) {
   return named.cell;
 }
 
-void RecordEncoder::accept(const Spot& spot) {
-  state_.spot = &spot;
+void RecordEncoder::accept(const RecordLocation& location) {
+  state_.location = &location;
   if (!(absent_bytes_ > max_stored_absent_bytes ? encode_sparse() : encode_dense())) {
-    reject(spot, std::move(state_.flaw));
+    reject(location, std::move(state_.record_error));
     return;
   }
   for (const NamedCell* named : record_cells_) {
@@ -142,7 +145,7 @@ bool RecordEncoder::encode_sparse() {
   }
 }
 
-void RecordEncoder::reject(const Spot& spot, Flaw flaw) {
+void RecordEncoder::reject(const RecordLocation& location, RecordError record_error) {
   state_.bytes.cut_to(ends_.empty() ? 0 : ends_.back());
   state_.bytes.put(RecordForm::bad);
   if (!layout_.columns.empty() && layout_.columns[0].role == LayoutColumn::Role::key) {
@@ -150,7 +153,7 @@ void RecordEncoder::reject(const Spot& spot, Flaw flaw) {
   }
   ++bad_records_;
   if (reports_.size() < max_named_bad_records) {
-    reports_.push_back(report_of(*source_, spot, std::move(flaw)));
+    reports_.push_back(report_of(*source_, location, std::move(record_error)));
   }
   finish_record();
 }

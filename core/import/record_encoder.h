@@ -33,11 +33,11 @@ class RecordEncoder final : public RecordSink {
   [[nodiscard]] int64_t bad_records() const { return bad_records_; }
   [[nodiscard]] const std::vector<Diagnostic>& reports() const { return reports_; }
   /// Of the columns that the chunk named.
-  std::vector<CensusUpdate> take_census();
+  std::vector<CensusUpdate> take_stats();
 
   Cell& cell(std::string_view column) override;
-  void accept(const Spot& spot) override;
-  void reject(const Spot& spot, Flaw flaw) override;
+  void accept(const RecordLocation& location) override;
+  void reject(const RecordLocation& location, RecordError record_error) override;
 
  private:
   /// A column of the files, which any number of the layout's may read.

@@ -20,28 +20,28 @@ constexpr int64_t least_bytes_per_thread = 64 << 10;
 constexpr int max_scan_threads = 32;
 constexpr size_t max_listed_bad_records = 10;
 
-std::string absence_hint(const LayoutColumn& column, const FileFacts& facts) {
-  if (column.role == LayoutColumn::Role::label && !facts.label_hint.empty() &&
-      facts.columns.size() == 1) {
-    return facts.label_hint;
+std::string absence_hint(const LayoutColumn& column, const FileInfo& info) {
+  if (column.role == LayoutColumn::Role::label && !info.label_hint.empty() &&
+      info.columns.size() == 1) {
+    return info.label_hint;
   }
   return "every file needs the columns that the model is trained on; " +
-         suggestion(column.column.name, facts.columns);
+         suggestion(column.column.name, info.columns);
 }
 
-void check_has_columns(const Source& source, const FileFacts& facts, const Layout& layout) {
-  if (facts.columns.empty()) return;
+void check_has_columns(const Source& source, const FileInfo& info, const Layout& layout) {
+  if (info.columns.empty()) return;
   std::set<std::string> keys;
-  for (const std::string& name : facts.columns) keys.insert(column_key(name));
+  for (const std::string& name : info.columns) keys.insert(column_key(name));
   for (const LayoutColumn& wanted : layout.columns) {
     const Column& column = wanted.column;
     if (wanted.optional || column.kind == Column::Kind::watched || keys.contains(column.name)) {
       continue;
     }
     refuse_file({.file = source.path},
-                fmt::format("this file has no column {}{}", ticked(column.name),
+                fmt::format("this file has no column {}{}", backticked(column.name),
                             wanted.role == LayoutColumn::Role::key ? ", which is `data.key`" : ""),
-                absence_hint(wanted, facts));
+                absence_hint(wanted, info));
   }
 }
 
@@ -50,7 +50,7 @@ class Scan {
   /// Without a `store` it reads a sample.
   Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
       : input_(input), layout_(layout), store_(store) {
-    for (const LayoutColumn& column : layout.columns) result_.census.add(column.column.name);
+    for (const LayoutColumn& column : layout.columns) result_.stats.add(column.column.name);
   }
 
   ScanResult run() {
@@ -114,7 +114,7 @@ class Scan {
       if (next_source_++ >= input_.sources.files.size()) return false;
       const Source& source = input_.sources.files[next_source_ - 1];
       file_ = std::make_shared<OpenFile>(source, input_.reading);
-      check_has_columns(source, file_->reader().facts(), layout_);
+      check_has_columns(source, file_->reader().info(), layout_);
       if (result_.description.empty()) result_.description = file_->description();
     }
     return true;
@@ -135,14 +135,14 @@ class Scan {
   }
 
   void add_results(const Source& source, RecordEncoder& encoder) {
-    result_.census.records += std::ssize(encoder.ends());
+    result_.stats.records += std::ssize(encoder.ends());
     result_.bad_records += encoder.bad_records();
     for (const Diagnostic& report : encoder.reports()) {
       if (result_.reports.size() < max_named_bad_records) result_.reports.push_back(report);
     }
     if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
-    result_.census.merge(encoder.take_census());
-    if (layout_.watches_others) check_column_count(result_.census.positions.size(), source);
+    result_.stats.merge(encoder.take_stats());
+    if (layout_.watches_others) check_column_count(result_.stats.positions.size(), source);
     if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
   }
 
@@ -165,7 +165,7 @@ class Scan {
   }
 
   void check_has_records() const {
-    if (result_.census.records > result_.bad_records) return;
+    if (result_.stats.records > result_.bad_records) return;
     if (result_.bad_records > 0) {
       Diagnostic first = result_.reports[0];
       first.message = "every record is bad, and this is the first: " + first.message;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/features/census.h"
+#include "core/features/column_stats.h"
 #include "core/features/data_options.h"
 #include "core/features/layout.h"
 #include "core/import/sources.h"
@@ -25,7 +25,7 @@ struct ScanInput {
 };
 
 struct ScanResult {
-  Census census;
+  DataStats stats;
   int64_t bad_records = 0;
   std::vector<Diagnostic> reports;  // Of the first bad records.
   std::string description;          // Of the first file's format.

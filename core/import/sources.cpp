@@ -111,7 +111,7 @@ class SourceLister {
       }
     }
     if (list_.files.size() == before) {
-      refuse(fmt::format("there is no data file in {}", ticked(pattern)),
+      refuse(fmt::format("there is no data file in {}", backticked(pattern)),
              "name a file, or a folder that holds tables or folders of images");
     }
   }
@@ -191,10 +191,10 @@ class SourceLister {
         !any_named({"test*[._-]*", "*[._-]test*", "test", "val", "*[._-]eval", "t10k*"})) {
       return;
     }
-    const std::string finding = ticked(folder) + " seems to hold both training and test data";
+    const std::string finding = backticked(folder) + " seems to hold both training and test data";
     const std::string hint = "name one of them, by its own file, folder or glob";
     if (list_.key == "data.train" || list_.key == "data.validation") {
-      refuse(finding, fmt::format("{}; {} reads them all", hint, ticked(folder + "/*")));
+      refuse(finding, fmt::format("{}; {} reads them all", hint, backticked(folder + "/*")));
     }
     warn(finding + ", and all of it is read", hint);
   }
@@ -214,7 +214,7 @@ class SourceLister {
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) refuse_missing(path);
     if (!S_ISREG(status.st_mode)) {
-      refuse(fmt::format("{} is not a plain file", ticked(path)),
+      refuse(fmt::format("{} is not a plain file", backticked(path)),
              "data is read more than once, so save a pipe's output to a file first");
     }
     hasher.add_text(fmt::format("{} {} {} {}.{} {}.{}", path, status.st_ino, status.st_size,

@@ -28,7 +28,7 @@ ValueEncoder::~ValueEncoder() = default;
 
 std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   if (cell.kind == Cell::Kind::missing) return {};
-  ++census_.cells;
+  ++stats_.cells;
   views_.clear();
   if (cell.kind == Cell::Kind::numbers) {
     number_texts_.clear();
@@ -41,11 +41,11 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   } else if (cell.kind == Cell::Kind::text) {
     split(cell.text);
   } else {
-    census_.has_pairs |= cell.kind == Cell::Kind::pairs;
-    census_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
+    stats_.has_pairs |= cell.kind == Cell::Kind::pairs;
+    stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
   }
   if (views_.size() == 1 && state_.missing.contains(trimmed(views_[0]))) views_.clear();
-  if (!views_.empty()) census_.add_length(std::ssize(views_));
+  if (!views_.empty()) stats_.add_length(std::ssize(views_));
   return views_;
 }
 
@@ -60,24 +60,24 @@ void ValueEncoder::split(std::string_view text) {
   if (!text.empty() || !at_spaces) views_.push_back(text);
 }
 
-bool ValueEncoder::survey_other(std::string_view text) {
+bool ValueEncoder::observe_other(std::string_view text) {
   if (text.size() >= least_blob_bytes) {
     if (is_encoded_image(text)) {
-      ++census_.images;
+      ++stats_.images;
       return true;
     }
-    if (census_.blob_bytes == 0 && (text.find('\0') != std::string_view::npos || !is_utf8(text))) {
-      census_.blob_bytes = std::ssize(text);
+    if (stats_.blob_bytes == 0 && (text.find('\0') != std::string_view::npos || !is_utf8(text))) {
+      stats_.blob_bytes = std::ssize(text);
     }
   }
   text = trimmed(text);
   if (state_.missing.contains_among_numbers(text)) return false;
-  if (census_.words++ == 0) {
-    census_.first_word = text.substr(0, max_remembered_bytes);
-    census_.first_word_place = {
+  if (stats_.words++ == 0) {
+    stats_.first_word = text.substr(0, max_remembered_bytes);
+    stats_.first_word_place = {
         .file = *state_.file,
-        .line = state_.spot->line,
-        .source = std::string(state_.spot->source.substr(0, max_remembered_bytes))};
+        .line = state_.location->line,
+        .source = std::string(state_.location->source.substr(0, max_remembered_bytes))};
   }
   return true;
 }
@@ -89,11 +89,11 @@ uint64_t ValueEncoder::note_category(std::string_view text) {
   const uint64_t id = hash_text(plain_category(text, scratch_));
   if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return id;
   seen_->ids.insert(id);
-  census_.distinct[id] = text;
+  stats_.distinct[id] = text;
   seen_->bytes += std::ssize(plain_category(text, scratch_));
-  if (census_.is_too_many(seen_->ids.size(), seen_->bytes)) {
+  if (stats_.is_too_many(seen_->ids.size(), seen_->bytes)) {
     *seen_ = {.too_many = true};
-    census_.too_many_distinct = true;
+    stats_.too_many_distinct = true;
   }
   return id;
 }

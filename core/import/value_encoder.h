@@ -27,9 +27,9 @@ class ValueEncoder : public ColumnEncoder {
   /// are valid until the next call.
   std::span<const std::string_view> texts_of(const Cell& cell) {
     if (cell.kind != Cell::Kind::text || !column().separator.empty()) return list_of(cell);
-    ++census_.cells;
+    ++stats_.cells;
     if (state_.missing.contains(trimmed(cell.text))) return {};
-    census_.add_length(1);
+    stats_.add_length(1);
     return {&cell.text, 1};
   }
 
@@ -39,31 +39,31 @@ class ValueEncoder : public ColumnEncoder {
   };
 
   /// Reads a text as a number, and counts it as one or as a word.
-  Reading survey(std::string_view text) {
+  Reading observe(std::string_view text) {
     const std::optional<float> number = parse_number(trimmed(text), state_.numbers);
-    if (!number) return {.is_word = survey_other(text)};
-    return {.number = survey(*number)};
+    if (!number) return {.is_word = observe_other(text)};
+    return {.number = observe(*number)};
   }
 
   /// The same for a column where words are usual: one letter that no number has settles it.
-  void survey_likely_word(std::string_view text) {
+  void observe_likely_word(std::string_view text) {
     unsigned has_letter = 0;
     for (const char byte : text) {
       const unsigned letter = (static_cast<unsigned char>(byte) | 0x20U) - 'a';
       has_letter |= static_cast<unsigned>(letter < 26) & static_cast<unsigned>(letter != 'e' - 'a');
     }
     if (has_letter != 0) {
-      survey_other(text);
+      observe_other(text);
     } else {
-      survey(text);
+      observe(text);
     }
   }
 
-  float survey(float number) {
-    ++census_.numbers;
-    census_.has_fractions |= number != std::trunc(number);
-    census_.range.add(number);
-    census_.sum += number;
+  float observe(float number) {
+    ++stats_.numbers;
+    stats_.has_fractions |= number != std::trunc(number);
+    stats_.range.add(number);
+    stats_.sum += number;
     return number;
   }
 
@@ -76,7 +76,7 @@ class ValueEncoder : public ColumnEncoder {
   std::span<const std::string_view> list_of(const Cell& cell);
   void split(std::string_view text);
   /// Returns whether it is a word, and not missing.
-  bool survey_other(std::string_view text);
+  bool observe_other(std::string_view text);
 
   std::vector<std::string_view> views_;
   std::vector<std::string> number_texts_;

@@ -119,7 +119,7 @@ void read_hosts(ClusterOptions& cluster, Problems& problems) {
   for (const config::Node& item : is_list ? std::span(written.children) : std::span(&written, 1)) {
     const HostOptions& host = cluster.hosts.emplace_back(read_host(item, problems));
     if (host.name.empty() || names.insert(host.name).second) continue;
-    problems.errors.push_back(cluster_mistake("hosts", ticked(host.name) + " is listed twice",
+    problems.errors.push_back(cluster_mistake("hosts", backticked(host.name) + " is listed twice",
                                               "to give a host more, write `{ host = \"NAME\", "
                                               "workers = 2 }`"));
   }
@@ -167,7 +167,7 @@ void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
 void check_environment(const ClusterOptions& cluster, Problems& problems) {
   for (const auto& [name, value] : cluster.env) {
     if (!name.empty() && name.find('=') == std::string::npos) continue;
-    problems.errors.push_back(cluster_mistake("env", ticked(name) + " cannot name a variable",
+    problems.errors.push_back(cluster_mistake("env", backticked(name) + " cannot name a variable",
                                               R"(write `env = { NAME = "value" }`)"));
   }
 }
@@ -256,7 +256,8 @@ HostAddress parse_host(const std::string& name) {
   if (name.starts_with('-') || host.starts_with('-')) fault = "it starts with `-`";
   if (has_port && port_number(address.port) == 0) fault = "its port is not from 1 to 65535";
   if (fault.empty()) return address;
-  throw UserError(cluster_mistake("hosts", fmt::format("{} is no host: {}", ticked(name), fault),
+  throw UserError(cluster_mistake("hosts",
+                                  fmt::format("{} is no host: {}", backticked(name), fault),
                                   "write `host` or `user@host:port`, and put ssh's options in "
                                   "`cluster.ssh_options`"));
 }

@@ -7,9 +7,9 @@
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/requests.h"
-#include "core/features/tally.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -109,7 +109,7 @@ class FittedKeysCheck {
                   : "train the job again; `--checkpoint PATH --data FILE` needs no job";
     problems_.errors.push_back(
         {.code = "invalid_job",
-         .message = fmt::format("{} cannot be applied: the checkpoint {}", ticked(key), cause),
+         .message = fmt::format("{} cannot be applied: the checkpoint {}", backticked(key), cause),
          .hint = fmt::format("remove it, or {}", remedy),
          .key = key});
   }
@@ -123,7 +123,7 @@ class FittedKeysCheck {
     if (label.task != Task::binary) {
       refuse("data.positive_label", "has no positive label");
     } else if (category_id(options_.positive_label) != category_id(label.classes[1])) {
-      refuse("data.positive_label", "has the positive label " + ticked(label.classes[1]));
+      refuse("data.positive_label", "has the positive label " + backticked(label.classes[1]));
     }
   }
 
@@ -131,7 +131,7 @@ class FittedKeysCheck {
   void check_other_columns() {
     const auto expect_no_input = [&](const std::string& key, const std::string& name) {
       if (name.empty() || !inputs_.contains(resolve_column(name, header_))) return;
-      refuse(key, fmt::format("takes {} as an input", ticked(name)));
+      refuse(key, fmt::format("takes {} as an input", backticked(name)));
     };
     expect_no_input("data.label", options_.label);
     if (training_) {
@@ -139,8 +139,9 @@ class FittedKeysCheck {
       expect_no_input("data.weight", options_.weight);
     } else if (!options_.weight.empty() &&
                resolve_column(options_.weight, header_) != parts_.weight) {
-      refuse("data.weight", parts_.weight.empty() ? "was trained without weights"
-                                                  : "weighs records by " + ticked(parts_.weight));
+      refuse("data.weight", parts_.weight.empty()
+                                ? "was trained without weights"
+                                : "weighs records by " + backticked(parts_.weight));
     }
   }
 
@@ -157,7 +158,7 @@ class FittedKeysCheck {
       return;
     }
     if (states_resize && asked.resize != fitted.resize) {
-      refuse("data.image.resize", "resizes images with " + ticked(fitted.resize));
+      refuse("data.image.resize", "resizes images with " + backticked(fitted.resize));
     }
     const auto same = [](std::vector<float> values, const std::vector<float>& wanted, float usual) {
       values.resize(wanted.size(), usual);
@@ -173,11 +174,11 @@ class FittedKeysCheck {
 
   /// The job's lists and tables, matched against the columns that the checkpoint knows.
   [[nodiscard]] ColumnRequests match() const {
-    Census census;
+    DataStats stats;
     const auto add = [&](const std::string& title) {
       const std::string key = column_key(title);
-      if (census.positions.try_emplace(key, census.columns.size()).second) {
-        census.columns.push_back({.name = key, .title = title});
+      if (stats.positions.try_emplace(key, stats.columns.size()).second) {
+        stats.columns.push_back({.name = key, .title = title});
       }
     };
     const std::string& label = parts_.label.column.name;
@@ -193,23 +194,23 @@ class FittedKeysCheck {
     return match_requests({.options = roles,
                            .needs = needs,
                            .file = folder_,
-                           .facts = {.columns = header_},
+                           .info = {.columns = header_},
                            .label = label},
-                          census, absent_columns);
+                          stats, absent_columns);
   }
 
   void check_column(const std::string& column, const std::vector<FeatureRequest>& requests) {
     const auto features = inputs_.find(column);
     if (requests.empty() && features != inputs_.end()) {
-      refuse("data.ignore", fmt::format("takes {} as an input", ticked(column)));
+      refuse("data.ignore", fmt::format("takes {} as an input", backticked(column)));
     }
     for (const FeatureRequest& request : requests) {
       if (features == inputs_.end()) {
-        refuse(request.key, "ignores " + ticked(column));
+        refuse(request.key, "ignores " + backticked(column));
       } else if (const auto key = unfollowed_by_all(request.options, features->second)) {
         const bool is_list = request.key.starts_with("data.");
         refuse(is_list || *key == "type" ? request.key : fmt::format("{}.{}", request.key, *key),
-               fmt::format("reads {} in another way", ticked(column)));
+               fmt::format("reads {} in another way", backticked(column)));
       }
     }
   }

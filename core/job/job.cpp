@@ -19,7 +19,7 @@ void check_job_name(const std::string& name, Problems& problems) {
   if (is_folder_name) return;
   problems.errors.push_back(
       {.code = "invalid_job",
-       .message = fmt::format("`name` cannot be {}, since it names a folder", ticked(name)),
+       .message = fmt::format("`name` cannot be {}, since it names a folder", backticked(name)),
        .hint = fmt::format("use up to {} characters and no `/`; `--run-dir` puts a run elsewhere",
                            max_job_name_bytes),
        .key = "name"});

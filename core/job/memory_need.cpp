@@ -34,8 +34,8 @@ double conversion_bytes(const StateLayout& layout) {
   return 2 * bytes_of_floats(largest);
 }
 
-int64_t optimizer_slots(const Plan& plan) {
-  return std::ssize(plan.optimization.dense.optimizer->slots());
+int64_t optimizer_variables(const Plan& plan) {
+  return std::ssize(plan.optimization.dense.optimizer->state_variables());
 }
 
 /// How many times the dense weights' size a local job holds at once.
@@ -45,14 +45,14 @@ int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   // Workers read a lone shard's weights in place.
   const int64_t pulled = shards == 1 && cluster.shared_memory ? 0 : busy_workers;
   // The shards hold the optimizer's state whatever the purpose.
-  const int64_t held = 1 + optimizer_slots(plan) + pulled;
+  const int64_t held = 1 + optimizer_variables(plan) + pulled;
   if (plan.purpose != Purpose::train) return held;
 
   // A lone worker computes a step's second gradient while the shards keep its first.
   const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
   const int64_t gradients = std::max(busy_workers, std::min<int64_t>(slots, 2));
   const int64_t previous_version = 1;
-  const int64_t snapshot = optimizer_slots(plan);
+  const int64_t snapshot = optimizer_variables(plan);
   return held + previous_version + gradients + snapshot;
 }
 
@@ -68,7 +68,7 @@ MemoryNeed memory_need(const Plan& plan) {
   if (job.cluster.launcher == "slurm") return {};
   // Over ssh only the master is here, and gathers each checkpoint.
   if (!job.cluster.is_local()) {
-    return {.weights = training ? with_copies(1 + optimizer_slots(plan)) : 0};
+    return {.weights = training ? with_copies(1 + optimizer_variables(plan)) : 0};
   }
 
   const int64_t records = std::max(plan.train.records, plan.scoring ? plan.scoring->records : 1);

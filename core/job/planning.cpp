@@ -61,7 +61,7 @@ void check_hook(const std::map<std::string, Hook>& hooks, const std::string& nam
   for (const auto& [known, hook] : hooks) names.push_back(known);
   problems.errors.push_back(
       {.code = "invalid_job",
-       .message = fmt::format("`{}` names {}, which no plug-in provides", key, ticked(name)),
+       .message = fmt::format("`{}` names {}, which no plug-in provides", key, backticked(name)),
        .hint =
            names.empty() ? "set `model.zoo` to the plug-in that has it" : suggestion(name, names),
        .key = key});
@@ -87,7 +87,7 @@ void check_monitor(const std::string& monitor, const MetricSet& metrics, Problem
   problems.errors.push_back(
       {.code = "invalid_job",
        .message = fmt::format("`evaluation.monitor` names {}, which is not among the job's metrics",
-                              ticked(monitor)),
+                              backticked(monitor)),
        .hint = fmt::format("choose one of {}, or add it to `model.metrics`", listed(names)),
        .key = "evaluation.monitor"});
 }

@@ -138,8 +138,9 @@ std::string graph_of(const std::string& source) {
 /// user's own graph would thus do nothing.
 bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
   const std::string source = Zoo(model.zoo).find(model.def).source;
-  const std::vector<Recipe> built_in = Zoo("").all();
-  const bool is_built_in = std::ranges::find(built_in, source, &Recipe::source) != built_in.end();
+  const std::vector<ModelTemplate> built_in = Zoo("").all();
+  const bool is_built_in =
+      std::ranges::find(built_in, source, &ModelTemplate::source) != built_in.end();
   return !is_built_in && graph_of(source) != graph_of(stored);
 }
 
@@ -160,7 +161,7 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
   if (!recorded.model.init_from.empty()) return std::nullopt;
   const std::optional<std::string> column = column_unlike_its_feature(plan);
   if (!column) return std::nullopt;
-  return fmt::format("the column {} has other values", ticked(*column));
+  return fmt::format("the column {} has other values", backticked(*column));
 }
 
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
@@ -172,12 +173,12 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
     problems.errors.push_back(refusal_to_resume(
         fmt::format("the job ends at version {}, but the run has reached version {}",
                     with_commas(last), with_commas(manifest.state.version)),
-        key, "raise " + ticked(key)));
+        key, "raise " + backticked(key)));
   } else if (last != recorded_last && plan.optimization.depends_on_last_version()) {
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} now ends the job at version {}, but `optimizer.schedule` was stretched "
                     "over {}, so the steps so far would have had other learning rates",
-                    ticked(key), with_commas(last), counted(recorded_last, "step")),
+                    backticked(key), with_commas(last), counted(recorded_last, "step")),
         key, "change it back"));
   }
 }
@@ -205,7 +206,7 @@ std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
   for (const KeyChange& change : changed_keys(job, recorded)) {
     if (is_free_on_resume(change.key)) continue;
     problems.errors.push_back(refusal_to_resume(
-        fmt::format("{} is {}, but was {} when the run was trained", ticked(change.key),
+        fmt::format("{} is {}, but was {} when the run was trained", backticked(change.key),
                     printable(change.now, 200), printable(change.before, 200)),
         change.key, "change it back"));
   }
@@ -228,7 +229,7 @@ void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& m
   if (own_graph_changed(plan.job.model, before.model_source)) {
     problems.errors.push_back(
         refusal_to_resume(fmt::format("the graph of model {} has changed since the run was trained",
-                                      ticked(plan.job.model.def)),
+                                      backticked(plan.job.model.def)),
                           "model.def", "restore its file"));
   }
   if (const std::optional<std::string> change = change_of_data(plan, recorded, before)) {

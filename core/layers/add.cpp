@@ -29,8 +29,8 @@ class Add final : public Operation {
   }
 };
 
-OperationPtr make_add(LayerSite& site) {
-  site.require_equal_inputs();
+OperationPtr make_add(NodeSetup& setup) {
+  setup.require_equal_inputs();
   return std::make_shared<Add>();
 }
 

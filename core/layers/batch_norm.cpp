@@ -173,16 +173,16 @@ class BatchNorm final : public Operation {
   float epsilon_;
 };
 
-OperationPtr make_batch_norm(LayerSite& site) {
-  const Shape shape = {site.input().back()};
+OperationPtr make_batch_norm(NodeSetup& setup) {
+  const Shape shape = {setup.input().back()};
   const Initializer ones{.scale = 1};
-  const auto momentum = static_cast<float>(site.settings().real("momentum"));
-  site.add_weight("weight", shape, ones);
-  site.add_weight("bias", shape, {});
-  site.add_tensor({.name = "running_mean", .shape = shape, .momentum = momentum});
-  site.add_tensor(
+  const auto momentum = static_cast<float>(setup.settings().real("momentum"));
+  setup.add_weight("weight", shape, ones);
+  setup.add_weight("bias", shape, {});
+  setup.add_tensor({.name = "running_mean", .shape = shape, .momentum = momentum});
+  setup.add_tensor(
       {.name = "running_var", .shape = shape, .initializer = ones, .momentum = momentum});
-  return std::make_shared<BatchNorm>(shape[0], static_cast<float>(site.settings().real("eps")));
+  return std::make_shared<BatchNorm>(shape[0], static_cast<float>(setup.settings().real("eps")));
 }
 
 }  // namespace

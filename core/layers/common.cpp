@@ -20,18 +20,18 @@ Initializer initializer_named(const std::string& name, const Shape& shape) {
   return {Initializer::Kind::uniform, std::sqrt(6 / (fan_in + fan_out))};
 }
 
-int64_t padding_of(const LayerSite& site, int64_t size) {
-  const std::string& text = site.settings().text("padding");
+int64_t padding_of(const NodeSetup& setup, int64_t size) {
+  const std::string& text = setup.settings().text("padding");
   if (text == "valid") return 0;
   if (text == "same") {
-    if (size % 2 == 0) site.fail(R"(needs an odd `size` for `padding = "same"`)", "give a number");
+    if (size % 2 == 0) setup.fail(R"(needs an odd `size` for `padding = "same"`)", "give a number");
     return size / 2;
   }
   int64_t padding = -1;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, padding).ptr != end || padding < 0 || padding >= size) {
-    site.fail("cannot take the padding " + ticked(text),
-              fmt::format(R"(use "same", "valid" or a number from 0 to {})", size - 1));
+    setup.fail("cannot take the padding " + backticked(text),
+               fmt::format(R"(use "same", "valid" or a number from 0 to {})", size - 1));
   }
   return padding;
 }
@@ -68,15 +68,15 @@ std::vector<Param> with_affine_settings(std::vector<Param> own) {
   return own;
 }
 
-void add_affine_weights(LayerSite& site, const Shape& shape) {
-  site.check_size(shape, "weight");
-  site.add_tensor(
+void add_affine_weights(NodeSetup& setup, const Shape& shape) {
+  setup.check_size(shape, "weight");
+  setup.add_tensor(
       {.name = "weight",
        .shape = shape,
-       .initializer = initializer_named(site.settings().text("init"), shape),
+       .initializer = initializer_named(setup.settings().text("init"), shape),
        .stored_axes = shape,
        .memory_order = shape.size() == 2 ? std::vector{1, 0} : std::vector{2, 3, 1, 0}});
-  if (site.settings().flag("bias")) site.add_weight("bias", {shape[0]}, {});
+  if (setup.settings().flag("bias")) setup.add_weight("bias", {shape[0]}, {});
 }
 
 Affine affine_of(const LayerWork& work, int64_t outputs) {
@@ -105,26 +105,26 @@ std::vector<Param> pool_settings() {
   return {{"size", 2, "The window's side.", 1, 4096}, stride_setting(0), padding_setting()};
 }
 
-const Shape& image_input(const LayerSite& site) {
-  return site.input_of_rank(3, "an image of [height, width, channels]",
-                            "feed it `image`, or the output of a `conv` or `reshape` layer");
+const Shape& image_input(const NodeSetup& setup) {
+  return setup.input_of_rank(3, "an image of [height, width, channels]",
+                             "feed it `image`, or the output of a `conv` or `reshape` layer");
 }
 
-Window window_of(const LayerSite& site) {
-  const Shape& image = image_input(site);
-  const int64_t size = site.settings().integer("size");
-  const int64_t stride = site.settings().integer("stride");
-  const int64_t padding = padding_of(site, size);
+Window window_of(const NodeSetup& setup) {
+  const Shape& image = image_input(setup);
+  const int64_t size = setup.settings().integer("size");
+  const int64_t stride = setup.settings().integer("stride");
+  const int64_t padding = padding_of(setup, size);
   if (size > std::min(image[0], image[1]) + (2 * padding)) {
-    site.fail(fmt::format("has a window of {0}×{0}, which is larger than its image", size),
-              "use larger images (`data.image.size`), or a model with fewer stages");
+    setup.fail(fmt::format("has a window of {0}×{0}, which is larger than its image", size),
+               "use larger images (`data.image.size`), or a model with fewer stages");
   }
   return {image[0], image[1], image[2], size, stride == 0 ? size : stride, padding};
 }
 
-Window pool_window_of(LayerSite& site) {
-  const Window window = window_of(site);
-  site.set_output({window.output_height(), window.output_width(), window.channels});
+Window pool_window_of(NodeSetup& setup) {
+  const Window window = window_of(setup);
+  setup.set_output({window.output_height(), window.output_width(), window.channels});
   return window;
 }
 

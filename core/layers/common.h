@@ -21,7 +21,7 @@ std::vector<Param> with_affine_settings(std::vector<Param> own);
 
 /// Declares `weight` as PyTorch's [outputs, inputs...] and `bias`, by those settings. In memory the
 /// weight has its axes in the order that `Affine` reads.
-void add_affine_weights(LayerSite& site, const Shape& shape);
+void add_affine_weights(NodeSetup& setup, const Shape& shape);
 Affine affine_of(const LayerWork& work, int64_t outputs);
 AffineGradients affine_gradients_of(const LayerWork& work);
 
@@ -30,10 +30,10 @@ Param stride_setting(int64_t usual);
 Param padding_setting();
 std::vector<Param> pool_settings();
 
-const Shape& image_input(const LayerSite& site);
+const Shape& image_input(const NodeSetup& setup);
 /// By the settings `size`, `stride` and `padding`.
-Window window_of(const LayerSite& site);
+Window window_of(const NodeSetup& setup);
 /// The same, and sets the output.
-Window pool_window_of(LayerSite& site);
+Window pool_window_of(NodeSetup& setup);
 
 }  // namespace edl

@@ -43,26 +43,26 @@ class Concatenate final : public Operation {
   int64_t rows_per_record_;
 };
 
-OperationPtr make_concatenate(LayerSite& site) {
-  const int64_t rank = std::ssize(site.input());
-  int64_t axis = site.settings().integer("axis");
+OperationPtr make_concatenate(NodeSetup& setup) {
+  const int64_t rank = std::ssize(setup.input());
+  int64_t axis = setup.settings().integer("axis");
   if (axis < -rank || axis >= rank) {
-    site.fail(fmt::format("has no axis {}", axis), "axes count from 0, and leave out the records");
+    setup.fail(fmt::format("has no axis {}", axis), "axes count from 0, and leave out the records");
   }
   if (axis < 0) axis += rank;
 
-  Shape shape = site.input();
+  Shape shape = setup.input();
   int64_t length = 0;
-  for (const Shape& input : site.inputs()) {
+  for (const Shape& input : setup.inputs()) {
     if (std::ssize(input) == rank) shape[axis] = input[axis];
     if (input != shape) {
-      site.fail(fmt::format("needs inputs that differ only along axis {}", axis),
-                "a `flatten` layer makes a vector of any input");
+      setup.fail(fmt::format("needs inputs that differ only along axis {}", axis),
+                 "a `flatten` layer makes a vector of any input");
     }
     length += input[axis];
   }
   shape[axis] = length;
-  site.set_output(shape);
+  setup.set_output(shape);
   return std::make_shared<Concatenate>(element_count({shape.begin(), shape.begin() + axis}));
 }
 

@@ -28,11 +28,11 @@ class Conv final : public Operation {
   ConvolutionMethod method_;
 };
 
-OperationPtr make_conv(LayerSite& site) {
-  const int64_t filters = site.settings().integer("filters");
-  const Window window = window_of(site);
-  add_affine_weights(site, {filters, window.channels, window.size, window.size});
-  site.set_output({window.output_height(), window.output_width(), filters});
+OperationPtr make_conv(NodeSetup& setup) {
+  const int64_t filters = setup.settings().integer("filters");
+  const Window window = window_of(setup);
+  add_affine_weights(setup, {filters, window.channels, window.size, window.size});
+  setup.set_output({window.output_height(), window.output_width(), filters});
   return std::make_shared<Conv>(window, filters);
 }
 

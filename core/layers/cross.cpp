@@ -36,10 +36,10 @@ class Cross final : public Operation {
   int64_t width_;
 };
 
-OperationPtr make_cross(LayerSite& site) {
-  const int64_t width = site.input_of_rank(1, "a vector", "put a `flatten` layer before it")[0];
-  site.require_equal_inputs();
-  add_affine_weights(site, {width, width});
+OperationPtr make_cross(NodeSetup& setup) {
+  const int64_t width = setup.input_of_rank(1, "a vector", "put a `flatten` layer before it")[0];
+  setup.require_equal_inputs();
+  add_affine_weights(setup, {width, width});
   return std::make_shared<Cross>(width);
 }
 

@@ -21,12 +21,12 @@ class Dense final : public Operation {
   int64_t units_;
 };
 
-OperationPtr make_dense(LayerSite& site) {
-  const int64_t units = site.settings().integer("units");
-  Shape shape = site.input();
-  add_affine_weights(site, {units, shape.back()});
+OperationPtr make_dense(NodeSetup& setup) {
+  const int64_t units = setup.settings().integer("units");
+  Shape shape = setup.input();
+  add_affine_weights(setup, {units, shape.back()});
   shape.back() = units;
-  site.set_output(shape);
+  setup.set_output(shape);
   return std::make_shared<Dense>(units);
 }
 

@@ -48,16 +48,16 @@ class Dot final : public Operation {
   int64_t dim_;
 };
 
-OperationPtr make_dot(LayerSite& site) {
-  const Shape& shape = site.input();
-  const bool two_vectors = site.inputs().size() == 2 && shape.size() == 1;
-  const bool many_vectors = site.inputs().size() == 1 && shape.size() == 2 && shape[0] > 1;
+OperationPtr make_dot(NodeSetup& setup) {
+  const Shape& shape = setup.input();
+  const bool two_vectors = setup.inputs().size() == 2 && shape.size() == 1;
+  const bool many_vectors = setup.inputs().size() == 1 && shape.size() == 2 && shape[0] > 1;
   if (!two_vectors && !many_vectors) {
-    site.fail("needs two vectors, or one input of [fields, dim] with two or more fields", "");
+    setup.fail("needs two vectors, or one input of [fields, dim] with two or more fields", "");
   }
-  site.require_equal_inputs();
+  setup.require_equal_inputs();
   const int64_t vectors = two_vectors ? 1 : shape[0];
-  site.set_output({two_vectors ? 1 : vectors * (vectors - 1) / 2});
+  setup.set_output({two_vectors ? 1 : vectors * (vectors - 1) / 2});
   return std::make_shared<Dot>(vectors, shape.back());
 }
 

@@ -52,8 +52,8 @@ class Dropout final : public Operation {
   float scale_;
 };
 
-OperationPtr make_dropout(LayerSite& site) {
-  const double rate = site.settings().real("rate");
+OperationPtr make_dropout(NodeSetup& setup) {
+  const double rate = setup.settings().real("rate");
   return rate == 0 ? nullptr : std::make_shared<Dropout>(rate);
 }
 

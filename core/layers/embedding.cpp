@@ -58,11 +58,11 @@ class Embedding final : public Operation {
 };
 
 /// In the order of the globs, and of the data within each.
-std::vector<int> chosen_fields(const LayerSite& site) {
+std::vector<int> chosen_fields(const NodeSetup& setup) {
   std::vector<std::string> names;
-  for (const IdField& field : site.graph().schema.ids) names.push_back(field.name);
+  for (const IdField& field : setup.graph().schema.ids) names.push_back(field.name);
   std::vector<int> chosen;
-  for (const std::string& glob : site.settings().texts("fields")) {
+  for (const std::string& glob : setup.settings().texts("fields")) {
     bool matched = glob == "*";
     for (int field = 0; field < std::ssize(names); ++field) {
       if (glob != names[field] && !matches_glob(glob, names[field])) continue;
@@ -70,8 +70,8 @@ std::vector<int> chosen_fields(const LayerSite& site) {
       if (std::ranges::find(chosen, field) == chosen.end()) chosen.push_back(field);
     }
     if (!matched) {
-      site.fail(
-          fmt::format("reads {}, but the data has no such column of ids", ticked(glob)),
+      setup.fail(
+          fmt::format("reads {}, but the data has no such column of ids", backticked(glob)),
           names.empty() ? "list it in `data.categorical` or `data.ids`" : suggestion(glob, names));
     }
   }
@@ -86,15 +86,15 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
 
 /// A table that the job names is made by the first layer to read it, and is the later ones' too.
 /// Layers with `fixed_dim`, such as linear terms, share only with others of their kind and `dim`.
-std::string table_name(const LayerSite& site, const IdField& field) {
-  const Settings& settings = site.settings();
-  if (settings.flag("one_table")) return site.own_table("");
-  const Graph& graph = site.graph();
+std::string table_name(const NodeSetup& setup, const IdField& field) {
+  const Settings& settings = setup.settings();
+  if (settings.flag("one_table")) return setup.own_table("");
+  const Graph& graph = setup.graph();
   const std::string& name = field.table.empty() ? field.name : field.table;
   const bool spans_layers = std::ranges::any_of(graph.schema.ids, [&](const IdField& other) {
     return other.table_spans_layers && other.table == name;
   });
-  if (!spans_layers) return site.own_table(name);
+  if (!spans_layers) return setup.own_table(name);
 
   const auto fixed_dim = [](const Settings& of) {
     return of.flag("fixed_dim") ? of.integer("dim") : 0;
@@ -107,31 +107,31 @@ std::string table_name(const LayerSite& site, const IdField& field) {
       if (read.table == name) return graph.layout.tables[bag.table].name;
     }
   }
-  return site.own_table(name);
+  return setup.own_table(name);
 }
 
-OperationPtr make_embedding(LayerSite& site) {
-  const Settings& settings = site.settings();
+OperationPtr make_embedding(NodeSetup& setup) {
+  const Settings& settings = setup.settings();
   std::optional<uint64_t> padding_id;
   if (settings.integer("padding_id") >= 0) padding_id = settings.integer("padding_id");
 
   std::vector<Column> columns;
   int64_t width = 0;
-  for (const int index : chosen_fields(site)) {
-    const IdField& field = site.graph().schema.ids[index];
-    TableSpec table{.name = table_name(site, field),
+  for (const int index : chosen_fields(setup)) {
+    const IdField& field = setup.graph().schema.ids[index];
+    TableSpec table{.name = table_name(setup, field),
                     .dim = settings.integer("dim"),
                     .initializer = {Initializer::Kind::uniform, first_row_bound}};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
-    columns.push_back({site.add_bag(table, padding_id, index, combiner), width, table.dim});
+    columns.push_back({setup.add_bag(table, padding_id, index, combiner), width, table.dim});
     width += table.dim;
   }
   if (columns.empty()) return nullptr;
 
   const int64_t dim = columns.front().dim;
   const bool even = std::ranges::all_of(columns, [&](const Column& c) { return c.dim == dim; });
-  site.set_output(even ? Shape{std::ssize(columns), dim} : Shape{width});
+  setup.set_output(even ? Shape{std::ssize(columns), dim} : Shape{width});
   return std::make_shared<Embedding>(std::move(columns), width);
 }
 

@@ -31,9 +31,9 @@ class FlattenImage final : public Operation {
   int64_t channels_;
 };
 
-OperationPtr make_flatten(LayerSite& site) {
-  const Shape& shape = site.input();
-  site.set_output({element_count(shape)});
+OperationPtr make_flatten(NodeSetup& setup) {
+  const Shape& shape = setup.input();
+  setup.set_output({element_count(shape)});
   if (shape.size() != 3 || shape[0] * shape[1] == 1 || shape[2] == 1) return nullptr;
   return std::make_shared<FlattenImage>(shape[0] * shape[1], shape[2]);
 }

@@ -85,16 +85,16 @@ struct RowVectors {
   std::vector<Bag> bags;
 };
 
-OperationPtr make_fm(LayerSite& site) {
-  const Shape& shape = site.input_of_rank(
+OperationPtr make_fm(NodeSetup& setup) {
+  const Shape& shape = setup.input_of_rank(
       2, "vectors of one size, as [fields, dim]",
       "feed it an `embedding` layer whose features all have the same `embedding_dim`");
-  site.set_output({shape[1]});
-  if (site.producer().type != "embedding") {
+  setup.set_output({shape[1]});
+  if (setup.producer().type != "embedding") {
     return std::make_shared<Fm<InputVectors>>(InputVectors{shape[0], shape[1]}, shape[1]);
   }
-  for (const Bag& bag : site.producer().bags) site.add_bag(bag);
-  return std::make_shared<Fm<RowVectors>>(RowVectors{site.producer().bags}, shape[1]);
+  for (const Bag& bag : setup.producer().bags) setup.add_bag(bag);
+  return std::make_shared<Fm<RowVectors>>(RowVectors{setup.producer().bags}, shape[1]);
 }
 
 }  // namespace

@@ -33,8 +33,8 @@ class Gelu final : public Operation {
 }  // namespace
 
 LayerKind gelu_layer() {
-  return {"gelu", {}, [](LayerSite& site) {
-            return std::make_shared<Gelu>(element_count(site.input()));
+  return {"gelu", {}, [](NodeSetup& setup) {
+            return std::make_shared<Gelu>(element_count(setup.input()));
           }};
 }
 

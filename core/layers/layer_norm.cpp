@@ -75,12 +75,12 @@ class LayerNorm final : public Operation {
   float epsilon_;
 };
 
-OperationPtr make_layer_norm(LayerSite& site) {
-  const int64_t width = site.input().back();
-  site.add_weight("weight", {width}, {.scale = 1});
-  site.add_weight("bias", {width}, {});
-  return std::make_shared<LayerNorm>(width, element_count(site.input()) / width,
-                                     static_cast<float>(site.settings().real("eps")));
+OperationPtr make_layer_norm(NodeSetup& setup) {
+  const int64_t width = setup.input().back();
+  setup.add_weight("weight", {width}, {.scale = 1});
+  setup.add_weight("bias", {width}, {});
+  return std::make_shared<LayerNorm>(width, element_count(setup.input()) / width,
+                                     static_cast<float>(setup.settings().real("eps")));
 }
 
 }  // namespace

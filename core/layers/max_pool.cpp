@@ -63,9 +63,9 @@ class MaxPool final : public Operation {
   Window window_;
 };
 
-OperationPtr make_global_max_pool(LayerSite& site) {
-  const Shape& image = image_input(site);
-  site.set_output({image[2]});
+OperationPtr make_global_max_pool(NodeSetup& setup) {
+  const Shape& image = image_input(setup);
+  setup.set_output({image[2]});
   return std::make_shared<MaxPool>(Window::over_all(image[0] * image[1], image[2]));
 }
 
@@ -73,7 +73,7 @@ OperationPtr make_global_max_pool(LayerSite& site) {
 
 LayerKind max_pool_layer() {
   return {"max_pool", pool_settings(),
-          [](LayerSite& site) { return std::make_shared<MaxPool>(pool_window_of(site)); }};
+          [](NodeSetup& setup) { return std::make_shared<MaxPool>(pool_window_of(setup)); }};
 }
 
 LayerKind global_max_pool_layer() { return {"global_max_pool", {}, make_global_max_pool}; }

@@ -16,8 +16,8 @@ class Multiply final : public Operation {
   }
 };
 
-OperationPtr make_multiply(LayerSite& site) {
-  site.require_equal_inputs();
+OperationPtr make_multiply(NodeSetup& setup) {
+  setup.require_equal_inputs();
   return std::make_shared<Multiply>();
 }
 

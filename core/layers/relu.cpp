@@ -21,7 +21,7 @@ class Relu final : public Operation {
 }  // namespace
 
 LayerKind relu_layer() {
-  return {"relu", {}, [](LayerSite&) { return std::make_shared<Relu>(); }};
+  return {"relu", {}, [](NodeSetup&) { return std::make_shared<Relu>(); }};
 }
 
 }  // namespace edl

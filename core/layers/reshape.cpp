@@ -6,19 +6,19 @@
 namespace edl {
 namespace {
 
-OperationPtr make_reshape(LayerSite& site) {
-  const Shape& written = site.settings().integers("shape");
-  const int64_t floats = element_count(site.input());
+OperationPtr make_reshape(NodeSetup& setup) {
+  const Shape& written = setup.settings().integers("shape");
+  const int64_t floats = element_count(setup.input());
   Shape shape = written;
   const auto open = std::ranges::find(shape, -1);
   if (open != shape.end()) *open = 1;
-  site.check_size(shape, "output");
+  setup.check_size(shape, "output");
   if (open != shape.end()) *open = floats / element_count(shape);
   if (element_count(shape) != floats) {
-    site.fail("cannot turn its input into " + shape_text(written),
-              "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");
+    setup.fail("cannot turn its input into " + shape_text(written),
+               "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");
   }
-  site.set_output(shape);
+  setup.set_output(shape);
   return nullptr;
 }
 

@@ -20,7 +20,7 @@ class Sigmoid final : public Operation {
 }  // namespace
 
 LayerKind sigmoid_layer() {
-  return {"sigmoid", {}, [](LayerSite&) { return std::make_shared<Sigmoid>(); }};
+  return {"sigmoid", {}, [](NodeSetup&) { return std::make_shared<Sigmoid>(); }};
 }
 
 }  // namespace edl

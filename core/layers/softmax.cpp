@@ -33,8 +33,8 @@ class Softmax final : public Operation {
 }  // namespace
 
 LayerKind softmax_layer() {
-  return {"softmax", {}, [](LayerSite& site) {
-            return std::make_shared<Softmax>(site.input().back());
+  return {"softmax", {}, [](NodeSetup& setup) {
+            return std::make_shared<Softmax>(setup.input().back());
           }};
 }
 

@@ -47,25 +47,25 @@ class ScaledSumPool final : public Operation {
 };
 
 /// Padding counts as zeros, as in PyTorch.
-OperationPtr make_average_pool(LayerSite& site) {
-  const Window window = pool_window_of(site);
+OperationPtr make_average_pool(NodeSetup& setup) {
+  const Window window = pool_window_of(setup);
   return std::make_shared<ScaledSumPool>(window, window.size * window.size);
 }
 
-OperationPtr make_global_average_pool(LayerSite& site) {
-  const Shape& image = image_input(site);
+OperationPtr make_global_average_pool(NodeSetup& setup) {
+  const Shape& image = image_input(setup);
   const int64_t pixels = image[0] * image[1];
-  site.set_output({image[2]});
+  setup.set_output({image[2]});
   return std::make_shared<ScaledSumPool>(Window::over_all(pixels, image[2]), pixels);
 }
 
 /// [count, ...] -> [...], and [count] -> [1]
-OperationPtr make_sum(LayerSite& site) {
-  const int64_t count = site.input().front();
-  Shape rest = site.input();
+OperationPtr make_sum(NodeSetup& setup) {
+  const int64_t count = setup.input().front();
+  Shape rest = setup.input();
   if (rest.size() == 1) rest.push_back(1);
   rest.erase(rest.begin());
-  site.set_output(rest);
+  setup.set_output(rest);
   return std::make_shared<ScaledSumPool>(Window::over_all(count, element_count(rest)), 1);
 }
 

@@ -20,7 +20,7 @@ class Tanh final : public Operation {
 }  // namespace
 
 LayerKind tanh_layer() {
-  return {"tanh", {}, [](LayerSite&) { return std::make_shared<Tanh>(); }};
+  return {"tanh", {}, [](NodeSetup&) { return std::make_shared<Tanh>(); }};
 }
 
 }  // namespace edl

@@ -18,8 +18,8 @@ void LeaseTable::open(int64_t first) {
   leased_end_ = first;
 }
 
-void LeaseTable::lend(const std::vector<NodeId>& crew, const Offer& offer) {
-  const std::set<NodeId> members(crew.begin(), crew.end());
+void LeaseTable::lend(const std::vector<NodeId>& active_workers, const Offer& offer) {
+  const std::set<NodeId> members(active_workers.begin(), active_workers.end());
   std::erase_if(held_, [&](const auto& entry) {
     const auto& [worker, runs] = entry;
     if (members.contains(worker)) return false;
@@ -29,10 +29,10 @@ void LeaseTable::lend(const std::vector<NodeId>& crew, const Offer& offer) {
   });
 
   for (size_t round = 1; round <= runs_per_worker; ++round) {
-    for (const NodeId worker : crew) {
+    for (const NodeId worker : active_workers) {
       std::vector<wire::RunLease>& runs = held_[worker];
       if (runs.size() >= round) continue;
-      std::optional<wire::RunLease> run = next_run(offer, std::ssize(crew));
+      std::optional<wire::RunLease> run = next_run(offer, std::ssize(active_workers));
       if (!run) return;
       runs.push_back(std::move(*run));
       changed_.insert(worker);

@@ -25,7 +25,7 @@ class LeaseTable {
 
   /// Takes back the runs of workers outside the crew, and gives each one inside a run to work on
   /// and another to go on with.
-  void lend(const std::vector<NodeId>& crew, const Offer& offer);
+  void lend(const std::vector<NodeId>& active_workers, const Offer& offer);
 
   /// The worker has come as far as `remaining.first`. True when that finishes the run. A late or
   /// repeated report changes nothing: networks produce both, so neither is an error.

@@ -5,46 +5,46 @@
 namespace edl {
 namespace {
 
-constexpr Seconds first_minibatch_patience{60};
+constexpr Seconds first_minibatch_warning_time{60};
 
 Seconds timeout_of(const Plan& plan) { return Seconds(plan.job.cluster.worker_timeout_seconds); }
 
 }  // namespace
 
-Master::Master(wire::Launch launch, const Surroundings& around)
-    : Member(std::move(launch), around),
-      roster_(outbox(), timeout_of(plan())),
+Master::Master(wire::Launch launch, const RoleContext& runtime)
+    : SupervisedRole(std::move(launch), runtime),
+      worker_pool_(outbox(), timeout_of(plan())),
       shards_(outbox(), timeout_of(plan()), plan().model.layout().tables.size()),
-      scoring_(plan(), roster_, outbox()),
-      journal_(around, this->launch(), outbox()) {}
+      scoring_(plan(), worker_pool_, outbox()),
+      event_log_(runtime, this->launch(), outbox()) {}
 
 void Master::begin() {
-  const MissionContext context{.around = around(),
-                               .launch = launch(),
-                               .map = shard_map(),
-                               .outbox = outbox(),
-                               .roster = roster_,
-                               .shards = shards_,
-                               .scoring = scoring_,
-                               .journal = journal_,
-                               .report_now = [this] { send_report(); }};
-  mission_ = plan().purpose == Purpose::train ? make_training_mission(context)
-                                              : make_scoring_mission(context);
+  const CoordinatorContext context{.runtime = runtime(),
+                                   .launch = launch(),
+                                   .map = shard_map(),
+                                   .outbox = outbox(),
+                                   .worker_pool = worker_pool_,
+                                   .shards = shards_,
+                                   .scoring = scoring_,
+                                   .event_log = event_log_,
+                                   .report_now = [this] { send_report(); }};
+  coordinator_ = plan().purpose == Purpose::train ? make_training_coordinator(context)
+                                                  : make_scoring_coordinator(context);
 }
 
-void Master::meet(const std::vector<NodeId>& /*departed*/) {
+void Master::update_peers(const std::vector<NodeId>& /*departed*/) {
   if (shards_.servers().empty()) {
     connect_to(wire::SERVER);
-    shards_.meet(nodes(wire::SERVER));
+    shards_.update_peers(nodes(wire::SERVER));
   }
-  roster_.meet(nodes(wire::WORKER));
+  worker_pool_.update_peers(nodes(wire::WORKER));
   advance();
 }
 
 void Master::each_tick() {
-  roster_.tick();
+  worker_pool_.tick();
   shards_.tick();
-  mission_->tick();
+  coordinator_->tick();
   advance();
   watch_first_minibatch();
   send_report();
@@ -52,37 +52,39 @@ void Master::each_tick() {
 
 // Only the user can tell a slow model from one that hangs.
 void Master::watch_first_minibatch() {
-  if (warned_of_first_minibatch_ || roster_.unjudged_time() < first_minibatch_patience) return;
+  if (warned_of_first_minibatch_ ||
+      worker_pool_.first_minibatch_time() < first_minibatch_warning_time)
+    return;
   warned_of_first_minibatch_ = true;
-  journal_.warn(fmt::format(
+  event_log_.warn(fmt::format(
       "a worker has spent {} s on its first minibatch; unless the model is that slow, look for a "
       "plug-in or a disk that hangs",
-      first_minibatch_patience.count()));
+      first_minibatch_warning_time.count()));
 }
 
 void Master::read(Message message) {
   wire::Envelope& header = message.header;
   if (header.has_worker_status()) {
-    const uint64_t crew = roster_.crew_revision();
-    if (!roster_.hear(message.sender(), header.worker_status())) return;
-    mission_->hear(message.sender(), header.worker_status());
-    if (crew != roster_.crew_revision()) advance();
+    const uint64_t active_workers = worker_pool_.active_revision();
+    if (!worker_pool_.take_status(message.sender(), header.worker_status())) return;
+    coordinator_->take_status(message.sender(), header.worker_status());
+    if (active_workers != worker_pool_.active_revision()) advance();
   } else if (header.has_shard_status()) {
-    if (shards_.hear(message.sender(), header.shard_status())) roster_.note_progress();
-    mission_->advance();
+    if (shards_.take_status(message.sender(), header.shard_status())) worker_pool_.note_progress();
+    coordinator_->advance();
   } else if (header.has_scores()) {
     scoring_.take(message.sender(), std::move(*header.mutable_scores()));
   } else if (header.has_snapshot()) {
-    mission_->take_snapshot(message);
+    coordinator_->take_snapshot(message);
   } else if (header.has_orders()) {
-    journal_.take(header.orders());
-    if (launch().rollback() && header.orders().faults_size() > 0) mission_->expect_faults();
-    if (header.orders().stop()) mission_->stop();
+    event_log_.take(header.orders());
+    if (launch().rollback() && header.orders().faults_size() > 0) coordinator_->expect_faults();
+    if (header.orders().stop()) coordinator_->stop();
   }
 }
 
 void Master::advance() {
-  mission_->advance();
+  coordinator_->advance();
   scoring_.advance();
 }
 
@@ -90,12 +92,12 @@ void Master::send_report() {
   Message message;
   wire::Report& report = *message.header.mutable_report();
   report.set_serial(++report_serial_);
-  mission_->describe(report);
+  coordinator_->describe(report);
   scoring_.describe(report);
   const bool is_last =
       report.phase() == wire::Report::FINISHED || report.phase() == wire::Report::STOPPED;
   // The supervisor ends the job on a last report, so that waits until it can carry every notice.
-  if (!journal_.describe(report) && is_last) report.set_phase(wire::Report::SAVING);
+  if (!event_log_.describe(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;
   const std::vector<int64_t> rows = shards_.table_rows();
@@ -105,7 +107,7 @@ void Master::send_report() {
     size.set_rows(rows[table]);
   }
   for (const NodeId node : shards_.lost()) report.add_lost(static_cast<uint64_t>(node));
-  for (const NodeId node : roster_.lost()) report.add_lost(static_cast<uint64_t>(node));
+  for (const NodeId node : worker_pool_.lost()) report.add_lost(static_cast<uint64_t>(node));
   outbox().send(supervisor_node, std::move(message));
 }
 

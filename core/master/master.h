@@ -4,31 +4,31 @@
 #include <memory>
 #include <vector>
 
-#include "core/master/mission.h"
-#include "core/runtime/member.h"
+#include "core/master/coordinator.h"
+#include "core/runtime/supervised_role.h"
 
 namespace edl {
 
 /// Keeps track of the workers and the servers for its mission, and reports to the supervisor.
-class Master final : public Member {
+class Master final : public SupervisedRole {
  public:
-  Master(wire::Launch launch, const Surroundings& around);
+  Master(wire::Launch launch, const RoleContext& runtime);
 
  private:
   void begin() override;
   void each_tick() override;
   void read(Message message) override;
-  void meet(const std::vector<NodeId>& departed) override;
+  void update_peers(const std::vector<NodeId>& departed) override;
 
   void advance();
   void watch_first_minibatch();
   void send_report();
 
-  Roster roster_;
-  ShardWatch shards_;
+  WorkerPool worker_pool_;
+  ShardMonitor shards_;
   ScoringRounds scoring_;
-  Journal journal_;
-  std::unique_ptr<Mission> mission_;
+  EventLog event_log_;
+  std::unique_ptr<Coordinator> coordinator_;
   uint64_t report_serial_ = 0;
   bool warned_of_first_minibatch_ = false;
 };

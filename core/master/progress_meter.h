@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/events/journal.h"
-#include "core/master/pace.h"
-#include "core/master/shard_watch.h"
+#include "core/events/event_log.h"
+#include "core/master/shard_monitor.h"
+#include "core/master/throughput_meter.h"
 
 namespace edl {
 
@@ -26,23 +26,23 @@ class ProgressMeter {
   [[nodiscard]] int64_t version() const { return version_; }
 
   /// Fills in what the shards and the clock know.
-  ProgressNote measure(const ShardWatch& shards, const TrainingPace& pace) {
-    const wire::ShardStatus& shard = shards.hindmost();
+  ProgressEvent measure(const ShardMonitor& shards, const ThroughputMeter& throughput) {
+    const wire::ShardStatus& shard = shards.slowest();
     const wire::Totals& now = shard.totals();
-    ProgressNote note{.version = shard.version(), .table_rows = shards.table_rows()};
+    ProgressEvent note{.version = shard.version(), .table_rows = shards.table_rows()};
     if (const double weight = now.weight() - totals_.weight(); weight > 0) {
       note.loss = (now.loss_sum() - totals_.loss_sum()) / weight;
     }
     if (const int64_t steps = shard.version() - version_; steps > 0) {
       note.staleness = (now.staleness_sum() - totals_.staleness_sum()) / static_cast<double>(steps);
     }
-    if (const Seconds passed = pace.total_time() - time_; passed.count() > 0) {
+    if (const Seconds passed = throughput.total_time() - time_; passed.count() > 0) {
       note.records_per_second =
           static_cast<double>(now.records() - totals_.records()) / passed.count();
     }
     version_ = shard.version();
     totals_ = now;
-    time_ = pace.total_time();
+    time_ = throughput.total_time();
     return note;
   }
 

@@ -39,23 +39,23 @@ void refuse_overflowed(const Plan& plan, const CommitRequest& request) {
 
 }  // namespace
 
-Saver::Saver(const MissionContext& context, std::function<void()> ended)
+Saver::Saver(const CoordinatorContext& context, std::function<void()> ended)
     : context_(context),
       ended_(std::move(ended)),
-      provenance_(context.around.plan.provenance()),
+      provenance_(context.runtime.plan.provenance()),
       least_interval_(shortest_interval) {
   set_timer(Seconds::zero());
 }
 
 void Saver::expect_faults() {
-  const bool is_paced = due_at_ && !context_.around.plan.job.checkpoint.every_seconds;
+  const bool is_paced = due_at_ && !context_.runtime.plan.job.checkpoint.every_seconds;
   if (!is_paced || serial_ > 0) return;
   due_at_ = std::min(*due_at_, context_.outbox.now + first_interval_after_rollback);
   least_interval_ = 2 * first_interval_after_rollback;
 }
 
 void Saver::set_timer(Seconds cost) {
-  const CheckpointOptions& options = context_.around.plan.job.checkpoint;
+  const CheckpointOptions& options = context_.runtime.plan.job.checkpoint;
   due_at_.reset();
   if (options.every_seconds) {
     due_at_ = context_.outbox.now + Seconds(*options.every_seconds);
@@ -72,9 +72,9 @@ bool Saver::can_begin() const { return idle() && (succeeded() || due()); }
 
 void Saver::begin(const TrainingState& state) {
   EDL_ASSERT(idle());
-  const Plan& plan = context_.around.plan;
+  const Plan& plan = context_.runtime.plan;
   const size_t shards = context_.shards.servers().size();
-  const size_t slots = plan.optimization.dense.optimizer->slots().size();
+  const size_t state_variables = plan.optimization.dense.optimizer->state_variables().size();
   // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
   const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
   ++serial_;
@@ -87,13 +87,14 @@ void Saver::begin(const TrainingState& state) {
                           .layout = &plan.model.layout(),
                           .optimization = &plan.optimization,
                           .dense = {.weights = std::vector<Blob>(shards),
-                                    .slots = std::vector(slots, std::vector<Blob>(shards))},
+                                    .state_variables =
+                                        std::vector(state_variables, std::vector<Blob>(shards))},
                           .keep = keep},
               .arrived = std::vector<bool>(shards),
               .missing = shards,
               .began = context_.outbox.now});
   attempt.retry.start(context_.outbox.now,
-                      static_cast<int64_t>((1 + slots) * context_.map.whole().bytes()));
+                      static_cast<int64_t>((1 + state_variables) * context_.map.whole().bytes()));
   ask_for_snapshots(attempt);
 }
 
@@ -116,12 +117,12 @@ void Saver::take_snapshot(const Message& message) {
   DenseSnapshot& dense = attempt_->request.dense;
   const size_t bytes = context_.map.range(static_cast<int>(*shard)).bytes();
   const auto fits = [&](const Blob& frame) { return frame.size() == bytes; };
-  if (message.frames.size() != 1 + dense.slots.size()) return;
+  if (message.frames.size() != 1 + dense.state_variables.size()) return;
   if (!std::ranges::all_of(message.frames, fits)) return;
 
   dense.weights[*shard] = message.frames[0];
-  for (size_t slot = 0; slot < dense.slots.size(); ++slot) {
-    dense.slots[slot][*shard] = message.frames[1 + slot];
+  for (size_t variable = 0; variable < dense.state_variables.size(); ++variable) {
+    dense.state_variables[variable][*shard] = message.frames[1 + variable];
   }
   attempt_->request.state.optimizer_updates = message.header.snapshot().optimizer_updates();
   attempt_->arrived[*shard] = true;
@@ -154,7 +155,7 @@ void Saver::commit_in_background(Attempt& attempt, std::string error) {
   auto result = std::make_shared<Result>(Result{.error = std::move(error)});
   context_.outbox.run(
       LongWork::Lane::background,
-      [&plan = context_.around.plan, &files = context_.around.files, &request = attempt.request,
+      [&plan = context_.runtime.plan, &files = context_.runtime.files, &request = attempt.request,
        result] {
         refuse_overflowed(plan, request);
         try {
@@ -181,8 +182,8 @@ void Saver::commit_in_background(Attempt& attempt, std::string error) {
 void Saver::succeed(const Attempt& attempt, const Committed& committed) {
   failures_ = 0;
   weights_digest_ = committed.weights_digest;
-  context_.journal.checkpoint(attempt.request.state.version, committed);
-  for (const std::string& warning : committed.warnings) context_.journal.warn(warning);
+  context_.event_log.checkpoint(attempt.request.state.version, committed);
+  for (const std::string& warning : committed.warnings) context_.event_log.warn(warning);
   set_timer(context_.outbox.now - attempt.began);
 }
 
@@ -195,7 +196,7 @@ void Saver::fail(const Attempt& attempt, const std::string& error) {
                       .hint = "earlier checkpoints are intact: make room on the disk, and go on "
                               "with --resume"});
   }
-  context_.journal.warn(what + "; trying again");
+  context_.event_log.warn(what + "; trying again");
   due_at_ = context_.outbox.now + pause_after_failure;
 }
 

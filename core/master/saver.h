@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint/save.h"
-#include "core/master/mission.h"
+#include "core/master/coordinator.h"
 
 namespace edl {
 
@@ -16,13 +16,13 @@ namespace edl {
 class Saver {
  public:
   /// `ended` is called as an event whenever a checkpoint has been written or has failed.
-  Saver(const MissionContext& context, std::function<void()> ended);
+  Saver(const CoordinatorContext& context, std::function<void()> ended);
 
   /// Whether the time has come for a checkpoint that no step count asks for.
   [[nodiscard]] bool due() const;
   [[nodiscard]] bool can_begin() const;
   [[nodiscard]] bool idle() const { return !attempt_; }
-  [[nodiscard]] bool needs_stillness() const { return attempt_ && attempt_->missing > 0; }
+  [[nodiscard]] bool awaits_snapshots() const { return attempt_ && attempt_->missing > 0; }
 
   /// Whether the last attempt ended in a whole checkpoint, and its digest.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
@@ -53,7 +53,7 @@ class Saver {
   void fail(const Attempt& attempt, const std::string& error);
   void set_timer(Seconds cost);
 
-  MissionContext context_;
+  CoordinatorContext context_;
   std::function<void()> ended_;
   Provenance provenance_;
   Seconds least_interval_;

@@ -81,7 +81,7 @@ Diagnostic refused_metric(const std::string& written, const Schema& schema, cons
   const std::string name = lowercase(written);
   const std::vector<std::string> choices = metric_choices(schema, hooks);
   Diagnostic mistake{.code = "invalid_job",
-                     .message = "unknown metric " + ticked(written),
+                     .message = "unknown metric " + backticked(written),
                      .hint = suggestion(name, choices),
                      .key = "model.metrics"};
   if (top_count(name) ||
@@ -89,7 +89,7 @@ Diagnostic refused_metric(const std::string& written, const Schema& schema, cons
     const std::string task = schema.task == Task::regression
                                  ? "a regression"
                                  : fmt::format("a task with {} classes", schema.classes.size());
-    mistake.message = fmt::format("the metric {} does not suit {}", ticked(written), task);
+    mistake.message = fmt::format("the metric {} does not suit {}", backticked(written), task);
     mistake.hint = fmt::format("choose among {}, or set `data.task`", listed(choices));
   }
   return mistake;
@@ -145,34 +145,35 @@ bool MetricSet::higher_is_better(std::string_view name) const {
   return member != nullptr && member->metric.summed.higher_is_better;
 }
 
-Tally MetricSet::empty_tally() const { return {.sums = std::vector<double>(sum_count_)}; }
+MetricState MetricSet::empty_state() const { return {.sums = std::vector<double>(sum_count_)}; }
 
 void MetricSet::add(const Scored& scored, std::span<const float> logits, double loss,
-                    Tally& tally) const {
-  EDL_ASSERT(tally.sums.size() == sum_count_);
+                    MetricState& metric_state) const {
+  EDL_ASSERT(metric_state.sums.size() == sum_count_);
   if (scored.records == 0) return;
-  tally.records += scored.records;
+  metric_state.records += scored.records;
 
   double weight = 0;
   for (int64_t index = 0; index < scored.records; ++index) {
     weight += ScoredRecord(scored, index).weight;
   }
-  if (weight > 0) tally.sums[weighted_loss] += loss * weight;
-  tally.sums[total_weight] += weight;
-  for (const float output : scored.outputs) tally.sums[nan_outputs] += std::isnan(output) ? 1 : 0;
+  if (weight > 0) metric_state.sums[weighted_loss] += loss * weight;
+  metric_state.sums[total_weight] += weight;
+  for (const float output : scored.outputs)
+    metric_state.sums[nan_outputs] += std::isnan(output) ? 1 : 0;
 
   Scored with_logits = scored;
   with_logits.outputs = logits;
-  if (keeps_scores_) keep_scores(with_logits, tally.scores);
+  if (keeps_scores_) keep_scores(with_logits, metric_state.scores);
   for (const Member& member : members_) {
     if (member.metric.rank != nullptr) continue;
     const SummedMetric& summed = member.metric.summed;
     summed.add(member.from_plugin ? scored : with_logits,
-               std::span(tally.sums).subspan(member.first_sum, summed.sum_count));
+               std::span(metric_state.sums).subspan(member.first_sum, summed.sum_count));
   }
 }
 
-bool MetricSet::merge(const Tally& part, Tally& total) const {
+bool MetricSet::merge(const MetricState& part, MetricState& total) const {
   int64_t records = 0;
   if (part.records < 0 || __builtin_add_overflow(total.records, part.records, &records)) {
     return false;
@@ -188,15 +189,15 @@ bool MetricSet::merge(const Tally& part, Tally& total) const {
   return true;
 }
 
-MetricValues MetricSet::finish(const Tally& tally) const {
-  EDL_ASSERT(tally.sums.size() == sum_count_);
-  const std::span<const double> sums = tally.sums;
+MetricValues MetricSet::finish(const MetricState& metric_state) const {
+  EDL_ASSERT(metric_state.sums.size() == sum_count_);
+  const std::span<const double> sums = metric_state.sums;
   MetricValues values = {{"loss", if_finite(ratio_of(sums[weighted_loss], sums[total_weight]))}};
   for (const auto& [name, metric, first_sum, from_plugin] : members_) {
     std::optional<double> value;
-    if (tally.records > 0 && sums[nan_outputs] == 0) {
+    if (metric_state.records > 0 && sums[nan_outputs] == 0) {
       value = metric.rank != nullptr
-                  ? metric.rank(tally.scores)
+                  ? metric.rank(metric_state.scores)
                   : metric.summed.finish(sums.subspan(first_sum, metric.summed.sum_count));
     }
     values.emplace_back(name, if_finite(value));

@@ -14,7 +14,7 @@
 namespace edl {
 
 /// What is kept of the records scored so far. Merging tallies in a fixed order gives fixed bits.
-struct Tally {
+struct MetricState {
   int64_t records = 0;
   std::vector<double> sums;
   std::vector<float> scores;  // For metrics that rank records, in a layout of MetricSet's own.
@@ -29,13 +29,14 @@ class MetricSet {
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool higher_is_better(std::string_view name) const;
 
-  [[nodiscard]] Tally empty_tally() const;
+  [[nodiscard]] MetricState empty_state() const;
   /// `logits` and `loss` are as in an `Inference`.
-  void add(const Scored& scored, std::span<const float> logits, double loss, Tally& tally) const;
+  void add(const Scored& scored, std::span<const float> logits, double loss,
+           MetricState& metric_state) const;
   /// False, with nothing changed, when `part` is not a tally of this set.
-  [[nodiscard]] bool merge(const Tally& part, Tally& total) const;
+  [[nodiscard]] bool merge(const MetricState& part, MetricState& total) const;
   /// A metric is undefined without records, after an output that is NaN, and when not finite.
-  [[nodiscard]] MetricValues finish(const Tally& tally) const;
+  [[nodiscard]] MetricValues finish(const MetricState& metric_state) const;
 
  private:
   struct Member {

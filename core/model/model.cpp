@@ -15,11 +15,12 @@
 namespace edl {
 namespace {
 
-Settings read_params(const Recipe& recipe, const std::optional<config::Node>& given) {
+Settings read_params(const ModelTemplate& model_template,
+                     const std::optional<config::Node>& given) {
   const config::Node table = given ? config::parse_pairs(*given) : config::Node{};
   std::vector<std::string> names;
-  names.reserve(recipe.params.size());
-  for (const Param& param : recipe.params) names.push_back(param.name);
+  names.reserve(model_template.params.size());
+  for (const Param& param : model_template.params) names.push_back(param.name);
 
   Problems problems;
   config::Node known = table;
@@ -28,14 +29,15 @@ Settings read_params(const Recipe& recipe, const std::optional<config::Node>& gi
     known.erase(entry.name);
     std::string hint = names.empty() ? "this model has no params" : suggestion(entry.name, names);
     if (hint.ends_with('?')) hint += " Its params are " + listed(names);
-    problems.errors.push_back({.code = "invalid_job",
-                               .message = fmt::format("model {} has no param {}",
-                                                      ticked(recipe.name), ticked(entry.name)),
-                               .hint = hint,
-                               .place = entry.name_place ? entry.name_place : entry.place,
-                               .key = "model.params"});
+    problems.errors.push_back(
+        {.code = "invalid_job",
+         .message = fmt::format("model {} has no param {}", backticked(model_template.name),
+                                backticked(entry.name)),
+         .hint = hint,
+         .place = entry.name_place ? entry.name_place : entry.place,
+         .key = "model.params"});
   }
-  Settings params = read_settings(recipe.params, known, "model.params", problems);
+  Settings params = read_settings(model_template.params, known, "model.params", problems);
   problems.throw_if_errors();
   return params;
 }
@@ -58,11 +60,12 @@ void freeze_matches(const std::string& glob, StateLayout& layout) {
   if (matched) return;
   const bool names_layer = std::ranges::any_of(
       names, [&](const std::string& name) { return name.starts_with(glob + '.'); });
-  throw UserError({.code = "invalid_job",
-                   .message = fmt::format("{} in `model.freeze` matches no tensor", ticked(glob)),
-                   .hint = names_layer ? fmt::format("did you mean {}?", ticked(glob + ".*"))
-                                       : suggestion(glob, names),
-                   .key = "model.freeze"});
+  throw UserError(
+      {.code = "invalid_job",
+       .message = fmt::format("{} in `model.freeze` matches no tensor", backticked(glob)),
+       .hint = names_layer ? fmt::format("did you mean {}?", backticked(glob + ".*"))
+                           : suggestion(glob, names),
+       .key = "model.freeze"});
 }
 
 }  // namespace
@@ -126,10 +129,10 @@ std::unique_ptr<Network> Model::make_network(const NetworkOptions& options) cons
 struct ModelDefinition::Parts {
   ModelOptions options;
   Zoo zoo;
-  Recipe recipe;
+  ModelTemplate model_template;
   Settings params;
   config::Node params_table;
-  RecipeDefaults defaults;
+  ModelDefaults defaults;
   ModelNeeds needs;
 };
 
@@ -137,19 +140,19 @@ ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::st
   // A checkpoint's graph still runs where its zoo is gone, unless it needs a plug-in.
   const bool zoo_may_be_gone = !source.empty();
   const auto parts = std::make_shared<Parts>(Parts{options, Zoo(options.zoo, zoo_may_be_gone)});
-  parts->recipe = source.empty()
-                      ? parts->zoo.find(options.def)
-                      : recipe_of_toml(options.def, source, "the stored graph of " + options.def);
-  parts->params = read_params(parts->recipe, options.params);
+  parts->model_template =
+      source.empty() ? parts->zoo.find(options.def)
+                     : template_of_toml(options.def, source, "the stored graph of " + options.def);
+  parts->params = read_params(parts->model_template, options.params);
   parts->params_table = node_of(parts->params);
-  parts->defaults = parts->recipe.defaults(parts->params);
+  parts->defaults = parts->model_template.defaults(parts->params);
   parts->needs = read_needs(parts->defaults.data);
   ModelDefinition definition;
   definition.parts_ = parts;
   return definition;
 }
 
-const std::string& ModelDefinition::source() const { return parts_->recipe.source; }
+const std::string& ModelDefinition::source() const { return parts_->model_template.source; }
 const config::Node& ModelDefinition::params() const { return parts_->params_table; }
 const ModelNeeds& ModelDefinition::needs() const { return parts_->needs; }
 const config::Node& ModelDefinition::default_optimizer() const {
@@ -163,8 +166,9 @@ const std::vector<std::string>& ModelDefinition::default_metrics() const {
 
 Model ModelDefinition::build(const Schema& schema) const {
   const ModelOptions& options = parts_->options;
-  GraphBuilder builder(parts_->recipe.name, schema, parts_->needs, parts_->zoo.extensions().layers);
-  Graph graph = builder.finish(parts_->recipe.build(builder, parts_->params));
+  GraphBuilder builder(parts_->model_template.name, schema, parts_->needs,
+                       parts_->zoo.extensions().layers);
+  Graph graph = builder.finish(parts_->model_template.build(builder, parts_->params));
   for (const std::string& glob : options.freeze) freeze_matches(glob, graph.layout);
   const std::string& loss = options.loss.empty() ? parts_->defaults.loss : options.loss;
 

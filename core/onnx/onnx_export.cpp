@@ -28,13 +28,13 @@ void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
   for (const GraphNode& node : plan.model.graph().nodes) {
     if (onnx_form_of(node.type) != nullptr) continue;
     refuse_onnx(fmt::format("layer {} has the plug-in type {}, which has no ONNX export",
-                            ticked(node.name), ticked(node.type)),
+                            backticked(node.name), backticked(node.type)),
                 "train the model with built-in layers");
   }
   if (!plan.job.data.transform.empty()) {
-    refuse_onnx(
-        fmt::format("the plug-in transform {} has no ONNX export", ticked(plan.job.data.transform)),
-        "train without `data.transform`");
+    refuse_onnx(fmt::format("the plug-in transform {} has no ONNX export",
+                            backticked(plan.job.data.transform)),
+                "train without `data.transform`");
   }
   // Before any row is read. Ids come on top, so the finished model is measured again.
   int64_t floats = plan.model.layout().size;

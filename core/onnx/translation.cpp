@@ -11,10 +11,10 @@
 namespace edl {
 namespace {
 
-[[noreturn]] void refuse_misfit(const StoredModel& stored, const std::string& name) {
+[[noreturn]] void refuse_mismatch(const StoredModel& stored, const std::string& name) {
   throw UserError({.code = "invalid_model",
                    .message = fmt::format("the model's {} is not in {}, or has another shape there",
-                                          ticked(name), printable(stored.path())),
+                                          backticked(name), printable(stored.path())),
                    .hint = "export with the zoo that the checkpoint was trained with"});
 }
 
@@ -42,7 +42,7 @@ std::string Translation::tensor(const GraphNode& node, size_t which) {
   if (!name.empty()) return name;
   const TensorSpec& spec = graph.layout.tensors[node.tensors[which]];
   const TensorEntry* entry = stored_.find_tensor(spec.name);
-  if (entry == nullptr || entry->shape != spec.shape) refuse_misfit(stored_, spec.name);
+  if (entry == nullptr || entry->shape != spec.shape) refuse_mismatch(stored_, spec.name);
   return name = onnx.floats(spec.name, spec.shape, stored_.read_tensor(*entry));
 }
 
@@ -63,7 +63,7 @@ std::string Translation::vectors(const Bag& bag) {
 std::vector<std::string> Translation::look_up(int table) {
   const TableSpec& spec = graph.layout.tables[table];
   const StoredTable* stored = stored_.find_table(spec.name);
-  if (stored == nullptr || stored->dim != spec.dim) refuse_misfit(stored_, spec.name);
+  if (stored == nullptr || stored->dim != spec.dim) refuse_mismatch(stored_, spec.name);
   const std::vector<uint64_t> ids = sorted_ids(stored_, *stored);
   std::vector<float> weights = weights_of_ids(stored_, *stored, ids);
   weights.resize(weights.size() + spec.dim);  // A last row of zeros, for ids that have none.

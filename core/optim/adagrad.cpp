@@ -53,7 +53,7 @@ class AdagradSettings final : public OptimizerSettings {
     AdagradOptions options = options_;
     options.weight_decay = weight_decay;
     const auto initial = static_cast<float>(options.initial_accumulator_value);
-    return make_elementwise<AdagradRule>(options, StateSlot{"sum", initial});
+    return make_elementwise<AdagradRule>(options, StateVariable{"sum", initial});
   }
 
  private:

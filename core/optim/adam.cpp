@@ -24,9 +24,9 @@ class AdamRule {
   AdamRule(const AdamOptions& options, const UpdateStep& step)
       : decay_(options.coupled_decay),
         shrink_(1 - step.learning_rate * options.decoupled_decay),
-        mean_intake_(static_cast<float>(1 - options.betas[0])),
+        mean_gain_(static_cast<float>(1 - options.betas[0])),
         beta2_(static_cast<float>(options.betas[1])),
-        square_intake_(static_cast<float>(1 - options.betas[1])),
+        square_gain_(static_cast<float>(1 - options.betas[1])),
         rate_(
             static_cast<float>(step.learning_rate / bias_correction(options.betas[0], step.count))),
         root_scale_(
@@ -46,8 +46,8 @@ class AdamRule {
 
  private:
   void absorb(float gradient, float& mean, float& square) const {
-    mean += mean_intake_ * (gradient - mean);
-    square = beta2_ * square + square_intake_ * gradient * gradient;
+    mean += mean_gain_ * (gradient - mean);
+    square = beta2_ * square + square_gain_ * gradient * gradient;
   }
 
   [[nodiscard]] float descend(float weight, float mean, float square) const {
@@ -56,9 +56,9 @@ class AdamRule {
 
   float decay_;
   float shrink_;
-  float mean_intake_;
+  float mean_gain_;
   float beta2_;
-  float square_intake_;
+  float square_gain_;
   float rate_;
   float root_scale_;
   float eps_;
@@ -87,10 +87,10 @@ class AdamSettings final : public OptimizerSettings {
   [[nodiscard]] std::shared_ptr<const Optimizer> make(float weight_decay) const override {
     AdamOptions options = options_;
     (decoupled_ ? options.decoupled_decay : options.coupled_decay) = weight_decay;
-    const StateSlot mean{"exp_avg"};
-    const StateSlot square{"exp_avg_sq"};
+    const StateVariable mean{"exp_avg"};
+    const StateVariable square{"exp_avg_sq"};
     if (!options.amsgrad) return make_elementwise<AdamRule>(options, mean, square);
-    return make_elementwise<AdamRule>(options, mean, square, StateSlot{"max_exp_avg_sq"});
+    return make_elementwise<AdamRule>(options, mean, square, StateVariable{"max_exp_avg_sq"});
   }
 
  private:

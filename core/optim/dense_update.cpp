@@ -10,15 +10,16 @@
 namespace edl {
 
 float momentum_share(const Plan& plan, int64_t records) {
-  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
-  const int64_t full = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
+  const int64_t state_variables = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t full =
+      std::min(plan.train.records, state_variables * plan.job.train.minibatch_size);
   return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
 }
 
 DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
                          TaskTeam* team)
     : team_(team),
-      trays_(team == nullptr ? 1 : team->threads(), {.block = std::vector<float>(block_floats)}) {
+      scratch_(team == nullptr ? 1 : team->threads(), {.block = std::vector<float>(block_floats)}) {
   int64_t done = range.first;
   const auto cover_until = [&](int64_t end, Piece::Kind kind, float momentum) {
     end = std::min(end, range.end());
@@ -71,14 +72,14 @@ void DenseUpdate::add_up(std::span<const WeightedGradient> terms, float* sum) co
   }
 }
 
-void DenseUpdate::share_out(const std::function<void(const Piece&, Tray&)>& visit) {
+void DenseUpdate::share_out(const std::function<void(const Piece&, ThreadScratch&)>& visit) {
   constexpr size_t pieces_per_task = 4;
   constexpr size_t tasks_worth_threads = 8;
   const size_t tasks = (pieces_.size() + pieces_per_task - 1) / pieces_per_task;
   const auto task = [&](size_t number, int thread) {
     const FlushDenormals flush;
     const size_t end = std::min(pieces_.size(), (number + 1) * pieces_per_task);
-    for (size_t i = number * pieces_per_task; i < end; ++i) visit(pieces_[i], trays_[thread]);
+    for (size_t i = number * pieces_per_task; i < end; ++i) visit(pieces_[i], scratch_[thread]);
   };
   if (team_ != nullptr && tasks >= tasks_worth_threads) {
     team_->run(tasks, task);
@@ -90,16 +91,16 @@ void DenseUpdate::share_out(const std::function<void(const Piece&, Tray&)>& visi
 void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
                         const Optimizer& optimizer, const UpdateStep& step, const Target& target) {
   const bool as_it_is = terms.size() == 1 && terms[0].weight == 1 && scale == 1;
-  share_out([&](const Piece& piece, Tray& tray) {
+  share_out([&](const Piece& piece, ThreadScratch& scratch) {
     const std::span<const float> before(target.before + piece.first, piece.count);
     const std::span<float> after(target.after + piece.first, piece.count);
     if (piece.kind == Piece::Kind::constant) {
       std::copy_n(before.data(), before.size(), after.data());
       return;
     }
-    if (!as_it_is) add_piece(terms, piece, scale, tray.block.data());
+    if (!as_it_is) add_piece(terms, piece, scale, scratch.block.data());
     const std::span<const float> gradient(
-        as_it_is ? terms[0].values + piece.first : tray.block.data(), piece.count);
+        as_it_is ? terms[0].values + piece.first : scratch.block.data(), piece.count);
     if (piece.kind == Piece::Kind::statistic) {
       const float momentum = piece.momentum * target.momentum_share;
       for (size_t i = 0; i < after.size(); ++i) {
@@ -107,10 +108,10 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
       }
       return;
     }
-    tray.state.clear();
-    for (const std::span<float> slot : target.state)
-      tray.state.push_back(slot.data() + piece.first);
-    optimizer.update(step, gradient, before, after, tray.state);
+    scratch.state.clear();
+    for (const std::span<float> variable : target.state)
+      scratch.state.push_back(variable.data() + piece.first);
+    optimizer.update(step, gradient, before, after, scratch.state);
   });
 }
 

@@ -60,16 +60,16 @@ class DenseUpdate {
                         float* sum);
 
   /// What one thread works with.
-  struct alignas(64) Tray {
+  struct alignas(64) ThreadScratch {
     std::vector<float> block;
     std::vector<float*> state;
   };
 
-  void share_out(const std::function<void(const Piece&, Tray&)>& visit);
+  void share_out(const std::function<void(const Piece&, ThreadScratch&)>& visit);
 
   std::vector<Piece> pieces_;
   TaskTeam* team_;
-  std::vector<Tray> trays_;
+  std::vector<ThreadScratch> scratch_;
 };
 
 }  // namespace edl

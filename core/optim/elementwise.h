@@ -21,21 +21,23 @@
 
 namespace edl {
 
-template <typename Rule, typename Options, size_t... slot>
+template <typename Rule, typename Options, size_t... variable>
 class ElementwiseOptimizer final : public Optimizer {
  public:
-  ElementwiseOptimizer(Options options, std::vector<StateSlot> slots)
-      : options_(std::move(options)), slots_(std::move(slots)) {}
+  ElementwiseOptimizer(Options options, std::vector<StateVariable> state_variables)
+      : options_(std::move(options)), state_variables_(std::move(state_variables)) {}
 
-  [[nodiscard]] const std::vector<StateSlot>& slots() const override { return slots_; }
+  [[nodiscard]] const std::vector<StateVariable>& state_variables() const override {
+    return state_variables_;
+  }
 
   void update(const UpdateStep& step, std::span<const float> gradient,
               std::span<const float> before, std::span<float> after,
               std::span<float* const> state) const override {
     EDL_ASSERT(before.size() == gradient.size() && after.size() == gradient.size());
-    EDL_ASSERT(state.size() == sizeof...(slot));
+    EDL_ASSERT(state.size() == sizeof...(variable));
     apply(Rule(options_, step), gradient.size(), gradient.data(), before.data(), after.data(),
-          state[slot]...);
+          state[variable]...);
   }
 
   void update_rows(const UpdateStep& step, int64_t dim, std::span<const float> gradients,
@@ -45,9 +47,9 @@ class ElementwiseOptimizer final : public Optimizer {
     const Rule rule(options_, step);
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i + rows_ahead < rows.size())
-        prefetch(rows[i + rows_ahead], (1 + sizeof...(slot)) * size);
+        prefetch(rows[i + rows_ahead], (1 + sizeof...(variable)) * size);
       float* row = rows[i];
-      apply(rule, size, gradients.data() + i * size, row, row, (row + (slot + 1) * size)...);
+      apply(rule, size, gradients.data() + i * size, row, row, (row + (variable + 1) * size)...);
     }
   }
 
@@ -70,16 +72,17 @@ class ElementwiseOptimizer final : public Optimizer {
   }
 
   Options options_;
-  std::vector<StateSlot> slots_;
+  std::vector<StateVariable> state_variables_;
 };
 
-/// `slots` come in the order in which the Rule takes them.
-template <typename Rule, typename Options, typename... Slots>
-std::shared_ptr<const Optimizer> make_elementwise(const Options& options, const Slots&... slots) {
-  return [&]<size_t... slot>(std::index_sequence<slot...>) {
-    return std::make_shared<ElementwiseOptimizer<Rule, Options, slot...>>(
-        options, std::vector<StateSlot>{slots...});
-  }(std::index_sequence_for<Slots...>());
+/// `state_variables` come in the order in which the Rule takes them.
+template <typename Rule, typename Options, typename... Variables>
+std::shared_ptr<const Optimizer> make_elementwise(const Options& options,
+                                                  const Variables&... state_variables) {
+  return [&]<size_t... variable>(std::index_sequence<variable...>) {
+    return std::make_shared<ElementwiseOptimizer<Rule, Options, variable...>>(
+        options, std::vector<StateVariable>{state_variables...});
+  }(std::index_sequence_for<Variables...>());
 }
 
 }  // namespace edl

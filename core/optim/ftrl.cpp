@@ -68,8 +68,8 @@ class FtrlSettings final : public OptimizerSettings {
     FtrlOptions options = options_;
     options.weight_decay = weight_decay;
     const auto initial = static_cast<float>(options.initial_accumulator_value);
-    return make_elementwise<FtrlRule>(options, StateSlot{"accumulator", initial},
-                                      StateSlot{"linear"});
+    return make_elementwise<FtrlRule>(options, StateVariable{"accumulator", initial},
+                                      StateVariable{"linear"});
   }
 
  private:

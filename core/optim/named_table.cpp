@@ -37,7 +37,7 @@ std::optional<std::string> TableReader::name(std::string_view noun, const std::s
   }
   std::string lower = lowercase(written->text);
   if (std::ranges::find(choices, lower) != choices.end()) return lower;
-  refuse("name", fmt::format("unknown {} {} in [{}]", noun, ticked(written->text), where),
+  refuse("name", fmt::format("unknown {} {} in [{}]", noun, backticked(written->text), where),
          suggestion(lower, choices));
   return std::nullopt;
 }

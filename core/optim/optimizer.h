@@ -15,7 +15,7 @@
 namespace edl {
 
 /// A number that an optimizer keeps beside each weight.
-struct StateSlot {
+struct StateVariable {
   std::string name;  // PyTorch's: `momentum_buffer`, `exp_avg`, ...
   float initial = 0;
 };
@@ -32,7 +32,7 @@ class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
-  [[nodiscard]] virtual const std::vector<StateSlot>& slots() const = 0;
+  [[nodiscard]] virtual const std::vector<StateVariable>& state_variables() const = 0;
 
   /// `after` may be `before`. `state` has a pointer per slot, to as many floats as the gradient.
   virtual void update(const UpdateStep& step, std::span<const float> gradient,

@@ -58,11 +58,11 @@ class RmspropRule {
   float momentum_;
 };
 
-template <typename Rule, typename... Slots>
+template <typename Rule, typename... Variables>
 std::shared_ptr<const Optimizer> make_rmsprop(const RmspropOptions& options,
-                                              const Slots&... slots) {
-  if (options.momentum == 0) return make_elementwise<Rule>(options, slots...);
-  return make_elementwise<Rule>(options, slots..., StateSlot{"momentum_buffer"});
+                                              const Variables&... state_variables) {
+  if (options.momentum == 0) return make_elementwise<Rule>(options, state_variables...);
+  return make_elementwise<Rule>(options, state_variables..., StateVariable{"momentum_buffer"});
 }
 
 class RmspropSettings final : public OptimizerSettings {
@@ -81,9 +81,9 @@ class RmspropSettings final : public OptimizerSettings {
   [[nodiscard]] std::shared_ptr<const Optimizer> make(float weight_decay) const override {
     RmspropOptions options = options_;
     options.weight_decay = weight_decay;
-    const StateSlot square{"square_avg"};
+    const StateVariable square{"square_avg"};
     if (!options.centered) return make_rmsprop<RmspropRule<>>(options, square);
-    return make_rmsprop<RmspropRule<float>>(options, square, StateSlot{"grad_avg"});
+    return make_rmsprop<RmspropRule<float>>(options, square, StateVariable{"grad_avg"});
   }
 
  private:

@@ -68,7 +68,7 @@ class SgdSettings final : public OptimizerSettings {
     SgdOptions options = options_;
     options.weight_decay = weight_decay;
     if (options.momentum == 0) return make_elementwise<SgdRule>(options);
-    return make_elementwise<SgdRule>(options, StateSlot{"momentum_buffer"});
+    return make_elementwise<SgdRule>(options, StateVariable{"momentum_buffer"});
   }
 
  private:

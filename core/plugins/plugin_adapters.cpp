@@ -65,8 +65,8 @@ class EditedMinibatch final : public MinibatchEditor {
     std::vector<std::string> names;
     names.reserve(inputs.size());
     for (const Input& input : inputs) names.push_back(input.name);
-    throw std::invalid_argument(
-        fmt::format("the data has no such input as {}; {}", ticked(name), suggestion(name, names)));
+    throw std::invalid_argument(fmt::format("the data has no such input as {}; {}",
+                                            backticked(name), suggestion(name, names)));
   }
 
   Minibatch& minibatch_;
@@ -93,8 +93,8 @@ class GuardedSink final : public PredictionSink {
 
 LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
   if (layer.inputs < 1) guard.fail("a layer takes at least one input");
-  const auto make = [guard, inner = guard.around(layer.make)](LayerSite& site) -> OperationPtr {
-    std::unique_ptr<Layer> made = inner(site);
+  const auto make = [guard, inner = guard.wrap(layer.make)](NodeSetup& setup) -> OperationPtr {
+    std::unique_ptr<Layer> made = inner(setup);
     if (!made) guard.fail("`make` returned null");
     return std::make_shared<PluginOperation>(std::move(made), guard);
   };
@@ -108,7 +108,7 @@ LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
 
 std::function<void(Minibatch&)> adapt_transform(std::function<void(MinibatchEditor&)> transform,
                                                 const PluginGuard& guard) {
-  return [inner = guard.around(std::move(transform))](Minibatch& minibatch) {
+  return [inner = guard.wrap(std::move(transform))](Minibatch& minibatch) {
     EditedMinibatch editor(minibatch);
     inner(editor);
   };

@@ -33,7 +33,7 @@ class PluginGuard {
 
   /// The same function, guarded.
   template <typename Result, typename... Arguments>
-  [[nodiscard]] std::function<Result(Arguments...)> around(
+  [[nodiscard]] std::function<Result(Arguments...)> wrap(
       std::function<Result(Arguments...)> function) const {
     if (!function) fail("one of its functions is missing");
     return [guard = *this, inner = std::move(function)](Arguments... arguments) {

@@ -29,8 +29,8 @@ class PluginRegistry final : public Registry {
 
   void add_model(ModelType model) override {
     const PluginGuard guard = claim("model", model.name, has(extensions_.models, model.name));
-    model.build = guard.around(model.build);
-    if (model.data) model.data = guard.around(model.data);
+    model.build = guard.wrap(model.build);
+    if (model.data) model.data = guard.wrap(model.data);
     extensions_.models.push_back(std::move(model));
   }
 
@@ -41,7 +41,7 @@ class PluginRegistry final : public Registry {
 
   void add_loss(const std::string& name, Loss loss) override {
     const PluginGuard guard = claim("loss", name, has(extensions_.losses, name));
-    extensions_.losses.push_back({.name = name, .loss = guard.around(loss)});
+    extensions_.losses.push_back({.name = name, .loss = guard.wrap(loss)});
   }
 
   void add_metric(const std::string& name, SummedMetric metric) override {
@@ -49,8 +49,8 @@ class PluginRegistry final : public Registry {
     if (metric.sum_count < 1 || metric.sum_count > max_metric_sums) {
       guard.fail("`sum_count` must be from 1 to " + with_commas(max_metric_sums));
     }
-    metric.add = guard.around(metric.add);
-    metric.finish = guard.around(metric.finish);
+    metric.add = guard.wrap(metric.add);
+    metric.finish = guard.wrap(metric.finish);
     extensions_.hooks.metrics[name] = std::move(metric);
   }
 
@@ -63,13 +63,13 @@ class PluginRegistry final : public Registry {
   void add_processor(const std::string& name,
                      std::function<std::unique_ptr<PredictionSink>()> make) override {
     const PluginGuard guard = claim("processor", name, extensions_.hooks.processors.contains(name));
-    extensions_.hooks.processors[name] = [guard, inner = guard.around(make)] {
+    extensions_.hooks.processors[name] = [guard, inner = guard.wrap(make)] {
       return adapt_processor(inner(), guard);
     };
   }
 
   void add_callback(std::function<bool(const TrainingMoment&)> callback) override {
-    extensions_.hooks.callbacks.push_back(PluginGuard(file_, "callback").around(callback));
+    extensions_.hooks.callbacks.push_back(PluginGuard(file_, "callback").wrap(callback));
   }
 
  private:
@@ -80,7 +80,7 @@ class PluginRegistry final : public Registry {
 
   [[nodiscard]] PluginGuard claim(const char* kind, const std::string& name, bool taken) const {
     if (name.empty()) refuse_plugin(file_, fmt::format("adds a {} without a name", kind), "");
-    const std::string part = fmt::format("{} {}", kind, ticked(name));
+    const std::string part = fmt::format("{} {}", kind, backticked(name));
     if (taken) {
       refuse_plugin(file_, fmt::format("adds the {}, but that name is taken", part),
                     "rename it, or remove the other plug-in from the zoo");
@@ -114,8 +114,8 @@ void load_plugin(const std::string& path, Extensions& extensions) {
   }
   if (std::string_view(build()) != EDL_PLUGIN_BUILD) {
     refuse_plugin(path,
-                  fmt::format("was built for another edl: {}, and this is {}", ticked(build()),
-                              ticked(EDL_PLUGIN_BUILD)),
+                  fmt::format("was built for another edl: {}, and this is {}", backticked(build()),
+                              backticked(EDL_PLUGIN_BUILD)),
                   rebuild);
   }
   PluginRegistry registry(path, extensions);

@@ -36,7 +36,7 @@ UserError unknown_column(const std::string& source, const std::vector<Prediction
   return UserError(
       {.code = "invalid_command",
        .message =
-           fmt::format("`--columns` names {}, which predictions do not have", ticked(source)),
+           fmt::format("`--columns` names {}, which predictions do not have", backticked(source)),
        .hint = suggestion(source, names) +
                (has_key ? "" : "; to copy a column of the data, name it in `data.key`")});
 }
@@ -75,7 +75,7 @@ std::vector<PredictionColumn> prediction_columns(const Schema& schema, const std
     if (names.insert(column.name).second) continue;
     throw UserError(
         {.code = "invalid_command",
-         .message = "two columns of the predictions would be named " + ticked(column.name),
+         .message = "two columns of the predictions would be named " + backticked(column.name),
          .hint = "give each its own name, as in `--columns Id=key,Label=prediction`"});
   }
   return columns;

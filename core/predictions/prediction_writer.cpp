@@ -147,7 +147,7 @@ class PredictionWriter final : public PredictionSink {
     warnings_.push_back(
         fmt::format("a spreadsheet would run text such as {} as a formula, so it is written with "
                     "a leading `'`; `--raw` writes it as it is",
-                    ticked(text)));
+                    backticked(text)));
   }
 
   void flush() {

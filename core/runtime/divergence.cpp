@@ -93,13 +93,13 @@ class InputSurvey {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (!inputs_[i].are_unscaled()) continue;
       return fmt::format("the column {} gives the model values such as {:.3g}: {}",
-                         ticked(parts_.inputs[i].title), inputs_[i].largest(),
+                         backticked(parts_.inputs[i].title), inputs_[i].largest(),
                          remedy(parts_.inputs[i]));
     }
     if (parts_.label.task == Task::regression && labels_.are_unscaled()) {
       return fmt::format(
           "the label {} lies up to {:.3g} deviations from the mean that was fitted: {}",
-          ticked(parts_.label.title), std::abs(labels_.largest()), remedy({}));
+          backticked(parts_.label.title), std::abs(labels_.largest()), remedy({}));
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {
@@ -107,7 +107,7 @@ class InputSurvey {
       if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
         return fmt::format(
             "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",
-            ticked(parts_.weight), heaviest);
+            backticked(parts_.weight), heaviest);
       }
     }
     return "lower `optimizer.learning_rate`, or set `optimizer.clip_norm`";
@@ -138,7 +138,7 @@ class InputSurvey {
 
 }  // namespace
 
-void LossWatch::add_step(double relative_loss) {
+void DivergenceDetector::add_step(double relative_loss) {
   least_relative_loss = std::min(least_relative_loss.value_or(relative_loss), relative_loss);
   const double factor = relative_loss / std::max(1.0, *least_relative_loss);
   if (factor > high_loss_factor) {
@@ -148,15 +148,15 @@ void LossWatch::add_step(double relative_loss) {
   }
 }
 
-bool LossWatch::has_diverged() const { return high_loss_steps >= diverged_steps; }
+bool DivergenceDetector::has_diverged() const { return high_loss_steps >= diverged_steps; }
 
-bool LossWatch::ends_badly(const Plan& plan, int64_t version) const {
+bool DivergenceDetector::ends_badly(const Plan& plan, int64_t version) const {
   // A job of three steps has only two that can be worse than an earlier one.
   if (high_loss_steps >= std::clamp<int64_t>(version - 1, 2, bad_last_steps)) return true;
   return plan.job.model.init_from.empty() && least_relative_loss > hopeless_relative_loss;
 }
 
-void fail_diverged(const Plan& plan, const LossWatch& watch, int64_t version) {
+void fail_diverged(const Plan& plan, const DivergenceDetector& watch, int64_t version) {
   const double least = std::max(1.0, watch.least_relative_loss.value_or(1));
   throw JobFailure({.code = "diverged",
                     .message = fmt::format(

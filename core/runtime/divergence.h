@@ -11,7 +11,7 @@ namespace edl {
 
 /// Follows each step's relative loss, which is its loss over `Model::baseline_loss`. Checkpoints
 /// hold the two members, so a verdict depends on the steps alone, and not on faults or resumes.
-struct LossWatch {
+struct DivergenceDetector {
   std::optional<double> least_relative_loss;
   /// Rises with each step whose relative loss is far above both 1 and the least, and halves with
   /// any other. So a spike is forgotten, and a poor start that improves never counts.
@@ -26,7 +26,7 @@ struct LossWatch {
 };
 
 /// Throws the JobFailure of a run that has diverged, or ends badly, at `version`.
-[[noreturn]] void fail_diverged(const Plan& plan, const LossWatch& watch, int64_t version);
+[[noreturn]] void fail_diverged(const Plan& plan, const DivergenceDetector& watch, int64_t version);
 
 /// Names the column to blame for a loss that is high or not finite at `version`, or else the
 /// learning rate. It reads the records of the last steps again. `failed` may be null.

@@ -60,7 +60,7 @@ class Outbox {
 
   /// The only call that foreground work may make. The message leaves at once.
   void send_from_work(NodeId to, Message message) const {
-    if (express) express(to, stamped(std::move(message)));
+    if (send_immediately) send_immediately(to, stamped(std::move(message)));
   }
 
   void answer(const Message& request, Message message) {
@@ -79,7 +79,7 @@ class Outbox {
   /// The time of the event being handled.
   Instant now{};
   Effects effects;
-  std::function<void(NodeId, Message)> express;
+  std::function<void(NodeId, Message)> send_immediately;
 
  private:
   [[nodiscard]] Message stamped(Message message) const {
@@ -108,7 +108,9 @@ class Role {
   void finish(Instant now, LongWork work);
 
   /// How foreground work sends, which it does between events.
-  void set_express(std::function<void(NodeId, Message)> send) { outbox_.express = std::move(send); }
+  void set_immediate_send(std::function<void(NodeId, Message)> send) {
+    outbox_.send_immediately = std::move(send);
+  }
 
   [[nodiscard]] Effects take_effects() { return std::exchange(outbox_.effects, {}); }
 

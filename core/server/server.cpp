@@ -17,31 +17,31 @@ void Server::begin() {
   auto loaded = std::make_shared<std::unique_ptr<Shard>>();
   outbox().run(
       LongWork::Lane::foreground,
-      [this, loaded] { *loaded = std::make_unique<Shard>(around(), launch(), shard_map()); },
+      [this, loaded] { *loaded = std::make_unique<Shard>(runtime(), launch(), shard_map()); },
       [this, loaded] { serve(std::move(*loaded)); });
 }
 
 void Server::serve(std::unique_ptr<Shard> shard) {
   shard_ = std::move(shard);
-  intake_ = plan().job.train.is_async() ? make_async_intake(*shard_, around())
-                                        : make_sync_intake(*shard_, around());
-  pulls_ = std::make_unique<PullDesk>(
-      *shard_, *intake_, plan().model.layout(),
+  accumulator_ = plan().job.train.is_async() ? make_async_accumulator(*shard_, runtime())
+                                             : make_sync_accumulator(*shard_, runtime());
+  pulls_ = std::make_unique<PullHandler>(
+      *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
-  if (around().clock != nullptr) timer_.emplace(launch(), outbox(), around().clock);
-  around().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
-                                launch().shards(), shard_->version()));
+  if (runtime().clock != nullptr) timer_.emplace(launch(), outbox(), runtime().clock);
+  runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
+                                 launch().shards(), shard_->version()));
   send_status();
 }
 
 void Server::each_tick() {
   if (!shard_) return;
-  intake_->resume();
+  accumulator_->resume();
   after_steps();
   if (timer_) timer_->report();
 }
 
-void Server::meet(const std::vector<NodeId>& departed) {
+void Server::update_peers(const std::vector<NodeId>& departed) {
   if (!pulls_) return;
   for (const NodeId worker : departed) {
     pulls_->forget(worker);
@@ -56,7 +56,7 @@ void Server::read(Message message) {
   if (message.header.has_pull()) {
     pulls_->take(std::move(message));
   } else if (message.header.has_push_part()) {
-    parts_.take(message, shard_->range(), around().allocator);
+    parts_.take(message, shard_->range(), runtime().allocator);
   } else if (message.header.has_push()) {
     if (parts_.complete(message)) take_push(std::move(message));
   } else if (message.header.has_take_snapshot()) {
@@ -67,26 +67,26 @@ void Server::read(Message message) {
 void Server::take_push(Message message) {
   if (timer_) timer_->push_arrived(message.sender());
   std::optional<Gradient> gradient = take_gradient(message, plan().model.layout(), shard_->range());
-  const Intake::Verdict verdict = gradient
-                                      ? intake_->offer(message.header.push(), std::move(*gradient))
-                                      : Intake::Verdict::nonsense;
+  const GradientAccumulator::PushResult verdict =
+      gradient ? accumulator_->offer(message.header.push(), std::move(*gradient))
+               : GradientAccumulator::PushResult::nonsense;
   if (timer_ && shard_->version() != version_seen_) timer_->stepped();
   Message reply;
   switch (verdict) {
-    case Intake::Verdict::accepted:
+    case GradientAccumulator::PushResult::accepted:
       reply.header.mutable_pushed()->set_result(wire::Pushed::ACCEPTED);
       break;
-    case Intake::Verdict::repeated:
+    case GradientAccumulator::PushResult::repeated:
       reply.header.mutable_pushed()->set_result(wire::Pushed::REPEATED);
       break;
-    case Intake::Verdict::stale:
+    case GradientAccumulator::PushResult::stale:
       reply.header.mutable_pushed()->set_result(wire::Pushed::STALE);
       break;
-    case Intake::Verdict::later:
+    case GradientAccumulator::PushResult::later:
       reply.header.mutable_later();
       break;
-    case Intake::Verdict::nonsense:
-      around().log.warning("ignored a push that does not fit this job");
+    case GradientAccumulator::PushResult::nonsense:
+      runtime().log.warning("ignored a push that does not fit this job");
       return;
   }
   answer_worker(message, std::move(reply));
@@ -101,10 +101,10 @@ void Server::answer_worker(const Message& request, Message answer) {
 void Server::log_pause() {
   const Instant now = outbox().now;
   if (!stepped_at_) {
-    around().log.debug("applied its first step");
+    runtime().log.debug("applied its first step");
   } else if (now - *stepped_at_ >= pause_worth_logging) {
-    around().log.debug(fmt::format("waited {:.3f} s for version {}", (now - *stepped_at_).count(),
-                                   shard_->version()));
+    runtime().log.debug(fmt::format("waited {:.3f} s for version {}", (now - *stepped_at_).count(),
+                                    shard_->version()));
   }
   stepped_at_ = now;
 }
@@ -112,7 +112,7 @@ void Server::log_pause() {
 void Server::after_steps() {
   if (std::exchange(version_seen_, shard_->version()) != shard_->version()) log_pause();
   pulls_->release();
-  if (wake_at_ && intake_->position() >= *wake_at_) {
+  if (wake_at_ && accumulator_->position() >= *wake_at_) {
     wake_at_.reset();
     send_status();
   }
@@ -122,7 +122,7 @@ void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   master_ = message.sender();
   if (probe.snapshot_received() >= snapshot_serial_) snapshot_.reset();
-  if (intake_ && probe.wake_at() > intake_->position()) wake_at_ = probe.wake_at();
+  if (accumulator_ && probe.wake_at() > accumulator_->position()) wake_at_ = probe.wake_at();
   send_status();
 }
 
@@ -130,7 +130,7 @@ int64_t Server::memory_limit() const {
   constexpr int64_t megabyte = 1'000'000;
   const std::optional<int64_t> megabytes = plan().job.cluster.server_memory_mb;
   if (megabytes) return *megabytes * megabyte;
-  return around().machine_bytes / std::max<int64_t>(1, std::ranges::count(servers_nearby(), true));
+  return runtime().machine_bytes / std::max<int64_t>(1, std::ranges::count(servers_nearby(), true));
 }
 
 void Server::send_status() {
@@ -139,9 +139,9 @@ void Server::send_status() {
   if (shard_) {
     status_.set_ready(true);
     status_.set_version(shard_->version());
-    status_.set_position(intake_->position());
+    status_.set_position(accumulator_->position());
     *status_.mutable_totals() = shard_->totals();
-    const LossWatch& watch = shard_->loss_watch();
+    const DivergenceDetector& watch = shard_->loss_watch();
     if (watch.least_relative_loss) status_.set_least_relative_loss(*watch.least_relative_loss);
     status_.set_high_loss_steps(watch.high_loss_steps);
     const std::vector<int64_t> rows = shard_->tables().row_counts();
@@ -168,7 +168,7 @@ void Server::take_snapshot(const Message& message) {
         [this, saved, staging = order.staging(), tables = shard_->snapshot(snapshot)] {
           try {
             saved->set_receipt(
-                save_tables(around().files, staging, launch().self().index(), *tables));
+                save_tables(runtime().files, staging, launch().self().index(), *tables));
           } catch (const IoError& error) {
             saved->set_save_error(error.what());
           }

@@ -5,25 +5,25 @@
 #include <optional>
 #include <vector>
 
-#include "core/runtime/member.h"
+#include "core/runtime/supervised_role.h"
 #include "core/server/apply_timer.h"
-#include "core/server/intake.h"
+#include "core/server/gradient_accumulator.h"
 #include "core/server/part_assembly.h"
-#include "core/server/pull_desk.h"
+#include "core/server/pull_handler.h"
 #include "core/server/shard.h"
 
 namespace edl {
 
 /// Holds one shard, for workers to pull from and push to and for the master to watch and save.
-class Server final : public Member {
+class Server final : public SupervisedRole {
  public:
-  using Member::Member;
+  using SupervisedRole::SupervisedRole;
 
  private:
   void begin() override;
   void each_tick() override;
   void read(Message message) override;
-  void meet(const std::vector<NodeId>& departed) override;
+  void update_peers(const std::vector<NodeId>& departed) override;
 
   void serve(std::unique_ptr<Shard> shard);
   void take_push(Message message);
@@ -36,8 +36,8 @@ class Server final : public Member {
   [[nodiscard]] int64_t memory_limit() const;
 
   std::unique_ptr<Shard> shard_;  // These three are null while the shard loads.
-  std::unique_ptr<Intake> intake_;
-  std::unique_ptr<PullDesk> pulls_;
+  std::unique_ptr<GradientAccumulator> accumulator_;
+  std::unique_ptr<PullHandler> pulls_;
 
   PartAssembly parts_;
   std::optional<ApplyTimer> timer_;

@@ -20,40 +20,40 @@ StateSource state_source(const Plan& plan, const wire::Launch& launch) {
 }
 
 /// Workers wait while a step is applied and their rows are read, so their cores are free.
-int server_threads(const Surroundings& around, int shards) {
+int server_threads(const RoleContext& runtime, int shards) {
   constexpr int64_t most_threads = 8;
-  return static_cast<int>(std::clamp<int64_t>(around.machine_cores / shards, 1, most_threads));
+  return static_cast<int>(std::clamp<int64_t>(runtime.machine_cores / shards, 1, most_threads));
 }
 
 }  // namespace
 
-Shard::Shard(const Surroundings& around, const wire::Launch& launch, const ShardMap& map)
-    : around_(around),
-      last_version_(Schedule(around.plan.job.train, around.plan.train.records).last_version()),
+Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map)
+    : runtime_(runtime),
+      last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
       range_(map.range(launch.self().index())),
-      team_(server_threads(around, map.shards())),
+      team_(server_threads(runtime, map.shards())),
       // An async step's dense part is so short that the other workers are all still busy.
-      update_(around.plan.model.layout(), range_, map.block_floats(),
-              around.plan.job.train.is_async() ? nullptr : &team_),
+      update_(runtime.plan.model.layout(), range_, map.block_floats(),
+              runtime.plan.job.train.is_async() ? nullptr : &team_),
       first_version_(launch.version()),
       version_(launch.version()),
-      current_(around.allocator.allocate(range_.bytes())),
-      state_(around.plan.optimization.dense.optimizer->slots().size(),
+      current_(runtime.allocator.allocate(range_.bytes())),
+      state_(runtime.plan.optimization.dense.optimizer->state_variables().size(),
              std::vector<float>(range_.count)),
       state_views_(state_.begin(), state_.end()),
-      tables_(around.plan.model.layout().tables, around.plan.optimization.tables.optimizer,
-              around.plan.job.seed, &team_) {
-  const Plan& plan = around.plan;
-  updates_ = load_shard(around.files, state_source(plan, launch), plan.model.layout(),
+      tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
+              runtime.plan.job.seed, &team_) {
+  const Plan& plan = runtime.plan;
+  updates_ = load_shard(runtime.files, state_source(plan, launch), plan.model.layout(),
                         plan.optimization, plan.job.seed,
                         {.shard = launch.self().index(),
                          .shards = map.shards(),
                          .first = range_.first,
                          .weights = current_.as<float>(),
-                         .slots = state_views_,
+                         .state_variables = state_views_,
                          .tables = &tables_});
   if (launch.checkpoint().empty()) return;
-  const TrainingState state = open_checkpoint(around.files, launch.checkpoint()).manifest.state;
+  const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
   loss_watch_ = {.least_relative_loss = state.least_relative_loss,
                  .high_loss_steps = state.high_loss_steps};
 }
@@ -73,8 +73,8 @@ const Blob& Shard::weights(int64_t version) const {
 
 Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) const {
   EDL_ASSERT(holds(version));
-  const int64_t floats = row_floats(around_.plan.model.layout(), request.counts);
-  Blob rows = around_.allocator.allocate(floats * sizeof(float));
+  const int64_t floats = row_floats(runtime_.plan.model.layout(), request.counts);
+  Blob rows = runtime_.allocator.allocate(floats * sizeof(float));
   tables_.read(request, {.previous = version < version_, .unseen_zeros = unseen_zeros},
                rows.as<float>());
   return rows;
@@ -83,7 +83,7 @@ Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) 
 // A slot weighs 1 when it is full, and the step's total is divided out at the end, since the first
 // slots may be added before it is known.
 void Shard::collect_terms(std::span<const Gradient> slots) {
-  const auto full = static_cast<double>(around_.plan.job.train.minibatch_size);
+  const auto full = static_cast<double>(runtime_.plan.job.train.minibatch_size);
   terms_.clear();
   if (!folded_.empty()) terms_.push_back({.values = folded_.as<float>().data()});
   for (const Gradient& slot : slots) {
@@ -96,7 +96,7 @@ void Shard::collect_terms(std::span<const Gradient> slots) {
 void Shard::fold(std::span<Gradient> first_slots) {
   collect_terms(first_slots);
   if (terms_.empty()) return;
-  if (folded_.empty()) folded_ = around_.allocator.allocate(range_.bytes());
+  if (folded_.empty()) folded_ = runtime_.allocator.allocate(range_.bytes());
   update_.add_up(terms_, folded_.as<float>().data());
   for (Gradient& slot : first_slots) slot.dense = {};
 }
@@ -134,11 +134,11 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   previous_ = current_;  // First, so that the oldest buffer can be the one that is used next.
   if (terms_.empty()) return;
 
-  const Plan& plan = around_.plan;
+  const Plan& plan = runtime_.plan;
   auto scale =
       static_cast<float>(static_cast<double>(plan.job.train.minibatch_size) / total_weight);
   if (plan.job.train.is_async()) terms_[0].weight = scale = 1;  // The worker's copy does the same.
-  current_ = around_.allocator.allocate(range_.bytes());
+  current_ = runtime_.allocator.allocate(range_.bytes());
   update_.apply(terms_, scale, *plan.optimization.dense.optimizer,
                 update_step(plan.optimization.dense, rate_divisor),
                 {.before = previous_.as<float>().data(),
@@ -148,7 +148,7 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
 }
 
 void Shard::step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor) {
-  if (around_.plan.model.layout().tables.empty()) return;
+  if (runtime_.plan.model.layout().tables.empty()) return;
   std::vector<RowGradient> gradients;
   for (const Gradient& slot : slots) {
     if (slot.weight == 0) continue;
@@ -156,15 +156,15 @@ void Shard::step_tables(std::span<const Gradient> slots, double total_weight, fl
                          .rows = slot.rows.as<float>(),
                          .share = static_cast<float>(slot.weight / total_weight)});
   }
-  tables_.apply(gradients, update_step(around_.plan.optimization.tables, rate_divisor),
+  tables_.apply(gradients, update_step(runtime_.plan.optimization.tables, rate_divisor),
                 version_ + 1);
 }
 
 std::shared_ptr<TableSnapshot> Shard::snapshot(Message& message) {
   message.header.mutable_snapshot()->set_optimizer_updates(updates_);
   message.frames.push_back(current_);
-  for (const std::span<float> slot : state_views_) {
-    message.frames.push_back(around_.allocator.copy_of(slot));
+  for (const std::span<float> variable : state_views_) {
+    message.frames.push_back(runtime_.allocator.copy_of(variable));
   }
   return tables_.snapshot();
 }

@@ -7,7 +7,7 @@
 #include "core/job/schedule.h"
 #include "core/optim/dense_update.h"
 #include "core/runtime/divergence.h"
-#include "core/runtime/member.h"
+#include "core/runtime/supervised_role.h"
 #include "core/server/gradient.h"
 #include "core/table/table_set.h"
 
@@ -17,13 +17,13 @@ namespace edl {
 class Shard {
  public:
   /// Loads the state that the generation begins from, which may take long.
-  Shard(const Surroundings& around, const wire::Launch& launch, const ShardMap& map);
+  Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map);
 
   [[nodiscard]] int64_t version() const { return version_; }
   [[nodiscard]] bool holds(int64_t version) const;
   [[nodiscard]] FloatRange range() const { return range_; }
   [[nodiscard]] const wire::Totals& totals() const { return totals_; }
-  [[nodiscard]] const LossWatch& loss_watch() const { return loss_watch_; }
+  [[nodiscard]] const DivergenceDetector& loss_watch() const { return loss_watch_; }
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
 
@@ -55,7 +55,7 @@ class Shard {
   void step_dense(int64_t records, double total_weight, float rate_divisor);
   void step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor);
 
-  Surroundings around_;
+  RoleContext runtime_;
   int64_t last_version_;
   FloatRange range_;
   TaskTeam team_;
@@ -65,7 +65,7 @@ class Shard {
   int64_t version_;
   int64_t updates_ = 0;  // That the optimizer's state has seen.
   wire::Totals totals_;
-  LossWatch loss_watch_;
+  DivergenceDetector loss_watch_;
 
   // Workers read these in place, so a step writes a new blob and never changes an old one.
   Blob current_;

@@ -107,7 +107,7 @@ void CacheFile::refuse() const {
   const std::string cause = std::generic_category().message(errno);
   throw UserError(
       {.code = "io_error",
-       .message = fmt::format("cannot write to the data cache {}: {}", ticked(folder_), cause),
+       .message = fmt::format("cannot write to the data cache {}: {}", backticked(folder_), cause),
        .hint = "set EDL_CACHE_DIR to a folder with room for a copy of the data; the old one may be "
                "deleted at any time"});
 }

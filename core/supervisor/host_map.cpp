@@ -26,7 +26,7 @@ void HostMap::set_state(const std::string& name, State state) {
     if (host.options.name == name) host.state = state;
   }
   if (state != State::leaving) return;
-  std::erase_if(homes_, [&](const auto& entry) { return entry.second == name; });
+  std::erase_if(assigned_hosts_, [&](const auto& entry) { return entry.second == name; });
 }
 
 void HostMap::remove(const std::string& name) {
@@ -35,14 +35,15 @@ void HostMap::remove(const std::string& name) {
 }
 
 void HostMap::keep_only(wire::Kind kind, int count) {
-  homes_.erase(homes_.lower_bound({kind, count}), homes_.upper_bound({kind, INT32_MAX}));
+  assigned_hosts_.erase(assigned_hosts_.lower_bound({kind, count}),
+                        assigned_hosts_.upper_bound({kind, INT32_MAX}));
 }
 
 // Hosts that still lack the number they asked for come first, then those that named none, then
 // those that have their number, and last those that asked for none.
 const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) const {
   std::map<std::string, int64_t> loads;
-  for (const auto& [process, name] : homes_) loads[name] += process.first == kind ? 1 : 0;
+  for (const auto& [process, name] : assigned_hosts_) loads[name] += process.first == kind ? 1 : 0;
   const auto rank = [&](const Host& host) {
     const int64_t load = loads[host.options.name];
     const std::optional<int64_t> wish =
@@ -59,24 +60,24 @@ const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) con
   return best;
 }
 
-std::optional<std::string> HostMap::home(wire::Kind kind, int index) {
+std::optional<std::string> HostMap::assigned_host(wire::Kind kind, int index) {
   if (is_local_) return "";
-  auto known = homes_.find({kind, index});
-  if (known == homes_.end()) {
+  auto known = assigned_hosts_.find({kind, index});
+  if (known == assigned_hosts_.end()) {
     const Host* chosen = emptiest(kind, true);
     if (chosen == nullptr) return std::nullopt;
-    known = homes_.emplace(std::pair(kind, index), chosen->options.name).first;
+    known = assigned_hosts_.emplace(std::pair(kind, index), chosen->options.name).first;
   }
   if (state_of(known->second) != State::up) return std::nullopt;
   return known->second;
 }
 
-std::string HostMap::shelter(wire::Kind kind, int index) {
-  if (std::optional<std::string> own = home(kind, index)) return *own;
+std::string HostMap::any_host_for(wire::Kind kind, int index) {
+  if (std::optional<std::string> own = assigned_host(kind, index)) return *own;
   const Host* other = emptiest(kind, false);
   EDL_ASSERT(other != nullptr);
   // It stays there, and so counts when the next one looks for room.
-  return homes_[{kind, index}] = other->options.name;
+  return assigned_hosts_[{kind, index}] = other->options.name;
 }
 
 }  // namespace edl

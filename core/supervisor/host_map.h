@@ -36,9 +36,9 @@ class HostMap {
 
   /// The process's own host, if that is up. A process keeps its host for as long as the host is in
   /// the job, so one that comes back gets its work back.
-  [[nodiscard]] std::optional<std::string> home(wire::Kind kind, int index);
+  [[nodiscard]] std::optional<std::string> assigned_host(wire::Kind kind, int index);
   /// For one that cannot wait: its own host or else another. Some host must be up.
-  [[nodiscard]] std::string shelter(wire::Kind kind, int index);
+  [[nodiscard]] std::string any_host_for(wire::Kind kind, int index);
   /// Forgets the hosts of the processes numbered `count` and above.
   void keep_only(wire::Kind kind, int count);
 
@@ -47,7 +47,7 @@ class HostMap {
 
   bool is_local_;
   std::vector<Host> hosts_;
-  std::map<std::pair<wire::Kind, int>, std::string> homes_;
+  std::map<std::pair<wire::Kind, int>, std::string> assigned_hosts_;
 };
 
 }  // namespace edl

@@ -17,8 +17,8 @@ class RestartBudget {
  public:
   /// What refills the budget.
   enum class Refill : uint8_t {
-    any_progress,  // For losses that undo nothing, even while earlier steps are trained again.
-    new_ground,    // For those that go back, and so could return at the same step for ever.
+    any_progress,      // For losses that undo nothing, even while earlier steps are trained again.
+    further_progress,  // For those that go back, and so could return at the same step for ever.
   };
 
   RestartBudget(int64_t max_restarts, Refill refill)
@@ -29,7 +29,7 @@ class RestartBudget {
     const bool is_further = reached > mark_;
     if (is_further || refill_ == Refill::any_progress) mark_ = reached;
     if (!is_further) return;
-    for (auto& [seat, record] : records_) record.deaths = 0;
+    for (auto& [process_key, record] : records_) record.deaths = 0;
     first_fault_.reset();
   }
 

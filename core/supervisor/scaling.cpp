@@ -45,7 +45,7 @@ void Supervisor::release_leaving_hosts() {
   if (hosts_.count(HostMap::State::leaving) == 0) return;
   for (const HostMap::Host& host : std::vector(hosts_.all())) {
     const std::string& name = host.options.name;
-    if (host.state != HostMap::State::leaving || staff_.uses(name, false)) continue;
+    if (host.state != HostMap::State::leaving || processes_.uses(name, false)) continue;
     hosts_.remove(name);
     outbox().effects.hosts_to_leave.push_back(name);
   }
@@ -72,12 +72,12 @@ void Supervisor::host_changed(Instant now, const std::string& host, const std::s
 void Supervisor::lose_host(const std::string& host, const std::string& problem) {
   Diagnostic fault{.code = "host_lost",
                    .message = fmt::format("{} is lost: {}", printable(host), problem)};
-  const bool is_news = hosts_.state_of(host) != HostMap::State::down;
+  const bool is_new = hosts_.state_of(host) != HostMap::State::down;
   hosts_.set_state(host, HostMap::State::down);
   // Only the loss of all hosts spends the budget, in the supervisor's own name.
   if (!hosts_.any_up() && !budget_.spend(wire::Peer(), Seconds::max(), fault)) {
     give_up(budget_.first_fault().value_or(fault));
-  } else if (is_news) {
+  } else if (is_new) {
     fault.message += "; its work moves to the others, and it will be tried again";
     observer_.warning(fault);
   }
@@ -85,12 +85,12 @@ void Supervisor::lose_host(const std::string& host, const std::string& problem) 
 
 wire::RunStatus Supervisor::status() const {
   wire::RunStatus status;
-  ledger_.describe(status);
+  history_.describe(status);
   status.set_state(state_name());
   status.set_workers(workers_);
   status.set_servers(is_allreduce() ? 0 : servers_);
   status.set_launcher(plan_.job.cluster.launcher);
-  for (wire::Peer& peer : staff_.on_duty()) *status.add_processes() = std::move(peer);
+  for (wire::Peer& peer : processes_.reporting()) *status.add_processes() = std::move(peer);
 
   constexpr std::array state_names = {"joining", "up", "down", "leaving"};
   for (const HostMap::Host& host : hosts_.all()) {
@@ -110,7 +110,7 @@ wire::RunStatus Supervisor::status() const {
 std::string Supervisor::state_name() const {
   if (ending_ || stop_wanted_) return "stopping";
   if (stage_ == Stage::running && wants_pause()) return "resharding";
-  return stage_ == Stage::running && ledger_.under_way() ? "running" : "starting";
+  return stage_ == Stage::running && history_.under_way() ? "running" : "starting";
 }
 
 }  // namespace edl

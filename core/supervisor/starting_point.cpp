@@ -37,7 +37,7 @@ void set_aside_passed_over(FileSystem& files, const std::string& checkpoints, in
     if (versions.empty() || versions.back() <= start_version) return;
     const std::string aside = set_aside_as_damaged(files, checkpoints, versions.back());
     warnings.push_back(fmt::format("what is left of version {} is kept in {}", versions.back(),
-                                   ticked_path(aside)));
+                                   backticked_path(aside)));
   }
 }
 

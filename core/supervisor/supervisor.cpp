@@ -28,10 +28,10 @@ Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
       observer_(observer),
       options_(std::move(options)),
       hosts_(options_.hosts),
-      staff_(outbox(), hosts_),
-      ledger_(plan, observer),
+      processes_(outbox(), hosts_),
+      history_(plan, observer),
       worker_budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::any_progress),
-      budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::new_ground),
+      budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::further_progress),
       workers_(static_cast<int>(plan.job.cluster.workers)),
       servers_(static_cast<int>(plan.job.cluster.servers)) {}
 
@@ -41,11 +41,11 @@ void Supervisor::on_start() {
 }
 
 void Supervisor::on_tick() {
-  staff_.tick();
-  for (const NodeId node : staff_.lost(Seconds(plan_.job.cluster.worker_timeout_seconds))) {
+  processes_.tick();
+  for (const NodeId node : processes_.lost(Seconds(plan_.job.cluster.worker_timeout_seconds))) {
     lose(node, {.cause = "stopped answering"});
   }
-  if (!ending_) ledger_.show_progress(workers_);
+  if (!ending_) history_.show_progress(workers_);
   settle();
 }
 
@@ -58,7 +58,7 @@ void Supervisor::on_message(Message message) {
     outbox().answer(message, std::move(reply));
     return;
   }
-  const Staff::Process* sender = staff_.find(message.sender());
+  const ProcessTable::Process* sender = processes_.find(message.sender());
   if (sender == nullptr) return;
   if (header.has_report()) {
     take_report(header.report());
@@ -66,8 +66,8 @@ void Supervisor::on_message(Message message) {
   } else if (header.heartbeat().has_failure()) {
     take_failure(sender->peer, header.heartbeat().failure());
   } else if (header.has_heartbeat()) {
-    staff_.hear(message.sender(), header.heartbeat());
-    staff_.publish();
+    processes_.take_heartbeat(message.sender(), header.heartbeat());
+    processes_.publish();
   } else if (header.has_profile() && options_.on_profile) {
     options_.on_profile(header.profile());
   }
@@ -91,7 +91,7 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
 }
 
 void Supervisor::take_report(const wire::Report& report) {
-  if (!ledger_.take(report)) return;
+  if (!history_.take(report)) return;
   worker_budget_.observe(report);
   budget_.observe(report);
   if (report.phase() == wire::Report::FINISHED) {
@@ -104,14 +104,14 @@ void Supervisor::take_report(const wire::Report& report) {
     end_generation();
   } else {
     for (const uint64_t node : report.lost()) lose(NodeId{node}, {.cause = "stopped answering"});
-    if (ledger_.owes_answer() || wants_pause()) send_orders();
+    if (history_.owes_answer() || wants_pause()) send_orders();
   }
 }
 
 void Supervisor::process_ended(Instant now, NodeId node, const ProcessEnd& end) {
   handle(now, [&] {
     lose(node, end);
-    staff_.remove(node);
+    processes_.remove(node);
     settle();
   });
 }
@@ -134,18 +134,18 @@ void Supervisor::interrupt(Instant now, int signal) {
 }
 
 void Supervisor::lose(NodeId node, const ProcessEnd& end) {
-  const Staff::Process* process = staff_.find(node);
-  if (process != nullptr && process->inside) process = staff_.find(*process->inside);
+  const ProcessTable::Process* process = processes_.find(node);
+  if (process != nullptr && process->inside) process = processes_.find(*process->inside);
   if (process == nullptr) return;
   const wire::Peer& peer = process->peer;
-  staff_.dismiss(node_of(peer));
-  ledger_.add_fault(peer, end.cause);
+  processes_.retire(node_of(peer));
+  history_.add_fault(peer, end.cause);
 
   Diagnostic fault{.code = "process_lost",
                    .message = fmt::format("{} {} at version {}", name_of(peer), end.cause,
-                                          with_commas(ledger_.version())),
+                                          with_commas(history_.version())),
                    .hint = log_hint(peer)};
-  if (!end.last_words.empty()) fault.message += fmt::format(" ({})", printable(end.last_words));
+  if (!end.last_output.empty()) fault.message += fmt::format(" ({})", printable(end.last_output));
 
   const bool is_worker = peer.kind() == wire::WORKER && !is_allreduce();
   RestartBudget& budget = is_worker ? worker_budget_ : budget_;
@@ -160,10 +160,10 @@ void Supervisor::lose(NodeId node, const ProcessEnd& end) {
     return;
   }
 
-  ledger_.count_restart(peer.kind());
+  history_.count_restart(peer.kind());
   if (is_worker) {
     fault.message += "; its work is leased again, and a replacement starts";
-    staff_.delay_worker(peer.index(), outbox().now + *delay);
+    processes_.delay_worker(peer.index(), outbox().now + *delay);
   } else {
     fault.message += plan_.purpose == Purpose::train ? "; going back to the last checkpoint"
                                                      : "; starting again";
@@ -181,7 +181,7 @@ void Supervisor::give_up(Diagnostic error) {
 
 void Supervisor::fail(Diagnostic error, bool users_mistake) {
   if (ending_) return;
-  ending_ = ledger_.outcome();
+  ending_ = history_.outcome();
   ending_->status = Outcome::Status::failed;
   ending_->error = std::move(error);
   ending_->users_mistake = users_mistake;
@@ -190,14 +190,14 @@ void Supervisor::fail(Diagnostic error, bool users_mistake) {
 
 void Supervisor::end(Outcome::Status status) {
   if (ending_) return;
-  ending_ = ledger_.outcome();
+  ending_ = history_.outcome();
   ending_->status = status;
   if (status == Outcome::Status::stopped) ending_->signal = signal_;
   end_generation();
 }
 
 void Supervisor::end_generation() {
-  staff_.dismiss_all();
+  processes_.retire_all();
   if (stage_ == Stage::running) stage_ = Stage::clearing;
 }
 
@@ -208,11 +208,11 @@ void Supervisor::settle() {
       hosts_.any_up() && (outbox().generation() > 0 || hosts_.count(HostMap::State::joining) == 0);
   release_leaving_hosts();
   if (stage_ == Stage::running) {
-    if (!is_allreduce()) staff_.keep_workers(workers_);
-    staff_.publish();
+    if (!is_allreduce()) processes_.keep_workers(workers_);
+    processes_.publish();
   } else if (ending_) {
-    if (staff_.empty()) outcome_ = ending_;
-  } else if (stage_ == Stage::clearing && staff_.empty() && hosts_ready &&
+    if (processes_.empty()) outcome_ = ending_;
+  } else if (stage_ == Stage::clearing && processes_.empty() && hosts_ready &&
              outbox().now >= next_generation_at_) {
     stage_ = Stage::choosing;
     auto point = std::make_shared<StartingPoint>();
@@ -229,7 +229,7 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   stage_ = Stage::clearing;
   if (ending_ || !hosts_.any_up()) return;
   outbox().set_generation(point.generation);
-  ledger_.begin_generation(point);
+  history_.begin_generation(point);
 
   wire::Launch launch;
   launch.set_run(options_.run);
@@ -244,16 +244,16 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   launch.set_verbose(options_.verbose);
   launch.set_profile(static_cast<bool>(options_.on_profile));
   launch.set_trace(options_.trace);
-  staff_.begin_generation(std::move(launch), is_allreduce());
+  processes_.begin_generation(std::move(launch), is_allreduce());
   stage_ = Stage::running;
   settle();
 }
 
 bool Supervisor::wants_pause() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
-    return host.state == HostMap::State::leaving && staff_.uses(host.options.name, true);
+    return host.state == HostMap::State::leaving && processes_.uses(host.options.name, true);
   });
-  return stop_wanted_ || wanted_shards() != staff_.shards() || shard_must_move;
+  return stop_wanted_ || wanted_shards() != processes_.shards() || shard_must_move;
 }
 
 void Supervisor::send_orders() {
@@ -261,8 +261,8 @@ void Supervisor::send_orders() {
   Message message;
   wire::Orders& orders = *message.header.mutable_orders();
   orders.set_stop(wants_pause());
-  ledger_.describe(orders);
-  outbox().send(staff_.master(), std::move(message));
+  history_.describe(orders);
+  outbox().send(processes_.master(), std::move(message));
 }
 
 std::string Supervisor::name_of(const wire::Peer& peer) const {

@@ -9,10 +9,10 @@
 #include "core/base/file_system.h"
 #include "core/job/plan.h"
 #include "core/runtime/role.h"
-#include "core/supervisor/ledger.h"
 #include "core/supervisor/outcome.h"
+#include "core/supervisor/process_table.h"
 #include "core/supervisor/restart_budget.h"
-#include "core/supervisor/staff.h"
+#include "core/supervisor/run_history.h"
 
 namespace edl {
 
@@ -30,8 +30,8 @@ struct SupervisorOptions {
 inline constexpr const char* terminated_code = "terminated";
 
 struct ProcessEnd {
-  std::string cause;       // "was killed by SIGSEGV", "exited with status 20".
-  std::string last_words;  // What it printed outside its log lines, if anything.
+  std::string cause;        // "was killed by SIGSEGV", "exited with status 20".
+  std::string last_output;  // What it printed outside its log lines, if anything.
 };
 
 /// Keeps a job's processes running. A lost worker is replaced; any other loss, and a change in the
@@ -87,8 +87,8 @@ class Supervisor final : public Role {
   SupervisorOptions options_;
   HostMap hosts_;
   std::map<std::string, std::string> refused_hosts_;  // Why each could not be added.
-  Staff staff_;
-  Ledger ledger_;
+  ProcessTable processes_;
+  RunHistory history_;
   RestartBudget worker_budget_;
   RestartBudget budget_;  // For all other losses.
 

@@ -8,9 +8,9 @@ namespace edl {
 /// Rows of one table on their way to or from a file, column by column.
 struct RowBatch {
   std::vector<uint64_t> ids;
-  std::vector<int64_t> versions;          // [rows]
-  std::vector<float> weights;             // [rows, dim]
-  std::vector<std::vector<float>> slots;  // [slot][rows, dim]
+  std::vector<int64_t> versions;                    // [rows]
+  std::vector<float> weights;                       // [rows, dim]
+  std::vector<std::vector<float>> state_variables;  // [slot][rows, dim]
 };
 
 }  // namespace edl

@@ -10,9 +10,9 @@ namespace edl {
 /// A row is `dim` weights and then `dim` floats per slot of the optimizer.
 struct RowShape {
   int64_t dim = 0;
-  int64_t slots = 0;
+  int64_t state_variables = 0;
 
-  [[nodiscard]] int64_t floats() const { return dim * (1 + slots); }
+  [[nodiscard]] int64_t floats() const { return dim * (1 + state_variables); }
   /// With the id and the version.
   [[nodiscard]] int64_t bytes() const { return (4 * floats()) + 16; }
 };

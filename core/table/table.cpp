@@ -35,7 +35,7 @@ Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed)
     : spec_(std::move(spec)),
       optimizer_(&optimizer),
       key_(RandomKey(seed).with("rows").with(spec_.name)),
-      slabs_({.dim = spec_.dim, .slots = std::ssize(optimizer.slots())}) {}
+      slabs_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())}) {}
 
 int64_t Table::bytes() const {
   const size_t step_bytes =
@@ -96,9 +96,9 @@ void Table::fill_unseen(uint64_t id, bool zeros, float* weights) const {
 }
 
 void Table::fill_initial_state(float* row) const {
-  for (const StateSlot& slot : optimizer_->slots()) {
+  for (const StateVariable& variable : optimizer_->state_variables()) {
     row += spec_.dim;
-    std::fill_n(row, spec_.dim, slot.initial);
+    std::fill_n(row, spec_.dim, variable.initial);
   }
 }
 
@@ -147,7 +147,8 @@ void Table::finish_step(std::span<const float> gradients, const UpdateStep& step
 std::optional<uint64_t> Table::insert(const RowBatch& rows) {
   const int64_t dim = spec_.dim;
   EDL_ASSERT(rows.weights.size() == rows.ids.size() * dim);
-  EDL_ASSERT(rows.slots.empty() || rows.slots.size() == optimizer_->slots().size());
+  EDL_ASSERT(rows.state_variables.empty() ||
+             rows.state_variables.size() == optimizer_->state_variables().size());
   std::vector<int64_t> numbers(rows.ids.size(), RowIndex::absent);
   index_.insert(rows.ids, numbers);
   std::optional<uint64_t> repeated;
@@ -160,9 +161,10 @@ std::optional<uint64_t> Table::insert(const RowBatch& rows) {
     add_row(rows.ids[i]);
     slabs_.version(row) = rows.versions.empty() ? 0 : rows.versions[i];
     float* values = slabs_.values(row);
-    if (rows.slots.empty()) fill_initial_state(values);
+    if (rows.state_variables.empty()) fill_initial_state(values);
     values = std::copy_n(&rows.weights[i * dim], dim, values);
-    for (const auto& slot : rows.slots) values = std::copy_n(&slot[i * dim], dim, values);
+    for (const auto& variable : rows.state_variables)
+      values = std::copy_n(&variable[i * dim], dim, values);
   }
   return repeated;
 }

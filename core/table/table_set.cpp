@@ -55,7 +55,9 @@ class TableSet::Cuts {
 
 TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimizer> optimizer,
                    uint64_t seed, TaskTeam* team)
-    : optimizer_(std::move(optimizer)), team_(team), desks_(team == nullptr ? 1 : team->threads()) {
+    : optimizer_(std::move(optimizer)),
+      team_(team),
+      scratch_(team == nullptr ? 1 : team->threads()) {
   tables_.reserve(tables.size());
   for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed);
 }
@@ -69,8 +71,8 @@ std::vector<TableSet::Family> TableSet::families(std::span<const Cuts> requests)
     const auto [entry, is_first] =
         by_numbering.try_emplace(tables_[table].numbering(), found.size());
     const auto has_same_ids =
-        [&, eldest = is_first ? table : found[entry->second][0]](const Cuts& request) {
-          return std::ranges::equal(request.ids(table), request.ids(eldest));
+        [&, first_member = is_first ? table : found[entry->second][0]](const Cuts& request) {
+          return std::ranges::equal(request.ids(table), request.ids(first_member));
         };
     if (is_first || !std::ranges::all_of(requests, has_same_ids)) {
       found.push_back({table});
@@ -81,10 +83,11 @@ std::vector<TableSet::Family> TableSet::families(std::span<const Cuts> requests)
   return found;
 }
 
-void TableSet::for_each_family(std::span<const Cuts> requests,
-                               const std::function<void(const Family&, Desk&)>& visit) const {
+void TableSet::for_each_family(
+    std::span<const Cuts> requests,
+    const std::function<void(const Family&, ThreadScratch&)>& visit) const {
   const std::vector<Family> all = families(requests);
-  const auto task = [&](size_t family, int thread) { visit(all[family], desks_[thread]); };
+  const auto task = [&](size_t family, int thread) { visit(all[family], scratch_[thread]); };
   if (team_ != nullptr && !requests.empty() && requests[0].id_count() >= ids_worth_threads) {
     team_->run(all.size(), task);
   } else {
@@ -94,12 +97,12 @@ void TableSet::for_each_family(std::span<const Cuts> requests,
 
 void TableSet::read(const RowRequest& request, RowRead how, std::span<float> rows) const {
   const Cuts cuts(request, tables_, rows.size());
-  for_each_family({&cuts, 1}, [&](const Family& family, Desk& desk) {
+  for_each_family({&cuts, 1}, [&](const Family& family, ThreadScratch& scratch) {
     const std::span<const uint64_t> ids = cuts.ids(family[0]);
-    desk.rows.resize(ids.size());
-    tables_[family[0]].find(ids, desk.rows);
+    scratch.rows.resize(ids.size());
+    tables_[family[0]].find(ids, scratch.rows);
     for (const size_t table : family) {
-      tables_[table].read({ids, desk.rows}, how, cuts.part(rows, table));
+      tables_[table].read({ids, scratch.rows}, how, cuts.part(rows, table));
     }
   });
 }
@@ -110,25 +113,26 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
   std::vector<Cuts> cuts;
   cuts.reserve(gradients.size());
   for (const RowGradient& one : gradients) cuts.emplace_back(one.request, tables_, one.rows.size());
-  for_each_family(cuts, [&](const Family& family, Desk& desk) {
+  for_each_family(cuts, [&](const Family& family, ThreadScratch& scratch) {
     const FlushDenormals flush;
-    RowMerge& merge = desk.merge;
+    RowMerge& merge = scratch.merge;
     const bool as_it_is = gradients.size() == 1 && gradients[0].share == 1;
     const std::span<const uint64_t> ids =
         as_it_is ? cuts[0].ids(family[0]) : merged_ids(cuts, family[0], merge);
-    desk.rows.resize(ids.size());
-    tables_[family[0]].find(ids, desk.rows);
+    scratch.rows.resize(ids.size());
+    tables_[family[0]].find(ids, scratch.rows);
     for (const size_t table : family) {
       if (tables_[table].spec().frozen) continue;
       if (as_it_is) {
-        step_table(table, {ids, desk.rows}, cuts[0].part(gradients[0].rows, table), step, version);
+        step_table(table, {ids, scratch.rows}, cuts[0].part(gradients[0].rows, table), step,
+                   version);
         continue;
       }
       merge.begin_sum(tables_[table].spec().dim);
       for (size_t i = 0; i < cuts.size(); ++i) {
         merge.add_rows(cuts[i].part(gradients[i].rows, table), gradients[i].share);
       }
-      step_table(table, {ids, desk.rows}, merge.sum(), step, version);
+      step_table(table, {ids, scratch.rows}, merge.sum(), step, version);
     }
   });
 }
@@ -157,11 +161,12 @@ std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_cop
   std::vector<TableSnapshot::Source> sources;
   sources.reserve(tables_.size());
   for (const Table& table : tables_) sources.push_back({table.spec().name, table.slabs()});
-  std::vector<std::string> slot_names;
-  for (const StateSlot& slot : optimizer_->slots()) slot_names.push_back(slot.name);
+  std::vector<std::string> variable_names;
+  for (const StateVariable& variable : optimizer_->state_variables())
+    variable_names.push_back(variable.name);
 
   auto taken = std::make_shared<TableSnapshot>(
-      std::move(sources), std::move(slot_names),
+      std::move(sources), std::move(variable_names),
       max_copy_bytes.value_or(std::max(min_snapshot_cap_bytes, bytes() / 10)));
   snapshots_.push_back(taken);
   return {taken.get(), [taken](TableSnapshot* /*same*/) { taken->abandon(); }};

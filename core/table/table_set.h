@@ -76,14 +76,14 @@ class TableSet {
   using Family = std::vector<size_t>;
 
   /// What one thread works with.
-  struct alignas(64) Desk {
+  struct alignas(64) ThreadScratch {
     RowMerge merge;
     std::vector<int64_t> rows;
   };
 
   [[nodiscard]] std::vector<Family> families(std::span<const Cuts> requests) const;
   void for_each_family(std::span<const Cuts> requests,
-                       const std::function<void(const Family&, Desk&)>& visit) const;
+                       const std::function<void(const Family&, ThreadScratch&)>& visit) const;
   static std::span<const uint64_t> merged_ids(std::span<const Cuts> requests, size_t table,
                                               RowMerge& merge);
   void step_table(size_t table, const FoundRows& found, std::span<const float> gradient,
@@ -94,7 +94,7 @@ class TableSet {
   /// Not weak: only a snapshot's mutex puts its writer's last reads before the next step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   TaskTeam* team_;
-  mutable std::vector<Desk> desks_;
+  mutable std::vector<ThreadScratch> scratch_;
 };
 
 }  // namespace edl

@@ -13,9 +13,9 @@ int64_t TableSnapshot::Copies::bytes() const {
                               (values.capacity() * sizeof(float)));
 }
 
-TableSnapshot::TableSnapshot(std::vector<Source> sources, std::vector<std::string> slot_names,
+TableSnapshot::TableSnapshot(std::vector<Source> sources, std::vector<std::string> variable_names,
                              int64_t max_copy_bytes)
-    : slot_names_(std::move(slot_names)), max_copy_bytes_(max_copy_bytes) {
+    : variable_names_(std::move(variable_names)), max_copy_bytes_(max_copy_bytes) {
   EDL_ASSERT(max_copy_bytes > 0);
   for (Source& source : sources) {
     const int64_t slabs = source.slabs.slab_count();
@@ -33,11 +33,12 @@ RowBatch TableSnapshot::take(size_t table, int64_t min_bytes) {
                                  held.slabs.slab_count() - held.slabs_taken);
   const int64_t most_rows = std::min(slabs * per_slab, held.slabs.rows());
 
-  RowBatch batch{.slots = std::vector<std::vector<float>>(row_shape.slots)};
+  RowBatch batch{.state_variables = std::vector<std::vector<float>>(row_shape.state_variables)};
   batch.ids.reserve(most_rows);
   batch.versions.reserve(most_rows);
   batch.weights.reserve(most_rows * row_shape.dim);
-  for (std::vector<float>& slot : batch.slots) slot.reserve(most_rows * row_shape.dim);
+  for (std::vector<float>& variable : batch.state_variables)
+    variable.reserve(most_rows * row_shape.dim);
   for (int64_t slab = 0; slab < slabs; ++slab) take_slab(held, batch);
   return batch;
 }
@@ -56,9 +57,9 @@ void TableSnapshot::take_slab(Held& held, RowBatch& batch) {
     batch.ids.push_back(slabs.id(row));
     batch.versions.push_back(copy < 0 ? slabs.version(row) : copies.versions[copy]);
     batch.weights.insert(batch.weights.end(), values, values + dim);
-    for (std::vector<float>& slot : batch.slots) {
+    for (std::vector<float>& variable : batch.state_variables) {
       values += dim;
-      slot.insert(slot.end(), values, values + dim);
+      variable.insert(variable.end(), values, values + dim);
     }
   }
   release_slab(held);

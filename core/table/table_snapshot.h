@@ -22,14 +22,14 @@ class TableSnapshot {
     SlabList slabs;
   };
 
-  TableSnapshot(std::vector<Source> sources, std::vector<std::string> slot_names,
+  TableSnapshot(std::vector<Source> sources, std::vector<std::string> variable_names,
                 int64_t max_copy_bytes);
 
   [[nodiscard]] size_t table_count() const { return tables_.size(); }
   [[nodiscard]] const std::string& name(size_t table) const { return tables_[table].name; }
   [[nodiscard]] RowShape shape(size_t table) const { return tables_[table].slabs.shape(); }
   [[nodiscard]] int64_t rows(size_t table) const { return tables_[table].slabs.rows(); }
-  [[nodiscard]] const std::vector<std::string>& slot_names() const { return slot_names_; }
+  [[nodiscard]] const std::vector<std::string>& variable_names() const { return variable_names_; }
 
   /// For the writer: the table's next rows, in whole slabs, until they reach `min_bytes` or end.
   /// Their copies are freed, and steps stop making more.
@@ -67,7 +67,7 @@ class TableSnapshot {
   /// copy or were taken, and the writer reads neither kind from the slab.
   std::mutex mutex_;
   std::vector<Held> tables_;
-  std::vector<std::string> slot_names_;
+  std::vector<std::string> variable_names_;
   std::atomic<int64_t> copy_bytes_ = 0;
   int64_t max_copy_bytes_;
 };

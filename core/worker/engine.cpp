@@ -41,10 +41,10 @@ EngineParts EngineParts::of(const Plan& plan) {
               [&plan](const NetworkOptions& options) { return plan.model.make_network(options); }};
 }
 
-Engine::Engine(const Surroundings& around, int shards, const EngineParts& parts)
-    : plan_(around.plan),
-      allocator_(around.allocator),
-      routes_(plan_.model.layout(), shards, around.allocator) {
+Engine::Engine(const RoleContext& runtime, int shards, const EngineParts& parts)
+    : plan_(runtime.plan),
+      allocator_(runtime.allocator),
+      routes_(plan_.model.layout(), shards, runtime.allocator) {
   const Job& job = plan_.job;
   const bool training = plan_.purpose == Purpose::train;
   ReadOptions read{.minibatch_size = job.train.minibatch_size,
@@ -58,7 +58,7 @@ Engine::Engine(const Surroundings& around, int shards, const EngineParts& parts)
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
                                  .threads = static_cast<int>(job.cluster.threads),
                                  .training = training,
-                                 .clock = around.clock});
+                                 .clock = runtime.clock});
   if (!job.data.transform.empty()) {
     transform_ = plan_.definition.hooks().transforms.at(job.data.transform);
   }
@@ -133,7 +133,7 @@ wire::MinibatchScores Engine::score(const Weights& weights) {
   Inference inference;
   if (minibatch_.records > 0) inference = network_->infer(minibatch_, view_of(weights));
   if (plan_.purpose != Purpose::predict) {
-    tally(inference, scores);
+    metric_state(inference, scores);
     return scores;
   }
   scores.mutable_outputs()->Assign(inference.outputs.begin(), inference.outputs.end());
@@ -142,9 +142,9 @@ wire::MinibatchScores Engine::score(const Weights& weights) {
   return scores;
 }
 
-void Engine::tally(const Inference& inference, wire::MinibatchScores& scores) {
+void Engine::metric_state(const Inference& inference, wire::MinibatchScores& scores) {
   const Schema& schema = plan_.features.schema();
-  Tally tally = plan_.metrics.empty_tally();
+  MetricState metric_state = plan_.metrics.empty_state();
   if (minibatch_.records > 0) {
     std::vector<float> labels = true_labels_;
     if (schema.task == Task::regression) {
@@ -157,15 +157,15 @@ void Engine::tally(const Inference& inference, wire::MinibatchScores& scores) {
                   .outputs = inference.outputs,
                   .labels = labels,
                   .weights = minibatch_.weights};
-    plan_.metrics.add(scored, inference.logits, inference.loss, tally);
+    plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
     if (plan_.purpose == Purpose::train && has_breakdown(schema)) {
       scored.outputs = inference.logits;
       const std::vector<float> guesses = keep_guesses(scored);
       scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
     }
   }
-  scores.mutable_sums()->Assign(tally.sums.begin(), tally.sums.end());
-  scores.mutable_scores()->Assign(tally.scores.begin(), tally.scores.end());
+  scores.mutable_sums()->Assign(metric_state.sums.begin(), metric_state.sums.end());
+  scores.mutable_scores()->Assign(metric_state.scores.begin(), metric_state.scores.end());
 }
 
 }  // namespace edl

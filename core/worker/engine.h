@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/job/schedule.h"
-#include "core/runtime/member.h"
+#include "core/runtime/supervised_role.h"
 #include "core/worker/early_parts.h"
 #include "core/worker/row_routes.h"
 
@@ -40,7 +40,7 @@ struct MinibatchGradient {
 /// and nothing else looks inside meanwhile.
 class Engine {
  public:
-  Engine(const Surroundings& around, int shards, const EngineParts& parts);
+  Engine(const RoleContext& runtime, int shards, const EngineParts& parts);
 
   enum class Source : uint8_t { training, scoring };
 
@@ -60,7 +60,7 @@ class Engine {
 
  private:
   void clip(const MinibatchGradient& gradient, const Blob& rows, double max_norm);
-  void tally(const Inference& inference, wire::MinibatchScores& scores);
+  void metric_state(const Inference& inference, wire::MinibatchScores& scores);
 
   const Plan& plan_;
   Allocator& allocator_;

@@ -4,14 +4,14 @@
 
 namespace edl {
 
-LocalCopy::LocalCopy(const Surroundings& around, const ShardMap& map)
-    : around_(around),
-      last_version_(Schedule(around.plan.job.train, around.plan.train.records).last_version()),
-      update_(around.plan.model.layout(), map.whole(), map.block_floats()) {}
+LocalCopy::LocalCopy(const RoleContext& runtime, const ShardMap& map)
+    : runtime_(runtime),
+      last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
+      update_(runtime.plan.model.layout(), map.whole(), map.block_floats()) {}
 
 void LocalCopy::pulled(Blob weights, std::vector<int64_t> versions) {
   versions_ = std::move(versions);
-  uses_left_ = around_.plan.job.train.get_model_steps;
+  uses_left_ = runtime_.plan.job.train.get_model_steps;
   weights_.reset();
   if (uses_left_ > 1) weights_ = std::move(weights);
 }
@@ -21,15 +21,15 @@ void LocalCopy::follow(const MinibatchGradient& gradient) {
   if (!weights_) return;
 
   if (gradient.weight > 0) {
-    const Optimization& optimization = around_.plan.optimization;
+    const Optimization& optimization = runtime_.plan.optimization;
     const int64_t version = *std::ranges::max_element(versions_);
     const WeightedGradient term{.values = gradient.dense.as<float>().data()};
-    Blob after = around_.allocator.allocate(weights_->size());
+    Blob after = runtime_.allocator.allocate(weights_->size());
     update_.apply({&term, 1}, 1, *optimization.plain_sgd,
                   {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
                   {.before = weights_->as<float>().data(),
                    .after = after.as<float>().data(),
-                   .momentum_share = momentum_share(around_.plan, gradient.records)});
+                   .momentum_share = momentum_share(runtime_.plan, gradient.records)});
     weights_ = std::move(after);
   }
   for (int64_t& version : versions_) ++version;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/optim/dense_update.h"
-#include "core/runtime/member.h"
+#include "core/runtime/supervised_role.h"
 #include "core/worker/engine.h"
 
 namespace edl {
@@ -13,7 +13,7 @@ namespace edl {
 /// An async worker's own dense weights, which serve `get_model_steps` minibatches between pulls.
 class LocalCopy {
  public:
-  LocalCopy(const Surroundings& around, const ShardMap& map);
+  LocalCopy(const RoleContext& runtime, const ShardMap& map);
 
   /// Nothing when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
@@ -26,7 +26,7 @@ class LocalCopy {
   void discard() { weights_.reset(); }
 
  private:
-  Surroundings around_;
+  RoleContext runtime_;
   int64_t last_version_;
   DenseUpdate update_;
 

@@ -29,7 +29,7 @@ void StepTimer::trained(Interval work, std::span<const LayerTime> layers) {
   counted_until_ = pushed_at_ = work.ended;
 }
 
-void StepTimer::hear(const wire::ServerTime& time) {
+void StepTimer::take_server_time(const wire::ServerTime& time) {
   waited_seconds_ = std::max(waited_seconds_, time.waited_seconds());
   apply_seconds_ = std::max(apply_seconds_, time.apply_seconds());
 }

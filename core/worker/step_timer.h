@@ -20,7 +20,7 @@ class StepTimer {
 
   void loaded(Interval load);
   void trained(Interval work, std::span<const LayerTime> layers);
-  void hear(const wire::ServerTime& time);
+  void take_server_time(const wire::ServerTime& time);
 
   /// The worker has nothing to do until the master leases it more.
   void rest(double now);

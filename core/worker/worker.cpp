@@ -2,41 +2,41 @@
 
 namespace edl {
 
-Worker::Worker(wire::Launch launch, const Surroundings& around, EngineParts parts)
-    : Member(std::move(launch), around),
+Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineParts parts)
+    : SupervisedRole(std::move(launch), runtime),
       parts_(std::move(parts)),
-      bench_(around, this->launch(), shard_map(), outbox()) {
-  const RoutineContext context{
-      .around = around,
+      pipeline_(runtime, this->launch(), shard_map(), outbox()) {
+  const RunnerContext context{
+      .runtime = runtime,
       .map = shard_map(),
-      .bench = bench_,
+      .pipeline = pipeline_,
       .outbox = outbox(),
       .tell_master = [this](Message message) { tell_master(std::move(message)); },
       .send_status = [this] { send_status(); }};
-  routines_[wire::Assignment::kScoring] = make_scoring_routine(context);
+  runners_[wire::Assignment::kScoring] = make_scoring_runner(context);
   if (plan().job.train.is_async()) {
-    routines_[wire::Assignment::kTraining] = make_async_routine(context);
+    runners_[wire::Assignment::kTraining] = make_async_runner(context);
   } else {
-    routines_[wire::Assignment::kSteps] = make_sync_routine(context);
+    runners_[wire::Assignment::kSteps] = make_sync_runner(context);
   }
 }
 
 void Worker::begin() {
-  bench_.set_up(parts_, [this] { advance(); });
+  pipeline_.set_up(parts_, [this] { advance(); });
 }
 
-void Worker::meet(const std::vector<NodeId>& /*departed*/) {
+void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {
   if (master_) return;
   connect_to(wire::MASTER);
   connect_to(wire::SERVER);
   master_ = nodes(wire::MASTER).at(0);
-  bench_.meet(nodes(wire::SERVER), servers_nearby());
+  pipeline_.update_peers(nodes(wire::SERVER), servers_nearby());
   advance();
 }
 
 void Worker::each_tick() {
-  bench_.tick();
-  if (routine_ != nullptr) routine_->tick();
+  pipeline_.tick();
+  if (runner_ != nullptr) runner_->tick();
   send_status();
 }
 
@@ -46,7 +46,7 @@ void Worker::read(Message message) {
     advance();
     send_status();
   } else {
-    bench_.take_answer(message);
+    pipeline_.take_answer(message);
     advance();
   }
 }
@@ -54,22 +54,22 @@ void Worker::read(Message message) {
 void Worker::take_assignment(const wire::Assignment& assignment) {
   if (assignment.revision() <= revision_) return;
   revision_ = assignment.revision();
-  const auto found = routines_.find(assignment.work_case());
-  Routine* routine = found == routines_.end() ? nullptr : found->second.get();
-  if (routine_ != nullptr && routine_ != routine) routine_->leave();
-  routine_ = routine;
-  if (routine_ != nullptr) routine_->assign(assignment);
+  const auto found = runners_.find(assignment.work_case());
+  AssignmentRunner* runner = found == runners_.end() ? nullptr : found->second.get();
+  if (runner_ != nullptr && runner_ != runner) runner_->leave();
+  runner_ = runner;
+  if (runner_ != nullptr) runner_->assign(assignment);
 }
 
 void Worker::advance() {
-  if (!bench_.ready() || bench_.working()) return;
+  if (!pipeline_.ready() || pipeline_.working()) return;
   if (!said_ready_) {
     said_ready_ = true;
-    around().log.info("ready");
+    runtime().log.info("ready");
     send_status();
   }
-  if (routine_ != nullptr) routine_->advance();
-  bench_.note_pause();
+  if (runner_ != nullptr) runner_->advance();
+  pipeline_.note_pause();
 }
 
 void Worker::tell_master(Message message) {
@@ -79,16 +79,16 @@ void Worker::tell_master(Message message) {
 void Worker::send_status() {
   // The master may hear both ends of a broken link. Silence gets this worker replaced, and ends a
   // job that no worker can move.
-  if (bench_.is_cut_off()) return;
+  if (pipeline_.is_cut_off()) return;
   Message message;
   wire::WorkerStatus& status = *message.header.mutable_worker_status();
   status.set_serial(++status_serial_);
   status.set_revision(revision_);
-  status.set_ready(bench_.ready());
-  status.set_busy_seconds(bench_.busy_time().count());
-  status.set_typical_seconds(bench_.typical_time().count());
+  status.set_ready(pipeline_.ready());
+  status.set_busy_seconds(pipeline_.busy_time().count());
+  status.set_typical_seconds(pipeline_.typical_time().count());
   status.set_idle(true);
-  if (routine_ != nullptr) routine_->describe(status);
+  if (runner_ != nullptr) runner_->describe(status);
   tell_master(std::move(message));
 }
 

@@ -6,22 +6,22 @@
 #include <optional>
 #include <vector>
 
-#include "core/runtime/member.h"
-#include "core/worker/routine.h"
-#include "core/worker/workbench.h"
+#include "core/runtime/supervised_role.h"
+#include "core/worker/assignment_runner.h"
+#include "core/worker/minibatch_pipeline.h"
 
 namespace edl {
 
 /// Does what the master assigns. It holds nothing that cannot be computed again.
-class Worker final : public Member {
+class Worker final : public SupervisedRole {
  public:
-  Worker(wire::Launch launch, const Surroundings& around, EngineParts parts);
+  Worker(wire::Launch launch, const RoleContext& runtime, EngineParts parts);
 
  private:
   void begin() override;
   void each_tick() override;
   void read(Message message) override;
-  void meet(const std::vector<NodeId>& departed) override;
+  void update_peers(const std::vector<NodeId>& departed) override;
 
   void take_assignment(const wire::Assignment& assignment);
   void advance();
@@ -29,9 +29,9 @@ class Worker final : public Member {
   void send_status();
 
   EngineParts parts_;
-  Workbench bench_;
-  std::map<wire::Assignment::WorkCase, std::unique_ptr<Routine>> routines_;
-  Routine* routine_ = nullptr;
+  MinibatchPipeline pipeline_;
+  std::map<wire::Assignment::WorkCase, std::unique_ptr<AssignmentRunner>> runners_;
+  AssignmentRunner* runner_ = nullptr;
 
   std::optional<NodeId> master_;
   uint64_t revision_ = 0;

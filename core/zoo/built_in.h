@@ -8,9 +8,9 @@
 
 namespace edl {
 
-struct Recipe;
+struct ModelTemplate;
 
-std::vector<Recipe> built_in_models();
+std::vector<ModelTemplate> built_in_models();
 
 ModelType cifar10_subclass_model();
 ModelType dcn_model();

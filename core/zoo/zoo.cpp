@@ -50,7 +50,7 @@ std::string model_name_of(const std::string& file) {
 }
 
 /// Nothing for a job file, since jobs often lie beside their models.
-std::optional<Recipe> read_graph(const std::string& file) {
+std::optional<ModelTemplate> read_graph(const std::string& file) {
   std::string text;
   try {
     const std::unique_ptr<InputFile> input = make_disk_file_system()->open(file);
@@ -61,7 +61,7 @@ std::optional<Recipe> read_graph(const std::string& file) {
   }
   const config::Node document = config::parse_toml(text, file);
   if (document.find("model") != nullptr && document.find("layer") == nullptr) return std::nullopt;
-  return recipe_of_toml(model_name_of(file), text, file);
+  return template_of_toml(model_name_of(file), text, file);
 }
 
 /// ElasticDL's dotted names start with a folder, which may be left out when the file repeats it.
@@ -70,8 +70,9 @@ std::string without_repeated_folder(const std::string& name) {
   return name.starts_with(folder + folder) ? name.substr(folder.size()) : name;
 }
 
-bool answers_to(const Recipe& recipe, const std::string& name) {
-  return recipe.name == name || std::ranges::any_of(recipe.aliases, [&](const std::string& alias) {
+bool answers_to(const ModelTemplate& model_template, const std::string& name) {
+  return model_template.name == name ||
+         std::ranges::any_of(model_template.aliases, [&](const std::string& alias) {
            return without_repeated_folder(alias) == without_repeated_folder(name);
          });
 }
@@ -93,39 +94,40 @@ Zoo::Zoo(const std::string& path, bool may_be_gone) {
   }
 }
 
-Recipe Zoo::find(const std::string& name) const {
+ModelTemplate Zoo::find(const std::string& name) const {
   for (const std::string& file : graph_files_) {
     if (model_name_of(file) != name) continue;
-    if (std::optional<Recipe> recipe = read_graph(file)) return *recipe;
+    if (std::optional<ModelTemplate> model_template = read_graph(file)) return *model_template;
   }
   std::vector<std::string> names;
   for (const std::string& file : graph_files_) {
     if (model_name_of(file) != name) names.push_back(model_name_of(file));
   }
-  for (const Recipe& recipe : compiled_models()) {
-    if (answers_to(recipe, name)) return recipe;
-    names.push_back(recipe.name);
+  for (const ModelTemplate& model_template : compiled_models()) {
+    if (answers_to(model_template, name)) return model_template;
+    names.push_back(model_template.name);
   }
   std::string hint = suggestion(name, names);
   if (graph_files_.empty() && extensions_.models.empty())
     hint += " (your own models need `model.zoo`)";
-  throw_invalid_model("unknown model " + ticked(name), hint);
+  throw_invalid_model("unknown model " + backticked(name), hint);
 }
 
-std::vector<Recipe> Zoo::all() const {
-  std::vector<Recipe> recipes;
+std::vector<ModelTemplate> Zoo::all() const {
+  std::vector<ModelTemplate> templates;
   for (const std::string& file : graph_files_) {
-    if (std::optional<Recipe> recipe = read_graph(file)) recipes.push_back(std::move(*recipe));
+    if (std::optional<ModelTemplate> model_template = read_graph(file))
+      templates.push_back(std::move(*model_template));
   }
-  std::ranges::move(compiled_models(), std::back_inserter(recipes));
-  return recipes;
+  std::ranges::move(compiled_models(), std::back_inserter(templates));
+  return templates;
 }
 
-std::vector<Recipe> Zoo::compiled_models() const {
-  std::vector<Recipe> recipes;
-  std::ranges::transform(extensions_.models, std::back_inserter(recipes), recipe_of);
-  std::ranges::move(built_in_models(), std::back_inserter(recipes));
-  return recipes;
+std::vector<ModelTemplate> Zoo::compiled_models() const {
+  std::vector<ModelTemplate> templates;
+  std::ranges::transform(extensions_.models, std::back_inserter(templates), template_of);
+  std::ranges::move(built_in_models(), std::back_inserter(templates));
+  return templates;
 }
 
 }  // namespace edl

@@ -5,7 +5,7 @@
 
 #include "core/layers/layers.h"
 #include "core/plugins/plugin_loader.h"
-#include "core/zoo/recipe.h"
+#include "core/zoo/model_template.h"
 
 namespace edl {
 
@@ -17,15 +17,15 @@ class Zoo {
   explicit Zoo(const std::string& path, bool may_be_gone = false);
 
   /// The user's models come before built-in ones of the same name. Throws a UserError.
-  [[nodiscard]] Recipe find(const std::string& name) const;
+  [[nodiscard]] ModelTemplate find(const std::string& name) const;
   /// The user's models, and then the built-in ones.
-  [[nodiscard]] std::vector<Recipe> all() const;
+  [[nodiscard]] std::vector<ModelTemplate> all() const;
 
   [[nodiscard]] const Extensions& extensions() const { return extensions_; }
 
  private:
   /// The plug-ins' models, and then the built-in ones.
-  [[nodiscard]] std::vector<Recipe> compiled_models() const;
+  [[nodiscard]] std::vector<ModelTemplate> compiled_models() const;
 
   Extensions extensions_{.layers = built_in_layers(), .losses = built_in_losses()};
   std::vector<std::string> graph_files_;

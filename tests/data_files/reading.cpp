@@ -32,7 +32,7 @@ class RecordCollector final : public RecordSink {
  public:
   Cell& cell(std::string_view column) override { return cells_[column_key(column)]; }
 
-  void accept(const Spot& /*spot*/) override {
+  void accept(const RecordLocation& /*location*/) override {
     ReadRecord& record = records.emplace_back();
     for (auto& [name, value] : cells_) {
       if (value.kind != Cell::Kind::missing) record[name] = cell_text(value);
@@ -40,8 +40,9 @@ class RecordCollector final : public RecordSink {
     }
   }
 
-  void reject(const Spot& spot, Flaw flaw) override {
-    records.push_back({{"bad", fmt::format("{}: {}", spot.line + spot.record, flaw.cause)}});
+  void reject(const RecordLocation& location, RecordError record_error) override {
+    records.push_back(
+        {{"bad", fmt::format("{}: {}", location.line + location.record, record_error.cause)}});
     for (auto& [name, value] : cells_) value = {};
   }
 

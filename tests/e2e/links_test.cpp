@@ -18,11 +18,11 @@ constexpr std::string_view two_linked_hosts = "hosts = ['node1', 'node2']\nworke
 /// What the server on node1 was told, from the standard input that only its owner can open.
 wire::Launch launch_of_server(SshWorkspace& edl) {
   const pid_t pid = edl.hosts().process("node1", "role server").pid;
-  std::ifstream briefing(fmt::format("/proc/{}/fd/0", pid), std::ios::binary);
+  std::ifstream launch_spec(fmt::format("/proc/{}/fd/0", pid), std::ios::binary);
   uint64_t size = 0;
-  briefing.read(reinterpret_cast<char*>(&size), sizeof size);
+  launch_spec.read(reinterpret_cast<char*>(&size), sizeof size);
   std::string bytes(size, '\0');
-  briefing.read(bytes.data(), std::ssize(bytes));
+  launch_spec.read(bytes.data(), std::ssize(bytes));
   wire::Launch launch;
   REQUIRE(launch.ParseFromString(bytes));
   REQUIRE(launch.keys().secret_key().size() == 40);

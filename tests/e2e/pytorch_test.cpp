@@ -5,8 +5,8 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "tests/e2e/harness.h"
+#include "tests/support/model_harness.h"
 #include "tests/support/reference_table.h"
-#include "tests/support/trial.h"
 
 namespace edl::test {
 namespace {

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view part_separator = "\xFE|\xFD";
 constexpr int most_turns = 256;
-constexpr std::array member_kinds = {wire::MASTER, wire::SERVER, wire::WORKER};
+constexpr std::array supervised_kinds = {wire::MASTER, wire::SERVER, wire::WORKER};
 
 constexpr std::string_view tiny_job = R"(name = "job"
 model = { def = "deepfm_functional_api", params = "input_dim=9;embedding_dim=2;input_length=2;fc_unit=2" }
@@ -39,39 +39,39 @@ class TinyCluster {
  public:
   explicit TinyCluster(const Plan& plan) {
     files_.make_folders(plan.checkpoints_folder());
-    const Surroundings around{.plan = plan, .files = files_, .allocator = heap_, .log = log_};
+    const RoleContext runtime{.plan = plan, .files = files_, .allocator = heap_, .log = log_};
     Message directory;
     directory.header.mutable_directory()->set_revision(1);
-    for (const wire::Kind kind : member_kinds) {
+    for (const wire::Kind kind : supervised_kinds) {
       wire::Launch launch;
       launch.set_shards(1);
       launch.mutable_self()->set_kind(kind);
       launch.mutable_self()->set_node(static_cast<uint64_t>(supervisor_node) + kind);
       *directory.header.mutable_directory()->add_peers() = launch.self();
       std::unique_ptr<Role>& role = roles_[node_of(launch.self())];
-      if (kind == wire::MASTER) role = std::make_unique<Master>(launch, around);
-      if (kind == wire::SERVER) role = std::make_unique<Server>(launch, around);
+      if (kind == wire::MASTER) role = std::make_unique<Master>(launch, runtime);
+      if (kind == wire::SERVER) role = std::make_unique<Server>(launch, runtime);
       if (kind == wire::WORKER) {
-        role = std::make_unique<Worker>(launch, around, EngineParts::of(plan));
+        role = std::make_unique<Worker>(launch, runtime, EngineParts::of(plan));
       }
       role->start(now_);
     }
-    for (const auto& [node, role] : roles_) mail_.emplace_back(node, directory);
+    for (const auto& [node, role] : roles_) messages_.emplace_back(node, directory);
   }
 
   [[nodiscard]] const Message* next() const {
-    return mail_.empty() ? nullptr : &mail_.front().second;
+    return messages_.empty() ? nullptr : &messages_.front().second;
   }
   [[nodiscard]] bool finished() const { return finished_; }
 
   /// Delivers the next message, or lets time pass when there is none.
   void take_turn() {
-    if (mail_.empty()) {
+    if (messages_.empty()) {
       now_ += tick_interval;
       for (const auto& [node, role] : roles_) role->tick(now_);
     } else {
-      roles_.at(mail_.front().first)->receive(now_, std::move(mail_.front().second));
-      mail_.pop_front();
+      roles_.at(messages_.front().first)->receive(now_, std::move(messages_.front().second));
+      messages_.pop_front();
     }
     for (const auto& [node, role] : roles_) carry_out_effects(*role);
   }
@@ -84,7 +84,7 @@ class TinyCluster {
   void carry_out_effects(Role& role) {
     for (int turn = 0; turn < most_turns; ++turn) {
       Effects effects = role.take_effects();
-      for (auto& [to, message] : effects.sends) post(to, std::move(message));
+      for (auto& [to, message] : effects.sends) transport(to, std::move(message));
       if (effects.work.empty()) return;
       for (auto& work : effects.work) {
         work.perform();
@@ -93,18 +93,18 @@ class TinyCluster {
     }
   }
 
-  void post(NodeId to, Message message) {
+  void transport(NodeId to, Message message) {
     const wire::Failure& failure = message.header.heartbeat().failure();
     if (failure.code() == "exception") throw std::logic_error(failure.message());
     finished_ |= message.header.report().phase() == wire::Report::FINISHED;
-    if (roles_.contains(to)) mail_.emplace_back(to, std::move(message));
+    if (roles_.contains(to)) messages_.emplace_back(to, std::move(message));
   }
 
   test::MemoryFileSystem files_;
   HeapAllocator heap_;
   NullLogger log_;
   std::map<NodeId, std::unique_ptr<Role>> roles_;
-  std::deque<std::pair<NodeId, Message>> mail_;
+  std::deque<std::pair<NodeId, Message>> messages_;
   Instant now_{};
   bool finished_ = false;
 };

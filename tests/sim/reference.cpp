@@ -75,8 +75,8 @@ class SerialTrainer {
       initialize(tensor, plan.job.seed,
                  std::span(state_.dense).subspan(tensor.offset, tensor.size()));
     }
-    for (const StateSlot& slot : plan.optimization.dense.optimizer->slots()) {
-      optimizer_state_.emplace_back(layout_.size, slot.initial);
+    for (const StateVariable& variable : plan.optimization.dense.optimizer->state_variables()) {
+      optimizer_state_.emplace_back(layout_.size, variable.initial);
     }
   }
 
@@ -156,7 +156,8 @@ class SerialTrainer {
       }
       std::vector<float*> state;
       state.reserve(optimizer_state_.size());
-      for (std::vector<float>& slot : optimizer_state_) state.push_back(&slot[tensor.offset]);
+      for (std::vector<float>& variable : optimizer_state_)
+        state.push_back(&variable[tensor.offset]);
       const OptimizerChoice& choice = plan_.optimization.dense;
       choice.optimizer->update(update_at(step, choice), gradient, weights, weights, state);
     }
@@ -178,7 +179,7 @@ class SerialTrainer {
         const auto [row, is_new] =
             state_.tables[table].try_emplace(id, initial.begin(), initial.end());
         if (!is_new) return;
-        for (const StateSlot& kept : choice.optimizer->slots()) {
+        for (const StateVariable& kept : choice.optimizer->state_variables()) {
           row->second.insert(row->second.end(), dim, kept.initial);
         }
       });
@@ -216,7 +217,7 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
   const Schema& schema = plan.features.schema();
   const Blob weights = aligned_copy(state.dense);
   Minibatch minibatch;
-  Tally total = plan.metrics.empty_tally();
+  MetricState total = plan.metrics.empty_state();
   for (int64_t index = 0; index * size < scoring.records; ++index) {
     data->load(0, index, minibatch);
     const Blob rows = rows_of(plan, state, network->ids(minibatch), nullptr);
@@ -225,7 +226,7 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
     for (float& label : minibatch.labels) {
       label = static_cast<float>(schema.label_mean + (schema.label_scale * label));
     }
-    Tally part = plan.metrics.empty_tally();
+    MetricState part = plan.metrics.empty_state();
     plan.metrics.add({.records = minibatch.records,
                       .width = schema.output_width(),
                       .outputs = inference.outputs,
@@ -252,10 +253,13 @@ std::string difference(const Plan& plan, const ModelState& state, FileSystem& fi
                        const std::string& checkpoint) {
   const StateLayout& layout = plan.model.layout();
   std::vector<float> dense(layout.size);
-  std::vector<std::vector<float>> slots(plan.optimization.dense.optimizer->slots().size(), dense);
+  std::vector<std::vector<float>> variables(
+      plan.optimization.dense.optimizer->state_variables().size(), dense);
   TableSet tables(layout.tables, plan.optimization.tables.optimizer, plan.job.seed);
   load_shard(files, {.path = checkpoint}, layout, plan.optimization, plan.job.seed,
-             {.weights = dense, .slots = {slots.begin(), slots.end()}, .tables = &tables});
+             {.weights = dense,
+              .state_variables = {variables.begin(), variables.end()},
+              .tables = &tables});
   if (!same_bits(dense, state.dense)) return "the dense weights differ";
 
   TableIds ids;

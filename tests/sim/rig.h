@@ -18,8 +18,8 @@ using test::contains;
 /// One job in a world with fair weather, for a test to disturb in one particular way.
 struct Rig {
   Rig(const std::string& model, int64_t records, const std::vector<std::string>& settings,
-      const Weather& weather = {}, uint64_t seed = 0)
-      : plan(plan_of(model, records, settings)), world(plan, files, weather, seed) {}
+      const NetworkConditions& conditions = {}, uint64_t seed = 0)
+      : plan(plan_of(model, records, settings)), world(plan, files, conditions, seed) {}
 
   Outcome finish() {
     const Outcome outcome = world.run().value_or(Outcome());

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "core/checkpoint/catalog.h"
+#include "tests/sim/fault_injector.h"
 #include "tests/sim/jobs.h"
-#include "tests/sim/mishaps.h"
 #include "tests/sim/reference.h"
 
 namespace edl::sim {
@@ -18,63 +18,63 @@ void require(bool promise, const std::string& otherwise) {
   if (!promise) throw std::runtime_error(otherwise);
 }
 
-Plan random_plan(Dice& dice, std::string& story) {
+Plan random_plan(SeededRandom& random, std::string& story) {
   std::vector<std::string> settings = {"cluster.max_restarts = 1000",
                                        "cluster.worker_timeout_seconds = 2"};
   const auto set = [&](const char* key, const auto& value, double chance = 1) {
-    if (dice.chance(chance)) settings.push_back(fmt::format("{} = {}", key, value));
+    if (random.chance(chance)) settings.push_back(fmt::format("{} = {}", key, value));
   };
   const auto model =
-      dice.one_of<std::string>({"linear", "normed", "normed", "deepfm_functional_api",
-                                "deepfm_functional_api", "deepfm_functional_api", "deepfm"});
+      random.one_of<std::string>({"linear", "normed", "normed", "deepfm_functional_api",
+                                  "deepfm_functional_api", "deepfm_functional_api", "deepfm"});
   if (model == "deepfm") set("model.params", "'hidden=[3];embedding_dim=2'");
   if (model == "deepfm_functional_api") {
     set("model.params", "'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'");
   }
-  const int64_t size = dice.between(2, 6);
-  set("seed", dice.between(0, 1000));
+  const int64_t size = random.between(2, 6);
+  set("seed", random.between(0, 1000));
   set("train.minibatch_size", size);
-  set("train.epochs", dice.between(1, 3));
-  set("train.steps_per_epoch", dice.between(1, 15), 0.15);
-  set("train.max_steps", dice.between(1, 30), 0.15);
-  set("train.minibatches_per_task", dice.between(1, 12), 0.3);
-  if (dice.chance(0.35)) {
+  set("train.epochs", random.between(1, 3));
+  set("train.steps_per_epoch", random.between(1, 15), 0.15);
+  set("train.max_steps", random.between(1, 30), 0.15);
+  set("train.minibatches_per_task", random.between(1, 12), 0.3);
+  if (random.chance(0.35)) {
     set("train.mode", "'async'");
-    set("train.get_model_steps", dice.between(2, 4), 0.4);
-    set("train.max_staleness", dice.between(0, 2), 0.4);
+    set("train.get_model_steps", random.between(2, 4), 0.4);
+    set("train.max_staleness", random.between(0, 2), 0.4);
     set("train.lr_staleness_modulation", true, 0.3);
   } else {
-    set("train.grads_to_wait", dice.between(1, 7));
+    set("train.grads_to_wait", random.between(1, 7));
     set("cluster.strategy", "'allreduce'", 0.2);
   }
-  set("optimizer.name", dice.one_of<std::string>({"'sgd'", "'adam'", "'adagrad'"}));
+  set("optimizer.name", random.one_of<std::string>({"'sgd'", "'adam'", "'adagrad'"}));
   set("optimizer.learning_rate", 0.01);
   set("optimizer.clip_norm", 0.5, 0.2);
-  set("data.validation", fmt::format("'synthetic:{}'", dice.between(1, 30)), 0.6);
-  set("evaluation.every_steps", dice.between(2, 9), 0.3);
-  set("checkpoint.every_steps", dice.between(1, 8), 0.5);
+  set("data.validation", fmt::format("'synthetic:{}'", random.between(1, 30)), 0.6);
+  set("evaluation.every_steps", random.between(2, 9), 0.3);
+  set("checkpoint.every_steps", random.between(1, 8), 0.5);
   set("checkpoint.every_seconds", 0.2, 0.3);
-  set("checkpoint.keep", dice.between(0, 2), 0.5);
+  set("checkpoint.keep", random.between(0, 2), 0.5);
   set("cluster.shared_memory", false, 0.5);
-  set("cluster.workers", dice.between(1, 4));
-  set("cluster.servers", dice.between(1, 3));
+  set("cluster.workers", random.between(1, 4));
+  set("cluster.servers", random.between(1, 3));
 
-  const int64_t records = dice.between(1, (model == "deepfm" ? 8 : 25) * size);
+  const int64_t records = random.between(1, (model == "deepfm" ? 8 : 25) * size);
   story += fmt::format("{} on {} records\n", model, records);
   for (const std::string& setting : settings) story += "  " + setting + "\n";
   return plan_of(model, records, settings);
 }
 
-Weather random_weather(Dice& dice) {
-  const auto rate = [&] { return dice.one_of<double>({0, 0, 0.01, 0.05, 0.15}); };
+NetworkConditions random_network(SeededRandom& random) {
+  const auto rate = [&] { return random.one_of<double>({0, 0, 0.01, 0.05, 0.15}); };
   return {.drop = rate(),
           .repeat = rate(),
           .straggle = rate() / 2,
-          .latency = Seconds(dice.one_of<double>({0.0001, 0.002, 0.01})),
-          .work = Seconds(dice.one_of<double>({0.002, 0.01, 0.04})),
-          .sizes = {.block_floats = dice.one_of<int64_t>({16, 32, 4096}),
+          .latency = Seconds(random.one_of<double>({0.0001, 0.002, 0.01})),
+          .work = Seconds(random.one_of<double>({0.002, 0.01, 0.04})),
+          .sizes = {.block_floats = random.one_of<int64_t>({16, 32, 4096}),
                     .part_floats = 16,
-                    .waiting_bytes = dice.one_of<int64_t>({0, 300, 1 << 20})}};
+                    .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20})}};
 }
 
 /// Sees from the messages alone that no server takes a minibatch twice.
@@ -99,22 +99,22 @@ class Auditor {
   bool twice_ = false;
 };
 
-void check_command(const Plan& plan, const Outcome& outcome, const Mishaps& mishaps) {
+void check_command(const Plan& plan, const Outcome& outcome, const FaultInjector& injector) {
   if (const std::optional<Diagnostic>& error = outcome.error) {
-    require(mishaps.harmed_disk(), "the job failed: " + error->message);
+    require(injector.harmed_disk(), "the job failed: " + error->message);
     require(error->code == "checkpoint_failed" || error->code == "io_error",
             "a disk fault ended the job with: " + error->message);
   }
   const Restarts& restarts = outcome.restarts;
   const bool lost_state = restarts.server + restarts.master > 0 ||
                           (plan.job.cluster.is_allreduce() && restarts.worker > 0);
-  if (!lost_state && !mishaps.harmed_disk()) {
+  if (!lost_state && !injector.harmed_disk()) {
     require(outcome.steps_replayed == 0, "steps were replayed although only workers were lost");
   }
 }
 
 void check_result(const Plan& plan, test::MemoryFileSystem& files, const Outcome& outcome,
-                  const Mishaps& mishaps) {
+                  const FaultInjector& injector) {
   const Schedule schedule(plan.job.train, plan.train.records);
   require(outcome.model_version == schedule.last_version(), "it ended at another version");
   require(outcome.records_trained == records_in_job(plan), "not every record counted once");
@@ -122,7 +122,7 @@ void check_result(const Plan& plan, test::MemoryFileSystem& files, const Outcome
   require(last.manifest.state.version == outcome.model_version &&
               last.manifest.weights_digest == outcome.weights_digest,
           "the last checkpoint is not the result");
-  if (!mishaps.harmed_disk()) {
+  if (!injector.harmed_disk()) {
     require(std::ssize(standing_events(files, "epoch")) ==
                 schedule.last_version() / schedule.steps_per_epoch(),
             "not every epoch has one event");
@@ -138,21 +138,21 @@ void check_result(const Plan& plan, test::MemoryFileSystem& files, const Outcome
 }
 
 void play(uint64_t seed, std::string& story) {
-  Dice dice(RandomKey(seed).with("scenario"));
-  const Plan plan = random_plan(dice, story);
-  const Weather weather = random_weather(dice);
+  SeededRandom random(RandomKey(seed).with("scenario"));
+  const Plan plan = random_plan(random, story);
+  const NetworkConditions conditions = random_network(random);
   test::MemoryFileSystem files;
-  Mishaps mishaps(dice, files, story);
+  FaultInjector injector(random, files, story);
   for (int command = 0; command < most_commands; ++command) {
-    World world(plan, files, weather, (seed * most_commands) + command);
+    World world(plan, files, conditions, (seed * most_commands) + command);
     Auditor auditor;
     world.tap = [&](NodeId from, NodeId to, Message& sent) { return auditor.see(from, to, sent); };
-    mishaps.plan(world, weather, command == 0 ? 8 : 2);
+    injector.plan(world, conditions, command == 0 ? 8 : 2);
     const std::optional<Outcome> outcome = world.run();
     require(!auditor.saw_one_twice(), "a server accepted a minibatch twice");
-    if (outcome) check_command(plan, *outcome, mishaps);
+    if (outcome) check_command(plan, *outcome, injector);
     if (outcome && outcome->status == Outcome::Status::finished) {
-      check_result(plan, files, *outcome, mishaps);
+      check_result(plan, files, *outcome, injector);
       return;
     }
     story += "--resume\n";

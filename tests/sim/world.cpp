@@ -46,12 +46,13 @@ struct World::Process {
   Seconds slowness{};
 };
 
-World::World(const Plan& plan, test::MemoryFileSystem& files, Weather weather, uint64_t seed)
+World::World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions conditions,
+             uint64_t seed)
     : engine_parts([&plan](NodeId) { return EngineParts::of(plan); }),
       plan_(plan),
       files_(files),
-      weather_(weather),
-      dice_(RandomKey(seed).with("world")),
+      conditions_(conditions),
+      random_(RandomKey(seed).with("world")),
       run_(seed + 1),
       allocator_(std::make_unique<PoisoningAllocator>()),
       minibatches_(minibatches_in_job(plan)) {
@@ -104,23 +105,23 @@ void World::start(wire::Launch launch) {
   }
   launch.mutable_self()->set_endpoint(std::to_string(launch.self().node()));
   peers_[node] = launch.self();
-  const Surroundings around{.plan = plan_,
+  const RoleContext runtime{.plan = plan_,
                             .files = files_,
                             .allocator = *allocator_,
                             .log = log_,
-                            .sizes = weather_.sizes};
+                            .sizes = conditions_.sizes};
   std::unique_ptr<Role> role;
   if (launch.self().kind() == wire::MASTER) {
-    role = std::make_unique<Master>(launch, around);
+    role = std::make_unique<Master>(launch, runtime);
   } else if (launch.self().kind() == wire::SERVER) {
-    role = std::make_unique<Server>(launch, around);
+    role = std::make_unique<Server>(launch, runtime);
   } else {
-    role = std::make_unique<Worker>(launch, around, engine_parts(node));
+    role = std::make_unique<Worker>(launch, runtime, engine_parts(node));
   }
-  role->set_express(
+  role->set_immediate_send(
       [this, node](NodeId to, Message message) { send(node, to, std::move(message)); });
   processes_[node] = std::make_unique<Process>(Process{.role = std::move(role)});
-  at(now_ + dice_.up_to(4 * weather_.work), [this, node] {
+  at(now_ + random_.up_to(4 * conditions_.work), [this, node] {
     to_process(node, [this, node](Process& process) {
       process.role->start(now_);
       at(now_ + tick_interval, [this, node] { tick(node); });
@@ -161,28 +162,28 @@ void World::send(NodeId from, NodeId to, Message message) {
   if (!connections_.contains({from, to}) && !connections_.contains({to, from})) return;
   if (tap && !tap(from, to, message)) return;
   const auto cut = cut_until_.find({from, to});
-  if ((cut != cut_until_.end() && now_ < cut->second) || dice_.chance(weather_.drop)) return;
+  if ((cut != cut_until_.end() && now_ < cut->second) || random_.chance(conditions_.drop)) return;
 
   const bool is_delayed = now_ < tensor_delay_until_ && !message.frames.empty();
   const Instant leaves = is_delayed ? now_ + tensor_delay_ : now_;
   const auto deliver = [&](Message copy, bool straggles) {
-    at(leaves + dice_.up_to(straggles ? Seconds(1) : 2 * weather_.latency),
+    at(leaves + random_.up_to(straggles ? Seconds(1) : 2 * conditions_.latency),
        [this, to, copy = std::move(copy)]() mutable {
          to_process(to, [this, copy = std::move(copy)](Process& process) mutable {
            process.role->receive(now_, std::move(copy));
          });
        });
   };
-  if (dice_.chance(weather_.repeat)) deliver(message, dice_.chance(0.5));
-  deliver(std::move(message), dice_.chance(weather_.straggle));
+  if (random_.chance(conditions_.repeat)) deliver(message, random_.chance(0.5));
+  deliver(std::move(message), random_.chance(conditions_.straggle));
 }
 
 // The work is done at some moment between its start and its end, with other events on both sides.
 void World::begin_work(NodeId node, Process& process, LongWork work) {
   const bool in_front = work.lane == LongWork::Lane::foreground;
   const Instant begins = in_front ? std::max(now_, process.foreground_free) : now_;
-  const Instant done = begins + process.slowness + dice_.up_to(weather_.work);
-  const Instant ends = done + dice_.up_to((in_front ? 1 : 10) * weather_.work);
+  const Instant done = begins + process.slowness + random_.up_to(conditions_.work);
+  const Instant ends = done + random_.up_to((in_front ? 1 : 10) * conditions_.work);
   if (in_front) process.foreground_free = ends;
 
   const auto entry = process.work.insert(process.work.end(), std::move(work));
@@ -209,7 +210,7 @@ std::vector<NodeId> World::live(wire::Kind kind) const {
 void World::remove(NodeId node) {
   for (LongWork& work : processes_.at(node)->work) {
     if (work.lane != LongWork::Lane::background || !work.run) continue;
-    changes_until_death_ = dice_.between(0, 30);
+    changes_until_death_ = random_.between(0, 30);
     work.perform();
     changes_until_death_.reset();
   }
@@ -223,7 +224,7 @@ void World::kill(NodeId node) {
   for (const auto& [shard, host] : hosts_of_shards_) {
     if (host == node) remove(shard);
   }
-  at(now_ + dice_.up_to(10 * weather_.latency), [this, node] {
+  at(now_ + random_.up_to(10 * conditions_.latency), [this, node] {
     to_process(supervisor_node, [this, node](Process&) {
       supervisor_->process_ended(now_, node, {.cause = "was killed by SIGKILL"});
     });

@@ -11,16 +11,16 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/runtime/member.h"
+#include "core/runtime/supervised_role.h"
 #include "core/supervisor/supervisor.h"
 #include "core/worker/engine.h"
 #include "tests/support/memory_file_system.h"
 
 namespace edl::sim {
 
-class Dice {
+class SeededRandom {
  public:
-  explicit Dice(RandomKey key) : key_(key) {}
+  explicit SeededRandom(RandomKey key) : key_(key) {}
 
   /// In [low, high].
   int64_t between(int64_t low, int64_t high) {
@@ -39,7 +39,7 @@ class Dice {
   uint64_t rolls_ = 0;
 };
 
-struct Weather {
+struct NetworkConditions {
   double drop = 0;  // Chances, per message.
   double repeat = 0;
   double straggle = 0;  // Of a delay of up to a second.
@@ -65,7 +65,8 @@ class World {
   /// A job hangs when it takes longer than this, plus what the slowing down must cost.
   static constexpr Seconds longest_job{600};
 
-  World(const Plan& plan, test::MemoryFileSystem& files, Weather weather, uint64_t seed);
+  World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions conditions,
+        uint64_t seed);
   ~World();
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -113,8 +114,8 @@ class World {
 
   const Plan& plan_;
   test::MemoryFileSystem& files_;
-  Weather weather_;
-  Dice dice_;
+  NetworkConditions conditions_;
+  SeededRandom random_;
   uint64_t run_;
   std::unique_ptr<Allocator> allocator_;
   NullLogger log_;

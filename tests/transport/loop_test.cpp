@@ -41,11 +41,11 @@ class CountingRole final : public Role {
 
 struct LoopRig {
   Arena arena{0};
-  Post post{{.self = looped_node}, arena};
-  std::string endpoint = post.sockets().listen();
+  Transport transport{{.self = looped_node}, arena};
+  std::string endpoint = transport.sockets().listen();
 
   void run(CountingRole& role) {
-    Loop(role, post).run({.ended = [&] { return role.has_ended(); }});
+    Loop(role, transport).run({.ended = [&] { return role.has_ended(); }});
   }
 };
 
@@ -88,7 +88,7 @@ TEST_CASE("what work throws becomes the role's failure, in place of the work's e
 TEST_CASE("a loop that was held up does not make up for the ticks that it missed") {
   LoopRig rig;
   CountingRole role(LongWork::Lane::background, [](const CountingRole&) {});
-  Loop loop(role, rig.post);
+  Loop loop(role, rig.transport);
   std::optional<Instant> woke;
   const auto hold_up_once = [&] {
     if (woke) return;

@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 #include <poll.h>
 
-#include "transport/post.h"
+#include "transport/transport.h"
 
 namespace edl {
 namespace {
@@ -14,12 +14,12 @@ constexpr size_t link_arena_bytes = 1 << 16;
 
 struct LinkEnd {
   Arena arena{link_arena_bytes};
-  Bell bell;
+  WakePipe wake_pipe;
   std::unique_ptr<SharedLink> link;
 
   [[nodiscard]] bool is_rung() const {
-    pollfd ear{.fd = bell.ear(), .events = POLLIN};
-    return ::poll(&ear, 1, 0) == 1;
+    pollfd read_fd{.fd = wake_pipe.read_fd(), .events = POLLIN};
+    return ::poll(&read_fd, 1, 0) == 1;
   }
 };
 
@@ -31,9 +31,9 @@ struct LinkedPair {
     worker.link = SharedLink::offer(linked_run, worker.arena);
     REQUIRE(worker.link);
     server.link =
-        SharedLink::accept(linked_run, server.arena, worker.link->introduction(worker.bell));
+        SharedLink::accept(linked_run, server.arena, worker.link->introduction(worker.wake_pipe));
     REQUIRE(server.link);
-    REQUIRE(worker.link->complete(server.link->introduction(server.bell)));
+    REQUIRE(worker.link->complete(server.link->introduction(server.wake_pipe)));
   }
 };
 
@@ -101,7 +101,7 @@ TEST_CASE("a message that a link cannot carry is left as it was, for the socket"
   CHECK_FALSE(worker.link->send(message));
   CHECK(message.header.frames_size() == 0);
   CHECK(message.frames.at(0).as<int>()[0] == 42);
-  CHECK_FALSE(server.link->has_mail());
+  CHECK_FALSE(server.link->has_messages());
 }
 
 TEST_CASE("the bell is rung only for an end that sleeps") {
@@ -120,12 +120,12 @@ TEST_CASE("an offer of another run, or of descriptors that are something else, i
   LinkEnd worker;
   LinkEnd server;
   worker.link = SharedLink::offer(linked_run, worker.arena);
-  wire::Attach offer = worker.link->introduction(worker.bell);
+  wire::Attach offer = worker.link->introduction(worker.wake_pipe);
   uint64_t run = linked_run;
   SUBCASE("run") { ++run; }
   SUBCASE("rings") { offer.set_rings(offer.arena()); }
-  SUBCASE("bell") { offer.set_bell(offer.arena()); }
-  SUBCASE("arena") { offer.set_arena(offer.bell()); }
+  SUBCASE("bell") { offer.set_wake_pipe(offer.arena()); }
+  SUBCASE("arena") { offer.set_arena(offer.wake_pipe()); }
   CHECK_FALSE(SharedLink::accept(run, server.arena, offer));
 }
 
@@ -134,8 +134,8 @@ TEST_CASE("a connection to a server on this host moves from its socket to shared
   constexpr NodeId worker_node{3};
   Arena server_arena(link_arena_bytes);
   Arena worker_arena(link_arena_bytes);
-  Post server({.run = linked_run, .self = server_node, .shared_memory = true}, server_arena);
-  Post worker({.run = linked_run, .self = worker_node, .shared_memory = true}, worker_arena);
+  Transport server({.run = linked_run, .self = server_node, .shared_memory = true}, server_arena);
+  Transport worker({.run = linked_run, .self = worker_node, .shared_memory = true}, worker_arena);
   wire::Peer peer;
   peer.set_node(static_cast<uint64_t>(server_node));
   peer.set_kind(wire::SERVER);

@@ -9,9 +9,9 @@
 
 #include <fcntl.h>
 
-#include "transport/launch/briefing.h"
 #include "transport/launch/channel.h"
 #include "transport/launch/host_check.h"
+#include "transport/launch/launch_spec.h"
 #include "transport/launch/signals.h"
 #include "transport/machine.h"
 
@@ -26,21 +26,21 @@ Descriptor private_copy_of(int stream) { return Descriptor(::fcntl(stream, F_DUP
 
 class Agent {
  public:
-  Agent() : channel_(private_copy_of(STDIN_FILENO), private_copy_of(STDOUT_FILENO), watch_) {
+  Agent() : channel_(private_copy_of(STDIN_FILENO), private_copy_of(STDOUT_FILENO), poller_) {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
-    watch_.add_reader(signals_.descriptor());
-    watch_.add_reader(prepared_bell_.ear());
-    wire::AgentNews news;
-    *news.mutable_facts() = host_facts();
-    tell(news);
+    poller_.add_reader(signals_.descriptor());
+    poller_.add_reader(prepared_pipe_.read_fd());
+    wire::AgentReport update;
+    *update.mutable_info() = host_info();
+    tell(update);
   }
 
   /// Until the supervisor hangs up or falls silent. Without a terminal, sshd would let it run on.
   void serve() {
     while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
-      watch_.wait(agent_pace);
+      poller_.wait(agent_pace);
       for (const std::string& bytes : channel_.exchange()) {
-        if (wire::AgentOrder order; order.ParseFromString(bytes)) obey(order);
+        if (wire::AgentOrder order; order.ParseFromString(bytes)) execute(order);
       }
       pass_on_signals();
       finish_preparing();
@@ -56,9 +56,9 @@ class Agent {
     std::unique_ptr<ChildProcess> process;
   };
 
-  void tell(const wire::AgentNews& news) { channel_.send(news.SerializeAsString()); }
+  void tell(const wire::AgentReport& update) { channel_.send(update.SerializeAsString()); }
 
-  void obey(const wire::AgentOrder& order) {
+  void execute(const wire::AgentOrder& order) {
     if (order.has_prepare()) prepare(order.prepare());
     if (order.has_start()) start(order.start());
     if (order.has_suspended()) {
@@ -77,7 +77,7 @@ class Agent {
     }
     preparing_ = std::async(std::launch::async, [this, order] {
       HostReadiness readiness = prepare_host(order);
-      prepared_bell_.ring();
+      prepared_pipe_.wake();
       return readiness;
     });
   }
@@ -86,9 +86,9 @@ class Agent {
     if (!preparing_.valid() || preparing_.wait_for(agent_pace / 10) != std::future_status::ready)
       return;
     readiness_ = preparing_.get();
-    wire::AgentNews news;
-    *news.mutable_prepared() = readiness_.prepared;
-    tell(news);
+    wire::AgentReport update;
+    *update.mutable_prepared() = readiness_.prepared;
+    tell(update);
   }
 
   void start(wire::Launch launch) {
@@ -99,7 +99,7 @@ class Agent {
       Pipe output;
       auto process = start_role(std::move(launch), readiness_.plan_text, output.writer.get());
       stop_blocking(output.reader.get());
-      watch_.add_reader(output.reader.get());
+      poller_.add_reader(output.reader.get());
       children_[node] = {.output = std::move(output.reader), .process = std::move(process)};
     } catch (const IoError& error) {
       tell_of_end(node, "did not start", error.what());
@@ -109,38 +109,38 @@ class Agent {
   /// True when the child has ended.
   bool relay(uint64_t node, const Child& child) {
     const std::optional<int> status = child.process->status();
-    wire::AgentNews news;
-    news.mutable_printed()->set_node(node);
-    read_available(child.output.get(), *news.mutable_printed()->mutable_text());
-    if (!news.printed().text().empty()) tell(news);
+    wire::AgentReport update;
+    update.mutable_printed()->set_node(node);
+    read_available(child.output.get(), *update.mutable_printed()->mutable_text());
+    if (!update.printed().text().empty()) tell(update);
     if (status) tell_of_end(node, cause_of(*status), "");
     return status.has_value();
   }
 
-  void tell_of_end(uint64_t node, const std::string& cause, const std::string& last_words) {
-    wire::AgentNews news;
-    news.mutable_ended()->set_node(node);
-    news.mutable_ended()->set_cause(cause);
-    news.mutable_ended()->set_last_words(last_words);
-    tell(news);
+  void tell_of_end(uint64_t node, const std::string& cause, const std::string& last_output) {
+    wire::AgentReport update;
+    update.mutable_ended()->set_node(node);
+    update.mutable_ended()->set_cause(cause);
+    update.mutable_ended()->set_last_words(last_output);
+    tell(update);
   }
 
   void pass_on_signals() {
     for (const int signal : signals_.take()) {
       if (signal == SIGCHLD) continue;
-      wire::AgentNews news;
-      news.set_terminated(true);
-      tell(news);
+      wire::AgentReport update;
+      update.set_terminated(true);
+      tell(update);
     }
   }
 
-  Watch watch_;
+  Poller poller_;
   SignalQueue signals_{SIGINT, SIGTERM, SIGCHLD};
   Channel channel_;
   Seconds timeout_ = first_agent_timeout;
   bool suspended_ = false;
 
-  Bell prepared_bell_;
+  WakePipe prepared_pipe_;
   std::future<HostReadiness> preparing_;
   HostReadiness readiness_;
   std::map<uint64_t, Child> children_;

@@ -16,11 +16,11 @@ constexpr Seconds time_to_log_in{60};
 }  // namespace
 
 AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout,
-                     const Watch& watch)
-    : AgentLink(std::move(host), access, timeout, watch, Pipes()) {}
+                     const Poller& poller)
+    : AgentLink(std::move(host), access, timeout, poller, Pipes()) {}
 
 AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout,
-                     const Watch& watch, Pipes pipes)
+                     const Poller& poller, Pipes pipes)
     : host_(std::move(host)),
       access_(access),
       timeout_(timeout),
@@ -28,14 +28,14 @@ AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout
       command_(access.agent_command(host_), {.input = pipes.input.reader.get(),
                                              .output = pipes.output.writer.get(),
                                              .errors = pipes.errors.writer.get()}),
-      channel_(std::move(pipes.output.reader), std::move(pipes.input.writer), watch),
+      channel_(std::move(pipes.output.reader), std::move(pipes.input.writer), poller),
       errors_(std::move(pipes.errors.reader)) {
   stop_blocking(errors_.get());
-  watch.add_reader(errors_.get());
+  poller.add_reader(errors_.get());
 }
 
-std::vector<wire::AgentNews> AgentLink::exchange() {
-  std::vector<wire::AgentNews> all;
+std::vector<wire::AgentReport> AgentLink::exchange() {
+  std::vector<wire::AgentReport> all;
   for (const std::string& bytes : channel_.exchange()) {
     if (!all.emplace_back().ParseFromString(bytes)) all.pop_back();
   }
@@ -45,15 +45,15 @@ std::vector<wire::AgentNews> AgentLink::exchange() {
 
 std::optional<Diagnostic> AgentLink::fault() {
   const std::optional<int> status = command_.status();
-  read_available(errors_.get(), complaints_);
-  complaints_.erase(0, complaints_.size() - std::min(complaints_.size(), kept_complaint_bytes));
+  read_available(errors_.get(), stderr_tail_);
+  stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), kept_complaint_bytes));
 
   const Seconds timeout = greeted_ ? timeout_ : timeout_ + time_to_log_in;
   if (!status && channel_.silence() <= timeout) return std::nullopt;
   Diagnostic fault{.message = status
                                   ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
                                   : fmt::format("no answer for {} s", timeout.count())};
-  if (const std::string words = access_.last_words(complaints_); !words.empty()) {
+  if (const std::string words = access_.last_output(stderr_tail_); !words.empty()) {
     fault.message += fmt::format(" ({})", printable(words));
   }
   if (!greeted_) fault.hint = access_.advice(host_, status.value_or(SIGKILL));
@@ -62,7 +62,7 @@ std::optional<Diagnostic> AgentLink::fault() {
 
 bool AgentLink::was_turned_away() {
   const std::optional<int> status = command_.status();
-  return !greeted_ && status && access_.found_it_busy(*status, access_.last_words(complaints_));
+  return !greeted_ && status && access_.found_it_busy(*status, access_.last_output(stderr_tail_));
 }
 
 }  // namespace edl

@@ -15,12 +15,12 @@ namespace edl {
 class AgentLink {
  public:
   /// Throws an IoError when the launcher's command cannot be run.
-  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Watch& watch);
+  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Poller& poller);
 
   void send(const wire::AgentOrder& order) { channel_.send(order.SerializeAsString()); }
   /// True once all orders have left.
   bool flush() { return channel_.flush(); }
-  [[nodiscard]] std::vector<wire::AgentNews> exchange();
+  [[nodiscard]] std::vector<wire::AgentReport> exchange();
 
   /// Why the link is of no more use, as of the last exchange.
   [[nodiscard]] std::optional<Diagnostic> fault();
@@ -38,7 +38,7 @@ class AgentLink {
     Pipe errors;
   };
 
-  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Watch& watch,
+  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Poller& poller,
             Pipes pipes);
 
   std::string host_;
@@ -48,7 +48,7 @@ class AgentLink {
   ChildProcess command_;
   Channel channel_;
   Descriptor errors_;
-  std::string complaints_;  // The end of the command's stderr.
+  std::string stderr_tail_;  // The end of the command's stderr.
   bool greeted_ = false;
 };
 

@@ -13,14 +13,14 @@ constexpr Seconds longest_counted_pause{0.5};
 
 }  // namespace
 
-Channel::Channel(Descriptor input, Descriptor output, const Watch& watch)
+Channel::Channel(Descriptor input, Descriptor output, const Poller& poller)
     : input_(std::move(input)),
       output_(std::move(output)),
       last_exchange_(std::chrono::steady_clock::now()) {
   stop_blocking(input_.get());
   stop_blocking(output_.get());
-  watch.add_reader(input_.get());
-  watch.add_writer(output_.get());
+  poller.add_reader(input_.get());
+  poller.add_writer(output_.get());
 }
 
 void Channel::send(std::string_view message) {

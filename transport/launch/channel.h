@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/runtime/time.h"
-#include "transport/launch/watch.h"
+#include "transport/launch/poller.h"
 
 namespace edl {
 
@@ -15,7 +15,7 @@ namespace edl {
 /// messages as signs of life.
 class Channel {
  public:
-  Channel(Descriptor input, Descriptor output, const Watch& watch);
+  Channel(Descriptor input, Descriptor output, const Poller& poller);
 
   void send(std::string_view message);
   /// Sends what is waiting, and returns what has arrived.

@@ -5,8 +5,8 @@
 #include "core/checkpoint/folders.h"
 #include "transport/keys.h"
 #include "transport/launch/control.h"
-#include "transport/launch/fleet.h"
 #include "transport/launch/host_check.h"
+#include "transport/launch/host_pool.h"
 #include "transport/launch/signals.h"
 #include "transport/loop.h"
 #include "transport/machine.h"
@@ -25,8 +25,8 @@ struct Cluster::State {
   explicit State(const Plan& planned)
       : plan(planned),
         keys(keys_for(plan.job.cluster)),
-        post({.run = run, .self = supervisor_node, .sockets = {.keys = keys}}, heap_only),
-        local_endpoint(post.sockets().listen()) {}
+        transport({.run = run, .self = supervisor_node, .sockets = {.keys = keys}}, heap_only),
+        local_endpoint(transport.sockets().listen()) {}
 
   Outcome supervise(const LaunchOptions& options, Observer& observer);
   void launch(const Effects& effects, LocalLauncher& local) const;
@@ -39,19 +39,19 @@ struct Cluster::State {
   uint64_t run = random_number();
   std::optional<wire::LinkKeys> keys;
   Arena heap_only{0};
-  Post post;
+  Transport transport;
   std::string local_endpoint;
-  Watch watch;
-  std::unique_ptr<Fleet> fleet;  // Null on this host alone.
+  Poller poller;
+  std::unique_ptr<HostPool> host_pool;  // Null on this host alone.
 };
 
 Cluster::Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn) {
   allow_many_descriptors();
   state_ = std::make_unique<State>(plan);
   if (const std::optional<wire::LinkKeys>& keys = state_->keys) {
-    state_->fleet = std::make_unique<Fleet>(plan, state_->run, *keys, state_->post.sockets(),
-                                            state_->watch, std::move(warn));
-    fit_cluster_to_hosts(plan.job, state_->fleet->cores());
+    state_->host_pool = std::make_unique<HostPool>(
+        plan, state_->run, *keys, state_->transport.sockets(), state_->poller, std::move(warn));
+    fit_cluster_to_hosts(plan.job, state_->host_pool->cores());
   }
   check_open_file_limit(plan.job.cluster);
 }
@@ -60,7 +60,7 @@ Cluster::~Cluster() = default;
 
 Outcome Cluster::run(const LaunchOptions& options, Observer& observer) {
   Outcome outcome = state_->supervise(options, observer);
-  state_->fleet.reset();
+  state_->host_pool.reset();
   if (state_->plan.purpose == Purpose::train) {
     try {
       remove_leftovers(*state_->files, state_->plan.checkpoints_folder());
@@ -74,22 +74,22 @@ Outcome Cluster::run(const LaunchOptions& options, Observer& observer) {
 Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observer) {
   Supervisor supervisor(plan, *files, observer,
                         {.run = run,
-                         .endpoint = fleet ? fleet->endpoint() : local_endpoint,
-                         .hosts = fleet ? fleet->hosts() : std::vector<HostOptions>(),
+                         .endpoint = host_pool ? host_pool->endpoint() : local_endpoint,
+                         .hosts = host_pool ? host_pool->hosts() : std::vector<HostOptions>(),
                          .logs_folder = options.logs_folder,
                          .verbose = options.verbose,
                          .on_profile = options.on_profile,
                          .trace = options.trace});
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD};
-  watch.add_reader(signals.descriptor());
+  poller.add_reader(signals.descriptor());
   LocalLauncher local(to_text(plan), options.logs_folder);
   std::optional<ControlFile> control;
   if (plan.purpose == Purpose::train) control.emplace(plan.run_folder, run, local_endpoint);
-  if (fleet) fleet->begin(*files, options.logs_folder);
+  if (host_pool) host_pool->begin(*files, options.logs_folder);
 
-  Loop loop(supervisor, post);
+  Loop loop(supervisor, transport);
   loop.run({.launch = [&](const Effects& effects) { launch(effects, local); },
-            .descriptor = watch.descriptor(),
+            .descriptor = poller.descriptor(),
             .look = [&] { look(supervisor, loop.now(), signals, local); },
             .ended = [&] { return supervisor.outcome().has_value(); }});
   return supervisor.outcome().value_or(Outcome());
@@ -99,17 +99,17 @@ void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const 
   for (const NodeId node : effects.kills) local.kill(node);
   for (wire::Launch start : effects.starts) {
     if (!start.self().host().empty()) continue;
-    if (fleet) fleet->equip(start);
+    if (host_pool) host_pool->add_link_settings(start);
     local.start(start);
   }
-  if (fleet) fleet->carry_out(effects);
+  if (host_pool) host_pool->carry_out(effects);
 }
 
 void Cluster::State::look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
                           LocalLauncher& local) const {
-  watch.wait({});
+  poller.wait({});
   std::vector<int> taken = signals.take();
-  if (fleet && fleet->look(supervisor, now)) taken.push_back(SIGTERM);
+  if (host_pool && host_pool->look(supervisor, now)) taken.push_back(SIGTERM);
   for (const int signal : taken) {
     if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
   }
@@ -120,9 +120,9 @@ void Cluster::State::look(Supervisor& supervisor, Instant now, const SignalQueue
 // Roles count silence in their own ticks, so none blames another for the pause.
 void Cluster::State::suspend(const LocalLauncher& local) const {
   local.set_suspended(true);
-  if (fleet) fleet->set_suspended(true);
+  if (host_pool) host_pool->set_suspended(true);
   suspend_this_process();
-  if (fleet) fleet->set_suspended(false);
+  if (host_pool) host_pool->set_suspended(false);
   local.set_suspended(false);
 }
 

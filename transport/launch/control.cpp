@@ -26,7 +26,7 @@ std::optional<wire::Launch> read_control_file(const std::string& run_folder) {
   const Descriptor file(::open(control_path(run_folder).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno == ENOENT) return std::nullopt;
   if (!file && errno == EACCES) {
-    throw IoError(fmt::format("only the user who started {} can reach it", ticked(run_folder)));
+    throw IoError(fmt::format("only the user who started {} can reach it", backticked(run_folder)));
   }
   std::array<char, 4096> bytes{};
   const ssize_t count = ::read(file.get(), bytes.data(), bytes.size());
@@ -93,7 +93,7 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
       const wire::Peer& supervisor = address->supervisor();
       if (supervisor.host() != host_name()) {
         throw IoError(fmt::format("{} runs on {}, and can be reached only from there",
-                                  ticked(run_folder), ticked(supervisor.host())));
+                                  backticked(run_folder), backticked(supervisor.host())));
       }
       if (std::exchange(connected, supervisor.endpoint()) != supervisor.endpoint()) {
         sockets.connect(supervisor_node, connected);
@@ -112,7 +112,7 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
   throw IoError(
       fmt::format("the supervisor of {} gave no answer in {} s; it may be suspended, or "
                   "belong to another user",
-                  ticked(run_folder), control_timeout.count()));
+                  backticked(run_folder), control_timeout.count()));
 }
 
 }  // namespace edl

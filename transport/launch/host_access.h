@@ -23,11 +23,11 @@ class HostAccess {
   /// How many such commands may be waiting for their agent's first words.
   [[nodiscard]] virtual int64_t logins_at_once() const = 0;
   /// The line of such a command's stderr that tells why it failed.
-  [[nodiscard]] virtual std::string last_words(const std::string& errors) const {
+  [[nodiscard]] virtual std::string last_output(const std::string& errors) const {
     return last_line(errors);
   }
   /// Whether a command that ended so was turned away by a server with too much to do.
-  [[nodiscard]] virtual bool found_it_busy(int status, const std::string& last_words) const = 0;
+  [[nodiscard]] virtual bool found_it_busy(int status, const std::string& last_output) const = 0;
   /// What to do about a command that ended so, before the agent had spoken.
   [[nodiscard]] virtual std::string advice(const std::string& host, int status) const = 0;
 

@@ -25,8 +25,8 @@ namespace {
 std::string cpu_description() {
   std::string model = "an unknown CPU";
   std::string vectors;
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line) && !line.empty();) {
+  std::ifstream cpu_file("/proc/cpuinfo");
+  for (std::string line; std::getline(cpu_file, line) && !line.empty();) {
     const std::string value = line.substr(std::min(line.size(), line.find(": ") + 2));
     if (line.starts_with("model name")) model = value;
     if (!line.starts_with("flags")) continue;
@@ -69,9 +69,9 @@ void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
   check_open_file_limit(plan.job.cluster);
   const std::string& zoo = plan.job.model.zoo;
   if (plugins_digest(zoo) != order.plugins_digest()) {
-    *readiness.prepared.add_problems() =
-        to_failure({.message = fmt::format("the plug-ins at {} are missing or differ", ticked(zoo)),
-                    .hint = "copy the launching host's to the same path"});
+    *readiness.prepared.add_problems() = to_failure(
+        {.message = fmt::format("the plug-ins at {} are missing or differ", backticked(zoo)),
+         .hint = "copy the launching host's to the same path"});
   }
   prepare_data(plan);
   readiness.plan_text = to_text(plan);
@@ -101,16 +101,16 @@ std::string plugins_digest(const std::string& zoo) {
   return hasher.hex();
 }
 
-wire::HostFacts host_facts() {
-  wire::HostFacts facts;
-  facts.set_build(build_digest());
-  facts.set_cpu(cpu_description());
-  facts.set_cores(usable_cores());
+wire::HostInfo host_info() {
+  wire::HostInfo info;
+  info.set_build(build_digest());
+  info.set_cpu(cpu_description());
+  info.set_cores(usable_cores());
   std::string client_address;
   std::string client_port;
   std::istringstream(environment_text("SSH_CONNECTION")) >> client_address >> client_port >>
-      *facts.mutable_reached_at();
-  return facts;
+      *info.mutable_reached_at();
+  return info;
 }
 
 void check_open_file_limit(const ClusterOptions& cluster) {

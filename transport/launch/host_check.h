@@ -14,7 +14,7 @@ std::string build_digest();
 /// A hash of the plug-ins in a zoo, which is a file or a folder.
 std::string plugins_digest(const std::string& zoo);
 
-wire::HostFacts host_facts();
+wire::HostInfo host_info();
 
 /// Throws a UserError if a process here may not open as many files as the cluster's links take.
 void check_open_file_limit(const ClusterOptions& cluster);

@@ -1,6 +1,6 @@
 #include "transport/launch/local_launcher.h"
 
-#include "transport/launch/briefing.h"
+#include "transport/launch/launch_spec.h"
 
 namespace edl {
 
@@ -11,7 +11,8 @@ void LocalLauncher::start(const wire::Launch& launch) {
     child.process = start_role(launch, plan_text_, child.log.descriptor());
     children_.emplace(node, std::move(child));
   } catch (const IoError& error) {
-    stillborn_.emplace_back(node, ProcessEnd{.cause = "did not start", .last_words = error.what()});
+    failed_starts_.emplace_back(node,
+                                ProcessEnd{.cause = "did not start", .last_output = error.what()});
   }
 }
 
@@ -25,13 +26,13 @@ void LocalLauncher::set_suspended(bool suspended) const {
 }
 
 EndedProcesses LocalLauncher::reap() {
-  EndedProcesses ended = std::exchange(stillborn_, {});
+  EndedProcesses ended = std::exchange(failed_starts_, {});
   std::erase_if(children_, [&](const auto& entry) {
     const auto& [node, child] = entry;
     const std::optional<int> status = child.process->status();
     if (!status) return false;
     ended.emplace_back(
-        node, ProcessEnd{.cause = cause_of(*status), .last_words = child.log.last_words()});
+        node, ProcessEnd{.cause = cause_of(*status), .last_output = child.log.last_output()});
     return true;
   });
   return ended;

@@ -36,7 +36,7 @@ class LocalLauncher {
   std::string plan_text_;
   std::string logs_folder_;
   std::map<NodeId, Child> children_;
-  EndedProcesses stillborn_;
+  EndedProcesses failed_starts_;
 };
 
 }  // namespace edl

@@ -15,9 +15,9 @@
 namespace edl {
 
 /// What the hosts of a job have in common.
-struct HostTerms {
+struct HostSettings {
   const HostAccess& access;
-  const Watch& watch;
+  const Poller& poller;
   LoginQueue& logins;
   std::string build;
   Seconds timeout{};
@@ -25,7 +25,7 @@ struct HostTerms {
 };
 
 /// What has happened on a host since it was last asked.
-struct HostNews {
+struct HostUpdate {
   bool greeted = false;
   bool became_ready = false;
   bool terminated = false;
@@ -37,15 +37,16 @@ struct HostNews {
 /// one whose login is turned away, which counts as a problem only after several attempts.
 class RemoteHost {
  public:
-  RemoteHost(std::string name, const HostTerms& terms) : name_(std::move(name)), terms_(terms) {}
-  ~RemoteHost() { terms_.logins.leave(name_); }
+  RemoteHost(std::string name, const HostSettings& settings)
+      : name_(std::move(name)), settings_(settings) {}
+  ~RemoteHost() { settings_.logins.leave(name_); }
   RemoteHost(const RemoteHost&) = delete;
   RemoteHost& operator=(const RemoteHost&) = delete;
 
-  [[nodiscard]] HostNews look();
+  [[nodiscard]] HostUpdate look();
 
   /// Once it has greeted.
-  [[nodiscard]] const std::optional<wire::HostFacts>& facts() const { return facts_; }
+  [[nodiscard]] const std::optional<wire::HostInfo>& info() const { return info_; }
   /// Sends the terms' plan, if the host has greeted. Else it goes out when the host does.
   void prepare();
 
@@ -59,15 +60,15 @@ class RemoteHost {
   [[nodiscard]] bool is_connected() { return link_ && !link_->has_ended(); }
 
  private:
-  void take(const wire::AgentNews& told, HostNews& news);
-  void disconnect(HostNews& news);
+  void take(const wire::AgentReport& told, HostUpdate& update);
+  void disconnect(HostUpdate& update);
 
   std::string name_;
-  const HostTerms& terms_;
+  const HostSettings& settings_;
   std::unique_ptr<AgentLink> link_;
-  std::optional<wire::HostFacts> facts_;
+  std::optional<wire::HostInfo> info_;
   std::map<NodeId, RoleLog> running_;
-  EndedProcesses stillborn_;
+  EndedProcesses failed_starts_;
 
   std::chrono::steady_clock::time_point next_attempt_;
   std::chrono::milliseconds pause_{};

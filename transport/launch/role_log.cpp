@@ -21,7 +21,7 @@ void RoleLog::append(std::string_view text) const {
   [[maybe_unused]] const ssize_t written = ::write(file_.get(), text.data(), text.size());
 }
 
-std::string RoleLog::last_words() const {
+std::string RoleLog::last_output() const {
   constexpr off_t tail_bytes = 2000;
   const off_t end = ::lseek(file_.get(), 0, SEEK_END);
   const off_t start = std::max(start_, end - tail_bytes);

@@ -19,7 +19,7 @@ class RoleLog {
   void append(std::string_view text) const;
 
   /// The last line, unless the logger wrote it: an assertion's message, say.
-  [[nodiscard]] std::string last_words() const;
+  [[nodiscard]] std::string last_output() const;
 
  private:
   Descriptor file_;

@@ -16,8 +16,8 @@
 #include "core/worker/worker.h"
 #include "transport/file_service.h"
 #include "transport/launch/agent.h"
-#include "transport/launch/briefing.h"
 #include "transport/launch/cluster.h"
+#include "transport/launch/launch_spec.h"
 #include "transport/launch/role_logger.h"
 #include "transport/loop.h"
 #include "transport/machine.h"
@@ -58,10 +58,10 @@ double profile_clock() {
   return Seconds(offset + Steady::now().time_since_epoch()).count();
 }
 
-std::unique_ptr<Role> make_role(const wire::Launch& launch, const Surroundings& around) {
-  if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, around);
-  if (launch.self().kind() == wire::SERVER) return std::make_unique<Server>(launch, around);
-  return std::make_unique<Worker>(launch, around, EngineParts::of(around.plan));
+std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& runtime) {
+  if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, runtime);
+  if (launch.self().kind() == wire::SERVER) return std::make_unique<Server>(launch, runtime);
+  return std::make_unique<Worker>(launch, runtime, EngineParts::of(runtime.plan));
 }
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
@@ -69,7 +69,7 @@ std::unique_ptr<Role> make_role(const wire::Launch& launch, const Surroundings& 
 /// own signal, and the supervisor kills it unless the job is stopping.
 class TerminationNotice {
  public:
-  void send_if_due(Instant now, const wire::Launch& launch, Post& post) {
+  void send_if_due(Instant now, const wire::Launch& launch, Transport& transport) {
     if (!due_) due_ = now + delay;
     if (now < *due_) return;
     due_ = now + delay;
@@ -78,7 +78,7 @@ class TerminationNotice {
     notice.header.set_generation(launch.generation());
     notice.header.set_sender(launch.self().node());
     notice.header.mutable_heartbeat()->mutable_failure()->set_code(terminated_code);
-    post.send(supervisor_node, std::move(notice));
+    transport.send(supervisor_node, std::move(notice));
   }
 
  private:
@@ -95,17 +95,17 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   SocketOptions sockets;
   sockets.max_queued_bytes += 4 * plan.model.layout().size * static_cast<int64_t>(sizeof(float));
   if (launch.has_keys()) sockets.keys = launch.keys();
-  Post post({.run = launch.run(),
-             .self = node_of(self),
-             .host = self.host(),
-             .sockets = sockets,
-             .shared_memory = plan.job.cluster.shared_memory,
-             .expects_answers = self.kind() == wire::WORKER},
-            arena);
+  Transport transport({.run = launch.run(),
+                       .self = node_of(self),
+                       .host = self.host(),
+                       .sockets = sockets,
+                       .shared_memory = plan.job.cluster.shared_memory,
+                       .expects_answers = self.kind() == wire::WORKER},
+                      arena);
   if (self.kind() != wire::WORKER) {
-    self.set_endpoint(launch.has_keys()
-                          ? post.sockets().listen(launch.bind_address(), plan.job.cluster.ports)
-                          : post.sockets().listen());
+    self.set_endpoint(launch.has_keys() ? transport.sockets().listen(launch.bind_address(),
+                                                                     plan.job.cluster.ports)
+                                        : transport.sockets().listen());
   }
   log.info(
       fmt::format("{} of generation {} on {}", peer_name(self), launch.generation(), self.host()));
@@ -123,10 +123,10 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
                          .machine_bytes = usable_memory_bytes(),
                          .machine_cores = usable_cores(),
                          .clock = launch.profile() ? profile_clock : nullptr});
-  Loop loop(*role, post);
+  Loop loop(*role, transport);
   TerminationNotice notice;
   loop.run({.look = [&] {
-    if (had_sigterm) notice.send_if_due(loop.now(), launch, post);
+    if (had_sigterm) notice.send_if_due(loop.now(), launch, transport);
   }});
 }
 
@@ -144,12 +144,12 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   std::_Exit(status);
 }
 
-void run_member() {
-  Briefing briefing = read_briefing(STDIN_FILENO);
-  const wire::Launch& launch = briefing.launch;
+void run_supervised_role() {
+  LaunchSpec launch_spec = read_launch_spec(STDIN_FILENO);
+  const wire::Launch& launch = launch_spec.launch;
   if (!tie_life_to(launch.parent_pid())) return;
   prepare_process();
-  const Plan plan = plan_from_text(std::exchange(briefing.plan_text, {}));
+  const Plan plan = plan_from_text(std::exchange(launch_spec.plan_text, {}));
   // Slurm's signal may reach the supervisor much later, by way of an agent.
   if (plan.job.cluster.launcher == "slurm") std::signal(SIGTERM, SIG_IGN);
 
@@ -166,6 +166,8 @@ void run_member() {
 
 }  // namespace
 
-void run_role(std::string_view kind) { exit_after(kind == "agent" ? run_agent : run_member); }
+void run_role(std::string_view kind) {
+  exit_after(kind == "agent" ? run_agent : run_supervised_role);
+}
 
 }  // namespace edl

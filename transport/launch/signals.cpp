@@ -7,18 +7,18 @@
 namespace edl {
 namespace {
 
-std::atomic<int> signal_rope = -1;  // A handler can be given nothing but the signal's number.
+std::atomic<int> signal_write_fd = -1;  // A handler can be given nothing but the signal's number.
 
 void queue_signal(int signal) {
   const int saved = errno;
-  Bell::ring(signal_rope, static_cast<char>(signal));
+  WakePipe::wake(signal_write_fd, static_cast<char>(signal));
   errno = saved;
 }
 
 }  // namespace
 
 SignalQueue::SignalQueue(std::initializer_list<int> signals) {
-  signal_rope = bell_.rope();
+  signal_write_fd = wake_pipe_.write_fd();
   struct sigaction action{};
   action.sa_handler = queue_signal;
   action.sa_flags = SA_RESTART | SA_NOCLDSTOP;
@@ -33,12 +33,12 @@ SignalQueue::SignalQueue(std::initializer_list<int> signals) {
 
 SignalQueue::~SignalQueue() {
   for (const auto& [signal, before] : before_) ::sigaction(signal, &before, nullptr);
-  signal_rope = -1;
+  signal_write_fd = -1;
 }
 
 std::vector<int> SignalQueue::take() const {
   std::array<char, 256> numbers{};
-  const ssize_t count = ::read(bell_.ear(), numbers.data(), numbers.size());
+  const ssize_t count = ::read(wake_pipe_.read_fd(), numbers.data(), numbers.size());
   return {numbers.begin(), numbers.begin() + std::max<ssize_t>(0, count)};
 }
 

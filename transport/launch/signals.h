@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "transport/bell.h"
+#include "transport/wake_pipe.h"
 
 namespace edl {
 
@@ -19,11 +19,11 @@ class SignalQueue {
   SignalQueue& operator=(const SignalQueue&) = delete;
 
   /// Readable while there are signals to take.
-  [[nodiscard]] int descriptor() const { return bell_.ear(); }
+  [[nodiscard]] int descriptor() const { return wake_pipe_.read_fd(); }
   [[nodiscard]] std::vector<int> take() const;
 
  private:
-  Bell bell_;
+  WakePipe wake_pipe_;
   std::map<int, struct sigaction> before_;
 };
 

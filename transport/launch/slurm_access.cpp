@@ -95,17 +95,17 @@ class SlurmAccess final : public HostAccess {
   [[nodiscard]] int64_t logins_at_once() const override { return 64; }
 
   /// srun ends on a guess about the job's number, whatever the cause.
-  [[nodiscard]] std::string last_words(const std::string& errors) const override {
+  [[nodiscard]] std::string last_output(const std::string& errors) const override {
     return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
   }
 
-  [[nodiscard]] bool found_it_busy(int /*status*/, const std::string& last_words) const override {
-    return controller_was_busy(last_words);
+  [[nodiscard]] bool found_it_busy(int /*status*/, const std::string& last_output) const override {
+    return controller_was_busy(last_output);
   }
 
   [[nodiscard]] std::string advice(const std::string& /*host*/, int /*status*/) const override {
     return fmt::format("every node needs this same build at {}, or at `cluster.edl_path`",
-                       ticked(program_));
+                       backticked(program_));
   }
 
   [[nodiscard]] std::string address_of(const std::string& host,
@@ -156,7 +156,7 @@ class SlurmAccess final : public HostAccess {
         Query(slurm_command({"scontrol", "show", "hostnames", list})).output());
     for (const int64_t count : cpus) {
       std::string name;
-      if (!(names >> name)) throw IoError("Slurm names too few nodes for " + ticked(list));
+      if (!(names >> name)) throw IoError("Slurm names too few nodes for " + backticked(list));
       const Node node{.address = name, .cpus = count, .part = part};
       if (nodes_.emplace(name, node).second) hosts_.push_back({.name = name});
     }

@@ -68,7 +68,7 @@ class SshAccess final : public HostAccess {
   [[nodiscard]] int64_t logins_at_once() const override { return 8; }
 
   /// When a jump host fails, two lines follow that say only that the tunnel has closed.
-  [[nodiscard]] std::string last_words(const std::string& errors) const override {
+  [[nodiscard]] std::string last_output(const std::string& errors) const override {
     std::string words = last_line(errors);
     for (const absl::string_view line : absl::StrSplit(errors, absl::ByAnyChar("\r\n"))) {
       if (line.empty() || absl::StrContains(line, "UNKNOWN port 65535")) continue;
@@ -79,16 +79,16 @@ class SshAccess final : public HostAccess {
 
   /// A busy sshd hangs up before it has spoken, of which a quiet ssh says nothing. A refused key is
   /// never offered again, since that can get the user locked out.
-  [[nodiscard]] bool found_it_busy(int status, const std::string& last_words) const override {
+  [[nodiscard]] bool found_it_busy(int status, const std::string& last_output) const override {
     return WIFEXITED(status) && WEXITSTATUS(status) == ssh_own_failure &&
-           (last_words.empty() || absl::StrContains(last_words, "Connection closed by") ||
-            absl::StrContains(last_words, "Connection reset by"));
+           (last_output.empty() || absl::StrContains(last_output, "Connection closed by") ||
+            absl::StrContains(last_output, "Connection reset by"));
   }
 
   [[nodiscard]] std::string advice(const std::string& host, int status) const override {
     if (WIFEXITED(status) && WEXITSTATUS(status) != ssh_own_failure) {
       return fmt::format("install this same build at {} there, or set `cluster.edl_path`",
-                         ticked(program_));
+                         backticked(program_));
     }
     const HostAddress address = parse_host(host);
     return fmt::format(

@@ -44,9 +44,9 @@ std::vector<TensorEntry> pytorch_state() {
           {"items.weight", "F32", {3, 1}}};
 }
 
-std::string misfit_of(FileSystem& files, const StateSource& source,
-                      const StateLayout& layout = test::toy_layout(),
-                      const std::string& optimizer = "adam") {
+std::string mismatch_of(FileSystem& files, const StateSource& source,
+                        const StateLayout& layout = test::toy_layout(),
+                        const std::string& optimizer = "adam") {
   Problems problems;
   check_source(files, source, layout, test::optimization_named(optimizer), problems);
   return mistake_in([&] { problems.throw_if_errors(); });
@@ -81,7 +81,7 @@ TEST_CASE("the digest covers rows, their ids and statistics, but not row order o
         [=](ToyCluster& toy) { (void)toy.tables[0].insert(1, {.ids = {id}, .weights = {weight}}); };
   };
   const std::string digest = digest_after({1, 2}, [](ToyCluster&) {});
-  CHECK(digest_after({2, 1}, [](ToyCluster& toy) { toy.slots[0][0] += 1; }) == digest);
+  CHECK(digest_after({2, 1}, [](ToyCluster& toy) { toy.state_variables[0][0] += 1; }) == digest);
   CHECK(digest_after({1, 2}, [](ToyCluster& toy) { toy.weights[40] += 1; }) != digest);
   CHECK(digest_after({}, with_item(0, 1)) != digest_after({}, with_item(1, 1)));
   CHECK(digest_after({}, with_item(0, 1)) != digest_after({}, with_item(0, 2)));
@@ -117,7 +117,7 @@ TEST_CASE("without the optimizer its state starts afresh, and skipped parts come
   const ToyCluster fresh(files, 1);
   const std::string folder = save_after_steps(files, 2, 2).folder;
   const ToyCluster whole(files, 1, {.path = folder});
-  CHECK(whole.slots == fresh.slots);
+  CHECK(whole.state_variables == fresh.state_variables);
   CHECK(whole.state.optimizer_updates == 0);
 
   const ToyCluster partly(files, 3, {.path = folder, .skip = {"*.bias", "users.*"}});
@@ -220,7 +220,7 @@ TEST_CASE("each way in which a file does not fit the model is named, with a next
   }
   MemoryFileSystem files;
   write_foreign_file(files, tensors);
-  const std::string mistake = misfit_of(files, source);
+  const std::string mistake = mismatch_of(files, source);
   CAPTURE(mistake);
   CHECK(contains(mistake, expected));
 }
@@ -230,12 +230,12 @@ TEST_CASE("a checkpoint's rows of another length, and its other optimizer, are n
   const std::string folder = save_after_steps(files, 1, 1).folder;
   StateLayout wider = test::toy_layout();
   wider.tables[0].dim = 8;
-  CHECK(contains(misfit_of(files, {.path = folder}, wider), "`users` has rows of 4 numbers"));
-  CHECK(misfit_of(files, {.path = folder}, test::toy_layout(), "sgd") == "no error");
+  CHECK(contains(mismatch_of(files, {.path = folder}, wider), "`users` has rows of 4 numbers"));
+  CHECK(mismatch_of(files, {.path = folder}, test::toy_layout(), "sgd") == "no error");
   CHECK(contains(
-      misfit_of(files, {.path = folder, .with_optimizer = true}, test::toy_layout(), "sgd"),
+      mismatch_of(files, {.path = folder, .with_optimizer = true}, test::toy_layout(), "sgd"),
       "but `sgd` with no state in the job"));
-  CHECK(contains(misfit_of(files, {.path = folder + "/model.safetensors"}), "name its folder"));
+  CHECK(contains(mismatch_of(files, {.path = folder + "/model.safetensors"}), "name its folder"));
 }
 
 TEST_CASE("a table with two rows for one id is refused") {

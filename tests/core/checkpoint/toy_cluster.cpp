@@ -35,7 +35,7 @@ ToyCluster::ToyCluster(FileSystem& files, int shards, const StateSource& source,
       layout_(toy_layout()),
       optimization_(optimization_named(optimizer)) {
   weights.assign(layout_.size, NAN);
-  slots.assign(optimization_.dense.optimizer->slots().size(), weights);
+  state_variables.assign(optimization_.dense.optimizer->state_variables().size(), weights);
   for (int shard = 0; shard < shards; ++shard) {
     ShardTarget target{
         .shard = shard,
@@ -43,7 +43,8 @@ ToyCluster::ToyCluster(FileSystem& files, int shards, const StateSource& source,
         .first = piece(weights, shard).data() - weights.data(),
         .weights = piece(weights, shard),
         .tables = &tables.emplace_back(layout_.tables, optimization_.tables.optimizer, 0)};
-    for (std::vector<float>& slot : slots) target.slots.push_back(piece(slot, shard));
+    for (std::vector<float>& variable : state_variables)
+      target.state_variables.push_back(piece(variable, shard));
     state.optimizer_updates = load_shard(files, source, layout_, optimization_, 0, target);
   }
   if (!source.new_run) state.version = state.optimizer_updates;
@@ -65,8 +66,8 @@ void ToyCluster::step(const std::vector<uint64_t>& users) {
         continue;
       }
       std::vector<float*> own;
-      own.reserve(slots.size());
-      for (std::vector<float>& slot : slots) own.push_back(&slot[i]);
+      own.reserve(state_variables.size());
+      for (std::vector<float>& variable : state_variables) own.push_back(&variable[i]);
       optimization_.dense.optimizer->update(update, {&gradient, 1}, {&weights[i], 1},
                                             {&weights[i], 1}, own);
     }
@@ -93,12 +94,13 @@ Committed ToyCluster::save(int64_t keep, uint64_t generation) {
                         .layout = &layout_,
                         .optimization = &optimization_,
                         .keep = keep};
-  request.dense.slots.resize(slots.size());
+  request.dense.state_variables.resize(state_variables.size());
   HeapAllocator heap;
   for (int shard = 0; shard < shards_; ++shard) {
     request.dense.weights.push_back(heap.copy_of(piece(weights, shard)));
-    for (size_t slot = 0; slot < slots.size(); ++slot) {
-      request.dense.slots[slot].push_back(heap.copy_of(piece(slots[slot], shard)));
+    for (size_t variable = 0; variable < state_variables.size(); ++variable) {
+      request.dense.state_variables[variable].push_back(
+          heap.copy_of(piece(state_variables[variable], shard)));
     }
     request.table_receipts.push_back(
         save_tables(*files_, request.staging, shard, *tables[shard].snapshot()));

@@ -31,7 +31,7 @@ class ToyCluster {
 
   TrainingState state;
   std::vector<float> weights;
-  std::vector<std::vector<float>> slots;
+  std::vector<std::vector<float>> state_variables;
   std::vector<TableSet> tables;  // Per shard.
 
  private:

@@ -15,8 +15,8 @@ using Offsets = std::vector<uint32_t>;
 using Texts = std::vector<std::string>;
 
 /// A folder whose training data is one text.
-struct TableTrial : DataFolder {
-  explicit TableTrial(std::string_view text) { write("train", text); }
+struct TableHarness : DataFolder {
+  explicit TableHarness(std::string_view text) { write("train", text); }
 
   TrainingData fit(const std::string& keys = "") { return prepare("train = 'train'\n" + keys); }
   Minibatch records(const std::string& keys = "") { return load(fit(keys)); }
@@ -40,13 +40,13 @@ Schema schema_of_labels(const std::string& labels, const std::string& keys = "")
   std::string text = "x,label\n1,";
   for (const char letter : labels)
     text += letter == ' ' ? std::string("\n1,") : std::string{letter};
-  return TableTrial(text).fit(keys).features.schema();
+  return TableHarness(text).fit(keys).features.schema();
 }
 
 }  // namespace
 
 TEST_CASE("numbers are standardised, and a missing one gets the training mean") {
-  TableTrial table("x,label\n1,a\n3,b\nNA,a\n\"#N/A\",a\nnull,a\n?,a\n,a\nNone,a\n");
+  TableHarness table("x,label\n1,a\n3,b\nNA,a\n\"#N/A\",a\nnull,a\n?,a\n,a\nNone,a\n");
   const TrainingData data = table.fit();
   CHECK(table.load(data).dense[0].values == Floats{-1, 1, 0, 0, 0, 0, 0, 0});
   CHECK(table.score(data, "label,x\nb,12\n").dense[0].values == Floats{10});
@@ -54,14 +54,14 @@ TEST_CASE("numbers are standardised, and a missing one gets the training mean") 
 }
 
 TEST_CASE("held-out records have no part in statistics or vocabularies") {
-  TableTrial table("x,c,label\n1,p,a\n5,q,b\n");
+  TableHarness table("x,c,label\n1,p,a\n5,q,b\n");
   const TrainingData data = table.fit("validation_fraction = 0.5");
   CHECK(table.load(data).dense[0].values == Floats{0});
   CHECK(table.load(data.validation.value(), data.features).ids[0].values.empty());
 }
 
 TEST_CASE("transforms, fills and buckets follow the job") {
-  TableTrial table("a,b,c,label\n0,7,1,x\n-3,,10,y\n,9,50,y\n");
+  TableHarness table("a,b,c,label\n0,7,1,x\n-3,,10,y\n,9,50,y\n");
   const Minibatch records = table.records(
       "[features.a]\ntransform = 'log'\n[features.b]\ntransform = 'none'\nfill = -1\n"
       "[features.band]\ncolumns = 'c'\nboundaries = [10, 20]\n[features.c]\ntransform = 'none'");
@@ -71,7 +71,7 @@ TEST_CASE("transforms, fills and buckets follow the job") {
 }
 
 TEST_CASE("an unseen or rare category has no id, and a new id has its own") {
-  TableTrial table("c,user,label\nred,u1,a\nred,u2,b\nblue,u1,a\n");
+  TableHarness table("c,user,label\nred,u1,a\nred,u2,b\nblue,u1,a\n");
   const TrainingData data = table.fit("ids = 'user'\n[features.c]\nmin_count = 2");
   const Minibatch records = table.score(data, "c,user,label\nblue,u9,a\nred,,a\ngreen,u1,b\n");
   CHECK(records.ids[0].offsets == Offsets{0, 0, 1, 1});
@@ -92,15 +92,15 @@ TEST_CASE("long ids stay distinct from their neighbours") {
     libsvm += fmt::format("{} {}:1\n", id.back() % 2, id);
   }
   for (const Minibatch& records :
-       {TableTrial(csv).records("ids = 'user'"), TableTrial(csv).records("categorical = 'user'"),
-        TableTrial(libsvm).records()}) {
+       {TableHarness(csv).records("ids = 'user'"),
+        TableHarness(csv).records("categorical = 'user'"), TableHarness(libsvm).records()}) {
     CHECK(std::set(records.ids[0].values.begin(), records.ids[0].values.end()).size() ==
           ids.size());
   }
 }
 
 TEST_CASE("lists, hash buckets and shared tables reach the schema") {
-  TableTrial table("tags,from,to,w,label\na|b|a,x,y,2,1\n,y,x,0.5,0\n");
+  TableHarness table("tags,from,to,w,label\na|b|a,x,y,2,1\n,y,x,0.5,0\n");
   const TrainingData data = table.fit(
       "weight = 'w'\n[features.tags]\nseparator = '|'\ncombiner = 'sqrtn'\nhash_buckets = 1\n"
       "[features.places]\ncolumns = ['from', 't[o]']\ntable = 'place'\nembedding_dim = 3");
@@ -118,21 +118,21 @@ TEST_CASE("lists, hash buckets and shared tables reach the schema") {
 }
 
 TEST_CASE("arrays are vectors when their length is fixed, and bags of categories when it is not") {
-  TableTrial table(R"({"v": [1, 3], "seen": [5], "label": 0})"
-                   "\n"
-                   R"({"v": [3, 1], "seen": [5, 6], "label": 1})");
+  TableHarness table(R"({"v": [1, 3], "seen": [5], "label": 0})"
+                     "\n"
+                     R"({"v": [3, 1], "seen": [5, 6], "label": 1})");
   const Minibatch records = table.records();
   CHECK(records.dense[0].values == Floats{-1, 1, 1, -1});
   CHECK(records.ids[0].offsets == Offsets{0, 1, 3});
-  CHECK(TableTrial("v,label\n1 3,0\n3 1,1\n")
+  CHECK(TableHarness("v,label\n1 3,0\n3 1,1\n")
             .records("[features.v]\ntype = 'numeric'\nseparator = ' '")
             .dense[0]
             .values == Floats{-1, 1, 1, -1});
 }
 
 TEST_CASE("a model without tables gets categories one-hot, and libsvm's values in their places") {
-  TableTrial table("c,label\nred,0\nblue,1\n");
-  TableTrial sparse("+1 1:4 3:1\n-1 1:2\n");
+  TableHarness table("c,label\nred,0\nblue,1\n");
+  TableHarness sparse("+1 1:4 3:1\n-1 1:2\n");
   table.needs.takes_ids = sparse.needs.takes_ids = false;
   CHECK(table.records().dense[0].values == Floats{0, 1, 1, 0});
   CHECK(sparse.records().dense[0].values == Floats{1, 0, 1, 0.5F, 0, 0});
@@ -140,16 +140,16 @@ TEST_CASE("a model without tables gets categories one-hot, and libsvm's values i
 }
 
 TEST_CASE("libsvm rows of one length give a field per position, and others one bag") {
-  const Minibatch even = TableTrial("1 1:1 7:1\n0 2:1 8:.5\n").records();
+  const Minibatch even = TableHarness("1 1:1 7:1\n0 2:1 8:.5\n").records();
   CHECK(even.ids[1].values == std::vector<uint64_t>{7, 8});
   CHECK(even.ids[1].weights == Floats{1, 0.5F});
   CHECK(even.ids[0].weights.empty());
-  CHECK(TableTrial("1 1:1 7:1\n0 2:1\n").records().ids[0].offsets == Offsets{0, 2, 3});
+  CHECK(TableHarness("1 1:1 7:1\n0 2:1\n").records().ids[0].offsets == Offsets{0, 2, 3});
 }
 
 TEST_CASE("a model with a fixed vocabulary gets ids as written, and one past its limit is named") {
   for (const char* text : {"1 4:1 9:1\n0 3:1 10:1\n", "a,b,label\n4,9,1\n3,10,0\n"}) {
-    TableTrial table(text);
+    TableHarness table(text);
     table.needs = {.takes_ids = true, .id_count = 2, .id_limit = 11};
     CHECK(table.records().ids.at(1).values == std::vector<uint64_t>{9, 10});
     table.needs.id_limit = 10;
@@ -172,12 +172,12 @@ TEST_CASE("the task and the classes are inferred from the labels") {
 }
 
 TEST_CASE("a label outside the classes is named, with the renaming that mends it") {
-  TableTrial table("x,label\n1,no\n2,yes\n");
+  TableHarness table("x,label\n1,no\n2,yes\n");
   const TrainingData data = table.fit();
   const std::string error = mistake_in([&] { table.score(data, "x,label\n1,no.\n"); });
   CHECK(contains(error, R"(data.label_map = {"no." = "no", "yes." = "yes"})"));
 
-  TableTrial numbered("x,label\n1,0\n2,1\n3,12\n");
+  TableHarness numbered("x,label\n1,0\n2,1\n3,12\n");
   numbered.needs.classes = 10;
   CHECK(contains(numbered.refusal(), "the label `12` is out of range"));
   CHECK(contains(numbered.refusal(), "train:4"));
@@ -185,7 +185,7 @@ TEST_CASE("a label outside the classes is named, with the renaming that mends it
 }
 
 TEST_CASE("row ids and copies of the label get a warning, and an unnamed index is left out") {
-  TableTrial table(forty_rows(",row,name,x,outcome,label\n", [](int i) {
+  TableHarness table(forty_rows(",row,name,x,outcome,label\n", [](int i) {
     return fmt::format("{0},{1},n{0},{2},o{3},{3}", i, 139 - i, i % 7, i % 2);
   }));
   const TrainingData data = table.fit();
@@ -195,7 +195,7 @@ TEST_CASE("row ids and copies of the label get a warning, and an unnamed index i
 }
 
 TEST_CASE("stray words and units in a numeric column get a warning") {
-  TableTrial table(forty_rows("x,price,label\n", [](int i) {
+  TableHarness table(forty_rows("x,price,label\n", [](int i) {
     return fmt::format("{},${},{}", i == 30 ? "unknown" : std::to_string(i % 7), i / 2, i % 2);
   }));
   const TrainingData data = table.fit();
@@ -206,7 +206,7 @@ TEST_CASE("stray words and units in a numeric column get a warning") {
 }
 
 TEST_CASE("keys that contradict each other or the data are refused") {
-  TableTrial table("a,b,label\n1,x,0\n2,y,1\n");
+  TableHarness table("a,b,label\n1,x,0\n2,y,1\n");
   CHECK(contains(table.refusal("numeric = 'a'\nids = 'a'"), "in both"));
   CHECK(contains(table.refusal("numeric = 'label'"), "no feature"));
   CHECK(contains(table.refusal("ids = 'z*'"), "no column `z*`"));
@@ -217,7 +217,7 @@ TEST_CASE("keys that contradict each other or the data are refused") {
 }
 
 TEST_CASE("stored features name their hash, and damaged ones are refused") {
-  const std::string stored = TableTrial("a,b,label\n1,x,0\n2,y,1\n").fit().features.to_json();
+  const std::string stored = TableHarness("a,b,label\n1,x,0\n2,y,1\n").fit().features.to_json();
   CHECK(Features::from_json(stored).to_json() == stored);
   for (const std::string_view part : {"xxh3_64", "\"dense_width\":1", "numeric"}) {
     std::string damaged = stored;

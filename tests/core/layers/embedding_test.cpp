@@ -2,13 +2,13 @@
 
 #include "core/graph/graph.h"
 #include "tests/support/mistake.h"
-#include "tests/support/trial.h"
+#include "tests/support/model_harness.h"
 
 namespace edl::test {
 namespace {
 
 /// A regression on one field, whose output is the sum of what `layers` give.
-Trial summed(const std::string& layers, const IdInput& input) {
+ModelHarness summed(const std::string& layers, const IdInput& input) {
   Minibatch minibatch{.records = std::ssize(input.offsets) - 1, .ids = {input}};
   return {model_of_graph("layer = [" + layers + R"(, {type = "flatten"}, {type = "sum"}])",
                          schema_of({}, 1, 0)),
@@ -19,22 +19,22 @@ TEST_CASE("a bag is combined by its weights, without its padding, and an empty o
   const IdInput input{.values = {7, 0, 9, 0}, .offsets = {0, 3, 3, 4}, .weights = {3, 100, 4, 1}};
   for (const auto& [combiner, divisor] :
        {std::pair{"sum", 1.0F}, {"mean", 7.0F}, {"sqrtn", 5.0F}}) {
-    Trial trial = summed(R"({type = "embedding", dim = 1, padding_id = 0, combiner = ")" +
-                             std::string(combiner) + "\"}",
-                         input);
-    REQUIRE(trial.network->ids(trial.minibatch).ids == std::vector<uint64_t>{7, 9});
-    trial.rows = {10, 1};
+    ModelHarness harness = summed(R"({type = "embedding", dim = 1, padding_id = 0, combiner = ")" +
+                                      std::string(combiner) + "\"}",
+                                  input);
+    REQUIRE(harness.network->ids(harness.minibatch).ids == std::vector<uint64_t>{7, 9});
+    harness.rows = {10, 1};
 
-    CHECK(relative_error(trial.infer(), std::vector{34 / divisor, 0.0F, 0.0F}) < 1e-6);
+    CHECK(relative_error(harness.infer(), std::vector{34 / divisor, 0.0F, 0.0F}) < 1e-6);
   }
 }
 
 TEST_CASE("the FM term pairs the single ids of one bag") {
-  Trial trial = summed(R"({type = "embedding", dim = 1}, {type = "fm"})",
-                       {.values = {1, 2, 3}, .offsets = {0, 3}, .weights = {1, 2, 1}});
-  trial.rows = {2, 3, 5};
+  ModelHarness harness = summed(R"({type = "embedding", dim = 1}, {type = "fm"})",
+                                {.values = {1, 2, 3}, .offsets = {0, 3}, .weights = {1, 2, 1}});
+  harness.rows = {2, 3, 5};
 
-  CHECK(trial.infer() == std::vector<float>{(2 * 6) + (2 * 5) + (6 * 5)});
+  CHECK(harness.infer() == std::vector<float>{(2 * 6) + (2 * 5) + (6 * 5)});
 }
 
 TEST_CASE("each table is asked for each id once, and large ids stay apart") {
@@ -45,11 +45,11 @@ TEST_CASE("each table is asked for each id once, and large ids stay apart") {
                             .ids = {{.values = {large, large}, .offsets = {0, 1, 2}},
                                     {.values = {UINT64_MAX, 0}, .offsets = {0, 1, 2}},
                                     {.values = {large - 1, large}, .offsets = {0, 1, 2}}}};
-  Trial trial(definition_of("wide_deep").build(schema), minibatch);
-  const TableIds& ids = trial.network->ids(minibatch);
+  ModelHarness harness(definition_of("wide_deep").build(schema), minibatch);
+  const TableIds& ids = harness.network->ids(minibatch);
 
-  CHECK(trial.model.layout().tables[0].name == "embedding.c0");
-  CHECK(trial.model.layout().tables[3].name == "wide.c1");
+  CHECK(harness.model.layout().tables[0].name == "embedding.c0");
+  CHECK(harness.model.layout().tables[3].name == "wide.c1");
   CHECK(ids.counts == std::vector<uint32_t>{2, 2, 2, 2});
   CHECK(ids.ids ==
         std::vector<uint64_t>{large, large - 1, UINT64_MAX, 0, large, large - 1, UINT64_MAX, 0});

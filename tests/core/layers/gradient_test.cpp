@@ -83,14 +83,15 @@ void check_example(const std::string& layers) {
   const bool has_ids = layers.find("embedding") != std::string::npos;
   const Schema schema = schema_of({{"numeric", {5}}}, has_ids ? 3 : 0);
   const std::string head = R"(, {type = "flatten"}, {type = "dense", units = "$outputs"}])";
-  Trial trial(model_of_graph("layer = [" + layers + head, schema), random_minibatch(schema, 7));
-  trial.minibatch.weights = {1, 2, 0, 1, 0.5, 1, 3};
-  for (const TensorSpec& tensor : trial.model.layout().tensors) {
+  ModelHarness harness(model_of_graph("layer = [" + layers + head, schema),
+                       random_minibatch(schema, 7));
+  harness.minibatch.weights = {1, 2, 0, 1, 0.5, 1, 3};
+  for (const TensorSpec& tensor : harness.model.layout().tensors) {
     const std::vector<float> noise = random_floats(RandomKey().with(tensor.name), tensor.size());
-    for (size_t i = 0; i < noise.size(); ++i) trial.weights[tensor.offset + i] += 0.1F * noise[i];
+    for (size_t i = 0; i < noise.size(); ++i) harness.weights[tensor.offset + i] += 0.1F * noise[i];
   }
 
-  check_gradients(trial);
+  check_gradients(harness);
 }
 
 TEST_CASE("every layer's gradients match numerical differences") {

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include "tests/support/model_harness.h"
 #include "tests/support/reference_table.h"
-#include "tests/support/trial.h"
 
 namespace edl::test {
 namespace {
@@ -16,16 +16,16 @@ TEST_CASE("each layer gives what PyTorch's gives, from weights in PyTorch's layo
         R"(layer = [{name = "x", type = "reshape", shape = )" + shape_text(shape) +
         R"(}, {name = "layer", )" + example.name +
         R"(}, {type = "flatten"}, {name = "head", type = "dense", units = 1, bias = false}])";
-    Trial trial(model_of_graph(graph, schema), random_minibatch(schema, 4));
-    for (const TensorSpec& tensor : trial.model.layout().tensors) {
+    ModelHarness harness(model_of_graph(graph, schema), random_minibatch(schema, 4));
+    for (const TensorSpec& tensor : harness.model.layout().tensors) {
       std::vector<float> stored = random_floats(RandomKey().with(tensor.name), tensor.size());
       if (tensor.name.ends_with("running_var")) {
         for (float& value : stored) value = std::abs(value);
       }
-      from_stored(tensor, stored, trial.part(trial.weights, tensor.name));
+      from_stored(tensor, stored, harness.part(harness.weights, tensor.name));
     }
 
-    CHECK_MESSAGE(relative_error(trial.infer(), floats_of(*example.find("outputs"))) < 2e-5,
+    CHECK_MESSAGE(relative_error(harness.infer(), floats_of(*example.find("outputs"))) < 2e-5,
                   example.name);
   }
 }

@@ -54,9 +54,9 @@ std::vector<float> logits_of(const Scored& scored) {
 
 /// As in a job: a tally per minibatch, merged in order.
 MetricValues score_all(const MetricSet& metrics, const ScoredData& data, size_t minibatch = 64) {
-  Tally total = metrics.empty_tally();
+  MetricState total = metrics.empty_state();
   for (size_t first = 0; first < data.labels.size(); first += minibatch) {
-    Tally part = metrics.empty_tally();
+    MetricState part = metrics.empty_state();
     const Scored scored = data.part(first, minibatch);
     const std::vector<float> logits = logits_of(scored);
     metrics.add(scored, data.are_probabilities ? logits : scored.outputs, 1, part);
@@ -105,13 +105,13 @@ TEST_CASE("every metric equals scikit-learn's, with and without weights, however
 TEST_CASE("the loss weighs each minibatch by its records' weights") {
   const MetricSet metrics({}, schema_with(0), {});
   const ScoredData data{.outputs = {0, 0, 0, 0}, .labels = {0, 0, 0, 0}, .weights = {1, 2, 1, 0}};
-  Tally tally = metrics.empty_tally();
-  metrics.add(data.part(0, 2), data.part(0, 2).outputs, 1, tally);
-  metrics.add(data.part(2, 1), data.part(2, 1).outputs, 5, tally);
+  MetricState metric_state = metrics.empty_state();
+  metrics.add(data.part(0, 2), data.part(0, 2).outputs, 1, metric_state);
+  metrics.add(data.part(2, 1), data.part(2, 1).outputs, 5, metric_state);
   metrics.add(data.part(3, 1), data.part(3, 1).outputs, NAN,
-              tally);  // The mean over no weight at all.
-  CHECK(tally.records == 4);
-  CHECK(metrics.finish(tally).at(0).second == 2);
+              metric_state);  // The mean over no weight at all.
+  CHECK(metric_state.records == 4);
+  CHECK(metrics.finish(metric_state).at(0).second == 2);
 }
 
 TEST_CASE("a metric is undefined when the records cannot decide it") {
@@ -122,7 +122,7 @@ TEST_CASE("a metric is undefined when the records cannot decide it") {
   CHECK_FALSE(score_one("auc", 2, {.outputs = {0, 1}, .labels = {0, 1}, .weights = {0, 1}}));
 
   const MetricSet metrics({"accuracy", "auc", "f1"}, schema_with(2), {});
-  for (const auto& value : metrics.finish(metrics.empty_tally())) CHECK_FALSE(value.second);
+  for (const auto& value : metrics.finish(metrics.empty_state())) CHECK_FALSE(value.second);
 }
 
 TEST_CASE("an output that is not a number leaves every metric undefined") {
@@ -198,15 +198,15 @@ TEST_CASE("a plug-in's metric gets sums of its own") {
 
 TEST_CASE("a tally of another shape is refused, and changes nothing") {
   const MetricSet metrics({}, schema_with(2), {});
-  const std::vector<double> ones(metrics.empty_tally().sums.size(), 1);
-  const std::vector<Tally> strangers = {{.records = 1, .sums = {1}},
-                                        {.records = -1, .sums = ones},
-                                        {.records = 1, .sums = ones, .scores = {1}},
-                                        {.records = 1, .sums = ones, .scores = {1, 1, 1, 1}}};
-  Tally total = metrics.empty_tally();
-  for (const Tally& stranger : strangers) CHECK_FALSE(metrics.merge(stranger, total));
+  const std::vector<double> ones(metrics.empty_state().sums.size(), 1);
+  const std::vector<MetricState> strangers = {{.records = 1, .sums = {1}},
+                                              {.records = -1, .sums = ones},
+                                              {.records = 1, .sums = ones, .scores = {1}},
+                                              {.records = 1, .sums = ones, .scores = {1, 1, 1, 1}}};
+  MetricState total = metrics.empty_state();
+  for (const MetricState& stranger : strangers) CHECK_FALSE(metrics.merge(stranger, total));
   CHECK(total.records == 0);
-  CHECK(total.sums == metrics.empty_tally().sums);
+  CHECK(total.sums == metrics.empty_state().sums);
   CHECK(total.scores.empty());
 }
 

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
 #include "tests/support/mistake.h"
+#include "tests/support/model_harness.h"
 #include "tests/support/scratch_folder.h"
-#include "tests/support/trial.h"
 
 namespace edl::test {
 namespace {

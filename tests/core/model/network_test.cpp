@@ -36,8 +36,8 @@ void operator delete(void* block, size_t, std::align_val_t) noexcept { std::free
 namespace edl::test {
 namespace {
 
-Trial trial_of(const std::string& def, int64_t records, int threads = 1,
-               std::vector<std::string> freeze = {}) {
+ModelHarness harness_of(const std::string& def, int64_t records, int threads = 1,
+                        std::vector<std::string> freeze = {}) {
   const ModelDefinition definition =
       ModelDefinition::find({.def = def, .freeze = std::move(freeze)});
   Schema schema = usual_schema(definition.needs());
@@ -51,14 +51,14 @@ bool all_zeros(const std::vector<float>& values) {
 
 TEST_CASE("a steady step allocates nothing") {
   for (const std::string def : {"mlp", "cifar10", "deepfm", "dcn"}) {
-    Trial trial = trial_of(def, 8);
-    trial.train();
-    const Minibatch other = random_minibatch(trial.model.graph().schema, 8);
+    ModelHarness harness = harness_of(def, 8);
+    harness.train();
+    const Minibatch other = random_minibatch(harness.model.graph().schema, 8);
 
     const int64_t before = allocations;
-    trial.network->ids(other);
-    trial.train(1);
-    trial.network->infer(other, {trial.weights, trial.rows});
+    harness.network->ids(other);
+    harness.train(1);
+    harness.network->infer(other, {harness.weights, harness.rows});
     const int64_t after = allocations;
 
     CHECK_MESSAGE(after == before, def);
@@ -68,8 +68,8 @@ TEST_CASE("a steady step allocates nothing") {
 TEST_CASE("a gradient's bits depend neither on earlier minibatches nor on the network's size") {
   for (const std::string def : {"mnist", "cifar10", "deepfm"}) {
     for (const int threads : {1, 3}) {
-      Trial fresh = trial_of(def, 5, threads);
-      Trial used = trial_of(def, 9, threads);
+      ModelHarness fresh = harness_of(def, 5, threads);
+      ModelHarness used = harness_of(def, 9, threads);
       used.train(7);
       used.infer();
       used.minibatch = fresh.minibatch;
@@ -89,8 +89,8 @@ TEST_CASE("a gradient's bits depend neither on earlier minibatches nor on the ne
 TEST_CASE("several threads compute what one does") {
   for (const std::string def : {"mnist", "deepfm", "dcn"}) {
     const int64_t records = def == "mnist" ? 12 : 256;
-    Trial one = trial_of(def, records, 1);
-    Trial two = trial_of(def, records, 2);
+    ModelHarness one = harness_of(def, records, 1);
+    ModelHarness two = harness_of(def, records, 2);
 
     CHECK(two.train() == doctest::Approx(one.train()));
     CHECK_MESSAGE(relative_error(two.all_gradients(), one.all_gradients()) < 1e-4, def);
@@ -98,13 +98,13 @@ TEST_CASE("several threads compute what one does") {
 }
 
 TEST_CASE("a network without a backward pass predicts the same, in less memory") {
-  Trial trial = trial_of("resnet50", 2);
-  const std::vector<float> expected = trial.infer();
-  trial.network = trial.model.make_network({.max_records = 2, .training = false});
+  ModelHarness harness = harness_of("resnet50", 2);
+  const std::vector<float> expected = harness.infer();
+  harness.network = harness.model.make_network({.max_records = 2, .training = false});
 
-  CHECK(trial.infer() == expected);
-  CHECK(plan_memory(trial.model.graph(), 2, false).floats * 5 <
-        plan_memory(trial.model.graph(), 2, true).floats);
+  CHECK(harness.infer() == expected);
+  CHECK(plan_memory(harness.model.graph(), 2, false).floats * 5 <
+        plan_memory(harness.model.graph(), 2, true).floats);
 }
 
 TEST_CASE("a gradient's end is announced as soon as it is final, and a shared layer's waits") {
@@ -112,49 +112,50 @@ TEST_CASE("a gradient's end is announced as soon as it is final, and a shared la
   const std::string graph =
       R"(layer = [{type = "dense", units = 3}, {name = "twice", type = "batch_norm"},
     {type = "dense", units = 3}, {share = "twice"}, {type = "dense", units = 3}])";
-  Trial trial(model_of_graph(graph, schema, {"dense_1.*"}), random_minibatch(schema, 4));
+  ModelHarness harness(model_of_graph(graph, schema, {"dense_1.*"}), random_minibatch(schema, 4));
   std::vector<std::vector<float>> tails;
   const std::function<void(int64_t)> ready = [&](int64_t first) {
-    tails.emplace_back(trial.gradients.begin() + first, trial.gradients.end());
+    tails.emplace_back(harness.gradients.begin() + first, harness.gradients.end());
   };
 
-  trial.network->train(trial.minibatch, RandomKey(), {trial.weights, {}},
-                       {trial.gradients, {}, &ready});
+  harness.network->train(harness.minibatch, RandomKey(), {harness.weights, {}},
+                         {harness.gradients, {}, &ready});
 
   REQUIRE(tails.size() == 4);
-  CHECK(tails.back().size() == trial.gradients.size());
+  CHECK(tails.back().size() == harness.gradients.size());
   for (const std::vector<float>& tail : tails)
-    CHECK(std::ranges::equal(tail, trial.gradients.last(tail.size())));
+    CHECK(std::ranges::equal(tail, harness.gradients.last(tail.size())));
 }
 
 TEST_CASE("with a clock, each layer's time is summed until it is taken") {
   static int ticks = 0;
-  Trial trial = trial_of("linear", 2);
-  trial.network = trial.model.make_network({.clock = [] { return static_cast<double>(++ticks); }});
-  trial.train();
-  trial.train();
+  ModelHarness harness = harness_of("linear", 2);
+  harness.network =
+      harness.model.make_network({.clock = [] { return static_cast<double>(++ticks); }});
+  harness.train();
+  harness.train();
 
-  const std::vector<LayerTime> times = trial.network->take_layer_times();
+  const std::vector<LayerTime> times = harness.network->take_layer_times();
 
   REQUIRE(times.size() == 3);
   CHECK(times[1].name == "dense_1");
   CHECK(times[1].forward_seconds == 2);
   CHECK(times[1].backward_seconds == 2);
   CHECK(times[2].name == "loss");
-  CHECK(trial.network->take_layer_times()[1].forward_seconds == 0);
+  CHECK(harness.network->take_layer_times()[1].forward_seconds == 0);
 }
 
 TEST_CASE("dropout keeps the mean, follows its key, and is off in inference") {
   const Schema schema = schema_of({{"numeric", {4000}}}, 0, 0);
-  Trial trial(model_of_graph(R"(layer = [{type = "dropout", rate = 0.25}, )"
-                             R"({type = "dense", units = 1, init = "zeros"}])",
-                             schema),
-              random_minibatch(schema, 1));
-  std::ranges::fill(trial.minibatch.dense[0].values, 1.0F);
-  trial.minibatch.labels = {-0.5};  // So that the weights' gradient is the layer's input.
+  ModelHarness harness(model_of_graph(R"(layer = [{type = "dropout", rate = 0.25}, )"
+                                      R"({type = "dense", units = 1, init = "zeros"}])",
+                                      schema),
+                       random_minibatch(schema, 1));
+  std::ranges::fill(harness.minibatch.dense[0].values, 1.0F);
+  harness.minibatch.labels = {-0.5};  // So that the weights' gradient is the layer's input.
   const auto kept = [&](uint64_t seed) {
-    trial.train(seed);
-    return trial.stored(trial.gradients, "dense_1.weight");
+    harness.train(seed);
+    return harness.stored(harness.gradients, "dense_1.weight");
   };
 
   const std::vector<float> first = kept(1);
@@ -163,15 +164,15 @@ TEST_CASE("dropout keeps the mean, follows its key, and is off in inference") {
   CHECK(std::ranges::count(first, 4 / 3.0F) == 4000 - dropped);
   CHECK(kept(2) != first);
   CHECK(kept(1) == first);
-  std::ranges::fill(trial.part(trial.weights, "dense_1.weight"), 1.0F);
-  CHECK(trial.infer() == std::vector<float>{4000});
+  std::ranges::fill(harness.part(harness.weights, "dense_1.weight"), 1.0F);
+  CHECK(harness.infer() == std::vector<float>{4000});
 }
 
 TEST_CASE("a record's weight counts as that many copies of it") {
-  Trial copies = trial_of("linear", 3);
+  ModelHarness copies = harness_of("linear", 3);
   copies.minibatch.dense[0].values = {0.5, 0.5, -1};
   copies.minibatch.labels = {2, 2, 1};
-  Trial weighted = trial_of("linear", 3);
+  ModelHarness weighted = harness_of("linear", 3);
   weighted.minibatch.dense[0].values = {0.5, 7, -1};
   weighted.minibatch.labels = {2, 7, 1};
   weighted.minibatch.weights = {2, 0, 1};
@@ -184,16 +185,17 @@ TEST_CASE("a regression predicts in the label's own units") {
   Schema schema = schema_of({{"numeric", {1}}}, 0, 0);
   schema.label_mean = 100;
   schema.label_scale = 10;
-  Trial trial(definition_of("linear").build(schema), random_minibatch(schema, 1));
-  trial.minibatch.dense[0].values = {3};
-  trial.part(trial.weights, "dense_1.weight")[0] = 0.5;
+  ModelHarness harness(definition_of("linear").build(schema), random_minibatch(schema, 1));
+  harness.minibatch.dense[0].values = {3};
+  harness.part(harness.weights, "dense_1.weight")[0] = 0.5;
 
-  CHECK(trial.infer() == std::vector<float>{115});
+  CHECK(harness.infer() == std::vector<float>{115});
 }
 
 TEST_CASE("frozen tensors and tables get zeros, and the others' gradients stay as they were") {
-  Trial free = trial_of("wide_deep", 4);
-  Trial frozen = trial_of("wide_deep", 4, 1, {"dense_2.weight", "embedding.*", "wide.*.weight"});
+  ModelHarness free = harness_of("wide_deep", 4);
+  ModelHarness frozen =
+      harness_of("wide_deep", 4, 1, {"dense_2.weight", "embedding.*", "wide.*.weight"});
   free.train();
   frozen.train();
 
@@ -208,18 +210,18 @@ TEST_CASE("frozen tensors and tables get zeros, and the others' gradients stay a
 TEST_CASE("a frozen BatchNorm trains with its stored statistics") {
   const Schema schema = schema_of({{"numeric", {4}}});
   const std::string graph = R"(layer = [{type = "dense", units = 3}, {type = "batch_norm"}])";
-  Trial trial(model_of_graph(graph, schema, {"batch_norm_1.running_*"}),
-              random_minibatch(schema, 6));
+  ModelHarness harness(model_of_graph(graph, schema, {"batch_norm_1.running_*"}),
+                       random_minibatch(schema, 6));
 
-  CHECK(trial.train() == trial.network->infer(trial.minibatch, {trial.weights, {}}).loss);
-  CHECK(all_zeros(trial.stored(trial.gradients, "batch_norm_1.running_var")));
-  check_gradients(trial);
+  CHECK(harness.train() == harness.network->infer(harness.minibatch, {harness.weights, {}}).loss);
+  CHECK(all_zeros(harness.stored(harness.gradients, "batch_norm_1.running_var")));
+  check_gradients(harness);
 }
 
 TEST_CASE("a glob that freezes nothing is an error") {
-  CHECK(contains(mistake_in([] { trial_of("mnist", 1, 1, {"conv_1"}); }),
+  CHECK(contains(mistake_in([] { harness_of("mnist", 1, 1, {"conv_1"}); }),
                  "did you mean `conv_1.*`?"));
-  CHECK(contains(mistake_in([] { trial_of("mnist", 1, 1, {"fc.*"}); }), "`dense_1.weight`"));
+  CHECK(contains(mistake_in([] { harness_of("mnist", 1, 1, {"fc.*"}); }), "`dense_1.weight`"));
 }
 
 }  // namespace

@@ -19,10 +19,11 @@ ModelDefinition with_plugin(const std::string& plugin, const std::string& def = 
 
 TEST_CASE("the example plug-in's layer and loss have the right gradients") {
   const Schema schema = schema_of({{"numeric", {4}}}, 2, 2);
-  Trial trial(with_plugin("example", "swish_net").build(schema), random_minibatch(schema, 6));
+  ModelHarness harness(with_plugin("example", "swish_net").build(schema),
+                       random_minibatch(schema, 6));
 
-  CHECK(trial.model.loss() == "smoothed");
-  check_gradients(trial);
+  CHECK(harness.model.loss() == "smoothed");
+  check_gradients(harness);
 }
 
 TEST_CASE("a graph may use a plug-in's layer, also where none of its gradients is needed") {
@@ -31,12 +32,13 @@ TEST_CASE("a graph may use a plug-in's layer, also where none of its gradients i
       .def = "graph", .zoo = plugin_path("example"), .freeze = {"swish_2.*"}};
   const std::string graph = R"(layer = [{type = "swish", beta = 2}, {type = "swish"}, )"
                             R"({type = "dense", units = 1}])";
-  Trial trial(ModelDefinition::find(options, graph).build(schema), random_minibatch(schema, 6));
-  trial.train();
+  ModelHarness harness(ModelDefinition::find(options, graph).build(schema),
+                       random_minibatch(schema, 6));
+  harness.train();
 
-  CHECK(trial.stored(trial.weights, "swish_1.beta") == std::vector<float>(4, 2));
-  CHECK(trial.stored(trial.gradients, "swish_1.beta")[0] != 0);
-  CHECK(trial.stored(trial.gradients, "swish_2.beta") == std::vector<float>(4, 0));
+  CHECK(harness.stored(harness.weights, "swish_1.beta") == std::vector<float>(4, 2));
+  CHECK(harness.stored(harness.gradients, "swish_1.beta")[0] != 0);
+  CHECK(harness.stored(harness.gradients, "swish_2.beta") == std::vector<float>(4, 0));
 }
 
 TEST_CASE("a plug-in from another build is refused by name, before it is entered") {
@@ -65,7 +67,7 @@ TEST_CASE("a file that is no plug-in, and two plug-ins with one name, are refuse
 TEST_CASE("what goes wrong inside a plug-in is reported with its part") {
   const Schema schema = schema_of({{"numeric", {4}}});
   const ModelDefinition definition = with_plugin("faulty");
-  Trial trial(definition.build(schema), random_minibatch(schema, 2));
+  ModelHarness harness(definition.build(schema), random_minibatch(schema, 2));
 
   CHECK(contains(mistake_in([&] { (void)with_plugin("faulty", "forgetful").build(schema); }),
                  "failed in its model `forgetful`: no setting `undeclared`"));
@@ -75,11 +77,11 @@ TEST_CASE("what goes wrong inside a plug-in is reported with its part") {
         (void)ModelDefinition::find(options, R"(layer = [{type = "picky"}])").build(schema);
       }),
       "layer `picky_1` (picky) needs an image; it gets [4] from `numeric`"));
-  CHECK(contains(mistake_in([&] { definition.hooks().transforms.at("lost")(trial.minibatch); }),
+  CHECK(contains(mistake_in([&] { definition.hooks().transforms.at("lost")(harness.minibatch); }),
                  "did you mean `numeric`?"));
 
-  definition.hooks().transforms.at("relabel")(trial.minibatch);
-  CHECK(contains(mistake_in([&] { trial.train(); }), "the label 99 is not the index"));
+  definition.hooks().transforms.at("relabel")(harness.minibatch);
+  CHECK(contains(mistake_in([&] { harness.train(); }), "the label 99 is not the index"));
 }
 
 }  // namespace

@@ -25,16 +25,17 @@ struct OptimizedSpan {
 
   OptimizedSpan(const Optimizer& chosen, const std::vector<float>& start)
       : optimizer(&chosen), weights(start) {
-    for (const StateSlot& slot : chosen.slots()) state.emplace_back(start.size(), slot.initial);
+    for (const StateVariable& variable : chosen.state_variables())
+      state.emplace_back(start.size(), variable.initial);
   }
 
   /// Updates the weights from `first` on, in place.
   void update(const UpdateStep& step, std::span<const float> gradient, size_t first = 0) {
-    std::vector<float*> slots;
-    slots.reserve(state.size());
-    for (std::vector<float>& slot : state) slots.push_back(slot.data() + first);
+    std::vector<float*> state_variables;
+    state_variables.reserve(state.size());
+    for (std::vector<float>& variable : state) state_variables.push_back(variable.data() + first);
     const std::span<float> part = std::span(weights).subspan(first, gradient.size());
-    optimizer->update(step, gradient, part, part, slots);
+    optimizer->update(step, gradient, part, part, state_variables);
   }
 };
 
@@ -48,7 +49,8 @@ struct OptimizedRows {
       : optimizer(&chosen), dim(row_dim) {
     for (auto first = start.begin(); first != start.end(); first += dim) {
       std::vector<float>& row = rows.emplace_back(first, first + dim);
-      for (const StateSlot& slot : chosen.slots()) row.insert(row.end(), dim, slot.initial);
+      for (const StateVariable& variable : chosen.state_variables())
+        row.insert(row.end(), dim, variable.initial);
     }
   }
 

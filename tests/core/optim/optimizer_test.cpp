@@ -58,7 +58,7 @@ TEST_CASE("the tables' optimizer takes what it does not say from the dense one")
   const Optimization read = optimization_of(
       "name = 'sgd'\nmomentum = 0.5\nschedule.warmup_steps = 4\n"
       "[embedding]\nlearning_rate = 2\nschedule = { warmup_steps = 2 }");
-  CHECK(read.tables.optimizer->slots().at(0).name == "momentum_buffer");
+  CHECK(read.tables.optimizer->state_variables().at(0).name == "momentum_buffer");
   CHECK(read.tables.learning_rate(0, 10) == 1);
   CHECK(read.dense.learning_rate(0, 10) == 0.00025F);
 }

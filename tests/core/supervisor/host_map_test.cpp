@@ -12,9 +12,9 @@ HostMap hosts_that_are_up(const std::vector<HostOptions>& hosts) {
 }
 
 /// The hosts' names in a row, with `-` for a process that must wait.
-std::string homes_of(HostMap& map, wire::Kind kind, int count) {
+std::string assigned_hosts_of(HostMap& map, wire::Kind kind, int count) {
   std::string names;
-  for (int index = 0; index < count; ++index) names += map.home(kind, index).value_or("-");
+  for (int index = 0; index < count; ++index) names += map.assigned_host(kind, index).value_or("-");
   return names;
 }
 
@@ -22,41 +22,41 @@ std::string homes_of(HostMap& map, wire::Kind kind, int count) {
 
 TEST_CASE("processes are spread evenly over hosts that ask for no number") {
   HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}, {.name = "c"}});
-  CHECK(homes_of(map, wire::WORKER, 7) == "abcabca");
-  CHECK(homes_of(map, wire::SERVER, 2) == "ab");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 7) == "abcabca");
+  CHECK(assigned_hosts_of(map, wire::SERVER, 2) == "ab");
 }
 
 TEST_CASE("a host gets the number that it asks for, and the rest go to those that ask for none") {
   HostMap map =
       hosts_that_are_up({{.name = "a"}, {.name = "b", .workers = 2}, {.name = "c", .workers = 0}});
-  CHECK(homes_of(map, wire::WORKER, 5) == "bbaaa");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 5) == "bbaaa");
 }
 
 TEST_CASE("a lost host's workers wait for it, and its servers move for good") {
   HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}});
-  REQUIRE(homes_of(map, wire::WORKER, 2) == "ab");
-  REQUIRE(map.shelter(wire::SERVER, 0) == "a");
+  REQUIRE(assigned_hosts_of(map, wire::WORKER, 2) == "ab");
+  REQUIRE(map.any_host_for(wire::SERVER, 0) == "a");
 
   map.set_state("a", HostMap::State::down);
-  CHECK(homes_of(map, wire::WORKER, 3) == "-bb");
-  CHECK(map.shelter(wire::SERVER, 0) == "b");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 3) == "-bb");
+  CHECK(map.any_host_for(wire::SERVER, 0) == "b");
 
   map.set_state("a", HostMap::State::up);
-  CHECK(homes_of(map, wire::WORKER, 3) == "abb");
-  CHECK(map.shelter(wire::SERVER, 0) == "b");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 3) == "abb");
+  CHECK(map.any_host_for(wire::SERVER, 0) == "b");
 }
 
 TEST_CASE("a leaving host's processes move at once, and an added host takes the next one") {
   HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}});
-  REQUIRE(homes_of(map, wire::WORKER, 2) == "ab");
+  REQUIRE(assigned_hosts_of(map, wire::WORKER, 2) == "ab");
 
   map.set_state("a", HostMap::State::leaving);
-  CHECK(homes_of(map, wire::WORKER, 2) == "bb");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 2) == "bb");
 
   map.add("c");
-  CHECK(homes_of(map, wire::WORKER, 3) == "bb-");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 3) == "bb-");
   map.set_state("c", HostMap::State::up);
-  CHECK(homes_of(map, wire::WORKER, 3) == "bbc");
+  CHECK(assigned_hosts_of(map, wire::WORKER, 3) == "bbc");
 }
 
 }  // namespace edl

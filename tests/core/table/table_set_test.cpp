@@ -188,7 +188,7 @@ TEST_CASE("a snapshot keeps weights, state and versions while steps go on, and o
   CHECK(rows.ids == Ids{1, 2});
   CHECK(rows.versions == std::vector<int64_t>{1, 2});
   CHECK(rows.weights == before);
-  CHECK(rows.slots == std::vector<Floats>{{1.5, 1.5, 1.5, 2.5, 2.5, 2.5}});
+  CHECK(rows.state_variables == std::vector<Floats>{{1.5, 1.5, 1.5, 2.5, 2.5, 2.5}});
 }
 
 TEST_CASE("a snapshot fills up with copies of changed rows only, until they are let go") {

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "core/tensor/parallel.h"
-#include "tests/support/trial.h"
+#include "tests/support/model_harness.h"
 
 namespace edl::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/tensor/affine.h"
 #include "core/tensor/parallel.h"
-#include "tests/support/trial.h"
+#include "tests/support/model_harness.h"
 
 namespace edl::test {
 namespace {

@@ -16,7 +16,7 @@ TEST_CASE("a worker's parts add up to its time, less that of evaluations") {
   timer.loaded({100, 102});
   timer.trained({103, 107}, layers);
   timer.loaded({107, 109});  // Hides 2 of the 5 seconds that the server waits.
-  timer.hear(server);
+  timer.take_server_time(server);
   timer.trained({116, 120}, layers);
   timer.rest(121);
   timer.loaded({131, 133});  // After 10 seconds without a lease.

@@ -2,7 +2,7 @@
 
 #include "core/model/needs.h"
 #include "tests/support/mistake.h"
-#include "tests/support/trial.h"
+#include "tests/support/model_harness.h"
 
 namespace edl::test {
 namespace {
@@ -47,8 +47,8 @@ TEST_CASE("each model has its stated parameters, under all its names") {
 TEST_CASE("the two spellings of a model give the same bits") {
   for (const std::string name : {"mnist", "cifar10"}) {
     const Minibatch minibatch = random_minibatch(usual_schema(definition_of(name).needs()), 3);
-    Trial graph(usual_model(name), minibatch);
-    Trial code(usual_model(name + "_subclass"), minibatch);
+    ModelHarness graph(usual_model(name), minibatch);
+    ModelHarness code(usual_model(name + "_subclass"), minibatch);
 
     CHECK(graph.train() == code.train());
     CHECK(graph.all_gradients() == code.all_gradients());
@@ -63,13 +63,14 @@ TEST_CASE("the models for tables take numbers and categories in any mix, for any
     for (const int64_t classes : {0, 2, 5}) {
       for (const Schema& schema : {schema_of(numbers, 3, classes), schema_of(numbers, 0, classes),
                                    schema_of({}, 1, classes)}) {
-        Trial trial(definition_of(name, "hidden=[8,4]").build(schema), random_minibatch(schema, 5));
-        const double before = trial.train();
-        for (size_t i = 0; i < trial.weights.size(); ++i)
-          trial.weights[i] -= 1e-3F * trial.gradients[i];
+        ModelHarness harness(definition_of(name, "hidden=[8,4]").build(schema),
+                             random_minibatch(schema, 5));
+        const double before = harness.train();
+        for (size_t i = 0; i < harness.weights.size(); ++i)
+          harness.weights[i] -= 1e-3F * harness.gradients[i];
 
-        CHECK_MESSAGE(trial.train() < before, std::string(name), " with ", classes, " classes");
-        CHECK(std::ssize(trial.infer()) == 5 * schema.output_width());
+        CHECK_MESSAGE(harness.train() < before, std::string(name), " with ", classes, " classes");
+        CHECK(std::ssize(harness.infer()) == 5 * schema.output_width());
       }
     }
   }

@@ -4,8 +4,8 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "core/model/needs.h"
+#include "tests/support/model_harness.h"
 #include "tests/support/reference_table.h"
-#include "tests/support/trial.h"
 
 namespace edl::test {
 namespace {
@@ -19,17 +19,17 @@ TEST_CASE("resnet50 with the published weights gives timm's logits" *
           doctest::skip(published_weights() == nullptr)) {
   const ModelDefinition definition = definition_of("resnet50", "num_classes=1000");
   const Schema schema = usual_schema(definition.needs());
-  Trial trial(definition.build(schema), random_minibatch(schema, 2));
+  ModelHarness harness(definition.build(schema), random_minibatch(schema, 2));
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
   const SafetensorsReader file(*disk, published_weights());
-  for (const TensorSpec& tensor : trial.model.layout().tensors) {
+  for (const TensorSpec& tensor : harness.model.layout().tensors) {
     const TensorEntry* entry = file.find(tensor.name);
     REQUIRE_MESSAGE((entry != nullptr && entry->shape == tensor.shape), tensor.name);
     from_stored(tensor, file.read_floats(*entry, 0, tensor.size()),
-                trial.part(trial.weights, tensor.name));
+                harness.part(harness.weights, tensor.name));
   }
 
-  const std::vector<float> probabilities = trial.infer();
+  const std::vector<float> probabilities = harness.infer();
 
   std::vector<float> logits;
   for (size_t i = 0; i < probabilities.size(); i += 10)

@@ -1,0 +1,194 @@
+#include "cli/report/recorded_run.h"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/terminal/words.h"
+#include "cli/workspace/run_folder.h"
+#include "core/base/error.h"
+#include "core/base/file_system.h"
+#include "core/base/json_text.h"
+#include "core/base/text.h"
+#include "core/checkpoint/catalog.h"
+
+namespace edl {
+namespace {
+
+/// No count, time or float is larger. A chart's arithmetic is safe below it.
+constexpr double largest_plotted = 1e39;
+
+std::optional<double> number_in(const Json& value) {
+  if (!value.is_number() || std::abs(value.get<double>()) > largest_plotted) return std::nullopt;
+  return value.get<double>();
+}
+
+std::optional<double> number_at(const Json& object, const char* key) {
+  return number_in(object.value(key, Json()));
+}
+
+void add_point(Curve& curve, double x, std::optional<double> y) {
+  if (y) curve.push_back({x, *y});
+}
+
+class EventReader {
+ public:
+  explicit EventReader(RecordedRun& run) : run_(run) {}
+
+  void read(const std::string& line) {
+    try {
+      const Json event = parse_object(line);
+      if (!take(event)) ++run_.unreadable_lines;
+    } catch (const Json::exception&) {
+      ++run_.unreadable_lines;
+    }
+  }
+
+  void finish() {
+    const int64_t shown = run_.earlier_result.value_or(INT64_MAX);
+    for (const auto& [version, metrics] : evaluations_) {
+      if (version <= shown) run_.metrics = metrics;
+      for (const auto& [name, value] : metrics) {
+        add_point(run_.validation[name], static_cast<double>(version), value);
+      }
+    }
+    breakdowns_.erase(breakdowns_.upper_bound(shown), breakdowns_.end());
+    if (!breakdowns_.empty() && !take_breakdown(parse_object(breakdowns_.rbegin()->second))) {
+      ++run_.unreadable_lines;
+    }
+  }
+
+ private:
+  bool take(const Json& event) {
+    const std::string kind = event.at("event");
+    const std::optional<double> seconds = number_at(event, "seconds");
+    if (!seconds || *seconds < 0 || !event.at("version").is_number_unsigned()) return false;
+    follow_clock(*seconds, number_at(event, "time").value_or(0) - *seconds);
+    const int64_t version = event.at("version");
+    if (kind != "fault") run_.version = version;
+
+    if (kind == "progress") {
+      add_point(run_.loss, static_cast<double>(version), number_at(event, "loss"));
+      add_point(run_.learning_rate, static_cast<double>(version),
+                number_at(event, "learning_rate"));
+      add_point(run_.rate, run_.seconds, number_at(event, "records_per_second"));
+      add_point(run_.workers, run_.seconds, number_at(event, "workers"));
+    } else if (kind == "evaluation") {
+      MetricValues metrics;
+      for (const auto& [name, value] : event.at("metrics").items()) {
+        metrics.emplace_back(name, number_in(value));
+      }
+      evaluations_[version] = std::move(metrics);
+    } else if (kind == "breakdown") {
+      breakdowns_[version] = event.dump();
+    } else {
+      take_moment(kind, version, event);
+    }
+    return true;
+  }
+
+  /// Each command counts its seconds from its own start, and the pauses between them are left out.
+  void follow_clock(double seconds, double command_began) {
+    constexpr double rounding = 0.01;
+    if (std::abs(command_began - command_began_) > rounding) {
+      command_began_ = command_began;
+      earlier_seconds_ = run_.seconds;
+    }
+    run_.seconds = std::max(run_.seconds, earlier_seconds_ + seconds);
+  }
+
+  void take_moment(const std::string& kind, int64_t version, const Json& event) {
+    const auto add = [&](RunMoment::Kind as, std::string text) {
+      run_.moments.push_back({as, run_.seconds, version, std::move(text)});
+    };
+    if (kind == "checkpoint") {
+      add(RunMoment::Kind::checkpoint, "checkpoint of " + byte_size(event.at("bytes")));
+    } else if (kind == "fault") {
+      add(RunMoment::Kind::fault,
+          fmt::format("{} {} on {} {}", event.value("role", ""), event.value("index", 0),
+                      event.value("host", ""), event.value("cause", "")));
+    } else if (kind == "rollback") {
+      forget_after(version);
+      add(RunMoment::Kind::rollback, "went on from version " + with_commas(version));
+    } else if (kind == "start") {
+      add(RunMoment::Kind::other, "started with " + counted(event.at("servers"), "shard"));
+    } else if (kind == "early_stop") {
+      add(RunMoment::Kind::other, "stopped early");
+    } else if (kind == "finish") {
+      add(RunMoment::Kind::other, event.at("status"));
+    }
+  }
+
+  void forget_after(int64_t version) {
+    const auto is_later = [&](const ChartPoint& at) {
+      return at[0] > static_cast<double>(version);
+    };
+    std::erase_if(run_.loss, is_later);
+    std::erase_if(run_.learning_rate, is_later);
+    evaluations_.erase(evaluations_.upper_bound(version), evaluations_.end());
+    breakdowns_.erase(breakdowns_.upper_bound(version), breakdowns_.end());
+  }
+
+  bool take_breakdown(const Json& event) {
+    try {
+      const std::vector<std::string> classes = event.at("classes");
+      const std::vector<std::vector<double>> confusion = event.at("confusion");
+      const Curve roc = event.at("roc");
+      const auto is_whole = [&](const auto& row) { return row.size() == classes.size(); };
+      const auto is_rate = [](double rate) { return rate >= 0 && rate <= 1; };
+      const auto has_rates = [&](const ChartPoint& at) { return std::ranges::all_of(at, is_rate); };
+      if (!is_whole(confusion) || !std::ranges::all_of(confusion, is_whole) ||
+          !std::ranges::all_of(roc, has_rates)) {
+        return false;
+      }
+      std::tie(run_.classes, run_.confusion, run_.roc) = std::tie(classes, confusion, roc);
+      return true;
+    } catch (const Json::exception&) {
+      return false;
+    }
+  }
+
+  RecordedRun& run_;
+  std::map<int64_t, MetricValues> evaluations_;
+  std::map<int64_t, std::string> breakdowns_;  // As text, which is far smaller.
+  double command_began_ = 0;
+  double earlier_seconds_ = 0;
+};
+
+std::string text_at(const Json& object, const char* key) {
+  const Json value = object.is_object() ? object.value(key, Json()) : Json();
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+}  // namespace
+
+RecordedRun read_history(const std::string& run) {
+  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  const std::string job = run + "/job.toml";
+  RecordedRun history{.name = short_path(run),
+                      .job = files->exists(job) ? files->read_text(job) : ""};
+
+  const std::string events = run + "/metrics.jsonl";
+  std::ifstream lines(events);
+  if (!lines && files->exists(events)) throw_errno("cannot read", events);
+  EventReader reader(history);
+  for (std::string line; std::getline(lines, line);) reader.read(line);
+  const std::optional<Manifest> result = result_manifest(*files, run + "/checkpoints");
+  if (result && result->state.version < history.version && result_is_best(*result)) {
+    history.earlier_result = result->state.version;
+  }
+  reader.finish();
+
+  const Json outcome = recorded_outcome(run);
+  history.status = text_at(outcome, "status");
+  if (history.status.empty()) history.status = is_in_use(run) ? "running" : "interrupted";
+  history.error = text_at(outcome.value("error", Json()), "message");
+  history.weights_digest = result ? result->weights_digest : text_at(outcome, "weights_digest");
+  history.records_per_second = number_at(outcome, "records_per_second");
+  return history;
+}
+
+}  // namespace edl

@@ -1,0 +1,60 @@
+// What a run's folder tells of how the run went.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/schema/hooks.h"
+
+namespace edl {
+
+using ChartPoint = std::array<double, 2>;
+using Curve = std::vector<ChartPoint>;
+
+struct RunMoment {
+  enum class Kind : uint8_t { checkpoint, fault, rollback, other };
+
+  Kind kind = Kind::other;
+  double seconds = 0;
+  int64_t version = 0;
+  std::string text;
+};
+
+/// Its seconds count only the time during which some `edl train` was running.
+struct RecordedRun {
+  std::string name;
+  std::string job;
+  std::string status;
+  std::string error;
+  std::string weights_digest;
+  int64_t version = 0;
+  std::optional<int64_t> earlier_result;  // The result's version, if it is a best before the last.
+  std::optional<double> records_per_second;
+  int64_t unreadable_lines = 0;
+
+  // By version, without the steps that were rolled back.
+  Curve loss;
+  Curve learning_rate;
+  std::map<std::string, Curve> validation;
+
+  // By seconds, with them.
+  Curve rate;
+  Curve workers;
+  std::vector<RunMoment> moments;
+  double seconds = 0;
+
+  // Of `earlier_result`, or else of the last evaluation.
+  MetricValues metrics;
+  std::vector<std::string> classes;
+  std::vector<std::vector<double>> confusion;  // Square, with a row per class.
+  Curve roc;
+};
+
+/// Lines that are damaged are counted and passed over, as a kill may leave one.
+RecordedRun read_history(const std::string& run);
+
+}  // namespace edl

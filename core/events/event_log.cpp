@@ -1,0 +1,196 @@
+#include "core/events/event_log.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace edl {
+namespace {
+
+constexpr size_t notices_per_report = 256;
+
+double to_milliseconds(Seconds time) { return std::round(time.count() * 1000) / 1000; }
+
+/// Whether a kill or a full disk cut the file's last line short.
+bool ends_in_mid_line(FileSystem& files, const std::string& path) {
+  if (!files.exists(path)) return false;
+  const std::unique_ptr<InputFile> file = files.open(path);
+  std::byte last{'\n'};
+  if (file->size() > 0) file->read(file->size() - 1, {&last, 1});
+  return last != std::byte{'\n'};
+}
+
+}  // namespace
+
+EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
+    : runtime_(runtime), launch_(launch), outbox_(outbox) {}
+
+void EventLog::start() {
+  if (launch_.rollback()) write("rollback", launch_.version(), Json::object(), Audience::file);
+  write("start", launch_.version(), {{"servers", launch_.shards()}}, Audience::file);
+  try {
+    tensorboard_.emplace(runtime_.files, runtime_.plan.run_folder, launch_.generation(),
+                         launch_.version(), outbox_.now);
+  } catch (const IoError& error) {
+    report_lost_events(error);
+  }
+}
+
+void EventLog::progress(const ProgressEvent& note) {
+  MetricValues scalars = {{"train/loss", note.loss},
+                          {"train/learning_rate", note.learning_rate},
+                          {"train/records_per_second", note.records_per_second},
+                          {"train/staleness", note.staleness},
+                          {"cluster/workers", static_cast<double>(note.workers)}};
+  Json tables = Json::object();
+  for (size_t table = 0; table < note.table_rows.size(); ++table) {
+    const std::string& name = runtime_.plan.model.layout().tables[table].name;
+    tables[name] = note.table_rows[table];
+    scalars.emplace_back("table_rows/" + name, static_cast<double>(note.table_rows[table]));
+  }
+  write("progress", note.version,
+        {{"epoch", note.epoch},
+         {"loss", or_null(note.loss)},
+         {"records_trained", note.records_trained},
+         {"records_per_second", std::round(note.records_per_second)},
+         {"learning_rate", note.learning_rate},
+         {"staleness", note.staleness},
+         {"workers", note.workers},
+         {"table_rows", tables}},
+        Audience::file);
+  // A step has one value per tag, even when training stands still.
+  if (note.version > std::exchange(plotted_version_, note.version)) plot(note.version, scalars);
+}
+
+void EventLog::epoch(int64_t epoch, const TrainingState& state) {
+  std::optional<double> loss;
+  if (state.epoch_weight > 0) loss = state.epoch_loss_sum / state.epoch_weight;
+  write("epoch", state.version,
+        {{"epoch", epoch}, {"loss", or_null(loss)}, {"records", state.epoch_records}},
+        Audience::user);
+  plot(state.version, {{"train/epoch_loss", loss}});
+}
+
+void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& result) {
+  Json metrics = Json::object();
+  MetricValues scalars;
+  for (const auto& [name, value] : result.metrics) {
+    metrics[name] = or_null(value);
+    scalars.emplace_back("validation/" + name, value);
+  }
+  write("evaluation", version,
+        {{"epoch", epoch}, {"records", result.records}, {"metrics", metrics}}, Audience::user);
+  plot(version, scalars);
+  if (result.confusion.empty()) return;
+  write("breakdown", version,
+        {{"classes", runtime_.plan.features.schema().classes},
+         {"confusion", result.confusion},
+         {"roc", result.roc}},
+        Audience::file);
+}
+
+void EventLog::checkpoint(int64_t version, const Committed& committed) {
+  write("checkpoint", version,
+        {{"path", committed.folder},
+         {"bytes", committed.bytes},
+         {"weights_digest", committed.weights_digest}},
+        Audience::user);
+}
+
+void EventLog::early_stop(const TrainingState& state) {
+  write("early_stop", state.version,
+        {{"monitor", runtime_.plan.job.evaluation.monitor},
+         {"best_version", or_null(state.best_version)}},
+        Audience::user);
+}
+
+void EventLog::finish(const wire::Report& report) {
+  write("finish", report.version(),
+        {{"status", report.phase() == wire::Report::FINISHED ? "finished" : "stopped"},
+         {"records_trained", report.records_trained()},
+         {"weights_digest", report.weights_digest()}},
+        Audience::file);
+}
+
+void EventLog::warn(const std::string& text) {
+  runtime_.log.warning(text);
+  notify(text, true);
+}
+
+void EventLog::take(const wire::Orders& orders) {
+  for (; first_notice_ < orders.notices_received() && !notices_.empty(); ++first_notice_) {
+    notices_.pop_front();
+  }
+  uint64_t number = orders.first_fault();
+  for (const wire::Fault& fault : orders.faults()) {
+    if (number++ < faults_recorded_) continue;
+    write("fault", fault.version(),
+          {{"role", kind_name(fault.peer().kind())},
+           {"index", fault.peer().index()},
+           {"host", fault.peer().host()},
+           {"cause", fault.cause()}},
+          Audience::file);
+    faults_recorded_ = number;
+  }
+}
+
+bool EventLog::describe(wire::Report& report) const {
+  report.set_faults_recorded(faults_recorded_);
+  report.set_first_notice(first_notice_);
+  const size_t count = std::min(notices_.size(), notices_per_report);
+  for (size_t i = 0; i < count; ++i) *report.add_notices() = notices_[i];
+  return count == notices_.size();
+}
+
+void EventLog::write(const char* event, int64_t version, const Json& fields, Audience audience) {
+  Json object = {{"event", event},
+                 {"generation", launch_.generation()},
+                 {"version", version},
+                 {"time", to_milliseconds(outbox_.now)},
+                 {"seconds", to_milliseconds(outbox_.now - Instant(launch_.began()))}};
+  object.update(fields);
+  std::string line = object.dump(-1, ' ', false, Json::error_handler_t::replace);
+  runtime_.log.info(line);
+  if (runtime_.plan.purpose == Purpose::train) append(line + "\n");
+  if (audience == Audience::user) notify(std::move(line), false);
+}
+
+// A full disk costs events but not the job, which fails only if its checkpoints do.
+void EventLog::append(const std::string& line) {
+  const std::string path = runtime_.plan.run_folder + "/metrics.jsonl";
+  try {
+    if (!file_) {
+      const bool cut_short = ends_in_mid_line(runtime_.files, path);
+      file_ = runtime_.files.append(path);
+      if (cut_short) file_->write_text("\n");
+    }
+    file_->write_text(line);
+  } catch (const IoError& error) {
+    file_.reset();
+    report_lost_events(error);
+  }
+}
+
+void EventLog::plot(int64_t version, const MetricValues& scalars) {
+  try {
+    if (tensorboard_) tensorboard_->write(outbox_.now, version, scalars);
+  } catch (const IoError& error) {
+    tensorboard_.reset();
+    report_lost_events(error);
+  }
+}
+
+void EventLog::report_lost_events(const IoError& error) {
+  if (!std::exchange(reported_lost_events_, true))
+    warn(fmt::format("events are lost: {}", error.what()));
+}
+
+void EventLog::notify(std::string text, bool is_warning) {
+  wire::Notice& notice = notices_.emplace_back();
+  notice.set_text(std::move(text));
+  notice.set_is_warning(is_warning);
+}
+
+}  // namespace edl

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/json.h"
+#include "core/checkpoint/save.h"
+#include "core/events/tensorboard_writer.h"
+#include "core/metrics/scoring_result.h"
+#include "core/runtime/supervised_role.h"
+
+namespace edl {
+
+/// How training has gone since the last of these.
+struct ProgressEvent {
+  int64_t version = 0;
+  int64_t epoch = 0;
+  int64_t records_trained = 0;
+  double records_per_second = 0;
+  std::optional<double> loss;
+  double learning_rate = 0;
+  double staleness = 0;  // The mean, in versions.
+  int64_t workers = 0;
+  std::vector<int64_t> table_rows;
+};
+
+/// Writes metrics.jsonl and TensorBoard's files, and keeps what the user should see until the
+/// supervisor has it.
+class EventLog {
+ public:
+  EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
+
+  /// Before any other event. A rollback voids earlier generations' events past its version.
+  void start();
+  void progress(const ProgressEvent& note);
+  void epoch(int64_t epoch, const TrainingState& state);
+  void evaluation(int64_t epoch, int64_t version, const ScoringResult& result);
+  void checkpoint(int64_t version, const Committed& committed);
+  void early_stop(const TrainingState& state);
+  void finish(const wire::Report& report);
+  void warn(const std::string& text);
+
+  /// Records the supervisor's news of faults, and forgets the notices that it confirms.
+  void take(const wire::Orders& orders);
+
+  /// False when there were more notices than one report holds.
+  bool describe(wire::Report& report) const;
+
+ private:
+  enum class Audience : uint8_t { file, user };
+
+  void write(const char* event, int64_t version, const Json& fields, Audience audience);
+  void append(const std::string& line);
+  void plot(int64_t version, const MetricValues& scalars);
+  void report_lost_events(const IoError& error);
+  void notify(std::string text, bool is_warning);
+
+  RoleContext runtime_;
+  const wire::Launch& launch_;
+  const Outbox& outbox_;
+
+  std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
+  std::optional<TensorBoardWriter>
+      tensorboard_;  // Gone after a failure, which may leave half a record.
+  int64_t plotted_version_ = launch_.version();
+  bool reported_lost_events_ = false;
+
+  std::deque<wire::Notice> notices_;
+  uint64_t first_notice_ = 0;
+  uint64_t faults_recorded_ = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,89 @@
+#include "core/features/column_stats.h"
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// Bounds the memory that a column of long texts takes.
+int64_t max_distinct_bytes(int64_t max_distinct) {
+  constexpr int64_t usual_category_bytes = 64;
+  constexpr int64_t spare_category_bytes = 1 << 20;
+  return spare_category_bytes + (max_distinct * usual_category_bytes);
+}
+
+}  // namespace
+
+void ColumnStats::add_image(ImageSize size) {
+  if (first_image.values() == 0) first_image = size;
+  image_sizes_vary |= size.height != first_image.height || size.width != first_image.width;
+  has_colour |= size.channels > 1;
+}
+
+bool ColumnStats::is_too_many(size_t count, int64_t bytes) const {
+  return static_cast<int64_t>(count) > max_distinct || bytes > max_distinct_bytes(max_distinct);
+}
+
+std::string ColumnStats::broken_limit() const {
+  return too_many_bytes ? byte_size(max_distinct_bytes(max_distinct)) + " of text"
+                        : counted(max_distinct, "value");
+}
+
+void ColumnStats::merge(ColumnStats&& later) {
+  if (title.empty()) title = std::move(later.title);
+  auxiliary |= later.auxiliary;
+  cells += later.cells;
+  lengths.add(later.lengths);
+  if (first_length == 0) first_length = later.first_length;
+
+  numbers += later.numbers;
+  has_fractions |= later.has_fractions;
+  range.add(later.range);
+  sum += later.sum;
+
+  if (words == 0) {
+    first_word = std::move(later.first_word);
+    first_word_place = std::move(later.first_word_place);
+  }
+  words += later.words;
+  if (blob_bytes == 0) blob_bytes = later.blob_bytes;
+
+  has_pairs |= later.has_pairs;
+  indices.add(later.indices);
+
+  images += later.images;
+  if (later.first_image.values() > 0) add_image(later.first_image);
+  image_sizes_vary |= later.image_sizes_vary;
+  has_colour |= later.has_colour;
+
+  max_distinct = later.max_distinct;
+  if (too_many_distinct) return;
+  std::string scratch;
+  for (auto& [id, text] : later.distinct) {
+    const auto [entry, is_new] = distinct.try_emplace(id, std::move(text));
+    if (is_new) distinct_bytes += std::ssize(plain_category(entry->second, scratch));
+  }
+  too_many_distinct = later.too_many_distinct || is_too_many(distinct.size(), distinct_bytes);
+  too_many_bytes = too_many_distinct && std::ssize(distinct) <= max_distinct;
+  if (too_many_distinct) distinct = {};
+}
+
+const ColumnStats* DataStats::find(std::string_view name) const {
+  const auto found = positions.find(name);
+  return found == positions.end() ? nullptr : &columns[found->second];
+}
+
+void DataStats::add(const std::string& name) {
+  positions.try_emplace(name, columns.size());
+  columns.push_back({.name = name});
+}
+
+void DataStats::merge(std::vector<CensusUpdate> updates) {
+  for (auto& [position, later] : updates) {
+    if (!position && !positions.contains(later.name)) add(later.name);
+    ColumnStats& column = columns[position ? *position : positions.at(later.name)];
+    column.merge(std::move(later));
+  }
+}
+
+}  // namespace edl

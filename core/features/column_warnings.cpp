@@ -1,0 +1,197 @@
+#include "core/features/column_warnings.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t least_records_for_an_id = 20;
+constexpr float longest_exact_whole_number = 0x1p24F;
+constexpr float least_id_like_number = 1e14F;  // Above a date in milliseconds.
+constexpr size_t max_column_warnings = 12;
+
+/// Whether the values are the whole numbers of a range, each once.
+bool counts_records(const ColumnStats& seen) {
+  const auto count = static_cast<double>(seen.numbers);
+  const double least = seen.range.least;
+  const double most = seen.range.most;
+  return !seen.has_fractions && most < longest_exact_whole_number && most - least + 1 == count &&
+         seen.sum == count * (least + most) / 2;
+}
+
+bool has_id_name(const std::string& name) {
+  return name == "id" || name == "index" || name == "key" || name.ends_with("_id");
+}
+
+/// What stays of a category without its letter case and closing punctuation.
+std::string bare_spelling(const std::string& text) {
+  std::string bare = column_key(text);
+  while (bare.size() > 1 && (bare.ends_with('.') || bare.ends_with('!'))) bare.pop_back();
+  return bare;
+}
+
+/// Whether a word is a number with a unit, a currency or the other decimal mark.
+bool is_number_with_unit(std::string text) {
+  constexpr size_t max_unit_bytes = 5;
+  const size_t size = text.size();
+  if (const size_t space = text.rfind(' ');
+      space != std::string::npos && size - space <= 1 + max_unit_bytes) {
+    text.resize(space);
+  }
+  for (const std::string_view mark : {"$", "%", "€", "£", "\u00A0", "\u202F"}) {
+    for (size_t at = text.find(mark); at != std::string::npos; at = text.find(mark)) {
+      text.erase(at, mark.size());
+    }
+  }
+  std::erase_if(text, [](char letter) { return letter == ',' || letter == ' ' || letter == '\''; });
+  return text.size() < size && parse_number(text);
+}
+
+class ColumnChecker {
+ public:
+  ColumnChecker(const FittedColumns& info, FittedFeatures& fitted)
+      : info_(info), parts_(info.inferred.parts), stats_(info.records.stats), fitted_(fitted) {}
+
+  void warn_about_columns() {
+    check_label();
+    check_image_keys();
+    for (size_t i = 0; i < parts_.inputs.size(); ++i) {
+      if (!info_.inferred.requests[i].is_inferred()) continue;
+      const Feature& feature = parts_.inputs[i];
+      if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
+      if (feature.column.kind == Column::Kind::category) check_categorical(stats_.columns[i]);
+    }
+    if (!parts_.image.shape.empty()) return;
+    for (const size_t i : copies_of_label(parts_, info_.records)) {
+      suspect(parts_.inputs[i].title, "looks like a copy of the label",
+              "if it is not known when you predict, list it in `data.ignore`");
+    }
+  }
+
+ private:
+  void check_numeric(const Feature& feature, const ColumnStats& seen) {
+    if (seen.words > 0) {
+      warn({.message =
+                fmt::format("the column {} holds numbers and {}, such as {}: it stays numeric, "
+                            "and words count as missing",
+                            backticked(seen.title), counted(seen.words, "stray word"),
+                            backticked(seen.first_word)),
+            .hint = "add the word to `data.missing_values`, or list the column in "
+                    "`data.categorical`; in `data.numeric`, a word makes a bad record",
+            .place = seen.first_word_place});
+    }
+    if (feature.column.width > 1 || seen.has_fractions || parts_.inputs.size() == 1) return;
+    const bool is_long = seen.range.most >= least_id_like_number;
+    const bool is_wide = seen.range.most - seen.range.least >= static_cast<float>(seen.numbers) / 2;
+    if (is_long || (seen.numbers >= least_records_for_an_id &&
+                    (counts_records(seen) || (has_id_name(seen.name) && is_wide)))) {
+      suspect(seen.title, "looks like a row id, and is read as a number",
+              "name it in `data.key` or `data.ignore`, or in `data.ids` if its values recur");
+    }
+  }
+
+  void check_categorical(const ColumnStats& seen) {
+    const auto distinct = std::ssize(seen.distinct);
+    const int64_t values = seen.numbers + seen.words;
+    const bool few_words =
+        seen.numbers > seen.words && seen.words > 0 &&
+        std::ranges::count_if(seen.distinct,
+                              [](const auto& entry) { return !parse_number(entry.second); }) *
+                2 <=
+            distinct;
+    if (few_words || (is_number_with_unit(seen.first_word) && (distinct > 10 || distinct == 0))) {
+      warn({.message = fmt::format("the column {} looks numeric, and is read as categories because "
+                                   "of words such as {}",
+                                   backticked(seen.title), backticked(seen.first_word)),
+            .hint = "set `data.missing_values` or `data.decimal`, or take the units out; listing "
+                    "it in `data.categorical` says that it is right",
+            .place = seen.first_word_place});
+    } else if (values >= least_records_for_an_id && 10 * distinct > 7 * values) {
+      suspect(seen.title,
+              fmt::format("looks like a row id, with {} in {}", counted(distinct, "distinct value"),
+                          counted(values, "record")),
+              "name it in `data.key` or `data.ignore`: a model can only learn it by heart");
+    } else {
+      check_spellings(seen, "correct the spelling, if they mean the same");
+    }
+  }
+
+  void check_spellings(const ColumnStats& seen, const std::string& hint) {
+    constexpr size_t max_checked_spellings =
+        200;  // Codes that differ in case only come in thousands.
+    if (seen.distinct.size() > max_checked_spellings) return;
+    std::map<std::string, std::vector<std::string>> spellings;
+    for (const auto& [id, text] : seen.distinct) spellings[bare_spelling(text)].push_back(text);
+    for (auto& [bare, texts] : spellings) {
+      if (texts.size() < 2 || bare.size() < 2) continue;
+      std::ranges::sort(texts);
+      warn({.message = fmt::format("the column {} has {} as different values",
+                                   backticked(seen.title), listed(texts)),
+            .hint = hint});
+      return;
+    }
+  }
+
+  void check_label() {
+    const LabelFeature& label = parts_.label;
+    if (label.task == Task::regression) return;
+    const ColumnStats& seen = *stats_.find(label.column.name);
+    const size_t before = fitted_.warnings.size();
+    check_spellings(seen, "if they mean the same, merge them with `data.label_map`");
+    if (fitted_.warnings.size() > before) return;
+    const std::unordered_map<uint64_t, int64_t>& counts = info_.feature_stats.back().counts;
+    std::vector<std::string> rare;
+    for (const std::string& name : label.classes) {
+      const auto found = counts.find(category_id(name));
+      if (seen.distinct.contains(category_id(name)) &&
+          (found == counts.end() || found->second == 1)) {
+        rare.push_back(name);
+      }
+    }
+    if (rare.empty() || info_.records.selection.size() < least_records_for_an_id) return;
+    warn({.message = fmt::format("the label {} has at most one training record for {}",
+                                 backticked(label.title), listed(rare)),
+          .hint = "if that is a slip, correct it or rename it with `data.label_map`"});
+  }
+
+  void check_image_keys() const {
+    if (!is_set(info_.input.options.image) || !parts_.image.shape.empty()) return;
+    refuse_key("data.image",
+               "[data.image] has no effect, since the data holds no images of that size",
+               "remove it, or set `size` so that it covers the numeric columns exactly");
+  }
+
+  void suspect(const std::string& title, std::string_view finding, std::string hint) {
+    fitted_.suspects.push_back(title);
+    warn({.message = fmt::format("the column {} {}", backticked(title), finding),
+          .hint = std::move(hint)});
+  }
+
+  void warn(Diagnostic warning) {
+    warning.code = "suspect_data";
+    if (++warnings_ <= max_column_warnings) fitted_.warnings.push_back(std::move(warning));
+    if (warnings_ != max_column_warnings + 1) return;
+    fitted_.warnings.push_back({.code = "suspect_data",
+                                .message = "more columns look suspect than are shown",
+                                .hint = "settle those above, and run again"});
+  }
+
+  const FittedColumns& info_;
+  const Features::Parts& parts_;
+  const DataStats& stats_;
+  FittedFeatures& fitted_;
+  size_t warnings_ = 0;
+};
+
+}  // namespace
+
+void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted) {
+  ColumnChecker(info, fitted).warn_about_columns();
+}
+
+}  // namespace edl

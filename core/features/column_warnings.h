@@ -1,0 +1,25 @@
+// Warnings about columns that train without an error and give a poor or misleading model.
+#pragma once
+
+#include <vector>
+
+#include "core/features/feature_stats.h"
+#include "core/features/fit.h"
+
+namespace edl {
+
+struct FittedColumns {
+  const InferenceInput& input;
+  const InferredSchema& inferred;  // Fitted.
+  const TrainingRecords& records;
+  const std::vector<FeatureStats>& feature_stats;
+};
+
+/// Adds to the warnings and the suspects.
+void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
+
+/// The positions of the inputs that a sample shows to be the label in other words or units.
+std::vector<size_t> copies_of_label(const Features::Parts& features,
+                                    const TrainingRecords& records);
+
+}  // namespace edl

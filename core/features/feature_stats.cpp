@@ -1,0 +1,165 @@
+#include "core/features/feature_stats.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <utility>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/base/threads.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t stats_block_records = 1 << 16;
+constexpr int64_t max_stats_threads = 16;
+
+/// A place, and the index of a bin.
+using BinKey = std::pair<uint32_t, uint32_t>;
+
+/// Sums around the first value, which keeps their precision when the mean is large.
+class MomentSums {
+ public:
+  void add(double number) {
+    if (count_++ == 0) origin_ = number;
+    number -= origin_;
+    sum_ += number;
+    squares_ += number * number;
+  }
+
+  [[nodiscard]] Moments moments() const {
+    if (count_ == 0) return {};
+    const auto count = static_cast<double>(count_);
+    return {.count = count,
+            .mean = origin_ + (sum_ / count),
+            .squared_deviations = std::max(0.0, squares_ - (sum_ * sum_ / count))};
+  }
+
+ private:
+  int64_t count_ = 0;
+  double origin_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
+
+/// One thread's work on one column.
+struct ColumnCounter {
+  const Feature* feature = nullptr;
+  MomentSums sums;  // Of the present block.
+  absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
+  absl::flat_hash_map<BinKey, NumberBin> bins;
+
+  void add_to_bin(uint32_t place, float number) {
+    number += 0.0F;  // Turns -0 into 0, or else a range would depend on which came first.
+    bins[{place, NumberBin::index_of(number)}].add({.range = {number, number}, .count = 1});
+  }
+
+  void count_number(float number) {
+    if (std::isnan(number)) return;
+    if (feature->log) number = signed_log(number);
+    add_to_bin(0, number);
+    sums.add(feature->outliers.replace(number));
+  }
+
+  void count(RecordCursor& record) {
+    const Column& column = feature->column;
+    if (column.kind == Column::Kind::number) {
+      for (int64_t i = 0; i < column.width; ++i) count_number(record.take<float>());
+    } else if (feature->type == Feature::Type::categorical) {
+      record.take_ids(column.list, [&](uint64_t id) { ++counts[id]; });
+    } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
+      record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
+        const uint64_t place = index - feature->first_index;
+        if (std::cmp_less(place, feature->dense_width)) add_to_bin(place, std::abs(weight));
+      });
+    } else {
+      record.skip(column);
+    }
+  }
+};
+
+/// Returns each column's moments over the block that starts at `first` in the selection.
+std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_weight,
+                                 const Store& store, const Selection& selection, int64_t first) {
+  for (int64_t i = first; i < std::min(first + stats_block_records, selection.size()); ++i) {
+    RecordCursor record = store.record(selection(i));
+    if (record.take_is_bad()) continue;
+    for (size_t input = record.skip_absent_columns(); input + 1 < counters.size();
+         input += 1 + record.skip_absent_columns()) {
+      counters[input].count(record);
+    }
+    if (has_weight) record.take<float>();
+    counters.back().count(record);
+  }
+  std::vector<Moments> moments;
+  moments.reserve(counters.size());
+  for (ColumnCounter& counter : counters) {
+    moments.push_back(std::exchange(counter.sums, {}).moments());
+  }
+  return moments;
+}
+
+}  // namespace
+
+void Moments::add(const Moments& other) {
+  if (other.count == 0) return;
+  const double gap = other.mean - mean;
+  const double share = other.count / (count + other.count);
+  squared_deviations += other.squared_deviations + (gap * gap * count * share);
+  mean += gap * share;
+  count += other.count;
+}
+
+double Moments::scale() const {
+  constexpr double least_deviation = 1e-30;  // Its inverse still fits a float.
+  const double deviation = count > 0 ? std::sqrt(squared_deviations / count) : 0;
+  return deviation > least_deviation ? deviation : 1;
+}
+
+std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
+                                                const Selection& selection,
+                                                const PrepareContext& context) {
+  const Feature label{.type = features.label.task == Task::regression ? Feature::Type::numeric
+                                                                      : Feature::Type::categorical,
+                      .column = features.label.column,
+                      .outliers = features.label.outliers};
+  std::vector<ColumnCounter> fresh;
+  fresh.reserve(features.inputs.size() + 1);
+  for (const Feature& feature : features.inputs) fresh.push_back({.feature = &feature});
+  fresh.push_back({.feature = &label});
+
+  const int64_t blocks = ceil_div(selection.size(), stats_block_records);
+  const auto threads = std::clamp<int64_t>(context.threads, 1, std::min(blocks, max_stats_threads));
+  std::vector counters(threads, fresh);
+  std::vector<std::vector<Moments>> block_moments(blocks);
+  std::atomic<int64_t> next_block = 0;
+  run_on_threads(static_cast<int>(threads), [&](int thread) {
+    try {
+      for (int64_t block = next_block++; block < blocks; block = next_block++) {
+        block_moments[block] = count_block(counters[thread], !features.weight.empty(), store,
+                                           selection, block * stats_block_records);
+        if (thread > 0 || !context.progress) continue;
+        context.progress("fitting", store.bytes() / blocks * (block + 1), store.bytes());
+      }
+    } catch (...) {
+      next_block = blocks;
+      throw;
+    }
+  });
+
+  std::vector<FeatureStats> feature_stats(fresh.size());
+  for (size_t i = 0; i < feature_stats.size(); ++i) {
+    for (const std::vector<Moments>& moments : block_moments)
+      feature_stats[i].moments.add(moments[i]);
+    std::map<BinKey, NumberBin> bins;
+    for (const std::vector<ColumnCounter>& of_thread : counters) {
+      for (const auto& [id, count] : of_thread[i].counts) feature_stats[i].counts[id] += count;
+      for (const auto& [key, bin] : of_thread[i].bins) bins[key].add(bin);
+    }
+    for (const auto& [key, bin] : bins) feature_stats[i].bins[key.first].push_back(bin);
+  }
+  return feature_stats;
+}
+
+}  // namespace edl

@@ -1,0 +1,49 @@
+// Sums and counts over the stored training records. Blocks of records are fixed by number and added
+// in order, so every bit is the same for any threads, files and formats.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "core/features/features.h"
+#include "core/features/outliers.h"
+#include "core/store/order.h"
+#include "core/store/prepare_context.h"
+#include "core/store/store.h"
+
+namespace edl {
+
+inline float signed_log(float number) {
+  // `log1p` is several times slower, and better only for fractions.
+  const float size = std::abs(number);
+  const bool is_fraction = (size * (1 - size)) > 0;
+  return std::copysign(is_fraction ? std::log1p(size) : std::log(1 + size), number);
+}
+
+struct Moments {
+  double count = 0;
+  double mean = 0;
+  double squared_deviations = 0;
+
+  void add(const Moments& other);
+  /// 1 for a constant.
+  [[nodiscard]] double scale() const;
+};
+
+struct FeatureStats {
+  Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
+  std::unordered_map<uint64_t, int64_t> counts;  // Of categories, `no_id` among them.
+  /// The bins that hold anything, in order: of numbers at 0, and of the sizes of each dense index's
+  /// values at its place.
+  std::map<int64_t, std::vector<NumberBin>> bins;
+};
+
+/// One tally for each input, and then the label's, which must not be standardised yet.
+std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
+                                                const Selection& selection,
+                                                const PrepareContext& context);
+
+}  // namespace edl

@@ -1,0 +1,301 @@
+#include "core/features/inferred_schema.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/image_input.h"
+#include "core/features/label.h"
+#include "core/features/requests.h"
+#include "core/formats/input.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+/// A column that is to be a feature.
+struct Candidate {
+  const ColumnStats* seen = nullptr;
+  FeatureRequest request;
+};
+
+bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.words; }
+
+std::string inferred_type(const ColumnStats& seen) {
+  const bool ragged = seen.lengths.least < seen.lengths.most;
+  if (is_mostly_numbers(seen) && (!ragged || seen.has_fractions)) return "numeric";
+  return "categorical";
+}
+
+Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
+  const ColumnStats& seen = *candidate.seen;
+  const FeatureOptions& options = candidate.request.options;
+  return {.type = type,
+          .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
+          .title = seen.title,
+          .column = {.name = seen.name, .kind = kind, .separator = options.separator},
+          .table = options.table,
+          .embedding_dim = options.embedding_dim.value_or(0)};
+}
+
+Feature number_feature(const Candidate& candidate) {
+  const FeatureOptions& options = candidate.request.options;
+  const bool bucketed = !options.boundaries.empty();
+  Feature feature = plain_feature(
+      candidate, bucketed ? Feature::Type::buckets : Feature::Type::numeric, Column::Kind::number);
+  const Extent<int64_t>& lengths = candidate.seen->lengths;
+  feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
+  feature.column.strict = !candidate.request.is_inferred() || lengths.least < lengths.most;
+  feature.log = options.transform == "log";
+  feature.boundaries.assign(options.boundaries.begin(), options.boundaries.end());
+  return feature;
+}
+
+Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
+  const FeatureOptions& options = candidate.request.options;
+  Feature feature =
+      has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
+                     : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
+  feature.column.list = !options.separator.empty() || candidate.seen->lengths.most > 1;
+  feature.column.strict = false;  // A list that turns up changes the draft, and is no mistake.
+  if (feature.column.list) feature.combiner = combiner_named(options.combiner);
+  feature.fill_text = trimmed(options.fill.value_or(""));
+  feature.hash_buckets = options.hash_buckets.value_or(0);
+  return feature;
+}
+
+/// libsvm's pairs, or the ids of a model with a fixed vocabulary.
+Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_alone) {
+  const FeatureOptions& options = candidate.request.options;
+  if (!options.transform.empty() || !options.boundaries.empty() || options.fill ||
+      options.hash_buckets || options.min_count || (options.type == "numeric" && needs.id_limit)) {
+    refuse_key(candidate.request.key,
+               fmt::format("{} holds indices, which are used as written",
+                           backticked(candidate.seen->title)),
+               "only `combiner`, `embedding_dim`, `separator` and `table` apply to it");
+  }
+  Feature feature = plain_feature(candidate, Feature::Type::indices, Column::Kind::indices);
+  if (!options.combiner.empty()) feature.combiner = combiner_named(options.combiner);
+  feature.column.width = 0;
+  if (!needs.id_count && !needs.id_limit) return feature;
+
+  feature.column.limit = needs.id_limit.value_or(0);
+  feature.column.width = feature.fields = is_alone ? needs.id_count.value_or(1) : 1;
+  if (feature.column.separator.empty()) feature.column.separator = " ";
+  if (feature.table.empty()) feature.table = "ids";
+  if (is_alone) feature.name = "ids";
+  return feature;
+}
+
+class SchemaInferrer {
+ public:
+  SchemaInferrer(const InferenceInput& input, const DataStats& stats)
+      : input_(input), stats_(stats) {}
+
+  InferredSchema make() {
+    const ColumnRequests requests = match_requests(input_, stats_, inferred_.warnings);
+    Features::Parts& parts = inferred_.parts;
+    parts.header = input_.info.columns;
+    parts.weight = requests.weight;
+    gather_candidates(requests);
+    find_image();
+    check_id_count();
+    for (const Candidate& candidate : candidates_) {
+      parts.inputs.push_back(feature_of(candidate));
+      inferred_.requests.push_back(candidate.request);
+    }
+    make_names_unique();
+    parts.label = infer_label(input_, *stats_.find(input_.label), !parts.image.shape.empty());
+    return std::move(inferred_);
+  }
+
+ private:
+  void gather_candidates(const ColumnRequests& requests) {
+    std::vector<std::string> keys;
+    keys.reserve(stats_.positions.size());
+    for (const auto& [key, position] : stats_.positions) keys.push_back(key);
+    std::ranges::sort(keys, natural_less);
+    for (const std::string& key : keys) {
+      if (key == input_.label || key == requests.weight || key == requests.key) continue;
+      const ColumnStats& seen = *stats_.find(key);
+      if (seen.title.empty()) continue;  // Looked for, and not in the files.
+      const size_t before = candidates_.size();
+      if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
+        for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
+      } else if (!seen.auxiliary &&
+                 (seen.numbers + seen.words + seen.images + seen.blob_bytes > 0 || seen.has_pairs ||
+                  seen.indices.least <= seen.indices.most)) {
+        candidates_.push_back({.seen = &seen});
+      }
+      if (candidates_.size() == before) inferred_.parts.ignored.push_back(seen.title);
+    }
+  }
+
+  /// An image is a column of pictures, of bare bytes or of numbers, or else all the columns.
+  void find_image() {
+    const ImageOptions& options = input_.options.image;
+    for (const Candidate& candidate : candidates_) {
+      const ColumnStats& seen = *candidate.seen;
+      if (!candidate.request.is_inferred()) continue;
+      if (holds_encoded_images(seen)) {
+        choose_image(seen, image_input(options, usual_image_shape(input_.needs, seen)));
+        return;
+      }
+      const bool is_blob = seen.blob_bytes > 0;
+      if (auto image =
+              image_of_size(options, input_.needs, is_blob ? seen.blob_bytes : seen.first_length);
+          image && (is_blob || is_mostly_numbers(seen))) {
+        image->from_numbers = !is_blob;
+        inferred_.has_bare_pixels = is_blob;
+        choose_image(seen, *image);
+        return;
+      }
+    }
+    const bool all_numbers = std::ranges::all_of(candidates_, [](const Candidate& candidate) {
+      return candidate.request.key.empty() && is_mostly_numbers(*candidate.seen) &&
+             candidate.seen->lengths.most == 1;
+    });
+    if (auto image = image_of_size(options, input_.needs, std::ssize(candidates_));
+        image && all_numbers) {
+      inferred_.parts.image = *image;
+      inferred_.parts.image.from_numbers = true;
+    }
+  }
+
+  /// What lies beside an image, such as its height or file name, is a feature only on request.
+  void choose_image(const ColumnStats& seen, const ImageInput& image) {
+    inferred_.parts.image = image;
+    if (!image.from_numbers) image_column_ = &seen;
+    std::erase_if(candidates_, [&](const Candidate& candidate) {
+      if (candidate.seen == &seen) return false;
+      const bool dropped = candidate.request.key.empty();
+      if (dropped) inferred_.parts.ignored.push_back(candidate.seen->title);
+      if (dropped || !image.from_numbers) return dropped;
+      refuse_key(candidate.request.key,
+                 fmt::format("{} cannot be a feature beside the list of pixels in {}",
+                             backticked(candidate.seen->title), backticked(seen.title)),
+                 fmt::format("remove it from `{}`", candidate.request.key));
+    });
+  }
+
+  void check_id_count() const {
+    const std::optional<int64_t> wanted = input_.needs.id_count;
+    if (!wanted || candidates_.size() <= 1 || std::ssize(candidates_) == *wanted) return;
+    refuse_key(
+        "model.def",
+        fmt::format("the model takes {} for each record, and {} has {}", counted(*wanted, "id"),
+                    backticked(input_.file), counted(std::ssize(candidates_), "feature column")),
+        "set `input_length` in `model.params`, list the other columns in `data.ignore`, or "
+        "use `deepfm`, which takes any table");
+  }
+
+  [[nodiscard]] Feature feature_of(const Candidate& candidate) const {
+    const ColumnStats& seen = *candidate.seen;
+    const ModelNeeds& needs = input_.needs;
+    if (&seen == image_column_) {
+      return plain_feature(candidate, Feature::Type::image, Column::Kind::image);
+    }
+    if (holds_encoded_images(seen) && !candidate.request.is_inferred()) {
+      refuse_key(candidate.request.key, fmt::format("{} holds images", backticked(seen.title)),
+                 "remove it from here; [data.image] says how images are read");
+    }
+    if (seen.has_pairs || needs.id_count || needs.id_limit) {
+      return indices_feature(candidate, needs, candidates_.size() == 1);
+    }
+    if (seen.blob_bytes > 0 && candidate.request.is_inferred()) {
+      refuse_file(
+          {.file = input_.file},
+          fmt::format("the column {} holds {} that are neither text nor a JPEG or PNG image",
+                      backticked(seen.title), counted(seen.blob_bytes, "byte")),
+          "if they are pixels, give their shape in `data.image.size`; else list the column "
+          "in `data.ignore` or `data.ids`");
+    }
+    const std::string type =
+        candidate.request.is_inferred() ? inferred_type(seen) : candidate.request.options.type;
+    return type == "numeric" ? number_feature(candidate) : hashed_feature(candidate, type != "ids");
+  }
+
+  void make_names_unique() {
+    std::set<std::string> names;
+    for (Feature& feature : inferred_.parts.inputs) {
+      while (!names.insert(feature.name).second) feature.name += "_2";
+    }
+  }
+
+  const InferenceInput& input_;
+  const DataStats& stats_;
+  std::vector<Candidate> candidates_;
+  const ColumnStats* image_column_ = nullptr;
+  InferredSchema inferred_;
+};
+
+}  // namespace
+
+Layout InferredSchema::layout() const {
+  Layout layout = layout_for(parts, ReadOptions::Use::train, "");
+  layout.watches_others = true;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    LayoutColumn& column = layout.columns[i];
+    column.role_may_change = requests[i].is_inferred();
+    if (column.column.kind != Column::Kind::category) continue;
+    column.max_distinct = column.role_may_change ? max_inferred_vocabulary : max_vocabulary;
+  }
+  layout.columns.back().max_distinct = max_classes;
+  // The size of pictures is found by the pass, and must not call for another.
+  if (!has_bare_pixels) layout.raw_image = {};
+  return layout;
+}
+
+InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats) {
+  return SchemaInferrer(input, stats).make();
+}
+
+Layout sample_layout(const InferenceInput& input) {
+  Layout layout{.watches_others = true};
+  // A list of numbers in one field has a length only once it is split.
+  for (const FeatureOptions& feature : input.options.features) {
+    if (feature.separator.empty()) continue;
+    for (const std::string& pattern : feature.column_patterns()) {
+      const std::string named = resolve_column(pattern, input.info.columns);
+      std::vector<std::string> keys = {named};
+      for (const std::string& title : input.info.columns) {
+        if (matches_column(pattern, column_key(title))) keys.push_back(column_key(title));
+      }
+      for (const std::string& key : keys) {
+        layout.columns.push_back({.column = {.name = key, .separator = feature.separator}});
+      }
+    }
+  }
+  layout.columns.push_back({.column = {.name = input.label},
+                            .role = LayoutColumn::Role::label,
+                            .max_distinct = max_classes});
+  return layout;
+}
+
+bool is_mostly_numbers(const ColumnStats& column) {
+  constexpr int64_t numbers_per_stray_word = 19;
+  return column.numbers > 0 && (column.words * numbers_per_stray_word <= column.numbers ||
+                                (column.words == 1 && column.numbers > 3));
+}
+
+Combiner combiner_named(const std::string& name) {
+  if (name == "sum") return Combiner::sum;
+  return name == "sqrtn" ? Combiner::sqrtn : Combiner::mean;
+}
+
+bool is_set(const ImageOptions& image) {
+  return !image.size.empty() || !image.mean.empty() || !image.std.empty() ||
+         !image.augment.empty() || image.resize != ImageOptions().resize;
+}
+
+void refuse_key(std::string key, std::string message, std::string hint) {
+  throw UserError({.code = "invalid_job",
+                   .message = std::move(message),
+                   .hint = std::move(hint),
+                   .key = std::move(key)});
+}
+
+}  // namespace edl

@@ -1,0 +1,62 @@
+// The roles of the columns, decided from a census and not yet fitted. A draft made from a sample is
+// a guess: the pass that stores the records confirms it, or leads to another.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/features/column_stats.h"
+#include "core/features/data_options.h"
+#include "core/features/features.h"
+#include "core/features/layout.h"
+
+namespace edl {
+
+/// What a draft is made from, apart from the census.
+struct InferenceInput {
+  const DataOptions& options;
+  const ModelNeeds& needs;
+  std::string file;   // The first one,
+  FileInfo info;      // and what it says of itself.
+  std::string label;  // The key of the label's column.
+};
+
+/// What the job asks for one feature.
+struct FeatureRequest {
+  FeatureOptions options;  // Its type is the one stated or implied, or empty.
+  std::string key;         // The job key that asked. Empty when all is inferred.
+  bool names_one_column = false;
+
+  [[nodiscard]] bool is_inferred() const { return options.type.empty(); }
+};
+
+struct InferredSchema {
+  Features::Parts parts;
+  std::vector<FeatureRequest> requests;  // One for each of `parts.inputs`.
+  bool has_bare_pixels = false;
+  std::vector<Diagnostic> warnings;
+
+  [[nodiscard]] Layout layout() const;
+};
+
+/// Throws a UserError when the job does not fit the columns.
+InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats);
+
+/// The layout of a first look, which stores nothing.
+Layout sample_layout(const InferenceInput& input);
+
+/// Whether a column holds numbers, with at most a few stray words.
+bool is_mostly_numbers(const ColumnStats& column);
+
+/// For a value of `features.NAME.combiner`, or for none.
+Combiner combiner_named(const std::string& name);
+
+/// Whether [data.image] asks for anything but its defaults.
+bool is_set(const ImageOptions& image);
+
+/// A mistake that lies in the job's `key`.
+[[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
+
+}  // namespace edl

@@ -1,0 +1,115 @@
+#include "core/master/boundary_rules.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+namespace edl {
+namespace {
+
+bool falls_on(int64_t version, std::optional<int64_t> period) {
+  return period && version > 0 && version % *period == 0;
+}
+
+/// The validation files as seen from the training data, which stays so when a project is moved.
+std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& data) {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(data.validation.size());
+  for (const std::filesystem::path path : data.validation) {
+    paths.push_back(path.is_absolute() ? path.lexically_relative(data.train.at(0)) : path);
+  }
+  return paths;
+}
+
+/// Whether the plan's evaluations measure the same thing as those behind the state's best score.
+bool scores_compare(const Plan& plan, const Job& then, const TrainingState& state) {
+  const Job& now = plan.job;
+  if (!plan.scoring) return !state.evaluated_version;
+  const int64_t all = ceil_div(plan.scoring->records, now.train.minibatch_size);
+  const auto scored_minibatches = [all](const Job& job) {
+    return std::min(all, job.evaluation.max_minibatches.value_or(all));
+  };
+  const bool same_data =
+      state.validation_fingerprint.empty()
+          ? relative_validation_paths(now.data) == relative_validation_paths(then.data)
+          : state.validation_fingerprint == plan.scoring->fingerprint;
+  return same_data && scored_minibatches(now) == scored_minibatches(then) &&
+         now.evaluation.monitor == then.evaluation.monitor;
+}
+
+}  // namespace
+
+int64_t BoundaryRules::next_boundary(int64_t version) const {
+  int64_t next = schedule_.last_version();
+  const auto consider = [&](std::optional<int64_t> period) {
+    if (period) next = std::min(next, version + std::min(next, *period - (version % *period)));
+  };
+  consider(schedule_.steps_per_epoch());
+  consider(plan_.job.checkpoint.every_steps);
+  if (plan_.scoring) consider(plan_.job.evaluation.every_steps);
+  return next;
+}
+
+bool BoundaryRules::ends_epoch(int64_t version) const {
+  return falls_on(version, schedule_.steps_per_epoch());
+}
+
+bool BoundaryRules::wants_checkpoint(int64_t version) const {
+  return falls_on(version, plan_.job.checkpoint.every_steps);
+}
+
+bool BoundaryRules::wants_evaluation(const TrainingState& state) const {
+  if (!plan_.scoring || state.evaluated_version == state.version) return false;
+  const int64_t period = plan_.job.evaluation.every_steps.value_or(schedule_.steps_per_epoch());
+  return is_over(state) || falls_on(state.version, period);
+}
+
+bool BoundaryRules::is_over(const TrainingState& state) const {
+  return state.stopped_early || state.version >= schedule_.last_version();
+}
+
+bool BoundaryRules::out_of_patience(const TrainingState& state) const {
+  const std::optional<int64_t> patience = plan_.job.evaluation.patience;
+  return patience && state.evaluations_since_best >= std::max<int64_t>(1, *patience) &&
+         state.version < schedule_.last_version();
+}
+
+bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) const {
+  state.evaluated_version = state.version;
+  state.metrics = metrics;
+  state.validation_fingerprint = plan_.scoring->fingerprint;
+
+  const std::string& monitor = plan_.job.evaluation.monitor;
+  const auto watched = std::ranges::find(metrics, monitor, &MetricValues::value_type::first);
+  const std::optional<double> score = watched == metrics.end() ? std::nullopt : watched->second;
+  const double sign = plan_.metrics.higher_is_better(monitor) ? 1 : -1;
+  const bool is_best = score && std::isfinite(*score) &&
+                       (!state.best_score || sign * *score > sign * *state.best_score);
+  if (is_best) {
+    state.best_score = score;
+    state.best_version = state.version;
+    state.evaluations_since_best = 0;
+  } else {
+    ++state.evaluations_since_best;
+  }
+  state.stopped_early |= out_of_patience(state);
+  return is_best;
+}
+
+TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
+  TrainingState state = manifest.state;
+  const Job then = job_from_toml(manifest.provenance.job, "the checkpoint");
+  if (!scores_compare(plan_, then, state)) {
+    state.evaluated_version.reset();
+    state.metrics.clear();
+    state.best_score.reset();
+    state.best_version.reset();
+    state.evaluations_since_best = 0;
+    state.stopped_early = false;
+  }
+  if (plan_.job.evaluation.patience != then.evaluation.patience) state.stopped_early = false;
+  state.stopped_early |= out_of_patience(state);
+  return state;
+}
+
+}  // namespace edl

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/checkpoint/manifest.h"
+#include "core/job/plan.h"
+#include "core/job/schedule.h"
+
+namespace edl {
+
+/// What the job wants done at which version, and what evaluations mean for it.
+class BoundaryRules {
+ public:
+  explicit BoundaryRules(const Plan& plan)
+      : plan_(plan), schedule_(plan.job.train, plan.train.records) {}
+
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+
+  /// The first planned boundary above `version`.
+  [[nodiscard]] int64_t next_boundary(int64_t version) const;
+
+  [[nodiscard]] bool ends_epoch(int64_t version) const;
+  [[nodiscard]] bool wants_checkpoint(int64_t version) const;
+  [[nodiscard]] bool wants_evaluation(const TrainingState& state) const;
+  [[nodiscard]] bool is_over(const TrainingState& state) const;
+
+  /// Enters the evaluation of the state's version. True when it is the best so far.
+  bool record(const MetricValues& metrics, TrainingState& state) const;
+
+  /// The state to go on with from a checkpoint, whose job may have had other ideas of when to give
+  /// up. Scores of another metric or on other records are forgotten.
+  [[nodiscard]] TrainingState resumed(const Manifest& manifest) const;
+
+ private:
+  [[nodiscard]] bool out_of_patience(const TrainingState& state) const;
+
+  const Plan& plan_;
+  Schedule schedule_;
+};
+
+}  // namespace edl

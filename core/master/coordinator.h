@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/events/event_log.h"
+#include "core/master/scoring_rounds.h"
+#include "core/master/shard_monitor.h"
+#include "core/master/worker_pool.h"
+
+namespace edl {
+
+/// What the master has been started for: to train, or to evaluate or predict.
+class Coordinator {
+ public:
+  virtual ~Coordinator() = default;
+
+  /// Takes every decision that is due. Called whenever the servers or the crew have news.
+  virtual void advance() = 0;
+  virtual void tick() {}
+
+  virtual void take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {}
+  virtual void take_snapshot(const Message& /*snapshot*/) {}
+  virtual void stop() {}
+  virtual void expect_faults() {}
+
+  virtual void describe(wire::Report& report) const = 0;
+};
+
+struct CoordinatorContext {
+  RoleContext runtime;
+  const wire::Launch& launch;
+  const ShardMap& map;
+  Outbox& outbox;
+  WorkerPool& worker_pool;
+  ShardMonitor& shards;
+  ScoringRounds& scoring;
+  EventLog& event_log;
+  std::function<void()> report_now;
+};
+
+std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context);
+std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context);
+
+void describe_metrics(const MetricValues& metrics, wire::Report& report);
+
+}  // namespace edl

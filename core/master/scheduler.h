@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/job/plan.h"
+#include "core/master/worker_pool.h"
+
+namespace edl {
+
+/// Leases the steps between two boundaries to the crew.
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  /// Every step below `version` is applied, and no other is leased.
+  virtual void open(int64_t version) = 0;
+
+  struct View {
+    int64_t position = 0;
+    int64_t boundary = 0;
+    int64_t lookahead = 0;  // The steps that the next half second or so will take.
+  };
+
+  /// Brings the assignments up to date. Returns the position at which to call it again.
+  virtual int64_t assign_work(const View& view) = 0;
+
+  /// True when the status calls for another `distribution`.
+  virtual bool take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {
+    return false;
+  }
+
+  /// No step from here on has been leased, so this is the earliest that a boundary can be put.
+  [[nodiscard]] virtual int64_t leased_end() const = 0;
+};
+
+std::unique_ptr<Scheduler> make_sync_scheduler(const Plan& plan, WorkerPool& worker_pool);
+std::unique_ptr<Scheduler> make_async_scheduler(const Plan& plan, WorkerPool& worker_pool);
+
+}  // namespace edl

@@ -1,0 +1,25 @@
+// What becomes of the scores that workers hand in.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "core/metrics/scoring_result.h"
+#include "core/runtime/supervised_role.h"
+
+namespace edl {
+
+/// Sees each minibatch once, in order. Its calls are long work.
+class ScoreCollector {
+ public:
+  virtual ~ScoreCollector() = default;
+
+  virtual void take(const wire::MinibatchScores& scores) = 0;
+  [[nodiscard]] virtual ScoringResult finish() = 0;
+};
+
+std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan);
+std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
+
+}  // namespace edl

@@ -1,0 +1,56 @@
+#include "core/master/coordinator.h"
+
+namespace edl {
+namespace {
+
+/// `edl evaluate` and `edl predict`: one round, on the version that the servers have loaded.
+class ScoringCoordinator final : public Coordinator {
+ public:
+  explicit ScoringCoordinator(CoordinatorContext context) : context_(std::move(context)) {}
+
+  void advance() override {
+    if (phase_ != wire::Report::STARTING || !context_.shards.ready()) return;
+    const Plan& plan = context_.runtime.plan;
+    const bool predicting = plan.purpose == Purpose::predict;
+    phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
+    context_.scoring.begin(context_.launch.version(),
+                           predicting ? make_prediction_collector(plan, context_.runtime.files)
+                                      : make_evaluation_collector(plan),
+                           [this](ScoringResult result) { finish(std::move(result)); });
+  }
+
+  void describe(wire::Report& report) const override {
+    report.set_phase(phase_);
+    report.set_version(context_.launch.version());
+    report.set_records_scored(result_.records);
+    describe_metrics(result_.metrics, report);
+  }
+
+ private:
+  void finish(ScoringResult result) {
+    result_ = std::move(result);
+    for (const std::string& warning : result_.warnings) context_.event_log.warn(warning);
+    phase_ = wire::Report::FINISHED;
+    context_.report_now();
+  }
+
+  CoordinatorContext context_;
+  wire::Report::Phase phase_ = wire::Report::STARTING;
+  ScoringResult result_;
+};
+
+}  // namespace
+
+std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context) {
+  return std::make_unique<ScoringCoordinator>(context);
+}
+
+void describe_metrics(const MetricValues& metrics, wire::Report& report) {
+  for (const auto& [name, value] : metrics) {
+    wire::Metric& metric = *report.add_metrics();
+    metric.set_name(name);
+    if (value) metric.set_value(*value);
+  }
+}
+
+}  // namespace edl

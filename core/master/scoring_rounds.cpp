@@ -1,0 +1,114 @@
+#include "core/master/scoring_rounds.h"
+
+#include <algorithm>
+
+namespace edl {
+namespace {
+
+constexpr int64_t longest_scoring_run = 64;
+/// Bounds the scores that wait for a slow worker's.
+constexpr int64_t runs_ahead_per_worker = 16;
+
+}  // namespace
+
+ScoringRounds::ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
+    : worker_pool_(worker_pool), outbox_(outbox) {
+  if (!plan.scoring) return;
+  const Job& job = plan.job;
+  const std::optional<int64_t> most = plan.purpose == Purpose::predict
+                                          ? job.predict.max_minibatches
+                                          : job.evaluation.max_minibatches;
+  minibatches_ = ceil_div(plan.scoring->records, job.train.minibatch_size);
+  if (most && *most >= 0) minibatches_ = std::min(minibatches_, *most);
+}
+
+void ScoringRounds::begin(int64_t version, std::shared_ptr<ScoreCollector> collector,
+                          std::function<void(ScoringResult)> then) {
+  round_ = Round{.number = ++rounds_,
+                 .version = version,
+                 .collector = std::move(collector),
+                 .then = std::move(then)};
+  leases_.open(0);
+  advance();
+}
+
+void ScoringRounds::cancel() {
+  round_.reset();
+  worker_pool_.assign_nothing_to_all();
+}
+
+void ScoringRounds::take(NodeId worker, wire::Scores scores) {
+  if (!round_ || scores.round() != round_->number) return;
+  wire::RunLease run = scores.run();
+  const bool fits = run.first() >= 0 && run.first() < run.end() && run.end() <= minibatches_ &&
+                    run.end() - run.first() == scores.minibatches_size();
+  if (!fits) return;
+
+  for (wire::MinibatchScores& minibatch : *scores.mutable_minibatches()) {
+    const bool is_new = run.first() >= round_->kept &&
+                        round_->arrived.try_emplace(run.first(), std::move(minibatch)).second;
+    if (is_new) worker_pool_.note_progress();
+    run.set_first(run.first() + 1);
+  }
+  leases_.report(worker, run);
+  advance();
+}
+
+void ScoringRounds::advance() {
+  if (!round_) return;
+  if (!collector_working_) collect_in_order(*round_);
+  lend(*round_);
+}
+
+void ScoringRounds::lend(const Round& round) {
+  const int64_t ahead =
+      std::ssize(worker_pool_.active_workers()) * runs_ahead_per_worker * longest_scoring_run;
+  leases_.lend(
+      worker_pool_.active_workers(),
+      {.limit = std::min(minibatches_, round.kept + ahead),
+       .run_length = brief_run_length(worker_pool_.typical_time().count(), longest_scoring_run)});
+  for (const NodeId worker : leases_.take_changed()) {
+    wire::Assignment assignment;
+    wire::ScoringLeases& leases = *assignment.mutable_scoring();
+    leases.set_round(round.number);
+    leases.set_version(round.version);
+    for (wire::RunLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
+    worker_pool_.assign(worker, std::move(assignment));
+  }
+}
+
+void ScoringRounds::collect_in_order(Round& round) {
+  std::vector<wire::MinibatchScores> ready;
+  for (; round.arrived.contains(round.kept); ++round.kept) {
+    ready.push_back(std::move(round.arrived.extract(round.kept).mapped()));
+  }
+  const bool is_last = round.kept == minibatches_;
+  if (ready.empty() && !is_last) return;
+
+  collector_working_ = true;
+  auto result = std::make_shared<ScoringResult>();
+  outbox_.run(
+      LongWork::Lane::foreground,
+      [collector = round.collector, ready = std::move(ready), is_last, result] {
+        for (const wire::MinibatchScores& scores : ready) collector->take(scores);
+        if (is_last) *result = collector->finish();
+      },
+      [this, number = round.number, is_last, result] {
+        collector_working_ = false;
+        if (!is_last || !round_ || round_->number != number) {
+          advance();
+          return;
+        }
+        const std::function<void(ScoringResult)> then = std::move(round_->then);
+        cancel();
+        then(std::move(*result));
+      });
+}
+
+void ScoringRounds::describe(wire::Report& report) const {
+  if (!round_) return;
+  report.set_scored_minibatches(round_->kept);
+  report.set_scoring_minibatches(minibatches_);
+}
+
+}  // namespace edl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/master/lease_table.h"
+#include "core/master/score_collector.h"
+#include "core/master/worker_pool.h"
+
+namespace edl {
+
+/// Spreads an evaluation or a prediction over the crew. However often a minibatch is computed, and
+/// by whom, the scorekeeper sees it once and in its place.
+class ScoringRounds {
+ public:
+  ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox);
+
+  /// `then` is called as an event of its own, unless the round is cancelled.
+  void begin(int64_t version, std::shared_ptr<ScoreCollector> collector,
+             std::function<void(ScoringResult)> then);
+  void cancel();
+
+  void take(NodeId worker, wire::Scores scores);
+  void advance();
+
+  void describe(wire::Report& report) const;
+
+ private:
+  struct Round {
+    uint64_t number = 0;
+    int64_t version = 0;
+    std::shared_ptr<ScoreCollector> collector;
+    std::function<void(ScoringResult)> then;
+    int64_t kept = 0;  // The minibatches below it have gone to the keeper.
+    std::map<int64_t, wire::MinibatchScores> arrived;
+  };
+
+  void lend(const Round& round);
+  void collect_in_order(Round& round);
+
+  WorkerPool& worker_pool_;
+  Outbox& outbox_;
+  int64_t minibatches_ = 0;
+  LeaseTable leases_;
+  std::optional<Round> round_;
+  uint64_t rounds_ = 0;
+  bool collector_working_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/runtime/role.h"
+#include "core/runtime/silence_timer.h"
+
+namespace edl {
+
+/// The master's view of the servers. It may lag behind them, but is never ahead.
+class ShardMonitor {
+ public:
+  ShardMonitor(Outbox& outbox, Seconds timeout, size_t tables)
+      : outbox_(outbox), timeout_(timeout), tables_(tables) {}
+
+  void update_peers(std::vector<NodeId> servers);
+  /// True when that shard has applied a step since its last status.
+  bool take_status(NodeId node, const wire::ShardStatus& status);
+  void tick();
+
+  /// Asks to be told as soon as a shard's position reaches this.
+  void wake_at(int64_t position);
+  void confirm_snapshot(uint64_t serial) { probe_.set_snapshot_received(serial); }
+
+  [[nodiscard]] const std::vector<NodeId>& servers() const { return servers_; }
+  [[nodiscard]] std::optional<size_t> shard_of(NodeId node) const;
+  [[nodiscard]] const std::vector<wire::ShardStatus>& statuses() const { return statuses_; }
+
+  [[nodiscard]] bool ready() const;
+  /// Once ready: every step below it is applied on every shard.
+  [[nodiscard]] int64_t position() const;
+  /// Once ready: the status of the shard that has applied the fewest steps.
+  [[nodiscard]] const wire::ShardStatus& slowest() const;
+
+  /// Per table, over all shards.
+  [[nodiscard]] std::vector<int64_t> table_rows() const;
+
+  [[nodiscard]] std::vector<NodeId> lost() const;
+
+ private:
+  void send_probes();
+
+  Outbox& outbox_;
+  Seconds timeout_;
+  size_t tables_;
+  std::vector<NodeId> servers_;
+  std::vector<wire::ShardStatus> statuses_;
+  std::vector<SilenceTimer> silences_;
+  wire::Probe probe_;
+};
+
+}  // namespace edl

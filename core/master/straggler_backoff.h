@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+namespace edl {
+
+/// A factor on the time after which a worker counts as a straggler. A straggler's work goes to
+/// another and begins anew, so work that is slow for everybody would go round for ever. The factor
+/// therefore doubles when workers straggle twice with no progress between, and only progress
+/// lowers it.
+class StragglerBackoff {
+ public:
+  void note_progress() { progressed_ = true; }
+
+  /// `straggled` is whether any worker began to straggle in this tick.
+  void tick(bool straggled) {
+    if (std::exchange(progressed_, false)) {
+      factor_ = std::max(1.0, decay * factor_);
+      straggled_since_progress_ = false;
+    }
+    if (straggled && std::exchange(straggled_since_progress_, true)) factor_ *= 2;
+  }
+
+  [[nodiscard]] double factor() const { return factor_; }
+
+ private:
+  static constexpr double decay = 0.9;
+
+  double factor_ = 1;
+  bool progressed_ = false;
+  bool straggled_since_progress_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "core/job/schedule.h"
+#include "core/master/scheduler.h"
+
+namespace edl {
+namespace {
+
+/// Leases whole steps ahead of time, so that the master takes no part in a step. Each worker gets a
+/// lane of slots, and when the crew changes all is dealt again from the lowest unfinished step.
+class SyncScheduler final : public Scheduler {
+ public:
+  SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
+      : worker_pool_(worker_pool),
+        max_slots_(Schedule(plan.job.train, plan.train.records).max_slots()),
+        minibatches_per_task_(plan.job.train.minibatches_per_task) {}
+
+  void open(int64_t version) override {
+    lanes_.clear();
+    lease_.set_end(version);
+  }
+
+  int64_t assign_work(const View& view) override {
+    bool changed = choose_lanes(view.position);
+    if (lanes_.empty()) return view.boundary;
+
+    const int64_t window = minibatches_per_task_
+                               ? ceil_div(*minibatches_per_task_ * std::ssize(lanes_), max_slots_)
+                               : view.lookahead;
+    if (lease_.end() < view.boundary && lease_.end() - view.position <= window / 2) {
+      lease_.set_end(std::min(view.boundary, view.position + window));
+      changed = true;
+    }
+    if (changed) send();
+    return lease_.end() < view.boundary ? lease_.end() - (window / 2) : view.boundary;
+  }
+
+  [[nodiscard]] int64_t leased_end() const override { return lease_.end(); }
+
+ private:
+  bool choose_lanes(int64_t position) {
+    const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
+    std::vector<NodeId> lanes(
+        active_workers.begin(),
+        active_workers.begin() + std::min(std::ssize(active_workers), max_slots_));
+    if (lanes == lanes_) return false;
+    for (const NodeId worker : lanes_) {
+      if (std::ranges::find(lanes, worker) == lanes.end()) worker_pool_.assign(worker, {});
+    }
+    lanes_ = std::move(lanes);
+    lease_.set_distribution(lease_.distribution() + 1);
+    lease_.set_first(position);
+    lease_.set_lanes(std::ssize(lanes_));
+    return true;
+  }
+
+  void send() {
+    for (int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
+      wire::Assignment assignment;
+      *assignment.mutable_steps() = lease_;
+      assignment.mutable_steps()->set_lane(lane);
+      worker_pool_.assign(lanes_[lane], std::move(assignment));
+    }
+  }
+
+  WorkerPool& worker_pool_;
+  int64_t max_slots_;
+  std::optional<int64_t> minibatches_per_task_;
+  std::vector<NodeId> lanes_;  // The rest of the crew are spares.
+  wire::StepLease lease_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_sync_scheduler(const Plan& plan, WorkerPool& worker_pool) {
+  return std::make_unique<SyncScheduler>(plan, worker_pool);
+}
+
+}  // namespace edl

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "core/protocol/message.h"
+#include "core/runtime/time.h"
+
+namespace edl {
+
+/// How training has gone lately, and for how long in all. Its clock runs from the first lease on,
+/// and stands still during evaluations.
+class ThroughputMeter {
+ public:
+  void run(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
+  void pause() { sampled_at_.reset(); }
+
+  void sample(Instant now, int64_t version, const wire::Totals& totals) {
+    const Seconds passed = sampled_at_ ? now - *sampled_at_ : Seconds::zero();
+    if (sampled_at_) sampled_at_ = now;
+    const double kept = std::exp(-passed / memory);
+    total_time_ += passed;
+    seconds_ = (kept * seconds_) + passed.count();
+    steps_ = (kept * steps_) + static_cast<double>(version - version_.value_or(version));
+    records_ = (kept * records_) + static_cast<double>(totals.records() - totals_.records());
+    weight_ = (kept * weight_) + (totals.weight() - totals_.weight());
+    loss_sum_ = (kept * loss_sum_) + (totals.loss_sum() - totals_.loss_sum());
+    version_ = version;
+    totals_ = totals;
+  }
+
+  [[nodiscard]] Seconds total_time() const { return total_time_; }
+  [[nodiscard]] double steps_per_second() const { return seconds_ > 0 ? steps_ / seconds_ : 0; }
+  [[nodiscard]] double records_per_second() const { return seconds_ > 0 ? records_ / seconds_ : 0; }
+  [[nodiscard]] std::optional<double> loss() const {
+    return weight_ > 0 ? std::optional(loss_sum_ / weight_) : std::nullopt;
+  }
+
+ private:
+  static constexpr Seconds memory{2};
+
+  std::optional<Instant> sampled_at_;
+  std::optional<int64_t> version_;
+  wire::Totals totals_;
+  Seconds total_time_{};
+
+  // Sums in which older samples fade.
+  double seconds_ = 0;
+  double steps_ = 0;
+  double records_ = 0;
+  double weight_ = 0;
+  double loss_sum_ = 0;
+};
+
+}  // namespace edl

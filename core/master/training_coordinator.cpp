@@ -1,0 +1,366 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/checkpoint/catalog.h"
+#include "core/master/boundary_rules.h"
+#include "core/master/coordinator.h"
+#include "core/master/progress_meter.h"
+#include "core/master/saver.h"
+#include "core/master/scheduler.h"
+#include "core/master/throughput_meter.h"
+#include "core/runtime/divergence.h"
+#include "core/runtime/failure.h"
+
+namespace edl {
+namespace {
+
+/// How far ahead steps are leased, and so how long a stop may take to reach its boundary.
+constexpr Seconds lease_horizon{0.5};
+/// The rest is for the steps already leased, and for the checkpoint.
+constexpr double usable_memory_share = 0.8;
+
+DivergenceDetector loss_watch_of(const wire::ShardStatus& shard) {
+  DivergenceDetector watch{.high_loss_steps = shard.high_loss_steps()};
+  if (shard.has_least_relative_loss()) watch.least_relative_loss = shard.least_relative_loss();
+  return watch;
+}
+
+/// Leads training from boundary to boundary. At each the cluster is still: it may be evaluated,
+/// shown to callbacks and saved, in that order.
+class TrainingCoordinator final : public Coordinator {
+ public:
+  explicit TrainingCoordinator(const CoordinatorContext& context)
+      : context_(context),
+        plan_(context.runtime.plan),
+        rules_(plan_),
+        scheduler_(plan_.job.train.is_async() ? make_async_scheduler(plan_, context.worker_pool)
+                                              : make_sync_scheduler(plan_, context.worker_pool)),
+        saver_(context, [this] { after_saving(); }) {
+    if (const std::string& folder = context.launch.checkpoint(); !folder.empty()) {
+      const Manifest manifest = open_checkpoint(context.runtime.files, folder).manifest;
+      state_ = rules_.resumed(manifest);
+      first_digest_ = manifest.weights_digest;
+      unsaved_ = false;
+    }
+    context.event_log.start();
+  }
+
+  void advance() override {
+    if (!context_.shards.ready()) return;
+    const wire::ShardStatus& shard = context_.shards.slowest();
+    throughput_.sample(context_.outbox.now, shard.version(), shard.totals());
+    saver_.advance();
+    for (Stage before = Stage::done; before != stage_;) {
+      before = stage_;
+      stage_ = next_stage();
+    }
+  }
+
+  void tick() override {
+    saver_.tick();
+    if (stage_ == Stage::leasing && meter_.is_due()) note_progress();
+  }
+
+  void take_status(NodeId worker, const wire::WorkerStatus& status) override {
+    if (stage_ == Stage::leasing && scheduler_->take_status(worker, status)) advance();
+  }
+
+  void take_snapshot(const Message& snapshot) override {
+    saver_.take_snapshot(snapshot);
+    advance();
+  }
+
+  void stop() override {
+    stopping_ = true;
+    advance();
+  }
+
+  void expect_faults() override { saver_.expect_faults(); }
+
+  void describe(wire::Report& report) const override {
+    report.set_phase(phase());
+    report.set_version(state_.version);
+    report.set_position(state_.version);
+    report.set_records_trained(state_.records_trained);
+    if (stage_ == Stage::leasing) {
+      const wire::ShardStatus& shard = context_.shards.slowest();
+      report.set_version(shard.version());
+      report.set_position(context_.shards.position());
+      report.set_records_trained(state_.records_trained + shard.totals().records() -
+                                 counted_.records());
+    }
+    report.set_train_seconds(throughput_.total_time().count());
+    report.set_records_per_second(throughput_.records_per_second());
+    if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
+    report.set_records_scored(records_scored_);
+    describe_metrics(state_.metrics, report);
+    const std::string& digest = saver_.weights_digest();
+    report.set_weights_digest(digest.empty() ? first_digest_ : digest);
+    if (state_.best_version) report.set_best_version(*state_.best_version);
+    report.set_stopped_early(state_.stopped_early);
+    if (memory_failure_ && phase() == wire::Report::STOPPED) {
+      *report.mutable_failure() = to_failure(*memory_failure_);
+    }
+  }
+
+ private:
+  enum class Stage : uint8_t { starting, leasing, deciding, evaluating, calling, saving, done };
+
+  Stage next_stage() {
+    switch (stage_) {
+      case Stage::starting:
+        return Stage::deciding;
+      case Stage::leasing:
+        return lease();
+      case Stage::deciding:
+        return decide();
+      case Stage::evaluating:
+        if (!stopping_) return stage_;
+        context_.scoring.cancel();  // It is due again when the run is resumed.
+        return Stage::deciding;
+      case Stage::saving:
+        return save();
+      case Stage::calling:
+      case Stage::done:
+        break;
+    }
+    return stage_;
+  }
+
+  Stage lease() {
+    watch_loss();
+    watch_memory();
+    const int64_t position = context_.shards.position();
+    const bool timer_rang = saver_.due() && scheduler_->leased_end() > state_.version;
+    if (stopping_ || timer_rang) boundary_ = std::min(boundary_, scheduler_->leased_end());
+    if (position >= boundary_) {
+      reach_boundary();
+      return Stage::deciding;
+    }
+    if (!context_.worker_pool.active_workers().empty()) throughput_.run(context_.outbox.now);
+    context_.shards.wake_at(scheduler_->assign_work(
+        {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
+    return Stage::leasing;
+  }
+
+  [[nodiscard]] int64_t lookahead() const {
+    const double timer = plan_.job.checkpoint.every_seconds.value_or(2 * lease_horizon.count());
+    const double seconds = std::min(lease_horizon.count(), timer / 2);
+    return static_cast<int64_t>(std::clamp(throughput_.steps_per_second() * seconds, 2.0, 1e9));
+  }
+
+  void note_progress() {
+    ProgressEvent note = meter_.measure(context_.shards, throughput_);
+    note.epoch = epoch_at(note.version);
+    note.records_trained =
+        state_.records_trained + context_.shards.slowest().totals().records() - counted_.records();
+    note.learning_rate = plan_.optimization.dense.learning_rate(
+        std::max<int64_t>(0, note.version - 1), rules_.schedule().last_version());
+    note.workers = std::ssize(context_.worker_pool.active_workers());
+    context_.event_log.progress(note);
+  }
+
+  void watch_loss() const {
+    for (const wire::ShardStatus& shard : context_.shards.statuses()) {
+      const DivergenceDetector watch = loss_watch_of(shard);
+      if (watch.has_diverged()) fail_diverged(plan_, watch, shard.version());
+    }
+  }
+
+  void watch_memory() {
+    for (const wire::ShardStatus& shard : context_.shards.statuses()) {
+      const auto limit = static_cast<double>(shard.memory_limit());
+      if (memory_failure_ || limit == 0) return;
+      if (static_cast<double>(shard.bytes()) <= usable_memory_share * limit) continue;
+      stopping_ = true;
+      memory_failure_ = {
+          .code = "server_memory",
+          .message = fmt::format("a server holds {}, which is too near its memory limit of {}; "
+                                 "training stopped with a checkpoint",
+                                 byte_size(shard.bytes()), byte_size(shard.memory_limit())),
+          .hint =
+              "raise `cluster.server_memory_mb` or add servers, and go on with --resume; or "
+              "bound the tables with `hash_buckets`"};
+    }
+  }
+
+  void reach_boundary() {
+    context_.worker_pool.assign_nothing_to_all();
+    const wire::Totals& totals = context_.shards.slowest().totals();
+    for (const wire::ShardStatus& shard : context_.shards.statuses()) {
+      if (shard.version() != boundary_ || shard.totals().records() != totals.records()) {
+        throw IoError(fmt::format("the servers disagree on what led to version {}", boundary_));
+      }
+    }
+    if (boundary_ == state_.version) return;
+
+    state_.version = boundary_;
+    state_.records_trained += totals.records() - counted_.records();
+    state_.epoch_records += totals.records() - counted_.records();
+    state_.epoch_weight += totals.weight() - counted_.weight();
+    state_.epoch_loss_sum += totals.loss_sum() - counted_.loss_sum();
+    counted_ = totals;
+    unsaved_ = true;
+    const DivergenceDetector watch = loss_watch_of(context_.shards.slowest());
+    state_.least_relative_loss = watch.least_relative_loss;
+    state_.high_loss_steps = watch.high_loss_steps;
+    // While the loss is high, the newest checkpoint stays the one from before it rose.
+    wants_save_ =
+        watch.high_loss_steps == 0 && (saver_.due() || rules_.wants_checkpoint(state_.version));
+    const bool ends_epoch = rules_.ends_epoch(state_.version);
+    const bool has_no_point = ends_epoch && meter_.version() <= epoch_began_;
+    if ((is_ending() || has_no_point) && state_.version > meter_.version()) note_progress();
+    if (ends_epoch) end_epoch();
+  }
+
+  void end_epoch() {
+    context_.event_log.epoch(epoch_at(state_.version), state_);
+    std::optional<double> loss;
+    if (state_.epoch_weight > 0) loss = state_.epoch_loss_sum / state_.epoch_weight;
+    add_moment(TrainingMoment::Kind::epoch, {{"loss", loss}});
+    epoch_began_ = state_.version;
+    state_.epoch_records = 0;
+    state_.epoch_weight = state_.epoch_loss_sum = 0;
+  }
+
+  void add_moment(TrainingMoment::Kind kind, MetricValues metrics) {
+    if (plan_.definition.hooks().callbacks.empty()) return;
+    moments_.push_back({.kind = kind,
+                        .epoch = epoch_at(state_.version),
+                        .version = state_.version,
+                        .metrics = std::move(metrics),
+                        .run_folder = plan_.run_folder});
+  }
+
+  Stage decide() {
+    if (!stopping_ && rules_.wants_evaluation(state_)) {
+      throughput_.pause();
+      context_.scoring.begin(state_.version, make_evaluation_collector(plan_),
+                             [this](const ScoringResult& result) { after_evaluation(result); });
+      return Stage::evaluating;
+    }
+    if (!moments_.empty()) {
+      call_back();
+      return Stage::calling;
+    }
+    if (is_ending()) throughput_.pause();
+    return Stage::saving;
+  }
+
+  void after_evaluation(const ScoringResult& result) {
+    const bool was_over = state_.stopped_early;
+    records_scored_ = result.records;
+    wants_save_ |= rules_.record(result.metrics, state_);
+    unsaved_ = true;
+    context_.event_log.evaluation(epoch_at(state_.version), state_.version, result);
+    if (state_.stopped_early && !was_over) context_.event_log.early_stop(state_);
+    add_moment(TrainingMoment::Kind::evaluation, result.metrics);
+    go_on_deciding();
+  }
+
+  void call_back() {
+    auto go_on = std::make_shared<bool>(true);
+    context_.outbox.run(
+        LongWork::Lane::foreground,
+        [this, go_on, moments = std::exchange(moments_, {})] {
+          for (const TrainingMoment& moment : moments) {
+            for (const auto& callback : plan_.definition.hooks().callbacks) {
+              *go_on &= callback(moment);
+            }
+          }
+        },
+        [this, go_on] {
+          if (!*go_on && !rules_.is_over(state_)) {
+            state_.stopped_early = true;
+            context_.event_log.early_stop(state_);
+          }
+          go_on_deciding();
+        });
+  }
+
+  void go_on_deciding() {
+    stage_ = Stage::deciding;
+    advance();
+    context_.report_now();
+  }
+
+  [[nodiscard]] bool is_ending() const { return stopping_ || rules_.is_over(state_); }
+
+  Stage save() {
+    if (unsaved_ && rules_.is_over(state_)) {
+      const DivergenceDetector watch = loss_watch_of(context_.shards.slowest());
+      if (watch.ends_badly(plan_, state_.version)) fail_diverged(plan_, watch, state_.version);
+    }
+    if (unsaved_ && (wants_save_ || is_ending())) {
+      if (!saver_.can_begin()) return Stage::saving;
+      saver_.begin(state_);
+      unsaved_ = wants_save_ = false;
+    }
+    if (saver_.awaits_snapshots()) return Stage::saving;
+    if (is_ending()) return saver_.idle() ? finish() : Stage::saving;
+
+    boundary_ = rules_.next_boundary(state_.version);
+    scheduler_->open(state_.version);
+    return Stage::leasing;
+  }
+
+  void after_saving() {
+    unsaved_ |= !saver_.succeeded();
+    advance();
+    context_.report_now();
+  }
+
+  Stage finish() {
+    stage_ = Stage::done;
+    wire::Report report;
+    describe(report);
+    context_.event_log.finish(report);
+    context_.report_now();
+    return stage_;
+  }
+
+  [[nodiscard]] wire::Report::Phase phase() const {
+    if (stage_ == Stage::starting) return wire::Report::STARTING;
+    if (stage_ == Stage::evaluating) return wire::Report::EVALUATING;
+    if (stage_ == Stage::saving && is_ending()) return wire::Report::SAVING;
+    if (stage_ != Stage::done) return wire::Report::TRAINING;
+    const bool complete = rules_.is_over(state_) && !rules_.wants_evaluation(state_);
+    return complete ? wire::Report::FINISHED : wire::Report::STOPPED;
+  }
+
+  [[nodiscard]] int64_t epoch_at(int64_t version) const {
+    return rules_.schedule().epoch_at(version);
+  }
+
+  CoordinatorContext context_;
+  const Plan& plan_;
+  BoundaryRules rules_;
+  std::unique_ptr<Scheduler> scheduler_;
+  Saver saver_;
+  ThroughputMeter throughput_;
+  ProgressMeter meter_{context_.launch.version()};
+  int64_t epoch_began_ = context_.launch.version();
+
+  Stage stage_ = Stage::starting;
+  TrainingState state_;   // At the last boundary.
+  wire::Totals counted_;  // The part of the shards' totals that is in it.
+  int64_t boundary_ = 0;  // The next one, while leasing.
+  bool unsaved_ = true;   // No checkpoint holds the state, and none that will is being written.
+  bool wants_save_ = false;
+  bool stopping_ = false;
+  std::vector<TrainingMoment> moments_;  // For the callbacks.
+  std::optional<Diagnostic> memory_failure_;
+
+  std::string first_digest_;
+  int64_t records_scored_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context) {
+  return std::make_unique<TrainingCoordinator>(context);
+}
+
+}  // namespace edl

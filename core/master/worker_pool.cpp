@@ -1,0 +1,159 @@
+#include "core/master/worker_pool.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+namespace edl {
+namespace {
+
+constexpr Seconds shortest_straggler_timeout{0.2};
+constexpr double straggler_factor = 4;
+constexpr double stuck_factor = 20;
+
+// A worker that keeps straggling stays out for longer each time, until it has been good for long.
+constexpr int64_t longest_exclusion_ticks = 128;
+constexpr int64_t ticks_to_reset_exclusion = 200;
+
+}  // namespace
+
+void WorkerPool::update_peers(const std::vector<NodeId>& workers) {
+  const std::set<NodeId> live(workers.begin(), workers.end());
+  std::erase_if(entries_, [&](const auto& entry) { return !live.contains(entry.first); });
+  for (const NodeId node : workers) entries_.try_emplace(node);
+  choose_active_workers();
+}
+
+bool WorkerPool::take_status(NodeId node, const wire::WorkerStatus& status) {
+  const auto found = entries_.find(node);
+  if (found == entries_.end() || status.serial() <= found->second.status.serial()) return false;
+  Entry& entry = found->second;
+  const bool became_ready = status.ready() && !entry.status.ready();
+  // A worker that speaks but never gets further with its assignments cannot hear the master.
+  if (status.revision() == entry.assignment.revision() ||
+      status.revision() > entry.status.revision()) {
+    entry.silence.reset();
+  }
+  entry.status = status;
+  if (typical_time_ == Seconds::zero()) typical_time_ = Seconds(status.typical_seconds());
+  if (became_ready) choose_active_workers();
+  return true;
+}
+
+void WorkerPool::tick() {
+  std::optional<Seconds> quickest;
+  for (const auto& [node, entry] : entries_) {
+    const Seconds time(entry.status.typical_seconds());
+    if (time > Seconds::zero()) quickest = std::min(time, quickest.value_or(time));
+  }
+  // It outlives those who measured it, since their replacements may hang at their first minibatch.
+  typical_time_ = quickest.value_or(typical_time_);
+  bool straggled = false;
+  for (auto& [node, entry] : entries_) {
+    entry.silence.tick();
+    straggled |= update_straggler_state(entry);
+    const bool unconfirmed = entry.status.revision() < entry.assignment.revision();
+    if (unconfirmed && !entry.sent_this_tick) send_assignment(node, entry);
+    entry.sent_this_tick = false;
+  }
+  backoff_.tick(straggled);
+  choose_active_workers();
+}
+
+bool WorkerPool::update_straggler_state(Entry& entry) const {
+  if (!entry.status.ready()) return false;
+  const bool straggled = entry.straggles;
+  const double backoff = straggled ? 1 : backoff_.factor();
+  const Seconds busy(entry.status.busy_seconds());
+  const bool slow =
+      typical_time_ > Seconds::zero() &&
+      busy > backoff * std::max(shortest_straggler_timeout, straggler_factor * typical_time_);
+  entry.straggles = slow || entry.silence.time() > backoff * shortest_straggler_timeout;
+  if (entry.straggles) {
+    if (entry.excluded_ticks == 0) {
+      entry.next_exclusion_ticks =
+          std::min((2 * entry.next_exclusion_ticks) + 2, longest_exclusion_ticks);
+    }
+    entry.excluded_ticks = entry.next_exclusion_ticks;
+    entry.good_ticks = 0;
+  } else if (entry.excluded_ticks > 0) {
+    --entry.excluded_ticks;
+  } else if (++entry.good_ticks >= ticks_to_reset_exclusion) {
+    entry.next_exclusion_ticks = 0;
+  }
+  return entry.straggles && !straggled;
+}
+
+void WorkerPool::choose_active_workers() {
+  std::set<NodeId> fit;
+  std::set<NodeId> recovered;
+  std::set<NodeId> ready;
+  for (const auto& [node, entry] : entries_) {
+    if (!entry.status.ready()) continue;
+    ready.insert(node);
+    if (entry.excluded_ticks == 0) fit.insert(node);
+    if (entry.excluded_ticks < entry.next_exclusion_ticks) recovered.insert(node);
+  }
+  if (fit.empty()) fit = std::move(recovered.empty() ? ready : recovered);
+
+  std::vector<NodeId> active_workers;
+  for (const NodeId node : active_workers_) {
+    if (fit.erase(node) > 0) active_workers.push_back(node);
+  }
+  active_workers.insert(active_workers.end(), fit.begin(), fit.end());
+  if (active_workers == active_workers_) return;
+  active_workers_ = std::move(active_workers);
+  ++active_revision_;
+}
+
+std::vector<NodeId> WorkerPool::lost() const {
+  // Twice the timeout, so that a silent server is blamed before the workers that wait for it.
+  const Seconds stuck = std::max(2 * timeout_, stuck_factor * typical_time_);
+  std::vector<NodeId> lost;
+  for (const auto& [node, entry] : entries_) {
+    const bool is_stuck =
+        typical_time_ > Seconds::zero() && Seconds(entry.status.busy_seconds()) > stuck;
+    if (is_stuck || entry.silence.exceeds(timeout_)) lost.push_back(node);
+  }
+  return lost;
+}
+
+Seconds WorkerPool::first_minibatch_time() const {
+  Seconds longest{};
+  if (typical_time_ > Seconds::zero()) return longest;
+  for (const auto& [node, entry] : entries_) {
+    longest = std::max(longest, Seconds(entry.status.busy_seconds()));
+  }
+  return longest;
+}
+
+void WorkerPool::assign(NodeId node, wire::Assignment assignment) {
+  const auto found = entries_.find(node);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  assignment.set_revision(entry.assignment.revision());
+  if (assignment.SerializeAsString() == entry.assignment.SerializeAsString()) return;
+  assignment.set_revision(assignment.revision() + 1);
+  entry.assignment = std::move(assignment);
+  send_assignment(node, entry);
+}
+
+void WorkerPool::assign_nothing_to_all() {
+  for (const auto& [node, entry] : entries_) assign(node, {});
+}
+
+void WorkerPool::send_assignment(NodeId node, Entry& entry) {
+  Message message;
+  *message.header.mutable_assignment() = entry.assignment;
+  outbox_.send(node, std::move(message));
+  entry.sent_this_tick = true;
+}
+
+const wire::WorkerStatus* WorkerPool::current_status(NodeId node) const {
+  const auto found = entries_.find(node);
+  if (found == entries_.end()) return nullptr;
+  const Entry& entry = found->second;
+  return entry.status.revision() == entry.assignment.revision() ? &entry.status : nullptr;
+}
+
+}  // namespace edl

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "core/master/straggler_backoff.h"
+#include "core/runtime/role.h"
+#include "core/runtime/silence_timer.h"
+
+namespace edl {
+
+/// The master's view of the workers: who can be given work, and what each has been given.
+class WorkerPool {
+ public:
+  WorkerPool(Outbox& outbox, Seconds timeout) : outbox_(outbox), timeout_(timeout) {}
+
+  /// The live workers, from the directory.
+  void update_peers(const std::vector<NodeId>& workers);
+  /// False for a stranger's status, or one that a newer has overtaken.
+  bool take_status(NodeId node, const wire::WorkerStatus& status);
+  void tick();
+  /// A step was applied or a minibatch scored, for the first time.
+  void note_progress() { backoff_.note_progress(); }
+
+  /// The workers to give work to, the longest-serving first. A straggler is left out for a while,
+  /// unless there is nobody else: its work goes to the others, who race it.
+  [[nodiscard]] const std::vector<NodeId>& active_workers() const { return active_workers_; }
+  /// Rises whenever the crew changes.
+  [[nodiscard]] uint64_t active_revision() const { return active_revision_; }
+
+  /// Workers that have been silent or stuck for so long that they should be replaced.
+  [[nodiscard]] std::vector<NodeId> lost() const;
+
+  /// The longest that a worker has been busy while there is no usual time to judge it by.
+  [[nodiscard]] Seconds first_minibatch_time() const;
+
+  /// How long the quickest worker takes over a minibatch, or zero before the first.
+  [[nodiscard]] Seconds typical_time() const { return typical_time_; }
+
+  /// Repeated until the worker confirms it. One that has left is ignored.
+  void assign(NodeId node, wire::Assignment assignment);
+  void assign_nothing_to_all();
+
+  /// The worker's last status, if it knew its present assignment by then.
+  [[nodiscard]] const wire::WorkerStatus* current_status(NodeId node) const;
+
+ private:
+  struct Entry {
+    wire::WorkerStatus status;
+    wire::Assignment assignment;
+    bool sent_this_tick = false;
+    SilenceTimer silence;
+    bool straggles = false;
+    int64_t excluded_ticks = 0;  // Left to serve.
+    int64_t next_exclusion_ticks = 0;
+    int64_t good_ticks = 0;
+  };
+
+  /// True when the worker has begun to straggle.
+  bool update_straggler_state(Entry& entry) const;
+  void choose_active_workers();
+  void send_assignment(NodeId node, Entry& entry);
+
+  Outbox& outbox_;
+  Seconds timeout_;
+  std::map<NodeId, Entry> entries_;
+  std::vector<NodeId> active_workers_;
+  uint64_t active_revision_ = 0;
+  Seconds typical_time_{};
+  StragglerBackoff backoff_;
+};
+
+}  // namespace edl

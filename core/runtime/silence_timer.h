@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/runtime/time.h"
+
+namespace edl {
+
+/// How long a peer has not been heard from. It is counted in ticks, and missed ticks are not made
+/// up for, so a process that was itself frozen does not blame the others when it wakes.
+class SilenceTimer {
+ public:
+  void reset() {
+    heard_ = true;
+    ticks_ = 0;
+  }
+
+  void tick() { ++ticks_; }
+
+  [[nodiscard]] bool heard() const { return heard_; }
+  [[nodiscard]] Seconds time() const { return static_cast<double>(ticks_) * tick_interval; }
+
+  /// A process that is still starting gets longer.
+  [[nodiscard]] bool exceeds(Seconds timeout) const {
+    return time() > std::max(timeout, heard_ ? shortest_timeout : time_to_start);
+  }
+
+ private:
+  static constexpr Seconds shortest_timeout{0.5};
+  static constexpr Seconds time_to_start{30};
+
+  bool heard_ = false;
+  int64_t ticks_ = 0;
+};
+
+}  // namespace edl

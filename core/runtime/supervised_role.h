@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/base/blob.h"
+#include "core/base/file_system.h"
+#include "core/base/logger.h"
+#include "core/job/plan.h"
+#include "core/protocol/shard_map.h"
+#include "core/runtime/role.h"
+
+namespace edl {
+
+/// Sizes that the simulator shrinks, so that a tiny model meets what a large one does.
+struct Sizes {
+  int64_t block_floats = default_block_floats;
+  int64_t part_floats = int64_t{1} << 18;    // The least that is worth sending ahead of a push.
+  int64_t waiting_bytes = int64_t{1} << 29;  // Of the gradients that a shard holds out of order.
+};
+
+/// What a process lends to its role.
+struct RoleContext {
+  const Plan& plan;
+  FileSystem& files;
+  Allocator& allocator;
+  Logger& log;
+  int64_t machine_bytes = 0;  // The host's usable memory, or 0 if unknown.
+  int64_t machine_cores = 1;  // Its usable cores.
+  Sizes sizes;
+  double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
+};
+
+/// A role that the supervisor started. It keeps in touch with the supervisor, learns who else is
+/// there, and after a failure does nothing but report it.
+class SupervisedRole : public Role {
+ public:
+  SupervisedRole(wire::Launch launch, const RoleContext& runtime);
+
+ protected:
+  virtual void begin() = 0;
+  virtual void each_tick() = 0;
+  virtual void read(Message message) = 0;
+  /// When the directory arrives, and whenever it changes.
+  virtual void update_peers(const std::vector<NodeId>& departed) = 0;
+
+  [[nodiscard]] const wire::Launch& launch() const { return launch_; }
+  [[nodiscard]] const RoleContext& runtime() const { return runtime_; }
+  [[nodiscard]] const Plan& plan() const { return runtime_.plan; }
+  [[nodiscard]] const ShardMap& shard_map() const { return shard_map_; }
+
+  /// The live processes of one kind, by index.
+  [[nodiscard]] std::vector<NodeId> nodes(wire::Kind kind) const;
+  /// For each shard, whether its server is on this host.
+  [[nodiscard]] std::vector<bool> servers_nearby() const;
+  void connect_to(wire::Kind kind);
+
+ private:
+  void on_start() final;
+  void on_tick() final;
+  void on_message(Message message) final;
+  void on_failure(const wire::Failure& failure) final;
+
+  void send_heartbeat();
+  void adopt(const wire::Directory& directory);
+
+  wire::Launch launch_;
+  RoleContext runtime_;
+  ShardMap shard_map_;
+  wire::Directory directory_;
+  std::optional<wire::Failure> failure_;
+  int64_t ticks_ = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <set>
+
+#include "core/server/gradient_accumulator.h"
+
+namespace edl {
+namespace {
+
+/// Applies each minibatch as it comes, and only once.
+class AsyncAccumulator final : public GradientAccumulator {
+ public:
+  AsyncAccumulator(Shard& shard, const TrainOptions& options)
+      : shard_(shard), options_(options), position_(shard.version()) {}
+
+  PushResult offer(const wire::Push& push, Gradient gradient) override {
+    // Repeats come first: the copy of an accepted push is stale by now, and must not be retried.
+    if (has(push.step(), 0)) return PushResult::repeated;
+    if (push.gradient_version() < 0) return PushResult::nonsense;
+    const int64_t staleness = shard_.version() - push.gradient_version();
+    if (options_.max_staleness && staleness > *options_.max_staleness) return PushResult::stale;
+    if (!shard_.can_step()) return PushResult::later;
+
+    const int64_t divisor = options_.lr_staleness_modulation ? std::max<int64_t>(1, staleness) : 1;
+    shard_.step({&gradient, 1}, static_cast<float>(divisor));
+    shard_.count_staleness(std::max<int64_t>(0, staleness));
+    applied_.insert(push.step());
+    while (applied_.erase(position_) > 0) ++position_;
+    return PushResult::accepted;
+  }
+
+  [[nodiscard]] int64_t position() const override { return position_; }
+
+  [[nodiscard]] bool has(int64_t step, int64_t /*slot*/) const override {
+    return step < position_ || applied_.contains(step);
+  }
+
+ private:
+  Shard& shard_;
+  const TrainOptions& options_;
+  int64_t position_;
+  std::set<int64_t> applied_;  // Above the position.
+};
+
+}  // namespace
+
+std::unique_ptr<GradientAccumulator> make_async_accumulator(Shard& shard,
+                                                            const RoleContext& runtime) {
+  return std::make_unique<AsyncAccumulator>(shard, runtime.plan.job.train);
+}
+
+}  // namespace edl

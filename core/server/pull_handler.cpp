@@ -1,0 +1,81 @@
+#include "core/server/pull_handler.h"
+
+#include <algorithm>
+
+namespace edl {
+namespace {
+
+std::span<const uint32_t> id_counts(const wire::Pull& pull) {
+  return {pull.id_counts().data(), static_cast<size_t>(pull.id_counts_size())};
+}
+
+bool asks_for_rows(const Message& pull) { return !pull.frames.empty(); }
+
+}  // namespace
+
+void PullHandler::take(Message pull) {
+  const wire::Pull& asked = pull.header.pull();
+  if (asks_for_rows(pull) && !ids_fit(pull.frames[0], id_counts(asked), layout_)) return;
+  if (asked.rule() == wire::Pull::STEP && asked.version() > shard_.version()) {
+    hold(std::move(pull));
+  } else {
+    answer(pull);
+  }
+}
+
+void PullHandler::hold(Message pull) {
+  const auto earlier = std::ranges::find_if(held_, [&](const Message& held) {
+    return held.sender() == pull.sender() && asks_for_rows(held) == asks_for_rows(pull);
+  });
+  if (earlier == held_.end()) {
+    held_.push_back(std::move(pull));
+  } else if (earlier->header.request() < pull.header.request()) {
+    *earlier = std::move(pull);
+  } else {
+    Message later;  // The worker has asked twice, and needs to know that it is not forgotten.
+    later.header.mutable_later();
+    reply_(pull, std::move(later));
+  }
+}
+
+void PullHandler::release() {
+  std::erase_if(held_, [&](const Message& pull) {
+    const bool has_come = pull.header.pull().version() <= shard_.version();
+    if (has_come) answer(pull);
+    return has_come;
+  });
+}
+
+void PullHandler::forget(NodeId worker) {
+  std::erase_if(held_, [&](const Message& pull) { return pull.sender() == worker; });
+}
+
+void PullHandler::answer(const Message& request) {
+  const wire::Pull& pull = request.header.pull();
+  const int64_t current = shard_.version();
+  const int64_t version =
+      pull.rule() == wire::Pull::MINIMUM ? std::max(pull.version(), current) : pull.version();
+
+  Message reply;
+  wire::Pulled& pulled = *reply.header.mutable_pulled();
+  pulled.set_shard_version(current);
+  if (shard_.holds(version)) {
+    pulled.set_slot_filled(pull.rule() == wire::Pull::STEP &&
+                           accumulator_.has(version, pull.slot()));
+    if (asks_for_rows(request)) {
+      const RowRequest rows{.ids = request.frames[0].as<uint64_t>(), .counts = id_counts(pull)};
+      reply.frames.push_back(shard_.rows(version, rows, pull.unseen_zeros()));
+    } else {
+      reply.frames.push_back(shard_.weights(version));
+    }
+  } else if (pull.rule() == wire::Pull::STEP) {
+    pulled.set_result(wire::Pulled::PAST);
+  } else {
+    pulled.set_result(wire::Pulled::UNAVAILABLE);
+    if (shard_.holds(current - 1)) pulled.add_versions_in_memory(current - 1);
+    pulled.add_versions_in_memory(current);
+  }
+  reply_(request, std::move(reply));
+}
+
+}  // namespace edl

@@ -1,0 +1,93 @@
+#include <vector>
+
+#include "core/server/gradient_accumulator.h"
+
+namespace edl {
+namespace {
+
+/// Adding a few slots in the same pass as the update is quicker than adding each as it comes.
+constexpr size_t slots_worth_folding = 4;
+
+/// Gathers the slots of the step that starts at the shard's version.
+class SyncAccumulator final : public GradientAccumulator {
+ public:
+  SyncAccumulator(Shard& shard, const RoleContext& runtime)
+      : shard_(shard),
+        schedule_(runtime.plan.job.train, runtime.plan.train.records),
+        max_waiting_bytes_(runtime.sizes.waiting_bytes) {
+    open_step();
+  }
+
+  PushResult offer(const wire::Push& push, Gradient gradient) override {
+    // A worker takes a step's version from every shard first, so no push comes from the future.
+    if (push.step() > shard_.version() || push.slot() < 0) return PushResult::nonsense;
+    if (has(push.step(), push.slot())) return PushResult::repeated;
+    const auto slot = static_cast<size_t>(push.slot());
+    if (slot >= slots_.size()) return PushResult::nonsense;
+
+    // The earliest missing slot always gets in, so the bound cannot stall the step.
+    const auto bytes = static_cast<int64_t>(gradient.dense.size());
+    if (slot > prefix_ && waiting_bytes_ + bytes > max_waiting_bytes_) return PushResult::later;
+    waiting_bytes_ += bytes;
+    slots_[slot] = std::move(gradient);
+    filled_[slot] = true;
+    while (prefix_ < slots_.size() && filled_[prefix_]) ++prefix_;
+
+    if (prefix_ == slots_.size()) {
+      resume();
+    } else if (prefix_ - folded_ >= slots_worth_folding ||
+               waiting_bytes_ + bytes > max_waiting_bytes_) {
+      fold_prefix();
+    }
+    return PushResult::accepted;
+  }
+
+  void resume() override {
+    if (prefix_ < slots_.size() || !shard_.can_step()) return;
+    shard_.step(slots_);
+    open_step();
+  }
+
+  [[nodiscard]] int64_t position() const override { return shard_.version(); }
+
+  [[nodiscard]] bool has(int64_t step, int64_t slot) const override {
+    if (step != shard_.version()) return step < shard_.version();
+    return slot >= 0 && slot < std::ssize(filled_) && filled_[slot];
+  }
+
+ private:
+  void open_step() {
+    const int64_t count = schedule_.slots_in(shard_.version());
+    slots_.assign(count, {});
+    filled_.assign(count, false);
+    prefix_ = folded_ = 0;
+    waiting_bytes_ = 0;
+  }
+
+  void fold_prefix() {
+    if (folded_ == prefix_) return;
+    const std::span<Gradient> ready = std::span(slots_).subspan(folded_, prefix_ - folded_);
+    for (const Gradient& slot : ready) waiting_bytes_ -= static_cast<int64_t>(slot.dense.size());
+    shard_.fold(ready);
+    folded_ = prefix_;
+  }
+
+  Shard& shard_;
+  Schedule schedule_;
+  int64_t max_waiting_bytes_;
+
+  std::vector<Gradient> slots_;
+  std::vector<bool> filled_;
+  size_t prefix_ = 0;          // The first slot that is missing.
+  size_t folded_ = 0;          // The dense parts of the slots below it are added up.
+  int64_t waiting_bytes_ = 0;  // In the dense parts of the others.
+};
+
+}  // namespace
+
+std::unique_ptr<GradientAccumulator> make_sync_accumulator(Shard& shard,
+                                                           const RoleContext& runtime) {
+  return std::make_unique<SyncAccumulator>(shard, runtime);
+}
+
+}  // namespace edl

@@ -1,0 +1,140 @@
+#include "core/supervisor/run_history.h"
+
+#include <algorithm>
+
+namespace edl {
+namespace {
+
+constexpr size_t faults_remembered = 100;
+
+Progress::Phase progress_phase(wire::Report::Phase phase) {
+  switch (phase) {
+    case wire::Report::STARTING:
+      return Progress::Phase::starting;
+    case wire::Report::TRAINING:
+      return Progress::Phase::training;
+    case wire::Report::EVALUATING:
+      return Progress::Phase::evaluating;
+    case wire::Report::PREDICTING:
+      return Progress::Phase::predicting;
+    default:
+      return Progress::Phase::saving;
+  }
+}
+
+}  // namespace
+
+RunHistory::RunHistory(const Plan& plan, Observer& observer)
+    : observer_(observer),
+      schedule_(plan.job.train, plan.train.records),
+      is_async_(plan.job.train.is_async()) {}
+
+void RunHistory::begin_generation(const StartingPoint& point) {
+  for (const std::string& warning : point.warnings) observer_.warning({.message = warning});
+  if (!std::exchange(started_, true)) {
+    start_version_ = point.version;
+    start_records_ = point.records_trained;
+  }
+  steps_replayed_ += std::max<int64_t>(0, report_.version() - point.version);
+  earlier_seconds_ += report_.train_seconds();
+  notices_received_ = 0;
+  const int64_t records_scored = report_.records_scored();
+  report_.Clear();
+  report_.set_version(point.version);
+  report_.set_records_trained(point.records_trained);
+  report_.set_records_scored(records_scored);
+}
+
+bool RunHistory::take(const wire::Report& report) {
+  if (report.serial() <= report_.serial()) return false;
+  const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());
+  report_ = report;
+  report_.set_records_scored(records_scored);
+  faults_recorded_ = std::max(faults_recorded_, report.faults_recorded());
+  uint64_t number = report.first_notice();
+  for (const wire::Notice& notice : report.notices()) {
+    if (number++ < notices_received_) continue;
+    notices_received_ = number;
+    if (notice.is_warning()) {
+      observer_.warning({.message = notice.text()});
+    } else {
+      observer_.event(notice.text());
+    }
+  }
+  return true;
+}
+
+void RunHistory::add_fault(const wire::Peer& peer, const std::string& cause) {
+  if (faults_.size() == faults_remembered) faults_.pop_front();
+  wire::Fault& fault = faults_.emplace_back();
+  *fault.mutable_peer() = peer;
+  fault.set_cause(cause);
+  fault.set_version(version());
+  ++fault_count_;
+}
+
+void RunHistory::count_restart(wire::Kind kind) {
+  if (kind == wire::WORKER) ++restarts_.worker;
+  if (kind == wire::SERVER) ++restarts_.server;
+  if (kind == wire::MASTER) ++restarts_.master;
+}
+
+void RunHistory::show_progress(int64_t workers) const {
+  observer_.progress({.phase = progress_phase(report_.phase()),
+                      .version = version(),
+                      .last_version = schedule_.last_version(),
+                      .epoch = schedule_.epoch_at(version()),
+                      .loss = report_.has_loss() ? std::optional(report_.loss()) : std::nullopt,
+                      .records_per_second = report_.records_per_second(),
+                      .scored_minibatches = report_.scored_minibatches(),
+                      .scoring_minibatches = report_.scoring_minibatches(),
+                      .workers = workers});
+}
+
+bool RunHistory::owes_answer() const {
+  return report_.notices_size() > 0 || faults_recorded_ < fault_count_;
+}
+
+void RunHistory::describe(wire::Orders& orders) const {
+  orders.set_notices_received(notices_received_);
+  const uint64_t oldest = fault_count_ - faults_.size();
+  orders.set_first_fault(std::max(oldest, faults_recorded_));
+  for (uint64_t number = orders.first_fault(); number < fault_count_; ++number) {
+    *orders.add_faults() = faults_[number - oldest];
+  }
+}
+
+void RunHistory::describe(wire::RunStatus& status) const {
+  *status.mutable_report() = report_;
+  for (const wire::Fault& fault : faults_) *status.add_faults() = fault;
+  status.set_worker_restarts(restarts_.worker);
+  status.set_server_restarts(restarts_.server);
+  status.set_master_restarts(restarts_.master);
+  status.set_steps_replayed(steps_replayed_);
+  status.set_last_version(schedule_.last_version());
+  if (!is_async_) status.set_slots(schedule_.max_slots());
+}
+
+Outcome RunHistory::outcome() const {
+  Outcome outcome{.start_version = start_version_,
+                  .model_version = version(),
+                  .records_trained = report_.records_trained(),
+                  .records_scored = report_.records_scored(),
+                  .train_seconds = earlier_seconds_ + report_.train_seconds(),
+                  .weights_digest = report_.weights_digest(),
+                  .stopped_early = report_.stopped_early(),
+                  .restarts = restarts_,
+                  .steps_replayed = steps_replayed_};
+  if (outcome.train_seconds > 0) {
+    const int64_t records = std::max<int64_t>(0, outcome.records_trained - start_records_);
+    outcome.records_per_second = static_cast<double>(records) / outcome.train_seconds;
+  }
+  if (report_.has_best_version()) outcome.best_version = report_.best_version();
+  for (const wire::Metric& metric : report_.metrics()) {
+    outcome.metrics.emplace_back(metric.name(),
+                                 metric.has_value() ? std::optional(metric.value()) : std::nullopt);
+  }
+  return outcome;
+}
+
+}  // namespace edl

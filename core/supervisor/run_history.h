@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "core/job/plan.h"
+#include "core/job/schedule.h"
+#include "core/protocol/message.h"
+#include "core/supervisor/outcome.h"
+#include "core/supervisor/starting_point.h"
+
+namespace edl {
+
+/// What has happened to a job across its generations, for the user and for the next master.
+class RunHistory {
+ public:
+  RunHistory(const Plan& plan, Observer& observer);
+
+  void begin_generation(const StartingPoint& point);
+  /// False for a report that a newer one has overtaken.
+  bool take(const wire::Report& report);
+  void add_fault(const wire::Peer& peer, const std::string& cause);
+  void count_restart(wire::Kind kind);
+  void show_progress(int64_t workers) const;
+
+  [[nodiscard]] int64_t version() const { return report_.version(); }
+  [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
+  /// Whether the master has something to hear: its notices have arrived, or there are new faults.
+  [[nodiscard]] bool owes_answer() const;
+  void describe(wire::Orders& orders) const;
+  void describe(wire::RunStatus& status) const;
+  /// All but how it ended.
+  [[nodiscard]] Outcome outcome() const;
+
+ private:
+  Observer& observer_;
+  Schedule schedule_;
+  bool is_async_;
+
+  wire::Report report_;  // This generation's latest.
+  uint64_t notices_received_ = 0;
+
+  std::deque<wire::Fault> faults_;  // The latest.
+  uint64_t fault_count_ = 0;
+  uint64_t faults_recorded_ = 0;
+
+  bool started_ = false;
+  int64_t start_version_ = 0;
+  int64_t start_records_ = 0;
+  double earlier_seconds_ = 0;
+  int64_t steps_replayed_ = 0;
+  Restarts restarts_;
+};
+
+}  // namespace edl

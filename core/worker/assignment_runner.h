@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "core/runtime/supervised_role.h"
+#include "core/worker/minibatch_pipeline.h"
+
+namespace edl {
+
+/// One kind of assignment, and the rules for working through it.
+class AssignmentRunner {
+ public:
+  virtual ~AssignmentRunner() = default;
+
+  /// A newer assignment of this kind.
+  virtual void assign(const wire::Assignment& assignment) = 0;
+  /// The worker has another kind of work now, or none. A minibatch being computed may still end.
+  virtual void leave() = 0;
+
+  /// Does the next thing that can be done, if any. Only called while the workbench is not working.
+  virtual void advance() = 0;
+
+  virtual void tick() {}
+  virtual void describe(wire::WorkerStatus& /*status*/) const {}
+};
+
+struct RunnerContext {
+  RoleContext runtime;
+  const ShardMap& map;
+  MinibatchPipeline& pipeline;
+  Outbox& outbox;
+  std::function<void(Message)> tell_master;
+  std::function<void()> send_status;
+};
+
+std::unique_ptr<AssignmentRunner> make_sync_runner(const RunnerContext& context);
+std::unique_ptr<AssignmentRunner> make_async_runner(const RunnerContext& context);
+std::unique_ptr<AssignmentRunner> make_scoring_runner(const RunnerContext& context);
+
+}  // namespace edl

@@ -1,0 +1,259 @@
+#include "core/worker/minibatch_pipeline.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace edl {
+namespace {
+
+std::vector<Blob> first_frames(const std::vector<Message>& answers) {
+  std::vector<Blob> frames;
+  frames.reserve(answers.size());
+  for (const Message& answer : answers) frames.push_back(answer.frames[0]);
+  return frames;
+}
+
+/// The time of a pass's short last minibatch would make every full one look as if it hung.
+bool is_typical(const Plan& plan, int64_t records) {
+  const PreparedData& data =
+      plan.purpose != Purpose::train && plan.scoring ? *plan.scoring : plan.train;
+  return 2 * records >= std::min(plan.job.train.minibatch_size, data.records);
+}
+
+}  // namespace
+
+MinibatchPipeline::MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch,
+                                     const ShardMap& map, Outbox& outbox)
+    : runtime_(runtime),
+      map_(map),
+      links_{.outbox = outbox},
+      dense_(links_),
+      rows_(links_),
+      push_(links_) {
+  if (runtime.clock != nullptr) timer_.emplace(launch, outbox);
+}
+
+void MinibatchPipeline::run(std::function<void()> work, std::function<void()> then) {
+  EDL_ASSERT(!working_);
+  working_ = true;
+  working_ticks_ = 0;
+  if (timer_) {
+    work = [this, untimed = std::move(work)] {
+      last_work_.began = runtime_.clock();
+      untimed();
+      last_work_.ended = runtime_.clock();
+    };
+  }
+  links_.outbox.run(LongWork::Lane::foreground, std::move(work), [this, then = std::move(then)] {
+    working_ = false;
+    then();
+    changed_();
+  });
+}
+
+void MinibatchPipeline::set_up(EngineParts parts, std::function<void()> changed) {
+  changed_ = std::move(changed);
+  auto engine = std::make_shared<std::unique_ptr<Engine>>();
+  run(
+      [this, engine, parts = std::move(parts)] {
+        *engine = std::make_unique<Engine>(runtime_, map_.shards(), parts);
+      },
+      [this, engine] { engine_ = std::move(*engine); });
+}
+
+void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby) {
+  links_.servers = std::move(servers);
+  unanswered_ticks_.resize(links_.servers.size());
+  const Plan& plan = runtime_.plan;
+  std::vector<int> distant;
+  for (int shard = 0; shard < map_.shards(); ++shard) {
+    if (!nearby[shard] || !plan.job.cluster.shared_memory) distant.push_back(shard);
+  }
+  // Clipping changes all of a gradient once its end is known.
+  if (distant.empty() || plan.optimization.clip_norm) return;
+  early_ =
+      std::make_unique<EarlyParts>(links_, map_, std::move(distant), runtime_.sizes.part_floats);
+}
+
+void MinibatchPipeline::fetch(MinibatchTask task) {
+  abandon_fetch();
+  if (!task.dense) pull_dense(task.pull);
+  run([this, source = task.source, number = task.number,
+       next = task.next] { engine_->load(source, number, next); },
+      [this, began = links_.outbox.now, source = task.source] {
+        load_time_ = links_.outbox.now - began;
+        if (timer_ && source == Engine::Source::training) timer_->loaded(last_work_);
+        if (task_ && engine_->needs_rows()) pull_rows(task_->pull);
+      });
+  task_ = std::move(task);
+}
+
+void MinibatchPipeline::abandon_fetch() {
+  task_.reset();
+  dense_.clear();
+  rows_.clear();
+}
+
+void MinibatchPipeline::pull_dense(const wire::Pull& pull) {
+  std::vector<Exchange::Call> calls(map_.shards());
+  for (int shard = 0; shard < map_.shards(); ++shard) {
+    *calls[shard].request.header.mutable_pull() = pull;
+    calls[shard].answer_bytes = map_.range(shard).bytes();
+  }
+  dense_.start(std::move(calls));
+}
+
+void MinibatchPipeline::pull_rows(const wire::Pull& pull) {
+  std::vector<Exchange::Call> calls(map_.shards());
+  for (int shard = 0; shard < map_.shards(); ++shard) {
+    const RowRoutes::Route& route = engine_->routes().route(shard);
+    Message& request = calls[shard].request;
+    wire::Pull& asked = *request.header.mutable_pull() = pull;
+    asked.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());
+    request.frames.push_back(route.ids);
+    calls[shard].answer_bytes = route.floats * sizeof(float);
+  }
+  rows_.start(std::move(calls));
+}
+
+std::optional<Fetched> MinibatchPipeline::take_fetched() {
+  if (!task_ || working_ || dense_.open() || rows_.open()) return std::nullopt;
+
+  Fetched fetched{.slot_filled = dense_.answered()};
+  for (const Exchange* exchange : {&dense_, &rows_}) {
+    for (const Message& answer : exchange->answers()) {
+      const wire::Pulled& pulled = answer.header.pulled();
+      fetched.served &= pulled.result() == wire::Pulled::SERVED;
+      fetched.highest_version = std::max(fetched.highest_version, pulled.shard_version());
+      if (exchange != &dense_) continue;
+      fetched.slot_filled &= pulled.slot_filled();
+      fetched.shard_versions.push_back(pulled.shard_version());
+    }
+  }
+  if (fetched.served) {
+    fetched.weights.dense = task_->dense ? *task_->dense : join_dense();
+    if (rows_.answered()) {
+      fetched.weights.rows = engine_->routes().gather(first_frames(rows_.answers()));
+    }
+  }
+  abandon_fetch();
+  return fetched;
+}
+
+Blob MinibatchPipeline::join_dense() {
+  const std::vector<Message>& answers = dense_.answers();
+  if (answers.size() == 1) return answers[0].frames[0];
+  Blob whole = runtime_.allocator.allocate(map_.whole().bytes());
+  for (int shard = 0; shard < map_.shards(); ++shard) {
+    const FloatRange range = map_.range(shard);
+    std::copy_n(answers[shard].frames[0].as<float>().data(), range.count,
+                whole.as<float>().data() + range.first);
+  }
+  return whole;
+}
+
+void MinibatchPipeline::train(Weights weights, int64_t version,
+                              std::function<void(MinibatchGradient)> then) {
+  auto gradient = std::make_shared<MinibatchGradient>();
+  if (early_) early_->begin();
+  run(
+      [this, gradient, version, weights = std::move(weights)] {
+        *gradient = engine_->train(weights, version, early_.get());
+      },
+      [this, gradient, began = links_.outbox.now, then = std::move(then)] {
+        if (timer_) timer_->trained(last_work_, engine_->take_layer_times());
+        if (gradient->weight > 0 && is_typical(runtime_.plan, gradient->records)) {
+          typical_time_ = load_time_ + (links_.outbox.now - began);
+        }
+        then(std::move(*gradient));
+      });
+}
+
+void MinibatchPipeline::score(Weights weights, std::function<void(wire::MinibatchScores)> then) {
+  auto scores = std::make_shared<wire::MinibatchScores>();
+  run([this, scores, weights = std::move(weights)] { *scores = engine_->score(weights); },
+      [this, scores, began = links_.outbox.now, then = std::move(then)] {
+        if (timer_) {
+          timer_->pause();
+          engine_->take_layer_times();
+        }
+        // In a training job the next minibatch may be a trained one, which takes longer.
+        if (runtime_.plan.purpose != Purpose::train &&
+            is_typical(runtime_.plan, scores->records())) {
+          typical_time_ = load_time_ + (links_.outbox.now - began);
+        }
+        then(std::move(*scores));
+      });
+}
+
+void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
+                             std::span<const int64_t> versions) {
+  std::vector<Exchange::Call> calls(map_.shards());
+  for (int shard = 0; shard < map_.shards(); ++shard) {
+    Message& request = calls[shard].request;
+    wire::Push& push = *request.header.mutable_push();
+    push.set_step(step);
+    push.set_slot(slot);
+    push.set_gradient_version(versions.empty() ? step : versions[shard]);
+    push.set_records(gradient.records);
+    push.set_weight(gradient.weight);
+    push.set_loss(gradient.loss);
+    push.set_baseline_loss(gradient.baseline_loss);
+    if (gradient.weight == 0) continue;
+    const RowRoutes::Route& route = engine_->routes().route(shard);
+    push.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());
+    request.frames = {map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
+    if (early_) calls[shard].first_try = early_->remainder(shard, request);
+  }
+  push_.start(std::move(calls));
+}
+
+void MinibatchPipeline::take_answer(Message& answer) {
+  const auto server = std::ranges::find(links_.servers, answer.sender());
+  if (server != links_.servers.end()) unanswered_ticks_[server - links_.servers.begin()] = 0;
+  if (timer_) timer_->take_server_time(answer.header.server_time());
+  for (Exchange* exchange : {&push_, &dense_, &rows_}) {
+    if (exchange->take(answer)) return;
+  }
+}
+
+void MinibatchPipeline::tick() {
+  ++working_ticks_;
+  for (Exchange* exchange : {&push_, &dense_, &rows_}) exchange->tick();
+  count_unanswered_ticks();
+  if (timer_) timer_->report();
+}
+
+void MinibatchPipeline::note_pause() {
+  if (timer_ && !working_ && !fetching() && !push_.open()) timer_->rest(runtime_.clock());
+}
+
+void MinibatchPipeline::count_unanswered_ticks() {
+  // Twice the timeout, so that a server that is silent to everyone is blamed first.
+  constexpr double slow_link_factor = 20;
+  const Seconds patience = std::max(2 * Seconds(runtime_.plan.job.cluster.worker_timeout_seconds),
+                                    slow_link_factor * typical_time_);
+  const bool was_cut_off = std::exchange(is_cut_off_, false);
+  for (size_t shard = 0; shard < unanswered_ticks_.size(); ++shard) {
+    if (push_.is_ignored_by(shard) || dense_.is_ignored_by(shard) || rows_.is_ignored_by(shard)) {
+      ++unanswered_ticks_[shard];
+    }
+    if (static_cast<double>(unanswered_ticks_[shard]) * tick_interval <= patience) continue;
+    is_cut_off_ = true;
+    if (was_cut_off) continue;
+    runtime_.log.warning(
+        fmt::format("server {} does not answer; a firewall between its host and this one must let "
+                    "`cluster.port_range` through",
+                    shard));
+  }
+}
+
+Seconds MinibatchPipeline::busy_time() const {
+  const int64_t ticks =
+      std::max({working_ && engine_ ? working_ticks_ - 1 : 0, push_.ignored_ticks(),
+                dense_.ignored_ticks(), rows_.ignored_ticks()});
+  return static_cast<double>(ticks) * tick_interval;
+}
+
+}  // namespace edl

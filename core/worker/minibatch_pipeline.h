@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/runtime/supervised_role.h"
+#include "core/worker/engine.h"
+#include "core/worker/exchange.h"
+#include "core/worker/step_timer.h"
+
+namespace edl {
+
+/// A minibatch to work on, and the weights to do it with.
+struct MinibatchTask {
+  Engine::Source source = Engine::Source::training;
+  MinibatchNumber number;
+  MinibatchNumber next;
+  wire::Pull pull;
+  std::optional<Blob> dense;  // When the worker has them already. Else they are pulled.
+};
+
+/// What the shards said when a chore's weights were pulled.
+struct Fetched {
+  bool served = true;                   // By every shard. Else there are no weights.
+  bool slot_filled = false;             // On every shard.
+  std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
+  int64_t highest_version = 0;
+  Weights weights;
+};
+
+/// The stages that every minibatch goes through, whatever the mode: it is read while its weights
+/// are pulled, then computed, and its gradient is pushed while the next is read.
+class MinibatchPipeline {
+ public:
+  MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map,
+                    Outbox& outbox);
+
+  /// Opens the data and builds the network, as long work.
+  void set_up(EngineParts parts, std::function<void()> changed);
+  void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
+  [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
+
+  /// While this holds, nothing below may be started.
+  [[nodiscard]] bool working() const { return working_; }
+
+  [[nodiscard]] bool fetching() const { return task_.has_value(); }
+  void fetch(MinibatchTask task);
+  /// Ends the fetch, once the minibatch and all answers are there.
+  [[nodiscard]] std::optional<Fetched> take_fetched();
+  void abandon_fetch();
+
+  void train(Weights weights, int64_t version, std::function<void(MinibatchGradient)> then);
+  void score(Weights weights, std::function<void(wire::MinibatchScores)> then);
+
+  /// `versions` has the gradient's version per shard, or is empty in sync mode.
+  void push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
+            std::span<const int64_t> versions);
+  [[nodiscard]] Exchange& pushes() { return push_; }
+
+  void take_answer(Message& answer);
+  void tick();
+  /// Called when the routine has done all that it can for now.
+  void note_pause();
+
+  /// On the present work or on shards that do not answer. Waiting for other workers is not busy.
+  [[nodiscard]] Seconds busy_time() const;
+  [[nodiscard]] Seconds typical_time() const { return typical_time_; }
+  /// Whether some shard has for long answered nothing, however often the work changed meanwhile.
+  [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
+
+ private:
+  void run(std::function<void()> work, std::function<void()> then);
+  void count_unanswered_ticks();
+  void pull_dense(const wire::Pull& pull);
+  void pull_rows(const wire::Pull& pull);
+  [[nodiscard]] Blob join_dense();
+
+  RoleContext runtime_;
+  const ShardMap& map_;
+  ShardLinks links_;
+  Exchange dense_;
+  Exchange rows_;
+  Exchange push_;
+  std::unique_ptr<EarlyParts> early_;  // Null when nothing is to be gained by it.
+
+  std::unique_ptr<Engine> engine_;
+  std::function<void()> changed_;  // Called whenever long work ends.
+  std::optional<MinibatchTask> task_;
+
+  std::optional<StepTimer> timer_;  // When the job is profiled,
+  StepTimer::Interval last_work_;   // and then written by the work itself.
+
+  bool working_ = false;
+  int64_t working_ticks_ = 0;
+  Seconds load_time_{};
+  Seconds typical_time_{};
+
+  std::vector<int64_t> unanswered_ticks_;  // Per shard, since it last said anything.
+  bool is_cut_off_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,116 @@
+#include <map>
+
+#include "core/worker/assignment_runner.h"
+#include "core/worker/run_queue.h"
+
+namespace edl {
+namespace {
+
+/// Evaluates or predicts on the leased minibatches, and hands in each run whole.
+class ScoringRunner final : public AssignmentRunner {
+ public:
+  explicit ScoringRunner(const RunnerContext& context)
+      : context_(context), pipeline_(context.pipeline) {}
+
+  void assign(const wire::Assignment& assignment) override {
+    const wire::ScoringLeases& leases = assignment.scoring();
+    if (leases.round() != round_) leave();
+    round_ = leases.round();
+    version_ = leases.version();
+    runs_.assign(leases.runs());
+    std::erase_if(run_scores_,
+                  [&](const auto& entry) { return runs_.find(entry.first) == nullptr; });
+    if (runs_.find(current_run_) == nullptr) pipeline_.abandon_fetch();
+  }
+
+  void leave() override {
+    round_ = 0;
+    runs_.clear();
+    run_scores_.clear();
+    weights_.reset();
+    pipeline_.abandon_fetch();
+  }
+
+  void advance() override {
+    if (std::optional<Fetched> fetched = pipeline_.take_fetched()) {
+      use(std::move(*fetched));
+    } else if (const wire::RunLease* run = runs_.lowest();
+               run != nullptr && !pipeline_.fetching()) {
+      fetch(*run);
+    }
+  }
+
+  // The master takes a run out of the assignment once it has its scores.
+  void tick() override {
+    for (auto& [id, run_scores] : run_scores_) {
+      if (run_scores.handed_in && run_scores.retry.expired(context_.outbox.now)) {
+        context_.tell_master(run_scores.message);
+      }
+    }
+  }
+
+ private:
+  struct RunScores {
+    Message message;
+    bool handed_in = false;
+    Retry retry;
+  };
+
+  void fetch(const wire::RunLease& run) {
+    current_run_ = run.id();
+    MinibatchTask task{.source = Engine::Source::scoring,
+                       .number = {.index = run.first()},
+                       .next = {.index = std::min(run.first() + 1, run.end() - 1)},
+                       .dense = weights_};
+    task.pull.set_rule(wire::Pull::FIXED);
+    task.pull.set_version(version_);
+    task.pull.set_unseen_zeros(true);
+    pipeline_.fetch(std::move(task));
+  }
+
+  void use(Fetched fetched) {
+    if (!fetched.served) {  // Training has moved on, so the round is over.
+      leave();
+      return;
+    }
+    weights_ = fetched.weights.dense;
+    pipeline_.score(std::move(fetched.weights),
+                    [this, id = current_run_, round = round_](wire::MinibatchScores scores) {
+                      wire::RunLease* run = runs_.find(id);
+                      if (run != nullptr && round == round_) enter(*run, std::move(scores));
+                    });
+  }
+
+  void enter(wire::RunLease& run, wire::MinibatchScores minibatch) {
+    RunScores& run_scores = run_scores_[run.id()];
+    wire::Scores& scores = *run_scores.message.header.mutable_scores();
+    if (!scores.has_run()) {
+      scores.set_round(round_);
+      *scores.mutable_run() = run;
+    }
+    *scores.add_minibatches() = std::move(minibatch);
+    run.set_first(run.first() + 1);
+    if (run.first() < run.end()) return;
+    run_scores.handed_in = true;
+    run_scores.retry.start(context_.outbox.now, static_cast<int64_t>(scores.ByteSizeLong()));
+    context_.tell_master(run_scores.message);
+  }
+
+  RunnerContext context_;
+  MinibatchPipeline& pipeline_;
+
+  uint64_t round_ = 0;
+  int64_t version_ = 0;
+  RunQueue runs_;
+  uint64_t current_run_ = 0;
+  std::map<uint64_t, RunScores> run_scores_;  // By run.
+  std::optional<Blob> weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<AssignmentRunner> make_scoring_runner(const RunnerContext& context) {
+  return std::make_unique<ScoringRunner>(context);
+}
+
+}  // namespace edl

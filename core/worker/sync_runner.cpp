@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "core/worker/assignment_runner.h"
+
+namespace edl {
+namespace {
+
+/// Fills this worker's slots of the leased steps, lowest first.
+class SyncRunner final : public AssignmentRunner {
+ public:
+  explicit SyncRunner(const RunnerContext& context)
+      : pipeline_(context.pipeline),
+        schedule_(context.runtime.plan.job.train, context.runtime.plan.train.records) {}
+
+  void assign(const wire::Assignment& assignment) override {
+    const wire::StepLease& lease = assignment.steps();
+    if (lease.lane() >= std::min(lease.lanes(), schedule_.max_slots())) return;
+    if (lease.distribution() != lease_.distribution()) {
+      // The new deal may begin below the step that this worker is waiting for.
+      leave();
+      at_ = {.step = lease.first(), .slot = lease.lane()};
+    }
+    lease_ = lease;
+  }
+
+  void leave() override {
+    lease_.Clear();
+    weights_.reset();
+    pipeline_.abandon_fetch();
+    pipeline_.pushes().clear();
+  }
+
+  void advance() override {
+    // The last gradient is kept, and pushed again if need be, until every shard has it.
+    if (!pipeline_.pushes().open()) {
+      if (std::optional<Fetched> fetched = pipeline_.take_fetched()) use(std::move(*fetched));
+    }
+    if (!pipeline_.working() && !pipeline_.fetching()) fetch_next();
+  }
+
+ private:
+  struct Slot {
+    int64_t step = 0;
+    int64_t slot = 0;
+  };
+
+  [[nodiscard]] Slot after(Slot place) const {
+    place.slot += lease_.lanes();
+    if (place.slot < schedule_.slots_in(place.step)) return place;
+    return {.step = place.step + 1, .slot = lease_.lane()};
+  }
+
+  void move_to(Slot place) {
+    if (place.step != at_.step) weights_.reset();
+    at_ = place;
+  }
+
+  void fetch_next() {
+    while (at_.step < lease_.end() && at_.slot >= schedule_.slots_in(at_.step)) move_to(after(at_));
+    if (at_.step >= lease_.end()) return;
+
+    Slot next = after(at_);
+    next.slot = std::min(next.slot, schedule_.slots_in(next.step) - 1);
+    MinibatchTask task{.number = schedule_.minibatch(at_.step, at_.slot),
+                       .next = schedule_.minibatch(next.step, next.slot),
+                       .dense = weights_};
+    task.pull.set_rule(wire::Pull::STEP);
+    task.pull.set_version(at_.step);
+    task.pull.set_slot(at_.slot);
+    pipeline_.fetch(std::move(task));
+  }
+
+  void use(Fetched fetched) {
+    if (!fetched.served) {
+      // No shard is more than one version behind another.
+      move_to({.step = std::max(at_.step + 1, fetched.highest_version - 1), .slot = lease_.lane()});
+      return;
+    }
+    const Slot place = at_;
+    weights_ = fetched.weights.dense;
+    move_to(after(at_));
+    if (fetched.slot_filled) return;
+
+    pipeline_.train(
+        std::move(fetched.weights), place.step,
+        [this, place, distribution = lease_.distribution()](const MinibatchGradient& gradient) {
+          pipeline_.push(gradient, place.step, place.slot, {});
+          // The slot is someone else's now. This copy may win the race, but waiting for
+          // room on a shard could keep this worker from the slot that would make room.
+          if (distribution != lease_.distribution()) pipeline_.pushes().clear();
+        });
+  }
+
+  MinibatchPipeline& pipeline_;
+  Schedule schedule_;
+  wire::StepLease lease_;
+  Slot at_;                      // The next slot to compute.
+  std::optional<Blob> weights_;  // Of its step, when an earlier slot has pulled them.
+};
+
+}  // namespace
+
+std::unique_ptr<AssignmentRunner> make_sync_runner(const RunnerContext& context) {
+  return std::make_unique<SyncRunner>(context);
+}
+
+}  // namespace edl

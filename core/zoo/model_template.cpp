@@ -1,0 +1,128 @@
+#include "core/zoo/model_template.h"
+
+#include <algorithm>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/config/keys.h"
+#include "core/graph/params.h"
+#include "core/zoo/toml_layers.h"
+
+namespace edl {
+namespace {
+
+using Kind = config::Node::Kind;
+
+/// A default's type becomes the param's.
+Setting setting_like(const config::Node& value) {
+  if (value.kind == Kind::boolean) return value.boolean;
+  if (value.kind == Kind::integer) return value.integer;
+  if (value.kind == Kind::real) return value.real;
+  if (value.kind != Kind::array) return value.text;
+  const bool texts = !value.children.empty() && value.children.front().kind == Kind::string;
+  return texts ? Setting(std::vector<std::string>()) : Setting(std::vector<int64_t>());
+}
+
+/// `name = DEFAULT`, or a table that has `default`.
+Param read_param(const config::Node& entry) {
+  if (entry.name == "outputs") {
+    throw_invalid_model("a param cannot be named `outputs`", "`$outputs` comes from the data",
+                        entry.name_place);
+  }
+  Param param{.name = entry.name};
+  std::optional<config::Node> value = entry;
+  Problems problems;
+  if (entry.kind == Kind::table) {
+    config::Keys keys;
+    keys.add("default", value, "The value when a job gives none.").required();
+    keys.add("help", param.help, "What it means.");
+    keys.add("at_least", param.at_least, "The least value.");
+    keys.add("at_most", param.at_most, "The greatest value.");
+    keys.add("below", param.below, "A bound that no value reaches.");
+    keys.add("choices", param.choices, "The texts to choose from.");
+    keys.read(entry, "params." + entry.name, problems);
+    throw_if_model_is_invalid(problems);
+  }
+  config::Node table;
+  table.set(param.name, value.value_or(entry));
+  param.value = setting_like(table.children.front());
+  param.value = read_settings({param}, table, "params", problems).entries().front().second;
+  throw_if_model_is_invalid(problems);
+  return param;
+}
+
+/// A graph file's parts, in which `$param` has not been replaced yet.
+struct GraphFile {
+  std::optional<config::Node> params;
+  std::optional<config::Node> data;
+  std::optional<config::Node> optimizer;
+  std::optional<config::Node> layers;
+  std::optional<config::Node> output;
+  std::string loss;
+  std::vector<std::string> metrics;
+};
+
+GraphFile read_graph_file(const config::Node& document, ModelTemplate& model_template) {
+  GraphFile file;
+  config::Keys keys;
+  keys.add("description", model_template.description, "One line for `edl models`.");
+  keys.add("loss", file.loss, "The default loss.");
+  keys.add("metrics", file.metrics, "The default metrics.");
+  keys.add("output", file.output, "The layer that gives the result.");
+  keys.add("params", file.params, "What `model.params` may set.");
+  keys.add("data", file.data, "What the model asks of its data.");
+  keys.add("optimizer", file.optimizer, "The default optimizer.");
+  keys.add("layer", file.layers, "Each layer is a [[layer]] table with a `type`.").required();
+  Problems problems;
+  keys.read(document, "", problems);
+  throw_if_model_is_invalid(problems);
+  for (const std::optional<config::Node>* part : {&file.params, &file.data, &file.optimizer}) {
+    if (*part && (*part)->kind != Kind::table) {
+      throw_invalid_model(backticked((*part)->name) + " must be a table", "", (*part)->place);
+    }
+  }
+  return file;
+}
+
+}  // namespace
+
+ModelTemplate template_of(const ModelType& model) {
+  const auto defaults = [model](const Settings& params) {
+    const Settings data = model.data ? model.data(params) : Settings{{"takes_ids", true}};
+    return ModelDefaults{node_of(data), node_of(model.optimizer), model.loss, model.metrics};
+  };
+  return {model.name, model.aliases, model.description, model.params, "", defaults, model.build};
+}
+
+ModelTemplate template_of_toml(const std::string& name, std::string_view text,
+                               const std::string& file) {
+  const config::Node document = config::parse_toml(text, file);
+  ModelTemplate model_template{.name = name, .source = config::to_toml(document)};
+  const auto parts = std::make_shared<const GraphFile>(read_graph_file(document, model_template));
+  const config::Node declared = parts->params.value_or(config::Node{});
+  for (const config::Node& entry : declared.children)
+    model_template.params.push_back(read_param(entry));
+  const bool takes_images = parts->data && parts->data->find("image") != nullptr;
+  const auto layers = std::make_shared<const TomlLayers>(
+      parts->layers.value_or(config::Node{}), parts->output, takes_images ? "image" : "numeric");
+
+  model_template.defaults = [parts, layers](const Settings& params) {
+    const config::Node values = node_of(params);
+    config::Node data = with_params(parts->data.value_or(config::Node{}), values);
+    if (data.find("takes_ids") == nullptr) {
+      data.set("takes_ids", config::Node::of_boolean(layers->has_type("embedding")));
+    }
+    return ModelDefaults{data, with_params(parts->optimizer.value_or(config::Node{}), values),
+                         parts->loss, parts->metrics};
+  };
+  model_template.build = [layers](GraphBuilder& builder, const Settings& params) {
+    config::Node values = node_of(params);
+    values.set("outputs", config::Node::of_integer(builder.outputs()));
+    return layers->build(builder, values);
+  };
+  return model_template;
+}
+
+}  // namespace edl

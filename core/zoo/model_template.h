@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/config/node.h"
+#include "core/graph/graph_builder.h"
+#include "include/edl/model.h"
+
+namespace edl {
+
+/// What a model's params decide before any data is read.
+struct ModelDefaults {
+  config::Node data;
+  config::Node optimizer;
+  std::string loss;
+  std::vector<std::string> metrics;
+};
+
+/// A model before its params and data are known, whether it is written in TOML or in C++.
+struct ModelTemplate {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string description;
+  std::vector<Param> params;
+  std::string source;  // The TOML, or empty.
+
+  std::function<ModelDefaults(const Settings& params)> defaults;
+  std::function<Value(GraphBuilder& builder, const Settings& params)> build;
+};
+
+ModelTemplate template_of(const ModelType& model);
+
+/// `file` names the text in errors. Throws a UserError.
+ModelTemplate template_of_toml(const std::string& name, std::string_view text,
+                               const std::string& file);
+
+}  // namespace edl

@@ -1,0 +1,200 @@
+#include "core/zoo/toml_layers.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/config/keys.h"
+#include "core/graph/params.h"
+
+namespace edl {
+namespace {
+
+bool names_data(const std::string& name) { return name == "image" || name == "numeric"; }
+
+void replace_param(config::Node& node, const config::Node& values) {
+  const std::string name = node.text.substr(1);
+  const config::Node* value = values.find(name);
+  if (value == nullptr) {
+    std::vector<std::string> names;
+    names.reserve(values.children.size());
+    for (const config::Node& known : values.children) names.push_back(known.name);
+    throw_invalid_model("unknown param " + backticked(name),
+                        names.empty() ? "declare it in [params]" : suggestion(name, names),
+                        node.place);
+  }
+  config::Node replacement = *value;
+  replacement.name = node.name;
+  replacement.place = node.place;
+  replacement.name_place = node.name_place;
+  node = std::move(replacement);
+}
+
+}  // namespace
+
+config::Node with_params(config::Node node, const config::Node& values) {
+  std::vector<config::Node*> waiting = {&node};
+  while (!waiting.empty()) {
+    config::Node& next = *waiting.back();
+    waiting.pop_back();
+    for (config::Node& child : next.children) waiting.push_back(&child);
+    if (next.kind == config::Node::Kind::string && next.text.starts_with('$')) {
+      replace_param(next, values);
+    }
+  }
+  return node;
+}
+
+std::optional<Place> TomlLayers::Entry::place_of(const char* key) const {
+  const config::Node* value = wiring.find(key);
+  return value != nullptr ? value->place : wiring.place;
+}
+
+TomlLayers::Entry TomlLayers::read_entry(const config::Node& table) {
+  Entry entry{.wiring = table, .settings = table};
+  entry.wiring.children.clear();
+  for (const char* key : {"name", "type", "share", "input"}) {
+    if (const config::Node* value = table.find(key)) entry.wiring.set(key, *value);
+    entry.settings.erase(key);
+  }
+  config::Keys keys;
+  keys.add("name", entry.name, "What other layers and stored tensors call it.");
+  keys.add("share", entry.share, "The layer whose type, settings and weights it takes.");
+  keys.add("input", entry.inputs, "The layers that feed it.");
+  config::Key& type = keys.add("type", entry.type, "A layer has a type, as in `type = \"dense\"`.");
+  if (table.find("share") == nullptr) type.required();
+  Problems problems;
+  keys.read(entry.wiring, "layer", problems);
+  throw_if_model_is_invalid(problems);
+  entry.settings.place = entry.place_of(entry.type.empty() ? "share" : "type");
+  return entry;
+}
+
+TomlLayers::TomlLayers(const config::Node& layers, const std::optional<config::Node>& output,
+                       const std::string& first_input) {
+  if (layers.kind != config::Node::Kind::array || layers.children.empty() ||
+      std::ssize(layers.children) > max_layers) {
+    throw_invalid_model(
+        fmt::format("`layer` must be a list of 1 to {}", counted(max_layers, "table")),
+        "start each layer with `[[layer]]`, in double brackets", layers.place);
+  }
+  for (const config::Node& table : layers.children) entries_.push_back(read_entry(table));
+  name_entries();
+  for (Entry& entry : entries_) inherit(entry);
+  connect(first_input);
+  sort();
+  output_ = output ? entries_[index_of(output->text, output->place)].name : entries_.back().name;
+}
+
+void TomlLayers::name_entries() {
+  LayerNamer namer;
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    Entry& entry = entries_[index];
+    if (entry.name.empty()) entry.name = namer.next(entry.share.empty() ? entry.type : entry.share);
+    if (names_data(entry.name)) {
+      throw_invalid_model(backticked(entry.name) + " names the data, and cannot name a layer",
+                          "choose another name", entry.place_of("name"));
+    }
+    if (index_of(entry.name, {}) != index) throw_name_is_taken(entry.name, entry.place_of("name"));
+  }
+}
+
+size_t TomlLayers::index_of(const std::string& name, const std::optional<Place>& place) const {
+  const auto found = std::ranges::find(entries_, name, &Entry::name);
+  if (found != entries_.end()) return found - entries_.begin();
+  std::vector<std::string> names = {"image", "numeric"};
+  for (const Entry& entry : entries_) names.push_back(entry.name);
+  throw_invalid_model("no layer is named " + backticked(name), suggestion(name, names), place);
+}
+
+void TomlLayers::inherit(Entry& entry) const {
+  if (entry.share.empty() && !entry.type.empty()) return;
+  const Entry& owner = entries_[index_of(entry.share, entry.place_of("share"))];
+  if (!owner.share.empty()) {
+    throw_invalid_model(
+        fmt::format("layer {} has no weights of its own to share", backticked(owner.name)),
+        "name the layer that owns them", entry.place_of("share"));
+  }
+  if (!entry.type.empty() && entry.type != owner.type) {
+    throw_invalid_model(
+        fmt::format("a {} layer cannot share the weights of {}, a {} layer", backticked(entry.type),
+                    backticked(owner.name), backticked(owner.type)),
+        "leave out `type`", entry.place_of("type"));
+  }
+  entry.type = owner.type;
+  for (const config::Node& setting : owner.settings.children) {
+    if (entry.settings.find(setting.name) == nullptr) entry.settings.set(setting.name, setting);
+  }
+}
+
+void TomlLayers::connect(const std::string& first_input) {
+  std::string previous = first_input;
+  for (Entry& entry : entries_) {
+    if (!entry.inputs) entry.inputs.emplace(entry.type == "embedding" ? 0 : 1, previous);
+    std::vector<size_t>& sources = sources_.emplace_back();
+    for (const std::string& name : *entry.inputs) {
+      if (!names_data(name)) sources.push_back(index_of(name, entry.place_of("input")));
+    }
+    previous = entry.name;
+  }
+}
+
+/// Keeps the written order wherever that can run.
+void TomlLayers::sort() {
+  std::vector<bool> sorted(entries_.size());
+  while (order_.size() < entries_.size()) {
+    const size_t before = order_.size();
+    for (size_t index = 0; index < entries_.size(); ++index) {
+      if (sorted[index] ||
+          !std::ranges::all_of(sources_[index], [&](size_t i) { return sorted[i]; })) {
+        continue;
+      }
+      sorted[index] = true;
+      order_.push_back(index);
+    }
+    if (order_.size() == before) report_cycle(sorted);
+  }
+}
+
+/// Every layer that is left reads another that is left, so following them must come round.
+void TomlLayers::report_cycle(const std::vector<bool>& sorted) const {
+  std::vector<size_t> path;
+  size_t next = std::find(sorted.begin(), sorted.end(), false) - sorted.begin();
+  while (std::ranges::find(path, next) == path.end()) {
+    path.push_back(next);
+    next = *std::ranges::find_if(sources_[next], [&](size_t i) { return !sorted[i]; });
+  }
+  std::string circle = backticked(entries_[next].name);
+  std::ranges::reverse(path);
+  for (const size_t step : path) {
+    circle += " -> " + backticked(entries_[step].name);
+    if (step == next) break;
+  }
+  throw_invalid_model("the graph has a cycle: " + circle,
+                      "change one `input`; a layer without one reads the layer written before it",
+                      entries_[next].place_of("input"));
+}
+
+bool TomlLayers::has_type(const std::string& type) const {
+  return std::ranges::find(entries_, type, &Entry::type) != entries_.end();
+}
+
+Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const {
+  std::map<std::string, Value> built;
+  const auto value_of = [&](const std::string& name) {
+    if (name == "image") return builder.image();
+    return name == "numeric" ? builder.numeric() : built.at(name);
+  };
+  for (const size_t index : order_) {
+    const Entry& entry = entries_[index];
+    LayerCall call{.type = entry.type, .name = entry.name, .share = entry.share};
+    const std::vector<std::string> inputs = entry.inputs.value_or(std::vector<std::string>());
+    for (const std::string& name : inputs) call.inputs.push_back(value_of(name));
+    built[entry.name] = builder.add_written(call, with_params(entry.settings, values));
+  }
+  return built.at(output_);
+}
+
+}  // namespace edl

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/config/node.h"
+#include "core/graph/graph_builder.h"
+
+namespace edl {
+
+/// `node` with each text `$name` replaced by that entry of `values`. Throws a UserError.
+config::Node with_params(config::Node node, const config::Node& values);
+
+/// The [[layer]] tables of a graph file, with their names resolved and in an order that can run.
+class TomlLayers {
+ public:
+  /// `first_input` feeds a first layer that names no input. Throws a UserError.
+  TomlLayers(const config::Node& layers, const std::optional<config::Node>& output,
+             const std::string& first_input);
+
+  [[nodiscard]] bool has_type(const std::string& type) const;
+  [[nodiscard]] Value build(GraphBuilder& builder, const config::Node& values) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    std::string type;
+    std::string share;
+    std::optional<std::vector<std::string>> inputs;
+    config::Node wiring;    // The four keys above, as written,
+    config::Node settings;  // and the others.
+
+    [[nodiscard]] std::optional<Place> place_of(const char* key) const;
+  };
+
+  static Entry read_entry(const config::Node& table);
+  [[nodiscard]] size_t index_of(const std::string& name, const std::optional<Place>& place) const;
+  void name_entries();
+  void inherit(Entry& entry) const;
+  void connect(const std::string& first_input);
+  void sort();
+  [[noreturn]] void report_cycle(const std::vector<bool>& sorted) const;
+
+  std::vector<Entry> entries_;                // As written.
+  std::vector<std::vector<size_t>> sources_;  // Per entry: the entries that it reads.
+  std::vector<size_t> order_;
+  std::string output_;
+};
+
+}  // namespace edl

@@ -1,0 +1,118 @@
+#include "tests/sim/fault_injector.h"
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "core/checkpoint/catalog.h"
+
+namespace edl::sim {
+
+void FaultInjector::plan(World& world, const NetworkConditions& conditions, int most) {
+  const Seconds span = (60 + (600 * conditions.drop)) * (conditions.work + conditions.latency);
+  Seconds time{};
+  for (int64_t left = random_.between(0, most); left > 0; --left) {
+    // One often follows hard on another, while the cluster is still recovering.
+    time = random_.chance(0.3) ? time + random_.up_to(4 * conditions.work) : random_.up_to(span);
+    world.at(time, [this, &world] {
+      const Instant now = world.now();
+      story_ += fmt::format("{:.4f}: {}\n", now.count(), strike(world));
+    });
+  }
+}
+
+/// On either side of the time after which a silent process is replaced.
+Seconds FaultInjector::a_while() { return random_.up_to(Seconds(random_.chance(0.7) ? 1 : 6)); }
+
+std::string FaultInjector::strike(World& world) {
+  if (random_.chance(0.35)) return strike_job(world);
+  const std::vector<NodeId> candidates = world.live(random_.one_of<wire::Kind>(
+      {wire::WORKER, wire::WORKER, wire::WORKER, wire::WORKER, wire::SERVER, wire::MASTER}));
+  if (candidates.empty()) return "nothing";
+  const NodeId victim = random_.one_of(candidates);
+  return peer_name(world.peer(victim)) + " " + strike_process(world, victim);
+}
+
+std::string FaultInjector::strike_process(World& world, NodeId victim) {
+  switch (random_.between(0, 5)) {
+    case 0:
+      world.freeze(victim, a_while());
+      return "freezes";
+    case 1: {
+      const Seconds time = a_while();
+      const bool one_way = random_.chance(0.3);
+      for (const wire::Kind kind : {wire::SUPERVISOR, wire::MASTER, wire::SERVER, wire::WORKER}) {
+        for (const NodeId other : world.live(kind)) {
+          if (random_.chance(0.3)) continue;
+          world.cut(other, victim, time);
+          if (!one_way) world.cut(victim, other, time);
+        }
+      }
+      return "is cut off";
+    }
+    case 2:
+      world.slow_down(victim, random_.up_to(Seconds(0.4)));
+      return "slows down";
+    default:
+      world.kill(victim);
+      return "is killed";
+  }
+}
+
+std::string FaultInjector::strike_job(World& world) {
+  wire::Control control;
+  switch (random_.between(0, 10)) {
+    case 0:
+      world.interrupt(SIGINT);
+      return "Ctrl-C";
+    case 1:
+      world.kill_supervisor();
+      if (!random_.chance(0.5)) return "the supervisor is killed";
+      harmed_disk_ = true;
+      files_.lose_unsynced();
+      return "the power fails";
+    case 2:
+      world.freeze(supervisor_node, a_while());
+      return "the supervisor freezes";
+    case 3:
+      harmed_disk_ = true;
+      world.fill_disk(a_while());
+      return "the disk fills";
+    case 4:
+      return damage_checkpoint(world);
+    case 5:
+      world.slow_down_workers(random_.up_to(Seconds(0.6)));
+      return "every worker slows down";
+    case 6:
+      world.delay_tensors(random_.up_to(Seconds(0.8)), World::longest_job);
+      return "the links slow down";
+    case 7:
+    case 8:
+      control.set_servers(static_cast<int>(random_.between(1, 4)));
+      world.control(control);
+      return fmt::format("scale to {} servers", control.servers());
+    default:
+      control.set_workers(static_cast<int>(random_.between(1, 5)));
+      world.control(control);
+      return fmt::format("scale to {} workers", control.workers());
+  }
+}
+
+// The job is ended too, so that the damage is met by a choice of checkpoint and not after one.
+std::string FaultInjector::damage_checkpoint(World& world) {
+  world.kill_supervisor();
+  const std::vector<int64_t> versions = checkpoint_versions(files_, "/run/checkpoints");
+  if (versions.empty()) return "the supervisor is killed";
+  const std::string file = random_.one_of(
+      files_.files_below(checkpoint_folder(files_, "/run/checkpoints", versions.back())));
+  harmed_disk_ = true;
+  if (random_.chance(0.5)) {
+    files_.flip_bit(file, random_.between(0, 1 << 30));
+    return "the supervisor is killed, and a bit flips in " + file;
+  }
+  files_.set_gate({});
+  files_.remove(file);
+  return "the supervisor is killed, and " + file + " is lost";
+}
+
+}  // namespace edl::sim

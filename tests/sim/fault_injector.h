@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "tests/sim/world.h"
+
+namespace edl::sim {
+
+/// Things that happen to a job at random moments. Each is added to the story.
+class FaultInjector {
+ public:
+  FaultInjector(SeededRandom& random, test::MemoryFileSystem& files, std::string& story)
+      : random_(random), files_(files), story_(story) {}
+
+  void plan(World& world, const NetworkConditions& conditions, int most);
+
+  [[nodiscard]] bool harmed_disk() const { return harmed_disk_; }
+
+ private:
+  std::string strike(World& world);
+  std::string strike_process(World& world, NodeId victim);
+  std::string strike_job(World& world);
+  std::string damage_checkpoint(World& world);
+  [[nodiscard]] Seconds a_while();
+
+  SeededRandom& random_;
+  test::MemoryFileSystem& files_;
+  std::string& story_;
+  bool harmed_disk_ = false;
+};
+
+}  // namespace edl::sim

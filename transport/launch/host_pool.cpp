@@ -1,0 +1,210 @@
+#include "transport/launch/host_pool.h"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "transport/launch/addresses.h"
+#include "transport/launch/arithmetic_variables.h"
+#include "transport/launch/host_check.h"
+#include "transport/launch/signals.h"
+
+namespace edl {
+namespace {
+
+constexpr std::chrono::milliseconds checking_pace{20};
+constexpr Seconds shortest_host_timeout{1};
+/// Between the checks and the start, the command does things of its own and says nothing.
+constexpr Seconds timeout_before_start{90};
+constexpr int lingering_looks = 200;
+constexpr std::chrono::milliseconds lingering_pace{5};
+
+std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
+  return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
+}
+
+void warn_of_dropped_variables(const ClusterOptions& cluster, const Warn& warn) {
+  for (const auto& [name, value] : cluster.env) {
+    if (!steers_arithmetic(fmt::format("{}={}", name, value).c_str())) continue;
+    warn({.code = "key_not_honoured",
+          .message = fmt::format("{} in `cluster.env` is dropped, as it could change the results",
+                                 backticked(name)),
+          .hint = "`cluster.threads` sets a worker's threads",
+          .key = "cluster.env"});
+  }
+}
+
+}  // namespace
+
+HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
+                   const Poller& poller, Warn warn)
+    : plan_(plan),
+      keys_(std::move(keys)),
+      warn_(std::move(warn)),
+      access_(make_access(plan.job.cluster)),
+      logins_(access_->logins_at_once()),
+      settings_{.access = *access_,
+                .poller = poller,
+                .logins = logins_,
+                .build = build_digest(),
+                .timeout = std::max(shortest_host_timeout,
+                                    Seconds(plan.job.cluster.worker_timeout_seconds))} {
+  warn_of_dropped_variables(plan.job.cluster, warn_);
+  for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
+  await_all(&HostUpdate::greeted);
+  listen(sockets);
+
+  wire::Prepare& prepare = settings_.prepare.emplace();
+  prepare.set_plan(to_text(plan));
+  prepare.set_run(run);
+  prepare.set_supervisor_address(address_);
+  prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
+  prepare.set_plugins_digest(plugins_digest(plan.job.model.zoo));
+  prepare.mutable_env()->insert(plan.job.cluster.env.begin(), plan.job.cluster.env.end());
+  prepare.set_timeout_seconds(std::max(timeout_before_start, settings_.timeout).count());
+  for (auto& [name, host] : hosts_) host.prepare();
+  await_all(&HostUpdate::became_ready);
+
+  std::vector<Diagnostic> errors;
+  for (const HostOptions& host : hosts()) {
+    for (const Diagnostic& problem : problems_[host.name]) {
+      errors.push_back({.code = "host_unfit",
+                        .message = fmt::format("{}: {}", printable(host.name), problem.message),
+                        .hint = problem.hint});
+    }
+  }
+  if (!errors.empty()) throw UserError(errors);
+}
+
+HostPool::~HostPool() {
+  for (auto& [name, host] : hosts_) host.hang_up();
+  linger_until([](RemoteHost& host) { return !host.is_connected(); });
+}
+
+void HostPool::linger_until(const std::function<bool(RemoteHost&)>& holds_for_all) {
+  for (int look = 0; look < lingering_looks; ++look) {
+    bool holds = true;
+    for (auto& [name, host] : hosts_) holds &= holds_for_all(host);
+    if (holds) return;
+    std::this_thread::sleep_for(lingering_pace);
+  }
+}
+
+void HostPool::set_suspended(bool suspended) {
+  for (auto& [name, host] : hosts_) host.set_suspended(suspended);
+  if (suspended) linger_until(&RemoteHost::flush);
+}
+
+void HostPool::await_all(bool HostUpdate::* milestone) {
+  const SignalQueue ctrl_z{SIGTSTP};
+  std::set<std::string> reached;
+  const auto has_reached = [&](const auto& entry) { return reached.contains(entry.first); };
+  while (!std::ranges::all_of(hosts_, has_reached)) {
+    for (auto& [name, host] : hosts_) {
+      HostUpdate update = host.look();
+      if (update.greeted) compare_cpu(name, host);
+      if (update.*milestone) reached.insert(name);
+      if (!update.problems.empty()) problems_[name] = std::move(update.problems);
+    }
+    std::erase_if(hosts_, [&](const auto& entry) { return problems_.contains(entry.first); });
+    settings_.poller.wait(checking_pace);
+    if (ctrl_z.take().empty()) continue;
+    set_suspended(true);
+    suspend_this_process();
+    set_suspended(false);
+  }
+}
+
+void HostPool::listen(Sockets& sockets) {
+  const ClusterOptions& cluster = plan_.job.cluster;
+  address_ = "127.0.0.1";
+  for (const auto& [name, host] : hosts_) {
+    const wire::HostInfo info = host.info().value_or(wire::HostInfo());
+    cores_.push_back(std::max<int64_t>(1, access_->cores_of(name, info.cores())));
+    if (!is_loopback(address_)) continue;
+    address_ = own_address_towards(access_->address_of(name, info.reached_at())).value_or(address_);
+  }
+  try {
+    if (!cluster.bind_address.empty()) {
+      address_ = resolve_address(cluster.bind_address).value_or("");
+      if (address_.empty() || address_ == "0.0.0.0" || address_ == "::") {
+        throw IoError(backticked(cluster.bind_address) + " is not one address of this host");
+      }
+    }
+    endpoint_ = sockets.listen(address_, cluster.ports);
+  } catch (const IoError& error) {
+    throw UserError(
+        {.code = "invalid_job",
+         .message = error.what(),
+         .key = cluster.bind_address.empty() ? "cluster.port_range" : "cluster.bind_address"});
+  }
+}
+
+void HostPool::compare_cpu(const std::string& name, const RemoteHost& host) {
+  const std::optional<wire::HostInfo>& info = host.info();
+  if (!info || hosts_by_cpu_.contains(info->cpu())) return;
+  if (!hosts_by_cpu_.empty()) {
+    const auto& [other_cpu, other] = *hosts_by_cpu_.begin();
+    warn_({.code = "cpus_differ",
+           .message = fmt::format("{} has {}, but {} has {}", printable(name),
+                                  printable(info->cpu()), printable(other), printable(other_cpu)),
+           .hint = "they may round differently, so the weights' last bits can depend on which host "
+                   "computes what"});
+  }
+  hosts_by_cpu_[info->cpu()] = name;
+}
+
+void HostPool::begin(FileSystem& files, std::string logs_folder) {
+  logs_folder_ = std::move(logs_folder);
+  file_service_ = std::make_unique<FileService>(
+      files, FileServiceOptions{
+                 .keys = keys_,
+                 .address = address_,
+                 .ports = plan_.job.cluster.ports,
+                 .writable = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
+                 .readable = {plan_.checkpoint, plan_.job.model.init_from}});
+  if (std::optional<wire::Prepare>& prepare = settings_.prepare) {
+    prepare->set_plan(to_text(plan_));
+    prepare->set_timeout_seconds(settings_.timeout.count());
+  }
+  for (auto& [name, host] : hosts_) host.prepare();
+}
+
+void HostPool::add_link_settings(wire::Launch& launch) const {
+  *launch.mutable_keys() = keys_;
+  launch.set_bind_address(address_);
+}
+
+void HostPool::carry_out(const Effects& effects) {
+  for (const NodeId node : effects.kills) {
+    for (auto& [name, host] : hosts_) host.kill(node);
+  }
+  for (wire::Launch launch : effects.starts) {
+    if (launch.self().host().empty()) continue;
+    add_link_settings(launch);
+    launch.set_files_endpoint(file_service_->endpoint());
+    hosts_.at(launch.self().host()).start(launch, logs_folder_);
+  }
+  for (const std::string& name : effects.hosts_to_leave) hosts_.erase(name);
+  for (const std::string& name : effects.hosts_to_join) hosts_.try_emplace(name, name, settings_);
+}
+
+bool HostPool::look(Supervisor& supervisor, Instant now) {
+  bool given_notice = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
+  time_was_up_ |= given_notice;
+  if (given_notice) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
+  for (auto& [name, host] : hosts_) {
+    const HostUpdate update = host.look();
+    given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
+    if (update.greeted) compare_cpu(name, host);
+    if (update.became_ready) supervisor.host_changed(now, name, "");
+    if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
+    for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
+  }
+  return given_notice;
+}
+
+}  // namespace edl

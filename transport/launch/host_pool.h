@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "transport/file_service.h"
+#include "transport/launch/remote_host.h"
+
+namespace edl {
+
+using Warn = std::function<void(const Diagnostic&)>;
+
+/// The other hosts of a job, from the checks before it starts to its end.
+class HostPool {
+ public:
+  /// Logs in to every host, listens for them on `sockets`, and has each check that it can do its
+  /// part. Throws a UserError with all their problems.
+  HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
+           const Poller& poller, Warn warn);
+  /// Gives the agents a moment to end by themselves.
+  ~HostPool();
+  HostPool(const HostPool&) = delete;
+  HostPool& operator=(const HostPool&) = delete;
+
+  [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
+  [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
+  [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
+
+  /// Hands out the plan as it now stands. Each host then reports to the supervisor as it is ready.
+  void begin(FileSystem& files, std::string logs_folder);
+
+  /// Adds what a process needs to reach other hosts.
+  void add_link_settings(wire::Launch& launch) const;
+  /// The starts and kills on other hosts, and the hosts that join and leave.
+  void carry_out(const Effects& effects);
+  /// Stops or continues the processes there. Meanwhile their agents expect no sign of life.
+  void set_suspended(bool suspended);
+
+  /// Tells the supervisor the news. True when Slurm gives notice, or the time limit comes near.
+  bool look(Supervisor& supervisor, Instant now);
+
+ private:
+  void await_all(bool HostUpdate::* milestone);
+  void listen(Sockets& sockets);
+  void compare_cpu(const std::string& name, const RemoteHost& host);
+  /// Waits for about a second at most.
+  void linger_until(const std::function<bool(RemoteHost&)>& holds_for_all);
+
+  const Plan& plan_;
+  wire::LinkKeys keys_;
+  Warn warn_;
+  std::unique_ptr<HostAccess> access_;
+  LoginQueue logins_;
+  HostSettings settings_;
+  std::map<std::string, RemoteHost> hosts_;
+
+  std::map<std::string, std::vector<Diagnostic>> problems_;  // Found before the start, by host.
+  std::map<std::string, std::string> hosts_by_cpu_;
+  std::vector<int64_t> cores_;
+
+  std::string address_;
+  std::string endpoint_;
+  std::unique_ptr<FileService> file_service_;
+  std::string logs_folder_;
+  bool time_was_up_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,73 @@
+#include "transport/launch/launch_spec.h"
+
+#include <cerrno>
+#include <cstdint>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace edl {
+namespace {
+
+constexpr uint64_t max_piece_bytes = uint64_t{1} << 34U;
+
+[[noreturn]] void refuse_launch_spec() {
+  throw UserError({.code = "invalid_command",
+                   .message = "`edl role` is started by `edl` itself, and not by hand",
+                   .hint = "run `edl train JOB`"});
+}
+
+void read_fully(int descriptor, std::span<char> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::read(descriptor, bytes.data(), bytes.size());
+    if (count == 0 || (count < 0 && errno != EINTR)) refuse_launch_spec();
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
+void write_piece(int descriptor, std::string_view piece) {
+  const uint64_t size = piece.size();
+  if (!write_all(descriptor, {reinterpret_cast<const char*>(&size), sizeof size}) ||
+      !write_all(descriptor, piece)) {
+    throw_errno("cannot write", "a briefing");
+  }
+}
+
+std::string read_piece(int descriptor) {
+  uint64_t size = 0;
+  read_fully(descriptor, {reinterpret_cast<char*>(&size), sizeof size});
+  if (size > max_piece_bytes) refuse_launch_spec();
+  std::string piece(size, '\0');
+  read_fully(descriptor, piece);
+  return piece;
+}
+
+}  // namespace
+
+// The briefing is a file that has no name, so that writing it never waits for the reader.
+std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
+                                         int output) {
+  launch.set_parent_pid(::getpid());
+  const Descriptor launch_spec(::memfd_create("edl-briefing", MFD_CLOEXEC));
+  if (!launch_spec) throw_errno("cannot create", "a briefing");
+  write_piece(launch_spec.get(), launch.SerializeAsString());
+  write_piece(launch_spec.get(), plan_text);
+  ::lseek(launch_spec.get(), 0, SEEK_SET);
+  // The last two words are for people who read `ps`.
+  return std::make_unique<ChildProcess>(
+      CommandLine{.program = own_program,
+                  .words = {program_invocation_name, "role", kind_name(launch.self().kind()),
+                            std::to_string(launch.self().index())}},
+      Streams{.input = launch_spec.get(), .output = output, .errors = output});
+}
+
+LaunchSpec read_launch_spec(int descriptor) {
+  LaunchSpec launch_spec;
+  if (::isatty(descriptor) != 0) refuse_launch_spec();
+  if (!launch_spec.launch.ParseFromString(read_piece(descriptor))) refuse_launch_spec();
+  if (launch_spec.launch.shards() < 1) refuse_launch_spec();
+  launch_spec.plan_text = read_piece(descriptor);
+  return launch_spec;
+}
+
+}  // namespace edl

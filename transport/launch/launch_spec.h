@@ -1,0 +1,27 @@
+// What a new process reads from its standard input, where no other user can see it: who it is, and
+// the plan. Each is a 64-bit length and that many bytes.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/protocol/message.h"
+#include "transport/launch/child_process.h"
+
+namespace edl {
+
+struct LaunchSpec {
+  wire::Launch launch;
+  std::string plan_text;
+};
+
+/// Starts `edl role` on this host, printing to `output`. It dies with the thread that started it,
+/// so that must be the main one.
+std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
+                                         int output);
+
+/// Throws a UserError when the input is no briefing.
+LaunchSpec read_launch_spec(int descriptor);
+
+}  // namespace edl

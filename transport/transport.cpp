@@ -1,0 +1,157 @@
+#include "transport/transport.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include <sched.h>
+
+namespace edl {
+namespace {
+
+constexpr Seconds longest_spin{0.008};
+constexpr std::chrono::milliseconds first_spin_pause{10};
+constexpr std::chrono::milliseconds longest_spin_pause{2000};
+/// Looking at the sockets takes several system calls, so a busy shared link has the right of way.
+constexpr int turns_between_socket_checks = 16;
+
+}  // namespace
+
+Transport::Transport(TransportOptions options, Arena& arena)
+    : options_(std::move(options)),
+      arena_(arena),
+      sockets_(options_.self, arena, options_.sockets) {}
+
+void Transport::connect(const wire::Peer& peer) {
+  sockets_.connect(node_of(peer), peer.endpoint());
+  if (!options_.shared_memory || peer.kind() != wire::SERVER || peer.host() != options_.host)
+    return;
+  if (std::unique_ptr<SharedLink> link = SharedLink::offer(options_.run, arena_)) {
+    introduce(node_of(peer), *link);
+    links_[node_of(peer)] = std::move(link);
+  }
+}
+
+void Transport::introduce(NodeId peer, const SharedLink& link) {
+  Message message;
+  message.header.set_run(options_.run);
+  message.header.set_sender(static_cast<uint64_t>(options_.self));
+  *message.header.mutable_attach() = link.introduction(wake_pipe_);
+  sockets_.send(peer, std::move(message));
+}
+
+void Transport::take_attach(const Message& message) {
+  if (!options_.shared_memory || message.header.run() != options_.run) return;
+  const wire::Attach& attach = message.header.attach();
+  const auto known = links_.find(message.sender());
+  if (known != links_.end()) {
+    if (!known->second->works() && !known->second->complete(attach)) links_.erase(known);
+  } else if (attach.has_rings()) {
+    if (std::unique_ptr<SharedLink> link = SharedLink::accept(options_.run, arena_, attach)) {
+      introduce(message.sender(), *link);
+      links_[message.sender()] = std::move(link);
+    }
+  }
+}
+
+void Transport::disconnect(NodeId peer) {
+  links_.erase(peer);
+  sockets_.disconnect(peer);
+}
+
+void Transport::send(NodeId peer, Message message) {
+  const auto link = links_.find(peer);
+  if (link != links_.end() && link->second->send(message)) {
+    answer_is_near_ = options_.expects_answers;
+  } else {
+    sockets_.send(peer, std::move(message));
+  }
+}
+
+void Transport::flush() {
+  for (const auto& [peer, link] : links_) link->flush();
+}
+
+void Transport::tick() {
+  for (const auto& [peer, link] : links_) link->return_loans();
+}
+
+// The server's part of a step grows with the worker's. A core that goes idle meanwhile is slow to
+// wake, and the kernel then tends to put two busy threads on the other.
+void Transport::note_work(Seconds time) {
+  constexpr double fading = 0.9;
+  spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);
+}
+
+void Transport::check_sockets_next() { turns_without_sockets_ = turns_between_socket_checks; }
+
+bool Transport::has_shared_messages() const {
+  return std::ranges::any_of(links_,
+                             [](const auto& entry) { return entry.second->has_messages(); });
+}
+
+std::vector<Message> Transport::receive(Seconds timeout, int descriptor) {
+  std::vector<Message> messages;
+  read_links(messages);
+  if (messages.empty() && timeout > Seconds::zero() && answer_is_near_) {
+    stay_awake(timeout, messages);
+  }
+  if (messages.empty() && timeout > Seconds::zero()) {
+    for (const auto& [peer, link] : links_) link->set_sleeping(true);
+    read_sockets(has_shared_messages() ? Seconds::zero() : timeout, descriptor, messages);
+    for (const auto& [peer, link] : links_) link->set_sleeping(false);
+    read_links(messages);
+  } else if (links_.empty() || ++turns_without_sockets_ >= turns_between_socket_checks) {
+    read_sockets(Seconds::zero(), descriptor, messages);
+  }
+  return messages;
+}
+
+// Yielding lets the server have this very core, which is where the kernel tends to wake it. But a
+// yield to some other busy program costs a whole time slice, and then sleeping is quicker.
+void Transport::stay_awake(Seconds timeout, std::vector<Message>& messages) {
+  const auto start = std::chrono::steady_clock::now();
+  if (start < next_spin_) return;
+  auto now = start;
+  for (int turn = 1; messages.empty() && now - start < std::min(timeout, spin_time_); ++turn) {
+    ::sched_yield();
+    const auto before = std::exchange(now, std::chrono::steady_clock::now());
+    if (now - before > spin_time_) {
+      const bool again = before - next_spin_ < 2 * spin_pause_;
+      spin_pause_ = again ? std::min(2 * spin_pause_, longest_spin_pause) : first_spin_pause;
+      next_spin_ = now + spin_pause_;
+    }
+    read_links(messages);
+    if (messages.empty() && turn % (4 * turns_between_socket_checks) == 0) {
+      read_sockets(Seconds::zero(), -1, messages);
+    }
+  }
+  answer_is_near_ = !messages.empty();
+}
+
+void Transport::read_links(std::vector<Message>& messages) {
+  for (const auto& [peer, link] : links_) {
+    while (std::optional<Message> message = link->receive())
+      messages.push_back(std::move(*message));
+  }
+}
+
+void Transport::read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages) {
+  turns_without_sockets_ = 0;
+  const std::array descriptors = {wake_pipe_.read_fd(), descriptor};
+  // A short look leaves the bell ringing, since the caller may go on to sleep without seeing why.
+  const bool sleeps = timeout > Seconds::zero();
+  const size_t watched = descriptor < 0 ? 1 : 2;
+  const std::vector<bool> readable =
+      sockets_.wait(std::span(descriptors).first(sleeps ? watched : 0), timeout);
+  if (sleeps && readable[0]) wake_pipe_.drain();
+  for (Message& message : sockets_.receive()) {
+    if (message.header.has_attach()) {
+      take_attach(message);
+    } else {
+      messages.push_back(std::move(message));
+    }
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "transport/arena.h"
+#include "transport/shared_link.h"
+#include "transport/sockets.h"
+#include "transport/wake_pipe.h"
+
+namespace edl {
+
+struct TransportOptions {
+  uint64_t run = 0;
+  NodeId self{};
+  std::string host;
+  SocketOptions sockets;
+  bool shared_memory = false;
+  /// Stay awake for a moment after sending through shared memory, since an answer is near and a
+  /// core that has gone to sleep is slow to wake.
+  bool expects_answers = false;
+};
+
+/// Carries a process's messages. ZeroMQ connects everyone, and a connection to a server on the same
+/// host moves over to shared memory as soon as both ends have mapped it.
+class Transport {
+ public:
+  Transport(TransportOptions options, Arena& arena);
+
+  /// For listening. Messages go through `send` and `receive`.
+  [[nodiscard]] Sockets& sockets() { return sockets_; }
+  void connect(const wire::Peer& peer);
+  void disconnect(NodeId peer);
+
+  void send(NodeId peer, Message message);
+  /// After a batch of sends, so that a peer is woken once for all of them.
+  void flush();
+  void tick();
+  /// How long the role has just worked, which bounds how long it waits for an answer awake.
+  void note_work(Seconds time);
+
+  /// Waits for messages, for the bell or for `descriptor`, but not past the timeout.
+  [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);
+
+  /// A busy link is otherwise served several times for each look at the sockets.
+  void check_sockets_next();
+
+  /// For other threads.
+  [[nodiscard]] const WakePipe& wake_pipe() const { return wake_pipe_; }
+
+ private:
+  static constexpr Seconds shortest_spin{0.001};
+
+  [[nodiscard]] bool has_shared_messages() const;
+  void read_links(std::vector<Message>& messages);
+  void read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages);
+  void stay_awake(Seconds timeout, std::vector<Message>& messages);
+  void introduce(NodeId peer, const SharedLink& link);
+  void take_attach(const Message& message);
+
+  TransportOptions options_;
+  Arena& arena_;
+  WakePipe wake_pipe_;
+  Sockets sockets_;
+  std::map<NodeId, std::unique_ptr<SharedLink>> links_;
+  bool answer_is_near_ = false;
+  Seconds spin_time_ = shortest_spin;
+  std::chrono::steady_clock::time_point next_spin_;
+  std::chrono::milliseconds spin_pause_{};
+  int turns_without_sockets_ = 0;
+};
+
+}  // namespace edl
