@@ -1,3 +1,5 @@
+// transport: carries messages between processes over ZeroMQ and shared memory, and drives a role in
+// real time. It may use sockets, threads and clocks, and knows no particular role.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,5 @@
+// cli/commands: one file for each command of `edl`. A command reads its arguments, calls the
+// folders below it and prints the result. It may use every other folder.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// cli/report: the HTML page that `edl report` writes. It reads the files of finished or live runs
+// through cli/workspace, and changes nothing.
 #pragma once
 
 #include <span>

@@ -1,3 +1,6 @@
+// cli/terminal: the command line and all that is printed. It may use the standard streams, and
+// knows no single command, job file or run.
+//
 // All that reaches the user: results on stdout, and talk on stderr.
 #pragma once
 

@@ -1,3 +1,6 @@
+// cli/workspace: the user's files: job files, runs and outputs, and the plans made from them. It
+// may read and write the disk, talk through cli/terminal and start a cluster.
+//
 // Where runs lie: `runs/NAME/001`, `002`, ... with a link `latest`, or a folder that the user
 // names. All paths that come back are absolute, and refusals are thrown as UserError.
 #pragma once

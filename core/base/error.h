@@ -1,3 +1,6 @@
+// core/base: what every folder needs: errors, text, hashes, keyed random numbers, threads and the
+// file system. It includes no other folder of the project.
+//
 // The three kinds of failure: a user's mistake, trouble with a disk or a peer, and a bug.
 #pragma once
 

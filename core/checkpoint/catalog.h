@@ -1,3 +1,6 @@
+// core/checkpoint: the checkpoint format: saving, finding, checking and loading. It reaches disks
+// only through a FileSystem, and holds the job and the features as text that it does not read.
+//
 // The checkpoints of a run: the folders `version-N` inside its `checkpoints` folder.
 #pragma once
 

@@ -1,3 +1,6 @@
+// core/config: reads TOML against declared keys, with the place of each mistake. It knows no
+// particular key, and uses only core/base.
+//
 // A key is declared once, with its type, default, range and help. Reading, the resolved job and
 // the reference page all come from that declaration:
 //

@@ -1,3 +1,6 @@
+// core/dataset: prepares a job's data, and serves it as numbered minibatches. Code outside the data
+// folders starts here. It may use core/import, core/features and core/store.
+//
 // Numbered minibatches.
 #pragma once
 

@@ -1,3 +1,5 @@
+// core/events: writes a run's history as metrics.jsonl and as TensorBoard's event files. It appends
+// through a FileSystem, and decides nothing about training.
 #pragma once
 
 #include <cstdint>

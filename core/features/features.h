@@ -1,3 +1,5 @@
+// core/features: infers each column's role, fits its statistics, and turns stored records into a
+// model's inputs. It reads stores, and opens no data file.
 #pragma once
 
 #include <string>

@@ -1,3 +1,6 @@
+// core/formats: one reader for each file format, which turns bytes into cells. It reads the user's
+// data files, and knows no column's role.
+//
 // The table of formats. A new one is a file that defines its row, and a line in format.cpp.
 #pragma once
 

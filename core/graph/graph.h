@@ -1,3 +1,6 @@
+// core/graph: a model's graph: building it, planning its memory and running it. It may use
+// core/tensor and the schema, and includes no particular layer or model.
+//
 // A model as data: its layers with their settings and shapes, and the state that they use.
 #pragma once
 

@@ -1,3 +1,6 @@
+// core/import: the pass that turns a job's files into a store. It reads through core/formats, has
+// core/features infer and fit the columns, and writes only to the cache.
+//
 // Files become a store in the cache.
 #pragma once
 

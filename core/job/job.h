@@ -1,3 +1,6 @@
+// core/job: the job file's keys, and the plan made from them: model, data, optimizer and the
+// minibatches of each step. It may use the model and data folders, and knows no message or role.
+//
 // The job file, read.
 #pragma once
 

@@ -1,3 +1,6 @@
+// core/layers: one file for each type of layer, with its settings and its forward and backward
+// passes. A layer may use core/graph and the kernels of core/tensor.
+//
 // The table of layer types. A new layer is one file here, and one row in layers.cpp.
 #pragma once
 

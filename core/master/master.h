@@ -1,3 +1,5 @@
+// core/master: the role that leases work and decides when to evaluate, save and stop. It writes
+// checkpoints, events and predictions through a FileSystem, and includes no other role.
 #pragma once
 
 #include <cstdint>

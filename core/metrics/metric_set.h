@@ -1,3 +1,5 @@
+// core/metrics: metrics over a model's outputs, one file each. They are arithmetic on the schema's
+// types, and touch no file.
 #pragma once
 
 #include <cstdint>

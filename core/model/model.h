@@ -1,3 +1,6 @@
+// core/model: turns the job's [model] table into a model that runs. Code outside the model folders
+// starts here. It may use core/zoo and core/graph, and reads no data.
+//
 // From the job's [model] table to something that runs. Mistakes are thrown as UserError.
 #pragma once
 

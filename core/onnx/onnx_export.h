@@ -1,3 +1,5 @@
+// core/onnx: writes a checkpoint and its fitted features as an ONNX model. It reads graphs,
+// features and checkpoints, and runs no model.
 #pragma once
 
 #include <string>

@@ -1,3 +1,6 @@
+// core/optim: optimizers, learning-rate schedules and the dense update. They read their keys and
+// work on floats that the caller owns.
+//
 // How gradients change weights, and the [optimizer] table that chooses it.
 #pragma once
 

@@ -1,3 +1,5 @@
+// core/plugins: loads shared libraries, and adapts what they add to the engine's interfaces. Only
+// this folder calls a plug-in's code directly.
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// core/predictions: writes a model's outputs as CSV or JSON Lines. It needs only the schema and a
+// FileSystem.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// core/protocol: the messages between processes, their bounds, and which shard holds which weights.
+// It defines data, and sends nothing.
 #pragma once
 
 #include <cstdint>

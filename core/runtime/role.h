@@ -1,3 +1,6 @@
+// core/runtime: what all roles share: events, effects, time, heartbeats and failures. It may use
+// the plan and the messages, and knows no particular role.
+//
 // A role is handed events and leaves effects in its outbox. Whoever drives it, a real loop or the
 // simulator, carries those out.
 #pragma once

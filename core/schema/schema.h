@@ -1,3 +1,6 @@
+// core/schema: what data, models and servers agree on: the schema, the minibatch, the layout of a
+// model's state, the plug-in hooks and the limits. It uses only core/base and the plug-in API.
+//
 // What the data and the model tell each other.
 #pragma once
 

@@ -1,3 +1,5 @@
+// core/server: the role that holds one shard of the weights and applies gradients to it. It loads
+// and saves its part of checkpoints, and includes no other role.
 #pragma once
 
 #include <cstdint>

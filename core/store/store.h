@@ -1,3 +1,6 @@
+// core/store: records in a compact binary form in the cache, and the order in which they are read.
+// It touches only the cache's folder, and knows nothing that is fitted.
+//
 // A data set's records in one file of the cache: the records end to end, where each one ends, a
 // checksum for each block of those two, and a trailer. Every process maps it, so a host holds one
 // copy and reads only what it uses.

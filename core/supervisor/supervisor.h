@@ -1,3 +1,5 @@
+// core/supervisor: the role that keeps a job's processes running. It asks for starts and kills
+// through its outbox, reads checkpoints, and includes no other role.
 #pragma once
 
 #include <cstdint>

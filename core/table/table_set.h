@@ -1,3 +1,6 @@
+// core/table: embedding tables in a server's memory: rows by id, their updates and snapshots. It
+// may use the optimizers, and touches no file.
+//
 // One shard's part of every embedding table.
 #pragma once
 

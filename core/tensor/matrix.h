@@ -1,3 +1,5 @@
+// core/tensor: kernels for products, convolutions and elementwise functions. They work on floats
+// that the caller owns. Only this folder names oneDNN.
 #pragma once
 
 #include <cstdint>

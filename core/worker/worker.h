@@ -1,3 +1,5 @@
+// core/worker: the role that reads minibatches and runs the model on them. It writes no file of the
+// run, and includes no other role.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// core/zoo: the models that a job can name: built in, written in TOML or added by plug-ins. It
+// reads the files of `model.zoo`, and builds graphs from layers.
 #pragma once
 
 #include <string>

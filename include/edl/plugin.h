@@ -1,3 +1,6 @@
+// include/edl: the plug-in API, which is installed for users. It includes only the standard
+// library.
+//
 // The header that a plug-in includes. A plug-in is a shared library with one entry point:
 //
 //   EDL_PLUGIN(registry) {

@@ -1,27 +1,57 @@
 """Checks that includes run downwards, and that the core stays apart from the outside world."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-# From the top down. A folder may include its own level and those below it.
-LEVELS = (
-    ("tests", "scripts"),
-    ("cli",),
-    ("transport",),
-    ("core/supervisor", "core/master", "core/server", "core/worker"),
-    ("core/protocol", "core/onnx"),
-    ("core/job",),
-    ("core/checkpoint",),
-    ("core/table",),
-    ("core/metrics", "core/optim"),
-    ("core/model", "core/layers", "core/zoo"),
-    ("core/data", "core/formats", "core/features"),
-    ("core/tensor",),
-    ("core/spec",),
-    ("core/base",),
-    ("include", "examples"),
+# The product's folders from the top down, each named by its main header. A folder may include only
+# itself and those below it. The main header opens with "// FOLDER: " and says what it is for.
+MAIN_HEADERS = (
+    "cli/commands/commands.h",
+    "cli/report/page.h",
+    "cli/workspace/run_folder.h",
+    "cli/terminal/console.h",
+    "transport/launch/cluster.h",
+    "transport/transport.h",
+    "core/supervisor/supervisor.h",
+    "core/master/master.h",
+    "core/server/server.h",
+    "core/worker/worker.h",
+    "core/events/event_log.h",
+    "core/runtime/role.h",
+    "core/protocol/message.h",
+    "core/onnx/onnx_export.h",
+    "core/job/job.h",
+    "core/predictions/prediction_writer.h",
+    "core/checkpoint/catalog.h",
+    "core/table/table_set.h",
+    "core/metrics/metric_set.h",
+    "core/optim/optimizer.h",
+    "core/model/model.h",
+    "core/zoo/zoo.h",
+    "core/plugins/plugin_loader.h",
+    "core/layers/layers.h",
+    "core/graph/graph.h",
+    "core/dataset/dataset.h",
+    "core/import/import.h",
+    "core/features/features.h",
+    "core/store/store.h",
+    "core/formats/format.h",
+    "core/tensor/matrix.h",
+    "core/schema/schema.h",
+    "core/config/keys.h",
+    "core/base/error.h",
+    "include/edl/plugin.h",
 )
+LEVELS = {Path(header).parent: level for level, header in enumerate(MAIN_HEADERS)}
+# These folders use the product, and nothing of the product may include them.
+ABOVE_ALL = -1
+USERS = ("tests", "scripts")
+# Roles meet only in messages, so none includes another.
+ROLES = {Path("core") / role for role in ("supervisor", "master", "server", "worker")}
+INSTALLED = Path("include/edl")
 
 OUTSIDE_WORLD = {
     "sockets": r"zmq.*|(sys/(socket|un|epoll|select)|poll|netdb|ifaddrs)\.h|(net|netinet|arpa)/.*",
@@ -37,27 +67,27 @@ OUTSIDE_CALLS = {
 ONEDNN = r"(oneapi/)?dnnl.*"
 
 
-def level_of(path: Path) -> int | None:
-    for level, folders in enumerate(LEVELS):
-        if any(path.is_relative_to(folder) for folder in folders):
-            return level
-    return None
+def level_of(file: Path) -> int | None:
+    if file.parts[0] in USERS or file.parent == Path("cli"):
+        return ABOVE_ALL
+    if file.parts[0] in ("examples", "edl"):  # They see only the installed headers.
+        return LEVELS[INSTALLED]
+    return LEVELS.get(file.parent)
 
 
 def project_include_mistake(file: Path, header: Path) -> str | None:
-    own, other = (
-        level_of(file),
-        level_of("include" / header if header.parts[0] == "edl" else header),
-    )
+    own, other = level_of(file), level_of(header)
     if other is None:
         is_generated = not (file.parent / header).exists()
         # Installed headers and examples are built away from the checkout.
-        is_installed_sibling = own == len(LEVELS) - 1 and ".." not in header.parts
+        is_installed_sibling = own == LEVELS[INSTALLED] and ".." not in header.parts
         if is_generated or is_installed_sibling:
             return None
         return f"write `{header}` from the root of the checkout"
     if own is not None and other < own:
         return f"{file.parent} may not include `{header}`, which lies above it"
+    if own != other and {file.parent, header.parent} <= ROLES:
+        return f"{file.parent} may not include `{header}`, which belongs to another role"
     return None
 
 
@@ -105,9 +135,32 @@ def types_defined_twice(files: Sequence[Path]) -> Iterator[str]:
                     yield f"{file}: error: {home} defines `{defined[1]}` too"
 
 
+def folder_cycles(files: Sequence[Path]) -> Iterator[str]:
+    """Covers the folders of the tests too, which share one level."""
+    folders = {file.parent for file in files}
+    includes: dict[Path, set[Path]] = defaultdict(set)
+    for file in files:
+        headers = re.findall(r'^#include "(.*)"', file.read_text(), re.MULTILINE)
+        includes[file.parent] |= ({Path(h).parent for h in headers} & folders) - {file.parent}
+    try:
+        TopologicalSorter(includes).prepare()
+    except CycleError as cycle:
+        yield f"error: these folders include each other: {', '.join(map(str, cycle.args[1][1:]))}"
+
+
+def undescribed_folders(files: Sequence[Path]) -> Iterator[str]:
+    folders = {file.parent for file in files}
+    for header in map(Path, MAIN_HEADERS):
+        opening = f"// {header.parent}: "
+        if header.parent in folders and not header.read_text().startswith(opening):
+            yield f"{header}: error: start it with `{opening}` and say what the folder is for"
+
+
 def check(files: Sequence[Path]) -> bool:
     mistakes = [mistake for file in files for mistake in mistakes_in(file)]
     mistakes += types_defined_twice(files)
+    mistakes += folder_cycles(files)
+    mistakes += undescribed_folders(files)
     for mistake in mistakes:
         print(mistake, flush=True)
     return not mistakes

@@ -1,3 +1,6 @@
+// transport/launch: starts a job's processes on this host, over ssh or under Slurm, and gives each
+// its role. It may use processes, signals and the network, but no terminal.
+//
 // Running a plan on real processes.
 #pragma once
 
