@@ -12,11 +12,10 @@ include(cmake/modules.cmake)
 
 # A module may use only those above it in this list. Small folders share one, which fills its batches.
 # scripts/linting/includes.py orders the folders themselves.
-edl_module(base FOLDERS core/base USES fmt::fmt PkgConfig::xxhash PkgConfig::isal
-                                       nlohmann_json::nlohmann_json Threads::Threads)
+edl_module(base FOLDERS core/base core/schema
+           USES fmt::fmt PkgConfig::xxhash PkgConfig::isal nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
-edl_module(schema FOLDERS core/schema USES edl_base)
 edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)
 add_library(tsan_support OBJECT tests/sanitizers/openmp.cpp tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
@@ -26,29 +25,28 @@ endif()
 edl_messages(example core/formats/example.proto)
 edl_messages(notes core/dataset/notes.proto)
 edl_module(data FOLDERS core/formats core/store core/features core/import core/dataset
-           USES edl_config edl_schema edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
+           USES edl_config edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
                 PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
                 absl::flat_hash_set)
 
 edl_module(model FOLDERS core/graph core/layers core/plugins core/zoo core/model
-           USES edl_config edl_schema edl_tensor ${CMAKE_DL_LIBS})
+           USES edl_config edl_tensor ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
 # Lets loops that compare floats vectorise.
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
 target_compile_options(edl_model PRIVATE -fno-trapping-math)
 
-edl_module(optim FOLDERS core/optim USES edl_config edl_schema)
+edl_module(optim FOLDERS core/optim USES edl_config)
 # Without fused multiply-adds, a loop's vector body and its scalar tail round alike.
 target_compile_options(edl_optim PRIVATE -ffp-contract=off -fno-trapping-math -fopenmp-simd)
-edl_module(metrics FOLDERS core/metrics USES edl_base)
+edl_module(metrics FOLDERS core/metrics core/predictions USES edl_base)
 
 edl_module(table FOLDERS core/table USES edl_optim)
 target_compile_options(edl_table PRIVATE -fopenmp-simd)
 edl_module(checkpoint FOLDERS core/checkpoint USES edl_table edl_model)
 
 edl_messages(plan core/job/plan.proto)
-edl_module(job FOLDERS core/predictions core/job
-           USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
+edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
 
 # Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
 configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)
@@ -78,7 +76,13 @@ target_compile_definitions(edl_cli PRIVATE EDL_BUILD="${build_name}")
 
 add_executable(edl cli/main.cpp cli/cpu_check.cpp)
 target_compile_definitions(edl PRIVATE EDL_ARCH="${EDL_ARCH}")
-target_link_libraries(edl PRIVATE edl_cli)
+
+# These only set a job up and steer it, and compile a third sooner when barely optimised.
+foreach(module cli launch supervisor job config agent_messages notes plan tensorboard_event)
+  target_compile_options(edl_${module} PRIVATE -Og)
+endforeach()
+# The linker keeps the first copy of each inline function, so the optimised modules come first.
+target_link_libraries(edl PRIVATE edl_data edl_worker edl_server edl_checkpoint edl_cli)
 
 include(cmake/install.cmake)
 
