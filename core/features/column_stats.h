@@ -34,13 +34,13 @@ struct ColumnStats {
   bool auxiliary = false;
 
   int64_t cells = 0;        // Records that had the column, with a value or without.
-  Extent<int64_t> lengths;  // Of those with a value. A list has its own, and all else 1.
+  Extent<int64_t> lengths;  // Of the cells with a value: a list's length, or else 1.
   int64_t first_length = 0;
 
   int64_t numbers = 0;
   bool has_fractions = false;
   Extent<float> range;
-  double sum = 0;  // Its rounding depends on the chunks: for warnings only.
+  double sum = 0;  // Of the numbers. Its rounding depends on the chunks.
 
   int64_t words = 0;  // Values that are neither numbers nor missing.
   std::string first_word;
@@ -60,7 +60,7 @@ struct ColumnStats {
   int64_t distinct_bytes = 0;
   int64_t max_distinct = 0;
   bool too_many_distinct = false;
-  bool too_many_bytes = false;  // Whether it was their bytes that were too many.
+  bool too_many_bytes = false;  // Whether the limit that was passed is the one on bytes.
 
   void add_length(int64_t length) {
     if (first_length == 0) first_length = length;
@@ -71,13 +71,13 @@ struct ColumnStats {
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;
   /// The limit that the distinct values broke, as in "1,000 values".
   [[nodiscard]] std::string broken_limit() const;
-  /// Adds the census of the records that come next.
+  /// Adds the statistics of the records that come next.
   void merge(ColumnStats&& later);
 };
 
 /// What a chunk of records showed of one column.
 struct CensusUpdate {
-  std::optional<size_t> position;  // In the layout. Another column is known by its name.
+  std::optional<size_t> position;  // In the layout. Without it, the column is found by name.
   ColumnStats column;
 };
 

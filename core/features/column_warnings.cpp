@@ -122,8 +122,8 @@ class ColumnChecker {
   }
 
   void check_spellings(const ColumnStats& seen, const std::string& hint) {
-    constexpr size_t max_checked_spellings =
-        200;  // Codes that differ in case only come in thousands.
+    // A larger vocabulary may hold codes that rightly differ only in letter case.
+    constexpr size_t max_checked_spellings = 200;
     if (seen.distinct.size() > max_checked_spellings) return;
     std::map<std::string, std::vector<std::string>> spellings;
     for (const auto& [id, text] : seen.distinct) spellings[bare_spelling(text)].push_back(text);

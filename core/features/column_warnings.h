@@ -15,7 +15,6 @@ struct FittedColumns {
   const std::vector<FeatureStats>& feature_stats;
 };
 
-/// Adds to the warnings and the suspects.
 void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
 
 /// The positions of the inputs that a sample shows to be the label in other words or units.

@@ -75,7 +75,7 @@ struct DataOptions {
 /// Declares [data] and [features] in the job's top-level keys.
 void declare(config::Keys& job, DataOptions& options);
 
-/// Checks what single keys cannot, once they have been read.
+/// Checks the rules that span several keys, once all have been read.
 void check(DataOptions& options, Problems& problems);
 
 /// The type that a feature's keys state or imply, or "" when it is left to the data.

@@ -40,8 +40,8 @@ struct Feature {
   std::string name;   // Of its id field.
   std::string title;  // The column's name as the file spells it.
   Column column;
-  /// Its share of the dense input, in the order of the features. With none, it gives ids. For a
-  /// model that takes no ids, each id has a place here, which holds the id's weight.
+  /// The feature's places in the dense input, in the order of the features, or 0 if it gives ids.
+  /// For a model that takes no ids, each id has a place, which holds the id's weight.
   int64_t dense_width = 0;
 
   bool log = false;
@@ -55,9 +55,9 @@ struct Feature {
   std::string fill_text;                // A missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t fields = 1;               // The last one takes all the indices that remain.
-  int64_t first_index = 0;          // Dense indices: the one in the first place,
-  std::vector<float> index_scales;  // and what divides the value in each place.
+  int64_t fields = 1;               // The last field takes all the indices that remain.
+  int64_t first_index = 0;          // For dense indices: the index in the first place.
+  std::vector<float> index_scales;  // For dense indices: the divisor of each place.
 
   std::string table;                // Empty for a table of its own.
   bool table_spans_layers = false;  // See `IdField`.

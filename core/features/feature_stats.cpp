@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t stats_block_records = 1 << 16;
 constexpr int64_t max_stats_threads = 16;
 
-/// A place, and the index of a bin.
+/// A place in the dense input, and the index of a bin.
 using BinKey = std::pair<uint32_t, uint32_t>;
 
 /// Sums around the first value, which keeps their precision when the mean is large.
@@ -43,7 +43,7 @@ class MomentSums {
   double squares_ = 0;
 };
 
-/// One thread's work on one column.
+/// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
   MomentSums sums;  // Of the present block.

@@ -29,19 +29,19 @@ struct Moments {
   double squared_deviations = 0;
 
   void add(const Moments& other);
-  /// 1 for a constant.
+  /// The standard deviation, or 1 for a constant.
   [[nodiscard]] double scale() const;
 };
 
 struct FeatureStats {
   Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
   std::unordered_map<uint64_t, int64_t> counts;  // Of categories, `no_id` among them.
-  /// The bins that hold anything, in order: of numbers at 0, and of the sizes of each dense index's
-  /// values at its place.
+  /// The non-empty bins, in order. A numeric feature's are under 0. Dense indices have the bins of
+  /// their absolute values under each place.
   std::map<int64_t, std::vector<NumberBin>> bins;
 };
 
-/// One tally for each input, and then the label's, which must not be standardised yet.
+/// The statistics of each input, and then of the label, which must not be standardised yet.
 std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context);

@@ -85,7 +85,7 @@ class FeatureLoader {
     }
   }
 
-  /// The bulk of a click log, with no branch on whether an id is missing.
+  /// Single ids are most of a click log, so this loop has no branch on whether an id is missing.
   void load_single_ids(std::span<RecordCursor> records, IdInput& field) const {
     field.values.resize(records.size());
     field.offsets.resize(records.size() + 1);
@@ -165,7 +165,7 @@ class FeatureLoader {
   uint64_t fill_id_ = no_id;
 };
 
-/// Fetches a later record from memory while it converts this one.
+/// Prefetches a later record while it converts the current one.
 void load_images(ImageLoader& loader, float scale, std::span<RecordCursor> records,
                  DenseInput& images) {
   constexpr size_t records_ahead = 3;

@@ -45,7 +45,7 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
       std::max<int64_t>(1, static_cast<int64_t>(seen.indices.most) + 1 - feature.first_index);
 }
 
-/// What follows from the census alone.
+/// Settles what follows from the column's statistics alone.
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   feature.column.strict =
@@ -163,7 +163,7 @@ void fit_vocabulary(const FeatureRequest& request, const ColumnStats& seen,
   std::ranges::sort(feature.vocabulary);
 }
 
-/// For a model without embedding tables.
+/// Gives each id a place in the dense input, for a model without embedding tables.
 void make_one_hot(Feature& feature) {
   if (feature.type == Feature::Type::categorical) {
     feature.dense_width = std::max<int64_t>(1, std::ssize(feature.vocabulary));

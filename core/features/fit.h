@@ -16,7 +16,7 @@ struct FittedFeatures {
   std::vector<std::string> suspects;  // Columns that look like a row id or a copy of the label.
 };
 
-/// The stored records and their census, both made with the draft's layout.
+/// The stored records and their statistics, both made with the inferred schema's layout.
 struct TrainingRecords {
   const DataStats& stats;
   const Store& store;

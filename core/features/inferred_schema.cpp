@@ -60,7 +60,7 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
       has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  feature.column.strict = false;  // A list that turns up changes the draft, and is no mistake.
+  feature.column.strict = false;  // A list that turns up changes the schema, and is no mistake.
   if (feature.column.list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);

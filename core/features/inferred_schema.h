@@ -1,5 +1,5 @@
-// The roles of the columns, decided from a census and not yet fitted. A draft made from a sample is
-// a guess: the pass that stores the records confirms it, or leads to another.
+// The roles of the columns, decided from their statistics and not yet fitted. A schema inferred
+// from a sample is a guess: the pass that stores the records confirms it, or leads to another pass.
 #pragma once
 
 #include <cstdint>
@@ -14,12 +14,12 @@
 
 namespace edl {
 
-/// What a draft is made from, apart from the census.
+/// What a schema is inferred from, apart from the columns' statistics.
 struct InferenceInput {
   const DataOptions& options;
   const ModelNeeds& needs;
-  std::string file;   // The first one,
-  FileInfo info;      // and what it says of itself.
+  std::string file;   // The first data file.
+  FileInfo info;      // Of the first data file.
   std::string label;  // The key of the label's column.
 };
 
@@ -50,13 +50,13 @@ Layout sample_layout(const InferenceInput& input);
 /// Whether a column holds numbers, with at most a few stray words.
 bool is_mostly_numbers(const ColumnStats& column);
 
-/// For a value of `features.NAME.combiner`, or for none.
+/// The combiner that `features.NAME.combiner` names. An empty name gives the default.
 Combiner combiner_named(const std::string& name);
 
 /// Whether [data.image] asks for anything but its defaults.
 bool is_set(const ImageOptions& image);
 
-/// A mistake that lies in the job's `key`.
+/// Throws a UserError for a mistake in the job's `key`.
 [[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
 
 }  // namespace edl

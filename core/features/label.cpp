@@ -26,7 +26,7 @@ bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_
                            seen.numbers + seen.words >= 2 * static_cast<int64_t>(distinct));
 }
 
-/// Numbers by value, and before words.
+/// Sorts numbers by value, and puts them before words.
 std::vector<std::string> sorted_classes(const ColumnStats& seen) {
   std::vector<std::string> classes;
   classes.reserve(seen.distinct.size());

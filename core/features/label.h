@@ -1,4 +1,4 @@
-// The task and the classes.
+// Infers the task and the classes from the label's column.
 #pragma once
 
 #include "core/features/inferred_schema.h"
@@ -9,7 +9,7 @@ namespace edl {
 /// those that the model or the other labels imply, so that the pass names that record.
 LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images);
 
-/// Completes the task and the classes from a census of all the records.
+/// Completes the task and the classes from the statistics of all the records.
 void fit_classes(const InferenceInput& input, const ColumnStats& seen, LabelFeature& label);
 
 }  // namespace edl

@@ -19,7 +19,7 @@ struct LayoutColumn {
   bool filled = false;    // Whether its missing values are counted, and so must be stored.
   bool role_may_change =
       false;                 // Whether its role may yet change, so its values are all classified.
-  int64_t max_distinct = 0;  // How many of its distinct values the census keeps.
+  int64_t max_distinct = 0;  // How many of its distinct values `ColumnStats` keeps.
 
   bool operator==(const LayoutColumn&) const = default;
 };
@@ -27,7 +27,7 @@ struct LayoutColumn {
 /// What one pass over the files keeps of each record, and what it demands of it.
 struct Layout {
   std::vector<LayoutColumn> columns;  // In the order of their roles.
-  bool watches_others = false;        // Whether the census covers the columns that are not here.
+  bool watches_others = false;        // Whether columns outside the layout get statistics too.
   std::vector<std::string> classes;   // The labels that are allowed, or none for any.
   ImageSize raw_image;                // Of an image that is bare bytes in a record.
 

@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-// Both are in widths of the usual numbers' range.
+// Both gaps are in widths of the usual numbers' range.
 constexpr float outlier_gap = 10;
 constexpr float stand_in_gap = 0.25F;
 
@@ -54,7 +54,8 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
 }
 
 Outliers outliers_beyond(const Extent<float>& usual) {
-  const float width = usual.least < usual.most ? usual.most - usual.least : 1;  // As its scale is.
+  const float width =
+      usual.least < usual.most ? usual.most - usual.least : 1;  // A constant has the scale 1.
   return {.below = usual.least - (outlier_gap * width),
           .above = usual.most + (outlier_gap * width),
           .low_stand_in = usual.least - (stand_in_gap * width),

@@ -1,4 +1,4 @@
-// Which of the job's lists and [features] tables speak of each column.
+// Matches the job's lists and [features] tables to the columns.
 #pragma once
 
 #include <map>

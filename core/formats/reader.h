@@ -40,7 +40,7 @@ struct Cell {
     numbers,       // One or a list.
     pairs,         // `indices`, and as many `numbers`.
     pixels,        // Bytes in `text`, as [height, width, channels].
-    float_pixels,  // The same in `numbers`.
+    float_pixels,  // Floats in `numbers`, as [height, width, channels].
   };
 
   Kind kind = Kind::missing;
@@ -85,7 +85,7 @@ class RecordSink {
 
   /// Where a column's values go, for as long as the sink lives. All cells start a record missing.
   virtual Cell& cell(std::string_view column) = 0;
-  /// Each record ends with one of these two.
+  /// Each record ends with `accept` or `reject`.
   virtual void accept(const RecordLocation& location) = 0;
   virtual void reject(const RecordLocation& location, RecordError record_error) = 0;
 };

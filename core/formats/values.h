@@ -46,7 +46,7 @@ class MissingValues {
   }
   /// Adds words such as `None` and `-`, which may be real categories but are no numbers.
   [[nodiscard]] bool contains_among_numbers(std::string_view text) const;
-  /// All that `contains` is true of.
+  /// Every text that `contains` accepts.
   [[nodiscard]] std::vector<std::string> spellings() const;
 
  private:

@@ -30,14 +30,14 @@ class ColumnEncoder {
   /// False when the value makes the record bad.
   virtual bool encode(const Cell& cell) = 0;
 
-  /// What it has seen since the last call. A distinct value is reported once.
+  /// The statistics since the last call. A distinct value is reported once.
   ColumnStats take_stats();
   void set_title(std::string_view title, bool auxiliary);
 
  protected:
   ColumnEncoder(LayoutColumn layout, EncodingState& state);
 
-  /// Sets the flaw to "the column NAME" and then `cause`, and returns false.
+  /// Sets the record's error to "the column NAME" and then `cause`, and returns false.
   bool refuse(const std::string& cause, std::string hint);
   [[nodiscard]] const Column& column() const { return layout_.column; }
 

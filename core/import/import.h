@@ -1,7 +1,5 @@
 // core/import: the pass that turns a job's files into a store. It reads through core/formats, has
 // core/features infer and fit the columns, and writes only to the cache.
-//
-// Files become a store in the cache.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +20,7 @@ struct Import {
   std::string store;
   int64_t records = 0;
   int64_t bad_records = 0;
-  int64_t held_bad_records = 0;  // Those of them that `validation_fraction` holds out.
+  int64_t held_bad_records = 0;  // The bad records that `validation_fraction` holds out.
   std::string description;
   std::vector<Diagnostic> warnings;
 

@@ -32,7 +32,7 @@ class RecordEncoder final : public RecordSink {
   [[nodiscard]] const std::vector<uint64_t>& ends() const { return ends_; }
   [[nodiscard]] int64_t bad_records() const { return bad_records_; }
   [[nodiscard]] const std::vector<Diagnostic>& reports() const { return reports_; }
-  /// Of the columns that the chunk named.
+  /// The statistics of the columns that the chunk named.
   std::vector<CensusUpdate> take_stats();
 
   Cell& cell(std::string_view column) override;
@@ -45,7 +45,7 @@ class RecordEncoder final : public RecordSink {
     Cell cell;
     std::vector<size_t> positions;           // In the layout, of those that read it.
     size_t absent_bytes = 0;                 // What a sparse record saves by lacking it.
-    std::unique_ptr<ColumnEncoder> watcher;  // Takes its census if the layout does not.
+    std::unique_ptr<ColumnEncoder> watcher;  // Takes its statistics if the layout does not.
     bool is_in_record = false;
     bool is_in_chunk = false;
   };
@@ -62,7 +62,7 @@ class RecordEncoder final : public RecordSink {
 
   NamedCell& find(std::string_view spelling);
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
-  /// Both return false when the record is bad.
+  /// Both encodings return false when the record is bad.
   bool encode_dense();
   bool encode_sparse();
   void finish_record();
@@ -76,7 +76,7 @@ class RecordEncoder final : public RecordSink {
 
   std::vector<Binding> bindings_;          // One for each column of the layout.
   std::vector<size_t> required_;           // The positions that no record leaves out.
-  std::vector<size_t> absent_offsets_{0};  // Sums of the others' missing values, up to each.
+  std::vector<size_t> absent_offsets_{0};  // Running sums of the columns' absent bytes.
   std::unordered_map<std::string, NamedCell> by_key_;
   std::unordered_map<std::string, NamedCell*, TextHash, std::equal_to<>> by_spelling_;
   NamedCell unwanted_;

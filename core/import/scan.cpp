@@ -183,14 +183,14 @@ class Scan {
   StoreWriter* store_;
   std::atomic<bool> stopped_ = false;
 
-  std::mutex reading_mutex_;  // Guards these, and the description.
+  std::mutex reading_mutex_;  // Guards the fields below, and the description.
   std::shared_ptr<OpenFile> file_;
   size_t next_source_ = 0;  // Past the number of files once all have ended.
   int64_t finished_bytes_ = 0;
   int64_t chunk_bytes_ = 0;
   int64_t turns_taken_ = 0;
 
-  std::mutex results_mutex_;  // Guards these, and the store.
+  std::mutex results_mutex_;  // Guards the fields below, and the store.
   std::condition_variable turn_ended_;
   int64_t turns_ended_ = 0;
   ScanResult result_;

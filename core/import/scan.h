@@ -34,7 +34,7 @@ struct ScanResult {
 /// Throws when there is no good record, or more bad ones than the job allows.
 ScanResult scan_files(const ScanInput& input, const Layout& layout, StoreWriter& store);
 
-/// The same over the first megabyte or so, and nothing is stored.
+/// Scans about the first megabyte, and stores nothing.
 ScanResult scan_sample(const ScanInput& input, const Layout& layout);
 
 }  // namespace edl

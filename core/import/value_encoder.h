@@ -13,7 +13,7 @@
 namespace edl {
 
 /// What the encoders of numbers and texts share. Each counts a value in the same way, so that the
-/// census does not depend on the role that was guessed for a column.
+/// statistics do not depend on the role that was guessed for a column.
 class ValueEncoder : public ColumnEncoder {
  public:
   ~ValueEncoder() override;
@@ -45,7 +45,7 @@ class ValueEncoder : public ColumnEncoder {
     return {.number = observe(*number)};
   }
 
-  /// The same for a column where words are usual: one letter that no number has settles it.
+  /// Counts a text in a column where words are usual. A letter that no number has makes it a word.
   void observe_likely_word(std::string_view text) {
     unsigned has_letter = 0;
     for (const char byte : text) {
@@ -67,7 +67,7 @@ class ValueEncoder : public ColumnEncoder {
     return number;
   }
 
-  /// The id of a category, which the census notes if it is new. `text` is trimmed.
+  /// The id of a category, which enters the statistics if it is new. `text` is trimmed.
   uint64_t note_category(std::string_view text);
 
  private:
@@ -75,7 +75,7 @@ class ValueEncoder : public ColumnEncoder {
 
   std::span<const std::string_view> list_of(const Cell& cell);
   void split(std::string_view text);
-  /// Returns whether it is a word, and not missing.
+  /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);
 
   std::vector<std::string_view> views_;

@@ -102,7 +102,7 @@ class ColumnWriter {
     return x;
   }
 
-  /// For a one-hot feature they are places.
+  /// The ids of a one-hot feature are its places in the dense input.
   OnnxIds ids(const Feature& feature) {
     if (feature.type == Feature::Type::ids) return hashes(feature);
     if (feature.type == Feature::Type::indices) return indices(feature);

@@ -1,4 +1,4 @@
-// A graph on its way to ONNX: what its layers are written with.
+// The state that the layers share while a graph is written as ONNX.
 #pragma once
 
 #include <map>
@@ -23,7 +23,7 @@ class Translation {
   Translation(OnnxWriter& writer, const Graph& model, StoredModel& stored, OnnxInputs inputs)
       : onnx(writer), graph(model), stored_(stored), inputs_(std::move(inputs)) {}
 
-  /// Of the next node.
+  /// Records the output of the next node.
   void add(OnnxValue value) { values_.push_back(std::move(value)); }
   [[nodiscard]] OnnxValue data(const GraphNode& input) const;
 

@@ -13,7 +13,7 @@
 
 namespace edl {
 
-/// With TensorProto's numbers, which `Cast` takes.
+/// The values are TensorProto's numbers, which `Cast` takes.
 enum class OnnxType : uint8_t { float32 = 1, int64 = 7, text = 8, uint64 = 13 };
 
 using OnnxAttribute =
@@ -46,7 +46,7 @@ class OnnxWriter {
                                       const OnnxAttributes& attributes, size_t outputs);
 
   std::string cast(const std::string& x, OnnxType type);
-  /// One part stands for itself.
+  /// A single part is returned as it is.
   std::string concatenate(const std::vector<std::string>& parts, int64_t axis);
   /// `shape` leaves out the batch.
   std::string reshape(const std::string& x, Shape shape);

@@ -57,7 +57,7 @@ bool remove_unless_open(const std::string& path) {
   return ::unlink(path.c_str()) == 0;
 }
 
-/// False, with errno set, when it fails.
+/// Returns false, with errno set, on failure.
 bool make_private_folders(const std::string& folder) {
   std::filesystem::path path;
   for (const std::filesystem::path& name : std::filesystem::path(folder)) {

@@ -26,7 +26,7 @@ class MinibatchOrder {
     return index >= 0 && index < ceil_div(selection_.size(), minibatch_size_);
   }
 
-  /// Their numbers in the file, valid until the next call.
+  /// The minibatch's record numbers in the file, valid until the next call.
   std::span<const int64_t> records(int64_t pass, int64_t index) {
     EDL_ASSERT(has(index));
     const int64_t first = index * minibatch_size_;

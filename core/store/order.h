@@ -24,8 +24,8 @@ class Permutation {
   std::array<uint64_t, 6> round_keys_{};
 };
 
-/// Up to this many records are shuffled freely. More are cut into blocks, which are dealt at
-/// random into windows of at most this size, and each window is shuffled freely. Only one window
+/// Up to this many records are shuffled freely. More are cut into blocks, which are spread at
+/// random over windows of at most this size, and each window is shuffled freely. Only one window
 /// at a time needs to fit in memory, and the disk is read a block at a time.
 inline constexpr int64_t shuffle_window_records = 1 << 21;
 inline constexpr int64_t shuffle_block_records = 512;

@@ -53,11 +53,11 @@ class StoreWriter {
   RecordBytes checksums_;
 };
 
-/// Any thread may read it. A block is checked the first time that a record needs it. If it is
+/// Any thread may read a store. A block is checked the first time that a record needs it. If it is
 /// damaged, the file leaves the cache and the read throws DamagedStore.
 class Store {
  public:
-  /// Null when it is missing, or its size or trailer is wrong.
+  /// Null when the store is missing, or its size or trailer is wrong.
   static std::unique_ptr<Store> open(const std::string& cache_folder, const std::string& name);
 
   /// `bytes` is the mapped `file`, which lies at `path`.
@@ -71,7 +71,7 @@ class Store {
   [[nodiscard]] int64_t bytes() const { return std::ssize(bytes_); }
 
   [[nodiscard]] RecordCursor record(int64_t number) const;
-  /// The same for many, which it starts to fetch from memory all at once.
+  /// Finds many records, and prefetches them all.
   void find_records(std::span<const int64_t> numbers, std::vector<RecordCursor>& records) const;
 
  private:
