@@ -1,4 +1,4 @@
-// On a CPU older than the build's -march, a message instead of an illegal instruction.
+// On a CPU older than the build's -march, prints a message instead of dying of SIGILL.
 #if defined(__x86_64__)
 
 #include <cstdio>
@@ -6,7 +6,7 @@
 
 namespace {
 
-// It runs before any other initialiser, and is itself compiled for the oldest x86-64.
+// This check runs before any other initialiser, and is compiled for the oldest x86-64.
 [[gnu::constructor(101), gnu::target("arch=x86-64")]] void refuse_old_cpu() {
   __builtin_cpu_init();
   const char* missing = nullptr;

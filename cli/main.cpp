@@ -15,7 +15,7 @@ namespace {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A cluster starts many of these, so they skip everything else.
+  // A cluster starts many role processes, so they skip the command line parser.
   if (argc > 1 && std::string_view(argv[1]) == "role") edl::run_role(argc > 2 ? argv[2] : "");
   return edl::run_program(edl::command_table(), std::vector<std::string>(argv + 1, argv + argc));
 }

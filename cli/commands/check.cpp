@@ -55,7 +55,7 @@ class CheckCommand final : public Command {
                           {"job", resolved}});
     } else {
       const std::string predict_line = predict ? "predict     " + predict->summary + '\n' : "";
-      // As comments, so that the whole output is a job that runs.
+      // The summaries are printed as comments, so that the whole output is a valid job.
       console.print(resolved + '\n' + as_comment(plan.model.summary()) + '\n' +
                     as_comment(plan_summary(plan) + predict_line));
     }

@@ -1,4 +1,4 @@
-// `edl checkpoint diff`: where two models' weights differ. As with diff(1), status 1 says they do.
+// `edl checkpoint diff`: compares two models' weights. Like diff(1), exits with 1 if they differ.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

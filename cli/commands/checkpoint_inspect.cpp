@@ -1,4 +1,3 @@
-// `edl checkpoint inspect`: what a checkpoint or a safetensors file holds.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -14,7 +13,7 @@ namespace {
 
 using TextRows = std::vector<std::vector<std::string>>;
 
-/// In a checkpoint each row has its optimizer state and its version beside it.
+/// A row is an id and its weights. A checkpoint adds the row's optimizer state and version.
 int64_t stored_table_bytes(const StoredModel& stored, const StoredTable& table) {
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return table.rows * (8 + (4 * table.dim));
@@ -112,7 +111,7 @@ class InspectCommand final : public Command {
     Json results = Json::array();
     std::string text;
     for (const std::string& path : paths_) {
-      // One for each path, as it keeps a descriptor open for each checkpoint that it holds.
+      // A file system per path, since it keeps a descriptor open for each checkpoint it holds.
       const std::unique_ptr<FileSystem> files = make_disk_file_system();
       StoredModel stored(*files, choice_.any_given()
                                      ? choice_.locate(*files, path, console).folder

@@ -13,11 +13,11 @@ namespace {
 struct ListedCheckpoint {
   std::string folder;
   std::optional<int64_t> version;
-  std::optional<Manifest> manifest;  // Nothing when there is a fault.
+  std::optional<Manifest> manifest;  // Empty when the checkpoint is damaged.
   std::string fault;
   bool best = false;
 
-  /// Those of this very version, and not of an earlier evaluation.
+  /// The metrics of this version. Empty if the last evaluation was of an earlier one.
   [[nodiscard]] MetricValues metrics() const {
     const bool evaluated = manifest && manifest->state.evaluated_version == version;
     return evaluated ? manifest->state.metrics : MetricValues{};

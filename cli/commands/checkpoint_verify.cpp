@@ -1,4 +1,3 @@
-// `edl checkpoint verify`: every file of every checkpoint against its checksum.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

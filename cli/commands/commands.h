@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// In the order of `edl --help`.
+/// Every command, in the order of `edl --help`.
 std::span<const CommandRow> command_table();
 
 std::unique_ptr<Command> make_train_command();

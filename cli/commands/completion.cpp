@@ -1,4 +1,3 @@
-// `edl completion`: the script that makes a shell complete commands and options.
 #include "cli/terminal/completion.h"
 
 #include <nlohmann/json.hpp>

@@ -1,4 +1,3 @@
-// `edl export`: a checkpoint as one file for other tools.
 #include "core/checkpoint/export.h"
 
 #include <filesystem>
@@ -72,7 +71,8 @@ class ExportCommand final : public Command {
   }
 
  private:
-  /// An export outlives the warning that other commands give about these.
+  /// Refuses an unfinished run or a damaged last checkpoint. Other commands only warn, but an
+  /// exported file outlives the warning.
   void expect_final_result(FileSystem& files, const Checkpoint& checkpoint) const {
     if (names_one_checkpoint(path_, checkpoint)) return;
     const std::string choose = "choose a checkpoint with `--last`, `--best` or `--model-version V`";

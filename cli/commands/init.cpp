@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-/// Relative to the job's folder when the path lies in it, so that both can be moved together.
+/// Paths inside the job's folder become relative, so that the job and its data can move together.
 config::Node paths_from(const std::string& job_file, const std::vector<std::string>& paths) {
   const std::string folder = std::filesystem::weakly_canonical(
                                  (std::filesystem::current_path() / job_file).parent_path()) /

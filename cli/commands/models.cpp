@@ -1,4 +1,3 @@
-// `edl models`: the models that a job can name, or one model's params and layers.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 

@@ -23,7 +23,7 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return names;
 }
 
-/// By the file's ending. One that promises a format that is not written is refused.
+/// Goes by the file's extension, and refuses the extensions of formats that cannot be written.
 bool wants_json_lines(const std::string& output) {
   const std::string ending = lowercase(std::filesystem::path(output).extension().string());
   for (const char* other : {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".parquet", ".npy", ".toml"}) {

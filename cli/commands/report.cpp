@@ -1,4 +1,3 @@
-// `edl report`: one HTML page on how runs went.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>

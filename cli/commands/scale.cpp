@@ -1,4 +1,3 @@
-// `edl scale`: changes the number of a live run's workers or servers.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -42,7 +41,7 @@ bool has_wanted_size(const wire::RunStatus& status) {
   const auto count = [&](wire::Kind kind) {
     return std::ranges::count(status.processes(), kind, &wire::Peer::kind);
   };
-  // The workers of a lost host wait for it.
+  // The workers of a lost host stay missing until the host returns.
   const bool has_workers =
       count(wire::WORKER) == status.workers() || hosts_in_state(status, "down") > 0;
   return status.state() == "running" && hosts_have_settled(status) && has_workers &&
@@ -126,7 +125,7 @@ class ScaleCommand final : public Command {
     if (!one_stays) refuse_scaling("no host would be left", "add one, or use `edl stop`");
   }
 
-  /// Nothing else changes unless all of them pass their checks.
+  /// Throws if a new host fails its checks, so that the rest of the request is never sent.
   std::optional<wire::RunStatus> add_hosts(const LiveRun& run, const wire::RunStatus& before,
                                            wire::Control& afterwards) const {
     wire::Control control;

@@ -1,4 +1,3 @@
-// `edl status`: how a run is doing.
 #include <cmath>
 
 #include <fmt/core.h>

@@ -1,4 +1,3 @@
-// `edl stop`: ends a live run after a checkpoint.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -20,7 +19,7 @@ class StopCommand final : public Command {
     const LiveRun run(path_);
     wire::Control control;
     control.set_stop(true);
-    // A supervisor that has forgotten the order is the next command's.
+    // A supervisor that answers but is not stopping belongs to a later `edl train`.
     const Json ended = run.describe(run.order(
         control, [](const wire::RunStatus& status) { return status.state() != "stopping"; }));
     const std::string state = ended["state"];

@@ -21,7 +21,7 @@
 namespace edl {
 namespace {
 
-/// Empty unless this very version was evaluated.
+/// Empty unless the result's own version was evaluated.
 MetricValues metrics_of_result(const std::optional<Manifest>& result) {
   const bool evaluated = result && result->state.evaluated_version == result->state.version;
   return evaluated ? result->state.metrics : MetricValues{};
@@ -117,7 +117,7 @@ class TrainCommand final : public Command {
   }
 
  private:
-  /// Every check, with nothing written that stays. A run that is resumed is locked first.
+  /// Runs every check, and leaves nothing on disk. A resumed run is locked first.
   Plan prepare(Console& console) {
     config::Node table = job_.load();
     if (!init_from_.empty()) {
@@ -136,7 +136,7 @@ class TrainCommand final : public Command {
     }
     check_outputs(stated);
 
-    std::vector<std::string> passed_over;  // The cluster warns of them itself.
+    std::vector<std::string> passed_over;  // Damaged checkpoints, which the cluster warns of.
     const std::optional<Checkpoint> checkpoint =
         folder_ ? newest_whole_checkpoint(*files_, folder_->path() + "/checkpoints", passed_over)
                 : std::nullopt;
@@ -241,11 +241,11 @@ class TrainCommand final : public Command {
   bool profile_ = false;
   std::string trace_;
 
-  /// It holds the checkpoint of `init_from`, which a fault before the first save loads again.
+  /// Keeps the checkpoint of `init_from` from rotation: a fault before the first save reloads it.
   std::unique_ptr<FileSystem> files_ = make_disk_file_system();
   OutputGuard guard_;
   std::optional<RunFolder> folder_;
-  std::optional<ControlFile> preparing_;  // It goes before the folder is unlocked.
+  std::optional<ControlFile> preparing_;  // Must be destroyed before `folder_` unlocks the run.
   std::optional<int64_t> resumed_version_;
   ProfileCollector profiles_;
 };

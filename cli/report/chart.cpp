@@ -23,7 +23,7 @@ constexpr size_t most_points = 600;
 constexpr size_t most_dots = 40;
 constexpr size_t run_colours = 8;
 
-/// Round ticks that cover a range, and the pixels of its two ends.
+/// Maps a range of values to pixels, after widening the range to round ticks.
 class ChartAxis {
  public:
   ChartAxis(ChartPoint range, ChartPoint pixels, bool whole) : pixels_(pixels) {
@@ -60,7 +60,7 @@ class ChartAxis {
  private:
   ChartPoint pixels_;
   double step_ = 1;
-  int64_t first_ = 0;  // In steps.
+  int64_t first_ = 0;  // The first and last ticks, in multiples of `step_`.
   int64_t last_ = 1;
 };
 
@@ -71,7 +71,7 @@ std::string tick_text(double value) {
   return fmt::format("{:.6g}", value);
 }
 
-/// The means of runs of neighbours, so that a week's run makes no larger page than an hour's.
+/// Averages neighbouring points, so that a week's run makes no larger page than an hour's.
 Curve thinned(const Curve& points) {
   const size_t group = (points.size() + most_points - 1) / most_points;
   Curve means;
@@ -123,7 +123,7 @@ class Plot {
     return element("g", curve + dots, fmt::format(R"(class="{}")", class_of_run(line.run)));
   }
 
-  /// One of each kind per pixel is all that can be seen.
+  /// Marks the chart's moments, with at most one mark of each kind per pixel.
   [[nodiscard]] std::string marks() const {
     std::string svg;
     std::set<std::pair<RunMoment::Kind, int64_t>> drawn;

@@ -19,17 +19,17 @@ struct Chart {
   std::string title;
   std::string x_title;
   std::vector<ChartLine> lines;
-  bool from_zero = false;  // The y axis. The x axis always is.
-  bool counts = false;     // Whole numbers, each of which holds until the next.
+  bool from_zero = false;  // The y axis starts at 0. The x axis always does.
+  bool counts = false;     // The values are whole numbers, drawn as a staircase.
   double width = 360;
-  double x_end = 0;                    // At least.
-  std::span<const RunMoment> moments;  // Marked at their seconds.
+  double x_end = 0;                    // The x axis reaches at least this far.
+  std::span<const RunMoment> moments;  // Drawn as vertical marks at their `seconds`.
 };
 
 /// A `<figure>`, or nothing when there is nothing to draw.
 std::string draw(const Chart& chart);
 
-/// The classes that colour things.
+/// The CSS classes that colour a run's curves and a moment's mark.
 std::string class_of_run(size_t run);
 std::string class_of(RunMoment::Kind kind);
 

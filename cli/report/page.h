@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// One HTML file that needs no other, and holds no script.
+/// A self-contained HTML page without scripts.
 std::string report_page(std::span<const RecordedRun> runs);
 
 }  // namespace edl

@@ -18,7 +18,7 @@
 namespace edl {
 namespace {
 
-/// No count, time or float is larger. A chart's arithmetic is safe below it.
+/// Larger than any count, time or float32, yet too small to overflow a chart's arithmetic.
 constexpr double largest_plotted = 1e39;
 
 std::optional<double> number_in(const Json& value) {
@@ -34,6 +34,7 @@ void add_point(Curve& curve, double x, std::optional<double> y) {
   if (y) curve.push_back({x, *y});
 }
 
+/// Fills a RecordedRun from the lines of metrics.jsonl.
 class EventReader {
  public:
   explicit EventReader(RecordedRun& run) : run_(run) {}
@@ -90,7 +91,7 @@ class EventReader {
     return true;
   }
 
-  /// Each command counts its seconds from its own start, and the pauses between them are left out.
+  /// Each `edl train` counts seconds from its own start. This joins them, leaving out the pauses.
   void follow_clock(double seconds, double command_began) {
     constexpr double rounding = 0.01;
     if (std::abs(command_began - command_began_) > rounding) {
@@ -153,7 +154,7 @@ class EventReader {
 
   RecordedRun& run_;
   std::map<int64_t, MetricValues> evaluations_;
-  std::map<int64_t, std::string> breakdowns_;  // As text, which is far smaller.
+  std::map<int64_t, std::string> breakdowns_;  // JSON text, which is far smaller than a tree.
   double command_began_ = 0;
   double earlier_seconds_ = 0;
 };

@@ -1,4 +1,4 @@
-// What a run's folder tells of how the run went.
+// A run's history, as read from its folder.
 #pragma once
 
 #include <array>
@@ -15,6 +15,7 @@ namespace edl {
 using ChartPoint = std::array<double, 2>;
 using Curve = std::vector<ChartPoint>;
 
+/// An event on a run's timeline.
 struct RunMoment {
   enum class Kind : uint8_t { checkpoint, fault, rollback, other };
 
@@ -24,7 +25,7 @@ struct RunMoment {
   std::string text;
 };
 
-/// Its seconds count only the time during which some `edl train` was running.
+/// All times count only the seconds during which some `edl train` was running.
 struct RecordedRun {
   std::string name;
   std::string job;
@@ -32,29 +33,29 @@ struct RecordedRun {
   std::string error;
   std::string weights_digest;
   int64_t version = 0;
-  std::optional<int64_t> earlier_result;  // The result's version, if it is a best before the last.
+  std::optional<int64_t> earlier_result;  // The result's version, if it is not the last version.
   std::optional<double> records_per_second;
   int64_t unreadable_lines = 0;
 
-  // By version, without the steps that were rolled back.
+  // Curves over the model version, without the steps that were rolled back.
   Curve loss;
   Curve learning_rate;
   std::map<std::string, Curve> validation;
 
-  // By seconds, with them.
+  // Curves and events over time, including the steps that were rolled back.
   Curve rate;
   Curve workers;
   std::vector<RunMoment> moments;
   double seconds = 0;
 
-  // Of `earlier_result`, or else of the last evaluation.
+  // The evaluation of `earlier_result`, or else the last evaluation.
   MetricValues metrics;
   std::vector<std::string> classes;
   std::vector<std::vector<double>> confusion;  // Square, with a row per class.
   Curve roc;
 };
 
-/// Lines that are damaged are counted and passed over, as a kill may leave one.
+/// Counts and skips damaged lines of metrics.jsonl, since a kill may leave one.
 RecordedRun read_history(const std::string& run);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// What a command is. To add one, write a file in cli/commands and a row in `command_table`.
+// A command's interface. To add one, write a file in cli/commands and a row in `command_table`.
 #pragma once
 
 #include <cstdint>
@@ -22,22 +22,23 @@ enum ExitStatus : uint8_t {
 };
 
 struct Argument {
-  /// A `bool` is a flag. A list is a repeatable option, or all the remaining words.
+  /// Where the parsed value goes. A `bool` is a flag. A list is a repeatable option, or all the
+  /// remaining positional arguments.
   using Field =
       std::variant<bool*, std::string*, std::optional<int64_t>*, std::vector<std::string>*>;
 
-  std::string name;  // `JOB` for a word, `--best` for a flag, `--output FILE` for an option.
+  std::string name;  // Positional: `JOB`. Flag: `--best`. Option: `--output FILE`.
   Field field;
   std::string help;
   bool required = false;
-  std::vector<std::string> choices;  // What a shell offers for a word, in place of files.
+  std::vector<std::string> choices;  // What shell completion offers instead of file names.
 };
 
 class Command {
  public:
   virtual ~Command() = default;
 
-  /// Their fields are set before `run`. Every command has --json, --quiet and --verbose besides.
+  /// The parser fills these fields before `run`. It adds --json, --quiet and --verbose itself.
   [[nodiscard]] virtual std::vector<Argument> arguments() = 0;
 
   /// Returns the exit status. A UserError or an IoError is reported by the caller, in JSON too.

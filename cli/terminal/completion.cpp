@@ -1,5 +1,5 @@
-// Each script finds the command from the words so far. Then it offers that command's options after
-// a dash, its words if it has any, and else file names.
+// Each script finds the command from the words typed so far. After a dash it offers the command's
+// options. Otherwise it offers its subcommands or choices, or file names if there are none.
 #include "cli/terminal/completion.h"
 
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-// Shell completion, written from the table of commands.
+// Shell completion scripts, generated from the table of commands.
 #pragma once
 
 #include <span>

@@ -30,8 +30,7 @@ size_t terminal_columns() {
   return known ? size.ws_col : 80;
 }
 
-/// Waits for a stream that another program has made non-blocking. False, with errno set, on
-/// failure.
+/// Waits if another program has made the stream non-blocking. On failure, false with errno set.
 bool write_whole(int descriptor, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(descriptor, text.data(), text.size());
@@ -123,7 +122,7 @@ void Console::set_status(std::string line) {
   write_whole(STDERR_FILENO, std::string(erase_line) + status_);
 }
 
-// Talk that cannot be written is dropped: a closed terminal must not end a job.
+// A message that cannot be written is dropped: a closed terminal must not end a job.
 void Console::talk(std::string_view text) {
   write_whole(STDERR_FILENO,
               fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));

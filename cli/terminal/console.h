@@ -1,7 +1,7 @@
 // cli/terminal: the command line and all that is printed. It may use the standard streams, and
 // knows no single command, job file or run.
 //
-// All that reaches the user: results on stdout, and talk on stderr.
+// The console writes results to stdout, and messages to stderr.
 #pragma once
 
 #include <optional>
@@ -25,17 +25,17 @@ class Console {
  public:
   explicit Console(ConsoleOptions options);
 
-  /// With it a command calls `print_json` once, and `print` never.
+  /// When this is true, a command calls `print_json` once and never calls `print`.
   [[nodiscard]] bool json() const { return options_.json; }
   [[nodiscard]] bool verbose() const { return options_.verbose; }
-  /// Whether a status line can be drawn.
+  /// Whether stderr is a terminal on which a status line can be drawn.
   [[nodiscard]] bool is_live() const { return live_; }
 
   /// Writes to stdout, adding no newline. Throws an IoError when that fails.
   void print(std::string_view text);
   void print_json(const Json& object);
 
-  /// A line of talk, which --quiet hides.
+  /// A line on stderr, which --quiet hides.
   void say(std::string_view line);
   /// A line that is shown even with --quiet.
   void say_always(std::string_view line);
@@ -46,7 +46,7 @@ class Console {
   /// Shows the errors in the order of their lines, and returns the `error` object for JSON.
   Json report(std::vector<Diagnostic> errors);
 
-  /// Replaces the line that stays below all other talk. An empty one removes it.
+  /// Replaces the status line, which stays below all messages. An empty `line` removes it.
   void set_status(std::string line);
 
   /// From now on a diagnostic that names a key is shown at that key's line of this job.

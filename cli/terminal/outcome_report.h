@@ -1,4 +1,4 @@
-// How a cluster's work ended, for people, for scripts and for the shell.
+// Turns a cluster's Outcome into text, JSON and an exit status.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The only file that sees the command line library.
+// The only file that includes CLI11, which is slow to compile.
 #include "cli/terminal/parser.h"
 
 #include <algorithm>
@@ -105,7 +105,7 @@ class CommandParser {
     } catch (const CLI::CallForVersion& version) {
       return {.text = std::string(version.what()) + '\n'};
     } catch (const CLI::ArgumentMismatch& error) {
-      const std::string message = error.what();  // It starts with the option's name and a colon.
+      const std::string message = error.what();  // "OPTION: ..."
       throw missing_value(message.substr(0, message.find(':')));
     } catch (const CLI::ParseError& error) {
       refuse_extra_words();

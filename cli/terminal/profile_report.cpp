@@ -59,7 +59,7 @@ void ProfileCollector::take(const wire::Profile& profile) {
   Process& process = processes_[profile.self().node()];
   process.name = peer_name(profile.self());
   process.is_worker = profile.self().kind() == wire::WORKER;
-  // A process only ever adds parts and time, so a late message changes nothing.
+  // A process's parts and times only grow, so a late message changes nothing.
   for (size_t i = 0; std::cmp_less(i, profile.parts_size()); ++i) {
     const wire::Profile::Part& part = profile.parts(static_cast<int>(i));
     if (i == process.parts.size()) process.parts.push_back({.name = part.name()});
@@ -108,7 +108,7 @@ void ProfileCollector::write_trace(OutputFile& file) const {
     std::string events =
         fmt::format(R"({}{{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})",
                     std::exchange(separator, ",\n"), node, json_string(process.name));
-    // Viewers drop spans that overlap, as rounding could make those that only touch.
+    // Viewers drop overlapping spans, and rounding could make adjacent spans overlap.
     int64_t last_end = 0;
     for (const Span& span : process.spans) {
       const auto at = [&](double time) { return std::llround((time - origin) * microseconds); };

@@ -30,15 +30,15 @@ struct StepProfile {
   [[nodiscard]] Json json() const;
 };
 
-/// Gathers what the processes of a run tell of their time.
+/// Gathers the timings that a run's processes report.
 class ProfileCollector {
  public:
   void take(const wire::Profile& profile);
 
-  /// Without parts when no step was taken.
+  /// The profile has no parts when no step was taken.
   [[nodiscard]] StepProfile per_step(const Outcome& outcome) const;
 
-  /// In Chrome's trace event format, which Perfetto opens.
+  /// Writes Chrome's trace event format, which Perfetto opens.
   void write_trace(OutputFile& file) const;
 
  private:

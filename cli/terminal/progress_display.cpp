@@ -107,7 +107,8 @@ std::string ProgressDisplay::status_text(const Progress& progress) const {
   return fmt::format("{}  {} rec/s", text, rate_text(progress.records_per_second));
 }
 
-// A job of thousands of tiny epochs tells of about one a second, each with its evaluation.
+// After the first lines, shows about one epoch a second, each with its evaluation, so that
+// thousands of tiny epochs do not flood the terminal.
 bool ProgressDisplay::admits_routine_line(int64_t version) {
   const bool admitted = console_.verbose() || routine_lines_ < unthrottled_lines ||
                         version == told_version_ || seconds() - told_seconds_ >= 1;

@@ -25,7 +25,7 @@ class Pace {
   };
 
   std::optional<Sample> older_;  // The pace is measured from here.
-  Sample newer_;                 // It replaces `older_` once it is old enough.
+  Sample newer_;                 // Replaces `older_` once it is old enough.
 };
 
 class ProgressDisplay final : public Observer {
@@ -50,9 +50,9 @@ class ProgressDisplay final : public Observer {
   Pace pace_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
-  int64_t routine_lines_ = 0;  // Of epochs and evaluations,
-  int64_t told_version_ = -1;  // and the last one's version
-  double told_seconds_ = 0;    // and time.
+  int64_t routine_lines_ = 0;  // Epoch and evaluation lines shown so far.
+  int64_t told_version_ = -1;  // The model version of the last such line.
+  double told_seconds_ = 0;    // When the last such line was shown.
 };
 
 }  // namespace edl

@@ -17,7 +17,7 @@ class Requirement {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const std::string& metric() const { return metric_; }
   [[nodiscard]] std::optional<double> value_in(const MetricValues& metrics) const;
-  /// An undefined metric meets nothing.
+  /// False when the metric is undefined.
   [[nodiscard]] bool is_met_by(const MetricValues& metrics) const;
 
  private:

@@ -20,7 +20,8 @@ void exit_with_json(int signal) {
   ::_exit(exit_signalled + signal);
 }
 
-/// A running cluster takes SIGINT and SIGTERM over. Outside one there is nothing to save.
+/// A running cluster installs its own SIGINT and SIGTERM handlers. At other times there is nothing
+/// to save, so these signals end the program at once.
 void handle_signals(bool json) {
   std::signal(SIGPIPE, SIG_IGN);
   if (!json) return;
@@ -28,7 +29,8 @@ void handle_signals(bool json) {
   std::signal(SIGTERM, exit_with_json);
 }
 
-/// Otherwise the first file opened would take a closed stream's number, and receive its text.
+/// Opens /dev/null on closed standard streams. Otherwise the first file opened would take a closed
+/// stream's descriptor, and receive its text.
 void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
@@ -40,7 +42,7 @@ int fail_with(Console& console, std::vector<Diagnostic> errors, int status) {
   try {
     if (console.json()) console.print_json({{"status", "failed"}, {"error", error}});
   } catch (const IoError&) {
-    return status;  // The failure has been told on stderr.
+    return status;  // The failure is already on stderr.
   }
   return status;
 }
@@ -49,7 +51,7 @@ int fail_with(Console& console, std::vector<Diagnostic> errors, int status) {
 
 int run_program(std::span<const CommandRow> table, const std::vector<std::string>& words) {
   fill_closed_streams();
-  // A line that does not parse may still ask for JSON.
+  // A command line that does not parse may still ask for JSON.
   Console console({.json = std::ranges::find(words, "--json") != words.end()});
   handle_signals(console.json());
   try {

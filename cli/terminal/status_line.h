@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// How far some work has come: redrawn in place on a terminal, and now and then a plain line in a
-/// pipe. It is removed when the work ends.
+/// A line of progress. On a terminal it is redrawn in place and removed at the end. In a pipe it is
+/// printed now and then as a plain line.
 class StatusLine {
  public:
   explicit StatusLine(Console& console) : console_(console) {}

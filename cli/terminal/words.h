@@ -1,4 +1,4 @@
-// Results in words and in JSON.
+// Formats values for text and JSON output.
 #pragma once
 
 #include <optional>
@@ -14,10 +14,10 @@ namespace edl {
 /// A line per row, with the cells in columns.
 std::string aligned(const std::vector<std::vector<std::string>>& rows);
 
-/// Quoted where a shell would otherwise change it.
+/// Quotes `word` if a shell would otherwise change it.
 std::string shell_word(std::string_view word);
 
-/// Relative when it lies in the working folder.
+/// Makes `path` relative if it lies in the working folder.
 std::string short_path(const std::string& path);
 
 /// "0.4 s", "12 s", "3 min 20 s", "2 h 05 min".

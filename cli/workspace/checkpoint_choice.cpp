@@ -11,7 +11,7 @@
 namespace edl {
 namespace {
 
-/// For a copy of a run that has no run.json.
+/// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json.
 bool checkpoints_reach_the_end(const std::string& checkpoints) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   std::vector<std::string> passed_over;

@@ -11,7 +11,6 @@
 namespace edl {
 
 struct CheckpointArguments : CheckpointChoice {
-  /// Adds --best, --last and --model-version.
   void add_to(std::vector<Argument>& arguments);
 
   [[nodiscard]] bool any_given() const { return best || last || version; }
@@ -25,7 +24,7 @@ struct CheckpointArguments : CheckpointChoice {
                                            Console& console) const;
 };
 
-/// `located` is what `locate` found for `path`.
+/// Whether `path` names the checkpoint itself and not its run. `located` is what `locate` found.
 bool names_one_checkpoint(const std::string& path, const Checkpoint& located);
 
 /// The run that `path` stands for, if its training has not reached its end. Nothing when the path

@@ -5,8 +5,8 @@
 
 namespace edl {
 
-/// For preparing data with this machine's cores and cache, and with warnings and a progress bar on
-/// the console. The bar goes when the context does.
+/// A context that prepares data with this machine's cores and cache, and shows warnings and a
+/// progress bar on the console. The bar is removed when the context is destroyed.
 PrepareContext data_context(Console& console, int64_t seed = 0);
 
 }  // namespace edl

@@ -63,7 +63,7 @@ DataPattern::DataPattern(const std::string& pattern, const std::string& format) 
     }
     for (const std::string& folder : folders) add_start(folder, {});
   } catch (const UserError&) {
-    return;  // Data that is missing or unreadable is reported by whoever needs it.
+    return;  // The code that reads the data reports it as missing or unreadable.
   }
 }
 
@@ -75,7 +75,7 @@ void DataPattern::add_start(const std::string& folder, std::vector<std::string> 
 }
 
 bool DataPattern::would_read(const std::string& path) const {
-  // In a folder, jobs and pages are skipped as strays, and so is every table among images.
+  // Reading a folder skips .toml and .html files, and in a folder of images every table too.
   const bool read_in_folders =
       !reads_images_ && !path.ends_with(".toml") && !path.ends_with(".html");
   return std::ranges::any_of(starts_, [&](const Start& start) {

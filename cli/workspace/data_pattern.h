@@ -9,13 +9,13 @@ namespace edl {
 /// One path of a job's data: a file, a folder or a glob. It may match nothing.
 class DataPattern {
  public:
-  /// `pattern` is absolute, and `format` is the job's `data.format`.
+  /// `pattern` is absolute. `format` is the job's `data.format`.
   DataPattern(const std::string& pattern, const std::string& format);
 
-  /// Those that it reads now, with the label files beside arrays.
+  /// The files that the pattern reads now, including the label files beside arrays.
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
-  /// Whether it would read a file of `edl`'s at `path`, which is absolute and has no links in it.
+  /// Whether the pattern would read an output written to `path`, an absolute path without links.
   [[nodiscard]] bool would_read(const std::string& path) const;
 
  private:

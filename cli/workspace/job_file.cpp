@@ -28,7 +28,7 @@ std::string hint_for_missing_job(const fs::path& path) {
   return suggestion(path.filename().string(), jobs);
 }
 
-/// At most one byte past the limit, so that an endless stream is refused too.
+/// Reads at most one byte past the size limit, so that an endless stream is refused too.
 std::string read_job_text(const std::string& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {

@@ -17,7 +17,6 @@ struct JobArguments {
   std::optional<int64_t> workers;
   std::optional<int64_t> servers;
 
-  /// JOB, --set, --workers and --servers.
   [[nodiscard]] std::vector<Argument> arguments(bool job_required);
 
   /// The file's table, with its `name` filled in and the settings applied. Throws a UserError.

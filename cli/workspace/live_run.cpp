@@ -38,7 +38,7 @@ int64_t LiveRun::saved_version() const {
 }
 
 std::optional<wire::RunStatus> LiveRun::status() const {
-  // A resume may take the run at any moment, and may prepare for longer than anyone would wait.
+  // A resume may lock the run at any moment and then prepare for long, so do not wait for it.
   bool preparing = false;
   std::optional<wire::RunStatus> answer = ask_supervisor(path_, {}, [&] {
     if (!is_in_use(path_)) return false;

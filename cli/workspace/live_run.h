@@ -20,13 +20,13 @@ class LiveRun {
   /// Nothing when the run is not live.
   [[nodiscard]] std::optional<wire::RunStatus> status() const;
 
-  /// Gives the order, and waits until `is_done` or the end of the run. Throws a UserError when the
+  /// Sends `control`, and waits until `is_done` or the end of the run. Throws a UserError when the
   /// run is not live to begin with.
   std::optional<wire::RunStatus> order(
       const wire::Control& control,
       const std::function<bool(const wire::RunStatus&)>& is_done) const;
 
-  /// The object that --json prints. Without an answer it tells how the run ended.
+  /// The object that --json prints. Without a `status` it describes how the run ended.
   [[nodiscard]] Json describe(const std::optional<wire::RunStatus>& status) const;
 
  private:

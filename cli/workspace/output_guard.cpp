@@ -27,9 +27,9 @@ namespace fs = std::filesystem;
        .hint = hint});
 }
 
-/// Absolute, with the links followed as far as it exists.
+/// The absolute path, with links followed in the part of it that exists.
 fs::path resolved_path(const std::string& path) {
-  std::error_code unresolved;  // Creating the output reports that.
+  std::error_code unresolved;  // Reported later, when the output is created.
   const fs::path resolved = fs::weakly_canonical(fs::absolute(path), unresolved);
   return resolved.has_filename() ? resolved : resolved.parent_path();
 }
@@ -49,7 +49,8 @@ bool is_or_holds_file(const std::string& path, const struct stat& file) {
   return is_same_file(path, file);
 }
 
-/// Any two signs will do, since a damaged checkpoint is worth keeping too.
+/// A checkpoint has a version's name, a manifest and a model. Any two of these suffice, since a
+/// damaged checkpoint is worth keeping too.
 bool is_checkpoint_file(const fs::path& path) {
   if (path.filename() != manifest_file && path.extension() != ".safetensors") return false;
   const std::string folder = path.parent_path();
@@ -170,7 +171,8 @@ void OutputGuard::check_replaces_nothing(const std::string& path) const {
     for (const std::string& file : data.files()) refuse_if_same(file, "the data in");
   }
   for (const auto& [file, what] : files_) refuse_if_same(file, what);
-  // A run does not always know its job file, and nothing that may replace a file writes TOML.
+  // A run does not always know its job file. No command that may replace a file writes TOML, so
+  // every .toml file is protected.
   if (resolved_path(path).extension() == ".toml")
     refuse_output(path, "would replace a job or a model");
   if (output.st_nlink < 2) return;

@@ -13,21 +13,22 @@ namespace edl {
 struct Checkpoint;
 struct Job;
 
-/// Every path that a command writes passes through here. It keeps outputs off what a job reads and
-/// off what any run or checkpoint holds, and knows who may read them. Refusals are UserErrors.
+/// Checks every path that a command writes. It keeps outputs from replacing a job's inputs or the
+/// files of any run or checkpoint, and tracks who may read the outputs. Refusals are UserErrors.
 class OutputGuard {
  public:
-  /// `what` names it in a refusal: "the job file". An empty path protects nothing.
+  /// `what` names the file in a refusal: "the job file". An empty path protects nothing.
   void protect_file(const std::string& path, const std::string& what);
   void protect_zoo(const std::string& path);
-  /// Its data, zoo and `init_from`.
+  /// Protects the job's data, zoo and `init_from`.
   void protect_job(const Job& job);
-  /// Its own files, and what its job reads. The run need not exist yet.
+  /// Protects the run's files and its job's inputs. The run need not exist yet.
   void protect_run(const std::string& path);
 
-  // What the outputs are made from. Each is protected, and narrows `readers` to its own.
+  // Each `derive_from_` call protects a source of the outputs, and narrows `readers` to those who
+  // may read that source.
   void derive_from_data(const std::vector<std::string>& patterns, const std::string& format);
-  /// A checkpoint's folder or a safetensors file.
+  /// `path` is a checkpoint's folder or a safetensors file.
   void derive_from_weights(const std::string& path);
   void derive_from_checkpoint(const Checkpoint& checkpoint);
   void derive_from_run(const std::string& run);
@@ -38,8 +39,8 @@ class OutputGuard {
   [[nodiscard]] const Readers& readers() const { return readers_; }
 
  private:
-  /// A run's paths are protected where they were recorded, and where they would be had they moved
-  /// with that run.
+  /// Protects the job's inputs where they were recorded, and where they would be had they moved
+  /// with `run`.
   void protect_inputs(const Job& job, const std::string& run);
   void protect_weights(const std::string& path);
   const DataPattern& protect_data(const std::string& pattern, const std::string& format);
@@ -48,10 +49,10 @@ class OutputGuard {
   void check_outside_runs(const std::string& path) const;
   void check_is_no_data(const std::string& shown, const std::string& file, const char* hint) const;
 
-  std::map<std::string, std::string> files_;  // What each is, by path.
+  std::map<std::string, std::string> files_;  // Path -> its name in a refusal.
   std::map<std::string, DataPattern> data_;   // By pattern.
   std::set<std::string> runs_;
-  std::set<std::string> run_parts_;  // Files and folders, which are walked only for a hard link.
+  std::set<std::string> run_parts_;  // Files and folders to search for hard links to an output.
   Readers readers_;
 };
 

@@ -8,7 +8,7 @@
 namespace edl {
 namespace {
 
-/// With an access control list, the group's bits stand for all whom the list names.
+/// With an access control list, the group's permission bits cover everyone that the list names.
 bool has_access_list(const std::string& path) {
   return ::getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
 }

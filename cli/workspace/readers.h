@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// Who, besides this user, may read all of some files: everyone, one group, or nobody.
+/// Who besides this user may read every file of a set: everyone, one group, or nobody.
 class Readers {
  public:
   /// Leaves out those who cannot read `file`, or cannot enter a folder on the way to it. A missing
@@ -17,11 +17,11 @@ class Readers {
 
   [[nodiscard]] bool is_everyone() const { return everyone_; }
 
-  /// The permission bits that would let others read `path`, which exists, given its group.
+  /// The permission bits that would open the existing `path` to anyone but these readers.
   [[nodiscard]] mode_t bits_denied_on(const std::string& path) const;
 
-  /// Closes a folder to all others. So is every file that this process and its children create
-  /// from now on, which keeps it closed when it is copied out.
+  /// Closes `folder` to all but these readers. Also sets the umask, so that files which this
+  /// process and its children create stay closed when they are copied out.
   void confine(const std::string& folder) const;
 
  private:

@@ -4,8 +4,8 @@
 
 namespace edl {
 
-/// While it lives, SIGINT, SIGTERM and SIGHUP first remove a file, and then do what they did
-/// before. There may be one at a time.
+/// While this object lives, SIGINT, SIGTERM and SIGHUP remove a file before their previous action
+/// runs. Only one such object may exist at a time.
 class RemovalOnSignal {
  public:
   explicit RemovalOnSignal(std::string path);

@@ -58,7 +58,7 @@ bool has_generation_file(const fs::path& path) {
   return file >> generation && (file >> std::ws).eof();
 }
 
-/// A job as `edl train` writes it states every key, and so these, which people leave out.
+/// Whether `edl train` wrote this job.toml: it states every key, even two that people leave out.
 bool has_resolved_job(const std::string& path) {
   try {
     const std::string text = make_disk_file_system()->read_text(path + "/job.toml");
@@ -70,7 +70,7 @@ bool has_resolved_job(const std::string& path) {
   }
 }
 
-/// By name alone, so not all of them need be runs.
+/// The entries whose names are numbers. Not all of them need be runs.
 std::map<int64_t, fs::path> numbered_entries(const std::string& job_folder) {
   std::map<int64_t, fs::path> entries;
   std::error_code error;
@@ -100,7 +100,7 @@ void link_latest(const fs::path& job_folder, const fs::path& run) {
   const fs::file_status taken = fs::symlink_status(job_folder / "latest", error);
   if (fs::exists(taken) && !fs::is_symlink(taken)) return;  // A file of the user's.
   error.clear();
-  // Another job may make a later run meanwhile, and have its link replaced by this one.
+  // Another job may make a later run meanwhile, whose link this would replace, so check again.
   for (int64_t linked = 0; !error && linked != highest_run_number(job_folder);) {
     linked = highest_run_number(job_folder);
     fs::create_directory_symlink(run_name(linked), aside, error);

@@ -1,5 +1,5 @@
 // cli/workspace: the user's files: job files, runs and outputs, and the plans made from them. It
-// may read and write the disk, talk through cli/terminal and start a cluster.
+// may read and write the disk, print through cli/terminal and start a cluster.
 //
 // Where runs lie: `runs/NAME/001`, `002`, ... with a link `latest`, or a folder that the user
 // names. All paths that come back are absolute, and refusals are thrown as UserError.
@@ -17,10 +17,11 @@
 
 namespace edl {
 
-/// A run's folder, locked for as long as this lives. Programs that it starts do not hold the lock.
+/// A run's folder, locked while this object lives. Child processes do not inherit the lock.
 class RunFolder {
  public:
-  /// The next number in `job_folder`, which becomes its `latest`. `job_file` is the run's origin.
+  /// Makes the next numbered run in `job_folder`, and links `latest` to it. `job_file` is recorded
+  /// as the run's origin.
   static RunFolder create_numbered(const std::string& job_folder, const std::string& job_file);
   /// `path` must be missing or empty.
   static RunFolder create(const std::string& path, const std::string& job_file);
@@ -45,7 +46,7 @@ bool holds_run(const std::string& path);
 /// The files and folders that `edl train` keeps in a run. Other names there are the user's.
 std::span<const std::string_view> run_entries();
 
-/// The one that `latest` links to, and then the others by falling number.
+/// The job's runs: first the one that `latest` links to, then all by falling number.
 std::vector<std::string> runs_in(const std::string& job_folder);
 
 /// The run whose resolved job is the file `job`, if it is one.
@@ -54,13 +55,13 @@ std::optional<std::string> run_holding(const std::string& job);
 /// `path` if it is a run, or the latest run if it is a job's folder.
 std::string existing_run(const std::string& path);
 
-/// For a shell. The run's own job holds every setting, wherever the original came from.
+/// The shell command that resumes `run`. It names the run's own job.toml, which has every setting.
 std::string resume_command(const std::string& run);
 
-/// The object in its run.json. Empty while the run is live, after a kill, and when it is damaged.
+/// The run's run.json. Empty while the run is live, after a kill, and when the file is damaged.
 Json recorded_outcome(const std::string& run);
 
-/// Refuses what `RunFolder::create` would find taken, and changes nothing.
+/// Throws if `RunFolder::create` would find `path` taken. Changes nothing.
 void expect_unused(const std::string& path);
 
 }  // namespace edl

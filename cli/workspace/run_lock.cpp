@@ -17,9 +17,10 @@
 namespace edl {
 namespace {
 
-/// Unlike one by `flock`, such a lock can be asked about without taking it.
+/// An fcntl lock, which unlike `flock` can be tested without taking it.
 struct flock whole_file_lock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
+/// The process that a claim file names.
 struct Claimant {
   pid_t pid = 0;
   std::string host;
@@ -49,8 +50,8 @@ bool create_claim(const std::string& path) {
   throw_errno("cannot write", path);
 }
 
-/// Only the process that holds a second claim may remove the first. Otherwise two that found it
-/// dead could each remove the other's new one.
+/// Only the process that holds a second claim file may remove the first. Otherwise two processes
+/// that both found the claim dead could each remove the other's new claim.
 void remove_dead_claim(const std::string& path) {
   const std::string turn = path + ".partial";
   if (!create_claim(turn)) return;

@@ -1,4 +1,4 @@
-// Keeps two `edl train` out of one run.
+// Keeps two `edl train` commands from using one run at once.
 #pragma once
 
 #include <string>

@@ -41,8 +41,8 @@ std::optional<Origin> read_origin(const std::string& run) {
   }
 }
 
-/// Stays the same when the folder is renamed. An inode's number alone would soon be used again, so
-/// this is empty where the file system keeps no time of birth.
+/// An id that survives renaming the folder. Inode numbers are soon reused, so it includes the birth
+/// time, and is empty where the file system keeps none.
 std::string folder_id(const fs::path& folder) {
   struct statx status{};
   if (::statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &status) != 0) return "";
@@ -62,8 +62,8 @@ bool came_from(const std::string& run, const Origin& origin, const fs::path& job
          (!origin.job_folder_id.empty() && origin.job_folder_id == folder_id(job_folder));
 }
 
-/// A run that recorded no origin is another job's when it trained on other data than `job` does,
-/// and the nearest job file of that name, in the data's folder or above it, is another.
+/// For a run without origin.json. It belongs to another job if it trained on other data than `job`,
+/// and the nearest job file of the same name, in that data's folder or above, is not `job_file`.
 bool has_other_owner(const std::string& run, const fs::path& job_file, const Job& job) {
   const std::vector<std::string> trained_on = job_of_run(run).data.train;
   if (trained_on.empty() || trained_on == job.data.train) return false;
@@ -78,7 +78,7 @@ bool has_other_owner(const std::string& run, const fs::path& job_file, const Job
   for (fs::path folder = data; folder.has_relative_path(); folder = folder.parent_path()) {
     const fs::path nearest = folder / job_file.filename();
     if (!fs::exists(nearest, ignored)) continue;
-    // One outside the working folder may be the original, of which this project is a copy.
+    // A job file outside the working folder may be the original, of which this project is a copy.
     return !fs::equivalent(folder, job_file.parent_path(), ignored) &&
            (is_in_project(nearest) || !is_in_project(job_file));
   }

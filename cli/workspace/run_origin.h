@@ -12,13 +12,13 @@ struct Job;
 void record_origin(const std::string& run, const std::string& job_file);
 bool has_origin(const std::string& run);
 
-/// The job file that the run was started from, if it moved as the run did. Empty when unknown.
+/// The job file that started the run, at its new path if it moved with the run. Empty if unknown.
 std::string origin_job_file(const std::string& run);
 
 /// The job in the run's job.toml, as far as it can be read.
 Job job_of_run(const std::string& run);
 
-/// Where a path of that job is now, if it moved or was copied together with the run.
+/// Where a path in the run's job is now, if it was moved or copied together with the run.
 std::string moved_with_run(const std::string& run, const std::string& path);
 
 /// The run that `job`, read from `job_file`, stands for. A run's own job.toml stands for that run.

@@ -20,7 +20,7 @@
 namespace edl {
 namespace {
 
-/// Checks the keys alone, as the checkpoint may have another model.
+/// Checks the keys but not the model, as the checkpoint may have another model.
 Job read_given_job(const config::Node& table, Console& console) {
   console.point_into(table);
   Problems problems;
@@ -29,7 +29,7 @@ Job read_given_job(const config::Node& table, Console& console) {
   return job;
 }
 
-/// Training's threads give training's numbers, and every core gets a worker.
+/// Takes training's thread count, which reproduces its numbers, and fills the cores with workers.
 void size_scoring_cluster(ClusterOptions& cluster, const Job& recorded) {
   if (std::exchange(cluster.threads_follow_cores, false)) {
     cluster.threads = recorded.cluster.threads;

@@ -25,13 +25,13 @@ class Scoring {
   Plan plan(Console& console);
   void read_data(Plan& plan, Console& console) const;
 
-  /// For what is written from the predictions of `plan`.
+  /// The guard for a file of the predictions of `plan`.
   [[nodiscard]] OutputGuard output_guard(const Plan& plan) const;
 
   /// Runs the cluster with its logs in `scratch`, which is kept after a failure.
   static Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console);
 
-  /// The checkpoint's, once `plan` has found it.
+  /// The checkpoint's version, once `plan` has found the checkpoint.
   [[nodiscard]] int64_t model_version() const { return located_.manifest.state.version; }
 
  private:
@@ -45,8 +45,8 @@ class Scoring {
   CheckpointArguments choice_;
   std::vector<std::string> data_;
 
-  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // It holds the checkpoint.
-  Job given_job_;  // Before `--data` replaces any of its paths.
+  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // Holds the checkpoint.
+  Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
 };
 

@@ -32,14 +32,14 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   for (const char* section : {"data", "cluster", "predict"}) {
     if (const config::Node* table = given.find(section)) job.set(section, *table);
   }
-  // The model was trained to predict this label, from minibatches that were transformed so.
+  // The label and the transform are part of what the model was trained on.
   if (config::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
   copy_key(trained, job, "data", "transform");
 
   copy_key(given, job, "model", "zoo");
   copy_key(given, job, "model", "metrics");
   copy_key(given, job, "evaluation", "max_minibatches");
-  // The size decides how sums round, so it takes `--set` to depart from the training's.
+  // The minibatch size decides how sums round, so only `--set` overrides the training's size.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");
   if (size != nullptr && size->bare) copy_key(given, job, "train", "minibatch_size");
   return job;

@@ -28,15 +28,15 @@ UserError unwritable_output(const std::string& path, int cause) {
                     .hint = "name a file in a folder that exists, and that you can write to"});
 }
 
-/// With the group and mode of the file that it replaces, as far as `readers` allow. False, with
-/// errno set, when it fails.
+/// Creates `path` with the group and mode of the file that it will replace, as far as `readers`
+/// allow. On failure, false with errno set.
 bool create_staged_file(const std::string& path, const std::string& destination,
                         const Readers& readers) {
   struct stat replaced{};
   const bool replaces = ::stat(destination.c_str(), &replaced) == 0;
   const bool is_plain = !replaces && readers.is_everyone();
   ::unlink(path.c_str());
-  // Whoever opens the file while its mode is too wide can go on reading, so it starts narrow.
+  // The mode starts narrow, since anyone who opened the file under a wider one could keep reading.
   const Descriptor file(
       ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_plain ? 0666 : 0600));
   if (!file) return false;

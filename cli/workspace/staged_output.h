@@ -37,7 +37,7 @@ class StagedOutput {
 void write_whole_output(const std::string& destination, const OutputGuard& guard,
                         std::string_view text, Console& console);
 
-/// Refuses what a `StagedOutput` would, and leaves nothing.
+/// Throws if a `StagedOutput` for `destination` would. Leaves no file behind.
 void expect_writable(const std::string& destination, const OutputGuard& guard);
 
 }  // namespace edl

@@ -20,7 +20,7 @@
 namespace edl {
 namespace {
 
-/// Runs `action`. Its mistakes that have no place of their own are put down to `model.init_from`.
+/// Runs `action`, and attributes its errors that name no key to `model.init_from`.
 template <typename Action>
 void blaming_init_from(const Action& action) {
   try {
@@ -34,7 +34,7 @@ void blaming_init_from(const Action& action) {
   }
 }
 
-/// Turns a run into the folder of one of its checkpoints. Nothing is returned for a file.
+/// If `path` is a run, replaces it with the folder of the run's result. Returns nothing for a file.
 std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files,
                                             Console& console) {
   if (!files.exists(path)) {
@@ -53,7 +53,8 @@ std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files
   return checkpoint;
 }
 
-/// A resumed run has no more use for its start, which may have gone or gained checkpoints since.
+/// Whether two values of `init_from` may name the same weights. The test is lenient: a resumed run
+/// no longer needs those weights, and their run may have been removed or trained further.
 bool names_same_start(const std::string& given, const std::string& recorded) {
   if (given.empty() || recorded.empty()) return given.empty();
   std::error_code gone;
@@ -65,7 +66,7 @@ bool names_same_start(const std::string& given, const std::string& recorded) {
   return gone || through_link || start == target || start.starts_with(target + '/');
 }
 
-/// Every process and checkpoint gets the job as TOML, which holds only so much, and only UTF-8.
+/// Every process and checkpoint gets the job as TOML, which must be UTF-8 and has a size limit.
 void expect_recordable(const Job& job) {
   try {
     config::parse_toml(config::to_toml(to_node(job)), "the resolved job");
@@ -103,7 +104,7 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
   return plan;
 }
 
-/// Names the values that come from the run, where the job alone would have had others.
+/// Lists the keys that take the run's value where the job alone would have had another.
 void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& console) {
   Job alone;
   try {

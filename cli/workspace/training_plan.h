@@ -11,20 +11,19 @@
 
 namespace edl {
 
-/// Also shows the job's warnings, and has the console point into it.
+/// Checks the job and shows its warnings. Later diagnostics on `console` point at the job's lines.
 CheckedJob check_training_job(const config::Node& table, Console& console);
 
 /// Starts from the seed, or from `model.init_from`.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
-/// `table` is the job as written. It is checked here, once the run has filled in what it leaves
-/// open.
+/// `table` is the job as written. It is checked after the run has filled in the keys that it omits.
 Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console);
 
-/// For people: the data, its features, the steps and the cluster. Each line ends with a newline.
+/// A summary of the data, features, steps and cluster. Each line ends with a newline.
 std::string plan_summary(const Plan& plan);
 
-/// Tells of settings that do less than they seem to.
+/// Prints a note for each setting that does less than it seems to.
 void advise_on(const Plan& plan, Console& console);
 
 }  // namespace edl
