@@ -20,7 +20,7 @@ edl \- train models on CPUs, across processes and hosts that come and go
 .B edl
 reads a job in TOML, and trains, evaluates or predicts with a master, parameter servers and workers:
 on one host, over ssh or on Slurm.
-Results go to standard output, and all talk to standard error.
+Results go to standard output, and messages to standard error.
 .SH OPTIONS
 Every command takes these.
 )";

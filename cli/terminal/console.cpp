@@ -78,7 +78,7 @@ void Console::say(std::string_view line) {
   if (!options_.quiet) say_always(line);
 }
 
-void Console::say_always(std::string_view line) { talk(std::string(line) + '\n'); }
+void Console::say_always(std::string_view line) { write_message(std::string(line) + '\n'); }
 
 void Console::detail(std::string_view line) {
   if (options_.verbose) say(line);
@@ -86,7 +86,7 @@ void Console::detail(std::string_view line) {
 
 void Console::warn(Diagnostic warning) {
   config::locate_key(job_, warning);
-  talk(painted(warning, "warning"));
+  write_message(painted(warning, "warning"));
 }
 
 void Console::warn(const std::vector<std::string>& warnings) {
@@ -104,11 +104,11 @@ Json Console::report(std::vector<Diagnostic> errors) {
   Json all = Json::array();
   for (const Diagnostic& error :
        std::span(errors).first(std::min(errors.size(), max_shown_errors))) {
-    talk((all.empty() ? "" : "\n") + painted(error, "error"));
+    write_message((all.empty() ? "" : "\n") + painted(error, "error"));
     all.push_back(diagnostic_json(error));
   }
   if (errors.size() > all.size())
-    talk(fmt::format("\n... and {} more\n", errors.size() - all.size()));
+    write_message(fmt::format("\n... and {} more\n", errors.size() - all.size()));
   Json object = all.front();
   if (all.size() > 1) object["all"] = std::move(all);
   return object;
@@ -123,7 +123,7 @@ void Console::set_status(std::string line) {
 }
 
 // A message that cannot be written is dropped: a closed terminal must not end a job.
-void Console::talk(std::string_view text) {
+void Console::write_message(std::string_view text) {
   write_whole(STDERR_FILENO,
               fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));
 }

@@ -53,7 +53,7 @@ class Console {
   void point_into(config::Node job) { job_ = std::move(job); }
 
  private:
-  void talk(std::string_view text);
+  void write_message(std::string_view text);
   [[nodiscard]] std::string painted(const Diagnostic& diagnostic, std::string_view severity) const;
 
   ConsoleOptions options_;

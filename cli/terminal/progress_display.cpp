@@ -57,10 +57,10 @@ void ProgressDisplay::event(const std::string& json) {
   const std::string kind = event.value("event", "");
   const int64_t version = event.value("version", int64_t{0});
 
-  if (kind == "epoch" && admits_routine_line(version)) {
+  if (kind == "epoch" && admits_epoch_line(version)) {
     console_.say(fmt::format("epoch {}/{}  loss {}  {}", event.value("epoch", int64_t{0}), epochs_,
                              value_text(event.value("loss", Json())), duration_text(seconds())));
-  } else if (kind == "evaluation" && admits_routine_line(version)) {
+  } else if (kind == "evaluation" && admits_epoch_line(version)) {
     console_.say(evaluation_text(event, version));
   } else if (kind == "checkpoint") {
     console_.detail(fmt::format("  saved {} ({})", printable(short_path(event.value("path", ""))),
@@ -109,13 +109,13 @@ std::string ProgressDisplay::status_text(const Progress& progress) const {
 
 // After the first lines, shows about one epoch a second, each with its evaluation, so that
 // thousands of tiny epochs do not flood the terminal.
-bool ProgressDisplay::admits_routine_line(int64_t version) {
-  const bool admitted = console_.verbose() || routine_lines_ < unthrottled_lines ||
-                        version == told_version_ || seconds() - told_seconds_ >= 1;
+bool ProgressDisplay::admits_epoch_line(int64_t version) {
+  const bool admitted = console_.verbose() || epoch_lines_ < unthrottled_lines ||
+                        version == shown_version_ || seconds() - shown_seconds_ >= 1;
   if (!admitted) return false;
-  ++routine_lines_;
-  told_version_ = version;
-  told_seconds_ = seconds();
+  ++epoch_lines_;
+  shown_version_ = version;
+  shown_seconds_ = seconds();
   return true;
 }
 

@@ -42,7 +42,7 @@ class ProgressDisplay final : public Observer {
   [[nodiscard]] double seconds() const;
   [[nodiscard]] std::string time_left(const Progress& progress);
   [[nodiscard]] std::string status_text(const Progress& progress) const;
-  [[nodiscard]] bool admits_routine_line(int64_t version);
+  [[nodiscard]] bool admits_epoch_line(int64_t version);
 
   Console& console_;
   int64_t epochs_;
@@ -50,9 +50,9 @@ class ProgressDisplay final : public Observer {
   Pace pace_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
-  int64_t routine_lines_ = 0;  // Epoch and evaluation lines shown so far.
-  int64_t told_version_ = -1;  // The model version of the last such line.
-  double told_seconds_ = 0;    // When the last such line was shown.
+  int64_t epoch_lines_ = 0;     // Epoch and evaluation lines shown so far.
+  int64_t shown_version_ = -1;  // The model version of the last such line.
+  double shown_seconds_ = 0;    // When the last such line was shown.
 };
 
 }  // namespace edl

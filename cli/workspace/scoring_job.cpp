@@ -54,10 +54,10 @@ std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::
   }
   std::vector<Diagnostic> warnings;
   for (const std::string& key : keys) {
-    const config::Node* wish = config::find_dotted(given, key);
+    const config::Node* requested = config::find_dotted(given, key);
     const config::Node* used = config::find_dotted(merged, key);
     const auto text = [](const config::Node* node) { return config::to_inline_toml(*node); };
-    if (wish == nullptr || (used != nullptr && text(used) == text(wish))) continue;
+    if (requested == nullptr || (used != nullptr && text(used) == text(requested))) continue;
     const std::string kept = used == nullptr ? "" : ": it has " + printable(text(used), 200);
     warnings.push_back({.code = "key_not_honoured",
                         .message = fmt::format("{} has no effect, as the checkpoint decides{}",
