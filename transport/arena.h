@@ -9,9 +9,9 @@
 
 namespace edl {
 
-/// Hands out blobs that other processes of this host can read in place. The one freed last is used
-/// first, so a steady step keeps to the same few buffers. When the arena is full, or the system
-/// gives none, blobs come from the heap and travel through sockets.
+/// Hands out blobs that other processes of this host can read in place. The buffer freed last is
+/// reused first, so that steps keep to the same few buffers. When the arena is full, or shared
+/// memory is unavailable, blobs come from the heap and travel through sockets.
 class Arena final : public Allocator {
  public:
   explicit Arena(size_t capacity);

@@ -17,7 +17,7 @@ struct FileServiceOptions {
   std::string address;
   PortRange ports;
   std::string writable;               // A folder, or empty for none.
-  std::vector<std::string> readable;  // Files and folders, besides that one.
+  std::vector<std::string> readable;  // Files and folders, besides `writable`.
 };
 
 /// Lets servers on other hosts read and write a run's checkpoints, and nothing else. It works on a

@@ -13,17 +13,17 @@
 
 namespace edl {
 
-/// One large part would be copied into fresh pages as a whole, which is three times slower.
+/// The largest part. A whole frame would be copied into fresh pages, which is three times slower.
 inline constexpr size_t chunk_bytes = size_t{1} << 20U;
 
 struct Parts {
-  std::vector<std::string> header;  // The last piece, and only that, is shorter than a chunk.
+  std::vector<std::string> header;  // Only the last piece is shorter than a chunk.
   std::vector<Blob> chunks;
 };
 
 Parts to_parts(Message message);
 
-/// Nothing, for parts that are no message. It never allocates more than the parts hold.
+/// Returns nothing for malformed parts. It never allocates more than the parts hold.
 std::optional<Message> from_parts(std::span<const std::string_view> parts, Allocator& allocator);
 
 }  // namespace edl

@@ -25,7 +25,7 @@ void switch_option_on(void* socket, int option) {
   set_text_option(socket, option, {reinterpret_cast<const char*>(&on), sizeof on});
 }
 
-/// Takes as long wherever the two differ.
+/// Compares in constant time.
 bool same_secret(std::string_view given, std::string_view secret) {
   if (given.size() != secret.size()) return false;
   unsigned difference = 0;
@@ -35,7 +35,7 @@ bool same_secret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
-/// A request is: version, id, domain, address, identity, mechanism, and the credentials.
+/// A ZAP request is: version, id, domain, address, identity, mechanism, and the credentials.
 bool admits(const std::vector<std::string>& request, const wire::LinkKeys& keys) {
   constexpr size_t mechanism = 5;
   if (!keys.encrypt()) {
@@ -48,7 +48,7 @@ bool admits(const std::vector<std::string>& request, const wire::LinkKeys& keys)
          same_secret(request.back(), public_key);
 }
 
-/// Empty once the context has been shut down.
+/// Returns no parts once the context has been shut down.
 std::vector<std::string> receive_zap_request(void* socket) {
   std::vector<std::string> parts;
   std::array<char, 256> part{};
@@ -113,7 +113,7 @@ Authenticator::~Authenticator() {
 void Authenticator::serve() const {
   for (auto request = receive_zap_request(socket_); request.size() > 1;
        request = receive_zap_request(socket_)) {
-    // The version, the id, a status with its text, a user and metadata.
+    // A ZAP reply is: version, id, status code, status text, user and metadata.
     const std::array<std::string, 6> reply = {"1.0", request[1],
                                               admits(request, keys_) ? "200" : "400"};
     for (const std::string& part : reply) {

@@ -1,5 +1,5 @@
-// Who may connect between hosts. All processes of a run hold one key pair. With encryption it
-// serves both ends of a CURVE handshake, and without it the secret key is a password.
+// Authentication of links between hosts. All processes of a run hold one key pair. With encryption
+// it serves both ends of a CURVE handshake, and without it the secret key is a password.
 #pragma once
 
 #include <thread>
@@ -10,13 +10,13 @@ namespace edl {
 
 wire::LinkKeys draw_keys(bool encrypt);
 
-/// For a ZeroMQ socket that is about to bind. Its context needs a Doorkeeper.
+/// Makes a ZeroMQ socket require the keys. Call before binding. Its context needs an Authenticator.
 void demand_keys(void* socket, const wire::LinkKeys& keys);
-/// For one that is about to connect.
+/// Makes a ZeroMQ socket authenticate with the keys. Call it before connecting.
 void present_keys(void* socket, const wire::LinkKeys& keys);
 
-/// Answers ZeroMQ's questions about who may come in (ZAP). Without it, CURVE would admit anyone who
-/// knows the public key. Destroying it shuts the context down.
+/// Answers ZeroMQ's authentication requests (ZAP). Without it, CURVE would admit anyone who knows
+/// the public key. Destroying it shuts the context down.
 class Authenticator {
  public:
   Authenticator(void* context, wire::LinkKeys keys);

@@ -14,12 +14,12 @@
 
 namespace edl {
 
-/// What only the supervisor's process needs.
+/// The ways in which a process extends its loop, mostly for the supervisor.
 struct LoopHooks {
-  std::function<void(const Effects&)> launch;  // Carries out those on processes and hosts.
-  int descriptor = -1;                         // Wakes the loop when it can be read.
+  std::function<void(const Effects&)> launch;  // Applies the process and host effects.
+  int descriptor = -1;                         // Wakes the loop when readable.
   std::function<void()> look;   // Called each turn, to hand the role events of its own.
-  std::function<bool()> ended;  // Without it the loop runs until the process is killed.
+  std::function<bool()> ended;  // If unset, the loop runs until the process is killed.
 };
 
 /// Drives a role with real time, sockets and threads.
@@ -57,7 +57,9 @@ class Loop {
   std::chrono::steady_clock::time_point steady_start_;
   Instant start_;
 
-  std::mutex turn_;  // Guards the role, the post and the fields below. Free only during work.
+  /// Guards the role, the transport and the next three members. Unlocked only during foreground
+  /// work.
+  std::mutex turn_;
   Instant next_tick_{};
   std::deque<LongWork> foreground_;
   std::list<BackgroundWork> background_;

@@ -17,15 +17,14 @@ namespace edl {
 namespace {
 
 int64_t affinity_cores() {
-  std::array<cpu_set_t, 16>
-      mask{};  // One holds 1,024 CPUs, and the kernel refuses too short a mask.
+  std::array<cpu_set_t, 16> mask{};  // 1,024 CPUs each. The kernel refuses too short a mask.
   if (::sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
     return std::max<int64_t>(1, ::sysconf(_SC_NPROCESSORS_ONLN));
   }
   return CPU_COUNT_S(sizeof mask, mask.data());
 }
 
-/// No limit is written as `max` in v2, and as -1 in v1.
+/// A cgroup's CPU quota in cores. "No limit" is written as `max` in v2, and as -1 in v1.
 std::optional<int64_t> quota_of_group(const std::string& folder) {
   int64_t quota = 0;
   int64_t period = 0;
@@ -47,7 +46,8 @@ std::optional<int64_t> memory_of_group(const std::string& folder) {
   return bytes > 0 ? std::optional(bytes) : std::nullopt;
 }
 
-/// The lowest that `limit_of` finds in this process's groups of one controller, and those above.
+/// The lowest limit that `limit_of` finds in this process's cgroups of one controller, and in their
+/// ancestors.
 std::optional<int64_t> tightest_limit(const std::string& root, const std::string& controller,
                                       std::optional<int64_t> (*limit_of)(const std::string&)) {
   std::optional<int64_t> tightest;
@@ -73,7 +73,8 @@ std::optional<int64_t> tightest_limit(const std::string& root, const std::string
   return tightest;
 }
 
-/// For a user with no home to write in. Others can make names there, so its owner is checked.
+/// The cache of a user without a writable home. Other users can create names in the temporary
+/// folder, so the owner is checked.
 std::string temporary_cache_folder() {
   namespace fs = std::filesystem;
   const fs::path folder = fs::temp_directory_path() / ("edl-cache-" + std::to_string(::getuid()));

@@ -22,8 +22,8 @@ std::string host_name();
 /// Empty for a variable that is not set.
 std::string environment_text(const char* name);
 
-/// For this process and its children. A server holds several descriptors per worker, and the usual
-/// soft limit is 1,024.
+/// Raises the soft limit on open files to the hard limit, for this process and its children. A
+/// server holds several descriptors per worker, and the usual soft limit is 1,024.
 void allow_many_descriptors();
 
 /// Where indexed data is kept: EDL_CACHE_DIR, else `edl` in the user's XDG cache. Absolute.

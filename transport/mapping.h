@@ -1,4 +1,3 @@
-// Memory that processes of one host share. It has no name, so it ends with the last of them.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +9,7 @@
 
 namespace edl {
 
+/// Memory that processes of one host share. It has no name, so it ends with the last of them.
 class Mapping {
  public:
   enum class Access : uint8_t { read, write };
@@ -25,7 +25,7 @@ class Mapping {
   Mapping& operator=(const Mapping&) = delete;
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
-  /// What other processes need to `open` one that was created here.
+  /// The descriptor that other processes pass to `open`. Only the creator has one.
   [[nodiscard]] int descriptor() const { return file_.get(); }
 
  private:
@@ -33,7 +33,7 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// A descriptor of another process, opened anew.
+/// Opens a descriptor of another process, through /proc.
 Descriptor open_descriptor_of(int pid, int descriptor, int flags);
 
 }  // namespace edl

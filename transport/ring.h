@@ -26,7 +26,7 @@ class Ring {
     return true;
   }
 
-  /// False when there is none.
+  /// False when the ring is empty.
   bool read(std::string& message) {
     if (empty()) return false;
     const uint64_t start = read_.load(std::memory_order_relaxed);
@@ -42,8 +42,9 @@ class Ring {
     return written_.load() == read_.load(std::memory_order_relaxed);
   }
 
-  // The reader says that it sleeps and then looks once more; the writer writes and then asks. Both
-  // orders are sequentially consistent, so one of the two sees the other.
+  // The reader sets this flag and then checks for messages again. The writer writes and then checks
+  // the flag. All accesses are sequentially consistent, so at least one side sees the other's
+  // store.
   void set_reader_sleeps(bool sleeps) { reader_sleeps_.store(sleeps); }
   [[nodiscard]] bool take_sleeping_reader() {
     return reader_sleeps_.load() && reader_sleeps_.exchange(false);

@@ -9,7 +9,7 @@ namespace edl {
 namespace {
 
 struct RingPair {
-  uint64_t run;  // Tells the right memory from that of a process which took over a pid.
+  uint64_t run;  // Detects the memory of an unrelated process that has reused the pid.
   Ring from_offerer;
   Ring to_offerer;
 };
@@ -63,7 +63,7 @@ wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
 }
 
 bool SharedLink::complete(const wire::Attach& other) {
-  // Opened for reading too, so that ringing a dead process raises no SIGPIPE.
+  // Opened for reading too, so that waking a dead process raises no SIGPIPE.
   Descriptor wake_pipe = open_descriptor_of(other.pid(), other.wake_pipe(), O_RDWR);
   struct stat status{};
   if (!wake_pipe || ::fstat(wake_pipe.get(), &status) != 0 || !S_ISFIFO(status.st_mode))

@@ -31,9 +31,9 @@ class SharedLink {
 
   /// False when the message must go through the socket after all.
   [[nodiscard]] bool send(Message& message);
-  /// Loans go back with the next message. This is for when there has been none.
+  /// Returns finished loans in an empty message. Ordinarily they travel with the next message.
   void return_loans();
-  /// Wakes the other end, if it sleeps on something that was sent.
+  /// Wakes the other end, if it sleeps and something has been sent.
   void flush();
 
   [[nodiscard]] std::optional<Message> receive();

@@ -17,7 +17,8 @@ namespace {
 
 constexpr int max_messages_per_turn = 64;
 constexpr int listen_backlog = 4096;
-/// One for each shard of the largest job, and room for closed ones, which ZeroMQ frees later.
+/// One socket for each shard of the largest job, and room for closed ones, which ZeroMQ frees
+/// later.
 constexpr int max_sockets = 4 * max_workers;
 
 std::string routing_id(NodeId node) { return std::to_string(static_cast<uint64_t>(node)); }
@@ -47,8 +48,8 @@ zmq::message_t without_copy(const Blob& chunk, const std::shared_ptr<QueuedTenso
           [](void* /*data*/, void* kept) { delete static_cast<Owner*>(kept); }, new Owner(owner)};
 }
 
-/// False when the queue is full, or still holds the very message: on a slow link, repeats would
-/// otherwise crowd out the original's answer.
+/// Tracks `tensors` as queued. False when the queue is full, or still holds the same request: on a
+/// slow link, repeats would otherwise crowd out the original's answer.
 bool join_queue(std::vector<std::weak_ptr<QueuedTensors>>& queue,
                 const std::shared_ptr<QueuedTensors>& tensors, int64_t max_bytes) {
   std::erase_if(queue, [](const std::weak_ptr<QueuedTensors>& sent) { return sent.expired(); });
@@ -99,7 +100,7 @@ struct Sockets::State {
   std::map<NodeId, zmq::socket_t> connections;
   std::map<NodeId, std::vector<std::weak_ptr<QueuedTensors>>> queues;
   std::vector<zmq::socket_t*> polled;
-  std::vector<zmq::pollitem_t> items;  // For those, and then for the caller's descriptors.
+  std::vector<zmq::pollitem_t> items;  // One per socket in `polled`, then the caller's descriptors.
 
   zmq::socket_t make_socket(zmq::socket_type type) {
     zmq::socket_t socket(context, type);
@@ -129,7 +130,7 @@ Sockets::Sockets(NodeId self, Allocator& allocator, SocketOptions options)
 Sockets::~Sockets() = default;
 
 // An abstract socket leaves no file behind, even after SIGKILL. It has no permissions either, so
-// the kernel's word on each peer's user stands in for them.
+// peers are filtered by the user id that the kernel reports.
 std::string Sockets::listen() {
   std::string endpoint = fmt::format("ipc://@edl-{}-{:016x}", ::getpid(), random_number());
   despite_signals([&] {

@@ -13,8 +13,8 @@
 namespace edl {
 
 struct SocketOptions {
-  std::optional<wire::LinkKeys> keys;  // Without them there is no TCP.
-  /// Per peer. While more than this waits to be sent, further tensors are dropped.
+  std::optional<wire::LinkKeys> keys;  // Required for TCP.
+  /// Per peer: while more than this waits to be sent, further tensors are dropped.
   int64_t max_queued_bytes = int64_t{1} << 28;
 };
 
@@ -33,11 +33,11 @@ class Sockets {
   void connect(NodeId peer, const std::string& endpoint);
   void disconnect(NodeId peer);
 
-  /// To a peer that this process has connected to, or that has connected to it.
+  /// Sends to a peer that this process has connected to, or that has connected to it.
   void send(NodeId peer, Message message);
 
-  /// Until a socket or one of the descriptors can be read, a signal arrives or the time is up.
-  /// Returns which descriptors can.
+  /// Waits until a socket or one of the descriptors is readable, a signal arrives or the time is
+  /// up. Returns which descriptors are readable.
   std::vector<bool> wait(std::span<const int> descriptors, Seconds timeout);
 
   /// Messages from the sockets that the last `wait` found readable.

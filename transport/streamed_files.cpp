@@ -98,7 +98,7 @@ class StreamedInput final : public InputFile {
   int64_t size_;
 };
 
-/// Gathers small writes into blocks, which `sync` sends the last of.
+/// Gathers small writes into blocks, and `sync` sends the last block.
 class StreamedOutput final : public OutputFile {
  public:
   StreamedOutput(FileClient& client, std::string path) : client_(client), path_(std::move(path)) {}

@@ -12,7 +12,7 @@ namespace {
 constexpr Seconds longest_spin{0.008};
 constexpr std::chrono::milliseconds first_spin_pause{10};
 constexpr std::chrono::milliseconds longest_spin_pause{2000};
-/// Looking at the sockets takes several system calls, so a busy shared link has the right of way.
+/// Polling the sockets takes several system calls, so a busy shared link gets priority.
 constexpr int turns_between_socket_checks = 16;
 
 }  // namespace
@@ -76,8 +76,8 @@ void Transport::tick() {
   for (const auto& [peer, link] : links_) link->return_loans();
 }
 
-// The server's part of a step grows with the worker's. A core that goes idle meanwhile is slow to
-// wake, and the kernel then tends to put two busy threads on the other.
+// The server's time for a step grows with the worker's, so the spin time does too. A core that goes
+// idle is slow to wake, and the kernel then tends to put two busy threads on another core.
 void Transport::note_work(Seconds time) {
   constexpr double fading = 0.9;
   spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);
@@ -139,7 +139,8 @@ void Transport::read_links(std::vector<Message>& messages) {
 void Transport::read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages) {
   turns_without_sockets_ = 0;
   const std::array descriptors = {wake_pipe_.read_fd(), descriptor};
-  // A short look leaves the bell ringing, since the caller may go on to sleep without seeing why.
+  // A poll without a timeout does not drain the wake pipe, or the caller might go on to sleep and
+  // miss the wake-up.
   const bool sleeps = timeout > Seconds::zero();
   const size_t watched = descriptor < 0 ? 1 : 2;
   const std::vector<bool> readable =

@@ -22,8 +22,8 @@ struct TransportOptions {
   std::string host;
   SocketOptions sockets;
   bool shared_memory = false;
-  /// Stay awake for a moment after sending through shared memory, since an answer is near and a
-  /// core that has gone to sleep is slow to wake.
+  /// Whether to spin for a moment after sending through shared memory, since an answer is near and
+  /// a core that has gone to sleep is slow to wake.
   bool expects_answers = false;
 };
 
@@ -39,19 +39,20 @@ class Transport {
   void disconnect(NodeId peer);
 
   void send(NodeId peer, Message message);
-  /// After a batch of sends, so that a peer is woken once for all of them.
+  /// Wakes the peers. Called after a batch of sends, so that each peer is woken once.
   void flush();
   void tick();
-  /// How long the role has just worked, which bounds how long it waits for an answer awake.
+  /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work(Seconds time);
 
-  /// Waits for messages, for the bell or for `descriptor`, but not past the timeout.
+  /// Waits for messages, for the wake pipe or for `descriptor`, but not past the timeout.
   [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);
 
-  /// A busy link is otherwise served several times for each look at the sockets.
+  /// Makes the next `receive` poll the sockets, which it otherwise skips while a shared link is
+  /// busy.
   void check_sockets_next();
 
-  /// For other threads.
+  /// Lets other threads interrupt `receive`.
   [[nodiscard]] const WakePipe& wake_pipe() const { return wake_pipe_; }
 
  private:

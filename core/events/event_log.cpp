@@ -60,7 +60,7 @@ void EventLog::progress(const ProgressEvent& note) {
          {"workers", note.workers},
          {"table_rows", tables}},
         Audience::file);
-  // A step has one value per tag, even when training stands still.
+  // TensorBoard gets one value per tag and version, even when training stands still.
   if (note.version > std::exchange(plotted_version_, note.version)) plot(note.version, scalars);
 }
 

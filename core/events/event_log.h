@@ -17,7 +17,7 @@
 
 namespace edl {
 
-/// How training has gone since the last of these.
+/// How training has gone since the previous progress event.
 struct ProgressEvent {
   int64_t version = 0;
   int64_t epoch = 0;
@@ -30,13 +30,13 @@ struct ProgressEvent {
   std::vector<int64_t> table_rows;
 };
 
-/// Writes metrics.jsonl and TensorBoard's files, and keeps what the user should see until the
-/// supervisor has it.
+/// Writes metrics.jsonl and TensorBoard's files, and queues notices for the user until the
+/// supervisor confirms them.
 class EventLog {
  public:
   EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
 
-  /// Before any other event. A rollback voids earlier generations' events past its version.
+  /// Must be called first. A rollback voids earlier generations' events past its version.
   void start();
   void progress(const ProgressEvent& note);
   void epoch(int64_t epoch, const TrainingState& state);
@@ -46,10 +46,10 @@ class EventLog {
   void finish(const wire::Report& report);
   void warn(const std::string& text);
 
-  /// Records the supervisor's news of faults, and forgets the notices that it confirms.
+  /// Logs the faults that the supervisor reports, and drops the notices that it confirms.
   void take(const wire::Orders& orders);
 
-  /// False when there were more notices than one report holds.
+  /// Adds the unconfirmed notices to `report`. False when they do not all fit.
   bool describe(wire::Report& report) const;
 
  private:
@@ -67,7 +67,7 @@ class EventLog {
 
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
   std::optional<TensorBoardWriter>
-      tensorboard_;  // Gone after a failure, which may leave half a record.
+      tensorboard_;  // Dropped after a failure, which may leave half a record.
   int64_t plotted_version_ = launch_.version();
   bool reported_lost_events_ = false;
 

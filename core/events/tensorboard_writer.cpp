@@ -17,7 +17,7 @@ std::string little_endian(Number number) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-/// An event file is a TFRecord file.
+/// Frames an event as a TFRecord, the record format of event files.
 std::string event_record(tensorboard::Event event, Instant now, int64_t step) {
   event.set_wall_time(now.count());
   event.set_step(step);
@@ -43,7 +43,7 @@ bool take_event(std::string_view& records, tensorboard::Event& event) {
 std::set<std::string> tags_past(FileSystem& files, const std::string& folder, int64_t version) {
   std::set<std::string> tags;
   std::vector<std::string> names = files.list(folder);
-  // From the newest back to one whose own start has removed all such points of those before it.
+  // Reads from the newest file back to one whose start event already purged the older points.
   for (bool is_last = false; !is_last && !names.empty(); names.pop_back()) {
     if (!names.back().ends_with(".edl")) continue;
     const std::string text = files.read_text(fmt::format("{}/{}", folder, names.back()));
@@ -73,12 +73,12 @@ TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_f
     scalar.set_tag(tag);
     scalar.set_no_value("");
   }
-  // Readers take the files in the order of their names, which a clock could not promise.
+  // Readers take the files in name order. Generations always rise, whereas a clock may go back.
   file_ = files.create(fmt::format("{}/events.out.tfevents.{:010}.edl", folder, generation));
   tensorboard::Event header;
   header.set_file_version("brain.Event:2");
-  // For the other loaders, a start purges its own step and the later ones. Some pass over a run's
-  // first start, so the first generation writes one too.
+  // The other loaders purge a start event's step and all later ones. Some ignore a run's first
+  // start event, so the first generation writes one too.
   tensorboard::Event start;
   start.mutable_session_log()->set_status(tensorboard::SessionLog::START);
   file_->write_text(event_record(header, now, 0) + event_record(erasure, now, version + 1) +

@@ -17,7 +17,7 @@ class TensorBoardWriter {
   TensorBoardWriter(FileSystem& files, const std::string& run_folder, uint64_t generation,
                     int64_t version, Instant now);
 
-  /// Undefined values are left out.
+  /// Scalars without a value are left out.
   void write(Instant now, int64_t version, const MetricValues& scalars);
 
  private:

@@ -8,8 +8,8 @@ namespace {
 
 constexpr int64_t longest_async_run = 1024;
 
-/// Leases runs of minibatches. When a worker's pushes keep coming too late, it holds the others
-/// back until that minibatch has landed.
+/// Leases runs of minibatches. A minibatch that is repeatedly rejected as stale gets a *turn*: the
+/// other workers pause until it has been applied.
 class AsyncScheduler final : public Scheduler {
  public:
   AsyncScheduler(const Plan& plan, WorkerPool& worker_pool)

@@ -11,7 +11,7 @@ bool falls_on(int64_t version, std::optional<int64_t> period) {
   return period && version > 0 && version % *period == 0;
 }
 
-/// The validation files as seen from the training data, which stays so when a project is moved.
+/// The validation paths relative to the training data, so that moving a project changes nothing.
 std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& data) {
   std::vector<std::filesystem::path> paths;
   paths.reserve(data.validation.size());

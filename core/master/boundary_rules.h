@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// What the job wants done at which version, and what evaluations mean for it.
+/// Decides the *boundaries*: the versions at which to end an epoch, evaluate, save or stop.
 class BoundaryRules {
  public:
   explicit BoundaryRules(const Plan& plan)
@@ -24,11 +24,11 @@ class BoundaryRules {
   [[nodiscard]] bool wants_evaluation(const TrainingState& state) const;
   [[nodiscard]] bool is_over(const TrainingState& state) const;
 
-  /// Enters the evaluation of the state's version. True when it is the best so far.
+  /// Records the evaluation of the state's version. True when it is the best so far.
   bool record(const MetricValues& metrics, TrainingState& state) const;
 
-  /// The state to go on with from a checkpoint, whose job may have had other ideas of when to give
-  /// up. Scores of another metric or on other records are forgotten.
+  /// The training state to resume from a checkpoint, whose job may have had another patience.
+  /// Scores of another metric or on other records are forgotten.
   [[nodiscard]] TrainingState resumed(const Manifest& manifest) const;
 
  private:

@@ -10,12 +10,13 @@
 
 namespace edl {
 
-/// What the master has been started for: to train, or to evaluate or predict.
+/// The master's logic for one kind of job: training, or evaluation and prediction.
 class Coordinator {
  public:
   virtual ~Coordinator() = default;
 
-  /// Takes every decision that is due. Called whenever the servers or the crew have news.
+  /// Takes every decision that is due. Called whenever the servers or the active workers change
+  /// state.
   virtual void advance() = 0;
   virtual void tick() {}
 

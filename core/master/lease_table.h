@@ -18,17 +18,17 @@ class LeaseTable {
   void open(int64_t first);
 
   struct Offer {
-    int64_t limit = 0;  // Nothing from here on is lent.
+    int64_t limit = 0;  // The first minibatch that may not be lent.
     int64_t run_length = 1;
     bool taper = true;  // Shorter runs near the limit, so that all workers reach it together.
   };
 
-  /// Takes back the runs of workers outside the crew, and gives each one inside a run to work on
-  /// and another to go on with.
+  /// Takes back the runs of inactive workers, and gives each active worker up to two runs, so that
+  /// it never waits for the next.
   void lend(const std::vector<NodeId>& active_workers, const Offer& offer);
 
-  /// The worker has come as far as `remaining.first`. True when that finishes the run. A late or
-  /// repeated report changes nothing: networks produce both, so neither is an error.
+  /// Records that the worker has reached `remaining.first`. True when that finishes the run. A late
+  /// or repeated report changes nothing: networks produce both, so neither is an error.
   bool report(NodeId worker, const wire::RunLease& remaining);
 
   /// The workers whose runs have changed since the last call.
@@ -40,13 +40,13 @@ class LeaseTable {
   std::optional<wire::RunLease> next_run(const Offer& offer, int64_t workers);
 
   std::map<NodeId, std::vector<wire::RunLease>> held_;
-  std::map<int64_t, int64_t> waiting_;  // The first minibatch and the end of runs taken back.
+  std::map<int64_t, int64_t> waiting_;  // Runs taken back, as first minibatch -> end.
   std::set<NodeId> changed_;
   int64_t leased_end_ = 0;
   uint64_t last_id_ = 0;
 };
 
-/// As many minibatches as take a tenth of a second, up to `most`.
+/// The number of minibatches that take a tenth of a second, from 1 to `most`.
 int64_t brief_run_length(double minibatch_seconds, int64_t most);
 
 }  // namespace edl

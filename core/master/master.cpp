@@ -96,7 +96,8 @@ void Master::send_report() {
   scoring_.describe(report);
   const bool is_last =
       report.phase() == wire::Report::FINISHED || report.phase() == wire::Report::STOPPED;
-  // The supervisor ends the job on a last report, so that waits until it can carry every notice.
+  // The supervisor ends the job on a final report, so the final phase is withheld until one report
+  // can carry all remaining notices.
   if (!event_log_.describe(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;

@@ -11,7 +11,6 @@
 
 namespace edl {
 
-/// Keeps track of the workers and the servers for its mission, and reports to the supervisor.
 class Master final : public SupervisedRole {
  public:
   Master(wire::Launch launch, const RoleContext& runtime);

@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Decides when progress is worth an event, and measures it from one to the next.
+/// Decides when a progress event is due, and measures training between two such events.
 class ProgressMeter {
  public:
   explicit ProgressMeter(int64_t version) : version_(version) {}
@@ -25,7 +25,7 @@ class ProgressMeter {
 
   [[nodiscard]] int64_t version() const { return version_; }
 
-  /// Fills in what the shards and the clock know.
+  /// Returns an event with the fields that follow from the shards and the training time.
   ProgressEvent measure(const ShardMonitor& shards, const ThroughputMeter& throughput) {
     const wire::ShardStatus& shard = shards.slowest();
     const wire::Totals& now = shard.totals();
@@ -49,7 +49,7 @@ class ProgressMeter {
  private:
   int64_t ticks_ = 0;
 
-  // At the last measurement.
+  // The values at the last measurement.
   int64_t version_;
   wire::Totals totals_;
   Seconds time_{};

@@ -13,12 +13,13 @@
 namespace edl {
 namespace {
 
-// Even if training stood still for all the time that a checkpoint takes, it would lose under 2%.
+// The interval between checkpoints, as a multiple of the time that one takes. Saving then costs
+// under 2%, even if training pauses for all of it.
 constexpr double training_per_saving = 60;
 constexpr Seconds shortest_interval{5};
 /// Bounds the training that a fault can cost, however slow the disk is.
 constexpr Seconds longest_interval{600};
-/// Faults come in bursts, and a job that saves less often than it goes back never gets anywhere.
+/// Faults come in bursts, and a job that rolls back more often than it saves makes no progress.
 constexpr Seconds first_interval_after_rollback{0.5};
 
 constexpr int attempts_before_giving_up = 3;

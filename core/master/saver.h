@@ -11,36 +11,36 @@
 
 namespace edl {
 
-/// Makes checkpoints, one at a time. Training must stand still only until every shard has taken its
-/// snapshot; the files are written while it goes on.
+/// Makes checkpoints, one at a time. Training pauses only until every shard has taken its snapshot,
+/// and continues while the files are written.
 class Saver {
  public:
   /// `ended` is called as an event whenever a checkpoint has been written or has failed.
   Saver(const CoordinatorContext& context, std::function<void()> ended);
 
-  /// Whether the time has come for a checkpoint that no step count asks for.
+  /// Whether a checkpoint is due by the clock, as opposed to by `checkpoint.every_steps`.
   [[nodiscard]] bool due() const;
   [[nodiscard]] bool can_begin() const;
   [[nodiscard]] bool idle() const { return !attempt_; }
   [[nodiscard]] bool awaits_snapshots() const { return attempt_ && attempt_->missing > 0; }
 
-  /// Whether the last attempt ended in a whole checkpoint, and its digest.
+  /// Whether the last attempt ended in a whole checkpoint.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
   [[nodiscard]] const std::string& weights_digest() const { return weights_digest_; }
 
-  /// The generation follows a loss, so its first checkpoints come sooner.
+  /// Brings the first checkpoints forward, for a generation that follows a fault.
   void expect_faults();
 
   void begin(const TrainingState& state);
   void take_snapshot(const Message& message);
-  /// Commits once the servers have written their tables.
+  /// Commits the checkpoint once the servers have written their tables.
   void advance();
   void tick();
 
  private:
   struct Attempt {
     CommitRequest request;
-    std::vector<bool> arrived;  // The snapshots, by shard.
+    std::vector<bool> arrived;  // Per shard: whether its snapshot has arrived.
     size_t missing = 0;
     bool committing = false;
     Instant began{};
@@ -61,7 +61,7 @@ class Saver {
   std::optional<Attempt> attempt_;
   uint64_t serial_ = 0;
   std::optional<Instant> due_at_;
-  int failures_ = 0;  // In a row.
+  int failures_ = 0;  // Consecutive failed attempts.
   std::string weights_digest_;
 };
 

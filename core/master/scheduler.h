@@ -8,12 +8,12 @@
 
 namespace edl {
 
-/// Leases the steps between two boundaries to the crew.
+/// Leases the steps between two boundaries to the active workers.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  /// Every step below `version` is applied, and no other is leased.
+  /// Starts at a boundary: every step below `version` is applied, and none is leased.
   virtual void open(int64_t version) = 0;
 
   struct View {
@@ -25,12 +25,12 @@ class Scheduler {
   /// Brings the assignments up to date. Returns the position at which to call it again.
   virtual int64_t assign_work(const View& view) = 0;
 
-  /// True when the status calls for another `distribution`.
+  /// True when the status calls for another `assign_work`.
   virtual bool take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {
     return false;
   }
 
-  /// No step from here on has been leased, so this is the earliest that a boundary can be put.
+  /// The first step that has not been leased, and so the earliest possible boundary.
   [[nodiscard]] virtual int64_t leased_end() const = 0;
 };
 

@@ -1,4 +1,3 @@
-// What becomes of the scores that workers hand in.
 #pragma once
 
 #include <array>
@@ -10,7 +9,7 @@
 
 namespace edl {
 
-/// Sees each minibatch once, in order. Its calls are long work.
+/// Turns scores into metrics or predictions, as LongWork. It sees each minibatch once, in order.
 class ScoreCollector {
  public:
   virtual ~ScoreCollector() = default;

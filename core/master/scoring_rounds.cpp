@@ -6,7 +6,7 @@ namespace edl {
 namespace {
 
 constexpr int64_t longest_scoring_run = 64;
-/// Bounds the scores that wait for a slow worker's.
+/// Bounds the scores that are buffered while a slow worker's earlier run is missing.
 constexpr int64_t runs_ahead_per_worker = 16;
 
 }  // namespace

@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// Spreads an evaluation or a prediction over the crew. However often a minibatch is computed, and
-/// by whom, the scorekeeper sees it once and in its place.
+/// Spreads an evaluation or a prediction (a *round*) over the active workers. However often a
+/// minibatch is computed, the collector sees it once and in order.
 class ScoringRounds {
  public:
   ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox);
@@ -34,7 +34,7 @@ class ScoringRounds {
     int64_t version = 0;
     std::shared_ptr<ScoreCollector> collector;
     std::function<void(ScoringResult)> then;
-    int64_t kept = 0;  // The minibatches below it have gone to the keeper.
+    int64_t kept = 0;  // The number of minibatches passed to the collector.
     std::map<int64_t, wire::MinibatchScores> arrived;
   };
 

@@ -20,7 +20,7 @@ class ShardMonitor {
   bool take_status(NodeId node, const wire::ShardStatus& status);
   void tick();
 
-  /// Asks to be told as soon as a shard's position reaches this.
+  /// Asks each server to report as soon as its position reaches `position`.
   void wake_at(int64_t position);
   void confirm_snapshot(uint64_t serial) { probe_.set_snapshot_received(serial); }
 
@@ -29,12 +29,12 @@ class ShardMonitor {
   [[nodiscard]] const std::vector<wire::ShardStatus>& statuses() const { return statuses_; }
 
   [[nodiscard]] bool ready() const;
-  /// Once ready: every step below it is applied on every shard.
+  /// The first step that some shard has not applied. Requires `ready()`.
   [[nodiscard]] int64_t position() const;
-  /// Once ready: the status of the shard that has applied the fewest steps.
+  /// The status of the shard that has applied the fewest steps. Requires `ready()`.
   [[nodiscard]] const wire::ShardStatus& slowest() const;
 
-  /// Per table, over all shards.
+  /// The rows of each table, summed over the shards.
   [[nodiscard]] std::vector<int64_t> table_rows() const;
 
   [[nodiscard]] std::vector<NodeId> lost() const;

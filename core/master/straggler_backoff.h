@@ -5,10 +5,9 @@
 
 namespace edl {
 
-/// A factor on the time after which a worker counts as a straggler. A straggler's work goes to
-/// another and begins anew, so work that is slow for everybody would go round for ever. The factor
-/// therefore doubles when workers straggle twice with no progress between, and only progress
-/// lowers it.
+/// A factor on the straggler timeout. A straggler's work restarts on another worker, so work that
+/// is slow everywhere would never finish. The factor therefore doubles when workers straggle twice
+/// with no progress in between, and only progress lowers it.
 class StragglerBackoff {
  public:
   void note_progress() { progressed_ = true; }

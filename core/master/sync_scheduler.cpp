@@ -7,7 +7,8 @@ namespace edl {
 namespace {
 
 /// Leases whole steps ahead of time, so that the master takes no part in a step. Each worker gets a
-/// lane of slots, and when the crew changes all is dealt again from the lowest unfinished step.
+/// *lane*: every n-th slot. When the active workers change, the lanes are distributed again from
+/// the lowest unfinished step.
 class SyncScheduler final : public Scheduler {
  public:
   SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
@@ -66,7 +67,7 @@ class SyncScheduler final : public Scheduler {
   WorkerPool& worker_pool_;
   int64_t max_slots_;
   std::optional<int64_t> minibatches_per_task_;
-  std::vector<NodeId> lanes_;  // The rest of the crew are spares.
+  std::vector<NodeId> lanes_;  // The worker of each lane. Other active workers are spares.
   wire::StepLease lease_;
 };
 

@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// How training has gone lately, and for how long in all. Its clock runs from the first lease on,
-/// and stands still during evaluations.
+/// Measures recent throughput and loss, and the total training time. Its clock starts at the first
+/// lease, and pauses during evaluations.
 class ThroughputMeter {
  public:
   void run(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
@@ -45,7 +45,7 @@ class ThroughputMeter {
   wire::Totals totals_;
   Seconds total_time_{};
 
-  // Sums in which older samples fade.
+  // Exponentially decaying sums.
   double seconds_ = 0;
   double steps_ = 0;
   double records_ = 0;

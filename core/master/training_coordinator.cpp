@@ -18,7 +18,8 @@ namespace {
 
 /// How far ahead steps are leased, and so how long a stop may take to reach its boundary.
 constexpr Seconds lease_horizon{0.5};
-/// The rest is for the steps already leased, and for the checkpoint.
+/// The share of a server's memory limit at which training stops. The rest is left for the steps
+/// already leased, and for the checkpoint.
 constexpr double usable_memory_share = 0.8;
 
 DivergenceDetector loss_watch_of(const wire::ShardStatus& shard) {
@@ -27,8 +28,8 @@ DivergenceDetector loss_watch_of(const wire::ShardStatus& shard) {
   return watch;
 }
 
-/// Leads training from boundary to boundary. At each the cluster is still: it may be evaluated,
-/// shown to callbacks and saved, in that order.
+/// Runs training from boundary to boundary. At a boundary no step is in flight, and the model may
+/// be evaluated, shown to callbacks and saved, in that order.
 class TrainingCoordinator final : public Coordinator {
  public:
   explicit TrainingCoordinator(const CoordinatorContext& context)
@@ -118,7 +119,7 @@ class TrainingCoordinator final : public Coordinator {
         return decide();
       case Stage::evaluating:
         if (!stopping_) return stage_;
-        context_.scoring.cancel();  // It is due again when the run is resumed.
+        context_.scoring.cancel();  // The evaluation is due again when the run is resumed.
         return Stage::deciding;
       case Stage::saving:
         return save();
@@ -345,12 +346,12 @@ class TrainingCoordinator final : public Coordinator {
 
   Stage stage_ = Stage::starting;
   TrainingState state_;   // At the last boundary.
-  wire::Totals counted_;  // The part of the shards' totals that is in it.
-  int64_t boundary_ = 0;  // The next one, while leasing.
-  bool unsaved_ = true;   // No checkpoint holds the state, and none that will is being written.
+  wire::Totals counted_;  // The part of the shards' totals that `state_` includes.
+  int64_t boundary_ = 0;  // The next boundary, while leasing.
+  bool unsaved_ = true;   // No checkpoint, finished or under way, holds `state_`.
   bool wants_save_ = false;
   bool stopping_ = false;
-  std::vector<TrainingMoment> moments_;  // For the callbacks.
+  std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.
   std::optional<Diagnostic> memory_failure_;
 
   std::string first_digest_;

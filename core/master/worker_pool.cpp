@@ -11,7 +11,7 @@ constexpr Seconds shortest_straggler_timeout{0.2};
 constexpr double straggler_factor = 4;
 constexpr double stuck_factor = 20;
 
-// A worker that keeps straggling stays out for longer each time, until it has been good for long.
+// A worker that keeps straggling is excluded for longer each time, until it keeps up for a while.
 constexpr int64_t longest_exclusion_ticks = 128;
 constexpr int64_t ticks_to_reset_exclusion = 200;
 
@@ -29,7 +29,7 @@ bool WorkerPool::take_status(NodeId node, const wire::WorkerStatus& status) {
   if (found == entries_.end() || status.serial() <= found->second.status.serial()) return false;
   Entry& entry = found->second;
   const bool became_ready = status.ready() && !entry.status.ready();
-  // A worker that speaks but never gets further with its assignments cannot hear the master.
+  // A worker that never confirms a newer assignment cannot hear the master, so it counts as silent.
   if (status.revision() == entry.assignment.revision() ||
       status.revision() > entry.status.revision()) {
     entry.silence.reset();
@@ -46,7 +46,7 @@ void WorkerPool::tick() {
     const Seconds time(entry.status.typical_seconds());
     if (time > Seconds::zero()) quickest = std::min(time, quickest.value_or(time));
   }
-  // It outlives those who measured it, since their replacements may hang at their first minibatch.
+  // The time outlives the workers that measured it: a replacement may hang on its first minibatch.
   typical_time_ = quickest.value_or(typical_time_);
   bool straggled = false;
   for (auto& [node, entry] : entries_) {

@@ -15,34 +15,35 @@ class WorkerPool {
  public:
   WorkerPool(Outbox& outbox, Seconds timeout) : outbox_(outbox), timeout_(timeout) {}
 
-  /// The live workers, from the directory.
+  /// `workers` are the live workers in the supervisor's directory.
   void update_peers(const std::vector<NodeId>& workers);
-  /// False for a stranger's status, or one that a newer has overtaken.
+  /// False for a status from an unknown worker, or one older than the last.
   bool take_status(NodeId node, const wire::WorkerStatus& status);
   void tick();
-  /// A step was applied or a minibatch scored, for the first time.
+  /// Called when a step is applied or a minibatch is scored for the first time.
   void note_progress() { backoff_.note_progress(); }
 
   /// The workers to give work to, the longest-serving first. A straggler is left out for a while,
-  /// unless there is nobody else: its work goes to the others, who race it.
+  /// unless no other worker is ready. The others then compute its work too, and the first result
+  /// counts.
   [[nodiscard]] const std::vector<NodeId>& active_workers() const { return active_workers_; }
-  /// Rises whenever the crew changes.
+  /// Rises whenever `active_workers` changes.
   [[nodiscard]] uint64_t active_revision() const { return active_revision_; }
 
   /// Workers that have been silent or stuck for so long that they should be replaced.
   [[nodiscard]] std::vector<NodeId> lost() const;
 
-  /// The longest that a worker has been busy while there is no usual time to judge it by.
+  /// The longest that any worker has spent on its first minibatch, or zero once one has finished.
   [[nodiscard]] Seconds first_minibatch_time() const;
 
   /// How long the quickest worker takes over a minibatch, or zero before the first.
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
 
-  /// Repeated until the worker confirms it. One that has left is ignored.
+  /// Sends the assignment, and repeats it until the worker confirms it. Ignores a departed worker.
   void assign(NodeId node, wire::Assignment assignment);
   void assign_nothing_to_all();
 
-  /// The worker's last status, if it knew its present assignment by then.
+  /// The worker's last status, or null if that predates its present assignment.
   [[nodiscard]] const wire::WorkerStatus* current_status(NodeId node) const;
 
  private:
@@ -52,7 +53,7 @@ class WorkerPool {
     bool sent_this_tick = false;
     SilenceTimer silence;
     bool straggles = false;
-    int64_t excluded_ticks = 0;  // Left to serve.
+    int64_t excluded_ticks = 0;  // Ticks until a straggler is given work again.
     int64_t next_exclusion_ticks = 0;
     int64_t good_ticks = 0;
   };

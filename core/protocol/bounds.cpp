@@ -7,7 +7,7 @@
 namespace edl {
 namespace {
 
-/// Hundreds of these can be added without overflow.
+/// The bound is low enough for hundreds of counts to be added without overflow.
 bool is_count(int64_t count) { return count >= 0 && count < (int64_t{1} << 54U); }
 
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }

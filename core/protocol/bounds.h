@@ -5,7 +5,7 @@
 namespace edl {
 
 /// Whether each count and time in a header is one that some job could reach, so that a role can do
-/// arithmetic on it. Whether it fits this job is for the role to judge.
+/// arithmetic on it. The role still checks the values against its own job.
 bool is_within_bounds(const wire::Envelope& header);
 
 }  // namespace edl

@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// One life of one process. A replacement gets a new one.
+/// Identifies one process. A replacement process gets a new id.
 enum class NodeId : uint64_t {};
 
 inline constexpr NodeId supervisor_node{1};
@@ -33,7 +33,7 @@ struct Message {
 
   [[nodiscard]] NodeId sender() const { return NodeId{header.sender()}; }
 
-  /// How many bytes its frames hold.
+  /// The total size of the frames, in bytes.
   [[nodiscard]] int64_t payload() const;
 };
 

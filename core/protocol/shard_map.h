@@ -12,8 +12,8 @@ namespace edl {
 /// Small enough for a block's gradient to stay in the first-level cache while it is applied.
 inline constexpr int64_t default_block_floats = 4096;
 
-/// Cuts the flat vector into blocks that do not depend on the number of shards, and gives each
-/// shard an equal run of them. A shard of a small model may get none.
+/// Cuts the flat vector of dense weights into blocks that do not depend on the number of shards,
+/// and gives each shard an equal run of them. A shard of a small model may get none.
 class ShardMap {
  public:
   ShardMap(int64_t floats, int shards, int64_t block_floats)

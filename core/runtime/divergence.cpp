@@ -14,14 +14,15 @@
 namespace edl {
 namespace {
 
-/// For a regression, errors five times those of a constant.
+/// A relative loss is high above this factor. In a regression, that means errors five times those
+/// of predicting a constant.
 constexpr double high_loss_factor = 25;
-/// A rate that is merely bold overshoots for some tens of steps, and recovers.
+/// A learning rate that is high but workable overshoots for some tens of steps, and recovers.
 constexpr int64_t diverged_steps = 100;
 constexpr int64_t bad_last_steps = 3;
 /// No spike is this high, so one such step counts as `bad_last_steps`.
 constexpr double exploded_loss_factor = 1e6;
-/// Weights from the seed do not start this badly on scaled inputs.
+/// Freshly initialised weights do not start this badly on scaled inputs.
 constexpr double hopeless_relative_loss = 1000;
 
 /// Scaled values have a root mean square of about 1.
@@ -53,7 +54,7 @@ class ValueSizes {
   double largest_ = 0;
 };
 
-/// The sizes of the numbers that the model is given, by column.
+/// Collects the magnitudes of the model's inputs, by column.
 class InputSurvey {
  public:
   explicit InputSurvey(const Plan& plan)
@@ -131,7 +132,7 @@ class InputSurvey {
   const Features::Parts& parts_;
   std::vector<ValueSizes> inputs_;
   ValueSizes labels_;
-  ValueSizes weights_;  // Those above 0.
+  ValueSizes weights_;  // The record weights above 0.
   double weight_log_sum_ = 0;
   int64_t values_ = 0;
 };

@@ -1,4 +1,4 @@
-// Telling when training has gone wrong, and what to blame.
+// Detects diverged training, and finds the likely cause.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@ namespace edl {
 /// hold the two members, so a verdict depends on the steps alone, and not on faults or resumes.
 struct DivergenceDetector {
   std::optional<double> least_relative_loss;
-  /// Rises with each step whose relative loss is far above both 1 and the least, and halves with
-  /// any other. So a spike is forgotten, and a poor start that improves never counts.
+  /// Rises with each step whose relative loss is far above both 1 and the lowest so far, and halves
+  /// with any other. So a spike is forgotten, and a poor start that improves never counts.
   int64_t high_loss_steps = 0;
 
   void add_step(double relative_loss);

@@ -1,4 +1,4 @@
-// Faults that would only repeat, on their way from a role to the user.
+// Errors that a restart would only repeat, and their conversion to messages for the supervisor.
 #pragma once
 
 #include <exception>

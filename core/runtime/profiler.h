@@ -13,15 +13,15 @@ namespace edl {
 /// Adds up a process's time by part, and tells the supervisor.
 class Profiler {
  public:
-  /// Of each process. A trace of this size opens in a few seconds.
+  /// The most spans that one process records. A trace of this size opens in a few seconds.
   static constexpr int64_t max_spans = 50'000;
 
   Profiler(const wire::Launch& launch, Outbox& outbox);
 
-  /// Returns the span's end.
+  /// Adds `seconds` to `part`, and returns the time at which the span ends.
   double add(std::string_view part, double began, double seconds);
 
-  /// Sends what is new, if anything is.
+  /// Sends the totals and the new spans, if anything has changed.
   void report();
 
  private:

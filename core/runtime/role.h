@@ -17,11 +17,11 @@
 
 namespace edl {
 
-/// Something too long to do inside an event. Other events go on meanwhile, so `run` may touch only
-/// what they leave alone.
+/// Work that is too long for an event handler. Other events are handled meanwhile, so `run` may
+/// touch only state that their handlers leave alone.
 struct LongWork {
   enum class Lane : uint8_t {
-    foreground,  // The role has little else to do until it ends, so it may use the loop's thread.
+    foreground,  // The role has little else to do meanwhile, so this may use the loop's thread.
     background,
   };
 
@@ -40,11 +40,12 @@ struct LongWork {
   }
 };
 
-/// In the order in which they are carried out.
+/// What a role asks its driver to do, in the order of execution. Only the supervisor kills and
+/// starts processes or changes hosts.
 struct Effects {
-  std::vector<NodeId> kills;                // The supervisor's only,
-  std::vector<wire::Launch> starts;         // like these
-  std::vector<std::string> hosts_to_leave;  // and these.
+  std::vector<NodeId> kills;
+  std::vector<wire::Launch> starts;
+  std::vector<std::string> hosts_to_leave;
   std::vector<std::string> hosts_to_join;
   std::vector<NodeId> disconnects;
   std::vector<wire::Peer> connects;  // An answer needs no connection of its own.
@@ -61,7 +62,7 @@ class Outbox {
     effects.sends.emplace_back(to, stamped(std::move(message)));
   }
 
-  /// The only call that foreground work may make. The message leaves at once.
+  /// Sends at once. Foreground work may call no other member of the outbox.
   void send_from_work(NodeId to, Message message) const {
     if (send_immediately) send_immediately(to, stamped(std::move(message)));
   }
@@ -105,12 +106,12 @@ class Role {
   Role& operator=(const Role&) = delete;
 
   void start(Instant now);
-  /// Every `tick_interval`.
+  /// Called every `tick_interval`.
   void tick(Instant now);
   void receive(Instant now, Message message);
   void finish(Instant now, LongWork work);
 
-  /// How foreground work sends, which it does between events.
+  /// Sets the function behind `Outbox::send_from_work`.
   void set_immediate_send(std::function<void(NodeId, Message)> send) {
     outbox_.send_immediately = std::move(send);
   }
@@ -120,12 +121,12 @@ class Role {
  protected:
   virtual void on_start() = 0;
   virtual void on_tick() = 0;
-  /// Only for messages of this run and generation, and for `Control`.
+  /// Called only for messages of this run and generation, and for `Control`.
   virtual void on_message(Message message) = 0;
-  /// For whatever a handler or its work threw.
+  /// Called when a handler or its LongWork throws.
   virtual void on_failure(const wire::Failure& failure) = 0;
 
-  /// Runs an event's handler.
+  /// Runs an event's handler, and passes what it throws to `on_failure`.
   void handle(Instant now, const std::function<void()>& handler);
 
   Outbox& outbox() { return outbox_; }

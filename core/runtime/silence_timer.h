@@ -21,7 +21,7 @@ class SilenceTimer {
   [[nodiscard]] bool heard() const { return heard_; }
   [[nodiscard]] Seconds time() const { return static_cast<double>(ticks_) * tick_interval; }
 
-  /// A process that is still starting gets longer.
+  /// A peer that has never been heard may still be starting, and gets a longer timeout.
   [[nodiscard]] bool exceeds(Seconds timeout) const {
     return time() > std::max(timeout, heard_ ? shortest_timeout : time_to_start);
   }

@@ -13,27 +13,27 @@
 
 namespace edl {
 
-/// Sizes that the simulator shrinks, so that a tiny model meets what a large one does.
+/// Sizes that the simulator shrinks, so that a tiny model takes the code paths of a large one.
 struct Sizes {
   int64_t block_floats = default_block_floats;
-  int64_t part_floats = int64_t{1} << 18;    // The least that is worth sending ahead of a push.
-  int64_t waiting_bytes = int64_t{1} << 29;  // Of the gradients that a shard holds out of order.
+  int64_t part_floats = int64_t{1} << 18;    // The smallest PushPart that is worth sending.
+  int64_t waiting_bytes = int64_t{1} << 29;  // The most that a shard buffers out of order.
 };
 
-/// What a process lends to its role.
+/// The resources that a process provides to its role.
 struct RoleContext {
   const Plan& plan;
   FileSystem& files;
   Allocator& allocator;
   Logger& log;
   int64_t machine_bytes = 0;  // The host's usable memory, or 0 if unknown.
-  int64_t machine_cores = 1;  // Its usable cores.
+  int64_t machine_cores = 1;  // The host's usable cores.
   Sizes sizes;
   double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
 };
 
-/// A role that the supervisor started. It keeps in touch with the supervisor, learns who else is
-/// there, and after a failure does nothing but report it.
+/// A role that the supervisor started. It sends heartbeats and keeps the directory of its peers.
+/// After a failure it does nothing but report that failure.
 class SupervisedRole : public Role {
  public:
   SupervisedRole(wire::Launch launch, const RoleContext& runtime);
@@ -42,7 +42,7 @@ class SupervisedRole : public Role {
   virtual void begin() = 0;
   virtual void each_tick() = 0;
   virtual void read(Message message) = 0;
-  /// When the directory arrives, and whenever it changes.
+  /// Called when the directory arrives, and whenever it changes.
   virtual void update_peers(const std::vector<NodeId>& departed) = 0;
 
   [[nodiscard]] const wire::Launch& launch() const { return launch_; }

@@ -9,7 +9,7 @@ namespace edl {
 
 using Seconds = std::chrono::duration<double>;
 
-/// Since 1970 by the host's clock when the process started, and never set back after that.
+/// Seconds since 1970: the host's clock at the start of the process, plus monotonic time since.
 using Instant = Seconds;
 
 inline constexpr Seconds tick_interval{0.05};

@@ -17,7 +17,7 @@ class ApplyTimer {
     marks_[worker] = {.arrived = arrived_, .apply_seconds = apply_seconds_};
   }
 
-  /// The push that arrived last has led to a step, which ends now.
+  /// Records that a step ends now, which the latest push triggered.
   void stepped() {
     const double seconds = clock_() - arrived_;
     step_began_ = arrived_;
@@ -47,7 +47,7 @@ class ApplyTimer {
   std::map<NodeId, Mark> marks_;  // At each worker's last push.
   double arrived_ = 0;
   double step_began_ = 0;
-  double apply_seconds_ = 0;  // In all.
+  double apply_seconds_ = 0;  // The total over all steps.
 };
 
 }  // namespace edl

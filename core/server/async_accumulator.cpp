@@ -13,7 +13,8 @@ class AsyncAccumulator final : public GradientAccumulator {
       : shard_(shard), options_(options), position_(shard.version()) {}
 
   PushResult offer(const wire::Push& push, Gradient gradient) override {
-    // Repeats come first: the copy of an accepted push is stale by now, and must not be retried.
+    // Repeats are checked first: the copy of an accepted push is stale by now, and must not be
+    // retried.
     if (has(push.step(), 0)) return PushResult::repeated;
     if (push.gradient_version() < 0) return PushResult::nonsense;
     const int64_t staleness = shard_.version() - push.gradient_version();
@@ -38,7 +39,7 @@ class AsyncAccumulator final : public GradientAccumulator {
   Shard& shard_;
   const TrainOptions& options_;
   int64_t position_;
-  std::set<int64_t> applied_;  // Above the position.
+  std::set<int64_t> applied_;  // The applied steps above `position_`.
 };
 
 }  // namespace

@@ -10,10 +10,10 @@
 
 namespace edl {
 
-/// One minibatch's mean gradient, as far as it concerns one shard.
+/// One shard's part of a minibatch's mean gradient.
 struct Gradient {
   int64_t records = 0;
-  double weight = 0;  // Without any, the blobs are empty.
+  double weight = 0;  // The sum of the records' weights. If it is 0, the blobs are empty.
   double loss = 0;
   double baseline_loss = 0;
   Blob dense;
@@ -26,7 +26,7 @@ struct Gradient {
   }
 };
 
-/// Takes the frames of a push. Nothing, if they do not fit the model.
+/// Moves the frames out of a push. Returns nothing if they do not fit the model.
 std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, FloatRange range);
 
 /// Whether `ids` is what `counts` announces for the model's tables.

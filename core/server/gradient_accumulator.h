@@ -1,4 +1,3 @@
-// The rules by which pushes become steps.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +7,7 @@
 
 namespace edl {
 
+/// Turns pushed gradients into steps of a shard, by the rules of sync or async training.
 class GradientAccumulator {
  public:
   enum class PushResult : uint8_t {
@@ -22,10 +22,10 @@ class GradientAccumulator {
 
   [[nodiscard]] virtual PushResult offer(const wire::Push& push, Gradient gradient) = 0;
 
-  /// Takes a step that had to wait for the shard.
+  /// Applies a complete step that was delayed because the shard could not step.
   virtual void resume() {}
 
-  /// Every step below it is applied.
+  /// The first step that is not applied.
   [[nodiscard]] virtual int64_t position() const = 0;
 
   [[nodiscard]] virtual bool has(int64_t step, int64_t slot) const = 0;

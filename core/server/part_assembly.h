@@ -26,7 +26,7 @@ class PartAssembly {
     }
   }
 
-  /// Gives a push its whole dense frame. False when a part of that has been lost.
+  /// Gives a push its whole dense frame. False when one of its parts has been lost.
   [[nodiscard]] bool complete(Message& push) {
     const uint64_t number = push.header.push().parts();
     if (number == 0) return true;
@@ -43,7 +43,7 @@ class PartAssembly {
   struct Unfinished {
     uint64_t number = 0;
     Blob dense;
-    int64_t missing = 0;  // The floats below this.
+    int64_t missing = 0;  // The floats [0, missing) have not arrived.
   };
 
   static bool prepend(Unfinished& gradient, int64_t first, const Blob& frame) {

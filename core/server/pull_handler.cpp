@@ -32,7 +32,7 @@ void PullHandler::hold(Message pull) {
   } else if (earlier->header.request() < pull.header.request()) {
     *earlier = std::move(pull);
   } else {
-    Message later;  // The worker has asked twice, and needs to know that it is not forgotten.
+    Message later;  // Answers the repeat, so that the worker knows this server is alive.
     later.header.mutable_later();
     reply_(pull, std::move(later));
   }

@@ -16,7 +16,6 @@
 
 namespace edl {
 
-/// Holds one shard, for workers to pull from and push to and for the master to watch and save.
 class Server final : public SupervisedRole {
  public:
   using SupervisedRole::SupervisedRole;
@@ -37,7 +36,7 @@ class Server final : public SupervisedRole {
   void send_status();
   [[nodiscard]] int64_t memory_limit() const;
 
-  std::unique_ptr<Shard> shard_;  // These three are null while the shard loads.
+  std::unique_ptr<Shard> shard_;  // Null while loading, as are the next two members.
   std::unique_ptr<GradientAccumulator> accumulator_;
   std::unique_ptr<PullHandler> pulls_;
 
@@ -51,7 +50,7 @@ class Server final : public SupervisedRole {
   std::optional<Instant> stepped_at_;
 
   uint64_t snapshot_serial_ = 0;
-  std::optional<Message> snapshot_;  // Until the master has it.
+  std::optional<Message> snapshot_;  // Kept until the master confirms it.
 };
 
 }  // namespace edl

@@ -80,8 +80,8 @@ Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) 
   return rows;
 }
 
-// A slot weighs 1 when it is full, and the step's total is divided out at the end, since the first
-// slots may be added before it is known.
+// A full minibatch has weight 1. The step's total weight is divided out at the end, since the first
+// slots may be added before the total is known.
 void Shard::collect_terms(std::span<const Gradient> slots) {
   const auto full = static_cast<double>(runtime_.plan.job.train.minibatch_size);
   terms_.clear();
@@ -131,13 +131,13 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
 }
 
 void Shard::step_dense(int64_t records, double total_weight, float rate_divisor) {
-  previous_ = current_;  // First, so that the oldest buffer can be the one that is used next.
+  previous_ = current_;  // First, so that the allocation below can reuse the oldest buffer.
   if (terms_.empty()) return;
 
   const Plan& plan = runtime_.plan;
   auto scale =
       static_cast<float>(static_cast<double>(plan.job.train.minibatch_size) / total_weight);
-  if (plan.job.train.is_async()) terms_[0].weight = scale = 1;  // The worker's copy does the same.
+  if (plan.job.train.is_async()) terms_[0].weight = scale = 1;  // As in the worker's LocalCopy.
   current_ = runtime_.allocator.allocate(range_.bytes());
   update_.apply(terms_, scale, *plan.optimization.dense.optimizer,
                 update_step(plan.optimization.dense, rate_divisor),

@@ -30,13 +30,13 @@ class Shard {
   [[nodiscard]] const Blob& weights(int64_t version) const;
   [[nodiscard]] Blob rows(int64_t version, const RowRequest& request, bool unseen_zeros) const;
 
-  /// False while a checkpoint that is being written needs the tables to stay as they are, and for
-  /// good once training has diverged, so that the version of that does not depend on timing.
+  /// False while a checkpoint being written needs the tables unchanged. Also false once training
+  /// has diverged, so that the version at which it stops does not depend on timing.
   [[nodiscard]] bool can_step() const {
     return !tables_.snapshot_is_full() && !loss_watch_.has_diverged();
   }
 
-  /// Adds the dense parts of a step's first slots ahead of time, and lets go of them.
+  /// Sums the dense gradients of a step's first slots ahead of the step, and frees them.
   void fold(std::span<Gradient> first_slots);
 
   /// Applies the weighted mean of the slots' gradients, and raises the version.
@@ -63,7 +63,7 @@ class Shard {
 
   int64_t first_version_;
   int64_t version_;
-  int64_t updates_ = 0;  // That the optimizer's state has seen.
+  int64_t updates_ = 0;  // The number of updates that the optimizer's state has seen.
   wire::Totals totals_;
   DivergenceDetector loss_watch_;
 
@@ -74,7 +74,7 @@ class Shard {
   std::vector<std::span<float>> state_views_;
   TableSet tables_;
 
-  Blob folded_;  // The weighted sum of this step's slots whose dense parts are gone.
+  Blob folded_;  // The weighted sum of the dense gradients that `fold` has freed in this step.
   std::vector<WeightedGradient> terms_;
 };
 

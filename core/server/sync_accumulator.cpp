@@ -19,7 +19,7 @@ class SyncAccumulator final : public GradientAccumulator {
   }
 
   PushResult offer(const wire::Push& push, Gradient gradient) override {
-    // A worker takes a step's version from every shard first, so no push comes from the future.
+    // A worker pulls a step's weights from every shard first, so no push is for a later step.
     if (push.step() > shard_.version() || push.slot() < 0) return PushResult::nonsense;
     if (has(push.step(), push.slot())) return PushResult::repeated;
     const auto slot = static_cast<size_t>(push.slot());
@@ -79,8 +79,8 @@ class SyncAccumulator final : public GradientAccumulator {
   std::vector<Gradient> slots_;
   std::vector<bool> filled_;
   size_t prefix_ = 0;          // The first slot that is missing.
-  size_t folded_ = 0;          // The dense parts of the slots below it are added up.
-  int64_t waiting_bytes_ = 0;  // In the dense parts of the others.
+  size_t folded_ = 0;          // The number of slots whose dense gradients are summed.
+  int64_t waiting_bytes_ = 0;  // The size of the dense gradients not yet summed.
 };
 
 }  // namespace

@@ -39,8 +39,9 @@ void HostMap::keep_only(wire::Kind kind, int count) {
                         assigned_hosts_.upper_bound({kind, INT32_MAX}));
 }
 
-// Hosts that still lack the number they asked for come first, then those that named none, then
-// those that have their number, and last those that asked for none.
+// Ranks hosts by how many processes of this kind the job asks them to run: first those below their
+// count, then those without a count, then those that have reached it, and last those with a count
+// of 0.
 const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) const {
   std::map<std::string, int64_t> loads;
   for (const auto& [process, name] : assigned_hosts_) loads[name] += process.first == kind ? 1 : 0;
@@ -76,7 +77,7 @@ std::string HostMap::any_host_for(wire::Kind kind, int index) {
   if (std::optional<std::string> own = assigned_host(kind, index)) return *own;
   const Host* other = emptiest(kind, false);
   EDL_ASSERT(other != nullptr);
-  // It stays there, and so counts when the next one looks for room.
+  // The move is recorded, so that it counts when the next process is placed.
   return assigned_hosts_[{kind, index}] = other->options.name;
 }
 

@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// The hosts that servers and workers may run on, and where each of them belongs. A job without
-/// any runs on the supervisor's own host, whose name here is empty.
+/// The hosts that servers and workers may run on, and the host assigned to each process. A job
+/// without hosts runs on the supervisor's own host, whose name here is empty.
 class HostMap {
  public:
   enum class State : uint8_t { joining, up, down, leaving };
@@ -35,9 +35,9 @@ class HostMap {
   void remove(const std::string& name);
 
   /// The process's own host, if that is up. A process keeps its host for as long as the host is in
-  /// the job, so one that comes back gets its work back.
+  /// the job, so a host that recovers gets its processes back.
   [[nodiscard]] std::optional<std::string> assigned_host(wire::Kind kind, int index);
-  /// For one that cannot wait: its own host or else another. Some host must be up.
+  /// For a process that cannot wait: its assigned host, or else another. Some host must be up.
   [[nodiscard]] std::string any_host_for(wire::Kind kind, int index);
   /// Forgets the hosts of the processes numbered `count` and above.
   void keep_only(wire::Kind kind, int count);

@@ -28,7 +28,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  /// Many times a second.
+  /// Called many times a second.
   virtual void progress(const Progress& progress) = 0;
   /// A line of metrics.jsonl, for an epoch, an evaluation, a checkpoint or an early stop.
   virtual void event(const std::string& json) = 0;
@@ -47,7 +47,7 @@ struct Outcome {
   enum class Status : uint8_t { finished, stopped, failed };
 
   Status status = Status::failed;
-  int signal = 0;                   // The one that stopped it, if any did.
+  int signal = 0;                   // The signal that stopped the job, if any.
   std::optional<Diagnostic> error;  // When failed.
   bool users_mistake = false;       // The error lies in the job or the data.
 

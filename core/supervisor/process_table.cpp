@@ -59,7 +59,8 @@ void ProcessTable::keep_workers(int count) {
     if (host) start(add_process(wire::WORKER, index, *host));
     running[index] = host.has_value();
   }
-  // The workers of a lost host wait for it, as more on the others would only share the same cores.
+  // A lost host's workers wait for its return, since on other hosts they would only compete for
+  // cores. But one worker must always run.
   const bool none_runs = std::ranges::find(running, true) == running.end();
   if (none_runs && delayed_.empty() && hosts_.any_up()) {
     start(add_process(wire::WORKER, 0, hosts_.any_host_for(wire::WORKER, 0)));
@@ -112,7 +113,7 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
 void ProcessTable::tick() {
   for (auto& [node, process] : processes_) {
     process.silence.tick();
-    // Kills are carried out before starts, so one that was ordered in the same turn has missed.
+    // Kills are carried out before starts, so a kill ordered together with the start had no effect.
     if (process.retired && !process.inside && !process.silence.heard()) {
       outbox_.effects.kills.push_back(node);
     }
@@ -124,8 +125,8 @@ void ProcessTable::publish() {
   wire::Directory core;
   wire::Directory all;
   for (const auto& [node, process] : processes_) {
-    // A dismissed worker stays listed until it has ended: servers reuse the memory that they lent
-    // to one that has left, and it must not live to compute with that.
+    // A retired worker stays listed until it has ended. Servers reuse the shared memory that they
+    // lent to an unlisted worker, which must not still be reading it.
     *all.add_peers() = process.peer;
     if (process.peer.kind() != wire::WORKER && process.silence.heard()) {
       *core.add_peers() = process.peer;

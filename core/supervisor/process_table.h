@@ -25,10 +25,10 @@ class ProcessTable {
     std::optional<NodeId> inside;  // For a shard under all-reduce: the worker that it lives in.
   };
 
-  /// Starts the master and the servers, or the workers that host the shards. `launch` is what all
-  /// of the generation are told.
+  /// Starts the master and the servers, or the workers that host the shards. `launch` holds the
+  /// settings common to the generation.
   void begin_generation(wire::Launch launch, bool workers_host_shards);
-  /// Starts and dismisses workers until those numbered below `count` run.
+  /// Starts and retires workers until those numbered below `count` run.
   void keep_workers(int count);
   void delay_worker(int index, Instant until) { delayed_[index] = until; }
 
@@ -39,20 +39,21 @@ class ProcessTable {
   void take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat);
   void tick();
 
-  /// Sends the directory to those whom its changes concern.
+  /// Sends a changed directory to the processes that need it.
   void publish();
 
   [[nodiscard]] bool empty() const { return processes_.empty(); }
   [[nodiscard]] int shards() const { return launch_.shards(); }
-  /// Null for one that is gone or dismissed.
+  /// Null for a process that has ended or is retired.
   [[nodiscard]] const Process* find(NodeId node) const;
-  /// Those that have reported for duty: the master, the servers and then the workers, by index.
+  /// The processes that have sent a heartbeat: the master, the servers, then the workers, by index.
   [[nodiscard]] std::vector<wire::Peer> reporting() const;
-  /// Whether any process there is still to end, or with `shards_only` any server.
+  /// Whether a server or a worker is still on `host`. With `shards_only`, only servers count.
   [[nodiscard]] bool uses(const std::string& host, bool shards_only) const;
   [[nodiscard]] NodeId master() const { return master_; }
 
-  /// The master if it is silent, and servers that never spoke. The master watches the rest.
+  /// The master if it has timed out, and servers that timed out before their first heartbeat. The
+  /// master watches all other processes.
   [[nodiscard]] std::vector<NodeId> lost(Seconds timeout) const;
 
  private:

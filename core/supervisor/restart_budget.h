@@ -12,13 +12,14 @@
 
 namespace edl {
 
-/// Tells a job that loses processes but gets on from one that is hopeless.
+/// Limits and delays the restarts of each process while the job makes no progress.
 class RestartBudget {
  public:
   /// What refills the budget.
   enum class Refill : uint8_t {
-    any_progress,      // For losses that undo nothing, even while earlier steps are trained again.
-    further_progress,  // For those that go back, and so could return at the same step for ever.
+    any_progress,  // Even over replayed steps. For faults that undo nothing.
+    /// For rollbacks, which could recur at one step for ever.
+    further_progress,
   };
 
   RestartBudget(int64_t max_restarts, Refill refill)
@@ -44,7 +45,7 @@ class RestartBudget {
     return std::min(longest_delay, static_cast<double>(excess) * delay_per_short_life);
   }
 
-  /// The first since the job last got further, which the later ones may merely follow from.
+  /// The first fault since the last progress. Later faults may be mere consequences.
   [[nodiscard]] const std::optional<Diagnostic>& first_fault() const { return first_fault_; }
 
  private:
@@ -54,13 +55,14 @@ class RestartBudget {
   static constexpr Seconds longest_delay{5};
 
   struct Record {
-    int64_t deaths = 0;       // Since the job last got further.
-    int64_t short_lives = 0;  // In a row.
+    int64_t deaths = 0;       // Since the last progress.
+    int64_t short_lives = 0;  // Consecutive deaths within `short_life` of the start.
   };
 
   int64_t max_restarts_;
   Refill refill_;
-  std::pair<int64_t, int64_t> mark_;  // To get past.
+  /// The position and scored minibatches to exceed.
+  std::pair<int64_t, int64_t> mark_;
   std::map<std::pair<wire::Kind, int>, Record> records_;
   std::optional<Diagnostic> first_fault_;
 };

@@ -26,11 +26,11 @@ class RunHistory {
 
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
-  /// Whether the master has something to hear: its notices have arrived, or there are new faults.
+  /// Whether the master needs Orders, to confirm its notices or to learn of new faults.
   [[nodiscard]] bool owes_answer() const;
   void describe(wire::Orders& orders) const;
   void describe(wire::RunStatus& status) const;
-  /// All but how it ended.
+  /// The outcome so far, without its status, signal and error.
   [[nodiscard]] Outcome outcome() const;
 
  private:
@@ -41,7 +41,7 @@ class RunHistory {
   wire::Report report_;  // This generation's latest.
   uint64_t notices_received_ = 0;
 
-  std::deque<wire::Fault> faults_;  // The latest.
+  std::deque<wire::Fault> faults_;  // Only the most recent.
   uint64_t fault_count_ = 0;
   uint64_t faults_recorded_ = 0;
 

@@ -28,8 +28,8 @@ uint64_t claim_generation(FileSystem& files, const std::string& run_folder, uint
   return generation;
 }
 
-/// Training is about to reach these versions again, and its saves would replace what is still
-/// intact in them.
+/// Moves away the damaged checkpoints above `start_version`. Training will reach their versions
+/// again, and would overwrite what is still intact in them.
 void set_aside_passed_over(FileSystem& files, const std::string& checkpoints, int64_t start_version,
                            std::vector<std::string>& warnings) {
   for (;;) {

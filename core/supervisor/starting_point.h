@@ -12,7 +12,7 @@ namespace edl {
 /// Where a generation begins.
 struct StartingPoint {
   uint64_t generation = 0;
-  std::string checkpoint;  // Empty for the seed.
+  std::string checkpoint;  // Empty when training starts without a checkpoint.
   int64_t version = 0;
   int64_t records_trained = 0;
   std::vector<std::string> warnings;
@@ -20,7 +20,7 @@ struct StartingPoint {
 
 /// For training: the newest whole checkpoint, and a generation number that the run has never used,
 /// in this command or an earlier one. Newer checkpoints, which are damaged, are set aside. It reads
-/// whole checkpoints, so it is long work.
+/// whole checkpoints, so call it from LongWork.
 StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation);
 
 }  // namespace edl

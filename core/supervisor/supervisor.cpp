@@ -9,7 +9,8 @@
 namespace edl {
 namespace {
 
-/// `timeout` and other wrappers deliver one signal twice. Schedulers repeat SIGTERM at any time.
+/// A signal repeated within this time counts once, since `timeout` and other wrappers deliver it
+/// twice. Only SIGINT counts twice at all, as schedulers repeat SIGTERM at any time.
 constexpr Seconds longest_echo{0.02};
 /// The number that POSIX gives SIGINT.
 constexpr int ctrl_c_signal = 2;
@@ -201,7 +202,8 @@ void Supervisor::end_generation() {
   if (stage_ == Stage::running) stage_ = Stage::clearing;
 }
 
-// A generation begins only when all of the last one is gone, so two never write to the run at once.
+// A generation begins only when the last one's processes have all ended, so two never write to the
+// run at once.
 void Supervisor::settle() {
   // At first every host is waited for, so that the processes are spread as the job asks.
   const bool hosts_ready =

@@ -21,14 +21,14 @@ namespace edl {
 struct SupervisorOptions {
   uint64_t run = 0;  // Drawn at random for each command.
   std::string endpoint;
-  std::vector<HostOptions> hosts;  // None for this host alone.
+  std::vector<HostOptions> hosts;  // Empty when the job runs on this host alone.
   std::string logs_folder;
   bool verbose = false;
-  std::function<void(const wire::Profile&)> on_profile;  // With it, workers and servers are timed.
+  std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
   bool trace = false;
 };
 
-/// The code of the failure by which a process tells that it has had SIGTERM.
+/// The failure code by which a process reports that it received SIGTERM.
 inline constexpr const char* terminated_code = "terminated";
 
 struct ProcessEnd {
@@ -42,14 +42,15 @@ class Supervisor final : public Role {
  public:
   Supervisor(const Plan& plan, FileSystem& files, Observer& observer, SupervisorOptions options);
 
-  /// Every start leads to one of these, even a start that fails.
+  /// Must be called once for every start, even for a start that fails.
   void process_ended(Instant now, NodeId node, const ProcessEnd& end);
-  /// A host is ready for processes, or with a `problem` is not. Its processes end afterwards.
+  /// Reports that a host is ready (`problem` is empty) or lost. The ends of a lost host's processes
+  /// are reported afterwards.
   void host_changed(Instant now, const std::string& host, const std::string& problem);
-  /// The first stops the job after a checkpoint, and a later SIGINT at once.
+  /// The first signal stops the job after a checkpoint, and a later SIGINT at once.
   void interrupt(Instant now, int signal);
 
-  /// Once every process is gone.
+  /// Set once every process is gone.
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
  private:
@@ -88,23 +89,23 @@ class Supervisor final : public Role {
   Observer& observer_;
   SupervisorOptions options_;
   HostMap hosts_;
-  std::map<std::string, std::string> refused_hosts_;  // Why each could not be added.
+  std::map<std::string, std::string> refused_hosts_;  // Why each host could not be added.
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget budget_;  // For all other losses.
+  RestartBudget budget_;  // For the losses that end a generation, and for the loss of all hosts.
 
   Stage stage_ = Stage::clearing;
   Instant began_{};
   Instant next_generation_at_{};
-  bool ended_cleanly_ = false;  // The last generation, with a checkpoint of all that it did.
+  bool ended_cleanly_ = false;  // The last generation ended with a checkpoint of all its steps.
   int workers_;
   int servers_;
   bool stop_wanted_ = false;
   int signal_ = 0;
   Instant signalled_at_{};
 
-  std::optional<Outcome> ending_;  // Decided, but processes may still be there.
+  std::optional<Outcome> ending_;  // The outcome, while the processes are still ending.
   std::optional<Outcome> outcome_;
 };
 

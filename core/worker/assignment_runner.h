@@ -7,17 +7,17 @@
 
 namespace edl {
 
-/// One kind of assignment, and the rules for working through it.
+/// Works through one kind of assignment: sync training, async training or scoring.
 class AssignmentRunner {
  public:
   virtual ~AssignmentRunner() = default;
 
-  /// A newer assignment of this kind.
+  /// Takes a newer assignment of this kind.
   virtual void assign(const wire::Assignment& assignment) = 0;
-  /// The worker has another kind of work now, or none. A minibatch being computed may still end.
+  /// Called when this kind of work ends. A minibatch that is being computed may still finish.
   virtual void leave() = 0;
 
-  /// Does the next thing that can be done, if any. Only called while the workbench is not working.
+  /// Does the next thing that can be done, if any. Only called while the pipeline is not working.
   virtual void advance() = 0;
 
   virtual void tick() {}

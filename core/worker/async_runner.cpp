@@ -57,7 +57,7 @@ class AsyncRunner final : public AssignmentRunner {
     int64_t step = 0;
     int64_t rejections = 0;
     bool under_way = false;
-    MinibatchGradient gradient;  // While it is pushed.
+    MinibatchGradient gradient;  // Kept while the push is under way.
   };
 
   static bool needs_turn(const Attempt& attempt) {

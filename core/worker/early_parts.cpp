@@ -20,7 +20,7 @@ void EarlyParts::begin() {
 }
 
 void EarlyParts::send(const Blob& dense, int64_t first) {
-  if (first == 0) return;  // The pass is over, and the push is as quick.
+  if (first == 0) return;  // The backward pass is over, so the push itself is as quick.
   for (const int shard : distant_shards_) {
     const int64_t start = map_.range(shard).first;
     const int64_t from = std::max<int64_t>(0, first - start);

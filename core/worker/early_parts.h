@@ -9,19 +9,19 @@
 
 namespace edl {
 
-/// Sends the later layers' gradients to distant shards while the backward pass is still at the
-/// earlier ones, so that the push has only the rest to carry.
+/// Sends the later layers' gradients to shards without shared memory while the backward pass is
+/// still at the earlier ones, so that the push has only the rest to carry.
 class EarlyParts {
  public:
   EarlyParts(const ShardLinks& links, const ShardMap& map, std::vector<int> distant_shards,
              int64_t least_floats);
 
-  /// Before each gradient.
+  /// Called before each backward pass.
   void begin();
-  /// From inside the work: `dense` is final from `first` on.
+  /// Called during the backward pass, when `dense` is final from `first` on.
   void send(const Blob& dense, int64_t first);
 
-  /// The push without what has gone ahead, if anything has.
+  /// The push without the parts already sent, or nothing if none was sent.
   [[nodiscard]] std::optional<Message> remainder(int shard, const Message& push) const;
 
  private:
@@ -31,7 +31,7 @@ class EarlyParts {
   int64_t least_floats_;
 
   uint64_t number_ = 0;
-  std::vector<int64_t> unsent_;  // Per shard: the floats at the start of its range.
+  std::vector<int64_t> unsent_;  // Per shard: how many leading floats of its range are unsent.
 };
 
 }  // namespace edl

@@ -116,7 +116,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version, EarlyPa
   return gradient;
 }
 
-// Before the rows are sorted out to the shards, so that their number cannot change the norm's bits.
+// Runs before the rows are split by shard, so that the number of shards cannot change the norm.
 void Engine::clip(const MinibatchGradient& gradient, const Blob& rows, double max_norm) {
   clipped_parts_.clear();
   for (const TensorSpec& tensor : plan_.model.layout().tensors) {

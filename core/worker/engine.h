@@ -13,7 +13,7 @@
 
 namespace edl {
 
-/// Where a worker's records and arithmetic come from. Tests put spies in between.
+/// The factories of a worker's datasets and network. Tests wrap them in spies.
 struct EngineParts {
   std::function<std::unique_ptr<Dataset>(const PreparedData&, const ReadOptions&)> open_data;
   std::function<std::unique_ptr<Network>(const NetworkOptions&)> make_network;
@@ -26,18 +26,18 @@ struct Weights {
   Blob rows;
 };
 
-/// A minibatch's mean gradient, with its sparse part sorted out to the shards.
+/// A minibatch's mean gradient, with its sparse part split by shard.
 struct MinibatchGradient {
   int64_t records = 0;
-  double weight = 0;  // Without any, there is no gradient.
+  double weight = 0;  // The sum of the records' weights. If it is 0, there is no gradient.
   double loss = 0;
   double baseline_loss = 0;
   Blob dense;
   std::vector<Blob> rows;
 };
 
-/// A worker's long work: reading a minibatch, and running the model on it. One call runs at a time,
-/// and nothing else looks inside meanwhile.
+/// Reads a minibatch and runs the model on it, as a worker's LongWork. One call runs at a time, and
+/// event handlers must not touch the engine meanwhile.
 class Engine {
  public:
   Engine(const RoleContext& runtime, int shards, const EngineParts& parts);
@@ -55,7 +55,7 @@ class Engine {
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version, EarlyParts* early);
   [[nodiscard]] wire::MinibatchScores score(const Weights& weights);
 
-  /// Since the last call, when the job is profiled.
+  /// The layers' times since the last call, when the job is profiled.
   std::vector<LayerTime> take_layer_times() { return network_->take_layer_times(); }
 
  private:
@@ -71,7 +71,7 @@ class Engine {
 
   MinibatchNumber number_;
   Minibatch minibatch_;
-  std::vector<float> true_labels_;  // For the metrics. The loss sees stand-ins for outliers.
+  std::vector<float> true_labels_;  // For the metrics. The loss sees outliers replaced.
   RowRoutes routes_;
   std::vector<std::span<float>> clipped_parts_;
 };

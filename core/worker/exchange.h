@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// The servers, as a worker's requests share them.
+/// The servers and the request counter, shared by all of a worker's exchanges.
 struct ShardLinks {
   Outbox& outbox;
   std::vector<NodeId> servers;
@@ -22,13 +22,13 @@ class Exchange {
 
   struct Call {
     Message request;
-    /// A lighter form of the request, to try before it.
+    /// A smaller form of the request, sent first. Repeats send `request`.
     std::optional<Message> first_try;
     /// The size of the frame that a served pull must bring.
     size_t answer_bytes = 0;
   };
 
-  /// One call per shard. It replaces an exchange that is still open.
+  /// Sends one call to each shard, and abandons any calls that are still open.
   void start(std::vector<Call> calls);
   /// Forgets the requests and the answers.
   void clear();

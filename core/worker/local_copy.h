@@ -15,13 +15,13 @@ class LocalCopy {
  public:
   LocalCopy(const RoleContext& runtime, const ShardMap& map);
 
-  /// Nothing when it is time to pull.
+  /// Empty when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
   /// Per shard: the version pulled, plus this worker's own pushes since.
   [[nodiscard]] const std::vector<int64_t>& versions() const { return versions_; }
 
   void pulled(Blob weights, std::vector<int64_t> versions);
-  /// Every shard has taken the gradient, so the copy takes a plain SGD step too.
+  /// Applies a gradient that every shard has accepted to the copy, as a plain SGD step.
   void follow(const MinibatchGradient& gradient);
   void discard() { weights_.reset(); }
 

@@ -14,7 +14,8 @@ std::vector<Blob> first_frames(const std::vector<Message>& answers) {
   return frames;
 }
 
-/// The time of a pass's short last minibatch would make every full one look as if it hung.
+/// Whether a minibatch is large enough to time. Against the short last minibatch of a pass, every
+/// full one would seem to hang.
 bool is_typical(const Plan& plan, int64_t records) {
   const PreparedData& data =
       plan.purpose != Purpose::train && plan.scoring ? *plan.scoring : plan.train;
@@ -70,7 +71,7 @@ void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vec
   for (int shard = 0; shard < map_.shards(); ++shard) {
     if (!nearby[shard] || !plan.job.cluster.shared_memory) distant.push_back(shard);
   }
-  // Clipping changes all of a gradient once its end is known.
+  // Clipping rescales the whole gradient at the end, so no part of it can be sent early.
   if (distant.empty() || plan.optimization.clip_norm) return;
   early_ =
       std::make_unique<EarlyParts>(links_, map_, std::move(distant), runtime_.sizes.part_floats);
@@ -178,7 +179,7 @@ void MinibatchPipeline::score(Weights weights, std::function<void(wire::Minibatc
           timer_->pause();
           engine_->take_layer_times();
         }
-        // In a training job the next minibatch may be a trained one, which takes longer.
+        // A training job takes its typical time from training alone, which is slower.
         if (runtime_.plan.purpose != Purpose::train &&
             is_typical(runtime_.plan, scores->records())) {
           typical_time_ = load_time_ + (links_.outbox.now - began);

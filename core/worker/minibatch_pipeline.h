@@ -20,13 +20,13 @@ struct MinibatchTask {
   MinibatchNumber number;
   MinibatchNumber next;
   wire::Pull pull;
-  std::optional<Blob> dense;  // When the worker has them already. Else they are pulled.
+  std::optional<Blob> dense;  // The dense weights, or empty if they must be pulled.
 };
 
-/// What the shards said when a chore's weights were pulled.
+/// The shards' answers to the pulls of a MinibatchTask.
 struct Fetched {
-  bool served = true;                   // By every shard. Else there are no weights.
-  bool slot_filled = false;             // On every shard.
+  bool served = true;                   // Every shard served the pull. Else `weights` is empty.
+  bool slot_filled = false;             // Every shard already has this slot's gradient.
   std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
   int64_t highest_version = 0;
   Weights weights;
@@ -39,12 +39,12 @@ class MinibatchPipeline {
   MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map,
                     Outbox& outbox);
 
-  /// Opens the data and builds the network, as long work.
+  /// Opens the data and builds the network, as LongWork.
   void set_up(EngineParts parts, std::function<void()> changed);
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
 
-  /// While this holds, nothing below may be started.
+  /// Whether LongWork is running. If so, `fetch`, `train` and `score` must not be called.
   [[nodiscard]] bool working() const { return working_; }
 
   [[nodiscard]] bool fetching() const { return task_.has_value(); }
@@ -63,13 +63,14 @@ class MinibatchPipeline {
 
   void take_answer(Message& answer);
   void tick();
-  /// Called when the routine has done all that it can for now.
+  /// Called when the runner has done all that it can for now.
   void note_pause();
 
-  /// On the present work or on shards that do not answer. Waiting for other workers is not busy.
+  /// The time spent on the present LongWork, or on waiting for shards that do not answer. Waiting
+  /// for other workers does not count.
   [[nodiscard]] Seconds busy_time() const;
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
-  /// Whether some shard has for long answered nothing, however often the work changed meanwhile.
+  /// Whether some shard has long ignored all requests, even across assignments.
   [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
 
  private:
@@ -85,21 +86,21 @@ class MinibatchPipeline {
   Exchange dense_;
   Exchange rows_;
   Exchange push_;
-  std::unique_ptr<EarlyParts> early_;  // Null when nothing is to be gained by it.
+  std::unique_ptr<EarlyParts> early_;  // Null when no part of a gradient is sent early.
 
   std::unique_ptr<Engine> engine_;
   std::function<void()> changed_;  // Called whenever long work ends.
   std::optional<MinibatchTask> task_;
 
-  std::optional<StepTimer> timer_;  // When the job is profiled,
-  StepTimer::Interval last_work_;   // and then written by the work itself.
+  std::optional<StepTimer> timer_;  // Only when the job is profiled.
+  StepTimer::Interval last_work_;   // Written by the LongWork itself, if `timer_` is set.
 
   bool working_ = false;
   int64_t working_ticks_ = 0;
   Seconds load_time_{};
   Seconds typical_time_{};
 
-  std::vector<int64_t> unanswered_ticks_;  // Per shard, since it last said anything.
+  std::vector<int64_t> unanswered_ticks_;  // Per shard, since its last answer.
   bool is_cut_off_ = false;
 };
 

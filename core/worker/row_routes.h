@@ -9,8 +9,7 @@
 
 namespace edl {
 
-/// Sorts a minibatch's ids out to their shards, and moves rows between the network's order and the
-/// shards'.
+/// Splits a minibatch's ids by shard, and moves rows between the network's order and the shards'.
 class RowRoutes {
  public:
   RowRoutes(const StateLayout& layout, int shards, Allocator& allocator);
@@ -18,7 +17,7 @@ class RowRoutes {
   struct Route {
     Blob ids;
     std::vector<uint32_t> counts;  // Per table.
-    size_t floats = 0;             // In the rows of these ids.
+    size_t floats = 0;             // The total size of these ids' rows.
   };
 
   void plan(const TableIds& ids);

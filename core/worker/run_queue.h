@@ -11,7 +11,7 @@ namespace edl {
 /// The runs of minibatches that a worker holds, and how far it has come in each.
 class RunQueue {
  public:
-  /// A run that it held before goes on from where it was.
+  /// Replaces the runs. A run that is already held keeps its progress.
   void assign(const google::protobuf::RepeatedPtrField<wire::RunLease>& leases) {
     std::vector<wire::RunLease> runs;
     for (const wire::RunLease& lease : leases) {
@@ -23,7 +23,7 @@ class RunQueue {
 
   void clear() { runs_.clear(); }
 
-  /// What is left of each, the finished ones included.
+  /// What is left of each run, finished runs included.
   [[nodiscard]] const std::vector<wire::RunLease>& remaining() const { return runs_; }
 
   [[nodiscard]] wire::RunLease* find(uint64_t id) {

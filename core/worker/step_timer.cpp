@@ -12,7 +12,7 @@ void StepTimer::loaded(Interval load) {
     waited_seconds_ = apply_seconds_ = 0;
     resting_ = false;
   }
-  // In the trace the load is moved up to the last gradient, so that the stall is all in one piece.
+  // The trace shows the load right after the last gradient, so that the stall is one span.
   counted_until_ = profiler_.add("input", *counted_until_, load.ended - load.began);
 }
 
@@ -41,7 +41,8 @@ void StepTimer::rest(double now) {
 }
 
 // The server waits for the other slots, applies the step and answers, in that order. Loading the
-// next minibatch hides the beginning of that, so the stall is shared out from its end.
+// next minibatch overlaps the start of that sequence, so the stall is attributed backwards from its
+// end.
 void StepTimer::count_stall(double until) {
   if (!counted_until_) return;
   const double stall = std::max(0.0, until - *counted_until_);

@@ -22,9 +22,9 @@ class StepTimer {
   void trained(Interval work, std::span<const LayerTime> layers);
   void take_server_time(const wire::ServerTime& time);
 
-  /// The worker has nothing to do until the master leases it more.
+  /// Called when the worker is idle until the master leases it more.
   void rest(double now);
-  /// The worker evaluates, which is no part of a step.
+  /// Stops the count during evaluation, which is no part of a step.
   void pause() { counted_until_.reset(); }
 
   void report() { profiler_.report(); }
@@ -36,7 +36,7 @@ class StepTimer {
   std::optional<double> counted_until_;
   bool resting_ = false;
 
-  // Since the last gradient was finished.
+  // When the last gradient was finished, and what the servers have reported since.
   double pushed_at_ = 0;
   double waited_seconds_ = 0;
   double apply_seconds_ = 0;

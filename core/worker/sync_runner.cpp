@@ -16,7 +16,7 @@ class SyncRunner final : public AssignmentRunner {
     const wire::StepLease& lease = assignment.steps();
     if (lease.lane() >= std::min(lease.lanes(), schedule_.max_slots())) return;
     if (lease.distribution() != lease_.distribution()) {
-      // The new deal may begin below the step that this worker is waiting for.
+      // The new distribution may begin below the step that this worker is waiting for.
       leave();
       at_ = {.step = lease.first(), .slot = lease.lane()};
     }
@@ -85,8 +85,9 @@ class SyncRunner final : public AssignmentRunner {
         std::move(fetched.weights), place.step,
         [this, place, distribution = lease_.distribution()](const MinibatchGradient& gradient) {
           pipeline_.push(gradient, place.step, place.slot, {});
-          // The slot is someone else's now. This copy may win the race, but waiting for
-          // room on a shard could keep this worker from the slot that would make room.
+          // After a redistribution the slot is another worker's. The push is sent once but not
+          // repeated: waiting for room on a shard could keep this worker from the slot that would
+          // make room.
           if (distribution != lease_.distribution()) pipeline_.pushes().clear();
         });
   }
@@ -95,7 +96,7 @@ class SyncRunner final : public AssignmentRunner {
   Schedule schedule_;
   wire::StepLease lease_;
   Slot at_;                      // The next slot to compute.
-  std::optional<Blob> weights_;  // Of its step, when an earlier slot has pulled them.
+  std::optional<Blob> weights_;  // The weights of `at_.step`, if an earlier slot pulled them.
 };
 
 }  // namespace

@@ -77,8 +77,8 @@ void Worker::tell_master(Message message) {
 }
 
 void Worker::send_status() {
-  // The master may hear both ends of a broken link. Silence gets this worker replaced, and ends a
-  // job that no worker can move.
+  // The master may still hear both a worker and a server that cannot reach each other. Going silent
+  // gets this worker replaced, and ends the job if no replacement does better.
   if (pipeline_.is_cut_off()) return;
   Message message;
   wire::WorkerStatus& status = *message.header.mutable_worker_status();

@@ -1,5 +1,5 @@
-// `edl role agent`: the supervisor's hands on another host. One login serves all of that host's
-// processes, and they end with it.
+// `edl role agent`: starts and kills processes for the supervisor on another host. One login serves
+// all of that host's processes, and they end with it.
 #include "transport/launch/agent.h"
 
 #include <csignal>
@@ -35,7 +35,8 @@ class Agent {
     tell(update);
   }
 
-  /// Until the supervisor hangs up or falls silent. Without a terminal, sshd would let it run on.
+  /// Runs until the supervisor hangs up or falls silent. Without a terminal, sshd would not end the
+  /// agent.
   void serve() {
     while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
       poller_.wait(agent_pace);
@@ -106,7 +107,7 @@ class Agent {
     }
   }
 
-  /// True when the child has ended.
+  /// Forwards a child's output and exit. True when the child has ended.
   bool relay(uint64_t node, const Child& child) {
     const std::optional<int> status = child.process->status();
     wire::AgentReport update;

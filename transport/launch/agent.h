@@ -2,7 +2,7 @@
 
 namespace edl {
 
-/// The whole life of `edl role agent`.
+/// The main function of `edl role agent`.
 [[noreturn]] void run_agent();
 
 }  // namespace edl

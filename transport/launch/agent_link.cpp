@@ -10,7 +10,7 @@ namespace edl {
 namespace {
 
 constexpr size_t kept_complaint_bytes = 4000;
-/// For a shell's profile or a scheduler's prologue, on top of the job's timeout.
+/// Added to the job's timeout, for a shell's profile or a scheduler's prologue.
 constexpr Seconds time_to_log_in{60};
 
 }  // namespace

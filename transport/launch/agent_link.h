@@ -18,16 +18,16 @@ class AgentLink {
   AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Poller& poller);
 
   void send(const wire::AgentOrder& order) { channel_.send(order.SerializeAsString()); }
-  /// True once all orders have left.
+  /// True once all orders have been written.
   bool flush() { return channel_.flush(); }
   [[nodiscard]] std::vector<wire::AgentReport> exchange();
 
   /// Why the link is of no more use, as of the last exchange.
   [[nodiscard]] std::optional<Diagnostic> fault();
-  /// After a fault: whether the login failed only because a server had too much to do.
+  /// After a fault: whether the login failed only because a server was overloaded.
   [[nodiscard]] bool was_turned_away();
 
-  /// The agent then ends its processes and itself.
+  /// Closes the agent's input. The agent then ends its processes and itself.
   void hang_up() { channel_.close_output(); }
   [[nodiscard]] bool has_ended() { return command_.status().has_value(); }
 

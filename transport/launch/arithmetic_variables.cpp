@@ -16,7 +16,7 @@
 namespace edl {
 
 EDL_FOR_ANY_CPU bool steers_arithmetic(const char* variable) {
-  // Those of the OpenMP runtimes, oneDNN, libjpeg-turbo and the loader.
+  // The variables of the OpenMP runtimes, oneDNN, libjpeg-turbo and the loader.
   for (const char* prefix : {"OMP_", "GOMP_", "KMP_", "LIBOMP_", "DNNL_", "ONEDNN_", "MKLDNN_",
                              "JSIMD_", "LD_HWCAP_MASK=", "GLIBC_TUNABLES="}) {
     if (std::strncmp(variable, prefix, std::strlen(prefix)) != 0) continue;

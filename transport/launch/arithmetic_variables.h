@@ -7,9 +7,9 @@ namespace edl {
 /// `variable` is `NAME=value`.
 bool steers_arithmetic(const char* variable);
 
-/// If there are any, runs this program again without them. It belongs in `.preinit_array`: OpenMP
-/// binds the process to a core as soon as it is initialised, and the loader has by then obeyed
-/// glibc's settings, which only a new start undoes.
+/// Runs this program again without such variables, if any is set. It belongs in `.preinit_array`:
+/// OpenMP binds the process to a core as soon as it is initialised, and the loader has by then
+/// obeyed glibc's settings, which only a new start undoes.
 void restart_without_arithmetic_variables(int count, char** words, char** variables);
 
 }  // namespace edl

@@ -52,7 +52,7 @@ std::vector<std::string> Channel::exchange() {
 
   const size_t searched = unread_.size();
   has_ended_ = !read_available(input_.get(), unread_);
-  // A long plan takes a while to arrive, and any part of it is a sign of life.
+  // A long plan takes a while to arrive, and any part of it counts as a heartbeat.
   if (unread_.size() > searched && unread_.find(line_mark) != std::string::npos) {
     silence_ = Seconds::zero();
   }

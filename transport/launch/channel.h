@@ -12,7 +12,7 @@ namespace edl {
 
 /// Messages between the supervisor and an agent, one marked line of Base64 each: a login script may
 /// print lines of its own, and srun forwards whole lines only. It never blocks, and it sends empty
-/// messages as signs of life.
+/// messages as heartbeats.
 class Channel {
  public:
   Channel(Descriptor input, Descriptor output, const Poller& poller);
@@ -25,7 +25,7 @@ class Channel {
   void close_output() { output_ = Descriptor(); }
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
-  /// Time in which this process was itself suspended does not count.
+  /// The time since the other end was last heard, not counting a suspension of this process.
   [[nodiscard]] Seconds silence() const { return silence_; }
 
  private:
@@ -34,7 +34,7 @@ class Channel {
   Descriptor input_;
   Descriptor output_;
   std::string unsent_;
-  size_t sent_ = 0;  // Of those.
+  size_t sent_ = 0;  // The bytes of `unsent_` that are already written.
   std::string unread_;
   bool has_ended_ = false;
 

@@ -18,7 +18,7 @@
 namespace edl {
 namespace {
 
-/// Its entries point into `command` and into this process's environment.
+/// The child's environment. The entries point into `command` and into this process's environment.
 std::vector<char*> environment_for(CommandLine& command) {
   std::vector<char*> variables;
   for (std::string& variable : command.variables) {

@@ -15,8 +15,8 @@ inline constexpr const char* own_program = "/proc/self/exe";
 
 struct CommandLine {
   std::string program;                        // Looked for in PATH, unless it has a slash.
-  std::vector<std::string> words;             // From its name on. No shell sees them.
-  std::vector<std::string> hidden_variables;  // It inherits none that starts with one of these.
+  std::vector<std::string> words;             // argv. No shell interprets it.
+  std::vector<std::string> hidden_variables;  // Prefixes of variables not to inherit.
   std::vector<std::string> variables;         // Each `NAME=value`, in place of an inherited one.
 };
 
@@ -27,7 +27,7 @@ struct Streams {
 };
 
 /// A program in a process group of its own, where a terminal's Ctrl-C and Ctrl-Z do not reach it.
-/// One that still runs when this is destroyed is killed.
+/// The destructor kills it if it still runs.
 class ChildProcess {
  public:
   /// Throws an IoError when it cannot be started.
@@ -36,10 +36,10 @@ class ChildProcess {
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
 
-  /// These reach the whole group, in case it has started processes of its own.
+  /// `kill` and `set_suspended` signal the whole group, which includes the child's own children.
   void kill() const;
   void set_suspended(bool suspended) const;
-  /// Its status as `waitpid` gives it, once it has ended.
+  /// The status from `waitpid`, once the child has ended.
   [[nodiscard]] std::optional<int> status();
   int wait();
 
@@ -58,7 +58,7 @@ struct Pipe {
   Descriptor writer;
 };
 
-/// Adds what can be read without waiting, if the descriptor does not block. False at its end.
+/// Appends to `text` what a non-blocking descriptor has ready. False at the end of the input.
 bool read_available(int descriptor, std::string& text);
 void stop_blocking(int descriptor);
 
@@ -72,7 +72,8 @@ class Query {
   explicit Query(const CommandLine& command);
 
   [[nodiscard]] bool has_ended() { return process_.status().has_value(); }
-  /// Waits for its end. Throws an IoError with its last words when it has failed.
+  /// Waits for the command and returns its stdout. If it failed, throws an IoError with the last
+  /// line of its stderr.
   std::string output();
 
  private:

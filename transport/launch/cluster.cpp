@@ -42,7 +42,7 @@ struct Cluster::State {
   Transport transport;
   std::string local_endpoint;
   Poller poller;
-  std::unique_ptr<HostPool> host_pool;  // Null on this host alone.
+  std::unique_ptr<HostPool> host_pool;  // Null for a job on this host alone.
 };
 
 Cluster::Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn) {

@@ -1,7 +1,6 @@
 // transport/launch: starts a job's processes on this host, over ssh or under Slurm, and gives each
 // its role. It may use processes, signals and the network, but no terminal.
 //
-// Running a plan on real processes.
 #pragma once
 
 #include <functional>
@@ -19,16 +18,18 @@ class Profile;
 }
 
 struct LaunchOptions {
-  std::string logs_folder;  // It exists.
+  std::string logs_folder;  // Must exist.
   bool verbose = false;
-  std::function<void(const wire::Profile&)> on_profile;  // With it, workers and servers are timed.
+  std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
   bool trace = false;
 };
 
+/// Runs a plan on real processes.
 class Cluster {
  public:
   /// Checks the job's other hosts, if it has any, and fits the counts that the job leaves open to
-  /// their cores. Throws a UserError with the problems of all hosts. `plan` must outlive this.
+  /// their cores. Throws a UserError with the problems of all hosts. `plan` must outlive the
+  /// cluster.
   Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn);
   ~Cluster();
 
@@ -44,7 +45,7 @@ class Cluster {
   std::unique_ptr<State> state_;
 };
 
-/// The whole life of `edl role KIND`.
+/// The main function of `edl role KIND`.
 [[noreturn]] void run_role(std::string_view kind);
 
 }  // namespace edl

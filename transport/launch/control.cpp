@@ -83,7 +83,7 @@ std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
   Sockets sockets(self, heap);
   std::string connected;
   auto deadline = std::chrono::steady_clock::now() + control_timeout;
-  // The file is read anew each time: it may be a killed supervisor's, about to be replaced.
+  // The control file is read anew each time: it may be a killed supervisor's, about to be replaced.
   while (std::chrono::steady_clock::now() < deadline) {
     if (!is_live()) return std::nullopt;
     const std::optional<wire::Launch> address = read_control_file(run_folder);

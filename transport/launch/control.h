@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// The file, for as long as this lives.
+/// Writes the run's control file, and removes it on destruction.
 class ControlFile {
  public:
   ControlFile(const std::string& run_folder, uint64_t run, const std::string& endpoint);
@@ -31,8 +31,9 @@ bool holds_run_number(const std::string& run_folder, uint64_t run);
 /// Whether the command that last held the run was still checking its data and hosts.
 bool is_preparing(const std::string& run_folder);
 
-/// Waits while the run is preparing. Nothing once `is_live` says that nobody is there to wait for.
-/// Throws an IoError when the supervisor gives no answer or belongs to another user.
+/// Sends `control` to the run's supervisor and returns its answer, waiting while the run is
+/// preparing. Returns nothing once `is_live` is false. Throws an IoError when the supervisor gives
+/// no answer or belongs to another user.
 std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
                                               const wire::Control& control,
                                               const std::function<bool()>& is_live);

@@ -20,15 +20,15 @@ class HostAccess {
 
   /// Runs `edl role agent` on the host, with its standard streams connected to this command's.
   [[nodiscard]] virtual CommandLine agent_command(const std::string& host) const = 0;
-  /// How many such commands may be waiting for their agent's first words.
+  /// How many agent commands may be waiting for their agent's first message.
   [[nodiscard]] virtual int64_t logins_at_once() const = 0;
-  /// The line of such a command's stderr that tells why it failed.
+  /// The line of an agent command's stderr that tells why it failed.
   [[nodiscard]] virtual std::string last_output(const std::string& errors) const {
     return last_line(errors);
   }
-  /// Whether a command that ended so was turned away by a server with too much to do.
+  /// Whether an agent command with this status and output was refused by an overloaded server.
   [[nodiscard]] virtual bool found_it_busy(int status, const std::string& last_output) const = 0;
-  /// What to do about a command that ended so, before the agent had spoken.
+  /// A hint for when an agent command ended with `status` before the agent's first message.
   [[nodiscard]] virtual std::string advice(const std::string& host, int status) const = 0;
 
   /// Where the host is on the network, given where its agent believes it was reached.

@@ -21,7 +21,7 @@
 namespace edl {
 namespace {
 
-/// The model and the widest vectors, which between them decide the kernels that are chosen.
+/// The CPU's model and widest vectors, which between them decide the kernels that are chosen.
 std::string cpu_description() {
   std::string model = "an unknown CPU";
   std::string vectors;
@@ -52,7 +52,7 @@ void prepare_data(Plan& plan) {
       .seed = static_cast<uint64_t>(plan.job.seed),
       .threads = static_cast<int>(usable_cores()),
       .cache_folder = cache_folder(),
-      .warn = [](const Diagnostic&) {},  // The launching host has told them.
+      .warn = [](const Diagnostic&) {},  // The launching host has shown the warnings.
       .progress = [](std::string_view, int64_t, int64_t) {}};
   using Use = ReadOptions::Use;
   if (plan.purpose == Purpose::train) {

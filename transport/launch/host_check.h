@@ -26,7 +26,8 @@ struct HostReadiness {
   bool sees_run_folder = false;
 };
 
-/// Takes as long as indexing the data does. It throws nothing: problems are in the result.
+/// Checks this host and indexes its data, which may take long. It throws nothing: problems are in
+/// the result.
 HostReadiness prepare_host(const wire::Prepare& order);
 
 }  // namespace edl

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::chrono::milliseconds checking_pace{20};
 constexpr Seconds shortest_host_timeout{1};
-/// Between the checks and the start, the command does things of its own and says nothing.
+/// Between the checks and the start, the launching host is busy and sends the agents nothing.
 constexpr Seconds timeout_before_start{90};
 constexpr int lingering_looks = 200;
 constexpr std::chrono::milliseconds lingering_pace{5};

@@ -35,19 +35,20 @@ class HostPool {
 
   /// Adds what a process needs to reach other hosts.
   void add_link_settings(wire::Launch& launch) const;
-  /// The starts and kills on other hosts, and the hosts that join and leave.
+  /// Carries out the starts and kills on other hosts, and adds and drops hosts.
   void carry_out(const Effects& effects);
-  /// Stops or continues the processes there. Meanwhile their agents expect no sign of life.
+  /// Suspends or resumes the remote processes. Suspended agents expect no heartbeat.
   void set_suspended(bool suspended);
 
-  /// Tells the supervisor the news. True when Slurm gives notice, or the time limit comes near.
+  /// Polls the hosts and passes their updates to the supervisor. True when Slurm has sent SIGTERM,
+  /// or the time limit is near.
   bool look(Supervisor& supervisor, Instant now);
 
  private:
   void await_all(bool HostUpdate::* milestone);
   void listen(Sockets& sockets);
   void compare_cpu(const std::string& name, const RemoteHost& host);
-  /// Waits for about a second at most.
+  /// Waits until the condition holds for every host, for about a second at most.
   void linger_until(const std::function<bool(RemoteHost&)>& holds_for_all);
 
   const Plan& plan_;

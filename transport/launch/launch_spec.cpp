@@ -44,7 +44,7 @@ std::string read_piece(int descriptor) {
 
 }  // namespace
 
-// The briefing is a file that has no name, so that writing it never waits for the reader.
+// The launch spec goes into an anonymous file, so that writing it never waits for the reader.
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
                                          int output) {
   launch.set_parent_pid(::getpid());

@@ -16,12 +16,12 @@ struct LaunchSpec {
   std::string plan_text;
 };
 
-/// Starts `edl role` on this host, printing to `output`. It dies with the thread that started it,
-/// so that must be the main one.
+/// Starts `edl role` on this host, printing to `output`. The child dies with the thread that
+/// started it, so call this on the main thread.
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
                                          int output);
 
-/// Throws a UserError when the input is no briefing.
+/// Throws a UserError when the input is not a launch spec.
 LaunchSpec read_launch_spec(int descriptor);
 
 }  // namespace edl

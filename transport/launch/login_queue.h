@@ -13,7 +13,7 @@ class LoginQueue {
  public:
   explicit LoginQueue(int64_t at_once) : at_once_(at_once) {}
 
-  /// Queues the host if it is not queued yet. True from its turn until it leaves.
+  /// Queues the host if it is not queued yet. True from its turn until `leave`.
   [[nodiscard]] bool may_log_in(const std::string& host) {
     const int64_t place = std::ranges::find(hosts_, host) - hosts_.begin();
     if (place == std::ssize(hosts_)) hosts_.push_back(host);

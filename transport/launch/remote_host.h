@@ -21,7 +21,7 @@ struct HostSettings {
   LoginQueue& logins;
   std::string build;
   Seconds timeout{};
-  std::optional<wire::Prepare> prepare;  // Once the launching host knows its own address.
+  std::optional<wire::Prepare> prepare;  // Set once the launching host knows its own address.
 };
 
 /// What has happened on a host since it was last asked.
@@ -29,12 +29,12 @@ struct HostUpdate {
   bool greeted = false;
   bool became_ready = false;
   bool terminated = false;
-  std::vector<Diagnostic> problems;  // With any, the host is lost, and its processes with it.
+  std::vector<Diagnostic> problems;  // Any problem loses the host and its processes.
   EndedProcesses ended;
 };
 
-/// A host and the processes on it. One that is lost is tried again, less and less often. So is
-/// one whose login is turned away, which counts as a problem only after several attempts.
+/// A remote host and the processes on it. A lost host is retried at growing intervals. So is a
+/// login that an overloaded server refuses, which counts as a problem only after several attempts.
 class RemoteHost {
  public:
   RemoteHost(std::string name, const HostSettings& settings)
@@ -45,15 +45,15 @@ class RemoteHost {
 
   [[nodiscard]] HostUpdate look();
 
-  /// Once it has greeted.
+  /// Set once the agent has sent its first message.
   [[nodiscard]] const std::optional<wire::HostInfo>& info() const { return info_; }
-  /// Sends the terms' plan, if the host has greeted. Else it goes out when the host does.
+  /// Sends `HostSettings::prepare` to the agent, now or when its first message arrives.
   void prepare();
 
   void start(const wire::Launch& launch, const std::string& logs_folder);
   void kill(NodeId node);
   void set_suspended(bool suspended);
-  /// True once all orders have left.
+  /// True once all orders have been written.
   bool flush() { return !link_ || link_->flush(); }
 
   void hang_up();
@@ -72,7 +72,7 @@ class RemoteHost {
 
   std::chrono::steady_clock::time_point next_attempt_;
   std::chrono::milliseconds pause_{};
-  int refusals_ = 0;  // Since it last greeted.
+  int refusals_ = 0;  // Refused logins since the last successful one.
 };
 
 }  // namespace edl

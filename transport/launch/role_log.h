@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// One life's part of a process's log file. On a full disk, what it prints is lost.
+/// The part of a log file that one process writes. Its replacements append to the same file. On a
+/// full disk, the output is lost.
 class RoleLog {
  public:
   RoleLog(const std::string& logs_folder, const wire::Peer& peer);

@@ -1,4 +1,4 @@
-// The life of a master's, server's or worker's process.
+// The main function of a master's, server's or worker's process.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -43,7 +43,8 @@ void prepare_process() {
   ::mallopt(M_TRIM_THRESHOLD, 4 * kept_bytes);
 }
 
-/// Address space only. It has room for many versions of the weights and for the rows in flight.
+/// The arena reserves only address space. It has room for many versions of the weights and for the
+/// rows in flight.
 size_t arena_bytes(const Plan& plan) {
   constexpr size_t for_rows = size_t{2} << 30U;
   constexpr size_t versions = 32;
@@ -65,8 +66,9 @@ std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& r
 }
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
-/// checkpoint needs them. So a process only tells the supervisor, after giving that time to get its
-/// own signal, and the supervisor kills it unless the job is stopping.
+/// checkpoint needs them. So a process only notifies the supervisor, after a delay in which the
+/// supervisor can get its own signal. The supervisor then kills the process, unless the job is
+/// stopping.
 class TerminationNotice {
  public:
   void send_if_due(Instant now, const wire::Launch& launch, Transport& transport) {
@@ -130,7 +132,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   }});
 }
 
-/// What goes wrong outside a role becomes the process's last words.
+/// Runs `life` and exits. An exception is printed as the last output, which the supervisor reports.
 [[noreturn]] void exit_after(const std::function<void()>& life) {
   int status = 1;
   try {

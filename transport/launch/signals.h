@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// While it lives, its signals are queued for a loop to read. A SIGHUP that is ignored, as under
-/// `nohup`, stays so, and so does a SIGTSTP. There can be only one.
+/// Queues the given signals for a loop to read, until it is destroyed. SIGHUP and SIGTSTP stay
+/// ignored if they were, as under `nohup`. Only one queue may exist at a time.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> signals);

@@ -17,7 +17,8 @@ namespace {
 
 constexpr int attempts_at_sinfo = 4;
 
-/// Without the user's settings for it, which filter its rows and redirect its streams.
+/// A Slurm command without the user's environment settings, which could filter its rows or redirect
+/// its streams.
 CommandLine slurm_command(const std::vector<std::string>& words) {
   return {.program = words.at(0),
           .words = words,
@@ -48,7 +49,7 @@ std::string job_name_for_squeue() {
                       : environment_text("SLURM_ARRAY_JOB_ID") + "_" + task;
 }
 
-/// The nodes of the allocation that this process runs in, with one step on each.
+/// The nodes of the allocation that this process runs in, with one job step on each.
 class SlurmAccess final : public HostAccess {
  public:
   explicit SlurmAccess(const ClusterOptions& cluster)
@@ -59,7 +60,7 @@ class SlurmAccess final : public HostAccess {
     std::istringstream(environment_text("SLURM_HET_SIZE")) >> parts;
     if (parts == 0) add_nodes(std::nullopt);
     for (int part = 0; part < parts; ++part) add_nodes(part);
-    // First, so that a lone server runs here.
+    // This node comes first, so that a lone server runs here.
     std::ranges::stable_partition(hosts_,
                                   [&](const HostOptions& host) { return host.name == own_node_; });
   }
@@ -94,7 +95,7 @@ class SlurmAccess final : public HostAccess {
   /// The controller has 256 threads for all of the cluster's requests.
   [[nodiscard]] int64_t logins_at_once() const override { return 64; }
 
-  /// srun ends on a guess about the job's number, whatever the cause.
+  /// Skips srun's last line, which blames the job's number whatever the cause.
   [[nodiscard]] std::string last_output(const std::string& errors) const override {
     return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
   }
@@ -136,7 +137,7 @@ class SlurmAccess final : public HostAccess {
   struct Node {
     std::string address;
     int64_t cpus = 0;
-    std::optional<int> part;  // Of a heterogeneous job.
+    std::optional<int> part;  // The component of a heterogeneous job.
   };
 
   void add_nodes(std::optional<int> part) {
@@ -172,7 +173,7 @@ class SlurmAccess final : public HostAccess {
   std::vector<HostOptions> hosts_;
   std::map<std::string, Node> nodes_;
   TimeLimit time_limit_;
-  std::unique_ptr<Query> squeue_;  // While it runs.
+  std::unique_ptr<Query> squeue_;  // Null unless a query is running.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Slurm's ways of writing things down.
+// Parsers of Slurm's text formats.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +16,8 @@ std::vector<int64_t> parse_cpus_per_node(const std::string& text);
 /// `[[DAYS-]HOURS:]MINUTES:SECONDS`. Nothing for `UNLIMITED` and the like.
 std::optional<Seconds> parse_time_left(const std::string& text);
 
-/// The least of several such, one a line, as for the parts of a heterogeneous job. `UNLIMITED` is
-/// infinite. Nothing if no line can be read.
+/// The shortest of several times, one per line, as for the parts of a heterogeneous job.
+/// `UNLIMITED` is infinite. Nothing if no line can be read.
 std::optional<Seconds> least_time_left(const std::string& lines);
 
 }  // namespace edl

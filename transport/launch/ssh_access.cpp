@@ -16,9 +16,10 @@ namespace {
 
 constexpr int ssh_own_failure = 255;
 constexpr double shortest_ssh_timeout_seconds = 10;
-constexpr double longest_ssh_timeout_seconds = 86400;  // It counts milliseconds in 32 bits.
+constexpr double longest_ssh_timeout_seconds = 86400;  // ssh counts milliseconds in 32 bits.
 
-/// Backslashes mean the same to sh, csh and fish. Quotes do not: csh expands a `!` inside them.
+/// Escapes with backslashes, which mean the same to sh, csh and fish. Quotes do not: csh expands a
+/// `!` inside them.
 std::string word_for_any_shell(std::string_view word) {
   std::string text;
   for (const char letter : word) {
@@ -34,7 +35,7 @@ std::string word_for_any_shell(std::string_view word) {
   return text;
 }
 
-/// The user's own client, with their config and keys, and host keys checked as they have it.
+/// Reaches hosts with the user's own ssh client, config, keys and host key checks.
 class SshAccess final : public HostAccess {
  public:
   explicit SshAccess(const ClusterOptions& cluster)
@@ -58,7 +59,7 @@ class SshAccess final : public HostAccess {
                   fmt::format("ServerAliveInterval={}", timeout), "--", address.destination,
                   "exec " + word_for_any_shell(program_) + " role agent"});
     // The ssh that logs in to a jump host gets none of these options. The variables make its
-    // questions fail as well, where it would wait for the terminal.
+    // prompts fail too, instead of waiting for the terminal.
     return {.program = "ssh",
             .words = std::move(words),
             .variables = {"SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force"}};
@@ -77,8 +78,8 @@ class SshAccess final : public HostAccess {
     return words;
   }
 
-  /// A busy sshd hangs up before it has spoken, of which a quiet ssh says nothing. A refused key is
-  /// never offered again, since that can get the user locked out.
+  /// A busy sshd hangs up before its greeting, and a quiet ssh then prints nothing. A refused key
+  /// is never offered again, since that can get the user locked out.
   [[nodiscard]] bool found_it_busy(int status, const std::string& last_output) const override {
     return WIFEXITED(status) && WEXITSTATUS(status) == ssh_own_failure &&
            (last_output.empty() || absl::StrContains(last_output, "Connection closed by") ||
