@@ -70,8 +70,8 @@ void Loop::take_turn(bool may_sleep) {
     carry_out_effects();
   }
   finish_background_work();
-  if (hooks_.look) {
-    hooks_.look();
+  if (hooks_.poll) {
+    hooks_.poll();
     carry_out_effects();
   }
   if (const Instant time = now(); time >= next_tick_) {

@@ -18,7 +18,7 @@ namespace edl {
 struct LoopHooks {
   std::function<void(const Effects&)> launch;  // Applies the process and host effects.
   int descriptor = -1;                         // Wakes the loop when readable.
-  std::function<void()> look;   // Called each turn, to hand the role events of its own.
+  std::function<void()> poll;   // Called each turn, to hand the role events of its own.
   std::function<bool()> ended;  // If unset, the loop runs until the process is killed.
 };
 

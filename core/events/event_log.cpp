@@ -38,30 +38,31 @@ void EventLog::start() {
   }
 }
 
-void EventLog::progress(const ProgressEvent& note) {
-  MetricValues scalars = {{"train/loss", note.loss},
-                          {"train/learning_rate", note.learning_rate},
-                          {"train/records_per_second", note.records_per_second},
-                          {"train/staleness", note.staleness},
-                          {"cluster/workers", static_cast<double>(note.workers)}};
+void EventLog::progress(const ProgressEvent& measured) {
+  MetricValues scalars = {{"train/loss", measured.loss},
+                          {"train/learning_rate", measured.learning_rate},
+                          {"train/records_per_second", measured.records_per_second},
+                          {"train/staleness", measured.staleness},
+                          {"cluster/workers", static_cast<double>(measured.workers)}};
   Json tables = Json::object();
-  for (size_t table = 0; table < note.table_rows.size(); ++table) {
+  for (size_t table = 0; table < measured.table_rows.size(); ++table) {
     const std::string& name = runtime_.plan.model.layout().tables[table].name;
-    tables[name] = note.table_rows[table];
-    scalars.emplace_back("table_rows/" + name, static_cast<double>(note.table_rows[table]));
+    tables[name] = measured.table_rows[table];
+    scalars.emplace_back("table_rows/" + name, static_cast<double>(measured.table_rows[table]));
   }
-  write("progress", note.version,
-        {{"epoch", note.epoch},
-         {"loss", or_null(note.loss)},
-         {"records_trained", note.records_trained},
-         {"records_per_second", std::round(note.records_per_second)},
-         {"learning_rate", note.learning_rate},
-         {"staleness", note.staleness},
-         {"workers", note.workers},
+  write("progress", measured.version,
+        {{"epoch", measured.epoch},
+         {"loss", or_null(measured.loss)},
+         {"records_trained", measured.records_trained},
+         {"records_per_second", std::round(measured.records_per_second)},
+         {"learning_rate", measured.learning_rate},
+         {"staleness", measured.staleness},
+         {"workers", measured.workers},
          {"table_rows", tables}},
         Audience::file);
   // TensorBoard gets one value per tag and version, even when training stands still.
-  if (note.version > std::exchange(plotted_version_, note.version)) plot(note.version, scalars);
+  if (measured.version > std::exchange(plotted_version_, measured.version))
+    plot(measured.version, scalars);
 }
 
 void EventLog::epoch(int64_t epoch, const TrainingState& state) {

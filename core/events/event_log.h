@@ -38,7 +38,7 @@ class EventLog {
 
   /// Must be called first. A rollback voids earlier generations' events past its version.
   void start();
-  void progress(const ProgressEvent& note);
+  void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
   void evaluation(int64_t epoch, int64_t version, const ScoringResult& result);
   void checkpoint(int64_t version, const Committed& committed);

@@ -29,21 +29,22 @@ class ProgressMeter {
   ProgressEvent measure(const ShardMonitor& shards, const ThroughputMeter& throughput) {
     const wire::ShardStatus& shard = shards.slowest();
     const wire::Totals& now = shard.totals();
-    ProgressEvent note{.version = shard.version(), .table_rows = shards.table_rows()};
+    ProgressEvent measured{.version = shard.version(), .table_rows = shards.table_rows()};
     if (const double weight = now.weight() - totals_.weight(); weight > 0) {
-      note.loss = (now.loss_sum() - totals_.loss_sum()) / weight;
+      measured.loss = (now.loss_sum() - totals_.loss_sum()) / weight;
     }
     if (const int64_t steps = shard.version() - version_; steps > 0) {
-      note.staleness = (now.staleness_sum() - totals_.staleness_sum()) / static_cast<double>(steps);
+      measured.staleness =
+          (now.staleness_sum() - totals_.staleness_sum()) / static_cast<double>(steps);
     }
     if (const Seconds passed = throughput.total_time() - time_; passed.count() > 0) {
-      note.records_per_second =
+      measured.records_per_second =
           static_cast<double>(now.records() - totals_.records()) / passed.count();
     }
     version_ = shard.version();
     totals_ = now;
     time_ = throughput.total_time();
-    return note;
+    return measured;
   }
 
  private:

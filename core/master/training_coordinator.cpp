@@ -22,10 +22,10 @@ constexpr Seconds lease_horizon{0.5};
 /// already leased, and for the checkpoint.
 constexpr double usable_memory_share = 0.8;
 
-DivergenceDetector loss_watch_of(const wire::ShardStatus& shard) {
-  DivergenceDetector watch{.high_loss_steps = shard.high_loss_steps()};
-  if (shard.has_least_relative_loss()) watch.least_relative_loss = shard.least_relative_loss();
-  return watch;
+DivergenceDetector detector_of(const wire::ShardStatus& shard) {
+  DivergenceDetector detector{.high_loss_steps = shard.high_loss_steps()};
+  if (shard.has_least_relative_loss()) detector.least_relative_loss = shard.least_relative_loss();
+  return detector;
 }
 
 /// Runs training from boundary to boundary. At a boundary no step is in flight, and the model may
@@ -134,8 +134,8 @@ class TrainingCoordinator final : public Coordinator {
     watch_loss();
     watch_memory();
     const int64_t position = context_.shards.position();
-    const bool timer_rang = saver_.due() && scheduler_->leased_end() > state_.version;
-    if (stopping_ || timer_rang) boundary_ = std::min(boundary_, scheduler_->leased_end());
+    const bool checkpoint_due = saver_.due() && scheduler_->leased_end() > state_.version;
+    if (stopping_ || checkpoint_due) boundary_ = std::min(boundary_, scheduler_->leased_end());
     if (position >= boundary_) {
       reach_boundary();
       return Stage::deciding;
@@ -153,20 +153,20 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   void note_progress() {
-    ProgressEvent note = meter_.measure(context_.shards, throughput_);
-    note.epoch = epoch_at(note.version);
-    note.records_trained =
+    ProgressEvent measured = meter_.measure(context_.shards, throughput_);
+    measured.epoch = epoch_at(measured.version);
+    measured.records_trained =
         state_.records_trained + context_.shards.slowest().totals().records() - counted_.records();
-    note.learning_rate = plan_.optimization.dense.learning_rate(
-        std::max<int64_t>(0, note.version - 1), rules_.schedule().last_version());
-    note.workers = std::ssize(context_.worker_pool.active_workers());
-    context_.event_log.progress(note);
+    measured.learning_rate = plan_.optimization.dense.learning_rate(
+        std::max<int64_t>(0, measured.version - 1), rules_.schedule().last_version());
+    measured.workers = std::ssize(context_.worker_pool.active_workers());
+    context_.event_log.progress(measured);
   }
 
   void watch_loss() const {
     for (const wire::ShardStatus& shard : context_.shards.statuses()) {
-      const DivergenceDetector watch = loss_watch_of(shard);
-      if (watch.has_diverged()) fail_diverged(plan_, watch, shard.version());
+      const DivergenceDetector detector = detector_of(shard);
+      if (detector.has_diverged()) fail_diverged(plan_, detector, shard.version());
     }
   }
 
@@ -204,12 +204,12 @@ class TrainingCoordinator final : public Coordinator {
     state_.epoch_loss_sum += totals.loss_sum() - counted_.loss_sum();
     counted_ = totals;
     unsaved_ = true;
-    const DivergenceDetector watch = loss_watch_of(context_.shards.slowest());
-    state_.least_relative_loss = watch.least_relative_loss;
-    state_.high_loss_steps = watch.high_loss_steps;
+    const DivergenceDetector detector = detector_of(context_.shards.slowest());
+    state_.least_relative_loss = detector.least_relative_loss;
+    state_.high_loss_steps = detector.high_loss_steps;
     // While the loss is high, the newest checkpoint stays the one from before it rose.
     wants_save_ =
-        watch.high_loss_steps == 0 && (saver_.due() || rules_.wants_checkpoint(state_.version));
+        detector.high_loss_steps == 0 && (saver_.due() || rules_.wants_checkpoint(state_.version));
     const bool ends_epoch = rules_.ends_epoch(state_.version);
     const bool has_no_point = ends_epoch && meter_.version() <= epoch_began_;
     if ((is_ending() || has_no_point) && state_.version > meter_.version()) note_progress();
@@ -291,8 +291,9 @@ class TrainingCoordinator final : public Coordinator {
 
   Stage save() {
     if (unsaved_ && rules_.is_over(state_)) {
-      const DivergenceDetector watch = loss_watch_of(context_.shards.slowest());
-      if (watch.ends_badly(plan_, state_.version)) fail_diverged(plan_, watch, state_.version);
+      const DivergenceDetector detector = detector_of(context_.shards.slowest());
+      if (detector.ends_badly(plan_, state_.version))
+        fail_diverged(plan_, detector, state_.version);
     }
     if (unsaved_ && (wants_save_ || is_ending())) {
       if (!saver_.can_begin()) return Stage::saving;

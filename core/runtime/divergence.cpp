@@ -157,14 +157,15 @@ bool DivergenceDetector::ends_badly(const Plan& plan, int64_t version) const {
   return plan.job.model.init_from.empty() && least_relative_loss > hopeless_relative_loss;
 }
 
-void fail_diverged(const Plan& plan, const DivergenceDetector& watch, int64_t version) {
-  const double least = std::max(1.0, watch.least_relative_loss.value_or(1));
-  throw JobFailure({.code = "diverged",
-                    .message = fmt::format(
-                        "training has diverged: at version {} the loss stays over {:.3g} times "
-                        "that of a model that has learnt nothing",
-                        with_commas(version), watch.high_loss_steps > 0 ? high_loss_factor : least),
-                    .hint = divergence_hint(plan, version)});
+void fail_diverged(const Plan& plan, const DivergenceDetector& detector, int64_t version) {
+  const double least = std::max(1.0, detector.least_relative_loss.value_or(1));
+  throw JobFailure(
+      {.code = "diverged",
+       .message = fmt::format(
+           "training has diverged: at version {} the loss stays over {:.3g} times "
+           "that of a model that has learnt nothing",
+           with_commas(version), detector.high_loss_steps > 0 ? high_loss_factor : least),
+       .hint = divergence_hint(plan, version)});
 }
 
 std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed) {

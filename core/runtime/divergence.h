@@ -26,7 +26,8 @@ struct DivergenceDetector {
 };
 
 /// Throws the JobFailure of a run that has diverged, or ends badly, at `version`.
-[[noreturn]] void fail_diverged(const Plan& plan, const DivergenceDetector& watch, int64_t version);
+[[noreturn]] void fail_diverged(const Plan& plan, const DivergenceDetector& detector,
+                                int64_t version);
 
 /// Names the column to blame for a loss that is high or not finite at `version`, or else the
 /// learning rate. It reads the records of the last steps again. `failed` may be null.

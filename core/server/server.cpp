@@ -141,9 +141,10 @@ void Server::send_status() {
     status_.set_version(shard_->version());
     status_.set_position(accumulator_->position());
     *status_.mutable_totals() = shard_->totals();
-    const DivergenceDetector& watch = shard_->loss_watch();
-    if (watch.least_relative_loss) status_.set_least_relative_loss(*watch.least_relative_loss);
-    status_.set_high_loss_steps(watch.high_loss_steps);
+    const DivergenceDetector& detector = shard_->divergence();
+    if (detector.least_relative_loss)
+      status_.set_least_relative_loss(*detector.least_relative_loss);
+    status_.set_high_loss_steps(detector.high_loss_steps);
     const std::vector<int64_t> rows = shard_->tables().row_counts();
     status_.mutable_table_rows()->Assign(rows.begin(), rows.end());
     status_.set_bytes(shard_->bytes());

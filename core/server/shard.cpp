@@ -54,7 +54,7 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
                          .tables = &tables_});
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
-  loss_watch_ = {.least_relative_loss = state.least_relative_loss,
+  divergence_ = {.least_relative_loss = state.least_relative_loss,
                  .high_loss_steps = state.high_loss_steps};
 }
 
@@ -120,7 +120,7 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
   totals_.set_records(totals_.records() + records);
   totals_.set_weight(totals_.weight() + total_weight);
   totals_.set_loss_sum(totals_.loss_sum() + loss_sum);
-  if (baseline_sum > 0) loss_watch_.add_step(loss_sum / baseline_sum);
+  if (baseline_sum > 0) divergence_.add_step(loss_sum / baseline_sum);
 
   collect_terms(slots);
   step_dense(records, total_weight, rate_divisor);

@@ -23,7 +23,7 @@ class Shard {
   [[nodiscard]] bool holds(int64_t version) const;
   [[nodiscard]] FloatRange range() const { return range_; }
   [[nodiscard]] const wire::Totals& totals() const { return totals_; }
-  [[nodiscard]] const DivergenceDetector& loss_watch() const { return loss_watch_; }
+  [[nodiscard]] const DivergenceDetector& divergence() const { return divergence_; }
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
 
@@ -33,7 +33,7 @@ class Shard {
   /// False while a checkpoint being written needs the tables unchanged. Also false once training
   /// has diverged, so that the version at which it stops does not depend on timing.
   [[nodiscard]] bool can_step() const {
-    return !tables_.snapshot_is_full() && !loss_watch_.has_diverged();
+    return !tables_.snapshot_is_full() && !divergence_.has_diverged();
   }
 
   /// Sums the dense gradients of a step's first slots ahead of the step, and frees them.
@@ -65,7 +65,7 @@ class Shard {
   int64_t version_;
   int64_t updates_ = 0;  // The number of updates that the optimizer's state has seen.
   wire::Totals totals_;
-  DivergenceDetector loss_watch_;
+  DivergenceDetector divergence_;
 
   // Workers read these in place, so a step writes a new blob and never changes an old one.
   Blob current_;

@@ -11,7 +11,7 @@ namespace {
 
 /// A signal repeated within this time counts once, since `timeout` and other wrappers deliver it
 /// twice. Only SIGINT counts twice at all, as schedulers repeat SIGTERM at any time.
-constexpr Seconds longest_echo{0.02};
+constexpr Seconds duplicate_signal_window{0.02};
 /// The number that POSIX gives SIGINT.
 constexpr int ctrl_c_signal = 2;
 
@@ -119,7 +119,8 @@ void Supervisor::process_ended(Instant now, NodeId node, const ProcessEnd& end) 
 
 void Supervisor::interrupt(Instant now, int signal) {
   handle(now, [&] {
-    if (signal_ != 0 && (signal != ctrl_c_signal || now - signalled_at_ < longest_echo)) return;
+    if (signal_ != 0 && (signal != ctrl_c_signal || now - signalled_at_ < duplicate_signal_window))
+      return;
     const bool at_once = signal_ != 0 || plan_.purpose != Purpose::train;
     if (signal_ == 0) signal_ = signal;
     signalled_at_ = now;

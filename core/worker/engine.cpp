@@ -133,7 +133,7 @@ wire::MinibatchScores Engine::score(const Weights& weights) {
   Inference inference;
   if (minibatch_.records > 0) inference = network_->infer(minibatch_, view_of(weights));
   if (plan_.purpose != Purpose::predict) {
-    metric_state(inference, scores);
+    fill_metric_state(inference, scores);
     return scores;
   }
   scores.mutable_outputs()->Assign(inference.outputs.begin(), inference.outputs.end());
@@ -142,7 +142,7 @@ wire::MinibatchScores Engine::score(const Weights& weights) {
   return scores;
 }
 
-void Engine::metric_state(const Inference& inference, wire::MinibatchScores& scores) {
+void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores& scores) {
   const Schema& schema = plan_.features.schema();
   MetricState metric_state = plan_.metrics.empty_state();
   if (minibatch_.records > 0) {

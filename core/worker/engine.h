@@ -60,7 +60,7 @@ class Engine {
 
  private:
   void clip(const MinibatchGradient& gradient, const Blob& rows, double max_norm);
-  void metric_state(const Inference& inference, wire::MinibatchScores& scores);
+  void fill_metric_state(const Inference& inference, wire::MinibatchScores& scores);
 
   const Plan& plan_;
   Allocator& allocator_;

@@ -95,7 +95,7 @@ TEST_CASE("a loop that was held up does not make up for the ticks that it missed
     std::this_thread::sleep_for(10 * tick_interval);
     woke = loop.now();
   };
-  loop.run({.look = hold_up_once, .ended = [&] { return role.ticks >= 4; }});
+  loop.run({.poll = hold_up_once, .ended = [&] { return role.ticks >= 4; }});
   CHECK((loop.now() - woke.value_or(loop.now())).count() > 2 * tick_interval.count());
 }
 

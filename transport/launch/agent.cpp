@@ -18,7 +18,7 @@
 namespace edl {
 namespace {
 
-constexpr std::chrono::milliseconds agent_pace{50};
+constexpr std::chrono::milliseconds agent_poll_interval{50};
 /// The supervisor may be waiting for the slowest host's login before it speaks.
 constexpr Seconds first_agent_timeout{90};
 
@@ -39,7 +39,7 @@ class Agent {
   /// agent.
   void serve() {
     while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
-      poller_.wait(agent_pace);
+      poller_.wait(agent_poll_interval);
       for (const std::string& bytes : channel_.exchange()) {
         if (wire::AgentOrder order; order.ParseFromString(bytes)) execute(order);
       }
@@ -84,7 +84,8 @@ class Agent {
   }
 
   void finish_preparing() {
-    if (!preparing_.valid() || preparing_.wait_for(agent_pace / 10) != std::future_status::ready)
+    if (!preparing_.valid() ||
+        preparing_.wait_for(agent_poll_interval / 10) != std::future_status::ready)
       return;
     readiness_ = preparing_.get();
     wire::AgentReport update;
@@ -122,7 +123,7 @@ class Agent {
     wire::AgentReport update;
     update.mutable_ended()->set_node(node);
     update.mutable_ended()->set_cause(cause);
-    update.mutable_ended()->set_last_words(last_output);
+    update.mutable_ended()->set_last_output(last_output);
     tell(update);
   }
 

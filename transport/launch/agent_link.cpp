@@ -9,7 +9,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t kept_complaint_bytes = 4000;
+constexpr size_t stderr_tail_bytes = 4000;
 /// Added to the job's timeout, for a shell's profile or a scheduler's prologue.
 constexpr Seconds time_to_log_in{60};
 
@@ -46,7 +46,7 @@ std::vector<wire::AgentReport> AgentLink::exchange() {
 std::optional<Diagnostic> AgentLink::fault() {
   const std::optional<int> status = command_.status();
   read_available(errors_.get(), stderr_tail_);
-  stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), kept_complaint_bytes));
+  stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), stderr_tail_bytes));
 
   const Seconds timeout = greeted_ ? timeout_ : timeout_ + time_to_log_in;
   if (!status && channel_.silence() <= timeout) return std::nullopt;

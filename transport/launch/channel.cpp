@@ -8,7 +8,7 @@ namespace edl {
 namespace {
 
 constexpr std::string_view line_mark = "edl-agent:";
-constexpr Seconds sign_of_life_interval{0.1};
+constexpr Seconds heartbeat_interval{0.1};
 constexpr Seconds longest_counted_pause{0.5};
 
 }  // namespace
@@ -47,7 +47,7 @@ std::vector<std::string> Channel::exchange() {
   const Seconds passed = std::min<Seconds>(last_exchange_ - before, longest_counted_pause);
   silence_ += passed;
   own_silence_ += passed;
-  if (unsent_.empty() && own_silence_ >= sign_of_life_interval) send("");
+  if (unsent_.empty() && own_silence_ >= heartbeat_interval) send("");
   flush();
 
   const size_t searched = unread_.size();

@@ -30,7 +30,7 @@ struct Cluster::State {
 
   Outcome supervise(const LaunchOptions& options, Observer& observer);
   void launch(const Effects& effects, LocalLauncher& local) const;
-  void look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
+  void poll(Supervisor& supervisor, Instant now, const SignalQueue& signals,
             LocalLauncher& local) const;
   void suspend(const LocalLauncher& local) const;
 
@@ -90,7 +90,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
   Loop loop(supervisor, transport);
   loop.run({.launch = [&](const Effects& effects) { launch(effects, local); },
             .descriptor = poller.descriptor(),
-            .look = [&] { look(supervisor, loop.now(), signals, local); },
+            .poll = [&] { poll(supervisor, loop.now(), signals, local); },
             .ended = [&] { return supervisor.outcome().has_value(); }});
   return supervisor.outcome().value_or(Outcome());
 }
@@ -105,11 +105,11 @@ void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const 
   if (host_pool) host_pool->carry_out(effects);
 }
 
-void Cluster::State::look(Supervisor& supervisor, Instant now, const SignalQueue& signals,
+void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue& signals,
                           LocalLauncher& local) const {
   poller.wait({});
   std::vector<int> taken = signals.take();
-  if (host_pool && host_pool->look(supervisor, now)) taken.push_back(SIGTERM);
+  if (host_pool && host_pool->poll(supervisor, now)) taken.push_back(SIGTERM);
   for (const int signal : taken) {
     if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
   }

@@ -15,12 +15,12 @@
 namespace edl {
 namespace {
 
-constexpr std::chrono::milliseconds checking_pace{20};
+constexpr std::chrono::milliseconds check_poll_interval{20};
 constexpr Seconds shortest_host_timeout{1};
 /// Between the checks and the start, the launching host is busy and sends the agents nothing.
 constexpr Seconds timeout_before_start{90};
-constexpr int lingering_looks = 200;
-constexpr std::chrono::milliseconds lingering_pace{5};
+constexpr int max_linger_polls = 200;
+constexpr std::chrono::milliseconds linger_poll_interval{5};
 
 std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
@@ -85,11 +85,11 @@ HostPool::~HostPool() {
 }
 
 void HostPool::linger_until(const std::function<bool(RemoteHost&)>& holds_for_all) {
-  for (int look = 0; look < lingering_looks; ++look) {
+  for (int polls = 0; polls < max_linger_polls; ++polls) {
     bool holds = true;
     for (auto& [name, host] : hosts_) holds &= holds_for_all(host);
     if (holds) return;
-    std::this_thread::sleep_for(lingering_pace);
+    std::this_thread::sleep_for(linger_poll_interval);
   }
 }
 
@@ -104,13 +104,13 @@ void HostPool::await_all(bool HostUpdate::* milestone) {
   const auto has_reached = [&](const auto& entry) { return reached.contains(entry.first); };
   while (!std::ranges::all_of(hosts_, has_reached)) {
     for (auto& [name, host] : hosts_) {
-      HostUpdate update = host.look();
+      HostUpdate update = host.poll();
       if (update.greeted) compare_cpu(name, host);
       if (update.*milestone) reached.insert(name);
       if (!update.problems.empty()) problems_[name] = std::move(update.problems);
     }
     std::erase_if(hosts_, [&](const auto& entry) { return problems_.contains(entry.first); });
-    settings_.poller.wait(checking_pace);
+    settings_.poller.wait(check_poll_interval);
     if (ctrl_z.take().empty()) continue;
     set_suspended(true);
     suspend_this_process();
@@ -192,12 +192,12 @@ void HostPool::carry_out(const Effects& effects) {
   for (const std::string& name : effects.hosts_to_join) hosts_.try_emplace(name, name, settings_);
 }
 
-bool HostPool::look(Supervisor& supervisor, Instant now) {
+bool HostPool::poll(Supervisor& supervisor, Instant now) {
   bool given_notice = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
   time_was_up_ |= given_notice;
   if (given_notice) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
   for (auto& [name, host] : hosts_) {
-    const HostUpdate update = host.look();
+    const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
     if (update.greeted) compare_cpu(name, host);
     if (update.became_ready) supervisor.host_changed(now, name, "");

@@ -42,7 +42,7 @@ class HostPool {
 
   /// Polls the hosts and passes their updates to the supervisor. True when Slurm has sent SIGTERM,
   /// or the time limit is near.
-  bool look(Supervisor& supervisor, Instant now);
+  bool poll(Supervisor& supervisor, Instant now);
 
  private:
   void await_all(bool HostUpdate::* milestone);

@@ -29,7 +29,7 @@ void write_piece(int descriptor, std::string_view piece) {
   const uint64_t size = piece.size();
   if (!write_all(descriptor, {reinterpret_cast<const char*>(&size), sizeof size}) ||
       !write_all(descriptor, piece)) {
-    throw_errno("cannot write", "a briefing");
+    throw_errno("cannot write", "a launch spec");
   }
 }
 
@@ -48,8 +48,8 @@ std::string read_piece(int descriptor) {
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
                                          int output) {
   launch.set_parent_pid(::getpid());
-  const Descriptor launch_spec(::memfd_create("edl-briefing", MFD_CLOEXEC));
-  if (!launch_spec) throw_errno("cannot create", "a briefing");
+  const Descriptor launch_spec(::memfd_create("edl-launch-spec", MFD_CLOEXEC));
+  if (!launch_spec) throw_errno("cannot create", "a launch spec");
   write_piece(launch_spec.get(), launch.SerializeAsString());
   write_piece(launch_spec.get(), plan_text);
   ::lseek(launch_spec.get(), 0, SEEK_SET);

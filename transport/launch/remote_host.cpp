@@ -7,11 +7,11 @@ namespace {
 
 constexpr std::chrono::milliseconds first_host_pause{500};
 constexpr std::chrono::milliseconds longest_host_pause{15000};
-constexpr int refusals_passed_over = 5;
+constexpr int tolerated_refusals = 5;
 
 }  // namespace
 
-HostUpdate RemoteHost::look() {
+HostUpdate RemoteHost::poll() {
   HostUpdate update{.ended = std::exchange(failed_starts_, {})};
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return update;
   if (!link_ && !settings_.logins.may_log_in(name_)) return update;
@@ -21,7 +21,7 @@ HostUpdate RemoteHost::look() {
           std::make_unique<AgentLink>(name_, settings_.access, settings_.timeout, settings_.poller);
     for (const wire::AgentReport& told : link_->exchange()) take(told, update);
     std::optional<Diagnostic> fault = link_->fault();
-    if (fault && link_->was_turned_away() && refusals_ < refusals_passed_over) {
+    if (fault && link_->was_turned_away() && refusals_ < tolerated_refusals) {
       ++refusals_;
       disconnect(update);
     } else if (fault) {

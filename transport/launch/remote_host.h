@@ -43,7 +43,7 @@ class RemoteHost {
   RemoteHost(const RemoteHost&) = delete;
   RemoteHost& operator=(const RemoteHost&) = delete;
 
-  [[nodiscard]] HostUpdate look();
+  [[nodiscard]] HostUpdate poll();
 
   /// Set once the agent has sent its first message.
   [[nodiscard]] const std::optional<wire::HostInfo>& info() const { return info_; }

@@ -127,7 +127,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
                          .clock = launch.profile() ? profile_clock : nullptr});
   Loop loop(*role, transport);
   TerminationNotice notice;
-  loop.run({.look = [&] {
+  loop.run({.poll = [&] {
     if (had_sigterm) notice.send_if_due(loop.now(), launch, transport);
   }});
 }

@@ -122,13 +122,13 @@ class SlurmAccess final : public HostAccess {
     time_limit_.tick(now);
     try {
       if (squeue_ && squeue_->has_ended()) {
-        time_limit_.hear(now, least_time_left(std::exchange(squeue_, nullptr)->output()));
+        time_limit_.take_answer(now, least_time_left(std::exchange(squeue_, nullptr)->output()));
       } else if (!squeue_ && time_limit_.should_ask(now)) {
         squeue_ = std::make_unique<Query>(
             slurm_command({"squeue", "-h", "-j", job_name_for_squeue(), "-o", "%L"}));
       }
     } catch (const IoError&) {
-      time_limit_.hear(now, std::nullopt);
+      time_limit_.take_answer(now, std::nullopt);
     }
     return time_limit_.is_near(now);
   }

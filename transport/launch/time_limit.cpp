@@ -21,7 +21,7 @@ void TimeLimit::tick(Instant now) {
   stop_at_ = std::max(stop_at_, now + time_for_an_answer);
 }
 
-void TimeLimit::hear(Instant now, std::optional<Seconds> left) {
+void TimeLimit::take_answer(Instant now, std::optional<Seconds> left) {
   if (!left) {
     pause_after_failure_ =
         std::clamp(2 * pause_after_failure_, shortest_question_pause, longest_pause_after_failure);

@@ -16,7 +16,7 @@ class TimeLimit {
 
   [[nodiscard]] bool should_ask(Instant now) const { return now >= next_question_; }
   /// Takes Slurm's answer. `left` is infinite without a limit, and empty if the query failed.
-  void hear(Instant now, std::optional<Seconds> left);
+  void take_answer(Instant now, std::optional<Seconds> left);
 
   [[nodiscard]] bool is_near(Instant now) const { return now >= stop_at_; }
 

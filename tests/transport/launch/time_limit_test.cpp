@@ -8,26 +8,26 @@ namespace edl {
 
 TEST_CASE("the stop comes a minute before the limit, though no later question is answered") {
   TimeLimit limit;
-  limit.hear(Instant(0), Seconds(3600));
-  limit.hear(Instant(3500), std::nullopt);
+  limit.take_answer(Instant(0), Seconds(3600));
+  limit.take_answer(Instant(3500), std::nullopt);
   CHECK_FALSE(limit.is_near(Instant(3539)));
   CHECK(limit.is_near(Instant(3540)));
 }
 
 TEST_CASE("a short allocation keeps a fifth of its time for the stop") {
   TimeLimit limit;
-  limit.hear(Instant(0), Seconds(50));
-  limit.hear(Instant(30), Seconds(20));
+  limit.take_answer(Instant(0), Seconds(50));
+  limit.take_answer(Instant(30), Seconds(20));
   CHECK_FALSE(limit.is_near(Instant(39)));
   CHECK(limit.is_near(Instant(40)));
 }
 
 TEST_CASE("the limit is asked for again before the stop, which follows a limit that was raised") {
   TimeLimit limit;
-  limit.hear(Instant(0), Seconds(400));
+  limit.take_answer(Instant(0), Seconds(400));
   CHECK_FALSE(limit.should_ask(Instant(100)));
   REQUIRE(limit.should_ask(Instant(300)));
-  limit.hear(Instant(300), Seconds(1000));
+  limit.take_answer(Instant(300), Seconds(1000));
   CHECK_FALSE(limit.is_near(Instant(1239)));
   CHECK(limit.is_near(Instant(1240)));
 }
@@ -35,7 +35,7 @@ TEST_CASE("the limit is asked for again before the stop, which follows a limit t
 TEST_CASE("a job that was suspended past its stop asks again first, but does not wait for long") {
   TimeLimit limit;
   limit.tick(Instant(0));
-  limit.hear(Instant(0), Seconds(400));
+  limit.take_answer(Instant(0), Seconds(400));
   limit.tick(Instant(1000));
   CHECK(limit.should_ask(Instant(1000)));
   CHECK_FALSE(limit.is_near(Instant(1000)));
@@ -48,10 +48,10 @@ TEST_CASE("neither failures nor an answer of no limit end the questions") {
   for (int failure = 0; failure < 20; ++failure) {
     const Instant now(30 * failure);
     REQUIRE(limit.should_ask(now));
-    limit.hear(now, std::nullopt);
+    limit.take_answer(now, std::nullopt);
     CHECK_FALSE(limit.should_ask(now));
   }
-  limit.hear(Instant(600), Seconds(HUGE_VAL));
+  limit.take_answer(Instant(600), Seconds(HUGE_VAL));
   CHECK_FALSE(limit.is_near(Instant(1e9)));
   CHECK(limit.should_ask(Instant(900)));
 }
