@@ -17,7 +17,7 @@ std::vector<std::string> async_job(std::vector<std::string> settings) {
 }
 
 struct LoneWorker {
-  std::vector<std::vector<float>> weights;  // That each minibatch was computed with.
+  std::vector<std::vector<float>> weights;  // The weights that each minibatch saw.
   int pulls = 0;
   std::string digest;
 };
@@ -75,7 +75,8 @@ TEST_CASE("a lone async worker trains the bits of one-slot sync steps, over seve
   CHECK(digest("train.mode = 'async'") == digest("train.grads_to_wait = 1"));
 }
 
-TEST_CASE("modulation halves the rate of weights and rows alike when every gradient is 2 old") {
+TEST_CASE(
+    "modulation halves the rate of weights and rows alike when every gradient has staleness 2") {
   const auto digest = [](const std::string& rate, const std::string& modulation) {
     Rig rig("deepfm_functional_api", 32,
             {tiny_deepfm, "train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
@@ -84,7 +85,7 @@ TEST_CASE("modulation halves the rate of weights and rows alike when every gradi
       if (!message.header.has_push()) return true;
       wire::Push& push = *message.header.mutable_push();
       push.set_gradient_version(std::max<int64_t>(0, push.step() - 2));
-      if (push.step() < 2) push.set_weight(0);  // These cannot be that old.
+      if (push.step() < 2) push.set_weight(0);  // The first two cannot be that stale.
       return true;
     };
     return rig.finish().weights_digest;
@@ -92,7 +93,7 @@ TEST_CASE("modulation halves the rate of weights and rows alike when every gradi
   CHECK(digest("0.25", "true") == digest("0.125", "false"));
 }
 
-TEST_CASE("a minibatch lands in its first turn, since the others are still by then") {
+TEST_CASE("a minibatch is accepted in its first turn, since the other workers are idle by then") {
   for (uint64_t seed = 0; seed < 8; ++seed) {
     Rig rig("linear", 400,
             async_job({"cluster.workers = 6", "train.max_staleness = 0",

@@ -31,7 +31,7 @@ struct DictatedRun : Rig {
 
   std::function<double(int64_t)> loss_at;
   int64_t action_step = 0;
-  std::function<void()> action;  // Happens once, at that step.
+  std::function<void()> action;  // Runs once, at `action_step`.
 };
 
 double high_from_55(int64_t step) { return step < 55 ? 0.5 : 1000; }

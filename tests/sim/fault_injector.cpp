@@ -12,7 +12,7 @@ void FaultInjector::plan(World& world, const NetworkConditions& conditions, int 
   const Seconds span = (60 + (600 * conditions.drop)) * (conditions.work + conditions.latency);
   Seconds time{};
   for (int64_t left = random_.between(0, most); left > 0; --left) {
-    // One often follows hard on another, while the cluster is still recovering.
+    // Faults often come close together, while the cluster is still recovering.
     time = random_.chance(0.3) ? time + random_.up_to(4 * conditions.work) : random_.up_to(span);
     world.at(time, [this, &world] {
       const Instant now = world.now();
@@ -21,7 +21,7 @@ void FaultInjector::plan(World& world, const NetworkConditions& conditions, int 
   }
 }
 
-/// On either side of the time after which a silent process is replaced.
+/// A duration that may be shorter or longer than the timeout for a silent process.
 Seconds FaultInjector::a_while() { return random_.up_to(Seconds(random_.chance(0.7) ? 1 : 6)); }
 
 std::string FaultInjector::strike(World& world) {
@@ -98,7 +98,7 @@ std::string FaultInjector::strike_job(World& world) {
   }
 }
 
-// The job is ended too, so that the damage is met by a choice of checkpoint and not after one.
+// The supervisor is killed too, so that the damage precedes the next choice of a checkpoint.
 std::string FaultInjector::damage_checkpoint(World& world) {
   world.kill_supervisor();
   const std::vector<int64_t> versions = checkpoint_versions(files_, "/run/checkpoints");

@@ -6,7 +6,7 @@
 
 namespace edl::sim {
 
-/// Things that happen to a job at random moments. Each is added to the story.
+/// Injects faults and user commands into a job at random times, and logs each in `story`.
 class FaultInjector {
  public:
   FaultInjector(SeededRandom& random, test::MemoryFileSystem& files, std::string& story)

@@ -30,7 +30,8 @@ void at_step(Rig& rig, int64_t step, std::function<void(NodeId)> action) {
 
 }  // namespace
 
-TEST_CASE("a frozen worker is raced long before its timeout, and changes nothing when it wakes") {
+TEST_CASE(
+    "a frozen worker's work is reassigned long before its timeout, and its waking is harmless") {
   for (const std::string mode : {"sync", "async"}) {
     CAPTURE(mode);
     Rig rig("normed", longer_job_records,
@@ -70,7 +71,7 @@ TEST_CASE("a minibatch in which every worker hangs ends the job") {
   CHECK(contains(rig.failure().message, "gave up after 2 restarts"));
 }
 
-TEST_CASE("a first minibatch that takes minutes gets one warning, and nobody killed") {
+TEST_CASE("a first minibatch that takes minutes causes one warning and no restart") {
   Rig rig("linear", 4, {"train.minibatch_size = 2"});
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_assignment()) rig.world.slow_down_workers(Seconds(100));
@@ -93,7 +94,7 @@ TEST_CASE("a pass's short last minibatch does not make the next look as if it hu
   CHECK(rig.finish().restarts.worker == 0);
 }
 
-TEST_CASE("minibatches that take longer than the timeout get nobody blamed, waiting or working") {
+TEST_CASE("minibatches that take longer than the timeout cause no restart and no warning") {
   Rig rig("linear", 12,
           {"train.minibatch_size = 2", "train.grads_to_wait = 3", "cluster.workers = 2",
            "cluster.worker_timeout_seconds = 1"},
@@ -166,7 +167,7 @@ TEST_CASE("checkpoints come by time when the job asks for none, and training goe
   CHECK(pushes_while_writing > 0);
 }
 
-TEST_CASE("a job gets on although it loses its server more often than it would usually save") {
+TEST_CASE("a job progresses although it loses its server more often than it would usually save") {
   Rig rig("linear", 2000, {"train.minibatch_size = 2"});
   for (int kill = 1; kill <= 100; ++kill) {
     rig.world.at(kill * Seconds(2), [&] {
@@ -199,7 +200,7 @@ TEST_CASE("a minibatch that keeps killing its workers ends the job with the firs
 TEST_CASE("workers that die while lost steps are trained again do not use the budget up") {
   Rig rig("linear", longer_job_records,
           longer_job({"cluster.max_restarts = 1", "checkpoint.every_steps = 1000"}));
-  std::vector<int64_t> fatal_steps = {60, 40, 20, 90};  // From the back.
+  std::vector<int64_t> fatal_steps = {60, 40, 20, 90};  // Consumed from the back.
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     const wire::Envelope& header = message.header;
     if (fatal_steps.empty() || header.push().step() != fatal_steps.back()) return true;
@@ -211,7 +212,7 @@ TEST_CASE("workers that die while lost steps are trained again do not use the bu
   CHECK(rig.finish().restarts.worker == 3);
 }
 
-TEST_CASE("a server that keeps dying at the same step ends the job, although it gets there anew") {
+TEST_CASE("a server that keeps dying at the same step ends the job, despite the replayed steps") {
   Rig rig("linear", longer_job_records,
           longer_job({"cluster.max_restarts = 2", "checkpoint.every_steps = 1000"}));
   rig.world.tap = [&](NodeId, NodeId to, Message& message) {

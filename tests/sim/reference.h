@@ -1,5 +1,4 @@
-// Sync training as one plain loop, with no roles, shards or messages: what every cluster must
-// equal.
+// Sync training as one plain loop, without roles or messages. Every cluster must match its bits.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +25,7 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state);
 /// The records in all steps of the job.
 int64_t records_in_job(const Plan& plan);
 
-/// Empty when the checkpoint holds the very bits of `state`, and no other rows.
+/// How the checkpoint differs from `state`, or "" if it has the same bits and no other rows.
 std::string difference(const Plan& plan, const ModelState& state, FileSystem& files,
                        const std::string& checkpoint);
 

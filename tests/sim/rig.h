@@ -15,7 +15,7 @@ namespace edl::sim {
 
 using test::contains;
 
-/// One job in a world with fair weather, for a test to disturb in one particular way.
+/// One simulated job without random faults, for a test to disturb in one particular way.
 struct Rig {
   Rig(const std::string& model, int64_t records, const std::vector<std::string>& settings,
       const NetworkConditions& conditions = {}, uint64_t seed = 0)
@@ -28,7 +28,7 @@ struct Rig {
     return outcome;
   }
 
-  /// The error that ends the job.
+  /// Runs the job, and returns the error that ends the job.
   Diagnostic failure() {
     const Outcome outcome = world.run().value_or(Outcome());
     REQUIRE(outcome.status == Outcome::Status::failed);

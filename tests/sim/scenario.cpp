@@ -77,7 +77,7 @@ NetworkConditions random_network(SeededRandom& random) {
                     .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20})}};
 }
 
-/// Sees from the messages alone that no server takes a minibatch twice.
+/// Checks, from the messages alone, that no server accepts a minibatch twice.
 class Auditor {
  public:
   bool see(NodeId from, NodeId to, const Message& message) {

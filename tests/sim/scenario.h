@@ -5,8 +5,8 @@
 
 namespace edl::sim {
 
-/// Makes up a job, its weather and its faults from the seed, runs it to the end, resuming where a
-/// user would, and checks the promises. Returns the one that was broken, with the story, or "".
+/// Draws a job, a network and faults from the seed, runs the job to its end (resuming as a user
+/// would) and checks its guarantees. Returns the broken one with a log of the run, or "".
 std::string broken_promise(uint64_t seed);
 
 }  // namespace edl::sim

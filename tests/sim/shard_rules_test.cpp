@@ -1,11 +1,11 @@
-// One server, spoken to directly.
+// Tests that send messages directly to one server.
 #include "core/server/server.h"
 #include "tests/sim/rig.h"
 
 namespace edl::sim {
 namespace {
 
-/// `linear` under SGD with a rate of 1. It is watched through its first weight.
+/// A server of `linear` under SGD with a rate of 1. Tests observe its first weight.
 class OneServer {
  public:
   explicit OneServer(std::vector<std::string> settings, Sizes sizes = {})
@@ -68,7 +68,7 @@ class OneServer {
 
   [[nodiscard]] bool holds_last_gradient() const { return !last_gradient_.expired(); }
 
-  /// How far the weight has fallen.
+  /// How far the first weight has fallen from its initial value.
   double fall(const Message& pulled) const { return start_ - pulled.frames.at(0).as<float>()[0]; }
   double fall() { return fall(pull(wire::Pull::MINIMUM, 0).at(0)); }
 

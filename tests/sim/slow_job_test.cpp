@@ -4,7 +4,7 @@
 namespace edl::sim {
 namespace {
 
-/// So steady that the workers never fall out of step by luck.
+/// A network so steady that the workers never fall out of step by luck.
 const NetworkConditions quick_network{.latency = Seconds(0.0001), .work = Seconds(0.001)};
 
 std::vector<std::string> job_in(const std::string& mode, int workers) {
@@ -85,7 +85,7 @@ TEST_CASE("a slow job with many evaluations takes as long as its minibatches, an
   CHECK(time > World::longest_job);
 }
 
-TEST_CASE("after a slow spell a frozen worker is raced as soon as before") {
+TEST_CASE("after a slow spell a frozen worker's work is reassigned as quickly as before") {
   Rig rig("linear", 8000, job_in("sync", 2), quick_network);
   Instant frozen{};
   Instant went_on{};

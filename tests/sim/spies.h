@@ -10,7 +10,7 @@ namespace edl::sim {
 
 struct Spies {
   std::function<void(int64_t pass, int64_t index, Minibatch&)> loaded;
-  /// After the gradient is written. It may change that, and the loss.
+  /// Called after the backward pass. It may change the gradient and the loss.
   std::function<void(const WeightsView&, const GradientsView&, double& loss)> trained;
 };
 

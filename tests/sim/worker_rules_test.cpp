@@ -1,4 +1,4 @@
-// Rules about workers that random faults seldom put to the test, or whose breach keeps the bits.
+// Rules for workers that random faults seldom exercise, or whose breach changes no weights.
 #include <map>
 
 #include "tests/sim/rig.h"
@@ -60,7 +60,7 @@ TEST_CASE("a worker that waits for another does not count as busy") {
       longest = std::max(longest, status.busy_seconds());
     } else {
       rig.world.slow_down(from, Seconds(1));
-      status.set_busy_seconds(0);  // So that it keeps its slots.
+      status.set_busy_seconds(0);  // Else it would lose its slots as a straggler.
     }
     return true;
   };
@@ -104,7 +104,7 @@ TEST_CASE("after a rejection a worker pulls, although its own copy had steps lef
   CHECK(requests == "pull 0123pull 34567");
 }
 
-TEST_CASE("a replacement that is dismissed before its start has been carried out is still killed") {
+TEST_CASE("a replacement that is retired before its start has been carried out is still killed") {
   const Plan plan = plan_of("linear", 8, {"cluster.workers = 2", "cluster.max_restarts = 1"});
   test::MemoryFileSystem files;
   files.make_folders(plan.checkpoints_folder());

@@ -12,7 +12,7 @@
 namespace edl::sim {
 namespace {
 
-/// Fills new memory with NaNs, so that reading what nobody wrote shows.
+/// Fills new memory with NaNs, so that uninitialised reads show.
 class PoisoningAllocator final : public Allocator {
  public:
   Blob allocate(size_t bytes) override {
@@ -25,7 +25,7 @@ class PoisoningAllocator final : public Allocator {
   HeapAllocator heap_;
 };
 
-/// Those that are trained and those that are scored, roughly.
+/// Roughly how many minibatches the job trains on or scores.
 int64_t minibatches_in_job(const Plan& plan) {
   const Schedule schedule(plan.job.train, plan.train.records);
   const int64_t trained = schedule.last_version() * schedule.max_slots();
@@ -40,7 +40,7 @@ int64_t minibatches_in_job(const Plan& plan) {
 
 struct World::Process {
   std::unique_ptr<Role> role;
-  std::list<LongWork> work;  // Begun and not finished. It refers to the role, so it goes first.
+  std::list<LongWork> work;  // Unfinished work. It refers to `role`, so it is destroyed first.
   Instant frozen_until{};
   Instant foreground_free{};
   Seconds slowness{};
@@ -89,7 +89,7 @@ std::optional<Outcome> World::run() {
   return supervisor_->outcome();
 }
 
-// A lone worker loads and computes each minibatch, and two messages with tensors pass for it.
+// Allows for a lone worker: each minibatch takes two pieces of work and two messages with tensors.
 Instant World::deadline() const {
   return longest_job + (2 * minibatches_ * (worst_slowness_ + tensor_delay_));
 }

@@ -1,4 +1,4 @@
-// The real roles in one process, over a network, a clock and processes that follow from a seed.
+// The simulator: the real roles in one process, with a network and a clock that follow from a seed.
 #pragma once
 
 #include <cstdint>
@@ -40,11 +40,11 @@ class SeededRandom {
 };
 
 struct NetworkConditions {
-  double drop = 0;  // Chances, per message.
+  double drop = 0;  // The first three members are probabilities per message.
   double repeat = 0;
-  double straggle = 0;  // Of a delay of up to a second.
+  double straggle = 0;  // Delayed by up to a second.
   Seconds latency{0.001};
-  Seconds work{0.01};  // Both vary up to twice this.
+  Seconds work{0.01};  // The mean time of one LongWork. It and `latency` vary up to double.
   Sizes sizes;
 };
 
@@ -59,10 +59,10 @@ struct Transcript final : Observer {
   void note(const std::string& /*text*/) override {}
 };
 
-/// One command's life. To resume a run, make another world on the same files.
+/// Simulates one `edl train`. To resume a run, make another World on the same files.
 class World {
  public:
-  /// A job hangs when it takes longer than this, plus what the slowing down must cost.
+  /// A job counts as hung after this time, plus the time that injected slowness must cost.
   static constexpr Seconds longest_job{600};
 
   World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions conditions,
@@ -71,7 +71,7 @@ class World {
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
-  /// Nothing if the supervisor was killed. Throws when the job hangs.
+  /// Runs the job. Returns nothing if the supervisor was killed, and throws if the job hangs.
   std::optional<Outcome> run();
 
   void at(Seconds time, std::function<void()> action);
@@ -80,16 +80,16 @@ class World {
   [[nodiscard]] std::vector<NodeId> live(wire::Kind kind) const;
   [[nodiscard]] const wire::Peer& peer(NodeId node) const { return peers_.at(node); }
 
-  /// A process that is writing files dies in the middle of that.
+  /// Kills a process, at a random point of any files that it is writing.
   void kill(NodeId node);
   void kill_supervisor();
   void freeze(NodeId node, Seconds time);
-  /// Its long work takes this much longer from now on, while its heartbeats go on.
+  /// The process's LongWork takes `extra` longer from now on, while its heartbeats go on.
   void slow_down(NodeId node, Seconds extra);
   void slow_down_workers(Seconds extra);
-  /// For that time, messages with tensors take this much longer, as over a crowded link.
+  /// For `time`, messages with tensors take `extra` longer, as over a congested link.
   void delay_tensors(Seconds extra, Seconds time);
-  /// Loses what `from` sends to `to`.
+  /// Drops what `from` sends to `to`, for `time`.
   void cut(NodeId from, NodeId to, Seconds time);
   void fill_disk(Seconds time);
   void control(const wire::Control& control);
@@ -123,8 +123,8 @@ class World {
   Instant now_{};
   std::multimap<Instant, std::function<void()>> agenda_;  // Equal times keep their order.
   std::map<NodeId, std::unique_ptr<Process>> processes_;
-  std::map<NodeId, wire::Peer> peers_;        // The dead too.
-  std::map<NodeId, NodeId> hosts_of_shards_;  // Under all-reduce.
+  std::map<NodeId, wire::Peer> peers_;        // Includes ended processes.
+  std::map<NodeId, NodeId> hosts_of_shards_;  // Under all-reduce: each shard's worker.
   Supervisor* supervisor_ = nullptr;
   std::set<std::pair<NodeId, NodeId>> connections_;
   std::map<std::pair<NodeId, NodeId>, Instant> cut_until_;

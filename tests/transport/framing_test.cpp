@@ -54,7 +54,7 @@ TEST_CASE("frames come back as they were, empty or on either side of a chunk's s
   CHECK(comes_back_the_same(message_with_frames({chunk_bytes - 1, chunk_bytes, chunk_bytes + 1})));
 }
 
-TEST_CASE("so does a header on either side of a chunk's size") {
+TEST_CASE("a header comes back as it was, on either side of a chunk's size") {
   for (size_t size = chunk_bytes - 24; size <= chunk_bytes; ++size) {
     Message message = message_with_frames({3});
     message.header.mutable_take_snapshot()->set_staging(std::string(size, 'x'));

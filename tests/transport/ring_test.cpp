@@ -8,8 +8,7 @@
 namespace edl {
 namespace {
 
-/// Of a length that shifts where the ring wraps, and with content that tells it from its
-/// neighbours.
+/// A message with distinct content, whose varying length shifts where the ring wraps.
 std::string numbered_note(int number) {
   return std::to_string(number) + std::string(number * 37 % 1001, static_cast<char>(number));
 }

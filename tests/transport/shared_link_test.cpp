@@ -43,7 +43,7 @@ Message carrying(Allocator& allocator, int value) {
   return message;
 }
 
-/// Returns where the frame lay.
+/// Sends `value` in a frame, and returns the frame's address.
 const std::byte* lend(LinkEnd& from, int value) {
   Message message = carrying(from.arena, value);
   const std::byte* place = message.frames[0].data();
@@ -74,7 +74,7 @@ TEST_CASE("a frame is read in place, and its buffer is not used again while it i
     lend(server, 0);
     borrow(worker);
   }
-  SUBCASE("or by itself, which is no message for the role") {
+  SUBCASE("the loan goes back in an empty message, which the role does not see") {
     server.link->return_loans();
     CHECK_FALSE(worker.link->receive().has_value());
   }
@@ -104,7 +104,7 @@ TEST_CASE("a message that a link cannot carry is left as it was, for the socket"
   CHECK_FALSE(server.link->has_messages());
 }
 
-TEST_CASE("the bell is rung only for an end that sleeps") {
+TEST_CASE("the wake pipe is written only for an end that sleeps") {
   auto [worker, server] = LinkedPair();
   lend(worker, 1);
   worker.link->flush();
@@ -124,7 +124,7 @@ TEST_CASE("an offer of another run, or of descriptors that are something else, i
   uint64_t run = linked_run;
   SUBCASE("run") { ++run; }
   SUBCASE("rings") { offer.set_rings(offer.arena()); }
-  SUBCASE("bell") { offer.set_wake_pipe(offer.arena()); }
+  SUBCASE("wake pipe") { offer.set_wake_pipe(offer.arena()); }
   SUBCASE("arena") { offer.set_arena(offer.wake_pipe()); }
   CHECK_FALSE(SharedLink::accept(run, server.arena, offer));
 }

@@ -38,7 +38,7 @@ TEST_CASE("each worker is lent one run before any gets its second, and none gets
   CHECK(table.take_changed().empty());
 }
 
-TEST_CASE("nothing past the limit is lent, and runs shrink towards it unless they are fixed") {
+TEST_CASE("nothing past the limit is lent, and runs shrink towards it unless tapering is off") {
   LeaseTable table;
   table.lend({first_worker}, {.limit = 12, .run_length = 10});
   CHECK(spans_of(table, first_worker) == Spans{{0, 6}, {6, 9}});

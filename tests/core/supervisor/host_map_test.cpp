@@ -26,7 +26,7 @@ TEST_CASE("processes are spread evenly over hosts that ask for no number") {
   CHECK(assigned_hosts_of(map, wire::SERVER, 2) == "ab");
 }
 
-TEST_CASE("a host gets the number that it asks for, and the rest go to those that ask for none") {
+TEST_CASE("a host gets the number that it asks for, and the rest go to hosts without a number") {
   HostMap map =
       hosts_that_are_up({{.name = "a"}, {.name = "b", .workers = 2}, {.name = "c", .workers = 0}});
   CHECK(assigned_hosts_of(map, wire::WORKER, 5) == "bbaaa");

@@ -4,7 +4,7 @@
 
 namespace edl {
 
-TEST_CASE("a worker's parts add up to its time, less that of evaluations") {
+TEST_CASE("the parts of a worker's profile add up to its time, not counting evaluations") {
   Outbox outbox(1, 1, NodeId{2});
   StepTimer timer({}, outbox);
   const std::vector<LayerTime> layers = {
