@@ -67,12 +67,12 @@ void Server::read(Message message) {
 void Server::take_push(Message message) {
   if (timer_) timer_->push_arrived(message.sender());
   std::optional<Gradient> gradient = take_gradient(message, plan().model.layout(), shard_->range());
-  const GradientAccumulator::PushResult verdict =
+  const GradientAccumulator::PushResult result =
       gradient ? accumulator_->offer(message.header.push(), std::move(*gradient))
                : GradientAccumulator::PushResult::nonsense;
   if (timer_ && shard_->version() != version_seen_) timer_->stepped();
   Message reply;
-  switch (verdict) {
+  switch (result) {
     case GradientAccumulator::PushResult::accepted:
       reply.header.mutable_pushed()->set_result(wire::Pushed::ACCEPTED);
       break;

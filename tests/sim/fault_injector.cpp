@@ -16,30 +16,32 @@ void FaultInjector::plan(World& world, const NetworkConditions& conditions, int 
     time = random_.chance(0.3) ? time + random_.up_to(4 * conditions.work) : random_.up_to(span);
     world.at(time, [this, &world] {
       const Instant now = world.now();
-      story_ += fmt::format("{:.4f}: {}\n", now.count(), strike(world));
+      story_ += fmt::format("{:.4f}: {}\n", now.count(), inject(world));
     });
   }
 }
 
 /// A duration that may be shorter or longer than the timeout for a silent process.
-Seconds FaultInjector::a_while() { return random_.up_to(Seconds(random_.chance(0.7) ? 1 : 6)); }
+Seconds FaultInjector::random_duration() {
+  return random_.up_to(Seconds(random_.chance(0.7) ? 1 : 6));
+}
 
-std::string FaultInjector::strike(World& world) {
-  if (random_.chance(0.35)) return strike_job(world);
+std::string FaultInjector::inject(World& world) {
+  if (random_.chance(0.35)) return inject_into_job(world);
   const std::vector<NodeId> candidates = world.live(random_.one_of<wire::Kind>(
       {wire::WORKER, wire::WORKER, wire::WORKER, wire::WORKER, wire::SERVER, wire::MASTER}));
   if (candidates.empty()) return "nothing";
   const NodeId victim = random_.one_of(candidates);
-  return peer_name(world.peer(victim)) + " " + strike_process(world, victim);
+  return peer_name(world.peer(victim)) + " " + inject_into_process(world, victim);
 }
 
-std::string FaultInjector::strike_process(World& world, NodeId victim) {
+std::string FaultInjector::inject_into_process(World& world, NodeId victim) {
   switch (random_.between(0, 5)) {
     case 0:
-      world.freeze(victim, a_while());
+      world.freeze(victim, random_duration());
       return "freezes";
     case 1: {
-      const Seconds time = a_while();
+      const Seconds time = random_duration();
       const bool one_way = random_.chance(0.3);
       for (const wire::Kind kind : {wire::SUPERVISOR, wire::MASTER, wire::SERVER, wire::WORKER}) {
         for (const NodeId other : world.live(kind)) {
@@ -59,7 +61,7 @@ std::string FaultInjector::strike_process(World& world, NodeId victim) {
   }
 }
 
-std::string FaultInjector::strike_job(World& world) {
+std::string FaultInjector::inject_into_job(World& world) {
   wire::Control control;
   switch (random_.between(0, 10)) {
     case 0:
@@ -72,11 +74,11 @@ std::string FaultInjector::strike_job(World& world) {
       files_.lose_unsynced();
       return "the power fails";
     case 2:
-      world.freeze(supervisor_node, a_while());
+      world.freeze(supervisor_node, random_duration());
       return "the supervisor freezes";
     case 3:
       harmed_disk_ = true;
-      world.fill_disk(a_while());
+      world.fill_disk(random_duration());
       return "the disk fills";
     case 4:
       return damage_checkpoint(world);

@@ -17,11 +17,11 @@ class FaultInjector {
   [[nodiscard]] bool harmed_disk() const { return harmed_disk_; }
 
  private:
-  std::string strike(World& world);
-  std::string strike_process(World& world, NodeId victim);
-  std::string strike_job(World& world);
+  std::string inject(World& world);
+  std::string inject_into_process(World& world, NodeId victim);
+  std::string inject_into_job(World& world);
   std::string damage_checkpoint(World& world);
-  [[nodiscard]] Seconds a_while();
+  [[nodiscard]] Seconds random_duration();
 
   SeededRandom& random_;
   test::MemoryFileSystem& files_;

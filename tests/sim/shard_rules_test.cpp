@@ -60,7 +60,7 @@ class OneServer {
     return send(std::move(message));
   }
 
-  wire::Pushed::Result verdict(const Pushing& pushing) {
+  wire::Pushed::Result push_result(const Pushing& pushing) {
     const std::vector<Message> answers = push(pushing);
     REQUIRE(answers.at(0).header.has_pushed());
     return answers[0].header.pushed().result();
@@ -131,20 +131,20 @@ TEST_CASE("a slot without records counts towards the step, and adds nothing") {
 
 TEST_CASE("a push for a filled slot or a past step is acknowledged and dropped") {
   OneServer server({});
-  CHECK(server.verdict({.slot = 0}) == wire::Pushed::ACCEPTED);
-  CHECK(server.verdict({.slot = 0, .gradient = 100}) == wire::Pushed::REPEATED);
-  CHECK(server.verdict({.slot = 1}) == wire::Pushed::ACCEPTED);
-  CHECK(server.verdict({.slot = 1, .gradient = 100}) == wire::Pushed::REPEATED);
+  CHECK(server.push_result({.slot = 0}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.slot = 0, .gradient = 100}) == wire::Pushed::REPEATED);
+  CHECK(server.push_result({.slot = 1}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.slot = 1, .gradient = 100}) == wire::Pushed::REPEATED);
   CHECK(server.fall() == doctest::Approx(1));
 }
 
 TEST_CASE("a shard with no room puts off a slot that is out of order, but never the next one") {
   OneServer server({"train.grads_to_wait = 3"}, {.waiting_bytes = 0});
   CHECK(server.push({.slot = 2}).at(0).header.has_later());
-  CHECK(server.verdict({.slot = 0}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.slot = 0}) == wire::Pushed::ACCEPTED);
   CHECK(server.push({.slot = 2}).at(0).header.has_later());
-  CHECK(server.verdict({.slot = 1}) == wire::Pushed::ACCEPTED);
-  CHECK(server.verdict({.slot = 2}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.slot = 1}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.slot = 2}) == wire::Pushed::ACCEPTED);
   CHECK(server.fall() == doctest::Approx(1));
 }
 
@@ -198,19 +198,19 @@ TEST_CASE("weights that have been served do not change with later steps") {
 TEST_CASE("an async shard applies a minibatch at once, and only once") {
   OneServer server({"train.mode = 'async'"});
   for (const int64_t minibatch : {7, 0}) {
-    CHECK(server.verdict({.step = minibatch}) == wire::Pushed::ACCEPTED);
-    CHECK(server.verdict({.step = minibatch}) == wire::Pushed::REPEATED);
+    CHECK(server.push_result({.step = minibatch}) == wire::Pushed::ACCEPTED);
+    CHECK(server.push_result({.step = minibatch}) == wire::Pushed::REPEATED);
   }
   CHECK(server.fall() == doctest::Approx(2));
 }
 
 TEST_CASE("a stale push is rejected, unless it is a repeat") {
   OneServer server({"train.mode = 'async'", "train.max_staleness = 1"});
-  CHECK(server.verdict({.step = 0, .version = 0}) == wire::Pushed::ACCEPTED);
-  CHECK(server.verdict({.step = 1, .version = 0}) == wire::Pushed::ACCEPTED);
-  CHECK(server.verdict({.step = 2, .version = 0}) == wire::Pushed::STALE);
-  CHECK(server.verdict({.step = 1, .version = 0}) == wire::Pushed::REPEATED);
-  CHECK(server.verdict({.step = 2, .version = 1}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.step = 0, .version = 0}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.step = 1, .version = 0}) == wire::Pushed::ACCEPTED);
+  CHECK(server.push_result({.step = 2, .version = 0}) == wire::Pushed::STALE);
+  CHECK(server.push_result({.step = 1, .version = 0}) == wire::Pushed::REPEATED);
+  CHECK(server.push_result({.step = 2, .version = 1}) == wire::Pushed::ACCEPTED);
 }
 
 TEST_CASE("staleness modulation divides the rate by the gradient's age") {

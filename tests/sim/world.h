@@ -24,10 +24,10 @@ class SeededRandom {
 
   /// In [low, high].
   int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(key_.below(rolls_++, high - low + 1));
+    return low + static_cast<int64_t>(key_.below(draws_++, high - low + 1));
   }
-  bool chance(double probability) { return key_.uniform(rolls_++) < probability; }
-  Seconds up_to(Seconds most) { return most * key_.uniform(rolls_++); }
+  bool chance(double probability) { return key_.uniform(draws_++) < probability; }
+  Seconds up_to(Seconds most) { return most * key_.uniform(draws_++); }
 
   template <typename T>
   T one_of(const std::vector<T>& choices) {
@@ -36,7 +36,7 @@ class SeededRandom {
 
  private:
   RandomKey key_;
-  uint64_t rolls_ = 0;
+  uint64_t draws_ = 0;
 };
 
 struct NetworkConditions {

@@ -9,7 +9,7 @@ namespace edl {
 namespace {
 
 /// A message with distinct content, whose varying length shifts where the ring wraps.
-std::string numbered_note(int number) {
+std::string numbered_message(int number) {
   return std::to_string(number) + std::string(number * 37 % 1001, static_cast<char>(number));
 }
 
@@ -29,16 +29,16 @@ TEST_CASE("a full ring refuses a message whole, and keeps those that it has") {
   const auto ring = std::make_unique<Ring>();
   CHECK_FALSE(ring->write(std::string(sizeof(Ring), 'x')));
   int written = 0;
-  while (ring->write(numbered_note(written))) ++written;
+  while (ring->write(numbered_message(written))) ++written;
   REQUIRE(written > 10);
 
   std::string message;
   for (int number = 0; number < written; ++number) {
     REQUIRE(ring->read(message));
-    CHECK(message == numbered_note(number));
+    CHECK(message == numbered_message(number));
   }
   CHECK(ring->empty());
-  CHECK(ring->write(numbered_note(written)));
+  CHECK(ring->write(numbered_message(written)));
 }
 
 TEST_CASE("messages from another thread come whole and in order, wherever the ring wraps") {
@@ -46,14 +46,14 @@ TEST_CASE("messages from another thread come whole and in order, wherever the ri
   const auto ring = std::make_unique<Ring>();
   std::thread writer([&] {
     for (int number = 0; number < count; ++number) {
-      while (!ring->write(numbered_note(number))) std::this_thread::yield();
+      while (!ring->write(numbered_message(number))) std::this_thread::yield();
     }
   });
   int intact = 0;
   std::string message;
   for (int number = 0; number < count; ++number) {
     while (!ring->read(message)) std::this_thread::yield();
-    intact += message == numbered_note(number) ? 1 : 0;
+    intact += message == numbered_message(number) ? 1 : 0;
   }
   writer.join();
   CHECK(intact == count);

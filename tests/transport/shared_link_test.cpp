@@ -17,7 +17,7 @@ struct LinkEnd {
   WakePipe wake_pipe;
   std::unique_ptr<SharedLink> link;
 
-  [[nodiscard]] bool is_rung() const {
+  [[nodiscard]] bool was_woken() const {
     pollfd read_fd{.fd = wake_pipe.read_fd(), .events = POLLIN};
     return ::poll(&read_fd, 1, 0) == 1;
   }
@@ -108,12 +108,12 @@ TEST_CASE("the wake pipe is written only for an end that sleeps") {
   auto [worker, server] = LinkedPair();
   lend(worker, 1);
   worker.link->flush();
-  CHECK_FALSE(server.is_rung());
+  CHECK_FALSE(server.was_woken());
 
   server.link->set_sleeping(true);
   lend(worker, 2);
   worker.link->flush();
-  CHECK(server.is_rung());
+  CHECK(server.was_woken());
 }
 
 TEST_CASE("an offer of another run, or of descriptors that are something else, is declined") {
