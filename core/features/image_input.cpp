@@ -9,8 +9,8 @@
 namespace edl {
 namespace {
 
-/// For a model with no size of its own: what large pictures of mixed sizes are brought to, and the
-/// size up to which pictures that are all alike stay as they are.
+/// For a model with no size of its own, images of one size keep it up to `max_kept_image_side`.
+/// Larger images, and large ones of mixed sizes, are resized to `side_of_mixed_images`.
 constexpr int64_t side_of_mixed_images = 64;
 constexpr int64_t max_kept_image_side = 256;
 

@@ -8,7 +8,7 @@ namespace {
 constexpr float pixel_step = 1.0F / 255;
 constexpr int64_t shift_divisor = 8;
 
-/// Blocks of a fixed length are what lets the compiler use vectors here.
+/// Works in blocks of a fixed length, so that the compiler vectorises the loop.
 void bytes_to_pixels(const uint8_t* __restrict bytes, float* __restrict pixels, size_t size) {
   constexpr size_t lanes = 32;
   size_t i = 0;

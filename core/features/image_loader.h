@@ -20,7 +20,7 @@ class ImageLoader {
 
   /// Gives pixels in [0, 1] at the model's size. Stored floats are divided by `float_scale`.
   void load(RecordCursor& record, float float_scale, std::span<float> pixels);
-  /// Augments them, by `key` alone, and normalises them.
+  /// Augments and normalises loaded pixels. The augmentation depends on `key` alone.
   void finish(RandomKey key, std::span<float> pixels);
 
  private:

@@ -30,7 +30,7 @@ void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   for (int64_t pixel = 0; pixel < new_length; ++pixel) {
     const double centre =
         (length / 2) + (step * (static_cast<double>((2 * pixel) + 1 - new_length) / 2));
-    if (centre >= 0 && centre <= length) {  // Else it is padding.
+    if (centre >= 0 && centre <= length) {  // A pixel outside the image is padding.
       first[pixel] = std::max<int64_t>(0, std::llround(centre - reach));
       const int64_t end = std::min<int64_t>(old_length, std::llround(centre + reach));
       float total = 0;

@@ -24,7 +24,7 @@ class Resizer {
   /// For each pixel along one axis of the result, the run of source pixels that it mixes.
   struct Taps {
     std::vector<int64_t> first;
-    std::vector<int64_t> starts;  // In `weights`, and one more for the end.
+    std::vector<int64_t> starts;  // Each pixel's offset in `weights`, and one more for the end.
     std::vector<float> weights;
 
     /// `step` is the length of one new pixel in old ones. The centres of both images coincide.

@@ -13,7 +13,6 @@ namespace edl {
 std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& options,
                                            const Place& place);
 
-/// The names without the label's.
 std::vector<std::string> without_label(std::vector<std::string> names,
                                        const ReaderOptions& options);
 

@@ -1,4 +1,4 @@
-// Gzip and zstd as layers of an Input. Both read files that are several streams end to end.
+// Gzip and zstd as layers of an Input. A file may hold several streams end to end.
 #include <algorithm>
 
 #include <fmt/core.h>

@@ -69,7 +69,7 @@ class CsvReader final : public Reader {
       const std::span<const std::string_view> fields = rows.fields();
       if (rows.status() != RowSplitter::Status::whole || !has_every_column(fields)) {
         sink.reject(rows.location(), record_error_of(rows));
-      } else if (rows.location().source != header_line_) {  // Files that were joined repeat it.
+      } else if (rows.location().source != header_line_) {  // Joined files repeat the header.
         const size_t count = std::min(fields.size(), cells.size());
         for (size_t i = 0; i < count; ++i) cells[i]->set_text(fields[i]);
         sink.accept(rows.location());
@@ -95,7 +95,7 @@ class CsvReader final : public Reader {
     if (header.has_index) info_.auxiliary.push_back(header.names[0]);
   }
 
-  /// Empty fields past the last column do no harm.
+  /// A row may have empty fields past the last column.
   [[nodiscard]] bool has_every_column(std::span<const std::string_view> fields) const {
     const size_t columns = info_.columns.size();
     if (fields.size() <= columns) return fields.size() >= required_fields_;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t max_title_rows = 50;
 
-/// Tells a header by the names that the job or the training data lead us to expect.
+/// The column names that the job or the training data give. A row that has them is the header.
 class KnownNames {
  public:
   explicit KnownNames(const ReaderOptions& options) {
@@ -73,7 +73,7 @@ void detect_comments(CsvSample& sample, const KnownNames& known) {
 struct Contrast {
   int words_over_numbers = 0;
   int numbers_over_numbers = 0;
-  bool recurs = false;  // One of its words comes again in its column.
+  bool recurs = false;  // Whether a word of the row appears again in its column.
   bool counts_up = true;
   bool fractions_below = false;
 };
@@ -141,13 +141,13 @@ std::pair<size_t, bool> find_top(const CsvSample& sample, const ReaderOptions& o
   while (top + 1 < candidates && is_title(rows[top])) ++top;
   for (size_t named = top; named < candidates && stated != false; ++named) {
     if (is_title(rows[named]) || !known.are_in(rows[named])) continue;
-    // A record may hold a column's name too. Then others do, or it has numbers beside the name.
+    // A row with a known name is a record if that name recurs below, or has numbers beside it.
     const Contrast contrast = contrast_with_body(sample, named);
     if (contrast.recurs || (named > top && contrast.numbers_over_numbers > 0)) break;
     return {named, true};
   }
   if (stated ? *stated : looks_like_header(sample, top)) return {top, true};
-  // With no header below it, a row that has every field is a record however empty it is.
+  // In a table with no header, a row that has every field is a record, however empty it is.
   size_t first = 0;
   while (first < top && is_narrow(rows[first]) && !rows[first].fields.empty()) ++first;
   return {first, false};
@@ -159,7 +159,7 @@ bool last_column_is_empty(const CsvSample& sample, size_t first_row) {
   });
 }
 
-/// R writes no field at all above its row names.
+/// R's header has no field for the column of row names.
 bool has_row_names(const CsvSample& sample, size_t first_row) {
   std::set<std::string_view> names;
   for (const SampleRow& row : std::span(sample.rows).subspan(first_row)) {

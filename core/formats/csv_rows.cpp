@@ -25,8 +25,8 @@ std::string with_single_quotes(std::string_view text) {
   return plain;
 }
 
-/// Writes the positions of `byte` and returns their count. Fields are short and uneven, so it
-/// takes no branch for each one. `positions` has room for one more than the text's size.
+/// Writes the positions of `byte` and returns their count. A branch for each match would often be
+/// mispredicted, so there is none. `positions` has room for one more than the text's size.
 size_t find_all(std::string_view text, char byte, uint32_t* positions) {
   size_t count = 0;
   size_t at = 0;

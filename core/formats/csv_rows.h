@@ -20,8 +20,8 @@ struct CsvSyntax {
 
 class RowSplitter {
  public:
-  /// After a quote that does not close well, reading goes on at the next line. That keeps the rows
-  /// the same wherever the text ends.
+  /// After a badly closed quote, reading goes on at the next line, so the rows do not depend on
+  /// where a chunk ends.
   enum class Status : uint8_t { whole, unclosed_quote, text_after_quote, too_many_fields };
 
   RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line = 1);
@@ -40,7 +40,7 @@ class RowSplitter {
  private:
   void split_plain(std::string_view line);
   void split_quoted(std::string_view line);
-  /// Each takes one field from the start of `rest`, the unread part of a line.
+  /// These two take one field from the start of `rest`, the unread part of a line.
   void take_bare_field(std::string_view& rest);
   void take_quoted_field(std::string_view& rest);
   [[nodiscard]] bool separates(char letter) const;
@@ -58,7 +58,7 @@ class RowSplitter {
   std::deque<std::string> unescaped_;
 };
 
-/// How many bytes of some whole lines are whole rows, when more text may follow.
+/// The length of the start of `lines` that holds only complete rows. More text may follow `lines`.
 size_t whole_rows(std::string_view lines, const CsvSyntax& syntax);
 
 }  // namespace edl

@@ -56,7 +56,7 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
   return sample;
 }
 
-/// Whether a field looks like several that another delimiter would have parted.
+/// Whether a field looks like several fields with another delimiter between them.
 bool looks_unsplit(std::string_view field, bool was_quoted) {
   if (was_quoted || looks_like_number(field)) return false;
   if (field.find_first_of("\t;|,") != std::string_view::npos) return true;
@@ -65,7 +65,7 @@ bool looks_unsplit(std::string_view field, bool was_quoted) {
          looks_like_number(field.substr(field.rfind(' ') + 1));
 }
 
-/// From 0 to 1: how even the rows are, and how little is left to split.
+/// Scores a delimiter from 0 to 1: high when the rows are equally wide and no field looks unsplit.
 double delimiter_fit(const CsvSample& sample) {
   if (sample.width < 2) return 0;
   double rows = 0;
@@ -90,7 +90,7 @@ double delimiter_fit(const CsvSample& sample) {
   return fit;
 }
 
-/// A field of the sample that reads as a number in some way.
+/// The first field of the sample with some spelling of a number, for error messages.
 struct NumberSample {
   const SampleRow* row = nullptr;
   std::string_view field;

@@ -1,4 +1,4 @@
-// Tells how a table is written from its first lines.
+// Detects a table's delimiter, decimal mark and header from its first lines.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +13,12 @@
 namespace edl {
 
 struct SampleRow {
-  std::vector<std::string> fields;  // None when its quotes are broken.
+  std::vector<std::string> fields;  // Empty when the row's quotes are broken.
   RecordLocation location;
-  size_t begin = 0;  // In the sampled text.
+  size_t begin = 0;  // The row's offsets in the sampled text.
   size_t end = 0;
 
-  /// The fields that hold text.
+  /// The number of fields that are not empty.
   [[nodiscard]] size_t filled() const;
 };
 
@@ -45,8 +45,8 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
 bool looks_like_number(std::string_view field);
 
 struct CsvHeader {
-  size_t first_row = 0;    // Of the records, in the sample.
-  size_t title_rows = 0;   // Skipped above the table.
+  size_t first_row = 0;    // The index of the first record among the sample's rows.
+  size_t title_rows = 0;   // The rows above the table, which are skipped.
   bool present = false;    // Whether the row before the first record names the columns.
   bool has_index = false;  // Whether the first column has no name.
   std::vector<std::string> names;

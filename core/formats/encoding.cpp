@@ -27,7 +27,7 @@ class DecodedBytes final : public ByteSource {
       text_.clear();
       const size_t decoded = decoder_.decode(piece, text_);
       input_.skip(decoded);
-      // A piece may end inside a character. Only a failure at its very start is the file's.
+      // A piece may end inside a character. Only a failure at its first byte means bad text.
       has_ended_ = decoded == 0;
       if (has_ended_ && !piece.empty()) text_ += never_in_utf8;
       ready_ = text_;
@@ -47,7 +47,7 @@ class DecodedBytes final : public ByteSource {
   bool has_ended_ = false;
 };
 
-/// Python's users know two encodings by names that iconv lacks.
+/// Translates Python's `utf-8-sig` and `latin-1`, which iconv does not know.
 std::string iconv_name(const std::string& stated) {
   const std::string name = lowercase(stated);
   if (name.empty() || name == "utf-8" || name == "utf-8-sig") return "UTF-8";

@@ -19,15 +19,15 @@ size_t utf8_prefix(std::string_view text);
 
 inline bool is_utf8(std::string_view text) { return utf8_prefix(text) == text.size(); }
 
-/// Makes `input` yield UTF-8 with no byte order mark, and sets its `encoding`. Where the file
-/// breaks its encoding, so does the result, and the reader that counts lines refuses it.
+/// Makes `input` yield UTF-8 with no byte order mark, and sets its `encoding`. Bytes that are not
+/// in the encoding become invalid UTF-8, which TextInput refuses with their line number.
 void convert_to_utf8(Input& input, const std::string& stated_encoding);
 
-/// A name or a value from a binary file, which is not UTF-8, as UTF-8.
+/// Converts a binary file's name or value from the stated encoding to UTF-8.
 std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
                          const std::string& file);
 
-/// For a line whose bytes are not in the input's encoding.
+/// Throws for a line whose bytes are not in the input's encoding.
 [[noreturn]] void refuse_encoding(const Input& input, int64_t line, std::string_view source);
 
 }  // namespace edl

@@ -15,7 +15,7 @@ using namespace std::string_view_literals;
 
 constexpr size_t recognised_start_bytes = 8 << 10;
 
-/// A kind of file that people have and that we do not read.
+/// A common kind of file that is recognised only to be refused by name.
 struct ForeignFormat {
   size_t offset = 0;
   std::string_view magic;

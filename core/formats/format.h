@@ -1,7 +1,7 @@
 // core/formats: one reader for each file format, which turns bytes into cells. It reads the user's
 // data files, and knows no column's role.
 //
-// The table of formats. A new one is a file that defines its row, and a line in format.cpp.
+// To add a format, define a `Format` in a file of its own, and list it in `all_formats`.
 #pragma once
 
 #include <memory>
@@ -24,7 +24,7 @@ struct Source {
 
 struct Format {
   std::string_view name;
-  bool is_text = false;  // Then its functions get UTF-8.
+  bool is_text = false;  // A text format's functions get UTF-8.
   /// Looks at the first bytes, and at the file's name in lower case without `.gz` or `.zst`.
   bool (*recognises)(std::string_view start, std::string_view name) = nullptr;
   /// `input` outlives the reader.
@@ -41,10 +41,10 @@ extern const Format npy_format;
 extern const Format recordio_format;
 extern const Format tfrecord_format;
 
-/// In the order in which they are tried.
+/// The formats, in the order in which detection tries them.
 std::span<const Format* const> all_formats();
 
-/// A file, with the reader of the job's format or else of the one that it is recognised as.
+/// An open file and its reader, whose format is the job's or else is detected.
 class OpenFile {
  public:
   OpenFile(const Source& source, const ReaderOptions& options)
@@ -55,7 +55,7 @@ class OpenFile {
 
   [[nodiscard]] Reader& reader() const { return *reader_; }
   [[nodiscard]] const Input& input() const { return input_; }
-  /// "csv (semicolons, decimal commas)".
+  /// The format and what was detected, as in "csv (semicolons, decimal commas)".
   [[nodiscard]] std::string description() const;
 
  private:

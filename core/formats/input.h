@@ -17,11 +17,11 @@ class ByteSource {
 
   /// Returns how many bytes it wrote, which is 0 only at the end.
   virtual size_t read(std::span<char> bytes) = 0;
-  /// How far into the file on disk it is.
+  /// The number of bytes read so far from the file on disk.
   [[nodiscard]] virtual int64_t file_position() const = 0;
 };
 
-/// All failures are UserErrors that name the file.
+/// A buffered stream with lookahead. All failures are UserErrors that name the file.
 class Input {
  public:
   Input(std::string path, std::unique_ptr<ByteSource> source)
@@ -29,17 +29,17 @@ class Input {
 
   static Input open(const std::string& path);
   static Input open_as_stored(const std::string& path);  // Not decompressed.
-  /// Bytes that stand for a file, and that outlive the result.
+  /// Reads `bytes` as if they were a file. They must outlive the result.
   static Input of_bytes(std::string name, std::string_view bytes);
 
   /// The next `count` bytes, or all that are left. Valid until the next call of `peek`.
   std::string_view peek(size_t count);
-  /// Passes bytes that `peek` has shown.
+  /// Consumes bytes that `peek` has shown.
   void skip(size_t count);
-  /// Appends what `peek` shows to `bytes`, and passes it. False when the file ended too soon.
+  /// Appends what `peek` shows to `bytes`, and consumes it. False when the file ended too soon.
   bool take(size_t count, std::string& bytes);
 
-  /// Puts a `Layer`, which reads from an Input, between what is left of this one and its reader.
+  /// Filters the rest of the stream through a `Layer`: a ByteSource that reads from an Input.
   template <typename Layer, typename... Arguments>
   void wrap(const Arguments&... arguments) {
     std::string path = path_;
@@ -48,7 +48,7 @@ class Input {
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// The one that a text file was saved in.
+  /// The encoding that a text file was saved in.
   [[nodiscard]] const std::string& encoding() const { return encoding_; }
   void set_encoding(std::string encoding) { encoding_ = std::move(encoding); }
   [[nodiscard]] int64_t offset() const { return offset_; }
@@ -58,7 +58,7 @@ class Input {
   std::string path_;
   std::string encoding_ = "UTF-8";
   std::unique_ptr<ByteSource> source_;
-  std::string buffer_;  // [begin_, end_) has been read and not passed.
+  std::string buffer_;  // [begin_, end_) has been read and not consumed.
   size_t begin_ = 0;
   size_t end_ = 0;
   int64_t offset_ = 0;
@@ -67,7 +67,7 @@ class Input {
 /// Undoes gzip or zstd, if that is how `input` starts.
 void decompress(Input& input);
 
-/// A mistake in a data file.
+/// Throws the UserError for a mistake in a data file.
 [[noreturn]] void refuse_file(Place place, std::string message, std::string hint);
 
 /// An unsigned number of `size` bytes at the start of `bytes`.

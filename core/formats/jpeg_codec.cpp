@@ -63,7 +63,7 @@ class JpegDecoder {
     if (channels == 4) convert_cmyk();
   }
 
-  /// Adobe's files, which are nearly all, hold 255 minus the ink.
+  /// Nearly all CMYK files have Adobe's marker, and those store 255 minus the ink.
   void convert_cmyk() {
     const unsigned flip = jpeg_.saw_Adobe_marker != 0 ? 0 : 255;
     std::vector<uint8_t>& pixels = image_.pixels;

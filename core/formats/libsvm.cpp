@@ -14,7 +14,7 @@ std::string_view before_libsvm_comment(std::string_view line) {
   return trimmed(line.substr(0, line.find('#')));
 }
 
-/// The first word of `rest`, which loses it.
+/// Removes the first word of `rest`, and returns it.
 std::string_view take_word(std::string_view& rest) {
   size_t size = 0;
   while (size < rest.size() && !is_padding(rest[size])) ++size;
@@ -85,7 +85,8 @@ class LibsvmReader final : public Reader {
   TextInput text_;
 };
 
-/// By its name, or when most of the lines with more than one word start as libsvm does.
+/// A file is libsvm by its name, or when most of the lines with more than one word start as libsvm
+/// does.
 bool recognises_libsvm(std::string_view start, std::string_view name) {
   if (name.ends_with(".libsvm") || name.ends_with(".libfm") || name.ends_with(".svm")) return true;
   int votes = 0;

@@ -19,7 +19,7 @@ int64_t count_lines(std::string_view text) {
   return lines.line();
 }
 
-/// More text follows, so a CR at the very end may be half of a CRLF.
+/// Cuts `text` after its last line break. A final CR does not count: it may be half of a CRLF.
 std::string_view whole_lines(std::string_view text) {
   if (text.ends_with('\r')) text.remove_suffix(1);
   return text.substr(0, text.find_last_of("\r\n") + 1);

@@ -11,12 +11,12 @@
 
 namespace edl {
 
-/// Finds one byte again and again in a text, and never searches a stretch twice.
+/// Finds the successive positions of one byte in a text, and searches no stretch twice.
 class ByteFinder {
  public:
   ByteFinder(std::string_view text, char byte) : text_(text), byte_(byte), found_(search(0)) {}
 
-  /// The first position from `start` on, or the text's size. `start` never falls.
+  /// The first position from `start` on, or the text's size. `start` must never decrease.
   size_t from(size_t start) {
     if (found_ < start) found_ = search(start);
     return found_;
@@ -61,15 +61,15 @@ class LineCursor {
 /// A text file, in chunks of whole records.
 class TextInput {
  public:
-  /// Given whole lines, says how many of their bytes are whole records.
+  /// Given whole lines, returns how many of their bytes are whole records.
   using Cut = std::function<size_t(std::string_view)>;
 
-  /// `input` outlives this. A line that is not UTF-8 is refused before any reader sees it.
+  /// `input` must outlive this. A line that is not UTF-8 is refused before any reader sees it.
   TextInput(Input& input, const ReaderOptions& options);
 
   /// The first lines, enough to tell how the file is written.
   std::string_view head();
-  /// Passes the first `bytes` of the head, which are whole lines.
+  /// Consumes the first `bytes` of the head, which are whole lines.
   void skip(size_t bytes);
   /// Without a `cut`, each line is a record.
   bool next(Chunk& chunk, const Cut& cut = nullptr);
@@ -78,9 +78,9 @@ class TextInput {
   [[nodiscard]] Place place() const { return {.file = input_.path(), .line = line_}; }
 
  private:
-  /// At least one record unless the file has ended, and about `bytes` if records are short.
+  /// The next whole records: about `bytes` of them, and at least one unless the file has ended.
   std::string_view peek_records(size_t bytes, const Cut& cut);
-  /// Returns `text`, which starts at the next line, if it is UTF-8.
+  /// Returns `text`, which starts at the next line. Throws unless it is UTF-8.
   [[nodiscard]] std::string_view checked(std::string_view text) const;
 
   Input& input_;

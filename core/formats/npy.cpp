@@ -20,7 +20,7 @@ constexpr uint64_t max_npy_text_length = 1 << 16;
               "save the array again with `numpy.save`");
 }
 
-/// The dictionary's text from a key's value on.
+/// The rest of the dictionary's text, starting at the value of `key`.
 std::string_view npy_value(std::string_view dictionary, std::string_view key) {
   const size_t colon = dictionary.find(':', dictionary.find(key));
   return colon == std::string_view::npos ? "" : trimmed(dictionary.substr(colon + 1));

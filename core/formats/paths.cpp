@@ -96,7 +96,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
                       matches);
     }
   }
-  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // It holds the others.
+  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // The top holds the rest.
   return matches;
 }
 

@@ -79,7 +79,7 @@ std::string over_limit(int64_t bytes) {
   return fmt::format("is larger than the limit of {} MiB", bytes >> 20);
 }
 
-/// The records of a chunk, which lie in `stored` or `plain`, unless it is damaged.
+/// The records of a chunk, as views of `stored` or `plain`. Nothing if the chunk is damaged.
 std::optional<std::vector<std::string_view>> unpack_chunk(const RecordioHeader& header,
                                                           std::string_view stored,
                                                           std::string& plain) {

@@ -59,7 +59,7 @@ class TfrecordReader final : public Reader {
   }
 
  private:
-  /// After a damaged length no further record can be found, so that is not one bad record.
+  /// A damaged length hides where all later records start, so it refuses the whole file.
   size_t next_record_bytes() {
     const std::string_view head = input_.peek(tfrecord_head_bytes);
     if (head.size() < tfrecord_head_bytes) return tfrecord_head_bytes;

@@ -15,7 +15,8 @@
 namespace edl {
 namespace {
 
-/// A file can change twice within one tick of its date. Small data is told apart by its content.
+/// A file can change twice within one tick of its timestamp, so small data is hashed by content
+/// too.
 constexpr int64_t max_hashed_source_bytes = 1 << 20;
 constexpr size_t max_named_strays = 5;
 
@@ -34,7 +35,7 @@ bool has_image_name(const std::string& path) {
   return matches_any(plain_file_name(path), {"[!.]*.jpg", "[!.]*.jpeg", "[!.]*.png", "[!.]*.jfif"});
 }
 
-/// What tools and publishers leave beside data.
+/// Whether a file is one that tools and publishers leave beside data, such as a README.
 bool is_side_file(const std::string& path) {
   return has_image_name(path) ||
          matches_any(plain_file_name(path),
@@ -163,7 +164,7 @@ class SourceLister {
     }
   }
 
-  /// An image's class is the first folder on its way down, or else `folder` itself.
+  /// An image's class is the subfolder of `folder` that holds it, or else `folder` itself.
   void add_images(const std::string& folder, const std::vector<std::string>& files) {
     const bool has_classes = std::ranges::any_of(files, [](const std::string& file) {
       return has_image_name(file) && file.find('/') != std::string::npos;

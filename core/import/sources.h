@@ -11,10 +11,10 @@
 namespace edl {
 
 struct SourceList {
-  std::vector<Source> files;  // As listed. A folder or a glob gives its own in natural order.
+  std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
   std::string key;            // The job key that named them, if one did.
   int64_t bytes = 0;
-  std::string signature;  // Changes when a file does, without all of them being read.
+  std::string signature;  // A hash that changes when a file does. Large files are not read for it.
   std::vector<Diagnostic> warnings;
 };
 

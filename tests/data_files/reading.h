@@ -45,7 +45,7 @@ class DataFolder : public ScratchFolder {
   uint64_t seed = 0;
   DataOptions options;
   std::string warnings;        // Rendered, since the last call of `prepare`.
-  int64_t progress_calls = 0;  // None when the cache had it all.
+  int64_t progress_calls = 0;  // 0 when the import came from the cache.
 };
 
 /// The value of EDL_TEST_DATA, or "" without it.

@@ -21,7 +21,7 @@ std::string bytes_of(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
 }
 
-/// Of unsigned bytes.
+/// An IDX array of unsigned bytes.
 std::string idx_file(const Shape& shape, std::string_view bytes);
 std::string npy_file(std::string_view type, const Shape& shape, std::string_view bytes,
                      bool column_major = false);
@@ -31,7 +31,7 @@ std::string png_file(ImageSize size, std::string_view pixels, int bits = 8);
 /// 1, 3 or 4 channels: grey, RGB, or CMYK as Adobe stores it.
 std::string jpeg_file(ImageSize size, std::string_view pixels);
 
-/// Each is a tf.Example with one feature. Joined end to end, they are one with them all.
+/// Each returns a tf.Example with one feature. Concatenating examples merges their features.
 std::string bytes_feature(std::string_view name, const std::vector<std::string>& values);
 std::string float_feature(std::string_view name, const std::vector<float>& values);
 std::string integer_feature(std::string_view name, const std::vector<int64_t>& values);
