@@ -106,13 +106,17 @@ TEST_CASE("after a slow spell a frozen worker's work is reassigned as quickly as
 
 TEST_CASE("however long a checkpoint takes, the next one is due within ten minutes") {
   Rig rig("linear", 200, {"train.minibatch_size = 2", "cluster.workers = 1"}, quick_network);
-  // The first checkpoint begins within a minute, and waits for its snapshot until 100 s.
+  std::map<uint64_t, Instant> began;  // By the serial of the snapshot, which takes 30 s to arrive.
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
-    if (message.header.has_pull()) rig.world.slow_down_workers(Seconds(6));
-    return !message.header.has_snapshot() || rig.world.now() > Seconds(100);
+    const wire::Envelope& header = message.header;
+    const Instant now = rig.world.now();
+    if (header.has_pull()) rig.world.slow_down_workers(Seconds(6));
+    if (header.has_take_snapshot()) began.try_emplace(header.take_snapshot().serial(), now);
+    return !header.has_snapshot() || now > began.at(header.snapshot().serial()) + Seconds(30);
   };
   rig.finish();
-  CHECK(standing_events(rig.files, "checkpoint").size() == 3);  // The last one ends the job.
+  CHECK(began.at(2) - began.at(1) > Seconds(600));
+  CHECK(began.at(2) - began.at(1) < Seconds(800));
 }
 
 }  // namespace edl::sim
