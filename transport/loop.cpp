@@ -9,17 +9,17 @@ Loop::Loop(Role& role, Transport& transport)
       start_(std::chrono::system_clock::now().time_since_epoch()) {}
 
 Loop::~Loop() {
-  stop_stand_in();
+  stop_keep_alive();
   for (BackgroundWork& running : background_) running.thread.join();
 }
 
-void Loop::stop_stand_in() {
+void Loop::stop_keep_alive() {
   {
     const std::scoped_lock lock(closing_mutex_);
     closing_ = true;
   }
   closing_changed_.notify_one();
-  if (stand_in_.joinable()) stand_in_.join();
+  if (keep_alive_.joinable()) keep_alive_.join();
 }
 
 Instant Loop::now() const { return start_ + (std::chrono::steady_clock::now() - steady_start_); }
@@ -37,7 +37,7 @@ void Loop::run(LoopHooks hooks) {
   carry_out_effects();
   while (!hooks_.ended || !hooks_.ended()) {
     if (!foreground_.empty()) {
-      if (!stand_in_.joinable()) stand_in_ = std::thread([this] { stand_in(); });
+      if (!keep_alive_.joinable()) keep_alive_ = std::thread([this] { keep_alive(); });
       LongWork work = std::move(foreground_.front());
       foreground_.pop_front();
       lock.unlock();
@@ -50,10 +50,10 @@ void Loop::run(LoopHooks hooks) {
     }
     take_turn(foreground_.empty());
   }
-  stop_stand_in();
+  stop_keep_alive();
 }
 
-void Loop::stand_in() {
+void Loop::keep_alive() {
   std::unique_lock closing(closing_mutex_);
   while (!closing_changed_.wait_for(closing, tick_interval / 2, [this] { return closing_; })) {
     if (const std::unique_lock lock(turn_, std::try_to_lock); lock) {

@@ -48,8 +48,8 @@ class Loop {
   void carry_out_effects();
   void start_in_background(LongWork work);
   void finish_background_work();
-  void stand_in();
-  void stop_stand_in();
+  void keep_alive();
+  void stop_keep_alive();
 
   Role& role_;
   Transport& transport_;
@@ -67,7 +67,7 @@ class Loop {
   std::mutex closing_mutex_;
   std::condition_variable closing_changed_;
   bool closing_ = false;
-  std::thread stand_in_;
+  std::thread keep_alive_;
 };
 
 }  // namespace edl

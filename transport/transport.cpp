@@ -94,7 +94,7 @@ std::vector<Message> Transport::receive(Seconds timeout, int descriptor) {
   std::vector<Message> messages;
   read_links(messages);
   if (messages.empty() && timeout > Seconds::zero() && answer_is_near_) {
-    stay_awake(timeout, messages);
+    spin(timeout, messages);
   }
   if (messages.empty() && timeout > Seconds::zero()) {
     for (const auto& [peer, link] : links_) link->set_sleeping(true);
@@ -109,7 +109,7 @@ std::vector<Message> Transport::receive(Seconds timeout, int descriptor) {
 
 // Yielding lets the server have this very core, which is where the kernel tends to wake it. But a
 // yield to some other busy program costs a whole time slice, and then sleeping is quicker.
-void Transport::stay_awake(Seconds timeout, std::vector<Message>& messages) {
+void Transport::spin(Seconds timeout, std::vector<Message>& messages) {
   const auto start = std::chrono::steady_clock::now();
   if (start < next_spin_) return;
   auto now = start;

@@ -61,7 +61,7 @@ class Transport {
   [[nodiscard]] bool has_shared_messages() const;
   void read_links(std::vector<Message>& messages);
   void read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages);
-  void stay_awake(Seconds timeout, std::vector<Message>& messages);
+  void spin(Seconds timeout, std::vector<Message>& messages);
   void introduce(NodeId peer, const SharedLink& link);
   void take_attach(const Message& message);
 

@@ -120,12 +120,13 @@ void EventLog::warn(const std::string& text) {
   notify(text, true);
 }
 
-void EventLog::take(const wire::Orders& orders) {
-  for (; first_notice_ < orders.notices_received() && !notices_.empty(); ++first_notice_) {
+void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
+  for (; first_notice_ < supervisor_update.notices_received() && !notices_.empty();
+       ++first_notice_) {
     notices_.pop_front();
   }
-  uint64_t number = orders.first_fault();
-  for (const wire::Fault& fault : orders.faults()) {
+  uint64_t number = supervisor_update.first_fault();
+  for (const wire::Fault& fault : supervisor_update.faults()) {
     if (number++ < faults_recorded_) continue;
     write("fault", fault.version(),
           {{"role", kind_name(fault.peer().kind())},

@@ -47,7 +47,7 @@ class EventLog {
   void warn(const std::string& text);
 
   /// Logs the faults that the supervisor reports, and drops the notices that it confirms.
-  void take(const wire::Orders& orders);
+  void take(const wire::SupervisorUpdate& supervisor_update);
 
   /// Adds the unconfirmed notices to `report`. False when they do not all fit.
   bool describe(wire::Report& report) const;

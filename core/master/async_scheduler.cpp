@@ -37,7 +37,7 @@ class AsyncScheduler final : public Scheduler {
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
     leases_.lend(active_workers, {.limit = view.boundary,
-                                  .run_length = minibatches_per_task_.value_or(brief_run_length(
+                                  .run_length = minibatches_per_task_.value_or(default_run_length(
                                       worker_pool_.typical_time().count(), longest_async_run)),
                                   .taper = !minibatches_per_task_});
     std::set<NodeId> changed = leases_.take_changed();

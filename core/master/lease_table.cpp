@@ -76,7 +76,7 @@ std::vector<wire::RunLease> LeaseTable::runs_of(NodeId worker) const {
   return holder == held_.end() ? std::vector<wire::RunLease>() : holder->second;
 }
 
-int64_t brief_run_length(double minibatch_seconds, int64_t most) {
+int64_t default_run_length(double minibatch_seconds, int64_t most) {
   constexpr double run_seconds = 0.1;
   if (minibatch_seconds <= 0) return 1;
   return static_cast<int64_t>(

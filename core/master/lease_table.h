@@ -47,6 +47,6 @@ class LeaseTable {
 };
 
 /// The number of minibatches that take a tenth of a second, from 1 to `most`.
-int64_t brief_run_length(double minibatch_seconds, int64_t most);
+int64_t default_run_length(double minibatch_seconds, int64_t most);
 
 }  // namespace edl

@@ -18,7 +18,7 @@ Master::Master(wire::Launch launch, const RoleContext& runtime)
       scoring_(plan(), worker_pool_, outbox()),
       event_log_(runtime, this->launch(), outbox()) {}
 
-void Master::begin() {
+void Master::handle_start() {
   const CoordinatorContext context{.runtime = runtime(),
                                    .launch = launch(),
                                    .map = shard_map(),
@@ -41,7 +41,7 @@ void Master::update_peers(const std::vector<NodeId>& /*departed*/) {
   advance();
 }
 
-void Master::each_tick() {
+void Master::handle_tick() {
   worker_pool_.tick();
   shards_.tick();
   coordinator_->tick();
@@ -62,7 +62,7 @@ void Master::watch_first_minibatch() {
       first_minibatch_warning_time.count()));
 }
 
-void Master::read(Message message) {
+void Master::handle_message(Message message) {
   wire::Envelope& header = message.header;
   if (header.has_worker_status()) {
     const uint64_t active_workers = worker_pool_.active_revision();
@@ -76,10 +76,11 @@ void Master::read(Message message) {
     scoring_.take(message.sender(), std::move(*header.mutable_scores()));
   } else if (header.has_snapshot()) {
     coordinator_->take_snapshot(message);
-  } else if (header.has_orders()) {
-    event_log_.take(header.orders());
-    if (launch().rollback() && header.orders().faults_size() > 0) coordinator_->expect_faults();
-    if (header.orders().stop()) coordinator_->stop();
+  } else if (header.has_supervisor_update()) {
+    event_log_.take(header.supervisor_update());
+    if (launch().rollback() && header.supervisor_update().faults_size() > 0)
+      coordinator_->expect_faults();
+    if (header.supervisor_update().stop()) coordinator_->stop();
   }
 }
 

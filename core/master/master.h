@@ -16,9 +16,9 @@ class Master final : public SupervisedRole {
   Master(wire::Launch launch, const RoleContext& runtime);
 
  private:
-  void begin() override;
-  void each_tick() override;
-  void read(Message message) override;
+  void handle_start() override;
+  void handle_tick() override;
+  void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
   void advance();

@@ -66,7 +66,7 @@ void ScoringRounds::lend(const Round& round) {
   leases_.lend(
       worker_pool_.active_workers(),
       {.limit = std::min(minibatches_, round.kept + ahead),
-       .run_length = brief_run_length(worker_pool_.typical_time().count(), longest_scoring_run)});
+       .run_length = default_run_length(worker_pool_.typical_time().count(), longest_scoring_run)});
   for (const NodeId worker : leases_.take_changed()) {
     wire::Assignment assignment;
     wire::ScoringLeases& leases = *assignment.mutable_scoring();

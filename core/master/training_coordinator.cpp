@@ -5,9 +5,9 @@
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
 #include "core/master/boundary_rules.h"
+#include "core/master/checkpointer.h"
 #include "core/master/coordinator.h"
 #include "core/master/progress_meter.h"
-#include "core/master/saver.h"
 #include "core/master/scheduler.h"
 #include "core/master/throughput_meter.h"
 #include "core/runtime/divergence.h"
@@ -38,7 +38,7 @@ class TrainingCoordinator final : public Coordinator {
         rules_(plan_),
         scheduler_(plan_.job.train.is_async() ? make_async_scheduler(plan_, context.worker_pool)
                                               : make_sync_scheduler(plan_, context.worker_pool)),
-        saver_(context, [this] { after_saving(); }) {
+        checkpointer_(context, [this] { after_saving(); }) {
     if (const std::string& folder = context.launch.checkpoint(); !folder.empty()) {
       const Manifest manifest = open_checkpoint(context.runtime.files, folder).manifest;
       state_ = rules_.resumed(manifest);
@@ -52,7 +52,7 @@ class TrainingCoordinator final : public Coordinator {
     if (!context_.shards.ready()) return;
     const wire::ShardStatus& shard = context_.shards.slowest();
     throughput_.sample(context_.outbox.now, shard.version(), shard.totals());
-    saver_.advance();
+    checkpointer_.advance();
     for (Stage before = Stage::done; before != stage_;) {
       before = stage_;
       stage_ = next_stage();
@@ -60,7 +60,7 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   void tick() override {
-    saver_.tick();
+    checkpointer_.tick();
     if (stage_ == Stage::leasing && meter_.is_due()) note_progress();
   }
 
@@ -69,7 +69,7 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   void take_snapshot(const Message& snapshot) override {
-    saver_.take_snapshot(snapshot);
+    checkpointer_.take_snapshot(snapshot);
     advance();
   }
 
@@ -78,7 +78,7 @@ class TrainingCoordinator final : public Coordinator {
     advance();
   }
 
-  void expect_faults() override { saver_.expect_faults(); }
+  void expect_faults() override { checkpointer_.expect_faults(); }
 
   void describe(wire::Report& report) const override {
     report.set_phase(phase());
@@ -97,7 +97,7 @@ class TrainingCoordinator final : public Coordinator {
     if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
     report.set_records_scored(records_scored_);
     describe_metrics(state_.metrics, report);
-    const std::string& digest = saver_.weights_digest();
+    const std::string& digest = checkpointer_.weights_digest();
     report.set_weights_digest(digest.empty() ? first_digest_ : digest);
     if (state_.best_version) report.set_best_version(*state_.best_version);
     report.set_stopped_early(state_.stopped_early);
@@ -134,7 +134,7 @@ class TrainingCoordinator final : public Coordinator {
     watch_loss();
     watch_memory();
     const int64_t position = context_.shards.position();
-    const bool checkpoint_due = saver_.due() && scheduler_->leased_end() > state_.version;
+    const bool checkpoint_due = checkpointer_.due() && scheduler_->leased_end() > state_.version;
     if (stopping_ || checkpoint_due) boundary_ = std::min(boundary_, scheduler_->leased_end());
     if (position >= boundary_) {
       reach_boundary();
@@ -208,8 +208,8 @@ class TrainingCoordinator final : public Coordinator {
     state_.least_relative_loss = detector.least_relative_loss;
     state_.high_loss_steps = detector.high_loss_steps;
     // While the loss is high, the newest checkpoint stays the one from before it rose.
-    wants_save_ =
-        detector.high_loss_steps == 0 && (saver_.due() || rules_.wants_checkpoint(state_.version));
+    wants_save_ = detector.high_loss_steps == 0 &&
+                  (checkpointer_.due() || rules_.wants_checkpoint(state_.version));
     const bool ends_epoch = rules_.ends_epoch(state_.version);
     const bool has_no_point = ends_epoch && meter_.version() <= epoch_began_;
     if ((is_ending() || has_no_point) && state_.version > meter_.version()) note_progress();
@@ -296,12 +296,12 @@ class TrainingCoordinator final : public Coordinator {
         fail_diverged(plan_, detector, state_.version);
     }
     if (unsaved_ && (wants_save_ || is_ending())) {
-      if (!saver_.can_begin()) return Stage::saving;
-      saver_.begin(state_);
+      if (!checkpointer_.can_begin()) return Stage::saving;
+      checkpointer_.begin(state_);
       unsaved_ = wants_save_ = false;
     }
-    if (saver_.awaits_snapshots()) return Stage::saving;
-    if (is_ending()) return saver_.idle() ? finish() : Stage::saving;
+    if (checkpointer_.awaits_snapshots()) return Stage::saving;
+    if (is_ending()) return checkpointer_.idle() ? finish() : Stage::saving;
 
     boundary_ = rules_.next_boundary(state_.version);
     scheduler_->open(state_.version);
@@ -309,7 +309,7 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   void after_saving() {
-    unsaved_ |= !saver_.succeeded();
+    unsaved_ |= !checkpointer_.succeeded();
     advance();
     context_.report_now();
   }
@@ -340,7 +340,7 @@ class TrainingCoordinator final : public Coordinator {
   const Plan& plan_;
   BoundaryRules rules_;
   std::unique_ptr<Scheduler> scheduler_;
-  Saver saver_;
+  Checkpointer checkpointer_;
   ThroughputMeter throughput_;
   ProgressMeter meter_{context_.launch.version()};
   int64_t epoch_began_ = context_.launch.version();

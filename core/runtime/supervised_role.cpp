@@ -41,13 +41,13 @@ void SupervisedRole::connect_to(wire::Kind kind) {
 void SupervisedRole::on_start() {
   outbox().effects.connects.push_back(launch_.supervisor());
   send_heartbeat();
-  begin();
+  handle_start();
 }
 
 void SupervisedRole::on_tick() {
   const bool urgent = failure_ || directory_.revision() == 0;
   if (++ticks_ % ticks_per_heartbeat == 0 || urgent) send_heartbeat();
-  if (!failure_) each_tick();
+  if (!failure_) handle_tick();
 }
 
 void SupervisedRole::on_message(Message message) {
@@ -55,7 +55,7 @@ void SupervisedRole::on_message(Message message) {
   if (message.header.has_directory()) {
     adopt(message.header.directory());
   } else {
-    read(std::move(message));
+    handle_message(std::move(message));
   }
 }
 

@@ -14,7 +14,7 @@
 namespace edl {
 
 /// Sizes that the simulator shrinks, so that a tiny model takes the code paths of a large one.
-struct Sizes {
+struct BufferSizes {
   int64_t block_floats = default_block_floats;
   int64_t part_floats = int64_t{1} << 18;    // The smallest PushPart that is worth sending.
   int64_t waiting_bytes = int64_t{1} << 29;  // The most that a shard buffers out of order.
@@ -28,7 +28,7 @@ struct RoleContext {
   Logger& log;
   int64_t machine_bytes = 0;  // The host's usable memory, or 0 if unknown.
   int64_t machine_cores = 1;  // The host's usable cores.
-  Sizes sizes;
+  BufferSizes sizes;
   double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
 };
 
@@ -39,9 +39,9 @@ class SupervisedRole : public Role {
   SupervisedRole(wire::Launch launch, const RoleContext& runtime);
 
  protected:
-  virtual void begin() = 0;
-  virtual void each_tick() = 0;
-  virtual void read(Message message) = 0;
+  virtual void handle_start() = 0;
+  virtual void handle_tick() = 0;
+  virtual void handle_message(Message message) = 0;
   /// Called when the directory arrives, and whenever it changes.
   virtual void update_peers(const std::vector<NodeId>& departed) = 0;
 

@@ -16,7 +16,7 @@ class AsyncAccumulator final : public GradientAccumulator {
     // Repeats are checked first: the copy of an accepted push is stale by now, and must not be
     // retried.
     if (has(push.step(), 0)) return PushResult::repeated;
-    if (push.gradient_version() < 0) return PushResult::nonsense;
+    if (push.gradient_version() < 0) return PushResult::invalid;
     const int64_t staleness = shard_.version() - push.gradient_version();
     if (options_.max_staleness && staleness > *options_.max_staleness) return PushResult::stale;
     if (!shard_.can_step()) return PushResult::later;

@@ -14,8 +14,8 @@ class GradientAccumulator {
     accepted,
     repeated,  // The shard has this minibatch already.
     stale,
-    later,     // No room now. The worker will push again.
-    nonsense,  // No worker of this job would send it.
+    later,    // No room now. The worker will push again.
+    invalid,  // No worker of this job would send it.
   };
 
   virtual ~GradientAccumulator() = default;

@@ -33,7 +33,7 @@ void PullHandler::hold(Message pull) {
     *earlier = std::move(pull);
   } else {
     Message later;  // Answers the repeat, so that the worker knows this server is alive.
-    later.header.mutable_later();
+    later.header.mutable_retry_later();
     reply_(pull, std::move(later));
   }
 }

@@ -13,7 +13,7 @@ constexpr Seconds pause_worth_logging{0.005};
 
 }  // namespace
 
-void Server::begin() {
+void Server::handle_start() {
   auto loaded = std::make_shared<std::unique_ptr<Shard>>();
   outbox().run(
       LongWork::Lane::foreground,
@@ -34,7 +34,7 @@ void Server::serve(std::unique_ptr<Shard> shard) {
   send_status();
 }
 
-void Server::each_tick() {
+void Server::handle_tick() {
   if (!shard_) return;
   accumulator_->resume();
   after_steps();
@@ -50,7 +50,7 @@ void Server::update_peers(const std::vector<NodeId>& departed) {
   }
 }
 
-void Server::read(Message message) {
+void Server::handle_message(Message message) {
   if (message.header.has_probe()) take_probe(message);
   if (!shard_) return;
   if (message.header.has_pull()) {
@@ -69,7 +69,7 @@ void Server::take_push(Message message) {
   std::optional<Gradient> gradient = take_gradient(message, plan().model.layout(), shard_->range());
   const GradientAccumulator::PushResult result =
       gradient ? accumulator_->offer(message.header.push(), std::move(*gradient))
-               : GradientAccumulator::PushResult::nonsense;
+               : GradientAccumulator::PushResult::invalid;
   if (timer_ && shard_->version() != version_seen_) timer_->stepped();
   Message reply;
   switch (result) {
@@ -83,9 +83,9 @@ void Server::take_push(Message message) {
       reply.header.mutable_pushed()->set_result(wire::Pushed::STALE);
       break;
     case GradientAccumulator::PushResult::later:
-      reply.header.mutable_later();
+      reply.header.mutable_retry_later();
       break;
-    case GradientAccumulator::PushResult::nonsense:
+    case GradientAccumulator::PushResult::invalid:
       runtime().log.warning("ignored a push that does not fit this job");
       return;
   }

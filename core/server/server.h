@@ -21,9 +21,9 @@ class Server final : public SupervisedRole {
   using SupervisedRole::SupervisedRole;
 
  private:
-  void begin() override;
-  void each_tick() override;
-  void read(Message message) override;
+  void handle_start() override;
+  void handle_tick() override;
+  void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
   void serve(std::unique_ptr<Shard> shard);

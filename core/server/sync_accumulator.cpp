@@ -20,10 +20,10 @@ class SyncAccumulator final : public GradientAccumulator {
 
   PushResult offer(const wire::Push& push, Gradient gradient) override {
     // A worker pulls a step's weights from every shard first, so no push is for a later step.
-    if (push.step() > shard_.version() || push.slot() < 0) return PushResult::nonsense;
+    if (push.step() > shard_.version() || push.slot() < 0) return PushResult::invalid;
     if (has(push.step(), push.slot())) return PushResult::repeated;
     const auto slot = static_cast<size_t>(push.slot());
-    if (slot >= slots_.size()) return PushResult::nonsense;
+    if (slot >= slots_.size()) return PushResult::invalid;
 
     // The earliest missing slot always gets in, so the bound cannot stall the step.
     const auto bytes = static_cast<int64_t>(gradient.dense.size());

@@ -95,12 +95,12 @@ bool RunHistory::owes_answer() const {
   return report_.notices_size() > 0 || faults_recorded_ < fault_count_;
 }
 
-void RunHistory::describe(wire::Orders& orders) const {
-  orders.set_notices_received(notices_received_);
+void RunHistory::describe(wire::SupervisorUpdate& supervisor_update) const {
+  supervisor_update.set_notices_received(notices_received_);
   const uint64_t oldest = fault_count_ - faults_.size();
-  orders.set_first_fault(std::max(oldest, faults_recorded_));
-  for (uint64_t number = orders.first_fault(); number < fault_count_; ++number) {
-    *orders.add_faults() = faults_[number - oldest];
+  supervisor_update.set_first_fault(std::max(oldest, faults_recorded_));
+  for (uint64_t number = supervisor_update.first_fault(); number < fault_count_; ++number) {
+    *supervisor_update.add_faults() = faults_[number - oldest];
   }
 }
 

@@ -26,9 +26,9 @@ class RunHistory {
 
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
-  /// Whether the master needs Orders, to confirm its notices or to learn of new faults.
+  /// Whether the master needs an update, to confirm its notices or to learn of new faults.
   [[nodiscard]] bool owes_answer() const;
-  void describe(wire::Orders& orders) const;
+  void describe(wire::SupervisorUpdate& supervisor_update) const;
   void describe(wire::RunStatus& status) const;
   /// The outcome so far, without its status, signal and error.
   [[nodiscard]] Outcome outcome() const;

@@ -19,8 +19,8 @@ void Supervisor::take_control(const wire::Control& control) {
   resize(workers_, control.workers(), max_workers, "worker");
   if (!is_allreduce()) resize(servers_, control.servers(), max_servers, "server");
   if (plan_.job.cluster.launcher == "ssh") change_hosts(control);
-  if (wants_pause()) send_orders();
-  settle();
+  if (wants_pause()) send_update();
+  reconcile();
 }
 
 void Supervisor::change_hosts(const wire::Control& control) {
@@ -65,7 +65,7 @@ void Supervisor::host_changed(Instant now, const std::string& host, const std::s
     } else {
       lose_host(host, problem);
     }
-    settle();
+    reconcile();
   });
 }
 

@@ -38,16 +38,16 @@ Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
 
 void Supervisor::on_start() {
   began_ = outbox().now;
-  settle();
+  reconcile();
 }
 
 void Supervisor::on_tick() {
   processes_.tick();
   for (const NodeId node : processes_.lost(Seconds(plan_.job.cluster.worker_timeout_seconds))) {
-    lose(node, {.cause = "stopped answering"});
+    handle_loss(node, {.cause = "stopped answering"});
   }
   if (!ending_) history_.show_progress(workers_);
-  settle();
+  reconcile();
 }
 
 void Supervisor::on_message(Message message) {
@@ -63,7 +63,7 @@ void Supervisor::on_message(Message message) {
   if (sender == nullptr) return;
   if (header.has_report()) {
     take_report(header.report());
-    settle();
+    reconcile();
   } else if (header.heartbeat().has_failure()) {
     take_failure(sender->peer, header.heartbeat().failure());
   } else if (header.has_heartbeat()) {
@@ -75,14 +75,14 @@ void Supervisor::on_message(Message message) {
 }
 
 void Supervisor::on_failure(const wire::Failure& failure) {
-  stage_ = Stage::clearing;
+  stage_ = Stage::draining;
   fail(diagnostic_of(failure), failure.users_mistake());
-  settle();
+  reconcile();
 }
 
 void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failure) {
   if (failure.code() == terminated_code) {
-    if (!stop_wanted_) lose(node_of(peer), {.cause = "was killed by SIGTERM"});
+    if (!stop_wanted_) handle_loss(node_of(peer), {.cause = "was killed by SIGTERM"});
     return;
   }
   Diagnostic error = diagnostic_of(failure);
@@ -104,16 +104,17 @@ void Supervisor::take_report(const wire::Report& report) {
     if (stop_wanted_) end(Outcome::Status::stopped);
     end_generation();
   } else {
-    for (const uint64_t node : report.lost()) lose(NodeId{node}, {.cause = "stopped answering"});
-    if (history_.owes_answer() || wants_pause()) send_orders();
+    for (const uint64_t node : report.lost())
+      handle_loss(NodeId{node}, {.cause = "stopped answering"});
+    if (history_.owes_answer() || wants_pause()) send_update();
   }
 }
 
 void Supervisor::process_ended(Instant now, NodeId node, const ProcessEnd& end) {
   handle(now, [&] {
-    lose(node, end);
+    handle_loss(node, end);
     processes_.remove(node);
-    settle();
+    reconcile();
   });
 }
 
@@ -129,13 +130,13 @@ void Supervisor::interrupt(Instant now, int signal) {
       end(Outcome::Status::stopped);
     } else {
       observer_.note("stopping after a checkpoint; a second Ctrl-C stops at once");
-      send_orders();
+      send_update();
     }
-    settle();
+    reconcile();
   });
 }
 
-void Supervisor::lose(NodeId node, const ProcessEnd& end) {
+void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   const ProcessTable::Process* process = processes_.find(node);
   if (process != nullptr && process->inside) process = processes_.find(*process->inside);
   if (process == nullptr) return;
@@ -200,12 +201,12 @@ void Supervisor::end(Outcome::Status status) {
 
 void Supervisor::end_generation() {
   processes_.retire_all();
-  if (stage_ == Stage::running) stage_ = Stage::clearing;
+  if (stage_ == Stage::running) stage_ = Stage::draining;
 }
 
 // A generation begins only when the last one's processes have all ended, so two never write to the
 // run at once.
-void Supervisor::settle() {
+void Supervisor::reconcile() {
   // At first every host is waited for, so that the processes are spread as the job asks.
   const bool hosts_ready =
       hosts_.any_up() && (outbox().generation() > 0 || hosts_.count(HostMap::State::joining) == 0);
@@ -215,9 +216,9 @@ void Supervisor::settle() {
     processes_.publish();
   } else if (ending_) {
     if (processes_.empty()) outcome_ = ending_;
-  } else if (stage_ == Stage::clearing && processes_.empty() && hosts_ready &&
+  } else if (stage_ == Stage::draining && processes_.empty() && hosts_ready &&
              outbox().now >= next_generation_at_) {
-    stage_ = Stage::choosing;
+    stage_ = Stage::finding_checkpoint;
     auto point = std::make_shared<StartingPoint>();
     outbox().run(
         LongWork::Lane::background,
@@ -229,7 +230,7 @@ void Supervisor::settle() {
 }
 
 void Supervisor::begin_generation(const StartingPoint& point) {
-  stage_ = Stage::clearing;
+  stage_ = Stage::draining;
   if (ending_ || !hosts_.any_up()) return;
   outbox().set_generation(point.generation);
   history_.begin_generation(point);
@@ -249,7 +250,7 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   launch.set_trace(options_.trace);
   processes_.begin_generation(std::move(launch), is_allreduce());
   stage_ = Stage::running;
-  settle();
+  reconcile();
 }
 
 bool Supervisor::wants_pause() const {
@@ -259,12 +260,12 @@ bool Supervisor::wants_pause() const {
   return stop_wanted_ || wanted_shards() != processes_.shards() || shard_must_move;
 }
 
-void Supervisor::send_orders() {
+void Supervisor::send_update() {
   if (stage_ != Stage::running) return;
   Message message;
-  wire::Orders& orders = *message.header.mutable_orders();
-  orders.set_stop(wants_pause());
-  history_.describe(orders);
+  wire::SupervisorUpdate& supervisor_update = *message.header.mutable_supervisor_update();
+  supervisor_update.set_stop(wants_pause());
+  history_.describe(supervisor_update);
   outbox().send(processes_.master(), std::move(message));
 }
 

@@ -54,7 +54,7 @@ class Supervisor final : public Role {
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
  private:
-  enum class Stage : uint8_t { clearing, choosing, running };
+  enum class Stage : uint8_t { draining, finding_checkpoint, running };
 
   void on_start() override;
   void on_tick() override;
@@ -68,18 +68,18 @@ class Supervisor final : public Role {
   [[nodiscard]] wire::RunStatus status() const;
   void lose_host(const std::string& host, const std::string& problem);
   void give_up(Diagnostic error);
-  void lose(NodeId node, const ProcessEnd& end);
+  void handle_loss(NodeId node, const ProcessEnd& end);
   void fail(Diagnostic error, bool users_mistake = false);
   void end(Outcome::Status status);
   void end_generation();
 
-  void settle();
+  void reconcile();
   void release_leaving_hosts();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
   [[nodiscard]] bool wants_pause() const;
-  void send_orders();
+  void send_update();
   [[nodiscard]] std::string name_of(const wire::Peer& peer) const;
   [[nodiscard]] std::string log_hint(const wire::Peer& peer) const;
   [[nodiscard]] std::string state_name() const;
@@ -95,7 +95,7 @@ class Supervisor final : public Role {
   RestartBudget worker_budget_;
   RestartBudget budget_;  // For the losses that end a generation, and for the loss of all hosts.
 
-  Stage stage_ = Stage::clearing;
+  Stage stage_ = Stage::draining;
   Instant began_{};
   Instant next_generation_at_{};
   bool ended_cleanly_ = false;  // The last generation ended with a checkpoint of all its steps.

@@ -32,7 +32,7 @@ WeightsView view_of(const Weights& weights) {
 
 }  // namespace
 
-EngineParts EngineParts::of(const Plan& plan) {
+EngineFactories EngineFactories::of(const Plan& plan) {
   return {.open_data =
               [&plan](const PreparedData& data, const ReadOptions& read) {
                 return open_dataset(data, plan.features, plan.job.data, read);
@@ -41,7 +41,7 @@ EngineParts EngineParts::of(const Plan& plan) {
               [&plan](const NetworkOptions& options) { return plan.model.make_network(options); }};
 }
 
-Engine::Engine(const RoleContext& runtime, int shards, const EngineParts& parts)
+Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& parts)
     : plan_(runtime.plan),
       allocator_(runtime.allocator),
       routes_(plan_.model.layout(), shards, runtime.allocator) {
@@ -85,7 +85,8 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
 
 bool Engine::needs_rows() const { return minibatch_.records > 0 && routes_.floats() > 0; }
 
-MinibatchGradient Engine::train(const Weights& weights, int64_t version, EarlyParts* early) {
+MinibatchGradient Engine::train(const Weights& weights, int64_t version,
+                                GradientPartSender* early) {
   const std::vector<float>& record_weights = minibatch_.weights;
   MinibatchGradient gradient{
       .records = minibatch_.records,

@@ -8,17 +8,17 @@
 
 #include "core/job/schedule.h"
 #include "core/runtime/supervised_role.h"
-#include "core/worker/early_parts.h"
+#include "core/worker/gradient_part_sender.h"
 #include "core/worker/row_routes.h"
 
 namespace edl {
 
 /// The factories of a worker's datasets and network. Tests wrap them in spies.
-struct EngineParts {
+struct EngineFactories {
   std::function<std::unique_ptr<Dataset>(const PreparedData&, const ReadOptions&)> open_data;
   std::function<std::unique_ptr<Network>(const NetworkOptions&)> make_network;
 
-  static EngineParts of(const Plan& plan);
+  static EngineFactories of(const Plan& plan);
 };
 
 struct Weights {
@@ -40,7 +40,7 @@ struct MinibatchGradient {
 /// event handlers must not touch the engine meanwhile.
 class Engine {
  public:
-  Engine(const RoleContext& runtime, int shards, const EngineParts& parts);
+  Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);
 
   enum class Source : uint8_t { training, scoring };
 
@@ -52,7 +52,8 @@ class Engine {
   [[nodiscard]] const RowRoutes& routes() const { return routes_; }
 
   /// Throws a JobFailure when the loss or the gradient is not finite. `early` may be null.
-  [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version, EarlyParts* early);
+  [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
+                                        GradientPartSender* early);
   [[nodiscard]] wire::MinibatchScores score(const Weights& weights);
 
   /// The layers' times since the last call, when the job is profiled.

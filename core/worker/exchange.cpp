@@ -45,7 +45,7 @@ bool Exchange::take(Message& answer) {
   if (shard == waiting_.size()) return false;
   std::optional<Waiting>& waiting = waiting_[shard];
   if (!waiting) return false;
-  if (answer.header.has_later()) {
+  if (answer.header.has_retry_later()) {
     waiting->ignored_ticks.reset();
     return true;
   }

@@ -53,7 +53,7 @@ void MinibatchPipeline::run(std::function<void()> work, std::function<void()> th
   });
 }
 
-void MinibatchPipeline::set_up(EngineParts parts, std::function<void()> changed) {
+void MinibatchPipeline::set_up(EngineFactories parts, std::function<void()> changed) {
   changed_ = std::move(changed);
   auto engine = std::make_shared<std::unique_ptr<Engine>>();
   run(
@@ -73,8 +73,8 @@ void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vec
   }
   // Clipping rescales the whole gradient at the end, so no part of it can be sent early.
   if (distant.empty() || plan.optimization.clip_norm) return;
-  early_ =
-      std::make_unique<EarlyParts>(links_, map_, std::move(distant), runtime_.sizes.part_floats);
+  early_ = std::make_unique<GradientPartSender>(links_, map_, std::move(distant),
+                                                runtime_.sizes.part_floats);
 }
 
 void MinibatchPipeline::fetch(MinibatchTask task) {

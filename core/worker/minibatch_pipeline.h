@@ -40,7 +40,7 @@ class MinibatchPipeline {
                     Outbox& outbox);
 
   /// Opens the data and builds the network, as LongWork.
-  void set_up(EngineParts parts, std::function<void()> changed);
+  void set_up(EngineFactories parts, std::function<void()> changed);
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
 
@@ -86,7 +86,7 @@ class MinibatchPipeline {
   Exchange dense_;
   Exchange rows_;
   Exchange push_;
-  std::unique_ptr<EarlyParts> early_;  // Null when no part of a gradient is sent early.
+  std::unique_ptr<GradientPartSender> early_;  // Null when no part of a gradient is sent early.
 
   std::unique_ptr<Engine> engine_;
   std::function<void()> changed_;  // Called whenever long work ends.

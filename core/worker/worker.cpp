@@ -2,7 +2,7 @@
 
 namespace edl {
 
-Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineParts parts)
+Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories parts)
     : SupervisedRole(std::move(launch), runtime),
       parts_(std::move(parts)),
       pipeline_(runtime, this->launch(), shard_map(), outbox()) {
@@ -21,7 +21,7 @@ Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineParts part
   }
 }
 
-void Worker::begin() {
+void Worker::handle_start() {
   pipeline_.set_up(parts_, [this] { advance(); });
 }
 
@@ -34,13 +34,13 @@ void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {
   advance();
 }
 
-void Worker::each_tick() {
+void Worker::handle_tick() {
   pipeline_.tick();
   if (runner_ != nullptr) runner_->tick();
   send_status();
 }
 
-void Worker::read(Message message) {
+void Worker::handle_message(Message message) {
   if (message.header.has_assignment()) {
     take_assignment(message.header.assignment());
     advance();

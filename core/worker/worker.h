@@ -17,12 +17,12 @@ namespace edl {
 /// Does what the master assigns. It holds nothing that cannot be computed again.
 class Worker final : public SupervisedRole {
  public:
-  Worker(wire::Launch launch, const RoleContext& runtime, EngineParts parts);
+  Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories parts);
 
  private:
-  void begin() override;
-  void each_tick() override;
-  void read(Message message) override;
+  void handle_start() override;
+  void handle_tick() override;
+  void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
   void take_assignment(const wire::Assignment& assignment);
@@ -30,7 +30,7 @@ class Worker final : public SupervisedRole {
   void tell_master(Message message);
   void send_status();
 
-  EngineParts parts_;
+  EngineFactories parts_;
   MinibatchPipeline pipeline_;
   std::map<wire::Assignment::WorkCase, std::unique_ptr<AssignmentRunner>> runners_;
   AssignmentRunner* runner_ = nullptr;

@@ -52,7 +52,7 @@ class TinyCluster {
       if (kind == wire::MASTER) role = std::make_unique<Master>(launch, runtime);
       if (kind == wire::SERVER) role = std::make_unique<Server>(launch, runtime);
       if (kind == wire::WORKER) {
-        role = std::make_unique<Worker>(launch, runtime, EngineParts::of(plan));
+        role = std::make_unique<Worker>(launch, runtime, EngineFactories::of(plan));
       }
       role->start(now_);
     }

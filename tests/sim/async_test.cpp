@@ -1,7 +1,7 @@
 #include <map>
 #include <set>
 
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 #include "tests/sim/spies.h"
 
 namespace edl::sim {
@@ -23,10 +23,11 @@ struct LoneWorker {
 };
 
 LoneWorker train_alone(int get_model_steps) {
-  Rig rig("normed", 50,
-          async_job({"cluster.workers = 1", "cluster.servers = 2", "train.max_staleness = 0",
-                     "train.get_model_steps = " + std::to_string(get_model_steps)}),
-          {.sizes = {.block_floats = 16}});
+  SimulatedJob rig(
+      "normed", 50,
+      async_job({"cluster.workers = 1", "cluster.servers = 2", "train.max_staleness = 0",
+                 "train.get_model_steps = " + std::to_string(get_model_steps)}),
+      {.sizes = {.block_floats = 16}});
   LoneWorker lone;
   const Spies spies{.trained = [&](const WeightsView& weights, const GradientsView&, double&) {
     lone.weights.emplace_back(weights.dense.begin(), weights.dense.end());
@@ -54,8 +55,8 @@ TEST_CASE("between pulls a lone SGD worker's weights equal the server's, and are
 }
 
 TEST_CASE("rows are pulled for every minibatch, however seldom the dense weights are") {
-  Rig rig("deepfm_functional_api", 32,
-          async_job({tiny_deepfm, "cluster.workers = 1", "train.get_model_steps = 4"}));
+  SimulatedJob rig("deepfm_functional_api", 32,
+                   async_job({tiny_deepfm, "cluster.workers = 1", "train.get_model_steps = 4"}));
   std::map<size_t, int> pulls_by_frames;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_pull()) ++pulls_by_frames[message.frames.size()];
@@ -67,9 +68,9 @@ TEST_CASE("rows are pulled for every minibatch, however seldom the dense weights
 
 TEST_CASE("a lone async worker trains the bits of one-slot sync steps, over several epochs") {
   const auto digest = [](const std::string& mode) {
-    Rig rig("deepfm_functional_api", 32,
-            {tiny_deepfm, mode, "train.minibatch_size = 4", "train.epochs = 3",
-             "cluster.workers = 1", "cluster.servers = 2"});
+    SimulatedJob rig("deepfm_functional_api", 32,
+                     {tiny_deepfm, mode, "train.minibatch_size = 4", "train.epochs = 3",
+                      "cluster.workers = 1", "cluster.servers = 2"});
     return rig.finish().weights_digest;
   };
   CHECK(digest("train.mode = 'async'") == digest("train.grads_to_wait = 1"));
@@ -78,9 +79,10 @@ TEST_CASE("a lone async worker trains the bits of one-slot sync steps, over seve
 TEST_CASE(
     "modulation halves the rate of weights and rows alike when every gradient has staleness 2") {
   const auto digest = [](const std::string& rate, const std::string& modulation) {
-    Rig rig("deepfm_functional_api", 32,
-            {tiny_deepfm, "train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
-             "optimizer.learning_rate = " + rate, "train.lr_staleness_modulation = " + modulation});
+    SimulatedJob rig(
+        "deepfm_functional_api", 32,
+        {tiny_deepfm, "train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
+         "optimizer.learning_rate = " + rate, "train.lr_staleness_modulation = " + modulation});
     rig.world.tap = [](NodeId, NodeId, Message& message) {
       if (!message.header.has_push()) return true;
       wire::Push& push = *message.header.mutable_push();
@@ -95,18 +97,18 @@ TEST_CASE(
 
 TEST_CASE("a minibatch is accepted in its first turn, since the other workers are idle by then") {
   for (uint64_t seed = 0; seed < 8; ++seed) {
-    Rig rig("linear", 400,
-            async_job({"cluster.workers = 6", "train.max_staleness = 0",
-                       "train.max_minibatch_retry_num = 3"}),
-            {}, seed);
+    SimulatedJob rig("linear", 400,
+                     async_job({"cluster.workers = 6", "train.max_staleness = 0",
+                                "train.max_minibatch_retry_num = 3"}),
+                     {}, seed);
     CHECK(rig.finish().model_version == 100);
   }
 }
 
 TEST_CASE("rejected minibatches are computed again, and each is applied once on every shard") {
-  Rig rig("linear", 400,
-          async_job({"cluster.workers = 4", "cluster.servers = 2", "train.max_staleness = 0",
-                     "train.max_minibatch_retry_num = 5"}));
+  SimulatedJob rig("linear", 400,
+                   async_job({"cluster.workers = 4", "cluster.servers = 2",
+                              "train.max_staleness = 0", "train.max_minibatch_retry_num = 5"}));
   std::map<std::pair<NodeId, uint64_t>, int64_t> minibatch_of_request;
   std::map<std::pair<NodeId, int64_t>, int> accepted;
   int rejections = 0;
@@ -133,9 +135,9 @@ TEST_CASE("rejected minibatches are computed again, and each is applied once on 
 }
 
 TEST_CASE("a minibatch that is rejected too often fails the job, and is not dropped") {
-  Rig rig("linear", 40,
-          async_job({"cluster.workers = 1", "train.max_staleness = 1",
-                     "train.max_minibatch_retry_num = 6"}));
+  SimulatedJob rig("linear", 40,
+                   async_job({"cluster.workers = 1", "train.max_staleness = 1",
+                              "train.max_minibatch_retry_num = 6"}));
   int attempts = 0;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_push() && message.header.push().step() == 5) {
@@ -150,9 +152,9 @@ TEST_CASE("a minibatch that is rejected too often fails the job, and is not drop
 }
 
 TEST_CASE("an async evaluation sees one version on every shard") {
-  Rig rig("linear", 200,
-          async_job({"cluster.workers = 3", "cluster.servers = 2", "evaluation.every_steps = 7",
-                     "data.validation = 'synthetic:20'"}));
+  SimulatedJob rig("linear", 200,
+                   async_job({"cluster.workers = 3", "cluster.servers = 2",
+                              "evaluation.every_steps = 7", "data.validation = 'synthetic:20'"}));
   std::set<std::pair<NodeId, uint64_t>> scoring_pulls;
   std::set<int64_t> versions;
   rig.world.tap = [&](NodeId from, NodeId to, Message& message) {

@@ -3,18 +3,18 @@
 #include <functional>
 
 #include "core/checkpoint/catalog.h"
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 
 namespace edl::sim {
 namespace {
 
 /// 300 steps, each of which reports a relative loss of `loss_at(step)`.
-struct DictatedRun : Rig {
+struct DictatedRun : SimulatedJob {
   explicit DictatedRun(std::function<double(int64_t)> losses, uint64_t seed = 0)
-      : Rig("linear", 1200,
-            {"train.minibatch_size = 2", "cluster.servers = 2", "checkpoint.every_steps = 10",
-             "checkpoint.keep = 1"},
-            {.drop = 0.02, .work = Seconds(0.002)}, seed),
+      : SimulatedJob("linear", 1200,
+                     {"train.minibatch_size = 2", "cluster.servers = 2",
+                      "checkpoint.every_steps = 10", "checkpoint.keep = 1"},
+                     {.drop = 0.02, .work = Seconds(0.002)}, seed),
         loss_at(std::move(losses)) {
     dictate(world);
   }

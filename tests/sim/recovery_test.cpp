@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "core/checkpoint/catalog.h"
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 #include "tests/sim/spies.h"
 
 namespace edl::sim {
@@ -18,7 +18,7 @@ std::vector<std::string> longer_job(std::vector<std::string> settings = {}) {
 constexpr int64_t longer_job_records = 200;
 
 /// Calls `action` once, with the worker that first pushes for that step.
-void at_step(Rig& rig, int64_t step, std::function<void(NodeId)> action) {
+void at_step(SimulatedJob& rig, int64_t step, std::function<void(NodeId)> action) {
   rig.world.tap = [&rig, step, action = std::move(action)](NodeId from, NodeId,
                                                            Message& message) mutable {
     if (action && message.header.has_push() && message.header.push().step() == step) {
@@ -34,36 +34,37 @@ TEST_CASE(
     "a frozen worker's work is reassigned long before its timeout, and its waking is harmless") {
   for (const std::string mode : {"sync", "async"}) {
     CAPTURE(mode);
-    Rig rig("normed", longer_job_records,
-            longer_job({"cluster.worker_timeout_seconds = 100", "train.mode = '" + mode + "'"}));
+    SimulatedJob rig(
+        "normed", longer_job_records,
+        longer_job({"cluster.worker_timeout_seconds = 100", "train.mode = '" + mode + "'"}));
     at_step(rig, 10, [&](NodeId worker) { rig.world.freeze(worker, Seconds(90)); });
     const Outcome outcome = rig.finish();
     CHECK(rig.world.now() < Seconds(10));
     CHECK(outcome.restarts.worker == 0);
     CHECK(outcome.records_trained == 2 * longer_job_records);
   }
-  Rig woken("normed", longer_job_records, longer_job());
+  SimulatedJob woken("normed", longer_job_records, longer_job());
   at_step(woken, 10, [&](NodeId worker) { woken.world.freeze(worker, Seconds(1)); });
   woken.finish();
   CHECK(woken.difference_from_serial() == "");
 }
 
 TEST_CASE("a spare takes over from a worker that is slow but alive") {
-  Rig rig("linear", longer_job_records, longer_job({"cluster.workers = 3"}));
+  SimulatedJob rig("linear", longer_job_records, longer_job({"cluster.workers = 3"}));
   at_step(rig, 10, [&](NodeId worker) { rig.world.slow_down(worker, Seconds(1)); });
   CHECK(rig.finish().restarts.worker == 0);
   CHECK(rig.world.now() < Seconds(10));
 }
 
 TEST_CASE("a lone worker that hangs in a minibatch is replaced, although its heartbeats go on") {
-  Rig rig("linear", longer_job_records, longer_job({"cluster.workers = 1"}));
+  SimulatedJob rig("linear", longer_job_records, longer_job({"cluster.workers = 1"}));
   at_step(rig, 10, [&](NodeId worker) { rig.world.slow_down(worker, Seconds(10000)); });
   CHECK(rig.finish().restarts.worker == 1);
   CHECK(rig.difference_from_serial() == "");
 }
 
 TEST_CASE("a minibatch in which every worker hangs ends the job") {
-  Rig rig("linear", longer_job_records, longer_job({"cluster.max_restarts = 2"}));
+  SimulatedJob rig("linear", longer_job_records, longer_job({"cluster.max_restarts = 2"}));
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     if (message.header.pull().version() >= 10) rig.world.slow_down(from, Seconds(10000));
     return true;
@@ -72,7 +73,7 @@ TEST_CASE("a minibatch in which every worker hangs ends the job") {
 }
 
 TEST_CASE("a first minibatch that takes minutes causes one warning and no restart") {
-  Rig rig("linear", 4, {"train.minibatch_size = 2"});
+  SimulatedJob rig("linear", 4, {"train.minibatch_size = 2"});
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_assignment()) rig.world.slow_down_workers(Seconds(100));
     return true;
@@ -83,8 +84,9 @@ TEST_CASE("a first minibatch that takes minutes causes one warning and no restar
 }
 
 TEST_CASE("a pass's short last minibatch does not make the next look as if it hung") {
-  Rig rig("linear", 65,
-          {"train.grads_to_wait = 1", "train.epochs = 3", "cluster.worker_timeout_seconds = 1"});
+  SimulatedJob rig(
+      "linear", 65,
+      {"train.grads_to_wait = 1", "train.epochs = 3", "cluster.worker_timeout_seconds = 1"});
   const auto take = [&](Seconds time) { rig.world.slow_down(rig.node(wire::WORKER, 0), time); };
   const Spies spies{
       .loaded = [&](int64_t, int64_t,
@@ -95,16 +97,16 @@ TEST_CASE("a pass's short last minibatch does not make the next look as if it hu
 }
 
 TEST_CASE("minibatches that take longer than the timeout cause no restart and no warning") {
-  Rig rig("linear", 12,
-          {"train.minibatch_size = 2", "train.grads_to_wait = 3", "cluster.workers = 2",
-           "cluster.worker_timeout_seconds = 1"},
-          {.work = Seconds(5)});
+  SimulatedJob rig("linear", 12,
+                   {"train.minibatch_size = 2", "train.grads_to_wait = 3", "cluster.workers = 2",
+                    "cluster.worker_timeout_seconds = 1"},
+                   {.work = Seconds(5)});
   CHECK(rig.finish().restarts.worker == 0);
   CHECK(rig.world.transcript.warnings.empty());
 }
 
 TEST_CASE("a silent server is blamed, and not the workers that wait for it") {
-  Rig rig("linear", longer_job_records, longer_job({"cluster.servers = 2"}));
+  SimulatedJob rig("linear", longer_job_records, longer_job({"cluster.servers = 2"}));
   at_step(rig, 10, [&](NodeId) { rig.world.freeze(rig.node(wire::SERVER, 1), Seconds(500)); });
   const Outcome outcome = rig.finish();
   CHECK(outcome.restarts.server == 1);
@@ -114,7 +116,7 @@ TEST_CASE("a silent server is blamed, and not the workers that wait for it") {
 
 TEST_CASE("a lost server or master costs only the steps since the last checkpoint") {
   for (const wire::Kind kind : {wire::SERVER, wire::MASTER}) {
-    Rig rig("normed", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
+    SimulatedJob rig("normed", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
     at_step(rig, 55, [&](NodeId) { rig.world.kill(rig.node(kind, 0)); });
     const Outcome outcome = rig.finish();
     CHECK(outcome.steps_replayed >= 10);
@@ -127,7 +129,7 @@ TEST_CASE("a lost server or master costs only the steps since the last checkpoin
 }
 
 TEST_CASE("messages of another run or an earlier generation are ignored") {
-  Rig rig("linear", longer_job_records, longer_job());
+  SimulatedJob rig("linear", longer_job_records, longer_job());
   std::set<std::pair<NodeId, uint64_t>> sent;
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     wire::Envelope& header = message.header;
@@ -143,7 +145,7 @@ TEST_CASE("messages of another run or an earlier generation are ignored") {
 }
 
 TEST_CASE("generations do not repeat when a run is resumed") {
-  Rig rig("linear", longer_job_records, longer_job());
+  SimulatedJob rig("linear", longer_job_records, longer_job());
   at_step(rig, 5, [&](NodeId) { rig.world.kill_supervisor(); });
   REQUIRE_FALSE(rig.world.run().has_value());
   World resumed(rig.plan, rig.files, {}, 1);
@@ -152,7 +154,7 @@ TEST_CASE("generations do not repeat when a run is resumed") {
 }
 
 TEST_CASE("checkpoints come by time when the job asks for none, and training goes on meanwhile") {
-  Rig rig("linear", 2000, {"train.minibatch_size = 2"});
+  SimulatedJob rig("linear", 2000, {"train.minibatch_size = 2"});
   bool is_writing = false;
   int pushes_while_writing = 0;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
@@ -168,7 +170,7 @@ TEST_CASE("checkpoints come by time when the job asks for none, and training goe
 }
 
 TEST_CASE("a job progresses although it loses its server more often than it would usually save") {
-  Rig rig("linear", 2000, {"train.minibatch_size = 2"});
+  SimulatedJob rig("linear", 2000, {"train.minibatch_size = 2"});
   for (int kill = 1; kill <= 100; ++kill) {
     rig.world.at(kill * Seconds(2), [&] {
       for (const NodeId server : rig.world.live(wire::SERVER)) rig.world.kill(server);
@@ -179,8 +181,8 @@ TEST_CASE("a job progresses although it loses its server more often than it woul
 }
 
 TEST_CASE("a minibatch that keeps killing its workers ends the job with the first fault") {
-  Rig rig("linear", longer_job_records,
-          longer_job({"cluster.max_restarts = 3", "checkpoint.every_steps = 10"}));
+  SimulatedJob rig("linear", longer_job_records,
+                   longer_job({"cluster.max_restarts = 3", "checkpoint.every_steps = 10"}));
   int deaths = 0;
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     const wire::Push& push = message.header.push();
@@ -198,8 +200,8 @@ TEST_CASE("a minibatch that keeps killing its workers ends the job with the firs
 }
 
 TEST_CASE("workers that die while lost steps are trained again do not use the budget up") {
-  Rig rig("linear", longer_job_records,
-          longer_job({"cluster.max_restarts = 1", "checkpoint.every_steps = 1000"}));
+  SimulatedJob rig("linear", longer_job_records,
+                   longer_job({"cluster.max_restarts = 1", "checkpoint.every_steps = 1000"}));
   std::vector<int64_t> fatal_steps = {60, 40, 20, 90};  // Consumed from the back.
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     const wire::Envelope& header = message.header;
@@ -213,8 +215,8 @@ TEST_CASE("workers that die while lost steps are trained again do not use the bu
 }
 
 TEST_CASE("a server that keeps dying at the same step ends the job, despite the replayed steps") {
-  Rig rig("linear", longer_job_records,
-          longer_job({"cluster.max_restarts = 2", "checkpoint.every_steps = 1000"}));
+  SimulatedJob rig("linear", longer_job_records,
+                   longer_job({"cluster.max_restarts = 2", "checkpoint.every_steps = 1000"}));
   rig.world.tap = [&](NodeId, NodeId to, Message& message) {
     if (message.header.push().step() == 30) rig.world.at({}, [&rig, to] { rig.world.kill(to); });
     return true;
@@ -224,8 +226,8 @@ TEST_CASE("a server that keeps dying at the same step ends the job, despite the 
 
 TEST_CASE("a loss or a gradient that is not finite reaches no shard, and ends the job") {
   for (const bool in_loss : {true, false}) {
-    Rig rig("linear", longer_job_records,
-            longer_job({"cluster.workers = 1", "checkpoint.every_steps = 10"}));
+    SimulatedJob rig("linear", longer_job_records,
+                     longer_job({"cluster.workers = 1", "checkpoint.every_steps = 10"}));
     int minibatches = 0;
     const Spies spies{
         .trained = [&](const WeightsView&, const GradientsView& gradient, double& loss) {
@@ -247,14 +249,14 @@ TEST_CASE("a loss or a gradient that is not finite reaches no shard, and ends th
 }
 
 TEST_CASE("a first interrupt stops with a checkpoint, and a second at once") {
-  Rig once("linear", longer_job_records, longer_job());
+  SimulatedJob once("linear", longer_job_records, longer_job());
   at_step(once, 10, [&](NodeId) { once.world.interrupt(SIGTERM); });
   const Outcome stopped = once.world.run().value_or(Outcome());
   CHECK(stopped.status == Outcome::Status::stopped);
   CHECK(stopped.signal == SIGTERM);
   CHECK(checkpoint_versions(once.files, "/run/checkpoints") == std::vector{stopped.model_version});
 
-  Rig twice("linear", longer_job_records, longer_job());
+  SimulatedJob twice("linear", longer_job_records, longer_job());
   at_step(twice, 10, [&](NodeId) {
     twice.world.interrupt(SIGINT);
     twice.world.at(twice.world.now() + Seconds(0.03), [&] { twice.world.interrupt(SIGINT); });
@@ -265,7 +267,7 @@ TEST_CASE("a first interrupt stops with a checkpoint, and a second at once") {
 
 TEST_CASE("a signal that a wrapper delivers twice, or a repeated SIGTERM, does not hurry a stop") {
   for (const int signal : {SIGINT, SIGTERM}) {
-    Rig rig("linear", longer_job_records, longer_job());
+    SimulatedJob rig("linear", longer_job_records, longer_job());
     at_step(rig, 10, [&](NodeId) {
       rig.world.interrupt(signal);
       rig.world.at(rig.world.now() + Seconds(signal == SIGINT ? 0.001 : 0.03),
@@ -277,12 +279,12 @@ TEST_CASE("a signal that a wrapper delivers twice, or a repeated SIGTERM, does n
 }
 
 TEST_CASE("a disk that stays full fails the job, and one that clears does not") {
-  Rig full("linear", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
+  SimulatedJob full("linear", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
   at_step(full, 35, [&](NodeId) { full.world.fill_disk(Seconds(500)); });
   CHECK(full.failure().code == "checkpoint_failed");
   CHECK(last_checkpoint(full.files) == "/run/checkpoints/version-20");
 
-  Rig cleared("linear", longer_job_records, longer_job());
+  SimulatedJob cleared("linear", longer_job_records, longer_job());
   at_step(cleared, 98, [&](NodeId) { cleared.world.fill_disk(Seconds(0.8)); });
   cleared.finish();
   CHECK(cleared.difference_from_serial() == "");

@@ -162,7 +162,7 @@ void play(uint64_t seed, std::string& story) {
 
 }  // namespace
 
-std::string broken_promise(uint64_t seed) {
+std::string violated_guarantee(uint64_t seed) {
   std::string story;
   try {
     play(seed, story);

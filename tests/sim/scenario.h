@@ -7,6 +7,6 @@ namespace edl::sim {
 
 /// Draws a job, a network and faults from the seed, runs the job to its end (resuming as a user
 /// would) and checks its guarantees. Returns the broken one with a log of the run, or "".
-std::string broken_promise(uint64_t seed);
+std::string violated_guarantee(uint64_t seed);
 
 }  // namespace edl::sim

@@ -19,7 +19,7 @@ TEST_CASE("random jobs keep every promise under random faults") {
   const uint64_t count = number_in("EDL_SIM_SEEDS", 2000);
   for (uint64_t seed = first; seed < first + count; ++seed) {
     INFO("replay with EDL_SIM_SEED=", seed, " EDL_SIM_SEEDS=1 build/tests/test_sim");
-    const std::string broken = broken_promise(seed);
+    const std::string broken = violated_guarantee(seed);
     REQUIRE_MESSAGE(broken.empty(), broken);
   }
 }

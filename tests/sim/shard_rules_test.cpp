@@ -1,6 +1,6 @@
 // Tests that send messages directly to one server.
 #include "core/server/server.h"
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 
 namespace edl::sim {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 /// A server of `linear` under SGD with a rate of 1. Tests observe its first weight.
 class OneServer {
  public:
-  explicit OneServer(std::vector<std::string> settings, Sizes sizes = {})
+  explicit OneServer(std::vector<std::string> settings, BufferSizes sizes = {})
       : plan_(plan_of("linear", 400, with_defaults(std::move(settings)))),
         server_(launch(),
                 {.plan = plan_, .files = files_, .allocator = heap_, .log = log_, .sizes = sizes}) {
@@ -140,9 +140,9 @@ TEST_CASE("a push for a filled slot or a past step is acknowledged and dropped")
 
 TEST_CASE("a shard with no room puts off a slot that is out of order, but never the next one") {
   OneServer server({"train.grads_to_wait = 3"}, {.waiting_bytes = 0});
-  CHECK(server.push({.slot = 2}).at(0).header.has_later());
+  CHECK(server.push({.slot = 2}).at(0).header.has_retry_later());
   CHECK(server.push_result({.slot = 0}) == wire::Pushed::ACCEPTED);
-  CHECK(server.push({.slot = 2}).at(0).header.has_later());
+  CHECK(server.push({.slot = 2}).at(0).header.has_retry_later());
   CHECK(server.push_result({.slot = 1}) == wire::Pushed::ACCEPTED);
   CHECK(server.push_result({.slot = 2}) == wire::Pushed::ACCEPTED);
   CHECK(server.fall() == doctest::Approx(1));

@@ -1,5 +1,5 @@
 // Work that is slow for every worker must not be passed from one supposed straggler to the next.
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 
 namespace edl::sim {
 namespace {
@@ -14,7 +14,7 @@ std::vector<std::string> job_in(const std::string& mode, int workers) {
 
 /// Finishes the job, with `change` made when the first message for which `cue` holds is sent.
 /// Returns the time from then to the end.
-Seconds time_after(Rig& rig, const std::function<bool(const wire::Envelope&)>& cue,
+Seconds time_after(SimulatedJob& rig, const std::function<bool(const wire::Envelope&)>& cue,
                    const std::function<void()>& change) {
   std::optional<Instant> changed;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
@@ -39,7 +39,7 @@ TEST_CASE("an evaluation ends although its minibatches take far longer than thos
     for (const double extra : {0.3, 1.0, 4.0}) {
       CAPTURE(workers);
       CAPTURE(extra);
-      Rig rig("linear", 40, job_in("sync", workers), quick_network);
+      SimulatedJob rig("linear", 40, job_in("sync", workers), quick_network);
       const Seconds time = time_after(
           rig, [](const wire::Envelope& header) { return header.assignment().has_scoring(); },
           [&] { rig.world.slow_down_workers(Seconds(extra)); });
@@ -54,7 +54,7 @@ TEST_CASE("training goes on when every worker slows down at once") {
     for (const int workers : {2, 3, 8}) {
       CAPTURE(mode);
       CAPTURE(workers);
-      Rig rig("linear", 80, job_in(mode, workers), quick_network);
+      SimulatedJob rig("linear", 80, job_in(mode, workers), quick_network);
       time_after(rig, is_tenth_step, [&] { rig.world.slow_down_workers(Seconds(1)); });
       if (mode == "sync") CHECK(rig.difference_from_serial() == "");
     }
@@ -66,7 +66,7 @@ TEST_CASE("training goes on when the links to the servers slow down") {
     for (const int workers : {2, 3, 8}) {
       CAPTURE(mode);
       CAPTURE(workers);
-      Rig rig("linear", 80, job_in(mode, workers), quick_network);
+      SimulatedJob rig("linear", 80, job_in(mode, workers), quick_network);
       time_after(rig, is_tenth_step,
                  [&] { rig.world.delay_tensors(Seconds(1.5), World::longest_job); });
       if (mode == "sync") CHECK(rig.difference_from_serial() == "");
@@ -77,7 +77,7 @@ TEST_CASE("training goes on when the links to the servers slow down") {
 TEST_CASE("a slow job with many evaluations takes as long as its minibatches, and is no hang") {
   std::vector<std::string> job = job_in("async", 1);
   job.emplace_back("evaluation.every_steps = 1");
-  Rig rig("linear", 80, job, quick_network);
+  SimulatedJob rig("linear", 80, job, quick_network);
   const Seconds time =
       time_after(rig, is_tenth_step, [&] { rig.world.slow_down_workers(Seconds(1)); });
   // 30 steps are left, each with one minibatch to train and ten to score, at 2 s a minibatch.
@@ -86,7 +86,7 @@ TEST_CASE("a slow job with many evaluations takes as long as its minibatches, an
 }
 
 TEST_CASE("after a slow spell a frozen worker's work is reassigned as quickly as before") {
-  Rig rig("linear", 8000, job_in("sync", 2), quick_network);
+  SimulatedJob rig("linear", 8000, job_in("sync", 2), quick_network);
   Instant frozen{};
   Instant went_on{};
   rig.world.at(Seconds(0.5), [&] { rig.world.delay_tensors(Seconds(3), Seconds(20)); });
@@ -105,7 +105,8 @@ TEST_CASE("after a slow spell a frozen worker's work is reassigned as quickly as
 }
 
 TEST_CASE("however long a checkpoint takes, the next one is due within ten minutes") {
-  Rig rig("linear", 200, {"train.minibatch_size = 2", "cluster.workers = 1"}, quick_network);
+  SimulatedJob rig("linear", 200, {"train.minibatch_size = 2", "cluster.workers = 1"},
+                   quick_network);
   std::map<uint64_t, Instant> began;  // By the serial of the snapshot, which takes 30 s to arrive.
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     const wire::Envelope& header = message.header;

@@ -45,8 +45,8 @@ class SpiedNetwork final : public Network {
 
 }  // namespace
 
-EngineParts spied_parts(const Plan& plan, const Spies& spies) {
-  const EngineParts real = EngineParts::of(plan);
+EngineFactories spied_parts(const Plan& plan, const Spies& spies) {
+  const EngineFactories real = EngineFactories::of(plan);
   return {.open_data =
               [real, &spies](const PreparedData& data, const ReadOptions& read) {
                 return std::make_unique<SpiedDataset>(real.open_data(data, read), spies);

@@ -1,14 +1,14 @@
 #include <map>
 #include <set>
 
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 #include "tests/sim/spies.h"
 
 namespace edl::sim {
 
 TEST_CASE("14 unshuffled records train as 0-3 with 4-7, and then 8-11 with 12-13") {
-  Rig rig("linear", 14,
-          {"train.minibatch_size = 4", "data.shuffle = false", "cluster.workers = 1"});
+  SimulatedJob rig("linear", 14,
+                   {"train.minibatch_size = 4", "data.shuffle = false", "cluster.workers = 1"});
   Minibatch all;
   open_dataset(rig.plan.train, rig.plan.features, rig.plan.job.data, {.minibatch_size = 14})
       ->load(0, 0, all);
@@ -36,8 +36,8 @@ TEST_CASE("14 unshuffled records train as 0-3 with 4-7, and then 8-11 with 12-13
 }
 
 TEST_CASE("the master takes no part in a step") {
-  Rig rig("linear", 8000, {"train.minibatch_size = 4"},
-          {.latency = Seconds(0.00001), .work = Seconds(0.0001)});
+  SimulatedJob rig("linear", 8000, {"train.minibatch_size = 4"},
+                   {.latency = Seconds(0.00001), .work = Seconds(0.0001)});
   int assignments = 0;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     assignments += message.header.has_assignment() ? 1 : 0;
@@ -48,7 +48,7 @@ TEST_CASE("the master takes no part in a step") {
 }
 
 TEST_CASE("workers beyond the slots of a step are spares") {
-  Rig rig("linear", 400, {"train.minibatch_size = 4", "cluster.workers = 5"});
+  SimulatedJob rig("linear", 400, {"train.minibatch_size = 4", "cluster.workers = 5"});
   std::set<NodeId> leaseholders;
   std::set<NodeId> pushers;
   rig.world.tap = [&](NodeId from, NodeId to, Message& message) {
@@ -62,10 +62,10 @@ TEST_CASE("workers beyond the slots of a step are spares") {
 }
 
 TEST_CASE("a worker that dies between two shards leaves one ahead, which serves its last version") {
-  Rig rig("deepfm_functional_api", 80,
-          {"model.params = 'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'",
-           "train.minibatch_size = 4", "cluster.servers = 2"},
-          {.sizes = {.block_floats = 16}});
+  SimulatedJob rig("deepfm_functional_api", 80,
+                   {"model.params = 'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'",
+                    "train.minibatch_size = 4", "cluster.servers = 2"},
+                   {.sizes = {.block_floats = 16}});
   std::optional<NodeId> victim;
   bool served_previous = false;
   rig.world.tap = [&](NodeId from, NodeId to, Message& message) {
@@ -90,13 +90,13 @@ TEST_CASE("a worker that dies between two shards leaves one ahead, which serves 
 }
 
 TEST_CASE("a shard without a block of the weights still takes every step") {
-  Rig rig("linear", 64, {"train.minibatch_size = 4", "cluster.servers = 3"});
+  SimulatedJob rig("linear", 64, {"train.minibatch_size = 4", "cluster.servers = 3"});
   CHECK(rig.finish().model_version == 8);
   CHECK(rig.difference_from_serial() == "");
 }
 
 TEST_CASE("skipped records renumber nothing: their slot weighs less, and is pushed even if empty") {
-  Rig rig("linear", 24, {"train.minibatch_size = 4", "cluster.servers = 2"});
+  SimulatedJob rig("linear", 24, {"train.minibatch_size = 4", "cluster.servers = 2"});
   const std::map<int64_t, std::vector<int64_t>> skipped = {{1, {3}}, {2, {0, 1, 2, 3}}};
   const Spies spies{.loaded = [&](int64_t, int64_t index, Minibatch& minibatch) {
     if (!skipped.contains(index)) return;
@@ -118,17 +118,17 @@ TEST_CASE("skipped records renumber nothing: their slot weighs less, and is push
 }
 
 TEST_CASE("a lone worker fills every slot of a step, even with no room on the shards") {
-  Rig rig("normed", 70,
-          {"train.minibatch_size = 2", "train.grads_to_wait = 7", "cluster.workers = 1"},
-          {.sizes = {.waiting_bytes = 0}});
+  SimulatedJob rig("normed", 70,
+                   {"train.minibatch_size = 2", "train.grads_to_wait = 7", "cluster.workers = 1"},
+                   {.sizes = {.waiting_bytes = 0}});
   CHECK(rig.finish().model_version == 5);
   CHECK(rig.difference_from_serial() == "");
 }
 
 TEST_CASE("a thousand workers and 32 servers train the serial bits") {
-  Rig rig("linear", 4000,
-          {"train.minibatch_size = 2", "train.grads_to_wait = 1000", "cluster.workers = 1000",
-           "cluster.servers = 32"});
+  SimulatedJob rig("linear", 4000,
+                   {"train.minibatch_size = 2", "train.grads_to_wait = 1000",
+                    "cluster.workers = 1000", "cluster.servers = 32"});
   std::set<NodeId> pushers;
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     if (message.header.has_push()) pushers.insert(from);

@@ -1,13 +1,13 @@
 // Rules for workers that random faults seldom exercise, or whose breach changes no weights.
 #include <map>
 
-#include "tests/sim/rig.h"
+#include "tests/sim/simulated_job.h"
 #include "tests/sim/spies.h"
 
 namespace edl::sim {
 namespace {
 
-void scale_workers(Rig& rig, int workers) {
+void scale_workers(SimulatedJob& rig, int workers) {
   wire::Control control;
   control.set_workers(workers);
   rig.world.at({}, [&rig, control] { rig.world.control(control); });
@@ -16,8 +16,8 @@ void scale_workers(Rig& rig, int workers) {
 }  // namespace
 
 TEST_CASE("a worker that is told that its step is past goes on to the present one") {
-  Rig rig("linear", 4000, {"train.minibatch_size = 2", "cluster.workers = 1"},
-          {.latency = Seconds(0.00001), .work = Seconds(0.0002)});
+  SimulatedJob rig("linear", 4000, {"train.minibatch_size = 2", "cluster.workers = 1"},
+                   {.latency = Seconds(0.00001), .work = Seconds(0.0002)});
   int past = 0;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.push().step() == 600) scale_workers(rig, 2);
@@ -31,8 +31,8 @@ TEST_CASE("a worker that is told that its step is past goes on to the present on
 
 TEST_CASE("a worker does not wait for room for one slot when it has been handed the slot before") {
   for (uint64_t seed = 0; seed < 8; ++seed) {
-    Rig rig("linear", 40, {"train.minibatch_size = 2"},
-            {.latency = Seconds(0.00001), .sizes = {.waiting_bytes = 0}}, seed);
+    SimulatedJob rig("linear", 40, {"train.minibatch_size = 2"},
+                     {.latency = Seconds(0.00001), .sizes = {.waiting_bytes = 0}}, seed);
     int64_t loaded = 0;
     const Spies spies{.loaded = [&](int64_t, int64_t index, const Minibatch&) { loaded = index; },
                       .trained =
@@ -41,7 +41,7 @@ TEST_CASE("a worker does not wait for room for one slot when it has been handed 
                           }};
     rig.world.engine_parts = [&](NodeId node) {
       return rig.is(node, wire::WORKER, 0) ? spied_parts(rig.plan, spies)
-                                           : EngineParts::of(rig.plan);
+                                           : EngineFactories::of(rig.plan);
     };
     rig.world.tap = [&](NodeId from, NodeId, Message& message) {
       return message.header.push().step() != 5 || !rig.is(from, wire::WORKER, 1);
@@ -51,7 +51,7 @@ TEST_CASE("a worker does not wait for room for one slot when it has been handed 
 }
 
 TEST_CASE("a worker that waits for another does not count as busy") {
-  Rig rig("linear", 16, {"train.minibatch_size = 2"});
+  SimulatedJob rig("linear", 16, {"train.minibatch_size = 2"});
   double longest = 0;
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     if (!message.header.has_worker_status()) return true;
@@ -70,10 +70,10 @@ TEST_CASE("a worker that waits for another does not count as busy") {
 }
 
 TEST_CASE("an async gradient's version on each shard is the one that was pulled from that shard") {
-  Rig rig("linear", 400,
-          {"train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 4",
-           "cluster.servers = 2"},
-          {.latency = Seconds(0.005)});
+  SimulatedJob rig("linear", 400,
+                   {"train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 4",
+                    "cluster.servers = 2"},
+                   {.latency = Seconds(0.005)});
   std::map<NodeId, std::map<NodeId, int64_t>> pulled;  // By worker and server.
   bool shards_differed = false;
   rig.world.tap = [&](NodeId from, NodeId to, Message& message) {
@@ -89,9 +89,9 @@ TEST_CASE("an async gradient's version on each shard is the one that was pulled 
 }
 
 TEST_CASE("after a rejection a worker pulls, although its own copy had steps left") {
-  Rig rig("linear", 32,
-          {"train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
-           "train.get_model_steps = 100", "train.max_staleness = 1"});
+  SimulatedJob rig("linear", 32,
+                   {"train.mode = 'async'", "train.minibatch_size = 4", "cluster.workers = 1",
+                    "train.get_model_steps = 100", "train.max_staleness = 1"});
   std::string requests;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     if (message.header.has_pull()) requests += "pull ";

@@ -48,7 +48,7 @@ struct World::Process {
 
 World::World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions conditions,
              uint64_t seed)
-    : engine_parts([&plan](NodeId) { return EngineParts::of(plan); }),
+    : engine_parts([&plan](NodeId) { return EngineFactories::of(plan); }),
       plan_(plan),
       files_(files),
       conditions_(conditions),

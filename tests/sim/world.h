@@ -45,7 +45,7 @@ struct NetworkConditions {
   double straggle = 0;  // Delayed by up to a second.
   Seconds latency{0.001};
   Seconds work{0.01};  // The mean time of one LongWork. It and `latency` vary up to double.
-  Sizes sizes;
+  BufferSizes sizes;
 };
 
 /// What the user would have seen.
@@ -97,7 +97,7 @@ class World {
 
   /// Sees each message as it is sent, and may change it, or drop it by returning false.
   std::function<bool(NodeId from, NodeId to, Message&)> tap;
-  std::function<EngineParts(NodeId)> engine_parts;
+  std::function<EngineFactories(NodeId)> engine_parts;
   Transcript transcript;
 
  private:

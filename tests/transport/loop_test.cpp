@@ -63,7 +63,7 @@ TEST_CASE("ticks and messages go on during work, whose end is an event on the lo
       Sockets peer(NodeId{3}, heap);
       peer.connect(looped_node, rig.endpoint);
       Message message;
-      message.header.mutable_later();
+      message.header.mutable_retry_later();
       peer.send(looped_node, message);
       block_until([&] { return self.ticks >= 3 && self.messages == 1; });
     });

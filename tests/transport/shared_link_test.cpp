@@ -39,7 +39,7 @@ struct LinkedPair {
 
 Message carrying(Allocator& allocator, int value) {
   Message message{.frames = {allocator.copy_of(std::span(&value, 1))}};
-  message.header.mutable_later();
+  message.header.mutable_retry_later();
   return message;
 }
 

@@ -39,7 +39,7 @@ std::vector<wire::AgentReport> AgentLink::exchange() {
   for (const std::string& bytes : channel_.exchange()) {
     if (!all.emplace_back().ParseFromString(bytes)) all.pop_back();
   }
-  greeted_ |= !all.empty();
+  connected_ |= !all.empty();
   return all;
 }
 
@@ -48,7 +48,7 @@ std::optional<Diagnostic> AgentLink::fault() {
   read_available(errors_.get(), stderr_tail_);
   stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), stderr_tail_bytes));
 
-  const Seconds timeout = greeted_ ? timeout_ : timeout_ + time_to_log_in;
+  const Seconds timeout = connected_ ? timeout_ : timeout_ + time_to_log_in;
   if (!status && channel_.silence() <= timeout) return std::nullopt;
   Diagnostic fault{.message = status
                                   ? fmt::format("`{}` {}", printable(program_), cause_of(*status))
@@ -56,13 +56,14 @@ std::optional<Diagnostic> AgentLink::fault() {
   if (const std::string words = access_.last_output(stderr_tail_); !words.empty()) {
     fault.message += fmt::format(" ({})", printable(words));
   }
-  if (!greeted_) fault.hint = access_.advice(host_, status.value_or(SIGKILL));
+  if (!connected_) fault.hint = access_.hint_for(host_, status.value_or(SIGKILL));
   return fault;
 }
 
 bool AgentLink::was_turned_away() {
   const std::optional<int> status = command_.status();
-  return !greeted_ && status && access_.found_it_busy(*status, access_.last_output(stderr_tail_));
+  return !connected_ && status &&
+         access_.was_overloaded(*status, access_.last_output(stderr_tail_));
 }
 
 }  // namespace edl

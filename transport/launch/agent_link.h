@@ -49,7 +49,7 @@ class AgentLink {
   Channel channel_;
   Descriptor errors_;
   std::string stderr_tail_;  // The end of the command's stderr.
-  bool greeted_ = false;
+  bool connected_ = false;
 };
 
 }  // namespace edl

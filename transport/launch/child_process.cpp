@@ -121,7 +121,7 @@ std::string last_line(std::string text) {
   return text.erase(0, text.rfind('\n') + 1);
 }
 
-Query::Query(const CommandLine& command)
+CapturedCommand::CapturedCommand(const CommandLine& command)
     : program_(command.program),
       output_(::memfd_create("edl-output", MFD_CLOEXEC)),
       errors_(::memfd_create("edl-errors", MFD_CLOEXEC)),
@@ -129,7 +129,7 @@ Query::Query(const CommandLine& command)
                          .output = output_.get(),
                          .errors = errors_.get()}) {}
 
-std::string Query::output() {
+std::string CapturedCommand::output() {
   const int status = process_.wait();
   const int told = status == 0 ? output_.get() : errors_.get();
   std::string text;

@@ -66,10 +66,10 @@ void stop_blocking(int descriptor);
 std::string last_line(std::string text);
 
 /// A short command that is run for what it prints.
-class Query {
+class CapturedCommand {
  public:
   /// Throws an IoError when it cannot be started.
-  explicit Query(const CommandLine& command);
+  explicit CapturedCommand(const CommandLine& command);
 
   [[nodiscard]] bool has_ended() { return process_.status().has_value(); }
   /// Waits for the command and returns its stdout. If it failed, throws an IoError with the last

@@ -27,9 +27,9 @@ class HostAccess {
     return last_line(errors);
   }
   /// Whether an agent command with this status and output was refused by an overloaded server.
-  [[nodiscard]] virtual bool found_it_busy(int status, const std::string& last_output) const = 0;
+  [[nodiscard]] virtual bool was_overloaded(int status, const std::string& last_output) const = 0;
   /// A hint for when an agent command ended with `status` before the agent's first message.
-  [[nodiscard]] virtual std::string advice(const std::string& host, int status) const = 0;
+  [[nodiscard]] virtual std::string hint_for(const std::string& host, int status) const = 0;
 
   /// Where the host is on the network, given where its agent believes it was reached.
   [[nodiscard]] virtual std::string address_of(const std::string& host,

@@ -54,7 +54,7 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
                                     Seconds(plan.job.cluster.worker_timeout_seconds))} {
   warn_of_dropped_variables(plan.job.cluster, warn_);
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
-  await_all(&HostUpdate::greeted);
+  await_all(&HostUpdate::connected);
   listen(sockets);
 
   wire::Prepare& prepare = settings_.prepare.emplace();
@@ -105,7 +105,7 @@ void HostPool::await_all(bool HostUpdate::* milestone) {
   while (!std::ranges::all_of(hosts_, has_reached)) {
     for (auto& [name, host] : hosts_) {
       HostUpdate update = host.poll();
-      if (update.greeted) compare_cpu(name, host);
+      if (update.connected) compare_cpu(name, host);
       if (update.*milestone) reached.insert(name);
       if (!update.problems.empty()) problems_[name] = std::move(update.problems);
     }
@@ -199,7 +199,7 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
-    if (update.greeted) compare_cpu(name, host);
+    if (update.connected) compare_cpu(name, host);
     if (update.became_ready) supervisor.host_changed(now, name, "");
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);

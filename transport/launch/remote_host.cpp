@@ -40,10 +40,10 @@ void RemoteHost::take(const wire::AgentReport& told, HostUpdate& update) {
   update.terminated |= told.terminated();
   if (told.has_info() && told.info().build() != settings_.build) {
     update.problems.push_back({.message = "its `edl` is another build than this one",
-                               .hint = settings_.access.advice(name_, 0)});
+                               .hint = settings_.access.hint_for(name_, 0)});
   } else if (told.has_info()) {
     info_ = told.info();
-    update.greeted = true;
+    update.connected = true;
     settings_.logins.leave(name_);
     refusals_ = 0;
     prepare();

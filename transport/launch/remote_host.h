@@ -26,7 +26,7 @@ struct HostSettings {
 
 /// What has happened on a host since it was last asked.
 struct HostUpdate {
-  bool greeted = false;
+  bool connected = false;
   bool became_ready = false;
   bool terminated = false;
   std::vector<Diagnostic> problems;  // Any problem loses the host and its processes.

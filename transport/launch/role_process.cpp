@@ -62,7 +62,7 @@ double profile_clock() {
 std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& runtime) {
   if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, runtime);
   if (launch.self().kind() == wire::SERVER) return std::make_unique<Server>(launch, runtime);
-  return std::make_unique<Worker>(launch, runtime, EngineParts::of(runtime.plan));
+  return std::make_unique<Worker>(launch, runtime, EngineFactories::of(runtime.plan));
 }
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last

@@ -35,7 +35,8 @@ bool controller_was_busy(const std::string& words) {
 std::string node_addresses(const std::string& list) {
   for (int attempt = 1;; ++attempt) {
     try {
-      return Query(slurm_command({"sinfo", "-a", "-h", "-N", "-n", list, "-o", "%N %o"})).output();
+      return CapturedCommand(slurm_command({"sinfo", "-a", "-h", "-N", "-n", list, "-o", "%N %o"}))
+          .output();
     } catch (const IoError& error) {
       if (attempt == attempts_at_sinfo || !controller_was_busy(error.what())) throw;
     }
@@ -100,11 +101,11 @@ class SlurmAccess final : public HostAccess {
     return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
   }
 
-  [[nodiscard]] bool found_it_busy(int /*status*/, const std::string& last_output) const override {
+  [[nodiscard]] bool was_overloaded(int /*status*/, const std::string& last_output) const override {
     return controller_was_busy(last_output);
   }
 
-  [[nodiscard]] std::string advice(const std::string& /*host*/, int /*status*/) const override {
+  [[nodiscard]] std::string hint_for(const std::string& /*host*/, int /*status*/) const override {
     return fmt::format("every node needs this same build at {}, or at `cluster.edl_path`",
                        backticked(program_));
   }
@@ -124,7 +125,7 @@ class SlurmAccess final : public HostAccess {
       if (squeue_ && squeue_->has_ended()) {
         time_limit_.take_answer(now, least_time_left(std::exchange(squeue_, nullptr)->output()));
       } else if (!squeue_ && time_limit_.should_ask(now)) {
-        squeue_ = std::make_unique<Query>(
+        squeue_ = std::make_unique<CapturedCommand>(
             slurm_command({"squeue", "-h", "-j", job_name_for_squeue(), "-o", "%L"}));
       }
     } catch (const IoError&) {
@@ -154,7 +155,7 @@ class SlurmAccess final : public HostAccess {
                        .key = "cluster.launcher"});
     }
     std::istringstream names(
-        Query(slurm_command({"scontrol", "show", "hostnames", list})).output());
+        CapturedCommand(slurm_command({"scontrol", "show", "hostnames", list})).output());
     for (const int64_t count : cpus) {
       std::string name;
       if (!(names >> name)) throw IoError("Slurm names too few nodes for " + backticked(list));
@@ -173,7 +174,7 @@ class SlurmAccess final : public HostAccess {
   std::vector<HostOptions> hosts_;
   std::map<std::string, Node> nodes_;
   TimeLimit time_limit_;
-  std::unique_ptr<Query> squeue_;  // Null unless a query is running.
+  std::unique_ptr<CapturedCommand> squeue_;  // Null unless a query is running.
 };
 
 }  // namespace

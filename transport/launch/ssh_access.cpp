@@ -80,13 +80,13 @@ class SshAccess final : public HostAccess {
 
   /// A busy sshd hangs up before its greeting, and a quiet ssh then prints nothing. A refused key
   /// is never offered again, since that can get the user locked out.
-  [[nodiscard]] bool found_it_busy(int status, const std::string& last_output) const override {
+  [[nodiscard]] bool was_overloaded(int status, const std::string& last_output) const override {
     return WIFEXITED(status) && WEXITSTATUS(status) == ssh_own_failure &&
            (last_output.empty() || absl::StrContains(last_output, "Connection closed by") ||
             absl::StrContains(last_output, "Connection reset by"));
   }
 
-  [[nodiscard]] std::string advice(const std::string& host, int status) const override {
+  [[nodiscard]] std::string hint_for(const std::string& host, int status) const override {
     if (WIFEXITED(status) && WEXITSTATUS(status) != ssh_own_failure) {
       return fmt::format("install this same build at {} there, or set `cluster.edl_path`",
                          backticked(program_));

@@ -91,10 +91,10 @@ TEST_CASE("a report from before the table was opened again does not touch the ne
 }
 
 TEST_CASE("a brief run takes a tenth of a second, within its bounds") {
-  CHECK(brief_run_length(0.0125, 64) == 8);
-  CHECK(brief_run_length(1e-9, 64) == 64);
-  CHECK(brief_run_length(5, 64) == 1);
-  CHECK(brief_run_length(0, 64) == 1);
+  CHECK(default_run_length(0.0125, 64) == 8);
+  CHECK(default_run_length(1e-9, 64) == 64);
+  CHECK(default_run_length(5, 64) == 1);
+  CHECK(default_run_length(0, 64) == 1);
 }
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-#include "core/master/saver.h"
+#include "core/master/checkpointer.h"
 
 #include <algorithm>
 
@@ -40,7 +40,7 @@ void refuse_overflowed(const Plan& plan, const CommitRequest& request) {
 
 }  // namespace
 
-Saver::Saver(const CoordinatorContext& context, std::function<void()> ended)
+Checkpointer::Checkpointer(const CoordinatorContext& context, std::function<void()> ended)
     : context_(context),
       ended_(std::move(ended)),
       provenance_(context.runtime.plan.provenance()),
@@ -48,14 +48,14 @@ Saver::Saver(const CoordinatorContext& context, std::function<void()> ended)
   set_timer(Seconds::zero());
 }
 
-void Saver::expect_faults() {
+void Checkpointer::expect_faults() {
   const bool is_paced = due_at_ && !context_.runtime.plan.job.checkpoint.every_seconds;
   if (!is_paced || serial_ > 0) return;
   due_at_ = std::min(*due_at_, context_.outbox.now + first_interval_after_rollback);
   least_interval_ = 2 * first_interval_after_rollback;
 }
 
-void Saver::set_timer(Seconds cost) {
+void Checkpointer::set_timer(Seconds cost) {
   const CheckpointOptions& options = context_.runtime.plan.job.checkpoint;
   due_at_.reset();
   if (options.every_seconds) {
@@ -67,11 +67,11 @@ void Saver::set_timer(Seconds cost) {
   }
 }
 
-bool Saver::due() const { return idle() && due_at_ && context_.outbox.now >= *due_at_; }
+bool Checkpointer::due() const { return idle() && due_at_ && context_.outbox.now >= *due_at_; }
 
-bool Saver::can_begin() const { return idle() && (succeeded() || due()); }
+bool Checkpointer::can_begin() const { return idle() && (succeeded() || due()); }
 
-void Saver::begin(const TrainingState& state) {
+void Checkpointer::begin(const TrainingState& state) {
   EDL_ASSERT(idle());
   const Plan& plan = context_.runtime.plan;
   const size_t shards = context_.shards.servers().size();
@@ -99,7 +99,7 @@ void Saver::begin(const TrainingState& state) {
   ask_for_snapshots(attempt);
 }
 
-void Saver::ask_for_snapshots(const Attempt& attempt) {
+void Checkpointer::ask_for_snapshots(const Attempt& attempt) {
   for (size_t shard = 0; shard < attempt.arrived.size(); ++shard) {
     if (attempt.arrived[shard]) continue;
     Message message;
@@ -111,7 +111,7 @@ void Saver::ask_for_snapshots(const Attempt& attempt) {
   }
 }
 
-void Saver::take_snapshot(const Message& message) {
+void Checkpointer::take_snapshot(const Message& message) {
   const std::optional<size_t> shard = context_.shards.shard_of(message.sender());
   if (!attempt_ || !shard || message.header.snapshot().serial() != serial_) return;
   if (attempt_->arrived[*shard]) return;
@@ -130,11 +130,11 @@ void Saver::take_snapshot(const Message& message) {
   if (--attempt_->missing == 0) context_.shards.confirm_snapshot(serial_);
 }
 
-void Saver::tick() {
+void Checkpointer::tick() {
   if (attempt_ && attempt_->retry.expired(context_.outbox.now)) ask_for_snapshots(*attempt_);
 }
 
-void Saver::advance() {
+void Checkpointer::advance() {
   if (!attempt_ || attempt_->missing > 0 || attempt_->committing) return;
   std::vector<std::string> receipts;
   std::string error;
@@ -147,7 +147,7 @@ void Saver::advance() {
   commit_in_background(*attempt_, std::move(error));
 }
 
-void Saver::commit_in_background(Attempt& attempt, std::string error) {
+void Checkpointer::commit_in_background(Attempt& attempt, std::string error) {
   struct Result {
     Committed committed;
     std::string error;
@@ -180,7 +180,7 @@ void Saver::commit_in_background(Attempt& attempt, std::string error) {
       });
 }
 
-void Saver::succeed(const Attempt& attempt, const Committed& committed) {
+void Checkpointer::succeed(const Attempt& attempt, const Committed& committed) {
   failures_ = 0;
   weights_digest_ = committed.weights_digest;
   context_.event_log.checkpoint(attempt.request.state.version, committed);
@@ -188,7 +188,7 @@ void Saver::succeed(const Attempt& attempt, const Committed& committed) {
   set_timer(context_.outbox.now - attempt.began);
 }
 
-void Saver::fail(const Attempt& attempt, const std::string& error) {
+void Checkpointer::fail(const Attempt& attempt, const std::string& error) {
   const std::string what = fmt::format("the checkpoint of version {} could not be written: {}",
                                        with_commas(attempt.request.state.version), error);
   if (++failures_ >= attempts_before_giving_up) {

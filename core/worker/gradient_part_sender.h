@@ -11,10 +11,10 @@ namespace edl {
 
 /// Sends the later layers' gradients to shards without shared memory while the backward pass is
 /// still at the earlier ones, so that the push has only the rest to carry.
-class EarlyParts {
+class GradientPartSender {
  public:
-  EarlyParts(const ShardLinks& links, const ShardMap& map, std::vector<int> distant_shards,
-             int64_t least_floats);
+  GradientPartSender(const ShardLinks& links, const ShardMap& map, std::vector<int> distant_shards,
+                     int64_t least_floats);
 
   /// Called before each backward pass.
   void begin();

@@ -1,4 +1,4 @@
-#include "core/worker/early_parts.h"
+#include "core/worker/gradient_part_sender.h"
 
 #include <algorithm>
 
@@ -6,20 +6,20 @@
 
 namespace edl {
 
-EarlyParts::EarlyParts(const ShardLinks& links, const ShardMap& map,
-                       std::vector<int> distant_shards, int64_t least_floats)
+GradientPartSender::GradientPartSender(const ShardLinks& links, const ShardMap& map,
+                                       std::vector<int> distant_shards, int64_t least_floats)
     : links_(links),
       map_(map),
       distant_shards_(std::move(distant_shards)),
       least_floats_(least_floats),
       unsent_(map.shards()) {}
 
-void EarlyParts::begin() {
+void GradientPartSender::begin() {
   ++number_;
   for (int shard = 0; shard < map_.shards(); ++shard) unsent_[shard] = map_.range(shard).count;
 }
 
-void EarlyParts::send(const Blob& dense, int64_t first) {
+void GradientPartSender::send(const Blob& dense, int64_t first) {
   if (first == 0) return;  // The backward pass is over, so the push itself is as quick.
   for (const int shard : distant_shards_) {
     const int64_t start = map_.range(shard).first;
@@ -36,7 +36,7 @@ void EarlyParts::send(const Blob& dense, int64_t first) {
   }
 }
 
-std::optional<Message> EarlyParts::remainder(int shard, const Message& push) const {
+std::optional<Message> GradientPartSender::remainder(int shard, const Message& push) const {
   if (unsent_[shard] == map_.range(shard).count) return std::nullopt;
   Message rest = push;
   rest.header.mutable_push()->set_parts(number_);

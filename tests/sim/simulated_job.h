@@ -16,9 +16,9 @@ namespace edl::sim {
 using test::contains;
 
 /// One simulated job without random faults, for a test to disturb in one particular way.
-struct Rig {
-  Rig(const std::string& model, int64_t records, const std::vector<std::string>& settings,
-      const NetworkConditions& conditions = {}, uint64_t seed = 0)
+struct SimulatedJob {
+  SimulatedJob(const std::string& model, int64_t records, const std::vector<std::string>& settings,
+               const NetworkConditions& conditions = {}, uint64_t seed = 0)
       : plan(plan_of(model, records, settings)), world(plan, files, conditions, seed) {}
 
   Outcome finish() {

@@ -13,10 +13,10 @@ namespace edl {
 
 /// Makes checkpoints, one at a time. Training pauses only until every shard has taken its snapshot,
 /// and continues while the files are written.
-class Saver {
+class Checkpointer {
  public:
   /// `ended` is called as an event whenever a checkpoint has been written or has failed.
-  Saver(const CoordinatorContext& context, std::function<void()> ended);
+  Checkpointer(const CoordinatorContext& context, std::function<void()> ended);
 
   /// Whether a checkpoint is due by the clock, as opposed to by `checkpoint.every_steps`.
   [[nodiscard]] bool due() const;
