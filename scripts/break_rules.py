@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Take each rule of tests/rules.toml out of a copy of the source, and see that a test fails.
 
-The copy and its build lie in .cache/rules. Exits with 1 when a rule can go unnoticed.
+The copy and its build lie in .cache/rules. Exits with 1 when a rule's removal fails no test.
 """
 
 import argparse

@@ -47,7 +47,7 @@ class Run:
 
 
 def private_bytes(pid: int) -> int:
-    """Return the memory that no file backs, of a process and all that it started."""
+    """Return the anonymous and shared memory of a process and its descendants."""
     try:
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
         children = " ".join(

@@ -1,4 +1,4 @@
-// Fills one embedding table under Adagrad, saves it while steps go on, and holds memory and stalls
+// Fills one embedding table under Adagrad, saves it during training, and checks memory and stalls
 // against their targets. Exits with 1 when one is missed.
 //
 //   build/bench_tables FOLDER [ROWS]
@@ -39,7 +39,7 @@ double memory_figure(const std::string& name) {
 
 enum class Work : uint8_t { update, pull_and_update };
 
-/// Steps of distinct ids. Row n has the id `mix_bits(n)`.
+/// Trains one table in steps of distinct ids. Row n has the id `mix_bits(n)`.
 class Trainer {
  public:
   Trainer() : tables({{"table", dim, {Initializer::Kind::uniform, 0.05F}}}, adagrad(), 0) {}

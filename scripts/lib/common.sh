@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the scripts share.
+# Functions that the scripts share.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/edl

@@ -11,7 +11,7 @@ TEST_CASE("a job with a damaged cache ends with the weights of an undisturbed on
   std::string table = "x,label\n";
   for (int i = 0; i < 250'000; ++i) table += fmt::format("{},{}\n", i % 101, i % 101 / 51);
   w.write("train.csv", table);
-  // In the file's order, the workers reach the middle of the store in the middle of the run.
+  // Without shuffling, the workers reach the middle of the store in the middle of the run.
   w.write("job.toml", R"(
     model = {def = "mlp", params = "hidden=[4]"}
     data = {train = "train.csv", shuffle = false}

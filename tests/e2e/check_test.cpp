@@ -26,7 +26,7 @@ TEST_CASE("paths in a job are relative to it, and those of --set to the working 
   CHECK(edl.result("check jobs/a.toml --set data.train=colours.csv")["records"]["train"] == 150);
 }
 
-TEST_CASE("indexed data goes to EDL_CACHE_DIR, or else to the XDG cache") {
+TEST_CASE("imported data goes to EDL_CACHE_DIR, or else to the XDG cache") {
   SampleWorkspace edl;
   edl.set_variable("XDG_CACHE_HOME", edl.path("xdg"));
   edl.set_variable("EDL_CACHE_DIR", "own");

@@ -10,8 +10,8 @@ namespace edl::test {
 /// CSV with `users` users from `first_user` on, who take turns. Even users mostly click.
 std::string clicks_csv(int records, int first_user, int users);
 
-/// Holds job.toml, which trains `deepfm` for one epoch of 10 steps on 40 users of train.csv. Half
-/// of the users of test.csv are others.
+/// Holds job.toml, which trains `deepfm` for one epoch of 10 steps on the 40 users of train.csv.
+/// Half of the users of test.csv are not in train.csv.
 struct ClicksWorkspace : Workspace {
   ClicksWorkspace();
 

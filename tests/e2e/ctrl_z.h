@@ -8,8 +8,8 @@
 
 namespace edl::test {
 
-/// Starts `edl` in a process group of its own, since the kernel drops SIGTSTP for a group that no
-/// shell could continue. Its processes count as lost after a silence shorter than `ctrl_z_and_fg`.
+/// Starts `edl` in its own process group, since the kernel drops SIGTSTP for an orphaned group. The
+/// job's timeout is shorter than the pause of `ctrl_z_and_fg`.
 Running start_as_shell_job(Workspace& edl, const std::string& line);
 
 /// Waits until SIGTSTP has stopped the command and its `roles`, and continues it a while later.

@@ -54,7 +54,7 @@ TEST_CASE(
   CHECK(again["weights_digest"] == first["weights_digest"]);
 }
 
-TEST_CASE("a stated length is kept, and brings no patience") {
+TEST_CASE("a job that states its length keeps it, and gets no default patience") {
   SmallJobWorkspace edl;
 
   CHECK(edl.steps("--set train.epochs=1") == 2);

@@ -21,7 +21,7 @@ TEST_CASE("evaluate repeats what training reported for each version, on any clus
   }
 }
 
-TEST_CASE("a version that has no checkpoint is refused with those that have") {
+TEST_CASE("a version that has no checkpoint is refused, and the error lists the saved ones") {
   SampleWorkspace edl;
   CHECK(contains(edl.mistake("evaluate job.toml"), "edl train job.toml"));
   edl.result("train job.toml --set checkpoint.every_steps=2");

@@ -17,10 +17,14 @@ double accuracy_of_config(const std::string& name) {
 
 }  // namespace
 
-TEST_CASE("mlp in sync mode") { CHECK(accuracy_of_config("fashion_mlp") >= 0.865); }
+TEST_CASE("mlp reaches its accuracy in sync mode") {
+  CHECK(accuracy_of_config("fashion_mlp") >= 0.865);
+}
 
-TEST_CASE("mlp in async mode") { CHECK(accuracy_of_config("fashion_mlp_async") >= 0.855); }
+TEST_CASE("mlp reaches its accuracy in async mode") {
+  CHECK(accuracy_of_config("fashion_mlp_async") >= 0.855);
+}
 
-TEST_CASE("the convolutional network") { CHECK(accuracy_of_config("fashion_cnn") >= 0.87); }
+TEST_CASE("the CNN reaches its accuracy") { CHECK(accuracy_of_config("fashion_cnn") >= 0.87); }
 
 }  // namespace edl::test

@@ -20,7 +20,7 @@ std::set<std::string> names_that_differ(Workspace& w, const std::string& paths) 
 TEST_CASE("retraining on data with new ids starts from the old score, and adds their rows") {
   ClicksWorkspace w;
   const Json old = w.train("old", "--servers 2 --set train.epochs=3");
-  // Its prices would be standardised otherwise, were the features fitted again.
+  // If the features were fitted again, the extra record would change how prices are standardised.
   w.write("new.csv", clicks_csv(320, 1000, 25) + "u1000,i0,5000,yes\n");
   const std::string retrain = "--init-from old --servers 3 --set data.train=new.csv";
 

@@ -25,7 +25,7 @@ std::string text_so_far(const std::string& path) {
   return text.str();
 }
 
-/// With every signal at its default, even when the tests were started in the background.
+/// Resets every signal to its default, since tests started in the background ignore some.
 pid_t spawn_shell(std::string script) {
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);

@@ -27,7 +27,7 @@ struct Finished {
   [[nodiscard]] Json json() const;
 };
 
-/// A command under way. One that is still running at the end of its test is killed.
+/// A running command. It is killed if it still runs at the end of its test.
 class Running {
  public:
   Running(pid_t pid, std::string streams) : pid_(pid), streams_(std::move(streams)) {}
@@ -38,7 +38,7 @@ class Running {
   [[nodiscard]] pid_t pid() const { return pid_; }
   void signal(int number) const;
   [[nodiscard]] bool has_ended();
-  /// What it has written so far.
+  /// The command's stderr so far.
   [[nodiscard]] std::string err() const;
 
   /// Waits for `condition`, and fails the test if the command ends first.
@@ -47,21 +47,21 @@ class Running {
 
  private:
   pid_t pid_;
-  std::string streams_;  // Its output is in this path with `.out` and `.err` added.
+  std::string streams_;  // The path of the captured output, less `.out` or `.err`.
   std::optional<int> status_;
 };
 
-/// The working folder of its commands. A line is what would follow `edl` in a shell, so quotes and
-/// redirections work, but globs are not expanded.
+/// The working folder of a test's commands. A `line` is what would follow `edl` in a shell, so
+/// quotes and redirections work, but globs are not expanded.
 class Workspace : public ScratchFolder {
  public:
   [[nodiscard]] Running start(const std::string& line);
-  /// The same for a program other than `edl`.
+  /// Like `start`, for a program other than `edl`.
   [[nodiscard]] Running start_program(const std::string& program, const std::string& line);
   Finished run(const std::string& line);
-  /// Runs it with --json, requires status 0, and returns the result.
+  /// Runs the line with --json, requires status 0, and returns the result.
   Json result(const std::string& line);
-  /// Runs it, requires status 2 and an empty stdout, and returns stderr.
+  /// Runs the line, requires status 2 and an empty stdout, and returns stderr.
   std::string mistake(const std::string& line);
 
   /// The whole lines so far of a run's metrics.jsonl, of one kind or of all.
@@ -70,7 +70,7 @@ class Workspace : public ScratchFolder {
   /// The sorted names in a folder.
   [[nodiscard]] std::vector<std::string> list(std::string_view folder) const;
 
-  /// For the commands that start from now on.
+  /// Sets an environment variable for later commands.
   void set_variable(const std::string& name, const std::string& value) { variables_[name] = value; }
 
  private:

@@ -1,4 +1,4 @@
-// Before anything starts, every host is checked, and all that is wrong is told at once.
+// Before anything starts, every host is checked, and all problems are reported together.
 #include <algorithm>
 #include <filesystem>
 

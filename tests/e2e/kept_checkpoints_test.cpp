@@ -10,7 +10,7 @@
 namespace edl::test {
 namespace {
 
-/// Its run `run` saves at every step, keeps one checkpoint, and never ends.
+/// A workspace whose run, `run`, saves at every step, keeps one checkpoint, and never ends.
 struct RotatingRun : SampleWorkspace {
   RotatingRun()
       : training(start("train job.toml --run-dir run --workers 1 --set data.validation= "
@@ -68,7 +68,7 @@ TEST_CASE("rotation spares a checkpoint for a user who cannot write to the run" 
   w.check_kept_until_killed(reader);
 }
 
-TEST_CASE("a run that loses a server before its first save finds its start in a live run again") {
+TEST_CASE("a run that loses a server before its first save reloads init_from from a live run") {
   RotatingRun w;
   LiveJob tuned(w, "tuned",
                 "--init-from run --workers 1 --set data.validation= "
@@ -111,7 +111,7 @@ TEST_CASE("a resume starts a run that has no checkpoint at all") {
         first.at("weights_digest"));
 }
 
-TEST_CASE("a checkpoint that is passed over outlives its version's next save, and rotation") {
+TEST_CASE("a damaged checkpoint survives both rotation and a new save of its version") {
   SampleWorkspace edl;
   const std::string train = "train job.toml --run-dir run --resume --set checkpoint.every_steps=2 ";
   edl.result(train);

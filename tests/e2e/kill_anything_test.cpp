@@ -32,7 +32,7 @@ void lose_state(LiveJob& job, const std::string& role, int index) {
   CHECK(job.status()["steps_replayed"] <= before + (2 * checkpoint_interval));
 }
 
-/// Returns the result of the job, which is let go on to the end of an epoch.
+/// Disturbs the job, lets it finish an epoch, and returns its result.
 Json survive_everything(HazardWorkspace& edl, int64_t steps_per_epoch, int64_t least_epochs = 1) {
   const std::string saving = fmt::format("--set checkpoint.every_steps={}", checkpoint_interval);
   LiveJob job(edl, "run", "--workers 1 --servers 1 " + saving);
@@ -95,7 +95,7 @@ train.minibatch_size = 32
   const int64_t version = result["model_version"];
   CHECK(version % 125 == 0);
   CHECK(result["records_trained"] == version / 125 * 3997);
-  CHECK(result["metrics"]["auc"] > 0.85);  // Undisturbed, it is 0.9.
+  CHECK(result["metrics"]["auc"] > 0.85);  // An undisturbed job reaches 0.9.
 }
 
 TEST_CASE("a worker that stays frozen is killed and replaced after the timeout") {

@@ -1,4 +1,4 @@
-// What a bystander on the test hosts' network can do: knock at a port, and listen.
+// What an outsider on the test hosts' network can do: connect to a port, and capture packets.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ struct KeyPair {
   static KeyPair fresh();
 };
 
-/// With neither, a client does not authenticate at all.
+/// With neither a curve nor a password, the client does not authenticate at all.
 struct Credentials {
   struct Curve {
     std::string server_key;
@@ -36,7 +36,7 @@ bool is_admitted(const TestHosts::Listener& listener, const Credentials& credent
 /// Sends bytes over plain TCP.
 void send_raw(const TestHosts::Listener& listener, const std::string& bytes);
 
-/// Records every packet that passes this host, which for `front` is all between the test hosts.
+/// Records every packet that passes this host. On `front` that is all traffic between test hosts.
 class PacketCapture {
  public:
   explicit PacketCapture(const TestHosts& within);

@@ -1,4 +1,4 @@
-// Links between hosts admit the run's own processes alone, and show nothing to a listener.
+// Links between hosts admit only the run's own processes, and show nothing to an eavesdropper.
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view two_linked_hosts = "hosts = ['node1', 'node2']\nworkers = 2\n";
 
-/// What the server on node1 was told, from the standard input that only its owner can open.
+/// The launch spec of the server on node1, read from its stdin, which only its owner can open.
 wire::Launch launch_of_server(SshWorkspace& edl) {
   const pid_t pid = edl.hosts().process("node1", "role server").pid;
   std::ifstream launch_spec(fmt::format("/proc/{}/fd/0", pid), std::ios::binary);
@@ -64,7 +64,7 @@ void check_links_are_guarded(SshWorkspace& edl, Running& training) {
   const wire::LinkKeys& keys = launch.keys();
   const KeyPair right{.public_key = keys.public_key(), .secret_key = keys.secret_key()};
   const KeyPair wrong = KeyPair::fresh();
-  // The second knows the run's public key.
+  // The second stranger knows the run's public key.
   const std::vector<Credentials> strangers = {
       {},
       {.curve = Credentials::Curve{.server_key = right.public_key, .own = wrong}},
@@ -134,7 +134,7 @@ TEST_CASE("a capture holds the weights when links are plain, and no trace of the
   }
 }
 
-TEST_CASE("each command draws keys that show nowhere, and listens only where it must") {
+TEST_CASE("each command makes new keys, exposes them nowhere, and listens only where it must") {
   SshWorkspace edl;
   edl.write_job(std::string(two_linked_hosts) + "port_range = [20100, 20109]");
   std::vector<std::string> secrets;

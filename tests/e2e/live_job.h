@@ -1,4 +1,4 @@
-// Jobs that go on until they are stopped, for a test to disturb meanwhile.
+// Jobs that run until they are stopped, so that a test can disturb them.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,8 @@
 
 namespace edl::test {
 
-/// Its job.toml loads plugins/hazards.cpp. Workers dawdle until they are told to hurry, so that a
-/// job lasts without taking many steps. The timeout is so long that a busy machine loses no
-/// process.
+/// A workspace whose job loads plugins/hazards.cpp. Workers sleep in each minibatch until `hurry`,
+/// so that a job lasts without many steps. The long timeout suits a busy machine.
 struct HazardWorkspace : Workspace {
   /// `settings` are TOML lines with dotted keys, and name the model and the data.
   explicit HazardWorkspace(const std::string& settings);
@@ -31,27 +30,27 @@ extern const std::string small_job;
 /// Makes a job last until it is stopped.
 inline const std::string without_end = " --set train.epochs=1000000 ";
 
-/// `edl train job.toml` without end. Every call returns with training under way again.
+/// An endless `edl train job.toml`. Every call returns once training is under way again.
 class LiveJob {
  public:
   LiveJob(Workspace& edl, std::string run, const std::string& options = "");
 
   [[nodiscard]] Running& command() { return command_; }
 
-  /// The first answer of `edl status` in which the job is running and that meets the condition.
+  /// Polls `edl status` until the job is running and `condition` holds, and returns that status.
   Json status_when(const std::function<bool(const Json&)>& condition);
   Json status();
   void train_on(int64_t steps);
 
   pid_t pid_of(const std::string& role, int index);
-  /// Of the master, the servers and the workers.
+  /// The pids of the master, the servers and the workers.
   std::vector<pid_t> pids();
 
-  /// Waits for the replacement, and for training to get further than it was.
+  /// Kills the process, and waits for its replacement and for training to get further.
   void kill(const std::string& role, int index);
   void scale(const std::string& options);
 
-  /// Ends it with `edl stop`, and returns the result of `train`.
+  /// Ends the job with `edl stop`, and returns the result of `train`.
   Json stop();
 
  private:
@@ -66,7 +65,7 @@ bool is_gone(pid_t pid);
 /// The text of a file under /proc, or nothing.
 std::string proc_text(const std::string& name);
 
-/// What the process's descriptors lead to, as /proc names it.
+/// The targets of the process's descriptors, as /proc names them.
 std::vector<std::string> open_files(pid_t pid);
 
 }  // namespace edl::test

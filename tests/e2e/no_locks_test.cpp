@@ -32,7 +32,7 @@ bool take_locks_away() {
          ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }
 
-/// A filter cannot be taken off again, so the test gets a thread of its own.
+/// A seccomp filter cannot be removed, so the test gets a thread of its own.
 void without_locks(const std::function<void()>& test) {
   std::async(std::launch::async, [&] {
     if (take_locks_away()) {
@@ -62,7 +62,7 @@ TEST_CASE("without locks a run trains, keeps a second train out, and resumes aft
   });
 }
 
-TEST_CASE("without locks a claim from another host stands, and the hint says how to lift it") {
+TEST_CASE("without locks a claim from another host holds, and the hint says how to remove it") {
   without_locks([] {
     SampleWorkspace edl;
     edl.result("train job.toml --run-dir run");

@@ -1,5 +1,5 @@
 // Checkpoints that users already have must keep working. The folder format_1 holds a job, its data
-// and a run that stopped at version 3 of 4. Never make it again: a new format gets a new folder.
+// and a run that stopped at version 3 of 4. Never regenerate it: a new format gets a new folder.
 #include <filesystem>
 
 #include "tests/e2e/harness.h"

@@ -9,8 +9,8 @@ namespace edl::test {
 namespace {
 
 struct OutputOption {
-  std::string line;    // The output's path follows it.
-  std::string ending;  // One that the command accepts.
+  std::string line;    // The command line, up to the output's path.
+  std::string ending;  // A file extension that the command accepts.
 };
 
 const std::map<std::string, OutputOption>& output_options() {
@@ -178,7 +178,7 @@ TEST_CASE("the data and job of a released run are protected where they were copi
   }
 }
 
-TEST_CASE("images are protected, and a table beside them is no data") {
+TEST_CASE("images are protected, and a table beside them does not count as data") {
   Workspace w;
   using Options = std::filesystem::copy_options;
   std::filesystem::copy(checkout_path("tests/e2e/released/images"), w.path(),

@@ -6,7 +6,7 @@
 namespace edl::test {
 namespace {
 
-/// In the folder `project`, a/job.toml and b/job.toml have the same text and other data.
+/// In the folder `project`, a/job.toml and b/job.toml have the same text but different data.
 struct TwinJobs : Workspace {
   TwinJobs() {
     for (const auto& [folder, records] : {std::pair("a", 40), {"b", 48}}) {
@@ -63,7 +63,7 @@ TEST_CASE("jobs of one name in two folders neither use nor resume each other's r
   CHECK(w.number_used("evaluate a/job.toml --set data.train=a/other.csv") == "001");
 }
 
-TEST_CASE("a job's folder keeps its runs when renamed, and leaves them to nobody when removed") {
+TEST_CASE("a renamed job folder keeps its runs, and no job inherits those of a removed one") {
   TwinJobs w;
   w.number_used("train a/job.toml");
   const std::string origin = w.read("project/runs/job/001/origin.json");

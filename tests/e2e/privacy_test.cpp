@@ -9,7 +9,7 @@
 namespace edl::test {
 namespace {
 
-/// Open to all, as are the files in it, under the usual umask.
+/// A workspace that everyone may read, as they may its files, under the usual umask.
 class OpenWorkspace : public SampleWorkspace {
  public:
   OpenWorkspace() {
@@ -28,7 +28,7 @@ class OpenWorkspace : public SampleWorkspace {
     return static_cast<mode_t>(std::filesystem::status(path(name)).permissions());
   }
 
-  /// Whether other users can get here, which they cannot in a private TMPDIR.
+  /// Whether other users can reach the workspace, which they cannot in a private TMPDIR.
   [[nodiscard]] bool is_reachable() const {
     for (std::filesystem::path up = path(); up.has_relative_path(); up = up.parent_path()) {
       if ((static_cast<mode_t>(std::filesystem::status(up).permissions()) & 011U) != 011U) {

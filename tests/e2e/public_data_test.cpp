@@ -11,7 +11,7 @@
 namespace edl::test {
 namespace {
 
-/// Has the data sets under `data/`.
+/// A workspace with the data sets under `data/`.
 struct PublicWorkspace : Workspace {
   PublicWorkspace() {
     std::filesystem::create_directory_symlink(std::filesystem::absolute(public_data_folder()),
@@ -19,7 +19,7 @@ struct PublicWorkspace : Workspace {
   }
 };
 
-/// A score that no constant prediction comes near.
+/// A data set, with a score to reach that no constant prediction comes near.
 struct PublicTable {
   std::string_view path;
   std::string_view label;

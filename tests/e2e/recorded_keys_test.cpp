@@ -65,7 +65,7 @@ TEST_CASE("a resumed run keeps the length that it had, and takes its cluster fro
   CHECK(contains(edl.read("runs/job/001/job.toml"), "servers = 1"));
 }
 
-TEST_CASE("an empty data.validation takes the run's away, with its patience") {
+TEST_CASE("an empty data.validation removes the run's validation data and its patience") {
   SampleWorkspace edl;
   edl.result("train job.toml --set evaluation.patience=2");
 

@@ -1,6 +1,6 @@
 // Runs that users have stored must keep working. Each folder of tests/e2e/released holds a job, its
 // data, the run that release 0.1.0 made of it, and what that release computed from the run. Never
-// make one again: a later release adds folders of its own.
+// regenerate one: a later release adds folders of its own.
 #include <filesystem>
 #include <functional>
 
@@ -34,14 +34,14 @@ class ReleasedRun : public Workspace {
     }
   }
 
-  /// Another build or CPU may round differently.
+  /// Compares numbers loosely, since another build or CPU may round differently.
   static void check_fields(const Json& now, const Json& then) {
     for (const auto& field : then.items()) {
       CAPTURE(field.key());
       const Json& value = now.at(field.key());
       if (field.value().is_number()) {
         CHECK(value.get<double>() == doctest::Approx(field.value().get<double>()).epsilon(1e-4));
-      } else if (field.key() == "file") {  // An image's path, which starts where the data lay.
+      } else if (field.key() == "file") {  // An image's path has the old data folder as its prefix.
         const std::string path = field.value();
         CHECK(value.get<std::string>().ends_with(path.substr(path.find("/new/"))));
       } else {
@@ -104,7 +104,7 @@ TEST_CASE("a released run resumes from its own job file, and trains on as that r
 
 TEST_CASE("a new run starts from a released run's weights and features") {
   with_each_released_run([](ReleasedRun& run) {
-    // One step too small to show leaves the predictions those of the start.
+    // The one step is too small to change the predictions of the starting weights.
     run.result(
         "train job.toml --init-from runs/job --run-dir warm --set train.max_steps=1 "
         "--set optimizer.learning_rate=1e-12" +

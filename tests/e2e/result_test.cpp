@@ -7,7 +7,7 @@
 namespace edl::test {
 namespace {
 
-/// Its job overfits a small table, and so stops early.
+/// A workspace whose job overfits a small table, and so stops early.
 struct OverfitWorkspace : Workspace {
   OverfitWorkspace() {
     using Options = std::filesystem::copy_options;
@@ -66,7 +66,7 @@ TEST_CASE("a run without patience has its last checkpoint as its result, though 
   CHECK(w.version_from("evaluate job.toml") == trained.at("model_version"));
 }
 
-TEST_CASE("a lost best is an error, and never a reason to take the overfitted last") {
+TEST_CASE("a missing best checkpoint is an error, and the overfitted last one is not used") {
   OverfitWorkspace w;
   const Json expected = Json::parse(w.read("expected.json"));
   std::filesystem::remove_all(

@@ -4,7 +4,7 @@
 
 namespace edl::test {
 
-TEST_CASE("Ctrl-C saves a checkpoint, and the printed command goes on to the unbroken weights") {
+TEST_CASE("Ctrl-C saves a checkpoint, and the printed command ends with the undisturbed weights") {
   SampleWorkspace edl;
   const std::string run = "it's a $run";
   Running first =
@@ -81,7 +81,7 @@ TEST_CASE("data that has only moved is the same data") {
   CHECK(resumed["weights_digest"] == edl.result("train colours.toml")["weights_digest"]);
 }
 
-TEST_CASE("a fine-tuning run resumes although its start has moved on, but not from another") {
+TEST_CASE("a fine-tuning run resumes after its init_from run trained on, but not with another") {
   SampleWorkspace edl;
   edl.result("train job.toml --run-dir base");
   edl.result("train job.toml --run-dir other");

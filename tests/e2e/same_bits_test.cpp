@@ -43,6 +43,8 @@ TEST_CASE("mlp trains the same weights on any cluster, and across a resume") {
   check_one_digest("def = 'mlp'\nparams = 'hidden=[32];dropout=0.1'");
 }
 
-TEST_CASE("so does mnist, with its dropout and BatchNorm") { check_one_digest("def = 'mnist'"); }
+TEST_CASE("mnist, with dropout and BatchNorm, trains the same weights on any cluster") {
+  check_one_digest("def = 'mnist'");
+}
 
 }  // namespace edl::test

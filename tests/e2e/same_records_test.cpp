@@ -23,7 +23,7 @@ threads = 1
 validation_fraction = 0.2
 )";
 
-/// Files by name.
+/// One way to store the records: each file's content, by its name.
 using Twin = std::map<std::string, std::string>;
 
 std::string digest_of_twin(const Twin& files) {

@@ -33,7 +33,7 @@ cluster.servers = 2
   }
 };
 
-/// `edl status` knows only runs, so this goes by the command's children.
+/// `edl status` knows only training runs, so this searches the command's children.
 pid_t child_with_role(const Running& command, const std::string& role) {
   std::istringstream children(proc_text(fmt::format("{0}/task/{0}/children", command.pid())));
   for (pid_t child = 0; children >> child;) {

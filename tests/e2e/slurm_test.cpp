@@ -12,7 +12,7 @@ namespace {
 
 class SlurmWorkspace : private NeedsTestHosts, public SpreadWorkspace {
  public:
-  /// Slurm's commands wait that long for the controller. The default suits a busy machine.
+  /// Slurm's commands wait this long for the controller. The default suits a busy machine.
   explicit SlurmWorkspace(int message_timeout_seconds = 60)
       : NeedsTestHosts("munged slurmctld slurmd sbatch"),
         hosts_("slurm", std::to_string(message_timeout_seconds)) {
@@ -44,9 +44,8 @@ class SlurmWorkspace : private NeedsTestHosts, public SpreadWorkspace {
     return slurm(fmt::format("squeue -h --states=all --format={} --job={} | head -1", format, job));
   }
 
-  /// The shortest real limit is a minute, so this stands between edl and squeue.
-  /// It fails until `shorten_limit`. Then it copies the real rows to the
-  /// file `rows`, and puts a second in place of each time.
+  /// Wraps squeue, since Slurm's shortest time limit is a minute. The wrapper fails until
+  /// `shorten_limit`. Then it copies the real rows to `rows`, and reports one second left in each.
   void intercept_squeue() {
     write("bin/squeue", fmt::format(R"(#!/bin/sh
 case $* in *%L) ;; *) exec {0} "$@" ;; esac
@@ -62,7 +61,7 @@ case $* in *%L) ;; *) exec {0} "$@" ;; esac
   }
 
   void pause_controller(std::chrono::seconds pause) {
-    // Its number in that file holds only inside the rig.
+    // The pid in slurmctld.pid is valid only inside the rig's namespace.
     const std::string pid = lines_of(hosts_.folder().read("slurmctld.pid")).at(0);
     const auto signal = [&](std::string_view name) {
       shell_output(fmt::format("nsenter --pid --target $(cat '{}') sh -c 'kill -{} {}'",
@@ -96,7 +95,7 @@ case $* in *%L) ;; *) exec {0} "$@" ;; esac
     return outcome["model_version"];
   }
 
-  /// Slurm would hold a requeued job back for two minutes.
+  /// Starts a requeued job now. Slurm would hold it back for two minutes.
   void release() { slurm("scontrol update StartTime=now JobId=" + job_); }
 
   void stop() { on_first_node("edl stop run"); }
@@ -194,7 +193,7 @@ TEST_CASE("near its time limit a job saves and requeues itself, though the contr
 
   edl.pause_controller(std::chrono::seconds(16));
 
-  // Slurm takes another minute to show it as pending, having missed the end of its step.
+  // Slurm missed the end of the job's step, so it takes another minute to show the job as pending.
   edl.run_until(
       [&] { return contains(edl.slurm("scontrol show job " + edl.job()), "Restarts=1"); });
   const int64_t saved = edl.saved_version();
@@ -219,7 +218,7 @@ TEST_CASE("the time limit is heeded after squeue has failed, and despite the use
   CHECK(edl.result("checkpoint inspect run")["model_version"] == saved);
 }
 
-TEST_CASE("the task that has its array's number heeds its own limit, and requeues only itself") {
+TEST_CASE("the task with its array's job id heeds its own limit, and requeues only itself") {
   SlurmWorkspace edl;
   edl.intercept_squeue();
   edl.write("array.sh", fmt::format(R"(#!/bin/sh

@@ -11,7 +11,7 @@
 namespace edl::test {
 namespace {
 
-/// In [-1, 1).
+/// A random number in [-1, 1).
 double signed_draw(int row, int column) { return (2 * RandomKey().with(row).uniform(column)) - 1; }
 
 std::string table_of(std::string text, int records, const std::function<std::string(int)>& row) {
@@ -103,7 +103,7 @@ TEST_CASE("the hint names record weights and labels that overflow") {
   CHECK(contains(edl.failure("")["hint"].get<std::string>(), "the column `w`"));
 }
 
-TEST_CASE("a warm start on labels far from the first run's is no divergence") {
+TEST_CASE("a warm start on labels far from the first run's does not count as diverging") {
   PlaneWorkspace edl;
   edl.result("train job.toml --run-dir first");
   edl.write("train.csv", plane_table(1280, [](int, auto& row) { row[3] += 1e4; }));

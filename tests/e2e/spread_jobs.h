@@ -28,14 +28,14 @@ epochs = 100000
 threads = 1
 )";
 
-/// Its job is `job.toml`, and its run is `run`.
+/// A workspace whose job is `job.toml`, and whose run is `run`.
 class SpreadWorkspace : public Workspace {
  public:
   /// Null until the run has a supervisor that answers.
   virtual Json status();
   /// The hosts of the live processes with that role, sorted.
   std::vector<std::string> hosts_of(std::string_view role);
-  /// True once the run is this many steps further than at the first call.
+  /// A condition that holds once the run is `steps` further than at the condition's first call.
   std::function<bool()> advances_by(int64_t steps);
 
   /// Requires that the job, with one worker on this host alone, has the same weights at the same
@@ -46,13 +46,13 @@ class SpreadWorkspace : public Workspace {
   virtual ~SpreadWorkspace() = default;
 };
 
-/// Beside hosts with sshd, none of which sees this folder.
+/// A workspace with test hosts that run sshd. None of them sees this folder.
 class SshWorkspace : private NeedsTestHosts, public SpreadWorkspace {
  public:
-  /// `ssh` has three hosts. `jump` has 25, of which all but node1 are reached through that one.
+  /// The rig `ssh` has three hosts. The rig `jump` has 25, with node1 as jump host for the rest.
   explicit SshWorkspace(std::string_view rig = "ssh");
 
-  /// Writes `job.toml` for ssh. `cluster` is further keys of its last table.
+  /// Writes `job.toml` for ssh. `cluster` holds more keys for [cluster].
   void write_job(std::string_view cluster, std::string_view job = endless_deepfm_job);
   /// Writes a file at the same path on `host`, and on no other.
   void write_on(const std::string& host, const std::string& name, std::string_view content);
@@ -61,7 +61,7 @@ class SshWorkspace : private NeedsTestHosts, public SpreadWorkspace {
   [[nodiscard]] std::string path_on(const std::string& host, const std::string& name);
 
   [[nodiscard]] Running start_training(const std::string& options = "");
-  /// Until that many workers are on duty, and steps have been applied since.
+  /// Waits until that many workers are live, and steps have been applied since.
   void await_workers(Running& training, size_t workers);
   /// Ends the run with `edl stop`, and requires the local run's digest.
   Json stop_and_compare(Running& training);

@@ -78,7 +78,7 @@ TEST_CASE("a killed ssh client and a killed worker are named, and both are repla
 
 TEST_CASE("no process is left on any host after Ctrl-C, or after SIGKILL of the supervisor") {
   SshWorkspace edl;
-  // So long that only the end of its login can be what ends an agent.
+  // The timeout is so long that only the end of its login can end an agent.
   edl.write_job(std::string(three_hosts) + "worker_timeout_seconds = 100000");
   for (const int signal : {SIGKILL, SIGINT}) {
     Running training = edl.start_training("--resume");

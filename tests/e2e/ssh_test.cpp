@@ -1,4 +1,4 @@
-// A job over ssh is the local job: on hosts that share no folder with the launching one.
+// A job over ssh gives the local job's results, though the hosts share no folder.
 #include <filesystem>
 
 #include "tests/e2e/sample_jobs.h"

@@ -13,7 +13,7 @@
 namespace edl::test {
 namespace {
 
-/// A command makes its sockets, and with them an eventfd, when it turns to the supervisor.
+/// A command makes its sockets, and with them an eventfd, when it first contacts the supervisor.
 bool has_begun_to_ask(const Running& command) {
   return std::ranges::count(open_files(command.pid()), "anon_inode:[eventfd]") > 0;
 }
@@ -77,7 +77,7 @@ TEST_CASE("scaling workers leaves the other processes alone, and scaling servers
   CHECK(stopped["steps_replayed"] == 0);
 }
 
-TEST_CASE("orders that make no sense, or that nobody is there to take, are mistakes") {
+TEST_CASE("invalid requests, and scaling or stopping a run that is not live, are mistakes") {
   HazardWorkspace edl(small_job);
   edl.result("train job.toml --run-dir run");
 
@@ -94,7 +94,7 @@ TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a sto
   HazardWorkspace edl(small_job);
   const Json first = edl.result("train job.toml --run-dir run");
 
-  // A full pipe holds `train` at its first line of talk.
+  // A full pipe blocks `train` at its first line on stderr.
   REQUIRE(::mkfifo(edl.path("talk").c_str(), 0600) == 0);
   const Descriptor talk(::open(edl.path("talk").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
   std::string bytes(::fcntl(talk.get(), F_GETPIPE_SZ), ' ');
@@ -103,7 +103,7 @@ TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a sto
   train.run_until([&] { return edl.result("status run")["state"] == "starting"; });
   CHECK(edl.result("status run")["model_version"] == first["model_version"]);
 
-  // It is the same for a `status` that first looked between the run's lock and its control file.
+  // The same holds for a `status` that starts after the run is locked, but before its control file.
   std::filesystem::rename(edl.path("run/control"), edl.path("control"));
   Running early = edl.start("status run --json");
   early.run_until([&] { return has_begun_to_ask(early); });

@@ -1,4 +1,4 @@
-// However a job is ended, it leaves nothing running, and can go on.
+// However a job is ended, it leaves nothing running, and can be resumed.
 #include <algorithm>
 #include <csignal>
 
@@ -112,7 +112,7 @@ TEST_CASE("a second Ctrl-C does not wait for a checkpoint") {
 
   job.command().signal(SIGINT);
   job.command().run_until([&] { return edl.result("status run")["state"] == "stopping"; });
-  // One that follows hard on the first is taken for its echo.
+  // A SIGINT right after the first counts as a duplicate, so keep sending it.
   wait_until([&] { return job.command().has_ended() || ::kill(job.command().pid(), SIGINT) != 0; });
   const Finished stopped = job.command().wait();
 

@@ -67,7 +67,7 @@ TEST_CASE("a kill during a save leaves whole checkpoints, and the resume ends as
   ClicksWorkspace w;
   const std::string endless = "--servers 2 --set train.epochs=100000 ";
   w.train("run", endless + "--set train.max_steps=1");
-  // A save may end between the look and the kill, and then another attempt is needed.
+  // A save may end between the check and the kill, and then another attempt is needed.
   while (!has_staging_folder(w, "run")) {
     Running training = w.start("train job.toml --run-dir run --resume " + endless +
                                "--set checkpoint.every_steps=1 --set checkpoint.keep=1");

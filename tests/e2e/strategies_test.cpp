@@ -55,7 +55,7 @@ TEST_CASE("under all-reduce a lost worker costs a generation, and scaling reshar
   edl.check_local_digest(outcome);
 }
 
-TEST_CASE("32 workers and 4 servers finish a job with the weights of one and one") {
+TEST_CASE("32 workers and 4 servers finish a job with the weights of 1 worker and 1 server") {
   SpreadWorkspace edl;
   edl.write("job.toml", R"([model]
 def = "deepfm"

@@ -55,11 +55,11 @@ std::vector<int> open_namespaces(const std::string& proc) {
 }
 
 bool enter_namespaces(const std::vector<int>& descriptors) {
-  bool entered = ::unshare(CLONE_FS) == 0;  // A sanitizer's thread would share it, and bar the way.
+  bool entered = ::unshare(CLONE_FS) == 0;  // setns fails if a sanitizer's thread shares this.
   for (size_t kind = 0; kind < namespace_kinds.size(); ++kind) {
     entered &= ::setns(descriptors[kind], 0) == 0;
   }
-  // Entering a mount namespace forgets a changed root, as that of a build chroot.
+  // Entering a mount namespace resets a changed root, such as a build chroot's, so restore it.
   entered &= ::fchdir(descriptors[namespace_kinds.size()]) == 0 && ::chroot(".") == 0;
   entered &= ::fchdir(descriptors.back()) == 0;
   for (const int descriptor : descriptors) ::close(descriptor);

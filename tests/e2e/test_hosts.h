@@ -18,8 +18,8 @@ struct NeedsTestHosts {
   explicit NeedsTestHosts(std::string_view programs);
 };
 
-/// While it lives, this process and all that it starts are on the host `front`, from where they can
-/// reach the rig's nodes and nothing else.
+/// While this object lives, this process and its children are on the host `front`, from where they
+/// can reach the rig's nodes and nothing else.
 class TestHosts {
  public:
   /// `rig` names the script, and `argument` follows its folder.
@@ -31,7 +31,7 @@ class TestHosts {
   [[nodiscard]] ScratchFolder& folder() { return folder_; }
 
   struct Process {
-    pid_t pid = 0;  // As this process knows it.
+    pid_t pid = 0;  // In this process's pid namespace.
     std::string host;
     std::string name;
     std::string arguments;  // Each followed by a space.
@@ -39,7 +39,7 @@ class TestHosts {
   };
   /// Every process on any host, except the rig's own and this one.
   [[nodiscard]] std::vector<Process> processes() const;
-  /// Requires that there is exactly one on `host` with `words` in its arguments.
+  /// The one process on `host` with `words` in its arguments. Fails unless there is exactly one.
   [[nodiscard]] Process process(std::string_view host, std::string_view words) const;
 
   struct Listener {
@@ -50,10 +50,10 @@ class TestHosts {
   /// The TCP ports that are open on any host, except sshd's.
   [[nodiscard]] std::vector<Listener> listeners() const;
 
-  /// Runs a program there, as `shell_output` does here.
+  /// Runs a command on `host`, and requires status 0.
   void run_on(const std::string& host, const std::string& command) const;
 
-  /// Drops every packet to and from the host, without a word to either end.
+  /// Silently drops every packet to and from the host.
   void cut_off(const std::string& host) const;
   void reconnect(const std::string& host) const;
 
@@ -64,9 +64,9 @@ class TestHosts {
   };
 
   ScratchFolder folder_;
-  FILE* rig_ = nullptr;  // Its stdin, at whose end it ends.
+  FILE* rig_ = nullptr;  // The rig's stdin. Closing it ends the rig.
   std::vector<Host> hosts_;
-  std::vector<int> home_;  // This process's own namespaces, and last its working folder.
+  std::vector<int> home_;  // Descriptors of the original namespaces, root and working folder.
 };
 
 /// Runs a shell's line, requires status 0, and returns its stdout without the last newline.

@@ -63,7 +63,7 @@ TEST_CASE("runs are numbered, and each keeps its job, outcome, events, logs and 
   CHECK(edl.result("train runs/job/002/job.toml")["weights_digest"] == second["weights_digest"]);
 }
 
-TEST_CASE("results go to stdout and talk to stderr, with no escapes in a pipe") {
+TEST_CASE("results go to stdout and messages to stderr, with no escapes in a pipe") {
   SampleWorkspace edl;
   const Finished plain = edl.run("train job.toml --workers 3");
 

@@ -78,7 +78,7 @@ TEST_CASE("keys for a kind of data that the job does not have are refused") {
   CHECK(contains(w.mistake("check job.toml --set data.image.augment=flip"), "holds no images"));
 }
 
-TEST_CASE("a job that is tried on synthetic records is told which of its keys they do without") {
+TEST_CASE("a job on synthetic records is told which of its keys have no effect") {
   ClicksWorkspace w;
 
   const Finished checked = w.run(

@@ -5,7 +5,7 @@
 namespace edl::test {
 namespace {
 
-/// Four minibatches of training.
+/// A job that trains on four minibatches.
 std::string zoo_job(const std::string& def, const std::string& params = "", int minibatch = 4) {
   return fmt::format(R"(
     model = {{ def = "{0}", params = '{1}' }}

@@ -21,7 +21,7 @@ def output_of(*command, **options):
 
 @pytest.fixture(scope="module")
 def scratch():
-    """Unlike pytest's folders, another user may enter it."""
+    """A folder that another user may enter, unlike pytest's."""
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
         yield Path(name)

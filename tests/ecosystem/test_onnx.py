@@ -32,7 +32,7 @@ def padded(lists, filler):
 
 
 def column_for(declared, texts):
-    """As docs/export.md tells a client to."""
+    """Builds an input as docs/export.md tells a client to."""
     is_list = len(declared.shape) == 2
     values = np.array(padded([t.split("|") for t in texts], "") if is_list else texts, object)
     if declared.type == "tensor(float)":
@@ -57,7 +57,7 @@ def check_predictions(edl, session, data, inputs):
     else:
         classes = json.loads(metadata["classes"])
         expected = [[float(row[f"probability_{name}"]) for name in classes] for row in rows]
-    # A model that said the same of every record could hide a wrong input.
+    # A model with the same output for every record could hide a wrong input.
     assert np.ptp(expected, axis=0).max() > 0.003
     (outputs,) = session.run(None, inputs)
     np.testing.assert_allclose(outputs, expected, atol=1e-4, rtol=0)
@@ -200,7 +200,7 @@ def test_outliers_get_the_same_stand_ins(edl):
 
 
 def write_pictures(edl, shape, **columns):
-    """Returns them as the model's input."""
+    """Writes pictures.jsonl, and returns the pictures as the model's input."""
     draw = np.random.default_rng(0)
     labels = np.arange(48) % 3
     pixels = (draw.random((48, *shape)) * (labels + 1)[:, None, None, None] * 85).astype(np.uint8)
@@ -237,7 +237,7 @@ def test_images(edl, model, shape):
 def test_every_layer(edl):
     draw = np.random.default_rng(0)
     pixels = draw.integers(128, size=(48, 6, 8, 3), dtype=np.uint8)
-    pixels[:, 1, 1] = 0  # Which no text has, so they are taken for bare pixels.
+    pixels[:, 1, 1] = 0  # No text has a zero byte, so the strings are read as raw pixels.
     words = [[f"w{i}" for i in draw.integers(5, size=record % 4)] for record in range(48)]
     records = [
         {"label": i % 3, "image": pixels[i].tobytes().decode(), "words": words[i], "id": str(i % 5)}

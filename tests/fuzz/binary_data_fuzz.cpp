@@ -1,5 +1,5 @@
-// IDX, NumPy, CIFAR, TFRecord, RecordIO, tf.Example and images. The first byte picks the way in,
-// since a mutation seldom passes a checksum.
+// IDX, NumPy, CIFAR, TFRecord, RecordIO, tf.Example and images. The first byte picks the reader,
+// and may wrap the rest in a valid frame, since a mutation seldom passes a checksum.
 #include "core/formats/image_codec.h"
 #include "tests/data_files/reading.h"
 #include "tests/data_files/writers.h"

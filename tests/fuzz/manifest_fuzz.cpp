@@ -1,4 +1,4 @@
-// A checkpoint's manifest. Each input gets a right checksum, or none would reach the parser.
+// A checkpoint's manifest. Each input gets a valid checksum, or none would reach the parser.
 #include "core/checkpoint/manifest.h"
 #include "tests/fuzz/fuzz_target.h"
 

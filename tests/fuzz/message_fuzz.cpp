@@ -34,7 +34,7 @@ const Plan& plan_for(bool async) {
   return plans.at(async ? 1 : 0);
 }
 
-/// Three real roles, whose messages arrive in order. It stands in for the supervisor itself.
+/// A real master, server and worker, whose messages arrive in order. This class is the supervisor.
 class TinyCluster {
  public:
   explicit TinyCluster(const Plan& plan) {

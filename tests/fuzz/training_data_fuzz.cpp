@@ -1,5 +1,5 @@
-// A file's whole way to a minibatch: roles, the store, fitting and loading. The first byte picks
-// the kind of model.
+// The whole path from a file to a minibatch: inferring roles, the store, fitting and loading. The
+// first byte picks the kind of model.
 #include <array>
 
 #include "tests/data_files/reading.h"

@@ -1,4 +1,4 @@
-"""The rounds of scripts/bench/compare. Contenders take turns, so that noise meets them all."""
+"""The rounds of scripts/bench/compare. Contenders take turns, so that noise affects all alike."""
 
 import argparse
 import dataclasses
@@ -42,7 +42,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def take_cores() -> str:
-    """Confines this process and all that it starts to a core per worker, and describes them."""
+    """Pins this process and its children to one core per worker, and describes those cores."""
     cores = sorted(os.sched_getaffinity(0))[:WORKERS]
     os.sched_setaffinity(0, cores)
     facts = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))

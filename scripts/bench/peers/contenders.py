@@ -1,6 +1,6 @@
-"""Those who are compared, and how each is started.
+"""The contenders, and how each is started.
 
-A peer is one program in this folder, and its rows below. It is called with a task, a variant, a
+A peer is one program in this folder, and its entries below. It is called with a task, a variant, a
 workload's name and the steps per epoch, and prints one JSON object with `records_per_second` and,
 after training, `final_loss` and `first_step_at` (when its first step ended, in seconds since 1970).
 """
@@ -61,9 +61,9 @@ def trainers(name: str, edl: Edl, ssh_config: Path) -> dict[str, Contender]:
     if name != "resnet50":
         ways["edl, TCP"] = {**over_ssh, "cluster.encrypt": False}
         ways["edl, encrypted TCP"] = over_ssh
-    # One thread is a contender only where starting a second can cost more than it brings.
+    # One thread competes only on small workloads, where a second can cost more than it gains.
     lone = ("1 thread", "2 threads") if is_small else ("2 threads",)
-    compiled = ("XLA",) if is_small else ()  # Its convolutions run at half of oneDNN's speed.
+    compiled = ("XLA",) if is_small else ()  # XLA's convolutions are half as fast as oneDNN's.
     return {
         **{title: partial(edl.train, keys) for title, keys in ways.items()},
         **peers("PyTorch", "train", name, *lone, "DDP"),

@@ -65,12 +65,12 @@ class Edl:
             records_per_second=sum(epoch["records"] for epoch in timed) / seconds,
             final_loss=timed[-1]["loss"],
             first_step_seconds=first_step_at(run) - finished.launched_at,
-            # What sshd starts is not among the command's children.
+            # Processes that sshd starts are not the command's children, so they are not measured.
             peak_bytes=0 if "cluster.hosts" in job else finished.peak_bytes,
         )
 
     def predict(self, workload: Workload, trial: Trial) -> Figures:
-        """By the whole command's time, with its start and its writing of the file."""
+        """Times the whole command, including its start-up and its writing of the file."""
         self.train({}, workload.scaled(0.2), trial)
         data = [f"--data=synthetic:{workload.predicted_records}"]
         if workload.synthetic_records is None:

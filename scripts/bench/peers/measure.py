@@ -18,7 +18,7 @@ class Finished:
     stdout: str
     launched_at: float  # Seconds since 1970.
     seconds: float
-    peak_bytes: int  # 0 unless it was watched.
+    peak_bytes: int  # 0 unless memory was watched.
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,13 @@ def peak_until_exit(process: subprocess.Popen[bytes]) -> int:
     while process.poll() is None:
         began = time.monotonic()
         peak = max(peak, sum(map(proportional_bytes, family_of(process.pid))))
-        # A look at a large process takes long, and holds it up.
+        # Sampling a large process is slow and stalls it, so sample less often.
         time.sleep(max(SAMPLE_SECONDS, 4 * (time.monotonic() - began)))
     return peak
 
 
 def run(command: Sequence[str | Path], trial: Trial, environment: Mapping[str, str]) -> Finished:
-    """Exits with the command's own words when it fails."""
+    """Exits with the command's stderr when it fails."""
     out, err = trial.folder / "stdout", trial.folder / "stderr"
     with out.open("w") as stdout, err.open("w") as stderr:
         launched_at = time.time()

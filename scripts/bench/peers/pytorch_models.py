@@ -68,7 +68,7 @@ def deepfm() -> nn.Module:
 
 
 def resnet50() -> nn.Module:
-    import torchvision  # It takes a second, which the other workloads should not pay.
+    import torchvision  # The import takes a second, which other workloads should not pay.
 
     return torchvision.models.resnet50(num_classes=10).to(memory_format=torch.channels_last)
 

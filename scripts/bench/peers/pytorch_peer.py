@@ -20,7 +20,7 @@ from workloads import EPOCHS, UNTIMED_STEPS, WORKERS, WORKLOADS, Workload
 
 
 def make_optimizers(workload: Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
-    """A fused one, and another for sparse tables, which the fused kernels do not take."""
+    """A fused optimizer, and another for sparse tables, which the fused kernels do not take."""
     make = {"sgd": torch.optim.SGD, "adagrad": torch.optim.Adagrad}[workload.optimizer]
     keys = {"lr": workload.learning_rate, **workload.optimizer_keys}
     tables = [layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)]

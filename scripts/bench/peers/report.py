@@ -46,7 +46,7 @@ def table(results: Mapping[str, Runs], task: str, peak: float) -> str:
 
 
 def verdicts(results: Mapping[str, Runs]) -> list[str]:
-    """A line per workload that sets edl beside the fastest of its peers."""
+    """A line per workload that compares edl with the fastest of its peers."""
     lines = []
     for workload, runs in results.items():
         peers = {who: median_speed(own) for who, own in runs.items() if not who.startswith("edl")}

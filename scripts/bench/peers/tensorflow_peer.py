@@ -83,7 +83,7 @@ def serve(cluster: dict[str, list[str]], job: str, index: int) -> None:
 def train_with_servers(name: str, steps_per_epoch: int) -> None:
     cluster = {"ps": [free_address()], "worker": [free_address() for _ in range(WORKERS)]}
     tasks = [(job, index) for job, addresses in cluster.items() for index in range(len(addresses))]
-    # Forked before the runtime starts, they share the imported libraries.
+    # The servers are forked before the runtime starts, so they share the imported libraries.
     servers = [get_context("fork").Process(target=serve, args=(cluster, *task)) for task in tasks]
     for server in servers:
         server.start()

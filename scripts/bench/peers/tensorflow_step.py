@@ -21,7 +21,7 @@ class Step:
             shape = (FIELDS * IDS_PER_FIELD, EMBEDDING_DIM + 1)
             self.table = tf.Variable(tf.random.uniform(shape, -0.05, 0.05))
             self.table_state = tf.Variable(tf.zeros(shape))
-        # XLA cannot compile the rest, whose shapes depend on the ids.
+        # XLA compiles only the dense part, since the table's shapes depend on the ids.
         self.dense_part = tf.function(self.step_dense, jit_compile=True) if xla else self.step_dense
 
     def __call__(self, *batch: tf.Tensor) -> tf.Tensor:

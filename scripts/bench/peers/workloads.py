@@ -5,7 +5,7 @@ from pathlib import Path
 
 WORKERS = 2
 EPOCHS = 5  # The steps are cut into this many parts, and the final loss is the mean of the last.
-UNTIMED_STEPS = 3  # Of a peer.
+UNTIMED_STEPS = 3  # A peer's first steps, which are not timed.
 FASHION_IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 FASHION_LABELS = FASHION_IMAGES.with_name("train-labels-idx1-ubyte.gz")
 FASHION_RECORDS = 60_000
@@ -22,8 +22,8 @@ class Workload:
     optimizer_keys: dict[str, float] = field(default_factory=dict)  # Named as in PyTorch.
     synthetic_records: int | None = None  # Else the data is Fashion-MNIST.
     predicted_records: int
-    multiply_adds: float  # In the products of one record's forward pass,
-    first_layer: float = 0  # and the part of them whose input needs no gradient.
+    multiply_adds: float  # In the matrix products of one record's forward pass.
+    first_layer: float = 0  # The first layer's multiply-adds, as its input needs no gradient.
 
     @property
     def training_flops(self) -> float:

@@ -83,7 +83,7 @@ await() {
   done
 }
 
-# Says `ready`, and lasts until the end of stdin.
+# Prints `ready`, and waits for the end of stdin.
 serve() {
   echo ready
   while read -r _; do :; done

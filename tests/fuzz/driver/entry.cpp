@@ -1,4 +1,4 @@
-// The entry point that libFuzzer calls, and replay.cpp in its place.
+// The entry point that libFuzzer calls, or replay.cpp in a build without libFuzzer.
 #include "tests/fuzz/driver/entry.h"
 
 #include "core/base/error.h"
