@@ -56,7 +56,7 @@ Import import_of_note(const notes::Import& note) {
   return import;
 }
 
-/// Another build may read the same files otherwise.
+/// Identifies this executable, since another build may parse the same files differently.
 std::string build_stamp() {
   struct stat status{};
   ::stat("/proc/self/exe", &status);

@@ -1,4 +1,4 @@
-// The imports of import.h, done once for each state of the files and the job.
+// The imports of import.h, cached by the state of the files and the job's data options.
 #pragma once
 
 #include "core/dataset/locator.h"
@@ -12,7 +12,7 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
-/// Sees that the context's cache has the locator's store. Throws when the files give another.
+/// Puts the locator's store into the context's cache. Throws if the files now give other records.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context);
 

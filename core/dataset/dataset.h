@@ -1,7 +1,5 @@
 // core/dataset: prepares a job's data, and serves it as numbered minibatches. Code outside the data
 // folders starts here. It may use core/import, core/features and core/store.
-//
-// Numbered minibatches.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +14,13 @@ namespace edl {
 class Features;
 struct DataOptions;
 
-/// Data that has been checked and indexed. Small, and enough for any process to open it.
+/// A small handle to checked and indexed data, from which any process can open the data.
 struct PreparedData {
   int64_t records = 0;      // Bad ones included, since skipping renumbers nothing.
   int64_t bad_records = 0;  // Within `max_bad_records`, and already reported.
   std::string fingerprint;  // Changes with the content, and not with a file's place or date.
   std::string summary;      // For people: format, files, records.
-  std::string locator;      // Private to the data module.
+  std::string locator;      // A serialised Locator, which only core/dataset reads.
 };
 
 class Dataset {
@@ -30,15 +28,15 @@ class Dataset {
   virtual ~Dataset() = default;
 
   /// Minibatch `index` of the `pass`-th pass over the data, both from 0. A pure function of the
-  /// data, the options and the two numbers. The last of a pass may be short.
+  /// data, the options and the two numbers. A pass's last minibatch may be short.
   virtual void load(int64_t pass, int64_t index, Minibatch& minibatch) = 0;
 
   /// Says which minibatch comes next, so that slow reading can overlap with compute.
   virtual void expect(int64_t /*pass*/, int64_t /*index*/) {}
 };
 
-/// Cheap: every worker calls it, and workers on one host share one copy of the data. `features`
-/// and `options` outlive the result.
+/// Opening is cheap, and the workers of a host share one copy of the data. `features` and `options`
+/// must outlive the result.
 std::unique_ptr<Dataset> open_dataset(const PreparedData& data, const Features& features,
                                       const DataOptions& options, const ReadOptions& read);
 

@@ -1,4 +1,3 @@
-// What `PreparedData::locator` holds.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +8,14 @@
 
 namespace edl {
 
+/// Where a data set's records are, and which of them are selected.
 struct Locator {
   Selection selection;
 
   bool synthetic = false;
-  int64_t synthetic_stream = 0;  // Streams follow one rule and have no record in common.
+  int64_t synthetic_stream = 0;  // All streams share a labelling rule, but no record.
 
-  // The store is named by the fingerprint, and can be made again from the paths.
+  // A store that has left the cache is imported again from `paths`.
   std::string cache_folder;
   std::string store;
   std::vector<std::string> paths;

@@ -61,7 +61,7 @@ Import synthetic_import(int64_t records) {
           .description = "synthetic"};
 }
 
-/// Any job may be tried on synthetic records, so the keys about its real columns are no mistake.
+/// Any job may be tried on synthetic records, so keys that name real columns only get a warning.
 void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& context) {
   std::vector<std::string> keys;
   const auto add = [&](const char* key, bool is_unset) {
@@ -84,7 +84,7 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
       context);
 }
 
-/// The keys of text tables serve every file of a job, so one table among them gives them a use.
+/// Refuses the keys for delimited text when none of the job's files can be delimited text.
 void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data) {
   const auto is_table = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
   if (is_table(data.train) || (data.validation && is_table(*data.validation))) return;
@@ -101,7 +101,7 @@ void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data
   }
 }
 
-/// A checkpoint fixes how columns are read, and leaves the weights of records to the new job.
+/// A checkpoint fixes how columns are read, but the new job chooses the column of record weights.
 Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
   Features::Parts parts = fitted.parts();
   parts.weight =

@@ -34,7 +34,7 @@ PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::s
                              ReadOptions::Use use, const DataOptions& options,
                              const Features& features, const PrepareContext& context);
 
-/// Data that was prepared elsewhere, made ready in this context's cache from the same paths. Throws
+/// Imports data that another host prepared into this context's cache, from the same paths. Throws
 /// when a file is missing or its records differ.
 PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,
                            const DataOptions& options, const Features& features,

@@ -35,7 +35,7 @@ class ReadAheadDataset final : public Dataset {
   int64_t minibatches_;
   std::pair<int64_t, int64_t> expected_;
   Minibatch ahead_;
-  std::future<void> loading_;  // Last, so that its end waits for the thread before the rest goes.
+  std::future<void> loading_;  // Declared last, so that the thread is joined first.
 };
 
 }  // namespace

@@ -9,10 +9,10 @@
 namespace edl {
 namespace {
 
-/// A larger store may not stay in memory, and then loading waits for the disk.
+/// A store above this size may not stay in memory, so loading from it may wait for the disk.
 constexpr int64_t max_resident_store_bytes = int64_t{4} << 30;
 
-/// A cache that spoils this many copies for one minibatch is given up on.
+/// Loading a minibatch fails once this many copies of the store have turned out damaged.
 constexpr int max_store_copies = 3;
 
 class StoredDataset final : public Dataset {
@@ -49,7 +49,7 @@ class StoredDataset final : public Dataset {
   [[nodiscard]] std::unique_ptr<Store> open_or_import() const {
     const std::string& folder = locator_.cache_folder;
     if (auto store = Store::open(folder, locator_.store)) return store;
-    // All the workers of a host come here together. One imports, and the others find its store.
+    // A host's workers all miss the store at once. The lock lets one import it for the others.
     const Descriptor lock = lock_cache_key(folder, locator_.store);
     import_again(locator_, features_, use_, options_, {.cache_folder = folder});
     if (auto store = Store::open(folder, locator_.store)) return store;

@@ -8,11 +8,11 @@
 namespace edl {
 
 /// Imports the data again whenever its store turns out to be missing or damaged. `features` and
-/// `options` outlive the result.
+/// `options` must outlive the result.
 std::unique_ptr<Dataset> open_stored(const Locator& locator, const Features& features,
                                      const DataOptions& options, const ReadOptions& read);
 
-/// Loads the minibatch that is expected on a thread of its own. A pass has `minibatches`.
+/// Loads the expected minibatch on a background thread. `minibatches` is the length of a pass.
 std::unique_ptr<Dataset> read_ahead(std::unique_ptr<Dataset> dataset, int64_t minibatches);
 
 }  // namespace edl

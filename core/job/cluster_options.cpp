@@ -79,7 +79,7 @@ Diagnostic cluster_mistake(const std::string& key, std::string message, std::str
           .key = "cluster." + key};
 }
 
-/// 0 for text that is no port.
+/// Returns 0 unless `text` is a port number.
 int port_number(const std::string& text) {
   int port = 0;
   const char* end = text.data() + text.size();
@@ -148,7 +148,7 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
   }
 }
 
-/// Hosts that name their numbers decide the totals that the job leaves open.
+/// Sums the hosts' own `workers` and `servers` into the totals that the job leaves open.
 void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
   int64_t workers = 0;
   int64_t servers = 0;

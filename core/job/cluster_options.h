@@ -27,7 +27,7 @@ struct PortRange {
 };
 
 struct ClusterOptions {
-  int64_t workers = 0;  // This and `threads` are 0 until the job is resolved.
+  int64_t workers = 0;  // `workers` and `threads` may be 0 until the job is resolved.
   int64_t servers = 1;
   int64_t threads = 0;
   std::string strategy = "parameter_server";
@@ -51,7 +51,7 @@ struct ClusterOptions {
   bool threads_follow_cores = false;
 
   [[nodiscard]] bool is_local() const { return launcher == "local"; }
-  /// Each worker then hosts a shard, and `servers` does not count.
+  /// With allreduce each worker hosts a shard, and `servers` is unused.
   [[nodiscard]] bool is_allreduce() const { return strategy == "allreduce"; }
 };
 
@@ -63,10 +63,10 @@ void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Prob
 /// What ssh needs to know of a host's name.
 struct HostAddress {
   std::string destination;  // `user@host`
-  std::string port;         // Or empty.
+  std::string port;         // Empty for ssh's default.
 };
 
-/// Throws a UserError for a name that is none, or that ssh could take for an option.
+/// Throws a UserError for a name that is malformed, or that ssh could take for an option.
 HostAddress parse_host(const std::string& name);
 
 }  // namespace edl

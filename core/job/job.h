@@ -1,7 +1,5 @@
 // core/job: the job file's keys, and the plan made from them: model, data, optimizer and the
 // minibatches of each step. It may use the model and data folders, and knows no message or role.
-//
-// The job file, read.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +32,7 @@ struct TrainOptions {
 };
 
 struct EvaluationOptions {
-  std::optional<int64_t> every_steps;  // Else after each epoch. The last version always has one.
+  std::optional<int64_t> every_steps;  // Unset: after each epoch. The end is always evaluated.
   std::optional<int64_t> max_minibatches;
   std::string monitor = "loss";
   std::optional<int64_t> patience;
@@ -47,7 +45,7 @@ struct PredictOptions {
 
 struct CheckpointOptions {
   std::optional<int64_t> every_steps;
-  std::optional<double> every_seconds;  // With neither, paced by what a checkpoint costs.
+  std::optional<double> every_seconds;  // With neither interval, a checkpoint's cost sets the pace.
   int64_t keep = 3;
 };
 
@@ -71,16 +69,16 @@ void declare(config::Keys& keys, Job& job);
 /// at: see `check_job`.
 Job read_job(const config::Node& table, Problems& problems);
 
-/// Chooses the counts that the job leaves open.
+/// Chooses the numbers of workers and threads that the job leaves open.
 void resolve_cluster(Job& job, int64_t usable_cores);
 
-/// Chooses those counts again, from the usable cores of each host that the workers will run on.
+/// Repeats the choice of `resolve_cluster` with the usable cores of each of the workers' hosts.
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores);
 
-/// Every key that has a value. Reading it gives the same job.
+/// A table of every key that has a value. Reading the table gives the same job.
 config::Node to_node(Job job);
 
-/// Reads what `to_node` and `to_toml` wrote. `origin` names it in the UserError that damage causes.
+/// Reads what `to_node` and `to_toml` wrote. `origin` names the text in a UserError.
 Job job_from_toml(std::string_view text, const std::string& origin);
 
 }  // namespace edl

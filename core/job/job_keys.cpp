@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-// Far above real use, and low enough that their products fit in 64 bits.
+// These limits lie far above real use, and low enough that their products fit in 64 bits.
 constexpr double max_step_count = 1e12;
 constexpr double max_minibatch_size = 1 << 20;
 constexpr double max_seconds = 1e7;
@@ -108,7 +108,7 @@ void declare_checkpoint(config::Keys& keys, CheckpointOptions& checkpoint) {
       .at_most(1e6);
 }
 
-/// Names from other trainers, and those of the one section whose keys are declared late.
+/// Hints for other trainers' key names, and for misplaced keys of [optimizer].
 void declare_hints(config::Keys& keys) {
   keys.hint_for("batch_size", "the key is `minibatch_size`, in [train]");
   keys.hint_for("num_epochs", "the key is `epochs`, in [train]");

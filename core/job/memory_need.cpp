@@ -77,7 +77,7 @@ MemoryNeed memory_need(const Plan& plan) {
   if (training && !job.train.is_async()) {
     busy_workers = std::min(busy_workers, job.train.grads_to_wait);
   }
-  // Memory that short minibatches never touch costs nothing, but one worker must be granted it.
+  // Memory that short minibatches never touch is free, but a full minibatch must be allocatable.
   const double touched =
       static_cast<double>(busy_workers) * minibatch_bytes(plan, std::min(size, records));
   return {.weights = with_copies(weight_copies(plan, busy_workers)),

@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// In bytes, summed over the processes on the launching host. It leaves out the embedding tables,
-/// whose size follows from the ids to come, and kernels' work memory, so a job takes at least this.
+/// A lower bound in bytes, summed over the processes on the launching host. It leaves out the
+/// embedding tables, whose size depends on the ids to come, and the kernels' work memory.
 struct MemoryNeed {
   double weights = 0;  // With the optimizer's state, gradients, and every copy of them.
   double minibatches = 0;

@@ -1,4 +1,4 @@
-// All that the processes of a cluster must agree on. The command works it out and checks it once,
+// All that the processes of a cluster must agree on. The command makes and checks the plan once,
 // and hands it to each process as text.
 #pragma once
 

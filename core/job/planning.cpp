@@ -67,8 +67,8 @@ void check_hook(const std::map<std::string, Hook>& hooks, const std::string& nam
        .key = key});
 }
 
-/// When the model is at fault. Which keys an optimizer has is known if the job names it, or if the
-/// model is found once its params are left out.
+/// Checks [optimizer] though the model has errors. The optimizer's keys are known if the job names
+/// the optimizer, or if the model is found once its params are left out.
 void check_optimizer_alone(ModelOptions model, const config::Node& optimizer, Problems& problems) {
   std::optional<config::Node> defaults;
   if (optimizer.find("name") != nullptr) defaults.emplace();

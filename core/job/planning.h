@@ -18,12 +18,12 @@ struct CheckedJob {
   ModelDefinition definition;
   Optimization optimization;
   std::vector<Diagnostic> warnings;
-  config::Node table;  // What it was read from, which tells a stated key from a default.
+  config::Node table;  // The job as written, which tells a stated key from a default.
 };
 
 struct CheckOptions {
   int64_t usable_cores = 1;
-  std::string model_source;  // A checkpoint's, which stands in for the zoo's file.
+  std::string model_source;  // A checkpoint's graph, used instead of the zoo's file.
   bool for_training = false;
 };
 
@@ -33,8 +33,8 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options);
 /// Fits the model and the metrics to the features. The plan has no data yet.
 Plan make_plan(const CheckedJob& checked, Features features);
 
-/// Reads the data too, and chooses a length that the job leaves open. `fitted` is a checkpoint's
-/// features, or null to fit them anew. The job's seed replaces the context's.
+/// Reads the data, makes the plan and chooses a length if the job has none. `fitted` is a
+/// checkpoint's features, or null to fit them anew. The job's seed replaces the context's.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context);
 
 }  // namespace edl

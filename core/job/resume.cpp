@@ -126,7 +126,7 @@ void drop_replaced_keys(const config::Node& table, int64_t version, Job& recorde
   }
 }
 
-/// Without its comments and layout, and without the defaults that a run records.
+/// A model's source without comments, formatting, description and default optimizer.
 std::string graph_of(const std::string& source) {
   config::Node graph = config::parse_toml(source, "the model");
   graph.erase("description");
@@ -134,8 +134,8 @@ std::string graph_of(const std::string& source) {
   return config::to_toml(graph);
 }
 
-/// A run goes on with its stored graph, whatever a built-in model has become since. An edit of the
-/// user's own graph would thus do nothing.
+/// A run resumes with its stored graph, so an edit of the user's own graph would be ignored in
+/// silence. A built-in model may change between releases.
 bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
   const std::string source = Zoo(model.zoo).find(model.def).source;
   const std::vector<ModelTemplate> built_in = Zoo("").all();
@@ -153,7 +153,7 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                        with_commas(before.data_records));
   }
   if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // A fingerprint that starts with `2:` is of a form of store that the earliest runs did not have.
+  // A `2:` fingerprint names a sparse store, and differs from a bare one of the same records.
   const bool is_comparable =
       !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
   if (is_comparable) return "the number of records is the same, but not their contents";

@@ -18,8 +18,7 @@ struct MinibatchNumber {
 };
 
 /// Which minibatches make which step. Step s leads from version s to s + 1, and in async mode it
-/// is a single minibatch. A step never spans two passes, so the last of a pass may have fewer
-/// slots.
+/// is a single minibatch. A step never spans two passes, so a pass's last may have fewer slots.
 class Schedule {
  public:
   Schedule(const TrainOptions& train, int64_t records)

@@ -17,7 +17,7 @@ std::optional<double> area_under_curve(std::span<const float> scores) {
   for (size_t i = 0; i < records.size(); ++i) records[i] = {scores[2 * i], scores[2 * i + 1]};
   std::ranges::sort(records);
 
-  double positives = 0;  // Total weights, of the records with lower scores.
+  double positives = 0;  // Each class's total weight among the records with lower scores.
   double negatives = 0;
   double wins = 0;
   for (size_t i = 0; i < records.size();) {

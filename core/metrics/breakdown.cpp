@@ -14,7 +14,7 @@ constexpr size_t score_bins = 32768;
 
 /// Bins are even among small logits, and widen in proportion among large ones.
 size_t bin_of(double logit) {
-  constexpr double widest_asinh = 12;  // Of a logit of about 80,000.
+  constexpr double widest_asinh = 12;  // The asinh of a logit of about 80,000.
   const double place = (std::clamp(std::asinh(logit) / widest_asinh, -1.0, 1.0) + 1) / 2;
   return static_cast<size_t>(place * (score_bins - 1));
 }
@@ -66,7 +66,7 @@ bool Breakdown::add(std::span<const float> guesses) {
 
 std::vector<std::array<double, 2>> Breakdown::roc() const {
   constexpr double shortest_stride = 0.02;
-  constexpr double parts = 10'000;  // Rates are rounded to one in so many.
+  constexpr double parts = 10'000;  // Rates are rounded to four decimals.
   std::array<double, 2> total{};
   for (const auto& bin : bins_) total = {total[0] + bin[0], total[1] + bin[1]};
   if (total[0] <= 0 || total[1] <= 0) return {};

@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// No one reads a larger matrix, and each evaluation's would fill metrics.jsonl.
+/// A confusion matrix of more classes is unreadable, and would bloat metrics.jsonl.
 inline constexpr int64_t max_breakdown_classes = 100;
 
 bool has_breakdown(const Schema& schema);
@@ -24,7 +24,7 @@ class Breakdown {
  public:
   explicit Breakdown(const Schema& schema);
 
-  /// False when they are not what `keep_guesses` gives for this schema.
+  /// False when `guesses` are not what `keep_guesses` gives for this schema.
   [[nodiscard]] bool add(std::span<const float> guesses);
 
   /// The records' weight by [true class][predicted class]. Empty without `has_breakdown`.

@@ -1,5 +1,5 @@
 // The built-in metrics, and what they share. Each is a function here and a row in metric_set.cpp.
-// For classes they are given logits as `Scored::outputs`, since rounded probabilities tie.
+// A classifier's metrics get logits as `Scored::outputs`, since rounded probabilities tie.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@ namespace edl {
 /// A metric is made of sums, unless it has `rank`.
 struct Metric {
   SummedMetric summed;
-  /// Takes what `keep_scores` kept of all the records.
+  /// Computes the metric from the `keep_scores` of all the records.
   std::optional<double> (*rank)(std::span<const float> scores) = nullptr;
 };
 
@@ -40,9 +40,9 @@ struct ScoredRecord {
   }
 };
 
-/// From a binary task's one probability, or one per class. A tie goes to the earlier class.
+/// Takes a binary task's one probability, or one per class. A tie goes to the earlier class.
 size_t predicted_class(std::span<const float> probabilities);
-/// The same from logits.
+/// Takes a binary task's one logit, or one per class. A tie goes to the earlier class.
 size_t likeliest_class(std::span<const float> logits);
 
 /// Undefined when `whole` is zero.
@@ -65,8 +65,8 @@ Metric mean_metric(bool higher_is_better, Value value) {
               .sum_count = 2, .higher_is_better = higher_is_better, .add = add, .finish = finish}};
 }
 
-/// Appends two floats for each record of a binary task that weighs anything: its logit, and its
-/// weight, negated for the negative class.
+/// Appends two floats for each record of a binary task with a weight above 0: its logit, and
+/// its weight, negated for the negative class.
 void keep_scores(const Scored& scored, std::vector<float>& scores);
 
 Metric accuracy_metric(const Schema& schema);

@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// The first sums of every tally.
+/// The first sums of every MetricState.
 enum CommonSum : uint8_t { weighted_loss, total_weight, nan_outputs, common_sums };
 
 enum class Suits : uint8_t { classes, two_classes, numbers };

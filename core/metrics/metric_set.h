@@ -15,7 +15,7 @@
 
 namespace edl {
 
-/// What is kept of the records scored so far. Merging tallies in a fixed order gives fixed bits.
+/// What is kept of the records scored so far. Merging states in a fixed order gives fixed bits.
 struct MetricState {
   int64_t records = 0;
   std::vector<double> sums;
@@ -35,7 +35,7 @@ class MetricSet {
   /// `logits` and `loss` are as in an `Inference`.
   void add(const Scored& scored, std::span<const float> logits, double loss,
            MetricState& metric_state) const;
-  /// False, with nothing changed, when `part` is not a tally of this set.
+  /// False, with nothing changed, when `part` is not a state of this set.
   [[nodiscard]] bool merge(const MetricState& part, MetricState& total) const;
   /// A metric is undefined without records, after an output that is NaN, and when not finite.
   [[nodiscard]] MetricValues finish(const MetricState& metric_state) const;
@@ -45,7 +45,7 @@ class MetricSet {
     std::string name;
     Metric metric;
     size_t first_sum = 0;
-    bool from_plugin = false;  // Then it is given probabilities, and else logits.
+    bool from_plugin = false;  // A plug-in's metric gets probabilities, and the others logits.
   };
 
   void include(std::string name, Metric metric, bool from_plugin);

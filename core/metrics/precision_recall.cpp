@@ -20,7 +20,7 @@ void count_classes(const Scored& scored, std::span<double> sums) {
   }
 }
 
-/// Over the classes that occur as a label or as a prediction. An undefined score counts as 0.
+/// Averages over the classes that occur as a label or a prediction. An undefined score counts as 0.
 std::optional<double> mean_over_classes(std::span<const double> sums, ClassScore score) {
   double total = 0;
   double classes = 0;

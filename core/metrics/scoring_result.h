@@ -9,11 +9,10 @@
 
 namespace edl {
 
-/// The end of one evaluation or prediction.
 struct ScoringResult {
   int64_t records = 0;
   MetricValues metrics;
-  std::vector<std::vector<double>> confusion;  // These two as `Breakdown` gives them.
+  std::vector<std::vector<double>> confusion;  // `Breakdown` describes `confusion` and `roc`.
   std::vector<std::array<double, 2>> roc;
   std::vector<std::string> warnings;
 };

@@ -26,7 +26,7 @@ bool runs_as_formula(std::string_view text) {
   return std::from_chars(text.data() + 1, end, number).ptr != end;
 }
 
-/// Whether JSON readers, which use doubles, would give back the same text.
+/// Whether `text` is an integer that JSON readers, which use doubles, give back unchanged.
 bool is_small_integer(const std::string& text) {
   int32_t value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
@@ -112,7 +112,7 @@ class PredictionWriter final : public PredictionSink {
     return class_index == 1 ? outputs[0] : 1 - outputs[0];
   }
 
-  /// The fewest digits that read back as the same float, or an empty cell.
+  /// Writes the fewest digits that read back as the same float. NaN and infinity are missing.
   void append_number(float value) {
     if (!std::isfinite(value)) {
       buffer_ += json_lines_ ? "null" : "";

@@ -12,9 +12,8 @@
 
 namespace edl {
 
-/// How predictions are written.
 struct OutputOptions {
-  std::string path;  // The master fills it, and the command moves it into place.
+  std::string path;  // The master writes this file, and the command moves it into place.
   bool json_lines = false;
   bool raw = false;
   std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.

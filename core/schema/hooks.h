@@ -17,7 +17,7 @@ struct Hooks {
   std::map<std::string, SummedMetric> metrics;
   std::map<std::string, std::function<void(Minibatch&)>> transforms;
   std::map<std::string, std::function<std::unique_ptr<PredictionSink>()>> processors;
-  /// Run on the master. One that returns false ends training there.
+  /// Callbacks run on the master, and end training by returning false.
   std::vector<std::function<bool(const TrainingMoment&)>> callbacks;
 };
 

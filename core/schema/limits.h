@@ -13,7 +13,7 @@ inline constexpr int64_t max_json_depth = 32;
 inline constexpr int64_t max_image_pixels = 64'000'000;
 inline constexpr int64_t max_jpeg_scans = 200;
 
-/// A compressed file may grow by any factor up to the size, and by this factor beyond it.
+/// A compressed file may expand freely up to the first limit, and beyond it by the second.
 inline constexpr int64_t max_free_expansion_bytes = 256 << 20;
 inline constexpr int64_t max_expansion_factor = 1000;
 
@@ -21,7 +21,7 @@ inline constexpr int64_t max_classes = 100'000;
 inline constexpr int64_t max_vocabulary = 1'000'000;
 /// A column with more distinct values than this is inferred to hold ids.
 inline constexpr int64_t max_inferred_vocabulary = 10'000;
-/// Of the numbers that a model gets per record, one-hot columns and sparse indices included.
+/// The most numbers that a model gets per record, one-hot columns and sparse indices included.
 inline constexpr int64_t max_numeric_width = 1 << 20;
 inline constexpr int64_t max_model_image_side = 4096;
 inline constexpr int64_t max_embedding_dim = 4096;

@@ -14,7 +14,7 @@ struct DenseInput {
   std::vector<float> values;  // [records, shape...]
 };
 
-/// Record r holds `values[offsets[r] .. offsets[r + 1])`. None stands for a vector of zeros.
+/// Record r holds `values[offsets[r] .. offsets[r + 1])`. A record with no id embeds as zeros.
 struct IdInput {
   std::string name;
   std::vector<uint64_t> values;
@@ -22,7 +22,7 @@ struct IdInput {
   std::vector<float> weights;     // One per value, or empty for all ones.
 };
 
-/// Named tensors, in the schema's order. Loading into the same one again reuses its memory.
+/// Named tensors, in the schema's order. Loading into a minibatch again reuses its memory.
 struct Minibatch {
   int64_t records = 0;  // Without the skipped ones, so it may be 0.
   std::vector<DenseInput> dense;
@@ -30,7 +30,7 @@ struct Minibatch {
   std::vector<float> labels;   // A class's index or a standardised number. Empty for prediction.
   std::vector<float> weights;  // One per record, or empty for all ones.
 
-  std::vector<int64_t> skipped;   // Where bad records were left out, counting all from 0.
+  std::vector<int64_t> skipped;   // The bad records' rows, counted from 0 among all records.
   std::vector<std::string> keys;  // For prediction: `data.key` of all records, skipped ones too.
 };
 

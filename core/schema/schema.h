@@ -1,7 +1,5 @@
 // core/schema: what data, models and servers agree on: the schema, the minibatch, the layout of a
 // model's state, the plug-in hooks and the limits. It uses only core/base and the plug-in API.
-//
-// What the data and the model tell each other.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +18,13 @@ enum class Combiner : uint8_t { sum, mean, sqrtn };
 
 /// What a model asks of its data, known before any is read.
 struct ModelNeeds {
-  /// The records that `synthetic:N` makes for it.
+  /// The kind of records that `synthetic:N` makes for the model.
   enum class Sample : uint8_t { table, images, ids, line };
 
   Sample sample = Sample::table;
   bool takes_ids = false;
-  Shape image;                     // Its usual [height, width, channels], for an image model.
-  std::optional<int64_t> classes;  // When the model fixes their number.
+  Shape image;                     // An image model's usual [height, width, channels].
+  std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
   /// arrive as written, one field per position.
   std::optional<int64_t> id_count;
@@ -42,8 +40,8 @@ struct IdField {
   std::string name;
   std::string table;  // Fields that name the same table share its rows. By default, `name`.
   Combiner combiner = Combiner::sum;
-  std::optional<int64_t> embedding_dim;  // Else the model's.
-  bool table_spans_layers = false;       // Else each layer that reads the field has its own table.
+  std::optional<int64_t> embedding_dim;  // Unset for the model's own.
+  bool table_spans_layers = false;       // If false, each layer has its own table for the field.
 };
 
 /// What every minibatch holds.
@@ -53,8 +51,9 @@ struct Schema {
 
   Task task = Task::regression;
   std::vector<std::string> classes;  // In the label's own words. Binary: negative, then positive.
-  double label_mean = 0;             // A regression label in its own units is
-  double label_scale = 1;            // `label_mean + label_scale * label`.
+  /// A regression label in its own units is `label_mean + label_scale * label`.
+  double label_mean = 0;
+  double label_scale = 1;
 
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {

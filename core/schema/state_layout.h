@@ -17,14 +17,14 @@ namespace edl {
 inline constexpr int64_t tensor_alignment = 16;
 
 struct TensorSpec {
-  std::string name;  // PyTorch's name
-  Shape shape;       // and shape.
+  std::string name;  // The name and the shape are PyTorch's.
+  Shape shape;
   int64_t offset = 0;
   Initializer initializer;
   bool frozen = false;
 
   /// Set for a running statistic. Its place in a gradient holds the minibatch's own statistic, and
-  /// a step moves it that far towards the mean of those.
+  /// a step moves the running statistic by this fraction towards the minibatches' mean.
   std::optional<float> momentum;
 
   /// The layout in memory, when it is not the stored one: the stored tensor is viewed as
@@ -64,11 +64,11 @@ struct StateLayout {
   [[nodiscard]] int64_t trainable_parameters() const;
 };
 
-/// One tensor's values, between the layout in memory and the stored one.
+/// Convert one tensor's values between the layout in memory and the stored one.
 void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored);
 void from_stored(const TensorSpec& tensor, std::span<const float> stored, std::span<float> memory);
 
-/// In the memory layout. The stored values are a function of the seed and the name alone.
+/// Writes initial values in the memory layout. As stored, they follow from the seed and the name.
 void initialize(const TensorSpec& tensor, uint64_t seed, std::span<float> memory);
 
 /// The ids of all tables, table after table. Their rows lie in the same order, without gaps.

@@ -20,7 +20,7 @@ std::string refusal(DataFolder& folder, const std::string& keys) {
   return mistake_in([&] { folder.prepare(keys); });
 }
 
-/// Several chunks long.
+/// A table that spans several chunks.
 std::string long_table() {
   std::string text = "x,late,colour,padding,label\n";
   const RandomKey key(1);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t gigabyte = 1'000'000'000;
 
-/// 400 MB of weights.
+/// The model has 400 MB of weights.
 Plan wide_plan(std::vector<std::string> settings = {}) {
   settings.insert(settings.begin(), {"model.def=mlp", "model.params=hidden=[10000,10000]"});
   return test::sample_plan(settings);

@@ -15,7 +15,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// No classes make a regression.
+/// A schema with no classes is a regression's.
 Schema schema_with(int64_t classes) {
   Schema schema{.classes = Names(classes, "class")};
   if (classes > 0) schema.task = classes == 2 ? Task::binary : Task::multiclass;
@@ -26,7 +26,7 @@ struct ScoredData {
   std::vector<float> outputs;
   std::vector<float> labels;
   std::vector<float> weights;
-  bool are_probabilities = false;  // Else the outputs are logits, or a regression's.
+  bool are_probabilities = false;  // If false, the outputs are logits, or a regression's.
 
   [[nodiscard]] Scored part(size_t first, size_t most) const {
     const size_t count = std::min(most, labels.size() - first);
@@ -52,7 +52,7 @@ std::vector<float> logits_of(const Scored& scored) {
   return logits;
 }
 
-/// As in a job: a tally per minibatch, merged in order.
+/// Scores as a job does: one state per minibatch, merged in order.
 MetricValues score_all(const MetricSet& metrics, const ScoredData& data, size_t minibatch = 64) {
   MetricState total = metrics.empty_state();
   for (size_t first = 0; first < data.labels.size(); first += minibatch) {
@@ -196,7 +196,7 @@ TEST_CASE("a plug-in's metric gets sums of its own") {
   CHECK_FALSE(metrics.higher_is_better("count"));
 }
 
-TEST_CASE("a tally of another shape is refused, and changes nothing") {
+TEST_CASE("a state of another shape is refused, and changes nothing") {
   const MetricSet metrics({}, schema_with(2), {});
   const std::vector<double> ones(metrics.empty_state().sums.size(), 1);
   const std::vector<MetricState> strangers = {{.records = 1, .sums = {1}},
