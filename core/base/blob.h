@@ -9,11 +9,11 @@
 
 namespace edl {
 
-/// Vector code must not depend on where a buffer lies, so every buffer starts on a cache line.
+/// Every buffer starts on a cache line, so that vectorised results never depend on its address.
 inline constexpr size_t blob_alignment = 64;
 
-/// Bytes with shared ownership. Whoever allocates a blob fills it, and nobody changes it once it
-/// has been handed on: that lets it be used in place by another thread or process.
+/// Bytes with shared ownership. The code that allocates a blob fills it, and the blob is immutable
+/// once shared, so another thread or process can read it in place.
 class Blob {
  public:
   Blob() = default;
@@ -28,7 +28,7 @@ class Blob {
     return {reinterpret_cast<T*>(data()), size_ / sizeof(T)};
   }
 
-  /// Keeps the whole blob alive.
+  /// The slice keeps the whole blob alive.
   [[nodiscard]] Blob slice(size_t offset, size_t size) const {
     EDL_ASSERT(offset <= size_ && size <= size_ - offset);
     return {std::shared_ptr<std::byte>(data_, data() + offset), size};
@@ -39,7 +39,7 @@ class Blob {
   size_t size_ = 0;
 };
 
-/// A source of uninitialised, aligned blobs that any thread may use. Blobs may outlive it.
+/// A thread-safe source of uninitialised, aligned blobs. A blob may outlive its allocator.
 class Allocator {
  public:
   virtual ~Allocator() = default;

@@ -6,8 +6,8 @@
 
 namespace edl {
 
-/// While it lives, this thread treats denormal floats as zero. They are up to a hundred times
-/// slower, and an optimizer's decaying state is full of them.
+/// Makes this thread treat denormal floats as zero until the scope ends. Denormals are up to a
+/// hundred times slower, and an optimizer's decaying state is full of them.
 class FlushDenormals {
 #if defined(__SSE__)
  public:

@@ -28,7 +28,7 @@ class Descriptor {
   int number_;
 };
 
-/// Writes to a descriptor that blocks. False, with errno set, when it fails.
+/// Writes all bytes to a blocking descriptor. Returns false, with errno set, on failure.
 [[nodiscard]] inline bool write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());

@@ -1,4 +1,3 @@
-// The FileSystem of the machine's own disks.
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -28,7 +27,7 @@ std::string parent_folder(const std::string& path) {
   return parent.empty() ? "." : parent.string();
 }
 
-/// Makes a folder's list of names lasting. Some network file systems cannot, and say EINVAL.
+/// Makes a folder's entries durable. Some network file systems cannot, and return EINVAL.
 void sync_folder(const std::string& path) {
   const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder && errno == EACCES) return;
@@ -148,7 +147,7 @@ class DiskFileSystem final : public FileSystem {
   void hold(const std::string& file) override {
     Descriptor held(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct flock shared{.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    // The only lock that this can wait for lasts as long as one rename.
+    // The wait is short: the only exclusive lock, in `rename_unless_held`, lasts for one rename.
     if (!held || ::fcntl(held.get(), F_OFD_SETLKW, &shared) != 0) return;
     const std::scoped_lock lock(mutex_);
     held_.push_back(std::move(held));

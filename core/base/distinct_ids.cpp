@@ -9,7 +9,7 @@ namespace edl {
 void DistinctIds::begin(size_t total) {
   ids_.resize(total);
   count_ = 0;
-  // So sparse that probes seldom collide, since each collision is a mispredicted branch.
+  // The buckets stay mostly empty, since each collision is a mispredicted branch.
   buckets_.assign(std::bit_ceil((8 * total) + 1), 0);
 }
 

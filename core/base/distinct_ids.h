@@ -7,13 +7,13 @@
 
 namespace edl {
 
-/// Numbers the distinct ids of some lists from 0, in order of first appearance. Abseil's maps free
-/// their memory when cleared, which a steady step must not do.
+/// Numbers the distinct ids of several lists from 0, in order of first appearance. Unlike Abseil's
+/// maps it keeps its memory when cleared, so that training steps do not allocate.
 class DistinctIds {
  public:
   static constexpr uint32_t unnumbered = UINT32_MAX;
 
-  /// Starts anew, for lists of at most that many ids in all.
+  /// Forgets all ids, and makes room for lists of `total` ids in all.
   void begin(size_t total);
   /// Writes each id's number to `numbers`, or `unnumbered` for the `skipped` id.
   void add(std::span<const uint64_t> ids, std::span<uint32_t> numbers,

@@ -13,13 +13,13 @@
 
 namespace edl {
 
-/// A spot in a file. Lines and columns count from 1, and 0 means unknown.
+/// A position in a file. Lines and columns count from 1, and 0 means unknown.
 struct Place {
   std::string file;
   int64_t line = 0;
   int64_t column = 0;
   int64_t length = 0;
-  std::string source;  // The text of that line, when it is worth showing.
+  std::string source;  // The text of the line, or empty.
 };
 
 struct Diagnostic {
@@ -27,7 +27,7 @@ struct Diagnostic {
   std::string message;
   std::string hint;
   std::optional<Place> place;
-  /// The job key at fault, such as `data.label`. Whoever holds the job turns it into a place.
+  /// The job key at fault, such as `data.label`. `config::locate_key` turns it into a `place`.
   std::string key;
 };
 
@@ -67,6 +67,6 @@ struct Problems {
 
 }  // namespace edl
 
-/// Stays on in every build. Bytes from outside must never reach it.
+/// Active in every build. Input from outside the program must never be able to trigger it.
 #define EDL_ASSERT(condition) \
   ((condition) ? void() : ::edl::assertion_failed(#condition, __FILE__, __LINE__))

@@ -25,19 +25,19 @@ class OutputFile {
   virtual ~OutputFile() = default;
 
   virtual void write(std::span<const std::byte> bytes) = 0;
-  /// Returns once all that was written would survive a power cut.
+  /// Returns once everything written so far would survive a power cut.
   virtual void sync() = 0;
 
   void write_text(std::string_view text) { write(std::as_bytes(std::span(text))); }
 };
 
-/// Any thread may use it.
+/// A file system that any thread may use.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
   [[nodiscard]] virtual std::unique_ptr<InputFile> open(const std::string& path) = 0;
-  /// Empties a file that exists.
+  /// Truncates the file if it exists.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> create(const std::string& path) = 0;
   [[nodiscard]] virtual std::unique_ptr<OutputFile> append(const std::string& path) = 0;
 
@@ -47,15 +47,15 @@ class FileSystem {
   [[nodiscard]] virtual std::vector<std::string> list(const std::string& folder) = 0;
 
   virtual void make_folders(const std::string& path) = 0;
-  /// Atomic, and lasting once it returns. It replaces a file, but not a folder with contents.
+  /// The rename is atomic and durable. It replaces a file, but not a folder with contents.
   virtual void rename(const std::string& from, const std::string& to) = 0;
-  /// Removes a file, or a folder with its contents. A missing one is no error.
+  /// Removes a file, or a folder with its contents. A missing path is not an error.
   virtual void remove(const std::string& path) = 0;
 
-  /// Marks a file as in use, for every process, until this object is gone or its process dies. It
-  /// takes only the right to read. Nothing happens if the file is missing or cannot be locked.
+  /// Marks a file as in use, for every process, until this FileSystem is destroyed or its process
+  /// dies. Needs only read permission. Does nothing if the file is missing or cannot be locked.
   virtual void hold(const std::string& /*file*/) {}
-  /// False, with nothing changed, while anyone holds `file`.
+  /// Returns false, and changes nothing, while any process has a `hold` on `file`.
   [[nodiscard]] virtual bool rename_unless_held(const std::string& from, const std::string& to,
                                                 const std::string& /*file*/) {
     rename(from, to);
@@ -69,7 +69,7 @@ class FileSystem {
     return text;
   }
 
-  /// Readers see the old text or the new, and never a part.
+  /// Replaces a file atomically: readers see the old text or the new, and never a part.
   void replace_text(const std::string& path, std::string_view text) {
     const std::string aside = path + ".partial";
     const std::unique_ptr<OutputFile> file = create(aside);
@@ -79,7 +79,6 @@ class FileSystem {
   }
 };
 
-/// The machine's own disks.
 std::unique_ptr<FileSystem> make_disk_file_system();
 
 }  // namespace edl

@@ -6,7 +6,7 @@
 namespace edl {
 
 bool all_finite(std::span<const float> values) {
-  // Only the exponent of an infinity or a NaN carries into the sign bit when one is added to it.
+  // Adding 1 to the exponent carries into the sign bit only for an infinity or a NaN.
   constexpr uint32_t exponent = 0x7F800000U;
   constexpr uint32_t exponent_one = 0x00800000U;
   const float* data = values.data();

@@ -14,8 +14,8 @@ namespace edl {
 uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed = 0);
 uint64_t hash_text(std::string_view text, uint64_t seed = 0);
 
-/// How the text of an id becomes 64 bits, which is `hash_text`. Checkpoints name it, since their
-/// rows would be meaningless under another.
+/// The hash that turns an id's text into 64 bits (`hash_text`). Checkpoints record this name, since
+/// their table rows would be meaningless under another hash.
 inline constexpr std::string_view id_hash_name = "xxh3_64";
 
 /// XXH3-128 over a stream.

@@ -1,4 +1,4 @@
-// The JSON type by name only. A file that looks inside one includes <nlohmann/json.hpp> itself.
+// Forward-declares the JSON type. A file that uses its members includes <nlohmann/json.hpp>.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@ namespace edl {
 
 using Json = nlohmann::ordered_json;
 
-/// `Result` lets this be declared where the type is not complete.
+/// The value as JSON, or null. `Result` lets this template compile while `Json` is incomplete.
 template <typename Value, typename Result = Json>
 Result or_null(const std::optional<Value>& value) {
   return value ? Result(*value) : Result();

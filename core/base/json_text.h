@@ -11,7 +11,7 @@ namespace edl {
 /// would spend some fifty bytes of memory on each bracket.
 bool nests_too_deeply(std::string_view json);
 
-/// An empty object for any text that is not an object.
+/// Returns an empty object for any text that is not a valid JSON object.
 Json parse_object(std::string_view json);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// Random numbers that are functions of a key, so that they do not depend on who asks, or when.
+// Random numbers that are pure functions of a key, and so the same in any process and call order.
 // Stored runs depend on every bit of these functions.
 #pragma once
 
@@ -35,17 +35,17 @@ class RandomKey {
     return mix_bits(state_ + ((index + 1) * golden));
   }
 
-  /// In [0, bound).
+  /// An integer in [0, bound).
   [[nodiscard]] constexpr uint64_t below(uint64_t index, uint64_t bound) const {
     return static_cast<uint64_t>((static_cast<__uint128_t>(bits(index)) * bound) >> 64U);
   }
 
-  /// In [0, 1).
+  /// A number in [0, 1).
   [[nodiscard]] constexpr float uniform(uint64_t index) const {
     return static_cast<float>(bits(index) >> 40U) * 0x1p-24F;
   }
 
-  /// Mean 0 and variance 1.
+  /// A normally distributed number with mean 0 and variance 1.
   [[nodiscard]] float normal(uint64_t index) const {
     const uint64_t word = bits(index);
     const float radial = static_cast<float>((word >> 40U) + 1) * 0x1p-24F;

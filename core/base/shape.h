@@ -15,7 +15,7 @@ inline int64_t element_count(const Shape& shape) {
   return count;
 }
 
-/// "[28, 28, 1]".
+/// Formats a shape like "[28, 28, 1]".
 inline std::string shape_text(const Shape& shape) {
   std::string text = "[";
   for (const int64_t size : shape) {

@@ -37,8 +37,9 @@ void TaskTeam::run(size_t tasks, const Task& task) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-// Waiting workers keep their cores looking busy, so the kernel would often wake a helper on its
-// owner's core, where it is no help. This is a hint, and may fail.
+// Workers that spin while they wait make their cores look busy, so the kernel would often wake a
+// helper on the owner's core, where it adds no speed. The affinity is a hint, so errors are
+// ignored.
 void TaskTeam::keep_helpers_off_this_core() {
   const int core = ::sched_getcpu();
   if (core < 0 || core == std::exchange(owners_core_, core)) return;

@@ -10,13 +10,12 @@
 
 namespace edl {
 
-/// Threads that help their owner through a list of tasks, and sleep otherwise. Unlike OpenMP's they
-/// share their cores with other processes well: none spins, and none that comes late is waited for.
-/// A task of a given number tends to run on the same core each time, where its data is still
-/// cached.
+/// A thread pool that helps its owner's thread through a list of tasks. Unlike OpenMP it shares
+/// cores well with other processes: idle helpers sleep, and the owner never waits for one to wake.
+/// A given task number tends to run on the same core each time, where its data is still cached.
 class TaskTeam {
  public:
-  /// The owner's thread is one of them, and has the number 0.
+  /// `threads` includes the owner's thread, which has the number 0.
   explicit TaskTeam(int threads);
   ~TaskTeam();
   TaskTeam(const TaskTeam&) = delete;
@@ -26,7 +25,7 @@ class TaskTeam {
 
   using Task = std::function<void(size_t task, int thread)>;
 
-  /// Returns when all tasks have ended, and then throws the first exception of any.
+  /// Returns when all tasks have ended. If any task threw, rethrows the first exception.
   void run(size_t tasks, const Task& task);
 
  private:
@@ -35,9 +34,9 @@ class TaskTeam {
   void take_tasks(int thread);
   void perform(size_t task, int thread);
 
-  /// Lane l has the tasks l, l + lanes, ... A core empties its own lane, and then the others.
+  /// Lane l holds the tasks l, l + lanes, ... A core empties its own lane, and then the others.
   struct alignas(64) Lane {
-    std::atomic<int64_t> unclaimed = 0;  // Below 0 once threads have come away empty.
+    std::atomic<int64_t> unclaimed = 0;  // Goes negative when threads find the lane empty.
   };
 
   std::vector<Lane> lanes_;

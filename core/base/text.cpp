@@ -54,7 +54,7 @@ std::string byte_size(int64_t bytes) {
 
 std::string printable(std::string_view text, size_t max_bytes) {
   size_t end = std::min(text.size(), max_bytes);
-  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Inside a character.
+  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Keeps UTF-8 whole.
   std::string shown;
   for (const char letter : text.substr(0, end)) {
     const auto byte = static_cast<unsigned char>(letter);

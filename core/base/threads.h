@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// Runs `work(index)` on that many threads, of which number 0 is the caller's, and then throws the
-/// first exception of any.
+/// Runs `work(index)` on `threads` threads, of which number 0 is the caller's. Waits for them all,
+/// and rethrows the first exception.
 template <typename Work>
 void run_on_threads(int threads, const Work& work) {
   std::mutex mutex;

@@ -1,4 +1,4 @@
-// Bytes become UTF-8 text, through iconv.
+// Converts text from any encoding to UTF-8, through iconv.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ class TextDecoder {
   explicit TextDecoder(const std::string& encoding);
 
   /// Appends to `text` the characters at the start of `bytes`, up to the first that is invalid or
-  /// cut short, and returns how many bytes they took. No bytes stand for the end of the text.
+  /// cut short, and returns the number of bytes used. Empty `bytes` signal the end of the input.
   size_t decode(std::string_view bytes, std::string& text);
 
  private:
@@ -24,7 +24,8 @@ class TextDecoder {
 /// returns `otherwise`.
 std::string take_order_mark(std::string_view& bytes, const std::string& otherwise = "UTF-8");
 
-/// Any bytes as text to show. Each that is not in the encoding becomes an escape such as `\xe9`.
+/// Decodes any bytes for display. A byte that is invalid in the encoding becomes `\xe9` or the
+/// like.
 std::string with_bytes_escaped(std::string_view bytes, const std::string& encoding = "UTF-8");
 
 }  // namespace edl

@@ -28,7 +28,7 @@ std::string checksum_of(InputFile& file) {
   return hasher.hex();
 }
 
-/// Runs `use` on a checkpoint's file. Whatever keeps it from being read counts as damage.
+/// Runs `use` on a checkpoint's file, and reports any failure to read the file as damage.
 template <typename Use>
 auto with_stored_file(FileSystem& files, const std::string& path, const Use& use) {
   try {
@@ -46,7 +46,7 @@ const Diagnostic& fault_in(const UserError& error) { return error.diagnostics().
 enum class Hold : uint8_t { no, yes };
 
 Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, Hold hold) {
-  // The hold comes first, so that a checkpoint that verifies is one that stays.
+  // Hold the checkpoint first, so that rotation cannot remove it after it has been verified.
   if (hold == Hold::yes) hold_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
@@ -55,7 +55,7 @@ Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, H
   return checkpoint;
 }
 
-/// Also throws when the folder's name says another version than its manifest.
+/// Opens and verifies a version. Also throws if the manifest disagrees with the folder's name.
 Checkpoint open_whole_version(FileSystem& files, const std::string& checkpoints, int64_t version,
                               Hold hold) {
   Checkpoint found =
@@ -75,7 +75,7 @@ std::optional<Checkpoint> find_newest_whole(FileSystem& files, const std::string
       return open_whole_version(files, checkpoints, version, hold);
     } catch (const UserError& error) {
       if (fault_in(error).code == "unsupported_checkpoint") throw;
-      // A live run may have rotated it away meanwhile, in favour of a newer one.
+      // A running job may have just removed this checkpoint, after writing a newer one.
       if (std::vector<int64_t> now = checkpoint_versions(files, checkpoints);
           !std::ranges::binary_search(now, version)) {
         versions = std::move(now);
@@ -169,7 +169,7 @@ int64_t chosen_version(const Checkpoint& newest, const std::string& checkpoints,
 
 Checkpoint choose_in_run(FileSystem& files, const std::string& checkpoints,
                          const CheckpointChoice& choice, std::vector<std::string>& warnings) {
-  // A live run may rotate its best away in favour of a new one, so a failure gets a second look.
+  // A running job may replace its best checkpoint meanwhile, so a failure is retried.
   for (std::optional<int64_t> failed;;) {
     Checkpoint newest = choose_newest(files, checkpoints, warnings);
     const int64_t version = chosen_version(newest, checkpoints, choice);

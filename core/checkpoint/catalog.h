@@ -29,17 +29,17 @@ enum class VerifyDepth : uint8_t { sizes, checksums };
 void check_stored_file(FileSystem& files, const std::string& folder, const StoredFile& file,
                        VerifyDepth depth);
 
-/// Reads every file against its checksum, and returns a sentence for each fault.
+/// Checks every file against the manifest, and returns a message for each fault.
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
                                            VerifyDepth depth = VerifyDepth::checksums);
 
-/// The newest checkpoint that verifies. Each newer one adds a sentence to `passed_over`. One of a
-/// newer format is not passed over, as training would then replace it: that is a UserError.
+/// The newest checkpoint that verifies. Each newer, damaged one adds a message to `passed_over`. A
+/// checkpoint in a newer format throws a UserError instead, since training would replace it.
 std::optional<Checkpoint> newest_whole_checkpoint(FileSystem& files, const std::string& checkpoints,
                                                   std::vector<std::string>& passed_over);
 
-/// The checkpoints that a user's path stands for, by rising version: itself, or those of a run, of
-/// its `checkpoints` folder or of a job's latest run. Throws a UserError for any other path.
+/// The checkpoint folders that a user's path stands for, oldest first. The path is a checkpoint, a
+/// run, a run's `checkpoints` folder or a job (its latest run). Any other path throws a UserError.
 std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::string& path);
 
 [[noreturn]] void throw_holds_no_checkpoint(const std::string& path);
@@ -48,10 +48,10 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 /// `evaluation.patience` once an evaluation has given a score.
 bool result_is_best(const Manifest& newest);
 
-/// A run's result by the manifests alone. Nothing when there is none, or a manifest is unreadable.
+/// The manifest of a run's result, with no other file verified. Nothing if missing or unreadable.
 std::optional<Manifest> result_manifest(FileSystem& files, const std::string& checkpoints);
 
-/// At most one is set. With none, the run's result.
+/// Which checkpoint of a run to use. At most one field is set, and none means the run's result.
 struct CheckpointChoice {
   std::optional<int64_t> version;
   bool best = false;
@@ -59,8 +59,8 @@ struct CheckpointChoice {
 };
 
 /// The verified checkpoint that a user's path and choice stand for, or a UserError that lists what
-/// exists. It is held for as long as `files` lives. Each damaged checkpoint that is passed over
-/// adds a sentence to `warnings`.
+/// exists. Rotation cannot remove the checkpoint while `files` lives. Each damaged checkpoint that
+/// is skipped adds a message to `warnings`.
 Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings);
 

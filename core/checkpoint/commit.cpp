@@ -12,7 +12,7 @@
 namespace edl {
 namespace {
 
-/// One tensor of a flat vector that lies in pieces, in the stored layout.
+/// Gathers one tensor from the shards' pieces of the flat vector, and converts it to stored layout.
 std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSpec& tensor) {
   std::vector<float> memory;
   memory.reserve(tensor.size());
@@ -102,7 +102,7 @@ void add_saved_tables(FileSystem& files, const CommitRequest& request, Manifest&
   }
 }
 
-/// Completes the staging folder.
+/// Adds the dense files and the manifest to the staging folder.
 Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   Manifest manifest{.format_version = checkpoint_format_version,
                     .state = request.state,
@@ -126,8 +126,8 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   return manifest;
 }
 
-/// Counts down from the checkpoint just written. Those with a file missing or cut short must not
-/// use up `keep`. One that a reader holds is left for a later rotation.
+/// Keeps the newest `keep` checkpoints and the best, and removes older ones. A checkpoint with a
+/// missing or short file does not count towards `keep`. A held one waits for a later rotation.
 void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
   std::vector<int64_t> versions = checkpoint_versions(files, request.checkpoints);
   std::ranges::reverse(versions);
@@ -146,7 +146,7 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
 }  // namespace
 
 Committed commit(FileSystem& files, const CommitRequest& request) {
-  // First, since the disk may need the room. What resists is reported by the second sweep.
+  // Clean up first, since the disk may need the room. The second clean-up below reports failures.
   remove_leftovers(files, request.checkpoints, request.staging);
   Committed committed;
   try {

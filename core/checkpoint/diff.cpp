@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-/// Compares groups of `width` numbers: rows, or single numbers.
+/// Counts the groups of `width` numbers that differ. A group is a table's row, or one number.
 void count_changes(std::span<const float> first, std::span<const float> second, size_t width,
                    Difference& difference) {
   for (size_t start = 0; start < first.size(); start += width) {

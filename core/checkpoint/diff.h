@@ -13,15 +13,16 @@ namespace edl {
 struct Difference {
   std::string name;
   bool is_table = false;
-  /// A table's shape is [rows, dim]. Nothing on a side that lacks it.
+  /// A shape is unset if that model lacks the tensor or table. A table's shape is [rows, dim].
   std::optional<Shape> first_shape;
   std::optional<Shape> second_shape;
 
-  /// False when a side lacks it, or the shapes of a tensor or of a table's rows differ.
+  /// False if a model lacks the tensor or table, or if the tensor's shapes or the table's dims
+  /// differ.
   bool compared = false;
-  int64_t common = 0;         // Numbers of a tensor, or ids that both tables have,
-  int64_t changed = 0;        // and those of them that differ in any bit.
-  double largest_change = 0;  // NaN when a NaN is among them.
+  int64_t common = 0;         // The numbers in the tensor, or the ids that both tables have.
+  int64_t changed = 0;        // How many of the `common` numbers or rows differ in any bit.
+  double largest_change = 0;  // NaN if any change is NaN.
 };
 
 /// The tensors and tables that are not the same bit for bit. The optimizer's state is left out.

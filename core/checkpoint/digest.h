@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// A sum of a hash per row, so that the sums of any split of the rows add up to the whole's.
+/// A sum of one hash per row, so that the total does not depend on how rows are split or ordered.
 struct RowSum {
   int64_t rows = 0;
   uint64_t hash = 0;

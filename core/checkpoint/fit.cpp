@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-/// A model of the wrong kind differs in every tensor, and a few examples say as much.
+/// A model of the wrong kind differs in every tensor, and a few examples are enough to show that.
 constexpr size_t max_mismatches_shown = 5;
 
 std::string describe_optimizer(const StoredOptimizer& optimizer) {
@@ -110,7 +110,7 @@ class FitCheck {
   }
 
   void check_entry(const TensorEntry& found, const Shape& shape) {
-    // A layer's tensors change their shapes together.
+    // A layer's tensors change shape together, so the hint's glob covers the whole layer.
     const std::string layer = found.name.substr(0, found.name.rfind('.') + 1);
     if (found.shape != shape) {
       report_mismatch(

@@ -15,7 +15,7 @@ constexpr std::string_view staging_prefix = "staging-";
 constexpr std::string_view removing_prefix = "removing-";
 constexpr std::string_view replaced_suffix = ".replaced";
 
-/// The number that `digits` spell, when `std::to_string` would spell it the same.
+/// Parses a version. Only the spelling that `std::to_string` would give is accepted.
 std::optional<int64_t> spelt_version(std::string_view digits) {
   int64_t number = -1;
   std::from_chars(digits.data(), digits.data() + digits.size(), number);
@@ -40,7 +40,7 @@ StagingName parse_staging_name(std::string_view folder) {
           .generation = std::string(numbers.substr(dash + 1))};
 }
 
-/// The name that `folder` has while it is removed, cleared of an earlier attempt.
+/// The name that `folder` takes while it is removed. Deletes any leftover that has that name.
 std::string free_removal_name(FileSystem& files, std::string folder) {
   folder.insert(folder.rfind('/') + 1, removing_prefix);
   files.remove(folder);

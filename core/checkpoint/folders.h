@@ -18,10 +18,10 @@
 
 namespace edl {
 
-/// The version that a checkpoint's folder holds, going by its name.
+/// The version in the name of a checkpoint's folder.
 std::optional<int64_t> version_of_folder(std::string_view folder);
 
-/// Rising, and by the folders' names alone.
+/// The versions in the folders' names, in ascending order. No checkpoint is opened.
 std::vector<int64_t> checkpoint_versions(FileSystem& files, const std::string& checkpoints);
 
 /// Where the checkpoint of `version` is, or would be.
@@ -30,15 +30,15 @@ std::string checkpoint_folder(FileSystem& files, const std::string& checkpoints,
 /// Where generation `generation` gathers the files of `version`, inside `checkpoints`.
 std::string staging_folder(const std::string& checkpoints, int64_t version, uint64_t generation);
 
-/// Makes `staging` the checkpoint of `version`, and returns its folder. Follow it with
-/// `remove_leftovers`, which removes a checkpoint that it replaced.
+/// Renames `staging` to be the checkpoint of `version`, and returns its folder. Call
+/// `remove_leftovers` afterwards, to remove any checkpoint that was replaced.
 std::string move_into_place(FileSystem& files, const std::string& checkpoints,
                             const std::string& staging, int64_t version);
 
-/// Keeps `remove_unless_held` off a checkpoint for as long as `files` lives.
+/// Stops `remove_unless_held`, in any process, from removing a checkpoint while `files` lives.
 void hold_checkpoint(FileSystem& files, const std::string& folder);
 
-/// Removes a folder of `checkpoints` without ever leaving a part of it under its name.
+/// Renames a checkpoint before removing it, so that a part of it never remains under its name.
 void remove_unless_held(FileSystem& files, const std::string& folder);
 
 /// Moves the checkpoint of `version` to where no save replaces it and no rotation removes it, and
@@ -46,8 +46,8 @@ void remove_unless_held(FileSystem& files, const std::string& folder);
 std::string set_aside_as_damaged(FileSystem& files, const std::string& checkpoints,
                                  int64_t version);
 
-/// Clears away what failed or interrupted saves have left, and returns a sentence for each folder
-/// that resists. With `in_use`, that staging folder and its generation's later ones stay.
+/// Removes what failed or interrupted saves have left, and returns a message for each folder that
+/// cannot be removed. The staging folder `in_use`, and later ones of its generation, are kept.
 std::vector<std::string> remove_leftovers(FileSystem& files, const std::string& checkpoints,
                                           const std::string& in_use = "");
 

@@ -17,7 +17,7 @@ inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view model_file = "model.safetensors";
 inline constexpr std::string_view optimizer_file = "optimizer.safetensors";
 
-/// The tensors of a table, besides one per slot of its optimizer.
+/// The columns of a stored table. Each state variable of its optimizer is one more column.
 inline constexpr std::string_view ids_column = "ids";
 inline constexpr std::string_view weight_column = "weight";
 inline constexpr std::string_view version_column = "version";
@@ -26,12 +26,12 @@ inline std::string path_in(const std::string& folder, std::string_view name) {
   return folder + "/" + std::string(name);
 }
 
-/// A table's column, or a slot of the optimizer's state for a dense tensor.
+/// The stored name of a table's column, or of a dense tensor's state variable.
 inline std::string member_name(const std::string& owner, std::string_view member) {
   return owner + "." + std::string(member);
 }
 
-/// A path for a message. Unlike `backticked`, it keeps the end of a long one.
+/// Quotes a path for a message. Unlike `backticked`, it keeps the end of a long path.
 inline std::string backticked_path(const std::string& path) { return "`" + printable(path) + "`"; }
 
 [[noreturn]] inline void throw_damaged(const std::string& path, const std::string& cause) {

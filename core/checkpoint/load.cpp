@@ -25,7 +25,7 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
   std::ranges::copy(memory.subspan(start - tensor.offset, end - start), &vector[start - first]);
 }
 
-/// Otherwise the first step would fail, and blame the learning rate.
+/// Without this check the first step would fail, and its error would blame the learning rate.
 void require_finite(const StoredModel& stored, const std::string& name,
                     std::span<const float> values) {
   if (all_finite(values)) return;
@@ -35,7 +35,7 @@ void require_finite(const StoredModel& stored, const std::string& name,
                              .hint = "use other weights, or name it in `model.init_skip`"});
 }
 
-/// `stored` is null for the seed alone.
+/// With a null `stored`, every tensor is initialised from the seed.
 void load_dense(StoredModel* stored, const StateSource& source, const StateLayout& layout,
                 const std::vector<StateVariable>& state_variables, uint64_t seed,
                 const ShardTarget& target) {
@@ -91,7 +91,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   if (const std::optional<Manifest>& manifest = stored.manifest()) {
     scan.versions = !source.new_run;
     if (source.with_optimizer) scan.state_variables = manifest->table_optimizer.state_variables;
-    // With as many servers as wrote the rows, each finds its own in its own files.
+    // If the number of servers is unchanged, each needs to read only its own shard's files.
     if (manifest->shards == target.shards) scan.shard = target.shard;
   }
   return scan;

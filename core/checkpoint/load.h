@@ -1,4 +1,4 @@
-// Filling a shard, from the seed, from weights to start with, or from a checkpoint to go on from.
+// Fills a shard from the seed, from initial weights, or from a checkpoint to resume.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ struct StateSource {
   bool new_run = false;           // Versions start over, so each row's last version becomes 0.
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
-  /// A table answers to `NAME` and to `NAME.weight`.
+  /// A glob matches a table by `NAME` or by `NAME.weight`.
   [[nodiscard]] bool skips_table(const std::string& name) const;
 };
 
@@ -30,11 +30,11 @@ struct ShardTarget {
   int shards = 1;
   int64_t first = 0;  // Where `weights` starts in the flat vector.
   std::span<float> weights;
-  std::vector<std::span<float>> state_variables;  // Per slot of the dense optimizer.
+  std::vector<std::span<float>> state_variables;  // One span per state variable.
   TableSet* tables = nullptr;                     // Empty on entry.
 };
 
-/// Says, from headers alone, where the source does not fit the model.
+/// Reports where the source does not fit the model. Reads only manifests and headers.
 void check_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
                   const Optimization& optimization, Problems& problems);
 

@@ -92,10 +92,10 @@ Json manifest_json(const Manifest& manifest) {
 
 // Reading
 
-/// An object of the manifest. A member that is missing or unfit is a std::invalid_argument.
+/// Reads a JSON object of the manifest. A missing or invalid member throws std::invalid_argument.
 class Members {
  public:
-  // Not the ordered kind, whose objects take quadratic time to parse.
+  // Not `ordered_json`, whose objects take quadratic time to parse.
   using Value = nlohmann::json;
 
   explicit Members(const Value& object) : object_(&object) {}
@@ -160,7 +160,7 @@ TrainingState read_state(const Members& json) {
                       .best_score = json.optional_real("best_score"),
                       .evaluations_since_best = json.count("evaluations_since_best"),
                       .stopped_early = json.flag("stopped_early")};
-  // Manifests of earlier releases lack these.
+  // Manifests of earlier releases lack the next three members.
   if (json.contains("validation_fingerprint")) {
     state.validation_fingerprint = json.text("validation_fingerprint");
   }

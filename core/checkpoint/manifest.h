@@ -12,28 +12,28 @@
 
 namespace edl {
 
-/// What the master needs to go on from a boundary.
+/// What the master needs to resume training from a checkpoint.
 struct TrainingState {
-  int64_t version = 0;            // Also the position in the data.
-  int64_t optimizer_updates = 0;  // `version`, plus those that `init_optimizer` brought.
+  int64_t version = 0;            // Also determines the position in the data.
+  int64_t optimizer_updates = 0;  // `version`, plus any updates loaded by `init_optimizer`.
   int64_t records_trained = 0;
-  double epoch_loss_sum = 0;  // Over the part of the epoch that is done.
+  double epoch_loss_sum = 0;  // The `epoch_` fields cover the part of the epoch that is done.
   double epoch_weight = 0;
   int64_t epoch_records = 0;
 
-  std::optional<int64_t> evaluated_version;  // The last evaluation
-  MetricValues metrics;                      // and its results.
+  std::optional<int64_t> evaluated_version;  // The version of the last evaluation.
+  MetricValues metrics;                      // The results of the last evaluation.
   std::optional<int64_t> best_version;
   std::optional<double> best_score;
   int64_t evaluations_since_best = 0;
   bool stopped_early = false;
-  std::string validation_fingerprint;  // Of the data behind the scores. Empty when not recorded.
+  std::string validation_fingerprint;  // Identifies the data behind the scores. May be empty.
 
-  std::optional<double> least_relative_loss;  // These two are the `DivergenceDetector`'s.
+  std::optional<double> least_relative_loss;  // With `high_loss_steps`: `DivergenceDetector` state.
   int64_t high_loss_steps = 0;
 };
 
-/// What a checkpoint belongs to.
+/// The job, model and data that a checkpoint came from.
 struct Provenance {
   std::string job;           // The resolved job, as TOML.
   std::string model_source;  // `ModelDefinition::source()`.
@@ -75,18 +75,18 @@ struct Manifest {
   int64_t shards = 0;  // How many servers wrote table rows.
   std::vector<StoredFile> files;
 
-  /// Of all files but the manifest.
+  /// The total size of all files but the manifest.
   [[nodiscard]] int64_t bytes() const;
 };
 
 /// JSON that ends with a checksum of itself. Every double is read back exactly.
 std::string manifest_to_text(const Manifest& manifest);
 
-/// Throws a UserError that names `path`. Its code is `unsupported_checkpoint` when the text is
-/// whole but comes from a newer `edl`.
+/// Throws a UserError that names `path`. The error's code is `unsupported_checkpoint` when the text
+/// is intact but comes from a newer `edl`.
 Manifest manifest_from_text(std::string_view text, const std::string& path);
 
-/// Ends the text of a JSON object, which is cut off after a member's comma, with its checksum.
+/// Appends the checksum and closing brace to a JSON object's text, which must end after a comma.
 std::string sealed_manifest(std::string_view members);
 
 }  // namespace edl

@@ -12,12 +12,12 @@ namespace edl {
 struct TableReceipt {
   std::vector<RowSum> tables;
   std::vector<StoredFile> files;
-  bool finite = true;  // Whether every weight of every row is.
+  bool finite = true;  // False if any weight is a NaN or an infinity.
 };
 
 std::string receipt_to_text(const TableReceipt& receipt);
 
-/// Throws an IoError for text that is no receipt.
+/// Throws an IoError for text that is not a receipt.
 TableReceipt receipt_from_text(const std::string& text);
 
 }  // namespace edl

@@ -17,8 +17,8 @@ namespace edl {
 /// Whether `read_floats` takes this type.
 bool converts_to_float(std::string_view dtype);
 
-/// A file whose header has been checked. It is open only during a read, as a checkpoint may have
-/// more files than a process has descriptors.
+/// Reads a safetensors file whose header has been checked. The file is open only during a read, as
+/// a checkpoint may have more files than a process has descriptors.
 class SafetensorsReader {
  public:
   /// Throws a UserError for any bytes that are not a safetensors file.
@@ -28,9 +28,9 @@ class SafetensorsReader {
   [[nodiscard]] const std::vector<TensorEntry>& tensors() const { return tensors_; }
   [[nodiscard]] const TensorEntry* find(const std::string& name) const;
 
-  /// Elements from `first` on, as they are stored.
+  /// Reads the elements from index `first` on, without conversion.
   void read_bytes(const TensorEntry& tensor, int64_t first, std::span<std::byte> bytes) const;
-  /// Converts F16, BF16 and F64, and throws a UserError for a type that is no such float.
+  /// Reads F32, F16, BF16 or F64 elements as floats. Throws a UserError for any other dtype.
   [[nodiscard]] std::vector<float> read_floats(const TensorEntry& tensor, int64_t first,
                                                int64_t count) const;
 
@@ -51,8 +51,8 @@ struct WrittenFile {
   std::string checksum;
 };
 
-/// Takes the data of the declared tensors, in their order and in pieces of any size. Declare those
-/// with 8-byte elements first: some readers need each tensor to be aligned.
+/// Writes the data of the declared tensors, in their order and in pieces of any size. Declare
+/// tensors with 8-byte elements first, since some readers need each tensor to be aligned.
 class SafetensorsWriter {
  public:
   SafetensorsWriter(FileSystem& files, const std::string& path,

@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-// Not the ordered kind, whose objects take quadratic time to parse.
+// Not `ordered_json`, whose objects take quadratic time to parse.
 using HeaderJson = nlohmann::json;
 
 constexpr int64_t max_tensor_bytes = int64_t{1} << 56U;
@@ -35,7 +35,8 @@ std::optional<std::vector<int64_t>> sizes_at(const HeaderJson& entry, const char
   return sizes;
 }
 
-/// Axes of size 0 count as 1 here, so that no partial product of a shape that passes overflows.
+/// Whether the size is within `max_tensor_bytes`. Axes of size 0 count as 1 here, so that no
+/// partial product of an accepted shape overflows.
 bool has_workable_size(const TensorEntry& tensor) {
   int64_t room = max_tensor_bytes / dtype_bytes(tensor.dtype);
   for (const int64_t size : tensor.shape) room /= std::max<int64_t>(size, 1);

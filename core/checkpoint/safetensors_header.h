@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// The format's own limit.
+/// The limit that the safetensors format sets.
 inline constexpr int64_t max_safetensors_header_bytes = 100'000'000;
 
 struct TensorEntry {
@@ -23,15 +23,15 @@ struct TensorEntry {
 
 using FileMetadata = std::map<std::string, std::string>;
 
-/// 0 for a type that is not known.
+/// The size of one element, or 0 for an unknown dtype.
 int64_t dtype_bytes(std::string_view dtype);
 
-/// The tensors in the order of their data, which they cover without a gap. Throws a UserError that
-/// names `path` for any other text.
+/// Returns the tensors in the order of their data, which they must cover without a gap. Throws a
+/// UserError that names `path` for an invalid header.
 std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t data_bytes,
                                                   const std::string& path);
 
-/// Lays the tensors out in their order. Padded, so that the data starts at a multiple of 8 bytes.
+/// A header that lays the tensors out in order, padded so that the data is aligned to 8 bytes.
 std::string safetensors_header(const std::vector<TensorEntry>& tensors,
                                const FileMetadata& metadata);
 

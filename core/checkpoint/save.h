@@ -16,15 +16,15 @@
 
 namespace edl {
 
-/// Makes the folder if need be, and gives slabs back as it goes, all of them when it fails. Returns
-/// a receipt for `commit`.
+/// Writes one shard's rows into `staging`, which it creates if need be. Releases the snapshot's
+/// slabs as they are written, and all of them on failure. Returns a receipt for `commit`.
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot);
 
 /// The flat vector and its optimizer state, each as the shards' pieces in order.
 struct DenseSnapshot {
   std::vector<Blob> weights;
-  std::vector<std::vector<Blob>> state_variables;  // [slot][shard]
+  std::vector<std::vector<Blob>> state_variables;  // [state variable][shard]
 };
 
 struct CommitRequest {
@@ -47,8 +47,9 @@ struct Committed {
   std::vector<std::string> warnings;  // About old folders that could not be removed.
 };
 
-/// Replaces a checkpoint of the same version, and clears away staging folders that earlier
-/// generations left. After a failure nothing else has changed, and the staging folder is gone.
+/// Completes a checkpoint and renames it into place. Replaces a checkpoint of the same version, and
+/// removes staging folders that earlier generations left. After a failure the staging folder is
+/// gone, and nothing else has changed.
 Committed commit(FileSystem& files, const CommitRequest& request);
 
 }  // namespace edl

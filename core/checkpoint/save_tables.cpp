@@ -30,7 +30,7 @@ int64_t table_file_bytes(const TableSnapshot& snapshot) {
   return std::clamp(total / table_files_wanted, min_table_file_bytes, max_table_file_bytes);
 }
 
-/// About `bytes` of the rows that are left. Small tables share a file.
+/// Takes about `bytes` of the snapshot's remaining rows, for one file. Small tables share a file.
 std::vector<TablePiece> take_pieces(TableSnapshot& snapshot, int64_t bytes) {
   std::vector<TablePiece> pieces;
   for (size_t table = 0; table < snapshot.table_count() && bytes > 0; ++table) {
@@ -100,7 +100,7 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
   try {
     const TableReceipt receipt = write_table_files(files, staging, shard, snapshot);
     for (size_t table = 0; table < snapshot.table_count(); ++table) {
-      // A snapshot gives its rows once, so a second attempt needs a new one.
+      // A snapshot yields each row once, so a second attempt to save needs a new snapshot.
       EDL_ASSERT(receipt.tables[table].rows == snapshot.rows(table));
     }
     return receipt_to_text(receipt);

@@ -32,7 +32,7 @@ std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,
                                   std::span<const uint64_t> ids) {
   std::vector<float> weights;
   stored.scan_rows(table, {}, [&](const RowBatch& rows) {
-    // Not before a batch has shown that the stored rows are really this long.
+    // Allocated only now, when a batch has shown that the stored rows really have `dim` floats.
     weights.resize(ids.size() * table.dim);
     for (size_t row = 0; row < rows.ids.size(); ++row) {
       const auto place = std::ranges::lower_bound(ids, rows.ids[row]);

@@ -1,4 +1,4 @@
-// A stored table's rows in the order of their ids, which does not depend on who wrote them. The ids
+// A stored table's rows in the order of their ids, which does not depend on the sharding. The ids
 // are held in memory, and the weights are read in passes of a bounded size.
 #pragma once
 
@@ -19,7 +19,7 @@ std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table);
 std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
                                                    int64_t pass_bytes);
 
-/// [ids, dim], for some of the `sorted_ids`. It reads the whole table.
+/// The weights, as [ids, dim], of a part of `sorted_ids`. Each call reads the whole table.
 std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,
                                   std::span<const uint64_t> ids);
 

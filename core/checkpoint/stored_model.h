@@ -14,7 +14,7 @@
 
 namespace edl {
 
-/// Which rows of a table to read, and what of them besides the ids.
+/// Which rows of a table to read, and which columns besides the ids.
 struct RowScan {
   bool weights = true;
   bool versions = false;
@@ -22,18 +22,18 @@ struct RowScan {
   std::optional<int64_t> shard;  // Only the rows that this server wrote.
 };
 
-/// The tensors and tables of a checkpoint's folder or of a lone safetensors file. In the latter a
-/// table is a pair `NAME.ids` and `NAME.weight`. Bytes that break the format are UserErrors, but
-/// checksums are the caller's business.
+/// The tensors and tables of a checkpoint's folder or of a lone safetensors file. In a lone file a
+/// table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a UserError, but the caller
+/// must verify checksums.
 class StoredModel {
  public:
   StoredModel(FileSystem& files, std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// Nothing for a lone file.
+  /// Unset for a lone safetensors file.
   [[nodiscard]] const std::optional<Manifest>& manifest() const { return manifest_; }
 
-  /// The dense ones, without PyTorch's counters `num_batches_tracked`.
+  /// The dense tensors, without PyTorch's `num_batches_tracked` counters.
   [[nodiscard]] const std::vector<TensorEntry>& tensors() const { return tensors_; }
   [[nodiscard]] const std::vector<StoredTable>& tables() const { return tables_; }
   [[nodiscard]] const TensorEntry* find_tensor(const std::string& name) const;
@@ -44,7 +44,7 @@ class StoredModel {
   [[nodiscard]] std::vector<float> read_state_variable(const TensorEntry& tensor,
                                                        const std::string& variable);
 
-  /// Hands over the rows in no particular order, a few megabytes at a time.
+  /// Calls `visit` with all rows, in no particular order and a few megabytes at a time.
   void scan_rows(const StoredTable& table, const RowScan& scan,
                  const std::function<void(const RowBatch&)>& visit);
 

@@ -1,4 +1,4 @@
-// A key's declaration, and its field as a node and as a row of the reference page.
+// Declaring a key, and writing its field as a TOML node or as a row of the reference page.
 #include <cmath>
 #include <type_traits>
 

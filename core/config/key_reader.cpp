@@ -1,4 +1,4 @@
-// From a node to a field of each type.
+// Reads a TOML node into a key's field, with one overload for each type of field.
 #include <cmath>
 #include <cstdlib>
 
@@ -24,7 +24,7 @@ std::string absolute_path(std::string_view path, const std::string& folder) {
 
 }  // namespace
 
-/// Each `read` returns whether the value was good, and has reported it if not.
+/// Each `read` returns whether the value is valid, and adds a problem if it is not.
 class Key::Reader {
  public:
   Reader(const Key& key, const std::string& dotted, Problems& problems)
@@ -76,7 +76,7 @@ class Key::Reader {
 
   template <typename T>
   bool read(const Node& node, std::vector<T>& items) {
-    // An empty path names nothing, so that `--set data.validation=` takes the file's away.
+    // An empty path is an empty list, so `--set data.validation=` clears the job file's value.
     if (key_.path_ && node.kind == Node::Kind::string && node.text.empty()) return true;
     if (node.kind != Node::Kind::array) return read(node, items.emplace_back());
     for (const Node& item : node.children) {

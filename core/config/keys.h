@@ -26,7 +26,8 @@
 
 namespace edl::config {
 
-/// A list also accepts one bare item. A Node takes anything, for its owner to check.
+/// The variable that receives a key's value. A list also accepts a single item without brackets. A
+/// Node accepts any value, which the declaring code must check.
 using Field = std::variant<bool*, int64_t*, double*, std::string*, std::optional<bool>*,
                            std::optional<int64_t>*, std::optional<double>*,
                            std::optional<std::string>*, std::vector<int64_t>*, std::vector<double>*,
@@ -36,13 +37,13 @@ using Field = std::variant<bool*, int64_t*, double*, std::string*, std::optional
 /// A row of the reference page.
 struct KeyManual {
   std::string name;
-  std::string type;  // With its range or choices.
+  std::string type;  // Includes the range or the choices.
   std::string default_text;
   std::string help;
 };
 
 struct SectionManual {
-  std::string name;  // Dotted, and empty for the top.
+  std::string name;  // Dotted, and empty for the top level.
   std::string help;
   std::vector<KeyManual> keys;
 };
@@ -56,26 +57,26 @@ class Key {
   Key& at_most(double bound);
   Key& above(double bound);
   Key& below(double bound);
-  /// Read in any letter case, and stored as spelt here.
+  /// A choice is accepted in any letter case, and stored as spelt in `choices`.
   Key& one_of(std::vector<std::string> choices);
   Key& required();
-  /// Made absolute against the folder of the file that holds it. `synthetic:N` stays as it is.
+  /// Resolves a relative path against the folder of its TOML file. `synthetic:N` stays as it is.
   Key& path();
-  /// Text that may be written as a number or a boolean too, as labels and column names are.
+  /// Lets a text key take a number or a boolean too, as labels and column names need.
   Key& any_scalar();
-  /// For the reference page, when the default is no plain value: "detected", "the model's".
+  /// Describes, for the reference page, a default that is not a plain value, such as "detected".
   Key& default_text(std::string text);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_required() const { return required_; }
 
-  /// Sets the field, or else leaves it and adds to `problems`. `dotted` names the key in them.
+  /// Sets the field, or leaves it and adds to `problems`. `dotted` is the key's name in messages.
   void read(const Node& value, const std::string& dotted, Problems& problems) const;
   /// The field's value, unless it is unset.
   [[nodiscard]] std::optional<Node> write() const;
-  /// The help, worded as a hint.
+  /// The key's help, worded as a diagnostic's hint.
   [[nodiscard]] std::string reminder() const;
-  /// Call it before `read`, since the field's value stands for the default.
+  /// Call this before `read`, since it shows the field's present value as the default.
   [[nodiscard]] KeyManual manual() const;
 
  private:
@@ -107,7 +108,7 @@ class Keys {
     return keys_.emplace_back(std::move(name), Field(&field), std::move(help));
   }
 
-  /// The keys of a nested table. A second call with the same name returns the same.
+  /// The keys of a nested table. A second call with the same name returns the same section.
   Keys& section(std::string name, std::string help = "");
 
   /// Tables that the user names, such as [features.NAME]. Each becomes an item, in the order
@@ -124,7 +125,7 @@ class Keys {
                       }};
   }
 
-  /// The hint for a key that is not declared but that users are likely to try.
+  /// Sets the hint for an undeclared key that users are likely to try.
   void hint_for(std::string unknown_name, std::string hint);
 
   /// Sets the fields from `table`. Unknown keys, wrong types and values out of range go to
@@ -134,7 +135,7 @@ class Keys {
   /// The fields' present values. Unset optionals and empty strings, lists and maps are left out.
   [[nodiscard]] Node write() const;
 
-  /// This table and those inside it. Call it before `read`.
+  /// The reference page's sections for this table and its nested tables. Call this before `read`.
   [[nodiscard]] std::vector<SectionManual> manual(const std::string& where = "") const;
 
  private:
@@ -148,7 +149,7 @@ class Keys {
   void read_named(const Node& table, const std::string& where, Problems& problems) const;
   void read_entry(const Node& entry, const std::string& where, Problems& problems) const;
   [[nodiscard]] std::string hint_for_unknown(const std::string& name) const;
-  /// The table, here or further in, that declares `name`.
+  /// This table or the nested table that declares `name`, or null.
   [[nodiscard]] const Keys* owner_of(const std::string& name) const;
   [[nodiscard]] std::string dotted_name() const;
 

@@ -55,7 +55,7 @@ const Node* find_dotted(const Node& table, std::string_view dotted) {
 }
 
 void locate_key(const Node& table, Diagnostic& diagnostic) {
-  // A key that the file leaves out is shown by the table that would hold it.
+  // A key that the file omits gets the place of the table that would hold it.
   std::string_view key = diagnostic.key;
   while (!diagnostic.place && !key.empty()) {
     if (const Node* node = find_dotted(table, key)) diagnostic.place = node->place;

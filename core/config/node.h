@@ -1,4 +1,4 @@
-// TOML values that remember where they were written, with no TOML library in sight.
+// TOML values that remember where they were written. This header hides the TOML library.
 #pragma once
 
 #include <cstdint>
@@ -15,16 +15,16 @@ struct Node {
   enum class Kind : uint8_t { table, array, string, integer, real, boolean };
 
   Kind kind = Kind::table;
-  std::string text;  // A string's value. A number or boolean that was parsed has its spelling here.
+  std::string text;  // A string's value, or the source spelling of a parsed number or boolean.
   int64_t integer = 0;
   double real = 0;
   bool boolean = false;
   std::vector<Node> children;  // An array's items, or a table's entries in the order written.
 
-  std::string name;                 // Its key, when its parent is a table.
-  std::optional<Place> place;       // Of the value.
-  std::optional<Place> name_place;  // Of the key.
-  std::string folder;               // What a relative path written here is relative to.
+  std::string name;                 // The node's key, when its parent is a table.
+  std::optional<Place> place;       // Where the value is written.
+  std::optional<Place> name_place;  // Where the key is written.
+  std::string folder;               // The base of a relative path in this value.
   bool bare = false;  // Written where quotes are optional, so it may be meant as text.
 
   static Node of_string(std::string value);
@@ -52,17 +52,17 @@ std::string describe(const Node& node);
 
 constexpr int64_t max_toml_bytes = 1 << 20;
 
-/// `text` is UTF-8 or UTF-16, and `file` names it in errors. Dates become strings. Throws a
-/// UserError.
+/// Parses UTF-8 text, or the encoding that a byte order mark states. `file` names the text in
+/// errors. Dates become strings. Throws a UserError.
 Node parse_toml(std::string_view text, const std::string& file, const std::string& folder = "");
 
-/// One TOML value, or else `text` itself as a string. The nodes have no places.
+/// Parses one TOML value, or else returns `text` itself as a string. The nodes have no places.
 Node parse_value(std::string_view text);
 
-/// A table as a document, and any other node as a value. Parsing it gives the same values.
+/// Writes a table as a document, and any other node as a value. The text parses back exactly.
 std::string to_toml(const Node& node);
 
-/// Any node on one line.
+/// Writes any node on one line.
 std::string to_inline_toml(const Node& node);
 
 }  // namespace edl::config

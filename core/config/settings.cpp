@@ -17,7 +17,7 @@ std::string_view without_spaces(std::string_view text) {
   return text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
 }
 
-/// The first of `marks` outside quotes and brackets, or npos.
+/// The position of the first of `marks` outside quotes and brackets, or npos.
 size_t find_outside(std::string_view text, std::string_view marks) {
   int depth = 0;
   for (size_t at = 0; at < text.size();) {
@@ -37,7 +37,7 @@ void locate(Node& node, const std::optional<Place>& place, const std::string& fo
   for (Node& child : node.children) locate(child, place, folder);
 }
 
-/// The names in a dotted key, or none if it is no key.
+/// The names in a dotted key. Empty if `key` is not a valid TOML key.
 std::vector<std::string> key_names(std::string_view key) {
   if (key.find_first_of("#\n") != std::string_view::npos) return {};
   try {
@@ -80,7 +80,7 @@ void apply_setting(Node& table, std::string_view setting, const std::string& ori
   for (size_t i = 0; i + 1 < names.size(); ++i) {
     const Node* inner = parent->find(names[i]);
     if (inner != nullptr && inner->text.find('=') != std::string::npos) {
-      parent->set(names[i], parse_pairs(*inner));  // The string's other pairs stay.
+      parent->set(names[i], parse_pairs(*inner));  // Keeps the string's other pairs.
     } else if (inner == nullptr || inner->kind != Node::Kind::table) {
       parent->set(names[i], Node{.place = part(0, equals), .name_place = part(0, equals)});
     }

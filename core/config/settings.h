@@ -14,8 +14,8 @@ namespace edl::config {
 void apply_setting(Node& table, std::string_view setting, const std::string& origin,
                    const std::string& folder);
 
-/// A string of pairs, split at `;` or `,` outside quotes and brackets, as a table whose entries
-/// have the string's place. A table is returned as it is.
+/// Parses a string of pairs, split at `;` or `,` outside quotes and brackets, into a table whose
+/// entries have the string's place. A table is returned as it is.
 Node parse_pairs(const Node& pairs);
 
 }  // namespace edl::config

@@ -12,7 +12,7 @@ namespace edl::config {
 namespace {
 
 constexpr int max_toml_nesting = 32;
-// Every value of a line keeps a copy of it, so a long line is cut.
+// Every value keeps a copy of its source line, so long lines are cut.
 constexpr size_t max_kept_line_bytes = 256;
 constexpr int64_t max_spelt_column = 4096;
 

@@ -1,4 +1,4 @@
-// The text of a TOML file, before and beside its parsing.
+// The decoded and checked text of a TOML file, which also supplies source lines for diagnostics.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +16,12 @@ class SourceText {
   /// text that is too long or nested too deeply.
   SourceText(std::string_view bytes, std::string file);
 
-  /// UTF-8 with no byte order mark.
+  /// The text as UTF-8, with no byte order mark.
   [[nodiscard]] const std::string& text() const { return text_; }
 
   /// Columns and lengths count characters.
   [[nodiscard]] Place place(int64_t line, int64_t column, int64_t length) const;
-  /// The characters there. Empty far along a very long line.
+  /// The source characters at a position. Empty for a column far along a very long line.
   [[nodiscard]] std::string_view spelling(int64_t line, int64_t column, int64_t length) const;
 
  private:
@@ -33,7 +33,7 @@ class SourceText {
   std::vector<size_t> line_starts_;
 };
 
-/// Just past the TOML string whose opening quote is at `start`, or the end of `text`.
+/// The offset just past the TOML string that opens at `start`, or the end of `text`.
 size_t end_of_string(std::string_view text, size_t start);
 
 }  // namespace edl::config

@@ -1,4 +1,4 @@
-// The only file that sees the TOML library.
+// Parses TOML into nodes. This is the only file that includes the TOML library.
 #include <algorithm>
 #include <tuple>
 
@@ -126,7 +126,7 @@ Node parse_toml(std::string_view text, const std::string& file, const std::strin
 Node parse_value(std::string_view text) {
   Node value = Node::of_string(std::string(text));
   try {
-    // Inside a list, a comment or a second line cannot pass for the end of the value.
+    // Parsed inside a list, text with a comment or a second line cannot pass for one value.
     Node table = parse_toml("v = [" + value.text + "]", "");
     std::vector<Node>& items = table.children.front().children;
     if (table.children.size() == 1 && items.size() == 1 && !text.ends_with(',')) {

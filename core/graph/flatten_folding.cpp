@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-/// The weights of the layers that read a node, or none unless each is dense and shares nothing.
+/// The weights of the layers that read `source`. Empty unless all are dense with unshared weights.
 std::vector<int> weights_of_dense_readers(const Graph& graph, int source) {
   std::vector<int> weights;
   for (const GraphNode& reader : graph.nodes) {

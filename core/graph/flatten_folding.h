@@ -5,7 +5,7 @@
 namespace edl {
 
 /// A `flatten` layer reorders an image from channels last to channels first. Where only dense
-/// layers read it, their weights take the other order in memory instead, and no step has to move
+/// layers read its output, this reorders their weights in memory instead, so that steps move no
 /// data.
 void fold_flattens(Graph& graph);
 

@@ -35,10 +35,10 @@ struct Bag {
 
 struct GraphNode {
   std::string name;
-  std::string type;   // A layer's, or `input`.
-  Settings settings;  // Every one, defaults included.
+  std::string type;   // The layer's type, or `input`.
+  Settings settings;  // All settings, defaults included.
   std::vector<int> inputs;
-  Shape shape;  // Of one record's output.
+  Shape shape;  // The shape of one record's output.
 
   std::optional<int> dense_field;  // For an input: an index into `Schema::dense`.
   std::vector<int> tensors;        // Indexes into `StateLayout::tensors`.
@@ -56,7 +56,7 @@ struct Graph {
   std::vector<TableUse> table_uses;  // One per table of the layout.
 };
 
-/// For people: a line per layer, with its output shape and parameters.
+/// A table for display, with a line per layer that gives its output shape and parameter count.
 std::string summary_of(const Graph& graph);
 
 }  // namespace edl

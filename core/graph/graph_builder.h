@@ -25,7 +25,7 @@ class LayerNamer {
   std::map<std::string, int> counts_;
 };
 
-/// Checks layers one by one as they are added, and then the graph against its data.
+/// Checks each layer as it is added, and then the whole graph against the schema.
 class GraphBuilder final : public Builder {
  public:
   GraphBuilder(std::string model, const Schema& schema, const ModelNeeds& needs,
@@ -37,7 +37,7 @@ class GraphBuilder final : public Builder {
   [[nodiscard]] int64_t outputs() const override { return graph_.schema.output_width(); }
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
 
-  /// For a layer written in a file: `settings` stands in for the call's, and has the places.
+  /// Adds a layer from a graph file. `settings` replaces `call.settings`, and has source places.
   Value add_written(const LayerCall& call, const config::Node& settings);
 
   [[nodiscard]] Graph finish(const Value& output);
@@ -55,7 +55,7 @@ class GraphBuilder final : public Builder {
   std::optional<int64_t> id_limit_;
   Graph graph_;
   std::vector<std::optional<Place>> places_;  // One per node.
-  std::vector<std::string> names_;            // Absent layers' too.
+  std::vector<std::string> names_;            // The layer names in use, absent layers included.
   LayerNamer namer_;
   std::optional<Value> numeric_;
 };

@@ -101,7 +101,7 @@ class GraphNetwork final : public Network {
     if (options_.clock != nullptr) lap_start_ = options_.clock();
   }
 
-  /// Adds the lap so far to `seconds`, and starts the next.
+  /// Adds the time since `start_lap` to `seconds`, and starts a new lap.
   void charge(double& seconds) {
     const double start = lap_start_;
     start_lap();
@@ -118,7 +118,7 @@ class GraphNetwork final : public Network {
     return dense.subspan(tensor.offset, tensor.size());
   }
 
-  /// Points `work_` at a step's values.
+  /// Points `work_` at the buffers of one planned step.
   void bind(const PlannedStep& step) {
     scratch_.release();
     work_.seed = key_.bits(name_hashes_[step.node]);
@@ -148,7 +148,7 @@ class GraphNetwork final : public Network {
       const GraphNode& node = graph_->nodes[plan_.steps[index].node];
       bind(plan_.steps[index]);
       if (node.dense_field) {
-        // Copied, so that no kernel's path depends on where the minibatch lies.
+        // Inputs are copied, so that no kernel's code path depends on the minibatch's address.
         const std::vector<float>& values = minibatch.dense.at(*node.dense_field).values;
         EDL_ASSERT(values.size() == work_.output.size());
         copy_floats(values, work_.output);
@@ -171,7 +171,7 @@ class GraphNetwork final : public Network {
          .key = "data.transform"});
   }
 
-  /// Also writes the loss's gradient, where the backward pass starts.
+  /// Also writes the loss's gradient, from which the backward pass starts.
   double mean_loss(const Minibatch& minibatch) {
     const auto weight_of = [&](int64_t record) {
       return minibatch.weights.empty() ? 1.0 : minibatch.weights[record];
@@ -196,7 +196,7 @@ class GraphNetwork final : public Network {
     return mean;
   }
 
-  /// Where an operation writes a gradient that belongs in `place`.
+  /// The buffer for a gradient bound for `place`: `place` itself, or scratch that is added later.
   Floats target(GradientWrite gradient_write, Floats place) {
     if (gradient_write == GradientWrite::replace) return place;
     return additions_.emplace_back(scratch_.take(std::ssize(place)), place).first;
@@ -222,7 +222,8 @@ class GraphNetwork final : public Network {
     for (const auto& [part, sum] : additions_) add_floats(part, sum);
   }
 
-  /// Zeros what no layer wrote, and averages the statistics of layers that share them.
+  /// Finishes a tensor's gradient: zeros its padding (all of it, if frozen), and averages a running
+  /// statistic over the layers that share it.
   void complete(size_t index, Floats dense) const {
     const TensorSpec& tensor = graph_->layout.tensors[index];
     const Floats padded = dense.subspan(tensor.offset, round_up(tensor.size(), tensor_alignment));
@@ -239,10 +240,10 @@ class GraphNetwork final : public Network {
   Blob arena_;
   Scratch scratch_;
   Lookup lookup_;
-  std::vector<int> uses_;              // Per tensor: the layers that use it.
+  std::vector<int> uses_;              // Per tensor: how many layers use it.
   std::vector<uint64_t> name_hashes_;  // Per node.
 
-  std::vector<LayerTime> times_;  // Per step, and then the loss's.
+  std::vector<LayerTime> times_;  // One per planned step, and then one for the loss.
   double lap_start_ = 0;
 
   RandomKey key_;
@@ -250,7 +251,7 @@ class GraphNetwork final : public Network {
   std::vector<float> logits_;
   LayerWork work_;
   Pass spare_pass_;
-  std::vector<std::pair<Floats, Floats>> additions_;  // A gradient, and the sum that it joins.
+  std::vector<std::pair<Floats, Floats>> additions_;  // Pairs of (gradient, sum to add it to).
 };
 
 }  // namespace

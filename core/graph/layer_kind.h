@@ -19,8 +19,8 @@ inline constexpr int any_input_count = std::numeric_limits<int>::max();
 struct LayerKind {
   std::string name;
   std::vector<Param> settings;
-  /// Returns null for a layer that only changes the shape. A layer without inputs that sets no
-  /// output is absent.
+  /// Returns null for a layer that only changes the shape. A layer that has no inputs and sets no
+  /// output is left out of the graph (see `Value::absent`).
   std::function<OperationPtr(NodeSetup&)> make;
   int least_inputs = 1;
   int most_inputs = 1;

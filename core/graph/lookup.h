@@ -16,13 +16,13 @@ class Lookup {
   explicit Lookup(const Graph& graph);
 
   const TableIds& gather(const Minibatch& minibatch);
-  /// Floats in the rows of those ids.
+  /// The number of floats in the rows of the gathered ids.
   [[nodiscard]] int64_t row_floats() const { return row_floats_; }
 
-  /// Zeros the part of such rows that belongs to frozen tables.
+  /// Zeros the parts of `rows` that belong to frozen tables.
   void clear_frozen(std::span<float> rows) const;
 
-  /// The minibatch that was gathered, which may lie elsewhere by now.
+  /// Points at the minibatch that was gathered, which may have moved in memory since.
   void attach(const Minibatch& minibatch) { minibatch_ = &minibatch; }
 
   /// Calls `visit(record, offset of the row, factor)` for each id of the bag in records [begin,
@@ -64,10 +64,10 @@ class Lookup {
 
   struct Table {
     int64_t dim = 0;
-    size_t numbered_by = 0;  // The first table with the same fields, whose numbering serves both.
+    size_t numbered_by = 0;  // The first table with the same fields. Its numbering is reused.
     std::vector<Field> fields;
     size_t first_id = 0;
-    int64_t offset = 0;  // Of its first row, in floats.
+    int64_t offset = 0;  // Where the table's first row starts, in floats.
   };
 
   static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
@@ -79,7 +79,7 @@ class Lookup {
   std::vector<Table> tables_;
   TableIds ids_;
   int64_t row_floats_ = 0;
-  DistinctIds distinct_;  // Of one table at a time.
+  DistinctIds distinct_;  // Reused for each table.
 };
 
 }  // namespace edl

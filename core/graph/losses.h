@@ -11,14 +11,14 @@ namespace edl {
 
 struct LossKind {
   std::string name;
-  std::optional<Task> task;  // Unknown for a plug-in's.
+  std::optional<Task> task;  // Unset for a plug-in's loss, which may serve any task.
   Loss loss;
 };
 
-/// The first of each task is its default.
+/// The first loss of each task is that task's default.
 std::vector<LossKind> built_in_losses();
 
-/// An empty name gives the task's default. Throws a UserError for one that is unknown or unfit.
+/// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss.
 const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name,
                             Task task);
 

@@ -15,10 +15,11 @@ struct Lifetime {
   int last = 0;
 };
 
-/// Largest first, each at the lowest offset that is free for its whole life. Returns the top.
+/// Places regions largest first, each at the lowest offset that is free for its whole lifetime.
+/// Returns the size of the arena.
 int64_t pack_regions(std::vector<Lifetime> lifetimes) {
   std::ranges::stable_sort(lifetimes, std::greater(), &Lifetime::size);
-  std::vector<Lifetime> placed;  // By rising offset.
+  std::vector<Lifetime> placed;  // Sorted by offset.
   int64_t top = 0;
   for (const Lifetime& life : lifetimes) {
     int64_t offset = 0;
@@ -69,7 +70,7 @@ class MemoryPlanner {
     return readers;
   }
 
-  /// A change of shape needs no step, and nor does a ReLU that its only source can take over.
+  /// Gives each node a step, except a change of shape and a ReLU that fuses into its input.
   void choose_steps() {
     const std::vector<int> readers = count_readers();
     std::vector<int> step_of(graph_.nodes.size());
@@ -108,7 +109,7 @@ class MemoryPlanner {
            std::ranges::any_of(node.bags, [&](Bag b) { return !layout.tables[b.table].frozen; });
   }
 
-  /// The backward pass goes only as far down as something learns.
+  /// The backward pass skips a step unless it, or a step that feeds it, has unfrozen weights.
   void route_gradients() {
     for (size_t step = 0; step < steps_.size(); ++step) {
       steps_[step].backward =
@@ -174,7 +175,7 @@ class MemoryPlanner {
   const Graph& graph_;
   bool training_;
   std::vector<PlannedStep> steps_;
-  std::vector<std::vector<int>> sources_;  // Per step and input: the step that gives it.
+  std::vector<std::vector<int>> sources_;  // Per step and input: the step that produces it.
 };
 
 }  // namespace

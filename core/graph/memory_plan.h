@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Floats in the arena. Regions overlap when they are never alive at the same time.
+/// A range of floats in the arena. Regions that are never live at the same time may overlap.
 struct Region {
   int64_t offset = 0;
   int64_t floats = 0;
@@ -20,11 +20,11 @@ struct Region {
   }
 };
 
-/// Where one of an operation's gradients goes.
+/// How an operation writes one of its gradients.
 enum class GradientWrite : uint8_t {
-  none,     // Nobody needs it.
-  replace,  // Straight to its place.
-  add,      // An operation that ran earlier in the backward pass has written there.
+  none,     // The gradient is not needed.
+  replace,  // The operation is the first to write this gradient.
+  add,      // An operation earlier in the backward pass has already written to this gradient.
 };
 
 struct PlannedInput {
@@ -39,7 +39,7 @@ struct PlannedStep {
   bool backward = false;
   std::vector<PlannedInput> inputs;
   std::vector<GradientWrite> tensors;
-  size_t tensors_before = 0;  // Earlier steps use only that many of the layout's first tensors.
+  size_t tensors_before = 0;  // Earlier steps use only the layout's tensors below this index.
   Region output;
   Region output_gradient;
   Region saved;

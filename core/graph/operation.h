@@ -10,14 +10,15 @@ namespace edl {
 
 class Lookup;
 
-/// Unlike a plug-in's, these gradients start uninitialised, and one that nobody needs is empty.
+/// An operation's buffers for one minibatch. Unlike in a plug-in's `Pass`, gradients start
+/// uninitialised, and a gradient that is not needed is empty.
 struct LayerWork : Pass {
-  Floats saved;       // Kept from the forward pass to the backward one.
-  bool relu = false;  // The ReLU that follows is part of this layer: see `Traits::fuses_relu`.
+  Floats saved;              // Kept from the forward pass to the backward one.
+  bool relu = false;         // Whether the ReLU that follows is fused into this operation.
   std::vector<bool> frozen;  // Per weight.
-  int64_t max_records = 0;   // In a full minibatch.
+  int64_t max_records = 0;   // The records in a full minibatch.
   Scratch* scratch = nullptr;
-  Pass* spare_pass = nullptr;  // For handing on a changed copy without allocating.
+  Pass* spare_pass = nullptr;  // Holds a changed copy of this pass without allocating.
 
   const Lookup* lookup = nullptr;
   ConstFloats rows;
@@ -26,7 +27,7 @@ struct LayerWork : Pass {
 
 /// What the memory plan must know about an operation.
 struct Traits {
-  bool reads_inputs = true;  // Without it, the inputs are neither computed nor given gradients.
+  bool reads_inputs = true;  // If false, the inputs are neither computed nor given gradients.
   bool backward_reads_inputs = true;
   bool backward_reads_output = false;
   bool fuses_relu = false;
@@ -34,7 +35,7 @@ struct Traits {
   int64_t saved_floats_per_record = 0;
 };
 
-/// Immutable, and shared by all networks of a model.
+/// A layer's forward and backward passes. Immutable, and shared by all networks of a model.
 class Operation {
  public:
   explicit Operation(Traits traits = {}) : traits_(traits) {}
@@ -43,7 +44,8 @@ class Operation {
   [[nodiscard]] const Traits& traits() const { return traits_; }
 
   virtual void forward(const LayerWork& work) const = 0;
-  /// Fills every gradient that is not empty. A running statistic gets the minibatch's own.
+  /// Fills every gradient that is not empty. In place of a gradient, a running statistic gets the
+  /// minibatch's value of that statistic.
   virtual void backward(const LayerWork& work) const = 0;
 
  private:

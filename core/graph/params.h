@@ -1,4 +1,4 @@
-// Between TOML nodes and checked settings.
+// Converts between TOML nodes and checked settings.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ config::Node node_of(const Settings& settings);
 /// Throws the problems that were found in a model's own definition, if there are any.
 void throw_if_model_is_invalid(Problems problems);
 
-/// Throws one such problem. Without a place it is shown at the job's `model.def`.
+/// Throws a problem in a model's definition. Without a place it is shown at the job's `model.def`.
 [[noreturn]] void throw_invalid_model(std::string message, std::string hint,
                                       std::optional<Place> place = {});
 

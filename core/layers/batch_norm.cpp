@@ -1,4 +1,4 @@
-// Normalises each channel, the last axis, over all else in the minibatch.
+// Batch normalisation: normalises each channel (the last axis) over all other axes and all records.
 #include <cmath>
 
 #include "core/layers/common.h"
@@ -7,7 +7,7 @@
 namespace edl {
 namespace {
 
-/// The mean of fewer values than this is off by over a quarter of their deviation.
+/// The mean of fewer values than this has a standard error above a quarter of their deviation.
 constexpr int64_t least_rows_to_measure = 16;
 
 class BatchNorm final : public Operation {
@@ -70,7 +70,7 @@ class BatchNorm final : public Operation {
 
  private:
   enum Tensor : uint8_t { weight, bias, running_mean, running_var };
-  enum Part : uint8_t { mean, variance, scale, part_count };  // Of what is saved, per channel.
+  enum Part : uint8_t { mean, variance, scale, part_count };  // The parts of `work.saved`.
 
   [[nodiscard]] Floats part(const LayerWork& work, Part which) const {
     return work.saved.subspan(which * channels_, channels_);
@@ -82,15 +82,15 @@ class BatchNorm final : public Operation {
     return 1 / std::sqrt(part(work, variance)[channel] + epsilon_);
   }
 
-  /// Training uses the running statistics too when they are frozen, and when the minibatch is a
-  /// remnant too small to have statistics of its own. It then reports them unchanged.
+  /// Whether to normalise by the minibatch's statistics. Training uses the running statistics, and
+  /// reports them unchanged, when they are frozen or the minibatch is too small to measure.
   [[nodiscard]] bool uses_minibatch(const LayerWork& work) const {
     if (!work.training || (work.frozen[running_mean] && work.frozen[running_var])) return false;
     const bool is_remnant = 2 * work.records <= work.max_records;
     return rows(work) >= (is_remnant ? least_rows_to_measure : 2);
   }
 
-  /// One pass, centred on the mean of a sample so that the squares do not cancel.
+  /// Computes mean and variance in one pass, centred on a sample's mean to avoid cancellation.
   void measure(const LayerWork& work) const {
     const ConstFloats input = work.inputs[0];
     const int64_t width = channels_;

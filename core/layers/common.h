@@ -10,30 +10,30 @@
 
 namespace edl {
 
-/// A required count of at least 1.
+/// A required integer setting of at least 1.
 Param size_setting(std::string name, std::string help);
-/// The builder adds the layer that it names.
+/// The `activation` setting. The graph builder appends the layer that it names.
 Param activation_setting();
 Param epsilon_setting();
 
-/// `own`, and then `bias`, `init` and `activation`.
+/// Returns the settings `own`, followed by `bias`, `init` and `activation`.
 std::vector<Param> with_affine_settings(std::vector<Param> own);
 
-/// Declares `weight` as PyTorch's [outputs, inputs...] and `bias`, by those settings. In memory the
-/// weight has its axes in the order that `Affine` reads.
+/// Declares `weight` with PyTorch's shape [outputs, inputs...], and `bias` if the settings ask for
+/// it. In memory the weight has its axes in the order that `Affine` reads.
 void add_affine_weights(NodeSetup& setup, const Shape& shape);
 Affine affine_of(const LayerWork& work, int64_t outputs);
 AffineGradients affine_gradients_of(const LayerWork& work);
 
-/// `stride` (0 stands for `size`) and `padding`.
+/// The `stride` setting, whose default is `usual`. A stride of 0 means the window's `size`.
 Param stride_setting(int64_t usual);
 Param padding_setting();
 std::vector<Param> pool_settings();
 
 const Shape& image_input(const NodeSetup& setup);
-/// By the settings `size`, `stride` and `padding`.
+/// The window that the settings `size`, `stride` and `padding` describe.
 Window window_of(const NodeSetup& setup);
-/// The same, and sets the output.
+/// Like `window_of`, and also sets the layer's output shape.
 Window pool_window_of(NodeSetup& setup);
 
 }  // namespace edl

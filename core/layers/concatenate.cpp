@@ -6,7 +6,7 @@
 namespace edl {
 namespace {
 
-/// Seen as rows, the output's row is the inputs' rows side by side.
+/// Each row of the output is the inputs' rows side by side. A row starts at the joined axis.
 class Concatenate final : public Operation {
  public:
   explicit Concatenate(int64_t rows_per_record)

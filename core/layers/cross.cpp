@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-/// Saves W x + b.
+/// The forward pass saves W x + b.
 class Cross final : public Operation {
  public:
   explicit Cross(int64_t width) : Operation({.saved_floats_per_record = width}), width_(width) {}

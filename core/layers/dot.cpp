@@ -44,7 +44,7 @@ class Dot final : public Operation {
     });
   }
 
-  int64_t vectors_;  // In each input.
+  int64_t vectors_;  // The vectors per record in each input.
   int64_t dim_;
 };
 

@@ -13,7 +13,7 @@ constexpr float first_row_bound = 0.05F;
 
 struct Column {
   Bag bag;
-  int64_t start = 0;  // In a record's output.
+  int64_t start = 0;  // The column's offset in a record's output.
   int64_t dim = 0;
 };
 
@@ -38,7 +38,7 @@ class Embedding final : public Operation {
     });
   }
 
-  /// On one thread, since fields may share rows.
+  /// Runs on one thread, since fields may share rows.
   void backward(const LayerWork& work) const override {
     for (const Column& column : columns_) {
       with_width(column.dim, [&](auto dim) {
@@ -57,7 +57,7 @@ class Embedding final : public Operation {
   int64_t width_;
 };
 
-/// In the order of the globs, and of the data within each.
+/// The id fields that the `fields` globs match, in the order of the globs and then of the data.
 std::vector<int> chosen_fields(const NodeSetup& setup) {
   std::vector<std::string> names;
   for (const IdField& field : setup.graph().schema.ids) names.push_back(field.name);
@@ -84,8 +84,8 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
   return name == "mean" ? Combiner::mean : Combiner::sqrtn;
 }
 
-/// A table that the job names is made by the first layer to read it, and is the later ones' too.
-/// Layers with `fixed_dim`, such as linear terms, share only with others of their kind and `dim`.
+/// A table that the job names is created by the first layer to read it, and later layers share it.
+/// Layers with `fixed_dim`, such as linear terms, share only with such layers of the same `dim`.
 std::string table_name(const NodeSetup& setup, const IdField& field) {
   const Settings& settings = setup.settings();
   if (settings.flag("one_table")) return setup.own_table("");

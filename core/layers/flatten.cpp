@@ -1,4 +1,4 @@
-// Makes a vector. An image's is in PyTorch's order: channel, row, column.
+// Flattens a record to a vector. An image's values take PyTorch's order: channel, row, column.
 #include "core/layers/layers.h"
 #include "core/tensor/matrix.h"
 #include "core/tensor/parallel.h"

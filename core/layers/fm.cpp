@@ -7,7 +7,7 @@
 namespace edl {
 namespace {
 
-/// Saves each record's Σe. `Vectors` says where the vectors lie.
+/// The forward pass saves each record's Σe. `Vectors` is `InputVectors` or `RowVectors`.
 template <typename Vectors>
 class Fm final : public Operation {
  public:
@@ -16,7 +16,7 @@ class Fm final : public Operation {
         vectors_(std::move(vectors)),
         dim_(dim) {}
 
-  /// Each vector pairs with the sum of those before it, so nothing is lost to cancellation.
+  /// Multiplies each vector by the sum of the vectors before it, which avoids cancellation.
   void forward(const LayerWork& work) const override {
     fill_zeros(work.saved);
     fill_zeros(work.output);
@@ -71,7 +71,7 @@ struct InputVectors {
   int64_t dim = 0;
 };
 
-/// Straight after an embedding the term runs over single ids, so that those of one list pair too.
+/// Directly after an embedding the term reads table rows, so ids within one list form pairs too.
 struct RowVectors {
   static constexpr bool reads_inputs = false;
   static ConstFloats values(const LayerWork& work) { return work.rows; }

@@ -1,4 +1,4 @@
-// x Φ(x), the exact form that is PyTorch's default.
+// GELU in its exact form, x Φ(x), which is PyTorch's default.
 #include <numbers>
 
 #include "core/layers/layers.h"

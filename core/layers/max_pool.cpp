@@ -4,7 +4,7 @@
 namespace edl {
 namespace {
 
-/// Saves, for each output, which pixel of its window won: the first of the greatest, as in PyTorch.
+/// Saves, for each output, the position of its window's maximum: the first in a tie, as in PyTorch.
 class MaxPool final : public Operation {
  public:
   explicit MaxPool(const Window& window)
@@ -30,7 +30,7 @@ class MaxPool final : public Operation {
         }
 #pragma omp simd
         for (int64_t c = 0; c < channels; ++c) {
-          // As arithmetic, since a choice would compile to masked stores, which are slow.
+          // Written as arithmetic, since a conditional would compile to slow masked stores.
           const float before = y[c];
           const float best = at_least(before, x[c]);
           winner[c] += static_cast<float>(best != before) * (mark - winner[c]);

@@ -4,7 +4,7 @@
 namespace edl {
 namespace {
 
-/// Runs only where the layer before it cannot take it over.
+/// Runs only where the ReLU cannot be fused into the layer before it.
 class Relu final : public Operation {
  public:
   Relu() : Operation({.backward_reads_inputs = false, .backward_reads_output = true}) {}

@@ -1,4 +1,4 @@
-// Keeps the values in their order, which for an image is row, column, channel.
+// A reshape keeps the values in their order, which for an image is row, column, channel.
 #include <algorithm>
 
 #include "core/layers/layers.h"

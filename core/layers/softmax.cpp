@@ -1,4 +1,4 @@
-// Along the last axis.
+// The softmax along the last axis.
 #include "core/layers/layers.h"
 #include "core/tensor/elementwise.h"
 #include "core/tensor/functions.h"

@@ -42,7 +42,7 @@ Settings read_params(const ModelTemplate& model_template,
   return params;
 }
 
-/// A table goes by its own name, and by its rows' name in a checkpoint.
+/// A glob matches a table by its name, or by `NAME.weight` as in a checkpoint.
 void freeze_matches(const std::string& glob, StateLayout& layout) {
   bool matched = false;
   std::vector<std::string> names;
@@ -109,7 +109,7 @@ double Model::baseline_loss(const Minibatch& minibatch) const {
   const auto loss_at = [&](float label) {
     return std::abs(parts_->loss.loss(zeros, label, gradient));
   };
-  // A standardised label of 1 is a usual one, so labels that happen to be near 0 set no standard.
+  // Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
   const double usual = std::max(loss_at(0), loss_at(1));
   if (schema.task != Task::regression) return usual;
   double sum = 0;

@@ -1,7 +1,7 @@
 // core/model: turns the job's [model] table into a model that runs. Code outside the model folders
 // starts here. It may use core/zoo and core/graph, and reads no data.
 //
-// From the job's [model] table to something that runs. Mistakes are thrown as UserError.
+// A user's mistakes are thrown as UserError.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +30,7 @@ struct ModelOptions {
   std::vector<std::string> freeze;
 };
 
-/// Declares the keys of [model] in that section.
+/// Declares the keys of [model].
 void declare(config::Keys& keys, ModelOptions& options);
 
 struct Graph;
@@ -41,10 +41,10 @@ class Model {
   [[nodiscard]] const StateLayout& layout() const;
   [[nodiscard]] const std::string& loss() const;
 
-  /// About the loss on these records of a model that has learnt nothing, and gives zeros.
+  /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
 
-  /// For people: a line per layer, with its output shape and parameters.
+  /// A table for display, with a line per layer that gives its output shape and parameter count.
   [[nodiscard]] std::string summary() const;
 
   [[nodiscard]] std::unique_ptr<Network> make_network(const NetworkOptions& options) const;
@@ -60,7 +60,7 @@ class Model {
 /// A model found by name, with its params checked and its zoo loaded. Cheap to copy.
 class ModelDefinition {
  public:
-  /// `source`, when given, is an earlier `source()` and stands in for the zoo's TOML file.
+  /// A non-empty `source` is the result of an earlier `source()`, and replaces the zoo's TOML file.
   static ModelDefinition find(const ModelOptions& options, const std::string& source = "");
 
   /// The graph's TOML, which checkpoints keep. Empty for a model written in C++.
@@ -68,12 +68,12 @@ class ModelDefinition {
   /// Every param with its value, as a table.
   [[nodiscard]] const config::Node& params() const;
   [[nodiscard]] const ModelNeeds& needs() const;
-  /// The model's own [optimizer] table and metrics, which the job's override.
+  /// The model's default [optimizer] table and metrics, which the job overrides.
   [[nodiscard]] const config::Node& default_optimizer() const;
   [[nodiscard]] const std::vector<std::string>& default_metrics() const;
   [[nodiscard]] const Hooks& hooks() const;
 
-  /// Applies `loss` and `freeze` too.
+  /// Builds the graph for a schema, and applies `model.loss` and `model.freeze`.
   [[nodiscard]] Model build(const Schema& schema) const;
 
  private:

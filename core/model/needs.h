@@ -8,7 +8,7 @@ namespace edl {
 /// Reads a model's [data] table. Throws a UserError.
 ModelNeeds read_needs(const config::Node& table);
 
-/// The shape of a model's usual data, for showing it when there is no job.
+/// The schema of a model's typical data, used to display the model when there is no job.
 Schema usual_schema(const ModelNeeds& needs);
 
 }  // namespace edl

@@ -40,9 +40,8 @@ DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t bl
   cover_until(range.end(), Piece::Kind::constant, 0);
 }
 
-// The fused multiply-adds are spelt out because the bits must not depend on how a compiler groups
-// them. The first two terms share a pass, since two slots is the usual step and memory sets its
-// pace.
+// The fused multiply-adds are explicit so that results do not depend on the compiler's grouping.
+// The first two terms share one pass, since a step usually has two and the loop is memory-bound.
 void DenseUpdate::add_piece(std::span<const WeightedGradient> terms, const Piece& piece,
                             float scale, float* sum) {
   const int64_t count = piece.count;

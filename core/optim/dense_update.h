@@ -1,4 +1,4 @@
-// How a step changes dense weights. Shards do it, and so does an async worker to its own copy.
+// How a step changes dense weights. Servers use it, as does an async worker for its own copy.
 #pragma once
 
 #include <cstdint>
@@ -19,34 +19,34 @@ struct WeightedGradient {
   float weight = 1;
 };
 
-/// How much of their momentum running statistics get in a step of `records`: all of it from half a
-/// full step on, and below that in proportion, so that a few records cannot outweigh many.
+/// The share of their momentum that running statistics get in a step of `records`. It is 1 from
+/// half a full step up, and proportional below that, so that a few records cannot outweigh many.
 float momentum_share(const Plan& plan, int64_t records);
 
-/// Works on one range of the flat vector, and all pointers are to the start of that range.
+/// Updates one range of the flat vector of weights. All pointers refer to the start of that range.
 class DenseUpdate {
  public:
   DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
               TaskTeam* team = nullptr);
 
-  /// `sum` becomes the terms added in order. It may be the first term's own memory, so a sum made
-  /// early can be carried on, with a weight of 1, to the same bits.
+  /// Sets `sum` to the weighted terms, added in order. `sum` may alias the first term, so a partial
+  /// sum can be continued later, as a term of weight 1, with bit-identical results.
   void add_up(std::span<const WeightedGradient> terms, float* sum) const;
 
   struct Target {
     const float* before = nullptr;
     float* after = nullptr;
-    std::span<const std::span<float>> state;  // Per slot of the optimizer.
+    std::span<const std::span<float>> state;  // One span per state variable of the optimizer.
     float momentum_share = 1;
   };
 
   /// Takes a step along `scale` times the sum of the terms. Running statistics move towards their
-  /// part of it, and frozen tensors are copied.
+  /// entries in that sum, and frozen tensors are copied.
   void apply(std::span<const WeightedGradient> terms, float scale, const Optimizer& optimizer,
              const UpdateStep& step, const Target& target);
 
  private:
-  /// Lies within one block, and within one tensor or one gap between tensors.
+  /// A run of floats within one block, and within one tensor or one gap between tensors.
   struct Piece {
     enum class Kind : uint8_t { trained, statistic, constant };
 
@@ -59,7 +59,6 @@ class DenseUpdate {
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,
                         float* sum);
 
-  /// What one thread works with.
   struct alignas(64) ThreadScratch {
     std::vector<float> block;
     std::vector<float*> state;

@@ -2,11 +2,11 @@
 //
 //   struct Rule {
 //     Rule(const Options& options, const UpdateStep& step);  // Works out the step's constants.
-//     float operator()(float weight, float gradient, float& slot...) const;  // The new weight.
+//     float operator()(float weight, float gradient, float& state...) const;  // The new weight.
 //   };
 //
-// A Rule keeps to +, -, *, /, sqrt and selection. Those round alike in every lane and in scalar
-// code, which is why an element's bits do not depend on its place in a span.
+// A Rule uses only +, -, *, /, sqrt and selection. These round alike in vector and scalar code, so
+// an element's result does not depend on its position in a span.
 #pragma once
 
 #include <cstddef>
@@ -65,7 +65,7 @@ class ElementwiseOptimizer final : public Optimizer {
     for (size_t i = 0; i < size; ++i) after[i] = rule(before[i], gradient[i], state[i]...);
   }
 
-  /// A row need not start on a cache line, so its end may lie on one more.
+  /// A row need not start on a cache line, so its last float may lie on one more line.
   [[gnu::always_inline]] static void prefetch(const float* row, size_t size) {
     for (size_t i = 0; i < size; i += floats_per_cache_line) __builtin_prefetch(row + i, 1);
     __builtin_prefetch(row + size - 1, 1);

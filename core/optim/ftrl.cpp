@@ -1,7 +1,7 @@
 // FTRL-Proximal (McMahan and others, "Ad Click Prediction: a View from the Trenches", 2013).
 //
-// `linear` holds the paper's z times the learning rate. At a constant rate that changes nothing,
-// and it lets a schedule take the rate all the way to zero.
+// `linear` holds the paper's z times the learning rate. The scaling changes nothing at a constant
+// rate, and lets a schedule take the rate all the way to zero.
 #include <cmath>
 
 #include "core/optim/elementwise.h"

@@ -1,4 +1,4 @@
-// The table of optimizers. Each is one file that defines its settings, and one row.
+// The table of optimizers. A new optimizer is one file with its settings, and one row in kinds.cpp.
 #pragma once
 
 #include <memory>
@@ -17,7 +17,7 @@ class OptimizerSettings {
   virtual ~OptimizerSettings() = default;
 
   virtual void declare(config::Keys& keys) = 0;
-  /// Refuses values that are each in range, but do not go together.
+  /// Reports values that are each in range, but conflict with each other.
   virtual void check(const TableReader& /*reader*/) const {}
   [[nodiscard]] virtual std::shared_ptr<const Optimizer> make(float weight_decay) const = 0;
 };
@@ -25,7 +25,7 @@ class OptimizerSettings {
 struct OptimizerKind {
   std::string_view name;
   std::unique_ptr<OptimizerSettings> (*settings)() = nullptr;
-  double learning_rate = 0;  // The defaults of the keys that all optimizers take.
+  double learning_rate = 0;  // The defaults of `learning_rate` and `weight_decay`.
   double weight_decay = 0;
 };
 
@@ -33,7 +33,7 @@ std::span<const OptimizerKind> optimizer_kinds();
 
 /// The least `eps`. Anything much smaller is 0 as a float, and a zero gradient then gives 0 / 0.
 inline constexpr double least_eps = 1e-30;
-/// The bound of keys that have no natural one, so that they stay finite as floats.
+/// The upper bound of keys that have no natural bound, so that they stay finite as floats.
 inline constexpr double largest_setting = 1e9;
 
 std::unique_ptr<OptimizerSettings> sgd_settings();

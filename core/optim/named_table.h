@@ -1,4 +1,4 @@
-// Tables whose `name` decides which other keys they take: an optimizer's and a schedule's.
+// TOML tables whose `name` decides which other keys they take: an optimizer's and a schedule's.
 #pragma once
 
 #include <functional>
@@ -13,27 +13,27 @@
 
 namespace edl {
 
-/// Whether `upper` gives a name other than `lower`'s, which is `usual_name` when it gives none.
+/// Whether `upper` sets a `name` that differs from `lower`'s, which defaults to `usual_name`.
 bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name);
 
-/// `upper` over `lower`, whose keys lapse when `upper` renames it.
+/// Merges two tables, with `upper` winning. If `upper` changes the name, `lower` is dropped.
 config::Node overlay(const config::Node& lower, const config::Node& upper,
                      std::string_view usual_name);
 
 struct TableReader {
-  /// The names under which a table takes a key. Empty when all do, or none.
+  /// Returns the names whose tables take `key`. Empty if every name takes it, or none does.
   using Owners = std::function<std::vector<std::string>(const std::string& key)>;
 
   const config::Node* table = nullptr;
   std::string where;  // Such as "optimizer.schedule".
   Problems* problems = nullptr;
 
-  /// The table's name in lower case. Reports one that is not among `choices`, and returns nothing.
+  /// The table's name in lower case. A name outside `choices` is reported, and gives nothing.
   [[nodiscard]] std::optional<std::string> name(std::string_view noun,
                                                 const std::string& usual_name,
                                                 const std::vector<std::string>& choices) const;
 
-  /// False after any problem. A key that belongs under another name is reported as such.
+  /// Returns false after any problem. A key that belongs to another name gets its own message.
   [[nodiscard]] bool read(const config::Keys& keys, const std::string& chosen,
                           const Owners& owners) const;
 

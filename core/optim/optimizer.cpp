@@ -35,7 +35,7 @@ std::vector<std::string> optimizers_with_key(const std::string& key) {
   return names;
 }
 
-/// The table at `key`. Empty when there is none, or when something else is written there.
+/// The table at `key`. Empty when the key is missing or is not a table.
 config::Node inner_table(const config::Node& table, std::string_view key) {
   const config::Node* inner = table.find(key);
   return inner != nullptr && inner->kind == config::Node::Kind::table ? *inner : config::Node{};
@@ -45,7 +45,7 @@ config::Node overlay_optimizer(const config::Node& lower, const config::Node& up
   return overlay(lower, upper, usual_optimizer);
 }
 
-/// The model's table with the job's over it, either of which may be empty.
+/// The model's default table (`lower`) and the job's (`upper`). Either may be empty.
 struct Layers {
   using Overlay = config::Node (*)(const config::Node& lower, const config::Node& upper);
 
@@ -61,14 +61,14 @@ struct Layers {
   }
 };
 
-/// One optimizer's table, read.
+/// The result of reading one optimizer's table.
 struct OptimizerTable {
   OptimizerChoice choice;
   double weight_decay = 0;
   config::Node resolved;  // The optimizer's own keys.
 };
 
-/// `keys` holds those of the table that are not the optimizer's own.
+/// `keys` already declares the table's other keys, such as `schedule`.
 OptimizerTable read_optimizer_table(const TableReader& reader, config::Keys& keys) {
   const std::string usual(usual_optimizer);
   const std::optional<std::string> name = reader.name("optimizer", usual, optimizer_names());
@@ -127,7 +127,7 @@ OptimizerTable read_dense(const Layers& layers, std::optional<double>& clip_norm
   return dense;
 }
 
-/// What [optimizer.embedding] leaves unsaid is as in `dense`.
+/// Keys that [optimizer.embedding] omits take their values from `dense`.
 OptimizerTable read_embedding(const Layers& layers, const OptimizerTable& dense,
                               Problems& problems) {
   const config::Node merged = layers.over(dense.resolved, overlay_optimizer);

@@ -19,7 +19,7 @@ namespace edl {
 
 /// A number that an optimizer keeps beside each weight.
 struct StateVariable {
-  std::string name;  // PyTorch's: `momentum_buffer`, `exp_avg`, ...
+  std::string name;  // PyTorch's name for it: `momentum_buffer`, `exp_avg`, ...
   float initial = 0;
 };
 
@@ -28,21 +28,21 @@ struct UpdateStep {
   float learning_rate = 0;
 };
 
-/// Works element by element: a weight's new bits never depend on its neighbours, on the length of
-/// the spans or on where they lie. Decaying state turns denormal, so callers flush those to zero.
-/// Weight decay moves a weight whose gradient is zero, so callers leave frozen tensors out.
+/// Works element by element: a weight's new value never depends on its neighbours, or on the length
+/// or address of the spans. Callers flush denormals to zero, since decaying state produces them.
+/// Callers also leave frozen tensors out, since weight decay moves a weight whose gradient is zero.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
 
   [[nodiscard]] virtual const std::vector<StateVariable>& state_variables() const = 0;
 
-  /// `after` may be `before`. `state` has a pointer per slot, to as many floats as the gradient.
+  /// `after` may alias `before`. `state` points to `gradient.size()` floats per state variable.
   virtual void update(const UpdateStep& step, std::span<const float> gradient,
                       std::span<const float> before, std::span<float> after,
                       std::span<float* const> state) const = 0;
 
-  /// Row i is `dim` weights and then `dim` floats per slot. `gradients` is [rows, dim].
+  /// Each row is `dim` weights, then `dim` floats per state variable. `gradients` is [rows, dim].
   virtual void update_rows(const UpdateStep& step, int64_t dim, std::span<const float> gradients,
                            std::span<float* const> rows) const = 0;
 };
@@ -60,15 +60,15 @@ struct OptimizerChoice {
   }
 };
 
-/// The job's [optimizer] table, read.
+/// The result of reading the job's [optimizer] table.
 struct Optimization {
   OptimizerChoice dense;
   OptimizerChoice tables;           // [optimizer.embedding], or else the same as `dense`.
-  std::optional<double> clip_norm;  // For `clip_gradient`.
-  /// For an async worker's own copy: SGD without momentum, with `dense`'s weight decay if that is
-  /// SGD too.
+  std::optional<double> clip_norm;  // The `max_norm` of `clip_gradient`.
+  /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
+  /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;
-  config::Node resolved;  // Every key with its value. Reading it again gives the same.
+  config::Node resolved;  // Every key with its value. Reading this table gives the same result.
 
   /// Whether a longer or a shorter job would have taken its steps at other rates.
   [[nodiscard]] bool depends_on_last_version() const {
@@ -76,8 +76,8 @@ struct Optimization {
   }
 };
 
-/// Reads `job` over the model's `defaults`, which lapse when the job names another optimizer.
-/// Either may be an empty table. The result is whole even when there are problems.
+/// Reads `job` over the model's `defaults`, which are dropped when the job names another optimizer.
+/// Either may be an empty table. The result is usable even when there are problems.
 Optimization read_optimization(const config::Node& job, const config::Node& defaults,
                                Problems& problems);
 

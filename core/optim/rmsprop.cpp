@@ -15,7 +15,7 @@ struct RmspropOptions {
   float weight_decay = 0;
 };
 
-/// `Mean` is `float` when centred, and otherwise absent.
+/// `Mean` is `float` for centred RMSprop, and otherwise an empty pack.
 template <typename... Mean>
 class RmspropRule {
  public:

@@ -12,7 +12,7 @@
 namespace edl {
 
 struct RateSchedule {
-  std::string name = "constant";  // Or `steps`, or `cosine`.
+  std::string name = "constant";  // `constant`, `steps` or `cosine`.
   int64_t warmup_steps = 0;
 
   // For `steps`.
@@ -21,7 +21,7 @@ struct RateSchedule {
   double gamma = 0.1;
 
   // For `cosine`.
-  std::optional<int64_t> total_steps;  // Else the job's last version.
+  std::optional<int64_t> total_steps;  // Defaults to the job's last version.
   double final_factor = 0;
 
   /// What the rate is multiplied by in the step from `version` to the next.
@@ -30,7 +30,7 @@ struct RateSchedule {
   [[nodiscard]] bool depends_on_last_version() const { return name == "cosine" && !total_steps; }
 };
 
-/// As `overlay`. Besides, `milestones` and `step_size` replace each other.
+/// Like `overlay`, and also lets `milestones` and `step_size` replace each other.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
 /// `where` names the table in messages.

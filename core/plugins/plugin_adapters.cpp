@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-/// Keeps a plug-in's promise of gradients that all exist and start at zero.
+/// Runs a plug-in's layer. The plug-in API promises that every gradient exists and starts at zero.
 class PluginOperation final : public Operation {
  public:
   PluginOperation(std::unique_ptr<Layer> layer, PluginGuard guard)

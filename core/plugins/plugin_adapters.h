@@ -1,4 +1,4 @@
-// A plug-in's parts in the form that the engine and the roles call.
+// Wraps a plug-in's layers, transforms and processors in the project's internal interfaces.
 #pragma once
 
 #include <functional>

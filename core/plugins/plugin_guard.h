@@ -31,7 +31,7 @@ class PluginGuard {
     }
   }
 
-  /// The same function, guarded.
+  /// Returns `function` with this guard around each call.
   template <typename Result, typename... Arguments>
   [[nodiscard]] std::function<Result(Arguments...)> wrap(
       std::function<Result(Arguments...)> function) const {

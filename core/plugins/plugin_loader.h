@@ -12,8 +12,8 @@
 
 namespace edl {
 
-/// What plug-ins can add to. Each list may start with the built-in entries, whose names are then
-/// taken.
+/// The lists that plug-ins add to. A list may start with the built-in entries, whose names a
+/// plug-in then cannot use.
 struct Extensions {
   std::vector<ModelType> models;
   std::vector<LayerKind> layers;

@@ -10,7 +10,7 @@ struct RowBatch {
   std::vector<uint64_t> ids;
   std::vector<int64_t> versions;                    // [rows]
   std::vector<float> weights;                       // [rows, dim]
-  std::vector<std::vector<float>> state_variables;  // [slot][rows, dim]
+  std::vector<std::vector<float>> state_variables;  // [state variable][rows, dim]
 };
 
 }  // namespace edl

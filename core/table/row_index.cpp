@@ -11,17 +11,16 @@ namespace edl {
 namespace {
 
 constexpr uint32_t ids_per_line = 5;
-/// Of 5 a line. Any fuller, and many lookups would go on to a second line.
+/// The highest average load of a line. Any fuller, and many lookups would read a second line.
 constexpr size_t most_ids_per_line = 4;
 constexpr size_t lines_per_full_part = 4096;
 constexpr size_t index_lookahead = 24;
-/// Ids that crowd into one part must not blow the directory up. That part grows instead.
+/// Bounds the directory when ids crowd into one part. That part then grows instead of splitting.
 constexpr size_t max_directory_per_part = 16;
 
-/// Where an id lies in [0, 2^32), from the bits of its hash that `shard_of_id` leaves unused. With
-/// even positions all parts would fill up and split in the same few steps. The curve (4u - u²) / 3
-/// makes one end twice as dense as the other, which spreads the splits over a doubling of the
-/// table.
+/// An id's position in [0, 2^32), from the bits of its hash that `shard_of_id` leaves unused. With
+/// uniform positions all parts would fill up and split in the same few steps. The curve (4u - u²) /
+/// 3 makes one end twice as dense as the other, which spreads the splits out.
 uint64_t position_of_hash(uint64_t hash) {
   const uint64_t even = hash & 0xFFFFFFFFU;
   return ((4 * even) - ((even * even) >> 32U)) / 3;
@@ -29,13 +28,13 @@ uint64_t position_of_hash(uint64_t hash) {
 
 }  // namespace
 
-/// A cache line. A lookup waits for memory once, where a general hash map's would wait twice.
+/// A bucket of one cache line, so a lookup has one cache miss where a general hash map has two.
 struct alignas(64) RowIndex::Line {
   std::array<uint64_t, ids_per_line> ids{};
   std::array<uint32_t, ids_per_line> rows{};
   uint32_t count = 0;
 
-  /// `count` or more when the id is not here. It has no branch to mispredict.
+  /// The id's index in this line, or `count` if it is absent. There is no branch to mispredict.
   [[nodiscard]] uint32_t place_of(uint64_t id) const {
     uint32_t matches = 1U << count;
 #pragma GCC unroll 5
@@ -44,16 +43,16 @@ struct alignas(64) RowIndex::Line {
   }
 };
 
-/// An id lies in its home line or, if that was full, in the next one that was not.
+/// One hash map. An id lies in its home line or, if that was full, in the next line with room.
 struct RowIndex::Part {
-  std::vector<Line> lines;  // A power of two, once there is an id.
+  std::vector<Line> lines;  // The count is a power of two, or zero before the first id.
   size_t size = 0;
   unsigned depth = 0;  // How many leading bits the positions of its ids share.
 
-  /// By bits that neither the shard nor the position depends on much.
+  /// An id's first line, from bits of the hash that barely affect its shard and its position.
   [[nodiscard]] size_t home(uint64_t hash) const { return (hash >> 32U) & (lines.size() - 1); }
 
-  /// The line that holds the id, or else the one that would.
+  /// Probes from `line` for the line that holds the id, or else for the first line with room.
   [[nodiscard]] size_t line_for(uint64_t id, size_t line) const {
     while (lines[line].place_of(id) == ids_per_line) line = (line + 1) & (lines.size() - 1);
     return line;
@@ -84,7 +83,7 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
     std::ranges::fill(rows, absent);
     return;
   }
-  // From an id's prefetch until its lookup, its place in `rows` holds its part and its line.
+  // Between an id's prefetch and its lookup, its entry in `rows` holds its part and its line.
   for (size_t next = 0; next < ids.size() + index_lookahead; ++next) {
     if (next < ids.size()) {
       const uint64_t hash = mix_bits(ids[next]);

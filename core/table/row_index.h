@@ -6,8 +6,8 @@
 
 namespace edl {
 
-/// Maps ids to row numbers. It is made of hash maps of a bounded size, and a full one splits in two
-/// (extendible hashing), so no insertion ever moves more than one of them.
+/// Maps ids to row numbers by extendible hashing: the index is made of parts, which are hash maps
+/// of bounded size, and a full part splits in two. So an insertion rehashes at most one part.
 class RowIndex {
  public:
   static constexpr int64_t absent = -1;
@@ -20,8 +20,8 @@ class RowIndex {
   /// Sets each of `rows` to its id's row, or to `absent`.
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const;
 
-  /// Gives each id whose place in `rows` is `absent` the next row number, from 0 up, or else the
-  /// one that it has already.
+  /// Fills each entry of `rows` that is `absent` with its id's row. A new id gets the next row
+  /// number, counting from 0.
   void insert(std::span<const uint64_t> ids, std::span<int64_t> rows);
 
   [[nodiscard]] int64_t bytes() const;
@@ -33,7 +33,8 @@ class RowIndex {
   [[nodiscard]] uint32_t part_of(uint64_t hash) const;
   int64_t insert_one(uint64_t id);
   void make_room(uint32_t part);
-  /// A copy of the part, which is empty, takes the upper half of its positions.
+  /// Adds a copy of `part`, which must be empty, and gives the copy the upper half of its
+  /// positions.
   void add_sibling(uint32_t part);
 
   std::vector<Part> parts_;

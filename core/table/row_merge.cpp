@@ -19,7 +19,7 @@ void RowMerge::add_ids(std::span<const uint64_t> ids) {
 void RowMerge::begin_sum(int64_t dim) {
   dim_ = dim;
   rows_added_ = 0;
-  // Adding to a negative zero changes no bit, not even a sign.
+  // The sum starts at -0, since x + -0 equals x bit for bit, even when x is a zero.
   sum_.assign(ids().size() * dim, -0.0F);
 }
 

@@ -12,23 +12,23 @@ namespace edl {
 /// share the work of matching them.
 class RowMerge {
  public:
-  /// Starts anew, for lists of that many ids in all.
+  /// Forgets all ids, and makes room for gradients with `total` ids in all.
   void begin(size_t total);
-  /// The next gradient's ids.
+  /// Adds the next gradient's ids.
   void add_ids(std::span<const uint64_t> ids);
 
-  /// In order of first appearance.
+  /// The distinct ids, in order of first appearance.
   [[nodiscard]] std::span<const uint64_t> ids() const { return distinct_.ids(); }
 
-  /// Starts the sum of a table whose rows have that many floats.
+  /// Starts the sum for a table whose rows have `dim` floats.
   void begin_sum(int64_t dim);
-  /// The next gradient's rows, each times `share`.
+  /// Adds the next gradient's rows, each times `share`.
   void add_rows(std::span<const float> rows, float share);
   [[nodiscard]] std::span<const float> sum() const { return sum_; }
 
  private:
   DistinctIds distinct_;
-  std::vector<uint32_t> places_;  // Of each id that was added.
+  std::vector<uint32_t> places_;  // For each id that was added, its index in `ids()`.
 
   int64_t dim_ = 0;
   size_t rows_added_ = 0;

@@ -7,18 +7,18 @@
 
 namespace edl {
 
-/// A row is `dim` weights and then `dim` floats per slot of the optimizer.
+/// A row is `dim` weights and then `dim` floats per state variable of the optimizer.
 struct RowShape {
   int64_t dim = 0;
   int64_t state_variables = 0;
 
   [[nodiscard]] int64_t floats() const { return dim * (1 + state_variables); }
-  /// With the id and the version.
+  /// The size of a row, including its id and its version.
   [[nodiscard]] int64_t bytes() const { return (4 * floats()) + 16; }
 };
 
-/// Room for a fixed number of rows, each with its id and the version that last changed it. A copy
-/// shares the memory. The pointers are kept here, so that finding a row follows only one.
+/// Room for a fixed number of rows, each with its id and the version that last changed it. Copies
+/// of a Slab share the memory. The raw pointers save an indirection when finding a row.
 struct Slab {
   Slab() = default;
   Slab(int64_t rows, RowShape shape);
@@ -53,7 +53,7 @@ class SlabList {
   /// Adds a row for the caller to fill. Rows of the first slab may move.
   void add_row(uint64_t row_id);
 
-  /// Lets go of a slab whose rows will not be asked for again.
+  /// Releases a slab whose rows will not be used again through this list.
   void release(int64_t slab) { slabs_[slab] = {}; }
 
  private:
@@ -62,7 +62,7 @@ class SlabList {
   RowShape shape_;
   int shift_;
   int64_t rows_ = 0;
-  /// The first starts small and doubles, so that a small table is cheap.
+  /// The first slab starts small and doubles, so that a small table is cheap.
   std::vector<Slab> slabs_;
 };
 

@@ -62,7 +62,7 @@ void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) 
   if (how.previous) undo_last_step(found.ids, how.unseen_zeros, weights.data());
 }
 
-// Only lost or raced work asks for the previous version, so the lookup is built here, not by steps.
+// Only retried or racing work reads the previous version, so the map is built here, not per step.
 void Table::undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, float* weights) const {
   std::unordered_map<uint64_t, size_t> touched(step_rows_.size());
   for (size_t i = 0; i < step_rows_.size(); ++i) touched.emplace(slabs_.id(step_rows_[i]), i);

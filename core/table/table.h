@@ -15,11 +15,11 @@
 namespace edl {
 
 struct RowRead {
-  bool previous = false;      // As they were before the last `apply`.
-  bool unseen_zeros = false;  // Else an unseen id reads as its initial value.
+  bool previous = false;      // Reads the rows as they were before the last step.
+  bool unseen_zeros = false;  // An unseen id reads as zeros, instead of as its initial value.
 };
 
-/// Ids of one table, and what `Table::find` says of them.
+/// Ids of one table, and the row numbers that `Table::find` gave them.
 struct FoundRows {
   std::span<const uint64_t> ids;
   std::span<const int64_t> rows;
@@ -35,8 +35,7 @@ class Table {
   [[nodiscard]] const SlabList& slabs() const { return slabs_; }
   [[nodiscard]] int64_t bytes() const;
 
-  /// Equal for two tables when the same ids came to both in the same order, and so have the same
-  /// row numbers.
+  /// A hash of the ids in order of arrival. Tables with equal hashes number their rows alike.
   [[nodiscard]] uint64_t numbering() const { return numbering_; }
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
     index_.find(ids, rows);
@@ -65,7 +64,7 @@ class Table {
   SlabList slabs_;
   uint64_t numbering_ = 0;
 
-  // What it takes to serve the previous version.
+  // The last step's changes, kept so that `read` can serve the previous version.
   int64_t rows_before_step_ = 0;
   std::vector<int64_t> step_rows_;
   std::vector<float> weights_before_step_;  // [step_rows_, dim]

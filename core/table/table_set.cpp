@@ -9,14 +9,14 @@
 namespace edl {
 namespace {
 
-/// Below this a snapshot's copies are not worth holding training up for.
+/// The least default cap on a snapshot's copies. Saving less memory is not worth pausing training.
 constexpr int64_t min_snapshot_cap_bytes = int64_t{16} << 20U;
-/// Fewer take less time than waking a thread.
+/// Handling fewer ids than this takes less time than waking a thread.
 constexpr size_t ids_worth_threads = 2000;
 
 }  // namespace
 
-/// A request, table by table.
+/// Splits a request's ids, and the floats of their rows, by table.
 class TableSet::Cuts {
  public:
   Cuts(const RowRequest& request, std::span<const Table> tables, size_t floats)
@@ -62,8 +62,9 @@ TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimize
   for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed);
 }
 
-// Lookups are most of a table's cost. A column often feeds two tables, as DeepFM's vectors and its
-// linear term, and those number their rows alike. Such a family of tables is looked up once.
+// Groups tables that number their rows alike and get the same ids, so that such a family needs only
+// one lookup. Lookups are most of a table's cost, and a column often feeds two tables, such as
+// DeepFM's vectors and its linear term.
 std::vector<TableSet::Family> TableSet::families(std::span<const Cuts> requests) const {
   std::vector<Family> found;
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());

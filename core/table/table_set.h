@@ -39,18 +39,18 @@ struct RowGradient {
   float share = 1;
 };
 
-/// One thread uses it. Only its snapshots go to others. With a `team`, tables are read and changed
-/// side by side, which changes no bit.
+/// A TableSet belongs to one thread, and only its snapshots may go to other threads. With a `team`,
+/// tables are read and updated in parallel, with bit-identical results.
 class TableSet {
  public:
   TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimizer> optimizer, uint64_t seed,
            TaskTeam* team = nullptr);
 
-  /// Never changes anything. A new row is a function of (seed, table, id).
+  /// Reading never adds a row. An unseen id's initial value is a function of (seed, table, id).
   void read(const RowRequest& request, RowRead how, std::span<float> rows) const;
 
-  /// One step along the gradients, added in order, which leads to version `version`. Each one's ids
-  /// are distinct within a table, and new ones get rows. Frozen tables are left alone.
+  /// Takes the step that leads to `version`, along the gradients added in order. A gradient's ids
+  /// are distinct within each table. New ids get rows. Frozen tables are left alone.
   void apply(std::span<const RowGradient> gradients, const UpdateStep& step, int64_t version);
   void apply(const RowRequest& request, std::span<const float> rows, const UpdateStep& step,
              int64_t version) {
@@ -58,16 +58,17 @@ class TableSet {
     apply({&only, 1}, step, version);
   }
 
-  /// Adds stored rows, before the first step. Without versions they get 0, and without slots the
-  /// optimizer's initial state. Leaves out any id that has a row already, and returns one such.
+  /// Adds stored rows, before the first step. Missing versions become 0, and missing state
+  /// variables take their initial values. Skips any id that already has a row, and returns one such
+  /// id.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows);
 
-  /// Quick: rows are copied only when they are about to change, by default up to a tenth of
-  /// `bytes()`. It may outlive the tables.
+  /// Taking a snapshot is quick: rows are copied only when they are about to change. The copies are
+  /// capped, by default at a tenth of `bytes()`. The snapshot may outlive the tables.
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(
       std::optional<int64_t> max_copy_bytes = std::nullopt);
 
-  /// True while a live snapshot holds its fill of copies. Put off `apply` until it is false.
+  /// True while a live snapshot's copies are at their cap. Put off `apply` until this is false.
   [[nodiscard]] bool snapshot_is_full() const;
 
   [[nodiscard]] std::vector<int64_t> row_counts() const;
@@ -78,7 +79,6 @@ class TableSet {
   class Cuts;
   using Family = std::vector<size_t>;
 
-  /// What one thread works with.
   struct alignas(64) ThreadScratch {
     RowMerge merge;
     std::vector<int64_t> rows;
@@ -94,7 +94,8 @@ class TableSet {
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;
-  /// Not weak: only a snapshot's mutex puts its writer's last reads before the next step's changes.
+  /// Not weak pointers: a step must lock each snapshot's mutex, since nothing else orders the
+  /// writer's last reads before the step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   TaskTeam* team_;
   mutable std::vector<ThreadScratch> scratch_;

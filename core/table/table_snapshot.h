@@ -12,9 +12,9 @@
 
 namespace edl {
 
-/// The rows as they were at one moment, for another thread to write out. It shares the tables'
-/// slabs, and a step copies a row aside before it first changes it. Copying whole slabs would not
-/// do: one step's ids are scattered over nearly all of them.
+/// The rows as they were at one moment, for another thread to write out. A snapshot shares the
+/// tables' slabs, and a step copies a row aside before it first changes that row. Copying whole
+/// slabs would cost too much, since one step's ids are scattered over nearly all of them.
 class TableSnapshot {
  public:
   struct Source {
@@ -31,13 +31,13 @@ class TableSnapshot {
   [[nodiscard]] int64_t rows(size_t table) const { return tables_[table].slabs.rows(); }
   [[nodiscard]] const std::vector<std::string>& variable_names() const { return variable_names_; }
 
-  /// For the writer: the table's next rows, in whole slabs, until they reach `min_bytes` or end.
-  /// Their copies are freed, and steps stop making more.
+  /// Gives the writer the table's next rows, in whole slabs, until they reach `min_bytes` or end.
+  /// Frees the copies of those rows, which steps then no longer copy.
   [[nodiscard]] RowBatch take(size_t table, int64_t min_bytes);
-  /// For a writer that gives up: frees all copies, and leaves nothing to take.
+  /// Frees all copies and leaves nothing to take. A writer calls this when it gives up.
   void abandon();
 
-  /// For the thread that trains, before it changes these rows.
+  /// Copies rows aside. The training thread calls this before it changes them.
   void preserve(size_t table, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
   /// Whether every row is taken or abandoned.
@@ -63,8 +63,8 @@ class TableSnapshot {
   void take_slab(Held& held, RowBatch& batch);
   void release_slab(Held& held);
 
-  /// Guards `copies` and `slabs_taken`. A step changes rows without it, but only those that have a
-  /// copy or were taken, and the writer reads neither kind from the slab.
+  /// Guards `copies` and `slabs_taken`. A step changes rows without the lock, but only rows that
+  /// have a copy or were taken, and the writer reads neither kind from the slab.
   std::mutex mutex_;
   std::vector<Held> tables_;
   std::vector<std::string> variable_names_;

@@ -6,9 +6,10 @@
 namespace edl {
 namespace {
 
-/// Below 1, since other CPUs are less kind to the sparse product.
+/// The highest `sparse_cost` that selects the sparse product. It is below 1 because that product
+/// may be slower on other CPUs than on the one that the estimate was fitted to.
 constexpr double cost_worth_skipping_zeros = 0.85;
-/// Moving a value takes as long as this many multiplications.
+/// Transposing one value takes as long as this many multiplications.
 constexpr double transpose_cost = 16;
 
 /// `cost` is `sparse_cost(a, b)`.
@@ -24,7 +25,7 @@ void multiply_quickest(const Matrix& a, const Matrix& b, float* result) {
   multiply_at_cost(sparse_cost(a, b), a, b, result, Write::replace);
 }
 
-/// xᵀ · dy, or the transpose of dyᵀ · x where the zeros are in dy.
+/// Computes xᵀ · dy, or the transpose of dyᵀ · x when the zeros of dy make that quicker.
 void weight_gradient(const Matrix& x, const Matrix& dy, Floats result, Write write,
                      Scratch& scratch) {
   const double cost = sparse_cost(x.t(), dy);

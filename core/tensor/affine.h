@@ -1,4 +1,4 @@
-// y = x · weights + bias, with an optional ReLU: a dense layer, and the heart of a convolution.
+// y = x · weights + bias, with an optional ReLU. Dense layers and convolutions both use it.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ struct Affine {
 
 /// An empty gradient of the input, the weights or the bias is not computed.
 struct AffineGradients {
-  Floats output;  // Given, and overwritten.
+  Floats output;  // Supplied by the caller, and overwritten.
   Floats input;
   Floats weights;
   Floats bias;
@@ -29,9 +29,9 @@ void affine_forward(const Affine& affine, ConstFloats x, Floats y);
 void affine_backward(const Affine& affine, ConstFloats x, ConstFloats y,
                      const AffineGradients& gradients, Write write, Scratch& scratch);
 
-/// The part that follows the product, in place,
+/// Applies the bias and the ReLU, in place, to the product in `y`.
 void apply_bias_and_relu(const Affine& affine, Floats y);
-/// and its backward pass, which leaves the product's gradient in `gradients.output`.
+/// The backward pass of `apply_bias_and_relu`. Leaves the product's gradient in `gradients.output`.
 void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradients& gradients,
                         Write write, Scratch& scratch);
 

@@ -15,12 +15,12 @@ struct ConvolutionMethod {
                    const AffineGradients& gradients, Scratch& scratch);
 };
 
-/// Copies each window's pixels into a row of a matrix. Takes any window.
+/// Copies each window's pixels into a row of a matrix (im2col). Supports any window.
 ConvolutionMethod patch_convolution();
 
 /// Winograd's F(4×4, 3×3), with a quarter of the multiplications.
 ConvolutionMethod winograd_convolution();
-/// Whether that method takes this convolution, and is the faster one for it.
+/// Whether Winograd's method supports this convolution, and is faster than patches for it.
 bool suits_winograd(const Window& window, int64_t filters);
 
 }  // namespace edl

@@ -1,5 +1,5 @@
-// Loops over whole tensors, spread over the threads. The result gives the length, so an empty one
-// costs nothing, and it may be one of the operands.
+// Multi-threaded loops over whole tensors. The result sets the length, so an empty result costs
+// nothing. The result may be one of the operands.
 #pragma once
 
 #include <algorithm>
@@ -13,10 +13,10 @@
 
 namespace edl {
 
-/// Keeps a NaN in `x`, so that it reaches the loss and is reported.
+/// max(x, floor), except that a NaN in `x` is kept, so that it reaches the loss and is reported.
 inline float at_least(float x, float floor) { return x < floor ? floor : x; }
 inline float rectified(float x) { return at_least(x, 0); }
-/// The floor that makes `at_least` a ReLU, or else nothing at all.
+/// The floor that makes `at_least` a ReLU, or the identity if `relu` is false.
 inline float floor_of(bool relu) { return relu ? 0 : -std::numeric_limits<float>::infinity(); }
 /// ReLU's backward pass.
 inline float gated(float output, float gradient) { return output > 0 ? gradient : 0; }
@@ -56,8 +56,9 @@ void multiply_floats(ConstFloats a, ConstFloats b, Floats result);
 
 void gate_by_output(ConstFloats output, ConstFloats gradient, Floats result);
 
-/// A sum over rows that threads share and that loses little to rounding. `add_rows(begin, end,
-/// partial)` adds a block of rows to as many zeros as `sums` has; the blocks are added to `sums`.
+/// A parallel sum over rows, in blocks to limit rounding error. `add_rows(begin, end, partial)`
+/// adds a block of rows into `partial`, which is zeroed and as long as `sums`. Each `partial` is
+/// then added to `sums`.
 template <typename AddRows>
 void sum_over_rows(int64_t rows, Floats sums, Scratch& scratch, const AddRows& add_rows) {
   const int64_t width = std::ssize(sums);

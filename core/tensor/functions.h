@@ -9,10 +9,10 @@ void map_exp(ConstFloats x, Floats y);
 void map_sigmoid(ConstFloats x, Floats y);
 void map_tanh(ConstFloats x, Floats y);
 
-/// The standard normal distribution's function.
+/// The cumulative distribution function of the standard normal distribution.
 void map_normal_cdf(ConstFloats x, Floats y);
 
-/// Over each run of `width` floats.
+/// The softmax of each row of `width` floats.
 void softmax_rows(ConstFloats x, int64_t width, Floats y);
 
 }  // namespace edl

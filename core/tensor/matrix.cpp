@@ -1,5 +1,5 @@
 // oneDNN's plain product matches or beats its inner-product and convolution primitives at our
-// sizes, and needs no layout that depends on the CPU. So every dense product ends here.
+// sizes, and needs no CPU-specific layout. So every dense product uses it.
 #include "core/tensor/matrix.h"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t square = 8;
 
-/// Interleaves single values, then pairs, then halves.
+/// Transposes an 8×8 block by interleaving single values, then pairs, then halves.
 void transpose_square(Rows<const float> from, Rows<float> to) {
   using Vector = float __attribute__((vector_size(square * sizeof(float))));
   std::array<Vector, square> v;

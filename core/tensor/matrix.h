@@ -18,7 +18,7 @@ struct Matrix {
 
 enum class Write : uint8_t { replace, add };
 
-/// The product a · b, into the [a.rows, b.columns] floats at `result`.
+/// Writes a · b to the [a.rows, b.columns] floats at `result`.
 void multiply(const Matrix& a, const Matrix& b, float* result, Write write = Write::replace);
 
 /// Rows that lie `stride` floats apart.
@@ -30,7 +30,7 @@ struct Rows {
   Float* operator[](int64_t row) const { return first + (row * stride); }
 };
 
-/// From [rows, columns] to [columns, rows].
+/// [rows, columns] -> [columns, rows]
 void transpose(Rows<const float> from, int64_t rows, int64_t columns, Rows<float> to);
 inline void transpose(const float* from, int64_t rows, int64_t columns, float* to) {
   transpose({from, columns}, rows, columns, {to, rows});

@@ -7,10 +7,10 @@
 namespace edl {
 namespace {
 
-/// Below this a loop takes less time than waking a thread.
+/// A loop over fewer floats than this takes less time than waking a thread.
 constexpr int64_t floats_worth_a_thread = 16384;
 
-/// OpenMP's threads serve nothing but kernels, oneDNN's among them, so they never switch back.
+/// OpenMP's threads run only kernels (oneDNN's included), so they never restore the denormal mode.
 void flush_denormals_for_good() { [[maybe_unused]] thread_local const FlushDenormals flush; }
 
 }  // namespace
@@ -26,7 +26,7 @@ ComputeScope::ComputeScope(int threads) {
   } else {
     flush_denormals_for_good();
   }
-  // oneDNN cuts a product by this number, and leaves out the part of each thread that is missing.
+  // oneDNN splits a product by this number, and would skip the parts of threads not granted.
   omp_set_num_threads(granted);
 }
 

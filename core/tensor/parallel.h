@@ -1,4 +1,4 @@
-// Threads for kernels. Work is cut by the number of threads alone, so results repeat bit for bit.
+// Threads for kernels. Work is split by the thread count alone, so results repeat bit for bit.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace edl {
 
-/// While it lives, kernels called on this thread use that many threads, or as many as OpenMP
+/// Within this scope, kernels called on this thread use `threads` threads, or as many as OpenMP
 /// grants, and treat denormal numbers as zeros.
 class ComputeScope {
  public:
@@ -40,8 +40,8 @@ void parallel_each(int64_t count, int64_t floats_each, const Body& body) {
   });
 }
 
-/// The same, for items that write where their neighbours do: those that run at the same time lie at
-/// least `spacing` apart.
+/// Like `parallel_each`, for items whose writes overlap their neighbours'. Items that run at the
+/// same time are at least `spacing` apart.
 template <typename Body>
 void parallel_apart(int64_t count, int64_t spacing, int64_t floats_each, const Body& body) {
   if (compute_threads() == 1) spacing = 1;

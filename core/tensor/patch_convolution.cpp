@@ -1,5 +1,5 @@
 // A convolution as matrix products, over bands of output rows that are small enough to stay in the
-// cache. Output rows are numbered on from one image to the next.
+// cache. Output rows are numbered consecutively across all images.
 #include <algorithm>
 
 #include "core/tensor/convolution.h"
@@ -32,7 +32,7 @@ class Bands {
     }
   }
 
-  /// A 1×1 window that visits every pixel: the image is its own matrix of patches.
+  /// True for a 1×1 window that visits every pixel, where the image is its own matrix of patches.
   [[nodiscard]] bool in_place() const {
     return window_.size == 1 && window_.stride == 1 && window_.padding == 0;
   }
@@ -125,7 +125,7 @@ void backward_by_patches(const Window& window, const Affine& affine, ConstFloats
   if (!bands.in_place()) fill_zeros(dx);
   bands.each([&](int64_t first, int64_t rows) {
     if (!gradients.weights.empty()) bands.gather(x, first, rows, buffer);
-    // The patches' gradient replaces the patches, which the weights' gradient has used by then.
+    // The patches' gradient may overwrite the patches: the weights' gradient is computed first.
     AffineGradients band = gradients;
     band.output = bands.outputs(gradients.output, first, rows);
     if (!dx.empty()) band.input = bands.patches(dx, first, rows, buffer);

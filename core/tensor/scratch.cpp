@@ -11,7 +11,7 @@ Blob allocate_floats(int64_t count) {
 
   constexpr std::align_val_t alignment{huge_page};
   auto* data = static_cast<std::byte*>(::operator new(bytes, alignment));
-  madvise(data, bytes, MADV_HUGEPAGE);  // Only advice: a refusal costs speed and nothing else.
+  madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint: a failure costs nothing but speed.
   return {{data, [](std::byte* block) { ::operator delete(block, alignment); }}, bytes};
 }
 

@@ -12,16 +12,16 @@ namespace edl {
 using Floats = std::span<float>;
 using ConstFloats = std::span<const float>;
 
-/// Uninitialised and aligned. A large block asks for huge pages, since kernels stride through it.
+/// Uninitialised, aligned floats. A large block asks for huge pages, as kernels stride through it.
 Blob allocate_floats(int64_t count);
 
-/// Uninitialised, aligned memory for the length of one layer's work. The same requests after a
-/// `release` get the same blocks, so a steady step allocates nothing.
+/// Uninitialised, aligned memory for one layer's forward or backward pass. The same requests after
+/// a `release` get the same blocks, so steps after the first allocate nothing.
 class Scratch {
  public:
   [[nodiscard]] Floats take(int64_t count);
 
-  /// Hands back the block that was taken last.
+  /// Returns the most recently taken block to the pool.
   void give_back() { --taken_; }
   void release() { taken_ = 0; }
 

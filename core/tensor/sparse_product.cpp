@@ -1,5 +1,5 @@
-// A row of the result is a sum of rows of b, one for each value of a that is not zero. A
-// tile of b stays in the nearest cache while many rows of the result take from it.
+// A row of the result is a sum of rows of b, one for each nonzero value in that row of a. A tile of
+// b stays in the L1 cache while many rows of the result use it.
 #include "core/tensor/sparse_product.h"
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr int64_t block_side = 64;  // The bits of a mask.
+constexpr int64_t block_side = 64;  // The number of bits in a mask.
 constexpr int64_t widest_tile = 2 * block_side;
 constexpr int64_t most_band_rows = 256;
 constexpr int64_t line_floats = 16;
@@ -28,7 +28,7 @@ struct Pair {
   int64_t columns = 0;
 };
 
-/// A part of a matrix, cut off at its edges.
+/// A rectangular part of a matrix, clipped to the matrix's edges.
 struct Block {
   Block(const Matrix& m, Pair start, Pair size)
       : rows(std::min(size.rows, m.rows - start.rows)),
@@ -39,8 +39,8 @@ struct Block {
 
   int64_t rows;
   int64_t columns;
-  int64_t down;    // The distance to the next row,
-  int64_t across;  // and to the next column.
+  int64_t down;    // Floats from one row to the next.
+  int64_t across;  // Floats from one column to the next.
   const float* data;
 };
 
@@ -98,18 +98,19 @@ struct alignas(64) Tile {
   }
 };
 
-/// One tile's part of a band of the result.
+/// The arguments for adding one tile's contribution to a band of rows of the result.
 struct TileWork {
   const Block& a;
   const Masks& masks;
   const Tile& tile;
-  Block next_tile;  // To be fetched meanwhile.
+  Block next_tile;  // Prefetched during this tile's work.
   Rows<float> result;
   int64_t columns;
   Write write;
 };
 
-/// Eight sums keep the multipliers busy. Where a row has fewer vectors, terms take turns.
+/// Eight independent sums keep the multipliers busy. When a row has fewer than eight vectors,
+/// successive terms alternate between two sets of sums.
 template <typename Vector, size_t Width>
 [[gnu::always_inline]] inline void add_terms(const TileWork& work, int64_t row, float* result) {
   constexpr size_t lanes = sizeof(Vector) / sizeof(float);
@@ -133,7 +134,7 @@ template <typename Vector, size_t Width>
       mask &= mask - 1;
       const float factor = factors[term * across];
       const float* values = tile + (term * Width);
-      asm("" : "+r"(values));  // Else each load gets an index register, which slows it down.
+      asm("" : "+r"(values));  // Stops the compiler from using indexed loads, which are slower.
 #pragma GCC unroll 8
       for (size_t i = 0; i < vectors; ++i) {
         Vector part;
@@ -227,7 +228,7 @@ double share_of_nonzeros(const Matrix& a) {
   return static_cast<double>(count) / static_cast<double>(runs * length);
 }
 
-/// What whole tiles cover, over what is there.
+/// The factor by which padding to whole tiles increases `length`.
 double padding(int64_t length) {
   return static_cast<double>(round_up(length, block_side)) / static_cast<double>(length);
 }

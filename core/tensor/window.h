@@ -12,7 +12,7 @@ struct Window {
   int64_t channels = 0;
   int64_t size = 1;
   int64_t stride = 1;
-  int64_t padding = 0;  // On every side.
+  int64_t padding = 0;  // Pixels added on every side.
 
   /// One window over all of an image's pixels.
   static Window over_all(int64_t pixels, int64_t channels) {
@@ -24,7 +24,7 @@ struct Window {
   [[nodiscard]] int64_t output_pixels() const { return output_height() * output_width(); }
   [[nodiscard]] int64_t image_floats() const { return height * width * channels; }
 
-  /// Where the window starts for that output row or column. Negative in the padding.
+  /// Where the window starts for output row or column `position`. Negative in the padding.
   [[nodiscard]] int64_t start(int64_t position) const { return (position * stride) - padding; }
 
   [[nodiscard]] bool contains(int64_t row, int64_t column) const {

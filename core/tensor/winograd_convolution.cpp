@@ -1,6 +1,6 @@
 // Images are cut into tiles of 4×4 outputs. In Winograd's basis a tile is 36 points, and the
 // convolution is one matrix product per point: [tiles, channels] · [channels, filters]. A few
-// images at a time go through all stages, so that the stages meet in the cache.
+// images at a time go through all stages, so that each stage finds its input in the cache.
 #include <algorithm>
 
 #include "core/tensor/convolution.h"
@@ -17,7 +17,7 @@ constexpr int64_t tiles_per_group = 96;
 /// One matrix of [rows, columns] per point.
 class Planes {
  public:
-  /// The odd cache line between planes keeps a tile's points out of each other's cache sets.
+  /// One extra cache line between planes puts a tile's points in different cache sets.
   Planes(int64_t rows, int64_t columns, Scratch& scratch)
       : columns_(columns),
         stride_(round_up(rows * columns, 32) + 16),
@@ -37,7 +37,7 @@ class Planes {
   float* data_;
 };
 
-/// Input and output images, each seen through the window that yields its tiles.
+/// Moves pixels between the input or output images and their tiles.
 class Tiling {
  public:
   Tiling(const Window& window, int64_t filters, int64_t records, Scratch& scratch)
@@ -135,8 +135,8 @@ class Tiling {
   int64_t across_;
   int64_t records_;
   int64_t group_;
-  Floats zeros_;  // What pixels past the edge read as,
-  Floats spill_;  // and where they are written: a place for each row of tiles.
+  Floats zeros_;  // The value of pixels past the edge.
+  Floats spill_;  // Absorbs writes past the edge, with one pixel for each row of tiles.
 };
 
 template <typename Span>
@@ -223,7 +223,7 @@ void backward_by_tiles(const Window& window, const Affine& affine, ConstFloats x
   const int64_t filters = affine.weights.columns;
   const Tiling tiling(window, filters, std::ssize(x) / window.image_floats(), scratch);
   const Planes u = transformed_filters(affine, tiling, scratch);
-  const Planes v = tiling.take_planes(tiling.input(), scratch);  // And then its gradient.
+  const Planes v = tiling.take_planes(tiling.input(), scratch);  // Reused for its own gradient.
   const Planes dm = tiling.take_planes(tiling.output(), scratch);
   const Planes du(window.channels, filters, scratch);
   const bool to_weights = !gradients.weights.empty();

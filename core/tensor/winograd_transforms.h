@@ -14,10 +14,10 @@ inline constexpr int64_t output_side = 4;
 inline constexpr int64_t input_side = 6;
 inline constexpr int64_t points = input_side * input_side;
 
-/// Channels must come in multiples of this.
+/// The number of channels must be a multiple of `lanes`.
 inline constexpr int64_t lanes = 16;
 
-/// A square of pixels, row by row. Each points to its channels.
+/// A square of pixels, row by row. Each element points to one pixel's channels.
 using Pixels = std::array<float*, points>;
 using ConstPixels = std::array<const float*, points>;
 

@@ -1,4 +1,4 @@
-// The twin of configs/models/cifar10.toml.
+// The model of configs/models/cifar10.toml, written in C++.
 #include "core/zoo/built_in.h"
 
 namespace edl {

@@ -1,4 +1,4 @@
-// The twin of configs/models/mnist.toml.
+// The model of configs/models/mnist.toml, written in C++.
 #include "core/zoo/built_in.h"
 
 namespace edl {

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = config::Node::Kind;
 
-/// A default's type becomes the param's.
+/// A setting of the same type as `value`. A param takes its type from its default.
 Setting setting_like(const config::Node& value) {
   if (value.kind == Kind::boolean) return value.boolean;
   if (value.kind == Kind::integer) return value.integer;
@@ -25,7 +25,7 @@ Setting setting_like(const config::Node& value) {
   return texts ? Setting(std::vector<std::string>()) : Setting(std::vector<int64_t>());
 }
 
-/// `name = DEFAULT`, or a table that has `default`.
+/// Reads a param, written as `name = DEFAULT` or as a table with a `default` key.
 Param read_param(const config::Node& entry) {
   if (entry.name == "outputs") {
     throw_invalid_model("a param cannot be named `outputs`", "`$outputs` comes from the data",

@@ -25,7 +25,7 @@ struct ModelTemplate {
   std::vector<std::string> aliases;
   std::string description;
   std::vector<Param> params;
-  std::string source;  // The TOML, or empty.
+  std::string source;  // The graph's TOML. Empty for a model written in C++.
 
   std::function<ModelDefaults(const Settings& params)> defaults;
   std::function<Value(GraphBuilder& builder, const Settings& params)> build;

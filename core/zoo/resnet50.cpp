@@ -8,7 +8,7 @@ namespace edl {
 namespace {
 
 struct ConvNorm {
-  std::string conv;  // The two layers' names.
+  std::string conv;  // `conv` and `norm` are the two layers' names.
   std::string norm;
   int64_t filters = 0;
   int64_t size = 1;

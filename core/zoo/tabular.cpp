@@ -4,12 +4,12 @@
 namespace edl {
 namespace {
 
-// -> [fields, embedding_dim]
+// The id fields -> [fields, embedding_dim]
 Value embed_ids(Builder& model, const Settings& params) {
   return model.add({"embedding", {}, {{"dim", params.integer("embedding_dim")}}, "embedding"});
 }
 
-// -> [numbers + fields * embedding_dim]
+// The numbers and the embeddings -> [numbers + fields * embedding_dim]
 Value all_features(Builder& model, const Value& embedded) {
   const Value numbers = model.numeric();
   return concatenate(numbers, flatten(embedded));
@@ -27,13 +27,14 @@ Value deep_logits(Builder& model, const Value& embedded, const Settings& params)
   return dense(hidden_layers(all_features(model, embedded), params), model.outputs());
 }
 
-/// A learnt number per id and output.
+/// The linear term: one learnt number per id and output, summed over a record's ids.
 Value wide_logits(Builder& model) {
   const Settings settings = {{"dim", model.outputs()}, {"fixed_dim", true}};
   return model.add({"embedding", {}, settings, "wide"}).then("sum");
 }
 
-/// One number added to every class's logit would change nothing, so classes weigh the dimensions.
+/// The factorisation-machine term. Adding the same number to every class's logit would change
+/// nothing, so with several classes each has its own weights for the dimensions.
 Value fm_logits(Builder& model, const Value& embedded) {
   const Value pairs = embedded.then("fm");
   if (model.outputs() == 1) return pairs.then("sum");
@@ -55,7 +56,7 @@ Value build_deepfm(Builder& model, const Settings& params) {
   return model.add({"add", {deep, wide_logits(model), fm_logits(model, embedded)}});
 }
 
-/// The parallel form: cross and deep layers side by side.
+/// DCN-v2 in its parallel form, with cross and deep layers side by side.
 Value build_dcn(Builder& model, const Settings& params) {
   const Value features = all_features(model, embed_ids(model, params));
   Value crossed = features;

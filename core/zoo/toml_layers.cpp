@@ -141,7 +141,7 @@ void TomlLayers::connect(const std::string& first_input) {
   }
 }
 
-/// Keeps the written order wherever that can run.
+/// Sorts the layers topologically, keeping the written order where possible.
 void TomlLayers::sort() {
   std::vector<bool> sorted(entries_.size());
   while (order_.size() < entries_.size()) {
@@ -158,7 +158,7 @@ void TomlLayers::sort() {
   }
 }
 
-/// Every layer that is left reads another that is left, so following them must come round.
+/// Every unsorted layer reads another unsorted layer, so following their inputs finds a cycle.
 void TomlLayers::report_cycle(const std::vector<bool>& sorted) const {
   std::vector<size_t> path;
   size_t next = std::find(sorted.begin(), sorted.end(), false) - sorted.begin();

@@ -12,7 +12,7 @@ namespace edl {
 /// `node` with each text `$name` replaced by that entry of `values`. Throws a UserError.
 config::Node with_params(config::Node node, const config::Node& values);
 
-/// The [[layer]] tables of a graph file, with their names resolved and in an order that can run.
+/// The [[layer]] tables of a graph file, with their names resolved, sorted after their inputs.
 class TomlLayers {
  public:
   /// `first_input` feeds a first layer that names no input. Throws a UserError.
@@ -28,8 +28,8 @@ class TomlLayers {
     std::string type;
     std::string share;
     std::optional<std::vector<std::string>> inputs;
-    config::Node wiring;    // The four keys above, as written,
-    config::Node settings;  // and the others.
+    config::Node wiring;    // The keys `name`, `type`, `share` and `input`, as written.
+    config::Node settings;  // All other keys.
 
     [[nodiscard]] std::optional<Place> place_of(const char* key) const;
   };
@@ -42,7 +42,7 @@ class TomlLayers {
   void sort();
   [[noreturn]] void report_cycle(const std::vector<bool>& sorted) const;
 
-  std::vector<Entry> entries_;                // As written.
+  std::vector<Entry> entries_;                // In the written order.
   std::vector<std::vector<size_t>> sources_;  // Per entry: the entries that it reads.
   std::vector<size_t> order_;
   std::string output_;

@@ -49,7 +49,7 @@ std::string model_name_of(const std::string& file) {
   return file.substr(start, file.size() - start - graph_ending.size());
 }
 
-/// Nothing for a job file, since jobs often lie beside their models.
+/// Returns nothing for a job file, since job files often share a folder with their models.
 std::optional<ModelTemplate> read_graph(const std::string& file) {
   std::string text;
   try {

@@ -11,14 +11,14 @@
 
 namespace edl {
 
-/// All that a job can name: what is built in, and what `model.zoo` adds.
+/// The models, layers, losses and hooks that a job can name: built in, or from `model.zoo`.
 class Zoo {
  public:
-  /// Loads the plug-ins at `path`, a file or a folder, or nothing if it is empty. Graph files are
-  /// read only when they are asked for. Throws a UserError.
+  /// Loads the plug-ins at `path`, which is a file, a folder or empty. Graph files are read only on
+  /// demand. Throws a UserError.
   explicit Zoo(const std::string& path, bool may_be_gone = false);
 
-  /// The user's models come before built-in ones of the same name. Throws a UserError.
+  /// A user's model hides a built-in model of the same name. Throws a UserError.
   [[nodiscard]] ModelTemplate find(const std::string& name) const;
   /// The user's models, and then the built-in ones.
   [[nodiscard]] std::vector<ModelTemplate> all() const;

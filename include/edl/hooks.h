@@ -12,17 +12,17 @@
 
 namespace edl {
 
-/// Metrics by name. An undefined one has no value.
+/// Metrics by name. A metric that is undefined has no value.
 using MetricValues = std::vector<std::pair<std::string, std::optional<double>>>;
 
-/// One minibatch's outputs beside the truth.
+/// One minibatch's outputs and labels.
 struct Scored {
   int64_t records = 0;
   int64_t width = 0;
   /// [records, width]: probabilities (binary: of the positive class), or the label's own units.
   std::span<const float> outputs;
   std::span<const float> labels;   // A class's index, or a number in the label's own units.
-  std::span<const float> weights;  // Empty for all ones.
+  std::span<const float> weights;  // Empty when every weight is 1.
 };
 
 /// A metric made of sums, which workers compute and the master adds.
@@ -43,7 +43,7 @@ class MinibatchEditor {
   [[nodiscard]] virtual std::span<float> values(std::string_view input) = 0;
   /// A column's ids, record after record.
   [[nodiscard]] virtual std::span<uint64_t> ids(std::string_view column) = 0;
-  /// Classes' indexes or standardised numbers. Empty when predicting.
+  /// Class indexes or standardised numbers. Empty when predicting.
   [[nodiscard]] virtual std::span<float> labels() = 0;
 };
 
@@ -61,7 +61,7 @@ struct TrainingMoment {
   enum class Kind : uint8_t { epoch, evaluation };
 
   Kind kind = Kind::epoch;
-  int64_t epoch = 0;  // From 1.
+  int64_t epoch = 0;  // Counts from 1.
   int64_t version = 0;
   MetricValues metrics;
   std::string run_folder;

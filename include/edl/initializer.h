@@ -9,7 +9,7 @@ struct Initializer {
   enum class Kind : uint8_t { constant, uniform, normal };
 
   Kind kind = Kind::constant;
-  float scale = 0;  // The value, the bound of ±, or the standard deviation.
+  float scale = 0;  // The constant, the b of the range [-b, b], or the standard deviation.
 };
 
 }  // namespace edl

@@ -18,19 +18,19 @@ namespace edl {
 struct Pass {
   int64_t records = 0;
   bool training = false;
-  /// Stands for (seed, epoch, minibatch, layer). A layer must use no other source of randomness.
+  /// Derived from (seed, epoch, minibatch, layer). A layer must use no other source of randomness.
   uint64_t seed = 0;
 
   std::vector<std::span<const float>> inputs;
   std::vector<std::span<const float>> weights;  // In the order of `add_weight`.
   std::span<float> output;
 
-  std::span<float> output_gradient;  // Backward only, like the next two. It may be overwritten.
+  std::span<float> output_gradient;  // Gradients are for `backward`, which may overwrite this one.
   std::vector<std::span<float>> input_gradients;
   std::vector<std::span<float>> weight_gradients;
 };
 
-/// Keeps no state between calls: results must follow from the pass alone.
+/// A layer keeps no state between calls: its results must follow from the pass alone.
 class Layer {
  public:
   virtual ~Layer() = default;
@@ -41,7 +41,8 @@ class Layer {
   virtual void backward(const Pass& pass) const = 0;
 };
 
-/// What a layer is told, and tells, when it joins a model. Shapes are those of one record.
+/// Gives a new layer its settings and input shapes, and takes its output shape and weights. Shapes
+/// are those of one record.
 class LayerSetup {
  public:
   virtual ~LayerSetup() = default;
@@ -51,7 +52,7 @@ class LayerSetup {
 
   /// Without this call the output is shaped like the first input.
   virtual void set_output(Shape shape) = 0;
-  /// Stored as `LAYER.name`.
+  /// Declares a weight, which checkpoints store as `LAYER.name`.
   virtual void add_weight(const std::string& name, Shape shape, Initializer initializer) = 0;
 
   /// Reports a user's mistake, along with the layer's name, its line and its inputs' shapes.

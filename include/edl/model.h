@@ -19,11 +19,11 @@ class Builder;
 struct Value {
   Builder* builder = nullptr;
   int node = -1;
-  Shape shape;  // Of one record.
+  Shape shape;  // The shape of one record.
 
   [[nodiscard]] bool absent() const { return node < 0; }
 
-  /// Feeds this to a new layer of any type.
+  /// Feeds this value to a new layer of any type.
   [[nodiscard]] Value then(std::string type, Settings settings = {}, std::string name = "") const;
 };
 
@@ -39,13 +39,13 @@ class Builder {
  public:
   virtual ~Builder() = default;
 
-  /// [height, width, channels].
+  /// A record's image, as [height, width, channels].
   virtual Value image() = 0;
   /// All of a record's numbers as one vector, an image's included.
   virtual Value numeric() = 0;
   virtual Value add(const LayerCall& call) = 0;
 
-  /// The numbers that the model must give per record: a logit per class, or else one.
+  /// How many numbers the model must output per record: a logit per class if multiclass, else one.
   [[nodiscard]] virtual int64_t outputs() const = 0;
 
   /// Reports a user's mistake, as "model `NAME` PROBLEM".
@@ -58,11 +58,11 @@ struct ModelType {
   std::string description;
   std::vector<Param> params;
 
-  /// What it asks of its data: the keys of a graph's [data] table. By default, any table.
+  /// What the model needs of its data, as the keys of a graph's [data] table. Unset: any table.
   std::function<Settings(const Settings& params)> data;
   std::function<Value(Builder& model, const Settings& params)> build;
 
-  /// Defaults, which a job overrides.
+  /// The default optimizer, loss and metrics, which a job overrides.
   Settings optimizer;
   std::string loss;
   std::vector<std::string> metrics;

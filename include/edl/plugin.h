@@ -18,7 +18,8 @@
 
 namespace edl {
 
-/// A name that is taken is an error. So is any exception that a plug-in's code lets out.
+/// Takes a plug-in's parts. A name that is already taken is an error, as is any exception that
+/// escapes a plug-in's code.
 class Registry {
  public:
   virtual ~Registry() = default;
@@ -28,10 +29,10 @@ class Registry {
   virtual void add_loss(const std::string& name, Loss loss) = 0;
   virtual void add_metric(const std::string& name, SummedMetric metric) = 0;
 
-  /// For `data.transform`. Runs on workers, and must be a pure function of the minibatch.
+  /// Adds a choice for `data.transform`. It runs on workers, and must be a pure function.
   virtual void add_transform(const std::string& name,
                              std::function<void(MinibatchEditor&)> transform) = 0;
-  /// For `predict.processor`.
+  /// Adds a choice for `predict.processor`.
   virtual void add_processor(const std::string& name,
                              std::function<std::unique_ptr<PredictionSink>()> make) = 0;
   /// Runs on the master after each epoch and each evaluation. Returning false ends training.
@@ -40,8 +41,8 @@ class Registry {
 
 }  // namespace edl
 
-// The standard library's types cross the boundary, so their layout is part of a build's name.
-// The CMake target `edl::plugin` defines EDL_API_ID.
+// Standard library types pass between edl and a plug-in, so the build id covers their ABI. The
+// CMake target `edl::plugin` defines EDL_API_ID.
 #if defined(_GLIBCXX_USE_CXX11_ABI) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
 #define EDL_PLUGIN_BUILD EDL_API_ID
 #else

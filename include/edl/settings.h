@@ -42,7 +42,7 @@ class Settings {
     entries_.emplace_back(std::move(name), std::move(value));
   }
 
-  /// Each throws unless a setting of that name and type was declared.
+  /// Each getter throws unless a setting of that name and type was declared.
   [[nodiscard]] bool flag(std::string_view name) const { return get<bool>(name); }
   [[nodiscard]] int64_t integer(std::string_view name) const { return get<int64_t>(name); }
   [[nodiscard]] double real(std::string_view name) const { return get<double>(name); }
