@@ -57,7 +57,7 @@ class GraphNetwork final : public Network {
     for (size_t index = plan_.steps.size(); index-- > 0;) {
       const PlannedStep& step = plan_.steps[index];
       if (step.backward) backward(step, gradients.dense);
-      charge(times_[index].backward_seconds);
+      end_lap(times_[index].backward_seconds);
       if (open_tensors == step.tensors_before) continue;
       while (open_tensors > step.tensors_before) complete(--open_tensors, gradients.dense);
       if (gradients.ready != nullptr)
@@ -102,7 +102,7 @@ class GraphNetwork final : public Network {
   }
 
   /// Adds the time since `start_lap` to `seconds`, and starts a new lap.
-  void charge(double& seconds) {
+  void end_lap(double& seconds) {
     const double start = lap_start_;
     start_lap();
     seconds += lap_start_ - start;
@@ -155,7 +155,7 @@ class GraphNetwork final : public Network {
       } else {
         node.operation->forward(work_);
       }
-      charge(times_[index].forward_seconds);
+      end_lap(times_[index].forward_seconds);
     }
   }
 
@@ -192,7 +192,7 @@ class GraphNetwork final : public Network {
           share * loss_(outputs.subspan(record * width, width), minibatch.labels[record], gradient);
       for (float& value : gradient) value *= static_cast<float>(share);
     }
-    charge(times_.back().forward_seconds);
+    end_lap(times_.back().forward_seconds);
     return mean;
   }
 

@@ -65,7 +65,7 @@ class BatchNorm final : public Operation {
       offsets[c] *= share;
       slopes[c] *= share * inverse * inverse;
     }
-    if (!work.input_gradients[0].empty()) pass_down(work, offsets.data(), slopes.data());
+    if (!work.input_gradients[0].empty()) write_input_gradient(work, offsets.data(), slopes.data());
   }
 
  private:
@@ -152,7 +152,8 @@ class BatchNorm final : public Operation {
     });
   }
 
-  void pass_down(const LayerWork& work, const float* offsets, const float* slopes) const {
+  void write_input_gradient(const LayerWork& work, const float* offsets,
+                            const float* slopes) const {
     parallel_for(rows(work), channels_, [&](int64_t begin, int64_t end) {
       const int64_t width = channels_;
       const float* means = part(work, mean).data();

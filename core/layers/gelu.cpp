@@ -21,10 +21,10 @@ class Gelu final : public Operation {
     const Floats dx = work.input_gradients[0];
     map_floats(dx, [](float x) { return -x * x / 2; }, work.inputs[0]);
     map_exp(dx, dx);
-    const auto formula = [](float bell, float x, float cdf, float dy) {
+    const auto formula = [](float gaussian, float x, float cdf, float dy) {
       constexpr float density_at_zero =
           std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
-      return dy * (cdf + (x * bell * density_at_zero));
+      return dy * (cdf + (x * gaussian * density_at_zero));
     };
     map_floats(dx, formula, dx, work.inputs[0], work.saved, work.output_gradient);
   }

@@ -10,9 +10,8 @@
 namespace edl {
 
 float momentum_share(const Plan& plan, int64_t records) {
-  const int64_t state_variables = Schedule(plan.job.train, plan.train.records).max_slots();
-  const int64_t full =
-      std::min(plan.train.records, state_variables * plan.job.train.minibatch_size);
+  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t full = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
   return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
 }
 
@@ -71,7 +70,7 @@ void DenseUpdate::add_up(std::span<const WeightedGradient> terms, float* sum) co
   }
 }
 
-void DenseUpdate::share_out(const std::function<void(const Piece&, ThreadScratch&)>& visit) {
+void DenseUpdate::for_each_piece(const std::function<void(const Piece&, ThreadScratch&)>& visit) {
   constexpr size_t pieces_per_task = 4;
   constexpr size_t tasks_worth_threads = 8;
   const size_t tasks = (pieces_.size() + pieces_per_task - 1) / pieces_per_task;
@@ -90,7 +89,7 @@ void DenseUpdate::share_out(const std::function<void(const Piece&, ThreadScratch
 void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
                         const Optimizer& optimizer, const UpdateStep& step, const Target& target) {
   const bool as_it_is = terms.size() == 1 && terms[0].weight == 1 && scale == 1;
-  share_out([&](const Piece& piece, ThreadScratch& scratch) {
+  for_each_piece([&](const Piece& piece, ThreadScratch& scratch) {
     const std::span<const float> before(target.before + piece.first, piece.count);
     const std::span<float> after(target.after + piece.first, piece.count);
     if (piece.kind == Piece::Kind::constant) {

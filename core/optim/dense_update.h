@@ -64,7 +64,7 @@ class DenseUpdate {
     std::vector<float*> state;
   };
 
-  void share_out(const std::function<void(const Piece&, ThreadScratch&)>& visit);
+  void for_each_piece(const std::function<void(const Piece&, ThreadScratch&)>& visit);
 
   std::vector<Piece> pieces_;
   TaskTeam* team_;

@@ -46,13 +46,13 @@ config::Node overlay_optimizer(const config::Node& lower, const config::Node& up
 }
 
 /// The model's default table (`lower`) and the job's (`upper`). Either may be empty.
-struct Layers {
+struct TablePair {
   using Overlay = config::Node (*)(const config::Node& lower, const config::Node& upper);
 
   config::Node lower;
   config::Node upper;
 
-  [[nodiscard]] Layers inner(std::string_view key) const {
+  [[nodiscard]] TablePair inner(std::string_view key) const {
     return {inner_table(lower, key), inner_table(upper, key)};
   }
   [[nodiscard]] bool empty() const { return lower.children.empty() && upper.children.empty(); }
@@ -108,40 +108,40 @@ void require_table(const TableReader& reader, const std::string& key, std::strin
                 fmt::format("write `{} = {{ name = \"{}\" }}`", key, example));
 }
 
-OptimizerTable read_dense(const Layers& layers, std::optional<double>& clip_norm,
+OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_norm,
                           Problems& problems) {
-  const config::Node merged = layers.over({}, overlay_optimizer);
+  const config::Node merged = pair.over({}, overlay_optimizer);
   const TableReader reader{.table = &merged, .where = "optimizer", .problems = &problems};
   require_table(reader, "schedule", "cosine");
   require_table(reader, "embedding", "adagrad");
 
-  std::optional<config::Node> read_apart;
+  std::optional<config::Node> read_separately;
   config::Keys keys;
   keys.add("clip_norm", clip_norm, "The largest norm of a minibatch's gradient.").above(0);
-  keys.add("schedule", read_apart, "How the rate changes.");
-  keys.add("embedding", read_apart, "The optimizer of the embedding tables.");
+  keys.add("schedule", read_separately, "How the rate changes.");
+  keys.add("embedding", read_separately, "The optimizer of the embedding tables.");
   OptimizerTable dense = read_optimizer_table(reader, keys);
 
-  const config::Node schedule = layers.inner("schedule").over({}, overlay_schedule);
+  const config::Node schedule = pair.inner("schedule").over({}, overlay_schedule);
   dense.choice.schedule = read_schedule(schedule, "optimizer.schedule", problems);
   return dense;
 }
 
 /// Keys that [optimizer.embedding] omits take their values from `dense`.
-OptimizerTable read_embedding(const Layers& layers, const OptimizerTable& dense,
+OptimizerTable read_embedding(const TablePair& pair, const OptimizerTable& dense,
                               Problems& problems) {
-  const config::Node merged = layers.over(dense.resolved, overlay_optimizer);
+  const config::Node merged = pair.over(dense.resolved, overlay_optimizer);
   const TableReader reader{.table = &merged, .where = "optimizer.embedding", .problems = &problems};
   require_table(reader, "schedule", "cosine");
 
-  std::optional<config::Node> read_apart;
+  std::optional<config::Node> read_separately;
   config::Keys keys;
-  keys.add("schedule", read_apart, "How the rate changes.");
+  keys.add("schedule", read_separately, "How the rate changes.");
   keys.hint_for("clip_norm", "it covers the whole gradient, so it belongs in [optimizer]");
   OptimizerTable tables = read_optimizer_table(reader, keys);
 
   tables.choice.schedule = dense.choice.schedule;
-  if (const Layers own = layers.inner("schedule"); !own.empty()) {
+  if (const TablePair own = pair.inner("schedule"); !own.empty()) {
     const config::Node schedule = own.over(write_schedule(dense.choice.schedule), overlay_schedule);
     tables.choice.schedule = read_schedule(schedule, "optimizer.embedding.schedule", problems);
     tables.resolved.set("schedule", write_schedule(tables.choice.schedule));
@@ -161,11 +161,11 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
                                .key = "optimizer"});
   }
 
-  Layers layers{.upper = job.kind == config::Node::Kind::table ? job : config::Node{}};
-  if (!renames(defaults, layers.upper, usual_optimizer)) layers.lower = defaults;
+  TablePair pair{.upper = job.kind == config::Node::Kind::table ? job : config::Node{}};
+  if (!renames(defaults, pair.upper, usual_optimizer)) pair.lower = defaults;
 
   Optimization read;
-  const OptimizerTable dense = read_dense(layers, read.clip_norm, problems);
+  const OptimizerTable dense = read_dense(pair, read.clip_norm, problems);
   read.dense = dense.choice;
   read.tables = dense.choice;
   const double plain_decay = dense.choice.name == "sgd" ? dense.weight_decay : 0;
@@ -176,7 +176,7 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
     read.resolved.set("clip_norm", config::Node::of_real(*read.clip_norm));
   }
   read.resolved.set("schedule", write_schedule(dense.choice.schedule));
-  if (const Layers embedding = layers.inner("embedding"); !embedding.empty()) {
+  if (const TablePair embedding = pair.inner("embedding"); !embedding.empty()) {
     const OptimizerTable tables = read_embedding(embedding, dense, problems);
     read.tables = tables.choice;
     read.resolved.set("embedding", tables.resolved);

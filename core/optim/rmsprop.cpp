@@ -23,7 +23,7 @@ class RmspropRule {
       : rate_(step.learning_rate),
         decay_(options.weight_decay),
         alpha_(static_cast<float>(options.alpha)),
-        intake_(static_cast<float>(1 - options.alpha)),
+        gain_(static_cast<float>(1 - options.alpha)),
         eps_(static_cast<float>(options.eps)),
         momentum_(static_cast<float>(options.momentum)) {}
 
@@ -39,13 +39,13 @@ class RmspropRule {
 
  private:
   float normalize(float gradient, float& square) const {
-    square = alpha_ * square + intake_ * gradient * gradient;
+    square = alpha_ * square + gain_ * gradient * gradient;
     return gradient / (std::sqrt(square) + eps_);
   }
 
   float normalize(float gradient, float& square, float& mean) const {
-    square = alpha_ * square + intake_ * gradient * gradient;
-    mean += intake_ * (gradient - mean);
+    square = alpha_ * square + gain_ * gradient * gradient;
+    mean += gain_ * (gradient - mean);
     const float variance = square - mean * mean;  // Rounding can take it below zero.
     return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps_);
   }
@@ -53,7 +53,7 @@ class RmspropRule {
   float rate_;
   float decay_;
   float alpha_;
-  float intake_;
+  float gain_;
   float eps_;
   float momentum_;
 };

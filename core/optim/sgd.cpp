@@ -19,7 +19,7 @@ class SgdRule {
         decay_(options.weight_decay),
         momentum_(static_cast<float>(options.momentum)),
         // PyTorch starts the buffer as the first gradient, undampened.
-        intake_(step.count == 1 ? 1 : static_cast<float>(1 - options.dampening)),
+        gain_(step.count == 1 ? 1 : static_cast<float>(1 - options.dampening)),
         gradient_share_(options.nesterov ? 1 : 0),
         buffer_share_(options.nesterov ? momentum_ : 1) {}
 
@@ -29,7 +29,7 @@ class SgdRule {
 
   float operator()(float weight, float gradient, float& buffer) const {
     gradient += decay_ * weight;
-    buffer = momentum_ * buffer + intake_ * gradient;
+    buffer = momentum_ * buffer + gain_ * gradient;
     return weight - rate_ * (gradient_share_ * gradient + buffer_share_ * buffer);
   }
 
@@ -37,7 +37,7 @@ class SgdRule {
   float rate_;
   float decay_;
   float momentum_;
-  float intake_;
+  float gain_;
   float gradient_share_;
   float buffer_share_;
 };

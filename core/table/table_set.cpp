@@ -17,9 +17,9 @@ constexpr size_t ids_worth_threads = 2000;
 }  // namespace
 
 /// Splits a request's ids, and the floats of their rows, by table.
-class TableSet::Cuts {
+class TableSet::SplitRequest {
  public:
-  Cuts(const RowRequest& request, std::span<const Table> tables, size_t floats)
+  SplitRequest(const RowRequest& request, std::span<const Table> tables, size_t floats)
       : ids_(request.ids) {
     EDL_ASSERT(request.counts.empty() || request.counts.size() == tables.size());
     starts_.reserve(tables.size() + 1);
@@ -65,16 +65,16 @@ TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimize
 // Groups tables that number their rows alike and get the same ids, so that such a family needs only
 // one lookup. Lookups are most of a table's cost, and a column often feeds two tables, such as
 // DeepFM's vectors and its linear term.
-std::vector<TableSet::Family> TableSet::families(std::span<const Cuts> requests) const {
+std::vector<TableSet::Family> TableSet::families(std::span<const SplitRequest> requests) const {
   std::vector<Family> found;
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());
   for (size_t table = 0; table < tables_.size(); ++table) {
     const auto [entry, is_first] =
         by_numbering.try_emplace(tables_[table].numbering(), found.size());
-    const auto has_same_ids =
-        [&, first_member = is_first ? table : found[entry->second][0]](const Cuts& request) {
-          return std::ranges::equal(request.ids(table), request.ids(first_member));
-        };
+    const auto has_same_ids = [&, first_member = is_first ? table : found[entry->second][0]](
+                                  const SplitRequest& request) {
+      return std::ranges::equal(request.ids(table), request.ids(first_member));
+    };
     if (is_first || !std::ranges::all_of(requests, has_same_ids)) {
       found.push_back({table});
     } else {
@@ -85,7 +85,7 @@ std::vector<TableSet::Family> TableSet::families(std::span<const Cuts> requests)
 }
 
 void TableSet::for_each_family(
-    std::span<const Cuts> requests,
+    std::span<const SplitRequest> requests,
     const std::function<void(const Family&, ThreadScratch&)>& visit) const {
   const std::vector<Family> all = families(requests);
   const auto task = [&](size_t family, int thread) { visit(all[family], scratch_[thread]); };
@@ -97,13 +97,13 @@ void TableSet::for_each_family(
 }
 
 void TableSet::read(const RowRequest& request, RowRead how, std::span<float> rows) const {
-  const Cuts cuts(request, tables_, rows.size());
-  for_each_family({&cuts, 1}, [&](const Family& family, ThreadScratch& scratch) {
-    const std::span<const uint64_t> ids = cuts.ids(family[0]);
+  const SplitRequest split(request, tables_, rows.size());
+  for_each_family({&split, 1}, [&](const Family& family, ThreadScratch& scratch) {
+    const std::span<const uint64_t> ids = split.ids(family[0]);
     scratch.rows.resize(ids.size());
     tables_[family[0]].find(ids, scratch.rows);
     for (const size_t table : family) {
-      tables_[table].read({ids, scratch.rows}, how, cuts.part(rows, table));
+      tables_[table].read({ids, scratch.rows}, how, split.part(rows, table));
     }
   });
 }
@@ -111,39 +111,40 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
   std::erase_if(snapshots_, [](const auto& taken) { return taken->is_spent(); });
-  std::vector<Cuts> cuts;
-  cuts.reserve(gradients.size());
-  for (const RowGradient& one : gradients) cuts.emplace_back(one.request, tables_, one.rows.size());
-  for_each_family(cuts, [&](const Family& family, ThreadScratch& scratch) {
+  std::vector<SplitRequest> split;
+  split.reserve(gradients.size());
+  for (const RowGradient& one : gradients)
+    split.emplace_back(one.request, tables_, one.rows.size());
+  for_each_family(split, [&](const Family& family, ThreadScratch& scratch) {
     const FlushDenormals flush;
     RowMerge& merge = scratch.merge;
     const bool as_it_is = gradients.size() == 1 && gradients[0].share == 1;
     const std::span<const uint64_t> ids =
-        as_it_is ? cuts[0].ids(family[0]) : merged_ids(cuts, family[0], merge);
+        as_it_is ? split[0].ids(family[0]) : merged_ids(split, family[0], merge);
     scratch.rows.resize(ids.size());
     tables_[family[0]].find(ids, scratch.rows);
     for (const size_t table : family) {
       if (tables_[table].spec().frozen) continue;
       if (as_it_is) {
-        step_table(table, {ids, scratch.rows}, cuts[0].part(gradients[0].rows, table), step,
+        step_table(table, {ids, scratch.rows}, split[0].part(gradients[0].rows, table), step,
                    version);
         continue;
       }
       merge.begin_sum(tables_[table].spec().dim);
-      for (size_t i = 0; i < cuts.size(); ++i) {
-        merge.add_rows(cuts[i].part(gradients[i].rows, table), gradients[i].share);
+      for (size_t i = 0; i < split.size(); ++i) {
+        merge.add_rows(split[i].part(gradients[i].rows, table), gradients[i].share);
       }
       step_table(table, {ids, scratch.rows}, merge.sum(), step, version);
     }
   });
 }
 
-std::span<const uint64_t> TableSet::merged_ids(std::span<const Cuts> requests, size_t table,
+std::span<const uint64_t> TableSet::merged_ids(std::span<const SplitRequest> requests, size_t table,
                                                RowMerge& merge) {
   size_t total = 0;
-  for (const Cuts& request : requests) total += request.ids(table).size();
+  for (const SplitRequest& request : requests) total += request.ids(table).size();
   merge.begin(total);
-  for (const Cuts& request : requests) merge.add_ids(request.ids(table));
+  for (const SplitRequest& request : requests) merge.add_ids(request.ids(table));
   return merge.ids();
 }
 

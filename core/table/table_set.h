@@ -76,7 +76,7 @@ class TableSet {
   [[nodiscard]] int64_t bytes() const;
 
  private:
-  class Cuts;
+  class SplitRequest;
   using Family = std::vector<size_t>;
 
   struct alignas(64) ThreadScratch {
@@ -84,10 +84,10 @@ class TableSet {
     std::vector<int64_t> rows;
   };
 
-  [[nodiscard]] std::vector<Family> families(std::span<const Cuts> requests) const;
-  void for_each_family(std::span<const Cuts> requests,
+  [[nodiscard]] std::vector<Family> families(std::span<const SplitRequest> requests) const;
+  void for_each_family(std::span<const SplitRequest> requests,
                        const std::function<void(const Family&, ThreadScratch&)>& visit) const;
-  static std::span<const uint64_t> merged_ids(std::span<const Cuts> requests, size_t table,
+  static std::span<const uint64_t> merged_ids(std::span<const SplitRequest> requests, size_t table,
                                               RowMerge& merge);
   void step_table(size_t table, const FoundRows& found, std::span<const float> gradient,
                   const UpdateStep& step, int64_t version);

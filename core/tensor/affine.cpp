@@ -29,15 +29,15 @@ void multiply_quickest(const Matrix& a, const Matrix& b, float* result) {
 void weight_gradient(const Matrix& x, const Matrix& dy, Floats result, Write write,
                      Scratch& scratch) {
   const double cost = sparse_cost(x.t(), dy);
-  const double turned_cost =
+  const double transposed_cost =
       sparse_cost(dy.t(), x) + (transpose_cost / static_cast<double>(x.rows));
-  if (write == Write::add || turned_cost >= std::min(cost_worth_skipping_zeros, cost)) {
+  if (write == Write::add || transposed_cost >= std::min(cost_worth_skipping_zeros, cost)) {
     multiply_at_cost(cost, x.t(), dy, result.data(), write);
     return;
   }
-  const Floats turned = scratch.take(std::ssize(result));
-  multiply_sparse(dy.t(), x, turned.data(), Write::replace);
-  transpose(turned.data(), dy.columns, x.columns, result.data());
+  const Floats transposed = scratch.take(std::ssize(result));
+  multiply_sparse(dy.t(), x, transposed.data(), Write::replace);
+  transpose(transposed.data(), dy.columns, x.columns, result.data());
   scratch.give_back();
 }
 
