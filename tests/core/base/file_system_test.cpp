@@ -42,7 +42,7 @@ TEST_CASE("a missing file, a folder and a read past the end are I/O errors") {
   });
 }
 
-TEST_CASE("a folder moves with its contents, but not over another that has some") {
+TEST_CASE("a folder moves with its contents, but not over a folder that is not empty") {
   on_both_file_systems([](FileSystem& files, const std::string& root) {
     files.make_folders(root + "/a/inner");
     files.make_folders(root + "/b/inner");

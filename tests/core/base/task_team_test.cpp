@@ -7,7 +7,7 @@
 
 namespace edl {
 
-TEST_CASE("a team runs each task once, list after list") {
+TEST_CASE("a team runs each task once, over many calls") {
   TaskTeam team(4);
   for (size_t round = 0; round < 3000; ++round) {
     std::vector<int> runs(round % 17);

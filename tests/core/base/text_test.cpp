@@ -17,13 +17,13 @@ TEST_CASE("numbers are grouped by thousands") {
   CHECK(byte_size(1'500'000) == "1.5 MB");
 }
 
-TEST_CASE("a near miss is suggested, and a far one gets the choices") {
+TEST_CASE("a near miss gets a suggestion, and any other word gets the choices") {
   const std::vector<std::string> keys = {"learning_rate", "momentum"};
   CHECK(suggestion("learning_rte", keys) == "did you mean `learning_rate`?");
   CHECK(suggestion("speed", keys) == "the choices are `learning_rate`, `momentum`");
 }
 
-TEST_CASE("users' text cannot steer the terminal") {
+TEST_CASE("control characters in users' text are escaped, and long text is cut") {
   CHECK(printable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\n");
   CHECK(printable("aéé", 4) == "aé...");
 }

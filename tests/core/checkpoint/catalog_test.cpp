@@ -84,7 +84,7 @@ TEST_CASE("a commit that meets one failed write reports it, and changes nothing"
   }
 }
 
-TEST_CASE("a server that cannot write gives its copies back, so that training goes on") {
+TEST_CASE("a server that cannot write frees its snapshot's copies, so that training goes on") {
   SavingRun run;
   run.cluster.step();
   const auto snapshot = run.cluster.tables[0].snapshot(1);
@@ -159,7 +159,7 @@ TEST_CASE("a fault in any file is named, and the checkpoint before is used with 
   check_each_file([](auto& files, const std::string& path) { files.replace_text(path, ""); });
 }
 
-TEST_CASE("a checkpoint of a newer format is refused, and not passed over") {
+TEST_CASE("a checkpoint of a newer format is refused, and not skipped") {
   SavingRun run;
   run.advance(2);
   run.files.replace_text("run/checkpoints/version-2/manifest.json",
@@ -176,7 +176,7 @@ TEST_CASE("a path may be a run, its checkpoints or one of them, and versions sor
   CHECK(run.locate("run", {.version = 4}).version == 4);
 }
 
-TEST_CASE("asking for what is not there says what is") {
+TEST_CASE("asking for a missing checkpoint gives an error that says what exists") {
   SavingRun run;
   run.advance(2);
   run.files.make_folders("empty");

@@ -52,7 +52,7 @@ std::string mismatch_of(FileSystem& files, const StateSource& source,
   return mistake_in([&] { problems.throw_if_errors(); });
 }
 
-TEST_CASE("training goes on to the same digest, whichever shards saved and whichever load") {
+TEST_CASE("resuming reaches the same digest, however many shards save and load") {
   MemoryFileSystem reference;
   const std::string digest = save_after_steps(reference, 1, 4).weights_digest;
   for (const int saving : {1, 2, 3}) {
@@ -135,7 +135,7 @@ TEST_CASE("loading refuses a file with a flipped bit") {
                  "tables-0-0.safetensors` is damaged"));
 }
 
-TEST_CASE("a receipt tells of a row that has overflowed, and loading names such a table") {
+TEST_CASE("a receipt reports a row that has overflowed, and loading names such a table") {
   MemoryFileSystem files;
   ToyCluster cluster(files, 1);
   cluster.step();
@@ -225,7 +225,7 @@ TEST_CASE("each way in which a file does not fit the model is named, with a next
   CHECK(contains(mistake, expected));
 }
 
-TEST_CASE("a checkpoint's rows of another length, and its other optimizer, are named") {
+TEST_CASE("a checkpoint's mismatched row length and optimizer are reported") {
   MemoryFileSystem files;
   const std::string folder = save_after_steps(files, 1, 1).folder;
   StateLayout wider = test::toy_layout();

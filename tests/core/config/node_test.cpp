@@ -107,7 +107,7 @@ TEST_CASE("deep nesting and huge files are refused") {
   CHECK(contains(parse_mistake(repeated("# comment\n", 110'000)), "too large"));
 }
 
-TEST_CASE("brackets and dots in strings, comments and numbers are no nesting") {
+TEST_CASE("brackets and dots in strings, comments and numbers do not count as nesting") {
   const std::string noise = repeated("[.", 100);
 
   CHECK(parse_mistake("a = '" + noise + "' # " + noise + "\nb = \"\"\"\n\\\"" + noise +

@@ -55,7 +55,7 @@ TEST_CASE("each table is asked for each id once, and large ids stay apart") {
         std::vector<uint64_t>{large, large - 1, UINT64_MAX, 0, large, large - 1, UINT64_MAX, 0});
 }
 
-TEST_CASE("a table that the job names is one for all layers, and one more for linear terms") {
+TEST_CASE("layers share a table that the job names, and linear terms share a second") {
   Schema schema = schema_of({}, 2, 2);
   for (IdField& field : schema.ids) field.table = "t";
   const auto tables = [&](int64_t second_dim) {

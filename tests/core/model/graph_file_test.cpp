@@ -24,7 +24,7 @@ std::string layer_lines(const std::vector<std::string>& layers) {
   return text + "]\n";
 }
 
-TEST_CASE("a graph's params reach its layers and its optimizer, and its source stands in for it") {
+TEST_CASE("params reach a graph's layers and optimizer, and its source replaces its file") {
   ModelOptions options{
       .def = "two_branches", .params = config::Node::of_string("width=5"), .zoo = "examples/graph"};
   const ModelDefinition found = ModelDefinition::find(options);

@@ -86,7 +86,7 @@ TEST_CASE("a gradient's bits depend neither on earlier minibatches nor on the ne
   }
 }
 
-TEST_CASE("several threads compute what one does") {
+TEST_CASE("several threads give the same results as one") {
   for (const std::string def : {"mnist", "deepfm", "dcn"}) {
     const int64_t records = def == "mnist" ? 12 : 256;
     ModelHarness one = harness_of(def, records, 1);
@@ -107,7 +107,7 @@ TEST_CASE("a network without a backward pass predicts the same, in less memory")
         plan_memory(harness.model.graph(), 2, true).floats);
 }
 
-TEST_CASE("a gradient's end is announced as soon as it is final, and a shared layer's waits") {
+TEST_CASE("a gradient's tail is announced once it is final, which a shared layer delays") {
   const Schema schema = schema_of({{"numeric", {3}}});
   const std::string graph =
       R"(layer = [{type = "dense", units = 3}, {name = "twice", type = "batch_norm"},

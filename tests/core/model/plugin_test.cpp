@@ -41,14 +41,14 @@ TEST_CASE("a graph may use a plug-in's layer, also where none of its gradients i
   CHECK(harness.stored(harness.gradients, "swish_2.beta") == std::vector<float>(4, 0));
 }
 
-TEST_CASE("a plug-in from another build is refused by name, before it is entered") {
+TEST_CASE("a plug-in from another build is refused by name, before its entry point runs") {
   const std::string text = mistake_in([] { with_plugin("stale"); });
 
   CHECK(contains(text, "libplugin_stale.so` was built for another edl: `0.0.1+0123456789ab`"));
   CHECK(contains(text, "find_package(edl)"));
 }
 
-TEST_CASE("a file that is no plug-in, and two plug-ins with one name, are refused") {
+TEST_CASE("a file that is not a plug-in, and two plug-ins with one name, are refused") {
   ScratchFolder folder;
   const auto mistake_of = [&](const std::string& zoo) {
     return mistake_in([&] { ModelDefinition::find({.def = "mlp", .zoo = folder.path(zoo)}); });

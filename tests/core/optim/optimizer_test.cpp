@@ -24,7 +24,7 @@ embedding = { name = "adagrad", learning_rate = 0.5 }
 
 }  // namespace
 
-TEST_CASE("with nothing said, the optimizer is Adam at 0.001") {
+TEST_CASE("by default the optimizer is Adam at 0.001") {
   const Optimization read = optimization_of("");
   CHECK(read.dense.name == "adam");
   CHECK(read.dense.learning_rate(500, 1000) == 0.001F);
@@ -32,7 +32,7 @@ TEST_CASE("with nothing said, the optimizer is Adam at 0.001") {
   CHECK_FALSE(read.clip_norm);
 }
 
-TEST_CASE("the job's keys go over the model's, in inner tables too") {
+TEST_CASE("the job's keys override the model's, in inner tables too") {
   const Optimization read =
       optimization_of("name = 'SGD'\nlearning_rate = 1\nschedule.gamma = 0.5\nembedding.eps = 0.25",
                       model_optimizer);
@@ -44,7 +44,7 @@ TEST_CASE("the job's keys go over the model's, in inner tables too") {
   CHECK(config::find_dotted(read.resolved, "embedding.eps")->real == 0.25);
 }
 
-TEST_CASE("the model's keys lapse when the job names another optimizer or schedule") {
+TEST_CASE("the model's keys are dropped when the job names another optimizer or schedule") {
   const Optimization adam = optimization_of("name = 'Adam'", model_optimizer);
   CHECK(adam.dense.learning_rate(50, 100) == 0.001F);
   CHECK(adam.tables.name == "adam");
@@ -54,7 +54,7 @@ TEST_CASE("the model's keys lapse when the job names another optimizer or schedu
   CHECK(cosine.dense.learning_rate(50, 100) == doctest::Approx(0.01));
 }
 
-TEST_CASE("the tables' optimizer takes what it does not say from the dense one") {
+TEST_CASE("the tables' optimizer takes the keys that it omits from the dense optimizer") {
   const Optimization read = optimization_of(
       "name = 'sgd'\nmomentum = 0.5\nschedule.warmup_steps = 4\n"
       "[embedding]\nlearning_rate = 2\nschedule = { warmup_steps = 2 }");
@@ -132,7 +132,7 @@ TEST_CASE("a mistake in [optimizer] is named at its line, with a next step") {
   }
 }
 
-TEST_CASE("an optimizer that is no table is a problem, and the result is still whole") {
+TEST_CASE("an optimizer that is not a table is reported, and the result is still usable") {
   Problems problems;
   const Optimization read = read_optimization(config::Node::of_string("sgd"), {}, problems);
   CHECK(problems.errors.size() == 1);

@@ -154,7 +154,7 @@ TEST_CASE("FTRL's L1 penalty holds a weight at exactly zero") {
   CHECK(span.weights[1] < 0);
 }
 
-TEST_CASE("clipping scales a long gradient to the norm, and leaves a short or a broken one") {
+TEST_CASE("clipping scales a long gradient to the norm, and leaves a short or infinite one") {
   std::vector<float> dense(37, 3e30F);  // Squares that a float cannot hold.
   std::vector<float> rows(27, -3e30F);
   const std::array parts = {std::span(dense), std::span(rows)};

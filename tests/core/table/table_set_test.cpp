@@ -128,7 +128,7 @@ TEST_CASE("tables keep their own rows, and a frozen one is left alone") {
   CHECK(tables.row_counts() == std::vector<int64_t>{1, 0, 2});
 }
 
-TEST_CASE("tables that get the same ids read as each would alone, also once their ids part") {
+TEST_CASE("tables that get the same ids read as each would alone, even after their ids diverge") {
   const std::vector<TableSpec> specs = {{"a", 1, small_uniform}, {"b", 1, small_uniform}};
   TableSet both(specs, adagrad(), 1);
   OneTable first(specs[0]);
@@ -191,7 +191,7 @@ TEST_CASE("a snapshot keeps weights, state and versions while steps go on, and o
   CHECK(rows.state_variables == std::vector<Floats>{{1.5, 1.5, 1.5, 2.5, 2.5, 2.5}});
 }
 
-TEST_CASE("a snapshot fills up with copies of changed rows only, until they are let go") {
+TEST_CASE("a snapshot fills up with copies of changed rows only, until they are freed") {
   OneTable table;
   table.step(id_range(0, 20'000));
   auto snapshot = table.tables.snapshot(100'000);

@@ -46,7 +46,7 @@ TEST_CASE("threads change no bit of the tables") {
 }
 
 // ThreadSanitizer sees a race here if nothing but the writer's letting go orders the two threads.
-TEST_CASE("a step may follow hard on the end of a snapshot's writer") {
+TEST_CASE("a step may start immediately after a writer releases its snapshot") {
   Problems problems;
   TableSet tables({{"a", 1, {}}}, read_optimization({}, {}, problems).tables.optimizer, 1);
   const std::vector<uint64_t> ids = {7};

@@ -94,7 +94,7 @@ TEST_CASE("a convolution by patches is the convolution as defined") {
   }
 }
 
-TEST_CASE("Winograd's convolution is the one by patches, also with part tiles and part groups") {
+TEST_CASE("Winograd's convolution equals the one by patches, with partial tiles and groups") {
   for (const ConvolutionCase& example : {ConvolutionCase({10, 10, 16, 3, 1, 0}, 16, 1),
                                          ConvolutionCase({13, 11, 32, 3, 1, 1}, 16, 29),
                                          ConvolutionCase({30, 29, 16, 3, 1, 2}, 48, 5)}) {

@@ -10,7 +10,7 @@
 
 namespace edl::test {
 
-TEST_CASE("products and loops are whole when OpenMP grants fewer threads than were asked for") {
+TEST_CASE("products and loops are complete when OpenMP grants fewer threads than were asked for") {
   constexpr int64_t size = 256;
   const std::vector<float> ones(size * size, 1);
   std::vector<float> result(size * size);

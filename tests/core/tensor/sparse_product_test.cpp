@@ -34,7 +34,7 @@ void check_product(const Matrix& a, const Matrix& b) {
   }
 }
 
-TEST_CASE("the sparse product is the dense one, with part tiles, transposes and threads") {
+TEST_CASE("the sparse product equals the dense one, with partial tiles, transposes and threads") {
   for (const auto [rows, depth, columns] :
        {std::array<int64_t, 3>{1, 5, 1}, {64, 64, 64}, {7, 200, 129}, {530, 97, 63}}) {
     for (const float share : {0.4F, 1.0F}) {
@@ -51,7 +51,7 @@ TEST_CASE("the sparse product is the dense one, with part tiles, transposes and 
   }
 }
 
-TEST_CASE("a NaN is no zero to the sparse product, and a row of zeros gives zeros") {
+TEST_CASE("the sparse product does not skip a NaN, and a row of zeros gives zeros") {
   const std::vector<float> a = {0, NAN, 0, 0};
   const std::vector<float> b = {1, 2};
   std::vector<float> result = {7, 7};
@@ -62,7 +62,7 @@ TEST_CASE("a NaN is no zero to the sparse product, and a row of zeros gives zero
   CHECK(result[1] == 0);
 }
 
-TEST_CASE("the sparse product is thought quicker only with many zeros and wide rows") {
+TEST_CASE("the sparse product is estimated to be quicker only with many zeros and wide rows") {
   const ComputeScope scope(1);
   const auto cost = [](float share, int64_t columns) {
     const std::vector<float> a = thinned_floats(1, int64_t{64} * 256, share);

@@ -44,7 +44,7 @@ TEST_CASE("each model has its stated parameters, under all its names") {
   CHECK(parameters_of("resnet50", R"(num_classes=1000;dtype="float32")") == 25'557'032);
 }
 
-TEST_CASE("the two spellings of a model give the same bits") {
+TEST_CASE("the TOML and C++ versions of a model give the same bits") {
   for (const std::string name : {"mnist", "cifar10"}) {
     const Minibatch minibatch = random_minibatch(usual_schema(definition_of(name).needs()), 3);
     ModelHarness graph(usual_model(name), minibatch);
