@@ -44,7 +44,7 @@ Stopped by a signal, after a checkpoint.
 .SH ENVIRONMENT
 .TP
 .B EDL_CACHE_DIR
-Where indexed data is kept, instead of \fI~/.cache/edl\fR.
+Where imported data is kept, instead of \fI~/.cache/edl\fR.
 .TP
 .B NO_COLOR
 Turns colour off.

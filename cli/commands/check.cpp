@@ -59,7 +59,7 @@ class CheckCommand final : public Command {
       console.print(resolved + '\n' + as_comment(plan.model.summary()) + '\n' +
                     as_comment(plan_summary(plan) + predict_line));
     }
-    advise_on(plan, console);
+    print_notes(plan, console);
     return exit_done;
   }
 

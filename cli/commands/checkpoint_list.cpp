@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
 

@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/formatting.h"
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/requirement.h"
-#include "cli/terminal/words.h"
 #include "cli/workspace/scoring.h"
 #include "core/base/text.h"
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/scoring_job.h"

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/staged_output.h"

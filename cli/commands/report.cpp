@@ -4,7 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/report/page.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
@@ -24,7 +24,7 @@ class ReportCommand final : public Command {
     std::vector<RecordedRun> runs;
     for (std::string& path : paths_) {
       path = existing_run(path);
-      const RecordedRun& run = runs.emplace_back(read_history(path));
+      const RecordedRun& run = runs.emplace_back(read_recorded_run(path));
       if (run.unreadable_lines == 0) continue;
       console.warn(Diagnostic{.message = fmt::format("left out {} of {}/metrics.jsonl",
                                                      counted(run.unreadable_lines, "damaged line"),

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/live_run.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/text.h"

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/formatting.h"
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/profile_report.h"
 #include "cli/terminal/progress_display.h"
-#include "cli/terminal/words.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
@@ -108,7 +108,7 @@ class TrainCommand final : public Command {
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
 
     console.say(plan_summary(plan));
-    advise_on(plan, console);
+    print_notes(plan, console);
     console.say(resumed_version_
                     ? fmt::format("resuming {} at version {}", printable(short_path(run.path())),
                                   with_commas(*resumed_version_))

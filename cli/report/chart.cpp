@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "cli/report/html.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -126,12 +126,12 @@ class Plot {
   /// Marks the chart's moments, with at most one mark of each kind per pixel.
   [[nodiscard]] std::string marks() const {
     std::string svg;
-    std::set<std::pair<RunMoment::Kind, int64_t>> drawn;
-    for (const RunMoment& moment : chart_.moments) {
+    std::set<std::pair<RunEvent::Kind, int64_t>> drawn;
+    for (const RunEvent& moment : chart_.moments) {
       const double x = x_.pixel(moment.seconds);
-      if (moment.kind == RunMoment::Kind::other) continue;
+      if (moment.kind == RunEvent::Kind::other) continue;
       if (!drawn.emplace(moment.kind, std::llround(x)).second) continue;
-      const double top = moment.kind == RunMoment::Kind::checkpoint ? plot_bottom - 14 : plot_top;
+      const double top = moment.kind == RunEvent::Kind::checkpoint ? plot_bottom - 14 : plot_top;
       const std::string tip =
           fmt::format("version {}: {}", with_commas(moment.version), moment.text);
       svg += element("path", element("title", html_text(tip)),
@@ -180,7 +180,7 @@ std::string draw(const Chart& chart) {
 
 std::string class_of_run(size_t run) { return fmt::format("run{}", run % run_colours); }
 
-std::string class_of(RunMoment::Kind kind) {
+std::string class_of(RunEvent::Kind kind) {
   constexpr std::array names = {"checkpoint", "fault", "rollback", "other"};
   return names.at(static_cast<size_t>(kind));
 }

@@ -22,8 +22,8 @@ struct Chart {
   bool from_zero = false;  // The y axis starts at 0. The x axis always does.
   bool counts = false;     // The values are whole numbers, drawn as a staircase.
   double width = 360;
-  double x_end = 0;                    // The x axis reaches at least this far.
-  std::span<const RunMoment> moments;  // Drawn as vertical marks at their `seconds`.
+  double x_end = 0;                   // The x axis reaches at least this far.
+  std::span<const RunEvent> moments;  // Drawn as vertical marks at their `seconds`.
 };
 
 /// A `<figure>`, or nothing when there is nothing to draw.
@@ -31,6 +31,6 @@ std::string draw(const Chart& chart);
 
 /// The CSS classes that colour a run's curves and a moment's mark.
 std::string class_of_run(size_t run);
-std::string class_of(RunMoment::Kind kind);
+std::string class_of(RunEvent::Kind kind);
 
 }  // namespace edl

@@ -10,7 +10,7 @@
 #include "cli/report/chart.h"
 #include "cli/report/html.h"
 #include "cli/report/page_style.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -46,7 +46,7 @@ std::vector<std::string> metric_names(Runs runs) {
 }
 
 int64_t fault_count(const RecordedRun& run) {
-  return std::ranges::count(run.moments, RunMoment::Kind::fault, &RunMoment::kind);
+  return std::ranges::count(run.moments, RunEvent::Kind::fault, &RunEvent::kind);
 }
 
 std::string version_text(const RecordedRun& run) {
@@ -120,12 +120,12 @@ std::string timeline(const RecordedRun& run, size_t index) {
 }
 
 std::string event_list(const RecordedRun& run) {
-  std::vector<RunMoment> listed = run.moments;
+  std::vector<RunEvent> listed = run.moments;
   if (listed.size() > most_listed_moments) {
-    std::erase_if(listed, [](const auto& at) { return at.kind == RunMoment::Kind::checkpoint; });
+    std::erase_if(listed, [](const auto& at) { return at.kind == RunEvent::Kind::checkpoint; });
   }
   std::string rows;
-  for (const RunMoment& moment :
+  for (const RunEvent& moment :
        std::span(listed).last(std::min(listed.size(), most_listed_moments))) {
     const std::string text =
         element("td", html_text(moment.text), fmt::format(R"(class="{}")", class_of(moment.kind)));

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"
@@ -102,24 +102,24 @@ class EventReader {
   }
 
   void take_moment(const std::string& kind, int64_t version, const Json& event) {
-    const auto add = [&](RunMoment::Kind as, std::string text) {
+    const auto add = [&](RunEvent::Kind as, std::string text) {
       run_.moments.push_back({as, run_.seconds, version, std::move(text)});
     };
     if (kind == "checkpoint") {
-      add(RunMoment::Kind::checkpoint, "checkpoint of " + byte_size(event.at("bytes")));
+      add(RunEvent::Kind::checkpoint, "checkpoint of " + byte_size(event.at("bytes")));
     } else if (kind == "fault") {
-      add(RunMoment::Kind::fault,
+      add(RunEvent::Kind::fault,
           fmt::format("{} {} on {} {}", event.value("role", ""), event.value("index", 0),
                       event.value("host", ""), event.value("cause", "")));
     } else if (kind == "rollback") {
       forget_after(version);
-      add(RunMoment::Kind::rollback, "went on from version " + with_commas(version));
+      add(RunEvent::Kind::rollback, "went on from version " + with_commas(version));
     } else if (kind == "start") {
-      add(RunMoment::Kind::other, "started with " + counted(event.at("servers"), "shard"));
+      add(RunEvent::Kind::other, "started with " + counted(event.at("servers"), "shard"));
     } else if (kind == "early_stop") {
-      add(RunMoment::Kind::other, "stopped early");
+      add(RunEvent::Kind::other, "stopped early");
     } else if (kind == "finish") {
-      add(RunMoment::Kind::other, event.at("status"));
+      add(RunEvent::Kind::other, event.at("status"));
     }
   }
 
@@ -166,7 +166,7 @@ std::string text_at(const Json& object, const char* key) {
 
 }  // namespace
 
-RecordedRun read_history(const std::string& run) {
+RecordedRun read_recorded_run(const std::string& run) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   const std::string job = run + "/job.toml";
   RecordedRun history{.name = short_path(run),

@@ -16,7 +16,7 @@ using ChartPoint = std::array<double, 2>;
 using Curve = std::vector<ChartPoint>;
 
 /// An event on a run's timeline.
-struct RunMoment {
+struct RunEvent {
   enum class Kind : uint8_t { checkpoint, fault, rollback, other };
 
   Kind kind = Kind::other;
@@ -45,7 +45,7 @@ struct RecordedRun {
   // Curves and events over time, including the steps that were rolled back.
   Curve rate;
   Curve workers;
-  std::vector<RunMoment> moments;
+  std::vector<RunEvent> moments;
   double seconds = 0;
 
   // The evaluation of `earlier_result`, or else the last evaluation.
@@ -56,6 +56,6 @@ struct RecordedRun {
 };
 
 /// Counts and skips damaged lines of metrics.jsonl, since a kill may leave one.
-RecordedRun read_history(const std::string& run);
+RecordedRun read_recorded_run(const std::string& run);
 
 }  // namespace edl

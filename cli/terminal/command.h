@@ -16,7 +16,7 @@ namespace edl {
 enum ExitStatus : uint8_t {
   exit_done = 0,
   exit_failed = 1,
-  exit_mistake = 2,
+  exit_user_error = 2,
   exit_not_met = 3,
   exit_signalled = 128,  // Plus the signal's number.
 };

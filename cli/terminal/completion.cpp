@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/formatting.h"
 #include "cli/terminal/parser.h"
-#include "cli/terminal/words.h"
 
 namespace edl {
 namespace {

@@ -86,7 +86,7 @@ void Console::detail(std::string_view line) {
 
 void Console::warn(Diagnostic warning) {
   config::locate_key(job_, warning);
-  write_message(painted(warning, "warning"));
+  write_message(styled(warning, "warning"));
 }
 
 void Console::warn(const std::vector<std::string>& warnings) {
@@ -104,7 +104,7 @@ Json Console::report(std::vector<Diagnostic> errors) {
   Json all = Json::array();
   for (const Diagnostic& error :
        std::span(errors).first(std::min(errors.size(), max_shown_errors))) {
-    write_message((all.empty() ? "" : "\n") + painted(error, "error"));
+    write_message((all.empty() ? "" : "\n") + styled(error, "error"));
     all.push_back(diagnostic_json(error));
   }
   if (errors.size() > all.size())
@@ -128,7 +128,7 @@ void Console::write_message(std::string_view text) {
               fmt::format("{}{}{}", status_.empty() ? "" : erase_line, text, status_));
 }
 
-std::string Console::painted(const Diagnostic& diagnostic, std::string_view severity) const {
+std::string Console::styled(const Diagnostic& diagnostic, std::string_view severity) const {
   if (!colour_) return render(diagnostic, severity);
   const int colour = severity == "error" ? 31 : 33;
   return render(diagnostic, fmt::format("\x1b[1;{}m{}\x1b[0m", colour, severity));

@@ -50,11 +50,11 @@ class Console {
   void set_status(std::string line);
 
   /// From now on a diagnostic that names a key is shown at that key's line of this job.
-  void point_into(config::Node job) { job_ = std::move(job); }
+  void set_job(config::Node job) { job_ = std::move(job); }
 
  private:
   void write_message(std::string_view text);
-  [[nodiscard]] std::string painted(const Diagnostic& diagnostic, std::string_view severity) const;
+  [[nodiscard]] std::string styled(const Diagnostic& diagnostic, std::string_view severity) const;
 
   ConsoleOptions options_;
   bool live_;

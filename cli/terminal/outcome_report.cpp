@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal/command.h"
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -17,7 +17,7 @@ Json report_outcome(const Outcome& outcome, Console& console) {
 
 int exit_status_of(const Outcome& outcome) {
   if (outcome.status == Outcome::Status::failed) {
-    return outcome.users_mistake ? exit_mistake : exit_failed;
+    return outcome.users_mistake ? exit_user_error : exit_failed;
   }
   const bool signalled = outcome.status == Outcome::Status::stopped && outcome.signal != 0;
   return signalled ? exit_signalled + outcome.signal : exit_done;

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 #include "core/protocol/message.h"
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -33,7 +33,7 @@ std::string evaluation_text(const Json& event, int64_t version) {
 
 }  // namespace
 
-std::optional<double> Pace::seconds_left(double seconds, int64_t done, int64_t total) {
+std::optional<double> TimeLeftEstimator::seconds_left(double seconds, int64_t done, int64_t total) {
   const Sample now{.seconds = seconds, .done = done};
   if (!older_ || done < newer_.done) older_ = newer_ = now;
   if (seconds - newer_.seconds >= pace_window_seconds && done > newer_.done) {

@@ -13,7 +13,7 @@
 namespace edl {
 
 /// Estimates the time left from the pace of the last minute or so.
-class Pace {
+class TimeLeftEstimator {
  public:
   /// `done` of `total` steps are done at `seconds`.
   std::optional<double> seconds_left(double seconds, int64_t done, int64_t total);
@@ -47,7 +47,7 @@ class ProgressDisplay final : public Observer {
   Console& console_;
   int64_t epochs_;
   StatusLine status_;
-  Pace pace_;
+  TimeLeftEstimator pace_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
   int64_t epoch_lines_ = 0;     // Epoch and evaluation lines shown so far.

@@ -58,12 +58,12 @@ int run_program(std::span<const CommandRow> table, const std::vector<std::string
     const Invocation invocation = parse_command_line(table, words);
     if (!invocation.command) {
       console.print(invocation.text);
-      return words.empty() ? exit_mistake : exit_done;
+      return words.empty() ? exit_user_error : exit_done;
     }
     console = Console(invocation.console);
     return invocation.command->run(console);
   } catch (const UserError& error) {
-    return fail_with(console, error.diagnostics(), exit_mistake);
+    return fail_with(console, error.diagnostics(), exit_user_error);
   } catch (const OutputClosed&) {
     return exit_signalled + SIGPIPE;
   } catch (const IoError& error) {

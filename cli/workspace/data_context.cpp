@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/formatting.h"
 #include "cli/terminal/status_line.h"
-#include "cli/terminal/words.h"
 #include "core/base/text.h"
 #include "transport/machine.h"
 

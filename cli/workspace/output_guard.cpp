@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
 #include "core/checkpoint/catalog.h"

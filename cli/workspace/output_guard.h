@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/workspace/allowed_readers.h"
 #include "cli/workspace/data_pattern.h"
-#include "cli/workspace/readers.h"
 
 namespace edl {
 
@@ -36,7 +36,7 @@ class OutputGuard {
   void check_file(const std::string& path) const;
   void check_new_run(const std::string& path) const;
 
-  [[nodiscard]] const Readers& readers() const { return readers_; }
+  [[nodiscard]] const AllowedReaders& readers() const { return readers_; }
 
  private:
   /// Protects the job's inputs where they were recorded, and where they would be had they moved
@@ -53,7 +53,7 @@ class OutputGuard {
   std::map<std::string, DataPattern> data_;   // By pattern.
   std::set<std::string> runs_;
   std::set<std::string> run_parts_;  // Files and folders to search for hard links to an output.
-  Readers readers_;
+  AllowedReaders readers_;
 };
 
 }  // namespace edl

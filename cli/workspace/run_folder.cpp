@@ -12,7 +12,7 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/run_origin.h"
 #include "core/base/error.h"
 #include "core/base/file_system.h"

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/checkpoint/format.h"

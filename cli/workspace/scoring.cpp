@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/formatting.h"
 #include "cli/terminal/progress_display.h"
-#include "cli/terminal/words.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
@@ -22,7 +22,7 @@ namespace {
 
 /// Checks the keys but not the model, as the checkpoint may have another model.
 Job read_given_job(const config::Node& table, Console& console) {
-  console.point_into(table);
+  console.set_job(table);
   Problems problems;
   Job job = read_job(table, problems);
   problems.throw_if_errors();
@@ -96,7 +96,7 @@ Plan Scoring::plan(Console& console) {
     console.warn(warning);
   }
   use_data_option(table);
-  console.point_into(table);
+  console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
   size_scoring_cluster(checked.job.cluster, job_from_toml(provenance.job, origin));
 

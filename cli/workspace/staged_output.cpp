@@ -31,7 +31,7 @@ UserError unwritable_output(const std::string& path, int cause) {
 /// Creates `path` with the group and mode of the file that it will replace, as far as `readers`
 /// allow. On failure, false with errno set.
 bool create_staged_file(const std::string& path, const std::string& destination,
-                        const Readers& readers) {
+                        const AllowedReaders& readers) {
   struct stat replaced{};
   const bool replaces = ::stat(destination.c_str(), &replaced) == 0;
   const bool is_plain = !replaces && readers.is_everyone();

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/data_context.h"
 #include "core/base/text.h"
@@ -125,7 +125,7 @@ void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& c
 }  // namespace
 
 CheckedJob check_training_job(const config::Node& table, Console& console) {
-  console.point_into(table);
+  console.set_job(table);
   CheckedJob checked = check_job(table, {.usable_cores = usable_cores(), .for_training = true});
   expect_recordable(checked.job);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
@@ -145,7 +145,7 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
 }
 
 Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
-  console.point_into(table);
+  console.set_job(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job recorded = job_from_toml(provenance.job, checkpoint.folder);
   const config::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
@@ -207,7 +207,7 @@ std::string plan_summary(const Plan& plan) {
   return plan.features.summary() + aligned(rows);
 }
 
-void advise_on(const Plan& plan, Console& console) {
+void print_notes(const Plan& plan, Console& console) {
   const TrainOptions& train = plan.job.train;
   const int64_t workers = plan.job.cluster.workers;
   if (!train.is_async() && workers > train.grads_to_wait) {

@@ -24,6 +24,6 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, C
 std::string plan_summary(const Plan& plan);
 
 /// Prints a note for each setting that does less than it seems to.
-void advise_on(const Plan& plan, Console& console);
+void print_notes(const Plan& plan, Console& console);
 
 }  // namespace edl

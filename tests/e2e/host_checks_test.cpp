@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "tests/e2e/multi_host_jobs.h"
 #include "tests/e2e/sample_jobs.h"
-#include "tests/e2e/spread_jobs.h"
 
 namespace edl::test {
 namespace {

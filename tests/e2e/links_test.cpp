@@ -8,7 +8,7 @@
 
 #include "core/protocol/messages.pb.h"
 #include "tests/e2e/link_probes.h"
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 

@@ -5,12 +5,12 @@
 
 #include <fmt/core.h>
 
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 namespace {
 
-class SlurmWorkspace : private NeedsTestHosts, public SpreadWorkspace {
+class SlurmWorkspace : private NeedsTestHosts, public MultiHostWorkspace {
  public:
   /// Slurm's commands wait this long for the controller. The default suits a busy machine.
   explicit SlurmWorkspace(int message_timeout_seconds = 60)

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "tests/e2e/ctrl_z.h"
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 namespace {

@@ -1,8 +1,8 @@
 // A job over ssh gives the local job's results, though the hosts share no folder.
 #include <filesystem>
 
+#include "tests/e2e/multi_host_jobs.h"
 #include "tests/e2e/sample_jobs.h"
-#include "tests/e2e/spread_jobs.h"
 
 namespace edl::test {
 namespace {

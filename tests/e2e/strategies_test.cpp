@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 namespace {
@@ -26,7 +26,7 @@ strategy = "allreduce"
 }  // namespace
 
 TEST_CASE("all-reduce trains the parameter server's weights with 1, 2 and 3 workers") {
-  SpreadWorkspace edl;
+  MultiHostWorkspace edl;
   edl.write("job.toml", allreduce_job);
   const Json expected = edl.result("train job.toml --set cluster.strategy=parameter_server");
   for (const char* workers : {"1", "2", "3"}) {
@@ -38,7 +38,7 @@ TEST_CASE("all-reduce trains the parameter server's weights with 1, 2 and 3 work
 }
 
 TEST_CASE("under all-reduce a lost worker costs a generation, and scaling reshards") {
-  SpreadWorkspace edl;
+  MultiHostWorkspace edl;
   edl.write("job.toml", std::string(endless_deepfm_job) + "strategy = 'allreduce'\nworkers = 2\n");
   Running training = edl.start("train job.toml --run-dir run --json");
   training.run_until(edl.advances_by(10));
@@ -56,7 +56,7 @@ TEST_CASE("under all-reduce a lost worker costs a generation, and scaling reshar
 }
 
 TEST_CASE("32 workers and 4 servers finish a job with the weights of 1 worker and 1 server") {
-  SpreadWorkspace edl;
+  MultiHostWorkspace edl;
   edl.write("job.toml", R"([model]
 def = "deepfm"
 params = "hidden=[64];embedding_dim=8"

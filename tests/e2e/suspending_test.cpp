@@ -4,12 +4,12 @@
 
 #include "tests/e2e/ctrl_z.h"
 #include "tests/e2e/live_job.h"
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 namespace edl::test {
 namespace {
 
-std::vector<pid_t> pids_in_training(SpreadWorkspace& edl, Running& training) {
+std::vector<pid_t> pids_in_training(MultiHostWorkspace& edl, Running& training) {
   training.run_until([&] { return edl.hosts_of("worker").size() == 2; });
   training.run_until(edl.advances_by(10));
   std::vector<pid_t> pids;
@@ -21,7 +21,7 @@ std::vector<pid_t> pids_in_training(SpreadWorkspace& edl, Running& training) {
 }  // namespace
 
 TEST_CASE("Ctrl-Z suspends every process, and after fg the same ones go on") {
-  SpreadWorkspace edl;
+  MultiHostWorkspace edl;
   edl.write("job.toml", endless_deepfm_job);
   Running training = start_as_shell_job(edl, "train job.toml --run-dir run --workers 2");
   const std::vector<pid_t> pids = pids_in_training(edl, training);

@@ -1,4 +1,4 @@
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 
 #include <algorithm>
 #include <cmath>

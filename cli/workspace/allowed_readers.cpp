@@ -1,4 +1,4 @@
-#include "cli/workspace/readers.h"
+#include "cli/workspace/allowed_readers.h"
 
 #include <filesystem>
 
@@ -15,7 +15,7 @@ bool has_access_list(const std::string& path) {
 
 }  // namespace
 
-void Readers::narrow_to(const std::string& file) {
+void AllowedReaders::narrow_to(const std::string& file) {
   namespace fs = std::filesystem;
   if (!everyone_ && !group_) return;
   std::error_code error;
@@ -30,7 +30,7 @@ void Readers::narrow_to(const std::string& file) {
   }
 }
 
-void Readers::narrow_by_mode(const std::string& path) {
+void AllowedReaders::narrow_by_mode(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return;
   const bool is_folder = S_ISDIR(status.st_mode);
@@ -44,14 +44,14 @@ void Readers::narrow_by_mode(const std::string& path) {
   everyone_ = false;
 }
 
-mode_t Readers::bits_denied_on(const std::string& path) const {
+mode_t AllowedReaders::bits_denied_on(const std::string& path) const {
   if (everyone_) return 0;
   struct stat status{};
   const bool same_group = ::stat(path.c_str(), &status) == 0 && group_ == status.st_gid;
   return same_group && !has_access_list(path) ? S_IRWXO : S_IRWXG | S_IRWXO;
 }
 
-void Readers::confine(const std::string& folder) const {
+void AllowedReaders::confine(const std::string& folder) const {
   const mode_t denied = bits_denied_on(folder);
   struct stat status{};
   // Servers on other hosts write with a umask of their own, so the folder's mode matters too.

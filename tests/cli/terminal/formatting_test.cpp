@@ -1,4 +1,4 @@
-#include "cli/terminal/words.h"
+#include "cli/terminal/formatting.h"
 
 #include <doctest/doctest.h>
 
@@ -23,7 +23,7 @@ TEST_CASE("durations take the unit that suits them") {
 }
 
 TEST_CASE("the time left follows the recent pace, and starts over after a rollback") {
-  Pace pace;
+  TimeLeftEstimator pace;
   CHECK_FALSE(pace.seconds_left(0, 100, 1000).has_value());
   CHECK(pace.seconds_left(30, 130, 1000) == 870);
   CHECK(pace.seconds_left(60, 430, 1000).value_or(0) == doctest::Approx(57));

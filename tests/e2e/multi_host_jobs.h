@@ -29,7 +29,7 @@ threads = 1
 )";
 
 /// A workspace whose job is `job.toml`, and whose run is `run`.
-class SpreadWorkspace : public Workspace {
+class MultiHostWorkspace : public Workspace {
  public:
   /// Null until the run has a supervisor that answers.
   virtual Json status();
@@ -42,12 +42,12 @@ class SpreadWorkspace : public Workspace {
   /// version.
   void check_local_digest(const Json& outcome);
 
-  SpreadWorkspace() = default;
-  virtual ~SpreadWorkspace() = default;
+  MultiHostWorkspace() = default;
+  virtual ~MultiHostWorkspace() = default;
 };
 
 /// A workspace with test hosts that run sshd. None of them sees this folder.
-class SshWorkspace : private NeedsTestHosts, public SpreadWorkspace {
+class SshWorkspace : private NeedsTestHosts, public MultiHostWorkspace {
  public:
   /// The rig `ssh` has three hosts. The rig `jump` has 25, with node1 as jump host for the rest.
   explicit SshWorkspace(std::string_view rig = "ssh");

@@ -9,7 +9,7 @@
 namespace edl {
 
 /// Who besides this user may read every file of a set: everyone, one group, or nobody.
-class Readers {
+class AllowedReaders {
  public:
   /// Leaves out those who cannot read `file`, or cannot enter a folder on the way to it. A missing
   /// file leaves out nobody.

@@ -1,4 +1,4 @@
-#include "tests/e2e/spread_jobs.h"
+#include "tests/e2e/multi_host_jobs.h"
 
 #include <algorithm>
 
@@ -6,12 +6,12 @@
 
 namespace edl::test {
 
-Json SpreadWorkspace::status() {
+Json MultiHostWorkspace::status() {
   const Finished finished = run("status run --json");
   return finished.status == 0 ? finished.json() : Json();
 }
 
-std::vector<std::string> SpreadWorkspace::hosts_of(std::string_view role) {
+std::vector<std::string> MultiHostWorkspace::hosts_of(std::string_view role) {
   std::vector<std::string> hosts;
   Json now = status();
   for (const Json& process : now["processes"]) {
@@ -21,7 +21,7 @@ std::vector<std::string> SpreadWorkspace::hosts_of(std::string_view role) {
   return hosts;
 }
 
-std::function<bool()> SpreadWorkspace::advances_by(int64_t steps) {
+std::function<bool()> MultiHostWorkspace::advances_by(int64_t steps) {
   return [this, steps, first = std::optional<int64_t>()]() mutable {
     Json now = status();
     if (now["state"] != "running") return false;
@@ -31,7 +31,7 @@ std::function<bool()> SpreadWorkspace::advances_by(int64_t steps) {
   };
 }
 
-void SpreadWorkspace::check_local_digest(const Json& outcome) {
+void MultiHostWorkspace::check_local_digest(const Json& outcome) {
   REQUIRE(outcome.at("model_version") > 0);
   const Json local = result(
       fmt::format("train job.toml --workers 1 --servers 1 --set cluster.launcher=local "
