@@ -10,7 +10,6 @@
 
 namespace edl {
 
-/// XXH3-64.
 uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed = 0);
 uint64_t hash_text(std::string_view text, uint64_t seed = 0);
 

@@ -16,7 +16,6 @@ constexpr int64_t min_table_file_bytes = int64_t{4} << 20U;
 constexpr int64_t max_table_file_bytes = int64_t{64} << 20U;
 constexpr int64_t table_files_wanted = 16;
 
-/// Some rows of one table.
 struct TablePiece {
   size_t table = 0;
   RowBatch rows;

@@ -40,7 +40,6 @@ class StoredModel {
   [[nodiscard]] const StoredTable* find_table(const std::string& name) const;
 
   [[nodiscard]] std::vector<float> read_tensor(const TensorEntry& tensor);
-  /// The optimizer's state for a tensor of a checkpoint.
   [[nodiscard]] std::vector<float> read_state_variable(const TensorEntry& tensor,
                                                        const std::string& variable);
 

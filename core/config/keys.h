@@ -72,7 +72,6 @@ class Key {
 
   /// Sets the field, or leaves it and adds to `problems`. `dotted` is the key's name in messages.
   void read(const Node& value, const std::string& dotted, Problems& problems) const;
-  /// The field's value, unless it is unset.
   [[nodiscard]] std::optional<Node> write() const;
   /// The key's help, worded as a diagnostic's hint.
   [[nodiscard]] std::string reminder() const;

@@ -62,7 +62,6 @@ Node parse_value(std::string_view text);
 /// Writes a table as a document, and any other node as a value. The text parses back exactly.
 std::string to_toml(const Node& node);
 
-/// Writes any node on one line.
 std::string to_inline_toml(const Node& node);
 
 }  // namespace edl::config

@@ -30,7 +30,6 @@ struct ModelOptions {
   std::vector<std::string> freeze;
 };
 
-/// Declares the keys of [model].
 void declare(config::Keys& keys, ModelOptions& options);
 
 struct Graph;
@@ -44,7 +43,6 @@ class Model {
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
 
-  /// A table for display, with a line per layer that gives its output shape and parameter count.
   [[nodiscard]] std::string summary() const;
 
   [[nodiscard]] std::unique_ptr<Network> make_network(const NetworkOptions& options) const;

@@ -37,7 +37,6 @@ struct TableReader {
   [[nodiscard]] bool read(const config::Keys& keys, const std::string& chosen,
                           const Owners& owners) const;
 
-  /// Reports a problem at `key`.
   void refuse(const std::string& key, std::string message, std::string hint) const;
 };
 

@@ -61,7 +61,6 @@ struct TablePair {
   }
 };
 
-/// The result of reading one optimizer's table.
 struct OptimizerTable {
   OptimizerChoice choice;
   double weight_decay = 0;

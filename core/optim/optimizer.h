@@ -47,7 +47,6 @@ class Optimizer {
                            std::span<float* const> rows) const = 0;
 };
 
-/// An optimizer with its schedule.
 struct OptimizerChoice {
   std::string name;
   std::shared_ptr<const Optimizer> optimizer;

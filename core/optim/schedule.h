@@ -33,7 +33,6 @@ struct RateSchedule {
 /// Like `overlay`, and also lets `milestones` and `step_size` replace each other.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
-/// `where` names the table in messages.
 RateSchedule read_schedule(const config::Node& table, const std::string& where, Problems& problems);
 
 /// The keys that this kind of schedule takes, with their values.

@@ -31,7 +31,6 @@ class PluginGuard {
     }
   }
 
-  /// Returns `function` with this guard around each call.
   template <typename Result, typename... Arguments>
   [[nodiscard]] std::function<Result(Arguments...)> wrap(
       std::function<Result(Arguments...)> function) const {

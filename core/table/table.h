@@ -48,7 +48,6 @@ class Table {
   std::span<const int64_t> begin_step(const FoundRows& found);
   void finish_step(std::span<const float> gradients, const UpdateStep& step, int64_t version);
 
-  /// See `TableSet::insert`.
   [[nodiscard]] std::optional<uint64_t> insert(const RowBatch& rows);
 
  private:

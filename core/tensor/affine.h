@@ -29,7 +29,6 @@ void affine_forward(const Affine& affine, ConstFloats x, Floats y);
 void affine_backward(const Affine& affine, ConstFloats x, ConstFloats y,
                      const AffineGradients& gradients, Write write, Scratch& scratch);
 
-/// Applies the bias and the ReLU, in place, to the product in `y`.
 void apply_bias_and_relu(const Affine& affine, Floats y);
 /// The backward pass of `apply_bias_and_relu`. Leaves the product's gradient in `gradients.output`.
 void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradients& gradients,

@@ -32,7 +32,6 @@ void parallel_for(int64_t count, int64_t floats_each, const Body& body) {
   run_in_parts(count, floats_each, function, &body);
 }
 
-/// Calls `body(item)` for each item of [0, count).
 template <typename Body>
 void parallel_each(int64_t count, int64_t floats_each, const Body& body) {
   parallel_for(count, floats_each, [&](int64_t begin, int64_t end) {

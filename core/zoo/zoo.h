@@ -26,7 +26,6 @@ class Zoo {
   [[nodiscard]] const Extensions& extensions() const { return extensions_; }
 
  private:
-  /// The plug-ins' models, and then the built-in ones.
   [[nodiscard]] std::vector<ModelTemplate> compiled_models() const;
 
   Extensions extensions_{.layers = built_in_layers(), .losses = built_in_losses()};

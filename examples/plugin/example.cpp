@@ -1,4 +1,4 @@
-// A plug-in with one of everything, for a binary label.
+// An example plug-in that adds one part of every kind, for a binary label.
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -95,7 +95,7 @@ class PositiveCounter final : public edl::PredictionSink {
   int64_t positives_ = 0;
 };
 
-/// Keeps a diary in the run's folder, and ends training after the second epoch.
+/// Appends each event to `diary.txt` in the run's folder, and ends training after two epochs.
 bool keep_diary(const edl::TrainingMoment& moment) {
   const bool is_epoch = moment.kind == edl::TrainingMoment::Kind::epoch;
   std::ofstream(moment.run_folder + "/diary.txt", std::ios::app)

@@ -21,8 +21,7 @@ inline bool matches_difference(ModelHarness& harness, float& value, float deriva
          2e-4 + (2e-3 * std::abs(central)) + (std::abs(rising - falling) / 2);
 }
 
-/// Checks a sample. A long step may cross kinks on both sides, and a short one suffers from
-/// rounding.
+/// Checks a sample at two step sizes: a long step may cross kinks, and a short one loses precision.
 inline void check_differences(ModelHarness& harness, std::span<float> values,
                               std::vector<float> gradient) {
   for (size_t i = 0; i < values.size(); i += 1 + (values.size() / 24)) {
@@ -32,7 +31,7 @@ inline void check_differences(ModelHarness& harness, std::span<float> values,
   }
 }
 
-/// Checks the gradients of a trial's tensors and rows against numerical differences.
+/// Checks the gradients of the harness's tensors and rows against numerical differences.
 inline void check_gradients(ModelHarness& harness) {
   for (const TensorSpec& tensor : harness.model.layout().tensors) {
     if (tensor.momentum) continue;

@@ -12,27 +12,27 @@
 
 namespace edl::test {
 
-/// A change that is about to be made.
+/// A change that a MemoryFileSystem is about to make.
 struct FileChange {
   enum class Kind : uint8_t { create, write, sync, make_folder, rename, remove };
 
   Kind kind = Kind::create;
-  std::string path;  // For a rename, the new one.
+  std::string path;  // For a rename, the new path.
 };
 
-/// A disk in memory, on which faults can be staged. Paths are compared as text, so they must not
-/// hold `.`, `..` or repeated slashes. It must outlive its open files.
+/// A disk in memory, into which tests can inject faults. Paths are compared as text, so they must
+/// not hold `.`, `..` or repeated slashes. The file system must outlive its open files.
 class MemoryFileSystem final : public FileSystem {
  public:
-  /// Asked before each change. On false the change fails with an IoError, and a write leaves half
-  /// of its bytes. Removing a folder asks for each entry. A gate that refuses everything from some
-  /// point on leaves what a process that died there would. An empty gate allows everything.
+  /// A gate is called before each change, and for each entry of a folder that is removed. If it
+  /// returns false the change fails with an IoError, and a write leaves half of its bytes. Refusing
+  /// everything from some point on simulates a crash there. An empty gate allows all.
   using Gate = std::function<bool(const FileChange&)>;
   void set_gate(Gate gate);
 
   /// `bit` is taken modulo the file's size in bits.
   void flip_bit(const std::string& path, uint64_t bit);
-  /// A power cut: each file is cut back to the length at its last `sync`.
+  /// Simulates a power cut: each file is cut back to its length at its last `sync`.
   void lose_unsynced();
   /// The paths of all files below a folder, sorted.
   [[nodiscard]] std::vector<std::string> files_below(const std::string& folder);

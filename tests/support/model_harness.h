@@ -115,19 +115,18 @@ class ModelHarness {
     throw std::invalid_argument("no tensor " + name);
   }
 
-  /// One tensor of `weights` or `gradients`, in the memory layout,
+  /// One tensor of `weights` or `gradients`, in the memory layout.
   [[nodiscard]] std::span<float> part(std::span<float> all, const std::string& name) const {
     return all.subspan(spec_of(name).offset, spec_of(name).size());
   }
 
-  /// and in the stored one.
+  /// One tensor of `weights` or `gradients`, in the stored layout.
   [[nodiscard]] std::vector<float> stored(std::span<float> all, const std::string& name) const {
     std::vector<float> values(spec_of(name).size());
     to_stored(spec_of(name), part(all, name), values);
     return values;
   }
 
-  /// All that `train` wrote.
   [[nodiscard]] std::vector<float> all_gradients() const {
     std::vector<float> values(gradients.begin(), gradients.end());
     values.insert(values.end(), row_gradients.begin(), row_gradients.end());
@@ -152,7 +151,7 @@ class ModelHarness {
   }
 };
 
-/// The greatest difference, as a share of the greatest expected value. A NaN gives infinity.
+/// The greatest difference, relative to the greatest expected value. A NaN gives infinity.
 inline double relative_error(std::span<const float> actual, std::span<const float> expected) {
   if (actual.size() != expected.size()) return INFINITY;
   double error = 0;

@@ -6,7 +6,7 @@
 
 namespace edl::test {
 
-/// For a job on `synthetic:N` data: touches no disk, has two usable cores, and runs in `/run`.
+/// Plans a job on `synthetic:N` data without touching a disk, for two cores and the folder `/run`.
 inline Plan synthetic_plan(std::string_view job_toml) {
   const CheckedJob checked = check_job(config::parse_toml(job_toml, "job.toml"),
                                        {.usable_cores = 2, .for_training = true});

@@ -1,4 +1,4 @@
-// The disk and its stand-in in memory must behave alike.
+// The real FileSystem and the MemoryFileSystem that stands in for it must behave alike.
 #include "core/base/file_system.h"
 
 #include <array>

@@ -1,4 +1,4 @@
-// A run's checkpoints under faults: which stay, and which is chosen.
+// Which of a run's checkpoints survive faults, and which is chosen for loading.
 #include "core/checkpoint/catalog.h"
 
 #include <doctest/doctest.h>
@@ -23,7 +23,6 @@ struct SavingRun {
     }
   }
 
-  /// False when the save failed.
   bool try_to_save(int64_t keep) {
     try {
       cluster.save(keep);

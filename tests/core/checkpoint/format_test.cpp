@@ -1,4 +1,4 @@
-// The two file formats, against bytes that are written out by hand.
+// Tests the safetensors and manifest formats against literal bytes.
 #include <cmath>
 #include <limits>
 

@@ -1,4 +1,4 @@
-// What is saved comes back: into any number of shards, from exports, and from others' files.
+// Loading into any number of shards: from checkpoints, exports and other programs' files.
 #include <cmath>
 #include <numeric>
 
@@ -25,7 +25,7 @@ Committed save_after_steps(FileSystem& files, int shards, int steps) {
   return cluster.save();
 }
 
-/// Tensors whose elements count from 1, or are zero if they are integers.
+/// Writes the file `foreign`. Float tensors count up from 1, and integer tensors are zero.
 void write_foreign_file(FileSystem& files, const std::vector<TensorEntry>& tensors) {
   SafetensorsWriter writer(files, "foreign", tensors);
   for (const TensorEntry& tensor : tensors) {

@@ -9,19 +9,19 @@
 
 namespace edl::test {
 
-/// `fc.weight` [2, 3], which lies transposed in memory, `fc.bias` [2] and `norm.running_var` [20];
-/// the tables `users` of 4 floats, and `items` of 1 float for ids below 3.
+/// The tensors `fc.weight` [2, 3] (transposed in memory), `fc.bias` [2] and `norm.running_var`
+/// [20], and the tables `users` (rows of 4 floats) and `items` (rows of 1 float, ids below 3).
 StateLayout toy_layout();
 
 Optimization optimization_named(const std::string& name);
 
-/// The state of a toy model on some shards, with no roles around it.
+/// A toy model's state, split into shards, with no master, server or worker running.
 class ToyCluster {
  public:
   ToyCluster(FileSystem& files, int shards, const StateSource& source = {},
              const std::string& optimizer = "adam");
 
-  /// One step, with gradients that follow from the version and the ids of `users`.
+  /// Takes one step, with gradients that are a function of the version and the ids in `users`.
   void step(const std::vector<uint64_t>& users = {1, 2, 3, 4, 5, 6, 7, ~0ULL});
 
   /// Saves into the folder `run/checkpoints`.
@@ -35,7 +35,7 @@ class ToyCluster {
   std::vector<TableSet> tables;  // Per shard.
 
  private:
-  /// A shard's part of a flat vector. The cuts fall inside tensors.
+  /// A shard's part of a flat vector. The shards' boundaries fall inside tensors.
   [[nodiscard]] std::span<float> piece(std::vector<float>& vector, int shard) const;
 
   FileSystem* files_;

@@ -9,7 +9,7 @@
 namespace edl::test {
 namespace {
 
-/// Layers that learn, so that the layer under test has to pass gradients down. It comes after them.
+/// Trainable layers that precede the layer under test, so that it must compute input gradients.
 const std::string vector_stem = R"(
   {name = "a", type = "dense", units = 6, activation = "tanh"},
   {name = "b", type = "dense", units = 6, input = "numeric"},)";
@@ -30,7 +30,7 @@ std::string with_ids(const std::string& layers) {
                      {type = "concatenate", input = ["ids", "numeric"]})";
 }
 
-/// Each layer type in every form that takes another path through its code.
+/// An example for each code path of each layer type.
 std::multimap<std::string, std::string> layer_examples() {
   return {
       {"dense", after_vector(R"({type = "dense", units = 4, activation = "relu"})")},

@@ -17,7 +17,7 @@ std::string graph_mistake(const std::string& text) {
   });
 }
 
-/// One layer a line, the first on line 2.
+/// A graph file with one layer per line, starting on line 2.
 std::string layer_lines(const std::vector<std::string>& layers) {
   std::string text = "layer = [\n";
   for (const std::string& layer : layers) text += "{" + layer + "},\n";

@@ -152,7 +152,7 @@ TEST_CASE("dropout keeps the mean, follows its key, and is off in inference") {
                                       schema),
                        random_minibatch(schema, 1));
   std::ranges::fill(harness.minibatch.dense[0].values, 1.0F);
-  harness.minibatch.labels = {-0.5};  // So that the weights' gradient is the layer's input.
+  harness.minibatch.labels = {-0.5};  // Makes the weights' gradient equal the dense layer's input.
   const auto kept = [&](uint64_t seed) {
     harness.train(seed);
     return harness.stored(harness.gradients, "dense_1.weight");

@@ -8,7 +8,7 @@
 
 namespace edl::test {
 
-/// Throws a UserError with all the problems.
+/// Reads an [optimizer] table from TOML text. Throws a UserError with all the problems.
 inline Optimization optimization_of(const std::string& job, const std::string& defaults = "") {
   Problems problems;
   Optimization read = read_optimization(config::parse_toml(job, "job.toml"),
@@ -39,7 +39,7 @@ struct OptimizedSpan {
   }
 };
 
-/// The same weights as the rows of a table.
+/// Weights with an optimizer's state, laid out as the rows of a table.
 struct OptimizedRows {
   const Optimizer* optimizer;
   int64_t dim;

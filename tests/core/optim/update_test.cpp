@@ -59,7 +59,7 @@ std::vector<float> replay(const config::Node& pytorch_case) {
   return pytorch_case.find("sparse") != nullptr ? table.weights() : dense.weights;
 }
 
-/// Of many sizes and both signs.
+/// Deterministic values of many magnitudes and both signs.
 std::vector<float> wavy_values(size_t count, double phase) {
   std::vector<float> values(count);
   for (size_t i = 0; i < count; ++i) {
@@ -89,7 +89,7 @@ TEST_CASE("optimizers, schedules and clipping reach PyTorch's weights, dense and
 }
 
 TEST_CASE("an element gets the same bits wherever it lies in a span or a row") {
-  constexpr size_t size = 612;  // A multiple of every piece below.
+  constexpr size_t size = 612;  // A multiple of every piece size below.
   const std::vector<float> start = wavy_values(size, 0);
   for (const config::Node& pytorch_case : pytorch_cases()) {
     const Optimization optimization = optimization_of(job_of(pytorch_case));

@@ -45,7 +45,7 @@ TEST_CASE("threads change no bit of the tables") {
   CHECK(rows_after_steps(&team) == rows_after_steps(nullptr));
 }
 
-// ThreadSanitizer sees a race here if nothing but the writer's letting go orders the two threads.
+// ThreadSanitizer reports a race here unless a lock orders the writer's reads before the step.
 TEST_CASE("a step may start immediately after a writer releases its snapshot") {
   Problems problems;
   TableSet tables({{"a", 1, {}}}, read_optimization({}, {}, problems).tables.optimizer, 1);
