@@ -63,8 +63,10 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
 
 Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
   if (column_stats.bins.empty()) return {};
-  const NumberBin usual = usual_numbers(column_stats.bins.at(0), max_share);
-  return usual.count < least_usual_numbers ? Outliers{} : outliers_beyond(usual.range);
+  const std::vector<NumberBin>& bins = column_stats.bins.at(0);
+  const NumberBin usual = usual_numbers(bins, max_share);
+  if (usual.count < least_usual_numbers) return {};
+  return outliers_beyond(usual.range, {bins.front().range.least, bins.back().range.most});
 }
 
 bool reaches(const Extent<float>& range, const Outliers& outliers) {
@@ -122,7 +124,7 @@ void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
     const float largest = usual_numbers(bins, max_outlier_share).range.most;
     if (std::isnormal(largest)) feature.index_scales[place] = largest;
   }
-  const Outliers sizes = outliers_beyond({0, 1});
+  const Outliers sizes = outliers_beyond({0, 1}, {0, 1});
   feature.outliers = {.below = -sizes.above,
                       .above = sizes.above,
                       .low_stand_in = -sizes.high_stand_in,

@@ -37,7 +37,8 @@ struct NumberBin {
 /// outliers are one number, or fewer than `max_share` of all.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
 
-/// What is too far from this range of usual numbers.
-Outliers outliers_beyond(const Extent<float>& usual);
+/// The bounds around the usual numbers. `all` is the whole column's range: a side that has no
+/// outliers gets a wider bound, so that the model can extrapolate.
+Outliers outliers_beyond(const Extent<float>& usual, const Extent<float>& all);
 
 }  // namespace edl

@@ -87,6 +87,21 @@ TEST_CASE("an outlier that training never saw, or a fill far out, stays near the
         doctest::Approx(table.value_of("1") - table.value_of("0")));
 }
 
+TEST_CASE("large values that recur stay apart, and a value that training never saw extrapolates") {
+  for (const double large : {50, 5000}) {
+    OneColumn table(1000, [&](int i) {
+      if (i % 33 < 2) return large * (1 + (i % 33));
+      return 1.0 + (i % 3);
+    });
+    const float step = table.value_of(fmt::format("{}", large)) - table.value_of("0");
+    for (const int times : {2, 40}) {
+      CHECK(table.value_of(fmt::format("{}", times * large)) - table.value_of("0") ==
+            doctest::Approx(static_cast<float>(times) * step).epsilon(1e-3));
+    }
+    CHECK(table.warnings == "");
+  }
+}
+
 TEST_CASE("a column without a transform keeps its outliers") {
   OneColumn table(
       100, [](int i) { return i == 1 ? 999999 : i % 7; }, "[features.x]\ntransform = 'none'");
