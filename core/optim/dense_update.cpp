@@ -4,16 +4,8 @@
 #include <cmath>
 
 #include "core/base/denormals.h"
-#include "core/job/plan.h"
-#include "core/job/schedule.h"
 
 namespace edl {
-
-float momentum_share(const Plan& plan, int64_t records) {
-  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
-  const int64_t full = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
-  return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
-}
 
 DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
                          TaskTeam* team)
@@ -100,7 +92,7 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
     const std::span<const float> gradient(
         as_it_is ? terms[0].values + piece.first : scratch.block.data(), piece.count);
     if (piece.kind == Piece::Kind::statistic) {
-      const float momentum = piece.momentum * target.momentum_share;
+      const float momentum = piece.momentum * target.statistics_rate_scale;
       for (size_t i = 0; i < after.size(); ++i) {
         after[i] = std::fma(momentum, gradient[i], (1 - momentum) * before[i]);
       }

@@ -12,16 +12,10 @@
 
 namespace edl {
 
-struct Plan;
-
 struct WeightedGradient {
   const float* values = nullptr;
   float weight = 1;
 };
-
-/// The share of their momentum that running statistics get in a step of `records`. It is 1 from
-/// half a full step up, and proportional below that, so that a few records cannot outweigh many.
-float momentum_share(const Plan& plan, int64_t records);
 
 /// Updates one range of the flat vector of weights. All pointers refer to the start of that range.
 class DenseUpdate {
@@ -37,7 +31,7 @@ class DenseUpdate {
     const float* before = nullptr;
     float* after = nullptr;
     std::span<const std::span<float>> state;  // One span per state variable of the optimizer.
-    float momentum_share = 1;
+    float statistics_rate_scale = 1;          // Scales how far running statistics move.
   };
 
   /// Takes a step along `scale` times the sum of the terms. Running statistics move towards their

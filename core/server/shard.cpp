@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/load.h"
+#include "core/job/running_statistics.h"
 
 namespace edl {
 namespace {
@@ -144,7 +145,7 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
                 {.before = previous_.as<float>().data(),
                  .after = current_.as<float>().data(),
                  .state = state_views_,
-                 .momentum_share = momentum_share(plan, records)});
+                 .statistics_rate_scale = statistics_rate_scale(plan, records)});
 }
 
 void Shard::step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor) {
