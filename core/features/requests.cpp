@@ -161,7 +161,7 @@ class RequestMatcher {
   /// and nothing when a list takes the column from the table.
   [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
                                                    const std::string& column, bool by_name) const {
-    const std::string own = stated_type(feature);
+    std::string own = stated_type(feature);
     const auto listed = lists_.find(column);
     if (listed == lists_.end()) return own;
     const ListClaim& claim = listed->second;

@@ -108,7 +108,7 @@ class RecordCursor {
       if constexpr (std::is_same_v<T, float>) value = NAN;
       return value;
     }
-    std::memcpy(&value, rest_.data(), sizeof value);
+    rest_.copy(reinterpret_cast<char*>(&value), sizeof value);
     rest_.remove_prefix(sizeof value);
     return value;
   }

@@ -9,9 +9,8 @@ std::string swapped_colour_table(int records) {
   std::string text;
   for (const std::string& line : lines_of(colour_table(records))) {
     const std::string start = line.substr(0, line.rfind(',') + 1);
-    text += start + (line.ends_with("red")    ? "blue\n"
-                     : line.ends_with("blue") ? "red\n"
-                                              : "colour\n");
+    const std::string other = line.ends_with("red") ? "blue\n" : "red\n";
+    text += start + (text.empty() ? "colour\n" : other);
   }
   return text;
 }

@@ -10,7 +10,7 @@ TEST_CASE("evaluate and predict refuse a key that the checkpoint's features do n
   for (const std::string command : {"evaluate job.toml", "evaluate --checkpoint runs/job",
                                     "predict job.toml --data test.csv --output out.csv"}) {
     for (const std::string key : {"data.ignore", "data.categorical", "data.weight"}) {
-      CHECK(contains(w.mistake(command + " --set " + key + "=price"),
+      CHECK(contains(w.mistake(fmt::format("{} --set {}=price", command, key)),
                      "`" + key + "` cannot be applied"));
     }
     w.result(command + " --set data.numeric=price --set data.key=user");
