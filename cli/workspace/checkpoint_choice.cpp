@@ -4,7 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/terminal/formatting.h"
 #include "cli/workspace/run_folder.h"
+#include "core/base/text.h"
 #include "core/job/job.h"
 #include "core/job/schedule.h"
 
@@ -66,6 +68,17 @@ std::optional<std::string> unfinished_run(const std::string& path, const Checkpo
   const bool finished = status.is_null() ? !is_in_use(run) && checkpoints_reach_the_end(checkpoints)
                                          : status == "finished";
   return finished ? std::nullopt : std::optional(run);
+}
+
+void expect_no_divergence(const std::string& path, const Checkpoint& located) {
+  const std::optional<std::string> run = unfinished_run(path, located);
+  if (!run) return;
+  const Json error = recorded_outcome(*run).value("error", Json());
+  const Json code = error.is_object() ? error.value("code", Json()) : Json();
+  if (code != "diverged" && code != "not_finite") return;
+  throw UserError({.code = "run_not_finished",
+                   .message = "the training of " + backticked(short_path(*run)) + " diverged",
+                   .hint = "train again, or name another run or one checkpoint's folder"});
 }
 
 }  // namespace edl

@@ -31,4 +31,8 @@ bool names_one_checkpoint(const std::string& path, const Checkpoint& located);
 /// names one checkpoint.
 std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located);
 
+/// Refuses a `path` that stands for a run whose training diverged, as even its saved weights may be
+/// far off.
+void expect_no_divergence(const std::string& path, const Checkpoint& located);
+
 }  // namespace edl

@@ -1,5 +1,6 @@
 #include "cli/workspace/run_origin.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include <fcntl.h>
@@ -60,6 +61,23 @@ bool came_from(const std::string& run, const Origin& origin, const fs::path& job
   return recorded.parent_path() == job_folder ||
          rebased_path(recorded, origin.run_dir, run).parent_path() == job_folder ||
          (!origin.job_folder_id.empty() && origin.job_folder_id == folder_id(job_folder));
+}
+
+bool has_same_data(const std::string& run, const Job& job) {
+  return std::ranges::equal(job_of_run(run).data.train, job.data.train,
+                            [&](const std::string& before, const std::string& now) {
+                              return fs::path(moved_with_run(run, before)).lexically_normal() ==
+                                     fs::path(now).lexically_normal();
+                            });
+}
+
+/// Whether a job may use a run that another file started: a file beside it that has since been
+/// renamed or names the same data, or one elsewhere that has since been moved.
+bool may_adopt(const std::string& run, bool from_same_folder, const Job& job) {
+  std::error_code ignored;
+  const bool file_is_gone = !fs::exists(origin_job_file(run), ignored);
+  if (!from_same_folder) return file_is_gone && has_same_data(run, job);
+  return file_is_gone || job.data.train.empty() || has_same_data(run, job);
 }
 
 /// For a run without origin.json. It belongs to another job if it trained on other data than `job`,
@@ -123,14 +141,19 @@ std::string moved_with_run(const std::string& run, const std::string& path) {
 
 std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job) {
   if (std::optional<std::string> run = run_holding(job_file)) return run;
+  const fs::path file = job_file;
+  std::optional<std::string> adopted;
   for (const std::string& run : runs_in(folder_of_job(job.name))) {
     const std::optional<Origin> origin = read_origin(run);
-    if (origin ? came_from(run, *origin, fs::path(job_file).parent_path())
-               : !has_other_owner(run, job_file, job)) {
-      return run;
+    if (!origin) {
+      if (!has_other_owner(run, file, job)) return adopted.value_or(run);
+      continue;
     }
+    const bool from_same_folder = came_from(run, *origin, file.parent_path());
+    if (from_same_folder && fs::path(origin->job_file).filename() == file.filename()) return run;
+    if (!adopted && may_adopt(run, from_same_folder, job)) adopted = run;
   }
-  return std::nullopt;
+  return adopted;
 }
 
 }  // namespace edl

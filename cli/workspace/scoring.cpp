@@ -14,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/memory_need.h"
+#include "core/job/resume.h"
 #include "transport/launch/cluster.h"
 #include "transport/machine.h"
 
@@ -41,12 +42,24 @@ void size_scoring_cluster(ClusterOptions& cluster, const Job& recorded) {
   }
 }
 
-/// The records that `validation_fraction` held out of the training data.
-PreparedData held_out_data(const Plan& plan, const PrepareContext& context) {
-  std::optional<PreparedData> data =
-      prepare_training(plan.job.data, plan.definition.needs(), &plan.features, context).validation;
-  EDL_ASSERT(data.has_value());
-  return std::move(*data);
+/// The records that `validation_fraction` held out of the training data. Any other split would
+/// score records that the model was trained on, so it is refused.
+PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const PrepareContext& context) {
+  TrainingData data =
+      prepare_training(plan.job.data, plan.definition.needs(), &plan.features, context);
+  EDL_ASSERT(data.validation.has_value());
+  plan.train = data.train;
+  const Provenance& before = checkpoint.manifest.provenance;
+  const Job recorded = job_from_toml(before.job, checkpoint.folder);
+  if (const std::optional<std::string> change = change_of_data(plan, recorded, before)) {
+    throw UserError({.code = "invalid_data",
+                     .message = "cannot tell which records were held out, as the training data or "
+                                "its split has changed: " +
+                                *change,
+                     .hint = "name the records to evaluate on with `--data FILE`",
+                     .key = "data.train"});
+  }
+  return std::move(*data.validation);
 }
 
 void tell_of_limit(const Plan& plan, int64_t records, Console& console) {
@@ -77,6 +90,7 @@ Plan Scoring::plan(Console& console) {
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
   const std::string path = path_to_search();
   located_ = choice_.locate(*files_, path, console);
+  if (!choice_.any_given()) expect_no_divergence(path, located_);
   if (const std::optional<std::string> run = unfinished_run(path, located_)) {
     console.warn(Diagnostic{.code = "run_not_finished",
                             .message = backticked(short_path(*run)) + " did not finish"});
@@ -120,7 +134,7 @@ void Scoring::read_data(Plan& plan, Console& console) const {
   const PrepareContext context = data_context(console, plan.job.seed);
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =
-      paths.empty() ? held_out_data(plan, context)
+      paths.empty() ? held_out_data(plan, located_, context)
                     : prepare_scoring(paths, key, use, data, plan.features, context);
   console.say(fmt::format("{} with {}\non {}", predicting ? "predicting" : "evaluating",
                           printable(short_path(plan.checkpoint)), prepared.summary));

@@ -48,6 +48,7 @@ std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files
     return std::nullopt;
   }
   Checkpoint checkpoint = CheckpointArguments().locate(files, path, console);
+  expect_no_divergence(path, checkpoint);
   path = checkpoint.folder;
   console.say("starting from the weights, classes and features of " + printable(short_path(path)));
   return checkpoint;

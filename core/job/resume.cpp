@@ -144,26 +144,6 @@ bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
   return !is_built_in && graph_of(source) != graph_of(stored);
 }
 
-/// How the training data differs from the run's, if it does.
-std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
-                                          const Provenance& before) {
-  const PreparedData& data = plan.train;
-  if (data.records != before.data_records) {
-    return fmt::format("it has {}, and had {}", counted(data.records, "record"),
-                       with_commas(before.data_records));
-  }
-  if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // A `2:` fingerprint names a sparse store, and differs from a bare one of the same records.
-  const bool is_comparable =
-      !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
-  if (is_comparable) return "the number of records is the same, but not their contents";
-  // The features of a run that started from another's may have been fitted on other records.
-  if (!recorded.model.init_from.empty()) return std::nullopt;
-  const std::optional<std::string> column = column_unlike_its_feature(plan);
-  if (!column) return std::nullopt;
-  return fmt::format("the column {} has other values", backticked(*column));
-}
-
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
                           Problems& problems) {
   const int64_t last = Schedule(plan.job.train, plan.train.records).last_version();
@@ -221,6 +201,25 @@ std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
          .key = "cluster.threads"});
   }
   return problems.warnings;
+}
+
+std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
+                                          const Provenance& before) {
+  const PreparedData& data = plan.train;
+  if (data.records != before.data_records) {
+    return fmt::format("it has {}, and had {}", counted(data.records, "record"),
+                       with_commas(before.data_records));
+  }
+  if (data.fingerprint == before.data_fingerprint) return std::nullopt;
+  // A `2:` fingerprint names a sparse store, and differs from a bare one of the same records.
+  const bool is_comparable =
+      !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
+  if (is_comparable) return "the number of records is the same, but not their contents";
+  // The features of a run that started from another's may have been fitted on other records.
+  if (!recorded.model.init_from.empty()) return std::nullopt;
+  const std::optional<std::string> column = column_unlike_its_feature(plan);
+  if (!column) return std::nullopt;
+  return fmt::format("the column {} has other values", backticked(*column));
 }
 
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest) {

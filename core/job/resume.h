@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,10 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 
 /// Compares two resolved jobs, before any data is read. Returns warnings.
 std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded);
+
+/// How `plan.train` differs from the data that the run was trained on, if it does.
+std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
+                                          const Provenance& before);
 
 /// Compares the model's graph, the data and the job's length.
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest);

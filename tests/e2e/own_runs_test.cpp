@@ -37,6 +37,21 @@ struct TwinJobs : Workspace {
   }
 };
 
+TEST_CASE("job files of one name in one folder keep their own runs, as does one that is moved") {
+  TwinJobs w;
+  const std::string job = "name = 'job'\n" + w.read("project/a/job.toml");
+  w.write("project/a/first.toml", job);
+  w.write("project/a/second.toml", job);
+  w.write("project/a/other.csv", colour_table(48));
+  const std::string other_data = " --set data.train=a/other.csv";
+  CHECK(w.number_used("train a/first.toml") == "001");
+  CHECK(w.number_used("train a/second.toml --resume" + other_data) == "002");
+  CHECK(w.number_used("evaluate a/first.toml") == "001");
+
+  std::filesystem::rename(w.path("project/a/second.toml"), w.path("project/b/second.toml"));
+  CHECK(w.number_used("train b/second.toml --resume" + other_data) == "002");
+}
+
 TEST_CASE("jobs of one name in two folders neither use nor resume each other's runs") {
   TwinJobs w;
   bool recorded = true;
@@ -60,7 +75,8 @@ TEST_CASE("jobs of one name in two folders neither use nor resume each other's r
 
   w.write("project/a/job.toml", std::string(colour_job) + "[checkpoint]\nkeep = 5\n");
   w.write("project/a/other.csv", colour_table(20));
-  CHECK(w.number_used("evaluate a/job.toml --set data.train=a/other.csv") == "001");
+  CHECK(w.number_used("evaluate a/job.toml --set data.train=a/other.csv --data a/other.csv") ==
+        "001");
 }
 
 TEST_CASE("a renamed job folder keeps its runs, and no job inherits those of a removed one") {
@@ -68,7 +84,7 @@ TEST_CASE("a renamed job folder keeps its runs, and no job inherits those of a r
   w.number_used("train a/job.toml");
   const std::string origin = w.read("project/runs/job/001/origin.json");
   std::filesystem::rename(w.path("project/a"), w.path("project/renamed"));
-  if (Json::parse(origin).at("job_folder_id") == "") {
+  if (Json::parse(origin).at("job_folder_id").get<std::string>().empty()) {
     MESSAGE("the renaming is skipped: this file system keeps no time of birth");
   } else {
     CHECK(w.number_used("evaluate renamed/job.toml") == "001");

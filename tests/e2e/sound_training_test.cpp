@@ -83,6 +83,42 @@ TEST_CASE("a run that diverges without a NaN fails, and the hint names the learn
   CHECK(contains(error["hint"].get<std::string>(), "optimizer.learning_rate"));
 }
 
+TEST_CASE("a run that diverged is used only where one of its checkpoints is chosen") {
+  PlaneWorkspace edl;
+  edl.result("train job.toml --run-dir run --set train.epochs=1");
+  edl.write("train.csv", plane_table(1280, [](int, auto& row) { row[1] *= 30; }));
+  const Finished failed = edl.run(
+      "train job.toml --init-from run --run-dir bad --set optimizer.name=sgd "
+      "--set optimizer.learning_rate=0.002 --set checkpoint.every_steps=1 --set train.epochs=50");
+  REQUIRE(failed.status == 1);
+  CHECK(contains(edl.mistake("evaluate --checkpoint bad"), "diverged"));
+  CHECK(contains(edl.mistake("train job.toml --init-from bad"), "diverged"));
+  CHECK(edl.result("evaluate --checkpoint bad --last")["records"] == 500);
+}
+
+TEST_CASE("records are not scored as held out once the training data has changed") {
+  PlaneWorkspace edl;
+  edl.write("split.toml", R"(model.def = "linear"
+data = {train = "train.csv", validation_fraction = 0.2})");
+  edl.result("train split.toml --set train.epochs=1");
+  CHECK(edl.result("evaluate split.toml")["records"] == 256);
+  CHECK(contains(edl.mistake("evaluate split.toml --set data.validation_fraction=0.5"), "--data"));
+  edl.write("train.csv", plane_table(1280, [](int, auto& row) { row[0] = -row[0]; }));
+  CHECK(contains(edl.mistake("evaluate split.toml"), "not their contents"));
+}
+
+TEST_CASE("rare large labels that a column explains are learnt") {
+  PlaneWorkspace edl;
+  edl.write("train.csv", table_of("kind,label", 2000, [](int i) {
+              return i % 125 == 0 ? fmt::format("fire,{}", 51000 + i)
+                                  : fmt::format("leak,{}", 100 + (i % 900));
+            }));
+  edl.write("claims.toml", "model.def = 'mlp'\ndata.train = 'train.csv'\n");
+  edl.result("train claims.toml");
+  // Without those labels it is 4,500.
+  CHECK(edl.result("evaluate claims.toml --data train.csv")["metrics"]["rmse"] < 2000);
+}
+
 TEST_CASE("the hint names a column of huge unscaled values, whether or not they overflow") {
   PlaneWorkspace edl;
   edl.write("train.csv", plane_table(1280, [](int, auto& row) { row[1] *= 1e6; }));
