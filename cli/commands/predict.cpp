@@ -59,7 +59,8 @@ class PredictCommand final : public Command {
     Plan plan = scoring_.plan(console);
     plan.output = {
         .json_lines = wants_json_lines(output_), .raw = raw_, .columns = split_at_commas(columns_)};
-    prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
+    prediction_columns(plan.features.schema(),
+                       plan.job.data.key.empty() ? "" : plan.job.data.key[0], plan.output.columns);
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
     expect_writable(output_, guard);
     scoring_.read_data(plan, console);

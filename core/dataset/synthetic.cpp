@@ -48,7 +48,7 @@ class SyntheticDataset final : public Dataset {
         rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
         stream_(rule_.with(locator.synthetic_stream)),
         predicts_(read.use == ReadOptions::Use::predict),
-        has_key_(!options.key.empty()) {
+        key_columns_(options.key.size()) {
     for (const Feature& feature : features.parts().inputs) {
       const int64_t limit = feature.column.limit;
       if (limit > 0) id_limit_ = limit;
@@ -65,7 +65,7 @@ class SyntheticDataset final : public Dataset {
     for (size_t row = 0; row < numbers.size(); ++row) {
       const float label = make_record(stream_.with(numbers[row]), row, minibatch);
       if (!predicts_) minibatch.labels.push_back(label);
-      if (predicts_ && has_key_) minibatch.keys.push_back(std::to_string(numbers[row]));
+      if (predicts_) minibatch.keys.resize((row + 1) * key_columns_, std::to_string(numbers[row]));
     }
   }
 
@@ -153,7 +153,7 @@ class SyntheticDataset final : public Dataset {
   RandomKey rule_;
   RandomKey stream_;
   bool predicts_;
-  bool has_key_;
+  size_t key_columns_;
   uint64_t id_limit_ = 0;
   ZipfRanks ranks_{synthetic_ids_per_field};
   std::vector<RandomKey> id_keys_;  // Per record of the minibatch,

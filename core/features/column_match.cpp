@@ -18,6 +18,12 @@ std::string resolve_column(const std::string& name, const std::vector<std::strin
   return column_key(header[*position]);
 }
 
+std::vector<std::string> resolve_columns(std::vector<std::string> names,
+                                         const std::vector<std::string>& header) {
+  for (std::string& name : names) name = resolve_column(name, header);
+  return names;
+}
+
 bool matches_column(const std::string& pattern, const std::string& key) {
   return pattern.find_first_of("*?[") != std::string::npos &&
          matches_glob(column_key(pattern), key);

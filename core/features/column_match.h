@@ -10,6 +10,9 @@ namespace edl {
 /// name, or else the one at that position.
 std::string resolve_column(const std::string& name, const std::vector<std::string>& header);
 
+std::vector<std::string> resolve_columns(std::vector<std::string> names,
+                                         const std::vector<std::string>& header);
+
 /// Whether a shell pattern matches a column's key, in any letter case.
 bool matches_column(const std::string& pattern, const std::string& key);
 

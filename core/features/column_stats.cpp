@@ -55,6 +55,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   if (later.first_image.values() > 0) add_image(later.first_image);
   image_sizes_vary |= later.image_sizes_vary;
   has_colour |= later.has_colour;
+  brightest_16_bit = std::max(brightest_16_bit, later.brightest_16_bit);
 
   max_distinct = later.max_distinct;
   if (too_many_distinct) return;

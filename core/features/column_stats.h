@@ -54,6 +54,7 @@ struct ColumnStats {
   ImageSize first_image;
   bool image_sizes_vary = false;
   bool has_colour = false;
+  int32_t brightest_16_bit = 0;  // The greatest value in images of 16 bits.
 
   /// Each category's first spelling, by its id. Empty once there are too many.
   std::unordered_map<uint64_t, std::string> distinct;

@@ -56,8 +56,9 @@ void declare_roles(config::Keys& keys, DataOptions& options) {
       .any_scalar()
       .default_text("inferred");
   keys.add("ignore", options.ignore, "Columns or globs to leave out.").any_scalar();
-  keys.add("key", options.key, "A column that is copied into the predictions and is no feature.")
-      .any_scalar();
+  keys.add("key", options.key, "Columns that are copied into the predictions and are no features.")
+      .any_scalar()
+      .default_text("a column that identifies each record");
   keys.add("weight", options.weight, "A column of record weights.").any_scalar();
 }
 
@@ -65,6 +66,14 @@ void declare_text(config::Keys& keys, DataOptions& options) {
   TextOptions& text = options.text;
   keys.add("delimiter", text.delimiter,
            "The character between fields. A space stands for any run of spaces and tabs.")
+      .default_text("detected");
+  keys.add("quote", text.quote,
+           "The character around a field that holds a delimiter or a line break. \"\" turns "
+           "quoting off.")
+      .default_text("detected");
+  keys.add("escape", text.escape,
+           "The character that makes the next one plain text, such as a backslash. \"\" turns "
+           "escaping off.")
       .default_text("detected");
   keys.add("decimal", text.decimal, "The decimal mark. The other mark may then group thousands.")
       .one_of({".", ","})
@@ -104,6 +113,9 @@ void declare_image(config::Keys& keys, ImageOptions& image) {
            "Random changes while training: `flip` mirrors half of the images, and `crop` shifts "
            "each by up to an eighth of its size.")
       .one_of({"flip", "crop"});
+  keys.add("column", image.column,
+           "A table's column of image paths, which are relative to the table.")
+      .default_text("detected");
 }
 
 void declare_feature(config::Keys& keys, FeatureOptions& feature) {
@@ -154,6 +166,18 @@ void check_delimiter(TextOptions& text, Problems& problems) {
     add_option_error(problems, "data.delimiter",
                      fmt::format("{} cannot separate fields", backticked(text.delimiter)),
                      R"(give one ASCII character, such as ";" or "\t")");
+  }
+}
+
+void check_quoting(const TextOptions& text, Problems& problems) {
+  for (const auto& [key, mark] : {std::pair("data.quote", text.quote.value_or("")),
+                                  std::pair("data.escape", text.escape.value_or(""))}) {
+    if (mark.empty() ||
+        (mark.size() == 1 && mark != "\r" && mark != "\n" && mark != text.delimiter))
+      continue;
+    add_option_error(
+        problems, key, fmt::format("`{}` cannot be {}", key, backticked(mark)),
+        R"(give one ASCII character that is neither the delimiter nor a line break, or "")");
   }
 }
 
@@ -241,6 +265,8 @@ void check(DataOptions& options, Problems& problems) {
                      "remove `data.positive_label`, or set `data.task` to \"binary\"");
   }
   check_delimiter(options.text, problems);
+  check_quoting(options.text, problems);
+  std::erase(options.key, "");
   check_image(options.image, problems);
   for (const FeatureOptions& feature : options.features) check_feature(feature, problems);
 }

@@ -19,6 +19,7 @@ struct ImageOptions {
   std::vector<double> mean;
   std::vector<double> std;
   std::vector<std::string> augment;
+  std::string column;  // Of a table that holds the images' paths.
 };
 
 /// One [features.NAME] table.
@@ -26,6 +27,7 @@ struct FeatureOptions {
   std::string name;
   std::vector<std::string> columns;
   std::string type;
+  std::string format;
   std::string transform;
   std::vector<double> boundaries;
   std::optional<std::string> fill;
@@ -57,8 +59,10 @@ struct DataOptions {
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;
   std::vector<std::string> ids;
+  std::vector<std::string> datetime;
+  std::vector<std::string> text_columns;
   std::vector<std::string> ignore;
-  std::string key;
+  std::vector<std::string> key;
   std::string weight;
 
   TextOptions text;

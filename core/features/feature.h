@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,15 +16,22 @@ namespace edl {
 /// Numbers far from all the others, such as a 999999 that stands for "unknown". Each is replaced by
 /// a stand-in just outside the others' range. By default there are none.
 struct Outliers {
-  float below = -std::numeric_limits<float>::infinity();
-  float above = std::numeric_limits<float>::infinity();
-  float low_stand_in = 0;
-  float high_stand_in = 0;
+  double below = -std::numeric_limits<double>::infinity();
+  double above = std::numeric_limits<double>::infinity();
+  double low_stand_in = 0;
+  double high_stand_in = 0;
 
-  [[nodiscard]] float replace(float number) const {
-    if (number < below) return low_stand_in;
-    return number > above ? high_stand_in : number;
+  template <typename Number>
+  [[nodiscard]] Number replace(Number number) const {
+    if (number < below) return static_cast<Number>(low_stand_in);
+    return number > above ? static_cast<Number>(high_stand_in) : number;
   }
+};
+
+/// The share of a column's records that lack a value, and of its values that the model never saw.
+struct ValueShares {
+  double missing = 0;
+  std::optional<double> unseen;  // Unset for a column with no vocabulary or table.
 };
 
 struct Feature {
@@ -34,6 +42,7 @@ struct Feature {
     ids,          // The hash, modulo `hash_buckets` if that is set.
     indices,      // One field per position, or one for all.
     image,
+    datetime,  // A number as for `numeric`, and then the places of `calendar`.
   };
 
   Type type = Type::numeric;
@@ -45,11 +54,17 @@ struct Feature {
   int64_t dense_width = 0;
 
   bool log = false;
-  float mean = 0;
-  float scale = 1;
-  float fill = 0;     // A missing number, after the log.
+  double mean = 0;
+  double scale = 1;
+  double fill = 0;    // A missing number, after the log.
   Outliers outliers;  // After the log and the fill. For dense indices, after their scales.
-  std::vector<float> boundaries;
+  std::vector<double> boundaries;
+  /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
+  bool marks_missing = false;
+  bool constant = false;       // Training saw one value, which stands in for any other.
+  bool boolean_words = false;  // Whether the training files spell a boolean column in words.
+  /// The hours, weekdays, months and days that have a one-hot place. See `calendar_codes`.
+  std::vector<int64_t> calendar;
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
   std::string fill_text;                // A missing category or id, unless empty.
@@ -63,6 +78,8 @@ struct Feature {
   bool table_spans_layers = false;  // See `IdField`.
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 for the model's.
+
+  std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
 };
 
 struct LabelFeature {

@@ -37,6 +37,8 @@ std::string role_name(const Feature& feature) {
   switch (feature.type) {
     case Feature::Type::numeric:
       return "numeric";
+    case Feature::Type::datetime:
+      return "datetime";
     case Feature::Type::buckets:
       return "buckets";
     case Feature::Type::categorical:

@@ -19,6 +19,7 @@ class Features {
     LabelFeature label;
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.
+    std::vector<std::string> key;      // The inferred row id, as the file spells it.
     std::vector<std::string> ignored;  // For the summary.
     std::vector<std::string> header;   // The training file's columns, for files that name none.
   };

@@ -34,7 +34,10 @@ std::vector<std::string> enum_names(Column::Kind /*kind*/) {
   return {"watched", "text", "number", "category", "id", "indices", "image"};
 }
 std::vector<std::string> enum_names(Feature::Type /*type*/) {
-  return {"numeric", "buckets", "categorical", "ids", "indices", "image"};
+  return {"numeric", "buckets", "categorical", "ids", "indices", "image", "datetime"};
+}
+std::vector<std::string> enum_names(Column::DateOrder /*order*/) {
+  return {"unknown", "day_first", "month_first"};
 }
 
 template <typename Visit>
@@ -46,6 +49,21 @@ void visit_members(const Column& /*type*/, const Visit& visit) {
   visit("separator", &Column::separator);
   visit("limit", &Column::limit);
   visit("strict", &Column::strict);
+  visit("typed", &Column::typed);
+  visit("doubles", &Column::doubles);
+  visit("boolean", &Column::boolean);
+  visit("keeps_na", &Column::keeps_na);
+  visit("words", &Column::words);
+  visit("time", &Column::time);
+  visit("format", &Column::format);
+  visit("date_order", &Column::date_order);
+  visit("as_displayed", &Column::as_displayed);
+}
+
+template <typename Visit>
+void visit_members(const ValueShares& /*type*/, const Visit& visit) {
+  visit("missing", &ValueShares::missing);
+  visit("unseen", &ValueShares::unseen);
 }
 
 template <typename Visit>
@@ -69,6 +87,10 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("fill", &Feature::fill);
   visit("outliers", &Feature::outliers);
   visit("boundaries", &Feature::boundaries);
+  visit("marks_missing", &Feature::marks_missing);
+  visit("constant", &Feature::constant);
+  visit("boolean_words", &Feature::boolean_words);
+  visit("calendar", &Feature::calendar);
   visit("vocabulary", &Feature::vocabulary);
   visit("fill_text", &Feature::fill_text);
   visit("hash_buckets", &Feature::hash_buckets);
@@ -79,6 +101,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("table_spans_layers", &Feature::table_spans_layers);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
+  visit("training_shares", &Feature::training_shares);
 }
 
 template <typename Visit>
@@ -107,6 +130,7 @@ void visit_members(const Features::Parts& /*type*/, const Visit& visit) {
   visit("inputs", &Features::Parts::inputs);
   visit("image", &Features::Parts::image);
   visit("weight", &Features::Parts::weight);
+  visit("key", &Features::Parts::key);
   visit("ignored", &Features::Parts::ignored);
   visit("header", &Features::Parts::header);
 }
@@ -115,6 +139,8 @@ template <typename T>
 concept JsonScalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 template <typename T>
 concept JsonList = !JsonScalar<T> && requires(T list) { list.emplace_back(); };
+template <typename T>
+concept JsonOptional = requires(T value) { value.has_value(); };
 
 template <typename T>
 Json stored_form(const T& value) {
@@ -122,6 +148,8 @@ Json stored_form(const T& value) {
     return value;
   } else if constexpr (std::is_enum_v<T>) {
     return enum_names(value)[static_cast<size_t>(value)];
+  } else if constexpr (JsonOptional<T>) {
+    return value ? stored_form(*value) : Json();
   } else if constexpr (JsonList<T>) {
     Json items = Json::array();
     for (const auto& item : value) items.push_back(stored_form(item));
@@ -131,8 +159,10 @@ Json stored_form(const T& value) {
     Json members = Json::object();
     visit_members(value, [&](const char* name, auto member) {
       Json stored = stored_form(value.*member);
-      constexpr bool is_enum = std::is_enum_v<std::remove_cvref_t<decltype(value.*member)>>;
-      if (is_enum || stored != stored_form(usual.*member)) members[name] = std::move(stored);
+      using Member = std::remove_cvref_t<decltype(value.*member)>;
+      constexpr bool is_a_kind =
+          std::is_enum_v<Member> && !std::is_same_v<Member, Column::DateOrder>;
+      if (is_a_kind || stored != stored_form(usual.*member)) members[name] = std::move(stored);
     });
     return members;
   }
@@ -151,6 +181,8 @@ void read_stored_form(const Json& stored, T& value) {
     if (found == names.end())
       refuse_features(backticked(stored.get<std::string>()) + " is unknown");
     value = static_cast<T>(found - names.begin());
+  } else if constexpr (JsonOptional<T>) {
+    read_stored_form(stored, value.emplace());
   } else if constexpr (JsonList<T>) {
     for (const Json& item : stored) read_stored_form(item, value.emplace_back());
   } else {
@@ -166,13 +198,15 @@ bool has_fitting_column(const Feature& feature) {
   const auto one_hot = [&](int64_t width) {
     return feature.dense_width == 0 || feature.dense_width == width;
   };
+  const int64_t marks = feature.marks_missing ? 1 : 0;
   switch (feature.type) {
     case Feature::Type::numeric:
+    case Feature::Type::datetime:
       return column.kind == Column::Kind::number && column.width > 0 &&
-             feature.dense_width == column.width;
+             feature.dense_width == column.width + std::ssize(feature.calendar) + marks;
     case Feature::Type::buckets:
       return column.kind == Column::Kind::number && column.width == 1 &&
-             one_hot(std::ssize(feature.boundaries) + 1);
+             one_hot(std::ssize(feature.boundaries) + 1 + marks);
     case Feature::Type::categorical:
       return column.kind == Column::Kind::category &&
              one_hot(std::max<int64_t>(1, std::ssize(feature.vocabulary)));

@@ -76,12 +76,13 @@ class FeatureLoader {
 
  private:
   void load_numbers(RecordCursor& record, float* values) const {
-    const float factor = 1 / feature_.scale;
+    const float factor = 1 / static_cast<float>(feature_.scale);
     for (int64_t i = 0; i < feature_.dense_width; ++i) {
       auto number = record.take<float>();
       if (feature_.log) number = signed_log(number);
-      number = feature_.outliers.replace(std::isnan(number) ? feature_.fill : number);
-      values[i] = (number - feature_.mean) * factor;
+      number = feature_.outliers.replace(std::isnan(number) ? static_cast<float>(feature_.fill)
+                                                            : number);
+      values[i] = (number - static_cast<float>(feature_.mean)) * factor;
     }
   }
 
@@ -105,7 +106,7 @@ class FeatureLoader {
   void take_known(RecordCursor& record, const Visit& visit) const {
     if (feature_.type == Feature::Type::buckets) {
       const auto number = record.take<float>();
-      const std::vector<float>& boundaries = feature_.boundaries;
+      const std::vector<double>& boundaries = feature_.boundaries;
       const int64_t bucket =
           std::ranges::upper_bound(boundaries, std::isnan(number) ? feature_.fill : number) -
           boundaries.begin();

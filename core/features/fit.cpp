@@ -110,7 +110,7 @@ void fit_label(const Moments& moments, LabelFeature& label) {
   label.scale = moments.scale();
   Outliers& outliers = label.outliers;
   if (std::isinf(outliers.below) && std::isinf(outliers.above)) return;
-  for (float* value :
+  for (double* value :
        {&outliers.below, &outliers.above, &outliers.low_stand_in, &outliers.high_stand_in}) {
     *value = static_cast<float>((*value - label.mean) / label.scale);
   }

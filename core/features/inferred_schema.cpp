@@ -50,7 +50,8 @@ Feature number_feature(const Candidate& candidate) {
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
   feature.column.strict = !candidate.request.is_inferred() || lengths.least < lengths.most;
   feature.log = options.transform == "log";
-  feature.boundaries.assign(options.boundaries.begin(), options.boundaries.end());
+  for (const double boundary : options.boundaries)
+    feature.boundaries.push_back(static_cast<float>(boundary));
   return feature;
 }
 
@@ -119,7 +120,9 @@ class SchemaInferrer {
     for (const auto& [key, position] : stats_.positions) keys.push_back(key);
     std::ranges::sort(keys, natural_less);
     for (const std::string& key : keys) {
-      if (key == input_.label || key == requests.weight || key == requests.key) continue;
+      if (key == input_.label || key == requests.weight ||
+          std::ranges::count(requests.keys, key) > 0)
+        continue;
       const ColumnStats& seen = *stats_.find(key);
       if (seen.title.empty()) continue;  // Looked for, and not in the files.
       const size_t before = candidates_.size();
@@ -235,7 +238,7 @@ class SchemaInferrer {
 }  // namespace
 
 Layout InferredSchema::layout() const {
-  Layout layout = layout_for(parts, ReadOptions::Use::train, "");
+  Layout layout = layout_for(parts, ReadOptions::Use::train, {});
   layout.watches_others = true;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];

@@ -2,12 +2,14 @@
 
 namespace edl {
 
-Layout layout_for(const Features::Parts& features, ReadOptions::Use use, const std::string& key) {
+Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
+                  const std::vector<std::string>& keys) {
   using Role = LayoutColumn::Role;
   Layout layout;
   if (!features.image.shape.empty()) layout.raw_image = image_size_of(features.image.shape);
   const bool predicts = use == ReadOptions::Use::predict;
-  if (predicts && !key.empty()) {
+  for (const std::string& key : keys) {
+    if (!predicts) break;
     layout.columns.push_back(
         {.column = {.name = key, .kind = Column::Kind::text}, .role = Role::key});
   }

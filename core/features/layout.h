@@ -34,7 +34,8 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// `key` is the column to copy into predictions, if any.
-Layout layout_for(const Features::Parts& features, ReadOptions::Use use, const std::string& key);
+/// `keys` are the columns to copy into predictions.
+Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
+                  const std::vector<std::string>& keys);
 
 }  // namespace edl

@@ -44,9 +44,9 @@ class RequestMatcher {
       result_.weight = resolve_column(options_.weight, input_.info.columns);
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
     }
-    result_.key = resolve_column(options_.key, input_.info.columns);
-    if (!options_.key.empty() && !exists(result_.key)) {
-      warnings_.push_back(absent(options_.key, "data.key"));
+    for (const std::string& name : options_.key) {
+      result_.keys.push_back(resolve_column(name, input_.info.columns));
+      if (!exists(result_.keys.back())) warnings_.push_back(absent(name, "data.key"));
     }
     if (result_.weight == input_.label) {
       refuse_key("data.weight", "the label cannot be the weight too", "name another column");
@@ -101,7 +101,8 @@ class RequestMatcher {
   /// A glob passes over the label, the weight and the key.
   std::vector<ColumnMatch> matches(const std::string& pattern, const std::string& job_key) {
     const auto is_reserved = [&](const std::string& key) {
-      return key == input_.label || (!key.empty() && (key == result_.weight || key == result_.key));
+      return key == input_.label ||
+             (!key.empty() && (key == result_.weight || std::ranges::count(result_.keys, key) > 0));
     };
     const bool ignores = job_key == "data.ignore";
     const std::string named = resolve_column(pattern, input_.info.columns);

@@ -13,7 +13,7 @@ struct ColumnRequests {
   /// By the column's key. No entry: inferred. An empty entry: ignored.
   std::map<std::string, std::vector<FeatureRequest>> by_column;
   std::string weight;
-  std::string key;
+  std::vector<std::string> keys;
 };
 
 /// A name beats a glob, `ignore` beats another list's glob, and a table that decides a type beats a

@@ -38,6 +38,7 @@ struct Cell {
     text,          // It may spell a number, or be a JPEG or PNG file.
     texts,         // A list.
     numbers,       // One or a list.
+    doubles,       // One or a list.
     pairs,         // `indices`, and as many `numbers`.
     pixels,        // Bytes in `text`, as [height, width, channels].
     float_pixels,  // Floats in `numbers`, as [height, width, channels].
@@ -47,6 +48,7 @@ struct Cell {
   std::string_view text;
   std::span<const std::string_view> texts;
   std::span<const float> numbers;
+  std::span<const double> doubles;
   std::span<const uint64_t> indices;
   ImageSize size;
 
@@ -61,6 +63,10 @@ struct Cell {
   void set_numbers(std::span<const float> values) {
     kind = Kind::numbers;
     numbers = values;
+  }
+  void set_doubles(std::span<const double> values) {
+    kind = Kind::doubles;
+    doubles = values;
   }
 };
 
@@ -103,6 +109,7 @@ struct FileInfo {
   std::string label_hint;              // The next step when the label is missing.
   NumberStyle numbers;
   std::vector<std::string> notes;  // What was detected, for the user to see.
+  int64_t totals_rows = 0;         // Left out. Known once the file has ended.
 };
 
 class Reader {
@@ -129,6 +136,11 @@ struct ReaderOptions {
   /// The first training file's columns. A file that names none has these, with or without the
   /// label.
   std::vector<std::string> expected;
+  bool for_prediction =
+      false;  // Then a row of only missing values is a record, and the label may be absent.
+  bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
+  std::string image_column;        // That column, if the job names it.
+  std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.
   size_t chunk_bytes = 1 << 20;
 };
 

@@ -186,7 +186,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
   if (!options.label.empty()) parts.label.column.name = resolve_column(options.label, names);
   files.reading.label = parts.label.column.name;
-  const Layout layout = layout_for(parts, use, resolve_column(options.key, names));
+  const Layout layout = layout_for(parts, use, resolve_columns(options.key, names));
 
   StoreWriter writer(context.cache_folder);
   ScanResult scan = scan_files(files, layout, writer);

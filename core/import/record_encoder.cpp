@@ -148,8 +148,9 @@ bool RecordEncoder::encode_sparse() {
 void RecordEncoder::reject(const RecordLocation& location, RecordError record_error) {
   state_.bytes.cut_to(ends_.empty() ? 0 : ends_.back());
   state_.bytes.put(RecordForm::bad);
-  if (!layout_.columns.empty() && layout_.columns[0].role == LayoutColumn::Role::key) {
-    bindings_[0].encoder->encode(*bindings_[0].cell);
+  for (size_t i = 0; i < bindings_.size() && layout_.columns[i].role == LayoutColumn::Role::key;
+       ++i) {
+    bindings_[i].encoder->encode(*bindings_[i].cell);
   }
   ++bad_records_;
   if (reports_.size() < max_named_bad_records) {

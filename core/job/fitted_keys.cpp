@@ -61,7 +61,10 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
     if (feature.log) return "log";
     return fitted_with.transform == "none" ? "none" : "standardize";
   };
-  const std::vector<float> boundaries(asked.boundaries.begin(), asked.boundaries.end());
+  std::vector<double> boundaries = asked.boundaries;
+  for (double& boundary : boundaries) {
+    if (!feature.column.doubles) boundary = static_cast<float>(boundary);
+  }
   const std::initializer_list<std::pair<std::string_view, bool>> followed = {
       {"transform", asked.transform.empty() || asked.transform == transform()},
       {"boundaries", boundaries.empty() || boundaries == feature.boundaries},
@@ -135,7 +138,7 @@ class FittedKeysCheck {
     };
     expect_no_input("data.label", options_.label);
     if (training_) {
-      expect_no_input("data.key", options_.key);
+      for (const std::string& name : options_.key) expect_no_input("data.key", name);
       expect_no_input("data.weight", options_.weight);
     } else if (!options_.weight.empty() &&
                resolve_column(options_.weight, header_) != parts_.weight) {
@@ -188,7 +191,9 @@ class FittedKeysCheck {
 
     DataOptions roles = options_;
     roles.weight.clear();
-    if (inputs_.contains(resolve_column(roles.key, header_))) roles.key.clear();
+    std::erase_if(roles.key, [&](const std::string& name) {
+      return inputs_.contains(resolve_column(name, header_));
+    });
     const ModelNeeds needs;
     std::vector<Diagnostic> absent_columns;  // The new data may have them.
     return match_requests({.options = roles,

@@ -43,7 +43,8 @@ class PredictionCollector final : public ScoreCollector {
   PredictionCollector(const Plan& plan, FileSystem& files)
       : width_(plan.features.schema().output_width()) {
     if (!plan.output.path.empty()) {
-      sinks_.push_back(make_prediction_writer(plan.features.schema(), plan.job.data.key,
+      sinks_.push_back(make_prediction_writer(plan.features.schema(),
+                                              plan.job.data.key.empty() ? "" : plan.job.data.key[0],
                                               plan.output, files, result_.warnings));
     }
     if (const std::string& processor = plan.job.predict.processor; !processor.empty()) {

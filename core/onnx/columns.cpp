@@ -112,8 +112,9 @@ class ColumnWriter {
   }
 
   std::string buckets(const Feature& feature) {
-    const std::string boundaries = onnx_.floats(
-        feature.title + "/boundaries", {std::ssize(feature.boundaries)}, feature.boundaries);
+    const std::string boundaries =
+        onnx_.floats(feature.title + "/boundaries", {std::ssize(feature.boundaries)},
+                     std::vector<float>(feature.boundaries.begin(), feature.boundaries.end()));
     const std::string passed = onnx_.apply("GreaterOrEqual", {numbers(feature), boundaries});
     return onnx_.sum(onnx_.cast(passed, OnnxType::int64), 1, true);
   }

@@ -29,6 +29,9 @@ struct ModelNeeds {
   /// arrive as written, one field per position.
   std::optional<int64_t> id_count;
   std::optional<int64_t> id_limit;
+  /// How the images of its starting weights were normalised, if that is known.
+  std::vector<double> image_mean;
+  std::vector<double> image_std;
 };
 
 struct DenseField {

@@ -2,6 +2,22 @@
 
 namespace edl {
 
+bool RecordCursor::take_is_missing(const Column& column) {
+  bool is_missing = true;
+  if (column.kind == Column::Kind::number) {
+    for (int64_t i = 0; i < column.width; ++i) is_missing &= std::isnan(take_number(column));
+  } else if (column.kind == Column::Kind::indices) {
+    take_indices(
+        [&](uint32_t /*position*/, uint64_t /*index*/, float /*weight*/) { is_missing = false; });
+  } else if (column.kind == Column::Kind::image) {
+    skip(column);
+    is_missing = false;
+  } else {
+    take_ids(column.list, [&](uint64_t id) { is_missing &= id == no_id; });
+  }
+  return is_missing;
+}
+
 void RecordCursor::start_run() {
   const std::string_view run = take_text();
   later_bytes_ = rest_.size();

@@ -1,8 +1,8 @@
 // A record as it is stored: its RecordForm, and then its layout's columns in order, unaligned and
-// in this machine's byte order. A bad record has its key and nothing else.
+// in this machine's byte order. A bad record has its keys and nothing else.
 //
 //   text          u32 size, bytes
-//   number        `width` floats
+//   number        `width` floats or doubles
 //   category, id  u64, or for a list a u32 count and as many; `no_id` where it is missing
 //   indices       u32 count, as many u64, as many floats
 //   image         a StoredImage, and its bytes
@@ -32,10 +32,14 @@ struct AbsentColumns {
   uint32_t bytes = 0;  // What they would take as missing values.
 };
 
+inline size_t number_bytes(const Column& column) {
+  return column.width * (column.doubles ? sizeof(double) : sizeof(float));
+}
+
 /// The bytes of a missing value, or 0 for a column that a sparse record cannot leave out.
 inline size_t missing_value_bytes(const Column& column) {
   using enum Column::Kind;
-  if (column.kind == number) return column.width * sizeof(float);
+  if (column.kind == number) return number_bytes(column);
   if (column.kind == category || column.kind == id) {
     return column.list ? sizeof(uint32_t) : sizeof no_id;
   }
@@ -105,7 +109,7 @@ class RecordCursor {
     T value{};
     if (sizeof value > rest_.size()) [[unlikely]] {
       pass_absent_bytes(sizeof value);
-      if constexpr (std::is_same_v<T, float>) value = NAN;
+      if constexpr (std::is_floating_point_v<T>) value = NAN;
       return value;
     }
     rest_.copy(reinterpret_cast<char*>(&value), sizeof value);
@@ -131,6 +135,11 @@ class RecordCursor {
 
   std::string_view take_text() { return take_bytes(take<uint32_t>()); }
 
+  /// One of a number column's `width` values.
+  double take_number(const Column& column) {
+    return column.doubles ? take<double>() : take<float>();
+  }
+
   /// Calls `visit(id)` for each, or once with `no_id` when there is none.
   template <typename Visit>
   void take_ids(bool list, const Visit& visit) {
@@ -149,7 +158,7 @@ class RecordCursor {
 
   void skip(const Column& column) {
     if (column.kind == Column::Kind::number) {
-      take_bytes(column.width * sizeof(float));
+      take_bytes(number_bytes(column));
     } else if (column.kind == Column::Kind::indices) {
       take_bytes(take<uint32_t>() * (sizeof(uint64_t) + sizeof(float)));
     } else if (column.kind == Column::Kind::image) {
@@ -158,6 +167,9 @@ class RecordCursor {
       take_bytes((column.list ? take<uint32_t>() : 1) * sizeof(uint64_t));
     }
   }
+
+  /// Passes a column, and says whether it had no value at all.
+  bool take_is_missing(const Column& column);
 
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
