@@ -28,7 +28,7 @@ class StoredDataset final : public Dataset {
                                                                   : std::vector<std::string>()),
         augment_key_(RandomKey(read.seed).with("augment")),
         predicts_(read.use == ReadOptions::Use::predict),
-        has_key_(predicts_ && !options.key.empty()),
+        key_columns_(predicts_ ? options.key.size() : 0),
         store_(open_or_import()) {}
 
   [[nodiscard]] const Store& store() const { return *store_; }
@@ -59,12 +59,14 @@ class StoredDataset final : public Dataset {
   void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
     store_->find_records(order_.records(pass, index), records_);
     minibatch.skipped.clear();
-    minibatch.keys.resize(has_key_ ? records_.size() : 0);
+    minibatch.keys.resize(records_.size() * key_columns_);
     size_t good = 0;
     for (size_t row = 0; row < records_.size(); ++row) {
       RecordCursor record = records_[row];
       const bool is_bad = record.take_is_bad();
-      if (has_key_) minibatch.keys[row] = record.take_text();
+      for (size_t key = 0; key < key_columns_; ++key) {
+        minibatch.keys[(row * key_columns_) + key] = record.take_text();
+      }
       if (is_bad) {
         minibatch.skipped.push_back(static_cast<int64_t>(row));
       } else {
@@ -84,7 +86,7 @@ class StoredDataset final : public Dataset {
   Featurizer featurizer_;
   RandomKey augment_key_;
   bool predicts_;
-  bool has_key_;
+  size_t key_columns_;
   std::unique_ptr<Store> store_;
   std::vector<RecordCursor> records_;
 };

@@ -76,10 +76,8 @@ class GraphNetwork final : public Network {
 
     const Schema& schema = graph_->schema;
     const Floats outputs = at(plan_.steps.back().output);
-    if (schema.task == Task::regression) {
-      for (float& x : outputs) x = static_cast<float>(schema.label_mean + (schema.label_scale * x));
+    if (schema.task == Task::regression)
       return {.outputs = outputs, .logits = outputs, .loss = loss};
-    }
     logits_.assign(outputs.begin(), outputs.end());
     if (schema.task == Task::multiclass) {
       softmax_rows(outputs, schema.output_width(), outputs);

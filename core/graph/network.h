@@ -40,8 +40,8 @@ struct GradientsView {
 };
 
 struct Inference {
-  /// [records, output width]: probabilities (binary: of the positive class), or regression values
-  /// in the label's own units. Valid until the next call.
+  /// [records, output width]: probabilities (binary: of the positive class), or a regression's
+  /// standardised values. Valid until the next call.
   std::span<const float> outputs;
   /// The outputs before the softmax or sigmoid, which round confident answers to 0 and 1. For a
   /// regression, the same as `outputs`.

@@ -1,7 +1,10 @@
 #include "core/master/score_collector.h"
 
+#include <fmt/format.h>
+
 #include "core/metrics/breakdown.h"
 #include "core/predictions/prediction_writer.h"
+#include "core/schema/label_units.h"
 
 namespace edl {
 namespace {
@@ -41,45 +44,52 @@ class EvaluationCollector final : public ScoreCollector {
 class PredictionCollector final : public ScoreCollector {
  public:
   PredictionCollector(const Plan& plan, FileSystem& files)
-      : width_(plan.features.schema().output_width()) {
+      : schema_(plan.features.schema()), keys_(plan.job.data.key.size()) {
     if (!plan.output.path.empty()) {
-      sinks_.push_back(make_prediction_writer(plan.features.schema(),
-                                              plan.job.data.key.empty() ? "" : plan.job.data.key[0],
-                                              plan.output, files, result_.warnings));
+      writer_ =
+          make_prediction_writer(schema_, plan.job.data.key, plan.output, files, result_.warnings);
     }
     if (const std::string& processor = plan.job.predict.processor; !processor.empty()) {
-      sinks_.push_back(plan.definition.hooks().processors.at(processor)());
+      processor_ = plan.definition.hooks().processors.at(processor)();
     }
   }
 
   void take(const wire::MinibatchScores& scores) override {
-    const std::string no_key;
+    const int64_t width = schema_.output_width();
     std::span<const float> outputs(scores.outputs().data(), scores.outputs_size());
+    const int64_t rows = (std::ssize(outputs) / width) + scores.skipped_size();
+    if (scores.keys_size() != rows * std::ssize(keys_)) refuse_scores();
     auto skipped = scores.skipped().begin();
-    const int64_t rows = (std::ssize(outputs) / width_) + scores.skipped_size();
+    auto next_key = scores.keys().begin();
     for (int row = 0; row < rows; ++row, ++result_.records) {
       std::span<const float> record;
       if (skipped != scores.skipped().end() && *skipped == row) {
         ++skipped;
       } else {
-        if (std::ssize(outputs) < width_) refuse_scores();
-        record = outputs.first(width_);
-        outputs = outputs.subspan(width_);
+        if (std::ssize(outputs) < width) refuse_scores();
+        record = outputs.first(width);
+        outputs = outputs.subspan(width);
       }
-      const std::string& key = row < scores.keys_size() ? scores.keys(row) : no_key;
-      for (const auto& sink : sinks_) sink->take(result_.records, key, record);
+      for (std::string_view& key : keys_) key = *next_key++;
+      if (writer_) writer_->write(keys_, record);
+      if (!processor_) continue;
+      processor_->take(result_.records, fmt::to_string(fmt::join(keys_, "\t")),
+                       as_plugins_see(schema_, record));
     }
   }
 
   ScoringResult finish() override {
-    for (const auto& sink : sinks_) sink->finish();
+    if (writer_) writer_->finish();
+    if (processor_) processor_->finish();
     return result_;
   }
 
  private:
-  int64_t width_;
+  const Schema& schema_;
+  std::vector<std::string_view> keys_;  // The present record's value in each column of `data.key`.
   ScoringResult result_;
-  std::vector<std::unique_ptr<PredictionSink>> sinks_;
+  std::unique_ptr<PredictionWriter> writer_;
+  std::unique_ptr<PredictionSink> processor_;
 };
 
 }  // namespace

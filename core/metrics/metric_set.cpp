@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/schema/label_units.h"
 
 namespace edl {
 namespace {
@@ -95,6 +96,18 @@ Diagnostic refused_metric(const std::string& written, const Schema& schema, cons
   return mistake;
 }
 
+SummedMetric with_label_units(SummedMetric plugged, const Schema& schema) {
+  if (schema.task != Task::regression) return plugged;
+  plugged.add = [add = plugged.add, schema](Scored scored, std::span<double> sums) {
+    const std::vector<float> outputs = as_plugins_see(schema, scored.outputs);
+    const std::vector<float> labels = as_plugins_see(schema, scored.labels);
+    scored.outputs = outputs;
+    scored.labels = labels;
+    add(scored, sums);
+  };
+  return plugged;
+}
+
 std::optional<double> if_finite(std::optional<double> value) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
@@ -109,7 +122,7 @@ MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema
     const std::string name = lowercase(written);
     if (name == "loss") continue;
     if (const auto plugged = hooks.metrics.find(written); plugged != hooks.metrics.end()) {
-      include(written, {.summed = plugged->second}, /*from_plugin=*/true);
+      include(written, {.summed = with_label_units(plugged->second, schema)}, /*from_plugin=*/true);
     } else if (std::optional<Metric> metric = built_in_metric(name, schema)) {
       include(name, std::move(*metric), /*from_plugin=*/false);
     } else {

@@ -19,35 +19,40 @@ void add_class_columns(const Schema& schema, std::vector<PredictionColumn>& colu
   }
 }
 
-std::vector<PredictionColumn> usual_columns(const Schema& schema, const std::string& key) {
+void add_key_columns(const std::vector<std::string>& keys, std::vector<PredictionColumn>& columns) {
+  for (size_t index = 0; index < keys.size(); ++index) {
+    columns.push_back({keys[index], ColumnSource::key, index});
+  }
+}
+
+std::vector<PredictionColumn> usual_columns(const Schema& schema,
+                                            const std::vector<std::string>& keys) {
   std::vector<PredictionColumn> columns;
-  if (!key.empty()) columns.push_back({key, ColumnSource::key});
+  add_key_columns(keys, columns);
   columns.push_back({"prediction", ColumnSource::prediction});
   if (schema.task == Task::binary) columns.push_back({"probability", ColumnSource::probability, 1});
   if (schema.task == Task::multiclass) add_class_columns(schema, columns);
   return columns;
 }
 
-UserError unknown_column(const std::string& source, const std::vector<PredictionColumn>& offered,
-                         bool has_key) {
+UserError unknown_column(const std::string& source, const std::vector<PredictionColumn>& offered) {
   std::vector<std::string> names;
   names.reserve(offered.size());
   for (const PredictionColumn& column : offered) names.push_back(column.name);
-  return UserError(
-      {.code = "invalid_command",
-       .message =
-           fmt::format("`--columns` names {}, which predictions do not have", backticked(source)),
-       .hint = suggestion(source, names) +
-               (has_key ? "" : "; to copy a column of the data, name it in `data.key`")});
+  return UserError({.code = "invalid_command",
+                    .message = fmt::format("`--columns` names {}, which predictions do not have",
+                                           backticked(source)),
+                    .hint = suggestion(source, names) +
+                            "; to copy a column of the data, list it in `data.key`"});
 }
 
-std::vector<PredictionColumn> requested_columns(const Schema& schema, const std::string& key,
+std::vector<PredictionColumn> requested_columns(const Schema& schema,
+                                                const std::vector<std::string>& keys,
                                                 const std::vector<std::string>& requested) {
-  std::vector<PredictionColumn> offered = usual_columns(schema, "");
+  std::vector<PredictionColumn> offered = usual_columns(schema, {});
   if (schema.task == Task::binary) add_class_columns(schema, offered);
-  if (!key.empty()) {
-    offered.insert(offered.end(), {{key, ColumnSource::key}, {"key", ColumnSource::key}});
-  }
+  add_key_columns(keys, offered);
+  if (keys.size() == 1) offered.push_back({"key", ColumnSource::key});
   const auto find = [&](const std::string& name) {
     return std::ranges::find(offered, name, &PredictionColumn::name);
   };
@@ -58,7 +63,7 @@ std::vector<PredictionColumn> requested_columns(const Schema& schema, const std:
     const size_t equals = find(request) == offered.end() ? request.find('=') : std::string::npos;
     const std::string source = equals == std::string::npos ? request : request.substr(equals + 1);
     const auto found = find(source);
-    if (found == offered.end()) throw unknown_column(source, offered, !key.empty());
+    if (found == offered.end()) throw unknown_column(source, offered);
     columns.emplace_back(*found).name = request.substr(0, equals);
   }
   return columns;
@@ -66,10 +71,11 @@ std::vector<PredictionColumn> requested_columns(const Schema& schema, const std:
 
 }  // namespace
 
-std::vector<PredictionColumn> prediction_columns(const Schema& schema, const std::string& key,
+std::vector<PredictionColumn> prediction_columns(const Schema& schema,
+                                                 const std::vector<std::string>& keys,
                                                  const std::vector<std::string>& requested) {
   std::vector<PredictionColumn> columns =
-      requested.empty() ? usual_columns(schema, key) : requested_columns(schema, key, requested);
+      requested.empty() ? usual_columns(schema, keys) : requested_columns(schema, keys, requested);
   std::set<std::string> names;
   for (const PredictionColumn& column : columns) {
     if (names.insert(column.name).second) continue;

@@ -14,12 +14,13 @@ struct PredictionColumn {
 
   std::string name;
   Source source = Source::prediction;
-  size_t class_index = 0;  // For a probability.
+  size_t index = 0;  // A probability's class, or a key's place in `data.key`.
 };
 
-/// `requested` holds `NAME` or `NAME=SOURCE`, or nothing for the usual columns. `key` is
+/// `requested` holds `NAME` or `NAME=SOURCE`, or nothing for the usual columns. `keys` is
 /// `data.key`. Throws a UserError for an unknown source or a name that occurs twice.
-std::vector<PredictionColumn> prediction_columns(const Schema& schema, const std::string& key,
+std::vector<PredictionColumn> prediction_columns(const Schema& schema,
+                                                 const std::vector<std::string>& keys,
                                                  const std::vector<std::string>& requested);
 
 }  // namespace edl

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 #include "core/base/text.h"
 #include "core/metrics/metric.h"
 #include "core/predictions/prediction_columns.h"
+#include "core/schema/label_units.h"
 
 namespace edl {
 namespace {
@@ -50,14 +52,38 @@ void append_csv_quoted(std::string_view text, std::string& out) {
   out += '"';
 }
 
-class PredictionWriter final : public PredictionSink {
+double rounded_to_digits(double value, int digits) {
+  std::array<char, 32> text;
+  const char* end =
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::scientific,
+                    std::clamp(digits, 1, std::numeric_limits<double>::max_digits10) - 1)
+          .ptr;
+  std::from_chars(text.data(), end, value);
+  return value;
+}
+
+/// A regression's output in the label's units, with only the digits that the output decides. The
+/// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
+double predicted_number(const Schema& schema, float output) {
+  const double value = in_label_units(schema, output);
+  if (value == 0 || !std::isfinite(value)) return value;
+  const double spacing = std::ldexp(schema.label_scale * std::numeric_limits<float>::epsilon(),
+                                    std::ilogb(std::max(std::abs(output), 1.0F)));
+  const auto digits =
+      static_cast<int>(std::floor(std::log10(std::abs(value))) - std::floor(std::log10(spacing)));
+  const double shorter = rounded_to_digits(value, digits);
+  return std::abs(shorter - value) <= spacing / 2 ? shorter : rounded_to_digits(value, digits + 1);
+}
+
+class TextPredictionWriter final : public PredictionWriter {
  public:
-  PredictionWriter(const Schema& schema, const std::string& key, const OutputOptions& output,
-                   FileSystem& files, std::vector<std::string>& warnings)
-      : task_(schema.task),
+  TextPredictionWriter(const Schema& schema, const std::vector<std::string>& keys,
+                       const OutputOptions& output, FileSystem& files,
+                       std::vector<std::string>& warnings)
+      : schema_(schema),
         json_lines_(output.json_lines),
         raw_(output.raw),
-        columns_(prediction_columns(schema, key, output.columns)),
+        columns_(prediction_columns(schema, keys, output.columns)),
         file_(files.create(output.path)),
         warnings_(warnings) {
     const bool numbers = std::ranges::all_of(schema.classes, is_small_integer);
@@ -73,12 +99,12 @@ class PredictionWriter final : public PredictionSink {
     if (!json_lines_) buffer_ += '\n';
   }
 
-  void take(int64_t /*position*/, const std::string& key, std::span<const float> outputs) override {
+  void write(std::span<const std::string_view> keys, std::span<const float> outputs) override {
     const size_t row_start = buffer_.size();
     if (json_lines_) buffer_ += '{';
     for (size_t i = 0; i < columns_.size(); ++i) {
       buffer_ += cell_openings_[i];
-      append_cell(columns_[i], key, outputs);
+      append_cell(columns_[i], keys, outputs);
     }
     // Readers of CSV pass over a blank line, which would shift the rows after it.
     if (buffer_.size() == row_start) buffer_ += "\"\"";
@@ -92,28 +118,29 @@ class PredictionWriter final : public PredictionSink {
   }
 
  private:
-  void append_cell(const PredictionColumn& column, const std::string& key,
+  void append_cell(const PredictionColumn& column, std::span<const std::string_view> keys,
                    std::span<const float> outputs) {
     if (column.source == PredictionColumn::Source::key) {
-      append_text(key, buffer_);
+      append_text(keys[column.index], buffer_);
     } else if (outputs.empty() || std::isnan(outputs[0])) {
       append_number(NAN);
     } else if (column.source == PredictionColumn::Source::probability) {
-      append_number(probability(column.class_index, outputs));
-    } else if (task_ == Task::regression) {
-      append_number(outputs[0]);
+      append_number(probability(column.index, outputs));
+    } else if (schema_.task == Task::regression) {
+      append_number(predicted_number(schema_, outputs[0]));
     } else {
       buffer_ += class_cells_[predicted_class(outputs)];
     }
   }
 
   [[nodiscard]] float probability(size_t class_index, std::span<const float> outputs) const {
-    if (task_ == Task::multiclass) return outputs[class_index];
+    if (schema_.task == Task::multiclass) return outputs[class_index];
     return class_index == 1 ? outputs[0] : 1 - outputs[0];
   }
 
-  /// Writes the fewest digits that read back as the same float. NaN and infinity are missing.
-  void append_number(float value) {
+  /// Writes the fewest digits that read back as the same `Real`. NaN and infinity are missing.
+  template <typename Real>
+  void append_number(Real value) {
     if (!std::isfinite(value)) {
       buffer_ += json_lines_ ? "null" : "";
       return;
@@ -155,7 +182,7 @@ class PredictionWriter final : public PredictionSink {
     buffer_.clear();
   }
 
-  Task task_;
+  Schema schema_;
   bool json_lines_;
   bool raw_;
   std::vector<PredictionColumn> columns_;
@@ -169,11 +196,12 @@ class PredictionWriter final : public PredictionSink {
 
 }  // namespace
 
-std::unique_ptr<PredictionSink> make_prediction_writer(const Schema& schema, const std::string& key,
-                                                       const OutputOptions& output,
-                                                       FileSystem& files,
-                                                       std::vector<std::string>& warnings) {
-  return std::make_unique<PredictionWriter>(schema, key, output, files, warnings);
+std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
+                                                         const std::vector<std::string>& keys,
+                                                         const OutputOptions& output,
+                                                         FileSystem& files,
+                                                         std::vector<std::string>& warnings) {
+  return std::make_unique<TextPredictionWriter>(schema, keys, output, files, warnings);
 }
 
 }  // namespace edl

@@ -3,11 +3,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/file_system.h"
-#include "core/schema/hooks.h"
 #include "core/schema/schema.h"
 
 namespace edl {
@@ -19,11 +20,23 @@ struct OutputOptions {
   std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
 };
 
-/// Writes `output.path` from the start, as CSV or JSON Lines, and syncs it in `finish`. `key` is
-/// `data.key`. Warnings for the user go to `warnings`, which must outlive the writer.
-std::unique_ptr<PredictionSink> make_prediction_writer(const Schema& schema, const std::string& key,
-                                                       const OutputOptions& output,
-                                                       FileSystem& files,
-                                                       std::vector<std::string>& warnings);
+class PredictionWriter {
+ public:
+  virtual ~PredictionWriter() = default;
+
+  /// Writes one record's row. `keys` has a value for each column of `data.key`. `outputs` are as in
+  /// an `Inference`, or empty for a skipped record.
+  virtual void write(std::span<const std::string_view> keys, std::span<const float> outputs) = 0;
+  /// Syncs the file.
+  virtual void finish() = 0;
+};
+
+/// Writes `output.path` from the start, as CSV or JSON Lines. `keys` is `data.key`. Warnings for
+/// the user go to `warnings`, which must outlive the writer.
+std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
+                                                         const std::vector<std::string>& keys,
+                                                         const OutputOptions& output,
+                                                         FileSystem& files,
+                                                         std::vector<std::string>& warnings);
 
 }  // namespace edl

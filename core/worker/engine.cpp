@@ -147,16 +147,10 @@ void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores
   const Schema& schema = plan_.features.schema();
   MetricState metric_state = plan_.metrics.empty_state();
   if (minibatch_.records > 0) {
-    std::vector<float> labels = true_labels_;
-    if (schema.task == Task::regression) {
-      for (float& label : labels) {
-        label = static_cast<float>(schema.label_mean + (schema.label_scale * label));
-      }
-    }
     Scored scored{.records = minibatch_.records,
                   .width = schema.output_width(),
                   .outputs = inference.outputs,
-                  .labels = labels,
+                  .labels = true_labels_,
                   .weights = minibatch_.weights};
     plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
     if (plan_.purpose == Purpose::train && has_breakdown(schema)) {

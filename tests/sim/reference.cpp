@@ -223,9 +223,6 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
     const Blob rows = rows_of(plan, state, network->ids(minibatch), nullptr);
     const Inference inference =
         network->infer(minibatch, {.dense = weights.as<float>(), .rows = rows.as<float>()});
-    for (float& label : minibatch.labels) {
-      label = static_cast<float>(schema.label_mean + (schema.label_scale * label));
-    }
     MetricState part = plan.metrics.empty_state();
     plan.metrics.add({.records = minibatch.records,
                       .width = schema.output_width(),

@@ -169,6 +169,23 @@ TEST_CASE("a plug-in's metric is given probabilities, and not logits") {
   CHECK(score_all(MetricSet({"first"}, schema_with(2), hooks), data).at(1).second == 0.25);
 }
 
+TEST_CASE("a regression's errors are exact however large its labels are") {
+  const MetricSet metrics({}, {.label_mean = 1.7e9, .label_scale = 8}, {});
+  CHECK(score_all(metrics, {.outputs = {0.5F, -0.25F}, .labels = {0.25F, 0}}) ==
+        MetricValues{{"loss", 1}, {"rmse", 2}, {"mae", 2}});
+}
+
+TEST_CASE("a plug-in's metric is given a regression in the label's own units") {
+  Hooks hooks;
+  hooks.metrics["product"] = {
+      .sum_count = 1,
+      .add = [](const Scored& scored,
+                std::span<double> sums) { sums[0] = scored.outputs[0] * scored.labels[0]; },
+      .finish = [](std::span<const double> sums) { return std::optional(sums[0]); }};
+  const MetricSet metrics({"product"}, {.label_mean = 100, .label_scale = 10}, hooks);
+  CHECK(score_all(metrics, {.outputs = {1}, .labels = {-1}}).at(1).second == 110 * 90);
+}
+
 TEST_CASE("a set is the loss and the task's usual metrics, or else those named, each once") {
   CHECK(MetricSet({}, schema_with(2), {}).names() == Names{"loss", "accuracy", "auc"});
   CHECK(MetricSet({}, schema_with(3), {}).names() == Names{"loss", "accuracy"});

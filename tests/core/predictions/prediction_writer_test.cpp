@@ -10,7 +10,7 @@ namespace {
 
 struct Predictions {
   Schema schema{.task = Task::binary, .classes = {"no", "yes"}};
-  std::string key;
+  std::vector<std::string> key;
   OutputOptions output;
   std::vector<std::string> warnings;
 
@@ -20,8 +20,9 @@ struct Predictions {
     files.make_folders("/out");
     output.path = "/out/predictions";
     const auto writer = make_prediction_writer(schema, key, output, files, warnings);
-    int64_t position = 0;
-    for (const auto& [text, outputs] : records) writer->take(position++, text, outputs);
+    for (const auto& [text, outputs] : records) {
+      writer->write(std::vector<std::string_view>(key.size(), text), outputs);
+    }
     writer->finish();
     files.lose_unsynced();
     return files.read_text(output.path);
@@ -40,14 +41,26 @@ TEST_CASE("each task has its usual columns") {
         "prediction,probability_a,\"probability_b,c\",probability_d\n\"b,c\",0.1,0.7,0.2\n");
 }
 
+TEST_CASE("a regression's prediction has the digits that its output decides, and no more") {
+  const auto written = [](double mean, double scale, float output) {
+    return Predictions{.schema = {.label_mean = mean, .label_scale = scale}}.of({{"", {output}}});
+  };
+
+  CHECK(written(1'700'000'000, 10, 0.125F) == "prediction\n1700000001.25\n");
+  CHECK(written(1'700'000'000, 10, 1.0F / 3) == "prediction\n1700000003.333333\n");
+  CHECK(written(0.1, 3, 0.1F) == "prediction\n0.4\n");
+  CHECK(written(0, 1e-30, 1.0F / 3) == "prediction\n3.333333e-31\n");
+  CHECK(written(0, 1e50, 0.1F) == "prediction\n1e+49\n");
+}
+
 TEST_CASE("a key comes back as written, and a skipped record keeps its row") {
-  CHECK(Predictions{.key = "Id"}.of({{"18446744073709551616", {1}}, {"a\"\nb", {}}}) ==
+  CHECK(Predictions{.key = {"Id"}}.of({{"18446744073709551616", {1}}, {"a\"\nb", {}}}) ==
         "Id,prediction,probability\n18446744073709551616,yes,1\n\"a\"\"\nb\",,\n");
   CHECK(Predictions{.schema = {.task = Task::regression}}.of({{"", {}}}) == "prediction\n\"\"\n");
 }
 
 TEST_CASE("columns can be chosen and renamed") {
-  Predictions predictions{.key = "Id", .output = {.columns = {"Id", "Survived=prediction"}}};
+  Predictions predictions{.key = {"Id"}, .output = {.columns = {"Id", "Survived=prediction"}}};
   CHECK(predictions.of({{"7", {0.9F}}}) == "Id,Survived\n7,yes\n");
 
   predictions.schema.classes = {"<=50K", ">50K"};
@@ -66,7 +79,7 @@ TEST_CASE("an unknown column and a name used twice are refused") {
 }
 
 TEST_CASE("text that a spreadsheet would run is guarded, with one warning") {
-  Predictions predictions{.key = "=k", .output = {.columns = {"=k"}}};
+  Predictions predictions{.key = {"=k"}, .output = {.columns = {"=k"}}};
 
   CHECK(predictions.of({{"=1+1", {}}, {"@a,b", {}}, {"-1+2", {}}, {"-inf", {}}, {"\t=1", {}}}) ==
         "'=k\n'=1+1\n\"'@a,b\"\n'-1+2\n'-inf\n'\t=1\n");
@@ -74,7 +87,7 @@ TEST_CASE("text that a spreadsheet would run is guarded, with one warning") {
 }
 
 TEST_CASE("numbers need no guard, and --raw turns it off") {
-  Predictions predictions{.key = "k", .output = {.columns = {"k"}}};
+  Predictions predictions{.key = {"k"}, .output = {.columns = {"k"}}};
   CHECK(predictions.of({{"-1", {}}, {"+2.5e-3", {}}, {"a=b", {}}}) == "k\n-1\n+2.5e-3\na=b\n");
 
   predictions.output.raw = true;
@@ -83,7 +96,7 @@ TEST_CASE("numbers need no guard, and --raw turns it off") {
 }
 
 TEST_CASE("in JSON Lines a key is a string, and what is missing is null") {
-  Predictions predictions{.key = "id", .output = {.json_lines = true}};
+  Predictions predictions{.key = {"id"}, .output = {.json_lines = true}};
   CHECK(predictions.of({{"=1", {0.25F}}, {"\"é\xFF", {}}}) ==
         R"({"id":"=1","prediction":"no","probability":0.25})"
         "\n"

@@ -1,0 +1,24 @@
+// Networks, messages and metrics hold a regression's labels and outputs standardised, where a float
+// is precise enough. In the label's own units only a double is: floats near 1.7e9 lie 128 apart.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/schema/schema.h"
+
+namespace edl {
+
+inline double in_label_units(const Schema& schema, float standardised) {
+  return schema.label_mean + (schema.label_scale * standardised);
+}
+
+/// Outputs or labels as the plug-in API gives them: a regression's are in the label's own units.
+inline std::vector<float> as_plugins_see(const Schema& schema, std::span<const float> values) {
+  std::vector<float> floats(values.begin(), values.end());
+  if (schema.task != Task::regression) return floats;
+  for (float& value : floats) value = static_cast<float>(in_label_units(schema, value));
+  return floats;
+}
+
+}  // namespace edl
