@@ -1,7 +1,9 @@
-#include <fmt/core.h>
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/drift_report.h"
 #include "cli/terminal/formatting.h"
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/requirement.h"
@@ -11,36 +13,22 @@
 namespace edl {
 namespace {
 
-std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requirements,
-                                           const MetricValues& metrics) {
-  std::vector<Diagnostic> unmet;
-  for (const Requirement& requirement : requirements) {
-    if (requirement.is_met_by(metrics)) continue;
-    const std::optional<double> value = requirement.value_in(metrics);
-    unmet.push_back(
-        {.code = "requirement_not_met",
-         .message = fmt::format("{} is not met: {} is {}", backticked(requirement.text()),
-                                printable(requirement.metric()),
-                                value ? fmt::format("{:.8g}", *value) : "undefined")});
-  }
-  return unmet;
-}
-
 class EvaluateCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = scoring_.arguments();
-    arguments.push_back({"--require BOUND", &bounds_,
-                         "Exit with status 3 unless this holds: 'auc>=0.9'. May be repeated."});
+    arguments.push_back(
+        {"--require BOUND", &bounds_,
+         "Exit with status 3 unless this holds: 'auc>=0.9', 'unseen<0.2'. May be repeated."});
     return arguments;
   }
 
   int run(Console& console) override {
     Plan plan = scoring_.plan(console);
-    std::vector<Requirement> requirements;
-    requirements.reserve(bounds_.size());
-    for (const std::string& bound : bounds_) requirements.emplace_back(bound, plan.metrics.names());
-    scoring_.read_data(plan, console);
+    std::vector<std::string> names = plan.metrics.names();
+    std::ranges::copy(share_names(), std::back_inserter(names));
+    const std::vector<Requirement> requirements = read_requirements(bounds_, names);
+    const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
 
     TemporaryFolder logs;
     const Outcome outcome = Scoring::run(plan, logs, console);
@@ -51,12 +39,15 @@ class EvaluateCommand final : public Command {
     }
 
     if (!console.json()) console.print(text_of(outcome));
-    const std::vector<Diagnostic> unmet = unmet_requirements(requirements, outcome.metrics);
+    MetricValues values = outcome.metrics;
+    std::ranges::copy(largest_shares(drift), std::back_inserter(values));
+    const std::vector<Diagnostic> unmet = unmet_requirements(requirements, values);
     if (!unmet.empty()) result = {{"status", "failed"}, {"error", console.report(unmet)}};
     result.update({{"checkpoint", plan.checkpoint},
                    {"model_version", scoring_.model_version()},
                    {"records", outcome.records_scored},
-                   {"metrics", metrics_json(outcome.metrics)}});
+                   {"metrics", metrics_json(outcome.metrics)},
+                   {"columns", drift_json(drift)}});
     if (console.json()) console.print_json(result);
     return unmet.empty() ? exit_done : exit_not_met;
   }

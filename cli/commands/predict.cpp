@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
+#include "cli/terminal/drift_report.h"
 #include "cli/terminal/outcome_report.h"
+#include "cli/terminal/requirement.h"
 #include "cli/workspace/scoring.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
@@ -44,7 +46,9 @@ class PredictCommand final : public Command {
         arguments.end(),
         {{"--output FILE", &output_, "Write here instead of stdout: CSV, or JSON Lines as .jsonl."},
          {"--columns LIST", &columns_, "Choose and rename columns: Id,Survived=prediction."},
-         {"--raw", &raw_, "Write text that a spreadsheet would run as a formula as it is."}});
+         {"--raw", &raw_, "Write text that a spreadsheet would run as a formula as it is."},
+         {"--require BOUND", &bounds_,
+          "Exit with status 3 and write nothing unless this holds: 'unseen<0.2'."}});
     return arguments;
   }
 
@@ -56,14 +60,23 @@ class PredictCommand final : public Command {
            .message = "`--json` and the predictions cannot both go to stdout",
            .hint = "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines"});
     }
+    const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
     Plan plan = scoring_.plan(console);
     plan.output = {
         .json_lines = wants_json_lines(output_), .raw = raw_, .columns = split_at_commas(columns_)};
-    prediction_columns(plan.features.schema(),
-                       plan.job.data.key.empty() ? "" : plan.job.data.key[0], plan.output.columns);
+    prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
     expect_writable(output_, guard);
-    scoring_.read_data(plan, console);
+    const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
+    // Again, since an inferred key is dropped when the data lacks it.
+    prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
+    const std::vector<Diagnostic> unmet = unmet_requirements(requirements, largest_shares(drift));
+    if (!unmet.empty()) {
+      const Json result = {
+          {"status", "failed"}, {"error", console.report(unmet)}, {"columns", drift_json(drift)}};
+      if (console.json()) console.print_json(result);
+      return exit_not_met;
+    }
 
     TemporaryFolder scratch;
     const StagedOutput staged(output_, guard, scratch.path());
@@ -73,6 +86,7 @@ class PredictCommand final : public Command {
     if (outcome.status == Outcome::Status::finished) {
       staged.deliver(console);
       result.update(tell_of_delivery(plan, outcome.records_scored, console));
+      result["columns"] = drift_json(drift);
     }
     if (console.json()) console.print_json(result);
     return exit_status_of(outcome);
@@ -93,6 +107,7 @@ class PredictCommand final : public Command {
   Scoring scoring_{Purpose::predict};
   std::string output_;
   std::vector<std::string> columns_;
+  std::vector<std::string> bounds_;
   bool raw_ = false;
 };
 

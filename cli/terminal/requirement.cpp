@@ -37,7 +37,8 @@ Requirement::Requirement(std::string text, std::span<const std::string> metrics)
         {.code = "invalid_command",
          .message = fmt::format("`--require` names {}, which is not among the job's metrics",
                                 backticked(metric_)),
-         .hint = suggestion(metric_, metrics) + " (`model.metrics` can add others)"});
+         .hint =
+             suggestion(metric_, metrics) + " (`model.metrics` can add others to `edl evaluate`)"});
   }
   metric_ = *known;
 }
@@ -52,6 +53,29 @@ bool Requirement::is_met_by(const MetricValues& metrics) const {
   if (!value) return false;
   if (*value == bound_) return comparison_.ends_with('=');
   return comparison_.starts_with(*value > bound_ ? '>' : '<');
+}
+
+std::vector<Requirement> read_requirements(const std::vector<std::string>& bounds,
+                                           std::span<const std::string> metrics) {
+  std::vector<Requirement> requirements;
+  requirements.reserve(bounds.size());
+  for (const std::string& bound : bounds) requirements.emplace_back(bound, metrics);
+  return requirements;
+}
+
+std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requirements,
+                                           const MetricValues& metrics) {
+  std::vector<Diagnostic> unmet;
+  for (const Requirement& requirement : requirements) {
+    if (requirement.is_met_by(metrics)) continue;
+    const std::optional<double> value = requirement.value_in(metrics);
+    unmet.push_back(
+        {.code = "requirement_not_met",
+         .message = fmt::format("{} is not met: {} is {}", backticked(requirement.text()),
+                                printable(requirement.metric()),
+                                value ? fmt::format("{:.8g}", *value) : "undefined")});
+  }
+  return unmet;
 }
 
 }  // namespace edl

@@ -3,7 +3,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "core/base/error.h"
 #include "core/schema/hooks.h"
 
 namespace edl {
@@ -26,5 +28,12 @@ class Requirement {
   std::string comparison_;
   double bound_ = 0;
 };
+
+std::vector<Requirement> read_requirements(const std::vector<std::string>& bounds,
+                                           std::span<const std::string> metrics);
+
+/// An error for each requirement that `metrics` do not meet.
+std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requirements,
+                                           const MetricValues& metrics);
 
 }  // namespace edl

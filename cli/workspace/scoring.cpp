@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/drift_report.h"
 #include "cli/terminal/formatting.h"
 #include "cli/terminal/progress_display.h"
 #include "cli/workspace/data_context.h"
@@ -62,14 +63,28 @@ PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const Prepar
   return std::move(*data.validation);
 }
 
-void tell_of_limit(const Plan& plan, int64_t records, Console& console) {
+/// Whether the data to predict on can be read with its `data.key`. The cache keeps the import.
+bool reads_with_key(const Plan& plan, PrepareContext context) {
+  context.warn = nullptr;
+  try {
+    prepare_scoring(plan.job.data.predict, "", ReadOptions::Use::predict, plan.job.data,
+                    plan.features, context);
+    return true;
+  } catch (const UserError&) {
+    return false;
+  }
+}
+
+/// How many of the records are scored. Tells the user when `max_minibatches` leaves some out.
+int64_t scored_records(const Plan& plan, int64_t records, Console& console) {
   const bool predicting = plan.purpose == Purpose::predict;
   const std::optional<int64_t> limit =
       predicting ? plan.job.predict.max_minibatches : plan.job.evaluation.max_minibatches;
-  if (!limit || *limit >= ceil_div(records, plan.job.train.minibatch_size)) return;
+  if (!limit || *limit >= ceil_div(records, plan.job.train.minibatch_size)) return records;
+  const int64_t kept = *limit * plan.job.train.minibatch_size;
   console.say(fmt::format("note: `{}.max_minibatches` keeps only the first {}",
-                          predicting ? "predict" : "evaluation",
-                          counted(*limit * plan.job.train.minibatch_size, "record")));
+                          predicting ? "predict" : "evaluation", counted(kept, "record")));
+  return kept;
 }
 
 }  // namespace
@@ -117,10 +132,13 @@ Plan Scoring::plan(Console& console) {
   Plan plan = make_plan(checked, Features::from_json(provenance.features));
   plan.purpose = purpose_;
   plan.checkpoint = located_.folder;
+  const std::vector<std::string>& row_id = plan.features.parts().key;
+  key_is_inferred_ = purpose_ == Purpose::predict && plan.job.data.key.empty() && !row_id.empty();
+  if (key_is_inferred_) plan.job.data.key = row_id;
   return plan;
 }
 
-void Scoring::read_data(Plan& plan, Console& console) const {
+std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const {
   const DataOptions& data = plan.job.data;
   const bool predicting = purpose_ == Purpose::predict;
   const std::vector<std::string>& paths = predicting ? data.predict : data.validation;
@@ -132,13 +150,15 @@ void Scoring::read_data(Plan& plan, Console& console) const {
          .hint = fmt::format("give `--data FILE`, or set `{}` in the job", key)});
   }
   const PrepareContext context = data_context(console, plan.job.seed);
+  // The model does not read the row id, so new data may lack it.
+  if (key_is_inferred_ && !reads_with_key(plan, context)) plan.job.data.key.clear();
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =
       paths.empty() ? held_out_data(plan, located_, context)
                     : prepare_scoring(paths, key, use, data, plan.features, context);
   console.say(fmt::format("{} with {}\non {}", predicting ? "predicting" : "evaluating",
                           printable(short_path(plan.checkpoint)), prepared.summary));
-  tell_of_limit(plan, prepared.records, console);
+  const int64_t records = scored_records(plan, prepared.records, console);
   plan.scoring = prepared;
   if (ClusterOptions& cluster = plan.job.cluster;
       cluster.is_local() && cluster.workers_follow_cores) {
@@ -146,6 +166,9 @@ void Scoring::read_data(Plan& plan, Console& console) const {
     cluster.workers = std::clamp<int64_t>(minibatches, 1, cluster.workers);
   }
   expect_to_fit(plan, usable_memory_bytes());
+  std::vector<ColumnDrift> drift = measure_drift(plan, records, *files_, located_, context);
+  say_drift(drift, console);
+  return drift;
 }
 
 OutputGuard Scoring::output_guard(const Plan& plan) const {

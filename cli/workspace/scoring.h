@@ -10,6 +10,7 @@
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/output_guard.h"
 #include "cli/workspace/temporary_folder.h"
+#include "core/job/drift.h"
 #include "core/job/planning.h"
 #include "core/supervisor/outcome.h"
 
@@ -23,7 +24,8 @@ class Scoring {
 
   /// Finds the checkpoint, and checks the job. No data is read yet.
   Plan plan(Console& console);
-  void read_data(Plan& plan, Console& console) const;
+  /// Prepares the data, and reports how it differs from the checkpoint's training data.
+  std::vector<ColumnDrift> read_data(Plan& plan, Console& console) const;
 
   /// The guard for a file of the predictions of `plan`.
   [[nodiscard]] OutputGuard output_guard(const Plan& plan) const;
@@ -48,6 +50,7 @@ class Scoring {
   std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // Holds the checkpoint.
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
+  bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.
 };
 
 }  // namespace edl

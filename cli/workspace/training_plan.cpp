@@ -5,11 +5,13 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/drift_report.h"
 #include "cli/terminal/formatting.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/data_context.h"
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
+#include "core/dataset/inspection.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/length.h"
 #include "core/job/memory_need.h"
@@ -102,6 +104,12 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
     for (const Diagnostic& warning : problems.warnings) console.warn(warning);
     problems.throw_if_errors();
   });
+  if (!checkpoint) return plan;
+  const PrepareContext context = data_context(console, plan.job.seed);
+  say_drift(measure_drift(plan, plan.train.records, files, *checkpoint, context), console);
+  // The new run's checkpoints are compared with the data that this run trains on.
+  plan.features = with_training_shares(
+      {plan.train, ReadOptions::Use::train, plan.job.data, plan.features, context});
   return plan;
 }
 

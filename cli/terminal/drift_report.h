@@ -1,0 +1,23 @@
+// Each column's missing and unseen shares, for people, for `--json` and for `--require`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/terminal/console.h"
+#include "core/job/drift.h"
+
+namespace edl {
+
+/// Lists the columns that have missing or unseen values, the largest shares first.
+void say_drift(std::vector<ColumnDrift> columns, Console& console);
+
+Json drift_json(const std::vector<ColumnDrift>& columns);
+
+/// The names that `largest_shares` gives its values.
+std::vector<std::string> share_names();
+
+/// `missing` and `unseen`, each the largest share of any column.
+MetricValues largest_shares(const std::vector<ColumnDrift>& columns);
+
+}  // namespace edl

@@ -1,0 +1,87 @@
+#include "core/dataset/inspection.h"
+
+#include "core/dataset/cached_import.h"
+#include "core/dataset/prepare.h"
+
+namespace edl {
+namespace {
+
+/// Returns `read(store)`, after importing the data again if its store is missing or damaged.
+template <typename Read>
+auto read_store(const InspectedData& inspected, const Locator& locator, const Read& read) {
+  const auto attempt = [&] {
+    const std::unique_ptr<Store> store = Store::open(locator.cache_folder, locator.store);
+    if (!store) refuse_damaged_store();
+    return read(*store);
+  };
+  try {
+    return attempt();
+  } catch (const DamagedStore&) {
+    import_again(locator, inspected.features, inspected.use, inspected.options, inspected.context);
+    return attempt();
+  }
+}
+
+}  // namespace
+
+std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
+                                      int64_t records) {
+  const Locator locator = Locator::from_text(inspected.data.locator);
+  const Features::Parts& parts = inspected.features.parts();
+  if (locator.synthetic || !has_table_columns(parts)) return {};
+  const bool has_keys = inspected.use == ReadOptions::Use::predict;
+  return read_store(inspected, locator, [&](const Store& store) {
+    return count_values(parts, table_ids,
+                        {.store = store,
+                         .selection = locator.selection,
+                         .count = records,
+                         .key_columns = has_keys ? inspected.options.key.size() : 0},
+                        inspected.context.threads);
+  });
+}
+
+Features with_training_shares(const InspectedData& inspected) {
+  const Locator locator = Locator::from_text(inspected.data.locator);
+  if (locator.synthetic) return inspected.features;
+  return read_store(inspected, locator, [&](const Store& store) {
+    return with_training_shares(inspected.features, store, locator.selection,
+                                inspected.context.threads);
+  });
+}
+
+std::vector<std::string> cell_texts(const InspectedData& inspected,
+                                    const std::vector<CellPlace>& places) {
+  std::vector<std::string> texts(places.size());
+  if (places.empty()) return texts;
+  const Features::Parts& fitted = inspected.features.parts();
+  Features::Parts parts{.label = fitted.label, .header = fitted.header};
+  for (const CellPlace& place : places) {
+    const std::string& name = fitted.inputs[place.input].column.name;
+    parts.inputs.push_back({.column = {.name = name, .kind = Column::Kind::text}});
+  }
+  const Features as_texts(std::move(parts));
+  DataOptions options = inspected.options;
+  options.key.clear();
+  PrepareContext quiet = inspected.context;
+  quiet.warn = nullptr;
+
+  PreparedData data;
+  try {
+    data = prepare_scoring(Locator::from_text(inspected.data.locator).paths, "", inspected.use,
+                           options, as_texts, quiet);
+  } catch (const UserError&) {
+    return texts;  // No record has any of these columns.
+  }
+  const InspectedData reread{data, inspected.use, options, as_texts, quiet};
+  return read_store(reread, Locator::from_text(data.locator), [&](const Store& store) {
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (places[i].record >= store.records()) continue;
+      RecordCursor record = store.record(places[i].record);
+      if (record.take_is_bad()) continue;
+      for (size_t column = 0; column <= i; ++column) texts[i] = record.take_text();
+    }
+    return texts;
+  });
+}
+
+}  // namespace edl

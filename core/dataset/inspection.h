@@ -1,0 +1,40 @@
+// Looks into prepared data, for reports about it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/dataset/dataset.h"
+#include "core/features/value_counts.h"
+#include "core/store/prepare_context.h"
+
+namespace edl {
+
+/// Prepared data, with all that it was prepared from.
+struct InspectedData {
+  const PreparedData& data;
+  ReadOptions::Use use;
+  const DataOptions& options;
+  const Features& features;
+  const PrepareContext& context;
+};
+
+/// The counts of each input over the first `records` records. Empty for synthetic data and images.
+std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
+                                      int64_t records);
+
+/// The features, with the shares of these records as their training shares.
+Features with_training_shares(const InspectedData& inspected);
+
+struct CellPlace {
+  size_t input = 0;
+  int64_t record = 0;  // Its number in the store.
+};
+
+/// The cells as the files spell them, or "" for a cell that the files lack. A store keeps only
+/// hashes and numbers, so this reads the files again.
+std::vector<std::string> cell_texts(const InspectedData& inspected,
+                                    const std::vector<CellPlace>& places);
+
+}  // namespace edl

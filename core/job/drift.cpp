@@ -1,0 +1,228 @@
+#include "core/job/drift.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/checkpoint/stored_model.h"
+#include "core/dataset/inspection.h"
+#include "core/graph/graph.h"
+
+namespace edl {
+namespace {
+
+constexpr double least_jump = 0.1;
+constexpr size_t max_drift_warnings = 5;
+
+/// The ids that a checkpoint holds for each input that has no vocabulary.
+class CheckpointIds {
+ public:
+  CheckpointIds(const Plan& plan, FileSystem& files, const std::string& folder) {
+    StoredModel stored(files, folder);
+    const Graph& graph = plan.model.graph();
+    std::map<std::string, size_t> tables_by_field;
+    for (size_t table = 0; table < graph.table_uses.size(); ++table) {
+      if (stored.find_table(graph.layout.tables[table].name) == nullptr) continue;
+      for (const int field : graph.table_uses[table].fields) {
+        tables_by_field.try_emplace(graph.schema.ids[field].name, table);
+      }
+    }
+    for (const Feature& feature : plan.features.parts().inputs) {
+      std::span<const uint64_t>& ids = by_input_.emplace_back();
+      const auto found = tables_by_field.find(feature.name + (feature.fields > 1 ? "_0" : ""));
+      if (found == tables_by_field.end() || !feature.vocabulary.empty()) continue;
+      const auto [entry, is_new] = by_table_.try_emplace(found->second);
+      if (is_new) entry->second = read_ids(stored, graph, found->second);
+      ids = entry->second;
+    }
+  }
+
+  [[nodiscard]] const IdsByInput& by_input() const { return by_input_; }
+
+ private:
+  static std::vector<uint64_t> read_ids(StoredModel& stored, const Graph& graph, size_t table) {
+    std::vector<uint64_t> ids;
+    stored.scan_rows(
+        *stored.find_table(graph.layout.tables[table].name), {.weights = false},
+        [&](const RowBatch& rows) { ids.insert(ids.end(), rows.ids.begin(), rows.ids.end()); });
+    const std::optional<uint64_t> padding = graph.table_uses[table].padding_id;
+    if (padding && !ids.empty()) ids.push_back(*padding);  // Padding needs no row.
+    return ids;
+  }
+
+  std::map<size_t, std::vector<uint64_t>> by_table_;
+  IdsByInput by_input_;
+};
+
+ColumnDrift drift_of(const Feature& feature, const ValueCounts& counts) {
+  const ValueShares now = counts.shares();
+  ColumnDrift drift{
+      .name = feature.title, .missing = now.missing, .unseen = now.unseen.value_or(0)};
+  if (const std::optional<ValueShares>& training = feature.training_shares) {
+    drift.training_missing = training->missing;
+    drift.training_unseen = training->unseen.value_or(0);
+  }
+  return drift;
+}
+
+/// The highest shares that the checkpoint's training explains.
+ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, size_t table_rows,
+                            const Manifest& manifest) {
+  const int64_t records = manifest.provenance.data_records;
+  const int64_t trained =
+      std::clamp<int64_t>(manifest.state.records_trained, 1, std::max<int64_t>(records, 1));
+  // New values never arrive faster than they did on average over the records trained on.
+  const auto arrival_rate = [&](size_t distinct, int64_t among) {
+    return static_cast<double>(distinct) * static_cast<double>(counts.records) /
+           (static_cast<double>(among) * static_cast<double>(std::max<int64_t>(counts.values, 1)));
+  };
+  if (std::optional<ValueShares> shares = feature.training_shares) {
+    // Before the end of the first pass, a table lacks ids of the training data itself.
+    if (trained < records)
+      shares->unseen = std::max(shares->unseen.value_or(0), arrival_rate(table_rows, trained));
+    return *shares;
+  }
+  // With no record of training's shares, only a plain jump counts: a column that is wholly missing,
+  // or far more unseen values than `min_count` usually leaves out.
+  constexpr double plain_share = 0.25;
+  return {
+      .missing = counts.present == 0 ? plain_share : 1,
+      .unseen = std::max({plain_share, arrival_rate(table_rows, trained),
+                          arrival_rate(feature.vocabulary.size(), std::max(records, trained))})};
+}
+
+struct Jump {
+  size_t input = 0;
+  bool is_unseen = false;  // If false, the missing values have jumped.
+  double excess = 0;       // Over the expected share.
+};
+
+/// Tells a real rise of a share from chance.
+struct JumpTest {
+  int64_t training_records = 0;
+  size_t columns = 0;
+
+  /// By Chernoff's bound, chance passes this test in fewer than one of a thousand files.
+  [[nodiscard]] bool passes(double share, int64_t records, double expected) const {
+    // The expected share is itself an estimate from the training records.
+    const double usual =
+        expected + 0.02 + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
+    if (share < expected + least_jump || share <= usual) return false;
+    const double rest = share < 1 ? (1 - share) * std::log((1 - share) / (1 - usual)) : 0;
+    const double divergence = (share * std::log(share / usual)) + rest;
+    return static_cast<double>(records) * divergence >
+           std::log(2000 * static_cast<double>(columns));
+  }
+};
+
+/// The largest first, and at most one for each column and kind.
+std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
+                             const std::vector<ValueCounts>& counts, const IdsByInput& table_ids,
+                             const Manifest& manifest) {
+  const JumpTest test{.training_records = manifest.provenance.data_records,
+                      .columns = inputs.size()};
+  std::vector<Jump> jumps;
+  std::set<std::pair<std::string, bool>> found;
+  for (size_t input = 0; input < counts.size(); ++input) {
+    const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
+      if (test.passes(share, records, expected) &&
+          found.emplace(inputs[input].column.name, is_unseen).second) {
+        jumps.push_back({.input = input, .is_unseen = is_unseen, .excess = share - expected});
+      }
+    };
+    const ValueShares now = counts[input].shares();
+    const ValueShares expected =
+        expected_shares(inputs[input], counts[input], table_ids[input].size(), manifest);
+    check(false, now.missing, counts[input].records, expected.missing);
+    check(true, now.unseen.value_or(0), counts[input].present, expected.unseen.value_or(0));
+  }
+  std::ranges::stable_sort(jumps, std::greater(), &Jump::excess);
+  return jumps;
+}
+
+Diagnostic jump_warning(const Jump& jump, const Feature& feature, const ValueCounts& counts,
+                        const std::string& example) {
+  const ColumnDrift drift = drift_of(feature, counts);
+  Diagnostic warning{
+      .code = "data_drift",
+      .message = fmt::format("{:.0f}% of the values of {} are {}",
+                             100 * (jump.is_unseen ? drift.unseen : drift.missing),
+                             backticked(feature.title), jump.is_unseen ? "unseen" : "missing"),
+      .hint = "check that the column is written as it was in the training data"};
+  if (const std::optional<double> training =
+          jump.is_unseen ? drift.training_unseen : drift.training_missing) {
+    warning.message += fmt::format(", against {:.0f}% in training", 100 * *training);
+  }
+  if (const std::optional<int64_t> record =
+          jump.is_unseen ? counts.first_unseen : counts.first_missing) {
+    warning.message += fmt::format(": record {} has {}", with_commas(*record + 1),
+                                   example.empty() ? "no value" : backticked(example));
+  }
+  if (jump.is_unseen && !feature.vocabulary.empty() && !feature.column.words) {
+    warning.hint += ", which has " + listed(feature.vocabulary);
+  }
+  return warning;
+}
+
+void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& counts,
+                   const InspectedData& data) {
+  const size_t unnamed = jumps.size() - std::min(jumps.size(), max_drift_warnings);
+  jumps.resize(jumps.size() - unnamed);
+  std::vector<CellPlace> places;
+  for (const Jump& jump : jumps) {
+    const ValueCounts& of_input = counts[jump.input];
+    places.push_back(
+        {.input = jump.input,
+         .record = (jump.is_unseen ? of_input.first_unseen : of_input.first_missing).value_or(0)});
+  }
+  const std::vector<std::string> examples = cell_texts(data, places);
+  for (size_t i = 0; i < jumps.size(); ++i) {
+    const size_t input = jumps[i].input;
+    data.context.warn(
+        jump_warning(jumps[i], data.features.parts().inputs[input], counts[input], examples[i]));
+  }
+  if (unnamed == 0) return;
+  data.context.warn({.code = "data_drift",
+                     .message = fmt::format("missing or unseen values have jumped in {}",
+                                            counted(static_cast<int64_t>(unnamed), "more case")),
+                     .hint = "`edl evaluate --json` and `edl predict --json` list every column"});
+}
+
+ReadOptions::Use use_of(Purpose purpose) {
+  if (purpose == Purpose::train) return ReadOptions::Use::train;
+  return purpose == Purpose::predict ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
+}
+
+}  // namespace
+
+std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
+                                       const Checkpoint& checkpoint,
+                                       const PrepareContext& context) {
+  const InspectedData data{.data = plan.purpose == Purpose::train ? plan.train : *plan.scoring,
+                           .use = use_of(plan.purpose),
+                           .options = plan.job.data,
+                           .features = plan.features,
+                           .context = context};
+  const std::vector<Feature>& inputs = plan.features.parts().inputs;
+  const CheckpointIds ids(plan, files, checkpoint.folder);
+  const std::vector<ValueCounts> counts = count_values(data, ids.by_input(), records);
+  warn_of_jumps(find_jumps(inputs, counts, ids.by_input(), checkpoint.manifest), counts, data);
+
+  // Of several features of one column, the one with the most unseen values stands for the column.
+  std::vector<ColumnDrift> columns;
+  std::map<std::string, size_t> positions;
+  for (size_t input = 0; input < counts.size(); ++input) {
+    const Feature& feature = inputs[input];
+    const ColumnDrift column = drift_of(feature, counts[input]);
+    const auto [entry, is_new] = positions.try_emplace(feature.column.name, columns.size());
+    if (is_new) columns.push_back(column);
+    if (column.unseen > columns[entry->second].unseen) columns[entry->second] = column;
+  }
+  return columns;
+}
+
+}  // namespace edl
