@@ -22,6 +22,7 @@ struct ValueCounts {
   std::optional<int64_t> first_missing;
   std::optional<int64_t> first_unseen;
 
+  void add(const ValueCounts& later);
   [[nodiscard]] ValueShares shares() const;
 };
 
