@@ -27,7 +27,7 @@ edl_messages(notes core/dataset/notes.proto)
 edl_module(data FOLDERS core/formats core/store core/features core/import core/dataset
            USES edl_config edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
                 PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
-                absl::flat_hash_set)
+                absl::flat_hash_set absl::strings absl::time)
 
 edl_module(model FOLDERS core/graph core/layers core/plugins core/zoo core/model
            USES edl_config edl_tensor ${CMAKE_DL_LIBS})

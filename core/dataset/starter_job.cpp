@@ -28,17 +28,43 @@ std::string model_section(const Features::Parts& features) {
   return fmt::format("[model]\ndef = \"{}\"  # `edl models` lists the others.\n", model);
 }
 
-/// Columns whose role a list would change stay inferred.
-std::vector<std::string> columns_of_type(const TrainingData& data, Feature::Type type,
+/// The value of `features.NAME.type` that gives the feature, or "" where stating one would change
+/// how the column is read.
+std::string_view stated_type_of(const Feature& feature) {
+  if (!feature.column.strict) return "";
+  if (feature.column.words) return "text";
+  if (feature.type == Feature::Type::numeric) return "numeric";
+  if (feature.type == Feature::Type::datetime) return "datetime";
+  if (feature.type == Feature::Type::categorical) return "categorical";
+  return feature.type == Feature::Type::ids ? "ids" : "";
+}
+
+std::vector<std::string> columns_of_type(const TrainingData& data, std::string_view type,
                                          const std::vector<std::string>& ignored) {
   std::vector<std::string> titles;
   for (const Feature& feature : data.features.parts().inputs) {
-    if (feature.type == type && feature.column.strict &&
+    if (stated_type_of(feature) == type && feature.column.separator.empty() &&
         std::ranges::count(ignored, feature.title) == 0) {
       titles.push_back(feature.title);
     }
   }
   return titles.size() > max_written_columns ? std::vector<std::string>() : titles;
+}
+
+std::string toml_text(const std::string& text) {
+  return config::to_inline_toml(config::Node::of_string(text));
+}
+
+/// A table for each column that holds lists with a separator.
+std::string list_sections(const Features::Parts& features) {
+  std::string text;
+  for (const Feature& feature : features.inputs) {
+    if (feature.column.separator.empty() || stated_type_of(feature).empty()) continue;
+    text += fmt::format("[features.{}]\ntype = \"{}\"\nseparator = {}  # Each field is a list.\n\n",
+                        toml_text(feature.title), stated_type_of(feature),
+                        toml_text(feature.column.separator));
+  }
+  return text;
 }
 
 class DataSection {
@@ -75,15 +101,24 @@ class DataSection {
   void add_roles() {
     std::vector<std::string> ignored;
     if (data_.suspects.size() < data_.features.parts().inputs.size()) ignored = data_.suspects;
-    add_list("numeric", columns_of_type(data_, Feature::Type::numeric, ignored),
-             "Standardised. A missing number gets the mean.");
-    add_list("categorical", columns_of_type(data_, Feature::Type::categorical, ignored),
+    add_list("numeric", columns_of_type(data_, "numeric", ignored),
+             "Standardised. Booleans are 1 and 0. A missing number gets the mean, and is marked.");
+    add_list("categorical", columns_of_type(data_, "categorical", ignored),
              "Each value seen in training gets a learnt vector.");
-    add_list("ids", columns_of_type(data_, Feature::Type::ids, ignored),
+    add_list("ids", columns_of_type(data_, "ids", ignored),
              "Too many values for a vocabulary: each is hashed, and gets a learnt vector.");
+    add_list("datetime", columns_of_type(data_, "datetime", ignored),
+             "Each gives a trend, and the hour, weekday, month and day.");
+    add_list("text", columns_of_type(data_, "text", ignored), "Each is a bag of words.");
+    const Features::Parts& features = data_.features.parts();
+    if (!features.key.empty()) {
+      add("key", toml_text(features.key[0]),
+          "It names each record: it is copied into the predictions, and is no feature.");
+    }
+    if (features.ignored.size() <= max_written_columns)
+      std::ranges::copy(features.ignored, std::back_inserter(ignored));
     add_list("ignore", ignored,
-             "These look like a row id or a copy of the label. `key` copies a column into the "
-             "predictions.");
+             "These hold no values, or look like a row id or a copy of the label.");
   }
 
   void add_list(std::string_view key, const std::vector<std::string>& names,
@@ -119,8 +154,9 @@ std::string starter_job(const config::Node& stated, const TrainingData& data) {
   std::string job = as_comment(fmt::format(
       "A job for `edl train`. `edl check` shows every key, and what it would train.\ndata: {}\n{}",
       data.train.summary, data.features.summary()));
-  job += fmt::format("\n{}\n{}\n{}", model_section(data.features.parts()),
-                     DataSection(stated, data).text(), train_section(data.train.records));
+  job += fmt::format("\n{}\n{}\n{}{}", model_section(data.features.parts()),
+                     DataSection(stated, data).text(), list_sections(data.features.parts()),
+                     train_section(data.train.records));
   if (data.train.records >= least_records_to_hold_out) {
     job += "\n[evaluation]\npatience = 5  # Stop after this many epochs with no better loss.\n";
   }

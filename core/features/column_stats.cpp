@@ -14,6 +14,39 @@ int64_t max_distinct_bytes(int64_t max_distinct) {
 
 }  // namespace
 
+void RepeatSample::add(uint64_t hash, int64_t count) {
+  constexpr size_t sample_size = 2048;
+  if (counts_.size() == sample_size && hash > counts_.rbegin()->first) return;
+  counts_[hash] += count;
+  if (counts_.size() > sample_size) counts_.erase(std::prev(counts_.end()));
+}
+
+void RepeatSample::add(const RepeatSample& other) {
+  for (const auto& [hash, count] : other.counts_) add(hash, count);
+}
+
+double RepeatSample::distinct_share() const {
+  int64_t values = 0;
+  for (const auto& [hash, count] : counts_) values += count;
+  return values == 0 ? 1 : static_cast<double>(counts_.size()) / static_cast<double>(values);
+}
+
+void ColumnStats::add_to_head(std::string_view text) {
+  constexpr size_t max_head_value_bytes = 256;
+  if (head_size == max_head_size) return;
+  head_bytes.append(text.substr(0, std::min(text.find('\0'), max_head_value_bytes))) += '\0';
+  ++head_size;
+}
+
+std::vector<std::string_view> ColumnStats::head() const {
+  std::vector<std::string_view> values;
+  for (std::string_view rest = head_bytes; !rest.empty();
+       rest.remove_prefix(values.back().size() + 1)) {
+    values.push_back(rest.substr(0, rest.find('\0')));
+  }
+  return values;
+}
+
 void ColumnStats::add_image(ImageSize size) {
   if (first_image.values() == 0) first_image = size;
   image_sizes_vary |= size.height != first_image.height || size.width != first_image.width;
@@ -35,8 +68,14 @@ void ColumnStats::merge(ColumnStats&& later) {
   cells += later.cells;
   lengths.add(later.lengths);
   if (first_length == 0) first_length = later.first_length;
+  lists += later.lists;
+  blanks += later.blanks;
+  nas += later.nas;
+  for (const std::string_view text : later.head()) add_to_head(text);
+  repeats.add(later.repeats);
 
   numbers += later.numbers;
+  amounts += later.amounts;
   has_fractions |= later.has_fractions;
   range.add(later.range);
   sum += later.sum;
@@ -46,7 +85,14 @@ void ColumnStats::merge(ColumnStats&& later) {
     first_word_place = std::move(later.first_word_place);
   }
   words += later.words;
+  booleans += later.booleans;
   if (blob_bytes == 0) blob_bytes = later.blob_bytes;
+
+  non_times += later.non_times;
+  for (const auto example : {&ColumnStats::first_non_time, &ColumnStats::day_first_date,
+                             &ColumnStats::month_first_date, &ColumnStats::ambiguous_date}) {
+    if ((this->*example).empty()) this->*example = std::move(later.*example);
+  }
 
   has_pairs |= later.has_pairs;
   indices.add(later.indices);
@@ -79,7 +125,7 @@ void DataStats::add(const std::string& name) {
   columns.push_back({.name = name});
 }
 
-void DataStats::merge(std::vector<CensusUpdate> updates) {
+void DataStats::merge(std::vector<StatsUpdate> updates) {
   for (auto& [position, later] : updates) {
     if (!position && !positions.contains(later.name)) add(later.name);
     ColumnStats& column = columns[position ? *position : positions.at(later.name)];

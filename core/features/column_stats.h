@@ -28,6 +28,22 @@ struct Extent {
   }
 };
 
+/// The counts of the values with the smallest hashes: a fair sample of the distinct values, which
+/// is the same in whatever order they are added.
+class RepeatSample {
+ public:
+  void add(uint64_t hash, int64_t count = 1);
+  void add(const RepeatSample& other);
+  /// Distinct values over all values, or 1 when none was added.
+  [[nodiscard]] double distinct_share() const;
+
+ private:
+  std::map<uint64_t, int64_t> counts_;
+};
+
+/// How many of a column's first values are kept as text.
+inline constexpr int64_t max_head_size = 1000;
+
 struct ColumnStats {
   std::string name;
   std::string title;
@@ -36,16 +52,33 @@ struct ColumnStats {
   int64_t cells = 0;        // Records that had the column, with a value or without.
   Extent<int64_t> lengths;  // Of the cells with a value: a list's length, or else 1.
   int64_t first_length = 0;
+  int64_t lists = 0;   // Cells of several values.
+  int64_t blanks = 0;  // Cells that are empty or absent.
+  int64_t nas = 0;     // Cells that are `NA`.
+
+  std::string
+      head_bytes;  // The first values that are not missing, each cut short and ended by NUL.
+  int64_t head_size = 0;
+  RepeatSample repeats;  // Only of the layout's `possible_row_ids`.
 
   int64_t numbers = 0;
   bool has_fractions = false;
-  Extent<float> range;
+  int64_t amounts = 0;  // The numbers with a currency sign or a percent sign.
+  Extent<double> range;
   double sum = 0;  // Of the numbers. Its rounding depends on the chunks.
 
-  int64_t words = 0;  // Values that are neither numbers nor missing.
+  int64_t words = 0;     // Values that are neither numbers nor missing.
+  int64_t booleans = 0;  // The words that spell a boolean.
   std::string first_word;
   Place first_word_place;
   int64_t blob_bytes = 0;  // The size of the first value that is no text.
+
+  // Only of a column that is read as moments. Each text is the first of its kind.
+  int64_t non_times = 0;
+  std::string first_non_time;
+  std::string day_first_date;
+  std::string month_first_date;
+  std::string ambiguous_date;
 
   bool has_pairs = false;
   Extent<uint64_t> indices;
@@ -66,7 +99,10 @@ struct ColumnStats {
   void add_length(int64_t length) {
     if (first_length == 0) first_length = length;
     lengths.add(length);
+    lists += length > 1 ? 1 : 0;
   }
+  void add_to_head(std::string_view text);
+  [[nodiscard]] std::vector<std::string_view> head() const;
   void add_image(ImageSize size);
   /// Whether so many values of so many bytes are more than are kept.
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;
@@ -77,7 +113,7 @@ struct ColumnStats {
 };
 
 /// What a chunk of records showed of one column.
-struct CensusUpdate {
+struct StatsUpdate {
   std::optional<size_t> position;  // In the layout. Without it, the column is found by name.
   ColumnStats column;
 };
@@ -90,7 +126,7 @@ struct DataStats {
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
   /// Adds a column after the others.
   void add(const std::string& name);
-  void merge(std::vector<CensusUpdate> updates);
+  void merge(std::vector<StatsUpdate> updates);
 };
 
 }  // namespace edl

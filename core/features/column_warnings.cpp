@@ -6,50 +6,19 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/column_values.h"
 
 namespace edl {
 namespace {
 
 constexpr int64_t least_records_for_an_id = 20;
-constexpr float longest_exact_whole_number = 0x1p24F;
-constexpr float least_id_like_number = 1e14F;  // Above a date in milliseconds.
 constexpr size_t max_column_warnings = 12;
-
-/// Whether the values are the whole numbers of a range, each once.
-bool counts_records(const ColumnStats& seen) {
-  const auto count = static_cast<double>(seen.numbers);
-  const double least = seen.range.least;
-  const double most = seen.range.most;
-  return !seen.has_fractions && most < longest_exact_whole_number && most - least + 1 == count &&
-         seen.sum == count * (least + most) / 2;
-}
-
-bool has_id_name(const std::string& name) {
-  return name == "id" || name == "index" || name == "key" || name.ends_with("_id");
-}
 
 /// What stays of a category without its letter case and closing punctuation.
 std::string bare_spelling(const std::string& text) {
   std::string bare = column_key(text);
   while (bare.size() > 1 && (bare.ends_with('.') || bare.ends_with('!'))) bare.pop_back();
   return bare;
-}
-
-/// Whether a word is a number with a unit, a currency or the other decimal mark.
-bool is_number_with_unit(std::string text) {
-  constexpr size_t max_unit_bytes = 5;
-  const size_t size = text.size();
-  if (const size_t space = text.rfind(' ');
-      space != std::string::npos && size - space <= 1 + max_unit_bytes) {
-    text.resize(space);
-  }
-  for (const std::string_view mark : {"$", "%", "€", "£", "\u00A0", "\u202F"}) {
-    for (size_t at = text.find(mark); at != std::string::npos; at = text.find(mark)) {
-      text.erase(at, mark.size());
-    }
-  }
-  std::erase_if(text, [](char letter) { return letter == ',' || letter == ' ' || letter == '\''; });
-  return text.size() < size && parse_number(text);
 }
 
 class ColumnChecker {
@@ -64,10 +33,18 @@ class ColumnChecker {
       if (!info_.inferred.requests[i].is_inferred()) continue;
       const Feature& feature = parts_.inputs[i];
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
-      if (feature.column.kind == Column::Kind::category) check_categorical(stats_.columns[i]);
+      if (feature.column.time) check_datetime(stats_.columns[i]);
+      if (feature.column.kind == Column::Kind::category && !feature.column.words)
+        check_categorical(stats_.columns[i]);
     }
     if (!parts_.image.shape.empty()) return;
-    for (const size_t i : copies_of_label(parts_, info_.records)) {
+    const LabelLeaks leaks = find_label_leaks(parts_, info_.records);
+    for (const size_t i : leaks.by_presence) {
+      warn({.message = fmt::format("whether the column {} has a value gives the label away",
+                                   backticked(parts_.inputs[i].title)),
+            .hint = "if it is filled in only once the label is known, list it in `data.ignore`"});
+    }
+    for (const size_t i : leaks.copies) {
       suspect(parts_.inputs[i].title, "looks like a copy of the label",
               "if it is not known when you predict, list it in `data.ignore`");
     }
@@ -75,7 +52,7 @@ class ColumnChecker {
 
  private:
   void check_numeric(const Feature& feature, const ColumnStats& seen) {
-    if (seen.words > 0) {
+    if (stray_values(feature.column, seen) > 0) {
       warn({.message =
                 fmt::format("the column {} holds numbers and {}, such as {}: it stays numeric, "
                             "and words count as missing",
@@ -85,14 +62,16 @@ class ColumnChecker {
                     "`data.categorical`; in `data.numeric`, a word makes a bad record",
             .place = seen.first_word_place});
     }
-    if (feature.column.width > 1 || seen.has_fractions || parts_.inputs.size() == 1) return;
-    const bool is_long = seen.range.most >= least_id_like_number;
-    const bool is_wide = seen.range.most - seen.range.least >= static_cast<float>(seen.numbers) / 2;
-    if (is_long || (seen.numbers >= least_records_for_an_id &&
-                    (counts_records(seen) || (has_id_name(seen.name) && is_wide)))) {
-      suspect(seen.title, "looks like a row id, and is read as a number",
-              "name it in `data.key` or `data.ignore`, or in `data.ids` if its values recur");
-    }
+  }
+
+  void check_datetime(const ColumnStats& seen) {
+    if (seen.non_times == 0) return;
+    warn({.message = fmt::format(
+              "the column {} holds dates or times, and {} that count as missing, such as {}",
+              backticked(seen.title), counted(seen.non_times, "other value"),
+              backticked(seen.first_non_time)),
+          .hint = fmt::format("add them to `data.missing_values`, or give their pattern in {}",
+                              backticked("features." + seen.name + ".format"))});
   }
 
   void check_categorical(const ColumnStats& seen) {
@@ -111,11 +90,13 @@ class ColumnChecker {
             .hint = "set `data.missing_values` or `data.decimal`, or take the units out; listing "
                     "it in `data.categorical` says that it is right",
             .place = seen.first_word_place});
-    } else if (values >= least_records_for_an_id && 10 * distinct > 7 * values) {
-      suspect(seen.title,
-              fmt::format("looks like a row id, with {} in {}", counted(distinct, "distinct value"),
-                          counted(values, "record")),
-              "name it in `data.key` or `data.ignore`: a model can only learn it by heart");
+    } else if (values >= least_records_for_an_id && 10 * distinct > 9 * values) {
+      warn({.message =
+                fmt::format("the column {} has {} in {}, which a model can only learn by heart",
+                            backticked(seen.title), counted(distinct, "distinct value"),
+                            counted(values, "record")),
+            .hint = "name it in `data.key` or `data.ignore`; listing it in `data.categorical` says "
+                    "that it is right"});
     } else {
       check_spellings(seen, "correct the spelling, if they mean the same");
     }
@@ -147,8 +128,8 @@ class ColumnChecker {
     const std::unordered_map<uint64_t, int64_t>& counts = info_.feature_stats.back().counts;
     std::vector<std::string> rare;
     for (const std::string& name : label.classes) {
-      const auto found = counts.find(category_id(name));
-      if (seen.distinct.contains(category_id(name)) &&
+      const auto found = counts.find(value_id(label.column, name));
+      if (seen.distinct.contains(value_id(label.column, name)) &&
           (found == counts.end() || found->second == 1)) {
         rare.push_back(name);
       }

@@ -17,8 +17,14 @@ struct FittedColumns {
 
 void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
 
-/// The positions of the inputs that a sample shows to be the label in other words or units.
-std::vector<size_t> copies_of_label(const Features::Parts& features,
-                                    const TrainingRecords& records);
+/// The positions of the inputs that give the label away.
+struct LabelLeaks {
+  std::vector<size_t> copies;  // The label in other words or units.
+  std::vector<size_t>
+      by_presence;  // They have a value for one label and not for the others, or the reverse.
+};
+
+/// Looks at a sample of the records.
+LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecords& records);
 
 }  // namespace edl

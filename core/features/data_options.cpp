@@ -52,7 +52,14 @@ void declare_roles(config::Keys& keys, DataOptions& options) {
   keys.add("categorical", options.categorical, "Columns or globs that get a fitted vocabulary.")
       .any_scalar()
       .default_text("inferred");
-  keys.add("ids", options.ids, "Columns or globs whose text is hashed, as written, to 64 bits.")
+  keys.add("ids", options.ids,
+           "Columns or globs whose text is hashed to 64 bits, with no vocabulary.")
+      .any_scalar()
+      .default_text("inferred");
+  keys.add("datetime", options.datetime, "Columns or globs of dates, times or Unix timestamps.")
+      .any_scalar()
+      .default_text("inferred");
+  keys.add("text", options.text_columns, "Columns or globs of free text, read as bags of words.")
       .any_scalar()
       .default_text("inferred");
   keys.add("ignore", options.ignore, "Columns or globs to leave out.").any_scalar();
@@ -123,8 +130,12 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
       .any_scalar()
       .default_text("the column NAME");
   keys.add("type", feature.type, "How the columns are read.")
-      .one_of({"numeric", "categorical", "ids"})
+      .one_of({"numeric", "categorical", "ids", "datetime", "text"})
       .default_text("what the other keys imply, else inferred");
+  keys.add("format", feature.format,
+           "A date's pattern, as for strptime: `%d/%m/%Y`. It settles whether the day or the month "
+           "comes first.")
+      .default_text("detected");
   keys.add("transform", feature.transform,
            "For numbers. `log` takes sign(x) log(1 + abs(x)) and then standardises.")
       .one_of({"standardize", "log", "none"})
@@ -134,10 +145,10 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("fill", feature.fill, "Stands in for a missing value.")
       .any_scalar()
       .default_text("the mean of numbers, else a vector of zeros");
-  keys.add("separator", feature.separator, "Splits a field into a list.");
+  keys.add("separator", feature.separator, "Splits a field into a list.").default_text("detected");
   keys.add("combiner", feature.combiner, "How the vectors of a list become one.")
       .one_of({"sum", "mean", "sqrtn"})
-      .default_text("`mean`");
+      .default_text("`mean`, and `sqrtn` for text");
   keys.add("embedding_dim", feature.embedding_dim, "The length of each id's vector.")
       .at_least(1)
       .at_most(max_embedding_dim)
@@ -145,7 +156,7 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("hash_buckets", feature.hash_buckets, "Folds the ids into this many rows.").at_least(1);
   keys.add("min_count", feature.min_count, "Categories seen less often count as unseen.")
       .at_least(1)
-      .default_text("1");
+      .default_text("1, and 2 for text");
   keys.add("table", feature.table,
            "Features that name the same table share its rows, in all embedding layers.")
       .default_text("one per column");
@@ -201,16 +212,21 @@ void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
   if (type.empty()) return;
   const bool numeric = type == "numeric";
   const bool bucketed = numeric && !feature.boundaries.empty();
-  const bool embedded = !numeric || bucketed;
+  const bool dated = type == "datetime";
+  const bool text = type == "text";
+  const bool embedded = !dated && (!numeric || bucketed);
   for (const TypedKey& key :
        {TypedKey{"transform", !feature.transform.empty(), numeric && !bucketed},
         TypedKey{"boundaries", !feature.boundaries.empty(), numeric},
-        TypedKey{"separator", !feature.separator.empty(), !bucketed},
-        TypedKey{"combiner", !feature.combiner.empty(), !numeric},
+        TypedKey{"separator", !feature.separator.empty(), !bucketed && !dated && !text},
+        TypedKey{"format", !feature.format.empty(), dated},
+        TypedKey{"fill", feature.fill.has_value(), !dated && !text},
+        TypedKey{"combiner", !feature.combiner.empty(), !numeric && !dated},
         TypedKey{"embedding_dim", feature.embedding_dim.has_value(), embedded},
         TypedKey{"table", !feature.table.empty(), embedded},
-        TypedKey{"hash_buckets", feature.hash_buckets.has_value(), type == "ids"},
-        TypedKey{"min_count", feature.min_count.has_value(), type == "categorical"}}) {
+        TypedKey{"hash_buckets", feature.hash_buckets.has_value(), type == "ids" || text},
+        TypedKey{"min_count", feature.min_count.has_value(),
+                 type == "categorical" || (text && !feature.hash_buckets)}}) {
     if (!key.is_set || key.applies) continue;
     add_option_error(
         problems, fmt::format("features.{}.{}", feature.name, key.name),
@@ -227,6 +243,11 @@ void check_feature(const FeatureOptions& feature, Problems& problems) {
       feature.boundaries.end()) {
     add_option_error(problems, prefix + ".boundaries", "the boundaries do not rise",
                      "sort them, and remove repeats");
+  }
+  if (!feature.format.empty() && feature.format.find('%') == std::string::npos) {
+    add_option_error(problems, prefix + ".format",
+                     fmt::format("{} is not a pattern of strptime's", backticked(feature.format)),
+                     R"(write it as "%d/%m/%Y %H:%M")");
   }
   if (feature.fill && stated_type(feature) == "numeric" && !parse_number(*feature.fill)) {
     add_option_error(problems, prefix + ".fill",
@@ -274,6 +295,7 @@ void check(DataOptions& options, Problems& problems) {
 std::string stated_type(const FeatureOptions& feature) {
   if (!feature.type.empty()) return feature.type;
   if (!feature.transform.empty() || !feature.boundaries.empty()) return "numeric";
+  if (!feature.format.empty()) return "datetime";
   if (feature.hash_buckets) return "ids";
   const bool embedded = feature.min_count || feature.embedding_dim || !feature.table.empty() ||
                         !feature.combiner.empty() || !feature.separator.empty();

@@ -8,6 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/base/threads.h"
+#include "core/features/calendar.h"
 
 namespace edl {
 namespace {
@@ -46,32 +47,48 @@ class MomentSums {
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
-  MomentSums sums;  // Of the present block.
+  bool is_single_id = false;  // Then it is passed over, as most of a click log is.
+  MomentSums sums;            // Of the present block.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
-  absl::flat_hash_map<BinKey, NumberBin> bins;
+  absl::flat_hash_map<BinKey, NumberBin> index_bins;
+  std::vector<NumberBin> number_bins;   // In the order in which they were first needed.
+  std::vector<uint16_t> bin_positions;  // From 1 in `number_bins`, by a bin's index.
 
-  void add_to_bin(uint32_t place, float number) {
-    number += 0.0F;  // Turns -0 into 0, or else a range would depend on which came first.
-    bins[{place, NumberBin::index_of(number)}].add({.range = {number, number}, .count = 1});
+  void add_to_index_bin(uint32_t place, float size) {
+    index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});
   }
 
-  void count_number(float number) {
+  void add_to_number_bin(double number) {
+    number += 0.0;  // Turns -0 into 0, or else a range would depend on which came first.
+    if (bin_positions.empty()) bin_positions.resize(NumberBin::count_of_indices);
+    uint16_t& position = bin_positions[NumberBin::index_of(static_cast<float>(number))];
+    if (position == 0) {
+      number_bins.emplace_back();
+      position = number_bins.size();
+    }
+    number_bins[position - 1].add({.range = {number, number}, .count = 1});
+  }
+
+  void count_number(double number) {
     if (std::isnan(number)) return;
+    if (feature->column.time) {
+      for (const int64_t code : calendar_codes(number)) ++counts[code];
+    }
     if (feature->log) number = signed_log(number);
-    add_to_bin(0, number);
+    add_to_number_bin(number);
     sums.add(feature->outliers.replace(number));
   }
 
   void count(RecordCursor& record) {
     const Column& column = feature->column;
     if (column.kind == Column::Kind::number) {
-      for (int64_t i = 0; i < column.width; ++i) count_number(record.take<float>());
+      for (int64_t i = 0; i < column.width; ++i) count_number(record.take_number(column));
     } else if (feature->type == Feature::Type::categorical) {
       record.take_ids(column.list, [&](uint64_t id) { ++counts[id]; });
     } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
       record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
         const uint64_t place = index - feature->first_index;
-        if (std::cmp_less(place, feature->dense_width)) add_to_bin(place, std::abs(weight));
+        if (std::cmp_less(place, feature->dense_width)) add_to_index_bin(place, std::abs(weight));
       });
     } else {
       record.skip(column);
@@ -87,7 +104,11 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
     if (record.take_is_bad()) continue;
     for (size_t input = record.skip_absent_columns(); input + 1 < counters.size();
          input += 1 + record.skip_absent_columns()) {
-      counters[input].count(record);
+      if (counters[input].is_single_id) {
+        record.take<uint64_t>();
+      } else {
+        counters[input].count(record);
+      }
     }
     if (has_weight) record.take<float>();
     counters.back().count(record);
@@ -126,7 +147,10 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
                       .outliers = features.label.outliers};
   std::vector<ColumnCounter> fresh;
   fresh.reserve(features.inputs.size() + 1);
-  for (const Feature& feature : features.inputs) fresh.push_back({.feature = &feature});
+  for (const Feature& feature : features.inputs) {
+    fresh.push_back({.feature = &feature,
+                     .is_single_id = feature.type == Feature::Type::ids && !feature.column.list});
+  }
   fresh.push_back({.feature = &label});
 
   const int64_t blocks = ceil_div(selection.size(), stats_block_records);
@@ -155,7 +179,9 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
     std::map<BinKey, NumberBin> bins;
     for (const std::vector<ColumnCounter>& of_thread : counters) {
       for (const auto& [id, count] : of_thread[i].counts) feature_stats[i].counts[id] += count;
-      for (const auto& [key, bin] : of_thread[i].bins) bins[key].add(bin);
+      for (const auto& [key, bin] : of_thread[i].index_bins) bins[key].add(bin);
+      for (const NumberBin& bin : of_thread[i].number_bins)
+        bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
     }
     for (const auto& [key, bin] : bins) feature_stats[i].bins[key.first].push_back(bin);
   }

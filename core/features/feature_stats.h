@@ -2,9 +2,11 @@
 // in order, so every bit is the same for any threads, files and formats.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <numbers>
 #include <unordered_map>
 #include <vector>
 
@@ -23,6 +25,21 @@ inline float signed_log(float number) {
   return std::copysign(is_fraction ? std::log1p(size) : std::log(1 + size), number);
 }
 
+/// The C library's `log` for doubles starts with SSE code, which stalls for 200 ns after AVX code.
+inline double signed_log(double number) {
+  constexpr uint64_t exponent_bias = 1023;
+  const double size = std::abs(number);
+  // 1 + size = m 2^e with m near 1, and log m = 2 (s + s^3 / 3 + ...) for s = (m - 1) / (m + 1).
+  const uint64_t e =
+      (std::bit_cast<uint64_t>((1 + size) * std::numbers::sqrt2) >> 52U) - exponent_bias;
+  const double m = (1 + size) * std::bit_cast<double>((exponent_bias - e) << 52U);
+  const double s = (e == 0 ? size : m - 1) / (m + 1);
+  double series = 0;
+#pragma GCC unroll 10
+  for (int power = 19; power > 0; power -= 2) series = (series * (s * s)) + (2.0 / power);
+  return std::copysign((static_cast<int>(e) * std::numbers::ln2) + (s * series), number);
+}
+
 struct Moments {
   double count = 0;
   double mean = 0;
@@ -35,7 +52,8 @@ struct Moments {
 
 struct FeatureStats {
   Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
-  std::unordered_map<uint64_t, int64_t> counts;  // Of categories, `no_id` among them.
+  std::unordered_map<uint64_t, int64_t>
+      counts;  // Of categories, `no_id` among them, or of calendar codes.
   /// The non-empty bins, in order. A numeric feature's are under 0. Dense indices have the bins of
   /// their absolute values under each place.
   std::map<int64_t, std::vector<NumberBin>> bins;

@@ -34,9 +34,10 @@ std::string short_list(const std::vector<std::string>& names) {
 }
 
 std::string role_name(const Feature& feature) {
+  if (feature.column.words) return "text";
   switch (feature.type) {
     case Feature::Type::numeric:
-      return "numeric";
+      return feature.boolean_words ? "boolean" : "numeric";
     case Feature::Type::datetime:
       return "datetime";
     case Feature::Type::buckets:
@@ -55,11 +56,38 @@ std::string role_name(const Feature& feature) {
 
 /// The column, with the number of its values or categories where that is not one.
 std::string titled_with_size(const Feature& feature) {
+  if (const Column::DateOrder order = feature.column.date_order;
+      order != Column::DateOrder::unknown) {
+    return feature.title +
+           (order == Column::DateOrder::day_first ? " (day first)" : " (month first)");
+  }
   int64_t size = std::max(feature.dense_width, feature.fields);
+  if (feature.column.kind == Column::Kind::number) size = feature.column.width;
   if (feature.type == Feature::Type::categorical) size = std::ssize(feature.vocabulary);
   if (feature.type == Feature::Type::buckets) size = std::ssize(feature.boundaries) + 1;
   const bool plain = size == 1 && feature.type != Feature::Type::categorical;
   return plain ? feature.title : fmt::format("{} ({})", feature.title, with_commas(size));
+}
+
+/// A line for each way of reading that a role does not show.
+std::string reading_summary(const std::vector<Feature>& inputs) {
+  std::map<std::string, std::vector<std::string>> titles;
+  for (const Feature& feature : inputs) {
+    const Column& column = feature.column;
+    if ((column.list && !column.words) ||
+        (column.kind == Column::Kind::number && column.width > 1 && column.doubles)) {
+      titles["lists"].push_back(
+          column.separator.empty()
+              ? feature.title
+              : fmt::format("{} (split at {})", feature.title, backticked(column.separator)));
+    }
+    if (feature.marks_missing) titles["marked when missing"].push_back(feature.title);
+    if (column.keeps_na) titles["with `NA` as a category"].push_back(feature.title);
+    if (feature.constant) titles["constant, with no effect"].push_back(feature.title);
+  }
+  std::string text;
+  for (const auto& [way, names] : titles) text += fmt::format("{}: {}\n", way, short_list(names));
+  return text;
 }
 
 std::string label_summary(const LabelFeature& label) {
@@ -105,6 +133,8 @@ std::string Features::summary() const {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
+  text += reading_summary(parts_.inputs);
+  if (!parts_.key.empty()) text += fmt::format("key: {}\n", short_list(parts_.key));
   if (!parts_.weight.empty()) text += fmt::format("weight: {}\n", printable(parts_.weight));
   if (!parts_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(parts_.ignored));
   return text;

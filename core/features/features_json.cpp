@@ -18,7 +18,8 @@
 namespace edl {
 namespace {
 
-constexpr int features_format_version = 1;
+/// Version 2 has typed columns, which a reader of version 1 would misread in silence.
+constexpr int features_format_version = 2;
 
 [[noreturn]] void refuse_features(std::string_view cause) {
   throw UserError({.code = "invalid_checkpoint",
@@ -225,6 +226,13 @@ bool is_sound_feature(const Feature& feature) {
   const auto within = [](int64_t number, int64_t least, int64_t most) {
     return number >= least && number <= most;
   };
+  const bool is_datetime = feature.type == Feature::Type::datetime;
+  if (is_datetime != feature.column.time ||
+      (is_datetime ? !feature.column.doubles || feature.column.width != 1
+                   : !feature.calendar.empty()) ||
+      (feature.column.words && !feature.column.list)) {
+    return false;
+  }
   return has_fitting_column(feature) && within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
          within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&
@@ -268,7 +276,8 @@ void check_sound(const Features::Parts& parts) {
 }  // namespace
 
 std::string Features::to_json() const {
-  Json stored = {{"version", features_format_version}, {"id_hash", id_hash_name}};
+  Json stored = {{"version", parts_.label.column.typed ? features_format_version : 1},
+                 {"id_hash", id_hash_name}};
   stored.update(stored_form(parts_));
   return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -278,7 +287,8 @@ Features Features::from_json(std::string_view text) {
   try {
     if (nests_too_deeply(text)) refuse_features("they are nested too deeply");
     const Json stored = Json::parse(text);
-    if (stored.at("version").get<double>() != features_format_version) {
+    if (const auto version = stored.at("version").get<double>();
+        version != 1 && version != features_format_version) {
       refuse_features("their format is of another version");
     }
     if (stored.at("id_hash").get<std::string>() != id_hash_name) {

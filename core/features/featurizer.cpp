@@ -6,7 +6,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "core/base/hash.h"
+#include "core/features/calendar.h"
+#include "core/features/column_values.h"
 #include "core/features/feature_stats.h"
 #include "core/features/image_loader.h"
 #include "core/schema/minibatch_reset.h"
@@ -16,9 +17,10 @@ namespace {
 
 using PlacesById = absl::flat_hash_map<uint64_t, int64_t, std::identity>;
 
-PlacesById places_of(const std::vector<std::string>& categories) {
+PlacesById places_of(const Column& column, const std::vector<std::string>& categories) {
   PlacesById places;
-  for (const std::string& text : categories) places.try_emplace(category_id(text), places.size());
+  for (const std::string& text : categories)
+    places.try_emplace(value_id(column, text), places.size());
   return places;
 }
 
@@ -33,10 +35,10 @@ struct DenseColumns {
 class FeatureLoader {
  public:
   explicit FeatureLoader(const Feature& feature)
-      : feature_(feature), places_(places_of(feature.vocabulary)) {
-    if (feature.fill_text.empty()) return;
-    fill_id_ = feature.column.kind == Column::Kind::id ? hash_text(feature.fill_text)
-                                                       : category_id(feature.fill_text);
+      : feature_(feature), places_(places_of(feature.column, feature.vocabulary)) {
+    if (!feature.fill_text.empty()) fill_id_ = value_id(feature.column, feature.fill_text);
+    for (int64_t place = feature.column.width; const int64_t code : feature.calendar)
+      places_[code] = place++;
   }
 
   [[nodiscard]] const Feature& feature() const { return feature_; }
@@ -45,11 +47,17 @@ class FeatureLoader {
     for (size_t row = 0; row < records.size(); ++row) {
       float* values = columns.of(row);
       if (feature_.type == Feature::Type::numeric) {
-        load_numbers(records[row], values);
+        if (feature_.column.doubles) {
+          load_numbers<double>(records[row], values);
+        } else {
+          load_numbers<float>(records[row], values);
+        }
         continue;
       }
       std::fill_n(values, feature_.dense_width, 0);
-      if (feature_.type == Feature::Type::indices) {
+      if (feature_.type == Feature::Type::datetime) {
+        load_datetime(records[row], values);
+      } else if (feature_.type == Feature::Type::indices) {
         spread_indices(records[row], values);
       } else {
         load_one_hot(records[row], values);
@@ -75,15 +83,36 @@ class FeatureLoader {
   }
 
  private:
+  /// `Number` is the stored type, which the arithmetic keeps until a number has been centred.
+  template <typename Number>
   void load_numbers(RecordCursor& record, float* values) const {
-    const float factor = 1 / static_cast<float>(feature_.scale);
-    for (int64_t i = 0; i < feature_.dense_width; ++i) {
-      auto number = record.take<float>();
+    const Number factor = 1 / static_cast<Number>(feature_.scale);
+    bool is_missing = false;
+    for (int64_t i = 0; i < feature_.column.width; ++i) {
+      auto number = record.take<Number>();
+      is_missing |= std::isnan(number);
       if (feature_.log) number = signed_log(number);
-      number = feature_.outliers.replace(std::isnan(number) ? static_cast<float>(feature_.fill)
+      number = feature_.outliers.replace(std::isnan(number) ? static_cast<Number>(feature_.fill)
                                                             : number);
-      values[i] = (number - static_cast<float>(feature_.mean)) * factor;
+      values[i] = static_cast<float>((number - static_cast<Number>(feature_.mean)) * factor);
     }
+    if (feature_.marks_missing) values[feature_.dense_width - 1] = is_missing ? 1 : 0;
+  }
+
+  void load_datetime(RecordCursor& record, float* values) const {
+    const auto seconds = RecordCursor(record).take<double>();
+    load_numbers<double>(record, values);
+    if (std::isnan(seconds)) return;
+    for (const int64_t code : calendar_codes(seconds)) {
+      if (const auto found = places_.find(code); found != places_.end()) values[found->second] = 1;
+    }
+  }
+
+  [[nodiscard]] int64_t bucket_of(double number) const {
+    const std::vector<double>& boundaries = feature_.boundaries;
+    if (std::isnan(number) && feature_.marks_missing) return std::ssize(boundaries) + 1;
+    number = feature_.outliers.replace(std::isnan(number) ? feature_.fill : number);
+    return std::ranges::upper_bound(boundaries, number) - boundaries.begin();
   }
 
   /// Single ids are most of a click log, so this loop has no branch on whether an id is missing.
@@ -105,16 +134,13 @@ class FeatureLoader {
   template <typename Visit>
   void take_known(RecordCursor& record, const Visit& visit) const {
     if (feature_.type == Feature::Type::buckets) {
-      const auto number = record.take<float>();
-      const std::vector<double>& boundaries = feature_.boundaries;
-      const int64_t bucket =
-          std::ranges::upper_bound(boundaries, std::isnan(number) ? feature_.fill : number) -
-          boundaries.begin();
+      const int64_t bucket = bucket_of(record.take_number(feature_.column));
       visit(bucket, bucket);
       return;
     }
     record.take_ids(feature_.column.list, [&](uint64_t id) {
       if (id == no_id) id = fill_id_;
+      if (feature_.constant && !places_.empty()) id = places_.begin()->first;
       if (id == no_id) return;
       if (feature_.type == Feature::Type::ids) {
         if (feature_.hash_buckets > 0) id %= feature_.hash_buckets;
@@ -162,7 +188,7 @@ class FeatureLoader {
   }
 
   const Feature& feature_;
-  PlacesById places_;
+  PlacesById places_;  // Of categories, or of calendar codes.
   uint64_t fill_id_ = no_id;
 };
 
@@ -197,7 +223,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
-  state_->classes = places_of(parts.label.classes);
+  state_->classes = places_of(parts.label.column, parts.label.classes);
 }
 
 Featurizer::~Featurizer() = default;
@@ -214,7 +240,7 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
   for (const FeatureLoader& loader : state_->loaders) {
     const Feature& feature = loader.feature();
     if (feature.type == Feature::Type::image && images) {
-      load_images(*images, feature.scale, records, minibatch.dense.front());
+      load_images(*images, static_cast<float>(feature.scale), records, minibatch.dense.front());
     } else if (feature.dense_width > 0) {
       loader.load_dense(records, columns);
       columns.first += feature.dense_width;
@@ -236,7 +262,8 @@ void Featurizer::load_labels(std::span<RecordCursor> records, Minibatch& minibat
       minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
     }
     if (parts.label.task == Task::regression) {
-      const double label = (record.take<float>() - parts.label.mean) / parts.label.scale;
+      const double label =
+          (record.take_number(parts.label.column) - parts.label.mean) / parts.label.scale;
       minibatch.labels.push_back(static_cast<float>(label));
       continue;
     }

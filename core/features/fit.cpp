@@ -6,7 +6,10 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/calendar.h"
+#include "core/features/column_values.h"
 #include "core/features/column_warnings.h"
+#include "core/features/date_order.h"
 #include "core/features/feature_stats.h"
 #include "core/features/label.h"
 #include "core/schema/limits.h"
@@ -21,7 +24,7 @@ constexpr double max_outlier_share = 0.5;
 constexpr double max_outlier_label_share = 0.01;
 
 /// Pixels that are numbers may run to 1 or to 255.
-float pixel_scale(const Extent<float>& range) {
+float pixel_scale(const Extent<double>& range) {
   constexpr float clearly_above_one = 8;
   return range.least >= 0 && range.most > clearly_above_one ? full_brightness : 1;
 }
@@ -48,11 +51,16 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
 /// Settles what follows from the column's statistics alone.
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
-  feature.column.strict =
-      feature.column.strict || feature.column.kind != Column::Kind::number || seen.words == 0;
+  Column& column = feature.column;
+  column.strict =
+      column.strict || column.kind != Column::Kind::number || stray_values(column, seen) == 0;
+  // A column of 0 and 1 may come back as `False` and `True`.
+  column.boolean |= column.doubles && !column.time && seen.words == 0 && !seen.has_fractions &&
+                    seen.range.least >= 0 && seen.range.most <= 1;
+  check_date_order(feature, seen);
   if (feature.type == Feature::Type::indices) settle_indices(needs, seen, feature);
   if (feature.type != Feature::Type::categorical || !seen.too_many_distinct) return;
-  if (!request.is_inferred()) {
+  if (!request.is_inferred() && !column.words) {
     refuse_key(request.key,
                fmt::format("the distinct values of {} pass a vocabulary's limit of {}",
                            backticked(feature.title), seen.broken_limit()),
@@ -69,7 +77,16 @@ Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
   return outliers_beyond(usual.range, {bins.front().range.least, bins.back().range.most});
 }
 
-bool reaches(const Extent<float>& range, const Outliers& outliers) {
+/// A trend goes on for a little beyond the training data's moments, and then stays level.
+Outliers bounds_of_trend(const FeatureStats& column_stats) {
+  Outliers bounds =
+      outliers_beyond(usual_numbers(column_stats.bins.at(0), max_outlier_share).range);
+  bounds.below = bounds.low_stand_in;
+  bounds.above = bounds.high_stand_in;
+  return bounds;
+}
+
+bool reaches(const Extent<double>& range, const Outliers& outliers) {
   return range.least < outliers.below || range.most > outliers.above;
 }
 
@@ -80,9 +97,12 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
   std::vector<std::string> titles;
   for (size_t i = 0; i < parts.inputs.size() && !parts.image.from_numbers; ++i) {
     Feature& feature = parts.inputs[i];
-    if (feature.type != Feature::Type::numeric || feature_stats[i].bins.empty()) continue;
+    if ((feature.type != Feature::Type::numeric && !feature.column.time) ||
+        feature_stats[i].bins.empty())
+      continue;
     if (inferred.requests[i].options.transform == "none") continue;
-    feature.outliers = find_outliers(feature_stats[i], max_outlier_share);
+    feature.outliers = feature.column.time ? bounds_of_trend(feature_stats[i])
+                                           : find_outliers(feature_stats[i], max_outlier_share);
     const std::vector<NumberBin>& bins = feature_stats[i].bins.at(0);
     if (reaches({bins.front().range.least, bins.back().range.most}, feature.outliers)) {
       titles.push_back(feature.title);
@@ -112,7 +132,7 @@ void fit_label(const Moments& moments, LabelFeature& label) {
   if (std::isinf(outliers.below) && std::isinf(outliers.above)) return;
   for (double* value :
        {&outliers.below, &outliers.above, &outliers.low_stand_in, &outliers.high_stand_in}) {
-    *value = static_cast<float>((*value - label.mean) / label.scale);
+    *value = (*value - label.mean) / label.scale;
   }
 }
 
@@ -121,7 +141,7 @@ void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
   for (auto [place, bins] : column_stats.bins) {
     bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});  // For the records that lack it.
-    const float largest = usual_numbers(bins, max_outlier_share).range.most;
+    const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
     if (std::isnormal(largest)) feature.index_scales[place] = largest;
   }
   const Outliers sizes = outliers_beyond({0, 1}, {0, 1});
@@ -132,35 +152,69 @@ void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
 }
 
 void fit_number(const FeatureRequest& request, const Moments& moments, Feature& feature) {
-  const std::optional<float> fill = parse_number(request.options.fill.value_or(""));
+  const std::optional<double> fill = parse_double(request.options.fill.value_or(""));
   if (request.options.fill && !fill) {
     refuse_key(
         request.key + ".fill",
         fmt::format("{} holds numbers, and its `fill` is not one", backticked(feature.title)),
         "give a number, or set `type` to \"categorical\"");
   }
-  feature.fill = static_cast<float>(moments.mean);
+  feature.fill = moments.mean;
   if (fill) feature.fill = feature.log ? signed_log(*fill) : *fill;
   if (feature.type == Feature::Type::buckets) return;
   feature.dense_width = feature.column.width;
   if (request.options.transform == "none") return;
-  feature.mean = static_cast<float>(moments.mean);
-  feature.scale = static_cast<float>(moments.scale());
+  feature.mean = moments.mean;
+  feature.scale = moments.scale();
+}
+
+/// Only what varies in training gets a place, since nothing else has a weight to learn.
+void fit_calendar(const FeatureStats& column_stats, Feature& feature) {
+  for (size_t part = 0; part + 1 < calendar_starts.size(); ++part) {
+    std::vector<int64_t> codes;
+    for (int64_t code = calendar_starts[part]; code < calendar_starts[part + 1]; ++code) {
+      if (column_stats.counts.contains(code)) codes.push_back(code);
+    }
+    if (codes.size() > 1)
+      feature.calendar.insert(feature.calendar.end(), codes.begin(), codes.end());
+  }
+  feature.dense_width += std::ssize(feature.calendar);
+}
+
+/// Tells the model of a missing number, unless the job has chosen a `fill` for it. Pins a number
+/// that never varied, whose weights training cannot have set.
+void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& column_stats,
+                            int64_t records, Feature& feature) {
+  const bool has_gaps =
+      column_stats.moments.count < static_cast<double>(records * feature.column.width);
+  Extent<double> range;
+  for (const auto& [place, bins] : column_stats.bins)
+    range.add({bins.front().range.least, bins.back().range.most});
+  feature.marks_missing = has_gaps && !column_stats.bins.empty() && !request.options.fill;
+  if (feature.marks_missing && feature.type != Feature::Type::buckets) ++feature.dense_width;
+  if (has_gaps) range.add(feature.fill);
+  if (range.least < range.most) return;
+  feature.outliers = {.below = range.most,
+                      .above = range.most,
+                      .low_stand_in = range.most,
+                      .high_stand_in = range.most};
+  feature.constant = !feature.marks_missing;
 }
 
 void fit_vocabulary(const FeatureRequest& request, const ColumnStats& seen,
                     FeatureStats column_stats, Feature& feature) {
-  const int64_t min_count = request.options.min_count.value_or(1);
-  const uint64_t fill_id = category_id(feature.fill_text);
+  const Column& column = feature.column;
+  const int64_t min_count = request.options.min_count.value_or(default_min_count(column));
+  const uint64_t fill_id = value_id(column, feature.fill_text);
   std::string scratch;
   for (const auto& [id, text] : seen.distinct) {
     if (id != fill_id && column_stats.counts[id] >= min_count) {
-      feature.vocabulary.emplace_back(plain_category(text, scratch));
+      feature.vocabulary.emplace_back(plain_value(column, text, scratch));
     }
   }
   if (!feature.fill_text.empty() &&
       column_stats.counts[no_id] + column_stats.counts[fill_id] >= min_count) {
-    feature.vocabulary.emplace_back(plain_category(feature.fill_text, scratch));
+    feature.vocabulary.emplace_back(plain_value(column, feature.fill_text, scratch));
   }
   std::ranges::sort(feature.vocabulary);
 }
@@ -170,7 +224,7 @@ void make_one_hot(Feature& feature) {
   if (feature.type == Feature::Type::categorical) {
     feature.dense_width = std::max<int64_t>(1, std::ssize(feature.vocabulary));
   } else if (feature.type == Feature::Type::buckets) {
-    feature.dense_width = std::ssize(feature.boundaries) + 1;
+    feature.dense_width = std::ssize(feature.boundaries) + (feature.marks_missing ? 2 : 1);
   } else if (feature.type == Feature::Type::ids) {
     feature.dense_width = feature.hash_buckets;
     if (feature.hash_buckets > 0) return;
@@ -187,6 +241,7 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
                  const FeatureStats& column_stats, Feature& feature) {
   if (feature.column.kind == Column::Kind::number)
     fit_number(request, column_stats.moments, feature);
+  if (feature.column.time) fit_calendar(column_stats, feature);
   if (feature.type == Feature::Type::categorical)
     fit_vocabulary(request, seen, column_stats, feature);
   if (feature.type == Feature::Type::image) feature.scale = pixel_scale(seen.range);
@@ -195,8 +250,22 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
   feature.table_spans_layers = !request.options.table.empty();
 }
 
+bool is_constant_category(const Feature& feature, const FeatureStats& column_stats,
+                          int64_t records) {
+  if (feature.column.list || feature.vocabulary.size() != 1) return false;
+  const auto found = column_stats.counts.find(category_id(feature.vocabulary[0]));
+  return found != column_stats.counts.end() && found->second == records;
+}
+
+/// Every good record has one label.
+int64_t good_records(const FeatureStats& of_label) {
+  auto records = static_cast<int64_t>(of_label.moments.count);
+  for (const auto& [id, count] : of_label.counts) records += count;
+  return records;
+}
+
 void scale_as_pixels(const DataStats& stats, std::vector<Feature>& inputs) {
-  Extent<float> range;
+  Extent<double> range;
   for (size_t i = 0; i < inputs.size(); ++i) range.add(stats.columns[i].range);
   for (Feature& feature : inputs) {
     feature.mean = 0;
@@ -240,6 +309,10 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = column_stats();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
+    const int64_t count = good_records(feature_stats.back());
+    if (parts.inputs[i].column.doubles)
+      fit_gaps_and_constants(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
+    parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
     if (!input.needs.takes_ids) make_one_hot(parts.inputs[i]);
   }
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);

@@ -13,7 +13,7 @@ namespace edl {
 struct FittedFeatures {
   Features features;
   std::vector<Diagnostic> warnings;
-  std::vector<std::string> suspects;  // Columns that look like a row id or a copy of the label.
+  std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
 /// The stored records and their statistics, both made with the inferred schema's layout.

@@ -7,8 +7,10 @@
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/date_order.h"
 #include "core/features/image_input.h"
 #include "core/features/label.h"
+#include "core/features/name_hints.h"
 #include "core/features/requests.h"
 #include "core/formats/input.h"
 #include "core/schema/limits.h"
@@ -24,21 +26,16 @@ struct Candidate {
 
 bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.words; }
 
-std::string inferred_type(const ColumnStats& seen) {
-  const bool ragged = seen.lengths.least < seen.lengths.most;
-  if (is_mostly_numbers(seen) && (!ragged || seen.has_fractions)) return "numeric";
-  return "categorical";
-}
-
 Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnStats& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
-  return {.type = type,
-          .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
-          .title = seen.title,
-          .column = {.name = seen.name, .kind = kind, .separator = options.separator},
-          .table = options.table,
-          .embedding_dim = options.embedding_dim.value_or(0)};
+  return {
+      .type = type,
+      .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
+      .title = seen.title,
+      .column = {.name = seen.name, .kind = kind, .separator = options.separator, .typed = true},
+      .table = options.table,
+      .embedding_dim = options.embedding_dim.value_or(0)};
 }
 
 Feature number_feature(const Candidate& candidate) {
@@ -49,9 +46,20 @@ Feature number_feature(const Candidate& candidate) {
   const Extent<int64_t>& lengths = candidate.seen->lengths;
   feature.column.width = bucketed ? 1 : std::max<int64_t>(1, candidate.seen->first_length);
   feature.column.strict = !candidate.request.is_inferred() || lengths.least < lengths.most;
+  feature.column.doubles = true;
+  feature.column.boolean = feature.boolean_words = holds_boolean_words(*candidate.seen);
   feature.log = options.transform == "log";
-  for (const double boundary : options.boundaries)
-    feature.boundaries.push_back(static_cast<float>(boundary));
+  feature.boundaries = options.boundaries;
+  return feature;
+}
+
+Feature datetime_feature(const Candidate& candidate) {
+  Feature feature = plain_feature(candidate, Feature::Type::datetime, Column::Kind::number);
+  Column& column = feature.column;
+  column.time = column.doubles = true;
+  column.strict = !candidate.request.is_inferred();
+  set_date_format(candidate.request.options.format, column);
+  column.date_order = date_order_of(column, *candidate.seen);
   return feature;
 }
 
@@ -65,6 +73,14 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
   if (feature.column.list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);
+  return feature;
+}
+
+Feature text_feature(const Candidate& candidate) {
+  const FeatureOptions& options = candidate.request.options;
+  Feature feature = hashed_feature(candidate, !options.hash_buckets);
+  feature.column.words = feature.column.list = true;
+  feature.combiner = options.combiner.empty() ? Combiner::sqrtn : combiner_named(options.combiner);
   return feature;
 }
 
@@ -102,6 +118,7 @@ class SchemaInferrer {
     parts.header = input_.info.columns;
     parts.weight = requests.weight;
     gather_candidates(requests);
+    set_row_ids_aside(requests);
     find_image();
     check_id_count();
     for (const Candidate& candidate : candidates_) {
@@ -134,6 +151,28 @@ class SchemaInferrer {
         candidates_.push_back({.seen = &seen});
       }
       if (candidates_.size() == before) inferred_.parts.ignored.push_back(seen.title);
+    }
+  }
+
+  /// A model could only learn a row id by heart. One becomes the key, unless the job has a key.
+  void set_row_ids_aside(const ColumnRequests& requests) {
+    if (input_.needs.id_count || input_.needs.id_limit) return;
+    std::vector<const ColumnStats*> row_ids;
+    for (const auto& [seen, request] : candidates_) {
+      if (!request.key.empty()) continue;
+      if (may_be_row_id(*seen)) inferred_.possible_row_ids.insert(seen->name);
+      if (is_row_id(*seen, stats_.records)) row_ids.push_back(seen);
+    }
+    if (row_ids.size() == candidates_.size()) return;
+    std::erase_if(candidates_, [&](const Candidate& candidate) {
+      return std::ranges::count(row_ids, candidate.seen) > 0;
+    });
+    std::ranges::stable_partition(
+        row_ids, [](const ColumnStats* seen) { return hint_of_name(seen->title) == NameHint::id; });
+    Features::Parts& parts = inferred_.parts;
+    for (const ColumnStats* seen : row_ids) {
+      (requests.keys.empty() && parts.key.empty() ? parts.key : parts.ignored)
+          .push_back(seen->title);
     }
   }
 
@@ -216,9 +255,32 @@ class SchemaInferrer {
           "if they are pixels, give their shape in `data.image.size`; else list the column "
           "in `data.ignore` or `data.ids`");
     }
-    const std::string type =
-        candidate.request.is_inferred() ? inferred_type(seen) : candidate.request.options.type;
-    return type == "numeric" ? number_feature(candidate) : hashed_feature(candidate, type != "ids");
+    if (!inferred_.parts.image.from_numbers) return table_feature(candidate);
+    Feature pixels = number_feature(candidate);
+    pixels.column.doubles = false;
+    return pixels;
+  }
+
+  [[nodiscard]] Feature table_feature(Candidate candidate) const {
+    const ColumnStats& seen = *candidate.seen;
+    std::string type = candidate.request.options.type;
+    if (candidate.request.is_inferred()) {
+      const ColumnRole role = infer_role(seen);
+      type = role.type;
+      // Moments, texts and booleans have no use for a `fill`, which thus speaks for a plain column.
+      if (candidate.request.options.fill)
+        type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
+      candidate.request.options.separator = role.separator;
+    }
+    if (type == "numeric") return number_feature(candidate);
+    if (type == "datetime") return datetime_feature(candidate);
+    if (type == "text") return text_feature(candidate);
+    Feature feature = hashed_feature(candidate, type != "ids");
+    // A stated category is not classified beyond its first values, and so only those decide.
+    feature.column.boolean =
+        type == "categorical" && !candidate.request.is_inferred() && starts_with_booleans(seen);
+    feature.column.keeps_na = !input_.options.missing_values && has_na_category(seen);
+    return feature;
   }
 
   void make_names_unique() {
@@ -240,11 +302,13 @@ class SchemaInferrer {
 Layout InferredSchema::layout() const {
   Layout layout = layout_for(parts, ReadOptions::Use::train, {});
   layout.watches_others = true;
+  layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];
     column.role_may_change = requests[i].is_inferred();
     if (column.column.kind != Column::Kind::category) continue;
-    column.max_distinct = column.role_may_change ? max_inferred_vocabulary : max_vocabulary;
+    column.max_distinct =
+        column.role_may_change && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
   }
   layout.columns.back().max_distinct = max_classes;
   // The size of pictures is found by the pass, and must not call for another.
@@ -268,20 +332,15 @@ Layout sample_layout(const InferenceInput& input) {
         if (matches_column(pattern, column_key(title))) keys.push_back(column_key(title));
       }
       for (const std::string& key : keys) {
-        layout.columns.push_back({.column = {.name = key, .separator = feature.separator}});
+        layout.columns.push_back(
+            {.column = {.name = key, .separator = feature.separator, .typed = true}});
       }
     }
   }
-  layout.columns.push_back({.column = {.name = input.label},
+  layout.columns.push_back({.column = {.name = input.label, .typed = true},
                             .role = LayoutColumn::Role::label,
                             .max_distinct = max_classes});
   return layout;
-}
-
-bool is_mostly_numbers(const ColumnStats& column) {
-  constexpr int64_t numbers_per_stray_word = 19;
-  return column.numbers > 0 && (column.words * numbers_per_stray_word <= column.numbers ||
-                                (column.words == 1 && column.numbers > 3));
 }
 
 Combiner combiner_named(const std::string& name) {

@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "core/features/column_roles.h"
 #include "core/features/column_stats.h"
 #include "core/features/data_options.h"
 #include "core/features/features.h"
@@ -35,6 +37,7 @@ struct FeatureRequest {
 struct InferredSchema {
   Features::Parts parts;
   std::vector<FeatureRequest> requests;  // One for each of `parts.inputs`.
+  std::set<std::string> possible_row_ids;
   bool has_bare_pixels = false;
   std::vector<Diagnostic> warnings;
 
@@ -47,11 +50,11 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 /// The layout of a first look, which stores nothing.
 Layout sample_layout(const InferenceInput& input);
 
-/// Whether a column holds numbers, with at most a few stray words.
-bool is_mostly_numbers(const ColumnStats& column);
-
 /// The combiner that `features.NAME.combiner` names. An empty name gives the default.
 Combiner combiner_named(const std::string& name);
+
+/// A word that training saw once can only be learnt by heart.
+inline int64_t default_min_count(const Column& column) { return column.words ? 2 : 1; }
 
 /// Whether [data.image] asks for anything but its defaults.
 bool is_set(const ImageOptions& image);

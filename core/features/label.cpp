@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/column_values.h"
 
 namespace edl {
 namespace {
@@ -18,6 +19,7 @@ bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_
   if (input.needs.classes || !options.positive_label.empty() || !is_mostly_numbers(seen))
     return true;
   if (seen.too_many_distinct || seen.has_fractions) return false;
+  if (seen.amounts > 0 && seen.distinct.size() > 2) return false;
   if (has_images) return true;
   const size_t distinct = seen.distinct.size();
   if (distinct == 1) return std::abs(seen.range.most) <= 1;
@@ -26,13 +28,14 @@ bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_
                            seen.numbers + seen.words >= 2 * static_cast<int64_t>(distinct));
 }
 
-/// Sorts numbers by value, and puts them before words.
-std::vector<std::string> sorted_classes(const ColumnStats& seen) {
+/// Sorts numbers and booleans by value, and puts them before words.
+std::vector<std::string> sorted_classes(const Column& column, const ColumnStats& seen) {
   std::vector<std::string> classes;
   classes.reserve(seen.distinct.size());
   for (const auto& [id, text] : seen.distinct) classes.push_back(text);
-  std::ranges::sort(classes, {}, [](const std::string& name) {
-    const std::optional<float> number = parse_number(name);
+  std::ranges::sort(classes, {}, [&](const std::string& name) {
+    std::string scratch;
+    const std::optional<double> number = parse_double(plain_value(column, name, scratch));
     return std::tuple(!number, number.value_or(0), std::string_view(name));
   });
   return classes;
@@ -60,7 +63,7 @@ std::vector<std::string> numbered_classes(const InferenceInput& input, const Col
   std::optional<int64_t> count = input.needs.classes;
   if (!count && has_images && input.options.task.empty()) count = classes_below_outliers(seen);
   if (!count) return {};
-  const bool in_a_row = seen.range.most - seen.range.least == static_cast<float>(*count - 1);
+  const bool in_a_row = seen.range.most - seen.range.least == static_cast<double>(*count - 1);
   if (std::ssize(seen.distinct) == count && (in_a_row || count == 2)) return {};
   std::vector<std::string> classes(*count);
   for (int64_t i = 0; i < *count; ++i) classes[i] = std::to_string(i);
@@ -80,7 +83,8 @@ void add_absent_binary_class(std::vector<std::string>& classes, const std::strin
 }
 
 void put_positive_last(const std::string& positive, LabelFeature& label) {
-  const auto found = std::ranges::find(label.classes, category_id(positive), category_id);
+  const auto id_of = [&](const std::string& name) { return value_id(label.column, name); };
+  const auto found = std::ranges::find(label.classes, id_of(positive), id_of);
   if (label.task != Task::binary || found == label.classes.end()) {
     refuse_key("data.positive_label",
                fmt::format("{} is not one of two classes: the labels are {}", backticked(positive),
@@ -113,12 +117,14 @@ void check_class_count(const InferenceInput& input, const LabelFeature& label) {
 
 LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
   LabelFeature label{.title = seen.title,
-                     .column = {.name = seen.name, .kind = Column::Kind::number}};
-  if (!are_classes(input, seen, has_images)) return label;
+                     .column = {.name = seen.name, .kind = Column::Kind::number, .typed = true}};
+  label.column.doubles = !are_classes(input, seen, has_images);
+  if (label.column.doubles) return label;
+  label.column.boolean = holds_boolean_words(seen);
   label.column.kind = Column::Kind::category;
   label.task = Task::multiclass;
   const std::vector<std::string> numbered = numbered_classes(input, seen, has_images);
-  if (seen.range.least < 0 || seen.range.most >= static_cast<float>(numbered.size())) {
+  if (seen.range.least < 0 || seen.range.most >= static_cast<double>(numbered.size())) {
     label.classes = numbered;
   }
   return label;
@@ -134,10 +140,14 @@ void fit_classes(const InferenceInput& input, const ColumnStats& seen, LabelFeat
   }
   const DataOptions& options = input.options;
   if (label.classes.empty()) label.classes = numbered_classes(input, seen, false);
-  if (label.classes.empty()) label.classes = sorted_classes(seen);
+  if (label.classes.empty()) label.classes = sorted_classes(label.column, seen);
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
   check_class_count(input, label);
   if (label.classes.size() == 2 && options.task != "multiclass") label.task = Task::binary;
+  const auto is_class = [&](size_t position, std::string_view name) {
+    return category_id(label.classes[position]) == category_id(name);
+  };
+  label.column.boolean |= label.classes.size() == 2 && is_class(0, "0") && is_class(1, "1");
   if (!options.positive_label.empty()) put_positive_last(options.positive_label, label);
 }
 

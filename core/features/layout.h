@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,11 @@ struct LayoutColumn {
 
 /// What one pass over the files keeps of each record, and what it demands of it.
 struct Layout {
-  std::vector<LayoutColumn> columns;  // In the order of their roles.
-  bool watches_others = false;        // Whether columns outside the layout get statistics too.
-  std::vector<std::string> classes;   // The labels that are allowed, or none for any.
-  ImageSize raw_image;                // Of an image that is bare bytes in a record.
+  std::vector<LayoutColumn> columns;       // In the order of their roles.
+  bool watches_others = false;             // Whether columns outside the layout get statistics too.
+  std::set<std::string> possible_row_ids;  // The columns whose repeats are counted.
+  std::vector<std::string> classes;        // The labels that are allowed, or none for any.
+  ImageSize raw_image;                     // Of an image that is bare bytes in a record.
 
   bool operator==(const Layout&) const = default;
 };

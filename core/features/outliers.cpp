@@ -8,9 +8,9 @@ namespace {
 
 // The gaps are in widths of the usual numbers' range. Nearer numbers are likely to be real, and
 // leave their column enough spread to learn from.
-constexpr float outlier_gap = 100;
-constexpr float nines_gap = 10;
-constexpr float stand_in_gap = 0.25F;
+constexpr double outlier_gap = 100;
+constexpr double nines_gap = 10;
+constexpr double stand_in_gap = 0.25;
 
 /// A value that repeats, like a sentinel or a sparse column's zero, counts once.
 int64_t variety_of(const NumberBin& bin) {
@@ -26,19 +26,19 @@ bool are_stray(int64_t variety, int64_t usual_variety) {
 
 /// 99, -999 and 9999 stand for "unknown" far more often than they are measured.
 bool is_all_nines(const NumberBin& bin) {
-  const double digits = std::log10(std::abs(static_cast<double>(bin.range.least)) + 1);
+  const double digits = std::log10(std::abs(bin.range.least) + 1);
   return bin.range.least == bin.range.most && digits > 1 &&
-         std::abs(digits - std::round(digits)) < 1e-6;
+         std::abs(digits - std::round(digits)) < 1e-12;
 }
 
 /// Whether the numbers on one side of the `usual` ones may be replaced: they lie far away, and are
 /// either sentinels or too rare to learn from. Replacing others would merge real values.
 bool are_replaceable(std::span<const NumberBin> side, const NumberBin& usual) {
   constexpr int64_t usual_per_rare = 1000;
-  const auto width = usual.range.most - usual.range.least;
+  const double width = usual.range.most - usual.range.least;
   NumberBin others;  // Those that are not all nines.
   for (const NumberBin& bin : side) {
-    const auto gap =
+    const double gap =
         std::max(bin.range.least - usual.range.most, usual.range.least - bin.range.most);
     if (gap <= (is_all_nines(bin) ? nines_gap : outlier_gap) * width) return false;
     if (!is_all_nines(bin)) others.add(bin);
@@ -77,8 +77,8 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
   return usual;
 }
 
-Outliers outliers_beyond(const Extent<float>& usual, const Extent<float>& all) {
-  const float width =
+Outliers outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
+  const double width =
       usual.least < usual.most ? usual.most - usual.least : 1;  // A constant has the scale 1.
   return {.below = usual.least - ((all.least < usual.least ? nines_gap : outlier_gap) * width),
           .above = usual.most + ((all.most > usual.most ? nines_gap : outlier_gap) * width),

@@ -25,8 +25,12 @@ struct ListClaim {
 
 /// For a table whose keys leave the type open: one that a column of `type` has no use for, or "".
 std::string_view key_unfit_for(const FeatureOptions& feature, const std::string& type) {
-  if (feature.min_count && type != "categorical") return "min_count";
-  if (type != "numeric") return "";
+  if (feature.min_count && type != "categorical" && type != "text") return "min_count";
+  if (type == "datetime" || type == "text") {
+    if (feature.fill) return "fill";
+    if (!feature.separator.empty()) return "separator";
+  }
+  if (type != "numeric" && type != "datetime") return "";
   if (feature.embedding_dim) return "embedding_dim";
   if (!feature.table.empty()) return "table";
   return feature.combiner.empty() ? "" : "combiner";
@@ -55,6 +59,8 @@ class RequestMatcher {
     claim_list(options_.numeric, "numeric");
     claim_list(options_.categorical, "categorical");
     claim_list(options_.ids, "ids");
+    claim_list(options_.datetime, "datetime");
+    claim_list(options_.text_columns, "text");
     for (const FeatureOptions& feature : options_.features) claim_table(feature);
     for (const auto& [column, claim] : lists_) {
       const auto [entry, is_new] = result_.by_column.try_emplace(column);
@@ -177,6 +183,7 @@ class RequestMatcher {
           "keep it in one");
     }
     // `categorical` is only what the keys about vectors and lists imply when nothing else is said.
+    if (claim.type == "text" && feature.type.empty() && own == "ids") return claim.type;
     if (!feature.type.empty() || (!own.empty() && own != "categorical")) return own;
     const std::string_view unfit = key_unfit_for(feature, claim.type);
     if (unfit.empty()) return claim.type;

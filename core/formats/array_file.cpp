@@ -17,12 +17,16 @@ namespace {
 struct ElementCell {
   Cell* cell = nullptr;
   float number = 0;
+  double wide = 0;
   std::string text;
 
   void set(std::string_view bytes, ElementType type) {
     if (is_read_as_text(type)) {
       text = element_text(bytes, type);
       cell->set_text(text);
+    } else if (type.size == sizeof wide) {
+      wide = element_double(bytes, type);
+      cell->set_doubles({&wide, 1});
     } else {
       number = element_number(bytes, type);
       cell->set_numbers({&number, 1});

@@ -129,8 +129,12 @@ float element_number(std::string_view bytes, ElementType type) {
   if (type.kind != ElementType::Kind::real) return static_cast<float>(bits);
   if (type.size == 2) return std::bit_cast<_Float16>(static_cast<uint16_t>(bits));
   if (type.size == 4) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  const auto wide = std::bit_cast<double>(bits);
+  const double wide = element_double(bytes, type);
   return std::abs(wide) > std::numeric_limits<float>::max() ? INFINITY : static_cast<float>(wide);
+}
+
+double element_double(std::string_view bytes, ElementType type) {
+  return std::bit_cast<double>(read_unsigned(bytes, type.size, type.big_endian));
 }
 
 bool is_read_as_text(ElementType type) {

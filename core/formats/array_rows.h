@@ -33,7 +33,10 @@ class ArrayRows {
 
 float element_number(std::string_view bytes, ElementType type);
 
-/// Whether `element_number` could lose something that `element_text` keeps.
+/// For a real of 8 bytes.
+double element_double(std::string_view bytes, ElementType type);
+
+/// True for strings, and for integers that a float might round.
 bool is_read_as_text(ElementType type);
 std::string element_text(std::string_view bytes, ElementType type);
 

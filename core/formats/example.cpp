@@ -1,10 +1,31 @@
 #include "core/formats/example.h"
 
+#include <optional>
+#include <set>
+
 #include "core/base/text.h"
 #include "core/formats/example.pb.h"
 #include "core/schema/limits.h"
 
 namespace edl {
+namespace {
+
+/// Makes each list of a SequenceExample a feature that holds the values of all its steps. Returns
+/// the name of a list that a context feature has too, if there is one.
+std::optional<std::string> flatten_sequences(tf::Example& example) {
+  if (!example.has_feature_lists()) return std::nullopt;
+  std::set<std::string> names;
+  for (const tf::Entry& entry : example.features().entry()) names.insert(entry.name());
+  for (const tf::Sequence& sequence : example.feature_lists().sequence()) {
+    if (names.contains(sequence.name())) return sequence.name();
+    tf::Entry& entry = *example.mutable_features()->add_entry();
+    entry.set_name(sequence.name());
+    for (const tf::Value& step : sequence.steps().step()) entry.mutable_value()->MergeFrom(step);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 struct ExampleParser::Memory {
   /// What one feature's cell views. Integers become text, which keeps all 64 bits.
@@ -26,6 +47,11 @@ void ExampleParser::parse(std::string_view message, const RecordLocation& locati
   if (!example.ParseFromArray(message.data(), static_cast<int>(message.size()))) {
     sink_.reject(location, {.cause = "the record is not a tf.Example",
                             .hint = "write each record with `tf.train.Example.SerializeToString`"});
+    return;
+  }
+  if (const std::optional<std::string> name = flatten_sequences(example)) {
+    sink_.reject(location, {.cause = backticked(*name) + " names both a context feature and a list",
+                            .hint = "rename one of them"});
     return;
   }
   const auto& entries = example.features().entry();

@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// Turns tf.Example messages, which TFRecord and RecordIO files hold, into records.
+/// Turns tf.Example and tf.SequenceExample messages, which TFRecord and RecordIO files hold, into
+/// records.
 class ExampleParser {
  public:
   explicit ExampleParser(RecordSink& sink);

@@ -1,5 +1,7 @@
 // JSON Lines: one object per line. A nested object gives columns such as `user.age`, and an array
-// gives a list of the plain values in it. Numbers stay as they are written.
+// gives a list of the plain values in it. An array of objects gives a list for each of their keys,
+// such as `items.price`. Numbers stay as they are written.
+#include <algorithm>
 #include <optional>
 
 #include <fmt/core.h>
@@ -30,6 +32,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
     if (!line.starts_with('{')) return "the line is not a JSON object";
     fields_.clear();
     values_.clear();
+    nested_values_.clear();
     path_.clear();
     path_starts_.clear();
     arrays_ = objects_in_arrays_ = 0;
@@ -43,6 +46,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
       return fmt::format("the line is not JSON at byte {}: {}", result.Offset() + 1,
                          lowercase(cause));
     }
+    gather_nested_values();
     for (size_t i = 0; i < fields_.size(); ++i) {
       const size_t end = i + 1 < fields_.size() ? fields_[i + 1].first_value : values_.size();
       const size_t first = fields_[i].first_value;
@@ -58,14 +62,14 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   bool String(const char* text, size_t size, bool /*copy*/) { return add({text, size}); }
 
   bool StartObject() {
-    if (arrays_ == 0 && !path_starts_.empty()) path_ += '.';
+    if (!path_starts_.empty()) path_ += '.';
     if (arrays_ > 0) ++objects_in_arrays_;
     path_starts_.push_back(path_.size());
     return is_within_depth();
   }
 
   bool Key(const char* name, size_t size, bool /*copy*/) {
-    if (arrays_ == 0) path_.replace(path_starts_.back(), std::string::npos, name, size);
+    path_.replace(path_starts_.back(), std::string::npos, name, size);
     if (path_.size() <= max_json_path_bytes) return true;
     problem_ = fmt::format("a key is longer than the limit of {} bytes", max_json_path_bytes);
     return false;
@@ -73,6 +77,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
 
   bool EndObject(size_t /*members*/) {
     if (arrays_ > 0) --objects_in_arrays_;
+    path_.resize(std::max<size_t>(1, path_starts_.back()) - 1);
     path_starts_.pop_back();
     return true;
   }
@@ -100,8 +105,21 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
 
   bool add(std::string_view text) {
     if (arrays_ == 0) start_field();
-    if (objects_in_arrays_ == 0) values_.push_back(text);
+    if (objects_in_arrays_ == 0) {
+      values_.push_back(text);
+    } else {
+      nested_values_.emplace_back(&sink_.cell(path_), text);
+    }
     return true;
+  }
+
+  void gather_nested_values() {
+    std::ranges::stable_sort(nested_values_, {}, [](const auto& value) { return value.first; });
+    for (const Cell* last = nullptr; const auto& [cell, text] : nested_values_) {
+      if (cell != last) fields_.push_back({.cell = cell, .first_value = values_.size()});
+      values_.push_back(text);
+      last = cell;
+    }
   }
 
   bool is_within_depth() {
@@ -115,6 +133,7 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   std::string line_;  // The parser unescapes strings in place, and `values_` view them there.
   std::vector<Field> fields_;
   std::vector<std::string_view> values_;
+  std::vector<std::pair<Cell*, std::string_view>> nested_values_;  // Of objects in arrays.
   std::string path_;
   std::vector<size_t> path_starts_;  // Where each open object's keys start in `path_`.
   int64_t arrays_ = 0;

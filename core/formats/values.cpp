@@ -42,21 +42,24 @@ std::string_view without_zero_fraction(std::string_view text) {
   return point != std::string_view::npos && text[point] == '.' ? text.substr(0, point) : text;
 }
 
-std::optional<float> parse_with_point(std::string_view text) {
+template <typename Number>
+std::optional<Number> parse_with_point(std::string_view text) {
   const char* end = text.data() + text.size();
-  float number = 0;
+  Number number = 0;
   const auto [stop, error] = std::from_chars(end - text.size(), end, number);
   if (stop != end) return std::nullopt;
   if (error == std::errc::result_out_of_range) {
     double wide = 0;
     const bool tiny = std::from_chars(end - text.size(), end, wide).ec == std::errc() && wide < 1;
-    return tiny ? std::optional(0.0F) : std::nullopt;
+    return tiny ? std::optional<Number>(0) : std::nullopt;
   }
-  return error == std::errc() && std::isfinite(number) ? std::optional(number) : std::nullopt;
+  return error == std::errc() && std::isfinite(static_cast<float>(number)) ? std::optional(number)
+                                                                           : std::nullopt;
 }
 
 /// Reads the forms that `from_chars` does not: a decimal comma, and thousands in groups.
-std::optional<float> parse_local_number(std::string_view text, NumberStyle style) {
+template <typename Number>
+std::optional<Number> parse_local_number(std::string_view text, NumberStyle style) {
   const char group = style.decimal == '.' ? ',' : '.';
   const size_t whole_end = std::min(text.find(style.decimal), text.size());
   if (text.find(group) != std::string_view::npos) {
@@ -69,12 +72,12 @@ std::optional<float> parse_local_number(std::string_view text, NumberStyle style
   std::string plain(text);
   std::erase(plain, group);
   std::ranges::replace(plain, ',', '.');
-  return parse_with_point(plain);
+  return parse_with_point<Number>(plain);
 }
 
 /// Up to four digits, with no branch on their count: most numbers in tables are this short, and
 /// their lengths cannot be predicted.
-std::optional<float> parse_few_digits(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<unsigned> parse_few_digits(std::string_view text) {
   unsigned whole = 0;
   unsigned others = 0;
   for (size_t i = 0; i < few_digits; ++i) {
@@ -83,10 +86,11 @@ std::optional<float> parse_few_digits(std::string_view text) {
     whole += inside * ((9 * whole) + digit);
     others |= static_cast<unsigned>(digit > 9);
   }
-  return others == 0 ? std::optional(static_cast<float>(whole)) : std::nullopt;
+  return others == 0 ? std::optional(whole) : std::nullopt;
 }
 
-std::optional<float> parse_unsigned_number(std::string_view text, NumberStyle style) {
+template <typename Number>
+std::optional<Number> parse_unsigned_number(std::string_view text, NumberStyle style) {
   if (text.empty()) return std::nullopt;
   uint64_t whole = 0;
   size_t digits = 0;
@@ -94,14 +98,14 @@ std::optional<float> parse_unsigned_number(std::string_view text, NumberStyle st
     whole = (whole * 10) + (text[digits] - '0');
   }
   if (digits == text.size()) {
-    return digits <= max_exact_digits ? static_cast<float>(whole) : parse_with_point(text);
+    return digits <= max_exact_digits ? static_cast<Number>(whole) : parse_with_point<Number>(text);
   }
   const char next = text[digits];
   if (next != '.' && next != ',' && (digits == 0 || (next != 'e' && next != 'E'))) {
     return std::nullopt;
   }
-  if (style.decimal == '.' && next != ',') return parse_with_point(text);
-  return parse_local_number(text, style);
+  if (style.decimal == '.' && next != ',') return parse_with_point<Number>(text);
+  return parse_local_number<Number>(text, style);
 }
 
 template <size_t count>
@@ -116,20 +120,46 @@ std::string_view take_digits(std::string_view& text) {
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
 }
 
-}  // namespace
-
-std::optional<float> parse_number(std::string_view text, NumberStyle style) {
+template <typename Number>
+std::optional<Number> parse_signed_number(std::string_view text, NumberStyle style) {
   if (text.empty()) return std::nullopt;
   if (text.size() <= few_digits) {
-    if (const std::optional<float> whole = parse_few_digits(text)) return whole;
+    if (const std::optional<unsigned> whole = parse_few_digits(text))
+      return static_cast<Number>(*whole);
   }
-  if (is_digit(text.front())) return parse_unsigned_number(text, style);
+  if (is_digit(text.front())) return parse_unsigned_number<Number>(text, style);
   const bool negative = text.front() == '-' || text.starts_with(unicode_minus);
   if (negative || text.front() == '+') {
     text.remove_prefix(text.starts_with(unicode_minus) ? unicode_minus.size() : 1);
   }
-  const std::optional<float> size = parse_unsigned_number(text, style);
+  const std::optional<Number> size = parse_unsigned_number<Number>(text, style);
   return size && negative ? 0 - *size : size;
+}
+
+template <typename Number>
+std::string shortest_text(Number number) {
+  std::array<char, 64> text{};
+  char* end = text.data() + text.size();
+  const bool whole = number == std::trunc(number) && std::isfinite(static_cast<float>(number));
+  return {text.data(), whole ? std::to_chars(text.data(), end, number, std::chars_format::fixed).ptr
+                             : std::to_chars(text.data(), end, number).ptr};
+}
+
+}  // namespace
+
+std::optional<float> parse_number(std::string_view text, NumberStyle style) {
+  return parse_signed_number<float>(text, style);
+}
+
+std::optional<double> parse_double(std::string_view text, NumberStyle style) {
+  return parse_signed_number<double>(text, style);
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  if (text.size() > 5) return std::nullopt;
+  const std::string word = lowercase(text);
+  if (std::ranges::count(true_spellings, word) > 0) return true;
+  return std::ranges::count(false_spellings, word) > 0 ? std::optional(false) : std::nullopt;
 }
 
 std::optional<uint64_t> parse_index(std::string_view text) {
@@ -140,12 +170,17 @@ std::optional<uint64_t> parse_index(std::string_view text) {
   return error == std::errc() && stop == end ? std::optional(index) : std::nullopt;
 }
 
-std::string number_text(float number) {
-  std::array<char, 64> text{};
-  char* end = text.data() + text.size();
-  const bool whole = number == std::trunc(number);
-  return {text.data(), whole ? std::to_chars(text.data(), end, number, std::chars_format::fixed).ptr
-                             : std::to_chars(text.data(), end, number).ptr};
+std::string number_text(float number) { return shortest_text(number); }
+
+std::string number_text(double number) { return shortest_text(number); }
+
+double widened(float number) {
+  if (number == std::trunc(number) || !std::isfinite(number)) return number;
+  std::array<char, 32> text{};
+  double wide = 0;
+  std::from_chars(text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr,
+                  wide);
+  return wide;
 }
 
 bool MissingValues::is_listed(std::string_view text) const {
@@ -175,12 +210,11 @@ bool MissingValues::contains_among_numbers(std::string_view text) const {
 }
 
 std::string_view plain_category(std::string_view text, std::string& scratch) {
-  if (text.empty()) return text;
+  if (is_plain_word(text)) return text;
   if (!is_ascii_text(text)) {
     scratch = unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
     return scratch;
   }
-  if (text.front() != '+' && text.back() != '0' && text.back() != '.') return text;
   const std::string_view whole = without_zero_fraction(text);
 
   const bool has_sign = text.front() == '+' || text.front() == '-';
@@ -191,6 +225,16 @@ std::string_view plain_category(std::string_view text, std::string& scratch) {
 uint64_t category_id(std::string_view text) {
   std::string scratch;
   return hash_text(plain_category(text, scratch));
+}
+
+std::string case_folded(std::string_view text) {
+  if (is_ascii_text(text)) return lowercase(text);
+  return unicode_mapped(text,
+                        UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+}
+
+std::string decomposed(std::string_view text) {
+  return unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_DECOMPOSE);
 }
 
 std::string column_key(std::string_view name) {

@@ -1,7 +1,10 @@
 // What the text of a field means: a number, a missing value, a category or a column's name.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,11 +31,26 @@ struct NumberStyle {
 /// A finite number, rounded once to the precision that models use. `text` is trimmed.
 std::optional<float> parse_number(std::string_view text, NumberStyle style = {});
 
+/// The same number in 64 bits. It still lies within a float's range.
+std::optional<double> parse_double(std::string_view text, NumberStyle style = {});
+
+inline constexpr std::array<std::string_view, 6> true_spellings = {"true", "yes", "t",
+                                                                   "y",    "1",   "1.0"};
+inline constexpr std::array<std::string_view, 6> false_spellings = {"false", "no", "f",
+                                                                    "n",     "0",  "0.0"};
+
+/// One of the spellings above, in any letter case.
+std::optional<bool> parse_boolean(std::string_view text);
+
 /// Digits only, which may be followed by a point and zeros.
 std::optional<uint64_t> parse_index(std::string_view text);
 
 /// The shortest text that reads back as `number`.
 std::string number_text(float number);
+std::string number_text(double number);
+
+/// The double that a float's shortest text reads as, so that 0.1 is the same in every format.
+double widened(float number);
 
 class MissingValues {
  public:
@@ -59,12 +77,39 @@ class MissingValues {
   std::optional<std::vector<std::string>> spellings_;
 };
 
+/// True for ASCII letters and digits, and false for text with padding, a sign, a point or an
+/// accent.
+inline bool is_plain_word(std::string_view text) {
+  // Each letter and digit has the bit 0x40 or the bit 0x10. Padding, `+` and `.` have neither.
+  constexpr uint64_t low_bits = 0x0101010101010101;
+  const auto plain_bytes = [](uint64_t bytes) {
+    return (~bytes >> 7U) & (bytes >> 6U | bytes >> 4U);
+  };
+  uint64_t plain = low_bits;
+  if (text.size() < sizeof plain) {
+    for (const char byte : text) plain &= plain_bytes(static_cast<unsigned char>(byte) * low_bits);
+    return plain == low_bits;
+  }
+  for (size_t at = 0; at < text.size(); at += sizeof plain) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data() + std::min(at, text.size() - sizeof bytes), sizeof bytes);
+    plain &= plain_bytes(bytes);
+  }
+  return plain == low_bits;
+}
+
 /// One spelling for each category: `+1` and `1.0` become `1`, and accents are composed. The result
 /// lies in `text` or in `scratch`.
 std::string_view plain_category(std::string_view text, std::string& scratch);
 
 /// The id of a category: the hash of its plain spelling.
 uint64_t category_id(std::string_view text);
+
+/// In NFKC, and without letter case.
+std::string case_folded(std::string_view text);
+
+/// With each accent apart from its letter, as in NFD.
+std::string decomposed(std::string_view text);
 
 /// What columns are matched by: no letter case, and `_` for each run of spaces and underscores.
 std::string column_key(std::string_view name);

@@ -7,6 +7,8 @@
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/formats/encoding.h"
+#include "core/formats/word_split.h"
 #include "core/import/value_encoder.h"
 
 namespace edl {
@@ -32,6 +34,7 @@ class KeyEncoder final : public ColumnEncoder {
     if (cell.kind == Cell::Kind::text) key = cell.text;
     if (cell.kind == Cell::Kind::texts && !cell.texts.empty()) key = cell.texts[0];
     if (cell.kind == Cell::Kind::numbers) key = number_text(cell.numbers[0]);
+    if (cell.kind == Cell::Kind::doubles) key = number_text(cell.doubles[0]);
     state_.bytes.put<uint32_t>(key.size());
     state_.bytes.put_bytes(key.data(), key.size());
     return true;
@@ -43,23 +46,66 @@ class NumberEncoder final : public ValueEncoder {
   NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    if (cell.kind == Cell::Kind::numbers && std::ssize(cell.numbers) == column().width &&
-        std::ranges::all_of(cell.numbers, [](float number) { return std::isfinite(number); })) {
-      ++stats_.cells;
-      stats_.add_length(column().width);
-      return std::ranges::all_of(cell.numbers,
-                                 [&](float number) { return put(observe(number) + 0); });
+    // Most cells of most tables are a bare number.
+    if (column().doubles && column().width == 1 && is_single_text(cell)) {
+      if (const std::optional<double> number = parse_double(cell.text, state_.numbers)) {
+        count_single();
+        state_.bytes.put(observe(*number));
+        return true;
+      }
     }
-    const std::span<const std::string_view> texts = texts_of(cell);
-    if (std::ssize(texts) != column().width) return encode_mismatch(texts);
-    return std::ranges::all_of(texts, [&](std::string_view text) {
-      const Reading reading = observe(text);
-      return reading.is_word && column().strict ? refuse_word(text) : put(reading.number);
-    });
+    return encode_other(cell);
   }
 
  private:
-  bool put(float number) {
+  [[gnu::noinline]] bool encode_other(const Cell& cell) {
+    if (cell.kind == Cell::Kind::numbers && are_ready(cell.numbers)) {
+      return std::ranges::all_of(cell.numbers, [&](float number) {
+        return put(observe(column().doubles ? widened(number) : number) + 0);
+      });
+    }
+    if (cell.kind == Cell::Kind::doubles && are_ready(cell.doubles)) {
+      return std::ranges::all_of(cell.doubles,
+                                 [&](double number) { return put(observe(number) + 0); });
+    }
+    const std::span<const std::string_view> texts = texts_of(cell);
+    if (std::ssize(texts) != column().width) return encode_mismatch(texts);
+    for (const std::string_view text : texts) {
+      const Reading reading = observe(text);
+      if (!(reading.is_word ? encode_word(text) : put(reading.number))) return false;
+    }
+    return true;
+  }
+
+  /// Whether binary numbers can be stored without becoming text. If so, their cell is counted.
+  template <typename Number>
+  bool are_ready(std::span<const Number> numbers) {
+    if (!takes_short_path() || std::ssize(numbers) != column().width ||
+        !std::ranges::all_of(
+            numbers, [](Number number) { return std::isfinite(static_cast<float>(number)); })) {
+      return false;
+    }
+    ++stats_.cells;
+    stats_.add_length(column().width);
+    return true;
+  }
+
+  bool encode_word(std::string_view text) {
+    const std::optional<bool> truth =
+        column().boolean ? parse_boolean(trimmed(text)) : std::nullopt;
+    if (truth) return put(*truth ? 1 : 0);
+    return column().strict ? refuse_word(text) : put(NAN);
+  }
+
+  bool put(double number) {
+    if (column().doubles) {
+      state_.bytes.put(number);
+      return true;
+    }
+    return put_float(static_cast<float>(number));
+  }
+
+  bool put_float(float number) {
     if (layout_.role == LayoutColumn::Role::weight &&
         (number < 0 || (std::isnan(number) && !layout_.optional))) {
       return refuse(number < 0 ? "holds the weight " + number_text(number) : "has no weight here",
@@ -74,7 +120,8 @@ class NumberEncoder final : public ValueEncoder {
     if (!texts.empty() && column().strict) {
       return refuse(fmt::format("has {} here, and {} elsewhere",
                                 counted(std::ssize(texts), "value"), with_commas(column().width)),
-                    "lists of numbers need one length; lists of any length are read by `data.ids`");
+                    "lists of numbers need one length; list the column in `data.ids`, which takes "
+                    "any length, or in `data.ignore`");
     }
     for (int64_t i = 1; i < column().width; ++i) put(NAN);
     return put(NAN);
@@ -82,7 +129,8 @@ class NumberEncoder final : public ValueEncoder {
 
   bool refuse_word(std::string_view text) {
     const bool has_comma = text.find(',') != std::string_view::npos;
-    return refuse(fmt::format("holds {}, which is not a finite number", backticked(trimmed(text))),
+    return refuse(fmt::format("holds {}, which is not a {}", backticked(trimmed(text)),
+                              column().boolean ? "finite number or a boolean" : "finite number"),
                   has_comma ? "set `data.decimal` to the mark that comes before a fraction"
                             : "correct it, or add it to `data.missing_values`");
   }
@@ -94,17 +142,28 @@ class HashEncoder final : public ValueEncoder {
   HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
+    // Most cells of a click log are one token, which is its own plain spelling.
+    if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
+      return encode_other(cell);
+    count_single();
+    if (layout_.role_may_change) observe_likely_word(cell.text);
+    const uint64_t id = hash_text(cell.text);
+    if (layout_.max_distinct > 0) note_id(id, cell.text);
+    state_.bytes.put(id);
+    return true;
+  }
+
+ private:
+  [[gnu::noinline]] bool encode_other(const Cell& cell) {
     const std::span<const std::string_view> texts = texts_of(cell);
     if (layout_.role_may_change) {
       for (const std::string_view text : texts) observe_likely_word(text);
     }
     if (column().list) {
-      const auto is_given = [&](std::string_view text) {
-        return !state_.missing.contains(trimmed(text));
-      };
+      const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
       state_.bytes.put<uint32_t>(std::ranges::count_if(texts, is_given));
       for (const std::string_view text : texts) {
-        if (is_given(text)) state_.bytes.put(id_of(text));
+        if (is_given(text)) state_.bytes.put(id_of(trimmed(text)));
       }
       return true;
     }
@@ -112,15 +171,28 @@ class HashEncoder final : public ValueEncoder {
       return refuse("holds a list here, and single values in the training data",
                     "give one value, or train on data that has lists");
     }
-    state_.bytes.put(texts.size() == 1 ? id_of(texts[0]) : no_id);
+    state_.bytes.put(texts.size() == 1 ? id_of(trimmed(texts[0])) : no_id);
+    return true;
+  }
+};
+
+class WordsEncoder final : public ValueEncoder {
+ public:
+  WordsEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    words_.clear();
+    for (const std::string_view text : texts_of(cell)) {
+      if (layout_.role_may_change) observe_likely_word(text);
+      split_words(is_utf8(text) ? text : decode_value(text, state_.encoding, *state_.file), words_);
+    }
+    state_.bytes.put<uint32_t>(words_.size());
+    for (const std::string& word : words_) state_.bytes.put(id_of(word));
     return true;
   }
 
  private:
-  uint64_t id_of(std::string_view text) {
-    text = trimmed(text);
-    return column().kind == Column::Kind::id ? hash_text(text) : note_category(text);
-  }
+  std::vector<std::string> words_;
 };
 
 class IndicesEncoder final : public ValueEncoder {
@@ -207,9 +279,11 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, c
     case Column::Kind::text:
       return std::make_unique<KeyEncoder>(column, state);
     case Column::Kind::number:
+      if (column.column.time) return make_time_encoder(column, state);
       return std::make_unique<NumberEncoder>(column, state);
     case Column::Kind::category:
     case Column::Kind::id:
+      if (column.column.words) return std::make_unique<WordsEncoder>(column, state);
       return std::make_unique<HashEncoder>(column, state);
     case Column::Kind::indices:
       return std::make_unique<IndicesEncoder>(column, state);

@@ -16,6 +16,7 @@ namespace edl {
 struct EncodingState {
   MissingValues missing;
   std::string encoding;  // The job's.
+  const Layout* layout = nullptr;
   NumberStyle numbers;
   const std::string* file = nullptr;
   const RecordLocation* location = nullptr;
@@ -55,6 +56,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, c
 
 std::unique_ptr<ColumnEncoder> make_image_encoder(const LayoutColumn& column, ImageSize raw_size,
                                                   EncodingState& state);
+std::unique_ptr<ColumnEncoder> make_time_encoder(const LayoutColumn& column, EncodingState& state);
 std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column, const Layout& layout,
                                                   const DataOptions& options, EncodingState& state);
 

@@ -1,12 +1,14 @@
 #include "core/import/import.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/date_order.h"
 #include "core/features/fit.h"
 #include "core/import/scan.h"
 
@@ -80,6 +82,39 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
       .place = Place{.file = sources.files[0].path}};
   if (!saw_an_input) throw UserError(std::move(problem));
   warnings.push_back(std::move(problem));
+}
+
+/// A date's pattern describes the files and not the model, so a job may give fitted features
+/// another.
+void set_date_formats(const DataOptions& options, const std::vector<std::string>& header,
+                      Features::Parts& parts) {
+  for (const FeatureOptions& table : options.features) {
+    for (Feature& feature : parts.inputs) {
+      const auto names_it = [&](const std::string& pattern) {
+        return resolve_column(pattern, header) == feature.column.name ||
+               matches_column(pattern, feature.column.name);
+      };
+      if (table.format.empty() || !feature.column.time ||
+          std::ranges::none_of(table.column_patterns(), names_it))
+        continue;
+      set_date_format(table.format, feature.column);
+    }
+  }
+}
+
+/// Gives each column of dates the order of day and month that the files show. Returns whether the
+/// pass read a date in another.
+bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::Parts& parts) {
+  bool was_misread = false;
+  auto position = std::ranges::count(layout.columns, LayoutColumn::Role::key, &LayoutColumn::role);
+  for (Feature& feature : parts.inputs) {
+    const ColumnStats& seen = stats.columns[position++];
+    const Column::DateOrder order = date_order_of(feature.column, seen);
+    was_misread |=
+        std::exchange(feature.column.date_order, order) != order && !seen.ambiguous_date.empty();
+    check_date_order(feature, seen);
+  }
+  return was_misread;
 }
 
 std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext& context) {
@@ -186,13 +221,19 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
   if (!options.label.empty()) parts.label.column.name = resolve_column(options.label, names);
   files.reading.label = parts.label.column.name;
-  const Layout layout = layout_for(parts, use, resolve_columns(options.key, names));
+  set_date_formats(options, names, parts);
+  const std::vector<std::string> keys = resolve_columns(options.key, names);
+  Layout layout = layout_for(parts, use, keys);
 
-  StoreWriter writer(context.cache_folder);
-  ScanResult scan = scan_files(files, layout, writer);
+  std::optional<StoreWriter> writer(context.cache_folder);
+  ScanResult scan = scan_files(files, layout, *writer);
+  if (follow_date_orders(layout, scan.stats, parts)) {
+    layout = layout_for(parts, use, keys);
+    scan = scan_files(files, layout, writer.emplace(context.cache_folder));
+  }
   std::vector<Diagnostic> warnings;
   check_columns_were_seen(sources, layout, scan.stats, warnings);
-  Import import = import_of(scan, writer.publish(), sources);
+  Import import = import_of(scan, writer->publish(), sources);
   const Selection selection = use == ReadOptions::Use::train
                                   ? training_selection(import.records, options, context.seed)
                                   : Selection{.total = import.records};

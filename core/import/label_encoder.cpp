@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/config/node.h"
+#include "core/features/column_values.h"
 #include "core/import/value_encoder.h"
 
 namespace edl {
@@ -23,7 +24,7 @@ class LabelEncoder final : public ValueEncoder {
                EncodingState& state)
       : ValueEncoder(column, state), classes_(layout.classes) {
     for (const auto& [from, to] : options.label_map) renamings_[category_id(trimmed(from))] = to;
-    for (const std::string& name : classes_) class_ids_.insert(category_id(name));
+    for (const std::string& name : classes_) class_ids_.insert(value_id(column.column, name));
   }
 
   bool encode(const Cell& cell) override {
@@ -35,10 +36,14 @@ class LabelEncoder final : public ValueEncoder {
     // A class is the same whichever mark its file puts before a fraction.
     const bool respelt = state_.numbers.decimal == ',' && !std::isnan(reading.number) &&
                          text.find(',') != std::string_view::npos;
-    const uint64_t id = note_category(respelt ? number_text(reading.number) : text);
+    const uint64_t id = note_category(respelt ? plain_text(reading.number) : text);
     if (watched) return true;
     if (column().kind == Column::Kind::number) {
-      state_.bytes.put(reading.number);
+      if (column().doubles) {
+        state_.bytes.put(reading.number);
+      } else {
+        state_.bytes.put(static_cast<float>(reading.number));
+      }
       return !std::isnan(reading.number) || refuse_word(text);
     }
     state_.bytes.put(id);
@@ -46,6 +51,10 @@ class LabelEncoder final : public ValueEncoder {
   }
 
  private:
+  [[nodiscard]] std::string plain_text(double number) const {
+    return column().typed ? number_text(number) : number_text(static_cast<float>(number));
+  }
+
   /// Sets `renamed_` when the job maps the label to another.
   bool rename(const Cell& cell) {
     if (renamings_.empty()) return false;
@@ -55,6 +64,8 @@ class LabelEncoder final : public ValueEncoder {
     if (cell.kind == Cell::Kind::numbers && cell.numbers.size() == 1) {
       text = number_text(cell.numbers[0]);
     }
+    if (cell.kind == Cell::Kind::doubles && cell.doubles.size() == 1)
+      text = number_text(cell.doubles[0]);
     const auto found = renamings_.find(category_id(trimmed(text)));
     if (found == renamings_.end()) return false;
     renamed_.set_text(found->second);

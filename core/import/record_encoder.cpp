@@ -46,7 +46,9 @@ void check_column_count(size_t count, const Source& source) {
 RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
     : layout_(layout),
       options_(options),
-      state_{.missing = MissingValues(options.missing_values), .encoding = options.text.encoding} {
+      state_{.missing = MissingValues(options.missing_values),
+             .encoding = options.text.encoding,
+             .layout = &layout} {
   for (const LayoutColumn& column : layout.columns) {
     const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.filled;
     const size_t absent_bytes = may_be_absent ? missing_value_bytes(column.column) : 0;
@@ -74,8 +76,8 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   reader.parse(chunk, *this);
 }
 
-std::vector<CensusUpdate> RecordEncoder::take_stats() {
-  std::vector<CensusUpdate> updates;
+std::vector<StatsUpdate> RecordEncoder::take_stats() {
+  std::vector<StatsUpdate> updates;
   updates.reserve(chunk_cells_.size());
   for (NamedCell* named : chunk_cells_) {
     named->is_in_chunk = false;
@@ -182,7 +184,7 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   if (layout_.watches_others && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
     by_key_[key].watcher =
-        make_column_encoder({.column = {.name = key}}, layout_, options_, state_);
+        make_column_encoder({.column = {.name = key, .typed = true}}, layout_, options_, state_);
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;

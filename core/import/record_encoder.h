@@ -33,7 +33,7 @@ class RecordEncoder final : public RecordSink {
   [[nodiscard]] int64_t bad_records() const { return bad_records_; }
   [[nodiscard]] const std::vector<Diagnostic>& reports() const { return reports_; }
   /// The statistics of the columns that the chunk named.
-  std::vector<CensusUpdate> take_stats();
+  std::vector<StatsUpdate> take_stats();
 
   Cell& cell(std::string_view column) override;
   void accept(const RecordLocation& location) override;

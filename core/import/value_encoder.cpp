@@ -1,15 +1,18 @@
 #include "core/import/value_encoder.h"
 
+#include <algorithm>
+
 #include <absl/container/flat_hash_set.h>
 
 #include "core/base/hash.h"
+#include "core/features/column_values.h"
+#include "core/formats/amounts.h"
 #include "core/formats/encoding.h"
 #include "core/formats/image_codec.h"
 
 namespace edl {
 namespace {
 
-constexpr size_t least_blob_bytes = 48;
 constexpr size_t max_remembered_bytes = 256;
 
 }  // namespace
@@ -22,31 +25,87 @@ struct ValueEncoder::Seen {
 
 ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
     : ColumnEncoder(std::move(layout), state),
+      wanted_for_head_(state.layout->watches_others ? max_head_size : 0),
+      counts_repeats_(state.layout->possible_row_ids.contains(column().name)),
       seen_(layout_.max_distinct > 0 ? std::make_unique<Seen>() : nullptr) {}
 
 ValueEncoder::~ValueEncoder() = default;
 
-std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
-  if (cell.kind == Cell::Kind::missing) return {};
+std::span<const std::string_view> ValueEncoder::texts_of(const Cell& cell) {
+  if (cell.kind != Cell::Kind::text || !takes_short_path_) return list_of(cell);
+  const std::string_view text = trimmed(cell.text);
+  if (!text.empty() && opens_list(text.front())) return list_of(cell);
   ++stats_.cells;
-  views_.clear();
+  if (note_if_missing(text)) return {};
+  stats_.add_length(1);
+  return {&cell.text, 1};
+}
+
+bool ValueEncoder::note_if_missing(std::string_view text) {
+  if (!state_.missing.contains(text)) return false;
+  stats_.blanks += text.empty() ? 1 : 0;
+  if (text != "NA") return true;
+  ++stats_.nas;
+  return !column().keeps_na;
+}
+
+std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
+  items_.clear();
+  const auto spell = [&](auto numbers) {
+    for (const auto number : numbers)
+      items_.push_back(std::isnan(number) ? "" : number_text(number));
+  };
   if (cell.kind == Cell::Kind::numbers) {
-    number_texts_.clear();
-    for (const float number : cell.numbers) {
-      number_texts_.push_back(std::isnan(number) ? "" : number_text(number));
-    }
-    views_.assign(number_texts_.begin(), number_texts_.end());
-  } else if (cell.kind == Cell::Kind::texts) {
-    for (const std::string_view text : cell.texts) split(text);
-  } else if (cell.kind == Cell::Kind::text) {
-    split(cell.text);
+    spell(cell.numbers);
+  } else if (cell.kind == Cell::Kind::doubles) {
+    spell(cell.doubles);
+  } else if (cell.kind == Cell::Kind::text || cell.kind == Cell::Kind::texts) {
+    const auto texts = cell.kind == Cell::Kind::text ? std::span(&cell.text, 1) : cell.texts;
+    const bool may_be_list =
+        texts.size() == 1 && column().typed && layout_.role != LayoutColumn::Role::label;
+    if (!may_be_list || !parse_list_literal(trimmed(texts[0]), items_)) return texts;
   } else {
     stats_.has_pairs |= cell.kind == Cell::Kind::pairs;
     stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
   }
-  if (views_.size() == 1 && state_.missing.contains(trimmed(views_[0]))) views_.clear();
+  item_views_.assign(items_.begin(), items_.end());
+  return item_views_;
+}
+
+std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
+  takes_short_path_ = wanted_for_head_ == 0 && !counts_repeats_ && column().separator.empty();
+  if (cell.kind == Cell::Kind::missing) {
+    ++stats_.blanks;
+    return {};
+  }
+  ++stats_.cells;
+  views_.clear();
+  for (const std::string_view item : items_of(cell)) {
+    if (!takes_short_path_) sample(trimmed(item));
+    split(item);
+  }
+  if (views_.size() == 1 && note_if_missing(trimmed(views_[0]))) views_.clear();
   if (!views_.empty()) stats_.add_length(std::ssize(views_));
   return views_;
+}
+
+void ValueEncoder::sample(std::string_view text) {
+  if (state_.missing.contains_among_numbers(text)) return;
+  if (counts_repeats_) stats_.repeats.add(hash_text(plain_category(text, scratch_)));
+  if (wanted_for_head_ == 0) return;
+  --wanted_for_head_;
+  stats_.add_to_head(text);
+}
+
+ValueEncoder::Reading ValueEncoder::observe_amount(std::string_view text) {
+  const std::string_view bare = trimmed(text);
+  // Every amount has a byte outside ASCII, or one of the marks that come before the digits in it.
+  const auto is_mark = [](char byte) { return static_cast<signed char>(byte) < '0'; };
+  const std::optional<Amount> amount =
+      std::ranges::any_of(bare, is_mark) ? parse_amount(bare, state_.numbers) : std::nullopt;
+  if (!amount) return {.is_word = observe_other(text)};
+  stats_.amounts += amount->has_unit ? 1 : 0;
+  return {.number = observe(amount->number)};
 }
 
 void ValueEncoder::split(std::string_view text) {
@@ -72,6 +131,7 @@ bool ValueEncoder::observe_other(std::string_view text) {
   }
   text = trimmed(text);
   if (state_.missing.contains_among_numbers(text)) return false;
+  stats_.booleans += parse_boolean(text) ? 1 : 0;
   if (stats_.words++ == 0) {
     stats_.first_word = text.substr(0, max_remembered_bytes);
     stats_.first_word_place = {
@@ -82,12 +142,22 @@ bool ValueEncoder::observe_other(std::string_view text) {
   return true;
 }
 
+uint64_t ValueEncoder::id_of(std::string_view text) {
+  return column().kind == Column::Kind::id ? hash_text(plain_value(column(), text, scratch_))
+                                           : note_category(text);
+}
+
 uint64_t ValueEncoder::note_category(std::string_view text) {
   if (!is_ascii_text(text) && !is_utf8(text)) {
     return note_category(decode_value(text, state_.encoding, *state_.file));
   }
-  const uint64_t id = hash_text(plain_category(text, scratch_));
-  if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return id;
+  const uint64_t id = hash_text(plain_value(column(), text, scratch_));
+  note_id(id, text);
+  return id;
+}
+
+void ValueEncoder::note_id(uint64_t id, std::string_view text) {
+  if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return;
   seen_->ids.insert(id);
   stats_.distinct[id] = text;
   seen_->bytes += std::ssize(plain_category(text, scratch_));
@@ -95,7 +165,6 @@ uint64_t ValueEncoder::note_category(std::string_view text) {
     *seen_ = {.too_many = true};
     stats_.too_many_distinct = true;
   }
-  return id;
 }
 
 }  // namespace edl

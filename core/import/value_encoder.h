@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/formats/list_literal.h"
 #include "core/import/column_encoder.h"
 
 namespace edl {
@@ -23,23 +24,39 @@ class ValueEncoder : public ColumnEncoder {
  protected:
   ValueEncoder(LayoutColumn layout, EncodingState& state);
 
-  /// The cell's values as texts, split at the column's separator. A missing cell has none. They
-  /// are valid until the next call.
-  std::span<const std::string_view> texts_of(const Cell& cell) {
-    if (cell.kind != Cell::Kind::text || !column().separator.empty()) return list_of(cell);
+  /// The cell's values as texts, with lists split. A missing cell has none. They are valid until
+  /// the next call.
+  std::span<const std::string_view> texts_of(const Cell& cell);
+
+  /// Whether the cell is one text that is not missing as it stands, and needs only `count_single`.
+  [[nodiscard]] bool is_single_text(const Cell& cell) const {
+    return cell.kind == Cell::Kind::text && takes_short_path_ &&
+           !state_.missing.contains(cell.text) && !opens_list(cell.text.front());
+  }
+
+  void count_single() {
     ++stats_.cells;
-    if (state_.missing.contains(trimmed(cell.text))) return {};
     stats_.add_length(1);
-    return {&cell.text, 1};
+  }
+
+  /// Whether the statistics need no value as text, beyond what `observe` counts.
+  [[nodiscard]] bool takes_short_path() const { return takes_short_path_; }
+
+  [[nodiscard]] bool is_missing(std::string_view text) const {
+    return state_.missing.contains(text) && !(column().keeps_na && text == "NA");
   }
 
   struct Reading {
-    float number = NAN;
+    double number = NAN;
     bool is_word = false;
   };
 
   /// Reads a text as a number, and counts it as one or as a word.
   Reading observe(std::string_view text) {
+    if (column().typed) {
+      const std::optional<double> number = parse_double(trimmed(text), state_.numbers);
+      return number ? Reading{.number = observe(*number)} : observe_amount(text);
+    }
     const std::optional<float> number = parse_number(trimmed(text), state_.numbers);
     if (!number) return {.is_word = observe_other(text)};
     return {.number = observe(*number)};
@@ -52,14 +69,19 @@ class ValueEncoder : public ColumnEncoder {
       const unsigned letter = (static_cast<unsigned char>(byte) | 0x20U) - 'a';
       has_letter |= static_cast<unsigned>(letter < 26) & static_cast<unsigned>(letter != 'e' - 'a');
     }
-    if (has_letter != 0) {
-      observe_other(text);
-    } else {
+    // The letter may be the `M` of `$5M`, which starts with no letter or digit.
+    if (has_letter == 0 || static_cast<signed char>(text.front()) < '0') {
       observe(text);
+    } else if (stats_.words > 0 && text.size() > 5 && text.size() < least_blob_bytes &&
+               !is_padding(text.back())) {
+      ++stats_
+            .words;  // Too long for a boolean or a usual missing value, and too short for an image.
+    } else {
+      observe_other(text);
     }
   }
 
-  float observe(float number) {
+  double observe(double number) {
     ++stats_.numbers;
     stats_.has_fractions |= number != std::trunc(number);
     stats_.range.add(number);
@@ -67,19 +89,38 @@ class ValueEncoder : public ColumnEncoder {
     return number;
   }
 
+  /// `text` is trimmed.
+  uint64_t id_of(std::string_view text);
+
   /// The id of a category, which enters the statistics if it is new. `text` is trimmed.
   uint64_t note_category(std::string_view text);
+  void note_id(uint64_t id, std::string_view text);
 
  private:
   struct Seen;
 
+  static constexpr size_t least_blob_bytes = 48;
+
+  /// For a cell's only value, which is trimmed.
+  bool note_if_missing(std::string_view text);
   std::span<const std::string_view> list_of(const Cell& cell);
+  /// The cell's values before they are split at the column's separator.
+  std::span<const std::string_view> items_of(const Cell& cell);
   void split(std::string_view text);
+  /// Adds a value to the head and to the repeats, where those are wanted.
+  void sample(std::string_view text);
+  Reading observe_amount(std::string_view text);
   /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);
 
+  /// A thread's chunks come in the file's order, so its first values include its share of the
+  /// file's.
+  int64_t wanted_for_head_ = 0;
+  bool counts_repeats_ = false;
+  bool takes_short_path_ = false;
+  std::vector<std::string> items_;
+  std::vector<std::string_view> item_views_;
   std::vector<std::string_view> views_;
-  std::vector<std::string> number_texts_;
   std::string scratch_;
   std::unique_ptr<Seen> seen_;
 };

@@ -62,8 +62,10 @@ bool follows_from_sums(const Feature& feature, std::span<const double> sums, int
   }
   const bool fills_with_mean =
       feature.type == Feature::Type::numeric && feature.fill == feature.mean && feature.mean != 0;
-  return !fills_with_mean || is_centred(std::accumulate(sums.begin(), sums.end(), 0.0),
-                                        records * feature.dense_width, feature.mean, feature.scale);
+  if (!fills_with_mean) return true;
+  sums = sums.first(feature.column.width);
+  return is_centred(std::accumulate(sums.begin(), sums.end(), 0.0), records * feature.column.width,
+                    feature.mean, feature.scale);
 }
 
 }  // namespace

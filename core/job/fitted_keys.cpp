@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/column_values.h"
 #include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/requests.h"
@@ -15,9 +16,11 @@
 namespace edl {
 namespace {
 
-constexpr std::array<std::string_view, 11> keys_of_fitting = {
-    "data.label", "data.task", "data.positive_label", "data.numeric", "data.categorical",
-    "data.ids",   "data.key",  "data.ignore",         "data.weight",  "data.image",
+constexpr std::array<std::string_view, 13> keys_of_fitting = {
+    "data.label",   "data.task",        "data.positive_label",
+    "data.numeric", "data.categorical", "data.ids",
+    "data.key",     "data.ignore",      "data.weight",
+    "data.image",   "data.datetime",    "data.text",
     "features"};
 
 bool asks_for_same_features(const Job& first, const Job& second) {
@@ -37,14 +40,18 @@ bool asks_for_same_features(const Job& first, const Job& second) {
 bool has_type(const Feature& feature, const std::string& type) {
   using enum Feature::Type;
   if (type.empty() || feature.type == indices || feature.type == image) return true;
+  if (type == "text" || feature.column.words) return type == "text" && feature.column.words;
+  if (type == "datetime") return feature.type == datetime;
   if (type == "numeric") return feature.type == numeric || feature.type == buckets;
   return feature.type == (type == "ids" ? ids : categorical);
 }
 
 bool has_fill(const Feature& feature, const std::string& fill) {
   if (feature.column.kind != Column::Kind::number) return feature.fill_text == trimmed(fill);
-  const std::optional<float> number = parse_number(fill);
-  return number && feature.fill == (feature.log ? signed_log(*number) : *number);
+  const auto is_fill = [&](const auto& number) {
+    return number && feature.fill == (feature.log ? signed_log(*number) : *number);
+  };
+  return feature.column.doubles ? is_fill(parse_double(fill)) : is_fill(parse_number(fill));
 }
 
 bool has_combiner(const Feature& feature, const std::string& name) {
@@ -73,7 +80,8 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
       {"combiner", asked.combiner.empty() || has_combiner(feature, asked.combiner)},
       {"embedding_dim", !asked.embedding_dim || asked.embedding_dim == feature.embedding_dim},
       {"hash_buckets", !asked.hash_buckets || asked.hash_buckets == feature.hash_buckets},
-      {"min_count", !asked.min_count || asked.min_count == fitted_with.min_count.value_or(1)},
+      {"min_count", !asked.min_count || asked.min_count == fitted_with.min_count.value_or(
+                                                               default_min_count(feature.column))},
       {"table", asked.table.empty() || asked.table == feature.table},
       {"type", has_type(feature, asked.type)}};
   for (const auto& [key, is_followed] : followed) {
@@ -125,7 +133,8 @@ class FittedKeysCheck {
     if (options_.positive_label.empty()) return;
     if (label.task != Task::binary) {
       refuse("data.positive_label", "has no positive label");
-    } else if (category_id(options_.positive_label) != category_id(label.classes[1])) {
+    } else if (value_id(label.column, options_.positive_label) !=
+               value_id(label.column, label.classes[1])) {
       refuse("data.positive_label", "has the positive label " + backticked(label.classes[1]));
     }
   }
@@ -188,6 +197,7 @@ class FittedKeysCheck {
     add(label);
     for (const auto& [column, features] : inputs_) add(column);
     std::ranges::for_each(parts_.ignored, add);
+    std::ranges::for_each(parts_.key, add);
 
     DataOptions roles = options_;
     roles.weight.clear();

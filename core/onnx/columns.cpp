@@ -5,7 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "core/base/hash.h"
+#include "core/features/calendar.h"
+#include "core/features/column_values.h"
 #include "core/store/record.h"
 
 namespace edl {
@@ -13,16 +14,70 @@ namespace {
 
 constexpr int64_t absent_id = -1;
 
-/// ONNX cannot edit text, so the spellings that edl reads as one category are all listed: a whole
-/// number's, and those after the space that files with `, ` between their fields leave.
-void add_spellings(const std::string& word, int64_t value, std::map<std::string, int64_t>& known) {
-  std::string scratch;
-  const std::string plain(plain_category(word, scratch));
-  for (const std::string& spelling : {word, plain, plain + ".0", "+" + plain}) {
-    if (category_id(spelling) != category_id(word)) continue;
-    known.try_emplace(spelling, value);
-    known.try_emplace(" " + spelling, value);
+using KnownTexts = std::map<std::string, int64_t>;
+
+/// ONNX cannot change letter case or accents, so the usual spellings of each value are all listed.
+void add_boolean_spellings(bool truth, int64_t value, KnownTexts& known) {
+  for (const std::string_view spelling : truth ? true_spellings : false_spellings) {
+    std::string text(spelling);
+    known.try_emplace(text, value);
+    for (char& letter : text) {  // `True`, and on to `TRUE`.
+      if (letter >= 'a') letter += 'A' - 'a';
+      known.try_emplace(text, value);
+    }
   }
+}
+
+void add_spellings(const Column& column, const std::string& word, int64_t value,
+                   KnownTexts& known) {
+  known.try_emplace(word, value);
+  if (column.words) return;
+  if (const std::optional<bool> truth = parse_boolean(word); truth && column.boolean)
+    add_boolean_spellings(*truth, value, known);
+  for (const std::string& spelling : {word + ".0", word + ".00", "+" + word, decomposed(word)}) {
+    if (category_id(spelling) == category_id(word)) known.try_emplace(spelling, value);
+  }
+}
+
+OnnxType number_type(const Feature& feature) {
+  if (feature.column.time) return OnnxType::float64;
+  if (!feature.column.doubles || feature.constant || feature.boolean_words)
+    return OnnxType::float32;
+  const auto is_long = [](double boundary) { return std::abs(boundary) >= 0x1p24; };
+  return std::ranges::any_of(feature.boundaries, is_long)
+             ? OnnxType::float64
+             : type_for_spread(feature.mean, feature.scale);
+}
+
+/// [batch, 4]: `calendar_codes` of [batch, 1] seconds, which are not NaN.
+std::string write_calendar_codes(OnnxWriter& onnx, const std::string& seconds) {
+  const auto with = [&](const char* op, const std::string& x, int64_t number) {
+    return onnx.apply(op, {x, onnx.integer(number)});
+  };
+  const auto add = [&](const std::string& x, const std::string& y) {
+    return onnx.apply("Add", {x, y});
+  };
+  const auto sub = [&](const std::string& x, const std::string& y) {
+    return onnx.apply("Sub", {x, y});
+  };
+  const std::string hours = onnx.cast(
+      onnx.apply("Floor", {onnx.apply("Div", {seconds, onnx.real(3600, OnnxType::float64)})}),
+      OnnxType::int64);
+  const std::string hour = with("Mod", hours, 24);
+  const std::string days = with("Div", sub(hours, hour), 24);
+  // The calendar repeats every 146,097 days. Years start on 1 March here, so a leap day comes last.
+  const std::string of_era = with("Mod", with("Add", days, 719'468), 146'097);
+  const std::string leap_days = add(sub(with("Div", of_era, 1460), with("Div", of_era, 36'524)),
+                                    with("Div", of_era, 146'096));
+  const std::string year = with("Div", sub(of_era, leap_days), 365);
+  const std::string of_year =
+      sub(of_era, sub(add(with("Mul", year, 365), with("Div", year, 4)), with("Div", year, 100)));
+  const std::string month = with("Div", with("Add", with("Mul", of_year, 5), 2), 153);
+  const std::string day = sub(of_year, with("Div", with("Add", with("Mul", month, 153), 2), 5));
+  return add(onnx.concatenate({hour, with("Mod", with("Add", days, 4), 7),
+                               with("Mod", with("Add", month, 2), 12), day},
+                              1),
+             onnx.integers({calendar_starts.begin(), calendar_starts.end() - 1}));
 }
 
 class ColumnWriter {
@@ -31,11 +86,8 @@ class ColumnWriter {
 
   /// [batch, dense_width]
   std::string dense(const Feature& feature) {
-    if (feature.type == Feature::Type::numeric) {
-      const std::string x = replace(numbers(feature), feature.outliers);
-      const std::string centred = onnx_.apply("Sub", {x, onnx_.real(feature.mean)});
-      return onnx_.apply("Mul", {centred, onnx_.real(1 / feature.scale)});
-    }
+    if (feature.type == Feature::Type::numeric || feature.type == Feature::Type::datetime)
+      return standardised(feature);
     OnnxIds places = ids(feature);
     if (feature.type != Feature::Type::indices) {
       places.weights = combining_factors(onnx_, places.weights, feature.combiner);
@@ -46,7 +98,7 @@ class ColumnWriter {
         "Div",
         {spread(places, feature.dense_width),
          onnx_.floats(feature.title + "/scales", {feature.dense_width}, feature.index_scales)});
-    return replace(scaled, feature.outliers);
+    return replace(scaled, feature.outliers, OnnxType::float32);
   }
 
   void add_fields(const Feature& feature, std::vector<OnnxIds>& fields) {
@@ -77,27 +129,73 @@ class ColumnWriter {
     return column(name_of(feature), type, feature.column.list ? OnnxWriter::free_length : 1);
   }
 
-  static const std::string& name_of(const Feature& feature) {
-    return feature.title.empty() ? feature.column.name : feature.title;
+  /// An input that does not take the column's raw value says in its name what it takes.
+  static std::string name_of(const Feature& feature) {
+    std::string name = feature.title.empty() ? feature.column.name : feature.title;
+    if (feature.column.time) return name + "_seconds";
+    if (feature.column.words) name += "_words";
+    if (feature.type == Feature::Type::ids) name += "_hash";
+    return number_type(feature) == OnnxType::float64 ? name + "_float64" : name;
   }
 
-  std::string numbers(const Feature& feature) {
-    const std::string raw = column(name_of(feature), OnnxType::float32, feature.column.width);
+  /// [batch, width], with NaN where a number is missing.
+  std::string raw_numbers(const Feature& feature) {
+    if (!feature.boolean_words)
+      return column(name_of(feature), number_type(feature), feature.column.width);
+    KnownTexts known;
+    add_boolean_spellings(false, 0, known);
+    add_boolean_spellings(true, 1, known);
+    const std::string truth = look_up_trimmed(column_of(feature, OnnxType::text), known, absent_id);
+    return onnx_.apply("Where", {onnx_.apply("Equal", {truth, onnx_.integer(absent_id)}),
+                                 onnx_.real(NAN), onnx_.cast(truth, OnnxType::float32)});
+  }
+
+  /// `raw` after the log, the fill and the stand-ins for outliers.
+  std::string filled(const Feature& feature, const std::string& raw) {
+    const OnnxType type = number_type(feature);
     std::string x = raw;
     if (feature.log && feature.type == Feature::Type::numeric) {
-      const std::string size = onnx_.apply("Add", {onnx_.apply("Abs", {x}), onnx_.real(1)});
+      const std::string size = onnx_.apply("Add", {onnx_.apply("Abs", {x}), onnx_.real(1, type)});
       x = onnx_.apply("Mul", {onnx_.apply("Sign", {x}), onnx_.apply("Log", {size})});
     }
-    return onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}), onnx_.real(feature.fill), x});
+    x = onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}), onnx_.real(feature.fill, type), x});
+    return replace(x, feature.outliers, type);
   }
 
-  std::string replace(std::string x, const Outliers& outliers) {
+  std::string standardised(const Feature& feature) {
+    const OnnxType type = number_type(feature);
+    const std::string raw = raw_numbers(feature);
+    const std::string centred =
+        onnx_.apply("Sub", {filled(feature, raw), onnx_.real(feature.mean, type)});
+    const std::string scaled = onnx_.apply("Mul", {centred, onnx_.real(1 / feature.scale, type)});
+    std::vector<std::string> places = {
+        type == OnnxType::float32 ? scaled : onnx_.cast(scaled, OnnxType::float32)};
+    if (!feature.calendar.empty()) places.push_back(calendar(feature, raw));
+    if (feature.marks_missing) {
+      const std::string gaps = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
+      places.push_back(onnx_.apply("Sign", {onnx_.sum(gaps, 1, true)}));
+    }
+    return onnx_.concatenate(places, 1);
+  }
+
+  std::string calendar(const Feature& feature, const std::string& seconds) {
+    const std::string is_missing = onnx_.apply("IsNaN", {seconds});
+    const std::string known =
+        onnx_.apply("Where", {is_missing, onnx_.real(0, OnnxType::float64), seconds});
+    const std::string codes = onnx_.apply(
+        "Where", {is_missing, onnx_.integer(absent_id), write_calendar_codes(onnx_, known)});
+    const std::string matches =
+        onnx_.apply("Equal", {onnx_.unsqueeze(codes, 2), onnx_.integers(feature.calendar)});
+    return onnx_.sum(onnx_.cast(matches, OnnxType::float32), 1);
+  }
+
+  std::string replace(std::string x, const Outliers& outliers, OnnxType type) {
     for (const auto& [beyond, bound, stand_in] :
          {std::tuple("Less", outliers.below, outliers.low_stand_in),
           std::tuple("Greater", outliers.above, outliers.high_stand_in)}) {
       if (!std::isfinite(bound)) continue;
-      x = onnx_.apply("Where",
-                      {onnx_.apply(beyond, {x, onnx_.real(bound)}), onnx_.real(stand_in), x});
+      x = onnx_.apply("Where", {onnx_.apply(beyond, {x, onnx_.real(bound, type)}),
+                                onnx_.real(stand_in, type), x});
     }
     return x;
   }
@@ -112,25 +210,37 @@ class ColumnWriter {
   }
 
   std::string buckets(const Feature& feature) {
-    const std::string boundaries =
-        onnx_.floats(feature.title + "/boundaries", {std::ssize(feature.boundaries)},
-                     std::vector<float>(feature.boundaries.begin(), feature.boundaries.end()));
-    const std::string passed = onnx_.apply("GreaterOrEqual", {numbers(feature), boundaries});
-    return onnx_.sum(onnx_.cast(passed, OnnxType::int64), 1, true);
+    const std::string raw = raw_numbers(feature);
+    const std::string boundaries = onnx_.reals(feature.boundaries, number_type(feature));
+    const std::string passed = onnx_.apply("GreaterOrEqual", {filled(feature, raw), boundaries});
+    std::string bucket = onnx_.sum(onnx_.cast(passed, OnnxType::int64), 1, true);
+    if (!feature.marks_missing) return bucket;
+    return onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}),
+                                 onnx_.integer(std::ssize(feature.boundaries) + 1), bucket});
   }
 
   std::string categories(const Feature& feature) {
-    std::map<std::string, int64_t> known;
+    const Column& reading = feature.column;
+    KnownTexts known;
     int64_t when_missing = absent_id;
     for (int64_t place = 0; const std::string& word : feature.vocabulary) {
       const uint64_t id = category_id(word);
       const int64_t value = feature.dense_width > 0 ? place++ : static_cast<int64_t>(id);
-      add_spellings(word, value, known);
-      if (fills(feature) && id == category_id(feature.fill_text)) when_missing = value;
+      add_spellings(reading, word, value, known);
+      if (feature.constant || (fills(feature) && id == value_id(reading, feature.fill_text)))
+        when_missing = value;
     }
+    const std::string texts = column_of(feature, OnnxType::text);
+    if (feature.constant) return look_up(texts, known, when_missing);
+    known[""] = when_missing;
+    if (reading.words) return look_up(texts, known, absent_id);
     for (const std::string& spelling : missing_.spellings()) {
-      known[spelling] = known[" " + spelling] = when_missing;
+      if (!reading.keeps_na || spelling != "NA") known[spelling] = when_missing;
     }
+    return look_up_trimmed(texts, known, when_missing);
+  }
+
+  std::string look_up(const std::string& texts, const KnownTexts& known, int64_t otherwise) {
     std::vector<std::string> keys;
     std::vector<int64_t> values;
     for (const auto& [key, value] : known) {
@@ -138,8 +248,22 @@ class ColumnWriter {
       values.push_back(value);
     }
     return onnx_.apply(
-        "LabelEncoder", {column_of(feature, OnnxType::text)},
-        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", absent_id}});
+        "LabelEncoder", {texts},
+        {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", otherwise}});
+  }
+
+  /// Splitting at spaces no more than 0 times trims a text. That adds an axis, which is empty when
+  /// all the texts are blank.
+  std::string look_up_trimmed(const std::string& texts, const KnownTexts& known,
+                              int64_t when_blank) {
+    const std::vector<std::string> split =
+        onnx_.apply_many("StringSplit", {texts}, {{"maxsplit", int64_t{0}}}, 2);
+    const std::string found =
+        onnx_.concatenate({look_up(split[0], known, absent_id), onnx_.unsqueeze(split[1], 2)}, 2);
+    const std::string first =
+        onnx_.apply("Gather", {found, onnx_.integer(0)}, {{"axis", int64_t{2}}});
+    return onnx_.apply("Where", {onnx_.apply("Equal", {split[1], onnx_.integer(0)}),
+                                 onnx_.integer(when_blank), first});
   }
 
   /// What is missing from a list is left out.
@@ -150,9 +274,7 @@ class ColumnWriter {
   OnnxIds hashes(const Feature& feature) {
     std::string x = column_of(feature, OnnxType::int64);
     if (fills(feature)) {
-      const uint64_t fill = feature.column.kind == Column::Kind::id
-                                ? hash_text(feature.fill_text)
-                                : category_id(feature.fill_text);
+      const uint64_t fill = value_id(feature.column, feature.fill_text);
       x = onnx_.apply("Where", {onnx_.apply("Equal", {x, onnx_.integer(no_id)}),
                                 onnx_.integer(static_cast<int64_t>(fill)), x});
     }
@@ -225,6 +347,11 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
   onnx.enter("numeric");
   if (!numeric.empty()) inputs.dense.push_back(onnx.concatenate(numeric, 1));
   return inputs;
+}
+
+OnnxType type_for_spread(double mean, double deviation) {
+  constexpr double max_float32_ratio = 1000;  // Rounding then stays under 1e-4 deviations.
+  return std::abs(mean) > max_float32_ratio * deviation ? OnnxType::float64 : OnnxType::float32;
 }
 
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner) {

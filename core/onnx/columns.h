@@ -24,6 +24,9 @@ struct OnnxInputs {
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing);
 
+/// float64 for numbers so far from zero that float32 would blur their differences, else float32.
+OnnxType type_for_spread(double mean, double deviation);
+
 /// [batch, n]: what each id's vector is multiplied by before they are added.
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner);
 

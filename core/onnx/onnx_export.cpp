@@ -60,9 +60,12 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
 std::string finish_with_predictions(OnnxWriter& onnx, const Schema& schema, const std::string& x) {
   onnx.enter("output");
   if (schema.task == Task::regression) {
-    const std::string scaled = onnx.apply("Mul", {x, onnx.real(schema.label_scale)});
-    return onnx.finish(onnx.reshape(onnx.apply("Add", {scaled, onnx.real(schema.label_mean)}), {}),
-                       {});
+    const OnnxType type = type_for_spread(schema.label_mean, schema.label_scale);
+    const std::string scaled =
+        onnx.apply("Mul", {onnx.cast(x, type), onnx.real(schema.label_scale, type)});
+    return onnx.finish(
+        onnx.reshape(onnx.apply("Add", {scaled, onnx.real(schema.label_mean, type)}), {}), {},
+        type);
   }
   // A softmax over (0, logit) is the sigmoid, with tails that ONNX Runtime's own cuts off.
   const std::string logits =

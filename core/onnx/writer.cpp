@@ -13,6 +13,10 @@ namespace {
 // What ONNX Runtime has read since its version 1.13.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
+// `StringSplit` needs what ONNX Runtime has read since 1.17. No other operator that we write
+// differs.
+constexpr int64_t onnx_text_ir_version = 9;
+constexpr int64_t onnx_text_opset = 20;
 constexpr int64_t onnx_ml_opset = 2;
 constexpr const char* onnx_ml_domain = "ai.onnx.ml";
 
@@ -105,7 +109,16 @@ std::string OnnxWriter::floats(const std::string& name, const Shape& shape,
   return state_->constant(name, OnnxType::float32, shape, std::as_bytes(values));
 }
 
-std::string OnnxWriter::real(double value) {
+std::string OnnxWriter::reals(std::span<const double> values, OnnxType type) {
+  const std::string name = state_->scope + "/reals";
+  if (type == OnnxType::float64)
+    return state_->constant(name, type, {std::ssize(values)}, std::as_bytes(values));
+  return floats(name, {std::ssize(values)}, std::vector<float>(values.begin(), values.end()));
+}
+
+std::string OnnxWriter::real(double value, OnnxType type) {
+  if (type == OnnxType::float64)
+    return state_->constant(state_->scope + "/real", type, {}, std::as_bytes(std::span(&value, 1)));
   const auto number = static_cast<float>(value);
   return floats(state_->scope + "/real", {}, {&number, 1});
 }
@@ -135,6 +148,10 @@ std::vector<std::string> OnnxWriter::apply_many(const std::string& op,
   if (op == "LabelEncoder") {
     node.set_domain(onnx_ml_domain);
     state_->uses_ml_domain = true;
+  }
+  if (op == "StringSplit") {
+    state_->model.set_ir_version(onnx_text_ir_version);
+    state_->model.mutable_opset_import(0)->set_version(onnx_text_opset);
   }
   node.mutable_input()->Assign(inputs.begin(), inputs.end());
   for (const auto& [name, value] : attributes) {
@@ -181,11 +198,11 @@ void OnnxWriter::describe(const std::string& key, const std::string& value) {
   entry.set_value(value);
 }
 
-std::string OnnxWriter::finish(const std::string& x, const Shape& shape) {
+std::string OnnxWriter::finish(const std::string& x, const Shape& shape, OnnxType type) {
   onnx::ModelProto& model = state_->model;
   apply("Identity", {x});
   model.mutable_graph()->mutable_node()->rbegin()->set_output(0, state_->output);
-  declare_value(*model.mutable_graph()->add_output(), state_->output, OnnxType::float32, shape);
+  declare_value(*model.mutable_graph()->add_output(), state_->output, type, shape);
   if (state_->uses_ml_domain) {
     onnx::OperatorSetIdProto& set = *model.add_opset_import();
     set.set_domain(onnx_ml_domain);

@@ -14,7 +14,7 @@
 namespace edl {
 
 /// The values are TensorProto's numbers, which `Cast` takes.
-enum class OnnxType : uint8_t { float32 = 1, int64 = 7, text = 8, uint64 = 13 };
+enum class OnnxType : uint8_t { float32 = 1, int64 = 7, text = 8, float64 = 11, uint64 = 13 };
 
 using OnnxAttribute =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<std::string>>;
@@ -33,7 +33,9 @@ class OnnxWriter {
   std::string input(const std::string& name, OnnxType type, const Shape& shape);
 
   std::string floats(const std::string& name, const Shape& shape, std::span<const float> values);
-  std::string real(double value);
+  /// A list of float32 or float64.
+  std::string reals(std::span<const double> values, OnnxType type);
+  std::string real(double value, OnnxType type = OnnxType::float32);
   std::string integer(int64_t value);
   std::string integers(const std::vector<int64_t>& values);
 
@@ -58,7 +60,8 @@ class OnnxWriter {
   void describe(const std::string& key, const std::string& value);
 
   /// The model's bytes, with `x` as its output. Nothing when they are too many for the format.
-  [[nodiscard]] std::string finish(const std::string& x, const Shape& shape);
+  [[nodiscard]] std::string finish(const std::string& x, const Shape& shape,
+                                   OnnxType type = OnnxType::float32);
 
  private:
   struct State;

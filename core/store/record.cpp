@@ -2,6 +2,8 @@
 
 namespace edl {
 
+void RecordBytes::grow(size_t size) { room_.resize(2 * (size_ + size)); }
+
 bool RecordCursor::take_is_missing(const Column& column) {
   bool is_missing = true;
   if (column.kind == Column::Kind::number) {

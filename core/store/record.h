@@ -76,11 +76,14 @@ class RecordBytes {
   [[nodiscard]] std::string_view view() const { return {room_.data(), size_}; }
 
  private:
-  char* extend(size_t size) {
-    if (size_ + size > room_.size()) room_.resize(2 * (size_ + size));
+  [[gnu::always_inline]] char* extend(size_t size) {
+    if (size_ + size > room_.size()) [[unlikely]]
+      grow(size);
     size_ += size;
     return room_.data() + size_ - size;
   }
+
+  void grow(size_t size);
 
   std::string room_;
   size_t size_ = 0;

@@ -16,6 +16,8 @@ std::string cell_text(const Cell& cell) {
   std::vector<std::string> parts;
   if (cell.kind == Cell::Kind::texts) {
     parts.assign(cell.texts.begin(), cell.texts.end());
+  } else if (cell.kind == Cell::Kind::doubles) {
+    for (const double number : cell.doubles) parts.push_back(number_text(number));
   } else {
     for (const float number : cell.numbers) {
       const bool paired = cell.kind == Cell::Kind::pairs;

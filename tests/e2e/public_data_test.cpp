@@ -120,6 +120,18 @@ TEST_CASE("each of our models reaches an AUC of 0.905 on Adult") {
   }
 }
 
+TEST_CASE("with no stated roles, bike sharing reaches an RMSE of 48 and SMS spam an AUC of 0.98") {
+  PublicWorkspace edl;
+  edl.write("job.toml", "[model]\ndef = 'mlp'\n[data]\nvalidation_fraction = 0.2\n");
+  const Json bikes = edl.result(
+      "train job.toml --set data.train=data/bike-sharing/bikeshare.csv --set data.label=count "
+      "--set 'data.ignore=[\"casual\", \"registered\"]'");
+  CHECK(bikes["metrics"]["rmse"].get<double>() <= 48);
+  const Json messages =
+      edl.result("train job.toml --set data.train=data/sms-spam/sms.tsv --set data.label=0");
+  CHECK(messages["metrics"]["auc"].get<double>() >= 0.98);
+}
+
 TEST_CASE("without label_map, the error on Adult's test file spells it out") {
   PublicWorkspace edl;
   edl.write("job.toml", adult_job);

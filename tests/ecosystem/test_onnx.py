@@ -4,13 +4,14 @@ import csv
 import json
 import os
 import random
+import re
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import xxhash
 from workspace import BUILD, CHECKOUT
 
 TABLE_MODELS = ["linear", "mlp", "wide_deep", "deepfm", "dcn"]
@@ -21,9 +22,9 @@ ADULT_COLUMNS = [
 ]
 
 
-def id_of(text):
-    digest = xxhash.xxh3_64_digest(text.encode())
-    return int.from_bytes(digest, signed=True) if text else 0
+# The functions that the manual gives a client.
+MANUAL = {}
+exec((CHECKOUT / "docs/export.md").read_text().split("```python")[1].split("```")[0], MANUAL)  # noqa: S102
 
 
 def padded(lists, filler):
@@ -31,13 +32,23 @@ def padded(lists, filler):
     return [items + [filler] * (longest - len(items)) for items in lists]
 
 
-def column_for(declared, texts):
-    """Builds an input as docs/export.md tells a client to."""
-    is_list = len(declared.shape) == 2
-    values = np.array(padded([t.split("|") for t in texts], "") if is_list else texts, object)
-    if declared.type == "tensor(float)":
-        return np.vectorize(lambda t: np.nan if t.strip() in ("", "?") else float(t), "f")(values)
-    return np.vectorize(id_of, [np.int64])(values) if declared.type == "tensor(int64)" else values
+def number_of(text):
+    return np.nan if text.strip() in ("", "?") else float(text.strip("$%").replace(",", ""))
+
+
+def column_for(declared, rows):
+    """As docs/export.md tells a client to."""
+    name, suffix = re.fullmatch(r"(.*?)(_hash|_seconds|_words|_float64|)", declared.name).groups()
+    texts = [row[name] for row in rows]
+    if len(declared.shape) == 2:
+        split = MANUAL["words_of"] if suffix == "_words" else lambda text: text.split("|")
+        texts = padded([split(text) for text in texts], "")
+    values = np.array(texts, object)
+    if declared.type == "tensor(string)":
+        return values
+    prepare = {"_hash": MANUAL["id_of"], "_seconds": MANUAL["seconds_of"]}.get(suffix, number_of)
+    types = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+    return np.vectorize(prepare, [types[declared.type]])(values)
 
 
 def export(edl):
@@ -67,7 +78,7 @@ def check_predictions(edl, session, data, inputs):
 
 def check_rows(edl, data, rows):
     session = export(edl)
-    inputs = {i.name: column_for(i, [row[i.name] for row in rows]) for i in session.get_inputs()}
+    inputs = {i.name: column_for(i, rows) for i in session.get_inputs()}
     check_predictions(edl, session, data, inputs)
     return session
 
@@ -197,6 +208,50 @@ def test_outliers_get_the_same_stand_ins(edl):
         row.update(x=x, y=y)
     edl.write_table("new.csv", rows)
     check_rows(edl, "new.csv", rows)
+
+
+def typed_rows(count, years):
+    draw = random.Random(count)
+    words = ["Prize", "call", "£5", "Straße", "CAFE\u0301", "很好吃", "null.", "Привет!", "it's"]
+    rows = []
+    for _ in range(count):
+        moment = datetime(2020, 1, 1) + timedelta(days=draw.uniform(*years) * 365)  # noqa: DTZ001
+        serial = 3_000_000_000 + draw.randrange(9)
+        row = {
+            "when": draw.choice(["", *(moment.isoformat() + zone for zone in ("", "Z", "-05:00"))]),
+            "note": " ".join(draw.choices(words, k=draw.randrange(7))),
+            "member": draw.choice(["True", "FALSE", "yes", "0", ""]),
+            "price": f"${draw.randrange(5000):,}",
+            "reading": str(serial),
+            "region": draw.choice(["NA", "", "EU", "  EU   ", " ", "Zürich", "Zu\u0308rich", "A  B"]),
+            "user": draw.choice(["100", "100.0", "007", "7", " é", "e\u0301"]),
+            "shop_id": draw.choice(["12", "12.0", "13"]),
+            "rate": "5" if years[0] == 0 else "700",
+            "country": "US" if years[0] == 0 else draw.choice(["DE", ""]),
+        }
+        rows.append({**row, "label": serial % 10 + moment.hour / 10})
+    return rows
+
+
+@pytest.mark.parametrize("model", ["linear", "deepfm"])
+def test_dates_text_booleans_amounts_and_long_numbers(edl, model):
+    edl.write_table("train.csv", typed_rows(600, (0, 2)))
+    edl.train(f"""model.def = "{model}"
+        data.train = "train.csv"
+        train = {{ minibatch_size = 16, epochs = 3 }}
+        features.user.hash_buckets = 50""")
+    rows = typed_rows(300, (-130, 90)) + typed_rows(100, (-1, 3))
+    rows[0]["region"] = ""  # The first record is also scored alone, when no text has a word.
+    edl.write_table("new.csv", rows)
+    names = {i.name for i in check_rows(edl, "new.csv", rows).get_inputs()}
+    assert names - set(rows[0]) == {"when_seconds", "note_words", "user_hash", "reading_float64"}
+
+
+def test_a_label_far_from_zero_comes_back_as_a_double(edl):
+    rows = [{"x": str(i % 9), "label": 1_700_000_000.5 + i % 9} for i in range(90)]
+    edl.write_table("train.csv", rows)
+    edl.train('model.def = "linear"\ndata.train = "train.csv"')
+    assert check_rows(edl, "train.csv", rows).get_outputs()[0].type == "tensor(double)"
 
 
 def write_pictures(edl, shape, **columns):

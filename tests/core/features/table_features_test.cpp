@@ -45,18 +45,20 @@ Schema schema_of_labels(const std::string& labels, const std::string& keys = "")
 
 }  // namespace
 
-TEST_CASE("numbers are standardised, and a missing one gets the training mean") {
+TEST_CASE("numbers are standardised, and a missing one gets the training mean and a flag") {
   TableHarness table("x,label\n1,a\n3,b\nNA,a\n\"#N/A\",a\nnull,a\n?,a\n,a\nNone,a\n");
   const TrainingData data = table.fit();
-  CHECK(table.load(data).dense[0].values == Floats{-1, 1, 0, 0, 0, 0, 0, 0});
-  CHECK(table.score(data, "label,x\nb,12\n").dense[0].values == Floats{10});
+  CHECK(table.load(data).dense[0].values ==
+        Floats{-1, 0, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1});
+  CHECK(table.score(data, "label,x\nb,12\n").dense[0].values == Floats{10, 0});
   CHECK(table.warnings.empty());
 }
 
 TEST_CASE("held-out records have no part in statistics or vocabularies") {
-  TableHarness table("x,c,label\n1,p,a\n5,q,b\n");
+  TableHarness table("x,c,label\n1,p,a\n5,q,b\n2,r,a\n9,s,b\n");
   const TrainingData data = table.fit("validation_fraction = 0.5");
-  CHECK(table.load(data).dense[0].values == Floats{0});
+  const Floats numbers = table.load(data).dense[0].values;
+  CHECK(std::set(numbers.begin(), numbers.end()) == std::set<float>{-1, 1});
   CHECK(table.load(data.validation.value(), data.features).ids[0].values.empty());
 }
 
@@ -65,7 +67,7 @@ TEST_CASE("transforms, fills and buckets follow the job") {
   const Minibatch records = table.records(
       "[features.a]\ntransform = 'log'\n[features.b]\ntransform = 'none'\nfill = -1\n"
       "[features.band]\ncolumns = 'c'\nboundaries = [10, 20]\n[features.c]\ntransform = 'none'");
-  CHECK(records.dense[0].values == Floats{1, 7, 1, -1, -1, 10, 0, 9, 50});
+  CHECK(records.dense[0].values == Floats{1, 0, 7, 1, -1, 0, -1, 10, 0, 1, 9, 50});
   CHECK(records.ids[0].name == "band");
   CHECK(records.ids[0].values == std::vector<uint64_t>{0, 1, 2});
 }
@@ -184,25 +186,26 @@ TEST_CASE("a label outside the classes is named, with the renaming that mends it
   CHECK(numbered.fit("max_bad_records = 1").features.schema().classes.size() == 10);
 }
 
-TEST_CASE("row ids and copies of the label get a warning, and an unnamed index is left out") {
+TEST_CASE("a copy of the label gets a warning, and row ids and an unnamed index are no features") {
   TableHarness table(forty_rows(",row,name,x,outcome,label\n", [](int i) {
     return fmt::format("{0},{1},n{0},{2},o{3},{3}", i, 139 - i, i % 7, i % 2);
   }));
   const TrainingData data = table.fit();
-  CHECK(data.suspects == Texts{"name", "row", "outcome"});
+  CHECK(data.suspects == Texts{"outcome"});
+  CHECK(data.features.parts().key == Texts{"name"});
   CHECK(contains(table.warnings, "`outcome` looks like a copy of the label"));
-  CHECK(data.features.parts().ignored == Texts{"column_0"});
+  CHECK(data.features.parts().ignored == Texts{"column_0", "row"});
 }
 
 TEST_CASE("stray words and units in a numeric column get a warning") {
-  TableHarness table(forty_rows("x,price,label\n", [](int i) {
-    return fmt::format("{},${},{}", i == 30 ? "unknown" : std::to_string(i % 7), i / 2, i % 2);
+  TableHarness table(forty_rows("x,mass,label\n", [](int i) {
+    return fmt::format("{},{} kg,{}", i == 30 ? "unknown" : std::to_string(i % 7), i / 2, i % 2);
   }));
   const TrainingData data = table.fit();
-  CHECK(data.features.schema().dense[0].shape == Shape{1});
+  CHECK(data.features.schema().dense[0].shape == Shape{2});  // `x`, and whether it is missing.
   CHECK(contains(table.warnings, "1 stray word, such as `unknown`"));
   CHECK(contains(table.warnings, "train:32"));
-  CHECK(contains(table.warnings, "`price` looks numeric"));
+  CHECK(contains(table.warnings, "`mass` looks numeric"));
 }
 
 TEST_CASE("keys that contradict each other or the data are refused") {

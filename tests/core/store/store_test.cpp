@@ -12,7 +12,7 @@
 namespace edl::test {
 namespace {
 
-/// Its records are 13 bytes each in the store, and their ends 8.
+/// Its records are 17 bytes each in the store, and their ends 8.
 struct NumberedRecords : DataFolder {
   explicit NumberedRecords(int count) {
     std::string text = "x,label\n";
@@ -38,7 +38,14 @@ bool are_same_records(const Minibatch& a, const Minibatch& b) {
 }  // namespace
 
 TEST_CASE("a fingerprint is the one that stored runs have recorded") {
-  CHECK(NumberedRecords(3000).data.train.fingerprint == "7bc6ddb0bf04f3b6bcdbdaad006ed3c0");
+  NumberedRecords folder(3000);
+  CHECK(folder.data.train.fingerprint == "8d750f43657df19637e4f2cf808b6a36");
+
+  Features::Parts parts = folder.data.features.parts();
+  parts.inputs[0].column.doubles = false;
+  const Features of_floats(parts);
+  CHECK(folder.prepare("train = 'a.csv'", &of_floats).train.fingerprint ==
+        "7bc6ddb0bf04f3b6bcdbdaad006ed3c0");
 }
 
 TEST_CASE("a flipped bit in a store's records, index, checksums or trailer changes no record") {

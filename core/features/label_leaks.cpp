@@ -13,18 +13,42 @@ constexpr int64_t copy_sample_values = 2'000'000;
 constexpr size_t least_records_for_a_copy = 20;
 constexpr double least_copy_correlation = 0.9995;
 
-/// A single number's bits or a single id, and else `no_id`.
+/// Flipped, the bits of a number are never `no_id`, which would be those of a NaN.
+uint64_t value_of_number(double number) { return ~std::bit_cast<uint64_t>(number); }
+double number_of_value(uint64_t value) { return std::bit_cast<double>(~value); }
+
+/// `no_id` for a missing value. Else a single number or a single id, or one stand-in for all lists.
 uint64_t take_single_value(const Column& column, RecordCursor& record) {
-  constexpr uint64_t number_mark = uint64_t{1} << 32U;
   if (column.kind == Column::Kind::number && column.width == 1) {
-    const auto number = record.take<float>();
-    return std::isnan(number) ? no_id : number_mark | std::bit_cast<uint32_t>(number);
+    const double number = record.take_number(column);
+    return std::isnan(number) ? no_id : value_of_number(number);
   }
   if ((column.kind == Column::Kind::category || column.kind == Column::Kind::id) && !column.list) {
     return record.take<uint64_t>();
   }
-  record.skip(column);
-  return no_id;
+  return record.take_is_missing(column) ? no_id : value_of_number(0);
+}
+
+/// Whether having a value goes with having one particular label, or with not having it.
+bool presence_tells_label(const std::vector<uint64_t>& values,
+                          const std::vector<uint64_t>& labels) {
+  constexpr double least_records_each_way = 10;
+  constexpr double least_presence_correlation = 0.9;
+  const auto all = static_cast<double>(values.size());
+  const double present = all - static_cast<double>(std::ranges::count(values, no_id));
+  if (std::min(present, all - present) < least_records_each_way) return false;
+  std::unordered_map<uint64_t, std::pair<double, double>>
+      by_label;  // Its records, and those with a value.
+  for (size_t i = 0; i < values.size(); ++i) {
+    ++by_label[labels[i]].first;
+    by_label[labels[i]].second += values[i] == no_id ? 0 : 1;
+  }
+  return std::ranges::any_of(by_label, [&](const auto& entry) {
+    const auto [labelled, both] = entry.second;
+    return std::abs((all * both) - (labelled * present)) >
+           least_presence_correlation *
+               std::sqrt(labelled * (all - labelled) * present * (all - present));
+  });
 }
 
 /// Whether each value goes with one label, and each label with one value.
@@ -41,18 +65,15 @@ bool pair_off(const std::vector<uint64_t>& values, const std::vector<uint64_t>& 
 }
 
 bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64_t>& labels) {
-  const auto number = [](uint64_t bits) {
-    return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  };
   Moments x;
   Moments y;
   double products = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == no_id) continue;
-    const double gap = number(values[i]) - x.mean;
-    x.add({.count = 1, .mean = number(values[i])});
-    y.add({.count = 1, .mean = number(labels[i])});
-    products += gap * (number(labels[i]) - y.mean);
+    const double gap = number_of_value(values[i]) - x.mean;
+    x.add({.count = 1, .mean = number_of_value(values[i])});
+    y.add({.count = 1, .mean = number_of_value(labels[i])});
+    products += gap * (number_of_value(labels[i]) - y.mean);
   }
   return x.count >= least_records_for_a_copy &&
          std::abs(products) >
@@ -62,8 +83,7 @@ bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64
 
 }  // namespace
 
-std::vector<size_t> copies_of_label(const Features::Parts& features,
-                                    const TrainingRecords& records) {
+LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecords& records) {
   const std::vector<Feature>& inputs = features.inputs;
   const int64_t total = records.selection.size();
   const int64_t count =
@@ -79,17 +99,19 @@ std::vector<size_t> copies_of_label(const Features::Parts& features,
     if (!features.weight.empty()) record.take<float>();
     labels.push_back(take_single_value(features.label.column, record));
   }
-  std::vector<size_t> copies;
+  LabelLeaks leaks;
   // A lone feature that tells the label is what the user came to fit.
-  if (labels.size() < least_records_for_a_copy || inputs.size() == 1) return copies;
+  if (labels.size() < least_records_for_a_copy || inputs.size() == 1) return leaks;
   for (size_t k = 0; k < inputs.size(); ++k) {
     const bool both_numbers =
         features.label.task == Task::regression && inputs[k].column.kind == Column::Kind::number;
     if (pair_off(values[k], labels) || (both_numbers && lie_on_a_line(values[k], labels))) {
-      copies.push_back(k);
+      leaks.copies.push_back(k);
+    } else if (presence_tells_label(values[k], labels)) {
+      leaks.by_presence.push_back(k);
     }
   }
-  return copies;
+  return leaks;
 }
 
 }  // namespace edl

@@ -1,0 +1,27 @@
+// The parts of the calendar that a moment falls in, in UTC. They share one range of codes.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+
+namespace edl {
+
+/// The first code of the hours, the weekdays from Sunday, the months and the days of the month, and
+/// then the number of codes. Stored features depend on them.
+inline constexpr std::array<int64_t, 5> calendar_starts = {0, 24, 31, 43, 74};
+
+/// One code from each part. `seconds` count from 1970.
+inline std::array<int64_t, 4> calendar_codes(double seconds) {
+  const std::chrono::sys_seconds moment(
+      std::chrono::seconds(static_cast<int64_t>(std::floor(seconds))));
+  const auto day = std::chrono::floor<std::chrono::days>(moment);
+  const std::chrono::year_month_day date(day);
+  return {calendar_starts[0] + std::chrono::floor<std::chrono::hours>(moment - day).count(),
+          calendar_starts[1] + std::chrono::weekday(day).c_encoding(),
+          calendar_starts[2] + static_cast<unsigned>(date.month()) - 1,
+          calendar_starts[3] + static_cast<unsigned>(date.day()) - 1};
+}
+
+}  // namespace edl

@@ -1,0 +1,227 @@
+#include "core/features/column_roles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include <absl/strings/str_split.h>
+
+#include "core/features/name_hints.h"
+#include "core/formats/amounts.h"
+#include "core/formats/times.h"
+#include "core/formats/word_split.h"
+
+namespace edl {
+namespace {
+
+using Values = std::vector<std::string_view>;
+
+/// Fewer values say little about whether they recur.
+constexpr int64_t least_values_to_judge = 20;
+
+template <typename Test>
+double share_of(const Values& values, const Test& test) {
+  return static_cast<double>(std::ranges::count_if(values, test)) /
+         static_cast<double>(std::max<size_t>(1, values.size()));
+}
+
+double distinct_share(const Values& values) {
+  std::unordered_set<uint64_t> ids;
+  return share_of(values,
+                  [&](std::string_view text) { return ids.insert(category_id(text)).second; });
+}
+
+double mean_words(const Values& values) {
+  double words = 0;
+  for (const std::string_view text : values) words += count_spoken_words(text);
+  return words / static_cast<double>(std::max<size_t>(1, values.size()));
+}
+
+bool has_single_values(const ColumnStats& seen) { return seen.lengths.most == 1; }
+
+bool holds_whole_numbers(const ColumnStats& seen) {
+  return is_mostly_numbers(seen) && !seen.has_fractions && seen.amounts == 0;
+}
+
+/// A Unix time from 1980 to 2100. Without a name that says so, it needs a unit finer than seconds,
+/// and to lie between 2001 and 2033.
+bool is_likely_unix_time(double number, bool is_named) {
+  for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
+    const double seconds = number / per_second;
+    if (is_named ? seconds > 3e8 && seconds < 4.2e9
+                 : per_second > 1 && seconds > 1e9 && seconds < 2e9)
+      return true;
+  }
+  return false;
+}
+
+bool holds_moments(const Values& head, NameHint hint) {
+  return share_of(head, [&](std::string_view text) {
+           const std::optional<double> number = parse_double(text);
+           if (!number) return parse_time(text, false).has_value();
+           return hint != NameHint::id &&
+                  (compact_time(*number) || is_likely_unix_time(*number, hint == NameHint::moment));
+         }) >= 0.95;
+}
+
+/// `a|b` is a list unless its parts are sentences. After `;` and `,` the parts must also recur, and
+/// follow without a space.
+std::string separator_of(const Values& head) {
+  for (const char separator : {'|', ';', ','}) {
+    const auto is_split = [&](std::string_view text) {
+      return text.find(separator) != std::string_view::npos && !parse_amount(text, {}) &&
+             !parse_amount(text, {.decimal = ','});
+    };
+    if (share_of(head, is_split) < 0.1) continue;
+    Values items;
+    size_t longest = 0;
+    for (const std::string_view text : head) {
+      const size_t before = items.size();
+      for (const absl::string_view item :
+           absl::StrSplit(absl::string_view(text.data(), text.size()), separator)) {
+        items.emplace_back(item.data(), item.size());
+      }
+      longest = std::max(longest, items.size() - before);
+    }
+    const bool is_spaced =
+        share_of(items, [](std::string_view item) { return item.starts_with(' '); }) > 0;
+    const bool is_list =
+        separator == '|' || (!is_spaced && longest > 2 && distinct_share(items) < 0.5);
+    if (is_list && mean_words(items) < 3) return {separator};
+  }
+  return "";
+}
+
+/// Values of several words that seldom recur, or many different sentences.
+bool holds_free_text(const Values& head) {
+  const double words = mean_words(head);
+  const double distinct = distinct_share(head);
+  if (words >= 5 && distinct * static_cast<double>(head.size()) > least_values_to_judge)
+    return true;
+  return distinct > 0.5 && words >= (std::ssize(head) < least_values_to_judge ? 5 : 1.8);
+}
+
+/// For whole numbers: whether they name things, and measure nothing.
+bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
+  constexpr double least_long_id = 1e14;
+  constexpr double least_anonymous_code = 20;  // Counts, unlike codes, are mostly small.
+  const auto share_above = [&](double bound) {
+    return share_of(head, [&](std::string_view text) {
+      return std::abs(parse_double(text).value_or(0)) >= bound;
+    });
+  };
+  const auto has_leading_zero = [](std::string_view text) {
+    return text.size() > 1 && text[0] == '0' && is_digit(text[1]);
+  };
+  if (seen.range.least >= 0 && seen.range.most <= 1) return false;
+  if (hint == NameHint::id || std::ranges::any_of(head, has_leading_zero)) return true;
+  if (hint == NameHint::anonymous && share_above(least_anonymous_code) > 0.9 &&
+      distinct_share(head) < 0.9)
+    return true;
+  return seen.range.most >= least_long_id && share_above(least_long_id) > 0.9 &&
+         share_of(head, [](std::string_view text) {
+           return text.find_first_of("eE") != std::string_view::npos;
+         }) == 0;
+}
+
+/// Whether the values are the whole numbers of a range, each once.
+bool counts_records(const ColumnStats& seen) {
+  const auto count = static_cast<double>(seen.numbers);
+  const auto [least, most] = seen.range;
+  return most - least + 1 == count && most * count < 0x1p52 &&
+         seen.sum == count * (least + most) / 2;
+}
+
+}  // namespace
+
+ColumnRole infer_role(const ColumnStats& seen) {
+  const Values head = seen.head();
+  const NameHint hint = hint_of_name(seen.title);
+  if (holds_boolean_words(seen)) return {"numeric"};
+  if (has_single_values(seen) && holds_moments(head, hint)) return {"datetime"};
+
+  const std::string separator = separator_of(head);
+  const bool is_ragged = seen.lengths.least < seen.lengths.most;
+  if (is_mostly_numbers(seen) && (!is_ragged || seen.has_fractions)) {
+    return {holds_whole_numbers(seen) && are_codes(seen, head, hint) ? "categorical" : "numeric",
+            separator};
+  }
+  // A message that happens to be spelt like a list does not make its column one of lists.
+  const bool has_lists = !separator.empty() || seen.lists * 100 > seen.words;
+  return {!has_lists && hint != NameHint::id && holds_free_text(head) ? "text" : "categorical",
+          separator};
+}
+
+bool is_mostly_numbers(const ColumnStats& seen) {
+  constexpr int64_t numbers_per_stray_word = 19;
+  return seen.numbers > 0 && (seen.words * numbers_per_stray_word <= seen.numbers ||
+                              (seen.words == 1 && seen.numbers > 3));
+}
+
+int64_t stray_values(const Column& column, const ColumnStats& seen) {
+  if (column.time) return seen.non_times;
+  return seen.words - (column.boolean ? seen.booleans : 0);
+}
+
+bool starts_with_booleans(const ColumnStats& seen) {
+  const Values head = seen.head();
+  const auto has_letter_of = [&](std::string_view letters) {
+    return std::ranges::any_of(head, [&](std::string_view text) {
+      return text.size() == 1 && letters.find(text[0]) != std::string_view::npos;
+    });
+  };
+  // `T`, `F` and `N` together are codes for three things.
+  return share_of(head, [](std::string_view text) { return parse_boolean(text).has_value(); }) ==
+             1 &&
+         !(has_letter_of("tfTF") && has_letter_of("ynYN"));
+}
+
+bool holds_boolean_words(const ColumnStats& seen) {
+  return seen.words > 0 && seen.booleans == seen.words && has_single_values(seen) &&
+         !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1 &&
+         starts_with_booleans(seen);
+}
+
+bool has_na_category(const ColumnStats& seen) {
+  return seen.nas > 0 && seen.blanks > 0 &&
+         std::ranges::any_of(seen.head(), [](std::string_view text) {
+           return !parse_double(text) && !parse_boolean(text);
+         });
+}
+
+bool is_number_with_unit(std::string text) {
+  constexpr size_t max_unit_bytes = 5;
+  const size_t size = text.size();
+  if (const size_t space = text.rfind(' ');
+      space != std::string::npos && size - space <= 1 + max_unit_bytes) {
+    text.resize(space);
+  }
+  std::erase(text, ',');
+  return text.size() < size && parse_double(text);
+}
+
+bool may_be_row_id(const ColumnStats& seen) {
+  if (seen.head_size < least_values_to_judge || !has_single_values(seen) ||
+      seen.blob_bytes + seen.images > 0)
+    return false;
+  if (is_mostly_numbers(seen) && !holds_whole_numbers(seen)) return false;
+  if (distinct_share(seen.head()) < 0.95) return false;
+  const ColumnRole role = infer_role(seen);
+  if (role.type == "numeric") return hint_of_name(seen.title) == NameHint::serial;
+  return role.type == "categorical" && role.separator.empty() &&
+         !is_number_with_unit(seen.first_word) &&
+         (!seen.has_fractions || seen.words > seen.numbers);
+}
+
+bool is_row_id(const ColumnStats& seen, int64_t records) {
+  const int64_t values = seen.numbers + seen.words;
+  if (values < least_values_to_judge || 10 * values < 9 * records) return false;
+  // A few repeats are records that were written twice.
+  if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;
+  const NameHint hint = hint_of_name(seen.title);
+  return has_single_values(seen) && holds_whole_numbers(seen) && counts_records(seen) &&
+         hint != NameHint::axis && hint != NameHint::moment && distinct_share(seen.head()) == 1 &&
+         infer_role(seen).type == "numeric";
+}
+
+}  // namespace edl

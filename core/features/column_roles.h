@@ -1,0 +1,44 @@
+// The rules that tell what a column holds. They read a column's name, its first values and counts
+// that do not depend on the role that it was read with, so a second pass confirms the first.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/features/column_stats.h"
+#include "core/store/column.h"
+
+namespace edl {
+
+struct ColumnRole {
+  std::string type;       // A value of `features.NAME.type`.
+  std::string separator;  // Of a list in one field.
+};
+
+ColumnRole infer_role(const ColumnStats& seen);
+
+/// Whether a column holds numbers, with at most a few stray words.
+bool is_mostly_numbers(const ColumnStats& seen);
+
+/// How many values a column of numbers or moments read as missing, though they were not.
+int64_t stray_values(const Column& column, const ColumnStats& seen);
+
+/// Whether the first values all spell booleans.
+bool starts_with_booleans(const ColumnStats& seen);
+
+/// Whether all the values are booleans, and some are words such as `True` or `no`.
+bool holds_boolean_words(const ColumnStats& seen);
+
+/// Whether a column of words marks missing values by empty cells, so that its `NA` is a category.
+bool has_na_category(const ColumnStats& seen);
+
+/// Whether a word is a number with a unit, such as `12 kg`, or with the other decimal mark.
+bool is_number_with_unit(std::string text);
+
+/// Whether the first values name things and hardly recur. A pass then counts the column's repeats.
+bool may_be_row_id(const ColumnStats& seen);
+
+/// Whether the column names each of the `records` once.
+bool is_row_id(const ColumnStats& seen, int64_t records);
+
+}  // namespace edl

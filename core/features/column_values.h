@@ -1,0 +1,28 @@
+// The one spelling that each category, id or class of a column is hashed by.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/hash.h"
+#include "core/formats/values.h"
+#include "core/store/column.h"
+
+namespace edl {
+
+/// `text` is trimmed. The result lies in `text`, in `scratch` or in static memory.
+inline std::string_view plain_value(const Column& column, std::string_view text,
+                                    std::string& scratch) {
+  if (column.kind == Column::Kind::id && !column.typed) return text;
+  if (column.boolean) {
+    if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";
+  }
+  return plain_category(text, scratch);
+}
+
+inline uint64_t value_id(const Column& column, std::string_view text) {
+  std::string scratch;
+  return hash_text(plain_value(column, text, scratch));
+}
+
+}  // namespace edl

@@ -1,0 +1,52 @@
+#include "core/features/date_order.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/times.h"
+
+namespace edl {
+
+void set_date_format(const std::string& format, Column& column) {
+  column.format = format;
+  const size_t day = std::min(format.find("%d"), format.find("%e"));
+  const size_t month = format.find("%m");
+  // A pattern with the year first says nothing about dates that end with it.
+  if (std::max(day, month) == std::string::npos || format.find("%Y") < month) return;
+  column.date_order = day < month ? Column::DateOrder::day_first : Column::DateOrder::month_first;
+}
+
+Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen) {
+  using enum Column::DateOrder;
+  if (!column.time || (!column.format.empty() && column.date_order != unknown))
+    return column.date_order;
+  if (!seen.day_first_date.empty()) return day_first;
+  if (!seen.month_first_date.empty()) return month_first;
+  for (const std::string_view text : seen.head()) {
+    const Moment::Order order = parse_time(text, false).value_or(Moment{}).order;
+    if (order == Moment::Order::day_first) return day_first;
+    if (order == Moment::Order::month_first) return month_first;
+  }
+  return column.date_order;
+}
+
+void check_date_order(const Feature& feature, const ColumnStats& seen) {
+  const bool shows_both = !seen.day_first_date.empty() && !seen.month_first_date.empty();
+  if (!shows_both &&
+      (seen.ambiguous_date.empty() || feature.column.date_order != Column::DateOrder::unknown))
+    return;
+  const std::string key = fmt::format("features.{}.format", feature.name);
+  throw UserError(
+      {.code = "invalid_data",
+       .message =
+           shows_both
+               ? fmt::format("the column {} has the day first in {}, and the month first in {}",
+                             backticked(feature.title), backticked(seen.day_first_date),
+                             backticked(seen.month_first_date))
+               : fmt::format("in the column {}, either the day or the month may come first in {}",
+                             backticked(feature.title), backticked(seen.ambiguous_date)),
+       .hint = fmt::format(R"(set {} to "%d/%m/%Y" or to "%m/%d/%Y")", backticked(key)),
+       .key = key});
+}
+
+}  // namespace edl

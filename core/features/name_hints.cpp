@@ -1,0 +1,91 @@
+#include "core/features/name_hints.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <absl/strings/ascii.h>
+
+#include "core/formats/values.h"
+
+namespace edl {
+namespace {
+
+// Each list of words has a space before and after every word.
+constexpr std::string_view id_words =
+    " id ids uuid guid key code codes cod zip zipcode postcode postalcode pincode barcode fips sku "
+    "isbn ean upc ";
+constexpr std::string_view english_words_in_id =
+    " acid aid android avoid bid covid fluid grid humid hybrid invalid kid lipid liquid mid rapid "
+    "solid steroid thyroid valid void ";
+constexpr std::string_view named_things =
+    " account brand category city country county customer department dept district flight invoice "
+    "iso item merchant movie "
+    "patient phone product region route school shop site state station store subject team user "
+    "vendor ";
+constexpr std::string_view serial_words =
+    " index idx no nr num number obs record row rownames serial ";
+constexpr std::string_view quantity_words =
+    " avg count duration elapsed latency length mean n of per size spent sum total ";
+constexpr std::string_view moment_words = " at created dt epoch modified ts unix updated utc when ";
+constexpr std::string_view axis_words =
+    " age day days hour minute month period quarter second step t week x y year z ";
+
+bool is_listed_in(std::string_view list, const std::string& word) {
+  return list.find(" " + word + " ") != std::string_view::npos;
+}
+
+/// The runs of ASCII letters in lower case, with camel case split: `itemID_2` has `item` and `id`.
+std::vector<std::string> words_of_name(std::string_view title) {
+  std::vector<std::string> words;
+  char last = ' ';
+  for (const char letter : title) {
+    if (absl::ascii_isalpha(letter)) {
+      if (!absl::ascii_isalpha(last) || (absl::ascii_islower(last) && absl::ascii_isupper(letter)))
+        words.emplace_back();
+      words.back() += absl::ascii_tolower(letter);
+    }
+    last = letter;
+  }
+  return words;
+}
+
+/// `joined` is the name's words without gaps.
+bool names_an_id(const std::vector<std::string>& words, const std::string& joined) {
+  const std::string& last = words.back();
+  if (is_listed_in(id_words, last) || words.front() == "id") return true;
+  if (last.ends_with("id") && !last.ends_with("paid") && !is_listed_in(english_words_in_id, last))
+    return true;
+  for (const std::string_view ending : {"", "no", "nr", "num", "number"}) {
+    if (joined.ends_with(ending) &&
+        is_listed_in(named_things, joined.substr(0, joined.size() - ending.size())))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+NameHint hint_of_name(std::string_view title) {
+  const std::vector<std::string> words = words_of_name(title);
+  const auto has_word_of = [&](std::string_view list) {
+    return std::ranges::any_of(words,
+                               [&](const std::string& word) { return is_listed_in(list, word); });
+  };
+  if (words.empty() || has_word_of(quantity_words) || (words.size() > 1 && words[0] == "num"))
+    return NameHint::none;
+  std::string joined;
+  for (const std::string& word : words) joined += word;
+
+  if (names_an_id(words, joined)) return NameHint::id;
+  if (has_word_of(moment_words) || joined.find("time") != std::string::npos ||
+      joined.find("date") != std::string::npos) {
+    return NameHint::moment;
+  }
+  if (has_word_of(axis_words)) return NameHint::axis;
+  if (is_listed_in(serial_words, words.back())) return NameHint::serial;
+  return (joined == "c" || joined == "cat") && is_digit(title.back()) ? NameHint::anonymous
+                                                                      : NameHint::none;
+}
+
+}  // namespace edl

@@ -1,0 +1,20 @@
+// What a column's name says of the numbers in it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace edl {
+
+enum class NameHint : uint8_t {
+  none,
+  id,         // `user_id`, `itemId`, `zip`, `store`: the numbers name things.
+  serial,     // `row`, `case_number`: they name things if none recurs.
+  anonymous,  // `C14`, as click logs call their categories.
+  moment,     // `timestamp`, `created_at`
+  axis,       // `x`, `year`, `age`: counting up by one, they still measure something.
+};
+
+NameHint hint_of_name(std::string_view title);
+
+}  // namespace edl

@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/times.h"
+#include "core/import/value_encoder.h"
+
+namespace edl {
+namespace {
+
+class TimeEncoder final : public ValueEncoder {
+ public:
+  TimeEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    const std::span<const std::string_view> texts = texts_of(cell);
+    for (const std::string_view text : texts.subspan(std::min<size_t>(1, texts.size())))
+      observe(text);
+    if (texts.empty()) return put(NAN);
+    const Reading reading = observe(texts[0]);
+    const std::string_view text = trimmed(texts[0]);
+    if (!reading.is_word && std::isnan(reading.number)) return put(NAN);
+    if (text == "NaT" || text.starts_with("0000-00-00")) return put(NAN);  // From pandas and MySQL.
+    if (texts.size() == 1) {
+      if (const std::optional<Moment> moment = read(text, reading)) return put(moment->seconds);
+    }
+    if (stats_.non_times++ == 0) stats_.first_non_time = printable(text, 80);
+    if (!column().strict) return put(NAN);
+    return refuse(fmt::format("holds {}, which is not a date or a time", backticked(text)),
+                  fmt::format("give its pattern in {}, or add it to `data.missing_values`",
+                              backticked("features." + column().name + ".format")));
+  }
+
+ private:
+  bool put(double seconds) {
+    state_.bytes.put(seconds);
+    return true;
+  }
+
+  std::optional<Moment> read(std::string_view text, Reading reading) {
+    const Column::DateOrder order = column().date_order;
+    if (!column().format.empty()) {
+      if (const std::optional<Moment> moment = parse_time_as(column().format, text)) return moment;
+    }
+    if (!reading.is_word) return time_of_number(reading.number);
+    const bool day_first = order == Column::DateOrder::day_first;
+    const std::optional<Moment> moment = parse_time(text, day_first);
+    if (!moment || moment->order == Moment::Order::plain) return moment;
+    const Moment::Order other = day_first ? Moment::Order::month_first : Moment::Order::day_first;
+    const bool is_stated = !column().format.empty() && order != Column::DateOrder::unknown;
+    if (is_stated && moment->order == other) return std::nullopt;
+    if (std::string& example = example_of(moment->order); example.empty()) example = text;
+    return moment;
+  }
+
+  std::string& example_of(Moment::Order order) {
+    if (order == Moment::Order::either) return stats_.ambiguous_date;
+    return order == Moment::Order::day_first ? stats_.day_first_date : stats_.month_first_date;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnEncoder> make_time_encoder(const LayoutColumn& column, EncodingState& state) {
+  return std::make_unique<TimeEncoder>(column, state);
+}
+
+}  // namespace edl
