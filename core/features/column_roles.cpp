@@ -65,7 +65,7 @@ bool holds_moments(const Values& head, NameHint hint) {
 }
 
 /// `a|b` is a list unless its parts are sentences. After `;` and `,` the parts must also recur, and
-/// follow without a space.
+/// follow without a space. Those between commas hold none, unlike the parts of `$1,000 - $1,999`.
 std::string separator_of(const Values& head) {
   for (const char separator : {'|', ';', ','}) {
     const auto is_split = [&](std::string_view text) {
@@ -83,8 +83,10 @@ std::string separator_of(const Values& head) {
       }
       longest = std::max(longest, items.size() - before);
     }
-    const bool is_spaced =
-        share_of(items, [](std::string_view item) { return item.starts_with(' '); }) > 0;
+    const bool is_spaced = share_of(items, [&](std::string_view item) {
+                             return separator == ',' ? item.find(' ') != std::string_view::npos
+                                                     : item.starts_with(' ');
+                           }) > 0;
     const bool is_list =
         separator == '|' || (!is_spaced && longest > 2 && distinct_share(items) < 0.5);
     if (is_list && mean_words(items) < 3) return {separator};

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t stats_block_records = 1 << 16;
 constexpr int64_t max_stats_threads = 16;
+constexpr size_t small_count_limit = 1024;
 
 /// A place in the dense input, and the index of a bin.
 using BinKey = std::pair<uint32_t, uint32_t>;
@@ -22,11 +23,12 @@ using BinKey = std::pair<uint32_t, uint32_t>;
 /// Sums around the first value, which keeps their precision when the mean is large.
 class MomentSums {
  public:
-  void add(double number) {
-    if (count_++ == 0) origin_ = number;
+  void add(double number, int64_t times) {
+    if (count_ == 0) origin_ = number;
+    count_ += times;
     number -= origin_;
-    sum_ += number;
-    squares_ += number * number;
+    sum_ += number * static_cast<double>(times);
+    squares_ += number * number * static_cast<double>(times);
   }
 
   [[nodiscard]] Moments moments() const {
@@ -48,7 +50,10 @@ class MomentSums {
 struct ColumnCounter {
   const Feature* feature = nullptr;
   bool is_single_id = false;  // Then it is passed over, as most of a click log is.
-  MomentSums sums;            // Of the present block.
+  /// For one number with a log: how often the block has each small whole number, whose log is then
+  /// taken once. The last element takes all other values, and is not read.
+  std::vector<uint32_t> small_counts;
+  MomentSums sums;  // Of the present block.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
   absl::flat_hash_map<BinKey, NumberBin> index_bins;
   std::vector<NumberBin> number_bins;   // In the order in which they were first needed.
@@ -58,7 +63,7 @@ struct ColumnCounter {
     index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});
   }
 
-  void add_to_number_bin(double number) {
+  void add_to_number_bin(double number, int64_t times) {
     number += 0.0;  // Turns -0 into 0, or else a range would depend on which came first.
     if (bin_positions.empty()) bin_positions.resize(NumberBin::count_of_indices);
     uint16_t& position = bin_positions[NumberBin::index_of(static_cast<float>(number))];
@@ -66,17 +71,34 @@ struct ColumnCounter {
       number_bins.emplace_back();
       position = number_bins.size();
     }
-    number_bins[position - 1].add({.range = {number, number}, .count = 1});
+    number_bins[position - 1].add({.range = {number, number}, .count = times});
   }
 
-  void count_number(double number) {
+  void count_number(double number, int64_t times = 1) {
     if (std::isnan(number)) return;
     if (feature->column.time) {
       for (const int64_t code : calendar_codes(number)) ++counts[code];
     }
     if (feature->log) number = signed_log(number);
-    add_to_number_bin(number);
-    sums.add(feature->outliers.replace(number));
+    add_to_number_bin(number, times);
+    sums.add(feature->outliers.replace(number), times);
+  }
+
+  /// Has no branch on whether the number is missing, which cannot be predicted.
+  void count_logged(double number) {
+    const double tallied = std::isnan(number) ? small_count_limit : number;
+    const auto whole = static_cast<size_t>(std::clamp<double>(tallied, 0, small_count_limit));
+    ++small_counts[static_cast<double>(whole) == tallied ? whole : small_count_limit];
+    if (std::islessgreater(number, std::min<double>(whole, small_count_limit - 1)))
+      count_number(number);
+  }
+
+  Moments finish_block() {
+    for (size_t whole = 0; whole + 1 < small_counts.size(); ++whole) {
+      if (small_counts[whole] > 0)
+        count_number(static_cast<double>(whole), std::exchange(small_counts[whole], 0));
+    }
+    return std::exchange(sums, {}).moments();
   }
 
   void count(RecordCursor& record) {
@@ -106,6 +128,8 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
          input += 1 + record.skip_absent_columns()) {
       if (counters[input].is_single_id) {
         record.take<uint64_t>();
+      } else if (!counters[input].small_counts.empty()) {
+        counters[input].count_logged(record.take<double>());
       } else {
         counters[input].count(record);
       }
@@ -116,7 +140,7 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
   std::vector<Moments> moments;
   moments.reserve(counters.size());
   for (ColumnCounter& counter : counters) {
-    moments.push_back(std::exchange(counter.sums, {}).moments());
+    moments.push_back(counter.finish_block());
   }
   return moments;
 }
@@ -150,6 +174,8 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
   for (const Feature& feature : features.inputs) {
     fresh.push_back({.feature = &feature,
                      .is_single_id = feature.type == Feature::Type::ids && !feature.column.list});
+    if (feature.log && feature.column.doubles && feature.column.width == 1)
+      fresh.back().small_counts.resize(small_count_limit + 1);
   }
   fresh.push_back({.feature = &label});
 

@@ -155,6 +155,13 @@ std::optional<double> parse_double(std::string_view text, NumberStyle style) {
   return parse_signed_number<double>(text, style);
 }
 
+double parse_double_or_nan(std::string_view text, NumberStyle style) {
+  if (!text.empty() && text.size() <= few_digits) {
+    if (const std::optional<unsigned> whole = parse_few_digits(text)) return *whole;
+  }
+  return parse_double(text, style).value_or(NAN);
+}
+
 std::optional<bool> parse_boolean(std::string_view text) {
   if (text.size() > 5) return std::nullopt;
   const std::string word = lowercase(text);

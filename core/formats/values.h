@@ -34,6 +34,9 @@ std::optional<float> parse_number(std::string_view text, NumberStyle style = {})
 /// The same number in 64 bits. It still lies within a float's range.
 std::optional<double> parse_double(std::string_view text, NumberStyle style = {});
 
+/// NaN for text that is no number. It comes back in a register, and an optional through memory.
+double parse_double_or_nan(std::string_view text, NumberStyle style);
+
 inline constexpr std::array<std::string_view, 6> true_spellings = {"true", "yes", "t",
                                                                    "y",    "1",   "1.0"};
 inline constexpr std::array<std::string_view, 6> false_spellings = {"false", "no", "f",

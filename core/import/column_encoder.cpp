@@ -46,11 +46,13 @@ class NumberEncoder final : public ValueEncoder {
   NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    // Most cells of most tables are a bare number.
+    // Most cells of most tables are empty, or a bare number.
+    if (column().doubles && column().width == 1 && take_blank(cell)) return put(NAN);
     if (column().doubles && column().width == 1 && is_single_text(cell)) {
-      if (const std::optional<double> number = parse_double(cell.text, state_.numbers)) {
+      if (const double number = parse_double_or_nan(cell.text, state_.numbers);
+          !std::isnan(number)) {
         count_single();
-        state_.bytes.put(observe(*number));
+        state_.bytes.put(observe(number));
         return true;
       }
     }
@@ -142,7 +144,11 @@ class HashEncoder final : public ValueEncoder {
   HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    // Most cells of a click log are one token, which is its own plain spelling.
+    // Most cells of a click log are empty, or one token that is its own plain spelling.
+    if (!column().list && take_blank(cell)) {
+      state_.bytes.put(no_id);
+      return true;
+    }
     if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
       return encode_other(cell);
     count_single();

@@ -34,6 +34,14 @@ class ValueEncoder : public ColumnEncoder {
            !state_.missing.contains(cell.text) && !opens_list(cell.text.front());
   }
 
+  /// Counts the cell if it is an empty text.
+  bool take_blank(const Cell& cell) {
+    if (cell.kind != Cell::Kind::text || !cell.text.empty()) return false;
+    ++stats_.cells;
+    ++stats_.blanks;
+    return true;
+  }
+
   void count_single() {
     ++stats_.cells;
     stats_.add_length(1);

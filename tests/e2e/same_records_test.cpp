@@ -149,7 +149,7 @@ TEST_CASE("a truncated IDX file and a label out of range are named before a run 
   CHECK_FALSE(edl.exists("runs"));
 }
 
-TEST_CASE("init writes a job that keeps the user's keys, leaves out a row id, and trains") {
+TEST_CASE("init writes a job that keeps the user's keys, makes a row id the key, and trains") {
   Workspace edl;
   std::string table = "row;\"size \"\"cm\"\"\";kind\n";
   for (int i = 0; i < 60; ++i)
@@ -160,7 +160,7 @@ TEST_CASE("init writes a job that keeps the user's keys, leaves out a row id, an
   const std::string line = "init 'my data' --label kind --set data.decimal=, --output job.toml";
   edl.result(line);
   CHECK(contains(edl.read("job.toml"), "train = \"my data\""));
-  CHECK(contains(edl.read("job.toml"), "ignore = [\"row\"]"));
+  CHECK(contains(edl.read("job.toml"), "key = \"row\""));
   CHECK(edl.result("train job.toml")["metrics"]["auc"].get<double>() > 0.9);
   CHECK(contains(edl.mistake(line), "exists already"));
 }

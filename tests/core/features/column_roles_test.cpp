@@ -102,6 +102,15 @@ TEST_CASE("the log of a double keeps its precision at every size") {
   CHECK(std::isnan(signed_log(std::nan(""))));
 }
 
+TEST_CASE("numbers of every size count once in the mean of their logs") {
+  FittedColumn column("a",
+                      cycle({"0", "7", "1023", "1024", "1025", "-3", "0.5", "1023.5", "7", ""}),
+                      "[features.a]\ntransform = 'log'");
+  const double product = 8.0 * 1024 * 1025 * 1026 / 4 * 1.5 * 1024.5 * 8;
+  CHECK(column.data.features.parts().inputs[0].mean ==
+        doctest::Approx(std::log(product) / 9).epsilon(1e-12));
+}
+
 TEST_CASE("a name tells whole numbers that name things from those that measure them") {
   for (const char* name : {"user_id", "itemId", "movieid", "ID", "Incident Zip", "ZIPCODE", "store",
                            "account_number", "id_client"}) {
@@ -236,6 +245,11 @@ TEST_CASE("a list in a field is read as the same list in JSON") {
                   .data.features.parts()
                   .inputs[0]
                   .column.list);
+}
+
+TEST_CASE("a range of amounts is no list") {
+  FittedColumn column("a", cycle({"$25,000 - $49,999", "$50,000 - $99,999"}));
+  CHECK_FALSE(column.data.features.parts().inputs[0].column.list);
 }
 
 TEST_CASE("amounts are numbers, in a feature and in the label") {

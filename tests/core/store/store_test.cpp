@@ -86,7 +86,7 @@ TEST_CASE("readers of a large store get past a page that is zeroed while they re
   Minibatch loaded;
   first->load(0, 0, loaded);
 
-  folder.overwrite(13 * 100'100, std::string(4096, '\0'));
+  folder.overwrite(17 * 100'100, std::string(4096, '\0'));
 
   first->load(0, 100, loaded);
   CHECK(are_same_records(loaded, expected));
