@@ -24,7 +24,7 @@ ADULT_COLUMNS = [
 
 # The functions that the manual gives a client.
 MANUAL = {}
-exec((CHECKOUT / "docs/export.md").read_text().split("```python")[1].split("```")[0], MANUAL)  # noqa: S102
+exec((CHECKOUT / "docs/export.md").read_text().split("```python")[1].split("```")[0], MANUAL)
 
 
 def padded(lists, filler):
@@ -215,7 +215,7 @@ def typed_rows(count, years):
     words = ["Prize", "call", "£5", "Straße", "CAFE\u0301", "很好吃", "null.", "Привет!", "it's"]
     rows = []
     for _ in range(count):
-        moment = datetime(2020, 1, 1) + timedelta(days=draw.uniform(*years) * 365)  # noqa: DTZ001
+        moment = datetime(2020, 1, 1) + timedelta(days=draw.uniform(*years) * 365)
         serial = 3_000_000_000 + draw.randrange(9)
         row = {
             "when": draw.choice(["", *(moment.isoformat() + zone for zone in ("", "Z", "-05:00"))]),
@@ -223,7 +223,9 @@ def typed_rows(count, years):
             "member": draw.choice(["True", "FALSE", "yes", "0", ""]),
             "price": f"${draw.randrange(5000):,}",
             "reading": str(serial),
-            "region": draw.choice(["NA", "", "EU", "  EU   ", " ", "Zürich", "Zu\u0308rich", "A  B"]),
+            "region": draw.choice(
+                ["NA", "", "EU", "  EU   ", " ", "Zürich", "Zu\u0308rich", "A  B"]
+            ),
             "user": draw.choice(["100", "100.0", "007", "7", " é", "e\u0301"]),
             "shop_id": draw.choice(["12", "12.0", "13"]),
             "rate": "5" if years[0] == 0 else "700",
