@@ -28,6 +28,8 @@ edl_module(data FOLDERS core/formats core/store core/features core/import core/d
            USES edl_config edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
                 PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
                 absl::flat_hash_set absl::strings absl::time)
+target_link_libraries(edl_data PUBLIC TIFF::TIFF GIF::GIF PkgConfig::webp PkgConfig::stb
+                                      PkgConfig::exif)
 
 edl_module(model FOLDERS core/graph core/layers core/plugins core/zoo core/model
            USES edl_config edl_tensor ${CMAKE_DL_LIBS})

@@ -13,6 +13,7 @@
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/temporary_folder.h"
 #include "core/checkpoint/format.h"
+#include "core/job/normalization.h"
 #include "core/job/planning.h"
 #include "core/onnx/onnx_export.h"
 
@@ -53,8 +54,12 @@ class ExportCommand final : public Command {
     guard.protect_zoo(zoo_);
     const TemporaryFolder spool;
     const StagedOutput output(output_, guard, spool.path());
-    const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output.path())
-                               : export_safetensors(*files, checkpoint, output.path());
+    const int64_t bytes =
+        onnx ? write_onnx(*files, checkpoint, output.path())
+             : export_safetensors(
+                   *files, checkpoint, output.path(),
+                   normalization_metadata(
+                       Features::from_json(checkpoint.manifest.provenance.features).parts().image));
     output.deliver(console);
 
     const int64_t version = checkpoint.manifest.state.version;

@@ -180,8 +180,8 @@ class TrainCommand final : public Command {
 
   void keep_as_private_as_data(const Plan& plan) {
     const Job& job = plan.job;
-    guard_.derive_from_data(job.data.train, job.data.format);
-    guard_.derive_from_data(job.data.validation, job.data.format);
+    guard_.derive_from_data(job.data.train, job.data);
+    guard_.derive_from_data(job.data.validation, job.data);
     guard_.derive_from_weights(job.model.init_from);
     guard_.readers().confine(plan.run_folder);
   }

@@ -40,7 +40,7 @@ bool pattern_reaches(PathParts pattern, PathParts names, bool read_in_folders) {
 
 }  // namespace
 
-DataPattern::DataPattern(const std::string& pattern, const std::string& format) {
+DataPattern::DataPattern(const std::string& pattern, const DataOptions& options) {
   const std::vector<std::string> parts = parts_of_path(pattern);
   try {
     // Any step of the pattern may pass through a link, so matching starts afresh after each.
@@ -52,7 +52,9 @@ DataPattern::DataPattern(const std::string& pattern, const std::string& format) 
     std::erase_if(files_, is_folder);
     const std::set<std::string> named(files_.begin(), files_.end());
 
-    const std::vector<Source> sources = list_sources({pattern}, "", format).files;
+    const SourceList list = list_sources({pattern}, "", options);
+    const std::vector<Source>& sources = list.files;
+    files_.insert(files_.end(), list.named_images.begin(), list.named_images.end());
     reads_images_ = std::ranges::all_of(sources, &Source::is_image);
     std::set<std::string> folders;
     for (const Source& source : sources) {

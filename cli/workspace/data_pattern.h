@@ -6,13 +6,16 @@
 
 namespace edl {
 
+struct DataOptions;
+
 /// One path of a job's data: a file, a folder or a glob. It may match nothing.
 class DataPattern {
  public:
-  /// `pattern` is absolute. `format` is the job's `data.format`.
-  DataPattern(const std::string& pattern, const std::string& format);
+  /// `pattern` is absolute. `options` say how the job reads it.
+  DataPattern(const std::string& pattern, const DataOptions& options);
 
-  /// The files that the pattern reads now, including the label files beside arrays.
+  /// The files that the pattern reads now, including the label files beside arrays and the images
+  /// that tables name.
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
   /// Whether the pattern would read an output written to `path`, an absolute path without links.

@@ -85,8 +85,8 @@ void OutputGuard::protect_weights(const std::string& path) {
 }
 
 const DataPattern& OutputGuard::protect_data(const std::string& pattern,
-                                             const std::string& format) {
-  return data_.try_emplace(pattern, pattern, format).first->second;
+                                             const DataOptions& options) {
+  return data_.try_emplace(pattern, pattern, options).first->second;
 }
 
 void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
@@ -95,7 +95,7 @@ void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
   };
   for (const auto* patterns : {&job.data.train, &job.data.validation, &job.data.predict}) {
     for (const std::string& pattern : *patterns) {
-      for (const std::string& place : places(pattern)) protect_data(place, job.data.format);
+      for (const std::string& place : places(pattern)) protect_data(place, job.data);
     }
   }
   for (const std::string& place : places(job.model.zoo)) protect_zoo(place);
@@ -113,9 +113,9 @@ void OutputGuard::protect_run(const std::string& path) {
 }
 
 void OutputGuard::derive_from_data(const std::vector<std::string>& patterns,
-                                   const std::string& format) {
+                                   const DataOptions& options) {
   for (const std::string& pattern : patterns) {
-    for (const std::string& file : protect_data(pattern, format).files()) readers_.narrow_to(file);
+    for (const std::string& file : protect_data(pattern, options).files()) readers_.narrow_to(file);
   }
 }
 

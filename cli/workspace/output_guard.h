@@ -27,7 +27,7 @@ class OutputGuard {
 
   // Each `derive_from_` call protects a source of the outputs, and narrows `readers` to those who
   // may read that source.
-  void derive_from_data(const std::vector<std::string>& patterns, const std::string& format);
+  void derive_from_data(const std::vector<std::string>& patterns, const DataOptions& options);
   /// `path` is a checkpoint's folder or a safetensors file.
   void derive_from_weights(const std::string& path);
   void derive_from_checkpoint(const Checkpoint& checkpoint);
@@ -43,7 +43,7 @@ class OutputGuard {
   /// with `run`.
   void protect_inputs(const Job& job, const std::string& run);
   void protect_weights(const std::string& path);
-  const DataPattern& protect_data(const std::string& pattern, const std::string& format);
+  const DataPattern& protect_data(const std::string& pattern, const DataOptions& options);
 
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;

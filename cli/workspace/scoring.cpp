@@ -176,7 +176,7 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
   guard.protect_file(job_.path, "the job file");
   guard.protect_job(given_job_);
   guard.protect_job(plan.job);
-  guard.derive_from_data(plan.job.data.predict, plan.job.data.format);
+  guard.derive_from_data(plan.job.data.predict, plan.job.data);
   guard.derive_from_checkpoint(located_);
   return guard;
 }

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/terminal/drift_report.h"
 #include "cli/terminal/formatting.h"
@@ -15,6 +15,7 @@
 #include "core/job/fitted_keys.h"
 #include "core/job/length.h"
 #include "core/job/memory_need.h"
+#include "core/job/normalization.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
 #include "transport/machine.h"
@@ -88,6 +89,14 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
   blaming_init_from([&] {
     checkpoint = resolve_init_from(model.init_from, files, console);
     if (checkpoint) fitted = Features::from_json(checkpoint->manifest.provenance.features);
+    ImageOptions& image = checked.job.data.image;
+    if (!checkpoint &&
+        adopt_normalization(files, model.init_from, checked.definition.needs(), image)) {
+      console.say(
+          fmt::format("they expect images with `data.image.mean = [{}]` and `data.image.std = "
+                      "[{}]`, which the job gets",
+                      fmt::join(image.mean, ", "), fmt::join(image.std, ", ")));
+    }
   });
   if (checkpoint) {
     expect_keys_fit_checkpoint(checked.table, *checkpoint, Purpose::train);

@@ -23,11 +23,11 @@ std::vector<TensorEntry> exported_entries(const StoredModel& stored) {
 }  // namespace
 
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
-                           int64_t pass_bytes) {
+                           FileMetadata metadata, int64_t pass_bytes) {
   StoredModel stored(files, checkpoint.folder);
-  SafetensorsWriter writer(files, path, exported_entries(stored),
-                           {{"model_version", std::to_string(checkpoint.manifest.state.version)},
-                            {"weights_digest", checkpoint.manifest.weights_digest}});
+  metadata["model_version"] = std::to_string(checkpoint.manifest.state.version);
+  metadata["weights_digest"] = checkpoint.manifest.weights_digest;
+  SafetensorsWriter writer(files, path, exported_entries(stored), metadata);
   std::vector<std::vector<uint64_t>> ids;
   for (const StoredTable& table : stored.tables()) {
     writer.write(ids.emplace_back(sorted_ids(stored, table)));

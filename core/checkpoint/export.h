@@ -5,6 +5,7 @@
 
 #include "core/base/file_system.h"
 #include "core/checkpoint/catalog.h"
+#include "core/checkpoint/safetensors_header.h"
 #include "core/checkpoint/sorted_rows.h"
 
 namespace edl {
@@ -12,6 +13,6 @@ namespace edl {
 /// Writes the checkpoint's weights as one safetensors file, with each table's rows in the order of
 /// their ids, so that the bytes do not depend on the sharding. Returns the file's size.
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
-                           int64_t pass_bytes = default_pass_bytes);
+                           FileMetadata metadata = {}, int64_t pass_bytes = default_pass_bytes);
 
 }  // namespace edl

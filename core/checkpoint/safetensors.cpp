@@ -45,6 +45,12 @@ SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path)
   for (size_t i = 0; i < tensors_.size(); ++i) numbers_[tensors_[i].name] = i;
 }
 
+FileMetadata SafetensorsReader::metadata() const {
+  std::string header(data_start_ - header_length_bytes, '\0');
+  files_->open(path_)->read(header_length_bytes, std::as_writable_bytes(std::span(header)));
+  return parse_safetensors_metadata(header);
+}
+
 const TensorEntry* SafetensorsReader::find(const std::string& name) const {
   const auto entry = numbers_.find(name);
   return entry == numbers_.end() ? nullptr : &tensors_[entry->second];

@@ -26,6 +26,8 @@ class SafetensorsReader {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::vector<TensorEntry>& tensors() const { return tensors_; }
+  /// Reads the texts that the writer added to the header.
+  [[nodiscard]] FileMetadata metadata() const;
   [[nodiscard]] const TensorEntry* find(const std::string& name) const;
 
   /// Reads the elements from index `first` on, without conversion.

@@ -131,6 +131,16 @@ std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t
   return tensors;
 }
 
+FileMetadata parse_safetensors_metadata(std::string_view text) {
+  const HeaderJson header = HeaderJson::parse(text, nullptr, false);
+  FileMetadata metadata;
+  if (!header.contains("__metadata__")) return metadata;
+  for (const auto& entry : header["__metadata__"].items()) {
+    if (entry.value().is_string()) metadata[entry.key()] = entry.value().get<std::string>();
+  }
+  return metadata;
+}
+
 std::string safetensors_header(const std::vector<TensorEntry>& tensors,
                                const FileMetadata& metadata) {
   // PyTorch's loaders look for this entry.

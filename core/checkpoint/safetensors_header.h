@@ -31,6 +31,9 @@ int64_t dtype_bytes(std::string_view dtype);
 std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t data_bytes,
                                                   const std::string& path);
 
+/// The entries of a valid header's `__metadata__` that are text.
+FileMetadata parse_safetensors_metadata(std::string_view text);
+
 /// A header that lays the tensors out in order, padded so that the data is aligned to 8 bytes.
 std::string safetensors_header(const std::vector<TensorEntry>& tensors,
                                const FileMetadata& metadata);

@@ -142,7 +142,7 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
                   const DataOptions& options, PrepareContext context) {
   if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
   context.seed = locator.selection.seed;
-  const SourceList sources = list_sources(locator.paths, "", options.format);
+  const SourceList sources = list_sources(locator.paths, "", options);
   if (cached_import_for(sources, features, use, options, context).store == locator.store) return;
   throw UserError({.code = "invalid_data",
                    .message = fmt::format("the data in {} differs from what the job began with",

@@ -26,7 +26,7 @@ SourceList announced_sources(const std::vector<std::string>& paths, const std::s
     refuse_key(key, "the job names no data",
                fmt::format("set `{}` to a file, folder or glob", key));
   }
-  SourceList sources = list_sources(paths, key, options.format);
+  SourceList sources = list_sources(paths, key, options);
   pass_on(sources.warnings, context);
   return sources;
 }
@@ -91,6 +91,8 @@ void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data
   if (!options.predict.empty() && options.format.empty()) return;
   const TextOptions& text = options.text;
   for (const auto& [key, is_stated] : {std::pair{"data.delimiter", !text.delimiter.empty()},
+                                       std::pair{"data.quote", text.quote.has_value()},
+                                       std::pair{"data.escape", text.escape.has_value()},
                                        std::pair{"data.decimal", !text.decimal.empty()},
                                        std::pair{"data.header", text.header.has_value()},
                                        std::pair{"data.comment", text.comment.has_value()}}) {
@@ -104,8 +106,8 @@ void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data
 /// A checkpoint fixes how columns are read, but the new job chooses the column of record weights.
 Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
   Features::Parts parts = fitted.parts();
-  parts.weight =
-      resolve_column(options.weight, options.columns.empty() ? parts.header : options.columns);
+  parts.weight = resolve_weight_column(options.weight,
+                                       options.columns.empty() ? parts.header : options.columns);
   return Features(std::move(parts));
 }
 

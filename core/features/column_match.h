@@ -4,16 +4,11 @@
 #include <string>
 #include <vector>
 
-namespace edl {
+#include "core/formats/column_names.h"
 
-/// The key of the column that `name` stands for in a file with this header: the column of that
-/// name, or else the one at that position.
-std::string resolve_column(const std::string& name, const std::vector<std::string>& header);
+namespace edl {
 
 std::vector<std::string> resolve_columns(std::vector<std::string> names,
                                          const std::vector<std::string>& header);
-
-/// Whether a shell pattern matches a column's key, in any letter case.
-bool matches_column(const std::string& pattern, const std::string& key);
 
 }  // namespace edl

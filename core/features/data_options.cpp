@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/formats/splits.h"
 #include "core/formats/values.h"
 #include "core/schema/limits.h"
 
@@ -192,6 +193,28 @@ void check_quoting(const TextOptions& text, Problems& problems) {
   }
 }
 
+/// A folder of splits gives the training records, and those for validation unless the job has
+/// others.
+void choose_splits(DataOptions& options, Problems& problems) {
+  const std::optional<Splits> splits =
+      options.train.size() == 1 ? find_splits(options.train[0]) : std::nullopt;
+  if (!splits) return;
+  const auto named = [](const std::string& path) {
+    return backticked(path.substr(path.rfind('/') + 1));
+  };
+  std::string choice = "`data.train` holds splits: training on " + named(splits->train);
+  const bool is_open = options.validation.empty() && !options.validation_fraction;
+  if (!splits->validation.empty() && (is_open || options.validation == options.train)) {
+    options.validation = {splits->validation};
+    choice += " and validating on " + named(splits->validation);
+  }
+  options.train = {splits->train};
+  problems.warnings.push_back(
+      {.code = "splits_chosen",
+       .message = choice,
+       .hint = "to choose others, name them in `data.train` and `data.validation`"});
+}
+
 void check_image(const ImageOptions& image, Problems& problems) {
   const std::vector<int64_t>& size = image.size;
   if (size.size() > 3 || (size.size() == 3 && size[2] != 1 && size[2] != 3)) {
@@ -285,6 +308,7 @@ void check(DataOptions& options, Problems& problems) {
                      fmt::format("a {} task has no positive label", options.task),
                      "remove `data.positive_label`, or set `data.task` to \"binary\"");
   }
+  choose_splits(options, problems);
   check_delimiter(options.text, problems);
   check_quoting(options.text, problems);
   std::erase(options.key, "");

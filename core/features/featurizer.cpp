@@ -193,7 +193,7 @@ class FeatureLoader {
 };
 
 /// Prefetches a later record while it converts the current one.
-void load_images(ImageLoader& loader, float scale, std::span<RecordCursor> records,
+void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCursor> records,
                  DenseInput& images) {
   constexpr size_t records_ahead = 3;
   constexpr size_t prefetch_stride = 64;
@@ -204,7 +204,7 @@ void load_images(ImageLoader& loader, float scale, std::span<RecordCursor> recor
     for (size_t at = 0; at < std::min(ahead.size(), max_fetched_bytes); at += prefetch_stride) {
       __builtin_prefetch(ahead.data() + at);
     }
-    loader.load(records[row], scale, row_of(images, row));
+    loader.load(records[row], feature, row_of(images, row));
   }
 }
 
@@ -240,7 +240,7 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
   for (const FeatureLoader& loader : state_->loaders) {
     const Feature& feature = loader.feature();
     if (feature.type == Feature::Type::image && images) {
-      load_images(*images, static_cast<float>(feature.scale), records, minibatch.dense.front());
+      load_images(*images, feature, records, minibatch.dense.front());
     } else if (feature.dense_width > 0) {
       loader.load_dense(records, columns);
       columns.first += feature.dense_width;

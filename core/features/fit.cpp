@@ -11,6 +11,7 @@
 #include "core/features/column_warnings.h"
 #include "core/features/date_order.h"
 #include "core/features/feature_stats.h"
+#include "core/features/image_input.h"
 #include "core/features/label.h"
 #include "core/schema/limits.h"
 
@@ -244,7 +245,9 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
   if (feature.column.time) fit_calendar(column_stats, feature);
   if (feature.type == Feature::Type::categorical)
     fit_vocabulary(request, seen, column_stats, feature);
-  if (feature.type == Feature::Type::image) feature.scale = pixel_scale(seen.range);
+  if (feature.type == Feature::Type::image) {
+    feature.scale = seen.brightest_16_bit > 0 ? scale_of_16_bits(seen) : pixel_scale(seen.range);
+  }
   if (feature.type == Feature::Type::indices && feature.dense_width > 0)
     fit_dense_indices(column_stats, feature);
   feature.table_spans_layers = !request.options.table.empty();

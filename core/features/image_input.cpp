@@ -1,10 +1,12 @@
 #include "core/features/image_input.h"
 
 #include <algorithm>
+#include <bit>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/formats/image_codec.h"
 
 namespace edl {
 namespace {
@@ -57,6 +59,11 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
     return {side_of_mixed_images, side_of_mixed_images, channels};
   }
   return {height, width, channels};
+}
+
+float scale_of_16_bits(const ColumnStats& column) {
+  const auto brightest = static_cast<uint32_t>(std::max(255, column.brightest_16_bit));
+  return brightness_of(std::bit_ceil(brightest + 1) - 1);
 }
 
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,

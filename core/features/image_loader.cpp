@@ -38,23 +38,30 @@ ImageLoader::ImageLoader(ImageInput input, const std::vector<std::string>& augme
       crops_(std::ranges::count(augment, "crop") > 0),
       resizer_(size_, input_.resize) {}
 
-void ImageLoader::load(RecordCursor& record, float float_scale, std::span<float> pixels) {
+void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<float> pixels) {
   const auto stored = record.take<StoredImage>();
   const auto* bytes = reinterpret_cast<const uint8_t*>(record.rest().data());
   const std::string_view content = record.take_bytes(stored.bytes);
   if (!is_whole_image(stored)) refuse_damaged_store();
   ImageSize size = stored.size;
+  std::span<const uint16_t> deep;
   if (stored.is(StoredImage::Form::encoded)) {
-    if (!decode_image(content, std::max(size_.height, size_.width), decoded_))
+    if (!decode_image(content, std::max(size_.height, size_.width), decoded_,
+                      feature.column.as_displayed)) {
       refuse_damaged_store();
+    }
+    deep = decoded_.deep_pixels;
     size = decoded_.size;
     bytes = decoded_.pixels.data();
   }
+  const float factor = 1 / static_cast<float>(feature.scale);
   if (size != size_) scratch_.resize(size.values());
   const std::span<float> unfitted = size == size_ ? pixels : scratch_;
   if (stored.is(StoredImage::Form::floats)) {
     std::memcpy(unfitted.data(), bytes, unfitted.size_bytes());
-    for (float& pixel : unfitted) pixel *= 1 / float_scale;
+    for (float& pixel : unfitted) pixel *= factor;
+  } else if (!deep.empty()) {
+    for (size_t i = 0; i < deep.size(); ++i) unfitted[i] = brightness_of(deep[i]) * factor;
   } else {
     bytes_to_pixels(bytes, unfitted.data(), unfitted.size());
   }

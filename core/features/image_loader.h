@@ -18,8 +18,9 @@ class ImageLoader {
   /// `augment` holds `flip`, `crop`, both or neither.
   ImageLoader(ImageInput input, const std::vector<std::string>& augment);
 
-  /// Gives pixels in [0, 1] at the model's size. Stored floats are divided by `float_scale`.
-  void load(RecordCursor& record, float float_scale, std::span<float> pixels);
+  /// Gives pixels in [0, 1] at the model's size. Floats and values of 16 bits are divided by the
+  /// feature's `scale`.
+  void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
   /// Augments and normalises loaded pixels. The augmentation depends on `key` alone.
   void finish(RandomKey key, std::span<float> pixels);
 

@@ -238,7 +238,9 @@ class SchemaInferrer {
     const ColumnStats& seen = *candidate.seen;
     const ModelNeeds& needs = input_.needs;
     if (&seen == image_column_) {
-      return plain_feature(candidate, Feature::Type::image, Column::Kind::image);
+      Feature image = plain_feature(candidate, Feature::Type::image, Column::Kind::image);
+      image.column.as_displayed = true;
+      return image;
     }
     if (holds_encoded_images(seen) && !candidate.request.is_inferred()) {
       refuse_key(candidate.request.key, fmt::format("{} holds images", backticked(seen.title)),
@@ -248,12 +250,11 @@ class SchemaInferrer {
       return indices_feature(candidate, needs, candidates_.size() == 1);
     }
     if (seen.blob_bytes > 0 && candidate.request.is_inferred()) {
-      refuse_file(
-          {.file = input_.file},
-          fmt::format("the column {} holds {} that are neither text nor a JPEG or PNG image",
-                      backticked(seen.title), counted(seen.blob_bytes, "byte")),
-          "if they are pixels, give their shape in `data.image.size`; else list the column "
-          "in `data.ignore` or `data.ids`");
+      refuse_file({.file = input_.file},
+                  fmt::format("the column {} holds {} that are neither text nor an image file",
+                              backticked(seen.title), counted(seen.blob_bytes, "byte")),
+                  "if they are pixels, give their shape in `data.image.size`; else list the column "
+                  "in `data.ignore` or `data.ids`");
     }
     if (!inferred_.parts.image.from_numbers) return table_feature(candidate);
     Feature pixels = number_feature(candidate);

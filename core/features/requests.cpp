@@ -44,8 +44,8 @@ class RequestMatcher {
 
   ColumnRequests match() {
     require_label();
-    if (!options_.weight.empty()) {
-      result_.weight = resolve_column(options_.weight, input_.info.columns);
+    result_.weight = resolve_weight_column(options_.weight, input_.info.columns);
+    if (!result_.weight.empty()) {
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
     }
     for (const std::string& name : options_.key) {

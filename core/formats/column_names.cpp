@@ -1,11 +1,85 @@
 #include "core/formats/column_names.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/formats/input.h"
 
 namespace edl {
+namespace {
+
+/// A header's names as its file spelt them, before `make_names_distinct`.
+std::vector<std::string> spellings_of(std::vector<std::string> names) {
+  std::set<std::string> keys;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string suffix = fmt::format("_{}", i);
+    const std::string stem = names[i].substr(0, names[i].rfind('_'));
+    if (names[i].ends_with(suffix) && keys.contains(column_key(stem))) names[i] = stem;
+    keys.insert(column_key(names[i]));
+  }
+  return names;
+}
+
+}  // namespace
+
+void make_names_distinct(std::vector<std::string>& names,
+                         const std::vector<std::string>& expected) {
+  const std::vector<std::string> spellings = spellings_of(expected);
+  std::multimap<std::string_view, size_t> unmatched;  // Positions in `expected`, in order.
+  for (size_t i = 0; i < spellings.size(); ++i) unmatched.emplace(spellings[i], i);
+  // A file that has a name such as `t_1` itself means that column.
+  const std::set<std::string> written(names.begin(), names.end());
+
+  std::set<std::string> keys;
+  std::vector<size_t> others;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto match = unmatched.lower_bound(names[i]);
+    if (match == unmatched.end() || match->first != names[i] ||
+        (expected[match->second] != names[i] && written.contains(expected[match->second]))) {
+      others.push_back(i);
+      continue;
+    }
+    names[i] = expected[match->second];
+    keys.insert(column_key(names[i]));
+    unmatched.erase(match);
+  }
+  for (const size_t i : others) {
+    while (!keys.insert(column_key(names[i])).second) names[i] += fmt::format("_{}", i);
+  }
+}
+
+std::string resolve_column(const std::string& name, const std::vector<std::string>& header) {
+  std::string key = column_key(name);
+  if (std::ranges::count(header, name) > 0) return key;
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (header[i].starts_with(name) && header[i].substr(name.size()) == fmt::format("_{}", i) &&
+        spellings_of(header)[i] == name) {
+      return column_key(header[i]);
+    }
+  }
+  const std::optional<uint64_t> position = parse_index(key);
+  if (!position || *position >= header.size() || has_column(header, key)) return key;
+  return column_key(header[*position]);
+}
+
+std::string resolve_weight_column(const std::string& stated,
+                                  const std::vector<std::string>& header) {
+  if (!stated.empty()) return resolve_column(stated, header);
+  return std::string(has_column(header, libsvm_weight_column) ? libsvm_weight_column : "");
+}
+
+bool matches_column(const std::string& pattern, const std::string& key) {
+  return pattern.find_first_of("*?[") != std::string::npos &&
+         matches_glob(column_key(pattern), key);
+}
+
+bool has_column(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::count(names, column_key(name), column_key) > 0;
+}
 
 std::vector<std::string> without_label(std::vector<std::string> names,
                                        const ReaderOptions& options) {

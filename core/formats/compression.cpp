@@ -1,5 +1,6 @@
-// Gzip and zstd as layers of an Input. A file may hold several streams end to end.
+// Gzip, zlib and zstd as layers of an Input. A file may hold several streams end to end.
 #include <algorithm>
+#include <vector>
 
 #include <fmt/core.h>
 #define ZLIB_CONST
@@ -76,13 +77,15 @@ class Decompressor : public ByteSource {
   int64_t produced_ = 0;
 };
 
-class GzipBytes final : public Decompressor {
+class InflatedBytes final : public Decompressor {
  public:
-  explicit GzipBytes(Input input) : Decompressor(std::move(input), "gzip") {
+  InflatedBytes(Input input, bool is_gzip)
+      : Decompressor(std::move(input), is_gzip ? "gzip" : "zlib") {
     constexpr int gzip_framing = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + gzip_framing) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&stream_, MAX_WBITS + (is_gzip ? gzip_framing : 0)) != Z_OK)
+      throw std::bad_alloc();
   }
-  ~GzipBytes() override { inflateEnd(&stream_); }
+  ~InflatedBytes() override { inflateEnd(&stream_); }
 
  private:
   Step advance(std::string_view piece, std::span<char> bytes) override {
@@ -109,6 +112,9 @@ class ZstdBytes final : public Decompressor {
  public:
   explicit ZstdBytes(Input input) : Decompressor(std::move(input), "zstd") {
     if (!context_) throw std::bad_alloc();
+    // `zstd --long` writes windows larger than those that the library takes by default.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax,
+                           ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
 
  private:
@@ -123,6 +129,17 @@ class ZstdBytes final : public Decompressor {
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
+/// zlib's header is two bytes, which text or a TFRecord's length may have too. So the start of the
+/// file must also inflate.
+bool starts_as_zlib(Input& input) {
+  const std::string_view start = input.peek(compressed_piece_bytes);
+  std::vector<Bytef> plain(compressed_piece_bytes / 4);
+  uLongf size = plain.size();
+  const int status =
+      uncompress(plain.data(), &size, reinterpret_cast<const Bytef*>(start.data()), start.size());
+  return status == Z_OK || (status == Z_BUF_ERROR && size == plain.size());
+}
+
 }  // namespace
 
 void decompress(Input& input) {
@@ -130,7 +147,9 @@ void decompress(Input& input) {
   if (start.size() < 4) return;
   const uint64_t magic = read_unsigned(start, 4);
   if (start.starts_with("\x1F\x8B\x08")) {
-    input.wrap<GzipBytes>();
+    input.wrap<InflatedBytes>(true);
+  } else if (start.starts_with('\x78') && starts_as_zlib(input)) {
+    input.wrap<InflatedBytes>(false);
   } else if (magic == ZSTD_MAGICNUMBER ||
              (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
     input.wrap<ZstdBytes>();

@@ -1,9 +1,8 @@
 // Finds where a table starts, and whether its first row names the columns.
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <set>
-
-#include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/formats/column_names.h"
@@ -69,6 +68,33 @@ void detect_comments(CsvSample& sample, const KnownNames& known) {
   if (std::erase_if(sample.rows, marked) > 0) sample.syntax.comment.push_back('#');
 }
 
+bool is_year(std::string_view field) {
+  const uint64_t number = parse_index(field).value_or(0);
+  return field.size() == 4 && number >= 1700 && number <= 2200;
+}
+
+/// Whether the numbers in a row are years that name their columns, as in `country,2019,2020`.
+bool has_years_as_names(const CsvSample& sample, size_t top) {
+  const std::vector<std::string>& first = sample.rows[top].fields;
+  std::vector<int64_t> years;
+  int years_over_others = 0;
+  bool has_fractions = false;
+  for (size_t column = 0; column < first.size(); ++column) {
+    if (!looks_like_number(first[column])) continue;
+    if (!is_year(first[column])) return false;
+    years.push_back(static_cast<int64_t>(*parse_index(first[column])));
+    for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
+      if (row.fields.size() != first.size() || !looks_like_number(row.fields[column])) continue;
+      years_over_others += is_year(row.fields[column]) ? 1 : -1;
+      has_fractions |= !parse_index(row.fields[column]);
+    }
+  }
+  if (years.size() < 2) return years_over_others < 0 && has_fractions && first.size() > 1;
+  const bool rise = std::ranges::adjacent_find(years, std::greater_equal()) == years.end();
+  const bool fall = std::ranges::adjacent_find(years, std::less_equal()) == years.end();
+  return (rise || fall) && years_over_others < 0;
+}
+
 /// How a row compares with the columns below it.
 struct Contrast {
   int words_over_numbers = 0;
@@ -82,12 +108,13 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
   const MissingValues missing;
   const std::vector<std::string>& first = sample.rows[top].fields;
   const size_t shift = first.size() + 1 == sample.width ? 1 : 0;
+  const bool has_years = has_years_as_names(sample, top);
   Contrast contrast;
   for (size_t column = 0; column < first.size(); ++column) {
     const std::string& name = first[column];
     contrast.counts_up &= name == std::to_string(column);
     if (missing.contains_among_numbers(name)) continue;
-    const bool is_word = !looks_like_number(name);
+    const bool is_word = has_years || !looks_like_number(name);
     int numbers_over_words = 0;
     for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
       if (row.fields.size() != sample.width || column + shift >= sample.width) continue;
@@ -95,7 +122,8 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
       if (missing.contains_among_numbers(field)) continue;
       const bool is_number = looks_like_number(field);
       numbers_over_words += is_number ? 1 : -1;
-      contrast.recurs |= is_word && field == name && row.fields != first;
+      contrast.recurs |= is_word && field == name && !is_year(name) &&
+                         !std::ranges::is_permutation(row.fields, first);
       contrast.fractions_below |= is_number && !parse_index(field);
     }
     if (numbers_over_words > 0 || !is_word) {
@@ -168,7 +196,7 @@ bool has_row_names(const CsvSample& sample, size_t first_row) {
   return names.size() > 1 && !last_column_is_empty(sample, first_row);
 }
 
-void read_names(const CsvSample& sample, CsvHeader& header) {
+void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader& header) {
   const SampleRow& row = sample.rows[header.first_row - 1];
   if (row.fields.empty()) {
     refuse_file(sample.place_of(row), "a quote in the header is not closed where its field ends",
@@ -180,13 +208,12 @@ void read_names(const CsvSample& sample, CsvHeader& header) {
   }
   for (const std::string& field : row.fields) names.emplace_back(trimmed(field));
   header.has_index = names[0].empty() || column_key(names[0]) == "unnamed:_0";
-  std::set<std::string> keys;
   for (size_t i = 0; i < names.size(); ++i) {
     if (!names[i].empty()) header.required_fields = i + 1;
     if (names[i].empty()) names[i] = positional_name(i);
-    // A name that comes twice gets its position, as `x` does after `X`.
-    while (!keys.insert(column_key(names[i])).second) names[i] += fmt::format("_{}", i);
   }
+  make_names_distinct(names, options.expected);
+  header.fields = row.fields;
 }
 
 }  // namespace
@@ -198,7 +225,7 @@ CsvHeader find_header(CsvSample& sample, const ReaderOptions& options) {
 
   const auto [top, present] = find_top(sample, options, known);
   CsvHeader header{.first_row = top + (present ? 1 : 0), .title_rows = top, .present = present};
-  if (present) read_names(sample, header);
+  if (present) read_names(sample, options, header);
   if (present && (options.columns.empty() || known.include_all(header.names))) return header;
 
   size_t width = present ? header.names.size() : sample.width;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -12,17 +13,23 @@
 namespace edl {
 namespace {
 
-/// The position of the quote that ends a field, given the text after the one that opens it.
-size_t closing_quote(std::string_view text) {
-  size_t at = text.find('"');
-  while (at != std::string_view::npos && text.substr(at, 2) == "\"\"") at = text.find('"', at + 2);
-  return at;
-}
+struct ClosingQuote {
+  size_t position = std::string_view::npos;
+  bool is_plain = false;  // Whether the field surely has nothing to unescape.
+};
 
-std::string with_single_quotes(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); i += text[i] == '"' ? 2 : 1) plain += text[i];
-  return plain;
+/// The quote that ends a field, given the text after the one that opens it.
+ClosingQuote closing_quote(std::string_view text, const CsvSyntax& syntax) {
+  const char quote = *syntax.quote;
+  bool is_plain = !syntax.escape;
+  for (size_t at = text.find(quote); at != std::string_view::npos; at = text.find(quote, at + 1)) {
+    size_t escapes = 0;
+    while (syntax.escape && escapes < at && text[at - escapes - 1] == *syntax.escape) ++escapes;
+    if (escapes % 2 == 1) continue;
+    if (++at == text.size() || text[at] != quote) return {.position = at - 1, .is_plain = is_plain};
+    is_plain = false;
+  }
+  return {};
 }
 
 /// Writes the positions of `byte` and returns their count. A branch for each match would often be
@@ -53,26 +60,36 @@ size_t find_all(std::string_view text, char byte, uint32_t* positions) {
 }  // namespace
 
 RowSplitter::RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line)
-    : text_(text), syntax_(std::move(syntax)), lines_(text, first_line), quotes_(text, '"') {}
+    : text_(text),
+      syntax_(std::move(syntax)),
+      lines_(text, first_line),
+      quotes_(syntax_.quote ? text : "", syntax_.quote.value_or('\0')),
+      escapes_(syntax_.escape ? text : "", syntax_.escape.value_or('\0')) {}
 
 bool RowSplitter::next() {
   while (!lines_.done()) {
     location_ = lines_.next();
     const std::string_view line = location_.source;
-    if (line.empty()) continue;
     if (!syntax_.comment.empty() && trimmed(line).starts_with(syntax_.comment)) continue;
     status_ = Status::whole;
-    fields_.clear();
-    if (syntax_.delimiter != ' ' && quotes_.from(begin()) >= begin() + line.size()) {
-      split_plain(line);
+    is_open_ = false;
+    const size_t line_end = begin() + line.size();
+    const bool has_quotes = syntax_.quote && quotes_.from(begin()) < line_end;
+    if (has_quotes && syntax_.unquoted_width > 0) {
+      split_with_doubtful_quotes(line);
+    } else if (has_quotes || (syntax_.escape && escapes_.from(begin()) < line_end) ||
+               syntax_.delimiter == ' ') {
+      split_slowly(line, syntax_.quote);
     } else {
-      split_quoted(line);
+      split_plain(line);
     }
-    if (status_ != Status::whole || !std::ranges::all_of(fields_, &std::string_view::empty)) {
-      return true;
-    }
+    if (syntax_.keeps_empty_rows || is_open_ || !is_empty()) return true;
   }
   return false;
+}
+
+bool RowSplitter::is_empty() const {
+  return status_ == Status::whole && std::ranges::all_of(fields_, &std::string_view::empty);
 }
 
 void RowSplitter::split_plain(std::string_view line) {
@@ -90,19 +107,39 @@ void RowSplitter::split_plain(std::string_view line) {
   }
 }
 
-void RowSplitter::split_quoted(std::string_view line) {
+void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote) {
+  status_ = Status::whole;
+  fields_.clear();
   unescaped_.clear();
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
     rest = without_padding(rest);
     if (rest.empty() && syntax_.delimiter == ' ') return;
-    if (rest.starts_with('"')) {
+    if (quote && rest.starts_with(*quote)) {
       take_quoted_field(rest);
+    } else if (syntax_.escape && !syntax_.escapes_only_in_quotes) {
+      take_escaped_field(rest);
     } else {
       take_bare_field(rest);
     }
     if (fields_.size() > max_columns) status_ = Status::too_many_fields;
     if (rest.empty() || status_ != Status::whole) return;
   }
+}
+
+void RowSplitter::split_with_doubtful_quotes(std::string_view line) {
+  const size_t width = syntax_.unquoted_width;
+  const auto has_width = [&](std::string_view text) {
+    return std::cmp_equal(std::ranges::count(text, syntax_.delimiter) + 1, width);
+  };
+  const LineCursor after_line = lines_;
+  split_slowly(line, syntax_.quote);
+  const bool fits = status_ == Status::whole && fields_.size() == width;
+  if ((fits && lines_.position() == after_line.position()) || !has_width(line)) return;
+  const bool next_is_row = !after_line.done() && has_width(LineCursor(after_line).next().source);
+  if (fits && !next_is_row) return;
+  is_open_ &= !next_is_row;
+  lines_ = after_line;
+  split_slowly(line, std::nullopt);
 }
 
 void RowSplitter::take_bare_field(std::string_view& rest) {
@@ -112,11 +149,29 @@ void RowSplitter::take_bare_field(std::string_view& rest) {
   rest.remove_prefix(size);
 }
 
+void RowSplitter::take_escaped_field(std::string_view& rest) {
+  const char* start = rest.data();
+  while (!rest.empty() && !separates(rest[0])) {
+    if (rest[0] != syntax_.escape) {
+      rest.remove_prefix(1);
+    } else if (rest.size() > 1) {
+      rest.remove_prefix(2);
+    } else if (lines_.done()) {
+      is_open_ = true;
+      rest.remove_prefix(1);
+    } else {
+      rest = lines_.next().source;  // The line break is escaped.
+    }
+  }
+  fields_.push_back(trimmed(unescaped({start, rest.data()}, false)));
+}
+
 void RowSplitter::take_quoted_field(std::string_view& rest) {
   const size_t start = rest.data() + 1 - text_.data();
-  const size_t size = closing_quote(text_.substr(start));
+  const auto [size, is_plain] = closing_quote(text_.substr(start), syntax_);
   if (size == std::string_view::npos) {
     status_ = Status::unclosed_quote;
+    is_open_ = true;
     return;
   }
   std::string_view after = text_.substr(start + size + 1);
@@ -125,13 +180,27 @@ void RowSplitter::take_quoted_field(std::string_view& rest) {
     status_ = Status::text_after_quote;
     return;
   }
-  std::string_view field = text_.substr(start, size);
-  if (field.find('"') != std::string_view::npos) {
-    field = unescaped_.emplace_back(with_single_quotes(field));
-  }
-  fields_.push_back(field);
+  const std::string_view field = text_.substr(start, size);
+  fields_.push_back(is_plain ? field : unescaped(field, true));
   while (lines_.position() <= start + size) rest = lines_.next().source;
   rest.remove_prefix(after.data() - rest.data());
+}
+
+std::string_view RowSplitter::unescaped(std::string_view field, bool was_quoted) {
+  const auto needs_escape = [&](char letter) {
+    return letter == syntax_.quote || letter == syntax_.escape || separates(letter) ||
+           letter == '\n' || letter == '\r';
+  };
+  std::string& plain = unescaped_.emplace_back();
+  for (size_t i = 0; i < field.size(); ++i) {
+    const bool is_doubled = was_quoted && field[i] == syntax_.quote;
+    if (i + 1 < field.size() &&
+        (is_doubled || (field[i] == syntax_.escape && needs_escape(field[i + 1])))) {
+      ++i;
+    }
+    plain += field[i];
+  }
+  return plain;
 }
 
 bool RowSplitter::separates(char letter) const {
@@ -145,10 +214,13 @@ std::string_view RowSplitter::without_padding(std::string_view text) const {
 }
 
 size_t whole_rows(std::string_view lines, const CsvSyntax& syntax) {
-  if (lines.find('"') == std::string_view::npos) return lines.size();
+  const auto has = [&](std::optional<char> letter) {
+    return letter && lines.find(*letter) != std::string_view::npos;
+  };
+  if (!has(syntax.quote) && !has(syntax.escape)) return lines.size();
   RowSplitter rows(lines, syntax);
   while (rows.next()) {
-    if (rows.status() == RowSplitter::Status::unclosed_quote) return rows.begin();
+    if (rows.is_open()) return rows.begin();
   }
   return lines.size();
 }

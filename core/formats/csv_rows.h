@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,9 +14,20 @@
 
 namespace edl {
 
+inline constexpr char hive_delimiter = '\x01';
+
 struct CsvSyntax {
   char delimiter = ',';  // A space stands for any run of spaces and tabs.
   std::string comment;
+  std::optional<char> quote = '"';
+  /// Makes plain text of a quote, a delimiter, a line break or itself. Before any other character
+  /// it stays, as in MySQL's `\N`.
+  std::optional<char> escape;
+  bool escapes_only_in_quotes = false;  // As Spark writes.
+  /// The table's width, if its writer may know no quoting, and else 0. Quotes are then plain text
+  /// in a line that has this many fields, and that they would break or join to another such line.
+  size_t unquoted_width = 0;
+  bool keeps_empty_rows = false;
 };
 
 class RowSplitter {
@@ -26,12 +38,16 @@ class RowSplitter {
 
   RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line = 1);
 
-  /// Moves to the next row that is no comment and has some field with text in it.
+  /// Moves to the next row that is no comment, and is not empty unless the syntax keeps those.
   bool next();
 
   /// Trimmed outside the quotes. Valid until the next row.
   [[nodiscard]] std::span<const std::string_view> fields() const { return fields_; }
   [[nodiscard]] Status status() const { return status_; }
+  /// Whether no field has text in it.
+  [[nodiscard]] bool is_empty() const;
+  /// Whether the row could be read otherwise if more text followed.
+  [[nodiscard]] bool is_open() const { return is_open_; }
   /// The row's first line.
   [[nodiscard]] const RecordLocation& location() const { return location_; }
   [[nodiscard]] size_t begin() const { return location_.source.data() - text_.data(); }
@@ -39,10 +55,14 @@ class RowSplitter {
 
  private:
   void split_plain(std::string_view line);
-  void split_quoted(std::string_view line);
-  /// These two take one field from the start of `rest`, the unread part of a line.
+  /// `quote` replaces the syntax's.
+  void split_slowly(std::string_view line, std::optional<char> quote);
+  void split_with_doubtful_quotes(std::string_view line);
+  /// These three take one field from the start of `rest`, the unread part of a line.
   void take_bare_field(std::string_view& rest);
+  void take_escaped_field(std::string_view& rest);
   void take_quoted_field(std::string_view& rest);
+  [[nodiscard]] std::string_view unescaped(std::string_view field, bool was_quoted);
   [[nodiscard]] bool separates(char letter) const;
   [[nodiscard]] std::string_view without_padding(std::string_view text) const;
 
@@ -50,9 +70,11 @@ class RowSplitter {
   CsvSyntax syntax_;
   LineCursor lines_;
   ByteFinder quotes_;
+  ByteFinder escapes_;
 
   RecordLocation location_;
   Status status_ = Status::whole;
+  bool is_open_ = false;
   std::vector<std::string_view> fields_;
   std::vector<uint32_t> field_ends_;
   std::deque<std::string> unescaped_;

@@ -13,7 +13,9 @@ namespace edl {
 namespace {
 
 /// In the order that settles a tie: text holds commas and spaces more often than the others.
-constexpr std::string_view usual_delimiters = "\t;|, ";
+constexpr std::string_view usual_delimiters = "\x01\t;|, ";
+/// Many writers that use these delimiters know no quoting.
+constexpr std::string_view unquoted_delimiters = "\x01\t|";
 constexpr size_t max_sample_rows = 2000;
 constexpr size_t max_judged_fields = 2000;
 constexpr size_t max_sample_fields = 1'000'000;
@@ -54,6 +56,57 @@ CsvSample split_sample(std::string_view head, const Place& place, CsvSyntax synt
   }
   sample.width = most_usual_width(sample.rows);
   return sample;
+}
+
+size_t uneven_rows(const CsvSample& sample) {
+  return std::ranges::count_if(
+      sample.rows, [&](const SampleRow& row) { return row.fields.size() != sample.width; });
+}
+
+/// Whether some row has the table's width only because of its quotes.
+bool relies_on_quotes(const CsvSample& sample) {
+  return std::ranges::any_of(sample.rows, [&](const SampleRow& row) {
+    const size_t delimiters = std::ranges::count(row.location.source, sample.syntax.delimiter);
+    return row.fields.size() == sample.width && delimiters + 1 != sample.width;
+  });
+}
+
+/// Splits by `syntax`, and doubts its quotes unless the job states them or the table needs them.
+CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, CsvSyntax syntax,
+                                    const TextOptions& options) {
+  CsvSample sample = split_sample(head, place, syntax);
+  if (options.quote || unquoted_delimiters.find(syntax.delimiter) == std::string_view::npos ||
+      sample.width < 2 ||
+      (!syntax.escape && uneven_rows(sample) == 0 && relies_on_quotes(sample))) {
+    return sample;
+  }
+  syntax.unquoted_width = sample.syntax.unquoted_width = sample.width;
+  return head.find('"') == std::string_view::npos ? sample : split_sample(head, place, syntax);
+}
+
+/// A backslash is taken for an escape only where that mends rows.
+CsvSample split_with_fitting_syntax(std::string_view head, const Place& place, char delimiter,
+                                    const TextOptions& options) {
+  const auto letter_of = [](const std::string& stated) {
+    return stated.empty() ? std::nullopt : std::optional(stated[0]);
+  };
+  CsvSyntax syntax{.delimiter = delimiter,
+                   .comment = options.comment.value_or(""),
+                   .quote = letter_of(options.quote.value_or("\"")),
+                   .escape = letter_of(options.escape.value_or(""))};
+  if (syntax.escape == syntax.quote) syntax.escape.reset();  // Spark's way to ask for RFC 4180.
+  CsvSample best = split_with_fitting_quotes(head, place, syntax, options);
+  if (options.escape || head.find('\\') == std::string_view::npos) return best;
+  syntax.escape = '\\';
+  for (const bool only_in_quotes : {true, false}) {
+    syntax.escapes_only_in_quotes = only_in_quotes;
+    CsvSample escaped = split_with_fitting_quotes(head, place, syntax, options);
+    if (escaped.width > 1 && (escaped.width == best.width || uneven_rows(escaped) == 0) &&
+        uneven_rows(escaped) < uneven_rows(best)) {
+      best = std::move(escaped);
+    }
+  }
+  return best;
 }
 
 /// Whether a field looks like several fields with another delimiter between them.
@@ -140,8 +193,7 @@ bool looks_like_number(std::string_view field) {
 
 CsvSample sample_table(std::string_view head, const Place& place, const TextOptions& options) {
   const auto split_by = [&](char delimiter) {
-    return split_sample(head, place,
-                        {.delimiter = delimiter, .comment = options.comment.value_or("")});
+    return split_with_fitting_syntax(head, place, delimiter, options);
   };
   if (!options.delimiter.empty()) return split_by(options.delimiter[0]);
   std::optional<CsvSample> best;
@@ -150,6 +202,7 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
     if (head.find(delimiter) == std::string_view::npos) continue;
     CsvSample sample = split_by(delimiter);
     const double fit = delimiter_fit(sample);
+    if (fit > 0.5 && delimiter == hive_delimiter) return sample;  // Its fields may hold any other.
     if (fit <= best_fit) continue;
     best_fit = fit;
     best = std::move(sample);

@@ -45,10 +45,11 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
 bool looks_like_number(std::string_view field);
 
 struct CsvHeader {
-  size_t first_row = 0;    // The index of the first record among the sample's rows.
-  size_t title_rows = 0;   // The rows above the table, which are skipped.
-  bool present = false;    // Whether the row before the first record names the columns.
-  bool has_index = false;  // Whether the first column has no name.
+  size_t first_row = 0;             // The index of the first record among the sample's rows.
+  size_t title_rows = 0;            // The rows above the table, which are skipped.
+  bool present = false;             // Whether the row before the first record names the columns.
+  bool has_index = false;           // Whether the first column has no name.
+  std::vector<std::string> fields;  // Of the header's row, as written.
   std::vector<std::string> names;
   size_t required_fields = 0;  // The columns past these have no name, and a row may lack them.
 };

@@ -6,7 +6,11 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/formats/csv_rows.h"
 #include "core/formats/encoding.h"
+#include "core/formats/foreign_text.h"
+#include "core/formats/image_paths.h"
+#include "core/formats/partitions.h"
 
 namespace edl {
 namespace {
@@ -49,7 +53,11 @@ void refuse_foreign_format(const std::string& path, std::string_view start) {
 }
 
 void refuse_binary_text(const std::string& path, std::string_view start) {
-  const auto is_control = [](char letter) {
+  // Hive parts arrays and maps with the bytes after its delimiter.
+  const bool may_be_hive =
+      start.substr(0, start.find('\n')).find(hive_delimiter) != std::string::npos;
+  const auto is_control = [&](char letter) {
+    if (may_be_hive && (letter == '\x02' || letter == '\x03')) return false;
     return letter > 0 && letter < ' ' && "\t\n\r\f\x01\x1B\x1F"sv.find(letter) == std::string::npos;
   };
   const size_t controls = std::ranges::count_if(start, is_control);
@@ -74,7 +82,9 @@ std::span<const Format* const> all_formats() {
 OpenFile::OpenFile(Input input, const Source& source, const ReaderOptions& options)
     : input_(std::move(input)),
       format_(&choose_format(source, options)),
-      reader_(format_->open(input_, source, options)) {}
+      reader_(format_->is_text && options.reads_image_paths
+                  ? open_with_images(*format_, input_, source, options)
+                  : open_with_partitions(*format_, input_, source, options)) {}
 
 const Format& OpenFile::choose_format(const Source& source, const ReaderOptions& options) {
   if (source.is_image && options.format.empty()) return images_format;
@@ -94,7 +104,10 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
 
   convert_to_utf8(input_, options.text.encoding);
   const std::string_view start = input_.peek(recognised_start_bytes);
-  if (options.format.empty()) refuse_binary_text(source.path, start);
+  if (options.format.empty() && options.text.delimiter.empty())
+    refuse_binary_text(source.path, start);
+  if (options.format != "csv" && options.text.delimiter.empty())
+    refuse_foreign_text(source.path, start);
   // Most of UTF-16 would pass for UTF-8, but for its zeros.
   const std::string_view first_line = trimmed(start.substr(0, start.find_first_of("\r\n")));
   if (first_line.find('\0') != std::string_view::npos) refuse_encoding(input_, 1, first_line);
@@ -110,7 +123,8 @@ std::string OpenFile::description() const {
 
 std::string plain_file_name(std::string_view path) {
   std::string name = lowercase(path.substr(path.rfind('/') + 1));
-  for (const std::string_view ending : {".gz"sv, ".gzip"sv, ".zst"sv, ".zstd"sv}) {
+  for (const std::string_view ending :
+       {".gz"sv, ".gzip"sv, ".zst"sv, ".zstd"sv, ".zlib"sv, ".deflate"sv}) {
     if (name.ends_with(ending)) name.resize(name.size() - ending.size());
   }
   return name;

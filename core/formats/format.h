@@ -8,11 +8,19 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/formats/input.h"
 #include "core/formats/reader.h"
 
 namespace edl {
+
+/// A column whose value for a whole file is in the name of a folder above it.
+struct Partition {
+  std::string column;
+  std::string value;
+  bool varies = false;  // Whether other files of the data set have another value.
+};
 
 /// One file of a data set.
 struct Source {
@@ -20,6 +28,7 @@ struct Source {
   std::string label_path;  // The file beside an array that holds its labels.
   std::string class_name;  // The folder that an image is in.
   bool is_image = false;
+  std::vector<Partition> partitions;
 };
 
 struct Format {
@@ -54,6 +63,7 @@ class OpenFile {
   OpenFile& operator=(const OpenFile&) = delete;
 
   [[nodiscard]] Reader& reader() const { return *reader_; }
+  [[nodiscard]] bool is_text() const { return format_->is_text; }
   [[nodiscard]] const Input& input() const { return input_; }
   /// The format and what was detected, as in "csv (semicolons, decimal commas)".
   [[nodiscard]] std::string description() const;

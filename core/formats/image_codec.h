@@ -1,4 +1,4 @@
-// JPEG and PNG, told apart by their content.
+// Image files, told apart by their content.
 #pragma once
 
 #include <cstdint>
@@ -10,27 +10,28 @@
 
 namespace edl {
 
-/// Grey or RGB, 8 bits deep. CMYK is converted, and what is transparent lies on white.
+inline constexpr std::string_view image_format_names = "JPEG, PNG, WebP, BMP, GIF or TIFF";
+
+/// A value of 16 bits, in [0, 1].
+inline float brightness_of(uint16_t value) { return static_cast<float>(value) / 65535; }
+
+/// Grey or RGB. CMYK is converted, and what is transparent lies on white.
 struct DecodedImage {
   ImageSize size;
-  std::vector<uint8_t> pixels;  // [height, width, channels]
-  std::string problem;          // Why decoding failed.
+  std::vector<uint8_t> pixels;        // [height, width, channels]
+  std::vector<uint16_t> deep_pixels;  // Replaces `pixels` in an image of 16 bits.
+  std::string problem;                // Why decoding failed.
 };
 
-inline bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xFF\xD8\xFF"); }
-inline bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG\r\n\x1A\n"); }
-inline bool is_encoded_image(std::string_view bytes) { return is_jpeg(bytes) || is_png(bytes); }
+bool is_encoded_image(std::string_view bytes);
 
-/// These reuse the memory of `image`. With a `least_side` above 0, a JPEG image may be shrunk by
-/// 2, 4 or 8 as long as both sides stay that long, which is much faster.
-bool decode_jpeg(std::string_view bytes, int64_t least_side, DecodedImage& image);
-bool decode_png(std::string_view bytes, DecodedImage& image);
+/// Whether a path ends as the name of an image's file does.
+bool has_image_ending(std::string_view path);
 
-inline bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& image) {
-  return is_jpeg(bytes) ? decode_jpeg(bytes, least_side, image) : decode_png(bytes, image);
-}
-
-/// False, with the problem set, when an image is too large to decode.
-bool check_pixel_count(uint64_t height, uint64_t width, DecodedImage& image);
+/// Decodes the first frame or page, and reuses the memory of `image`. With a `least_side` above 0,
+/// a JPEG image may be shrunk by 2, 4 or 8 as long as both sides stay that long, which is much
+/// faster. Unless `as_displayed`, the EXIF orientation is ignored and 16 bits become 8.
+bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& image,
+                  bool as_displayed = true);
 
 }  // namespace edl

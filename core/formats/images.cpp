@@ -1,4 +1,4 @@
-// A JPEG or PNG file is one record, whose label is the folder that it is in.
+// An image file is one record, whose label is the folder that it is in.
 #include <utility>
 
 #include <fmt/core.h>
@@ -31,8 +31,9 @@ class ImageFileReader final : public Reader {
       sink.reject({}, {.cause = fmt::format("the image's file is larger than the limit of {} MiB",
                                             max_record_bytes >> 20)});
     } else if (!is_encoded_image(chunk.bytes)) {
-      sink.reject({}, {.cause = chunk.bytes.empty() ? "the image's file is empty"
-                                                    : "the file is neither a JPEG nor a PNG image",
+      sink.reject({}, {.cause = chunk.bytes.empty()
+                                    ? "the image's file is empty"
+                                    : fmt::format("the file is no {} image", image_format_names),
                        .hint = "convert it, or remove it"});
     } else {
       sink.cell("image").set_text(chunk.bytes);

@@ -1,4 +1,4 @@
-// A file as a stream of bytes, decompressed when it is gzip or zstd.
+// A file as a stream of bytes, decompressed when it is gzip, zlib or zstd.
 #pragma once
 
 #include <cstdint>
@@ -64,7 +64,7 @@ class Input {
   int64_t offset_ = 0;
 };
 
-/// Undoes gzip or zstd, if that is how `input` starts.
+/// Undoes gzip, zlib or zstd, if that is how `input` starts.
 void decompress(Input& input);
 
 /// Throws the UserError for a mistake in a data file.

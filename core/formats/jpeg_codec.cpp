@@ -8,7 +8,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "core/formats/image_codec.h"
+#include "core/formats/image_decoders.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -18,7 +18,7 @@ constexpr unsigned max_jpeg_shrink = 8;
 
 class JpegDecoder {
  public:
-  explicit JpegDecoder(DecodedImage& image) : image_(image) {
+  explicit JpegDecoder(ImageDecoding& decoding) : decoding_(decoding), image_(decoding.image) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = this;
     errors_.error_exit = fail;
@@ -29,13 +29,22 @@ class JpegDecoder {
   JpegDecoder(const JpegDecoder&) = delete;
   JpegDecoder& operator=(const JpegDecoder&) = delete;
 
-  bool decode(std::string_view bytes, int64_t least_side) {
+  bool decode() {
     if (setjmp(failed_) != 0) return false;  // NOLINT(cert-err52-cpp): libjpeg's only way.
     jpeg_create_decompress(&jpeg_);
     jpeg_.progress = &progress_;
+    const std::string_view bytes = decoding_.bytes;
+    const int64_t least_side = decoding_.least_side;
+    jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&jpeg_, TRUE);
-    if (!check_pixel_count(jpeg_.image_height, jpeg_.image_width, image_)) return false;
+    if (!decoding_.set_size(jpeg_.image_height, jpeg_.image_width, 1)) return false;
+    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr;
+         marker = marker->next) {
+      const std::string_view content(reinterpret_cast<const char*>(marker->data),
+                                     marker->data_length);
+      if (content.starts_with("Exif")) decoding_.read_exif(marker->data, marker->data_length);
+    }
 
     const int64_t side = std::min(jpeg_.image_height, jpeg_.image_width);
     while (least_side > 0 && jpeg_.scale_denom < max_jpeg_shrink &&
@@ -107,6 +116,7 @@ class JpegDecoder {
     decoder.give_up();
   }
 
+  ImageDecoding& decoding_;
   DecodedImage& image_;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
@@ -116,8 +126,6 @@ class JpegDecoder {
 
 }  // namespace
 
-bool decode_jpeg(std::string_view bytes, int64_t least_side, DecodedImage& image) {
-  return JpegDecoder(image).decode(bytes, least_side);
-}
+bool decode_jpeg(ImageDecoding& decoding) { return JpegDecoder(decoding).decode(); }
 
 }  // namespace edl

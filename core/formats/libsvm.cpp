@@ -1,9 +1,12 @@
-// libsvm and libFM: `LABEL INDEX:VALUE INDEX:VALUE ...`, with SVMlight's `qid:N` and `# comment`.
+// libsvm and libFM: `LABEL INDEX:VALUE INDEX:VALUE ...`, with SVMlight's `qid:N` and `# comment`,
+// and XGBoost's `LABEL:WEIGHT`.
 #include <optional>
+#include <set>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/formats/column_names.h"
 #include "core/formats/format.h"
 #include "core/formats/lines.h"
 
@@ -25,16 +28,21 @@ std::string_view take_word(std::string_view& rest) {
 
 struct SparseRecord {
   std::string_view label;  // Data to predict on may have none.
+  std::string_view weight;
   std::vector<uint64_t> indices;
   std::vector<float> values;
 
   /// Returns the first word that is not understood.
-  std::optional<std::string_view> read(std::string_view line) {
+  std::optional<std::string_view> read(std::string_view line, bool has_weights) {
     indices.clear();
     values.clear();
     std::string_view rest = line;
     label = take_word(rest);
-    if (label.find(':') != std::string_view::npos) {
+    weight = "1";
+    if (const size_t colon = label.find(':'); colon != std::string_view::npos && has_weights) {
+      weight = label.substr(colon + 1);
+      label = label.substr(0, colon);
+    } else if (colon != std::string_view::npos) {
       label = {};
       rest = line;
     }
@@ -53,10 +61,40 @@ struct SparseRecord {
   }
 };
 
+/// Whether a first word with a colon is `LABEL:WEIGHT`. In data to predict on, it may instead be
+/// the first `INDEX:VALUE` of a record with no label.
+bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
+  std::set<uint64_t> firsts;
+  SparseRecord record;
+  for (LineCursor lines(text.head()); !lines.done();) {
+    const std::string_view line = before_libsvm_comment(lines.next().source);
+    std::string_view rest = line;
+    if (take_word(rest).find(':') == std::string_view::npos) continue;
+    if (!options.for_prediction) return true;
+    record.read(line, true);
+    const std::optional<uint64_t> first = parse_index(record.label);
+    if (!first && parse_number(record.label)) return true;
+    if (!first || !has_column(options.expected, libsvm_weight_column)) continue;
+    if (!record.indices.empty() && *first >= record.indices[0]) return true;  // Indices rise.
+    firsts.insert(*first);
+  }
+  if (firsts.empty()) return false;
+  if (firsts == std::set<uint64_t>{0, 1}) return true;
+  refuse_file(text.place(), "the first word of each line may be `LABEL:WEIGHT` or `INDEX:VALUE`",
+              "start each line with a label that has no weight; any number will do");
+}
+
 class LibsvmReader final : public Reader {
  public:
-  LibsvmReader(Input& input, const ReaderOptions& options) : text_(input, options) {
+  LibsvmReader(Input& input, const ReaderOptions& options)
+      : text_(input, options), has_weights_(starts_with_weights(text_, options)) {
     info_.columns = {"label", "features"};
+    if (has_weights_) info_.notes.emplace_back("weighted labels");
+    // One part of weighted data may have no weights, and each of its records then counts once.
+    if (has_weights_ || has_column(options.expected, libsvm_weight_column)) {
+      info_.columns.emplace_back(libsvm_weight_column);
+      info_.auxiliary.emplace_back(libsvm_weight_column);
+    }
   }
 
   bool next(Chunk& chunk) override { return text_.next(chunk); }
@@ -64,18 +102,21 @@ class LibsvmReader final : public Reader {
   void parse(Chunk& chunk, RecordSink& sink) const override {
     Cell& label = sink.cell("label");
     Cell& features = sink.cell("features");
+    Cell unused;
+    Cell& weight = info_.auxiliary.empty() ? unused : sink.cell(libsvm_weight_column);
     SparseRecord record;
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const RecordLocation location = lines.next();
       const std::string_view line = before_libsvm_comment(location.source);
       if (line.empty()) continue;
-      if (const auto word = record.read(line)) {
+      if (const auto word = record.read(line, has_weights_)) {
         sink.reject(location,
                     {.cause = fmt::format("{} is not INDEX:VALUE", backticked(*word)),
                      .hint = "an index is a whole number below 2^64, and a value a number"});
         continue;
       }
       label.set_text(record.label);
+      weight.set_text(record.weight);
       features = {.kind = Cell::Kind::pairs, .numbers = record.values, .indices = record.indices};
       sink.accept(location);
     }
@@ -83,6 +124,7 @@ class LibsvmReader final : public Reader {
 
  private:
   TextInput text_;
+  bool has_weights_;
 };
 
 /// A file is libsvm by its name, or when most of the lines with more than one word start as libsvm
@@ -94,7 +136,7 @@ bool recognises_libsvm(std::string_view start, std::string_view name) {
   for (LineCursor lines(start); !lines.done();) {
     const std::string_view line = before_libsvm_comment(lines.next().source);
     if (line.empty()) continue;
-    const bool whole = !record.read(line);
+    const bool whole = !record.read(line, false) || !record.read(line, true);
     if (whole && record.indices.empty() && parse_number(record.label)) continue;
     const bool fits = record.indices.size() > (whole ? 0 : 1) &&
                       record.label.find_first_of(",;|") == std::string_view::npos;

@@ -13,12 +13,6 @@ constexpr size_t usual_head_bytes = 64 << 10;
 constexpr int64_t wanted_head_lines = 20;
 constexpr auto max_peeked_text_bytes = static_cast<size_t>(max_line_bytes) + 2;
 
-int64_t count_lines(std::string_view text) {
-  LineCursor lines(text, 0);
-  while (!lines.done()) lines.next();
-  return lines.line();
-}
-
 /// Cuts `text` after its last line break. A final CR does not count: it may be half of a CRLF.
 std::string_view whole_lines(std::string_view text) {
   if (text.ends_with('\r')) text.remove_suffix(1);
@@ -26,6 +20,12 @@ std::string_view whole_lines(std::string_view text) {
 }
 
 }  // namespace
+
+int64_t count_lines(std::string_view text) {
+  LineCursor lines(text, 0);
+  while (!lines.done()) lines.next();
+  return lines.line();
+}
 
 TextInput::TextInput(Input& input, const ReaderOptions& options)
     : input_(input), chunk_bytes_(options.chunk_bytes) {

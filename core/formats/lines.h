@@ -44,9 +44,10 @@ class LineCursor {
 
   RecordLocation next() {
     const size_t end = std::min(feeds_.from(position_), returns_.from(position_));
-    const RecordLocation location{.line = line_++,
-                                  .source = text_.substr(position_, end - position_)};
+    RecordLocation location{.line = line_++, .source = text_.substr(position_, end - position_)};
     position_ = std::min(text_.size(), end + (text_.substr(end, 2) == "\r\n" ? 2 : 1));
+    // Files that were joined with `cat` each bring their byte order mark.
+    if (location.source.starts_with("\xEF\xBB\xBF")) location.source.remove_prefix(3);
     return location;
   }
 
@@ -57,6 +58,8 @@ class LineCursor {
   size_t position_ = 0;
   int64_t line_;
 };
+
+int64_t count_lines(std::string_view text);
 
 /// A text file, in chunks of whole records.
 class TextInput {

@@ -5,16 +5,17 @@
 
 #include <png.h>
 
-#include "core/formats/image_codec.h"
+#include "core/formats/image_decoders.h"
 
 namespace edl {
 namespace {
 
 class PngDecoder {
  public:
-  PngDecoder(std::string_view bytes, DecodedImage& image)
-      : rest_(bytes),
-        image_(image),
+  explicit PngDecoder(ImageDecoding& decoding)
+      : rest_(decoding.bytes),
+        decoding_(decoding),
+        image_(decoding.image),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, ignore_warning)),
         info_(png_create_info_struct(png_)) {}
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
@@ -27,45 +28,39 @@ class PngDecoder {
     png_set_read_fn(png_, this, read);
     // Compressed text and colour profiles are not needed, and may be huge.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                reinterpret_cast<png_const_bytep>("eXIf"), 1);
     png_read_info(png_, info_);
     const png_uint_32 height = png_get_image_height(png_, info_);
     const png_uint_32 width = png_get_image_width(png_, info_);
-    if (!check_pixel_count(height, width, image_)) return false;
+    if (!decoding_.set_size(height, width, 1)) return false;
+    png_uint_32 exif_size = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(png_, info_, &exif_size, &exif) != 0) decoding_.read_exif(exif, exif_size);
 
     png_set_expand(png_);
-    png_set_scale_16(png_);
+    png_set_swap(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
-    image_.size = {.height = static_cast<int32_t>(height),
-                   .width = static_cast<int32_t>(width),
-                   .channels = png_get_channels(png_, info_)};
-    read_rows(passes);
-    if (image_.size.channels % 2 == 0) lay_on_white();
+    image_.size.channels = png_get_channels(png_, info_);
+    if (png_get_bit_depth(png_, info_) == 16) {
+      read_rows(passes, image_.deep_pixels);
+    } else {
+      read_rows(passes, image_.pixels);
+    }
     return true;
   }
 
  private:
-  void read_rows(int passes) {
-    image_.pixels.resize(image_.size.values());
-    const size_t row_bytes = png_get_rowbytes(png_, info_);
+  template <typename T>
+  void read_rows(int passes, std::vector<T>& pixels) {
+    pixels.resize(image_.size.values());
+    const size_t row_values = pixels.size() / image_.size.height;
     for (int pass = 0; pass < passes; ++pass) {
       for (int32_t y = 0; y < image_.size.height; ++y) {
-        png_read_row(png_, image_.pixels.data() + (y * row_bytes), nullptr);
+        png_read_row(png_, reinterpret_cast<png_bytep>(pixels.data() + (y * row_values)), nullptr);
       }
     }
-  }
-
-  void lay_on_white() {
-    std::vector<uint8_t>& pixels = image_.pixels;
-    const size_t colours = --image_.size.channels;
-    size_t to = 0;
-    for (size_t from = 0; from < pixels.size(); from += colours + 1) {
-      const unsigned alpha = pixels[from + colours];
-      for (size_t i = 0; i < colours; ++i) {
-        pixels[to++] = (pixels[from + i] * alpha + 255 * (255 - alpha) + 127) / 255;
-      }
-    }
-    pixels.resize(to);
   }
 
   static void read(png_structp png, png_bytep bytes, size_t count) {
@@ -82,6 +77,7 @@ class PngDecoder {
   static void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 
   std::string_view rest_;
+  ImageDecoding& decoding_;
   DecodedImage& image_;
   png_structp png_;
   png_infop info_;
@@ -89,8 +85,6 @@ class PngDecoder {
 
 }  // namespace
 
-bool decode_png(std::string_view bytes, DecodedImage& image) {
-  return PngDecoder(bytes, image).decode();
-}
+bool decode_png(ImageDecoding& decoding) { return PngDecoder(decoding).decode(); }
 
 }  // namespace edl

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "core/formats/image_codec.h"
 #include "core/import/column_encoder.h"
 
@@ -15,7 +17,9 @@ constexpr size_t max_stored_decoded_bytes = 32 << 10;
 class ImageEncoder final : public ColumnEncoder {
  public:
   ImageEncoder(const LayoutColumn& layout, ImageSize raw_size, EncodingState& state)
-      : ColumnEncoder(layout, state), raw_size_(raw_size) {}
+      : ColumnEncoder(layout, state),
+        raw_size_(raw_size),
+        as_displayed_(layout.column.as_displayed) {}
 
   bool encode(const Cell& cell) override {
     stats_.cells += cell.kind == Cell::Kind::missing ? 0 : 1;
@@ -27,7 +31,7 @@ class ImageEncoder final : public ColumnEncoder {
     if (cell.kind == Cell::Kind::text) return encode_bytes(cell.text);
     if (cell.kind == Cell::Kind::texts && cell.texts.size() == 1)
       return encode_bytes(cell.texts[0]);
-    return refuse("holds no image here", "give each record one JPEG or PNG image");
+    return refuse("holds no image here", "give each record one image");
   }
 
  private:
@@ -44,18 +48,28 @@ class ImageEncoder final : public ColumnEncoder {
     if (!is_encoded_image(bytes)) {
       if (stats_.blob_bytes == 0) stats_.blob_bytes = std::ssize(bytes);
       if (bytes.empty() || std::ssize(bytes) != raw_size_.values()) {
-        return refuse("holds neither a JPEG nor a PNG image", "convert it, or remove it");
+        return refuse(fmt::format("holds no {} image", image_format_names),
+                      "convert it, or remove it");
       }
       return put(raw_size_, StoredImage::Form::bytes, std::span(bytes));
     }
     ++stats_.images;
-    if (!decode_image(bytes, 0, image_)) {
+    if (!decode_image(bytes, 0, image_, as_displayed_)) {
       state_.record_error = {.cause = "the image cannot be decoded: " + image_.problem,
                              .hint = "replace it, or remove it"};
       return false;
     }
-    if (image_.pixels.size() > max_stored_decoded_bytes) {
+    const std::vector<uint16_t>& deep = image_.deep_pixels;
+    if (!deep.empty()) {
+      stats_.brightest_16_bit = std::max<int32_t>(stats_.brightest_16_bit, std::ranges::max(deep));
+    }
+    if (image_.pixels.size() + (deep.size() * sizeof(float)) > max_stored_decoded_bytes) {
       return put(image_.size, StoredImage::Form::encoded, std::span(bytes));
+    }
+    if (!deep.empty()) {
+      std::vector<float> floats(deep.size());
+      std::ranges::transform(deep, floats.begin(), brightness_of);
+      return put(image_.size, StoredImage::Form::floats, std::span<const float>(floats));
     }
     return put(image_.size, StoredImage::Form::bytes, std::span<const uint8_t>(image_.pixels));
   }
@@ -71,6 +85,7 @@ class ImageEncoder final : public ColumnEncoder {
   }
 
   ImageSize raw_size_;
+  bool as_displayed_;
   DecodedImage image_;
 };
 

@@ -18,15 +18,19 @@ namespace {
 /// Each pass sees all the records, so a second guess is right unless skipped records sway it.
 constexpr int max_import_passes = 4;
 
-ReaderOptions reading_options(const DataOptions& options) {
-  return {.format = options.format, .text = options.text, .columns = options.columns};
+/// In a table of images' paths, `image` comes to hold their bytes. A key means the path.
+DataOptions with_paths_as_keys(DataOptions options) {
+  for (std::string& key : options.key) {
+    if (column_key(key) == "image") key = "file";
+  }
+  return options;
 }
 
 /// Looks at the top of the first file that has any columns or records.
 InferenceInput first_look(const SourceList& sources, const DataOptions& options,
                           const ModelNeeds& needs) {
   const std::string label = options.label.empty() ? "label" : options.label;
-  ReaderOptions reading = reading_options(options);
+  ReaderOptions reading = reader_options(options);
   reading.label = resolve_column(label, options.columns);
   if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
   InferenceInput input{.options = options, .needs = needs};
@@ -175,13 +179,14 @@ void count_held_bad_records(const Store& store, Selection selection, Import& imp
 
 }  // namespace
 
-Import import_and_fit(const SourceList& sources, const DataOptions& options,
-                      const ModelNeeds& needs, const PrepareContext& context) {
+Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
+                      const PrepareContext& context) {
+  const DataOptions options = sources.named_images.empty() ? stated : with_paths_as_keys(stated);
   const InferenceInput input = first_look(sources, options, needs);
   ScanInput files{.sources = sources,
                   .options = options,
                   .context = context,
-                  .reading = reading_options(options)};
+                  .reading = reader_options(options)};
   files.reading.label = input.label;
   files.reading.expected = input.info.columns;
 
@@ -210,17 +215,27 @@ Import import_and_fit(const SourceList& sources, const DataOptions& options,
 }
 
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& options, const PrepareContext& context) {
+                  const DataOptions& stated, const PrepareContext& context) {
   Features::Parts parts = features.parts();
+  const bool takes_images =
+      std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
+  const DataOptions options = takes_images ? with_paths_as_keys(stated) : stated;
   ScanInput files{.sources = sources,
                   .options = options,
                   .context = context,
-                  .reading = reading_options(options)};
+                  .reading = reader_options(options)};
   files.reading.expected = parts.header;
   // A job that starts from another's checkpoint may have its own name for the label.
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
   if (!options.label.empty()) parts.label.column.name = resolve_column(options.label, names);
   files.reading.label = parts.label.column.name;
+  files.reading.for_prediction = use == ReadOptions::Use::predict;
+  files.reading.reads_image_paths = takes_images;
+  files.reading.stated_columns = resolve_columns(files.reading.stated_columns, names);
+  for (const Feature& feature : parts.inputs) {
+    if (feature.type != Feature::Type::image)
+      files.reading.stated_columns.push_back(feature.column.name);
+  }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = resolve_columns(options.key, names);
   Layout layout = layout_for(parts, use, keys);

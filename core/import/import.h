@@ -30,12 +30,12 @@ struct Import {
 };
 
 /// Finds the roles of the columns, stores the records and fits the features.
-Import import_and_fit(const SourceList& sources, const DataOptions& options,
-                      const ModelNeeds& needs, const PrepareContext& context);
+Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
+                      const PrepareContext& context);
 
 /// Stores the records for features that have been fitted.
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& options, const PrepareContext& context);
+                  const DataOptions& stated, const PrepareContext& context);
 
 /// The records of the training files that `validation_fraction` leaves for training.
 Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed);

@@ -9,6 +9,7 @@
 
 #include "core/base/text.h"
 #include "core/base/threads.h"
+#include "core/formats/image_paths.h"
 #include "core/import/record_encoder.h"
 
 namespace edl {
@@ -33,6 +34,7 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   if (info.columns.empty()) return;
   std::set<std::string> keys;
   for (const std::string& name : info.columns) keys.insert(column_key(name));
+  if (has_named_images(info)) keys.insert({"image", "file"});
   for (const LayoutColumn& wanted : layout.columns) {
     const Column& column = wanted.column;
     if (wanted.optional || column.kind == Column::Kind::watched || keys.contains(column.name)) {
@@ -54,12 +56,15 @@ class Scan {
   }
 
   ScanResult run() {
-    const int64_t useful = store_ == nullptr ? 1 : input_.sources.bytes / least_bytes_per_thread;
+    const int64_t bytes = input_.sources.bytes + input_.sources.image_bytes;
+    const int64_t useful = store_ == nullptr ? 1 : bytes / least_bytes_per_thread;
     const int64_t usable = std::min(input_.context.threads, max_scan_threads);
     run_on_threads(static_cast<int>(std::min(usable, useful)),
                    [this](int index) { work(index == 0); });
     if (failure_) std::rethrow_exception(failure_);
     if (store_ != nullptr || next_source_ > input_.sources.files.size()) check_has_records();
+    if (totals_rows_ > 0)
+      result_.description += ", " + counted(totals_rows_, "totals row") + " left out";
     return std::move(result_);
   }
 
@@ -109,7 +114,10 @@ class Scan {
 
   bool read_chunk(Chunk& chunk) {
     while (!file_ || !file_->reader().next(chunk)) {
-      if (file_) finished_bytes_ += file_->input().file_position();
+      if (file_) {
+        finished_bytes_ += file_->input().file_position();
+        totals_rows_ += file_->reader().info().totals_rows;
+      }
       file_.reset();
       if (next_source_++ >= input_.sources.files.size()) return false;
       const Source& source = input_.sources.files[next_source_ - 1];
@@ -187,6 +195,7 @@ class Scan {
   std::shared_ptr<OpenFile> file_;
   size_t next_source_ = 0;  // Past the number of files once all have ended.
   int64_t finished_bytes_ = 0;
+  int64_t totals_rows_ = 0;
   int64_t chunk_bytes_ = 0;
   int64_t turns_taken_ = 0;
 

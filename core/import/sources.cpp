@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <filesystem>
 #include <set>
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/formats/image_codec.h"
+#include "core/formats/image_paths.h"
+#include "core/formats/partitions.h"
 #include "core/formats/paths.h"
 
 namespace edl {
@@ -32,7 +37,30 @@ bool matches_any(const std::string& name, std::initializer_list<const char*> pat
 }
 
 bool has_image_name(const std::string& path) {
-  return matches_any(plain_file_name(path), {"[!.]*.jpg", "[!.]*.jpeg", "[!.]*.png", "[!.]*.jfif"});
+  const std::string name = plain_file_name(path);
+  return !name.starts_with('.') && has_image_ending(name);
+}
+
+/// Whether a file is one of those that Spark, Hadoop or TensorFlow Datasets write with all data.
+bool is_writers_marker(const std::string& path) {
+  const std::string name = plain_file_name(path);
+  return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$"}) ||
+         (matches_any(name, {"dataset_info.json", "features.json", "*.labels.txt", "*.image.json",
+                             "metadata.json", "license"}) &&
+          path_exists(folder_above(path) + "dataset_info.json"));
+}
+
+/// Whether a relative path leads through a folder such as `_temporary`, which Spark would not read.
+bool is_in_work_folder(const std::string& file) {
+  for (const std::filesystem::path& part : std::filesystem::path(file).parent_path()) {
+    if (part.native().starts_with('_') && part.native().find('=') == std::string::npos) return true;
+  }
+  return false;
+}
+
+/// Spark and Hadoop keep the output of unfinished attempts in `_temporary`.
+bool is_unfinished(const std::string& path) {
+  return (path + '/').find("/_temporary/") != std::string::npos;
 }
 
 /// Whether a file is one that tools and publishers leave beside data, such as a README.
@@ -94,8 +122,8 @@ std::string find_label_file(const std::string& path) {
 
 class SourceLister {
  public:
-  SourceLister(const std::string& key, const std::string& format)
-      : list_{.key = key}, wants_images_(format == "images") {}
+  SourceLister(const std::string& key, const DataOptions& options)
+      : list_{.key = key}, reading_(reader_options(options)) {}
 
   void add(const std::string& pattern) {
     const size_t before = list_.files.size();
@@ -103,7 +131,10 @@ class SourceLister {
     if (matches.empty()) refuse_missing(pattern);
     const bool has_folders = std::ranges::any_of(matches, is_folder);
     for (const std::string& path : matches) {
-      if (is_folder(path)) {
+      if (path != pattern && is_writers_marker(path)) continue;
+      if (is_unfinished(path) && !is_unfinished(pattern)) {
+        strays_.push_back(last_name(path));
+      } else if (is_folder(path)) {
         add_folder(path);
       } else if (has_folders && is_side_file(path)) {
         strays_.push_back(last_name(path));
@@ -128,6 +159,12 @@ class SourceLister {
                listed(std::span(strays_).first(named)), named < strays_.size() ? " and more" : ""),
            "to read one, name it by its own path");
     }
+    std::error_code unreadable;  // Signing reports that.
+    find_partitions(list_.files);
+    for (const Source& source : list_.files) {
+      if (source.is_image || !std::filesystem::is_regular_file(source.path, unreadable)) continue;
+      std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
+    }
     sign();
     return std::move(list_);
   }
@@ -142,11 +179,13 @@ class SourceLister {
   }
 
   void add_folder(const std::string& folder) {
-    const std::vector<std::string> files = files_below(folder);
+    std::vector<std::string> files = files_below(folder);
+    std::erase_if(files,
+                  [&](const std::string& file) { return is_writers_marker(folder + '/' + file); });
     const auto images = std::ranges::count_if(files, has_image_name);
     const auto tables = std::ssize(files) - std::ranges::count_if(files, is_side_file);
     const size_t before = list_.files.size();
-    if (wants_images_ || (images > 0 && images >= tables)) {
+    if (reading_.format == "images" || (images > 0 && images >= tables)) {
       add_images(folder, files);
     } else {
       add_tables(folder, files);
@@ -156,7 +195,7 @@ class SourceLister {
 
   void add_tables(const std::string& folder, const std::vector<std::string>& files) {
     for (const std::string& file : files) {
-      if (is_side_file(file)) {
+      if (is_side_file(file) || is_in_work_folder(file)) {
         strays_.push_back(file);
       } else {
         add_file(fmt::format("{}/{}", folder, file), "");
@@ -189,7 +228,8 @@ class SourceLister {
       });
     };
     if (!any_named({"train*[._-]*", "*[._-]train*", "train", "data_batch*"}) ||
-        !any_named({"test*[._-]*", "*[._-]test*", "test", "val", "*[._-]eval", "t10k*"})) {
+        !any_named({"test*[._-]*", "*[._-]test*", "test", "val", "valid", "validation",
+                    "*[._-]eval", "t10k*"})) {
       return;
     }
     const std::string finding = backticked(folder) + " seems to hold both training and test data";
@@ -207,6 +247,12 @@ class SourceLister {
       if (!source.label_path.empty()) sign_file(source.label_path, hasher);
       hasher.add_text(source.class_name);
     }
+    for (const std::string& image : list_.named_images) {
+      std::error_code missing;  // The import reports that, with the table's line.
+      if (!std::filesystem::is_regular_file(image, missing) || ::access(image.c_str(), R_OK) != 0)
+        continue;
+      list_.image_bytes += sign_file(image, hasher);
+    }
     list_.signature = hasher.hex();
   }
 
@@ -221,7 +267,7 @@ class SourceLister {
     hasher.add_text(fmt::format("{} {} {} {}.{} {}.{}", path, status.st_ino, status.st_size,
                                 status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                                 status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
-    if (list_.bytes + status.st_size <= max_hashed_source_bytes) {
+    if (list_.bytes + list_.image_bytes + status.st_size <= max_hashed_source_bytes) {
       hasher.add_text(Input::open_as_stored(path).peek(max_hashed_source_bytes));
     }
     return status.st_size;
@@ -254,17 +300,36 @@ class SourceLister {
   }
 
   SourceList list_;
-  bool wants_images_;
+  ReaderOptions reading_;
   std::vector<std::string> strays_;
 };
 
 }  // namespace
 
 SourceList list_sources(const std::vector<std::string>& paths, const std::string& key,
-                        const std::string& format) {
-  SourceLister lister(key, format);
+                        const DataOptions& options) {
+  SourceLister lister(key, options);
   for (const std::string& path : paths) lister.add(path);
   return lister.finish();
+}
+
+ReaderOptions reader_options(const DataOptions& options) {
+  ReaderOptions reading{.format = options.format,
+                        .text = options.text,
+                        .columns = options.columns,
+                        .reads_image_paths = true,
+                        .image_column = options.image.column,
+                        .stated_columns = {options.label, options.weight}};
+  std::vector<std::string>& stated = reading.stated_columns;
+  for (const auto* names : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
+                            &options.text_columns, &options.ignore}) {
+    stated.insert(stated.end(), names->begin(), names->end());
+  }
+  for (const FeatureOptions& feature : options.features) {
+    std::ranges::copy(feature.column_patterns(), std::back_inserter(stated));
+  }
+  std::erase(stated, "");
+  return reading;
 }
 
 }  // namespace edl

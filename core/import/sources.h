@@ -6,20 +6,26 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/features/data_options.h"
 #include "core/formats/format.h"
 
 namespace edl {
 
 struct SourceList {
   std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
-  std::string key;            // The job key that named them, if one did.
-  int64_t bytes = 0;
+  std::vector<std::string> named_images;  // The files that its tables give the paths of.
+  std::string key;                        // The job key that named them, if one did.
+  int64_t bytes = 0;                      // Of `files`.
+  int64_t image_bytes = 0;                // Of `named_images`.
   std::string signature;  // A hash that changes when a file does. Large files are not read for it.
   std::vector<Diagnostic> warnings;
 };
 
 /// Throws a UserError when a path gives no file.
 SourceList list_sources(const std::vector<std::string>& paths, const std::string& key,
-                        const std::string& format);
+                        const DataOptions& options);
+
+/// How the job asks for its files to be read.
+ReaderOptions reader_options(const DataOptions& options);
 
 }  // namespace edl

@@ -10,11 +10,14 @@ namespace edl {
 ModelNeeds read_needs(const config::Node& table) {
   const std::vector<std::string> samples = {"table", "images", "ids", "line"};  // In enum order.
   std::string sample;
+  std::string published_on;
   ModelNeeds needs;
   config::Keys keys;
   keys.add("sample", sample, "The records that `synthetic:N` makes.").one_of(samples);
   keys.add("takes_ids", needs.takes_ids, "Whether a libsvm file's indices are ids.");
   keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);
+  keys.add("published_on", published_on, "The data that its published weights were trained on.")
+      .one_of({"imagenet"});
   keys.add("classes", needs.classes, "The number of classes.").at_least(2).at_most(1 << 24);
   keys.add("id_count", needs.id_count, "Ids in each record.").at_least(1).at_most(10'000);
   keys.add("id_limit", needs.id_limit, "Every id lies below it.").at_least(2).at_most(1e12);
@@ -22,6 +25,10 @@ ModelNeeds read_needs(const config::Node& table) {
   keys.read(table, "data", problems);
   throw_if_model_is_invalid(problems);
 
+  if (published_on == "imagenet") {
+    needs.image_mean = {0.485, 0.456, 0.406};
+    needs.image_std = {0.229, 0.224, 0.225};
+  }
   if (sample.empty() && !needs.image.empty()) sample = "images";
   if (sample.empty()) sample = needs.id_count ? "ids" : "table";
   needs.sample =

@@ -45,7 +45,7 @@ Value build_resnet50(Builder& model, const Settings& params) {
     }
   }
   const int64_t classes = params.integer("num_classes");
-  if (model.outputs() != 1 && model.outputs() != classes) {
+  if (classes > 0 && model.outputs() != 1 && model.outputs() != classes) {
     const std::string found = std::to_string(model.outputs());
     model.fail("has num_classes=" + std::to_string(classes) + ", but the data has " + found,
                "set `model.params = \"num_classes=" + found + "\"`");
@@ -55,7 +55,10 @@ Value build_resnet50(Builder& model, const Settings& params) {
 }
 
 Settings resnet50_data(const Settings& params) {
-  return {{"image", Shape{224, 224, 3}}, {"classes", params.integer("num_classes")}};
+  Settings data = {{"image", Shape{224, 224, 3}}, {"published_on", "imagenet"}};
+  if (const int64_t classes = params.integer("num_classes"); classes > 0)
+    data.add("classes", classes);
+  return data;
 }
 
 }  // namespace
@@ -64,7 +67,8 @@ ModelType resnet50_model() {
   return {.name = "resnet50",
           .aliases = {"resnet50_subclass.resnet50_subclass.CustomModel"},
           .description = "ResNet-50 v1.5, which loads torchvision's and timm's weights.",
-          .params = {{"num_classes", 10, "The number of classes.", 2, 1 << 20},
+          .params = {{"num_classes", 0, "The number of classes, or 0 for that of the data.", 0,
+                      1 << 20},
                      {.name = "dtype",
                       .value = "float32",
                       .help = "The type of the weights.",

@@ -12,6 +12,7 @@
 namespace edl::test {
 
 std::string gzipped(std::string_view bytes);
+std::string zlib_compressed(std::string_view bytes);
 std::string zstd_compressed(std::string_view bytes);
 /// Little-endian, with a byte order mark. The text has no character past U+00FF.
 std::string utf16_of(std::string_view latin1);

@@ -1,6 +1,7 @@
 // IDX, NumPy, CIFAR, TFRecord, RecordIO, tf.Example and images. The first byte picks the reader,
 // and may wrap the rest in a valid frame, since a mutation seldom passes a checksum.
 #include "core/formats/image_codec.h"
+#include "tests/data_files/image_writers.h"
 #include "tests/data_files/reading.h"
 #include "tests/data_files/writers.h"
 #include "tests/fuzz/fuzz_target.h"
@@ -25,6 +26,13 @@ std::vector<std::string> seeds() {
   add('s', chunk.substr(20));
   add('i', png_file({4, 6, 4}, pixels, 16));
   add('i', jpeg_file({8, 6, 4}, pixels));
+  add('i', with_orientation(jpeg_file({8, 6, 4}, pixels), 6));
+  add('i', webp_file({8, 8, 3}, pixels));
+  add('i', bmp_file({8, 8, 3}, pixels));
+  add('i', gif_file({8, 24, 1}, pixels));
+  add('i', tiff_file({8, 6, 4}, pixels, {.orientation = 5}));
+  add('i', tiff_file({8, 4, 3}, pixels, {.bits = 16, .tile = 16}));
+  add('f', zlib_compressed(tfrecord_file({example})));
   return all;
 }
 
@@ -43,7 +51,8 @@ void run(std::string_view bytes) {
       test::read_records(test::recordio_frame(rest, test::RecordioCompressor::snappy, 1));
       break;
     case 'i':
-      EDL_ASSERT(!decode_image(rest, 2, image) || std::ssize(image.pixels) == image.size.values());
+      EDL_ASSERT(!decode_image(rest, 2, image) ||
+                 std::ssize(image.pixels) + std::ssize(image.deep_pixels) == image.size.values());
       break;
     default:
       test::read_records(rest);

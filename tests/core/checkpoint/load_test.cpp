@@ -154,7 +154,7 @@ TEST_CASE("an export has the same bytes for any sharding, and holds the checkpoi
   export_safetensors(one, open_checkpoint(one, save_after_steps(one, 1, 2).folder), "out");
   MemoryFileSystem three;
   const Committed saved = save_after_steps(three, 3, 2);
-  export_safetensors(three, open_checkpoint(three, saved.folder), "out", 48);
+  export_safetensors(three, open_checkpoint(three, saved.folder), "out", {}, 48);
   CHECK(one.read_text("out") == three.read_text("out"));
   CHECK(StoredModel(three, "out").compute_digest() == saved.weights_digest);
   CHECK(ToyCluster(three, 2, {.path = "out"}).save().weights_digest == saved.weights_digest);

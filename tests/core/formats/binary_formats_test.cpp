@@ -23,7 +23,7 @@ std::vector<ReadRecord> three_examples_read() {
 
 std::vector<uint8_t> first_pixel_of(const std::string& file) {
   DecodedImage image;
-  REQUIRE(decode_image(file, 0, image));
+  REQUIRE(decode_image(file, 0, image, /*as_displayed=*/false));
   image.pixels.resize(image.size.channels);
   return image.pixels;
 }

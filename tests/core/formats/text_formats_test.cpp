@@ -146,7 +146,7 @@ TEST_CASE("R's row names get a column of their own") {
 TEST_CASE("an ambiguous table is refused with the key that settles it") {
   CHECK(contains(refusal_of("x;label\n1,234;a\n2,500;b\n"), "`data.decimal`"));
   CHECK(contains(refusal_of("x;y;label\n1,5;2.5;a\n"), "`data.decimal`"));
-  CHECK(contains(refusal_of("total,2020,2021\n1,2,3\n4,5,6\n"), "`data.header`"));
+  CHECK(contains(refusal_of("total,17,4\n1,2,3\n4,5,6\n"), "`data.header`"));
   CHECK(read_records("x;label\n1,234;a\n2,500;b\n", {.text = {.decimal = ","}}).size() == 2);
 }
 

@@ -44,6 +44,16 @@ TEST_CASE("each model has its stated parameters, under all its names") {
   CHECK(parameters_of("resnet50", R"(num_classes=1000;dtype="float32")") == 25'557'032);
 }
 
+TEST_CASE("resnet50 has as many classes as the data, unless the job states another number") {
+  const Schema three_classes = schema_of({{"image", {32, 32, 3}}});
+  CHECK_FALSE(definition_of("resnet50").needs().classes);
+  CHECK(definition_of("resnet50").build(three_classes).layout().trainable_parameters() ==
+        parameters_of("resnet50", "num_classes=3"));
+  CHECK(contains(
+      mistake_in([&] { (void)definition_of("resnet50", "num_classes=10").build(three_classes); }),
+      "num_classes=3"));
+}
+
 TEST_CASE("the TOML and C++ versions of a model give the same bits") {
   for (const std::string name : {"mnist", "cifar10"}) {
     const Minibatch minibatch = random_minibatch(usual_schema(definition_of(name).needs()), 3);
@@ -105,7 +115,6 @@ TEST_CASE("a model that does not fit its data says why") {
   CHECK(contains(mistake_of("mnist", schema_of({{"image", {4, 4, 1}}})), "larger than its image"));
   CHECK(contains(mistake_of("mnist", schema_of({{"image", {28, 28, 1}}}, 1)),
                  "no embedding for `c0`"));
-  CHECK(contains(mistake_of("resnet50", schema_of({{"image", {32, 32, 3}}})), "num_classes=3"));
   CHECK(contains(mistake_of("deepfm_functional_api", schema_of({}, 10)), "3 classes needs [3]"));
   CHECK(contains(mistake_of("mlp", schema_of({})), "none of the columns"));
 }

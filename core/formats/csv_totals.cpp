@@ -1,0 +1,91 @@
+#include "core/formats/csv_totals.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+namespace edl {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// As `column_key` spells them.
+constexpr std::array total_words = {
+    "total"sv,          "totals"sv, "grand_total"sv, "sum"sv,    "total_general"sv,
+    "total_général"sv,  "totale"sv, "totaal"sv,      "gesamt"sv, "summe"sv,
+    "gesamtergebnis"sv, "итого"sv,  "合计"sv,        "总计"sv,   "合計"sv};
+
+bool is_total_word(std::string_view field) {
+  if (field.empty() || is_digit(field[0])) return false;
+  if (field.ends_with(':')) field.remove_suffix(1);
+  return std::ranges::count(total_words, column_key(field)) > 0;
+}
+
+/// The number in a field, without any currency sign or unit around it.
+std::optional<float> amount_in(std::string_view field, NumberStyle numbers) {
+  const size_t last = field.find_last_of("0123456789");
+  if (last == std::string_view::npos) return std::nullopt;
+  return parse_number(field.substr(0, last + 1).substr(field.find_first_of("-.0123456789")),
+                      numbers);
+}
+
+struct ColumnSum {
+  int64_t count = 0;
+  double sum = 0;
+  double largest = 0;  // In magnitude.
+};
+
+ColumnSum sum_above(int64_t line, size_t column, std::span<const SampleRow> records,
+                    NumberStyle numbers) {
+  ColumnSum total;
+  for (const SampleRow& row : records) {
+    if (row.location.line == line || column >= row.fields.size()) continue;
+    const std::optional<float> amount = amount_in(row.fields[column], numbers);
+    if (!amount) continue;
+    ++total.count;
+    total.sum += *amount;
+    total.largest = std::max<double>(total.largest, std::abs(*amount));
+  }
+  return total;
+}
+
+}  // namespace
+
+bool may_be_totals_line(std::string_view text) {
+  const std::string key = column_key(text);
+  return std::ranges::any_of(
+      total_words, [&](std::string_view word) { return key.find(word) != std::string::npos; });
+}
+
+bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
+                   std::span<const SampleRow> records, NumberStyle numbers) {
+  const auto word = std::ranges::find_if_not(fields, &std::string_view::empty);
+  if (word == fields.end() || !is_total_word(*word) || records.size() < 3) return false;
+  const size_t first = word - fields.begin();
+  if (std::ranges::any_of(records, [&](const SampleRow& row) {
+        return row.location.line != line && first < row.fields.size() && row.fields[first] == *word;
+      })) {
+    return false;
+  }
+  // The sample of a long table has only a part of each sum.
+  const bool has_all_records = records.back().location.line >= line;
+  bool is_alone = fields.size() > 1;
+  for (size_t column = first + 1; column < fields.size(); ++column) {
+    is_alone &= fields[column].empty();
+    const std::optional<float> amount = amount_in(fields[column], numbers);
+    const ColumnSum above = sum_above(line, column, records, numbers);
+    if (!amount || above.count < 2 || *amount == 0) continue;
+    if (has_all_records ? std::abs(*amount - above.sum) <= 0.01 * std::abs(above.sum)
+                        : std::abs(*amount) > std::max(above.largest, std::abs(above.sum) / 2)) {
+      return true;
+    }
+  }
+  const auto is_number = [&](const SampleRow& row) {
+    return row.location.line == line ||
+           (first < row.fields.size() && looks_like_number(row.fields[first]));
+  };
+  return is_alone || std::ranges::all_of(records, is_number);
+}
+
+}  // namespace edl

@@ -1,0 +1,20 @@
+// Spreadsheets and reports end a table with a row of totals, which is no record.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/formats/csv_sample.h"
+
+namespace edl {
+
+/// A quick test of a line of UTF-8, for `Total` or the like.
+bool may_be_totals_line(std::string_view text);
+
+/// Whether a table's last row, on `line`, has totals of the `records` that were sampled from its
+/// top. A firm may be called Total, so the row's numbers must look like sums too.
+bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
+                   std::span<const SampleRow> records, NumberStyle numbers);
+
+}  // namespace edl

@@ -1,0 +1,266 @@
+#include "core/formats/image_paths.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+#include "core/formats/encoding.h"
+#include "core/formats/image_codec.h"
+#include "core/formats/partitions.h"
+#include "core/formats/paths.h"
+#include "core/formats/wrapping_reader.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t judged_table_bytes = 64 << 10;
+/// A chunk's images are held in memory together, and decoded by one thread.
+constexpr size_t path_chunk_bytes = 512;
+
+/// A table that was written on Windows has backslashes in its paths.
+std::string named_file(const std::string& table, std::string_view written) {
+  const std::filesystem::path folder = std::filesystem::path(table).parent_path();
+  std::string path(trimmed(written));
+  if (path.find('\\') != std::string::npos && !path_exists(folder / path)) {
+    std::ranges::replace(path, '\\', '/');
+  }
+  return folder / path;
+}
+
+/// A cell's text, or nothing unless it has exactly one.
+std::string_view only_text(const Cell& cell) {
+  if (cell.kind == Cell::Kind::texts && cell.texts.size() == 1) return cell.texts[0];
+  return cell.kind == Cell::Kind::text ? cell.text : "";
+}
+
+/// A quick test, which spares most tables a closer look.
+bool may_name_images(Input& text, const ReaderOptions& options) {
+  if (!options.image_column.empty()) return true;
+  const std::string_view start = text.peek(judged_table_bytes);
+  for (size_t dot = start.find('.'); dot != std::string_view::npos;
+       dot = start.find('.', dot + 1)) {
+    size_t end = dot + 1;
+    while (end < start.size() && std::isalpha(static_cast<unsigned char>(start[end])) != 0) ++end;
+    if (end > dot + 3 && has_image_ending(start.substr(dot, end - dot))) return true;
+  }
+  return false;
+}
+
+/// Gathers the files that each column names.
+class PathCollector final : public RecordSink {
+ public:
+  struct Paths {
+    Cell cell;
+    int64_t others = 0;  // Values that are no image's path.
+    std::vector<std::string> files;
+  };
+
+  /// In the column `stated`, any text is a path.
+  PathCollector(std::string table, std::string_view stated)
+      : table_(std::move(table)), stated_(column_key(stated)) {}
+
+  Cell& cell(std::string_view column) override { return columns[column_key(column)].cell; }
+
+  void accept(const RecordLocation& /*location*/) override {
+    for (auto& [key, paths] : columns) {
+      const std::string_view text = only_text(std::exchange(paths.cell, {}));
+      if (missing_.contains(text)) continue;
+      if (has_image_ending(trimmed(text)) || (!stated_.empty() && key == stated_)) {
+        paths.files.push_back(named_file(table_, text));
+      } else {
+        ++paths.others;
+      }
+    }
+  }
+
+  void reject(const RecordLocation& /*location*/, RecordError /*record_error*/) override {
+    for (auto& [key, paths] : columns) paths.cell = {};
+  }
+
+  std::map<std::string, Paths> columns;  // By key.
+
+ private:
+  std::string table_;
+  std::string stated_;
+  MissingValues missing_;
+};
+
+/// Opens a table again from its start, without its images.
+OpenFile open_plain_table(const Source& source, ReaderOptions options) {
+  options.reads_image_paths = false;
+  options.chunk_bytes = judged_table_bytes;
+  return {source, options};
+}
+
+struct PathColumn {
+  std::string key;
+  bool has_files = false;  // Whether some file that it names exists.
+};
+
+/// The first column that is mostly images' paths and has no other role, preferring those whose
+/// files exist. The key is empty if there is none.
+PathColumn detect_path_column(const Source& source, const ReaderOptions& options) {
+  const OpenFile table = open_plain_table(source, options);
+  PathCollector found(source.path, "");
+  if (Chunk chunk; table.reader().next(chunk)) table.reader().parse(chunk, found);
+  std::vector<std::string> names = table.reader().info().columns;
+  for (const auto& [key, paths] : found.columns) names.push_back(key);
+
+  PathColumn without_files;
+  for (const std::string& name : names) {
+    const std::string key = column_key(name);
+    const PathCollector::Paths& paths = found.columns[key];
+    const bool is_stated =
+        std::ranges::any_of(options.stated_columns, [&](const std::string& stated) {
+          return resolve_column(stated, table.reader().info().columns) == key ||
+                 matches_column(stated, key);
+        });
+    if (is_stated || std::ssize(paths.files) <= paths.others) continue;
+    if (std::ranges::any_of(paths.files, path_exists)) return {.key = key, .has_files = true};
+    if (without_files.key.empty()) without_files.key = key;
+  }
+  return without_files;
+}
+
+class ImageSink final : public ForwardingSink {
+ public:
+  ImageSink(RecordSink& target, const std::string& table, const std::string& path_column)
+      : ForwardingSink(target), table_(table), path_column_(path_column) {}
+
+  Cell& cell(std::string_view column) override {
+    return column_key(column) == path_column_ ? path_ : ForwardingSink::cell(column);
+  }
+
+  void accept(const RecordLocation& location) override {
+    const std::string_view written = only_text(path_);
+    pass_path_on();
+    if (const std::string problem = load(written); !problem.empty()) {
+      ForwardingSink::reject(
+          location,
+          {.cause = problem, .hint = "an image's path is relative to the table's folder"});
+      return;
+    }
+    ForwardingSink::cell("image").set_text(bytes_);
+    ForwardingSink::accept(location);
+  }
+
+  void reject(const RecordLocation& location, RecordError record_error) override {
+    pass_path_on();
+    ForwardingSink::reject(location, std::move(record_error));
+  }
+
+ private:
+  void pass_path_on() {
+    if (path_column_ != "image") ForwardingSink::cell(path_column_) = path_;
+    Cell& file = ForwardingSink::cell("file");
+    if (file.kind == Cell::Kind::missing) file = path_;
+    path_ = {};
+  }
+
+  /// Returns what is wrong, if anything is.
+  std::string load(std::string_view written) {
+    if (written.empty()) return fmt::format("{} names no image here", backticked(path_column_));
+    const std::string file = named_file(table_, written);
+    std::error_code error;
+    if (!std::filesystem::is_regular_file(file, error)) {
+      return fmt::format("there is no image at {}", backticked(written));
+    }
+    bytes_.clear();
+    if (Input::open_as_stored(file).take(max_record_bytes + 1, bytes_)) {
+      return fmt::format("{} is larger than the limit of {} MiB", backticked(written),
+                         max_record_bytes >> 20);
+    }
+    if (is_encoded_image(bytes_)) return "";
+    return fmt::format("{} is no {} image", backticked(written), image_format_names);
+  }
+
+  const std::string& table_;
+  const std::string& path_column_;
+  Cell path_;
+  std::string bytes_;
+};
+
+class ImagePathReader final : public WrappingReader {
+ public:
+  ImagePathReader(std::unique_ptr<Reader> table, std::string path, const PathColumn& column)
+      : WrappingReader(std::move(table)), path_(std::move(path)) {
+    if (!column.has_files) {
+      info_.notes.push_back(fmt::format("none of the images in {} found", backticked(column.key)));
+      return;
+    }
+    path_column_ = resolve_column(column.key, info_.columns);
+    info_.notes.push_back("images from " + backticked(path_column_));
+    info_.auxiliary.emplace_back("file");
+    if (!info_.columns.empty() && !has_column(info_.columns, path_column_)) {
+      refuse_file({.file = path_},
+                  fmt::format("this file has no column {}, which is `data.image.column`",
+                              backticked(path_column_)),
+                  suggestion(path_column_, info_.columns));
+    }
+  }
+
+  void parse(Chunk& chunk, RecordSink& sink) const override {
+    ImageSink with_images(sink, path_, path_column_);
+    inner().parse(chunk, path_column_.empty() ? sink : with_images);
+  }
+
+ private:
+  std::string path_;
+  std::string path_column_;  // Its key, or empty when the paths stay text.
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, const Source& source,
+                                         const ReaderOptions& options) {
+  PathColumn column{.key = options.image_column, .has_files = true};
+  if (column.key.empty() && may_name_images(input, options)) {
+    column = detect_path_column(source, options);
+  }
+  if (column.key.empty()) return open_with_partitions(format, input, source, options);
+  ReaderOptions of_paths = options;
+  if (column.has_files) of_paths.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
+  return std::make_unique<ImagePathReader>(open_with_partitions(format, input, source, of_paths),
+                                           source.path, column);
+}
+
+bool has_named_images(const FileInfo& info) { return has_column(info.auxiliary, "file"); }
+
+std::vector<std::string> images_named_by(const Source& source, ReaderOptions options) {
+  // The import knows more of the table, so what it can settle must not stop the search here.
+  options.text.decimal = ".";
+  if (options.image_column.empty()) {
+    options.text.header = false;
+    options.columns.clear();
+  }
+  std::vector<std::string> files;
+  try {
+    Input text = Input::open(source.path);
+    convert_to_utf8(text, options.text.encoding);
+    if (!may_name_images(text, options)) return {};
+    const OpenFile table = open_plain_table(source, options);
+    const std::string stated = resolve_column(options.image_column, table.reader().info().columns);
+    bool is_first = true;
+    for (Chunk chunk; table.is_text() && table.reader().next(chunk);) {
+      PathCollector found(source.path, stated);
+      table.reader().parse(chunk, found);
+      for (auto& [key, paths] : found.columns) {
+        std::ranges::move(paths.files, std::back_inserter(files));
+      }
+      // Detection looks no further than the first chunk, so a table of web addresses is spared.
+      if (is_first && stated.empty() && std::ranges::none_of(files, path_exists)) return {};
+      is_first = false;
+    }
+  } catch (const UserError&) {
+    return files;
+  }
+  return files;
+}
+
+}  // namespace edl

@@ -1,0 +1,120 @@
+#include "core/formats/partitions.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+#include "core/formats/encoding.h"
+#include "core/formats/wrapping_reader.h"
+
+namespace edl {
+namespace {
+
+/// A character that a path cannot hold is written as `%` and two hexadecimal digits.
+std::string percent_decoded(std::string_view text) {
+  std::string plain;
+  for (size_t at = 0; at < text.size(); ++at) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + at + 1;
+    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
+                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += is_escape ? static_cast<char>(byte) : text[at];
+    at += is_escape ? 2 : 0;
+  }
+  return is_utf8(plain) ? plain : std::string(text);
+}
+
+std::vector<Partition> partitions_above(const std::filesystem::path& file) {
+  std::vector<Partition> partitions;
+  for (auto folder = file.lexically_normal().parent_path();; folder = folder.parent_path()) {
+    const std::string name = folder.filename();
+    const size_t equals = name.find('=');
+    if (equals == 0 || equals == std::string::npos) return partitions;
+    const std::string value = percent_decoded(name.substr(equals + 1));
+    partitions.insert(partitions.begin(),
+                      {.column = percent_decoded(name.substr(0, equals)),
+                       .value = value == "__HIVE_DEFAULT_PARTITION__" ? "" : value});
+  }
+}
+
+class PartitionSink final : public ForwardingSink {
+ public:
+  PartitionSink(RecordSink& target, std::span<const Partition> partitions)
+      : ForwardingSink(target), partitions_(partitions) {}
+
+  /// A record's own value counts first.
+  void accept(const RecordLocation& location) override {
+    for (const Partition& partition : partitions_) {
+      Cell& value = cell(partition.column);
+      if (value.kind == Cell::Kind::missing) value.set_text(partition.value);
+    }
+    ForwardingSink::accept(location);
+  }
+
+ private:
+  std::span<const Partition> partitions_;
+};
+
+class PartitionReader final : public WrappingReader {
+ public:
+  PartitionReader(std::unique_ptr<Reader> table, std::vector<Partition> partitions)
+      : WrappingReader(std::move(table)), partitions_(std::move(partitions)) {
+    for (const Partition& partition : partitions_) {
+      if (has_column(info_.columns, partition.column)) continue;
+      if (!info_.columns.empty()) info_.columns.push_back(partition.column);
+      info_.notes.push_back(backticked(partition.column) + " from the folders");
+    }
+  }
+
+  void parse(Chunk& chunk, RecordSink& sink) const override {
+    PartitionSink with_partitions(sink, partitions_);
+    inner().parse(chunk, with_partitions);
+  }
+
+ private:
+  std::vector<Partition> partitions_;
+};
+
+}  // namespace
+
+void find_partitions(std::span<Source> sources) {
+  std::map<std::string, std::set<std::string>> values;
+  for (Source& source : sources) {
+    if (!source.is_image) source.partitions = partitions_above(source.path);
+    for (const Partition& partition : source.partitions) {
+      values[partition.column].insert(partition.value);
+    }
+  }
+  for (Source& source : sources) {
+    for (Partition& partition : source.partitions) {
+      partition.varies = values[partition.column].size() > 1;
+    }
+  }
+}
+
+std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
+                                             const Source& source, const ReaderOptions& options) {
+  std::vector<Partition> partitions;
+  for (const Partition& partition : source.partitions) {
+    if (partition.varies || has_column(options.expected, partition.column) ||
+        has_column(options.stated_columns, partition.column)) {
+      partitions.push_back(partition);
+    }
+  }
+  if (partitions.empty()) return format.open(input, source, options);
+
+  ReaderOptions in_file = options;
+  for (const Partition& partition : partitions) {
+    std::erase_if(in_file.expected, [&](const std::string& name) {
+      return column_key(name) == column_key(partition.column);
+    });
+  }
+  return std::make_unique<PartitionReader>(format.open(input, source, in_file),
+                                           std::move(partitions));
+}
+
+}  // namespace edl

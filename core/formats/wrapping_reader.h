@@ -1,0 +1,46 @@
+// The parts that readers which add columns to another reader's records share.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "core/formats/reader.h"
+
+namespace edl {
+
+/// Cuts a file as `inner` does, and starts with its FileInfo.
+class WrappingReader : public Reader {
+ public:
+  explicit WrappingReader(std::unique_ptr<Reader> inner) : inner_(std::move(inner)) {
+    info_ = inner_->info();
+  }
+
+  bool next(Chunk& chunk) final {
+    const bool has_chunk = inner_->next(chunk);
+    info_.totals_rows = inner_->info().totals_rows;
+    return has_chunk;
+  }
+
+ protected:
+  [[nodiscard]] const Reader& inner() const { return *inner_; }
+
+ private:
+  std::unique_ptr<Reader> inner_;
+};
+
+/// Passes everything on to another sink.
+class ForwardingSink : public RecordSink {
+ public:
+  explicit ForwardingSink(RecordSink& target) : target_(target) {}
+
+  Cell& cell(std::string_view column) override { return target_.cell(column); }
+  void accept(const RecordLocation& location) override { target_.accept(location); }
+  void reject(const RecordLocation& location, RecordError record_error) override {
+    target_.reject(location, std::move(record_error));
+  }
+
+ private:
+  RecordSink& target_;
+};
+
+}  // namespace edl
