@@ -8,7 +8,6 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/dataset/notes.pb.h"
-#include "core/features/value_counts.h"
 #include "core/store/store.h"
 
 namespace edl {
@@ -113,12 +112,6 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
   const std::string key = import_key(sources, options, fitting_purpose(needs, seed));
   if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
   Import import = import_and_fit(sources, options, needs, context);
-  const std::unique_ptr<Store> store = Store::open(folder, import.store);
-  if (!store) refuse_damaged_store();
-  import.features = with_training_shares(Features::from_json(import.features), *store,
-                                         training_selection(import.records, options, context.seed),
-                                         context.threads)
-                        .to_json();
   const std::string note = note_of_import(import);
   write_cache_note(folder, key, note);
   // A resumed run comes with these features, and needs the same store.

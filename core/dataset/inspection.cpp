@@ -42,10 +42,12 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 
 Features with_training_shares(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
-  if (locator.synthetic) return inspected.features;
+  Features::Parts parts = inspected.features.parts();
+  if (locator.synthetic || !has_table_columns(parts)) return inspected.features;
   return read_store(inspected, locator, [&](const Store& store) {
-    return with_training_shares(inspected.features, store, locator.selection,
-                                inspected.context.threads);
+    fit_training_shares(compute_feature_stats(parts, store, locator.selection, inspected.context),
+                        store, locator.selection, parts);
+    return Features(parts);
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/base/threads.h"
 #include "core/features/calendar.h"
+#include "core/features/share_sample.h"
 
 namespace edl {
 namespace {
@@ -49,12 +50,14 @@ class MomentSums {
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
-  bool is_single_id = false;  // Then it is passed over, as most of a click log is.
+  bool holds_ids = false;  // Tested first, since most of a click log is ids.
+  ShareSample sample;
   /// For one number with a log: how often the block has each small whole number, whose log is then
   /// taken once. The last element takes all other values, and is not read.
   std::vector<uint32_t> small_counts;
   MomentSums sums;  // Of the present block.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
+  absl::flat_hash_map<uint64_t, int64_t> id_counts;  // Indices and buckets are no hashes.
   absl::flat_hash_map<BinKey, NumberBin> index_bins;
   std::vector<NumberBin> number_bins;   // In the order in which they were first needed.
   std::vector<uint16_t> bin_positions;  // From 1 in `number_bins`, by a bin's index.
@@ -101,6 +104,12 @@ struct ColumnCounter {
     return std::exchange(sums, {}).moments();
   }
 
+  void count_ids(RecordCursor& record) {
+    take_input_ids(*feature, record, [&](uint64_t id) {
+      if (sample.contains(id)) ++id_counts[id];
+    });
+  }
+
   void count(RecordCursor& record) {
     const Column& column = feature->column;
     if (column.kind == Column::Kind::number) {
@@ -126,8 +135,8 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
     if (record.take_is_bad()) continue;
     for (size_t input = record.skip_absent_columns(); input + 1 < counters.size();
          input += 1 + record.skip_absent_columns()) {
-      if (counters[input].is_single_id) {
-        record.take<uint64_t>();
+      if (counters[input].holds_ids) {
+        counters[input].count_ids(record);
       } else if (!counters[input].small_counts.empty()) {
         counters[input].count_logged(record.take<double>());
       } else {
@@ -172,8 +181,11 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
   std::vector<ColumnCounter> fresh;
   fresh.reserve(features.inputs.size() + 1);
   for (const Feature& feature : features.inputs) {
-    fresh.push_back({.feature = &feature,
-                     .is_single_id = feature.type == Feature::Type::ids && !feature.column.list});
+    fresh.push_back(
+        {.feature = &feature,
+         .holds_ids = feature.type == Feature::Type::ids ||
+                      (feature.type == Feature::Type::indices && feature.dense_width == 0),
+         .sample = ShareSample(selection.size())});
     if (feature.log && feature.column.doubles && feature.column.width == 1)
       fresh.back().small_counts.resize(small_count_limit + 1);
   }
@@ -205,6 +217,7 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
     std::map<BinKey, NumberBin> bins;
     for (const std::vector<ColumnCounter>& of_thread : counters) {
       for (const auto& [id, count] : of_thread[i].counts) feature_stats[i].counts[id] += count;
+      for (const auto& [id, count] : of_thread[i].id_counts) feature_stats[i].counts[id] += count;
       for (const auto& [key, bin] : of_thread[i].index_bins) bins[key].add(bin);
       for (const NumberBin& bin : of_thread[i].number_bins)
         bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);

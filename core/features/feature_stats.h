@@ -52,8 +52,9 @@ struct Moments {
 
 struct FeatureStats {
   Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
-  std::unordered_map<uint64_t, int64_t>
-      counts;  // Of categories, `no_id` among them, or of calendar codes.
+  /// Of categories, `no_id` among them, of calendar codes, or of the ids in the `ShareSample`.
+  /// Sampling records instead would make ids look rarer than they are.
+  std::unordered_map<uint64_t, int64_t> counts;
   /// The non-empty bins, in order. A numeric feature's are under 0. Dense indices have the bins of
   /// their absolute values under each place.
   std::map<int64_t, std::vector<NumberBin>> bins;

@@ -13,6 +13,7 @@
 #include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/label.h"
+#include "core/features/value_counts.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -321,6 +322,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
   if (parts.label.task == Task::regression) fit_label(feature_stats.back().moments, parts.label);
   check_inputs(input, parts);
+  fit_training_shares(feature_stats, records.store, records.selection, parts);
 
   FittedFeatures fitted{.warnings = std::move(inferred.warnings)};
   warn_about_columns(

@@ -1,71 +1,26 @@
 #include "core/features/value_counts.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <memory>
 #include <utility>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "core/base/threads.h"
+#include "core/features/share_sample.h"
 #include "core/formats/values.h"
 
 namespace edl {
 namespace {
 
 constexpr int64_t least_records_per_counter = 1 << 15;
-/// Training's shares come from a sample of about this many records, which keeps the import quick
-/// and leaves a standard error below 0.008.
-constexpr int64_t share_sample_records = 1 << 14;
 
 using KnownIds = std::shared_ptr<const absl::flat_hash_set<uint64_t>>;
-using IdOccurrences = absl::flat_hash_map<uint64_t, int64_t>;
-
-/// An even sample of numbers, which follows no period of the data.
-class NumberSample {
- public:
-  explicit NumberSample(int64_t one_in) : limit_(std::numeric_limits<uint64_t>::max() / one_in) {}
-
-  [[nodiscard]] bool contains(uint64_t number) const {
-    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    return number * golden_ratio <= limit_;
-  }
-
- private:
-  uint64_t limit_;
-};
 
 bool holds_ids(const Column& column) {
   using enum Column::Kind;
   return column.kind == category || column.kind == id || column.kind == indices;
-}
-
-/// Calls `visit(id)` for each of an input's ids, as its vocabulary or table would hold the id.
-template <typename Visit>
-void take_input_ids(const Feature& feature, RecordCursor& record, const Visit& visit) {
-  if (feature.column.kind == Column::Kind::indices) {
-    record.take_indices(
-        [&](uint32_t /*position*/, uint64_t index, float /*weight*/) { visit(index); });
-    return;
-  }
-  record.take_ids(feature.column.list, [&](uint64_t id) {
-    if (id != no_id) visit(feature.hash_buckets > 0 ? id % feature.hash_buckets : id);
-  });
-}
-
-/// Calls `work(thread, first, end)` for even stretches of `records`, each on a thread of its own.
-template <typename Work>
-void on_stretches(int64_t records, int threads, const Work& work) {
-  run_on_threads(threads, [&](int thread) {
-    work(thread, records * thread / threads, records * (thread + 1) / threads);
-  });
-}
-
-int useful_threads(int64_t records, int threads) {
-  return static_cast<int>(
-      std::max<int64_t>(1, std::min<int64_t>(threads, records / least_records_per_counter)));
 }
 
 double share_of(int64_t part, int64_t whole) {
@@ -100,15 +55,19 @@ struct InputCounter {
     return counts.values > before;
   }
 
-  /// The occurrences that would be unseen had they been left out of training. A
+  /// The sampled ids' occurrences that would be unseen had they been left out of training. A
   /// vocabulary that leaves rare values out loses those that only just made it in.
-  [[nodiscard]] int64_t barely_seen(const IdOccurrences& occurrences) const {
+  [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, ShareSample sample) const {
+    const auto is_value = [&](uint64_t id) { return id != no_id || !known; };
     int64_t least_count = 1;
-    for (const auto& [id, count] : occurrences) {
-      if (!knows(id)) least_count = std::max(least_count, count + 1);
+    for (const auto& [id, count] : stats.counts) {
+      if (is_value(id) && !knows(id)) least_count = std::max(least_count, count + 1);
     }
-    return least_count * std::ranges::count_if(
-                             occurrences, [&](const auto& id) { return id.second == least_count; });
+    int64_t occurrences = 0;
+    for (const auto& [id, count] : stats.counts) {
+      if (count == least_count && is_value(id) && sample.contains(id)) occurrences += count;
+    }
+    return occurrences;
   }
 };
 
@@ -134,7 +93,7 @@ std::vector<InputCounter> input_counters(const Features::Parts& features,
 }
 
 /// Counts the sampled records from index `first` of the selection up to `end`.
-void count_stretch(const CountedRecords& records, NumberSample sample, int64_t first, int64_t end,
+void count_stretch(const CountedRecords& records, ShareSample sample, int64_t first, int64_t end,
                    std::vector<InputCounter>& counters) {
   for (InputCounter& counter : counters) counter.first_gap_index = first;
   int64_t good = 0;
@@ -161,37 +120,6 @@ void count_stretch(const CountedRecords& records, NumberSample sample, int64_t f
   }
 }
 
-/// Per input, how often each sampled id occurs in all the records. Sampling records instead would
-/// make ids look rarer than they are.
-std::vector<IdOccurrences> count_occurrences(const std::vector<Feature>& inputs, const Store& store,
-                                             const Selection& selection, NumberSample sample,
-                                             int threads) {
-  threads = useful_threads(selection.size(), threads);
-  std::vector counts(threads, std::vector<IdOccurrences>(inputs.size()));
-  on_stretches(selection.size(), threads, [&](int thread, int64_t first, int64_t end) {
-    for (int64_t index = first; index < end; ++index) {
-      RecordCursor record = store.record(selection(index));
-      if (record.take_is_bad()) continue;
-      for (size_t input = record.skip_absent_columns(); input < inputs.size();
-           input += 1 + record.skip_absent_columns()) {
-        if (!holds_ids(inputs[input].column)) {
-          record.skip(inputs[input].column);
-          continue;
-        }
-        take_input_ids(inputs[input], record, [&](uint64_t id) {
-          if (sample.contains(id)) ++counts[thread][input][id];
-        });
-      }
-    }
-  });
-  for (const std::vector<IdOccurrences>& later : std::span(counts).subspan(1)) {
-    for (size_t input = 0; input < inputs.size(); ++input) {
-      for (const auto& [id, count] : later[input]) counts[0][input][id] += count;
-    }
-  }
-  return std::move(counts[0]);
-}
-
 }  // namespace
 
 void ValueCounts::add(const ValueCounts& later) {
@@ -211,10 +139,12 @@ ValueShares ValueCounts::shares() const {
 
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads) {
-  threads = useful_threads(records.count, threads);
+  threads = static_cast<int>(
+      std::clamp<int64_t>(records.count / least_records_per_counter, 1, std::max(threads, 1)));
   std::vector counters(threads, input_counters(features, table_ids));
-  on_stretches(records.count, threads, [&](int thread, int64_t first, int64_t end) {
-    count_stretch(records, NumberSample(1), first, end, counters[thread]);
+  run_on_threads(threads, [&](int thread) {
+    count_stretch(records, ShareSample(), records.count * thread / threads,
+                  records.count * (thread + 1) / threads, counters[thread]);
   });
   std::vector<ValueCounts> counts(features.inputs.size());
   for (const std::vector<InputCounter>& of_thread : counters) {
@@ -224,26 +154,21 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
   return counts;
 }
 
-Features with_training_shares(const Features& features, const Store& store,
-                              const Selection& selection, int threads) {
-  if (!has_table_columns(features.parts())) return features;
+void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
+                         const Selection& selection, Features::Parts& features) {
+  if (!has_table_columns(features)) return;
   // Records and ids are sampled at one rate, so that their counts can be added.
-  const NumberSample sample(ceil_div(selection.size(), share_sample_records));
-  std::vector<InputCounter> counters = input_counters(features.parts(), {});
+  const ShareSample sample(selection.size());
+  std::vector<InputCounter> counters = input_counters(features, {});
   count_stretch({.store = store, .selection = selection}, sample, 0, selection.size(), counters);
-  const std::vector<IdOccurrences> occurrences =
-      count_occurrences(features.parts().inputs, store, selection, sample, threads);
-
-  Features::Parts parts = features.parts();
   for (size_t input = 0; input < counters.size(); ++input) {
     InputCounter& counter = counters[input];
     // A dense input with no vocabulary has a place for every hash bucket or index.
-    if (counter.known || parts.inputs[input].dense_width == 0) {
-      counter.counts.unseen += counter.barely_seen(occurrences[input]);
+    if (counter.known || features.inputs[input].dense_width == 0) {
+      counter.counts.unseen += counter.barely_seen(stats[input], sample);
     }
-    parts.inputs[input].training_shares = counter.counts.shares();
+    features.inputs[input].training_shares = counter.counts.shares();
   }
-  return Features(std::move(parts));
 }
 
 }  // namespace edl

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/features/features.h"
+#include "core/features/feature_stats.h"
 #include "core/store/order.h"
 #include "core/store/store.h"
 
@@ -49,7 +49,7 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
 /// Sets each input's `training_shares`. The unseen share is the one to expect of further records
 /// from the same source: that of the values which would be unseen if their own record were left out
 /// of training (Good and Turing's estimate).
-Features with_training_shares(const Features& features, const Store& store,
-                              const Selection& selection, int threads);
+void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
+                         const Selection& selection, Features::Parts& features);
 
 }  // namespace edl
