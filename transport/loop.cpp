@@ -58,7 +58,7 @@ void Loop::keep_alive() {
   while (!closing_changed_.wait_for(closing, tick_interval / 2, [this] { return closing_; })) {
     if (const std::unique_lock lock(turn_, std::try_to_lock); lock) {
       transport_.check_sockets_next();
-      take_turn(false);
+      take_turn(/*may_sleep=*/false);
     }
   }
 }

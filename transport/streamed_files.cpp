@@ -13,7 +13,7 @@ namespace {
 
 using FileOperation = wire::FileRequest::Operation;
 
-constexpr Seconds file_repeat{2};
+constexpr Seconds resend_interval{2};
 constexpr Seconds file_timeout{120};
 
 Message file_request(FileOperation operation, const std::string& path) {
@@ -37,12 +37,12 @@ class FileClient {
     for (Seconds waited{}, next_send{}; waited < file_timeout;) {
       if (waited >= next_send) {
         sockets_.send(supervisor_node, request);
-        next_send = waited + file_repeat;
+        next_send = waited + resend_interval;
       }
       const auto start = std::chrono::steady_clock::now();
       sockets_.wait({}, next_send - waited);
       // Time in which the job was suspended does not count.
-      waited += std::min<Seconds>(std::chrono::steady_clock::now() - start, file_repeat);
+      waited += std::min<Seconds>(std::chrono::steady_clock::now() - start, resend_interval);
       for (Message& answer : sockets_.receive()) {
         if (answer.header.request() != requests_) continue;
         const std::string& error = answer.header.file_answer().error();

@@ -28,7 +28,7 @@ Json records_json(const std::optional<PreparedData>& data) {
 class CheckCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.arguments(true);
+    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
     arguments.push_back({"--hosts", &hosts_, "Log in to the job's hosts, and check them too."});
     return arguments;
   }
@@ -37,6 +37,7 @@ class CheckCommand final : public Command {
     const std::unique_ptr<FileSystem> files = make_disk_file_system();
     Plan plan = plan_new_run(check_training_job(job_.load(), console), *files, console);
     if (hosts_) {
+      // The constructor checks the hosts, and fits the plan's process counts to their cores.
       const Cluster checked(plan, [&](const Diagnostic& warning) { console.warn(warning); });
     }
     const std::optional<PreparedData> predict = check_predict_data(plan, console);

@@ -50,7 +50,7 @@ class ExportCommand final : public Command {
     if (!choice_.any_given()) expect_final_result(*files, checkpoint);
 
     OutputGuard guard;
-    guard.derive_from_checkpoint(checkpoint);
+    guard.protect_source_checkpoint(checkpoint);
     guard.protect_zoo(zoo_);
     const TemporaryFolder spool;
     const StagedOutput output(output_, guard, spool.path());

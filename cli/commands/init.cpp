@@ -49,8 +49,8 @@ class InitCommand final : public Command {
     OutputGuard guard;
     if (!output_.empty()) {
       guard.protect_job({.data = options});
-      guard.derive_from_data(options.train, options);
-      guard.derive_from_data(options.validation, options);
+      guard.protect_source_data(options.train, options);
+      guard.protect_source_data(options.validation, options);
       expect_writable(output_, guard);
     }
     const TrainingData data =

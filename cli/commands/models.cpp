@@ -113,7 +113,7 @@ class ModelsCommand final : public Command {
   /// A graph that names its columns, or fixes their number, has no layers to show without its data.
   static std::optional<Model> on_usual_data(const ModelDefinition& definition, Console& console) {
     try {
-      return definition.build(usual_schema(definition.needs()));
+      return definition.build(example_schema(definition.needs()));
     } catch (const UserError& error) {
       Diagnostic warning = error.diagnostics().front();
       warning.message = "on sample data, " + warning.message;

@@ -38,7 +38,7 @@ class ReportCommand final : public Command {
 
     if (output_.empty()) output_ = short_path(paths_[0] + "/report.html");
     OutputGuard guard;
-    for (const std::string& path : paths_) guard.derive_from_run(path);
+    for (const std::string& path : paths_) guard.protect_source_run(path);
     write_whole_output(output_, guard, page, console);
     console.say("wrote " + printable(output_));
     if (console.json()) console.print_json({{"output", output_}, {"runs", paths_}});

@@ -85,7 +85,7 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
 class TrainCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.arguments(true);
+    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
     arguments.insert(
         arguments.end(),
         {{"--run-dir RUN", &run_dir_, "The run's folder, instead of runs/NAME/NUMBER."},
@@ -180,9 +180,9 @@ class TrainCommand final : public Command {
 
   void keep_as_private_as_data(const Plan& plan) {
     const Job& job = plan.job;
-    guard_.derive_from_data(job.data.train, job.data);
-    guard_.derive_from_data(job.data.validation, job.data);
-    guard_.derive_from_weights(job.model.init_from);
+    guard_.protect_source_data(job.data.train, job.data);
+    guard_.protect_source_data(job.data.validation, job.data);
+    guard_.protect_source_weights(job.model.init_from);
     guard_.readers().confine(plan.run_folder);
   }
 

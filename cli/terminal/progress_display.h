@@ -42,6 +42,7 @@ class ProgressDisplay final : public Observer {
   [[nodiscard]] double seconds() const;
   [[nodiscard]] std::string time_left(const Progress& progress);
   [[nodiscard]] std::string status_text(const Progress& progress) const;
+  /// Limits the lines about epochs to one a second, after the first few.
   [[nodiscard]] bool admits_epoch_line(int64_t version);
 
   Console& console_;

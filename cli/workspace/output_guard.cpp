@@ -112,14 +112,14 @@ void OutputGuard::protect_run(const std::string& path) {
   protect_inputs(job_of_run(run), run);
 }
 
-void OutputGuard::derive_from_data(const std::vector<std::string>& patterns,
-                                   const DataOptions& options) {
+void OutputGuard::protect_source_data(const std::vector<std::string>& patterns,
+                                      const DataOptions& options) {
   for (const std::string& pattern : patterns) {
     for (const std::string& file : protect_data(pattern, options).files()) readers_.narrow_to(file);
   }
 }
 
-void OutputGuard::derive_from_weights(const std::string& path) {
+void OutputGuard::protect_source_weights(const std::string& path) {
   if (path.empty()) return;
   protect_weights(path);
   readers_.narrow_to(path);
@@ -129,14 +129,14 @@ void OutputGuard::derive_from_weights(const std::string& path) {
   }
 }
 
-void OutputGuard::derive_from_checkpoint(const Checkpoint& checkpoint) {
-  derive_from_weights(checkpoint.folder);
+void OutputGuard::protect_source_checkpoint(const Checkpoint& checkpoint) {
+  protect_source_weights(checkpoint.folder);
   protect_job(job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder));
   const std::string run = fs::path(checkpoint.folder).parent_path().parent_path();
   if (holds_run(run)) protect_run(run);
 }
 
-void OutputGuard::derive_from_run(const std::string& run) {
+void OutputGuard::protect_source_run(const std::string& run) {
   protect_run(run);
   for (const char* name : {"job.toml", "metrics.jsonl", "run.json"}) {
     readers_.narrow_to(path_in(run, name));

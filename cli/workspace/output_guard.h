@@ -25,13 +25,13 @@ class OutputGuard {
   /// Protects the run's files and its job's inputs. The run need not exist yet.
   void protect_run(const std::string& path);
 
-  // Each `derive_from_` call protects a source of the outputs, and narrows `readers` to those who
-  // may read that source.
-  void derive_from_data(const std::vector<std::string>& patterns, const DataOptions& options);
+  // Each `protect_source_` call protects a source of the outputs, and narrows `readers` to those
+  // who may read that source.
+  void protect_source_data(const std::vector<std::string>& patterns, const DataOptions& options);
   /// `path` is a checkpoint's folder or a safetensors file.
-  void derive_from_weights(const std::string& path);
-  void derive_from_checkpoint(const Checkpoint& checkpoint);
-  void derive_from_run(const std::string& run);
+  void protect_source_weights(const std::string& path);
+  void protect_source_checkpoint(const Checkpoint& checkpoint);
+  void protect_source_run(const std::string& run);
 
   void check_file(const std::string& path) const;
   void check_new_run(const std::string& path) const;

@@ -21,7 +21,7 @@ Job job_of_run(const std::string& run);
 /// Where a path in the run's job is now, if it was moved or copied together with the run.
 std::string moved_with_run(const std::string& run, const std::string& path);
 
-/// The run that `job`, read from `job_file`, stands for. A run's own job.toml stands for that run.
+/// The newest run that was started from `job_file`. For a run's own job.toml, that run.
 std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job);
 
 }  // namespace edl

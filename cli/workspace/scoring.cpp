@@ -90,7 +90,7 @@ int64_t scored_records(const Plan& plan, int64_t records, Console& console) {
 }  // namespace
 
 std::vector<Argument> Scoring::arguments() {
-  std::vector<Argument> arguments = job_.arguments(false);
+  std::vector<Argument> arguments = job_.arguments(/*job_required=*/false);
   arguments.push_back({"--checkpoint PATH", &checkpoint_,
                        "A checkpoint or a run, instead of the job's latest run."});
   choice_.add_to(arguments);
@@ -176,8 +176,8 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
   guard.protect_file(job_.path, "the job file");
   guard.protect_job(given_job_);
   guard.protect_job(plan.job);
-  guard.derive_from_data(plan.job.data.predict, plan.job.data);
-  guard.derive_from_checkpoint(located_);
+  guard.protect_source_data(plan.job.data.predict, plan.job.data);
+  guard.protect_source_checkpoint(located_);
   return guard;
 }
 

@@ -41,7 +41,7 @@ size_t TextDecoder::decode(std::string_view bytes, std::string& text) {
   return bytes.size() - left;
 }
 
-std::string take_order_mark(std::string_view& bytes, const std::string& otherwise) {
+std::string take_byte_order_mark(std::string_view& bytes, const std::string& otherwise) {
   using namespace std::string_view_literals;
   for (const auto& [mark, encoding] : {std::pair{"\xEF\xBB\xBF"sv, "UTF-8"},
                                        {"\xFF\xFE\0\0"sv, "UTF-32LE"},

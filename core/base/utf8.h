@@ -22,7 +22,7 @@ class TextDecoder {
 
 /// Removes the byte order mark that `bytes` start with, and returns its encoding. Without a mark it
 /// returns `otherwise`.
-std::string take_order_mark(std::string_view& bytes, const std::string& otherwise = "UTF-8");
+std::string take_byte_order_mark(std::string_view& bytes, const std::string& otherwise = "UTF-8");
 
 /// Decodes any bytes for display. A byte that is invalid in the encoding becomes `\xe9` or the
 /// like.

@@ -23,7 +23,7 @@ std::vector<TensorEntry> exported_entries(const StoredModel& stored) {
 }  // namespace
 
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
-                           FileMetadata metadata, int64_t pass_bytes) {
+                           FileMetadata metadata, int64_t max_chunk_bytes) {
   StoredModel stored(files, checkpoint.folder);
   metadata["model_version"] = std::to_string(checkpoint.manifest.state.version);
   metadata["weights_digest"] = checkpoint.manifest.weights_digest;
@@ -34,7 +34,7 @@ int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, cons
   }
   for (size_t number = 0; number < ids.size(); ++number) {
     const StoredTable& table = stored.tables()[number];
-    for (const auto pass : passes_over(ids[number], table.dim, pass_bytes)) {
+    for (const auto pass : passes_over(ids[number], table.dim, max_chunk_bytes)) {
       writer.write(weights_of_ids(stored, table, pass));
     }
   }

@@ -13,6 +13,7 @@ namespace edl {
 /// Writes the checkpoint's weights as one safetensors file, with each table's rows in the order of
 /// their ids, so that the bytes do not depend on the sharding. Returns the file's size.
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
-                           FileMetadata metadata = {}, int64_t pass_bytes = default_pass_bytes);
+                           FileMetadata metadata = {},
+                           int64_t max_chunk_bytes = default_chunk_bytes);
 
 }  // namespace edl

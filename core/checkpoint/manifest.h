@@ -18,7 +18,7 @@ struct TrainingState {
   int64_t optimizer_updates = 0;  // `version`, plus any updates loaded by `init_optimizer`.
   int64_t records_trained = 0;
   double epoch_loss_sum = 0;  // The `epoch_` fields cover the part of the epoch that is done.
-  double epoch_weight = 0;
+  double epoch_weight = 0;    // The sum of the records' weights, which divides the loss sum.
   int64_t epoch_records = 0;
 
   std::optional<int64_t> evaluated_version;  // The version of the last evaluation.

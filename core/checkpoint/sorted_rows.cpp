@@ -19,8 +19,8 @@ std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table) 
 }
 
 std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
-                                                   int64_t pass_bytes) {
-  const size_t rows = ceil_div(pass_bytes, dim * static_cast<int64_t>(sizeof(float)));
+                                                   int64_t max_chunk_bytes) {
+  const size_t rows = ceil_div(max_chunk_bytes, dim * static_cast<int64_t>(sizeof(float)));
   std::vector<std::span<const uint64_t>> passes;
   for (size_t first = 0; first < ids.size(); first += rows) {
     passes.push_back(ids.subspan(first, std::min(rows, ids.size() - first)));

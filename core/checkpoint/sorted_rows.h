@@ -10,14 +10,14 @@
 
 namespace edl {
 
-inline constexpr int64_t default_pass_bytes = int64_t{256} << 20U;
+inline constexpr int64_t default_chunk_bytes = int64_t{256} << 20U;
 
 /// Throws a UserError when an id has two rows.
 std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table);
 
-/// Cuts `ids` into runs whose rows of `dim` floats take about `pass_bytes`.
+/// Cuts `ids` into runs whose rows of `dim` floats take about `max_chunk_bytes`.
 std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
-                                                   int64_t pass_bytes);
+                                                   int64_t max_chunk_bytes);
 
 /// The weights, as [ids, dim], of a part of `sorted_ids`. Each call reads the whole table.
 std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,

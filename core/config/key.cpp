@@ -132,9 +132,9 @@ std::string Key::range_text() const {
   return text;
 }
 
-std::string Key::reminder() const { return fmt::format("about `{}`: {}", name_, help_); }
+std::string Key::help_hint() const { return fmt::format("about `{}`: {}", name_, help_); }
 
-KeyManual Key::manual() const {
+KeyDoc Key::manual() const {
   std::string type = std::visit([](const auto* field) { return type_name(field); }, field_);
   if (path_) type = type == "text" ? "path" : "path list";
   if (lower_ || upper_) type += ", " + range_text();

@@ -124,7 +124,7 @@ class Key::Reader {
   bool refuse(const Node& node, const std::string& complaint, std::string hint = "") {
     problems_.errors.push_back({.code = "invalid_job",
                                 .message = backticked(dotted_) + " " + complaint,
-                                .hint = hint.empty() ? key_.reminder() : std::move(hint),
+                                .hint = hint.empty() ? key_.help_hint() : std::move(hint),
                                 .place = node.place,
                                 .key = dotted_});
     return false;

@@ -53,7 +53,7 @@ void Keys::read(const Node& table, const std::string& where, Problems& problems)
     if (!key.is_required() || table.find(key.name()) != nullptr) continue;
     problems.errors.push_back({.code = "invalid_job",
                                .message = backticked(dotted(where, key.name())) + " is required",
-                               .hint = key.reminder(),
+                               .hint = key.help_hint(),
                                .place = table.place,
                                .key = dotted(where, key.name())});
   }
@@ -138,20 +138,20 @@ Node Keys::write() const {
   return table;
 }
 
-std::vector<SectionManual> Keys::manual(const std::string& where) const {
+std::vector<SectionDoc> Keys::manual(const std::string& where) const {
   if (named_) {
     named_->resize(1);
     Keys keys;
     keys.help_ = help_;
     named_->declare(0, keys);
-    std::vector<SectionManual> sections = keys.manual(dotted(where, "NAME"));
+    std::vector<SectionDoc> sections = keys.manual(dotted(where, "NAME"));
     named_->resize(0);
     return sections;
   }
-  std::vector<SectionManual> sections = {{.name = where, .help = help_}};
+  std::vector<SectionDoc> sections = {{.name = where, .help = help_}};
   for (const Key& key : keys_) sections.front().keys.push_back(key.manual());
   for (const Keys& inner : sections_) {
-    for (SectionManual& section : inner.manual(dotted(where, inner.name_))) {
+    for (SectionDoc& section : inner.manual(dotted(where, inner.name_))) {
       sections.push_back(std::move(section));
     }
   }

@@ -35,17 +35,17 @@ using Field = std::variant<bool*, int64_t*, double*, std::string*, std::optional
                            std::map<std::string, std::string>*, std::optional<Node>*>;
 
 /// A row of the reference page.
-struct KeyManual {
+struct KeyDoc {
   std::string name;
   std::string type;  // Includes the range or the choices.
   std::string default_text;
   std::string help;
 };
 
-struct SectionManual {
+struct SectionDoc {
   std::string name;  // Dotted, and empty for the top level.
   std::string help;
-  std::vector<KeyManual> keys;
+  std::vector<KeyDoc> keys;
 };
 
 class Key {
@@ -74,9 +74,9 @@ class Key {
   void read(const Node& value, const std::string& dotted, Problems& problems) const;
   [[nodiscard]] std::optional<Node> write() const;
   /// The key's help, worded as a diagnostic's hint.
-  [[nodiscard]] std::string reminder() const;
+  [[nodiscard]] std::string help_hint() const;
   /// Call this before `read`, since it shows the field's present value as the default.
-  [[nodiscard]] KeyManual manual() const;
+  [[nodiscard]] KeyDoc manual() const;
 
  private:
   class Reader;
@@ -135,7 +135,7 @@ class Keys {
   [[nodiscard]] Node write() const;
 
   /// The reference page's sections for this table and its nested tables. Call this before `read`.
-  [[nodiscard]] std::vector<SectionManual> manual(const std::string& where = "") const;
+  [[nodiscard]] std::vector<SectionDoc> manual(const std::string& where = "") const;
 
  private:
   struct NamedSections {

@@ -34,7 +34,7 @@ SourceText::SourceText(std::string_view bytes, std::string file) : file_(std::mo
                                             backticked(file_), byte_size(max_toml_bytes)),
                      .hint = "name data inside a job file, as in `train = \"data.csv\"`"});
   }
-  const std::string encoding = take_order_mark(bytes);
+  const std::string encoding = take_byte_order_mark(bytes);
   const bool is_text = TextDecoder(encoding).decode(bytes, text_) == bytes.size();
   if (text_.find('\n') == std::string::npos) std::ranges::replace(text_, '\r', '\n');
   line_starts_.push_back(0);

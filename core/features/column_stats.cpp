@@ -94,7 +94,7 @@ void ColumnStats::merge(ColumnStats&& later) {
     if ((this->*example).empty()) this->*example = std::move(later.*example);
   }
 
-  has_pairs |= later.has_pairs;
+  has_sparse_pairs |= later.has_sparse_pairs;
   indices.add(later.indices);
 
   images += later.images;

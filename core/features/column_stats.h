@@ -1,5 +1,5 @@
-// What a pass saw in each column. Nothing that decides a role depends on how the records were cut
-// into files, chunks or threads.
+// Statistics of each column, from one scan. Those that decide a role ignore how the records were
+// cut into files, chunks or threads.
 #pragma once
 
 #include <algorithm>
@@ -45,27 +45,27 @@ class RepeatSample {
 inline constexpr int64_t max_head_size = 1000;
 
 struct ColumnStats {
-  std::string name;
-  std::string title;
-  bool auxiliary = false;
+  std::string name;        // The key that the column is matched by.
+  std::string title;       // The name as the file spells it.
+  bool auxiliary = false;  // The column is a feature only if the job names it.
 
   int64_t cells = 0;        // Records that had the column, with a value or without.
-  Extent<int64_t> lengths;  // Of the cells with a value: a list's length, or else 1.
+  Extent<int64_t> lengths;  // The lengths of list cells. Any other value counts as 1.
   int64_t first_length = 0;
   int64_t lists = 0;   // Cells of several values.
   int64_t blanks = 0;  // Cells that are empty or absent.
   int64_t nas = 0;     // Cells that are `NA`.
 
-  std::string
-      head_bytes;  // The first values that are not missing, each cut short and ended by NUL.
+  /// The first values that are not missing, each cut short and ended by NUL.
+  std::string head_bytes;
   int64_t head_size = 0;
-  RepeatSample repeats;  // Only of the layout's `possible_row_ids`.
+  RepeatSample repeats;  // Filled only for `Layout::possible_row_ids`.
 
   int64_t numbers = 0;
   bool has_fractions = false;
   int64_t amounts = 0;  // The numbers with a currency sign or a percent sign.
   Extent<double> range;
-  double sum = 0;  // Of the numbers. Its rounding depends on the chunks.
+  double sum = 0;  // The sum of the numbers. Its rounding depends on the chunks.
 
   int64_t words = 0;     // Values that are neither numbers nor missing.
   int64_t booleans = 0;  // The words that spell a boolean.
@@ -73,14 +73,14 @@ struct ColumnStats {
   Place first_word_place;
   int64_t blob_bytes = 0;  // The size of the first value that is no text.
 
-  // Only of a column that is read as moments. Each text is the first of its kind.
+  // These fields are filled only for a column of dates or times. Each text is the first example.
   int64_t non_times = 0;
   std::string first_non_time;
   std::string day_first_date;
   std::string month_first_date;
   std::string ambiguous_date;
 
-  bool has_pairs = false;
+  bool has_sparse_pairs = false;  // Some cell held `index:value` pairs.
   Extent<uint64_t> indices;
 
   int64_t images = 0;
@@ -104,7 +104,7 @@ struct ColumnStats {
   void add_to_head(std::string_view text);
   [[nodiscard]] std::vector<std::string_view> head() const;
   void add_image(ImageSize size);
-  /// Whether so many values of so many bytes are more than are kept.
+  /// Whether `count` distinct values of `bytes` in all exceed the limits on `distinct`.
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;
   /// The limit that the distinct values broke, as in "1,000 values".
   [[nodiscard]] std::string broken_limit() const;
@@ -121,7 +121,7 @@ struct StatsUpdate {
 struct DataStats {
   int64_t records = 0;               // Bad ones included.
   std::vector<ColumnStats> columns;  // The layout's in its order, and then the others.
-  std::map<std::string, size_t, std::less<>> positions;  // Of the first column of each name.
+  std::map<std::string, size_t, std::less<>> positions;  // Each name's first place in `columns`.
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
   /// Adds a column after the others.

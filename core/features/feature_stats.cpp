@@ -55,7 +55,7 @@ struct ColumnCounter {
   /// For one number with a log: how often the block has each small whole number, whose log is then
   /// taken once. The last element takes all other values, and is not read.
   std::vector<uint32_t> small_counts;
-  MomentSums sums;  // Of the present block.
+  MomentSums sums;  // The sums over the current block of records.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
   absl::flat_hash_map<uint64_t, int64_t> id_counts;  // Indices and buckets are no hashes.
   absl::flat_hash_map<BinKey, NumberBin> index_bins;

@@ -146,8 +146,8 @@ class SchemaInferrer {
       if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
       } else if (!seen.auxiliary &&
-                 (seen.numbers + seen.words + seen.images + seen.blob_bytes > 0 || seen.has_pairs ||
-                  seen.indices.least <= seen.indices.most)) {
+                 (seen.numbers + seen.words + seen.images + seen.blob_bytes > 0 ||
+                  seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});
       }
       if (candidates_.size() == before) inferred_.parts.ignored.push_back(seen.title);
@@ -246,7 +246,7 @@ class SchemaInferrer {
       refuse_key(candidate.request.key, fmt::format("{} holds images", backticked(seen.title)),
                  "remove it from here; [data.image] says how images are read");
     }
-    if (seen.has_pairs || needs.id_count || needs.id_limit) {
+    if (seen.has_sparse_pairs || needs.id_count || needs.id_limit) {
       return indices_feature(candidate, needs, candidates_.size() == 1);
     }
     if (seen.blob_bytes > 0 && candidate.request.is_inferred()) {

@@ -21,7 +21,7 @@ struct InferenceInput {
   const DataOptions& options;
   const ModelNeeds& needs;
   std::string file;   // The first data file.
-  FileInfo info;      // Of the first data file.
+  FileInfo info;      // What the first data file says about itself.
   std::string label;  // The key of the label's column.
 };
 

@@ -32,7 +32,7 @@ using IdsByInput = std::vector<std::span<const uint64_t>>;
 struct CountedRecords {
   const Store& store;
   Selection selection;
-  int64_t count = 0;       // Only the first so many of the selection are read.
+  int64_t count = 0;       // How many of the selection's first records are read.
   size_t key_columns = 0;  // Texts that each record holds before its inputs.
 };
 

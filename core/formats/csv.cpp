@@ -78,7 +78,7 @@ class RepeatedHeader {
 
   std::vector<std::string> fields_;
   bool has_words_ = false;
-  std::bitset<256> first_bytes_;  // Of the fields. They rule out most records at once.
+  std::bitset<256> first_bytes_;  // The fields' first bytes, which rule out most records.
 };
 
 /// Hive parts the items of an array with the byte 2.

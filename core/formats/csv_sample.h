@@ -49,7 +49,7 @@ struct CsvHeader {
   size_t title_rows = 0;            // The rows above the table, which are skipped.
   bool present = false;             // Whether the row before the first record names the columns.
   bool has_index = false;           // Whether the first column has no name.
-  std::vector<std::string> fields;  // Of the header's row, as written.
+  std::vector<std::string> fields;  // The header row's fields, as written.
   std::vector<std::string> names;
   size_t required_fields = 0;  // The columns past these have no name, and a row may lack them.
 };

@@ -77,7 +77,7 @@ size_t utf8_prefix(std::string_view text) {
 void convert_to_utf8(Input& input, const std::string& stated_encoding) {
   const std::string_view start = input.peek(max_order_mark_bytes);
   std::string_view rest = start;
-  const std::string encoding = take_order_mark(rest, iconv_name(stated_encoding));
+  const std::string encoding = take_byte_order_mark(rest, iconv_name(stated_encoding));
   input.skip(start.size() - rest.size());
   if (encoding != "UTF-8") input.wrap<DecodedBytes>(encoding);
   input.set_encoding(encoding);

@@ -62,6 +62,7 @@ void refuse_binary_text(const std::string& path, std::string_view start) {
   };
   const size_t controls = std::ranges::count_if(start, is_control);
   const size_t zeros = std::ranges::count(start, '\0');
+  // Text has at most 2% control bytes, and at most 75% NULs, as in UTF-32.
   if (controls * 50 <= start.size() && zeros * 4 <= start.size() * 3) return;
   std::vector<std::string> names;
   for (const Format* format : all_formats()) names.emplace_back(format->name);
@@ -100,7 +101,7 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
     return nullptr;
   };
   if (!source.is_image) refuse_foreign_format(source.path, input_.peek(recognised_start_bytes));
-  if (const Format* binary = first_that_fits(false)) return *binary;
+  if (const Format* binary = first_that_fits(/*is_text=*/false)) return *binary;
 
   convert_to_utf8(input_, options.text.encoding);
   const std::string_view start = input_.peek(recognised_start_bytes);
@@ -108,10 +109,10 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
     refuse_binary_text(source.path, start);
   if (options.format != "csv" && options.text.delimiter.empty())
     refuse_foreign_text(source.path, start);
-  // Most of UTF-16 would pass for UTF-8, but for its zeros.
+  // UTF-16 text is often valid UTF-8, so it is told by its NUL bytes.
   const std::string_view first_line = trimmed(start.substr(0, start.find_first_of("\r\n")));
   if (first_line.find('\0') != std::string_view::npos) refuse_encoding(input_, 1, first_line);
-  const Format* text = first_that_fits(true);
+  const Format* text = first_that_fits(/*is_text=*/true);
   return text != nullptr ? *text : csv_format;
 }
 

@@ -255,7 +255,7 @@ class TimeScanner {
   std::string_view rest_;
   bool day_first_;
   bool is_compact_ = false;                // As in 20240103T101500.
-  std::vector<std::string_view> numbers_;  // Of the date, as written.
+  std::vector<std::string_view> numbers_;  // The date's numbers, as written.
   std::string separators_;                 // Between the date's fields.
   int64_t named_month_ = 0;
   bool has_long_year_ = false;

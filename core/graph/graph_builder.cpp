@@ -125,10 +125,10 @@ void GraphBuilder::claim_name(const std::string& name, const std::optional<Place
 Value GraphBuilder::add(const LayerCall& call) {
   LayerCall named = call;
   if (named.name.empty()) named.name = namer_.next(call.type);
-  return add_written(named, node_of(call.settings));
+  return add_from_toml(named, node_of(call.settings));
 }
 
-Value GraphBuilder::add_written(const LayerCall& call, const config::Node& settings) {
+Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& settings) {
   const std::optional<Place>& place = settings.place;
   const LayerKind& kind = find_layer_kind(kinds_, call.type, place);
   claim_name(call.name, place);
@@ -157,7 +157,7 @@ Value GraphBuilder::add_written(const LayerCall& call, const config::Node& setti
   const std::string activation = kind.from_plugin ? "none" : activation_of(node.settings);
   Value value = append(std::move(node), place);
   if (activation == "none") return value;
-  return add_written({activation, {value}, {}, call.name + '.' + activation}, {.place = place});
+  return add_from_toml({activation, {value}, {}, call.name + '.' + activation}, {.place = place});
 }
 
 void GraphBuilder::check_output(const Value& output) const {

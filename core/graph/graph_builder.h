@@ -38,7 +38,7 @@ class GraphBuilder final : public Builder {
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
 
   /// Adds a layer from a graph file. `settings` replaces `call.settings`, and has source places.
-  Value add_written(const LayerCall& call, const config::Node& settings);
+  Value add_from_toml(const LayerCall& call, const config::Node& settings);
 
   [[nodiscard]] Graph finish(const Value& output);
 

@@ -29,7 +29,8 @@ class GraphNetwork final : public Network {
       name_hashes_.push_back(hash_text(node.name));
       for (const int tensor : node.tensors) ++uses_[tensor];
     }
-    for (const PlannedStep& step : plan_.steps) times_.push_back({graph_->nodes[step.node].name});
+    for (const PlannedOperation& step : plan_.steps)
+      times_.push_back({graph_->nodes[step.node].name});
     times_.push_back({"loss"});
     work_.scratch = &scratch_;
     work_.spare_pass = &spare_pass_;
@@ -55,7 +56,7 @@ class GraphNetwork final : public Network {
     fill_zeros(gradients.rows);
     size_t open_tensors = uses_.size();
     for (size_t index = plan_.steps.size(); index-- > 0;) {
-      const PlannedStep& step = plan_.steps[index];
+      const PlannedOperation& step = plan_.steps[index];
       if (step.backward) backward(step, gradients.dense);
       end_lap(times_[index].backward_seconds);
       if (open_tensors == step.tensors_before) continue;
@@ -117,7 +118,7 @@ class GraphNetwork final : public Network {
   }
 
   /// Points `work_` at the buffers of one planned step.
-  void bind(const PlannedStep& step) {
+  void bind(const PlannedOperation& step) {
     scratch_.release();
     work_.seed = key_.bits(name_hashes_[step.node]);
     work_.relu = step.relu;
@@ -200,7 +201,7 @@ class GraphNetwork final : public Network {
     return additions_.emplace_back(scratch_.take(std::ssize(place)), place).first;
   }
 
-  void backward(const PlannedStep& step, Floats dense) {
+  void backward(const PlannedOperation& step, Floats dense) {
     const GraphNode& node = graph_->nodes[step.node];
     bind(step);
     additions_.clear();

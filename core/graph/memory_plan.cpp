@@ -54,8 +54,8 @@ class MemoryPlanner {
   }
 
  private:
-  static Traits traits_of(const GraphNode& node) {
-    return node.operation ? node.operation->traits() : Traits{};
+  static OperationTraits traits_of(const GraphNode& node) {
+    return node.operation ? node.operation->traits() : OperationTraits{};
   }
 
   /// Per node, how many nodes need its value. The loss counts as one.
@@ -86,7 +86,7 @@ class MemoryPlanner {
         continue;
       }
       step_of[index] = static_cast<int>(steps_.size());
-      const Traits traits = traits_of(node);
+      const OperationTraits traits = traits_of(node);
       std::vector<int>& sources = sources_.emplace_back();
       for (const int source : node.inputs) {
         if (traits.reads_inputs) sources.push_back(step_of[source]);
@@ -146,7 +146,7 @@ class MemoryPlanner {
     last_read.back() = count;
     first_gradient.back() = count;
     for (int step = 0; step < count; ++step) {
-      const Traits traits = traits_of(graph_.nodes[steps_[step].node]);
+      const OperationTraits traits = traits_of(graph_.nodes[steps_[step].node]);
       const int end = steps_[step].backward ? backward_time(step) : step;
       if (traits.backward_reads_output || steps_[step].relu) {
         last_read[step] = std::max(last_read[step], end);
@@ -162,7 +162,7 @@ class MemoryPlanner {
       all.push_back({&region, round_up(region.size(max_records), tensor_alignment), first, last});
     };
     for (int step = 0; step < count; ++step) {
-      PlannedStep& planned = steps_[step];
+      PlannedOperation& planned = steps_[step];
       add(planned.output, step, last_read[step]);
       add(planned.saved, step, planned.backward ? backward_time(step) : step);
       if (planned.backward || step == count - 1) {
@@ -174,7 +174,7 @@ class MemoryPlanner {
 
   const Graph& graph_;
   bool training_;
-  std::vector<PlannedStep> steps_;
+  std::vector<PlannedOperation> steps_;
   std::vector<std::vector<int>> sources_;  // Per step and input: the step that produces it.
 };
 

@@ -33,7 +33,7 @@ struct PlannedInput {
   GradientWrite gradient_write = GradientWrite::none;
 };
 
-struct PlannedStep {
+struct PlannedOperation {
   int node = 0;
   bool relu = false;
   bool backward = false;
@@ -46,7 +46,7 @@ struct PlannedStep {
 };
 
 struct MemoryPlan {
-  std::vector<PlannedStep> steps;  // In forward order. The last one gives the model's output.
+  std::vector<PlannedOperation> steps;  // In forward order. The last one gives the model's output.
   int64_t floats = 0;
 };
 

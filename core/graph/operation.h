@@ -26,7 +26,7 @@ struct LayerWork : Pass {
 };
 
 /// What the memory plan must know about an operation.
-struct Traits {
+struct OperationTraits {
   bool reads_inputs = true;  // If false, the inputs are neither computed nor given gradients.
   bool backward_reads_inputs = true;
   bool backward_reads_output = false;
@@ -38,10 +38,10 @@ struct Traits {
 /// A layer's forward and backward passes. Immutable, and shared by all networks of a model.
 class Operation {
  public:
-  explicit Operation(Traits traits = {}) : traits_(traits) {}
+  explicit Operation(OperationTraits traits = {}) : traits_(traits) {}
   virtual ~Operation() = default;
 
-  [[nodiscard]] const Traits& traits() const { return traits_; }
+  [[nodiscard]] const OperationTraits& traits() const { return traits_; }
 
   virtual void forward(const LayerWork& work) const = 0;
   /// Fills every gradient that is not empty. In place of a gradient, a running statistic gets the
@@ -49,7 +49,7 @@ class Operation {
   virtual void backward(const LayerWork& work) const = 0;
 
  private:
-  Traits traits_;
+  OperationTraits traits_;
 };
 
 }  // namespace edl

@@ -208,7 +208,7 @@ class IndicesEncoder final : public ValueEncoder {
   bool encode(const Cell& cell) override {
     if (cell.kind == Cell::Kind::pairs) {
       ++stats_.cells;
-      stats_.has_pairs = true;
+      stats_.has_sparse_pairs = true;
       stats_.add_length(std::ssize(cell.indices));
       return put(cell.indices, cell.numbers);
     }

@@ -21,7 +21,7 @@ struct EncodingState {
   const std::string* file = nullptr;
   const RecordLocation* location = nullptr;
   RecordBytes bytes;
-  RecordError record_error;  // Of the record that an encoder has just refused.
+  RecordError record_error;  // Why an encoder has just refused the record.
 };
 
 class ColumnEncoder {

@@ -27,8 +27,8 @@ struct ScanInput {
 struct ScanResult {
   DataStats stats;
   int64_t bad_records = 0;
-  std::vector<Diagnostic> reports;  // Of the first bad records.
-  std::string description;          // Of the first file's format.
+  std::vector<Diagnostic> reports;  // One for each of the first bad records.
+  std::string description;          // The first file's format, for the summary.
 };
 
 /// Throws when there is no good record, or more bad ones than the job allows.

@@ -65,7 +65,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
         texts.size() == 1 && column().typed && layout_.role != LayoutColumn::Role::label;
     if (!may_be_list || !parse_list_literal(trimmed(texts[0]), items_)) return texts;
   } else {
-    stats_.has_pairs |= cell.kind == Cell::Kind::pairs;
+    stats_.has_sparse_pairs |= cell.kind == Cell::Kind::pairs;
     stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
   }
   item_views_.assign(items_.begin(), items_.end());

@@ -62,7 +62,7 @@ void declare_train(config::Keys& keys, TrainOptions& train) {
            "How much work a worker leases at once. It never changes a sync result.")
       .at_least(1)
       .at_most(1e6)
-      .default_text("chosen");
+      .default_text("automatic");
   declare_train_async(keys, train);
 }
 
@@ -83,7 +83,7 @@ void declare_evaluation(config::Keys& keys, EvaluationOptions& evaluation) {
            "Stops training after this many evaluations in a row with no new best.")
       .at_least(1)
       .at_most(1e6)
-      .default_text("chosen with the length, else never stops");
+      .default_text("automatic where `epochs` is; otherwise no early stop");
 }
 
 void declare_predict(config::Keys& keys, PredictOptions& predict) {
@@ -144,7 +144,7 @@ void declare(config::Keys& keys, Job& job) {
   declare_checkpoint(
       keys.section("checkpoint",
                    "The last version and each new best are always saved. With neither interval, "
-                   "other checkpoints come by time, paced by what one costs and at most 10 "
+                   "other checkpoints come at intervals that follow the time of a save, at most 10 "
                    "minutes apart."),
       job.checkpoint);
   declare(keys.section("cluster", "The processes that run the job."), job.cluster);

@@ -11,7 +11,7 @@ class Add final : public Operation {
   void forward(const LayerWork& work) const override {
     ConstFloats sum = work.inputs[0];
     for (size_t i = 1; i < work.inputs.size(); ++i) {
-      const float floor = floor_of(work.relu && i + 1 == work.inputs.size());
+      const float floor = relu_floor(work.relu && i + 1 == work.inputs.size());
       const auto formula = [floor](float a, float b) { return at_least(a + b, floor); };
       map_floats(work.output, formula, sum, work.inputs[i]);
       sum = work.output;
@@ -21,7 +21,7 @@ class Add final : public Operation {
   void backward(const LayerWork& work) const override {
     for (const Floats dx : work.input_gradients) {
       if (work.relu) {
-        gate_by_output(work.output, work.output_gradient, dx);
+        relu_backward(work.output, work.output_gradient, dx);
       } else {
         copy_floats(work.output_gradient, dx);
       }

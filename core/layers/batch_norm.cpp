@@ -29,7 +29,7 @@ class BatchNorm final : public Operation {
     }
     parallel_for(rows(work), channels_, [&](int64_t begin, int64_t end) {
       const int64_t width = channels_;
-      const float floor = floor_of(work.relu);
+      const float floor = relu_floor(work.relu);
       const float* means = part(work, mean).data();
       const float* scales = part(work, scale).data();
       const float* shifts = work.weights[bias].data();
@@ -140,7 +140,7 @@ class BatchNorm final : public Operation {
         if (work.relu) {
 #pragma omp simd
           for (int64_t c = 0; c < width; ++c) {
-            dy[c] = gated(((x[c] - means[c]) * scales[c]) + shifts[c], dy[c]);
+            dy[c] = relu_gradient(((x[c] - means[c]) * scales[c]) + shifts[c], dy[c]);
           }
         }
 #pragma omp simd

@@ -14,7 +14,7 @@ std::vector<LayerKind> built_in_layers() {
       fm_layer(),
       cross_layer(),
       dot_layer(),
-      // Element by element
+      // Activations, dropout and arithmetic
       relu_layer(),
       sigmoid_layer(),
       tanh_layer(),

@@ -14,7 +14,7 @@ class Relu final : public Operation {
   }
 
   void backward(const LayerWork& work) const override {
-    gate_by_output(work.output, work.output_gradient, work.input_gradients[0]);
+    relu_backward(work.output, work.output_gradient, work.input_gradients[0]);
   }
 };
 

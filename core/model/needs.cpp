@@ -46,7 +46,7 @@ ModelNeeds read_needs(const config::Node& table) {
   return needs;
 }
 
-Schema usual_schema(const ModelNeeds& needs) {
+Schema example_schema(const ModelNeeds& needs) {
   Schema schema;
   int64_t id_fields = needs.id_count.value_or(0);
   int64_t classes = 2;

@@ -9,6 +9,6 @@ namespace edl {
 ModelNeeds read_needs(const config::Node& table);
 
 /// The schema of a model's typical data, used to display the model when there is no job.
-Schema usual_schema(const ModelNeeds& needs);
+Schema example_schema(const ModelNeeds& needs);
 
 }  // namespace edl

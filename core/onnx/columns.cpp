@@ -266,7 +266,7 @@ class ColumnWriter {
                                  onnx_.integer(when_blank), first});
   }
 
-  /// What is missing from a list is left out.
+  /// A list's missing items are left out.
   static bool fills(const Feature& feature) {
     return !feature.fill_text.empty() && !feature.column.list;
   }
@@ -317,7 +317,7 @@ class ColumnWriter {
 
 std::string write_image(OnnxWriter& onnx, const ImageInput& image) {
   const int64_t channels = image.shape[2];
-  onnx.enter("image");
+  onnx.set_name_prefix("image");
   std::string x =
       onnx.input("image", OnnxType::float32, {channels, image.shape[0], image.shape[1]});
   if (image.mean.empty()) return x;
@@ -337,14 +337,14 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
   for (const Feature& feature : parts.inputs) {
     const bool is_pixel = parts.image.from_numbers && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;
-    onnx.enter(feature.title);
+    onnx.set_name_prefix(feature.title);
     if (feature.dense_width > 0) {
       numeric.push_back(columns.dense(feature));
     } else {
       columns.add_fields(feature, inputs.ids);
     }
   }
-  onnx.enter("numeric");
+  onnx.set_name_prefix("numeric");
   if (!numeric.empty()) inputs.dense.push_back(onnx.concatenate(numeric, 1));
   return inputs;
 }

@@ -44,21 +44,21 @@ void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
 
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
   const Schema& schema = plan.features.schema();
-  onnx.describe("task", std::string(task_name(schema.task)));
-  onnx.describe("label", plan.features.parts().label.title);
+  onnx.add_metadata("task", std::string(task_name(schema.task)));
+  onnx.add_metadata("label", plan.features.parts().label.title);
   if (schema.task != Task::regression) {
-    onnx.describe("classes",
-                  Json(schema.classes).dump(-1, ' ', false, Json::error_handler_t::replace));
+    onnx.add_metadata("classes",
+                      Json(schema.classes).dump(-1, ' ', false, Json::error_handler_t::replace));
   }
-  if (!schema.ids.empty()) onnx.describe("id_hash", std::string(id_hash_name));
+  if (!schema.ids.empty()) onnx.add_metadata("id_hash", std::string(id_hash_name));
   if (const std::optional<Manifest>& manifest = checkpoint.manifest()) {
-    onnx.describe("model_version", std::to_string(manifest->state.version));
-    onnx.describe("weights_digest", manifest->weights_digest);
+    onnx.add_metadata("model_version", std::to_string(manifest->state.version));
+    onnx.add_metadata("weights_digest", manifest->weights_digest);
   }
 }
 
 std::string finish_with_predictions(OnnxWriter& onnx, const Schema& schema, const std::string& x) {
-  onnx.enter("output");
+  onnx.set_name_prefix("output");
   if (schema.task == Task::regression) {
     const OnnxType type = type_for_spread(schema.label_mean, schema.label_scale);
     const std::string scaled =
@@ -84,7 +84,7 @@ std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
   const MissingValues missing(plan.job.data.missing_values);
   Translation translation(onnx, graph, checkpoint, write_columns(onnx, plan.features, missing));
   for (const GraphNode& node : graph.nodes) {
-    onnx.enter(node.name);
+    onnx.set_name_prefix(node.name);
     translation.add(onnx_form_of(node.type)(translation, node));
   }
   std::string bytes = finish_with_predictions(

@@ -10,10 +10,10 @@
 namespace edl {
 namespace {
 
-// What ONNX Runtime has read since its version 1.13.
+// ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// `StringSplit` needs what ONNX Runtime has read since 1.17. No other operator that we write
+// `StringSplit` needs the versions of ONNX Runtime 1.17. No other operator that we write
 // differs.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
@@ -133,7 +133,7 @@ std::string OnnxWriter::integers(const std::vector<int64_t>& values) {
                           std::as_bytes(std::span(values)));
 }
 
-void OnnxWriter::enter(std::string scope) { state_->scope = std::move(scope); }
+void OnnxWriter::set_name_prefix(std::string scope) { state_->scope = std::move(scope); }
 
 std::string OnnxWriter::apply(const std::string& op, const std::vector<std::string>& inputs,
                               const OnnxAttributes& attributes) {
@@ -192,7 +192,7 @@ std::string OnnxWriter::unsqueeze(const std::string& x, int64_t axis) {
   return apply("Unsqueeze", {x, integers({axis})});
 }
 
-void OnnxWriter::describe(const std::string& key, const std::string& value) {
+void OnnxWriter::add_metadata(const std::string& key, const std::string& value) {
   onnx::StringStringEntryProto& entry = *state_->model.add_metadata_props();
   entry.set_key(key);
   entry.set_value(value);

@@ -13,7 +13,7 @@
 
 namespace edl {
 
-/// The values are TensorProto's numbers, which `Cast` takes.
+/// The values match `TensorProto::DataType`, which `Cast` takes.
 enum class OnnxType : uint8_t { float32 = 1, int64 = 7, text = 8, float64 = 11, uint64 = 13 };
 
 using OnnxAttribute =
@@ -39,8 +39,8 @@ class OnnxWriter {
   std::string integer(int64_t value);
   std::string integers(const std::vector<int64_t>& values);
 
-  /// Starts the names of the nodes and constants that follow.
-  void enter(std::string scope);
+  /// Prefixes the names of the nodes and constants that are added later.
+  void set_name_prefix(std::string scope);
 
   std::string apply(const std::string& op, const std::vector<std::string>& inputs,
                     const OnnxAttributes& attributes = {});
@@ -57,9 +57,9 @@ class OnnxWriter {
   std::string transpose(const std::string& x, const std::vector<int64_t>& order);
   std::string unsqueeze(const std::string& x, int64_t axis);
 
-  void describe(const std::string& key, const std::string& value);
+  void add_metadata(const std::string& key, const std::string& value);
 
-  /// The model's bytes, with `x` as its output. Nothing when they are too many for the format.
+  /// The model's bytes, with `x` as its output. Empty if they exceed the format's 2 GiB.
   [[nodiscard]] std::string finish(const std::string& x, const Shape& shape,
                                    OnnxType type = OnnxType::float32);
 

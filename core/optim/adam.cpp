@@ -78,7 +78,7 @@ class AdamSettings final : public OptimizerSettings {
     keys.add("amsgrad", options_.amsgrad, "Divide by the largest mean square so far.");
   }
 
-  void check(const TableReader& reader) const override {
+  void check(const SectionReader& reader) const override {
     if (options_.betas.size() != 2) {
       reader.refuse("betas", "`betas` takes two numbers", "the default is `betas = [0.9, 0.999]`");
     }

@@ -8,9 +8,9 @@
 namespace edl {
 
 DenseUpdate::DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
-                         TaskTeam* team)
-    : team_(team),
-      scratch_(team == nullptr ? 1 : team->threads(), {.block = std::vector<float>(block_floats)}) {
+                         ThreadPool* pool)
+    : pool_(pool),
+      scratch_(pool == nullptr ? 1 : pool->threads(), {.block = std::vector<float>(block_floats)}) {
   int64_t done = range.first;
   const auto cover_until = [&](int64_t end, Piece::Kind kind, float momentum) {
     end = std::min(end, range.end());
@@ -71,8 +71,8 @@ void DenseUpdate::for_each_piece(const std::function<void(const Piece&, ThreadSc
     const size_t end = std::min(pieces_.size(), (number + 1) * pieces_per_task);
     for (size_t i = number * pieces_per_task; i < end; ++i) visit(pieces_[i], scratch_[thread]);
   };
-  if (team_ != nullptr && tasks >= tasks_worth_threads) {
-    team_->run(tasks, task);
+  if (pool_ != nullptr && tasks >= tasks_worth_threads) {
+    pool_->run(tasks, task);
   } else {
     for (size_t number = 0; number < tasks; ++number) task(number, 0);
   }

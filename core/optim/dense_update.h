@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/base/task_team.h"
+#include "core/base/thread_pool.h"
 #include "core/optim/optimizer.h"
 #include "core/schema/state_layout.h"
 
@@ -21,7 +21,7 @@ struct WeightedGradient {
 class DenseUpdate {
  public:
   DenseUpdate(const StateLayout& layout, FloatRange range, int64_t block_floats,
-              TaskTeam* team = nullptr);
+              ThreadPool* pool = nullptr);
 
   /// Sets `sum` to the weighted terms, added in order. `sum` may alias the first term, so a partial
   /// sum can be continued later, as a term of weight 1, with bit-identical results.
@@ -40,7 +40,7 @@ class DenseUpdate {
              const UpdateStep& step, const Target& target);
 
  private:
-  /// A run of floats within one block, and within one tensor or one gap between tensors.
+  /// Floats within one aligned block of `block_floats`, and within one tensor or gap between two.
   struct Piece {
     enum class Kind : uint8_t { trained, statistic, constant };
 
@@ -61,7 +61,7 @@ class DenseUpdate {
   void for_each_piece(const std::function<void(const Piece&, ThreadScratch&)>& visit);
 
   std::vector<Piece> pieces_;
-  TaskTeam* team_;
+  ThreadPool* pool_;
   std::vector<ThreadScratch> scratch_;
 };
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "core/config/keys.h"
-#include "core/optim/named_table.h"
 #include "core/optim/optimizer.h"
+#include "core/optim/section_reader.h"
 
 namespace edl {
 
@@ -18,7 +18,7 @@ class OptimizerSettings {
 
   virtual void declare(config::Keys& keys) = 0;
   /// Reports values that are each in range, but conflict with each other.
-  virtual void check(const TableReader& /*reader*/) const {}
+  virtual void check(const SectionReader& /*reader*/) const {}
   [[nodiscard]] virtual std::shared_ptr<const Optimizer> make(float weight_decay) const = 0;
 };
 

@@ -7,7 +7,7 @@
 
 #include "core/config/keys.h"
 #include "core/optim/kinds.h"
-#include "core/optim/named_table.h"
+#include "core/optim/section_reader.h"
 
 namespace edl {
 namespace {
@@ -68,7 +68,7 @@ struct OptimizerTable {
 };
 
 /// `keys` already declares the table's other keys, such as `schedule`.
-OptimizerTable read_optimizer_table(const TableReader& reader, config::Keys& keys) {
+OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& keys) {
   const std::string usual(usual_optimizer);
   const std::optional<std::string> name = reader.name("optimizer", usual, optimizer_names());
   const OptimizerKind& kind = kind_named(name.value_or(usual));
@@ -100,7 +100,7 @@ OptimizerTable read_optimizer_table(const TableReader& reader, config::Keys& key
   return table;
 }
 
-void require_table(const TableReader& reader, const std::string& key, std::string_view example) {
+void require_table(const SectionReader& reader, const std::string& key, std::string_view example) {
   const config::Node* inner = reader.table->find(key);
   if (inner == nullptr || inner->kind == config::Node::Kind::table) return;
   reader.refuse(key, fmt::format("`{}.{}` must be a table", reader.where, key),
@@ -110,7 +110,7 @@ void require_table(const TableReader& reader, const std::string& key, std::strin
 OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_norm,
                           Problems& problems) {
   const config::Node merged = pair.over({}, overlay_optimizer);
-  const TableReader reader{.table = &merged, .where = "optimizer", .problems = &problems};
+  const SectionReader reader{.table = &merged, .where = "optimizer", .problems = &problems};
   require_table(reader, "schedule", "cosine");
   require_table(reader, "embedding", "adagrad");
 
@@ -130,7 +130,8 @@ OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_nor
 OptimizerTable read_embedding(const TablePair& pair, const OptimizerTable& dense,
                               Problems& problems) {
   const config::Node merged = pair.over(dense.resolved, overlay_optimizer);
-  const TableReader reader{.table = &merged, .where = "optimizer.embedding", .problems = &problems};
+  const SectionReader reader{
+      .table = &merged, .where = "optimizer.embedding", .problems = &problems};
   require_table(reader, "schedule", "cosine");
 
   std::optional<config::Node> read_separately;

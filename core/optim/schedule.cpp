@@ -8,7 +8,7 @@
 
 #include "core/base/text.h"
 #include "core/config/keys.h"
-#include "core/optim/named_table.h"
+#include "core/optim/section_reader.h"
 
 namespace edl {
 namespace {
@@ -38,7 +38,7 @@ std::vector<std::string> schedules_with_key(const std::string& key) {
   return {};
 }
 
-void check_schedule(const RateSchedule& schedule, const TableReader& reader) {
+void check_schedule(const RateSchedule& schedule, const SectionReader& reader) {
   if (schedule.name == "steps" && schedule.milestones.empty() != schedule.step_size.has_value()) {
     reader.refuse("name", "a `steps` schedule takes exactly one of `milestones` and `step_size`",
                   "write `milestones = [1000, 2000]`, or `step_size = 1000`");
@@ -84,7 +84,7 @@ config::Node overlay_schedule(const config::Node& lower, const config::Node& upp
 
 RateSchedule read_schedule(const config::Node& table, const std::string& where,
                            Problems& problems) {
-  const TableReader reader{.table = &table, .where = where, .problems = &problems};
+  const SectionReader reader{.table = &table, .where = where, .problems = &problems};
   RateSchedule schedule;
   const std::optional<std::string> name = reader.name("schedule", schedule.name, schedule_names());
   if (!name) return schedule;

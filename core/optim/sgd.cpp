@@ -54,7 +54,7 @@ class SgdSettings final : public OptimizerSettings {
     keys.add("nesterov", options_.nesterov, "Look ahead along the momentum.");
   }
 
-  void check(const TableReader& reader) const override {
+  void check(const SectionReader& reader) const override {
     if (options_.nesterov && (options_.momentum == 0 || options_.dampening != 0)) {
       reader.refuse("nesterov", "`nesterov` needs momentum, and no dampening",
                     "set `momentum = 0.9`, and leave `dampening` at 0");

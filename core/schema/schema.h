@@ -18,7 +18,7 @@ enum class Combiner : uint8_t { sum, mean, sqrtn };
 
 /// What a model asks of its data, known before any is read.
 struct ModelNeeds {
-  /// The kind of records that `synthetic:N` makes for the model.
+  /// The kind of records that `synthetic:N` makes for the model. `line` is y = ax + b.
   enum class Sample : uint8_t { table, images, ids, line };
 
   Sample sample = Sample::table;
@@ -26,7 +26,7 @@ struct ModelNeeds {
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
-  /// arrive as written, one field per position.
+  /// are used as ids without hashing, one field per position.
   std::optional<int64_t> id_count;
   std::optional<int64_t> id_limit;
   /// How the images of its starting weights were normalised, if that is known.

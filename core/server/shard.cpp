@@ -32,10 +32,10 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
     : runtime_(runtime),
       last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
       range_(map.range(launch.self().index())),
-      team_(server_threads(runtime, map.shards())),
+      pool_(server_threads(runtime, map.shards())),
       // An async step's dense part is so short that the other workers are all still busy.
       update_(runtime.plan.model.layout(), range_, map.block_floats(),
-              runtime.plan.job.train.is_async() ? nullptr : &team_),
+              runtime.plan.job.train.is_async() ? nullptr : &pool_),
       first_version_(launch.version()),
       version_(launch.version()),
       current_(runtime.allocator.allocate(range_.bytes())),
@@ -43,7 +43,7 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
              std::vector<float>(range_.count)),
       state_views_(state_.begin(), state_.end()),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
-              runtime.plan.job.seed, &team_) {
+              runtime.plan.job.seed, &pool_) {
   const Plan& plan = runtime.plan;
   updates_ = load_shard(runtime.files, state_source(plan, launch), plan.model.layout(),
                         plan.optimization, plan.job.seed,

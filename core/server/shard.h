@@ -58,7 +58,7 @@ class Shard {
   RoleContext runtime_;
   int64_t last_version_;
   FloatRange range_;
-  TaskTeam team_;
+  ThreadPool pool_;
   DenseUpdate update_;
 
   int64_t first_version_;

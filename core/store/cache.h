@@ -24,7 +24,7 @@ class CacheFile {
   void write(std::string_view bytes);
   /// Passes all that was written to `take`, in pieces.
   void read_back(const std::function<void(std::string_view)>& take) const;
-  /// Does not wait for the disk: what a power cut spoils fails its checksums.
+  /// Renames the file to `name` without a sync. Readers find any damage by its checksums.
   void publish(const std::string& name);
 
   [[nodiscard]] int64_t size() const { return size_; }
@@ -48,14 +48,14 @@ Descriptor open_cache_file(const std::string& path);
 /// Removes the open `file` from `path`, unless another has taken its place there.
 void discard_cache_file(const std::string& path, const Descriptor& file);
 
-/// Waits until no other process holds `key`, and holds it while the result lives. It only saves
-/// work, so a lock that cannot be had is no error.
+/// Waits until no other process holds `key`, and holds it while the result lives. The lock only
+/// avoids duplicate work, so failing to take it is no error.
 Descriptor lock_cache_key(const std::string& folder, const std::string& key);
 
 struct CacheBounds {
   int64_t bytes = 20'000'000'000;
   int64_t idle_seconds = int64_t{30} * 24 * 3600;
-  int64_t safe_seconds = 3600;  // What was used since stays, whatever its size.
+  int64_t safe_seconds = 3600;  // Files used this recently stay, even over the size limit.
 };
 
 /// Removes what killed jobs left, what has been idle for too long, and then the least recently used

@@ -185,9 +185,9 @@ class RecordCursor {
   /// Throws unless absent columns of that size come next.
   void pass_absent_bytes(size_t size);
 
-  std::string_view rest_;             // Of the record, or in a sparse one of the present run.
-  uint32_t later_bytes_ = 0;          // Of the record, after `rest_`.
-  uint32_t passed_absent_bytes_ = 0;  // Of the columns that are absent after `rest_`.
+  std::string_view rest_;             // The unread bytes of the record, or of its current run.
+  uint32_t later_bytes_ = 0;          // The record's bytes after `rest_`.
+  uint32_t passed_absent_bytes_ = 0;  // Bytes skipped of the next absent columns.
 };
 
 }  // namespace edl

@@ -58,7 +58,7 @@ struct Outcome {
   double train_seconds = 0;     // While steps were leased: no start-up and no evaluation.
   double records_per_second = 0;
   MetricValues metrics;
-  std::string weights_digest;  // Of the last checkpoint.
+  std::string weights_digest;  // The last checkpoint's digest.
   std::optional<int64_t> best_version;
   bool stopped_early = false;
   Restarts restarts;

@@ -54,10 +54,10 @@ class TableSet::SplitRequest {
 };
 
 TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimizer> optimizer,
-                   uint64_t seed, TaskTeam* team)
+                   uint64_t seed, ThreadPool* pool)
     : optimizer_(std::move(optimizer)),
-      team_(team),
-      scratch_(team == nullptr ? 1 : team->threads()) {
+      pool_(pool),
+      scratch_(pool == nullptr ? 1 : pool->threads()) {
   tables_.reserve(tables.size());
   for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed);
 }
@@ -89,8 +89,8 @@ void TableSet::for_each_family(
     const std::function<void(const Family&, ThreadScratch&)>& visit) const {
   const std::vector<Family> all = families(requests);
   const auto task = [&](size_t family, int thread) { visit(all[family], scratch_[thread]); };
-  if (team_ != nullptr && !requests.empty() && requests[0].id_count() >= ids_worth_threads) {
-    team_->run(all.size(), task);
+  if (pool_ != nullptr && !requests.empty() && requests[0].id_count() >= ids_worth_threads) {
+    pool_->run(all.size(), task);
   } else {
     for (size_t family = 0; family < all.size(); ++family) task(family, 0);
   }
@@ -110,7 +110,7 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
 
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
-  std::erase_if(snapshots_, [](const auto& taken) { return taken->is_spent(); });
+  std::erase_if(snapshots_, [](const auto& taken) { return taken->is_drained(); });
   std::vector<SplitRequest> split;
   split.reserve(gradients.size());
   for (const RowGradient& one : gradients)

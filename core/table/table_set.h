@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "core/base/random.h"
-#include "core/base/task_team.h"
+#include "core/base/thread_pool.h"
 #include "core/optim/optimizer.h"
 #include "core/schema/state_layout.h"
 #include "core/table/row_merge.h"
@@ -39,12 +39,12 @@ struct RowGradient {
   float share = 1;
 };
 
-/// A TableSet belongs to one thread, and only its snapshots may go to other threads. With a `team`,
+/// A TableSet belongs to one thread, and only its snapshots may go to other threads. With a `pool`,
 /// tables are read and updated in parallel, with bit-identical results.
 class TableSet {
  public:
   TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimizer> optimizer, uint64_t seed,
-           TaskTeam* team = nullptr);
+           ThreadPool* pool = nullptr);
 
   /// Reading never adds a row. An unseen id's initial value is a function of (seed, table, id).
   void read(const RowRequest& request, RowRead how, std::span<float> rows) const;
@@ -97,7 +97,7 @@ class TableSet {
   /// Not weak pointers: a step must lock each snapshot's mutex, since nothing else orders the
   /// writer's last reads before the step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
-  TaskTeam* team_;
+  ThreadPool* pool_;
   mutable std::vector<ThreadScratch> scratch_;
 };
 

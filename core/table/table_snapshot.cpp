@@ -78,7 +78,7 @@ void TableSnapshot::abandon() {
   }
 }
 
-bool TableSnapshot::is_spent() {
+bool TableSnapshot::is_drained() {
   const std::scoped_lock lock(mutex_);
   return std::ranges::all_of(
       tables_, [](const Held& held) { return held.slabs_taken == held.slabs.slab_count(); });

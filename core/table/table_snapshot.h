@@ -40,7 +40,7 @@ class TableSnapshot {
   /// Copies rows aside. The training thread calls this before it changes them.
   void preserve(size_t table, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
-  [[nodiscard]] bool is_spent();
+  [[nodiscard]] bool is_drained();
 
  private:
   /// The rows of one slab that were copied aside.

@@ -50,7 +50,7 @@ void apply_bias_and_relu(const Affine& affine, Floats y) {
   }
   const int64_t width = affine.weights.columns;
   parallel_for(std::ssize(y) / width, width, [&](int64_t begin, int64_t end) {
-    const float floor = floor_of(affine.relu);
+    const float floor = relu_floor(affine.relu);
     const float* bias = affine.bias.data();
     for (int64_t row = begin; row < end; ++row) {
       float* values = &y[row * width];
@@ -60,10 +60,10 @@ void apply_bias_and_relu(const Affine& affine, Floats y) {
   });
 }
 
-void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradients& gradients,
-                        Write write, Scratch& scratch) {
+void bias_and_relu_backward(const Affine& affine, ConstFloats y, const AffineGradients& gradients,
+                            Write write, Scratch& scratch) {
   if (gradients.bias.empty()) {
-    if (affine.relu) gate_by_output(y, gradients.output, gradients.output);
+    if (affine.relu) relu_backward(y, gradients.output, gradients.output);
     return;
   }
   if (write == Write::replace) fill_zeros(gradients.bias);
@@ -79,7 +79,7 @@ void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradien
       const float* output = &y[row * width];
 #pragma omp simd
       for (int64_t i = 0; i < width; ++i) {
-        dy[i] = gated(output[i], dy[i]);
+        dy[i] = relu_gradient(output[i], dy[i]);
         sums[i] += dy[i];
       }
     }
@@ -94,7 +94,7 @@ void affine_forward(const Affine& affine, ConstFloats x, Floats y) {
 
 void affine_backward(const Affine& affine, ConstFloats x, ConstFloats y,
                      const AffineGradients& gradients, Write write, Scratch& scratch) {
-  undo_bias_and_relu(affine, y, gradients, write, scratch);
+  bias_and_relu_backward(affine, y, gradients, write, scratch);
   const int64_t rows = std::ssize(gradients.output) / affine.weights.columns;
   const Matrix dy{gradients.output.data(), rows, affine.weights.columns};
   if (!gradients.weights.empty()) {

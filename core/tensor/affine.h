@@ -31,7 +31,7 @@ void affine_backward(const Affine& affine, ConstFloats x, ConstFloats y,
 
 void apply_bias_and_relu(const Affine& affine, Floats y);
 /// The backward pass of `apply_bias_and_relu`. Leaves the product's gradient in `gradients.output`.
-void undo_bias_and_relu(const Affine& affine, ConstFloats y, const AffineGradients& gradients,
-                        Write write, Scratch& scratch);
+void bias_and_relu_backward(const Affine& affine, ConstFloats y, const AffineGradients& gradients,
+                            Write write, Scratch& scratch);
 
 }  // namespace edl

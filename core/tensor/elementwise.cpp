@@ -22,8 +22,8 @@ void multiply_floats(ConstFloats a, ConstFloats b, Floats result) {
   map_floats(result, [](float x, float y) { return x * y; }, a, b);
 }
 
-void gate_by_output(ConstFloats output, ConstFloats gradient, Floats result) {
-  map_floats(result, [](float y, float dy) { return gated(y, dy); }, output, gradient);
+void relu_backward(ConstFloats output, ConstFloats gradient, Floats result) {
+  map_floats(result, [](float y, float dy) { return relu_gradient(y, dy); }, output, gradient);
 }
 
 }  // namespace edl

@@ -17,9 +17,9 @@ namespace edl {
 inline float at_least(float x, float floor) { return x < floor ? floor : x; }
 inline float rectified(float x) { return at_least(x, 0); }
 /// The floor that makes `at_least` a ReLU, or the identity if `relu` is false.
-inline float floor_of(bool relu) { return relu ? 0 : -std::numeric_limits<float>::infinity(); }
+inline float relu_floor(bool relu) { return relu ? 0 : -std::numeric_limits<float>::infinity(); }
 /// ReLU's backward pass.
-inline float gated(float output, float gradient) { return output > 0 ? gradient : 0; }
+inline float relu_gradient(float output, float gradient) { return output > 0 ? gradient : 0; }
 
 /// to += factor * from, for one short vector.
 inline void add_scaled(const float* from, float factor, int64_t count, float* to) {
@@ -54,7 +54,7 @@ void copy_floats(ConstFloats from, Floats to);
 void add_floats(ConstFloats from, Floats to);
 void multiply_floats(ConstFloats a, ConstFloats b, Floats result);
 
-void gate_by_output(ConstFloats output, ConstFloats gradient, Floats result);
+void relu_backward(ConstFloats output, ConstFloats gradient, Floats result);
 
 /// A parallel sum over rows, in blocks to limit rounding error. `add_rows(begin, end, partial)`
 /// adds a block of rows into `partial`, which is zeroed and as long as `sums`. Each `partial` is

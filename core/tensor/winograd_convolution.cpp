@@ -233,8 +233,8 @@ void backward_by_tiles(const Window& window, const Affine& affine, ConstFloats x
     const Write write = first == 0 ? Write::replace : Write::add;
     const int64_t tiles = tiling.tiles(images);
     const Floats dy = images_of(gradients.output, tiling.output(), first, images);
-    undo_bias_and_relu(affine, images_of(y, tiling.output(), first, images),
-                       {.output = dy, .bias = gradients.bias}, write, scratch);
+    bias_and_relu_backward(affine, images_of(y, tiling.output(), first, images),
+                           {.output = dy, .bias = gradients.bias}, write, scratch);
     tiling.read(tiling.output(), dy, winograd::from_output_gradient, dm);
     if (to_weights) {
       tiling.read(tiling.input(), images_of(x, window, first, images), winograd::from_input, v);

@@ -25,6 +25,7 @@ void StepTimer::trained(Interval work, std::span<const LayerTime> layers) {
   for (const LayerTime& layer : std::views::reverse(layers)) {
     at = profiler_.add("backward " + layer.name, at, layer.backward_seconds);
   }
+  // The rest is the check for finite values, clipping, and sorting rows by shard.
   profiler_.add("checks", at, work.ended - at);
   counted_until_ = pushed_at_ = work.ended;
 }

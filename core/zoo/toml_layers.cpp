@@ -192,7 +192,7 @@ Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const
     LayerCall call{.type = entry.type, .name = entry.name, .share = entry.share};
     const std::vector<std::string> inputs = entry.inputs.value_or(std::vector<std::string>());
     for (const std::string& name : inputs) call.inputs.push_back(value_of(name));
-    built[entry.name] = builder.add_written(call, with_params(entry.settings, values));
+    built[entry.name] = builder.add_from_toml(call, with_params(entry.settings, values));
   }
   return built.at(output_);
 }

@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-constexpr int any_port = 9;
+constexpr int placeholder_port = 9;  // Nothing is sent to it.
 constexpr timeval connect_timeout{.tv_sec = 4};
 
 using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
@@ -41,12 +41,12 @@ Descriptor socket_for(const addrinfo& peer) {
 }  // namespace
 
 std::optional<std::string> resolve_address(const std::string& name) {
-  const AddressList found = look_up(name, any_port, SOCK_STREAM);
+  const AddressList found = look_up(name, placeholder_port, SOCK_STREAM);
   return found ? numeric_text(found->ai_addr, found->ai_addrlen) : std::nullopt;
 }
 
 std::optional<std::string> own_address_towards(const std::string& peer) {
-  const AddressList found = look_up(peer, any_port, SOCK_DGRAM);
+  const AddressList found = look_up(peer, placeholder_port, SOCK_DGRAM);
   if (!found) return std::nullopt;
   const Descriptor socket = socket_for(*found);
   sockaddr_storage storage{};

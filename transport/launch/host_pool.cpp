@@ -84,10 +84,10 @@ HostPool::~HostPool() {
   linger_until([](RemoteHost& host) { return !host.is_connected(); });
 }
 
-void HostPool::linger_until(const std::function<bool(RemoteHost&)>& holds_for_all) {
+void HostPool::linger_until(const std::function<bool(RemoteHost&)>& condition) {
   for (int polls = 0; polls < max_linger_polls; ++polls) {
     bool holds = true;
-    for (auto& [name, host] : hosts_) holds &= holds_for_all(host);
+    for (auto& [name, host] : hosts_) holds &= condition(host);
     if (holds) return;
     std::this_thread::sleep_for(linger_poll_interval);
   }

@@ -30,7 +30,7 @@ class HostPool {
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
 
-  /// Hands out the plan as it now stands. Each host then reports to the supervisor as it is ready.
+  /// Starts the file service and sends the plan to each host, which reports when it is ready.
   void begin(FileSystem& files, std::string logs_folder);
 
   /// Adds what a process needs to reach other hosts.
@@ -49,7 +49,7 @@ class HostPool {
   void listen(Sockets& sockets);
   void compare_cpu(const std::string& name, const RemoteHost& host);
   /// Waits until the condition holds for every host, for about a second at most.
-  void linger_until(const std::function<bool(RemoteHost&)>& holds_for_all);
+  void linger_until(const std::function<bool(RemoteHost&)>& condition);
 
   const Plan& plan_;
   wire::LinkKeys keys_;

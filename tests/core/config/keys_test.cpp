@@ -127,7 +127,7 @@ TEST_CASE("tables with free names become items in order, and are written back") 
 }
 
 TEST_CASE("the manual comes from the declarations") {
-  const std::vector<SectionManual> manual = Order().keys.manual();
+  const std::vector<SectionDoc> manual = Order().keys.manual();
 
   REQUIRE(manual.size() == 3);
   CHECK(manual[0].keys.at(0).default_text == "required");

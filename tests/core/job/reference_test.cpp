@@ -20,11 +20,11 @@ std::string job_reference() {
   config::Keys keys;
   declare(keys, job);
   std::string text;
-  for (const config::SectionManual& section : keys.manual()) {
+  for (const config::SectionDoc& section : keys.manual()) {
     text += section.name.empty() ? "\n## At the top\n" : fmt::format("\n## `[{}]`\n", section.name);
     if (!section.help.empty()) text += '\n' + section.help + '\n';
     text += "\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n";
-    for (const config::KeyManual& key : section.keys) {
+    for (const config::KeyDoc& key : section.keys) {
       text += fmt::format("| `{}` | {} | {} | {} |\n", key.name, markdown_cell(key.type),
                           markdown_cell(key.default_text), markdown_cell(key.help));
     }

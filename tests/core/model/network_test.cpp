@@ -40,7 +40,7 @@ ModelHarness harness_of(const std::string& def, int64_t records, int threads = 1
                         std::vector<std::string> freeze = {}) {
   const ModelDefinition definition =
       ModelDefinition::find({.def = def, .freeze = std::move(freeze)});
-  Schema schema = usual_schema(definition.needs());
+  Schema schema = example_schema(definition.needs());
   if (def == "resnet50") schema.dense[0].shape = {33, 33, 3};
   return {definition.build(schema), random_minibatch(schema, records), threads};
 }

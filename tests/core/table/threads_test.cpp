@@ -9,13 +9,13 @@ namespace edl {
 namespace {
 
 /// The rows after some steps of two overlapping gradients. Tables 0 and 2 have the same ids.
-std::vector<float> rows_after_steps(TaskTeam* team) {
+std::vector<float> rows_after_steps(ThreadPool* pool) {
   constexpr uint32_t count = 1000;
   const Initializer drawn{Initializer::Kind::uniform, 1};
   const std::vector<TableSpec> specs = {
       {"a", 16, drawn}, {"b", 3, drawn}, {"c", 1, drawn}, {"d", 8, drawn}};
   Problems problems;
-  TableSet tables(specs, read_optimization({}, {}, problems).tables.optimizer, 1, team);
+  TableSet tables(specs, read_optimization({}, {}, problems).tables.optimizer, 1, pool);
   const std::vector<uint32_t> counts(specs.size(), count);
   const auto ids_from = [](uint64_t first) {
     std::vector<uint64_t> ids;
@@ -41,8 +41,8 @@ std::vector<float> rows_after_steps(TaskTeam* team) {
 }  // namespace
 
 TEST_CASE("threads change no bit of the tables") {
-  TaskTeam team(3);
-  CHECK(rows_after_steps(&team) == rows_after_steps(nullptr));
+  ThreadPool pool(3);
+  CHECK(rows_after_steps(&pool) == rows_after_steps(nullptr));
 }
 
 // ThreadSanitizer reports a race here unless a lock orders the writer's reads before the step.

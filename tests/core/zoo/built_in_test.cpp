@@ -9,7 +9,7 @@ namespace {
 
 Model usual_model(const std::string& def, const std::string& params = "") {
   const ModelDefinition definition = definition_of(def, params);
-  return definition.build(usual_schema(definition.needs()));
+  return definition.build(example_schema(definition.needs()));
 }
 
 int64_t parameters_of(const std::string& def, const std::string& params = "") {
@@ -56,7 +56,7 @@ TEST_CASE("resnet50 has as many classes as the data, unless the job states anoth
 
 TEST_CASE("the TOML and C++ versions of a model give the same bits") {
   for (const std::string name : {"mnist", "cifar10"}) {
-    const Minibatch minibatch = random_minibatch(usual_schema(definition_of(name).needs()), 3);
+    const Minibatch minibatch = random_minibatch(example_schema(definition_of(name).needs()), 3);
     ModelHarness graph(usual_model(name), minibatch);
     ModelHarness code(usual_model(name + "_subclass"), minibatch);
 

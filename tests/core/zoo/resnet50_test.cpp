@@ -18,7 +18,7 @@ const char* published_weights() {
 TEST_CASE("resnet50 with the published weights gives timm's logits" *
           doctest::skip(published_weights() == nullptr)) {
   const ModelDefinition definition = definition_of("resnet50", "num_classes=1000");
-  const Schema schema = usual_schema(definition.needs());
+  const Schema schema = example_schema(definition.needs());
   ModelHarness harness(definition.build(schema), random_minibatch(schema, 2));
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
   const SafetensorsReader file(*disk, published_weights());

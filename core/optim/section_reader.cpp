@@ -1,4 +1,4 @@
-#include "core/optim/named_table.h"
+#include "core/optim/section_reader.h"
 
 #include <algorithm>
 #include <utility>
@@ -26,8 +26,8 @@ config::Node overlay(const config::Node& lower, const config::Node& upper,
   return merged;
 }
 
-std::optional<std::string> TableReader::name(std::string_view noun, const std::string& usual_name,
-                                             const std::vector<std::string>& choices) const {
+std::optional<std::string> SectionReader::name(std::string_view noun, const std::string& usual_name,
+                                               const std::vector<std::string>& choices) const {
   const config::Node* written = table->find("name");
   if (written == nullptr) return usual_name;
   if (written->kind != config::Node::Kind::string) {
@@ -42,8 +42,8 @@ std::optional<std::string> TableReader::name(std::string_view noun, const std::s
   return std::nullopt;
 }
 
-bool TableReader::read(const config::Keys& keys, const std::string& chosen,
-                       const Owners& owners) const {
+bool SectionReader::read(const config::Keys& keys, const std::string& chosen,
+                         const Owners& owners) const {
   const size_t errors_before = problems->errors.size();
   config::Node own = *table;
   own.children.clear();
@@ -61,7 +61,7 @@ bool TableReader::read(const config::Keys& keys, const std::string& chosen,
   return problems->errors.size() == errors_before;
 }
 
-void TableReader::refuse(const std::string& key, std::string message, std::string hint) const {
+void SectionReader::refuse(const std::string& key, std::string message, std::string hint) const {
   const config::Node* entry = table->find(key);
   problems->errors.push_back({.code = "invalid_job",
                               .message = std::move(message),

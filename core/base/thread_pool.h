@@ -13,13 +13,13 @@ namespace edl {
 /// A thread pool that helps its owner's thread through a list of tasks. Unlike OpenMP it shares
 /// cores well with other processes: idle helpers sleep, and the owner never waits for one to wake.
 /// A given task number tends to run on the same core each time, where its data is still cached.
-class TaskTeam {
+class ThreadPool {
  public:
   /// `threads` includes the owner's thread, which has the number 0.
-  explicit TaskTeam(int threads);
-  ~TaskTeam();
-  TaskTeam(const TaskTeam&) = delete;
-  TaskTeam& operator=(const TaskTeam&) = delete;
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
 
   [[nodiscard]] size_t threads() const { return helpers_.size() + 1; }
 

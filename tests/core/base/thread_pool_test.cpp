@@ -1,4 +1,4 @@
-#include "core/base/task_team.h"
+#include "core/base/thread_pool.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -8,16 +8,16 @@
 namespace edl {
 
 TEST_CASE("a team runs each task once, over many calls") {
-  TaskTeam team(4);
+  ThreadPool pool(4);
   for (size_t round = 0; round < 3000; ++round) {
     std::vector<int> runs(round % 17);
-    team.run(runs.size(), [&](size_t task, int /*thread*/) { ++runs.at(task); });
+    pool.run(runs.size(), [&](size_t task, int /*thread*/) { ++runs.at(task); });
     REQUIRE(std::ranges::count(runs, 1) == std::ssize(runs));
   }
 }
 
 TEST_CASE("a helper takes part, and what it throws reaches the owner") {
-  TaskTeam team(2);
+  ThreadPool pool(2);
   std::atomic<bool> helped = false;
   const auto task = [&](size_t /*task*/, int thread) {
     if (thread == 0) {
@@ -29,8 +29,8 @@ TEST_CASE("a helper takes part, and what it throws reaches the owner") {
     throw std::runtime_error("from the helper");
   };
 
-  CHECK_THROWS_WITH(team.run(2, task), "from the helper");
-  CHECK_NOTHROW(team.run(2, [](size_t /*task*/, int /*thread*/) {}));
+  CHECK_THROWS_WITH(pool.run(2, task), "from the helper");
+  CHECK_NOTHROW(pool.run(2, [](size_t /*task*/, int /*thread*/) {}));
 }
 
 }  // namespace edl

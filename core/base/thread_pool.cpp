@@ -1,4 +1,4 @@
-#include "core/base/task_team.h"
+#include "core/base/thread_pool.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,19 +8,19 @@
 
 namespace edl {
 
-TaskTeam::TaskTeam(int threads) : lanes_(threads) {
+ThreadPool::ThreadPool(int threads) : lanes_(threads) {
   for (int thread = 1; thread < threads; ++thread) {
     helpers_.emplace_back([this, thread] { help(thread); });
   }
 }
 
-TaskTeam::~TaskTeam() {
+ThreadPool::~ThreadPool() {
   closing_ = true;
   ++calls_;
   calls_.notify_all();
 }
 
-void TaskTeam::run(size_t tasks, const Task& task) {
+void ThreadPool::run(size_t tasks, const Task& task) {
   task_ = &task;
   unfinished_ = static_cast<int64_t>(tasks);
   for (size_t lane = 0; lane < lanes_.size(); ++lane) {
@@ -40,7 +40,7 @@ void TaskTeam::run(size_t tasks, const Task& task) {
 // Workers that spin while they wait make their cores look busy, so the kernel would often wake a
 // helper on the owner's core, where it adds no speed. The affinity is a hint, so errors are
 // ignored.
-void TaskTeam::keep_helpers_off_this_core() {
+void ThreadPool::keep_helpers_off_this_core() {
   const int core = ::sched_getcpu();
   if (core < 0 || core == std::exchange(owners_core_, core)) return;
   cpu_set_t others;
@@ -51,14 +51,14 @@ void TaskTeam::keep_helpers_off_this_core() {
   }
 }
 
-void TaskTeam::help(int thread) {
+void ThreadPool::help(int thread) {
   for (uint32_t answered = 0; !closing_; take_tasks(thread)) {
     calls_.wait(answered);
     answered = calls_;
   }
 }
 
-void TaskTeam::take_tasks(int thread) {
+void ThreadPool::take_tasks(int thread) {
   const size_t own = std::max(0, ::sched_getcpu());
   for (size_t turn = 0; turn < lanes_.size(); ++turn) {
     const size_t lane = (own + turn) % lanes_.size();
@@ -69,7 +69,7 @@ void TaskTeam::take_tasks(int thread) {
   }
 }
 
-void TaskTeam::perform(size_t task, int thread) {
+void ThreadPool::perform(size_t task, int thread) {
   try {
     (*task_)(task, thread);
   } catch (...) {

@@ -20,7 +20,7 @@ bool renames(const config::Node& lower, const config::Node& upper, std::string_v
 config::Node overlay(const config::Node& lower, const config::Node& upper,
                      std::string_view usual_name);
 
-struct TableReader {
+struct SectionReader {
   /// Returns the names whose tables take `key`. Empty if every name takes it, or none does.
   using Owners = std::function<std::vector<std::string>(const std::string& key)>;
 
