@@ -32,7 +32,7 @@ TEST_CASE("predictions for a table of images have each path as their key, and re
   edl.result("predict --checkpoint run --data train.csv --output out.csv");
   CHECK(lines_of(edl.read("out.csv")).at(0).starts_with("image,"));
   CHECK(lines_of(edl.read("out.csv")).at(3).starts_with("img/2.png,"));
-  CHECK(contains(edl.mistake("export run --output img/2.png --format safetensors"),
+  CHECK(contains(edl.mistake("predict --checkpoint run --data img/0.png --output img/2.png"),
                  "would replace the data"));
   CHECK(contains(edl.mistake("predict --checkpoint run --data train.csv --output img/2.png"),
                  "would replace the data"));
