@@ -1,5 +1,5 @@
 // Random numbers that are pure functions of a key, and so the same in any process and call order.
-// Stored runs depend on every bit of these functions.
+// Changing any result of these functions changes how old runs resume.
 #pragma once
 
 #include <cmath>

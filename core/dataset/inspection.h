@@ -24,7 +24,8 @@ struct InspectedData {
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records);
 
-/// The features, with the shares of these records as their training shares.
+/// A copy of the features whose `training_shares`, the rates of missing and unseen values that
+/// later data is compared with, are measured on these records.
 Features with_training_shares(const InspectedData& inspected);
 
 struct CellPlace {

@@ -33,7 +33,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
   switch (needs.sample) {
     case ModelNeeds::Sample::line:
       inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
-      inputs.back().mean = inputs.back().fill = 0.5F;  // Of a number that is uniform in [0, 1).
+      inputs.back().mean = inputs.back().fill = 0.5F;  // `x` is uniform in [0, 1).
       inputs.back().scale = 1 / std::sqrt(12.0F);
       break;
     case ModelNeeds::Sample::images:

@@ -1,4 +1,4 @@
-// The parts of the calendar that a moment falls in, in UTC. They share one range of codes.
+// The parts of the calendar that a timestamp falls in, in UTC. They share one range of codes.
 #pragma once
 
 #include <array>

@@ -43,8 +43,8 @@ bool holds_whole_numbers(const ColumnStats& seen) {
   return is_mostly_numbers(seen) && !seen.has_fractions && seen.amounts == 0;
 }
 
-/// A Unix time from 1980 to 2100. Without a name that says so, it needs a unit finer than seconds,
-/// and to lie between 2001 and 2033.
+/// Whether `number` is a Unix time from 1980 to 2100. Unless the column's name suggests a time
+/// (`is_named`), the unit must be finer than seconds, and the time between 2001 and 2033.
 bool is_likely_unix_time(double number, bool is_named) {
   for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
     const double seconds = number / per_second;
@@ -65,7 +65,7 @@ bool holds_moments(const Values& head, NameHint hint) {
 }
 
 /// `a|b` is a list unless its parts are sentences. After `;` and `,` the parts must also recur, and
-/// follow without a space. Those between commas hold none, unlike the parts of `$1,000 - $1,999`.
+/// follow without a space. With `,` no part may contain a space, so `$1,000 - $1,999` is no list.
 std::string separator_of(const Values& head) {
   for (const char separator : {'|', ';', ','}) {
     const auto is_split = [&](std::string_view text) {
@@ -103,7 +103,7 @@ bool holds_free_text(const Values& head) {
   return distinct > 0.5 && words >= (std::ssize(head) < least_values_to_judge ? 5 : 1.8);
 }
 
-/// For whole numbers: whether they name things, and measure nothing.
+/// Whether a column's whole numbers are category codes, such as zip codes, and not quantities.
 bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
   constexpr double least_long_id = 1e14;
   constexpr double least_anonymous_code = 20;  // Counts, unlike codes, are mostly small.

@@ -12,7 +12,7 @@ namespace edl {
 
 struct ColumnRole {
   std::string type;       // A value of `features.NAME.type`.
-  std::string separator;  // Of a list in one field.
+  std::string separator;  // What splits a cell into a list. Empty if nothing does.
 };
 
 ColumnRole infer_role(const ColumnStats& seen);
@@ -20,7 +20,7 @@ ColumnRole infer_role(const ColumnStats& seen);
 /// Whether a column holds numbers, with at most a few stray words.
 bool is_mostly_numbers(const ColumnStats& seen);
 
-/// How many values a column of numbers or moments read as missing, though they were not.
+/// How many values of a numeric or timestamp column did not parse, and so were read as missing.
 int64_t stray_values(const Column& column, const ColumnStats& seen);
 
 /// Whether the first values all spell booleans.
@@ -35,10 +35,11 @@ bool has_na_category(const ColumnStats& seen);
 /// Whether a word is a number with a unit, such as `12 kg`, or with the other decimal mark.
 bool is_number_with_unit(std::string text);
 
-/// Whether the first values name things and hardly recur. A pass then counts the column's repeats.
+/// Whether the first values look like identifiers and are nearly all distinct. If so, the scan of
+/// all records counts the column's repeats.
 bool may_be_row_id(const ColumnStats& seen);
 
-/// Whether the column names each of the `records` once.
+/// Whether the column is a row id: nearly each of the `records` has a value of its own.
 bool is_row_id(const ColumnStats& seen, int64_t records);
 
 }  // namespace edl

@@ -19,7 +19,7 @@ struct ImageOptions {
   std::vector<double> mean;
   std::vector<double> std;
   std::vector<std::string> augment;
-  std::string column;  // Of a table that holds the images' paths.
+  std::string column;  // The data column that holds the images' paths.
 };
 
 /// One [features.NAME] table.

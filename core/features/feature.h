@@ -46,7 +46,7 @@ struct Feature {
   };
 
   Type type = Type::numeric;
-  std::string name;   // Of its id field.
+  std::string name;   // The name of the feature's id field.
   std::string title;  // The column's name as the file spells it.
   Column column;
   /// The feature's places in the dense input, in the order of the features, or 0 if it gives ids.

@@ -51,8 +51,9 @@ struct Moments {
 };
 
 struct FeatureStats {
-  Moments moments;  // Of numbers, after the log if there is one, with outliers replaced.
-  /// Of categories, `no_id` among them, of calendar codes, or of the ids in the `ShareSample`.
+  /// The numbers' moments, taken after the log if there is one, and with outliers replaced.
+  Moments moments;
+  /// How often each category (`no_id` too), calendar code, or id in the `ShareSample` occurs.
   /// Sampling records instead would make ids look rarer than they are.
   std::unordered_map<uint64_t, int64_t> counts;
   /// The non-empty bins, in order. A numeric feature's are under 0. Dense indices have the bins of

@@ -188,7 +188,7 @@ class FeatureLoader {
   }
 
   const Feature& feature_;
-  PlacesById places_;  // Of categories, or of calendar codes.
+  PlacesById places_;  // The position of each category or calendar code.
   uint64_t fill_id_ = no_id;
 };
 

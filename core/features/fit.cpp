@@ -79,7 +79,7 @@ Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
   return outliers_beyond(usual.range, {bins.front().range.least, bins.back().range.most});
 }
 
-/// A trend goes on for a little beyond the training data's moments, and then stays level.
+/// A trend goes on for a little beyond the training data's timestamps, and then stays level.
 Outliers bounds_of_trend(const FeatureStats& column_stats) {
   Outliers bounds =
       outliers_beyond(usual_numbers(column_stats.bins.at(0), max_outlier_share).range);

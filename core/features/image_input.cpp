@@ -52,7 +52,8 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
   if (!needs.image.empty()) return needs.image;
   const int64_t height = std::max(1, column.first_image.height);
   const int64_t width = std::max(1, column.first_image.width);
-  // A sample has decoded no picture yet, and three channels allow either form of `mean`.
+  // Before any image is decoded, assume three channels, so that `data.image.mean` may hold either
+  // one number or three.
   const int64_t channels = column.has_colour || column.first_image.values() == 0 ? 3 : 1;
   const int64_t side = std::max(height, width);
   if (side > (column.image_sizes_vary ? side_of_mixed_images : max_kept_image_side)) {

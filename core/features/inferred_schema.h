@@ -38,7 +38,7 @@ struct InferredSchema {
   Features::Parts parts;
   std::vector<FeatureRequest> requests;  // One for each of `parts.inputs`.
   std::set<std::string> possible_row_ids;
-  bool has_bare_pixels = false;
+  bool has_bare_pixels = false;  // Whether images are raw pixel bytes, with no file format.
   std::vector<Diagnostic> warnings;
 
   [[nodiscard]] Layout layout() const;
@@ -47,13 +47,14 @@ struct InferredSchema {
 /// Throws a UserError when the job does not fit the columns.
 InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats);
 
-/// The layout of a first look, which stores nothing.
+/// The layout for scanning a sample of the records, which gathers statistics and stores nothing.
 Layout sample_layout(const InferenceInput& input);
 
 /// The combiner that `features.NAME.combiner` names. An empty name gives the default.
 Combiner combiner_named(const std::string& name);
 
-/// A word that training saw once can only be learnt by heart.
+/// How often a value must occur to enter the vocabulary. A word of free text must occur twice,
+/// since a model can only overfit to a word that it saw once.
 inline int64_t default_min_count(const Column& column) { return column.words ? 2 : 1; }
 
 /// Whether [data.image] asks for anything but its defaults.

@@ -31,7 +31,7 @@ struct Layout {
   bool watches_others = false;             // Whether columns outside the layout get statistics too.
   std::set<std::string> possible_row_ids;  // The columns whose repeats are counted.
   std::vector<std::string> classes;        // The labels that are allowed, or none for any.
-  ImageSize raw_image;                     // Of an image that is bare bytes in a record.
+  ImageSize raw_image;                     // The size of images stored as raw pixel bytes.
 
   bool operator==(const Layout&) const = default;
 };

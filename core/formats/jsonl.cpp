@@ -133,7 +133,8 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   std::string line_;  // The parser unescapes strings in place, and `values_` view them there.
   std::vector<Field> fields_;
   std::vector<std::string_view> values_;
-  std::vector<std::pair<Cell*, std::string_view>> nested_values_;  // Of objects in arrays.
+  /// The values found in objects inside arrays, each with the cell that it belongs to.
+  std::vector<std::pair<Cell*, std::string_view>> nested_values_;
   std::string path_;
   std::vector<size_t> path_starts_;  // Where each open object's keys start in `path_`.
   int64_t arrays_ = 0;

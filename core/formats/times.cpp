@@ -57,7 +57,7 @@ struct CivilFields {
   int64_t micros = 0;
 };
 
-/// Every spelling of a moment comes through here, and so gives the same bits.
+/// Every spelling of a timestamp comes through here, and so gives the same bits.
 Moment moment_at(absl::Time time) {
   return {.seconds = static_cast<double>(absl::ToUnixMicros(time)) / micros_per_second};
 }

@@ -105,7 +105,7 @@ inline bool is_plain_word(std::string_view text) {
 /// lies in `text` or in `scratch`.
 std::string_view plain_category(std::string_view text, std::string& scratch);
 
-/// The id of a category: the hash of its plain spelling.
+/// The id of a category: the hash of `plain_category` of its text.
 uint64_t category_id(std::string_view text);
 
 /// In NFKC, and without letter case.

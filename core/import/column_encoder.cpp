@@ -144,7 +144,7 @@ class HashEncoder final : public ValueEncoder {
   HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
-    // Most cells of a click log are empty, or one token that is its own plain spelling.
+    // Most cells of a click log are empty, or one token that needs no normalising.
     if (!column().list && take_blank(cell)) {
       state_.bytes.put(no_id);
       return true;

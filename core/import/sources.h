@@ -15,8 +15,8 @@ struct SourceList {
   std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
   std::vector<std::string> named_images;  // The files that its tables give the paths of.
   std::string key;                        // The job key that named them, if one did.
-  int64_t bytes = 0;                      // Of `files`.
-  int64_t image_bytes = 0;                // Of `named_images`.
+  int64_t bytes = 0;                      // The total size of `files`.
+  int64_t image_bytes = 0;                // The total size of `named_images`.
   std::string signature;  // A hash that changes when a file does. Large files are not read for it.
   std::vector<Diagnostic> warnings;
 };

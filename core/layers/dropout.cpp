@@ -5,7 +5,7 @@
 namespace edl {
 namespace {
 
-/// A hash of only 32-bit operations, which vectorise. Stored runs depend on every bit of it.
+/// A hash of only 32-bit operations, which vectorise. Changing it changes how old runs resume.
 uint32_t dropout_bits(uint64_t seed, uint32_t position) {
   uint32_t x = position + static_cast<uint32_t>(seed);
   x = (x ^ (x >> 16U)) * 0x7FEB352DU;

@@ -10,7 +10,7 @@ namespace edl {
 
 struct DenseInput {
   std::string name;
-  Shape shape;                // Of one record.
+  Shape shape;                // One record's shape.
   std::vector<float> values;  // [records, shape...]
 };
 
@@ -31,7 +31,7 @@ struct Minibatch {
   std::vector<float> weights;  // One per record, or empty for all ones.
 
   std::vector<int64_t> skipped;   // The bad records' rows, counted from 0 among all records.
-  std::vector<std::string> keys;  // For prediction: `data.key` of all records, skipped ones too.
+  std::vector<std::string> keys;  // For prediction: [all records, columns of `data.key`].
 };
 
 }  // namespace edl

@@ -36,7 +36,7 @@ struct ModelNeeds {
 
 struct DenseField {
   std::string name;  // `image` or `numeric`.
-  Shape shape;       // Of one record: [height, width, channels] or [columns].
+  Shape shape;       // One record's shape: [height, width, channels] or [columns].
 };
 
 struct IdField {

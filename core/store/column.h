@@ -5,13 +5,13 @@
 
 namespace edl {
 
-/// How a column of the files is read and kept. Nothing that is fitted enters the stored form.
+/// How a column of the files is read and kept. Stored values depend on no fitted statistic.
 struct Column {
   enum class Kind : uint8_t {
-    watched,   // Counted, and not kept.
+    watched,   // Only statistics are gathered. The values are not stored.
     text,      // As written.
     number,    // `width` floats or doubles, NaN where missing.
-    category,  // The hash of its plain spelling.
+    category,  // The hash of its normalised text, in which `+1` and `1.0` are `1`.
     id,        // The hash of its text, with no vocabulary.
     indices,   // Integers as written, each with a weight.
     image,
@@ -28,16 +28,16 @@ struct Column {
   int64_t limit = 0;      // `indices` stay below it, unless it is 0.
   bool strict = true;     // A value that does not fit makes a bad record. Else it is missing.
 
-  // A stored feature that lacks one of the members below reads its column without that rule.
+  // Each member below turns on a parsing rule. It is off for a saved feature that omits the member.
 
-  /// `$1,200` is a number, `['a', 'b']` is a list, and an id has a category's plain spelling.
+  /// `$1,200` is a number, `['a', 'b']` is a list, and an id is normalised like a category.
   bool typed = false;
   bool doubles = false;   // Whether numbers are stored in 64 bits.
   bool boolean = false;   // Every spelling of true is 1, and of false 0.
   bool keeps_na = false;  // `NA` is a category, and no missing value.
   bool words = false;     // The list is the words of a text.
-  bool time = false;      // The number is a moment, in seconds since 1970 in UTC.
-  std::string format;     // The job's pattern for a moment.
+  bool time = false;      // The number is a timestamp, in seconds since 1970 in UTC.
+  std::string format;     // The job's pattern for parsing a timestamp.
   DateOrder date_order = DateOrder::unknown;
   bool as_displayed = false;  // An image is turned upright by its EXIF tag, and keeps 16 bits.
 

@@ -1,5 +1,5 @@
 // Which record comes when. Everything here is a function of record numbers and a key, and takes
-// no memory. Stored runs depend on every bit of it.
+// no memory. Changing any result changes how old runs resume.
 #pragma once
 
 #include <array>

@@ -83,7 +83,7 @@ class Store {
   Descriptor file_;
   std::string_view bytes_;
   int64_t records_ = 0;
-  uint64_t ends_offset_ = 0;       // Of `records_ + 1` offsets, the first of them 0.
+  uint64_t ends_offset_ = 0;       // Where the `records_ + 1` record offsets lie. The first is 0.
   uint64_t checksums_offset_ = 0;  // The blocks cover all that lies before it.
   mutable std::vector<std::atomic<bool>> is_checked_;  // By block.
 };

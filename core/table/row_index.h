@@ -8,6 +8,7 @@ namespace edl {
 
 /// Maps ids to row numbers by extendible hashing: the index is made of parts, which are hash maps
 /// of bounded size, and a full part splits in two. So an insertion rehashes at most one part.
+/// An id's position is a 32-bit number derived from its hash. A part holds a range of positions.
 class RowIndex {
  public:
   static constexpr int64_t absent = -1;
