@@ -14,11 +14,11 @@ inline constexpr std::array<int64_t, 5> calendar_starts = {0, 24, 31, 43, 74};
 
 /// One code from each part. `seconds` count from 1970.
 inline std::array<int64_t, 4> calendar_codes(double seconds) {
-  const std::chrono::sys_seconds moment(
+  const std::chrono::sys_seconds timestamp(
       std::chrono::seconds(static_cast<int64_t>(std::floor(seconds))));
-  const auto day = std::chrono::floor<std::chrono::days>(moment);
+  const auto day = std::chrono::floor<std::chrono::days>(timestamp);
   const std::chrono::year_month_day date(day);
-  return {calendar_starts[0] + std::chrono::floor<std::chrono::hours>(moment - day).count(),
+  return {calendar_starts[0] + std::chrono::floor<std::chrono::hours>(timestamp - day).count(),
           calendar_starts[1] + std::chrono::weekday(day).c_encoding(),
           calendar_starts[2] + static_cast<unsigned>(date.month()) - 1,
           calendar_starts[3] + static_cast<unsigned>(date.day()) - 1};

@@ -55,12 +55,13 @@ bool is_likely_unix_time(double number, bool is_named) {
   return false;
 }
 
-bool holds_moments(const Values& head, NameHint hint) {
+bool holds_timestamps(const Values& head, NameHint hint) {
   return share_of(head, [&](std::string_view text) {
            const std::optional<double> number = parse_double(text);
            if (!number) return parse_time(text, false).has_value();
            return hint != NameHint::id &&
-                  (compact_time(*number) || is_likely_unix_time(*number, hint == NameHint::moment));
+                  (compact_time(*number) ||
+                   is_likely_unix_time(*number, hint == NameHint::timestamp));
          }) >= 0.95;
 }
 
@@ -127,7 +128,7 @@ bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
 }
 
 /// Whether the values are the whole numbers of a range, each once.
-bool counts_records(const ColumnStats& seen) {
+bool is_consecutive_range(const ColumnStats& seen) {
   const auto count = static_cast<double>(seen.numbers);
   const auto [least, most] = seen.range;
   return most - least + 1 == count && most * count < 0x1p52 &&
@@ -140,7 +141,7 @@ ColumnRole infer_role(const ColumnStats& seen) {
   const Values head = seen.head();
   const NameHint hint = hint_of_name(seen.title);
   if (holds_boolean_words(seen)) return {"numeric"};
-  if (has_single_values(seen) && holds_moments(head, hint)) return {"datetime"};
+  if (has_single_values(seen) && holds_timestamps(head, hint)) return {"datetime"};
 
   const std::string separator = separator_of(head);
   const bool is_ragged = seen.lengths.least < seen.lengths.most;
@@ -221,9 +222,9 @@ bool is_row_id(const ColumnStats& seen, int64_t records) {
   // A few repeats are records that were written twice.
   if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;
   const NameHint hint = hint_of_name(seen.title);
-  return has_single_values(seen) && holds_whole_numbers(seen) && counts_records(seen) &&
-         hint != NameHint::axis && hint != NameHint::moment && distinct_share(seen.head()) == 1 &&
-         infer_role(seen).type == "numeric";
+  return has_single_values(seen) && holds_whole_numbers(seen) && is_consecutive_range(seen) &&
+         hint != NameHint::axis && hint != NameHint::timestamp &&
+         distinct_share(seen.head()) == 1 && infer_role(seen).type == "numeric";
 }
 
 }  // namespace edl

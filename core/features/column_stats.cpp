@@ -108,7 +108,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   std::string scratch;
   for (auto& [id, text] : later.distinct) {
     const auto [entry, is_new] = distinct.try_emplace(id, std::move(text));
-    if (is_new) distinct_bytes += std::ssize(plain_category(entry->second, scratch));
+    if (is_new) distinct_bytes += std::ssize(normalized_category(entry->second, scratch));
   }
   too_many_distinct = later.too_many_distinct || is_too_many(distinct.size(), distinct_bytes);
   too_many_bytes = too_many_distinct && std::ssize(distinct) <= max_distinct;

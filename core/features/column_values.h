@@ -17,7 +17,7 @@ inline std::string_view plain_value(const Column& column, std::string_view text,
   if (column.boolean) {
     if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";
   }
-  return plain_category(text, scratch);
+  return normalized_category(text, scratch);
 }
 
 inline uint64_t value_id(const Column& column, std::string_view text) {

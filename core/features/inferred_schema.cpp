@@ -191,7 +191,7 @@ class SchemaInferrer {
               image_of_size(options, input_.needs, is_blob ? seen.blob_bytes : seen.first_length);
           image && (is_blob || is_mostly_numbers(seen))) {
         image->from_numbers = !is_blob;
-        inferred_.has_bare_pixels = is_blob;
+        inferred_.has_raw_pixels = is_blob;
         choose_image(seen, *image);
         return;
       }
@@ -313,7 +313,7 @@ Layout InferredSchema::layout() const {
   }
   layout.columns.back().max_distinct = max_classes;
   // The size of pictures is found by the pass, and must not call for another.
-  if (!has_bare_pixels) layout.raw_image = {};
+  if (!has_raw_pixels) layout.raw_image = {};
   return layout;
 }
 

@@ -38,7 +38,7 @@ struct InferredSchema {
   Features::Parts parts;
   std::vector<FeatureRequest> requests;  // One for each of `parts.inputs`.
   std::set<std::string> possible_row_ids;
-  bool has_bare_pixels = false;  // Whether images are raw pixel bytes, with no file format.
+  bool has_raw_pixels = false;  // Whether images are raw pixel bytes, with no file format.
   std::vector<Diagnostic> warnings;
 
   [[nodiscard]] Layout layout() const;

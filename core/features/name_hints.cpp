@@ -80,7 +80,7 @@ NameHint hint_of_name(std::string_view title) {
   if (names_an_id(words, joined)) return NameHint::id;
   if (has_word_of(moment_words) || joined.find("time") != std::string::npos ||
       joined.find("date") != std::string::npos) {
-    return NameHint::moment;
+    return NameHint::timestamp;
   }
   if (has_word_of(axis_words)) return NameHint::axis;
   if (is_listed_in(serial_words, words.back())) return NameHint::serial;

@@ -11,7 +11,7 @@ enum class NameHint : uint8_t {
   id,         // `user_id`, `itemId`, `zip`, `store`: the numbers name things.
   serial,     // `row`, `case_number`: they name things if none recurs.
   anonymous,  // `C14`, as click logs call their categories.
-  moment,     // `timestamp`, `created_at`
+  timestamp,  // `timestamp`, `created_at`
   axis,       // `x`, `year`, `age`: counting up by one, they still measure something.
 };
 

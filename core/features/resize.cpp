@@ -70,13 +70,13 @@ void Resizer::resize(std::span<const float> image, ImageSize size, std::span<flo
 }
 
 void Resizer::resize_row(int32_t channels, std::span<float> resized) const {
-  const size_t green = channels == 3 ? 1 : 0;
+  const size_t channel_stride = channels == 3 ? 1 : 0;
   float* to = resized.data();
   for (int64_t x = 0; x < size_.width; ++x) {
     std::array<float, 3> colour{};
     const float* from = row_.data() + (columns_.first[x] * channels);
     for (const float weight : columns_.of(x)) {
-      for (size_t i = 0; i < colour.size(); ++i) colour[i] += weight * from[i * green];
+      for (size_t i = 0; i < colour.size(); ++i) colour[i] += weight * from[i * channel_stride];
       from += channels;
     }
     if (size_.channels == 1 && channels == 3) {

@@ -58,18 +58,18 @@ struct CivilFields {
 };
 
 /// Every spelling of a timestamp comes through here, and so gives the same bits.
-Moment moment_at(absl::Time time) {
+Timestamp timestamp_at(absl::Time time) {
   return {.seconds = static_cast<double>(absl::ToUnixMicros(time)) / micros_per_second};
 }
 
-std::optional<Moment> moment_of(const CivilFields& at, absl::TimeZone zone = {}) {
+std::optional<Timestamp> moment_of(const CivilFields& at, absl::TimeZone zone = {}) {
   const absl::CivilDay day(at.year, at.month, at.day);
   if (day.month() != at.month || day.day() != at.day || at.hour > 24 || at.minute > 59 ||
       at.second > 60) {
     return std::nullopt;
   }
   const absl::CivilSecond second(at.year, at.month, at.day, at.hour, at.minute, at.second);
-  return moment_at(absl::FromCivil(second, zone) + absl::Microseconds(at.micros));
+  return timestamp_at(absl::FromCivil(second, zone) + absl::Microseconds(at.micros));
 }
 
 int64_t value_of_digits(std::string_view digits) {
@@ -81,7 +81,7 @@ class TimeScanner {
  public:
   TimeScanner(std::string_view text, bool day_first) : rest_(text), day_first_(day_first) {}
 
-  std::optional<Moment> scan() {
+  std::optional<Timestamp> scan() {
     if (take_name(weekday_names) > 0) skip(" ,.");
     take_date_fields();
     const bool has_date = !numbers_.empty() || named_month_ > 0;
@@ -93,9 +93,9 @@ class TimeScanner {
     if (named_month_ > 0 && numbers_.size() == 1 && !rest_.empty())
       numbers_.push_back(take_digits());
     if (!rest_.empty() || (has_date && !settle_date())) return std::nullopt;
-    std::optional<Moment> moment = moment_of(at_, zone_);
-    if (moment) moment->order = order_;
-    return moment;
+    std::optional<Timestamp> timestamp = moment_of(at_, zone_);
+    if (timestamp) timestamp->order = order_;
+    return timestamp;
   }
 
  private:
@@ -186,7 +186,7 @@ class TimeScanner {
   }
 
   bool settle_order() {
-    using enum Moment::Order;
+    using enum Timestamp::Order;
     const bool has_dots = separators_ == "..";  // Those who write dots put the day first.
     if (at_.month != at_.day && !has_dots) order_ = either;
     if (at_.month > 12) order_ = day_first;
@@ -261,17 +261,17 @@ class TimeScanner {
   bool has_long_year_ = false;
   CivilFields at_;
   absl::TimeZone zone_;
-  Moment::Order order_ = Moment::Order::plain;
+  Timestamp::Order order_ = Timestamp::Order::plain;
 };
 
 }  // namespace
 
-std::optional<Moment> parse_time(std::string_view text, bool day_first) {
+std::optional<Timestamp> parse_time(std::string_view text, bool day_first) {
   if (text.size() > max_time_bytes) return std::nullopt;
   return TimeScanner(text, day_first).scan();
 }
 
-std::optional<Moment> compact_time(double number) {
+std::optional<Timestamp> compact_time(double number) {
   const bool has_clock = number >= 1900e10 && number < 2100e10;
   if (number != std::trunc(number) || !(has_clock || (number >= 1900e4 && number < 2100e4)))
     return std::nullopt;
@@ -285,26 +285,26 @@ std::optional<Moment> compact_time(double number) {
   return moment_of(at);
 }
 
-std::optional<Moment> time_of_number(double number) {
-  if (const std::optional<Moment> compact = compact_time(number)) return compact;
+std::optional<Timestamp> time_of_number(double number) {
+  if (const std::optional<Timestamp> compact = compact_time(number)) return compact;
   if (number >= 1000 && number < 3000 && number == std::trunc(number)) {
     return moment_of({.year = static_cast<int64_t>(number)});
   }
   if (number >= 3000 && number < 100'000) {
     constexpr double spreadsheet_day_of_1970 = 25'569;
-    return Moment{.seconds = std::round((number - spreadsheet_day_of_1970) * 86'400)};
+    return Timestamp{.seconds = std::round((number - spreadsheet_day_of_1970) * 86'400)};
   }
   if (std::abs(number) < 100'000) return std::nullopt;
   // Each unit reaches the year 2286 before the next takes over.
   for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
     if (std::abs(number) >= 1e10 * per_second) continue;
-    return Moment{.seconds =
-                      std::round(number * (micros_per_second / per_second)) / micros_per_second};
+    return Timestamp{.seconds =
+                         std::round(number * (micros_per_second / per_second)) / micros_per_second};
   }
   return std::nullopt;
 }
 
-std::optional<Moment> parse_time_as(const std::string& format, std::string_view text) {
+std::optional<Timestamp> parse_time_as(const std::string& format, std::string_view text) {
   // Abseil's `%Y` takes any number of digits, and its `%S` no fraction.
   const std::string pattern = absl::StrReplaceAll(format, {{"%Y", "%E4Y"}, {"%S.%f", "%E*S"}});
   absl::Time time;
@@ -313,7 +313,7 @@ std::optional<Moment> parse_time_as(const std::string& format, std::string_view 
       absl::AbsDuration(time - absl::UnixEpoch()) > absl::Hours(24 * 366 * 10'000)) {
     return std::nullopt;
   }
-  return moment_at(time);
+  return timestamp_at(time);
 }
 
 }  // namespace edl

@@ -8,7 +8,7 @@
 
 namespace edl {
 
-struct Moment {
+struct Timestamp {
   /// What the spelling shows of the order of day and month: `25/12/2021` has the day first.
   enum class Order : uint8_t { plain, day_first, month_first, either };
 
@@ -17,16 +17,16 @@ struct Moment {
 };
 
 /// A date, a time of day or both, which is not a bare number. `day_first` decides `03/04/2021`.
-std::optional<Moment> parse_time(std::string_view text, bool day_first);
+std::optional<Timestamp> parse_time(std::string_view text, bool day_first);
 
 /// 20240103 or 20240103101500.
-std::optional<Moment> compact_time(double number);
+std::optional<Timestamp> compact_time(double number);
 
 /// A compact time, a year, a spreadsheet's day number, or a Unix time in seconds, milliseconds,
 /// microseconds or nanoseconds. The number's size tells which.
-std::optional<Moment> time_of_number(double number);
+std::optional<Timestamp> time_of_number(double number);
 
 /// `format` is a pattern of strptime's.
-std::optional<Moment> parse_time_as(const std::string& format, std::string_view text);
+std::optional<Timestamp> parse_time_as(const std::string& format, std::string_view text);
 
 }  // namespace edl

@@ -216,7 +216,7 @@ bool MissingValues::contains_among_numbers(std::string_view text) const {
   return contains(text) || (!spellings_ && may_be_usual(text) && is_among(text, also));
 }
 
-std::string_view plain_category(std::string_view text, std::string& scratch) {
+std::string_view normalized_category(std::string_view text, std::string& scratch) {
   if (is_plain_word(text)) return text;
   if (!is_ascii_text(text)) {
     scratch = unicode_mapped(text, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
@@ -231,7 +231,7 @@ std::string_view plain_category(std::string_view text, std::string& scratch) {
 
 uint64_t category_id(std::string_view text) {
   std::string scratch;
-  return hash_text(plain_category(text, scratch));
+  return hash_text(normalized_category(text, scratch));
 }
 
 std::string case_folded(std::string_view text) {

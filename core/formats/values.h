@@ -103,9 +103,9 @@ inline bool is_plain_word(std::string_view text) {
 
 /// One spelling for each category: `+1` and `1.0` become `1`, and accents are composed. The result
 /// lies in `text` or in `scratch`.
-std::string_view plain_category(std::string_view text, std::string& scratch);
+std::string_view normalized_category(std::string_view text, std::string& scratch);
 
-/// The id of a category: the hash of `plain_category` of its text.
+/// The id of a category: the hash of `normalized_category` of its text.
 uint64_t category_id(std::string_view text);
 
 /// In NFKC, and without letter case.

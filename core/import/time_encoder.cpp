@@ -21,7 +21,8 @@ class TimeEncoder final : public ValueEncoder {
     if (!reading.is_word && std::isnan(reading.number)) return put(NAN);
     if (text == "NaT" || text.starts_with("0000-00-00")) return put(NAN);  // From pandas and MySQL.
     if (texts.size() == 1) {
-      if (const std::optional<Moment> moment = read(text, reading)) return put(moment->seconds);
+      if (const std::optional<Timestamp> timestamp = read(text, reading))
+        return put(timestamp->seconds);
     }
     if (stats_.non_times++ == 0) stats_.first_non_time = printable(text, 80);
     if (!column().strict) return put(NAN);
@@ -36,25 +37,27 @@ class TimeEncoder final : public ValueEncoder {
     return true;
   }
 
-  std::optional<Moment> read(std::string_view text, Reading reading) {
+  std::optional<Timestamp> read(std::string_view text, Reading reading) {
     const Column::DateOrder order = column().date_order;
     if (!column().format.empty()) {
-      if (const std::optional<Moment> moment = parse_time_as(column().format, text)) return moment;
+      if (const std::optional<Timestamp> timestamp = parse_time_as(column().format, text))
+        return timestamp;
     }
     if (!reading.is_word) return time_of_number(reading.number);
     const bool day_first = order == Column::DateOrder::day_first;
-    const std::optional<Moment> moment = parse_time(text, day_first);
-    if (!moment || moment->order == Moment::Order::plain) return moment;
-    const Moment::Order other = day_first ? Moment::Order::month_first : Moment::Order::day_first;
+    const std::optional<Timestamp> timestamp = parse_time(text, day_first);
+    if (!timestamp || timestamp->order == Timestamp::Order::plain) return timestamp;
+    const Timestamp::Order other =
+        day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;
     const bool is_stated = !column().format.empty() && order != Column::DateOrder::unknown;
-    if (is_stated && moment->order == other) return std::nullopt;
-    if (std::string& example = example_of(moment->order); example.empty()) example = text;
-    return moment;
+    if (is_stated && timestamp->order == other) return std::nullopt;
+    if (std::string& example = example_of(timestamp->order); example.empty()) example = text;
+    return timestamp;
   }
 
-  std::string& example_of(Moment::Order order) {
-    if (order == Moment::Order::either) return stats_.ambiguous_date;
-    return order == Moment::Order::day_first ? stats_.day_first_date : stats_.month_first_date;
+  std::string& example_of(Timestamp::Order order) {
+    if (order == Timestamp::Order::either) return stats_.ambiguous_date;
+    return order == Timestamp::Order::day_first ? stats_.day_first_date : stats_.month_first_date;
   }
 };
 

@@ -91,7 +91,7 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
 
 void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return;
-  if (counts_repeats_) stats_.repeats.add(hash_text(plain_category(text, scratch_)));
+  if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (wanted_for_head_ == 0) return;
   --wanted_for_head_;
   stats_.add_to_head(text);
@@ -160,7 +160,7 @@ void ValueEncoder::note_id(uint64_t id, std::string_view text) {
   if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return;
   seen_->ids.insert(id);
   stats_.distinct[id] = text;
-  seen_->bytes += std::ssize(plain_category(text, scratch_));
+  seen_->bytes += std::ssize(normalized_category(text, scratch_));
   if (stats_.is_too_many(seen_->ids.size(), seen_->bytes)) {
     *seen_ = {.too_many = true};
     stats_.too_many_distinct = true;

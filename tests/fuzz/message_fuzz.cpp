@@ -109,9 +109,9 @@ class TinyCluster {
   bool finished_ = false;
 };
 
-std::string input_of(bool async, int moment, const Message& message) {
+std::string input_of(bool async, int timestamp, const Message& message) {
   const Parts parts = to_parts(message);
-  std::string input = {static_cast<char>(async), static_cast<char>(moment)};
+  std::string input = {static_cast<char>(async), static_cast<char>(timestamp)};
   input += parts.header.at(0);
   for (const Blob& chunk : parts.chunks) {
     input.append(part_separator).append(chunk.as<char>().data(), chunk.size());

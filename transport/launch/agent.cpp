@@ -100,7 +100,7 @@ class Agent {
     try {
       Pipe output;
       auto process = start_role(std::move(launch), readiness_.plan_text, output.writer.get());
-      stop_blocking(output.reader.get());
+      set_nonblocking(output.reader.get());
       poller_.add_reader(output.reader.get());
       children_[node] = {.output = std::move(output.reader), .process = std::move(process)};
     } catch (const IoError& error) {

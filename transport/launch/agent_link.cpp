@@ -30,7 +30,7 @@ AgentLink::AgentLink(std::string host, const HostAccess& access, Seconds timeout
                                              .errors = pipes.errors.writer.get()}),
       channel_(std::move(pipes.output.reader), std::move(pipes.input.writer), poller),
       errors_(std::move(pipes.errors.reader)) {
-  stop_blocking(errors_.get());
+  set_nonblocking(errors_.get());
   poller.add_reader(errors_.get());
 }
 

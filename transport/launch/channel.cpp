@@ -17,8 +17,8 @@ Channel::Channel(Descriptor input, Descriptor output, const Poller& poller)
     : input_(std::move(input)),
       output_(std::move(output)),
       last_exchange_(std::chrono::steady_clock::now()) {
-  stop_blocking(input_.get());
-  stop_blocking(output_.get());
+  set_nonblocking(input_.get());
+  set_nonblocking(output_.get());
   poller.add_reader(input_.get());
   poller.add_writer(output_.get());
 }

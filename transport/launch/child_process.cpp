@@ -112,7 +112,7 @@ bool read_available(int descriptor, std::string& text) {
   }
 }
 
-void stop_blocking(int descriptor) {
+void set_nonblocking(int descriptor) {
   ::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK);
 }
 

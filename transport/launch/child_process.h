@@ -60,7 +60,7 @@ struct Pipe {
 
 /// Appends to `text` what a non-blocking descriptor has ready. False at the end of the input.
 bool read_available(int descriptor, std::string& text);
-void stop_blocking(int descriptor);
+void set_nonblocking(int descriptor);
 
 /// The last line that is not empty.
 std::string last_line(std::string text);

@@ -15,7 +15,7 @@ namespace {
 using Strings = std::vector<std::string>;
 
 double seconds_in(std::string_view text, bool day_first = false) {
-  return parse_time(text, day_first).value_or(Moment{.seconds = -1}).seconds;
+  return parse_time(text, day_first).value_or(Timestamp{.seconds = -1}).seconds;
 }
 
 Strings words_in(std::string_view text) {
@@ -57,7 +57,7 @@ TEST_CASE("a number may have a currency sign, a percent sign or grouped thousand
 }
 
 TEST_CASE("every usual spelling of a moment gives the same seconds") {
-  constexpr double moment = 1'615'728'600;  // 13:30 UTC on Sunday 14 March 2021.
+  constexpr double timestamp = 1'615'728'600;  // 13:30 UTC on Sunday 14 March 2021.
   for (const char* text : {"2021-03-14 13:30",
                            "2021-03-14T13:30:00Z",
                            "2021-03-14 13:30:00.000",
@@ -80,13 +80,13 @@ TEST_CASE("every usual spelling of a moment gives the same seconds") {
                            "Sun Mar 14 2021 14:30:00 GMT+0100 (CET)",
                            "14/Mar/2021:06:30:00 -0700",
                            "2021年3月14日 13:30"}) {
-    CHECK_MESSAGE(seconds_in(text) == moment, std::string(text));
+    CHECK_MESSAGE(seconds_in(text) == timestamp, std::string(text));
   }
-  for (const double number :
-       {moment, moment * 1e3, moment * 1e6, moment * 1e9, 20210314133000.0, 44269.5625}) {
-    CHECK(time_of_number(number).value().seconds == moment);
+  for (const double number : {timestamp, timestamp * 1e3, timestamp * 1e6, timestamp * 1e9,
+                              20210314133000.0, 44269.5625}) {
+    CHECK(time_of_number(number).value().seconds == timestamp);
   }
-  CHECK(parse_time_as("%y%m%d%H%M", "2103141330").value().seconds == moment);
+  CHECK(parse_time_as("%y%m%d%H%M", "2103141330").value().seconds == timestamp);
   CHECK(seconds_in("2021-03-14 13:30:00.123") == time_of_number(1'615'728'600'123).value().seconds);
   CHECK(seconds_in("2021-03") == seconds_in("Mar 2021"));
   CHECK(seconds_in("12:05 am") == 300);
@@ -101,7 +101,7 @@ TEST_CASE("what only resembles a date is none") {
 }
 
 TEST_CASE("a date says whether it shows the order of day and month") {
-  using enum Moment::Order;
+  using enum Timestamp::Order;
   CHECK(parse_time("25/12/2021", false).value().order == day_first);
   CHECK(parse_time("12/25/2021", true).value().order == month_first);
   CHECK(parse_time("03/04/2021", true).value().order == either);
