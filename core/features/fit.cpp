@@ -81,8 +81,8 @@ Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
 
 /// A trend goes on for a little beyond the training data's timestamps, and then stays level.
 Outliers bounds_of_trend(const FeatureStats& column_stats) {
-  Outliers bounds =
-      outliers_beyond(usual_numbers(column_stats.bins.at(0), max_outlier_share).range);
+  const Extent<double> usual = usual_numbers(column_stats.bins.at(0), max_outlier_share).range;
+  Outliers bounds = outliers_beyond(usual, usual);
   bounds.below = bounds.low_stand_in;
   bounds.above = bounds.high_stand_in;
   return bounds;
