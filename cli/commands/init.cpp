@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -34,7 +35,8 @@ class InitCommand final : public Command {
     return {{"DATA", &paths_, "The files, folders or globs to train on.", true},
             {"--label COLUMN", &label_, "The column to predict, by name or by position from 0."},
             {"--output FILE", &output_, "Write the job to this new file, and not to stdout."},
-            {"--set KEY=VALUE", &job_.settings, "Set a key of [data]. May be repeated."}};
+            {"--set KEY=VALUE", &job_.settings,
+             "Set a key of [data] or a date's format. May be repeated."}};
   }
 
   int run(Console& console) override {
@@ -89,11 +91,18 @@ class InitCommand final : public Command {
   }
 
   static DataOptions read_options(const config::Node& table) {
+    const auto has_only_format = [](const config::Node& feature) {
+      return feature.children.size() == 1 && feature.children[0].name == "format";
+    };
     for (const config::Node& section : table.children) {
       if (section.name == "data") continue;
+      if (section.name == "features" && std::ranges::all_of(section.children, has_only_format)) {
+        continue;
+      }
       throw UserError({.code = "invalid_command",
-                       .message = fmt::format("`edl init` sets keys of [data] only, and not {}",
-                                              backticked(section.name)),
+                       .message = fmt::format(
+                           "`edl init` sets only [data] and `features.NAME.format`, and not {}",
+                           backticked(section.name)),
                        .hint = "edit the job that it writes, or pass --set to `edl train`"});
     }
     DataOptions options;

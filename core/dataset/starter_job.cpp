@@ -56,9 +56,13 @@ std::string toml_text(const std::string& text) {
 }
 
 /// A table for each column that holds lists with a separator.
-std::string list_sections(const Features::Parts& features) {
+std::string feature_sections(const Features::Parts& features) {
   std::string text;
   for (const Feature& feature : features.inputs) {
+    if (!feature.column.format.empty()) {
+      text += fmt::format("[features.{}]\nformat = {}\n\n", toml_text(feature.title),
+                          toml_text(feature.column.format));
+    }
     if (feature.column.separator.empty() || stated_type_of(feature).empty()) continue;
     text += fmt::format("[features.{}]\ntype = \"{}\"\nseparator = {}  # Each field is a list.\n\n",
                         toml_text(feature.title), stated_type_of(feature),
@@ -155,7 +159,7 @@ std::string starter_job(const config::Node& stated, const TrainingData& data) {
       "A job for `edl train`. `edl check` shows every key, and what it would train.\ndata: {}\n{}",
       data.train.summary, data.features.summary()));
   job += fmt::format("\n{}\n{}\n{}{}", model_section(data.features.parts()),
-                     DataSection(stated, data).text(), list_sections(data.features.parts()),
+                     DataSection(stated, data).text(), feature_sections(data.features.parts()),
                      train_section(data.train.records));
   if (data.train.records >= least_records_to_hold_out) {
     job += "\n[evaluation]\npatience = 5  # Stop after this many epochs with no better loss.\n";

@@ -116,7 +116,7 @@ bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
   const auto has_leading_zero = [](std::string_view text) {
     return text.size() > 1 && text[0] == '0' && is_digit(text[1]);
   };
-  if (seen.range.least >= 0 && seen.range.most <= 1) return false;
+  if (hint == NameHint::quantity || (seen.range.least >= 0 && seen.range.most <= 1)) return false;
   if (hint == NameHint::id || std::ranges::any_of(head, has_leading_zero)) return true;
   if (hint == NameHint::anonymous && share_above(least_anonymous_code) > 0.9 &&
       distinct_share(head) < 0.9)
@@ -223,7 +223,7 @@ bool is_row_id(const ColumnStats& seen, int64_t records) {
   if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;
   const NameHint hint = hint_of_name(seen.title);
   return has_single_values(seen) && holds_whole_numbers(seen) && is_consecutive_range(seen) &&
-         hint != NameHint::axis && hint != NameHint::timestamp &&
+         hint != NameHint::axis && hint != NameHint::timestamp && hint != NameHint::quantity &&
          distinct_share(seen.head()) == 1 && infer_role(seen).type == "numeric";
 }
 

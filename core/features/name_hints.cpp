@@ -16,8 +16,13 @@ constexpr std::string_view id_words =
     " id ids uuid guid key code codes cod zip zipcode postcode postalcode pincode barcode fips sku "
     "isbn ean upc ";
 constexpr std::string_view english_words_in_id =
-    " acid aid android avoid bid covid fluid grid humid hybrid invalid kid lipid liquid mid rapid "
-    "solid steroid thyroid valid void ";
+    " acid aid bid carotid covid fluid grid humid hybrid invalid kid lipid liquid mid pyramid "
+    "rapid "
+    "solid triglycerid valid ";
+constexpr std::string_view ids_in_oid = " geoid oid photoid promoid repoid videoid ";
+constexpr std::string_view measure_words =
+    " amount cost distance height hours km miles minutes price qty quantity seconds speed temp "
+    "temperature volume weight ";
 constexpr std::string_view named_things =
     " account brand category city country county customer department dept district flight invoice "
     "iso item merchant movie "
@@ -27,7 +32,7 @@ constexpr std::string_view serial_words =
     " index idx no nr num number obs record row rownames serial ";
 constexpr std::string_view quantity_words =
     " avg count duration elapsed latency length mean n of per size spent sum total ";
-constexpr std::string_view moment_words = " at created dt epoch modified ts unix updated utc when ";
+constexpr std::string_view time_words = " at created dt epoch modified ts unix updated utc when ";
 constexpr std::string_view axis_words =
     " age day days hour minute month period quarter second step t week x y year z ";
 
@@ -54,6 +59,7 @@ std::vector<std::string> words_of_name(std::string_view title) {
 bool names_an_id(const std::vector<std::string>& words, const std::string& joined) {
   const std::string& last = words.back();
   if (is_listed_in(id_words, last) || words.front() == "id") return true;
+  if (last.ends_with("oid")) return is_listed_in(ids_in_oid, last);  // Not `opioid`, `centroid`.
   if (last.ends_with("id") && !last.ends_with("paid") && !is_listed_in(english_words_in_id, last))
     return true;
   for (const std::string_view ending : {"", "no", "nr", "num", "number"}) {
@@ -78,7 +84,8 @@ NameHint hint_of_name(std::string_view title) {
   for (const std::string& word : words) joined += word;
 
   if (names_an_id(words, joined)) return NameHint::id;
-  if (has_word_of(moment_words) || joined.find("time") != std::string::npos ||
+  if (is_listed_in(measure_words, words.back())) return NameHint::quantity;
+  if (has_word_of(time_words) || joined.find("time") != std::string::npos ||
       joined.find("date") != std::string::npos) {
     return NameHint::timestamp;
   }

@@ -12,6 +12,7 @@ enum class NameHint : uint8_t {
   serial,     // `row`, `case_number`: they name things if none recurs.
   anonymous,  // `C14`, as click logs call their categories.
   timestamp,  // `timestamp`, `created_at`
+  quantity,   // `price`, `wait_minutes`: they measure something, even with leading zeros.
   axis,       // `x`, `year`, `age`: counting up by one, they still measure something.
 };
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/formats/amounts.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -164,12 +165,25 @@ struct DecimalEvidence {
     if (field.find_first_of(".,") == std::string_view::npos) return;
     const bool by_point = parse_number(field, {.decimal = '.', .grouped = true}).has_value();
     const bool by_comma = parse_number(field, {.decimal = ',', .grouped = true}).has_value();
-    if (by_point && by_comma) {
+    if (!by_point && !by_comma) {
+      add_amount(row, field);
+    } else if (by_point && by_comma) {
       (field.find(',') == std::string_view::npos ? either_point : either_comma)
           .keep_first(row, field);
-    } else if (by_point || by_comma) {
+    } else {
       (by_point ? point : comma).keep_first(row, field);
     }
+  }
+
+  /// `1.941,17 €` shows the decimal mark as its digits alone would. `$1,200` shows nothing.
+  void add_amount(const SampleRow& row, std::string_view field) {
+    if (!parse_amount(field, {}).value_or(Amount{}).has_unit) return;
+    const size_t first = field.find_first_of("0123456789");
+    const std::string_view digits =
+        field.substr(first, field.find_last_of("0123456789") + 1 - first);
+    const bool by_point = parse_number(digits, {.decimal = '.', .grouped = true}).has_value();
+    const bool by_comma = parse_number(digits, {.decimal = ',', .grouped = true}).has_value();
+    if (by_point != by_comma) (by_point ? point : comma).keep_first(row, field);
   }
 };
 

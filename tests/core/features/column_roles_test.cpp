@@ -157,7 +157,27 @@ TEST_CASE("a column that recurs is no row id, however late it starts to") {
   CHECK(role_of("user", late, 4000) == "categorical");
 }
 
-TEST_CASE("dates, times of day and timestamps are moments") {
+TEST_CASE("a measurement stays a number, though it is padded, counts up or has a name in -id") {
+  const CellOf whole = [](int i) { return std::to_string(10 + (i * 7 % 41)); };
+  for (const char* name : {"amyloid", "centroid", "carotid"})
+    CHECK(role_of(name, whole) == "numeric");
+  CHECK(role_of("videoid", whole) == "categorical");
+  const CellOf padded = [](int i) { return fmt::format("{:03}", 10 + (i * 7 % 41)); };
+  CHECK(role_of("minutes", padded) == "numeric");
+  CHECK(role_of("branch", padded) == "categorical");
+  CHECK(role_of("temperature", [](int i) { return std::to_string(20 + i); }) == "numeric");
+}
+
+TEST_CASE("amounts show a file's decimal mark, which settles its grouped counts") {
+  const std::string plain = digest_of_text("total,count,label\n1941.17,1500,0\n12.5,20,1\n");
+  CHECK(digest_of_text("total;count;label\n1.941,17 €;1.500;0\n12,50 €;20;1\n") == plain);
+  CHECK(digest_of_text("total,count,label\n\"$1,941.17\",\"1,500\",0\n$12.50,20,1\n") == plain);
+  DataFolder folder;
+  folder.write("de", "count;total;label\n1.500;1,50 €;0\n20;2,50 €;1\n");
+  CHECK(folder.prepare("train = 'de'").features.parts().inputs[0].mean == 760);
+}
+
+TEST_CASE("dates, times of day and Unix times are timestamps") {
   CHECK(role_of("a", iso_date) == "datetime");
   CHECK(role_of("a", cycle({"13:08", "9:30"})) == "datetime");
   CHECK(role_of("a", cycle({"20240103", "20240104"})) == "datetime");
