@@ -154,6 +154,20 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
   return moments;
 }
 
+/// Adds what each thread has counted in one column to `stats`.
+void merge_counts(const std::vector<std::vector<ColumnCounter>>& counters, size_t column,
+                  FeatureStats& stats) {
+  std::map<BinKey, NumberBin> bins;
+  for (const std::vector<ColumnCounter>& of_thread : counters) {
+    for (const auto& [id, count] : of_thread[column].counts) stats.counts[id] += count;
+    for (const auto& [id, count] : of_thread[column].id_counts) stats.counts[id] += count;
+    for (const auto& [key, bin] : of_thread[column].index_bins) bins[key].add(bin);
+    for (const NumberBin& bin : of_thread[column].number_bins)
+      bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
+  }
+  for (const auto& [key, bin] : bins) stats.bins[key.first].push_back(bin);
+}
+
 }  // namespace
 
 void Moments::add(const Moments& other) {
@@ -214,15 +228,7 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
   for (size_t i = 0; i < feature_stats.size(); ++i) {
     for (const std::vector<Moments>& moments : block_moments)
       feature_stats[i].moments.add(moments[i]);
-    std::map<BinKey, NumberBin> bins;
-    for (const std::vector<ColumnCounter>& of_thread : counters) {
-      for (const auto& [id, count] : of_thread[i].counts) feature_stats[i].counts[id] += count;
-      for (const auto& [id, count] : of_thread[i].id_counts) feature_stats[i].counts[id] += count;
-      for (const auto& [key, bin] : of_thread[i].index_bins) bins[key].add(bin);
-      for (const NumberBin& bin : of_thread[i].number_bins)
-        bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
-    }
-    for (const auto& [key, bin] : bins) feature_stats[i].bins[key.first].push_back(bin);
+    merge_counts(counters, i, feature_stats[i]);
   }
   return feature_stats;
 }

@@ -26,7 +26,8 @@ ClosingQuote closing_quote(std::string_view text, const CsvSyntax& syntax) {
     size_t escapes = 0;
     while (syntax.escape && escapes < at && text[at - escapes - 1] == *syntax.escape) ++escapes;
     if (escapes % 2 == 1) continue;
-    if (++at == text.size() || text[at] != quote) return {.position = at - 1, .is_plain = is_plain};
+    ++at;
+    if (at == text.size() || text[at] != quote) return {.position = at - 1, .is_plain = is_plain};
     is_plain = false;
   }
   return {};
@@ -163,7 +164,7 @@ void RowSplitter::take_escaped_field(std::string_view& rest) {
       rest = lines_.next().source;  // The line break is escaped.
     }
   }
-  fields_.push_back(trimmed(unescaped({start, rest.data()}, false)));
+  fields_.push_back(trimmed(unescaped({start, rest.begin()}, false)));
 }
 
 void RowSplitter::take_quoted_field(std::string_view& rest) {

@@ -225,7 +225,7 @@ class TimeScanner {
   bool take_zone() {
     skip(" ");
     const std::string_view word = next_word();
-    const auto known =
+    const auto* const known =
         std::ranges::find(zone_abbreviations, word, [](const auto& zone) { return zone.first; });
     if (known != zone_abbreviations.end()) {
       zone_ = absl::FixedTimeZone(known->second * 3600);
@@ -273,8 +273,8 @@ std::optional<Timestamp> parse_time(std::string_view text, bool day_first) {
 
 std::optional<Timestamp> compact_time(double number) {
   const bool has_clock = number >= 1900e10 && number < 2100e10;
-  if (number != std::trunc(number) || !(has_clock || (number >= 1900e4 && number < 2100e4)))
-    return std::nullopt;
+  const bool is_in_range = has_clock || (number >= 1900e4 && number < 2100e4);
+  if (number != std::trunc(number) || !is_in_range) return std::nullopt;
   auto digits = static_cast<int64_t>(has_clock ? number : number * 1e6);
   CivilFields at;
   for (int64_t* field : {&at.second, &at.minute, &at.hour, &at.day, &at.month}) {

@@ -132,12 +132,11 @@ class SourceLister {
     const bool has_folders = std::ranges::any_of(matches, is_folder);
     for (const std::string& path : matches) {
       if (path != pattern && is_writers_marker(path)) continue;
-      if (is_unfinished(path) && !is_unfinished(pattern)) {
+      if ((is_unfinished(path) && !is_unfinished(pattern)) ||
+          (has_folders && is_side_file(path) && !is_folder(path))) {
         strays_.push_back(last_name(path));
       } else if (is_folder(path)) {
         add_folder(path);
-      } else if (has_folders && is_side_file(path)) {
-        strays_.push_back(last_name(path));
       } else {
         add_file(path, last_name(folder_above(path)));
       }

@@ -201,7 +201,8 @@ TEST_CASE("a moment gives a bounded trend, and the parts of the calendar that va
 
 TEST_CASE("the order of day and month comes from the whole file, or from the job") {
   const CellOf late_proof = [](int i) {
-    return i == 1500 ? "25/04/2021" : i % 2 == 0 ? "03/04/2021" : "04/03/2021";
+    if (i == 1500) return "25/04/2021";
+    return i % 2 == 0 ? "03/04/2021" : "04/03/2021";
   };
   FittedColumn proven("a", late_proof, "", 2000);
   CHECK(contains(proven.data.features.summary(), "a (day first)"));
