@@ -8,12 +8,16 @@ import argparse
 import re
 import subprocess
 import sys
+import time
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 COPY = ROOT / ".cache" / "rules"
+# Without a rule a job may never end, so a test fails at this many times its usual duration.
+HANG_FACTOR = 4
+LEAST_HANG_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -64,23 +68,32 @@ def update_copy() -> None:
     output_of("cmake", "--preset", "default", "-DEDL_WERROR=OFF")
 
 
-def first_failure(test: str) -> str | None:
-    """Builds and runs a test program, and names the case that fails."""
+def build(test: str) -> None:
     output_of("cmake", "--build", "build", "--target", f"test_{test}")
+
+
+def first_failure(test: str, timeout: float | None = None) -> str | None:
+    """Runs a test program, and names the case that fails."""
     program = [str(COPY / "build" / "tests" / f"test_{test}"), "--abort-after=1"]
-    done = subprocess.run(program, cwd=COPY, capture_output=True, errors="replace", check=False)
+    try:
+        done = subprocess.run(
+            program, cwd=COPY, capture_output=True, errors="replace", check=False, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        return f"test_{test} does not end"
     if done.returncode == 0:
         return None
     case = re.search(r"TEST CASE: +(.*)", done.stdout)
     return case[1] if case else f"test_{test} ends with status {done.returncode}"
 
 
-def failure_without(rule: Rule) -> str | None:
+def failure_without(rule: Rule, timeout: float) -> str | None:
     path = COPY / rule.file
     whole = path.read_text()
     path.write_text(whole.replace(rule.code, rule.without))
     try:
-        return first_failure(rule.test)
+        build(rule.test)
+        return first_failure(rule.test, timeout)
     finally:
         path.write_text(whole)
 
@@ -102,12 +115,16 @@ def main() -> int:
         return 0
 
     update_copy()
+    timeouts = {}
     for test in sorted({rule.test for rule in rules}):
+        build(test)
+        started = time.monotonic()
         if failure := first_failure(test):
             sys.exit(f"error: a test fails with every rule in place: {failure}")
+        timeouts[test] = max(LEAST_HANG_SECONDS, HANG_FACTOR * (time.monotonic() - started))
     noticed = 0
     for rule in rules:
-        failure = failure_without(rule)
+        failure = failure_without(rule, timeouts[rule.test])
         noticed += failure is not None
         print(f"{rule.says}\n    {f'fails: {failure}' if failure else 'UNNOTICED'}", flush=True)
     print(f"{noticed} of {len(rules)} rules make a test fail when they are taken out")
