@@ -15,6 +15,7 @@ include(cmake/modules.cmake)
 edl_module(base FOLDERS core/base core/schema
            USES fmt::fmt PkgConfig::xxhash PkgConfig::isal nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(core/base/maths.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)
 add_library(tsan_support OBJECT tests/sanitizers/openmp.cpp tests/sanitizers/suppressions.cpp)
