@@ -29,6 +29,8 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
+  /// The bound is the job's `model.min_prediction`, so it is not stored with the features.
+  void set_min_prediction(std::optional<double> bound) { schema_.min_prediction = bound; }
 
   /// For people: the task, the label and each column's role, a line for each.
   [[nodiscard]] std::string summary() const;

@@ -28,6 +28,7 @@ struct ModelOptions {
   bool init_optimizer = false;
   std::vector<std::string> init_skip;
   std::vector<std::string> freeze;
+  std::optional<double> min_prediction;
 };
 
 void declare(config::Keys& keys, ModelOptions& options);

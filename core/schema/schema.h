@@ -57,6 +57,7 @@ struct Schema {
   /// A regression label in its own units is `label_mean + label_scale * label`.
   double label_mean = 0;
   double label_scale = 1;
+  std::optional<double> min_prediction;  // In the label's own units.
 
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {
