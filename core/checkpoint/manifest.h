@@ -23,6 +23,7 @@ struct TrainingState {
 
   std::optional<int64_t> evaluated_version;  // The version of the last evaluation.
   MetricValues metrics;                      // The results of the last evaluation.
+  MetricValues baseline;                     // A constant predictor's results there. May be empty.
   std::optional<int64_t> best_version;
   std::optional<double> best_score;
   int64_t evaluations_since_best = 0;

@@ -48,6 +48,8 @@ struct DataOptions {
   std::vector<std::string> validation;
   std::vector<std::string> predict;
   std::optional<double> validation_fraction;
+  std::string validation_time;
+  std::string validation_group;
   std::string format;
 
   std::string label;
@@ -64,6 +66,7 @@ struct DataOptions {
   std::vector<std::string> ignore;
   std::vector<std::string> key;
   std::string weight;
+  std::optional<config::Node> class_weight;  // `balanced`, or a table of classes and weights.
 
   TextOptions text;
   std::optional<std::vector<std::string>> missing_values;
@@ -74,6 +77,13 @@ struct DataOptions {
 
   ImageOptions image;
   std::vector<FeatureOptions> features;
+
+  /// The column that decides which records are held out. Empty when chance does.
+  [[nodiscard]] const std::string& split_column() const {
+    return validation_time.empty() ? validation_group : validation_time;
+  }
+  /// Whether a part of `train` is held out for validation.
+  [[nodiscard]] bool holds_out() const { return validation_fraction || !split_column().empty(); }
 };
 
 /// Declares [data] and [features] in the job's top-level keys.

@@ -87,6 +87,7 @@ struct LabelFeature {
   Column column;  // A `category` or a `number`.
   Task task = Task::regression;
   std::vector<std::string> classes;
+  std::vector<float> class_weights;  // Their mean over the training records is 1. May be empty.
   double mean = 0;
   double scale = 1;
   Outliers outliers;  // Among standardised labels, and for the loss alone.

@@ -29,6 +29,8 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
+  /// The threshold comes from the job and is not fitted, so the JSON leaves it out.
+  void set_threshold(double threshold) { schema_.threshold = threshold; }
   /// The bound is the job's `model.min_prediction`, so it is not stored with the features.
   void set_min_prediction(std::optional<double> bound) { schema_.min_prediction = bound; }
 

@@ -40,6 +40,7 @@ struct EvaluationOptions {
 
 struct PredictOptions {
   std::string processor;
+  std::optional<double> threshold;
   std::optional<int64_t> max_minibatches;
 };
 

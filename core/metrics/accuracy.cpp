@@ -1,5 +1,6 @@
 // How often the true class comes first, or among the first k.
 #include <algorithm>
+#include <cmath>
 
 #include "core/metrics/metric.h"
 
@@ -20,19 +21,24 @@ int64_t classes_ahead(const ScoredRecord& record) {
 
 }  // namespace
 
-size_t predicted_class(std::span<const float> probabilities) {
-  if (probabilities.size() == 1) return probabilities[0] > 0.5F ? 1 : 0;
+size_t predicted_class(std::span<const float> probabilities, double threshold) {
+  if (probabilities.size() == 1) return probabilities[0] > static_cast<float>(threshold) ? 1 : 0;
   return std::ranges::max_element(probabilities) - probabilities.begin();
 }
 
-size_t likeliest_class(std::span<const float> logits) {
-  if (logits.size() == 1) return logits[0] > 0 ? 1 : 0;
+size_t likeliest_class(std::span<const float> logits, float threshold_logit) {
+  if (logits.size() == 1) return logits[0] > threshold_logit ? 1 : 0;
   return std::ranges::max_element(logits) - logits.begin();
 }
 
-Metric accuracy_metric(const Schema& /*schema*/) {
-  return mean_metric(/*higher_is_better=*/true, [](const ScoredRecord& record) {
-    return likeliest_class(record.outputs) == record.true_class() ? 1 : 0;
+float threshold_logit(const Schema& schema) {
+  return static_cast<float>(std::log(schema.threshold / (1 - schema.threshold)));
+}
+
+Metric accuracy_metric(const Schema& schema) {
+  const float threshold = threshold_logit(schema);
+  return mean_metric(/*higher_is_better=*/true, [threshold](const ScoredRecord& record) {
+    return likeliest_class(record.outputs, threshold) == record.true_class() ? 1 : 0;
   });
 }
 

@@ -41,9 +41,11 @@ struct ScoredRecord {
 };
 
 /// Takes a binary task's one probability, or one per class. A tie goes to the earlier class.
-size_t predicted_class(std::span<const float> probabilities);
+size_t predicted_class(std::span<const float> probabilities, double threshold);
 /// Takes a binary task's one logit, or one per class. A tie goes to the earlier class.
-size_t likeliest_class(std::span<const float> logits);
+size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0);
+/// The logit of `Schema::threshold`.
+float threshold_logit(const Schema& schema);
 
 /// Undefined when `whole` is zero.
 inline std::optional<double> ratio_of(double part, double whole) {
@@ -72,11 +74,13 @@ void keep_scores(const Scored& scored, std::vector<float>& scores);
 Metric accuracy_metric(const Schema& schema);
 Metric top_k_metric(int64_t k);
 Metric auc_metric(const Schema& schema);
+Metric pr_auc_metric(const Schema& schema);
 Metric log_loss_metric(const Schema& schema);
 Metric precision_metric(const Schema& schema);
 Metric recall_metric(const Schema& schema);
 Metric f1_metric(const Schema& schema);
 Metric rmse_metric(const Schema& schema);
 Metric mae_metric(const Schema& schema);
+Metric r2_metric(const Schema& schema);
 
 }  // namespace edl

@@ -51,7 +51,8 @@ class MetricSet {
   void include(std::string name, Metric metric, bool from_plugin);
   [[nodiscard]] const Member* find(std::string_view name) const;
 
-  std::vector<Member> members_;  // Without the loss.
+  std::vector<Member> members_;       // Without the loss.
+  std::vector<float> class_weights_;  // They weigh the loss alone.
   size_t sum_count_ = 0;
   bool keeps_scores_ = false;
 };

@@ -9,9 +9,24 @@
 
 namespace edl {
 
+/// The metrics of some records beside the evaluation itself, such as those of one value of a
+/// column.
+struct Finding {
+  enum class Kind : uint8_t { slice, importance };
+
+  Kind kind = Kind::slice;
+  std::string name;  // A slice's value, or the column that was shuffled.
+  int64_t records = 0;
+  MetricValues metrics;   // For importance: how much worse each gets, as a mean over the repeats.
+  MetricValues baseline;  // For a slice.
+  double deviation = 0;   // For importance: of the rise of the loss, among the repeats.
+};
+
 struct ScoringResult {
   int64_t records = 0;
   MetricValues metrics;
+  MetricValues baseline;  // What a constant predictor scores on the same records.
+  std::vector<Finding> findings;
   std::vector<std::vector<double>> confusion;  // `Breakdown` describes `confusion` and `roc`.
   std::vector<std::array<double, 2>> roc;
   std::vector<std::string> warnings;

@@ -102,6 +102,11 @@ const StateLayout& Model::layout() const { return parts_->graph.layout; }
 const std::string& Model::loss() const { return parts_->loss.name; }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
+double Model::loss_of(std::span<const float> logits, float label) const {
+  std::vector<float> gradient(logits.size());
+  return parts_->loss.loss(logits, label, gradient);
+}
+
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
   const std::vector<float> zeros(schema.output_width());

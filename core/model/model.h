@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,9 @@ class Model {
 
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
+
+  /// The loss of one record, for its logits or its standardised output.
+  [[nodiscard]] double loss_of(std::span<const float> logits, float label) const;
 
   [[nodiscard]] std::string summary() const;
 

@@ -129,7 +129,7 @@ class TextPredictionWriter final : public PredictionWriter {
     } else if (schema_.task == Task::regression) {
       append_number(predicted_number(schema_, outputs[0]));
     } else {
-      buffer_ += class_cells_[predicted_class(outputs)];
+      buffer_ += class_cells_[predicted_class(outputs, schema_.threshold)];
     }
   }
 

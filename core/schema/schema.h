@@ -54,6 +54,8 @@ struct Schema {
 
   Task task = Task::regression;
   std::vector<std::string> classes;  // In the label's own words. Binary: negative, then positive.
+  std::vector<float> class_weights;  // What each class counts for in the loss. Empty for all ones.
+  double threshold = 0.5;            // Binary: the positive class is predicted above it.
   /// A regression label in its own units is `label_mean + label_scale * label`.
   double label_mean = 0;
   double label_scale = 1;

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/error.h"
+#include "core/metrics/scoring_result.h"
 #include "core/schema/hooks.h"
 
 namespace edl {
@@ -58,6 +60,8 @@ struct Outcome {
   double train_seconds = 0;     // While steps were leased: no start-up and no evaluation.
   double records_per_second = 0;
   MetricValues metrics;
+  MetricValues baseline;  // With `findings`: of `edl evaluate`, as in a ScoringResult.
+  std::vector<Finding> findings;
   std::string weights_digest;  // The last checkpoint's digest.
   std::optional<int64_t> best_version;
   bool stopped_early = false;
