@@ -41,6 +41,8 @@ class Model {
  public:
   [[nodiscard]] const StateLayout& layout() const;
   [[nodiscard]] const std::string& loss() const;
+  /// Whether the loss is the built-in `poisson`, whose outputs become predictions by a softplus.
+  [[nodiscard]] bool has_softplus_link() const;
 
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
