@@ -22,6 +22,27 @@ bool ends_in_mid_line(FileSystem& files, const std::string& path) {
   return last != std::byte{'\n'};
 }
 
+Json breakdown_fields(const Breakdown& breakdown, const Schema& schema) {
+  Json fields = {{"classes", breakdown.confusion.empty() ? Json::array() : Json(schema.classes)},
+                 {"confusion", breakdown.confusion},
+                 {"roc", breakdown.roc}};
+  if (schema.task == Task::regression) {
+    fields["residual_histogram"] = breakdown.residual_histogram;
+    fields["residual_bands"] = breakdown.residual_bands;
+    fields["residual_sample"] = breakdown.residual_sample;
+  } else {
+    fields["precision_recall"] = breakdown.precision_recall;
+    fields["calibration"] = breakdown.calibration;
+  }
+  return fields;
+}
+
+Json metric_directions(const MetricSet& metrics) {
+  Json directions = Json::object();
+  for (const std::string& name : metrics.names()) directions[name] = metrics.higher_is_better(name);
+  return directions;
+}
+
 }  // namespace
 
 EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
@@ -29,7 +50,10 @@ EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const
 
 void EventLog::start() {
   if (launch_.rollback()) write("rollback", launch_.version(), Json::object(), Audience::file);
-  write("start", launch_.version(), {{"servers", launch_.shards()}}, Audience::file);
+  write("start", launch_.version(),
+        {{"servers", launch_.shards()},
+         {"higher_is_better", metric_directions(runtime_.plan.metrics)}},
+        Audience::file);
   try {
     tensorboard_.emplace(runtime_.files, runtime_.plan.run_folder, launch_.generation(),
                          launch_.version(), outbox_.now);
@@ -84,11 +108,8 @@ void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& r
   write("evaluation", version,
         {{"epoch", epoch}, {"records", result.records}, {"metrics", metrics}}, Audience::user);
   plot(version, scalars);
-  if (result.confusion.empty()) return;
-  write("breakdown", version,
-        {{"classes", runtime_.plan.features.schema().classes},
-         {"confusion", result.confusion},
-         {"roc", result.roc}},
+  if (runtime_.plan.purpose != Purpose::train) return;
+  write("breakdown", version, breakdown_fields(result.breakdown, runtime_.plan.features.schema()),
         Audience::file);
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/metrics/breakdown.h"
+#include "core/metrics/breakdown_collector.h"
 #include "core/predictions/prediction_writer.h"
 #include "core/schema/label_units.h"
 
@@ -31,14 +31,13 @@ class EvaluationCollector final : public ScoreCollector {
   ScoringResult finish() override {
     return {.records = total_.records,
             .metrics = metrics_.finish(total_),
-            .confusion = breakdown_.confusion(),
-            .roc = breakdown_.roc()};
+            .breakdown = breakdown_.finish()};
   }
 
  private:
   const MetricSet& metrics_;
   MetricState total_;
-  Breakdown breakdown_;
+  BreakdownCollector breakdown_;
 };
 
 class PredictionCollector final : public ScoreCollector {

@@ -1,42 +1,38 @@
-// Where a classifier goes wrong: its confusion matrix and, for two classes, its ROC curve.
+// Where a model goes wrong, as `edl report` draws it. Its size does not grow with the records, and
+// every part counts a record by its weight.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <span>
+#include <cstddef>
 #include <vector>
-
-#include "core/schema/hooks.h"
-#include "core/schema/schema.h"
 
 namespace edl {
 
-/// A confusion matrix of more classes is unreadable, and would bloat metrics.jsonl.
-inline constexpr int64_t max_breakdown_classes = 100;
+template <size_t Width>
+using NumberRows = std::vector<std::array<double, Width>>;
 
-bool has_breakdown(const Schema& schema);
+/// A part is empty where it does not suit the task, or the records leave it undefined.
+struct Breakdown {
+  /// The records' weight by [true class][predicted class].
+  std::vector<std::vector<double>> confusion;
+  /// (false positive rate, true positive rate), from (0, 0) to (1, 1).
+  NumberRows<2> roc;
+  /// (recall, precision, the threshold of probability that gives them), by rising recall.
+  NumberRows<3> precision_recall;
+  /// (mean probability, share that came true, share of all weight) for groups of like probability:
+  /// that of the positive class or, with more than two classes, of the predicted one.
+  NumberRows<3> calibration;
 
-/// Three floats per record: its class, its weight, and the predicted class or, with two classes,
-/// the logit. `scored.outputs` are logits.
-std::vector<float> keep_guesses(const Scored& scored);
-
-class Breakdown {
- public:
-  explicit Breakdown(const Schema& schema);
-
-  /// False when `guesses` are not what `keep_guesses` gives for this schema.
-  [[nodiscard]] bool add(std::span<const float> guesses);
-
-  /// The records' weight by [true class][predicted class]. Empty without `has_breakdown`.
-  [[nodiscard]] const std::vector<std::vector<double>>& confusion() const { return confusion_; }
-
-  /// About a hundred points (false positive rate, true positive rate), from (0, 0) to (1, 1). Empty
-  /// unless there are two classes and both occur.
-  [[nodiscard]] std::vector<std::array<double, 2>> roc() const;
-
- private:
-  std::vector<std::vector<double>> confusion_;
-  std::vector<std::array<double, 2>> bins_;  // Each class's weight, by rising score.
+  // A residual is the label minus the prediction, in the label's own units.
+  /// (lowest residual, highest residual, share of all weight). The outer bins take the outliers.
+  NumberRows<3> residual_histogram;
+  /// (mean prediction, mean residual, its 10th percentile, its 90th) for groups of like prediction.
+  NumberRows<4> residual_bands;
+  /// (prediction, residual) of a few hundred records.
+  NumberRows<2> residual_sample;
 };
+
+/// Rounds to significant digits, which keeps a breakdown's text short.
+double to_digits(double value, int digits = 4);
 
 }  // namespace edl

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "core/metrics/breakdown.h"
 #include "core/schema/hooks.h"
 
 namespace edl {
@@ -27,8 +27,7 @@ struct ScoringResult {
   MetricValues metrics;
   MetricValues baseline;  // What a constant predictor scores on the same records.
   std::vector<Finding> findings;
-  std::vector<std::vector<double>> confusion;  // `Breakdown` describes `confusion` and `roc`.
-  std::vector<std::array<double, 2>> roc;
+  Breakdown breakdown;
   std::vector<std::string> warnings;
 };
 

@@ -7,7 +7,7 @@
 
 #include "core/base/finite.h"
 #include "core/base/text.h"
-#include "core/metrics/breakdown.h"
+#include "core/metrics/breakdown_collector.h"
 #include "core/optim/clip.h"
 #include "core/runtime/divergence.h"
 #include "core/runtime/failure.h"
@@ -153,9 +153,9 @@ void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores
                   .labels = true_labels_,
                   .weights = minibatch_.weights};
     plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
-    if (plan_.purpose == Purpose::train && has_breakdown(schema)) {
+    if (plan_.purpose == Purpose::train) {
       scored.outputs = inference.logits;
-      const std::vector<float> guesses = keep_guesses(scored);
+      const std::vector<float> guesses = keep_guesses(scored, schema);
       scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
     }
   }

@@ -6,7 +6,7 @@
 
 #include <doctest/doctest.h>
 
-#include "core/metrics/breakdown.h"
+#include "core/metrics/breakdown_collector.h"
 #include "tests/support/mistake.h"
 #include "tests/support/reference_table.h"
 
@@ -149,9 +149,10 @@ TEST_CASE("logits that are too large for their probabilities to differ still ran
                           .labels = {1, 1, 0, 0}};
     CHECK(score_one("auc", 2, sure) == 1);
     CHECK(score_one("log_loss", 2, sure).value() == doctest::Approx(150).epsilon(0.02));
-    Breakdown breakdown(schema_with(2));
-    REQUIRE(breakdown.add(keep_guesses(sure.part(0, 4))));
-    CHECK(std::ranges::count(breakdown.roc(), std::array{0.0, 1.0}) == 1);
+    const Schema schema = schema_with(2);
+    BreakdownCollector collector(schema);
+    REQUIRE(collector.add(keep_guesses(sure.part(0, 4), schema)));
+    CHECK(std::ranges::count(collector.finish().roc, std::array{0.0, 1.0}) == 1);
   }
   const ScoredData third{.outputs = {500, 100, 200}, .labels = {2}};
   CHECK(score_one("top_2", 3, third) == 1);

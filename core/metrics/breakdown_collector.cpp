@@ -1,0 +1,86 @@
+#include "core/metrics/breakdown_collector.h"
+
+#include <cmath>
+
+#include "core/metrics/metric.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t floats_per_guess = 4;
+/// A confusion matrix of more classes is unreadable, and would bloat metrics.jsonl.
+constexpr size_t most_confusion_classes = 100;
+
+float log_odds_of(std::span<const float> logits, size_t chosen) {
+  double others = 0;
+  for (size_t other = 0; other < logits.size(); ++other) {
+    if (other != chosen) others += std::exp(logits[other] - logits[chosen]);
+  }
+  return static_cast<float>(-std::log(others));
+}
+
+}  // namespace
+
+std::vector<float> keep_guesses(const Scored& scored, const Schema& schema) {
+  const float threshold = threshold_logit(schema);
+  std::vector<float> guesses;
+  guesses.reserve(floats_per_guess * scored.records);
+  for (int64_t index = 0; index < scored.records; ++index) {
+    const ScoredRecord record(scored, index);
+    float guess = record.outputs[0];
+    float log_odds = 0;
+    if (schema.task != Task::regression) {
+      const size_t predicted = likeliest_class(record.outputs, threshold);
+      guess = static_cast<float>(predicted);
+      log_odds = record.is_binary() ? record.outputs[0] : log_odds_of(record.outputs, predicted);
+    }
+    if (record.weight == 0 || !std::isfinite(record.label) || !std::isfinite(guess) ||
+        std::isnan(log_odds)) {
+      continue;
+    }
+    guesses.insert(guesses.end(),
+                   {record.label, static_cast<float>(record.weight), guess, log_odds});
+  }
+  return guesses;
+}
+
+BreakdownCollector::BreakdownCollector(const Schema& schema) : schema_(schema) {
+  const size_t classes = schema.classes.size();
+  if (classes <= most_confusion_classes) confusion_.assign(classes, std::vector<double>(classes));
+}
+
+bool BreakdownCollector::add(std::span<const float> guesses) {
+  const auto is_label = [&](float value) {
+    if (schema_.task == Task::regression) return std::isfinite(value);
+    return value >= 0 && value < static_cast<float>(schema_.classes.size());
+  };
+  for (; guesses.size() >= floats_per_guess; guesses = guesses.subspan(floats_per_guess)) {
+    const float label = guesses[0];
+    const float weight = guesses[1];
+    const float guess = guesses[2];
+    const float log_odds = guesses[3];
+    if (!is_label(label) || !is_label(guess) || std::isnan(log_odds)) return false;
+    if (!std::isfinite(weight) || weight <= 0) return false;
+
+    if (schema_.task == Task::regression) {
+      residuals_.add(guess, label, weight);
+      continue;
+    }
+    scores_.add(log_odds, label == (schema_.task == Task::binary ? 1 : guess), weight);
+    if (confusion_.empty()) continue;
+    confusion_[static_cast<size_t>(label)][static_cast<size_t>(guess)] += weight;
+  }
+  return guesses.empty();
+}
+
+Breakdown BreakdownCollector::finish() const {
+  if (schema_.task == Task::regression) return residuals_.breakdown(schema_);
+  Breakdown breakdown{.confusion = confusion_, .calibration = scores_.calibration()};
+  if (schema_.task == Task::binary) {
+    breakdown.roc = scores_.roc();
+    breakdown.precision_recall = scores_.precision_recall();
+  }
+  return breakdown;
+}
+
+}  // namespace edl

@@ -1,0 +1,37 @@
+// The way from the workers' outputs to a Breakdown.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/metrics/breakdown.h"
+#include "core/metrics/residual_sample.h"
+#include "core/metrics/score_histogram.h"
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
+
+namespace edl {
+
+/// Four floats per record that counts: its label, its weight, the predicted class or value, and the
+/// log-odds of the positive class or, with more than two classes, of the predicted one.
+/// `scored.outputs` are logits, or a regression's standardised values.
+std::vector<float> keep_guesses(const Scored& scored, const Schema& schema);
+
+/// Its memory is bounded, and the same records in the same order give the same bits.
+class BreakdownCollector {
+ public:
+  /// `schema` must outlive the collector.
+  explicit BreakdownCollector(const Schema& schema);
+
+  /// False when `guesses` are not what `keep_guesses` gives for this schema.
+  [[nodiscard]] bool add(std::span<const float> guesses);
+  [[nodiscard]] Breakdown finish() const;
+
+ private:
+  const Schema& schema_;
+  std::vector<std::vector<double>> confusion_;
+  ScoreHistogram scores_;
+  ResidualSample residuals_;
+};
+
+}  // namespace edl

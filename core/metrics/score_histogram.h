@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/metrics/breakdown.h"
+
+namespace edl {
+
+/// Counts yes-or-no outcomes in fine bins of the log-odds that a model gave them. `Breakdown`
+/// describes the curves, which have about a hundred points at most.
+class ScoreHistogram {
+ public:
+  /// `weight` is above 0.
+  void add(double log_odds, bool came_true, double weight);
+
+  [[nodiscard]] NumberRows<2> roc() const;
+  [[nodiscard]] NumberRows<3> precision_recall() const;
+  [[nodiscard]] NumberRows<3> calibration() const;
+
+ private:
+  struct Bin {
+    int64_t records = 0;
+    double negative = 0;  // The weight of the records that did not come true.
+    double positive = 0;
+    double expected = 0;  // The sum of weight times probability.
+
+    [[nodiscard]] double weight() const { return negative + positive; }
+    void add(const Bin& other);
+  };
+
+  std::vector<Bin> bins_;  // By rising log-odds. Empty until the first record.
+  Bin total_;
+};
+
+}  // namespace edl
