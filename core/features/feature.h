@@ -65,6 +65,7 @@ struct Feature {
   bool boolean_words = false;  // Whether the training files spell a boolean column in words.
   /// The hours, weekdays, months and days that have a one-hot place. See `calendar_codes`.
   std::vector<int64_t> calendar;
+  std::vector<ColumnBins> bins;  // Their places count from the feature's first.
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
   std::string fill_text;                // A missing category or id, unless empty.

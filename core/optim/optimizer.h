@@ -64,6 +64,9 @@ struct Optimization {
   OptimizerChoice dense;
   OptimizerChoice tables;           // [optimizer.embedding], or else the same as `dense`.
   std::optional<double> clip_norm;  // The `max_norm` of `clip_gradient`.
+  /// If set, the model is a moving average of the dense weights over about this share of the steps
+  /// so far, and only training uses the latest weights.
+  std::optional<double> average;
   /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
   /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;

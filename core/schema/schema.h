@@ -23,6 +23,7 @@ struct ModelNeeds {
 
   Sample sample = Sample::table;
   bool takes_ids = false;
+  bool takes_bins = false;         // Whether `DenseField::bins` is fitted.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
@@ -34,9 +35,22 @@ struct ModelNeeds {
   std::vector<double> image_std;
 };
 
+/// A stretch of one dense number's range. Its value rises from 0 at `low` to 1 at `high`, and is
+/// level outside. Invariant: `low < high`.
+struct Bin {
+  int64_t place = 0;  // Which of the dense numbers it reads.
+  float low = 0;
+  float high = 1;
+  float mean = 0;  // Of its value, over the training records.
+};
+
+/// The bins that together describe one column of the data.
+using ColumnBins = std::vector<Bin>;
+
 struct DenseField {
-  std::string name;  // `image` or `numeric`.
-  Shape shape;       // One record's shape: [height, width, channels] or [columns].
+  std::string name;              // `image` or `numeric`.
+  Shape shape;                   // One record's shape: [height, width, channels] or [columns].
+  std::vector<ColumnBins> bins;  // Empty unless they were fitted.
 };
 
 struct IdField {
