@@ -52,6 +52,14 @@ struct OptimizerChoice {
   std::shared_ptr<const Optimizer> optimizer;
   double base_rate = 0;
   RateSchedule schedule;
+  /// Above 0, the model is a moving average of the weights over about this share of the steps so
+  /// far, and only training uses the latest weights. Always 0 for tables.
+  double average = 0;
+
+  [[nodiscard]] bool averages() const { return average > 0; }
+  /// What a checkpoint keeps beside the model: the optimizer's state variables, and then the
+  /// latest weights if the model is an average.
+  [[nodiscard]] std::vector<StateVariable> stored_variables() const;
 
   /// The rate of the step from `version` to the next, in a job that ends at `last_version`.
   [[nodiscard]] float learning_rate(int64_t version, int64_t last_version) const {
@@ -64,9 +72,6 @@ struct Optimization {
   OptimizerChoice dense;
   OptimizerChoice tables;           // [optimizer.embedding], or else the same as `dense`.
   std::optional<double> clip_norm;  // The `max_norm` of `clip_gradient`.
-  /// If set, the model is a moving average of the dense weights over about this share of the steps
-  /// so far, and only training uses the latest weights.
-  std::optional<double> average;
   /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
   /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;
