@@ -1,6 +1,5 @@
 #include <optional>
 
-#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"

@@ -4,7 +4,6 @@
 #include "cli/commands/commands.h"
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
-#include "core/graph/params.h"
 #include "core/model/model.h"
 #include "core/model/needs.h"
 #include "core/zoo/zoo.h"

@@ -11,7 +11,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "core/base/text.h"
 #include "transport/machine.h"
 
 namespace edl {

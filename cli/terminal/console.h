@@ -4,7 +4,6 @@
 // The console writes results to stdout, and messages to stderr.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

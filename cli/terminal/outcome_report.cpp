@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/terminal/command.h"
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 

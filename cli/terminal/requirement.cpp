@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "core/base/error.h"
 #include "core/base/text.h"
 
 namespace edl {

@@ -8,7 +8,6 @@
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
 #include "core/features/inferred_schema.h"
-#include "core/store/store.h"
 
 namespace edl {
 namespace {

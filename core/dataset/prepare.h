@@ -2,14 +2,10 @@
 // as UserError.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/dataset/dataset.h"
 #include "core/features/data_options.h"
 #include "core/features/features.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "core/config/node.h"
 #include "core/dataset/prepare.h"

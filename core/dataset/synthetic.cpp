@@ -1,7 +1,6 @@
 #include "core/dataset/synthetic.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>

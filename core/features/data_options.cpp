@@ -1,7 +1,6 @@
 #include "core/features/data_options.h"
 
 #include <algorithm>
-#include <functional>
 
 #include <fmt/core.h>
 

@@ -1,7 +1,5 @@
 // The form that features have in checkpoints. A member that has its default value is left out.
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <limits>
 
 #include <fmt/core.h>

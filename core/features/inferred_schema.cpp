@@ -1,7 +1,6 @@
 #include "core/features/inferred_schema.h"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 

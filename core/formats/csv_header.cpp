@@ -1,10 +1,8 @@
 // Finds where a table starts, and whether its first row names the columns.
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <set>
 
-#include "core/base/text.h"
 #include "core/formats/column_names.h"
 #include "core/formats/csv_sample.h"
 

@@ -1,7 +1,6 @@
 // Detects a table's delimiter, decimal mark and header from its first lines.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

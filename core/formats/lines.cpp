@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/base/text.h"
 #include "core/formats/encoding.h"
 #include "core/schema/limits.h"
 

@@ -1,6 +1,5 @@
 #include "core/formats/partitions.h"
 
-#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <map>

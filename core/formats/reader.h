@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/base/shape.h"
 #include "core/formats/text_options.h"
 #include "core/formats/values.h"

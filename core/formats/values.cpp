@@ -1,7 +1,5 @@
 #include "core/formats/values.h"
 
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/checkpoint/catalog.h"
 #include "core/job/plan.h"
 #include "core/store/prepare_context.h"

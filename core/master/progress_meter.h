@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "core/events/event_log.h"
 #include "core/master/shard_monitor.h"

@@ -4,7 +4,6 @@
 // A user's mistakes are thrown as UserError.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>

@@ -1,9 +1,6 @@
 #include "core/zoo/model_template.h"
 
-#include <algorithm>
 #include <memory>
-
-#include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/config/keys.h"
