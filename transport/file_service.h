@@ -26,8 +26,6 @@ class FileService {
  public:
   FileService(FileSystem& files, FileServiceOptions options);
   ~FileService();
-  FileService(const FileService&) = delete;
-  FileService& operator=(const FileService&) = delete;
 
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
 

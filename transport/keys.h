@@ -21,8 +21,6 @@ class Authenticator {
  public:
   Authenticator(void* context, wire::LinkKeys keys);
   ~Authenticator();
-  Authenticator(const Authenticator&) = delete;
-  Authenticator& operator=(const Authenticator&) = delete;
 
  private:
   void serve() const;

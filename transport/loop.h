@@ -30,8 +30,6 @@ class Loop {
  public:
   Loop(Role& role, Transport& transport);
   ~Loop();
-  Loop(const Loop&) = delete;
-  Loop& operator=(const Loop&) = delete;
 
   void run(LoopHooks hooks = {});
 

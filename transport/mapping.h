@@ -21,8 +21,6 @@ class Mapping {
 
   Mapping(Descriptor file, std::span<std::byte> bytes) : file_(std::move(file)), bytes_(bytes) {}
   ~Mapping();
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
   /// The descriptor that other processes pass to `open`. Only the creator has one.

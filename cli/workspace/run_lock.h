@@ -18,8 +18,6 @@ class RunLock {
   /// Throws a UserError when the run is in use.
   explicit RunLock(const std::string& run);
   ~RunLock();
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
 
  private:
   Descriptor file_;

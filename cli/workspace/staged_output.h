@@ -19,8 +19,6 @@ class StagedOutput {
   StagedOutput(const std::string& destination, const OutputGuard& guard,
                const std::string& spool_folder);
   ~StagedOutput();
-  StagedOutput(const StagedOutput&) = delete;
-  StagedOutput& operator=(const StagedOutput&) = delete;
 
   /// The file to fill.
   [[nodiscard]] const std::string& path() const { return staged_; }

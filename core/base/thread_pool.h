@@ -18,8 +18,6 @@ class ThreadPool {
   /// `threads` includes the owner's thread, which has the number 0.
   explicit ThreadPool(int threads);
   ~ThreadPool();
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
 
   [[nodiscard]] size_t threads() const { return helpers_.size() + 1; }
 

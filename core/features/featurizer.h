@@ -19,8 +19,6 @@ class Featurizer {
   /// `augment` is the job's list when training, and else empty.
   Featurizer(const Features& features, const std::vector<std::string>& augment);
   ~Featurizer();
-  Featurizer(const Featurizer&) = delete;
-  Featurizer& operator=(const Featurizer&) = delete;
 
   /// Each record stands at its first input, and is moved past its last. `key` decides augmentation.
   void load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch);

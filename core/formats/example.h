@@ -13,8 +13,6 @@ class ExampleParser {
  public:
   explicit ExampleParser(RecordSink& sink);
   ~ExampleParser();
-  ExampleParser(const ExampleParser&) = delete;
-  ExampleParser& operator=(const ExampleParser&) = delete;
 
   /// Accepts or rejects one record.
   void parse(std::string_view message, const RecordLocation& location);

@@ -18,8 +18,6 @@ namespace edl {
 class ValueEncoder : public ColumnEncoder {
  public:
   ~ValueEncoder() override;
-  ValueEncoder(const ValueEncoder&) = delete;
-  ValueEncoder& operator=(const ValueEncoder&) = delete;
 
  protected:
   ValueEncoder(LayoutColumn layout, EncodingState& state);

@@ -18,8 +18,6 @@ class CacheFile {
   /// Makes the folder too. Throws a UserError when it cannot be written to.
   explicit CacheFile(std::string folder);
   ~CacheFile();
-  CacheFile(const CacheFile&) = delete;
-  CacheFile& operator=(const CacheFile&) = delete;
 
   void write(std::string_view bytes);
   /// Passes all that was written to `take`, in pieces.

@@ -64,8 +64,6 @@ class Store {
   Store(std::string path, Descriptor file, std::string_view bytes)
       : path_(std::move(path)), file_(std::move(file)), bytes_(bytes) {}
   ~Store();
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
 
   [[nodiscard]] int64_t records() const { return records_; }
   [[nodiscard]] int64_t bytes() const { return std::ssize(bytes_); }

@@ -22,8 +22,6 @@ class HostPool {
            const Poller& poller, Warn warn);
   /// Gives the agents a moment to end by themselves.
   ~HostPool();
-  HostPool(const HostPool&) = delete;
-  HostPool& operator=(const HostPool&) = delete;
 
   [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }

@@ -39,8 +39,6 @@ class RemoteHost {
   RemoteHost(std::string name, const HostSettings& settings)
       : name_(std::move(name)), settings_(settings) {}
   ~RemoteHost() { settings_.logins.leave(name_); }
-  RemoteHost(const RemoteHost&) = delete;
-  RemoteHost& operator=(const RemoteHost&) = delete;
 
   [[nodiscard]] HostUpdate poll();
 

@@ -15,8 +15,6 @@ class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> signals);
   ~SignalQueue();
-  SignalQueue(const SignalQueue&) = delete;
-  SignalQueue& operator=(const SignalQueue&) = delete;
 
   /// Readable while there are signals to take.
   [[nodiscard]] int descriptor() const { return wake_pipe_.read_fd(); }
