@@ -84,9 +84,8 @@ std::string temporary_cache_folder() {
       status.st_uid == ::getuid()) {
     return folder;
   }
-  throw UserError({.code = "invalid_command",
-                   .message = "there is no folder of yours to keep indexed data in",
-                   .hint = "set EDL_CACHE_DIR to one"});
+  throw command_error("there is no folder of yours to keep indexed data in",
+                      "set EDL_CACHE_DIR to one");
 }
 
 }  // namespace

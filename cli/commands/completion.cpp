@@ -28,9 +28,7 @@ class CompletionCommand final : public Command {
     if (shell_ == "bash") return bash_completion(command_table());
     if (shell_ == "zsh") return zsh_completion(command_table());
     if (shell_ == "fish") return fish_completion(command_table());
-    throw UserError({.code = "invalid_command",
-                     .message = "unknown shell " + backticked(shell_),
-                     .hint = suggestion(shell_, shells_)});
+    throw command_error("unknown shell " + backticked(shell_), suggestion(shell_, shells_));
   }
 
   std::vector<std::string> shells_ = {"bash", "zsh", "fish"};

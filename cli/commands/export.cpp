@@ -20,16 +20,12 @@
 namespace edl {
 namespace {
 
-[[noreturn]] void refuse_export(const std::string& message, const std::string& hint) {
-  throw UserError({.code = "invalid_command", .message = message, .hint = hint});
-}
-
 bool names_onnx(const std::string& output) {
   const std::string name = lowercase(output);
   if (name.ends_with(".onnx")) return true;
   if (name.ends_with(".safetensors")) return false;
-  refuse_export("cannot tell a format from the name " + backticked_path(output),
-                "name an output that ends in `.onnx` or `.safetensors`");
+  throw command_error("cannot tell a format from the name " + backticked_path(output),
+                      "name an output that ends in `.onnx` or `.safetensors`");
 }
 
 class ExportCommand final : public Command {

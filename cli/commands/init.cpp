@@ -42,9 +42,8 @@ class InitCommand final : public Command {
   int run(Console& console) override {
     std::error_code missing;
     if (std::filesystem::exists(std::filesystem::symlink_status(output_, missing))) {
-      throw UserError({.code = "invalid_command",
-                       .message = backticked(output_) + " exists already",
-                       .hint = "remove it, or name another file"});
+      throw command_error(backticked(output_) + " exists already",
+                          "remove it, or name another file");
     }
     config::Node table = stated_keys();
     const DataOptions options = read_options(table);
@@ -99,11 +98,10 @@ class InitCommand final : public Command {
       if (section.name == "features" && std::ranges::all_of(section.children, has_only_format)) {
         continue;
       }
-      throw UserError({.code = "invalid_command",
-                       .message = fmt::format(
-                           "`edl init` sets only [data] and `features.NAME.format`, and not {}",
-                           backticked(section.name)),
-                       .hint = "edit the job that it writes, or pass --set to `edl train`"});
+      throw command_error(
+          fmt::format("`edl init` sets only [data] and `features.NAME.format`, and not {}",
+                      backticked(section.name)),
+          "edit the job that it writes, or pass --set to `edl train`");
     }
     DataOptions options;
     config::Keys keys;
@@ -113,9 +111,8 @@ class InitCommand final : public Command {
     check(options, problems);
     problems.throw_if_errors();
     if (options.train[0].starts_with("synthetic:")) {
-      throw UserError({.code = "invalid_command",
-                       .message = "`edl init` needs files: synthetic records follow from the model",
-                       .hint = "set `data.train` to \"synthetic:N\" in any job"});
+      throw command_error("`edl init` needs files: synthetic records follow from the model",
+                          "set `data.train` to \"synthetic:N\" in any job");
     }
     return options;
   }

@@ -89,7 +89,7 @@ class ModelsCommand final : public Command {
     } else if (params_.empty()) {
       list(zoo.all(), console);
     } else {
-      throw UserError({"invalid_command", "`--params` needs a model", "run `edl models NAME`"});
+      throw command_error("`--params` needs a model", "run `edl models NAME`");
     }
     return exit_done;
   }

@@ -30,10 +30,8 @@ bool wants_json_lines(const std::string& output) {
   const std::string ending = lowercase(std::filesystem::path(output).extension().string());
   for (const char* other : {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".parquet", ".npy", ".toml"}) {
     if (ending != other) continue;
-    throw UserError(
-        {.code = "invalid_command",
-         .message = fmt::format("predictions cannot be written as {}", backticked(ending)),
-         .hint = "end the name with `.csv` or `.jsonl`"});
+    throw command_error(fmt::format("predictions cannot be written as {}", backticked(ending)),
+                        "end the name with `.csv` or `.jsonl`");
   }
   return ending == ".jsonl" || ending == ".ndjson" || ending == ".json";
 }
@@ -55,10 +53,8 @@ class PredictCommand final : public Command {
   int run(Console& console) override {
     if (output_ == "-" || output_ == "/dev/stdout") output_.clear();
     if (console.json() && output_.empty()) {
-      throw UserError(
-          {.code = "invalid_command",
-           .message = "`--json` and the predictions cannot both go to stdout",
-           .hint = "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines"});
+      throw command_error("`--json` and the predictions cannot both go to stdout",
+                          "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines");
     }
     const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
     Plan plan = scoring_.plan(console);

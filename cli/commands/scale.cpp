@@ -13,15 +13,9 @@ namespace {
 
 int checked_count(std::string_view option, int64_t count, int64_t most) {
   if (count >= 1 && count <= most) return static_cast<int>(count);
-  throw UserError(
-      {.code = "invalid_command",
-       .message = fmt::format("{} must be from 1 to {}, not {}", option, with_commas(most), count),
-       .hint = count == 0 ? "to pause a run, use `edl stop` and then --resume" : ""});
-}
-
-[[noreturn]] void refuse_scaling(std::string message, std::string hint) {
-  throw UserError(
-      {.code = "invalid_command", .message = std::move(message), .hint = std::move(hint)});
+  throw command_error(
+      fmt::format("{} must be from 1 to {}, not {}", option, with_commas(most), count),
+      count == 0 ? "to pause a run, use `edl stop` and then --resume" : "");
 }
 
 const wire::HostStatus* find_host(const wire::RunStatus& status, const std::string& name) {
@@ -92,7 +86,7 @@ class ScaleCommand final : public Command {
  private:
   [[nodiscard]] wire::Control checked_control() const {
     if (!workers_ && !servers_ && added_.empty() && dropped_.empty()) {
-      refuse_scaling("nothing to change", "add --workers N or --servers N");
+      throw command_error("nothing to change", "add --workers N or --servers N");
     }
     wire::Control control;
     if (workers_) control.set_workers(checked_count("--workers", *workers_, max_workers));
@@ -104,12 +98,13 @@ class ScaleCommand final : public Command {
 
   void check_against(const wire::RunStatus& status) const {
     if (servers_ && status.servers() == 0) {
-      refuse_scaling("this run uses all-reduce, and has no servers", "change --workers instead");
+      throw command_error("this run uses all-reduce, and has no servers",
+                          "change --workers instead");
     }
     if (added_.empty() && dropped_.empty()) return;
     if (status.launcher() != "ssh") {
-      refuse_scaling("only a run with the ssh launcher can add and drop hosts",
-                     "stop it, change [cluster], and go on with --resume");
+      throw command_error("only a run with the ssh launcher can add and drop hosts",
+                          "stop it, change [cluster], and go on with --resume");
     }
     std::vector<std::string> names;
     bool one_stays = !added_.empty();
@@ -120,9 +115,10 @@ class ScaleCommand final : public Command {
     }
     for (const std::string& host : dropped_) {
       if (find_host(status, host) != nullptr) continue;
-      refuse_scaling(backticked(host) + " is not among the run's hosts", suggestion(host, names));
+      throw command_error(backticked(host) + " is not among the run's hosts",
+                          suggestion(host, names));
     }
-    if (!one_stays) refuse_scaling("no host would be left", "add one, or use `edl stop`");
+    if (!one_stays) throw command_error("no host would be left", "add one, or use `edl stop`");
   }
 
   /// Throws if a new host fails its checks, so that the rest of the request is never sent.

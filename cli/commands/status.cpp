@@ -64,9 +64,8 @@ class StatusCommand final : public Command {
 
   int run(Console& console) override {
     if (!required_.empty() && required_ != "finished") {
-      throw UserError({.code = "invalid_command",
-                       .message = fmt::format("`--require` cannot read {}", backticked(required_)),
-                       .hint = "write `--require finished`"});
+      throw command_error(fmt::format("`--require` cannot read {}", backticked(required_)),
+                          "write `--require finished`");
     }
     const LiveRun run(path_);
     const std::optional<wire::RunStatus> status = run.status();

@@ -17,13 +17,8 @@ namespace {
 
 constexpr size_t help_column = 24;
 
-UserError usage_error(std::string message, std::string hint) {
-  return UserError(
-      {.code = "invalid_command", .message = std::move(message), .hint = std::move(hint)});
-}
-
 UserError missing_value(const std::string& option) {
-  return usage_error(backticked(option) + " needs a value", "write the value after it");
+  return command_error(backticked(option) + " needs a value", "write the value after it");
 }
 
 int64_t whole_number(const std::string& option, const std::string& text) {
@@ -31,8 +26,9 @@ int64_t whole_number(const std::string& option, const std::string& text) {
   const char* end = text.data() + text.size();
   const std::from_chars_result result = std::from_chars(text.data(), end, value);
   if (result.ec == std::errc() && result.ptr == end) return value;
-  throw usage_error(fmt::format("`{}` must be a whole number, but is {}", option, backticked(text)),
-                    fmt::format("write it like `{} 2`", option));
+  throw command_error(
+      fmt::format("`{}` must be a whole number, but is {}", option, backticked(text)),
+      fmt::format("write it like `{} 2`", option));
 }
 
 CLI::Option* add_field(CLI::App& app, const std::string& name, bool* flag) {
@@ -43,7 +39,7 @@ CLI::Option* add_field(CLI::App& app, const std::string& name, std::string* text
   // An unset shell variable must not pass for an argument that was left out.
   const auto store = [name, text](const CLI::results_t& values) {
     *text = values.back();
-    if (text->empty()) throw usage_error(backticked(name) + " is empty", "give it a value");
+    if (text->empty()) throw command_error(backticked(name) + " is empty", "give it a value");
     if (name.starts_with('-') && text->starts_with("--")) throw missing_value(name);
     return true;
   };
@@ -109,12 +105,12 @@ class CommandParser {
       throw missing_value(message.substr(0, message.find(':')));
     } catch (const CLI::ParseError& error) {
       refuse_extra_words();
-      throw usage_error(printable(error.what()), help_hint());
+      throw command_error(printable(error.what()), help_hint());
     }
     refuse_extra_words();
     Entry* entry = chosen();
     if (entry == nullptr || !entry->command) {
-      throw usage_error("a command is missing", "the choices are " + listed(command_names()));
+      throw command_error("a command is missing", "the choices are " + listed(command_names()));
     }
     return {.command = std::move(entry->command), .console = console_};
   }
@@ -179,11 +175,12 @@ class CommandParser {
         if (option->nonpositional()) names.push_back(option->get_name());
       }
       const std::string name = word.substr(0, word.find('='));
-      throw usage_error("unknown option " + backticked(name), suggestion(name, names));
+      throw command_error("unknown option " + backticked(name), suggestion(name, names));
     }
     const std::vector<std::string> commands = command_names();
-    if (commands.empty()) throw usage_error("unexpected argument " + backticked(word), help_hint());
-    throw usage_error("unknown command " + backticked(word), suggestion(word, commands));
+    if (commands.empty())
+      throw command_error("unexpected argument " + backticked(word), help_hint());
+    throw command_error("unknown command " + backticked(word), suggestion(word, commands));
   }
 
   CLI::App root_{"Trains a model on CPUs, across processes that may come and go.", "edl"};

@@ -25,19 +25,16 @@ Requirement::Requirement(std::string text, std::span<const std::string> metrics)
   const std::from_chars_result number = std::from_chars(packed.data() + number_start, end, bound_);
   if (std::ranges::find(comparisons, comparison_) == comparisons.end() ||
       number.ec != std::errc() || number.ptr != end || !std::isfinite(bound_)) {
-    throw UserError({.code = "invalid_command",
-                     .message = fmt::format("`--require` cannot read {}", backticked(text_)),
-                     .hint = "write a metric, one of >= <= > < == and a number, in quotes so that "
-                             "the shell leaves it alone: `--require 'auc>=0.9'`"});
+    throw command_error(fmt::format("`--require` cannot read {}", backticked(text_)),
+                        "write a metric, one of >= <= > < == and a number, in quotes so that "
+                        "the shell leaves it alone: `--require 'auc>=0.9'`");
   }
   const auto known = std::ranges::find(metrics, lowercase(metric_), lowercase);
   if (known == metrics.end()) {
-    throw UserError(
-        {.code = "invalid_command",
-         .message = fmt::format("`--require` names {}, which is not among the job's metrics",
-                                backticked(metric_)),
-         .hint =
-             suggestion(metric_, metrics) + " (`model.metrics` can add others to `edl evaluate`)"});
+    throw command_error(
+        fmt::format("`--require` names {}, which is not among the job's metrics",
+                    backticked(metric_)),
+        suggestion(metric_, metrics) + " (`model.metrics` can add others to `edl evaluate`)");
   }
   metric_ = *known;
 }

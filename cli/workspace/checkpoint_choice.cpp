@@ -38,9 +38,8 @@ void CheckpointArguments::add_to(std::vector<Argument>& arguments) {
 Checkpoint CheckpointArguments::locate(FileSystem& files, const std::string& path,
                                        Console& console) const {
   if ((best && last) || ((best || last) && version)) {
-    throw UserError({.code = "invalid_command",
-                     .message = "`--best`, `--last` and `--model-version` each choose a checkpoint",
-                     .hint = "give one of them"});
+    throw command_error("`--best`, `--last` and `--model-version` each choose a checkpoint",
+                        "give one of them");
   }
   std::vector<std::string> warnings;
   Checkpoint checkpoint = locate_checkpoint(files, path, *this, warnings);

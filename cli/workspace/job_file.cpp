@@ -32,11 +32,9 @@ std::string hint_for_missing_job(const fs::path& path) {
 std::string read_job_text(const std::string& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
-    throw UserError(
-        {.code = "invalid_command",
-         .message = backticked(path) + " is a folder, not a job file",
-         .hint = fmt::format("a run keeps its job in {}, and `--checkpoint` takes a run",
-                             backticked((fs::path(path) / "job.toml").string()))});
+    throw command_error(backticked(path) + " is a folder, not a job file",
+                        fmt::format("a run keeps its job in {}, and `--checkpoint` takes a run",
+                                    backticked((fs::path(path) / "job.toml").string())));
   }
   std::ifstream file(path, std::ios::binary);
   if (!file) {

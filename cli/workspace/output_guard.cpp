@@ -21,10 +21,8 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_output(const std::string& path, const std::string& complaint,
                                 const char* hint = "name another path") {
-  throw UserError(
-      {.code = "invalid_command",
-       .message = fmt::format("the output {} {}", backticked_path(short_path(path)), complaint),
-       .hint = hint});
+  throw command_error(fmt::format("the output {} {}", backticked_path(short_path(path)), complaint),
+                      hint);
 }
 
 /// The absolute path, with links followed in the part of it that exists.

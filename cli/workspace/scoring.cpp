@@ -197,9 +197,8 @@ Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& consol
 std::string Scoring::path_to_search() const {
   if (!checkpoint_.empty()) return checkpoint_;
   if (job_.path.empty()) {
-    throw UserError({.code = "invalid_command",
-                     .message = "name a job, or a checkpoint with `--checkpoint PATH`",
-                     .hint = "a job stands for the result of its latest run"});
+    throw command_error("name a job, or a checkpoint with `--checkpoint PATH`",
+                        "a job stands for the result of its latest run");
   }
   if (const auto run = latest_run_of_job(job_.location(), given_job_)) return short_path(*run);
 

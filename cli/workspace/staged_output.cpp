@@ -22,10 +22,9 @@ namespace fs = std::filesystem;
 constexpr int64_t copy_chunk_bytes = 1 << 20;
 
 UserError unwritable_output(const std::string& path, int cause) {
-  return UserError({.code = "invalid_command",
-                    .message = fmt::format("cannot write {}: {}", backticked(path),
-                                           std::generic_category().message(cause)),
-                    .hint = "name a file in a folder that exists, and that you can write to"});
+  return command_error(
+      fmt::format("cannot write {}: {}", backticked(path), std::generic_category().message(cause)),
+      "name a file in a folder that exists, and that you can write to");
 }
 
 /// Creates `path` with the group and mode of the file that it will replace, as far as `readers`

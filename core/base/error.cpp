@@ -57,6 +57,18 @@ UserError::UserError(Diagnostic diagnostic) : UserError(std::vector{std::move(di
 UserError::UserError(std::vector<Diagnostic> diagnostics)
     : std::runtime_error(render_all(diagnostics)), diagnostics_(std::move(diagnostics)) {}
 
+UserError command_error(std::string message, std::string hint) {
+  return UserError({"invalid_command", std::move(message), std::move(hint)});
+}
+
+void Problems::add_key_error(std::string key, std::string message, std::string hint) {
+  errors.push_back({"invalid_job", std::move(message), std::move(hint), {}, std::move(key)});
+}
+
+void refuse_key(std::string key, std::string message, std::string hint) {
+  throw UserError({"invalid_job", std::move(message), std::move(hint), {}, std::move(key)});
+}
+
 void throw_errno(std::string_view action, std::string_view subject) {
   const std::string cause = std::generic_category().message(errno);
   throw IoError(fmt::format("{} `{}`: {}", action, printable(subject), cause));

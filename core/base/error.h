@@ -46,6 +46,12 @@ class UserError : public std::runtime_error {
   std::vector<Diagnostic> diagnostics_;
 };
 
+/// A mistake on the command line.
+UserError command_error(std::string message, std::string hint);
+
+/// Throws a UserError for a mistake in the job's `key`, such as `data.label`.
+[[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
+
 /// Trouble with a disk or a peer. The message carries the context.
 class IoError : public std::runtime_error {
  public:
@@ -60,6 +66,8 @@ struct Problems {
   std::vector<Diagnostic> errors;
   std::vector<Diagnostic> warnings;
 
+  /// Adds the error that `refuse_key` would throw.
+  void add_key_error(std::string key, std::string message, std::string hint);
   void throw_if_errors() const;
 };
 

@@ -16,11 +16,9 @@ namespace {
 iconv_t open_converter(const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<intptr_t>(converter) != -1) return converter;
-  throw UserError({.code = "invalid_job",
-                   .message = fmt::format("the encoding {} is unknown", backticked(encoding)),
-                   .hint = "usual ones are `utf-8`, `utf-16`, `latin1` and `windows-1252`; "
-                           "`iconv -l` lists all",
-                   .key = "data.encoding"});
+  refuse_key("data.encoding", fmt::format("the encoding {} is unknown", backticked(encoding)),
+             "usual ones are `utf-8`, `utf-16`, `latin1` and `windows-1252`; "
+             "`iconv -l` lists all");
 }
 
 }  // namespace

@@ -88,12 +88,11 @@ std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
   if (found == paths.end()) return std::nullopt;
   const uint64_t count = parse_index(found->substr(synthetic_prefix.size())).value_or(0);
   if (paths.size() == 1 && count >= 1 && count <= max_synthetic_records) return count;
-  throw UserError({.code = "invalid_job",
-                   .message = fmt::format("{} {}", backticked(*found),
-                                          paths.size() == 1 ? "gives no usable number of records"
-                                                            : "cannot be mixed with other data"),
-                   .hint = "write it alone, with a count from 1 to 10^12: \"synthetic:1000\"",
-                   .key = key});
+  refuse_key(key,
+             fmt::format("{} {}", backticked(*found),
+                         paths.size() == 1 ? "gives no usable number of records"
+                                           : "cannot be mixed with other data"),
+             "write it alone, with a count from 1 to 10^12: \"synthetic:1000\"");
 }
 
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {

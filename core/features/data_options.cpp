@@ -162,21 +162,14 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
       .default_text("one per column");
 }
 
-void add_option_error(Problems& problems, std::string key, std::string message, std::string hint) {
-  problems.errors.push_back({.code = "invalid_job",
-                             .message = std::move(message),
-                             .hint = std::move(hint),
-                             .key = std::move(key)});
-}
-
 void check_delimiter(TextOptions& text, Problems& problems) {
   const std::string word = lowercase(text.delimiter);
   if (word == "tab" || word == "\\t") text.delimiter = "\t";
   if (word == "space" || word == "spaces" || word == "whitespace") text.delimiter = " ";
   if (text.delimiter.size() > 1 || text.delimiter.find_first_of("\"\r\n") != std::string::npos) {
-    add_option_error(problems, "data.delimiter",
-                     fmt::format("{} cannot separate fields", backticked(text.delimiter)),
-                     R"(give one ASCII character, such as ";" or "\t")");
+    problems.add_key_error("data.delimiter",
+                           fmt::format("{} cannot separate fields", backticked(text.delimiter)),
+                           R"(give one ASCII character, such as ";" or "\t")");
   }
 }
 
@@ -186,8 +179,8 @@ void check_quoting(const TextOptions& text, Problems& problems) {
     if (mark.empty() ||
         (mark.size() == 1 && mark != "\r" && mark != "\n" && mark != text.delimiter))
       continue;
-    add_option_error(
-        problems, key, fmt::format("`{}` cannot be {}", key, backticked(mark)),
+    problems.add_key_error(
+        key, fmt::format("`{}` cannot be {}", key, backticked(mark)),
         R"(give one ASCII character that is neither the delimiter nor a line break, or "")");
   }
 }
@@ -217,8 +210,9 @@ void choose_splits(DataOptions& options, Problems& problems) {
 void check_image(const ImageOptions& image, Problems& problems) {
   const std::vector<int64_t>& size = image.size;
   if (size.size() > 3 || (size.size() == 3 && size[2] != 1 && size[2] != 3)) {
-    add_option_error(problems, "data.image.size", "`data.image.size` is not the size of an image",
-                     "give a side, [height, width], or [height, width, channels] with 1 or 3");
+    problems.add_key_error(
+        "data.image.size", "`data.image.size` is not the size of an image",
+        "give a side, [height, width], or [height, width, channels] with 1 or 3");
   }
 }
 
@@ -250,8 +244,8 @@ void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
         TypedKey{"min_count", feature.min_count.has_value(),
                  type == "categorical" || (text && !feature.hash_buckets)}}) {
     if (!key.is_set || key.applies) continue;
-    add_option_error(
-        problems, fmt::format("features.{}.{}", feature.name, key.name),
+    problems.add_key_error(
+        fmt::format("features.{}.{}", feature.name, key.name),
         fmt::format("`{}` does not apply to {}, whose type is {}{}", key.name,
                     backticked(feature.name), type, bucketed ? " with boundaries" : ""),
         "remove the key, or change `type`");
@@ -263,18 +257,19 @@ void check_feature(const FeatureOptions& feature, Problems& problems) {
   const std::string prefix = "features." + feature.name;
   if (std::ranges::adjacent_find(feature.boundaries, std::greater_equal()) !=
       feature.boundaries.end()) {
-    add_option_error(problems, prefix + ".boundaries", "the boundaries do not rise",
-                     "sort them, and remove repeats");
+    problems.add_key_error(prefix + ".boundaries", "the boundaries do not rise",
+                           "sort them, and remove repeats");
   }
   if (!feature.format.empty() && feature.format.find('%') == std::string::npos) {
-    add_option_error(problems, prefix + ".format",
-                     fmt::format("{} is not a pattern of strptime's", backticked(feature.format)),
-                     R"(write it as "%d/%m/%Y %H:%M")");
+    problems.add_key_error(
+        prefix + ".format",
+        fmt::format("{} is not a pattern of strptime's", backticked(feature.format)),
+        R"(write it as "%d/%m/%Y %H:%M")");
   }
   if (feature.fill && stated_type(feature) == "numeric" && !parse_number(*feature.fill)) {
-    add_option_error(problems, prefix + ".fill",
-                     fmt::format("{} is not a number", backticked(*feature.fill)),
-                     "a numeric feature is filled with a number");
+    problems.add_key_error(prefix + ".fill",
+                           fmt::format("{} is not a number", backticked(*feature.fill)),
+                           "a numeric feature is filled with a number");
   }
 }
 
@@ -298,14 +293,14 @@ void declare(config::Keys& job, DataOptions& options) {
 
 void check(DataOptions& options, Problems& problems) {
   if (!options.validation.empty() && options.validation_fraction) {
-    add_option_error(problems, "data.validation_fraction",
-                     "both `data.validation` and `data.validation_fraction` are set",
-                     "keep one: a file of its own, or a share of the training records");
+    problems.add_key_error("data.validation_fraction",
+                           "both `data.validation` and `data.validation_fraction` are set",
+                           "keep one: a file of its own, or a share of the training records");
   }
   if (!options.positive_label.empty() && !options.task.empty() && options.task != "binary") {
-    add_option_error(problems, "data.positive_label",
-                     fmt::format("a {} task has no positive label", options.task),
-                     "remove `data.positive_label`, or set `data.task` to \"binary\"");
+    problems.add_key_error("data.positive_label",
+                           fmt::format("a {} task has no positive label", options.task),
+                           "remove `data.positive_label`, or set `data.task` to \"binary\"");
   }
   choose_splits(options, problems);
   check_delimiter(options.text, problems);

@@ -27,11 +27,10 @@ std::vector<float> per_channel(const std::vector<double>& given, float usual, in
   if (std::ssize(given) == channels) return {given.begin(), given.end()};
   if (given.size() > 1) {
     const std::string key = fmt::format("data.image.{}", name);
-    throw UserError({.code = "invalid_job",
-                     .message = fmt::format("`{}` has {} numbers, and the images have {}", key,
-                                            given.size(), counted(channels, "channel")),
-                     .hint = "give one number, or one per channel",
-                     .key = key});
+    refuse_key(key,
+               fmt::format("`{}` has {} numbers, and the images have {}", key, given.size(),
+                           counted(channels, "channel")),
+               "give one number, or one per channel");
   }
   std::vector<float> values(channels, given.empty() ? usual : static_cast<float>(given[0]));
   return values;

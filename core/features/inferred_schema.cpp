@@ -353,11 +353,4 @@ bool is_set(const ImageOptions& image) {
          !image.augment.empty() || image.resize != ImageOptions().resize;
 }
 
-void refuse_key(std::string key, std::string message, std::string hint) {
-  throw UserError({.code = "invalid_job",
-                   .message = std::move(message),
-                   .hint = std::move(hint),
-                   .key = std::move(key)});
-}
-
 }  // namespace edl

@@ -59,7 +59,4 @@ inline int64_t default_min_count(const Column& column) { return column.words ? 2
 /// Whether [data.image] asks for anything but its defaults.
 bool is_set(const ImageOptions& image);
 
-/// Throws a UserError for a mistake in the job's `key`.
-[[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
-
 }  // namespace edl

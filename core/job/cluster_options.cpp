@@ -72,13 +72,6 @@ void declare_cluster_limits(config::Keys& keys, ClusterOptions& cluster) {
       .default_text("the machine's memory, shared among its servers");
 }
 
-Diagnostic cluster_mistake(const std::string& key, std::string message, std::string hint) {
-  return {.code = "invalid_job",
-          .message = std::move(message),
-          .hint = std::move(hint),
-          .key = "cluster." + key};
-}
-
 /// Returns 0 unless `text` is a port number.
 int port_number(const std::string& text) {
   int port = 0;
@@ -111,17 +104,18 @@ void read_hosts(ClusterOptions& cluster, Problems& problems) {
   const config::Node& written = *cluster.hosts_as_written;
   const bool is_list = written.kind == config::Node::Kind::array;
   if (is_list && std::ssize(written.children) > max_hosts) {
-    problems.errors.push_back(cluster_mistake(
-        "hosts", fmt::format("there are more than {}", counted(max_hosts, "host")), "use Slurm"));
+    problems.add_key_error("cluster.hosts",
+                           fmt::format("there are more than {}", counted(max_hosts, "host")),
+                           "use Slurm");
     return;
   }
   std::set<std::string> names;
   for (const config::Node& item : is_list ? std::span(written.children) : std::span(&written, 1)) {
     const HostOptions& host = cluster.hosts.emplace_back(read_host(item, problems));
     if (host.name.empty() || names.insert(host.name).second) continue;
-    problems.errors.push_back(cluster_mistake("hosts", backticked(host.name) + " is listed twice",
-                                              "to give a host more, write `{ host = \"NAME\", "
-                                              "workers = 2 }`"));
+    problems.add_key_error("cluster.hosts", backticked(host.name) + " is listed twice",
+                           "to give a host more, write `{ host = \"NAME\", "
+                           "workers = 2 }`");
   }
 }
 
@@ -137,14 +131,13 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
                    .last = port_number(text.substr(std::min(dash + 1, text.size())))};
   const int count = cluster.ports.last - cluster.ports.first + 1;
   if (cluster.ports.first == 0 || count < 1) {
-    problems.errors.push_back(
-        cluster_mistake("port_range", "`cluster.port_range` is no range of ports",
-                        "write the first and the last, as in `[20000, 20100]`"));
+    problems.add_key_error("cluster.port_range", "`cluster.port_range` is no range of ports",
+                           "write the first and the last, as in `[20000, 20100]`");
   } else if (count < launching_host_ports) {
-    problems.errors.push_back(cluster_mistake(
-        "port_range", "`cluster.port_range` has too few ports",
+    problems.add_key_error(
+        "cluster.port_range", "`cluster.port_range` has too few ports",
         fmt::format("the launching host needs {}, and every host one more for each of its servers",
-                    launching_host_ports)));
+                    launching_host_ports));
   }
 }
 
@@ -167,8 +160,8 @@ void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
 void check_environment(const ClusterOptions& cluster, Problems& problems) {
   for (const auto& [name, value] : cluster.env) {
     if (!name.empty() && name.find('=') == std::string::npos) continue;
-    problems.errors.push_back(cluster_mistake("env", backticked(name) + " cannot name a variable",
-                                              R"(write `env = { NAME = "value" }`)"));
+    problems.add_key_error("cluster.env", backticked(name) + " cannot name a variable",
+                           R"(write `env = { NAME = "value" }`)");
   }
 }
 
@@ -223,8 +216,8 @@ void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Prob
   if (cluster.launcher != "ssh") {
     cluster.hosts.clear();
   } else if (cluster.hosts.empty()) {
-    problems.errors.push_back(cluster_mistake("launcher", "the ssh launcher has no hosts",
-                                              R"(write `hosts = ["node1", "user@node2:2222"]`)"));
+    problems.add_key_error("cluster.launcher", "the ssh launcher has no hosts",
+                           R"(write `hosts = ["node1", "user@node2:2222"]`)");
   }
   count_from_hosts(cluster, job);
   check_strategy(cluster, is_async, problems);
@@ -256,10 +249,9 @@ HostAddress parse_host(const std::string& name) {
   if (name.starts_with('-') || host.starts_with('-')) fault = "it starts with `-`";
   if (has_port && port_number(address.port) == 0) fault = "its port is not from 1 to 65535";
   if (fault.empty()) return address;
-  throw UserError(cluster_mistake("hosts",
-                                  fmt::format("{} is no host: {}", backticked(name), fault),
-                                  "write `host` or `user@host:port`, and put ssh's options in "
-                                  "`cluster.ssh_options`"));
+  refuse_key("cluster.hosts", fmt::format("{} is no host: {}", backticked(name), fault),
+             "write `host` or `user@host:port`, and put ssh's options in "
+             "`cluster.ssh_options`");
 }
 
 }  // namespace edl

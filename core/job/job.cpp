@@ -17,12 +17,10 @@ void check_job_name(const std::string& name, Problems& problems) {
   const bool is_folder_name = name != "." && name != ".." && name.find('/') == std::string::npos &&
                               printable(name, max_job_name_bytes) == name;
   if (is_folder_name) return;
-  problems.errors.push_back(
-      {.code = "invalid_job",
-       .message = fmt::format("`name` cannot be {}, since it names a folder", backticked(name)),
-       .hint = fmt::format("use up to {} characters and no `/`; `--run-dir` puts a run elsewhere",
-                           max_job_name_bytes),
-       .key = "name"});
+  problems.add_key_error(
+      "name", fmt::format("`name` cannot be {}, since it names a folder", backticked(name)),
+      fmt::format("use up to {} characters and no `/`; `--run-dir` puts a run elsewhere",
+                  max_job_name_bytes));
 }
 
 /// Resets the keys that the mode cannot honour, so that any job runs in either mode.
@@ -52,10 +50,8 @@ void fit_to_mode(const config::Node& table, TrainOptions& train, Problems& probl
 
 void check_epoch_length(const TrainOptions& train, Problems& problems) {
   if (train.steps_per_epoch != 0) return;
-  problems.errors.push_back({.code = "invalid_job",
-                             .message = "`train.steps_per_epoch` cannot be 0",
-                             .hint = "give a number of steps, or -1 for all the data",
-                             .key = "train.steps_per_epoch"});
+  problems.add_key_error("train.steps_per_epoch", "`train.steps_per_epoch` cannot be 0",
+                         "give a number of steps, or -1 for all the data");
 }
 
 }  // namespace

@@ -30,20 +30,16 @@ bool has_error_at(const Problems& problems, std::string_view key) {
 void check_training_keys(const Job& job, Problems& problems) {
   if (job.data.train.empty() && !has_error_at(problems, "data.train") &&
       !has_error_at(problems, "data")) {
-    problems.errors.push_back(
-        {.code = "invalid_job",
-         .message = "the job names no data to train on",
-         .hint = R"(write `train = "FILE"` in [data], or `train = "synthetic:1000"` to try it out)",
-         .key = "data.train"});
+    problems.add_key_error(
+        "data.train", "the job names no data to train on",
+        R"(write `train = "FILE"` in [data], or `train = "synthetic:1000"` to try it out)");
   }
   if (!job.data.validation.empty() || job.data.validation_fraction) return;
 
   const std::string hint = "set `validation` or `validation_fraction` in [data]";
   if (job.evaluation.patience) {
-    problems.errors.push_back({.code = "invalid_job",
-                               .message = "`evaluation.patience` needs validation data",
-                               .hint = hint,
-                               .key = "evaluation.patience"});
+    problems.add_key_error("evaluation.patience", "`evaluation.patience` needs validation data",
+                           hint);
   } else if (job.evaluation.every_steps) {
     problems.warnings.push_back({.code = "key_not_honoured",
                                  .message = "nothing is evaluated without validation data",
@@ -59,12 +55,9 @@ void check_hook(const std::map<std::string, Hook>& hooks, const std::string& nam
   std::vector<std::string> names;
   names.reserve(hooks.size());
   for (const auto& [known, hook] : hooks) names.push_back(known);
-  problems.errors.push_back(
-      {.code = "invalid_job",
-       .message = fmt::format("`{}` names {}, which no plug-in provides", key, backticked(name)),
-       .hint =
-           names.empty() ? "set `model.zoo` to the plug-in that has it" : suggestion(name, names),
-       .key = key});
+  problems.add_key_error(
+      key, fmt::format("`{}` names {}, which no plug-in provides", key, backticked(name)),
+      names.empty() ? "set `model.zoo` to the plug-in that has it" : suggestion(name, names));
 }
 
 /// Checks [optimizer] though the model has errors. The optimizer's keys are known if the job names
@@ -84,12 +77,11 @@ void check_optimizer_alone(ModelOptions model, const config::Node& optimizer, Pr
 void check_monitor(const std::string& monitor, const MetricSet& metrics, Problems& problems) {
   const std::vector<std::string> names = metrics.names();
   if (std::ranges::find(names, monitor) != names.end()) return;
-  problems.errors.push_back(
-      {.code = "invalid_job",
-       .message = fmt::format("`evaluation.monitor` names {}, which is not among the job's metrics",
-                              backticked(monitor)),
-       .hint = fmt::format("choose one of {}, or add it to `model.metrics`", listed(names)),
-       .key = "evaluation.monitor"});
+  problems.add_key_error(
+      "evaluation.monitor",
+      fmt::format("`evaluation.monitor` names {}, which is not among the job's metrics",
+                  backticked(monitor)),
+      fmt::format("choose one of {}, or add it to `model.metrics`", listed(names)));
 }
 
 }  // namespace

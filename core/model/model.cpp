@@ -60,12 +60,10 @@ void freeze_matches(const std::string& glob, StateLayout& layout) {
   if (matched) return;
   const bool names_layer = std::ranges::any_of(
       names, [&](const std::string& name) { return name.starts_with(glob + '.'); });
-  throw UserError(
-      {.code = "invalid_job",
-       .message = fmt::format("{} in `model.freeze` matches no tensor", backticked(glob)),
-       .hint = names_layer ? fmt::format("did you mean {}?", backticked(glob + ".*"))
-                           : suggestion(glob, names),
-       .key = "model.freeze"});
+  refuse_key("model.freeze",
+             fmt::format("{} in `model.freeze` matches no tensor", backticked(glob)),
+             names_layer ? fmt::format("did you mean {}?", backticked(glob + ".*"))
+                         : suggestion(glob, names));
 }
 
 }  // namespace

@@ -39,11 +39,9 @@ UserError unknown_column(const std::string& source, const std::vector<Prediction
   std::vector<std::string> names;
   names.reserve(offered.size());
   for (const PredictionColumn& column : offered) names.push_back(column.name);
-  return UserError({.code = "invalid_command",
-                    .message = fmt::format("`--columns` names {}, which predictions do not have",
-                                           backticked(source)),
-                    .hint = suggestion(source, names) +
-                            "; to copy a column of the data, list it in `data.key`"});
+  return command_error(
+      fmt::format("`--columns` names {}, which predictions do not have", backticked(source)),
+      suggestion(source, names) + "; to copy a column of the data, list it in `data.key`");
 }
 
 std::vector<PredictionColumn> requested_columns(const Schema& schema,
@@ -79,10 +77,8 @@ std::vector<PredictionColumn> prediction_columns(const Schema& schema,
   std::set<std::string> names;
   for (const PredictionColumn& column : columns) {
     if (names.insert(column.name).second) continue;
-    throw UserError(
-        {.code = "invalid_command",
-         .message = "two columns of the predictions would be named " + backticked(column.name),
-         .hint = "give each its own name, as in `--columns Id=key,Label=prediction`"});
+    throw command_error("two columns of the predictions would be named " + backticked(column.name),
+                        "give each its own name, as in `--columns Id=key,Label=prediction`");
   }
   return columns;
 }

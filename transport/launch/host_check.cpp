@@ -122,13 +122,11 @@ void check_open_file_limit(const ClusterOptions& cluster) {
   constexpr int64_t for_the_rest = 32;
   const int64_t limit = ::sysconf(_SC_OPEN_MAX);
   if (limit < 0 || limit >= for_links + for_the_rest) return;
-  throw UserError(
-      {.code = "invalid_job",
-       .message = fmt::format("with {} a process needs {} open files, and the limit is {}",
-                              counted(cluster.workers, "worker"),
-                              with_commas(for_links + for_the_rest), with_commas(limit)),
-       .hint = "use fewer workers, or have the hard limit (`ulimit -Hn`) raised",
-       .key = "cluster.workers"});
+  refuse_key("cluster.workers",
+             fmt::format("with {} a process needs {} open files, and the limit is {}",
+                         counted(cluster.workers, "worker"), with_commas(for_links + for_the_rest),
+                         with_commas(limit)),
+             "use fewer workers, or have the hard limit (`ulimit -Hn`) raised");
 }
 
 HostReadiness prepare_host(const wire::Prepare& order) {

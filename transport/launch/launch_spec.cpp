@@ -12,9 +12,8 @@ namespace {
 constexpr uint64_t max_piece_bytes = uint64_t{1} << 34U;
 
 [[noreturn]] void refuse_launch_spec() {
-  throw UserError({.code = "invalid_command",
-                   .message = "`edl role` is started by `edl` itself, and not by hand",
-                   .hint = "run `edl train JOB`"});
+  throw command_error("`edl role` is started by `edl` itself, and not by hand",
+                      "run `edl train JOB`");
 }
 
 void read_fully(int descriptor, std::span<char> bytes) {

@@ -147,11 +147,9 @@ class SlurmAccess final : public HostAccess {
     const std::string list = variable("SLURM_JOB_NODELIST");
     const std::vector<int64_t> cpus = parse_cpus_per_node(variable("SLURM_JOB_CPUS_PER_NODE"));
     if (job_.empty() || list.empty() || cpus.empty()) {
-      throw UserError({.code = "invalid_job",
-                       .message = "the launcher is `slurm`, but this is no Slurm allocation",
-                       .hint = "run `edl` inside `sbatch` or `salloc`, or add "
-                               "`--set cluster.launcher=local`",
-                       .key = "cluster.launcher"});
+      refuse_key("cluster.launcher", "the launcher is `slurm`, but this is no Slurm allocation",
+                 "run `edl` inside `sbatch` or `salloc`, or add "
+                 "`--set cluster.launcher=local`");
     }
     std::istringstream names(
         CapturedCommand(slurm_command({"scontrol", "show", "hostnames", list})).output());
