@@ -29,7 +29,7 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
   std::optional<int64_t> best_version;
   for (const std::string& folder : checkpoint_folders_at(files, path)) {
     const std::unique_ptr<FileSystem> holder = make_disk_file_system();
-    hold_checkpoint(*holder, folder);
+    pin_checkpoint(*holder, folder);
     if (!files.exists(folder)) continue;  // A live run has rotated it away.
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
     if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {

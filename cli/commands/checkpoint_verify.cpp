@@ -21,7 +21,7 @@ class VerifyCommand final : public Command {
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {
       const std::unique_ptr<FileSystem> holder = make_disk_file_system();
-      hold_checkpoint(*holder, folder);
+      pin_checkpoint(*holder, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);
       if (!faults.empty() && !files->exists(folder)) continue;  // A live run has rotated it away.
       if (!faults.empty()) ++damaged;

@@ -69,17 +69,17 @@ class ScaleCommand final : public Command {
   int run(Console& console) override {
     wire::Control control = checked_control();
     const LiveRun run(path_);
-    std::optional<wire::RunStatus> status = run.order({}, [](const auto&) { return true; });
+    std::optional<wire::RunStatus> status = run.send_and_wait({}, [](const auto&) { return true; });
     if (status) check_against(*status);
     if (status && !added_.empty()) status = add_hosts(run, *status, control);
-    if (status) status = run.order(control, has_wanted_size);
+    if (status) status = run.send_and_wait(control, has_wanted_size);
 
     if (status) {
       tell_size(*status, console);
     } else {
       console.say("the run has ended meanwhile");
     }
-    if (console.json()) console.print_json(run.describe(status));
+    if (console.json()) console.print_json(run.to_json(status));
     return exit_done;
   }
 
@@ -126,7 +126,7 @@ class ScaleCommand final : public Command {
                                            wire::Control& afterwards) const {
     wire::Control control;
     for (const std::string& host : added_) control.add_add_hosts(host);
-    std::optional<wire::RunStatus> status = run.order(control, hosts_have_settled);
+    std::optional<wire::RunStatus> status = run.send_and_wait(control, hosts_have_settled);
     if (!status) return status;
     for (const std::string& name : added_) {
       const wire::HostStatus* host = find_host(*status, name);

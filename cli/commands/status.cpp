@@ -69,7 +69,7 @@ class StatusCommand final : public Command {
     }
     const LiveRun run(path_);
     const std::optional<wire::RunStatus> status = run.status();
-    Json object = run.describe(status);
+    Json object = run.to_json(status);
     const std::string state = object["state"];
     const bool unmet = !required_.empty() && state != required_;
     if (unmet) {

@@ -20,7 +20,7 @@ class StopCommand final : public Command {
     wire::Control control;
     control.set_stop(true);
     // A supervisor that answers but is not stopping belongs to a later `edl train`.
-    const Json ended = run.describe(run.order(
+    const Json ended = run.to_json(run.send_and_wait(
         control, [](const wire::RunStatus& status) { return status.state() != "stopping"; }));
     const std::string state = ended["state"];
     console.say(

@@ -136,11 +136,13 @@ class TrainCommand final : public Command {
     }
     check_outputs(stated);
 
-    std::vector<std::string> passed_over;  // Damaged checkpoints, which the cluster warns of.
+    std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
     const std::optional<Checkpoint> checkpoint =
-        folder_ ? newest_whole_checkpoint(*files_, folder_->path() + "/checkpoints", passed_over)
-                : std::nullopt;
-    if (!checkpoint && !passed_over.empty()) refuse_damaged_run(folder_->path(), passed_over[0]);
+        folder_
+            ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints", damage_warnings)
+            : std::nullopt;
+    if (!checkpoint && !damage_warnings.empty())
+      refuse_damaged_run(folder_->path(), damage_warnings[0]);
     if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);
     resumed_version_ = checkpoint->manifest.state.version;
     Plan plan = plan_resumed_run(table, *checkpoint, console);

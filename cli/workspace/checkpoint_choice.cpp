@@ -16,9 +16,9 @@ namespace {
 /// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json.
 bool checkpoints_reach_the_end(const std::string& checkpoints) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
-  std::vector<std::string> passed_over;
+  std::vector<std::string> damage_warnings;
   const std::optional<Checkpoint> newest =
-      newest_whole_checkpoint(*files, checkpoints, passed_over);
+      newest_intact_checkpoint(*files, checkpoints, damage_warnings);
   if (!newest) return false;
   const TrainingState& state = newest->manifest.state;
   const Provenance& provenance = newest->manifest.provenance;

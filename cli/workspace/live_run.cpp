@@ -52,7 +52,7 @@ std::optional<wire::RunStatus> LiveRun::status() const {
   return status;
 }
 
-std::optional<wire::RunStatus> LiveRun::order(
+std::optional<wire::RunStatus> LiveRun::send_and_wait(
     const wire::Control& control,
     const std::function<bool(const wire::RunStatus&)>& is_done) const {
   if (!is_in_use(path_)) {
@@ -68,8 +68,8 @@ std::optional<wire::RunStatus> LiveRun::order(
   return status;
 }
 
-Json LiveRun::describe(const std::optional<wire::RunStatus>& status) const {
-  if (!status) return describe_ended();
+Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
+  if (!status) return ended_json();
   const wire::Report& report = status->report();
   Json object = {{"state", status->state()},
                  {"run_dir", path_},
@@ -106,7 +106,7 @@ Json LiveRun::describe(const std::optional<wire::RunStatus>& status) const {
   return object;
 }
 
-Json LiveRun::describe_ended() const {
+Json LiveRun::ended_json() const {
   Json object = {{"state", "interrupted"},
                  {"run_dir", path_},
                  {"model_version", saved_version()},

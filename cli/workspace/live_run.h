@@ -22,17 +22,17 @@ class LiveRun {
 
   /// Sends `control`, and waits until `is_done` or the end of the run. Throws a UserError when the
   /// run is not live to begin with.
-  std::optional<wire::RunStatus> order(
+  std::optional<wire::RunStatus> send_and_wait(
       const wire::Control& control,
       const std::function<bool(const wire::RunStatus&)>& is_done) const;
 
   /// The object that --json prints. Without a `status` it describes how the run ended.
-  [[nodiscard]] Json describe(const std::optional<wire::RunStatus>& status) const;
+  [[nodiscard]] Json to_json(const std::optional<wire::RunStatus>& status) const;
 
  private:
   [[nodiscard]] std::optional<wire::RunStatus> ask(const wire::Control& control) const;
   [[nodiscard]] int64_t saved_version() const;
-  [[nodiscard]] Json describe_ended() const;
+  [[nodiscard]] Json ended_json() const;
 
   std::string path_;
 };

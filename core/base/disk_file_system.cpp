@@ -144,17 +144,17 @@ class DiskFileSystem final : public FileSystem {
     }
   }
 
-  void hold(const std::string& file) override {
-    Descriptor held(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  void pin(const std::string& file) override {
+    Descriptor pinned(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct flock shared{.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    // The wait is short: the only exclusive lock, in `rename_unless_held`, lasts for one rename.
-    if (!held || ::fcntl(held.get(), F_OFD_SETLKW, &shared) != 0) return;
+    // The wait is short: the only exclusive lock, in `rename_unless_pinned`, lasts for one rename.
+    if (!pinned || ::fcntl(pinned.get(), F_OFD_SETLKW, &shared) != 0) return;
     const std::scoped_lock lock(mutex_);
-    held_.push_back(std::move(held));
+    pinned_.push_back(std::move(pinned));
   }
 
-  bool rename_unless_held(const std::string& from, const std::string& to,
-                          const std::string& file) override {
+  bool rename_unless_pinned(const std::string& from, const std::string& to,
+                            const std::string& file) override {
     struct flock exclusive{.l_type = F_WRLCK, .l_whence = SEEK_SET};
     const Descriptor locked(::open(file.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
     if (locked && ::fcntl(locked.get(), F_OFD_SETLK, &exclusive) != 0 &&
@@ -167,7 +167,7 @@ class DiskFileSystem final : public FileSystem {
 
  private:
   std::mutex mutex_;
-  std::vector<Descriptor> held_;
+  std::vector<Descriptor> pinned_;
 };
 
 }  // namespace

@@ -54,10 +54,10 @@ class FileSystem {
 
   /// Marks a file as in use, for every process, until this FileSystem is destroyed or its process
   /// dies. Needs only read permission. Does nothing if the file is missing or cannot be locked.
-  virtual void hold(const std::string& /*file*/) {}
-  /// Returns false, and changes nothing, while any process has a `hold` on `file`.
-  [[nodiscard]] virtual bool rename_unless_held(const std::string& from, const std::string& to,
-                                                const std::string& /*file*/) {
+  virtual void pin(const std::string& /*file*/) {}
+  /// Returns false, and changes nothing, while any process has a `pin` on `file`.
+  [[nodiscard]] virtual bool rename_unless_pinned(const std::string& from, const std::string& to,
+                                                  const std::string& /*file*/) {
     rename(from, to);
     return true;
   }

@@ -43,11 +43,11 @@ auto with_stored_file(FileSystem& files, const std::string& path, const Use& use
 
 const Diagnostic& fault_in(const UserError& error) { return error.diagnostics().front(); }
 
-enum class Hold : uint8_t { no, yes };
+enum class Pin : uint8_t { no, yes };
 
-Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, Hold hold) {
-  // Hold the checkpoint first, so that rotation cannot remove it after it has been verified.
-  if (hold == Hold::yes) hold_checkpoint(files, folder);
+Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, Pin pin) {
+  // Pin the checkpoint first, so that rotation cannot remove it after it has been verified.
+  if (pin == Pin::yes) pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
     check_stored_file(files, folder, file, VerifyDepth::checksums);
@@ -56,23 +56,23 @@ Checkpoint open_whole_checkpoint(FileSystem& files, const std::string& folder, H
 }
 
 /// Opens and verifies a version. Also throws if the manifest disagrees with the folder's name.
-Checkpoint open_whole_version(FileSystem& files, const std::string& checkpoints, int64_t version,
-                              Hold hold) {
+Checkpoint open_intact_version(FileSystem& files, const std::string& checkpoints, int64_t version,
+                               Pin pin) {
   Checkpoint found =
-      open_whole_checkpoint(files, checkpoint_folder(files, checkpoints, version), hold);
+      open_intact_checkpoint(files, checkpoint_folder(files, checkpoints, version), pin);
   if (found.manifest.state.version != version) {
     throw_damaged(found.folder, fmt::format("it holds version {}", found.manifest.state.version));
   }
   return found;
 }
 
-std::optional<Checkpoint> find_newest_whole(FileSystem& files, const std::string& checkpoints,
-                                            Hold hold, std::vector<std::string>& passed_over) {
+std::optional<Checkpoint> find_newest_intact(FileSystem& files, const std::string& checkpoints,
+                                             Pin pin, std::vector<std::string>& damage_warnings) {
   std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
   while (!versions.empty()) {
     const int64_t version = versions.back();
     try {
-      return open_whole_version(files, checkpoints, version, hold);
+      return open_intact_version(files, checkpoints, version, pin);
     } catch (const UserError& error) {
       if (fault_in(error).code == "unsupported_checkpoint") throw;
       // A running job may have just removed this checkpoint, after writing a newer one.
@@ -81,8 +81,8 @@ std::optional<Checkpoint> find_newest_whole(FileSystem& files, const std::string
         versions = std::move(now);
         continue;
       }
-      passed_over.push_back(fmt::format("passed over the checkpoint of version {}, because {}",
-                                        version, fault_in(error).message));
+      damage_warnings.push_back(fmt::format("passed over the checkpoint of version {}, because {}",
+                                            version, fault_in(error).message));
       versions.pop_back();
     }
   }
@@ -138,13 +138,13 @@ Checkpoint choose_version(FileSystem& files, const std::string& checkpoints, int
         fmt::format("{} has no checkpoint of version {}", backticked_path(checkpoints), version),
         existing_versions(versions));
   }
-  return open_whole_version(files, checkpoints, version, Hold::yes);
+  return open_intact_version(files, checkpoints, version, Pin::yes);
 }
 
 Checkpoint choose_newest(FileSystem& files, const std::string& checkpoints,
                          std::vector<std::string>& warnings) {
   std::vector<std::string> faults;
-  std::optional<Checkpoint> newest = find_newest_whole(files, checkpoints, Hold::yes, faults);
+  std::optional<Checkpoint> newest = find_newest_intact(files, checkpoints, Pin::yes, faults);
   if (!newest && faults.empty()) throw_holds_no_checkpoint(checkpoints);
   if (!newest) {
     throw_no_checkpoint(
@@ -240,9 +240,10 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
   return faults;
 }
 
-std::optional<Checkpoint> newest_whole_checkpoint(FileSystem& files, const std::string& checkpoints,
-                                                  std::vector<std::string>& passed_over) {
-  return find_newest_whole(files, checkpoints, Hold::no, passed_over);
+std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
+                                                   const std::string& checkpoints,
+                                                   std::vector<std::string>& damage_warnings) {
+  return find_newest_intact(files, checkpoints, Pin::no, damage_warnings);
 }
 
 std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::string& path) {
@@ -284,15 +285,15 @@ Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings) {
   const std::optional<std::string> checkpoints = checkpoints_of(files, path);
   if (!checkpoints) {
-    Checkpoint named = open_whole_checkpoint(files, without_final_slashes(path), Hold::yes);
+    Checkpoint named = open_intact_checkpoint(files, without_final_slashes(path), Pin::yes);
     check_is_chosen(named, choice);
     return named;
   }
   if (choice.version) return choose_version(files, *checkpoints, *choice.version);
 
-  std::vector<std::string> passed_over;
-  Checkpoint chosen = choose_in_run(files, *checkpoints, choice, passed_over);
-  warnings.insert(warnings.end(), passed_over.begin(), passed_over.end());
+  std::vector<std::string> damage_warnings;
+  Checkpoint chosen = choose_in_run(files, *checkpoints, choice, damage_warnings);
+  warnings.insert(warnings.end(), damage_warnings.begin(), damage_warnings.end());
   return chosen;
 }
 

@@ -33,10 +33,12 @@ void check_stored_file(FileSystem& files, const std::string& folder, const Store
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
                                            VerifyDepth depth = VerifyDepth::checksums);
 
-/// The newest checkpoint that verifies. Each newer, damaged one adds a message to `passed_over`. A
-/// checkpoint in a newer format throws a UserError instead, since training would replace it.
-std::optional<Checkpoint> newest_whole_checkpoint(FileSystem& files, const std::string& checkpoints,
-                                                  std::vector<std::string>& passed_over);
+/// The newest checkpoint that verifies. Each newer, damaged one adds a message to
+/// `damage_warnings`. A checkpoint in a newer format throws a UserError instead, since training
+/// would replace it.
+std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
+                                                   const std::string& checkpoints,
+                                                   std::vector<std::string>& damage_warnings);
 
 /// The checkpoint folders that a user's path stands for, oldest first. The path is a checkpoint, a
 /// run, a run's `checkpoints` folder or a job (its latest run). Any other path throws a UserError.

@@ -138,7 +138,7 @@ void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
     if (kept < request.keep) {
       if (verify_checkpoint(files, folder, VerifyDepth::sizes).empty()) ++kept;
     } else if (version != request.state.best_version) {
-      remove_unless_held(files, folder);
+      remove_unless_pinned(files, folder);
     }
   }
 }

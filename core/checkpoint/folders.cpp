@@ -106,13 +106,13 @@ std::string move_into_place(FileSystem& files, const std::string& checkpoints,
   return placed;
 }
 
-void hold_checkpoint(FileSystem& files, const std::string& folder) {
-  files.hold(path_in(folder, manifest_file));
+void pin_checkpoint(FileSystem& files, const std::string& folder) {
+  files.pin(path_in(folder, manifest_file));
 }
 
-void remove_unless_held(FileSystem& files, const std::string& folder) {
+void remove_unless_pinned(FileSystem& files, const std::string& folder) {
   const std::string being_removed = free_removal_name(files, folder);
-  if (files.rename_unless_held(folder, being_removed, path_in(folder, manifest_file))) {
+  if (files.rename_unless_pinned(folder, being_removed, path_in(folder, manifest_file))) {
     files.remove(being_removed);
   }
 }

@@ -35,11 +35,11 @@ std::string staging_folder(const std::string& checkpoints, int64_t version, uint
 std::string move_into_place(FileSystem& files, const std::string& checkpoints,
                             const std::string& staging, int64_t version);
 
-/// Stops `remove_unless_held`, in any process, from removing a checkpoint while `files` lives.
-void hold_checkpoint(FileSystem& files, const std::string& folder);
+/// Stops `remove_unless_pinned`, in any process, from removing a checkpoint while `files` lives.
+void pin_checkpoint(FileSystem& files, const std::string& folder);
 
 /// Renames a checkpoint before removing it, so that a part of it never remains under its name.
-void remove_unless_held(FileSystem& files, const std::string& folder);
+void remove_unless_pinned(FileSystem& files, const std::string& folder);
 
 /// Moves the checkpoint of `version` to where no save replaces it and no rotation removes it, and
 /// returns that folder.

@@ -6,7 +6,7 @@
 
 #include "core/base/finite.h"
 #include "core/checkpoint/catalog.h"
-#include "core/checkpoint/fit.h"
+#include "core/checkpoint/compatibility.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {
@@ -145,7 +145,7 @@ void check_source(FileSystem& files, const StateSource& source, const StateLayou
   Diagnostic unreadable{.code = "invalid_checkpoint",
                         .hint = "name a .safetensors file, a checkpoint's folder or a run's"};
   try {
-    check_fit(StoredModel(files, source.path), source, layout, optimization, problems);
+    check_compatible(StoredModel(files, source.path), source, layout, optimization, problems);
     return;
   } catch (const UserError& error) {
     unreadable = error.diagnostics().front();
@@ -170,7 +170,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
     check_needed_files(files, *manifest, source, scan_for_shard(stored, source, target).shard);
   }
   Problems problems;
-  check_fit(stored, source, layout, optimization, problems);
+  check_compatible(stored, source, layout, optimization, problems);
   problems.throw_if_errors();
 
   load_dense(&stored, source, layout, state_variables, seed, target);

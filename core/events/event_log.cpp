@@ -159,7 +159,7 @@ void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
   }
 }
 
-bool EventLog::describe(wire::Report& report) const {
+bool EventLog::fill_in(wire::Report& report) const {
   report.set_faults_recorded(faults_recorded_);
   report.set_first_notice(first_notice_);
   const size_t count = std::min(notices_.size(), notices_per_report);

@@ -50,7 +50,7 @@ class EventLog {
   void take(const wire::SupervisorUpdate& supervisor_update);
 
   /// Adds the unconfirmed notices to `report`. False when they do not all fit.
-  bool describe(wire::Report& report) const;
+  bool fill_in(wire::Report& report) const;
 
  private:
   enum class Audience : uint8_t { file, user };

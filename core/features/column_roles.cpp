@@ -150,20 +150,20 @@ ColumnRole infer_role(const ColumnStats& seen) {
             separator};
   }
   // A message that happens to be spelt like a list does not make its column one of lists.
-  const bool has_lists = !separator.empty() || seen.lists * 100 > seen.words;
+  const bool has_lists = !separator.empty() || seen.lists * 100 > seen.non_numbers;
   return {!has_lists && hint != NameHint::id && holds_free_text(head) ? "text" : "categorical",
           separator};
 }
 
 bool is_mostly_numbers(const ColumnStats& seen) {
   constexpr int64_t numbers_per_stray_word = 19;
-  return seen.numbers > 0 && (seen.words * numbers_per_stray_word <= seen.numbers ||
-                              (seen.words == 1 && seen.numbers > 3));
+  return seen.numbers > 0 && (seen.non_numbers * numbers_per_stray_word <= seen.numbers ||
+                              (seen.non_numbers == 1 && seen.numbers > 3));
 }
 
 int64_t stray_values(const Column& column, const ColumnStats& seen) {
   if (column.time) return seen.non_times;
-  return seen.words - (column.boolean ? seen.booleans : 0);
+  return seen.non_numbers - (column.boolean ? seen.booleans : 0);
 }
 
 bool starts_with_booleans(const ColumnStats& seen) {
@@ -180,7 +180,7 @@ bool starts_with_booleans(const ColumnStats& seen) {
 }
 
 bool holds_boolean_words(const ColumnStats& seen) {
-  return seen.words > 0 && seen.booleans == seen.words && has_single_values(seen) &&
+  return seen.non_numbers > 0 && seen.booleans == seen.non_numbers && has_single_values(seen) &&
          !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1 &&
          starts_with_booleans(seen);
 }
@@ -213,11 +213,11 @@ bool may_be_row_id(const ColumnStats& seen) {
   if (role.type == "numeric") return hint_of_name(seen.title) == NameHint::serial;
   return role.type == "categorical" && role.separator.empty() &&
          !is_number_with_unit(seen.first_word) &&
-         (!seen.has_fractions || seen.words > seen.numbers);
+         (!seen.has_fractions || seen.non_numbers > seen.numbers);
 }
 
 bool is_row_id(const ColumnStats& seen, int64_t records) {
-  const int64_t values = seen.numbers + seen.words;
+  const int64_t values = seen.numbers + seen.non_numbers;
   if (values < least_values_to_judge || 10 * values < 9 * records) return false;
   // A few repeats are records that were written twice.
   if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;

@@ -80,11 +80,11 @@ void ColumnStats::merge(ColumnStats&& later) {
   range.add(later.range);
   sum += later.sum;
 
-  if (words == 0) {
+  if (non_numbers == 0) {
     first_word = std::move(later.first_word);
     first_word_place = std::move(later.first_word_place);
   }
-  words += later.words;
+  non_numbers += later.non_numbers;
   booleans += later.booleans;
   if (blob_bytes == 0) blob_bytes = later.blob_bytes;
 

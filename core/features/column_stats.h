@@ -67,8 +67,8 @@ struct ColumnStats {
   Extent<double> range;
   double sum = 0;  // The sum of the numbers. Its rounding depends on the chunks.
 
-  int64_t words = 0;     // Values that are neither numbers nor missing.
-  int64_t booleans = 0;  // The words that spell a boolean.
+  int64_t non_numbers = 0;  // Values that are neither numbers nor missing.
+  int64_t booleans = 0;     // The words that spell a boolean.
   std::string first_word;
   Place first_word_place;
   int64_t blob_bytes = 0;  // The size of the first value that is no text.

@@ -13,7 +13,7 @@ namespace edl {
 /// `text` is trimmed. The result lies in `text`, in `scratch` or in static memory.
 inline std::string_view plain_value(const Column& column, std::string_view text,
                                     std::string& scratch) {
-  if (column.kind == Column::Kind::id && !column.typed) return text;
+  if (column.kind == Column::Kind::id && !column.loose_syntax) return text;
   if (column.boolean) {
     if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";
   }

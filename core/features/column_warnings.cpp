@@ -56,7 +56,7 @@ class ColumnChecker {
       warn({.message =
                 fmt::format("the column {} holds numbers and {}, such as {}: it stays numeric, "
                             "and words count as missing",
-                            backticked(seen.title), counted(seen.words, "stray word"),
+                            backticked(seen.title), counted(seen.non_numbers, "stray word"),
                             backticked(seen.first_word)),
             .hint = "add the word to `data.missing_values`, or list the column in "
                     "`data.categorical`; in `data.numeric`, a word makes a bad record",
@@ -76,9 +76,9 @@ class ColumnChecker {
 
   void check_categorical(const ColumnStats& seen) {
     const auto distinct = std::ssize(seen.distinct);
-    const int64_t values = seen.numbers + seen.words;
+    const int64_t values = seen.numbers + seen.non_numbers;
     const bool few_words =
-        seen.numbers > seen.words && seen.words > 0 &&
+        seen.numbers > seen.non_numbers && seen.non_numbers > 0 &&
         std::ranges::count_if(seen.distinct,
                               [](const auto& entry) { return !parse_number(entry.second); }) *
                 2 <=

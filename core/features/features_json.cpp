@@ -48,7 +48,7 @@ void visit_members(const Column& /*type*/, const Visit& visit) {
   visit("separator", &Column::separator);
   visit("limit", &Column::limit);
   visit("strict", &Column::strict);
-  visit("typed", &Column::typed);
+  visit("typed", &Column::loose_syntax);
   visit("doubles", &Column::doubles);
   visit("boolean", &Column::boolean);
   visit("keeps_na", &Column::keeps_na);
@@ -274,7 +274,7 @@ void check_sound(const Features::Parts& parts) {
 }  // namespace
 
 std::string Features::to_json() const {
-  Json stored = {{"version", parts_.label.column.typed ? features_format_version : 1},
+  Json stored = {{"version", parts_.label.column.loose_syntax ? features_format_version : 1},
                  {"id_hash", id_hash_name}};
   stored.update(stored_form(parts_));
   return stored.dump(-1, ' ', false, Json::error_handler_t::replace);

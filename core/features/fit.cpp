@@ -57,8 +57,8 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
   column.strict =
       column.strict || column.kind != Column::Kind::number || stray_values(column, seen) == 0;
   // A column of 0 and 1 may come back as `False` and `True`.
-  column.boolean |= column.doubles && !column.time && seen.words == 0 && !seen.has_fractions &&
-                    seen.range.least >= 0 && seen.range.most <= 1;
+  column.boolean |= column.doubles && !column.time && seen.non_numbers == 0 &&
+                    !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1;
   check_date_order(feature, seen);
   if (feature.type == Feature::Type::indices) settle_indices(needs, seen, feature);
   if (feature.type != Feature::Type::categorical || !seen.too_many_distinct) return;
@@ -71,12 +71,16 @@ void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const C
   feature.type = Feature::Type::ids;
 }
 
+Extent<double> range_of(const std::vector<NumberBin>& bins) {
+  return {bins.front().range.least, bins.back().range.most};
+}
+
 Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
   if (column_stats.bins.empty()) return {};
   const std::vector<NumberBin>& bins = column_stats.bins.at(0);
   const NumberBin usual = usual_numbers(bins, max_share);
   if (usual.count < least_usual_numbers) return {};
-  return outliers_beyond(usual.range, {bins.front().range.least, bins.back().range.most});
+  return outliers_beyond(usual.range, range_of(bins));
 }
 
 /// A trend goes on for a little beyond the training data's timestamps, and then stays level.
@@ -105,8 +109,7 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
     if (inferred.requests[i].options.transform == "none") continue;
     feature.outliers = feature.column.time ? bounds_of_trend(feature_stats[i])
                                            : find_outliers(feature_stats[i], max_outlier_share);
-    const std::vector<NumberBin>& bins = feature_stats[i].bins.at(0);
-    if (reaches({bins.front().range.least, bins.back().range.most}, feature.outliers)) {
+    if (reaches(range_of(feature_stats[i].bins.at(0)), feature.outliers)) {
       titles.push_back(feature.title);
     }
   }
@@ -190,8 +193,7 @@ void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& c
   const bool has_gaps =
       column_stats.moments.count < static_cast<double>(records * feature.column.width);
   Extent<double> range;
-  for (const auto& [place, bins] : column_stats.bins)
-    range.add({bins.front().range.least, bins.back().range.most});
+  for (const auto& [place, bins] : column_stats.bins) range.add(range_of(bins));
   feature.marks_missing = has_gaps && !column_stats.bins.empty() && !request.options.fill;
   if (feature.marks_missing && feature.type != Feature::Type::buckets) ++feature.dense_width;
   if (has_gaps) range.add(feature.fill);

@@ -23,18 +23,20 @@ struct Candidate {
   FeatureRequest request;
 };
 
-bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.words; }
+bool holds_encoded_images(const ColumnStats& seen) { return seen.images > seen.non_numbers; }
 
 Feature plain_feature(const Candidate& candidate, Feature::Type type, Column::Kind kind) {
   const ColumnStats& seen = *candidate.seen;
   const FeatureOptions& options = candidate.request.options;
-  return {
-      .type = type,
-      .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
-      .title = seen.title,
-      .column = {.name = seen.name, .kind = kind, .separator = options.separator, .typed = true},
-      .table = options.table,
-      .embedding_dim = options.embedding_dim.value_or(0)};
+  return {.type = type,
+          .name = candidate.request.names_one_column ? column_key(options.name) : seen.name,
+          .title = seen.title,
+          .column = {.name = seen.name,
+                     .kind = kind,
+                     .separator = options.separator,
+                     .loose_syntax = true},
+          .table = options.table,
+          .embedding_dim = options.embedding_dim.value_or(0)};
 }
 
 Feature number_feature(const Candidate& candidate) {
@@ -145,7 +147,7 @@ class SchemaInferrer {
       if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
       } else if (!seen.auxiliary &&
-                 (seen.numbers + seen.words + seen.images + seen.blob_bytes > 0 ||
+                 (seen.numbers + seen.non_numbers + seen.images + seen.blob_bytes > 0 ||
                   seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});
       }
@@ -267,7 +269,8 @@ class SchemaInferrer {
     if (candidate.request.is_inferred()) {
       const ColumnRole role = infer_role(seen);
       type = role.type;
-      // Moments, texts and booleans have no use for a `fill`, which thus speaks for a plain column.
+      // Timestamps, texts and booleans have no use for a `fill`, which thus speaks for a plain
+      // column.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
       candidate.request.options.separator = role.separator;
@@ -333,11 +336,11 @@ Layout sample_layout(const InferenceInput& input) {
       }
       for (const std::string& key : keys) {
         layout.columns.push_back(
-            {.column = {.name = key, .separator = feature.separator, .typed = true}});
+            {.column = {.name = key, .separator = feature.separator, .loose_syntax = true}});
       }
     }
   }
-  layout.columns.push_back({.column = {.name = input.label, .typed = true},
+  layout.columns.push_back({.column = {.name = input.label, .loose_syntax = true},
                             .role = LayoutColumn::Role::label,
                             .max_distinct = max_classes});
   return layout;

@@ -25,7 +25,7 @@ bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_
   if (distinct == 1) return std::abs(seen.range.most) <= 1;
   // Classes repeat. A handful of records that all differ are points on a line.
   return distinct == 2 || (distinct <= max_inferred_number_classes &&
-                           seen.numbers + seen.words >= 2 * static_cast<int64_t>(distinct));
+                           seen.numbers + seen.non_numbers >= 2 * static_cast<int64_t>(distinct));
 }
 
 /// Sorts numbers and booleans by value, and puts them before words.
@@ -59,7 +59,7 @@ std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
 /// A model with K outputs takes K labels in a row as they are, and else numbers as 0 to K - 1.
 std::vector<std::string> numbered_classes(const InferenceInput& input, const ColumnStats& seen,
                                           bool has_images) {
-  if (seen.words > 0 || seen.has_fractions) return {};
+  if (seen.non_numbers > 0 || seen.has_fractions) return {};
   std::optional<int64_t> count = input.needs.classes;
   if (!count && has_images && input.options.task.empty()) count = classes_below_outliers(seen);
   if (!count) return {};
@@ -116,8 +116,9 @@ void check_class_count(const InferenceInput& input, const LabelFeature& label) {
 }  // namespace
 
 LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
-  LabelFeature label{.title = seen.title,
-                     .column = {.name = seen.name, .kind = Column::Kind::number, .typed = true}};
+  LabelFeature label{
+      .title = seen.title,
+      .column = {.name = seen.name, .kind = Column::Kind::number, .loose_syntax = true}};
   label.column.doubles = !are_classes(input, seen, has_images);
   if (label.column.doubles) return label;
   label.column.boolean = holds_boolean_words(seen);

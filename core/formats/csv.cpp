@@ -102,7 +102,7 @@ class CsvReader final : public Reader {
     syntax_.keeps_empty_rows = options.for_prediction;
     required_fields_ = header.required_fields;
     info_.numbers = detect_number_style(sample, header.first_row, stated);
-    describe(header);
+    add_notes(header);
     info_.columns = std::move(header.names);
     repeated_header_ = RepeatedHeader(std::move(header.fields));
     const auto first_record = sample.rows.begin() + static_cast<ptrdiff_t>(header.first_row);
@@ -186,7 +186,7 @@ class CsvReader final : public Reader {
     return size;
   }
 
-  void describe(const CsvHeader& header) {
+  void add_notes(const CsvHeader& header) {
     std::vector<std::string>& notes = info_.notes;
     notes.push_back(delimiter_note(syntax_.delimiter));
     if (info_.numbers.decimal == ',') notes.emplace_back("decimal commas");

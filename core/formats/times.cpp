@@ -62,7 +62,7 @@ Timestamp timestamp_at(absl::Time time) {
   return {.seconds = static_cast<double>(absl::ToUnixMicros(time)) / micros_per_second};
 }
 
-std::optional<Timestamp> moment_of(const CivilFields& at, absl::TimeZone zone = {}) {
+std::optional<Timestamp> timestamp_of(const CivilFields& at, absl::TimeZone zone = {}) {
   const absl::CivilDay day(at.year, at.month, at.day);
   if (day.month() != at.month || day.day() != at.day || at.hour > 24 || at.minute > 59 ||
       at.second > 60) {
@@ -93,7 +93,7 @@ class TimeScanner {
     if (named_month_ > 0 && numbers_.size() == 1 && !rest_.empty())
       numbers_.push_back(take_digits());
     if (!rest_.empty() || (has_date && !settle_date())) return std::nullopt;
-    std::optional<Timestamp> timestamp = moment_of(at_, zone_);
+    std::optional<Timestamp> timestamp = timestamp_of(at_, zone_);
     if (timestamp) timestamp->order = order_;
     return timestamp;
   }
@@ -282,13 +282,13 @@ std::optional<Timestamp> compact_time(double number) {
     digits /= 100;
   }
   at.year = digits;
-  return moment_of(at);
+  return timestamp_of(at);
 }
 
 std::optional<Timestamp> time_of_number(double number) {
   if (const std::optional<Timestamp> compact = compact_time(number)) return compact;
   if (number >= 1000 && number < 3000 && number == std::trunc(number)) {
-    return moment_of({.year = static_cast<int64_t>(number)});
+    return timestamp_of({.year = static_cast<int64_t>(number)});
   }
   if (number >= 3000 && number < 100'000) {
     constexpr double spreadsheet_day_of_1970 = 25'569;

@@ -280,7 +280,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, c
     return make_label_encoder(column, layout, options, state);
   }
   switch (column.column.kind) {
-    case Column::Kind::watched:
+    case Column::Kind::stats_only:
       return std::make_unique<WatchedEncoder>(column, state);
     case Column::Kind::text:
       return std::make_unique<KeyEncoder>(column, state);

@@ -28,16 +28,16 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool encode(const Cell& cell) override {
-    const bool watched = column().kind == Column::Kind::watched;
+    const bool stats_only = column().kind == Column::Kind::stats_only;
     const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
-    if (texts.size() != 1) return watched || refuse_count(texts.size());
+    if (texts.size() != 1) return stats_only || refuse_count(texts.size());
     const std::string_view text = trimmed(texts[0]);
     const Reading reading = observe(text);
     // A class is the same whichever mark its file puts before a fraction.
     const bool respelt = state_.numbers.decimal == ',' && !std::isnan(reading.number) &&
                          text.find(',') != std::string_view::npos;
     const uint64_t id = note_category(respelt ? plain_text(reading.number) : text);
-    if (watched) return true;
+    if (stats_only) return true;
     if (column().kind == Column::Kind::number) {
       if (column().doubles) {
         state_.bytes.put(reading.number);
@@ -52,7 +52,7 @@ class LabelEncoder final : public ValueEncoder {
 
  private:
   [[nodiscard]] std::string plain_text(double number) const {
-    return column().typed ? number_text(number) : number_text(static_cast<float>(number));
+    return column().loose_syntax ? number_text(number) : number_text(static_cast<float>(number));
   }
 
   /// Sets `renamed_` when the job maps the label to another.

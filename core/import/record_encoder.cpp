@@ -183,8 +183,8 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   const std::string key = column_key(title);
   if (layout_.watches_others && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
-    by_key_[key].watcher =
-        make_column_encoder({.column = {.name = key, .typed = true}}, layout_, options_, state_);
+    by_key_[key].watcher = make_column_encoder({.column = {.name = key, .loose_syntax = true}},
+                                               layout_, options_, state_);
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;

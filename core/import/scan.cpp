@@ -37,7 +37,7 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   if (has_named_images(info)) keys.insert({"image", "file"});
   for (const LayoutColumn& wanted : layout.columns) {
     const Column& column = wanted.column;
-    if (wanted.optional || column.kind == Column::Kind::watched || keys.contains(column.name)) {
+    if (wanted.optional || column.kind == Column::Kind::stats_only || keys.contains(column.name)) {
       continue;
     }
     refuse_file({.file = source.path},

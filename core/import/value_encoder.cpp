@@ -62,7 +62,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
   } else if (cell.kind == Cell::Kind::text || cell.kind == Cell::Kind::texts) {
     const auto texts = cell.kind == Cell::Kind::text ? std::span(&cell.text, 1) : cell.texts;
     const bool may_be_list =
-        texts.size() == 1 && column().typed && layout_.role != LayoutColumn::Role::label;
+        texts.size() == 1 && column().loose_syntax && layout_.role != LayoutColumn::Role::label;
     if (!may_be_list || !parse_list_literal(trimmed(texts[0]), items_)) return texts;
   } else {
     stats_.has_sparse_pairs |= cell.kind == Cell::Kind::pairs;
@@ -132,7 +132,7 @@ bool ValueEncoder::observe_other(std::string_view text) {
   text = trimmed(text);
   if (state_.missing.contains_among_numbers(text)) return false;
   stats_.booleans += parse_boolean(text) ? 1 : 0;
-  if (stats_.words++ == 0) {
+  if (stats_.non_numbers++ == 0) {
     stats_.first_word = text.substr(0, max_remembered_bytes);
     stats_.first_word_place = {
         .file = *state_.file,

@@ -59,7 +59,7 @@ class ValueEncoder : public ColumnEncoder {
 
   /// Reads a text as a number, and counts it as one or as a word.
   Reading observe(std::string_view text) {
-    if (column().typed) {
+    if (column().loose_syntax) {
       const std::optional<double> number = parse_double(trimmed(text), state_.numbers);
       return number ? Reading{.number = observe(*number)} : observe_amount(text);
     }
@@ -78,10 +78,10 @@ class ValueEncoder : public ColumnEncoder {
     // The letter may be the `M` of `$5M`, which starts with no letter or digit.
     if (has_letter == 0 || static_cast<signed char>(text.front()) < '0') {
       observe(text);
-    } else if (stats_.words > 0 && text.size() > 5 && text.size() < least_blob_bytes &&
+    } else if (stats_.non_numbers > 0 && text.size() > 5 && text.size() < least_blob_bytes &&
                !is_padding(text.back())) {
-      ++stats_
-            .words;  // Too long for a boolean or a usual missing value, and too short for an image.
+      // Too long for a boolean or a usual missing value, and too short for an image.
+      ++stats_.non_numbers;
     } else {
       observe_other(text);
     }

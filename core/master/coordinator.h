@@ -25,7 +25,7 @@ class Coordinator {
   virtual void stop() {}
   virtual void expect_faults() {}
 
-  virtual void describe(wire::Report& report) const = 0;
+  virtual void fill_in(wire::Report& report) const = 0;
 };
 
 struct CoordinatorContext {

@@ -93,13 +93,13 @@ void Master::send_report() {
   Message message;
   wire::Report& report = *message.header.mutable_report();
   report.set_serial(++report_serial_);
-  coordinator_->describe(report);
-  scoring_.describe(report);
+  coordinator_->fill_in(report);
+  scoring_.fill_in(report);
   const bool is_last =
       report.phase() == wire::Report::FINISHED || report.phase() == wire::Report::STOPPED;
   // The supervisor ends the job on a final report, so the final phase is withheld until one report
   // can carry all remaining notices.
-  if (!event_log_.describe(report) && is_last) report.set_phase(wire::Report::SAVING);
+  if (!event_log_.fill_in(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;
   const std::vector<int64_t> rows = shards_.table_rows();

@@ -19,7 +19,7 @@ class ScoringCoordinator final : public Coordinator {
                            [this](ScoringResult result) { finish(std::move(result)); });
   }
 
-  void describe(wire::Report& report) const override {
+  void fill_in(wire::Report& report) const override {
     report.set_phase(phase_);
     report.set_version(context_.launch.version());
     report.set_records_scored(result_.records);

@@ -105,7 +105,7 @@ void ScoringRounds::collect_in_order(Round& round) {
       });
 }
 
-void ScoringRounds::describe(wire::Report& report) const {
+void ScoringRounds::fill_in(wire::Report& report) const {
   if (!round_) return;
   report.set_scored_minibatches(round_->kept);
   report.set_scoring_minibatches(minibatches_);

@@ -26,7 +26,7 @@ class ScoringRounds {
   void take(NodeId worker, wire::Scores scores);
   void advance();
 
-  void describe(wire::Report& report) const;
+  void fill_in(wire::Report& report) const;
 
  private:
   struct Round {

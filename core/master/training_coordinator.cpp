@@ -80,7 +80,7 @@ class TrainingCoordinator final : public Coordinator {
 
   void expect_faults() override { checkpointer_.expect_faults(); }
 
-  void describe(wire::Report& report) const override {
+  void fill_in(wire::Report& report) const override {
     report.set_phase(phase());
     report.set_version(state_.version);
     report.set_position(state_.version);
@@ -317,7 +317,7 @@ class TrainingCoordinator final : public Coordinator {
   Stage finish() {
     stage_ = Stage::done;
     wire::Report report;
-    describe(report);
+    fill_in(report);
     context_.event_log.finish(report);
     context_.report_now();
     return stage_;

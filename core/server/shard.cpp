@@ -86,7 +86,7 @@ Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) 
 void Shard::collect_terms(std::span<const Gradient> slots) {
   const auto full = static_cast<double>(runtime_.plan.job.train.minibatch_size);
   terms_.clear();
-  if (!folded_.empty()) terms_.push_back({.values = folded_.as<float>().data()});
+  if (!summed_.empty()) terms_.push_back({.values = summed_.as<float>().data()});
   for (const Gradient& slot : slots) {
     if (slot.dense.empty()) continue;
     terms_.push_back({.values = slot.dense.as<float>().data(),
@@ -94,11 +94,11 @@ void Shard::collect_terms(std::span<const Gradient> slots) {
   }
 }
 
-void Shard::fold(std::span<Gradient> first_slots) {
+void Shard::sum_early(std::span<Gradient> first_slots) {
   collect_terms(first_slots);
   if (terms_.empty()) return;
-  if (folded_.empty()) folded_ = runtime_.allocator.allocate(range_.bytes());
-  update_.add_up(terms_, folded_.as<float>().data());
+  if (summed_.empty()) summed_ = runtime_.allocator.allocate(range_.bytes());
+  update_.add_up(terms_, summed_.as<float>().data());
   for (Gradient& slot : first_slots) slot.dense = {};
 }
 
@@ -126,7 +126,7 @@ void Shard::step(std::span<const Gradient> slots, float rate_divisor) {
   collect_terms(slots);
   step_dense(records, total_weight, rate_divisor);
   step_tables(slots, total_weight, rate_divisor);
-  folded_ = {};
+  summed_ = {};
   ++updates_;
   ++version_;
 }

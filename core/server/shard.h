@@ -37,7 +37,7 @@ class Shard {
   }
 
   /// Sums the dense gradients of a step's first slots ahead of the step, and frees them.
-  void fold(std::span<Gradient> first_slots);
+  void sum_early(std::span<Gradient> first_slots);
 
   /// Applies the weighted mean of the slots' gradients, and raises the version.
   void step(std::span<const Gradient> slots, float rate_divisor = 1);
@@ -74,7 +74,7 @@ class Shard {
   std::vector<std::span<float>> state_views_;
   TableSet tables_;
 
-  Blob folded_;  // The weighted sum of the dense gradients that `fold` has freed in this step.
+  Blob summed_;  // The weighted sum of the dense gradients that `sum_early` has freed in this step.
   std::vector<WeightedGradient> terms_;
 };
 

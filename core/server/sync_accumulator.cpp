@@ -6,7 +6,7 @@ namespace edl {
 namespace {
 
 /// Adding a few slots in the same pass as the update is quicker than adding each as it comes.
-constexpr size_t slots_worth_folding = 4;
+constexpr size_t slots_worth_summing = 4;
 
 /// Gathers the slots of the step that starts at the shard's version.
 class SyncAccumulator final : public GradientAccumulator {
@@ -35,9 +35,9 @@ class SyncAccumulator final : public GradientAccumulator {
 
     if (prefix_ == slots_.size()) {
       resume();
-    } else if (prefix_ - folded_ >= slots_worth_folding ||
+    } else if (prefix_ - summed_ >= slots_worth_summing ||
                waiting_bytes_ + bytes > max_waiting_bytes_) {
-      fold_prefix();
+      sum_prefix();
     }
     return PushResult::accepted;
   }
@@ -60,16 +60,16 @@ class SyncAccumulator final : public GradientAccumulator {
     const int64_t count = schedule_.slots_in(shard_.version());
     slots_.assign(count, {});
     filled_.assign(count, false);
-    prefix_ = folded_ = 0;
+    prefix_ = summed_ = 0;
     waiting_bytes_ = 0;
   }
 
-  void fold_prefix() {
-    if (folded_ == prefix_) return;
-    const std::span<Gradient> ready = std::span(slots_).subspan(folded_, prefix_ - folded_);
+  void sum_prefix() {
+    if (summed_ == prefix_) return;
+    const std::span<Gradient> ready = std::span(slots_).subspan(summed_, prefix_ - summed_);
     for (const Gradient& slot : ready) waiting_bytes_ -= static_cast<int64_t>(slot.dense.size());
-    shard_.fold(ready);
-    folded_ = prefix_;
+    shard_.sum_early(ready);
+    summed_ = prefix_;
   }
 
   Shard& shard_;
@@ -79,7 +79,7 @@ class SyncAccumulator final : public GradientAccumulator {
   std::vector<Gradient> slots_;
   std::vector<bool> filled_;
   size_t prefix_ = 0;          // The first slot that is missing.
-  size_t folded_ = 0;          // The number of slots whose dense gradients are summed.
+  size_t summed_ = 0;          // The number of slots whose dense gradients are summed.
   int64_t waiting_bytes_ = 0;  // The size of the dense gradients not yet summed.
 };
 

@@ -8,12 +8,12 @@ namespace edl {
 /// How a column of the files is read and kept. Stored values depend on no fitted statistic.
 struct Column {
   enum class Kind : uint8_t {
-    watched,   // Only statistics are gathered. The values are not stored.
-    text,      // As written.
-    number,    // `width` floats or doubles, NaN where missing.
-    category,  // The hash of its normalised text, in which `+1` and `1.0` are `1`.
-    id,        // The hash of its text, with no vocabulary.
-    indices,   // Integers as written, each with a weight.
+    stats_only,  // Only statistics are gathered. The values are not stored.
+    text,        // As written.
+    number,      // `width` floats or doubles, NaN where missing.
+    category,    // The hash of its normalised text, in which `+1` and `1.0` are `1`.
+    id,          // The hash of its text, with no vocabulary.
+    indices,     // Integers as written, each with a weight.
     image,
   };
 
@@ -21,7 +21,7 @@ struct Column {
   enum class DateOrder : uint8_t { unknown, day_first, month_first };
 
   std::string name;  // See `column_key`.
-  Kind kind = Kind::watched;
+  Kind kind = Kind::stats_only;
   int64_t width = 1;      // For `indices`, the most that a record may hold, or 0 for any number.
   bool list = false;      // For `category` and `id`: any number of them.
   std::string separator;  // Splits text into a list.
@@ -31,7 +31,7 @@ struct Column {
   // Each member below turns on a parsing rule. It is off for a saved feature that omits the member.
 
   /// `$1,200` is a number, `['a', 'b']` is a list, and an id is normalised like a category.
-  bool typed = false;
+  bool loose_syntax = false;
   bool doubles = false;   // Whether numbers are stored in 64 bits.
   bool boolean = false;   // Every spelling of true is 1, and of false 0.
   bool keeps_na = false;  // `NA` is a category, and no missing value.

@@ -95,7 +95,7 @@ bool RunHistory::owes_answer() const {
   return report_.notices_size() > 0 || faults_recorded_ < fault_count_;
 }
 
-void RunHistory::describe(wire::SupervisorUpdate& supervisor_update) const {
+void RunHistory::fill_in(wire::SupervisorUpdate& supervisor_update) const {
   supervisor_update.set_notices_received(notices_received_);
   const uint64_t oldest = fault_count_ - faults_.size();
   supervisor_update.set_first_fault(std::max(oldest, faults_recorded_));
@@ -104,7 +104,7 @@ void RunHistory::describe(wire::SupervisorUpdate& supervisor_update) const {
   }
 }
 
-void RunHistory::describe(wire::RunStatus& status) const {
+void RunHistory::fill_in(wire::RunStatus& status) const {
   *status.mutable_report() = report_;
   for (const wire::Fault& fault : faults_) *status.add_faults() = fault;
   status.set_worker_restarts(restarts_.worker);

@@ -28,8 +28,8 @@ class RunHistory {
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
   /// Whether the master needs an update, to confirm its notices or to learn of new faults.
   [[nodiscard]] bool owes_answer() const;
-  void describe(wire::SupervisorUpdate& supervisor_update) const;
-  void describe(wire::RunStatus& status) const;
+  void fill_in(wire::SupervisorUpdate& supervisor_update) const;
+  void fill_in(wire::RunStatus& status) const;
   /// The outcome so far, without its status, signal and error.
   [[nodiscard]] Outcome outcome() const;
 

@@ -85,7 +85,7 @@ void Supervisor::lose_host(const std::string& host, const std::string& problem) 
 
 wire::RunStatus Supervisor::status() const {
   wire::RunStatus status;
-  history_.describe(status);
+  history_.fill_in(status);
   status.set_state(state_name());
   status.set_workers(workers_);
   status.set_servers(is_allreduce() ? 0 : servers_);

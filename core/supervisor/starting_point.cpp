@@ -30,8 +30,8 @@ uint64_t claim_generation(FileSystem& files, const std::string& run_folder, uint
 
 /// Moves away the damaged checkpoints above `start_version`. Training will reach their versions
 /// again, and would overwrite what is still intact in them.
-void set_aside_passed_over(FileSystem& files, const std::string& checkpoints, int64_t start_version,
-                           std::vector<std::string>& warnings) {
+void set_aside_newer(FileSystem& files, const std::string& checkpoints, int64_t start_version,
+                     std::vector<std::string>& warnings) {
   for (;;) {
     const std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
     if (versions.empty() || versions.back() <= start_version) return;
@@ -48,10 +48,10 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
   std::optional<Checkpoint> checkpoint;
   if (plan.purpose == Purpose::train) {
     point.generation = claim_generation(files, plan.run_folder, last_generation);
-    checkpoint = newest_whole_checkpoint(files, plan.checkpoints_folder(), point.warnings);
+    checkpoint = newest_intact_checkpoint(files, plan.checkpoints_folder(), point.warnings);
     if (!point.warnings.empty()) {
-      set_aside_passed_over(files, plan.checkpoints_folder(),
-                            checkpoint ? checkpoint->manifest.state.version : -1, point.warnings);
+      set_aside_newer(files, plan.checkpoints_folder(),
+                      checkpoint ? checkpoint->manifest.state.version : -1, point.warnings);
     }
   } else {
     checkpoint = open_checkpoint(files, plan.checkpoint);

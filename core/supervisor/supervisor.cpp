@@ -265,7 +265,7 @@ void Supervisor::send_update() {
   Message message;
   wire::SupervisorUpdate& supervisor_update = *message.header.mutable_supervisor_update();
   supervisor_update.set_stop(wants_pause());
-  history_.describe(supervisor_update);
+  history_.fill_in(supervisor_update);
   outbox().send(processes_.master(), std::move(message));
 }
 

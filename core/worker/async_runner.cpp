@@ -45,7 +45,7 @@ class AsyncRunner final : public AssignmentRunner {
     }
   }
 
-  void describe(wire::WorkerStatus& status) const override {
+  void fill_in(wire::WorkerStatus& status) const override {
     for (const wire::RunLease& run : runs_.remaining()) *status.add_remaining() = run;
     status.set_idle(!attempt_ || !attempt_->under_way);
     if (attempt_ && needs_turn(*attempt_)) status.set_stuck(attempt_->step);

@@ -88,7 +88,7 @@ void Worker::send_status() {
   status.set_busy_seconds(pipeline_.busy_time().count());
   status.set_typical_seconds(pipeline_.typical_time().count());
   status.set_idle(true);
-  if (runner_ != nullptr) runner_->describe(status);
+  if (runner_ != nullptr) runner_->fill_in(status);
   tell_master(std::move(message));
 }
 

@@ -44,8 +44,8 @@ Plan plan_of(const std::string& model, int64_t records, const std::vector<std::s
 }
 
 std::string last_checkpoint(FileSystem& files) {
-  std::vector<std::string> passed_over;
-  return newest_whole_checkpoint(files, "/run/checkpoints", passed_over).value().folder;
+  std::vector<std::string> damage_warnings;
+  return newest_intact_checkpoint(files, "/run/checkpoints", damage_warnings).value().folder;
 }
 
 std::vector<std::string> standing_events(FileSystem& files, const std::string& kind) {

@@ -131,10 +131,10 @@ CapturedCommand::CapturedCommand(const CommandLine& command)
 
 std::string CapturedCommand::output() {
   const int status = process_.wait();
-  const int told = status == 0 ? output_.get() : errors_.get();
+  const int stream = status == 0 ? output_.get() : errors_.get();
   std::string text;
-  ::lseek(told, 0, SEEK_SET);
-  read_available(told, text);
+  ::lseek(stream, 0, SEEK_SET);
+  read_available(stream, text);
   if (status == 0) return text;
   throw IoError(fmt::format("`{}` {}: {}", program_, cause_of(status), printable(last_line(text))));
 }

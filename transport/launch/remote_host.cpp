@@ -19,7 +19,7 @@ HostUpdate RemoteHost::poll() {
     if (!link_)
       link_ =
           std::make_unique<AgentLink>(name_, settings_.access, settings_.timeout, settings_.poller);
-    for (const wire::AgentReport& told : link_->exchange()) take(told, update);
+    for (const wire::AgentReport& report : link_->exchange()) take(report, update);
     std::optional<Diagnostic> fault = link_->fault();
     if (fault && link_->was_turned_away() && refusals_ < tolerated_refusals) {
       ++refusals_;
@@ -36,30 +36,30 @@ HostUpdate RemoteHost::poll() {
   return update;
 }
 
-void RemoteHost::take(const wire::AgentReport& told, HostUpdate& update) {
-  update.terminated |= told.terminated();
-  if (told.has_info() && told.info().build() != settings_.build) {
+void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
+  update.terminated |= report.terminated();
+  if (report.has_info() && report.info().build() != settings_.build) {
     update.problems.push_back({.message = "its `edl` is another build than this one",
                                .hint = settings_.access.hint_for(name_, 0)});
-  } else if (told.has_info()) {
-    info_ = told.info();
+  } else if (report.has_info()) {
+    info_ = report.info();
     update.connected = true;
     settings_.logins.leave(name_);
     refusals_ = 0;
     prepare();
-  } else if (told.has_prepared()) {
-    for (const wire::Failure& problem : told.prepared().problems()) {
+  } else if (report.has_prepared()) {
+    for (const wire::Failure& problem : report.prepared().problems()) {
       update.problems.push_back({.message = problem.message(), .hint = problem.hint()});
     }
     update.became_ready = update.problems.empty();
     if (update.became_ready) pause_ = {};
-  } else if (told.has_printed()) {
-    const auto log = running_.find(NodeId{told.printed().node()});
-    if (log != running_.end()) log->second.append(told.printed().text());
-  } else if (const auto log = running_.extract(NodeId{told.ended().node()})) {
-    const std::string& words = told.ended().last_output();
+  } else if (report.has_printed()) {
+    const auto log = running_.find(NodeId{report.printed().node()});
+    if (log != running_.end()) log->second.append(report.printed().text());
+  } else if (const auto log = running_.extract(NodeId{report.ended().node()})) {
+    const std::string& words = report.ended().last_output();
     update.ended.emplace_back(
-        log.key(), ProcessEnd{.cause = told.ended().cause(),
+        log.key(), ProcessEnd{.cause = report.ended().cause(),
                               .last_output = words.empty() ? log.mapped().last_output() : words});
   }
 }

@@ -57,7 +57,7 @@ class RemoteHost {
   [[nodiscard]] bool is_connected() { return link_ && !link_->has_ended(); }
 
  private:
-  void take(const wire::AgentReport& told, HostUpdate& update);
+  void take(const wire::AgentReport& report, HostUpdate& update);
   void disconnect(HostUpdate& update);
 
   std::string name_;

@@ -11,7 +11,8 @@ namespace edl {
 /// it: `NAME.weight` with no ids, in which row i belongs to id i. Null when there is none.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table);
 
-void check_fit(const StoredModel& stored, const StateSource& source, const StateLayout& layout,
-               const Optimization& optimization, Problems& problems);
+void check_compatible(const StoredModel& stored, const StateSource& source,
+                      const StateLayout& layout, const Optimization& optimization,
+                      Problems& problems);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-#include "core/checkpoint/fit.h"
+#include "core/checkpoint/compatibility.h"
 
 #include <algorithm>
 #include <set>
@@ -194,8 +194,9 @@ const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSp
   return stored.find_tensor(member_name(table.name, weight_column));
 }
 
-void check_fit(const StoredModel& stored, const StateSource& source, const StateLayout& layout,
-               const Optimization& optimization, Problems& problems) {
+void check_compatible(const StoredModel& stored, const StateSource& source,
+                      const StateLayout& layout, const Optimization& optimization,
+                      Problems& problems) {
   FitCheck check(stored, source, layout, problems);
   check.check_globs();
   check.check_tensors_and_tables();
