@@ -7,6 +7,8 @@
 #include <numbers>
 #include <string_view>
 
+#include "core/base/maths.h"
+
 namespace edl {
 
 /// A bijection that spreads every input bit over the output (SplitMix64's finaliser).
@@ -50,7 +52,8 @@ class RandomKey {
     const uint64_t word = bits(index);
     const float radial = static_cast<float>((word >> 40U) + 1) * 0x1p-24F;
     const float angle = static_cast<float>(word & 0xFFFFFFU) * 0x1p-23F * std::numbers::pi_v<float>;
-    return std::sqrt(-2 * std::log(radial)) * std::cos(angle);
+    return std::sqrt(-2 * static_cast<float>(maths::log(radial))) *
+           static_cast<float>(maths::cos(angle));
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "core/base/maths.h"
 #include "core/schema/minibatch_reset.h"
 #include "core/store/minibatch_order.h"
 
@@ -21,7 +22,7 @@ float centred(float uniform) { return (uniform - 0.5F) * 2 * std::numbers::sqrt3
 class ZipfRanks {
  public:
   explicit ZipfRanks(uint64_t count)
-      : count_(count), span_(1 - std::pow(static_cast<double>(count) + 1, -0.1)) {}
+      : count_(count), span_(1 - maths::pow(static_cast<double>(count) + 1, -0.1)) {}
 
   [[nodiscard]] uint64_t operator()(float uniform) const {
     const double root = 1 / (1 - (uniform * span_));
@@ -142,7 +143,7 @@ class SyntheticDataset final : public Dataset {
   [[nodiscard]] float label_of(float score) const {
     if (schema_.task == Task::regression) return score;
     const auto classes = static_cast<float>(schema_.classes.size());
-    const float share = std::erfc(-score / std::numbers::sqrt2_v<float>) / 2;
+    const auto share = static_cast<float>(maths::normal_cdf(score));
     return std::min(classes - 1, std::floor(share * classes));
   }
 

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/maths.h"
 #include "core/features/features.h"
 #include "core/features/outliers.h"
 #include "core/store/order.h"
@@ -19,13 +20,11 @@
 namespace edl {
 
 inline float signed_log(float number) {
-  // `log1p` is several times slower, and better only for fractions.
-  const float size = std::abs(number);
-  const bool is_fraction = (size * (1 - size)) > 0;
-  return std::copysign(is_fraction ? std::log1p(size) : std::log(1 + size), number);
+  return std::copysign(static_cast<float>(maths::log1p(std::abs(number))), number);
 }
 
-/// The C library's `log` for doubles starts with SSE code, which stalls for 200 ns after AVX code.
+/// Quicker than `maths::log1p` and within 1e-15 of it, since most numbers of a record may pass
+/// here.
 inline double signed_log(double number) {
   constexpr uint64_t exponent_bias = 1023;
   const double size = std::abs(number);

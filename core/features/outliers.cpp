@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/maths.h"
+
 namespace edl {
 namespace {
 
@@ -26,7 +28,7 @@ bool are_stray(int64_t variety, int64_t usual_variety) {
 
 /// 99, -999 and 9999 stand for "unknown" far more often than they are measured.
 bool is_all_nines(const NumberBin& bin) {
-  const double digits = std::log10(std::abs(bin.range.least) + 1);
+  const double digits = maths::log10(std::abs(bin.range.least) + 1);
   return bin.range.least == bin.range.most && digits > 1 &&
          std::abs(digits - std::round(digits)) < 1e-12;
 }

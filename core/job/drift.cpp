@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/checkpoint/stored_model.h"
 #include "core/dataset/inspection.h"
@@ -112,10 +113,10 @@ struct JumpTest {
     const double usual =
         expected + 0.02 + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
     if (share < expected + least_jump || share <= usual) return false;
-    const double rest = share < 1 ? (1 - share) * std::log((1 - share) / (1 - usual)) : 0;
-    const double divergence = (share * std::log(share / usual)) + rest;
+    const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - usual)) : 0;
+    const double divergence = (share * maths::log(share / usual)) + rest;
     return static_cast<double>(records) * divergence >
-           std::log(2000 * static_cast<double>(columns));
+           maths::log(2000 * static_cast<double>(columns));
   }
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <optional>
 
+#include "core/base/maths.h"
 #include "core/protocol/message.h"
 #include "core/runtime/time.h"
 
@@ -19,7 +19,7 @@ class ThroughputMeter {
   void sample(Instant now, int64_t version, const wire::Totals& totals) {
     const Seconds passed = sampled_at_ ? now - *sampled_at_ : Seconds::zero();
     if (sampled_at_) sampled_at_ = now;
-    const double kept = std::exp(-passed / memory);
+    const double kept = maths::exp(-passed / memory);
     total_time_ += passed;
     seconds_ = (kept * seconds_) + passed.count();
     steps_ = (kept * steps_) + static_cast<double>(version - version_.value_or(version));

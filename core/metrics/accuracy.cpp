@@ -1,7 +1,7 @@
 // How often the true class comes first, or among the first k.
 #include <algorithm>
-#include <cmath>
 
+#include "core/base/maths.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -32,7 +32,7 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit) {
 }
 
 float threshold_logit(const Schema& schema) {
-  return static_cast<float>(std::log(schema.threshold / (1 - schema.threshold)));
+  return static_cast<float>(maths::log(schema.threshold / (1 - schema.threshold)));
 }
 
 Metric accuracy_metric(const Schema& schema) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/base/maths.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -14,9 +15,9 @@ constexpr size_t most_confusion_classes = 100;
 float log_odds_of(std::span<const float> logits, size_t chosen) {
   double others = 0;
   for (size_t other = 0; other < logits.size(); ++other) {
-    if (other != chosen) others += std::exp(logits[other] - logits[chosen]);
+    if (other != chosen) others += maths::exp(logits[other] - logits[chosen]);
   }
-  return static_cast<float>(-std::log(others));
+  return static_cast<float>(-maths::log(others));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/maths.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -11,12 +12,12 @@ Metric log_loss_metric(const Schema& /*schema*/) {
     const size_t truth = record.true_class();
     if (record.is_binary()) {
       const double error = truth == 1 ? -record.outputs[0] : record.outputs[0];
-      return std::max(error, 0.0) + std::log1p(std::exp(-std::abs(error)));
+      return std::max(error, 0.0) + maths::log1p(maths::exp(-std::abs(error)));
     }
     const double largest = std::ranges::max(record.outputs);
     double total = 0;
-    for (const float logit : record.outputs) total += std::exp(logit - largest);
-    return std::log(total) + (largest - record.outputs[truth]);
+    for (const float logit : record.outputs) total += maths::exp(logit - largest);
+    return maths::log(total) + (largest - record.outputs[truth]);
   });
 }
 

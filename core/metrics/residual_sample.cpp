@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "core/base/maths.h"
 #include "core/base/random.h"
 #include "core/schema/label_units.h"
 
@@ -117,7 +118,7 @@ int prediction_digits(std::span<const Residual> by_prediction) {
   const double low = by_prediction.front().prediction;
   const double high = by_prediction.back().prediction;
   const double offset = high > low ? std::max(-low, high) / (high - low) : 1;
-  return 5 + static_cast<int>(std::clamp(std::log10(offset), 0.0, 12.0));
+  return 5 + static_cast<int>(std::clamp(maths::log10(offset), 0.0, 12.0));
 }
 
 }  // namespace

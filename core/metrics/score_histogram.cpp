@@ -4,6 +4,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "core/base/maths.h"
+
 namespace edl {
 namespace {
 
@@ -12,15 +14,18 @@ constexpr double widest_asinh = 12;  // The asinh of log-odds of about 80,000.
 
 /// Bins are even among small log-odds, and widen in proportion among large ones.
 size_t bin_of(double log_odds) {
-  const double place = (std::clamp(std::asinh(log_odds) / widest_asinh, -1.0, 1.0) + 1) / 2;
+  const double size = std::abs(log_odds);
+  const double asinh = std::copysign(maths::log(size + std::sqrt((size * size) + 1)), log_odds);
+  const double place = (std::clamp(asinh / widest_asinh, -1.0, 1.0) + 1) / 2;
   return static_cast<size_t>(place * (score_bins - 1));
 }
 
 double least_log_odds_in(size_t bin) {
-  return std::sinh(((2.0 * static_cast<double>(bin) / (score_bins - 1)) - 1) * widest_asinh);
+  const double asinh = ((2.0 * static_cast<double>(bin) / (score_bins - 1)) - 1) * widest_asinh;
+  return (maths::exp(asinh) - maths::exp(-asinh)) / 2;
 }
 
-double probability_at(double log_odds) { return 1 / (1 + std::exp(-log_odds)); }
+double probability_at(double log_odds) { return 1 / (1 + maths::exp(-log_odds)); }
 
 }  // namespace
 

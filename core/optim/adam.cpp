@@ -1,6 +1,7 @@
 // Adam, and AdamW, whose weight decay shrinks the weight instead of joining the gradient.
 #include <cmath>
 
+#include "core/base/maths.h"
 #include "core/optim/elementwise.h"
 #include "core/optim/kinds.h"
 
@@ -16,7 +17,7 @@ struct AdamOptions {
 };
 
 double bias_correction(double beta, int64_t count) {
-  return 1 - std::pow(beta, static_cast<double>(count));
+  return 1 - maths::pow(beta, static_cast<double>(count));
 }
 
 class AdamRule {

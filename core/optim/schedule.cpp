@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/config/keys.h"
 #include "core/optim/section_reader.h"
@@ -53,7 +54,7 @@ void check_schedule(const RateSchedule& schedule, const SectionReader& reader) {
 double steps_factor(const RateSchedule& schedule, int64_t version) {
   int64_t falls = schedule.step_size ? version / *schedule.step_size : 0;
   for (const int64_t milestone : schedule.milestones) falls += milestone <= version ? 1 : 0;
-  return std::pow(schedule.gamma, static_cast<double>(falls));
+  return maths::pow(schedule.gamma, static_cast<double>(falls));
 }
 
 double cosine_factor(const RateSchedule& schedule, int64_t version, int64_t last_version) {
@@ -61,7 +62,7 @@ double cosine_factor(const RateSchedule& schedule, int64_t version, int64_t last
   if (length <= 0) return 1;
   const int64_t done = std::clamp<int64_t>(version - schedule.warmup_steps, 0, length);
   const double angle = std::numbers::pi * static_cast<double>(done) / static_cast<double>(length);
-  return std::lerp(schedule.final_factor, 1.0, (1 + std::cos(angle)) / 2);
+  return std::lerp(schedule.final_factor, 1.0, (1 + maths::cos(angle)) / 2);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/json.h"
+#include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/metrics/metric.h"
 #include "core/predictions/prediction_columns.h"
@@ -69,8 +70,8 @@ double predicted_number(const Schema& schema, float output) {
   if (value == 0 || !std::isfinite(value)) return value;
   const double spacing = std::ldexp(schema.label_scale * std::numeric_limits<float>::epsilon(),
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
-  const auto digits =
-      static_cast<int>(std::floor(std::log10(std::abs(value))) - std::floor(std::log10(spacing)));
+  const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -
+                                       std::floor(maths::log10(spacing)));
   const double shorter = rounded_to_digits(value, digits);
   return std::abs(shorter - value) <= spacing / 2 ? shorter : rounded_to_digits(value, digits + 1);
 }

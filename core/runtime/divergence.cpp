@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/job/schedule.h"
 #include "core/runtime/failure.h"
@@ -82,7 +83,7 @@ class InputSurvey {
     for (const float weight : minibatch.weights) {
       if (weight <= 0) continue;
       weights_.add({&weight, 1});
-      weight_log_sum_ += std::log(weight);
+      weight_log_sum_ += maths::log(weight);
     }
     values_ += minibatch.records * (1 + place + static_cast<int64_t>(field));
     if (!parts_.image.shape.empty()) values_ += std::ssize(minibatch.dense.front().values);
@@ -104,7 +105,7 @@ class InputSurvey {
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {
-      const double usual = std::exp(weight_log_sum_ / static_cast<double>(weights_.count()));
+      const double usual = maths::exp(weight_log_sum_ / static_cast<double>(weights_.count()));
       if (heaviest > std::min(overflowing_weight, dominant_weight_factor * usual)) {
         return fmt::format(
             "the column {} gives records weights of up to {:.3g}: bring them nearer to 1",

@@ -64,6 +64,13 @@ OUTSIDE_CALLS = {
     "clocks": r"_clock::now\b|\bsleep_(for|until)\(|\bclock_gettime\(",
     "processes": r"(?<![\w.>])(v?fork|exec[lv]p?e?|popen|system|kill)\(",
 }
+# The C library picks the code of these functions by the CPU.
+# <random> builds its distributions on them.
+LIBM_CALL = (
+    r"(?:\bstd::|__builtin_|(?<![\w>])::)"
+    r"(?:(?:exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|a?(?:sin|cos|tan)h?|atan2|erfc?|[lt]gamma|cbrt|hypot)"
+    r"[fl]?\b|\w+_distribution\b)"
+)
 ONEDNN = r"(oneapi/)?dnnl.*"
 
 
@@ -110,6 +117,8 @@ def line_mistake(file: Path, line: str) -> str | None:
     for subject, pattern in OUTSIDE_CALLS.items():
         if file.is_relative_to("core") and re.search(pattern, code):
             return f"the core knows no {subject}"
+    if file.is_relative_to("core") and (call := re.search(LIBM_CALL, code)):
+        return f"`{call[0]}` may round differently on another CPU, so use core/base/maths.h"
     return None
 
 
