@@ -89,6 +89,8 @@ class GraphNetwork final : public Network {
     return {.outputs = outputs, .logits = logits_, .loss = loss};
   }
 
+  void set_threads(int threads) override { options_.threads = threads; }
+
   std::vector<LayerTime> take_layer_times() override {
     std::vector<LayerTime> taken = times_;
     for (LayerTime& time : times_) time.forward_seconds = time.backward_seconds = 0;

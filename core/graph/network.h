@@ -66,6 +66,9 @@ class Network {
 
   virtual Inference infer(const Minibatch& minibatch, const WeightsView& weights) = 0;
 
+  /// Replaces `NetworkOptions::threads` for the calls that follow.
+  virtual void set_threads(int threads) = 0;
+
   /// The times since the last call: one per layer in forward order, and then `loss`. A fused ReLU
   /// counts towards the layer before it.
   virtual std::vector<LayerTime> take_layer_times() = 0;

@@ -37,7 +37,7 @@ void Master::update_peers(const std::vector<NodeId>& /*departed*/) {
     connect_to(wire::SERVER);
     shards_.update_peers(nodes(wire::SERVER));
   }
-  worker_pool_.update_peers(nodes(wire::WORKER));
+  worker_pool_.update_peers(worker_hosts());
   advance();
 }
 

@@ -40,7 +40,7 @@ class SyncScheduler final : public Scheduler {
 
  private:
   bool choose_lanes(int64_t position) {
-    const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
+    const std::vector<NodeId> active_workers = worker_pool_.active_workers_across_hosts();
     std::vector<NodeId> lanes(
         active_workers.begin(),
         active_workers.begin() + std::min(std::ssize(active_workers), max_slots_));
@@ -56,10 +56,12 @@ class SyncScheduler final : public Scheduler {
   }
 
   void send() {
+    const std::vector<wire::CoreShare> shares = worker_pool_.core_shares(lanes_, max_slots_);
     for (int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
       wire::Assignment assignment;
       *assignment.mutable_steps() = lease_;
       assignment.mutable_steps()->set_lane(lane);
+      *assignment.mutable_cores() = shares[lane];
       worker_pool_.assign(lanes_[lane], std::move(assignment));
     }
   }

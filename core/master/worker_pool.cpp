@@ -17,10 +17,14 @@ constexpr int64_t ticks_to_reset_exclusion = 200;
 
 }  // namespace
 
-void WorkerPool::update_peers(const std::vector<NodeId>& workers) {
-  const std::set<NodeId> live(workers.begin(), workers.end());
-  std::erase_if(entries_, [&](const auto& entry) { return !live.contains(entry.first); });
-  for (const NodeId node : workers) entries_.try_emplace(node);
+void WorkerPool::update_peers(const std::map<NodeId, std::string>& hosts) {
+  std::erase_if(entries_, [&](const auto& entry) { return !hosts.contains(entry.first); });
+  std::map<std::string, uint32_t> counts;
+  for (const auto& [node, host] : hosts) {
+    entries_[node].host = host;
+    entries_[node].cores.set_rank(counts[host]++);
+  }
+  for (auto& [node, entry] : entries_) entry.cores.set_workers(counts[entry.host]);
   choose_active_workers();
 }
 
@@ -106,6 +110,28 @@ void WorkerPool::choose_active_workers() {
   ++active_revision_;
 }
 
+std::vector<NodeId> WorkerPool::active_workers_across_hosts() const {
+  std::map<std::string, int64_t> counts;
+  std::map<NodeId, int64_t> turns;
+  for (const NodeId node : active_workers_) turns[node] = counts[entries_.at(node).host]++;
+  std::vector<NodeId> workers = active_workers_;
+  std::ranges::stable_sort(workers, {}, [&](NodeId node) { return turns.at(node); });
+  return workers;
+}
+
+std::vector<wire::CoreShare> WorkerPool::core_shares(const std::vector<NodeId>& busy,
+                                                     int64_t at_once) const {
+  std::map<std::string, uint32_t> counts;
+  std::vector<wire::CoreShare> shares;
+  for (const NodeId node : busy) shares.emplace_back().set_rank(counts[entries_.at(node).host]++);
+  const auto vacancies = static_cast<uint32_t>(at_once - std::ssize(busy));
+  for (size_t i = 0; i < busy.size(); ++i) {
+    const Entry& entry = entries_.at(busy[i]);
+    shares[i].set_workers(std::min(entry.cores.workers(), counts[entry.host] + vacancies));
+  }
+  return shares;
+}
+
 std::vector<NodeId> WorkerPool::lost() const {
   // Twice the timeout, so that a silent server is blamed before the workers that wait for it.
   const Seconds stuck = std::max(2 * timeout_, stuck_factor * typical_time_);
@@ -131,6 +157,8 @@ void WorkerPool::assign(NodeId node, wire::Assignment assignment) {
   const auto found = entries_.find(node);
   if (found == entries_.end()) return;
   Entry& entry = found->second;
+  const bool has_work = assignment.work_case() != wire::Assignment::WORK_NOT_SET;
+  if (has_work && !assignment.has_cores()) *assignment.mutable_cores() = entry.cores;
   assignment.set_revision(entry.assignment.revision());
   if (assignment.SerializeAsString() == entry.assignment.SerializeAsString()) return;
   assignment.set_revision(assignment.revision() + 1);

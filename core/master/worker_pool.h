@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "core/master/straggler_backoff.h"
@@ -15,8 +16,8 @@ class WorkerPool {
  public:
   WorkerPool(Outbox& outbox, Seconds timeout) : outbox_(outbox), timeout_(timeout) {}
 
-  /// `workers` are the live workers in the supervisor's directory.
-  void update_peers(const std::vector<NodeId>& workers);
+  /// `hosts` has the host of each live worker in the supervisor's directory.
+  void update_peers(const std::map<NodeId, std::string>& hosts);
   /// False for a status from an unknown worker, or one older than the last.
   bool take_status(NodeId node, const wire::WorkerStatus& status);
   void tick();
@@ -30,6 +31,14 @@ class WorkerPool {
   /// Rises whenever `active_workers` changes.
   [[nodiscard]] uint64_t active_revision() const { return active_revision_; }
 
+  /// The active workers, with the hosts taking turns, so that the first few cover the most hosts.
+  [[nodiscard]] std::vector<NodeId> active_workers_across_hosts() const;
+  /// The share of its host's cores for each of `busy`, when `at_once` workers can be busy at most.
+  /// While fewer are, cores stay free for the workers that are starting or straggling: had the
+  /// others taken those cores, their pace would make every newcomer look like a straggler.
+  [[nodiscard]] std::vector<wire::CoreShare> core_shares(const std::vector<NodeId>& busy,
+                                                         int64_t at_once) const;
+
   /// Workers that have been silent or stuck for so long that they should be replaced.
   [[nodiscard]] std::vector<NodeId> lost() const;
 
@@ -40,6 +49,7 @@ class WorkerPool {
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
 
   /// Sends the assignment, and repeats it until the worker confirms it. Ignores a departed worker.
+  /// Unless the assignment says otherwise, all the workers of a host divide its cores.
   void assign(NodeId node, wire::Assignment assignment);
   void assign_nothing_to_all();
 
@@ -48,6 +58,8 @@ class WorkerPool {
 
  private:
   struct Entry {
+    std::string host;
+    wire::CoreShare cores;  // Among all the workers of its host.
     wire::WorkerStatus status;
     wire::Assignment assignment;
     bool sent_this_tick = false;

@@ -24,6 +24,15 @@ std::vector<NodeId> SupervisedRole::nodes(wire::Kind kind) const {
   return found;
 }
 
+std::map<NodeId, std::string> SupervisedRole::worker_hosts() const {
+  std::map<NodeId, std::string> hosts;
+  for (const wire::Peer& peer : directory_.peers()) {
+    if (peer.kind() != wire::WORKER) continue;
+    hosts[node_of(peer)] = plan().job.cluster.is_local() ? "" : peer.host();
+  }
+  return hosts;
+}
+
 std::vector<bool> SupervisedRole::servers_nearby() const {
   std::vector<bool> nearby;
   for (const wire::Peer& peer : directory_.peers()) {

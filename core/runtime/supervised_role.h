@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/base/blob.h"
@@ -52,6 +54,8 @@ class SupervisedRole : public Role {
 
   /// The live processes of one kind, by index.
   [[nodiscard]] std::vector<NodeId> nodes(wire::Kind kind) const;
+  /// The host of each live worker. In a job on one host, every name is empty.
+  [[nodiscard]] std::map<NodeId, std::string> worker_hosts() const;
   /// For each shard, whether its server is on this host.
   [[nodiscard]] std::vector<bool> servers_nearby() const;
   void connect_to(wire::Kind kind);

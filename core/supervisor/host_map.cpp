@@ -1,6 +1,7 @@
 #include "core/supervisor/host_map.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace edl {
 
@@ -29,6 +30,11 @@ void HostMap::set_state(const std::string& name, State state) {
   std::erase_if(assigned_hosts_, [&](const auto& entry) { return entry.second == name; });
 }
 
+void HostMap::set_cores(const std::string& name, int64_t cores) {
+  std::ranges::find(hosts_, name, [](const Host& host) { return host.options.name; })->cores =
+      cores;
+}
+
 void HostMap::remove(const std::string& name) {
   set_state(name, State::leaving);
   std::erase_if(hosts_, [&](const Host& host) { return host.options.name == name; });
@@ -41,7 +47,7 @@ void HostMap::keep_only(wire::Kind kind, int count) {
 
 // Ranks hosts by how many processes of this kind the job asks them to run: first those below their
 // count, then those without a count, then those that have reached it, and last those with a count
-// of 0.
+// of 0. Hosts without a count get workers in proportion to their cores.
 const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) const {
   std::map<std::string, int64_t> loads;
   for (const auto& [process, name] : assigned_hosts_) loads[name] += process.first == kind ? 1 : 0;
@@ -49,9 +55,13 @@ const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) con
     const int64_t load = loads[host.options.name];
     const std::optional<int64_t> wish =
         kind == wire::WORKER ? host.options.workers : host.options.servers;
-    if (!wish) return std::pair(1, load);
-    if (load < *wish) return std::pair(0, load);
-    return std::pair(*wish > 0 ? 2 : 3, load - *wish);
+    const int64_t cores = kind == wire::WORKER && !wish ? host.cores : 1;
+    const auto ranked = [&](int group, int64_t count) {
+      return std::tuple(group, static_cast<double>(count) / static_cast<double>(cores), -cores);
+    };
+    if (!wish) return ranked(1, load);
+    if (load < *wish) return ranked(0, load);
+    return ranked(*wish > 0 ? 2 : 3, load - *wish);
   };
   const Host* best = nullptr;
   for (const Host& host : hosts_) {

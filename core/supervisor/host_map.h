@@ -21,6 +21,7 @@ class HostMap {
   struct Host {
     HostOptions options;
     State state = State::joining;
+    int64_t cores = 1;  // The usable ones, once the host has been up.
   };
 
   explicit HostMap(const std::vector<HostOptions>& hosts);
@@ -32,6 +33,7 @@ class HostMap {
 
   void add(const std::string& name);
   void set_state(const std::string& name, State state);
+  void set_cores(const std::string& name, int64_t cores);
   void remove(const std::string& name);
 
   /// The process's own host, if that is up. A process keeps its host for as long as the host is in

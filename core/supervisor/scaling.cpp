@@ -51,13 +51,15 @@ void Supervisor::release_leaving_hosts() {
   }
 }
 
-void Supervisor::host_changed(Instant now, const std::string& host, const std::string& problem) {
+void Supervisor::host_changed(Instant now, const std::string& host, const std::string& problem,
+                              int64_t cores) {
   handle(now, [&] {
     const std::optional<HostMap::State> state = hosts_.state_of(host);
     if (!state || state == HostMap::State::leaving || ending_) return;
     if (problem.empty()) {
       if (state == HostMap::State::down) observer_.note(printable(host) + " is back");
       hosts_.set_state(host, HostMap::State::up);
+      hosts_.set_cores(host, cores);
     } else if (state == HostMap::State::joining && outbox().generation() > 0) {
       observer_.warning({.message = fmt::format("{} was not added: {}", printable(host), problem)});
       refused_hosts_[host] = problem;

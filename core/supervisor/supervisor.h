@@ -44,9 +44,10 @@ class Supervisor final : public Role {
 
   /// Must be called once for every start, even for a start that fails.
   void process_ended(Instant now, NodeId node, const ProcessEnd& end);
-  /// Reports that a host is ready (`problem` is empty) or lost. The ends of a lost host's processes
-  /// are reported afterwards.
-  void host_changed(Instant now, const std::string& host, const std::string& problem);
+  /// Reports that a host is ready with `cores` (`problem` is empty) or lost. The ends of a lost
+  /// host's processes are reported afterwards.
+  void host_changed(Instant now, const std::string& host, const std::string& problem,
+                    int64_t cores = 1);
   /// The first signal stops the job after a checkpoint, and a later SIGINT at once.
   void interrupt(Instant now, int signal);
 

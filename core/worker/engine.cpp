@@ -56,7 +56,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
     scoring_data_ = parts.open_data(*plan_.scoring, read);
   }
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
-                                 .threads = static_cast<int>(job.cluster.threads),
+                                 .threads = std::max(1, static_cast<int>(job.cluster.threads)),
                                  .training = training,
                                  .clock = runtime.clock});
   if (!job.data.transform.empty()) {

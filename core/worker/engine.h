@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -55,6 +56,8 @@ class Engine {
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
                                         GradientPartSender* early);
   [[nodiscard]] wire::MinibatchScores score(const Weights& weights);
+
+  void set_threads(int threads) { network_->set_threads(std::max(1, threads)); }
 
   /// The layers' times since the last call, when the job is profiled.
   std::vector<LayerTime> take_layer_times() { return network_->take_layer_times(); }

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "core/base/text.h"
+
 namespace edl {
 namespace {
 
@@ -90,6 +92,18 @@ void MinibatchPipeline::fetch(MinibatchTask task) {
   task_ = std::move(task);
 }
 
+void MinibatchPipeline::take_cores(const wire::CoreShare& share) {
+  const int64_t cores = runtime_.machine_cores;
+  const int64_t own = (cores / share.workers()) + (share.rank() < cores % share.workers() ? 1 : 0);
+  const int64_t stated = runtime_.plan.job.cluster.threads;
+  const auto threads = static_cast<int>(stated > 0 ? stated : std::max<int64_t>(1, own));
+  if (threads == threads_) return;
+  // The master finds stragglers by the quickest worker's time, which fewer threads cannot match.
+  if (threads < threads_) typical_time_ *= static_cast<double>(threads_) / threads;
+  threads_ = threads;
+  runtime_.log.info("computing with " + counted(threads, "thread"));
+}
+
 void MinibatchPipeline::abandon_fetch() {
   task_.reset();
   dense_.clear();
@@ -158,6 +172,7 @@ void MinibatchPipeline::train(Weights weights, int64_t version,
                               std::function<void(MinibatchGradient)> then) {
   auto gradient = std::make_shared<MinibatchGradient>();
   if (early_) early_->begin();
+  engine_->set_threads(threads_);
   run(
       [this, gradient, version, weights = std::move(weights)] {
         *gradient = engine_->train(weights, version, early_.get());
@@ -173,6 +188,7 @@ void MinibatchPipeline::train(Weights weights, int64_t version,
 
 void MinibatchPipeline::score(Weights weights, std::function<void(wire::MinibatchScores)> then) {
   auto scores = std::make_shared<wire::MinibatchScores>();
+  engine_->set_threads(threads_);
   run([this, scores, weights = std::move(weights)] { *scores = engine_->score(weights); },
       [this, scores, began = links_.outbox.now, then = std::move(then)] {
         if (timer_) {

@@ -42,6 +42,8 @@ class MinibatchPipeline {
   /// Opens the data and builds the network, as LongWork.
   void set_up(EngineFactories parts, std::function<void()> changed);
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
+  /// Sets the threads from the next minibatch on, unless the job states their number.
+  void take_cores(const wire::CoreShare& share);
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
 
   /// Whether LongWork is running. If so, `fetch`, `train` and `score` must not be called.
@@ -95,6 +97,7 @@ class MinibatchPipeline {
   std::optional<StepTimer> timer_;  // Only when the job is profiled.
   StepTimer::Interval last_work_;   // Written by the LongWork itself, if `timer_` is set.
 
+  int threads_ = 0;  // 0 until the first assignment.
   bool working_ = false;
   int64_t working_ticks_ = 0;
   Seconds load_time_{};

@@ -54,6 +54,7 @@ void Worker::handle_message(Message message) {
 void Worker::take_assignment(const wire::Assignment& assignment) {
   if (assignment.revision() <= revision_) return;
   revision_ = assignment.revision();
+  if (assignment.cores().workers() > 0) pipeline_.take_cores(assignment.cores());
   const auto found = runners_.find(assignment.work_case());
   AssignmentRunner* runner = found == runners_.end() ? nullptr : found->second.get();
   if (runner_ != nullptr && runner_ != runner) runner_->leave();

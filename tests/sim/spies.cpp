@@ -36,6 +36,7 @@ class SpiedNetwork final : public Network {
     return real_->infer(minibatch, weights);
   }
 
+  void set_threads(int threads) override { real_->set_threads(threads); }
   std::vector<LayerTime> take_layer_times() override { return real_->take_layer_times(); }
 
  private:

@@ -118,12 +118,17 @@ void HostPool::await_all(bool HostUpdate::* milestone) {
   }
 }
 
+int64_t HostPool::cores_of(const std::string& name) const {
+  const std::optional<wire::HostInfo>& info = hosts_.at(name).info();
+  return std::max<int64_t>(1, access_->cores_of(name, info ? info->cores() : 1));
+}
+
 void HostPool::listen(Sockets& sockets) {
   const ClusterOptions& cluster = plan_.job.cluster;
   address_ = "127.0.0.1";
   for (const auto& [name, host] : hosts_) {
     const wire::HostInfo info = host.info().value_or(wire::HostInfo());
-    cores_.push_back(std::max<int64_t>(1, access_->cores_of(name, info.cores())));
+    cores_.push_back(cores_of(name));
     if (!is_loopback(address_)) continue;
     address_ = own_address_towards(access_->address_of(name, info.reached_at())).value_or(address_);
   }
@@ -185,6 +190,7 @@ void HostPool::carry_out(const Effects& effects) {
   for (wire::Launch launch : effects.starts) {
     if (launch.self().host().empty()) continue;
     add_link_settings(launch);
+    launch.set_cores(static_cast<int>(cores_of(launch.self().host())));
     launch.set_files_endpoint(file_service_->endpoint());
     hosts_.at(launch.self().host()).start(launch, logs_folder_);
   }
@@ -200,7 +206,7 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
     const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
     if (update.connected) compare_cpu(name, host);
-    if (update.became_ready) supervisor.host_changed(now, name, "");
+    if (update.became_ready) supervisor.host_changed(now, name, "", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
   }

@@ -43,6 +43,8 @@ class HostPool {
 
  private:
   void await_all(bool HostUpdate::* milestone);
+  /// The cores that the job may use on a host.
+  [[nodiscard]] int64_t cores_of(const std::string& name) const;
   void listen(Sockets& sockets);
   void compare_cpu(const std::string& name, const RemoteHost& host);
   /// Waits until the condition holds for every host, for about a second at most.

@@ -123,7 +123,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
                          .allocator = arena,
                          .log = log,
                          .machine_bytes = usable_memory_bytes(),
-                         .machine_cores = usable_cores(),
+                         .machine_cores = launch.cores() > 0 ? launch.cores() : usable_cores(),
                          .clock = launch.profile() ? profile_clock : nullptr});
   Loop loop(*role, transport);
   TerminationNotice notice;
