@@ -31,16 +31,18 @@ Job read_given_job(const config::Node& table, Console& console) {
   return job;
 }
 
-/// Takes training's thread count, which reproduces its numbers, and fills the cores with workers.
-void size_scoring_cluster(ClusterOptions& cluster, const Job& recorded) {
-  if (std::exchange(cluster.threads_follow_cores, false)) {
-    cluster.threads = recorded.cluster.threads;
-    if (cluster.is_local()) cluster.threads = std::min(cluster.threads, usable_cores());
-    cluster.threads = std::max<int64_t>(1, cluster.threads);
-  }
-  if (cluster.is_local() && cluster.workers_follow_cores) {
-    cluster.workers = std::clamp<int64_t>(usable_cores() / cluster.threads, 1, max_workers);
-  }
+/// Fills this host's cores with workers, as far as there are minibatches and memory for them.
+void choose_scoring_workers(Plan& plan) {
+  // Each worker costs a start-up and memory, so beyond this many the cores go to their threads.
+  constexpr int64_t most_for_free_threads = 8;
+  ClusterOptions& cluster = plan.job.cluster;
+  if (!cluster.is_local() || !cluster.workers_follow_cores) return;
+  cluster.workers = cluster.threads > 0 ? std::min(usable_cores() / cluster.threads, max_workers)
+                                        : std::min(usable_cores(), most_for_free_threads);
+  const int64_t minibatches = ceil_div(plan.scoring->records, plan.job.train.minibatch_size);
+  cluster.workers = std::max<int64_t>(1, std::min(cluster.workers, minibatches));
+  const double spare_bytes = static_cast<double>(usable_memory_bytes()) / 2;
+  while (cluster.workers > 1 && memory_need(plan).total() > spare_bytes) cluster.workers /= 2;
 }
 
 /// The records that `validation_fraction` held out of the training data. Any other split would
@@ -127,7 +129,6 @@ Plan Scoring::plan(Console& console) {
   use_data_option(table);
   console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
-  size_scoring_cluster(checked.job.cluster, job_from_toml(provenance.job, origin));
 
   Plan plan = make_plan(checked, Features::from_json(provenance.features));
   plan.purpose = purpose_;
@@ -160,11 +161,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
                           printable(short_path(plan.checkpoint)), prepared.summary));
   const int64_t records = scored_records(plan, prepared.records, console);
   plan.scoring = prepared;
-  if (ClusterOptions& cluster = plan.job.cluster;
-      cluster.is_local() && cluster.workers_follow_cores) {
-    const int64_t minibatches = ceil_div(prepared.records, plan.job.train.minibatch_size);
-    cluster.workers = std::clamp<int64_t>(minibatches, 1, cluster.workers);
-  }
+  choose_scoring_workers(plan);
   expect_to_fit(plan, usable_memory_bytes());
   std::vector<ColumnDrift> drift = measure_drift(plan, records, *files_, located_, context);
   say_drift(drift, console);

@@ -174,14 +174,10 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, C
                                          .for_training = true});
   Job& job = checked.job;
   expect_recordable(job);
-  if (config::find_dotted(table, "cluster.threads") == nullptr) {
-    job.cluster.threads = recorded.cluster.threads;
-    job.cluster.threads_follow_cores = false;
-  }
   if (names_same_start(job.model.init_from, recorded.model.init_from)) {
     job.model.init_from = recorded.model.init_from;
   }
-  for (const Diagnostic& warning : check_resumed_job(job, recorded)) console.warn(warning);
+  check_resumed_job(job, recorded);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
   tell_of_recorded_keys(table, job, console);
 
@@ -219,8 +215,9 @@ std::string plan_summary(const Plan& plan) {
   }
   rows.push_back(
       {"cluster",
-       fmt::format("{} of {}, {}", counted(cluster.workers, "worker"),
-                   counted(cluster.threads, "thread"),
+       fmt::format("{} {}, {}", counted(cluster.workers, "worker"),
+                   cluster.threads > 0 ? "of " + counted(cluster.threads, "thread")
+                                       : "on " + counted(cluster.cores, "core"),
                    cluster.is_allreduce() ? "all-reduce" : counted(cluster.servers, "server"))});
   return plan.features.summary() + aligned(rows);
 }

@@ -24,11 +24,10 @@ void declare_cluster_size(config::Keys& keys, ClusterOptions& cluster) {
       .at_least(1)
       .at_most(max_servers);
   keys.add("threads", cluster.threads,
-           "Threads in each worker. Another number may round differently, so a run records it and "
-           "`--resume` keeps it.")
+           "Threads in each worker. They change the speed, and never the weights.")
       .at_least(1)
       .at_most(1024)
-      .default_text("the smallest host's cores over `grads_to_wait`; async: all over `workers`");
+      .default_text("its host's cores, divided among the busy workers there");
   keys.add("strategy", cluster.strategy,
            "Where the weights live: on servers, or with `allreduce` a shard in each worker.")
       .one_of({"parameter_server", "allreduce"});

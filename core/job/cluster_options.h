@@ -27,9 +27,9 @@ struct PortRange {
 };
 
 struct ClusterOptions {
-  int64_t workers = 0;  // `workers` and `threads` may be 0 until the job is resolved.
+  int64_t workers = 0;  // May be 0 until the job is resolved.
   int64_t servers = 1;
-  int64_t threads = 0;
+  int64_t threads = 0;  // 0 gives each worker its share of its host's cores.
   std::string strategy = "parameter_server";
   std::string launcher = "local";
   std::optional<config::Node> hosts_as_written;
@@ -48,7 +48,7 @@ struct ClusterOptions {
   PortRange ports;
   // Whether the count was chosen from the cores, so that other hosts' cores may change it.
   bool workers_follow_cores = false;
-  bool threads_follow_cores = false;
+  int64_t cores = 1;  // The usable cores of all hosts, as far as they are known.
 
   [[nodiscard]] bool is_local() const { return launcher == "local"; }
   /// With allreduce each worker hosts a shard, and `servers` is unused.

@@ -73,25 +73,17 @@ Job read_job(const config::Node& table, Problems& problems) {
 
 void resolve_cluster(Job& job, int64_t usable_cores) {
   job.cluster.workers_follow_cores = job.cluster.workers == 0;
-  job.cluster.threads_follow_cores = job.cluster.threads == 0;
   fit_cluster_to_hosts(job, {usable_cores});
 }
 
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores) {
   ClusterOptions& cluster = job.cluster;
-  const bool async = job.train.is_async();
-  const int64_t hosts = std::ssize(cores);
-  if (cluster.workers_follow_cores) {
-    const int64_t all_cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
-    cluster.workers = std::min(async ? std::max(default_async_workers, hosts)
-                                     : std::min(job.train.grads_to_wait, all_cores),
-                               max_workers);
-  }
-  // In sync mode the threads, which affect rounding, must not follow from the number of workers.
-  const int64_t busy_workers = async ? ceil_div(cluster.workers, hosts) : job.train.grads_to_wait;
-  if (cluster.threads_follow_cores) {
-    cluster.threads = std::max<int64_t>(1, std::ranges::min(cores) / busy_workers);
-  }
+  cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
+  if (!cluster.workers_follow_cores) return;
+  cluster.workers =
+      std::min(job.train.is_async() ? std::max(default_async_workers, std::ssize(cores))
+                                    : std::min(job.train.grads_to_wait, cluster.cores),
+               max_workers);
 }
 
 config::Node to_node(Job job) {

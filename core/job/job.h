@@ -70,7 +70,7 @@ void declare(config::Keys& keys, Job& job);
 /// at: see `check_job`.
 Job read_job(const config::Node& table, Problems& problems);
 
-/// Chooses the numbers of workers and threads that the job leaves open.
+/// Chooses the number of workers, if the job leaves it open.
 void resolve_cluster(Job& job, int64_t usable_cores);
 
 /// Repeats the choice of `resolve_cluster` with the usable cores of each of the workers' hosts.

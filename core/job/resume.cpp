@@ -181,7 +181,7 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
   return changes;
 }
 
-std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
+void check_resumed_job(const Job& job, const Job& recorded) {
   Problems problems;
   for (const KeyChange& change : changed_keys(job, recorded)) {
     if (is_free_on_resume(change.key)) continue;
@@ -191,16 +191,6 @@ std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded) {
         change.key, "change it back"));
   }
   problems.throw_if_errors();
-
-  if (!job.train.is_async() && job.cluster.threads != recorded.cluster.threads) {
-    problems.warnings.push_back(
-        {.code = "threads_changed",
-         .message = fmt::format("the run was trained with {} per worker; with {} its weights may "
-                                "round differently from those of an unbroken run",
-                                counted(recorded.cluster.threads, "thread"), job.cluster.threads),
-         .key = "cluster.threads"});
-  }
-  return problems.warnings;
 }
 
 std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,

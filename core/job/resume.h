@@ -26,8 +26,8 @@ struct KeyChange {
 
 std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 
-/// Compares two resolved jobs, before any data is read. Returns warnings.
-std::vector<Diagnostic> check_resumed_job(const Job& job, const Job& recorded);
+/// Compares two resolved jobs, before any data is read.
+void check_resumed_job(const Job& job, const Job& recorded);
 
 /// How `plan.train` differs from the data that the run was trained on, if it does.
 std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/protocol/core_share.h"
 
 namespace edl {
 namespace {
@@ -93,10 +94,9 @@ void MinibatchPipeline::fetch(MinibatchTask task) {
 }
 
 void MinibatchPipeline::take_cores(const wire::CoreShare& share) {
-  const int64_t cores = runtime_.machine_cores;
-  const int64_t own = (cores / share.workers()) + (share.rank() < cores % share.workers() ? 1 : 0);
   const int64_t stated = runtime_.plan.job.cluster.threads;
-  const auto threads = static_cast<int>(stated > 0 ? stated : std::max<int64_t>(1, own));
+  const auto threads =
+      static_cast<int>(stated > 0 ? stated : cores_of_share(share, runtime_.machine_cores));
   if (threads == threads_) return;
   // The master finds stragglers by the quickest worker's time, which fewer threads cannot match.
   if (threads < threads_) typical_time_ *= static_cast<double>(threads_) / threads;

@@ -42,13 +42,13 @@ TEST_CASE("--resume starts a run when there is none, and repeats the outcome of 
   CHECK(edl.events("runs/job/001", "epoch").size() == 1);
 }
 
-TEST_CASE("a resumed run keeps its recorded threads, and may gain epochs") {
+TEST_CASE("a resumed run takes its threads from the job, and may gain epochs") {
   SampleWorkspace edl;
   edl.result("train job.toml --set cluster.threads=3");
 
   CHECK(edl.result("train job.toml --resume --set train.epochs=2")["model_version"] == 8);
 
-  CHECK(contains(edl.read("runs/job/001/job.toml"), "threads = 3"));
+  CHECK_FALSE(contains(edl.read("runs/job/001/job.toml"), "threads = 3"));
 }
 
 TEST_CASE("a changed key or changed data is refused by name, and the run stays as it was") {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
+#include "core/base/text.h"
 #include "core/checkpoint/folders.h"
 #include "transport/keys.h"
 #include "transport/launch/control.h"
@@ -17,6 +20,24 @@ namespace {
 
 std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
   return cluster.is_local() ? std::nullopt : std::optional(draw_keys(cluster.encrypt));
+}
+
+void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& warn) {
+  fit_cluster_to_hosts(plan.job, cores);
+  ClusterOptions& cluster = plan.job.cluster;
+  const int64_t hosts = std::ssize(cores);
+  if (!cluster.workers_follow_cores || cluster.workers >= hosts) return;
+  if (plan.purpose != Purpose::train) {
+    cluster.workers = hosts;
+    return;
+  }
+  warn({.code = "idle_hosts",
+        .message = fmt::format("a step is {}, so {} of the {} hosts will have no worker",
+                               counted(plan.job.train.grads_to_wait, "minibatch"),
+                               hosts - cluster.workers, hosts),
+        .hint =
+            fmt::format("set `train.grads_to_wait` to {} or more (the steps grow with it)", hosts),
+        .key = "train.grads_to_wait"});
 }
 
 }  // namespace
@@ -45,13 +66,13 @@ struct Cluster::State {
   std::unique_ptr<HostPool> host_pool;  // Null for a job on this host alone.
 };
 
-Cluster::Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn) {
+Cluster::Cluster(Plan& plan, const std::function<void(const Diagnostic&)>& warn) {
   allow_many_descriptors();
   state_ = std::make_unique<State>(plan);
   if (const std::optional<wire::LinkKeys>& keys = state_->keys) {
     state_->host_pool = std::make_unique<HostPool>(
-        plan, state_->run, *keys, state_->transport.sockets(), state_->poller, std::move(warn));
-    fit_cluster_to_hosts(plan.job, state_->host_pool->cores());
+        plan, state_->run, *keys, state_->transport.sockets(), state_->poller, warn);
+    size_for_hosts(plan, state_->host_pool->cores(), warn);
   }
   check_open_file_limit(plan.job.cluster);
 }

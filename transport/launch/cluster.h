@@ -30,7 +30,7 @@ class Cluster {
   /// Checks the job's other hosts, if it has any, and fits the counts that the job leaves open to
   /// their cores. Throws a UserError with the problems of all hosts. `plan` must outlive the
   /// cluster.
-  Cluster(Plan& plan, std::function<void(const Diagnostic&)> warn);
+  Cluster(Plan& plan, const std::function<void(const Diagnostic&)>& warn);
   ~Cluster();
 
   /// Starts the processes and returns when all are gone. Training goes on from the newest whole

@@ -1,7 +1,5 @@
 #include "transport/launch/host_check.h"
 
-#include <algorithm>
-#include <fstream>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -20,20 +18,6 @@
 
 namespace edl {
 namespace {
-
-/// The CPU's model and widest vectors, which between them decide the kernels that are chosen.
-std::string cpu_description() {
-  std::string model = "an unknown CPU";
-  std::string vectors;
-  std::ifstream cpu_file("/proc/cpuinfo");
-  for (std::string line; std::getline(cpu_file, line) && !line.empty();) {
-    const std::string value = line.substr(std::min(line.size(), line.find(": ") + 2));
-    if (line.starts_with("model name")) model = value;
-    if (!line.starts_with("flags")) continue;
-    vectors = value.find("avx512f") != std::string::npos ? " with AVX-512" : " without AVX-512";
-  }
-  return model + vectors;
-}
 
 void check_route(const wire::Prepare& order, HostReadiness& readiness) {
   const std::string& address = order.supervisor_address();
@@ -104,7 +88,6 @@ std::string plugins_digest(const std::string& zoo) {
 wire::HostInfo host_info() {
   wire::HostInfo info;
   info.set_build(build_digest());
-  info.set_cpu(cpu_description());
   info.set_cores(usable_cores());
   std::string client_address;
   std::string client_port;

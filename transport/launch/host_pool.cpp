@@ -105,7 +105,6 @@ void HostPool::await_all(bool HostUpdate::* milestone) {
   while (!std::ranges::all_of(hosts_, has_reached)) {
     for (auto& [name, host] : hosts_) {
       HostUpdate update = host.poll();
-      if (update.connected) compare_cpu(name, host);
       if (update.*milestone) reached.insert(name);
       if (!update.problems.empty()) problems_[name] = std::move(update.problems);
     }
@@ -146,20 +145,6 @@ void HostPool::listen(Sockets& sockets) {
          .message = error.what(),
          .key = cluster.bind_address.empty() ? "cluster.port_range" : "cluster.bind_address"});
   }
-}
-
-void HostPool::compare_cpu(const std::string& name, const RemoteHost& host) {
-  const std::optional<wire::HostInfo>& info = host.info();
-  if (!info || hosts_by_cpu_.contains(info->cpu())) return;
-  if (!hosts_by_cpu_.empty()) {
-    const auto& [other_cpu, other] = *hosts_by_cpu_.begin();
-    warn_({.code = "cpus_differ",
-           .message = fmt::format("{} has {}, but {} has {}", printable(name),
-                                  printable(info->cpu()), printable(other), printable(other_cpu)),
-           .hint = "they may round differently, so the weights' last bits can depend on which host "
-                   "computes what"});
-  }
-  hosts_by_cpu_[info->cpu()] = name;
 }
 
 void HostPool::begin(FileSystem& files, std::string logs_folder) {
@@ -205,7 +190,6 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
-    if (update.connected) compare_cpu(name, host);
     if (update.became_ready) supervisor.host_changed(now, name, "", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);

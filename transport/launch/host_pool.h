@@ -46,7 +46,6 @@ class HostPool {
   /// The cores that the job may use on a host.
   [[nodiscard]] int64_t cores_of(const std::string& name) const;
   void listen(Sockets& sockets);
-  void compare_cpu(const std::string& name, const RemoteHost& host);
   /// Waits until the condition holds for every host, for about a second at most.
   void linger_until(const std::function<bool(RemoteHost&)>& condition);
 
@@ -59,7 +58,6 @@ class HostPool {
   std::map<std::string, RemoteHost> hosts_;
 
   std::map<std::string, std::vector<Diagnostic>> problems_;  // Found before the start, by host.
-  std::map<std::string, std::string> hosts_by_cpu_;
   std::vector<int64_t> cores_;
 
   std::string address_;

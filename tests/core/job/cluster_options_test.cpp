@@ -65,15 +65,16 @@ TEST_CASE("hosts that name their numbers decide the totals, unless the job does"
   CHECK(set.servers == 1);
 }
 
-TEST_CASE("the threads follow the smallest host's cores, unless the job names them") {
-  const auto threads = [](const std::vector<std::string>& settings) {
+TEST_CASE("the workers follow the cores of all hosts, unless the job names them") {
+  const auto workers = [](const std::vector<std::string>& settings) {
     Job job = job_over_ssh(settings).job;
     fit_cluster_to_hosts(job, {32, 8, 16});
-    return job.cluster.threads;
+    return job.cluster.workers;
   };
-  CHECK(threads({}) == 4);
-  CHECK(threads({"cluster.workers=1"}) == 4);
-  CHECK(threads({"cluster.threads=3"}) == 3);
+  CHECK(workers({"train.grads_to_wait=8"}) == 8);
+  CHECK(workers({"train.grads_to_wait=64"}) == 56);
+  CHECK(workers({"train.mode=async"}) == 3);
+  CHECK(workers({"cluster.workers=1"}) == 1);
 }
 
 TEST_CASE("keys that the launcher or the mode cannot honour get a warning") {

@@ -27,11 +27,12 @@ TEST_CASE("workers follow grads_to_wait, up to the usable cores") {
   CHECK(cluster_on(1, {"train.mode=async"}).workers == 2);
 }
 
-TEST_CASE("in sync mode the threads never follow from the workers") {
-  CHECK(cluster_on(16, {"cluster.workers=1"}).threads == 8);
-  CHECK(cluster_on(16, {"cluster.workers=5"}).threads == 8);
-  CHECK(cluster_on(1, {}).threads == 1);
-  CHECK(cluster_on(16, {"train.mode=async", "cluster.workers=4"}).threads == 4);
+TEST_CASE("a resolved job names threads only if they were stated") {
+  const auto resolved = [](const std::vector<std::string>& settings) {
+    return config::to_toml(to_node(check_job(sample_job(settings), {.usable_cores = 16}).job));
+  };
+  CHECK_FALSE(contains(resolved({}), "threads"));
+  CHECK(contains(resolved({"cluster.threads=3"}), "threads = 3"));
 }
 
 TEST_CASE("a key that the mode cannot honour gets a warning and is reset") {

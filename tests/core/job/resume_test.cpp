@@ -97,10 +97,8 @@ TEST_CASE("a schedule that spans the job fixes its length") {
         "no error");
 }
 
-TEST_CASE("other threads get a warning") {
-  const Job other = test::sample_plan({"cluster.threads=3"}).job;
-
-  CHECK(check_resumed_job(other, test::sample_plan().job).size() == 1);
+TEST_CASE("the threads may change") {
+  CHECK(resume_mistake({"cluster.threads=1"}, {"cluster.threads=3"}) == "no error");
 }
 
 }  // namespace edl

@@ -26,6 +26,14 @@ TEST_CASE("processes are spread evenly over hosts that ask for no number") {
   CHECK(assigned_hosts_of(map, wire::SERVER, 2) == "ab");
 }
 
+TEST_CASE("hosts get workers in proportion to their cores, and servers evenly") {
+  HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}});
+  map.set_cores("a", 4);
+  map.set_cores("b", 16);
+  CHECK(assigned_hosts_of(map, wire::WORKER, 10) == "babbbbabbb");
+  CHECK(assigned_hosts_of(map, wire::SERVER, 4) == "abab");
+}
+
 TEST_CASE("a host gets the number that it asks for, and the rest go to hosts without a number") {
   HostMap map =
       hosts_that_are_up({{.name = "a"}, {.name = "b", .workers = 2}, {.name = "c", .workers = 0}});
