@@ -19,6 +19,9 @@ struct StateSource {
   bool with_optimizer = false;
   std::vector<std::string> skip;  // Globs of tensors and tables that start from the seed instead.
   bool new_run = false;           // Versions start over, so each row's last version becomes 0.
+  /// A safetensors file of an imported model's own weights. It gives what `path` skips. With no
+  /// `path` it gives all that is not skipped.
+  std::string base;
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.

@@ -102,6 +102,11 @@ Key& Key::required() {
   return default_text("required");
 }
 
+Key& Key::path_if_ending(std::string ending) {
+  path_ending_ = std::move(ending);
+  return *this;
+}
+
 Key& Key::path() {
   path_ = true;
   return *this;

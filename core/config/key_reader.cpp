@@ -60,7 +60,9 @@ class Key::Reader {
     value = node.kind == Node::Kind::string || !node.text.empty() ? node.text : to_toml(node);
     if (value.find('\0') != std::string::npos) return refuse(node, "cannot hold a NUL character");
     if (value.empty() && key_.required_) return refuse(node, "cannot be empty");
-    if (key_.path_) value = absolute_path(value, node.folder);
+    if (key_.path_ || (!key_.path_ending_.empty() && value.ends_with(key_.path_ending_))) {
+      value = absolute_path(value, node.folder);
+    }
     return key_.choices_.empty() || choose(node, value);
   }
 

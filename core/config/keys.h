@@ -62,6 +62,8 @@ class Key {
   Key& required();
   /// Resolves a relative path against the folder of its TOML file. `synthetic:N` stays as it is.
   Key& path();
+  /// Like `path`, for the values that have this ending. Other values are names.
+  Key& path_if_ending(std::string ending);
   /// Lets a text key take a number or a boolean too, as labels and column names need.
   Key& any_scalar();
   /// Describes, for the reference page, a default that is not a plain value, such as "detected".
@@ -95,6 +97,7 @@ class Key {
   std::optional<Bound> upper_;
   std::vector<std::string> choices_;
   std::string default_text_;
+  std::string path_ending_;
   bool required_ = false;
   bool path_ = false;
   bool any_scalar_ = false;

@@ -35,6 +35,7 @@ struct FeatureOptions {
   std::optional<int64_t> embedding_dim;
   std::optional<int64_t> hash_buckets;
   std::optional<int64_t> min_count;
+  std::optional<int64_t> max_length;
   std::string table;
 
   [[nodiscard]] std::vector<std::string> column_patterns() const {

@@ -80,6 +80,8 @@ struct Feature {
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 for the model's.
 
+  std::string model_input;  // The `NamedInput` that it feeds. Empty unless the model is imported.
+
   std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
 };
 

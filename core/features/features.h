@@ -15,7 +15,9 @@ namespace edl {
 class Features {
  public:
   struct Parts {
-    std::vector<Feature> inputs;  // By name, so that the order of a file's columns cannot matter.
+    /// By name, so that the order of a file's columns cannot matter. For an imported model, in the
+    /// order in which its inputs take them.
+    std::vector<Feature> inputs;
     LabelFeature label;
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.

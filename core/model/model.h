@@ -28,12 +28,15 @@ struct ModelOptions {
   bool init_optimizer = false;
   std::vector<std::string> init_skip;
   std::vector<std::string> freeze;
+  std::optional<config::Node> inputs;  // A table of lists of columns.
+  std::vector<std::string> tables;
   std::optional<double> min_prediction;
 };
 
 void declare(config::Keys& keys, ModelOptions& options);
 
 struct Graph;
+class ImportedModel;
 
 /// A model fitted to a schema. Cheap to make and to copy: only a Network holds buffers and kernels.
 class Model {
@@ -67,8 +70,11 @@ class ModelDefinition {
   /// A non-empty `source` is the result of an earlier `source()`, and replaces the zoo's TOML file.
   static ModelDefinition find(const ModelOptions& options, const std::string& source = "");
 
-  /// The graph's TOML, which checkpoints keep. Empty for a model written in C++.
+  /// The graph's TOML or an imported model's text, which checkpoints keep. Empty for a model
+  /// written in C++.
   [[nodiscard]] const std::string& source() const;
+  /// Null unless `model.def` names an ONNX file.
+  [[nodiscard]] const ImportedModel* imported() const;
   /// Every param with its value, as a table.
   [[nodiscard]] const config::Node& params() const;
   [[nodiscard]] const ModelNeeds& needs() const;

@@ -16,6 +16,17 @@ enum class Task : uint8_t { binary, multiclass, regression };
 /// How the vectors of a bag of ids become one.
 enum class Combiner : uint8_t { sum, mean, sqrtn };
 
+/// An input of an imported model, which names its inputs.
+struct NamedInput {
+  enum class Kind : uint8_t { floats, integers, booleans };
+
+  std::string name;
+  Kind kind = Kind::floats;
+  std::optional<int64_t> width;      // Values per record. Unset where the model leaves it free.
+  bool takes_image = false;          // Whether its shape is an image's.
+  std::vector<std::string> columns;  // Names and globs from `model.inputs`. Empty for the default.
+};
+
 /// What a model asks of its data, known before any is read.
 struct ModelNeeds {
   /// The kind of records that `synthetic:N` makes for the model. `line` is y = ax + b.
@@ -33,6 +44,7 @@ struct ModelNeeds {
   /// How the images of its starting weights were normalised, if that is known.
   std::vector<double> image_mean;
   std::vector<double> image_std;
+  std::vector<NamedInput> inputs;  // Empty unless the model is imported.
 };
 
 /// A stretch of one dense number's range. Its value rises from 0 at `low` to 1 at `high`, and is
@@ -61,10 +73,22 @@ struct IdField {
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
 };
 
+/// A run of the values of a `NamedInput`, and where a minibatch holds it.
+struct InputPart {
+  enum class Source : uint8_t { image, numeric, ids };
+
+  std::string input;
+  std::string column;  // For messages.
+  Source source = Source::numeric;
+  int64_t index = 0;  // The first place among the dense numbers, or the id field.
+  int64_t width = 1;  // For ids, the length that they are padded to.
+};
+
 /// What every minibatch holds.
 struct Schema {
   std::vector<DenseField> dense;
   std::vector<IdField> ids;
+  std::vector<InputPart> input_parts;  // In each input's own order. Only for an imported model.
 
   Task task = Task::regression;
   std::vector<std::string> classes;  // In the label's own words. Binary: negative, then positive.

@@ -40,6 +40,8 @@ struct Column {
   std::string format;     // The job's pattern for parsing a timestamp.
   DateOrder date_order = DateOrder::unknown;
   bool as_displayed = false;  // An image is turned upright by its EXIF tag, and keeps 16 bits.
+  /// A list is a sequence for an imported model: it may be shorter than `width`, and zeros follow.
+  bool padded = false;
 
   bool operator==(const Column&) const = default;
 };
