@@ -1,26 +1,32 @@
-// Convolutions of [records, height, width, channels]. The weights are [size, size, channels,
-// filters], which `Affine` sees as a matrix with one column per filter.
+// Convolutions of [records, height, width, channels]. The method follows from one image's shape.
 #pragma once
 
-#include "core/tensor/affine.h"
+#include "core/tensor/matrix.h"
 #include "core/tensor/window.h"
 
 namespace edl {
 
-/// One way to compute a convolution.
-struct ConvolutionMethod {
-  void (*forward)(const Window& window, const Affine& affine, ConstFloats x, Floats y,
-                  Scratch& scratch);
-  void (*backward)(const Window& window, const Affine& affine, ConstFloats x, ConstFloats y,
-                   const AffineGradients& gradients, Scratch& scratch);
+struct Convolution {
+  Window window;
+  int64_t filters = 0;
+  int64_t groups = 1;
+  ConstFloats weights;  // [window height, window width, channels / groups, filters]
+  Epilogue epilogue;
 };
 
-/// Copies each window's pixels into a row of a matrix (im2col). Supports any window.
-ConvolutionMethod patch_convolution();
+void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);
 
-/// Winograd's F(4×4, 3×3), with a quarter of the multiplications.
-ConvolutionMethod winograd_convolution();
-/// Whether Winograd's method supports this convolution, and is faster than patches for it.
-bool suits_winograd(const Window& window, int64_t filters);
+/// An empty gradient of the input, the weights or the bias is not computed.
+struct ConvolutionGradients {
+  Floats output;  // Supplied by the caller. Overwritten if the epilogue has a ReLU.
+  Floats input;
+  Floats weights;
+  Floats bias;
+};
+
+/// Reads `x` only for the weights' gradient, the weights only for the input's, `y` only for a ReLU,
+/// and never the bias.
+void convolve_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
+                       const ConvolutionGradients& gradients, Scratch& scratch);
 
 }  // namespace edl

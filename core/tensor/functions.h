@@ -1,18 +1,39 @@
-// Vectorised transcendental functions. `y` may be `x`.
+// Functions of one float, over whole tensors. A result may be one of the operands. NaN stays NaN.
 #pragma once
 
-#include "core/tensor/scratch.h"
+#include <cstdint>
+
+#include "core/tensor/tensor.h"
 
 namespace edl {
 
-void map_exp(ConstFloats x, Floats y);
-void map_sigmoid(ConstFloats x, Floats y);
-void map_tanh(ConstFloats x, Floats y);
+enum class Function : uint8_t {
+  relu,
+  sigmoid,
+  tanh,
+  exp,
+  sqrt,
+  abs,
+  log,
+  erf,
+  sin,
+  cos,
+  softplus,    // log(1 + eˣ)
+  gelu,        // x Φ(x)
+  silu,        // x sigmoid(x)
+  hard_swish,  // x clamp(x / 6 + 1 / 2, 0, 1)
+  floor,
+  round,  // To the nearest even number in a tie.
+};
 
-/// The cumulative distribution function of the standard normal distribution.
-void map_normal_cdf(ConstFloats x, Floats y);
+/// Whether the derivative is computed from the function's result, and not from its argument.
+constexpr bool slope_follows_result(Function function) { return function <= Function::sqrt; }
 
-/// The softmax of each row of `width` floats.
-void softmax_rows(ConstFloats x, int64_t width, Floats y);
+void apply_function(Function function, ConstFloats x, Floats y);
+/// dx = dy f′(x), as PyTorch has it at kinks. `at` is y or x, as `slope_follows_result` says.
+void function_backward(Function function, ConstFloats at, ConstFloats dy, Floats dx);
+
+/// Inverted dropout, and its own backward pass: the mask is a hash of the seed and the position.
+void drop_out(double rate, uint64_t seed, ConstFloats x, Floats y);
 
 }  // namespace edl

@@ -1,39 +1,39 @@
-// core/tensor: kernels for products, convolutions and elementwise functions. They work on floats
-// that the caller owns. Only this folder names oneDNN.
+// Matrix products. Each element of a product is one chain of fused multiply-adds in the order of k,
+// so vector lanes and threads divide only the outputs.
 #pragma once
 
 #include <cstdint>
 
+#include "core/tensor/scratch.h"
+
 namespace edl {
 
-/// A view of a row-major matrix without gaps, or of its transpose.
 struct Matrix {
   const float* data = nullptr;
   int64_t rows = 0;
   int64_t columns = 0;
-  bool transposed = false;
+  int64_t down = columns;  // Floats from one row to the next.
+  int64_t across = 1;      // Floats from one column to the next.
 
-  [[nodiscard]] Matrix t() const { return {data, columns, rows, !transposed}; }
+  [[nodiscard]] Matrix t() const { return {data, columns, rows, across, down}; }
 };
 
+/// With `add`, an element's chain starts from the value that the result holds.
 enum class Write : uint8_t { replace, add };
 
-/// Writes a · b to the [a.rows, b.columns] floats at `result`.
-void multiply(const Matrix& a, const Matrix& b, float* result, Write write = Write::replace);
-
-/// Rows that lie `stride` floats apart.
-template <typename Float>
-struct Rows {
-  Float* first = nullptr;
-  int64_t stride = 0;
-
-  Float* operator[](int64_t row) const { return first + (row * stride); }
+/// What follows the chain of each element.
+struct Epilogue {
+  ConstFloats bias;  // [columns], or empty.
+  bool relu = false;
 };
 
-/// [rows, columns] -> [columns, rows]
-void transpose(Rows<const float> from, int64_t rows, int64_t columns, Rows<float> to);
-inline void transpose(const float* from, int64_t rows, int64_t columns, float* to) {
-  transpose({from, columns}, rows, columns, {to, rows});
-}
+/// Writes a · b to the row-major [a.rows, b.columns] floats at `result`. Within a parallel loop it
+/// uses the calling thread alone.
+void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue = {},
+              Write write = Write::replace);
+
+/// The backward pass of an epilogue, on [rows, columns]. If `y` is not empty, `dy` is zeroed where
+/// y ≤ 0. Then `bias_gradient`, unless it is empty, gets the sums of the columns of `dy`.
+void epilogue_backward(ConstFloats y, Floats dy, Floats bias_gradient, Scratch& scratch);
 
 }  // namespace edl

@@ -2,20 +2,17 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "core/base/blob.h"
+#include "core/tensor/tensor.h"
 
 namespace edl {
-
-using Floats = std::span<float>;
-using ConstFloats = std::span<const float>;
 
 /// Uninitialised, aligned floats. A large block asks for huge pages, as kernels stride through it.
 Blob allocate_floats(int64_t count);
 
-/// Uninitialised, aligned memory for one layer's forward or backward pass. The same requests after
+/// Uninitialised, aligned memory for one kernel. The same requests after
 /// a `release` get the same blocks, so steps after the first allocate nothing.
 class Scratch {
  public:

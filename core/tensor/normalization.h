@@ -1,0 +1,42 @@
+// Batch and layer normalisation of [rows, width], where `weight` and `bias` are [width]. An empty
+// gradient is not computed.
+#pragma once
+
+#include "core/tensor/scratch.h"
+
+namespace edl {
+
+struct Normalization {
+  ConstFloats weight;
+  ConstFloats bias;
+  float epsilon = 0;
+};
+
+struct NormalizationGradients {
+  Floats output;  // Supplied by the caller. Overwritten if a ReLU follows.
+  Floats input;   // May be `output`.
+  Floats weight;
+  Floats bias;
+};
+
+/// The mean and the biased variance of each column.
+void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scratch);
+
+struct BatchNormalization : Normalization {
+  ConstFloats mean;
+  ConstFloats variance;
+  bool measured = false;  // Whether the statistics are those of `x`, and so have gradients by it.
+  bool relu = false;      // Whether a ReLU follows.
+};
+
+void batch_norm(const BatchNormalization& norm, ConstFloats x, Floats y, Scratch& scratch);
+void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
+                         const NormalizationGradients& gradients, Scratch& scratch);
+
+/// `moments` is [rows, 2]: each row's mean and the inverse of its deviation.
+void layer_norm(const Normalization& norm, ConstFloats x, Floats y, Floats moments);
+/// Does not read the bias.
+void layer_norm_backward(const Normalization& norm, ConstFloats x, ConstFloats moments,
+                         const NormalizationGradients& gradients, Scratch& scratch);
+
+}  // namespace edl
