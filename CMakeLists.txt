@@ -17,8 +17,10 @@ edl_module(base FOLDERS core/base core/schema
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
 set_source_files_properties(core/base/maths.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
-edl_module(tensor FOLDERS core/tensor USES edl_base Eigen3::Eigen edl::dnnl OpenMP::OpenMP_CXX)
-add_library(tsan_support OBJECT tests/sanitizers/openmp.cpp tests/sanitizers/suppressions.cpp)
+edl_module(tensor FOLDERS core/tensor USES edl_base)
+# Only the fused multiply-adds that the source asks for, so that every compiler rounds alike.
+target_compile_options(edl_tensor PUBLIC -ffp-contract=off -fopenmp-simd)
+add_library(tsan_support OBJECT tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
   target_link_libraries(edl_tensor INTERFACE $<TARGET_OBJECTS:tsan_support>)
 endif()

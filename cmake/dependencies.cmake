@@ -23,15 +23,6 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(rapidjson REQUIRED IMPORTED_TARGET RapidJSON)
 
 find_package(absl REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(OpenMP REQUIRED)
-
-# oneDNN's own CMake package asks for OpenCL's headers, which a CPU build has no use for.
-find_library(EDL_DNNL_LIBRARY dnnl REQUIRED)
-find_path(EDL_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
-add_library(edl::dnnl UNKNOWN IMPORTED)
-set_target_properties(edl::dnnl PROPERTIES IMPORTED_LOCATION ${EDL_DNNL_LIBRARY}
-                                           INTERFACE_INCLUDE_DIRECTORIES ${EDL_DNNL_INCLUDE_DIR})
 
 find_package(Protobuf REQUIRED)
 find_file(EDL_ONNX_PROTO NAMES onnx/onnx.proto onnx/onnx-ml.proto REQUIRED)

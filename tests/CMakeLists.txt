@@ -26,7 +26,10 @@ edl_test(config FOLDERS core/config USES edl_config)
 edl_module(test_data_files FOLDERS data_files USES edl_data edl_test_support)
 edl_test(data FOLDERS core/formats core/store core/features core/dataset USES edl_test_data_files)
 
-edl_test(model FOLDERS core/tensor core/model core/layers core/zoo USES edl_model edl_checkpoint)
+edl_test(tensor FOLDERS core/tensor USES edl_tensor)
+target_compile_options(test_tensor PRIVATE -O1)  # Its scalar references run for a while.
+
+edl_test(model FOLDERS core/model core/layers core/zoo USES edl_model edl_checkpoint)
 foreach(source ../examples/plugin/example.cpp core/model/plugins/faulty.cpp
                core/model/plugins/stale.cpp)
   cmake_path(GET source STEM plugin)

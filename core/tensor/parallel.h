@@ -1,4 +1,5 @@
-// Threads for kernels. Work is split by the thread count alone, so results repeat bit for bit.
+// Threads for kernels. How a loop is cut into ranges depends on the thread count, so a kernel's
+// arithmetic must not depend on the ranges.
 #pragma once
 
 #include <cstdint>
@@ -7,23 +8,29 @@
 
 namespace edl {
 
-/// Within this scope, kernels called on this thread use `threads` threads, or as many as OpenMP
-/// grants, and treat denormal numbers as zeros.
+/// Within this scope, kernels called on this thread use `threads` threads, and treat denormal
+/// numbers as zeros. Each calling thread has helpers of its own.
 class ComputeScope {
  public:
   explicit ComputeScope(int threads);
+  ~ComputeScope();
+  ComputeScope(const ComputeScope&) = delete;
+  ComputeScope& operator=(const ComputeScope&) = delete;
 
  private:
+  int64_t outer_threads_;
   FlushDenormals flush_;
 };
 
+/// 1 outside any scope, and within a loop that threads share.
 int64_t compute_threads();
 
 using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end);
 void run_in_parts(int64_t count, int64_t floats_each, RangeFunction function, const void* body);
 
 /// Calls `body(begin, end)` on ranges that cover [0, count). An item touches about `floats_each`
-/// floats, which decides whether threads are worth waking.
+/// floats, which decides whether threads are worth waking. If ranges throw, the caller gets the
+/// exception of the earliest.
 template <typename Body>
 void parallel_for(int64_t count, int64_t floats_each, const Body& body) {
   const RangeFunction function = [](const void* erased, int64_t begin, int64_t end) {
@@ -37,17 +44,6 @@ void parallel_each(int64_t count, int64_t floats_each, const Body& body) {
   parallel_for(count, floats_each, [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) body(item);
   });
-}
-
-/// Like `parallel_each`, for items whose writes overlap their neighbours'. Items that run at the
-/// same time are at least `spacing` apart.
-template <typename Body>
-void parallel_apart(int64_t count, int64_t spacing, int64_t floats_each, const Body& body) {
-  if (compute_threads() == 1) spacing = 1;
-  for (int64_t phase = 0; phase < spacing; ++phase) {
-    parallel_each((count - phase + spacing - 1) / spacing, floats_each,
-                  [&](int64_t item) { body(phase + (item * spacing)); });
-  }
 }
 
 }  // namespace edl

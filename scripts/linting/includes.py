@@ -71,7 +71,6 @@ LIBM_CALL = (
     r"(?:(?:exp(?:2|10|m1)?|log(?:2|10|1p)?|pow|a?(?:sin|cos|tan)h?|atan2|erfc?|[lt]gamma|cbrt|hypot)"
     r"[fl]?\b|\w+_distribution\b)"
 )
-ONEDNN = r"(oneapi/)?dnnl.*"
 
 
 def level_of(file: Path) -> int | None:
@@ -99,8 +98,6 @@ def project_include_mistake(file: Path, header: Path) -> str | None:
 
 
 def library_include_mistake(file: Path, header: str) -> str | None:
-    if re.fullmatch(ONEDNN, header) and not file.is_relative_to("core/tensor"):
-        return "only core/tensor may name oneDNN"
     for subject, pattern in OUTSIDE_WORLD.items():
         if file.is_relative_to("core") and re.fullmatch(pattern, header):
             return f"the core knows no {subject}, so it may not include <{header}>"

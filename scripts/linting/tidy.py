@@ -64,14 +64,8 @@ def cache_key(unit: Unit, joined: Path) -> str:
     return hashlib.sha256(without_root("\n".join(lines)).encode()).hexdigest()
 
 
-def openmp_flags(compiler: str) -> list[str]:
-    """Lends clang GCC's omp.h, since installing its own would remove any other version's."""
-    folder = run(compiler, "-print-file-name=include").stdout.strip()
-    return ["-idirafter", folder, "-D__malloc__(...)=__malloc__"]  # Clang knows no deallocator.
-
-
 def findings_in(unit: Unit, joined: Path) -> str:
-    flags = [*unit.flags, *openmp_flags(unit.compiler), "-w"]
+    flags = [*unit.flags, "-w"]
     result = run(CLANG_TIDY, "--quiet", "--config-file=.clang-tidy", joined, "--", *flags)
     if result.returncode not in (0, 1) or (result.returncode == 1 and not result.stdout):
         raise ToolError(f"{CLANG_TIDY} ended with status {result.returncode}\n{result.stderr}")
