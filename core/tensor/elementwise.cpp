@@ -18,12 +18,33 @@ void add_floats(ConstFloats from, Floats to) {
   map_floats(to, [](float a, float b) { return a + b; }, to, from);
 }
 
-void multiply_floats(ConstFloats a, ConstFloats b, Floats result) {
-  map_floats(result, [](float x, float y) { return x * y; }, a, b);
-}
-
-void relu_backward(ConstFloats output, ConstFloats gradient, Floats result) {
-  map_floats(result, [](float y, float dy) { return relu_gradient(y, dy); }, output, gradient);
+void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function,
+                   const void* body) {
+  constexpr int64_t longest_chain = 256;
+  const int64_t width = std::ssize(sums);
+  if (rows == 0 || width == 0) return;
+  const int64_t blocks = std::min<int64_t>(ceil_div(rows, 64), 64);
+  const int64_t pieces = ceil_div(rows, blocks * longest_chain);
+  // A block's first piece goes straight into its sum, and the others through a second buffer.
+  const int64_t stride = round_up(width, 16) * std::min<int64_t>(pieces, 2);
+  const Floats partials = scratch.take(blocks * stride);
+  parallel_each(blocks, rows / blocks * width, [&](int64_t block) {
+    float* sum = &partials[block * stride];
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      float* partial = piece == 0 ? sum : sum + (stride / 2);
+      const int64_t number = (block * pieces) + piece;
+      std::fill_n(partial, width, 0.0F);
+      function(body, rows * number / (blocks * pieces), rows * (number + 1) / (blocks * pieces),
+               partial);
+      if (piece > 0) add_scaled(partial, 1, width, sum);
+    }
+  });
+  parallel_for(width, blocks, [&](int64_t begin, int64_t end) {
+    for (int64_t block = 0; block < blocks; ++block) {
+      add_scaled(&partials[(block * stride) + begin], 1, end - begin, &sums[begin]);
+    }
+  });
+  scratch.give_back();
 }
 
 }  // namespace edl

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -24,16 +25,7 @@ inline float relu_gradient(float output, float gradient) { return output > 0 ? g
 /// to += factor * from, for one short vector.
 inline void add_scaled(const float* from, float factor, int64_t count, float* to) {
 #pragma omp simd
-  for (int64_t i = 0; i < count; ++i) to[i] += factor * from[i];
-}
-
-/// The sum of `term(i)` over [0, count), for one short vector.
-template <typename Term>
-float sum_of(int64_t count, const Term& term) {
-  float sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int64_t i = 0; i < count; ++i) sum += term(i);
-  return sum;
+  for (int64_t i = 0; i < count; ++i) to[i] = std::fma(factor, from[i], to[i]);
 }
 
 /// Sets `result[i] = formula(operands[i]...)`, vectorised.
@@ -52,28 +44,19 @@ void map_floats(Floats result, const Formula& formula, const Operands&... operan
 void fill_zeros(Floats values);
 void copy_floats(ConstFloats from, Floats to);
 void add_floats(ConstFloats from, Floats to);
-void multiply_floats(ConstFloats a, ConstFloats b, Floats result);
 
-void relu_backward(ConstFloats output, ConstFloats gradient, Floats result);
+using AddRows = void (*)(const void* body, int64_t begin, int64_t end, float* partial);
+void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function, const void* body);
 
-/// A parallel sum over rows, in blocks to limit rounding error. `add_rows(begin, end, partial)`
-/// adds a block of rows into `partial`, which is zeroed and as long as `sums`. Each `partial` is
-/// then added to `sums`.
-template <typename AddRows>
-void sum_over_rows(int64_t rows, Floats sums, Scratch& scratch, const AddRows& add_rows) {
-  const int64_t width = std::ssize(sums);
-  const int64_t stride = round_up(width, 16);
-  const int64_t blocks = std::min<int64_t>(ceil_div(rows, 64), 64);
-  const Floats partials = scratch.take(blocks * stride);
-  parallel_each(blocks, rows / blocks * width, [&](int64_t block) {
-    float* partial = &partials[block * stride];
-    std::fill_n(partial, width, 0.0F);
-    add_rows(rows * block / blocks, rows * (block + 1) / blocks, partial);
-  });
-  for (int64_t block = 0; block < blocks; ++block) {
-    add_floats(partials.subspan(block * stride, width), sums);
-  }
-  scratch.give_back();
+/// A parallel sum over rows, in blocks that follow from `rows` alone and limit rounding error.
+/// `add_rows(begin, end, partial)` adds a block of rows into `partial`, which is zeroed and as long
+/// as `sums`. Each `partial` is then added to `sums`.
+template <typename Body>
+void sum_over_rows(int64_t rows, Floats sums, Scratch& scratch, const Body& add_rows) {
+  const AddRows function = [](const void* erased, int64_t begin, int64_t end, float* partial) {
+    (*static_cast<const Body*>(erased))(begin, end, partial);
+  };
+  sum_in_blocks(rows, sums, scratch, function, &add_rows);
 }
 
 }  // namespace edl

@@ -1,0 +1,147 @@
+#include "core/tensor/elementwise.h"
+#include "core/tensor/normalization.h"
+
+namespace edl {
+namespace {
+
+float inverse_deviation(const BatchNormalization& norm, int64_t column) {
+  return 1 / std::sqrt(norm.variance[column] + norm.epsilon);
+}
+
+/// Takes a block of `scratch`, for what multiplies each column's distance from its mean.
+ConstFloats take_scales(const BatchNormalization& norm, Scratch& scratch) {
+  const int64_t width = std::ssize(norm.mean);
+  const Floats scales = scratch.take(width);
+#pragma omp simd
+  for (int64_t c = 0; c < width; ++c) scales[c] = norm.weight[c] * inverse_deviation(norm, c);
+  return scales;
+}
+
+/// sums = [Σ dy, Σ dy (x - mean)]. A following ReLU's gate is applied to dy on the way.
+void sum_column_gradients(const BatchNormalization& norm, const float* scales, ConstFloats input,
+                          Floats gradient, Floats sums, Scratch& scratch) {
+  const int64_t width = std::ssize(norm.mean);
+  fill_zeros(sums);
+  const auto add_rows = [&](int64_t begin, int64_t end, float* partial) {
+    const float* means = norm.mean.data();
+    const float* shifts = norm.bias.data();
+    for (int64_t row = begin; row < end; ++row) {
+      const float* x = &input[row * width];
+      float* dy = &gradient[row * width];
+      if (norm.relu) {
+#pragma omp simd
+        for (int64_t c = 0; c < width; ++c) {
+          dy[c] = relu_gradient(std::fma(x[c] - means[c], scales[c], shifts[c]), dy[c]);
+        }
+      }
+#pragma omp simd
+      for (int64_t c = 0; c < width; ++c) {
+        partial[c] += dy[c];
+        partial[width + c] = std::fma(dy[c], x[c] - means[c], partial[width + c]);
+      }
+    }
+  };
+  sum_over_rows(std::ssize(input) / width, sums, scratch, add_rows);
+}
+
+/// dx = scale (dy - offset - slope (x - mean)), where `terms` is [offsets, slopes].
+void write_input_gradient(const BatchNormalization& norm, const float* scales, ConstFloats terms,
+                          ConstFloats input, const NormalizationGradients& gradients) {
+  const int64_t width = std::ssize(norm.mean);
+  parallel_for(std::ssize(gradients.input) / width, width, [&](int64_t begin, int64_t end) {
+    const float* means = norm.mean.data();
+    const float* offsets = terms.data();
+    const float* slopes = offsets + width;
+    for (int64_t row = begin; row < end; ++row) {
+      const float* x = &input[row * width];
+      const float* dy = &gradients.output[row * width];
+      float* dx = &gradients.input[row * width];
+#pragma omp simd
+      for (int64_t c = 0; c < width; ++c) {
+        dx[c] = scales[c] * std::fma(slopes[c], means[c] - x[c], dy[c] - offsets[c]);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+/// One pass gives both, centred on a sample's mean to avoid cancellation.
+void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scratch) {
+  fill_zeros(mean);
+  if (x.empty()) return fill_zeros(variance);
+  const int64_t width = std::ssize(mean);
+  const int64_t rows = std::ssize(x) / width;
+  const int64_t sampled = std::min<int64_t>(rows, 16);
+  for (int64_t i = 0; i < sampled; ++i) {
+    const int64_t row = i * (rows - 1) / std::max<int64_t>(sampled - 1, 1);
+    add_scaled(&x[row * width], 1, width, mean.data());
+  }
+  map_floats(mean, [=](float sum) { return sum / static_cast<float>(sampled); }, mean);
+
+  const Floats sums = scratch.take(2 * width);
+  fill_zeros(sums);
+  sum_over_rows(rows, sums, scratch, [&](int64_t begin, int64_t end, float* partial) {
+    const float* centres = mean.data();
+    for (int64_t row = begin; row < end; ++row) {
+      const float* from = &x[row * width];
+#pragma omp simd
+      for (int64_t c = 0; c < width; ++c) {
+        const float difference = from[c] - centres[c];
+        partial[c] += difference;
+        partial[width + c] = std::fma(difference, difference, partial[width + c]);
+      }
+    }
+  });
+  const auto count = static_cast<float>(rows);
+#pragma omp simd
+  for (int64_t c = 0; c < width; ++c) {
+    const float offset = sums[c] / count;
+    mean[c] += offset;
+    variance[c] = rectified(std::fma(-offset, offset, sums[width + c] / count));
+  }
+  scratch.give_back();
+}
+
+void batch_norm(const BatchNormalization& norm, ConstFloats x, Floats y, Scratch& scratch) {
+  if (y.empty()) return;
+  const int64_t width = std::ssize(norm.mean);
+  const float* scales = take_scales(norm, scratch).data();
+  parallel_for(std::ssize(y) / width, width, [&](int64_t begin, int64_t end) {
+    const float floor = relu_floor(norm.relu);
+    const float* means = norm.mean.data();
+    const float* shifts = norm.bias.data();
+    for (int64_t row = begin; row < end; ++row) {
+      const float* from = &x[row * width];
+      float* to = &y[row * width];
+#pragma omp simd
+      for (int64_t c = 0; c < width; ++c) {
+        to[c] = at_least(std::fma(from[c] - means[c], scales[c], shifts[c]), floor);
+      }
+    }
+  });
+  scratch.give_back();
+}
+
+void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
+                         const NormalizationGradients& gradients, Scratch& scratch) {
+  const int64_t width = std::ssize(norm.mean);
+  if (width == 0) return;
+  const float* scales = take_scales(norm, scratch).data();
+  const Floats sums = scratch.take(2 * width);
+  sum_column_gradients(norm, scales, x, gradients.output, sums, scratch);
+  copy_floats(sums.first(width), gradients.bias);
+  const int64_t rows = std::ssize(x) / width;
+  const float share = norm.measured && rows > 0 ? 1 / static_cast<float>(rows) : 0;
+  for (int64_t c = 0; c < width; ++c) {
+    const float inverse = inverse_deviation(norm, c);
+    if (!gradients.weight.empty()) gradients.weight[c] = sums[width + c] * inverse;
+    sums[c] *= share;
+    sums[width + c] *= share * inverse * inverse;
+  }
+  write_input_gradient(norm, scales, sums, x, gradients);
+  scratch.give_back();
+  scratch.give_back();
+}
+
+}  // namespace edl

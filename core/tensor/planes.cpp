@@ -1,0 +1,109 @@
+#include "core/tensor/planes.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/tensor/parallel.h"
+
+namespace edl {
+namespace {
+
+/// The axes that tensors of one shape have in common, from the innermost outwards.
+class MergedAxes {
+ public:
+  explicit MergedAxes(std::initializer_list<const Tensor*> tensors) : tensors_(tensors) {
+    const Tensor& result = *tensors_[0];
+    for (int axis = result.rank - 1; axis >= 0; --axis) {
+      count_ *= result.shape[axis];
+      if (result.shape[axis] != 1) append(axis);
+    }
+    while (rank_ < 2) axes_[rank_++] = {1, {}};
+    if (axes_[0].strides[0] != 1) bring_adjacent_axis(0);
+    if (std::abs(axes_[0].strides[1]) > 1) bring_adjacent_axis(1);
+  }
+
+  [[nodiscard]] int64_t count() const { return count_; }
+
+  /// Covers the elements [begin, end), in the order of the merged axes.
+  void run(int64_t begin, int64_t end, PlaneKernel kernel) const {
+    const int64_t columns = axes_[0].size;
+    const int64_t rows = axes_[1].size;
+    Place place{};
+    int64_t rest = begin;
+    for (int axis = 0; rest > 0; rest /= axes_[axis++].size) place[axis] = rest % axes_[axis].size;
+
+    for (int64_t left = end - begin; left > 0;) {
+      Plane plane = plane_at(place);
+      plane.columns = std::min(columns - place[0], left);
+      plane.rows = plane.columns == columns ? rows - place[1] : 1;
+      if (plane.rows * plane.columns > left) plane.rows = left / columns;
+      kernel(plane);
+      left -= plane.rows * plane.columns;
+      place[0] = 0;
+      place[1] += plane.rows;
+      for (int axis = 1; axis + 1 < rank_ && place[axis] == axes_[axis].size; ++axis) {
+        place[axis] = 0;
+        ++place[axis + 1];
+      }
+    }
+  }
+
+ private:
+  using Place = std::array<int64_t, max_rank>;
+
+  struct Axis {
+    int64_t size;
+    std::array<int64_t, Plane::most_tensors> strides;
+  };
+
+  /// Lengthens the outermost axis instead, if `axis` continues it in every tensor.
+  void append(int axis) {
+    Axis& next = axes_[rank_];
+    const Axis& last = axes_[std::max(rank_ - 1, 0)];
+    next.size = tensors_[0]->shape[axis];
+    bool continues = rank_ > 0;
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      next.strides[i] = tensors_[i]->strides[axis];
+      continues = continues && next.strides[i] == last.strides[i] * last.size;
+    }
+    if (continues) {
+      axes_[rank_ - 1].size *= next.size;
+    } else {
+      ++rank_;
+    }
+  }
+
+  /// Gives tensor number `which` the stride 1 along axis number `which`, if an outer axis has it.
+  void bring_adjacent_axis(int which) {
+    for (int axis = which + 1; axis < rank_; ++axis) {
+      if (axes_[axis].strides[which] == 1) return std::swap(axes_[axis], axes_[which]);
+    }
+  }
+
+  [[nodiscard]] Plane plane_at(const Place& place) const {
+    Plane plane;
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      int64_t offset = 0;
+      for (int axis = 0; axis < rank_; ++axis) offset += place[axis] * axes_[axis].strides[i];
+      plane.views[i] = {tensors_[i]->data + (offset * element_bytes(tensors_[i]->type)),
+                        axes_[1].strides[i], axes_[0].strides[i]};
+    }
+    return plane;
+  }
+
+  std::span<const Tensor* const> tensors_;
+  int64_t count_ = 1;
+  int rank_ = 0;  // At least 2 once built.
+  std::array<Axis, max_rank> axes_;
+};
+
+}  // namespace
+
+void for_each_plane(std::initializer_list<const Tensor*> tensors, int64_t cost,
+                    PlaneKernel kernel) {
+  const MergedAxes axes(tensors);
+  parallel_for(axes.count(), cost,
+               [&](int64_t begin, int64_t end) { axes.run(begin, end, kernel); });
+}
+
+}  // namespace edl

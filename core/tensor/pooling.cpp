@@ -1,0 +1,155 @@
+#include "core/tensor/pooling.h"
+
+#include "core/tensor/elementwise.h"
+#include "core/tensor/lanes.h"
+
+namespace edl {
+namespace {
+
+/// The taps along one axis of a window that miss the padding.
+struct TapsInside {
+  int64_t first_pixel;
+  int64_t count;
+};
+
+TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
+  const int64_t start = axis.start(position);
+  const auto taps_before = [&](int64_t pixel) {
+    if (pixel <= start) return int64_t{0};
+    return pixel - start >= axis.reach() ? axis.size : ceil_div(pixel - start, axis.dilation);
+  };
+  const int64_t skipped = taps_before(0);
+  return {start + (skipped * axis.dilation), taps_before(axis.length) - skipped};
+}
+
+/// The pixels that one window covers, as offsets of floats in the images.
+struct PooledPixels {
+  int64_t first;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_step;
+  int64_t column_step;
+
+  /// Calls `visit(offset, tap)`, where `tap` counts from 0.
+  template <typename Visit>
+  [[gnu::always_inline]] void each(const Visit& visit) const {
+    float tap = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column, ++tap) {
+        visit(first + (row * row_step) + (column * column_step), tap);
+      }
+    }
+  }
+};
+
+/// Calls `visit(pixels, offset in the pooled images)` for each window of the pooled rows
+/// [begin, end), which count through all images.
+template <typename Visit>
+void each_pooled_window(Window window, int64_t begin, int64_t end, const Visit& visit) {
+  const int64_t rows = window.down.positions();
+  const int64_t columns = window.across.positions();
+  const int64_t row_floats = window.across.length * window.channels;
+  for (int64_t row = begin; row < end; ++row) {
+    const TapsInside down = taps_inside(window.down, row % rows);
+    const int64_t top = ((row / rows * window.down.length) + down.first_pixel) * row_floats;
+    for (int64_t column = 0; column < columns; ++column) {
+      const TapsInside across = taps_inside(window.across, column);
+      visit(
+          PooledPixels{top + (across.first_pixel * window.channels), down.count, across.count,
+                       window.down.dilation * row_floats, window.across.dilation * window.channels},
+          ((row * columns) + column) * window.channels);
+    }
+  }
+}
+
+template <typename Visit>
+void pool_forward(const Window& window, Floats y, const Visit& visit) {
+  if (y.empty()) return;
+  const int64_t row_floats = window.across.positions() * window.channels;
+  parallel_for(std::ssize(y) / row_floats, row_floats * window.down.size * window.across.size,
+               [&](int64_t begin, int64_t end) { each_pooled_window(window, begin, end, visit); });
+}
+
+/// Zeros `dx` first. Windows overlap, so one thread takes a whole image.
+template <typename Visit>
+void pool_backward(const Window& window, Floats dx, const Visit& visit) {
+  if (dx.empty()) return;
+  const int64_t floats = window.image_floats();
+  const int64_t rows = window.down.positions();
+  parallel_each(std::ssize(dx) / floats, floats, [&](int64_t image) {
+    std::fill_n(&dx[image * floats], floats, 0.0F);
+    each_pooled_window(window, image * rows, (image + 1) * rows, visit);
+  });
+}
+
+}  // namespace
+
+void max_pool(const Window& window, ConstFloats x, Floats y, Floats winners) {
+  const int64_t channels = window.channels;
+  const float* from = x.data();
+  float* to = y.data();
+  float* taps = winners.empty() ? nullptr : winners.data();
+  pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
+    in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
+      auto most = repeated<Value>(-float_infinity);
+      Value winner{};
+      pixels.each([&](int64_t offset, float tap) {
+        const auto next = load_as<Value>(from + offset + c);
+        const auto wins = (next > most) | nan_lanes(next);
+        winner = wins != 0 ? tap : winner;
+        most = wins != 0 ? next : most;
+      });
+      store_at(to + pooled + c, most);
+      if (taps) store_at(taps + pooled + c, winner);
+    });
+  });
+}
+
+void max_pool_backward(const Window& window, ConstFloats winners, ConstFloats dy, Floats dx) {
+  const int64_t channels = window.channels;
+  const float* taps = winners.data();
+  const float* from = dy.data();
+  float* to = dx.data();
+  pool_backward(window, dx, [=](PooledPixels pixels, int64_t pooled) {
+    pixels.each([=](int64_t offset, float tap) {
+      in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
+        const auto gradient = load_as<Value>(from + pooled + c);
+        const Value share = load_as<Value>(taps + pooled + c) == tap ? gradient : 0;
+        store_at(to + offset + c, load_as<Value>(to + offset + c) + share);
+      });
+    });
+  });
+}
+
+void sum_pool(const Window& window, float scale, ConstFloats x, Floats y) {
+  const int64_t channels = window.channels;
+  const float* from = x.data();
+  float* to = y.data();
+  pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
+    in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
+      Value total{};
+      for (int64_t row = 0; row < pixels.rows; ++row) {
+        const int64_t first = pixels.first + (row * pixels.row_step) + c;
+        Value sum{};  // Each row has its own sum, which limits a large window's rounding error.
+        for (int64_t column = 0; column < pixels.columns; ++column) {
+          sum += load_as<Value>(from + first + (column * pixels.column_step));
+        }
+        total += sum;
+      }
+      store_at(to + pooled + c, total * scale);
+    });
+  });
+}
+
+void sum_pool_backward(const Window& window, float scale, ConstFloats dy, Floats dx) {
+  const int64_t channels = window.channels;
+  const float* from = dy.data();
+  float* to = dx.data();
+  pool_backward(window, dx, [=](PooledPixels pixels, int64_t pooled) {
+    pixels.each([=](int64_t offset, float /*tap*/) {
+      add_scaled(from + pooled, scale, channels, to + offset);
+    });
+  });
+}
+
+}  // namespace edl

@@ -1,0 +1,151 @@
+// Sums along an axis.
+#include "core/tensor/elementwise.h"
+#include "core/tensor/lanes.h"
+#include "core/tensor/reductions.h"
+
+namespace edl {
+namespace {
+
+/// A sum is cut into at most this many blocks, which threads share.
+constexpr int64_t most_sum_blocks = 64;
+/// The most rows that a column's sum adds one after another.
+constexpr int64_t longest_column_chain = 64;
+
+float sum_long_row(const float* x, int64_t length) {
+  std::array<float, most_sum_blocks> partials{};
+  parallel_each(most_sum_blocks, length / most_sum_blocks, [&](int64_t block) {
+    const int64_t begin = length * block / most_sum_blocks;
+    partials[block] = sum_floats(x + begin, (length * (block + 1) / most_sum_blocks) - begin);
+  });
+  return sum_floats(partials.data(), most_sum_blocks);
+}
+
+/// Sums `count` adjacent `Value`s down a few rows, in registers.
+template <typename Value, int count>
+[[gnu::always_inline]] inline void sum_strip(const float* x, int64_t rows, int64_t stride,
+                                             float* to) {
+  constexpr int64_t step = sizeof(Value) / sizeof(float);
+  [&]<int... k>(std::integer_sequence<int, k...>) {
+    std::array<Value, count> sums{};
+    for (int64_t row = 0; row < rows; ++row) {
+      ((sums[k] += load_as<Value>(x + (row * stride) + (k * step))), ...);
+    }
+    (store_at(to + (k * step), sums[k]), ...);
+  }(std::make_integer_sequence<int, count>());
+}
+
+/// Sums `width` columns down a few rows, in their order.
+void sum_few_rows(const float* x, int64_t rows, int64_t stride, int64_t width, float* to) {
+  int64_t i = 0;
+  for (; i + (4 * lane_count) <= width; i += 4 * lane_count) {
+    sum_strip<Lanes, 4>(x + i, rows, stride, to + i);
+  }
+  if (i + (2 * lane_count) <= width) {
+    sum_strip<Lanes, 2>(x + i, rows, stride, to + i);
+    i += 2 * lane_count;
+  }
+  for (; i < width && width >= lane_count; i += lane_count) {
+    const int64_t first = std::min(i, width - lane_count);  // The last strip may overlap.
+    sum_strip<Lanes, 1>(x + first, rows, stride, to + first);
+  }
+  for (; i < width; ++i) sum_strip<float, 1>(x + i, rows, stride, to + i);
+}
+
+/// Sums `width` columns down any number of rows, by halves.
+void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float* to) {
+  if (rows <= longest_column_chain) return sum_few_rows(x, rows, stride, width, to);
+  constexpr int64_t piece = 512;
+  std::array<float, piece> lower;
+  const int64_t half = rows / 2;
+  for (int64_t first = 0; first < width; first += piece) {
+    const int64_t count = std::min(piece, width - first);
+    sum_down(x + first, half, stride, count, to + first);
+    sum_down(x + (half * stride) + first, rows - half, stride, count, lower.data());
+    add_scaled(lower.data(), 1, count, to + first);
+  }
+}
+
+/// Sums each of the `blocks` blocks of each [length, inner] matrix: -> [outer, blocks, inner].
+void sum_column_blocks(AlongAxis axis, int64_t blocks, const float* x, float* sums) {
+  const int64_t inner = axis.inner;
+  parallel_for(axis.outer * blocks * inner, axis.length / blocks, [&](int64_t begin, int64_t end) {
+    int64_t outer = begin / inner / blocks;
+    int64_t block = begin / inner % blocks;
+    for (int64_t column = begin % inner; begin < end; column = 0) {
+      const int64_t width = std::min(inner - column, end - begin);
+      const int64_t top = blocks == 1 ? 0 : axis.length * block / blocks;
+      const int64_t bottom = blocks == 1 ? axis.length : axis.length * (block + 1) / blocks;
+      sum_down(x + (((outer * axis.length) + top) * inner) + column, bottom - top, inner, width,
+               sums + begin);
+      begin += width;
+      block = block + 1 == blocks ? 0 : block + 1;
+      outer += block == 0 ? 1 : 0;
+    }
+  });
+}
+
+/// `Sum` is wider than a float, or wraps around like an integer.
+template <typename Element, typename Sum>
+void accumulate_along(AlongAxis axis, const Element* x, Element* sums) {
+  constexpr int64_t piece = 32;
+  const int64_t pieces = ceil_div(axis.inner, piece);
+  parallel_each(axis.outer * pieces, axis.length * std::min(axis.inner, piece), [&](int64_t item) {
+    const int64_t column = item % pieces * piece;
+    const int64_t width = std::min(piece, axis.inner - column);
+    std::array<Sum, piece> running{};
+    for (int64_t row = 0; row < axis.length; ++row) {
+      const int64_t first = (((item / pieces * axis.length) + row) * axis.inner) + column;
+      for (int64_t i = 0; i < width; ++i) {
+        running[i] += static_cast<Sum>(x[first + i]);
+        sums[first + i] = static_cast<Element>(running[i]);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void sum_rows(ConstFloats x, int64_t length, Floats sums) {
+  if (length == 0) return fill_zeros(sums);
+  if (length == 1) return copy_floats(x, sums);
+  if (length >= most_sum_blocks * sum_block) {
+    return parallel_each(std::ssize(sums), length,
+                         [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
+  }
+  with_width(length, [&](auto width) {
+    parallel_for(std::ssize(sums), width, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) sums[row] = sum_floats(&x[row * width], width);
+    });
+  });
+}
+
+void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch) {
+  if (x.empty()) return fill_zeros(sums);
+  // Threads share a short sum by columns. A long one may have too few, so they share its rows.
+  const int64_t blocks = std::min(axis.length / 1024, most_sum_blocks);
+  if (blocks <= 1) return sum_column_blocks(axis, 1, x.data(), sums.data());
+  const Floats partials = scratch.take(std::ssize(sums) * blocks);
+  sum_column_blocks(axis, blocks, x.data(), partials.data());
+  sum_column_blocks({axis.outer, blocks, axis.inner}, 1, partials.data(), sums.data());
+  scratch.give_back();
+}
+
+void sum_integers(AlongAxis axis, std::span<const int64_t> x, std::span<int64_t> sums) {
+  parallel_each(std::ssize(sums), 2 * axis.length, [&](int64_t item) {
+    const int64_t first = (item / axis.inner * axis.length * axis.inner) + (item % axis.inner);
+    uint64_t sum = 0;
+    for (int64_t row = 0; row < axis.length; ++row) sum += x[first + (row * axis.inner)];
+    sums[item] = static_cast<int64_t>(sum);
+  });
+}
+
+void cumulative_sums(AlongAxis axis, const Tensor& x, const Tensor& sums) {
+  if (x.type == ElementType::int64) {
+    accumulate_along<int64_t, uint64_t>(axis, x.elements<int64_t>().data(),
+                                        sums.elements<int64_t>().data());
+  } else {
+    accumulate_along<float, double>(axis, x.floats().data(), sums.floats().data());
+  }
+}
+
+}  // namespace edl
