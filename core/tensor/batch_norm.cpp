@@ -69,7 +69,10 @@ void write_input_gradient(const BatchNormalization& norm, const float* scales, C
 /// One pass gives both, centred on a sample's mean to avoid cancellation.
 void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scratch) {
   fill_zeros(mean);
-  if (x.empty()) return fill_zeros(variance);
+  if (x.empty()) {
+    fill_zeros(variance);
+    return;
+  }
   const int64_t width = std::ssize(mean);
   const int64_t rows = std::ssize(x) / width;
   const int64_t sampled = std::min<int64_t>(rows, 16);

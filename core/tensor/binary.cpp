@@ -45,14 +45,10 @@ int64_t integer_remainder(int64_t a, int64_t b) {
 }
 
 /// Gathers its operands a few at a time, so that one vectorised loop serves all strides.
-void power_plane(const Plane& plane) {
+void any_power_plane(const Plane& plane) {
   const PlaneView& result = plane.views[0];
   const PlaneView& base = plane.views[1];
   const PlaneView& exponent = plane.views[2];
-  if (exponent.row_stride == 0 && exponent.column_stride == 0) {
-    if (*exponent.row<float>(0) == 2) return map_lanes<formulas::squared, float>(plane);
-    if (*exponent.row<float>(0) == 3) return map_lanes<formulas::cubed, float>(plane);
-  }
   constexpr int64_t piece = 64;
   std::array<float, piece> x{};
   std::array<float, piece> y{};
@@ -69,6 +65,18 @@ void power_plane(const Plane& plane) {
         result.row<float>(row)[(first + i) * result.column_stride] = x[i];
       }
     }
+  }
+}
+
+void power_plane(const Plane& plane) {
+  const PlaneView& exponent = plane.views[2];
+  const bool is_constant = exponent.row_stride == 0 && exponent.column_stride == 0;
+  if (is_constant && *exponent.row<float>(0) == 2) {
+    map_lanes<formulas::squared, float>(plane);
+  } else if (is_constant && *exponent.row<float>(0) == 3) {
+    map_lanes<formulas::cubed, float>(plane);
+  } else {
+    any_power_plane(plane);
   }
 }
 

@@ -21,13 +21,16 @@ constexpr auto choose = [](auto condition, auto a, auto b) { return condition !=
 
 /// to[i * to_stride + j] = from[j * from_stride + i], for i and j below 4.
 void transpose_square(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
-  using Four = float __attribute__((vector_size(4 * sizeof(float))));
-  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-  const auto a = load_as<Four>(from);
-  const auto b = load_as<Four>(from + from_stride);
-  const auto c = load_as<Four>(from + (2 * from_stride));
-  const auto d = load_as<Four>(from + (3 * from_stride));
+  const auto low = [](HalfLanes a, HalfLanes b) {
+    return __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  };
+  const auto high = [](HalfLanes a, HalfLanes b) {
+    return __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  };
+  const auto a = load_as<HalfLanes>(from);
+  const auto b = load_as<HalfLanes>(from + from_stride);
+  const auto c = load_as<HalfLanes>(from + (2 * from_stride));
+  const auto d = load_as<HalfLanes>(from + (3 * from_stride));
   store_at(to, low(low(a, c), low(b, d)));
   store_at(to + to_stride, high(low(a, c), low(b, d)));
   store_at(to + (2 * to_stride), low(high(a, c), high(b, d)));

@@ -3,6 +3,7 @@
 // in the last place, in the tails too.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -35,6 +36,17 @@ template <typename Real>
   return raised > high ? high : raised;
 }
 
+/// min(|x|, limit), and `limit` for NaN. Comparing the bits as integers takes one instruction.
+[[gnu::always_inline]] inline float size_up_to(float x, float limit) {
+  return std::bit_cast<float>(
+      std::min(std::bit_cast<int32_t>(std::abs(x)), std::bit_cast<int32_t>(limit)));
+}
+
+/// `y`, or NaN if `x` is.
+[[gnu::always_inline]] inline float keep_nan(float x, float y) {
+  return std::bit_cast<float>(std::bit_cast<int32_t>(y) | -static_cast<int32_t>(std::isnan(x)));
+}
+
 /// 2ⁿ for n in [-126, 127].
 [[gnu::always_inline]] inline float power_of_two(int32_t n) {
   return std::bit_cast<float>((static_cast<uint32_t>(n) + 127U) << 23U);
@@ -59,10 +71,16 @@ struct Exponential {
 }
 
 [[gnu::always_inline]] inline float exp(float x) {
-  const auto [exponent, excess] = split_exponential(clamped(x, -105.0F, 89.0F));
+  const auto [exponent, excess] = split_exponential(std::copysign(size_up_to(x, 105), x));
   // Two factors reach the denormals and infinity, which one float's exponent cannot.
   const float half = power_of_two(exponent >> 1);
-  return std::fma(excess, half, half) * power_of_two(exponent - (exponent >> 1));
+  return keep_nan(x, std::fma(excess, half, half) * power_of_two(exponent - (exponent >> 1)));
+}
+
+/// eˣ for x in [-127, 0], with less work than `exp`.
+[[gnu::always_inline]] inline float exp_of_negative(float x) {
+  const auto [exponent, excess] = split_exponential(x);
+  return std::fma(excess, 0x1p-64F, 0x1p-64F) * power_of_two(exponent + 64);
 }
 
 /// x = 2^exponent (1 + excess), where 1 + excess lies within a factor of √2 of 1.
@@ -98,25 +116,25 @@ struct Exponential {
 }
 
 [[gnu::always_inline]] inline float sigmoid(float x) {
-  const float small = exp(-std::abs(x));
-  return (x < 0 ? small : 1) / (1 + small);
+  const float small = exp_of_negative(-size_up_to(x, 105));
+  return keep_nan(x, (x < 0 ? small : 1) / (1 + small));
 }
 
 [[gnu::always_inline]] inline float softplus(float x) {
-  return (x < 0 ? 0 : x) + log1p(exp(-std::abs(x)));
+  return (x < 0 ? 0 : x) + log1p(exp_of_negative(-size_up_to(x, 105)));
 }
 
 [[gnu::always_inline]] inline float tanh(float x) {
-  const auto [exponent, excess] = split_exponential(clamped(2 * std::abs(x), 0.0F, 20.0F));
+  const auto [exponent, excess] = split_exponential(2 * size_up_to(x, 10));
   const float scale = power_of_two(exponent);
   const float grown = std::fma(excess, scale, scale - 1);  // e^(2 |x|) - 1
-  return std::copysign(grown / (grown + 2), x);
+  return keep_nan(x, std::copysign(grown / (grown + 2), x));
 }
 
 /// e^(-x² / 2) for |x| ≤ 15. The last factor restores what rounding x² lost.
 [[gnu::always_inline]] inline float gaussian(float x) {
   const float exponent = -0.5F * x * x;
-  const float rough = exp(exponent);
+  const float rough = exp_of_negative(exponent);
   return std::fma(rough, std::fma(-0.5F * x, x, -exponent), rough);
 }
 
@@ -124,13 +142,14 @@ struct Exponential {
 /// The polynomial is a minimax fit of the relative error.
 [[gnu::always_inline]] inline float normal_tail_ratio(float x) {
   const float t = 1 / (x + 4);
-  return t * polynomial((x - 4) * t, 0.7552852F, -0.6078967F, 0.38713232F, -0.1865204F, 0.06045302F,
-                        -0.0075329137F, -0.0036897594F, 0.0015202157F, 0.00038960358F);
+  return t * polynomial((x - 4) * t, 0.75528514F, -0.6078966F, 0.38713637F, -0.18652233F,
+                        0.060408928F, -0.0075306115F, -0.003530153F, 0.0015731648F, 0.00020081694F,
+                        -0.00012252359F);
 }
 
-/// Φ(x), which is 0 or 1 as a float beyond ±15.
+/// Φ(x), which is 0 or 1 as a float beyond ±15. NaN gives 1.
 [[gnu::always_inline]] inline float normal_cdf(float x) {
-  const float size = clamped(std::abs(x), 0.0F, 15.0F);
+  const float size = size_up_to(x, 15);
   const float tail = gaussian(size) * normal_tail_ratio(size);
   return x < 0 ? tail : 1 - tail;
 }
@@ -140,7 +159,7 @@ struct Exponential {
   const float near = x * polynomial(x * x, 1.1283791F, -0.37612244F, 0.11279472F, -0.026689857F,
                                     0.0048911977F, -0.0005518908F);
   const float far = 1 - (2 * normal_cdf(-std::abs(x) * std::numbers::sqrt2_v<float>));
-  return std::abs(x) < 1 ? near : std::copysign(far, x);
+  return std::abs(x) >= 1 ? std::copysign(far, x) : near;
 }
 
 /// xʸ for x ≥ 0, computed in doubles so that a result that a float can hold comes out exactly.

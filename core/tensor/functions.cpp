@@ -7,10 +7,10 @@
 namespace edl {
 namespace {
 
-/// Like `map_floats`, for a formula of dozens of operations, for which threads pay off sooner.
-template <float (*formula)(float)>
-void map_costly(ConstFloats x, Floats y) {
-  parallel_for(std::ssize(y), 4, [&](int64_t begin, int64_t end) {
+/// An element takes as long as moving `cost` floats.
+template <auto formula, int64_t cost>
+void map_function(ConstFloats x, Floats y) {
+  parallel_for(std::ssize(y), cost, [&](int64_t begin, int64_t end) {
     const float* from = x.data();
     float* to = y.data();
 #pragma omp simd
@@ -18,14 +18,14 @@ void map_costly(ConstFloats x, Floats y) {
   });
 }
 
-template <float (*slope)(float)>
-void scale_by_slope(ConstFloats x, ConstFloats dy, Floats dx) {
-  parallel_for(std::ssize(dx), 4, [&](int64_t begin, int64_t end) {
-    const float* from = x.data();
+template <auto formula, int64_t cost>
+void map_gradient(ConstFloats at, ConstFloats dy, Floats dx) {
+  parallel_for(std::ssize(dx), cost, [&](int64_t begin, int64_t end) {
+    const float* from = at.data();
     const float* gradient = dy.data();
     float* to = dx.data();
 #pragma omp simd
-    for (int64_t i = begin; i < end; ++i) to[i] = gradient[i] * slope(from[i]);
+    for (int64_t i = begin; i < end; ++i) to[i] = formula(from[i], gradient[i]);
   });
 }
 
@@ -46,7 +46,6 @@ double reduced_angle(float x) {
 
 float sine(float x) { return static_cast<float>(maths::sin(reduced_angle(x))); }
 float cosine(float x) { return static_cast<float>(maths::cos(reduced_angle(x))); }
-float minus_sine(float x) { return -sine(x); }
 
 /// Beyond ±this, the gates of GELU and SiLU are 0 or 1. Clamping there avoids ∞ times 0.
 constexpr float gate_limit = 128;
@@ -58,11 +57,11 @@ constexpr float gate_limit = 128;
 [[gnu::always_inline]] inline float gelu_slope(float x) {
   constexpr auto density_at_zero =
       static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  const float size = float_maths::clamped(std::abs(x), 0.0F, 15.0F);
+  const float size = float_maths::size_up_to(x, 15);
   const float at_minus_size =
       float_maths::gaussian(size) *
       std::fma(-size, density_at_zero, float_maths::normal_tail_ratio(size));
-  return x < 0 ? at_minus_size : 1 - at_minus_size;
+  return float_maths::keep_nan(x, x < 0 ? at_minus_size : 1 - at_minus_size);
 }
 
 [[gnu::always_inline]] inline float silu_of(float x) {
@@ -71,18 +70,19 @@ constexpr float gate_limit = 128;
 
 [[gnu::always_inline]] inline float silu_slope(float x) {
   const float gate = float_maths::sigmoid(x);
-  return gate * std::fma(float_maths::clamped(x, -gate_limit, gate_limit), 1 - gate, 1.0F);
+  return gate * std::fma(std::copysign(float_maths::size_up_to(x, gate_limit), x), 1 - gate, 1.0F);
 }
 
 [[gnu::always_inline]] inline float erf_slope(float x) {
-  const float size = float_maths::clamped(std::abs(x), 0.0F, 15.0F);
+  const float size = float_maths::size_up_to(x, 15);
   const float square = size * size;
   const float rough = 2 * std::numbers::inv_sqrtpi_v<float> * float_maths::exp(-square);
-  return std::fma(rough, std::fma(-size, size, square), rough);
+  return float_maths::keep_nan(x, std::fma(rough, std::fma(-size, size, square), rough));
 }
 
 [[gnu::always_inline]] inline float hard_swish_of(float x) {
-  return at_least(x, -3) * (float_maths::clamped(x + 3, 0.0F, 6.0F) * (1.0F / 6));
+  const float gate = float_maths::size_up_to(x + 3, 6) * (1.0F / 6);
+  return x <= -3 ? 0 : x * gate;
 }
 
 [[gnu::always_inline]] inline float hard_swish_gradient(float x, float dy) {
@@ -90,8 +90,70 @@ constexpr float gate_limit = 128;
   return x <= -3 ? 0 : upper;
 }
 
-[[gnu::always_inline]] inline float abs_gradient(float x, float dy) {
-  return dy * ((x > 0 ? 1.0F : 0.0F) - (x < 0 ? 1.0F : 0.0F));
+template <float (*slope)(float)>
+[[gnu::always_inline]] inline float times_slope(float x, float dy) {
+  return dy * slope(x);
+}
+
+float square_root(float x) { return std::sqrt(x); }
+float size_of(float x) { return std::abs(x); }
+float rounded_down(float x) { return std::floor(x); }
+float rounded_to_even(float x) { return std::rint(x); }
+
+float sigmoid_gradient(float y, float dy) { return dy * y * (1 - y); }
+float tanh_gradient(float y, float dy) { return dy * std::fma(-y, y, 1.0F); }
+float exp_gradient(float y, float dy) { return dy * y; }
+float sqrt_gradient(float y, float dy) { return dy / (2 * y); }
+float abs_gradient(float x, float dy) { return dy * ((x > 0 ? 1.0F : 0) - (x < 0 ? 1.0F : 0)); }
+float log_gradient(float x, float dy) { return dy / x; }
+float cosine_gradient(float x, float dy) { return -dy * sine(x); }
+float step_gradient(float /*x*/, float /*dy*/) { return 0; }
+
+struct FunctionKernels {
+  void (*forward)(ConstFloats x, Floats y) = nullptr;
+  void (*backward)(ConstFloats at, ConstFloats dy, Floats dx) = nullptr;
+};
+
+template <auto value, auto gradient, int64_t cost = 1, int64_t gradient_cost = 1>
+constexpr FunctionKernels kernels_from{map_function<value, cost>,
+                                       map_gradient<gradient, gradient_cost>};
+
+FunctionKernels function_kernels(Function function) {
+  switch (function) {
+    case Function::relu:
+      return kernels_from<rectified, relu_gradient>;
+    case Function::sigmoid:
+      return kernels_from<float_maths::sigmoid, sigmoid_gradient, 4>;
+    case Function::tanh:
+      return kernels_from<float_maths::tanh, tanh_gradient, 4>;
+    case Function::exp:
+      return kernels_from<float_maths::exp, exp_gradient, 4>;
+    case Function::sqrt:
+      return kernels_from<square_root, sqrt_gradient>;
+    case Function::abs:
+      return kernels_from<size_of, abs_gradient>;
+    case Function::log:
+      return kernels_from<float_maths::log, log_gradient, 4>;
+    case Function::erf:
+      return kernels_from<float_maths::erf, times_slope<erf_slope>, 8, 4>;
+    case Function::sin:
+      return kernels_from<sine, times_slope<cosine>, 64, 64>;
+    case Function::cos:
+      return kernels_from<cosine, cosine_gradient, 64, 64>;
+    case Function::softplus:
+      return kernels_from<float_maths::softplus, times_slope<float_maths::sigmoid>, 8, 4>;
+    case Function::gelu:
+      return kernels_from<gelu_of, times_slope<gelu_slope>, 8, 8>;
+    case Function::silu:
+      return kernels_from<silu_of, times_slope<silu_slope>, 4, 4>;
+    case Function::hard_swish:
+      return kernels_from<hard_swish_of, hard_swish_gradient>;
+    case Function::floor:
+      return kernels_from<rounded_down, step_gradient>;
+    case Function::round:
+      return kernels_from<rounded_to_even, step_gradient>;
+  }
+  return {};
 }
 
 /// A hash of only 32-bit operations, which vectorise. Changing it changes how old runs resume.
@@ -106,80 +168,18 @@ uint32_t dropout_bits(uint64_t seed, uint32_t position) {
 }  // namespace
 
 void apply_function(Function function, ConstFloats x, Floats y) {
-  switch (function) {
-    case Function::relu:
-      return map_floats(y, [](float value) { return rectified(value); }, x);
-    case Function::sigmoid:
-      return map_costly<float_maths::sigmoid>(x, y);
-    case Function::tanh:
-      return map_costly<float_maths::tanh>(x, y);
-    case Function::exp:
-      return map_costly<float_maths::exp>(x, y);
-    case Function::sqrt:
-      return map_floats(y, [](float value) { return std::sqrt(value); }, x);
-    case Function::abs:
-      return map_floats(y, [](float value) { return std::abs(value); }, x);
-    case Function::log:
-      return map_costly<float_maths::log>(x, y);
-    case Function::erf:
-      return map_costly<float_maths::erf>(x, y);
-    case Function::sin:
-      return map_costly<sine>(x, y);
-    case Function::cos:
-      return map_costly<cosine>(x, y);
-    case Function::softplus:
-      return map_costly<float_maths::softplus>(x, y);
-    case Function::gelu:
-      return map_costly<gelu_of>(x, y);
-    case Function::silu:
-      return map_costly<silu_of>(x, y);
-    case Function::hard_swish:
-      return map_floats(y, [](float value) { return hard_swish_of(value); }, x);
-    case Function::floor:
-      return map_floats(y, [](float value) { return std::floor(value); }, x);
-    case Function::round:
-      return map_floats(y, [](float value) { return std::rint(value); }, x);
-  }
+  function_kernels(function).forward(x, y);
 }
 
 void function_backward(Function function, ConstFloats at, ConstFloats dy, Floats dx) {
-  switch (function) {
-    case Function::relu:
-      return map_floats(dx, [](float y, float g) { return relu_gradient(y, g); }, at, dy);
-    case Function::sigmoid:
-      return map_floats(dx, [](float y, float g) { return g * y * (1 - y); }, at, dy);
-    case Function::tanh:
-      return map_floats(dx, [](float y, float g) { return g * std::fma(-y, y, 1.0F); }, at, dy);
-    case Function::exp:
-      return map_floats(dx, [](float y, float g) { return g * y; }, at, dy);
-    case Function::sqrt:
-      return map_floats(dx, [](float y, float g) { return g / (2 * y); }, at, dy);
-    case Function::abs:
-      return map_floats(dx, [](float x, float g) { return abs_gradient(x, g); }, at, dy);
-    case Function::log:
-      return map_floats(dx, [](float x, float g) { return g / x; }, at, dy);
-    case Function::erf:
-      return scale_by_slope<erf_slope>(at, dy, dx);
-    case Function::sin:
-      return scale_by_slope<cosine>(at, dy, dx);
-    case Function::cos:
-      return scale_by_slope<minus_sine>(at, dy, dx);
-    case Function::softplus:
-      return scale_by_slope<float_maths::sigmoid>(at, dy, dx);
-    case Function::gelu:
-      return scale_by_slope<gelu_slope>(at, dy, dx);
-    case Function::silu:
-      return scale_by_slope<silu_slope>(at, dy, dx);
-    case Function::hard_swish:
-      return map_floats(dx, [](float x, float g) { return hard_swish_gradient(x, g); }, at, dy);
-    case Function::floor:
-    case Function::round:
-      return fill_zeros(dx);
-  }
+  function_kernels(function).backward(at, dy, dx);
 }
 
 void drop_out(double rate, uint64_t seed, ConstFloats x, Floats y) {
-  if (rate >= 1) return fill_zeros(y);
+  if (rate >= 1) {
+    fill_zeros(y);
+    return;
+  }
   parallel_for(std::ssize(y), 2, [&](int64_t begin, int64_t end) {
     const auto threshold = static_cast<uint32_t>(rate * 0x1p32);
     const auto scale = static_cast<float>(1 / (1 - rate));

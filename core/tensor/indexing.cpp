@@ -43,7 +43,7 @@ void find_column_maxima(AlongAxis axis, const Element* x, Element* maxima, int64
       const Element* next = top + (row * axis.inner);
 #pragma omp simd
       for (int64_t i = 0; i < width; ++i) {
-        if (nan_lanes(next[i]) ? true : next[i] == most[i]) places[i] = row;
+        if (nan_lanes(next[i]) || next[i] == most[i]) places[i] = row;
       }
     }
   });

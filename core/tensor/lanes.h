@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
-#include <type_traits>
 
 // Builds for CPUs without AVX pass `Lanes` differently, which cannot matter within one program.
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -15,6 +14,7 @@ namespace edl {
 
 inline constexpr int64_t lane_count = 8;
 using Lanes = float __attribute__((vector_size(lane_count * sizeof(float))));
+using HalfLanes = float __attribute__((vector_size(sizeof(Lanes) / 2)));
 
 inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
 
@@ -36,12 +36,12 @@ Value repeated(float number) {
   return number - Value{};
 }
 
-/// Covers [0, count) with calls of `body(Lanes{}, i)`, and then of `body(float{}, i)` for the rest.
+/// Covers [0, count) with calls of `body<Lanes>(i)`, and then of `body<float>(i)` for the rest.
 template <typename Body>
 [[gnu::always_inline]] inline void in_lanes(int64_t count, const Body& body) {
   int64_t i = 0;
-  for (; i + lane_count <= count; i += lane_count) body(Lanes{}, i);
-  for (; i < count; ++i) body(float{}, i);
+  for (; i + lane_count <= count; i += lane_count) body.template operator()<Lanes>(i);
+  for (; i < count; ++i) body.template operator()<float>(i);
 }
 
 /// A mask of the lanes that hold NaN.

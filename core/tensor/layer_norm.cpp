@@ -46,7 +46,10 @@ void layer_norm_row_backward(ConstFloats weights, const float* x, const float* m
 }  // namespace
 
 void layer_norm(const Normalization& norm, ConstFloats x, Floats y, Floats moments) {
-  if (y.empty()) return fill_zeros(moments);
+  if (y.empty()) {
+    fill_zeros(moments);
+    return;
+  }
   const int64_t width = std::ssize(norm.weight);
   parallel_each(std::ssize(y) / width, 2 * width, [&](int64_t row) {
     layer_norm_row(norm, &x[row * width], &y[row * width], &moments[2 * row]);

@@ -45,7 +45,7 @@ template <auto formula, typename... Operands, typename... Readers>
     const int64_t columns = plane.columns;
     for (int64_t row = 0, rows = plane.rows; row < rows; ++row) {
       auto* to = result.row<float>(row);
-      in_lanes(columns, [&]<typename Value>(Value, int64_t i) {
+      in_lanes(columns, [&]<typename Value>(int64_t i) {
         store_at<Value>(to + i, formula(readers.template at<Value>(row, i)...));
       });
     }
@@ -66,8 +66,11 @@ template <auto formula, typename... Operands, typename... Readers>
 
 template <auto formula, typename... Operands>
 void map_lanes(const Plane& plane) {
-  if (plane.views[0].column_stride == 1) return map_with_readers<formula, Operands...>(plane);
-  map_elements<formula, float, Operands...>(plane);
+  if (plane.views[0].column_stride == 1) {
+    map_with_readers<formula, Operands...>(plane);
+  } else {
+    map_elements<formula, float, Operands...>(plane);
+  }
 }
 
 }  // namespace edl

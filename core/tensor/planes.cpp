@@ -76,7 +76,10 @@ class MergedAxes {
   /// Gives tensor number `which` the stride 1 along axis number `which`, if an outer axis has it.
   void bring_adjacent_axis(int which) {
     for (int axis = which + 1; axis < rank_; ++axis) {
-      if (axes_[axis].strides[which] == 1) return std::swap(axes_[axis], axes_[which]);
+      if (axes_[axis].strides[which] == 1) {
+        std::swap(axes_[axis], axes_[which]);
+        return;
+      }
     }
   }
 

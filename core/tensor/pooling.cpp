@@ -1,5 +1,8 @@
 #include "core/tensor/pooling.h"
 
+#include <bit>
+#include <type_traits>
+
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 
@@ -45,7 +48,8 @@ struct PooledPixels {
 /// Calls `visit(pixels, offset in the pooled images)` for each window of the pooled rows
 /// [begin, end), which count through all images.
 template <typename Visit>
-void each_pooled_window(Window window, int64_t begin, int64_t end, const Visit& visit) {
+[[gnu::flatten]] void each_pooled_window(Window window, int64_t begin, int64_t end,
+                                         const Visit& visit) {
   const int64_t rows = window.down.positions();
   const int64_t columns = window.across.positions();
   const int64_t row_floats = window.across.length * window.channels;
@@ -60,6 +64,59 @@ void each_pooled_window(Window window, int64_t begin, int64_t end, const Visit& 
           ((row * columns) + column) * window.channels);
     }
   }
+}
+
+/// Like `in_lanes`, but the last vector overlaps the one before, so that no scalar tail is left.
+template <typename Body>
+[[gnu::always_inline]] inline void in_overlapping_lanes(int64_t count, const Body& body) {
+  constexpr int64_t half = lane_count / 2;
+  if (count >= lane_count) {
+    for (int64_t i = 0; i + lane_count < count; i += lane_count) body.template operator()<Lanes>(i);
+    body.template operator()<Lanes>(count - lane_count);
+  } else if (count >= half) {
+    body.template operator()<HalfLanes>(0);
+    if (count > half) body.template operator()<HalfLanes>(count - half);
+  } else {
+    for (int64_t i = 0; i < count; ++i) body.template operator()<float>(i);
+  }
+}
+
+/// Lets `next` take over where it is greater or NaN. Taps grow, so a maximum picks the later one,
+/// and a mask of ones is a NaN. Both cost less than a selection.
+template <typename Value>
+[[gnu::always_inline]] inline void compete(Value next, float tap, Value& most, Value& winner) {
+  if constexpr (std::is_same_v<Value, float>) {
+    HalfLanes mosts{most};
+    HalfLanes winners{winner};
+    compete(HalfLanes{next}, tap, mosts, winners);
+    most = mosts[0];
+    winner = winners[0];
+  } else {
+    const auto unordered = nan_lanes(next);
+    using Bits = decltype(unordered);
+    const auto mark = std::bit_cast<Value>(((next > most) | unordered) &
+                                           std::bit_cast<Bits>(repeated<Value>(tap)));
+    winner = mark > winner ? mark : winner;
+    most = std::bit_cast<Value>(std::bit_cast<Bits>(next > most ? next : most) | unordered);
+  }
+}
+
+/// Inlined into the loops over windows, its own counters would no longer fit the registers.
+[[gnu::noinline, gnu::flatten]] void sum_window(const PooledPixels& shared, const float* x,
+                                                int64_t channels, float scale, float* y) {
+  const PooledPixels pixels = shared;
+  in_overlapping_lanes(channels, [=]<typename Value>(int64_t c) {
+    Value total{};
+    for (int64_t row = 0; row < pixels.rows; ++row) {
+      const int64_t first = pixels.first + (row * pixels.row_step) + c;
+      Value sum{};  // Each row has its own sum, which limits a large window's rounding error.
+      for (int64_t column = 0; column < pixels.columns; ++column) {
+        sum += load_as<Value>(x + first + (column * pixels.column_step));
+      }
+      total += sum;
+    }
+    store_at(y + c, total * scale);
+  });
 }
 
 template <typename Visit>
@@ -90,14 +147,11 @@ void max_pool(const Window& window, ConstFloats x, Floats y, Floats winners) {
   float* to = y.data();
   float* taps = winners.empty() ? nullptr : winners.data();
   pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
-    in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
+    in_overlapping_lanes(channels, [=]<typename Value>(int64_t c) {
       auto most = repeated<Value>(-float_infinity);
       Value winner{};
       pixels.each([&](int64_t offset, float tap) {
-        const auto next = load_as<Value>(from + offset + c);
-        const auto wins = (next > most) | nan_lanes(next);
-        winner = wins != 0 ? tap : winner;
-        most = wins != 0 ? next : most;
+        compete(load_as<Value>(from + offset + c), tap, most, winner);
       });
       store_at(to + pooled + c, most);
       if (taps) store_at(taps + pooled + c, winner);
@@ -112,32 +166,18 @@ void max_pool_backward(const Window& window, ConstFloats winners, ConstFloats dy
   float* to = dx.data();
   pool_backward(window, dx, [=](PooledPixels pixels, int64_t pooled) {
     pixels.each([=](int64_t offset, float tap) {
-      in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
-        const auto gradient = load_as<Value>(from + pooled + c);
-        const Value share = load_as<Value>(taps + pooled + c) == tap ? gradient : 0;
-        store_at(to + offset + c, load_as<Value>(to + offset + c) + share);
-      });
+#pragma omp simd
+      for (int64_t c = 0; c < channels; ++c) {
+        const float gradient = from[pooled + c];
+        to[offset + c] += taps[pooled + c] == tap ? gradient : 0;
+      }
     });
   });
 }
 
 void sum_pool(const Window& window, float scale, ConstFloats x, Floats y) {
-  const int64_t channels = window.channels;
-  const float* from = x.data();
-  float* to = y.data();
-  pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
-    in_lanes(channels, [=]<typename Value>(Value, int64_t c) {
-      Value total{};
-      for (int64_t row = 0; row < pixels.rows; ++row) {
-        const int64_t first = pixels.first + (row * pixels.row_step) + c;
-        Value sum{};  // Each row has its own sum, which limits a large window's rounding error.
-        for (int64_t column = 0; column < pixels.columns; ++column) {
-          sum += load_as<Value>(from + first + (column * pixels.column_step));
-        }
-        total += sum;
-      }
-      store_at(to + pooled + c, total * scale);
-    });
+  pool_forward(window, y, [&](const PooledPixels& pixels, int64_t pooled) {
+    sum_window(pixels, x.data(), window.channels, scale, &y[pooled]);
   });
 }
 

@@ -12,16 +12,14 @@ namespace {
 
 /// y = x - offset
 void shift_row(const float* x, int64_t width, float offset, float* y) {
-  in_lanes(width, [=]<typename Value>(Value, int64_t i) {
-    store_at(y + i, load_as<Value>(x + i) - offset);
-  });
+  in_lanes(width,
+           [=]<typename Value>(int64_t i) { store_at(y + i, load_as<Value>(x + i) - offset); });
 }
 
 void normalize_row(float* y, int64_t width) {
   const float inverse = 1 / sum_floats(y, width);
-  in_lanes(width, [=]<typename Value>(Value, int64_t i) {
-    store_at(y + i, load_as<Value>(y + i) * inverse);
-  });
+  in_lanes(width,
+           [=]<typename Value>(int64_t i) { store_at(y + i, load_as<Value>(y + i) * inverse); });
 }
 
 /// log Σ eˣ, where the greatest x is 0. Its own 1 stays out of the sum, in which it would drown the
@@ -43,7 +41,7 @@ float log_sum_of_exponentials(const float* x, int64_t width) {
 
 void softmax_row_backward(const float* y, const float* dy, int64_t width, float* dx) {
   const float mean = sum_of(width, [](auto a, auto b) { return a * b; }, y, dy);
-  in_lanes(width, [=]<typename Value>(Value, int64_t i) {
+  in_lanes(width, [=]<typename Value>(int64_t i) {
     store_at(dx + i, load_as<Value>(y + i) * (load_as<Value>(dy + i) - mean));
   });
 }

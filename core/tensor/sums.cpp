@@ -1,4 +1,8 @@
 // Sums along an axis.
+#include <array>
+#include <type_traits>
+#include <utility>
+
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 #include "core/tensor/reductions.h"
@@ -24,7 +28,7 @@ float sum_long_row(const float* x, int64_t length) {
 template <typename Value, int count>
 [[gnu::always_inline]] inline void sum_strip(const float* x, int64_t rows, int64_t stride,
                                              float* to) {
-  constexpr int64_t step = sizeof(Value) / sizeof(float);
+  constexpr int64_t step = std::is_same_v<Value, float> ? 1 : lane_count;
   [&]<int... k>(std::integer_sequence<int, k...>) {
     std::array<Value, count> sums{};
     for (int64_t row = 0; row < rows; ++row) {
@@ -53,7 +57,10 @@ void sum_few_rows(const float* x, int64_t rows, int64_t stride, int64_t width, f
 
 /// Sums `width` columns down any number of rows, by halves.
 void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float* to) {
-  if (rows <= longest_column_chain) return sum_few_rows(x, rows, stride, width, to);
+  if (rows <= longest_column_chain) {
+    sum_few_rows(x, rows, stride, width, to);
+    return;
+  }
   constexpr int64_t piece = 512;
   std::array<float, piece> lower;
   const int64_t half = rows / 2;
@@ -106,24 +113,32 @@ void accumulate_along(AlongAxis axis, const Element* x, Element* sums) {
 }  // namespace
 
 void sum_rows(ConstFloats x, int64_t length, Floats sums) {
-  if (length == 0) return fill_zeros(sums);
-  if (length == 1) return copy_floats(x, sums);
-  if (length >= most_sum_blocks * sum_block) {
-    return parallel_each(std::ssize(sums), length,
-                         [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
-  }
-  with_width(length, [&](auto width) {
-    parallel_for(std::ssize(sums), width, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) sums[row] = sum_floats(&x[row * width], width);
+  if (length == 0) {
+    fill_zeros(sums);
+  } else if (length == 1) {
+    copy_floats(x, sums);
+  } else if (length >= most_sum_blocks * sum_block) {
+    parallel_each(std::ssize(sums), length,
+                  [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
+  } else {
+    with_width(length, [&](auto width) {
+      parallel_each(std::ssize(sums), width,
+                    [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
     });
-  });
+  }
 }
 
 void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch) {
-  if (x.empty()) return fill_zeros(sums);
+  if (x.empty()) {
+    fill_zeros(sums);
+    return;
+  }
   // Threads share a short sum by columns. A long one may have too few, so they share its rows.
   const int64_t blocks = std::min(axis.length / 1024, most_sum_blocks);
-  if (blocks <= 1) return sum_column_blocks(axis, 1, x.data(), sums.data());
+  if (blocks <= 1) {
+    sum_column_blocks(axis, 1, x.data(), sums.data());
+    return;
+  }
   const Floats partials = scratch.take(std::ssize(sums) * blocks);
   sum_column_blocks(axis, blocks, x.data(), partials.data());
   sum_column_blocks({axis.outer, blocks, axis.inner}, 1, partials.data(), sums.data());

@@ -144,6 +144,13 @@ TEST_CASE("gradients at kinks are PyTorch's, and at infinity are their limits") 
   }
 }
 
+TEST_CASE("a smooth function's gradient at NaN is NaN") {
+  for (const Function function : {Function::sigmoid, Function::tanh, Function::exp, Function::erf,
+                                  Function::softplus, Function::gelu, Function::silu}) {
+    CHECK(std::isnan(gradient_at(function, nan)));
+  }
+}
+
 TEST_CASE("powers are right to the last place, and a cube to two") {
   Numbers x = all_kinds_of_floats();
   Numbers y = with_odd_floats(random_numbers(std::ssize(x), 5, 12), 5, 10);
