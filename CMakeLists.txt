@@ -34,12 +34,12 @@ edl_module(data FOLDERS core/formats core/store core/features core/import core/d
 target_link_libraries(edl_data PUBLIC TIFF::TIFF GIF::GIF PkgConfig::webp PkgConfig::stb
                                       PkgConfig::exif)
 
-edl_module(model FOLDERS core/graph core/layers core/plugins core/zoo core/model
-           USES edl_config edl_tensor ${CMAKE_DL_LIBS})
+edl_module(graph FOLDERS core/ops core/graph USES edl_config edl_tensor)
+edl_module(model FOLDERS core/layers core/plugins core/zoo core/model
+           USES edl_graph ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
 # Lets loops that compare floats vectorise.
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
-target_compile_options(edl_model PRIVATE -fno-trapping-math)
 
 edl_module(optim FOLDERS core/optim USES edl_config)
 # Without fused multiply-adds, a loop's vector body and its scalar tail round alike.
@@ -83,11 +83,11 @@ add_executable(edl cli/main.cpp cli/cpu_check.cpp)
 target_compile_definitions(edl PRIVATE EDL_ARCH="${EDL_ARCH}")
 
 # These only set a job up and steer it, and compile a third sooner when barely optimised.
-foreach(module cli launch supervisor job config agent_messages notes plan tensorboard_event)
+foreach(module model cli launch supervisor job config agent_messages notes plan tensorboard_event)
   target_compile_options(edl_${module} PRIVATE -Og)
 endforeach()
 # The linker keeps the first copy of each inline function, so the optimised modules come first.
-target_link_libraries(edl PRIVATE edl_data edl_worker edl_server edl_checkpoint edl_cli)
+target_link_libraries(edl PRIVATE edl_data edl_graph edl_worker edl_server edl_checkpoint edl_cli)
 
 include(cmake/install.cmake)
 

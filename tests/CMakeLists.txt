@@ -29,7 +29,7 @@ edl_test(data FOLDERS core/formats core/store core/features core/dataset USES ed
 edl_test(tensor FOLDERS core/tensor USES edl_tensor)
 target_compile_options(test_tensor PRIVATE -O1)  # Its scalar references run for a while.
 
-edl_test(model FOLDERS core/model core/layers core/zoo USES edl_model edl_checkpoint)
+edl_test(model FOLDERS core/ops core/model core/layers core/zoo USES edl_model edl_checkpoint)
 foreach(source ../examples/plugin/example.cpp core/model/plugins/faulty.cpp
                core/model/plugins/stale.cpp)
   cmake_path(GET source STEM plugin)

@@ -20,7 +20,7 @@ struct ElementCell {
   double wide = 0;
   std::string text;
 
-  void set(std::string_view bytes, ElementType type) {
+  void set(std::string_view bytes, StoredElement type) {
     if (is_read_as_text(type)) {
       text = element_text(bytes, type);
       cell->set_text(text);
@@ -43,8 +43,8 @@ struct ImageCell {
   std::vector<float> planes;
   std::vector<float> numbers;
 
-  void set(std::string_view record, ElementType type) {
-    if (type.kind == ElementType::Kind::unsigned_integer && type.size == 1) {
+  void set(std::string_view record, StoredElement type) {
+    if (type.kind == StoredElement::Kind::unsigned_integer && type.size == 1) {
       if (channels_first) {
         bytes.resize(record.size());
         interleave_channels<char>(record, size, bytes.data());
@@ -97,7 +97,7 @@ class ArrayReader final : public Reader {
   }
 
   void parse(Chunk& chunk, RecordSink& sink) const override {
-    const ElementType type = rows_.header().type;
+    const StoredElement type = rows_.header().type;
     ImageCell image = image_;
     std::vector<ElementCell> table(table_columns_);
     for (size_t i = 0; i < table.size(); ++i) table[i].cell = &sink.cell(info_.columns[i]);
@@ -111,7 +111,7 @@ class ArrayReader final : public Reader {
       if (table.empty()) image.set(record, type);
       for (size_t i = 0; i < table.size(); ++i) table[i].set(record.substr(i * type.size), type);
       if (labels_) {
-        const ElementType label_type = labels_->header().type;
+        const StoredElement label_type = labels_->header().type;
         label.set(std::string_view(chunk.labels).substr(row * label_type.size), label_type);
       }
       sink.accept(location);
@@ -127,9 +127,9 @@ class ArrayReader final : public Reader {
     const auto is_channels = [](int64_t size) { return size == 1 || size == 3; };
     image_.channels_first = !is_channels(shape[2]) && is_channels(shape[0]);
     if (image_.channels_first) std::ranges::rotate(shape, shape.begin() + 1);
-    const ElementType::Kind kind = rows_.header().type.kind;
-    if (!is_channels(shape[2]) || kind == ElementType::Kind::bytes ||
-        kind == ElementType::Kind::utf32) {
+    const StoredElement::Kind kind = rows_.header().type.kind;
+    if (!is_channels(shape[2]) || kind == StoredElement::Kind::bytes ||
+        kind == StoredElement::Kind::utf32) {
       refuse_file(
           {.file = source.path},
           fmt::format("this array of shape {} holds no images", shape_text(rows_.header().shape)),

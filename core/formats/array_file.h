@@ -11,7 +11,7 @@
 
 namespace edl {
 
-struct ElementType {
+struct StoredElement {
   enum class Kind : uint8_t { unsigned_integer, signed_integer, real, bytes, utf32 };
 
   Kind kind = Kind::unsigned_integer;
@@ -20,7 +20,7 @@ struct ElementType {
 };
 
 struct ArrayHeader {
-  ElementType type;
+  StoredElement type;
   Shape shape;
   bool column_major = false;
 };

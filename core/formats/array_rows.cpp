@@ -91,7 +91,7 @@ size_t checked_record_bytes(const Input& input, const ArrayHeader& header) {
   return bytes;
 }
 
-int64_t signed_element(std::string_view bytes, ElementType type) {
+int64_t signed_element(std::string_view bytes, StoredElement type) {
   const size_t spare_bits = 64 - (8 * type.size);
   return static_cast<int64_t>(read_unsigned(bytes, type.size, type.big_endian) << spare_bits) >>
          spare_bits;
@@ -121,35 +121,35 @@ void ArrayRows::expect_end() {
               "write one array to a file, with its true count in the header");
 }
 
-float element_number(std::string_view bytes, ElementType type) {
-  if (type.kind == ElementType::Kind::signed_integer) {
+float element_number(std::string_view bytes, StoredElement type) {
+  if (type.kind == StoredElement::Kind::signed_integer) {
     return static_cast<float>(signed_element(bytes, type));
   }
   const uint64_t bits = read_unsigned(bytes, type.size, type.big_endian);
-  if (type.kind != ElementType::Kind::real) return static_cast<float>(bits);
+  if (type.kind != StoredElement::Kind::real) return static_cast<float>(bits);
   if (type.size == 2) return std::bit_cast<_Float16>(static_cast<uint16_t>(bits));
   if (type.size == 4) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   const double wide = element_double(bytes, type);
   return std::abs(wide) > std::numeric_limits<float>::max() ? INFINITY : static_cast<float>(wide);
 }
 
-double element_double(std::string_view bytes, ElementType type) {
+double element_double(std::string_view bytes, StoredElement type) {
   return std::bit_cast<double>(read_unsigned(bytes, type.size, type.big_endian));
 }
 
-bool is_read_as_text(ElementType type) {
-  return type.kind != ElementType::Kind::real &&
-         (type.size > 2 || type.kind == ElementType::Kind::bytes);
+bool is_read_as_text(StoredElement type) {
+  return type.kind != StoredElement::Kind::real &&
+         (type.size > 2 || type.kind == StoredElement::Kind::bytes);
 }
 
-std::string element_text(std::string_view bytes, ElementType type) {
-  if (type.kind == ElementType::Kind::signed_integer) {
+std::string element_text(std::string_view bytes, StoredElement type) {
+  if (type.kind == StoredElement::Kind::signed_integer) {
     return std::to_string(signed_element(bytes, type));
   }
-  if (type.kind == ElementType::Kind::unsigned_integer) {
+  if (type.kind == StoredElement::Kind::unsigned_integer) {
     return std::to_string(read_unsigned(bytes, type.size, type.big_endian));
   }
-  if (type.kind == ElementType::Kind::bytes)
+  if (type.kind == StoredElement::Kind::bytes)
     return std::string(trimmed(bytes.substr(0, type.size)));
   std::string text =
       with_bytes_escaped(bytes.substr(0, type.size), type.big_endian ? "UCS-4BE" : "UCS-4LE");

@@ -31,13 +31,13 @@ class ArrayRows {
   int64_t taken_ = 0;
 };
 
-float element_number(std::string_view bytes, ElementType type);
+float element_number(std::string_view bytes, StoredElement type);
 
 /// For a real of 8 bytes.
-double element_double(std::string_view bytes, ElementType type);
+double element_double(std::string_view bytes, StoredElement type);
 
 /// True for strings, and for integers that a float might round.
-bool is_read_as_text(ElementType type);
-std::string element_text(std::string_view bytes, ElementType type);
+bool is_read_as_text(StoredElement type);
+std::string element_text(std::string_view bytes, StoredElement type);
 
 }  // namespace edl

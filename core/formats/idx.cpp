@@ -7,22 +7,22 @@
 namespace edl {
 namespace {
 
-std::optional<ElementType> idx_element_type(std::string_view start) {
-  using enum ElementType::Kind;
+std::optional<StoredElement> idx_element_type(std::string_view start) {
+  using enum StoredElement::Kind;
   if (start.size() < 4 || start[0] != 0 || start[1] != 0 || start[3] < 1 || start[3] > 4) return {};
   switch (start[2]) {
     case 0x08:
-      return ElementType{.kind = unsigned_integer, .size = 1, .big_endian = true};
+      return StoredElement{.kind = unsigned_integer, .size = 1, .big_endian = true};
     case 0x09:
-      return ElementType{.kind = signed_integer, .size = 1, .big_endian = true};
+      return StoredElement{.kind = signed_integer, .size = 1, .big_endian = true};
     case 0x0B:
-      return ElementType{.kind = signed_integer, .size = 2, .big_endian = true};
+      return StoredElement{.kind = signed_integer, .size = 2, .big_endian = true};
     case 0x0C:
-      return ElementType{.kind = signed_integer, .size = 4, .big_endian = true};
+      return StoredElement{.kind = signed_integer, .size = 4, .big_endian = true};
     case 0x0D:
-      return ElementType{.kind = real, .size = 4, .big_endian = true};
+      return StoredElement{.kind = real, .size = 4, .big_endian = true};
     case 0x0E:
-      return ElementType{.kind = real, .size = 8, .big_endian = true};
+      return StoredElement{.kind = real, .size = 8, .big_endian = true};
     default:
       return std::nullopt;
   }
@@ -38,7 +38,7 @@ ArrayHeader read_idx_header(Input& input) {
     return word;
   };
   const std::string magic = take_word();
-  const std::optional<ElementType> type = idx_element_type(magic);
+  const std::optional<StoredElement> type = idx_element_type(magic);
   if (!type) {
     refuse_file({.file = input.path()}, "the file does not start as an IDX file does",
                 "copy or download the file again, or set `data.format`");

@@ -27,13 +27,13 @@ std::string_view npy_value(std::string_view dictionary, std::string_view key) {
 }
 
 /// `value` starts with a quoted type, such as '<f4'.
-std::optional<ElementType> npy_element_type(std::string_view value) {
-  using enum ElementType::Kind;
+std::optional<StoredElement> npy_element_type(std::string_view value) {
+  using enum StoredElement::Kind;
   const size_t end = value.empty() ? 0 : value.find(value[0], 1);
   if (end < 4 || end == std::string_view::npos || value[0] == '[') return std::nullopt;
   const uint64_t size = parse_index(value.substr(3, end - 3)).value_or(0);
   if (size == 0 || size > max_npy_text_length) return std::nullopt;
-  ElementType type{.size = size, .big_endian = value[1] == '>'};
+  StoredElement type{.size = size, .big_endian = value[1] == '>'};
   const char letter = value[2];
   if (letter == 'S' || letter == 'U') {
     type.kind = letter == 'S' ? bytes : utf32;
@@ -77,7 +77,7 @@ ArrayHeader read_npy_header(Input& input) {
   const std::optional<Shape> shape = npy_shape(npy_value(dictionary, "'shape'"));
   if (!shape) refuse_npy_header(input);
   const std::string_view descr = npy_value(dictionary, "'descr'");
-  const std::optional<ElementType> type = npy_element_type(descr);
+  const std::optional<StoredElement> type = npy_element_type(descr);
   if (!type) {
     refuse_file({.file = input.path()},
                 fmt::format("the array's type {} is not a plain number or text",

@@ -16,19 +16,19 @@ class ParameterCounter {
  public:
   explicit ParameterCounter(const StateLayout& layout) : layout_(layout) {}
 
-  std::string describe(const GraphNode& node) {
+  std::string describe(const GraphLayer& layer) {
     int64_t fixed = 0;
     int64_t growing_tables = 0;
     bool frozen = false;
     bool shared = false;
-    for (const int index : node.tensors) {
+    for (const int index : layer.tensors) {
       const TensorSpec& tensor = layout_.tensors[index];
       frozen |= tensor.frozen;
       shared |= !tensors_.insert(index).second;
       if (!tensor.momentum) fixed += tensor.size();
     }
     if (shared) return "shared";
-    for (const Bag& bag : node.bags) {
+    for (const Bag& bag : layer.bags) {
       if (!tables_.insert(bag.table).second) continue;
       const TableSpec& table = layout_.tables[bag.table];
       frozen |= table.frozen;
@@ -46,14 +46,22 @@ class ParameterCounter {
   std::set<int> tables_;
 };
 
+/// The shape of one record's output, or all dims where the records are not the first axis.
+std::string output_text(const Graph& graph, const GraphLayer& layer) {
+  if (layer.value < 0) return "";
+  Dims dims = graph.program.value(layer.value).type.dims;
+  if (!dims.empty() && dims[0] == batch_size) dims.erase(dims.begin());
+  return dims_text(dims);
+}
+
 }  // namespace
 
 std::string summary_of(const Graph& graph) {
   using Line = std::array<std::string, 4>;
   std::vector<Line> lines = {{"layer", "type", "output", "parameters"}};
   ParameterCounter counter(graph.layout);
-  for (const GraphNode& node : graph.nodes) {
-    lines.push_back({node.name, node.type, shape_text(node.shape), counter.describe(node)});
+  for (const GraphLayer& layer : std::span(graph.layers).first(graph.layers.size() - 1)) {
+    lines.push_back({layer.name, layer.type, output_text(graph, layer), counter.describe(layer)});
   }
 
   std::array<size_t, 4> widths{};

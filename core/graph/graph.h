@@ -1,59 +1,73 @@
-// core/graph: a model's graph: building it, planning its memory and running it. It may use
-// core/tensor and the schema, and includes no particular layer or model.
+// core/graph: a model's graph: building it, differentiating it, planning its memory and running it.
+// It may use core/ops and the schema, and includes no particular layer or model.
 //
-// A model as data: its layers with their settings and shapes, and the state that they use.
+// A model as data: its primitives, the layers that they came from, and the state that they use.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/ops/bag.h"
+#include "core/ops/program.h"
 #include "core/schema/schema.h"
 #include "core/schema/state_layout.h"
 #include "include/edl/settings.h"
 
 namespace edl {
 
-class Operation;
-
-/// The id fields that read one table.
-struct TableUse {
-  std::vector<int> fields;  // Indexes into `Schema::ids`.
-  std::optional<uint64_t> padding_id;
-
-  bool operator==(const TableUse&) const = default;
-};
-
-/// One field's ids, as a layer reads them.
-struct Bag {
-  int table = 0;
-  int field = 0;  // An index into the table's `TableUse::fields`.
-  Combiner combiner = Combiner::sum;
-};
-
-struct GraphNode {
+struct GraphLayer {
   std::string name;
-  std::string type;   // The layer's type, or `input`.
-  Settings settings;  // All settings, defaults included.
-  std::vector<int> inputs;
-  Shape shape;  // The shape of one record's output.
+  std::string type;         // The layer's type, `input` or `loss`.
+  Settings settings;        // All settings, defaults included.
+  std::vector<int> inputs;  // Earlier layers.
+  int value = -1;           // Its output in the program, if it has just one.
 
-  std::optional<int> dense_field;  // For an input: an index into `Schema::dense`.
-  std::vector<int> tensors;        // Indexes into `StateLayout::tensors`.
+  std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
   std::vector<Bag> bags;
-
-  /// Null for an input, and for a layer that only gives its input another shape.
-  std::shared_ptr<const Operation> operation;
 };
 
-/// Invariant: a node comes after its inputs, and leads to the last node, which is the output.
+/// What one of the program's inputs is given.
+struct Feed {
+  enum class Kind : uint8_t {
+    tensor,         // The weights' tensor `index`, in its memory layout.
+    dense,          // The minibatch's dense field `index`.
+    whole_numbers,  // The first `length` ids of each of the id `fields`, padded with zeros.
+    present,        // Like `whole_numbers`: true where an id is, and false in the padding.
+    labels,
+  };
+
+  Kind kind = Kind::tensor;
+  int value = 0;
+  int index = 0;
+  std::vector<int> fields;
+  int64_t length = 0;
+};
+
+/// The minibatch's own value of a running statistic.
+struct Statistic {
+  int tensor = 0;
+  int value = 0;
+};
+
+/// Values are named by their ids in `program`.
 struct Graph {
   Schema schema;
-  std::vector<GraphNode> nodes;
   StateLayout layout;
   std::vector<TableUse> table_uses;  // One per table of the layout.
+  std::vector<GraphLayer> layers;    // The last is the loss.
+
+  Program program;
+  std::vector<Feed> feeds;  // One per input of the program.
+  std::vector<Statistic> statistics;
+  /// Ids that the program computes from the data. Tables read them as fields, which are numbered on
+  /// from `Schema::ids`.
+  std::vector<int> computed_ids;
+
+  int logits = 0;       // [records, output width]
+  int predictions = 0;  // Like `logits`, after the softmax or sigmoid.
+  int losses = 0;       // [records]
 };
 
 /// A table for display, with a line per layer that gives its output shape and parameter count.

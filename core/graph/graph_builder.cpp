@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/graph/flatten_folding.h"
 #include "core/graph/params.h"
 
 namespace edl {
@@ -51,6 +51,16 @@ const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std:
   throw_invalid_model("unknown layer type " + backticked(type), suggestion(type, names), place);
 }
 
+Var build_layer(const LayerKind& kind, const LayerScope& scope) {
+  try {
+    const Var output = kind.build(scope);
+    if (output) scope.check_size(record_shape(output.dims()), "output");
+    return output;
+  } catch (const OperandError& error) {
+    scope.fail(error.what(), "");
+  }
+}
+
 }  // namespace
 
 void throw_name_is_taken(const std::string& name, const std::optional<Place>& place) {
@@ -58,31 +68,29 @@ void throw_name_is_taken(const std::string& name, const std::optional<Place>& pl
                       "rename one; to use the same weights twice, give the second `share`", place);
 }
 
-GraphBuilder::GraphBuilder(std::string model, const Schema& schema, const ModelNeeds& needs,
+GraphBuilder::GraphBuilder(std::string model, GraphEditor& editor, const ModelNeeds& needs,
                            const std::vector<LayerKind>& kinds)
     : model_(std::move(model)),
       kinds_(kinds),
       id_limit_(needs.id_limit),
-      graph_{.schema = schema} {}
+      editor_(editor),
+      graph_(editor.graph()) {}
 
 void GraphBuilder::fail(const std::string& problem, const std::string& hint) const {
   throw_invalid_model(fmt::format("model {} {}", backticked(model_), problem), hint);
 }
 
-Value GraphBuilder::append(GraphNode node, std::optional<Place> place) {
-  graph_.nodes.push_back(std::move(node));
-  places_.push_back(std::move(place));
-  return {this, static_cast<int>(graph_.nodes.size()) - 1, graph_.nodes.back().shape};
+Value GraphBuilder::value_of(int layer) {
+  return {this, layer, record_shape(graph_.program.value(graph_.layers[layer].value).type.dims)};
 }
 
 Value GraphBuilder::input(int field) {
-  const DenseField& data = graph_.schema.dense[field];
-  const auto known = std::ranges::find(graph_.nodes, std::optional(field), &GraphNode::dense_field);
-  if (known != graph_.nodes.end()) {
-    return {this, static_cast<int>(known - graph_.nodes.begin()), data.shape};
+  if (!input_layers_.contains(field)) {
+    input_layers_[field] = editor_.begin_layer({graph_.schema.dense[field].name, "input"});
+    editor_.end_layer(editor_.dense_input(field));
+    places_.emplace_back();
   }
-  return append({.name = data.name, .type = "input", .shape = data.shape, .dense_field = field},
-                {});
+  return value_of(input_layers_[field]);
 }
 
 Value GraphBuilder::image() {
@@ -134,28 +142,27 @@ Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& set
   claim_name(call.name, place);
   check_input_count(kind, call, place);
   Problems problems;
-  GraphNode node{call.name, call.type, read_settings(kind.settings, settings, call.name, problems)};
+  GraphLayer layer{call.name, call.type,
+                   read_settings(kind.settings, settings, call.name, problems)};
   throw_if_model_is_invalid(problems);
 
   for (const Value& value : call.inputs) {
     if (value.absent() && !kind.skips_absent_inputs) return {this};
-    if (!value.absent()) node.inputs.push_back(value.node);
+    if (!value.absent()) layer.inputs.push_back(value.node);
   }
-  if (kind.skips_absent_inputs && node.inputs.size() < 2) {
-    if (node.inputs.empty()) return {this};
-    return {this, node.inputs.front(), graph_.nodes[node.inputs.front()].shape};
-  }
-
-  const size_t tables_before = graph_.layout.tables.size();
-  NodeSetup setup(graph_, node, call.share.empty() ? call.name : call.share, place);
-  node.operation = kind.make(setup);
-  if (node.shape.empty()) return {this};
-  for (TableSpec& table : std::span(graph_.layout.tables).subspan(tables_before)) {
-    table.id_limit = id_limit_;
+  if (kind.skips_absent_inputs && layer.inputs.size() < 2) {
+    return layer.inputs.empty() ? Value{this} : value_of(layer.inputs.front());
   }
 
-  const std::string activation = kind.from_plugin ? "none" : activation_of(node.settings);
-  Value value = append(std::move(node), place);
+  const std::string activation = kind.from_plugin ? "none" : activation_of(layer.settings);
+  const int index = editor_.begin_layer(std::move(layer));
+  const Var output =
+      build_layer(kind, {editor_, call.share.empty() ? call.name : call.share, place, id_limit_});
+  editor_.end_layer(output);
+  if (!output) return {this};
+  places_.push_back(place);
+
+  Value value = value_of(index);
   if (activation == "none") return value;
   return add_from_toml({activation, {value}, {}, call.name + '.' + activation}, {.place = place});
 }
@@ -165,15 +172,15 @@ void GraphBuilder::check_output(const Value& output) const {
     fail("does not fit its data, which has none of the columns that it reads",
          "`mlp` takes numbers and categories in any mix");
   }
-  const GraphNode& last = graph_.nodes[output.node];
+  const GraphLayer& last = graph_.layers[output.node];
   const Schema& schema = graph_.schema;
-  if (last.shape != Shape{outputs()}) {
+  if (output.shape != Shape{outputs()}) {
     throw_invalid_model(
         fmt::format("model {} does not fit its data: its last layer, {}, gives {}, but {}",
-                    backticked(model_), backticked(last.name), shape_text(last.shape),
+                    backticked(model_), backticked(last.name), shape_text(output.shape),
                     wanted_output(schema)),
-        last.shape.size() > 1 ? "put a `flatten` layer before the last `dense` one"
-                              : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
+        output.shape.size() > 1 ? "put a `flatten` layer before the last `dense` one"
+                                : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
         places_[output.node]);
   }
   if (schema.task != Task::regression && (last.type == "softmax" || last.type == "sigmoid")) {
@@ -184,25 +191,28 @@ void GraphBuilder::check_output(const Value& output) const {
 }
 
 void GraphBuilder::check_all_is_used(int output) const {
-  std::vector<bool> used(graph_.nodes.size());
+  std::vector<bool> used(graph_.layers.size());
   used[output] = true;
   for (size_t index = used.size(); index-- > 0;) {
-    const GraphNode& node = graph_.nodes[index];
+    const GraphLayer& layer = graph_.layers[index];
     if (!used[index]) {
       throw_invalid_model(fmt::format("{} does not lead to the output of model {}",
-                                      backticked(node.name), backticked(model_)),
+                                      backticked(layer.name), backticked(model_)),
                           "make it another layer's `input`, or remove it", places_[index]);
     }
-    for (const int source : node.inputs) used[source] = true;
+    if (layer.type == "ensemble" && std::cmp_not_equal(index, output)) {
+      throw_invalid_model(
+          fmt::format("the ensemble {} must be the last layer", backticked(layer.name)),
+          "training gives each of its members a loss", places_[index]);
+    }
+    for (const int source : layer.inputs) used[source] = true;
   }
 }
 
 void GraphBuilder::check_data_is_read() const {
   const Schema& schema = graph_.schema;
   for (int field = 0; field < std::ssize(schema.dense); ++field) {
-    const auto reader =
-        std::ranges::find(graph_.nodes, std::optional(field), &GraphNode::dense_field);
-    if (reader != graph_.nodes.end() || element_count(schema.dense[field].shape) == 0) continue;
+    if (input_layers_.contains(field) || element_count(schema.dense[field].shape) == 0) continue;
     fail(fmt::format("does not fit its data: it does not read the input {} {}",
                      backticked(schema.dense[field].name), shape_text(schema.dense[field].shape)),
          "list those columns in `data.ignore`, or choose a model that reads them, such as `mlp`");
@@ -222,12 +232,11 @@ void GraphBuilder::check_data_is_read() const {
        "layer, such as `mlp`");
 }
 
-Graph GraphBuilder::finish(const Value& output) {
+Var GraphBuilder::finish(const Value& output) {
   check_output(output);
   check_all_is_used(output.node);
   check_data_is_read();
-  fold_flattens(graph_);
-  return std::move(graph_);
+  return editor_.program().var(graph_.layers[output.node].value);
 }
 
 }  // namespace edl

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/config/node.h"
-#include "core/graph/graph.h"
+#include "core/graph/graph_editor.h"
 #include "core/graph/layer_kind.h"
 #include "include/edl/model.h"
 
@@ -28,23 +28,24 @@ class LayerNamer {
 /// Checks each layer as it is added, and then the whole graph against the schema.
 class GraphBuilder final : public Builder {
  public:
-  GraphBuilder(std::string model, const Schema& schema, const ModelNeeds& needs,
+  GraphBuilder(std::string model, GraphEditor& editor, const ModelNeeds& needs,
                const std::vector<LayerKind>& kinds);
 
   Value image() override;
   Value numeric() override;
   Value add(const LayerCall& call) override;
-  [[nodiscard]] int64_t outputs() const override { return graph_.schema.output_width(); }
+  [[nodiscard]] int64_t outputs() const override { return editor_.graph().schema.output_width(); }
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
 
   /// Adds a layer from a graph file. `settings` replaces `call.settings`, and has source places.
   Value add_from_toml(const LayerCall& call, const config::Node& settings);
 
-  [[nodiscard]] Graph finish(const Value& output);
+  /// Returns the logits.
+  [[nodiscard]] Var finish(const Value& output);
 
  private:
   Value input(int field);
-  Value append(GraphNode node, std::optional<Place> place);
+  Value value_of(int layer);
   void claim_name(const std::string& name, const std::optional<Place>& place);
   void check_output(const Value& output) const;
   void check_all_is_used(int output) const;
@@ -53,8 +54,10 @@ class GraphBuilder final : public Builder {
   std::string model_;
   const std::vector<LayerKind>& kinds_;
   std::optional<int64_t> id_limit_;
-  Graph graph_;
-  std::vector<std::optional<Place>> places_;  // One per node.
+  GraphEditor& editor_;
+  const Graph& graph_;
+  std::map<int, int> input_layers_;           // By dense field.
+  std::vector<std::optional<Place>> places_;  // One per layer.
   std::vector<std::string> names_;            // The layer names in use, absent layers included.
   LayerNamer namer_;
   std::optional<Value> numeric_;

@@ -1,265 +1,215 @@
 #include "core/graph/graph_network.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
-#include <fmt/core.h>
-
-#include "core/base/hash.h"
-#include "core/graph/lookup.h"
-#include "core/graph/memory_plan.h"
-#include "core/graph/operation.h"
+#include "core/graph/compiled_graph.h"
+#include "core/graph/data_feeds.h"
+#include "core/ops/lookup.h"
 #include "core/tensor/elementwise.h"
-#include "core/tensor/functions.h"
+#include "core/tensor/parallel.h"
 
 namespace edl {
 namespace {
 
 class GraphNetwork final : public Network {
  public:
-  GraphNetwork(std::shared_ptr<const Graph> graph, Loss loss, const NetworkOptions& options)
+  GraphNetwork(std::shared_ptr<const Graph> graph, const NetworkOptions& options)
       : graph_(std::move(graph)),
-        loss_(std::move(loss)),
         options_(options),
-        plan_(plan_memory(*graph_, options.max_records, options.training)),
-        arena_(allocate_floats(plan_.floats)),
-        lookup_(*graph_),
-        uses_(graph_->layout.tensors.size()) {
-    for (const GraphNode& node : graph_->nodes) {
-      name_hashes_.push_back(hash_text(node.name));
-      for (const int tensor : node.tensors) ++uses_[tensor];
+        feeds_(*graph_),
+        lookup_(graph_->layout.tables, graph_->table_uses),
+        ids_(plan_ids(*graph_, options.max_records)),
+        inference_(plan_inference(*graph_, options.max_records)) {
+    int64_t bytes = std::max(ids_.plan().arena_bytes, inference_.plan().arena_bytes);
+    if (options.training) {
+      TrainingPlan plan = plan_training(*graph_, options.max_records);
+      bytes = std::max(bytes, plan.memory.arena_bytes);
+      training_.emplace(std::move(plan.memory));
+      root_of_tensor_ = std::move(plan.root_of_tensor);
+      forward_nodes_ = plan.forward_nodes;
     }
-    for (const PlannedOperation& step : plan_.steps)
-      times_.push_back({graph_->nodes[step.node].name});
-    times_.push_back({"loss"});
-    work_.scratch = &scratch_;
-    work_.spare_pass = &spare_pass_;
-    work_.lookup = &lookup_;
-    work_.max_records = options.max_records;
-    logits_.reserve(options.max_records * graph_->schema.output_width());
+    arena_ = allocate_floats((bytes / static_cast<int64_t>(sizeof(float))) + 1);
+    ids_.bind_arena(arena_.data());
+    inference_.bind_arena(arena_.data());
+    if (training_) training_->bind_arena(arena_.data());
+    for (const GraphLayer& layer : graph_->layers) times_.push_back({layer.name});
+    shares_.reserve(options.max_records);
   }
 
-  const TableIds& ids(const Minibatch& minibatch) override { return lookup_.gather(minibatch); }
+  const TableIds& ids(const Minibatch& minibatch) override {
+    if (graph_->computed_ids.empty()) return lookup_.gather(minibatch, {});
+    const ComputeScope scope(options_.threads);
+    feeds_.bind_data(minibatch, ids_);
+    ids_.run(context_of(minibatch));
+    return lookup_.gather(minibatch, feeds_.take_computed_ids(ids_));
+  }
 
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {
-    EDL_ASSERT(options_.training && std::ssize(minibatch.labels) == minibatch.records);
+    EDL_ASSERT(training_ && std::ssize(minibatch.labels) == minibatch.records);
     EDL_ASSERT(gradients.dense.size() == weights.dense.size());
     EDL_ASSERT(gradients.rows.size() == weights.rows.size());
     const ComputeScope scope(options_.threads);
-    key_ = key;
-    work_.training = true;
-    forward(minibatch, weights);
-    const double loss = mean_loss(minibatch);
+    Executable& executable = *training_;
+    RunContext context = begin(executable, minibatch, weights);
+    context.training = true;
+    context.key = key;
+    context.row_gradients = gradients.rows;
+    bind_gradients(minibatch, gradients.dense);
 
-    work_.row_gradients = gradients.rows;
+    const size_t steps = executable.plan().steps.size();
+    size_t open_tensors = root_of_tensor_.size();
     fill_zeros(gradients.rows);
-    size_t open_tensors = uses_.size();
-    for (size_t index = plan_.steps.size(); index-- > 0;) {
-      const PlannedOperation& step = plan_.steps[index];
-      if (step.backward) backward(step, gradients.dense);
-      end_lap(times_[index].backward_seconds);
-      if (open_tensors == step.tensors_before) continue;
-      while (open_tensors > step.tensors_before) complete(--open_tensors, gradients.dense);
-      if (gradients.ready != nullptr)
-        (*gradients.ready)(graph_->layout.tensors[open_tensors].offset);
-      start_lap();
+    for (size_t step = 0; step < steps;) {
+      step = run_layer(executable, step, steps, context);
+      announce(step, open_tensors, gradients);
     }
+    announce(steps, open_tensors, gradients);
     lookup_.clear_frozen(gradients.rows);
-    return loss;
+    return mean_loss(minibatch, executable.result(0).floats());
   }
 
   Inference infer(const Minibatch& minibatch, const WeightsView& weights) override {
     const ComputeScope scope(options_.threads);
-    work_.training = false;
-    forward(minibatch, weights);
-    const double loss = minibatch.labels.empty() ? 0 : mean_loss(minibatch);
-
-    const Schema& schema = graph_->schema;
-    const Floats outputs = at(plan_.steps.back().output);
-    if (schema.task == Task::regression)
-      return {.outputs = outputs, .logits = outputs, .loss = loss};
-    logits_.assign(outputs.begin(), outputs.end());
-    if (schema.task == Task::multiclass) {
-      softmax_rows(outputs, schema.output_width(), outputs);
-    } else {
-      // The vectorised sigmoid is coarse in its tails, where the probabilities of rare events lie.
-      for (float& x : outputs) x = static_cast<float>(1 / (1 + std::exp(-double{x})));
-    }
-    return {.outputs = outputs, .logits = logits_, .loss = loss};
+    const RunContext context = begin(inference_, minibatch, weights);
+    const MemoryPlan& plan = inference_.plan();
+    const bool has_labels = !minibatch.labels.empty();
+    const size_t steps =
+        has_labels ? plan.steps.size() : std::max(plan.roots[0].steps, plan.roots[1].steps);
+    for (size_t step = 0; step < steps;) step = run_layer(inference_, step, steps, context);
+    return {.outputs = inference_.result(1).floats(),
+            .logits = inference_.result(0).floats(),
+            .loss = has_labels ? mean_loss(minibatch, inference_.result(2).floats()) : 0};
   }
 
   void set_threads(int threads) override { options_.threads = threads; }
 
   std::vector<LayerTime> take_layer_times() override {
-    std::vector<LayerTime> taken = times_;
-    for (LayerTime& time : times_) time.forward_seconds = time.backward_seconds = 0;
+    std::vector<LayerTime> taken;
+    for (LayerTime& time : times_) {
+      if (has_steps(static_cast<int>(&time - times_.data()))) taken.push_back(time);
+      time.forward_seconds = time.backward_seconds = 0;
+    }
     return taken;
   }
 
  private:
-  void start_lap() {
-    if (options_.clock != nullptr) lap_start_ = options_.clock();
+  [[nodiscard]] bool has_steps(int layer) const {
+    const std::vector<PlannedStep>& steps = (training_ ? *training_ : inference_).plan().steps;
+    return std::ranges::find(steps, layer, &PlannedStep::layer) != steps.end();
   }
 
-  /// Adds the time since `start_lap` to `seconds`, and starts a new lap.
-  void end_lap(double& seconds) {
-    const double start = lap_start_;
-    start_lap();
-    seconds += lap_start_ - start;
+  [[nodiscard]] bool is_backward(const PlannedStep& step) const {
+    return step.node >= forward_nodes_;
   }
 
-  [[nodiscard]] Floats at(const Region& region) const {
-    return arena_.as<float>().subspan(region.offset, region.size(work_.records));
-  }
-
-  template <typename Span>
-  [[nodiscard]] Span tensor_in(Span dense, int index) const {
-    const TensorSpec& tensor = graph_->layout.tensors[index];
-    return dense.subspan(tensor.offset, tensor.size());
-  }
-
-  /// Points `work_` at the buffers of one planned step.
-  void bind(const PlannedOperation& step) {
-    scratch_.release();
-    work_.seed = key_.bits(name_hashes_[step.node]);
-    work_.relu = step.relu;
-    work_.output = at(step.output);
-    work_.saved = at(step.saved);
-    work_.inputs.clear();
-    for (const PlannedInput& input : step.inputs) work_.inputs.emplace_back(at(input.value));
-    work_.weights.clear();
-    work_.frozen.clear();
-    for (const int tensor : graph_->nodes[step.node].tensors) {
-      work_.weights.push_back(tensor_in(weights_, tensor));
-      work_.frozen.push_back(graph_->layout.tensors[tensor].frozen);
-    }
-  }
-
-  void forward(const Minibatch& minibatch, const WeightsView& weights) {
+  RunContext context_of(const Minibatch& minibatch) {
     EDL_ASSERT(minibatch.records > 0 && minibatch.records <= options_.max_records);
-    EDL_ASSERT(std::ssize(weights.dense) == graph_->layout.size);
+    return {.records = minibatch.records,
+            .max_records = options_.max_records,
+            .scratch = &scratch_,
+            .lookup = &lookup_};
+  }
+
+  RunContext begin(Executable& executable, const Minibatch& minibatch, const WeightsView& weights) {
     EDL_ASSERT(std::ssize(weights.rows) == lookup_.row_floats());
+    RunContext context = context_of(minibatch);
+    context.rows = weights.rows;
     lookup_.attach(minibatch);
-    weights_ = weights.dense;
-    work_.rows = weights.rows;
-    work_.records = minibatch.records;
-    start_lap();
-    for (size_t index = 0; index < plan_.steps.size(); ++index) {
-      const GraphNode& node = graph_->nodes[plan_.steps[index].node];
-      bind(plan_.steps[index]);
-      if (node.dense_field) {
-        // Inputs are copied, so that no kernel's code path depends on the minibatch's address.
-        const std::vector<float>& values = minibatch.dense.at(*node.dense_field).values;
-        EDL_ASSERT(values.size() == work_.output.size());
-        copy_floats(values, work_.output);
-      } else {
-        node.operation->forward(work_);
-      }
-      end_lap(times_[index].forward_seconds);
-    }
+    feeds_.bind_data(minibatch, executable);
+    feeds_.bind_weights(weights.dense, executable);
+    executable.start(minibatch.records);
+    return context;
   }
 
-  /// The data's labels have been checked, but a plug-in's transform may have changed them since.
-  void check_label(float label) const {
-    const Schema& schema = graph_->schema;
-    if (schema.task != Task::multiclass) return;
-    if (label >= 0 && label < static_cast<float>(schema.output_width())) return;
-    throw UserError(
-        {.code = "invalid_data",
-         .message = fmt::format("the label {} is not the index of one of the {} classes", label,
-                                schema.output_width()),
-         .key = "data.transform"});
-  }
-
-  /// Also writes the loss's gradient, from which the backward pass starts.
-  double mean_loss(const Minibatch& minibatch) {
-    const auto weight_of = [&](int64_t record) {
-      return minibatch.weights.empty() ? 1.0 : minibatch.weights[record];
+  /// Runs the steps from `first` on that belong to one pass of one layer. Returns the next step.
+  size_t run_layer(Executable& executable, size_t first, size_t end, const RunContext& context) {
+    const std::vector<PlannedStep>& steps = executable.plan().steps;
+    const auto part_of = [&](size_t step) {
+      return std::pair(steps[step].layer, context.training && is_backward(steps[step]));
     };
-    double total_weight = 0;
-    for (int64_t record = 0; record < minibatch.records; ++record)
-      total_weight += weight_of(record);
-
-    const int64_t width = graph_->schema.output_width();
-    const Floats outputs = at(plan_.steps.back().output);
-    const Floats gradients = at(plan_.steps.back().output_gradient);
-    double mean = 0;
-    for (int64_t record = 0; record < minibatch.records; ++record) {
-      check_label(minibatch.labels[record]);
-      const double share = total_weight > 0 ? weight_of(record) / total_weight : 0;
-      const Floats gradient = gradients.subspan(record * width, width);
-      mean +=
-          share * loss_(outputs.subspan(record * width, width), minibatch.labels[record], gradient);
-      for (float& value : gradient) value *= static_cast<float>(share);
+    const double start = options_.clock == nullptr ? 0 : options_.clock();
+    size_t step = first;
+    for (; step < end && part_of(step) == part_of(first); ++step)
+      executable.run_step(step, context);
+    if (options_.clock != nullptr) {
+      const auto [layer, backward] = part_of(first);
+      LayerTime& time = times_[layer];
+      (backward ? time.backward_seconds : time.forward_seconds) += options_.clock() - start;
     }
-    end_lap(times_.back().forward_seconds);
+    return step;
+  }
+
+  static double total_weight(const Minibatch& minibatch) {
+    if (minibatch.weights.empty()) return static_cast<double>(minibatch.records);
+    return std::accumulate(minibatch.weights.begin(), minibatch.weights.end(), 0.0);
+  }
+
+  static double share_of(const Minibatch& minibatch, int64_t record, double total) {
+    if (minibatch.weights.empty()) return 1 / total;
+    return total > 0 ? minibatch.weights[record] / total : 0;
+  }
+
+  static double mean_loss(const Minibatch& minibatch, ConstFloats losses) {
+    const double total = total_weight(minibatch);
+    double mean = 0;
+    for (int64_t i = 0; i < minibatch.records; ++i)
+      mean += share_of(minibatch, i, total) * losses[i];
     return mean;
   }
 
-  /// The buffer for a gradient bound for `place`: `place` itself, or scratch that is added later.
-  Floats target(GradientWrite gradient_write, Floats place) {
-    if (gradient_write == GradientWrite::replace) return place;
-    return additions_.emplace_back(scratch_.take(std::ssize(place)), place).first;
+  void bind_gradients(const Minibatch& minibatch, Floats dense) {
+    const double total = total_weight(minibatch);
+    shares_.resize(minibatch.records);
+    for (int64_t i = 0; i < minibatch.records; ++i) {
+      shares_[i] = static_cast<float>(share_of(minibatch, i, total));
+    }
+    training_->bind_input(static_cast<int>(graph_->feeds.size()), shares_.data());
+    for (size_t index = 0; index < root_of_tensor_.size(); ++index) {
+      if (root_of_tensor_[index] == 0) continue;
+      training_->bind_destination(root_of_tensor_[index],
+                                  dense.data() + graph_->layout.tensors[index].offset);
+    }
   }
 
-  void backward(const PlannedOperation& step, Floats dense) {
-    const GraphNode& node = graph_->nodes[step.node];
-    bind(step);
-    additions_.clear();
-    work_.output_gradient = at(step.output_gradient);
-    work_.input_gradients.assign(step.inputs.size(), {});
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const PlannedInput& input = step.inputs[i];
-      if (input.gradient_write == GradientWrite::none) continue;
-      work_.input_gradients[i] = target(input.gradient_write, at(input.gradient));
+  /// Completes the last open tensors whose gradients are final after `steps`, and reports them.
+  void announce(size_t steps, size_t& open_tensors, const GradientsView& gradients) const {
+    const size_t before = open_tensors;
+    for (; open_tensors > 0; --open_tensors) {
+      const size_t root = root_of_tensor_[open_tensors - 1];
+      if (root != 0 && training_->plan().roots[root].steps > steps) break;
+      const TensorSpec& tensor = graph_->layout.tensors[open_tensors - 1];
+      const Floats padded =
+          gradients.dense.subspan(tensor.offset, round_up(tensor.size(), tensor_alignment));
+      fill_zeros(padded.subspan(root == 0 ? 0 : tensor.size()));
     }
-    work_.weight_gradients.assign(step.tensors.size(), {});
-    for (size_t i = 0; i < step.tensors.size(); ++i) {
-      if (step.tensors[i] == GradientWrite::none) continue;
-      work_.weight_gradients[i] = target(step.tensors[i], tensor_in(dense, node.tensors[i]));
-    }
-    node.operation->backward(work_);
-    for (const auto& [part, sum] : additions_) add_floats(part, sum);
-  }
-
-  /// Finishes a tensor's gradient: zeros its padding (all of it, if frozen), and averages a running
-  /// statistic over the layers that share it.
-  void complete(size_t index, Floats dense) const {
-    const TensorSpec& tensor = graph_->layout.tensors[index];
-    const Floats padded = dense.subspan(tensor.offset, round_up(tensor.size(), tensor_alignment));
-    fill_zeros(padded.subspan(tensor.frozen ? 0 : tensor.size()));
-    if (tensor.momentum && uses_[index] > 1) {
-      for (float& value : padded) value /= static_cast<float>(uses_[index]);
-    }
+    if (open_tensors == before || gradients.ready == nullptr) return;
+    (*gradients.ready)(graph_->layout.tensors[open_tensors].offset);
   }
 
   std::shared_ptr<const Graph> graph_;
-  Loss loss_;
   NetworkOptions options_;
-  MemoryPlan plan_;
-  Blob arena_;
-  Scratch scratch_;
+  DataFeeds feeds_;
   Lookup lookup_;
-  std::vector<int> uses_;              // Per tensor: how many layers use it.
-  std::vector<uint64_t> name_hashes_;  // Per node.
+  Blob arena_;  // The three programs take turns in it.
+  Scratch scratch_;
 
-  std::vector<LayerTime> times_;  // One per planned step, and then one for the loss.
-  double lap_start_ = 0;
+  Executable ids_;
+  Executable inference_;
+  std::optional<Executable> training_;
+  std::vector<size_t> root_of_tensor_;  // This and the next are as in TrainingPlan.
+  int forward_nodes_ = 0;
+  std::vector<float> shares_;
 
-  RandomKey key_;
-  ConstFloats weights_;
-  std::vector<float> logits_;
-  LayerWork work_;
-  Pass spare_pass_;
-  std::vector<std::pair<Floats, Floats>> additions_;  // Pairs of (gradient, sum to add it to).
+  std::vector<LayerTime> times_;  // Per layer.
 };
 
 }  // namespace
 
-std::unique_ptr<Network> make_graph_network(std::shared_ptr<const Graph> graph, Loss loss,
+std::unique_ptr<Network> make_graph_network(std::shared_ptr<const Graph> graph,
                                             const NetworkOptions& options) {
-  return std::make_unique<GraphNetwork>(std::move(graph), std::move(loss), options);
+  return std::make_unique<GraphNetwork>(std::move(graph), options);
 }
 
 }  // namespace edl

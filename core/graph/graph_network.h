@@ -4,11 +4,10 @@
 
 #include "core/graph/graph.h"
 #include "core/graph/network.h"
-#include "include/edl/layer.h"
 
 namespace edl {
 
-std::unique_ptr<Network> make_graph_network(std::shared_ptr<const Graph> graph, Loss loss,
+std::unique_ptr<Network> make_graph_network(std::shared_ptr<const Graph> graph,
                                             const NetworkOptions& options);
 
 }  // namespace edl

@@ -3,25 +3,21 @@
 
 #include <functional>
 #include <limits>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "core/graph/node_setup.h"
-#include "core/graph/operation.h"
+#include "core/graph/layer_scope.h"
 
 namespace edl {
-
-using OperationPtr = std::shared_ptr<const Operation>;
 
 inline constexpr int any_input_count = std::numeric_limits<int>::max();
 
 struct LayerKind {
   std::string name;
   std::vector<Param> settings;
-  /// Returns null for a layer that only changes the shape. A layer that has no inputs and sets no
-  /// output is left out of the graph (see `Value::absent`).
-  std::function<OperationPtr(NodeSetup&)> make;
+  /// Adds the layer's primitives. A layer that returns no value is left out of the graph (see
+  /// `Value::absent`). An OperandError is reported as the user's mistake.
+  std::function<Var(const LayerScope&)> build;
   int least_inputs = 1;
   int most_inputs = 1;
   bool skips_absent_inputs = false;

@@ -1,54 +1,44 @@
 #include "core/graph/losses.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/tensor/scratch.h"
+#include "core/ops/ops.h"
 
 namespace edl {
 namespace {
 
-float softmax_cross_entropy(ConstFloats logits, float label, Floats gradient) {
-  EDL_ASSERT(label >= 0 && label < static_cast<float>(logits.size()));
-  const auto truth = static_cast<size_t>(label);
-  const float largest = *std::ranges::max_element(logits);
-  float total = 0;
-  for (size_t i = 0; i < logits.size(); ++i) {
-    gradient[i] = std::exp(logits[i] - largest);
-    total += gradient[i];
-  }
-  for (float& value : gradient) value /= total;
-  gradient[truth] -= 1;
-  return std::log(total) - (logits[truth] - largest);
+Var softmax_cross_entropy(Var logits, Var labels) {
+  const Var first = ops::iota(*logits.program, logits.dim(0)) * logits.dim(1).fixed();
+  const Var all = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
+  return -ops::gather(all, first + ops::cast(labels, ElementType::int64), 0);
 }
 
-float sigmoid_cross_entropy(ConstFloats logits, float label, Floats gradient) {
-  const float logit = logits[0];
-  const float tail = std::exp(-std::abs(logit));
-  gradient[0] = ((logit >= 0 ? 1 : tail) / (1 + tail)) - label;
-  return std::max(logit, 0.0F) - (logit * label) + std::log1p(tail);
+/// Each class has a term of its own, since softplus(x) − x·label loses a small loss to rounding.
+Var sigmoid_cross_entropy(Var logits, Var labels) {
+  const Var x = ops::reshape(logits, labels.dims());
+  return (labels * ops::apply(Function::softplus, -x)) +
+         ((1 - labels) * ops::apply(Function::softplus, x));
 }
 
-float squared_error(ConstFloats outputs, float label, Floats gradient) {
-  const float error = outputs[0] - label;
-  gradient[0] = 2 * error;
+Var error_of(Var outputs, Var labels) { return ops::reshape(outputs, labels.dims()) - labels; }
+
+Var squared_error(Var outputs, Var labels) {
+  const Var error = error_of(outputs, labels);
   return error * error;
 }
 
-float absolute_error(ConstFloats outputs, float label, Floats gradient) {
-  const float error = outputs[0] - label;
-  gradient[0] = error == 0 ? 0 : std::copysign(1.0F, error);
-  return std::abs(error);
+Var absolute_error(Var outputs, Var labels) {
+  return ops::apply(Function::abs, error_of(outputs, labels));
 }
 
-float huber(ConstFloats outputs, float label, Floats gradient) {
-  const float error = outputs[0] - label;
-  gradient[0] = std::clamp(error, -1.0F, 1.0F);
-  return gradient[0] * (error - (gradient[0] / 2));
+Var huber(Var outputs, Var labels) {
+  const Var size = absolute_error(outputs, labels);
+  const Var bounded = ops::at_most(size, ops::scalar_like(size, 1));
+  return bounded * (size - (bounded / 2));
 }
 
 const char* label_kind(Task task) {
@@ -87,6 +77,25 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
     error.hint = fmt::format("set `model.loss` to one of {}, or set `data.task`", listed(fitting));
   }
   throw UserError(error);
+}
+
+// The operands are constants, so building the loss computes it.
+std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
+                                      ConstFloats labels) {
+  const int64_t width = std::ssize(outputs);
+  constexpr int64_t most_outputs = int64_t{1} << 16;  // Few enough to be folded.
+  const auto rows = static_cast<size_t>(std::max<int64_t>(most_outputs / width, 1));
+  std::vector<float> losses;
+  for (size_t first = 0; first < labels.size(); first += rows) {
+    const ConstFloats part = labels.subspan(first, std::min(rows, labels.size() - first));
+    Program program;
+    const Var all =
+        ops::broadcast(ops::floats(program, {width}, outputs), {std::ssize(part), width});
+    const Var result = loss.build(all, ops::floats(program, {std::ssize(part)}, part));
+    const ConstFloats values = result.known().value().floats();
+    losses.insert(losses.end(), values.begin(), values.end());
+  }
+  return losses;
 }
 
 }  // namespace edl

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/ops/program.h"
 #include "core/schema/schema.h"
-#include "include/edl/layer.h"
 
 namespace edl {
 
 struct LossKind {
   std::string name;
   std::optional<Task> task;  // Unset for a plug-in's loss, which may serve any task.
-  Loss loss;
+  /// outputs: [rows, output width], labels: [rows] -> [rows]
+  std::function<Var(Var outputs, Var labels)> build;
 };
 
 /// The first loss of each task is that task's default.
@@ -21,5 +23,9 @@ std::vector<LossKind> built_in_losses();
 /// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss.
 const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name,
                             Task task);
+
+/// For each label, the loss of a model that always gives these outputs.
+std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
+                                      ConstFloats labels);
 
 }  // namespace edl

@@ -1,187 +1,218 @@
-// With n steps, step i runs forward at time i and backward at time 2n - i. The loss comes at n.
+// Views become strides over their input's buffer, and the other primitives become steps. Each
+// output of a step gets a buffer, which may then take over the memory of an input that dies there.
 #include "core/graph/memory_plan.h"
 
 #include <algorithm>
+#include <map>
 
-#include "core/graph/operation.h"
+#include "core/graph/arena.h"
+#include "core/ops/primitive.h"
+#include "core/tensor/strided.h"
 
 namespace edl {
 namespace {
 
-struct Lifetime {
-  Region* region = nullptr;
-  int64_t size = 0;
-  int first = 0;
-  int last = 0;
+class Copy final : public Primitive {
+ public:
+  Copy() : Primitive({.name = "copy", .takes_strides = true}) {}
+  void run(const KernelCall& call) const override { copy_tensor(call.inputs[0], call.outputs[0]); }
 };
-
-/// Places regions largest first, each at the lowest offset that is free for its whole lifetime.
-/// Returns the size of the arena.
-int64_t pack_regions(std::vector<Lifetime> lifetimes) {
-  std::ranges::stable_sort(lifetimes, std::greater(), &Lifetime::size);
-  std::vector<Lifetime> placed;  // Sorted by offset.
-  int64_t top = 0;
-  for (const Lifetime& life : lifetimes) {
-    int64_t offset = 0;
-    for (const Lifetime& other : placed) {
-      if (other.last < life.first || life.last < other.first) continue;
-      if (offset + life.size <= other.region->offset) break;
-      offset = std::max(offset, other.region->offset + other.size);
-    }
-    life.region->offset = offset;
-    const auto above = [&](const Lifetime& other) { return other.region->offset > offset; };
-    placed.insert(std::ranges::find_if(placed, above), life);
-    top = std::max(top, offset + life.size);
-  }
-  return top;
-}
 
 class MemoryPlanner {
  public:
-  MemoryPlanner(const Graph& graph, bool training) : graph_(graph), training_(training) {}
+  MemoryPlanner(const Program& program, const std::vector<Root>& roots)
+      : program_(program), roots_(roots), places_(program.value_count()) {
+    std::vector<int> values;
+    for (size_t root = 0; root < roots.size(); ++root) {
+      values.push_back(roots[root].value);
+      roots_by_value_.emplace(roots[root].value, root);
+    }
+    readers_ = program.count_readers(values);
+    plan_.roots.resize(roots.size());
+    buffers_.resize(program.input_count());
+    plan_.buffers.resize(program.input_count());
+  }
 
   MemoryPlan plan(int64_t max_records) {
-    choose_steps();
-    if (training_) route_gradients();
-    const int64_t floats = pack_regions(lifetimes(max_records));
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      for (size_t i = 0; i < sources_[step].size(); ++i) {
-        steps_[step].inputs[i].value = steps_[sources_[step][i]].output;
-        steps_[step].inputs[i].gradient = steps_[sources_[step][i]].output_gradient;
+    for (node_ = 0; node_ < std::ssize(program_.nodes()); ++node_) {
+      const ProgramNode& node = program_.nodes()[node_];
+      if (!Program::is_needed(node, readers_)) continue;
+      place_outputs(node);
+      for (const int id : node.outputs) {
+        const auto [first, last] = roots_by_value_.equal_range(id);
+        for (auto entry = first; entry != last; ++entry) place_root(entry->second);
       }
     }
-    return {std::move(steps_), floats};
+    for (const PlannedRoot& root : plan_.roots) buffers_[root.place.buffer].block.last = SIZE_MAX;
+    for (size_t step = 0; step < plan_.steps.size(); ++step) work_in_place(step);
+    pack(max_records);
+    return std::move(plan_);
   }
 
  private:
-  static OperationTraits traits_of(const GraphNode& node) {
-    return node.operation ? node.operation->traits() : OperationTraits{};
+  struct Buffer {
+    bool in_arena = false;
+    Size bytes;
+    ArenaBlock block;
+    int owner = no_buffer;  // The buffer whose memory this one has taken over.
+  };
+
+  static Size bytes_of(const TensorLayout& layout) {
+    return element_count(layout.dims) * element_bytes(layout.type);
   }
 
-  /// Per node, how many nodes need its value. The loss counts as one.
-  [[nodiscard]] std::vector<int> count_readers() const {
-    std::vector<int> readers(graph_.nodes.size());
-    readers.back() = 1;
-    for (size_t index = readers.size(); index-- > 0;) {
-      const GraphNode& node = graph_.nodes[index];
-      if (readers[index] == 0 || !traits_of(node).reads_inputs) continue;
-      for (const int source : node.inputs) ++readers[source];
+  PlannedOperand new_buffer(const TensorLayout& layout, bool in_arena) {
+    const size_t step = plan_.steps.size();
+    buffers_.push_back({in_arena, bytes_of(layout), {.first = step, .last = step}});
+    plan_.buffers.emplace_back();
+    return {static_cast<int>(buffers_.size()) - 1, layout};
+  }
+
+  void add_step(PrimitivePtr primitive, const std::vector<PlannedOperand>& inputs,
+                const std::vector<PlannedOperand>& outputs) {
+    for (const PlannedOperand& input : inputs)
+      buffers_[input.buffer].block.last = plan_.steps.size();
+    plan_.steps.push_back({std::move(primitive), node_, program_.nodes()[node_].layer,
+                           plan_.operands.size(), inputs.size(), outputs.size()});
+    plan_.operands.insert(plan_.operands.end(), inputs.begin(), inputs.end());
+    plan_.operands.insert(plan_.operands.end(), outputs.begin(), outputs.end());
+  }
+
+  PlannedOperand copy_of(const PlannedOperand& from) {
+    PlannedOperand to =
+        new_buffer(TensorLayout::row_major(from.layout.type, from.layout.dims), true);
+    add_step(std::make_shared<Copy>(), {from}, {to});
+    return to;
+  }
+
+  /// Later readers of the value use the copy too.
+  const PlannedOperand& row_major(int id) {
+    if (!places_[id].layout.is_row_major()) places_[id] = copy_of(places_[id]);
+    return places_[id];
+  }
+
+  [[nodiscard]] TensorLayout plain_layout(int id) const {
+    const TensorType& type = program_.value(id).type;
+    return TensorLayout::row_major(type.element, type.dims);
+  }
+
+  void place_outputs(const ProgramNode& node) {
+    const PrimitiveTraits& traits = node.primitive->traits();
+    const int id = node.outputs.empty() ? -1 : node.outputs[0];
+    if (id >= 0 && program_.value(id).input) {
+      places_[id] = {*program_.value(id).input, plain_layout(id)};
+    } else if (id >= 0 && program_.value(id).constant) {
+      places_[id] = new_buffer(plain_layout(id), false);
+      plan_.buffers.back().constant = *program_.value(id).constant;
+    } else if (traits.is_view) {
+      const Dims& dims = program_.value(id).type.dims;
+      std::optional<TensorLayout> view = node.primitive->view(places_[node.inputs[0]].layout, dims);
+      if (!view) view = node.primitive->view(row_major(node.inputs[0]).layout, dims);
+      places_[id] = {places_[node.inputs[0]].buffer, *view};
+    } else {
+      place_step(node);
     }
-    return readers;
   }
 
-  /// Gives each node a step, except a change of shape and a ReLU that fuses into its input.
-  void choose_steps() {
-    const std::vector<int> readers = count_readers();
-    std::vector<int> step_of(graph_.nodes.size());
-    size_t tensors_used = 0;
-    for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
-      const GraphNode& node = graph_.nodes[index];
-      if (readers[index] == 0) continue;
-      const bool fused = node.type == "relu" && readers[node.inputs[0]] == 1 &&
-                         traits_of(graph_.nodes[node.inputs[0]]).fuses_relu;
-      if (fused || (!node.operation && !node.dense_field)) {
-        step_of[index] = step_of[node.inputs[0]];
-        steps_[step_of[index]].relu |= fused;
+  void place_step(const ProgramNode& node) {
+    const PrimitiveTraits& traits = node.primitive->traits();
+    std::vector<PlannedOperand> inputs;
+    for (const int id : node.inputs) {
+      inputs.push_back(traits.takes_strides ? places_[id] : row_major(id));
+    }
+    std::vector<PlannedOperand> outputs;
+    bool has_elements = traits.has_effect;
+    for (const int id : node.outputs) {
+      const bool is_work = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
+      places_[id] = readers_[id] > 0 || is_work ? new_buffer(plain_layout(id), true)
+                                                : PlannedOperand{no_buffer, plain_layout(id)};
+      outputs.push_back(places_[id]);
+      has_elements |= element_count(places_[id].layout.dims) != 0;
+    }
+    if (has_elements) add_step(node.primitive, inputs, outputs);
+  }
+
+  /// Whether the operand is all of a buffer in the arena, in order.
+  [[nodiscard]] bool fills_its_block(const PlannedOperand& operand) const {
+    const Buffer& buffer = buffers_[operand.buffer];
+    return buffer.in_arena && operand.layout.is_row_major() && operand.layout.offset.empty() &&
+           bytes_of(operand.layout) == buffer.bytes;
+  }
+
+  /// Where it can, the step that computes a root writes straight to the root's destination.
+  void place_root(size_t root) {
+    PlannedOperand place = row_major(roots_[root].value);
+    if (roots_[root].has_destination) {
+      if (!fills_its_block(place)) place = copy_of(place);
+      buffers_[place.buffer].in_arena = false;
+    }
+    const size_t steps = std::min(buffers_[place.buffer].block.first + 1, plan_.steps.size());
+    plan_.roots[root] = {place, steps};
+  }
+
+  void work_in_place(size_t index) {
+    const PlannedStep& step = plan_.steps[index];
+    const PrimitiveTraits& traits = step.primitive->traits();
+    if (traits.in_place_inputs == 0) return;
+    const std::span inputs = std::span(plan_.operands).subspan(step.first_operand, step.inputs);
+    const PlannedOperand& output =
+        plan_.operands[step.first_operand + step.inputs + traits.in_place_output];
+    Buffer& heir = buffers_[output.buffer];
+    for (size_t i = 0; i < inputs.size() && heir.in_arena; ++i) {
+      const PlannedOperand& input = inputs[i];
+      const auto clashes = [&](const PlannedOperand& other) {
+        const bool may_be_shared = (traits.in_place_inputs >> (&other - inputs.data()) & 1U) != 0;
+        return other.buffer == input.buffer && (other.layout != input.layout || !may_be_shared);
+      };
+      const Buffer& dying = buffers_[input.buffer];
+      if (dying.block.last != index || !fills_its_block(input) || dying.bytes != heir.bytes ||
+          input.layout.dims != output.layout.dims || std::ranges::any_of(inputs, clashes)) {
         continue;
       }
-      step_of[index] = static_cast<int>(steps_.size());
-      const OperationTraits traits = traits_of(node);
-      std::vector<int>& sources = sources_.emplace_back();
-      for (const int source : node.inputs) {
-        if (traits.reads_inputs) sources.push_back(step_of[source]);
-      }
-      const Region value{.floats_per_record = element_count(node.shape)};
-      steps_.push_back({.node = index,
-                        .inputs = std::vector<PlannedInput>(sources.size()),
-                        .tensors = std::vector(node.tensors.size(), GradientWrite::none),
-                        .tensors_before = tensors_used,
-                        .output = value,
-                        .output_gradient = value,
-                        .saved = {0, traits.saved_floats, traits.saved_floats_per_record}});
-      for (const size_t tensor : node.tensors) tensors_used = std::max(tensors_used, tensor + 1);
+      heir.owner = dying.owner == no_buffer ? input.buffer : dying.owner;
+      return;
     }
   }
 
-  [[nodiscard]] bool learns(const GraphNode& node) const {
-    const StateLayout& layout = graph_.layout;
-    return std::ranges::any_of(node.tensors, [&](int i) { return !layout.tensors[i].frozen; }) ||
-           std::ranges::any_of(node.bags, [&](Bag b) { return !layout.tables[b.table].frozen; });
-  }
-
-  /// The backward pass skips a step unless it, or a step that feeds it, has unfrozen weights.
-  void route_gradients() {
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      steps_[step].backward =
-          learns(graph_.nodes[steps_[step].node]) ||
-          std::ranges::any_of(sources_[step], [&](int source) { return steps_[source].backward; });
+  void pack(int64_t max_records) {
+    std::vector<ArenaBlock*> blocks;
+    for (Buffer& buffer : buffers_) {
+      if (!buffer.in_arena) continue;
+      if (buffer.owner != no_buffer) {
+        ArenaBlock& block = buffers_[buffer.owner].block;
+        block.last = std::max(block.last, buffer.block.last);
+        continue;
+      }
+      // The bound keeps the sum from overflowing, in a plan that no machine could hold.
+      auto bytes = static_cast<double>(buffer.bytes.count);
+      for (int i = 0; i < buffer.bytes.power; ++i) bytes *= static_cast<double>(max_records);
+      buffer.block.bytes = round_up(static_cast<int64_t>(std::min(bytes, 0x1p41)), blob_alignment);
+      blocks.push_back(&buffer.block);
     }
-    const auto deliver = [](std::vector<bool>& written, int index) {
-      const GradientWrite gradient_write =
-          written[index] ? GradientWrite::add : GradientWrite::replace;
-      written[index] = true;
-      return gradient_write;
-    };
-    std::vector<bool> steps_written(steps_.size());
-    std::vector<bool> tensors_written(graph_.layout.tensors.size());
-    for (size_t step = steps_.size(); step-- > 0;) {
-      for (size_t i = 0; i < sources_[step].size(); ++i) {
-        const int source = sources_[step][i];
-        if (steps_[source].backward)
-          steps_[step].inputs[i].gradient_write = deliver(steps_written, source);
-      }
-      const std::vector<int>& tensors = graph_.nodes[steps_[step].node].tensors;
-      for (size_t i = 0; i < tensors.size(); ++i) {
-        if (graph_.layout.tensors[tensors[i]].frozen) continue;
-        steps_[step].tensors[i] = deliver(tensors_written, tensors[i]);
-      }
+    plan_.arena_bytes = pack_blocks(blocks);
+    for (size_t index = 0; index < buffers_.size(); ++index) {
+      const Buffer& buffer = buffers_[index];
+      if (!buffer.in_arena) continue;
+      plan_.buffers[index].offset =
+          (buffer.owner == no_buffer ? buffer : buffers_[buffer.owner]).block.offset;
     }
   }
 
-  std::vector<Lifetime> lifetimes(int64_t max_records) {
-    const int count = static_cast<int>(steps_.size());
-    const auto backward_time = [&](int step) { return (2 * count) - step; };
-    std::vector<int> last_read(count, 0);
-    std::vector<int> first_gradient(count, 2 * count);
-    last_read.back() = count;
-    first_gradient.back() = count;
-    for (int step = 0; step < count; ++step) {
-      const OperationTraits traits = traits_of(graph_.nodes[steps_[step].node]);
-      const int end = steps_[step].backward ? backward_time(step) : step;
-      if (traits.backward_reads_output || steps_[step].relu) {
-        last_read[step] = std::max(last_read[step], end);
-      }
-      for (const int source : sources_[step]) {
-        last_read[source] = std::max(last_read[source], traits.backward_reads_inputs ? end : step);
-        first_gradient[source] = std::min(first_gradient[source], backward_time(step));
-      }
-    }
-
-    std::vector<Lifetime> all;
-    const auto add = [&](Region& region, int first, int last) {
-      all.push_back({&region, round_up(region.size(max_records), tensor_alignment), first, last});
-    };
-    for (int step = 0; step < count; ++step) {
-      PlannedOperation& planned = steps_[step];
-      add(planned.output, step, last_read[step]);
-      add(planned.saved, step, planned.backward ? backward_time(step) : step);
-      if (planned.backward || step == count - 1) {
-        add(planned.output_gradient, first_gradient[step], backward_time(step));
-      }
-    }
-    return all;
-  }
-
-  const Graph& graph_;
-  bool training_;
-  std::vector<PlannedOperation> steps_;
-  std::vector<std::vector<int>> sources_;  // Per step and input: the step that produces it.
+  const Program& program_;
+  const std::vector<Root>& roots_;
+  std::multimap<int, size_t> roots_by_value_;
+  std::vector<int> readers_;
+  std::vector<PlannedOperand> places_;  // Per value.
+  std::vector<Buffer> buffers_;         // Per buffer of the plan.
+  int node_ = 0;
+  MemoryPlan plan_;
 };
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, int64_t max_records, bool training) {
-  return MemoryPlanner(graph, training).plan(max_records);
+MemoryPlan plan_memory(const Program& program, const std::vector<Root>& roots,
+                       int64_t max_records) {
+  return MemoryPlanner(program, roots).plan(max_records);
 }
 
 }  // namespace edl

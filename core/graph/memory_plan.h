@@ -1,55 +1,56 @@
-// Which operations a network runs, and where in one arena their values and gradients lie.
+// Which kernels compute a program's roots, and where in one arena their operands lie.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "core/graph/graph.h"
+#include "core/ops/program.h"
 
 namespace edl {
 
-/// A range of floats in the arena. Regions that are never live at the same time may overlap.
-struct Region {
-  int64_t offset = 0;
-  int64_t floats = 0;
-  int64_t floats_per_record = 0;
-
-  [[nodiscard]] int64_t size(int64_t records) const {
-    return floats + (records * floats_per_record);
-  }
+/// A value that the caller wants.
+struct Root {
+  int value = 0;
+  bool has_destination = false;  // If true, it is written to the caller's memory.
 };
 
-/// How an operation writes one of its gradients.
-enum class GradientWrite : uint8_t {
-  none,     // The gradient is not needed.
-  replace,  // The operation is the first to write this gradient.
-  add,      // An operation earlier in the backward pass has already written to this gradient.
+inline constexpr int no_buffer = -1;
+
+struct PlannedOperand {
+  int buffer = no_buffer;
+  TensorLayout layout;
 };
 
-struct PlannedInput {
-  Region value;
-  Region gradient;
-  GradientWrite gradient_write = GradientWrite::none;
+struct PlannedBuffer {
+  /// Set for a buffer in the arena. Buffers that are never live at the same time may overlap.
+  std::optional<int64_t> offset;
+  Blob constant;
 };
 
-struct PlannedOperation {
+struct PlannedStep {
+  PrimitivePtr primitive;
   int node = 0;
-  bool relu = false;
-  bool backward = false;
-  std::vector<PlannedInput> inputs;
-  std::vector<GradientWrite> tensors;
-  size_t tensors_before = 0;  // Earlier steps use only the layout's tensors below this index.
-  Region output;
-  Region output_gradient;
-  Region saved;
+  int layer = 0;
+  size_t first_operand = 0;  // In `MemoryPlan::operands`: the inputs, and then the outputs.
+  size_t inputs = 0;
+  size_t outputs = 0;
+};
+
+struct PlannedRoot {
+  PlannedOperand place;
+  size_t steps = 0;  // The root is final after so many steps.
 };
 
 struct MemoryPlan {
-  std::vector<PlannedOperation> steps;  // In forward order. The last one gives the model's output.
-  int64_t floats = 0;
+  std::vector<PlannedBuffer> buffers;  // The first ones are the program's inputs.
+  std::vector<PlannedOperand> operands;
+  std::vector<PlannedStep> steps;  // In the program's order.
+  std::vector<PlannedRoot> roots;
+  int64_t arena_bytes = 0;
 };
 
-MemoryPlan plan_memory(const Graph& graph, int64_t max_records, bool training);
+/// The plan holds for any number of records up to `max_records`. The program must have passed
+/// through `choose_mode`.
+MemoryPlan plan_memory(const Program& program, const std::vector<Root>& roots, int64_t max_records);
 
 }  // namespace edl

@@ -49,8 +49,8 @@ struct Inference {
   double loss = 0;  // The weighted mean over the records, when they have labels.
 };
 
-/// Runs a model on minibatches of at least one record. Results are a pure function of the arguments
-/// and the number of threads. Once warmed up, a call allocates nothing.
+/// Runs a model on minibatches of at least one record. Results are a pure function of the
+/// arguments. Once warmed up, a call allocates nothing.
 class Network {
  public:
   virtual ~Network() = default;
@@ -69,8 +69,8 @@ class Network {
   /// Replaces `NetworkOptions::threads` for the calls that follow.
   virtual void set_threads(int threads) = 0;
 
-  /// The times since the last call: one per layer in forward order, and then `loss`. A fused ReLU
-  /// counts towards the layer before it.
+  /// The times since the last call: one per layer that runs a kernel, in forward order, and then
+  /// `loss`. A fused ReLU counts towards the layer before it.
   virtual std::vector<LayerTime> take_layer_times() = 0;
 };
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/graph/memory_plan.h"
+#include "core/graph/compiled_graph.h"
 #include "core/job/schedule.h"
 
 namespace edl {
@@ -20,7 +20,7 @@ std::string rough_size(double bytes) {
 /// A worker's activations and its input, for minibatches of `records`.
 double minibatch_bytes(const Plan& plan, int64_t records) {
   const bool training = plan.purpose == Purpose::train;
-  double bytes = bytes_of_floats(plan_memory(plan.model.graph(), records, training).floats);
+  auto bytes = static_cast<double>(arena_bytes(plan.model.graph(), records, training));
   for (const DenseField& field : plan.features.schema().dense) {
     bytes += bytes_of_floats(records * element_count(field.shape));
   }

@@ -1,14 +1,15 @@
-// Settings and set-up that several layers have in common.
+// Settings and parts that several layers have in common.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "core/layers/layers.h"
-#include "core/tensor/affine.h"
-#include "core/tensor/window.h"
+#include "core/ops/ops.h"
 
 namespace edl {
+
+inline constexpr double max_layer_size = 1 << 24;
 
 /// A required integer setting of at least 1.
 Param size_setting(std::string name, std::string help);
@@ -19,21 +20,21 @@ Param epsilon_setting();
 /// Returns the settings `own`, followed by `bias`, `init` and `activation`.
 std::vector<Param> with_affine_settings(std::vector<Param> own);
 
-/// Declares `weight` with PyTorch's shape [outputs, inputs...], and `bias` if the settings ask for
-/// it. In memory the weight has its axes in the order that `Affine` reads.
-void add_affine_weights(NodeSetup& setup, const Shape& shape);
-Affine affine_of(const LayerWork& work, int64_t outputs);
-AffineGradients affine_gradients_of(const LayerWork& work);
+/// A weight of PyTorch's shape [outputs, inputs, window...], which lies in memory as products read
+/// it. `init` is one of that setting's choices.
+TensorSpec affine_weight(const LayerScope& scope, std::string name, const Shape& shape,
+                         const std::string& init);
+/// x · weightᵀ + bias along the last axis, with the tensors `weight` and `bias`.
+Var affine(const LayerScope& scope, Var x, int64_t outputs);
+/// Adds the tensor `name` to `y`, if the `bias` setting is on.
+Var add_bias(const LayerScope& scope, Var y, const std::string& name = "bias");
 
-/// The `stride` setting, whose default is `usual`. A stride of 0 means the window's `size`.
-Param stride_setting(int64_t usual);
-Param padding_setting();
-std::vector<Param> pool_settings();
+/// `x` with axes of size 1 after the records' axis, or at the end, until it has `rank` axes.
+Var with_leading_axes(Var x, int rank);
+Var with_trailing_axes(Var x, int rank);
 
-const Shape& image_input(const NodeSetup& setup);
-/// The window that the settings `size`, `stride` and `padding` describe.
-Window window_of(const NodeSetup& setup);
-/// Like `window_of`, and also sets the layer's output shape.
-Window pool_window_of(NodeSetup& setup);
+/// The softmax along the last axis, over the places where the boolean `keep` is true. The others
+/// get 0, even if they are all.
+Var masked_softmax(Var x, Var keep);
 
 }  // namespace edl

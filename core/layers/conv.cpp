@@ -1,50 +1,36 @@
 // [height, width, channels] -> [height', width', filters]
-#include "core/layers/common.h"
-#include "core/tensor/convolution.h"
+#include <fmt/core.h>
+
+#include "core/layers/window_settings.h"
 
 namespace edl {
 namespace {
 
-class Conv final : public Operation {
- public:
-  Conv(const Window& window, int64_t filters)
-      : Operation({.fuses_relu = true}),
-        window_(window),
-        filters_(filters),
-        method_(suits_winograd(window, filters) ? winograd_convolution() : patch_convolution()) {}
-
-  void forward(const LayerWork& work) const override {
-    method_.forward(window_, affine_of(work, filters_), work.inputs[0], work.output, *work.scratch);
+Var build_conv(const LayerScope& scope) {
+  const Settings& settings = scope.settings();
+  const int64_t filters = settings.integer("filters");
+  const int64_t channels = image_shape(scope)[2];
+  ops::WindowOptions window = window_of(scope);
+  window.groups = settings.integer("groups");
+  if (channels % window.groups != 0 || filters % window.groups != 0) {
+    scope.fail(fmt::format("cannot split {} channels and {} filters into {} groups", channels,
+                           filters, window.groups),
+               "choose `groups` that divides both");
   }
-
-  void backward(const LayerWork& work) const override {
-    method_.backward(window_, affine_of(work, filters_), work.inputs[0], work.output,
-                     affine_gradients_of(work), *work.scratch);
-  }
-
- private:
-  Window window_;
-  int64_t filters_;
-  ConvolutionMethod method_;
-};
-
-OperationPtr make_conv(NodeSetup& setup) {
-  const int64_t filters = setup.settings().integer("filters");
-  const Window window = window_of(setup);
-  add_affine_weights(setup, {filters, window.channels, window.size, window.size});
-  setup.set_output({window.output_height(), window.output_width(), filters});
-  return std::make_shared<Conv>(window, filters);
+  const Shape shape = {filters, channels / window.groups, window.down.size, window.across.size};
+  const Var weight = scope.weight(affine_weight(scope, "weight", shape, settings.text("init")));
+  const Var bias = settings.flag("bias") ? scope.weight("bias", {filters}, {}) : Var();
+  return ops::convolution(scope.input(), ops::transpose(weight, {2, 3, 1, 0}), bias, window);
 }
 
 }  // namespace
 
 LayerKind conv_layer() {
-  return {"conv",
-          with_affine_settings({size_setting("filters", "The channels of the output."),
-                                {"size", 3, "The window's side.", 1, 4096},
-                                stride_setting(1),
-                                padding_setting()}),
-          make_conv};
+  std::vector<Param> settings = window_settings(3, 1);
+  settings.push_back(size_setting("filters", "The channels of the output."));
+  settings.push_back(
+      {"groups", 1, "A filter reads only its group of the channels.", 1, max_layer_size});
+  return {"conv", with_affine_settings(std::move(settings)), build_conv};
 }
 
 }  // namespace edl

@@ -4,37 +4,34 @@
 namespace edl {
 namespace {
 
-class Dense final : public Operation {
- public:
-  explicit Dense(int64_t units) : Operation({.fuses_relu = true}), units_(units) {}
+/// A `flatten` layer reorders an image to have its channels first. This reads the image itself, and
+/// reorders the weight in memory instead, so that steps move no data.
+Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
+  const int64_t inputs = scope.shape()[0];
+  const int64_t channels = image.dim(3).fixed();
+  TensorSpec spec = affine_weight(scope, "weight", {units, inputs}, scope.settings().text("init"));
+  spec.stored_axes = {units, channels, inputs / channels};
+  spec.memory_order = {2, 1, 0};
+  const Var by_pixel =
+      ops::transpose(ops::reshape(scope.weight(spec), dims_of(spec.stored_axes)), {2, 1, 0});
+  return add_bias(scope, ops::matmul(ops::reshape(image, scope.input().dims()),
+                                     ops::reshape(by_pixel, {inputs, units})));
+}
 
-  void forward(const LayerWork& work) const override {
-    affine_forward(affine_of(work, units_), work.inputs[0], work.output);
+Var build_dense(const LayerScope& scope) {
+  const int64_t units = scope.settings().integer("units");
+  if (const GraphLayer& producer = scope.producer(); producer.type == "flatten") {
+    const Var source = scope.editor().program().var(scope.graph().layers[producer.inputs[0]].value);
+    if (source.rank() == 4 && source.dim(3) != 1) return dense_of_image(scope, source, units);
   }
-
-  void backward(const LayerWork& work) const override {
-    affine_backward(affine_of(work, units_), work.inputs[0], work.output, affine_gradients_of(work),
-                    Write::replace, *work.scratch);
-  }
-
- private:
-  int64_t units_;
-};
-
-OperationPtr make_dense(NodeSetup& setup) {
-  const int64_t units = setup.settings().integer("units");
-  Shape shape = setup.input();
-  add_affine_weights(setup, {units, shape.back()});
-  shape.back() = units;
-  setup.set_output(shape);
-  return std::make_shared<Dense>(units);
+  return affine(scope, scope.input(), units);
 }
 
 }  // namespace
 
 LayerKind dense_layer() {
   return {"dense", with_affine_settings({size_setting("units", "The width of the output.")}),
-          make_dense};
+          build_dense};
 }
 
 }  // namespace edl

@@ -1,68 +1,22 @@
 // The data's id fields -> [fields, dim], or one vector when the fields' sizes differ.
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/graph/lookup.h"
 #include "core/layers/common.h"
-#include "core/tensor/elementwise.h"
 
 namespace edl {
 namespace {
 
 constexpr float first_row_bound = 0.05F;
 
-struct Column {
-  Bag bag;
-  int64_t start = 0;  // The column's offset in a record's output.
-  int64_t dim = 0;
-};
-
-class Embedding final : public Operation {
- public:
-  Embedding(std::vector<Column> columns, int64_t width)
-      : columns_(std::move(columns)), width_(width) {}
-
-  void forward(const LayerWork& work) const override {
-    fill_zeros(work.output);
-    parallel_for(work.records, width_, [&](int64_t begin, int64_t end) {
-      for (const Column& column : columns_) {
-        with_width(column.dim, [&](auto dim) {
-          const float* rows = work.rows.data();
-          float* y = &work.output[column.start];
-          work.lookup->each_id(column.bag, begin, end,
-                               [=, this](int64_t record, int64_t row, float factor) {
-                                 add_scaled(rows + row, factor, dim, y + (record * width_));
-                               });
-        });
-      }
-    });
-  }
-
-  /// Runs on one thread, since fields may share rows.
-  void backward(const LayerWork& work) const override {
-    for (const Column& column : columns_) {
-      with_width(column.dim, [&](auto dim) {
-        float* rows = work.row_gradients.data();
-        const float* dy = &work.output_gradient[column.start];
-        work.lookup->each_id(column.bag, 0, work.records,
-                             [=, this](int64_t record, int64_t row, float factor) {
-                               add_scaled(dy + (record * width_), factor, dim, rows + row);
-                             });
-      });
-    }
-  }
-
- private:
-  std::vector<Column> columns_;
-  int64_t width_;
-};
-
 /// The id fields that the `fields` globs match, in the order of the globs and then of the data.
-std::vector<int> chosen_fields(const NodeSetup& setup) {
+std::vector<int> chosen_fields(const LayerScope& scope) {
   std::vector<std::string> names;
-  for (const IdField& field : setup.graph().schema.ids) names.push_back(field.name);
+  for (const IdField& field : scope.graph().schema.ids) names.push_back(field.name);
   std::vector<int> chosen;
-  for (const std::string& glob : setup.settings().texts("fields")) {
+  for (const std::string& glob : scope.settings().texts("fields")) {
     bool matched = glob == "*";
     for (int field = 0; field < std::ssize(names); ++field) {
       if (glob != names[field] && !matches_glob(glob, names[field])) continue;
@@ -70,7 +24,7 @@ std::vector<int> chosen_fields(const NodeSetup& setup) {
       if (std::ranges::find(chosen, field) == chosen.end()) chosen.push_back(field);
     }
     if (!matched) {
-      setup.fail(
+      scope.fail(
           fmt::format("reads {}, but the data has no such column of ids", backticked(glob)),
           names.empty() ? "list it in `data.categorical` or `data.ids`" : suggestion(glob, names));
     }
@@ -86,53 +40,59 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
 
 /// A table that the job names is created by the first layer to read it, and later layers share it.
 /// Layers with `fixed_dim`, such as linear terms, share only with such layers of the same `dim`.
-std::string table_name(const NodeSetup& setup, const IdField& field) {
-  const Settings& settings = setup.settings();
-  if (settings.flag("one_table")) return setup.own_table("");
-  const Graph& graph = setup.graph();
+std::string table_name(const LayerScope& scope, const IdField& field) {
+  const Settings& settings = scope.settings();
+  if (settings.flag("one_table")) return scope.full_name("");
+  const Graph& graph = scope.graph();
   const std::string& name = field.table.empty() ? field.name : field.table;
   const bool spans_layers = std::ranges::any_of(graph.schema.ids, [&](const IdField& other) {
     return other.table_spans_layers && other.table == name;
   });
-  if (!spans_layers) return setup.own_table(name);
+  if (!spans_layers) return scope.full_name(name);
 
   const auto fixed_dim = [](const Settings& of) {
     return of.flag("fixed_dim") ? of.integer("dim") : 0;
   };
-  for (const GraphNode& node : graph.nodes) {
-    if (node.type != "embedding" || node.settings.flag("one_table")) continue;
-    if (fixed_dim(node.settings) != fixed_dim(settings)) continue;
-    for (const Bag& bag : node.bags) {
+  for (const GraphLayer& layer : graph.layers) {
+    if (layer.type != "embedding" || layer.settings.flag("one_table")) continue;
+    if (fixed_dim(layer.settings) != fixed_dim(settings)) continue;
+    for (const Bag& bag : layer.bags) {
       const IdField& read = graph.schema.ids[graph.table_uses[bag.table].fields[bag.field]];
       if (read.table == name) return graph.layout.tables[bag.table].name;
     }
   }
-  return setup.own_table(name);
+  return scope.full_name(name);
 }
 
-OperationPtr make_embedding(NodeSetup& setup) {
-  const Settings& settings = setup.settings();
+Var build_embedding(const LayerScope& scope) {
+  const Settings& settings = scope.settings();
   std::optional<uint64_t> padding_id;
   if (settings.integer("padding_id") >= 0) padding_id = settings.integer("padding_id");
 
-  std::vector<Column> columns;
-  int64_t width = 0;
-  for (const int index : chosen_fields(setup)) {
-    const IdField& field = setup.graph().schema.ids[index];
-    TableSpec table{.name = table_name(setup, field),
+  std::vector<Bag> bags;
+  for (const int index : chosen_fields(scope)) {
+    const IdField& field = scope.graph().schema.ids[index];
+    TableSpec table{.name = table_name(scope, field),
                     .dim = settings.integer("dim"),
-                    .initializer = {Initializer::Kind::uniform, first_row_bound}};
+                    .initializer = {Initializer::Kind::uniform, first_row_bound},
+                    .id_limit = scope.id_limit()};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
-    columns.push_back({setup.add_bag(table, padding_id, index, combiner), width, table.dim});
-    width += table.dim;
+    try {
+      bags.push_back(scope.editor().add_bag(table, padding_id, index, combiner));
+    } catch (const OperandError& error) {
+      scope.fail(
+          error.what(),
+          "give the features that share a table the same `embedding_dim`, and its layers the "
+          "same `dim`; a layer with `fixed_dim` keeps rows of another length apart");
+    }
   }
-  if (columns.empty()) return nullptr;
+  if (bags.empty()) return {};
 
-  const int64_t dim = columns.front().dim;
-  const bool even = std::ranges::all_of(columns, [&](const Column& c) { return c.dim == dim; });
-  setup.set_output(even ? Shape{std::ssize(columns), dim} : Shape{width});
-  return std::make_shared<Embedding>(std::move(columns), width);
+  const Var vectors = ops::embedding_bags(scope.editor().program(), bags);
+  const int64_t dim = bags.front().dim;
+  const bool even = std::ranges::all_of(bags, [&](const Bag& bag) { return bag.dim == dim; });
+  return even ? ops::reshape(vectors, batched({std::ssize(bags), dim})) : vectors;
 }
 
 }  // namespace
@@ -148,7 +108,7 @@ LayerKind embedding_layer() {
        .value = "field",
        .help = "How a list of ids becomes one vector; `field` leaves it to the feature.",
        .choices = {"field", "sum", "mean", "sqrtn"}}};
-  return {"embedding", std::move(settings), make_embedding, 0, 0};
+  return {"embedding", std::move(settings), build_embedding, 0, 0};
 }
 
 }  // namespace edl

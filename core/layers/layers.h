@@ -1,5 +1,5 @@
-// core/layers: one file for each type of layer, with its settings and its forward and backward
-// passes. A layer may use core/graph and the kernels of core/tensor.
+// core/layers: the types of layer. Each is its settings, and a function that adds primitives to a
+// graph, which gives it gradients and an ONNX form. A layer may use core/graph and core/ops.
 //
 // The table of layer types. A new layer is one file here, and one row in layers.cpp.
 #pragma once
@@ -13,8 +13,12 @@ namespace edl {
 std::vector<LayerKind> built_in_layers();
 
 LayerKind add_layer();
+LayerKind apply_mask_layer();
+LayerKind attention_layer();
 LayerKind average_pool_layer();
 LayerKind batch_norm_layer();
+LayerKind bias_layer();
+LayerKind broadcast_layer();
 LayerKind concatenate_layer();
 LayerKind conv_layer();
 LayerKind cross_layer();
@@ -22,19 +26,27 @@ LayerKind dense_layer();
 LayerKind dot_layer();
 LayerKind dropout_layer();
 LayerKind embedding_layer();
+LayerKind ensemble_layer();
 LayerKind flatten_layer();
 LayerKind fm_layer();
 LayerKind gelu_layer();
 LayerKind global_average_pool_layer();
 LayerKind global_max_pool_layer();
 LayerKind layer_norm_layer();
+LayerKind mask_layer();
+LayerKind matmul_layer();
 LayerKind max_pool_layer();
 LayerKind multiply_layer();
+LayerKind prelu_layer();
 LayerKind relu_layer();
 LayerKind reshape_layer();
 LayerKind sigmoid_layer();
+LayerKind silu_layer();
+LayerKind slice_layer();
 LayerKind softmax_layer();
+LayerKind subtract_layer();
 LayerKind sum_layer();
 LayerKind tanh_layer();
+LayerKind transpose_layer();
 
 }  // namespace edl

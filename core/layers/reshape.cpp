@@ -1,25 +1,24 @@
 // A reshape keeps the values in their order, which for an image is row, column, channel.
 #include <algorithm>
 
-#include "core/layers/layers.h"
+#include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-OperationPtr make_reshape(NodeSetup& setup) {
-  const Shape& written = setup.settings().integers("shape");
-  const int64_t floats = element_count(setup.input());
+Var build_reshape(const LayerScope& scope) {
+  const Shape& written = scope.settings().integers("shape");
+  const int64_t floats = element_count(scope.shape());
   Shape shape = written;
   const auto open = std::ranges::find(shape, -1);
   if (open != shape.end()) *open = 1;
-  setup.check_size(shape, "output");
+  scope.check_size(shape, "output");
   if (open != shape.end()) *open = floats / element_count(shape);
   if (element_count(shape) != floats) {
-    setup.fail("cannot turn its input into " + shape_text(written),
+    scope.fail("cannot turn its input into " + shape_text(written),
                "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");
   }
-  setup.set_output(shape);
-  return nullptr;
+  return ops::reshape(scope.input(), batched(shape));
 }
 
 }  // namespace
@@ -30,7 +29,7 @@ LayerKind reshape_layer() {
                     .help = "One record's new shape. One size may be -1.",
                     .at_least = -1,
                     .required = true};
-  return {"reshape", {shape}, make_reshape};
+  return {"reshape", {shape}, build_reshape};
 }
 
 }  // namespace edl

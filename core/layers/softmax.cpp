@@ -1,41 +1,18 @@
-// The softmax along the last axis.
-#include "core/layers/layers.h"
-#include "core/tensor/elementwise.h"
-#include "core/tensor/functions.h"
+// The softmax along the last axis. A second input is a mask, which is 0 at the places to leave out.
+#include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-class Softmax final : public Operation {
- public:
-  explicit Softmax(int64_t width)
-      : Operation({.backward_reads_inputs = false, .backward_reads_output = true}), width_(width) {}
-
-  void forward(const LayerWork& work) const override {
-    softmax_rows(work.inputs[0], width_, work.output);
-  }
-
-  void backward(const LayerWork& work) const override {
-    parallel_each(std::ssize(work.output) / width_, width_, [&](int64_t row) {
-      const float* y = &work.output[row * width_];
-      const float* dy = &work.output_gradient[row * width_];
-      float* dx = &work.input_gradients[0][row * width_];
-      const float mean = sum_of(width_, [&](int64_t i) { return y[i] * dy[i]; });
-#pragma omp simd
-      for (int64_t i = 0; i < width_; ++i) dx[i] = y[i] * (dy[i] - mean);
-    });
-  }
-
- private:
-  int64_t width_;
-};
+Var build_softmax(const LayerScope& scope) {
+  const Var x = scope.input();
+  if (scope.inputs().size() == 1) return ops::softmax(x);
+  const Var keep = with_leading_axes(ops::cast(scope.inputs()[1], ElementType::boolean), x.rank());
+  return masked_softmax(x, ops::broadcast(keep, x.dims()));
+}
 
 }  // namespace
 
-LayerKind softmax_layer() {
-  return {"softmax", {}, [](NodeSetup& setup) {
-            return std::make_shared<Softmax>(setup.input().back());
-          }};
-}
+LayerKind softmax_layer() { return {"softmax", {}, build_softmax, 1, 2}; }
 
 }  // namespace edl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include <fmt/core.h>
 
@@ -43,21 +44,14 @@ Settings read_params(const ModelTemplate& model_template,
 }
 
 /// A glob matches a table by its name, or by `NAME.weight` as in a checkpoint.
-void freeze_matches(const std::string& glob, StateLayout& layout) {
-  bool matched = false;
+void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
   std::vector<std::string> names;
-  const auto consider = [&](const std::string& name, bool& frozen) {
-    names.push_back(name);
-    if (!matches_glob(glob, name)) return;
-    frozen = true;
-    matched = true;
-  };
-  for (TensorSpec& tensor : layout.tensors) consider(tensor.name, tensor.frozen);
-  for (TableSpec& table : layout.tables) {
-    consider(table.name, table.frozen);
-    consider(table.name + ".weight", table.frozen);
+  for (const TensorSpec& tensor : layout.tensors) names.push_back(tensor.name);
+  for (const TableSpec& table : layout.tables) {
+    names.insert(names.end(), {table.name, table.name + ".weight"});
   }
-  if (matched) return;
+  if (std::ranges::any_of(names, [&](const auto& name) { return matches_glob(glob, name); }))
+    return;
   const bool names_layer = std::ranges::any_of(
       names, [&](const std::string& name) { return name.starts_with(glob + '.'); });
   refuse_key("model.freeze",
@@ -93,6 +87,8 @@ void declare(config::Keys& keys, ModelOptions& options) {
 struct Model::Parts {
   Graph graph;
   LossKind loss;
+  mutable std::once_flag measured;
+  mutable double usual_loss = 0;  // Of outputs that are zeros. Set once, under `measured`.
 };
 
 const Graph& Model::graph() const { return parts_->graph; }
@@ -101,32 +97,33 @@ const std::string& Model::loss() const { return parts_->loss.name; }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
 double Model::loss_of(std::span<const float> logits, float label) const {
-  std::vector<float> gradient(logits.size());
-  return parts_->loss.loss(logits, label, gradient);
+  return losses_of_constant(parts_->loss, logits, {&label, 1})[0];
 }
 
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
-  const std::vector<float> zeros(schema.output_width());
-  std::vector<float> gradient(zeros.size());
-  const auto loss_at = [&](float label) {
-    return std::abs(parts_->loss.loss(zeros, label, gradient));
+  const auto losses_at = [&](ConstFloats labels) {
+    return losses_of_constant(parts_->loss, std::vector<float>(schema.output_width()), labels);
   };
   // Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
-  const double usual = std::max(loss_at(0), loss_at(1));
-  if (schema.task != Task::regression) return usual;
+  std::call_once(parts_->measured, [&] {
+    const std::vector<float> losses = losses_at({{0, 1}});
+    parts_->usual_loss = std::max(std::abs(losses[0]), std::abs(losses[1]));
+  });
+  if (schema.task != Task::regression) return parts_->usual_loss;
+  const std::vector<float> losses = losses_at(minibatch.labels);
   double sum = 0;
   double total_weight = 0;
   for (int64_t record = 0; record < minibatch.records; ++record) {
     const double weight = minibatch.weights.empty() ? 1 : minibatch.weights[record];
-    sum += weight * loss_at(minibatch.labels[record]);
+    sum += weight * std::abs(losses[record]);
     total_weight += weight;
   }
-  return std::max(usual, sum / total_weight);
+  return std::max(parts_->usual_loss, sum / total_weight);
 }
 
 std::unique_ptr<Network> Model::make_network(const NetworkOptions& options) const {
-  return make_graph_network({parts_, &parts_->graph}, parts_->loss.loss, options);
+  return make_graph_network({parts_, &parts_->graph}, options);
 }
 
 struct ModelDefinition::Parts {
@@ -169,15 +166,19 @@ const std::vector<std::string>& ModelDefinition::default_metrics() const {
 
 Model ModelDefinition::build(const Schema& schema) const {
   const ModelOptions& options = parts_->options;
-  GraphBuilder builder(parts_->model_template.name, schema, parts_->needs,
+  GraphEditor editor(schema, options.freeze);
+  GraphBuilder builder(parts_->model_template.name, editor, parts_->needs,
                        parts_->zoo.extensions().layers);
-  Graph graph = builder.finish(parts_->model_template.build(builder, parts_->params));
-  for (const std::string& glob : options.freeze) freeze_matches(glob, graph.layout);
-  const std::string& loss = options.loss.empty() ? parts_->defaults.loss : options.loss;
+  const Var logits = builder.finish(parts_->model_template.build(builder, parts_->params));
+  for (const std::string& glob : options.freeze) check_glob_freezes(glob, editor.graph().layout);
 
+  const auto parts = std::make_shared<Model::Parts>();
+  parts->loss =
+      choose_loss(parts_->zoo.extensions().losses,
+                  options.loss.empty() ? parts_->defaults.loss : options.loss, schema.task);
+  parts->graph = editor.finish(logits, parts->loss);
   Model model;
-  model.parts_ = std::make_shared<const Model::Parts>(Model::Parts{
-      std::move(graph), choose_loss(parts_->zoo.extensions().losses, loss, schema.task)});
+  model.parts_ = parts;
   return model;
 }
 

@@ -8,16 +8,10 @@
 #include "core/base/hash.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
-#include "core/onnx/layer_forms.h"
+#include "core/onnx/translation.h"
 
 namespace edl {
 namespace {
-
-[[noreturn]] void refuse_onnx(const std::string& problem, const std::string& remedy) {
-  throw UserError({.code = "cannot_export",
-                   .message = problem,
-                   .hint = remedy + ", or export the weights alone to a `.safetensors` file"});
-}
 
 [[noreturn]] void refuse_size() {
   refuse_onnx("the model is too large for an ONNX file, which holds less than 2 GiB",
@@ -25,12 +19,6 @@ namespace {
 }
 
 void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
-  for (const GraphNode& node : plan.model.graph().nodes) {
-    if (onnx_form_of(node.type) != nullptr) continue;
-    refuse_onnx(fmt::format("layer {} has the plug-in type {}, which has no ONNX export",
-                            backticked(node.name), backticked(node.type)),
-                "train the model with built-in layers");
-  }
   if (!plan.job.data.transform.empty()) {
     refuse_onnx(fmt::format("the plug-in transform {} has no ONNX export",
                             backticked(plan.job.data.transform)),
@@ -82,13 +70,9 @@ std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
                   graph.schema.task == Task::regression ? "prediction" : "probabilities");
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);
-  Translation translation(onnx, graph, checkpoint, write_columns(onnx, plan.features, missing));
-  for (const GraphNode& node : graph.nodes) {
-    onnx.set_name_prefix(node.name);
-    translation.add(onnx_form_of(node.type)(translation, node));
-  }
-  std::string bytes = finish_with_predictions(
-      onnx, graph.schema, translation.plain(static_cast<int>(graph.nodes.size()) - 1));
+  const OnnxInputs inputs = write_columns(onnx, plan.features, missing);
+  std::string bytes =
+      finish_with_predictions(onnx, graph.schema, write_graph(onnx, graph, checkpoint, inputs));
   if (bytes.empty()) refuse_size();
   return bytes;
 }

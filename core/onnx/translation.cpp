@@ -1,12 +1,16 @@
 #include "core/onnx/translation.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/checkpoint/sorted_rows.h"
+#include "core/graph/passes.h"
+#include "core/ops/primitive.h"
 
 namespace edl {
 namespace {
@@ -18,74 +22,202 @@ namespace {
                    .hint = "export with the zoo that the checkpoint was trained with"});
 }
 
+/// ONNX has an image's channels first and we have them last. So a transpose is remembered, passed
+/// on through elementwise operators, and dropped where it meets its inverse.
+class Translation final : public OnnxForm {
+ public:
+  Translation(OnnxWriter& onnx, const Graph& graph, StoredModel& stored, const OnnxInputs& inputs)
+      : onnx_(onnx), graph_(graph), stored_(stored), inputs_(inputs) {}
+
+  std::string apply(const std::string& op, const OnnxNames& inputs,
+                    const OnnxAttributes& attributes) override {
+    return onnx_.apply(op, inputs, attributes);
+  }
+
+  std::string elementwise(const std::string& op, const OnnxNames& inputs) override {
+    OnnxNames sources;
+    Shape order;
+    for (const std::string& input : inputs) {
+      const auto found = transposes_.find(input);
+      const bool agrees =
+          found != transposes_.end() && (order.empty() || order == found->second.order);
+      if (!agrees && !scalars_.contains(input)) return onnx_.apply(op, inputs);
+      if (agrees) order = found->second.order;
+      sources.push_back(agrees ? found->second.source : input);
+    }
+    return transpose(onnx_.apply(op, sources), order);
+  }
+
+  std::string transpose(const std::string& x, const Shape& order) override {
+    Transposition whole{x, order};
+    if (const auto first = transposes_.find(x); first != transposes_.end()) {
+      whole.source = first->second.source;
+      for (int64_t& axis : whole.order) axis = first->second.order[axis];
+    }
+    if (std::ranges::is_sorted(whole.order)) return whole.source;
+    return transposes_.emplace(onnx_.transpose(whole.source, whole.order), whole).first->first;
+  }
+
+  std::string real(double value) override { return *scalars_.insert(onnx_.real(value)).first; }
+
+  std::string sizes(const Dims& dims) override {
+    Shape counts;
+    Shape powers;
+    for (const Size size : dims) {
+      counts.push_back(size.count);
+      powers.push_back(size.power);
+    }
+    if (std::ranges::count(powers, 0) == std::ssize(powers)) return onnx_.integers(counts);
+    const std::string factors = onnx_.apply("Pow", {onnx_.batch_size(), onnx_.integers(powers)});
+    return onnx_.apply("Mul", {onnx_.integers(counts), factors});
+  }
+
+  std::string size(Size size) override {
+    return size.is_fixed() ? onnx_.integer(size.count) : onnx_.apply("Squeeze", {sizes({size})});
+  }
+
+  std::string bag_vectors(const Bag& bag) override {
+    const TableUse& use = graph_.table_uses[bag.table];
+    if (!field_rows_.contains(bag.table)) field_rows_[bag.table] = look_up_fields(bag.table);
+    const OnnxIds& field = inputs_.ids[use.fields[bag.field]];
+    std::string weights = field.weights;
+    if (use.padding_id) {
+      const auto padding = static_cast<int64_t>(*use.padding_id);
+      weights = onnx_.apply("Mul", {weights, ones_unless(onnx_, field.ids, padding)});
+    }
+    const std::string factors = combining_factors(onnx_, weights, bag.combiner);
+    return onnx_.apply("Mul", {field_rows_[bag.table][bag.field], onnx_.unsqueeze(factors, 2)});
+  }
+
+  std::string table_rows(int table, const std::string& ids) override {
+    const TableSpec& spec = graph_.layout.tables[table];
+    const StoredTable* stored = stored_.find_table(spec.name);
+    if (stored == nullptr || stored->dim != spec.dim) refuse_mismatch(stored_, spec.name);
+    const std::vector<uint64_t> known = sorted_ids(stored_, *stored);
+    std::string& rows = tables_[table];
+    if (rows.empty()) {
+      std::vector<float> weights = weights_of_ids(stored_, *stored, known);
+      weights.resize(weights.size() + spec.dim);  // A last row of zeros, for ids that have none.
+      rows = onnx_.floats(spec.name + ".weight", {std::ssize(known) + 1, spec.dim}, weights);
+    }
+    std::vector<int64_t> keys(known.begin(), known.end());
+    if (keys.empty()) keys.push_back(0);  // The operator takes no empty list.
+    std::vector<int64_t> row_numbers(keys.size());
+    std::iota(row_numbers.begin(), row_numbers.end(), 0);
+    const std::string numbers = onnx_.apply("LabelEncoder", {ids},
+                                            {{"keys_int64s", std::move(keys)},
+                                             {"values_int64s", std::move(row_numbers)},
+                                             {"default_int64", int64_t{std::ssize(known)}}});
+    return onnx_.apply("Gather", {rows, numbers});
+  }
+
+  /// The first output of a node whose inputs have these names. Empty if it has no ONNX form.
+  std::string write(Var result, const OnnxNames& inputs) {
+    if (const std::optional<int> input = result.program->value(result.id).input) {
+      return feed(graph_.feeds[*input]);
+    }
+    const std::optional<Tensor> constant = result.known();
+    if (!constant) return result.primitive().write_onnx(*this, {inputs, result});
+    std::string name = onnx_.constant(*constant);
+    if (result.rank() == 0) scalars_.insert(name);
+    return name;
+  }
+
+ private:
+  struct Transposition {
+    std::string source;
+    Shape order;
+  };
+
+  std::string feed(const Feed& source) {
+    if (source.kind == Feed::Kind::tensor) return tensor(graph_.layout.tensors[source.index]);
+    if (source.kind != Feed::Kind::dense) return padded_ids(source);
+    const std::string& name = inputs_.dense.at(source.index);
+    return graph_.schema.dense[source.index].shape.size() == 3 ? transpose(name, {0, 2, 3, 1})
+                                                               : name;
+  }
+
+  /// The file holds PyTorch's shape, and the result is the layout in memory.
+  std::string tensor(const TensorSpec& spec) {
+    const TensorEntry* entry = stored_.find_tensor(spec.name);
+    if (entry == nullptr || entry->shape != spec.shape) refuse_mismatch(stored_, spec.name);
+    std::string name = onnx_.floats(spec.name, spec.shape, stored_.read_tensor(*entry));
+    if (spec.memory_order.empty()) return name;
+    if (spec.stored_axes != spec.shape) {
+      name = onnx_.apply("Reshape", {name, onnx_.integers(spec.stored_axes)});
+    }
+    return transpose(name, {spec.memory_order.begin(), spec.memory_order.end()});
+  }
+
+  std::string padded_ids(const Feed& source) {
+    OnnxNames fields;
+    for (const int field : source.fields) {
+      const OnnxIds& ids = inputs_.ids[field];
+      const std::string present = onnx_.cast(ids.weights, OnnxType::boolean);
+      const std::string values = source.kind == Feed::Kind::present
+                                     ? onnx_.cast(present, OnnxType::float32)
+                                     : onnx_.apply("Where", {present, ids.ids, onnx_.integer(0)});
+      const std::string padded =
+          onnx_.apply("Pad", {values, onnx_.integers({0, 0, 0, source.length})});
+      fields.push_back(onnx_.unsqueeze(onnx_.slice(padded, 1, 0, source.length), 1));
+    }
+    return onnx_.concatenate(fields, 1);
+  }
+
+  /// For each field of the table, [batch, n, dim]. All go through one lookup, since each would hold
+  /// a copy of the table's ids.
+  OnnxNames look_up_fields(int table) {
+    OnnxNames fields;
+    for (const int field : graph_.table_uses[table].fields)
+      fields.push_back(inputs_.ids[field].ids);
+    const std::string rows = table_rows(table, onnx_.concatenate(fields, 1));
+    if (fields.size() == 1) return {rows};
+    for (std::string& field : fields)
+      field = onnx_.apply("Shape", {field}, {{"start", int64_t{1}}});
+    return onnx_.apply_many("Split", {rows, onnx_.concatenate(fields, 0)}, {{"axis", int64_t{1}}},
+                            fields.size());
+  }
+
+  OnnxWriter& onnx_;
+  const Graph& graph_;
+  StoredModel& stored_;
+  const OnnxInputs& inputs_;
+  std::map<std::string, Transposition> transposes_;  // By the result's name.
+  std::set<std::string> scalars_;
+  std::map<int, std::string> tables_;
+  std::map<int, OnnxNames> field_rows_;
+};
+
 }  // namespace
 
-OnnxValue Translation::data(const GraphNode& input) const {
-  const std::string& name = inputs_.dense.at(input.dense_field.value_or(0));
-  return input.shape.size() == 3 ? OnnxValue{.channels_first = name} : OnnxValue{.plain = name};
+void refuse_onnx(const std::string& problem, const std::string& remedy) {
+  throw UserError({.code = "cannot_export",
+                   .message = problem,
+                   .hint = remedy + ", or export the weights alone to a `.safetensors` file"});
 }
 
-std::string Translation::plain(int node) {
-  OnnxValue& value = values_[node];
-  if (value.plain.empty()) value.plain = onnx.transpose(value.channels_first, {0, 2, 3, 1});
-  return value.plain;
-}
-
-std::string Translation::channels_first(int node) {
-  OnnxValue& value = values_[node];
-  if (!has_channels_first(node)) value.channels_first = onnx.transpose(value.plain, {0, 3, 1, 2});
-  return value.channels_first;
-}
-
-std::string Translation::tensor(const GraphNode& node, size_t which) {
-  std::string& name = tensors_[node.tensors.at(which)];
-  if (!name.empty()) return name;
-  const TensorSpec& spec = graph.layout.tensors[node.tensors[which]];
-  const TensorEntry* entry = stored_.find_tensor(spec.name);
-  if (entry == nullptr || entry->shape != spec.shape) refuse_mismatch(stored_, spec.name);
-  return name = onnx.floats(spec.name, spec.shape, stored_.read_tensor(*entry));
-}
-
-std::string Translation::vectors(const Bag& bag) {
-  if (!rows_.contains(bag.table)) rows_[bag.table] = look_up(bag.table);
-  const TableUse& use = graph.table_uses[bag.table];
-  const OnnxIds& field = inputs_.ids[use.fields[bag.field]];
-  std::string weights = field.weights;
-  if (use.padding_id) {
-    const auto padding = static_cast<int64_t>(*use.padding_id);
-    weights = onnx.apply("Mul", {weights, ones_unless(onnx, field.ids, padding)});
+std::string write_graph(OnnxWriter& onnx, const Graph& graph, StoredModel& stored,
+                        const OnnxInputs& inputs) {
+  Translation translation(onnx, graph, stored, inputs);
+  Program program = graph.program;
+  choose_mode(program, false);
+  const std::vector<int> readers = program.count_readers({graph.logits});
+  OnnxNames names(program.value_count());
+  for (const ProgramNode& node : program.nodes()) {
+    if (!Program::is_needed(node, readers)) continue;
+    const GraphLayer& layer = graph.layers[node.layer];
+    onnx.set_name_prefix(layer.name);
+    OnnxNames operands;
+    for (const int id : node.inputs) operands.push_back(names[id]);
+    names[node.outputs[0]] = translation.write(program.var(node.outputs[0]), operands);
+    if (!names[node.outputs[0]].empty()) continue;
+    const bool is_plugin = node.primitive->traits().name == "plugin";
+    refuse_onnx(fmt::format("layer {} has the {} {}, which has no ONNX export",
+                            backticked(layer.name), is_plugin ? "plug-in type" : "primitive",
+                            backticked(is_plugin ? layer.type : node.primitive->traits().name)),
+                "train the model with built-in layers");
   }
-  const std::string factors = combining_factors(onnx, weights, bag.combiner);
-  return onnx.apply("Mul", {rows_[bag.table][bag.field], onnx.unsqueeze(factors, 2)});
-}
-
-// All fields go through one lookup, since each would hold a copy of the table's ids.
-std::vector<std::string> Translation::look_up(int table) {
-  const TableSpec& spec = graph.layout.tables[table];
-  const StoredTable* stored = stored_.find_table(spec.name);
-  if (stored == nullptr || stored->dim != spec.dim) refuse_mismatch(stored_, spec.name);
-  const std::vector<uint64_t> ids = sorted_ids(stored_, *stored);
-  std::vector<float> weights = weights_of_ids(stored_, *stored, ids);
-  weights.resize(weights.size() + spec.dim);  // A last row of zeros, for ids that have none.
-
-  std::vector<int64_t> keys(ids.begin(), ids.end());
-  if (keys.empty()) keys.push_back(0);  // The operator takes no empty list.
-  std::vector<int64_t> row_numbers(keys.size());
-  std::iota(row_numbers.begin(), row_numbers.end(), 0);
-
-  std::vector<std::string> fields;
-  for (const int field : graph.table_uses[table].fields) fields.push_back(inputs_.ids[field].ids);
-  const std::string numbers = onnx.apply("LabelEncoder", {onnx.concatenate(fields, 1)},
-                                         {{"keys_int64s", std::move(keys)},
-                                          {"values_int64s", std::move(row_numbers)},
-                                          {"default_int64", int64_t{std::ssize(ids)}}});
-  const std::string rows = onnx.apply(
-      "Gather",
-      {onnx.floats(spec.name + ".weight", {std::ssize(ids) + 1, spec.dim}, weights), numbers});
-  if (fields.size() == 1) return {rows};
-  for (std::string& field : fields) field = onnx.apply("Shape", {field}, {{"start", int64_t{1}}});
-  return onnx.apply_many("Split", {rows, onnx.concatenate(fields, 0)}, {{"axis", int64_t{1}}},
-                         fields.size());
+  return names[graph.logits];
 }
 
 }  // namespace edl

@@ -1,7 +1,9 @@
 #include "core/onnx/writer.h"
 
+#include <algorithm>
 #include <climits>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <fmt/core.h>
 
@@ -59,6 +61,28 @@ void declare_value(onnx::ValueInfoProto& info, const std::string& name, OnnxType
       axis.set_dim_value(length);
     }
   }
+}
+
+/// Keeps the items for which `is_needed` holds, asking from the last to the first.
+template <typename List, typename IsNeeded>
+void keep_needed(List& list, const IsNeeded& is_needed) {
+  int first = list.size();
+  for (int index = list.size(); index-- > 0;) {
+    if (is_needed(list[index])) list.SwapElements(index, --first);
+  }
+  list.DeleteSubrange(0, first);
+}
+
+void drop_unused(onnx::GraphProto& graph) {
+  std::unordered_set<std::string> used = {graph.output(0).name()};
+  keep_needed(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
+    const auto is_used = [&](const std::string& name) { return used.contains(name); };
+    if (std::ranges::none_of(node.output(), is_used)) return false;
+    used.insert(node.input().begin(), node.input().end());
+    return true;
+  });
+  keep_needed(*graph.mutable_initializer(),
+              [&](const onnx::TensorProto& tensor) { return used.contains(tensor.name()); });
 }
 
 }  // namespace
@@ -133,6 +157,18 @@ std::string OnnxWriter::integers(const std::vector<int64_t>& values) {
                           std::as_bytes(std::span(values)));
 }
 
+std::string OnnxWriter::constant(const Tensor& tensor) {
+  const bool whole = tensor.type == ElementType::int64;
+  return state_->constant(
+      state_->scope + "/constant", whole ? OnnxType::int64 : OnnxType::float32,
+      {tensor.shape.begin(), tensor.shape.begin() + tensor.rank},
+      {tensor.data, tensor.data + (tensor.count() * element_bytes(tensor.type))});
+}
+
+std::string OnnxWriter::batch_size() {
+  return apply("Shape", {state_->model.graph().input(0).name()}, {{"end", int64_t{1}}});
+}
+
 void OnnxWriter::set_name_prefix(std::string scope) { state_->scope = std::move(scope); }
 
 std::string OnnxWriter::apply(const std::string& op, const std::vector<std::string>& inputs,
@@ -203,6 +239,7 @@ std::string OnnxWriter::finish(const std::string& x, const Shape& shape, OnnxTyp
   apply("Identity", {x});
   model.mutable_graph()->mutable_node()->rbegin()->set_output(0, state_->output);
   declare_value(*model.mutable_graph()->add_output(), state_->output, type, shape);
+  drop_unused(*model.mutable_graph());
   if (state_->uses_ml_domain) {
     onnx::OperatorSetIdProto& set = *model.add_opset_import();
     set.set_domain(onnx_ml_domain);

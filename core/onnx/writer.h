@@ -5,20 +5,12 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
 
 #include "core/base/shape.h"
+#include "core/ops/onnx_form.h"
 
 namespace edl {
-
-/// The values match `TensorProto::DataType`, which `Cast` takes.
-enum class OnnxType : uint8_t { float32 = 1, int64 = 7, text = 8, float64 = 11, uint64 = 13 };
-
-using OnnxAttribute =
-    std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<std::string>>;
-using OnnxAttributes = std::vector<std::pair<std::string, OnnxAttribute>>;
 
 class OnnxWriter {
  public:
@@ -38,6 +30,9 @@ class OnnxWriter {
   std::string real(double value, OnnxType type = OnnxType::float32);
   std::string integer(int64_t value);
   std::string integers(const std::vector<int64_t>& values);
+  std::string constant(const Tensor& tensor);
+  /// [1]: the size of the inputs' first axis.
+  std::string batch_size();
 
   /// Prefixes the names of the nodes and constants that are added later.
   void set_name_prefix(std::string scope);
@@ -59,7 +54,8 @@ class OnnxWriter {
 
   void add_metadata(const std::string& key, const std::string& value);
 
-  /// The model's bytes, with `x` as its output. Empty if they exceed the format's 2 GiB.
+  /// The model's bytes, with `x` as its output and without what that does not need. Empty if they
+  /// exceed the format's 2 GiB.
   [[nodiscard]] std::string finish(const std::string& x, const Shape& shape,
                                    OnnxType type = OnnxType::float32);
 

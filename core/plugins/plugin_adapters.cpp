@@ -5,43 +5,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/tensor/elementwise.h"
 
 namespace edl {
 namespace {
-
-/// Runs a plug-in's layer. The plug-in API promises that every gradient exists and starts at zero.
-class PluginOperation final : public Operation {
- public:
-  PluginOperation(std::unique_ptr<Layer> layer, PluginGuard guard)
-      : Operation({.backward_reads_output = true}),
-        layer_(std::move(layer)),
-        guard_(std::move(guard)) {}
-
-  void forward(const LayerWork& work) const override {
-    guard_([&] { layer_->forward(work); });
-  }
-
-  void backward(const LayerWork& work) const override {
-    Pass& pass = *work.spare_pass;
-    pass = static_cast<const Pass&>(work);
-    provide(pass.inputs, pass.input_gradients, *work.scratch);
-    provide(pass.weights, pass.weight_gradients, *work.scratch);
-    guard_([&] { layer_->backward(pass); });
-  }
-
- private:
-  static void provide(const std::vector<ConstFloats>& values, std::vector<Floats>& gradients,
-                      Scratch& scratch) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (gradients[i].empty()) gradients[i] = scratch.take(std::ssize(values[i]));
-      fill_zeros(gradients[i]);
-    }
-  }
-
-  std::unique_ptr<Layer> layer_;
-  PluginGuard guard_;
-};
 
 class EditedMinibatch final : public MinibatchEditor {
  public:
@@ -90,21 +56,6 @@ class GuardedSink final : public PredictionSink {
 };
 
 }  // namespace
-
-LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
-  if (layer.inputs < 1) guard.fail("a layer takes at least one input");
-  const auto make = [guard, inner = guard.wrap(layer.make)](NodeSetup& setup) -> OperationPtr {
-    std::unique_ptr<Layer> made = inner(setup);
-    if (!made) guard.fail("`make` returned null");
-    return std::make_shared<PluginOperation>(std::move(made), guard);
-  };
-  return {.name = layer.name,
-          .settings = layer.settings,
-          .make = make,
-          .least_inputs = layer.inputs,
-          .most_inputs = layer.inputs,
-          .from_plugin = true};
-}
 
 std::function<void(Minibatch&)> adapt_transform(std::function<void(MinibatchEditor&)> transform,
                                                 const PluginGuard& guard) {

@@ -1,16 +1,13 @@
-// Wraps a plug-in's layers, transforms and processors in the project's internal interfaces.
+// Wraps a plug-in's transforms and processors in the project's internal interfaces.
 #pragma once
 
 #include <functional>
 #include <memory>
 
-#include "core/graph/layer_kind.h"
 #include "core/plugins/plugin_guard.h"
 #include "core/schema/hooks.h"
 
 namespace edl {
-
-LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard);
 
 std::function<void(Minibatch&)> adapt_transform(std::function<void(MinibatchEditor&)> transform,
                                                 const PluginGuard& guard);

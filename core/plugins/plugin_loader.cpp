@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/plugins/plugin_adapters.h"
+#include "core/plugins/plugin_primitives.h"
 #include "include/edl/plugin.h"
 
 namespace edl {
@@ -41,7 +42,7 @@ class PluginRegistry final : public Registry {
 
   void add_loss(const std::string& name, Loss loss) override {
     const PluginGuard guard = claim("loss", name, has(extensions_.losses, name));
-    extensions_.losses.push_back({.name = name, .loss = guard.wrap(loss)});
+    extensions_.losses.push_back(adapt_loss(name, guard.wrap(loss)));
   }
 
   void add_metric(const std::string& name, SummedMetric metric) override {

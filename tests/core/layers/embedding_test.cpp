@@ -83,7 +83,7 @@ TEST_CASE("a feature's own embedding_dim holds for its vectors, but not for its 
   schema.ids[1].embedding_dim = 3;
   const Model model = definition_of("wide_deep").build(schema);
 
-  CHECK(model.graph().nodes[0].shape == Shape{8 + 3});
+  CHECK(model.graph().program.value(model.graph().layers[0].value).type.dims == batched({8 + 3}));
   CHECK(model.layout().tables[3].dim == 1);
   CHECK(contains(mistake_in([&] { (void)definition_of("deepfm").build(schema); }),
                  "the same `embedding_dim`"));

@@ -78,11 +78,53 @@ std::multimap<std::string, std::string> layer_examples() {
   };
 }
 
+/// [4, 3] as `rows`, and as `padded` with its last vector zeroed. `mask` is the mask of `padded`.
+const std::string sequence_stem = R"(
+  {type = "dense", units = 12}, {name = "rows", type = "reshape", shape = [4, 3]},
+  {name = "first", type = "slice", end = -1}, {name = "last", type = "slice", input = "rows", start = -1},
+  {name = "zeros", type = "subtract", input = ["last", "last"]},
+  {name = "padded", type = "concatenate", input = ["first", "zeros"], axis = 0},
+  {name = "mask", type = "mask"},)";
+
+std::multimap<std::string, std::string> sequence_examples() {
+  return {
+      {"attention",
+       field_stem + R"({type = "attention", heads = 3, causal = true, dropout = 0.2})"},
+      {"attention", sequence_stem + R"({name = "query", type = "sum", input = "rows"},
+         {type = "attention", input = ["query", "padded", "mask"], bias = false})"},
+      {"mask", sequence_stem + R"({type = "matmul", input = ["mask", "rows"]})"},
+      {"apply_mask",
+       sequence_stem + R"({type = "apply_mask", input = ["rows", "mask"], value = 2.0})"},
+      {"softmax", sequence_stem + R"({name = "columns", type = "transpose", input = "rows"},
+         {type = "softmax", input = ["columns", "mask"]})"},
+      {"matmul",
+       field_stem +
+           R"({name = "t", type = "transpose"}, {type = "matmul", input = ["reshape_1", "t"]})"},
+      {"matmul", vector_stem + R"({type = "matmul", input = ["a", "b"]})"},
+      {"transpose", image_stem + R"({type = "transpose", order = [2, 0, 1]})"},
+      {"slice", image_stem + R"({type = "slice", axis = 1, start = 1, step = 2})"},
+      {"broadcast", after_vector(R"({type = "broadcast", shape = [2, 6]})")},
+      {"subtract",
+       field_stem +
+           R"({name = "total", type = "sum"}, {type = "subtract", input = ["total", "reshape_1"]})"},
+      {"bias", field_stem + R"({type = "bias"})"},
+      {"silu", after_vector(R"({type = "silu"})")},
+      {"prelu", field_stem + R"({type = "prelu", per_channel = true})"},
+      {"ensemble", field_stem + R"({type = "ensemble"})"},
+      {"conv",
+       image_stem +
+           R"({type = "conv", filters = 6, groups = 3, size = [3, 1], dilation = [2, 1], padding = "same"})"},
+      {"max_pool", image_stem + R"({type = "max_pool", size = [1, 2]})"},
+  };
+}
+
 void check_example(const std::string& layers) {
   INFO(layers);
   const bool has_ids = layers.find("embedding") != std::string::npos;
   const Schema schema = schema_of({{"numeric", {5}}}, has_ids ? 3 : 0);
-  const std::string head = R"(, {type = "flatten"}, {type = "dense", units = "$outputs"}])";
+  const std::string head = layers.ends_with(R"("ensemble"})")
+                               ? "]"
+                               : R"(, {type = "flatten"}, {type = "dense", units = "$outputs"}])";
   ModelHarness harness(model_of_graph("layer = [" + layers + head, schema),
                        random_minibatch(schema, 7));
   harness.minibatch.weights = {1, 2, 0, 1, 0.5, 1, 3};
@@ -95,7 +137,8 @@ void check_example(const std::string& layers) {
 }
 
 TEST_CASE("every layer's gradients match numerical differences") {
-  const std::multimap<std::string, std::string> examples = layer_examples();
+  std::multimap<std::string, std::string> examples = layer_examples();
+  examples.merge(sequence_examples());
   for (const LayerKind& kind : built_in_layers()) {
     CHECK_MESSAGE(examples.contains(kind.name), "no example of ", kind.name);
     const auto [first, last] = examples.equal_range(kind.name);
@@ -104,23 +147,17 @@ TEST_CASE("every layer's gradients match numerical differences") {
 }
 
 TEST_CASE("every loss's gradient matches numerical differences") {
-  constexpr float step = 1e-2F;
   for (const LossKind& kind : built_in_losses()) {
     INFO(kind.name);
+    const std::map<Task, int64_t> classes = {{Task::binary, 2}, {Task::multiclass, 3}};
+    const Schema schema = schema_of({{"numeric", {2}}}, 0,
+                                    kind.task == Task::regression ? 0 : classes.at(*kind.task));
     for (const float first : {-30.0F, -1.5F, 0.3F, 1.4F, 4.0F}) {
-      std::vector<float> outputs = {first};
-      if (kind.task == Task::multiclass) outputs = {first, 0.7F, -0.2F};
-      std::vector<float> gradient(outputs.size());
-      std::vector<float> unused(outputs.size());
-      kind.loss(outputs, 1, gradient);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        std::vector<float> moved = outputs;
-        moved[i] = outputs[i] + step;
-        const double above = kind.loss(moved, 1, unused);
-        moved[i] = outputs[i] - step;
-        const double below = kind.loss(moved, 1, unused);
-        CHECK(gradient[i] == doctest::Approx((above - below) / (2 * step)).epsilon(1e-3));
-      }
+      ModelHarness harness(
+          ModelDefinition::find({.def = "linear", .loss = kind.name}).build(schema),
+          random_minibatch(schema, 3));
+      harness.part(harness.weights, "dense_1.bias")[0] = first;
+      check_gradients(harness);
     }
   }
 }

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "core/graph/memory_plan.h"
+#include "core/graph/compiled_graph.h"
 #include "core/model/needs.h"
 #include "tests/support/gradient_check.h"
 #include "tests/support/mistake.h"
@@ -86,14 +86,14 @@ TEST_CASE("a gradient's bits depend neither on earlier minibatches nor on the ne
   }
 }
 
-TEST_CASE("several threads give the same results as one") {
+TEST_CASE("several threads give the same bits as one") {
   for (const std::string def : {"mnist", "deepfm", "dcn"}) {
     const int64_t records = def == "mnist" ? 12 : 256;
     ModelHarness one = harness_of(def, records, 1);
     ModelHarness two = harness_of(def, records, 2);
 
-    CHECK(two.train() == doctest::Approx(one.train()));
-    CHECK_MESSAGE(relative_error(two.all_gradients(), one.all_gradients()) < 1e-4, def);
+    CHECK(two.train() == one.train());
+    CHECK_MESSAGE(two.all_gradients() == one.all_gradients(), def);
   }
 }
 
@@ -103,8 +103,8 @@ TEST_CASE("a network without a backward pass predicts the same, in less memory")
   harness.network = harness.model.make_network({.max_records = 2, .training = false});
 
   CHECK(harness.infer() == expected);
-  CHECK(plan_memory(harness.model.graph(), 2, false).floats * 5 <
-        plan_memory(harness.model.graph(), 2, true).floats);
+  CHECK(arena_bytes(harness.model.graph(), 2, false) * 5 <
+        arena_bytes(harness.model.graph(), 2, true));
 }
 
 TEST_CASE("a gradient's tail is announced once it is final, which a shared layer delays") {
@@ -121,7 +121,7 @@ TEST_CASE("a gradient's tail is announced once it is final, which a shared layer
   harness.network->train(harness.minibatch, RandomKey(), {harness.weights, {}},
                          {harness.gradients, {}, &ready});
 
-  REQUIRE(tails.size() == 4);
+  REQUIRE(tails.size() == 3);  // The frozen first layer is final along with the shared one.
   CHECK(tails.back().size() == harness.gradients.size());
   for (const std::vector<float>& tail : tails)
     CHECK(std::ranges::equal(tail, harness.gradients.last(tail.size())));
@@ -137,12 +137,12 @@ TEST_CASE("with a clock, each layer's time is summed until it is taken") {
 
   const std::vector<LayerTime> times = harness.network->take_layer_times();
 
-  REQUIRE(times.size() == 3);
-  CHECK(times[1].name == "dense_1");
-  CHECK(times[1].forward_seconds == 2);
-  CHECK(times[1].backward_seconds == 2);
-  CHECK(times[2].name == "loss");
-  CHECK(harness.network->take_layer_times()[1].forward_seconds == 0);
+  REQUIRE(times.size() == 2);
+  CHECK(times[0].name == "dense_1");
+  CHECK(times[0].forward_seconds == 2);
+  CHECK(times[0].backward_seconds == 2);
+  CHECK(times[1].name == "loss");
+  CHECK(harness.network->take_layer_times()[0].forward_seconds == 0);
 }
 
 TEST_CASE("dropout keeps the mean, follows its key, and is off in inference") {

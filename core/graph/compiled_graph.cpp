@@ -1,0 +1,86 @@
+#include "core/graph/compiled_graph.h"
+
+#include "core/graph/gradients.h"
+#include "core/graph/passes.h"
+#include "core/ops/ops.h"
+
+namespace edl {
+namespace {
+
+MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int64_t max_records) {
+  Program program = graph.program;
+  choose_mode(program, false);
+  fuse(program, values);
+  std::vector<Root> roots;
+  roots.reserve(values.size());
+  for (const int value : values) roots.push_back({value});
+  return plan_memory(program, roots, max_records);
+}
+
+/// What each running statistic moves towards. One that nothing reports stays as it is.
+void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
+  std::vector<Vars> reports(by_tensor.size());
+  for (const Statistic& statistic : graph.statistics) {
+    reports[statistic.tensor].push_back(program.var(statistic.value));
+  }
+  for (const Feed& feed : graph.feeds) {
+    if (feed.kind != Feed::Kind::tensor) continue;
+    const TensorSpec& tensor = graph.layout.tensors[feed.index];
+    if (!tensor.momentum || tensor.frozen) continue;
+    const Vars& values = reports[feed.index];
+    Var sum = values.empty() ? program.var(feed.value) : values[0];
+    for (size_t i = 1; i < values.size(); ++i) sum = sum + values[i];
+    by_tensor[feed.index] = values.size() > 1 ? sum / static_cast<double>(values.size()) : sum;
+  }
+}
+
+}  // namespace
+
+MemoryPlan plan_ids(const Graph& graph, int64_t max_records) {
+  return plan_forward(graph, graph.computed_ids, max_records);
+}
+
+MemoryPlan plan_inference(const Graph& graph, int64_t max_records) {
+  return plan_forward(graph, {graph.logits, graph.predictions, graph.losses}, max_records);
+}
+
+TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
+  Program program = graph.program;
+  choose_mode(program, true);
+  Vars by_tensor(graph.layout.tensors.size());
+  add_statistics(graph, program, by_tensor);
+  std::vector<int> kept = {graph.losses};
+  for (const Var statistic : by_tensor) {
+    if (statistic) kept.push_back(statistic.id);
+  }
+  fuse(program, kept);
+
+  Vars parameters;
+  std::vector<int> tensors;
+  for (const Feed& feed : graph.feeds) {
+    if (feed.kind != Feed::Kind::tensor) continue;
+    const TensorSpec& tensor = graph.layout.tensors[feed.index];
+    if (tensor.momentum || tensor.frozen) continue;
+    parameters.push_back(program.var(feed.value));
+    tensors.push_back(feed.index);
+  }
+  const Var shares = program.input({.dims = {batch_size}});
+  TrainingPlan plan{.forward_nodes = static_cast<int>(program.nodes().size())};
+  const Vars gradients = add_gradients(program.var(graph.losses), shares, parameters);
+  for (size_t i = 0; i < tensors.size(); ++i) by_tensor[tensors[i]] = gradients[i];
+
+  std::vector<Root> roots = {{graph.losses}};
+  for (const Var value : by_tensor) {
+    plan.root_of_tensor.push_back(value ? roots.size() : 0);
+    if (value) roots.push_back({value.id, true});
+  }
+  plan.memory = plan_memory(program, roots, max_records);
+  return plan;
+}
+
+int64_t arena_bytes(const Graph& graph, int64_t max_records, bool training) {
+  return training ? plan_training(graph, max_records).memory.arena_bytes
+                  : plan_inference(graph, max_records).arena_bytes;
+}
+
+}  // namespace edl

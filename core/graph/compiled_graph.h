@@ -1,0 +1,31 @@
+// The three programs that run a graph, each with its memory plan.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/graph/graph.h"
+#include "core/graph/memory_plan.h"
+
+namespace edl {
+
+/// Its roots are the computed ids.
+MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
+
+/// Its roots are the logits, the predictions and the losses, which alone need labels.
+MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
+
+struct TrainingPlan {
+  /// It has one input after the graph's: each record's share of the loss. Its first root is the
+  /// losses, and the others are written into the dense gradient.
+  MemoryPlan memory;
+  std::vector<size_t> root_of_tensor;  // 0 for a tensor whose gradient is zero.
+  int forward_nodes = 0;               // Later nodes belong to the backward pass.
+};
+
+TrainingPlan plan_training(const Graph& graph, int64_t max_records);
+
+/// The memory that a network takes for its values.
+int64_t arena_bytes(const Graph& graph, int64_t max_records, bool training);
+
+}  // namespace edl

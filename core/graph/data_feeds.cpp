@@ -1,0 +1,105 @@
+#include "core/graph/data_feeds.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// [records, fields, length]: `convert(id)` for each id, and zeros in the padding.
+template <typename Element, typename Convert>
+const Element* pad_ids(const Minibatch& minibatch, const Feed& feed, std::vector<Element>& padded,
+                       const Convert& convert) {
+  const int64_t fields = std::ssize(feed.fields);
+  padded.assign(minibatch.records * fields * feed.length, 0);
+  for (int64_t field = 0; field < fields; ++field) {
+    const IdInput& ids = minibatch.ids[feed.fields[field]];
+    for (int64_t record = 0; record < minibatch.records; ++record) {
+      const uint32_t first = ids.offsets[record];
+      const int64_t count = std::min<int64_t>(ids.offsets[record + 1] - first, feed.length);
+      Element* row = padded.data() + (((record * fields) + field) * feed.length);
+      for (int64_t i = 0; i < count; ++i) row[i] = convert(ids.values[first + i]);
+    }
+  }
+  return padded.data();
+}
+
+}  // namespace
+
+void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
+  EDL_ASSERT(minibatch.ids.size() == graph_.schema.ids.size());
+  for (int input = 0; input < std::ssize(graph_.feeds); ++input) {
+    const Feed& feed = graph_.feeds[input];
+    if (feed.kind == Feed::Kind::dense) {
+      const DenseInput& dense = minibatch.dense.at(feed.index);
+      EDL_ASSERT(std::ssize(dense.values) ==
+                 minibatch.records * element_count(graph_.schema.dense[feed.index].shape));
+      executable.bind_input(input, dense.values.data());
+    } else if (feed.kind == Feed::Kind::whole_numbers) {
+      const auto as_signed = [](uint64_t id) { return static_cast<int64_t>(id); };
+      executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].numbers, as_signed));
+    } else if (feed.kind == Feed::Kind::present) {
+      const auto as_true = [](uint64_t /*id*/) { return 1.0F; };
+      executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].present, as_true));
+    } else if (feed.kind == Feed::Kind::labels) {
+      check_labels(minibatch);
+      executable.bind_input(input, minibatch.labels.data());
+    }
+  }
+}
+
+void DataFeeds::bind_weights(std::span<const float> dense, Executable& executable) const {
+  EDL_ASSERT(std::ssize(dense) == graph_.layout.size);
+  for (int input = 0; input < std::ssize(graph_.feeds); ++input) {
+    const Feed& feed = graph_.feeds[input];
+    if (feed.kind != Feed::Kind::tensor) continue;
+    executable.bind_input(input, dense.data() + graph_.layout.tensors[feed.index].offset);
+  }
+}
+
+// The data's labels have been checked, but a plug-in's transform may have changed them since.
+void DataFeeds::check_labels(const Minibatch& minibatch) const {
+  const Schema& schema = graph_.schema;
+  if (schema.task != Task::multiclass) return;
+  for (const float label : minibatch.labels) {
+    if (label >= 0 && label < static_cast<float>(schema.output_width())) continue;
+    throw UserError(
+        {.code = "invalid_data",
+         .message = fmt::format("the label {} is not the index of one of the {} classes", label,
+                                schema.output_width()),
+         .key = "data.transform"});
+  }
+}
+
+std::span<const IdInput> DataFeeds::take_computed_ids(const Executable& executable) {
+  computed_.resize(graph_.computed_ids.size());
+  for (size_t root = 0; root < computed_.size(); ++root) {
+    const std::span<const int64_t> ids = executable.result(root).elements<const int64_t>();
+    computed_[root].values.assign(ids.begin(), ids.end());
+    computed_[root].offsets.resize(ids.size() + 1);
+    std::iota(computed_[root].offsets.begin(), computed_[root].offsets.end(), 0);
+  }
+  const int64_t own_fields = std::ssize(graph_.schema.ids);
+  for (size_t index = 0; index < graph_.table_uses.size(); ++index) {
+    const TableSpec& table = graph_.layout.tables[index];
+    const auto limit = static_cast<uint64_t>(table.id_limit.value_or(INT64_MAX));
+    for (const int field : graph_.table_uses[index].fields) {
+      if (field < own_fields) continue;
+      const std::vector<uint64_t>& ids = computed_[field - own_fields].values;
+      const auto bad = std::ranges::find_if(ids, [&](uint64_t id) { return id >= limit; });
+      if (bad == ids.end()) continue;
+      throw UserError({.code = "invalid_data",
+                       .message = fmt::format("the model looks up the id {} in {}, which has {}",
+                                              static_cast<int64_t>(*bad), backticked(table.name),
+                                              counted(static_cast<int64_t>(limit), "row")),
+                       .hint = "an embedding needs a row for every id in the data"});
+    }
+  }
+  return computed_;
+}
+
+}  // namespace edl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/graph/executable.h"
+#include "core/graph/graph.h"
+#include "core/schema/minibatch.h"
+
+namespace edl {
+
+/// Gives a graph's programs their inputs, from a minibatch and the weights.
+class DataFeeds {
+ public:
+  explicit DataFeeds(const Graph& graph) : graph_(graph), padded_(graph.feeds.size()) {}
+
+  /// Binds all inputs but the weights, until the minibatch changes or this is called again.
+  void bind_data(const Minibatch& minibatch, Executable& executable);
+  void bind_weights(std::span<const float> dense, Executable& executable) const;
+
+  /// Takes the roots of a run of `plan_ids` as id fields. Throws a UserError for an id that its
+  /// table cannot hold.
+  std::span<const IdInput> take_computed_ids(const Executable& executable);
+
+ private:
+  struct Padded {
+    std::vector<int64_t> numbers;
+    std::vector<float> present;
+  };
+
+  void check_labels(const Minibatch& minibatch) const;
+
+  const Graph& graph_;
+  std::vector<Padded> padded_;  // Per feed.
+  std::vector<IdInput> computed_;
+};
+
+}  // namespace edl

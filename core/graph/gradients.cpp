@@ -1,0 +1,76 @@
+#include "core/graph/gradients.h"
+
+#include <algorithm>
+
+#include "core/ops/ops.h"
+#include "core/ops/primitive.h"
+#include "core/ops/slices.h"
+
+namespace edl {
+namespace {
+
+/// The gradient of one value, as its readers add to it.
+class GradientSum {
+ public:
+  void add(Var part) {
+    if (ops::is_slice_gradient(part)) {
+      slices_.push_back(part);
+    } else {
+      sum_ = sum_ ? sum_ + part : part;
+    }
+  }
+
+  /// No value if nothing was added.
+  [[nodiscard]] Var total() const {
+    if (slices_.empty()) return sum_;
+    const Var slices = ops::add_slice_gradients(slices_);
+    return sum_ ? sum_ + slices : slices;
+  }
+
+ private:
+  Var sum_;
+  Vars slices_;
+};
+
+/// Per value: whether it is a float that follows from a parameter or from a table that trains.
+std::vector<bool> find_learning_values(const Program& program, const Vars& parameters) {
+  std::vector<bool> learns(program.value_count());
+  for (const Var parameter : parameters) learns[parameter.id] = true;
+  for (const ProgramNode& node : program.nodes()) {
+    if (node.primitive->traits().learns ||
+        std::ranges::any_of(node.inputs, [&](int id) { return learns[id]; })) {
+      learns[node.outputs[0]] = program.value(node.outputs[0]).type.element == ElementType::float32;
+    }
+  }
+  return learns;
+}
+
+}  // namespace
+
+Vars add_gradients(Var y, Var dy, const Vars& parameters) {
+  Program& program = *y.program;
+  const std::vector<bool> learns = find_learning_values(program, parameters);
+  std::vector<GradientSum> sums(program.value_count());
+  std::vector<Var> totals(program.value_count());
+  sums[y.id].add(dy);
+  for (int index = program.value(y.id).node; index >= 0; --index) {
+    const ProgramNode& node = program.nodes()[index];
+    const int output = node.outputs[0];
+    if (!learns[output]) continue;
+    program.set_layer(node.layer);
+    totals[output] = sums[output].total();
+    if (!totals[output]) continue;
+    const Vars parts = node.primitive->gradient(
+        {program.vars(node.inputs), program.vars(node.outputs), totals[output]});
+    for (size_t i = 0; i < std::min(parts.size(), node.inputs.size()); ++i) {
+      if (!parts[i] || !learns[node.inputs[i]]) continue;
+      EDL_ASSERT(parts[i].dims() == program.value(node.inputs[i]).type.dims);
+      sums[node.inputs[i]].add(parts[i]);
+    }
+  }
+  Vars gradients;
+  for (const Var parameter : parameters) gradients.push_back(totals[parameter.id]);
+  return gradients;
+}
+
+}  // namespace edl

@@ -1,0 +1,176 @@
+#include "core/graph/graph_editor.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/ops/primitive.h"
+#include "core/ops/transpose.h"
+
+namespace edl {
+namespace {
+
+/// The sizes of a tensor's axes in memory.
+Dims memory_dims(const TensorSpec& tensor) {
+  if (tensor.memory_order.empty()) return dims_of(tensor.shape);
+  Dims dims;
+  for (const int axis : tensor.memory_order) dims.emplace_back(tensor.stored_axes[axis]);
+  return dims;
+}
+
+Var predictions_of(Var logits, Task task) {
+  if (task == Task::regression) return logits;
+  return task == Task::binary ? ops::apply(Function::sigmoid, logits) : ops::softmax(logits);
+}
+
+}  // namespace
+
+GraphEditor::GraphEditor(const Schema& schema, std::vector<std::string> freeze)
+    : graph_{.schema = schema}, freeze_(std::move(freeze)) {}
+
+int GraphEditor::begin_layer(GraphLayer layer) {
+  const auto index = static_cast<int>(graph_.layers.size());
+  graph_.layers.push_back(std::move(layer));
+  program().set_layer(index);
+  return index;
+}
+
+void GraphEditor::end_layer(Var output) {
+  GraphLayer& layer = graph_.layers.back();
+  layer.value = output.id;
+  const bool has_nodes =
+      !program().nodes().empty() && program().nodes().back().layer == std::ssize(graph_.layers) - 1;
+  if (!output && !has_nodes) graph_.layers.pop_back();
+}
+
+Var GraphEditor::feed(Feed feed, const TensorType& type) {
+  const Var value = program().input(type);
+  feed.value = value.id;
+  graph_.feeds.push_back(std::move(feed));
+  return value;
+}
+
+Var GraphEditor::dense_input(int field) {
+  return feed({.kind = Feed::Kind::dense, .index = field},
+              {.dims = batched(graph_.schema.dense[field].shape)});
+}
+
+Var GraphEditor::whole_numbers(const std::vector<int>& fields, int64_t length) {
+  return feed({.kind = Feed::Kind::whole_numbers, .fields = fields, .length = length},
+              {ElementType::int64, batched({std::ssize(fields), length})});
+}
+
+Var GraphEditor::present(const std::vector<int>& fields, int64_t length) {
+  return feed({.kind = Feed::Kind::present, .fields = fields, .length = length},
+              {ElementType::boolean, batched({std::ssize(fields), length})});
+}
+
+bool GraphEditor::is_frozen(const std::string& name) const {
+  return std::ranges::any_of(freeze_,
+                             [&](const std::string& glob) { return matches_glob(glob, name); });
+}
+
+Var GraphEditor::weight(TensorSpec tensor) {
+  StateLayout& layout = graph_.layout;
+  if (!tensor_feeds_.contains(tensor.name)) {
+    feed({.index = static_cast<int>(layout.tensors.size())}, {.dims = memory_dims(tensor)});
+    tensor_feeds_[tensor.name] = graph_.feeds.size() - 1;
+    tensor.offset = layout.size;
+    tensor.frozen |= is_frozen(tensor.name);
+    layout.size += round_up(tensor.size(), tensor_alignment);
+    layout.tensors.push_back(tensor);
+  }
+  const Feed& source = graph_.feeds[tensor_feeds_[tensor.name]];
+  const TensorSpec& known = layout.tensors[source.index];
+  if (known.shape != tensor.shape) {
+    throw OperandError(fmt::format("needs {} to be {}, but it is shared and already {}",
+                                   backticked(tensor.name), shape_text(tensor.shape),
+                                   shape_text(known.shape)));
+  }
+  if (!graph_.layers.empty()) graph_.layers.back().tensors.push_back(source.index);
+
+  const Var memory = program().var(source.value);
+  if (known.memory_order.empty()) return memory;
+  const ops::Axes order(known.memory_order.begin(), known.memory_order.end());
+  return ops::reshape(ops::transpose(memory, ops::inverse_order(order)), dims_of(known.shape));
+}
+
+void GraphEditor::report_statistic(const std::string& name, Var value) {
+  graph_.statistics.push_back({graph_.feeds[tensor_feeds_.at(name)].index, value.id});
+}
+
+Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
+                         Combiner combiner) {
+  std::vector<TableSpec>& tables = graph_.layout.tables;
+  const auto index = std::ranges::find(tables, table.name, &TableSpec::name) - tables.begin();
+  if (index == std::ssize(tables)) {
+    tables.push_back(table);
+    tables.back().frozen |= is_frozen(table.name) || is_frozen(table.name + ".weight");
+    graph_.table_uses.push_back({.padding_id = padding_id});
+  }
+  TableUse& use = graph_.table_uses[index];
+  if (tables[index].dim != table.dim) {
+    throw OperandError(
+        fmt::format("needs rows of {} in table {}, which is shared and already has rows of {}",
+                    table.dim, backticked(table.name), tables[index].dim));
+  }
+  if (use.padding_id != padding_id) {
+    throw OperandError(
+        fmt::format("shares table {} but not its `padding_id`", backticked(table.name)));
+  }
+  const auto place = std::ranges::find(use.fields, field) - use.fields.begin();
+  if (place == std::ssize(use.fields)) use.fields.push_back(field);
+  const Bag bag{static_cast<int>(index), static_cast<int>(place), combiner, table.dim,
+                tables[index].frozen};
+  if (!graph_.layers.empty()) graph_.layers.back().bags.push_back(bag);
+  return bag;
+}
+
+bool GraphEditor::follows_from_data(Var x) const {
+  const Program& whole = graph_.program;
+  const std::vector<int> readers = whole.count_readers({x.id});
+  const auto reads_state = [&](const Feed& source) {
+    return source.kind == Feed::Kind::tensor && readers[source.value] > 0;
+  };
+  const auto varies = [&](const ProgramNode& node) {
+    const PrimitiveTraits& traits = node.primitive->traits();
+    return traits.varies && traits.name != "size" && Program::is_needed(node, readers);
+  };
+  return std::ranges::none_of(graph_.feeds, reads_state) &&
+         std::ranges::none_of(whole.nodes(), varies);
+}
+
+Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
+  if (ids.type() != ElementType::int64 || table.dim < 1 || !follows_from_data(ids)) {
+    throw OperandError(
+        fmt::format("reads the table {} at ids that do not follow from the data alone",
+                    backticked(table.name)));
+  }
+  std::vector<int>& computed = graph_.computed_ids;
+  const auto place = std::ranges::find(computed, ids.id) - computed.begin();
+  if (place == std::ssize(computed)) computed.push_back(ids.id);
+  const auto field = static_cast<int>(std::ssize(graph_.schema.ids) + place);
+  return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
+}
+
+Graph GraphEditor::finish(Var logits, const LossKind& loss) {
+  EDL_ASSERT(logits.dims() == batched({graph_.schema.output_width()}));
+  begin_layer({.name = "loss", .type = "loss"});
+  graph_.logits = logits.id;
+  graph_.predictions = predictions_of(logits, graph_.schema.task).id;
+  const Var labels = feed({.kind = Feed::Kind::labels}, {.dims = {batch_size}});
+  Var losses = loss.build(logits, labels);
+  if (members_) {
+    const Dims each = {batch_size, members_.dim(1)};
+    const Size rows = element_count(each);
+    const Var all =
+        loss.build(ops::reshape(members_, {rows, members_.dim(2)}),
+                   ops::reshape(ops::broadcast(ops::unsqueeze(labels, 1), each), {rows}));
+    losses = ops::when_training(ops::mean(ops::reshape(all, each), {1}), losses);
+  }
+  graph_.losses = losses.id;
+  return std::move(graph_);
+}
+
+}  // namespace edl

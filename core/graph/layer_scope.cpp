@@ -1,0 +1,85 @@
+#include "core/graph/layer_scope.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/graph/params.h"
+
+namespace edl {
+
+LayerScope::LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
+                       std::optional<int64_t> id_limit)
+    : editor_(editor), owner_(std::move(owner)), place_(std::move(place)), id_limit_(id_limit) {
+  for (const int index : layer().inputs) {
+    inputs_.push_back(editor.program().var(graph().layers[index].value));
+  }
+}
+
+uint64_t LayerScope::random_stream() const { return hash_text(layer().name); }
+
+void LayerScope::fail(const std::string& problem, const std::string& hint) const {
+  std::string given;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    given += fmt::format("{}{} from {}", i == 0 ? "; it gets " : " and ", shape_text(shape(i)),
+                         backticked(graph().layers[layer().inputs[i]].name));
+  }
+  throw_invalid_model(
+      fmt::format("layer {} ({}) {}{}", backticked(layer().name), layer().type, problem, given),
+      hint, place_);
+}
+
+void LayerScope::check_size(const Shape& shape, const std::string& what) const {
+  double floats = 1;
+  for (const int64_t size : shape) floats *= static_cast<double>(std::max<int64_t>(size, 0));
+  if (shape.empty() || floats < 1) {
+    fail(fmt::format("would have an empty {} of {}", what, shape_text(shape)), "");
+  }
+  if (floats > max_tensor_numbers) {
+    fail(fmt::format("is too large: its {} would be {}", what, shape_text(shape)),
+         fmt::format("a tensor holds at most {} numbers", with_commas(max_tensor_numbers)));
+  }
+}
+
+Shape LayerScope::shape_of_rank(size_t rank, const std::string& wanted,
+                                const std::string& hint) const {
+  if (shape().size() != rank) fail("needs " + wanted, hint);
+  return shape();
+}
+
+void LayerScope::require_equal_inputs() const {
+  for (const Var other : inputs_) {
+    if (other.dims() != input().dims()) fail("needs inputs of one shape", "");
+  }
+}
+
+int64_t LayerScope::axis_setting(const std::string& name) const {
+  const int64_t rank = input().rank() - 1;
+  const int64_t axis = settings().integer(name);
+  if (axis < -rank || axis >= rank) {
+    fail(fmt::format("has no axis {}", axis), "axes count from 0, and leave out the records");
+  }
+  return 1 + (axis < 0 ? axis + rank : axis);
+}
+
+Var LayerScope::weight(const std::string& name, Shape shape, Initializer initializer) const {
+  return weight({.name = name, .shape = std::move(shape), .initializer = initializer});
+}
+
+Var LayerScope::weight(TensorSpec tensor) const {
+  check_size(tensor.shape, tensor.name);
+  tensor.name = full_name(tensor.name);
+  try {
+    return editor_.weight(std::move(tensor));
+  } catch (const OperandError& error) {
+    fail(error.what(), "layers that share weights need inputs of the same size");
+  }
+}
+
+std::string LayerScope::full_name(const std::string& name) const {
+  return name.empty() ? owner_ : owner_ + '.' + name;
+}
+
+}  // namespace edl

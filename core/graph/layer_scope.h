@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/graph/graph_editor.h"
+
+namespace edl {
+
+/// What a layer's function builds with: its settings, its inputs and its named state. Values are
+/// [records, shape...], and shapes are those of one record.
+class LayerScope {
+ public:
+  /// For the editor's latest layer. `owner` is the layer that the state is named after: this one,
+  /// or the one that it shares. `id_limit` bounds the ids of a model with a fixed vocabulary.
+  LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
+             std::optional<int64_t> id_limit);
+
+  [[nodiscard]] GraphEditor& editor() const { return editor_; }
+  [[nodiscard]] const Graph& graph() const { return editor_.graph(); }
+  [[nodiscard]] const Settings& settings() const { return layer().settings; }
+  [[nodiscard]] std::optional<int64_t> id_limit() const { return id_limit_; }
+  /// Tells this layer's random primitives from those of other layers.
+  [[nodiscard]] uint64_t random_stream() const;
+
+  [[nodiscard]] const Vars& inputs() const { return inputs_; }
+  [[nodiscard]] Var input() const { return inputs_.front(); }
+  [[nodiscard]] Shape shape(size_t input = 0) const { return record_shape(inputs_[input].dims()); }
+  /// The layer that gives the first input.
+  [[nodiscard]] const GraphLayer& producer() const { return graph().layers[layer().inputs[0]]; }
+
+  /// The first input's shape, which must have `rank` axes. `wanted` describes that, as in "a
+  /// vector".
+  [[nodiscard]] Shape shape_of_rank(size_t rank, const std::string& wanted,
+                                    const std::string& hint = "") const;
+  void require_equal_inputs() const;
+  /// The axis of the first input that a setting names. Settings leave out the records' axis.
+  [[nodiscard]] int64_t axis_setting(const std::string& name) const;
+  /// Fails for a shape that is empty or too large.
+  void check_size(const Shape& shape, const std::string& what) const;
+
+  /// Declares a tensor, and prefixes its name with the owner's.
+  [[nodiscard]] Var weight(TensorSpec tensor) const;
+  [[nodiscard]] Var weight(const std::string& name, Shape shape, Initializer initializer) const;
+  /// The full name of one of this layer's tensors or tables. `name` may be empty.
+  [[nodiscard]] std::string full_name(const std::string& name) const;
+
+  /// Reports a user's mistake, along with the layer's name, its line and its inputs' shapes.
+  [[noreturn]] void fail(const std::string& problem, const std::string& hint) const;
+
+ private:
+  [[nodiscard]] const GraphLayer& layer() const { return graph().layers.back(); }
+
+  GraphEditor& editor_;
+  std::string owner_;
+  std::optional<Place> place_;
+  std::optional<int64_t> id_limit_;
+  Vars inputs_;
+};
+
+}  // namespace edl

@@ -1,0 +1,82 @@
+#include "core/graph/passes.h"
+
+#include <algorithm>
+
+#include "core/ops/training.h"
+
+namespace edl {
+namespace {
+
+const ProgramNode& producer_of(const Program& program, int id) {
+  return program.nodes()[program.value(id).node];
+}
+
+/// The value that `id` is another name for.
+int without_identities(const Program& program, int id, const std::vector<int>& readers) {
+  while (readers[id] == 1 && producer_of(program, id).primitive->traits().name == "identity") {
+    id = producer_of(program, id).inputs[0];
+  }
+  return id;
+}
+
+/// Whether `bias` is a row without gaps, which `x` needs no broadcasting to take.
+bool is_bias_of(Var bias, Var x) {
+  if (bias.rank() == 0 || bias.rank() > x.rank() || !x.dim(-1).is_fixed() ||
+      bias.dim(-1) != x.dim(-1) || element_count(bias.dims()) != x.dim(-1)) {
+    return false;
+  }
+  while (bias.primitive().traits().is_view) {
+    const std::string_view name = bias.primitive().traits().name;
+    if (name != "reshape" && name != "transpose") return false;
+    if (name == "transpose" && std::ranges::count(bias.dims(), 1) < bias.rank() - 1) return false;
+    bias = bias.operand(0);
+  }
+  return true;
+}
+
+/// The sum takes the product's place, as the bias may come after the product.
+void fuse_bias(Program& program, int sum, const std::vector<int>& readers) {
+  const std::vector<int> terms = program.nodes()[sum].inputs;
+  for (const size_t side : {0, 1}) {
+    const ProgramNode& product = producer_of(program, terms[side]);
+    const PrimitivePtr fused = readers[terms[side]] == 1 ? product.primitive->with_bias() : nullptr;
+    if (!fused || !is_bias_of(program.var(terms[1 - side]), program.var(terms[side]))) continue;
+    std::vector<int> inputs = product.inputs;
+    inputs.push_back(terms[1 - side]);
+    program.replace(sum, fused, inputs);
+    return;
+  }
+}
+
+void fuse_relu(Program& program, int relu, const std::vector<int>& readers) {
+  const int input = program.nodes()[relu].inputs[0];
+  const int x = without_identities(program, input, readers);
+  const ProgramNode& producer = producer_of(program, x);
+  if (readers[x] != 1 || producer.outputs[0] != x) return;
+  if (const PrimitivePtr fused = producer.primitive->with_relu()) {
+    program.replace(program.value(x).node, fused, producer.inputs);
+    program.replace(relu, ops::identity_primitive(), {input});
+  }
+}
+
+}  // namespace
+
+void choose_mode(Program& program, bool training) {
+  for (int index = 0; index < std::ssize(program.nodes()); ++index) {
+    const ProgramNode& node = program.nodes()[index];
+    if (dynamic_cast<const ops::WhenTraining*>(node.primitive.get()) == nullptr) continue;
+    program.replace(index, ops::identity_primitive(), {node.inputs[training ? 0 : 1]});
+  }
+}
+
+void fuse(Program& program, const std::vector<int>& roots) {
+  const std::vector<int> readers = program.count_readers(roots);
+  for (int index = 0; index < std::ssize(program.nodes()); ++index) {
+    const ProgramNode& node = program.nodes()[index];
+    if (!Program::is_needed(node, readers)) continue;
+    if (node.primitive->traits().name == "add") fuse_bias(program, index, readers);
+    if (node.primitive->traits().name == "relu") fuse_relu(program, index, readers);
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,41 @@
+// Elementwise arithmetic on inputs whose shapes broadcast.
+#include <algorithm>
+
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var combine_inputs(const LayerScope& scope, Binary operation) {
+  const int rank = std::ranges::max(scope.inputs(), {}, &Var::rank).rank();
+  Var result;
+  for (const Var input : scope.inputs()) {
+    const Var term = with_leading_axes(input, rank);
+    try {
+      result = result ? ops::apply(operation, result, term) : term;
+    } catch (const OperandError&) {
+      scope.fail("needs inputs of one shape, or of shapes that broadcast",
+                 "counting from the last axis, sizes must be equal or 1");
+    }
+  }
+  return result;
+}
+
+LayerKind arithmetic_layer(std::string name, Binary operation) {
+  const auto build = [=](const LayerScope& scope) { return combine_inputs(scope, operation); };
+  return {std::move(name), {}, build, 2, 2};
+}
+
+}  // namespace
+
+LayerKind add_layer() {
+  LayerKind kind = arithmetic_layer("add", Binary::add);
+  kind.most_inputs = any_input_count;
+  kind.skips_absent_inputs = true;
+  return kind;
+}
+
+LayerKind subtract_layer() { return arithmetic_layer("subtract", Binary::subtract); }
+LayerKind multiply_layer() { return arithmetic_layer("multiply", Binary::multiply); }
+
+}  // namespace edl

@@ -1,0 +1,23 @@
+// Repeats a record along new leading axes, and along those of size 1.
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var build_broadcast(const LayerScope& scope) {
+  const Dims dims = batched(scope.settings().integers("shape"));
+  return ops::broadcast(with_leading_axes(scope.input(), static_cast<int>(dims.size())), dims);
+}
+
+}  // namespace
+
+LayerKind broadcast_layer() {
+  const Param shape{.name = "shape",
+                    .value = Shape(),
+                    .help = "One record's new shape.",
+                    .at_least = 1,
+                    .required = true};
+  return {"broadcast", {shape}, build_broadcast};
+}
+
+}  // namespace edl

@@ -1,0 +1,32 @@
+// A mask has a number for each place of a sequence [n, ...]: 0 for padding, and otherwise 1.
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+/// Padding and missing ids embed as zeros.
+Var build_mask(const LayerScope& scope) {
+  const Shape shape = scope.shape();
+  const Var places =
+      ops::reshape(scope.input(), batched({shape[0], element_count(shape) / shape[0]}));
+  return ops::cast(ops::max(ops::cast(places, ElementType::boolean), {2}), ElementType::float32);
+}
+
+Var build_apply_mask(const LayerScope& scope) {
+  const Var x = scope.input();
+  if (scope.shape(1) != Shape{scope.shape()[0]}) {
+    scope.fail("needs a sequence of [n, ...] and a mask of [n]", "");
+  }
+  const Var keep = with_trailing_axes(ops::cast(scope.inputs()[1], ElementType::boolean), x.rank());
+  return ops::where(keep, x, ops::scalar_like(x, scope.settings().real("value")));
+}
+
+}  // namespace
+
+LayerKind mask_layer() { return {"mask", {}, build_mask}; }
+
+LayerKind apply_mask_layer() {
+  return {"apply_mask", {{"value", 0.0, "What the padding becomes."}}, build_apply_mask, 2, 2};
+}
+
+}  // namespace edl

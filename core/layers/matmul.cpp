@@ -1,0 +1,25 @@
+// The matrix product of two inputs, by NumPy's rules. That of two vectors is [1].
+#include <algorithm>
+
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var build_matmul(const LayerScope& scope) {
+  const Var a = scope.input();
+  const Var b = scope.inputs()[1];
+  const int rank = std::max({a.rank(), b.rank(), 3});
+  const Var product =
+      ops::matmul(with_leading_axes(a, rank), with_leading_axes(with_trailing_axes(b, 3), rank));
+  Dims dims = product.dims();
+  if (a.rank() == 2) dims.erase(dims.end() - 2);
+  if (b.rank() == 2 && dims.size() > 2) dims.pop_back();
+  return ops::reshape(product, dims);
+}
+
+}  // namespace
+
+LayerKind matmul_layer() { return {"matmul", {}, build_matmul, 2, 2}; }
+
+}  // namespace edl

@@ -1,0 +1,49 @@
+// Maxima and sums over a window, a whole image, or one axis.
+#include "core/layers/window_settings.h"
+
+namespace edl {
+namespace {
+
+Var build_max_pool(const LayerScope& scope) {
+  return ops::max_pool(scope.input(), window_of(scope));
+}
+
+/// Padding counts as zeros, as in PyTorch.
+Var build_average_pool(const LayerScope& scope) {
+  const ops::WindowOptions window = window_of(scope);
+  const auto taps = static_cast<float>(window.down.size * window.across.size);
+  return ops::sum_pool(scope.input(), window, 1 / taps);
+}
+
+Var build_global_max_pool(const LayerScope& scope) {
+  const Shape image = image_shape(scope);
+  const ops::WindowOptions whole{{.size = image[0]}, {.size = image[1]}};
+  return ops::reshape(ops::max_pool(scope.input(), whole), batched({image[2]}));
+}
+
+Var build_global_average_pool(const LayerScope& scope) {
+  const Dims dims = batched({image_shape(scope)[2]});
+  return ops::reshape(ops::mean(scope.input(), {1, 2}, true), dims);
+}
+
+Var build_sum(const LayerScope& scope) {
+  return ops::sum(scope.input(), {scope.axis_setting("axis")}, scope.shape().size() == 1);
+}
+
+}  // namespace
+
+LayerKind max_pool_layer() { return {"max_pool", window_settings(2, 0), build_max_pool}; }
+LayerKind average_pool_layer() {
+  return {"average_pool", window_settings(2, 0), build_average_pool};
+}
+LayerKind global_max_pool_layer() { return {"global_max_pool", {}, build_global_max_pool}; }
+
+LayerKind global_average_pool_layer() {
+  return {"global_average_pool", {}, build_global_average_pool};
+}
+
+LayerKind sum_layer() {
+  return {"sum", {{"axis", 0, "The axis of a record to add along."}}, build_sum};
+}
+
+}  // namespace edl

@@ -1,0 +1,32 @@
+// A part of one axis, as Python's [start:end:step] takes it.
+#include <algorithm>
+
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var build_slice(const LayerScope& scope) {
+  const int64_t axis = scope.axis_setting("axis");
+  const int64_t length = scope.input().dim(axis).fixed();
+  const auto place = [&](const char* name) {
+    const int64_t index = scope.settings().integer(name);
+    return std::clamp<int64_t>(index < 0 ? index + length : index, 0, length);
+  };
+  const int64_t step = scope.settings().integer("step");
+  const int64_t count = ceil_div(std::max<int64_t>(place("end") - place("start"), 0), step);
+  return ops::slice(scope.input(), {axis, place("start"), count, step});
+}
+
+}  // namespace
+
+LayerKind slice_layer() {
+  return {"slice",
+          {{"axis", 0, "The axis of a record to cut."},
+           {"start", 0, "The first place; a negative one counts from the end."},
+           {"end", max_tensor_numbers, "The first place that is left out."},
+           {"step", 1, "The distance between the places that are taken.", 1, max_layer_size}},
+          build_slice};
+}
+
+}  // namespace edl

@@ -1,0 +1,29 @@
+// Reorders a record's axes.
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var build_transpose(const LayerScope& scope) {
+  const Shape& written = scope.settings().integers("order");
+  if (written.empty() && scope.shape().size() > 1) return ops::move_axis(scope.input(), -1, -2);
+  ops::Axes order = {0};
+  for (const int64_t axis : written) order.push_back(axis + 1);
+  try {
+    return ops::transpose(scope.input(), order);
+  } catch (const OperandError&) {
+    scope.fail("cannot put its axes in the order " + shape_text(written),
+               "list each axis of a record once, counting from 0");
+  }
+}
+
+}  // namespace
+
+LayerKind transpose_layer() {
+  return {"transpose",
+          {{"order", Shape(), "The axes in their new order; by default the last two swap.", 0,
+            max_rank}},
+          build_transpose};
+}
+
+}  // namespace edl

@@ -1,0 +1,19 @@
+// The settings of the layers that slide a window over an image. Each is one number, or a list of
+// [height, width].
+#pragma once
+
+#include <vector>
+
+#include "core/layers/common.h"
+
+namespace edl {
+
+/// `size`, `stride`, `dilation` and `padding`. A stride of 0 means the window's size.
+std::vector<Param> window_settings(int64_t size, int64_t stride);
+
+/// The first input's [height, width, channels].
+Shape image_shape(const LayerScope& scope);
+/// The window that the settings describe.
+ops::WindowOptions window_of(const LayerScope& scope);
+
+}  // namespace edl

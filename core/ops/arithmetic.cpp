@@ -1,0 +1,166 @@
+// Elementwise primitives of several operands, which broadcast.
+#include <array>
+
+#include "core/ops/primitive.h"
+#include "core/ops/transpose.h"
+
+namespace edl::ops {
+namespace {
+
+struct BinaryRow {
+  std::string_view name;
+  const char* onnx;
+};
+
+/// In the order of `Binary`.
+constexpr auto binary_rows = std::to_array<BinaryRow>({
+    {"add", "Add"},
+    {"add_relu", ""},
+    {"subtract", "Sub"},
+    {"multiply", "Mul"},
+    {"divide", "Div"},
+    {"remainder", "Mod"},
+    {"power", "Pow"},
+    {"maximum", "Max"},
+    {"minimum", "Min"},
+    {"equal", "Equal"},
+    {"less", "Less"},
+    {"less_or_equal", "LessOrEqual"},
+});
+
+const BinaryRow& row_of(Binary operation) { return binary_rows[static_cast<int>(operation)]; }
+
+class ApplyBinary final : public Primitive {
+ public:
+  ApplyBinary(Binary operation, bool first_wins_ties)
+      : Primitive({.name = row_of(operation).name, .takes_strides = true, .in_place_inputs = 3}),
+        operation_(operation),
+        first_wins_ties_(first_wins_ties) {}
+
+  void run(const KernelCall& call) const override {
+    const Tensor& y = call.outputs[0];
+    apply_binary(operation_, broadcast_like(call.inputs[0], y), broadcast_like(call.inputs[1], y),
+                 y);
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    const Vars whole =
+        broadcast_gradients(call.inputs[0], call.inputs[1], call.outputs[0], call.dy);
+    return {sum_to(whole[0], call.inputs[0].dims()), sum_to(whole[1], call.inputs[1].dims())};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const OnnxNames& x = call.inputs;
+    if (operation_ == Binary::remainder && call.result.type() == ElementType::float32) {
+      const std::string times = onnx.apply("Floor", {onnx.apply("Div", x)});
+      return onnx.apply("Sub", {x[0], onnx.apply("Mul", {times, x[1]})});
+    }
+    const std::string y = onnx.elementwise(row_of(operation_).onnx, x);
+    return is_comparison(operation_) ? onnx.cast(y, OnnxType::float32) : y;
+  }
+
+  [[nodiscard]] PrimitivePtr with_relu() const override {
+    if (operation_ != Binary::add) return nullptr;
+    return std::make_shared<ApplyBinary>(Binary::add_relu, false);
+  }
+
+ private:
+  [[nodiscard]] Vars broadcast_gradients(Var a, Var b, Var y, Var dy) const {
+    const Var zero = scalar_like(dy, 0);
+    switch (operation_) {
+      case Binary::add:
+        return {dy, dy};
+      case Binary::add_relu:
+        return Vars(2, function_gradient(Function::relu, y, dy));
+      case Binary::subtract:
+        return {dy, -dy};
+      case Binary::multiply:
+        return {dy * b, dy * a};
+      case Binary::divide:
+        return {dy / b, -(dy * y) / b};
+      case Binary::remainder:
+        return {dy, -dy * apply(Function::floor, a / b)};
+      case Binary::power:
+        return {where(equal(b, zero), zero, dy * b * apply(Binary::power, a, b - 1)),
+                where(equal(a, zero), zero, dy * y * log(a))};
+      default:
+        break;
+    }
+    const Var a_loses = operation_ == Binary::maximum ? less(a, b) : less(b, a);
+    if (!first_wins_ties_) dy = where(equal(a, b), dy * 0.5, dy);
+    const Var b_gains = first_wins_ties_ ? a_loses : equal(y, b);
+    return {where(a_loses, zero, dy), where(b_gains, dy, zero)};
+  }
+
+  Binary operation_;
+  bool first_wins_ties_;
+};
+
+class Where final : public Primitive {
+ public:
+  Where() : Primitive({.name = "where", .takes_strides = true, .in_place_inputs = 6}) {}
+
+  void run(const KernelCall& call) const override {
+    const Tensor& y = call.outputs[0];
+    select_where(broadcast_like(call.inputs[0], y), broadcast_like(call.inputs[1], y),
+                 broadcast_like(call.inputs[2], y), y);
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    const Var zero = scalar_like(call.dy, 0);
+    return {{},
+            sum_to(where(call.inputs[0], call.dy, zero), call.inputs[1].dims()),
+            sum_to(where(call.inputs[0], zero, call.dy), call.inputs[2].dims())};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const OnnxNames& x = call.inputs;
+    return onnx.apply("Where", {onnx.cast(x[0], OnnxType::boolean), x[1], x[2]});
+  }
+};
+
+void require_one_type(Var a, Var b) {
+  if (a.type() != b.type()) throw OperandError("needs operands of one type");
+}
+
+Var add_binary(Binary operation, Var a, Var b, bool first_wins_ties) {
+  require_one_type(a, b);
+  if (operation == Binary::power || operation == Binary::add_relu) require_floats({a});
+  if (a.type() == ElementType::boolean && operation < Binary::maximum) {
+    throw OperandError("takes no booleans");
+  }
+  const ElementType type = is_comparison(operation) ? ElementType::boolean : a.type();
+  return in_memory_order({a, b}, [&](const Vars& x) {
+    return a.program->add(std::make_shared<ApplyBinary>(operation, first_wins_ties), x,
+                          {{type, broadcast_dims(x[0].dims(), x[1].dims())}})[0];
+  });
+}
+
+}  // namespace
+
+Var apply(Binary operation, Var a, Var b) {
+  if (operation == Binary::power && b.type() == ElementType::float32 && b.known() &&
+      element_count(b.dims()) == 1 && b.rank() <= a.rank()) {
+    require_floats({a});
+    const float exponent = b.known()->floats()[0];
+    if (exponent == 2) return a * a;
+    if (exponent == 3) return a * a * a;
+  }
+  return add_binary(operation, a, b, false);
+}
+
+Var at_least(Var x, Var floor) { return add_binary(Binary::maximum, x, floor, true); }
+Var at_most(Var x, Var ceiling) { return add_binary(Binary::minimum, x, ceiling, true); }
+
+Var where(Var condition, Var a, Var b) {
+  require_one_type(a, b);
+  if (condition.type() != ElementType::boolean) throw OperandError("needs a boolean condition");
+  return in_memory_order({a, b, condition}, [&](const Vars& x) {
+    const Dims dims = broadcast_dims(broadcast_dims(x[0].dims(), x[1].dims()), x[2].dims());
+    return a.program->add(std::make_shared<Where>(), {x[2], x[0], x[1]}, {{a.type(), dims}})[0];
+  });
+}
+
+Var logical_not(Var x) { return equal(x, scalar_like(x, 0)); }
+
+}  // namespace edl::ops

@@ -1,0 +1,40 @@
+// How a model reads its embedding tables.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/ops/program.h"
+#include "core/schema/schema.h"
+
+namespace edl {
+
+/// The id fields that read one table.
+struct TableUse {
+  std::vector<int> fields;  // Indexes into `Schema::ids`, and past its end into the computed ids.
+  std::optional<uint64_t> padding_id;
+
+  bool operator==(const TableUse&) const = default;
+};
+
+/// One field's ids, as a layer reads them.
+struct Bag {
+  int table = 0;
+  int field = 0;  // An index into the table's `TableUse::fields`.
+  Combiner combiner = Combiner::sum;
+  int64_t dim = 0;
+  bool frozen = false;
+};
+
+namespace ops {
+
+/// [records, the sum of the bags' dims]: each bag's combined rows, side by side.
+Var embedding_bags(Program& program, const std::vector<Bag>& bags);
+/// [records, dim]: the sum of the products of all pairs of the bags' single rows.
+Var embedding_pairs(Program& program, const std::vector<Bag>& bags);
+/// [ids..., dim]. The bag's field must be these ids.
+Var embedding_rows(const Bag& bag, Var ids);
+
+}  // namespace ops
+}  // namespace edl

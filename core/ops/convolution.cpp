@@ -1,0 +1,177 @@
+#include "core/tensor/convolution.h"
+
+#include <fmt/core.h>
+
+#include "core/ops/primitive.h"
+#include "core/ops/windows.h"
+#include "core/tensor/elementwise.h"
+
+namespace edl::ops {
+namespace {
+
+Convolution with_weights(Convolution convolution, const Tensor& weights) {
+  convolution.weights = weights.floats();
+  return convolution;
+}
+
+OnnxAttributes convolution_attributes(const Convolution& convolution) {
+  OnnxAttributes attributes = window_attributes(convolution.window);
+  attributes.emplace_back("group", convolution.groups);
+  return attributes;
+}
+
+std::string filters_first(OnnxForm& onnx, const std::string& weights) {
+  return onnx.transpose(weights, {3, 2, 0, 1});
+}
+
+/// Inputs: dy, x, the weights, and y if a ReLU follows. Outputs: the gradients of x, the weights
+/// and the bias, and if a ReLU follows, the gradient before it.
+class ConvolutionGradient final : public Primitive {
+ public:
+  explicit ConvolutionGradient(const Convolution& convolution)
+      : Primitive({.name = "convolution_gradient",
+                   .in_place_inputs = static_cast<uint8_t>(convolution.epilogue.relu),
+                   .in_place_output = 3}),
+        convolution_(convolution) {}
+
+  void run(const KernelCall& call) const override {
+    const bool relu = convolution_.epilogue.relu;
+    const Floats dy = relu ? call.outputs[3].floats() : call.inputs[0].floats();
+    if (dy.data() != call.inputs[0].floats().data()) copy_floats(call.inputs[0].floats(), dy);
+    convolve_backward(
+        with_weights(convolution_, call.inputs[2]), call.inputs[1].floats(),
+        relu ? call.inputs[3].floats() : Floats(),
+        {dy, call.outputs[0].floats(), call.outputs[1].floats(), call.outputs[2].floats()},
+        *call.context.scratch);
+  }
+
+ private:
+  Convolution convolution_;
+};
+
+Vars convolution_gradients(const Convolution& convolution, Var dy, Var x, Var weights, Var y) {
+  Vars inputs = {dy, x, weights};
+  std::vector<TensorType> results = {
+      {.dims = x.dims()}, {.dims = weights.dims()}, {.dims = {convolution.filters}}};
+  if (convolution.epilogue.relu) {
+    inputs.push_back(y);
+    results.push_back({.dims = dy.dims()});
+  }
+  return x.program->add(std::make_shared<ConvolutionGradient>(convolution), inputs, results);
+}
+
+/// Inputs: x, the weights and perhaps a bias.
+class Convolve final : public Primitive {
+ public:
+  explicit Convolve(const Convolution& convolution)
+      : Primitive({"convolution"}), convolution_(convolution) {}
+
+  void run(const KernelCall& call) const override {
+    Convolution convolution = with_weights(convolution_, call.inputs[1]);
+    if (call.inputs.size() > 2) convolution.epilogue.bias = call.inputs[2].floats();
+    convolve(convolution, call.inputs[0].floats(), call.outputs[0].floats(), *call.context.scratch);
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return convolution_gradients(convolution_, call.dy, call.inputs[0], call.inputs[1],
+                                 call.outputs[0]);
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    OnnxNames x = call.inputs;
+    x[0] = channels_first(onnx, x[0]);
+    x[1] = filters_first(onnx, x[1]);
+    return channels_last(onnx, onnx.apply("Conv", x, convolution_attributes(convolution_)));
+  }
+
+  [[nodiscard]] PrimitivePtr with_relu() const override {
+    Convolution fused = convolution_;
+    fused.epilogue.relu = true;
+    return std::make_shared<Convolve>(fused);
+  }
+
+ private:
+  Convolution convolution_;
+};
+
+/// Inputs: x and the weights. Its kernel is the one for a convolution's gradient by its input.
+class TransposedConvolve final : public Primitive {
+ public:
+  explicit TransposedConvolve(const Convolution& convolution)
+      : Primitive({"transposed_convolution"}), convolution_(convolution) {}
+
+  void run(const KernelCall& call) const override {
+    const Floats y = call.outputs[0].floats();
+    // Only the length of the convolution's own input is read.
+    convolve_backward(with_weights(convolution_, call.inputs[1]), y, {},
+                      {.output = call.inputs[0].floats(), .input = y}, *call.context.scratch);
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    const Var x = call.inputs[0];
+    const Var weights = call.inputs[1];
+    return {apply_primitive(std::make_shared<Convolve>(convolution_), {call.dy, weights}, x.dims()),
+            convolution_gradients(convolution_, x, call.dy, weights, {})[1]};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const auto unvisited = [](const WindowAxis& axis) {
+      return axis.length + axis.after - axis.start(axis.positions() - 1) - axis.reach();
+    };
+    OnnxAttributes attributes = convolution_attributes(convolution_);
+    const Window& window = convolution_.window;
+    attributes.emplace_back("output_padding",
+                            Shape{unvisited(window.down), unvisited(window.across)});
+    const OnnxNames x = {channels_first(onnx, call.inputs[0]), filters_first(onnx, call.inputs[1])};
+    return channels_last(onnx, onnx.apply("ConvTranspose", x, attributes));
+  }
+
+ private:
+  Convolution convolution_;
+};
+
+/// `options`, with the sizes of the weights.
+WindowOptions sized_by(Var weights, WindowOptions options) {
+  if (weights.rank() != 4 || options.groups < 1 || weights.dim(3).fixed() < options.groups ||
+      weights.dim(3).count % options.groups != 0) {
+    throw OperandError(fmt::format("cannot take the weights {} in {} groups",
+                                   dims_text(weights.dims()), options.groups));
+  }
+  options.down.size = weights.dim(0).fixed();
+  options.across.size = weights.dim(1).fixed();
+  return options;
+}
+
+[[noreturn]] void throw_misfit(Var x, Var weights) {
+  throw OperandError(fmt::format("has weights of {} or a bias that do not fit the images {}",
+                                 dims_text(weights.dims()), dims_text(x.dims())));
+}
+
+}  // namespace
+
+Var convolution(Var x, Var weights, Var bias, const WindowOptions& options) {
+  require_floats({weights, bias});
+  const Window window = window_over(x, sized_by(weights, options));
+  const int64_t filters = weights.dim(3).count;
+  if (weights.dim(2) * options.groups != window.channels ||
+      (bias && bias.dims() != Dims{filters})) {
+    throw_misfit(x, weights);
+  }
+  return apply_primitive(std::make_shared<Convolve>(Convolution{window, filters, options.groups}),
+                         bias ? Vars{x, weights, bias} : Vars{x, weights},
+                         window_result(x, window, filters));
+}
+
+Var transposed_convolution(Var x, Var weights, const WindowOptions& options) {
+  require_floats({x, weights});
+  const WindowOptions sized = sized_by(weights, options);
+  const Window window{sized.down, sized.across, (weights.dim(2) * options.groups).fixed()};
+  check_window(window);
+  const int64_t filters = weights.dim(3).count;
+  if (x.dims() != window_result(x, window, filters)) throw_misfit(x, weights);
+  return apply_primitive(
+      std::make_shared<TransposedConvolve>(Convolution{window, filters, options.groups}),
+      {x, weights}, {x.dim(0), window.down.length, window.across.length, window.channels});
+}
+
+}  // namespace edl::ops

@@ -1,0 +1,192 @@
+// Primitives that read embedding tables. Rows and their gradients are not values of the program,
+// since their number follows from the data. Fields may share rows, so gradients take one thread.
+#include <algorithm>
+
+#include "core/base/width.h"
+#include "core/ops/lookup.h"
+#include "core/ops/primitive.h"
+#include "core/tensor/elementwise.h"
+#include "core/tensor/parallel.h"
+
+namespace edl::ops {
+namespace {
+
+using Bags = std::vector<Bag>;
+
+PrimitiveTraits reads_rows(std::string_view name, const Bags& bags) {
+  return {.name = name, .varies = true, .learns = !std::ranges::all_of(bags, &Bag::frozen)};
+}
+
+PrimitiveTraits adds_to_rows(std::string_view name) {
+  return {.name = name, .varies = true, .has_effect = true};
+}
+
+int64_t total_width(const Bags& bags) {
+  int64_t width = 0;
+  for (const Bag& bag : bags) width += bag.dim;
+  return width;
+}
+
+/// Calls `add(offset in the vectors, offset of the row, factor, dim)` for each id of the records
+/// [begin, end), where a record's vector has the bags side by side.
+template <typename Add>
+void each_row(const Lookup& lookup, const Bags& bags, int64_t begin, int64_t end, const Add& add) {
+  const int64_t width = total_width(bags);
+  int64_t start = 0;
+  for (const Bag& bag : bags) {
+    with_width(bag.dim, [&](auto dim) {
+      lookup.each_id(bag, begin, end, [=](int64_t record, int64_t row, float factor) {
+        add(start + (record * width), row, factor, dim);
+      });
+    });
+    start += bag.dim;
+  }
+}
+
+class EmbeddingGradient final : public Primitive {
+ public:
+  explicit EmbeddingGradient(Bags bags)
+      : Primitive(adds_to_rows("embedding_gradient")), bags_(std::move(bags)) {}
+
+  void run(const KernelCall& call) const override {
+    const float* dy = call.inputs[0].floats().data();
+    float* rows = call.context.row_gradients.data();
+    each_row(*call.context.lookup, bags_, 0, call.inputs[0].count() / total_width(bags_),
+             [=](int64_t vector, int64_t row, float factor, auto dim) {
+               add_scaled(dy + vector, factor, dim, rows + row);
+             });
+  }
+
+ private:
+  Bags bags_;
+};
+
+/// Computed ids are its input, which only the ONNX form reads: the lookup has them already.
+class Embedding final : public Primitive {
+ public:
+  explicit Embedding(const Bags& bags) : Primitive(reads_rows("embedding", bags)), bags_(bags) {}
+
+  void run(const KernelCall& call) const override {
+    const int64_t width = total_width(bags_);
+    const float* rows = call.context.rows.data();
+    float* y = call.outputs[0].floats().data();
+    parallel_for(call.outputs[0].count() / width, width, [&](int64_t begin, int64_t end) {
+      std::fill(y + (begin * width), y + (end * width), 0.0F);
+      each_row(*call.context.lookup, bags_, begin, end,
+               [=](int64_t vector, int64_t row, float factor, auto dim) {
+                 add_scaled(rows + row, factor, dim, y + vector);
+               });
+    });
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    call.dy.program->add(std::make_shared<EmbeddingGradient>(bags_), {call.dy}, {});
+    return {};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    if (!call.inputs.empty()) return onnx.table_rows(bags_[0].table, call.inputs[0]);
+    OnnxNames vectors;
+    for (const Bag& bag : bags_) {
+      vectors.push_back(onnx.apply("ReduceSum", {onnx.bag_vectors(bag), onnx.sizes({1})},
+                                   {{"keepdims", int64_t{0}}}));
+    }
+    return onnx.apply("Concat", vectors, {{"axis", int64_t{1}}});
+  }
+
+ private:
+  Bags bags_;
+};
+
+/// Inputs: dy, and the sums of the rows.
+class PairsGradient final : public Primitive {
+ public:
+  explicit PairsGradient(Bags bags)
+      : Primitive(adds_to_rows("embedding_pairs_gradient")), bags_(std::move(bags)) {}
+
+  void run(const KernelCall& call) const override {
+    const float* rows = call.context.rows.data();
+    float* gradients = call.context.row_gradients.data();
+    const float* dy = call.inputs[0].floats().data();
+    const float* sums = call.inputs[1].floats().data();
+    with_width(bags_[0].dim, [&](auto dim) {
+      const auto add = [=](int64_t record, int64_t row, float factor) {
+#pragma omp simd
+        for (int64_t i = 0; i < int64_t{dim}; ++i) {
+          const float others = sums[(record * dim) + i] - (factor * rows[row + i]);
+          gradients[row + i] += factor * dy[(record * dim) + i] * others;
+        }
+      };
+      for (const Bag& bag : bags_) call.context.lookup->each_id(bag, 0, call.context.records, add);
+    });
+  }
+
+ private:
+  Bags bags_;
+};
+
+/// Outputs: the sums of the pairs' products, and the sums of the rows. Each row is multiplied by
+/// the sum of the rows before it, which avoids the cancellation in ((Σe)² − Σe²) / 2.
+class Pairs final : public Primitive {
+ public:
+  explicit Pairs(const Bags& bags) : Primitive(reads_rows("embedding_pairs", bags)), bags_(bags) {}
+
+  void run(const KernelCall& call) const override {
+    const Floats all_sums = call.output_or_scratch(1);
+    fill_zeros(all_sums);
+    fill_zeros(call.outputs[0].floats());
+    const float* rows = call.context.rows.data();
+    float* sums = all_sums.data();
+    float* y = call.outputs[0].floats().data();
+    with_width(bags_[0].dim, [&](auto dim) {
+      const auto add = [=](int64_t record, int64_t row, float factor) {
+#pragma omp simd
+        for (int64_t i = 0; i < int64_t{dim}; ++i) {
+          const float e = factor * rows[row + i];
+          y[(record * dim) + i] += e * sums[(record * dim) + i];
+          sums[(record * dim) + i] += e;
+        }
+      };
+      for (const Bag& bag : bags_) call.context.lookup->each_id(bag, 0, call.context.records, add);
+    });
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    call.dy.program->add(std::make_shared<PairsGradient>(bags_), {call.dy, call.outputs[1]}, {});
+    return {};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& /*call*/) const override {
+    OnnxNames parts;
+    for (const Bag& bag : bags_) parts.push_back(onnx.bag_vectors(bag));
+    const std::string e = onnx.apply("Concat", parts, {{"axis", int64_t{1}}});
+    const std::string axis = onnx.sizes({1});
+    const std::string others = onnx.apply("Sub", {onnx.apply("ReduceSum", {e, axis}), e});
+    const std::string twice =
+        onnx.apply("ReduceSum", {onnx.apply("Mul", {e, others}), axis}, {{"keepdims", int64_t{0}}});
+    return onnx.apply("Mul", {twice, onnx.real(0.5)});
+  }
+
+ private:
+  Bags bags_;
+};
+
+}  // namespace
+
+Var embedding_bags(Program& program, const Bags& bags) {
+  const TensorType type{.dims = {batch_size, total_width(bags)}};
+  return program.add(std::make_shared<Embedding>(bags), {}, {type})[0];
+}
+
+Var embedding_pairs(Program& program, const Bags& bags) {
+  const TensorType type{.dims = {batch_size, bags[0].dim}};
+  return program.add(std::make_shared<Pairs>(bags), {}, {type, type})[0];
+}
+
+Var embedding_rows(const Bag& bag, Var ids) {
+  TensorType type{.dims = ids.dims()};
+  type.dims.emplace_back(bag.dim);
+  return ids.program->add(std::make_shared<Embedding>(Bags{bag}), {ids}, {type})[0];
+}
+
+}  // namespace edl::ops

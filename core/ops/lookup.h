@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/distinct_ids.h"
+#include "core/ops/bag.h"
+#include "core/schema/minibatch.h"
+#include "core/schema/state_layout.h"
+
+namespace edl {
+
+/// Finds a minibatch's distinct ids, and then tells kernels where each id's row lies.
+class Lookup {
+ public:
+  /// Both arguments must outlive the lookup.
+  Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>& uses);
+
+  /// `computed` are the fields that follow the minibatch's own, and must stay until the next call.
+  const TableIds& gather(const Minibatch& minibatch, std::span<const IdInput> computed);
+  /// The number of floats in the rows of the gathered ids.
+  [[nodiscard]] int64_t row_floats() const { return row_floats_; }
+
+  /// Zeros the parts of `rows` that belong to frozen tables.
+  void clear_frozen(std::span<float> rows) const;
+
+  /// Points at the minibatch that was gathered, which may have moved in memory since.
+  void attach(const Minibatch& minibatch) { minibatch_ = &minibatch; }
+
+  /// Calls `visit(record, offset of the row, factor)` for each id of the bag in records [begin,
+  /// end). A record's vector is the sum of its rows times their factors.
+  template <typename Visit>
+  void each_id(const Bag& bag, int64_t begin, int64_t end, const Visit& visit) const {
+    const Table& table = tables_[bag.table];
+    const IdInput& input = ids_of(uses_[bag.table].fields[bag.field]);
+    const Field& field = tables_[table.numbered_by].fields[bag.field];
+    const uint32_t* rows = field.rows.data();
+    if (field.is_plain) {
+      for (int64_t record = begin, offset = table.offset, dim = table.dim; record < end; ++record) {
+        visit(record, offset + (rows[record] * dim), 1.0F);
+      }
+      return;
+    }
+    const uint32_t* offsets = input.offsets.data();
+    const float* weights = input.weights.empty() ? nullptr : input.weights.data();
+    for (int64_t record = begin; record < end; ++record) {
+      const uint32_t first = offsets[record];
+      const uint32_t last = offsets[record + 1];
+      const float scale =
+          bag.combiner == Combiner::sum ? 1 : scale_of(bag.combiner, rows, weights, first, last);
+      for (uint32_t i = first; i < last; ++i) {
+        if (rows[i] == padding) continue;
+        visit(record, table.offset + (rows[i] * table.dim),
+              weights == nullptr ? scale : scale * weights[i]);
+      }
+    }
+  }
+
+ private:
+  static constexpr uint32_t padding = DistinctIds::unnumbered;
+
+  struct Field {
+    std::vector<uint32_t> rows;  // Per id: its row's number, or `padding`.
+    bool is_plain = false;       // Each record has exactly one id, with no weight and no padding.
+  };
+
+  struct Table {
+    int64_t dim = 0;
+    size_t numbered_by = 0;  // The first table with the same fields. Its numbering is reused.
+    std::vector<Field> fields;
+    size_t first_id = 0;
+    int64_t offset = 0;  // Where the table's first row starts, in floats.
+  };
+
+  [[nodiscard]] const IdInput& ids_of(size_t field) const {
+    const size_t own = minibatch_->ids.size();
+    return field < own ? minibatch_->ids[field] : computed_[field - own];
+  }
+  static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
+                        uint32_t first, uint32_t last);
+  uint32_t number_ids(const TableUse& use, Table& table);
+
+  const std::vector<TableSpec>& specs_;
+  const std::vector<TableUse>& uses_;
+  const Minibatch* minibatch_ = nullptr;
+  std::span<const IdInput> computed_;
+  std::vector<Table> tables_;
+  TableIds ids_;
+  int64_t row_floats_ = 0;
+  DistinctIds distinct_;  // Reused for each table.
+};
+
+}  // namespace edl

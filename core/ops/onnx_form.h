@@ -1,0 +1,65 @@
+// What a primitive writes its ONNX form with. Values are known by their names. Booleans are written
+// as the floats 0 and 1.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/ops/program.h"
+
+namespace edl {
+
+struct Bag;
+
+/// The values match `TensorProto::DataType`, which `Cast` takes.
+enum class OnnxType : uint8_t {
+  float32 = 1,
+  int64 = 7,
+  text = 8,
+  boolean = 9,
+  float64 = 11,
+  uint64 = 13
+};
+
+using OnnxAttribute =
+    std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<std::string>>;
+using OnnxAttributes = std::vector<std::pair<std::string, OnnxAttribute>>;
+using OnnxNames = std::vector<std::string>;
+
+struct OnnxCall {
+  OnnxNames inputs;
+  Var result;
+};
+
+class OnnxForm {
+ public:
+  virtual ~OnnxForm() = default;
+
+  virtual std::string apply(const std::string& op, const OnnxNames& inputs,
+                            const OnnxAttributes& attributes) = 0;
+  std::string apply(const std::string& op, const OnnxNames& inputs) {
+    return apply(op, inputs, {});
+  }
+  /// Like `apply`, for an operator that gives the same result in any order of the axes.
+  virtual std::string elementwise(const std::string& op, const OnnxNames& inputs) = 0;
+  virtual std::string transpose(const std::string& x, const std::vector<int64_t>& order) = 0;
+
+  std::string cast(const std::string& x, OnnxType type) {
+    return apply("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
+  }
+
+  virtual std::string real(double value) = 0;
+  /// A list of integers, which is computed from the number of records where it must be.
+  virtual std::string sizes(const Dims& dims) = 0;
+  virtual std::string size(Size size) = 0;
+
+  /// [records, n, dim]: the rows of the bag's ids, each times its factor.
+  virtual std::string bag_vectors(const Bag& bag) = 0;
+  /// [ids..., dim]
+  virtual std::string table_rows(int table, const std::string& ids) = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,165 @@
+// core/ops: the primitives that every model is made of. Each has a shape rule, a kernel, a gradient
+// rule that adds primitives, and an ONNX form. They may use core/tensor and the schema.
+//
+// Each function here adds primitives to the program of its operands, and throws an OperandError for
+// operands that do not fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast
+// moves no data, and a transpose is passed on through other primitives until it meets its inverse.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/ops/program.h"
+#include "core/tensor/functions.h"
+#include "core/tensor/strided.h"
+#include "core/tensor/window.h"
+
+namespace edl::ops {
+
+using Axes = std::vector<int64_t>;
+
+// Sources
+
+/// Floats, or booleans given as 0 and 1.
+Var floats(Program& program, const Shape& shape, ConstFloats values,
+           ElementType type = ElementType::float32);
+Var integers(Program& program, const Shape& shape, std::span<const int64_t> values);
+Var scalar(Program& program, double value, ElementType type = ElementType::float32);
+Var scalar_like(Var x, double value);
+Var filled_like(Var x, double value);
+/// The integers from 0 up to `count`, which is left out.
+Var iota(Program& program, Size count);
+/// An integer scalar.
+Var size_value(Program& program, Size size);
+
+// Training. `stream` tells a model's random primitives apart: use a hash of the layer's name.
+
+/// Floats in [0, 1) that follow from the run's key and `stream`.
+Var random_uniform(Program& program, const Dims& dims, uint64_t stream);
+/// Inverted dropout in training, and `x` otherwise.
+Var dropout(Var x, double rate, uint64_t stream);
+/// Of two values with one type and shape, only the one that is chosen is computed.
+Var when_training(Var training, Var otherwise);
+Var stop_gradient(Var x);
+
+// Shapes, for any type
+
+Var reshape(Var x, const Dims& dims);
+/// Axis i of the result is axis `order[i]` of `x`.
+Var transpose(Var x, const Axes& order);
+Var move_axis(Var x, int64_t from, int64_t to);
+/// Adds an axis of size 1, which has that index in the result.
+Var unsqueeze(Var x, int64_t axis);
+Var broadcast(Var x, const Dims& dims);
+
+/// `count` places along an axis: start, start + step, ... The step may be negative.
+struct Slice {
+  int64_t axis = 0;
+  Size start;
+  Size count;
+  int64_t step = 1;
+};
+Var slice(Var x, Slice part);
+Var concatenate(const Vars& parts, int64_t axis);
+
+/// Replaces the axis by those of `indices`, which count from the end if they are negative. An index
+/// past the axis is a UserError.
+Var gather(Var x, Var indices, int64_t axis);
+/// The reverse of `gather` for floats: the indices' axes of `rows` become one of `length`, and rows
+/// with the same index are added.
+Var scatter_add(Var rows, Var indices, int64_t axis, Size length);
+
+// Elementwise. Operands have one type. On booleans, minimum is "and" and maximum is "or".
+
+Var cast(Var x, ElementType type);
+Var apply(Function function, Var x);
+/// dy f′(x), where `at` is f(x) or x, as `slope_follows_result` says.
+Var function_gradient(Function function, Var at, Var dy);
+/// A maximum or minimum shares its gradient in a tie.
+Var apply(Binary operation, Var a, Var b);
+/// Bounds that pass the gradient to `x` in a tie, as PyTorch's clamp does.
+Var at_least(Var x, Var floor);
+Var at_most(Var x, Var ceiling);
+Var where(Var condition, Var a, Var b);
+Var logical_not(Var x);
+
+inline Var relu(Var x) { return apply(Function::relu, x); }
+inline Var exp(Var x) { return apply(Function::exp, x); }
+inline Var log(Var x) { return apply(Function::log, x); }
+inline Var equal(Var a, Var b) { return apply(Binary::equal, a, b); }
+inline Var less(Var a, Var b) { return apply(Binary::less, a, b); }
+
+// Along axes. With `keep_axes`, those that are reduced stay, with the size 1.
+
+/// Of floats or integers.
+Var sum(Var x, const Axes& axes, bool keep_axes = false);
+Var mean(Var x, const Axes& axes, bool keep_axes = false);
+/// The reverse of `broadcast`.
+Var sum_to(Var x, const Dims& dims);
+/// Ties share the gradient.
+Var max(Var x, const Axes& axes, bool keep_axes = false);
+/// The first place of the maximum.
+Var argmax(Var x, int64_t axis, bool keep_axis = false);
+Var cumulative_sum(Var x, int64_t axis);
+Var softmax(Var x, int64_t axis = -1);
+Var log_softmax(Var x, int64_t axis = -1);
+Var log_sum_exp(Var x, const Axes& axes, bool keep_axes = false);
+
+// Products and windows, of floats. Images are [images, height, width, channels].
+
+Var matmul(Var a, Var b);
+
+/// The `length` of each axis is taken from the image, and in a convolution `size` from the weights.
+struct WindowOptions {
+  WindowAxis down;
+  WindowAxis across;
+  int64_t groups = 1;
+};
+/// weights: [height, width, channels / groups, filters]. `bias` is [filters], or none.
+Var convolution(Var x, Var weights, Var bias, const WindowOptions& options);
+/// The transpose of the convolution with these weights and options that would give `x`. Here the
+/// options' lengths are those of the result.
+Var transposed_convolution(Var x, Var weights, const WindowOptions& options);
+Var max_pool(Var x, const WindowOptions& options);
+/// Each window's sum, times `scale`.
+Var sum_pool(Var x, const WindowOptions& options, float scale);
+
+// Normalisation along the last axis, of floats. The other operands are vectors of its length.
+
+Var layer_norm(Var x, Var weight, Var bias, float epsilon);
+
+struct BatchNormOptions {
+  Var weight;
+  Var bias;
+  Var running_mean;
+  Var running_variance;
+  float epsilon = 1e-5F;
+  /// Whether training normalises by the minibatch's statistics. That takes two values a channel,
+  /// and `least_in_short_minibatch` in a minibatch of at most half the usual records.
+  bool measures = true;
+  int64_t least_in_short_minibatch = 2;
+};
+struct BatchNormResult {
+  Var y;
+  Var mean;  // What the running statistics should move towards.
+  Var variance;
+};
+BatchNormResult batch_norm(Var x, const BatchNormOptions& options);
+
+}  // namespace edl::ops
+
+namespace edl {
+
+inline Var operator+(Var a, Var b) { return ops::apply(Binary::add, a, b); }
+inline Var operator-(Var a, Var b) { return ops::apply(Binary::subtract, a, b); }
+inline Var operator*(Var a, Var b) { return ops::apply(Binary::multiply, a, b); }
+inline Var operator/(Var a, Var b) { return ops::apply(Binary::divide, a, b); }
+inline Var operator+(Var a, double b) { return a + ops::scalar_like(a, b); }
+inline Var operator-(Var a, double b) { return a - ops::scalar_like(a, b); }
+inline Var operator-(double a, Var b) { return ops::scalar_like(b, a) - b; }
+inline Var operator*(Var a, double b) { return a * ops::scalar_like(a, b); }
+inline Var operator/(Var a, double b) { return a / ops::scalar_like(a, b); }
+inline Var operator-(Var x) { return x * -1; }
+
+}  // namespace edl

@@ -1,0 +1,105 @@
+#include "core/tensor/pooling.h"
+
+#include "core/ops/primitive.h"
+#include "core/ops/windows.h"
+
+namespace edl::ops {
+namespace {
+
+/// Inputs: the winners and dy.
+class MaxPoolGradient final : public Primitive {
+ public:
+  explicit MaxPoolGradient(const Window& window)
+      : Primitive({"max_pool_gradient"}), window_(window) {}
+
+  void run(const KernelCall& call) const override {
+    max_pool_backward(window_, call.inputs[0].floats(), call.inputs[1].floats(),
+                      call.outputs[0].floats());
+  }
+
+ private:
+  Window window_;
+};
+
+/// Outputs: the maxima, and the taps that held them.
+class MaxPool final : public Primitive {
+ public:
+  explicit MaxPool(const Window& window) : Primitive({"max_pool"}), window_(window) {}
+
+  void run(const KernelCall& call) const override {
+    edl::max_pool(window_, call.inputs[0].floats(), call.outputs[0].floats(),
+                  call.outputs[1].floats());
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return {apply_primitive(std::make_shared<MaxPoolGradient>(window_), {call.outputs[1], call.dy},
+                            call.inputs[0].dims())};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const std::string x = channels_first(onnx, call.inputs[0]);
+    return channels_last(onnx, onnx.apply("MaxPool", {x}, window_attributes(window_)));
+  }
+
+ private:
+  Window window_;
+};
+
+class SumPoolGradient final : public Primitive {
+ public:
+  SumPoolGradient(const Window& window, float scale)
+      : Primitive({"sum_pool_gradient"}), window_(window), scale_(scale) {}
+
+  void run(const KernelCall& call) const override {
+    sum_pool_backward(window_, scale_, call.inputs[0].floats(), call.outputs[0].floats());
+  }
+
+ private:
+  Window window_;
+  float scale_;
+};
+
+class SumPool final : public Primitive {
+ public:
+  SumPool(const Window& window, float scale)
+      : Primitive({"sum_pool"}), window_(window), scale_(scale) {}
+
+  void run(const KernelCall& call) const override {
+    edl::sum_pool(window_, scale_, call.inputs[0].floats(), call.outputs[0].floats());
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return {apply_primitive(std::make_shared<SumPoolGradient>(window_, scale_), {call.dy},
+                            call.inputs[0].dims())};
+  }
+
+  /// A depthwise convolution, since our opset's AveragePool has no dilation.
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const Dims filters = {window_.channels, 1, window_.down.size, window_.across.size};
+    const std::string weights = onnx.apply("Expand", {onnx.real(scale_), onnx.sizes(filters)});
+    OnnxAttributes attributes = window_attributes(window_);
+    attributes.emplace_back("group", window_.channels);
+    const std::string x = channels_first(onnx, call.inputs[0]);
+    return channels_last(onnx, onnx.apply("Conv", {x, weights}, attributes));
+  }
+
+ private:
+  Window window_;
+  float scale_;
+};
+
+}  // namespace
+
+Var max_pool(Var x, const WindowOptions& options) {
+  const Window window = window_over(x, options);
+  const TensorType type{.dims = window_result(x, window, window.channels)};
+  return x.program->add(std::make_shared<MaxPool>(window), {x}, {type, type})[0];
+}
+
+Var sum_pool(Var x, const WindowOptions& options, float scale) {
+  const Window window = window_over(x, options);
+  return apply_primitive(std::make_shared<SumPool>(window, scale), {x},
+                         window_result(x, window, window.channels));
+}
+
+}  // namespace edl::ops

@@ -1,0 +1,90 @@
+// Views that give a tensor another shape: reshapes and broadcasts.
+#include <fmt/core.h>
+
+#include "core/ops/primitive.h"
+#include "core/ops/transpose.h"
+
+namespace edl::ops {
+namespace {
+
+class Reshape final : public Primitive {
+ public:
+  Reshape() : Primitive({.name = "reshape", .is_view = true}) {}
+
+  [[nodiscard]] std::optional<TensorLayout> view(const TensorLayout& input,
+                                                 const Dims& result) const override {
+    return input.reshaped(result);
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return {reshape(call.dy, call.inputs[0].dims())};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    Dims dims = call.result.dims();
+    if (element_count(dims).power == 1) {
+      for (Size& size : dims) size = size.is_fixed() ? size : -1;
+    }
+    return onnx.apply("Reshape", {call.inputs[0], onnx.sizes(dims)}, {{"allowzero", int64_t{1}}});
+  }
+};
+
+class Broadcast final : public Primitive {
+ public:
+  Broadcast() : Primitive({.name = "broadcast", .is_view = true}) {}
+
+  [[nodiscard]] std::optional<TensorLayout> view(const TensorLayout& input,
+                                                 const Dims& result) const override {
+    TensorLayout layout{input.type, result, Dims(result.size()), input.offset};
+    const size_t added = result.size() - input.dims.size();
+    for (size_t axis = 0; axis < input.dims.size(); ++axis) {
+      if (input.dims[axis] != 1) layout.strides[added + axis] = input.strides[axis];
+    }
+    return layout;
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return {sum_to(call.dy, call.inputs[0].dims())};
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    return onnx.apply("Expand", {call.inputs[0], onnx.sizes(call.result.dims())});
+  }
+};
+
+}  // namespace
+
+Var reshape(Var x, const Dims& dims) {
+  if (element_count(dims) != element_count(x.dims())) {
+    throw OperandError(fmt::format("cannot turn {} into {}", dims_text(x.dims()), dims_text(dims)));
+  }
+  if (dims == x.dims()) return x;
+  if (x.made_by<Reshape>() != nullptr) return reshape(x.operand(0), dims);
+  return apply_primitive(std::make_shared<Reshape>(), {x}, dims);
+}
+
+Var unsqueeze(Var x, int64_t axis) {
+  if (axis < -x.rank() - 1 || axis > x.rank()) {
+    throw OperandError(fmt::format("cannot add axis {} to {}", axis, dims_text(x.dims())));
+  }
+  Dims dims = x.dims();
+  dims.insert(dims.begin() + (axis < 0 ? axis + x.rank() + 1 : axis), 1);
+  return reshape(x, dims);
+}
+
+Var broadcast(Var x, const Dims& dims) {
+  if (dims == x.dims()) return x;
+  if (broadcast_dims(x.dims(), dims) != dims) {
+    throw OperandError(
+        fmt::format("cannot broadcast {} to {}", dims_text(x.dims()), dims_text(dims)));
+  }
+  const Transposed plain = Transposed::of(x);
+  if (plain.moves_axes() && x.rank() == std::ssize(dims)) {
+    Dims wanted = dims;
+    for (int axis = 0; axis < x.rank(); ++axis) wanted[plain.order[axis]] = dims[axis];
+    return transpose(broadcast(plain.source, wanted), plain.order);
+  }
+  return apply_primitive(std::make_shared<Broadcast>(), {x}, dims);
+}
+
+}  // namespace edl::ops

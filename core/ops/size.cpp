@@ -1,0 +1,91 @@
+#include "core/ops/size.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace edl {
+
+int64_t Size::fixed() const {
+  if (!is_fixed()) throw OperandError("needs a fixed size, but has " + size_text(*this));
+  return count;
+}
+
+Size operator*(Size a, Size b) {
+  int64_t count = 0;
+  if (__builtin_mul_overflow(a.count, b.count, &count) || a.power + b.power > 16) {
+    throw OperandError("is too large");
+  }
+  return {count, a.power + b.power};
+}
+
+Size operator+(Size a, Size b) {
+  if (a.power != b.power && a.count != 0 && b.count != 0) {
+    throw OperandError(
+        fmt::format("would have the size {} + {}, but a size must be fixed or a "
+                    "multiple of the number of records",
+                    size_text(a), size_text(b)));
+  }
+  int64_t count = 0;
+  if (__builtin_add_overflow(a.count, b.count, &count)) throw OperandError("is too large");
+  return {count, std::max(a.power, b.power)};
+}
+
+Size operator-(Size a, Size b) { return a + (b * -1); }
+
+std::optional<Size> quotient(Size a, Size b) {
+  if (b == -1) return a * b;
+  if (b.count == 0 || a.count % b.count != 0 || (a.power < b.power && a.count != 0)) return {};
+  return Size(a.count / b.count, a.power - b.power);
+}
+
+Dims dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+Dims batched(const Shape& shape) {
+  Dims dims = dims_of(shape);
+  dims.insert(dims.begin(), batch_size);
+  return dims;
+}
+
+Shape record_shape(const Dims& dims) {
+  if (dims.empty() || dims[0] != batch_size) {
+    throw OperandError(
+        fmt::format("gives {}, whose first axis is not the records", dims_text(dims)));
+  }
+  Shape shape;
+  for (size_t axis = 1; axis < dims.size(); ++axis) shape.push_back(dims[axis].fixed());
+  return shape;
+}
+
+Size element_count(const Dims& dims) {
+  Size count = 1;
+  for (const Size size : dims) count = count * size;
+  return count;
+}
+
+Dims broadcast_dims(const Dims& a, const Dims& b) {
+  if (a.size() < b.size()) return broadcast_dims(b, a);
+  Dims dims = a;
+  for (size_t axis = 0; axis < b.size(); ++axis) {
+    Size& size = dims[a.size() - b.size() + axis];
+    if (size == 1) size = b[axis];
+    if (b[axis] != 1 && b[axis] != size) {
+      throw OperandError(fmt::format("cannot broadcast {} with {}", dims_text(a), dims_text(b)));
+    }
+  }
+  return dims;
+}
+
+std::string size_text(Size size) {
+  std::string text = size.count == 1 && !size.is_fixed() ? "" : std::to_string(size.count);
+  for (int i = 0; i < size.power; ++i) text += text.empty() ? "records" : "·records";
+  return text;
+}
+
+std::string dims_text(const Dims& dims) {
+  std::string text;
+  for (const Size size : dims) text += (text.empty() ? "" : ", ") + size_text(size);
+  return '[' + text + ']';
+}
+
+}  // namespace edl

@@ -1,0 +1,68 @@
+// Sizes that may grow with the minibatch, whose number of records is a graph's one free dimension.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/base/shape.h"
+
+namespace edl {
+
+/// Operands that a primitive cannot take. Whoever adds the primitive turns this into a UserError
+/// that names the layer.
+class OperandError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// count · recordsᵖᵒʷᵉʳ. Invariant: a count of 0 has the power 0.
+struct Size {
+  int64_t count = 0;
+  int power = 0;
+
+  constexpr Size() = default;
+  constexpr Size(int64_t fixed) : count(fixed) {}
+  constexpr Size(int64_t factor, int exponent) : count(factor), power(factor == 0 ? 0 : exponent) {}
+
+  [[nodiscard]] constexpr bool is_fixed() const { return power == 0; }
+  /// Throws an OperandError if the size grows with the minibatch.
+  [[nodiscard]] int64_t fixed() const;
+  [[nodiscard]] int64_t at(int64_t records) const {
+    int64_t size = count;
+    for (int i = 0; i < power; ++i) size *= records;
+    return size;
+  }
+
+  constexpr bool operator==(const Size&) const = default;
+};
+
+inline constexpr Size batch_size{1, 1};
+
+/// These throw an OperandError on overflow, and for a sum such as records + 1.
+Size operator*(Size a, Size b);
+Size operator+(Size a, Size b);
+Size operator-(Size a, Size b);
+/// Nothing unless `b` divides `a` for every number of records.
+std::optional<Size> quotient(Size a, Size b);
+
+/// A tensor's sizes, from the outermost axis to the innermost.
+using Dims = std::vector<Size>;
+
+Dims dims_of(const Shape& shape);
+/// [records, shape...]
+Dims batched(const Shape& shape);
+/// The reverse of `batched`. Throws an OperandError for other dims.
+Shape record_shape(const Dims& dims);
+
+Size element_count(const Dims& dims);
+/// The dims that both broadcast to, by NumPy's rules. Throws an OperandError.
+Dims broadcast_dims(const Dims& a, const Dims& b);
+
+/// Formats like "4·records" and "[records, 28, 28]".
+std::string size_text(Size size);
+std::string dims_text(const Dims& dims);
+
+}  // namespace edl

@@ -1,0 +1,54 @@
+#include "core/ops/windows.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/ops/primitive.h"
+
+namespace edl::ops {
+
+void check_window(const Window& window) {
+  constexpr int64_t limit = int64_t{1} << 24;
+  for (const WindowAxis& axis : {window.down, window.across}) {
+    if (std::min({axis.length, axis.size, axis.stride, axis.dilation, window.channels}) < 1 ||
+        std::min(axis.before, axis.after) < 0 ||
+        std::max({axis.size, axis.stride, axis.dilation, axis.before, axis.after}) > limit ||
+        axis.length > max_tensor_numbers) {
+      throw OperandError("has an empty image, or a size, stride, dilation or padding out of range");
+    }
+  }
+  if (!window.down.fits() || !window.across.fits()) {
+    throw OperandError(fmt::format("has a window of {}×{}, which is larger than its image",
+                                   window.down.reach(), window.across.reach()));
+  }
+}
+
+Window window_over(Var x, const WindowOptions& options) {
+  require_floats({x});
+  if (x.rank() != 4) throw OperandError("needs images, but has " + dims_text(x.dims()));
+  Window window{options.down, options.across, x.dim(3).fixed()};
+  window.down.length = x.dim(1).fixed();
+  window.across.length = x.dim(2).fixed();
+  check_window(window);
+  return window;
+}
+
+Dims window_result(Var x, const Window& window, int64_t channels) {
+  return {x.dim(0), window.down.positions(), window.across.positions(), channels};
+}
+
+OnnxAttributes window_attributes(const Window& window) {
+  const WindowAxis& down = window.down;
+  const WindowAxis& across = window.across;
+  OnnxAttributes attributes = {
+      {"kernel_shape", Shape{down.size, across.size}},
+      {"strides", Shape{down.stride, across.stride}},
+      {"pads", Shape{down.before, across.before, down.after, across.after}}};
+  if (down.dilation != 1 || across.dilation != 1) {
+    attributes.emplace_back("dilations", Shape{down.dilation, across.dilation});
+  }
+  return attributes;
+}
+
+}  // namespace edl::ops

@@ -1,0 +1,160 @@
+#include "core/plugins/plugin_primitives.h"
+
+#include "core/ops/ops.h"
+#include "core/ops/primitive.h"
+#include "core/tensor/elementwise.h"
+
+namespace edl {
+namespace {
+
+/// A layer that a plug-in has made. Its operands are its inputs, and then its weights.
+struct MadeLayer {
+  std::shared_ptr<const Layer> layer;
+  PluginGuard guard;
+  size_t inputs = 0;
+  uint64_t stream = 0;
+
+  /// The pass is reused, so that a steady step allocates nothing.
+  [[nodiscard]] Pass& pass_for(std::span<const Tensor> operands, const Tensor& output,
+                               const RunContext& context) const {
+    thread_local Pass pass;
+    pass.records = context.records;
+    pass.training = context.training;
+    pass.seed = context.key.bits(stream);
+    pass.output = output.floats();
+    pass.output_gradient = {};
+    pass.inputs.clear();
+    pass.weights.clear();
+    pass.input_gradients.clear();
+    pass.weight_gradients.clear();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      (i < inputs ? pass.inputs : pass.weights).emplace_back(operands[i].floats());
+    }
+    return pass;
+  }
+};
+
+/// Inputs: the layer's operands, y and dy. The plug-in API promises that every gradient exists and
+/// starts at zero, and that dy may be overwritten.
+class PluginGradient final : public Primitive {
+ public:
+  explicit PluginGradient(MadeLayer made)
+      : Primitive({.name = "plugin_gradient", .varies = true}), made_(std::move(made)) {}
+
+  void run(const KernelCall& call) const override {
+    const size_t count = call.outputs.size();
+    Pass& pass = made_.pass_for(call.inputs.first(count), call.inputs[count], call.context);
+    pass.output_gradient = call.context.scratch->take(call.inputs.back().count());
+    copy_floats(call.inputs.back().floats(), pass.output_gradient);
+    for (size_t i = 0; i < count; ++i) {
+      auto& gradients = i < made_.inputs ? pass.input_gradients : pass.weight_gradients;
+      fill_zeros(gradients.emplace_back(call.output_or_scratch(i)));
+    }
+    made_.guard([&] { made_.layer->backward(pass); });
+  }
+
+ private:
+  MadeLayer made_;
+};
+
+class PluginLayer final : public Primitive {
+ public:
+  explicit PluginLayer(MadeLayer made)
+      : Primitive({.name = "plugin", .varies = true}), made_(std::move(made)) {}
+
+  void run(const KernelCall& call) const override {
+    const Pass& pass = made_.pass_for(call.inputs, call.outputs[0], call.context);
+    made_.guard([&] { made_.layer->forward(pass); });
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    std::vector<TensorType> results;
+    for (const Var operand : call.inputs) results.push_back({.dims = operand.dims()});
+    Vars inputs = call.inputs;
+    inputs.insert(inputs.end(), {call.outputs[0], call.dy});
+    return call.dy.program->add(std::make_shared<PluginGradient>(made_), inputs, results);
+  }
+
+ private:
+  MadeLayer made_;
+};
+
+class PluginSetup final : public LayerSetup {
+ public:
+  explicit PluginSetup(const LayerScope& scope)
+      : operands(scope.inputs()), output(scope.shape()), scope_(scope) {
+    for (size_t i = 0; i < operands.size(); ++i) shapes_.push_back(scope.shape(i));
+  }
+
+  [[nodiscard]] const Settings& settings() const override { return scope_.settings(); }
+  [[nodiscard]] const std::vector<Shape>& inputs() const override { return shapes_; }
+  void set_output(Shape shape) override {
+    scope_.check_size(shape, "output");
+    output = std::move(shape);
+  }
+  void add_weight(const std::string& name, Shape shape, Initializer initializer) override {
+    operands.push_back(scope_.weight(name, std::move(shape), initializer));
+  }
+  [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override {
+    scope_.fail(problem, hint);
+  }
+
+  Vars operands;
+  Shape output;
+
+ private:
+  const LayerScope& scope_;
+  std::vector<Shape> shapes_;
+};
+
+/// Inputs: the outputs and the labels. Outputs: the losses, and their derivatives by the outputs.
+class PluginLoss final : public Primitive {
+ public:
+  explicit PluginLoss(Loss loss) : Primitive({"plugin_loss"}), loss_(std::move(loss)) {}
+
+  void run(const KernelCall& call) const override {
+    const int64_t width = call.inputs[0].shape[1];
+    const Floats losses = call.outputs[0].floats();
+    const Floats slopes = call.output_or_scratch(1);
+    for (int64_t row = 0; row < std::ssize(losses); ++row) {
+      losses[row] = loss_(call.inputs[0].floats().subspan(row * width, width),
+                          call.inputs[1].floats()[row], slopes.subspan(row * width, width));
+    }
+  }
+
+  [[nodiscard]] Vars gradient(const GradientCall& call) const override {
+    return {call.outputs[1] * ops::unsqueeze(call.dy, 1)};
+  }
+
+ private:
+  Loss loss_;
+};
+
+}  // namespace
+
+LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard) {
+  if (layer.inputs < 1) guard.fail("a layer takes at least one input");
+  const auto build = [guard, make = guard.wrap(layer.make)](const LayerScope& scope) {
+    PluginSetup setup(scope);
+    const MadeLayer made{make(setup), guard, scope.inputs().size(), scope.random_stream()};
+    if (!made.layer) guard.fail("`make` returned null");
+    return apply_primitive(std::make_shared<PluginLayer>(made), setup.operands,
+                           batched(setup.output));
+  };
+  return {.name = layer.name,
+          .settings = layer.settings,
+          .build = build,
+          .least_inputs = layer.inputs,
+          .most_inputs = layer.inputs,
+          .from_plugin = true};
+}
+
+LossKind adapt_loss(const std::string& name, Loss loss) {
+  const auto primitive = std::make_shared<PluginLoss>(std::move(loss));
+  return {.name = name, .build = [primitive](Var outputs, Var labels) {
+            return outputs.program->add(primitive, {outputs, labels},
+                                        {{.dims = labels.dims()}, {.dims = outputs.dims()}})[0];
+          }};
+}
+
+}  // namespace edl

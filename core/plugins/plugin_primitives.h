@@ -1,0 +1,15 @@
+// A plug-in's layers and losses, as primitives that the graph cannot see into.
+#pragma once
+
+#include <string>
+
+#include "core/graph/layer_kind.h"
+#include "core/plugins/plugin_guard.h"
+#include "include/edl/layer.h"
+
+namespace edl {
+
+LayerKind adapt_layer(const LayerType& layer, const PluginGuard& guard);
+LossKind adapt_loss(const std::string& name, Loss loss);
+
+}  // namespace edl
