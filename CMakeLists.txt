@@ -20,6 +20,7 @@ edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base)
 # Only the fused multiply-adds that the source asks for, so that every compiler rounds alike.
 target_compile_options(edl_tensor PUBLIC -ffp-contract=off -fopenmp-simd)
+set_source_files_properties(core/tensor/product_avx512.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
 add_library(tsan_support OBJECT tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
   target_link_libraries(edl_tensor INTERFACE $<TARGET_OBJECTS:tsan_support>)

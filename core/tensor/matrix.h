@@ -1,5 +1,7 @@
 // Matrix products. Each element of a product is one chain of fused multiply-adds in the order of k,
-// so vector lanes and threads divide only the outputs.
+// so vector lanes and threads divide only the outputs. A chain that ends at -0 gives 0. Skipping
+// zeros changes no result either: beside an infinity or a NaN they are multiplied like any number.
+// Only which of the many NaNs comes out is left open.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +33,9 @@ struct Epilogue {
 /// uses the calling thread alone.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue = {},
               Write write = Write::replace);
+
+/// Copies `from`, which may be a transpose, to rows that lie `down` floats apart. Uses one thread.
+void copy_matrix(const Matrix& from, float* to, int64_t down);
 
 /// The backward pass of an epilogue, on [rows, columns]. If `y` is not empty, `dy` is zeroed where
 /// y ≤ 0. Then `bias_gradient`, unless it is empty, gets the sums of the columns of `dy`.

@@ -1,0 +1,78 @@
+#include "core/tensor/matrix.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "core/tensor/elementwise.h"
+#include "core/tensor/product.h"
+#include "core/tensor/product_kernels.h"
+
+namespace edl {
+
+products::Product products::product_of(const Matrix& a, const Matrix& b, float* result,
+                                       const Epilogue& epilogue, Write write) {
+  EDL_ASSERT(a.columns == b.rows);
+  EDL_ASSERT(epilogue.bias.empty() || std::ssize(epilogue.bias) == b.columns);
+  const auto factor = [](const Matrix& m) {
+    return Factor{m.data, Offsets(m.down), Offsets(m.columns == 1 ? 1 : m.across)};
+  };
+  return {a.rows, a.columns,          b.columns, factor(a), factor(b),
+          result, Offsets(b.columns), epilogue,  write};
+}
+
+void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue,
+              Write write) {
+  products::compute(products::product_of(a, b, result, epilogue, write));
+}
+
+void copy_matrix(const Matrix& from, float* to, int64_t down) {
+  constexpr int64_t side = 128;
+  const products::Kernels& kernels = products::kernels();
+  std::array<int64_t, side> rows;
+  std::array<int64_t, side> columns;
+  for (int64_t row = 0; row < from.rows; row += side) {
+    for (int64_t column = 0; column < from.columns; column += side) {
+      const products::Block block{from.data,
+                                  rows.data(),
+                                  columns.data(),
+                                  std::min(side, from.rows - row),
+                                  std::min(side, from.columns - column),
+                                  from.across == 1};
+      products::Offsets(from.down).list(row, block.rows, rows.data());
+      products::Offsets(from.across).list(column, block.columns, columns.data());
+      kernels.copy(block, {to + (row * down) + column, down, kernels.panel_columns, false});
+    }
+  }
+}
+
+void epilogue_backward(ConstFloats y, Floats dy, Floats bias_gradient, Scratch& scratch) {
+  if (bias_gradient.empty()) {
+    if (y.empty()) return;
+    map_floats(
+        dy, [](float output, float gradient) { return relu_gradient(output, gradient); }, y, dy);
+    return;
+  }
+  fill_zeros(bias_gradient);
+  if (dy.empty()) return;
+  const int64_t width = std::ssize(bias_gradient);
+  sum_over_rows(std::ssize(dy) / width, bias_gradient, scratch,
+                [y, dy, width](int64_t begin, int64_t end, float* sums) {
+                  for (int64_t row = begin; row < end; ++row) {
+                    float* gradients = &dy[row * width];
+                    if (y.empty()) {
+#pragma omp simd
+                      for (int64_t i = 0; i < width; ++i) sums[i] += gradients[i];
+                      continue;
+                    }
+                    const float* outputs = &y[row * width];
+#pragma omp simd
+                    for (int64_t i = 0; i < width; ++i) {
+                      gradients[i] = relu_gradient(outputs[i], gradients[i]);
+                      sums[i] += gradients[i];
+                    }
+                  }
+                });
+}
+
+}  // namespace edl

@@ -1,0 +1,52 @@
+// The only file that is compiled for AVX-512.
+#include <immintrin.h>
+
+#include "core/tensor/product_table.h"
+
+namespace edl::products {
+namespace {
+
+/// `Avx2` describes the operations.
+struct Avx512 {
+  using Vector = float __attribute__((vector_size(64)));
+  using Bits = uint32_t __attribute__((vector_size(64)));
+  using Mask = __mmask16;
+
+  static constexpr int64_t lanes = 16;
+  static constexpr int64_t panel_vectors = 4;
+
+  static Mask first(int64_t count) { return count >= lanes ? 0xffff : (1U << count) - 1; }
+  static Vector all(float value) { return _mm512_set1_ps(value); }
+  static Vector load(const float* from) { return _mm512_loadu_ps(from); }
+  static Vector load(const float* from, Mask mask) { return _mm512_maskz_loadu_ps(mask, from); }
+  static void store(float* to, Vector value) { _mm512_storeu_ps(to, value); }
+  static void store(float* to, Vector value, Mask mask) { _mm512_mask_storeu_ps(to, mask, value); }
+  static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
+  static Vector at_least(Vector x, Vector floor) { return _mm512_maskz_max_ps(0xffff, floor, x); }
+  static uint64_t nonzeros(Vector x) { return _mm512_cmp_ps_mask(x, all(0), _CMP_NEQ_UQ); }
+
+  static std::array<Vector, 4> transposed(const float* const* sources, int64_t offset) {
+    std::array<Vector, 4> v;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const auto quarter = [&](int index) { return _mm_loadu_ps(sources[i + index] + offset); };
+      v[i] = _mm512_maskz_broadcast_f32x4(0xffff, quarter(0));
+      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0x00f0, quarter(4));
+      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0x0f00, quarter(8));
+      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0xf000, quarter(12));
+    }
+    const Vector a = _mm512_maskz_shuffle_ps(0xffff, v[0], v[1], 0x44);
+    const Vector b = _mm512_maskz_shuffle_ps(0xffff, v[2], v[3], 0x44);
+    const Vector c = _mm512_maskz_shuffle_ps(0xffff, v[0], v[1], 0xee);
+    const Vector d = _mm512_maskz_shuffle_ps(0xffff, v[2], v[3], 0xee);
+    return {
+        _mm512_maskz_shuffle_ps(0xffff, a, b, 0x88), _mm512_maskz_shuffle_ps(0xffff, a, b, 0xdd),
+        _mm512_maskz_shuffle_ps(0xffff, c, d, 0x88), _mm512_maskz_shuffle_ps(0xffff, c, d, 0xdd)};
+  }
+};
+
+}  // namespace
+
+constinit const Kernels avx512_kernels = kernels_for<Avx512>();
+
+}  // namespace edl::products

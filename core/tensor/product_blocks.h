@@ -1,0 +1,126 @@
+// The kernels that prepare blocks of a product's factors. `V` is an instruction set's operations.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/tensor/product_kernels.h"
+
+namespace edl::products {
+
+template <typename V>
+struct Blocks {
+  using Vector = typename V::Vector;
+
+  static constexpr int64_t panel_columns = V::panel_vectors * V::lanes;
+
+  [[gnu::flatten]] static void copy(const Block& from, const Panels& to) {
+    if (from.consecutive_columns) {
+      copy_rows(from, to);
+      return;
+    }
+    for (int64_t column = 0; column < from.columns; column += V::lanes) {
+      gather_columns(from, column, to);
+    }
+  }
+
+  /// If the columns are not consecutive, each vector's worth of rows must be.
+  [[gnu::flatten]] static void find_nonzeros(const Block& shared, uint64_t* masks) {
+    const Block a = shared;
+    if (a.consecutive_columns) {
+      for (int64_t row = 0; row < a.rows; ++row) {
+        masks[row] = mask_of(a.data + a.row_offsets[row] + a.column_offsets[0], a.columns);
+      }
+      return;
+    }
+    for (int64_t row = 0; row < a.rows; row += V::lanes) {
+      const typename V::Bits low = column_bits(a, row, 0);
+      const typename V::Bits high = column_bits(a, row, 32);
+      for (int64_t i = 0; i < V::lanes && row + i < a.rows; ++i) {
+        masks[row + i] = low[i] | (uint64_t{high[i]} << 32U);
+      }
+    }
+  }
+
+ private:
+  static float* place(const Panels& to, uint64_t column) {
+    return to.data + (column / panel_columns * to.panel_step) + (column % panel_columns);
+  }
+
+  static void copy_rows(const Block from, const Panels to) {
+    const int64_t whole_panels = from.columns / panel_columns * panel_columns;
+    const int64_t whole = from.columns / V::lanes * V::lanes;
+    const auto rest = V::first(from.columns - whole);
+    const auto written = to.padded ? V::first(V::lanes) : rest;
+    for (int64_t row = 0; row < from.rows; ++row) {
+      const float* source = from.data + from.row_offsets[row] + from.column_offsets[0];
+      float* target = to.data + (row * to.row_step);
+      int64_t column = 0;
+      for (; column < whole_panels; column += panel_columns, target += to.panel_step) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < panel_columns; i += V::lanes) {
+          V::store(target + i, V::load(source + column + i));
+        }
+      }
+      for (; column < whole; column += V::lanes, target += V::lanes) {
+        V::store(target, V::load(source + column));
+      }
+      if (whole < from.columns) V::store(target, V::load(source + whole, rest), written);
+    }
+  }
+
+  /// Copies one vector's worth of columns. Lanes past the last column repeat it.
+  static void gather_columns(const Block from, int64_t column, const Panels to) {
+    const int64_t count = from.columns - column < V::lanes ? from.columns - column : V::lanes;
+    const auto written = V::first(to.padded ? V::lanes : count);
+    std::array<const float*, V::lanes> sources;
+    for (int64_t i = 0; i < V::lanes; ++i) {
+      sources[i] = from.data + from.column_offsets[column + (i < count ? i : count - 1)];
+    }
+    float* target = place(to, column);
+    for (int64_t row = 0; row < from.rows;) {
+      const int64_t* offsets = from.row_offsets + row;
+      const int64_t offset = offsets[0];
+      if (row + 4 <= from.rows && offsets[1] == offset + 1 && offsets[2] == offset + 2 &&
+          offsets[3] == offset + 3) {
+        const std::array<Vector, 4> rows = V::transposed(sources.data(), offset);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < 4; ++i) V::store(target + (row++ * to.row_step), rows[i], written);
+      } else {
+        Vector values{};
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < V::lanes; ++i) values[i] = sources[i][offset];
+        V::store(target + (row++ * to.row_step), values, written);
+      }
+    }
+  }
+
+  static uint64_t mask_of(const float* values, int64_t count) {
+    uint64_t mask = 0;
+    if (count == sparse_depth) {
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < sparse_depth; i += V::lanes) {
+        mask |= V::nonzeros(V::load(values + i)) << i;
+      }
+      return mask;
+    }
+    for (int64_t i = 0; i < count; i += V::lanes) {
+      mask |= V::nonzeros(V::load(values + i, V::first(count - i))) << i;
+    }
+    return mask;
+  }
+
+  /// For each of a vector's worth of rows, the bits of 32 columns.
+  static typename V::Bits column_bits(const Block& a, int64_t row, int64_t first_column) {
+    const float* rows = a.data + a.row_offsets[row];
+    const auto present = V::first(a.rows - row);
+    typename V::Bits bits{};
+    typename V::Bits bit = bits + 1;
+    for (int64_t k = first_column; k < first_column + 32 && k < a.columns; ++k, bit += bit) {
+      bits = V::load(rows + a.column_offsets[k], present) != 0 ? bits | bit : bits;
+    }
+    return bits;
+  }
+};
+
+}  // namespace edl::products

@@ -1,0 +1,81 @@
+// The innermost loops of products and convolutions, as a table for each instruction set.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/tensor/winograd.h"
+
+namespace edl::products {
+
+/// Element (i, j) is at `data[row_offsets[i] + column_offsets[j]]`.
+struct Block {
+  const float* data = nullptr;
+  const int64_t* row_offsets = nullptr;
+  const int64_t* column_offsets = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool consecutive_columns = false;
+};
+
+/// Where a block is copied to: in panels of `Kernels::panel_columns` columns.
+struct Panels {
+  float* data = nullptr;
+  int64_t row_step = 0;
+  int64_t panel_step = 0;
+  bool padded = true;  // Whether the last vector of a row may be written whole.
+};
+
+inline constexpr int64_t most_tile_rows = 8;
+inline constexpr int64_t most_tile_vectors = 4;
+/// The rows of a tile that is as wide as a panel. Their chains nearly fill the registers.
+inline constexpr int64_t full_tile_rows = 6;
+
+/// Carries the chains of some rows and columns of a result through `a.columns` terms.
+struct Tile {
+  Block a;  // A dense kernel prefetches the `most_tile_rows` rows that follow its own.
+  const float* b = nullptr;  // Rows of whole vectors.
+  int64_t b_step = 0;
+  float* result = nullptr;
+  const int64_t* result_rows = nullptr;
+  int64_t columns = 0;
+  const float* bias = nullptr;
+  bool relu = false;
+  bool add = false;
+};
+
+inline constexpr int64_t sparse_depth = 64;  // The bits in a mask.
+inline constexpr int64_t sparse_vectors = 8;
+
+/// Memory to fetch during a sparse tile: one run for each of the tile's first `count` rows.
+struct Runs {
+  const float* data = nullptr;
+  const int64_t* offsets = nullptr;
+  int64_t count = 0;
+  int64_t floats = 0;
+};
+
+struct Kernels {
+  using Dense = void (*)(const Tile& tile);
+  /// Indexed by the tile's vectors and rows, each less one.
+  using DenseTable = std::array<std::array<Dense, most_tile_rows>, most_tile_vectors>;
+  /// `masks` has, for each row of `tile.a`, a bit for each value that is not zero.
+  using Sparse = void (*)(const Tile& tile, const uint64_t* masks, const Runs& next);
+
+  int64_t lanes = 0;
+  int64_t panel_columns = 0;
+  DenseTable dense{};
+  DenseTable depthwise{};
+  std::array<Sparse, sparse_vectors> sparse{};
+  void (*find_nonzeros)(const Block& a, uint64_t* masks) = nullptr;
+  void (*copy)(const Block& from, const Panels& to) = nullptr;
+  winograd::Transforms winograd;
+};
+
+extern const Kernels avx2_kernels;
+extern const Kernels avx512_kernels;
+
+/// The table of the instruction set in use.
+const Kernels& kernels();
+
+}  // namespace edl::products

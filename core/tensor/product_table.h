@@ -1,0 +1,42 @@
+// Fills a table of kernels. All that it instantiates must depend on `V`: the linker keeps one copy
+// of any other inline function, and might keep the one compiled for the wider instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor/product_blocks.h"
+#include "core/tensor/product_tiles.h"
+#include "core/tensor/winograd_transforms.h"
+
+namespace edl::products {
+
+template <typename V, int64_t Vectors, int64_t Rows>
+constexpr void add_dense_tiles(Kernels& table) {
+  table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, false>;
+  table.depthwise[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, true>;
+  if constexpr (Rows > 1) {
+    add_dense_tiles<V, Vectors, Rows - 1>(table);
+  } else if constexpr (Vectors > 1) {
+    add_dense_tiles<V, Vectors - 1, most_tile_rows>(table);
+  }
+}
+
+template <typename V, int64_t Vectors>
+constexpr void add_sparse_tiles(Kernels& table) {
+  table.sparse[Vectors - 1] = sparse_tile<V, Vectors>;
+  if constexpr (Vectors > 1) add_sparse_tiles<V, Vectors - 1>(table);
+}
+
+template <typename V>
+consteval Kernels kernels_for() {
+  Kernels table{.lanes = V::lanes,
+                .panel_columns = Blocks<V>::panel_columns,
+                .find_nonzeros = Blocks<V>::find_nonzeros,
+                .copy = Blocks<V>::copy,
+                .winograd = winograd::transforms_for<V>()};
+  add_dense_tiles<V, V::panel_vectors, full_tile_rows>(table);
+  add_sparse_tiles<V, sparse_vectors>(table);
+  return table;
+}
+
+}  // namespace edl::products

@@ -1,0 +1,157 @@
+// The kernels that multiply. `V` is an instruction set's operations on vectors.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/tensor/product_kernels.h"
+
+namespace edl::products {
+
+/// The chains of `Vectors` vectors of one row of a tile, in registers.
+template <typename V, int64_t Vectors>
+struct Chains {
+  using Mask = typename V::Mask;
+
+  std::array<typename V::Vector, Vectors> sums;
+
+  static Mask last_lanes(const Tile& tile) { return V::first(tile.columns - last); }
+
+  /// Only the last vector can reach past the tile's columns.
+  static typename V::Vector load(const float* row, int64_t vector, Mask mask) {
+    return vector + 1 < Vectors ? V::load(row + (vector * V::lanes)) : V::load(row + last, mask);
+  }
+
+  void start(const float* result, bool add, Mask mask) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < Vectors; ++i) sums[i] = add ? load(result, i, mask) : V::all(0);
+  }
+
+  /// What `finish` adds: the bias or 0, but never -0. That turns a chain's -0 into 0, which is the
+  /// only trace that a skipped zero or a pause in the chain can leave.
+  static Chains bias_of(const Tile& tile, Mask mask) {
+    Chains bias;
+    bias.start(tile.bias, tile.bias != nullptr, mask);
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < Vectors; ++i) bias.sums[i] += V::all(0);
+    return bias;
+  }
+
+  void finish(const Chains& bias, typename V::Vector floor, float* result, Mask mask) const {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < Vectors; ++i) {
+      const auto value = V::at_least(sums[i] + bias.sums[i], floor);
+      if (i + 1 < Vectors) {
+        V::store(result + (i * V::lanes), value);
+      } else {
+        V::store(result + last, value, mask);
+      }
+    }
+  }
+
+  static typename V::Vector floor_of(const Tile& tile) {
+    return V::all(tile.relu ? 0 : -__builtin_inff());
+  }
+
+  static constexpr int64_t last = (Vectors - 1) * V::lanes;
+};
+
+template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
+[[gnu::flatten]] void dense_tile(const Tile& tile) {
+  using Row = Chains<V, Vectors>;
+  const auto mask = Row::last_lanes(tile);
+  std::array<Row, Rows> rows;
+  std::array<const float*, Rows> a;
+#pragma GCC unroll 8
+  for (int64_t row = 0; row < Rows; ++row) {
+    const float* result = tile.result + tile.result_rows[row];
+    rows[row].start(result, tile.add, mask);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < Vectors; ++i) __builtin_prefetch(result + (i * V::lanes));
+    a[row] = tile.a.data + tile.a.row_offsets[row];
+    asm("" : "+r"(a[row]));  // Keeps the compiler from adding the offset again for each term.
+  }
+  const float* b = tile.b;
+  const auto add_term = [&](int64_t offset) {
+    std::array<typename V::Vector, Vectors> right;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < Vectors; ++i) right[i] = V::load(b + (i * V::lanes));
+    b += tile.b_step;
+#pragma GCC unroll 8
+    for (int64_t row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < Vectors; ++i) {
+        const auto left = Depthwise ? Row::load(a[row] + offset, i, mask) : V::all(a[row][offset]);
+        rows[row].sums[i] = V::fma(left, right[i], rows[row].sums[i]);
+      }
+    }
+  };
+  const int64_t* offsets = tile.a.column_offsets;
+  const int64_t* next_rows = tile.a.row_offsets + Rows;
+  const auto pairs = static_cast<uint64_t>(tile.a.columns) / 2;
+  for (uint64_t pair = 0; pair < pairs; ++pair) {
+    __builtin_prefetch(tile.a.data + next_rows[pair % most_tile_rows] + offsets[2 * pair], 0, 2);
+    add_term(offsets[2 * pair]);
+    add_term(offsets[(2 * pair) + 1]);
+  }
+  if (tile.a.columns % 2 != 0) add_term(offsets[2 * pairs]);
+
+  const Row bias = Row::bias_of(tile, mask);
+  const auto floor = Row::floor_of(tile);
+  float* const result = tile.result;
+  const int64_t* const result_rows = tile.result_rows;
+#pragma GCC unroll 8
+  for (int64_t row = 0; row < Rows; ++row) {
+    rows[row].finish(bias, floor, result + result_rows[row], mask);
+  }
+}
+
+/// Whether the rows of `tile.b`, which have no gaps, hold no infinity and no NaN.
+template <typename V, int64_t Vectors>
+bool is_finite(const Tile& tile) {
+  std::array<typename V::Vector, Vectors> zeros{};
+  for (int64_t k = 0; k < tile.a.columns; ++k) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < Vectors; ++i) {
+      zeros[i] = V::fma(V::load(tile.b + (((k * Vectors) + i) * V::lanes)), V::all(0), zeros[i]);
+    }
+  }
+#pragma GCC unroll 8
+  for (int64_t i = 1; i < Vectors; ++i) zeros[0] += zeros[i];
+  return V::nonzeros(zeros[0]) == 0;
+}
+
+template <typename V, int64_t Vectors>
+[[gnu::flatten]] void sparse_tile(const Tile& shared, const uint64_t* masks, const Runs& next) {
+  using Row = Chains<V, Vectors>;
+  const Tile tile = shared;  // The compiler cannot tell that stores leave `shared` alone.
+  const auto mask = Row::last_lanes(tile);
+  const Row bias = Row::bias_of(tile, mask);
+  const auto floor = Row::floor_of(tile);
+  // Zero times infinity is NaN, so then no term may be skipped.
+  const uint64_t forced =
+      is_finite<V, Vectors>(tile) ? 0 : ~uint64_t{0} >> (sparse_depth - tile.a.columns);
+  for (int64_t row = 0; row < tile.a.rows; ++row) {
+    for (int64_t i = 0; row < next.count && i < next.floats; i += 16) {
+      __builtin_prefetch(next.data + next.offsets[row] + i, 0, 2);
+    }
+    float* result = tile.result + tile.result_rows[row];
+    const float* a = tile.a.data + tile.a.row_offsets[row];
+    Row chains;
+    chains.start(result, tile.add, mask);
+    for (uint64_t terms = masks[row] | forced; terms != 0; terms &= terms - 1) {
+      const auto k = static_cast<uint32_t>(__builtin_ctzll(terms));
+      const auto left = V::all(a[tile.a.column_offsets[k]]);
+      const float* b = tile.b + (k * Vectors * V::lanes);
+      asm("" : "+r"(b));  // Stops the compiler from using indexed loads, which are slower.
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < Vectors; ++i) {
+        chains.sums[i] = V::fma(left, V::load(b + (i * V::lanes)), chains.sums[i]);
+      }
+    }
+    chains.finish(bias, floor, result, mask);
+  }
+}
+
+}  // namespace edl::products

@@ -1,0 +1,136 @@
+// A product that skips the zeros of a. About half of a ReLU's outputs and of their gradients are
+// zero, as are dark pixels and most one-hot values. A row of the result adds one row of b for each
+// other value in that row of a. A tile of b stays in the L1 cache while many rows use it.
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/base/random.h"
+#include "core/base/shape.h"
+#include "core/tensor/product.h"
+#include "core/tensor/product_kernels.h"
+
+namespace edl::products {
+namespace {
+
+constexpr int64_t most_band_rows = 256;
+constexpr int64_t most_band_columns = 512;
+constexpr int64_t widest_sparse_tile = sparse_vectors * 16;
+
+int64_t sparse_width(int64_t columns, const Kernels& table) {
+  return block_length(columns, sparse_vectors * table.lanes, table.lanes);
+}
+
+/// Some rows and columns of b, with their offsets.
+class ListedBlock {
+ public:
+  void list(const Factor& b, int64_t k, int64_t depth, int64_t column, int64_t columns) {
+    const bool consecutive = b.columns.step() == 1;
+    b.rows.list(k, depth, rows_.data());
+    b.columns.list(column, consecutive ? 1 : columns, columns_.data());
+    block = {b.data, rows_.data(), columns_.data(), depth, columns, consecutive};
+  }
+
+  [[nodiscard]] Runs runs() const {
+    if (block.rows == 0) return {};
+    if (block.consecutive_columns) {
+      return {block.data + columns_[0], rows_.data(), block.rows, block.columns};
+    }
+    return {block.data + rows_[0], columns_.data(), block.columns, block.rows};
+  }
+
+  Block block;
+
+ private:
+  std::array<int64_t, sparse_depth> rows_;
+  std::array<int64_t, widest_sparse_tile> columns_;
+};
+
+/// `band` is small enough for its results to stay in the L2 cache.
+void compute_band(const Product& product, const Part& band) {
+  const Kernels& table = kernels();
+  const int64_t rows = band.end_row - band.first_row;
+  const int64_t width = sparse_width(band.end_column - band.first_column, table);
+  std::array<int64_t, most_band_rows> a_rows;
+  std::array<int64_t, most_band_rows> result_rows;
+  std::array<int64_t, sparse_depth> terms;
+  std::array<uint64_t, most_band_rows> masks;
+  alignas(64) std::array<float, sparse_depth * widest_sparse_tile> values;
+  product.a.rows.list(band.first_row, rows, a_rows.data());
+  product.result_rows.list(band.first_row, rows, result_rows.data());
+
+  ListedBlock b;
+  const auto list_b = [&](int64_t k, int64_t column) {
+    b.list(product.b, k, std::clamp<int64_t>(product.depth - k, 0, sparse_depth), column,
+           std::min(width, band.end_column - column));
+  };
+  list_b(0, band.first_column);
+  for (int64_t k = 0; k < product.depth; k += sparse_depth) {
+    const bool is_last = k + sparse_depth >= product.depth;
+    Tile tile{.a = {product.a.data, a_rows.data(), terms.data(), rows, b.block.rows,
+                    product.a.columns.has_runs_of(sparse_depth)},
+              .b = values.data(),
+              .result_rows = result_rows.data(),
+              .relu = is_last && product.epilogue.relu,
+              .add = k > 0 || product.write == Write::add};
+    product.a.columns.list(k, tile.a.columns, terms.data());
+    table.find_nonzeros(tile.a, masks.data());
+    for (int64_t column = band.first_column; column < band.end_column; column += width) {
+      tile.result = product.result + column;
+      tile.columns = b.block.columns;
+      if (is_last && !product.epilogue.bias.empty()) tile.bias = &product.epilogue.bias[column];
+      const int64_t vectors = ceil_div(tile.columns, table.lanes);
+      table.copy(b.block, {values.data(), vectors * table.lanes, table.panel_columns});
+      const bool wraps = column + width >= band.end_column;
+      list_b(wraps ? k + sparse_depth : k, wraps ? band.first_column : column + width);
+      table.sparse[vectors - 1](tile, masks.data(), b.runs());
+    }
+  }
+}
+
+/// From a sample. `columns` of `a` must have runs of 16.
+double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
+  constexpr int64_t runs = 16;
+  const int64_t length = std::min<int64_t>(16, columns);
+  int count = 0;
+  for (int64_t run = 0; run < runs; ++run) {
+    int64_t row = 0;
+    int64_t column = 0;
+    a.rows.list(RandomKey().below(run, rows), 1, &row);
+    a.columns.list(RandomKey().below(runs + run, columns / length) * length, 1, &column);
+#pragma omp simd reduction(+ : count)
+    for (int64_t i = 0; i < length; ++i) count += a.data[row + column + i] != 0 ? 1 : 0;
+  }
+  return count / static_cast<double>(runs * length);
+}
+
+}  // namespace
+
+double sparse_cost(const Product& product) {
+  const Kernels& table = kernels();
+  const double share = product.a.columns.has_runs_of(sparse_depth)
+                           ? share_of_nonzeros(product.a, product.rows, product.depth)
+                           : share_of_nonzeros(product.a.t(), product.depth, product.rows);
+  // A narrow tile takes as long as a whole one, since each term waits for the one before.
+  const int64_t columns = round_up(product.columns, sparse_vectors * table.lanes);
+  const double copying = product.b.columns.step() == 1 ? 6 : 10;
+  const auto rows = static_cast<double>(product.rows);
+  const double each = (1.25 * share * static_cast<double>(product.depth)) +
+                      ((0.15 + (copying / std::min<double>(rows, most_band_rows))) *
+                       static_cast<double>(round_up(product.depth, sparse_depth)));
+  return rows * static_cast<double>(columns) * each;
+}
+
+void compute_sparse(const Product& product, const Part& part) {
+  const int64_t height = block_length(part.end_row - part.first_row, most_band_rows, 16);
+  const int64_t width =
+      block_length(part.end_column - part.first_column, most_band_columns, widest_sparse_tile);
+  for (int64_t row = part.first_row; row < part.end_row; row += height) {
+    for (int64_t column = part.first_column; column < part.end_column; column += width) {
+      compute_band(product, {row, std::min(row + height, part.end_row), column,
+                             std::min(column + width, part.end_column)});
+    }
+  }
+}
+
+}  // namespace edl::products

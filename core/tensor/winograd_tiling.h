@@ -1,0 +1,89 @@
+// Cuts images into the tiles of Winograd's method. Rows of tiles are numbered across all images.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/base/shape.h"
+#include "core/tensor/scratch.h"
+#include "core/tensor/window.h"
+#include "core/tensor/winograd.h"
+
+namespace edl::winograd {
+
+/// The tiles of either the input or the output images.
+class Tiling {
+ public:
+  static Tiling of_input(const Window& window) {
+    return {window,
+            {window.down.length, input_side, output_side, 1, window.down.before},
+            {window.across.length, input_side, output_side, 1, window.across.before},
+            window.channels};
+  }
+  static Tiling of_output(const Window& window, int64_t filters) {
+    return {window,
+            {window.down.positions(), output_side, output_side},
+            {window.across.positions(), output_side, output_side},
+            filters};
+  }
+
+  [[nodiscard]] int64_t channels() const { return tile_.channels; }
+  [[nodiscard]] int64_t rows_per_image() const { return rows_; }
+  [[nodiscard]] int64_t columns() const { return columns_; }
+
+  /// The floats of the images up to the last pixel that the first `rows` rows of tiles touch.
+  [[nodiscard]] int64_t floats_reached(int64_t rows) const {
+    if (rows == 0) return 0;
+    const int64_t lines = std::clamp<int64_t>(
+        tile_.down.start((rows - 1) % rows_) + tile_.down.size, 0, tile_.down.length);
+    return ((rows - 1) / rows_ * tile_.image_floats()) + (lines * line_floats());
+  }
+
+  /// A tile's pixels, with `outside` for those past the image's edge.
+  template <typename Float>
+  std::array<Float*, points> pixels(Float* images, int64_t row, int64_t column,
+                                    Float* outside) const {
+    const int64_t side = tile_.down.size;
+    const int64_t top = tile_.down.start(row % rows_);
+    const int64_t left = tile_.across.start(column);
+    Float* image = images + (row / rows_ * tile_.image_floats());
+    const bool inside = contains(top, left) && contains(top + side - 1, left + side - 1);
+    std::array<Float*, points> result;  // NOLINT(*-member-init): only the tile's own are read.
+    Float** next = result.data();
+    for (int64_t y = top; y < top + side; ++y) {
+      int64_t offset = (y * line_floats()) + (left * tile_.channels);
+      for (int64_t x = left; x < left + side; ++x, offset += tile_.channels) {
+        *next++ = inside || contains(y, x) ? image + offset : outside;
+      }
+    }
+    return result;
+  }
+
+  /// Fetches a tile's share of the pixels two rows of tiles ahead. Tiles hop between the rows of an
+  /// image, which the CPU's own prefetcher does not follow.
+  [[gnu::always_inline]] void prefetch(ConstFloats images, int64_t row, int64_t column) const {
+    const int64_t begin = (((row + 2) * columns_) + column) * share_;
+    const int64_t end = std::min(begin + share_, std::ssize(images));
+    for (int64_t i = begin; i < end; i += lanes) __builtin_prefetch(&images[i], 0, 2);
+  }
+
+ private:
+  Tiling(const Window& window, const WindowAxis& down, const WindowAxis& across, int64_t channels)
+      : tile_{down, across, channels},
+        rows_(ceil_div(window.down.positions(), output_side)),
+        columns_(ceil_div(window.across.positions(), output_side)),
+        share_(tile_.image_floats() / (rows_ * columns_)) {}
+
+  [[nodiscard]] int64_t line_floats() const { return tile_.across.length * tile_.channels; }
+  [[nodiscard]] bool contains(int64_t y, int64_t x) const {
+    return y >= 0 && y < tile_.down.length && x >= 0 && x < tile_.across.length;
+  }
+
+  Window tile_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t share_;
+};
+
+}  // namespace edl::winograd
