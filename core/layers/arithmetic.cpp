@@ -14,8 +14,8 @@ Var combine_inputs(const LayerScope& scope, Binary operation) {
     try {
       result = result ? ops::apply(operation, result, term) : term;
     } catch (const OperandError&) {
-      scope.fail("needs inputs of one shape, or of shapes that broadcast",
-                 "counting from the last axis, sizes must be equal or 1");
+      scope.fail("needs inputs of one shape",
+                 "shapes broadcast where, counting from the last axis, sizes are equal or 1");
     }
   }
   return result;

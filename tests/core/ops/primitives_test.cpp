@@ -164,7 +164,7 @@ std::vector<Example> axis_examples() {
       {"sum", {cube}, [](const Vars& x) { return sum(x[0], {0, 2, 3}); }},
       {"mean",
        {cube},
-       [](const Vars& x) { return mean(transpose(x[0], {0, 3, 1, 2}), {0, 2}, true); }},
+       [](const Vars& x) { return mean(mean(transpose(x[0], {0, 3, 1, 2}), {2}, true), {0}); }},
       {"max", {cube}, [](const Vars& x) { return max(x[0], {1, -1}); }},
       {"cumulative_sum", {cube}, [](const Vars& x) { return cumulative_sum(x[0], 2); }},
       {"softmax", {cube}, [](const Vars& x) { return softmax(x[0], 1); }},
