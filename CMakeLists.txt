@@ -15,11 +15,9 @@ include(cmake/modules.cmake)
 edl_module(base FOLDERS core/base core/schema
            USES fmt::fmt PkgConfig::xxhash PkgConfig::isal nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
-set_source_files_properties(core/base/maths.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base)
-# Only the fused multiply-adds that the source asks for, so that every compiler rounds alike.
-target_compile_options(edl_tensor PUBLIC -ffp-contract=off -fopenmp-simd)
+target_compile_options(edl_tensor PUBLIC -fopenmp-simd)
 set_source_files_properties(core/tensor/product_avx512.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
 add_library(tsan_support OBJECT tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
@@ -43,8 +41,7 @@ include(cmake/models.cmake)
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
 
 edl_module(optim FOLDERS core/optim USES edl_config)
-# Without fused multiply-adds, a loop's vector body and its scalar tail round alike.
-target_compile_options(edl_optim PRIVATE -ffp-contract=off -fno-trapping-math -fopenmp-simd)
+target_compile_options(edl_optim PRIVATE -fno-trapping-math -fopenmp-simd)
 edl_module(metrics FOLDERS core/metrics core/predictions USES edl_base)
 
 edl_module(table FOLDERS core/table USES edl_optim)

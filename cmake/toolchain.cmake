@@ -30,6 +30,9 @@ if(EDL_ARCH AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 # Nothing reads errno after a maths call, and setting it keeps loops from vectorising.
 add_compile_options(-fno-math-errno)
+# Only the fused multiply-adds that the source asks for, so that a loop's vector body and its scalar
+# tail round alike, and so do all compilers.
+add_compile_options(-ffp-contract=off)
 
 if(EDL_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${EDL_SANITIZE} -fno-sanitize-recover=all
