@@ -28,18 +28,28 @@ Json template_json(const ModelTemplate& model_template) {
           {"params", params}};
 }
 
+/// The shape of the layer's output for one record.
+Shape output_shape(const Graph& graph, const GraphLayer& layer) {
+  if (layer.value < 0) return {};
+  const Dims& dims = graph.program.value(layer.value).type.dims;
+  const size_t first = !dims.empty() && dims[0] == batch_size ? 1 : 0;
+  Shape shape;
+  for (const Size size : std::span(dims).subspan(first)) shape.push_back(size.at(1));
+  return shape;
+}
+
 Json layers_json(const Graph& graph) {
   Json layers = Json::array();
-  for (const GraphNode& node : graph.nodes) {
+  for (const GraphLayer& layer : std::span(graph.layers).first(graph.layers.size() - 1)) {
     Json inputs = Json::array();
-    for (const int input : node.inputs) inputs.push_back(graph.nodes[input].name);
+    for (const int input : layer.inputs) inputs.push_back(graph.layers[input].name);
     Json settings = Json::object();
-    for (const auto& [name, value] : node.settings.entries()) settings[name] = setting_json(value);
-    layers.push_back({{"name", node.name},
-                      {"type", node.type},
+    for (const auto& [name, value] : layer.settings.entries()) settings[name] = setting_json(value);
+    layers.push_back({{"name", layer.name},
+                      {"type", layer.type},
                       {"inputs", inputs},
                       {"settings", settings},
-                      {"shape", node.shape}});
+                      {"shape", output_shape(graph, layer)}});
   }
   return layers;
 }
