@@ -2,144 +2,163 @@
 // every panel, with its share of the result in registers.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "core/base/shape.h"
 #include "core/tensor/product.h"
 #include "core/tensor/product_kernels.h"
+#include "core/tensor/product_lookahead.h"
 
 namespace edl::products {
 namespace {
 
-constexpr int64_t most_block_columns = 512;
-constexpr int64_t most_block_depth = 512;
 constexpr int64_t most_block_rows = 240;
-constexpr int64_t panels_floats = 128 * int64_t{1024};
+constexpr int64_t most_block_columns = 256;
+constexpr int64_t most_block_depth = Lookahead::longest_side;
+constexpr int64_t most_copied_depth = 256;
+constexpr int64_t panels_floats = 96 * int64_t{1024};
 
-/// Whether copying b would take longer than it saves.
-bool reads_b_in_place(const Product& product, int64_t rows) {
-  const Factor& b = product.b;
+/// Whether copying b would take longer than it saves `rows` rows of a. A load that straddles cache
+/// lines is slow, and rows that lie far apart crowd into a few cache sets.
+bool reads_b_in_place(const Factor& b, int64_t rows) {
   if (b.columns.step() != 1 || !b.rows.is_even()) return false;
-  const bool aligned = (reinterpret_cast<uintptr_t>(b.data) % 64 == 0) && b.rows.step() % 16 == 0;
-  return rows <= 16 || (aligned && b.rows.step() <= (rows <= 64 ? 256 : 64));
+  const bool aligned = reinterpret_cast<uintptr_t>(b.data) % 64 == 0 && b.rows.step() % 16 == 0;
+  return rows <= 32 || (aligned && b.rows.step() <= (rows <= 64 ? 1024 : 256));
 }
 
+/// About 0.7 MB, which lives on the stack so that a product allocates nothing on any thread.
 class DenseBlocks {
  public:
-  // NOLINTNEXTLINE(*-member-init): the buffers are written before they are read.
   DenseBlocks(const Product& product, const Part& part)
       : product_(product),
         part_(part),
-        in_place_(reads_b_in_place(product, part.end_row - part.first_row)) {}
+        in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
+        copies_a_(!product.depthwise && product.a.rows.has_runs_of(16) &&
+                  product.a.columns.step() >= 256),
+        height_(block_length(part.end_row - part.first_row, most_block_rows, 48)),
+        width_(block_length(part.end_column - part.first_column, most_block_columns,
+                            kernels_.panel_columns)),
+        depth_(block_length(
+            product.depth,
+            std::min(copies_a_ ? most_copied_depth : most_block_depth, panels_floats / width_),
+            16)) {}
 
   void run() {
-    const int64_t width = block_length(part_.end_column - part_.first_column, most_block_columns,
-                                       kernels_.panel_columns);
-    copies_a_ =
-        product_.a.rows.has_runs_of(16) && product_.a.columns.step() >= 128 && !product_.depthwise;
-    const int64_t most_depth = std::min(copies_a_ ? 256 : most_block_depth, panels_floats / width);
-    const int64_t depth = block_length(product_.depth, most_depth, 16);
-    for (column_ = part_.first_column; column_ < part_.end_column; column_ += width) {
-      columns_ = std::min(width, part_.end_column - column_);
-      k_ = 0;
-      do {  // Even a product without terms writes its result.
-        depth_ = std::min(depth, product_.depth - k_);
-        run_block();
-        k_ += depth;
-      } while (k_ < product_.depth);
+    for (b_ = block_at(0, part_.first_column); columns() > 0; b_ = next_block()) {
+      copy_b();
+      product_.a.columns.list(b_.first_row, terms(), terms_.data());
+      for (int64_t row = part_.first_row; row < part_.end_row; row += height_) {
+        const int64_t rows = std::min(height_, part_.end_row - row);
+        product_.a.rows.list(row, rows + most_tile_rows, a_rows_.data());
+        product_.result_rows.list(row, rows + most_tile_rows, result_rows_.data());
+        const Block a{product_.a.data, a_rows_.data(), terms_.data(), rows, terms()};
+        look_ahead(row + rows);
+        run_tiles(copies_a_ ? copy_of(a) : a);
+      }
     }
   }
 
  private:
-  void run_block() {
-    copy_b();
-    product_.a.columns.list(k_, depth_, terms_.data());
-    const int64_t height = block_length(part_.end_row - part_.first_row, most_block_rows, 48);
-    for (int64_t row = part_.first_row; row < part_.end_row; row += height) {
-      const int64_t rows = std::min(height, part_.end_row - row);
-      product_.a.rows.list(row, rows + most_tile_rows, a_rows_.data());
-      product_.result_rows.list(row, rows, result_rows_.data());
-      const Block a{product_.a.data, a_rows_.data(), terms_.data(), rows, depth_};
-      run_tiles(copies_a_ ? copy_of(a) : a);
-    }
+  [[nodiscard]] int64_t terms() const { return b_.end_row - b_.first_row; }
+  [[nodiscard]] int64_t columns() const { return b_.end_column - b_.first_column; }
+  [[nodiscard]] bool ends_chains() const { return b_.end_row == product_.depth; }
+
+  [[nodiscard]] Part block_at(int64_t k, int64_t column) const {
+    return {k, std::min(k + depth_, product_.depth), column,
+            std::min(column + width_, part_.end_column)};
+  }
+  /// Has no columns after the last block.
+  [[nodiscard]] Part next_block() const {
+    return ends_chains() ? block_at(0, b_.end_column) : block_at(b_.end_row, b_.first_column);
   }
 
-  /// Columns that end within a vector are copied even if the others are read in place.
+  /// Lists what follows the rows of a that end at `row`: more rows, or else the next block of b.
+  void look_ahead(int64_t row) {
+    lookahead_.clear();
+    const bool keeps_b = row < part_.end_row;
+    const Part b = keeps_b ? b_ : next_block();
+    // A few rows are done before a list of lines would be.
+    if (b.first_column == b.end_column || part_.end_row - part_.first_row < most_tile_rows) return;
+    if (!keeps_b) row = part_.first_row;
+    if (copies_a_) {
+      lookahead_.add(product_.a,
+                     {row, std::min(row + height_, part_.end_row), b.first_row, b.end_row});
+    }
+    if (!keeps_b) lookahead_.add(product_.b, b);
+  }
+
+  /// A panel that ends within a vector is copied even if the others are read in place.
   void copy_b() {
     const int64_t panel = kernels_.panel_columns;
-    const int64_t whole = columns_ % kernels_.lanes == 0 ? columns_ : columns_ / panel * panel;
+    const int64_t whole = columns() % kernels_.lanes == 0 ? columns() : columns() / panel * panel;
     columns_in_place_ = in_place_ ? whole : 0;
-    const int64_t count = columns_ - columns_in_place_;
+    const int64_t count = columns() - columns_in_place_;
     if (count == 0) return;
     const Factor& b = product_.b;
     const bool consecutive = b.columns.step() == 1;
-    std::array<int64_t, most_block_columns> columns;  // NOLINT(*-member-init)
-    b.columns.list(column_ + columns_in_place_, consecutive ? 1 : count, columns.data());
-    b.rows.list(k_, depth_, terms_.data());
+    std::array<int64_t, most_block_columns> offsets;
+    b.columns.list(b_.first_column + columns_in_place_, consecutive ? 1 : count, offsets.data());
+    b.rows.list(b_.first_row, terms(), terms_.data());
     panel_step_ = std::min(panel, round_up(count, kernels_.lanes));
-    kernels_.copy({b.data, terms_.data(), columns.data(), depth_, count, consecutive},
+    kernels_.copy({b.data, terms_.data(), offsets.data(), terms(), count, consecutive},
                   {panels_.data(), panel_step_, panel_floats()});
   }
 
   /// An extra cache line puts the same row of different panels in different cache sets.
-  [[nodiscard]] int64_t panel_floats() const { return (depth_ * panel_step_) + 16; }
+  [[nodiscard]] int64_t panel_floats() const { return (terms() * panel_step_) + 16; }
 
-  /// The terms of a transposed a lie far apart, and often in only a few cache sets.
+  /// The terms of a transposed a lie far apart. In the copy they are an odd number of lines apart.
   Block copy_of(const Block& a) {
     const int64_t step = round_up(a.rows, 16) | 16;
-    if (product_.a.rows.is_even()) {
-      kernels_.copy({a.data, a.column_offsets, a.row_offsets, a.columns, a.rows, true},
-                    {copied_a_.data(), step, kernels_.panel_columns});
-    } else {
-      for (int64_t row = 0; row < a.rows;) {
-        int64_t end = row + 1;
-        while (end < a.rows && a.row_offsets[end] == a.row_offsets[end - 1] + 1) ++end;
-        kernels_.copy({a.data, a.column_offsets, a.row_offsets + row, a.columns, end - row, true},
-                      {&copied_a_[row], step, kernels_.panel_columns, false});
-        row = end;
-      }
+    for (int64_t row = 0, end = 0; row < a.rows; row = end) {
+      while (end < a.rows && a.row_offsets[end] - a.row_offsets[row] == end - row) ++end;
+      kernels_.copy({a.data, a.column_offsets, a.row_offsets + row, a.columns, end - row, true},
+                    {&copied_a_[row], step, kernels_.panel_columns, false});
     }
     Offsets(1).list(0, a.rows + most_tile_rows, a_rows_.data());
-    Offsets(step).list(0, depth_, copied_terms_.data());
+    Offsets(step).list(0, a.columns, copied_terms_.data());
     return {copied_a_.data(), a_rows_.data(), copied_terms_.data(), a.rows, a.columns};
   }
 
-  void run_tiles(const Block& a) const {
-    const int64_t panel = kernels_.panel_columns;
-    const bool is_last = k_ + depth_ == product_.depth;
-    const float* bias =
-        is_last && !product_.epilogue.bias.empty() ? &product_.epilogue.bias[column_] : nullptr;
-    const Kernels::DenseTable& table = product_.depthwise ? kernels_.depthwise : kernels_.dense;
-    const int64_t b_step = product_.b.rows.step();
-    const int64_t last_vectors = ceil_div(((columns_ - 1) % panel) + 1, kernels_.lanes);
-    const int64_t panel_vectors = panel / kernels_.lanes;
-    const bool is_full = columns_ > panel - kernels_.lanes;
+  void run_tiles(const Block& a) {
+    const bool is_full = columns() > kernels_.panel_columns - kernels_.lanes;
     const int64_t tiles = ceil_div(a.rows, is_full ? full_tile_rows : most_tile_rows);
     const int64_t short_rows = a.rows / tiles;
     const int64_t tall_tiles = a.rows % tiles;
+    lookahead_.share_among(tiles * ceil_div(columns(), kernels_.panel_columns));
     Tile tile{.a = a,
               .result_rows = result_rows_.data(),
-              .relu = is_last && product_.epilogue.relu,
-              .add = k_ > 0 || product_.write == Write::add};
+              .relu = ends_chains() && product_.epilogue.relu,
+              .add = b_.first_row > 0 || product_.write == Write::add};
     for (int64_t index = 0; index < tiles; ++index) {
-      const int64_t rows = short_rows + (index < tall_tiles ? 1 : 0);
-      const float* copied = panels_.data();
-      for (int64_t j = 0; j < columns_; j += panel) {
-        if (j < columns_in_place_) {
-          tile.b = product_.b.data + (k_ * b_step) + column_ + j;
-          tile.b_step = b_step;
-        } else {
-          tile.b = copied;
-          tile.b_step = panel_step_;
-          copied += panel_floats();
-        }
-        if (product_.depthwise) tile.a.data = a.data + column_ + j;
-        tile.result = product_.result + column_ + j;
-        tile.columns = std::min(panel, columns_ - j);
-        tile.bias = bias == nullptr ? nullptr : bias + j;
-        table[(j + panel < columns_ ? panel_vectors : last_vectors) - 1][rows - 1](tile);
+      tile.a.rows = short_rows + (index < tall_tiles ? 1 : 0);
+      run_panels(tile);
+      tile.a.row_offsets += tile.a.rows;
+      tile.result_rows += tile.a.rows;
+    }
+  }
+
+  void run_panels(Tile& tile) {
+    const Kernels::DenseTable& table = product_.depthwise ? kernels_.depthwise : kernels_.dense;
+    const bool has_bias = ends_chains() && !product_.epilogue.bias.empty();
+    const int lane_bits = std::countr_zero(static_cast<uint64_t>(kernels_.lanes));
+    const float* copied = panels_.data();
+    for (int64_t j = 0; j < columns(); j += kernels_.panel_columns) {
+      const int64_t column = b_.first_column + j;
+      if (j < columns_in_place_) {
+        tile.b_step = product_.b.rows.step();
+        tile.b = product_.b.data + (b_.first_row * tile.b_step) + column;
+      } else {
+        tile.b_step = panel_step_;
+        tile.b = copied;
+        copied += panel_floats();
       }
-      tile.a.row_offsets += rows;
-      tile.result_rows += rows;
+      if (product_.depthwise) tile.a.data = product_.a.data + column;
+      if (has_bias) tile.bias = &product_.epilogue.bias[column];
+      tile.result = product_.result + column;
+      tile.columns = std::min(kernels_.panel_columns, columns() - j);
+      lookahead_.assign(tile);
+      table[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
     }
   }
 
@@ -147,21 +166,21 @@ class DenseBlocks {
   const Product& product_;
   Part part_;
   bool in_place_;
-  bool copies_a_ = false;
+  bool copies_a_;
+  int64_t height_;  // The size of a whole block.
+  int64_t width_;
+  int64_t depth_;
 
-  // The block of b in hand.
-  int64_t k_ = 0;
-  int64_t depth_ = 0;
-  int64_t column_ = 0;
-  int64_t columns_ = 0;
+  Part b_;  // The block of b in hand.
   int64_t columns_in_place_ = 0;
   int64_t panel_step_ = 0;
 
+  Lookahead lookahead_;
   std::array<int64_t, most_block_depth> terms_;
-  std::array<int64_t, most_block_depth> copied_terms_;
+  std::array<int64_t, most_copied_depth> copied_terms_;
   std::array<int64_t, most_block_rows + most_tile_rows> a_rows_;
-  std::array<int64_t, most_block_rows> result_rows_;
-  alignas(64) std::array<float, most_block_rows * 256> copied_a_;
+  std::array<int64_t, most_block_rows + most_tile_rows> result_rows_;
+  alignas(64) std::array<float, most_block_rows * most_copied_depth> copied_a_;
   alignas(64) std::array<float, panels_floats + most_block_columns> panels_;
 };
 
@@ -169,7 +188,7 @@ class DenseBlocks {
 
 double dense_cost(const Product& product) {
   const int64_t copying = product.b.columns.step() == 1 ? 4 : 8;
-  const int64_t rows = product.rows + (reads_b_in_place(product, product.rows) ? 1 : copying);
+  const int64_t rows = product.rows + (reads_b_in_place(product.b, product.rows) ? 1 : copying);
   return static_cast<double>(rows * round_up(product.columns, kernels().lanes)) *
          static_cast<double>(product.depth);
 }

@@ -69,7 +69,7 @@ struct Product {
 /// offsets must be even too.
 void compute(const Product& product, Method method = Method::quickest);
 
-/// The [first_row, end_row) × [first_column, end_column) of a result that one thread computes.
+/// A rectangle of a matrix, such as the part of a result that one thread computes.
 struct Part {
   int64_t first_row = 0;
   int64_t end_row = 0;

@@ -41,13 +41,12 @@ struct Avx2 {
     return _mm256_movemask_ps(_mm256_cmp_ps(x, all(0), _CMP_NEQ_UQ));
   }
 
-  /// Lane i of vector j is `sources[i][offset + j]`.
-  static std::array<Vector, 4> transposed(const float* const* sources, int64_t offset) {
+  /// Lane i of vector j is `source(i)[j]`.
+  template <typename Source>
+  static std::array<Vector, 4> transposed(const Source& source) {
     std::array<Vector, 4> v;
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      v[i] = _mm256_loadu2_m128(sources[i + 4] + offset, sources[i] + offset);
-    }
+    for (int i = 0; i < 4; ++i) v[i] = _mm256_loadu2_m128(source(i + 4), source(i));
     const Vector a = _mm256_shuffle_ps(v[0], v[1], 0x44);
     const Vector b = _mm256_shuffle_ps(v[2], v[3], 0x44);
     const Vector c = _mm256_shuffle_ps(v[0], v[1], 0xee);

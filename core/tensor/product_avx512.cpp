@@ -6,7 +6,7 @@
 namespace edl::products {
 namespace {
 
-/// `Avx2` describes the operations.
+/// `Avx2` describes the operations. Some use a full mask, as GCC 12 warns about their plain forms.
 struct Avx512 {
   using Vector = float __attribute__((vector_size(64)));
   using Bits = uint32_t __attribute__((vector_size(64)));
@@ -25,15 +25,15 @@ struct Avx512 {
   static Vector at_least(Vector x, Vector floor) { return _mm512_maskz_max_ps(0xffff, floor, x); }
   static uint64_t nonzeros(Vector x) { return _mm512_cmp_ps_mask(x, all(0), _CMP_NEQ_UQ); }
 
-  static std::array<Vector, 4> transposed(const float* const* sources, int64_t offset) {
+  template <typename Source>
+  static std::array<Vector, 4> transposed(const Source& source) {
     std::array<Vector, 4> v;
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
-      const auto quarter = [&](int index) { return _mm_loadu_ps(sources[i + index] + offset); };
-      v[i] = _mm512_maskz_broadcast_f32x4(0xffff, quarter(0));
-      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0x00f0, quarter(4));
-      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0x0f00, quarter(8));
-      v[i] = _mm512_mask_broadcast_f32x4(v[i], 0xf000, quarter(12));
+      v[i] = _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(source(i)));
+      v[i] = _mm512_maskz_insertf32x4(0xffff, v[i], _mm_loadu_ps(source(i + 4)), 1);
+      v[i] = _mm512_maskz_insertf32x4(0xffff, v[i], _mm_loadu_ps(source(i + 8)), 2);
+      v[i] = _mm512_maskz_insertf32x4(0xffff, v[i], _mm_loadu_ps(source(i + 12)), 3);
     }
     const Vector a = _mm512_maskz_shuffle_ps(0xffff, v[0], v[1], 0x44);
     const Vector b = _mm512_maskz_shuffle_ps(0xffff, v[2], v[3], 0x44);

@@ -78,19 +78,28 @@ struct Blocks {
       sources[i] = from.data + from.column_offsets[column + (i < count ? i : count - 1)];
     }
     float* target = place(to, column);
+    const auto put = [&](Vector values) {
+      V::store(target, values, written);
+      target += to.row_step;
+    };
     for (int64_t row = 0; row < from.rows;) {
+      // Otherwise the compiler parks these pointers in vectors, which ties up the shuffle units.
+      const float* const* starts = sources.data();
+      asm volatile("" : "+r"(starts) : "m"(sources));
       const int64_t* offsets = from.row_offsets + row;
       const int64_t offset = offsets[0];
       if (row + 4 <= from.rows && offsets[1] == offset + 1 && offsets[2] == offset + 2 &&
           offsets[3] == offset + 3) {
-        const std::array<Vector, 4> rows = V::transposed(sources.data(), offset);
+        const std::array<Vector, 4> rows = V::transposed([&](int i) { return starts[i] + offset; });
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < 4; ++i) V::store(target + (row++ * to.row_step), rows[i], written);
+        for (int64_t i = 0; i < 4; ++i) put(rows[i]);
+        row += 4;
       } else {
         Vector values{};
 #pragma GCC unroll 16
-        for (int64_t i = 0; i < V::lanes; ++i) values[i] = sources[i][offset];
-        V::store(target + (row++ * to.row_step), values, written);
+        for (int64_t i = 0; i < V::lanes; ++i) values[i] = starts[i][offset];
+        put(values);
+        ++row;
       }
     }
   }

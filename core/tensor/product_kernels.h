@@ -31,9 +31,10 @@ inline constexpr int64_t most_tile_vectors = 4;
 /// The rows of a tile that is as wide as a panel. Their chains nearly fill the registers.
 inline constexpr int64_t full_tile_rows = 6;
 
-/// Carries the chains of some rows and columns of a result through `a.columns` terms.
+/// Carries the chains of some rows and columns of a result through `a.columns` terms. To prefetch,
+/// a dense kernel reads `most_tile_rows` further offsets of the rows of `a` and of the result.
 struct Tile {
-  Block a;  // A dense kernel prefetches the `most_tile_rows` rows that follow its own.
+  Block a;
   const float* b = nullptr;  // Rows of whole vectors.
   int64_t b_step = 0;
   float* result = nullptr;
@@ -42,6 +43,8 @@ struct Tile {
   const float* bias = nullptr;
   bool relu = false;
   bool add = false;
+  const float* const* lines = nullptr;  // A dense kernel prefetches these, one for each term.
+  int64_t line_count = 0;
 };
 
 inline constexpr int64_t sparse_depth = 64;  // The bits in a mask.

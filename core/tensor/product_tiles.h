@@ -57,18 +57,34 @@ struct Chains {
   static constexpr int64_t last = (Vectors - 1) * V::lanes;
 };
 
+/// Spreads over a tile's pairs of terms the fetching of what the next tile and the next block need.
+/// A burst of prefetches would stall the multiplications.
+template <typename V, int64_t Rows, int64_t Vectors>
+[[gnu::always_inline]] inline void prefetch_during(const Tile& tile, uint64_t pair) {
+  constexpr uint64_t row_lines = ((Vectors * V::lanes) + 15) / 16;
+  const Block& a = tile.a;
+  __builtin_prefetch(
+      a.data + a.row_offsets[Rows + (pair % most_tile_rows)] + a.column_offsets[2 * pair], 0, 2);
+  if (pair < Rows * row_lines) {
+    __builtin_prefetch(
+        tile.result + tile.result_rows[Rows + (pair / row_lines)] + (pair % row_lines * 16), 0, 2);
+  }
+  if (pair < static_cast<uint64_t>(tile.line_count) / 2) {
+    __builtin_prefetch(tile.lines[2 * pair], 0, 2);
+    __builtin_prefetch(tile.lines[(2 * pair) + 1], 0, 2);
+  }
+}
+
 template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
 [[gnu::flatten]] void dense_tile(const Tile& tile) {
   using Row = Chains<V, Vectors>;
   const auto mask = Row::last_lanes(tile);
+  const bool add = tile.add;
   std::array<Row, Rows> rows;
   std::array<const float*, Rows> a;
 #pragma GCC unroll 8
   for (int64_t row = 0; row < Rows; ++row) {
-    const float* result = tile.result + tile.result_rows[row];
-    rows[row].start(result, tile.add, mask);
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < Vectors; ++i) __builtin_prefetch(result + (i * V::lanes));
+    rows[row].start(tile.result + tile.result_rows[row], add, mask);
     a[row] = tile.a.data + tile.a.row_offsets[row];
     asm("" : "+r"(a[row]));  // Keeps the compiler from adding the offset again for each term.
   }
@@ -88,10 +104,9 @@ template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
     }
   };
   const int64_t* offsets = tile.a.column_offsets;
-  const int64_t* next_rows = tile.a.row_offsets + Rows;
   const auto pairs = static_cast<uint64_t>(tile.a.columns) / 2;
   for (uint64_t pair = 0; pair < pairs; ++pair) {
-    __builtin_prefetch(tile.a.data + next_rows[pair % most_tile_rows] + offsets[2 * pair], 0, 2);
+    prefetch_during<V, Rows, Vectors>(tile, pair);
     add_term(offsets[2 * pair]);
     add_term(offsets[(2 * pair) + 1]);
   }

@@ -106,6 +106,7 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 
 }  // namespace
 
+// The factors are fitted to products of 64 to 25,000 rows on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
   const Kernels& table = kernels();
   const double share = product.a.columns.has_runs_of(sparse_depth)

@@ -11,9 +11,6 @@
 #include "core/tensor/product_kernels.h"
 #include "core/tensor/winograd_tiling.h"
 
-namespace edl::products {
-extern long T[16];
-}  // namespace edl::products
 namespace edl::winograd {
 namespace {
 
@@ -142,7 +139,7 @@ class Pass {
  private:
   /// Large filters do not stay in the cache anyway, and are worth more tiles.
   [[nodiscard]] int64_t most_group_rows() const {
-    const int64_t tiles = channels_ * filters_ <= 64 * int64_t{64} ? 48 : 128;
+    const int64_t tiles = channels_ * filters_ <= 64 * int64_t{64} ? 48 : 96;
     return ceil_div(tiles * compute_threads(), input_.columns());
   }
   [[nodiscard]] int64_t rows() const { return std::min(group_rows_, rows_ - first_); }
@@ -164,8 +161,8 @@ class Pass {
 
   void transform_filters(const float* weights, int64_t rows, int64_t columns) const {
     parallel_each(rows, points * columns, [&](int64_t row) {
-      Points tile = u_.row(0, row * columns);
-      transforms_.from_filter(taps_of(weights, row, rows, columns), tile, columns);
+      transforms_.from_filter(taps_of(weights, row, rows, columns), u_.row(0, row * columns),
+                              columns);
     });
   }
 

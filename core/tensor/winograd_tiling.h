@@ -49,7 +49,7 @@ class Tiling {
     const int64_t left = tile_.across.start(column);
     Float* image = images + (row / rows_ * tile_.image_floats());
     const bool inside = contains(top, left) && contains(top + side - 1, left + side - 1);
-    std::array<Float*, points> result;  // NOLINT(*-member-init): only the tile's own are read.
+    std::array<Float*, points> result;  // Only the tile's own are read.
     Float** next = result.data();
     for (int64_t y = top; y < top + side; ++y) {
       int64_t offset = (y * line_floats()) + (left * tile_.channels);

@@ -1,0 +1,67 @@
+// The cache lines of the blocks that a dense product needs next. Its tiles fetch a few each while
+// they multiply, so that copying those blocks does not wait for memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/base/shape.h"
+#include "core/tensor/product.h"
+#include "core/tensor/product_kernels.h"
+
+namespace edl::products {
+
+class Lookahead {
+ public:
+  static constexpr int64_t longest_side = 512;
+
+  void clear() { count_ = taken_ = 0; }
+
+  /// Adds as much of a block as fits, unless its floats are scattered.
+  void add(const Factor& factor, const Part& block) {
+    if (factor.columns.has_runs_of(line_floats)) {
+      add_rows(factor, block);
+    } else if (factor.rows.has_runs_of(line_floats)) {
+      add_rows(factor.t(), {block.first_column, block.end_column, block.first_row, block.end_row});
+    }
+  }
+
+  /// Tiles take lines in pairs.
+  void share_among(int64_t tiles) { share_ = count_ == 0 ? 0 : 2 * ceil_div(count_, 2 * tiles); }
+
+  void assign(Tile& tile) {
+    tile.lines = lines_.data() + taken_;
+    tile.line_count = std::min({share_, count_ - taken_, tile.a.columns});
+    taken_ += tile.line_count;
+  }
+
+ private:
+  static constexpr int64_t line_floats = 16;
+
+  void add_rows(const Factor& factor, const Part& block) {
+    const int64_t width = ceil_div(block.end_column - block.first_column, line_floats);
+    if (width <= 0) return;
+    const int64_t height =
+        std::min(block.end_row - block.first_row, (std::ssize(lines_) - count_) / width);
+    std::array<int64_t, longest_side> rows;
+    std::array<int64_t, longest_side / line_floats> columns;
+    factor.rows.list(block.first_row, height, rows.data());
+    for (int64_t j = 0; j < width; ++j) {
+      factor.columns.list(block.first_column + (j * line_floats), 1, &columns[j]);
+    }
+    for (int64_t i = 0; i < height; ++i, count_ += width) {
+      const float* row = factor.data + rows[i];
+      const float** lines = &lines_[count_];
+#pragma omp simd
+      for (int64_t j = 0; j < width; ++j) lines[j] = row + columns[j];
+    }
+  }
+
+  std::array<const float*, 10240> lines_;
+  int64_t count_ = 0;
+  int64_t taken_ = 0;
+  int64_t share_ = 0;
+};
+
+}  // namespace edl::products
