@@ -89,9 +89,15 @@ std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint
 }
 
 std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
-  return fmt::format("fit {} {} {} {} {} {}", needs.takes_ids, shape_text(needs.image),
+  std::string inputs;
+  for (const NamedInput& input : needs.inputs) {
+    inputs += fmt::format("\n{}\n{} {} {}", input.name, static_cast<int>(input.kind),
+                          input.width.value_or(-1), input.takes_image);
+    for (const std::string& column : input.columns) inputs += '\t' + column;
+  }
+  return fmt::format("fit {} {} {} {} {} {}{}", needs.takes_ids, shape_text(needs.image),
                      needs.classes.value_or(-1), needs.id_count.value_or(-1),
-                     needs.id_limit.value_or(-1), seed);
+                     needs.id_limit.value_or(-1), seed, inputs);
 }
 
 std::optional<Import> find_import(const std::string& folder, const std::string& key) {

@@ -1,5 +1,7 @@
 #include "core/dataset/prepare.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -7,7 +9,7 @@
 #include "core/dataset/stored_dataset.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
-#include "core/features/inferred_schema.h"
+#include "core/features/named_inputs.h"
 
 namespace edl {
 namespace {
@@ -125,12 +127,22 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   } else if (const SourceList sources =
                  announced_sources(options.train, "data.train", options, context);
              fitted != nullptr) {
-    data.features = with_weight_of_job(*fitted, options);
+    data.features = with_max_lengths(with_weight_of_job(*fitted, options), options);
     import = cached_import_for(sources, data.features, ReadOptions::Use::train, options, context);
   } else {
     import = cached_import_and_fit(sources, options, needs, context);
     data.features = Features::from_json(import.features);
     data.suspects = import.suspects;
+    if (std::ranges::any_of(options.features,
+                            [](const auto& table) { return table.max_length.has_value(); })) {
+      // The stored form of a padded list depends on its length.
+      data.features = with_max_lengths(data.features, options);
+      // The second import reports the bad records again.
+      std::erase_if(import.warnings,
+                    [](const auto& warning) { return warning.code == "invalid_data"; });
+      pass_on(import.warnings, context);
+      import = cached_import_for(sources, data.features, ReadOptions::Use::train, options, context);
+    }
   }
   pass_on(import.warnings, context);
 

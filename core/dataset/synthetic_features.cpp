@@ -26,6 +26,29 @@ Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string
           .dense_width = type == Feature::Type::numeric ? 1 : 0};
 }
 
+/// Whole numbers are all 1, which suits every embedding and mask.
+void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
+                                Features::Parts& parts) {
+  constexpr int64_t usual_free_length = 16;
+  for (const NamedInput& input : needs.inputs) {
+    Feature feature = synthetic_input(Feature::Type::numeric, Column::Kind::number, input.name);
+    feature.column.width = feature.dense_width = input.width.value_or(usual_free_length);
+    if (input.takes_image && parts.image.shape.empty()) {
+      feature = synthetic_input(Feature::Type::image, Column::Kind::image, input.name);
+      parts.image =
+          image_input(options.image, needs.image.empty() ? Shape{64, 64, 3} : needs.image);
+    } else if (input.kind == NamedInput::Kind::integers) {
+      feature.type = Feature::Type::indices;
+      feature.column.kind = Column::Kind::indices;
+      feature.column.padded = true;
+      feature.column.limit = 2;
+      feature.dense_width = 0;
+    }
+    feature.model_input = input.name;
+    parts.inputs.push_back(std::move(feature));
+  }
+}
+
 void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
                           Features::Parts& parts) {
   using enum Feature::Type;
@@ -97,7 +120,11 @@ std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
 
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {
   Features::Parts parts{.label = synthetic_label(needs, options)};
-  add_synthetic_inputs(needs, options, parts);
+  if (needs.inputs.empty()) {
+    add_synthetic_inputs(needs, options, parts);
+  } else {
+    add_synthetic_named_inputs(needs, options, parts);
+  }
   return Features(std::move(parts));
 }
 

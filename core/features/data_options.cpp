@@ -139,7 +139,7 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("transform", feature.transform,
            "For numbers. `log` takes sign(x) log(1 + abs(x)) and then standardises.")
       .one_of({"standardize", "log", "none"})
-      .default_text("`standardize`");
+      .default_text("`standardize`, and `none` for an imported model");
   keys.add("boundaries", feature.boundaries,
            "Turns a number into its bucket. A boundary belongs to the bucket above it.");
   keys.add("fill", feature.fill, "Stands in for a missing value.")
@@ -157,6 +157,12 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("min_count", feature.min_count, "Categories seen less often count as unseen.")
       .at_least(1)
       .default_text("1, and 2 for text");
+  keys.add("max_length", feature.max_length,
+           "For an imported model: the length that a list is padded to. A longer one is a bad "
+           "record.")
+      .at_least(1)
+      .at_most(max_numeric_width)
+      .default_text("the input's, else the longest in `data.train`");
   keys.add("table", feature.table,
            "Features that name the same table share its rows, in all embedding layers.")
       .default_text("one per column");

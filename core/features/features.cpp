@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/named_inputs.h"
 
 namespace edl {
 namespace {
@@ -90,10 +91,26 @@ std::string reading_summary(const std::vector<Feature>& inputs) {
   return text;
 }
 
+/// A line for each input of an imported model, with its columns in their order.
+std::string inputs_summary(const std::vector<InputPart>& parts) {
+  std::string text;
+  std::vector<std::string> columns;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const InputPart& part = parts[i];
+    const std::string size = part.width == 1 ? "" : fmt::format(" ({})", with_commas(part.width));
+    columns.push_back(part.source == InputPart::Source::image ? "the image" : part.column + size);
+    if (i + 1 < parts.size() && parts[i + 1].input == part.input) continue;
+    text += fmt::format("input {}: {}\n", printable(part.input), short_list(columns));
+    columns.clear();
+  }
+  return text;
+}
+
 std::string label_summary(const LabelFeature& label) {
   const std::string start =
       fmt::format("task: {}\nlabel: {}", task_name(label.task), printable(label.title));
   if (label.task == Task::regression) {
+    if (label.mean == 0 && label.scale == 1) return start + '\n';
     return fmt::format("{} (mean {:.4g}, deviation {:.4g})\n", start, label.mean, label.scale);
   }
   if (label.task == Task::binary) {
@@ -116,6 +133,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   }
   if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
   if (width > 0 && !parts_.image.from_numbers) schema_.dense.push_back({"numeric", {width}});
+  schema_.input_parts = input_parts_of(parts_);
   schema_.task = parts_.label.task;
   schema_.classes = parts_.label.classes;
   schema_.label_mean = parts_.label.mean;
@@ -133,7 +151,7 @@ std::string Features::summary() const {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
-  text += reading_summary(parts_.inputs);
+  text += reading_summary(parts_.inputs) + inputs_summary(schema_.input_parts);
   if (!parts_.key.empty()) text += fmt::format("key: {}\n", short_list(parts_.key));
   if (!parts_.weight.empty()) text += fmt::format("weight: {}\n", printable(parts_.weight));
   if (!parts_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(parts_.ignored));

@@ -57,6 +57,7 @@ void visit_members(const Column& /*type*/, const Visit& visit) {
   visit("format", &Column::format);
   visit("date_order", &Column::date_order);
   visit("as_displayed", &Column::as_displayed);
+  visit("padded", &Column::padded);
 }
 
 template <typename Visit>
@@ -100,6 +101,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("table_spans_layers", &Feature::table_spans_layers);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
+  visit("model_input", &Feature::model_input);
   visit("training_shares", &Feature::training_shares);
 }
 

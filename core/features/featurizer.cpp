@@ -71,6 +71,10 @@ class FeatureLoader {
       return;
     }
     IdInput& field = fields[0];
+    if (feature_.type == Feature::Type::categorical && !feature_.model_input.empty()) {
+      load_codes(records, field);
+      return;
+    }
     if (feature_.type == Feature::Type::ids && !feature_.column.list &&
         feature_.hash_buckets == 0) {
       load_single_ids(records, field);
@@ -113,6 +117,17 @@ class FeatureLoader {
     if (std::isnan(number) && feature_.marks_missing) return std::ssize(boundaries) + 1;
     number = feature_.outliers.replace(std::isnan(number) ? feature_.fill : number);
     return std::ranges::upper_bound(boundaries, number) - boundaries.begin();
+  }
+
+  /// For an imported model: categories count from 1, and 0 stands for any other value.
+  void load_codes(std::span<RecordCursor> records, IdInput& field) const {
+    for (RecordCursor& record : records) {
+      record.take_ids(feature_.column.list, [&](uint64_t id) {
+        const auto found = places_.find(id == no_id ? fill_id_ : id);
+        field.values.push_back(found == places_.end() ? 0 : found->second + 1);
+      });
+      field.offsets.push_back(field.values.size());
+    }
   }
 
   /// Single ids are most of a click log, so this loop has no branch on whether an id is missing.

@@ -13,6 +13,7 @@
 #include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/label.h"
+#include "core/features/named_inputs.h"
 #include "core/features/value_counts.h"
 #include "core/schema/limits.h"
 
@@ -32,7 +33,7 @@ float pixel_scale(const Extent<double>& range) {
 }
 
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
-  if (needs.id_count || needs.id_limit) return;
+  if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
   if (needs.takes_ids) {
     const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
     feature.fields = even ? std::max<int64_t>(1, seen.lengths.most) : 1;
@@ -115,7 +116,7 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
   }
   // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
   const Outliers of_label = find_outliers(feature_stats.back(), max_outlier_label_share);
-  if (reaches(stats.find(input.label)->range, of_label)) {
+  if (input.needs.inputs.empty() && reaches(stats.find(input.label)->range, of_label)) {
     parts.label.outliers = of_label;
     titles.push_back(parts.label.title);
   }
@@ -316,13 +317,17 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
     const int64_t count = good_records(feature_stats.back());
-    if (parts.inputs[i].column.doubles)
+    if (parts.inputs[i].column.doubles && input.needs.inputs.empty())
       fit_gaps_and_constants(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
-    if (!input.needs.takes_ids) make_one_hot(parts.inputs[i]);
+    if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
   }
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
-  if (parts.label.task == Task::regression) fit_label(feature_stats.back().moments, parts.label);
+  if (!input.needs.inputs.empty()) {
+    fit_named_inputs(input.needs, records.stats, inferred);
+  } else if (parts.label.task == Task::regression) {
+    fit_label(feature_stats.back().moments, parts.label);
+  }
   check_inputs(input, parts);
   fit_training_shares(feature_stats, records.store, records.selection, parts);
 

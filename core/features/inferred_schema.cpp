@@ -10,6 +10,7 @@
 #include "core/features/image_input.h"
 #include "core/features/label.h"
 #include "core/features/name_hints.h"
+#include "core/features/named_inputs.h"
 #include "core/features/requests.h"
 #include "core/formats/input.h"
 #include "core/schema/limits.h"
@@ -320,7 +321,9 @@ Layout InferredSchema::layout() const {
 }
 
 InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats) {
-  return SchemaInferrer(input, stats).make();
+  InferredSchema inferred = SchemaInferrer(input, stats).make();
+  if (!input.needs.inputs.empty()) bind_named_inputs(input, stats, inferred);
+  return inferred;
 }
 
 Layout sample_layout(const InferenceInput& input) {

@@ -109,7 +109,8 @@ void check_class_count(const InferenceInput& input, const LabelFeature& label) {
     refuse_key(
         "model.def",
         fmt::format("the model has {}, and {}", counted(*input.needs.classes, "class"), found),
-        "set the number of classes in `model.params`");
+        input.needs.inputs.empty() ? "set the number of classes in `model.params`"
+                                   : "export the module with an output for each class");
   }
 }
 

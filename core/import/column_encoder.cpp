@@ -1,6 +1,7 @@
 #include "core/import/column_encoder.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include <fmt/core.h>
@@ -71,11 +72,15 @@ class NumberEncoder final : public ValueEncoder {
                                  [&](double number) { return put(observe(number) + 0); });
     }
     const std::span<const std::string_view> texts = texts_of(cell);
-    if (std::ssize(texts) != column().width) return encode_mismatch(texts);
+    const int64_t padding = column().width - std::ssize(texts);
+    if (padding < 0 && column().padded && column().strict) return refuse_length(texts.size());
+    if (padding != 0 && (padding < 0 || !column().padded || texts.empty()))
+      return encode_mismatch(texts);
     for (const std::string_view text : texts) {
       const Reading reading = observe(text);
       if (!(reading.is_word ? encode_word(text) : put(reading.number))) return false;
     }
+    for (int64_t i = 0; i < padding; ++i) put(0);
     return true;
   }
 
@@ -166,6 +171,7 @@ class HashEncoder final : public ValueEncoder {
       for (const std::string_view text : texts) observe_likely_word(text);
     }
     if (column().list) {
+      if (is_too_long(texts.size())) return refuse_length(texts.size());
       const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
       state_.bytes.put<uint32_t>(std::ranges::count_if(texts, is_given));
       for (const std::string_view text : texts) {
@@ -249,6 +255,43 @@ class IndicesEncoder final : public ValueEncoder {
   std::vector<float> ones_;
 };
 
+/// The integers that an imported model gets as written. They may be negative, or booleans.
+class WholeNumbersEncoder final : public ValueEncoder {
+ public:
+  WholeNumbersEncoder(const LayoutColumn& layout, EncodingState& state)
+      : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    const std::span<const std::string_view> texts = texts_of(cell);
+    if (is_too_long(texts.size())) return refuse_length(texts.size());
+    state_.bytes.put<uint32_t>(texts.size());
+    for (const std::string_view text : texts) {
+      const std::optional<int64_t> number = whole_number(trimmed(text));
+      if (!number) {
+        return refuse(
+            fmt::format("holds {}, which is not a whole number", backticked(trimmed(text))),
+            "correct it, or give the column to an input of floats in `model.inputs`");
+      }
+      state_.bytes.put(*number);
+    }
+    for (size_t i = 0; i < texts.size(); ++i) state_.bytes.put(1.0F);  // Each index has a weight.
+    return true;
+  }
+
+ private:
+  std::optional<int64_t> whole_number(std::string_view text) {
+    const Reading reading = observe(text);
+    if (reading.is_word) return parse_boolean(text);
+    if (std::isnan(reading.number)) return 0;
+    // A double holds the integers up to 2⁵³, and a larger one must be read from its digits.
+    if (std::abs(reading.number) < 0x1p53 && reading.number == std::trunc(reading.number))
+      return static_cast<int64_t>(reading.number);
+    int64_t number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+  }
+};
+
 }  // namespace
 
 ColumnEncoder::ColumnEncoder(LayoutColumn layout, EncodingState& state)
@@ -273,6 +316,19 @@ bool ColumnEncoder::refuse(const std::string& cause, std::string hint) {
   return false;
 }
 
+bool ColumnEncoder::is_too_long(size_t length) const {
+  return column().padded && column().width > 0 && std::cmp_greater(length, column().width);
+}
+
+bool ColumnEncoder::refuse_length(size_t length) {
+  return refuse(
+      fmt::format("has {} here, and the model takes at most {}",
+                  counted(static_cast<int64_t>(length), "value"), with_commas(column().width)),
+      fmt::format(
+          "shorten it; if the input's length is free, raise {}, also to evaluate or predict",
+          backticked(fmt::format("features.{}.max_length", column().name))));
+}
+
 std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, const Layout& layout,
                                                    const DataOptions& options,
                                                    EncodingState& state) {
@@ -292,6 +348,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, c
       if (column.column.words) return std::make_unique<WordsEncoder>(column, state);
       return std::make_unique<HashEncoder>(column, state);
     case Column::Kind::indices:
+      if (column.column.padded) return std::make_unique<WholeNumbersEncoder>(column, state);
       return std::make_unique<IndicesEncoder>(column, state);
     case Column::Kind::image:
       break;

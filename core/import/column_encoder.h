@@ -39,6 +39,9 @@ class ColumnEncoder {
 
   /// Sets the record's error to "the column NAME" and then `cause`, and returns false.
   bool refuse(const std::string& cause, std::string hint);
+  /// Whether a list passes the length that its column is padded to.
+  [[nodiscard]] bool is_too_long(size_t length) const;
+  bool refuse_length(size_t length);
   [[nodiscard]] const Column& column() const { return layout_.column; }
 
   // NOLINTBEGIN(readability-identifier-naming): private to the subclasses, and named so.

@@ -66,7 +66,8 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
   const auto transform = [&]() -> std::string_view {
     if (feature.type != Feature::Type::numeric) return "";
     if (feature.log) return "log";
-    return fitted_with.transform == "none" ? "none" : "standardize";
+    if (!fitted_with.transform.empty()) return fitted_with.transform;
+    return feature.model_input.empty() ? "standardize" : "none";
   };
   std::vector<double> boundaries = asked.boundaries;
   for (double& boundary : boundaries) {

@@ -225,7 +225,12 @@ class ColumnWriter {
     int64_t when_missing = absent_id;
     for (int64_t place = 0; const std::string& word : feature.vocabulary) {
       const uint64_t id = category_id(word);
-      const int64_t value = feature.dense_width > 0 ? place++ : static_cast<int64_t>(id);
+      auto value = static_cast<int64_t>(id);
+      if (feature.dense_width > 0) {
+        value = place++;
+      } else if (!feature.model_input.empty()) {
+        value = ++place;
+      }
       add_spellings(reading, word, value, known);
       if (feature.constant || (fills(feature) && id == value_id(reading, feature.fill_text)))
         when_missing = value;

@@ -1,0 +1,163 @@
+// What is fitted for the inputs of an imported model, and where a minibatch holds them.
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/named_inputs.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+/// Weights are initialised for inputs near 1, and the usual learning rates assume that too.
+constexpr double largest_usual_number = 100;
+
+/// The column's index of 1 is the input's first place, unless the data counts from 0.
+void spread_as_written(const NamedInput& target, const ColumnStats& seen, Feature& feature) {
+  feature.fields = 1;
+  feature.first_index = seen.indices.least == 0 ? 0 : 1;
+  const auto most = static_cast<int64_t>(std::min<uint64_t>(seen.indices.most, max_numeric_width));
+  feature.dense_width = std::max(target.width.value_or(1), most + 1 - feature.first_index);
+  feature.index_scales.assign(feature.dense_width, 1);
+}
+
+const NamedInput& target_of(const ModelNeeds& needs, const Feature& feature) {
+  return *std::ranges::find(needs.inputs, feature.model_input, &NamedInput::name);
+}
+
+void set_padded_length(int64_t length, Feature& feature) {
+  feature.column.width = length;
+  if (feature.type == Feature::Type::numeric) feature.dense_width = length;
+}
+
+bool is_far_from_one(const Extent<double>& range) {
+  return std::max(-range.least, range.most) > largest_usual_number;
+}
+
+void warn_of_values(const std::vector<std::string>& large, const std::vector<std::string>& gappy,
+                    const DataStats& stats, InferredSchema& inferred) {
+  const auto warn = [&](std::string message, std::string hint) {
+    inferred.warnings.push_back(
+        {.code = "suspect_data", .message = std::move(message), .hint = std::move(hint)});
+  };
+  if (!large.empty()) {
+    warn(fmt::format("an imported model gets numbers as written, and those of {} pass {}",
+                     listed(large), largest_usual_number),
+         "unless the module scales them, set `transform = \"standardize\"` in a [features.NAME] "
+         "table; `transform = \"none\"` says that they are right");
+  }
+  if (!gappy.empty()) {
+    warn(fmt::format("some records lack {}, and the model gets 0 there", listed(gappy)),
+         "keep the id 0 for that, or fill the gaps in the data");
+  }
+  const LabelFeature& label = inferred.parts.label;
+  if (label.task == Task::regression && is_far_from_one(stats.find(label.column.name)->range)) {
+    warn(fmt::format("an imported model learns the label as written, and {} passes {}",
+                     backticked(label.title), largest_usual_number),
+         "it learns faster if the module multiplies its output by the label's deviation and adds "
+         "the mean");
+  }
+}
+
+}  // namespace
+
+bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
+  if (feature.model_input.empty()) return !needs.takes_ids;
+  return target_of(needs, feature).kind != NamedInput::Kind::integers;
+}
+
+void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred) {
+  std::vector<Feature>& features = inferred.parts.inputs;
+  std::vector<std::string> large;
+  std::vector<std::string> gappy;
+  for (size_t i = 0; i < features.size(); ++i) {
+    Feature& feature = features[i];
+    const ColumnStats& seen = stats.columns[i];
+    feature.constant = false;
+    if (seen.has_sparse_pairs) spread_as_written(target_of(needs, feature), seen, feature);
+    if (feature.column.doubles && inferred.requests[i].key.empty() && is_far_from_one(seen.range))
+      large.push_back(feature.title);
+    if (!feature.column.padded) continue;
+
+    if (feature.type == Feature::Type::numeric) {
+      if (!inferred.requests[i].options.fill) feature.fill = 0;  // A missing list is all padding.
+    } else if (seen.lengths.most > 1) {
+      feature.column.width = std::max(feature.column.width, seen.lengths.most);
+    } else {
+      feature.column.width = 1;
+      const int64_t values = seen.numbers + seen.non_numbers;
+      if (!feature.column.list && values < stats.records) gappy.push_back(feature.title);
+    }
+  }
+  warn_of_values(large, gappy, stats, inferred);
+}
+
+Features with_max_lengths(const Features& features, const DataOptions& options) {
+  const Features::Parts& before = features.parts();
+  std::map<size_t, int64_t> stated;        // By the feature's index.
+  std::map<int64_t, int64_t> new_lengths;  // By the old length.
+  for (const FeatureOptions& table : options.features) {
+    if (!table.max_length) continue;
+    bool applies = false;
+    for (size_t i = 0; i < before.inputs.size(); ++i) {
+      const Column& column = before.inputs[i].column;
+      const auto names_it = [&](const std::string& pattern) {
+        return resolve_column(pattern, before.header) == column.name ||
+               matches_column(pattern, column.name);
+      };
+      if (!column.padded || std::ranges::none_of(table.column_patterns(), names_it)) continue;
+      applies = true;
+      stated[i] = *table.max_length;
+      if (column.width > 1) new_lengths[column.width] = *table.max_length;
+    }
+    if (applies) continue;
+    refuse_key(
+        fmt::format("features.{}.max_length", table.name),
+        fmt::format("{} is no list that is padded for an imported model", backticked(table.name)),
+        "remove `max_length`");
+  }
+  if (stated.empty()) return features;
+
+  Features::Parts parts = before;
+  for (size_t i = 0; i < parts.inputs.size(); ++i) {
+    Feature& feature = parts.inputs[i];
+    if (stated.contains(i)) {
+      set_padded_length(stated[i], feature);
+    } else if (feature.column.padded && new_lengths.contains(feature.column.width)) {
+      set_padded_length(new_lengths[feature.column.width], feature);
+    }
+  }
+  return Features(std::move(parts));
+}
+
+std::vector<InputPart> input_parts_of(const Features::Parts& features) {
+  using enum InputPart::Source;
+  std::vector<InputPart> parts;
+  int64_t place = 0;
+  int64_t field = 0;
+  bool has_image = false;
+  for (const Feature& feature : features.inputs) {
+    if (feature.model_input.empty()) return {};
+    InputPart part{.input = feature.model_input, .column = feature.title};
+    if (feature.type == Feature::Type::image ||
+        (features.image.from_numbers && feature.dense_width > 0)) {
+      if (std::exchange(has_image, true)) continue;
+      part.source = image;
+      part.width = element_count(features.image.shape);
+    } else if (feature.dense_width > 0) {
+      part.index = std::exchange(place, place + feature.dense_width);
+      part.width = feature.dense_width;
+    } else {
+      part.source = ids;
+      part.index = std::exchange(field, field + feature.fields);
+      part.width = feature.column.padded ? std::max<int64_t>(1, feature.column.width) : 1;
+    }
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+}  // namespace edl

@@ -1,0 +1,282 @@
+#include "core/features/named_inputs.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/label.h"
+#include "core/features/requests.h"
+
+namespace edl {
+namespace {
+
+using ColumnList = std::vector<const ColumnStats*>;
+
+class InputBinder {
+ public:
+  InputBinder(const InferenceInput& input, const DataStats& stats, InferredSchema& bound)
+      : input_(input), stats_(stats), usual_(bound), bound_(bound) {
+    std::vector<Diagnostic> already_given;
+    requests_ = match_requests(input, stats, already_given);
+    std::vector<std::string> keys;
+    for (const auto& [key, position] : stats.positions) keys.push_back(key);
+    std::ranges::sort(keys, natural_less);
+    std::map<std::string, size_t> places;
+    for (const std::string& title : input.info.columns)
+      places.try_emplace(column_key(title), places.size());
+    std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
+      return places.contains(key) ? places.at(key) : places.size();
+    });
+    for (const std::string& key : keys) {
+      if (!stats.find(key)->title.empty()) columns_.push_back(stats.find(key));
+    }
+  }
+
+  void bind() {
+    Features::Parts& parts = bound_.parts;
+    parts.inputs.clear();
+    bound_.requests.clear();
+    parts.image = {};
+    for (const NamedInput& target : input_.needs.inputs) {
+      const ColumnList columns = named_columns(target);
+      if (wants_image(target, columns)) {
+        take_image(target);
+        continue;
+      }
+      take_columns(target, columns.empty() ? all_numbers(target) : columns);
+    }
+    check_dense_input();
+    check_requests_were_used();
+    for (const Feature& feature : usual_.parts.inputs) {
+      if (std::ranges::count(parts.ignored, feature.title) == 0)
+        parts.ignored.push_back(feature.title);
+    }
+    const auto is_taken = [&](const std::string& title) {
+      return taken_.contains(column_key(title));
+    };
+    std::erase_if(parts.ignored, is_taken);
+    std::erase_if(parts.key, is_taken);
+    fit_label_to_one_output();
+  }
+
+ private:
+  [[nodiscard]] bool is_lone() const { return input_.needs.inputs.size() == 1; }
+
+  /// Whether the job gives the column another job, or leaves it out.
+  [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
+    const auto asked = requests_.by_column.find(seen.name);
+    return seen.name == input_.label || seen.name == requests_.weight ||
+           std::ranges::count(requests_.keys, seen.name) > 0 ||
+           (asked != requests_.by_column.end() && asked->second.empty());
+  }
+
+  [[nodiscard]] const ColumnStats* column_named(const std::string& name) const {
+    const ColumnStats* seen = stats_.find(resolve_column(name, input_.info.columns));
+    return seen == nullptr || seen->title.empty() ? nullptr : seen;
+  }
+
+  [[nodiscard]] std::vector<std::string> titles() const {
+    std::vector<std::string> free;
+    for (const ColumnStats* seen : columns_) {
+      if (!is_reserved(*seen)) free.push_back(seen->title);
+    }
+    return free;
+  }
+
+  /// The columns that `model.inputs` gives an input, else the one of its name, else none.
+  [[nodiscard]] ColumnList named_columns(const NamedInput& target) const {
+    ColumnList found;
+    // An exporter may number the inputs, and a number would stand for a column's position.
+    if (target.columns.empty() && !parse_index(target.name)) {
+      const ColumnStats* seen = column_named(target.name);
+      if (seen != nullptr && !is_reserved(*seen) && !is_one_of_several(target, *seen))
+        found.push_back(seen);
+    }
+    for (const std::string& pattern : target.columns) add_matches(target, pattern, found);
+    return found;
+  }
+
+  /// Whether a column only happens to have the name of a lone input, as `x` among `x`, `y`, `z`.
+  [[nodiscard]] bool is_one_of_several(const NamedInput& target, const ColumnStats& seen) const {
+    return is_lone() && target.width > 1 && seen.lengths.most == 1 && seen.non_numbers == 0;
+  }
+
+  void add_matches(const NamedInput& target, const std::string& pattern, ColumnList& found) const {
+    const std::string key = "model.inputs." + target.name;
+    if (const ColumnStats* seen = column_named(pattern)) {
+      if (is_reserved(*seen)) {
+        refuse_key(key,
+                   fmt::format("{} is the label, the weight, the key or ignored, and so no input",
+                               backticked(pattern)),
+                   "remove it from one of the two places");
+      }
+      found.push_back(seen);
+      return;
+    }
+    bool matched = false;
+    for (const ColumnStats* seen : columns_) {
+      if (is_reserved(*seen) || !matches_column(pattern, seen->name)) continue;
+      matched = true;
+      if (std::ranges::count(found, seen) == 0) found.push_back(seen);
+    }
+    if (matched) return;
+    refuse_key(key,
+               fmt::format("{} has no column {}", backticked(input_.file), backticked(pattern)),
+               suggestion(pattern, titles()));
+  }
+
+  [[nodiscard]] bool is_pixels(const Feature& feature) const {
+    return feature.type == Feature::Type::image || usual_.parts.image.from_numbers;
+  }
+
+  [[nodiscard]] bool wants_image(const NamedInput& target, const ColumnList& columns) const {
+    const ImageInput& image = usual_.parts.image;
+    if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
+    // The order of colours in a list of numbers is the model's own, unless the job calls it an
+    // image.
+    if (image.from_numbers && image.shape[2] > 1 && !is_set(input_.options.image)) return false;
+    if (columns.empty()) return target.takes_image || is_lone();
+    std::set<std::string> pixels;
+    for (const Feature& feature : usual_.parts.inputs) {
+      if (is_pixels(feature)) pixels.insert(feature.column.name);
+    }
+    return pixels.size() == columns.size() && std::ranges::all_of(columns, [&](const auto* seen) {
+             return pixels.contains(seen->name);
+           });
+  }
+
+  void take_image(const NamedInput& target) {
+    if (!bound_.parts.image.shape.empty()) {
+      refuse_key("model.inputs",
+                 fmt::format("the input {} would take a second image, and a record has one",
+                             backticked(target.name)),
+                 "give it columns of numbers, or export a module that takes one image");
+    }
+    bound_.parts.image = usual_.parts.image;
+    for (size_t i = 0; i < usual_.parts.inputs.size(); ++i) {
+      if (is_pixels(usual_.parts.inputs[i]))
+        add(target, usual_.parts.inputs[i], usual_.requests[i]);
+    }
+  }
+
+  /// The default of a lone input. A column whose role the job states counts as numbers.
+  ColumnList all_numbers(const NamedInput& target) {
+    ColumnList found;
+    std::vector<std::string> left_out;
+    for (const ColumnStats* seen : columns_) {
+      const std::optional<size_t> usual = usual_feature(*seen);
+      if (!usual || !is_lone()) continue;
+      const bool fits = holds_plain_numbers(*seen, input_.info.numbers) &&
+                        (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
+      if (fits || !usual_.requests[*usual].is_inferred()) {
+        found.push_back(seen);
+      } else {
+        left_out.push_back(seen->title);
+      }
+    }
+    if (found.empty()) {
+      refuse_key("model.inputs",
+                 fmt::format("the model's input {} has no column in {}", backticked(target.name),
+                             backticked(input_.file)),
+                 fmt::format("name its columns, as in `inputs.{} = [\"COLUMN\"]` in [model]; {}",
+                             printable(target.name), suggestion(target.name, titles())));
+    }
+    if (left_out.empty()) return found;
+    bound_.warnings.push_back(
+        {.code = "suspect_data",
+         .message = fmt::format("the input {} takes all the numbers, and so not {}",
+                                backticked(target.name), listed(left_out)),
+         .hint = "list them in `data.ignore`, or in `data.categorical` to have them encoded",
+         .key = "model.inputs"});
+    return found;
+  }
+
+  [[nodiscard]] std::optional<size_t> usual_feature(const ColumnStats& seen) const {
+    const auto found = usual_places_.find(seen.name);
+    return found == usual_places_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  void take_columns(NamedInput target, const ColumnList& columns) {
+    if (columns.size() > 1) target.width.reset();  // Only a lone list is padded to the whole input.
+    for (const ColumnStats* seen : columns) {
+      const std::optional<size_t> usual = usual_feature(*seen);
+      FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};
+      const Feature feature =
+          feature_for_input(target, *seen, input_.info.numbers,
+                            usual ? &usual_.parts.inputs[*usual] : nullptr, request);
+      add(target, feature, request);
+    }
+  }
+
+  void add(const NamedInput& target, Feature feature, const FeatureRequest& request) {
+    feature.model_input = target.name;
+    while (!names_.insert(feature.name).second) feature.name += "_2";
+    taken_.insert(feature.column.name);
+    bound_.parts.inputs.push_back(std::move(feature));
+    bound_.requests.push_back(request);
+  }
+
+  /// Pixels that are numbers fill the minibatch's one dense input.
+  void check_dense_input() const {
+    const std::vector<NamedInput>& inputs = input_.needs.inputs;
+    const auto integers = std::ranges::count(inputs, NamedInput::Kind::integers, &NamedInput::kind);
+    if (!bound_.parts.image.from_numbers || std::ssize(inputs) == integers + 1) return;
+    refuse_key("model.inputs",
+               "beside pixels that are columns of numbers, other inputs must take whole numbers",
+               "keep the images in files, and give their paths in a column");
+  }
+
+  void check_requests_were_used() const {
+    std::set<std::string> used;
+    for (const FeatureRequest& request : bound_.requests) used.insert(request.key);
+    for (const auto& [column, requests] : requests_.by_column) {
+      for (const FeatureRequest& request : requests) {
+        if (used.contains(request.key)) continue;
+        refuse_key(request.key,
+                   fmt::format("{} has no effect, since no input of the model reads {} in that way",
+                               backticked(request.key), backticked(column)),
+                   "name the column in `model.inputs`, or remove the key");
+      }
+    }
+  }
+
+  /// One output cannot tell more than two classes apart, so a rating from 1 to 5 is a quantity.
+  void fit_label_to_one_output() {
+    const ColumnStats& seen = *stats_.find(input_.label);
+    if (input_.needs.classes || !input_.options.task.empty() || !is_mostly_numbers(seen) ||
+        seen.distinct.size() <= 2) {
+      return;
+    }
+    DataOptions options = input_.options;
+    options.task = "regression";
+    bound_.parts.label = infer_label({.options = options, .needs = input_.needs}, seen, false);
+  }
+
+  static std::map<std::string, size_t> places_by_column(const std::vector<Feature>& features) {
+    std::map<std::string, size_t> places;
+    for (size_t i = 0; i < features.size(); ++i) places.try_emplace(features[i].column.name, i);
+    return places;
+  }
+
+  const InferenceInput& input_;
+  const DataStats& stats_;
+  const InferredSchema usual_;  // What any other model would get.
+  const std::map<std::string, size_t> usual_places_ = places_by_column(usual_.parts.inputs);
+  InferredSchema& bound_;
+  ColumnRequests requests_;
+  ColumnList columns_;           // In the file's order, or by name where each record names its own.
+  std::set<std::string> taken_;  // Keys of columns.
+  std::set<std::string> names_;  // Names of features.
+};
+
+}  // namespace
+
+void bind_named_inputs(const InferenceInput& input, const DataStats& stats,
+                       InferredSchema& inferred) {
+  InputBinder(input, stats, inferred).bind();
+}
+
+}  // namespace edl
