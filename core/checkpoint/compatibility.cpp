@@ -136,7 +136,8 @@ class FitCheck {
   [[nodiscard]] std::vector<std::string> surplus_names() const {
     std::vector<std::string> names;
     for (const TensorEntry& tensor : stored_.tensors()) {
-      if (!wanted_tensors_.contains(tensor.name) && !source_.skips_tensor(tensor.name)) {
+      if (!wanted_tensors_.contains(tensor.name) && !source_.skips_tensor(tensor.name) &&
+          std::ranges::count(source_.constants, tensor.name) == 0) {
         names.push_back(tensor.name);
       }
     }
@@ -191,7 +192,9 @@ class FitCheck {
 
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table) {
   if (!table.id_limit || stored.manifest()) return nullptr;
-  return stored.find_tensor(member_name(table.name, weight_column));
+  const TensorEntry* usual = stored.find_tensor(member_name(table.name, weight_column));
+  if (usual != nullptr || stored.find_table(table.name) != nullptr) return usual;
+  return stored.find_tensor(table.name);  // A module's bare parameter.
 }
 
 void check_compatible(const StoredModel& stored, const StateSource& source,

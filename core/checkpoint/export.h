@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "core/base/file_system.h"
 #include "core/checkpoint/catalog.h"
@@ -10,10 +12,22 @@
 
 namespace edl {
 
+/// What a PyTorch module's `state_dict` holds in another form than a checkpoint, or besides it.
+struct StateDict {
+  struct Buffer {
+    TensorEntry entry;
+    std::string bytes;
+  };
+
+  /// By a table's name: the matrix that it is written as, in which row i belongs to id i.
+  std::map<std::string, TensorEntry> matrices;
+  std::vector<Buffer> buffers;
+};
+
 /// Writes the checkpoint's weights as one safetensors file, with each table's rows in the order of
 /// their ids, so that the bytes do not depend on the sharding. Returns the file's size.
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
                            FileMetadata metadata = {},
-                           int64_t max_chunk_bytes = default_chunk_bytes);
+                           int64_t max_chunk_bytes = default_chunk_bytes, StateDict module = {});
 
 }  // namespace edl

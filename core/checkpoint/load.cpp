@@ -35,8 +35,19 @@ void require_finite(const StoredModel& stored, const std::string& name,
                              .hint = "use other weights, or name it in `model.init_skip`"});
 }
 
-/// With a null `stored`, every tensor is initialised from the seed.
-void load_dense(StoredModel* stored, const StateSource& source, const StateLayout& layout,
+/// The opened files of a `StateSource`.
+struct Origins {
+  std::optional<StoredModel> chosen;
+  std::optional<StoredModel> base;
+
+  /// Null for what starts from the seed.
+  StoredModel* of(bool is_skipped) {
+    if (chosen && !is_skipped) return &*chosen;
+    return base ? &*base : nullptr;
+  }
+};
+
+void load_dense(Origins& origins, const StateSource& source, const StateLayout& layout,
                 const std::vector<StateVariable>& state_variables, uint64_t seed,
                 const ShardTarget& target) {
   EDL_ASSERT(target.state_variables.empty() ||
@@ -48,7 +59,9 @@ void load_dense(StoredModel* stored, const StateSource& source, const StateLayou
   for (const TensorSpec& tensor : layout.tensors) {
     if (!overlaps_shard(tensor, target)) continue;
     std::vector<float> memory(tensor.size());
-    if (stored == nullptr || source.skips_tensor(tensor.name)) {
+    const bool is_skipped = source.skips_tensor(tensor.name);
+    StoredModel* stored = origins.of(is_skipped);
+    if (stored == nullptr) {
       initialize(tensor, seed, memory);
       place_in_shard(tensor, memory, target.first, target.weights);
       continue;
@@ -57,7 +70,7 @@ void load_dense(StoredModel* stored, const StateSource& source, const StateLayou
     from_stored(tensor, stored->read_tensor(entry), memory);
     require_finite(*stored, tensor.name, memory);
     place_in_shard(tensor, memory, target.first, target.weights);
-    if (!source.with_optimizer || tensor.momentum) continue;
+    if (!source.with_optimizer || is_skipped || tensor.momentum) continue;
     for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
       from_stored(tensor, stored->read_state_variable(entry, state_variables[variable].name),
                   memory);
@@ -97,11 +110,13 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   return scan;
 }
 
-void load_tables(StoredModel& stored, const StateSource& source, const StateLayout& layout,
+void load_tables(Origins& origins, const StateSource& source, const StateLayout& layout,
                  const ShardTarget& target) {
   for (size_t number = 0; number < layout.tables.size(); ++number) {
     const TableSpec& table = layout.tables[number];
-    if (source.skips_table(table.name)) continue;
+    StoredModel* origin = origins.of(source.skips_table(table.name));
+    if (origin == nullptr) continue;
+    StoredModel& stored = *origin;
     const auto insert = [&](const RowBatch& rows) {
       require_finite(stored, table.name, rows.weights);
       if (const auto id = target.tables->insert(number, rows_of_shard(rows, table.dim, target))) {
@@ -158,24 +173,26 @@ void check_source(FileSystem& files, const StateSource& source, const StateLayou
 
 int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayout& layout,
                    const Optimization& optimization, uint64_t seed, const ShardTarget& target) {
-  const std::vector<StateVariable>& state_variables =
-      optimization.dense.optimizer->state_variables();
-  if (source.path.empty()) {
-    load_dense(nullptr, source, layout, state_variables, seed, target);
-    return 0;
-  }
-  StoredModel stored(files, source.path);
-  const std::optional<Manifest>& manifest = stored.manifest();
-  if (manifest) {
-    check_needed_files(files, *manifest, source, scan_for_shard(stored, source, target).shard);
-  }
+  Origins origins;
   Problems problems;
-  check_compatible(stored, source, layout, optimization, problems);
+  int64_t updates = 0;
+  if (!source.base.empty()) {
+    check_compatible(origins.base.emplace(files, source.base), {}, layout, optimization, problems);
+  }
+  if (!source.path.empty()) {
+    const StoredModel& stored = origins.chosen.emplace(files, source.path);
+    if (const std::optional<Manifest>& manifest = stored.manifest()) {
+      check_needed_files(files, *manifest, source, scan_for_shard(stored, source, target).shard);
+      if (source.with_optimizer) updates = manifest->state.optimizer_updates;
+    }
+    check_compatible(stored, source, layout, optimization, problems);
+  }
   problems.throw_if_errors();
 
-  load_dense(&stored, source, layout, state_variables, seed, target);
-  load_tables(stored, source, layout, target);
-  return manifest && source.with_optimizer ? manifest->state.optimizer_updates : 0;
+  load_dense(origins, source, layout, optimization.dense.optimizer->state_variables(), seed,
+             target);
+  load_tables(origins, source, layout, target);
+  return updates;
 }
 
 }  // namespace edl

@@ -19,9 +19,10 @@ struct StateSource {
   bool with_optimizer = false;
   std::vector<std::string> skip;  // Globs of tensors and tables that start from the seed instead.
   bool new_run = false;           // Versions start over, so each row's last version becomes 0.
-  /// A safetensors file of an imported model's own weights. It gives what `path` skips. With no
-  /// `path` it gives all that is not skipped.
+  /// A safetensors file with every tensor and table, which then takes the seed's place.
   std::string base;
+  std::vector<std::string>
+      constants;  // Tensors that the file may hold, and that are no state here.
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.
