@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", action="append", default=[])
     parser.add_argument("--task", choices=TASKS)
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--baseline", type=Path)
     parser.add_argument("--json", type=Path)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     options = parser.parse_args()
@@ -85,10 +87,12 @@ def main() -> None:
     if (load := os.getloadavg()[0]) > 0.5:
         print(f"warning: the load was {load:.1f} in the last minute", file=sys.stderr)
     cores, peak = take_cores(), measure_peak()
-    setting = (
-        f"{cores}, with a peak of {peak / 1e9:.0f} GFLOP/s; PyTorch {metadata.version('torch')}; "
-        f"TensorFlow {metadata.version('tensorflow-cpu')}; rounds: {options.rounds}"
+    peers = "".join(
+        f"; {package.name} {package.version}"
+        for package in metadata.distributions()
+        if package.name in ("torch", "tensorflow-cpu", "tensorflow_cpu")
     )
+    setting = f"{cores}, with a peak of {peak / 1e9:.0f} GFLOP/s{peers}; rounds: {options.rounds}"
     edl = Edl(options.edl, options.set)
     results: dict[str, dict[str, report.Runs]] = {}
     with loopback_ssh() as ssh_config:
@@ -97,6 +101,11 @@ def main() -> None:
                 field = (
                     trainers(name, edl, ssh_config) if task == "train" else predictors(name, edl)
                 )
+                if options.baseline:
+                    other = Edl(options.baseline.resolve(), options.set)
+                    field["edl, baseline"] = (
+                        partial(other.train, {}) if task == "train" else other.predict
+                    )
                 if runs := run_rounds(task, name, field, options):
                     results.setdefault(task, {})[name] = runs
     if not results:
