@@ -33,16 +33,18 @@ struct MetricKind {
 constexpr auto metric_kinds = std::to_array<MetricKind>({
     {.name = "accuracy", .suits = Suits::classes, .make = accuracy_metric},
     {.name = "auc", .suits = Suits::two_classes, .make = auc_metric},
+    {.name = "pr_auc", .suits = Suits::two_classes, .make = pr_auc_metric},
     {.name = "log_loss", .suits = Suits::classes, .make = log_loss_metric},
     {.name = "precision", .suits = Suits::classes, .make = precision_metric},
     {.name = "recall", .suits = Suits::classes, .make = recall_metric},
     {.name = "f1", .suits = Suits::classes, .make = f1_metric},
     {.name = "rmse", .suits = Suits::numbers, .make = rmse_metric},
     {.name = "mae", .suits = Suits::numbers, .make = mae_metric},
+    {.name = "r2", .suits = Suits::numbers, .make = r2_metric},
 });
 
 std::vector<std::string> usual_metrics(Task task) {
-  if (task == Task::regression) return {"rmse", "mae"};
+  if (task == Task::regression) return {"rmse", "mae", "r2"};
   if (task == Task::binary) return {"accuracy", "auc"};
   return {"accuracy"};
 }
@@ -115,8 +117,8 @@ std::optional<double> if_finite(std::optional<double> value) {
 }  // namespace
 
 MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema,
-                     const Hooks& hooks) {
-  sum_count_ = common_sums;
+                     const Hooks& hooks)
+    : class_weights_(schema.class_weights), sum_count_(common_sums) {
   Problems problems;
   for (const std::string& written : names.empty() ? usual_metrics(schema.task) : names) {
     const std::string name = lowercase(written);
@@ -168,7 +170,8 @@ void MetricSet::add(const Scored& scored, std::span<const float> logits, double 
 
   double weight = 0;
   for (int64_t index = 0; index < scored.records; ++index) {
-    weight += ScoredRecord(scored, index).weight;
+    const ScoredRecord record(scored, index);
+    weight += record.weight * (class_weights_.empty() ? 1 : class_weights_[record.true_class()]);
   }
   if (weight > 0) metric_state.sums[weighted_loss] += loss * weight;
   metric_state.sums[total_weight] += weight;

@@ -9,10 +9,10 @@ enum CountColumn : uint8_t { hit_column, predicted_column, actual_column, count_
 
 using ClassScore = std::optional<double> (*)(std::span<const double> counts);
 
-void count_classes(const Scored& scored, std::span<double> sums) {
+void count_classes(const Scored& scored, float threshold, std::span<double> sums) {
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
-    const size_t predicted = likeliest_class(record.outputs);
+    const size_t predicted = likeliest_class(record.outputs, threshold);
     const size_t actual = record.true_class();
     sums[predicted * count_columns + predicted_column] += record.weight;
     sums[actual * count_columns + actual_column] += record.weight;
@@ -39,7 +39,11 @@ Metric class_count_metric(const Schema& schema, ClassScore score) {
   const auto finish = [binary, score](std::span<const double> sums) {
     return binary ? score(sums.last(count_columns)) : mean_over_classes(sums, score);
   };
-  return {.summed = {.sum_count = classes * count_columns, .add = count_classes, .finish = finish}};
+  const auto add = [threshold = threshold_logit(schema)](const Scored& scored,
+                                                         std::span<double> sums) {
+    count_classes(scored, threshold, sums);
+  };
+  return {.summed = {.sum_count = classes * count_columns, .add = add, .finish = finish}};
 }
 
 }  // namespace

@@ -36,7 +36,10 @@ def class_scores(labels: Array, outputs: Array, weights: Array | None) -> Scores
         "f1": f1,
     }
     if binary:
-        return scores | {"auc": metrics.roc_auc_score(labels, outputs, sample_weight=weights)}
+        return scores | {
+            "auc": metrics.roc_auc_score(labels, outputs, sample_weight=weights),
+            "pr_auc": metrics.average_precision_score(labels, outputs, sample_weight=weights),
+        }
     top_3 = metrics.top_k_accuracy_score(
         labels, outputs, k=3, sample_weight=weights, labels=classes
     )
@@ -47,6 +50,7 @@ def regression_scores(labels: Array, outputs: Array, weights: Array | None) -> S
     return {
         "rmse": metrics.root_mean_squared_error(labels, outputs, sample_weight=weights),
         "mae": metrics.mean_absolute_error(labels, outputs, sample_weight=weights),
+        "r2": metrics.r2_score(labels, outputs, sample_weight=weights),
     }
 
 

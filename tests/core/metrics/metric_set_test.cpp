@@ -116,17 +116,19 @@ TEST_CASE("the loss weighs each minibatch by its records' weights") {
 
 TEST_CASE("a metric is undefined when the records cannot decide it") {
   const ScoredData negatives{.outputs = {-2, -1}, .labels = {0, 0}};
-  for (const char* name : {"auc", "precision", "recall", "f1"}) {
+  for (const char* name : {"auc", "pr_auc", "precision", "recall", "f1"}) {
     CHECK_FALSE(score_one(name, 2, negatives));
   }
   CHECK_FALSE(score_one("auc", 2, {.outputs = {0, 1}, .labels = {0, 1}, .weights = {0, 1}}));
+  CHECK_FALSE(score_one(
+      "r2", 0, {.outputs = {0, 1, 2}, .labels = std::vector(3, 0.1F), .weights = {0.3F, 1, 7}}));
 
   const MetricSet metrics({"accuracy", "auc", "f1"}, schema_with(2), {});
   for (const auto& value : metrics.finish(metrics.empty_state())) CHECK_FALSE(value.second);
 }
 
 TEST_CASE("an output that is not a number leaves every metric undefined") {
-  for (const char* name : {"accuracy", "auc", "log_loss", "precision", "recall", "f1"}) {
+  for (const char* name : {"accuracy", "auc", "pr_auc", "log_loss", "precision", "recall", "f1"}) {
     CHECK_FALSE(score_one(name, 2, {.outputs = {0.9F, NAN, 0.1F}, .labels = {1, 0, 0}}));
   }
   for (const char* name : {"accuracy", "top_2", "log_loss", "f1"}) {
@@ -173,7 +175,7 @@ TEST_CASE("a plug-in's metric is given probabilities, and not logits") {
 TEST_CASE("a regression's errors are exact however large its labels are") {
   const MetricSet metrics({}, {.label_mean = 1.7e9, .label_scale = 8}, {});
   CHECK(score_all(metrics, {.outputs = {0.5F, -0.25F}, .labels = {0.25F, 0}}) ==
-        MetricValues{{"loss", 1}, {"rmse", 2}, {"mae", 2}});
+        MetricValues{{"loss", 1}, {"rmse", 2}, {"mae", 2}, {"r2", -3}});
 }
 
 TEST_CASE("a plug-in's metric is given a regression in the label's own units") {
@@ -190,7 +192,7 @@ TEST_CASE("a plug-in's metric is given a regression in the label's own units") {
 TEST_CASE("a set is the loss and the task's usual metrics, or else those named, each once") {
   CHECK(MetricSet({}, schema_with(2), {}).names() == Names{"loss", "accuracy", "auc"});
   CHECK(MetricSet({}, schema_with(3), {}).names() == Names{"loss", "accuracy"});
-  CHECK(MetricSet({}, schema_with(0), {}).names() == Names{"loss", "rmse", "mae"});
+  CHECK(MetricSet({}, schema_with(0), {}).names() == Names{"loss", "rmse", "mae", "r2"});
 
   const MetricSet named({"AUC", "loss", "log_loss", "auc"}, schema_with(2), {});
   CHECK(named.names() == Names{"loss", "auc", "log_loss"});
