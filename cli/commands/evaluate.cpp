@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/drift_report.h"
+#include "cli/terminal/findings_report.h"
 #include "cli/terminal/formatting.h"
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/requirement.h"
@@ -18,6 +19,10 @@ class EvaluateCommand final : public Command {
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = scoring_.arguments();
     arguments.push_back(
+        {"--by COLUMN", &by_, "Also score each value, or range of values, of any column."});
+    arguments.push_back({"--importance", &importance_,
+                         "Say how much worse the model gets when each column is shuffled."});
+    arguments.push_back(
         {"--require BOUND", &bounds_,
          "Exit with status 3 unless this holds: 'auc>=0.9', 'unseen<0.2'. May be repeated."});
     return arguments;
@@ -29,6 +34,7 @@ class EvaluateCommand final : public Command {
     std::ranges::copy(share_names(), std::back_inserter(names));
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
+    add_extra_passes(by_, importance_, plan, console);
 
     TemporaryFolder logs;
     const Outcome outcome = Scoring::run(plan, logs, console);
@@ -47,7 +53,9 @@ class EvaluateCommand final : public Command {
                    {"model_version", scoring_.model_version()},
                    {"records", outcome.records_scored},
                    {"metrics", metrics_json(outcome.metrics)},
+                   {"baseline", metrics_json(outcome.baseline)},
                    {"columns", drift_json(drift)}});
+    result.update(findings_json(outcome.findings, by_));
     if (console.json()) console.print_json(result);
     return unmet.empty() ? exit_done : exit_not_met;
   }
@@ -57,12 +65,14 @@ class EvaluateCommand final : public Command {
     std::vector<std::vector<std::string>> rows = {
         {"model version", with_commas(scoring_.model_version())},
         {"records", with_commas(outcome.records_scored)}};
-    add_metric_rows(outcome.metrics, rows);
-    return aligned(rows);
+    add_metric_rows(outcome.metrics, outcome.baseline, rows);
+    return aligned(rows) + findings_text(outcome.findings, by_);
   }
 
   Scoring scoring_{Purpose::evaluate};
   std::vector<std::string> bounds_;
+  std::string by_;
+  bool importance_ = false;
 };
 
 }  // namespace

@@ -27,6 +27,10 @@ MetricValues metrics_of_result(const std::optional<Manifest>& result) {
   return evaluated ? result->state.metrics : MetricValues{};
 }
 
+MetricValues baseline_of_result(const std::optional<Manifest>& result) {
+  return metrics_of_result(result).empty() ? MetricValues{} : result->state.baseline;
+}
+
 Json training_json(const Outcome& outcome, const std::optional<Manifest>& result,
                    const std::string& run) {
   const Restarts& restarts = outcome.restarts;
@@ -37,6 +41,7 @@ Json training_json(const Outcome& outcome, const std::optional<Manifest>& result
           {"train_seconds", outcome.train_seconds},
           {"result_version", result ? Json(result->state.version) : Json()},
           {"metrics", metrics_json(metrics_of_result(result))},
+          {"baseline", metrics_json(baseline_of_result(result))},
           {"best_version", or_null(outcome.best_version)},
           {"stopped_early", outcome.stopped_early},
           {"weights_digest", result ? Json(result->weights_digest) : Json()},
@@ -57,7 +62,7 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
         {"result version",
          with_commas(version) + (is_best ? ", the best (`--last` takes the newest)" : "")});
   }
-  add_metric_rows(metrics_of_result(result), rows);
+  add_metric_rows(metrics_of_result(result), baseline_of_result(result), rows);
   if (outcome.best_version && outcome.best_version != version) {
     rows.push_back({"best version", with_commas(*outcome.best_version) + " (`--best` takes it)"});
   }

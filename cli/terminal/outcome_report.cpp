@@ -1,5 +1,8 @@
 #include "cli/terminal/outcome_report.h"
 
+#include <algorithm>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal/formatting.h"
@@ -22,8 +25,16 @@ int exit_status_of(const Outcome& outcome) {
   return signalled ? exit_signalled + outcome.signal : exit_done;
 }
 
-void add_metric_rows(const MetricValues& metrics, std::vector<std::vector<std::string>>& rows) {
-  for (const auto& [name, value] : metrics) rows.push_back({printable(name), metric_text(value)});
+void add_metric_rows(const MetricValues& metrics, const MetricValues& baseline,
+                     std::vector<std::vector<std::string>>& rows) {
+  for (const auto& [name, value] : metrics) {
+    std::string text = metric_text(value);
+    const auto constant = std::ranges::find(baseline, name, &MetricValues::value_type::first);
+    if (constant != baseline.end() && constant->second) {
+      text = fmt::format("{:<9} (a constant scores {})", text, metric_text(constant->second));
+    }
+    rows.push_back({printable(name), text});
+  }
 }
 
 }  // namespace edl

@@ -15,6 +15,7 @@ Json report_outcome(const Outcome& outcome, Console& console);
 int exit_status_of(const Outcome& outcome);
 
 /// Adds a name and a value per metric, for `aligned`.
-void add_metric_rows(const MetricValues& metrics, std::vector<std::vector<std::string>>& rows);
+void add_metric_rows(const MetricValues& metrics, const MetricValues& baseline,
+                     std::vector<std::vector<std::string>>& rows);
 
 }  // namespace edl

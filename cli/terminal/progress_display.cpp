@@ -22,9 +22,7 @@ std::string value_text(const Json& value) {
   return metric_text(value.is_number() ? std::optional(value.get<double>()) : std::nullopt);
 }
 
-std::string evaluation_text(const Json& event, int64_t version) {
-  std::string text = fmt::format("  validation at version {}:", with_commas(version));
-  const Json metrics = event.value("metrics", Json::object());
+std::string metrics_line(std::string text, const Json& metrics) {
   for (const auto& metric : metrics.items()) {
     text += fmt::format("  {} {}", printable(metric.key()), value_text(metric.value()));
   }
@@ -61,7 +59,13 @@ void ProgressDisplay::event(const std::string& json) {
     console_.say(fmt::format("epoch {}/{}  loss {}  {}", event.value("epoch", int64_t{0}), epochs_,
                              value_text(event.value("loss", Json())), duration_text(seconds())));
   } else if (kind == "evaluation" && admits_epoch_line(version)) {
-    console_.say(evaluation_text(event, version));
+    // Every evaluation of a run has the same baseline.
+    const Json baseline = event.value("baseline", Json::object());
+    if (!baseline.empty() && !std::exchange(showed_baseline_, true)) {
+      console_.say(metrics_line("  a constant scores:", baseline));
+    }
+    console_.say(metrics_line(fmt::format("  validation at version {}:", with_commas(version)),
+                              event.value("metrics", Json::object())));
   } else if (kind == "checkpoint") {
     console_.detail(fmt::format("  saved {} ({})", printable(short_path(event.value("path", ""))),
                                 byte_size(event.value("bytes", int64_t{0}))));

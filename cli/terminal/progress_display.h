@@ -54,6 +54,7 @@ class ProgressDisplay final : public Observer {
   int64_t epoch_lines_ = 0;     // Epoch and evaluation lines shown so far.
   int64_t shown_version_ = -1;  // The model version of the last such line.
   double shown_seconds_ = 0;    // When the last such line was shown.
+  bool showed_baseline_ = false;
 };
 
 }  // namespace edl

@@ -13,6 +13,7 @@
 #include "cli/workspace/scoring_job.h"
 #include "core/base/shape.h"
 #include "core/base/text.h"
+#include "core/dataset/extra_passes.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/memory_need.h"
 #include "core/job/resume.h"
@@ -45,7 +46,7 @@ void choose_scoring_workers(Plan& plan) {
   while (cluster.workers > 1 && memory_need(plan).total() > spare_bytes) cluster.workers /= 2;
 }
 
-/// The records that `validation_fraction` held out of the training data. Any other split would
+/// The records that were held out of the training data. Any other split would
 /// score records that the model was trained on, so it is refused.
 PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const PrepareContext& context) {
   TrainingData data =
@@ -77,16 +78,13 @@ bool reads_with_key(const Plan& plan, PrepareContext context) {
   }
 }
 
-/// How many of the records are scored. Tells the user when `max_minibatches` leaves some out.
-int64_t scored_records(const Plan& plan, int64_t records, Console& console) {
-  const bool predicting = plan.purpose == Purpose::predict;
-  const std::optional<int64_t> limit =
-      predicting ? plan.job.predict.max_minibatches : plan.job.evaluation.max_minibatches;
+/// How many of the records `max_minibatches` leaves to be scored.
+int64_t scored_records(const Plan& plan, int64_t records) {
+  const std::optional<int64_t> limit = plan.purpose == Purpose::predict
+                                           ? plan.job.predict.max_minibatches
+                                           : plan.job.evaluation.max_minibatches;
   if (!limit || *limit >= ceil_div(records, plan.job.train.minibatch_size)) return records;
-  const int64_t kept = *limit * plan.job.train.minibatch_size;
-  console.say(fmt::format("note: `{}.max_minibatches` keeps only the first {}",
-                          predicting ? "predict" : "evaluation", counted(kept, "record")));
-  return kept;
+  return *limit * plan.job.train.minibatch_size;
 }
 
 }  // namespace
@@ -144,7 +142,7 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   const bool predicting = purpose_ == Purpose::predict;
   const std::vector<std::string>& paths = predicting ? data.predict : data.validation;
   const std::string key = "data." + data_key();
-  if (paths.empty() && (predicting || !data.validation_fraction || data.train.empty())) {
+  if (paths.empty() && (predicting || !data.holds_out() || data.train.empty())) {
     throw UserError(
         {.code = "invalid_job",
          .message = fmt::format("there is no data to {} on", predicting ? "predict" : "evaluate"),
@@ -159,7 +157,11 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
                     : prepare_scoring(paths, key, use, data, plan.features, context);
   console.say(fmt::format("{} with {}\non {}", predicting ? "predicting" : "evaluating",
                           printable(short_path(plan.checkpoint)), prepared.summary));
-  const int64_t records = scored_records(plan, prepared.records, console);
+  const int64_t records = scored_records(plan, prepared.records);
+  if (records < prepared.records) {
+    console.say(fmt::format("note: `{}.max_minibatches` keeps only the first {}",
+                            predicting ? "predict" : "evaluation", counted(records, "record")));
+  }
   plan.scoring = prepared;
   choose_scoring_workers(plan);
   expect_to_fit(plan, usable_memory_bytes());
@@ -217,7 +219,8 @@ void Scoring::use_data_option(config::Node& job) const {
   data.set(data_key(), paths);
   if (purpose_ != Purpose::evaluate) return;
 
-  data.erase("validation_fraction");
+  for (const char* key : {"validation_fraction", "validation_time", "validation_group"})
+    data.erase(key);
   // The job's limit was meant for its own validation data.
   const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
   if (limit != nullptr && !limit->bare) section_of(job, "evaluation").erase("max_minibatches");
@@ -225,6 +228,15 @@ void Scoring::use_data_option(config::Node& job) const {
 
 std::string Scoring::data_key() const {
   return purpose_ == Purpose::predict ? "predict" : "validation";
+}
+
+void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console) {
+  const PassRequest request{.by = by,
+                            .importance = importance,
+                            .records = scored_records(plan, plan.scoring->records),
+                            .minibatch_size = plan.job.train.minibatch_size};
+  plan.scoring = with_extra_passes(*plan.scoring, request, plan.features, plan.job.data,
+                                   data_context(console, plan.job.seed));
 }
 
 }  // namespace edl

@@ -53,4 +53,7 @@ class Scoring {
   bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.
 };
 
+/// Adds `--by` and `--importance` to an evaluation whose data has been read.
+void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console);
+
 }  // namespace edl

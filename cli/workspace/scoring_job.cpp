@@ -1,5 +1,7 @@
 #include "cli/workspace/scoring_job.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "cli/workspace/job_file.h"
@@ -32,9 +34,11 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   for (const char* section : {"data", "cluster", "predict"}) {
     if (const config::Node* table = given.find(section)) job.set(section, *table);
   }
-  // The label and the transform are part of what the model was trained on.
+  // The label, the transform and the class weights are part of what the model was trained on.
   if (config::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
   copy_key(trained, job, "data", "transform");
+  section_of(job, "data").erase("class_weight");
+  copy_key(trained, job, "data", "class_weight");
 
   copy_key(given, job, "model", "zoo");
   copy_key(given, job, "model", "metrics");
@@ -47,10 +51,10 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
 
 std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings) {
-  std::vector<std::string> keys = {"model.def"};
+  std::vector<std::string> keys = {"model.def", "data.class_weight"};
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
-    if (key != "name" && key != "model.def") keys.push_back(key);
+    if (key != "name" && std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   std::vector<Diagnostic> warnings;
   for (const std::string& key : keys) {

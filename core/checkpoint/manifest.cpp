@@ -47,6 +47,9 @@ Json state_json(const TrainingState& state) {
   for (const auto& [name, value] : state.metrics) {
     json["metrics"].push_back({{"name", name}, {"value", real_json(value)}});
   }
+  for (const auto& [name, value] : state.baseline) {
+    json["baseline"].push_back({{"name", name}, {"value", real_json(value)}});
+  }
   json["best_version"] = or_null(state.best_version);
   json["best_score"] = real_json(state.best_score);
   json["evaluations_since_best"] = state.evaluations_since_best;
@@ -170,6 +173,10 @@ TrainingState read_state(const Members& json) {
   }
   for (const Members::Value& item : json.list("metrics")) {
     state.metrics.emplace_back(Members(item).text("name"), Members(item).optional_real("value"));
+  }
+  if (!json.contains("baseline")) return state;
+  for (const Members::Value& item : json.list("baseline")) {
+    state.baseline.emplace_back(Members(item).text("name"), Members(item).optional_real("value"));
   }
   return state;
 }

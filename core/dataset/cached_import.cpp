@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/dataset/notes.pb.h"
+#include "core/dataset/slices.h"
 #include "core/store/store.h"
 
 namespace edl {
@@ -20,6 +21,9 @@ std::string note_of_import(const Import& import) {
   note.set_bad_records(import.bad_records);
   note.set_held_bad_records(import.held_bad_records);
   note.set_description(import.description);
+  note.set_held(import.held);
+  note.set_split_list(import.split_list);
+  note.set_split_rule(import.split_rule);
   note.set_features(import.features);
   note.mutable_suspects()->Add(import.suspects.begin(), import.suspects.end());
   for (const Diagnostic& warning : import.warnings) {
@@ -42,6 +46,9 @@ Import import_of_note(const notes::Import& note) {
                 .bad_records = note.bad_records(),
                 .held_bad_records = note.held_bad_records(),
                 .description = note.description(),
+                .held = note.held(),
+                .split_list = note.split_list(),
+                .split_rule = note.split_rule(),
                 .features = note.features(),
                 .suspects = {note.suspects().begin(), note.suspects().end()}};
   for (const notes::Diagnostic& noted : note.warnings()) {
@@ -67,6 +74,7 @@ std::string build_stamp() {
 std::string import_key(const SourceList& sources, DataOptions options, std::string_view purpose) {
   options.train = options.validation = options.predict = options.image.augment = {};
   options.transform.clear();
+  options.class_weight.reset();
   options.shuffle = true;
   config::Keys keys;
   declare(keys, options);
@@ -80,7 +88,7 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
 
 /// The seed chooses the records that are held out.
 uint64_t seed_of_split(const DataOptions& options, const PrepareContext& context) {
-  return options.validation_fraction ? context.seed : 0;
+  return options.holds_out() ? context.seed : 0;
 }
 
 std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint64_t seed) {
@@ -106,6 +114,7 @@ std::optional<Import> find_import(const std::string& folder, const std::string& 
   if (!text || !note.ParseFromString(*text) || !Store::open(folder, note.store())) {
     return std::nullopt;
   }
+  if (!note.split_list().empty() && !Store::open(folder, note.split_list())) return std::nullopt;
   return import_of_note(note);
 }
 
@@ -142,7 +151,14 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
   if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
   context.seed = locator.selection.seed;
   const SourceList sources = list_sources(locator.paths, "", options);
-  if (cached_import_for(sources, features, use, options, context).store == locator.store) return;
+  const Import import = cached_import_for(sources, features, use, options, context);
+  Locator here = locator;
+  here.cache_folder = context.cache_folder;
+  if (import.store == locator.store && import.split_list == locator.split_list &&
+      (here.slice_list.empty() || here.open() ||
+       slice_records(here, features, options, context).list == here.slice_list)) {
+    return;
+  }
   throw UserError({.code = "invalid_data",
                    .message = fmt::format("the data in {} differs from what the job began with",
                                           listed(locator.paths)),

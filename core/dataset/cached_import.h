@@ -12,7 +12,7 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
-/// Puts the locator's store into the context's cache. Throws if the files now give other records.
+/// Puts the locator's stores into the context's cache. Throws if the files now give other records.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context);
 

@@ -2,17 +2,19 @@
 
 #include "core/dataset/cached_import.h"
 #include "core/dataset/prepare.h"
+#include "core/features/featurizer.h"
 
 namespace edl {
 namespace {
 
-/// Returns `read(store)`, after importing the data again if its store is missing or damaged.
+/// Returns `read(store, selection)`, after importing the data again if its store is missing or
+/// damaged.
 template <typename Read>
 auto read_store(const InspectedData& inspected, const Locator& locator, const Read& read) {
   const auto attempt = [&] {
-    const std::unique_ptr<Store> store = Store::open(locator.cache_folder, locator.store);
-    if (!store) refuse_damaged_store();
-    return read(*store);
+    const std::optional<OpenRecords> records = locator.open();
+    if (!records) refuse_damaged_store();
+    return read(*records->store, records->selection);
   };
   try {
     return attempt();
@@ -30,10 +32,10 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
   const Features::Parts& parts = inspected.features.parts();
   if (locator.synthetic || !has_table_columns(parts)) return {};
   const bool has_keys = inspected.use == ReadOptions::Use::predict;
-  return read_store(inspected, locator, [&](const Store& store) {
+  return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     return count_values(parts, table_ids,
                         {.store = store,
-                         .selection = locator.selection,
+                         .selection = selection,
                          .count = records,
                          .key_columns = has_keys ? inspected.options.key.size() : 0},
                         inspected.context.threads);
@@ -44,10 +46,31 @@ Features with_training_shares(const InspectedData& inspected) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   Features::Parts parts = inspected.features.parts();
   if (locator.synthetic || !has_table_columns(parts)) return inspected.features;
-  return read_store(inspected, locator, [&](const Store& store) {
-    fit_training_shares(compute_feature_stats(parts, store, locator.selection, inspected.context),
-                        store, locator.selection, parts);
+  return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
+    fit_training_shares(compute_feature_stats(parts, store, selection, inspected.context), store,
+                        selection, parts);
     return Features(parts);
+  });
+}
+
+std::vector<double> class_totals(const InspectedData& inspected) {
+  const Features::Parts& parts = inspected.features.parts();
+  if (parts.label.task == Task::regression) return {};
+  const Featurizer featurizer(inspected.features, {});
+  const Locator locator = Locator::from_text(inspected.data.locator);
+  return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
+    std::vector<double> totals(parts.label.classes.size());
+    Minibatch one;
+    for (int64_t i = 0; i < selection.size(); ++i) {
+      RecordCursor record = store.record(selection(i));
+      if (record.take_is_bad()) continue;
+      for (const Feature& input : parts.inputs) record.skip(input.column);
+      one.labels.clear();
+      one.weights.clear();
+      featurizer.load_labels({&record, 1}, one);
+      totals[static_cast<size_t>(one.labels[0])] += one.weights.empty() ? 1 : one.weights[0];
+    }
+    return totals;
   });
 }
 
@@ -64,6 +87,7 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
   const Features as_texts(std::move(parts));
   DataOptions options = inspected.options;
   options.key.clear();
+  options.validation_time = options.validation_group = "";
   PrepareContext quiet = inspected.context;
   quiet.warn = nullptr;
 
@@ -75,15 +99,17 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
     return texts;  // No record has any of these columns.
   }
   const InspectedData reread{data, inspected.use, options, as_texts, quiet};
-  return read_store(reread, Locator::from_text(data.locator), [&](const Store& store) {
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (places[i].record >= store.records()) continue;
-      RecordCursor record = store.record(places[i].record);
-      if (record.take_is_bad()) continue;
-      for (size_t column = 0; column <= i; ++column) texts[i] = record.take_text();
-    }
-    return texts;
-  });
+  return read_store(reread, Locator::from_text(data.locator),
+                    [&](const Store& store, const Selection& /*all*/) {
+                      for (size_t i = 0; i < places.size(); ++i) {
+                        if (places[i].record >= store.records()) continue;
+                        RecordCursor record = store.record(places[i].record);
+                        if (record.take_is_bad()) continue;
+                        for (size_t column = 0; column <= i; ++column)
+                          texts[i] = record.take_text();
+                      }
+                      return texts;
+                    });
 }
 
 }  // namespace edl

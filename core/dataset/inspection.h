@@ -28,6 +28,9 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 /// later data is compared with, are measured on these records.
 Features with_training_shares(const InspectedData& inspected);
 
+/// The total weight of the records of each class. Empty for a regression.
+std::vector<double> class_totals(const InspectedData& inspected);
+
 struct CellPlace {
   size_t input = 0;
   int64_t record = 0;  // Its number in the store.

@@ -1,16 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/dataset/extra_passes.h"
 #include "core/store/order.h"
 
 namespace edl {
 
+/// The stores that a Locator names.
+struct OpenRecords {
+  std::shared_ptr<const Store> store;
+  Selection selection;
+  std::shared_ptr<const Store> slice_list;
+};
+
 /// Where a data set's records are, and which of them are selected.
 struct Locator {
-  Selection selection;
+  Selection selection;  // Without its list, which `open_selection` adds.
 
   bool synthetic = false;
   int64_t synthetic_stream = 0;  // All streams share a labelling rule, but no record.
@@ -19,6 +29,16 @@ struct Locator {
   std::string cache_folder;
   std::string store;
   std::vector<std::string> paths;
+  std::string split_list;
+
+  std::vector<ExtraPass> passes;
+  int64_t evaluated_records = 0;  // The passes draw on the first so many of the selection.
+  std::string slice_column;
+  std::string slice_list;
+
+  /// Both give nothing when a store that they need is not in the cache.
+  [[nodiscard]] std::optional<Selection> open_selection() const;
+  [[nodiscard]] std::optional<OpenRecords> open() const;
 
   [[nodiscard]] std::string to_text() const;
   static Locator from_text(const std::string& text);

@@ -6,8 +6,10 @@
 
 #include "core/base/text.h"
 #include "core/dataset/cached_import.h"
+#include "core/dataset/inspection.h"
 #include "core/dataset/stored_dataset.h"
 #include "core/dataset/synthetic.h"
+#include "core/features/class_weights.h"
 #include "core/features/column_match.h"
 #include "core/features/named_inputs.h"
 
@@ -46,6 +48,9 @@ PreparedData prepared_part(const Import& import, const Locator& locator) {
     data.fingerprint += fmt::format("{}{}", selection.takes_held ? '+' : '-', selection.held);
     data.summary += fmt::format(" {} of {}", selection.takes_held ? "held out" : "left",
                                 with_commas(selection.total));
+    if (selection.takes_held && !import.split_rule.empty())
+      data.summary += ": " + import.split_rule;
+    if (!import.split_list.empty()) data.fingerprint += '/' + import.split_list;
   }
   if (data.bad_records == data.records) {
     refuse_key("data.validation_fraction", "the split leaves one side with only bad records",
@@ -75,6 +80,7 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
   add("data.ids", options.ids.empty());
   add("data.ignore", options.ignore.empty());
   add("data.weight", options.weight.empty());
+  add("data.class_weight", !options.class_weight);
   add("data.image.augment", options.image.augment.empty());
   add("features", options.features.empty());
   if (keys.empty()) return;
@@ -104,12 +110,30 @@ void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data
   }
 }
 
-/// A checkpoint fixes how columns are read, but the new job chooses the column of record weights.
+/// A checkpoint fixes how columns are read, but the new job chooses how records are weighted.
 Features with_weight_of_job(const Features& fitted, const DataOptions& options) {
   Features::Parts parts = fitted.parts();
   parts.weight = resolve_weight_column(options.weight,
                                        options.columns.empty() ? parts.header : options.columns);
+  parts.label.class_weights.clear();
   return Features(std::move(parts));
+}
+
+Features with_class_weights(const TrainingData& data, const DataOptions& options,
+                            const PrepareContext& context) {
+  Features::Parts parts = data.features.parts();
+  parts.label.class_weights = class_weights(
+      *options.class_weight, parts.label,
+      class_totals({data.train, ReadOptions::Use::train, options, data.features, context}));
+  return Features(std::move(parts));
+}
+
+void refuse_split_of_synthetic(const DataOptions& options) {
+  if (options.split_column().empty()) return;
+  const std::string key =
+      options.validation_time.empty() ? "data.validation_group" : "data.validation_time";
+  refuse_key(key, "synthetic records have no column " + backticked(options.split_column()),
+             fmt::format("remove `{}`; `data.validation_fraction` splits them at random", key));
 }
 
 }  // namespace
@@ -123,6 +147,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.features = fitted != nullptr ? *fitted : synthetic_features(needs, options);
     import = synthetic_import(*count);
     locator.synthetic = true;
+    refuse_split_of_synthetic(options);
     warn_of_keys_for_files(options, context);
   } else if (const SourceList sources =
                  announced_sources(options.train, "data.train", options, context);
@@ -148,7 +173,12 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
 
   locator.store = import.store;
   locator.selection = training_selection(import.records, options, context.seed);
+  locator.split_list = import.split_list;
+  if (!import.split_list.empty()) locator.selection.held = import.held;
   data.train = prepared_part(import, locator);
+  if (options.class_weight && !locator.synthetic) {
+    data.features = with_class_weights(data, options, context);
+  }
   if (locator.selection.held > 0) {
     locator.selection.takes_held = true;
     data.validation = prepared_part(import, locator);

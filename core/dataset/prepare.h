@@ -17,7 +17,7 @@ namespace edl {
 struct TrainingData {
   Features features;
   PreparedData train;
-  std::optional<PreparedData> validation;  // From `validation` or `validation_fraction`.
+  std::optional<PreparedData> validation;  // From `validation`, or held out of `train`.
   std::vector<std::string> suspects;       // Columns that look like a row id or the label's copy.
 };
 

@@ -1,6 +1,7 @@
 #include "core/dataset/stored_dataset.h"
 
 #include "core/dataset/cached_import.h"
+#include "core/dataset/extra_records.h"
 #include "core/features/data_options.h"
 #include "core/features/featurizer.h"
 #include "core/store/minibatch_order.h"
@@ -22,16 +23,17 @@ class StoredDataset final : public Dataset {
       : locator_(locator),
         features_(features),
         options_(options),
-        use_(read.use),
-        order_(locator.selection, read, options.shuffle),
+        read_(read),
         featurizer_(features, read.use == ReadOptions::Use::train ? options.image.augment
                                                                   : std::vector<std::string>()),
         augment_key_(RandomKey(read.seed).with("augment")),
         predicts_(read.use == ReadOptions::Use::predict),
         key_columns_(predicts_ ? options.key.size() : 0),
-        store_(open_or_import()) {}
+        data_(open_or_import()),
+        order_(data_.selection, read, options.shuffle),
+        extra_(locator_, features, read.minibatch_size) {}
 
-  [[nodiscard]] const Store& store() const { return *store_; }
+  [[nodiscard]] const Store& store() const { return *data_.store; }
 
   void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
     for (int copies = 1;; ++copies) {
@@ -41,23 +43,28 @@ class StoredDataset final : public Dataset {
       } catch (const DamagedStore&) {
         if (copies == max_store_copies) throw;
       }
-      store_ = open_or_import();
+      data_ = open_or_import();
+      order_ = MinibatchOrder(data_.selection, read_, options_.shuffle);
     }
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<Store> open_or_import() const {
+  [[nodiscard]] OpenRecords open_or_import() const {
     const std::string& folder = locator_.cache_folder;
-    if (auto store = Store::open(folder, locator_.store)) return store;
+    if (auto data = locator_.open()) return std::move(*data);
     // A host's workers all miss the store at once. The lock lets one import it for the others.
     const Descriptor lock = lock_cache_key(folder, locator_.store);
-    import_again(locator_, features_, use_, options_, {.cache_folder = folder});
-    if (auto store = Store::open(folder, locator_.store)) return store;
+    import_again(locator_, features_, read_.use, options_, {.cache_folder = folder});
+    if (auto data = locator_.open()) return std::move(*data);
     refuse_damaged_store();
   }
 
   void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
-    store_->find_records(order_.records(pass, index), records_);
+    if (extra_.has(index)) {
+      extra_.find(data_, index, records_);
+    } else {
+      data_.store->find_records(order_.records(pass, index), records_);
+    }
     minibatch.skipped.clear();
     minibatch.keys.resize(records_.size() * key_columns_);
     size_t good = 0;
@@ -81,13 +88,14 @@ class StoredDataset final : public Dataset {
   Locator locator_;
   const Features& features_;
   const DataOptions& options_;
-  ReadOptions::Use use_;
-  MinibatchOrder order_;
+  ReadOptions read_;
   Featurizer featurizer_;
   RandomKey augment_key_;
   bool predicts_;
   size_t key_columns_;
-  std::unique_ptr<Store> store_;
+  OpenRecords data_;
+  MinibatchOrder order_;
+  ExtraRecords extra_;
   std::vector<RecordCursor> records_;
 };
 

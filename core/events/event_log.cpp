@@ -105,8 +105,12 @@ void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& r
     metrics[name] = or_null(value);
     scalars.emplace_back("validation/" + name, value);
   }
-  write("evaluation", version,
-        {{"epoch", epoch}, {"records", result.records}, {"metrics", metrics}}, Audience::user);
+  Json baseline = Json::object();
+  for (const auto& [name, value] : result.baseline) baseline[name] = or_null(value);
+  write(
+      "evaluation", version,
+      {{"epoch", epoch}, {"records", result.records}, {"metrics", metrics}, {"baseline", baseline}},
+      Audience::user);
   plot(version, scalars);
   if (runtime_.plan.purpose != Purpose::train) return;
   write("breakdown", version, breakdown_fields(result.breakdown, runtime_.plan.features.schema()),

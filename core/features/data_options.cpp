@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/class_weights.h"
 #include "core/formats/splits.h"
 #include "core/formats/values.h"
 #include "core/schema/limits.h"
@@ -23,6 +24,14 @@ void declare_sources(config::Keys& keys, DataOptions& options) {
            "Holds out this share of `train` for evaluation.")
       .above(0)
       .below(1);
+  keys.add("validation_time", options.validation_time,
+           "Holds out the latest records by this column of dates, times or numbers: 0.2 of them, "
+           "or `validation_fraction`.")
+      .any_scalar();
+  keys.add("validation_group", options.validation_group,
+           "Holds out whole groups of records that share a value of this column: about 0.2 of the "
+           "records, or `validation_fraction`.")
+      .any_scalar();
   keys.add("format", options.format, "The format of the files.")
       .one_of({"csv", "jsonl", "libsvm", "idx", "npy", "cifar", "images", "tfrecord", "recordio"})
       .default_text("detected");
@@ -67,6 +76,9 @@ void declare_roles(config::Keys& keys, DataOptions& options) {
       .any_scalar()
       .default_text("a column that identifies each record");
   keys.add("weight", options.weight, "A column of record weights.").any_scalar();
+  keys.add(
+      "class_weight", options.class_weight,
+      R"(What each class counts for in the loss: "balanced", or a table such as `{yes = 5}`.)");
 }
 
 void declare_text(config::Keys& keys, DataOptions& options) {
@@ -201,7 +213,7 @@ void choose_splits(DataOptions& options, Problems& problems) {
     return backticked(path.substr(path.rfind('/') + 1));
   };
   std::string choice = "`data.train` holds splits: training on " + named(splits->train);
-  const bool is_open = options.validation.empty() && !options.validation_fraction;
+  const bool is_open = options.validation.empty() && !options.holds_out();
   if (!splits->validation.empty() && (is_open || options.validation == options.train)) {
     options.validation = {splits->validation};
     choice += " and validating on " + named(splits->validation);
@@ -211,6 +223,21 @@ void choose_splits(DataOptions& options, Problems& problems) {
       {.code = "splits_chosen",
        .message = choice,
        .hint = "to choose others, name them in `data.train` and `data.validation`"});
+}
+
+void check_split_column(const DataOptions& options, Problems& problems) {
+  if (options.split_column().empty()) return;
+  const std::string key =
+      options.validation_time.empty() ? "data.validation_group" : "data.validation_time";
+  if (!options.validation_time.empty() && !options.validation_group.empty()) {
+    problems.add_key_error(
+        "data.validation_group", "both `data.validation_time` and `data.validation_group` are set",
+        "keep one: later records, or groups that training never saw; for both, split "
+        "the files yourself and name one in `data.validation`");
+  } else if (!options.validation.empty()) {
+    problems.add_key_error(key, fmt::format("both `data.validation` and `{}` are set", key),
+                           "keep one: a file of its own, or a part of the training records");
+  }
 }
 
 void check_image(const ImageOptions& image, Problems& problems) {
@@ -308,6 +335,8 @@ void check(DataOptions& options, Problems& problems) {
                            fmt::format("a {} task has no positive label", options.task),
                            "remove `data.positive_label`, or set `data.task` to \"binary\"");
   }
+  check_split_column(options, problems);
+  if (options.class_weight) check_class_weight(*options.class_weight, problems);
   choose_splits(options, problems);
   check_delimiter(options.text, problems);
   check_quoting(options.text, problems);

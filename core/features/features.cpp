@@ -136,6 +136,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   schema_.input_parts = input_parts_of(parts_);
   schema_.task = parts_.label.task;
   schema_.classes = parts_.label.classes;
+  schema_.class_weights = parts_.label.class_weights;
   schema_.label_mean = parts_.label.mean;
   schema_.label_scale = parts_.label.scale;
 }

@@ -111,6 +111,7 @@ void visit_members(const LabelFeature& /*type*/, const Visit& visit) {
   visit("column", &LabelFeature::column);
   visit("task", &LabelFeature::task);
   visit("classes", &LabelFeature::classes);
+  visit("class_weights", &LabelFeature::class_weights);
   visit("mean", &LabelFeature::mean);
   visit("scale", &LabelFeature::scale);
   visit("outliers", &LabelFeature::outliers);
@@ -252,6 +253,9 @@ bool is_sound_image(const ImageInput& image, int64_t numeric_width, int64_t imag
 
 bool is_sound_label(const LabelFeature& label) {
   if (label.column.width != 1 || label.column.list) return false;
+  const size_t weights = label.class_weights.size();
+  if (weights > 0 && (weights != label.classes.size() || label.task == Task::regression))
+    return false;
   if (label.task == Task::regression) return label.column.kind == Column::Kind::number;
   return label.column.kind == Column::Kind::category &&
          (label.task == Task::binary ? label.classes.size() == 2 : label.classes.size() >= 2);

@@ -138,6 +138,10 @@ class SchemaInferrer {
     keys.reserve(stats_.positions.size());
     for (const auto& [key, position] : stats_.positions) keys.push_back(key);
     std::ranges::sort(keys, natural_less);
+    // What a model learns of one group is of no use for a group that it has never seen.
+    const std::string& stated_group = input_.options.validation_group;
+    const std::string group =
+        stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
     for (const std::string& key : keys) {
       if (key == input_.label || key == requests.weight ||
           std::ranges::count(requests.keys, key) > 0)
@@ -147,7 +151,7 @@ class SchemaInferrer {
       const size_t before = candidates_.size();
       if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
-      } else if (!seen.auxiliary &&
+      } else if (!seen.auxiliary && (stated_group.empty() || key != group) &&
                  (seen.numbers + seen.non_numbers + seen.images + seen.blob_bytes > 0 ||
                   seen.has_sparse_pairs || seen.indices.least <= seen.indices.most)) {
         candidates_.push_back({.seen = &seen});

@@ -10,7 +10,9 @@
 #include "core/features/column_match.h"
 #include "core/features/date_order.h"
 #include "core/features/fit.h"
+#include "core/import/column_split.h"
 #include "core/import/scan.h"
+#include "core/import/time_warning.h"
 
 namespace edl {
 namespace {
@@ -177,6 +179,14 @@ void count_held_bad_records(const Store& store, Selection selection, Import& imp
   }
 }
 
+Selection split_records(const ScanInput& files, const Store& store, const Features::Parts& features,
+                        Import& import) {
+  if (files.options.split_column().empty()) {
+    return training_selection(import.records, files.options, files.context.seed);
+  }
+  return split_by_column(files.sources, store, features, files.options, files.context, import);
+}
+
 }  // namespace
 
 Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
@@ -199,12 +209,14 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
 
     Import import = import_of(scan, writer.publish(), sources);
     const std::unique_ptr<Store> store = open_new_store(import, context);
-    const Selection selection = training_selection(import.records, options, context.seed);
+    const Selection selection = split_records(files, *store, inferred.parts, import);
     check_weights(*store, layout, selection, files);
     count_held_bad_records(*store, selection, import);
-    FittedFeatures fitted =
-        fit_features(input, std::move(inferred),
-                     {.stats = scan.stats, .store = *store, .selection = selection}, context);
+    const TrainingRecords records{.stats = scan.stats, .store = *store, .selection = selection};
+    FittedFeatures fitted = fit_features(input, std::move(inferred), records, context);
+    if (const auto warning = random_split_warning(fitted.features.parts(), records)) {
+      import.warnings.push_back(*warning);
+    }
     import.features = fitted.features.to_json();
     import.suspects = std::move(fitted.suspects);
     std::ranges::move(fitted.warnings, std::back_inserter(import.warnings));
@@ -249,10 +261,10 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   std::vector<Diagnostic> warnings;
   check_columns_were_seen(sources, layout, scan.stats, warnings);
   Import import = import_of(scan, writer->publish(), sources);
-  const Selection selection = use == ReadOptions::Use::train
-                                  ? training_selection(import.records, options, context.seed)
-                                  : Selection{.total = import.records};
   const std::unique_ptr<Store> store = open_new_store(import, context);
+  const Selection selection = use == ReadOptions::Use::train
+                                  ? split_records(files, *store, parts, import)
+                                  : Selection{.total = import.records};
   check_weights(*store, layout, selection, files);
   count_held_bad_records(*store, selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));

@@ -24,6 +24,11 @@ struct Import {
   std::string description;
   std::vector<Diagnostic> warnings;
 
+  // Only when a column decides which records are held out:
+  int64_t held = 0;
+  std::string split_list;  // The name of `Selection::list`.
+  std::string split_rule;  // For people.
+
   // Only when the features were fitted on it:
   std::string features;
   std::vector<std::string> suspects;

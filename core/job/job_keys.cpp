@@ -88,6 +88,12 @@ void declare_evaluation(config::Keys& keys, EvaluationOptions& evaluation) {
 
 void declare_predict(config::Keys& keys, PredictOptions& predict) {
   keys.add("processor", predict.processor, "A plug-in's consumer of the predictions, by name.");
+  keys.add("threshold", predict.threshold,
+           "With two classes, the positive one is predicted above this probability. Accuracy, "
+           "precision, recall and F1 follow it too.")
+      .above(0)
+      .below(1)
+      .default_text("0.5");
   keys.add("max_minibatches", predict.max_minibatches,
            "Predicts on only the first so many minibatches.")
       .at_least(1)

@@ -34,7 +34,7 @@ void check_training_keys(const Job& job, Problems& problems) {
         "data.train", "the job names no data to train on",
         R"(write `train = "FILE"` in [data], or `train = "synthetic:1000"` to try it out)");
   }
-  if (!job.data.validation.empty() || job.data.validation_fraction) return;
+  if (!job.data.validation.empty() || job.data.holds_out()) return;
 
   const std::string hint = "set `validation` or `validation_fraction` in [data]";
   if (job.evaluation.patience) {
@@ -84,6 +84,16 @@ void check_monitor(const std::string& monitor, const MetricSet& metrics, Problem
       fmt::format("choose one of {}, or add it to `model.metrics`", listed(names)));
 }
 
+void apply_threshold(std::optional<double> threshold, Features& features, Problems& problems) {
+  if (!threshold) return;
+  features.set_threshold(*threshold);
+  if (features.schema().task == Task::binary) return;
+  problems.add_key_error("predict.threshold",
+                         fmt::format("`predict.threshold` is for two classes, and the task is {}",
+                                     task_name(features.schema().task)),
+                         "remove it, or merge the classes into two with `data.label_map`");
+}
+
 }  // namespace
 
 CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
@@ -122,6 +132,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named = checked.job.model.metrics;
   Problems problems;
+  apply_threshold(checked.job.predict.threshold, features, problems);
   std::optional<Model> model;
   std::optional<MetricSet> metrics;
   collect_mistakes(problems, [&] { model = definition.build(features.schema()); });

@@ -1,6 +1,7 @@
 #include "core/master/boundary_rules.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 
@@ -33,6 +34,13 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
       state.validation_fingerprint.empty()
           ? relative_validation_paths(now.data) == relative_validation_paths(then.data)
           : state.validation_fingerprint == plan.scoring->fingerprint;
+  constexpr auto follow_threshold =
+      std::to_array<std::string_view>({"accuracy", "precision", "recall", "f1"});
+  const double usual = Schema().threshold;
+  if (now.predict.threshold.value_or(usual) != then.predict.threshold.value_or(usual) &&
+      std::ranges::count(follow_threshold, now.evaluation.monitor) > 0) {
+    return false;
+  }
   return same_data && scored_minibatches(now) == scored_minibatches(then) &&
          now.evaluation.monitor == then.evaluation.monitor;
 }
@@ -102,6 +110,7 @@ TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
   if (!scores_compare(plan_, then, state)) {
     state.evaluated_version.reset();
     state.metrics.clear();
+    state.baseline.clear();
     state.best_score.reset();
     state.best_version.reset();
     state.evaluations_since_best = 0;

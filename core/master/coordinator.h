@@ -43,6 +43,4 @@ struct CoordinatorContext {
 std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context);
 std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context);
 
-void describe_metrics(const MetricValues& metrics, wire::Report& report);
-
 }  // namespace edl

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/master/constant_predictor.h"
 #include "core/metrics/breakdown_collector.h"
 #include "core/predictions/prediction_writer.h"
 #include "core/schema/label_units.h"
@@ -16,6 +17,7 @@ class EvaluationCollector final : public ScoreCollector {
   explicit EvaluationCollector(const Plan& plan)
       : metrics_(plan.metrics),
         total_(metrics_.empty_state()),
+        constant_(plan),
         breakdown_(plan.features.schema()) {}
 
   void take(const wire::MinibatchScores& scores) override {
@@ -23,6 +25,10 @@ class EvaluationCollector final : public ScoreCollector {
                            .sums = {scores.sums().begin(), scores.sums().end()},
                            .scores = {scores.scores().begin(), scores.scores().end()}};
     if (!metrics_.merge(part, total_)) refuse_scores();
+    if (!constant_.add({scores.labels().data(), static_cast<size_t>(scores.labels_size())},
+                       {scores.weights().data(), static_cast<size_t>(scores.weights_size())})) {
+      refuse_scores();
+    }
     if (!breakdown_.add({scores.guesses().data(), static_cast<size_t>(scores.guesses_size())})) {
       refuse_scores();
     }
@@ -31,12 +37,14 @@ class EvaluationCollector final : public ScoreCollector {
   ScoringResult finish() override {
     return {.records = total_.records,
             .metrics = metrics_.finish(total_),
+            .baseline = constant_.scores(),
             .breakdown = breakdown_.finish()};
   }
 
  private:
   const MetricSet& metrics_;
   MetricState total_;
+  ConstantPredictor constant_;
   BreakdownCollector breakdown_;
 };
 

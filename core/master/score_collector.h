@@ -17,6 +17,8 @@ class ScoreCollector {
 };
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan);
+/// Evaluates the data, and then turns its extra passes into findings.
+std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 
 }  // namespace edl

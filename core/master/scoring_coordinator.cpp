@@ -1,4 +1,5 @@
 #include "core/master/coordinator.h"
+#include "core/protocol/wire_metrics.h"
 
 namespace edl {
 namespace {
@@ -15,7 +16,7 @@ class ScoringCoordinator final : public Coordinator {
     phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
     context_.scoring.begin(context_.launch.version(),
                            predicting ? make_prediction_collector(plan, context_.runtime.files)
-                                      : make_evaluation_collector(plan),
+                                      : make_passes_collector(plan),
                            [this](ScoringResult result) { finish(std::move(result)); });
   }
 
@@ -23,7 +24,9 @@ class ScoringCoordinator final : public Coordinator {
     report.set_phase(phase_);
     report.set_version(context_.launch.version());
     report.set_records_scored(result_.records);
-    describe_metrics(result_.metrics, report);
+    *report.mutable_metrics() = to_wire(result_.metrics);
+    *report.mutable_baseline() = to_wire(result_.baseline);
+    for (const Finding& finding : result_.findings) *report.add_findings() = to_wire(finding);
   }
 
  private:
@@ -43,14 +46,6 @@ class ScoringCoordinator final : public Coordinator {
 
 std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context) {
   return std::make_unique<ScoringCoordinator>(context);
-}
-
-void describe_metrics(const MetricValues& metrics, wire::Report& report) {
-  for (const auto& [name, value] : metrics) {
-    wire::Metric& metric = *report.add_metrics();
-    metric.set_name(name);
-    if (value) metric.set_value(*value);
-  }
 }
 
 }  // namespace edl

@@ -10,6 +10,7 @@
 #include "core/master/progress_meter.h"
 #include "core/master/scheduler.h"
 #include "core/master/throughput_meter.h"
+#include "core/protocol/wire_metrics.h"
 #include "core/runtime/divergence.h"
 #include "core/runtime/failure.h"
 
@@ -96,7 +97,7 @@ class TrainingCoordinator final : public Coordinator {
     report.set_records_per_second(throughput_.records_per_second());
     if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
     report.set_records_scored(records_scored_);
-    describe_metrics(state_.metrics, report);
+    *report.mutable_metrics() = to_wire(state_.metrics);
     const std::string& digest = checkpointer_.weights_digest();
     report.set_weights_digest(digest.empty() ? first_digest_ : digest);
     if (state_.best_version) report.set_best_version(*state_.best_version);
@@ -254,6 +255,7 @@ class TrainingCoordinator final : public Coordinator {
     const bool was_over = state_.stopped_early;
     records_scored_ = result.records;
     wants_save_ |= rules_.record(result.metrics, state_);
+    state_.baseline = result.baseline;
     unsaved_ = true;
     context_.event_log.evaluation(epoch_at(state_.version), state_.version, result);
     if (state_.stopped_early && !was_over) context_.event_log.early_stop(state_);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/base/error.h"
@@ -17,7 +18,7 @@ namespace edl {
 class MinibatchOrder {
  public:
   MinibatchOrder(Selection selection, const ReadOptions& read, bool shuffle)
-      : selection_(selection),
+      : selection_(std::move(selection)),
         minibatch_size_(read.minibatch_size),
         shuffles_(shuffle && read.use == ReadOptions::Use::train),
         key_(RandomKey(read.seed).with("shuffle")) {}
@@ -36,7 +37,9 @@ class MinibatchOrder {
     } else {
       std::iota(numbers_.begin(), numbers_.end(), first);
     }
-    if (selection_.held > 0) std::ranges::transform(numbers_, numbers_.begin(), selection_);
+    if (selection_.held > 0) {
+      for (int64_t& number : numbers_) number = selection_(number);
+    }
     return numbers_;
   }
 

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/shape.h"
 #include "core/base/text.h"
+#include "core/store/record_list.h"
 
 namespace edl {
 namespace {
@@ -77,6 +78,7 @@ void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<i
 
 int64_t Selection::operator()(int64_t index) const {
   if (held == 0) return index;
+  if (list) return listed_record(*list, takes_held ? total - held + index : index);
   // Stretch s starts at floor(s * total / held), and s records before it are held out.
   const int64_t stretch =
       takes_held ? index

@@ -4,11 +4,14 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "core/base/random.h"
 
 namespace edl {
+
+class Store;
 
 /// A keyed bijection of [0, size).
 class Permutation {
@@ -40,6 +43,8 @@ struct Selection {
   int64_t held = 0;
   bool takes_held = false;  // Else it takes the others.
   uint64_t seed = 0;
+  /// When a column decides instead: a list of the other records, and then of those held out.
+  std::shared_ptr<const Store> list;
 
   [[nodiscard]] int64_t size() const { return takes_held ? held : total - held; }
   /// The number in the file of the selection's `index`-th record. It rises with `index`.

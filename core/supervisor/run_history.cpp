@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/protocol/wire_metrics.h"
+
 namespace edl {
 namespace {
 
@@ -130,10 +132,10 @@ Outcome RunHistory::outcome() const {
     outcome.records_per_second = static_cast<double>(records) / outcome.train_seconds;
   }
   if (report_.has_best_version()) outcome.best_version = report_.best_version();
-  for (const wire::Metric& metric : report_.metrics()) {
-    outcome.metrics.emplace_back(metric.name(),
-                                 metric.has_value() ? std::optional(metric.value()) : std::nullopt);
-  }
+  outcome.metrics = from_wire(report_.metrics());
+  outcome.baseline = from_wire(report_.baseline());
+  for (const wire::Finding& finding : report_.findings())
+    outcome.findings.push_back(from_wire(finding));
   return outcome;
 }
 

@@ -1,5 +1,6 @@
 #include "core/worker/engine.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -7,6 +8,7 @@
 
 #include "core/base/finite.h"
 #include "core/base/text.h"
+#include "core/dataset/extra_passes.h"
 #include "core/metrics/breakdown_collector.h"
 #include "core/optim/clip.h"
 #include "core/runtime/divergence.h"
@@ -54,6 +56,9 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
     scoring_data_ = parts.open_data(*plan_.scoring, read);
+    const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
+    scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
+                                          : passes.back().end_minibatch;
   }
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
                                  .threads = std::max(1, static_cast<int>(job.cluster.threads)),
@@ -66,35 +71,52 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
 
 void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   Dataset* data = source == Source::training ? training_data_.get() : scoring_data_.get();
-  const PreparedData& prepared =
-      source == Source::scoring && plan_.scoring ? *plan_.scoring : plan_.train;
-  if (data == nullptr ||
-      number.index >= ceil_div(prepared.records, plan_.job.train.minibatch_size)) {
+  const int64_t minibatches = source == Source::scoring
+                                  ? scoring_minibatches_
+                                  : ceil_div(plan_.train.records, plan_.job.train.minibatch_size);
+  if (data == nullptr || number.index >= minibatches) {
     throw IoError("the master asked for data that this job does not have");
   }
   number_ = number;
   data->load(number.pass, number.index, minibatch_);
   data->expect(next.pass, next.index);
+  record_weights_.clear();
   if (minibatch_.records == 0) return;
   if (transform_) transform_(minibatch_);
+  record_weights_ = minibatch_.weights;
+  weigh_classes();
   if (source == Source::scoring) true_labels_ = minibatch_.labels;
   const Outliers& outliers = plan_.features.parts().label.outliers;
   for (float& label : minibatch_.labels) label = outliers.replace(label);
   routes_.plan(network_->ids(minibatch_));
 }
 
+void Engine::weigh_classes() {
+  const std::vector<float>& class_weights = plan_.features.schema().class_weights;
+  if (class_weights.empty()) return;
+  minibatch_.weights.resize(minibatch_.labels.size(), 1);
+  for (size_t i = 0; i < minibatch_.labels.size(); ++i) {
+    // A transform may have smoothed the labels.
+    const auto nearest =
+        std::clamp<int64_t>(std::lround(minibatch_.labels[i]), 0, std::ssize(class_weights) - 1);
+    minibatch_.weights[i] *= class_weights[nearest];
+  }
+}
+
 bool Engine::needs_rows() const { return minibatch_.records > 0 && routes_.floats() > 0; }
 
 MinibatchGradient Engine::train(const Weights& weights, int64_t version,
                                 GradientPartSender* early) {
-  const std::vector<float>& record_weights = minibatch_.weights;
   MinibatchGradient gradient{
       .records = minibatch_.records,
-      .weight = record_weights.empty()
+      .weight = record_weights_.empty()
                     ? static_cast<double>(minibatch_.records)
-                    : std::accumulate(record_weights.begin(), record_weights.end(), 0.0)};
+                    : std::accumulate(record_weights_.begin(), record_weights_.end(), 0.0)};
   if (gradient.weight == 0) return gradient;
 
+  // Class weights rescale the whole gradient at the end, so no part of it can be sent early.
+  const bool weighs_classes = !plan_.features.schema().class_weights.empty();
+  if (weighs_classes) early = nullptr;
   gradient.dense = allocator_.allocate(weights.dense.size());
   const Blob rows = allocator_.allocate(weights.rows.size());
   const RandomKey key = RandomKey(plan_.job.seed).with(number_.pass).with(number_.index);
@@ -110,22 +132,36 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
     fail_not_finite(gradient.loss, number_, version, divergence_hint(plan_, version, &minibatch_));
   }
   gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);
+  if (weighs_classes) undo_class_mean(gradient, rows);
+  // Before the rows are split by shard, so that the number of shards cannot change the norm.
   if (const std::optional<double> max_norm = plan_.optimization.clip_norm) {
-    clip(gradient, rows, *max_norm);
+    clip_gradient(trained_parts(gradient, rows), *max_norm);
   }
   gradient.rows = routes_.scatter(rows);
   return gradient;
 }
 
-// Runs before the rows are split by shard, so that the number of shards cannot change the norm.
-void Engine::clip(const MinibatchGradient& gradient, const Blob& rows, double max_norm) {
-  clipped_parts_.clear();
+// The network divides by the minibatch's own sum of weights. That would cancel the class weights in
+// each minibatch that lacks a rare class, and so weaken them most where they are needed most.
+void Engine::undo_class_mean(MinibatchGradient& gradient, const Blob& rows) {
+  const double mean =
+      std::accumulate(minibatch_.weights.begin(), minibatch_.weights.end(), 0.0) / gradient.weight;
+  gradient.loss *= mean;
+  gradient.baseline_loss *= mean;
+  for (const std::span<float> part : trained_parts(gradient, rows)) {
+    for (float& value : part) value *= static_cast<float>(mean);
+  }
+}
+
+std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gradient,
+                                                     const Blob& rows) {
+  trained_parts_.clear();
   for (const TensorSpec& tensor : plan_.model.layout().tensors) {
     if (tensor.momentum) continue;
-    clipped_parts_.push_back(gradient.dense.as<float>().subspan(tensor.offset, tensor.size()));
+    trained_parts_.push_back(gradient.dense.as<float>().subspan(tensor.offset, tensor.size()));
   }
-  clipped_parts_.push_back(rows.as<float>());
-  clip_gradient(clipped_parts_, max_norm);
+  trained_parts_.push_back(rows.as<float>());
+  return trained_parts_;
 }
 
 wire::MinibatchScores Engine::score(const Weights& weights) {
@@ -151,7 +187,9 @@ void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores
                   .width = schema.output_width(),
                   .outputs = inference.outputs,
                   .labels = true_labels_,
-                  .weights = minibatch_.weights};
+                  .weights = record_weights_};
+    scores.mutable_labels()->Assign(true_labels_.begin(), true_labels_.end());
+    scores.mutable_weights()->Assign(record_weights_.begin(), record_weights_.end());
     plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
     if (plan_.purpose == Purpose::train) {
       scored.outputs = inference.logits;

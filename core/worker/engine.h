@@ -63,7 +63,10 @@ class Engine {
   std::vector<LayerTime> take_layer_times() { return network_->take_layer_times(); }
 
  private:
-  void clip(const MinibatchGradient& gradient, const Blob& rows, double max_norm);
+  void weigh_classes();
+  void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
+  /// The gradient without the running statistics that travel in it.
+  std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);
   void fill_metric_state(const Inference& inference, wire::MinibatchScores& scores);
 
   const Plan& plan_;
@@ -75,9 +78,11 @@ class Engine {
 
   MinibatchNumber number_;
   Minibatch minibatch_;
-  std::vector<float> true_labels_;  // For the metrics. The loss sees outliers replaced.
+  std::vector<float> true_labels_;     // For the metrics. The loss sees outliers replaced.
+  std::vector<float> record_weights_;  // For the metrics. The loss sees them times the classes'.
+  int64_t scoring_minibatches_ = 0;
   RowRoutes routes_;
-  std::vector<std::span<float>> clipped_parts_;
+  std::vector<std::span<float>> trained_parts_;
 };
 
 }  // namespace edl

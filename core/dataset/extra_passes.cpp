@@ -1,0 +1,79 @@
+#include "core/dataset/extra_passes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/dataset/slices.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t importance_repeats = 5;
+
+// A repeat scores its sample once for each column, so many columns get a smaller sample.
+constexpr int64_t max_records_per_repeat = 1'000'000;
+constexpr int64_t least_importance_sample = 1000;
+constexpr int64_t max_importance_sample = 10'000;
+
+void add_importance_passes(const Features& features, Locator& locator) {
+  const std::vector<Feature>& inputs = features.parts().inputs;
+  std::vector<int64_t> firsts;  // The first feature of each column.
+  std::set<std::string> columns;
+  for (int64_t input = 0; input < std::ssize(inputs); ++input) {
+    if (columns.insert(inputs[input].column.name).second) firsts.push_back(input);
+  }
+  const int64_t records =
+      std::min(locator.evaluated_records,
+               std::clamp(max_records_per_repeat / std::max<int64_t>(1, std::ssize(firsts)),
+                          least_importance_sample, max_importance_sample));
+  for (int64_t repeat = 0; repeat < importance_repeats; ++repeat) {
+    ExtraPass pass{.kind = ExtraPass::Kind::sample,
+                   .records = records,
+                   .first_record = repeat * records,
+                   .repeat = repeat};
+    locator.passes.push_back(pass);
+    pass.kind = ExtraPass::Kind::shuffled;
+    for (const int64_t input : firsts) {
+      pass.name = inputs[input].title;
+      pass.input = input;
+      locator.passes.push_back(pass);
+    }
+  }
+}
+
+}  // namespace
+
+PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
+                               const Features& features, const DataOptions& options,
+                               const PrepareContext& context) {
+  if (request.by.empty() && !request.importance) return data;
+  Locator locator = Locator::from_text(data.locator);
+  if (locator.synthetic) {
+    throw command_error(
+        "`--by` and `--importance` need the columns of files, and these records are synthetic",
+        "name the records to evaluate on with `--data FILE`");
+  }
+  locator.evaluated_records = request.records;
+  if (!request.by.empty()) {
+    locator.slice_column = request.by;
+    Slices slices = slice_records(locator, features, options, context);
+    locator.slice_list = std::move(slices.list);
+    locator.passes = std::move(slices.passes);
+  }
+  if (request.importance) add_importance_passes(features, locator);
+
+  int64_t minibatches = ceil_div(request.records, request.minibatch_size);
+  for (ExtraPass& pass : locator.passes) {
+    pass.first_minibatch = minibatches;
+    minibatches += ceil_div(pass.records, request.minibatch_size);
+    pass.end_minibatch = minibatches;
+  }
+  data.locator = locator.to_text();
+  return data;
+}
+
+std::vector<ExtraPass> extra_passes_of(const PreparedData& data) {
+  return Locator::from_text(data.locator).passes;
+}
+
+}  // namespace edl

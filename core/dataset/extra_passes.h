@@ -1,0 +1,44 @@
+// What `edl evaluate` scores after the data itself: the records of each value of a column, and
+// samples with one column shuffled. These passes follow the data as further minibatches, so they
+// are leased, repeated after a fault and collected in order like any others.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/dataset/dataset.h"
+#include "core/store/prepare_context.h"
+
+namespace edl {
+
+/// The slices come first. Then each repeat has its sample, and a shuffled pass for each column.
+struct ExtraPass {
+  enum class Kind : uint8_t { slice, sample, shuffled };
+
+  Kind kind = Kind::slice;
+  std::string name;  // A slice's value, or the title of the column that is shuffled.
+  int64_t records = 0;
+  /// Where the records start: in the list of sliced records, or in the shuffle that is sampled.
+  int64_t first_record = 0;
+  int64_t repeat = 0;
+  int64_t input = 0;  // A feature of the column that is shuffled.
+  int64_t first_minibatch = 0;
+  int64_t end_minibatch = 0;
+};
+
+struct PassRequest {
+  std::string by;  // The column to slice by, if any.
+  bool importance = false;
+  int64_t records = 0;  // How many of the data's first records are evaluated.
+  int64_t minibatch_size = 0;
+};
+
+/// The data with the requested passes. Throws a UserError when it has no such columns.
+PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
+                               const Features& features, const DataOptions& options,
+                               const PrepareContext& context);
+
+std::vector<ExtraPass> extra_passes_of(const PreparedData& data);
+
+}  // namespace edl

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/dataset/locator.h"
+#include "core/features/features.h"
+#include "core/store/record.h"
+
+namespace edl {
+
+/// Finds the records of the minibatches of a locator's extra passes.
+class ExtraRecords {
+ public:
+  /// `locator` and `features` must outlive it.
+  ExtraRecords(const Locator& locator, const Features& features, int64_t minibatch_size)
+      : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
+
+  [[nodiscard]] bool has(int64_t index) const {
+    return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch;
+  }
+
+  /// The records are valid until the next call.
+  void find(const OpenRecords& data, int64_t index, std::vector<RecordCursor>& records);
+
+ private:
+  void shuffle_column(const OpenRecords& data, const ExtraPass& pass,
+                      std::vector<RecordCursor>& records);
+
+  const Locator& locator_;
+  const std::vector<Feature>& inputs_;
+  int64_t minibatch_size_;
+  std::vector<int64_t> indices_;  // The minibatch's records, counted within the selection.
+  RecordBytes spliced_;
+};
+
+}  // namespace edl

@@ -1,0 +1,195 @@
+#include "core/dataset/slices.h"
+
+#include <algorithm>
+#include <functional>
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include "core/features/name_hints.h"
+#include "core/formats/values.h"
+#include "core/import/side_column.h"
+#include "core/store/record_list.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t max_value_slices = 50;
+constexpr int64_t range_slices = 10;
+constexpr int64_t range_sample_records = 10'000;
+constexpr size_t max_counted_values = 4096;
+constexpr size_t max_slice_name_bytes = 200;
+
+using SideCell = SideColumn::Cell;
+
+/// The names of the slices, and the position among them of each cell's slice.
+struct SliceRule {
+  std::vector<std::string> names;
+  std::function<size_t(const SideCell&)> slice_of;
+};
+
+class Slicer {
+ public:
+  Slicer(const SideColumn& column, Selection selection, int64_t records)
+      : column_(column), selection_(std::move(selection)), records_(records) {}
+
+  [[nodiscard]] Slices slice(bool may_be_ranges, const std::string& cache_folder) const {
+    const std::vector<SideCell> values = commonest_values();
+    const bool has_ranges = may_be_ranges && column_.order != SideColumn::Order::none &&
+                            values.size() > max_value_slices;
+    const SliceRule rule = has_ranges ? by_ranges() : by_values(values);
+
+    // One byte a record spares each slice's pass the reading and hashing of the column.
+    std::vector<uint8_t> slice_of(records_);
+    for (int64_t i = 0; i < records_; ++i) slice_of[i] = rule.slice_of(cell(i));
+    Slices slices;
+    RecordListWriter list(cache_folder);
+    int64_t listed = 0;
+    for (size_t slice = 0; slice < rule.names.size(); ++slice) {
+      ExtraPass pass{.name = rule.names[slice].substr(0, max_slice_name_bytes),
+                     .first_record = listed};
+      for (int64_t i = 0; i < records_; ++i) {
+        if (slice_of[i] != slice) continue;
+        list.add(selection_(i));
+        ++pass.records;
+      }
+      listed += pass.records;
+      if (pass.records > 0) slices.passes.push_back(std::move(pass));
+    }
+    slices.list = list.publish();
+    return slices;
+  }
+
+ private:
+  struct ValueCount {
+    int64_t count = 0;
+    int64_t first = 0;  // A record that has the value.
+  };
+  using ValueCounter = absl::flat_hash_map<uint64_t, ValueCount>;
+
+  [[nodiscard]] SideCell cell(int64_t index) const { return column_.cell(selection_(index)); }
+
+  /// Misra and Gries's summary, which keeps every value that more than one record in
+  /// `max_counted_values` has. Its counts are too low. `overflows` says whether it dropped any.
+  [[nodiscard]] ValueCounter frequent_values(bool& overflows) const {
+    ValueCounter counter;
+    for (int64_t i = 0; i < records_; ++i) {
+      const std::string_view text = cell(i).text;
+      if (text.empty()) continue;
+      ++counter.try_emplace(category_id(text), ValueCount{.first = i}).first->second.count;
+      if (counter.size() <= max_counted_values) continue;
+      overflows = true;
+      for (auto& [id, value] : counter) --value.count;
+      absl::erase_if(counter, [](const auto& entry) { return entry.second.count == 0; });
+    }
+    return counter;
+  }
+
+  /// The commonest first. There are more than `max_value_slices` if the column has more.
+  [[nodiscard]] std::vector<SideCell> commonest_values() const {
+    bool overflows = false;
+    ValueCounter counter = frequent_values(overflows);
+    if (overflows) {
+      for (auto& [id, value] : counter) value.count = 0;
+      for (int64_t i = 0; i < records_; ++i) {
+        const std::string_view text = cell(i).text;
+        if (text.empty()) continue;
+        // Where no value is frequent, the summary may be empty. The first values then fill it.
+        const uint64_t id = category_id(text);
+        if (counter.size() <= max_counted_values) counter.try_emplace(id, ValueCount{.first = i});
+        if (const auto found = counter.find(id); found != counter.end()) ++found->second.count;
+      }
+    }
+    std::vector<ValueCount> counts;
+    for (const auto& [id, value] : counter) counts.push_back(value);
+    std::ranges::sort(counts, {},
+                      [](const ValueCount& value) { return std::pair(-value.count, value.first); });
+    std::vector<SideCell> values(counts.size());
+    for (size_t i = 0; i < counts.size(); ++i) values[i] = cell(counts[i].first);
+    return values;
+  }
+
+  [[nodiscard]] SliceRule by_values(std::vector<SideCell> values) const {
+    if (values.size() > max_value_slices) {
+      values.resize(max_value_slices);
+    } else if (column_.order != SideColumn::Order::none) {
+      std::ranges::stable_sort(values, {}, [](const SideCell& value) {
+        return std::isnan(value.order) ? HUGE_VAL : value.order;
+      });
+    }
+    SliceRule rule;
+    absl::flat_hash_map<uint64_t, size_t> positions;
+    for (const SideCell& value : values) {
+      positions[category_id(value.text)] = rule.names.size();
+      rule.names.emplace_back(value.text);
+    }
+    const size_t other = rule.names.size();
+    rule.names.insert(rule.names.end(), {"(other)", "(missing)"});
+    rule.slice_of = [positions, other](const SideCell& value) {
+      if (value.text.empty()) return other + 1;
+      const auto found = positions.find(category_id(value.text));
+      return found == positions.end() ? other : found->second;
+    };
+    return rule;
+  }
+
+  /// Ranges of about equal numbers of records. Each edge belongs to the range above it.
+  [[nodiscard]] SliceRule by_ranges() const {
+    std::vector<SideCell> sample;
+    const Permutation shuffle(records_, RandomKey().with("ranges"));
+    for (int64_t i = 0; i < records_ && std::ssize(sample) < range_sample_records; ++i) {
+      if (const SideCell value = cell(shuffle(i)); !std::isnan(value.order))
+        sample.push_back(value);
+    }
+    std::ranges::stable_sort(sample, {}, &SideCell::order);
+    SliceRule rule;
+    std::vector<double> edges;
+    std::string from;
+    for (int64_t range = 1; range < range_slices && !sample.empty(); ++range) {
+      auto edge = sample.begin() + (range * std::ssize(sample) / range_slices);
+      // A value that fills a whole range gets one of its own.
+      const double last = edges.empty() ? sample.front().order : edges.back();
+      if (edge->order <= last) edge = std::ranges::upper_bound(sample, last, {}, &SideCell::order);
+      if (edge == sample.end()) break;
+      edges.push_back(edge->order);
+      rule.names.push_back(
+          fmt::format("{}below {}", from.empty() ? "" : from + " to ", edge->text));
+      from = edge->text;
+    }
+    rule.names.insert(rule.names.end(),
+                      {from.empty() ? "(any)" : from + " and above", "(missing)"});
+    rule.slice_of = [edges](const SideCell& value) -> size_t {
+      if (std::isnan(value.order)) return edges.size() + 1;
+      return std::ranges::upper_bound(edges, value.order) - edges.begin();
+    };
+    return rule;
+  }
+
+  const SideColumn& column_;
+  Selection selection_;
+  int64_t records_;
+};
+
+/// Whether a column's numbers name things, so that a range of them means nothing.
+bool holds_codes(const std::string& title, const Features& features) {
+  for (const Feature& feature : features.parts().inputs) {
+    if (feature.column.name == column_key(title))
+      return feature.column.kind != Column::Kind::number;
+  }
+  return hint_of_name(title) == NameHint::id;
+}
+
+}  // namespace
+
+Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
+                     const PrepareContext& context) {
+  const SideColumn column = read_side_column({.name = locator.slice_column, .wants_order = true},
+                                             list_sources(locator.paths, "", options),
+                                             features.parts(), options, context);
+  const std::optional<Selection> selection = locator.open_selection();
+  if (!selection || column.store->records() != selection->total) refuse_damaged_store();
+  return Slicer(column, *selection, locator.evaluated_records)
+      .slice(!holds_codes(column.title, features), context.cache_folder);
+}
+
+}  // namespace edl

@@ -1,0 +1,23 @@
+// Sorts the evaluated records by their value in one column, into a bounded number of slices.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/dataset/locator.h"
+#include "core/features/data_options.h"
+#include "core/features/features.h"
+
+namespace edl {
+
+struct Slices {
+  std::string list;  // The name of a list of the records, slice after slice.
+  std::vector<ExtraPass> passes;
+};
+
+/// Slices by `locator.slice_column`. Many numbers or times are cut into ranges. Of many other
+/// values, the commonest get a slice each and the rest share one.
+Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
+                     const PrepareContext& context);
+
+}  // namespace edl

@@ -1,0 +1,93 @@
+#include "core/features/class_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_values.h"
+
+namespace edl {
+namespace {
+
+constexpr const char* class_weight_key = "data.class_weight";
+
+// Within these bounds, no scaled weight overflows a float or rounds to 0.
+constexpr double least_class_weight = 1e-9;
+constexpr double max_class_weight = 1e9;
+
+/// NaN for a node that is no number.
+double stated_weight(const config::Node& entry) {
+  if (entry.kind == config::Node::Kind::integer) return static_cast<double>(entry.integer);
+  return entry.kind == config::Node::Kind::real ? entry.real : NAN;
+}
+
+std::vector<double> weights_of_table(const config::Node& table, const LabelFeature& label) {
+  std::vector<double> weights(label.classes.size(), NAN);
+  const auto id_of = [&](const std::string& name) { return value_id(label.column, name); };
+  for (const config::Node& entry : table.children) {
+    const auto found = std::ranges::find(label.classes, id_of(entry.name), id_of);
+    if (found == label.classes.end()) {
+      refuse_key(class_weight_key,
+                 fmt::format("`data.class_weight` names {}, which is not a class of {}",
+                             backticked(entry.name), backticked(label.title)),
+                 suggestion(entry.name, label.classes));
+    }
+    if (!std::isnan(std::exchange(weights[found - label.classes.begin()], stated_weight(entry)))) {
+      refuse_key(class_weight_key,
+                 fmt::format("`data.class_weight` names the class {} twice", backticked(*found)),
+                 "keep one of its spellings");
+    }
+  }
+  std::ranges::replace_if(weights, [](double weight) { return std::isnan(weight); }, 1);
+  return weights;
+}
+
+}  // namespace
+
+void check_class_weight(const config::Node& stated, Problems& problems) {
+  if (stated.kind != config::Node::Kind::table) {
+    if (stated.kind == config::Node::Kind::string && lowercase(stated.text) == "balanced") return;
+    problems.add_key_error(class_weight_key,
+                           "`data.class_weight` cannot be " + config::describe(stated),
+                           R"(write "balanced", or a table of classes such as {yes = 5, no = 1})");
+    return;
+  }
+  for (const config::Node& entry : stated.children) {
+    const double weight = stated_weight(entry);
+    if (weight >= least_class_weight && weight <= max_class_weight) continue;
+    problems.add_key_error(class_weight_key,
+                           fmt::format("in `data.class_weight`, the weight of {} cannot be {}",
+                                       backticked(entry.name), config::describe(entry)),
+                           "give a number from 1e-9 to 1e9, and put a class with a dot in quotes");
+  }
+}
+
+std::vector<float> class_weights(const config::Node& stated, const LabelFeature& label,
+                                 std::span<const double> totals) {
+  if (label.task == Task::regression) {
+    refuse_key(class_weight_key,
+               fmt::format("`data.class_weight` needs classes, and {} is read as a number",
+                           backticked(label.title)),
+               "remove it, set `data.task`, or weigh the records with `data.weight`");
+  }
+  const double total = std::accumulate(totals.begin(), totals.end(), 0.0);
+  std::vector<double> weights;
+  if (stated.kind == config::Node::Kind::table) {
+    weights = weights_of_table(stated, label);
+  } else {
+    // A class that training lacks counts in the validation loss as an average record does.
+    const auto present = static_cast<double>(std::ssize(totals) - std::ranges::count(totals, 0.0));
+    for (const double own : totals) weights.push_back(own > 0 ? total / (present * own) : 1);
+  }
+  const double mean =
+      std::inner_product(totals.begin(), totals.end(), weights.begin(), 0.0) / total;
+  std::vector<float> scaled(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) scaled[i] = static_cast<float>(weights[i] / mean);
+  return scaled;
+}
+
+}  // namespace edl

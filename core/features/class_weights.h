@@ -1,0 +1,20 @@
+// The job's `data.class_weight`.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/config/node.h"
+#include "core/features/feature.h"
+
+namespace edl {
+
+/// Checks what can be checked before the classes are known.
+void check_class_weight(const config::Node& stated, Problems& problems);
+
+/// Each class's weight, scaled so that the mean over the training records is 1. `totals` holds the
+/// weight of each class's records. Throws a UserError when `stated` does not fit the label.
+std::vector<float> class_weights(const config::Node& stated, const LabelFeature& label,
+                                 std::span<const double> totals);
+
+}  // namespace edl

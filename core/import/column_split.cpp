@@ -1,0 +1,181 @@
+// Each record gets a rank, which is its time or a hash of its group, and the highest ranks are held
+// out. Equal ranks stay on one side. The cut is found by passes over the column, in fixed memory.
+#include "core/import/column_split.h"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/values.h"
+#include "core/import/side_column.h"
+#include "core/store/record_list.h"
+
+namespace edl {
+namespace {
+
+constexpr double default_split_fraction = 0.2;
+
+/// Of a record that is bad or has no value. It is the lowest rank, and is never held out.
+constexpr uint64_t no_rank = 0;
+
+/// Keeps the order of the numbers.
+uint64_t rank_of_number(double number) {
+  const auto bits = std::bit_cast<uint64_t>(number + 0);  // Adding 0 turns -0 into 0.
+  return number < 0 ? ~bits : bits | (uint64_t{1} << 63U);
+}
+
+/// A rank, with the number of records that lie above it and that have it.
+struct RankCount {
+  uint64_t rank = 0;
+  int64_t above = 0;
+  int64_t tied = 0;
+};
+
+class ColumnSplitter {
+ public:
+  ColumnSplitter(const SourceList& sources, const Store& store, const Features::Parts& features,
+                 const DataOptions& options, const PrepareContext& context, Import& import)
+      : store_(store),
+        context_(context),
+        import_(import),
+        by_time_(!options.validation_time.empty()),
+        key_(by_time_ ? "data.validation_time" : "data.validation_group"),
+        column_(read_side_column({options.split_column(), key_, by_time_}, sources, features,
+                                 options, context)),
+        missing_(options.missing_values),
+        group_key_(RandomKey(context.seed).with("groups")) {}
+
+  Selection split(double fraction) {
+    const int64_t ranked = count_ranked();
+    const int64_t wanted = held_out_count(ranked, fraction);
+    const RankCount cut = rank_from_top(wanted);
+    if (cut.tied == ranked) {
+      refuse_key(key_,
+                 fmt::format("the column {} has a single value, so it cannot split the records",
+                             backticked(column_.title)),
+                 fmt::format("name another column, or remove `{}`", key_));
+    }
+    const int64_t with_ties = cut.above + cut.tied;
+    const bool holds_ties =
+        cut.above == 0 || (with_ties < ranked && with_ties - wanted <= wanted - cut.above);
+    import_.held = holds_ties ? with_ties : cut.above;
+    warn_of_other_share(wanted, ranked);
+    write_list(holds_ties ? cut.rank : cut.rank + 1);
+
+    Selection selection{.total = import_.records,
+                        .held = import_.held,
+                        .seed = context_.seed,
+                        .list = Store::open(context_.cache_folder, import_.split_list)};
+    if (!selection.list) refuse_damaged_store();
+    return selection;
+  }
+
+ private:
+  [[nodiscard]] uint64_t rank_of(int64_t number) const {
+    if (import_.bad_records > 0 && store_.record(number).take_is_bad()) return no_rank;
+    const SideColumn::Cell cell = column_.cell(number);
+    if (by_time_) return std::isnan(cell.order) ? no_rank : rank_of_number(cell.order);
+    return missing_.contains(cell.text) ? no_rank : group_key_.bits(category_id(cell.text)) | 1U;
+  }
+
+  int64_t count_ranked() {
+    const std::string title = backticked(column_.title);
+    if (!column_.first_stray.empty()) {
+      refuse_key(key_,
+                 fmt::format("the column {} holds {}, which is not a date, a time or a number",
+                             title, backticked(column_.first_stray)),
+                 fmt::format("add it to `data.missing_values`, or give the dates' pattern in {}",
+                             backticked("features." + column_key(column_.title) + ".format")));
+    }
+    if (column_.store->records() != import_.records) refuse_damaged_store();
+    int64_t ranked = 0;
+    for (int64_t number = 0; number < import_.records; ++number) {
+      ranked += rank_of(number) == no_rank ? 0 : 1;
+    }
+    if (ranked < 2) {
+      refuse_key(key_,
+                 fmt::format("the column {} has a value in {}, so it cannot split the records",
+                             title, counted(ranked, "record")),
+                 fmt::format("name another column, or remove `{}`", key_));
+    }
+    if (const int64_t lacking = import_.records - import_.bad_records - ranked; lacking > 0) {
+      warn(fmt::format("the column {} has no value in {}; such records are trained on, and are "
+                       "never held out",
+                       title, counted(lacking, "record")),
+           "if they may belong with the held-out records, fill them in or take them out");
+    }
+    return ranked;
+  }
+
+  /// The rank of the `wanted`-th highest record. Each pass settles 16 more of its bits.
+  [[nodiscard]] RankCount rank_from_top(int64_t wanted) const {
+    constexpr unsigned digit_bits = 16;
+    constexpr uint64_t last_digit = (uint64_t{1} << digit_bits) - 1;
+    RankCount found;
+    for (unsigned shift = 64; shift > 0;) {
+      shift -= digit_bits;
+      std::vector<int64_t> counts(last_digit + 1);
+      for (int64_t number = 0; number < import_.records; ++number) {
+        const uint64_t bits = rank_of(number) >> shift;
+        if (bits >> digit_bits == found.rank) ++counts[bits & last_digit];
+      }
+      uint64_t digit = last_digit;
+      while (found.above + counts[digit] < wanted) found.above += counts[digit--];
+      found.rank = (found.rank << digit_bits) | digit;
+      found.tied = counts[digit];
+    }
+    return found;
+  }
+
+  void warn_of_other_share(int64_t wanted, int64_t ranked) {
+    if (2 * import_.held >= wanted && import_.held <= 2 * wanted) return;
+    warn(fmt::format("equal values of {} stay on one side, so the split holds out {} of {} and "
+                     "not {}",
+                     backticked(column_.title), with_commas(import_.held),
+                     counted(ranked, "record"), with_commas(wanted)),
+         "change `data.validation_fraction`, or split by a column with more values");
+  }
+
+  void write_list(uint64_t least_held_rank) {
+    RecordListWriter list(context_.cache_folder);
+    std::pair<uint64_t, int64_t> earliest{UINT64_MAX, 0};  // The rank and number of a held record.
+    for (const bool lists_held : {false, true}) {
+      for (int64_t number = 0; number < import_.records; ++number) {
+        const uint64_t rank = rank_of(number);
+        if ((rank >= least_held_rank) != lists_held) continue;
+        list.add(number);
+        if (lists_held) earliest = std::min(earliest, {rank, number});
+      }
+    }
+    import_.split_list = list.publish();
+    import_.split_rule = by_time_ ? fmt::format("{} from {} on", backticked(column_.title),
+                                                printable(column_.cell(earliest.second).text, 60))
+                                  : "whole groups of " + backticked(column_.title);
+  }
+
+  void warn(std::string message, std::string hint) {
+    import_.warnings.push_back(
+        {.code = "suspect_data", .message = std::move(message), .hint = std::move(hint)});
+  }
+
+  const Store& store_;
+  const PrepareContext& context_;
+  Import& import_;
+  bool by_time_;
+  std::string key_;
+  SideColumn column_;
+  MissingValues missing_;
+  RandomKey group_key_;
+};
+
+}  // namespace
+
+Selection split_by_column(const SourceList& sources, const Store& store,
+                          const Features::Parts& features, const DataOptions& options,
+                          const PrepareContext& context, Import& import) {
+  return ColumnSplitter(sources, store, features, options, context, import)
+      .split(options.validation_fraction.value_or(default_split_fraction));
+}
+
+}  // namespace edl

@@ -1,0 +1,16 @@
+// Holds out the latest records by `data.validation_time`, or whole groups of
+// `data.validation_group`.
+#pragma once
+
+#include "core/import/import.h"
+#include "core/store/store.h"
+
+namespace edl {
+
+/// Splits the records of `store`, which `import` describes, and notes the split and its warnings
+/// there. Returns the training part. Throws a UserError when the column cannot split the records.
+Selection split_by_column(const SourceList& sources, const Store& store,
+                          const Features::Parts& features, const DataOptions& options,
+                          const PrepareContext& context, Import& import);
+
+}  // namespace edl

@@ -1,0 +1,134 @@
+#include "core/import/side_column.h"
+
+#include <algorithm>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/features/column_roles.h"
+#include "core/features/date_order.h"
+#include "core/import/scan.h"
+
+namespace edl {
+namespace {
+
+/// The ways in which the column is stored, in the layout's order.
+enum SideForm : uint8_t { text_form, number_form, time_form };
+
+/// The column as a feature of times, with the pattern that the job or the fitted feature has.
+Feature as_time_feature(const std::string& name, const std::vector<std::string>& header,
+                        const Features::Parts& features, const DataOptions& options) {
+  Feature times{.name = name,
+                .column = {.name = name,
+                           .kind = Column::Kind::number,
+                           .loose_syntax = true,
+                           .doubles = true,
+                           .time = true}};
+  for (const Feature& input : features.inputs) {
+    if (input.column.name == name && input.column.time) times = input;
+  }
+  times.column.strict = false;
+  for (const FeatureOptions& table : options.features) {
+    const auto names_it = [&](const std::string& pattern) {
+      return resolve_column(pattern, header) == name || matches_column(pattern, name);
+    };
+    if (!table.format.empty() && std::ranges::any_of(table.column_patterns(), names_it)) {
+      set_date_format(table.format, times.column);
+    }
+  }
+  return times;
+}
+
+Layout side_layout(const Column& times, bool wants_order) {
+  Layout layout;
+  const auto add = [&](Column column) {
+    layout.columns.push_back({.column = std::move(column), .optional = true});
+  };
+  add({.name = times.name, .kind = Column::Kind::text});
+  if (!wants_order) return layout;
+  add({.name = times.name,
+       .kind = Column::Kind::number,
+       .strict = false,
+       .loose_syntax = true,
+       .doubles = true});
+  add(times);
+  return layout;
+}
+
+/// Bare numbers are ordered as they are, since a count of steps or days is no Unix time.
+void find_order(const DataStats& stats, const Column& times, SideColumn& column) {
+  constexpr int64_t times_per_stray = 19;
+  const ColumnStats& as_numbers = stats.columns[number_form];
+  const ColumnStats& as_times = stats.columns[time_form];
+  const int64_t values = as_times.numbers + as_times.non_numbers;
+  const bool has_only_times = as_times.non_numbers > 0 && as_times.non_times == 0;
+  if (times.format.empty() && !has_only_times && is_mostly_numbers(as_numbers)) {
+    column.order = SideColumn::Order::numbers;
+    column.first_stray = as_numbers.first_word;
+    return;
+  }
+  column.first_stray = as_times.first_non_time;
+  if (values > 0 && as_times.non_times * times_per_stray <= values - as_times.non_times) {
+    column.order = SideColumn::Order::times;
+  }
+}
+
+[[noreturn]] void refuse_absent_column(const SideColumnRequest& request, const SourceList& sources,
+                                       const std::vector<std::string>& header) {
+  throw UserError({.code = request.key.empty() ? "invalid_command" : "invalid_job",
+                   .message = fmt::format("{} has no column {}", backticked(sources.files[0].path),
+                                          backticked(request.name)),
+                   .hint = header.empty() ? "check its spelling" : suggestion(request.name, header),
+                   .key = request.key});
+}
+
+}  // namespace
+
+SideColumn::Cell SideColumn::cell(int64_t number) const {
+  RecordCursor record = store->record(number);
+  if (record.take_is_bad()) return {};
+  Cell cell{.text = trimmed(record.take_text())};
+  if (order == Order::times) record.take<double>();
+  if (order != Order::none) cell.order = record.take<double>();
+  return cell;
+}
+
+SideColumn read_side_column(const SideColumnRequest& request, const SourceList& sources,
+                            const Features::Parts& features, const DataOptions& options,
+                            const PrepareContext& context) {
+  const std::vector<std::string>& header =
+      options.columns.empty() ? features.header : options.columns;
+  Feature times = as_time_feature(resolve_column(request.name, header), header, features, options);
+  ScanInput files{.sources = sources,
+                  .options = options,
+                  .context = context,
+                  .reading = reader_options(options)};
+  files.reading.expected = features.header;
+  files.reading.label =
+      options.label.empty() ? features.label.column.name : resolve_column(options.label, header);
+  files.reading.reads_image_paths = false;
+  files.reading.stated_columns.push_back(times.column.name);
+
+  std::optional<StoreWriter> writer;
+  const auto scan = [&] {
+    const Layout layout = side_layout(times.column, request.wants_order);
+    return scan_files(files, layout, writer.emplace(context.cache_folder)).stats;
+  };
+  DataStats stats = scan();
+  SideColumn column{.title = stats.columns[text_form].title};
+  if (column.title.empty()) refuse_absent_column(request, sources, header);
+  if (request.wants_order) find_order(stats, times.column, column);
+  if (column.order == SideColumn::Order::times) {
+    const Column::DateOrder shown = date_order_of(times.column, stats.columns[time_form]);
+    if (std::exchange(times.column.date_order, shown) != shown) stats = scan();
+    times.title = column.title;
+    check_date_order(times, stats.columns[time_form]);
+  }
+  column.store = Store::open(context.cache_folder, writer->publish());
+  if (!column.store) refuse_damaged_store();
+  return column;
+}
+
+}  // namespace edl

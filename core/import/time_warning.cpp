@@ -1,0 +1,136 @@
+#include "core/import/time_warning.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/times.h"
+#include "core/formats/values.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t time_sample_records = 4000;
+constexpr size_t least_timed_records = 50;
+
+/// Evenly spaced training records, in the order of the files.
+struct TimeSample {
+  std::map<size_t, std::vector<double>> times;  // By input. NaN where it is missing.
+  std::vector<double> labels;                   // Numbers, or for classes parts of their hashes.
+};
+
+TimeSample sample_times(const Features::Parts& features, const TrainingRecords& records) {
+  TimeSample sample;
+  const int64_t total = records.selection.size();
+  const int64_t count = std::min(total, time_sample_records);
+  for (int64_t i = 0; i < count; ++i) {
+    RecordCursor record = records.store.record(records.selection(i * total / count));
+    if (record.take_is_bad()) continue;
+    for (size_t input = 0; input < features.inputs.size(); ++input) {
+      const Column& column = features.inputs[input].column;
+      if (column.time) {
+        sample.times[input].push_back(record.take<double>());
+      } else {
+        record.skip(column);
+      }
+    }
+    if (!features.weight.empty()) record.take<float>();
+    sample.labels.push_back(features.label.task == Task::regression
+                                ? record.take_number(features.label.column)
+                                : static_cast<uint32_t>(record.take<uint64_t>()));
+  }
+  return sample;
+}
+
+/// Whether the times nearly always rise, or nearly always fall. Times of day do not count.
+bool runs_one_way(std::vector<double> times) {
+  constexpr double day_seconds = 24 * 3600;
+  std::erase_if(times, [](double time) { return std::isnan(time); });
+  if (times.size() < least_timed_records) return false;
+  const auto [least, most] = std::ranges::minmax(times);
+  if (least >= 0 && most <= day_seconds) return false;
+  int64_t rises = 0;
+  int64_t falls = 0;
+  for (size_t i = 1; i < times.size(); ++i) {
+    rises += times[i] > times[i - 1] ? 1 : 0;
+    falls += times[i] < times[i - 1] ? 1 : 0;
+  }
+  return 9 * std::min(rises, falls) < std::max(rises, falls);
+}
+
+/// Whether neighbours in time agree on the label clearly more often than any two records do.
+/// Numbers agree when they lie on the same side of their median.
+bool label_follows_time(const std::vector<double>& times, std::vector<double> labels, Task task) {
+  if (task == Task::regression) {
+    std::vector<double> sorted = labels;
+    std::ranges::sort(sorted);
+    for (double& label : labels) label = label > sorted[sorted.size() / 2] ? 1 : 0;
+  }
+  // Equal times get a random order, since the files' own may follow the label.
+  std::vector<std::tuple<double, uint64_t, double>> records;
+  std::map<double, double> counts;
+  for (size_t i = 0; i < times.size(); ++i) {
+    if (std::isnan(times[i])) continue;
+    records.emplace_back(times[i], RandomKey().bits(i), labels[i]);
+    ++counts[labels[i]];
+  }
+  if (records.size() < least_timed_records || counts.size() < 2) return false;
+  std::ranges::sort(records);
+  const auto total = static_cast<double>(records.size());
+  double by_chance = 0;
+  for (const auto& [label, count] : counts) by_chance += (count / total) * (count / total);
+  double agreeing = 0;
+  for (size_t i = 1; i < records.size(); ++i) {
+    agreeing += std::get<2>(records[i]) == std::get<2>(records[i - 1]) ? 1 / total : 0;
+  }
+  constexpr double least_standard_errors = 4;
+  return (agreeing - by_chance) / (1 - by_chance) > least_standard_errors / std::sqrt(total);
+}
+
+/// A column that is no feature is not stored, so only its first values are at hand.
+std::vector<double> first_times(const ColumnStats& seen) {
+  std::vector<double> times;
+  if (infer_role(seen).type != "datetime") return times;
+  for (const std::string_view text : seen.head()) {
+    const std::optional<Timestamp> time = parse_time(text, /*day_first=*/false);
+    times.push_back(time ? time->seconds : parse_double(text).value_or(NAN));
+  }
+  return times;
+}
+
+Diagnostic time_warning(const std::string& title, std::string_view finding) {
+  return {.code = "random_split",
+          .message = fmt::format("{} {}, so a random split may flatter the model: it is scored on "
+                                 "the same period that it is trained on",
+                                 finding, backticked(title)),
+          .hint = fmt::format("if it is to predict later records, set `data.validation_time` to {}",
+                              backticked(title))};
+}
+
+}  // namespace
+
+std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
+                                               const TrainingRecords& records) {
+  if (records.selection.held == 0 || records.selection.list) return std::nullopt;
+  constexpr std::string_view in_order = "the records come in the order of";
+  if (std::ranges::any_of(features.inputs, &Column::time, &Feature::column)) {
+    const TimeSample sample = sample_times(features, records);
+    for (const auto& [input, times] : sample.times) {
+      if (runs_one_way(times)) return time_warning(features.inputs[input].title, in_order);
+    }
+    for (const auto& [input, times] : sample.times) {
+      if (!label_follows_time(times, sample.labels, features.label.task)) continue;
+      return time_warning(features.inputs[input].title, "the label moves with");
+    }
+  }
+  for (const std::string& title : features.ignored) {
+    const ColumnStats* seen = records.stats.find(column_key(title));
+    if (seen != nullptr && runs_one_way(first_times(*seen))) return time_warning(title, in_order);
+  }
+  return std::nullopt;
+}
+
+}  // namespace edl

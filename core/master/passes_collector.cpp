@@ -1,0 +1,116 @@
+// Turns the extra passes of `edl evaluate` into findings. Each pass is collected as an evaluation
+// of its own, so only one pass's scores are in memory at a time.
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/dataset/extra_passes.h"
+#include "core/master/score_collector.h"
+
+namespace edl {
+namespace {
+
+/// How much worse each metric is in `shuffled` than in `plain`.
+MetricValues worsening(const MetricSet& metrics, const MetricValues& plain, MetricValues shuffled) {
+  for (size_t i = 0; i < shuffled.size(); ++i) {
+    auto& [name, value] = shuffled[i];
+    const std::optional<double> before = plain[i].second;
+    if (!before || !value) {
+      value.reset();
+    } else {
+      value = metrics.higher_is_better(name) ? *before - *value : *value - *before;
+    }
+  }
+  return shuffled;
+}
+
+/// A metric's mean is over the repeats in which it is defined.
+Finding mean_of_repeats(const std::vector<Finding>& repeats) {
+  Finding mean = repeats.front();
+  for (size_t i = 0; i < mean.metrics.size(); ++i) {
+    std::vector<double> values;
+    for (const Finding& repeat : repeats) {
+      if (const std::optional<double> value = repeat.metrics[i].second) values.push_back(*value);
+    }
+    const auto count = static_cast<double>(values.size());
+    double sum = 0;
+    for (const double value : values) sum += value;
+    mean.metrics[i].second = ratio_of(sum, count);
+    if (i > 0 || values.size() < 2) continue;
+    double squares = 0;
+    for (const double value : values) squares += (value - (sum / count)) * (value - (sum / count));
+    mean.deviation = std::sqrt(squares / (count - 1));
+  }
+  return mean;
+}
+
+class PassesCollector final : public ScoreCollector {
+ public:
+  explicit PassesCollector(const Plan& plan)
+      : plan_(plan),
+        passes_(extra_passes_of(*plan.scoring)),
+        current_(make_evaluation_collector(plan)) {}
+
+  void take(const wire::MinibatchScores& scores) override {
+    if (begun_ < passes_.size() && passes_[begun_].first_minibatch == minibatches_) {
+      end_pass();
+      ++begun_;
+      current_ = make_evaluation_collector(plan_);
+    }
+    current_->take(scores);
+    ++minibatches_;
+  }
+
+  ScoringResult finish() override {
+    end_pass();
+    std::vector<Finding> columns;
+    columns.reserve(repeats_.size());
+    for (const auto& [input, repeats] : repeats_) columns.push_back(mean_of_repeats(repeats));
+    std::ranges::stable_sort(columns, std::greater(),
+                             [](const Finding& column) { return column.metrics[0].second; });
+    result_.findings.insert(result_.findings.end(), columns.begin(), columns.end());
+    return std::move(result_);
+  }
+
+ private:
+  void end_pass() {
+    ScoringResult scored = current_->finish();
+    if (begun_ == 0) {
+      result_ = std::move(scored);
+      return;
+    }
+    const ExtraPass& pass = passes_[begun_ - 1];
+    if (pass.kind == ExtraPass::Kind::sample) {
+      sample_metrics_ = std::move(scored.metrics);
+    } else if (pass.kind == ExtraPass::Kind::shuffled) {
+      repeats_[pass.input].push_back(
+          {.kind = Finding::Kind::importance,
+           .name = pass.name,
+           .records = scored.records,
+           .metrics = worsening(plan_.metrics, sample_metrics_, std::move(scored.metrics))});
+    } else if (scored.records > 0) {
+      result_.findings.push_back({.name = pass.name,
+                                  .records = scored.records,
+                                  .metrics = std::move(scored.metrics),
+                                  .baseline = std::move(scored.baseline)});
+    }
+  }
+
+  const Plan& plan_;
+  std::vector<ExtraPass> passes_;
+  size_t begun_ = 0;  // The number of extra passes begun. At 0, the data itself is being collected.
+  int64_t minibatches_ = 0;
+  std::unique_ptr<ScoreCollector> current_;
+
+  ScoringResult result_;
+  MetricValues sample_metrics_;  // Of the present repeat, with nothing shuffled.
+  std::map<int64_t, std::vector<Finding>> repeats_;  // By the column's first feature.
+};
+
+}  // namespace
+
+std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan) {
+  return std::make_unique<PassesCollector>(plan);
+}
+
+}  // namespace edl

@@ -1,0 +1,34 @@
+#include "core/store/record_list.h"
+
+namespace edl {
+namespace {
+
+/// Each record of the store holds this many numbers, but for the last.
+constexpr size_t list_block_numbers = 512;
+
+}  // namespace
+
+void RecordListWriter::add(int64_t number) {
+  if (block_.size() == 0) block_.put(RecordForm::dense);
+  block_.put(number);
+  if (block_.size() > list_block_numbers * sizeof number) flush();
+}
+
+std::string RecordListWriter::publish() {
+  if (block_.size() > 0) flush();
+  return store_.publish();
+}
+
+void RecordListWriter::flush() {
+  const uint64_t end = block_.size();
+  store_.append(block_.view(), {&end, 1});
+  block_.cut_to(0);
+}
+
+int64_t listed_record(const Store& list, int64_t position) {
+  RecordCursor block = list.record(position / static_cast<int64_t>(list_block_numbers));
+  block.take_bytes(sizeof(RecordForm) + (position % list_block_numbers * sizeof(int64_t)));
+  return block.take<int64_t>();
+}
+
+}  // namespace edl
