@@ -158,6 +158,9 @@ class DenseBlocks {
       tile.result = product_.result + column;
       tile.columns = std::min(kernels_.panel_columns, columns() - j);
       lookahead_.assign(tile);
+      // The first panel fetches the next rows of a. A line of the result takes two terms.
+      const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
+      tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
       table[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
     }
   }

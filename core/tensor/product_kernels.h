@@ -45,6 +45,7 @@ struct Tile {
   bool add = false;
   const float* const* lines = nullptr;  // A dense kernel prefetches these, one for each term.
   int64_t line_count = 0;
+  int64_t prefetching_terms = 0;  // It prefetches nothing after this many terms.
 };
 
 inline constexpr int64_t sparse_depth = 64;  // The bits in a mask.

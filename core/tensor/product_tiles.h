@@ -105,8 +105,9 @@ template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
   };
   const int64_t* offsets = tile.a.column_offsets;
   const auto pairs = static_cast<uint64_t>(tile.a.columns) / 2;
+  const auto prefetching_pairs = static_cast<uint64_t>(tile.prefetching_terms) / 2;
   for (uint64_t pair = 0; pair < pairs; ++pair) {
-    prefetch_during<V, Rows, Vectors>(tile, pair);
+    if (pair < prefetching_pairs) prefetch_during<V, Rows, Vectors>(tile, pair);
     add_term(offsets[2 * pair]);
     add_term(offsets[(2 * pair) + 1]);
   }
