@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -14,62 +13,15 @@
 namespace edl {
 namespace {
 
-constexpr double chart_height = 230;
+constexpr double chart_width = 330;
+constexpr double chart_height = 240;
 constexpr double plot_left = 52;
-constexpr double plot_top = 12;
+constexpr double plot_right = chart_width - 12;
+constexpr double plot_top = 10;
 constexpr double plot_bottom = chart_height - 38;
-constexpr double right_margin = 18;
 constexpr size_t most_points = 600;
-constexpr size_t most_dots = 40;
+constexpr size_t most_dots = 25;
 constexpr size_t run_colours = 8;
-
-/// Maps a range of values to pixels, after widening the range to round ticks.
-class ChartAxis {
- public:
-  ChartAxis(ChartPoint range, ChartPoint pixels, bool whole) : pixels_(pixels) {
-    constexpr double wanted_ticks = 5;
-    constexpr double flat = 1e-6;
-    auto [low, high] = range;
-    if (high - low <= flat * std::abs(high) + std::numeric_limits<float>::min()) {
-      const double room = high == 0 ? 1 : std::abs(high) / 10;
-      low -= low == 0 ? 0 : room;
-      high += room;
-    }
-    const double rough = (high - low) / wanted_ticks;
-    const double power = std::pow(10, std::floor(std::log10(rough)));
-    for (const double multiple : {10, 5, 2, 1}) {
-      if (multiple * power >= rough) step_ = multiple * power;
-    }
-    if (whole) step_ = std::max(step_, 1.0);
-    first_ = std::llround(std::floor(low / step_));
-    last_ = std::llround(std::ceil(high / step_));
-  }
-
-  [[nodiscard]] double pixel(double value) const {
-    const double share =
-        ((value / step_) - static_cast<double>(first_)) / static_cast<double>(last_ - first_);
-    return pixels_[0] + (share * (pixels_[1] - pixels_[0]));
-  }
-
-  [[nodiscard]] std::vector<double> ticks() const {
-    std::vector<double> values;
-    for (int64_t i = first_; i <= last_; ++i) values.push_back(static_cast<double>(i) * step_);
-    return values;
-  }
-
- private:
-  ChartPoint pixels_;
-  double step_ = 1;
-  int64_t first_ = 0;  // The first and last ticks, in multiples of `step_`.
-  int64_t last_ = 1;
-};
-
-std::string tick_text(double value) {
-  const double size = std::abs(value);
-  if (size >= 1e6 && size < 1e9) return fmt::format("{:.6g}M", value / 1e6);
-  if (size >= 1e3 && size < 1e6) return fmt::format("{:.6g}k", value / 1e3);
-  return fmt::format("{:.6g}", value);
-}
 
 /// Averages neighbouring points, so that a week's run makes no larger page than an hour's.
 Curve thinned(const Curve& points) {
@@ -88,39 +40,58 @@ class Plot {
  public:
   Plot(const Chart& chart, ChartPoint x_range, ChartPoint y_range)
       : chart_(chart),
-        x_(x_range, {plot_left, chart.width - right_margin}, chart.x_title == "model version"),
-        y_(y_range, {plot_bottom, plot_top}, chart.counts) {}
+        x_(chart.x, x_range, {plot_left, plot_right}),
+        y_(chart.y, y_range, {plot_bottom, plot_top}) {}
 
   [[nodiscard]] std::string axes() const {
     std::string svg;
     for (const double tick : y_.ticks()) {
-      svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", plot_left, y_.pixel(tick),
-                         chart_.width - right_margin);
-      svg += label(tick_text(tick), {plot_left - 6, y_.pixel(tick) + 4}, "end");
+      svg += level("grid", tick) +
+             label(y_.tick_text(tick), {plot_left - 6, y_.pixel(tick) + 4}, "end");
     }
     for (const double tick : x_.ticks()) {
-      svg += label(tick_text(tick), {x_.pixel(tick), plot_bottom + 16}, "middle");
+      svg += fmt::format(R"(<path class="grid" d="M{:.1f} {}V{}"/>)", x_.pixel(tick), plot_top,
+                         plot_bottom + 4);
+      svg += label(x_.tick_text(tick), {x_.pixel(tick), plot_bottom + 16}, "middle");
     }
-    return svg +
-           label(chart_.x_title, {(plot_left + chart_.width) / 2, chart_height - 4}, "middle");
+    svg += label(chart_.x.title, {(plot_left + plot_right) / 2, chart_height - 5}, "middle");
+    const std::string y_title = y_.is_logarithmic() ? "logarithmic scale" : chart_.y.title;
+    return svg + element("g", label(y_title, {-(plot_top + plot_bottom) / 2, 10}, "middle"),
+                         R"svg(transform="rotate(-90)")svg");
+  }
+
+  [[nodiscard]] std::string guides() const {
+    std::string svg;
+    for (const double value : chart_.levels) svg += level("guide", value);
+    if (!chart_.diagonal) return svg;
+    return svg + fmt::format(R"(<path class="guide" d="M{} {}L{} {}"/>)", plot_left, plot_bottom,
+                             plot_right, plot_top);
   }
 
   [[nodiscard]] std::string line(const ChartLine& line) const {
+    using Form = ChartLine::Form;
     if (line.points.empty()) return "";
+    const bool has_dots =
+        line.form == Form::line ? line.points.size() <= most_dots : line.points.size() == 1;
+    const char* move = line.form == Form::steps ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";
     std::string path;
-    std::string dots;
-    for (const auto& [x, y] : thinned(line.points)) {
-      const char* move = chart_.counts ? "H{:.1f}V{:.1f}" : "L{:.1f} {:.1f}";
-      path += fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : move), x_.pixel(x),
-                          y_.pixel(y));
-      if (line.points.size() > (chart_.counts ? 1 : most_dots)) continue;
-      const std::string tip = fmt::format("{}: {} at {}", line.label, metric_text(y), tick_text(x));
-      dots += element("circle", element("title", html_text(tip)),
-                      fmt::format(R"(cx="{:.1f}" cy="{:.1f}" r="2.5")", x_.pixel(x), y_.pixel(y)));
+    std::string svg;
+    for (const ChartPoint& at : thinned(line.points)) {
+      path += fmt::format(fmt::runtime(path.empty() ? "M{:.1f} {:.1f}" : move), x_.pixel(at[0]),
+                          y_.pixel(at[1]));
+      if (has_dots || line.form == Form::scatter) svg += circle("dot", line.label, at, 2.2);
     }
-    const std::string curve = element("path", element("title", html_text(line.label)),
-                                      fmt::format(R"(class="curve" d="{}")", path));
-    return element("g", curve + dots, fmt::format(R"(class="{}")", class_of_run(line.run)));
+    if (line.form == Form::scatter) return styled("g", line.style + " scatter", svg);
+    return styled("g", line.style,
+                  element("path", element("title", html_text(line.label)),
+                          fmt::format(R"(class="{}" d="{}")",
+                                      line.form == Form::area ? "area" : "curve", path)) +
+                      svg);
+  }
+
+  [[nodiscard]] std::string ring(const ChartLine& line) const {
+    if (!line.best) return "";
+    return styled("g", line.style, circle("best", line.label + ", best", *line.best, 5));
   }
 
   /// Marks the chart's moments, with at most one mark of each kind per pixel.
@@ -147,35 +118,78 @@ class Plot {
                    fmt::format(R"(x="{:.1f}" y="{:.1f}" text-anchor="{}")", at[0], at[1], anchor));
   }
 
+  [[nodiscard]] std::string level(const char* style, double value) const {
+    return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, plot_left, y_.pixel(value),
+                       plot_right);
+  }
+
+  [[nodiscard]] std::string circle(const char* style, const std::string& name, ChartPoint at,
+                                   double radius) const {
+    const std::string tip =
+        fmt::format("{}: {} at {} {:.6g}", name, metric_text(at[1]), chart_.x.title, at[0]);
+    return element("circle", element("title", html_text(tip)),
+                   fmt::format(R"(class="{}" cx="{:.1f}" cy="{:.1f}" r="{}")", style,
+                               x_.pixel(at[0]), y_.pixel(at[1]), radius));
+  }
+
   const Chart& chart_;
   ChartAxis x_;
   ChartAxis y_;
 };
 
+std::string caption_of(const Chart& chart) {
+  std::string legend;
+  for (const auto& [label, style] : chart.legend) {
+    legend += styled("span", "named", styled("i", "stroke " + style, "") + html_text(label));
+  }
+  return element("figcaption", html_text(chart.title) + styled("span", "legend", legend));
+}
+
 }  // namespace
 
 std::string draw(const Chart& chart) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  ChartPoint x_range = {0, chart.x_end};
-  ChartPoint y_range = {chart.from_zero ? 0 : infinity, -infinity};
+  ChartPoint x_range = {infinity, -infinity};
+  ChartPoint y_range = x_range;
+  const auto include = [&](const ChartPoint& at) {
+    x_range = {std::min(x_range[0], at[0]), std::max(x_range[1], at[0])};
+    y_range = {std::min(y_range[0], at[1]), std::max(y_range[1], at[1])};
+  };
   for (const ChartLine& line : chart.lines) {
-    for (const auto& [x, y] : thinned(line.points)) {
-      x_range[1] = std::max(x_range[1], x);
-      y_range = {std::min(y_range[0], y), std::max(y_range[1], y)};
-    }
+    for (const ChartPoint& at : thinned(line.points)) include(at);
+    if (line.best) include(*line.best);
   }
   if (y_range[1] == -infinity) return "";
+  if (chart.diagonal) {
+    x_range = y_range = {std::min(x_range[0], y_range[0]), std::max(x_range[1], y_range[1])};
+  }
 
   const Plot plot(chart, x_range, y_range);
-  std::string svg = plot.axes() + plot.marks();
+  std::string svg = plot.axes() + plot.guides() + plot.marks();
   for (const ChartLine& line : chart.lines) svg += plot.line(line);
-  const std::string title = html_text(chart.title);
-  return element("figure",
-                 element("figcaption", title) +
-                     element("svg", svg,
-                             fmt::format(R"(viewBox="0 0 {} {}" role="img" aria-label="{}")",
-                                         chart.width, chart_height, title))) +
-         '\n';
+  for (const ChartLine& line : chart.lines) svg += plot.ring(line);
+  const std::string attributes = fmt::format(R"(viewBox="0 0 {} {}" role="img" aria-label="{}")",
+                                             chart_width, chart_height, html_text(chart.title));
+  return element("figure", caption_of(chart) + element("svg", svg, attributes)) + '\n';
+}
+
+std::string chart_grid(const std::vector<std::string>& figures) {
+  std::string html;
+  int count = 0;
+  for (const std::string& figure : figures) {
+    html += figure;
+    count += figure.empty() ? 0 : 1;
+  }
+  if (count == 0) return "";
+  return element("div", html, fmt::format(R"(class="charts" style="--count: {}")", count));
+}
+
+std::string run_legend(std::span<const RecordedRun> runs) {
+  std::string html;
+  for (size_t index = 0; index < runs.size() && runs.size() > 1; ++index) {
+    html += coloured(runs[index].name, class_of_run(index));
+  }
+  return html;
 }
 
 std::string class_of_run(size_t run) { return fmt::format("run{}", run % run_colours); }

@@ -27,4 +27,27 @@ std::string element(std::string_view name, std::string_view inner, std::string_v
                      inner);
 }
 
+std::string styled(std::string_view name, std::string_view style, std::string_view inner) {
+  return element(name, inner, fmt::format(R"(class="{}")", style));
+}
+
+std::string cell(std::string_view text) { return element("td", html_text(text)); }
+
+std::string heading(std::string_view text) { return element("th", html_text(text)); }
+
+std::string remark(std::string_view text) { return styled("p", "remark", html_text(text)); }
+
+std::string coloured(std::string_view text, std::string_view style) {
+  return styled("span", "named", styled("i", fmt::format("key {}", style), "") + html_text(text));
+}
+
+std::string table_of(std::string_view headings, std::string_view rows, std::string_view style) {
+  const std::string parts = element("thead", element("tr", headings)) + element("tbody", rows);
+  return styled("div", "scroll", styled("table", style, parts)) + '\n';
+}
+
+std::string folded(std::string_view summary, std::string_view body, bool open) {
+  return element("details", element("summary", summary).append(body), open ? "open" : "") + '\n';
+}
+
 }  // namespace edl

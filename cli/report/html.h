@@ -12,4 +12,21 @@ std::string html_text(std::string_view text);
 std::string element(std::string_view name, std::string_view inner,
                     std::string_view attributes = "");
 
+/// An element of the CSS classes `style`. `inner` is not escaped.
+std::string styled(std::string_view name, std::string_view style, std::string_view inner);
+
+// The next four escape their text.
+std::string cell(std::string_view text);
+std::string heading(std::string_view text);
+/// A line of small print.
+std::string remark(std::string_view text);
+/// Text after a square in the colour of the CSS class `style`.
+std::string coloured(std::string_view text, std::string_view style);
+
+/// A table that scrolls sideways in a narrow window. `headings` are cells, and `rows` are rows.
+std::string table_of(std::string_view headings, std::string_view rows, std::string_view style);
+
+/// `body`, folded away behind `summary` unless it is `open`. Neither is escaped.
+std::string folded(std::string_view summary, std::string_view body, bool open = false);
+
 }  // namespace edl

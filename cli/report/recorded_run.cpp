@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <ranges>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -14,6 +15,7 @@
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
+#include "core/config/node.h"
 
 namespace edl {
 namespace {
@@ -34,6 +36,20 @@ void add_point(Curve& curve, double x, std::optional<double> y) {
   if (y) curve.push_back({x, *y});
 }
 
+MetricValues metrics_in(const Json& object) {
+  MetricValues metrics;
+  for (const auto& [name, value] : object.items()) metrics.emplace_back(name, number_in(value));
+  return metrics;
+}
+
+/// False when a number is too large to plot. A missing key gives no rows.
+template <size_t Width>
+bool read_rows(const Json& event, const char* key, NumberRows<Width>& rows) {
+  event.value(key, Json::array()).get_to(rows);
+  return std::ranges::all_of(rows | std::views::join,
+                             [](double number) { return std::abs(number) <= largest_plotted; });
+}
+
 /// Fills a RecordedRun from the lines of metrics.jsonl.
 class EventReader {
  public:
@@ -50,14 +66,15 @@ class EventReader {
 
   void finish() {
     const int64_t shown = run_.earlier_result.value_or(INT64_MAX);
-    for (const auto& [version, metrics] : evaluations_) {
-      if (version <= shown) run_.metrics = metrics;
-      for (const auto& [name, value] : metrics) {
+    for (const auto& [version, evaluation] : evaluations_) {
+      if (version <= shown) run_.evaluation = evaluation;
+      for (const auto& [name, value] : evaluation.metrics) {
         add_point(run_.validation[name], static_cast<double>(version), value);
       }
     }
-    breakdowns_.erase(breakdowns_.upper_bound(shown), breakdowns_.end());
-    if (!breakdowns_.empty() && !take_breakdown(parse_object(breakdowns_.rbegin()->second))) {
+    if (!run_.evaluation) return;
+    const auto breakdown = breakdowns_.find(run_.evaluation->version);
+    if (breakdown != breakdowns_.end() && !take_breakdown(parse_object(breakdown->second))) {
       ++run_.unreadable_lines;
     }
   }
@@ -77,12 +94,18 @@ class EventReader {
                 number_at(event, "learning_rate"));
       add_point(run_.rate, run_.seconds, number_at(event, "records_per_second"));
       add_point(run_.workers, run_.seconds, number_at(event, "workers"));
-    } else if (kind == "evaluation") {
-      MetricValues metrics;
-      for (const auto& [name, value] : event.at("metrics").items()) {
-        metrics.emplace_back(name, number_in(value));
+    } else if (kind == "epoch") {
+      add_point(run_.epoch_loss, static_cast<double>(version), number_at(event, "loss"));
+      const double epoch = number_at(event, "epoch").value_or(0);
+      if (epoch >= 1 && static_cast<double>(version) >= epoch) {
+        run_.steps_per_epoch = static_cast<double>(version) / epoch;
       }
-      evaluations_[version] = std::move(metrics);
+    } else if (kind == "evaluation") {
+      RecordedEvaluation evaluation{.version = version,
+                                    .records = event.value("records", int64_t{0})};
+      evaluation.metrics = metrics_in(event.at("metrics"));
+      evaluation.baseline = metrics_in(event.value("baseline", Json::object()));
+      evaluations_[version] = std::move(evaluation);
     } else if (kind == "breakdown") {
       breakdowns_[version] = event.dump();
     } else {
@@ -116,6 +139,7 @@ class EventReader {
       add(RunEvent::Kind::rollback, "went on from version " + with_commas(version));
     } else if (kind == "start") {
       add(RunEvent::Kind::other, "started with " + counted(event.at("servers"), "shard"));
+      run_.higher_is_better = event.value("higher_is_better", std::map<std::string, bool>());
     } else if (kind == "early_stop") {
       add(RunEvent::Kind::other, "stopped early");
     } else if (kind == "finish") {
@@ -128,6 +152,7 @@ class EventReader {
       return at[0] > static_cast<double>(version);
     };
     std::erase_if(run_.loss, is_later);
+    std::erase_if(run_.epoch_loss, is_later);
     std::erase_if(run_.learning_rate, is_later);
     evaluations_.erase(evaluations_.upper_bound(version), evaluations_.end());
     breakdowns_.erase(breakdowns_.upper_bound(version), breakdowns_.end());
@@ -136,16 +161,20 @@ class EventReader {
   bool take_breakdown(const Json& event) {
     try {
       const std::vector<std::string> classes = event.at("classes");
-      const std::vector<std::vector<double>> confusion = event.at("confusion");
-      const Curve roc = event.at("roc");
+      Breakdown read;
+      event.at("confusion").get_to(read.confusion);
       const auto is_whole = [&](const auto& row) { return row.size() == classes.size(); };
-      const auto is_rate = [](double rate) { return rate >= 0 && rate <= 1; };
-      const auto has_rates = [&](const ChartPoint& at) { return std::ranges::all_of(at, is_rate); };
-      if (!is_whole(confusion) || !std::ranges::all_of(confusion, is_whole) ||
-          !std::ranges::all_of(roc, has_rates)) {
-        return false;
-      }
-      std::tie(run_.classes, run_.confusion, run_.roc) = std::tie(classes, confusion, roc);
+      const bool is_sound = is_whole(read.confusion) &&
+                            std::ranges::all_of(read.confusion, is_whole) &&
+                            read_rows(event, "roc", read.roc) &&
+                            read_rows(event, "precision_recall", read.precision_recall) &&
+                            read_rows(event, "calibration", read.calibration) &&
+                            read_rows(event, "residual_histogram", read.residual_histogram) &&
+                            read_rows(event, "residual_bands", read.residual_bands) &&
+                            read_rows(event, "residual_sample", read.residual_sample);
+      if (!is_sound) return false;
+      run_.classes = classes;
+      run_.breakdown = std::move(read);
       return true;
     } catch (const Json::exception&) {
       return false;
@@ -153,7 +182,7 @@ class EventReader {
   }
 
   RecordedRun& run_;
-  std::map<int64_t, MetricValues> evaluations_;
+  std::map<int64_t, RecordedEvaluation> evaluations_;
   std::map<int64_t, std::string> breakdowns_;  // JSON text, which is far smaller than a tree.
   double command_began_ = 0;
   double earlier_seconds_ = 0;
@@ -164,13 +193,36 @@ std::string text_at(const Json& object, const char* key) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
+void add_settings(const config::Node& table, const std::string& prefix, RecordedRun& run) {
+  for (const config::Node& entry : table.children) {
+    if (entry.kind == config::Node::Kind::table) {
+      add_settings(entry, prefix + entry.name + '.', run);
+    } else {
+      run.settings.emplace_back(prefix + entry.name, config::to_inline_toml(entry));
+    }
+  }
+}
+
 }  // namespace
+
+std::optional<std::string> RecordedRun::setting(const std::string& key) const {
+  for (const auto& [dotted, value] : settings) {
+    if (dotted == key) return value;
+  }
+  return std::nullopt;
+}
 
 RecordedRun read_recorded_run(const std::string& run) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   const std::string job = run + "/job.toml";
   RecordedRun history{.name = short_path(run),
                       .job = files->exists(job) ? files->read_text(job) : ""};
+
+  try {
+    add_settings(config::parse_toml(history.job, job), "", history);
+  } catch (const UserError&) {
+    history.settings.clear();  // The page still shows the damaged job's text.
+  }
 
   const std::string events = run + "/metrics.jsonl";
   std::ifstream lines(events);
@@ -180,6 +232,10 @@ RecordedRun read_recorded_run(const std::string& run) {
   const std::optional<Manifest> result = result_manifest(*files, run + "/checkpoints");
   if (result && result->state.version < history.version && result_is_best(*result)) {
     history.earlier_result = result->state.version;
+  }
+  if (result) {
+    history.best_version = result->state.best_version;
+    history.validation_fingerprint = result->state.validation_fingerprint;
   }
   reader.finish();
 

@@ -6,8 +6,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "core/metrics/breakdown.h"
 #include "core/schema/hooks.h"
 
 namespace edl {
@@ -25,20 +27,34 @@ struct RunEvent {
   std::string text;
 };
 
+struct RecordedEvaluation {
+  int64_t version = 0;
+  int64_t records = 0;
+  MetricValues metrics;
+  MetricValues baseline;  // What a constant predictor scores. May lack any metric.
+};
+
 /// All times count only the seconds during which some `edl train` was running.
 struct RecordedRun {
   std::string name;
   std::string job;
+  /// The job's dotted keys, with their values as TOML. Empty if the job cannot be read.
+  std::vector<std::pair<std::string, std::string>> settings;
   std::string status;
   std::string error;
   std::string weights_digest;
   int64_t version = 0;
   std::optional<int64_t> earlier_result;  // The result's version, if it is not the last version.
+  std::optional<int64_t> best_version;
+  std::optional<double> steps_per_epoch;         // Known once an epoch has ended.
+  std::string validation_fingerprint;            // May be empty.
+  std::map<std::string, bool> higher_is_better;  // May lack any metric.
   std::optional<double> records_per_second;
   int64_t unreadable_lines = 0;
 
   // Curves over the model version, without the steps that were rolled back.
   Curve loss;
+  Curve epoch_loss;
   Curve learning_rate;
   std::map<std::string, Curve> validation;
 
@@ -49,10 +65,12 @@ struct RecordedRun {
   double seconds = 0;
 
   // The evaluation of `earlier_result`, or else the last evaluation.
-  MetricValues metrics;
-  std::vector<std::string> classes;
-  std::vector<std::vector<double>> confusion;  // Square, with a row per class.
-  Curve roc;
+  std::optional<RecordedEvaluation> evaluation;
+  Breakdown breakdown;               // Of `evaluation`.
+  std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
+
+  /// The value of a key of the job, as TOML.
+  [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;
 };
 
 /// Counts and skips damaged lines of metrics.jsonl, since a kill may leave one.

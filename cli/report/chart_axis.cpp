@@ -1,0 +1,74 @@
+#include "cli/report/chart_axis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include <fmt/core.h>
+
+namespace edl {
+
+ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
+                     std::array<double, 2> pixels)
+    : pixels_(pixels), low_(range[0]), high_(range[1]) {
+  constexpr double most_intervals = 6;
+  constexpr double flat = 1e-9;
+  constexpr double margin = 0.04;
+  for (const double value : scale.covers) {
+    low_ = std::min(low_, value);
+    high_ = std::max(high_, value);
+  }
+  logarithmic_ = scale.may_be_logarithmic && low_ > 0 && high_ >= 100 * low_;
+  if (logarithmic_) {
+    low_ = std::log10(low_);
+    high_ = std::log10(high_);
+  }
+
+  // The data keeps clear of the axis's ends, unless an end is one that the scale asks for.
+  const auto is_fixed = [&](double end) { return std::ranges::count(scale.covers, end) > 0; };
+  if (high_ - low_ <= (flat * std::abs(high_)) + std::numeric_limits<float>::min()) {
+    const double room = high_ == 0 ? 1 : std::abs(high_) / 10;
+    low_ -= low_ == 0 ? 0 : room;
+    high_ += room;
+  } else {
+    const double room = margin * (high_ - low_);
+    low_ -= is_fixed(low_) ? 0 : room;
+    high_ += is_fixed(high_) ? 0 : room;
+  }
+
+  const double rough = (high_ - low_) / most_intervals;
+  const double power = std::pow(10, std::floor(std::log10(rough)));
+  for (const double multiple : {10, 5, 2, 1}) {
+    if (multiple * power >= rough) step_ = multiple * power;
+  }
+  if (scale.whole || logarithmic_) step_ = std::max(step_, 1.0);
+}
+
+double ChartAxis::pixel(double value) const {
+  const double share = ((logarithmic_ ? std::log10(value) : value) - low_) / (high_ - low_);
+  return pixels_[0] + (share * (pixels_[1] - pixels_[0]));
+}
+
+std::vector<double> ChartAxis::ticks() const {
+  constexpr double rounding = 1e-6;
+  std::vector<double> values;
+  const int64_t last = std::llround(std::floor((high_ / step_) + rounding));
+  for (int64_t i = std::llround(std::ceil((low_ / step_) - rounding)); i <= last; ++i) {
+    const double value = static_cast<double>(i) * step_;
+    values.push_back(logarithmic_ ? std::pow(10, value) : value);
+  }
+  return values;
+}
+
+std::string ChartAxis::tick_text(double value) const {
+  // All ticks of an axis share a unit.
+  const double size = logarithmic_ ? value : std::max(-low_, high_);
+  if (value == 0) return "0";
+  if (size >= 1e12) return fmt::format("{:.6g}", value);
+  if (size >= 1e6) return fmt::format("{:.10g}M", value / 1e6);
+  if (size >= 1e4) return fmt::format("{:.10g}k", value / 1e3);
+  return fmt::format("{:.10g}", value);
+}
+
+}  // namespace edl

@@ -1,0 +1,73 @@
+// A classifier's errors, class by class.
+#include <cmath>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// A number of records, or their total weight.
+std::string weight_text(double weight) {
+  const bool is_large = weight >= 1000 && weight < 1e15;
+  return is_large ? with_commas(std::llround(weight)) : fmt::format("{:.4g}", weight);
+}
+
+std::string rate_cell(double part, double whole) {
+  return cell(whole > 0 ? fmt::format("{:.3f}", part / whole) : "–");
+}
+
+std::string confusion_matrix(const RecordedRun& run) {
+  std::string headings = styled("th", "remark", "true \\ predicted");
+  std::string rows;
+  for (size_t truth = 0; truth < run.classes.size(); ++truth) {
+    const std::vector<double>& weights = run.breakdown.confusion[truth];
+    const double total = std::reduce(weights.begin(), weights.end());
+    std::string row = heading(run.classes[truth]);
+    headings += row;
+    for (size_t guess = 0; guess < weights.size(); ++guess) {
+      if (weights[guess] == 0) {
+        row += styled("td", "remark", "0");
+        continue;
+      }
+      row += element("td", weight_text(weights[guess]),
+                     fmt::format(R"css(style="background: rgb({} / {:.2f})")css",
+                                 guess == truth ? "0 114 178" : "213 94 0",
+                                 0.05 + (0.5 * weights[guess] / total)));
+    }
+    rows += element("tr", row) + '\n';
+  }
+  return table_of(headings, rows, "confusion");
+}
+
+std::string class_scores(const RecordedRun& run) {
+  const auto& weights = run.breakdown.confusion;
+  std::string rows;
+  for (size_t at = 0; at < run.classes.size(); ++at) {
+    const double hits = weights[at][at];
+    const double actual = std::reduce(weights[at].begin(), weights[at].end());
+    double predicted = 0;
+    for (const std::vector<double>& row : weights) predicted += row[at];
+    rows += element("tr", heading(run.classes[at]) + rate_cell(hits, predicted) +
+                              rate_cell(hits, actual) + rate_cell(2 * hits, predicted + actual) +
+                              cell(weight_text(actual))) +
+            '\n';
+  }
+  return table_of(styled("th", "remark", "class") + heading("precision") + heading("recall") +
+                      heading("F1") + heading(run.setting("data.weight") ? "weight" : "records"),
+                  rows, "classes");
+}
+
+}  // namespace
+
+std::string class_tables(const RecordedRun& run) {
+  if (run.classes.empty()) return "";
+  return element("figure", element("figcaption", "By class") + class_scores(run)) +
+         element("figure", element("figcaption", "Confusion matrix") + confusion_matrix(run));
+}
+
+}  // namespace edl

@@ -1,0 +1,103 @@
+// What happened to each run's processes. It is folded into a line unless something did.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "cli/report/chart.h"
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+#include "cli/terminal/formatting.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t most_listed_moments = 200;
+
+std::string timeline_charts(const RecordedRun& run, size_t index) {
+  const ChartScale time{.title = "seconds", .covers = {0, run.seconds}};
+  const std::string style = class_of_run(index);
+  return chart_grid(
+      {draw({.title = "Live workers",
+             .x = time,
+             .y = {.covers = {0}, .whole = true},
+             .lines = {{run.name, style, run.workers, ChartLine::Form::steps}},
+             .legend = {{"fault", "fault"}, {"rollback", "rollback"}, {"checkpoint", "checkpoint"}},
+             .moments = run.moments}),
+       draw({.title = "Records per second",
+             .x = time,
+             .y = {.covers = {0}},
+             .lines = {{run.name, style, run.rate}}})});
+}
+
+std::string event_list(const RecordedRun& run) {
+  const auto is_checkpoint = [](const RunEvent& at) {
+    return at.kind == RunEvent::Kind::checkpoint;
+  };
+  constexpr int64_t most_listed_checkpoints = 10;
+  std::vector<RunEvent> listed = run.moments;
+  std::string remarks;
+  if (std::ranges::count_if(listed, is_checkpoint) > most_listed_checkpoints) {
+    std::erase_if(listed, is_checkpoint);
+    remarks = "Checkpoints are left out. ";
+  }
+  if (listed.size() > most_listed_moments) {
+    listed.erase(listed.begin(), listed.end() - most_listed_moments);
+    remarks += "The earliest events are left out. ";
+  }
+  std::string rows;
+  for (const RunEvent& moment : listed) {
+    rows += element("tr", cell(fmt::format("{:.1f}", moment.seconds)) +
+                              cell(with_commas(moment.version)) +
+                              styled("td", class_of(moment.kind), html_text(moment.text))) +
+            '\n';
+  }
+  return table_of(heading("seconds") + heading("version") + heading("event"), rows, "events") +
+         (remarks.empty() ? "" : remark(remarks + "metrics.jsonl has every event."));
+}
+
+/// The numbers of live workers, once those of the start have had time to join.
+std::set<double> worker_counts(const RecordedRun& run) {
+  constexpr double joining_seconds = 5;
+  std::set<double> counts;
+  double previous = 0;
+  bool is_joining = true;
+  for (const auto& [seconds, workers] : run.workers) {
+    is_joining = is_joining && seconds < run.workers[0][0] + joining_seconds && workers >= previous;
+    if (is_joining) counts.clear();
+    counts.insert(previous = workers);
+  }
+  return counts;
+}
+
+std::string timeline(const RecordedRun& run, size_t index, bool is_alone) {
+  const int64_t faults = std::ranges::count(run.moments, RunEvent::Kind::fault, &RunEvent::kind);
+  const int64_t rollbacks =
+      std::ranges::count(run.moments, RunEvent::Kind::rollback, &RunEvent::kind);
+  const std::set<double> workers = worker_counts(run);
+
+  std::string summary = is_alone ? "" : coloured(run.name, class_of_run(index)) + ' ';
+  summary += faults == 0 ? "no faults" : styled("span", "fault", counted(faults, "fault"));
+  if (rollbacks > 0) summary += ", " + counted(rollbacks, "rollback");
+  if (workers.size() == 1) summary += ", " + counted(std::llround(*workers.begin()), "worker");
+  if (workers.size() > 1) {
+    summary += fmt::format(", {} to {} workers", *workers.begin(), *workers.rbegin());
+  }
+  if (run.records_per_second) summary += ", " + rate_text(*run.records_per_second) + " records/s";
+  return folded(summary, timeline_charts(run, index) + event_list(run),
+                faults > 0 || rollbacks > 0 || workers.size() > 1);
+}
+
+}  // namespace
+
+std::string cluster_timelines(Runs runs) {
+  std::string html;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    html += timeline(runs[index], index, runs.size() == 1);
+  }
+  return styled("div", "timelines", html);
+}
+
+}  // namespace edl

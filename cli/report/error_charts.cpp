@@ -1,0 +1,165 @@
+// Where the runs go wrong, in the evaluations of their results.
+#include <algorithm>
+
+#include "cli/report/chart.h"
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+
+namespace edl {
+namespace {
+
+/// Columns `x` and `y` of `rows`.
+template <size_t Width>
+Curve columns_of(const NumberRows<Width>& rows, size_t x = 0, size_t y = 1) {
+  Curve points;
+  for (const auto& row : rows) points.push_back({row.at(x), row.at(y)});
+  return points;
+}
+
+/// Adds a line for each run, of the points that `points_of` makes from its breakdown.
+template <typename Points>
+void add_lines(Chart& chart, Runs runs, ChartLine::Form form, const Points& points_of) {
+  for (size_t index = 0; const RecordedRun& run : runs) {
+    chart.lines.push_back({.label = run.name,
+                           .style = class_of_run(index++),
+                           .points = points_of(run.breakdown),
+                           .form = form});
+  }
+}
+
+std::string roc_chart(Runs runs) {
+  Chart chart{.title = "ROC curve",
+              .x = {.title = "false positive rate", .covers = {0, 1}},
+              .y = {.title = "true positive rate", .covers = {0, 1}},
+              .legend = {{"constant predictor", "guide"}},
+              .diagonal = true};
+  add_lines(chart, runs, ChartLine::Form::curve, [](const Breakdown& of) { return of.roc; });
+  return draw(chart);
+}
+
+std::string precision_recall_chart(Runs runs) {
+  Chart chart{.title = "Precision and recall",
+              .x = {.title = "recall", .covers = {0, 1}},
+              .y = {.title = "precision", .covers = {0, 1}},
+              .legend = {{"constant predictor", "guide"}}};
+  // A precision holds from the previous recall up to its own.
+  add_lines(chart, runs, ChartLine::Form::curve, [](const Breakdown& of) {
+    Curve steps;
+    for (const auto& [recall, precision, threshold] : of.precision_recall) {
+      steps.push_back({steps.empty() ? 0 : steps.back()[0], precision});
+      steps.push_back({recall, precision});
+    }
+    return steps;
+  });
+  for (const RecordedRun& run : runs) {
+    if (run.classes.size() != 2) continue;
+    const auto& weights = run.breakdown.confusion;
+    const double positive = weights[1][0] + weights[1][1];
+    const double share = positive / (positive + weights[0][0] + weights[0][1]);
+    if (share > 0 && share <= 1) chart.levels.insert(share);
+  }
+  return draw(chart);
+}
+
+std::string threshold_chart(const RecordedRun& run) {
+  const NumberRows<3>& rows = run.breakdown.precision_recall;
+  const auto form = ChartLine::Form::curve;
+  return draw({.title = "Choosing a threshold",
+               .x = {.title = "predict.threshold", .covers = {0, 1}},
+               .y = {.covers = {0, 1}},
+               .lines = {{"precision", "run0", columns_of(rows, 2, 1), form},
+                         {"recall", "run1", columns_of(rows, 2, 0), form}},
+               .legend = {{"precision", "run0"}, {"recall", "run1"}}});
+}
+
+std::string calibration_chart(Runs runs) {
+  const bool is_binary =
+      std::ranges::any_of(runs, [](const RecordedRun& run) { return run.classes.size() == 2; });
+  Chart chart{
+      .title = "Calibration",
+      .x = {.title = is_binary ? "predicted probability" : "probability of the predicted class",
+            .covers = {is_binary ? 0.0 : 1.0}},
+      .y = {.title = is_binary ? "share that is positive" : "share that is right",
+            .covers = {is_binary ? 0.0 : 1.0}},
+      .legend = {{"calibrated", "guide"}},
+      .diagonal = true};
+  add_lines(chart, runs, ChartLine::Form::line,
+            [](const Breakdown& of) { return columns_of(of.calibration); });
+  return draw(chart);
+}
+
+std::string prediction_chart(const RecordedRun& run) {
+  Curve points = run.breakdown.residual_sample;
+  for (auto& [prediction, y] : points) y += prediction;
+  return draw({.title = "Label against prediction",
+               .x = {.title = "prediction"},
+               .y = {.title = "label"},
+               .lines = {{run.name, "run0", points, ChartLine::Form::scatter}},
+               .legend = {{"exact", "guide"}},
+               .diagonal = true});
+}
+
+std::string residual_chart(Runs runs) {
+  const bool is_alone = runs.size() == 1;
+  Chart chart{
+      .title = "Residuals by prediction",
+      .x = {.title = "prediction"},
+      .y = {.title = "label − prediction", .covers = {0}},
+      .legend = {{"mean", is_alone ? "run0" : ""}, {"middle 80%", is_alone ? "run0 area" : "area"}},
+      .levels = {0}};
+  add_lines(chart, runs, ChartLine::Form::area, [](const Breakdown& of) {
+    Curve outline = columns_of(of.residual_bands, 0, 2);
+    const Curve upper = columns_of(of.residual_bands, 0, 3);
+    outline.insert(outline.end(), upper.rbegin(), upper.rend());
+    return outline;
+  });
+  add_lines(chart, runs, ChartLine::Form::line,
+            [](const Breakdown& of) { return columns_of(of.residual_bands); });
+  return draw(chart);
+}
+
+// Heights are scaled to the first run's bins, so that every run's outline has the same area.
+std::string residual_histogram_chart(Runs runs) {
+  Chart chart{.title = "Spread of the residuals",
+              .x = {.title = "label − prediction"},
+              .y = {.title = "% of the records", .covers = {0}}};
+  std::optional<double> first_width;
+  const auto outline_of = [&](const Breakdown& of) {
+    Curve outline;
+    for (const auto& [low, high, share] : of.residual_histogram) {
+      if (high <= low) continue;
+      if (!first_width) first_width = high - low;
+      const double height = 100 * std::clamp(share * *first_width / (high - low), 0.0, 1e9);
+      if (outline.empty()) outline.push_back({low, 0});
+      outline.insert(outline.end(), {{low, height}, {high, height}});
+    }
+    if (!outline.empty()) outline.push_back({outline.back()[0], 0});
+    return outline;
+  };
+  add_lines(chart, runs, ChartLine::Form::area, outline_of);
+  add_lines(chart, runs, ChartLine::Form::curve, outline_of);
+  return draw(chart);
+}
+
+}  // namespace
+
+std::string error_charts(Runs runs) {
+  const bool is_alone = runs.size() == 1;
+  std::string html = chart_grid({roc_chart(runs), precision_recall_chart(runs),
+                                 is_alone ? threshold_chart(runs[0]) : "", calibration_chart(runs),
+                                 is_alone ? prediction_chart(runs[0]) : "", residual_chart(runs),
+                                 residual_histogram_chart(runs)});
+  if (is_alone) {
+    html += class_tables(runs[0]);
+    return html.empty() ? "" : styled("div", "beside", html);
+  }
+  if (!html.empty()) html = styled("p", "legend", run_legend(runs)) + html;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    if (runs[index].classes.empty()) continue;
+    html += folded(coloured(runs[index].name, class_of_run(index)) + " by class",
+                   styled("div", "beside", class_tables(runs[index])));
+  }
+  return html;
+}
+
+}  // namespace edl

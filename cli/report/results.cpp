@@ -1,0 +1,221 @@
+// What the runs achieved, and how their jobs differ.
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "cli/report/chart.h"
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+#include "cli/terminal/formatting.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// Null when the metric is not listed. A listed metric may still be undefined.
+const std::optional<double>* listed_metric(const MetricValues& metrics, const std::string& name) {
+  const auto found = std::ranges::find(metrics, name, &MetricValues::value_type::first);
+  return found == metrics.end() ? nullptr : &found->second;
+}
+
+const std::optional<double>* score_of(const RecordedRun& run, const std::string& name) {
+  return run.evaluation ? listed_metric(run.evaluation->metrics, name) : nullptr;
+}
+
+/// Empty when the run has no such baseline.
+std::string baseline_text(const RecordedRun& run, const std::string& name) {
+  const auto* value = run.evaluation ? listed_metric(run.evaluation->baseline, name) : nullptr;
+  return value ? metric_text(*value) : "";
+}
+
+std::string version_text(const RecordedRun& run) {
+  if (!run.earlier_result) return with_commas(run.version);
+  return fmt::format("{} (best of {})", with_commas(*run.earlier_result), with_commas(run.version));
+}
+
+std::string digest_text(const RecordedRun& run) {
+  constexpr size_t digest_letters = 12;
+  return run.weights_digest.substr(0, digest_letters);
+}
+
+/// Says which version was scored, when that is not the one that `version_text` names.
+std::string scored_text(const RecordedRun& run) {
+  if (!run.evaluation) return "nothing";
+  const RecordedEvaluation& evaluation = *run.evaluation;
+  const std::string records = counted(evaluation.records, "validation record");
+  if (evaluation.version == run.earlier_result.value_or(run.version)) return records;
+  return fmt::format("{} at version {}", records, with_commas(evaluation.version));
+}
+
+std::string status_badge(const RecordedRun& run) {
+  const bool went_wrong = run.status == "failed" || run.status == "interrupted";
+  return styled("span", went_wrong ? "status fault" : "status", html_text(run.status));
+}
+
+std::string score_card(const std::string& name, std::optional<double> value,
+                       const std::string& baseline) {
+  std::string card = element("dt", html_text(name)) + styled("dd", "score", metric_text(value));
+  if (!baseline.empty()) card += styled("dd", "baseline", "constant predictor " + baseline);
+  return element("div", card);
+}
+
+std::string score_cards(const RecordedRun& run) {
+  std::string cards;
+  for (const std::string& name : metric_names({&run, 1})) {
+    cards += score_card(name, *score_of(run, name), baseline_text(run, name));
+  }
+  const Curve& loss = run.epoch_loss.empty() ? run.loss : run.epoch_loss;
+  if (!run.evaluation && !loss.empty()) cards = score_card("training loss", loss.back()[1], "");
+  return cards.empty() ? "" : styled("dl", "scores", cards);
+}
+
+std::string result_remark(const RecordedRun& run) {
+  if (!run.evaluation) {
+    return run.status == "finished"
+               ? "The run has no validation data, so nothing shows how it does on new records."
+               : "No evaluation has been recorded.";
+  }
+  std::string text = fmt::format("Scored on {}.", scored_text(run));
+  if (run.best_version && *run.best_version < run.evaluation->version) {
+    text += fmt::format(" The best checkpoint is version {}, which --best chooses.",
+                        with_commas(*run.best_version));
+  }
+  return text;
+}
+
+/// Whether the runs' scores come from the same records, as far as the runs tell.
+bool share_validation(Runs runs) {
+  std::set<std::string> fingerprints;
+  std::set<int64_t> counts;
+  for (const RecordedRun& run : runs) {
+    if (!run.validation_fingerprint.empty()) fingerprints.insert(run.validation_fingerprint);
+    if (run.evaluation) counts.insert(run.evaluation->records);
+  }
+  return fingerprints.size() <= 1 && counts.size() <= 1;
+}
+
+/// Nothing when the scores cannot be ranked, or are all alike.
+std::optional<double> winning_score(Runs runs, const std::string& name) {
+  std::set<double> scores;
+  std::optional<bool> higher_is_better;
+  for (const RecordedRun& run : runs) {
+    if (const auto* score = score_of(run, name); score && *score) scores.insert(**score);
+    if (run.higher_is_better.contains(name)) higher_is_better = run.higher_is_better.at(name);
+  }
+  if (!higher_is_better || scores.size() < 2 || !share_validation(runs)) return std::nullopt;
+  return *higher_is_better ? *scores.rbegin() : *scores.begin();
+}
+
+std::string metric_row(Runs runs, const std::string& name) {
+  const std::optional<double> winner = winning_score(runs, name);
+  std::set<std::string> baselines;
+  for (const RecordedRun& run : runs) baselines.insert(baseline_text(run, name));
+  baselines.erase("");
+  const auto small_print = [](const std::string& baseline) {
+    return baseline.empty() ? "" : styled("div", "baseline", "constant predictor " + baseline);
+  };
+
+  const bool shares_baseline = baselines.size() == 1 && share_validation(runs);
+  std::string row =
+      element("th", html_text(name) + small_print(shares_baseline ? *baselines.begin() : ""));
+  for (const RecordedRun& run : runs) {
+    const std::optional<double>* score = score_of(run, name);
+    const bool wins = score != nullptr && winner && *score == winner;
+    row += element(
+        "td", styled("span", wins ? "score winner" : "score", score ? metric_text(*score) : "") +
+                  small_print(shares_baseline ? "" : baseline_text(run, name)));
+  }
+  return element("tr", row) + '\n';
+}
+
+/// `html_of` gives the contents of a run's cell.
+template <typename Html>
+std::string row_of_runs(Runs runs, const std::string& title, const char* style,
+                        const Html& html_of) {
+  std::string row = heading(title);
+  for (const RecordedRun& run : runs) row += element("td", html_of(run));
+  return styled("tr", style, row) + '\n';
+}
+
+std::string group_row(Runs runs, const char* title) {
+  return styled("tr", "group",
+                element("th", title, fmt::format(R"(colspan="{}")", runs.size() + 1)));
+}
+
+std::string differing_keys(Runs runs) {
+  std::set<std::string> seen;
+  std::string rows;
+  for (const RecordedRun& run : runs) {
+    for (const auto& [key, value] : run.settings) {
+      if (!seen.insert(key).second) continue;
+      const auto agrees = [&](const RecordedRun& other) { return other.setting(key) == value; };
+      if (std::ranges::all_of(runs, agrees)) continue;
+      rows += row_of_runs(runs, key, "setting", [&](const RecordedRun& other) {
+        const std::optional<std::string> stated = other.setting(key);
+        return stated ? html_text(*stated) : styled("span", "remark", "not set");
+      });
+    }
+  }
+  return group_row(runs, rows.empty() ? "The jobs are the same" : "Where the jobs differ") + rows;
+}
+
+}  // namespace
+
+std::vector<std::string> metric_names(Runs runs) {
+  std::vector<std::string> names;
+  for (const RecordedRun& run : runs) {
+    if (!run.evaluation) continue;
+    for (const auto& [name, value] : run.evaluation->metrics) {
+      if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+    }
+  }
+  std::ranges::stable_partition(names, [](const std::string& name) { return name != "loss"; });
+  return names;
+}
+
+std::string run_result(const RecordedRun& run) {
+  std::string facts = status_badge(run);
+  const auto add_fact = [&](const char* title, const std::string& text) {
+    if (text.empty()) return;
+    facts += ' ' + element("span", styled("span", "remark", title) + ' ' + html_text(text));
+  };
+  for (const auto& [title, key] : {std::pair("model", "model.def"), {"label", "data.label"}}) {
+    const std::string value = run.setting(key).value_or("");
+    add_fact(title, value.starts_with('"') ? value.substr(1, value.size() - 2) : value);
+  }
+  add_fact("version", version_text(run));
+  add_fact("time", duration_text(run.seconds));
+  add_fact("weights digest", digest_text(run));
+
+  std::string html = styled("p", "facts", facts);
+  if (!run.error.empty()) html += styled("p", "error", html_text(run.error));
+  return styled("section", "result", html + score_cards(run) + remark(result_remark(run))) + '\n';
+}
+
+std::string compared_results(Runs runs) {
+  std::string headings = heading("");
+  std::string errors;
+  for (size_t index = 0; const RecordedRun& run : runs) {
+    headings += element("th", coloured(run.name, class_of_run(index++)));
+    if (!run.error.empty()) errors += styled("p", "error", html_text(run.name + ": " + run.error));
+  }
+
+  std::string rows;
+  for (const std::string& name : metric_names(runs)) rows += metric_row(runs, name);
+  rows += differing_keys(runs) + group_row(runs, "The runs");
+  rows += row_of_runs(runs, "status", "fact", status_badge);
+  rows += row_of_runs(runs, "version", "fact", version_text);
+  rows += row_of_runs(runs, "scored on", "fact", scored_text);
+  rows += row_of_runs(runs, "time", "fact",
+                      [](const RecordedRun& run) { return duration_text(run.seconds); });
+  rows += row_of_runs(runs, "weights digest", "fact",
+                      [](const RecordedRun& run) { return html_text(digest_text(run)); });
+  if (!share_validation(runs)) {
+    errors += styled("p", "caution",
+                     "The runs' validation data differs, so no score is marked as the best.");
+  }
+  return styled("section", "result", errors + table_of(headings, rows, "comparison")) + '\n';
+}
+
+}  // namespace edl

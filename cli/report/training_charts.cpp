@@ -1,0 +1,105 @@
+// How the loss and the metrics moved during training.
+#include <algorithm>
+
+#include "cli/report/chart.h"
+#include "cli/report/html.h"
+#include "cli/report/sections.h"
+
+namespace edl {
+namespace {
+
+/// The x axis. Epochs make runs with different minibatches comparable, if each has ended one.
+class TrainingAxis {
+ public:
+  explicit TrainingAxis(Runs runs)
+      : in_epochs_(std::ranges::all_of(
+            runs, [](const RecordedRun& run) { return run.steps_per_epoch || run.loss.empty(); })) {
+  }
+
+  [[nodiscard]] Chart chart(std::string title) const {
+    return {.title = std::move(title),
+            .x = {.title = in_epochs_ ? "epoch" : "model version", .covers = {0}, .whole = true}};
+  }
+
+  /// `by_version` has model versions as x.
+  [[nodiscard]] ChartLine line(const RecordedRun& run, size_t index, Curve by_version) const {
+    for (ChartPoint& point : by_version)
+      point[0] /= in_epochs_ ? run.steps_per_epoch.value_or(1) : 1;
+    return {.label = run.name, .style = class_of_run(index), .points = std::move(by_version)};
+  }
+
+  [[nodiscard]] ChartLine validation(const RecordedRun& run, size_t index,
+                                     const std::string& metric) const {
+    if (!run.validation.contains(metric)) return {};
+    const Curve& scores = run.validation.at(metric);
+    ChartLine drawn = line(run, index, scores);
+    for (size_t at = 0; at < scores.size() && run.best_version; ++at) {
+      if (scores[at][0] == static_cast<double>(*run.best_version)) drawn.best = drawn.points[at];
+    }
+    return drawn;
+  }
+
+ private:
+  bool in_epochs_;
+};
+
+std::string loss_chart(Runs runs, const TrainingAxis& axis) {
+  constexpr size_t enough_epochs = 8;  // With fewer, the finer progress events show more.
+  Chart chart = axis.chart("Loss");
+  chart.y.may_be_logarithmic = true;
+  const bool is_alone = runs.size() == 1;
+  const std::string training_style = is_alone ? "run1 training" : "training";
+  chart.legend = {{"training", training_style}};
+  if (std::ranges::any_of(runs, [](const auto& run) { return run.evaluation.has_value(); })) {
+    chart.legend.push_back({"validation", is_alone ? "run0" : ""});
+  }
+  for (size_t index = 0; index < runs.size(); ++index) {
+    const RecordedRun& run = runs[index];
+    ChartLine training =
+        axis.line(run, index, run.epoch_loss.size() >= enough_epochs ? run.epoch_loss : run.loss);
+    training.label += ", training";
+    training.style = is_alone ? training_style : training.style + ' ' + training_style;
+    chart.lines.push_back(std::move(training));
+    chart.lines.push_back(axis.validation(run, index, "loss"));
+  }
+  return draw(chart);
+}
+
+/// Nothing unless some run's rate changes.
+std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
+  Chart chart = axis.chart("Learning rate");
+  chart.y.covers = {0};
+  bool changes = false;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    const Curve& rates = runs[index].learning_rate;
+    changes |= std::ranges::any_of(rates, [&](const auto& at) { return at[1] != rates[0][1]; });
+    chart.lines.push_back(axis.line(runs[index], index, rates));
+  }
+  return changes ? draw(chart) : "";
+}
+
+}  // namespace
+
+std::string training_charts(Runs runs) {
+  const TrainingAxis axis(runs);
+  std::vector<std::string> charts = {loss_chart(runs, axis)};
+  for (const std::string& name : metric_names(runs)) {
+    if (name == "loss") continue;
+    Chart chart = axis.chart("Validation " + name);
+    for (size_t index = 0; index < runs.size(); ++index) {
+      chart.lines.push_back(axis.validation(runs[index], index, name));
+    }
+    charts.push_back(draw(chart));
+  }
+  charts.push_back(learning_rate_chart(runs, axis));
+
+  const std::string grid = chart_grid(charts);
+  if (grid.empty()) return remark("No step has been recorded, so there are no curves.");
+  std::string keys = run_legend(runs);
+  if (std::ranges::any_of(runs, [](const auto& run) { return run.best_version.has_value(); })) {
+    keys += styled("span", "named", styled("i", "ring", "") + "the best checkpoint");
+  }
+  return (keys.empty() ? "" : styled("p", "legend", keys)) + grid;
+}
+
+}  // namespace edl
