@@ -19,7 +19,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
     low_ = std::min(low_, value);
     high_ = std::max(high_, value);
   }
-  logarithmic_ = scale.may_be_logarithmic && low_ > 0 && high_ >= 100 * low_;
+  logarithmic_ = scale.may_be_logarithmic && low_ > 0 && high_ >= 10 * low_;
   if (logarithmic_) {
     low_ = std::log10(low_);
     high_ = std::log10(high_);
@@ -52,7 +52,17 @@ double ChartAxis::pixel(double value) const {
 
 std::vector<double> ChartAxis::ticks() const {
   constexpr double rounding = 1e-6;
+  constexpr double few_decades = 3;
   std::vector<double> values;
+  if (logarithmic_ && high_ - low_ < few_decades) {
+    for (int power = static_cast<int>(std::floor(low_)); power <= high_; ++power) {
+      for (const double multiple : {1, 2, 5}) {
+        const double place = power + std::log10(multiple);
+        if (place >= low_ && place <= high_) values.push_back(multiple * std::pow(10, power));
+      }
+    }
+    return values;
+  }
   const int64_t last = std::llround(std::floor((high_ / step_) + rounding));
   for (int64_t i = std::llround(std::ceil((low_ / step_) - rounding)); i <= last; ++i) {
     const double value = static_cast<double>(i) * step_;

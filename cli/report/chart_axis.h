@@ -11,7 +11,7 @@ struct ChartScale {
   std::string title;
   std::vector<double> covers;       // Values that are on the axis, whatever the data.
   bool whole = false;               // Ticks are whole numbers.
-  bool may_be_logarithmic = false;  // It is if the values are positive and span a factor of 100.
+  bool may_be_logarithmic = false;  // It is if the values are positive and span a factor of 10.
 };
 
 /// Maps values to pixels.

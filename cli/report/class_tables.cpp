@@ -52,9 +52,10 @@ std::string class_scores(const RecordedRun& run) {
     const double actual = std::reduce(weights[at].begin(), weights[at].end());
     double predicted = 0;
     for (const std::vector<double>& row : weights) predicted += row[at];
-    rows += element("tr", heading(run.classes[at]) + rate_cell(hits, predicted) +
-                              rate_cell(hits, actual) + rate_cell(2 * hits, predicted + actual) +
-                              cell(weight_text(actual))) +
+    const bool is_positive = run.classes.size() == 2 && at == 1;
+    rows += element("tr", heading(run.classes[at] + (is_positive ? " (positive)" : "")) +
+                              rate_cell(hits, predicted) + rate_cell(hits, actual) +
+                              rate_cell(2 * hits, predicted + actual) + cell(weight_text(actual))) +
             '\n';
   }
   return table_of(styled("th", "remark", "class") + heading("precision") + heading("recall") +

@@ -18,7 +18,9 @@ std::string section(const char* title, const std::string& body) {
 std::string jobs(Runs runs) {
   std::string html;
   for (size_t index = 0; const RecordedRun& run : runs) {
-    html += folded(coloured(run.name, class_of_run(index++)), element("pre", html_text(run.job)));
+    const std::string name =
+        runs.size() == 1 ? "job.toml" : coloured(run.name, class_of_run(index++));
+    html += folded(name, element("pre", html_text(run.job)));
   }
   return html;
 }

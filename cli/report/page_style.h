@@ -12,6 +12,7 @@ h2 { font-size: 1.15em; margin: 1.8em 0 0.6em; border-bottom: 1px solid var(--fa
 h1, p, dt, summary, figcaption { overflow-wrap: anywhere; }
 details { margin: 0.5em 0; }
 summary { cursor: pointer; }
+details[open] > summary { margin-bottom: 0.7em; }
 summary .named { margin-right: 0.5em; font-weight: 600; }
 pre { background: var(--tint); padding: 1em; overflow-x: auto; }
 .remark, .baseline, .legend { color: var(--soft); font-weight: normal; }

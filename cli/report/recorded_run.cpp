@@ -212,6 +212,11 @@ std::optional<std::string> RecordedRun::setting(const std::string& key) const {
   return std::nullopt;
 }
 
+std::string RecordedRun::text(const std::string& key) const {
+  const std::string value = setting(key).value_or("");
+  return value.starts_with('"') ? config::parse_value(value).text : value;
+}
+
 RecordedRun read_recorded_run(const std::string& run) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   const std::string job = run + "/job.toml";

@@ -71,6 +71,8 @@ struct RecordedRun {
 
   /// The value of a key of the job, as TOML.
   [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;
+  /// The same without a string's quotes, and empty if the key is not set.
+  [[nodiscard]] std::string text(const std::string& key) const;
 };
 
 /// Counts and skips damaged lines of metrics.jsonl, since a kill may leave one.

@@ -180,10 +180,8 @@ std::string run_result(const RecordedRun& run) {
     if (text.empty()) return;
     facts += ' ' + element("span", styled("span", "remark", title) + ' ' + html_text(text));
   };
-  for (const auto& [title, key] : {std::pair("model", "model.def"), {"label", "data.label"}}) {
-    const std::string value = run.setting(key).value_or("");
-    add_fact(title, value.starts_with('"') ? value.substr(1, value.size() - 2) : value);
-  }
+  add_fact("model", run.text("model.def"));
+  add_fact("label", run.text("data.label"));
   add_fact("version", version_text(run));
   add_fact("time", duration_text(run.seconds));
   add_fact("weights digest", digest_text(run));

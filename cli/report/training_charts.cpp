@@ -78,6 +78,15 @@ std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
   return changes ? draw(chart) : "";
 }
 
+/// Names the metric that chose the best checkpoints, if all the runs agree on it.
+std::string best_text(Runs runs) {
+  const auto monitor_of = [](const RecordedRun& run) { return run.text("evaluation.monitor"); };
+  const std::string monitor = monitor_of(runs[0]);
+  const bool is_shared =
+      !monitor.empty() && std::ranges::count(runs, monitor, monitor_of) == std::ssize(runs);
+  return is_shared ? "the best checkpoint, by validation " + monitor : "the best checkpoint";
+}
+
 }  // namespace
 
 std::string training_charts(Runs runs) {
@@ -97,7 +106,7 @@ std::string training_charts(Runs runs) {
   if (grid.empty()) return remark("No step has been recorded, so there are no curves.");
   std::string keys = run_legend(runs);
   if (std::ranges::any_of(runs, [](const auto& run) { return run.best_version.has_value(); })) {
-    keys += styled("span", "named", styled("i", "ring", "") + "the best checkpoint");
+    keys += styled("span", "named", styled("i", "ring", "") + html_text(best_text(runs)));
   }
   return (keys.empty() ? "" : styled("p", "legend", keys)) + grid;
 }

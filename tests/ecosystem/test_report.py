@@ -139,9 +139,7 @@ def test_the_page_opens_with_the_best_checkpoint_and_marks_it(edl, browser):
 
     versions = [event["version"] for event in edl.events("evaluation")]
     place = versions.index(trained["best_version"])
-    baseline = edl.events("evaluation")[place]["baseline"]["rmse"]
-    rmse = trained["metrics"]["rmse"]
-    assert cards(browser)["rmse"] == [f"{rmse:.4f}", f"constant predictor {baseline:.4f}"]
+    assert cards(browser)["rmse"][0] == f"{trained['metrics']['rmse']:.4f}"
     for title in ("Loss", "Validation rmse"):
         (ring,) = find(browser, f'svg[aria-label="{title}"] .best')
         path = curves(browser, title)[-1].get_dom_attribute("d")
@@ -177,7 +175,7 @@ def test_residuals_are_those_of_the_result_for_any_number_of_workers(edl, browse
 
 
 def test_several_runs_are_compared(edl, browser):
-    job = job_with_classes(edl, ["no", "yes"]) + 'train.epochs = 3\nmodel.metrics = ["auc", "pr_auc"]'
+    job = job_with_classes(edl, ["no", "yes"]) + "train.epochs = 3"
     first = edl.train(job)["metrics"]
     changes = 'name = "<b>"\noptimizer.learning_rate = 1e-5\nevaluation.patience = 9\n'
     second = edl.train(changes + job, "<i>other")["metrics"]
@@ -188,17 +186,25 @@ def test_several_runs_are_compared(edl, browser):
     assert texts(browser, ".comparison thead th") == ["", "run", "<i>other"]
     rows = table(browser, ".comparison")
     assert rows["auc"] == [f"{first['auc']:.4f}", f"{second['auc']:.4f}"]
-    assert first["loss"] < second["loss"]
-    assert texts(browser, ".winner")[-1] == f"{first['loss']:.4f}"
-    assert texts(browser, ".winner")[0] == max(rows["auc"])
-    assert texts(browser, ".setting th") == ["name", "optimizer.learning_rate", "evaluation.patience"]
+    winners = texts(browser, ".winner")
+    assert winners[-1] == min(rows["loss"]) != max(rows["loss"])
+    assert max(rows["auc"]) in winners
+    assert min(rows["auc"]) not in winners
+    assert texts(browser, ".setting th") == [
+        "name",
+        "optimizer.learning_rate",
+        "evaluation.patience",
+    ]
     assert rows["name"][1] == '"<b>"'
     assert rows["evaluation.patience"] == ["not set", "9"]
     assert not find(browser, "b")
     assert not any(texts(browser, "i"))
 
     recalls, precisions, _ = np.transpose(edl.events("breakdown")[-1]["precision_recall"])
-    assert np.diff(recalls, prepend=0) @ precisions == pytest.approx(first["pr_auc"], abs=0.005)
+    ranked = sorted(predictions(edl), key=lambda pair: -float(pair[1]["probability"]))
+    hits = np.array([label == "yes" for label, _ in ranked])
+    average = np.mean((np.cumsum(hits) / np.arange(1, len(hits) + 1))[hits])
+    assert np.diff(recalls, prepend=0) @ precisions == pytest.approx(average, abs=0.005)
     false_rates, true_rates = np.transpose(edl.events("breakdown")[-1]["roc"])
     assert np.trapezoid(true_rates, false_rates) == pytest.approx(first["auc"], abs=0.002)
 
@@ -250,6 +256,17 @@ def test_a_narrow_window_needs_no_scrolling_sideways(edl, browser):
             assert find(browser, "html")[0].get_property("scrollWidth") <= size["width"]
     finally:
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_score_stands_beside_the_constant_predictors(edl, browser):
+    edl.train(job_with_classes(edl, "ab") + "train.epochs = 1")
+    (event,) = edl.events("evaluation")
+    event |= {"metrics": {"loss": 0.25, "<b>": 3}, "baseline": {"loss": 0.5}}
+    (edl / "run/metrics.jsonl").write_text(json.dumps(event) + "\n")
+    show(browser, edl, "run")
+    assert cards(browser) == {"<b>": ["3.0000"], "loss": ["0.2500", "constant predictor 0.5000"]}
+    show(browser, edl, "run run")
+    assert texts(browser, ".comparison .baseline") == ["constant predictor 0.5000"]
 
 
 def test_rolled_back_and_damaged_lines_are_left_out(edl, browser):
