@@ -117,6 +117,7 @@ class MemoryPlanner {
   void place_step(const ProgramNode& node) {
     const PrimitiveTraits& traits = node.primitive->traits();
     std::vector<PlannedOperand> inputs;
+    inputs.reserve(node.inputs.size());
     for (const int id : node.inputs) {
       inputs.push_back(traits.takes_strides ? places_[id] : row_major(id));
     }

@@ -46,6 +46,7 @@ Settings read_params(const ModelTemplate& model_template,
 /// A glob matches a table by its name, or by `NAME.weight` as in a checkpoint.
 void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
   std::vector<std::string> names;
+  names.reserve(layout.tensors.size() + (2 * layout.tables.size()));
   for (const TensorSpec& tensor : layout.tensors) names.push_back(tensor.name);
   for (const TableSpec& table : layout.tables) {
     names.insert(names.end(), {table.name, table.name + ".weight"});

@@ -1,6 +1,8 @@
 // Primitives that matter only to training.
 #include "core/ops/training.h"
 
+#include <cmath>
+
 #include "core/ops/transpose.h"
 
 namespace edl::ops {
@@ -69,7 +71,7 @@ Var when_training(Var training, Var otherwise) {
 
 Var dropout(Var x, double rate, uint64_t stream) {
   require_floats({x});
-  if (!(rate >= 0 && rate <= 1)) throw OperandError("needs a rate from 0 to 1");
+  if (std::isnan(rate) || rate < 0 || rate > 1) throw OperandError("needs a rate from 0 to 1");
   if (rate == 0) return x;
   if (rate == 1) return when_training(x * 0, x);
   const Var dropped = in_memory_order({x}, [&](const Vars& plain) {

@@ -13,8 +13,9 @@ void sum_rows(ConstFloats x, int64_t length, Floats sums);
 void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch);
 void sum_integers(AlongAxis axis, std::span<const int64_t> x, std::span<int64_t> sums);
 
-/// [outer, length, inner] -> [outer, inner], of any type. The length is at least 1. `positions` gets
-/// the first place of each maximum. Either result may have no memory. NaN is the greatest float.
+/// [outer, length, inner] -> [outer, inner], of any type. The length is at least 1. `positions`
+/// gets the first place of each maximum. Either result may have no memory. NaN is the greatest
+/// float.
 void find_maxima(AlongAxis axis, const Tensor& x, const Tensor& maxima, const Tensor& positions);
 
 /// Running sums of floats or integers, each including its own element.

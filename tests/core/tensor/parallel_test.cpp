@@ -32,6 +32,7 @@ TEST_CASE("a loop visits each item once, while other threads run loops of their 
   std::vector<std::vector<int>> visits(4, std::vector<int>(101));
   {
     std::vector<std::jthread> callers;
+    callers.reserve(4);
     for (int caller = 0; caller < 4; ++caller) {
       callers.emplace_back([&visits, caller] {
         for (int loop = 0; loop < loops; ++loop) {

@@ -143,6 +143,20 @@ TEST_CASE("skipping zeros is estimated to be quicker only with many zeros and wi
   });
 }
 
+Numbers column_sums_by_block(const Numbers& x, int64_t columns, int64_t blocks) {
+  const int64_t rows = std::ssize(x) / columns;
+  Numbers sums(columns);
+  for (int64_t i = 0; i < blocks * columns; ++i) {
+    const int64_t block = i / columns;
+    float sum = 0;
+    for (int64_t row = rows * block / blocks; row < rows * (block + 1) / blocks; ++row) {
+      sum += x[(row * columns) + (i % columns)];
+    }
+    sums[i % columns] += sum;
+  }
+  return sums;
+}
+
 TEST_CASE("the backward pass of an epilogue masks the gradient, and sums it in blocks of rows") {
   constexpr int64_t rows = 3000;
   constexpr int64_t blocks = 47;
@@ -152,15 +166,7 @@ TEST_CASE("the backward pass of an epilogue masks the gradient, and sums it in b
     for (const bool relu : {false, true}) {
       Numbers masked = dy;
       for (size_t i = 0; relu && i < y.size(); ++i) masked[i] = y[i] > 0 ? dy[i] : 0;
-      Numbers sums(columns);
-      for (int64_t i = 0; i < blocks * columns; ++i) {
-        const int64_t block = i / columns;
-        float sum = 0;
-        for (int64_t row = rows * block / blocks; row < rows * (block + 1) / blocks; ++row) {
-          sum += masked[(row * columns) + (i % columns)];
-        }
-        sums[i % columns] += sum;
-      }
+      const Numbers sums = column_sums_by_block(masked, columns, blocks);
       on_each_machine([&] {
         Scratch scratch;
         Numbers with_bias = dy;
