@@ -34,8 +34,12 @@ target_link_libraries(edl_data PUBLIC TIFF::TIFF GIF::GIF PkgConfig::webp PkgCon
                                       PkgConfig::exif)
 
 edl_module(graph FOLDERS core/ops core/graph USES edl_config edl_tensor)
+# Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
+configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)
+edl_messages(onnx_messages onnx/onnx.proto ROOT ${PROJECT_BINARY_DIR}/generated)
+edl_module(onnx_import FOLDERS core/onnx_import USES edl_graph edl_onnx_messages)
 edl_module(model FOLDERS core/layers core/plugins core/zoo core/model
-           USES edl_graph ${CMAKE_DL_LIBS})
+           USES edl_graph edl_onnx_import ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
 # Lets loops that compare floats vectorise.
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
@@ -51,9 +55,6 @@ edl_module(checkpoint FOLDERS core/checkpoint USES edl_table edl_model)
 edl_messages(plan core/job/plan.proto)
 edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
 
-# Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
-configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)
-edl_messages(onnx_messages onnx/onnx.proto ROOT ${PROJECT_BINARY_DIR}/generated)
 edl_module(onnx FOLDERS core/onnx USES edl_job edl_onnx_messages)
 
 edl_messages(messages core/protocol/messages.proto)
@@ -81,7 +82,8 @@ add_executable(edl cli/main.cpp cli/cpu_check.cpp)
 target_compile_definitions(edl PRIVATE EDL_ARCH="${EDL_ARCH}")
 
 # These only set a job up and steer it, and compile a third sooner when barely optimised.
-foreach(module model cli launch supervisor job config agent_messages notes plan tensorboard_event)
+foreach(module model onnx_import cli launch supervisor job config agent_messages notes plan
+               tensorboard_event)
   target_compile_options(edl_${module} PRIVATE -Og)
 endforeach()
 # The linker keeps the first copy of each inline function, so the optimised modules come first.

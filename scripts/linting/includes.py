@@ -32,6 +32,7 @@ MAIN_HEADERS = (
     "core/model/model.h",
     "core/zoo/zoo.h",
     "core/plugins/plugin_loader.h",
+    "core/onnx_import/onnx_model.h",
     "core/layers/layers.h",
     "core/graph/graph.h",
     "core/ops/ops.h",

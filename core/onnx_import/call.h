@@ -1,0 +1,141 @@
+// What an operator's function is given, and the table of operators.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/onnx_import/file.h"
+#include "core/ops/ops.h"
+
+namespace edl::onnx_import {
+
+/// Arithmetic on shapes that hold the batch size is folded by repeating it on constants, for each
+/// of these numbers of records. Three points tell a multiple of a power from anything else, and a
+/// power of two stays exact where a shape passes through floats.
+inline constexpr std::array<int64_t, 3> probe_records{1, 3, 65536};
+using Probes = std::array<Var, probe_records.size()>;
+
+/// Uniform numbers in [low, low + width).
+struct UniformRange {
+  Var low;
+  double width = 1;
+};
+
+/// The state of one import. Its maps hold what is known of a value beyond its Var, by the Var's id.
+struct Context {
+  const File& file;
+  GraphEditor& editor;
+  std::function<Vars(const Body&)> add_branch;
+  std::set<std::string> tables;  // The embeddings that live on the servers.
+
+  std::map<int, Probes> probes;
+  std::map<int, Vars> sequences;  // A sequence's own Var only stands for it.
+  std::map<int, Var> sigmoids;    // The sigmoid's argument.
+  std::map<int, UniformRange> uniforms;
+  std::map<int, Var> chances;  // Of a random boolean's being true.
+  std::set<int> noise;         // Values that follow from random numbers and constants alone.
+
+  int64_t table_numbers = 0;  // In the constants that operators have worked out.
+};
+
+/// One node with its operands. Methods throw an OperandError, which goes on from the node's name.
+struct Call {
+  Context& context;
+  const Node& node;
+  Vars inputs;
+
+  [[nodiscard]] Program& program() const;
+  [[nodiscard]] int64_t opset() const { return context.file.opset; }
+  [[nodiscard]] bool wants(size_t output) const {
+    return output < node.outputs.size() && !node.outputs[output].empty();
+  }
+
+  [[nodiscard]] bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
+  [[nodiscard]] Var operator[](size_t index) const;
+  /// Every input. There is at least one.
+  [[nodiscard]] const Vars& all() const;
+
+  /// The elements of an input that must be known before the model runs.
+  [[nodiscard]] Dims sizes(size_t index) const;
+  [[nodiscard]] Shape integers(size_t index) const;
+  [[nodiscard]] std::vector<double> numbers(size_t index) const;
+  [[nodiscard]] Size size(size_t index) const;
+  [[nodiscard]] double number(size_t index) const;
+  /// A list that older opsets have as an attribute, and newer ones as an input.
+  [[nodiscard]] Shape integers(size_t index, std::string_view attribute) const;
+
+  /// Integers that `sizes` can read again.
+  [[nodiscard]] Var from_sizes(const Dims& sizes) const;
+  /// Refuses, before they are worked out, constants of more numbers than any real model needs.
+  void reserve(Size numbers) const;
+};
+
+/// The value of a constant with one element.
+std::optional<double> known_number(Var x);
+
+void require(bool condition, const std::string& otherwise);
+/// Each counted from 0. None may repeat.
+ops::Axes checked_axes(const ops::Axes& axes, int rank);
+/// The axes from `first` up to `end`, which is left out.
+ops::Axes axes_between(int first, int end);
+
+Var greater(Var a, Var b);
+Var squeeze(Var x, int axis);
+/// One place along an axis, without that axis.
+Var pick(Var x, int axis, int64_t index);
+/// A vector, shaped to broadcast along that axis of a tensor of that rank.
+Var along(Var vector, int axis, int rank);
+/// The axes before `axis` become the rows of a matrix, and the others its columns.
+Var as_matrix(Var x, int axis);
+/// Adds `value` at both ends of an axis. A negative width cuts.
+Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value);
+/// A square root whose gradient at 0 is 0, as for PyTorch's norms.
+Var norm_root(Var squares);
+/// result[i, j, k] = x[i, indices[i, j, k], k], for the axis 1.
+Var take_along(Var x, Var indices, int axis);
+
+/// A row of the table. A function with several results may leave out those that are not wanted.
+struct Operator {
+  Operator(std::string_view op, Var (*function)(const Call&)) : name(op), one(function) {}
+  Operator(std::string_view op, Vars (*function)(const Call&)) : name(op), several(function) {}
+
+  [[nodiscard]] Vars add(const Call& call) const { return one ? Vars{one(call)} : several(call); }
+
+  std::string_view name;
+  Var (*one)(const Call&) = nullptr;
+  Vars (*several)(const Call&) = nullptr;
+};
+using Operators = std::vector<Operator>;
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators convolution_operators();
+Operators function_operators();
+Operators indexing_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators product_operators();
+Operators random_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
+Operators resizing_operators();
+Operators shape_operators();
+Operators slicing_operators();
+Operators source_operators();
+
+const std::map<std::string_view, Operator>& operator_table();
+
+/// Where a node turns random numbers into a mask, makes `result` its expected value outside
+/// training. That switches off dropout in whatever form it was written.
+void expect_outside_training(const Call& call, Var& result);
+
+/// Adds all of a file's nodes.
+Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,100 @@
+// Convolutions along one to three axes. A third axis is a sum over the window's planes.
+#include <algorithm>
+
+#include "core/onnx_import/windows.h"
+
+namespace edl::onnx_import {
+namespace {
+
+/// [a, b, window...] -> [window..., b, a], with a window of at least two axes.
+Var window_first(Var weights) {
+  ops::Axes order = axes_between(2, weights.rank());
+  order.insert(order.end(), {1, 0});
+  const Var moved = ops::transpose(weights, order);
+  return moved.rank() == 3 ? ops::unsqueeze(moved, 0) : moved;
+}
+
+Var convolve_volume(Var x, Var weights, const WindowAxis& depth,
+                    const ops::WindowOptions& options) {
+  require(depth.fits(), "has a window that is larger than its input");
+  x = pad_axis(x, 1, depth.before, depth.after, ops::scalar_like(x, 0));
+  Var y;
+  for (int64_t tap = 0; tap < depth.size; ++tap) {
+    const Var seen = ops::slice(x, {1, tap * depth.dilation, depth.positions(), depth.stride});
+    const Var part =
+        from_planes(ops::convolution(as_planes(seen), pick(weights, 0, tap), {}, options), seen);
+    y = y ? y + part : part;
+  }
+  return y;
+}
+
+Var convolve(const Call& call) {
+  const WindowAxes axes = padded_window(call.node, spatial_shape(call[0]), spatial_shape(call[1]));
+  const ops::WindowOptions options = plane_options(axes, call.node.integer("group", 1));
+  const Var x = ops::move_axis(call[0], 1, -1);
+  const Var weights = window_first(call[1]);
+  Var bias = call.has(2) ? call[2] : Var();
+  // The newer exporter writes zeros for a missing bias.
+  const auto is_zero = [](float value) { return value == 0; };
+  if (bias && bias.known() && std::ranges::all_of(bias.known()->floats(), is_zero)) bias = {};
+  if (axes.size() < 3) {
+    return ops::move_axis(from_planes(ops::convolution(as_planes(x), weights, bias, options), x),
+                          -1, 1);
+  }
+  const Var y = convolve_volume(x, weights, axes[0], options);
+  return ops::move_axis(bias ? y + bias : y, -1, 1);
+}
+
+/// The pixels that a transposed convolution reaches from an axis of its input, before any is cut.
+int64_t reached(const WindowAxis& axis) { return ((axis.length - 1) * axis.stride) + axis.reach(); }
+
+/// Its padding is what is cut from the result's ends, and is negative where zeros are added.
+WindowAxes transposed_window(const Call& call) {
+  WindowAxes axes = declared_window(call.node, spatial_shape(call[0]), spatial_shape(call[1]));
+  const Shape extra = call.node.integers("output_padding", Shape(axes.size(), 0));
+  const Shape wanted = call.node.integers("output_shape");
+  require(extra.size() == axes.size() && (wanted.empty() || wanted.size() == axes.size()),
+          "has an output whose axes are not those of its input");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    WindowAxis& axis = axes[i];
+    if (!wanted.empty() || call.node.text("auto_pad", "").starts_with("SAME")) {
+      const Size length = wanted.empty() ? axis.length * axis.stride : wanted[i];
+      share_padding(call.node, (Size(reached(axis)) + extra[i] - length).count, axis);
+    }
+    axis.after = (Size(axis.after) - extra[i]).count;
+  }
+  return axes;
+}
+
+Var convolve_transposed(const Call& call) {
+  const WindowAxes axes = transposed_window(call);
+  WindowAxes whole = axes;
+  for (WindowAxis& axis : whole) axis = {reached(axis), axis.size, axis.stride, axis.dilation};
+  const Var x = ops::move_axis(call[0], 1, -1);
+  const Var weights = window_first(call[1]);
+  const auto spread = [&](Var plane) {
+    const ops::WindowOptions options = plane_options(whole, call.node.integer("group", 1));
+    return from_planes(ops::transposed_convolution(as_planes(x), plane, options), x);
+  };
+  Var y = axes.size() < 3 ? spread(weights) : Var();
+  for (int64_t tap = 0; axes.size() == 3 && tap < axes[0].size; ++tap) {
+    const Var places =
+        (ops::iota(call.program(), axes[0].length) * static_cast<double>(axes[0].stride)) +
+        static_cast<double>(tap * axes[0].dilation);
+    const Var part = ops::scatter_add(spread(pick(weights, 0, tap)), places, 1, whole[0].length);
+    y = y ? y + part : part;
+  }
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    y = pad_axis(y, i + 1, (Size(axes[i].before) * -1).count, (Size(axes[i].after) * -1).count,
+                 ops::scalar_like(y, 0));
+  }
+  return ops::move_axis(call.has(2) ? y + call[2] : y, -1, 1);
+}
+
+}  // namespace
+
+Operators convolution_operators() {
+  return {{"Conv", convolve}, {"ConvTranspose", convolve_transposed}};
+}
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,194 @@
+// By default PyTorch's exporters simplify a model for inference. The file then predicts the same,
+// but would train as another model. These are the traces that such an export leaves.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/onnx_import/torch_notes.h"
+#include "core/onnx_import/weights.h"
+
+namespace edl::onnx_import {
+namespace {
+
+struct Faults {
+  std::set<std::string> folded;  // Weights that hold a BatchNorm too.
+  std::set<std::string> tied;
+  std::set<std::string> lost;
+};
+
+/// The newer exporter lists the parameters, and tells for each node which of them it once read.
+void compare_with_signature(const File& file, Faults& faults) {
+  const std::map<std::string, std::string> parameters = torch_parameters(file);
+  std::set<std::string> explained;
+  each_node(file.body, [&](const Node& node) {
+    const TorchCall call = torch_call_of(node);
+    std::set<std::string> names;
+    for (const std::string& argument : call.arguments) {
+      const auto parameter = parameters.find(argument);
+      if (parameter != parameters.end() && !file.tensors.contains(parameter->second)) {
+        names.insert(parameter->second);
+      }
+    }
+    const bool is_folded = call.function.find("batch_norm") != std::string::npos &&
+                           (node.op == "Gemm" || node.op.starts_with("Conv"));
+    if (names.empty() && !is_folded) return;
+    explained.insert(names.begin(), names.end());
+    const size_t missing = names.size();
+    for (const std::string& input : node.inputs) {
+      if (file.specs.contains(input)) names.insert(input);
+    }
+    // A weight of zeros or ones may simply have been dropped, and then the node has a place fewer.
+    const bool is_tied =
+        names.size() >= 2 * missing && node.op != "Gemm" && !node.op.starts_with("Conv");
+    std::set<std::string>& unfolded = is_tied ? faults.tied : faults.lost;
+    (is_folded ? faults.folded : unfolded).merge(names);
+  });
+  // An export that is not optimised has no tensors of its own, and lacks only unused parameters.
+  const bool is_optimized = std::ranges::any_of(file.tensors, [&](const auto& entry) {
+    const auto& [name, tensor] = entry;
+    return tensor.type == ElementType::float32 && element_count(tensor.shape) > 1 &&
+           file.torch_signature.find("target='" + name + "'") == std::string::npos;
+  });
+  for (const auto& [argument, name] : parameters) {
+    if (is_optimized && !file.tensors.contains(name) && !explained.contains(name))
+      faults.lost.insert(name);
+  }
+}
+
+/// The older exporter tells the calls of one module apart as `a`, `a_1` and so on.
+bool are_one_module(const std::string& first, const std::string& again) {
+  size_t at = 0;
+  for (const char letter : first) {
+    if (at < again.size() && again[at] == '_' && letter == '.')
+      at = again.find_first_not_of("0123456789", at + 1);
+    if (at >= again.size() || again[at++] != letter) return false;
+  }
+  return at == again.size() ||
+         (again[at] == '_' && again.find_first_not_of("0123456789", at + 1) == std::string::npos);
+}
+
+/// The older exporter makes a weight the Identity of an equal one. Sharing leaves no such node, but
+/// for a nameless copy in each call of one module.
+void find_identities(const File& file, const Uses& uses, Faults& faults) {
+  for (const Node& node : file.body.nodes) {
+    if (node.op != "Identity" || !file.specs.contains(node.input(0))) continue;
+    const std::string& copy = node.outputs[0];
+    if (copy.starts_with('/') || !uses.contains(copy)) continue;
+    const std::string& module = uses.at(copy)[0].node->module;
+    const auto is_same_module = [&](const Use& use) {
+      return use.node != &node && !use.node->module.empty() &&
+             are_one_module(use.node->module, module);
+    };
+    if (is_anonymous(copy) ? std::ranges::any_of(uses.at(node.inputs[0]), is_same_module)
+                           : copy.find('.') == std::string::npos) {
+      continue;
+    }
+    faults.tied.insert({node.inputs[0], copy});
+  }
+}
+
+bool is_transpose_of(const StoredTensor& a, const StoredTensor& b) {
+  if (a.shape.size() != 2 || b.shape != Shape{a.shape[1], a.shape[0]}) return false;
+  const Floats first = a.elements->as<float>();
+  const Floats second = b.elements->as<float>();
+  for (int64_t i = 0; i < std::ssize(first); ++i) {
+    if (first[i] != second[(i % a.shape[1] * a.shape[0]) + (i / a.shape[1])]) return false;
+  }
+  return true;
+}
+
+void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
+  std::vector<std::string> embeddings;
+  for (const OnnxWeight& weight : file.weights) {
+    if (weight.is_embedding && embeddings.size() < 64) embeddings.push_back(weight.name);
+  }
+  for (const OnnxWeight& weight : file.weights) {
+    const std::vector<Use>& readers = uses.at(weight.name);
+    const StoredTensor& tensor = file.tensors.at(weight.name);
+    const bool is_nameless = file.producer == "pytorch" && is_anonymous(weight.name);
+    if ((is_nameless && readers[0].node->op.starts_with("Conv")) ||
+        weight.name.ends_with(".weight_bias")) {
+      faults.folded.insert(weight.name);
+    }
+    for (const std::string& embedding : embeddings) {
+      if (is_nameless && embedding != weight.name &&
+          is_transpose_of(tensor, file.tensors.at(embedding))) {
+        faults.lost.insert({embedding, weight.name});
+      }
+    }
+    // Where nodes do not tell their modules, a fresh scale in several norms is taken for a tie.
+    const auto is_scale = [](const Use& use) {
+      return use.node->op.ends_with("Normalization") && use.position == 1 &&
+             use.node->module.empty();
+    };
+    const Floats values = tensor.elements->as<float>();
+    if (std::ranges::count_if(readers, is_scale) > 1 &&
+        std::ranges::count(values, 1.0F) == std::ssize(values)) {
+      faults.tied.insert(weight.name);
+    }
+  }
+}
+
+/// PyTorch starts the row `padding_idx` at zero, and nothing else tells it in the older export.
+void guess_padding_rows(File& file) {
+  std::map<std::string, int64_t> padding;
+  for (const OnnxWeight& weight : file.weights) {
+    const StoredTensor& tensor = file.tensors.at(weight.name);
+    if (weight.shape.size() != 2) continue;
+    std::vector<int64_t> empty;
+    for (int64_t row = 0; row < weight.shape[0]; ++row) {
+      const Floats values =
+          tensor.elements->as<float>().subspan(row * weight.shape[1], weight.shape[1]);
+      if (std::ranges::all_of(values, [](float x) { return x == 0; })) empty.push_back(row);
+    }
+    if (empty.size() == 1 && weight.shape[0] > 1) padding[weight.name] = empty[0];
+  }
+  for (Node& node : file.body.nodes) {
+    const auto row = padding.find(node.input(0));
+    if (node.op != "Gather" || node.integer("axis", 0) != 0 || row == padding.end()) continue;
+    node.attributes[padding_attribute].integers = {row->second};
+  }
+}
+
+void report(File& file, const std::set<std::string>& names, const std::string& problem) {
+  if (names.empty()) return;
+  const std::vector<std::string> list(names.begin(), names.end());
+  file.doubts.push_back(
+      {true,
+       fmt::format("would not train as in PyTorch: the export {} ({})", problem, listed(list)),
+       export_hint, list});
+}
+
+}  // namespace
+
+void find_export_faults(File& file) {
+  Faults faults;
+  if (file.torch_signature.empty()) {
+    const Uses uses = uses_in(file.body);
+    if (file.producer == "pytorch") find_identities(file, uses, faults);
+    find_traces_in_names(file, uses, faults);
+    guess_padding_rows(file);
+  } else {
+    compare_with_signature(file, faults);
+  }
+  report(file, faults.folded, "folded BatchNorm into the layers before it");
+  report(file, faults.tied, "tied weights whose values were equal");
+  report(file, faults.lost, "dropped, copied or merged weights");
+
+  const auto is_nameless = [](const OnnxWeight& weight) { return is_anonymous(weight.name); };
+  std::vector<std::string> nameless;
+  for (const OnnxWeight& weight : file.weights) {
+    if (file.producer == "pytorch" && is_nameless(weight)) nameless.push_back(weight.name);
+  }
+  if (nameless.empty()) return;
+  file.doubts.push_back(
+      {false,
+       fmt::format(
+           "was exported for inference: it may lack dropout, and {} would not load back into "
+           "the PyTorch module ({})",
+           counted(std::ssize(nameless), "nameless weight"), listed(std::span(nameless).first(1))),
+       export_hint, nameless});
+}
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,148 @@
+// An ONNX file as plain data, with its functions inlined and every tensor in one of our three
+// types.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/blob.h"
+#include "core/onnx_import/onnx_model.h"
+#include "core/schema/state_layout.h"
+
+namespace edl::onnx_import {
+
+/// What is wrong with a file. The message goes on from the file's name.
+class Refusal : public std::runtime_error {
+ public:
+  explicit Refusal(const std::string& message, std::string advice = "")
+      : std::runtime_error(message), hint(std::move(advice)) {}
+
+  std::string hint;
+};
+
+inline constexpr const char* export_hint =
+    "call model.train(), and export with torch.onnx.export(model, inputs, \"net.onnx\", "
+    "optimize=False, dynamic_shapes=[{0: \"batch\"} for _ in inputs]), where `inputs` is a tuple "
+    "of examples with at least two records";
+
+struct StoredTensor {
+  ElementType type = ElementType::float32;
+  Shape shape;
+  std::optional<Blob> elements;  // Unset for a weight of a serialised model.
+
+  /// The elements as files hold them, with a byte for each boolean.
+  [[nodiscard]] std::string bytes() const;
+};
+
+struct Node;
+
+/// The model's graph, or a branch of one of its nodes.
+struct Body {
+  std::vector<std::string> inputs;
+  std::vector<Node> nodes;
+  std::vector<std::string> outputs;
+};
+
+/// A single number or text is a list of one.
+struct Attribute {
+  std::vector<int64_t> integers;
+  std::vector<float> reals;
+  std::vector<std::string> texts;
+  std::optional<StoredTensor> tensor;
+  std::optional<Body> body;
+};
+
+struct Node {
+  std::string name;
+  std::string op;                   // Outside ONNX's own domain, `domain.Name`.
+  std::vector<std::string> inputs;  // An empty name, here and in `outputs`, leaves a place out.
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+
+  // What PyTorch's exporters tell of the node's origin. Each may be empty.
+  std::string module;       // Such as `layer1.0.conv1`.
+  std::string module_type;  // Such as `Conv2d`.
+  std::string torch_call;   // The traced call as text. It is not serialised.
+
+  [[nodiscard]] const Attribute* find(std::string_view attribute) const;
+  [[nodiscard]] int64_t integer(std::string_view attribute, int64_t usual) const;
+  [[nodiscard]] float real(std::string_view attribute, float usual) const;
+  [[nodiscard]] std::string text(std::string_view attribute, const std::string& usual) const;
+  [[nodiscard]] Shape integers(std::string_view attribute, const Shape& usual = {}) const;
+  /// Empty past the last input.
+  [[nodiscard]] std::string input(size_t index) const;
+};
+
+/// Our own attributes, for what ONNX cannot say.
+inline constexpr const char* padding_attribute = "edl.padding";  // The row that takes no gradient.
+inline constexpr const char* fixed_attribute = "edl.fixed";      // 1 if it never trains.
+
+/// The domain of a serialised model, whose nodes keep their module in an attribute.
+inline constexpr const char* serialized_domain = "edl.without_weights";
+inline constexpr const char* module_attribute = "edl.module";
+
+/// A sign that the export changed how the weights `names` would train.
+struct Doubt {
+  bool is_error = false;
+  std::string message;
+  std::string hint;
+  std::vector<std::string> names;
+};
+
+/// Invariant: a node comes after those that give its inputs, and some output needs it.
+struct File {
+  std::string name;
+  std::string producer;
+  int64_t opset = 0;
+  bool is_serialized = false;
+  std::string torch_signature;  // The newer exporter's list of parameters and buffers.
+
+  Body body;
+  std::map<std::string, StoredTensor> tensors;
+  std::vector<OnnxPort> inputs;
+  std::vector<OnnxPort> outputs;
+
+  std::set<std::string> state;  // The names in the `state_dict`, as far as the file tells them.
+  std::map<std::string, TensorSpec> specs;  // The tensors that are weights.
+  std::vector<OnnxWeight> weights;          // The same, in order of first use.
+  std::vector<Doubt> doubts;
+};
+
+/// Input `position` of a node.
+struct Use {
+  const Node* node = nullptr;
+  size_t position = 0;
+
+  [[nodiscard]] bool is(std::string_view op, size_t at) const {
+    return node->op == op && position == at;
+  }
+};
+using Uses = std::map<std::string, std::vector<Use>>;
+
+/// Visits the nodes in order, with those of their branches.
+void each_node(const Body& body, const std::function<void(const Node&)>& visit);
+/// The readers of each value, in order, without those that read only its shape or type.
+Uses uses_in(const Body& body);
+
+/// Refuses a value that is read before it is given, as in a cycle, or that is given twice.
+void check_order(const File& file);
+/// Removes the nodes, the outputs of nodes and the tensors that the model's outputs do not need.
+/// Tensors of the `state_dict` stay.
+void prune(File& file);
+
+/// Nothing for a code of ONNX's `DataType` that is neither a real number nor a boolean.
+std::optional<ElementType> element_type_of(int64_t code);
+
+/// `folder` holds the external data, and is unset where there may be none.
+File decode_file(std::string_view bytes, const std::optional<std::string>& folder);
+/// An ONNX file whose weights have no values.
+std::string encode_file(const File& file);
+
+}  // namespace edl::onnx_import

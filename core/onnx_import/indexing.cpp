@@ -1,0 +1,183 @@
+// Operators that read or write at places which another tensor names.
+#include <cmath>
+#include <limits>
+
+#include "core/base/text.h"
+#include "core/graph/graph_editor.h"
+#include "core/onnx_import/call.h"
+
+namespace edl::onnx_import {
+namespace {
+
+Var rows_of_table(const Call& call) {
+  const TensorSpec& weight = call.context.file.specs.at(call.node.inputs[0]);
+  const std::string_view suffix = ".weight";
+  const std::string name = weight.name.substr(
+      0, weight.name.size() - (weight.name.ends_with(suffix) ? suffix.size() : 0));
+  return call.context.editor.table_rows({.name = name,
+                                         .dim = weight.shape[1],
+                                         .initializer = weight.initializer,
+                                         .id_limit = weight.shape[0]},
+                                        call[1]);
+}
+
+Var gather_rows(const Call& call) {
+  const Var x = call[0];
+  const int axis = x.axis(call.node.integer("axis", 0));
+  const int64_t padding = call.node.integer(padding_attribute, -1);
+  const bool is_table = call.context.tables.contains(call.node.inputs[0]);
+  const std::optional<double> index = call[1].rank() == 0 ? known_number(call[1]) : std::nullopt;
+  if (index && !is_table && padding < 0 && x.dim(axis).is_fixed()) {
+    const int64_t place = call.size(1).fixed();
+    return pick(x, axis, place < 0 ? place + x.dim(axis).count : place);
+  }
+  const Var rows = is_table ? rows_of_table(call) : ops::gather(x, call[1], axis);
+  if (padding < 0) return rows;
+  const Var is_padding = ops::equal(call[1], ops::integers(call.program(), {}, Shape{padding}));
+  return ops::where(ops::unsqueeze(is_padding, -1), ops::stop_gradient(rows), rows);
+}
+
+Var embedding_bag(const Call& call) {
+  const Var rows = call[0];
+  const std::optional<Size> bags = quotient(rows.dim(0), call.size(2));
+  require(call.size(1) == 0 && bags.has_value(), "needs bags of one length");
+  const Var each = ops::reshape(rows, {*bags, call.size(2), rows.dim(1)});
+  const std::string reduce = call.node.text("reduce", "");
+  if (reduce == "ReduceMax") return ops::max(each, {1});
+  require(reduce == "ReduceSum" || reduce == "ReduceMean", "has an unknown mode");
+  return reduce == "ReduceSum" ? ops::sum(each, {1}) : ops::mean(each, {1});
+}
+
+/// Appends a coordinate along an axis to row-major places. Reading it from the axis's own places
+/// checks it, and counts a negative one from the end.
+Var with_coordinate(Var places, Var coordinate, Size length) {
+  const Var checked = ops::gather(ops::iota(*coordinate.program, length), coordinate, 0);
+  return places ? (places * ops::size_value(*places.program, length)) + checked : checked;
+}
+
+Var own_coordinates(Var x, int axis, int rank) {
+  return along(ops::iota(*x.program, x.dim(axis)), axis, rank);
+}
+
+/// A tensor whose first axes are joined into one, and places along that axis.
+struct FlatPlaces {
+  Var rows;
+  Var places;
+};
+
+FlatPlaces element_places(Var x, Var indices, int axis) {
+  require(indices.rank() == x.rank(), "needs indices with as many axes as its data");
+  Var places;
+  for (int at = 0; at < x.rank(); ++at) {
+    places = with_coordinate(places, at == axis ? indices : own_coordinates(indices, at, x.rank()),
+                             x.dim(at));
+  }
+  return {ops::reshape(x, {element_count(x.dims())}), places};
+}
+
+FlatPlaces tuple_places(Var x, Var indices, int64_t batch_axes) {
+  const int64_t width = indices.dim(-1).fixed();
+  require(
+      batch_axes >= 0 && batch_axes < indices.rank() && width > 0 && width <= x.rank() - batch_axes,
+      "has indices that do not fit its data");
+  Var places;
+  for (int axis = 0; axis < batch_axes + width; ++axis) {
+    const Var coordinate = axis < batch_axes ? own_coordinates(indices, axis, indices.rank() - 1)
+                                             : pick(indices, -1, axis - batch_axes);
+    places = with_coordinate(places, coordinate, x.dim(axis));
+  }
+  const auto rest = x.dims().begin() + batch_axes + width;
+  Dims dims(rest, x.dims().end());
+  dims.insert(dims.begin(), element_count(Dims(x.dims().begin(), rest)));
+  return {ops::reshape(x, dims), places};
+}
+
+/// The sum of the updates at each place, or their mean where `counts` is given. Integers go through
+/// floats in two halves, which keeps those below 2⁴⁰ exact.
+Var scattered(Var updates, const FlatPlaces& target, Var counts) {
+  const ElementType type = updates.type();
+  const auto add = [&](Var part) {
+    const Var sums = ops::scatter_add(ops::cast(part, ElementType::float32), target.places, 0,
+                                      target.rows.dim(0));
+    return ops::cast(counts ? sums / ops::at_least(counts, ops::scalar_like(counts, 1)) : sums,
+                     type);
+  };
+  if (type != ElementType::int64) return add(updates);
+  const Var low = ops::apply(Binary::remainder, updates, ops::scalar_like(updates, 65536));
+  return (add((updates - low) / 65536) * 65536) + add(low);
+}
+
+Var scatter(const Call& call, const FlatPlaces& target) {
+  const std::string reduction = call.node.text("reduction", "none");
+  require(reduction == "none" || reduction == "add",
+          "has the unsupported reduction " + backticked(reduction));
+  if (reduction == "add")
+    return ops::reshape(target.rows + scattered(call[2], target, {}), call[0].dims());
+  const Var ones = ops::broadcast(ops::scalar(call.program(), 1), target.places.dims());
+  const Var counts =
+      along(ops::scatter_add(ones, target.places, 0, target.rows.dim(0)), 0, target.rows.rank());
+  return ops::reshape(ops::where(ops::cast(counts, ElementType::boolean),
+                                 scattered(call[2], target, counts), target.rows),
+                      call[0].dims());
+}
+
+Var gather_elements(const Call& call) {
+  return take_along(call[0], call[1], call[0].axis(call.node.integer("axis", 0)));
+}
+
+Var gather_tuples(const Call& call) {
+  const FlatPlaces source = tuple_places(call[0], call[1], call.node.integer("batch_dims", 0));
+  return ops::gather(source.rows, source.places, 0);
+}
+
+Var scatter_elements(const Call& call) {
+  return scatter(call,
+                 element_places(call[0], call[1], call[0].axis(call.node.integer("axis", 0))));
+}
+
+/// Takes the maximum k times. Infinities are first made finite, so that a taken place is never
+/// best.
+Vars top_k(const Call& call) {
+  const Var x = call[0];
+  const int axis = x.axis(call.node.integer("axis", -1));
+  const int64_t count = call.size(1).fixed();
+  require(count > 0 && count <= x.dim(axis).fixed(),
+          "asks for more elements than there are, or for none");
+  const bool is_float = x.type() == ElementType::float32;
+  Var rest = call.node.integer("largest", 1) == 0 ? -x : x;
+  if (is_float)
+    rest = ops::at_least(rest, ops::scalar_like(x, std::numeric_limits<float>::lowest()));
+  const Var taken =
+      is_float ? ops::scalar_like(x, -INFINITY)
+               : ops::integers(call.program(), {}, Shape{std::numeric_limits<int64_t>::min()});
+  const Var places = own_coordinates(x, axis, x.rank());
+  Vars best;
+  for (int64_t i = 0; i < count; ++i) {
+    best.push_back(ops::argmax(rest, axis, true));
+    rest = ops::where(ops::equal(places, best.back()), taken, rest);
+  }
+  const Var indices = ops::concatenate(best, axis);
+  return {take_along(x, indices, axis), indices};
+}
+
+}  // namespace
+
+Var take_along(Var x, Var indices, int axis) {
+  const FlatPlaces source = element_places(x, indices, axis);
+  return ops::gather(source.rows, source.places, 0);
+}
+
+Operators indexing_operators() {
+  return {
+      {"Gather", gather_rows},
+      {"GatherElements", gather_elements},
+      {"GatherND", gather_tuples},
+      {"ScatterElements", scatter_elements},
+      {"ScatterND",
+       [](const Call& call) { return scatter(call, tuple_places(call[0], call[1], 0)); }},
+      {"TopK", top_k},
+      {"edl.EmbeddingBag", embedding_bag},
+  };
+}
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,164 @@
+// Pools along one to three axes, and the other operators that walk a window's taps.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/onnx_import/windows.h"
+
+namespace edl::onnx_import {
+namespace {
+
+struct PoolWindow {
+  WindowAxes declared;
+  WindowAxes axes;  // With more padding after the end, where `ceil_mode` adds a position.
+};
+
+PoolWindow pool_window(const Call& call) {
+  const WindowAxes declared =
+      padded_window(call.node, spatial_shape(call[0]), call.node.integers("kernel_shape"));
+  PoolWindow window{declared, declared};
+  for (WindowAxis& axis : window.axes) {
+    const int64_t slack = axis.before + axis.length + axis.after - axis.reach();
+    const int64_t last = std::max<int64_t>(ceil_div(slack, axis.stride), 0);
+    if (call.node.integer("ceil_mode", 0) != 0 && slack > -axis.stride &&
+        axis.start(last) < axis.length) {
+      axis.after += (last * axis.stride) - slack;
+    }
+    require(axis.fits(), "has a window that is larger than its input");
+  }
+  return window;
+}
+
+/// Pools a volume's planes first, and then across them.
+template <typename Pool>
+Var pool_with(Var image, const WindowAxes& axes, const Pool& pool) {
+  const Var x = ops::move_axis(image, 1, -1);
+  Var y = from_planes(pool(as_planes(x), plane_options(axes)), x);
+  if (axes.size() == 3) {
+    Dims dims = y.dims();
+    y = pool(ops::reshape(y, {dims[0], dims[1], dims[2] * dims[3], dims[4]}), {.down = axes[0]});
+    dims[1] = y.dim(1);
+    y = ops::reshape(y, dims);
+  }
+  return ops::move_axis(y, -1, 1);
+}
+
+Var window_sums(Var x, const WindowAxes& axes, float scale) {
+  return pool_with(x, axes, [&](Var planes, const ops::WindowOptions& options) {
+    return ops::sum_pool(planes, options, std::exchange(scale, 1));
+  });
+}
+
+/// The taps of each position that count in a mean.
+std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_t declared_after) {
+  const bool counts_padding = call.node.integer("count_include_pad", 0) != 0;
+  const int64_t first = counts_padding ? -axis.before : 0;
+  const int64_t end = axis.length + (counts_padding ? declared_after : 0);
+  call.reserve(Size(axis.positions()) * axis.size);
+  std::vector<float> counts(axis.positions());
+  for (int64_t position = 0; position < axis.positions(); ++position) {
+    for (int64_t tap = 0; tap < axis.size; ++tap) {
+      const int64_t place = axis.start(position) + (tap * axis.dilation);
+      if (place >= first && place < end) ++counts[position];
+    }
+  }
+  return counts;
+}
+
+Var average_pool(const Call& call) {
+  const PoolWindow window = pool_window(call);
+  float scale = 1;
+  Var divisor;
+  for (int i = 0; i < std::ssize(window.axes); ++i) {
+    const std::vector<float> counts = counted_taps(call, window.axes[i], window.declared[i].after);
+    if (std::ranges::count(counts, counts[0]) == std::ssize(counts)) {
+      scale /= counts[0];
+      continue;
+    }
+    const Var own =
+        along(ops::floats(call.program(), {std::ssize(counts)}, counts), i + 2, call[0].rank());
+    divisor = divisor ? divisor * own : own;
+  }
+  const Var y = window_sums(call[0], window.axes, scale);
+  return divisor ? y / divisor : y;
+}
+
+Var lp_pool(const Call& call) {
+  const auto order = static_cast<double>(call.node.integer("p", 2));
+  const auto raised = [](Var x, double exponent) {
+    return ops::apply(Binary::power, x, ops::scalar_like(x, exponent));
+  };
+  const Var sums =
+      window_sums(raised(ops::apply(Function::abs, call[0]), order), pool_window(call).axes, 1);
+  return order == 2 ? norm_root(sums) : raised(sums, 1 / order);
+}
+
+/// [taps, positions]: the row-major pixel under each tap, which in the padding is one past the
+/// last.
+Var tap_pixels(const Call& call, const WindowAxes& axes) {
+  Program& program = call.program();
+  const int rank = 2 * static_cast<int>(axes.size());
+  Var pixels = ops::scalar(program, 0, ElementType::int64);
+  Var outside = ops::scalar(program, 0, ElementType::boolean);
+  Size count = 1;
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    const WindowAxis& axis = axes[i];
+    require(axis.fits(), "has a window that is larger than its image");
+    const Var taps =
+        along(ops::iota(program, axis.size), i, rank) * static_cast<double>(axis.dilation);
+    const Var starts = along(ops::iota(program, axis.positions()), i + (rank / 2), rank) *
+                       static_cast<double>(axis.stride);
+    const Var places = taps + starts - static_cast<double>(axis.before);
+    const Var wrapped =
+        ops::apply(Binary::remainder, places, ops::size_value(program, axis.length));
+    outside = ops::apply(Binary::maximum, outside, ops::logical_not(ops::equal(places, wrapped)));
+    pixels = (pixels * static_cast<double>(axis.length)) + places;
+    count = count * axis.length;
+  }
+  return as_matrix(ops::where(outside, ops::size_value(program, count), pixels), rank / 2);
+}
+
+/// The place of each maximum among all elements of the input.
+Var winners(const Call& call, const WindowAxes& axes) {
+  require(call.node.integer("storage_order", 0) == 0, "has an unsupported `storage_order`");
+  const Var planes = as_matrix(call[0], 2);
+  const Var pixels = tap_pixels(call, axes);
+  const Var padded = pad_axis(planes, 1, 0, 1, ops::scalar_like(planes, -INFINITY));
+  const Var taps = ops::argmax(ops::gather(padded, pixels, 1), 1);
+  const Var starts =
+      ops::iota(call.program(), planes.dim(0)) * ops::size_value(call.program(), planes.dim(1));
+  return take_along(pixels, taps, 0) + ops::unsqueeze(starts, 1);
+}
+
+Vars max_pool_of(const Call& call) {
+  const WindowAxes axes = pool_window(call).axes;
+  const Var y = ops::cast(pool_with(ops::cast(call[0], ElementType::float32), axes, ops::max_pool),
+                          call[0].type());
+  return {y, call.wants(1) ? ops::reshape(winners(call, axes), y.dims()) : Var()};
+}
+
+Var columns_to_image(const Call& call) {
+  const Shape image = call.integers(1);
+  require(!image.empty() && image.size() <= 3, "needs an image of one to three axes");
+  const Var pixels = tap_pixels(call, declared_window(call.node, image, call.integers(2)));
+  const Var x = call[0];
+  const std::optional<Size> channels = quotient(x.dim(1), pixels.dim(0));
+  require(channels.has_value(), "has columns that do not fit its window");
+  const Size count = element_count(dims_of(image));
+  const Var sums = ops::scatter_add(
+      ops::reshape(x, {x.dim(0), *channels, pixels.dim(0), pixels.dim(1)}), pixels, 2, count + 1);
+  Dims dims{x.dim(0), *channels};
+  dims.insert(dims.end(), image.begin(), image.end());
+  return ops::reshape(ops::slice(sums, {2, 0, count}), dims);
+}
+
+}  // namespace
+
+Operators pooling_operators() {
+  return {{"AveragePool", average_pool},
+          {"Col2Im", columns_to_image},
+          {"LpPool", lp_pool},
+          {"MaxPool", max_pool_of}};
+}
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,149 @@
+// Resize, one axis after another: each pixel of the result is a weighted sum of a few taps.
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/onnx_import/call.h"
+
+namespace edl::onnx_import {
+namespace {
+
+struct ResizedAxis {
+  int axis = 0;
+  int64_t from = 0;
+  int64_t to = 0;
+  double scale = 1;
+  double exact_length = 0;  // `to` before it was rounded down.
+};
+
+/// Where a pixel of the result lies among those of the input.
+double source_place(const std::string& mode, const ResizedAxis& axis, double pixel) {
+  const auto from = static_cast<double>(axis.from);
+  const double centered = ((pixel + 0.5) / axis.scale) - 0.5;
+  if (mode == "half_pixel") return centered;
+  if (mode == "pytorch_half_pixel") return axis.to > 1 ? centered : 0;
+  if (mode == "asymmetric") return pixel / axis.scale;
+  if (mode == "align_corners")
+    return axis.to > 1 ? pixel * (from - 1) / (axis.exact_length - 1) : 0;
+  if (mode == "tf_half_pixel_for_nn") return centered + 0.5;
+  require(mode == "half_pixel_symmetric", "has the unsupported mode " + backticked(mode));
+  return centered + (from / 2 * (1 - (static_cast<double>(axis.to) / axis.exact_length)));
+}
+
+double nearest_place(const std::string& mode, double place) {
+  constexpr double slack = 1e-9;  // For places that are whole but for a rounding error.
+  if (mode == "floor") return std::floor(place + slack);
+  if (mode == "ceil") return std::ceil(place - slack);
+  return mode == "round_prefer_ceil" ? std::floor(place + 0.5 + slack)
+                                     : std::ceil(place - 0.5 - slack);
+}
+
+/// Keys's cubic kernel.
+double cubic_weight(double distance, double a) {
+  if (distance <= 1) return ((((a + 2) * distance) - (a + 3)) * distance * distance) + 1;
+  return distance < 2 ? a * (((((distance - 5) * distance) + 8) * distance) - 4) : 0;
+}
+
+Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
+                const std::vector<double>& places) {
+  const bool is_cubic = call.node.text("mode", "") == "cubic";
+  const double stretch = call.node.integer("antialias", 0) == 0 ? 1 : std::max(1 / axis.scale, 1.0);
+  const auto radius = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) * stretch));
+  const float a = call.node.real("cubic_coeff_a", -0.75F);
+  const bool excludes_outside = call.node.integer("exclude_outside", 0) != 0;
+  call.reserve(Size(4 * radius) * axis.to);
+  const Shape shape{2 * radius, axis.to};
+  Shape taps;
+  std::vector<float> weights;
+  for (int64_t offset = 1 - radius; offset <= radius; ++offset) {
+    for (const double place : places) {
+      const int64_t tap = static_cast<int64_t>(std::floor(place)) + offset;
+      const double distance = std::abs(static_cast<double>(tap) - place) / stretch;
+      taps.push_back(std::clamp<int64_t>(tap, 0, axis.from - 1));
+      const double weight = is_cubic ? cubic_weight(distance, a) : std::max(1 - distance, 0.0);
+      weights.push_back(excludes_outside && taps.back() != tap ? 0 : static_cast<float>(weight));
+    }
+  }
+  const Var all_taps = ops::integers(call.program(), shape, taps);
+  Var shares = ops::floats(call.program(), shape, weights);
+  shares = shares / ops::sum(shares, {0});
+  Var y;
+  for (int64_t tap = 0; tap < shape[0]; ++tap) {
+    const Var part = ops::gather(x, pick(all_taps, 0, tap), axis.axis) *
+                     along(pick(shares, 0, tap), axis.axis, x.rank());
+    y = y ? y + part : part;
+  }
+  return y;
+}
+
+Var resize_axis(const Call& call, Var x, const ResizedAxis& axis) {
+  call.reserve(axis.to);
+  const std::string transformation = call.node.text("coordinate_transformation_mode", "half_pixel");
+  std::vector<double> places;
+  for (int64_t pixel = 0; pixel < axis.to; ++pixel)
+    places.push_back(source_place(transformation, axis, static_cast<double>(pixel)));
+  if (call.node.text("mode", "nearest") != "nearest") return interpolate(call, x, axis, places);
+  const std::string rounding = call.node.text("nearest_mode", "round_prefer_floor");
+  Shape taps;
+  for (const double place : places) {
+    taps.push_back(std::clamp<int64_t>(static_cast<int64_t>(nearest_place(rounding, place)), 0,
+                                       axis.from - 1));
+  }
+  return ops::gather(x, ops::integers(call.program(), {axis.to}, taps), axis.axis);
+}
+
+ResizedAxis scaled_axis(Var x, int64_t axis, double scale) {
+  const int64_t from = x.dim(axis).fixed();
+  const double length = scale * static_cast<double>(from);
+  require(length >= 1 && length <= max_tensor_numbers, "has a size or a scale out of range");
+  return {static_cast<int>(axis), from, static_cast<int64_t>(length), scale, length};
+}
+
+std::vector<ResizedAxis> axes_by_size(const Call& call, const ops::Axes& axes) {
+  const Var x = call[0];
+  const Dims sizes = call.sizes(3);
+  require(sizes.size() == axes.size(), "needs a size for each axis");
+  const auto ratio = [&](size_t i) {
+    return sizes[i] == x.dim(axes[i]) ? 1
+                                      : static_cast<double>(sizes[i].fixed()) /
+                                            static_cast<double>(x.dim(axes[i]).fixed());
+  };
+  const std::string policy = call.node.text("keep_aspect_ratio_policy", "stretch");
+  std::vector<ResizedAxis> resized;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    double scale = ratio(i);
+    for (size_t other = 0; policy != "stretch" && other < axes.size(); ++other) {
+      scale =
+          policy == "not_larger" ? std::min(scale, ratio(other)) : std::max(scale, ratio(other));
+    }
+    if (scale == 1) continue;
+    ResizedAxis& axis = resized.emplace_back(scaled_axis(x, axes[i], scale * (1 + 1e-15)));
+    axis.exact_length = std::round(axis.exact_length);
+    axis.to = static_cast<int64_t>(axis.exact_length);
+  }
+  return resized;
+}
+
+Var resize(const Call& call) {
+  Var x = call[0];
+  require(call.node.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
+          "has the unsupported mode `tf_crop_and_resize`");
+  const ops::Axes axes =
+      checked_axes(call.node.integers("axes", axes_between(0, x.rank())), x.rank());
+  if (call.has(3)) {
+    for (const ResizedAxis& axis : axes_by_size(call, axes)) x = resize_axis(call, x, axis);
+    return x;
+  }
+  const std::vector<double> scales = call.numbers(2);
+  require(scales.size() == axes.size(), "needs a scale for each axis");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (scales[i] != 1) x = resize_axis(call, x, scaled_axis(x, axes[i], scales[i]));
+  }
+  return x;
+}
+
+}  // namespace
+
+Operators resizing_operators() { return {{"Resize", resize}}; }
+
+}  // namespace edl::onnx_import

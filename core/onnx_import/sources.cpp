@@ -1,0 +1,117 @@
+// Operators that make tensors out of shapes and settings.
+#include <algorithm>
+#include <cmath>
+
+#include "core/onnx_import/call.h"
+
+namespace edl::onnx_import {
+namespace {
+
+Var from_stored_tensor(const Call& call, const StoredTensor& tensor) {
+  return call.program().constant({tensor.type, dims_of(tensor.shape)}, *tensor.elements);
+}
+
+Var constant(const Call& call) {
+  require(call.node.attributes.size() == 1, "needs exactly one value");
+  const auto& [name, value] = *call.node.attributes.begin();
+  if (value.tensor) return from_stored_tensor(call, *value.tensor);
+  const bool is_integer = name.starts_with("value_int");
+  require(is_integer || name.starts_with("value_float"), "holds something other than numbers");
+  const int64_t count = is_integer ? std::ssize(value.integers) : std::ssize(value.reals);
+  const Var list = is_integer ? ops::integers(call.program(), {count}, value.integers)
+                              : ops::floats(call.program(), {count}, value.reals);
+  return name.ends_with('s') ? list : squeeze(list, 0);
+}
+
+Var constant_of_shape(const Call& call) {
+  const Attribute* value = call.node.find("value");
+  const Var element = value && value->tensor
+                          ? ops::reshape(from_stored_tensor(call, *value->tensor), {})
+                          : ops::scalar(call.program(), 0);
+  return ops::broadcast(element, call.sizes(0));
+}
+
+Size range_length(const Call& call) {
+  if (call[0].type() == ElementType::float32 && call[1].known()) {
+    const double length = std::ceil((call.number(1) - call.number(0)) / call.number(2));
+    require(length <= max_tensor_numbers, "is too large");
+    return static_cast<int64_t>(std::max(length, 0.0));
+  }
+  const Size span = call.size(1) - call.size(0);
+  const Size step = call.size(2);
+  require(step != 0, "has a step of 0");
+  if (span == 0 || (span.count < 0) != (step.count < 0)) return 0;
+  const std::optional<Size> whole = quotient(span, step);
+  return whole ? *whole : Size(span.fixed() / step.fixed()) + 1;
+}
+
+Var range(const Call& call) {
+  const Var places = ops::cast(ops::iota(call.program(), range_length(call)), call[0].type());
+  return (places * ops::reshape(call[2], {})) + ops::reshape(call[0], {});
+}
+
+Var shape_of_input(const Call& call) {
+  const Dims& dims = call[0].dims();
+  const int64_t rank = std::ssize(dims);
+  const auto place = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = place(call.node.integer("start", 0));
+  const int64_t end = std::max(start, place(call.node.integer("end", rank)));
+  return call.from_sizes(Dims(dims.begin() + start, dims.begin() + end));
+}
+
+Var size_of_input(const Call& call) {
+  const Var list = call.from_sizes({element_count(call[0].dims())});
+  const Var size = squeeze(list, 0);
+  if (!list.known()) {
+    Probes probes = call.context.probes.at(list.id);
+    for (Var& probe : probes) probe = squeeze(probe, 0);
+    call.context.probes[size.id] = probes;
+  }
+  return size;
+}
+
+/// For each place of the last two axes, its column minus its row.
+Var diagonal_numbers(Var x) {
+  return ops::iota(*x.program, x.dim(-1)) - ops::unsqueeze(ops::iota(*x.program, x.dim(-2)), 1);
+}
+
+Var eye_like(const Call& call) {
+  const Shape diagonal{call.node.integer("k", 0)};
+  const Var ones =
+      ops::equal(diagonal_numbers(call[0]), ops::integers(call.program(), {}, diagonal));
+  return ops::cast(ones, element_type_of(call.node.integer("dtype", 0)).value_or(call[0].type()));
+}
+
+Var triangle(const Call& call) {
+  const Var numbers = diagonal_numbers(call[0]);
+  const Var edge = call.has(1) ? call[1] : ops::scalar_like(numbers, 0);
+  const Var outside =
+      call.node.integer("upper", 1) == 0 ? greater(numbers, edge) : ops::less(numbers, edge);
+  return ops::where(outside, ops::scalar_like(call[0], 0), call[0]);
+}
+
+Var one_hot(const Call& call) {
+  const Var given =
+      ops::unsqueeze(ops::cast(call[0], ElementType::int64), call.node.integer("axis", -1));
+  const int64_t depth = call.size(1).fixed();
+  const Var classes = along(ops::iota(call.program(), depth),
+                            given.axis(call.node.integer("axis", -1)), given.rank());
+  const Var is_hot = ops::apply(Binary::maximum, ops::equal(given, classes),
+                                ops::equal(given, classes - static_cast<double>(depth)));
+  return ops::where(is_hot, pick(call[2], 0, 1), pick(call[2], 0, 0));
+}
+
+}  // namespace
+
+Operators source_operators() {
+  return {
+      {"Constant", constant},  {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},   {"OneHot", one_hot},
+      {"Range", range},        {"Shape", shape_of_input},
+      {"Size", size_of_input}, {"Trilu", triangle},
+  };
+}
+
+}  // namespace edl::onnx_import

@@ -1,0 +1,33 @@
+// Reads the tensors of an ONNX file, whether they lie in it or beside it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/onnx_import/file.h"
+
+namespace onnx {
+class TensorProto;
+}
+
+namespace edl::onnx_import {
+
+/// Never allocates for elements that the files do not hold.
+class TensorReader {
+ public:
+  explicit TensorReader(std::optional<std::string> folder) : folder_(std::move(folder)) {}
+
+  /// With `may_lack_values`, floats without any data are a weight of a serialised model.
+  StoredTensor read(const onnx::TensorProto& proto, bool may_lack_values = false);
+
+ private:
+  std::string external_bytes(const onnx::TensorProto& proto, int64_t bytes);
+  [[nodiscard]] std::string path_within_folder(const std::string& location) const;
+
+  std::optional<std::string> folder_;
+  std::map<std::string, int64_t> bytes_read_;  // By the external file's path.
+};
+
+}  // namespace edl::onnx_import

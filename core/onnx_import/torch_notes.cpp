@@ -1,0 +1,179 @@
+#include "core/onnx_import/torch_notes.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/onnx_import/weights.h"
+
+namespace edl::onnx_import {
+namespace {
+
+std::vector<std::string> split_at(const std::string& text, std::string_view separator) {
+  std::vector<std::string> parts;
+  size_t start = 0;
+  for (size_t end = 0; (end = text.find(separator, start)) != std::string::npos;) {
+    parts.push_back(text.substr(start, end - start));
+    start = end + separator.size();
+  }
+  parts.push_back(text.substr(start));
+  return parts;
+}
+
+/// Empty if either mark is missing.
+std::string between(const std::string& text, std::string_view open, std::string_view close) {
+  const size_t start = text.find(open);
+  if (start == std::string::npos) return "";
+  const size_t end = text.find(close, start + open.size());
+  if (end == std::string::npos) return "";
+  return text.substr(start + open.size(), end - start - open.size());
+}
+
+/// The older exporter names a node like `/layer1/layer1.0/conv1/Conv`, for `layer1.0.conv1`.
+std::string module_in_name(const std::string& name) {
+  if (!name.starts_with('/')) return "";
+  const std::vector<std::string> parts = split_at(name, "/");
+  std::string module;
+  for (size_t i = 1; i + 1 < parts.size(); ++i) {
+    const bool repeats_parent = i > 1 && parts[i].starts_with(parts[i - 1] + '.');
+    module += repeats_parent ? parts[i].substr(parts[i - 1].size()) : '.' + parts[i];
+  }
+  return module.empty() ? "" : module.substr(1);
+}
+
+void list_state(File& file) {
+  for (const std::string& line : split_at(file.torch_signature, "\n")) {
+    if (line.find(": PARAMETER ") != std::string::npos || line.ends_with("persistent=True")) {
+      file.state.insert(between(line, "target='", "'"));
+    }
+  }
+  if (file.torch_signature.empty() && file.producer == "pytorch") {
+    for (const auto& [name, tensor] : file.tensors) {
+      if (!is_anonymous(name)) file.state.insert(name);
+    }
+  }
+  std::erase_if(file.state, [](const auto& name) { return name.ends_with("num_batches_tracked"); });
+}
+
+void restore_padding(Node& node, const TorchCall& call) {
+  const std::string text = call.argument(2);
+  int64_t row = -1;
+  std::from_chars(text.data(), text.data() + text.size(), row);
+  node.attributes[padding_attribute].integers = {row};
+}
+
+bool is_true_constant(const std::string& name,
+                      const std::map<std::string, StoredTensor>& constants) {
+  const auto found = constants.find(name);
+  return found != constants.end() && found->second.type == ElementType::boolean &&
+         found->second.bytes() == "\1";
+}
+
+/// A model that was exported for inference trains all the same. But where some of its modules were
+/// in training mode, the others were set to evaluation on purpose.
+void mark_evaluation_mode(File& file) {
+  std::map<std::string, StoredTensor> constants = file.tensors;
+  std::vector<Node*> evaluating;
+  bool any_trains = false;
+  for (Node& node : file.body.nodes) {
+    const Attribute* value = node.op == "Constant" ? node.find("value") : nullptr;
+    if (value && value->tensor && !node.outputs.empty())
+      constants[node.outputs[0]] = *value->tensor;
+    if (node.op != "BatchNormalization" && node.op != "Dropout") continue;
+    const bool trains = node.integer("training_mode", 0) != 0 ||
+                        is_true_constant(node.input(2), constants) ||
+                        torch_call_of(node).argument(5) == "True" ||
+                        (node.op == "BatchNormalization" && node.outputs.size() > 1);
+    any_trains |= trains;
+    if (!trains) evaluating.push_back(&node);
+  }
+  if (!any_trains) return;
+  for (Node* node : evaluating) node->attributes[fixed_attribute].integers = {1};
+}
+
+StoredTensor transposed_matrix(const StoredTensor& matrix) {
+  StoredTensor result{.shape = {matrix.shape[1], matrix.shape[0]},
+                      .elements = HeapAllocator().allocate(matrix.elements->size())};
+  to_stored({.shape = result.shape, .stored_axes = result.shape, .memory_order = {1, 0}},
+            matrix.elements->as<float>(), result.elements->as<float>());
+  return result;
+}
+
+/// The newer exporter's optimiser replaces a linear layer's weight by a nameless transpose of it.
+void restore_linear_weights(File& file) {
+  const std::map<std::string, std::string> parameters = torch_parameters(file);
+  std::map<std::string, std::string> restored;  // The parameter that each nameless matrix is.
+  std::vector<Node> nodes;
+  for (Node& node : file.body.nodes) {
+    const TorchCall call = torch_call_of(node);
+    const auto parameter = parameters.find(call.argument(1));
+    const auto matrix = file.tensors.find(node.input(1));
+    if (node.op == "MatMul" && call.function == "linear" && parameter != parameters.end() &&
+        matrix != file.tensors.end() && !file.state.contains(matrix->first) &&
+        matrix->second.type == ElementType::float32 && matrix->second.shape.size() == 2 &&
+        restored.emplace(matrix->first, parameter->second).first->second == parameter->second) {
+      const std::string& name = parameter->second;
+      if (!file.tensors.contains(name)) file.tensors[name] = transposed_matrix(matrix->second);
+      node.inputs[1] = "edl.transposed " + std::to_string(nodes.size());
+      nodes.push_back(
+          {node.name, "Transpose", {name}, {node.inputs[1]}, {}, node.module, node.module_type});
+    }
+    nodes.push_back(std::move(node));
+  }
+  file.body.nodes = std::move(nodes);
+}
+
+}  // namespace
+
+void read_origin(const std::map<std::string, std::string>& metadata, Node& node) {
+  const auto kept = node.attributes.extract(module_attribute);
+  if (kept && kept.mapped().texts.size() == 2) {
+    node.module = kept.mapped().texts[0];
+    node.module_type = kept.mapped().texts[1];
+    return;
+  }
+  node.module = module_in_name(node.name);
+  const auto call = metadata.find("pkg.torch.onnx.fx_node");
+  if (call != metadata.end()) node.torch_call = call->second;
+  // Like `: Net/layer1: torch.nn.Sequential/layer1.0: torch.nn.ReLU/relu: aten.relu.default`.
+  const auto scopes = metadata.find("namespace");
+  if (scopes == metadata.end()) return;
+  const std::vector<std::string> parts = split_at(scopes->second, "/");
+  if (parts.size() < 3) return;
+  const std::string& innermost = parts[parts.size() - 2];
+  node.module = split_at(innermost, ": ")[0];
+  node.module_type = split_at(split_at(innermost, ": ").back(), ".").back();
+}
+
+TorchCall torch_call_of(const Node& node) {
+  TorchCall call{between(node.torch_call, "target=torch.ops.aten.", ".")};
+  for (std::string argument : split_at(between(node.torch_call, "(args = (", "), kwargs"), ", ")) {
+    std::erase_if(argument,
+                  [](char c) { return std::string_view("%[],").find(c) != std::string::npos; });
+    call.arguments.push_back(std::move(argument));
+  }
+  return call;
+}
+
+std::map<std::string, std::string> torch_parameters(const File& file) {
+  std::map<std::string, std::string> parameters;
+  for (const std::string& line : split_at(file.torch_signature, "\n")) {
+    const std::string name = between(line, ": PARAMETER target='", "'");
+    if (!name.empty()) parameters[line.substr(0, line.find(':'))] = name;
+  }
+  return parameters;
+}
+
+void apply_torch_notes(File& file) {
+  list_state(file);
+  for (Node& node : file.body.nodes) {
+    const TorchCall call = torch_call_of(node);
+    if (node.op == "Gather" && call.function == "embedding") restore_padding(node, call);
+    if (node.op == "Identity" && call.function == "detach")
+      node.attributes[fixed_attribute].integers = {1};
+  }
+  mark_evaluation_mode(file);
+  restore_linear_weights(file);
+  replace_bag_loops(file.body);
+}
+
+}  // namespace edl::onnx_import
