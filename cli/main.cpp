@@ -4,15 +4,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/run_program.h"
-#include "transport/launch/arithmetic_variables.h"
 #include "transport/launch/cluster.h"
-
-namespace {
-
-[[gnu::used, gnu::section(".preinit_array")]] const auto before_all_libraries =
-    &edl::restart_without_arithmetic_variables;
-
-}  // namespace
 
 int main(int argc, char** argv) {
   // A cluster starts many role processes, so they skip the command line parser.

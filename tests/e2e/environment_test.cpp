@@ -25,7 +25,7 @@ cluster = { workers = 1, threads = 2 }
   }
 }
 
-TEST_CASE("no process of a job is bound to a core, or keeps a variable that picks its code") {
+TEST_CASE("no process of a job is bound to a core, and each has the command's environment") {
   const auto status_line = [](pid_t pid, const std::string& name) {
     const std::string status = proc_text(fmt::format("{}/status", pid));
     const size_t start = status.find(name);
@@ -34,8 +34,7 @@ TEST_CASE("no process of a job is bound to a core, or keeps a variable that pick
   HazardWorkspace edl(small_job);
   edl.set_variable("OMP_PROC_BIND", "true");
   edl.set_variable("GOMP_CPU_AFFINITY", "0");
-  edl.set_variable("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-FMA");
-  edl.set_variable("OMPHALOS", "kept");
+  edl.set_variable("EDL_ISA", "avx2");
   LiveJob job(edl, "run");
 
   std::vector<pid_t> pids = job.pids();
@@ -44,8 +43,7 @@ TEST_CASE("no process of a job is bound to a core, or keeps a variable that pick
     CHECK(status_line(pid, "Cpus_allowed_list") == status_line(::getpid(), "Cpus_allowed_list"));
     CHECK(status_line(pid, "Name") == "Name:\tedl");
     const std::string variables = proc_text(fmt::format("{}/environ", pid));
-    CHECK_FALSE(contains(variables, "glibc.cpu"));
-    CHECK(contains(variables, "OMPHALOS=kept"));
+    CHECK(contains(variables, "EDL_ISA=avx2"));
   }
 }
 

@@ -99,10 +99,11 @@ epochs = 100000
 TEST_CASE("neither a host's profile nor cluster.env changes the weights") {
   SshWorkspace edl;
   edl.write_on("node1", "edl",
-               fmt::format("#!/bin/sh\nOMP_THREAD_LIMIT=1 exec '{}' \"$@\"\n", program_path()));
+               fmt::format("#!/bin/sh\nGLIBC_TUNABLES=glibc.cpu.hwcaps=-FMA exec '{}' \"$@\"\n",
+                           program_path()));
   std::filesystem::permissions(edl.path_on("node1", "edl"), std::filesystem::perms::owner_all);
   edl.write_job(
-      "hosts = ['node1']\nworkers = 1\nenv = { DNNL_MAX_CPU_ISA = 'SSE41' }\n"
+      "hosts = ['node1']\nworkers = 1\nenv = { EDL_ISA = 'avx2' }\n"
       "edl_path = '" +
           edl.path("edl") + "'",
       R"(model = { def = "mlp", params = "hidden=[256,256]" }
@@ -113,10 +114,7 @@ train = { minibatch_size = 128, epochs = 1 }
 threads = 2
 )");
 
-  const Finished finished = edl.run("train job.toml --json");
-
-  CHECK(contains(finished.err, "`DNNL_MAX_CPU_ISA` in `cluster.env` is dropped"));
-  edl.check_local_digest(finished.json());
+  edl.check_local_digest(edl.result("train job.toml"));
 }
 
 TEST_CASE("hosts get the processes that they ask for, and those on one host share memory") {

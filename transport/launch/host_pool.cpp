@@ -8,7 +8,6 @@
 
 #include "core/base/text.h"
 #include "transport/launch/addresses.h"
-#include "transport/launch/arithmetic_variables.h"
 #include "transport/launch/host_check.h"
 #include "transport/launch/signals.h"
 
@@ -26,17 +25,6 @@ std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
 }
 
-void warn_of_dropped_variables(const ClusterOptions& cluster, const Warn& warn) {
-  for (const auto& [name, value] : cluster.env) {
-    if (!steers_arithmetic(fmt::format("{}={}", name, value).c_str())) continue;
-    warn({.code = "key_not_honoured",
-          .message = fmt::format("{} in `cluster.env` is dropped, as it could change the results",
-                                 backticked(name)),
-          .hint = "`cluster.threads` sets a worker's threads",
-          .key = "cluster.env"});
-  }
-}
-
 }  // namespace
 
 HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
@@ -52,7 +40,6 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
                 .build = build_digest(),
                 .timeout = std::max(shortest_host_timeout,
                                     Seconds(plan.job.cluster.worker_timeout_seconds))} {
-  warn_of_dropped_variables(plan.job.cluster, warn_);
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
   await_all(&HostUpdate::connected);
   listen(sockets);
