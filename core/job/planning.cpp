@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/job/length.h"
+#include "core/tensor/instruction_set.h"
 
 namespace edl {
 namespace {
@@ -97,6 +98,7 @@ void apply_threshold(std::optional<double> threshold, Features& features, Proble
 }  // namespace
 
 CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
+  instruction_set();  // Refuses a bad `EDL_ISA` before any data is read.
   Problems problems;
   Job job = read_job(table, problems);
   if (options.for_training) check_training_keys(job, problems);

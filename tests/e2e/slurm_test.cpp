@@ -135,6 +135,26 @@ TEST_CASE("a batch job takes its nodes from the allocation, and trains the local
   edl.check_local_digest(outcome);
 }
 
+TEST_CASE("a batch job computes with every core of its allocation") {
+  if (std::stoi(shell_output("nproc")) < 2) {
+    MESSAGE("skipped: this machine has one core");
+    return;
+  }
+  SlurmWorkspace edl;
+  edl.write("job.toml",
+            "model.def = 'mlp'\ndata.train = 'synthetic:64'\ncluster.launcher = 'slurm'\n");
+  edl.submit("--set train.epochs=1000000", "--cpus-per-task=2");
+  edl.await_training();
+
+  for (const std::string log : {"run/logs/worker-0.log", "run/logs/worker-1.log"}) {
+    edl.run_until([&] { return edl.exists(log) && contains(edl.read(log), "computing with"); });
+    CHECK_MESSAGE(contains(edl.read(log), "computing with 2 threads"), edl.read(log));
+  }
+  edl.stop();
+  edl.outcome();
+  CHECK_MESSAGE(contains(edl.read("batch.log"), "2 workers on 4 cores"), edl.read("batch.log"));
+}
+
 TEST_CASE("a cancelled step is replaced, and a cancelled job ends in a checkpoint") {
   SlurmWorkspace edl;
   edl.submit("--servers 1");

@@ -11,6 +11,7 @@
 #include "core/dataset/prepare.h"
 #include "core/job/plan.h"
 #include "core/runtime/failure.h"
+#include "core/tensor/instruction_set.h"
 #include "transport/launch/addresses.h"
 #include "transport/launch/child_process.h"
 #include "transport/launch/control.h"
@@ -18,6 +19,10 @@
 
 namespace edl {
 namespace {
+
+void check_instruction_set(const wire::Prepare& /*order*/, HostReadiness& /*readiness*/) {
+  instruction_set();
+}
 
 void check_route(const wire::Prepare& order, HostReadiness& readiness) {
   const std::string& address = order.supervisor_address();
@@ -114,7 +119,7 @@ void check_open_file_limit(const ClusterOptions& cluster) {
 
 HostReadiness prepare_host(const wire::Prepare& order) {
   HostReadiness readiness;
-  for (const auto check : {check_route, check_plan}) {
+  for (const auto check : {check_instruction_set, check_route, check_plan}) {
     try {
       check(order, readiness);
     } catch (const UserError& error) {
