@@ -85,18 +85,15 @@ TEST_CASE("a host that lacks a plug-in is named") {
   CHECK(contains(error_about("node2", errors), "own.so"));
 }
 
-TEST_CASE("a host with another CPU gets a warning") {
+TEST_CASE("a host with another CPU passes without a warning") {
   SshWorkspace edl;
   edl.write_job("hosts = ['node1', 'node2']");
-  CHECK_FALSE(contains(edl.run("check job.toml --hosts").err, "round differently"));
-
   const std::string other = edl.hosts().folder().write("cpuinfo", "model name : Abacus 9\n");
   edl.hosts().run_on("node2", fmt::format("mount --bind '{}' /proc/cpuinfo", other));
   const Finished finished = edl.run("check job.toml --hosts");
 
   CHECK(finished.status == 0);
-  CHECK(contains(finished.err, "node2 has Abacus 9"));
-  CHECK(contains(finished.err, "round differently"));
+  CHECK_MESSAGE(!contains(finished.err, "warning"), finished.err);
 }
 
 TEST_CASE("an address that the hosts cannot reach, or that is not this host's, is named") {
