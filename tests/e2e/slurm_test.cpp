@@ -142,7 +142,7 @@ TEST_CASE("a batch job computes with every core of its allocation") {
   }
   SlurmWorkspace edl;
   edl.write("job.toml",
-            "model.def = 'mlp'\ndata.train = 'synthetic:64'\ncluster.launcher = 'slurm'\n");
+            "model.def = 'mlp'\ndata.train = 'synthetic:6400'\ncluster.launcher = 'slurm'\n");
   edl.submit("--set train.epochs=1000000", "--cpus-per-task=2");
   edl.await_training();
 
