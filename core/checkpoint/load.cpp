@@ -48,8 +48,8 @@ struct Origins {
 };
 
 void load_dense(Origins& origins, const StateSource& source, const StateLayout& layout,
-                const std::vector<StateVariable>& state_variables, uint64_t seed,
-                const ShardTarget& target) {
+                const OptimizerChoice& choice, uint64_t seed, const ShardTarget& target) {
+  const std::vector<StateVariable> state_variables = choice.stored_variables();
   EDL_ASSERT(target.state_variables.empty() ||
              target.state_variables.size() == state_variables.size());
   std::ranges::fill(target.weights, 0.0F);
@@ -59,17 +59,23 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
   for (const TensorSpec& tensor : layout.tensors) {
     if (!overlaps_shard(tensor, target)) continue;
     std::vector<float> memory(tensor.size());
+    const auto place_weights = [&] {
+      place_in_shard(tensor, memory, target.first, target.weights);
+      // Unless the source has them, the latest weights start as their average.
+      if (choice.averages() && !target.state_variables.empty())
+        place_in_shard(tensor, memory, target.first, target.state_variables.back());
+    };
     const bool is_skipped = source.skips_tensor(tensor.name);
     StoredModel* stored = origins.of(is_skipped);
     if (stored == nullptr) {
       initialize(tensor, seed, memory);
-      place_in_shard(tensor, memory, target.first, target.weights);
+      place_weights();
       continue;
     }
     const TensorEntry& entry = *stored->find_tensor(tensor.name);
     from_stored(tensor, stored->read_tensor(entry), memory);
     require_finite(*stored, tensor.name, memory);
-    place_in_shard(tensor, memory, target.first, target.weights);
+    place_weights();
     if (!source.with_optimizer || is_skipped || tensor.momentum) continue;
     for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
       from_stored(tensor, stored->read_state_variable(entry, state_variables[variable].name),
@@ -189,8 +195,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
   }
   problems.throw_if_errors();
 
-  load_dense(origins, source, layout, optimization.dense.optimizer->state_variables(), seed,
-             target);
+  load_dense(origins, source, layout, optimization.dense, seed, target);
   load_tables(origins, source, layout, target);
   return updates;
 }

@@ -34,7 +34,7 @@ struct ShardTarget {
   int shards = 1;
   int64_t first = 0;  // Where `weights` starts in the flat vector.
   std::span<float> weights;
-  std::vector<std::span<float>> state_variables;  // One span per state variable.
+  std::vector<std::span<float>> state_variables;  // One span per stored variable.
   TableSet* tables = nullptr;                     // Empty on entry.
 };
 

@@ -266,7 +266,7 @@ bool is_sealed(std::string_view text) {
 
 StoredOptimizer stored_optimizer(const OptimizerChoice& choice) {
   StoredOptimizer stored{.name = choice.name};
-  for (const StateVariable& variable : choice.optimizer->state_variables())
+  for (const StateVariable& variable : choice.stored_variables())
     stored.state_variables.push_back(variable.name);
   return stored;
 }

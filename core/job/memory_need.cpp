@@ -35,7 +35,7 @@ double conversion_bytes(const StateLayout& layout) {
 }
 
 int64_t optimizer_variables(const Plan& plan) {
-  return std::ssize(plan.optimization.dense.optimizer->state_variables());
+  return std::ssize(plan.optimization.dense.stored_variables());
 }
 
 /// How many times the dense weights' size a local job holds at once.

@@ -75,7 +75,7 @@ void Checkpointer::begin(const TrainingState& state) {
   EDL_ASSERT(idle());
   const Plan& plan = context_.runtime.plan;
   const size_t shards = context_.shards.servers().size();
-  const size_t state_variables = plan.optimization.dense.optimizer->state_variables().size();
+  const size_t state_variables = plan.optimization.dense.stored_variables().size();
   // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
   const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
   ++serial_;

@@ -78,6 +78,21 @@ void DenseUpdate::for_each_piece(const std::function<void(const Piece&, ThreadSc
   }
 }
 
+void DenseUpdate::follow_piece(const Piece& piece, const Target& target) {
+  if (target.average == nullptr) return;
+  const float* latest = target.after + piece.first;
+  float* average = target.average + piece.first;
+  const float gain = target.average_gain;
+  if (piece.kind == Piece::Kind::statistic || gain == 1) {
+    std::copy_n(latest, piece.count, average);
+    return;
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < piece.count; ++i) {
+    average[i] = std::fma(gain, latest[i] - average[i], average[i]);
+  }
+}
+
 void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
                         const Optimizer& optimizer, const UpdateStep& step, const Target& target) {
   const bool as_it_is = terms.size() == 1 && terms[0].weight == 1 && scale == 1;
@@ -96,12 +111,13 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
       for (size_t i = 0; i < after.size(); ++i) {
         after[i] = std::fma(momentum, gradient[i], (1 - momentum) * before[i]);
       }
-      return;
+    } else {
+      scratch.state.clear();
+      for (const std::span<float> variable : target.state)
+        scratch.state.push_back(variable.data() + piece.first);
+      optimizer.update(step, gradient, before, after, scratch.state);
     }
-    scratch.state.clear();
-    for (const std::span<float> variable : target.state)
-      scratch.state.push_back(variable.data() + piece.first);
-    optimizer.update(step, gradient, before, after, scratch.state);
+    follow_piece(piece, target);
   });
 }
 

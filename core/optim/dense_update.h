@@ -32,6 +32,10 @@ class DenseUpdate {
     float* after = nullptr;
     std::span<const std::span<float>> state;  // One span per state variable of the optimizer.
     float statistics_rate_scale = 1;          // Scales how far running statistics move.
+    /// If set, trained weights here move towards `after` by `average_gain`, and running
+    /// statistics copy it.
+    float* average = nullptr;
+    float average_gain = 1;
   };
 
   /// Takes a step along `scale` times the sum of the terms. Running statistics move towards their
@@ -52,6 +56,8 @@ class DenseUpdate {
 
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,
                         float* sum);
+
+  static void follow_piece(const Piece& piece, const Target& target);
 
   struct alignas(64) ThreadScratch {
     std::vector<float> block;

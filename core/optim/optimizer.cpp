@@ -108,7 +108,7 @@ void require_table(const SectionReader& reader, const std::string& key, std::str
 }
 
 OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_norm,
-                          Problems& problems) {
+                          std::optional<double>& average, Problems& problems) {
   const config::Node merged = pair.over({}, overlay_optimizer);
   const SectionReader reader{.table = &merged, .where = "optimizer", .problems = &problems};
   require_table(reader, "schedule", "cosine");
@@ -117,6 +117,9 @@ OptimizerTable read_dense(const TablePair& pair, std::optional<double>& clip_nor
   std::optional<config::Node> read_separately;
   config::Keys keys;
   keys.add("clip_norm", clip_norm, "The largest norm of a minibatch's gradient.").above(0);
+  keys.add("average", average, "The share of the steps so far that the model is averaged over.")
+      .at_least(0)
+      .at_most(1);
   keys.add("schedule", read_separately, "How the rate changes.");
   keys.add("embedding", read_separately, "The optimizer of the embedding tables.");
   OptimizerTable dense = read_optimizer_table(reader, keys);
@@ -138,6 +141,7 @@ OptimizerTable read_embedding(const TablePair& pair, const OptimizerTable& dense
   config::Keys keys;
   keys.add("schedule", read_separately, "How the rate changes.");
   keys.hint_for("clip_norm", "it covers the whole gradient, so it belongs in [optimizer]");
+  keys.hint_for("average", "only dense weights are averaged, so it belongs in [optimizer]");
   OptimizerTable tables = read_optimizer_table(reader, keys);
 
   tables.choice.schedule = dense.choice.schedule;
@@ -150,6 +154,12 @@ OptimizerTable read_embedding(const TablePair& pair, const OptimizerTable& dense
 }
 
 }  // namespace
+
+std::vector<StateVariable> OptimizerChoice::stored_variables() const {
+  std::vector<StateVariable> variables = optimizer->state_variables();
+  if (averages()) variables.push_back({.name = "latest"});
+  return variables;
+}
 
 Optimization read_optimization(const config::Node& job, const config::Node& defaults,
                                Problems& problems) {
@@ -165,8 +175,10 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   if (!renames(defaults, pair.upper, usual_optimizer)) pair.lower = defaults;
 
   Optimization read;
-  const OptimizerTable dense = read_dense(pair, read.clip_norm, problems);
+  std::optional<double> average;
+  const OptimizerTable dense = read_dense(pair, read.clip_norm, average, problems);
   read.dense = dense.choice;
+  read.dense.average = average.value_or(0);
   read.tables = dense.choice;
   const double plain_decay = dense.choice.name == "sgd" ? dense.weight_decay : 0;
   read.plain_sgd = sgd_settings()->make(static_cast<float>(plain_decay));
@@ -175,6 +187,7 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   if (read.clip_norm) {
     read.resolved.set("clip_norm", config::Node::of_real(*read.clip_norm));
   }
+  if (average) read.resolved.set("average", config::Node::of_real(*average));
   read.resolved.set("schedule", write_schedule(dense.choice.schedule));
   if (const TablePair embedding = pair.inner("embedding"); !embedding.empty()) {
     const OptimizerTable tables = read_embedding(embedding, dense, problems);

@@ -56,23 +56,28 @@ void PullHandler::answer(const Message& request) {
   const int64_t version =
       pull.rule() == wire::Pull::MINIMUM ? std::max(pull.version(), current) : pull.version();
 
+  const bool is_scoring = pull.rule() == wire::Pull::FIXED;
+  const auto holds = [&](int64_t asked) {
+    return is_scoring ? shard_.holds_model(asked) : shard_.holds(asked);
+  };
+
   Message reply;
   wire::Pulled& pulled = *reply.header.mutable_pulled();
   pulled.set_shard_version(current);
-  if (shard_.holds(version)) {
+  if (holds(version)) {
     pulled.set_slot_filled(pull.rule() == wire::Pull::STEP &&
                            accumulator_.has(version, pull.slot()));
     if (asks_for_rows(request)) {
       const RowRequest rows{.ids = request.frames[0].as<uint64_t>(), .counts = id_counts(pull)};
       reply.frames.push_back(shard_.rows(version, rows, pull.unseen_zeros()));
     } else {
-      reply.frames.push_back(shard_.weights(version));
+      reply.frames.push_back(is_scoring ? shard_.model(version) : shard_.weights(version));
     }
   } else if (pull.rule() == wire::Pull::STEP) {
     pulled.set_result(wire::Pulled::PAST);
   } else {
     pulled.set_result(wire::Pulled::UNAVAILABLE);
-    if (shard_.holds(current - 1)) pulled.add_versions_in_memory(current - 1);
+    if (holds(current - 1)) pulled.add_versions_in_memory(current - 1);
     pulled.add_versions_in_memory(current);
   }
   reply_(request, std::move(reply));

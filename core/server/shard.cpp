@@ -1,6 +1,7 @@
 #include "core/server/shard.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/load.h"
@@ -42,21 +43,27 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
       state_(runtime.plan.optimization.dense.optimizer->state_variables().size(),
              std::vector<float>(range_.count)),
       state_views_(state_.begin(), state_.end()),
+      average_(averages() ? range_.count : 0),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
               runtime.plan.job.seed, &pool_) {
-  const Plan& plan = runtime.plan;
-  updates_ = load_shard(runtime.files, state_source(plan, launch), plan.model.layout(),
-                        plan.optimization, plan.job.seed,
-                        {.shard = launch.self().index(),
-                         .shards = map.shards(),
-                         .first = range_.first,
-                         .weights = current_.as<float>(),
-                         .state_variables = state_views_,
-                         .tables = &tables_});
+  load(launch, map);
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
   divergence_ = {.least_relative_loss = state.least_relative_loss,
                  .high_loss_steps = state.high_loss_steps};
+}
+
+void Shard::load(const wire::Launch& launch, const ShardMap& map) {
+  ShardTarget target{.shard = launch.self().index(),
+                     .shards = map.shards(),
+                     .first = range_.first,
+                     .weights = current_.as<float>(),
+                     .state_variables = state_views_,
+                     .tables = &tables_};
+  if (averages()) target.state_variables.push_back(std::exchange(target.weights, average_));
+  const Plan& plan = runtime_.plan;
+  updates_ = load_shard(runtime_.files, state_source(plan, launch), plan.model.layout(),
+                        plan.optimization, plan.job.seed, target);
 }
 
 bool Shard::holds(int64_t version) const {
@@ -64,12 +71,22 @@ bool Shard::holds(int64_t version) const {
 }
 
 int64_t Shard::bytes() const {
-  return static_cast<int64_t>((2 + state_.size()) * range_.bytes()) + tables_.bytes();
+  const size_t copies = 2 + state_.size() + (averages() ? 1 : 0);
+  return static_cast<int64_t>(copies * range_.bytes()) + tables_.bytes();
 }
 
 const Blob& Shard::weights(int64_t version) const {
   EDL_ASSERT(holds(version));
   return version == version_ ? current_ : previous_;
+}
+
+bool Shard::holds_model(int64_t version) const {
+  return averages() ? version == version_ : holds(version);
+}
+
+Blob Shard::model(int64_t version) const {
+  EDL_ASSERT(holds_model(version));
+  return averages() ? runtime_.allocator.copy_of(std::span(average_)) : weights(version);
 }
 
 Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) const {
@@ -139,13 +156,17 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   auto scale =
       static_cast<float>(static_cast<double>(plan.job.train.minibatch_size) / total_weight);
   if (plan.job.train.is_async()) terms_[0].weight = scale = 1;  // As in the worker's LocalCopy.
+  const double averaged_steps =
+      1 + (plan.optimization.dense.average * static_cast<double>(updates_));
   current_ = runtime_.allocator.allocate(range_.bytes());
   update_.apply(terms_, scale, *plan.optimization.dense.optimizer,
                 update_step(plan.optimization.dense, rate_divisor),
                 {.before = previous_.as<float>().data(),
                  .after = current_.as<float>().data(),
                  .state = state_views_,
-                 .statistics_rate_scale = statistics_rate_scale(plan, records)});
+                 .statistics_rate_scale = statistics_rate_scale(plan, records),
+                 .average = averages() ? average_.data() : nullptr,
+                 .average_gain = static_cast<float>(1 / averaged_steps)});
 }
 
 void Shard::step_tables(std::span<const Gradient> slots, double total_weight, float rate_divisor) {
@@ -163,10 +184,11 @@ void Shard::step_tables(std::span<const Gradient> slots, double total_weight, fl
 
 std::shared_ptr<TableSnapshot> Shard::snapshot(Message& message) {
   message.header.mutable_snapshot()->set_optimizer_updates(updates_);
-  message.frames.push_back(current_);
+  message.frames.push_back(model(version_));
   for (const std::span<float> variable : state_views_) {
     message.frames.push_back(runtime_.allocator.copy_of(variable));
   }
+  if (averages()) message.frames.push_back(current_);
   return tables_.snapshot();
 }
 

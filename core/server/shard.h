@@ -27,7 +27,11 @@ class Shard {
   [[nodiscard]] const TableSet& tables() const { return tables_; }
   [[nodiscard]] int64_t bytes() const;
 
+  /// The latest weights, which training uses.
   [[nodiscard]] const Blob& weights(int64_t version) const;
+  /// The weights that are scored and saved. An average is held for the current version alone.
+  [[nodiscard]] bool holds_model(int64_t version) const;
+  [[nodiscard]] Blob model(int64_t version) const;
   [[nodiscard]] Blob rows(int64_t version, const RowRequest& request, bool unseen_zeros) const;
 
   /// False while a checkpoint being written needs the tables unchanged. Also false once training
@@ -50,6 +54,8 @@ class Shard {
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message);
 
  private:
+  [[nodiscard]] bool averages() const { return runtime_.plan.optimization.dense.averages(); }
+  void load(const wire::Launch& launch, const ShardMap& map);
   void collect_terms(std::span<const Gradient> slots);
   [[nodiscard]] UpdateStep update_step(const OptimizerChoice& choice, float rate_divisor) const;
   void step_dense(int64_t records, double total_weight, float rate_divisor);
@@ -72,6 +78,7 @@ class Shard {
   Blob previous_;
   std::vector<std::vector<float>> state_;
   std::vector<std::span<float>> state_views_;
+  std::vector<float> average_;  // Empty unless the model is an average.
   TableSet tables_;
 
   Blob summed_;  // The weighted sum of the dense gradients that `sum_early` has freed in this step.

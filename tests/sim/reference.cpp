@@ -90,7 +90,9 @@ class SerialTrainer {
       }
       step_dense(step, mean_dense(slots, records), records);
       step_tables(step, slots, records);
+      step_average(step);
     }
+    if (!average_.empty()) state_.dense = average_;
     return state_;
   }
 
@@ -163,6 +165,19 @@ class SerialTrainer {
     }
   }
 
+  void step_average(int64_t step) {
+    const double share = plan_.optimization.dense.average;
+    if (share == 0) return;
+    if (step == 0) average_ = state_.dense;
+    const auto gain = static_cast<float>(1 / (1 + (share * static_cast<double>(step))));
+    for (const TensorSpec& tensor : layout_.tensors) {
+      for (int64_t i = tensor.offset; i < tensor.offset + tensor.size(); ++i) {
+        const float latest = state_.dense[i];
+        average_[i] = tensor.momentum ? latest : std::fma(gain, latest - average_[i], average_[i]);
+      }
+    }
+  }
+
   void step_tables(int64_t step, const std::vector<SlotResult>& slots, double records) {
     const OptimizerChoice& choice = plan_.optimization.tables;
     std::map<std::pair<size_t, uint64_t>, std::vector<float>> sums;
@@ -199,6 +214,7 @@ class SerialTrainer {
   Minibatch minibatch_;
   ModelState state_;
   std::vector<std::vector<float>> optimizer_state_;
+  std::vector<float> average_;
 };
 
 }  // namespace
@@ -250,8 +266,8 @@ std::string difference(const Plan& plan, const ModelState& state, FileSystem& fi
                        const std::string& checkpoint) {
   const StateLayout& layout = plan.model.layout();
   std::vector<float> dense(layout.size);
-  std::vector<std::vector<float>> variables(
-      plan.optimization.dense.optimizer->state_variables().size(), dense);
+  std::vector<std::vector<float>> variables(plan.optimization.dense.stored_variables().size(),
+                                            dense);
   TableSet tables(layout.tables, plan.optimization.tables.optimizer, plan.job.seed);
   load_shard(files, {.path = checkpoint}, layout, plan.optimization, plan.job.seed,
              {.weights = dense,

@@ -50,6 +50,7 @@ Plan random_plan(SeededRandom& random, std::string& story) {
   set("optimizer.name", random.one_of<std::string>({"'sgd'", "'adam'", "'adagrad'"}));
   set("optimizer.learning_rate", 0.01);
   set("optimizer.clip_norm", 0.5, 0.2);
+  set("optimizer.average", 0.3, 0.3);
   set("data.validation", fmt::format("'synthetic:{}'", random.between(1, 30)), 0.6);
   set("evaluation.every_steps", random.between(2, 9), 0.3);
   set("checkpoint.every_steps", random.between(1, 8), 0.5);
