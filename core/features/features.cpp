@@ -125,14 +125,19 @@ std::string label_summary(const LabelFeature& label) {
 
 Features::Features(Parts parts) : parts_(std::move(parts)) {
   int64_t width = 0;
+  std::vector<ColumnBins> bins;
   for (const Feature& feature : parts_.inputs) {
+    for (const ColumnBins& column : feature.bins) {
+      for (Bin& bin : bins.emplace_back(column)) bin.place += width;
+    }
     width += feature.dense_width;
     if (feature.dense_width == 0 && feature.type != Feature::Type::image) {
       add_id_fields(feature, schema_);
     }
   }
   if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
-  if (width > 0 && !parts_.image.from_numbers) schema_.dense.push_back({"numeric", {width}});
+  if (width > 0 && !parts_.image.from_numbers)
+    schema_.dense.push_back({"numeric", {width}, std::move(bins)});
   schema_.input_parts = input_parts_of(parts_);
   schema_.task = parts_.label.task;
   schema_.classes = parts_.label.classes;

@@ -10,6 +10,7 @@
 #include "core/base/json.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
+#include "core/features/bins.h"
 #include "core/features/features.h"
 #include "core/schema/limits.h"
 
@@ -75,6 +76,14 @@ void visit_members(const Outliers& /*type*/, const Visit& visit) {
 }
 
 template <typename Visit>
+void visit_members(const Bin& /*type*/, const Visit& visit) {
+  visit("place", &Bin::place);
+  visit("low", &Bin::low);
+  visit("high", &Bin::high);
+  visit("mean", &Bin::mean);
+}
+
+template <typename Visit>
 void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("type", &Feature::type);
   visit("name", &Feature::name);
@@ -91,6 +100,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("constant", &Feature::constant);
   visit("boolean_words", &Feature::boolean_words);
   visit("calendar", &Feature::calendar);
+  visit("bins", &Feature::bins);
   visit("vocabulary", &Feature::vocabulary);
   visit("fill_text", &Feature::fill_text);
   visit("hash_buckets", &Feature::hash_buckets);
@@ -234,7 +244,8 @@ bool is_sound_feature(const Feature& feature) {
       (feature.column.words && !feature.column.list)) {
     return false;
   }
-  return has_fitting_column(feature) && within(feature.dense_width, 0, max_numeric_width) &&
+  return has_fitting_column(feature) && has_sound_bins(feature) &&
+         within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
          within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&
          within(feature.embedding_dim, 0, max_embedding_dim);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/bins.h"
 #include "core/features/calendar.h"
 #include "core/features/column_values.h"
 #include "core/features/column_warnings.h"
@@ -22,6 +23,9 @@ namespace {
 
 constexpr float full_brightness = 255;
 
+/// Sparse data with so few indices is a table of numbers.
+constexpr uint64_t max_binned_index = 1000;
+
 constexpr double max_outlier_share = 0.5;
 /// A label that many records have is something to predict, however far out it lies.
 constexpr double max_outlier_label_share = 0.01;
@@ -34,7 +38,7 @@ float pixel_scale(const Extent<double>& range) {
 
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
-  if (needs.takes_ids) {
+  if (needs.takes_ids && !(needs.takes_bins && seen.indices.most <= max_binned_index)) {
     const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
     feature.fields = even ? std::max<int64_t>(1, seen.lengths.most) : 1;
     return;
@@ -329,6 +333,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
     fit_label(feature_stats.back().moments, parts.label);
   }
   check_inputs(input, parts);
+  if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);
   fit_training_shares(feature_stats, records.store, records.selection, parts);
 
   FittedFeatures fitted{.warnings = std::move(inferred.warnings)};

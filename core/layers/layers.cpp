@@ -10,6 +10,7 @@ std::vector<LayerKind> built_in_layers() {
       batch_norm_layer(),
       layer_norm_layer(),
       embedding_layer(),
+      bins_layer(),
       attention_layer(),
       bias_layer(),
       // Interactions
@@ -35,6 +36,9 @@ std::vector<LayerKind> built_in_layers() {
       global_max_pool_layer(),
       global_average_pool_layer(),
       sum_layer(),
+      // Ensembles
+      members_layer(),
+      member_dense_layer(),
       ensemble_layer(),
       // Masks and shapes
       mask_layer(),

@@ -15,6 +15,7 @@ ModelNeeds read_needs(const config::Node& table) {
   config::Keys keys;
   keys.add("sample", sample, "The records that `synthetic:N` makes.").one_of(samples);
   keys.add("takes_ids", needs.takes_ids, "Whether a libsvm file's indices are ids.");
+  keys.add("takes_bins", needs.takes_bins, "Whether bins are fitted to the numbers.");
   keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);
   keys.add("published_on", published_on, "The data that its published weights were trained on.")
       .one_of({"imagenet"});

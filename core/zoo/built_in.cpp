@@ -22,6 +22,7 @@ ModelTemplate compiled_graph(const std::string& name, std::vector<std::string> a
 
 std::vector<ModelTemplate> built_in_models() {
   return {
+      compiled_graph("tabular", {}),
       compiled_graph("linear", {"test_module.custom_model"}),
       template_of(mlp_model()),
       template_of(wide_deep_model()),

@@ -111,6 +111,9 @@ ModelTemplate template_of_toml(const std::string& name, std::string_view text,
     if (data.find("takes_ids") == nullptr) {
       data.set("takes_ids", config::Node::of_boolean(layers->has_type("embedding")));
     }
+    if (data.find("takes_bins") == nullptr) {
+      data.set("takes_bins", config::Node::of_boolean(layers->has_type("bins")));
+    }
     return ModelDefaults{data, with_params(parts->optimizer.value_or(config::Node{}), values),
                          parts->loss, parts->metrics};
   };

@@ -14,7 +14,7 @@ import onnxruntime
 import pytest
 from workspace import BUILD, CHECKOUT
 
-TABLE_MODELS = ["linear", "mlp", "wide_deep", "deepfm", "dcn"]
+TABLE_MODELS = ["tabular", "linear", "mlp", "wide_deep", "deepfm", "dcn"]
 ADULT_COLUMNS = [
     *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
     *("relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week"),
@@ -165,6 +165,7 @@ def test_every_kind_of_feature(edl, model, task):
 @pytest.mark.parametrize(
     ("model", "lengths"),
     [
+        ("tabular", (1, 5)),
         ("linear", (1, 5)),
         ("deepfm", (1, 5)),
         ("deepfm", (3, 3)),
@@ -235,7 +236,7 @@ def typed_rows(count, years):
     return rows
 
 
-@pytest.mark.parametrize("model", ["linear", "deepfm"])
+@pytest.mark.parametrize("model", ["tabular", "linear", "deepfm"])
 def test_dates_text_booleans_amounts_and_long_numbers(edl, model):
     edl.write_table("train.csv", typed_rows(600, (0, 2)))
     edl.train(f"""model.def = "{model}"

@@ -110,6 +110,9 @@ std::multimap<std::string, std::string> sequence_examples() {
       {"bias", field_stem + R"({type = "bias"})"},
       {"silu", after_vector(R"({type = "silu"})")},
       {"prelu", field_stem + R"({type = "prelu", per_channel = true})"},
+      {"bins", after_vector(R"({type = "bins", dim = 2})")},
+      {"members", field_stem + R"({type = "members", count = 2})"},
+      {"member_dense", field_stem + R"({type = "member_dense", units = 2})"},
       {"ensemble", field_stem + R"({type = "ensemble"})"},
       {"conv",
        image_stem +

@@ -1,0 +1,141 @@
+#include "core/features/bins.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/features/bin_edges.h"
+#include "core/features/calendar.h"
+#include "core/features/featurizer.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t most_sampled_records = 100'000;
+constexpr int64_t most_sampled_numbers = int64_t{1} << 24;
+
+constexpr int64_t least_bins = 4;
+constexpr int64_t most_bins = 48;
+constexpr int64_t most_bins_of_all_columns = 4096;  // A record's cost grows with them.
+
+Minibatch sample_for_bins(const Store& store, const Selection& selection,
+                          const Features& features) {
+  const int64_t width = features.schema().dense.back().shape[0];
+  const int64_t count =
+      std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
+  // One record at random from each of `count` even stretches, so no period of the file can hide.
+  const Selection spread{.total = selection.size(), .held = count, .takes_held = true};
+  std::vector<RecordCursor> records;
+  for (int64_t i = 0; i < count; ++i) {
+    RecordCursor record = store.record(selection(spread(i)));
+    if (!record.take_is_bad()) records.push_back(record);
+  }
+  Featurizer featurizer(features, {});
+  Minibatch sample;
+  featurizer.load_inputs(records, RandomKey(), sample);
+  featurizer.load_labels(records, sample);
+  return sample;
+}
+
+/// Fits one feature, whose places start at `first` in the sample's dense input.
+struct BinFitter {
+  const Minibatch& sample;
+  int64_t first = 0;
+  int64_t bins_of_a_column = 0;
+  int64_t classes = 0;
+
+  [[nodiscard]] float number(int64_t record, int64_t place) const {
+    const DenseInput& numbers = sample.dense.back();
+    return numbers.values[(record * numbers.shape[0]) + first + place];
+  }
+
+  [[nodiscard]] Bin bin(int64_t place, float low, float high) const {
+    double sum = 0;
+    for (int64_t record = 0; record < sample.records; ++record) {
+      sum += std::clamp((number(record, place) - low) / (high - low), 0.0F, 1.0F);
+    }
+    const auto records = static_cast<double>(std::max<int64_t>(1, sample.records));
+    return {place, low, high, static_cast<float>(sum / records)};
+  }
+
+  /// A number that never varied gets a bin too, so that every column has one.
+  [[nodiscard]] ColumnBins of_number(int64_t place) const {
+    std::vector<LabelledNumber> column;
+    for (int64_t record = 0; record < sample.records; ++record) {
+      const float value = number(record, place);
+      if (std::isfinite(value)) column.push_back({value, sample.labels[record]});
+    }
+    const std::vector<float> edges = bin_edges(std::move(column), bins_of_a_column, classes);
+    if (edges.size() < 2) return of_flags(place, place + 1);
+    ColumnBins bins;
+    for (size_t i = 1; i < edges.size(); ++i) bins.push_back(bin(place, edges[i - 1], edges[i]));
+    return bins;
+  }
+
+  /// For places that hold 0 or 1.
+  [[nodiscard]] ColumnBins of_flags(int64_t begin, int64_t end) const {
+    ColumnBins bins;
+    for (int64_t place = begin; place < end; ++place) bins.push_back(bin(place, 0, 1));
+    return bins;
+  }
+
+  [[nodiscard]] std::vector<ColumnBins> of_feature(const Feature& feature) const {
+    std::vector<ColumnBins> columns;
+    const int64_t width = feature.dense_width;
+    const bool is_indices = feature.type == Feature::Type::indices;
+    if (!is_indices && feature.type != Feature::Type::numeric && !feature.column.time) {
+      for (int64_t place = 0; place < width; place += most_bins) {
+        columns.push_back(of_flags(place, std::min(place + most_bins, width)));
+      }
+      return columns;
+    }
+    int64_t place = 0;
+    while (place < (is_indices ? width : feature.column.width)) {
+      columns.push_back(of_number(place++));
+    }
+    if (feature.marks_missing) columns.back().push_back(bin(width - 1, 0, 1));
+    for (const int64_t start : calendar_starts) {
+      const int64_t end =
+          feature.column.width +
+          (std::ranges::lower_bound(feature.calendar, start) - feature.calendar.begin());
+      if (end > place) columns.push_back(of_flags(std::exchange(place, end), end));
+    }
+    return columns;
+  }
+};
+
+}  // namespace
+
+void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts) {
+  const Features features(parts);
+  const Schema& schema = features.schema();
+  if (schema.dense.empty() || !parts.image.shape.empty()) return;
+  const Minibatch sample = sample_for_bins(store, selection, features);
+
+  int64_t numbers = 0;
+  for (const Feature& feature : parts.inputs) {
+    const bool is_indices = feature.type == Feature::Type::indices;
+    if (feature.dense_width > 0) numbers += is_indices ? feature.dense_width : feature.column.width;
+  }
+  const auto by_records = static_cast<int64_t>(std::sqrt(selection.size()) / 3);
+  const int64_t bins = std::min(by_records, most_bins_of_all_columns / numbers);
+  BinFitter fitter{.sample = sample,
+                   .bins_of_a_column = std::clamp(bins, least_bins, most_bins),
+                   .classes = std::ssize(schema.classes)};
+  for (Feature& feature : parts.inputs) {
+    if (feature.dense_width > 0) feature.bins = fitter.of_feature(feature);
+    fitter.first += feature.dense_width;
+  }
+}
+
+bool has_sound_bins(const Feature& feature) {
+  const auto is_sound = [&](const Bin& bin) {
+    return bin.place >= 0 && bin.place < feature.dense_width && bin.low < bin.high &&
+           std::isfinite(bin.mean);
+  };
+  return std::ranges::all_of(feature.bins, [&](const ColumnBins& column) {
+    return !column.empty() && std::ranges::all_of(column, is_sound);
+  });
+}
+
+}  // namespace edl

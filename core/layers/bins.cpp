@@ -1,0 +1,74 @@
+// [numbers] -> [columns, dim]. Each column's vector is a learnt piecewise-linear function of it.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+/// Six bins from -3 to 3 for each number, with their means under a standard normal distribution.
+std::vector<ColumnBins> standard_bins(int64_t numbers) {
+  constexpr std::array means = {0.992F, 0.925F, 0.684F, 0.316F, 0.075F, 0.008F};
+  std::vector<ColumnBins> columns(numbers);
+  for (int64_t place = 0; place < numbers; ++place) {
+    for (float low = -3; const float mean : means) {
+      columns[place].push_back({place, low, low + 1, mean});
+      ++low;
+    }
+  }
+  return columns;
+}
+
+std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
+  const int64_t numbers = scope.shape_of_rank(1, "a vector", "feed it `numeric`")[0];
+  for (const DenseField& field : scope.graph().schema.dense) {
+    const bool is_read = scope.producer().type == "input" && scope.producer().name == field.name;
+    if (is_read && !field.bins.empty()) return field.bins;
+  }
+  return standard_bins(numbers);
+}
+
+/// [records, numbers] -> [records, columns, width]: each bin's value less its mean. A column with
+/// fewer bins is padded with zeros.
+Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
+  const Shape shape = {std::ssize(columns), width};
+  std::vector<int64_t> places(element_count(shape));
+  std::vector<float> lows(places.size());
+  std::vector<float> slopes(places.size());
+  std::vector<float> means(places.size());
+  for (size_t column = 0; column < columns.size(); ++column) {
+    for (size_t at = column * width; const Bin& bin : columns[column]) {
+      places[at] = bin.place;
+      lows[at] = bin.low;
+      slopes[at] = 1 / (bin.high - bin.low);
+      means[at++] = bin.mean;
+    }
+  }
+  Program& program = *x.program;
+  const Var numbers = ops::gather(x, ops::integers(program, shape, places), 1);
+  const Var along =
+      (numbers - ops::floats(program, shape, lows)) * ops::floats(program, shape, slopes);
+  return ops::at_most(ops::relu(along), ops::scalar_like(x, 1)) -
+         ops::floats(program, shape, means);
+}
+
+Var build_bins(const LayerScope& scope) {
+  const std::vector<ColumnBins> columns = bins_of_input(scope);
+  const int64_t width = std::ssize(std::ranges::max(columns, {}, &ColumnBins::size));
+  const Shape shape = {std::ssize(columns), width, scope.settings().integer("dim")};
+  scope.check_size(shape, "weight");
+  const float bound = 1 / std::sqrt(static_cast<float>(width));
+  const Var weight = scope.weight("weight", shape, {Initializer::Kind::uniform, bound});
+  const Var by_column = ops::move_axis(bin_values(scope.input(), columns, width), 1, 0);
+  return ops::move_axis(ops::matmul(by_column, weight), 0, 1);
+}
+
+}  // namespace
+
+LayerKind bins_layer() {
+  return {"bins", {size_setting("dim", "The numbers that stand for a column.")}, build_bins};
+}
+
+}  // namespace edl

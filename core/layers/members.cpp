@@ -1,0 +1,50 @@
+// The parts of an ensemble whose members share most of their weights. Values lie in memory member
+// by member, so that each member's own product reads whole rows.
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+/// [columns, ...] -> [count, columns · ...]. Each member scales each column by a factor of its own.
+Var build_members(const LayerScope& scope) {
+  const Shape shape = scope.shape();
+  const int64_t count = scope.settings().integer("count");
+  const int64_t numbers = element_count(shape);
+  scope.check_size({count, numbers}, "output");
+  const Var weight = scope.weight("weight", {count, shape[0]}, {Initializer::Kind::normal, 1});
+  const Var factors =
+      ops::broadcast(ops::unsqueeze(weight, -1), {count, shape[0], numbers / shape[0]});
+  const Var x = ops::reshape(scope.input(), {batch_size, numbers});
+  return ops::move_axis(ops::reshape(factors, {count, 1, numbers}) * x, 0, 1);
+}
+
+/// [members, inputs] -> [members, units]
+Var build_member_dense(const LayerScope& scope) {
+  const Shape shape = scope.shape_of_rank(2, "[members, inputs]", "feed it a `members` layer");
+  const int64_t units = scope.settings().integer("units");
+  TensorSpec spec =
+      affine_weight(scope, "weight", {units, shape[1]}, scope.settings().text("init"));
+  spec.stored_axes = spec.shape = {shape[0], units, shape[1]};
+  spec.memory_order = {0, 2, 1};
+  scope.check_size(spec.shape, "weight");
+  Var y =
+      ops::matmul(ops::move_axis(scope.input(), 1, 0), ops::move_axis(scope.weight(spec), 1, 2));
+  if (scope.settings().flag("bias")) {
+    y = y + ops::unsqueeze(scope.weight("bias", {shape[0], units}, {}), 1);
+  }
+  return ops::move_axis(y, 0, 1);
+}
+
+}  // namespace
+
+LayerKind members_layer() {
+  return {"members", {size_setting("count", "The members of the ensemble.")}, build_members};
+}
+
+LayerKind member_dense_layer() {
+  return {"member_dense",
+          with_affine_settings({size_setting("units", "The width of each member's output.")}),
+          build_member_dense};
+}
+
+}  // namespace edl
