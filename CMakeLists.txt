@@ -47,6 +47,7 @@ target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
 edl_module(optim FOLDERS core/optim USES edl_config)
 target_compile_options(edl_optim PRIVATE -fno-trapping-math -fopenmp-simd)
 edl_module(metrics FOLDERS core/metrics core/predictions USES edl_base)
+target_compile_options(edl_metrics PRIVATE -fno-trapping-math -fopenmp-simd)
 
 edl_module(table FOLDERS core/table USES edl_optim)
 target_compile_options(edl_table PRIVATE -fopenmp-simd)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/maths.h"
+#include "core/metrics/exponential_sum.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -13,10 +14,8 @@ constexpr size_t floats_per_guess = 4;
 constexpr size_t most_confusion_classes = 100;
 
 float log_odds_of(std::span<const float> logits, size_t chosen) {
-  double others = 0;
-  for (size_t other = 0; other < logits.size(); ++other) {
-    if (other != chosen) others += maths::exp(logits[other] - logits[chosen]);
-  }
+  const double others = sum_of_exponentials(logits.first(chosen), logits[chosen]) +
+                        sum_of_exponentials(logits.subspan(chosen + 1), logits[chosen]);
   return static_cast<float>(-maths::log(others));
 }
 

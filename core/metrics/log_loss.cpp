@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/maths.h"
+#include "core/metrics/exponential_sum.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -14,10 +15,9 @@ Metric log_loss_metric(const Schema& /*schema*/) {
       const double error = truth == 1 ? -record.outputs[0] : record.outputs[0];
       return std::max(error, 0.0) + maths::log1p(maths::exp(-std::abs(error)));
     }
-    const double largest = std::ranges::max(record.outputs);
-    double total = 0;
-    for (const float logit : record.outputs) total += maths::exp(logit - largest);
-    return maths::log(total) + (largest - record.outputs[truth]);
+    const float largest = std::ranges::max(record.outputs);
+    return maths::log(sum_of_exponentials(record.outputs, largest)) +
+           (double{largest} - record.outputs[truth]);
   });
 }
 
