@@ -164,7 +164,9 @@ Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& set
 
   Value value = value_of(index);
   if (activation == "none") return value;
-  return add_from_toml({activation, {value}, {}, call.name + '.' + activation}, {.place = place});
+  const std::string share = call.share.empty() ? "" : call.share + '.' + activation;
+  return add_from_toml({activation, {value}, {}, call.name + '.' + activation, share},
+                       {.place = place});
 }
 
 void GraphBuilder::check_output(const Value& output) const {

@@ -54,6 +54,9 @@ Var build_attention(const LayerScope& scope) {
     scope.fail("needs queries of [n, width], then perhaps keys of [m, width] and a mask of [m]",
                "");
   }
+  if (scope.settings().flag("causal") && queries.dim(1) != keys.dim(1)) {
+    scope.fail("needs a query for each key to be `causal`", "remove `causal`");
+  }
   const int64_t width = queries.dim(2).fixed();
   const int64_t heads = scope.settings().integer("heads");
   if (width % heads != 0) {

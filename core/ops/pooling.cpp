@@ -1,5 +1,8 @@
 #include "core/tensor/pooling.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/ops/primitive.h"
 #include "core/ops/windows.h"
 
@@ -37,8 +40,18 @@ class MaxPool final : public Primitive {
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
-    const std::string x = channels_first(onnx, call.inputs[0]);
-    return channels_last(onnx, onnx.apply("MaxPool", {x}, window_attributes(window_)));
+    std::string x = channels_first(onnx, call.inputs[0]);
+    Window window = window_;
+    WindowAxis& down = window.down;
+    WindowAxis& across = window.across;
+    // ONNX Runtime takes no padding that is as long as the window has taps.
+    if (std::max(down.before, down.after) >= down.size ||
+        std::max(across.before, across.after) >= across.size) {
+      const Dims pads = {0, 0, down.before, across.before, 0, 0, down.after, across.after};
+      x = onnx.apply("Pad", {x, onnx.sizes(pads), onnx.real(-INFINITY)});
+      down.before = down.after = across.before = across.after = 0;
+    }
+    return channels_last(onnx, onnx.apply("MaxPool", {x}, window_attributes(window)));
   }
 
  private:
@@ -88,10 +101,22 @@ class SumPool final : public Primitive {
   float scale_;
 };
 
+bool always_meets_the_image(const WindowAxis& axis) {
+  for (int64_t position = 0; position < axis.positions(); ++position) {
+    const int64_t start = axis.start(position);
+    const int64_t tap = ceil_div(std::max<int64_t>(-start, 0), axis.dilation);
+    if (tap >= axis.size || start + (tap * axis.dilation) >= axis.length) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Var max_pool(Var x, const WindowOptions& options) {
   const Window window = window_over(x, options);
+  if (!always_meets_the_image(window.down) || !always_meets_the_image(window.across)) {
+    throw OperandError("has a window that holds only padding");
+  }
   const TensorType type{.dims = window_result(x, window, window.channels)};
   return x.program->add(std::make_shared<MaxPool>(window), {x}, {type, type})[0];
 }

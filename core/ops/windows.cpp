@@ -18,6 +18,13 @@ void check_window(const Window& window) {
       throw OperandError("has an empty image, or a size, stride, dilation or padding out of range");
     }
   }
+  // A convolution copies its image with the padding, which the memory plan does not count.
+  const auto padded = [](const WindowAxis& axis) { return axis.before + axis.length + axis.after; };
+  const int64_t floats =
+      element_count(Dims{padded(window.down), padded(window.across), window.channels}).count;
+  if (floats > 4 * limit && floats / 4 > window.image_floats()) {
+    throw OperandError("has padding that is far larger than its image");
+  }
   if (!window.down.fits() || !window.across.fits()) {
     throw OperandError(fmt::format("has a window of {}×{}, which is larger than its image",
                                    window.down.reach(), window.across.reach()));

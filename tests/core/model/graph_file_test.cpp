@@ -77,6 +77,38 @@ TEST_CASE("mismatched shapes are reported at their line with their sources") {
   CHECK(contains(text, "net.toml:3:"));
 }
 
+TEST_CASE("windows, masks and attention that do not fit are refused") {
+  const std::string image = R"(type = "reshape", shape = [2, 2, 1])";
+  const std::vector<std::pair<std::vector<std::string>, std::string>> mistakes = {
+      {{image, R"(type = "max_pool", dilation = 3, stride = 1, padding = 1)"}, "only padding"},
+      {{image, R"(type = "conv", filters = 1, size = 5, dilation = 4096, padding = "same")"},
+       "far larger than its image"},
+      {{image, R"(type = "conv", filters = 2, size = 1, groups = 2)"}, "into 2 groups"},
+      {{image, R"(type = "conv", filters = 2, size = [1, 1, 1])"}, "[height, width] as its `size`"},
+      {{image, R"(type = "transpose", order = [0, 0, 1])"}, "in the order [0, 0, 1]"},
+      {{image, R"(type = "slice", start = 2)"}, "empty output"},
+      {{image, R"(type = "apply_mask", input = ["reshape_1", "numeric"])"}, "a mask of [n]"},
+      {{R"(type = "reshape", shape = [1, 4])", R"(type = "attention", heads = 3)"},
+       "among 3 heads"},
+      {{R"(type = "broadcast", shape = [2, 4])",
+        R"(type = "attention", input = ["numeric", "broadcast_1"], causal = true)"},
+       "a query for each key"},
+  };
+  for (const auto& [layers, complaint] : mistakes) {
+    const std::string text = graph_mistake(layer_lines(layers));
+    CHECK_MESSAGE(contains(text, complaint), text);
+  }
+}
+
+TEST_CASE("a layer that shares weights shares its activation's too") {
+  const Model model =
+      model_of_graph(layer_lines({R"(name = "a", type = "dense", units = 3, activation = "prelu")",
+                                  R"(share = "a")"}),
+                     schema_of({{"numeric", {3}}}));
+
+  CHECK(model.layout().trainable_parameters() == 9 + 3 + 1);
+}
+
 TEST_CASE("each mistake in a graph is named at its line") {
   const std::string head = R"(type = "dense", units = 3)";
   const std::vector<std::pair<std::string, std::string>> mistakes = {
