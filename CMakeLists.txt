@@ -39,7 +39,7 @@ configure_file(${EDL_ONNX_PROTO} generated/onnx/onnx.proto COPYONLY)
 edl_messages(onnx_messages onnx/onnx.proto ROOT ${PROJECT_BINARY_DIR}/generated)
 edl_module(onnx_import FOLDERS core/onnx_import USES edl_graph edl_onnx_messages)
 edl_module(model FOLDERS core/layers core/plugins core/zoo core/model
-           USES edl_graph edl_onnx_import ${CMAKE_DL_LIBS})
+           USES edl_graph edl_onnx_import absl::strings ${CMAKE_DL_LIBS})
 include(cmake/models.cmake)
 # Lets loops that compare floats vectorise.
 target_compile_options(edl_tensor PRIVATE -fno-trapping-math)

@@ -13,8 +13,10 @@
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/temporary_folder.h"
 #include "core/checkpoint/format.h"
+#include "core/job/imported_weights.h"
 #include "core/job/normalization.h"
 #include "core/job/planning.h"
+#include "core/model/imported_model.h"
 #include "core/onnx/onnx_export.h"
 
 namespace edl {
@@ -50,12 +52,8 @@ class ExportCommand final : public Command {
     guard.protect_zoo(zoo_);
     const TemporaryFolder spool;
     const StagedOutput output(output_, guard, spool.path());
-    const int64_t bytes =
-        onnx ? write_onnx(*files, checkpoint, output.path())
-             : export_safetensors(
-                   *files, checkpoint, output.path(),
-                   normalization_metadata(
-                       Features::from_json(checkpoint.manifest.provenance.features).parts().image));
+    const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output.path())
+                               : write_safetensors(*files, checkpoint, output.path(), console);
     output.deliver(console);
 
     const int64_t version = checkpoint.manifest.state.version;
@@ -90,14 +88,42 @@ class ExportCommand final : public Command {
                      .hint = "train it again with `--resume`, or " + choose});
   }
 
-  int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
-                     const std::string& path) const {
+  [[nodiscard]] Plan plan_of(const Checkpoint& checkpoint) const {
     const Provenance& provenance = checkpoint.manifest.provenance;
     config::Node job = without_training_keys(
         config::parse_toml(provenance.job, "the job in " + short_path(checkpoint.folder)));
     if (!zoo_.empty()) section_of(job, "model").set("zoo", path_value(zoo_, "--zoo"));
-    const Plan plan = make_plan(check_job(job, {.model_source = provenance.model_source}),
-                                Features::from_json(provenance.features));
+    return make_plan(check_job(job, {.model_source = provenance.model_source}),
+                     Features::from_json(provenance.features));
+  }
+
+  int64_t write_safetensors(FileSystem& files, const Checkpoint& checkpoint,
+                            const std::string& path, Console& console) const {
+    const Manifest& manifest = checkpoint.manifest;
+    const Features features = Features::from_json(manifest.provenance.features);
+    FileMetadata metadata = normalization_metadata(features.parts().image);
+    if (features.schema().input_parts.empty())
+      return export_safetensors(files, checkpoint, path, metadata);
+    const Plan plan = plan_of(checkpoint);
+    if (plan.definition.imported() == nullptr)
+      return export_safetensors(files, checkpoint, path, metadata);
+
+    if (const auto absent = plan.definition.imported()->onnx().absent_state(); !absent.empty()) {
+      console.warn(Diagnostic{
+          .code = "export_incomplete",
+          .message = fmt::format("the ONNX file left out the module's {} as tied or unused, and so "
+                                 "does the export",
+                                 listed(absent)),
+          .hint = "load it with `load_state_dict(..., strict=False)`"});
+    }
+    metadata.merge(encoding_metadata(features));
+    return export_safetensors(files, checkpoint, path, metadata, default_chunk_bytes,
+                              state_dict_of(plan, manifest.state.version));
+  }
+
+  int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
+                     const std::string& path) const {
+    const Plan plan = plan_of(checkpoint);
     StoredModel stored(files, checkpoint.folder);
     const std::string bytes = export_onnx(plan, stored);
     const std::unique_ptr<OutputFile> file = files.create(path);

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
+#include "core/model/imported_model.h"
 #include "core/model/model.h"
 #include "core/model/needs.h"
 #include "core/zoo/zoo.h"
@@ -15,6 +16,11 @@ Json setting_json(const Setting& setting) {
   return std::visit([](const auto& value) { return Json(value); }, setting);
 }
 
+const char* language_of(const ModelTemplate& model_template) {
+  if (!model_template.build) return "ONNX";
+  return model_template.source.empty() ? "C++" : "TOML";
+}
+
 Json template_json(const ModelTemplate& model_template) {
   Json params = Json::array();
   for (const Param& param : model_template.params) {
@@ -24,7 +30,7 @@ Json template_json(const ModelTemplate& model_template) {
   return {{"name", model_template.name},
           {"aliases", model_template.aliases},
           {"description", model_template.description},
-          {"language", model_template.source.empty() ? "C++" : "TOML"},
+          {"language", language_of(model_template)},
           {"params", params}};
 }
 
@@ -56,6 +62,7 @@ Json layers_json(const Graph& graph) {
 
 std::string usual_data_text(const Schema& schema) {
   std::string text;
+  if (!schema.input_parts.empty()) return "sample data";
   for (const DenseField& field : schema.dense) {
     text += fmt::format("{} {}, ", field.name, shape_text(field.shape));
   }
@@ -87,7 +94,7 @@ std::string template_text(const ModelTemplate& model_template, const ModelDefini
 class ModelsCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"NAME", &name_, "The model to show."},
+    return {{"NAME", &name_, "The model to show, or an ONNX file."},
             {"--zoo PATH", &zoo_, "Your own graphs and plug-ins, as in `model.zoo`."},
             {"--params PAIRS", &params_, "Params to show the model with, as in `model.params`."}};
   }
@@ -95,7 +102,7 @@ class ModelsCommand final : public Command {
   int run(Console& console) override {
     const Zoo zoo(zoo_);
     if (!name_.empty()) {
-      show(zoo.find(name_), console);
+      show(zoo, console);
     } else if (params_.empty()) {
       list(zoo.all(), console);
     } else {
@@ -122,7 +129,9 @@ class ModelsCommand final : public Command {
   /// A graph that names its columns, or fixes their number, has no layers to show without its data.
   static std::optional<Model> on_usual_data(const ModelDefinition& definition, Console& console) {
     try {
-      return definition.build(example_schema(definition.needs()));
+      const ImportedModel* imported = definition.imported();
+      return definition.build(imported != nullptr ? imported->example_schema(definition.needs())
+                                                  : example_schema(definition.needs()));
     } catch (const UserError& error) {
       Diagnostic warning = error.diagnostics().front();
       warning.message = "on sample data, " + warning.message;
@@ -132,9 +141,11 @@ class ModelsCommand final : public Command {
     }
   }
 
-  void show(const ModelTemplate& model_template, Console& console) const {
+  void show(const Zoo& zoo, Console& console) const {
     const ModelDefinition definition = ModelDefinition::find(
         {.def = name_, .params = config::Node::of_string(params_), .zoo = zoo_});
+    const ModelTemplate model_template =
+        definition.imported() != nullptr ? definition.imported()->as_template() : zoo.find(name_);
     const std::optional<Model> model = on_usual_data(definition, console);
     if (console.json()) {
       Json json = template_json(model_template);

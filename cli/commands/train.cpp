@@ -14,6 +14,7 @@
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
+#include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
 #include "transport/launch/cluster.h"
 #include "transport/launch/control.h"
@@ -111,6 +112,8 @@ class TrainCommand final : public Command {
     files_->make_folders(launch.logs_folder);
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
+    const std::string start = start_weights_path(plan);
+    if (!start.empty() && !resumed_version_) write_start_weights(*files_, plan);
 
     console.say(plan_summary(plan));
     print_notes(plan, console);
@@ -118,7 +121,9 @@ class TrainCommand final : public Command {
                     ? fmt::format("resuming {} at version {}", printable(short_path(run.path())),
                                   with_commas(*resumed_version_))
                     : "training in " + printable(short_path(run.path())));
-    return conclude(train(plan, cluster, launch, console), run.path(), console);
+    const Outcome outcome = train(plan, cluster, launch, console);
+    if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
+    return conclude(outcome, run.path(), console);
   }
 
  private:
@@ -190,6 +195,7 @@ class TrainCommand final : public Command {
     guard_.protect_source_data(job.data.train, job.data);
     guard_.protect_source_data(job.data.validation, job.data);
     guard_.protect_source_weights(job.model.init_from);
+    if (plan.definition.imported() != nullptr) guard_.protect_source_weights(job.model.def);
     guard_.readers().confine(plan.run_folder);
   }
 

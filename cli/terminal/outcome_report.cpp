@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "cli/terminal/command.h"
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 

@@ -97,6 +97,12 @@ void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
     }
   }
   for (const std::string& place : places(job.model.zoo)) protect_zoo(place);
+  if (job.model.def.ends_with(".onnx")) {
+    for (const std::string& place : places(job.model.def)) {
+      protect_file(place, "the model's file");
+      protect_file(place + ".data", "the model's weights");
+    }
+  }
   for (const std::string& place : places(job.model.init_from)) protect_weights(place);
 }
 

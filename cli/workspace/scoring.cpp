@@ -14,6 +14,7 @@
 #include "core/base/shape.h"
 #include "core/base/text.h"
 #include "core/dataset/extra_passes.h"
+#include "core/features/named_inputs.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/memory_need.h"
 #include "core/job/resume.h"
@@ -128,7 +129,8 @@ Plan Scoring::plan(Console& console) {
   console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
 
-  Plan plan = make_plan(checked, Features::from_json(provenance.features));
+  Plan plan = make_plan(
+      checked, with_max_lengths(Features::from_json(provenance.features), given_job_.data));
   plan.purpose = purpose_;
   plan.checkpoint = located_.folder;
   const std::vector<std::string>& row_id = plan.features.parts().key;

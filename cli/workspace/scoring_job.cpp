@@ -6,6 +6,7 @@
 
 #include "cli/workspace/job_file.h"
 #include "core/base/text.h"
+#include "core/model/imported_model.h"
 
 namespace edl {
 namespace {
@@ -54,6 +55,7 @@ std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::
   std::vector<std::string> keys = {"model.def", "data.class_weight"};
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
+    if (key.ends_with(".max_length")) continue;  // It changes the features themselves.
     if (key != "name" && std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   std::vector<Diagnostic> warnings;
@@ -62,6 +64,8 @@ std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::
     const config::Node* used = config::find_dotted(merged, key);
     const auto text = [](const config::Node* node) { return config::to_inline_toml(*node); };
     if (requested == nullptr || (used != nullptr && text(used) == text(requested))) continue;
+    if (key == "model.def" && used != nullptr && names_same_model(requested->text, used->text))
+      continue;
     const std::string kept = used == nullptr ? "" : ": it has " + printable(text(used), 200);
     warnings.push_back({.code = "key_not_honoured",
                         .message = fmt::format("{} has no effect, as the checkpoint decides{}",

@@ -13,11 +13,13 @@
 #include "core/checkpoint/load.h"
 #include "core/dataset/inspection.h"
 #include "core/job/fitted_keys.h"
+#include "core/job/imported_weights.h"
 #include "core/job/length.h"
 #include "core/job/memory_need.h"
 #include "core/job/normalization.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "core/model/imported_model.h"
 #include "transport/machine.h"
 
 namespace edl {
@@ -100,16 +102,13 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
   });
   if (checkpoint) {
     expect_keys_fit_checkpoint(checked.table, *checkpoint, Purpose::train);
+    expect_same_inputs(model, *checkpoint);
     checked.job.data.image.resize = fitted->parts().image.resize;
   }
   Plan plan = make_training_plan(checked, fitted ? &*fitted : nullptr, data_context(console));
   blaming_init_from([&] {
-    const StateSource source{.path = model.init_from,
-                             .with_optimizer = model.init_optimizer,
-                             .skip = model.init_skip,
-                             .new_run = true};
     Problems problems;
-    check_source(files, source, plan.model.layout(), plan.optimization, problems);
+    check_source(files, start_source(plan), plan.model.layout(), plan.optimization, problems);
     for (const Diagnostic& warning : problems.warnings) console.warn(warning);
     problems.throw_if_errors();
   });
@@ -154,6 +153,11 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   Plan plan = checked.job.model.init_from.empty()
                   ? make_training_plan(checked, nullptr, data_context(console))
                   : plan_from_weights(checked, files, console);
+  if (plan.definition.imported() != nullptr) {
+    const Problems problems = check_imported_start(plan);
+    for (const Diagnostic& warning : problems.warnings) console.warn(warning);
+    problems.throw_if_errors();
+  }
   expect_to_fit(plan, usable_memory_bytes());
   if (!states_length(checked.table) && plan.job.train.epochs > 1) {
     console.say(fmt::format("the job states no length, and gets `train.epochs = {}` for {}",
@@ -165,15 +169,17 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
 Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
   console.set_job(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
-  const Job recorded = job_from_toml(provenance.job, checkpoint.folder);
+  Job recorded = job_from_toml(provenance.job, checkpoint.folder);
   const config::Node whole = with_recorded_keys(table, recorded, checkpoint.manifest.state.version);
   const config::Node* def = config::find_dotted(whole, "model.def");
-  const bool same_model = def != nullptr && def->text == recorded.model.def;
+  const bool same_model = def != nullptr && names_same_model(def->text, recorded.model.def);
   CheckedJob checked = check_job(whole, {.usable_cores = usable_cores(),
                                          .model_source = same_model ? provenance.model_source : "",
                                          .for_training = true});
   Job& job = checked.job;
   expect_recordable(job);
+  if (same_model)
+    recorded.model.def = job.model.def;  // A file may move, as its contents are compared.
   if (names_same_start(job.model.init_from, recorded.model.init_from)) {
     job.model.init_from = recorded.model.init_from;
   }
@@ -199,8 +205,11 @@ std::string plan_summary(const Plan& plan) {
   std::vector<std::vector<std::string>> rows = {{"train", plan.train.summary}};
   if (plan.scoring) rows.push_back({"validation", plan.scoring->summary});
   rows.push_back(
-      {"model", fmt::format("{}, {}", printable(plan.job.model.def),
-                            counted(plan.model.layout().trainable_parameters(), "parameter"))});
+      {"model",
+       fmt::format("{}, {}",
+                   printable(plan.definition.imported() != nullptr ? short_path(plan.job.model.def)
+                                                                   : plan.job.model.def),
+                   counted(plan.model.layout().trainable_parameters(), "parameter"))});
   rows.push_back({"optimizer", fmt::format("{}, learning rate {}", plan.optimization.dense.name,
                                            plan.optimization.dense.base_rate)});
   rows.push_back(

@@ -8,7 +8,9 @@
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/job/fitted_data.h"
+#include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
+#include "core/model/imported_model.h"
 #include "core/zoo/zoo.h"
 
 namespace edl {
@@ -89,7 +91,7 @@ void fill_from(const config::Node& recorded, const std::string& key, config::Nod
   for (const config::Node& entry : recorded.children) {
     const config::Node* stated = table.find(entry.name);
     if (stated != nullptr && names_kind(key, entry.name) &&
-        lowercase(stated->text) != lowercase(entry.text)) {
+        !names_same_model(lowercase(stated->text), lowercase(entry.text))) {
       return;
     }
   }
@@ -137,6 +139,7 @@ std::string graph_of(const std::string& source) {
 /// A run resumes with its stored graph, so an edit of the user's own graph would be ignored in
 /// silence. A built-in model may change between releases.
 bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
+  if (names_onnx_file(model.def)) return onnx_file_changed(model, stored);
   const std::string source = Zoo(model.zoo).find(model.def).source;
   const std::vector<ModelTemplate> built_in = Zoo("").all();
   const bool is_built_in =
@@ -217,7 +220,8 @@ void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& m
   Problems problems;
   if (own_graph_changed(plan.job.model, before.model_source)) {
     problems.errors.push_back(
-        refusal_to_resume(fmt::format("the graph of model {} has changed since the run was trained",
+        refusal_to_resume(fmt::format("the {} of model {} has changed since the run was trained",
+                                      plan.definition.imported() != nullptr ? "file" : "graph",
                                       backticked(plan.job.model.def)),
                           "model.def", "restore its file"));
   }

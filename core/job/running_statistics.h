@@ -8,13 +8,23 @@
 
 namespace edl {
 
-/// Scales how far running statistics, such as BatchNorm's mean, move in a step of `records`. It is
-/// 1 from half a full step up, and proportional below that, so that a few records cannot outweigh
-/// many.
-inline float statistics_rate_scale(const Plan& plan, int64_t records) {
-  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
-  const int64_t full = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
-  return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
-}
+/// Scales how far running statistics, such as BatchNorm's mean, move in a step. The scale is 1 from
+/// half a full step up, and proportional below that, so that a few records cannot outweigh many. An
+/// imported model trains as in PyTorch, where it is always 1.
+class StatisticsRate {
+ public:
+  explicit StatisticsRate(const Plan& plan) {
+    if (plan.definition.imported() != nullptr) return;
+    const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
+    full_step_records_ = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
+  }
+
+  [[nodiscard]] float scale(int64_t records) const {
+    return std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full_step_records_));
+  }
+
+ private:
+  int64_t full_step_records_ = 1;
+};
 
 }  // namespace edl

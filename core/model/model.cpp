@@ -10,6 +10,7 @@
 #include "core/config/settings.h"
 #include "core/graph/graph_network.h"
 #include "core/graph/params.h"
+#include "core/model/imported_model.h"
 #include "core/model/needs.h"
 #include "core/zoo/zoo.h"
 
@@ -61,10 +62,20 @@ void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
                          : suggestion(glob, names));
 }
 
+void refuse_keys_of_imports(const ModelOptions& options) {
+  if (!options.inputs && options.tables.empty()) return;
+  const std::string key = options.inputs ? "model.inputs" : "model.tables";
+  refuse_key(key, fmt::format("`{}` is for a model that is imported from an ONNX file", key),
+             "remove it; [features] tables say how other models read their columns");
+}
+
 }  // namespace
 
 void declare(config::Keys& keys, ModelOptions& options) {
-  keys.add("def", options.def, "A built-in model (`edl models` lists them), or one in `zoo`.")
+  keys.add("def", options.def,
+           "A built-in model (`edl models` lists them), one in `zoo`, or a file that ends in "
+           "`.onnx`.")
+      .path_if_ending(".onnx")
       .required();
   keys.add("params", options.params,
            "The model's params: a table, or `key=value` pairs split at `;` or `,`.");
@@ -80,9 +91,16 @@ void declare(config::Keys& keys, ModelOptions& options) {
       .path();
   keys.add("init_optimizer", options.init_optimizer,
            "Takes the optimizer's state from `init_from` too.");
-  keys.add("init_skip", options.init_skip, "Globs of the tensors that `init_from` does not load.");
+  keys.add("init_skip", options.init_skip,
+           "Globs of the tensors that `init_from` does not load. Without it, those that an ONNX "
+           "file does not.");
   keys.add("freeze", options.freeze,
            "Globs of the tensors that are not trained, BatchNorm statistics included.");
+  keys.add("inputs", options.inputs,
+           "For an imported model: a table of its inputs, each with its columns or globs in order.")
+      .default_text("the column of its name; a lone input takes the image or all the numbers");
+  keys.add("tables", options.tables,
+           "For an imported model: globs of the embeddings that live on the servers as tables.");
 }
 
 struct Model::Parts {
@@ -135,25 +153,35 @@ struct ModelDefinition::Parts {
   config::Node params_table;
   ModelDefaults defaults;
   ModelNeeds needs;
+  std::optional<ImportedModel> imported;
 };
 
 ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::string& source) {
   // A checkpoint's graph still runs where its zoo is gone, unless it needs a plug-in.
   const bool zoo_may_be_gone = !source.empty();
   const auto parts = std::make_shared<Parts>(Parts{options, Zoo(options.zoo, zoo_may_be_gone)});
-  parts->model_template =
-      source.empty() ? parts->zoo.find(options.def)
-                     : template_of_toml(options.def, source, "the stored graph of " + options.def);
+  if (names_onnx_file(options.def)) {
+    parts->model_template = parts->imported.emplace(options, source).as_template();
+  } else {
+    refuse_keys_of_imports(options);
+    parts->model_template = source.empty() ? parts->zoo.find(options.def)
+                                           : template_of_toml(options.def, source,
+                                                              "the stored graph of " + options.def);
+  }
   parts->params = read_params(parts->model_template, options.params);
   parts->params_table = node_of(parts->params);
   parts->defaults = parts->model_template.defaults(parts->params);
-  parts->needs = read_needs(parts->defaults.data);
+  parts->needs =
+      parts->imported ? parts->imported->needs(parts->params) : read_needs(parts->defaults.data);
   ModelDefinition definition;
   definition.parts_ = parts;
   return definition;
 }
 
 const std::string& ModelDefinition::source() const { return parts_->model_template.source; }
+const ImportedModel* ModelDefinition::imported() const {
+  return parts_->imported ? &*parts_->imported : nullptr;
+}
 const config::Node& ModelDefinition::params() const { return parts_->params_table; }
 const ModelNeeds& ModelDefinition::needs() const { return parts_->needs; }
 const config::Node& ModelDefinition::default_optimizer() const {
@@ -168,9 +196,14 @@ const std::vector<std::string>& ModelDefinition::default_metrics() const {
 Model ModelDefinition::build(const Schema& schema) const {
   const ModelOptions& options = parts_->options;
   GraphEditor editor(schema, options.freeze);
-  GraphBuilder builder(parts_->model_template.name, editor, parts_->needs,
-                       parts_->zoo.extensions().layers);
-  const Var logits = builder.finish(parts_->model_template.build(builder, parts_->params));
+  Var logits;
+  if (parts_->imported) {
+    logits = parts_->imported->build(editor, parts_->params);
+  } else {
+    GraphBuilder builder(parts_->model_template.name, editor, parts_->needs,
+                         parts_->zoo.extensions().layers);
+    logits = builder.finish(parts_->model_template.build(builder, parts_->params));
+  }
   for (const std::string& glob : options.freeze) check_glob_freezes(glob, editor.graph().layout);
 
   const auto parts = std::make_shared<Model::Parts>();

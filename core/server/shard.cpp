@@ -5,7 +5,7 @@
 
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/load.h"
-#include "core/job/running_statistics.h"
+#include "core/job/imported_weights.h"
 
 namespace edl {
 namespace {
@@ -14,11 +14,7 @@ StateSource state_source(const Plan& plan, const wire::Launch& launch) {
   if (!launch.checkpoint().empty()) {
     return {.path = launch.checkpoint(), .with_optimizer = plan.purpose == Purpose::train};
   }
-  StateSource source{.path = plan.job.model.init_from,
-                     .with_optimizer = plan.job.model.init_optimizer,
-                     .skip = plan.job.model.init_skip};
-  source.new_run = true;
-  return source;
+  return start_source(plan);
 }
 
 /// Workers wait while a step is applied and their rows are read, so their cores are free.
@@ -164,7 +160,7 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
                 {.before = previous_.as<float>().data(),
                  .after = current_.as<float>().data(),
                  .state = state_views_,
-                 .statistics_rate_scale = statistics_rate_scale(plan, records),
+                 .statistics_rate_scale = statistics_rate_.scale(records),
                  .average = averages() ? average_.data() : nullptr,
                  .average_gain = static_cast<float>(1 / averaged_steps)});
 }

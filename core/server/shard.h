@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/job/running_statistics.h"
 #include "core/job/schedule.h"
 #include "core/optim/dense_update.h"
 #include "core/runtime/divergence.h"
@@ -63,6 +64,7 @@ class Shard {
 
   RoleContext runtime_;
   int64_t last_version_;
+  StatisticsRate statistics_rate_{runtime_.plan};
   FloatRange range_;
   ThreadPool pool_;
   DenseUpdate update_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/job/running_statistics.h"
-
 namespace edl {
 
 LocalCopy::LocalCopy(const RoleContext& runtime, const ShardMap& map)
@@ -27,12 +25,11 @@ void LocalCopy::follow(const MinibatchGradient& gradient) {
     const int64_t version = *std::ranges::max_element(versions_);
     const WeightedGradient term{.values = gradient.dense.as<float>().data()};
     Blob after = runtime_.allocator.allocate(weights_->size());
-    update_.apply(
-        {&term, 1}, 1, *optimization.plain_sgd,
-        {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
-        {.before = weights_->as<float>().data(),
-         .after = after.as<float>().data(),
-         .statistics_rate_scale = statistics_rate_scale(runtime_.plan, gradient.records)});
+    update_.apply({&term, 1}, 1, *optimization.plain_sgd,
+                  {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
+                  {.before = weights_->as<float>().data(),
+                   .after = after.as<float>().data(),
+                   .statistics_rate_scale = statistics_rate_.scale(gradient.records)});
     weights_ = std::move(after);
   }
   for (int64_t& version : versions_) ++version;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/job/running_statistics.h"
 #include "core/optim/dense_update.h"
 #include "core/runtime/supervised_role.h"
 #include "core/worker/engine.h"
@@ -28,6 +29,7 @@ class LocalCopy {
  private:
   RoleContext runtime_;
   int64_t last_version_;
+  StatisticsRate statistics_rate_{runtime_.plan};
   DenseUpdate update_;
 
   std::optional<Blob> weights_;

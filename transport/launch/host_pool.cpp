@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/job/imported_weights.h"
 #include "transport/launch/addresses.h"
 #include "transport/launch/host_check.h"
 #include "transport/launch/signals.h"
@@ -137,12 +138,13 @@ void HostPool::listen(Sockets& sockets) {
 void HostPool::begin(FileSystem& files, std::string logs_folder) {
   logs_folder_ = std::move(logs_folder);
   file_service_ = std::make_unique<FileService>(
-      files, FileServiceOptions{
-                 .keys = keys_,
-                 .address = address_,
-                 .ports = plan_.job.cluster.ports,
-                 .writable = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
-                 .readable = {plan_.checkpoint, plan_.job.model.init_from}});
+      files,
+      FileServiceOptions{
+          .keys = keys_,
+          .address = address_,
+          .ports = plan_.job.cluster.ports,
+          .writable = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
+          .readable = {plan_.checkpoint, plan_.job.model.init_from, start_weights_path(plan_)}});
   if (std::optional<wire::Prepare>& prepare = settings_.prepare) {
     prepare->set_plan(to_text(plan_));
     prepare->set_timeout_seconds(settings_.timeout.count());

@@ -1,0 +1,41 @@
+// An imported model's weights on their way from its file to the servers, and back to its module.
+#pragma once
+
+#include <string>
+
+#include "core/base/file_system.h"
+#include "core/checkpoint/export.h"
+#include "core/checkpoint/load.h"
+#include "core/job/plan.h"
+
+namespace edl {
+
+/// Where a run keeps the weights of its ONNX file, which hosts may not see and which may change.
+/// Empty unless the plan trains an imported model.
+std::string start_weights_path(const Plan& plan);
+
+/// What a run of any model starts from.
+StateSource start_source(const Plan& plan);
+
+/// For a new run of an imported model: signs that the export changed what would be trained, and
+/// mistakes in `model.init_skip`.
+Problems check_imported_start(const Plan& plan);
+
+/// Writes the file's weights to `start_weights_path`. Without `model.init_from`, those in
+/// `model.init_skip` come from the seed.
+void write_start_weights(FileSystem& files, const Plan& plan);
+
+/// Whether the ONNX file is still there, and holds another graph or other weights than `source`.
+bool onnx_file_changed(const ModelOptions& model, const std::string& source);
+
+/// Throws a UserError if the job gives an input other columns than the checkpoint's features do.
+void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint);
+
+/// What a module needs to know of its inputs and outputs, as JSON: `classes`, and `columns`, which
+/// has the encoding of each column that is not taken as written.
+FileMetadata encoding_metadata(const Features& features);
+
+/// What makes a safetensors export of an imported model the `state_dict` of its module.
+StateDict state_dict_of(const Plan& plan, int64_t steps);
+
+}  // namespace edl

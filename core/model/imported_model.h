@@ -1,0 +1,47 @@
+// The model of a job whose `model.def` is an ONNX file.
+#pragma once
+
+#include <string>
+
+#include "core/model/model.h"
+#include "core/onnx_import/onnx_model.h"
+#include "core/zoo/model_template.h"
+
+namespace edl {
+
+bool names_onnx_file(const std::string& def);
+
+/// Whether two values of `model.def` may name one model. An ONNX file may have moved.
+bool names_same_model(const std::string& def, const std::string& recorded);
+
+/// Methods throw a UserError for a user's mistake.
+class ImportedModel {
+ public:
+  /// Reads the file, unless `source` is the `as_template().source` of an earlier one.
+  ImportedModel(const ModelOptions& options, const std::string& source);
+
+  /// It has the file's weights only if the file was read.
+  [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
+
+  /// The name, params and source, with no `build`. The source is text that holds the graph and a
+  /// digest of the file's weights.
+  [[nodiscard]] ModelTemplate as_template() const;
+
+  [[nodiscard]] ModelNeeds needs(const Settings& params) const;
+
+  /// Feeds the inputs from the editor's schema, adds the model, and returns its logits.
+  Var build(GraphEditor& editor, const Settings& params) const;
+
+  /// A schema that fits the inputs and has these classes, to display the model without data.
+  [[nodiscard]] Schema example_schema(const ModelNeeds& needs) const;
+
+ private:
+  [[nodiscard]] size_t output_index(const Settings& params) const;
+  Var build_output(GraphEditor& editor, const Settings& params) const;
+
+  ModelOptions options_;
+  OnnxModel onnx_;
+  std::string source_;
+};
+
+}  // namespace edl

@@ -1,0 +1,192 @@
+#include "core/model/imported_ports.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/base/text.h"
+#include "core/ops/ops.h"
+#include "core/ops/primitive.h"
+
+namespace edl {
+namespace {
+
+using InputParts = std::span<const InputPart>;
+
+bool counts_channels(std::optional<int64_t> size) { return size == 1 || size == 3; }
+
+bool has_channels_last(const OnnxPort& input) {
+  return input.dims.size() == 4 && !counts_channels(input.dims[1]) &&
+         counts_channels(input.dims[3]);
+}
+
+std::string port_text(const OnnxPort& port) {
+  std::vector<std::string> sizes = {"records"};
+  for (const std::optional<int64_t> size : std::span(port.dims).subspan(1))
+    sizes.push_back(size ? std::to_string(*size) : "any");
+  return fmt::format("{} of [{}]", backticked(port.name), fmt::join(sizes, ", "));
+}
+
+/// The input's shape for one record of `width` values, if they fit. One size may be free.
+std::optional<Shape> shape_of_width(const OnnxPort& input, int64_t width) {
+  Shape shape;
+  for (const std::optional<int64_t> size : std::span(input.dims).subspan(1))
+    shape.push_back(size.value_or(1));
+  const auto free = std::find(input.dims.begin() + 1, input.dims.end(), std::nullopt);
+  if (free != input.dims.end() && element_count(shape) > 0)
+    shape[free - input.dims.begin() - 1] = width / element_count(shape);
+  return element_count(shape) == width ? std::optional(shape) : std::nullopt;
+}
+
+Var feed_image(GraphEditor& editor, const OnnxPort& input) {
+  const Shape& given = editor.graph().schema.dense.front().shape;
+  const std::optional<Shape> wanted = image_shape_of(input);
+  const std::optional<Shape> flat = shape_of_width(input, element_count(given));
+  const auto fits = [](int64_t size, int64_t other) { return size == 0 || size == other; };
+  if (wanted ? !std::ranges::equal(*wanted, given, fits) : !flat) {
+    refuse_key(
+        "data.image.size",
+        fmt::format("the model takes {}, and the images have the height, width and channels {}",
+                    port_text(input), shape_text(given)),
+        "set `data.image.size` to the [height, width, channels] that the model takes");
+  }
+  const Var pixels = editor.dense_input(0);
+  if (has_channels_last(input)) return pixels;
+  const Var planes = ops::transpose(pixels, {0, 3, 1, 2});
+  return wanted ? planes : ops::reshape(planes, batched(*flat));
+}
+
+/// [records, width] for parts that lie side by side in a minibatch.
+Var feed_run(GraphEditor& editor, InputParts run, int64_t width) {
+  if (run.front().source == InputPart::Source::ids) {
+    std::vector<int> fields;
+    for (const InputPart& part : run) fields.push_back(static_cast<int>(part.index));
+    return ops::reshape(editor.whole_numbers(fields, run.front().width), batched({width}));
+  }
+  const Var numbers = editor.dense_input(static_cast<int>(editor.graph().schema.dense.size()) - 1);
+  if (numbers.dim(1) == width) return numbers;
+  return ops::slice(numbers, {.axis = 1, .start = run.front().index, .count = width});
+}
+
+int64_t total_width(InputParts parts) {
+  int64_t width = 0;
+  for (const InputPart& part : parts) width += part.width;
+  return width;
+}
+
+[[noreturn]] void refuse_width(const OnnxPort& input, InputParts parts) {
+  std::vector<std::string> columns;
+  for (const InputPart& part : parts) columns.push_back(part.column);
+  refuse_key("model.inputs",
+             fmt::format("the model takes {}, and its columns give {} for each record: {}",
+                         port_text(input), counted(total_width(parts), "value"), listed(columns)),
+             fmt::format("name its columns in their order, as in `inputs.{} = [\"a\", \"b*\"]` in "
+                         "[model], or export the module for these",
+                         printable(input.name)));
+}
+
+Var feed_columns(GraphEditor& editor, const OnnxPort& input, InputParts parts) {
+  const std::optional<Shape> shape = shape_of_width(input, total_width(parts));
+  if (!shape) refuse_width(input, parts);
+  Vars runs;
+  while (!parts.empty()) {
+    const auto differs = [&first = parts.front()](const InputPart& part) {
+      return part.source != first.source ||
+             (part.source == InputPart::Source::ids && part.width != first.width);
+    };
+    const InputParts run(parts.begin(), std::ranges::find_if(parts, differs));
+    runs.push_back(ops::cast(feed_run(editor, run, total_width(run)), input.type));
+    parts = parts.subspan(run.size());
+  }
+  return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1), batched(*shape));
+}
+
+/// The name of the primitive that computes `x`, and its operand, looking through changes of shape.
+std::pair<std::string_view, Var> last_function(Var x) {
+  while (true) {
+    const std::string_view name = x.primitive().traits().name;
+    if (name == "softmax" || name == "sigmoid") return {name, x.operand(0)};
+    if (name != "reshape" && name != "transpose") return {};
+    x = x.operand(0);
+    if (x.rank() == 0 || x.dim(0) != batch_size) return {};
+  }
+}
+
+std::string wanted_outputs(const Schema& schema) {
+  if (schema.task == Task::regression) return "a regression needs 1";
+  if (schema.task == Task::binary) return "two classes need 1 or 2";
+  return fmt::format("the label has {} classes", schema.classes.size());
+}
+
+}  // namespace
+
+std::optional<int64_t> record_width(const OnnxPort& port) {
+  if (port.dims.empty()) return std::nullopt;
+  int64_t width = 1;
+  for (const std::optional<int64_t> size : std::span(port.dims).subspan(1)) {
+    if (!size || __builtin_mul_overflow(width, *size, &width)) return std::nullopt;
+  }
+  return width;
+}
+
+std::optional<Shape> image_shape_of(const OnnxPort& input) {
+  if (input.type != ElementType::float32 || input.dims.size() != 4) return std::nullopt;
+  const auto size = [&](int axis) { return input.dims[axis].value_or(0); };
+  if (has_channels_last(input)) return Shape{size(1), size(2), size(3)};
+  if (input.dims[1] && !counts_channels(input.dims[1])) return std::nullopt;
+  return Shape{size(2), size(3), size(1)};
+}
+
+Var feed_input(GraphEditor& editor, const OnnxPort& input) {
+  const std::vector<InputPart>& all = editor.graph().schema.input_parts;
+  const auto first = std::ranges::find(all, input.name, &InputPart::input);
+  const InputParts parts(first, std::ranges::count(all, input.name, &InputPart::input));
+  if (parts.empty()) {
+    refuse_key("model.init_from",
+               fmt::format("the checkpoint's features give the model's input {} no column",
+                           backticked(input.name)),
+               "to fit the features anew, start from an `edl export` of it to .safetensors");
+  }
+  editor.begin_layer({.name = input.name, .type = "input"});
+  const Var value = parts.front().source == InputPart::Source::image
+                        ? feed_image(editor, input)
+                        : feed_columns(editor, input, parts);
+  editor.end_layer(value);
+  return value;
+}
+
+Var logits_of_output(Var output, const std::string& name, const Schema& schema) {
+  const auto refuse = [&](const std::string& cause, std::string hint) {
+    refuse_key("model.def", fmt::format("the model's output {} {}", backticked(name), cause),
+               std::move(hint));
+  };
+  const Size width = quotient(element_count(output.dims()), batch_size).value_or(batch_size);
+  const bool is_pair = schema.task == Task::binary && width == 2;
+  if (output.type() != ElementType::float32) {
+    refuse("is not made of floats", "export a module that returns logits, without an argmax");
+  }
+  if (output.rank() == 0 || output.dim(0) != batch_size ||
+      (width != schema.output_width() && !is_pair)) {
+    refuse(fmt::format("is {}, and {}", dims_text(output.dims()), wanted_outputs(schema)),
+           "export a module that returns one row of logits for each record, or set `data.task`");
+  }
+  // The loss applies the function itself, which is more precise than taking its logarithm.
+  if (const auto [function, operand] = last_function(output);
+      operand && schema.task != Task::regression) {
+    const bool fits =
+        width == 1 ? function == "sigmoid" : function == "softmax" && operand.dim(-1) == width;
+    if (!fits) {
+      refuse(fmt::format("ends in a {} that does not give the probabilities of {} classes",
+                         function, schema.classes.size()),
+             "export the module without it; the loss takes logits");
+    }
+    output = operand;
+  }
+  output = ops::reshape(output, {batch_size, width});
+  if (!is_pair) return output;
+  // The sigmoid of the difference is the softmax of the pair, with the same gradients.
+  return ops::slice(output, {.axis = 1, .start = 1, .count = 1}) -
+         ops::slice(output, {.axis = 1, .start = 0, .count = 1});
+}
+
+}  // namespace edl

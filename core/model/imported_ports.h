@@ -1,0 +1,24 @@
+// Joins an imported model to a job: its inputs to the minibatch, and its output to the loss.
+#pragma once
+
+#include <optional>
+
+#include "core/graph/graph_editor.h"
+#include "core/onnx_import/onnx_model.h"
+
+namespace edl {
+
+/// The values of one record, or nothing where a size is free.
+std::optional<int64_t> record_width(const OnnxPort& port);
+
+/// [height, width, channels] of an input that has an image's shape, with its channels first or
+/// last. A free size is 0.
+std::optional<Shape> image_shape_of(const OnnxPort& input);
+
+/// Adds a layer that gives the input its parts of the editor's schema. Throws a UserError.
+Var feed_input(GraphEditor& editor, const OnnxPort& input);
+
+/// [records, output width], before any softmax or sigmoid that ends the model. Throws a UserError.
+Var logits_of_output(Var output, const std::string& name, const Schema& schema);
+
+}  // namespace edl
