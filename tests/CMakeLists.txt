@@ -40,6 +40,8 @@ endforeach()
 set_source_files_properties(core/model/plugin_test.cpp e2e/own_models_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "EDL_BUILD_FOLDER=\"${PROJECT_BINARY_DIR}\"")
 
+edl_test(onnx_import FOLDERS core/onnx_import USES edl_onnx_import)
+
 edl_test(optim FOLDERS core/optim USES edl_optim)
 edl_test(metrics FOLDERS core/metrics USES edl_metrics edl_config)
 
@@ -87,6 +89,8 @@ set_tests_properties(e2e_fashion PROPERTIES COST 100)
 
 # Other programs read what edl writes. They would only slow a build with sanitizers down.
 if(NOT EDL_SANITIZE)
+  add_executable(onnx_run ecosystem/onnx_run.cpp)
+  target_link_libraries(onnx_run PRIVATE edl_onnx_import)
   file(GLOB ecosystem_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ecosystem
        ecosystem/test_*.py)
   foreach(file IN LISTS ecosystem_tests)

@@ -1,5 +1,6 @@
 // Both exporters write nn.EmbeddingBag as a loop over the records, which a graph of primitives
-// cannot hold. `edl.EmbeddingBag` takes the rows of all ids and the bags' offsets in its place.
+// cannot hold. `edl.EmbeddingBag` takes its place. Its inputs are the rows of all ids, the first
+// offset, the bags' length, and the ids if one of them may be padding.
 #include <algorithm>
 #include <span>
 
@@ -32,7 +33,7 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
   const std::map<std::string, std::string> modes{
       {"0", "ReduceSum"}, {"1", "ReduceMean"}, {"2", "ReduceMax"}};
   if (!call.function.ends_with("embedding_bag") || !modes.contains(call.argument(4)) ||
-      call.argument(7) == "True" || call.argument(8) != "None") {
+      call.argument(7) == "True") {
     return {};
   }
   const Node* rows = nullptr;
@@ -43,7 +44,10 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
     if (node.op == "Size") range = producer_of(producers, node.input(0), "Range");
   }
   if (!rows || !range || rows->outputs.empty()) return {};
-  return {bag_node(join, rows->outputs[0], *range, modes.at(call.argument(4)))};
+  Node bag = bag_node(join, rows->outputs[0], *range, modes.at(call.argument(4)));
+  bag.inputs.push_back(producer_of(producers, rows->input(0), "Gather")->input(1));
+  bag.attributes[padding_attribute].integers = {call.row_argument(8)};
+  return {bag};
 }
 
 /// The older exporter: the body slices the ids between two offsets, gathers and reduces.

@@ -169,10 +169,6 @@ Var as_matrix(Var x, int axis) {
 }
 
 Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value) {
-  if (before < 0 || after < 0) {
-    const Size start = Size(std::min<int64_t>(before, 0)) * -1;
-    x = ops::slice(x, {axis, start, x.dim(axis) - start + std::min<int64_t>(after, 0)});
-  }
   const auto border = [&](int64_t width) {
     Dims dims = x.dims();
     dims[axis] = width;
@@ -181,7 +177,9 @@ Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value) {
   Vars parts{x};
   if (before > 0) parts.insert(parts.begin(), border(before));
   if (after > 0) parts.push_back(border(after));
-  return parts.size() == 1 ? x : ops::concatenate(parts, axis);
+  x = ops::concatenate(parts, axis);
+  const Size start = Size(std::min<int64_t>(before, 0)) * -1;
+  return ops::slice(x, {axis, start, x.dim(axis) - start + std::min<int64_t>(after, 0)});
 }
 
 Var norm_root(Var squares) {

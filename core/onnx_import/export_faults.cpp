@@ -15,44 +15,63 @@ struct Faults {
   std::set<std::string> folded;  // Weights that hold a BatchNorm too.
   std::set<std::string> tied;
   std::set<std::string> lost;
+  std::set<std::string> untracked;  // Running statistics of InstanceNorm.
 };
 
-/// The newer exporter lists the parameters, and tells for each node which of them it once read.
-void compare_with_signature(const File& file, Faults& faults) {
+/// The newer exporter tells for each node which parameters it read before the file was simplified.
+/// Returns the parameters whose absence that explains.
+std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
   std::set<std::string> explained;
   each_node(file.body, [&](const Node& node) {
     const TorchCall call = torch_call_of(node);
     std::set<std::string> names;
     for (const std::string& argument : call.arguments) {
-      const auto parameter = parameters.find(argument);
-      if (parameter != parameters.end() && !file.tensors.contains(parameter->second)) {
-        names.insert(parameter->second);
-      }
+      if (!parameters.contains(argument)) continue;
+      const std::string& name = parameters.at(argument);
+      if (!file.tensors.contains(name)) names.insert(name);
+      // A shared parameter is stored under one of its names.
+      explained.insert({name, node.module + '.' + name.substr(name.rfind('.') + 1)});
     }
-    const bool is_folded = call.function.find("batch_norm") != std::string::npos &&
-                           (node.op == "Gemm" || node.op.starts_with("Conv"));
+    if (call.function == "instance_norm" && call.argument(3).starts_with("b_")) {
+      faults.untracked.insert(node.module + ".running_mean");
+    }
+    const bool is_affine = node.op == "Gemm" || node.op.starts_with("Conv");
+    const bool is_folded = is_affine && call.function.find("batch_norm") != std::string::npos;
     if (names.empty() && !is_folded) return;
-    explained.insert(names.begin(), names.end());
     const size_t missing = names.size();
     for (const std::string& input : node.inputs) {
       if (file.specs.contains(input)) names.insert(input);
     }
-    // A weight of zeros or ones may simply have been dropped, and then the node has a place fewer.
-    const bool is_tied =
-        names.size() >= 2 * missing && node.op != "Gemm" && !node.op.starts_with("Conv");
-    std::set<std::string>& unfolded = is_tied ? faults.tied : faults.lost;
+    // In a tie, another weight stands in for each one that is missing.
+    std::set<std::string>& unfolded =
+        !is_affine && names.size() >= 2 * missing ? faults.tied : faults.lost;
     (is_folded ? faults.folded : unfolded).merge(names);
   });
-  // An export that is not optimised has no tensors of its own, and lacks only unused parameters.
-  const bool is_optimized = std::ranges::any_of(file.tensors, [&](const auto& entry) {
-    const auto& [name, tensor] = entry;
-    return tensor.type == ElementType::float32 && element_count(tensor.shape) > 1 &&
-           file.torch_signature.find("target='" + name + "'") == std::string::npos;
-  });
-  for (const auto& [argument, name] : parameters) {
-    if (is_optimized && !file.tensors.contains(name) && !explained.contains(name))
-      faults.lost.insert(name);
+  return explained;
+}
+
+/// An export that is not simplified lacks only the parameters that the model never reads. It keeps
+/// its constants as nodes, where a simplified one has them as tensors.
+void compare_with_signature(File& file, Faults& faults) {
+  const std::set<std::string> explained = compare_with_calls(file, faults);
+  std::vector<std::string> missing;
+  for (const auto& [argument, name] : torch_parameters(file)) {
+    if (!file.tensors.contains(name) && !explained.contains(name)) missing.push_back(name);
+  }
+  const auto is_foreign = [&](const auto& entry) {
+    return !file.state.contains(entry.first) &&
+           file.torch_signature.find("target='" + entry.first + "'") == std::string::npos;
+  };
+  if (missing.empty()) return;
+  if (std::ranges::any_of(file.tensors, is_foreign)) {
+    faults.lost.insert(missing.begin(), missing.end());
+  } else if (std::ranges::count(file.body.nodes, "Constant", &Node::op) == 0) {
+    file.doubts.push_back(
+        {false,
+         fmt::format("lacks {}, which the model never reads or the export simplified away",
+                     listed(missing)),
+         export_hint, missing});
   }
 }
 
@@ -151,13 +170,14 @@ void guess_padding_rows(File& file) {
   }
 }
 
-void report(File& file, const std::set<std::string>& names, const std::string& problem) {
+void report(File& file, const std::set<std::string>& names, const std::string& problem,
+            const char* hint = export_hint) {
   if (names.empty()) return;
   const std::vector<std::string> list(names.begin(), names.end());
   file.doubts.push_back(
       {true,
        fmt::format("would not train as in PyTorch: the export {} ({})", problem, listed(list)),
-       export_hint, list});
+       hint, list});
 }
 
 }  // namespace
@@ -175,6 +195,8 @@ void find_export_faults(File& file) {
   report(file, faults.folded, "folded BatchNorm into the layers before it");
   report(file, faults.tied, "tied weights whose values were equal");
   report(file, faults.lost, "dropped, copied or merged weights");
+  report(file, faults.untracked, "dropped the running statistics of InstanceNorm",
+         "give it track_running_stats=False");
 
   const auto is_nameless = [](const OnnxWeight& weight) { return is_anonymous(weight.name); };
   std::vector<std::string> nameless;

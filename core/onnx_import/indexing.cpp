@@ -43,9 +43,24 @@ Var embedding_bag(const Call& call) {
   require(call.size(1) == 0 && bags.has_value(), "needs bags of one length");
   const Var each = ops::reshape(rows, {*bags, call.size(2), rows.dim(1)});
   const std::string reduce = call.node.text("reduce", "");
-  if (reduce == "ReduceMax") return ops::max(each, {1});
-  require(reduce == "ReduceSum" || reduce == "ReduceMean", "has an unknown mode");
-  return reduce == "ReduceSum" ? ops::sum(each, {1}) : ops::mean(each, {1});
+  require(reduce == "ReduceSum" || reduce == "ReduceMean" || reduce == "ReduceMax",
+          "has an unknown mode");
+  const int64_t padding = call.node.integer(padding_attribute, -1);
+  if (padding < 0) {
+    if (reduce == "ReduceMax") return ops::max(each, {1});
+    return reduce == "ReduceSum" ? ops::sum(each, {1}) : ops::mean(each, {1});
+  }
+  const Var is_padding = ops::equal(ops::reshape(call[3], {*bags, call.size(2), 1}),
+                                    ops::size_value(call.program(), padding));
+  const Var counts = ops::sum(ops::cast(ops::logical_not(is_padding), ElementType::float32), {1});
+  const Var zero = ops::scalar_like(each, 0);
+  if (reduce == "ReduceMax") {
+    const Var greatest =
+        ops::max(ops::where(is_padding, ops::scalar_like(each, -INFINITY), each), {1});
+    return ops::where(greater(counts, zero), greatest, zero);
+  }
+  const Var sums = ops::sum(ops::where(is_padding, zero, each), {1});
+  return reduce == "ReduceSum" ? sums : sums / ops::at_least(counts, ops::scalar_like(counts, 1));
 }
 
 /// Appends a coordinate along an axis to row-major places. Reading it from the axis's own places

@@ -24,7 +24,7 @@ double source_place(const std::string& mode, const ResizedAxis& axis, double pix
   if (mode == "pytorch_half_pixel") return axis.to > 1 ? centered : 0;
   if (mode == "asymmetric") return pixel / axis.scale;
   if (mode == "align_corners")
-    return axis.to > 1 ? pixel * (from - 1) / (axis.exact_length - 1) : 0;
+    return axis.to > 1 ? pixel * (from - 1) / static_cast<double>(axis.to - 1) : 0;
   if (mode == "tf_half_pixel_for_nn") return centered + 0.5;
   require(mode == "half_pixel_symmetric", "has the unsupported mode " + backticked(mode));
   return centered + (from / 2 * (1 - (static_cast<double>(axis.to) / axis.exact_length)));

@@ -54,13 +54,6 @@ void list_state(File& file) {
   std::erase_if(file.state, [](const auto& name) { return name.ends_with("num_batches_tracked"); });
 }
 
-void restore_padding(Node& node, const TorchCall& call) {
-  const std::string text = call.argument(2);
-  int64_t row = -1;
-  std::from_chars(text.data(), text.data() + text.size(), row);
-  node.attributes[padding_attribute].integers = {row};
-}
-
 bool is_true_constant(const std::string& name,
                       const std::map<std::string, StoredTensor>& constants) {
   const auto found = constants.find(name);
@@ -144,6 +137,13 @@ void read_origin(const std::map<std::string, std::string>& metadata, Node& node)
   node.module_type = split_at(split_at(innermost, ": ").back(), ".").back();
 }
 
+int64_t TorchCall::row_argument(size_t index) const {
+  const std::string text = argument(index);
+  int64_t row = -1;
+  std::from_chars(text.data(), text.data() + text.size(), row);
+  return row;
+}
+
 TorchCall torch_call_of(const Node& node) {
   TorchCall call{between(node.torch_call, "target=torch.ops.aten.", ".")};
   for (std::string argument : split_at(between(node.torch_call, "(args = (", "), kwargs"), ", ")) {
@@ -167,7 +167,9 @@ void apply_torch_notes(File& file) {
   list_state(file);
   for (Node& node : file.body.nodes) {
     const TorchCall call = torch_call_of(node);
-    if (node.op == "Gather" && call.function == "embedding") restore_padding(node, call);
+    if (node.op == "Gather" && call.function == "embedding") {
+      node.attributes[padding_attribute].integers = {call.row_argument(2)};
+    }
     if (node.op == "Identity" && call.function == "detach")
       node.attributes[fixed_attribute].integers = {1};
   }

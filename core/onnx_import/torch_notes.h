@@ -20,6 +20,8 @@ struct TorchCall {
   [[nodiscard]] std::string argument(size_t index) const {
     return index < arguments.size() ? arguments[index] : "";
   }
+  /// A `padding_idx`, or -1 for none.
+  [[nodiscard]] int64_t row_argument(size_t index) const;
 };
 TorchCall torch_call_of(const Node& node);
 

@@ -143,6 +143,10 @@ def export(model: nn.Module, ports: list[Port], name: str, **options: Any) -> No
     # Most of a file is notes that the importer does not read, with this machine's paths among them.
     proto = onnx.load(path)
     del proto.graph.value_info[:]
+    # The older exporter runs the model once, which moves its running statistics.
+    for tensor in proto.graph.initializer:
+        if "running" in tensor.name:
+            tensor.raw_data = model.state_dict()[tensor.name].numpy().tobytes()
     for node in proto.graph.node:
         kept = [p for p in node.metadata_props if p.key.endswith(("namespace", "fx_node"))]
         del node.metadata_props[:]
