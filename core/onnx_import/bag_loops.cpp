@@ -38,8 +38,9 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
   }
   const Node* rows = nullptr;
   const Node* range = nullptr;
-  for (size_t i = before.size(); i-- > 0 && before[i].torch_call == join.torch_call;) {
+  for (size_t i = before.size(); i-- > 0;) {
     const Node& node = before[i];
+    if (node.op != "Constant" && node.torch_call != join.torch_call) break;
     if (node.op == "Mul" && producer_of(producers, node.input(0), "Gather")) rows = &node;
     if (node.op == "Size") range = producer_of(producers, node.input(0), "Range");
   }

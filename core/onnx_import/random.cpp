@@ -95,14 +95,13 @@ Var follow_chance(const Call& call, Var result) {
 Var follow_noise(const Call& call, Var result) {
   std::set<int>& noise = call.context.noise;
   const auto is_noise = [&](Var x) { return noise.contains(x.id); };
-  if (!call.node.module_type.ends_with("AlphaDropout") ||
-      std::ranges::none_of(call.inputs, is_noise))
-    return {};
+  if (std::ranges::none_of(call.inputs, is_noise)) return {};
   const auto data =
       std::ranges::find_if(call.inputs, [&](Var x) { return x && !is_noise(x) && !x.known(); });
-  if (data != call.inputs.end() && (call.node.op == "Mul" || call.node.op == "Add")) return *data;
-  noise.insert(result.id);
-  return {};
+  if (data == call.inputs.end() || call.node.op == "CastLike") noise.insert(result.id);
+  const bool joins_data =
+      data != call.inputs.end() && (call.node.op == "Mul" || call.node.op == "Add");
+  return joins_data && call.node.module_type.ends_with("AlphaDropout") ? *data : Var();
 }
 
 }  // namespace

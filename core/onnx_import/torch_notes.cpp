@@ -131,7 +131,7 @@ void read_origin(const std::map<std::string, std::string>& metadata, Node& node)
   const auto scopes = metadata.find("namespace");
   if (scopes == metadata.end()) return;
   const std::vector<std::string> parts = split_at(scopes->second, "/");
-  if (parts.size() < 3) return;
+  if (parts.size() < 3 || parts[parts.size() - 2].starts_with("_empty_nn_module_stack")) return;
   const std::string& innermost = parts[parts.size() - 2];
   node.module = split_at(innermost, ": ")[0];
   node.module_type = split_at(split_at(innermost, ": ").back(), ".").back();

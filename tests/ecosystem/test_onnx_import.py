@@ -5,9 +5,9 @@ import re
 import warnings
 from pathlib import Path
 
-import imported
 import numpy as np
 import onnx
+import onnx_run
 import onnxruntime
 import pytest
 from onnx.backend.test.case.node import collect_testcases
@@ -25,7 +25,7 @@ LEFT_OUT = {
     r"tf_crop_and_resize": "it is TensorFlow's alone",
     r"with_argmax_2d_precomputed_strides": "it asks for column-major places",
 }
-LEAST_CASES = 1
+LEAST_CASES = 1243
 
 
 def nodes_of(graph):
@@ -63,8 +63,8 @@ def run_case(case, folder):
     while True:
         onnx.save(model, folder / "model.onnx")
         try:
-            return imported.run(folder / "model.onnx", folder, inputs.values())
-        except imported.RefusedError as error:
+            return onnx_run.run(folder / "model.onnx", folder, inputs.values())
+        except onnx_run.RefusedError as error:
             asked = re.search(r"needs `(.*)` to be known", str(error))
             if not asked or not inputs:
                 raise
@@ -77,17 +77,19 @@ def run_case(case, folder):
 def check_case(case, folder):
     run_case(case, folder)
     for index, expected in enumerate(map(as_array, case.data_sets[0][1])):
-        actual = imported.read_tensor(folder / f"output{index}", expected)
+        actual = onnx_run.read_tensor(folder / f"output{index}", expected)
         assert actual.shape == expected.shape
         tolerance = 2e-3 if expected.dtype == np.float16 else 1e-5
         actual = actual.astype(expected.dtype).astype(float)
-        np.testing.assert_allclose(actual, expected.astype(float), max(case.rtol, tolerance), tolerance)
+        np.testing.assert_allclose(
+            actual, expected.astype(float), max(case.rtol, tolerance), tolerance
+        )
 
 
 def test_every_node_test_of_a_supported_operator_passes(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)
-    operators = imported.operators()
+    operators = onnx_run.operators()
     failures = []
     passed = 0
     for case in cases:
@@ -96,10 +98,9 @@ def test_every_node_test_of_a_supported_operator_passes(tmp_path):
         try:
             check_case(case, tmp_path)
             passed += 1
-        except (AssertionError, ValueError, imported.RefusedError) as error:
+        except (AssertionError, ValueError, onnx_run.RefusedError) as error:
             failures.append(f"{case.name}: {' '.join(str(error).split())[:200]}")
     assert not failures, "\n".join(failures)
-    print(passed, "cases passed")
     assert passed >= LEAST_CASES
 
 
@@ -111,7 +112,7 @@ def test_minilm_gives_what_onnx_runtime_gives(tmp_path):
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2}
     expected = onnxruntime.InferenceSession(path).run(None, inputs)[0]
 
-    imported.run(path, tmp_path, inputs.values(), records=3)
+    onnx_run.run(path, tmp_path, inputs.values(), records=3)
 
-    actual = imported.read_tensor(tmp_path / "output0", expected)
+    actual = onnx_run.read_tensor(tmp_path / "output0", expected)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-5)

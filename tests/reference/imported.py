@@ -7,7 +7,6 @@ in `default` are exports with the default options, which change what would be tr
 import copy
 import math
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
@@ -32,7 +31,12 @@ def head(channels: int) -> list[nn.Module]:
 
 def resnet() -> nn.Module:
     shortcut = nn.Sequential(nn.Conv2d(4, 6, 1, 2, bias=False), nn.BatchNorm2d(6))
-    stem = [nn.Conv2d(3, 4, 7, 2, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
+    stem = [
+        nn.Conv2d(3, 4, 7, 2, 3, bias=False),
+        nn.BatchNorm2d(4),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2, 1),
+    ]
     return nn.Sequential(*stem, BasicBlock(4, 4), BasicBlock(4, 6, 2, shortcut), *head(6))
 
 
@@ -85,12 +89,16 @@ class ClickHistory(nn.Module):
         self.items = nn.Embedding(IDS, 4, padding_idx=0)
         self.bag = nn.EmbeddingBag(IDS, 4)
         self.score = nn.Sequential(nn.Linear(16, 6), nn.PReLU(), nn.Linear(6, 1))
-        self.out = nn.Sequential(nn.Linear(14, 6), nn.BatchNorm1d(6), nn.SiLU(), nn.Linear(6, CLASSES))
+        self.out = nn.Sequential(
+            nn.Linear(14, 6), nn.BatchNorm1d(6), nn.SiLU(), nn.Linear(6, CLASSES)
+        )
 
     def forward(self, history: Tensor, offer: Tensor, numeric: Tensor) -> Tensor:
         keys, query = self.items(history), self.items(offer)
         queries = query.unsqueeze(1).expand_as(keys)
-        scores = self.score(torch.cat([queries, keys, queries - keys, queries * keys], 2)).squeeze(2)
+        scores = self.score(torch.cat([queries, keys, queries - keys, queries * keys], 2)).squeeze(
+            2
+        )
         shares = (scores / math.sqrt(4)).masked_fill(history == 0, -1e9).softmax(1)
         interest = torch.einsum("bt,btd->bd", shares, keys)
         return self.out(torch.cat([interest, query, self.bag(history), numeric], 1))
@@ -99,8 +107,16 @@ class ClickHistory(nn.Module):
 def assorted() -> nn.Module:
     return nn.Sequential(
         *(nn.ReflectionPad2d(1), nn.Conv2d(3, 4, (3, 2), dilation=(1, 2)), nn.GroupNorm(2, 4)),
-        *(nn.ELU(), nn.AvgPool2d(3, 2, 1, ceil_mode=True), nn.ConvTranspose2d(4, 8, 3, 2, 1, groups=2)),
-        *(nn.PixelShuffle(2), nn.InstanceNorm2d(2, affine=True), nn.Upsample((6, 4), mode="bilinear")),
+        *(
+            nn.ELU(),
+            nn.AvgPool2d(3, 2, 1, ceil_mode=True),
+            nn.ConvTranspose2d(4, 8, 3, 2, 1, groups=2),
+        ),
+        *(
+            nn.PixelShuffle(2),
+            nn.InstanceNorm2d(2, affine=True),
+            nn.Upsample((6, 4), mode="bilinear"),
+        ),
         *(nn.Unflatten(2, (3, 2)), nn.Conv3d(2, 3, 2, padding=1), nn.MaxPool3d(2), nn.GELU()),
         *(nn.Flatten(2), nn.Conv1d(3, 2, 3), nn.Flatten(), nn.Linear(4, CLASSES)),
     )
@@ -132,14 +148,20 @@ def inputs_of(ports: list[Port], step: int, records: int) -> tuple[Tensor, ...]:
     )
 
 
-def export(model: nn.Module, ports: list[Port], name: str, **options: Any) -> None:
+def export(model: nn.Module, ports: list[Port], name: str, **options: object) -> None:
     names = [f"input{i}" for i in range(len(ports))]
     if "_older" in name:
         options = {"dynamo": False, "dynamic_axes": {n: {0: "batch"} for n in names}, **options}
     else:
-        options = {"dynamic_shapes": [{0: "batch"} for _ in names], "external_data": False, **options}
+        options = {
+            "dynamic_shapes": [{0: "batch"} for _ in names],
+            "external_data": False,
+            **options,
+        }
     path = FOLDER / f"{name}.onnx"
-    torch.onnx.export(copy.deepcopy(model), inputs_of(ports, 0, 2), path, input_names=names, **options)
+    torch.onnx.export(
+        copy.deepcopy(model), inputs_of(ports, 0, 2), path, input_names=names, **options
+    )
     # Most of a file is notes that the importer does not read, with this machine's paths among them.
     proto = onnx.load(path)
     del proto.graph.value_info[:]

@@ -9,9 +9,14 @@
 namespace edl::test {
 namespace {
 
+/// The weights after ten steps, which every machine must reach bit for bit.
 const std::map<std::string, std::string> imported_digests = {
-    {"assorted", ""},  {"clicks", ""},    {"encoder", ""},
-    {"mobilenet", ""}, {"recurrent", ""}, {"resnet", ""},
+    {"assorted", "f0b1a37a80c9f09e0979d0bee71b062b"},
+    {"clicks", "8a0ef0cbce20423bc65079b87155ad64"},
+    {"encoder", "867ff8658694d72675c45da122add991"},
+    {"mobilenet", "c16e8c0501d209542dd40259dc66f631"},
+    {"recurrent", "cf62aa8cbf6c9685c73b91b0bad512dc"},
+    {"resnet", "8b1c2bba981d0568dcee158eb46bb446"},
 };
 
 /// The error is measured against how far PyTorch moved each tensor, so that none can pass by
