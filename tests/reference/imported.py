@@ -148,6 +148,18 @@ def inputs_of(ports: list[Port], step: int, records: int) -> tuple[Tensor, ...]:
     )
 
 
+def drop_notes(graph: onnx.GraphProto) -> None:
+    """Most of a file is notes that the importer does not read, with local paths among them."""
+    del graph.value_info[:]
+    for node in graph.node:
+        kept = [p for p in node.metadata_props if p.key.endswith(("namespace", "fx_node"))]
+        del node.metadata_props[:]
+        node.metadata_props.extend([] if node.op_type == "Constant" else kept)
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                drop_notes(attribute.g)
+
+
 def export(model: nn.Module, ports: list[Port], name: str, **options: object) -> None:
     names = [f"input{i}" for i in range(len(ports))]
     if "_older" in name:
@@ -162,17 +174,12 @@ def export(model: nn.Module, ports: list[Port], name: str, **options: object) ->
     torch.onnx.export(
         copy.deepcopy(model), inputs_of(ports, 0, 2), path, input_names=names, **options
     )
-    # Most of a file is notes that the importer does not read, with this machine's paths among them.
     proto = onnx.load(path)
-    del proto.graph.value_info[:]
     # The older exporter runs the model once, which moves its running statistics.
     for tensor in proto.graph.initializer:
         if "running" in tensor.name:
             tensor.raw_data = model.state_dict()[tensor.name].numpy().tobytes()
-    for node in proto.graph.node:
-        kept = [p for p in node.metadata_props if p.key.endswith(("namespace", "fx_node"))]
-        del node.metadata_props[:]
-        node.metadata_props.extend([] if node.op_type == "Constant" else kept)
+    drop_notes(proto.graph)
     onnx.save(proto, path)
 
 
