@@ -27,7 +27,7 @@ Json records_json(const std::optional<PreparedData>& data) {
 class CheckCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
+    std::vector<Argument> arguments = job_.job_or_data_arguments();
     arguments.push_back({"--hosts", &hosts_, "Log in to the job's hosts, and check them too."});
     return arguments;
   }

@@ -6,7 +6,7 @@ namespace edl {
 
 std::span<const CommandRow> command_table() {
   static const std::vector<CommandRow> table = {
-      {"train", "Train a job's model, in a new run or an earlier one.",
+      {"train", "Train on a job or on data, in a new run or an earlier one.",
        "edl train job.toml --set train.epochs=10 --workers 2", make_train_command},
       {"evaluate", "Score a checkpoint on labelled data.",
        "edl evaluate job.toml --data test.csv --require 'auc>=0.9'", make_evaluate_command},

@@ -11,7 +11,8 @@
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
 #include "core/dataset/starter_job.h"
-#include "core/job/job.h"
+#include "core/job/auto_job.h"
+#include "core/job/planning.h"
 
 namespace edl {
 namespace {
@@ -54,15 +55,18 @@ class InitCommand final : public Command {
       guard.protect_source_data(options.validation, options);
       expect_writable(output_, guard);
     }
-    const TrainingData data =
-        prepare_training(options, {.takes_ids = true}, nullptr, data_context(console));
+    AutoJob chosen = choose_job(table, nullptr, data_context(console));
+    for (const std::string& note : chosen.notes) console.say("note: " + note);
+    const CheckedJob checked = check_job(chosen.table, {});
+    const TrainingData data = prepare_training(checked.job.data, checked.definition.needs(),
+                                               nullptr, data_context(console));
 
-    config::Node& stated = section_of(table, "data");
+    config::Node& stated = section_of(chosen.table, "data");
     stated.set("train", paths_from(output_, options.train));
     if (!options.validation.empty())
       stated.set("validation", paths_from(output_, options.validation));
     if (!options.predict.empty()) stated.set("predict", paths_from(output_, options.predict));
-    const std::string job = starter_job(stated, data);
+    const std::string job = starter_job(chosen.table, data);
 
     if (!output_.empty()) write_whole_output(output_, guard, job, console);
     if (console.json()) {

@@ -91,7 +91,7 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
 class TrainCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
+    std::vector<Argument> arguments = job_.job_or_data_arguments();
     arguments.insert(
         arguments.end(),
         {{"--run-dir RUN", &run_dir_, "The run's folder, instead of runs/NAME/NUMBER."},
@@ -161,7 +161,7 @@ class TrainCommand final : public Command {
   }
 
   void check_outputs(const Job& job) {
-    guard_.protect_file(job_.path, "the job file");
+    if (!job_.names_data()) guard_.protect_file(job_.path, "the job file");
     guard_.protect_job(job);
     if (folder_) {
       guard_.protect_run(folder_->path());
@@ -237,6 +237,11 @@ class TrainCommand final : public Command {
     } else if (outcome.status != Outcome::Status::failed) {
       console.print(training_text(outcome, manifest, run));
       if (profile_) console.print("\n" + profiles_.per_step(outcome).text());
+    }
+    if (job_.names_data() && outcome.status == Outcome::Status::finished) {
+      console.say(fmt::format(
+          "to predict:\n  edl predict --checkpoint {} --data FILE --output predictions.csv",
+          printable(shell_word(short_path(run)))));
     }
     return exit_status_of(outcome);
   }

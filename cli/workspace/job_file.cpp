@@ -55,6 +55,27 @@ bool is_piped_job(const std::string& path) {
   return path == "/dev/stdin" || !fs::is_regular_file(path);
 }
 
+config::Node parse_job_file(const JobArguments& job) {
+  const std::string text = read_job_text(job.path);
+  try {
+    return config::parse_toml(text, job.path, fs::path(job.location()).parent_path());
+  } catch (const UserError& error) {
+    if (!job.may_name_data || job.path.ends_with(".toml") || is_piped_job(job.path)) throw;
+    Diagnostic cause = error.diagnostics().front();
+    cause.hint = "if this is data and not a job, name the column to predict with `--label COLUMN`";
+    throw UserError(cause);
+  }
+}
+
+/// The file's or folder's name without its endings. A glob goes by its folder.
+std::string name_of_data(fs::path path) {
+  while (path.filename().string().find_first_of("*?[") != std::string::npos) {
+    path = path.parent_path();
+  }
+  const std::string name = path.filename();
+  return name.substr(0, name.find('.', 1));
+}
+
 }  // namespace
 
 std::vector<Argument> JobArguments::arguments(bool job_required) {
@@ -64,19 +85,43 @@ std::vector<Argument> JobArguments::arguments(bool job_required) {
           {"--servers N", &servers, "Short for --set cluster.servers=N."}};
 }
 
+std::vector<Argument> JobArguments::job_or_data_arguments() {
+  may_name_data = true;
+  std::vector<Argument> all = arguments(/*job_required=*/true);
+  all[0].help = "The job file, or the data to train on: a file, a folder or a quoted glob.";
+  all.insert(all.begin() + 1,
+             {"--label COLUMN", &label, "The column to predict, by name or by position from 0."});
+  return all;
+}
+
+bool JobArguments::names_data() const {
+  if (!may_name_data) return false;
+  std::error_code ignored;
+  if (!label.empty()) return !path.ends_with(".toml");
+  return fs::is_directory(path, ignored) && !fs::exists(fs::path(path) / "job.toml", ignored);
+}
+
 config::Node JobArguments::load() const {
-  const std::string text = read_job_text(path);
-  config::Node table = config::parse_toml(text, path, fs::path(location()).parent_path());
+  config::Node table = names_data() ? config::Node{} : parse_job_file(*this);
+  if (names_data()) section_of(table, "data").set("train", path_value(path, "DATA"));
+  if (!label.empty()) section_of(table, "data").set("label", config::Node::of_string(label));
   apply_settings(table);
   const config::Node* name = table.find("name");
   const bool unnamed =
       name == nullptr || (name->kind == config::Node::Kind::string && name->text.empty());
-  if (unnamed && !is_piped_job(path))
+  if (unnamed && names_data()) {
+    table.set("name", config::Node::of_string(name_of_data(location())));
+  } else if (unnamed && !is_piped_job(path)) {
     table.set("name", config::Node::of_string(fs::path(path).stem()));
+  }
   return table;
 }
 
 std::string JobArguments::location() const {
+  if (names_data()) {
+    const fs::path data = fs::absolute(path).lexically_normal();
+    return data.has_filename() ? data : data.parent_path();
+  }
   if (is_piped_job(path)) return fs::current_path() / "-";
   return fs::canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
 }

@@ -13,11 +13,18 @@ namespace edl {
 
 struct JobArguments {
   std::string path;
+  std::string label;
+  bool may_name_data = false;
   std::vector<std::string> settings;
   std::optional<int64_t> workers;
   std::optional<int64_t> servers;
 
   [[nodiscard]] std::vector<Argument> arguments(bool job_required);
+  /// For a command that also takes training data in place of a job file.
+  [[nodiscard]] std::vector<Argument> job_or_data_arguments();
+
+  /// Whether `path` is data: a folder that is no run, or with `--label` anything but a TOML file.
+  [[nodiscard]] bool names_data() const;
 
   /// The file's table, with its `name` filled in and the settings applied. Throws a UserError.
   [[nodiscard]] config::Node load() const;

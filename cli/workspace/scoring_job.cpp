@@ -6,6 +6,7 @@
 
 #include "cli/workspace/job_file.h"
 #include "core/base/text.h"
+#include "core/job/auto_job.h"
 #include "core/model/imported_model.h"
 
 namespace edl {
@@ -40,6 +41,10 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_key(trained, job, "data", "transform");
   section_of(job, "data").erase("class_weight");
   copy_key(trained, job, "data", "class_weight");
+  if (is_auto(given) && config::find_dotted(job, "data.validation") == nullptr &&
+      config::find_dotted(job, "data.validation_fraction") == nullptr) {
+    copy_key(trained, job, "data", "validation_fraction");
+  }
 
   copy_key(given, job, "model", "zoo");
   copy_key(given, job, "model", "metrics");
@@ -52,7 +57,8 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
 
 std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings) {
-  std::vector<std::string> keys = {"model.def", "data.class_weight"};
+  std::vector<std::string> keys = {"data.class_weight"};
+  if (!is_auto(given)) keys.insert(keys.begin(), "model.def");
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
     if (key.ends_with(".max_length")) continue;  // It changes the features themselves.

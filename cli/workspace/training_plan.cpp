@@ -12,6 +12,7 @@
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
 #include "core/dataset/inspection.h"
+#include "core/job/auto_job.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/imported_weights.h"
 #include "core/job/length.h"
@@ -139,11 +140,31 @@ void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& c
   if (!kept.empty()) console.say("as the run recorded them, since the job does not say:" + kept);
 }
 
+/// Fills in what a job leaves to `auto`, and prints it.
+config::Node with_choices(const config::Node& table, Console& console) {
+  Problems reported_later;
+  const std::string path = read_job(table, reported_later).model.init_from;
+  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  std::optional<Checkpoint> start;
+  blaming_init_from([&] {
+    if (!path.empty() && files->is_folder(path))
+      start = CheckpointArguments().locate(*files, path, console);
+  });
+  AutoJob job =
+      choose_job(table, start ? &start->manifest.provenance : nullptr, data_context(console));
+  std::string text = "`auto` chose these keys, which the job or `--set` may state instead:";
+  for (const std::string& line : choice_lines(job.choices)) text += "\n  " + printable(line, 200);
+  console.say(text);
+  for (const std::string& note : job.notes) console.say("note: " + note);
+  return std::move(job.table);
+}
+
 }  // namespace
 
 CheckedJob check_training_job(const config::Node& table, Console& console) {
   console.set_job(table);
-  CheckedJob checked = check_job(table, {.usable_cores = usable_cores(), .for_training = true});
+  CheckedJob checked = check_job(is_auto(table) ? with_choices(table, console) : table,
+                                 {.usable_cores = usable_cores(), .for_training = true});
   expect_recordable(checked.job);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
   return checked;

@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// Checks the job and shows its warnings. Later diagnostics on `console` point at the job's lines.
+/// Makes the choices of `auto`, checks the job and shows its warnings. Later diagnostics on
+/// `console` point at the job's lines.
 CheckedJob check_training_job(const config::Node& table, Console& console);
 
 /// Starts from the seed, or from `model.init_from`.

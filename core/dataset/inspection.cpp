@@ -74,6 +74,13 @@ std::vector<double> class_totals(const InspectedData& inspected) {
   });
 }
 
+RecordSample sample_records(const InspectedData& inspected) {
+  const Locator locator = Locator::from_text(inspected.data.locator);
+  return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
+    return sample_records(inspected.features.parts(), store, selection);
+  });
+}
+
 std::vector<std::string> cell_texts(const InspectedData& inspected,
                                     const std::vector<CellPlace>& places) {
   std::vector<std::string> texts(places.size());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/dataset/dataset.h"
+#include "core/features/record_sample.h"
 #include "core/features/value_counts.h"
 #include "core/store/prepare_context.h"
 
@@ -30,6 +31,9 @@ Features with_training_shares(const InspectedData& inspected);
 
 /// The total weight of the records of each class. Empty for a regression.
 std::vector<double> class_totals(const InspectedData& inspected);
+
+/// The data must be training data from files.
+RecordSample sample_records(const InspectedData& inspected);
 
 struct CellPlace {
   size_t input = 0;

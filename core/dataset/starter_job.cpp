@@ -1,6 +1,7 @@
 #include "core/dataset/starter_job.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -10,9 +11,16 @@ namespace edl {
 namespace {
 
 constexpr size_t max_written_columns = 60;
-constexpr int64_t least_records_to_hold_out = 10;
-constexpr int64_t wanted_starter_steps = 1500;
-constexpr int64_t max_starter_epochs = 30;
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 8> key_comments = {
+    {{"def", "`edl models` lists the others."},
+     {"loss", "For a label with a long tail."},
+     {"min_prediction", "The label was never negative."},
+     {"task", "`binary`, `multiclass` or `regression`."},
+     {"validation_fraction", "Held out to score the model. Or name a file in `validation`."},
+     {"minibatch_size", "A step takes two of them."},
+     {"epochs", "The most passes over the records."},
+     {"patience", "Stop after this many evaluations with no better loss."}}};
 
 std::string toml_list(const std::vector<std::string>& names) {
   std::vector<config::Node> items;
@@ -21,11 +29,16 @@ std::string toml_list(const std::vector<std::string>& names) {
   return config::to_inline_toml(config::Node::of_array(std::move(items)));
 }
 
-std::string model_section(const Features::Parts& features) {
-  const Shape& image = features.image.shape;
-  std::string_view model = image.empty() ? "mlp" : "cifar10";
-  if (!image.empty() && image[2] == 1 && std::max(image[0], image[1]) <= 32) model = "mnist";
-  return fmt::format("[model]\ndef = \"{}\"  # `edl models` lists the others.\n", model);
+std::string commented_keys(const config::Node& section) {
+  std::string text;
+  for (const config::Node& entry : section.children) {
+    text += fmt::format("{} = {}", entry.name, config::to_inline_toml(entry));
+    for (const auto& [key, comment] : key_comments) {
+      if (key == entry.name) text += fmt::format("  # {}", comment);
+    }
+    text += '\n';
+  }
+  return text;
 }
 
 /// The value of `features.NAME.type` that gives the feature, or "" where stating one would change
@@ -39,12 +52,10 @@ std::string_view stated_type_of(const Feature& feature) {
   return feature.type == Feature::Type::ids ? "ids" : "";
 }
 
-std::vector<std::string> columns_of_type(const TrainingData& data, std::string_view type,
-                                         const std::vector<std::string>& ignored) {
+std::vector<std::string> columns_of_type(const TrainingData& data, std::string_view type) {
   std::vector<std::string> titles;
   for (const Feature& feature : data.features.parts().inputs) {
-    if (stated_type_of(feature) == type && feature.column.separator.empty() &&
-        std::ranges::count(ignored, feature.title) == 0) {
+    if (stated_type_of(feature) == type && feature.column.separator.empty()) {
       titles.push_back(feature.title);
     }
   }
@@ -60,11 +71,11 @@ std::string feature_sections(const Features::Parts& features) {
   std::string text;
   for (const Feature& feature : features.inputs) {
     if (!feature.column.format.empty()) {
-      text += fmt::format("[features.{}]\nformat = {}\n\n", toml_text(feature.title),
+      text += fmt::format("\n[features.{}]\nformat = {}\n", toml_text(feature.title),
                           toml_text(feature.column.format));
     }
     if (feature.column.separator.empty() || stated_type_of(feature).empty()) continue;
-    text += fmt::format("[features.{}]\ntype = \"{}\"\nseparator = {}  # Each field is a list.\n\n",
+    text += fmt::format("\n[features.{}]\ntype = \"{}\"\nseparator = {}  # Each field is a list.\n",
                         toml_text(feature.title), stated_type_of(feature),
                         toml_text(feature.column.separator));
   }
@@ -78,51 +89,32 @@ class DataSection {
 
   std::string text() {
     const Features::Parts& features = data_.features.parts();
-    text_ = "[data]\n" + config::to_toml(without_tables(stated_));
+    text_ = "[data]\n" + commented_keys(stated_);
     add("task", fmt::format("\"{}\"", task_name(features.label.task)),
         "`binary`, `multiclass` or `regression`.");
-    if (stated_.find("validation") == nullptr && data_.train.records >= least_records_to_hold_out) {
-      add("validation_fraction", data_.train.records > 100'000 ? "0.05" : "0.2",
-          "The share of the records that is held out to score the model. Or name a file in "
-          "`validation`.");
-    }
     if (features.image.shape.empty()) add_roles();
-    for (const config::Node& entry : stated_.children) {
-      if (entry.kind != config::Node::Kind::table) continue;
-      text_ += fmt::format("{} = {}\n", entry.name, config::to_inline_toml(entry));
-    }
     return text_;
   }
 
  private:
-  static config::Node without_tables(config::Node table) {
-    std::erase_if(table.children, [](const config::Node& entry) {
-      return entry.kind == config::Node::Kind::table;
-    });
-    return table;
-  }
-
   void add_roles() {
-    std::vector<std::string> ignored;
-    if (data_.suspects.size() < data_.features.parts().inputs.size()) ignored = data_.suspects;
-    add_list("numeric", columns_of_type(data_, "numeric", ignored),
+    add_list("numeric", columns_of_type(data_, "numeric"),
              "Standardised. Booleans are 1 and 0. A missing number gets the mean, and is marked.");
-    add_list("categorical", columns_of_type(data_, "categorical", ignored),
+    add_list("categorical", columns_of_type(data_, "categorical"),
              "Each value seen in training gets a learnt vector.");
-    add_list("ids", columns_of_type(data_, "ids", ignored),
+    add_list("ids", columns_of_type(data_, "ids"),
              "Too many values for a vocabulary: each is hashed, and gets a learnt vector.");
-    add_list("datetime", columns_of_type(data_, "datetime", ignored),
+    add_list("datetime", columns_of_type(data_, "datetime"),
              "Each gives a trend, and the hour, weekday, month and day.");
-    add_list("text", columns_of_type(data_, "text", ignored), "Each is a bag of words.");
+    add_list("text", columns_of_type(data_, "text"), "Each is a bag of words.");
     const Features::Parts& features = data_.features.parts();
     if (!features.key.empty()) {
       add("key", toml_text(features.key[0]),
           "It names each record: it is copied into the predictions, and is no feature.");
     }
-    if (features.ignored.size() <= max_written_columns)
-      std::ranges::copy(features.ignored, std::back_inserter(ignored));
-    add_list("ignore", ignored,
-             "These hold no values, or look like a row id or a copy of the label.");
+    if (features.ignored.size() <= max_written_columns) {
+      add_list("ignore", features.ignored, "These hold no values, or look like a row id.");
+    }
   }
 
   void add_list(std::string_view key, const std::vector<std::string>& names,
@@ -139,32 +131,22 @@ class DataSection {
   std::string text_;
 };
 
-/// Few records get small minibatches and many passes, so that the model takes enough steps.
-std::string train_section(int64_t records) {
-  int64_t minibatch_size = records < 2000 ? 16 : 64;
-  if (records > 500'000) minibatch_size = 256;
-  const int64_t steps_per_epoch = ceil_div(records, 2 * minibatch_size);
-  const int64_t epochs =
-      std::min(ceil_div(wanted_starter_steps, steps_per_epoch), max_starter_epochs);
-  return fmt::format(
-      "[train]\nminibatch_size = {}  # A step takes two of them.\nepochs = {}  # Passes over the "
-      "records.\n",
-      minibatch_size, epochs);
-}
-
 }  // namespace
 
-std::string starter_job(const config::Node& stated, const TrainingData& data) {
-  std::string job = as_comment(fmt::format(
+std::string starter_job(const config::Node& job, const TrainingData& data) {
+  std::string text = as_comment(fmt::format(
       "A job for `edl train`. `edl check` shows every key, and what it would train.\ndata: {}\n{}",
       data.train.summary, data.features.summary()));
-  job += fmt::format("\n{}\n{}\n{}{}", model_section(data.features.parts()),
-                     DataSection(stated, data).text(), feature_sections(data.features.parts()),
-                     train_section(data.train.records));
-  if (data.train.records >= least_records_to_hold_out) {
-    job += "\n[evaluation]\npatience = 5  # Stop after this many epochs with no better loss.\n";
-  }
-  return job;
+  const auto add_section = [&](std::string_view name) {
+    if (const config::Node* section = job.find(name)) {
+      text += fmt::format("\n[{}]\n{}", name, commented_keys(*section));
+    }
+  };
+  add_section("model");
+  text +=
+      '\n' + DataSection(*job.find("data"), data).text() + feature_sections(data.features.parts());
+  for (const std::string_view name : {"train", "optimizer", "evaluation"}) add_section(name);
+  return text;
 }
 
 }  // namespace edl

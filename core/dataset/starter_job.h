@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// The text of a commented job for prepared data. `stated`
-/// holds the [data] keys that the user gave, `train` among them, which are kept as they are.
-std::string starter_job(const config::Node& stated, const TrainingData& data);
+/// The text of a commented job. `job` holds the keys that are settled, `data.train` among them,
+/// which are kept as they are. `data` was prepared with them, and gives the columns' roles.
+std::string starter_job(const config::Node& job, const TrainingData& data);
 
 }  // namespace edl

@@ -35,6 +35,13 @@ constexpr std::string_view quantity_words =
 constexpr std::string_view time_words = " at created dt epoch modified ts unix updated utc when ";
 constexpr std::string_view axis_words =
     " age day days hour minute month period quarter second step t week x y year z ";
+constexpr std::string_view amount_words =
+    " age calls children claims clicks cnt count counts days goals income orders points quality "
+    "rank rating ratings rings rooms salary sales score stars total units views visits votes "
+    "years ";
+constexpr std::string_view class_words =
+    " activity category class classes cluster digit genre group intent kind language letter "
+    "segment species topic type variety ";
 
 bool is_listed_in(std::string_view list, const std::string& word) {
   return list.find(" " + word + " ") != std::string_view::npos;
@@ -93,6 +100,29 @@ NameHint hint_of_name(std::string_view title) {
   if (is_listed_in(serial_words, words.back())) return NameHint::serial;
   return (joined == "c" || joined == "cat") && is_digit(title.back()) ? NameHint::anonymous
                                                                       : NameHint::none;
+}
+
+bool names_a_number(std::string_view title) {
+  return task_of_name(title) == Task::regression || hint_of_name(title) == NameHint::timestamp;
+}
+
+std::optional<Task> task_of_name(std::string_view title) {
+  const std::vector<std::string> words = words_of_name(title);
+  if (words.empty()) return std::nullopt;
+  const auto is_amount = [](const std::string& word) {
+    // A lone letter, such as `y` or `n`, may name anything.
+    return word.size() > 1 && word != "of" &&
+           (is_listed_in(amount_words, word) || is_listed_in(measure_words, word) ||
+            is_listed_in(quantity_words, word) || is_listed_in(axis_words, word));
+  };
+  const std::string& last = words.back();
+  if (words.size() > 1 && is_listed_in(" n nb num number ", words[0])) return Task::regression;
+  if (is_amount(last)) return Task::regression;
+  if (is_listed_in(class_words, last) || last.ends_with("class") || last.ends_with("type") ||
+      hint_of_name(title) == NameHint::id) {
+    return Task::multiclass;
+  }
+  return std::ranges::any_of(words, is_amount) ? std::optional(Task::regression) : std::nullopt;
 }
 
 }  // namespace edl

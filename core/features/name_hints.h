@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "core/schema/schema.h"
 
 namespace edl {
 
@@ -17,5 +20,11 @@ enum class NameHint : uint8_t {
 };
 
 NameHint hint_of_name(std::string_view title);
+
+/// Whether the name is that of a measure, a count, a rating or a time.
+bool names_a_number(std::string_view title);
+
+/// For a label of whole numbers: `regression` or `multiclass`, if its name tells.
+std::optional<Task> task_of_name(std::string_view title);
 
 }  // namespace edl

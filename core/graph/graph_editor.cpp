@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/graph/label_link.h"
 #include "core/ops/primitive.h"
 #include "core/ops/transpose.h"
 
@@ -157,8 +158,9 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
 Graph GraphEditor::finish(Var logits, const LossKind& loss) {
   EDL_ASSERT(logits.dims() == batched({graph_.schema.output_width()}));
   begin_layer({.name = "loss", .type = "loss"});
-  graph_.logits = logits.id;
-  graph_.predictions = predictions_of(logits, graph_.schema.task).id;
+  const Var linked = with_label_link(logits, loss, graph_.schema);
+  graph_.logits = linked.id;
+  graph_.predictions = predictions_of(linked, graph_.schema.task).id;
   const Var labels = feed({.kind = Feed::Kind::labels}, {.dims = {batch_size}});
   Var losses = loss.build(logits, labels);
   if (members_) {

@@ -63,6 +63,7 @@ Job read_job(const config::Node& table, Problems& problems) {
   keys.read(table, "", problems);
 
   if (job.name.empty()) job.name = "job";
+  if (config::find_dotted(table, "model.def") == nullptr) job.model.def = "auto";
   check_job_name(job.name, problems);
   check(job.data, problems);
   check_epoch_length(job.train, problems);

@@ -6,6 +6,9 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/dataset/inspection.h"
+#include "core/dataset/synthetic.h"
+#include "core/graph/label_link.h"
 #include "core/job/length.h"
 #include "core/tensor/instruction_set.h"
 
@@ -105,7 +108,8 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   resolve_cluster(job, options.usable_cores);
 
   std::optional<ModelDefinition> definition;
-  if (!job.model.def.empty() && !has_error_at(problems, "model.zoo")) {
+  if (!has_error_at(problems, "model.def") && !has_error_at(problems, "model.zoo") &&
+      !has_error_at(problems, "model")) {
     collect_mistakes(problems,
                      [&] { definition = ModelDefinition::find(job.model, options.model_source); });
   }
@@ -133,6 +137,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named = checked.job.model.metrics;
+  features.set_min_prediction(checked.job.model.min_prediction);
   Problems problems;
   apply_threshold(checked.job.predict.threshold, features, problems);
   std::optional<Model> model;
@@ -159,6 +164,12 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   Plan plan = make_plan(checked, std::move(data.features));
   plan.train = std::move(data.train);
   plan.scoring = std::move(data.validation);
+  const DataOptions& options = plan.job.data;
+  if (plan.model.has_softplus_link() && !synthetic_count(options.train, "data.train") &&
+      sample_records({plan.train, ReadOptions::Use::train, options, plan.features, context})
+              .least_label < 0) {
+    refuse_poisson_label();
+  }
   choose_length(checked.table, plan);
   return plan;
 }

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/config/settings.h"
+#include "core/job/auto_job.h"
 #include "core/job/fitted_data.h"
 #include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
@@ -169,6 +170,9 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
 }  // namespace
 
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
+  if (config::Node* model = table.find("model"); model != nullptr && is_auto(table)) {
+    model->erase("def");
+  }
   drop_replaced_keys(table, version, recorded);
   config::Node fallback = to_node(std::move(recorded));
   fallback.erase("cluster");

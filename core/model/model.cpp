@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/graph/graph_network.h"
+#include "core/graph/label_link.h"
 #include "core/graph/params.h"
 #include "core/model/imported_model.h"
 #include "core/model/needs.h"
@@ -73,16 +74,19 @@ void refuse_keys_of_imports(const ModelOptions& options) {
 
 void declare(config::Keys& keys, ModelOptions& options) {
   keys.add("def", options.def,
-           "A built-in model (`edl models` lists them), one in `zoo`, or a file that ends in "
-           "`.onnx`.")
+           "A built-in model (`edl models` lists them), one in `zoo`, a file that ends in "
+           "`.onnx`, or `auto`, which chooses the model and its training from the data.")
       .path_if_ending(".onnx")
-      .required();
+      .default_text("`auto`");
   keys.add("params", options.params,
            "The model's params: a table, or `key=value` pairs split at `;` or `,`.");
   keys.add("zoo", options.zoo, "Your own models: a graph file, a plug-in, or a folder of them.")
       .path();
   keys.add("loss", options.loss, "The loss, built in or from a plug-in.")
       .default_text("the model's, else by task");
+  keys.add("min_prediction", options.min_prediction,
+           "Regression: a prediction below this is raised to it, in metrics and exports too.")
+      .default_text("none");
   keys.add("metrics", options.metrics, "The metrics, built in or from a plug-in.")
       .default_text("the model's, else by task");
   keys.add("init_from", options.init_from,
@@ -113,6 +117,7 @@ struct Model::Parts {
 const Graph& Model::graph() const { return parts_->graph; }
 const StateLayout& Model::layout() const { return parts_->graph.layout; }
 const std::string& Model::loss() const { return parts_->loss.name; }
+bool Model::has_softplus_link() const { return is_poisson(parts_->loss); }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
 double Model::loss_of(std::span<const float> logits, float label) const {
@@ -207,9 +212,11 @@ Model ModelDefinition::build(const Schema& schema) const {
   for (const std::string& glob : options.freeze) check_glob_freezes(glob, editor.graph().layout);
 
   const auto parts = std::make_shared<Model::Parts>();
+  // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
+  std::vector<LossKind> losses = parts_->zoo.extensions().losses;
+  losses.push_back(poisson_loss(schema));
   parts->loss =
-      choose_loss(parts_->zoo.extensions().losses,
-                  options.loss.empty() ? parts_->defaults.loss : options.loss, schema.task);
+      choose_loss(losses, options.loss.empty() ? parts_->defaults.loss : options.loss, schema.task);
   parts->graph = editor.finish(logits, parts->loss);
   Model model;
   model.parts_ = parts;

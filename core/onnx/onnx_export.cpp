@@ -51,9 +51,11 @@ std::string finish_with_predictions(OnnxWriter& onnx, const Schema& schema, cons
     const OnnxType type = type_for_spread(schema.label_mean, schema.label_scale);
     const std::string scaled =
         onnx.apply("Mul", {onnx.cast(x, type), onnx.real(schema.label_scale, type)});
-    return onnx.finish(
-        onnx.reshape(onnx.apply("Add", {scaled, onnx.real(schema.label_mean, type)}), {}), {},
-        type);
+    std::string value = onnx.apply("Add", {scaled, onnx.real(schema.label_mean, type)});
+    if (schema.min_prediction) {
+      value = onnx.apply("Max", {value, onnx.real(*schema.min_prediction, type)});
+    }
+    return onnx.finish(onnx.reshape(value, {}), {}, type);
   }
   // A softmax over (0, logit) is the sigmoid, with tails that ONNX Runtime's own cuts off.
   const std::string logits =

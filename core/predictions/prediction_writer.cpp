@@ -66,8 +66,8 @@ double rounded_to_digits(double value, int digits) {
 /// A regression's output in the label's units, with only the digits that the output decides. The
 /// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
 double predicted_number(const Schema& schema, float output) {
-  const double value = in_label_units(schema, output);
-  if (value == 0 || !std::isfinite(value)) return value;
+  const double value = as_prediction(schema, output);
+  if (value == 0 || value == schema.min_prediction || !std::isfinite(value)) return value;
   const double spacing = std::ldexp(schema.label_scale * std::numeric_limits<float>::epsilon(),
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
   const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -

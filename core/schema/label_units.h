@@ -2,6 +2,7 @@
 // is precise enough. In the label's own units only a double is: floats near 1.7e9 lie 128 apart.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,11 @@ namespace edl {
 
 inline double in_label_units(const Schema& schema, float standardised) {
   return schema.label_mean + (schema.label_scale * standardised);
+}
+
+inline double as_prediction(const Schema& schema, float output) {
+  const double value = in_label_units(schema, output);
+  return schema.min_prediction ? std::max(value, *schema.min_prediction) : value;
 }
 
 /// Outputs or labels as the plug-in API gives them: a regression's are in the label's own units.

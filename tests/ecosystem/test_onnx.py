@@ -257,6 +257,15 @@ def test_a_label_far_from_zero_comes_back_as_a_double(edl):
     assert check_rows(edl, "train.csv", rows).get_outputs()[0].type == "tensor(double)"
 
 
+@pytest.mark.parametrize("key", ["min_prediction = 2", 'loss = "poisson"'])
+def test_a_bound_or_a_link_on_the_predictions_is_exported(edl, key):
+    edl.write_table("train.csv", [{"x": str(i % 9), "label": 0.5 + i % 9} for i in range(90)])
+    edl.train(f'model = {{ def = "linear", {key} }}\ndata.train = "train.csv"')
+    rows = [{"x": str(x), "label": 0} for x in range(-20, 20)]
+    edl.write_table("new.csv", rows)
+    check_rows(edl, "new.csv", rows)
+
+
 def write_pictures(edl, shape, **columns):
     """Writes pictures.jsonl, and returns the pictures as the model's input."""
     draw = np.random.default_rng(0)

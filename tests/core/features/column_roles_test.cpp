@@ -392,16 +392,16 @@ TEST_CASE("the job that init writes states each role, and reads the data as infe
   }
   DataFolder folder;
   folder.write("train", text);
-  config::Node stated;
-  stated.set("train", config::Node::of_string("train"));
-  const std::string job = starter_job(stated, folder.prepare("train = 'train'"));
+  const std::string job =
+      starter_job(config::parse_toml("data = {train = 'train', validation_fraction = 0.2}", "job"),
+                  folder.prepare("train = 'train'"));
   for (const char* line :
        {R"(key = "order_id")", R"(datetime = ["when"])", R"(text = ["note"])", R"(separator = "|")",
         R"(numeric = ["member"])", R"(categorical = ["user_id"])"}) {
     CHECK_MESSAGE(contains(job, line), std::string(line));
   }
   const size_t start = job.find("[data]\n") + 7;
-  CHECK(folder.digest(job.substr(start, job.find("[train]") - start)) ==
+  CHECK(folder.digest(job.substr(start)) ==
         folder.digest("train = 'train'\nvalidation_fraction = 0.2"));
 }
 

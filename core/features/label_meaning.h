@@ -1,0 +1,25 @@
+// Whether a label's whole numbers measure something, as ratings and counts do, or name classes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/features/record_sample.h"
+
+namespace edl {
+
+struct LabelMeaning {
+  Task task = Task::regression;  // Or `multiclass`.
+  bool by_name = false;          // Whether the column's name decided, and not its values.
+  int64_t values = 0;
+};
+
+/// Nothing for a label that leaves no doubt: words, fractions, two values, or many numbers that do
+/// not look like codes.
+std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
+                                             const RecordSample& sample);
+
+/// Whether the labels have a long tail above, and spread widely for their size.
+bool has_skewed_label(const RecordSample& sample);
+
+}  // namespace edl

@@ -1,0 +1,71 @@
+#include "core/features/record_sample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "core/features/column_values.h"
+
+namespace edl {
+namespace {
+
+constexpr int64_t max_sampled_records = 200'000;
+constexpr int64_t max_sampled_values = 8'000'000;
+/// Neighbours are sampled together, so that ids recur in the sample of a file that they sort.
+constexpr int64_t sampled_run_length = 16;
+
+bool holds_one_value(const Column& column) {
+  using enum Column::Kind;
+  if (column.kind == number) return column.width == 1;
+  return (column.kind == category || column.kind == id) && !column.list;
+}
+
+double take_sampled_value(const Column& column, RecordCursor& record) {
+  if (column.kind == Column::Kind::number) return record.take_number(column);
+  const auto id = record.take<uint64_t>();
+  return id == no_id ? NAN : static_cast<double>(id >> 11U);  // A double holds 53 bits.
+}
+
+}  // namespace
+
+RecordSample sample_records(const Features::Parts& features, const Store& store,
+                            const Selection& selection) {
+  const LabelFeature& label = features.label;
+  const auto width = std::ssize(features.inputs);
+  RecordSample sample;
+  sample.inputs.resize(width);
+  sample.labels_are_numbers = std::ranges::all_of(
+      label.classes, [](const std::string& name) { return parse_double(name).has_value(); });
+  std::unordered_map<uint64_t, double> class_values;
+  for (size_t i = 0; i < label.classes.size(); ++i) {
+    const std::string& name = label.classes[i];
+    class_values[value_id(label.column, name)] =
+        sample.labels_are_numbers ? *parse_double(name) : static_cast<double>(i);
+  }
+
+  const int64_t stride = ceil_div(
+      selection.size(), std::clamp<int64_t>(max_sampled_values / width, 1, max_sampled_records));
+  for (int64_t i = 0; i < selection.size(); ++i) {
+    RecordCursor record = store.record(selection(i));
+    if (record.take_is_bad()) continue;
+    const bool is_sampled = (i / sampled_run_length) % stride == 0;
+    for (int64_t input = 0; input < width; ++input) {
+      if (!is_sampled) input += static_cast<int64_t>(record.skip_absent_columns());
+      if (input >= width) break;
+      const Column& column = features.inputs[input].column;
+      if (is_sampled && holds_one_value(column)) {
+        sample.inputs[input].push_back(take_sampled_value(column, record));
+      } else {
+        record.skip(column);
+      }
+    }
+    if (!features.weight.empty()) record.take<float>();
+    const double value = label.task == Task::regression ? record.take_number(label.column)
+                                                        : class_values[record.take<uint64_t>()];
+    sample.least_label = std::min(sample.least_label, value);
+    if (is_sampled) sample.labels.push_back(value);
+  }
+  return sample;
+}
+
+}  // namespace edl

@@ -1,0 +1,69 @@
+#include "core/graph/label_link.h"
+
+#include <cmath>
+#include <limits>
+
+#include "core/base/error.h"
+#include "core/base/maths.h"
+#include "core/ops/ops.h"
+
+namespace edl {
+namespace {
+
+double mean_in_deviations(const Schema& schema) { return schema.label_mean / schema.label_scale; }
+
+/// The prediction, in deviations above 0.
+Var softplus_link(Var outputs, double mean) {
+  constexpr double least_input = -50;  // Keeps the logarithm of the result finite.
+  const Var shifted = outputs + (mean + maths::log1p(-maths::exp(-mean)));
+  return ops::apply(Function::softplus,
+                    ops::at_least(shifted, ops::scalar_like(shifted, least_input)));
+}
+
+/// Leaves NaN as it is, so that a diverged model does not predict the bound.
+Var raised_to(Var x, float bound) {
+  const Var least = ops::filled_like(x, bound);
+  return ops::where(ops::less(x, least), least, x);
+}
+
+}  // namespace
+
+LossKind poisson_loss(const Schema& schema) {
+  const auto build = [mean = mean_in_deviations(schema)](Var outputs, Var labels) {
+    const Var predicted = softplus_link(ops::reshape(outputs, labels.dims()), mean);
+    const Var truth = ops::relu(labels + mean);
+    const Var log_ratio = ops::log(truth + 1e-30) - ops::log(predicted);
+    return ((truth * log_ratio) - truth + predicted) * (2 * mean);
+  };
+  return {"poisson", Task::regression, build};
+}
+
+Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  if (!is_poisson(loss) && !schema.min_prediction) return outputs;
+  if (schema.task != Task::regression) {
+    refuse_key("model.min_prediction",
+               "`model.min_prediction` is for a regression, and the label has classes",
+               "remove it, or set `data.task` to \"regression\"");
+  }
+  const double mean = mean_in_deviations(schema);
+  Var x = outputs;
+  if (is_poisson(loss)) {
+    if (mean <= 0) refuse_poisson_label();
+    x = raised_to(softplus_link(x, mean) - mean,
+                  std::nextafter(static_cast<float>(-mean), infinity));
+  }
+  if (schema.min_prediction) {
+    // Rounded down, so that `as_prediction` arrives at the bound itself.
+    const auto bound = static_cast<float>((*schema.min_prediction / schema.label_scale) - mean);
+    x = raised_to(x, std::nextafter(bound, -infinity));
+  }
+  return x;
+}
+
+void refuse_poisson_label() {
+  refuse_key("model.loss", "the loss `poisson` needs labels that are never negative, and not all 0",
+             "set `model.loss` to \"squared_error\"");
+}
+
+}  // namespace edl

@@ -1,0 +1,25 @@
+// How a regression's outputs become predictions when the label has a lower bound: the `poisson`
+// loss, and `model.min_prediction`.
+#pragma once
+
+#include "core/graph/losses.h"
+
+namespace edl {
+
+/// The Poisson deviance, whose best prediction is the mean, of `label_scale * softplus(output +
+/// shift)`. That link is exponential near 0, where a skewed label needs small errors, and linear
+/// far above, where an exponential would overshoot. The output 0 predicts the label's mean, and
+/// near there the loss is the squared error of the standardised label.
+LossKind poisson_loss(const Schema& schema);
+
+/// False for a plug-in's loss of the same name.
+inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
+
+/// The outputs after the loss's link and the schema's bound, still standardised. Throws a UserError
+/// when the label cannot have them.
+Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema);
+
+/// The error for a label that the `poisson` loss cannot learn.
+[[noreturn]] void refuse_poisson_label();
+
+}  // namespace edl

@@ -1,0 +1,292 @@
+#include "core/job/auto_job.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/config/settings.h"
+#include "core/dataset/inspection.h"
+#include "core/dataset/synthetic.h"
+#include "core/features/column_match.h"
+#include "core/features/label_meaning.h"
+#include "core/job/auto_rules.h"
+#include "core/job/length.h"
+#include "core/job/planning.h"
+#include "core/job/schedule.h"
+
+namespace edl {
+namespace {
+
+/// The job with a model that takes any data, so that its keys are checked before the data is read.
+CheckedJob check_with_stand_in(config::Node table) {
+  const config::Node* model = table.find("model");
+  if (model == nullptr || model->kind == config::Node::Kind::table) {
+    config::apply_setting(table, "model.def=mlp", "auto", "");
+    table.find("model")->erase("params");
+  }
+  if (config::find_dotted(table, "optimizer.name") == nullptr) table.erase("optimizer");
+  if (config::Node* evaluation = table.find("evaluation")) evaluation->erase("patience");
+  return check_job(table, {.for_training = true});
+}
+
+bool states_role(const DataOptions& options, const Features::Parts& parts, const Feature& feature) {
+  std::vector<std::string> patterns;
+  for (const auto* list : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
+                           &options.text_columns}) {
+    patterns.insert(patterns.end(), list->begin(), list->end());
+  }
+  for (const FeatureOptions& table : options.features) {
+    std::ranges::move(table.column_patterns(), std::back_inserter(patterns));
+  }
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return resolve_column(pattern, parts.header) == feature.column.name ||
+           matches_column(pattern, feature.column.name);
+  });
+}
+
+void add_missing_entries(const config::Node& from, config::Node& table) {
+  for (const config::Node& entry : from.children) {
+    if (config::Node* stated = table.find(entry.name)) {
+      add_missing_entries(entry, *stated);
+    } else {
+      table.children.push_back(entry);
+    }
+  }
+}
+
+class JobChooser {
+ public:
+  JobChooser(config::Node table, PrepareContext context)
+      : table_(std::move(table)),
+        checked_(check_with_stand_in(table_)),
+        context_(std::move(context)) {
+    context_.seed = static_cast<uint64_t>(checked_.job.seed);
+    context_.warn = nullptr;  // The pass for the chosen job warns of what still holds.
+    if (const config::Node* params = config::find_dotted(table_, "model.params")) {
+      table_.find("model")->set("params", config::parse_pairs(*params));
+    }
+  }
+
+  AutoJob choose(const Provenance* start) {
+    if (start != nullptr) follow_model_of(*start);
+    if (!synthetic_count(checked_.job.data.train, "data.train")) {
+      choose_from_data(start);
+    } else if (start == nullptr) {
+      set("model.def=mlp");
+    }
+    config::Node table = table_;
+    if (table.find("model") != nullptr) table.find("model")->erase("def");
+    add_missing_entries(choices_, table);
+    return {.table = std::move(table), .choices = choices_, .notes = notes_};
+  }
+
+ private:
+  void choose_from_data(const Provenance* start) {
+    DataOptions options = checked_.job.data;
+    // Both may name labels that are no classes until the task is chosen.
+    options.validation.clear();
+    options.class_weight.reset();
+    std::optional<Features> fitted;
+    if (start != nullptr) fitted = Features::from_json(start->features);
+    data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
+    sample_ =
+        sample_records({data_.train, ReadOptions::Use::train, options, data_.features, context_});
+    profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
+    profile_.task = data_.features.schema().task;
+
+    if (start == nullptr) {
+      choose_task();
+      choose_columns();
+      choose_model();
+    } else if (!data_.features.parts().image.shape.empty()) {
+      kind_ = DataKind::images;
+    }
+    if (profile_.task == Task::regression && sample_.least_label >= 0) {
+      set("model.min_prediction=0");
+      if (start == nullptr && has_skewed_label(sample_)) set("model.loss=poisson");
+    }
+    choose_training();
+  }
+
+  [[nodiscard]] bool states(std::string_view key) const {
+    return config::find_dotted(table_, key) != nullptr;
+  }
+
+  /// Takes a choice, unless the job has a word on its key.
+  void set(const std::string& setting) {
+    const std::string key = setting.substr(0, setting.find('='));
+    if (key != "model.def" && states(key)) return;
+    if (key.starts_with("optimizer.") &&
+        (states("optimizer.name") || states("optimizer" + key.substr(key.rfind('.'))))) {
+      return;
+    }
+    config::apply_setting(choices_, setting, "auto", "");
+  }
+
+  void set(const std::string& key, const config::Node& value) {
+    set(key + '=' + config::to_inline_toml(value));
+  }
+
+  void set_columns(const std::string& key, const std::vector<size_t>& inputs) {
+    config::Node titles = config::Node::of_array({});
+    for (const size_t input : inputs) {
+      titles.children.push_back(
+          config::Node::of_string(data_.features.parts().inputs[input].title));
+    }
+    set(key, titles);
+  }
+
+  void follow_model_of(const Provenance& start) {
+    const Job recorded = job_from_toml(start.job, checked_.job.model.init_from);
+    const ModelOptions& model = recorded.model;
+    set("model.def", config::Node::of_string(model.def));
+    if (!model.zoo.empty()) set("model.zoo", config::Node::of_string(model.zoo));
+    if (!model.loss.empty()) set("model.loss", config::Node::of_string(model.loss));
+    for (const auto& [section, table] :
+         {std::pair{"model.params.", model.params}, {"optimizer.", recorded.optimizer}}) {
+      for (const config::Node& entry : table.value_or(config::Node{}).children) {
+        set(section + entry.name, entry);
+      }
+    }
+    if (model.def == "deepfm") kind_ = DataKind::clicks;
+  }
+
+  /// Whether the job's metrics, loss and other keys make sense for the task.
+  [[nodiscard]] bool keys_allow(Task task) const {
+    if (task == Task::regression && checked_.job.data.class_weight) return false;
+    Features::Parts parts = data_.features.parts();
+    parts.label.task = task;
+    parts.label.mean = 1;
+    parts.label.classes.assign(task == Task::regression ? 0 : 10, "");
+    try {
+      make_plan(checked_, Features(std::move(parts)));
+      return true;
+    } catch (const UserError&) {
+      return false;
+    }
+  }
+
+  void choose_task() {
+    if (states("data.task")) return;
+    const std::optional<LabelMeaning> meaning = meaning_of_label(data_.features.parts(), sample_);
+    if (!meaning) return;
+    const Task other = meaning->task == Task::regression ? Task::multiclass : Task::regression;
+    const bool is_overruled = !keys_allow(meaning->task) && keys_allow(other);
+    profile_.task = is_overruled ? other : meaning->task;
+    set(fmt::format("data.task={}", task_name(profile_.task)));
+    if (is_overruled) return;
+    notes_.push_back(fmt::format(
+        "the label {} has {}, which look like {} by {}; if they are not, set `data.task` to \"{}\"",
+        backticked(data_.features.parts().label.title), counted(meaning->values, "whole number"),
+        other == Task::regression ? "classes" : "amounts",
+        meaning->by_name ? "its name" : "the data", task_name(other)));
+  }
+
+  void choose_columns() {
+    const Features::Parts& parts = data_.features.parts();
+    if (!parts.image.shape.empty()) return;
+    std::vector<bool> may_change;
+    std::vector<size_t> copies;
+    for (const Feature& feature : parts.inputs) {
+      const bool is_open = !states_role(checked_.job.data, parts, feature);
+      if (is_open && !states("data.ignore") &&
+          std::ranges::count(data_.suspects, feature.title) > 0) {
+        copies.push_back(may_change.size());
+      }
+      may_change.push_back(is_open && !states("data.ids"));
+    }
+    if (!copies.empty() && copies.size() < parts.inputs.size()) {
+      set_columns("data.ignore", copies);
+      for (const size_t input : copies) sample_.inputs[input].clear();
+      notes_.emplace_back(
+          "the ignored columns look like copies of the label; `data.ignore = []` keeps them");
+    }
+    profile_.ids = find_id_columns(parts, sample_, profile_.task, may_change);
+    if (profile_.ids.among_numbers.empty()) return;
+    set_columns("data.ids", profile_.ids.among_numbers);
+    notes_.emplace_back(
+        "`data.ids` has whole numbers whose order says nothing of the label; if they are amounts, "
+        "list them in `data.numeric`");
+  }
+
+  void choose_model() {
+    const Features::Parts& parts = data_.features.parts();
+    profile_.columns = std::ssize(parts.inputs);
+    for (const Feature& feature : parts.inputs) profile_.numbers += feature.dense_width;
+    profile_.image = parts.image.shape;
+    profile_.image_size_is_stated = !checked_.job.data.image.size.empty();
+    profile_.has_columns_beside_image = !parts.image.shape.empty() && has_table_columns(parts);
+    kind_ = kind_of_data(profile_);
+    for (const std::string& setting : model_settings(profile_)) set(setting);
+  }
+
+  void choose_training() {
+    const Job& job = checked_.job;
+    TrainOptions train = job.train;
+    if (!states("train.minibatch_size")) {
+      train.minibatch_size = minibatch_size_for(kind_, profile_.records);
+      set(fmt::format("train.minibatch_size={}", train.minibatch_size));
+    }
+    int64_t records = data_.train.records;
+    const double share = held_out_share_for(kind_, profile_.records);
+    const bool is_split_open = !job.data.validation_fraction && job.data.validation.empty() &&
+                               !states("data.validation") && share > 0;
+    if (is_split_open) {
+      set(fmt::format("data.validation_fraction={}", share));
+      records = profile_.records - held_out_count(profile_.records, share);
+    }
+    const bool is_watched = is_split_open || job.data.holds_out() || !job.data.validation.empty();
+    if (!is_watched || states_length(table_)) return;
+
+    const int64_t steps_per_epoch = Schedule(train, records).steps_per_epoch();
+    const WatchedLength length = watched_length_for(kind_, records, steps_per_epoch);
+    set(fmt::format("train.epochs={}", length.epochs));
+    if (states("evaluation.patience")) return;
+    const int64_t period = job.evaluation.every_steps.value_or(length.steps_between_evaluations);
+    if (period != steps_per_epoch) set(fmt::format("evaluation.every_steps={}", period));
+    set(fmt::format("evaluation.patience={}", ceil_div(length.steps_of_patience, period)));
+  }
+
+  config::Node table_;
+  CheckedJob checked_;
+  PrepareContext context_;
+
+  TrainingData data_;  // As a job that names a model reads it.
+  RecordSample sample_;
+  DataProfile profile_;
+  DataKind kind_ = DataKind::table;
+
+  config::Node choices_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+bool is_auto(const config::Node& table) {
+  const config::Node* def = config::find_dotted(table, "model.def");
+  return def == nullptr || def->text == "auto";
+}
+
+AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context) {
+  if (start == nullptr && config::find_dotted(table, "model.def") == nullptr &&
+      config::find_dotted(table, "model.zoo") != nullptr) {
+    refuse_key("model.zoo", "`model.def` is required beside `model.zoo`",
+               "name one of the zoo's models, or write `def = \"auto\"`");
+  }
+  return JobChooser(std::move(table), std::move(context)).choose(start);
+}
+
+std::vector<std::string> choice_lines(const config::Node& choices) {
+  std::vector<std::string> lines;
+  for (const config::Node& entry : choices.children) {
+    if (entry.kind != config::Node::Kind::table) {
+      lines.push_back(entry.name + " = " + config::to_inline_toml(entry));
+      continue;
+    }
+    for (const std::string& line : choice_lines(entry)) lines.push_back(entry.name + '.' + line);
+  }
+  return lines;
+}
+
+}  // namespace edl

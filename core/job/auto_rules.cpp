@@ -1,0 +1,95 @@
+#include "core/job/auto_rules.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace edl {
+namespace {
+
+std::vector<std::string> table_settings(const DataProfile& data) {
+  if (data.numbers > 500) return {"model.def=mlp"};  // Pixels, spectra or embeddings.
+  return {"model.def=tabular"};
+}
+
+/// Weight decay keeps the vectors of rare ids from learning their few records by heart.
+std::vector<std::string> click_settings(const DataProfile& data) {
+  if (data.records >= 1'000'000) return {"model.def=deepfm"};
+  return {"model.def=deepfm", "model.params.hidden=[64]",
+          fmt::format("optimizer.weight_decay={}", data.records < 300'000 ? 0.001 : 0.0003),
+          "optimizer.embedding.learning_rate=0.002"};
+}
+
+std::vector<std::string> image_settings(const DataProfile& data) {
+  constexpr int64_t least_side = 8;  // `cifar10` halves an image three times.
+  constexpr int64_t max_side = 64;
+  const int64_t longest = std::max(data.image[0], data.image[1]);
+  const int64_t channels = data.image[2];
+  const bool is_too_small = std::min(data.image[0], data.image[1]) < least_side;
+  if (data.has_columns_beside_image || (data.image_size_is_stated && is_too_small)) {
+    return {"model.def=mlp"};
+  }
+  const auto side = [&](int64_t pixels) {
+    return std::max(least_side, pixels * std::min(longest, max_side) / longest);
+  };
+  const bool is_plain = channels == 1 && (longest <= 32 || data.image_size_is_stated);
+  return {is_plain ? "model.def=mnist" : "model.def=cifar10",
+          fmt::format("data.image.size=[{}, {}, {}]", side(data.image[0]), side(data.image[1]),
+                      channels)};
+}
+
+}  // namespace
+
+DataKind kind_of_data(const DataProfile& data) {
+  if (!data.image.empty()) return DataKind::images;
+  const IdColumns& ids = data.ids;
+  if (ids.count < 2) return DataKind::table;
+  // Ids may tell nothing alone and much in pairs, so their share of the columns counts too.
+  const bool ids_carry_signal = data.task == Task::binary ? 2 * ids.signal >= ids.other_signal ||
+                                                                3 * ids.count >= data.columns
+                                                          : ids.signal >= 2 * ids.other_signal;
+  return ids_carry_signal ? DataKind::clicks : DataKind::table;
+}
+
+std::vector<std::string> model_settings(const DataProfile& data) {
+  const DataKind kind = kind_of_data(data);
+  if (kind == DataKind::images) return image_settings(data);
+  return kind == DataKind::clicks ? click_settings(data) : table_settings(data);
+}
+
+int64_t minibatch_size_for(DataKind kind, int64_t records) {
+  if (kind == DataKind::images) return records < 2000 ? 16 : 32;
+  if (records < 2000) return 32;
+  return records < 1'000'000 ? 128 : 512;
+}
+
+double held_out_share_for(DataKind kind, int64_t records) {
+  if (records < 10) return 0;
+  if (records < 5000) return 0.2;
+  // Each record of a click log is one of the few that tell of its ids.
+  if (records < (kind == DataKind::clicks ? 20'000 : 200'000)) return 0.1;
+  return records < 1'000'000 ? 0.05 : 0.02;
+}
+
+WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
+  // Each new best costs a checkpoint, which takes longer than an epoch of a few steps.
+  const int64_t whole_epochs = round_up(10, steps_per_epoch);
+  if (kind == DataKind::images) {
+    return {.epochs = std::clamp<int64_t>(600'000 / records, 3, 60),
+            .steps_between_evaluations = whole_epochs,
+            .steps_of_patience = std::max<int64_t>(150, 4 * whole_epochs)};
+  }
+  const int64_t epochs = std::clamp<int64_t>(20'000'000 / records, 4, 200);
+  if (kind == DataKind::clicks) {
+    // A click model is at its best for less than an epoch.
+    const int64_t period = std::max<int64_t>(20, ceil_div(steps_per_epoch, 4));
+    return {.epochs = epochs,
+            .steps_between_evaluations = period,
+            .steps_of_patience = std::clamp<int64_t>(1500, 6 * period, 25 * period)};
+  }
+  return {.epochs = epochs,
+          .steps_between_evaluations = whole_epochs,
+          .steps_of_patience = 8 * whole_epochs};
+}
+
+}  // namespace edl

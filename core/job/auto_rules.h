@@ -1,0 +1,46 @@
+// The rules by which `model.def = "auto"` chooses. Each returns settings as `--set` takes them, and
+// reads nothing but its arguments, so no choice depends on the machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/features/id_columns.h"
+#include "core/schema/schema.h"
+
+namespace edl {
+
+enum class DataKind : uint8_t { table, clicks, images };
+
+struct DataProfile {
+  int64_t records = 0;  // The held-out ones included.
+  Task task = Task::regression;
+  int64_t columns = 0;
+  int64_t numbers = 0;  // The width of the numeric input.
+  IdColumns ids;
+  Shape image;  // [height, width, channels], or empty.
+  bool image_size_is_stated = false;
+  bool has_columns_beside_image = false;
+};
+
+DataKind kind_of_data(const DataProfile& data);
+
+/// The model, with its size and optimizer where they are not its defaults.
+std::vector<std::string> model_settings(const DataProfile& data);
+
+int64_t minibatch_size_for(DataKind kind, int64_t records);
+
+/// 0 when there are too few records to spare any.
+double held_out_share_for(DataKind kind, int64_t records);
+
+/// The length of a job that stops early.
+struct WatchedLength {
+  int64_t epochs = 0;
+  int64_t steps_between_evaluations = 0;
+  int64_t steps_of_patience = 0;
+};
+
+WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch);
+
+}  // namespace edl
