@@ -41,7 +41,9 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
   for (size_t i = before.size(); i-- > 0;) {
     const Node& node = before[i];
     if (node.op != "Constant" && node.torch_call != join.torch_call) break;
-    if (node.op == "Mul" && producer_of(producers, node.input(0), "Gather")) rows = &node;
+    if (node.op == "Mul" && producer_of(producers, node.input(0), "Gather") != nullptr) {
+      rows = &node;
+    }
     if (node.op == "Size") range = producer_of(producers, node.input(0), "Range");
   }
   if (!rows || !range || rows->outputs.empty()) return {};
@@ -79,7 +81,8 @@ void replace_bag_loops(Body& body) {
   for (size_t index = 0; index < body.nodes.size(); ++index) {
     const Node& node = body.nodes[index];
     if (node.op == "Loop") replacements[index] = older_bag(node, producers);
-    if (node.op == "ConcatFromSequence" && producer_of(producers, node.input(0), "Loop")) {
+    if (node.op == "ConcatFromSequence" &&
+        producer_of(producers, node.input(0), "Loop") != nullptr) {
       replacements[index] = newer_bag(node, std::span(body.nodes).first(index), producers);
     }
     for (const std::string& output : node.outputs) producers[output] = &node;

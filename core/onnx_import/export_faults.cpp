@@ -18,6 +18,22 @@ struct Faults {
   std::set<std::string> untracked;  // Running statistics of InstanceNorm.
 };
 
+/// Decides which fault explains that the file lacks `names`, which the node's call in PyTorch read.
+void blame_missing(const File& file, const Node& node, const TorchCall& call,
+                   std::set<std::string> names, Faults& faults) {
+  const bool is_affine = node.op == "Gemm" || node.op.starts_with("Conv");
+  const bool is_folded = is_affine && call.function.find("batch_norm") != std::string::npos;
+  if (names.empty() && !is_folded) return;
+  const size_t missing = names.size();
+  for (const std::string& input : node.inputs) {
+    if (file.specs.contains(input)) names.insert(input);
+  }
+  // In a tie, another weight stands in for each one that is missing.
+  std::set<std::string>& unfolded =
+      !is_affine && names.size() >= 2 * missing ? faults.tied : faults.lost;
+  (is_folded ? faults.folded : unfolded).merge(names);
+}
+
 /// The newer exporter tells for each node which parameters it read before the file was simplified.
 /// Returns the parameters whose absence that explains.
 std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
@@ -36,17 +52,7 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
     if (call.function == "instance_norm" && call.argument(3).starts_with("b_")) {
       faults.untracked.insert(node.module + ".running_mean");
     }
-    const bool is_affine = node.op == "Gemm" || node.op.starts_with("Conv");
-    const bool is_folded = is_affine && call.function.find("batch_norm") != std::string::npos;
-    if (names.empty() && !is_folded) return;
-    const size_t missing = names.size();
-    for (const std::string& input : node.inputs) {
-      if (file.specs.contains(input)) names.insert(input);
-    }
-    // In a tie, another weight stands in for each one that is missing.
-    std::set<std::string>& unfolded =
-        !is_affine && names.size() >= 2 * missing ? faults.tied : faults.lost;
-    (is_folded ? faults.folded : unfolded).merge(names);
+    blame_missing(file, node, call, names, faults);
   });
   return explained;
 }
@@ -81,7 +87,8 @@ bool are_one_module(const std::string& first, const std::string& again) {
   for (const char letter : first) {
     if (at < again.size() && again[at] == '_' && letter == '.')
       at = again.find_first_not_of("0123456789", at + 1);
-    if (at >= again.size() || again[at++] != letter) return false;
+    if (at >= again.size() || again[at] != letter) return false;
+    ++at;
   }
   return at == again.size() ||
          (again[at] == '_' && again.find_first_not_of("0123456789", at + 1) == std::string::npos);

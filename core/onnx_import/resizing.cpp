@@ -80,6 +80,7 @@ Var resize_axis(const Call& call, Var x, const ResizedAxis& axis) {
   call.reserve(axis.to);
   const std::string transformation = call.node.text("coordinate_transformation_mode", "half_pixel");
   std::vector<double> places;
+  places.reserve(axis.to);
   for (int64_t pixel = 0; pixel < axis.to; ++pixel)
     places.push_back(source_place(transformation, axis, static_cast<double>(pixel)));
   if (call.node.text("mode", "nearest") != "nearest") return interpolate(call, x, axis, places);
