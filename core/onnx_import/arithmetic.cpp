@@ -82,7 +82,7 @@ Var identity(const Call& call) {
 
 Vars branch(const Call& call) {
   const Attribute* taken = call.node.find(call.number(0) == 0 ? "else_branch" : "then_branch");
-  require(taken != nullptr && taken->body != nullptr, "lacks a branch");
+  require(taken != nullptr && taken->body.has_value(), "lacks a branch");
   return call.context.add_branch(*taken->body);
 }
 
