@@ -39,6 +39,7 @@ class SingleRun {
     for (const Var output : outputs) want(fmt::format("output{}", names_.size()), output);
     choose_mode(editor_.program(), training);
     std::vector<int> kept;
+    kept.reserve(roots_.size() + editor_.graph().statistics.size());
     for (const Root& root : roots_) kept.push_back(root.value);
     for (const Statistic& statistic : editor_.graph().statistics) kept.push_back(statistic.value);
     if (training) want_statistics(kept);

@@ -49,6 +49,7 @@ class ImportedModel {
     const Minibatch minibatch = minibatch_of(number, records);
     const std::vector<float*> places = row_places(minibatch);
     std::vector<float> rows;
+    rows.reserve(places.size());
     for (const float* place : places) rows.push_back(*place);
     std::vector<float> row_gradients(rows.size());
     const double loss = network_->train(minibatch, RandomKey(seed), {weights_.as<float>(), rows},
