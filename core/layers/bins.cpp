@@ -8,6 +8,11 @@
 namespace edl {
 namespace {
 
+// Beside its bins a column has its own number, bounded and enlarged, so that a straight line is
+// learnt before the bends. That matters most where records are few.
+constexpr float number_bound = 4;
+constexpr float number_factor = 2;
+
 /// Six bins from -3 to 3 for each number, with their means under a standard normal distribution.
 std::vector<ColumnBins> standard_bins(int64_t numbers) {
   constexpr std::array means = {0.992F, 0.925F, 0.684F, 0.316F, 0.075F, 0.008F};
@@ -30,33 +35,39 @@ std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
   return standard_bins(numbers);
 }
 
-/// [records, numbers] -> [records, columns, width]: each bin's value less its mean. A column with
-/// fewer bins is padded with zeros.
+/// [records, numbers] -> [records, columns, width]. A column has its own number, then each bin's
+/// value less its mean, and then zeros.
 Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
   const Shape shape = {std::ssize(columns), width};
   std::vector<int64_t> places(element_count(shape));
   std::vector<float> lows(places.size());
   std::vector<float> slopes(places.size());
+  std::vector<float> heights(places.size());
   std::vector<float> means(places.size());
   for (size_t column = 0; column < columns.size(); ++column) {
-    for (size_t at = column * width; const Bin& bin : columns[column]) {
+    size_t at = column * width;
+    const auto add = [&](const Bin& bin, float height) {
       places[at] = bin.place;
       lows[at] = bin.low;
-      slopes[at] = 1 / (bin.high - bin.low);
-      means[at++] = bin.mean;
-    }
+      slopes[at] = height / (bin.high - bin.low);
+      heights[at] = height;
+      means[at++] = height * bin.mean;
+    };
+    add({columns[column].front().place, -number_bound, number_bound, 0.5F},
+        2 * number_bound * number_factor);
+    for (const Bin& bin : columns[column]) add(bin, 1);
   }
-  Program& program = *x.program;
-  const Var numbers = ops::gather(x, ops::integers(program, shape, places), 1);
-  const Var along =
-      (numbers - ops::floats(program, shape, lows)) * ops::floats(program, shape, slopes);
-  return ops::at_most(ops::relu(along), ops::scalar_like(x, 1)) -
-         ops::floats(program, shape, means);
+  const auto each = [&](const std::vector<float>& values) {
+    return ops::floats(*x.program, shape, values);
+  };
+  const Var numbers = ops::gather(x, ops::integers(*x.program, shape, places), 1);
+  return ops::at_most(ops::relu((numbers - each(lows)) * each(slopes)), each(heights)) -
+         each(means);
 }
 
 Var build_bins(const LayerScope& scope) {
   const std::vector<ColumnBins> columns = bins_of_input(scope);
-  const int64_t width = std::ssize(std::ranges::max(columns, {}, &ColumnBins::size));
+  const int64_t width = 1 + std::ssize(std::ranges::max(columns, {}, &ColumnBins::size));
   const Shape shape = {std::ssize(columns), width, scope.settings().integer("dim")};
   scope.check_size(shape, "weight");
   const float bound = 1 / std::sqrt(static_cast<float>(width));

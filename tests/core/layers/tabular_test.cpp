@@ -27,8 +27,11 @@ TEST_CASE("bins rise within their edges, are level outside, and are centred") {
   ModelHarness harness = harness_on({"numeric", {2}, {first, second}},
                                     R"({name = "b", type = "bins", dim = 1}, {type = "sum"})",
                                     {-5, 0, 1, 0, 2.5, 0, 9, 0, 9, 1});
-  set_stored(harness, "b.weight", {2, 4, 100, 7});  // The 7 pads the second column.
+  set_stored(harness, "b.weight", {0, 2, 4, 0, 100, 7});  // The 7 pads the second column.
   CHECK(harness.infer() == std::vector<float>{-2, -1, 2, 4, 104});
+
+  set_stored(harness, "b.weight", {1, 0, 0, 0, 0, 0});  // Twice the first number, within ±4.
+  CHECK(harness.infer() == std::vector<float>{-8, 2, 5, 8, 8});
 }
 
 TEST_CASE("each member has its own factor for a column, and its own dense weights") {
