@@ -46,6 +46,7 @@ void check_digest(const Model& model, int64_t records, const std::string& expect
 
 TEST_CASE("every built-in model gives its digest with any threads and instruction set") {
   std::map<std::string, std::string> digests = {
+      {"tabular", "561d579fce815fed"},
       {"linear", "2809d7a268171e1e"},
       {"mlp", "7bce0e482d2bc88b"},
       {"wide_deep", "1f23f741d01b722f"},
@@ -74,7 +75,7 @@ TEST_CASE("every built-in model gives its digest with any threads and instructio
 TEST_CASE("a graph of every layer gives its digest with any threads and instruction set") {
   const std::string graph = make_disk_file_system()->read_text("tests/ecosystem/every_layer.toml");
   check_digest(model_of_graph(graph, schema_of({{"image", {6, 8, 3}}}, 2)), 200,
-               "3efb75a9ece702a6");
+               "59b9b1e5ffea0278");
 }
 
 }  // namespace
