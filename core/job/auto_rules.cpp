@@ -1,6 +1,8 @@
 #include "core/job/auto_rules.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -9,7 +11,16 @@ namespace {
 
 std::vector<std::string> table_settings(const DataProfile& data) {
   if (data.numbers > 500) return {"model.def=mlp"};  // Pixels, spectra or embeddings.
-  return {"model.def=tabular"};
+  std::vector<std::string> settings = {"model.def=tabular"};
+  // A small table is learnt by heart within a few evaluations at the usual rate.
+  if (data.records < 1000) settings.emplace_back("optimizer.learning_rate=0.001");
+  // The shared layer's cost grows with the columns' vectors, and a larger table's time matters.
+  if (data.columns > 64) {
+    settings.push_back(fmt::format("model.params.embedding_dim={}", data.columns > 128 ? 2 : 4));
+  } else if (data.records >= 1000 && data.records < 10'000) {
+    settings.insert(settings.end(), {"model.params.width=256", "model.params.dropout=0.2"});
+  }
+  return settings;
 }
 
 /// Weight decay keeps the vectors of rare ids from learning their few records by heart.
@@ -59,15 +70,18 @@ std::vector<std::string> model_settings(const DataProfile& data) {
 
 int64_t minibatch_size_for(DataKind kind, int64_t records) {
   if (kind == DataKind::images) return records < 2000 ? 16 : 32;
+  if (kind == DataKind::table) {
+    const auto root = static_cast<uint64_t>(std::sqrt(records));
+    return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(root)), 8, 512);
+  }
   if (records < 2000) return 32;
   return records < 1'000'000 ? 128 : 512;
 }
 
 double held_out_share_for(DataKind kind, int64_t records) {
   if (records < 10) return 0;
-  if (records < 5000) return 0.2;
-  // Each record of a click log is one of the few that tell of its ids.
-  if (records < (kind == DataKind::clicks ? 20'000 : 200'000)) return 0.1;
+  if (records < (kind == DataKind::table ? 200 : 5000)) return 0.2;
+  if (records < (kind == DataKind::images ? 200'000 : 20'000)) return 0.1;
   return records < 1'000'000 ? 0.05 : 0.02;
 }
 
@@ -79,17 +93,20 @@ WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_p
             .steps_between_evaluations = whole_epochs,
             .steps_of_patience = std::max<int64_t>(150, 4 * whole_epochs)};
   }
-  const int64_t epochs = std::clamp<int64_t>(20'000'000 / records, 4, 200);
   if (kind == DataKind::clicks) {
     // A click model is at its best for less than an epoch.
     const int64_t period = std::max<int64_t>(20, ceil_div(steps_per_epoch, 4));
-    return {.epochs = epochs,
+    return {.epochs = std::clamp<int64_t>(20'000'000 / records, 4, 200),
             .steps_between_evaluations = period,
             .steps_of_patience = std::clamp<int64_t>(1500, 6 * period, 25 * period)};
   }
+  // A table with text can pass its best within an epoch, while another improves slowly for dozens.
+  const auto epochs =
+      std::max<int64_t>(4, static_cast<int64_t>(540 / std::sqrt(std::sqrt(records))));
   return {.epochs = epochs,
-          .steps_between_evaluations = whole_epochs,
-          .steps_of_patience = 8 * whole_epochs};
+          .steps_between_evaluations =
+              steps_per_epoch < 20 ? whole_epochs : ceil_div(steps_per_epoch, 2),
+          .steps_of_patience = epochs * steps_per_epoch / 4};
 }
 
 }  // namespace edl
