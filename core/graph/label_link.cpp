@@ -49,6 +49,10 @@ Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema) {
   const double mean = mean_in_deviations(schema);
   Var x = outputs;
   if (is_poisson(loss)) {
+    if (!schema.input_parts.empty()) {
+      refuse_key("model.loss", "`poisson` adds a softplus, which an imported module would lack",
+                 "choose another loss; a module may end in a softplus of its own");
+    }
     if (mean <= 0) refuse_poisson_label();
     x = raised_to(softplus_link(x, mean) - mean,
                   std::nextafter(static_cast<float>(-mean), infinity));
