@@ -12,12 +12,19 @@ namespace {
 std::vector<std::string> table_settings(const DataProfile& data) {
   if (data.numbers > 500) return {"model.def=mlp"};  // Pixels, spectra or embeddings.
   std::vector<std::string> settings = {"model.def=tabular"};
-  // A small table is learnt by heart within a few evaluations at the usual rate.
-  if (data.records < 1000) settings.emplace_back("optimizer.learning_rate=0.001");
-  // The shared layer's cost grows with the columns' vectors, and a larger table's time matters.
-  if (data.columns > 64) {
+  // The shared layer's cost grows with the columns' vectors.
+  const bool is_wide = data.columns > 64;
+  if (is_wide) {
     settings.push_back(fmt::format("model.params.embedding_dim={}", data.columns > 128 ? 2 : 4));
-  } else if (data.records >= 1000 && data.records < 10'000) {
+  }
+  if (data.records >= 10'000) return settings;
+  // At the usual rate, few records or labels of one bit are learnt by heart within a few epochs.
+  if (data.task == Task::binary) {
+    settings.insert(settings.end(),
+                    {"optimizer.learning_rate=0.001", "optimizer.embedding.learning_rate=0.01"});
+  } else if (data.records < 1000) {
+    settings.emplace_back("optimizer.learning_rate=0.001");
+  } else if (!is_wide) {
     settings.insert(settings.end(), {"model.params.width=256", "model.params.dropout=0.2"});
   }
   return settings;

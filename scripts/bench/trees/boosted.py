@@ -4,7 +4,6 @@ import catboost
 import lightgbm
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
-
 from tables import Split, Table
 
 PEERS = ("LightGBM", "CatBoost")
@@ -15,7 +14,7 @@ def prepare(table: Table, split: Split) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The training and the test inputs: dates in parts, text as TF-IDF, words as categories."""
     both = pd.concat([split.train, split.test], ignore_index=True).drop(columns=table.label)
     training = len(split.train)
-    blocks = []
+    blocks: list[pd.Series | pd.DataFrame] = []
     for name, column in both.items():
         if name in table.dates:
             moments = pd.to_datetime(column).dt

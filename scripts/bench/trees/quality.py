@@ -11,11 +11,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-import numpy as np
-import pandas as pd
-
 import boosted
 import edl_run
+import numpy as np
+import pandas as pd
 from tables import TABLES, Split, Table
 
 CONTENDERS = ("edl", *boosted.PEERS)
