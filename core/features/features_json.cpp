@@ -7,7 +7,6 @@
 
 #include "core/base/error.h"
 #include "core/base/hash.h"
-#include "core/base/json.h"
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/features/bins.h"
@@ -40,8 +39,7 @@ std::vector<std::string> enum_names(Column::DateOrder /*order*/) {
   return {"unknown", "day_first", "month_first"};
 }
 
-template <typename Visit>
-void visit_members(const Column& /*type*/, const Visit& visit) {
+void visit_members(const Column& /*type*/, const auto& visit) {
   visit("name", &Column::name);
   visit("kind", &Column::kind);
   visit("width", &Column::width);
@@ -61,30 +59,26 @@ void visit_members(const Column& /*type*/, const Visit& visit) {
   visit("padded", &Column::padded);
 }
 
-template <typename Visit>
-void visit_members(const ValueShares& /*type*/, const Visit& visit) {
+void visit_members(const ValueShares& /*type*/, const auto& visit) {
   visit("missing", &ValueShares::missing);
   visit("unseen", &ValueShares::unseen);
 }
 
-template <typename Visit>
-void visit_members(const Outliers& /*type*/, const Visit& visit) {
+void visit_members(const Outliers& /*type*/, const auto& visit) {
   visit("below", &Outliers::below);
   visit("above", &Outliers::above);
   visit("low_stand_in", &Outliers::low_stand_in);
   visit("high_stand_in", &Outliers::high_stand_in);
 }
 
-template <typename Visit>
-void visit_members(const Bin& /*type*/, const Visit& visit) {
+void visit_members(const Bin& /*type*/, const auto& visit) {
   visit("place", &Bin::place);
   visit("low", &Bin::low);
   visit("high", &Bin::high);
   visit("mean", &Bin::mean);
 }
 
-template <typename Visit>
-void visit_members(const Feature& /*type*/, const Visit& visit) {
+void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("type", &Feature::type);
   visit("name", &Feature::name);
   visit("title", &Feature::title);
@@ -115,8 +109,7 @@ void visit_members(const Feature& /*type*/, const Visit& visit) {
   visit("training_shares", &Feature::training_shares);
 }
 
-template <typename Visit>
-void visit_members(const LabelFeature& /*type*/, const Visit& visit) {
+void visit_members(const LabelFeature& /*type*/, const auto& visit) {
   visit("title", &LabelFeature::title);
   visit("column", &LabelFeature::column);
   visit("task", &LabelFeature::task);
@@ -127,8 +120,7 @@ void visit_members(const LabelFeature& /*type*/, const Visit& visit) {
   visit("outliers", &LabelFeature::outliers);
 }
 
-template <typename Visit>
-void visit_members(const ImageInput& /*type*/, const Visit& visit) {
+void visit_members(const ImageInput& /*type*/, const auto& visit) {
   visit("shape", &ImageInput::shape);
   visit("resize", &ImageInput::resize);
   visit("mean", &ImageInput::mean);
@@ -136,8 +128,7 @@ void visit_members(const ImageInput& /*type*/, const Visit& visit) {
   visit("from_numbers", &ImageInput::from_numbers);
 }
 
-template <typename Visit>
-void visit_members(const Features::Parts& /*type*/, const Visit& visit) {
+void visit_members(const Features::Parts& /*type*/, const auto& visit) {
   visit("label", &Features::Parts::label);
   visit("inputs", &Features::Parts::inputs);
   visit("image", &Features::Parts::image);
@@ -146,13 +137,6 @@ void visit_members(const Features::Parts& /*type*/, const Visit& visit) {
   visit("ignored", &Features::Parts::ignored);
   visit("header", &Features::Parts::header);
 }
-
-template <typename T>
-concept JsonScalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
-template <typename T>
-concept JsonList = !JsonScalar<T> && requires(T list) { list.emplace_back(); };
-template <typename T>
-concept JsonOptional = requires(T value) { value.has_value(); };
 
 template <typename T>
 Json stored_form(const T& value) {
