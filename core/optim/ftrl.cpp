@@ -10,74 +10,59 @@
 namespace edl {
 namespace {
 
-struct FtrlOptions {
+struct Ftrl final : OptimizerSettings {
   double l1 = 0;
   double l2 = 0;
   double beta = 0;
   double initial_accumulator_value = 0.1;
-  float weight_decay = 0;
-};
 
-class FtrlRule {
- public:
-  FtrlRule(const FtrlOptions& options, const UpdateStep& step)
-      : rate_(step.learning_rate),
-        decay_(options.weight_decay),
-        threshold_(static_cast<float>(options.l1 * rate_)),
-        // As in TensorFlow, the penalty is l2 * weight², which is twice the paper's.
-        offset_(static_cast<float>(options.beta + 2 * options.l2 * rate_)) {}
-
-  float operator()(float weight, float gradient, float& accumulator, float& linear) const {
-    gradient += decay_ * weight;
-    const float old_root = std::sqrt(accumulator);
-    accumulator += gradient * gradient;
-    const float root = std::sqrt(accumulator);
-    linear += rate_ * gradient - (root - old_root) * weight;
-
-    const float at_most = linear < threshold_ ? linear : threshold_;
-    const float lowest = 0 - threshold_;  // Never -0, which would make zero weights -0 too.
-    const float clamped = at_most > lowest ? at_most : lowest;
-    const float divisor = root + offset_;
-    return divisor > 0 ? (clamped - linear) / divisor : 0;
-  }
-
- private:
-  float rate_;
-  float decay_;
-  float threshold_;
-  float offset_;
-};
-
-class FtrlSettings final : public OptimizerSettings {
- public:
   void declare(config::Keys& keys) override {
-    keys.add("l1_regularization_strength", options_.l1, "Holds small weights at exactly zero.")
-        .at_least(0)
-        .at_most(largest_setting);
-    keys.add("l2_regularization_strength", options_.l2, "Shrinks all weights.")
-        .at_least(0)
-        .at_most(largest_setting);
-    keys.add("beta", options_.beta, "Added to the divisor.").at_least(0).at_most(largest_setting);
-    keys.add("initial_accumulator_value", options_.initial_accumulator_value,
-             "Where the sum of squares starts.")
-        .at_least(0)
-        .at_most(largest_setting);
+    add_setting(keys, "l1_regularization_strength", l1, "Holds small weights at exactly zero.");
+    add_setting(keys, "l2_regularization_strength", l2, "Shrinks all weights.");
+    add_setting(keys, "beta", beta, "Added to the divisor.");
+    add_setting(keys, "initial_accumulator_value", initial_accumulator_value,
+                "Where the sum of squares starts.");
   }
 
-  [[nodiscard]] std::shared_ptr<const Optimizer> make(float weight_decay) const override {
-    FtrlOptions options = options_;
-    options.weight_decay = weight_decay;
-    const auto initial = static_cast<float>(options.initial_accumulator_value);
-    return make_elementwise<FtrlRule>(options, StateVariable{"accumulator", initial},
-                                      StateVariable{"linear"});
-  }
+  class Rule {
+   public:
+    Rule(const Ftrl& options, const UpdateStep& step)
+        : rate_(step.learning_rate),
+          decay_(options.weight_decay),
+          threshold_(static_cast<float>(options.l1 * rate_)),
+          // As in TensorFlow, the penalty is l2 * weight², which is twice the paper's.
+          offset_(static_cast<float>(options.beta + 2 * options.l2 * rate_)) {}
 
- private:
-  FtrlOptions options_;
+    float operator()(float weight, float gradient, float& accumulator, float& linear) const {
+      gradient += decay_ * weight;
+      const float old_root = std::sqrt(accumulator);
+      accumulator += gradient * gradient;
+      const float root = std::sqrt(accumulator);
+      linear += rate_ * gradient - (root - old_root) * weight;
+
+      const float at_most = linear < threshold_ ? linear : threshold_;
+      const float lowest = 0 - threshold_;  // Never -0, which would make zero weights -0 too.
+      const float clamped = at_most > lowest ? at_most : lowest;
+      const float divisor = root + offset_;
+      return divisor > 0 ? (clamped - linear) / divisor : 0;
+    }
+
+   private:
+    float rate_;
+    float decay_;
+    float threshold_;
+    float offset_;
+  };
+
+  [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {
+    const auto initial = static_cast<float>(initial_accumulator_value);
+    return make_elementwise<Rule>(*this, StateVariable{"accumulator", initial},
+                                  StateVariable{"linear"});
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<OptimizerSettings> ftrl_settings() { return std::make_unique<FtrlSettings>(); }
+std::unique_ptr<OptimizerSettings> ftrl_settings() { return std::make_unique<Ftrl>(); }
 
 }  // namespace edl

@@ -12,14 +12,15 @@
 namespace edl {
 
 /// An optimizer's own keys, which start at their defaults.
-class OptimizerSettings {
- public:
+struct OptimizerSettings {
+  float weight_decay = 0;  // A key of every optimizer, so the table's reader sets it.
+
   virtual ~OptimizerSettings() = default;
 
   virtual void declare(config::Keys& keys) = 0;
   /// Reports values that are each in range, but conflict with each other.
   virtual void check(const SectionReader& /*reader*/) const {}
-  [[nodiscard]] virtual std::shared_ptr<const Optimizer> make(float weight_decay) const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const Optimizer> make() const = 0;
 };
 
 struct OptimizerKind {
@@ -35,6 +36,12 @@ std::span<const OptimizerKind> optimizer_kinds();
 inline constexpr double least_eps = 1e-30;
 /// The upper bound of keys that have no natural bound, so that they stay finite as floats.
 inline constexpr double largest_setting = 1e9;
+
+/// Declares a key that runs from 0 to `largest_setting`.
+inline config::Key& add_setting(config::Keys& keys, const char* name, double& field,
+                                const char* help) {
+  return keys.add(name, field, help).at_least(0).at_most(largest_setting);
+}
 
 std::unique_ptr<OptimizerSettings> sgd_settings();
 std::unique_ptr<OptimizerSettings> adam_settings();

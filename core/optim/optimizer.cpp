@@ -78,12 +78,8 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
   std::unique_ptr<OptimizerSettings> settings = kind.settings();
   const auto declare_own = [&](config::Keys& into) {
     into.add("name", table.choice.name, "The optimizer.").one_of(optimizer_names());
-    into.add("learning_rate", table.choice.base_rate, "The size of a step.")
-        .at_least(0)
-        .at_most(largest_setting);
-    into.add("weight_decay", table.weight_decay, "Pulls weights towards zero.")
-        .at_least(0)
-        .at_most(largest_setting);
+    add_setting(into, "learning_rate", table.choice.base_rate, "The size of a step.");
+    add_setting(into, "weight_decay", table.weight_decay, "Pulls weights towards zero.");
     settings->declare(into);
   };
 
@@ -92,7 +88,8 @@ OptimizerTable read_optimizer_table(const SectionReader& reader, config::Keys& k
   keys.hint_for("lr", "did you mean `learning_rate`?");
   if (name && reader.read(keys, *name, optimizers_with_key)) settings->check(reader);
   if (reader.problems->errors.size() > errors_before) settings = kind.settings();
-  table.choice.optimizer = settings->make(static_cast<float>(table.weight_decay));
+  settings->weight_decay = static_cast<float>(table.weight_decay);
+  table.choice.optimizer = settings->make();
 
   config::Keys own_keys;
   declare_own(own_keys);
@@ -180,8 +177,9 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   read.dense = dense.choice;
   read.dense.average = average.value_or(0);
   read.tables = dense.choice;
-  const double plain_decay = dense.choice.name == "sgd" ? dense.weight_decay : 0;
-  read.plain_sgd = sgd_settings()->make(static_cast<float>(plain_decay));
+  const std::unique_ptr<OptimizerSettings> plain = sgd_settings();
+  if (dense.choice.name == "sgd") plain->weight_decay = static_cast<float>(dense.weight_decay);
+  read.plain_sgd = plain->make();
 
   read.resolved = dense.resolved;
   if (read.clip_norm) {

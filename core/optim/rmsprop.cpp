@@ -7,93 +7,77 @@
 namespace edl {
 namespace {
 
-struct RmspropOptions {
+struct Rmsprop final : OptimizerSettings {
   double alpha = 0.99;
   double eps = 1e-8;
   double momentum = 0;
   bool centered = false;
-  float weight_decay = 0;
-};
 
-/// `Mean` is `float` for centred RMSprop, and otherwise an empty pack.
-template <typename... Mean>
-class RmspropRule {
- public:
-  RmspropRule(const RmspropOptions& options, const UpdateStep& step)
-      : rate_(step.learning_rate),
-        decay_(options.weight_decay),
-        alpha_(static_cast<float>(options.alpha)),
-        gain_(static_cast<float>(1 - options.alpha)),
-        eps_(static_cast<float>(options.eps)),
-        momentum_(static_cast<float>(options.momentum)) {}
-
-  float operator()(float weight, float gradient, float& square, Mean&... mean) const {
-    return weight - rate_ * normalize(gradient + decay_ * weight, square, mean...);
-  }
-
-  float operator()(float weight, float gradient, float& square, Mean&... mean,
-                   float& buffer) const {
-    buffer = momentum_ * buffer + normalize(gradient + decay_ * weight, square, mean...);
-    return weight - rate_ * buffer;
-  }
-
- private:
-  float normalize(float gradient, float& square) const {
-    square = alpha_ * square + gain_ * gradient * gradient;
-    return gradient / (std::sqrt(square) + eps_);
-  }
-
-  float normalize(float gradient, float& square, float& mean) const {
-    square = alpha_ * square + gain_ * gradient * gradient;
-    mean += gain_ * (gradient - mean);
-    const float variance = square - mean * mean;  // Rounding can take it below zero.
-    return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps_);
-  }
-
-  float rate_;
-  float decay_;
-  float alpha_;
-  float gain_;
-  float eps_;
-  float momentum_;
-};
-
-template <typename Rule, typename... Variables>
-std::shared_ptr<const Optimizer> make_rmsprop(const RmspropOptions& options,
-                                              const Variables&... state_variables) {
-  if (options.momentum == 0) return make_elementwise<Rule>(options, state_variables...);
-  return make_elementwise<Rule>(options, state_variables..., StateVariable{"momentum_buffer"});
-}
-
-class RmspropSettings final : public OptimizerSettings {
- public:
   void declare(config::Keys& keys) override {
-    keys.add("alpha", options_.alpha, "How slowly the mean square forgets.").at_least(0).below(1);
-    keys.add("eps", options_.eps, "Added to the divisor.")
-        .at_least(least_eps)
-        .at_most(largest_setting);
-    keys.add("momentum", options_.momentum, "How much of the last step carries over.")
-        .at_least(0)
-        .below(1);
-    keys.add("centered", options_.centered, "Divide by the gradient's standard deviation.");
+    keys.add("alpha", alpha, "How slowly the mean square forgets.").at_least(0).below(1);
+    add_setting(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
+    keys.add("momentum", momentum, "How much of the last step carries over.").at_least(0).below(1);
+    keys.add("centered", centered, "Divide by the gradient's standard deviation.");
   }
 
-  [[nodiscard]] std::shared_ptr<const Optimizer> make(float weight_decay) const override {
-    RmspropOptions options = options_;
-    options.weight_decay = weight_decay;
+  /// `Mean` is `float` for centred RMSprop, and otherwise an empty pack.
+  template <typename... Mean>
+  class Rule {
+   public:
+    Rule(const Rmsprop& options, const UpdateStep& step)
+        : rate_(step.learning_rate),
+          decay_(options.weight_decay),
+          alpha_(static_cast<float>(options.alpha)),
+          gain_(static_cast<float>(1 - options.alpha)),
+          eps_(static_cast<float>(options.eps)),
+          momentum_(static_cast<float>(options.momentum)) {}
+
+    float operator()(float weight, float gradient, float& square, Mean&... mean) const {
+      return weight - rate_ * normalize(gradient + decay_ * weight, square, mean...);
+    }
+
+    float operator()(float weight, float gradient, float& square, Mean&... mean,
+                     float& buffer) const {
+      buffer = momentum_ * buffer + normalize(gradient + decay_ * weight, square, mean...);
+      return weight - rate_ * buffer;
+    }
+
+   private:
+    float normalize(float gradient, float& square) const {
+      square = alpha_ * square + gain_ * gradient * gradient;
+      return gradient / (std::sqrt(square) + eps_);
+    }
+
+    float normalize(float gradient, float& square, float& mean) const {
+      square = alpha_ * square + gain_ * gradient * gradient;
+      mean += gain_ * (gradient - mean);
+      const float variance = square - mean * mean;  // Rounding can take it below zero.
+      return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps_);
+    }
+
+    float rate_;
+    float decay_;
+    float alpha_;
+    float gain_;
+    float eps_;
+    float momentum_;
+  };
+
+  template <typename ChosenRule>
+  [[nodiscard]] std::shared_ptr<const Optimizer> make_with(const auto&... variables) const {
+    if (momentum == 0) return make_elementwise<ChosenRule>(*this, variables...);
+    return make_elementwise<ChosenRule>(*this, variables..., StateVariable{"momentum_buffer"});
+  }
+
+  [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {
     const StateVariable square{"square_avg"};
-    if (!options.centered) return make_rmsprop<RmspropRule<>>(options, square);
-    return make_rmsprop<RmspropRule<float>>(options, square, StateVariable{"grad_avg"});
+    if (!centered) return make_with<Rule<>>(square);
+    return make_with<Rule<float>>(square, StateVariable{"grad_avg"});
   }
-
- private:
-  RmspropOptions options_;
 };
 
 }  // namespace
 
-std::unique_ptr<OptimizerSettings> rmsprop_settings() {
-  return std::make_unique<RmspropSettings>();
-}
+std::unique_ptr<OptimizerSettings> rmsprop_settings() { return std::make_unique<Rmsprop>(); }
 
 }  // namespace edl

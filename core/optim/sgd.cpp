@@ -5,78 +5,67 @@
 namespace edl {
 namespace {
 
-struct SgdOptions {
+struct Sgd final : OptimizerSettings {
   double momentum = 0;
   double dampening = 0;
   bool nesterov = false;
-  float weight_decay = 0;
-};
 
-class SgdRule {
- public:
-  SgdRule(const SgdOptions& options, const UpdateStep& step)
-      : rate_(step.learning_rate),
-        decay_(options.weight_decay),
-        momentum_(static_cast<float>(options.momentum)),
-        // PyTorch starts the buffer as the first gradient, undampened.
-        gain_(step.count == 1 ? 1 : static_cast<float>(1 - options.dampening)),
-        gradient_share_(options.nesterov ? 1 : 0),
-        buffer_share_(options.nesterov ? momentum_ : 1) {}
-
-  float operator()(float weight, float gradient) const {
-    return weight - rate_ * (gradient + decay_ * weight);
-  }
-
-  float operator()(float weight, float gradient, float& buffer) const {
-    gradient += decay_ * weight;
-    buffer = momentum_ * buffer + gain_ * gradient;
-    return weight - rate_ * (gradient_share_ * gradient + buffer_share_ * buffer);
-  }
-
- private:
-  float rate_;
-  float decay_;
-  float momentum_;
-  float gain_;
-  float gradient_share_;
-  float buffer_share_;
-};
-
-class SgdSettings final : public OptimizerSettings {
- public:
   void declare(config::Keys& keys) override {
-    keys.add("momentum", options_.momentum, "How much of the last step carries over.")
+    keys.add("momentum", momentum, "How much of the last step carries over.").at_least(0).below(1);
+    keys.add("dampening", dampening, "The share of a gradient kept out of the momentum.")
         .at_least(0)
         .below(1);
-    keys.add("dampening", options_.dampening, "The share of a gradient kept out of the momentum.")
-        .at_least(0)
-        .below(1);
-    keys.add("nesterov", options_.nesterov, "Look ahead along the momentum.");
+    keys.add("nesterov", nesterov, "Look ahead along the momentum.");
   }
 
   void check(const SectionReader& reader) const override {
-    if (options_.nesterov && (options_.momentum == 0 || options_.dampening != 0)) {
+    if (nesterov && (momentum == 0 || dampening != 0)) {
       reader.refuse("nesterov", "`nesterov` needs momentum, and no dampening",
                     "set `momentum = 0.9`, and leave `dampening` at 0");
-    } else if (options_.dampening != 0 && options_.momentum == 0) {
+    } else if (dampening != 0 && momentum == 0) {
       reader.refuse("dampening", "`dampening` does nothing without momentum",
                     "set `momentum = 0.9`, or remove `dampening`");
     }
   }
 
-  [[nodiscard]] std::shared_ptr<const Optimizer> make(float weight_decay) const override {
-    SgdOptions options = options_;
-    options.weight_decay = weight_decay;
-    if (options.momentum == 0) return make_elementwise<SgdRule>(options);
-    return make_elementwise<SgdRule>(options, StateVariable{"momentum_buffer"});
-  }
+  class Rule {
+   public:
+    Rule(const Sgd& options, const UpdateStep& step)
+        : rate_(step.learning_rate),
+          decay_(options.weight_decay),
+          momentum_(static_cast<float>(options.momentum)),
+          // PyTorch starts the buffer as the first gradient, undampened.
+          gain_(step.count == 1 ? 1 : static_cast<float>(1 - options.dampening)),
+          gradient_share_(options.nesterov ? 1 : 0),
+          buffer_share_(options.nesterov ? momentum_ : 1) {}
 
- private:
-  SgdOptions options_;
+    float operator()(float weight, float gradient) const {
+      return weight - rate_ * (gradient + decay_ * weight);
+    }
+
+    float operator()(float weight, float gradient, float& buffer) const {
+      gradient += decay_ * weight;
+      buffer = momentum_ * buffer + gain_ * gradient;
+      return weight - rate_ * (gradient_share_ * gradient + buffer_share_ * buffer);
+    }
+
+   private:
+    float rate_;
+    float decay_;
+    float momentum_;
+    float gain_;
+    float gradient_share_;
+    float buffer_share_;
+  };
+
+  [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {
+    if (momentum == 0) return make_elementwise<Rule>(*this);
+    return make_elementwise<Rule>(*this, StateVariable{"momentum_buffer"});
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<OptimizerSettings> sgd_settings() { return std::make_unique<SgdSettings>(); }
+std::unique_ptr<OptimizerSettings> sgd_settings() { return std::make_unique<Sgd>(); }
 
 }  // namespace edl
