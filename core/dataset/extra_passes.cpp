@@ -27,15 +27,16 @@ void add_importance_passes(const Features& features, Locator& locator) {
                std::clamp(max_records_per_repeat / std::max<int64_t>(1, std::ssize(firsts)),
                           least_importance_sample, max_importance_sample));
   for (int64_t repeat = 0; repeat < importance_repeats; ++repeat) {
-    ExtraPass pass{.kind = ExtraPass::Kind::sample,
-                   .records = records,
-                   .first_record = repeat * records,
-                   .repeat = repeat};
+    ExtraPass pass;
+    pass.set_kind(ExtraPass::SAMPLE);
+    pass.set_records(records);
+    pass.set_first_record(repeat * records);
+    pass.set_repeat(repeat);
     locator.passes.push_back(pass);
-    pass.kind = ExtraPass::Kind::shuffled;
+    pass.set_kind(ExtraPass::SHUFFLED);
     for (const int64_t input : firsts) {
-      pass.name = inputs[input].title;
-      pass.input = input;
+      pass.set_name(inputs[input].title);
+      pass.set_input(input);
       locator.passes.push_back(pass);
     }
   }
@@ -64,9 +65,9 @@ PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
 
   int64_t minibatches = ceil_div(request.records, request.minibatch_size);
   for (ExtraPass& pass : locator.passes) {
-    pass.first_minibatch = minibatches;
-    minibatches += ceil_div(pass.records, request.minibatch_size);
-    pass.end_minibatch = minibatches;
+    pass.set_first_minibatch(minibatches);
+    minibatches += ceil_div(pass.records(), request.minibatch_size);
+    pass.set_end_minibatch(minibatches);
   }
   data.locator = locator.to_text();
   return data;

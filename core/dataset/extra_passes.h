@@ -8,24 +8,12 @@
 #include <vector>
 
 #include "core/dataset/dataset.h"
+#include "core/dataset/notes.pb.h"
 #include "core/store/prepare_context.h"
 
 namespace edl {
 
-/// The slices come first. Then each repeat has its sample, and a shuffled pass for each column.
-struct ExtraPass {
-  enum class Kind : uint8_t { slice, sample, shuffled };
-
-  Kind kind = Kind::slice;
-  std::string name;  // A slice's value, or the title of the column that is shuffled.
-  int64_t records = 0;
-  /// Where the records start: in the list of sliced records, or in the shuffle that is sampled.
-  int64_t first_record = 0;
-  int64_t repeat = 0;
-  int64_t input = 0;  // A feature of the column that is shuffled.
-  int64_t first_minibatch = 0;
-  int64_t end_minibatch = 0;
-};
+using notes::ExtraPass;
 
 struct PassRequest {
   std::string by;  // The column to slice by, if any.

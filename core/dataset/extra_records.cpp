@@ -38,21 +38,21 @@ void ExtraRecords::find(const OpenRecords& data, int64_t index,
                         std::vector<RecordCursor>& records) {
   const auto pass = std::ranges::upper_bound(locator_.passes, index, {}, &ExtraPass::end_minibatch);
   EDL_ASSERT(pass != locator_.passes.end());
-  const int64_t done = (index - pass->first_minibatch) * minibatch_size_;
-  const int64_t first = pass->first_record + done;
-  const int64_t end = first + std::min(minibatch_size_, pass->records - done);
+  const int64_t done = (index - pass->first_minibatch()) * minibatch_size_;
+  const int64_t first = pass->first_record() + done;
+  const int64_t end = first + std::min(minibatch_size_, pass->records() - done);
   const int64_t evaluated = locator_.evaluated_records;
   const Permutation sample(evaluated, RandomKey(data.selection.seed).with("importance"));
   records.clear();
   indices_.clear();
   for (int64_t position = first; position < end; ++position) {
     const int64_t number =
-        pass->kind == ExtraPass::Kind::slice
+        pass->kind() == ExtraPass::SLICE
             ? listed_record(*data.slice_list, position)
             : data.selection(indices_.emplace_back(sample(position % evaluated)));
     records.push_back(data.store->record(number));
   }
-  if (pass->kind == ExtraPass::Kind::shuffled) shuffle_column(data, *pass, records);
+  if (pass->kind() == ExtraPass::SHUFFLED) shuffle_column(data, *pass, records);
 }
 
 // Each record takes the column from its donor in one permutation of all the evaluated records, so
@@ -60,8 +60,8 @@ void ExtraRecords::find(const OpenRecords& data, int64_t index,
 void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass,
                                   std::vector<RecordCursor>& records) {
   const Permutation donors(locator_.evaluated_records,
-                           RandomKey(data.selection.seed).with("donors").with(pass.repeat));
-  const std::string& shuffled = inputs_.at(pass.input).column.name;
+                           RandomKey(data.selection.seed).with("donors").with(pass.repeat()));
+  const std::string& shuffled = inputs_.at(pass.input()).column.name;
   std::vector<size_t> ends;
   spliced_.cut_to(0);
   for (size_t row = 0; row < records.size(); ++row) {

@@ -17,7 +17,7 @@ class ExtraRecords {
       : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
 
   [[nodiscard]] bool has(int64_t index) const {
-    return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch;
+    return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch();
   }
 
   /// The records are valid until the next call.

@@ -34,17 +34,7 @@ std::string Locator::to_text() const {
   note.set_store(store);
   note.mutable_paths()->Add(paths.begin(), paths.end());
   note.set_split_list(split_list);
-  for (const ExtraPass& pass : passes) {
-    notes::ExtraPass& noted = *note.add_passes();
-    noted.set_kind(static_cast<int>(pass.kind));
-    noted.set_name(pass.name);
-    noted.set_records(pass.records);
-    noted.set_first_record(pass.first_record);
-    noted.set_repeat(pass.repeat);
-    noted.set_input(pass.input);
-    noted.set_first_minibatch(pass.first_minibatch);
-    noted.set_end_minibatch(pass.end_minibatch);
-  }
+  note.mutable_passes()->Add(passes.begin(), passes.end());
   note.set_evaluated_records(evaluated_records);
   note.set_slice_column(slice_column);
   note.set_slice_list(slice_list);
@@ -54,17 +44,6 @@ std::string Locator::to_text() const {
 Locator Locator::from_text(const std::string& text) {
   notes::Locator note;
   if (!note.ParseFromString(text)) throw IoError("the plan's note on its data is damaged");
-  std::vector<ExtraPass> passes;
-  for (const notes::ExtraPass& noted : note.passes()) {
-    passes.push_back({.kind = static_cast<ExtraPass::Kind>(noted.kind()),
-                      .name = noted.name(),
-                      .records = noted.records(),
-                      .first_record = noted.first_record(),
-                      .repeat = noted.repeat(),
-                      .input = noted.input(),
-                      .first_minibatch = noted.first_minibatch(),
-                      .end_minibatch = noted.end_minibatch()});
-  }
   return {.selection = {.total = note.total(),
                         .held = note.held(),
                         .takes_held = note.takes_held(),
@@ -75,7 +54,7 @@ Locator Locator::from_text(const std::string& text) {
           .store = note.store(),
           .paths = {note.paths().begin(), note.paths().end()},
           .split_list = note.split_list(),
-          .passes = std::move(passes),
+          .passes = {note.passes().begin(), note.passes().end()},
           .evaluated_records = note.evaluated_records(),
           .slice_column = note.slice_column(),
           .slice_list = note.slice_list()};

@@ -46,15 +46,16 @@ class Slicer {
     RecordListWriter list(cache_folder);
     int64_t listed = 0;
     for (size_t slice = 0; slice < rule.names.size(); ++slice) {
-      ExtraPass pass{.name = rule.names[slice].substr(0, max_slice_name_bytes),
-                     .first_record = listed};
+      ExtraPass pass;
+      pass.set_name(rule.names[slice].substr(0, max_slice_name_bytes));
+      pass.set_first_record(listed);
       for (int64_t i = 0; i < records_; ++i) {
         if (slice_of[i] != slice) continue;
         list.add(selection_(i));
-        ++pass.records;
+        ++listed;
       }
-      listed += pass.records;
-      if (pass.records > 0) slices.passes.push_back(std::move(pass));
+      pass.set_records(listed - pass.first_record());
+      if (pass.records() > 0) slices.passes.push_back(std::move(pass));
     }
     slices.list = list.publish();
     return slices;

@@ -52,7 +52,7 @@ class PassesCollector final : public ScoreCollector {
         current_(make_evaluation_collector(plan)) {}
 
   void take(const wire::MinibatchScores& scores) override {
-    if (begun_ < passes_.size() && passes_[begun_].first_minibatch == minibatches_) {
+    if (begun_ < passes_.size() && passes_[begun_].first_minibatch() == minibatches_) {
       end_pass();
       ++begun_;
       current_ = make_evaluation_collector(plan_);
@@ -80,16 +80,16 @@ class PassesCollector final : public ScoreCollector {
       return;
     }
     const ExtraPass& pass = passes_[begun_ - 1];
-    if (pass.kind == ExtraPass::Kind::sample) {
+    if (pass.kind() == ExtraPass::SAMPLE) {
       sample_metrics_ = std::move(scored.metrics);
-    } else if (pass.kind == ExtraPass::Kind::shuffled) {
-      repeats_[pass.input].push_back(
+    } else if (pass.kind() == ExtraPass::SHUFFLED) {
+      repeats_[pass.input()].push_back(
           {.kind = Finding::Kind::importance,
-           .name = pass.name,
+           .name = pass.name(),
            .records = scored.records,
            .metrics = worsening(plan_.metrics, sample_metrics_, std::move(scored.metrics))});
     } else if (scored.records > 0) {
-      result_.findings.push_back({.name = pass.name,
+      result_.findings.push_back({.name = pass.name(),
                                   .records = scored.records,
                                   .metrics = std::move(scored.metrics),
                                   .baseline = std::move(scored.baseline)});

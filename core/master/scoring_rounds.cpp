@@ -23,7 +23,7 @@ ScoringRounds::ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& 
   minibatches_ = ceil_div(plan.scoring->records, job.train.minibatch_size);
   if (most && *most >= 0) minibatches_ = std::min(minibatches_, *most);
   const std::vector<ExtraPass> passes = extra_passes_of(*plan.scoring);
-  if (!passes.empty()) minibatches_ = passes.back().end_minibatch;
+  if (!passes.empty()) minibatches_ = passes.back().end_minibatch();
 }
 
 void ScoringRounds::begin(int64_t version, std::shared_ptr<ScoreCollector> collector,

@@ -58,7 +58,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
     scoring_data_ = parts.open_data(*plan_.scoring, read);
     const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
     scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
-                                          : passes.back().end_minibatch;
+                                          : passes.back().end_minibatch();
   }
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
                                  .threads = std::max(1, static_cast<int>(job.cluster.threads)),

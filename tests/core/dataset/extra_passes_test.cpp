@@ -34,7 +34,7 @@ struct PassesOfData {
                                       {.use = ReadOptions::Use::evaluate, .minibatch_size = 16});
     std::vector<std::vector<float>> rows;
     Minibatch minibatch;
-    for (int64_t index = pass.first_minibatch; index < pass.end_minibatch; ++index) {
+    for (int64_t index = pass.first_minibatch(); index < pass.end_minibatch(); ++index) {
       dataset->load(0, index, minibatch);
       const int64_t width = minibatch.dense[0].shape[0];
       for (int64_t row = 0; row < minibatch.records; ++row) {
@@ -55,7 +55,7 @@ SliceSizes slices_by(int rows, const std::function<std::string(int)>& cell) {
   passes.folder.write("a.csv", text);
   SliceSizes sizes;
   for (const ExtraPass& pass : passes.plan("train = 'a.csv'\nignore = 'c'", {.by = "c"})) {
-    sizes.emplace_back(pass.name, pass.records);
+    sizes.emplace_back(pass.name(), pass.records());
   }
   return sizes;
 }
@@ -70,7 +70,7 @@ TEST_CASE("a shuffled pass permutes one column across all the good records, and 
   const std::vector<ExtraPass> planned =
       passes.plan("train = 'a.csv'\nmax_bad_records = 1", {.importance = true});
   REQUIRE(planned.size() == 15);
-  REQUIRE(planned[2].name == "b");
+  REQUIRE(planned[2].name() == "b");
 
   const auto plain = passes.rows(planned[0]);
   const auto shuffled = passes.rows(planned[2]);
