@@ -29,11 +29,6 @@ std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSp
   return stored;
 }
 
-StoredFile finish_dense_file(SafetensorsWriter& writer, std::string_view name) {
-  const WrittenFile file = writer.finish();
-  return {.name = std::string(name), .bytes = file.bytes, .checksum = file.checksum};
-}
-
 StoredFile write_model_file(FileSystem& files, const CommitRequest& request,
                             WeightsDigest& digest) {
   std::vector<TensorEntry> entries;
@@ -47,7 +42,7 @@ StoredFile write_model_file(FileSystem& files, const CommitRequest& request,
     digest.add_tensor(tensor.name, tensor.shape, values);
     writer.write(values);
   }
-  return finish_dense_file(writer, model_file);
+  return writer.finish();
 }
 
 StoredFile write_optimizer_file(FileSystem& files, const CommitRequest& request,
@@ -66,7 +61,7 @@ StoredFile write_optimizer_file(FileSystem& files, const CommitRequest& request,
     for (const auto& pieces : request.dense.state_variables)
       writer.write(gather_stored(pieces, tensor));
   }
-  return finish_dense_file(writer, optimizer_file);
+  return writer.finish();
 }
 
 void check_table_file_arrived(FileSystem& files, const std::string& staging,

@@ -91,7 +91,7 @@ std::vector<float> SafetensorsReader::read_floats(const TensorEntry& tensor, int
 SafetensorsWriter::SafetensorsWriter(FileSystem& files, const std::string& path,
                                      const std::vector<TensorEntry>& tensors,
                                      const FileMetadata& metadata)
-    : file_(files.create(path)) {
+    : name_(path.substr(path.rfind('/') + 1)), file_(files.create(path)) {
   const std::string header = safetensors_header(tensors, metadata);
   const uint64_t length = header.size();
   write_bytes(std::as_bytes(std::span(&length, 1)));
@@ -109,10 +109,10 @@ void SafetensorsWriter::write_bytes(std::span<const std::byte> bytes) {
   written_bytes_ += std::ssize(bytes);
 }
 
-WrittenFile SafetensorsWriter::finish() {
+StoredFile SafetensorsWriter::finish() {
   EDL_ASSERT(written_bytes_ == declared_bytes_);
   file_->sync();
-  return {.bytes = written_bytes_, .checksum = checksum_.hex()};
+  return {.name = name_, .bytes = written_bytes_, .checksum = checksum_.hex()};
 }
 
 }  // namespace edl

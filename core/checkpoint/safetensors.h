@@ -10,6 +10,7 @@
 
 #include "core/base/file_system.h"
 #include "core/base/hash.h"
+#include "core/checkpoint/manifest.h"
 #include "core/checkpoint/safetensors_header.h"
 
 namespace edl {
@@ -48,11 +49,6 @@ class SafetensorsReader {
   std::map<std::string, size_t> numbers_;
 };
 
-struct WrittenFile {
-  int64_t bytes = 0;
-  std::string checksum;
-};
-
 /// Writes the data of the declared tensors, in their order and in pieces of any size. Declare
 /// tensors with 8-byte elements first, since some readers need each tensor to be aligned.
 class SafetensorsWriter {
@@ -65,12 +61,13 @@ class SafetensorsWriter {
     write_bytes(std::as_bytes(std::span(elements)));
   }
 
-  /// Syncs the file.
-  WrittenFile finish();
+  /// Syncs the file, and returns its entry for a manifest.
+  StoredFile finish();
 
  private:
   void write_bytes(std::span<const std::byte> bytes);
 
+  std::string name_;
   std::unique_ptr<OutputFile> file_;
   Hasher checksum_;
   int64_t written_bytes_ = 0;

@@ -59,8 +59,8 @@ std::vector<TensorEntry> piece_entries(const TableSnapshot& snapshot,
   return entries;
 }
 
-WrittenFile write_pieces(FileSystem& files, const std::string& path, const TableSnapshot& snapshot,
-                         const std::vector<TablePiece>& pieces) {
+StoredFile write_pieces(FileSystem& files, const std::string& path, const TableSnapshot& snapshot,
+                        const std::vector<TablePiece>& pieces) {
   SafetensorsWriter writer(files, path, piece_entries(snapshot, pieces));
   for (const TablePiece& piece : pieces) {
     writer.write(piece.rows.ids);
@@ -86,9 +86,8 @@ TableReceipt write_table_files(FileSystem& files, const std::string& staging, in
     }
     files.make_folders(staging);
     const std::string name = fmt::format("tables-{}-{}.safetensors", shard, receipt.files.size());
-    const WrittenFile file = write_pieces(files, path_in(staging, name), snapshot, pieces);
-    receipt.files.push_back(
-        {.name = name, .bytes = file.bytes, .checksum = file.checksum, .shard = shard});
+    receipt.files.push_back(write_pieces(files, path_in(staging, name), snapshot, pieces));
+    receipt.files.back().shard = shard;
   }
 }
 

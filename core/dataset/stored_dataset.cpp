@@ -1,5 +1,7 @@
 #include "core/dataset/stored_dataset.h"
 
+#include <future>
+
 #include "core/dataset/cached_import.h"
 #include "core/dataset/extra_records.h"
 #include "core/features/data_options.h"
@@ -99,6 +101,39 @@ class StoredDataset final : public Dataset {
   std::vector<RecordCursor> records_;
 };
 
+/// Loads the expected minibatch on a background thread. `minibatches` is the length of a pass.
+class ReadAheadDataset final : public Dataset {
+ public:
+  ReadAheadDataset(std::unique_ptr<Dataset> dataset, int64_t minibatches)
+      : dataset_(std::move(dataset)), minibatches_(minibatches) {}
+
+  void load(int64_t pass, int64_t index, Minibatch& minibatch) override {
+    if (loading_.valid() && expected_ == std::pair(pass, index)) {
+      loading_.get();
+      std::swap(minibatch, ahead_);
+    } else {
+      if (loading_.valid()) loading_.wait();
+      dataset_->load(pass, index, minibatch);
+    }
+  }
+
+  void expect(int64_t pass, int64_t index) override {
+    if (index < 0 || index >= minibatches_) return;
+    if (loading_.valid() && expected_ == std::pair(pass, index)) return;
+    if (loading_.valid()) loading_.wait();
+    expected_ = {pass, index};
+    loading_ = std::async(std::launch::async,
+                          [this, pass, index] { dataset_->load(pass, index, ahead_); });
+  }
+
+ private:
+  std::unique_ptr<Dataset> dataset_;  // Used by one thread at a time.
+  int64_t minibatches_;
+  std::pair<int64_t, int64_t> expected_;
+  Minibatch ahead_;
+  std::future<void> loading_;  // Declared last, so that the thread is joined first.
+};
+
 /// Handing a minibatch between threads costs more than loading small images or rows does.
 bool is_slow_to_load(const Store& store, const Features& features) {
   constexpr int64_t max_quick_image_values = 96 * 96;
@@ -115,7 +150,8 @@ std::unique_ptr<Dataset> open_stored(const Locator& locator, const Features& fea
                                      const DataOptions& options, const ReadOptions& read) {
   auto dataset = std::make_unique<StoredDataset>(locator, features, options, read);
   if (!is_slow_to_load(dataset->store(), features)) return dataset;
-  return read_ahead(std::move(dataset), ceil_div(locator.selection.size(), read.minibatch_size));
+  return std::make_unique<ReadAheadDataset>(
+      std::move(dataset), ceil_div(locator.selection.size(), read.minibatch_size));
 }
 
 }  // namespace edl

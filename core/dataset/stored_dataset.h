@@ -12,7 +12,4 @@ namespace edl {
 std::unique_ptr<Dataset> open_stored(const Locator& locator, const Features& features,
                                      const DataOptions& options, const ReadOptions& read);
 
-/// Loads the expected minibatch on a background thread. `minibatches` is the length of a pass.
-std::unique_ptr<Dataset> read_ahead(std::unique_ptr<Dataset> dataset, int64_t minibatches);
-
 }  // namespace edl

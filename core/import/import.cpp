@@ -193,10 +193,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
                       const PrepareContext& context) {
   const DataOptions options = sources.named_images.empty() ? stated : with_paths_as_keys(stated);
   const InferenceInput input = first_look(sources, options, needs);
-  ScanInput files{.sources = sources,
-                  .options = options,
-                  .context = context,
-                  .reading = reader_options(options)};
+  ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.label = input.label;
   files.reading.expected = input.info.columns;
 
@@ -232,10 +229,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const bool takes_images =
       std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
   const DataOptions options = takes_images ? with_paths_as_keys(stated) : stated;
-  ScanInput files{.sources = sources,
-                  .options = options,
-                  .context = context,
-                  .reading = reader_options(options)};
+  ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = parts.header;
   // A job that starts from another's checkpoint may have its own name for the label.
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;

@@ -21,7 +21,7 @@ struct ScanInput {
   const SourceList& sources;
   const DataOptions& options;
   const PrepareContext& context;
-  ReaderOptions reading;
+  ReaderOptions reading = reader_options(options);
 };
 
 struct ScanResult {

@@ -101,10 +101,7 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   const std::vector<std::string>& header =
       options.columns.empty() ? features.header : options.columns;
   Feature times = as_time_feature(resolve_column(request.name, header), header, features, options);
-  ScanInput files{.sources = sources,
-                  .options = options,
-                  .context = context,
-                  .reading = reader_options(options)};
+  ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = features.header;
   files.reading.label =
       options.label.empty() ? features.label.column.name : resolve_column(options.label, header);

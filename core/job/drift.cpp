@@ -30,7 +30,6 @@ class CheckpointIds {
       if (stored.find_table(graph.layout.tables[table].name) == nullptr) continue;
       for (const int field : graph.table_uses[table].fields) {
         if (field >= std::ssize(graph.schema.ids)) continue;  // The model computes these ids.
-        if (field >= std::ssize(graph.schema.ids)) continue;  // The model computes these ids.
         tables_by_field.try_emplace(graph.schema.ids[field].name, table);
       }
     }

@@ -1,12 +1,12 @@
 #include "core/plugins/plugin_loader.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/plugins/plugin_adapters.h"
 #include "core/plugins/plugin_primitives.h"
 #include "include/edl/plugin.h"
 
@@ -22,6 +22,52 @@ constexpr int64_t max_metric_sums = 1 << 16;
                    .hint = std::move(hint),
                    .key = "model.zoo"});
 }
+
+class EditedMinibatch final : public MinibatchEditor {
+ public:
+  explicit EditedMinibatch(Minibatch& minibatch) : minibatch_(minibatch) {}
+
+  [[nodiscard]] int64_t records() const override { return minibatch_.records; }
+  std::span<float> values(std::string_view input) override {
+    return named(minibatch_.dense, input).values;
+  }
+  std::span<uint64_t> ids(std::string_view column) override {
+    return named(minibatch_.ids, column).values;
+  }
+  std::span<float> labels() override { return minibatch_.labels; }
+
+ private:
+  template <typename Input>
+  static Input& named(std::vector<Input>& inputs, std::string_view name) {
+    for (Input& input : inputs) {
+      if (input.name == name) return input;
+    }
+    std::vector<std::string> names;
+    names.reserve(inputs.size());
+    for (const Input& input : inputs) names.push_back(input.name);
+    throw std::invalid_argument(fmt::format("the data has no such input as {}; {}",
+                                            backticked(name), suggestion(name, names)));
+  }
+
+  Minibatch& minibatch_;
+};
+
+class GuardedSink final : public PredictionSink {
+ public:
+  GuardedSink(std::unique_ptr<PredictionSink> sink, PluginGuard guard)
+      : sink_(std::move(sink)), guard_(std::move(guard)) {}
+
+  void take(int64_t position, const std::string& key, std::span<const float> outputs) override {
+    guard_([&] { sink_->take(position, key, outputs); });
+  }
+  void finish() override {
+    guard_([&] { sink_->finish(); });
+  }
+
+ private:
+  std::unique_ptr<PredictionSink> sink_;
+  PluginGuard guard_;
+};
 
 class PluginRegistry final : public Registry {
  public:
@@ -58,14 +104,19 @@ class PluginRegistry final : public Registry {
   void add_transform(const std::string& name,
                      std::function<void(MinibatchEditor&)> transform) override {
     const PluginGuard guard = claim("transform", name, extensions_.hooks.transforms.contains(name));
-    extensions_.hooks.transforms[name] = adapt_transform(transform, guard);
+    extensions_.hooks.transforms[name] = [inner = guard.wrap(transform)](Minibatch& minibatch) {
+      EditedMinibatch editor(minibatch);
+      inner(editor);
+    };
   }
 
   void add_processor(const std::string& name,
                      std::function<std::unique_ptr<PredictionSink>()> make) override {
     const PluginGuard guard = claim("processor", name, extensions_.hooks.processors.contains(name));
     extensions_.hooks.processors[name] = [guard, inner = guard.wrap(make)] {
-      return adapt_processor(inner(), guard);
+      std::unique_ptr<PredictionSink> sink = inner();
+      if (!sink) guard.fail("its factory returned null");
+      return std::make_unique<GuardedSink>(std::move(sink), guard);
     };
   }
 
