@@ -52,25 +52,18 @@ void declare_label(config::Keys& keys, DataOptions& options) {
 }
 
 void declare_roles(config::Keys& keys, DataOptions& options) {
+  const auto add_role = [&](const char* name, std::vector<std::string>& columns, const char* help) {
+    keys.add(name, columns, help).any_scalar().default_text("inferred");
+  };
   keys.add("columns", options.columns, "Names the columns of a file that has no header.")
       .any_scalar()
       .default_text("the header");
-  keys.add("numeric", options.numeric, "Columns or globs to read as numbers and standardise.")
-      .any_scalar()
-      .default_text("inferred");
-  keys.add("categorical", options.categorical, "Columns or globs that get a fitted vocabulary.")
-      .any_scalar()
-      .default_text("inferred");
-  keys.add("ids", options.ids,
-           "Columns or globs whose text is hashed to 64 bits, with no vocabulary.")
-      .any_scalar()
-      .default_text("inferred");
-  keys.add("datetime", options.datetime, "Columns or globs of dates, times or Unix timestamps.")
-      .any_scalar()
-      .default_text("inferred");
-  keys.add("text", options.text_columns, "Columns or globs of free text, read as bags of words.")
-      .any_scalar()
-      .default_text("inferred");
+  add_role("numeric", options.numeric, "Columns or globs to read as numbers and standardise.");
+  add_role("categorical", options.categorical, "Columns or globs that get a fitted vocabulary.");
+  add_role("ids", options.ids,
+           "Columns or globs whose text is hashed to 64 bits, with no vocabulary.");
+  add_role("datetime", options.datetime, "Columns or globs of dates, times or Unix timestamps.");
+  add_role("text", options.text_columns, "Columns or globs of free text, read as bags of words.");
   keys.add("ignore", options.ignore, "Columns or globs to leave out.").any_scalar();
   keys.add("key", options.key, "Columns that are copied into the predictions and are no features.")
       .any_scalar()

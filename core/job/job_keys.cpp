@@ -10,27 +10,27 @@ constexpr double max_step_count = 1e12;
 constexpr double max_minibatch_size = 1 << 20;
 constexpr double max_seconds = 1e7;
 
+/// Declares a key that runs from 1 to `most`.
+config::Key& add_count(config::Keys& keys, const char* name, auto& field, double most,
+                       const char* help) {
+  return keys.add(name, field, help).at_least(1).at_most(most);
+}
+
 void declare_train_length(config::Keys& keys, TrainOptions& train) {
-  keys.add("epochs", train.epochs, "Passes over the data.")
-      .at_least(1)
-      .at_most(max_epochs)
+  add_count(keys, "epochs", train.epochs, max_epochs, "Passes over the data.")
       .default_text("chosen from the data");
   keys.add("steps_per_epoch", train.steps_per_epoch,
            "Makes an epoch this many steps, cut from an endless stream of passes over the data. "
            "-1 means all the data.")
       .at_least(-1)
       .at_most(max_step_count);
-  keys.add("max_steps", train.max_steps,
-           "Stops at this model version, unless stated `epochs` end first.")
-      .at_least(1)
-      .at_most(max_step_count);
+  add_count(keys, "max_steps", train.max_steps, max_step_count,
+            "Stops at this model version, unless stated `epochs` end first.");
 }
 
 void declare_train_async(config::Keys& keys, TrainOptions& train) {
-  keys.add("get_model_steps", train.get_model_steps,
-           "Async mode: minibatches between a worker's pulls of the dense weights.")
-      .at_least(1)
-      .at_most(1e6);
+  add_count(keys, "get_model_steps", train.get_model_steps, 1e6,
+            "Async mode: minibatches between a worker's pulls of the dense weights.");
   keys.add("max_staleness", train.max_staleness,
            "Async mode: a gradient that is more versions behind than this is computed again.")
       .at_least(0)
@@ -49,40 +49,30 @@ void declare_train(config::Keys& keys, TrainOptions& train) {
            "In sync mode a step waits for all its gradients, and a job always trains the same "
            "weights. In async mode each gradient is applied as it arrives.")
       .one_of({"sync", "async"});
-  keys.add("minibatch_size", train.minibatch_size, "Records in one gradient.")
-      .at_least(1)
-      .at_most(max_minibatch_size);
-  keys.add("grads_to_wait", train.grads_to_wait,
-           "Sync mode: gradients in one step, and so the most workers that can be busy. The number "
-           "of workers never changes it.")
-      .at_least(1)
-      .at_most(4096);
+  add_count(keys, "minibatch_size", train.minibatch_size, max_minibatch_size,
+            "Records in one gradient.");
+  add_count(
+      keys, "grads_to_wait", train.grads_to_wait, 4096,
+      "Sync mode: gradients in one step, and so the most workers that can be busy. The number "
+      "of workers never changes it.");
   declare_train_length(keys, train);
-  keys.add("minibatches_per_task", train.minibatches_per_task,
-           "How much work a worker leases at once. It never changes a sync result.")
-      .at_least(1)
-      .at_most(1e6)
+  add_count(keys, "minibatches_per_task", train.minibatches_per_task, 1e6,
+            "How much work a worker leases at once. It never changes a sync result.")
       .default_text("automatic");
   declare_train_async(keys, train);
 }
 
 void declare_evaluation(config::Keys& keys, EvaluationOptions& evaluation) {
-  keys.add("every_steps", evaluation.every_steps,
-           "Steps between evaluations. The last version is always evaluated.")
-      .at_least(1)
-      .at_most(max_step_count)
+  add_count(keys, "every_steps", evaluation.every_steps, max_step_count,
+            "Steps between evaluations. The last version is always evaluated.")
       .default_text("after each epoch");
-  keys.add("max_minibatches", evaluation.max_minibatches,
-           "Evaluates on only the first so many minibatches.")
-      .at_least(1)
-      .at_most(max_step_count)
+  add_count(keys, "max_minibatches", evaluation.max_minibatches, max_step_count,
+            "Evaluates on only the first so many minibatches.")
       .default_text("all");
   keys.add("monitor", evaluation.monitor,
            "The metric that picks the best checkpoint, and that `patience` watches.");
-  keys.add("patience", evaluation.patience,
-           "Stops training after this many evaluations in a row with no new best.")
-      .at_least(1)
-      .at_most(1e6)
+  add_count(keys, "patience", evaluation.patience, 1e6,
+            "Stops training after this many evaluations in a row with no new best.")
       .default_text("automatic where `epochs` is; otherwise no early stop");
 }
 
@@ -94,17 +84,14 @@ void declare_predict(config::Keys& keys, PredictOptions& predict) {
       .above(0)
       .below(1)
       .default_text("0.5");
-  keys.add("max_minibatches", predict.max_minibatches,
-           "Predicts on only the first so many minibatches.")
-      .at_least(1)
-      .at_most(max_step_count)
+  add_count(keys, "max_minibatches", predict.max_minibatches, max_step_count,
+            "Predicts on only the first so many minibatches.")
       .default_text("all");
 }
 
 void declare_checkpoint(config::Keys& keys, CheckpointOptions& checkpoint) {
-  keys.add("every_steps", checkpoint.every_steps, "Steps between checkpoints.")
-      .at_least(1)
-      .at_most(max_step_count);
+  add_count(keys, "every_steps", checkpoint.every_steps, max_step_count,
+            "Steps between checkpoints.");
   keys.add("every_seconds", checkpoint.every_seconds, "Seconds between checkpoints.")
       .above(0)
       .at_most(max_seconds);
