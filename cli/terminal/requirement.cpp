@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -53,10 +54,7 @@ bool Requirement::is_met_by(const MetricValues& metrics) const {
 
 std::vector<Requirement> read_requirements(const std::vector<std::string>& bounds,
                                            std::span<const std::string> metrics) {
-  std::vector<Requirement> requirements;
-  requirements.reserve(bounds.size());
-  for (const std::string& bound : bounds) requirements.emplace_back(bound, metrics);
-  return requirements;
+  return mapped(bounds, [&](const std::string& bound) { return Requirement(bound, metrics); });
 }
 
 std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requirements,

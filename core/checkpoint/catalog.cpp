@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/hash.h"
+#include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 #include "core/config/node.h"
 
@@ -123,12 +124,9 @@ std::optional<std::string> checkpoints_of(FileSystem& files, const std::string& 
 std::string existing_versions(const std::vector<int64_t>& versions) {
   constexpr size_t most_shown = 20;
   if (versions.empty()) return "it has no checkpoints";
-  const size_t first = versions.size() - std::min(most_shown, versions.size());
-  std::string text = first == 0 ? "the versions that exist are" : "the newest that exist are";
-  for (size_t i = first; i < versions.size(); ++i) {
-    text += fmt::format("{} {}", i == first ? "" : ",", versions[i]);
-  }
-  return text;
+  return fmt::format(
+      "the {} that exist are {}", versions.size() > most_shown ? "newest" : "versions",
+      fmt::join(std::span(versions).last(std::min(most_shown, versions.size())), ", "));
 }
 
 Checkpoint choose_version(FileSystem& files, const std::string& checkpoints, int64_t version) {
@@ -249,11 +247,8 @@ std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
 std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::string& path) {
   const std::optional<std::string> checkpoints = checkpoints_of(files, path);
   if (!checkpoints) return {without_final_slashes(path)};
-  std::vector<std::string> folders;
-  for (const int64_t version : checkpoint_versions(files, *checkpoints)) {
-    folders.push_back(checkpoint_folder(files, *checkpoints, version));
-  }
-  return folders;
+  return mapped(checkpoint_versions(files, *checkpoints),
+                [&](int64_t version) { return checkpoint_folder(files, *checkpoints, version); });
 }
 
 void throw_holds_no_checkpoint(const std::string& path) {

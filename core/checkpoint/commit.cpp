@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/format.h"
 #include "core/checkpoint/receipt.h"
@@ -31,11 +32,9 @@ std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSp
 
 StoredFile write_model_file(FileSystem& files, const CommitRequest& request,
                             WeightsDigest& digest) {
-  std::vector<TensorEntry> entries;
-  entries.reserve(request.layout->tensors.size());
-  for (const TensorSpec& tensor : request.layout->tensors) {
-    entries.push_back({tensor.name, "F32", tensor.shape});
-  }
+  const auto entries = mapped(request.layout->tensors, [](const TensorSpec& tensor) {
+    return TensorEntry{tensor.name, "F32", tensor.shape};
+  });
   SafetensorsWriter writer(files, path_in(request.staging, model_file), entries);
   for (const TensorSpec& tensor : request.layout->tensors) {
     const std::vector<float> values = gather_stored(request.dense.weights, tensor);

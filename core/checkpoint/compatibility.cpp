@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {
@@ -45,9 +46,7 @@ class FitCheck {
   }
 
   void check_globs() {
-    std::vector<std::string> choices;
-    choices.reserve(layout_.tensors.size() + layout_.tables.size());
-    for (const TensorSpec& tensor : layout_.tensors) choices.push_back(tensor.name);
+    std::vector<std::string> choices = mapped(layout_.tensors, &TensorSpec::name);
     for (const TableSpec& table : layout_.tables) choices.push_back(table.name);
 
     for (const std::string& glob : source_.skip) {

@@ -10,6 +10,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/json_text.h"
+#include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 
 namespace edl {
@@ -194,10 +195,7 @@ bool is_sealed(std::string_view text) {
 }  // namespace
 
 StoredOptimizer stored_optimizer(const OptimizerChoice& choice) {
-  StoredOptimizer stored{.name = choice.name};
-  for (const StateVariable& variable : choice.stored_variables())
-    stored.state_variables.push_back(variable.name);
-  return stored;
+  return {choice.name, mapped(choice.stored_variables(), &StateVariable::name)};
 }
 
 int64_t Manifest::bytes() const {

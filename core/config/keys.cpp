@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace edl::config {
@@ -102,9 +103,7 @@ std::string Keys::hint_for_unknown(const std::string& name) const {
     if (owner == top) return backticked(name) + " belongs at the top, before any [table]";
     return fmt::format("{} belongs in [{}]", backticked(name), owner->dotted_name());
   }
-  std::vector<std::string> names;
-  names.reserve(keys_.size() + sections_.size());
-  for (const Key& key : keys_) names.push_back(key.name());
+  std::vector<std::string> names = mapped(keys_, &Key::name);
   for (const Keys& inner : sections_) names.push_back(inner.name_);
   return suggestion(name, names);
 }

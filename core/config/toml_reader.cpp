@@ -4,6 +4,7 @@
 
 #include <toml++/toml.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/config/node.h"
 #include "core/config/source_text.h"
@@ -32,10 +33,7 @@ class TomlConverter {
     if (const auto* real = value.as_floating_point()) return Node::of_real(real->get());
     if (const auto* boolean = value.as_boolean()) return Node::of_boolean(boolean->get());
     if (const auto* array = value.as_array()) {
-      std::vector<Node> items;
-      items.reserve(array->size());
-      for (const toml::node& item : *array) items.push_back(convert(item));
-      return Node::of_array(std::move(items));
+      return Node::of_array(mapped(*array, [&](const toml::node& item) { return convert(item); }));
     }
     return Node::of_string(spelling(value));
   }

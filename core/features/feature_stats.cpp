@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "core/base/mapped.h"
 #include "core/base/threads.h"
 #include "core/features/calendar.h"
 #include "core/features/share_sample.h"
@@ -145,12 +146,7 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
     if (has_weight) record.take<float>();
     counters.back().count(record);
   }
-  std::vector<Moments> moments;
-  moments.reserve(counters.size());
-  for (ColumnCounter& counter : counters) {
-    moments.push_back(counter.finish_block());
-  }
-  return moments;
+  return mapped(counters, &ColumnCounter::finish_block);
 }
 
 /// Adds what each thread has counted in one column to `stats`.

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include "core/base/mapped.h"
+
 namespace edl {
 namespace {
 
@@ -14,12 +16,9 @@ bool falls_on(int64_t version, std::optional<int64_t> period) {
 
 /// The validation paths relative to the training data, so that moving a project changes nothing.
 std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& data) {
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(data.validation.size());
-  for (const std::filesystem::path path : data.validation) {
-    paths.push_back(path.is_absolute() ? path.lexically_relative(data.train.at(0)) : path);
-  }
-  return paths;
+  return mapped(data.validation, [&](const std::filesystem::path& path) {
+    return path.is_absolute() ? path.lexically_relative(data.train.at(0)) : path;
+  });
 }
 
 /// Whether the plan's evaluations measure the same thing as those behind the state's best score.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/graph/losses.h"
 
@@ -45,9 +46,7 @@ std::vector<float> losses_at(const Plan& plan, std::span<const float> logits,
   const std::vector<LossKind> built_in = built_in_losses();
   const auto loss = std::ranges::find(built_in, plan.model.loss(), &LossKind::name);
   if (loss != built_in.end()) return losses_of_constant(*loss, logits, labels);
-  std::vector<float> losses;
-  for (const float label : labels) losses.push_back(plan.model.loss_of(logits, label));
-  return losses;
+  return mapped(labels, [&](float label) -> float { return plan.model.loss_of(logits, label); });
 }
 
 /// The loss sees classes weighted and outliers replaced, and so gets a constant of its own.
@@ -57,8 +56,7 @@ std::optional<double> constant_loss(const Plan& plan, std::vector<WeightedLabel>
     if (!schema.class_weights.empty()) weight *= schema.class_weights[static_cast<size_t>(label)];
     label = plan.features.parts().label.outliers.replace(label);
   }
-  std::vector<float> values(labels.size());
-  std::ranges::transform(labels, values.begin(), &WeightedLabel::label);
+  const std::vector<float> values = mapped(labels, &WeightedLabel::label);
   const std::vector<float> losses = losses_at(plan, constant_logits(schema, labels), values);
   double total = 0;
   double sum = 0;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
+#include "core/base/mapped.h"
 #include "core/dataset/extra_passes.h"
 #include "core/master/score_collector.h"
 
@@ -33,8 +35,7 @@ Finding mean_of_repeats(const std::vector<Finding>& repeats) {
       if (const std::optional<double> value = repeat.metrics[i].second) values.push_back(*value);
     }
     const auto count = static_cast<double>(values.size());
-    double sum = 0;
-    for (const double value : values) sum += value;
+    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
     mean.metrics[i].second = ratio_of(sum, count);
     if (i > 0 || values.size() < 2) continue;
     double squares = 0;
@@ -63,9 +64,7 @@ class PassesCollector final : public ScoreCollector {
 
   ScoringResult finish() override {
     end_pass();
-    std::vector<Finding> columns;
-    columns.reserve(repeats_.size());
-    for (const auto& [input, repeats] : repeats_) columns.push_back(mean_of_repeats(repeats));
+    std::vector<Finding> columns = mapped(std::views::values(repeats_), mean_of_repeats);
     std::ranges::stable_sort(columns, std::greater(),
                              [](const Finding& column) { return column.metrics[0].second; });
     result_.findings.insert(result_.findings.end(), columns.begin(), columns.end());

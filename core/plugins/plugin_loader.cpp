@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/plugins/plugin_primitives.h"
 #include "include/edl/plugin.h"
@@ -42,11 +43,9 @@ class EditedMinibatch final : public MinibatchEditor {
     for (Input& input : inputs) {
       if (input.name == name) return input;
     }
-    std::vector<std::string> names;
-    names.reserve(inputs.size());
-    for (const Input& input : inputs) names.push_back(input.name);
     throw std::invalid_argument(fmt::format("the data has no such input as {}; {}",
-                                            backticked(name), suggestion(name, names)));
+                                            backticked(name),
+                                            suggestion(name, mapped(inputs, &Input::name))));
   }
 
   Minibatch& minibatch_;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/error.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -36,9 +37,7 @@ std::vector<PredictionColumn> usual_columns(const Schema& schema,
 }
 
 UserError unknown_column(const std::string& source, const std::vector<PredictionColumn>& offered) {
-  std::vector<std::string> names;
-  names.reserve(offered.size());
-  for (const PredictionColumn& column : offered) names.push_back(column.name);
+  const std::vector<std::string> names = mapped(offered, &PredictionColumn::name);
   return command_error(
       fmt::format("`--columns` names {}, which predictions do not have", backticked(source)),
       suggestion(source, names) + "; to copy a column of the data, list it in `data.key`");

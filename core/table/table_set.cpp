@@ -5,6 +5,7 @@
 
 #include "core/base/denormals.h"
 #include "core/base/error.h"
+#include "core/base/mapped.h"
 
 namespace edl {
 namespace {
@@ -111,10 +112,9 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
 void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& step,
                      int64_t version) {
   std::erase_if(snapshots_, [](const auto& taken) { return taken->is_drained(); });
-  std::vector<SplitRequest> split;
-  split.reserve(gradients.size());
-  for (const RowGradient& one : gradients)
-    split.emplace_back(one.request, tables_, one.rows.size());
+  const auto split = mapped(gradients, [&](const RowGradient& one) {
+    return SplitRequest(one.request, tables_, one.rows.size());
+  });
   for_each_family(split, [&](const Family& family, ThreadScratch& scratch) {
     const FlushDenormals flush;
     RowMerge& merge = scratch.merge;
@@ -160,15 +160,11 @@ std::optional<uint64_t> TableSet::insert(size_t table, const RowBatch& rows) {
 }
 
 std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_copy_bytes) {
-  std::vector<TableSnapshot::Source> sources;
-  sources.reserve(tables_.size());
-  for (const Table& table : tables_) sources.push_back({table.spec().name, table.slabs()});
-  std::vector<std::string> variable_names;
-  for (const StateVariable& variable : optimizer_->state_variables())
-    variable_names.push_back(variable.name);
-
+  const auto source_of = [](const Table& table) {
+    return TableSnapshot::Source{table.spec().name, table.slabs()};
+  };
   auto taken = std::make_shared<TableSnapshot>(
-      std::move(sources), std::move(variable_names),
+      mapped(tables_, source_of), mapped(optimizer_->state_variables(), &StateVariable::name),
       max_copy_bytes.value_or(std::max(min_snapshot_cap_bytes, bytes() / 10)));
   snapshots_.push_back(taken);
   return {taken.get(), [taken](TableSnapshot* /*same*/) { taken->abandon(); }};
@@ -179,10 +175,7 @@ bool TableSet::snapshot_is_full() const {
 }
 
 std::vector<int64_t> TableSet::row_counts() const {
-  std::vector<int64_t> counts;
-  counts.reserve(tables_.size());
-  for (const Table& table : tables_) counts.push_back(table.slabs().rows());
-  return counts;
+  return mapped(tables_, [](const Table& table) { return table.slabs().rows(); });
 }
 
 int64_t TableSet::bytes() const {

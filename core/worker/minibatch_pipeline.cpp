@@ -4,18 +4,14 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/protocol/core_share.h"
 
 namespace edl {
 namespace {
 
-std::vector<Blob> first_frames(const std::vector<Message>& answers) {
-  std::vector<Blob> frames;
-  frames.reserve(answers.size());
-  for (const Message& answer : answers) frames.push_back(answer.frames[0]);
-  return frames;
-}
+Blob first_frame(const Message& answer) { return answer.frames[0]; }
 
 /// Whether a minibatch is large enough to time. Against the short last minibatch of a pass, every
 /// full one would seem to hang.
@@ -149,7 +145,7 @@ std::optional<Fetched> MinibatchPipeline::take_fetched() {
   if (fetched.served) {
     fetched.weights.dense = task_->dense ? *task_->dense : join_dense();
     if (rows_.answered()) {
-      fetched.weights.rows = engine_->routes().gather(first_frames(rows_.answers()));
+      fetched.weights.rows = engine_->routes().gather(mapped(rows_.answers(), first_frame));
     }
   }
   abandon_fetch();

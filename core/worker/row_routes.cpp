@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/mapped.h"
 #include "core/protocol/shard_map.h"
 #include "core/table/table_set.h"
 
@@ -67,11 +68,9 @@ Blob RowRoutes::gather(std::span<const Blob> by_shard) const {
 
 std::vector<Blob> RowRoutes::scatter(const Blob& rows) const {
   if (routes_.size() == 1) return {rows};
-  std::vector<Blob> by_shard;
-  by_shard.reserve(routes_.size());
-  for (const Route& route : routes_) {
-    by_shard.push_back(allocator_.allocate(route.floats * sizeof(float)));
-  }
+  std::vector<Blob> by_shard = mapped(routes_, [&](const Route& route) {
+    return allocator_.allocate(route.floats * sizeof(float));
+  });
   const float* all = rows.as<float>().data();
   each_row([&](uint32_t shard, size_t there, size_t here, size_t dim) {
     std::copy_n(all + here, dim, by_shard[shard].as<float>().data() + there);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/config/keys.h"
 #include "core/graph/params.h"
@@ -18,9 +19,7 @@ void replace_param(config::Node& node, const config::Node& values) {
   const std::string name = node.text.substr(1);
   const config::Node* value = values.find(name);
   if (value == nullptr) {
-    std::vector<std::string> names;
-    names.reserve(values.children.size());
-    for (const config::Node& known : values.children) names.push_back(known.name);
+    const std::vector<std::string> names = mapped(values.children, &config::Node::name);
     throw_invalid_model("unknown param " + backticked(name),
                         names.empty() ? "declare it in [params]" : suggestion(name, names),
                         node.place);
