@@ -19,24 +19,19 @@ struct Adagrad final : OptimizerSettings {
     add_setting(keys, "eps", eps, "Added to the divisor.").at_least(least_eps);
   }
 
-  class Rule {
-   public:
-    Rule(const Adagrad& options, const UpdateStep& step)
-        : rate_(static_cast<float>(step.learning_rate /
-                                   (1 + static_cast<double>(step.count - 1) * options.lr_decay))),
-          decay_(options.weight_decay),
-          eps_(static_cast<float>(options.eps)) {}
+  struct Rule {
+    const Adagrad& options;
+    UpdateStep step;
+    float rate = static_cast<float>(step.learning_rate /
+                                    (1 + static_cast<double>(step.count - 1) * options.lr_decay));
+    float decay = options.weight_decay;
+    float eps = static_cast<float>(options.eps);
 
     float operator()(float weight, float gradient, float& sum) const {
-      gradient += decay_ * weight;
+      gradient += decay * weight;
       sum += gradient * gradient;
-      return weight - rate_ * gradient / (std::sqrt(sum) + eps_);
+      return weight - rate * gradient / (std::sqrt(sum) + eps);
     }
-
-   private:
-    float rate_;
-    float decay_;
-    float eps_;
   };
 
   [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {

@@ -34,49 +34,39 @@ struct Adam final : OptimizerSettings {
     }
   }
 
-  class Rule {
-   public:
-    Rule(const Adam& options, const UpdateStep& step)
-        : decay_(options.decoupled ? 0 : options.weight_decay),
-          shrink_(1 - step.learning_rate * (options.decoupled ? options.weight_decay : 0)),
-          mean_gain_(static_cast<float>(1 - options.betas[0])),
-          beta2_(static_cast<float>(options.betas[1])),
-          square_gain_(static_cast<float>(1 - options.betas[1])),
-          rate_(static_cast<float>(step.learning_rate /
-                                   bias_correction(options.betas[0], step.count))),
-          root_scale_(
-              static_cast<float>(1 / std::sqrt(bias_correction(options.betas[1], step.count)))),
-          eps_(static_cast<float>(options.eps)) {}
+  struct Rule {
+    const Adam& options;
+    UpdateStep step;
+    float decay = options.decoupled ? 0 : options.weight_decay;
+    float shrink = 1 - step.learning_rate * (options.decoupled ? options.weight_decay : 0);
+    float mean_gain = static_cast<float>(1 - options.betas[0]);
+    float beta2 = static_cast<float>(options.betas[1]);
+    float square_gain = static_cast<float>(1 - options.betas[1]);
+    float rate =
+        static_cast<float>(step.learning_rate / bias_correction(options.betas[0], step.count));
+    float root_scale =
+        static_cast<float>(1 / std::sqrt(bias_correction(options.betas[1], step.count)));
+    float eps = static_cast<float>(options.eps);
 
     float operator()(float weight, float gradient, float& mean, float& square) const {
-      absorb(gradient + decay_ * weight, mean, square);
+      absorb(gradient + decay * weight, mean, square);
       return descend(weight, mean, square);
     }
 
     float operator()(float weight, float gradient, float& mean, float& square, float& peak) const {
-      absorb(gradient + decay_ * weight, mean, square);
+      absorb(gradient + decay * weight, mean, square);
       peak = square > peak ? square : peak;
       return descend(weight, mean, peak);
     }
 
-   private:
     void absorb(float gradient, float& mean, float& square) const {
-      mean += mean_gain_ * (gradient - mean);
-      square = beta2_ * square + square_gain_ * gradient * gradient;
+      mean += mean_gain * (gradient - mean);
+      square = beta2 * square + square_gain * gradient * gradient;
     }
 
     [[nodiscard]] float descend(float weight, float mean, float square) const {
-      return shrink_ * weight - rate_ * mean / (std::sqrt(square) * root_scale_ + eps_);
+      return shrink * weight - rate * mean / (std::sqrt(square) * root_scale + eps);
     }
-
-    float decay_;
-    float shrink_;
-    float mean_gain_;
-    float beta2_;
-    float square_gain_;
-    float rate_;
-    float root_scale_;
-    float eps_;
   };
 
   [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {

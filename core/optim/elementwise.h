@@ -1,7 +1,9 @@
 // The loops that every optimizer shares. An optimizer supplies a Rule, which updates one weight:
 //
 //   struct Rule {
-//     Rule(const Options& options, const UpdateStep& step);  // Works out the step's constants.
+//     const Options& options;
+//     UpdateStep step;
+//     float rate = ...;  // The step's constants, which follow from the two members above.
 //     float operator()(float weight, float gradient, float& state...) const;  // The new weight.
 //   };
 //
@@ -36,7 +38,7 @@ class ElementwiseOptimizer final : public Optimizer {
               std::span<float* const> state) const override {
     EDL_ASSERT(before.size() == gradient.size() && after.size() == gradient.size());
     EDL_ASSERT(state.size() == sizeof...(variable));
-    apply(Rule(options_, step), gradient.size(), gradient.data(), before.data(), after.data(),
+    apply(Rule{options_, step}, gradient.size(), gradient.data(), before.data(), after.data(),
           state[variable]...);
   }
 
@@ -44,7 +46,7 @@ class ElementwiseOptimizer final : public Optimizer {
                    std::span<float* const> rows) const override {
     const auto size = static_cast<size_t>(dim);
     EDL_ASSERT(gradients.size() == rows.size() * size);
-    const Rule rule(options_, step);
+    const Rule rule{options_, step};
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i + rows_ahead < rows.size())
         prefetch(rows[i + rows_ahead], (1 + sizeof...(variable)) * size);

@@ -24,34 +24,28 @@ struct Ftrl final : OptimizerSettings {
                 "Where the sum of squares starts.");
   }
 
-  class Rule {
-   public:
-    Rule(const Ftrl& options, const UpdateStep& step)
-        : rate_(step.learning_rate),
-          decay_(options.weight_decay),
-          threshold_(static_cast<float>(options.l1 * rate_)),
-          // As in TensorFlow, the penalty is l2 * weight², which is twice the paper's.
-          offset_(static_cast<float>(options.beta + 2 * options.l2 * rate_)) {}
+  struct Rule {
+    const Ftrl& options;
+    UpdateStep step;
+    float rate = step.learning_rate;
+    float decay = options.weight_decay;
+    float threshold = static_cast<float>(options.l1 * rate);
+    // As in TensorFlow, the penalty is l2 * weight², which is twice the paper's.
+    float offset = static_cast<float>(options.beta + 2 * options.l2 * rate);
 
     float operator()(float weight, float gradient, float& accumulator, float& linear) const {
-      gradient += decay_ * weight;
+      gradient += decay * weight;
       const float old_root = std::sqrt(accumulator);
       accumulator += gradient * gradient;
       const float root = std::sqrt(accumulator);
-      linear += rate_ * gradient - (root - old_root) * weight;
+      linear += rate * gradient - (root - old_root) * weight;
 
-      const float at_most = linear < threshold_ ? linear : threshold_;
-      const float lowest = 0 - threshold_;  // Never -0, which would make zero weights -0 too.
+      const float at_most = linear < threshold ? linear : threshold;
+      const float lowest = 0 - threshold;  // Never -0, which would make zero weights -0 too.
       const float clamped = at_most > lowest ? at_most : lowest;
-      const float divisor = root + offset_;
+      const float divisor = root + offset;
       return divisor > 0 ? (clamped - linear) / divisor : 0;
     }
-
-   private:
-    float rate_;
-    float decay_;
-    float threshold_;
-    float offset_;
   };
 
   [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {

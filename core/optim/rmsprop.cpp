@@ -22,45 +22,37 @@ struct Rmsprop final : OptimizerSettings {
 
   /// `Mean` is `float` for centred RMSprop, and otherwise an empty pack.
   template <typename... Mean>
-  class Rule {
-   public:
-    Rule(const Rmsprop& options, const UpdateStep& step)
-        : rate_(step.learning_rate),
-          decay_(options.weight_decay),
-          alpha_(static_cast<float>(options.alpha)),
-          gain_(static_cast<float>(1 - options.alpha)),
-          eps_(static_cast<float>(options.eps)),
-          momentum_(static_cast<float>(options.momentum)) {}
+  struct Rule {
+    const Rmsprop& options;
+    UpdateStep step;
+    float rate = step.learning_rate;
+    float decay = options.weight_decay;
+    float alpha = static_cast<float>(options.alpha);
+    float gain = static_cast<float>(1 - options.alpha);
+    float eps = static_cast<float>(options.eps);
+    float momentum = static_cast<float>(options.momentum);
 
     float operator()(float weight, float gradient, float& square, Mean&... mean) const {
-      return weight - rate_ * normalize(gradient + decay_ * weight, square, mean...);
+      return weight - rate * normalize(gradient + decay * weight, square, mean...);
     }
 
     float operator()(float weight, float gradient, float& square, Mean&... mean,
                      float& buffer) const {
-      buffer = momentum_ * buffer + normalize(gradient + decay_ * weight, square, mean...);
-      return weight - rate_ * buffer;
+      buffer = momentum * buffer + normalize(gradient + decay * weight, square, mean...);
+      return weight - rate * buffer;
     }
 
-   private:
     float normalize(float gradient, float& square) const {
-      square = alpha_ * square + gain_ * gradient * gradient;
-      return gradient / (std::sqrt(square) + eps_);
+      square = alpha * square + gain * gradient * gradient;
+      return gradient / (std::sqrt(square) + eps);
     }
 
     float normalize(float gradient, float& square, float& mean) const {
-      square = alpha_ * square + gain_ * gradient * gradient;
-      mean += gain_ * (gradient - mean);
+      square = alpha * square + gain * gradient * gradient;
+      mean += gain * (gradient - mean);
       const float variance = square - mean * mean;  // Rounding can take it below zero.
-      return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps_);
+      return gradient / (std::sqrt(variance > 0 ? variance : 0) + eps);
     }
-
-    float rate_;
-    float decay_;
-    float alpha_;
-    float gain_;
-    float eps_;
-    float momentum_;
   };
 
   template <typename ChosenRule>

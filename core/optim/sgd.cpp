@@ -28,34 +28,26 @@ struct Sgd final : OptimizerSettings {
     }
   }
 
-  class Rule {
-   public:
-    Rule(const Sgd& options, const UpdateStep& step)
-        : rate_(step.learning_rate),
-          decay_(options.weight_decay),
-          momentum_(static_cast<float>(options.momentum)),
-          // PyTorch starts the buffer as the first gradient, undampened.
-          gain_(step.count == 1 ? 1 : static_cast<float>(1 - options.dampening)),
-          gradient_share_(options.nesterov ? 1 : 0),
-          buffer_share_(options.nesterov ? momentum_ : 1) {}
+  struct Rule {
+    const Sgd& options;
+    UpdateStep step;
+    float rate = step.learning_rate;
+    float decay = options.weight_decay;
+    float momentum = static_cast<float>(options.momentum);
+    // PyTorch starts the buffer as the first gradient, undampened.
+    float gain = step.count == 1 ? 1 : static_cast<float>(1 - options.dampening);
+    float gradient_share = options.nesterov ? 1 : 0;
+    float buffer_share = options.nesterov ? momentum : 1;
 
     float operator()(float weight, float gradient) const {
-      return weight - rate_ * (gradient + decay_ * weight);
+      return weight - rate * (gradient + decay * weight);
     }
 
     float operator()(float weight, float gradient, float& buffer) const {
-      gradient += decay_ * weight;
-      buffer = momentum_ * buffer + gain_ * gradient;
-      return weight - rate_ * (gradient_share_ * gradient + buffer_share_ * buffer);
+      gradient += decay * weight;
+      buffer = momentum * buffer + gain * gradient;
+      return weight - rate * (gradient_share * gradient + buffer_share * buffer);
     }
-
-   private:
-    float rate_;
-    float decay_;
-    float momentum_;
-    float gain_;
-    float gradient_share_;
-    float buffer_share_;
   };
 
   [[nodiscard]] std::shared_ptr<const Optimizer> make() const override {
