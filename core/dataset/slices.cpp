@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/features/name_hints.h"
 #include "core/formats/values.h"
 #include "core/import/side_column.h"
@@ -101,13 +102,10 @@ class Slicer {
         if (const auto found = counter.find(id); found != counter.end()) ++found->second.count;
       }
     }
-    std::vector<ValueCount> counts;
-    for (const auto& [id, value] : counter) counts.push_back(value);
+    std::vector<ValueCount> counts = mapped(counter, &ValueCounter::value_type::second);
     std::ranges::sort(counts, {},
                       [](const ValueCount& value) { return std::pair(-value.count, value.first); });
-    std::vector<SideCell> values(counts.size());
-    for (size_t i = 0; i < counts.size(); ++i) values[i] = cell(counts[i].first);
-    return values;
+    return mapped(counts, [&](const ValueCount& value) { return cell(value.first); });
   }
 
   [[nodiscard]] SliceRule by_values(std::vector<SideCell> values) const {

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_values.h"
 
@@ -85,9 +86,7 @@ std::vector<float> class_weights(const config::Node& stated, const LabelFeature&
   }
   const double mean =
       std::inner_product(totals.begin(), totals.end(), weights.begin(), 0.0) / total;
-  std::vector<float> scaled(weights.size());
-  for (size_t i = 0; i < weights.size(); ++i) scaled[i] = static_cast<float>(weights[i] / mean);
-  return scaled;
+  return mapped(weights, [&](double weight) { return static_cast<float>(weight / mean); });
 }
 
 }  // namespace edl

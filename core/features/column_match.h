@@ -1,6 +1,7 @@
 // Finds the columns that a job names.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,12 @@
 
 namespace edl {
 
-std::vector<std::string> resolve_columns(std::vector<std::string> names,
-                                         const std::vector<std::string>& header);
+/// Whether one of the names or globs in `patterns` stands for the column with this key.
+inline bool covers_column(const std::vector<std::string>& patterns, const std::string& key,
+                          const std::vector<std::string>& header) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return resolve_column(pattern, header) == key || matches_column(pattern, key);
+  });
+}
 
 }  // namespace edl

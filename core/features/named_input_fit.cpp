@@ -104,11 +104,8 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
     bool applies = false;
     for (size_t i = 0; i < before.inputs.size(); ++i) {
       const Column& column = before.inputs[i].column;
-      const auto names_it = [&](const std::string& pattern) {
-        return resolve_column(pattern, before.header) == column.name ||
-               matches_column(pattern, column.name);
-      };
-      if (!column.padded || std::ranges::none_of(table.column_patterns(), names_it)) continue;
+      if (!column.padded || !covers_column(table.column_patterns(), column.name, before.header))
+        continue;
       applies = true;
       stated[i] = *table.max_length;
       if (column.width > 1) new_lengths[column.width] = *table.max_length;

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/date_order.h"
@@ -96,14 +97,10 @@ void set_date_formats(const DataOptions& options, const std::vector<std::string>
                       Features::Parts& parts) {
   for (const FeatureOptions& table : options.features) {
     for (Feature& feature : parts.inputs) {
-      const auto names_it = [&](const std::string& pattern) {
-        return resolve_column(pattern, header) == feature.column.name ||
-               matches_column(pattern, feature.column.name);
-      };
-      if (table.format.empty() || !feature.column.time ||
-          std::ranges::none_of(table.column_patterns(), names_it))
-        continue;
-      set_date_format(table.format, feature.column);
+      if (!table.format.empty() && feature.column.time &&
+          covers_column(table.column_patterns(), feature.column.name, header)) {
+        set_date_format(table.format, feature.column);
+      }
     }
   }
 }
@@ -237,13 +234,14 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   files.reading.label = parts.label.column.name;
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
-  files.reading.stated_columns = resolve_columns(files.reading.stated_columns, names);
+  const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };
+  files.reading.stated_columns = mapped(files.reading.stated_columns, resolve);
   for (const Feature& feature : parts.inputs) {
     if (feature.type != Feature::Type::image)
       files.reading.stated_columns.push_back(feature.column.name);
   }
   set_date_formats(options, names, parts);
-  const std::vector<std::string> keys = resolve_columns(options.key, names);
+  const std::vector<std::string> keys = mapped(options.key, resolve);
   Layout layout = layout_for(parts, use, keys);
 
   std::optional<StoreWriter> writer(context.cache_folder);

@@ -31,10 +31,7 @@ Feature as_time_feature(const std::string& name, const std::vector<std::string>&
   }
   times.column.strict = false;
   for (const FeatureOptions& table : options.features) {
-    const auto names_it = [&](const std::string& pattern) {
-      return resolve_column(pattern, header) == name || matches_column(pattern, name);
-    };
-    if (!table.format.empty() && std::ranges::any_of(table.column_patterns(), names_it)) {
+    if (!table.format.empty() && covers_column(table.column_patterns(), name, header)) {
       set_date_format(table.format, times.column);
     }
   }
