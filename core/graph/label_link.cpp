@@ -1,5 +1,6 @@
 #include "core/graph/label_link.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -36,6 +37,13 @@ LossKind poisson_loss(const Schema& schema) {
     return ((truth * log_ratio) - truth + predicted) * (2 * mean);
   };
   return {"poisson", Task::regression, build};
+}
+
+float output_for_prediction(const Schema& schema, float prediction) {
+  constexpr double least_prediction = 1e-12;  // The link never reaches 0.
+  const auto inverse = [](double y) { return y + maths::log1p(-maths::exp(-y)); };
+  const double mean = mean_in_deviations(schema);
+  return static_cast<float>(inverse(std::max(prediction + mean, least_prediction)) - inverse(mean));
 }
 
 Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema) {

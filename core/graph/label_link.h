@@ -15,6 +15,9 @@ LossKind poisson_loss(const Schema& schema);
 /// False for a plug-in's loss of the same name.
 inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
 
+/// The output that the softplus link turns into this standardised prediction.
+float output_for_prediction(const Schema& schema, float prediction);
+
 /// The outputs after the loss's link and the schema's bound, still standardised. Throws a UserError
 /// when the label cannot have them.
 Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema);

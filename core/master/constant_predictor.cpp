@@ -6,6 +6,7 @@
 
 #include "core/base/mapped.h"
 #include "core/base/maths.h"
+#include "core/graph/label_link.h"
 #include "core/graph/losses.h"
 
 namespace edl {
@@ -43,6 +44,11 @@ std::vector<float> constant_logits(const Schema& schema, const std::vector<Weigh
 /// A built-in loss takes all the labels at once.
 std::vector<float> losses_at(const Plan& plan, std::span<const float> logits,
                              std::span<const float> labels) {
+  if (plan.model.has_softplus_link()) {
+    const Schema& schema = plan.features.schema();
+    const float output = output_for_prediction(schema, logits[0]);
+    return losses_of_constant(poisson_loss(schema), {&output, 1}, labels);
+  }
   const std::vector<LossKind> built_in = built_in_losses();
   const auto loss = std::ranges::find(built_in, plan.model.loss(), &LossKind::name);
   if (loss != built_in.end()) return losses_of_constant(*loss, logits, labels);

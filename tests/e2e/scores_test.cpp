@@ -106,6 +106,21 @@ TEST_CASE("a regression's constant predictor answers with the evaluated records'
   CHECK(baseline["r2"] == 0);
 }
 
+TEST_CASE("the constant predictor's Poisson loss is the deviance at the evaluated mean") {
+  Workspace edl;
+  edl.write("a.csv", "x,label\n1.5,0.5\n2.5,3.5\n");
+  edl.write("b.csv", "x,label\n1.5,0.25\n2.5,0.75\n");
+  edl.write("job.toml", R"(model = {def = "linear", loss = "poisson"}
+data = {train = "a.csv", validation = "b.csv", task = "regression"}
+train = {epochs = 1})");
+
+  const double loss = edl.result("train job.toml")["baseline"]["loss"];
+
+  // The loss is scaled by the training labels' mean over their variance.
+  const double deviance = (0.25 * std::log(0.25 / 0.5)) + (0.75 * std::log(0.75 / 0.5));
+  CHECK(loss == doctest::Approx(deviance * 2 / 2.25).epsilon(1e-4));
+}
+
 TEST_CASE("training, its events and evaluate all show what a constant predictor scores") {
   RareClass edl;
   const Finished trained = edl.run("train job.toml");
