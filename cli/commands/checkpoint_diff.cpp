@@ -47,8 +47,9 @@ class DiffCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = {
-        {"FIRST", &first_, "A checkpoint, a run or a safetensors file.", true},
-        {"SECOND", &second_, "Another. The status is 1 when their weights differ.", true}};
+        {"FIRST", &first_, "A checkpoint, a run or a safetensors file.", /*required=*/true},
+        {"SECOND", &second_, "Another. The status is 1 when their weights differ.",
+         /*required=*/true}};
     choice_.add_to(arguments);
     return arguments;
   }

@@ -101,7 +101,7 @@ class InspectCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = {
-        {"PATH", &paths_, "Checkpoints, runs or safetensors files.", true}};
+        {"PATH", &paths_, "Checkpoints, runs or safetensors files.", /*required=*/true}};
     choice_.add_to(arguments);
     return arguments;
   }

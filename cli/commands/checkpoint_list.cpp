@@ -28,8 +28,9 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
   std::vector<ListedCheckpoint> listed;
   std::optional<int64_t> best_version;
   for (const std::string& folder : checkpoint_folders_at(files, path)) {
-    const std::unique_ptr<FileSystem> holder = make_disk_file_system();
-    pin_checkpoint(*holder, folder);
+    // The pin stops a live run from removing the checkpoint, and ends with `pin_owner`.
+    const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
+    pin_checkpoint(*pin_owner, folder);
     if (!files.exists(folder)) continue;  // A live run has rotated it away.
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
     if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {
@@ -74,7 +75,7 @@ std::vector<std::string> listed_row(const ListedCheckpoint& item) {
 class ListCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"PATH", &paths_, "Runs or checkpoints.", true}};
+    return {{"PATH", &paths_, "Runs or checkpoints.", /*required=*/true}};
   }
 
   int run(Console& console) override {

@@ -12,7 +12,8 @@ namespace {
 class VerifyCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"PATH", &paths_, "Checkpoints, or runs to verify all checkpoints of.", true}};
+    return {
+        {"PATH", &paths_, "Checkpoints, or runs to verify all checkpoints of.", /*required=*/true}};
   }
 
   int run(Console& console) override {
@@ -20,8 +21,9 @@ class VerifyCommand final : public Command {
     Json results = Json::array();
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {
-      const std::unique_ptr<FileSystem> holder = make_disk_file_system();
-      pin_checkpoint(*holder, folder);
+      // The pin stops a live run from removing the checkpoint, and ends with `pin_owner`.
+      const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
+      pin_checkpoint(*pin_owner, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);
       if (!faults.empty() && !files->exists(folder)) continue;  // A live run has rotated it away.
       if (!faults.empty()) ++damaged;

@@ -34,8 +34,9 @@ class ExportCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     std::vector<Argument> arguments = {
-        {"PATH", &path_, "A checkpoint or a run.", true},
-        {"--output FILE", &output_, "The file to write, ending in .onnx or .safetensors.", true},
+        {"PATH", &path_, "A checkpoint or a run.", /*required=*/true},
+        {"--output FILE", &output_, "The file to write, ending in .onnx or .safetensors.",
+         /*required=*/true},
         {"--zoo PATH", &zoo_, "For ONNX: the model's plug-in, if it has moved since training."}};
     choice_.add_to(arguments);
     return arguments;

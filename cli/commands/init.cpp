@@ -33,7 +33,7 @@ config::Node paths_from(const std::string& job_file, const std::vector<std::stri
 class InitCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"DATA", &paths_, "The files, folders or globs to train on.", true},
+    return {{"DATA", &paths_, "The files, folders or globs to train on.", /*required=*/true},
             {"--label COLUMN", &label_, "The column to predict, by name or by position from 0."},
             {"--output FILE", &output_, "Write the job to this new file, and not to stdout."},
             {"--set KEY=VALUE", &job_.settings,

@@ -15,7 +15,7 @@ namespace {
 class ReportCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"RUN", &paths_, "A run, or several to compare.", true},
+    return {{"RUN", &paths_, "A run, or several to compare.", /*required=*/true},
             {"--output FILE", &output_,
              "The page. Else it goes to a pipe on stdout, or to report.html in the first run."}};
   }

@@ -57,7 +57,7 @@ class ScaleCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {
-        {"RUN", &path_, "A live run's folder.", true},
+        {"RUN", &path_, "A live run's folder.", /*required=*/true},
         {"--workers N", &workers_, "Workers from now on. Training does not pause."},
         {"--servers N", &servers_, "Servers from now on. The run saves and reshards."},
         {"--add-host HOST", &added_,

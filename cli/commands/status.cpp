@@ -58,7 +58,7 @@ std::string live_status_text(const wire::RunStatus& status) {
 class StatusCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"RUN", &path_, "A run's folder.", true},
+    return {{"RUN", &path_, "A run's folder.", /*required=*/true},
             {"--require STATE", &required_, "With `finished`: exit with status 3 unless it is."}};
   }
 

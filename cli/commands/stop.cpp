@@ -12,7 +12,7 @@ namespace {
 class StopCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"RUN", &path_, "A live run's folder.", true}};
+    return {{"RUN", &path_, "A live run's folder.", /*required=*/true}};
   }
 
   int run(Console& console) override {

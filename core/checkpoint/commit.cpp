@@ -48,6 +48,7 @@ StoredFile write_optimizer_file(FileSystem& files, const CommitRequest& request,
                                 const std::vector<std::string>& state_variables) {
   EDL_ASSERT(request.dense.state_variables.size() == state_variables.size());
   std::vector<TensorSpec> tensors = request.layout->tensors;
+  // A tensor with a `momentum` is a running statistic, which has no optimizer state.
   std::erase_if(tensors, [](const TensorSpec& tensor) { return tensor.momentum.has_value(); });
   std::vector<TensorEntry> entries;
   for (const TensorSpec& tensor : tensors) {

@@ -61,7 +61,8 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
     std::vector<float> memory(tensor.size());
     const auto place_weights = [&] {
       place_in_shard(tensor, memory, target.first, target.weights);
-      // Unless the source has them, the latest weights start as their average.
+      // With weight averaging, `target.weights` is the average, and the last state variable holds
+      // the latest weights. The two start equal, unless the source has both.
       if (choice.averages() && !target.state_variables.empty())
         place_in_shard(tensor, memory, target.first, target.state_variables.back());
     };
@@ -76,7 +77,8 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
     from_stored(tensor, stored->read_tensor(entry), memory);
     require_finite(*stored, tensor.name, memory);
     place_weights();
-    if (!source.with_optimizer || is_skipped || tensor.momentum) continue;
+    const bool is_running_statistic = tensor.momentum.has_value();
+    if (!source.with_optimizer || is_skipped || is_running_statistic) continue;
     for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
       from_stored(tensor, stored->read_state_variable(entry, state_variables[variable].name),
                   memory);

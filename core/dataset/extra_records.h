@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// Finds the records of the minibatches of a locator's extra passes.
+/// Finds the records of the minibatches that `edl evaluate` scores after the data itself: the
+/// records of each value of a column, and samples with one column shuffled.
 class ExtraRecords {
  public:
   /// `locator` and `features` must outlive it.
@@ -30,7 +31,7 @@ class ExtraRecords {
   const Locator& locator_;
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
-  std::vector<int64_t> indices_;  // The minibatch's records, counted within the selection.
+  std::vector<int64_t> indices_;  // The minibatch's records, as indices into `data.selection`.
   RecordBytes spliced_;
 };
 

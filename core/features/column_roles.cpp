@@ -58,7 +58,7 @@ bool is_likely_unix_time(double number, bool is_named) {
 bool holds_timestamps(const Values& head, NameHint hint) {
   return share_of(head, [&](std::string_view text) {
            const std::optional<double> number = parse_double(text);
-           if (!number) return parse_time(text, false).has_value();
+           if (!number) return parse_time(text, /*day_first=*/false).has_value();
            return hint != NameHint::id &&
                   (compact_time(*number) ||
                    is_likely_unix_time(*number, hint == NameHint::timestamp));

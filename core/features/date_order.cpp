@@ -23,7 +23,8 @@ Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen) {
   if (!seen.day_first_date.empty()) return day_first;
   if (!seen.month_first_date.empty()) return month_first;
   for (const std::string_view text : seen.head()) {
-    const Timestamp::Order order = parse_time(text, false).value_or(Timestamp{}).order;
+    const Timestamp::Order order =
+        parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order;
     if (order == Timestamp::Order::day_first) return day_first;
     if (order == Timestamp::Order::month_first) return month_first;
   }

@@ -252,7 +252,8 @@ class InputBinder {
     }
     DataOptions options = input_.options;
     options.task = "regression";
-    bound_.parts.label = infer_label({.options = options, .needs = input_.needs}, seen, false);
+    bound_.parts.label =
+        infer_label({.options = options, .needs = input_.needs}, seen, /*has_images=*/false);
   }
 
   static std::map<std::string, size_t> places_by_column(const std::vector<Feature>& features) {

@@ -59,7 +59,9 @@ bool decode_gif(ImageDecoding& decoding) {
   const ColorMapObject* palette = frame.ColorMap != nullptr ? frame.ColorMap : gif->SColorMap;
   if (palette == nullptr || frame.Width == 0) return decoding.fail(damaged);
   const int64_t width = std::max(gif->SWidth, frame.Left + frame.Width);
-  if (!decoding.set_size(std::max(gif->SHeight, frame.Top + frame.Height), width, 3)) return false;
+  if (!decoding.set_size(std::max(gif->SHeight, frame.Top + frame.Height), width, /*channels=*/3)) {
+    return false;
+  }
 
   std::vector<uint8_t>& pixels = decoding.image.pixels;
   pixels.assign(decoding.image.size.values(), 255);

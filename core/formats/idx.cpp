@@ -45,7 +45,8 @@ ArrayHeader read_idx_header(Input& input) {
   }
   ArrayHeader header{.type = *type};
   while (std::ssize(header.shape) < magic[3]) {
-    header.shape.push_back(static_cast<int64_t>(read_unsigned(take_word(), 4, true)));
+    header.shape.push_back(
+        static_cast<int64_t>(read_unsigned(take_word(), 4, /*big_endian=*/true)));
   }
   return header;
 }

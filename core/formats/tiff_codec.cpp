@@ -35,7 +35,7 @@ class TiffDecoder {
     decoding_.orientation = tag<uint16_t>(TIFFTAG_ORIENTATION);
     const bool is_deep = tag<uint16_t>(TIFFTAG_BITSPERSAMPLE) == 16;
     if (!decoding_.set_size(tag<uint32_t>(TIFFTAG_IMAGELENGTH), tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
-                            is_deep ? tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 4)) {
+                            /*channels=*/is_deep ? tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) : 4)) {
       return false;
     }
     return is_deep ? read_16_bits() : read_rgba();

@@ -15,7 +15,7 @@ bool decode_webp(ImageDecoding& decoding) {
   int width = 0;
   int height = 0;
   if (WebPGetInfo(file.bytes, file.size, &width, &height) == 0) return decoding.fail(damaged);
-  if (!decoding.set_size(height, width, 4)) return false;
+  if (!decoding.set_size(height, width, /*channels=*/4)) return false;
 
   const std::unique_ptr<WebPAnimDecoder, void (*)(WebPAnimDecoder*)> decoder(
       WebPAnimDecoderNew(&file, nullptr), WebPAnimDecoderDelete);

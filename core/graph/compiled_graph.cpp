@@ -9,7 +9,7 @@ namespace {
 
 MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int64_t max_records) {
   Program program = graph.program;
-  choose_mode(program, false);
+  choose_mode(program, /*training=*/false);
   fuse(program, values);
   std::vector<Root> roots;
   roots.reserve(values.size());
@@ -46,7 +46,7 @@ MemoryPlan plan_inference(const Graph& graph, int64_t max_records) {
 
 TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
   Program program = graph.program;
-  choose_mode(program, true);
+  choose_mode(program, /*training=*/true);
   Vars by_tensor(graph.layout.tensors.size());
   add_statistics(graph, program, by_tensor);
   std::vector<int> kept = {graph.losses};
@@ -60,7 +60,8 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
   for (const Feed& feed : graph.feeds) {
     if (feed.kind != Feed::Kind::tensor) continue;
     const TensorSpec& tensor = graph.layout.tensors[feed.index];
-    if (tensor.momentum || tensor.frozen) continue;
+    const bool is_running_statistic = tensor.momentum.has_value();
+    if (is_running_statistic || tensor.frozen) continue;
     parameters.push_back(program.var(feed.value));
     tensors.push_back(feed.index);
   }
@@ -72,7 +73,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
   std::vector<Root> roots = {{graph.losses}};
   for (const Var value : by_tensor) {
     plan.root_of_tensor.push_back(value ? roots.size() : 0);
-    if (value) roots.push_back({value.id, true});
+    if (value) roots.push_back({value.id, /*has_destination=*/true});
   }
   plan.memory = plan_memory(program, roots, max_records);
   return plan;

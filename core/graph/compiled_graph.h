@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Its roots are the computed ids.
+/// Its roots (its outputs) are the embedding ids that the model computes.
 MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 
 /// Its roots are the logits, the predictions and the losses, which alone need labels.

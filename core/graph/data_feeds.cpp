@@ -77,11 +77,11 @@ void DataFeeds::check_labels(const Minibatch& minibatch) const {
 
 std::span<const IdInput> DataFeeds::take_computed_ids(const Executable& executable) {
   computed_.resize(graph_.computed_ids.size());
-  for (size_t root = 0; root < computed_.size(); ++root) {
-    const std::span<const int64_t> ids = executable.result(root).elements<const int64_t>();
-    computed_[root].values.assign(ids.begin(), ids.end());
-    computed_[root].offsets.resize(ids.size() + 1);
-    std::iota(computed_[root].offsets.begin(), computed_[root].offsets.end(), 0);
+  for (size_t field = 0; field < computed_.size(); ++field) {
+    const std::span<const int64_t> ids = executable.result(field).elements<const int64_t>();
+    computed_[field].values.assign(ids.begin(), ids.end());
+    computed_[field].offsets.resize(ids.size() + 1);
+    std::iota(computed_[field].offsets.begin(), computed_[field].offsets.end(), 0);
   }
   const int64_t own_fields = std::ssize(graph_.schema.ids);
   for (size_t index = 0; index < graph_.table_uses.size(); ++index) {

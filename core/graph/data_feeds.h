@@ -19,8 +19,8 @@ class DataFeeds {
   void bind_data(const Minibatch& minibatch, Executable& executable);
   void bind_weights(std::span<const float> dense, Executable& executable) const;
 
-  /// Takes the roots of a run of `plan_ids` as id fields. Throws a UserError for an id that its
-  /// table cannot hold.
+  /// Returns, as id fields, the embedding ids that the model has computed in a run of `executable`.
+  /// Throws a UserError for an id that its table cannot hold.
   std::span<const IdInput> take_computed_ids(const Executable& executable);
 
  private:

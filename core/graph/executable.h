@@ -19,7 +19,7 @@ class Executable {
   /// `arena` holds `plan().arena_bytes`, and starts on a cache line.
   void bind_arena(std::byte* arena);
   void bind_input(int input, const void* data);
-  /// Where a root with `Root::has_destination` is written.
+  /// Where a root (an output of the program) with `Root::has_destination` is written.
   void bind_destination(size_t root, void* data);
 
   void start(int64_t records);

@@ -25,7 +25,8 @@ class ParameterCounter {
       const TensorSpec& tensor = layout_.tensors[index];
       frozen |= tensor.frozen;
       shared |= !tensors_.insert(index).second;
-      if (!tensor.momentum) fixed += tensor.size();
+      const bool is_running_statistic = tensor.momentum.has_value();
+      if (!is_running_statistic) fixed += tensor.size();
     }
     if (shared) return "shared";
     for (const Bag& bag : layer.bags) {

@@ -13,7 +13,7 @@ Var build_dot(const LayerScope& scope) {
   }
   scope.require_equal_inputs();
   const Var x = scope.input();
-  if (two_vectors) return ops::sum(x * scope.inputs()[1], {1}, true);
+  if (two_vectors) return ops::sum(x * scope.inputs()[1], {1}, /*keep_axes=*/true);
 
   const int64_t fields = shape[0];
   const Var products = ops::matmul(x, ops::move_axis(x, 1, 2));

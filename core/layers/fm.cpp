@@ -15,7 +15,7 @@ Var build_fm(const LayerScope& scope) {
     return ops::embedding_pairs(scope.editor().program(), scope.producer().bags);
   }
   const Var e = scope.input();
-  return ops::sum(e * (ops::sum(e, {1}, true) - e), {1}) * 0.5;
+  return ops::sum(e * (ops::sum(e, {1}, /*keep_axes=*/true) - e), {1}) * 0.5;
 }
 
 }  // namespace

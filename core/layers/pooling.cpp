@@ -23,7 +23,7 @@ Var build_global_max_pool(const LayerScope& scope) {
 
 Var build_global_average_pool(const LayerScope& scope) {
   const Dims dims = batched({image_shape(scope)[2]});
-  return ops::reshape(ops::mean(scope.input(), {1, 2}, true), dims);
+  return ops::reshape(ops::mean(scope.input(), {1, 2}, /*keep_axes=*/true), dims);
 }
 
 Var build_sum(const LayerScope& scope) {

@@ -17,7 +17,7 @@ class ScoreCollector {
 };
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan);
-/// Evaluates the data, and then turns its extra passes into findings.
+/// Evaluates the data, and then its slices by a column and its samples with one column shuffled.
 std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 

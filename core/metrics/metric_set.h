@@ -31,7 +31,8 @@ class MetricSet {
   [[nodiscard]] bool higher_is_better(std::string_view name) const;
 
   [[nodiscard]] MetricState empty_state() const;
-  /// `logits` and `loss` are as in an `Inference`. A regression's `scored` is standardised.
+  /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
+  /// the records. A regression's `scored` is standardised.
   void add(const Scored& scored, std::span<const float> logits, double loss,
            MetricState& metric_state) const;
   /// False, with nothing changed, when `part` is not a state of this set.

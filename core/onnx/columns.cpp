@@ -173,7 +173,7 @@ class ColumnWriter {
     if (!feature.calendar.empty()) places.push_back(calendar(feature, raw));
     if (feature.marks_missing) {
       const std::string gaps = onnx_.cast(onnx_.apply("IsNaN", {raw}), OnnxType::float32);
-      places.push_back(onnx_.apply("Sign", {onnx_.sum(gaps, 1, true)}));
+      places.push_back(onnx_.apply("Sign", {onnx_.sum(gaps, 1, /*keep_axis=*/true)}));
     }
     return onnx_.concatenate(places, 1);
   }
@@ -213,7 +213,7 @@ class ColumnWriter {
     const std::string raw = raw_numbers(feature);
     const std::string boundaries = onnx_.reals(feature.boundaries, number_type(feature));
     const std::string passed = onnx_.apply("GreaterOrEqual", {filled(feature, raw), boundaries});
-    std::string bucket = onnx_.sum(onnx_.cast(passed, OnnxType::int64), 1, true);
+    std::string bucket = onnx_.sum(onnx_.cast(passed, OnnxType::int64), 1, /*keep_axis=*/true);
     if (!feature.marks_missing) return bucket;
     return onnx_.apply("Where", {onnx_.apply("IsNaN", {raw}),
                                  onnx_.integer(std::ssize(feature.boundaries) + 1), bucket});
@@ -363,8 +363,9 @@ std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Comb
   if (combiner == Combiner::sum) return weights;
   const std::string total =
       combiner == Combiner::mean
-          ? onnx.sum(weights, 1, true)
-          : onnx.apply("Sqrt", {onnx.sum(onnx.apply("Mul", {weights, weights}), 1, true)});
+          ? onnx.sum(weights, 1, /*keep_axis=*/true)
+          : onnx.apply("Sqrt",
+                       {onnx.sum(onnx.apply("Mul", {weights, weights}), 1, /*keep_axis=*/true)});
   const std::string zero = onnx.real(0);
   const std::string scale = onnx.apply(
       "Where", {onnx.apply("Equal", {total, zero}), zero, onnx.apply("Reciprocal", {total})});

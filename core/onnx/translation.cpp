@@ -200,7 +200,7 @@ std::string write_graph(OnnxWriter& onnx, const Graph& graph, StoredModel& store
                         const OnnxInputs& inputs) {
   Translation translation(onnx, graph, stored, inputs);
   Program program = graph.program;
-  choose_mode(program, false);
+  choose_mode(program, /*training=*/false);
   const std::vector<int> readers = program.count_readers({graph.logits});
   OnnxNames names(program.value_count());
   for (const ProgramNode& node : program.nodes()) {

@@ -65,7 +65,7 @@ Var sigmoid(const Call& call) {
 
 Var hardmax(Var x, int64_t axis) {
   const Var places = along(ops::iota(*x.program, x.dim(axis)), x.axis(axis), x.rank());
-  return ops::cast(ops::equal(ops::argmax(x, axis, true), places), x.type());
+  return ops::cast(ops::equal(ops::argmax(x, axis, /*keep_axis=*/true), places), x.type());
 }
 
 /// Before opset 13 these work on all axes from `axis` on together.

@@ -74,7 +74,7 @@ void compare_with_signature(File& file, Faults& faults) {
     faults.lost.insert(missing.begin(), missing.end());
   } else if (std::ranges::count(file.body.nodes, "Constant", &Node::op) == 0) {
     file.doubts.push_back(
-        {false,
+        {/*is_error=*/false,
          fmt::format("lacks {}, which the model never reads or the export simplified away",
                      listed(missing)),
          export_hint, missing});
@@ -182,7 +182,7 @@ void report(File& file, const std::set<std::string>& names, const std::string& p
   if (names.empty()) return;
   const std::vector<std::string> list(names.begin(), names.end());
   file.doubts.push_back(
-      {true,
+      {/*is_error=*/true,
        fmt::format("would not train as in PyTorch: the export {} ({})", problem, listed(list)),
        hint, list});
 }
@@ -212,7 +212,7 @@ void find_export_faults(File& file) {
   }
   if (nameless.empty()) return;
   file.doubts.push_back(
-      {false,
+      {/*is_error=*/false,
        fmt::format(
            "was exported for inference: it may lack dropout, and {} would not load back into "
            "the PyTorch module ({})",

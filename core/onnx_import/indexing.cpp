@@ -168,7 +168,7 @@ Vars top_k(const Call& call) {
   const Var places = own_coordinates(x, axis, x.rank());
   Vars best;
   for (int64_t i = 0; i < count; ++i) {
-    best.push_back(ops::argmax(rest, axis, true));
+    best.push_back(ops::argmax(rest, axis, /*keep_axis=*/true));
     rest = ops::where(ops::equal(places, best.back()), taken, rest);
   }
   const Var indices = ops::concatenate(best, axis);

@@ -73,24 +73,25 @@ Vars normalize_layer(const Call& call) {
       ops::layer_norm(rows, vector(call[1]), vector(shift), epsilon_of(call)), x.dims());
   if (!call.wants(1) && !call.wants(2)) return {y};
   const ops::Axes axes = axes_between(axis, x.rank());
-  const Var mean = ops::mean(x, axes, true);
+  const Var mean = ops::mean(x, axes, /*keep_axes=*/true);
   return {y, mean,
-          ops::scalar_like(x, 1) / deviation(ops::mean((x - mean) * (x - mean), axes, true), call)};
+          ops::scalar_like(x, 1) /
+              deviation(ops::mean((x - mean) * (x - mean), axes, /*keep_axes=*/true), call)};
 }
 
 Var normalize_length(const Call& call) {
   const Var x = call[0];
   const ops::Axes axes{call.node.integer("axis", -1)};
   const Var length = call.node.integer("p", 2) == 1
-                         ? ops::sum(ops::apply(Function::abs, x), axes, true)
-                         : norm_root(ops::sum(x * x, axes, true));
+                         ? ops::sum(ops::apply(Function::abs, x), axes, /*keep_axes=*/true)
+                         : norm_root(ops::sum(x * x, axes, /*keep_axes=*/true));
   return x / ops::where(ops::cast(length, ElementType::boolean), length, ops::scalar_like(x, 1));
 }
 
 Var normalize_moments(const Call& call) {
   const ops::Axes axes = call.node.integers("axes", {0, 2, 3});
-  const Var centered = call[0] - ops::mean(call[0], axes, true);
-  return centered / (norm_root(ops::mean(centered * centered, axes, true)) + 1e-9);
+  const Var centered = call[0] - ops::mean(call[0], axes, /*keep_axes=*/true);
+  return centered / (norm_root(ops::mean(centered * centered, axes, /*keep_axes=*/true)) + 1e-9);
 }
 
 Var normalize_response(const Call& call) {

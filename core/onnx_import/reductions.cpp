@@ -9,12 +9,16 @@ namespace {
 
 // These keep the axes that they reduce.
 
-Var total(Var x, const ops::Axes& axes) { return axes.empty() ? x : ops::sum(x, axes, true); }
+Var total(Var x, const ops::Axes& axes) {
+  return axes.empty() ? x : ops::sum(x, axes, /*keep_axes=*/true);
+}
 Var sum_of_squares(Var x, const ops::Axes& axes) { return total(x * x, axes); }
 Var log_of_sum(Var x, const ops::Axes& axes) { return ops::log(total(x, axes)); }
 Var norm_1(Var x, const ops::Axes& axes) { return total(ops::apply(Function::abs, x), axes); }
 Var norm_2(Var x, const ops::Axes& axes) { return norm_root(sum_of_squares(x, axes)); }
-Var average(Var x, const ops::Axes& axes) { return axes.empty() ? x : ops::mean(x, axes, true); }
+Var average(Var x, const ops::Axes& axes) {
+  return axes.empty() ? x : ops::mean(x, axes, /*keep_axes=*/true);
+}
 
 /// Gives an empty axis one element, which is the result of reducing none.
 Var never_empty(Var x, const ops::Axes& axes, double neutral) {
@@ -32,13 +36,14 @@ Var flipped(Var x) { return x.type() == ElementType::boolean ? ops::logical_not(
 Var greatest(Var x, const ops::Axes& axes) {
   if (axes.empty()) return x;
   return ops::max(never_empty(x, axes, x.type() == ElementType::boolean ? 0 : -INFINITY), axes,
-                  true);
+                  /*keep_axes=*/true);
 }
 
 Var least(Var x, const ops::Axes& axes) { return flipped(greatest(flipped(x), axes)); }
 
 Var log_of_exponentials(Var x, const ops::Axes& axes) {
-  return axes.empty() ? x : ops::log_sum_exp(never_empty(x, axes, -INFINITY), axes, true);
+  return axes.empty() ? x
+                      : ops::log_sum_exp(never_empty(x, axes, -INFINITY), axes, /*keep_axes=*/true);
 }
 
 /// Multiplies halves, which has the right gradient at zeros too.

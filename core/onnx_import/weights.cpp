@@ -72,12 +72,13 @@ class WeightFinder {
     }
     if (!guessed_weights_.empty()) {
       file_.doubts.push_back(
-          {false, "does not tell parameters from buffers, and trains " + listed(guessed_weights_),
+          {/*is_error=*/false,
+           "does not tell parameters from buffers, and trains " + listed(guessed_weights_),
            "put buffers in `model.freeze`, or " + std::string(export_hint), guessed_weights_});
     }
     if (!guessed_buffers_.empty()) {
       file_.doubts.push_back(
-          {false,
+          {/*is_error=*/false,
            "does not tell parameters from buffers, and does not train " + listed(guessed_buffers_),
            export_hint, guessed_buffers_});
     }

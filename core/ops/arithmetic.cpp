@@ -33,7 +33,7 @@ const BinaryRow& row_of(Binary operation) { return binary_rows[static_cast<int>(
 class ApplyBinary final : public Primitive {
  public:
   ApplyBinary(Binary operation, bool first_wins_ties)
-      : Primitive({.name = row_of(operation).name, .takes_strides = true, .in_place_inputs = 3}),
+      : Primitive({.name = row_of(operation).name, .takes_strides = true, .in_place_inputs = 0b11}),
         operation_(operation),
         first_wins_ties_(first_wins_ties) {}
 
@@ -98,7 +98,7 @@ class ApplyBinary final : public Primitive {
 
 class Where final : public Primitive {
  public:
-  Where() : Primitive({.name = "where", .takes_strides = true, .in_place_inputs = 6}) {}
+  Where() : Primitive({.name = "where", .takes_strides = true, .in_place_inputs = 0b110}) {}
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.outputs[0];

@@ -30,6 +30,7 @@ class ConvolutionGradient final : public Primitive {
  public:
   explicit ConvolutionGradient(const Convolution& convolution)
       : Primitive({.name = "convolution_gradient",
+                   // If a ReLU follows, the gradient before it may overwrite dy.
                    .in_place_inputs = static_cast<uint8_t>(convolution.epilogue.relu),
                    .in_place_output = 3}),
         convolution_(convolution) {}

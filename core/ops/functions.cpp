@@ -39,7 +39,7 @@ const FunctionRow& row_of(Function function) { return function_rows[static_cast<
 class FunctionGradient final : public Primitive {
  public:
   explicit FunctionGradient(Function function)
-      : Primitive({.name = "function_gradient", .in_place_inputs = 2}), function_(function) {}
+      : Primitive({.name = "function_gradient", .in_place_inputs = 0b10}), function_(function) {}
 
   void run(const KernelCall& call) const override {
     function_backward(function_, call.inputs[0].floats(), call.inputs[1].floats(),
@@ -53,7 +53,7 @@ class FunctionGradient final : public Primitive {
 class ApplyFunction final : public Primitive {
  public:
   explicit ApplyFunction(Function function)
-      : Primitive({.name = row_of(function).name, .in_place_inputs = 1}), function_(function) {}
+      : Primitive({.name = row_of(function).name, .in_place_inputs = 0b01}), function_(function) {}
 
   void run(const KernelCall& call) const override {
     apply_function(function_, call.inputs[0].floats(), call.outputs[0].floats());

@@ -53,7 +53,7 @@ Var product_for(Var operand, Var a, Var b) {
 /// Inputs: dy and y. Outputs: dy where y > 0 and 0 elsewhere, and the sums of its columns.
 class BiasReluGradient final : public Primitive {
  public:
-  BiasReluGradient() : Primitive({.name = "bias_relu_gradient", .in_place_inputs = 1}) {}
+  BiasReluGradient() : Primitive({.name = "bias_relu_gradient", .in_place_inputs = 0b01}) {}
 
   void run(const KernelCall& call) const override {
     const Floats dy = call.outputs[0].floats();
@@ -84,7 +84,9 @@ class Matmul final : public Primitive {
     };
     const int64_t count = y.count() / floats;
     if (count >= compute_threads()) {
-      parallel_each(count, floats * ceil_div(a.shape[a.rank - 1], 8), product);
+      // A product's cost, counting 8 multiply-adds as one float that is moved.
+      const int64_t floats_each = floats * ceil_div(a.shape[a.rank - 1], 8);
+      parallel_each(count, floats_each, product);
     } else {
       for (int64_t i = 0; i < count; ++i) product(i);
     }

@@ -12,7 +12,7 @@ namespace {
 /// Inputs: dy, x, the weight and the moments. Outputs: the gradients of x, the weight and the bias.
 class LayerNormGradient final : public Primitive {
  public:
-  LayerNormGradient() : Primitive({.name = "layer_norm_gradient", .in_place_inputs = 1}) {}
+  LayerNormGradient() : Primitive({.name = "layer_norm_gradient", .in_place_inputs = 0b01}) {}
 
   void run(const KernelCall& call) const override {
     const std::span<const Tensor> x = call.inputs;
@@ -72,7 +72,7 @@ struct BatchNormRule {
 class BatchNormGradient final : public Primitive {
  public:
   explicit BatchNormGradient(const BatchNormRule& rule)
-      : Primitive({.name = "batch_norm_gradient", .in_place_inputs = 1, .varies = true}),
+      : Primitive({.name = "batch_norm_gradient", .in_place_inputs = 0b01, .varies = true}),
         rule_(rule) {}
 
   void run(const KernelCall& call) const override {

@@ -9,7 +9,7 @@
 namespace edl::ops {
 namespace {
 
-/// Inputs: the winners and dy.
+/// Inputs: which tap of its window held each maximum, and dy.
 class MaxPoolGradient final : public Primitive {
  public:
   explicit MaxPoolGradient(const Window& window)

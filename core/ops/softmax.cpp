@@ -9,7 +9,7 @@ namespace {
 class SoftmaxGradient final : public Primitive {
  public:
   explicit SoftmaxGradient(bool logarithm)
-      : Primitive({.name = "softmax_gradient", .in_place_inputs = 2}), logarithm_(logarithm) {}
+      : Primitive({.name = "softmax_gradient", .in_place_inputs = 0b10}), logarithm_(logarithm) {}
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.inputs[0];
@@ -25,7 +25,7 @@ class SoftmaxGradient final : public Primitive {
 class Softmax final : public Primitive {
  public:
   explicit Softmax(bool logarithm)
-      : Primitive({.name = logarithm ? "log_softmax" : "softmax", .in_place_inputs = 1}),
+      : Primitive({.name = logarithm ? "log_softmax" : "softmax", .in_place_inputs = 0b01}),
         logarithm_(logarithm) {}
 
   void run(const KernelCall& call) const override {

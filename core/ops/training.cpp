@@ -34,7 +34,7 @@ class Identity final : public Primitive {
 class Dropout final : public Primitive {
  public:
   Dropout(double rate, uint64_t stream)
-      : Primitive({.name = "dropout", .in_place_inputs = 1, .varies = true}),
+      : Primitive({.name = "dropout", .in_place_inputs = 0b01, .varies = true}),
         rate_(rate),
         stream_(stream) {}
 

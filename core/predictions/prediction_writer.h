@@ -24,8 +24,8 @@ class PredictionWriter {
  public:
   virtual ~PredictionWriter() = default;
 
-  /// Writes one record's row. `keys` has a value for each column of `data.key`. `outputs` are as in
-  /// an `Inference`, or empty for a skipped record.
+  /// Writes one record's row. `keys` has a value for each column of `data.key`. `outputs` are
+  /// probabilities or a regression's standardised value, or empty for a skipped record.
   virtual void write(std::span<const std::string_view> keys, std::span<const float> outputs) = 0;
   /// Syncs the file.
   virtual void finish() = 0;

@@ -43,7 +43,8 @@ void walk_tensor(const TensorSpec& tensor, const Visit& visit) {
 int64_t StateLayout::trainable_parameters() const {
   int64_t count = 0;
   for (const TensorSpec& tensor : tensors) {
-    if (!tensor.frozen && !tensor.momentum) count += tensor.size();
+    const bool is_running_statistic = tensor.momentum.has_value();
+    if (!tensor.frozen && !is_running_statistic) count += tensor.size();
   }
   for (const TableSpec& table : tables) {
     if (!table.frozen) count += table.id_limit.value_or(0) * table.dim;

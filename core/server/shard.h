@@ -30,9 +30,12 @@ class Shard {
 
   /// The latest weights, which training uses.
   [[nodiscard]] const Blob& weights(int64_t version) const;
-  /// The weights that are scored and saved. An average is held for the current version alone.
+  /// The weights that are scored and saved: the latest, or their moving average if the job asks for
+  /// one. The average is held for the current version alone.
   [[nodiscard]] bool holds_model(int64_t version) const;
   [[nodiscard]] Blob model(int64_t version) const;
+  /// Embedding rows. With `unseen_zeros`, an id that was never trained reads as zeros, instead of
+  /// as its initial value.
   [[nodiscard]] Blob rows(int64_t version, const RowRequest& request, bool unseen_zeros) const;
 
   /// False while a checkpoint being written needs the tables unchanged. Also false once training
@@ -80,7 +83,7 @@ class Shard {
   Blob previous_;
   std::vector<std::vector<float>> state_;
   std::vector<std::span<float>> state_views_;
-  std::vector<float> average_;  // Empty unless the model is an average.
+  std::vector<float> average_;  // The weights' moving average. Empty unless the job asks for one.
   TableSet tables_;
 
   Blob summed_;  // The weighted sum of the dense gradients that `sum_early` has freed in this step.

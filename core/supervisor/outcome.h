@@ -60,7 +60,8 @@ struct Outcome {
   double train_seconds = 0;     // While steps were leased: no start-up and no evaluation.
   double records_per_second = 0;
   MetricValues metrics;
-  MetricValues baseline;  // With `findings`: of `edl evaluate`, as in a ScoringResult.
+  // The metrics of a constant prediction. This and `findings` are set by `edl evaluate`.
+  MetricValues baseline;
   std::vector<Finding> findings;
   std::string weights_digest;  // The last checkpoint's digest.
   std::optional<int64_t> best_version;

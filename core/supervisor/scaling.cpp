@@ -45,7 +45,8 @@ void Supervisor::release_leaving_hosts() {
   if (hosts_.count(HostMap::State::leaving) == 0) return;
   for (const HostMap::Host& host : std::vector(hosts_.all())) {
     const std::string& name = host.options.name;
-    if (host.state != HostMap::State::leaving || processes_.uses(name, false)) continue;
+    if (host.state != HostMap::State::leaving) continue;
+    if (processes_.uses(name, /*shards_only=*/false)) continue;
     hosts_.remove(name);
     outbox().effects.hosts_to_leave.push_back(name);
   }

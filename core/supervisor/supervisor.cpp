@@ -255,7 +255,8 @@ void Supervisor::begin_generation(const StartingPoint& point) {
 
 bool Supervisor::wants_pause() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
-    return host.state == HostMap::State::leaving && processes_.uses(host.options.name, true);
+    return host.state == HostMap::State::leaving &&
+           processes_.uses(host.options.name, /*shards_only=*/true);
   });
   return stop_wanted_ || wanted_shards() != processes_.shards() || shard_must_move;
 }

@@ -112,8 +112,9 @@ class DenseBlocks {
     const int64_t step = round_up(a.rows, 16) | 16;
     for (int64_t row = 0, end = 0; row < a.rows; row = end) {
       while (end < a.rows && a.row_offsets[end] - a.row_offsets[row] == end - row) ++end;
-      kernels_.copy({a.data, a.column_offsets, a.row_offsets + row, a.columns, end - row, true},
-                    {&copied_a_[row], step, kernels_.panel_columns, false});
+      kernels_.copy({a.data, a.column_offsets, a.row_offsets + row, a.columns, end - row,
+                     /*consecutive_columns=*/true},
+                    {&copied_a_[row], step, kernels_.panel_columns, /*padded=*/false});
     }
     Offsets(1).list(0, a.rows + most_tile_rows, a_rows_.data());
     Offsets(step).list(0, a.columns, copied_terms_.data());

@@ -3,13 +3,13 @@
 namespace edl {
 
 void fill_zeros(Floats values) {
-  parallel_for(std::ssize(values), 1, [&](int64_t begin, int64_t end) {
+  parallel_for(std::ssize(values), /*floats_each=*/1, [&](int64_t begin, int64_t end) {
     std::fill(values.begin() + begin, values.begin() + end, 0.0F);
   });
 }
 
 void copy_floats(ConstFloats from, Floats to) {
-  parallel_for(std::ssize(to), 1, [&](int64_t begin, int64_t end) {
+  parallel_for(std::ssize(to), /*floats_each=*/1, [&](int64_t begin, int64_t end) {
     std::copy(from.begin() + begin, from.begin() + end, to.begin() + begin);
   });
 }

@@ -180,7 +180,7 @@ void drop_out(double rate, uint64_t seed, ConstFloats x, Floats y) {
     fill_zeros(y);
     return;
   }
-  parallel_for(std::ssize(y), 2, [&](int64_t begin, int64_t end) {
+  parallel_for(std::ssize(y), /*floats_each=*/2, [&](int64_t begin, int64_t end) {
     const auto threshold = static_cast<uint32_t>(rate * 0x1p32);
     const auto scale = static_cast<float>(1 / (1 - rate));
     const float* from = x.data();

@@ -51,7 +51,7 @@ void layer_norm(const Normalization& norm, ConstFloats x, Floats y, Floats momen
     return;
   }
   const int64_t width = std::ssize(norm.weight);
-  parallel_each(std::ssize(y) / width, 2 * width, [&](int64_t row) {
+  parallel_each(std::ssize(y) / width, /*floats_each=*/2 * width, [&](int64_t row) {
     layer_norm_row(norm, &x[row * width], &y[row * width], &moments[2 * row]);
   });
 }

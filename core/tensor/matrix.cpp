@@ -41,7 +41,8 @@ void copy_matrix(const Matrix& from, float* to, int64_t down) {
                                   from.across == 1};
       products::Offsets(from.down).list(row, block.rows, rows.data());
       products::Offsets(from.across).list(column, block.columns, columns.data());
-      kernels.copy(block, {to + (row * down) + column, down, kernels.panel_columns, false});
+      kernels.copy(block,
+                   {to + (row * down) + column, down, kernels.panel_columns, /*padded=*/false});
     }
   }
 }

@@ -58,7 +58,7 @@ void softmax_rows(ConstFloats x, int64_t width, bool logarithm, Floats y) {
   if (y.empty()) return;
   // Short rows are exponentiated together, so that vectors stay full.
   const int64_t together = ceil_div(1024, width);
-  parallel_for(std::ssize(y) / width, 4 * width, [&](int64_t begin, int64_t end) {
+  parallel_for(std::ssize(y) / width, /*floats_each=*/4 * width, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end; first += together) {
       const int64_t count = std::min(together, end - first) * width;
       const float* from = &x[first * width];
@@ -81,7 +81,8 @@ void softmax_rows(ConstFloats x, int64_t width, bool logarithm, Floats y) {
 void softmax_backward(ConstFloats y, ConstFloats dy, int64_t width, bool logarithm, Floats dx) {
   if (dx.empty()) return;
   const auto backward = logarithm ? log_softmax_row_backward : softmax_row_backward;
-  parallel_each(std::ssize(dx) / width, (logarithm ? 4 : 2) * width, [&](int64_t row) {
+  const int64_t floats_each = (logarithm ? 4 : 2) * width;
+  parallel_each(std::ssize(dx) / width, floats_each, [&](int64_t row) {
     backward(&y[row * width], &dy[row * width], width, &dx[row * width]);
   });
 }

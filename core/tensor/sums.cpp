@@ -146,7 +146,7 @@ void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch) {
 }
 
 void sum_integers(AlongAxis axis, std::span<const int64_t> x, std::span<int64_t> sums) {
-  parallel_each(std::ssize(sums), 2 * axis.length, [&](int64_t item) {
+  parallel_each(std::ssize(sums), /*floats_each=*/2 * axis.length, [&](int64_t item) {
     const int64_t first = (item / axis.inner * axis.length * axis.inner) + (item % axis.inner);
     uint64_t sum = 0;
     for (int64_t row = 0; row < axis.length; ++row) sum += x[first + (row * axis.inner)];

@@ -157,7 +157,7 @@ std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gr
                                                      const Blob& rows) {
   trained_parts_.clear();
   for (const TensorSpec& tensor : plan_.model.layout().tensors) {
-    if (tensor.momentum) continue;
+    if (tensor.momentum) continue;  // A running statistic.
     trained_parts_.push_back(gradient.dense.as<float>().subspan(tensor.offset, tensor.size()));
   }
   trained_parts_.push_back(rows.as<float>());

@@ -40,7 +40,7 @@ class Channel {
 
   std::chrono::steady_clock::time_point last_exchange_;
   Seconds silence_{};
-  Seconds own_silence_{};
+  Seconds own_silence_{};  // The time since this end last sent, which paces the heartbeats.
 };
 
 }  // namespace edl
