@@ -30,12 +30,12 @@ std::vector<std::string> table_settings(const DataProfile& data) {
   return settings;
 }
 
-/// Weight decay keeps the vectors of rare ids from learning their few records by heart.
+/// A little weight decay reins in the vectors of rare ids. More would shrink them before they have
+/// learnt how users and items pair.
 std::vector<std::string> click_settings(const DataProfile& data) {
-  if (data.records >= 1'000'000) return {"model.def=deepfm"};
-  return {"model.def=deepfm", "model.params.hidden=[64]",
-          fmt::format("optimizer.weight_decay={}", data.records < 300'000 ? 0.001 : 0.0003),
-          "optimizer.embedding.learning_rate=0.002"};
+  std::vector<std::string> settings = {"model.def=deepfm", "optimizer.average=0.1"};
+  if (data.records < 1'000'000) settings.emplace_back("optimizer.weight_decay=0.0001");
+  return settings;
 }
 
 std::vector<std::string> image_settings(const DataProfile& data) {
@@ -82,6 +82,7 @@ int64_t minibatch_size_for(DataKind kind, int64_t records) {
     return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(root)), 8, 512);
   }
   if (records < 2000) return 32;
+  if (kind == DataKind::clicks && records < 1'000'000) return 64;
   return records < 1'000'000 ? 128 : 512;
 }
 
@@ -101,11 +102,13 @@ WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_p
             .steps_of_patience = std::max<int64_t>(150, 4 * whole_epochs)};
   }
   if (kind == DataKind::clicks) {
-    // A click model is at its best for less than an epoch.
+    // A click model is at its best for less than an epoch, but may stall for several before
+    // it learns how ids pair.
     const int64_t period = std::max<int64_t>(20, ceil_div(steps_per_epoch, 4));
     return {.epochs = std::clamp<int64_t>(20'000'000 / records, 4, 200),
             .steps_between_evaluations = period,
-            .steps_of_patience = std::clamp<int64_t>(1500, 6 * period, 25 * period)};
+            .steps_of_patience =
+                std::clamp<int64_t>(3000, (records < 1'000'000 ? 12 : 4) * period, 60 * period)};
   }
   // A table with text can pass its best within an epoch, while another improves slowly for dozens.
   const auto epochs =

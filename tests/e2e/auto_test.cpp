@@ -238,6 +238,23 @@ TEST_CASE("auto finds unnamed ids, and comes within 0.005 AUC of a deepfm job th
   CHECK(contains(edl.read("chosen/job.toml"), R"(ids = ["p", "q"])"));
 }
 
+TEST_CASE("auto learns a click log whose users and items matter only in pairs") {
+  Workspace edl;
+  std::string table = "user_id,item_id,clicked\n";
+  for (int i = 0; i < 12'000; ++i) {
+    const RandomKey key = RandomKey(9).with(i);
+    const uint64_t user = key.below(0, 100);
+    const uint64_t item = key.below(1, 60);
+    const double logit = 4 * RandomKey(4).normal(user) * RandomKey(5).normal(item);
+    table +=
+        fmt::format("{},{},{}\n", user, item, key.uniform(2) * (1 + std::exp(-logit)) < 1 ? 1 : 0);
+  }
+  edl.write("t.csv", table);
+
+  CHECK(edl.result("train t.csv --label clicked")["metrics"]["auc"].get<double>() > 0.8);
+  CHECK(contains(edl.read("runs/t/001/job.toml"), R"(def = "deepfm")"));
+}
+
 TEST_CASE("a folder of images of any size gets a convolutional model") {
   for (const ImageSize size : {ImageSize{3, 5, 1}, ImageSize{20, 200, 3}}) {
     Workspace edl;
