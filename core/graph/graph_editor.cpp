@@ -97,8 +97,17 @@ Var GraphEditor::weight(TensorSpec tensor) {
   return ops::reshape(ops::transpose(memory, ops::inverse_order(order)), dims_of(known.shape));
 }
 
-void GraphEditor::report_statistic(const std::string& name, Var value) {
-  graph_.statistics.push_back({graph_.feeds[tensor_feeds_.at(name)].index, value.id});
+void GraphEditor::report_statistic(const std::string& name, Var value, bool in_turn) {
+  const Feed& running = graph_.feeds[tensor_feeds_.at(name)];
+  const auto earlier = std::ranges::find(graph_.statistics, running.index, &Statistic::tensor);
+  if (!in_turn || earlier == graph_.statistics.end()) {
+    graph_.statistics.push_back({running.index, value.id});
+    return;
+  }
+  // One move towards this value equals a move towards the earlier one and then one towards `value`.
+  const double kept = 1 - graph_.layout.tensors[running.index].momentum.value_or(0);
+  earlier->value =
+      (value + ((program().var(earlier->value) - program().var(running.value)) * kept)).id;
 }
 
 Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,

@@ -39,8 +39,9 @@ class GraphEditor {
   /// so chooses its order in memory. A running statistic takes no gradient.
   Var weight(TensorSpec tensor);
   [[nodiscard]] bool is_frozen(const std::string& name) const;
-  /// Gives a declared running statistic the minibatch's value. Several are averaged.
-  void report_statistic(const std::string& name, Var value);
+  /// Gives a declared running statistic the minibatch's value. Several are averaged, or with
+  /// `in_turn` move it one after the other, as the calls of one module do in PyTorch.
+  void report_statistic(const std::string& name, Var value, bool in_turn = false);
 
   /// Declares that the model reads the id field `field` from `table`, which may be known already.
   Bag add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,

@@ -112,6 +112,24 @@ std::pair<std::string_view, Var> last_function(Var x) {
   }
 }
 
+/// Whether `x` is made of a sigmoid's or softmax's results alone, as by a clamp, a slice or a mean.
+bool comes_from_probabilities(Var x, int depth = 0) {
+  const std::string_view name = x.primitive().traits().name;
+  if (name == "softmax" || name == "sigmoid") return true;
+  if (depth == 12) return false;
+  const auto is_among = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  const auto holds_for = [&](size_t index) {
+    return comes_from_probabilities(x.operand(index), depth + 1);
+  };
+  if (is_among({"add", "multiply", "divide", "maximum", "minimum"})) {
+    if (x.operand(1).known()) return name != "add" && holds_for(0);
+    return (x.operand(0).known() ? name == "multiply" : holds_for(0)) && holds_for(1);
+  }
+  return is_among({"reshape", "transpose", "slice", "gather", "sum", "max"}) && holds_for(0);
+}
+
 std::string wanted_outputs(const Schema& schema) {
   if (schema.task == Task::regression) return "a regression needs 1";
   if (schema.task == Task::binary) return "two classes need 1 or 2";
@@ -181,6 +199,9 @@ Var logits_of_output(Var output, const std::string& name, const Schema& schema) 
              "export the module without it; the loss takes logits");
     }
     output = operand;
+  } else if (schema.task != Task::regression && comes_from_probabilities(output)) {
+    refuse("is computed from probabilities, and would get a second sigmoid or softmax",
+           "export the module without that part; the loss takes logits");
   }
   output = ops::reshape(output, {batch_size, width});
   if (!is_pair) return output;

@@ -166,12 +166,18 @@ class Builder {
       return results;
     } catch (const OperandError& error) {
       const std::string_view problem = error.what();
-      const bool may_be_baked =
-          node.op == "Reshape" && problem.find("records") != std::string::npos;
-      throw Refusal(
-          fmt::format("cannot be imported: its {} node {} {}", printable(node.op),
-                      backticked(node.name), problem),
-          may_be_baked ? fmt::format("if the example's size is baked in, {}", export_hint) : "");
+      const bool is_about_records = problem.find("records") != std::string::npos;
+      std::string hint;
+      if (is_about_records && node.op == "Reshape") {
+        hint = fmt::format("if the example's size is baked in, {}", export_hint);
+      } else if (is_about_records && node.op == "TopK") {
+        hint =
+            "in place of pack_padded_sequence, run the recurrent layer on the padded batch and "
+            "take out[torch.arange(batch), lengths - 1]";
+      }
+      throw Refusal(fmt::format("cannot be imported: its {} node {} {}", printable(node.op),
+                                backticked(node.name), problem),
+                    hint);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/onnx_import/torch_notes.h"
 #include "core/onnx_import/weights.h"
@@ -79,6 +80,46 @@ void compare_with_signature(File& file, Faults& faults) {
                      listed(missing)),
          export_hint, missing});
   }
+}
+
+/// Simplifying drops each `detach()`, which the calls that read its result still name.
+void find_lost_detach(File& file) {
+  bool is_read = false;
+  for (const Node& node : file.body.nodes) {
+    const TorchCall call = torch_call_of(node);
+    if (call.function == "detach") return;
+    if (node.op == "Constant" || node.op == "Shape") continue;
+    is_read |= std::ranges::any_of(call.arguments, [](const std::string& argument) {
+      return argument == "detach" || argument.starts_with("detach_");
+    });
+  }
+  if (!is_read) return;
+  file.doubts.push_back({true, "would not train as in PyTorch: the export dropped `detach()`",
+                         export_hint, mapped(file.weights, &OnnxWeight::name)});
+}
+
+/// Under `torch.no_grad()` the newer exporter forgets which module a call belongs to.
+void find_no_grad(File& file) {
+  std::vector<std::string> weights;
+  for (const auto& [name, uses] : uses_in(file.body)) {
+    if (!file.specs.contains(name) || !name.ends_with(".weight") ||
+        name.ends_with("out_proj.weight")) {
+      continue;
+    }
+    const auto is_outside_its_module = [&weight = name](const Use& use) {
+      const std::string function = torch_call_of(*use.node).function;
+      const std::string& module = use.node->module;
+      return (function == "linear" || function == "embedding" || function.starts_with("conv")) &&
+             weight != module + ".weight" && (module.empty() || weight.starts_with(module + '.'));
+    };
+    if (std::ranges::all_of(uses, is_outside_its_module)) weights.push_back(name);
+  }
+  if (weights.empty()) return;
+  file.doubts.push_back(
+      {false,
+       fmt::format("seems to use {} under torch.no_grad(), which the export loses",
+                   listed(weights)),
+       "list what should not train in `model.freeze`", weights});
 }
 
 /// The older exporter tells the calls of one module apart as `a`, `a_1` and so on.
@@ -198,6 +239,8 @@ void find_export_faults(File& file) {
     guess_padding_rows(file);
   } else {
     compare_with_signature(file, faults);
+    find_lost_detach(file);
+    find_no_grad(file);
   }
   report(file, faults.folded, "folded BatchNorm into the layers before it");
   report(file, faults.tied, "tied weights whose values were equal");

@@ -31,7 +31,10 @@ Var gather_rows(const Call& call) {
     const int64_t place = call.size(1).fixed();
     return pick(x, axis, place < 0 ? place + x.dim(axis).count : place);
   }
-  const Var rows = is_table ? rows_of_table(call) : ops::gather(x, call[1], axis);
+  // PyTorch's embeddings refuse a negative id, which would silently read one of the last rows.
+  const bool is_embedding = call.context.file.specs.contains(call.node.inputs[0]) &&
+                            x.rank() == 2 && axis == 0 && !call[1].known();
+  const Var rows = is_table ? rows_of_table(call) : ops::gather(x, call[1], axis, !is_embedding);
   if (padding < 0) return rows;
   const Var is_padding = ops::equal(call[1], ops::integers(call.program(), {}, Shape{padding}));
   return ops::where(ops::unsqueeze(is_padding, -1), ops::stop_gradient(rows), rows);

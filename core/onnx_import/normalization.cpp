@@ -28,8 +28,8 @@ Var normalize_batch(const Call& call) {
                         (editor.is_frozen(mean) && editor.is_frozen(variance));
   const ops::BatchNormResult result =
       ops::batch_norm(x, {call[1], call[2], call[3], call[4], epsilon_of(call), !is_fixed});
-  editor.report_statistic(mean, result.mean);
-  editor.report_statistic(variance, result.variance);
+  editor.report_statistic(mean, result.mean, /*in_turn=*/true);
+  editor.report_statistic(variance, result.variance, /*in_turn=*/true);
   return ops::move_axis(result.y, -1, 1);
 }
 

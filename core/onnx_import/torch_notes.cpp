@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/base/text.h"
 #include "core/onnx_import/weights.h"
 
 namespace edl::onnx_import {
@@ -72,6 +73,8 @@ void mark_evaluation_mode(File& file) {
     if (value && value->tensor && !node.outputs.empty())
       constants[node.outputs[0]] = *value->tensor;
     if (node.op != "BatchNormalization" && node.op != "Dropout") continue;
+    // Attention's dropout states no mode, and is left out in evaluation.
+    if (torch_call_of(node).function == "scaled_dot_product_attention") continue;
     const bool trains = node.integer("training_mode", 0) != 0 ||
                         is_true_constant(node.input(2), constants) ||
                         torch_call_of(node).argument(5) == "True" ||
@@ -79,8 +82,50 @@ void mark_evaluation_mode(File& file) {
     any_trains |= trains;
     if (!trains) evaluating.push_back(&node);
   }
-  if (!any_trains) return;
-  for (Node* node : evaluating) node->attributes[fixed_attribute].integers = {1};
+  std::vector<std::string> statistics;
+  for (Node* node : evaluating) {
+    if (any_trains) node->attributes[fixed_attribute].integers = {1};
+    if (node->op == "BatchNormalization") statistics.push_back(node->input(3));
+  }
+  if (any_trains || statistics.empty() || file.producer != "pytorch") return;
+  file.doubts.push_back({false, "was exported in eval(), but its BatchNorm will train",
+                         "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`",
+                         statistics});
+}
+
+/// The newer exporter hands a BatchNorm's statistics from one call to the next through Identity
+/// nodes.
+void join_batch_norm_calls(File& file) {
+  std::map<std::string, std::string> sources;
+  for (Node& node : file.body.nodes) {
+    for (std::string& input : node.inputs) {
+      if (sources.contains(input)) input = sources[input];
+    }
+    if (node.op == "Identity" && file.tensors.contains(node.input(0)) && !node.outputs.empty() &&
+        torch_call_of(node).function.find("batch_norm") != std::string::npos) {
+      sources[node.outputs[0]] = node.inputs[0];
+    }
+  }
+  std::erase_if(file.body.nodes, [&](const Node& node) {
+    return !node.outputs.empty() && sources.contains(node.outputs[0]) &&
+           std::ranges::count(file.body.outputs, node.outputs[0]) == 0;
+  });
+}
+
+void note_updated_buffers(File& file) {
+  std::vector<std::string> buffers;
+  for (const std::string& line : split_at(file.torch_signature, "\n")) {
+    const std::string name = between(line, "BUFFER_MUTATION target='", "'");
+    if (name.empty() || name.ends_with("running_mean") || name.ends_with("running_var") ||
+        name.ends_with("num_batches_tracked")) {
+      continue;
+    }
+    buffers.push_back(name);
+  }
+  if (buffers.empty()) return;
+  file.doubts.push_back(
+      {false, "updates buffers in `forward`, which stay constant here: " + listed(buffers),
+       "only BatchNorm's statistics can move", buffers});
 }
 
 StoredTensor transposed_matrix(const StoredTensor& matrix) {
@@ -173,6 +218,8 @@ void apply_torch_notes(File& file) {
     if (node.op == "Identity" && call.function == "detach")
       node.attributes[fixed_attribute].integers = {1};
   }
+  join_batch_norm_calls(file);
+  note_updated_buffers(file);
   mark_evaluation_mode(file);
   restore_linear_weights(file);
   replace_bag_loops(file.body);

@@ -103,7 +103,10 @@ class WeightFinder {
       return false;
     if (is_statistic(uses)) return true;
     if (!file_.torch_signature.empty()) return parameters_.contains(name);
-    if (std::ranges::all_of(uses, is_setting)) return false;
+    if (std::ranges::all_of(uses, is_setting)) {
+      if (file_.state.contains(name) && uses[0].is("Pow", 1)) guessed_buffers_.push_back(name);
+      return false;
+    }
     const Node& reader = *uses[0].node;
     if (is_affine(reader) || is_recurrent(reader) || reader.op.ends_with("Normalization"))
       return true;

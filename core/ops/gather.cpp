@@ -9,25 +9,26 @@
 namespace edl::ops {
 namespace {
 
-std::span<const int64_t> checked_indices(const Tensor& indices, int64_t length) {
+std::span<const int64_t> checked_indices(const Tensor& indices, int64_t length, bool wraps) {
   const std::span<const int64_t> all = indices.elements<const int64_t>();
   for (const int64_t index : all) {
-    if (index >= -length && index < length) continue;
+    if (index >= (wraps ? -length : 0) && index < length) continue;
     throw UserError({.code = "invalid_data",
                      .message = fmt::format("the model looks up the index {} among {}", index,
                                             counted(length, "row")),
-                     .hint = "an embedding needs a row for every id in the data"});
+                     .hint = "an id in the data is negative or past its embedding's end, or a "
+                             "length is past its list's"});
   }
   return all;
 }
 
 class Gather final : public Primitive {
  public:
-  explicit Gather(int axis) : Primitive({"gather"}), axis_(axis) {}
+  Gather(int axis, bool wraps) : Primitive({"gather"}), axis_(axis), wraps_(wraps) {}
 
   void run(const KernelCall& call) const override {
     const AlongAxis axis = along_axis(call.inputs[0], axis_);
-    gather_along(axis, call.inputs[0], checked_indices(call.inputs[1], axis.length),
+    gather_along(axis, call.inputs[0], checked_indices(call.inputs[1], axis.length, wraps_),
                  call.outputs[0]);
   }
 
@@ -41,6 +42,7 @@ class Gather final : public Primitive {
 
  private:
   int axis_;
+  bool wraps_;
 };
 
 /// [outer, n, inner] and [n] -> [outer, length, inner]
@@ -50,7 +52,8 @@ class ScatterAdd final : public Primitive {
 
   void run(const KernelCall& call) const override {
     const AlongAxis axis = along_axis(call.outputs[0], 1);
-    scatter_add_along(axis, call.inputs[0].floats(), checked_indices(call.inputs[1], axis.length),
+    scatter_add_along(axis, call.inputs[0].floats(),
+                      checked_indices(call.inputs[1], axis.length, /*wraps=*/true),
                       call.outputs[0].floats());
   }
 
@@ -81,7 +84,7 @@ Dims with_axes_replaced(Dims dims, int64_t axis, int64_t count, const Dims& midd
 
 }  // namespace
 
-Var gather(Var x, Var indices, int64_t axis) {
+Var gather(Var x, Var indices, int64_t axis, bool wraps) {
   require_integers(indices);
   const int index = x.axis(axis);
   const Dims dims = with_axes_replaced(x.dims(), index, 1, indices.dims());
@@ -90,7 +93,7 @@ Var gather(Var x, Var indices, int64_t axis) {
     const int64_t place = indices.known()->elements<int64_t>()[0];
     return reshape(slice(x, {index, place < 0 ? length + place : place, 1}), dims);
   }
-  return apply_primitive(std::make_shared<Gather>(index), {x, indices}, dims);
+  return apply_primitive(std::make_shared<Gather>(index, wraps), {x, indices}, dims);
 }
 
 Var scatter_add(Var rows, Var indices, int64_t axis, Size length) {

@@ -63,9 +63,9 @@ struct Slice {
 Var slice(Var x, Slice part);
 Var concatenate(const Vars& parts, int64_t axis);
 
-/// Replaces the axis by those of `indices`, which count from the end if they are negative. An index
-/// past the axis is a UserError.
-Var gather(Var x, Var indices, int64_t axis);
+/// Replaces the axis by those of `indices`, which count from the end if they are negative and
+/// `wraps` allows it. Any other index outside the axis is a UserError.
+Var gather(Var x, Var indices, int64_t axis, bool wraps = true);
 /// The reverse of `gather` for floats: the indices' axes of `rows` become one of `length`, and rows
 /// with the same index are added.
 Var scatter_add(Var rows, Var indices, int64_t axis, Size length);
