@@ -77,7 +77,7 @@ void print_man_page() {
   print_arguments(console_arguments(console));
   fmt::print(".SH COMMANDS\n");
   for (const CommandRow& row : command_table()) {
-    if (row.make == nullptr) continue;
+    if (row.make == nullptr) continue;  // A group of commands, such as `checkpoint`.
     fmt::print(".SS edl {}\n{}\n", row.name, roff(row.summary));
     print_arguments(row.make()->arguments());
     fmt::print(".PP\nExample:\n.B {}\n", roff(row.example));

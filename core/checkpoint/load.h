@@ -21,8 +21,8 @@ struct StateSource {
   bool new_run = false;           // Versions start over, so each row's last version becomes 0.
   /// A safetensors file with every tensor and table, which then takes the seed's place.
   std::string base;
-  std::vector<std::string>
-      constants;  // Tensors that the file may hold, and that are no state here.
+  /// Names of tensors that the file may hold although the model does not load them.
+  std::vector<std::string> constants;
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.

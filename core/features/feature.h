@@ -78,7 +78,7 @@ struct Feature {
   std::string table;                // Empty for a table of its own.
   bool table_spans_layers = false;  // See `IdField`.
   Combiner combiner = Combiner::sum;
-  int64_t embedding_dim = 0;  // 0 for the model's.
+  int64_t embedding_dim = 0;  // 0 leaves the width to the model.
 
   std::string model_input;  // The `NamedInput` that it feeds. Empty unless the model is imported.
 

@@ -52,7 +52,7 @@ class MemoryPlanner {
  private:
   struct Buffer {
     bool in_arena = false;
-    Size bytes;
+    Size bytes;  // count · records^power, for a minibatch of so many records.
     ArenaBlock block;
     int owner = no_buffer;  // The buffer whose memory this one has taken over.
   };
@@ -124,9 +124,9 @@ class MemoryPlanner {
     std::vector<PlannedOperand> outputs;
     bool has_elements = traits.has_effect;
     for (const int id : node.outputs) {
-      const bool is_work = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
-      places_[id] = readers_[id] > 0 || is_work ? new_buffer(plain_layout(id), true)
-                                                : PlannedOperand{no_buffer, plain_layout(id)};
+      const bool in_place = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
+      places_[id] = readers_[id] > 0 || in_place ? new_buffer(plain_layout(id), true)
+                                                 : PlannedOperand{no_buffer, plain_layout(id)};
       outputs.push_back(places_[id]);
       has_elements |= element_count(places_[id].layout.dims) != 0;
     }

@@ -14,7 +14,7 @@ namespace edl {
 /// What the encoders of one thread share.
 struct EncodingState {
   MissingValues missing;
-  std::string encoding;  // The job's.
+  std::string encoding;  // The text encoding that the job names for its data files.
   const Layout* layout = nullptr;
   NumberStyle numbers;
   const std::string* file = nullptr;
@@ -32,6 +32,7 @@ class ColumnEncoder {
 
   /// The statistics since the last call. A distinct value is reported once.
   ColumnStats take_stats();
+  /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
   void set_title(std::string_view title, bool auxiliary);
 
  protected:

@@ -27,7 +27,7 @@ struct Import {
   // Only when a column decides which records are held out:
   int64_t held = 0;
   std::string split_list;  // The name of `Selection::list`.
-  std::string split_rule;  // For people.
+  std::string split_rule;  // Which records are held out, in words for the user.
 
   // Only when the features were fitted on it:
   std::string features;

@@ -61,6 +61,7 @@ class RecordEncoder final : public RecordSink {
   };
 
   NamedCell& find(std::string_view spelling);
+  /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
   /// Both encodings return false when the record is bad.
   bool encode_dense();

@@ -23,6 +23,7 @@ class Coordinator {
   virtual void take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {}
   virtual void take_snapshot(const Message& /*snapshot*/) {}
   virtual void stop() {}
+  /// Called after a fault has rolled the run back, so that training checkpoints sooner.
   virtual void expect_faults() {}
 
   virtual void fill_in(wire::Report& report) const = 0;

@@ -22,6 +22,7 @@ ScoringRounds::ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& 
                                           : job.evaluation.max_minibatches;
   minibatches_ = ceil_div(plan.scoring->records, job.train.minibatch_size);
   if (most && *most >= 0) minibatches_ = std::min(minibatches_, *most);
+  // Scores per slice and feature importance take further minibatches, after the data's own.
   const std::vector<ExtraPass> passes = extra_passes_of(*plan.scoring);
   if (!passes.empty()) minibatches_ = passes.back().end_minibatch();
 }

@@ -212,8 +212,9 @@ class TrainingCoordinator final : public Coordinator {
     wants_save_ = detector.high_loss_steps == 0 &&
                   (checkpointer_.due() || rules_.wants_checkpoint(state_.version));
     const bool ends_epoch = rules_.ends_epoch(state_.version);
-    const bool has_no_point = ends_epoch && meter_.version() <= epoch_began_;
-    if ((is_ending() || has_no_point) && state_.version > meter_.version()) note_progress();
+    const bool epoch_lacks_progress_event = ends_epoch && meter_.version() <= epoch_began_;
+    if ((is_ending() || epoch_lacks_progress_event) && state_.version > meter_.version())
+      note_progress();
     if (ends_epoch) end_epoch();
   }
 

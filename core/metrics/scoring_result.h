@@ -18,7 +18,7 @@ struct Finding {
   std::string name;  // A slice's value, or the column that was shuffled.
   int64_t records = 0;
   MetricValues metrics;   // For importance: how much worse each gets, as a mean over the repeats.
-  MetricValues baseline;  // For a slice.
+  MetricValues baseline;  // For a slice: what a constant predictor scores on it.
   double deviation = 0;   // For importance: of the rise of the loss, among the repeats.
 };
 

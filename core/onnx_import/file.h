@@ -35,7 +35,7 @@ inline constexpr const char* export_hint =
 struct StoredTensor {
   ElementType type = ElementType::float32;
   Shape shape;
-  std::optional<Blob> elements;  // Unset for a weight of a serialised model.
+  std::optional<Blob> elements;  // Unset for a weight of a model that edl stored without weights.
 
   /// The elements as files hold them, with a byte for each boolean.
   [[nodiscard]] std::string bytes() const;
@@ -84,7 +84,7 @@ struct Node {
 inline constexpr const char* padding_attribute = "edl.padding";  // The row that takes no gradient.
 inline constexpr const char* fixed_attribute = "edl.fixed";      // 1 if it never trains.
 
-/// The domain of a serialised model, whose nodes keep their module in an attribute.
+/// The domain of a model that edl stored without weights. Nodes keep their module in an attribute.
 inline constexpr const char* serialized_domain = "edl.without_weights";
 inline constexpr const char* module_attribute = "edl.module";
 

@@ -19,7 +19,7 @@ class TensorReader {
  public:
   explicit TensorReader(std::optional<std::string> folder) : folder_(std::move(folder)) {}
 
-  /// With `may_lack_values`, floats without any data are a weight of a serialised model.
+  /// With `may_lack_values`, a float tensor without raw data is returned as a type and shape only.
   StoredTensor read(const onnx::TensorProto& proto, bool may_lack_values = false);
 
  private:

@@ -15,7 +15,7 @@ struct Gradient {
   int64_t records = 0;
   double weight = 0;  // The sum of the records' weights. If it is 0, the blobs are empty.
   double loss = 0;
-  double baseline_loss = 0;
+  double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
   Blob dense;
   Blob ids;
   Blob rows;

@@ -48,6 +48,7 @@ class Table {
   std::span<const int64_t> begin_step(const FoundRows& found);
   void finish_step(std::span<const float> gradients, const UpdateStep& step, int64_t version);
 
+  /// Adds the rows. Skips any id that already has a row, and returns one such id.
   [[nodiscard]] std::optional<uint64_t> insert(const RowBatch& rows);
 
  private:

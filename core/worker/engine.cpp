@@ -56,6 +56,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
     scoring_data_ = parts.open_data(*plan_.scoring, read);
+    // Scores per slice and feature importance take further minibatches, after the data's own.
     const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
     scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
                                           : passes.back().end_minibatch();

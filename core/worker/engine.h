@@ -32,7 +32,7 @@ struct MinibatchGradient {
   int64_t records = 0;
   double weight = 0;  // The sum of the records' weights. If it is 0, there is no gradient.
   double loss = 0;
-  double baseline_loss = 0;
+  double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
   Blob dense;
   std::vector<Blob> rows;
 };
@@ -52,7 +52,8 @@ class Engine {
   [[nodiscard]] bool needs_rows() const;
   [[nodiscard]] const RowRoutes& routes() const { return routes_; }
 
-  /// Throws a JobFailure when the loss or the gradient is not finite. `early` may be null.
+  /// Throws a JobFailure when the loss or the gradient is not finite. `early`, unless null, sends
+  /// the finished parts of the gradient while the backward pass still runs.
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
                                         GradientPartSender* early);
   [[nodiscard]] wire::MinibatchScores score(const Weights& weights);
@@ -64,6 +65,7 @@ class Engine {
 
  private:
   void weigh_classes();
+  /// Multiplies the loss and the gradient by the mean class weight, which the network divided out.
   void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
   /// The gradient without the running statistics that travel in it.
   std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);

@@ -15,7 +15,7 @@ namespace edl {
 class Zoo {
  public:
   /// Loads the plug-ins at `path`, which is a file, a folder or empty. Graph files are read only on
-  /// demand. Throws a UserError.
+  /// demand. Throws a UserError. With `may_be_gone`, a missing or empty zoo is no error.
   explicit Zoo(const std::string& path, bool may_be_gone = false);
 
   /// A user's model hides a built-in model of the same name. Throws a UserError.
