@@ -7,6 +7,7 @@
 
 #include "core/base/finite.h"
 #include "core/base/json.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/model/imported_model.h"
@@ -46,9 +47,7 @@ bool is_skipped(const std::vector<std::string>& globs, const TensorSpec& tensor,
 
 void check_skip_globs(const Plan& plan, const std::vector<TensorSpec>& tensors,
                       Problems& problems) {
-  std::vector<std::string> names;
-  names.reserve(tensors.size());
-  for (const TensorSpec& tensor : tensors) names.push_back(tensor.name);
+  const std::vector<std::string> names = mapped(tensors, &TensorSpec::name);
   for (const std::string& glob : plan.job.model.init_skip) {
     const auto matches = [&](const TensorSpec& tensor) { return is_skipped({glob}, tensor, plan); };
     if (std::ranges::any_of(tensors, matches)) continue;

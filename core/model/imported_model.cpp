@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/base/hash.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/params.h"
 #include "core/model/imported_ports.h"
@@ -35,10 +36,7 @@ std::string source_of_onnx(const OnnxModel& onnx) {
 }
 
 std::vector<std::string> port_names(const std::vector<OnnxPort>& ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const OnnxPort& port : ports) names.push_back(port.name);
-  return names;
+  return mapped(ports, &OnnxPort::name);
 }
 
 NamedInput named_input_of(const OnnxPort& port) {

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/graph/graph_network.h"
@@ -21,9 +22,7 @@ namespace {
 Settings read_params(const ModelTemplate& model_template,
                      const std::optional<config::Node>& given) {
   const config::Node table = given ? config::parse_pairs(*given) : config::Node{};
-  std::vector<std::string> names;
-  names.reserve(model_template.params.size());
-  for (const Param& param : model_template.params) names.push_back(param.name);
+  const std::vector<std::string> names = mapped(model_template.params, &Param::name);
 
   Problems problems;
   config::Node known = table;
