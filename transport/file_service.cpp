@@ -113,7 +113,7 @@ void FileService::perform(const Message& request, Client& client, Message& answe
       files_.make_folders(path);
       break;
     case wire::FileRequest::RENAME:
-      check_access(asked.new_path(), true);
+      check_access(asked.new_path(), /*writes=*/true);
       files_.rename(path, asked.new_path());
       break;
     case wire::FileRequest::REMOVE:

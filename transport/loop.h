@@ -16,7 +16,7 @@ namespace edl {
 
 /// The ways in which a process extends its loop, mostly for the supervisor.
 struct LoopHooks {
-  std::function<void(const Effects&)> launch;  // Applies the process and host effects.
+  std::function<void(const Effects&)> launch;  // Starts and kills processes; adds and drops hosts.
   int descriptor = -1;                         // Wakes the loop when readable.
   std::function<void()> poll;   // Called each turn, to hand the role events of its own.
   std::function<bool()> ended;  // If unset, the loop runs until the process is killed.
@@ -55,8 +55,7 @@ class Loop {
   std::chrono::steady_clock::time_point steady_start_;
   Instant start_;
 
-  /// Guards the role, the transport and the next three members. Unlocked only during foreground
-  /// work.
+  /// Guards the role, the transport and the next three members. Unlocked only in foreground work.
   std::mutex turn_;
   Instant next_tick_{};
   std::deque<LongWork> foreground_;

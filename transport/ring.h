@@ -43,8 +43,7 @@ class Ring {
   }
 
   // The reader sets this flag and then checks for messages again. The writer writes and then checks
-  // the flag. All accesses are sequentially consistent, so at least one side sees the other's
-  // store.
+  // the flag. All accesses are sequentially consistent, so at least one sees the other's store.
   void set_reader_sleeps(bool sleeps) { reader_sleeps_.store(sleeps); }
   [[nodiscard]] bool take_sleeping_reader() {
     return reader_sleeps_.load() && reader_sleeps_.exchange(false);

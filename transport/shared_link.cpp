@@ -31,7 +31,7 @@ std::unique_ptr<SharedLink> SharedLink::offer(uint64_t run, Arena& arena) {
   std::shared_ptr<Mapping> rings = Mapping::create("edl-rings", sizeof(RingPair));
   if (!rings) return nullptr;
   ring_pair(*rings).run = run;
-  return std::make_unique<SharedLink>(arena, std::move(rings), true);
+  return std::make_unique<SharedLink>(arena, std::move(rings), /*offered=*/true);
 }
 
 std::unique_ptr<SharedLink> SharedLink::accept(uint64_t run, Arena& arena,
@@ -42,7 +42,7 @@ std::unique_ptr<SharedLink> SharedLink::accept(uint64_t run, Arena& arena,
   if (!rings || rings->bytes().size() != sizeof(RingPair) || ring_pair(*rings).run != run) {
     return nullptr;
   }
-  auto link = std::make_unique<SharedLink>(arena, std::move(rings), false);
+  auto link = std::make_unique<SharedLink>(arena, std::move(rings), /*offered=*/false);
   return link->complete(offer) ? std::move(link) : nullptr;
 }
 

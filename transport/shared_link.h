@@ -26,7 +26,7 @@ class SharedLink {
 
   /// What the other end needs: the offer, or the answer to it.
   [[nodiscard]] wire::Attach introduction(const WakePipe& own_wake_pipe) const;
-  bool complete(const wire::Attach& other);
+  bool complete(const wire::Attach& other);  // Maps the other end's arena. False if it cannot.
   [[nodiscard]] bool works() const { return other_arena_ != nullptr; }
 
   /// False when the message must go through the socket after all.

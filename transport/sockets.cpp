@@ -187,6 +187,7 @@ void Sockets::send(NodeId peer, Message message) {
 
   auto tensors = std::make_shared<QueuedTensors>();
   tensors->bytes = message.payload();
+  // A push part, which is a piece of a gradient sent early, is never repeated.
   if (!message.header.has_push_part()) tensors->request = message.header.request();
   if (tensors->bytes > 0 &&
       !join_queue(state_->queues[peer], tensors, state_->options.max_queued_bytes))

@@ -1,4 +1,4 @@
-// The client's side of file_service.h.
+// The file system of a server on another host: each call is a request to the launching host.
 #include <algorithm>
 #include <chrono>
 #include <mutex>

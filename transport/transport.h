@@ -17,7 +17,7 @@
 namespace edl {
 
 struct TransportOptions {
-  uint64_t run = 0;
+  uint64_t run = 0;  // The random number that every message of this run carries.
   NodeId self{};
   std::string host;
   SocketOptions sockets;
@@ -41,15 +41,14 @@ class Transport {
   void send(NodeId peer, Message message);
   /// Wakes the peers. Called after a batch of sends, so that each peer is woken once.
   void flush();
-  void tick();
+  void tick();  // Tells the peers which of their shared blobs are no longer in use here.
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work(Seconds time);
 
   /// Waits for messages, for the wake pipe or for `descriptor`, but not past the timeout.
   [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);
 
-  /// Makes the next `receive` poll the sockets, which it otherwise skips while a shared link is
-  /// busy.
+  /// Makes the next `receive` poll the sockets, which it skips while a shared link is busy.
   void check_sockets_next();
 
   /// Lets other threads interrupt `receive`.

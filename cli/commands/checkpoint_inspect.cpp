@@ -110,7 +110,7 @@ class InspectCommand final : public Command {
     Json results = Json::array();
     std::string text;
     for (const std::string& path : paths_) {
-      // A file system per path, since it keeps a descriptor open for each checkpoint it holds.
+      // A file system per path, since it keeps a descriptor open for each checkpoint it locates.
       const std::unique_ptr<FileSystem> files = make_disk_file_system();
       StoredModel stored(*files, choice_.any_given()
                                      ? choice_.locate(*files, path, console).folder

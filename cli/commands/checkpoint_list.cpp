@@ -31,7 +31,7 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
     // The pin stops a live run from removing the checkpoint, and ends with `pin_owner`.
     const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
     pin_checkpoint(*pin_owner, folder);
-    if (!files.exists(folder)) continue;  // A live run has rotated it away.
+    if (!files.exists(folder)) continue;  // A live run has just removed it as too old.
     ListedCheckpoint& item = listed.emplace_back(ListedCheckpoint{.folder = folder});
     if (const auto faults = verify_checkpoint(files, folder, VerifyDepth::sizes); !faults.empty()) {
       item.version = version_of_folder(folder);

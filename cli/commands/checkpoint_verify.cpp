@@ -25,7 +25,7 @@ class VerifyCommand final : public Command {
       const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
       pin_checkpoint(*pin_owner, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);
-      if (!faults.empty() && !files->exists(folder)) continue;  // A live run has rotated it away.
+      if (!faults.empty() && !files->exists(folder)) continue;  // A live run has just removed it.
       if (!faults.empty()) ++damaged;
       results.push_back({{"path", folder}, {"ok", faults.empty()}, {"faults", faults}});
       if (console.json()) continue;

@@ -23,7 +23,7 @@ std::span<const CommandRow> command_table() {
       {"stop", "Stop a live run after a checkpoint.", "edl stop runs/census/latest",
        make_stop_command},
       {"checkpoint", "Inspect, list, verify and compare checkpoints.",
-       "edl checkpoint list runs/census/latest"},
+       "edl checkpoint list runs/census/latest"},  // A group of commands, so it has no factory.
       {"checkpoint inspect", "Show a checkpoint's version, digest, tensors and tables.",
        "edl checkpoint inspect runs/census/latest", make_checkpoint_inspect_command},
       {"checkpoint list", "List a run's checkpoints.", "edl checkpoint list runs/census/latest",

@@ -11,7 +11,7 @@ namespace {
 class CompletionCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
-    return {{"SHELL", &shell_, "bash, zsh or fish.", /*required=*/true, shells_}};
+    return {{"SHELL", &shell_, "bash, zsh or fish.", /*required=*/true, /*choices=*/shells_}};
   }
 
   int run(Console& console) override {

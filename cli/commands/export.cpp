@@ -103,7 +103,7 @@ class ExportCommand final : public Command {
     const Manifest& manifest = checkpoint.manifest;
     const Features features = Features::from_json(manifest.provenance.features);
     FileMetadata metadata = normalization_metadata(features.parts().image);
-    if (features.schema().input_parts.empty())
+    if (features.schema().input_parts.empty())  // Only a model imported from ONNX has any.
       return export_safetensors(files, checkpoint, path, metadata);
     const Plan plan = plan_of(checkpoint);
     if (plan.definition.imported() == nullptr)

@@ -55,11 +55,11 @@ class InitCommand final : public Command {
       guard.protect_source_data(options.validation, options);
       expect_writable(output_, guard);
     }
-    AutoJob chosen = choose_job(table, nullptr, data_context(console));
+    AutoJob chosen = choose_job(table, /*start=*/nullptr, data_context(console));
     for (const std::string& note : chosen.notes) console.say("note: " + note);
     const CheckedJob checked = check_job(chosen.table, {});
     const TrainingData data = prepare_training(checked.job.data, checked.definition.needs(),
-                                               nullptr, data_context(console));
+                                               /*fitted=*/nullptr, data_context(console));
 
     config::Node& stated = section_of(chosen.table, "data");
     stated.set("train", paths_from(output_, options.train));

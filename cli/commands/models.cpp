@@ -36,7 +36,7 @@ Json template_json(const ModelTemplate& model_template) {
 
 /// The shape of the layer's output for one record.
 Shape output_shape(const Graph& graph, const GraphLayer& layer) {
-  if (layer.value < 0) return {};
+  if (layer.value < 0) return {};  // The layer has no single output.
   const Dims& dims = graph.program.value(layer.value).type.dims;
   const size_t first = !dims.empty() && dims[0] == batch_size ? 1 : 0;
   Shape shape;
@@ -45,7 +45,7 @@ Shape output_shape(const Graph& graph, const GraphLayer& layer) {
 }
 
 Json layers_json(const Graph& graph) {
-  Json layers = Json::array();
+  Json layers = Json::array();  // All but the last, which is the loss.
   for (const GraphLayer& layer : std::span(graph.layers).first(graph.layers.size() - 1)) {
     Json inputs = Json::array();
     for (const int input : layer.inputs) inputs.push_back(graph.layers[input].name);
@@ -62,7 +62,7 @@ Json layers_json(const Graph& graph) {
 
 std::string usual_data_text(const Schema& schema) {
   std::string text;
-  if (!schema.input_parts.empty()) return "sample data";
+  if (!schema.input_parts.empty()) return "sample data";  // A model imported from ONNX.
   for (const DenseField& field : schema.dense) {
     text += fmt::format("{} {}, ", field.name, shape_text(field.shape));
   }

@@ -60,11 +60,12 @@ class PredictCommand final : public Command {
     Plan plan = scoring_.plan(console);
     plan.output = {
         .json_lines = wants_json_lines(output_), .raw = raw_, .columns = split_at_commas(columns_)};
+    // Called only to throw if `--columns` has an unknown source or a repeated name.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
     expect_writable(output_, guard);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
-    // Again, since an inferred key is dropped when the data lacks it.
+    // Checks `--columns` again: an inferred row id column is dropped if the data lacks it.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const std::vector<Diagnostic> unmet = unmet_requirements(requirements, largest_shares(drift));
     if (!unmet.empty()) {

@@ -22,7 +22,7 @@
 namespace edl {
 namespace {
 
-/// Empty unless the result's own version was evaluated.
+/// `result` is the run's newest checkpoint, or its best with early stopping. Empty if unevaluated.
 MetricValues metrics_of_result(const std::optional<Manifest>& result) {
   const bool evaluated = result && result->state.evaluated_version == result->state.version;
   return evaluated ? result->state.metrics : MetricValues{};
@@ -112,7 +112,7 @@ class TrainCommand final : public Command {
     files_->make_folders(launch.logs_folder);
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
-    const std::string start = start_weights_path(plan);
+    const std::string start = start_weights_path(plan);  // Empty unless the model is from ONNX.
     if (!start.empty() && !resumed_version_) write_start_weights(*files_, plan);
 
     console.say(plan_summary(plan));
@@ -259,11 +259,12 @@ class TrainCommand final : public Command {
   bool profile_ = false;
   std::string trace_;
 
-  /// Keeps the checkpoint of `init_from` from rotation: a fault before the first save reloads it.
+  /// Locks `init_from`'s checkpoint against removal: a fault before the first save reloads it.
   std::unique_ptr<FileSystem> files_ = make_disk_file_system();
   OutputGuard guard_;
   std::optional<RunFolder> folder_;
-  std::optional<ControlFile> preparing_;  // Must be destroyed before `folder_` unlocks the run.
+  /// Tells `edl status` that the run is starting. Must be destroyed before `folder_` unlocks it.
+  std::optional<ControlFile> preparing_;
   std::optional<int64_t> resumed_version_;
   ProfileCollector profiles_;
 };

@@ -94,7 +94,7 @@ class Plot {
     return styled("g", line.style, circle("best", line.label + ", best", *line.best, 5));
   }
 
-  /// Marks the chart's moments, with at most one mark of each kind per pixel.
+  /// Marks the run's events on the time axis, with at most one mark of each kind per pixel.
   [[nodiscard]] std::string marks() const {
     std::string svg;
     std::set<std::pair<RunEvent::Kind, int64_t>> drawn;

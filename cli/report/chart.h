@@ -48,7 +48,7 @@ std::string chart_grid(const std::vector<std::string>& figures);
 /// The runs' names in their colours. Nothing for a single run.
 std::string run_legend(std::span<const RecordedRun> runs);
 
-/// The CSS classes that colour a run's curves and a moment's mark.
+/// The CSS classes that colour a run's curves and an event's mark.
 std::string class_of_run(size_t run);
 std::string class_of(RunEvent::Kind kind);
 

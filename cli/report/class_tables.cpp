@@ -1,4 +1,4 @@
-// A classifier's errors, class by class.
+// A classifier's errors by class. `confusion` is the records' weight by [true][predicted] class.
 #include <cmath>
 #include <numeric>
 

@@ -1,4 +1,4 @@
-// What happened to each run's processes. It is folded into a line unless something did.
+// Each run's timeline, collapsed unless it had a fault, a rollback or a change of worker count.
 #include <algorithm>
 #include <cmath>
 #include <set>

@@ -1,4 +1,4 @@
-// Where the runs go wrong, in the evaluations of their results.
+// Charts of each run's validation errors, from its `breakdown`: ROC, calibration and residuals.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -62,7 +62,7 @@ std::string precision_recall_chart(Runs runs) {
 }
 
 std::string threshold_chart(const RecordedRun& run) {
-  const NumberRows<3>& rows = run.breakdown.precision_recall;
+  const NumberRows<3>& rows = run.breakdown.precision_recall;  // (recall, precision, threshold)
   const auto form = ChartLine::Form::curve;
   return draw({.title = "Choosing a threshold",
                .x = {.title = "predict.threshold", .covers = {0, 1}},
@@ -108,8 +108,8 @@ std::string residual_chart(Runs runs) {
       .legend = {{"mean", is_alone ? "run0" : ""}, {"middle 80%", is_alone ? "run0 area" : "area"}},
       .levels = {0}};
   add_lines(chart, runs, ChartLine::Form::area, [](const Breakdown& of) {
-    Curve outline = columns_of(of.residual_bands, 0, 2);
-    const Curve upper = columns_of(of.residual_bands, 0, 3);
+    Curve outline = columns_of(of.residual_bands, 0, 2);      // The residuals' 10th percentile.
+    const Curve upper = columns_of(of.residual_bands, 0, 3);  // Their 90th percentile.
     outline.insert(outline.end(), upper.rbegin(), upper.rend());
     return outline;
   });

@@ -17,7 +17,6 @@ namespace edl {
 using ChartPoint = std::array<double, 2>;
 using Curve = std::vector<ChartPoint>;
 
-/// An event on a run's timeline.
 struct RunEvent {
   enum class Kind : uint8_t { checkpoint, fault, rollback, other };
 
@@ -37,18 +36,18 @@ struct RecordedEvaluation {
 /// All times count only the seconds during which some `edl train` was running.
 struct RecordedRun {
   std::string name;
-  std::string job;
+  std::string job;  // The text of job.toml.
   /// The job's dotted keys, with their values as TOML. Empty if the job cannot be read.
   std::vector<std::pair<std::string, std::string>> settings;
   std::string status;
   std::string error;
   std::string weights_digest;
   int64_t version = 0;
-  std::optional<int64_t> earlier_result;  // The result's version, if it is not the last version.
+  std::optional<int64_t> earlier_result;  // The best version, if early stopping chose an old one.
   std::optional<int64_t> best_version;
   std::optional<double> steps_per_epoch;         // Known once an epoch has ended.
-  std::string validation_fingerprint;            // May be empty.
-  std::map<std::string, bool> higher_is_better;  // May lack any metric.
+  std::string validation_fingerprint;            // Identifies the validation data. May be empty.
+  std::map<std::string, bool> higher_is_better;  // By metric name. May lack any metric.
   std::optional<double> records_per_second;
   int64_t unreadable_lines = 0;
 
@@ -59,14 +58,14 @@ struct RecordedRun {
   std::map<std::string, Curve> validation;
 
   // Curves and events over time, including the steps that were rolled back.
-  Curve rate;
+  Curve rate;  // Records per second.
   Curve workers;
   std::vector<RunEvent> moments;
   double seconds = 0;
 
   // The evaluation of `earlier_result`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;
-  Breakdown breakdown;               // Of `evaluation`.
+  Breakdown breakdown;               // The confusion matrix, ROC and residuals of `evaluation`.
   std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
 
   /// The value of a key of the job, as TOML.

@@ -23,7 +23,7 @@ const std::optional<double>* score_of(const RecordedRun& run, const std::string&
   return run.evaluation ? listed_metric(run.evaluation->metrics, name) : nullptr;
 }
 
-/// Empty when the run has no such baseline.
+/// What a constant predictor scores on the metric, or empty if the run did not record it.
 std::string baseline_text(const RecordedRun& run, const std::string& name) {
   const auto* value = run.evaluation ? listed_metric(run.evaluation->baseline, name) : nullptr;
   return value ? metric_text(*value) : "";

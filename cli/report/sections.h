@@ -15,7 +15,7 @@ using Runs = std::span<const RecordedRun>;
 /// The metrics of any of the runs, with `loss` last.
 std::vector<std::string> metric_names(Runs runs);
 
-std::string run_result(const RecordedRun& run);
+std::string run_result(const RecordedRun& run);  // One run's status, version and scores.
 /// The runs side by side: their results, and the keys in which their jobs differ.
 std::string compared_results(Runs runs);
 std::string training_charts(Runs runs);

@@ -1,4 +1,4 @@
-// Each column's missing and unseen shares, for people, for `--json` and for `--require`.
+// Reports each column's share of values that are missing, or unseen (not in the vocabulary).
 #pragma once
 
 #include <string>

@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// A table for the slices of the column `by`, and one for importance, each after a blank line.
+/// Tables of the scores per value of the column `by`, and of importance, each after a blank line.
 std::string findings_text(const std::vector<Finding>& findings, const std::string& by);
 
 /// An object with `by` and `importance`, as far as there are such findings.

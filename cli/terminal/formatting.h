@@ -1,4 +1,3 @@
-// Formats values for text and JSON output.
 #pragma once
 
 #include <optional>

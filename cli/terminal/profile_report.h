@@ -43,7 +43,7 @@ class ProfileCollector {
 
  private:
   struct Span {
-    uint32_t part = 0;
+    uint32_t part = 0;  // An index into its process's `parts`.
     double began = 0;
     double seconds = 0;
   };
@@ -55,7 +55,7 @@ class ProfileCollector {
     std::vector<Span> spans;
   };
 
-  std::map<uint64_t, Process> processes_;  // By node.
+  std::map<uint64_t, Process> processes_;  // By a process id that the run never reuses.
 };
 
 }  // namespace edl

@@ -32,7 +32,6 @@ class Requirement {
 std::vector<Requirement> read_requirements(const std::vector<std::string>& bounds,
                                            std::span<const std::string> metrics);
 
-/// An error for each requirement that `metrics` do not meet.
 std::vector<Diagnostic> unmet_requirements(const std::vector<Requirement>& requirements,
                                            const MetricValues& metrics);
 

@@ -1,4 +1,5 @@
-// The checkpoint that a command line names.
+// The checkpoint that a command line names. The default is the newest, or with early stopping the
+// best.
 #pragma once
 
 #include <optional>
@@ -15,8 +16,8 @@ struct CheckpointArguments : CheckpointChoice {
 
   [[nodiscard]] bool any_given() const { return best || last || version; }
 
-  /// `path` is a checkpoint or a run. The result is verified, its folder is absolute, and no
-  /// rotation removes it while `files` lives.
+  /// `path` is a checkpoint or a run. The result is verified, its folder is absolute, and a live
+  /// run cannot remove it while `files` lives.
   [[nodiscard]] Checkpoint locate(FileSystem& files, const std::string& path,
                                   Console& console) const;
   /// The folder that `locate` finds, or `path` itself when that is a file.

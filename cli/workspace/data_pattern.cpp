@@ -52,7 +52,7 @@ DataPattern::DataPattern(const std::string& pattern, const DataOptions& options)
     std::erase_if(files_, is_folder);
     const std::set<std::string> named(files_.begin(), files_.end());
 
-    const SourceList list = list_sources({pattern}, "", options);
+    const SourceList list = list_sources({pattern}, /*key=*/"", options);
     const std::vector<Source>& sources = list.files;
     files_.insert(files_.end(), list.named_images.begin(), list.named_images.end());
     reads_images_ = std::ranges::all_of(sources, &Source::is_image);

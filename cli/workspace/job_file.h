@@ -15,7 +15,7 @@ struct JobArguments {
   std::string path;
   std::string label;
   bool may_name_data = false;
-  std::vector<std::string> settings;
+  std::vector<std::string> settings;  // Each `--set KEY=VALUE`.
   std::optional<int64_t> workers;
   std::optional<int64_t> servers;
 

@@ -63,7 +63,7 @@ std::optional<wire::RunStatus> LiveRun::send_and_wait(
   std::optional<wire::RunStatus> status = ask(control);
   while (status && !is_done(*status)) {
     std::this_thread::sleep_for(polling_interval);
-    status = ask({});
+    status = ask({});  // An empty request only asks for the status.
   }
   return status;
 }

@@ -33,7 +33,7 @@ class OutputGuard {
   void protect_source_checkpoint(const Checkpoint& checkpoint);
   void protect_source_run(const std::string& run);
 
-  void check_file(const std::string& path) const;
+  void check_file(const std::string& path) const;  // Throws unless an output may go to `path`.
   void check_new_run(const std::string& path) const;
 
   [[nodiscard]] const AllowedReaders& readers() const { return readers_; }

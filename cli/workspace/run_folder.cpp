@@ -159,7 +159,7 @@ std::string folder_of_job(const std::string& name) { return fs::current_path() /
 
 bool holds_run(const std::string& path) {
   if (has_origin(path)) return true;
-  // Runs of earlier releases have no origin, and a copy may have only the job and a checkpoint.
+  // Earlier releases wrote no origin.json, and a copy may have only the job and a checkpoint.
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   if (!files->exists(path + "/job.toml")) return false;
   if (has_generation_file(path)) return true;

@@ -20,7 +20,7 @@ namespace {
 /// An fcntl lock, which unlike `flock` can be tested without taking it.
 struct flock whole_file_lock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
-/// The process that a claim file names.
+/// The process named in a claim file, which stands in for the lock where a file system has none.
 struct Claimant {
   pid_t pid = 0;
   std::string host;

@@ -71,7 +71,7 @@ PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const Prepar
 bool reads_with_key(const Plan& plan, PrepareContext context) {
   context.warn = nullptr;
   try {
-    prepare_scoring(plan.job.data.predict, "", ReadOptions::Use::predict, plan.job.data,
+    prepare_scoring(plan.job.data.predict, /*key=*/"", ReadOptions::Use::predict, plan.job.data,
                     plan.features, context);
     return true;
   } catch (const UserError&) {
@@ -183,7 +183,7 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
 }
 
 Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) {
-  ProgressDisplay display(console, 0);
+  ProgressDisplay display(console, /*epochs=*/0);
   Plan fitted = plan;
   Cluster cluster(fitted, [&console](const Diagnostic& warning) { console.warn(warning); });
   Outcome outcome =
@@ -223,7 +223,7 @@ void Scoring::use_data_option(config::Node& job) const {
 
   for (const char* key : {"validation_fraction", "validation_time", "validation_group"})
     data.erase(key);
-  // The job's limit was meant for its own validation data.
+  // The job's limit was meant for its own validation data. One from `--set` is `bare`, and stays.
   const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
   if (limit != nullptr && !limit->bare) section_of(job, "evaluation").erase("max_minibatches");
 }

@@ -47,7 +47,7 @@ class Scoring {
   CheckpointArguments choice_;
   std::vector<std::string> data_;
 
-  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // Holds the checkpoint.
+  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // Locks `located_` on disk.
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
   bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.

@@ -40,7 +40,7 @@ void blaming_init_from(const Action& action) {
   }
 }
 
-/// If `path` is a run, replaces it with the folder of the run's result. Returns nothing for a file.
+/// If `path` is a run, replaces it with the run's default checkpoint. Returns nothing for a file.
 std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files,
                                             Console& console) {
   if (!files.exists(path)) {
@@ -140,7 +140,7 @@ void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& c
   if (!kept.empty()) console.say("as the run recorded them, since the job does not say:" + kept);
 }
 
-/// Fills in what a job leaves to `auto`, and prints it.
+/// For a job whose model is `auto`: chooses the keys that it omits from the data, and prints them.
 config::Node with_choices(const config::Node& table, Console& console) {
   Problems reported_later;
   const std::string path = read_job(table, reported_later).model.init_from;
@@ -172,7 +172,7 @@ CheckedJob check_training_job(const config::Node& table, Console& console) {
 
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   Plan plan = checked.job.model.init_from.empty()
-                  ? make_training_plan(checked, nullptr, data_context(console))
+                  ? make_training_plan(checked, /*fitted=*/nullptr, data_context(console))
                   : plan_from_weights(checked, files, console);
   if (plan.definition.imported() != nullptr) {
     const Problems problems = check_imported_start(plan);

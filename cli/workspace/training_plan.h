@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// Makes the choices of `auto`, checks the job and shows its warnings. Later diagnostics on
+/// Chooses the model if it is `auto`, checks the job and shows its warnings. Later diagnostics on
 /// `console` point at the job's lines.
 CheckedJob check_training_job(const config::Node& table, Console& console);
 

@@ -27,8 +27,7 @@ class Hasher {
   void add_text(std::string_view text);
   void add_number(uint64_t number);
 
-  /// 32 hexadecimal digits.
-  [[nodiscard]] std::string hex() const;
+  [[nodiscard]] std::string hex() const;  // 32 digits.
 
  private:
   std::unique_ptr<void, void (*)(void*)> state_;

@@ -32,8 +32,7 @@ std::string suggestion(std::string_view word, std::span<const std::string> choic
 /// Turns each line into a TOML comment.
 std::string as_comment(std::string_view lines);
 
-/// Changes only ASCII letters.
-std::string lowercase(std::string_view text);
+std::string lowercase(std::string_view text);  // Changes only ASCII letters.
 
 /// Shell-style patterns: `*`, `?` and `[...]`.
 bool matches_glob(const std::string& pattern, const std::string& text);

@@ -37,9 +37,8 @@ void ThreadPool::run(size_t tasks, const Task& task) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-// Workers that spin while they wait make their cores look busy, so the kernel would often wake a
-// helper on the owner's core, where it adds no speed. The affinity is a hint, so errors are
-// ignored.
+// Worker processes that spin-wait make their cores look busy, so Linux would often wake a helper on
+// the owner's core, where it adds no speed. The affinity is a hint, so errors are ignored.
 void ThreadPool::keep_helpers_off_this_core() {
   const int core = ::sched_getcpu();
   if (core < 0 || core == std::exchange(owners_core_, core)) return;

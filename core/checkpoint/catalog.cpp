@@ -47,7 +47,7 @@ const Diagnostic& fault_in(const UserError& error) { return error.diagnostics().
 enum class Pin : uint8_t { no, yes };
 
 Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, Pin pin) {
-  // Pin the checkpoint first, so that rotation cannot remove it after it has been verified.
+  // Pin (lock) the checkpoint first, so that a live run cannot remove it once it is verified.
   if (pin == Pin::yes) pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {

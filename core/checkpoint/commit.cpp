@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Gathers one tensor from the shards' pieces of the flat vector, and converts it to stored layout.
+/// Gathers one tensor from the shards' pieces of the flat dense weights, in the file's layout.
 std::vector<float> gather_stored(const std::vector<Blob>& pieces, const TensorSpec& tensor) {
   std::vector<float> memory;
   memory.reserve(tensor.size());
@@ -122,7 +122,7 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
 }
 
 /// Keeps the newest `keep` checkpoints and the best, and removes older ones. A checkpoint with a
-/// missing or short file does not count towards `keep`. A held one waits for a later rotation.
+/// missing or short file does not count towards `keep`. One in use is left for a later save.
 void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
   std::vector<int64_t> versions = checkpoint_versions(files, request.checkpoints);
   std::ranges::reverse(versions);

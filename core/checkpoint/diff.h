@@ -17,8 +17,7 @@ struct Difference {
   std::optional<Shape> first_shape;
   std::optional<Shape> second_shape;
 
-  /// False if a model lacks the tensor or table, or if the tensor's shapes or the table's dims
-  /// differ.
+  /// False if a model lacks the tensor or table, or the tensor's shapes or table's dims differ.
   bool compared = false;
   int64_t common = 0;         // The numbers in the tensor, or the ids that both tables have.
   int64_t changed = 0;        // How many of the `common` numbers or rows differ in any bit.

@@ -22,7 +22,7 @@ struct RowSum {
 
 class WeightsDigest {
  public:
-  /// `values` are in the stored layout.
+  /// `values` are in the order in which model.safetensors stores them.
   void add_tensor(const std::string& name, const Shape& shape, std::span<const float> values);
   void add_table(const std::string& name, int64_t dim, const RowSum& sum);
 

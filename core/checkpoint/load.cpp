@@ -17,7 +17,7 @@ bool overlaps_shard(const TensorSpec& tensor, const ShardTarget& target) {
          target.first < tensor.offset + tensor.size();
 }
 
-/// Copies the shard's part of a tensor into `vector`, which starts at `first` of the flat vector.
+/// Copies the shard's part of a tensor into `vector`, which starts at dense weight `first`.
 void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int64_t first,
                     std::span<float> vector) {
   const int64_t start = std::max(tensor.offset, first);
@@ -37,8 +37,8 @@ void require_finite(const StoredModel& stored, const std::string& name,
 
 /// The opened files of a `StateSource`.
 struct Origins {
-  std::optional<StoredModel> chosen;
-  std::optional<StoredModel> base;
+  std::optional<StoredModel> chosen;  // From `path`.
+  std::optional<StoredModel> base;    // Gives whatever `chosen` does not.
 
   /// Null for what starts from the seed.
   StoredModel* of(bool is_skipped) {

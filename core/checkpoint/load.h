@@ -32,9 +32,9 @@ struct StateSource {
 struct ShardTarget {
   int shard = 0;
   int shards = 1;
-  int64_t first = 0;  // Where `weights` starts in the flat vector.
+  int64_t first = 0;  // Where `weights` starts in the vector of all dense weights.
   std::span<float> weights;
-  std::vector<std::span<float>> state_variables;  // One span per stored variable.
+  std::vector<std::span<float>> state_variables;  // The optimizer's, each like `weights`.
   TableSet* tables = nullptr;                     // Empty on entry.
 };
 

@@ -40,7 +40,7 @@ void visit_members(TrainingState& state, auto& visit) {
   visit("epoch_records", state.epoch_records);
   visit("evaluated_version", state.evaluated_version);
   visit("metrics", state.metrics);
-  // Manifests of earlier releases lack the members that are tested for.
+  // Manifests of earlier releases lack the members that `visit.has` guards.
   if (visit.has("baseline")) visit("baseline", state.baseline);
   visit("best_version", state.best_version);
   visit("best_score", state.best_score);

@@ -30,15 +30,15 @@ struct TrainingState {
   bool stopped_early = false;
   std::string validation_fingerprint;  // Identifies the data behind the scores. May be empty.
 
-  std::optional<double> least_relative_loss;  // With `high_loss_steps`: `DivergenceDetector` state.
-  int64_t high_loss_steps = 0;
+  std::optional<double> least_relative_loss;  // The lowest ratio of loss to an all-zero model's.
+  int64_t high_loss_steps = 0;  // +1 for a step whose ratio is far too high, else halved.
 };
 
 /// The job, model and data that a checkpoint came from.
 struct Provenance {
   std::string job;           // The resolved job, as TOML.
-  std::string model_source;  // `ModelDefinition::source()`.
-  std::string features;      // `Features::to_json()`.
+  std::string model_source;  // The graph's TOML or an imported model's text. Empty for C++.
+  std::string features;      // The fitted features, as JSON.
   std::string data_fingerprint;
   int64_t data_records = 0;
 };

@@ -46,7 +46,7 @@ class SafetensorsReader {
   std::string path_;
   int64_t data_start_ = 0;
   std::vector<TensorEntry> tensors_;
-  std::map<std::string, size_t> numbers_;
+  std::map<std::string, size_t> numbers_;  // Name -> index in `tensors_`.
 };
 
 /// Writes the data of the declared tensors, in their order and in pieces of any size. Declare

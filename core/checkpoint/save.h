@@ -17,19 +17,19 @@
 namespace edl {
 
 /// Writes one shard's rows into `staging`, which it creates if need be. Releases the snapshot's
-/// slabs as they are written, and all of them on failure. Returns a receipt for `commit`.
+/// memory as it is written, and all of it on failure. Returns a receipt for `commit`.
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot);
 
-/// The flat vector and its optimizer state, each as the shards' pieces in order.
+/// The flat vector of dense weights and its optimizer state, each as the shards' pieces in order.
 struct DenseSnapshot {
   std::vector<Blob> weights;
   std::vector<std::vector<Blob>> state_variables;  // [state variable][shard]
 };
 
 struct CommitRequest {
-  std::string checkpoints;
-  std::string staging;
+  std::string checkpoints;  // The run's folder of checkpoints.
+  std::string staging;      // The folder that is filled, and then renamed.
   TrainingState state;
   const Provenance* provenance = nullptr;
   const StateLayout* layout = nullptr;

@@ -146,7 +146,7 @@ void StoredModel::scan_rows(const StoredTable& table, const RowScan& scan,
                             const std::function<void(const RowBatch&)>& visit) {
   std::vector<std::string> paths;
   if (manifest_) {
-    for (const StoredFile& file : manifest_->files) {
+    for (const StoredFile& file : manifest_->files) {  // Only files of table rows have a `shard`.
       if (file.shard && (!scan.shard || file.shard == scan.shard)) {
         paths.push_back(path_in(path_, file.name));
       }

@@ -47,7 +47,7 @@ class StoredModel {
   void scan_rows(const StoredTable& table, const RowScan& scan,
                  const std::function<void(const RowBatch&)>& visit);
 
-  /// The `weights_digest` of what is stored. Nothing when a tensor is not made of floats.
+  /// A hash of the stored tensors and table rows. Nothing when a tensor is not made of floats.
   [[nodiscard]] std::optional<std::string> compute_digest();
 
  private:

@@ -60,7 +60,7 @@ class Key {
   /// A choice is accepted in any letter case, and stored as spelt in `choices`.
   Key& one_of(std::vector<std::string> choices);
   Key& required();
-  /// Resolves a relative path against the folder of its TOML file. `synthetic:N` stays as it is.
+  /// Resolves a relative path against its TOML file's folder, except `synthetic:N` (made-up data).
   Key& path();
   /// Like `path`, for the values that have this ending. Other values are names.
   Key& path_if_ending(std::string ending);
@@ -75,9 +75,8 @@ class Key {
   /// Sets the field, or leaves it and adds to `problems`. `dotted` is the key's name in messages.
   void read(const Node& value, const std::string& dotted, Problems& problems) const;
   [[nodiscard]] std::optional<Node> write() const;
-  /// The key's help, worded as a diagnostic's hint.
   [[nodiscard]] std::string help_hint() const;
-  /// Call this before `read`, since it shows the field's present value as the default.
+  /// The key's row of the reference page. Call it before `read`, which overwrites the default.
   [[nodiscard]] KeyDoc manual() const;
 
  private:

@@ -33,7 +33,6 @@ struct Node {
   static Node of_boolean(bool value);
   static Node of_array(std::vector<Node> items);
 
-  /// An entry of this table, or null.
   [[nodiscard]] const Node* find(std::string_view key) const;
   [[nodiscard]] Node* find(std::string_view key);
   /// Adds an entry to this table, or replaces the one of that name.

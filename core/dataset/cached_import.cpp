@@ -148,9 +148,10 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
 
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context) {
-  if (locator.selection.held > 0) use = ReadOptions::Use::train;  // Both parts share one store.
+  // Held-out records lie in the same store as the training records.
+  if (locator.selection.held > 0) use = ReadOptions::Use::train;
   context.seed = locator.selection.seed;
-  const SourceList sources = list_sources(locator.paths, "", options);
+  const SourceList sources = list_sources(locator.paths, /*key=*/"", options);
   const Import import = cached_import_for(sources, features, use, options, context);
   Locator here = locator;
   here.cache_folder = context.cache_folder;

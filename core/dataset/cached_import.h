@@ -1,4 +1,4 @@
-// The imports of import.h, cached by the state of the files and the job's data options.
+// Imports data files into a store of records, unless the cache has one for these files and options.
 #pragma once
 
 #include "core/dataset/locator.h"

@@ -16,8 +16,8 @@ struct DataOptions;
 
 /// A small handle to checked and indexed data, from which any process can open the data.
 struct PreparedData {
-  int64_t records = 0;      // Bad ones included, since skipping renumbers nothing.
-  int64_t bad_records = 0;  // Within `max_bad_records`, and already reported.
+  int64_t records = 0;      // Unreadable (bad) ones included: skipping renumbers nothing.
+  int64_t bad_records = 0;  // At most the job's `data.max_bad_records`, and already reported.
   std::string fingerprint;  // Changes with the content, and not with a file's place or date.
   std::string summary;      // For people: format, files, records.
   std::string locator;      // A serialised Locator, which only core/dataset reads.

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t importance_repeats = 5;
 
-// A repeat scores its sample once for each column, so many columns get a smaller sample.
+// Permutation importance scores a sample once per column, so many columns get a smaller sample.
 constexpr int64_t max_records_per_repeat = 1'000'000;
 constexpr int64_t least_importance_sample = 1000;
 constexpr int64_t max_importance_sample = 10'000;

@@ -16,9 +16,9 @@ namespace edl {
 using notes::ExtraPass;
 
 struct PassRequest {
-  std::string by;  // The column to slice by, if any.
-  bool importance = false;
-  int64_t records = 0;  // How many of the data's first records are evaluated.
+  std::string by;           // The column to slice by, if any.
+  bool importance = false;  // Whether to measure each column's permutation importance.
+  int64_t records = 0;      // How many of the data's first records are evaluated.
   int64_t minibatch_size = 0;
 };
 

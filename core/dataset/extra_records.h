@@ -32,7 +32,7 @@ class ExtraRecords {
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
   std::vector<int64_t> indices_;  // The minibatch's records, as indices into `data.selection`.
-  RecordBytes spliced_;
+  RecordBytes spliced_;  // Copies of the records, with one column taken from other records.
 };
 
 }  // namespace edl

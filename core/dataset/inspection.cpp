@@ -56,7 +56,7 @@ Features with_training_shares(const InspectedData& inspected) {
 std::vector<double> class_totals(const InspectedData& inspected) {
   const Features::Parts& parts = inspected.features.parts();
   if (parts.label.task == Task::regression) return {};
-  const Featurizer featurizer(inspected.features, {});
+  const Featurizer featurizer(inspected.features, /*augment=*/{});
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     std::vector<double> totals(parts.label.classes.size());

@@ -21,7 +21,7 @@ struct InspectedData {
   const PrepareContext& context;
 };
 
-/// The counts of each input over the first `records` records. Empty for synthetic data and images.
+/// Missing and unseen values per input in the first `records`. Empty for synthetic or image data.
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records);
 
@@ -36,8 +36,8 @@ std::vector<double> class_totals(const InspectedData& inspected);
 RecordSample sample_records(const InspectedData& inspected);
 
 struct CellPlace {
-  size_t input = 0;
-  int64_t record = 0;  // Its number in the store.
+  size_t input = 0;    // The position among the features' inputs.
+  int64_t record = 0;  // The record's number in the store.
 };
 
 /// The cells as the files spell them, or "" for a cell that the files lack. A store keeps only

@@ -11,16 +11,15 @@
 
 namespace edl {
 
-/// The stores that a Locator names.
 struct OpenRecords {
   std::shared_ptr<const Store> store;
   Selection selection;
-  std::shared_ptr<const Store> slice_list;
+  std::shared_ptr<const Store> slice_list;  // Record numbers, grouped by the `--by` column.
 };
 
 /// Where a data set's records are, and which of them are selected.
 struct Locator {
-  Selection selection;  // Without its list, which `open_selection` adds.
+  Selection selection;  // Its `list` of record numbers is null until `open_selection` opens it.
 
   bool synthetic = false;
   int64_t synthetic_stream = 0;  // All streams share a labelling rule, but no record.
@@ -29,12 +28,12 @@ struct Locator {
   std::string cache_folder;
   std::string store;
   std::vector<std::string> paths;
-  std::string split_list;
+  std::string split_list;  // Names a cached list of training, then held-out records. May be empty.
 
-  std::vector<ExtraPass> passes;
+  std::vector<ExtraPass> passes;  // What `edl evaluate` scores for `--by` and `--importance`.
   int64_t evaluated_records = 0;  // The passes draw on the first so many of the selection.
-  std::string slice_column;
-  std::string slice_list;
+  std::string slice_column;       // The column of `--by`: each value's records are scored apart.
+  std::string slice_list;         // Names a cached list of record numbers, slice after slice.
 
   /// Both give nothing when a store that they need is not in the cache.
   [[nodiscard]] std::optional<Selection> open_selection() const;

@@ -16,7 +16,7 @@
 namespace edl {
 namespace {
 
-constexpr int64_t scoring_synthetic_stream = 1;
+constexpr int64_t scoring_synthetic_stream = 1;  // Training draws other records, from stream 0.
 
 void pass_on(const std::vector<Diagnostic>& warnings, const PrepareContext& context) {
   if (!context.warn) return;

@@ -21,7 +21,7 @@ constexpr int64_t range_sample_records = 10'000;
 constexpr size_t max_counted_values = 4096;
 constexpr size_t max_slice_name_bytes = 200;
 
-using SideCell = SideColumn::Cell;
+using SideCell = SideColumn::Cell;  // `text`, and as `order` its number or time, else NaN.
 
 /// The names of the slices, and the position among them of each cell's slice.
 struct SliceRule {
@@ -183,7 +183,7 @@ bool holds_codes(const std::string& title, const Features& features) {
 Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
                      const PrepareContext& context) {
   const SideColumn column = read_side_column({.name = locator.slice_column, .wants_order = true},
-                                             list_sources(locator.paths, "", options),
+                                             list_sources(locator.paths, /*key=*/"", options),
                                              features.parts(), options, context);
   const std::optional<Selection> selection = locator.open_selection();
   if (!selection || column.store->records() != selection->total) refuse_damaged_store();

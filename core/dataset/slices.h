@@ -11,7 +11,7 @@
 namespace edl {
 
 struct Slices {
-  std::string list;  // The name of a list of the records, slice after slice.
+  std::string list;  // Names a cached list of the records' numbers, slice after slice.
   std::vector<ExtraPass> passes;
 };
 

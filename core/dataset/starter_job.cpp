@@ -66,7 +66,7 @@ std::string toml_text(const std::string& text) {
   return config::to_inline_toml(config::Node::of_string(text));
 }
 
-/// A table for each column that holds lists with a separator.
+/// A [features.NAME] table for each column with a date format or a list separator.
 std::string feature_sections(const Features::Parts& features) {
   std::string text;
   for (const Feature& feature : features.inputs) {

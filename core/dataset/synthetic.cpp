@@ -70,7 +70,7 @@ class SyntheticDataset final : public Dataset {
   }
 
  private:
-  /// Returns its label.
+  /// Fills in one row of the minibatch, and returns the record's label.
   float make_record(RandomKey record, size_t row, Minibatch& minibatch) const {
     const bool has_image = !image_.shape.empty();
     const auto fields = static_cast<float>(minibatch.ids.size());
@@ -87,7 +87,7 @@ class SyntheticDataset final : public Dataset {
     return schema_.classes.empty() ? centred((label + 0.5F) / pattern_cells) : label;
   }
 
-  /// Returns their part of the score. A lone number is its own score.
+  /// Fills `numbers`, and returns their part of the score. A lone number is its own score.
   [[nodiscard]] float make_numbers(RandomKey record, std::span<float> numbers) const {
     float score = 0;
     for (size_t i = 0; i < numbers.size(); ++i) {
@@ -154,10 +154,10 @@ class SyntheticDataset final : public Dataset {
   RandomKey stream_;
   bool predicts_;
   size_t key_columns_;
-  uint64_t id_limit_ = 0;
+  uint64_t id_limit_ = 0;  // Ids stay below it, unless it is 0.
   ZipfRanks ranks_{synthetic_ids_per_field};
-  std::vector<RandomKey> id_keys_;  // Per record of the minibatch,
-  std::vector<float> id_scores_;    // and its ids' part of the score.
+  std::vector<RandomKey> id_keys_;  // Per record of the minibatch: the key that draws its ids.
+  std::vector<float> id_scores_;    // Per record of the minibatch: its ids' part of the score.
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
       feature.type = Feature::Type::indices;
       feature.column.kind = Column::Kind::indices;
       feature.column.padded = true;
-      feature.column.limit = 2;
+      feature.column.limit = 2;  // Ids stay below 2, and 0 is padding.
       feature.dense_width = 0;
     }
     feature.model_input = input.name;

@@ -36,7 +36,7 @@ class EventLog {
  public:
   EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
 
-  /// Must be called first. A rollback voids earlier generations' events past its version.
+  /// Must be called first. After a fault, marks older events past the resumed version as void.
   void start();
   void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
@@ -53,7 +53,7 @@ class EventLog {
   bool fill_in(wire::Report& report) const;
 
  private:
-  enum class Audience : uint8_t { file, user };
+  enum class Audience : uint8_t { file, user };  // `user`: also sent to the supervisor to show.
 
   void write(const char* event, int64_t version, const Json& fields, Audience audience);
   void append(const std::string& line);
@@ -66,8 +66,8 @@ class EventLog {
   const Outbox& outbox_;
 
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
-  std::optional<TensorBoardWriter>
-      tensorboard_;  // Dropped after a failure, which may leave half a record.
+  /// Dropped after a failure, which may leave half a record.
+  std::optional<TensorBoardWriter> tensorboard_;
   int64_t plotted_version_ = launch_.version();
   bool reported_lost_events_ = false;
 

@@ -30,14 +30,14 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
     RecordCursor record = store.record(selection(spread(i)));
     if (!record.take_is_bad()) records.push_back(record);
   }
-  Featurizer featurizer(features, {});
+  Featurizer featurizer(features, /*augment=*/{});
   Minibatch sample;
   featurizer.load_inputs(records, RandomKey(), sample);
   featurizer.load_labels(records, sample);
   return sample;
 }
 
-/// Fits one feature, whose places start at `first` in the sample's dense input.
+/// Fits one feature. A place is an index into its dense values, which start at `first` in a row.
 struct BinFitter {
   const Minibatch& sample;
   int64_t first = 0;

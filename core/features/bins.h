@@ -1,4 +1,4 @@
-// Fits the bins of every dense input, which the layer `bins` reads.
+// Fits the piecewise-linear encoding of the dense inputs: each bin rises from 0 to 1 over a range.
 #pragma once
 
 #include "core/features/features.h"
@@ -10,7 +10,7 @@ namespace edl {
 /// Sets each `Feature::bins` from an even sample of the records. All else in `parts` is fitted.
 void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts);
 
-/// Whether stored bins keep their invariant and read only the feature's own places.
+/// Whether stored bins have `low < high`, and read only the feature's own dense values.
 bool has_sound_bins(const Feature& feature);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// The job's `data.class_weight`.
+// What each class counts for in the loss: `data.class_weight` is "balanced" or a table of weights.
 #pragma once
 
 #include <span>

@@ -1,4 +1,3 @@
-// Finds the columns that a job names.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +8,7 @@
 
 namespace edl {
 
-/// Whether one of the names or globs in `patterns` stands for the column with this key.
+/// Whether a name or glob in `patterns` stands for the column whose normalised name is `key`.
 inline bool covers_column(const std::vector<std::string>& patterns, const std::string& key,
                           const std::vector<std::string>& header) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {

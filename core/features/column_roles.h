@@ -11,7 +11,7 @@
 namespace edl {
 
 struct ColumnRole {
-  std::string type;       // A value of `features.NAME.type`.
+  std::string type;       // `numeric`, `categorical`, `datetime` or `text`.
   std::string separator;  // What splits a cell into a list. Empty if nothing does.
 };
 

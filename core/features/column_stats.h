@@ -45,7 +45,7 @@ class RepeatSample {
 inline constexpr int64_t max_head_size = 1000;
 
 struct ColumnStats {
-  std::string name;        // The key that the column is matched by.
+  std::string name;        // Normalised for matching: lower case, and `_` for spaces.
   std::string title;       // The name as the file spells it.
   bool auxiliary = false;  // The column is a feature only if the job names it.
 
@@ -59,7 +59,7 @@ struct ColumnStats {
   /// The first values that are not missing, each cut short and ended by NUL.
   std::string head_bytes;
   int64_t head_size = 0;
-  RepeatSample repeats;  // Filled only for `Layout::possible_row_ids`.
+  RepeatSample repeats;  // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
   bool has_fractions = false;
@@ -114,17 +114,16 @@ struct ColumnStats {
 
 /// What a chunk of records showed of one column.
 struct StatsUpdate {
-  std::optional<size_t> position;  // In the layout. Without it, the column is found by name.
+  std::optional<size_t> position;  // In `DataStats::columns`. If unset, it is found by name.
   ColumnStats column;
 };
 
 struct DataStats {
   int64_t records = 0;               // Bad ones included.
-  std::vector<ColumnStats> columns;  // The layout's in its order, and then the others.
+  std::vector<ColumnStats> columns;  // Those that the scan asked for, in order, then the others.
   std::map<std::string, size_t, std::less<>> positions;  // Each name's first place in `columns`.
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;
-  /// Adds a column after the others.
   void add(const std::string& name);
   void merge(std::vector<StatsUpdate> updates);
 };

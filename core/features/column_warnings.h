@@ -10,18 +10,17 @@ namespace edl {
 
 struct FittedColumns {
   const InferenceInput& input;
-  const InferredSchema& inferred;  // Fitted.
+  const InferredSchema& inferred;  // With its features already fitted.
   const TrainingRecords& records;
-  const std::vector<FeatureStats>& feature_stats;
+  const std::vector<FeatureStats>& feature_stats;  // One for each input, and then the label's.
 };
 
 void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
 
 /// The positions of the inputs that give the label away.
 struct LabelLeaks {
-  std::vector<size_t> copies;  // The label in other words or units.
-  std::vector<size_t>
-      by_presence;  // They have a value for one label and not for the others, or the reverse.
+  std::vector<size_t> copies;       // The label in other words or units.
+  std::vector<size_t> by_presence;  // Whether they have a value tells one label from the others.
 };
 
 /// Looks at a sample of the records.

@@ -36,7 +36,7 @@ struct FeatureOptions {
   std::optional<int64_t> hash_buckets;
   std::optional<int64_t> min_count;
   std::optional<int64_t> max_length;
-  std::string table;
+  std::string table;  // The embedding table's name. Features that name the same one share it.
 
   [[nodiscard]] std::vector<std::string> column_patterns() const {
     return columns.empty() ? std::vector{name} : columns;
@@ -64,14 +64,14 @@ struct DataOptions {
   std::vector<std::string> datetime;
   std::vector<std::string> text_columns;
   std::vector<std::string> ignore;
-  std::vector<std::string> key;
+  std::vector<std::string> key;  // Columns that are copied into the predictions, not features.
   std::string weight;
   std::optional<config::Node> class_weight;  // `balanced`, or a table of classes and weights.
 
   TextOptions text;
   std::optional<std::vector<std::string>> missing_values;
 
-  std::string transform;
+  std::string transform;  // The name of a plug-in's function over each minibatch.
   bool shuffle = true;
   int64_t max_bad_records = 0;
 

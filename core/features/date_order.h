@@ -8,14 +8,13 @@
 
 namespace edl {
 
-/// Sets the job's pattern, and the order that it implies.
+/// Sets the column's strptime pattern, and the order of day and month that it implies.
 void set_date_format(const std::string& format, Column& column);
 
 /// The order that the job states, else the one that the values show, else the column's own.
 Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen);
 
-/// After a whole pass: throws a UserError when the values show both orders, or need one that is
-/// unknown.
+/// Given all records' statistics, throws a UserError if the dates mix both orders or are ambiguous.
 void check_date_order(const Feature& feature, const ColumnStats& seen);
 
 }  // namespace edl

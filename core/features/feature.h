@@ -40,7 +40,7 @@ struct Feature {
     buckets,      // The number of `boundaries` that are at most x.
     categorical,  // The hash, for those in `vocabulary`.
     ids,          // The hash, modulo `hash_buckets` if that is set.
-    indices,      // One field per position, or one for all.
+    indices,      // Integers as written: one id field per position, or one for all.
     image,
     datetime,  // A number as for `numeric`, and then the places of `calendar`.
   };
@@ -63,9 +63,9 @@ struct Feature {
   bool marks_missing = false;
   bool constant = false;       // Training saw one value, which stands in for any other.
   bool boolean_words = false;  // Whether the training files spell a boolean column in words.
-  /// The hours, weekdays, months and days that have a one-hot place. See `calendar_codes`.
+  /// The codes that have a one-hot place: hours from 0, weekdays from 24, months 31, days 43.
   std::vector<int64_t> calendar;
-  std::vector<ColumnBins> bins;  // Their places count from the feature's first.
+  std::vector<ColumnBins> bins;  // Piecewise-linear encoding. Place 0 is the feature's first.
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
   std::string fill_text;                // A missing category or id, unless empty.
@@ -76,11 +76,11 @@ struct Feature {
   std::vector<float> index_scales;  // For dense indices: the divisor of each place.
 
   std::string table;                // Empty for a table of its own.
-  bool table_spans_layers = false;  // See `IdField`.
+  bool table_spans_layers = false;  // If false, each embedding layer has its own table.
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 leaves the width to the model.
 
-  std::string model_input;  // The `NamedInput` that it feeds. Empty unless the model is imported.
+  std::string model_input;  // The name of the imported model's input that it feeds, or empty.
 
   std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
 };

@@ -52,11 +52,11 @@ struct Moments {
 struct FeatureStats {
   /// The numbers' moments, taken after the log if there is one, and with outliers replaced.
   Moments moments;
-  /// How often each category (`no_id` too), calendar code, or id in the `ShareSample` occurs.
-  /// Sampling records instead would make ids look rarer than they are.
+  /// How often each category (0 is missing), hour, weekday, month, day or id occurs. Ids are
+  /// sampled by value, since sampling records would make them look rarer than they are.
   std::unordered_map<uint64_t, int64_t> counts;
-  /// The non-empty bins, in order. A numeric feature's are under 0. Dense indices have the bins of
-  /// their absolute values under each place.
+  /// Histograms by sign and power of two, without empty bins. A numeric feature's is under key 0.
+  /// `index:value` data that is made dense has one of absolute values under each dense position.
   std::map<int64_t, std::vector<NumberBin>> bins;
 };
 

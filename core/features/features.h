@@ -21,8 +21,8 @@ class Features {
     LabelFeature label;
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.
-    std::vector<std::string> key;      // The inferred row id, as the file spells it.
-    std::vector<std::string> ignored;  // For the summary.
+    std::vector<std::string> key;      // The inferred row id's column, as the file spells it.
+    std::vector<std::string> ignored;  // The columns that are left out, for the summary.
     std::vector<std::string> header;   // The training file's columns, for files that name none.
   };
 
@@ -31,7 +31,7 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
-  /// The threshold comes from the job and is not fitted, so the JSON leaves it out.
+  /// A binary task's decision threshold comes from the job, so the JSON leaves it out.
   void set_threshold(double threshold) { schema_.threshold = threshold; }
   /// The bound is the job's `model.min_prediction`, so it is not stored with the features.
   void set_min_prediction(std::optional<double> bound) { schema_.min_prediction = bound; }
@@ -48,7 +48,6 @@ class Features {
   Schema schema_;
 };
 
-/// `binary`, `multiclass` or `regression`.
 std::string_view task_name(Task task);
 
 }  // namespace edl

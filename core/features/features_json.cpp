@@ -16,7 +16,7 @@
 namespace edl {
 namespace {
 
-/// Version 2 has typed columns, which a reader of version 1 would misread in silence.
+/// Version 2 adds parsing rules to columns, such as dates, which an older reader would ignore.
 constexpr int features_format_version = 2;
 
 [[noreturn]] void refuse_features(std::string_view cause) {

@@ -16,7 +16,7 @@ namespace edl {
 /// once its minibatch has grown.
 class Featurizer {
  public:
-  /// `augment` is the job's list when training, and else empty.
+  /// `augment` names the random changes to images (`flip`, `crop`). It is empty unless training.
   Featurizer(const Features& features, const std::vector<std::string>& augment);
   ~Featurizer();
 

@@ -146,7 +146,7 @@ void fit_label(const Moments& moments, LabelFeature& label) {
   }
 }
 
-/// Divides each index by the largest of its usual values.
+/// For `index:value` data: scales each index's values by the largest that is no outlier.
 void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
   for (auto [place, bins] : column_stats.bins) {
@@ -178,7 +178,7 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
   feature.scale = moments.scale();
 }
 
-/// Only what varies in training gets a place, since nothing else has a weight to learn.
+/// Gives a one-hot input to each hour, weekday, month and day seen, unless that part never varies.
 void fit_calendar(const FeatureStats& column_stats, Feature& feature) {
   for (size_t part = 0; part + 1 < calendar_starts.size(); ++part) {
     std::vector<int64_t> codes;

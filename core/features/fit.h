@@ -16,7 +16,7 @@ struct FittedFeatures {
   std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
-/// The stored records and their statistics, both made with the inferred schema's layout.
+/// The stored records and their columns' statistics, both read with the inferred column roles.
 struct TrainingRecords {
   const DataStats& stats;
   const Store& store;

@@ -14,11 +14,11 @@ struct IdColumns {
   int64_t count = 0;                  // Those, and the categories with many recurring values.
 
   // Sums over columns of the share of the label's variance that each explains alone.
-  double signal = 0;
-  double other_signal = 0;
+  double signal = 0;        // Over the id columns.
+  double other_signal = 0;  // Over all other columns.
 };
 
-/// `may_change` says for each input whether its role is open. `task` is how the label will be read.
+/// `may_change`: per input, whether the job leaves its type open. `task`: how the label is read.
 IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change);
 

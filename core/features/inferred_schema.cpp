@@ -98,7 +98,7 @@ Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, boo
   }
   Feature feature = plain_feature(candidate, Feature::Type::indices, Column::Kind::indices);
   if (!options.combiner.empty()) feature.combiner = combiner_named(options.combiner);
-  feature.column.width = 0;
+  feature.column.width = 0;  // A record may hold any number of indices.
   if (!needs.id_count && !needs.id_limit) return feature;
 
   feature.column.limit = needs.id_limit.value_or(0);
@@ -160,7 +160,7 @@ class SchemaInferrer {
     }
   }
 
-  /// A model could only learn a row id by heart. One becomes the key, unless the job has a key.
+  /// A model could only memorise a row id. One labels the predictions, unless `data.key` is set.
   void set_row_ids_aside(const ColumnRequests& requests) {
     if (input_.needs.id_count || input_.needs.id_limit) return;
     std::vector<const ColumnStats*> row_ids;
@@ -274,8 +274,7 @@ class SchemaInferrer {
     if (candidate.request.is_inferred()) {
       const ColumnRole role = infer_role(seen);
       type = role.type;
-      // Timestamps, texts and booleans have no use for a `fill`, which thus speaks for a plain
-      // column.
+      // Timestamps, texts and booleans take no `fill`, so one implies numbers or categories.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
       candidate.request.options.separator = role.separator;
@@ -308,7 +307,7 @@ class SchemaInferrer {
 }  // namespace
 
 Layout InferredSchema::layout() const {
-  Layout layout = layout_for(parts, ReadOptions::Use::train, {});
+  Layout layout = layout_for(parts, ReadOptions::Use::train, /*keys=*/{});
   layout.watches_others = true;
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
@@ -319,7 +318,7 @@ Layout InferredSchema::layout() const {
         column.role_may_change && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
   }
   layout.columns.back().max_distinct = max_classes;
-  // The size of pictures is found by the pass, and must not call for another.
+  // The import finds the size of encoded images itself, and a new size must not make it repeat.
   if (!has_raw_pixels) layout.raw_image = {};
   return layout;
 }

@@ -21,22 +21,22 @@ struct InferenceInput {
   const ModelNeeds& needs;
   std::string file;   // The first data file.
   FileInfo info;      // What the first data file says about itself.
-  std::string label;  // The key of the label's column.
+  std::string label;  // The normalised name of the label's column.
 };
 
 /// What the job asks for one feature.
 struct FeatureRequest {
-  FeatureOptions options;  // Its type is the one stated or implied, or empty.
-  std::string key;         // The job key that asked. Empty when all is inferred.
-  bool names_one_column = false;
+  FeatureOptions options;         // Its type is the one stated or implied, or empty.
+  std::string key;                // The job key that asked. Empty when all is inferred.
+  bool names_one_column = false;  // Whether [features.NAME] covers just one column, by its name.
 
   [[nodiscard]] bool is_inferred() const { return options.type.empty(); }
 };
 
 struct InferredSchema {
   Features::Parts parts;
-  std::vector<FeatureRequest> requests;  // One for each of `parts.inputs`.
-  std::set<std::string> possible_row_ids;
+  std::vector<FeatureRequest> requests;    // One for each of `parts.inputs`.
+  std::set<std::string> possible_row_ids;  // Columns whose first values nearly all differ.
   bool has_raw_pixels = false;  // Whether images are raw pixel bytes, with no file format.
   std::vector<Diagnostic> warnings;
 
@@ -49,7 +49,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 /// The layout for scanning a sample of the records, which gathers statistics and stores nothing.
 Layout sample_layout(const InferenceInput& input);
 
-/// The combiner that `features.NAME.combiner` names. An empty name gives the default.
+/// An empty name gives `mean`.
 Combiner combiner_named(const std::string& name);
 
 /// How often a value must occur to enter the vocabulary. A word of free text must occur twice,

@@ -6,7 +6,7 @@
 namespace edl {
 
 /// Decides between classes and a number. It lists the classes only when some label lies outside
-/// those that the model or the other labels imply, so that the pass names that record.
+/// those that the model or the other labels imply, so that the import reports that record as bad.
 LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images);
 
 /// Completes the task and the classes from the statistics of all the records.

@@ -13,7 +13,7 @@ constexpr int64_t copy_sample_values = 2'000'000;
 constexpr size_t least_records_for_a_copy = 20;
 constexpr double least_copy_correlation = 0.9995;
 
-/// Flipped, the bits of a number are never `no_id`, which would be those of a NaN.
+/// The bits are flipped, so that only a NaN could give `no_id` (0), the mark of a missing value.
 uint64_t value_of_number(double number) { return ~std::bit_cast<uint64_t>(number); }
 double number_of_value(uint64_t value) { return std::bit_cast<double>(~value); }
 
@@ -37,8 +37,8 @@ bool presence_tells_label(const std::vector<uint64_t>& values,
   const auto all = static_cast<double>(values.size());
   const double present = all - static_cast<double>(std::ranges::count(values, no_id));
   if (std::min(present, all - present) < least_records_each_way) return false;
-  std::unordered_map<uint64_t, std::pair<double, double>>
-      by_label;  // Its records, and those with a value.
+  // Per label: its records, and those of them with a value.
+  std::unordered_map<uint64_t, std::pair<double, double>> by_label;
   for (size_t i = 0; i < values.size(); ++i) {
     ++by_label[labels[i]].first;
     by_label[labels[i]].second += values[i] == no_id ? 0 : 1;

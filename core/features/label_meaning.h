@@ -11,7 +11,7 @@ namespace edl {
 struct LabelMeaning {
   Task task = Task::regression;  // Or `multiclass`.
   bool by_name = false;          // Whether the column's name decided, and not its values.
-  int64_t values = 0;
+  int64_t values = 0;            // How many distinct values the sampled labels have.
 };
 
 /// Nothing for a label that leaves no doubt: words, fractions, two values, or many numbers that do

@@ -18,8 +18,8 @@ struct LayoutColumn {
   Role role = Role::input;
   bool optional = false;  // Whether a file may lack it.
   bool filled = false;    // Whether its missing values are counted, and so must be stored.
-  bool role_may_change =
-      false;                 // Whether its role may yet change, so its values are all classified.
+  /// Whether its type is only inferred, so that the scan tests its values for other types too.
+  bool role_may_change = false;
   int64_t max_distinct = 0;  // How many of its distinct values `ColumnStats` keeps.
 
   bool operator==(const LayoutColumn&) const = default;

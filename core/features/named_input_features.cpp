@@ -96,7 +96,7 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   column.kind = Column::Kind::number;
   column.doubles = true;
   column.boolean = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
-  column.strict = false;  // A longer list changes the schema, and is no mistake yet.
+  column.strict = false;  // A longer list widens the column, and makes no bad record.
   column.width = std::max<int64_t>(1, seen.lengths.most);
   // Lists of one length are vectors, whose mismatch with the input is a mistake. A mask is not.
   const bool is_ragged = seen.lengths.least < column.width;

@@ -65,7 +65,7 @@ class InputBinder {
  private:
   [[nodiscard]] bool is_lone() const { return input_.needs.inputs.size() == 1; }
 
-  /// Whether the job gives the column another job, or leaves it out.
+  /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
     const auto asked = requests_.by_column.find(seen.name);
     return seen.name == input_.label || seen.name == requests_.weight ||
@@ -264,12 +264,12 @@ class InputBinder {
 
   const InferenceInput& input_;
   const DataStats& stats_;
-  const InferredSchema usual_;  // What any other model would get.
+  const InferredSchema usual_;  // What a model that is not imported would get.
   const std::map<std::string, size_t> usual_places_ = places_by_column(usual_.parts.inputs);
   InferredSchema& bound_;
   ColumnRequests requests_;
   ColumnList columns_;           // In the file's order, or by name where each record names its own.
-  std::set<std::string> taken_;  // Keys of columns.
+  std::set<std::string> taken_;  // Normalised names of the columns that some input reads.
   std::set<std::string> names_;  // Names of features.
 };
 

@@ -21,7 +21,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
 /// Whether a column holds numbers, booleans or lists of them.
 bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers);
 
-/// Whether a feature's ids become places of the dense input.
+/// Whether a feature's ids are one-hot encoded in the dense input, and not passed on as ids.
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature);
 
 /// Fits the lengths of lists, and warns of values that will not train well as they are.

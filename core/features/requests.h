@@ -1,4 +1,4 @@
-// Matches the job's lists and [features] tables to the columns.
+// Matches the job's lists, such as `data.numeric`, and its [features] tables to the columns.
 #pragma once
 
 #include <map>
@@ -10,10 +10,10 @@
 namespace edl {
 
 struct ColumnRequests {
-  /// By the column's key. No entry: inferred. An empty entry: ignored.
+  /// By the column's normalised name. No entry: inferred. An empty entry: ignored.
   std::map<std::string, std::vector<FeatureRequest>> by_column;
-  std::string weight;
-  std::vector<std::string> keys;
+  std::string weight;             // The column of record weights, or empty.
+  std::vector<std::string> keys;  // The columns of `data.key`, which are copied into predictions.
 };
 
 /// A name beats a glob, `ignore` beats another list's glob, and a table that decides a type beats a

@@ -159,7 +159,7 @@ void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& st
   if (!has_table_columns(features)) return;
   // Records and ids are sampled at one rate, so that their counts can be added.
   const ShareSample sample(selection.size());
-  std::vector<InputCounter> counters = input_counters(features, {});
+  std::vector<InputCounter> counters = input_counters(features, /*table_ids=*/{});
   count_stretch({.store = store, .selection = selection}, sample, 0, selection.size(), counters);
   for (size_t input = 0; input < counters.size(); ++input) {
     InputCounter& counter = counters[input];

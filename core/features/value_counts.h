@@ -13,7 +13,7 @@
 namespace edl {
 
 struct ValueCounts {
-  int64_t records = 0;  // Without the bad ones.
+  int64_t records = 0;  // Without the unreadable ones.
   int64_t present = 0;  // Records in which the column has a value.
   int64_t values = 0;   // Categories, words or ids. A list has several per record.
   int64_t unseen = 0;   // Values that the vocabulary or the table lacks.

@@ -13,8 +13,7 @@ struct Amount {
   bool has_unit = false;  // A currency sign or a percent sign.
 };
 
-/// Reads `$1,200.50`, `1 200,50 €`, `-$3`, `($3.00)`, `$5.6M`, `12%` and `1'200`. `text` is
-/// trimmed.
+/// Reads trimmed text: `$1,200.50`, `1 200,50 €`, `-$3`, `($3.00)`, `$5.6M`, `12%` or `1'200`.
 std::optional<Amount> parse_amount(std::string_view text, NumberStyle style);
 
 }  // namespace edl

@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Holds what one cell of a table views.
+/// Owns the text or number of one table cell, since a Cell holds only views.
 struct ElementCell {
   Cell* cell = nullptr;
   float number = 0;
@@ -34,7 +34,7 @@ struct ElementCell {
   }
 };
 
-/// Holds what the cell of an image views.
+/// Owns the converted pixels of an image, since a Cell holds only views.
 struct ImageCell {
   Cell* cell = nullptr;
   ImageSize size;

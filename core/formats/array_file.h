@@ -25,7 +25,7 @@ struct ArrayHeader {
   bool column_major = false;
 };
 
-/// Passes the header at the start of `input`, or throws.
+/// Reads the header at the start of `input` and moves past it, or throws.
 using ArrayHeaderReader = ArrayHeader (*)(Input& input);
 
 std::unique_ptr<Reader> open_array_file(Input& input, const Source& source,

@@ -38,7 +38,7 @@ class CifarReader final : public Reader {
     info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
     info_.columns.insert(info_.columns.begin(), "coarse_label");
-    info_.auxiliary = {"coarse_label", "label"};
+    info_.auxiliary = {"coarse_label", "label"};  // No features unless the job names them.
     info_.notes.emplace_back("CIFAR-100");
   }
 

@@ -1,3 +1,4 @@
+// A column's key is its name in lower case, with `_` for each run of spaces and underscores.
 #pragma once
 
 #include <string>
@@ -16,8 +17,8 @@ inline constexpr std::string_view libsvm_weight_column = "label:weight";
 std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& options,
                                            const Place& place);
 
-/// Gives a name whose key is taken its position: after `T`, `t` becomes `t_1`. A name that the
-/// training data spelt exactly so becomes what it became there, wherever it stands now.
+/// Appends its position to a name whose key is taken: after `T`, `t` becomes `t_1`. A name spelt as
+/// in the training data, whose distinct names are `expected`, becomes what it became there.
 void make_names_distinct(std::vector<std::string>& names, const std::vector<std::string>& expected);
 
 /// The key of the column that `name` stands for in a file with this header: the column that is

@@ -201,7 +201,7 @@ class CsvReader final : public Reader {
           "the file has no header: give the label's position from 0, or name the columns in "
           "`data.columns`; if it does have one, set `data.header` to true";
     }
-    if (header.has_index) info_.auxiliary.push_back(header.names[0]);
+    if (header.has_index) info_.auxiliary.push_back(header.names[0]);  // No feature by default.
   }
 
   /// A row may have empty fields past the last column.

@@ -18,7 +18,7 @@ inline constexpr char hive_delimiter = '\x01';
 
 struct CsvSyntax {
   char delimiter = ',';  // A space stands for any run of spaces and tabs.
-  std::string comment;
+  std::string comment;   // Lines that start with it are skipped, unless it is empty.
   std::optional<char> quote = '"';
   /// Makes plain text of a quote, a delimiter, a line break or itself. Before any other character
   /// it stays, as in MySQL's `\N`.
@@ -44,7 +44,6 @@ class RowSplitter {
   /// Trimmed outside the quotes. Valid until the next row.
   [[nodiscard]] std::span<const std::string_view> fields() const { return fields_; }
   [[nodiscard]] Status status() const { return status_; }
-  /// Whether no field has text in it.
   [[nodiscard]] bool is_empty() const;
   /// Whether the row could be read otherwise if more text followed.
   [[nodiscard]] bool is_open() const { return is_open_; }

@@ -72,7 +72,7 @@ bool relies_on_quotes(const CsvSample& sample) {
   });
 }
 
-/// Splits by `syntax`, and doubts its quotes unless the job states them or the table needs them.
+/// Splits by `syntax`. Quotes may count as plain text, unless the job or the table needs them.
 CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, CsvSyntax syntax,
                                     const TextOptions& options) {
   CsvSample sample = split_sample(head, place, syntax);

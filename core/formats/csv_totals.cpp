@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// As `column_key` spells them.
+/// In lower case with `_` for spaces, as `column_key` returns them.
 constexpr std::array total_words = {
     "total"sv,          "totals"sv, "grand_total"sv, "sum"sv,    "total_general"sv,
     "total_général"sv,  "totale"sv, "totaal"sv,      "gesamt"sv, "summe"sv,

@@ -1,5 +1,5 @@
 // The decoder of each image format. Each gives the pixels as they are stored, with 1 to 4 channels:
-// grey, grey and alpha, RGB, or RGB and alpha. `decode_image` does the rest.
+// grey, grey and alpha, RGB, or RGB and alpha. `decode_image` removes alpha and rotates.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace edl {
 
 struct ImageDecoding {
   std::string_view bytes;
-  int64_t least_side = 0;
+  int64_t least_side = 0;  // If above 0, a JPEG may be shrunk while both sides stay this long.
   DecodedImage& image;
   int orientation = 1;  // As EXIF numbers it, from 1 to 8. A decoder sets it.
 

@@ -83,7 +83,7 @@ class PathCollector final : public RecordSink {
     for (auto& [key, paths] : columns) paths.cell = {};
   }
 
-  std::map<std::string, Paths> columns;  // By key.
+  std::map<std::string, Paths> columns;  // By normalised column name.
 
  private:
   std::string table_;
@@ -212,7 +212,7 @@ class ImagePathReader final : public WrappingReader {
 
  private:
   std::string path_;
-  std::string path_column_;  // Its key, or empty when the paths stay text.
+  std::string path_column_;  // Its normalised name, or empty when the paths stay text.
 };
 
 }  // namespace

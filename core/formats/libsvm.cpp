@@ -71,7 +71,7 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
     std::string_view rest = line;
     if (take_word(rest).find(':') == std::string_view::npos) continue;
     if (!options.for_prediction) return true;
-    record.read(line, true);
+    record.read(line, /*has_weights=*/true);
     const std::optional<uint64_t> first = parse_index(record.label);
     if (!first && parse_number(record.label)) return true;
     if (!first || !has_column(options.expected, libsvm_weight_column)) continue;

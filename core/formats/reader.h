@@ -105,10 +105,10 @@ struct Chunk {
 struct FileInfo {
   std::vector<std::string> columns;    // In the file's order. Empty when each record names its own.
   std::vector<std::string> auxiliary;  // Those that are no features unless the job says so.
-  std::string label_hint;              // The next step when the label is missing.
-  NumberStyle numbers;
-  std::vector<std::string> notes;  // What was detected, for the user to see.
-  int64_t totals_rows = 0;         // Left out. Known once the file has ended.
+  std::string label_hint;              // Advice for the user when the label is missing.
+  NumberStyle numbers;                 // The file's decimal mark and thousands separator.
+  std::vector<std::string> notes;      // What was detected, for the user to see.
+  int64_t totals_rows = 0;             // Skipped rows of totals. Known once the file has ended.
 };
 
 class Reader {
@@ -131,12 +131,12 @@ struct ReaderOptions {
   std::string format;
   TextOptions text;
   std::vector<std::string> columns;  // The job's names, which replace a header's.
-  std::string label;                 // The key of the label's column, if it is known by name.
+  std::string label;                 // The label column's normalised name, if it has one.
   /// The first training file's columns. A file that names none has these, with or without the
   /// label.
   std::vector<std::string> expected;
-  bool for_prediction =
-      false;  // Then a row of only missing values is a record, and the label may be absent.
+  /// If true, a row of only missing values is a record, and the label may be absent.
+  bool for_prediction = false;
   bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
   std::string image_column;        // That column, if the job names it.
   std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.

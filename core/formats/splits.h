@@ -6,7 +6,7 @@
 
 namespace edl {
 
-/// Each is a folder or a glob.
+/// The path of each split: a folder or a glob.
 struct Splits {
   std::string train;
   std::string validation;  // The test split if there is no other, or empty.

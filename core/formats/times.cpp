@@ -246,8 +246,8 @@ class TimeScanner {
       zone_ = absl::FixedTimeZone(static_cast<int>((hours * 60) + minutes) * (is_west ? -60 : 60));
     }
     skip(" ");
-    take("UTC");  // Go writes `+0000 UTC`, Java `+01:00[Europe/Paris]`, and JavaScript `+0100
-                  // (CET)`.
+    // Go writes `+0000 UTC`, Java `+01:00[Europe/Paris]`, and JavaScript `+0100 (CET)`.
+    take("UTC");
     if (rest_.starts_with('[') || rest_.starts_with('(')) rest_.remove_prefix(rest_.size());
     return true;
   }

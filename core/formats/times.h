@@ -19,7 +19,7 @@ struct Timestamp {
 /// A date, a time of day or both, which is not a bare number. `day_first` decides `03/04/2021`.
 std::optional<Timestamp> parse_time(std::string_view text, bool day_first);
 
-/// 20240103 or 20240103101500.
+/// Reads a date or time written as one number: 20240103 or 20240103101500.
 std::optional<Timestamp> compact_time(double number);
 
 /// A compact time, a year, a spreadsheet's day number, or a Unix time in seconds, milliseconds,

@@ -34,7 +34,7 @@ std::optional<float> parse_number(std::string_view text, NumberStyle style = {})
 /// The same number in 64 bits. It still lies within a float's range.
 std::optional<double> parse_double(std::string_view text, NumberStyle style = {});
 
-/// NaN for text that is no number. It comes back in a register, and an optional through memory.
+/// NaN for text that is no number. Faster than `parse_double`, whose optional goes via memory.
 double parse_double_or_nan(std::string_view text, NumberStyle style);
 
 inline constexpr std::array<std::string_view, 6> true_spellings = {"true", "yes", "t",
@@ -80,8 +80,7 @@ class MissingValues {
   std::optional<std::vector<std::string>> spellings_;
 };
 
-/// True for ASCII letters and digits, and false for text with padding, a sign, a point or an
-/// accent.
+/// True for ASCII letters and digits. False for text with padding, a sign, a point or an accent.
 inline bool is_plain_word(std::string_view text) {
   // Each letter and digit has the bit 0x40 or the bit 0x10. Padding, `+` and `.` have neither.
   constexpr uint64_t low_bits = 0x0101010101010101;

@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// Cuts a file as `inner` does, and starts with its FileInfo.
+/// Cuts a file into chunks as `inner` does, and starts with its FileInfo.
 class WrappingReader : public Reader {
  public:
   explicit WrappingReader(std::unique_ptr<Reader> inner) : inner_(std::move(inner)) {
@@ -28,7 +28,6 @@ class WrappingReader : public Reader {
   std::unique_ptr<Reader> inner_;
 };
 
-/// Passes everything on to another sink.
 class ForwardingSink : public RecordSink {
  public:
   explicit ForwardingSink(RecordSink& target) : target_(target) {}

@@ -6,7 +6,7 @@
 
 namespace edl {
 
-/// A block of memory that is live from step `first` to step `last`, both included.
+/// A block of memory that is live from kernel call `first` to `last`, both included.
 struct ArenaBlock {
   int64_t bytes = 0;
   size_t first = 0;
@@ -14,8 +14,7 @@ struct ArenaBlock {
   int64_t offset = 0;
 };
 
-/// Gives the blocks offsets at which no two that are live together overlap. Returns the arena's
-/// size.
+/// Sets offsets so that no two blocks that are live together overlap. Returns the arena's size.
 int64_t pack_blocks(std::span<ArenaBlock*> blocks);
 
 }  // namespace edl

@@ -26,7 +26,7 @@ void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
   for (const Feed& feed : graph.feeds) {
     if (feed.kind != Feed::Kind::tensor) continue;
     const TensorSpec& tensor = graph.layout.tensors[feed.index];
-    if (!tensor.momentum || tensor.frozen) continue;
+    if (!tensor.momentum || tensor.frozen) continue;  // Only running statistics have a momentum.
     const Vars& values = reports[feed.index];
     Var sum = values.empty() ? program.var(feed.value) : values[0];
     for (size_t i = 1; i < values.size(); ++i) sum = sum + values[i];

@@ -9,10 +9,10 @@
 
 namespace edl {
 
-/// Its roots (its outputs) are the embedding ids that the model computes.
+/// The plan's roots (its outputs) are the embedding ids that the model computes.
 MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 
-/// Its roots are the logits, the predictions and the losses, which alone need labels.
+/// The plan's roots are the logits, the predictions and the losses, which alone need labels.
 MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {

@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Bind the memory, `start` a run, and then run the steps in order. None of that allocates.
+/// Bind the memory, `start` a run, then run its steps (kernel calls) in order. None allocates.
 class Executable {
  public:
   explicit Executable(MemoryPlan plan);

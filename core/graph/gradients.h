@@ -7,7 +7,7 @@ namespace edl {
 
 /// Adds the primitives that take `dy`, the gradient of `y`, back to `parameters` and to the rows of
 /// tables that train. Returns a gradient per parameter, or no value for one that `y` ignores. The
-/// program must have passed through `choose_mode`.
+/// program's `when_training` switches must have been resolved by `choose_mode`.
 Vars add_gradients(Var y, Var dy, const Vars& parameters);
 
 }  // namespace edl

@@ -25,7 +25,7 @@ struct GraphLayer {
   int value = -1;           // Its output in the program, if it has just one.
 
   std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
-  std::vector<Bag> bags;
+  std::vector<Bag> bags;     // Its embedding lookups: each is one id field read from one table.
 };
 
 /// What one of the program's inputs is given.
@@ -39,7 +39,7 @@ struct Feed {
   };
 
   Kind kind = Kind::tensor;
-  int value = 0;
+  int value = 0;  // The input's id in the program.
   int index = 0;
   std::vector<int> fields;
   int64_t length = 0;

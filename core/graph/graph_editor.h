@@ -30,7 +30,7 @@ class GraphEditor {
 
   /// [records, the field's shape...]
   Var dense_input(int field);
-  /// The integers [records, fields, length], as `Feed::Kind::whole_numbers` describes them.
+  /// [records, fields, length]: the first `length` ids of each field, padded with zeros.
   Var whole_numbers(const std::vector<int>& fields, int64_t length);
   /// The booleans that tell those numbers from their padding.
   Var present(const std::vector<int>& fields, int64_t length);
@@ -50,8 +50,8 @@ class GraphEditor {
   /// is negative or past the table's `id_limit` is a UserError when the model runs.
   Var table_rows(const TableSpec& table, Var ids);
 
-  /// Makes training give a loss to each of [records, members, output width], in place of the
-  /// logits.
+  /// For an ensemble: training averages its members' losses, in place of the loss of the logits.
+  /// `members` is [records, members, output width].
   void train_members(Var members) { members_ = members; }
 
   /// Adds the predictions and the loss for logits of [records, output width].

@@ -73,7 +73,7 @@ class GraphNetwork final : public Network {
   Inference infer(const Minibatch& minibatch, const WeightsView& weights) override {
     const ComputeScope scope(options_.threads);
     const RunContext context = begin(inference_, minibatch, weights);
-    const MemoryPlan& plan = inference_.plan();
+    const MemoryPlan& plan = inference_.plan();  // Its roots: logits, predictions, losses.
     const bool has_labels = !minibatch.labels.empty();
     const size_t steps =
         has_labels ? plan.steps.size() : std::max(plan.roots[0].steps, plan.roots[1].steps);
@@ -198,9 +198,9 @@ class GraphNetwork final : public Network {
   Executable ids_;
   Executable inference_;
   std::optional<Executable> training_;
-  std::vector<size_t> root_of_tensor_;  // This and the next are as in TrainingPlan.
-  int forward_nodes_ = 0;
-  std::vector<float> shares_;
+  std::vector<size_t> root_of_tensor_;  // The training output with its gradient, or 0 for none.
+  int forward_nodes_ = 0;               // Later nodes belong to the backward pass.
+  std::vector<float> shares_;           // Each record's share of the loss.
 
   std::vector<LayerTime> times_;  // Per layer.
 };

@@ -13,7 +13,7 @@ namespace {
 
 double mean_in_deviations(const Schema& schema) { return schema.label_mean / schema.label_scale; }
 
-/// The prediction, in deviations above 0.
+/// The prediction divided by the label's standard deviation, and not centred. So is `mean`.
 Var softplus_link(Var outputs, double mean) {
   constexpr double least_input = -50;  // Keeps the logarithm of the result finite.
   const Var shifted = outputs + (mean + maths::log1p(-maths::exp(-mean)));
@@ -66,7 +66,7 @@ Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema) {
                   std::nextafter(static_cast<float>(-mean), infinity));
   }
   if (schema.min_prediction) {
-    // Rounded down, so that `as_prediction` arrives at the bound itself.
+    // Rounded down, so that the prediction in the label's units arrives at the bound itself.
     const auto bound = static_cast<float>((*schema.min_prediction / schema.label_scale) - mean);
     x = raised_to(x, std::nextafter(bound, -infinity));
   }

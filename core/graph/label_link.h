@@ -12,7 +12,7 @@ namespace edl {
 /// near there the loss is the squared error of the standardised label.
 LossKind poisson_loss(const Schema& schema);
 
-/// False for a plug-in's loss of the same name.
+/// False for a plug-in's loss of the same name, which has no `task`.
 inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
 
 /// The output that the softplus link turns into this standardised prediction.

@@ -27,6 +27,7 @@ struct PlannedBuffer {
   Blob constant;
 };
 
+/// One kernel call.
 struct PlannedStep {
   PrimitivePtr primitive;
   int node = 0;
@@ -49,8 +50,8 @@ struct MemoryPlan {
   int64_t arena_bytes = 0;
 };
 
-/// The plan holds for any number of records up to `max_records`. The program must have passed
-/// through `choose_mode`.
+/// The plan holds for any number of records up to `max_records`. The program's `when_training`
+/// switches must have been resolved by `choose_mode`.
 MemoryPlan plan_memory(const Program& program, const std::vector<Root>& roots, int64_t max_records);
 
 }  // namespace edl

@@ -7,7 +7,7 @@
 
 namespace edl {
 
-/// Replaces each `when_training` by the value that it chooses.
+/// Replaces each `when_training` switch by its input for training, or by the one for inference.
 void choose_mode(Program& program, bool training);
 
 /// Joins a bias or a ReLU to the kernel before it, where nothing else reads that kernel's result.

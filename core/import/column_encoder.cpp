@@ -15,7 +15,7 @@
 namespace edl {
 namespace {
 
-class WatchedEncoder final : public ValueEncoder {
+class WatchedEncoder final : public ValueEncoder {  // Gathers statistics, and stores nothing.
  public:
   WatchedEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
@@ -25,7 +25,7 @@ class WatchedEncoder final : public ValueEncoder {
   }
 };
 
-class KeyEncoder final : public ColumnEncoder {
+class KeyEncoder final : public ColumnEncoder {  // Stores a value's text as written.
  public:
   KeyEncoder(const LayoutColumn& layout, EncodingState& state) : ColumnEncoder(layout, state) {}
 

@@ -16,7 +16,7 @@ struct EncodingState {
   MissingValues missing;
   std::string encoding;  // The text encoding that the job names for its data files.
   const Layout* layout = nullptr;
-  NumberStyle numbers;
+  NumberStyle numbers;  // The current file's decimal mark and thousands separator.
   const std::string* file = nullptr;
   const RecordLocation* location = nullptr;
   RecordBytes bytes;

@@ -16,7 +16,7 @@ namespace {
 
 constexpr double default_split_fraction = 0.2;
 
-/// Of a record that is bad or has no value. It is the lowest rank, and is never held out.
+/// The rank of a record that is bad or has no value. It is the lowest, and is never held out.
 constexpr uint64_t no_rank = 0;
 
 /// Keeps the order of the numbers.

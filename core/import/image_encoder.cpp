@@ -9,8 +9,7 @@
 namespace edl {
 namespace {
 
-/// Small images are stored decoded. Larger ones would swell the cache, and are decoded in each
-/// epoch.
+/// Small images are stored decoded. Larger ones would swell the cache, and are decoded each epoch.
 constexpr size_t max_stored_decoded_bytes = 32 << 10;
 
 /// Decodes every image once, so that a bad one is known before training starts.
@@ -54,7 +53,7 @@ class ImageEncoder final : public ColumnEncoder {
       return put(raw_size_, StoredImage::Form::bytes, std::span(bytes));
     }
     ++stats_.images;
-    if (!decode_image(bytes, 0, image_, as_displayed_)) {
+    if (!decode_image(bytes, /*least_side=*/0, image_, as_displayed_)) {
       state_.record_error = {.cause = "the image cannot be decoded: " + image_.problem,
                              .hint = "replace it, or remove it"};
       return false;
@@ -84,8 +83,8 @@ class ImageEncoder final : public ColumnEncoder {
     return true;
   }
 
-  ImageSize raw_size_;
-  bool as_displayed_;
+  ImageSize raw_size_;  // The size of an image that comes as bare pixel bytes.
+  bool as_displayed_;   // Whether to follow the EXIF orientation and keep 16 bits.
   DecodedImage image_;
 };
 

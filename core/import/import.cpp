@@ -18,10 +18,10 @@
 namespace edl {
 namespace {
 
-/// Each pass sees all the records, so a second guess is right unless skipped records sway it.
+/// A pass repeats if the columns' roles were guessed wrong. Only skipped records can force a third.
 constexpr int max_import_passes = 4;
 
-/// In a table of images' paths, `image` comes to hold their bytes. A key means the path.
+/// In a table of images' paths, `image` comes to hold their bytes. In `data.key` it means the path.
 DataOptions with_paths_as_keys(DataOptions options) {
   for (std::string& key : options.key) {
     if (column_key(key) == "image") key = "file";

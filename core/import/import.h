@@ -17,7 +17,7 @@ namespace edl {
 
 /// All that a pass found, so that a later job can do without the pass.
 struct Import {
-  std::string store;
+  std::string store;  // The name of the store of records in the cache.
   int64_t records = 0;
   int64_t bad_records = 0;
   int64_t held_bad_records = 0;  // The bad records that `validation_fraction` holds out.
@@ -26,12 +26,12 @@ struct Import {
 
   // Only when a column decides which records are held out:
   int64_t held = 0;
-  std::string split_list;  // The name of `Selection::list`.
+  std::string split_list;  // Names the cached list of record numbers, held-out ones last.
   std::string split_rule;  // Which records are held out, in words for the user.
 
   // Only when the features were fitted on it:
-  std::string features;
-  std::vector<std::string> suspects;
+  std::string features;               // As JSON.
+  std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
 /// Finds the roles of the columns, stores the records and fits the features.

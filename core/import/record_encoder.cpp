@@ -13,7 +13,7 @@ namespace edl {
 namespace {
 
 constexpr size_t max_reported_source_bytes = 256;
-/// A record is sparse when that saves more than this. Fingerprints depend on it.
+/// A record omits its absent columns if that saves more than this. Data fingerprints depend on it.
 constexpr size_t max_stored_absent_bytes = 1024;
 
 Diagnostic report_of(const Source& source, const RecordLocation& location,
@@ -72,7 +72,7 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   bad_records_ = 0;
   reports_.clear();
   forget_record_cells();
-  for (const std::string& name : info.auxiliary) set_title(find(name), name, true);
+  for (const std::string& name : info.auxiliary) set_title(find(name), name, /*auxiliary=*/true);
   reader.parse(chunk, *this);
 }
 
@@ -188,7 +188,7 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;
-  set_title(named, title, false);
+  set_title(named, title, /*auxiliary=*/false);
   // Nothing else bounds the spellings of one key, or the keys that no feature reads.
   if (by_spelling_.size() <= 2 * max_columns) by_spelling_.emplace(spelling, &named);
   return named;

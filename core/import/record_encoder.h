@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// Each bad record is counted, and this many are named.
+/// Each bad record is counted, and this many get a diagnostic of their own.
 inline constexpr size_t max_named_bad_records = 1000;
 
 /// Throws when the records have more distinct columns between them than the limit.
@@ -63,7 +63,7 @@ class RecordEncoder final : public RecordSink {
   NamedCell& find(std::string_view spelling);
   /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
-  /// Both encodings return false when the record is bad.
+  /// Dense stores every column, and sparse omits the absent ones. False when the record is bad.
   bool encode_dense();
   bool encode_sparse();
   void finish_record();

@@ -69,7 +69,7 @@ class Scan {
   }
 
  private:
-  struct Turn {
+  struct Turn {  // One chunk's work. Results are handed in by `number`.
     int64_t number = 0;
     const Source* source = nullptr;
     std::shared_ptr<OpenFile> file;

@@ -30,7 +30,7 @@ struct SideColumn {
   };
 
   std::string title;
-  Order order = Order::none;  // Set when at most a few values are strays.
+  Order order = Order::none;  // Set when nearly all values are numbers, or times.
   std::string first_stray;    // A value that is not missing, and is no number or time.
   std::unique_ptr<Store> store;
 

@@ -20,8 +20,7 @@
 namespace edl {
 namespace {
 
-/// A file can change twice within one tick of its timestamp, so small data is hashed by content
-/// too.
+/// A file can change twice within one tick of its timestamp, so small files' content is hashed too.
 constexpr int64_t max_hashed_source_bytes = 1 << 20;
 constexpr size_t max_named_strays = 5;
 
@@ -158,7 +157,7 @@ class SourceLister {
                listed(std::span(strays_).first(named)), named < strays_.size() ? " and more" : ""),
            "to read one, name it by its own path");
     }
-    std::error_code unreadable;  // Signing reports that.
+    std::error_code unreadable;  // `sign`, below, reports a file that cannot be read.
     find_partitions(list_.files);
     for (const Source& source : list_.files) {
       if (source.is_image || !std::filesystem::is_regular_file(source.path, unreadable)) continue;

@@ -113,14 +113,14 @@ class ValueEncoder : public ColumnEncoder {
   /// The cell's values before they are split at the column's separator.
   std::span<const std::string_view> items_of(const Cell& cell);
   void split(std::string_view text);
-  /// Adds a value to the head and to the repeats, where those are wanted.
+  /// Adds a value to the column's sample of first values, and to its count of repeats, if wanted.
   void sample(std::string_view text);
   Reading observe_amount(std::string_view text);
   /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);
 
-  /// A thread's chunks come in the file's order, so its first values include its share of the
-  /// file's.
+  /// How many more of the column's first values to keep as text. A thread's chunks come in the
+  /// file's order, so its first values include its share of the file's.
   int64_t wanted_for_head_ = 0;
   bool counts_repeats_ = false;
   bool takes_short_path_ = false;

@@ -113,7 +113,7 @@ class JobChooser {
     return config::find_dotted(table_, key) != nullptr;
   }
 
-  /// Takes a choice, unless the job has a word on its key.
+  /// Takes a choice, unless the job itself states that key.
   void set(const std::string& setting) {
     const std::string key = setting.substr(0, setting.find('='));
     if (key != "model.def" && states(key)) return;
@@ -236,8 +236,8 @@ class JobChooser {
       set(fmt::format("data.validation_fraction={}", share));
       records = profile_.records - held_out_count(profile_.records, share);
     }
-    const bool is_watched = is_split_open || job.data.holds_out() || !job.data.validation.empty();
-    if (!is_watched || states_length(table_)) return;
+    const bool validates = is_split_open || job.data.holds_out() || !job.data.validation.empty();
+    if (!validates || states_length(table_)) return;
 
     const int64_t steps_per_epoch = Schedule(train, records).steps_per_epoch();
     const WatchedLength length = watched_length_for(kind_, records, steps_per_epoch);

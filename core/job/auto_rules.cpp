@@ -12,7 +12,7 @@ namespace {
 std::vector<std::string> table_settings(const DataProfile& data) {
   if (data.numbers > 500) return {"model.def=mlp"};  // Pixels, spectra or embeddings.
   std::vector<std::string> settings = {"model.def=tabular"};
-  // The shared layer's cost grows with the columns' vectors.
+  // The cost of the layer that reads all columns grows with their embeddings' width.
   const bool is_wide = data.columns > 64;
   if (is_wide) {
     settings.push_back(fmt::format("model.params.embedding_dim={}", data.columns > 128 ? 2 : 4));
@@ -62,7 +62,8 @@ DataKind kind_of_data(const DataProfile& data) {
   if (!data.image.empty()) return DataKind::images;
   const IdColumns& ids = data.ids;
   if (ids.count < 2) return DataKind::table;
-  // Ids may tell nothing alone and much in pairs, so their share of the columns counts too.
+  // A signal sums the shares of the label's variance that columns explain alone. Ids may tell
+  // nothing alone and much in pairs, so their share of the columns counts too.
   const bool ids_carry_signal = data.task == Task::binary ? 2 * ids.signal >= ids.other_signal ||
                                                                 3 * ids.count >= data.columns
                                                           : ids.signal >= 2 * ids.other_signal;

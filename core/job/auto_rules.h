@@ -11,7 +11,7 @@
 
 namespace edl {
 
-enum class DataKind : uint8_t { table, clicks, images };
+enum class DataKind : uint8_t { table, clicks, images };  // clicks: ids predict the label.
 
 struct DataProfile {
   int64_t records = 0;  // The held-out ones included.
@@ -34,7 +34,7 @@ int64_t minibatch_size_for(DataKind kind, int64_t records);
 /// 0 when there are too few records to spare any.
 double held_out_share_for(DataKind kind, int64_t records);
 
-/// The length of a job that stops early.
+/// The length of a job that has validation data, and so can stop early.
 struct WatchedLength {
   int64_t epochs = 0;
   int64_t steps_between_evaluations = 0;

@@ -139,7 +139,7 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
     const ValueShares now = counts[input].shares();
     const ValueShares expected =
         expected_shares(inputs[input], counts[input], table_ids[input].size(), manifest);
-    check(false, now.missing, counts[input].records, expected.missing);
+    check(/*is_unseen=*/false, now.missing, counts[input].records, expected.missing);
     check(true, now.unseen.value_or(0), counts[input].present, expected.unseen.value_or(0));
   }
   std::ranges::stable_sort(jumps, std::greater(), &Jump::excess);

@@ -8,7 +8,7 @@
 namespace edl {
 namespace {
 
-/// Over all training records, as the model gets them.
+/// Sums and distinct ids over all training records, as the model gets them.
 struct InputTotals {
   int64_t records = 0;
   std::vector<double> numbers;                    // Per place of the numeric input.
@@ -24,7 +24,7 @@ InputTotals add_up_inputs(const Plan& plan, const std::vector<size_t>& vocabular
   totals.ids.resize(plan.features.schema().ids.size());
   Minibatch minibatch;
   for (int64_t index = 0; index < ceil_div(plan.train.records, read.minibatch_size); ++index) {
-    data->load(0, index, minibatch);
+    data->load(/*pass=*/0, index, minibatch);
     totals.records += minibatch.records;
     totals.labels =
         std::accumulate(minibatch.labels.begin(), minibatch.labels.end(), totals.labels);

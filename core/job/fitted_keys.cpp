@@ -36,7 +36,7 @@ bool asks_for_same_features(const Job& first, const Job& second) {
   return text_of(first) == text_of(second);
 }
 
-/// The value of `features.NAME.type` that gives the feature. Indices and images go by any.
+/// Whether `features.NAME.type = type` would give the feature. Indices and images fit any type.
 bool has_type(const Feature& feature, const std::string& type) {
   using enum Feature::Type;
   if (type.empty() || feature.type == indices || feature.type == image) return true;

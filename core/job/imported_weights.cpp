@@ -22,7 +22,7 @@ std::string embedding_name(const OnnxModel& onnx, const TableSpec& table) {
   return is_usual ? usual : table.name;
 }
 
-/// The model's state as its module has it: tensors in their stored order, and tables as matrices.
+/// The state as the PyTorch module has it: tensors in their stored order, and tables as matrices.
 std::vector<TensorSpec> module_tensors(const Plan& plan) {
   std::vector<TensorSpec> tensors;
   for (const TensorSpec& tensor : plan.model.layout().tensors)

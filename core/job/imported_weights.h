@@ -1,4 +1,4 @@
-// An imported model's weights on their way from its file to the servers, and back to its module.
+// An imported model's weights, from its ONNX file to the servers and back to its PyTorch module.
 #pragma once
 
 #include <string>

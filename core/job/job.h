@@ -56,7 +56,7 @@ struct Job {
   ModelOptions model;
   DataOptions data;
   TrainOptions train;
-  std::optional<config::Node> optimizer;  // Its keys depend on its name: see `read_optimization`.
+  std::optional<config::Node> optimizer;  // Kept as written, since its keys depend on its `name`.
   EvaluationOptions evaluation;
   PredictOptions predict;
   CheckpointOptions checkpoint;
@@ -66,8 +66,8 @@ struct Job {
 /// Declares every key of a job file.
 void declare(config::Keys& keys, Job& job);
 
-/// Reads the keys and checks them against each other. The model and the optimizer are not looked
-/// at: see `check_job`.
+/// Reads the keys and checks them against each other. The model and the optimizer are left
+/// for `check_job` to check.
 Job read_job(const config::Node& table, Problems& problems);
 
 /// Chooses the number of workers, if the job leaves it open.

@@ -16,7 +16,7 @@ struct LengthBudget {
   int64_t epochs = 0;
 };
 
-constexpr LengthBudget watched_budget{.steps = 3000, .epochs = 200};
+constexpr LengthBudget watched_budget{.steps = 3000, .epochs = 200};  // With validation data.
 // Nothing else stops a job without validation data before it has learnt its records by heart, which
 // a vector for each of many rare values does within a few passes.
 constexpr LengthBudget unwatched_budget{.steps = 1500, .epochs = 40};

@@ -41,7 +41,7 @@ bool adopt_normalization(FileSystem& files, const std::string& weights, const Mo
     const Checkpoint checkpoint = open_checkpoint(files, path.parent_path());
     metadata = normalization_metadata(
         Features::from_json(checkpoint.manifest.provenance.features).parts().image);
-  } else if (!metadata.contains("weights_digest")) {
+  } else if (!metadata.contains("weights_digest")) {  // edl's own exports have this entry.
     image.mean = needs.image_mean;
     image.std = needs.image_std;
     return true;

@@ -34,7 +34,7 @@ struct Plan {
 
   std::string run_folder;  // When training.
   std::string checkpoint;  // The folder to evaluate or predict with.
-  OutputOptions output;
+  OutputOptions output;    // Where and how predictions are written.
 
   [[nodiscard]] Provenance provenance() const;
   [[nodiscard]] std::string checkpoints_folder() const { return run_folder + "/checkpoints"; }

@@ -29,11 +29,11 @@ struct CheckOptions {
 /// Throws all the problems of the job's keys, model and optimizer together.
 CheckedJob check_job(const config::Node& table, const CheckOptions& options);
 
-/// Fits the model and the metrics to the features. The plan has no data yet.
+/// Builds the model and the metrics for the features' schema. The plan has no data yet.
 Plan make_plan(const CheckedJob& checked, Features features);
 
-/// Reads the data, makes the plan and chooses a length if the job has none. `fitted` is a
-/// checkpoint's features, or null to fit them anew. The job's seed replaces the context's.
+/// Reads the data, makes the plan and chooses how long to train if the job does not say. `fitted`
+/// is a checkpoint's features, or null to fit them anew. The job's seed replaces the context's.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context);
 
 }  // namespace edl

@@ -208,7 +208,7 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                        with_commas(before.data_records));
   }
   if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // A `2:` fingerprint names a sparse store, and differs from a bare one of the same records.
+  // A sparse store's fingerprint starts with `2:`, and never equals one that has no such prefix.
   const bool is_comparable =
       !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
   if (is_comparable) return "the number of records is the same, but not their contents";

@@ -26,14 +26,14 @@ struct KeyChange {
 
 std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 
-/// Compares two resolved jobs, before any data is read.
+/// Throws if a key that must stay the same has changed. Both jobs are resolved. Reads no data.
 void check_resumed_job(const Job& job, const Job& recorded);
 
 /// How `plan.train` differs from the data that the run was trained on, if it does.
 std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                                           const Provenance& before);
 
-/// Compares the model's graph, the data and the job's length.
+/// Throws if the model's graph or the data has changed, or the new number of steps is unusable.
 void check_resumed_plan(const Plan& plan, const Job& recorded, const Manifest& manifest);
 
 }  // namespace edl

@@ -23,7 +23,7 @@ Var combine_inputs(const LayerScope& scope, Binary operation) {
 
 LayerKind arithmetic_layer(std::string name, Binary operation) {
   const auto build = [=](const LayerScope& scope) { return combine_inputs(scope, operation); };
-  return {std::move(name), {}, build, 2, 2};
+  return {std::move(name), {}, build, /*least_inputs=*/2, /*most_inputs=*/2};
 }
 
 }  // namespace

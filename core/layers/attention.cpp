@@ -94,8 +94,8 @@ LayerKind attention_layer() {
             .below = 1},
            {"bias", true, "Whether the projections add a bias."}},
           build_attention,
-          1,
-          3};
+          /*least_inputs=*/1,
+          /*most_inputs=*/3};
 }
 
 }  // namespace edl

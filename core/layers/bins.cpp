@@ -8,12 +8,12 @@
 namespace edl {
 namespace {
 
-// Beside its bins a column has its own number, bounded and enlarged, so that a straight line is
+// Beside its bins a column has its own value, clipped and scaled, so that a straight line is
 // learnt before the bends. That matters most where records are few.
 constexpr float number_bound = 4;
 constexpr float number_factor = 2;
 
-/// Six bins from -3 to 3 for each number, with their means under a standard normal distribution.
+/// Six bins from -3 to 3 per number, each a ramp from 0 to 1, with its mean for N(0, 1) inputs.
 std::vector<ColumnBins> standard_bins(int64_t numbers) {
   constexpr std::array means = {0.992F, 0.925F, 0.684F, 0.316F, 0.075F, 0.008F};
   std::vector<ColumnBins> columns(numbers);

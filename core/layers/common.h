@@ -20,8 +20,8 @@ Param epsilon_setting();
 /// Returns the settings `own`, followed by `bias`, `init` and `activation`.
 std::vector<Param> with_affine_settings(std::vector<Param> own);
 
-/// A weight of PyTorch's shape [outputs, inputs, window...], which lies in memory as products read
-/// it. `init` is one of that setting's choices.
+/// A weight of PyTorch's shape [outputs, inputs, window...], laid out in memory as
+/// [window..., inputs, outputs]. `init` is `glorot_uniform`, `he_normal` or `zeros`.
 TensorSpec affine_weight(const LayerScope& scope, std::string name, const Shape& shape,
                          const std::string& init);
 /// x · weightᵀ + bias along the last axis, with the tensors `weight` and `bias`.
@@ -34,7 +34,7 @@ Var with_leading_axes(Var x, int rank);
 Var with_trailing_axes(Var x, int rank);
 
 /// The softmax along the last axis, over the places where the boolean `keep` is true. The others
-/// get 0, even if they are all.
+/// get 0, even if `keep` is false everywhere.
 Var masked_softmax(Var x, Var keep);
 
 }  // namespace edl

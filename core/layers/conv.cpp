@@ -26,7 +26,7 @@ Var build_conv(const LayerScope& scope) {
 }  // namespace
 
 LayerKind conv_layer() {
-  std::vector<Param> settings = window_settings(3, 1);
+  std::vector<Param> settings = window_settings(/*size=*/3, /*stride=*/1);
   settings.push_back(size_setting("filters", "The channels of the output."));
   settings.push_back(
       {"groups", 1, "A filter reads only its group of the channels.", 1, max_layer_size});

@@ -13,6 +13,8 @@ Var build_cross(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind cross_layer() { return {"cross", with_affine_settings({}), build_cross, 1, 2}; }
+LayerKind cross_layer() {
+  return {"cross", with_affine_settings({}), build_cross, /*least_inputs=*/1, /*most_inputs=*/2};
+}
 
 }  // namespace edl

@@ -27,6 +27,6 @@ Var build_dot(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind dot_layer() { return {"dot", {}, build_dot, 1, 2}; }
+LayerKind dot_layer() { return {"dot", {}, build_dot, /*least_inputs=*/1, /*most_inputs=*/2}; }
 
 }  // namespace edl

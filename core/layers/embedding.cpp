@@ -69,7 +69,7 @@ Var build_embedding(const LayerScope& scope) {
   std::optional<uint64_t> padding_id;
   if (settings.integer("padding_id") >= 0) padding_id = settings.integer("padding_id");
 
-  std::vector<Bag> bags;
+  std::vector<Bag> bags;  // One per field: its ids' rows, combined into one vector.
   for (const int index : chosen_fields(scope)) {
     const IdField& field = scope.graph().schema.ids[index];
     TableSpec table{.name = table_name(scope, field),
@@ -87,7 +87,7 @@ Var build_embedding(const LayerScope& scope) {
           "same `dim`; a layer with `fixed_dim` keeps rows of another length apart");
     }
   }
-  if (bags.empty()) return {};
+  if (bags.empty()) return {};  // With no id fields, the layer is left out of the graph.
 
   const Var vectors = ops::embedding_bags(scope.editor().program(), bags);
   const int64_t dim = bags.front().dim;
@@ -108,7 +108,7 @@ LayerKind embedding_layer() {
        .value = "field",
        .help = "How a list of ids becomes one vector; `field` leaves it to the feature.",
        .choices = {"field", "sum", "mean", "sqrtn"}}};
-  return {"embedding", std::move(settings), build_embedding, 0, 0};
+  return {"embedding", std::move(settings), build_embedding, /*least_inputs=*/0, /*most_inputs=*/0};
 }
 
 }  // namespace edl

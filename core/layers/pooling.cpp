@@ -27,7 +27,8 @@ Var build_global_average_pool(const LayerScope& scope) {
 }
 
 Var build_sum(const LayerScope& scope) {
-  return ops::sum(scope.input(), {scope.axis_setting("axis")}, scope.shape().size() == 1);
+  return ops::sum(scope.input(), {scope.axis_setting("axis")},
+                  /*keep_axes=*/scope.shape().size() == 1);
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-// Reorders a record's axes.
 #include "core/layers/common.h"
 
 namespace edl {

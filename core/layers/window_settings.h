@@ -8,12 +8,11 @@
 
 namespace edl {
 
-/// `size`, `stride`, `dilation` and `padding`. A stride of 0 means the window's size.
+/// `size` and `stride` with these defaults, `dilation` and `padding`. Stride 0 means the size.
 std::vector<Param> window_settings(int64_t size, int64_t stride);
 
 /// The first input's [height, width, channels].
 Shape image_shape(const LayerScope& scope);
-/// The window that the settings describe.
 ops::WindowOptions window_of(const LayerScope& scope);
 
 }  // namespace edl

@@ -90,7 +90,7 @@ class AsyncScheduler final : public Scheduler {
     wire::Assignment assignment;
     wire::AsyncLeases& leases = *assignment.mutable_training();
     for (wire::RunLease& run : leases_.runs_of(worker)) *leases.add_runs() = std::move(run);
-    leases.set_hold(turn_.has_value());
+    leases.set_hold(turn_.has_value());  // During a turn, workers begin no new minibatch.
     if (turn_ && turn_->worker == worker && turn_->granted) leases.set_turn(turn_->minibatch);
     worker_pool_.assign(worker, std::move(assignment));
   }
@@ -98,7 +98,7 @@ class AsyncScheduler final : public Scheduler {
   WorkerPool& worker_pool_;
   std::optional<int64_t> minibatches_per_task_;
   LeaseTable leases_;
-  std::map<NodeId, int64_t> stuck_;
+  std::map<NodeId, int64_t> stuck_;  // Each worker's minibatch that keeps being rejected as stale.
   std::optional<Turn> turn_;
 };
 

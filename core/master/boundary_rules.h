@@ -24,7 +24,7 @@ class BoundaryRules {
   [[nodiscard]] bool wants_evaluation(const TrainingState& state) const;
   [[nodiscard]] bool is_over(const TrainingState& state) const;
 
-  /// Records the evaluation of the state's version. True when it is the best so far.
+  /// Stores in `state` the evaluation of its version. True when it is the best so far.
   bool record(const MetricValues& metrics, TrainingState& state) const;
 
   /// The training state to resume from a checkpoint, whose job may have had another patience.

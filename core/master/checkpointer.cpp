@@ -136,7 +136,7 @@ void Checkpointer::tick() {
 
 void Checkpointer::advance() {
   if (!attempt_ || attempt_->missing > 0 || attempt_->committing) return;
-  std::vector<std::string> receipts;
+  std::vector<std::string> receipts;  // Each shard's description of the table files that it wrote.
   std::string error;
   for (const wire::ShardStatus& status : context_.shards.statuses()) {
     if (status.snapshot_saved() != serial_) return;

@@ -15,7 +15,7 @@ namespace edl {
 /// and continues while the files are written.
 class Checkpointer {
  public:
-  /// `ended` is called as an event whenever a checkpoint has been written or has failed.
+  /// `ended` is called from the event loop whenever a checkpoint has been written or has failed.
   Checkpointer(const CoordinatorContext& context, std::function<void()> ended);
 
   /// Whether a checkpoint is due by the clock, as opposed to by `checkpoint.every_steps`.
@@ -28,7 +28,7 @@ class Checkpointer {
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
   [[nodiscard]] const std::string& weights_digest() const { return weights_digest_; }
 
-  /// Brings the first checkpoints forward, for a generation that follows a fault.
+  /// Makes the first checkpoints come sooner. Called after a fault has rolled the run back.
   void expect_faults();
 
   void begin(const TrainingState& state);
@@ -59,7 +59,7 @@ class Checkpointer {
   Seconds least_interval_;
 
   std::optional<Attempt> attempt_;
-  uint64_t serial_ = 0;
+  uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.
   std::optional<Instant> due_at_;
   int failures_ = 0;  // Consecutive failed attempts.
   std::string weights_digest_;

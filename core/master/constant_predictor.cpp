@@ -55,7 +55,7 @@ std::vector<float> losses_at(const Plan& plan, std::span<const float> logits,
   return mapped(labels, [&](float label) -> float { return plan.model.loss_of(logits, label); });
 }
 
-/// The loss sees classes weighted and outliers replaced, and so gets a constant of its own.
+/// The loss weights classes and replaces outlying labels, so its constant prediction is refitted.
 std::optional<double> constant_loss(const Plan& plan, std::vector<WeightedLabel> labels) {
   const Schema& schema = plan.features.schema();
   for (auto& [label, weight] : labels) {
@@ -110,7 +110,7 @@ MetricValues ConstantPredictor::scores() const {
     return name != "loss" && plan_.definition.hooks().metrics.contains(name);
   });
   Schema schema = schema_;
-  schema.threshold = Schema().threshold;  // It predicts the commonest class.
+  schema.threshold = Schema().threshold;  // The default, so that it predicts the commonest class.
   const MetricSet metrics(names, schema, {});
   const std::vector<float> logits = constant_logits(schema, labels);
   MetricState state = metrics.empty_state();
@@ -120,7 +120,7 @@ MetricValues ConstantPredictor::scores() const {
                  .outputs = logits,
                  .labels = {&record.label, 1},
                  .weights = {&record.weight, 1}},
-                logits, 0, state);
+                logits, /*loss=*/0, state);
   }
   MetricValues values = metrics.finish(state);
   for (auto& [name, value] : values) {

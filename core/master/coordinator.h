@@ -15,8 +15,7 @@ class Coordinator {
  public:
   virtual ~Coordinator() = default;
 
-  /// Takes every decision that is due. Called whenever the servers or the active workers change
-  /// state.
+  /// Takes every decision that is due. Called whenever the servers or the active workers change.
   virtual void advance() = 0;
   virtual void tick() {}
 
@@ -38,7 +37,7 @@ struct CoordinatorContext {
   ShardMonitor& shards;
   ScoringRounds& scoring;
   EventLog& event_log;
-  std::function<void()> report_now;
+  std::function<void()> report_now;  // Sends the supervisor a report before the next tick.
 };
 
 std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context);

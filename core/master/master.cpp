@@ -98,7 +98,7 @@ void Master::send_report() {
   const bool is_last =
       report.phase() == wire::Report::FINISHED || report.phase() == wire::Report::STOPPED;
   // The supervisor ends the job on a final report, so the final phase is withheld until one report
-  // can carry all remaining notices.
+  // can carry all the notices that the event log still holds for it.
   if (!event_log_.fill_in(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;

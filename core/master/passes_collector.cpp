@@ -1,5 +1,5 @@
-// Turns the extra passes of `edl evaluate` into findings. Each pass is collected as an evaluation
-// of its own, so only one pass's scores are in memory at a time.
+// Scores per slice and feature importance, from the passes that `edl evaluate` makes after the
+// data's own. Each is collected as an evaluation, so only one pass's scores are in memory.
 #include <algorithm>
 #include <cmath>
 #include <map>

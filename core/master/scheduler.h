@@ -17,8 +17,8 @@ class Scheduler {
   virtual void open(int64_t version) = 0;
 
   struct View {
-    int64_t position = 0;
-    int64_t boundary = 0;
+    int64_t position = 0;   // The first step that some shard has not applied.
+    int64_t boundary = 0;   // The version that nothing may be leased past.
     int64_t lookahead = 0;  // The steps that the next half second or so will take.
   };
 

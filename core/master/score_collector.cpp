@@ -66,7 +66,7 @@ class PredictionCollector final : public ScoreCollector {
     std::span<const float> outputs(scores.outputs().data(), scores.outputs_size());
     const int64_t rows = (std::ssize(outputs) / width) + scores.skipped_size();
     if (scores.keys_size() != rows * std::ssize(keys_)) refuse_scores();
-    auto skipped = scores.skipped().begin();
+    auto skipped = scores.skipped().begin();  // Rows that have a key but no outputs.
     auto next_key = scores.keys().begin();
     for (int row = 0; row < rows; ++row, ++result_.records) {
       std::span<const float> record;

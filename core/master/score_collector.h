@@ -7,7 +7,7 @@
 
 namespace edl {
 
-/// Turns scores into metrics or predictions, as LongWork. It sees each minibatch once, in order.
+/// Turns scores into metrics or predictions, as long work. It sees each minibatch once, in order.
 class ScoreCollector {
  public:
   virtual ~ScoreCollector() = default;
@@ -17,7 +17,7 @@ class ScoreCollector {
 };
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan);
-/// Evaluates the data, and then its slices by a column and its samples with one column shuffled.
+/// Evaluates the data, and also finds the scores per slice and the permutation importance.
 std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 

@@ -4,7 +4,7 @@
 namespace edl {
 namespace {
 
-/// `edl evaluate` and `edl predict`: one round, on the version that the servers have loaded.
+/// `edl evaluate` and `edl predict`: scores the data once, with the servers' loaded version.
 class ScoringCoordinator final : public Coordinator {
  public:
   explicit ScoringCoordinator(CoordinatorContext context) : context_(std::move(context)) {}

@@ -18,7 +18,7 @@ class ScoringRounds {
  public:
   ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox);
 
-  /// `then` is called as an event of its own, unless the round is cancelled.
+  /// `then` gets the result later, from the event loop, unless the round is cancelled.
   void begin(int64_t version, std::shared_ptr<ScoreCollector> collector,
              std::function<void(ScoringResult)> then);
   void cancel();

@@ -20,7 +20,7 @@ class ShardMonitor {
   bool take_status(NodeId node, const wire::ShardStatus& status);
   void tick();
 
-  /// Asks each server to report as soon as its position reaches `position`.
+  /// Asks each server to report as soon as it has applied every step below `position`.
   void wake_at(int64_t position);
   void confirm_snapshot(uint64_t serial) { probe_.set_snapshot_received(serial); }
 
@@ -37,6 +37,7 @@ class ShardMonitor {
   /// The rows of each table, summed over the shards.
   [[nodiscard]] std::vector<int64_t> table_rows() const;
 
+  /// The servers that have been silent for longer than the timeout.
   [[nodiscard]] std::vector<NodeId> lost() const;
 
  private:

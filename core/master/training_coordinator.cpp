@@ -358,7 +358,7 @@ class TrainingCoordinator final : public Coordinator {
   std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.
   std::optional<Diagnostic> memory_failure_;
 
-  std::string first_digest_;
+  std::string first_digest_;  // Of the weights in the checkpoint that was resumed, if any.
   int64_t records_scored_ = 0;
 };
 

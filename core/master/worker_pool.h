@@ -16,7 +16,7 @@ class WorkerPool {
  public:
   WorkerPool(Outbox& outbox, Seconds timeout) : outbox_(outbox), timeout_(timeout) {}
 
-  /// `hosts` has the host of each live worker in the supervisor's directory.
+  /// `hosts` maps each live worker to its host. Any other worker is forgotten.
   void update_peers(const std::map<NodeId, std::string>& hosts);
   /// False for a status from an unknown worker, or one older than the last.
   bool take_status(NodeId node, const wire::WorkerStatus& status);
@@ -59,7 +59,7 @@ class WorkerPool {
  private:
   struct Entry {
     std::string host;
-    wire::CoreShare cores;  // Among all the workers of its host.
+    wire::CoreShare cores;  // Its share of the host's cores if all workers there are busy.
     wire::WorkerStatus status;
     wire::Assignment assignment;
     bool sent_this_tick = false;

@@ -7,7 +7,7 @@
 namespace edl {
 namespace {
 
-/// How many classes come before the true one, with ties broken as `likeliest_class` breaks them.
+/// How many classes come before the true one, with a tie going to the earlier class.
 int64_t classes_ahead(const ScoredRecord& record) {
   const size_t truth = record.true_class();
   const float own = record.outputs[truth];

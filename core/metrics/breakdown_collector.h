@@ -1,4 +1,4 @@
-// The way from the workers' outputs to a Breakdown.
+// Builds the confusion matrix, curves and residuals of `edl report` from the workers' outputs.
 #pragma once
 
 #include <span>

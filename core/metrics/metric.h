@@ -14,14 +14,13 @@
 
 namespace edl {
 
-/// A metric is made of sums, unless it has `rank`.
+/// A metric is computed from running sums (`summed`) or, like AUC, from all scores (`rank`).
 struct Metric {
   SummedMetric summed;
-  /// Computes the metric from the `keep_scores` of all the records.
+  /// `scores` has a pair for each record: its logit, and its weight, negated if it is a negative.
   std::optional<double> (*rank)(std::span<const float> scores) = nullptr;
 };
 
-/// One record of a minibatch.
 struct ScoredRecord {
   std::span<const float> outputs;
   float label = 0;
@@ -44,7 +43,7 @@ struct ScoredRecord {
 size_t predicted_class(std::span<const float> probabilities, double threshold);
 /// Takes a binary task's one logit, or one per class. A tie goes to the earlier class.
 size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0);
-/// The logit of `Schema::threshold`.
+/// The logit above which a binary task predicts the positive class.
 float threshold_logit(const Schema& schema);
 
 /// Undefined when `whole` is zero.

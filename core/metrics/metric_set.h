@@ -18,7 +18,7 @@ namespace edl {
 struct MetricState {
   int64_t records = 0;
   std::vector<double> sums;
-  std::vector<float> scores;  // For metrics that rank records, in a layout of MetricSet's own.
+  std::vector<float> scores;  // For AUC and the like: a logit and a signed weight per record.
 };
 
 /// The metrics of one job: `loss`, and then those named, or else the task's usual ones.
@@ -32,7 +32,7 @@ class MetricSet {
 
   [[nodiscard]] MetricState empty_state() const;
   /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
-  /// the records. A regression's `scored` is standardised.
+  /// the records. For a regression, `scored` holds standardised outputs and labels.
   void add(const Scored& scored, std::span<const float> logits, double loss,
            MetricState& metric_state) const;
   /// False, with nothing changed, when `part` is not a state of this set.

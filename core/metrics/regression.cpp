@@ -6,7 +6,7 @@
 namespace edl {
 namespace {
 
-/// The label's mean cancels, so its size costs no precision.
+/// The record is standardised. The label's mean cancels, so its size costs no precision.
 double residual(const ScoredRecord& record, double label_scale) {
   return label_scale * (static_cast<double>(record.outputs[0]) - record.label);
 }

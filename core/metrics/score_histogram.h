@@ -7,16 +7,16 @@
 
 namespace edl {
 
-/// Counts yes-or-no outcomes in fine bins of the log-odds that a model gave them. `Breakdown`
-/// describes the curves, which have about a hundred points at most.
+/// Counts yes-or-no outcomes in fine bins of the log-odds that a model gave them. Each curve
+/// has about a hundred points at most.
 class ScoreHistogram {
  public:
   /// `weight` is above 0.
   void add(double log_odds, bool came_true, double weight);
 
-  [[nodiscard]] NumberRows<2> roc() const;
-  [[nodiscard]] NumberRows<3> precision_recall() const;
-  [[nodiscard]] NumberRows<3> calibration() const;
+  [[nodiscard]] NumberRows<2> roc() const;  // (false positive rate, true positive rate)
+  [[nodiscard]] NumberRows<3> precision_recall() const;  // (recall, precision, threshold)
+  [[nodiscard]] NumberRows<3> calibration() const;       // (predicted, observed, weight share)
 
  private:
   struct Bin {

@@ -9,17 +9,16 @@
 
 namespace edl {
 
-/// The metrics of some records beside the evaluation itself, such as those of one value of a
-/// column.
+/// The metrics of a slice (the records with one value of a column), or one column's importance.
 struct Finding {
   enum class Kind : uint8_t { slice, importance };
 
   Kind kind = Kind::slice;
   std::string name;  // A slice's value, or the column that was shuffled.
   int64_t records = 0;
-  MetricValues metrics;   // For importance: how much worse each gets, as a mean over the repeats.
+  MetricValues metrics;   // For importance: how much worse each gets, as a mean over the shuffles.
   MetricValues baseline;  // For a slice: what a constant predictor scores on it.
-  double deviation = 0;   // For importance: of the rise of the loss, among the repeats.
+  double deviation = 0;   // For importance: the standard deviation of the loss's rise.
 };
 
 struct ScoringResult {

@@ -17,10 +17,10 @@ bool names_same_model(const std::string& def, const std::string& recorded);
 /// Methods throw a UserError for a user's mistake.
 class ImportedModel {
  public:
-  /// Reads the file, unless `source` is the `as_template().source` of an earlier one.
+  /// Reads the ONNX file if `source` is empty. Else `source` is the graph that a checkpoint stored.
   ImportedModel(const ModelOptions& options, const std::string& source);
 
-  /// It has the file's weights only if the file was read.
+  /// Has values for its weights only if it was read from the ONNX file, and not from a `source`.
   [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
 
   /// The name, params and source, with no `build`. The source is text that holds the graph and a
@@ -32,7 +32,7 @@ class ImportedModel {
   /// Feeds the inputs from the editor's schema, adds the model, and returns its logits.
   Var build(GraphEditor& editor, const Settings& params) const;
 
-  /// A schema that fits the inputs and has these classes, to display the model without data.
+  /// A schema that fits the inputs and `needs.classes`, to display the model without data.
   [[nodiscard]] Schema example_schema(const ModelNeeds& needs) const;
 
  private:

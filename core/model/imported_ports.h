@@ -8,14 +8,14 @@
 
 namespace edl {
 
-/// The values of one record, or nothing where a size is free.
+/// How many values the input or output has per record, or nothing if a size is dynamic.
 std::optional<int64_t> record_width(const OnnxPort& port);
 
 /// [height, width, channels] of an input that has an image's shape, with its channels first or
-/// last. A free size is 0.
+/// last. A dynamic size is 0.
 std::optional<Shape> image_shape_of(const OnnxPort& input);
 
-/// Adds a layer that gives the input its parts of the editor's schema. Throws a UserError.
+/// Adds a layer that fills the input from its columns or from the image. Throws a UserError.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
 /// [records, output width], before any softmax or sigmoid that ends the model. Throws a UserError.

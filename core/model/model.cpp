@@ -110,7 +110,7 @@ struct Model::Parts {
   Graph graph;
   LossKind loss;
   mutable std::once_flag measured;
-  mutable double usual_loss = 0;  // Of outputs that are zeros. Set once, under `measured`.
+  mutable double usual_loss = 0;  // The loss of all-zero outputs. Set once, under `measured`.
 };
 
 const Graph& Model::graph() const { return parts_->graph; }

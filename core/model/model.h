@@ -19,17 +19,17 @@
 namespace edl {
 
 struct ModelOptions {
-  std::string def;
+  std::string def;                     // A model's name, an ONNX file, or `auto`.
   std::optional<config::Node> params;  // A string of `key=value` pairs, or a table.
-  std::string zoo;
+  std::string zoo;  // The user's own models: a graph file, a plug-in, or a folder of them.
   std::string loss;
   std::vector<std::string> metrics;
   std::string init_from;
   bool init_optimizer = false;
   std::vector<std::string> init_skip;
   std::vector<std::string> freeze;
-  std::optional<config::Node> inputs;  // A table of lists of columns.
-  std::vector<std::string> tables;
+  std::optional<config::Node> inputs;  // For an imported model: each input's columns.
+  std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
   std::optional<double> min_prediction;
 };
 
@@ -38,7 +38,7 @@ void declare(config::Keys& keys, ModelOptions& options);
 struct Graph;
 class ImportedModel;
 
-/// A model fitted to a schema. Cheap to make and to copy: only a Network holds buffers and kernels.
+/// A model built for a schema. Cheap to make and to copy: only a Network holds buffers and kernels.
 class Model {
  public:
   [[nodiscard]] const StateLayout& layout() const;

@@ -49,7 +49,7 @@ OnnxType number_type(const Feature& feature) {
              : type_for_spread(feature.mean, feature.scale);
 }
 
-/// [batch, 4]: `calendar_codes` of [batch, 1] seconds, which are not NaN.
+/// [batch, 4]: codes for the hour, weekday, month and day of [batch, 1] Unix times, none NaN.
 std::string write_calendar_codes(OnnxWriter& onnx, const std::string& seconds) {
   const auto with = [&](const char* op, const std::string& x, int64_t number) {
     return onnx.apply(op, {x, onnx.integer(number)});
@@ -150,7 +150,7 @@ class ColumnWriter {
                                  onnx_.real(NAN), onnx_.cast(truth, OnnxType::float32)});
   }
 
-  /// `raw` after the log, the fill and the stand-ins for outliers.
+  /// `raw` after the signed log, if any, and with missing values and outliers replaced.
   std::string filled(const Feature& feature, const std::string& raw) {
     const OnnxType type = number_type(feature);
     std::string x = raw;

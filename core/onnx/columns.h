@@ -18,8 +18,8 @@ struct OnnxIds {
 };
 
 struct OnnxInputs {
-  std::vector<std::string> dense;  // As `Schema::dense`, but an image has its channels first.
-  std::vector<OnnxIds> ids;        // As `Schema::ids`.
+  std::vector<std::string> dense;  // The image, if any, with channels first; then the numbers.
+  std::vector<OnnxIds> ids;        // One per id field, in the schema's order.
 };
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing);

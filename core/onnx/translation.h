@@ -1,4 +1,4 @@
-// Writes a graph's primitives as ONNX, each in its own form.
+// Writes a graph as ONNX nodes, by asking each primitive for its ONNX form.
 #pragma once
 
 #include <string>

@@ -15,8 +15,7 @@ namespace {
 // ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// `StringSplit` needs the versions of ONNX Runtime 1.17. No other operator that we write
-// differs.
+// `StringSplit` needs these, and ONNX Runtime 1.17. Our other operators mean the same in both.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
 constexpr int64_t onnx_ml_opset = 2;

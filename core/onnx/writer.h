@@ -21,7 +21,7 @@ class OnnxWriter {
   OnnxWriter(const std::string& model_name, const std::string& output_name);
   ~OnnxWriter();
 
-  /// `shape` leaves out the batch. A name that is taken gets a number.
+  /// `shape` leaves out the batch. Returns the name, with a number added if it was taken.
   std::string input(const std::string& name, OnnxType type, const Shape& shape);
 
   std::string floats(const std::string& name, const Shape& shape, std::span<const float> values);

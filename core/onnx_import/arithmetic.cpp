@@ -75,7 +75,7 @@ Var cast_to(const Call& call) {
 }
 
 Var identity(const Call& call) {
-  const bool detaches =
+  const bool detaches =  // The attribute marks PyTorch's `detach()`.
       call.node.integer(fixed_attribute, 0) != 0 && call[0].type() == ElementType::float32;
   return detaches ? ops::stop_gradient(call[0]) : call[0];
 }

@@ -1,4 +1,4 @@
-// Both exporters write nn.EmbeddingBag as a loop over the records, which a graph of primitives
+// Both of PyTorch's exporters write nn.EmbeddingBag as a loop over the records, which our graphs
 // cannot hold. `edl.EmbeddingBag` takes its place. Its inputs are the rows of all ids, the first
 // offset, the bags' length, and the ids if one of them may be padding.
 #include <algorithm>
@@ -26,7 +26,7 @@ Node bag_node(const Node& last, const std::string& rows, const Node& range,
   return node;
 }
 
-/// The newer exporter: `before` ends with the other nodes of the same call.
+/// For the dynamo exporter. `before` ends with the other nodes of the same call.
 std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
                             const Producers& producers) {
   const TorchCall call = torch_call_of(join);
@@ -53,7 +53,7 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
   return {bag};
 }
 
-/// The older exporter: the body slices the ids between two offsets, gathers and reduces.
+/// For the TorchScript exporter. The body slices the ids between two offsets, gathers and reduces.
 std::vector<Node> older_bag(const Node& loop, const Producers& producers) {
   const Attribute* attribute = loop.find("body");
   if (!attribute || !attribute->body || loop.outputs.size() != 1) return {};

@@ -1,4 +1,4 @@
-// Adds a file's nodes to a graph, one after another, with a layer for each run of one module.
+// Adds a file's nodes to a graph, one after another, with a layer per call of a PyTorch module.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -181,7 +181,7 @@ class Builder {
     }
   }
 
-  /// Repeats a node that reads the batch size at each of `probe_records`.
+  /// Folds shape arithmetic that reads the batch size, by repeating the node for three fixed sizes.
   void probe(const Operator& op, const Call& call, Vars& results) {
     const auto is_probed = [&](Var x) { return context_.probes.contains(x.id); };
     if (call.node.op == "If" || std::ranges::none_of(call.inputs, is_probed) ||

@@ -30,7 +30,7 @@ Shape known_integers(Var x, const std::string& name) {
   return {elements.begin(), elements.end()};
 }
 
-/// The size that has these values at `probe_records`.
+/// The size count · records^power that has these values at the three probed batch sizes.
 Size size_through(int64_t first, int64_t second, int64_t third) {
   for (int power = 0; power <= 2; ++power) {
     const Size size(first, power);

@@ -35,16 +35,16 @@ struct Context {
   std::set<std::string> tables;  // The embeddings that live on the servers.
 
   std::map<int, Probes> probes;
-  std::map<int, Vars> sequences;  // A sequence's own Var only stands for it.
+  std::map<int, Vars> sequences;  // An ONNX sequence's items. Its own Var is a placeholder.
   std::map<int, Var> sigmoids;    // The sigmoid's argument.
   std::map<int, UniformRange> uniforms;
-  std::map<int, Var> chances;  // Of a random boolean's being true.
+  std::map<int, Var> chances;  // The probability that a random boolean is true.
   std::set<int> noise;         // Values that follow from random numbers and constants alone.
 
-  int64_t table_numbers = 0;  // In the constants that operators have worked out.
+  int64_t table_numbers = 0;  // The total size of the constants that `Call::reserve` allowed.
 };
 
-/// One node with its operands. Methods throw an OperandError, which goes on from the node's name.
+/// One node with its operands. Methods throw an OperandError, printed after the node's name.
 struct Call {
   Context& context;
   const Node& node;
@@ -70,7 +70,7 @@ struct Call {
   /// A list that older opsets have as an attribute, and newer ones as an input.
   [[nodiscard]] Shape integers(size_t index, std::string_view attribute) const;
 
-  /// Integers that `sizes` can read again.
+  /// A vector of these sizes, which `sizes()` can read back even if they depend on the batch size.
   [[nodiscard]] Var from_sizes(const Dims& sizes) const;
   /// Refuses, before they are worked out, constants of more numbers than any real model needs.
   void reserve(Size numbers) const;
@@ -80,7 +80,7 @@ struct Call {
 std::optional<double> known_number(Var x);
 
 void require(bool condition, const std::string& otherwise);
-/// Each counted from 0. None may repeat.
+/// Returns the axes with negative ones resolved. Throws if one is out of range or repeats.
 ops::Axes checked_axes(const ops::Axes& axes, int rank);
 /// The axes from `first` up to `end`, which is left out.
 ops::Axes axes_between(int first, int end);
@@ -100,7 +100,7 @@ Var norm_root(Var squares);
 /// result[i, j, k] = x[i, indices[i, j, k], k], for the axis 1.
 Var take_along(Var x, Var indices, int axis);
 
-/// A row of the table. A function with several results may leave out those that are not wanted.
+/// Imports one ONNX operator. A function with several results may leave out those not wanted.
 struct Operator {
   Operator(std::string_view op, Var (*function)(const Call&)) : name(op), one(function) {}
   Operator(std::string_view op, Vars (*function)(const Call&)) : name(op), several(function) {}
@@ -135,7 +135,6 @@ const std::map<std::string_view, Operator>& operator_table();
 /// training. That switches off dropout in whatever form it was written.
 void expect_outside_training(const Call& call, Var& result);
 
-/// Adds all of a file's nodes.
 Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);
 
 }  // namespace edl::onnx_import

@@ -34,7 +34,7 @@ Var convolve(const Call& call) {
   const Var x = ops::move_axis(call[0], 1, -1);
   const Var weights = window_first(call[1]);
   Var bias = call.has(2) ? call[2] : Var();
-  // The newer exporter writes zeros for a missing bias.
+  // PyTorch's dynamo exporter writes zeros for a missing bias.
   const auto is_zero = [](float value) { return value == 0; };
   if (bias && bias.known() && std::ranges::all_of(bias.known()->floats(), is_zero)) bias = {};
   if (axes.size() < 3) {

@@ -1,4 +1,4 @@
-// From a File back to ONNX's messages, so that one reader checks both.
+// From a File back to ONNX's messages, so that a stored model is read and checked like any file.
 #include <onnx/onnx.pb.h>
 
 #include "core/onnx_import/file.h"
@@ -35,7 +35,7 @@ void encode_attribute(const std::string& name, const Attribute& attribute, onnx:
   proto.mutable_ints()->Add(attribute.integers.begin(), attribute.integers.end());
   proto.mutable_floats()->Add(attribute.reals.begin(), attribute.reals.end());
   for (const std::string& text : attribute.texts) proto.add_strings(text);
-  if (attribute.tensor) encode_tensor(*attribute.tensor, true, *proto.mutable_t());
+  if (attribute.tensor) encode_tensor(*attribute.tensor, /*with_values=*/true, *proto.mutable_t());
   if (!attribute.body) return;
   onnx::GraphProto& graph = *proto.mutable_g();
   encode_nodes(*attribute.body, graph);

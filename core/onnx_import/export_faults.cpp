@@ -35,7 +35,7 @@ void blame_missing(const File& file, const Node& node, const TorchCall& call,
   (is_folded ? faults.folded : unfolded).merge(names);
 }
 
-/// The newer exporter tells for each node which parameters it read before the file was simplified.
+/// The dynamo exporter tells for each node which parameters it read before the file was simplified.
 /// Returns the parameters whose absence that explains.
 std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
@@ -94,11 +94,12 @@ void find_lost_detach(File& file) {
     });
   }
   if (!is_read) return;
-  file.doubts.push_back({true, "would not train as in PyTorch: the export dropped `detach()`",
+  file.doubts.push_back({/*is_error=*/true,
+                         "would not train as in PyTorch: the export dropped `detach()`",
                          export_hint, mapped(file.weights, &OnnxWeight::name)});
 }
 
-/// Under `torch.no_grad()` the newer exporter forgets which module a call belongs to.
+/// Under `torch.no_grad()` the dynamo exporter forgets which module a call belongs to.
 void find_no_grad(File& file) {
   std::vector<std::string> weights;
   for (const auto& [name, uses] : uses_in(file.body)) {
@@ -116,13 +117,13 @@ void find_no_grad(File& file) {
   }
   if (weights.empty()) return;
   file.doubts.push_back(
-      {false,
+      {/*is_error=*/false,
        fmt::format("seems to use {} under torch.no_grad(), which the export loses",
                    listed(weights)),
        "list what should not train in `model.freeze`", weights});
 }
 
-/// The older exporter tells the calls of one module apart as `a`, `a_1` and so on.
+/// The TorchScript exporter tells the calls of one module apart as `a`, `a_1` and so on.
 bool are_one_module(const std::string& first, const std::string& again) {
   size_t at = 0;
   for (const char letter : first) {
@@ -135,8 +136,8 @@ bool are_one_module(const std::string& first, const std::string& again) {
          (again[at] == '_' && again.find_first_not_of("0123456789", at + 1) == std::string::npos);
 }
 
-/// The older exporter makes a weight the Identity of an equal one. Sharing leaves no such node, but
-/// for a nameless copy in each call of one module.
+/// The TorchScript exporter makes a weight the Identity of an equal one. Sharing leaves no such
+/// node, but for a nameless copy in each call of one module.
 void find_identities(const File& file, const Uses& uses, Faults& faults) {
   for (const Node& node : file.body.nodes) {
     if (node.op != "Identity" || !file.specs.contains(node.input(0))) continue;
@@ -197,7 +198,7 @@ void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
   }
 }
 
-/// PyTorch starts the row `padding_idx` at zero, and nothing else tells it in the older export.
+/// PyTorch starts the row `padding_idx` at zero, and nothing else marks it in a TorchScript export.
 void guess_padding_rows(File& file) {
   std::map<std::string, int64_t> padding;
   for (const OnnxWeight& weight : file.weights) {

@@ -1,5 +1,5 @@
-// An ONNX file as plain data, with its functions inlined and every tensor in one of our three
-// types.
+// An ONNX file as plain data, with its functions inlined and every tensor converted to float32,
+// int64 or boolean.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@
 
 namespace edl::onnx_import {
 
-/// What is wrong with a file. The message goes on from the file's name.
+/// What is wrong with a file. The message is printed after the file's name.
 class Refusal : public std::runtime_error {
  public:
   explicit Refusal(const std::string& message, std::string advice = "")
@@ -101,8 +101,8 @@ struct File {
   std::string name;
   std::string producer;
   int64_t opset = 0;
-  bool is_serialized = false;
-  std::string torch_signature;  // The newer exporter's list of parameters and buffers.
+  bool is_serialized = false;   // Whether edl stored it, without the values of its weights.
+  std::string torch_signature;  // PyTorch's dynamo exporter's list of parameters and buffers.
 
   Body body;
   std::map<std::string, StoredTensor> tensors;

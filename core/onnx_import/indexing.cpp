@@ -40,6 +40,7 @@ Var gather_rows(const Call& call) {
   return ops::where(ops::unsqueeze(is_padding, -1), ops::stop_gradient(rows), rows);
 }
 
+/// The inputs are the rows of all ids, the first offset, the bags' length, and perhaps the ids.
 Var embedding_bag(const Call& call) {
   const Var rows = call[0];
   const std::optional<Size> bags = quotient(rows.dim(0), call.size(2));
@@ -153,8 +154,7 @@ Var scatter_elements(const Call& call) {
                  element_places(call[0], call[1], call[0].axis(call.node.integer("axis", 0))));
 }
 
-/// Takes the maximum k times. Infinities are first made finite, so that a taken place is never
-/// best.
+/// Takes the maximum k times. -∞ is first made finite, so that a taken place is never the best.
 Vars top_k(const Call& call) {
   const Var x = call[0];
   const int axis = x.axis(call.node.integer("axis", -1));

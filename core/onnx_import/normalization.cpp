@@ -15,7 +15,7 @@ bool is_running_statistic(const Call& call, size_t index) {
   return spec != call.context.file.specs.end() && spec->second.momentum.has_value();
 }
 
-/// The newer exporter writes `training_mode = 0` even for a model in training, so that is ignored.
+/// Ignores `training_mode`, which PyTorch's dynamo exporter sets to 0 even for a training model.
 Var normalize_batch(const Call& call) {
   const Var x = ops::move_axis(call[0], 1, -1);
   if (!is_running_statistic(call, 3) || !is_running_statistic(call, 4)) {

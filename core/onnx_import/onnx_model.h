@@ -27,7 +27,7 @@ struct File;
 struct OnnxPort {
   std::string name;
   ElementType type = ElementType::float32;  // Every integer is an int64, and every float a float32.
-  /// The first is the batch's. A free size has no value. An output may have none at all.
+  /// The first is the batch size. A dynamic size has no value. An output's list may be empty.
   std::vector<std::optional<int64_t>> dims;
 };
 
@@ -48,7 +48,7 @@ struct OnnxBuffer {
 };
 
 struct OnnxBuildOptions {
-  /// One per input of the model, of its type and rank. Free sizes are taken from these.
+  /// One per input of the model, of its type and rank. Dynamic sizes are taken from these.
   Vars inputs;
   /// The globs of `model.tables`. An embedding that matches becomes a table of its name without
   /// `.weight`, with its number of rows as the `id_limit`. A glob that matches no embedding is an

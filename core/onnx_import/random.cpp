@@ -25,7 +25,7 @@ Vars drop(const Call& call) {
   const Var x = call[0];
   double rate = call.has(1) ? call.number(1) : call.node.real("ratio", 0.5F);
   require(rate >= 0 && rate <= 1, "has a rate outside [0, 1]");
-  if (call.node.integer(fixed_attribute, 0) != 0) rate = 0;
+  if (call.node.integer(fixed_attribute, 0) != 0) rate = 0;  // The module was set to eval().
   const auto dropped = [&](Var v) {
     return rate == 1 ? ops::when_training(v * 0, v) : ops::dropout(v, rate, stream_of(call));
   };

@@ -46,7 +46,6 @@ int64_t from_integer(Stored value) {
   return static_cast<int64_t>(value);
 }
 
-/// Where one tensor's elements may come from.
 struct ElementSource {
   const Proto& proto;
   int64_t count;

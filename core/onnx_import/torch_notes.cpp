@@ -29,7 +29,7 @@ std::string between(const std::string& text, std::string_view open, std::string_
   return text.substr(start + open.size(), end - start - open.size());
 }
 
-/// The older exporter names a node like `/layer1/layer1.0/conv1/Conv`, for `layer1.0.conv1`.
+/// The TorchScript exporter names a node like `/layer1/layer1.0/conv1/Conv`, for `layer1.0.conv1`.
 std::string module_in_name(const std::string& name) {
   if (!name.starts_with('/')) return "";
   const std::vector<std::string> parts = split_at(name, "/");
@@ -88,13 +88,12 @@ void mark_evaluation_mode(File& file) {
     if (node->op == "BatchNormalization") statistics.push_back(node->input(3));
   }
   if (any_trains || statistics.empty() || file.producer != "pytorch") return;
-  file.doubts.push_back({false, "was exported in eval(), but its BatchNorm will train",
+  file.doubts.push_back({/*is_error=*/false, "was exported in eval(), but its BatchNorm will train",
                          "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`",
                          statistics});
 }
 
-/// The newer exporter hands a BatchNorm's statistics from one call to the next through Identity
-/// nodes.
+/// The dynamo exporter hands a BatchNorm's statistics from call to call through Identity nodes.
 void join_batch_norm_calls(File& file) {
   std::map<std::string, std::string> sources;
   for (Node& node : file.body.nodes) {
@@ -124,7 +123,8 @@ void note_updated_buffers(File& file) {
   }
   if (buffers.empty()) return;
   file.doubts.push_back(
-      {false, "updates buffers in `forward`, which stay constant here: " + listed(buffers),
+      {/*is_error=*/false,
+       "updates buffers in `forward`, which stay constant here: " + listed(buffers),
        "only BatchNorm's statistics can move", buffers});
 }
 
@@ -136,7 +136,7 @@ StoredTensor transposed_matrix(const StoredTensor& matrix) {
   return result;
 }
 
-/// The newer exporter's optimiser replaces a linear layer's weight by a nameless transpose of it.
+/// The dynamo exporter's optimiser replaces a linear layer's weight by a nameless transpose of it.
 void restore_linear_weights(File& file) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
   std::map<std::string, std::string> restored;  // The parameter that each nameless matrix is.

@@ -25,14 +25,14 @@ struct TorchCall {
 };
 TorchCall torch_call_of(const Node& node);
 
-/// The names that parameters have in the `state_dict`, by those that they have in calls.
+/// Maps each parameter's name in the traced calls to its name in the `state_dict`.
 std::map<std::string, std::string> torch_parameters(const File& file);
 
 /// Makes one node, `edl.EmbeddingBag`, of each loop over records that nn.EmbeddingBag exports to.
 void replace_bag_loops(Body& body);
 
-/// Fills in `state`. Restores what the export lost where the notes tell it: padding rows, `detach`,
-/// modules in evaluation mode, the weights of linear layers and embedding bags.
+/// Lists the `state_dict`'s names in `file.state`. Restores from the metadata: padding rows,
+/// `detach`, modules in evaluation mode, the weights of linear layers and embedding bags.
 void apply_torch_notes(File& file);
 
 }  // namespace edl::onnx_import

@@ -56,7 +56,7 @@ bool looks_like_buffer(const std::string& name, const StoredTensor& tensor) {
          std::ranges::count(row, 0.0F) > 0 && std::ranges::count(row, 1.0F) > 0;
 }
 
-/// Only the newer exporter says which tensors are parameters. Other files leave it to be guessed.
+/// Only PyTorch's dynamo exporter says which tensors are parameters. For other files we guess.
 class WeightFinder {
  public:
   explicit WeightFinder(File& file) : file_(file), uses_(uses_in(file.body)) {

@@ -7,13 +7,13 @@
 
 namespace edl::onnx_import {
 
-/// Whether PyTorch's older exporter made the name up, for something that it computed from weights.
+/// Whether PyTorch's TorchScript exporter made the name up, for a value computed from weights.
 bool is_anonymous(const std::string& name);
 
-/// Fills in `specs` and `weights`, and adds a doubt where it has to guess.
+/// Fills in `file.specs` and `file.weights`. Adds a warning to `file.doubts` where it must guess.
 void find_weights(File& file);
 
-/// Adds a doubt for each sign of folded or tied weights.
+/// Adds a warning or error to `file.doubts` for each sign that the export folded or tied weights.
 void find_export_faults(File& file);
 
 }  // namespace edl::onnx_import

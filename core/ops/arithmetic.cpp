@@ -61,7 +61,7 @@ class ApplyBinary final : public Primitive {
 
   [[nodiscard]] PrimitivePtr with_relu() const override {
     if (operation_ != Binary::add) return nullptr;
-    return std::make_shared<ApplyBinary>(Binary::add_relu, false);
+    return std::make_shared<ApplyBinary>(Binary::add_relu, /*first_wins_ties=*/false);
   }
 
  private:
@@ -93,7 +93,7 @@ class ApplyBinary final : public Primitive {
   }
 
   Binary operation_;
-  bool first_wins_ties_;
+  bool first_wins_ties_;  // In a tie, a maximum or minimum gives all of dy to its first operand.
 };
 
 class Where final : public Primitive {
@@ -146,7 +146,7 @@ Var apply(Binary operation, Var a, Var b) {
     if (exponent == 2) return a * a;
     if (exponent == 3) return a * a * a;
   }
-  return add_binary(operation, a, b, false);
+  return add_binary(operation, a, b, /*first_wins_ties=*/false);
 }
 
 Var at_least(Var x, Var floor) { return add_binary(Binary::maximum, x, floor, true); }

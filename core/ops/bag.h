@@ -12,13 +12,13 @@ namespace edl {
 
 /// The id fields that read one table.
 struct TableUse {
-  std::vector<int> fields;  // Indexes into `Schema::ids`, and past its end into the computed ids.
+  std::vector<int> fields;  // Indexes into `Schema::ids`, followed by ids that the model computes.
   std::optional<uint64_t> padding_id;
 
   bool operator==(const TableUse&) const = default;
 };
 
-/// One field's ids, as a layer reads them.
+/// One id field's lookup in a table, as in PyTorch's EmbeddingBag: a record's rows are combined.
 struct Bag {
   int table = 0;
   int field = 0;  // An index into the table's `TableUse::fields`.

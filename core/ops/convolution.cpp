@@ -103,7 +103,7 @@ class TransposedConvolve final : public Primitive {
 
   void run(const KernelCall& call) const override {
     const Floats y = call.outputs[0].floats();
-    // Only the length of the convolution's own input is read.
+    // `y` stands in for the convolution's input, of which only the length is read.
     convolve_backward(with_weights(convolution_, call.inputs[1]), y, {},
                       {.output = call.inputs[0].floats(), .input = y}, *call.context.scratch);
   }

@@ -61,7 +61,7 @@ class EmbeddingGradient final : public Primitive {
   Bags bags_;
 };
 
-/// Computed ids are its input, which only the ONNX form reads: the lookup has them already.
+/// Has an input only if the model computes the ids. Only `write_onnx` reads it: `Lookup` has them.
 class Embedding final : public Primitive {
  public:
   explicit Embedding(const Bags& bags) : Primitive(reads_rows("embedding", bags)), bags_(bags) {}

@@ -23,7 +23,7 @@ struct TensorLayout {
   [[nodiscard]] std::optional<TensorLayout> reshaped(const Dims& shape) const;
 
   [[nodiscard]] int64_t offset_bytes(int64_t records) const;
-  /// The tensor that starts at `first`.
+  /// The tensor whose first element is at `first`. The caller has added `offset_bytes` already.
   [[nodiscard]] Tensor tensor(std::byte* first, int64_t records) const;
 
   bool operator==(const TensorLayout&) const = default;

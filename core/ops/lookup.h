@@ -17,7 +17,7 @@ class Lookup {
   /// Both arguments must outlive the lookup.
   Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>& uses);
 
-  /// `computed` are the fields that follow the minibatch's own, and must stay until the next call.
+  /// `computed`: ids that the model computed, as further fields. They must last to the next call.
   const TableIds& gather(const Minibatch& minibatch, std::span<const IdInput> computed);
   /// The number of floats in the rows of the gathered ids.
   [[nodiscard]] int64_t row_floats() const { return row_floats_; }

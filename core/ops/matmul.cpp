@@ -116,10 +116,10 @@ class Matmul final : public Primitive {
   }
 
   [[nodiscard]] PrimitivePtr with_bias() const override {
-    return has_bias_ || relu_ ? nullptr : std::make_shared<Matmul>(true, false);
+    return has_bias_ || relu_ ? nullptr : std::make_shared<Matmul>(true, /*relu=*/false);
   }
   [[nodiscard]] PrimitivePtr with_relu() const override {
-    return std::make_shared<Matmul>(has_bias_, true);
+    return std::make_shared<Matmul>(has_bias_, /*relu=*/true);
   }
 
  private:

@@ -51,8 +51,8 @@ class LayerNorm final : public Primitive {
 
 struct BatchNormRule {
   float epsilon = 0;
-  bool measures = true;
-  int64_t least_in_short_minibatch = 2;
+  bool measures = true;  // Whether training normalises by the minibatch's own statistics.
+  int64_t least_in_short_minibatch = 2;  // Values a channel needs for that if at most half full.
   bool relu = false;
 
   /// `x` holds x, the weight and the bias.

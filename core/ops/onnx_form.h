@@ -51,14 +51,14 @@ class OnnxForm {
     return apply("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
   }
 
-  virtual std::string real(double value) = 0;
+  virtual std::string real(double value) = 0;  // A float scalar constant.
   /// A list of integers, which is computed from the number of records where it must be.
   virtual std::string sizes(const Dims& dims) = 0;
   virtual std::string size(Size size) = 0;
 
-  /// [records, n, dim]: the rows of the bag's ids, each times its factor.
+  /// [records, n, dim]: the embedding rows of the bag's ids, scaled by weight and combiner.
   virtual std::string bag_vectors(const Bag& bag) = 0;
-  /// [ids..., dim]
+  /// [ids..., dim]: the rows of an embedding table at `ids`.
   virtual std::string table_rows(int table, const std::string& ids) = 0;
 };
 

@@ -35,7 +35,7 @@ Var size_value(Program& program, Size size);
 
 // Training. `stream` tells a model's random primitives apart: use a hash of the layer's name.
 
-/// Floats in [0, 1) that follow from the run's key and `stream`.
+/// Floats in [0, 1) that depend only on the minibatch's random key and `stream`.
 Var random_uniform(Program& program, const Dims& dims, uint64_t stream);
 /// Inverted dropout in training, and `x` otherwise.
 Var dropout(Var x, double rate, uint64_t stream);
@@ -74,7 +74,7 @@ Var scatter_add(Var rows, Var indices, int64_t axis, Size length);
 
 Var cast(Var x, ElementType type);
 Var apply(Function function, Var x);
-/// dy f′(x), where `at` is f(x) or x, as `slope_follows_result` says.
+/// dy f′(x). `at` is f(x) for relu, sigmoid, tanh, exp and sqrt, and x for the other functions.
 Var function_gradient(Function function, Var at, Var dy);
 /// A maximum or minimum shares its gradient in a tie.
 Var apply(Binary operation, Var a, Var b);

@@ -15,7 +15,7 @@ namespace edl {
 
 class Lookup;
 
-/// What the kernels of one run have in common.
+/// What the kernels have in common while a program runs on one minibatch.
 struct RunContext {
   int64_t records = 0;
   int64_t max_records = 0;  // The records of a full minibatch.
@@ -24,7 +24,7 @@ struct RunContext {
   Scratch* scratch = nullptr;
 
   const Lookup* lookup = nullptr;
-  ConstFloats rows;      // The tables' rows for the minibatch's ids.
+  ConstFloats rows;      // The embedding tables' rows for the minibatch's ids.
   Floats row_gradients;  // Starts at zero, and is added to.
 };
 
@@ -70,7 +70,7 @@ class Primitive {
 
   [[nodiscard]] const PrimitiveTraits& traits() const { return traits_; }
 
-  /// A steady run allocates nothing. Throws a UserError for values that it cannot take.
+  /// The kernel. Once warmed up it allocates nothing. Throws a UserError for values it cannot take.
   virtual void run(const KernelCall& /*call*/) const {}
   /// The result's place within its input. Nothing if the input must first be made row-major.
   [[nodiscard]] virtual std::optional<TensorLayout> view(const TensorLayout& /*input*/,

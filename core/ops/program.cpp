@@ -27,7 +27,7 @@ void check_type(const TensorType& type) {
     if (size.count < 0) throw OperandError("would give the shape " + dims_text(type.dims));
     if (size != 0) count = count * size;
   }
-  if (count.count > max_tensor_numbers || count.power > 2) {
+  if (count.count > max_tensor_numbers || count.power > 2) {  // At most count · records² numbers.
     throw OperandError(
         fmt::format("is too large: it would give {}, and a tensor holds at most {} "
                     "numbers for each record",
@@ -50,7 +50,7 @@ std::vector<Blob> fold(const Primitive& primitive, const Vars& inputs,
   std::vector<Tensor> operands;
   for (const Var input : inputs) operands.push_back(*input.known());
 
-  const ComputeScope scope(1);
+  const ComputeScope scope(/*threads=*/1);
   if (primitive.traits().is_view) {
     const TensorLayout view = *primitive.view(
         TensorLayout::row_major(inputs[0].type(), inputs[0].dims()), results[0].dims);

@@ -58,7 +58,7 @@ class Max final : public Primitive {
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
     const Var wins = cast(equal(call.inputs[0], call.outputs[0]), ElementType::float32);
-    return {wins * (call.dy / sum(wins, {axis_}, true))};
+    return {wins * (call.dy / sum(wins, {axis_}, /*keep_axes=*/true))};
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
@@ -168,7 +168,7 @@ Var sum_to(Var x, const Dims& dims) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (axis < added || dims[axis - added] != x.dim(axis)) axes.push_back(axis);
   }
-  return reshape(sum(x, axes, true), dims);
+  return reshape(sum(x, axes, /*keep_axes=*/true), dims);
 }
 
 Var max(Var x, const Axes& axes, bool keep_axes) {
@@ -191,10 +191,10 @@ Var cumulative_sum(Var x, int64_t axis) {
 }
 
 Var log_sum_exp(Var x, const Axes& axes, bool keep_axes) {
-  const Var largest = stop_gradient(max(x, axes, true));
+  const Var largest = stop_gradient(max(x, axes, /*keep_axes=*/true));
   const Var is_finite = less(apply(Function::abs, largest), scalar_like(x, INFINITY));
   const Var shift = where(is_finite, largest, scalar_like(x, 0));
-  return sum(log(sum(exp(x - shift), axes, true)) + shift, axes, keep_axes);
+  return sum(log(sum(exp(x - shift), axes, /*keep_axes=*/true)) + shift, axes, keep_axes);
 }
 
 }  // namespace edl::ops

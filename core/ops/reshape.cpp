@@ -22,7 +22,7 @@ class Reshape final : public Primitive {
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
     Dims dims = call.result.dims();
-    if (element_count(dims).power == 1) {
+    if (element_count(dims).power == 1) {  // Just one axis grows with the number of records.
       for (Size& size : dims) size = size.is_fixed() ? size : -1;
     }
     return onnx.apply("Reshape", {call.inputs[0], onnx.sizes(dims)}, {{"allowzero", int64_t{1}}});

@@ -4,7 +4,6 @@
 
 namespace edl::ops {
 
-/// Gives its input as it is.
 PrimitivePtr identity_primitive();
 
 /// Gives its first input in training, and its second otherwise. A pass replaces it before any run.

@@ -19,7 +19,7 @@ struct Transposed {
 
 Axes inverse_order(const Axes& order);
 
-/// Builds an elementwise result from operands that broadcast, in the order of the largest's axes.
+/// Builds an elementwise result from operands that broadcast, in the largest one's memory order.
 Var in_memory_order(const Vars& operands, const std::function<Var(const Vars&)>& build);
 
 }  // namespace edl::ops

@@ -1,4 +1,4 @@
-// What convolutions and pooling have in common. ONNX has an image's channels first, and we last.
+// What convolutions and pooling have in common. ONNX images are NCHW, and ours are NHWC.
 #pragma once
 
 #include "core/ops/onnx_form.h"

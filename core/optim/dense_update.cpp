@@ -78,6 +78,7 @@ void DenseUpdate::for_each_piece(const std::function<void(const Piece&, ThreadSc
   }
 }
 
+// Moves the weights' moving average, if there is one, towards the piece's new values.
 void DenseUpdate::follow_piece(const Piece& piece, const Target& target) {
   if (target.average == nullptr) return;
   const float* latest = target.after + piece.first;

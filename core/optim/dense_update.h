@@ -51,7 +51,7 @@ class DenseUpdate {
     Kind kind = Kind::constant;
     int64_t first = 0;
     int64_t count = 0;
-    float momentum = 0;
+    float momentum = 0;  // For a running statistic: how far a step moves it.
   };
 
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,

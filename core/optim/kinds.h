@@ -13,7 +13,7 @@ namespace edl {
 
 /// An optimizer's own keys, which start at their defaults.
 struct OptimizerSettings {
-  float weight_decay = 0;  // A key of every optimizer, so the table's reader sets it.
+  float weight_decay = 0;  // Every optimizer has this key, so `declare` leaves it to its caller.
 
   virtual ~OptimizerSettings() = default;
 

@@ -53,7 +53,7 @@ struct OptimizerChoice {
   double base_rate = 0;
   RateSchedule schedule;
   /// Above 0, the model is a moving average of the weights over about this share of the steps so
-  /// far, and only training uses the latest weights. Always 0 for tables.
+  /// far, and only training uses the latest weights. Always 0 for embedding tables.
   double average = 0;
 
   [[nodiscard]] bool averages() const { return average > 0; }
@@ -71,7 +71,7 @@ struct OptimizerChoice {
 struct Optimization {
   OptimizerChoice dense;
   OptimizerChoice tables;           // [optimizer.embedding], or else the same as `dense`.
-  std::optional<double> clip_norm;  // The `max_norm` of `clip_gradient`.
+  std::optional<double> clip_norm;  // The largest L2 norm of a minibatch's gradient.
   /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
   /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;

@@ -30,7 +30,8 @@ struct RateSchedule {
   [[nodiscard]] bool depends_on_last_version() const { return name == "cosine" && !total_steps; }
 };
 
-/// Like `overlay`, and also lets `milestones` and `step_size` replace each other.
+/// Merges the tables: `upper` wins, and a new `name` drops `lower`. `milestones` and `step_size`
+/// replace each other.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
 RateSchedule read_schedule(const config::Node& table, const std::string& where, Problems& problems);

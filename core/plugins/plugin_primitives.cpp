@@ -12,9 +12,9 @@ struct MadeLayer {
   std::shared_ptr<const Layer> layer;
   PluginGuard guard;
   size_t inputs = 0;
-  uint64_t stream = 0;
+  uint64_t stream = 0;  // Tells this layer's random numbers from those of other layers.
 
-  /// The pass is reused, so that a steady step allocates nothing.
+  /// The pass is reused, so that steps after the first allocate nothing.
   [[nodiscard]] Pass& pass_for(std::span<const Tensor> operands, const Tensor& output,
                                const RunContext& context) const {
     thread_local Pass pass;

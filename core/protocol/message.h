@@ -29,7 +29,7 @@ std::string log_name(const wire::Peer& peer);
 
 struct Message {
   wire::Envelope header;
-  std::vector<Blob> frames;
+  std::vector<Blob> frames;  // Tensors and other bulk bytes that travel beside the header.
 
   [[nodiscard]] NodeId sender() const { return NodeId{header.sender()}; }
 

@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Follows each step's relative loss, which is its loss over `Model::baseline_loss`. Checkpoints
-/// hold the two members, so a verdict depends on the steps alone, and not on faults or resumes.
+/// Follows each step's relative loss: its loss over roughly that of a model that outputs zeros.
+/// Checkpoints hold the two members, so a verdict depends on the steps, not on faults or resumes.
 struct DivergenceDetector {
   std::optional<double> least_relative_loss;
   /// Rises with each step whose relative loss is far above both 1 and the lowest so far, and halves
@@ -30,7 +30,7 @@ struct DivergenceDetector {
                                 int64_t version);
 
 /// Names the column to blame for a loss that is high or not finite at `version`, or else the
-/// learning rate. It reads the records of the last steps again. `failed` may be null.
+/// learning rate. It reads the last steps' records again, and the `failed` minibatch if given.
 std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed = nullptr);
 
 }  // namespace edl

@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// Adds up a process's time by part, and tells the supervisor.
+/// Adds up a process's time by named part of its work, such as "apply", and tells the supervisor.
 class Profiler {
  public:
   /// The most spans that one process records. A trace of this size opens in a few seconds.

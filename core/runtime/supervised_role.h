@@ -17,9 +17,9 @@ namespace edl {
 
 /// Sizes that the simulator shrinks, so that a tiny model takes the code paths of a large one.
 struct BufferSizes {
-  int64_t block_floats = default_block_floats;
-  int64_t part_floats = int64_t{1} << 18;    // The smallest PushPart that is worth sending.
-  int64_t waiting_bytes = int64_t{1} << 29;  // The most that a shard buffers out of order.
+  int64_t block_floats = default_block_floats;  // The unit in which dense weights are sharded.
+  int64_t part_floats = int64_t{1} << 18;       // The least piece of a gradient to send early.
+  int64_t waiting_bytes = int64_t{1} << 29;     // The most that a shard buffers out of order.
 };
 
 /// The resources that a process provides to its role.

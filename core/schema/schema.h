@@ -34,7 +34,7 @@ struct ModelNeeds {
 
   Sample sample = Sample::table;
   bool takes_ids = false;
-  bool takes_bins = false;         // Whether `DenseField::bins` is fitted.
+  bool takes_bins = false;         // Whether numeric columns are also cut into bins.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
@@ -69,7 +69,7 @@ struct IdField {
   std::string name;
   std::string table;  // Fields that name the same table share its rows. By default, `name`.
   Combiner combiner = Combiner::sum;
-  std::optional<int64_t> embedding_dim;  // Unset for the model's own.
+  std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
 };
 

@@ -27,7 +27,7 @@ struct TensorSpec {
   /// a step moves the running statistic by this fraction towards the minibatches' mean.
   std::optional<float> momentum;
 
-  /// The layout in memory, when it is not the stored one: the stored tensor is viewed as
+  /// The layout in memory, when it is not that of checkpoints: the stored tensor is viewed as
   /// `stored_axes`, and memory axis i is axis `memory_order[i]` of that view.
   Shape stored_axes;
   std::vector<int> memory_order;
@@ -60,7 +60,6 @@ struct StateLayout {
   int64_t size = 0;                 // Floats, a multiple of `tensor_alignment`.
   std::vector<TableSpec> tables;
 
-  /// Numbers that training may change.
   [[nodiscard]] int64_t trainable_parameters() const;
 };
 

@@ -13,9 +13,9 @@ class GradientAccumulator {
   enum class PushResult : uint8_t {
     accepted,
     repeated,  // The shard has this minibatch already.
-    stale,
-    later,    // No room now. The worker will push again.
-    invalid,  // No worker of this job would send it.
+    stale,     // Async: computed from weights more than `max_staleness` versions old.
+    later,     // No room now. The worker will push again.
+    invalid,   // No worker of this job would send it.
   };
 
   virtual ~GradientAccumulator() = default;

@@ -41,7 +41,7 @@ class PartAssembly {
 
  private:
   struct Unfinished {
-    uint64_t number = 0;
+    uint64_t number = 0;  // Shared by one gradient's parts and its push. Later ones are higher.
     Blob dense;
     int64_t missing = 0;  // The floats [0, missing) have not arrived.
   };

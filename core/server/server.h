@@ -44,7 +44,7 @@ class Server final : public SupervisedRole {
   std::optional<ApplyTimer> timer_;
 
   std::optional<NodeId> master_;
-  std::optional<int64_t> wake_at_;
+  std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
   wire::ShardStatus status_;
   int64_t version_seen_ = launch().version();
   std::optional<Instant> stepped_at_;

@@ -20,10 +20,10 @@ struct Column {
   /// Which comes first in a date such as 03/04/2021.
   enum class DateOrder : uint8_t { unknown, day_first, month_first };
 
-  std::string name;  // See `column_key`.
+  std::string name;  // Without letter case, and with `_` for each run of spaces and underscores.
   Kind kind = Kind::stats_only;
   int64_t width = 1;      // For `indices`, the most that a record may hold, or 0 for any number.
-  bool list = false;      // For `category` and `id`: any number of them.
+  bool list = false;      // For `category` and `id`: a record holds any number of values.
   std::string separator;  // Splits text into a list.
   int64_t limit = 0;      // `indices` stay below it, unless it is 0.
   bool strict = true;     // A value that does not fit makes a bad record. Else it is missing.

@@ -43,7 +43,7 @@ struct Selection {
   int64_t held = 0;
   bool takes_held = false;  // Else it takes the others.
   uint64_t seed = 0;
-  /// When a column decides instead: a list of the other records, and then of those held out.
+  /// Set when a column decides the split: the numbers of the other records, then of those held out.
   std::shared_ptr<const Store> list;
 
   [[nodiscard]] int64_t size() const { return takes_held ? held : total - held; }

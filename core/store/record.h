@@ -1,5 +1,5 @@
 // A record as it is stored: its RecordForm, and then its layout's columns in order, unaligned and
-// in this machine's byte order. A bad record has its keys and nothing else.
+// in this machine's byte order. A bad (unusable) record has only its `data.key` columns.
 //
 //   text          u32 size, bytes
 //   number        `width` floats or doubles

@@ -22,7 +22,7 @@
 
 namespace edl {
 
-/// What `refuse_damaged_store` throws, for a reader that can import the data again to catch.
+/// Thrown for a store whose bytes are damaged. A reader may catch it and import the data again.
 class DamagedStore : public UserError {
  public:
   using UserError::UserError;

@@ -70,7 +70,7 @@ class ProcessTable {
   std::map<int, Instant> delayed_;
 
   wire::Directory for_workers_;  // Empty until the master and every server have an endpoint.
-  wire::Directory for_others_;
+  wire::Directory for_others_;   // For the master and the servers. It lists the workers too.
   bool changed_ = false;
 };
 

@@ -61,7 +61,7 @@ class RestartBudget {
 
   int64_t max_restarts_;
   Refill refill_;
-  /// The position and scored minibatches to exceed.
+  /// Progress means exceeding this pair: the first unapplied step, and the minibatches scored.
   std::pair<int64_t, int64_t> mark_;
   std::map<std::pair<wire::Kind, int>, Record> records_;
   std::optional<Diagnostic> first_fault_;

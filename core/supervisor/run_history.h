@@ -38,12 +38,12 @@ class RunHistory {
   Schedule schedule_;
   bool is_async_;
 
-  wire::Report report_;  // This generation's latest.
-  uint64_t notices_received_ = 0;
+  wire::Report report_;            // This generation's latest.
+  uint64_t notices_received_ = 0;  // The master's warnings and events that have been shown.
 
   std::deque<wire::Fault> faults_;  // Only the most recent.
   uint64_t fault_count_ = 0;
-  uint64_t faults_recorded_ = 0;
+  uint64_t faults_recorded_ = 0;  // How many of the faults a master has logged.
 
   bool started_ = false;
   int64_t start_version_ = 0;

@@ -20,7 +20,7 @@ struct StartingPoint {
 
 /// For training: the newest whole checkpoint, and a generation number that the run has never used,
 /// in this command or an earlier one. Newer checkpoints, which are damaged, are set aside. It reads
-/// whole checkpoints, so call it from LongWork.
+/// whole checkpoints, which is too slow for an event handler.
 StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation);
 
 }  // namespace edl

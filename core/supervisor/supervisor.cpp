@@ -23,7 +23,7 @@ Diagnostic diagnostic_of(const wire::Failure& failure) {
 
 Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
                        SupervisorOptions options)
-    : Role(Outbox(options.run, 0, supervisor_node)),
+    : Role(Outbox(options.run, /*generation=*/0, supervisor_node)),
       plan_(plan),
       files_(files),
       observer_(observer),

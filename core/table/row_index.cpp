@@ -18,7 +18,7 @@ constexpr size_t index_lookahead = 24;
 /// Bounds the directory when ids crowd into one part. That part then grows instead of splitting.
 constexpr size_t max_directory_per_part = 16;
 
-/// An id's position in [0, 2^32), from the bits of its hash that `shard_of_id` leaves unused. With
+/// An id's position in [0, 2^32), from its hash's low half (the high half picks its shard). With
 /// uniform positions all parts would fill up and split in the same few steps. The curve (4u - u²) /
 /// 3 makes one end twice as dense as the other, which spreads the splits out.
 uint64_t position_of_hash(uint64_t hash) {

@@ -34,8 +34,7 @@ class RowIndex {
   [[nodiscard]] uint32_t part_of(uint64_t hash) const;
   int64_t insert_one(uint64_t id);
   void make_room(uint32_t part);
-  /// Adds a copy of `part`, which must be empty, and gives the copy the upper half of its
-  /// positions.
+  /// Adds a copy of `part`, which must be empty. The copy takes the upper half of its positions.
   void add_sibling(uint32_t part);
 
   std::vector<Part> parts_;

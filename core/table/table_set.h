@@ -26,7 +26,7 @@ constexpr int shard_of_id(uint64_t id, int shards) {
   return static_cast<int>(((mix_bits(id) >> 32U) * static_cast<uint64_t>(shards)) >> 32U);
 }
 
-/// A view of `TableIds`.
+/// The ids of all tables, table after table, and how many each table has.
 struct RowRequest {
   std::span<const uint64_t> ids;
   std::span<const uint32_t> counts;
@@ -59,8 +59,7 @@ class TableSet {
   }
 
   /// Adds stored rows, before the first step. Missing versions become 0, and missing state
-  /// variables take their initial values. Skips any id that already has a row, and returns one such
-  /// id.
+  /// variables their initial values. Skips any id that already has a row, and returns one such id.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows);
 
   /// Taking a snapshot is quick: rows are copied only when they are about to change. The copies are
@@ -77,7 +76,7 @@ class TableSet {
 
  private:
   class SplitRequest;
-  using Family = std::vector<size_t>;
+  using Family = std::vector<size_t>;  // Tables with the same ids, which share one lookup.
 
   struct alignas(64) ThreadScratch {
     RowMerge merge;

@@ -83,7 +83,7 @@ void power_plane(const Plane& plane) {
 struct BinaryKernels {
   PlaneKernel of_floats = nullptr;
   PlaneKernel of_integers = nullptr;
-  int64_t cost = 1;
+  int64_t cost = 1;  // One element takes as long as moving this many floats.
 };
 
 /// Unsigned integers wrap around, with the same bits as signed ones would.

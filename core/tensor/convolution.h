@@ -11,7 +11,7 @@ struct Convolution {
   int64_t filters = 0;
   int64_t groups = 1;
   ConstFloats weights;  // [window height, window width, channels / groups, filters]
-  Epilogue epilogue;
+  Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
 };
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);

@@ -5,7 +5,7 @@
 
 namespace edl {
 
-/// The product of the images' windows and the weights. Supports any convolution. An output's chain
+/// The product of the images' windows and the weights. Supports any convolution. An output's sum
 /// follows the order of the weights, and a weight's gradient that of the output pixels. An input's
 /// gradient runs over the output pixels that it reached, in their order, and over their filters.
 void convolve_patches(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);

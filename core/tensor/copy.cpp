@@ -1,4 +1,3 @@
-// Copies, conversions and selection.
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"
 
@@ -43,7 +42,7 @@ void transpose_plane(const Plane& plane) {
   constexpr int64_t tile = 32;
   const int64_t rows = plane.rows;
   const int64_t columns = plane.columns;
-  auto* to = plane.views[0].row<float>(0);
+  auto* to = plane.views[0].row<float>(0);  // View 0 is the result, and view 1 the source.
   const auto* from = plane.views[1].row<float>(0);
   const int64_t to_stride = plane.views[0].row_stride;
   const int64_t from_stride = plane.views[1].column_stride;
@@ -91,7 +90,7 @@ PlaneKernel copy_kernel(ElementType from, ElementType to) {
 }  // namespace
 
 void copy_tensor(const Tensor& from, const Tensor& to) {
-  for_each_plane({&to, &from}, 1, copy_kernel(from.type, to.type));
+  for_each_plane({&to, &from}, /*cost=*/1, copy_kernel(from.type, to.type));
 }
 
 void select_where(const Tensor& condition, const Tensor& a, const Tensor& b, const Tensor& result) {
@@ -99,7 +98,7 @@ void select_where(const Tensor& condition, const Tensor& a, const Tensor& b, con
   if (result.type == ElementType::int64) {
     kernel = map_elements<formulas::choose, int64_t, float, int64_t, int64_t>;
   }
-  for_each_plane({&result, &condition, &a, &b}, 1, kernel);
+  for_each_plane({&result, &condition, &a, &b}, /*cost=*/1, kernel);
 }
 
 }  // namespace edl

@@ -1,5 +1,5 @@
-// A block of b is copied into panels that stay in the L2 cache. Each tile of rows of a then meets
-// every panel, with its share of the result in registers.
+// Computes a · b. A block of b is copied into panels that stay in L2, and each tile of rows of a
+// meets every panel. A chain is one result's running sum over k, and a term is one value of k.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -35,13 +35,13 @@ class DenseBlocks {
         in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
         copies_a_(!product.depthwise && product.a.rows.has_runs_of(16) &&
                   product.a.columns.step() >= 256),
-        height_(block_length(part.end_row - part.first_row, most_block_rows, 48)),
+        height_(block_length(part.end_row - part.first_row, most_block_rows, /*unit=*/48)),
         width_(block_length(part.end_column - part.first_column, most_block_columns,
                             kernels_.panel_columns)),
         depth_(block_length(
             product.depth,
             std::min(copies_a_ ? most_copied_depth : most_block_depth, panels_floats / width_),
-            16)) {}
+            /*unit=*/16)) {}
 
   void run() {
     for (b_ = block_at(0, part_.first_column); columns() > 0; b_ = next_block()) {
@@ -67,7 +67,7 @@ class DenseBlocks {
     return {k, std::min(k + depth_, product_.depth), column,
             std::min(column + width_, part_.end_column)};
   }
-  /// Has no columns after the last block.
+  /// The block of b after `b_`. After the last block, it has no columns.
   [[nodiscard]] Part next_block() const {
     return ends_chains() ? block_at(0, b_.end_column) : block_at(b_.end_row, b_.first_column);
   }
@@ -77,7 +77,7 @@ class DenseBlocks {
     lookahead_.clear();
     const bool keeps_b = row < part_.end_row;
     const Part b = keeps_b ? b_ : next_block();
-    // A few rows are done before a list of lines would be.
+    // With few rows, listing the cache lines to prefetch takes longer than the product.
     if (b.first_column == b.end_column || part_.end_row - part_.first_row < most_tile_rows) return;
     if (!keeps_b) row = part_.first_row;
     if (copies_a_) {
@@ -159,7 +159,7 @@ class DenseBlocks {
       tile.result = product_.result + column;
       tile.columns = std::min(kernels_.panel_columns, columns() - j);
       lookahead_.assign(tile);
-      // The first panel fetches the next rows of a. A line of the result takes two terms.
+      // The first panel prefetches the next rows of a. A cache line of the result takes two terms.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
       tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
       table[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);

@@ -19,7 +19,6 @@ inline float at_least(float x, float floor) { return x < floor ? floor : x; }
 inline float rectified(float x) { return at_least(x, 0); }
 /// The floor that makes `at_least` a ReLU, or the identity if `relu` is false.
 inline float relu_floor(bool relu) { return relu ? 0 : -std::numeric_limits<float>::infinity(); }
-/// ReLU's backward pass.
 inline float relu_gradient(float output, float gradient) { return output > 0 ? gradient : 0; }
 
 /// to += factor * from, for one short vector.

@@ -7,7 +7,7 @@
 namespace edl {
 namespace {
 
-/// An element takes as long as moving `cost` floats.
+/// y = formula(x). For sizing the threads' work, an element counts as moving `cost` floats.
 template <auto formula, int64_t cost>
 void map_function(ConstFloats x, Floats y) {
   parallel_for(std::ssize(y), cost, [&](int64_t begin, int64_t end) {

@@ -69,7 +69,7 @@ void gather_along(AlongAxis axis, const Tensor& x, std::span<const int64_t> indi
                   const Tensor& y) {
   const int64_t count = std::ssize(indices);
   if (axis.outer * count * axis.inner == 0) return;
-  constexpr int64_t word = sizeof(float);
+  constexpr int64_t word = sizeof(float);  // `with_width` makes usual widths constants.
   with_width(axis.inner * element_bytes(x.type) / word, [&](auto words) {
     parallel_for(axis.outer * count, words, [&](int64_t begin, int64_t end) {
       const int64_t bytes = words * word;

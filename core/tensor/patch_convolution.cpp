@@ -70,8 +70,8 @@ void copy_with_padding(const Window& w, const float* x, const PatchBand& band, f
   });
 }
 
-/// Calls `body(band)` in the order of the output pixels. The cuts change no chain, so they may
-/// follow the threads. The window's padding may be negative, which crops the images.
+/// Calls `body(band)` in the order of the output pixels. Band sizes change no sum's order, so
+/// they may depend on the thread count. Negative padding in the window crops the images.
 template <typename Body>
 void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& scratch,
                      const Body& body) {
@@ -90,7 +90,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
   const int64_t most_rows =
       compute_threads() * std::max(band_floats / std::max<int64_t>(1, line * w.down.stride),
                                    ceil_div(least_band_pixels, columns));
-  const int64_t band_rows = products::block_length(rows, most_rows, 1);
+  const int64_t band_rows = products::block_length(rows, most_rows, /*unit=*/1);
   const int64_t images = products::block_length(records, std::max<int64_t>(1, most_rows / rows), 1);
   float* padded = scratch.take(images * pixels_under(w.down, band_rows) * line).data();
   for (int64_t image = 0; image < records; image += images) {

@@ -1,4 +1,4 @@
-// Turns a formula into a `PlaneKernel`.
+// Elementwise loops over a plane: a 2-D slice of the result (`views[0]`) and of each operand.
 #pragma once
 
 #include <utility>

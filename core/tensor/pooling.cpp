@@ -66,7 +66,7 @@ template <typename Visit>
   }
 }
 
-/// Like `in_lanes`, but the last vector overlaps the one before, so that no scalar tail is left.
+/// Covers [0, count) with `body<Vector>(i)`. The last vector overlaps, so no scalar tail is left.
 template <typename Body>
 [[gnu::always_inline]] inline void in_overlapping_lanes(int64_t count, const Body& body) {
   constexpr int64_t half = lane_count / 2;

@@ -13,7 +13,7 @@
 namespace edl::products {
 namespace {
 
-/// This many multiplications take as long as a loop takes over one float, or a transpose.
+/// This many multiplications take as long as moving one float in a plain loop or a transpose.
 constexpr int64_t multiplications_per_float = 16;
 
 /// Whether to compute bᵀ · aᵀ instead, and whether to skip the zeros of the left factor then.

@@ -24,7 +24,7 @@ class Offsets {
   /// The innermost loop comes first. The outermost carries on past its count.
   static Offsets nested(std::initializer_list<Loop> loops);
 
-  /// The step of the innermost loop.
+  /// The step of the innermost loop. The offsets are "even" if it is the only loop.
   [[nodiscard]] int64_t step() const { return loops_[0].step; }
   [[nodiscard]] bool is_even() const { return loops_[0].count == Loop().count; }
   /// Whether `length` offsets are consecutive, from each multiple of `length` on.
@@ -53,7 +53,7 @@ struct Product {
   int64_t depth = 0;
   int64_t columns = 0;
   Factor a;  // [rows, depth]
-  Factor b;  // [depth, columns], with even columns.
+  Factor b;  // [depth, columns], with evenly spaced columns.
   float* result = nullptr;
   Offsets result_rows;  // A row's columns are consecutive.
   Epilogue epilogue;
@@ -66,7 +66,7 @@ struct Product {
                                  const Epilogue& epilogue = {}, Write write = Write::replace);
 
 /// To skip a factor's zeros, its rows or its columns must have runs of 64. For those of `b`, all
-/// offsets must be even too.
+/// offsets must be evenly spaced too.
 void compute(const Product& product, Method method = Method::quickest);
 
 /// A rectangle of a matrix, such as the part of a result that one thread computes.
@@ -84,7 +84,7 @@ void compute_sparse(const Product& product, const Part& part);
 [[nodiscard]] double dense_cost(const Product& product);
 [[nodiscard]] double sparse_cost(const Product& product);
 
-/// The length of the fewest even blocks that cover `length`: at most `most`, and in whole `unit`s.
+/// The length of the fewest equal blocks that cover `length`: at most `most`, in whole `unit`s.
 [[nodiscard]] int64_t block_length(int64_t length, int64_t most, int64_t unit);
 
 }  // namespace edl::products

@@ -8,8 +8,7 @@ namespace {
 struct Avx2 {
   using Vector = float __attribute__((vector_size(32)));
   using Bits = uint32_t __attribute__((vector_size(32)));
-  /// The number of leading lanes. Masked stores are slow on AMD's CPUs, so whole vectors avoid
-  /// them.
+  /// The number of leading lanes. Whole vectors avoid masked stores, which are slow on AMD.
   using Mask = int;
 
   static constexpr int64_t lanes = 8;

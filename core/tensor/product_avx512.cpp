@@ -6,7 +6,7 @@
 namespace edl::products {
 namespace {
 
-/// `Avx2` describes the operations. Some use a full mask, as GCC 12 warns about their plain forms.
+/// Operations on 16 floats. Some use a full mask, as GCC 12 warns about their plain forms.
 struct Avx512 {
   using Vector = float __attribute__((vector_size(64)));
   using Bits = uint32_t __attribute__((vector_size(64)));
@@ -23,8 +23,10 @@ struct Avx512 {
   static void store(float* to, Vector value, Mask mask) { _mm512_mask_storeu_ps(to, mask, value); }
   static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
   static Vector at_least(Vector x, Vector floor) { return _mm512_maskz_max_ps(0xffff, floor, x); }
+  /// A bit for each lane that is not zero. A NaN is not zero.
   static uint64_t nonzeros(Vector x) { return _mm512_cmp_ps_mask(x, all(0), _CMP_NEQ_UQ); }
 
+  /// Lane i of vector j is `source(i)[j]`.
   template <typename Source>
   static std::array<Vector, 4> transposed(const Source& source) {
     std::array<Vector, 4> v;

@@ -24,6 +24,7 @@ struct Blocks {
     }
   }
 
+  /// Sets bit j of `masks[i]` if element (i, j) is not zero.
   /// If the columns are not consecutive, each vector's worth of rows must be.
   [[gnu::flatten]] static void find_nonzeros(const Block& shared, uint64_t* masks) {
     const Block a = shared;

@@ -28,10 +28,10 @@ struct Panels {
 
 inline constexpr int64_t most_tile_rows = 8;
 inline constexpr int64_t most_tile_vectors = 4;
-/// The rows of a tile that is as wide as a panel. Their chains nearly fill the registers.
+/// The rows of a tile that is as wide as a panel. Their sums nearly fill the registers.
 inline constexpr int64_t full_tile_rows = 6;
 
-/// Carries the chains of some rows and columns of a result through `a.columns` terms. To prefetch,
+/// Adds `a.columns` terms of a · b to the sums of some rows and columns of a result. To prefetch,
 /// a dense kernel reads `most_tile_rows` further offsets of the rows of `a` and of the result.
 struct Tile {
   Block a;
@@ -42,14 +42,14 @@ struct Tile {
   int64_t columns = 0;
   const float* bias = nullptr;
   bool relu = false;
-  bool add = false;
-  const float* const* lines = nullptr;  // A dense kernel prefetches these, one for each term.
+  bool add = false;  // Whether the sums start from the result's values, rather than from 0.
+  const float* const* lines = nullptr;  // Cache lines that a dense kernel prefetches, one a term.
   int64_t line_count = 0;
   int64_t prefetching_terms = 0;  // It prefetches nothing after this many terms.
 };
 
-inline constexpr int64_t sparse_depth = 64;  // The bits in a mask.
-inline constexpr int64_t sparse_vectors = 8;
+inline constexpr int64_t sparse_depth = 64;   // Terms per sparse tile: the bits in a row's mask.
+inline constexpr int64_t sparse_vectors = 8;  // The most vectors in a row of a sparse tile.
 
 /// Memory to fetch during a sparse tile: one run for each of the tile's first `count` rows.
 struct Runs {

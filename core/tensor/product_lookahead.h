@@ -27,7 +27,7 @@ class Lookahead {
     }
   }
 
-  /// Tiles take lines in pairs.
+  /// Divides the listed cache lines among `tiles` tiles, which prefetch them in pairs.
   void share_among(int64_t tiles) { share_ = count_ == 0 ? 0 : 2 * ceil_div(count_, 2 * tiles); }
 
   void assign(Tile& tile) {

@@ -1,5 +1,5 @@
-// Fills a table of kernels. All that it instantiates must depend on `V`: the linker keeps one copy
-// of any other inline function, and might keep the one compiled for the wider instruction set.
+// Fills the table of kernels for `V`, an instruction set's operations. All that it instantiates
+// must depend on `V`: of any other inline function, the linker might keep only the AVX-512 copy.
 #pragma once
 
 #include <cstdint>

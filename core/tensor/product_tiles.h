@@ -9,7 +9,7 @@
 
 namespace edl::products {
 
-/// The chains of `Vectors` vectors of one row of a tile, in registers.
+/// The running sums (chains of multiply-adds) of one row of a tile, in `Vectors` registers.
 template <typename V, int64_t Vectors>
 struct Chains {
   using Mask = typename V::Mask;

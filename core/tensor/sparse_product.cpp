@@ -88,7 +88,7 @@ void compute_band(const Product& product, const Part& band) {
   }
 }
 
-/// From a sample. `columns` of `a` must have runs of 16.
+/// Estimates the share from a sample. The columns of `a` must be consecutive in runs of 16.
 double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
   constexpr int64_t runs = 16;
   const int64_t length = std::min<int64_t>(16, columns);
@@ -106,7 +106,7 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-// The factors are fitted to products of 64 to 25,000 rows on a Sapphire Rapids Xeon.
+// The constants are fitted to products of 64 to 25,000 rows on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
   const Kernels& table = kernels();
   const double share = product.a.columns.has_runs_of(sparse_depth)
@@ -123,7 +123,7 @@ double sparse_cost(const Product& product) {
 }
 
 void compute_sparse(const Product& product, const Part& part) {
-  const int64_t height = block_length(part.end_row - part.first_row, most_band_rows, 16);
+  const int64_t height = block_length(part.end_row - part.first_row, most_band_rows, /*unit=*/16);
   const int64_t width =
       block_length(part.end_column - part.first_column, most_band_columns, widest_sparse_tile);
   for (int64_t row = part.first_row; row < part.end_row; row += height) {

@@ -1,4 +1,3 @@
-// Sums along an axis.
 #include <array>
 #include <type_traits>
 #include <utility>
@@ -121,7 +120,7 @@ void sum_rows(ConstFloats x, int64_t length, Floats sums) {
     parallel_each(std::ssize(sums), length,
                   [&](int64_t row) { sums[row] = sum_long_row(&x[row * length], length); });
   } else {
-    with_width(length, [&](auto width) {
+    with_width(length, [&](auto width) {  // Usual widths become constants, so loops unroll.
       parallel_each(std::ssize(sums), width,
                     [&](int64_t row) { sums[row] = sum_floats(&x[row * width], width); });
     });

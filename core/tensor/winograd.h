@@ -33,7 +33,7 @@ struct Transforms {
 
   From from_filter = nullptr;
   From from_input = nullptr;
-  /// Adds `bias`, and raises what is below `floor`.
+  /// Adds `bias`, and then takes the maximum with `floor`, which is 0 for a ReLU.
   void (*to_output)(Points tile, const Pixels& pixels, int64_t channels, const float* bias,
                     float floor) = nullptr;
 

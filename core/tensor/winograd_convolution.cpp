@@ -1,7 +1,7 @@
 // Images are cut into tiles of 4×4 outputs. In Winograd's basis a tile is 36 points, and the
 // convolution is one matrix product per point: [tiles, channels] · [channels, filters]. A few rows
 // of tiles at a time go through all stages, so that each stage finds its input in the cache. Sums
-// over tiles are chains in the order of the tiles, so the size of these groups changes no result.
+// over tiles are added in the order of the tiles, so the size of these groups changes no result.
 #include <algorithm>
 #include <bit>
 
@@ -41,7 +41,7 @@ class Planes {
   float* data_;
 };
 
-/// Transformed values are hardly ever zero.
+/// A product that does not look for zeros to skip: transformed values are hardly ever zero.
 void multiply_points(const Matrix& left, const Matrix& right, float* result,
                      Write write = Write::replace) {
   products::compute(products::product_of(left, right, result, {}, write), products::Method::dense);
@@ -77,7 +77,7 @@ class Pass {
         output_(Tiling::of_output(convolution.window, filters_)),
         rows_(output_floats / (convolution.window.output_pixels() * filters_) *
               input_.rows_per_image()),
-        group_rows_(products::block_length(rows_, most_group_rows(), 1)),
+        group_rows_(products::block_length(rows_, most_group_rows(), /*unit=*/1)),
         u_(channels_, filters_, scratch),
         v_(group_rows_ * input_.columns(), channels_, scratch),
         m_(group_rows_ * input_.columns(), filters_, scratch),

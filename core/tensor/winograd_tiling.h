@@ -83,7 +83,7 @@ class Tiling {
   Window tile_;
   int64_t rows_;
   int64_t columns_;
-  int64_t share_;
+  int64_t share_;  // An image's floats per tile, which is what each tile prefetches.
 };
 
 }  // namespace edl::winograd

@@ -1,4 +1,5 @@
-// The kernels behind `winograd::Transforms`. `V` is an instruction set's operations on vectors.
+// The transforms of Winograd's F(4×4, 3×3): output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A.
+// `V` is an instruction set's operations on vectors.
 #pragma once
 
 #include <array>
@@ -39,7 +40,7 @@ inline constexpr Basis<3, 6> g_t = transposed(g);
 inline constexpr Basis<6, 6> b = transposed(b_t);
 inline constexpr Basis<6, 4> a = transposed(a_t);
 
-/// M · x, as a chain over the entries of each row of M that are not zero. Once unrolled, the ones
+/// M · x, as a sum over the entries of each row of M that are not zero. Once unrolled, the ones
 /// of M are plain additions.
 template <typename V, const auto& M, size_t Columns>
 auto times(const std::array<typename V::Vector, Columns>& x) {
@@ -65,8 +66,7 @@ auto times(const std::array<typename V::Vector, Columns>& x) {
 }
 
 /// M · square · Mᵀ for each channel: first along the square's rows, then along its columns.
-/// `source(index)` points to an element's channels, and `put(index, channel, vector)` takes
-/// results.
+/// `source(index)` points to an element's channels, and `put(index, channel, vector)` stores.
 template <typename V, const auto& M, typename Source, typename Put>
 void sandwich(const Source& source, int64_t channels, const Put& put) {
   constexpr size_t rows = M.size();

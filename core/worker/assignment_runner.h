@@ -21,7 +21,7 @@ class AssignmentRunner {
   virtual void advance() = 0;
 
   virtual void tick() {}
-  virtual void fill_in(wire::WorkerStatus& /*status*/) const {}
+  virtual void fill_in(wire::WorkerStatus& /*status*/) const {}  // Adds the runner's progress.
 };
 
 struct RunnerContext {

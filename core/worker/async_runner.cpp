@@ -11,6 +11,7 @@
 namespace edl {
 namespace {
 
+/// In a turn, the master holds the other workers back, so that a retried push cannot be stale.
 constexpr int64_t rejections_before_asking_for_a_turn = 3;
 
 /// Trains on the leased minibatches, each until every shard has it.
@@ -53,7 +54,7 @@ class AsyncRunner final : public AssignmentRunner {
 
  private:
   struct Attempt {
-    uint64_t run = 0;
+    uint64_t run = 0;  // The id of the leased run of minibatches.
     int64_t step = 0;
     int64_t rejections = 0;
     bool under_way = false;
@@ -66,7 +67,7 @@ class AsyncRunner final : public AssignmentRunner {
 
   [[nodiscard]] bool may_try(const Attempt& attempt) const {
     if (needs_turn(attempt)) return leases_.has_turn() && leases_.turn() == attempt.step;
-    return !leases_.hold();
+    return !leases_.hold();  // The master holds this worker back during another's turn.
   }
 
   void give_up() {
@@ -86,7 +87,7 @@ class AsyncRunner final : public AssignmentRunner {
     attempt.under_way = true;
     if (needs_turn(attempt)) copy_.discard();
     MinibatchTask task{.number = schedule_.minibatch(attempt.step, 0),
-                       .next = schedule_.minibatch(attempt.step + 1, 0),
+                       .next = schedule_.minibatch(attempt.step + 1, /*slot=*/0),
                        .dense = copy_.weights()};
     task.pull.set_rule(wire::Pull::MINIMUM);
     pipeline_.fetch(std::move(task));
@@ -100,7 +101,7 @@ class AsyncRunner final : public AssignmentRunner {
     pipeline_.train(std::move(fetched.weights), copy_.versions().at(0),
                     [this, run = attempt.run](MinibatchGradient gradient) {
                       if (!attempt_ || attempt_->run != run) return;
-                      pipeline_.push(gradient, attempt_->step, 0, copy_.versions());
+                      pipeline_.push(gradient, attempt_->step, /*slot=*/0, copy_.versions());
                       attempt_->gradient = std::move(gradient);
                     });
   }

@@ -194,6 +194,7 @@ void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores
     plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
     if (plan_.purpose == Purpose::train) {
       scored.outputs = inference.logits;
+      // Each record's label, weight, prediction and log-odds, for the confusion matrix.
       const std::vector<float> guesses = keep_guesses(scored, schema);
       scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
     }

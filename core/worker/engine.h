@@ -24,7 +24,7 @@ struct EngineFactories {
 
 struct Weights {
   Blob dense;
-  Blob rows;
+  Blob rows;  // The embedding rows of the minibatch's ids.
 };
 
 /// A minibatch's mean gradient, with its sparse part split by shard.
@@ -37,8 +37,8 @@ struct MinibatchGradient {
   std::vector<Blob> rows;
 };
 
-/// Reads a minibatch and runs the model on it, as a worker's LongWork. One call runs at a time, and
-/// event handlers must not touch the engine meanwhile.
+/// Reads a minibatch and runs the model on it, outside the worker's event handlers. One call runs
+/// at a time, and the handlers must not touch the engine meanwhile.
 class Engine {
  public:
   Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);

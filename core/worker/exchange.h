@@ -30,7 +30,6 @@ class Exchange {
 
   /// Sends one call to each shard, and abandons any calls that are still open.
   void start(std::vector<Call> calls);
-  /// Forgets the requests and the answers.
   void clear();
 
   /// False when the message belongs to another exchange, or makes no sense in this one.

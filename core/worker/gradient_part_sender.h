@@ -28,9 +28,9 @@ class GradientPartSender {
   const ShardLinks& links_;
   const ShardMap& map_;
   std::vector<int> distant_shards_;
-  int64_t least_floats_;
+  int64_t least_floats_;  // No smaller part is sent.
 
-  uint64_t number_ = 0;
+  uint64_t number_ = 0;          // Counts backward passes. It ties the parts to their push.
   std::vector<int64_t> unsent_;  // Per shard: how many leading floats of its range are unsent.
 };
 

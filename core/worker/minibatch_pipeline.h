@@ -18,7 +18,7 @@ namespace edl {
 struct MinibatchTask {
   Engine::Source source = Engine::Source::training;
   MinibatchNumber number;
-  MinibatchNumber next;
+  MinibatchNumber next;  // The minibatch that will probably follow, for reading ahead.
   wire::Pull pull;
   std::optional<Blob> dense;  // The dense weights, or empty if they must be pulled.
 };
@@ -39,8 +39,9 @@ class MinibatchPipeline {
   MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map,
                     Outbox& outbox);
 
-  /// Opens the data and builds the network, as LongWork.
+  /// Opens the data and builds the network, as LongWork: work outside the event handlers.
   void set_up(EngineFactories parts, std::function<void()> changed);
+  /// `nearby` says, per shard, whether its server is on this host.
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   /// Sets the threads from the next minibatch on, unless the job states their number.
   void take_cores(const wire::CoreShare& share);
@@ -65,7 +66,7 @@ class MinibatchPipeline {
 
   void take_answer(Message& answer);
   void tick();
-  /// Called when the runner has done all that it can for now.
+  /// Called when the worker has done all that it can for now, so that a profile counts idle time.
   void note_pause();
 
   /// The time spent on the present LongWork, or on waiting for shards that do not answer. Waiting

@@ -64,7 +64,7 @@ class ScoringRunner final : public AssignmentRunner {
                        .dense = weights_};
     task.pull.set_rule(wire::Pull::FIXED);
     task.pull.set_version(version_);
-    task.pull.set_unseen_zeros(true);
+    task.pull.set_unseen_zeros(true);  // An id that was never trained reads as zeros.
     pipeline_.fetch(std::move(task));
   }
 
@@ -99,7 +99,7 @@ class ScoringRunner final : public AssignmentRunner {
   RunnerContext context_;
   MinibatchPipeline& pipeline_;
 
-  uint64_t round_ = 0;
+  uint64_t round_ = 0;  // The master's number for this evaluation or prediction. 0 for none.
   int64_t version_ = 0;
   RunQueue runs_;
   uint64_t current_run_ = 0;

@@ -12,7 +12,7 @@ namespace edl {
 class StepTimer {
  public:
   struct Interval {
-    double began = 0;
+    double began = 0;  // In seconds, on the profiler's clock.
     double ended = 0;
   };
 

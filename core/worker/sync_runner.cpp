@@ -5,7 +5,8 @@
 namespace edl {
 namespace {
 
-/// Fills this worker's slots of the leased steps, lowest first.
+/// Fills this worker's slots of the leased steps, lowest first: `lane`, `lane + lanes`, and so on.
+/// A lease's `distribution` changes whenever the master assigns the slots anew.
 class SyncRunner final : public AssignmentRunner {
  public:
   explicit SyncRunner(const RunnerContext& context)

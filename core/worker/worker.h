@@ -36,7 +36,7 @@ class Worker final : public SupervisedRole {
   AssignmentRunner* runner_ = nullptr;
 
   std::optional<NodeId> master_;
-  uint64_t revision_ = 0;
+  uint64_t revision_ = 0;  // The number of the newest assignment taken.
   uint64_t status_serial_ = 0;
   bool said_ready_ = false;
 };

@@ -13,7 +13,7 @@ namespace edl {
 
 /// What a model's params decide before any data is read.
 struct ModelDefaults {
-  config::Node data;
+  config::Node data;  // What the model asks of its data, as in a graph's [data] table.
   config::Node optimizer;
   std::string loss;
   std::vector<std::string> metrics;

@@ -55,6 +55,7 @@ Value build_resnet50(Builder& model, const Settings& params) {
 }
 
 Settings resnet50_data(const Settings& params) {
+  // `published_on` has the pixels normalised by ImageNet's mean and deviation.
   Settings data = {{"image", Shape{224, 224, 3}}, {"published_on", "imagenet"}};
   if (const int64_t classes = params.integer("num_classes"); classes > 0)
     data.add("classes", classes);
@@ -67,8 +68,8 @@ ModelType resnet50_model() {
   return {.name = "resnet50",
           .aliases = {"resnet50_subclass.resnet50_subclass.CustomModel"},
           .description = "ResNet-50 v1.5, which loads torchvision's and timm's weights.",
-          .params = {{"num_classes", 0, "The number of classes, or 0 for that of the data.", 0,
-                      1 << 20},
+          .params = {{"num_classes", 0, "The number of classes, or 0 for that of the data.",
+                      /*at_least=*/0, /*at_most=*/1 << 20},
                      {.name = "dtype",
                       .value = "float32",
                       .help = "The type of the weights.",

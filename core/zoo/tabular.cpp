@@ -94,7 +94,7 @@ ModelType wide_deep_model() {
 
 ModelType deepfm_model() {
   return tabular_model("deepfm", "wide_deep, plus the factorisation-machine term.", build_deepfm,
-                       {128, 64}, 16);
+                       /*hidden=*/{128, 64}, /*embedding_dim=*/16);
 }
 
 ModelType dcn_model() {

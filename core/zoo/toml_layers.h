@@ -26,7 +26,7 @@ class TomlLayers {
   struct Entry {
     std::string name;
     std::string type;
-    std::string share;
+    std::string share;  // The layer whose type, settings and weights this one takes, if any.
     std::optional<std::vector<std::string>> inputs;
     config::Node wiring;    // The keys `name`, `type`, `share` and `input`, as written.
     config::Node settings;  // All other keys.

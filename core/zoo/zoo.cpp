@@ -64,7 +64,7 @@ std::optional<ModelTemplate> read_graph(const std::string& file) {
   return template_of_toml(model_name_of(file), text, file);
 }
 
-/// ElasticDL's dotted names start with a folder, which may be left out when the file repeats it.
+/// An ElasticDL name is `folder.file.function`. The folder may be left out if the file repeats it.
 std::string without_repeated_folder(const std::string& name) {
   const std::string folder = name.substr(0, name.find('.') + 1);
   return name.starts_with(folder + folder) ? name.substr(folder.size()) : name;

@@ -96,7 +96,7 @@ class Agent {
   void start(wire::Launch launch) {
     const uint64_t node = launch.self().node();
     launch.set_bind_address(readiness_.bind_address);
-    if (readiness_.sees_run_folder) launch.clear_files_endpoint();
+    if (readiness_.sees_run_folder) launch.clear_files_endpoint();  // No need to stream files.
     try {
       Pipe output;
       auto process = start_role(std::move(launch), readiness_.plan_text, output.writer.get());

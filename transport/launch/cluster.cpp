@@ -119,7 +119,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
 void Cluster::State::launch(const Effects& effects, LocalLauncher& local) const {
   for (const NodeId node : effects.kills) local.kill(node);
   for (wire::Launch start : effects.starts) {
-    if (!start.self().host().empty()) continue;
+    if (!start.self().host().empty()) continue;  // It runs on another host.
     if (host_pool) host_pool->add_link_settings(start);
     local.start(start);
   }
@@ -130,7 +130,8 @@ void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue
                           LocalLauncher& local) const {
   poller.wait({});
   std::vector<int> taken = signals.take();
-  if (host_pool && host_pool->poll(supervisor, now)) taken.push_back(SIGTERM);
+  const bool allocation_is_ending = host_pool && host_pool->poll(supervisor, now);
+  if (allocation_is_ending) taken.push_back(SIGTERM);
   for (const int signal : taken) {
     if (signal != SIGCHLD && signal != SIGTSTP) supervisor.interrupt(now, signal);
   }

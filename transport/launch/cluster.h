@@ -1,6 +1,5 @@
 // transport/launch: starts a job's processes on this host, over ssh or under Slurm, and gives each
 // its role. It may use processes, signals and the network, but no terminal.
-//
 #pragma once
 
 #include <functional>
@@ -21,7 +20,7 @@ struct LaunchOptions {
   std::string logs_folder;  // Must exist.
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
-  bool trace = false;
+  bool trace = false;  // Whether a profile also records each span of time.
 };
 
 /// Runs a plan on real processes.

@@ -21,7 +21,7 @@ namespace edl {
 namespace {
 
 void check_instruction_set(const wire::Prepare& /*order*/, HostReadiness& /*readiness*/) {
-  instruction_set();
+  instruction_set();  // Throws if `EDL_ISA` is invalid, or names a set that this CPU lacks.
 }
 
 void check_route(const wire::Prepare& order, HostReadiness& readiness) {

@@ -23,7 +23,7 @@ struct HostReadiness {
   wire::Prepared prepared;
   std::string plan_text;  // With the data as it lies on this host.
   std::string bind_address;
-  bool sees_run_folder = false;
+  bool sees_run_folder = false;  // Whether checkpoints can be reached without streaming.
 };
 
 /// Checks this host and indexes its data, which may take long. It throws nothing: problems are in

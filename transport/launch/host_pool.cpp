@@ -162,7 +162,7 @@ void HostPool::carry_out(const Effects& effects) {
     for (auto& [name, host] : hosts_) host.kill(node);
   }
   for (wire::Launch launch : effects.starts) {
-    if (launch.self().host().empty()) continue;
+    if (launch.self().host().empty()) continue;  // It runs on the launching host.
     add_link_settings(launch);
     launch.set_cores(static_cast<int>(cores_of(launch.self().host())));
     launch.set_files_endpoint(file_service_->endpoint());
@@ -179,7 +179,7 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
-    if (update.became_ready) supervisor.host_changed(now, name, "", cores_of(name));
+    if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
   }

@@ -40,7 +40,7 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
   update.terminated |= report.terminated();
   if (report.has_info() && report.info().build() != settings_.build) {
     update.problems.push_back({.message = "its `edl` is another build than this one",
-                               .hint = settings_.access.hint_for(name_, 0)});
+                               .hint = settings_.access.hint_for(name_, /*status=*/0)});
   } else if (report.has_info()) {
     info_ = report.info();
     update.connected = true;

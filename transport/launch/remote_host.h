@@ -13,12 +13,11 @@
 
 namespace edl {
 
-/// What the hosts of a job have in common.
 struct HostSettings {
   const HostAccess& access;
   const Poller& poller;
   LoginQueue& logins;
-  std::string build;
+  std::string build;  // The hash of this binary, which every agent's must equal.
   Seconds timeout{};
   std::optional<wire::Prepare> prepare;  // Set once the launching host knows its own address.
 };
@@ -27,7 +26,7 @@ struct HostSettings {
 struct HostUpdate {
   bool connected = false;
   bool became_ready = false;
-  bool terminated = false;
+  bool terminated = false;           // The agent has received SIGTERM or SIGINT.
   std::vector<Diagnostic> problems;  // Any problem loses the host and its processes.
   EndedProcesses ended;
 };

@@ -29,7 +29,7 @@ std::string RoleLog::last_output() const {
   std::string tail(end - start, '\0');
   if (::pread(file_.get(), tail.data(), tail.size(), start) != end - start) return "";
   const std::string line = last_line(tail);
-  return line.starts_with('[') ? "" : line;
+  return line.starts_with('[') ? "" : line;  // The logger's lines start with `[`.
 }
 
 }  // namespace edl

@@ -67,8 +67,7 @@ std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& r
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
 /// checkpoint needs them. So a process only notifies the supervisor, after a delay in which the
-/// supervisor can get its own signal. The supervisor then kills the process, unless the job is
-/// stopping.
+/// supervisor can get its own signal. It then kills the process, unless the job is stopping.
 class TerminationNotice {
  public:
   void send_if_due(Instant now, const wire::Launch& launch, Transport& transport) {
@@ -162,6 +161,7 @@ void run_supervised_role() {
     *own.mutable_self() = self;
     exit_after([&] { live(std::move(own), plan, arena, *log); });
   };
+  // Under all-reduce, a server lives in the worker's process.
   if (launch.has_hosted_shard()) std::thread(live_as, launch.hosted_shard()).detach();
   live_as(launch.self());
 }

@@ -1,4 +1,3 @@
-// Parsers of Slurm's text formats.
 #pragma once
 
 #include <cstdint>
