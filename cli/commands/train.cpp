@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include <fmt/core.h>
@@ -14,6 +15,7 @@
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
+#include "core/dataset/synthetic.h"
 #include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
 #include "transport/launch/cluster.h"
@@ -30,6 +32,43 @@ MetricValues metrics_of_result(const std::optional<Manifest>& result) {
 
 MetricValues baseline_of_result(const std::optional<Manifest>& result) {
   return metrics_of_result(result).empty() ? MetricValues{} : result->state.baseline;
+}
+
+std::optional<double> loss_among(const MetricValues& metrics) {
+  const auto loss = std::ranges::find(metrics, "loss", &MetricValues::value_type::first);
+  return loss == metrics.end() ? std::nullopt : loss->second;
+}
+
+/// Says why a finished run may not be what the user hoped for.
+void remark_on_result(const Job& job, const Outcome& outcome, const std::optional<Manifest>& result,
+                      Console& console) {
+  if (outcome.stopped_early && outcome.model_version == outcome.start_version) {
+    console.say(job.evaluation.patience
+                    ? "note: nothing was trained, since the run stopped early; to go on, raise "
+                      "`evaluation.patience`"
+                    : "note: nothing was trained, since a callback stopped the run");
+  }
+  if (!outcome.best_version && !metrics_of_result(result).empty()) {
+    console.warn(Diagnostic{
+        .code = "suspect_data",
+        .message = fmt::format("{} was undefined in every evaluation, so no checkpoint is the best",
+                               backticked(job.evaluation.monitor)),
+        .hint = "validate on other records, or name another metric in `evaluation.monitor`"});
+  }
+  // A trial of a few steps, or on made-up records, is not meant to learn.
+  const bool is_cut_short = job.train.max_steps == outcome.model_version && !outcome.stopped_early;
+  if (is_cut_short || synthetic_count(job.data.train, "data.train")) return;
+  constexpr double useless_loss_share = 0.98;
+  const std::optional<double> loss = loss_among(metrics_of_result(result));
+  const double constant = loss_among(baseline_of_result(result)).value_or(0);
+  if (!loss || constant <= 0 || *loss < useless_loss_share * constant) return;
+  console.warn(Diagnostic{
+      .code = "suspect_data",
+      .message = fmt::format("the model is little or no better than a constant: its validation "
+                             "loss is {:.4g}, and a constant's is {:.4g}",
+                             *loss, constant),
+      .hint = "check that the features can tell the label and that none is wrongly ignored, or "
+              "train for longer"});
 }
 
 Json training_json(const Outcome& outcome, const std::optional<Manifest>& result,
@@ -123,7 +162,7 @@ class TrainCommand final : public Command {
                     : "training in " + printable(short_path(run.path())));
     const Outcome outcome = train(plan, cluster, launch, console);
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
-    return conclude(outcome, run.path(), console);
+    return conclude(plan.job, outcome, run.path(), console);
   }
 
  private:
@@ -212,7 +251,7 @@ class TrainCommand final : public Command {
     }
   }
 
-  int conclude(const Outcome& outcome, const std::string& run, Console& console) {
+  int conclude(const Job& job, const Outcome& outcome, const std::string& run, Console& console) {
     const std::optional<Manifest> manifest = result_manifest(*files_, run + "/checkpoints");
     Json result = report_outcome(outcome, console);
     result.update(training_json(outcome, manifest, run));
@@ -227,7 +266,9 @@ class TrainCommand final : public Command {
 
     if (!trace_.empty()) write_trace(run, console);
 
-    if (outcome.status == Outcome::Status::stopped) {
+    if (outcome.status == Outcome::Status::finished) {
+      remark_on_result(job, outcome, manifest, console);
+    } else if (outcome.status == Outcome::Status::stopped) {
       console.say_always(fmt::format("stopped; to go on:\n  {}", resume_command(run)));
     } else if (outcome.status == Outcome::Status::failed) {
       console.say_always("the logs are in " + printable(short_path(run + "/logs")));

@@ -1,6 +1,7 @@
 #include "cli/workspace/scoring.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -88,6 +89,20 @@ int64_t scored_records(const Plan& plan, int64_t records) {
   return *limit * plan.job.train.minibatch_size;
 }
 
+/// A resume may change the threshold after the run's result was saved, so the run's job decides.
+void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
+  const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
+  const std::string path = run + "/job.toml";
+  if (!holds_run(run) || !files.exists(path)) return;
+  try {
+    const config::Node of_run = config::parse_toml(files.read_text(path), path);
+    const config::Node* threshold = config::find_dotted(of_run, "predict.threshold");
+    if (threshold != nullptr) section_of(job, "predict").set("threshold", *threshold);
+  } catch (const UserError&) {
+    return;  // A checkpoint is whole without the run's other files.
+  }
+}
+
 }  // namespace
 
 std::vector<Argument> Scoring::arguments() {
@@ -113,7 +128,8 @@ Plan Scoring::plan(Console& console) {
   }
   const Provenance& provenance = located_.manifest.provenance;
   const std::string origin = "the job in " + short_path(located_.folder);
-  const config::Node recorded = config::parse_toml(provenance.job, origin);
+  config::Node recorded = config::parse_toml(provenance.job, origin);
+  if (!names_one_checkpoint(path, located_)) take_threshold_of_run(*files_, located_, recorded);
   if (job_.path.empty()) {
     given = without_training_keys(recorded);
     job_.apply_settings(given);

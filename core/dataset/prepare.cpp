@@ -1,6 +1,8 @@
 #include "core/dataset/prepare.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -136,6 +138,29 @@ void refuse_split_of_synthetic(const DataOptions& options) {
              fmt::format("remove `{}`; `data.validation_fraction` splits them at random", key));
 }
 
+void warn_of_shared_files(const DataOptions& options, const PrepareContext& context) {
+  if (!context.warn || synthetic_count(options.train, "data.train") ||
+      synthetic_count(options.validation, "data.validation")) {
+    return;
+  }
+  std::error_code ignored;
+  std::set<std::filesystem::path> trained;
+  for (const Source& source : list_sources(options.train, "data.train", options).files) {
+    trained.insert(std::filesystem::canonical(source.path, ignored));
+  }
+  trained.erase(std::filesystem::path());
+  for (const Source& source : list_sources(options.validation, "data.validation", options).files) {
+    if (!trained.contains(std::filesystem::canonical(source.path, ignored))) continue;
+    context.warn({.code = "suspect_data",
+                  .message = fmt::format("{} is in both `data.train` and `data.validation`, so the "
+                                         "scores will flatter the model",
+                                         backticked(source.path)),
+                  .hint = "name other files, or hold records out with `data.validation_fraction`",
+                  .key = "data.validation"});
+    return;
+  }
+}
+
 }  // namespace
 
 TrainingData prepare_training(const DataOptions& options, const ModelNeeds& needs,
@@ -185,6 +210,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   } else if (!options.validation.empty()) {
     data.validation = prepare_scoring(options.validation, "data.validation",
                                       ReadOptions::Use::evaluate, options, data.features, context);
+    warn_of_shared_files(options, context);
   }
   if (fitted == nullptr && !locator.synthetic) refuse_keys_for_tables(options, data);
   return data;

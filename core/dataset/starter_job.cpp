@@ -113,7 +113,10 @@ class DataSection {
           "It names each record: it is copied into the predictions, and is no feature.");
     }
     if (features.ignored.size() <= max_written_columns) {
-      add_list("ignore", features.ignored, "These hold no values, or look like a row id.");
+      add_list("ignore", features.ignored,
+               stated_.find("validation_group") == nullptr
+                   ? "These hold no values, or look like a row id."
+                   : "The column of `validation_group`, and any that are empty or like a row id.");
     }
   }
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/column_match.h"
 #include "core/features/column_values.h"
 
 namespace edl {
@@ -27,7 +28,9 @@ class ColumnChecker {
       : info_(info), parts_(info.inferred.parts), stats_(info.records.stats), fitted_(fitted) {}
 
   void warn_about_columns() {
+    check_label_varies();
     check_label();
+    check_group();
     check_image_keys();
     for (size_t i = 0; i < parts_.inputs.size(); ++i) {
       if (!info_.inferred.requests[i].is_inferred()) continue;
@@ -116,6 +119,31 @@ class ColumnChecker {
             .hint = hint});
       return;
     }
+  }
+
+  void check_label_varies() {
+    const ColumnStats& seen = *stats_.find(parts_.label.column.name);
+    const bool is_constant = parts_.label.task == Task::regression
+                                 ? seen.range.least == seen.range.most
+                                 : seen.distinct.size() == 1;
+    if (!is_constant || info_.records.selection.size() < least_records_for_an_id) return;
+    warn({.message = fmt::format("the label {} is the same in every record, so there is nothing "
+                                 "to learn",
+                                 backticked(parts_.label.title)),
+          .hint = "check that `data.label` names the right column"});
+  }
+
+  void check_group() {
+    const std::string& stated = info_.input.options.validation_group;
+    if (stated.empty()) return;
+    const std::string group = resolve_column(stated, info_.input.info.columns);
+    const auto feature = std::ranges::find_if(
+        parts_.inputs, [&](const Feature& input) { return input.column.name == group; });
+    if (feature == parts_.inputs.end()) return;
+    warn({.message = fmt::format("the column {} is both `data.validation_group` and a feature, so "
+                                 "validation has only values of it that training never saw",
+                                 backticked(feature->title)),
+          .hint = "unless it means something for a new group, list it in `data.ignore` instead"});
   }
 
   void check_label() {

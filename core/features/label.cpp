@@ -109,8 +109,9 @@ void check_class_count(const InferenceInput& input, const LabelFeature& label) {
     refuse_key(
         "model.def",
         fmt::format("the model has {}, and {}", counted(*input.needs.classes, "class"), found),
-        input.needs.inputs.empty() ? "set the number of classes in `model.params`"
-                                   : "export the module with an output for each class");
+        input.needs.inputs.empty()
+            ? "set the number of classes in `model.params`"
+            : "export the module with an output for each class; a regression needs one output");
   }
 }
 

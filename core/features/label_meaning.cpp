@@ -116,6 +116,53 @@ bool values_look_like_codes(const Features::Parts& features, const RecordSample&
   return share.value_or(0) < 0.85;
 }
 
+bool renames_classes(const std::vector<double>& values, const std::vector<double>& labels) {
+  std::map<double, double> label_of;
+  std::map<double, double> value_of;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double value = std::isnan(values[i]) ? HUGE_VAL : values[i];
+    if (label_of.try_emplace(value, labels[i]).first->second != labels[i] ||
+        value_of.try_emplace(labels[i], value).first->second != value) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// The unit of the numbers' last decimal. Whole numbers and those of many decimals count as exact.
+double rounding_step(const std::vector<double>& numbers) {
+  for (const double per_unit : {1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6}) {
+    const auto is_off_step = [&](double number) {
+      return std::abs((number * per_unit) - std::round(number * per_unit)) > 1e-3;
+    };
+    if (std::ranges::none_of(numbers, is_off_step)) return per_unit == 1 ? 0 : 1 / per_unit;
+  }
+  return 0;
+}
+
+/// Whether every record that has a value lies on one line, but for rounding.
+bool rescales_amounts(const std::vector<double>& values, const std::vector<double>& labels) {
+  Moments x;
+  Moments y;
+  double products = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i])) continue;
+    const double gap = values[i] - x.mean;
+    x.add({.count = 1, .mean = values[i]});
+    y.add({.count = 1, .mean = labels[i]});
+    products += gap * (labels[i] - y.mean);
+  }
+  if (x.squared_deviations == 0) return false;
+  const double slope = products / x.squared_deviations;
+  // Rounding moves a number by half a step, and the fitted line is a little off too.
+  const double step = std::max(rounding_step(labels), std::abs(slope) * rounding_step(values));
+  const double tolerance = (0.75 * step) + (1e-5 * y.scale());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::abs(labels[i] - y.mean - (slope * (values[i] - x.mean))) > tolerance) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
@@ -136,16 +183,30 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
   return meaning;
 }
 
-bool has_skewed_label(const RecordSample& sample) {
+bool has_skewed_label(const LabelFeature& label, const RecordSample& sample) {
+  std::vector<double> usual = sample.labels;
+  std::erase_if(usual, [&](double value) {
+    const double standardised = (value - label.mean) / label.scale;
+    return standardised < label.outliers.below || standardised > label.outliers.above;
+  });
   Moments moments;
-  for (const double label : sample.labels) moments.add({.count = 1, .mean = label});
+  for (const double value : usual) moments.add({.count = 1, .mean = value});
   const double scale = moments.scale();
   double cubes = 0;
-  for (const double label : sample.labels) {
-    const double gap = (label - moments.mean) / scale;
+  for (const double value : usual) {
+    const double gap = (value - moments.mean) / scale;
     cubes += gap * gap * gap;
   }
   return cubes >= moments.count && 2 * scale >= moments.mean;
+}
+
+bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,
+                   Task task) {
+  const std::vector<double>& values = sample.inputs[input];
+  if (values.empty()) return false;
+  if (task != Task::regression) return renames_classes(values, sample.labels);
+  return features.inputs[input].column.kind == Column::Kind::number &&
+         rescales_amounts(values, sample.labels);
 }
 
 }  // namespace edl

@@ -19,7 +19,13 @@ struct LabelMeaning {
 std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
                                              const RecordSample& sample);
 
-/// Whether the labels have a long tail above, and spread widely for their size.
-bool has_skewed_label(const RecordSample& sample);
+/// Whether the labels have a long tail above, and spread widely for their size. Outliers do not
+/// count, since the loss never sees them.
+bool has_skewed_label(const LabelFeature& label, const RecordSample& sample);
+
+/// Whether an input is the label itself: its classes under other names, or its amounts in other
+/// units. An input that only follows the label closely may be the best that the model has.
+bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,
+                   Task task);
 
 }  // namespace edl

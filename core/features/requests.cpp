@@ -1,11 +1,13 @@
 #include "core/features/requests.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/formats/values.h"
 
 namespace edl {
 namespace {
@@ -50,7 +52,7 @@ class RequestMatcher {
     }
     for (const std::string& name : options_.key) {
       result_.keys.push_back(resolve_column(name, input_.info.columns));
-      if (!exists(result_.keys.back())) warnings_.push_back(absent(name, "data.key"));
+      if (!exists(result_.keys.back())) warnings_.push_back(absent_key(name));
     }
     if (result_.weight == input_.label) {
       refuse_key("data.weight", "the label cannot be the weight too", "name another column");
@@ -89,6 +91,19 @@ class RequestMatcher {
                     ? fmt::format("its {} count from 0", counted(std::ssize(titles), "column"))
                     : suggestion(name, titles),
         .key = job_key};
+  }
+
+  /// Only a warning, since the files to predict on may have a key that the training files lack.
+  [[nodiscard]] Diagnostic absent_key(const std::string& name) const {
+    Diagnostic warning = absent(name, "data.key");
+    if (name.find(',') == std::string::npos) return warning;
+    config::Node names = config::Node::of_array({});
+    for (const auto part : std::views::split(name, ',')) {
+      names.children.push_back(
+          config::Node::of_string(std::string(trimmed({part.begin(), part.end()}))));
+    }
+    warning.hint = "for several columns, write a list: " + printable(config::to_inline_toml(names));
+    return warning;
   }
 
   void require_label() const {

@@ -26,6 +26,10 @@ std::string absence_hint(const LayoutColumn& column, const FileInfo& info) {
       info.columns.size() == 1) {
     return info.label_hint;
   }
+  if (column.role == LayoutColumn::Role::key) {
+    return "set `data.key` to a column of this file, or to a list of them; " +
+           suggestion(column.column.name, info.columns);
+  }
   return "every file needs the columns that the model is trained on; " +
          suggestion(column.column.name, info.columns);
 }

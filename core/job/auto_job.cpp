@@ -102,11 +102,21 @@ class JobChooser {
     } else if (!data_.features.parts().image.shape.empty()) {
       kind_ = DataKind::images;
     }
-    if (profile_.task == Task::regression && sample_.least_label >= 0) {
+    if (profile_.task == Task::regression && least_label(options) >= 0) {
       set("model.min_prediction=0");
-      if (start == nullptr && has_skewed_label(sample_)) set("model.loss=poisson");
+      if (start == nullptr && has_skewed_label(data_.features.parts().label, sample_)) {
+        set("model.loss=poisson");
+      }
     }
     choose_training();
+  }
+
+  /// Held-out records count too, since the chosen share may hand some of them to training.
+  [[nodiscard]] double least_label(const DataOptions& options) const {
+    if (!data_.validation) return sample_.least_label;
+    const RecordSample held = sample_records(
+        {*data_.validation, ReadOptions::Use::train, options, data_.features, context_});
+    return std::min(sample_.least_label, held.least_label);
   }
 
   [[nodiscard]] bool states(std::string_view key) const {
@@ -191,7 +201,8 @@ class JobChooser {
     for (const Feature& feature : parts.inputs) {
       const bool is_open = !states_role(checked_.job.data, parts, feature);
       if (is_open && !states("data.ignore") &&
-          std::ranges::count(data_.suspects, feature.title) > 0) {
+          std::ranges::count(data_.suspects, feature.title) > 0 &&
+          is_exact_copy(parts, sample_, may_change.size(), profile_.task)) {
         copies.push_back(may_change.size());
       }
       may_change.push_back(is_open && !states("data.ids"));
@@ -200,7 +211,7 @@ class JobChooser {
       set_columns("data.ignore", copies);
       for (const size_t input : copies) sample_.inputs[input].clear();
       notes_.emplace_back(
-          "the ignored columns look like copies of the label; `data.ignore = []` keeps them");
+          "the ignored columns are copies of the label; `data.ignore = []` keeps them");
     }
     profile_.ids = find_id_columns(parts, sample_, profile_.task, may_change);
     if (profile_.ids.among_numbers.empty()) return;

@@ -98,6 +98,34 @@ void apply_threshold(std::optional<double> threshold, Features& features, Proble
                          "remove it, or merge the classes into two with `data.label_map`");
 }
 
+void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
+  const DataOptions& options = plan.job.data;
+  if (!context.warn || !plan.scoring || synthetic_count(options.train, "data.train") ||
+      synthetic_count(options.validation, "data.validation")) {
+    return;
+  }
+  const bool is_held_out = options.validation.empty();
+  const std::vector<double> scored = class_totals(
+      {*plan.scoring, is_held_out ? ReadOptions::Use::train : ReadOptions::Use::evaluate, options,
+       plan.features, context});
+  if (std::ranges::count(scored, 0.0) == 0) return;
+  const std::vector<double> trained =
+      class_totals({plan.train, ReadOptions::Use::train, options, plan.features, context});
+  std::vector<std::string> lacking;
+  for (size_t i = 0; i < scored.size(); ++i) {
+    if (scored[i] == 0 && trained[i] > 0) lacking.push_back(plan.features.schema().classes[i]);
+  }
+  if (lacking.empty()) return;
+  context.warn(
+      {.code = "suspect_data",
+       .message = fmt::format("no validation record has the label {}, so the scores, and any "
+                              "choice of the best checkpoint, say nothing of finding it",
+                              listed(lacking)),
+       .hint = is_held_out ? "raise `data.validation_fraction`, or name a file with every class in "
+                             "`data.validation`"
+                           : "add records of every class to `data.validation`"});
+}
+
 }  // namespace
 
 CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
@@ -170,6 +198,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
               .least_label < 0) {
     refuse_poisson_label();
   }
+  warn_of_unscored_classes(plan, context);
   choose_length(checked.table, plan);
   return plan;
 }

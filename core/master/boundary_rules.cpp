@@ -96,7 +96,7 @@ bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) co
     state.best_score = score;
     state.best_version = state.version;
     state.evaluations_since_best = 0;
-  } else {
+  } else if (score) {  // An undefined metric does not show that the model stopped improving.
     ++state.evaluations_since_best;
   }
   state.stopped_early |= out_of_patience(state);
