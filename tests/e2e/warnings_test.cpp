@@ -78,7 +78,7 @@ TEST_CASE("a result that is no better than a constant gets a warning, unless it 
   };
   CHECK(warns("--set data.ignore=x --set train.epochs=2"));
   CHECK_FALSE(warns("--set data.ignore=x --set train.max_steps=2"));
-  CHECK_FALSE(warns("--set train.epochs=20"));
+  CHECK_FALSE(warns(""));
 }
 
 TEST_CASE("validation that lacks a class gets a warning, and an undefined monitor stops nothing") {
