@@ -31,7 +31,7 @@ class EvaluateCommand final : public Command {
   int run(Console& console) override {
     Plan plan = scoring_.plan(console);
     std::vector<std::string> names = plan.metrics.names();
-    std::ranges::copy(share_names(), std::back_inserter(names));  // `missing` and `unseen`.
+    std::ranges::copy(share_names(), std::back_inserter(names));  // Missing and unseen value rates.
     const std::vector<Requirement> requirements = read_requirements(bounds_, names);
     const std::vector<ColumnDrift> drift = scoring_.read_data(plan, console);
     add_extra_passes(by_, importance_, plan, console);

@@ -17,7 +17,7 @@ enum ExitStatus : uint8_t {
   exit_done = 0,
   exit_failed = 1,
   exit_user_error = 2,
-  exit_not_met = 3,
+  exit_not_met = 3,      // A condition given with `--require` does not hold.
   exit_signalled = 128,  // Plus the signal's number.
 };
 

@@ -23,7 +23,7 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   const int64_t width = features.schema().dense.back().shape[0];
   const int64_t count =
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
-  // One record at random from each of `count` even stretches, so no period of the file can hide.
+  // A hold-out split samples one record from each of `count` even stretches, so cycles cannot hide.
   const Selection spread{.total = selection.size(), .held = count, .takes_held = true};
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {

@@ -1,5 +1,5 @@
-// Statistics of each column, from one scan. Those that decide a role ignore how the records were
-// cut into files, chunks or threads.
+// Statistics of each column, from one scan. Those that decide how a column is used (as numbers,
+// categories, ids, ...) ignore how the records were cut into files, chunks or threads.
 #pragma once
 
 #include <algorithm>
@@ -69,7 +69,7 @@ struct ColumnStats {
 
   int64_t non_numbers = 0;  // Values that are neither numbers nor missing.
   int64_t booleans = 0;     // The words that spell a boolean.
-  std::string first_word;
+  std::string first_word;   // The first of the `non_numbers`, cut short.
   Place first_word_place;
   int64_t blob_bytes = 0;  // The size of the first value that is no text.
 

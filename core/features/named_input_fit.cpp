@@ -15,7 +15,7 @@ namespace {
 /// Weights are initialised for inputs near 1, and the usual learning rates assume that too.
 constexpr double largest_usual_number = 100;
 
-/// The column's index of 1 is the input's first place, unless the data counts from 0.
+/// Lays sparse `index:value` pairs out as a dense vector. Indices count from 1 unless a 0 occurs.
 void spread_as_written(const NamedInput& target, const ColumnStats& seen, Feature& feature) {
   feature.fields = 1;
   feature.first_index = seen.indices.least == 0 ? 0 : 1;
@@ -79,7 +79,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     feature.constant = false;
     if (seen.has_sparse_pairs) spread_as_written(target_of(needs, feature), seen, feature);
     if (feature.column.doubles && inferred.requests[i].key.empty() && is_far_from_one(seen.range))
-      large.push_back(feature.title);
+      large.push_back(feature.title);  // Large numbers that no job key configures.
     if (!feature.column.padded) continue;
 
     if (feature.type == Feature::Type::numeric) {

@@ -58,7 +58,7 @@ class GraphBuilder final : public Builder {
   const Graph& graph_;
   std::map<int, int> input_layers_;           // By dense field.
   std::vector<std::optional<Place>> places_;  // One per layer.
-  std::vector<std::string> names_;            // The layer names in use, even of omitted layers.
+  std::vector<std::string> names_;            // Taken names, even of layers that built nothing.
   LayerNamer namer_;
   std::optional<Value> numeric_;
 };

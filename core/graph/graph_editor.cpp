@@ -144,7 +144,7 @@ bool GraphEditor::follows_from_data(Var x) const {
     return source.kind == Feed::Kind::tensor && readers[source.value] > 0;
   };
   const auto varies = [&](const ProgramNode& node) {
-    const PrimitiveTraits& traits = node.primitive->traits();
+    const PrimitiveTraits& traits = node.primitive->traits();  // `size` varies only by batch size.
     return traits.varies && traits.name != "size" && Program::is_needed(node, readers);
   };
   return std::ranges::none_of(graph_.feeds, reads_state) &&

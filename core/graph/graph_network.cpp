@@ -67,13 +67,13 @@ class GraphNetwork final : public Network {
     }
     announce(steps, open_tensors, gradients);
     lookup_.clear_frozen(gradients.rows);
-    return mean_loss(minibatch, executable.result(0).floats());
+    return mean_loss(minibatch, executable.result(0).floats());  // Output 0: each record's loss.
   }
 
   Inference infer(const Minibatch& minibatch, const WeightsView& weights) override {
     const ComputeScope scope(options_.threads);
     const RunContext context = begin(inference_, minibatch, weights);
-    const MemoryPlan& plan = inference_.plan();  // Its roots: logits, predictions, losses.
+    const MemoryPlan& plan = inference_.plan();  // Roots (outputs): logits, predictions, losses.
     const bool has_labels = !minibatch.labels.empty();
     const size_t steps =
         has_labels ? plan.steps.size() : std::max(plan.roots[0].steps, plan.roots[1].steps);
@@ -200,7 +200,7 @@ class GraphNetwork final : public Network {
   std::optional<Executable> training_;
   std::vector<size_t> root_of_tensor_;  // The training output with its gradient, or 0 for none.
   int forward_nodes_ = 0;               // Later nodes belong to the backward pass.
-  std::vector<float> shares_;           // Each record's share of the loss.
+  std::vector<float> shares_;           // Each record's loss weight: the input after the feeds.
 
   std::vector<LayerTime> times_;  // Per layer.
 };

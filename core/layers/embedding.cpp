@@ -103,7 +103,7 @@ LayerKind embedding_layer() {
       {"fields", std::vector<std::string>{"*"}, "Names or globs of the id columns to read."},
       {"fixed_dim", false, "Whether `dim` holds whatever the features say."},
       {"one_table", false, "Whether all fields share one table."},
-      {"padding_id", -1, "An id that stands for nothing; -1 for none.", -1},
+      {"padding_id", -1, "An id that stands for nothing; -1 for none.", /*at_least=*/-1},
       {.name = "combiner",
        .value = "field",
        .help = "How a list of ids becomes one vector; `field` leaves it to the feature.",

@@ -5,7 +5,7 @@
 namespace edl::ops {
 namespace {
 
-/// Inputs: y and dy.
+/// Inputs: y and dy. Bit i of `in_place_inputs` lets the output overwrite input i, here dy.
 class SoftmaxGradient final : public Primitive {
  public:
   explicit SoftmaxGradient(bool logarithm)

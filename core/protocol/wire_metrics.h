@@ -1,4 +1,4 @@
-// Metrics and findings, to and from their form in messages.
+// Metrics and findings (a data slice's metrics, or a column's importance), to and from messages.
 #pragma once
 
 #include "core/metrics/scoring_result.h"

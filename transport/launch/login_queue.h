@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// Bounds the logins under way. Hosts get their turns in the order in which they asked, so those
-/// that keep failing cannot shut the others out.
+/// Bounds the logins to remote hosts that are under way. Hosts get their turns in the order in
+/// which they asked, so those that keep failing cannot shut the others out.
 class LoginQueue {
  public:
   explicit LoginQueue(int64_t at_once) : at_once_(at_once) {}
