@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -23,10 +24,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 8> key_comme
      {"patience", "Stop after this many evaluations with no better loss."}}};
 
 std::string toml_list(const std::vector<std::string>& names) {
-  std::vector<config::Node> items;
-  items.reserve(names.size());
-  for (const std::string& name : names) items.push_back(config::Node::of_string(name));
-  return config::to_inline_toml(config::Node::of_array(std::move(items)));
+  return config::to_inline_toml(config::Node::of_array(mapped(names, config::Node::of_string)));
 }
 
 std::string commented_keys(const config::Node& section) {

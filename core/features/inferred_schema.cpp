@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/date_order.h"
@@ -134,9 +135,7 @@ class SchemaInferrer {
 
  private:
   void gather_candidates(const ColumnRequests& requests) {
-    std::vector<std::string> keys;
-    keys.reserve(stats_.positions.size());
-    for (const auto& [key, position] : stats_.positions) keys.push_back(key);
+    auto keys = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
     std::ranges::sort(keys, natural_less);
     // What a model learns of one group is of no use for a group that it has never seen.
     const std::string& stated_group = input_.options.validation_group;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_values.h"
 
@@ -30,9 +31,7 @@ bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_
 
 /// Sorts numbers and booleans by value, and puts them before words.
 std::vector<std::string> sorted_classes(const Column& column, const ColumnStats& seen) {
-  std::vector<std::string> classes;
-  classes.reserve(seen.distinct.size());
-  for (const auto& [id, text] : seen.distinct) classes.push_back(text);
+  auto classes = mapped(seen.distinct, [](const auto& entry) { return entry.second; });
   std::ranges::sort(classes, {}, [&](const std::string& name) {
     std::string scratch;
     const std::optional<double> number = parse_double(plain_value(column, name, scratch));

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/dataset/inspection.h"
 #include "core/dataset/synthetic.h"
@@ -56,9 +57,7 @@ template <typename Hook>
 void check_hook(const std::map<std::string, Hook>& hooks, const std::string& name,
                 const std::string& key, Problems& problems) {
   if (name.empty() || hooks.contains(name)) return;
-  std::vector<std::string> names;
-  names.reserve(hooks.size());
-  for (const auto& [known, hook] : hooks) names.push_back(known);
+  const auto names = mapped(hooks, [](const auto& entry) { return entry.first; });
   problems.add_key_error(
       key, fmt::format("`{}` names {}, which no plug-in provides", key, backticked(name)),
       names.empty() ? "set `model.zoo` to the plug-in that has it" : suggestion(name, names));
