@@ -171,10 +171,8 @@ class WeightFinder {
     const Use& use = uses[0];
     TensorSpec spec{.name = name, .shape = shape, .initializer = initializer_of(name, shape, use)};
     if (is_statistic(uses)) {
-      // ONNX's momentum is the share that stays, and PyTorch moves a statistic at each of its uses.
-      double stays = 1;
-      for (const Use& each : uses)
-        stays *= std::clamp(each.node->real("momentum", 0.9F), 0.0F, 1.0F);
+      // ONNX's momentum is the share that stays.
+      const double stays = std::clamp(use.node->real("momentum", 0.9F), 0.0F, 1.0F);
       spec.momentum = static_cast<float>(std::round((1 - stays) * 1e6) / 1e6);
       return spec;
     }
