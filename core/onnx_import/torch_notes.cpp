@@ -85,7 +85,7 @@ void mark_evaluation_mode(File& file) {
   std::vector<std::string> statistics;
   for (Node* node : evaluating) {
     if (any_trains) node->attributes[fixed_attribute].integers = {1};
-    if (node->op == "BatchNormalization") statistics.push_back(node->input(3));
+    if (file.tensors.contains(node->input(3))) statistics.push_back(node->input(3));
   }
   if (any_trains || statistics.empty() || file.producer != "pytorch") return;
   file.doubts.push_back({/*is_error=*/false, "was exported in eval(), but its BatchNorm will train",
