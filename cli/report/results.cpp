@@ -43,7 +43,7 @@ std::string digest_text(const RecordedRun& run) {
 std::string scored_text(const RecordedRun& run) {
   if (!run.evaluation) return "nothing";
   const RecordedEvaluation& evaluation = *run.evaluation;
-  const std::string records = counted(evaluation.records, "validation record");
+  std::string records = counted(evaluation.records, "validation record");
   if (evaluation.version == run.earlier_result.value_or(run.version)) return records;
   return fmt::format("{} at version {}", records, with_commas(evaluation.version));
 }

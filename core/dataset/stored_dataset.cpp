@@ -20,9 +20,9 @@ constexpr int max_store_copies = 3;
 
 class StoredDataset final : public Dataset {
  public:
-  StoredDataset(const Locator& locator, const Features& features, const DataOptions& options,
+  StoredDataset(Locator locator, const Features& features, const DataOptions& options,
                 const ReadOptions& read)
-      : locator_(locator),
+      : locator_(std::move(locator)),
         features_(features),
         options_(options),
         read_(read),

@@ -38,7 +38,7 @@ float pixel_scale(const Extent<double>& range) {
 
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
-  if (needs.takes_ids && !(needs.takes_bins && seen.indices.most <= max_binned_index)) {
+  if (needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) {
     const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
     feature.fields = even ? std::max<int64_t>(1, seen.lengths.most) : 1;
     return;

@@ -22,6 +22,7 @@ class InputBinder {
     std::vector<Diagnostic> already_given;
     requests_ = match_requests(input, stats, already_given);
     std::vector<std::string> keys;
+    keys.reserve(stats.positions.size());
     for (const auto& [key, position] : stats.positions) keys.push_back(key);
     std::ranges::sort(keys, natural_less);
     std::map<std::string, size_t> places;

@@ -60,8 +60,7 @@ void read_input_columns(const config::Node& table, std::vector<NamedInput>& inpu
   const char* const example = R"(write it as `inputs = {x = ["age", "pixel*"], ids = "tokens"}`)";
   if (table.kind != Kind::table)
     refuse_key("model.inputs", "`model.inputs` is not a table of the model's inputs", example);
-  std::vector<std::string> names;
-  for (const NamedInput& input : inputs) names.push_back(input.name);
+  const std::vector<std::string> names = mapped(inputs, &NamedInput::name);
   for (const config::Node& entry : table.children) {
     const std::string key = "model.inputs." + entry.name;
     const auto input = std::ranges::find(inputs, entry.name, &NamedInput::name);

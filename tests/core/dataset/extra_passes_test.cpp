@@ -29,7 +29,7 @@ struct PassesOfData {
   }
 
   /// Each record's numeric inputs, and then its label.
-  std::vector<std::vector<float>> rows(const ExtraPass& pass) const {
+  [[nodiscard]] std::vector<std::vector<float>> rows(const ExtraPass& pass) const {
     const auto dataset = open_dataset(scored, data.features, folder.options,
                                       {.use = ReadOptions::Use::evaluate, .minibatch_size = 16});
     std::vector<std::vector<float>> rows;
