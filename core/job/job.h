@@ -48,6 +48,7 @@ struct CheckpointOptions {
   std::optional<int64_t> every_steps;
   std::optional<double> every_seconds;  // With neither interval, a checkpoint's cost sets the pace.
   int64_t keep = 3;
+  std::string mirror;  // A folder or an S3 prefix that receives each checkpoint, or empty.
 };
 
 struct Job {
