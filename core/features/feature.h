@@ -77,6 +77,8 @@ struct Feature {
 
   std::string table;                // Empty for a table of its own.
   bool table_spans_layers = false;  // If false, each embedding layer has its own table.
+  /// Set for a column that a warm start added. Its rows start as zeros, and so have no effect yet.
+  bool starts_at_zero = false;
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 leaves the width to the model.
 

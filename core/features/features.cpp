@@ -20,6 +20,7 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.name = feature.fields == 1 ? feature.name : fmt::format("{}_{}", feature.name, position);
     field.table = table;
     field.table_spans_layers = feature.table_spans_layers;
+    field.starts_at_zero = feature.starts_at_zero;
     field.combiner = feature.combiner;
     if (feature.embedding_dim > 0) field.embedding_dim = feature.embedding_dim;
   }

@@ -103,6 +103,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("index_scales", &Feature::index_scales);
   visit("table", &Feature::table);
   visit("table_spans_layers", &Feature::table_spans_layers);
+  visit("starts_at_zero", &Feature::starts_at_zero);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
   visit("model_input", &Feature::model_input);

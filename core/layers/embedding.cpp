@@ -76,6 +76,7 @@ Var build_embedding(const LayerScope& scope) {
                     .dim = settings.integer("dim"),
                     .initializer = {Initializer::Kind::uniform, first_row_bound},
                     .id_limit = scope.id_limit()};
+    if (field.starts_at_zero) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
     try {

@@ -71,6 +71,7 @@ struct IdField {
   Combiner combiner = Combiner::sum;
   std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
+  bool starts_at_zero = false;           // Whether new rows are zeros, and not random.
 };
 
 /// A run of the values of a `NamedInput`, and where a minibatch holds it.
