@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 #include <system_error>
@@ -34,6 +35,18 @@ void sync_folder(const std::string& path) {
   if (!folder || (::fsync(folder.get()) != 0 && errno != EINVAL)) throw_errno("cannot sync", path);
 }
 
+void read_all(const Descriptor& file, const std::string& path, int64_t offset,
+              std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pread(file.get(), bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw_errno("cannot read", path);
+    if (count == 0) throw_disk_error("cannot read", path, "it ends too early");
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
 class DiskInputFile final : public InputFile {
  public:
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -48,14 +61,7 @@ class DiskInputFile final : public InputFile {
   [[nodiscard]] int64_t size() const override { return size_; }
 
   void read(int64_t offset, std::span<std::byte> bytes) override {
-    while (!bytes.empty()) {
-      const ssize_t count = ::pread(file_.get(), bytes.data(), bytes.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) throw_errno("cannot read", path_);
-      if (count == 0) throw_disk_error("cannot read", path_, "it ends too early");
-      bytes = bytes.subspan(count);
-      offset += count;
-    }
+    read_all(file_, path_, offset, bytes);
   }
 
  private:
@@ -85,6 +91,33 @@ class DiskOutputFile final : public OutputFile {
   Descriptor file_;
 };
 
+class DiskScratchFile final : public ScratchFile {
+ public:
+  explicit DiskScratchFile(const std::string& folder) : folder_(folder) {
+    if (!make_private_folders(folder)) throw_errno("cannot create", folder);
+    file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (file_) return;
+    // NFS has no O_TMPFILE.
+    std::string path = folder + "/scratch-XXXXXX";
+    file_ = Descriptor(::mkostemp(path.data(), O_CLOEXEC));
+    if (!file_) throw_errno("cannot create a file in", folder);
+    ::unlink(path.c_str());
+  }
+
+  void append(std::span<const std::byte> bytes) override {
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (!write_all(file_.get(), text)) throw_errno("cannot write to", folder_);
+  }
+
+  void read(int64_t offset, std::span<std::byte> bytes) override {
+    read_all(file_, folder_, offset, bytes);
+  }
+
+ private:
+  std::string folder_;
+  Descriptor file_;
+};
+
 class DiskFileSystem final : public FileSystem {
  public:
   std::unique_ptr<InputFile> open(const std::string& path) override {
@@ -97,6 +130,10 @@ class DiskFileSystem final : public FileSystem {
 
   std::unique_ptr<OutputFile> append(const std::string& path) override {
     return std::make_unique<DiskOutputFile>(path, O_APPEND);
+  }
+
+  std::unique_ptr<ScratchFile> create_scratch(const std::string& folder) override {
+    return std::make_unique<DiskScratchFile>(folder);
   }
 
   bool exists(const std::string& path) override {
@@ -173,5 +210,20 @@ class DiskFileSystem final : public FileSystem {
 }  // namespace
 
 std::unique_ptr<FileSystem> make_disk_file_system() { return std::make_unique<DiskFileSystem>(); }
+
+std::unique_ptr<ScratchFile> FileSystem::create_scratch(const std::string& folder) {
+  throw_disk_error("cannot create a file in", folder, "it is not on this host");
+}
+
+bool make_private_folders(const std::string& folder) {
+  std::filesystem::path path;
+  std::error_code ignored;
+  for (const std::filesystem::path& name : std::filesystem::path(folder)) {
+    path /= name;
+    if (std::filesystem::exists(path, ignored)) continue;
+    if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return false;
+  }
+  return true;
+}
 
 }  // namespace edl

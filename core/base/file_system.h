@@ -31,6 +31,16 @@ class OutputFile {
   void write_text(std::string_view text) { write(std::as_bytes(std::span(text))); }
 };
 
+/// A file with no name, so that nothing is left of it however its process ends.
+class ScratchFile {
+ public:
+  virtual ~ScratchFile() = default;
+
+  virtual void append(std::span<const std::byte> bytes) = 0;
+  /// Fills all of `bytes`, or throws.
+  virtual void read(int64_t offset, std::span<std::byte> bytes) = 0;
+};
+
 /// A file system that any thread may use.
 class FileSystem {
  public:
@@ -40,6 +50,8 @@ class FileSystem {
   /// Truncates the file if it exists.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> create(const std::string& path) = 0;
   [[nodiscard]] virtual std::unique_ptr<OutputFile> append(const std::string& path) = 0;
+  /// Makes the folder too. A file system that is not on this host refuses.
+  [[nodiscard]] virtual std::unique_ptr<ScratchFile> create_scratch(const std::string& folder);
 
   [[nodiscard]] virtual bool exists(const std::string& path) = 0;
   [[nodiscard]] virtual bool is_folder(const std::string& path) = 0;
@@ -80,5 +92,8 @@ class FileSystem {
 };
 
 std::unique_ptr<FileSystem> make_disk_file_system();
+
+/// Makes the missing folders of a path, for their owner alone. False, with errno set, on failure.
+bool make_private_folders(const std::string& folder);
 
 }  // namespace edl

@@ -15,6 +15,7 @@ struct OpenRecords {
   std::shared_ptr<const Store> store;
   Selection selection;
   std::shared_ptr<const Store> slice_list;  // Record numbers, grouped by the `--by` column.
+  std::shared_ptr<const Store> group_list;  // Null without `data.group`.
 };
 
 /// Where a data set's records are, and which of them are selected.
@@ -29,6 +30,7 @@ struct Locator {
   std::string store;
   std::vector<std::string> paths;
   std::string split_list;  // Names a cached list of training, then held-out records. May be empty.
+  std::string group_list;  // Names a cached list of each record's group. May be empty.
 
   std::vector<ExtraPass> passes;  // What `edl evaluate` scores for `--by` and `--importance`.
   int64_t evaluated_records = 0;  // The passes draw on the first so many of the selection.

@@ -66,6 +66,7 @@ struct DataOptions {
   std::vector<std::string> ignore;
   std::vector<std::string> key;  // Columns that are copied into the predictions, not features.
   std::string weight;
+  std::string group;  // The column that metrics group records by. It changes no feature.
   std::optional<config::Node> class_weight;  // `balanced`, or a table of classes and weights.
 
   TextOptions text;

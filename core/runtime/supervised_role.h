@@ -20,6 +20,7 @@ struct BufferSizes {
   int64_t block_floats = default_block_floats;  // The unit in which dense weights are sharded.
   int64_t part_floats = int64_t{1} << 18;       // The least piece of a gradient to send early.
   int64_t waiting_bytes = int64_t{1} << 29;     // The most that a shard buffers out of order.
+  int64_t sorted_bytes = int64_t{1} << 27;      // The scores that an evaluation sorts in memory.
 };
 
 /// The resources that a process provides to its role.
@@ -32,6 +33,7 @@ struct RoleContext {
   int64_t machine_cores = 1;  // The host's usable cores.
   BufferSizes sizes;
   double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
+  std::string scratch_folder;   // For the master: where scores go that do not fit in memory.
 };
 
 /// A role that the supervisor started. It sends heartbeats and keeps the directory of its peers.

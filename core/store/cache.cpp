@@ -4,7 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <filesystem>
+#include <system_error>
 #include <vector>
 
 #include <fcntl.h>
@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "core/base/error.h"
+#include "core/base/file_system.h"
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/formats/paths.h"
@@ -55,16 +56,6 @@ bool remove_unless_open(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
   if (!file || (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return false;
   return ::unlink(path.c_str()) == 0;
-}
-
-/// Returns false, with errno set, on failure.
-bool make_private_folders(const std::string& folder) {
-  std::filesystem::path path;
-  for (const std::filesystem::path& name : std::filesystem::path(folder)) {
-    path /= name;
-    if (!path_exists(path) && ::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return false;
-  }
-  return true;
 }
 
 }  // namespace

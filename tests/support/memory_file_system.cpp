@@ -59,6 +59,24 @@ class MemoryFileSystem::Writer final : public OutputFile {
   std::shared_ptr<Contents> contents_;
 };
 
+class MemoryFileSystem::Scratch final : public ScratchFile {
+ public:
+  Scratch(MemoryFileSystem& files, const std::string& folder)
+      : writer_(files, folder, contents_), reader_(files, folder, contents_) {}
+
+  void append(std::span<const std::byte> bytes) override { writer_.write(bytes); }
+  void read(int64_t offset, std::span<std::byte> bytes) override { reader_.read(offset, bytes); }
+
+ private:
+  std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
+  Writer writer_;
+  Reader reader_;
+};
+
+std::unique_ptr<ScratchFile> MemoryFileSystem::create_scratch(const std::string& folder) {
+  return std::make_unique<Scratch>(*this, folder);
+}
+
 void MemoryFileSystem::set_gate(Gate gate) {
   const std::scoped_lock lock(mutex_);
   gate_ = std::move(gate);

@@ -40,6 +40,7 @@ class MemoryFileSystem final : public FileSystem {
   [[nodiscard]] std::unique_ptr<InputFile> open(const std::string& path) override;
   [[nodiscard]] std::unique_ptr<OutputFile> create(const std::string& path) override;
   [[nodiscard]] std::unique_ptr<OutputFile> append(const std::string& path) override;
+  [[nodiscard]] std::unique_ptr<ScratchFile> create_scratch(const std::string& folder) override;
   [[nodiscard]] bool exists(const std::string& path) override;
   [[nodiscard]] bool is_folder(const std::string& path) override;
   [[nodiscard]] std::vector<std::string> list(const std::string& folder) override;
@@ -54,6 +55,7 @@ class MemoryFileSystem final : public FileSystem {
   };
   class Reader;
   class Writer;
+  class Scratch;
 
   void pass_gate(FileChange::Kind kind, const std::string& path);
   void require_parent(const std::string& path);
