@@ -25,6 +25,7 @@ struct ImageOptions {
 struct FeatureOptions {
   std::string name;
   std::vector<std::string> columns;
+  std::vector<std::string> cross;  // Columns or features whose combination is one id.
   std::string type;
   std::string format;
   std::string transform;

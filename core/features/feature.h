@@ -82,6 +82,11 @@ struct Feature {
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 leaves the width to the model.
 
+  /// With `Combiner::none`: how many of a list's last items are kept, and the job key that asked.
+  int64_t max_length = 0;
+  std::string sequence_key;
+  std::vector<std::string> cross;  // For a cross: the names of the inputs whose ids it combines.
+
   std::string model_input;  // The name of the imported model's input that it feeds, or empty.
 
   std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.

@@ -18,6 +18,8 @@ class Features {
     /// By name, so that the order of a file's columns cannot matter. For an imported model, in the
     /// order in which its inputs take them.
     std::vector<Feature> inputs;
+    /// Features of the type `ids` that have no column. Their id fields follow those of `inputs`.
+    std::vector<Feature> crosses;
     LabelFeature label;
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.

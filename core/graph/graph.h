@@ -26,6 +26,11 @@ struct GraphLayer {
 
   std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
   std::vector<Bag> bags;     // Its embedding lookups: each is one id field read from one table.
+
+  /// If the output is a sequence [records, places, width]: the booleans [records, places] that are
+  /// false in its padding, and an id field that it comes from. Padding may hold any finite numbers.
+  int mask = -1;
+  int sequence_field = -1;
 };
 
 /// What one of the program's inputs is given.

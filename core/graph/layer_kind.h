@@ -1,6 +1,7 @@
 // What the graph builder knows of a type of layer.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <string>
@@ -12,6 +13,13 @@ namespace edl {
 
 inline constexpr int any_input_count = std::numeric_limits<int>::max();
 
+/// What a type of layer does with an input that is a padded sequence.
+enum class OnSequence : uint8_t {
+  refuses,     // It would mistake the padding for items.
+  keeps_mask,  // It treats each place alone, so its output is a sequence too.
+  reads_mask,  // It looks at the masks, and gives its output one if that is a sequence.
+};
+
 struct LayerKind {
   std::string name;
   std::vector<Param> settings;
@@ -22,6 +30,7 @@ struct LayerKind {
   int most_inputs = 1;
   bool skips_absent_inputs = false;  // If false, one absent input leaves this layer out too.
   bool from_plugin = false;
+  OnSequence on_sequence = OnSequence::refuses;
 };
 
 }  // namespace edl

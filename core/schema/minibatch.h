@@ -14,6 +14,9 @@ struct DenseInput {
   std::vector<float> values;  // [records, shape...]
 };
 
+/// Holds the place of a sequence's item that is missing or unknown. It has no row in any table.
+inline constexpr uint64_t gap_id = UINT64_MAX;
+
 /// Record r holds `values[offsets[r] .. offsets[r + 1])`. A record with no id embeds as zeros.
 struct IdInput {
   std::string name;

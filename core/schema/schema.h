@@ -13,8 +13,8 @@ namespace edl {
 
 enum class Task : uint8_t { binary, multiclass, regression };
 
-/// How the vectors of a bag of ids become one.
-enum class Combiner : uint8_t { sum, mean, sqrtn };
+/// How the vectors of a bag of ids become one. With `none` they stay a sequence.
+enum class Combiner : uint8_t { sum, mean, sqrtn, none };
 
 /// An input of an imported model, which names its inputs.
 struct NamedInput {
@@ -34,6 +34,7 @@ struct ModelNeeds {
 
   Sample sample = Sample::table;
   bool takes_ids = false;
+  bool takes_hashes = false;       // Without `takes_ids`: whether ids with no vocabulary stay ids.
   bool takes_bins = false;         // Whether numeric columns are also cut into bins.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
@@ -44,6 +45,9 @@ struct ModelNeeds {
   /// How the images of its starting weights were normalised, if that is known.
   std::vector<double> image_mean;
   std::vector<double> image_std;
+  /// The columns that are sequences, and for each, or for none, the column that shares its table.
+  std::vector<std::string> histories;
+  std::vector<std::string> history_targets;
   std::vector<NamedInput> inputs;  // Empty unless the model is imported.
 };
 
@@ -71,7 +75,11 @@ struct IdField {
   Combiner combiner = Combiner::sum;
   std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
-  bool starts_at_zero = false;           // Whether new rows are zeros, and not random.
+
+  std::string column;           // As the file spells it. Empty for a cross.
+  int64_t max_length = 0;       // The places of a sequence. Above 0 just when `combiner` is `none`.
+  std::string sequence_key;     // The job key that made it a sequence, for messages.
+  bool starts_at_zero = false;  // Whether new rows are zeros, and not random.
 };
 
 /// A run of the values of a `NamedInput`, and where a minibatch holds it.
