@@ -100,6 +100,8 @@ std::string ProgressDisplay::status_text(const Progress& progress) const {
       return scored + "  predicting";
     case Progress::Phase::saving:
       return "saving version " + with_commas(progress.version);
+    case Progress::Phase::waiting:
+      return "waiting for files at version " + with_commas(progress.version);
     case Progress::Phase::training:
       break;
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/dataset/segment.h"
 #include "core/optim/optimizer.h"
 #include "core/schema/hooks.h"
 
@@ -32,6 +33,9 @@ struct TrainingState {
 
   std::optional<double> least_relative_loss;  // The lowest ratio of loss to an all-zero model's.
   int64_t high_loss_steps = 0;  // +1 for a step whose ratio is far too high, else halved.
+
+  /// The segments that training has begun. Empty where the data has no list of files.
+  std::vector<Segment> segments;
 };
 
 /// The job, model and data that a checkpoint came from.

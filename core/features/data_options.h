@@ -52,6 +52,8 @@ struct DataOptions {
   std::string validation_time;
   std::string validation_group;
   std::string format;
+  bool follow = false;
+  std::optional<double> settle_seconds;
 
   std::string label;
   std::string task;

@@ -31,6 +31,10 @@ struct Plan {
 
   PreparedData train;                   // Empty unless training.
   std::optional<PreparedData> scoring;  // What is evaluated or predicted on.
+  /// When training on files: the segments that were known when the command began. `train` is the
+  /// first one's data.
+  std::vector<Segment> segments;
+  std::string cache_folder;  // Where this host keeps the records of the segments.
 
   std::string run_folder;  // When training.
   std::string checkpoint;  // The folder to evaluate or predict with.

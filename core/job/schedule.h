@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/base/shape.h"
+#include "core/dataset/segment.h"
 #include "core/job/job.h"
 
 namespace edl {
@@ -17,18 +18,31 @@ struct MinibatchNumber {
   bool operator==(const MinibatchNumber&) const = default;
 };
 
-/// Which minibatches make which step. Step s leads from version s to s + 1, and in async mode it
-/// is a single minibatch. A step never spans two passes, so a pass's last may have fewer slots.
+/// The last version of a job that has no end.
+constexpr int64_t endless_version = std::numeric_limits<int64_t>::max() / 4;
+
+/// Which minibatches of one segment of the data make which step. Step s leads from version s to
+/// s + 1, and in async mode it is a single minibatch. A step never spans two passes, so a pass's
+/// last may have fewer slots.
 class Schedule {
  public:
-  Schedule(const TrainOptions& train, int64_t records)
-      : slots_(train.is_async() ? 1 : train.grads_to_wait),
-        minibatches_(std::max<int64_t>(1, ceil_div(records, train.minibatch_size))),
+  Schedule(const TrainOptions& train, const Segment& segment)
+      : first_version_(segment.first_version),
+        first_epoch_(segment.first_epoch),
+        slots_(train.is_async() ? 1 : train.grads_to_wait),
+        minibatches_(std::max<int64_t>(1, ceil_div(segment.records, train.minibatch_size))),
         steps_per_pass_(ceil_div(minibatches_, slots_)),
         steps_per_epoch_(train.steps_per_epoch > 0 ? train.steps_per_epoch : steps_per_pass_),
-        last_version_(std::min(std::min(train.epochs, far / steps_per_epoch_) * steps_per_epoch_,
-                               train.max_steps.value_or(far))) {}
+        last_version_(std::min(
+            first_version_ +
+                (std::min(train.epochs, endless_version / steps_per_epoch_) * steps_per_epoch_),
+            train.max_steps.value_or(endless_version))) {}
 
+  /// The schedule of the first segment.
+  Schedule(const TrainOptions& train, int64_t records)
+      : Schedule(train, Segment{.records = records}) {}
+
+  [[nodiscard]] int64_t first_version() const { return first_version_; }
   [[nodiscard]] int64_t last_version() const { return last_version_; }
   [[nodiscard]] int64_t steps_per_epoch() const { return steps_per_epoch_; }
   [[nodiscard]] int64_t max_slots() const { return std::min(slots_, minibatches_); }
@@ -38,22 +52,31 @@ class Schedule {
   }
 
   [[nodiscard]] MinibatchNumber minibatch(int64_t step, int64_t slot) const {
-    return {.pass = step / steps_per_pass_, .index = (step % steps_per_pass_ * slots_) + slot};
+    step -= first_version_;
+    return {.pass = first_epoch_ + (step / steps_per_pass_),
+            .index = (step % steps_per_pass_ * slots_) + slot};
   }
 
   /// The epoch, from 1, whose step led to `version`.
   [[nodiscard]] int64_t epoch_at(int64_t version) const {
-    return std::max<int64_t>(1, ceil_div(version, steps_per_epoch_));
+    return first_epoch_ +
+           std::max<int64_t>(1, ceil_div(version - first_version_, steps_per_epoch_));
   }
 
  private:
-  static constexpr int64_t far = std::numeric_limits<int64_t>::max() / 4;
-
+  int64_t first_version_;
+  int64_t first_epoch_;
   int64_t slots_;
   int64_t minibatches_;
   int64_t steps_per_pass_;
   int64_t steps_per_epoch_;
   int64_t last_version_;
 };
+
+/// Where a job ends whose last segment so far is `segment`.
+inline int64_t last_version_of(const Job& job, const Segment& segment) {
+  return job.data.follow ? job.train.max_steps.value_or(endless_version)
+                         : Schedule(job.train, segment).last_version();
+}
 
 }  // namespace edl

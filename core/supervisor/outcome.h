@@ -13,7 +13,7 @@
 namespace edl {
 
 struct Progress {
-  enum class Phase : uint8_t { starting, training, evaluating, predicting, saving };
+  enum class Phase : uint8_t { starting, training, evaluating, predicting, saving, waiting };
 
   Phase phase = Phase::starting;
   int64_t version = 0;
