@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +15,9 @@
 #include "core/formats/values.h"
 
 namespace edl {
+
+class ColumnarSlice;
+struct ColumnValues;
 
 struct ImageSize {
   int32_t height = 0;
@@ -74,7 +79,7 @@ struct RecordLocation {
   int64_t line = 0;
   std::string_view source;  // The line's text.
   int64_t record = 0;       // From 1.
-  int64_t offset = 0;       // After decompression.
+  int64_t offset = 0;       // After decompression. Negative in a file of columns.
 };
 
 /// Why a record cannot be used, and what to do about it.
@@ -90,6 +95,11 @@ class RecordSink {
 
   /// Where a column's values go, for as long as the sink lives. All cells start a record missing.
   virtual Cell& cell(std::string_view column) = 0;
+  /// Offers a column's values for all the records of a chunk, before the first. If the sink takes
+  /// them, the reader leaves the column's cell alone.
+  virtual bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) {
+    return false;
+  }
   /// Each record ends with `accept` or `reject`.
   virtual void accept(const RecordLocation& location) = 0;
   virtual void reject(const RecordLocation& location, RecordError record_error) = 0;
@@ -97,7 +107,8 @@ class RecordSink {
 
 struct Chunk {
   std::string bytes;
-  std::string labels;  // For formats that keep them in another file.
+  std::string labels;                    // For formats that keep them in another file.
+  std::shared_ptr<ColumnarSlice> slice;  // In place of `bytes`, for a file of columns.
   RecordLocation start;
 };
 
@@ -140,6 +151,9 @@ struct ReaderOptions {
   bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
   std::string image_column;        // That column, if the job names it.
   std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.
+  /// Whether a file of columns decodes the one with this key. If unset, it decodes those of
+  /// strings.
+  std::function<bool(const std::string& key)> reads_column;
   size_t chunk_bytes = 1 << 20;
 };
 

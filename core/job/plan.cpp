@@ -46,6 +46,7 @@ std::string to_text(const Plan& plan) {
   sent::OutputOptions& output = *message.mutable_output();
   output.set_path(plan.output.path);
   output.set_json_lines(plan.output.json_lines);
+  output.set_parquet(plan.output.parquet);
   output.set_raw(plan.output.raw);
   output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
   return message.SerializeAsString();
@@ -69,6 +70,7 @@ Plan plan_from_text(std::string_view text) {
   const sent::OutputOptions& output = message.output();
   plan.output = {.path = output.path(),
                  .json_lines = output.json_lines(),
+                 .parquet = output.parquet(),
                  .raw = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
   return plan;
