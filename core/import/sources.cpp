@@ -128,6 +128,14 @@ class SourceLister {
     const size_t before = list_.files.size();
     const std::vector<std::string> matches = expand_glob(pattern);
     if (matches.empty()) refuse_missing(pattern);
+    add_matches(pattern, matches);
+    if (list_.files.size() == before) {
+      refuse(fmt::format("there is no data file in {}", backticked(pattern)),
+             "name a file, or a folder that holds tables or folders of images");
+    }
+  }
+
+  void add_matches(const std::string& pattern, const std::vector<std::string>& matches) {
     const bool has_folders = std::ranges::any_of(matches, is_folder);
     for (const std::string& path : matches) {
       if (path != pattern && is_writers_marker(path)) continue;
@@ -140,16 +148,18 @@ class SourceLister {
         add_file(path, last_name(folder_above(path)));
       }
     }
-    if (list_.files.size() == before) {
-      refuse(fmt::format("there is no data file in {}", backticked(pattern)),
-             "name a file, or a folder that holds tables or folders of images");
-    }
   }
 
-  SourceList finish() {
+  /// Leaves out the files that hold another's labels.
+  const std::vector<Source>& data_files() {
     std::set<std::string> label_files;
     for (const Source& source : list_.files) label_files.insert(source.label_path);
     std::erase_if(list_.files, [&](const Source& file) { return label_files.contains(file.path); });
+    return list_.files;
+  }
+
+  SourceList finish() {
+    data_files();
     if (!strays_.empty()) {
       const size_t named = std::min(strays_.size(), max_named_strays);
       warn(fmt::format(
@@ -309,6 +319,13 @@ SourceList list_sources(const std::vector<std::string>& paths, const std::string
   SourceLister lister(key, options);
   for (const std::string& path : paths) lister.add(path);
   return lister.finish();
+}
+
+std::vector<Source> find_sources(const std::vector<std::string>& paths, const std::string& key,
+                                 const DataOptions& options) {
+  SourceLister lister(key, options);
+  for (const std::string& path : paths) lister.add_matches(path, expand_glob(path));
+  return lister.data_files();
 }
 
 ReaderOptions reader_options(const DataOptions& options) {

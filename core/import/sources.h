@@ -25,6 +25,10 @@ struct SourceList {
 SourceList list_sources(const std::vector<std::string>& paths, const std::string& key,
                         const DataOptions& options);
 
+/// The files that `list_sources` would give, which may be none. It opens no file.
+std::vector<Source> find_sources(const std::vector<std::string>& paths, const std::string& key,
+                                 const DataOptions& options);
+
 /// How the job asks for its files to be read.
 ReaderOptions reader_options(const DataOptions& options);
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base/shape.h"
 
@@ -28,6 +29,10 @@ struct StoreTrailer {
     return hash_text(fmt::format("{} {} {}", name, ends_offset, checksums_offset));
   }
 };
+
+std::string store_path(const std::string& cache_folder, const std::string& name) {
+  return fmt::format("{}/{}.edl-store", cache_folder, name);
+}
 
 }  // namespace
 
@@ -93,7 +98,7 @@ std::string StoreWriter::publish() {
 }
 
 std::unique_ptr<Store> Store::open(const std::string& cache_folder, const std::string& name) {
-  const std::string path = fmt::format("{}/{}.edl-store", cache_folder, name);
+  const std::string path = store_path(cache_folder, name);
   Descriptor file = open_cache_file(path);
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0 || status.st_size == 0) return nullptr;
@@ -103,6 +108,10 @@ std::unique_ptr<Store> Store::open(const std::string& cache_folder, const std::s
       path, std::move(file), std::string_view(static_cast<const char*>(bytes), status.st_size));
   if (!store->read_trailer(name)) return nullptr;
   return store;
+}
+
+void Store::remove(const std::string& cache_folder, const std::string& name) {
+  ::unlink(store_path(cache_folder, name).c_str());
 }
 
 Store::~Store() { ::munmap(const_cast<char*>(bytes_.data()), bytes_.size()); }

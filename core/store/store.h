@@ -60,6 +60,9 @@ class Store {
   /// Null when the store is missing, or its size or trailer is wrong.
   static std::unique_ptr<Store> open(const std::string& cache_folder, const std::string& name);
 
+  /// Takes a store out of the cache. Whoever has it open can read on.
+  static void remove(const std::string& cache_folder, const std::string& name);
+
   /// `bytes` is the mapped `file`, which lies at `path`.
   Store(std::string path, Descriptor file, std::string_view bytes)
       : path_(std::move(path)), file_(std::move(file)), bytes_(bytes) {}

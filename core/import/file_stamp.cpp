@@ -1,0 +1,47 @@
+#include "core/import/file_stamp.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "core/base/descriptor.h"
+
+namespace edl {
+namespace {
+
+/// These refuse a lease that their server has not granted, even if nobody writes the file.
+constexpr std::array<int64_t, 3> network_file_systems = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC,
+                                                         SMB2_SUPER_MAGIC};
+
+/// The number of SIGURG on Linux, which a process ignores unless it asks for it.
+constexpr int ignored_signal = 23;
+
+}  // namespace
+
+std::optional<FileStamp> stamp_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return FileStamp{.bytes = status.st_size,
+                   .text = fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
+}
+
+// Linux refuses a read lease on a file that any process has open for writing. A writer that comes
+// before the lease is given up would by default end this process with SIGIO.
+bool is_open_for_writing(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct statfs disk{};
+  if (!file || ::fstatfs(file.get(), &disk) != 0 ||
+      std::ranges::count(network_file_systems, disk.f_type) > 0 ||
+      ::fcntl(file.get(), F_SETSIG, ignored_signal) != 0) {
+    return false;
+  }
+  return ::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+}  // namespace edl

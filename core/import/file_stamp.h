@@ -1,0 +1,23 @@
+// What can be told of a data file from outside: whether it has changed, or is still being written.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace edl {
+
+struct FileStamp {
+  int64_t bytes = 0;
+  std::string text;  // Changes when the file is written, and not when it moves.
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// Nothing when `path` is not a plain file.
+std::optional<FileStamp> stamp_of(const std::string& path);
+
+/// False also where the kernel does not tell: for another user's file, and on a network disk.
+bool is_open_for_writing(const std::string& path);
+
+}  // namespace edl
