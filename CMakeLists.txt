@@ -5,7 +5,9 @@ set(EDL_ARCH "x86-64-v3" CACHE STRING "The oldest CPU to run on, as -march names
 set(EDL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize names them")
 option(EDL_WERROR "Treat warnings as errors" ON)
 option(EDL_TESTS "Build the tests" ON)
+option(EDL_ARROW "Build the module for Parquet, Arrow files and S3" ON)
 
+include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/modules.cmake)
@@ -15,6 +17,10 @@ include(cmake/modules.cmake)
 edl_module(base FOLDERS core/base core/schema
            USES fmt::fmt PkgConfig::xxhash PkgConfig::isal nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+edl_module(arrow FOLDERS core/arrow USES edl_base ${CMAKE_DL_LIBS})
+if(EDL_ARROW)
+  include(cmake/arrow.cmake)
+endif()
 edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base)
 target_compile_options(edl_tensor PUBLIC -fopenmp-simd)
@@ -27,8 +33,8 @@ endif()
 edl_messages(example core/formats/example.proto)
 edl_messages(notes core/dataset/notes.proto)
 edl_module(data FOLDERS core/formats core/store core/features core/import core/dataset
-           USES edl_config edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy JPEG::JPEG
-                PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
+           USES edl_arrow edl_config edl_example edl_notes ZLIB::ZLIB PkgConfig::zstd Snappy::snappy
+                JPEG::JPEG PNG::PNG PkgConfig::utf8proc PkgConfig::rapidjson absl::flat_hash_map
                 absl::flat_hash_set absl::strings absl::time)
 target_link_libraries(edl_data PUBLIC TIFF::TIFF GIF::GIF PkgConfig::webp PkgConfig::stb
                                       PkgConfig::exif)
@@ -46,7 +52,7 @@ target_compile_options(edl_tensor PRIVATE -fno-trapping-math)
 
 edl_module(optim FOLDERS core/optim USES edl_config)
 target_compile_options(edl_optim PRIVATE -fno-trapping-math -fopenmp-simd)
-edl_module(metrics FOLDERS core/metrics core/predictions USES edl_base)
+edl_module(metrics FOLDERS core/metrics core/predictions USES edl_arrow)
 target_compile_options(edl_metrics PRIVATE -fno-trapping-math -fopenmp-simd)
 
 edl_module(table FOLDERS core/table USES edl_optim)
@@ -89,6 +95,10 @@ foreach(module model onnx_import cli launch supervisor job config agent_messages
 endforeach()
 # The linker keeps the first copy of each inline function, so the optimised modules come first.
 target_link_libraries(edl PRIVATE edl_data edl_graph edl_worker edl_server edl_checkpoint edl_cli)
+
+if(EDL_ARROW)
+  add_dependencies(edl edl_arrow_module)
+endif()
 
 include(cmake/install.cmake)
 

@@ -1,7 +1,5 @@
 # What `cmake --install` copies, and the Debian package that `cpack` makes of it.
 
-include(GNUInstallDirs)
-
 add_executable(man_page cli/man_page.cpp)
 target_compile_definitions(man_page PRIVATE EDL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(man_page PRIVATE edl_cli)

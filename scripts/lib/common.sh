@@ -44,12 +44,17 @@ build() {
   (cd "$root" && cmake --build --preset "$preset" --parallel "$(job_count)" --target "${@:-all}" >&2)
 }
 
+# Prints the Python that the package python3-venv serves.
+system_python() {
+  if [[ -x /usr/bin/python3 ]]; then echo /usr/bin/python3; else echo python3; fi
+}
+
 # python_environment NAME REQUIREMENTS prints the folder of a virtual environment that holds those
 # requirements. It lies in the user's cache, so every checkout shares it.
 python_environment() (
   set -e
-  local python=python3 digest folder
-  [[ ! -x /usr/bin/python3 ]] || python=/usr/bin/python3 # The one that python3-venv serves.
+  local python digest folder
+  python=$(system_python)
   digest=$({ "$python" --version && cat "$2"; } | sha256sum)
   folder=$cache/$1-${digest:0:12}
   mkdir -p "$cache"

@@ -44,6 +44,8 @@ MAIN_HEADERS = (
     "core/tensor/tensor.h",
     "core/schema/schema.h",
     "core/config/keys.h",
+    "core/arrow_module/status.h",
+    "core/arrow/arrow.h",
     "core/base/error.h",
     "include/edl/plugin.h",
 )

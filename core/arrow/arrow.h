@@ -1,0 +1,19 @@
+// core/arrow: what edl asks of Apache Arrow, as interfaces without Arrow's types. core/arrow_module
+// implements them in a shared module, which a process loads only when it first needs one.
+#pragma once
+
+#include <string_view>
+
+namespace edl {
+
+/// The address of a function that the module defines with EDL_ARROW_ENTRY. Throws a UserError that
+/// starts with `need`, such as "reading Parquet", when the module cannot be loaded.
+void* arrow_entry(const char* name, std::string_view need);
+
+/// What the module's function `Interface* entry()` returns.
+template <typename Interface>
+Interface& arrow_interface(const char* entry, std::string_view need) {
+  return *reinterpret_cast<Interface* (*)()>(arrow_entry(entry, need))();
+}
+
+}  // namespace edl
