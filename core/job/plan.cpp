@@ -47,6 +47,7 @@ std::string to_text(const Plan& plan) {
   output.set_path(plan.output.path);
   output.set_json_lines(plan.output.json_lines);
   output.set_parquet(plan.output.parquet);
+  for (const bool integers : plan.output.integer_keys) output.add_integer_keys(integers);
   output.set_raw(plan.output.raw);
   output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
   return message.SerializeAsString();
@@ -71,6 +72,7 @@ Plan plan_from_text(std::string_view text) {
   plan.output = {.path = output.path(),
                  .json_lines = output.json_lines(),
                  .parquet = output.parquet(),
+                 .integer_keys = {output.integer_keys().begin(), output.integer_keys().end()},
                  .raw = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
   return plan;

@@ -17,6 +17,7 @@ struct OutputOptions {
   std::string path;  // The master writes this file, and the command moves it into place.
   bool json_lines = false;
   bool parquet = false;
+  std::vector<bool> integer_keys;  // For Parquet: which columns of `data.key` hold only integers.
   bool raw = false;  // In CSV, put no `'` before text that a spreadsheet would run as a formula.
   std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
 };
