@@ -50,7 +50,7 @@ class CheckCommand final : public Command {
                            {{"train", plan.train.records},
                             {"validation", records_json(plan.scoring)},
                             {"predict", records_json(predict)}}},
-                          {"classes", plan.features.schema().classes},
+                          {"classes", plan.features.schema().targets.front().classes},
                           {"metrics", plan.metrics.names()},
                           {"job", resolved}});
     } else {

@@ -67,8 +67,8 @@ std::string usual_data_text(const Schema& schema) {
     text += fmt::format("{} {}, ", field.name, shape_text(field.shape));
   }
   if (!schema.ids.empty()) text += counted(std::ssize(schema.ids), "id column") + ", ";
-  if (schema.task == Task::regression) return text + "a number to predict";
-  return text + fmt::format("{} classes", schema.classes.size());
+  if (schema.targets.front().task == Task::regression) return text + "a number to predict";
+  return text + fmt::format("{} classes", schema.targets.front().classes.size());
 }
 
 std::string template_text(const ModelTemplate& model_template, const ModelDefinition& definition) {

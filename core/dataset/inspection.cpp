@@ -55,11 +55,11 @@ Features with_training_shares(const InspectedData& inspected) {
 
 std::vector<double> class_totals(const InspectedData& inspected) {
   const Features::Parts& parts = inspected.features.parts();
-  if (parts.label.task == Task::regression) return {};
+  if (parts.labels.front().task == Task::regression) return {};
   const Featurizer featurizer(inspected.features, /*augment=*/{});
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    std::vector<double> totals(parts.label.classes.size());
+    std::vector<double> totals(parts.labels.front().classes.size());
     Minibatch one;
     for (int64_t i = 0; i < selection.size(); ++i) {
       RecordCursor record = store.record(selection(i));
@@ -86,7 +86,7 @@ std::vector<std::string> cell_texts(const InspectedData& inspected,
   std::vector<std::string> texts(places.size());
   if (places.empty()) return texts;
   const Features::Parts& fitted = inspected.features.parts();
-  Features::Parts parts{.label = fitted.label, .header = fitted.header};
+  Features::Parts parts{.labels = fitted.labels, .header = fitted.header};
   for (const CellPlace& place : places) {
     const std::string& name = fitted.inputs[place.input].column.name;
     parts.inputs.push_back({.column = {.name = name, .kind = Column::Kind::text}});

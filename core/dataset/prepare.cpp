@@ -117,15 +117,15 @@ Features with_weight_of_job(const Features& fitted, const DataOptions& options) 
   Features::Parts parts = fitted.parts();
   parts.weight = resolve_weight_column(options.weight,
                                        options.columns.empty() ? parts.header : options.columns);
-  parts.label.class_weights.clear();
+  parts.labels.front().class_weights.clear();
   return Features(std::move(parts));
 }
 
 Features with_class_weights(const TrainingData& data, const DataOptions& options,
                             const PrepareContext& context) {
   Features::Parts parts = data.features.parts();
-  parts.label.class_weights = class_weights(
-      *options.class_weight, parts.label,
+  parts.labels.front().class_weights = class_weights(
+      *options.class_weight, parts.labels.front(),
       class_totals({data.train, ReadOptions::Use::train, options, data.features, context}));
   return Features(std::move(parts));
 }

@@ -88,7 +88,7 @@ class DataSection {
   std::string text() {
     const Features::Parts& features = data_.features.parts();
     text_ = "[data]\n" + commented_keys(stated_);
-    add("task", fmt::format("\"{}\"", task_name(features.label.task)),
+    add("task", fmt::format("\"{}\"", task_name(features.labels.front().task)),
         "`binary`, `multiclass` or `regression`.");
     if (features.image.shape.empty()) add_roles();
     return text_;

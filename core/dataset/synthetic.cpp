@@ -80,11 +80,14 @@ class SyntheticDataset final : public Dataset {
     }
     if (!has_image) return predicts_ ? 0 : label_of(score);
 
-    const size_t classes = schema_.classes.empty() ? pattern_cells : schema_.classes.size();
+    const size_t classes = schema_.targets.front().classes.empty()
+                               ? pattern_cells
+                               : schema_.targets.front().classes.size();
     const uint64_t pattern = record.below(0, classes);
     make_image(record.with(3), pattern, row_of(minibatch.dense.front(), row));
     const auto label = static_cast<float>(pattern);
-    return schema_.classes.empty() ? centred((label + 0.5F) / pattern_cells) : label;
+    return schema_.targets.front().classes.empty() ? centred((label + 0.5F) / pattern_cells)
+                                                   : label;
   }
 
   /// Fills `numbers`, and returns their part of the score. A lone number is its own score.
@@ -141,8 +144,8 @@ class SyntheticDataset final : public Dataset {
   }
 
   [[nodiscard]] float label_of(float score) const {
-    if (schema_.task == Task::regression) return score;
-    const auto classes = static_cast<float>(schema_.classes.size());
+    if (schema_.targets.front().task == Task::regression) return score;
+    const auto classes = static_cast<float>(schema_.targets.front().classes.size());
     const auto share = static_cast<float>(maths::normal_cdf(score));
     return std::min(classes - 1, std::floor(share * classes));
   }

@@ -119,7 +119,7 @@ std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
 }
 
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {
-  Features::Parts parts{.label = synthetic_label(needs, options)};
+  Features::Parts parts{.labels = {synthetic_label(needs, options)}};
   if (needs.inputs.empty()) {
     add_synthetic_inputs(needs, options, parts);
   } else {

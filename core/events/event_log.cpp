@@ -22,11 +22,12 @@ bool ends_in_mid_line(FileSystem& files, const std::string& path) {
   return last != std::byte{'\n'};
 }
 
-Json breakdown_fields(const Breakdown& breakdown, const Schema& schema) {
-  Json fields = {{"classes", breakdown.confusion.empty() ? Json::array() : Json(schema.classes)},
+Json breakdown_fields(const Breakdown& breakdown, const Target& target) {
+  Json fields = {{"classes", breakdown.confusion.empty() ? Json::array() : Json(target.classes)},
                  {"confusion", breakdown.confusion},
                  {"roc", breakdown.roc}};
-  if (schema.task == Task::regression) {
+  if (!target.name.empty()) fields["task"] = target.name;
+  if (target.task == Task::regression) {
     fields["residual_histogram"] = breakdown.residual_histogram;
     fields["residual_bands"] = breakdown.residual_bands;
     fields["residual_sample"] = breakdown.residual_sample;
@@ -113,8 +114,10 @@ void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& r
       Audience::user);
   plot(version, scalars);
   if (runtime_.plan.purpose != Purpose::train) return;
-  write("breakdown", version, breakdown_fields(result.breakdown, runtime_.plan.features.schema()),
-        Audience::file);
+  const std::vector<Target>& targets = runtime_.plan.features.schema().targets;
+  for (size_t i = 0; i < result.breakdowns.size(); ++i) {
+    write("breakdown", version, breakdown_fields(result.breakdowns[i], targets[i]), Audience::file);
+  }
 }
 
 void EventLog::checkpoint(int64_t version, const Committed& committed) {

@@ -121,7 +121,7 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
   const int64_t bins = std::min(by_records, most_bins_of_all_columns / numbers);
   BinFitter fitter{.sample = sample,
                    .bins_of_a_column = std::clamp(bins, least_bins, most_bins),
-                   .classes = std::ssize(schema.classes)};
+                   .classes = std::ssize(schema.targets.front().classes)};
   for (Feature& feature : parts.inputs) {
     if (feature.dense_width > 0) feature.bins = fitter.of_feature(feature);
     fitter.first += feature.dense_width;

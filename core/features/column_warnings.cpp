@@ -122,14 +122,14 @@ class ColumnChecker {
   }
 
   void check_label_varies() {
-    const ColumnStats& seen = *stats_.find(parts_.label.column.name);
-    const bool is_constant = parts_.label.task == Task::regression
+    const ColumnStats& seen = *stats_.find(parts_.labels.front().column.name);
+    const bool is_constant = parts_.labels.front().task == Task::regression
                                  ? seen.range.least == seen.range.most
                                  : seen.distinct.size() == 1;
     if (!is_constant || info_.records.selection.size() < least_records_for_an_id) return;
     warn({.message = fmt::format("the label {} is the same in every record, so there is nothing "
                                  "to learn",
-                                 backticked(parts_.label.title)),
+                                 backticked(parts_.labels.front().title)),
           .hint = "check that `data.label` names the right column"});
   }
 
@@ -147,7 +147,7 @@ class ColumnChecker {
   }
 
   void check_label() {
-    const LabelFeature& label = parts_.label;
+    const LabelFeature& label = parts_.labels.front();
     if (label.task == Task::regression) return;
     const ColumnStats& seen = *stats_.find(label.column.name);
     const size_t before = fitted_.warnings.size();

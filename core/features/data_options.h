@@ -44,6 +44,24 @@ struct FeatureOptions {
   }
 };
 
+/// One [task.NAME] table.
+struct TaskOptions {
+  std::string name;
+  std::string label;
+  std::string type;
+  std::map<std::string, std::string> label_map;
+  std::string positive_label;
+  std::optional<config::Node> class_weight;
+  std::string separator;  // Splits a multi-label column.
+
+  std::string loss;
+  double weight = 1;
+  std::vector<std::string> metrics;
+  std::string output;
+  std::optional<double> threshold;
+  std::optional<double> min_prediction;
+};
+
 struct DataOptions {
   std::vector<std::string> train;
   std::vector<std::string> validation;
@@ -81,6 +99,7 @@ struct DataOptions {
 
   ImageOptions image;
   std::vector<FeatureOptions> features;
+  std::vector<TaskOptions> tasks;
 
   /// The column that decides which records are held out. Empty when chance does.
   [[nodiscard]] const std::string& split_column() const {

@@ -92,7 +92,10 @@ struct Feature {
   std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
 };
 
+/// A multi-label column is a list of categories. Each of its `classes` is a binary target, and has
+/// two of the `class_weights`.
 struct LabelFeature {
+  std::string name;  // The NAME of its [task.NAME]. Empty for `data.label`.
   std::string title;
   Column column;  // A `category` or a `number`.
   Task task = Task::regression;
@@ -101,6 +104,8 @@ struct LabelFeature {
   double mean = 0;
   double scale = 1;
   Outliers outliers;  // Among standardised labels, and for the loss alone.
+
+  [[nodiscard]] bool is_multilabel() const { return column.list; }
 };
 
 /// Pixels in [0, 1] are fitted to `shape`, and then become (x - mean) / std.

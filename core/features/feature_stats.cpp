@@ -183,10 +183,11 @@ double Moments::scale() const {
 std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context) {
-  const Feature label{.type = features.label.task == Task::regression ? Feature::Type::numeric
-                                                                      : Feature::Type::categorical,
-                      .column = features.label.column,
-                      .outliers = features.label.outliers};
+  const Feature label{.type = features.labels.front().task == Task::regression
+                                  ? Feature::Type::numeric
+                                  : Feature::Type::categorical,
+                      .column = features.labels.front().column,
+                      .outliers = features.labels.front().outliers};
   std::vector<ColumnCounter> fresh;
   fresh.reserve(features.inputs.size() + 1);
   for (const Feature& feature : features.inputs) {

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/named_inputs.h"
 
@@ -122,6 +123,16 @@ std::string label_summary(const LabelFeature& label) {
                      short_list(label.classes));
 }
 
+Target target_of_label(const LabelFeature& label) {
+  return {.name = label.name,
+          .task = label.task,
+          .classes = label.classes,
+          .class_weights = label.class_weights,
+          .label_mean = label.mean,
+          .label_scale = label.scale,
+          .table = label.name};
+}
+
 }  // namespace
 
 Features::Features(Parts parts) : parts_(std::move(parts)) {
@@ -140,11 +151,8 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   if (width > 0 && !parts_.image.from_numbers)
     schema_.dense.push_back({"numeric", {width}, std::move(bins)});
   schema_.input_parts = input_parts_of(parts_);
-  schema_.task = parts_.label.task;
-  schema_.classes = parts_.label.classes;
-  schema_.class_weights = parts_.label.class_weights;
-  schema_.label_mean = parts_.label.mean;
-  schema_.label_scale = parts_.label.scale;
+  schema_.targets = mapped(parts_.labels, target_of_label);
+  if (parts_.labels.empty()) schema_.targets = {{.task = Task::retrieval}};
 }
 
 std::string Features::summary() const {
@@ -153,7 +161,7 @@ std::string Features::summary() const {
     const bool pixels = parts_.image.from_numbers && feature.dense_width > 0;
     roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
   }
-  std::string text = label_summary(parts_.label);
+  std::string text = label_summary(parts_.labels.front());
   for (const auto& [role, names] : roles) {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
@@ -166,6 +174,7 @@ std::string Features::summary() const {
 }
 
 std::string_view task_name(Task task) {
+  if (task == Task::retrieval) return "retrieval";
   if (task == Task::regression) return "regression";
   return task == Task::binary ? "binary" : "multiclass";
 }

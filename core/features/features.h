@@ -2,6 +2,7 @@
 // model's inputs. It reads stores, and opens no data file.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +21,7 @@ class Features {
     std::vector<Feature> inputs;
     /// Features of the type `ids` that have no column. Their id fields follow those of `inputs`.
     std::vector<Feature> crosses;
-    LabelFeature label;
+    std::vector<LabelFeature> labels;  // Stored in this order. None for retrieval.
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.
     std::vector<std::string> key;      // The inferred row id's column, as the file spells it.
@@ -33,10 +34,8 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
-  /// A binary task's decision threshold comes from the job, so the JSON leaves it out.
-  void set_threshold(double threshold) { schema_.threshold = threshold; }
-  /// The bound is the job's `model.min_prediction`, so it is not stored with the features.
-  void set_min_prediction(std::optional<double> bound) { schema_.min_prediction = bound; }
+  /// For a target's settings that come from the job and that the JSON leaves out, such as its loss.
+  [[nodiscard]] std::span<Target> targets() { return schema_.targets; }
 
   /// For people: the task, the label and each column's role, a line for each.
   [[nodiscard]] std::string summary() const;

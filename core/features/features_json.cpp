@@ -26,7 +26,7 @@ constexpr int features_format_version = 2;
 }
 
 std::vector<std::string> enum_names(Task /*task*/) {
-  return {"binary", "multiclass", "regression"};
+  return {"binary", "multiclass", "regression", "retrieval"};
 }
 std::vector<std::string> enum_names(Combiner /*combiner*/) { return {"sum", "mean", "sqrtn"}; }
 std::vector<std::string> enum_names(Column::Kind /*kind*/) {
@@ -130,7 +130,6 @@ void visit_members(const ImageInput& /*type*/, const auto& visit) {
 }
 
 void visit_members(const Features::Parts& /*type*/, const auto& visit) {
-  visit("label", &Features::Parts::label);
   visit("inputs", &Features::Parts::inputs);
   visit("image", &Features::Parts::image);
   visit("weight", &Features::Parts::weight);
@@ -270,14 +269,16 @@ void check_sound(const Features::Parts& parts) {
   }
   if (width > max_numeric_width || fields > 2 * max_columns) refuse_features("they are too wide");
   if (!is_sound_image(parts.image, width, images)) refuse_features("the image is damaged");
-  if (!is_sound_label(parts.label)) refuse_features("the label is damaged");
+  if (!is_sound_label(parts.labels.front())) refuse_features("the label is damaged");
 }
 
 }  // namespace
 
 std::string Features::to_json() const {
-  Json stored = {{"version", parts_.label.column.loose_syntax ? features_format_version : 1},
-                 {"id_hash", id_hash_name}};
+  Json stored = {
+      {"version", parts_.labels.front().column.loose_syntax ? features_format_version : 1},
+      {"id_hash", id_hash_name}};
+  stored["label"] = stored_form(parts_.labels.front());
   stored.update(stored_form(parts_));
   return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -294,6 +295,7 @@ Features Features::from_json(std::string_view text) {
     if (stored.at("id_hash").get<std::string>() != id_hash_name) {
       refuse_features("their ids were made by another hash");
     }
+    read_stored_form(stored.at("label"), parts.labels.emplace_back());
     read_stored_form(stored, parts);
   } catch (const Json::exception& error) {
     refuse_features(printable(error.what(), 200));

@@ -238,7 +238,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
-  state_->classes = places_of(parts.label.column, parts.label.classes);
+  state_->classes = places_of(parts.labels.front().column, parts.labels.front().classes);
 }
 
 Featurizer::~Featurizer() = default;
@@ -276,9 +276,10 @@ void Featurizer::load_labels(std::span<RecordCursor> records, Minibatch& minibat
       const auto weight = record.take<float>();
       minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
     }
-    if (parts.label.task == Task::regression) {
+    if (parts.labels.front().task == Task::regression) {
       const double label =
-          (record.take_number(parts.label.column) - parts.label.mean) / parts.label.scale;
+          (record.take_number(parts.labels.front().column) - parts.labels.front().mean) /
+          parts.labels.front().scale;
       minibatch.labels.push_back(static_cast<float>(label));
       continue;
     }

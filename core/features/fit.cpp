@@ -121,8 +121,8 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
   // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
   const Outliers of_label = find_outliers(feature_stats.back(), max_outlier_label_share);
   if (input.needs.inputs.empty() && reaches(stats.find(input.label)->range, of_label)) {
-    parts.label.outliers = of_label;
-    titles.push_back(parts.label.title);
+    parts.labels.front().outliers = of_label;
+    titles.push_back(parts.labels.front().title);
   }
   if (titles.empty()) return false;
   inferred.warnings.push_back(
@@ -308,7 +308,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
                             const TrainingRecords& records, const PrepareContext& context) {
   Features::Parts& parts = inferred.parts;
   const std::vector<ColumnStats>& seen = records.stats.columns;
-  fit_classes(input, *records.stats.find(input.label), parts.label);
+  fit_classes(input, *records.stats.find(input.label), parts.labels.front());
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     settle_type(input.needs, inferred.requests[i], seen[i], parts.inputs[i]);
   }
@@ -329,8 +329,8 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
   if (!input.needs.inputs.empty()) {
     fit_named_inputs(input.needs, records.stats, inferred);
-  } else if (parts.label.task == Task::regression) {
-    fit_label(feature_stats.back().moments, parts.label);
+  } else if (parts.labels.front().task == Task::regression) {
+    fit_label(feature_stats.back().moments, parts.labels.front());
   }
   check_inputs(input, parts);
   if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);

@@ -129,7 +129,7 @@ class SchemaInferrer {
       inferred_.requests.push_back(candidate.request);
     }
     make_names_unique();
-    parts.label = infer_label(input_, *stats_.find(input_.label), !parts.image.shape.empty());
+    parts.labels = {infer_label(input_, *stats_.find(input_.label), !parts.image.shape.empty())};
     return std::move(inferred_);
   }
 

@@ -97,14 +97,14 @@ LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecor
       values[k].push_back(take_single_value(inputs[k].column, record));
     }
     if (!features.weight.empty()) record.take<float>();
-    labels.push_back(take_single_value(features.label.column, record));
+    labels.push_back(take_single_value(features.labels.front().column, record));
   }
   LabelLeaks leaks;
   // A lone feature that tells the label is what the user came to fit.
   if (labels.size() < least_records_for_a_copy || inputs.size() == 1) return leaks;
   for (size_t k = 0; k < inputs.size(); ++k) {
-    const bool both_numbers =
-        features.label.task == Task::regression && inputs[k].column.kind == Column::Kind::number;
+    const bool both_numbers = features.labels.front().task == Task::regression &&
+                              inputs[k].column.kind == Column::Kind::number;
     if (pair_off(values[k], labels) || (both_numbers && lie_on_a_line(values[k], labels))) {
       leaks.copies.push_back(k);
     } else if (presence_tells_label(values[k], labels)) {

@@ -22,8 +22,8 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
                               .role = Role::weight,
                               .optional = use != ReadOptions::Use::train});
   }
-  layout.columns.push_back({.column = features.label.column, .role = Role::label});
-  layout.classes = features.label.classes;
+  layout.columns.push_back({.column = features.labels.front().column, .role = Role::label});
+  layout.classes = features.labels.front().classes;
   return layout;
 }
 

@@ -53,7 +53,7 @@ void warn_of_values(const std::vector<std::string>& large, const std::vector<std
     warn(fmt::format("some records lack {}, and the model gets 0 there", listed(gappy)),
          "keep the id 0 for that, or fill the gaps in the data");
   }
-  const LabelFeature& label = inferred.parts.label;
+  const LabelFeature& label = inferred.parts.labels.front();
   if (label.task == Task::regression && is_far_from_one(stats.find(label.column.name)->range)) {
     warn(fmt::format("an imported model learns the label as written, and {} passes {}",
                      backticked(label.title), largest_usual_number),

@@ -253,7 +253,7 @@ class InputBinder {
     }
     DataOptions options = input_.options;
     options.task = "regression";
-    bound_.parts.label =
+    bound_.parts.labels.front() =
         infer_label({.options = options, .needs = input_.needs}, seen, /*has_images=*/false);
   }
 

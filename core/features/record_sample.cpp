@@ -30,7 +30,7 @@ double take_sampled_value(const Column& column, RecordCursor& record) {
 
 RecordSample sample_records(const Features::Parts& features, const Store& store,
                             const Selection& selection) {
-  const LabelFeature& label = features.label;
+  const LabelFeature& label = features.labels.front();
   const auto width = std::ssize(features.inputs);
   RecordSample sample;
   sample.inputs.resize(width);

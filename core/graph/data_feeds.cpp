@@ -64,7 +64,7 @@ void DataFeeds::bind_weights(std::span<const float> dense, Executable& executabl
 // The data's labels have been checked, but a plug-in's transform may have changed them since.
 void DataFeeds::check_labels(const Minibatch& minibatch) const {
   const Schema& schema = graph_.schema;
-  if (schema.task != Task::multiclass) return;
+  if (schema.targets.front().task != Task::multiclass) return;
   for (const float label : minibatch.labels) {
     if (label >= 0 && label < static_cast<float>(schema.output_width())) continue;
     throw UserError(

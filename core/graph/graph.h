@@ -40,7 +40,8 @@ struct Feed {
     dense,          // The minibatch's dense field `index`.
     whole_numbers,  // The first `length` ids of each of the id `fields`, padded with zeros.
     present,        // Like `whole_numbers`: true where an id is, and false in the padding.
-    labels,
+    labels,         // Those of the target `index`, with 0 where one is missing.
+    label_weights,  // For those labels: 0 where one is missing, else the weight of its class.
   };
 
   Kind kind = Kind::tensor;
@@ -70,9 +71,10 @@ struct Graph {
   /// from `Schema::ids`.
   std::vector<int> computed_ids;
 
-  int logits = 0;       // [records, output width]
-  int predictions = 0;  // Like `logits`, after the softmax or sigmoid.
-  int losses = 0;       // [records]
+  int logits = 0;                // [records, output width]
+  int predictions = 0;           // Like `logits`, after the softmax or sigmoid.
+  int losses = 0;                // [records]
+  std::vector<int> task_losses;  // In a job with tasks: [records] each, times its `label_weights`.
 };
 
 /// A table for display, with a line per layer that gives its output shape and parameter count.

@@ -36,8 +36,9 @@ std::string activation_of(const Settings& settings) {
 }
 
 std::string wanted_output(const Schema& schema) {
-  if (schema.task == Task::regression) return "a regression needs [1]";
-  if (schema.task == Task::binary) return "a binary label needs [1], the positive class's logit";
+  if (schema.targets.front().task == Task::regression) return "a regression needs [1]";
+  if (schema.targets.front().task == Task::binary)
+    return "a binary label needs [1], the positive class's logit";
   return fmt::format("a label with {0} classes needs [{0}]", schema.output_width());
 }
 
@@ -185,7 +186,8 @@ void GraphBuilder::check_output(const Value& output) const {
                                 : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
         places_[output.node]);
   }
-  if (schema.task != Task::regression && (last.type == "softmax" || last.type == "sigmoid")) {
+  if (schema.targets.front().task != Task::regression &&
+      (last.type == "softmax" || last.type == "sigmoid")) {
     throw_invalid_model(
         fmt::format("model {} ends with {}, but must give logits", backticked(model_), last.type),
         "remove it: the loss and the predictions apply it themselves", places_[output.node]);

@@ -164,12 +164,13 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
   return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
 }
 
-Graph GraphEditor::finish(Var logits, const LossKind& loss) {
+Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& kinds) {
+  const LossKind& loss = kinds.front();
   EDL_ASSERT(logits.dims() == batched({graph_.schema.output_width()}));
   begin_layer({.name = "loss", .type = "loss"});
-  const Var linked = with_label_link(logits, loss, graph_.schema);
+  const Var linked = with_label_link(logits, loss, graph_.schema.targets.front());
   graph_.logits = linked.id;
-  graph_.predictions = predictions_of(linked, graph_.schema.task).id;
+  graph_.predictions = predictions_of(linked, graph_.schema.targets.front().task).id;
   const Var labels = feed({.kind = Feed::Kind::labels}, {.dims = {batch_size}});
   Var losses = loss.build(logits, labels);
   if (members_) {

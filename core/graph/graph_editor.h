@@ -54,8 +54,9 @@ class GraphEditor {
   /// `members` is [records, members, output width].
   void train_members(Var members) { members_ = members; }
 
-  /// Adds the predictions and the loss for logits of [records, output width].
-  [[nodiscard]] Graph finish(Var logits, const LossKind& loss);
+  /// Adds the predictions and the loss for logits of [records, output width]. Each target has one
+  /// of the `losses`.
+  [[nodiscard]] Graph finish(Var logits, const std::vector<LossKind>& losses);
 
  private:
   Var feed(Feed feed, const TensorType& type);

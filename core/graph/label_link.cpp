@@ -11,7 +11,7 @@
 namespace edl {
 namespace {
 
-double mean_in_deviations(const Schema& schema) { return schema.label_mean / schema.label_scale; }
+double mean_in_deviations(const Target& target) { return target.label_mean / target.label_scale; }
 
 /// The prediction divided by the label's standard deviation, and not centred. So is `mean`.
 Var softplus_link(Var outputs, double mean) {
@@ -29,8 +29,8 @@ Var raised_to(Var x, float bound) {
 
 }  // namespace
 
-LossKind poisson_loss(const Schema& schema) {
-  const auto build = [mean = mean_in_deviations(schema)](Var outputs, Var labels) {
+LossKind poisson_loss(const Target& target) {
+  const auto build = [mean = mean_in_deviations(target)](Var outputs, Var labels) {
     const Var predicted = softplus_link(ops::reshape(outputs, labels.dims()), mean);
     const Var truth = ops::relu(labels + mean);
     const Var log_ratio = ops::log(truth + 1e-30) - ops::log(predicted);
@@ -39,35 +39,31 @@ LossKind poisson_loss(const Schema& schema) {
   return {"poisson", Task::regression, build};
 }
 
-float output_for_prediction(const Schema& schema, float prediction) {
+float output_for_prediction(const Target& target, float prediction) {
   constexpr double least_prediction = 1e-12;  // The link never reaches 0.
   const auto inverse = [](double y) { return y + maths::log1p(-maths::exp(-y)); };
-  const double mean = mean_in_deviations(schema);
+  const double mean = mean_in_deviations(target);
   return static_cast<float>(inverse(std::max(prediction + mean, least_prediction)) - inverse(mean));
 }
 
-Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema) {
+Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
-  if (!is_poisson(loss) && !schema.min_prediction) return outputs;
-  if (schema.task != Task::regression) {
+  if (!is_poisson(loss) && !target.min_prediction) return outputs;
+  if (target.task != Task::regression) {
     refuse_key("model.min_prediction",
                "`model.min_prediction` is for a regression, and the label has classes",
                "remove it, or set `data.task` to \"regression\"");
   }
-  const double mean = mean_in_deviations(schema);
+  const double mean = mean_in_deviations(target);
   Var x = outputs;
   if (is_poisson(loss)) {
-    if (!schema.input_parts.empty()) {
-      refuse_key("model.loss", "`poisson` adds a softplus, which an imported module would lack",
-                 "choose another loss; a module may end in a softplus of its own");
-    }
     if (mean <= 0) refuse_poisson_label();
     x = raised_to(softplus_link(x, mean) - mean,
                   std::nextafter(static_cast<float>(-mean), infinity));
   }
-  if (schema.min_prediction) {
+  if (target.min_prediction) {
     // Rounded down, so that the prediction in the label's units arrives at the bound itself.
-    const auto bound = static_cast<float>((*schema.min_prediction / schema.label_scale) - mean);
+    const auto bound = static_cast<float>((*target.min_prediction / target.label_scale) - mean);
     x = raised_to(x, std::nextafter(bound, -infinity));
   }
   return x;

@@ -10,17 +10,17 @@ namespace edl {
 /// shift)`. That link is exponential near 0, where a skewed label needs small errors, and linear
 /// far above, where an exponential would overshoot. The output 0 predicts the label's mean, and
 /// near there the loss is the squared error of the standardised label.
-LossKind poisson_loss(const Schema& schema);
+LossKind poisson_loss(const Target& target);
 
 /// False for a plug-in's loss of the same name, which has no `task`.
 inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
 
 /// The output that the softplus link turns into this standardised prediction.
-float output_for_prediction(const Schema& schema, float prediction);
+float output_for_prediction(const Target& target, float prediction);
 
-/// The outputs after the loss's link and the schema's bound, still standardised. Throws a UserError
+/// The outputs after the loss's link and the target's bound, still standardised. Throws a UserError
 /// when the label cannot have them.
-Var with_label_link(Var outputs, const LossKind& loss, const Schema& schema);
+Var with_label_link(Var outputs, const LossKind& loss, const Target& target);
 
 /// The error for a label that the `poisson` loss cannot learn.
 [[noreturn]] void refuse_poisson_label();

@@ -47,6 +47,9 @@ struct Inference {
   /// regression, the same as `outputs`.
   std::span<const float> logits;
   double loss = 0;  // The weighted mean over the records, when they have labels.
+  /// In a job with tasks: each one's mean loss over the records that have its label, weighted by
+  /// record and class, or 0 if none has. `Target::weight` is not applied.
+  std::span<const double> task_losses;
 };
 
 /// Runs a model on minibatches of at least one record. Results are a pure function of the

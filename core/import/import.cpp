@@ -230,8 +230,9 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   files.reading.expected = parts.header;
   // A job that starts from another's checkpoint may have its own name for the label.
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
-  if (!options.label.empty()) parts.label.column.name = resolve_column(options.label, names);
-  files.reading.label = parts.label.column.name;
+  if (!options.label.empty())
+    parts.labels.front().column.name = resolve_column(options.label, names);
+  files.reading.label = parts.labels.front().column.name;
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
   const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };

@@ -100,8 +100,8 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   Feature times = as_time_feature(resolve_column(request.name, header), header, features, options);
   ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = features.header;
-  files.reading.label =
-      options.label.empty() ? features.label.column.name : resolve_column(options.label, header);
+  files.reading.label = options.label.empty() ? features.labels.front().column.name
+                                              : resolve_column(options.label, header);
   files.reading.reads_image_paths = false;
   files.reading.stated_columns.push_back(times.column.name);
 

@@ -38,8 +38,8 @@ TimeSample sample_times(const Features::Parts& features, const TrainingRecords& 
       }
     }
     if (!features.weight.empty()) record.take<float>();
-    sample.labels.push_back(features.label.task == Task::regression
-                                ? record.take_number(features.label.column)
+    sample.labels.push_back(features.labels.front().task == Task::regression
+                                ? record.take_number(features.labels.front().column)
                                 : static_cast<uint32_t>(record.take<uint64_t>()));
   }
   return sample;
@@ -122,7 +122,7 @@ std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
       if (runs_one_way(times)) return time_warning(features.inputs[input].title, in_order);
     }
     for (const auto& [input, times] : sample.times) {
-      if (!label_follows_time(times, sample.labels, features.label.task)) continue;
+      if (!label_follows_time(times, sample.labels, features.labels.front().task)) continue;
       return time_warning(features.inputs[input].title, "the label moves with");
     }
   }

@@ -93,7 +93,7 @@ class JobChooser {
     sample_ =
         sample_records({data_.train, ReadOptions::Use::train, options, data_.features, context_});
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
-    profile_.task = data_.features.schema().task;
+    profile_.task = data_.features.schema().targets.front().task;
 
     if (start == nullptr) {
       choose_task();
@@ -104,7 +104,7 @@ class JobChooser {
     }
     if (profile_.task == Task::regression && least_label(options) >= 0) {
       set("model.min_prediction=0");
-      if (start == nullptr && has_skewed_label(data_.features.parts().label, sample_)) {
+      if (start == nullptr && has_skewed_label(data_.features.parts().labels.front(), sample_)) {
         set("model.loss=poisson");
       }
     }
@@ -166,9 +166,9 @@ class JobChooser {
   [[nodiscard]] bool keys_allow(Task task) const {
     if (task == Task::regression && checked_.job.data.class_weight) return false;
     Features::Parts parts = data_.features.parts();
-    parts.label.task = task;
-    parts.label.mean = 1;
-    parts.label.classes.assign(task == Task::regression ? 0 : 10, "");
+    parts.labels.front().task = task;
+    parts.labels.front().mean = 1;
+    parts.labels.front().classes.assign(task == Task::regression ? 0 : 10, "");
     try {
       make_plan(checked_, Features(std::move(parts)));
       return true;
@@ -188,8 +188,8 @@ class JobChooser {
     if (is_overruled) return;
     notes_.push_back(fmt::format(
         "the label {} has {}, which look like {} by {}; if they are not, set `data.task` to \"{}\"",
-        backticked(data_.features.parts().label.title), counted(meaning->values, "whole number"),
-        other == Task::regression ? "classes" : "amounts",
+        backticked(data_.features.parts().labels.front().title),
+        counted(meaning->values, "whole number"), other == Task::regression ? "classes" : "amounts",
         meaning->by_name ? "its name" : "the data", task_name(other)));
   }
 

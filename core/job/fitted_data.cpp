@@ -91,7 +91,7 @@ std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
     }
     sums = sums.subspan(feature.dense_width);
   }
-  const LabelFeature& label = parts.label;
+  const LabelFeature& label = parts.labels.front();
   if (label.task == Task::regression &&
       !is_centred(totals.labels, totals.records, label.mean, label.scale)) {
     return label.title;

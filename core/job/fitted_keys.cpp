@@ -127,7 +127,7 @@ class FittedKeysCheck {
   }
 
   void check_label() {
-    const LabelFeature& label = parts_.label;
+    const LabelFeature& label = parts_.labels.front();
     if (!options_.task.empty() && options_.task != task_name(label.task)) {
       refuse("data.task", fmt::format("was trained for a {} task", task_name(label.task)));
     }
@@ -194,7 +194,7 @@ class FittedKeysCheck {
         stats.columns.push_back({.name = key, .title = title});
       }
     };
-    const std::string& label = parts_.label.column.name;
+    const std::string& label = parts_.labels.front().column.name;
     add(label);
     for (const auto& [column, features] : inputs_) add(column);
     std::ranges::for_each(parts_.ignored, add);

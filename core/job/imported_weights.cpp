@@ -150,7 +150,7 @@ FileMetadata encoding_metadata(const Features& features) {
   const auto text = [](const Json& json) {
     return json.dump(-1, ' ', false, Json::error_handler_t::replace);
   };
-  return {{"classes", text(features.schema().classes)}, {"columns", text(columns)}};
+  return {{"classes", text(features.schema().targets.front().classes)}, {"columns", text(columns)}};
 }
 
 StateDict state_dict_of(const Plan& plan, int64_t steps) {

@@ -89,11 +89,11 @@ void check_monitor(const std::string& monitor, const MetricSet& metrics, Problem
 
 void apply_threshold(std::optional<double> threshold, Features& features, Problems& problems) {
   if (!threshold) return;
-  features.set_threshold(*threshold);
-  if (features.schema().task == Task::binary) return;
+  features.targets().front().threshold = *threshold;
+  if (features.schema().targets.front().task == Task::binary) return;
   problems.add_key_error("predict.threshold",
                          fmt::format("`predict.threshold` is for two classes, and the task is {}",
-                                     task_name(features.schema().task)),
+                                     task_name(features.schema().targets.front().task)),
                          "remove it, or merge the classes into two with `data.label_map`");
 }
 
@@ -112,7 +112,8 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
       class_totals({plan.train, ReadOptions::Use::train, options, plan.features, context});
   std::vector<std::string> lacking;
   for (size_t i = 0; i < scored.size(); ++i) {
-    if (scored[i] == 0 && trained[i] > 0) lacking.push_back(plan.features.schema().classes[i]);
+    if (scored[i] == 0 && trained[i] > 0)
+      lacking.push_back(plan.features.schema().targets.front().classes[i]);
   }
   if (lacking.empty()) return;
   context.warn(
@@ -164,7 +165,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named = checked.job.model.metrics;
-  features.set_min_prediction(checked.job.model.min_prediction);
+  features.targets().front().min_prediction = checked.job.model.min_prediction;
   Problems problems;
   apply_threshold(checked.job.predict.threshold, features, problems);
   std::optional<Model> model;
@@ -192,7 +193,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   plan.train = std::move(data.train);
   plan.scoring = std::move(data.validation);
   const DataOptions& options = plan.job.data;
-  if (plan.model.has_softplus_link() && !synthetic_count(options.train, "data.train") &&
+  if (plan.model.has_softplus_link(0) && !synthetic_count(options.train, "data.train") &&
       sample_records({plan.train, ReadOptions::Use::train, options, plan.features, context})
               .least_label < 0) {
     refuse_poisson_label();

@@ -9,7 +9,7 @@ Var build_ensemble(const LayerScope& scope) {
   if (scope.shape().size() != 2) scope.fail("needs logits of [members, outputs]", "");
   const Var x = scope.input();
   scope.editor().train_members(x);
-  const Task task = scope.graph().schema.task;
+  const Task task = scope.graph().schema.targets.front().task;
   if (task == Task::regression) return ops::mean(x, {1});
   // These logits leave out the division by the members, which changes no probability.
   if (task == Task::multiclass) return ops::log_sum_exp(ops::log_softmax(x), {1});

@@ -35,7 +35,7 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
           : state.validation_fingerprint == plan.scoring->fingerprint;
   constexpr auto follow_threshold =
       std::to_array<std::string_view>({"accuracy", "precision", "recall", "f1"});
-  const double usual = Schema().threshold;
+  const double usual = Target().threshold;
   if (now.predict.threshold.value_or(usual) != then.predict.threshold.value_or(usual) &&
       std::ranges::count(follow_threshold, now.evaluation.monitor) > 0) {
     return false;

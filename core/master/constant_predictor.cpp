@@ -24,7 +24,7 @@ struct WeightedLabel {
 };
 
 /// The mean label, or the logits of the classes' shares.
-std::vector<float> constant_logits(const Schema& schema, const std::vector<WeightedLabel>& labels) {
+std::vector<float> constant_logits(const Target& target, const std::vector<WeightedLabel>& labels) {
   constexpr float logit_of_no_share = -1000;
   double total = 0;
   double sum = 0;
@@ -32,38 +32,38 @@ std::vector<float> constant_logits(const Schema& schema, const std::vector<Weigh
     total += weight;
     sum += static_cast<double>(weight) * label;
   }
-  if (schema.task == Task::regression) return {static_cast<float>(sum / total)};
-  std::vector<float> logits(schema.classes.size(), logit_of_no_share);
+  if (target.task == Task::regression) return {static_cast<float>(sum / total)};
+  std::vector<float> logits(target.classes.size(), logit_of_no_share);
   for (const auto [label, weight] : labels) {
     logits[static_cast<size_t>(label)] = static_cast<float>(maths::log(weight / total));
   }
-  if (schema.task == Task::binary) return {logits[1] - logits[0]};
+  if (target.task == Task::binary) return {logits[1] - logits[0]};
   return logits;
 }
 
 /// A built-in loss takes all the labels at once.
 std::vector<float> losses_at(const Plan& plan, std::span<const float> logits,
                              std::span<const float> labels) {
-  if (plan.model.has_softplus_link()) {
-    const Schema& schema = plan.features.schema();
-    const float output = output_for_prediction(schema, logits[0]);
-    return losses_of_constant(poisson_loss(schema), {&output, 1}, labels);
+  if (plan.model.has_softplus_link(0)) {
+    const Target& target = plan.features.schema().targets.front();
+    const float output = output_for_prediction(target, logits[0]);
+    return losses_of_constant(poisson_loss(target), {&output, 1}, labels);
   }
   const std::vector<LossKind> built_in = built_in_losses();
-  const auto loss = std::ranges::find(built_in, plan.model.loss(), &LossKind::name);
+  const auto loss = std::ranges::find(built_in, plan.model.loss(0), &LossKind::name);
   if (loss != built_in.end()) return losses_of_constant(*loss, logits, labels);
-  return mapped(labels, [&](float label) -> float { return plan.model.loss_of(logits, label); });
+  return mapped(labels, [&](float label) -> float { return plan.model.loss_of(0, logits, label); });
 }
 
 /// The loss weights classes and replaces outlying labels, so its constant prediction is refitted.
 std::optional<double> constant_loss(const Plan& plan, std::vector<WeightedLabel> labels) {
-  const Schema& schema = plan.features.schema();
+  const Target& target = plan.features.schema().targets.front();
   for (auto& [label, weight] : labels) {
-    if (!schema.class_weights.empty()) weight *= schema.class_weights[static_cast<size_t>(label)];
-    label = plan.features.parts().label.outliers.replace(label);
+    if (!target.class_weights.empty()) weight *= target.class_weights[static_cast<size_t>(label)];
+    label = plan.features.parts().labels.front().outliers.replace(label);
   }
   const std::vector<float> values = mapped(labels, &WeightedLabel::label);
-  const std::vector<float> losses = losses_at(plan, constant_logits(schema, labels), values);
+  const std::vector<float> losses = losses_at(plan, constant_logits(target, labels), values);
   double total = 0;
   double sum = 0;
   for (size_t i = 0; i < labels.size(); ++i) {
@@ -77,10 +77,10 @@ std::optional<double> constant_loss(const Plan& plan, std::vector<WeightedLabel>
 
 bool ConstantPredictor::add(std::span<const float> labels, std::span<const float> weights) {
   if (!weights.empty() && weights.size() != labels.size()) return false;
-  const bool has_classes = schema_.task != Task::regression;
+  const bool has_classes = target_.task != Task::regression;
   for (size_t i = 0; i < labels.size(); ++i) {
     const float label = labels[i];
-    const bool is_class = label >= 0 && label < static_cast<float>(schema_.classes.size());
+    const bool is_class = label >= 0 && label < static_cast<float>(target_.classes.size());
     if (has_classes && !is_class) return false;
     const double weight = weights.empty() ? 1 : weights[i];
     if (weight <= 0) continue;
@@ -97,7 +97,7 @@ MetricValues ConstantPredictor::scores() const {
   std::vector<WeightedLabel> labels;
   labels.reserve(bins_.size());
   for (const auto& [key, bin] : bins_) {
-    const double label = schema_.task == Task::regression ? bin.weighted_labels / bin.weight : key;
+    const double label = target_.task == Task::regression ? bin.weighted_labels / bin.weight : key;
     if (!std::isfinite(label)) return {};
     labels.push_back({static_cast<float>(label), static_cast<float>(bin.weight)});
   }
@@ -109,14 +109,14 @@ MetricValues ConstantPredictor::scores() const {
   std::erase_if(names, [&](const std::string& name) {
     return name != "loss" && plan_.definition.hooks().metrics.contains(name);
   });
-  Schema schema = schema_;
-  schema.threshold = Schema().threshold;  // The default, so that it predicts the commonest class.
-  const MetricSet metrics(names, schema, {});
-  const std::vector<float> logits = constant_logits(schema, labels);
+  Target target = target_;
+  target.threshold = Target().threshold;  // The default, so that it predicts the commonest class.
+  const MetricSet metrics(names, {.targets = {target}}, {});
+  const std::vector<float> logits = constant_logits(target, labels);
   MetricState state = metrics.empty_state();
   for (const WeightedLabel& record : labels) {
     metrics.add({.records = 1,
-                 .width = schema.output_width(),
+                 .width = target.output_width(),
                  .outputs = logits,
                  .labels = {&record.label, 1},
                  .weights = {&record.weight, 1}},

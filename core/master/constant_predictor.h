@@ -12,7 +12,8 @@ namespace edl {
 
 class ConstantPredictor {
  public:
-  explicit ConstantPredictor(const Plan& plan) : plan_(plan), schema_(plan.features.schema()) {}
+  explicit ConstantPredictor(const Plan& plan)
+      : plan_(plan), target_(plan.features.schema().targets.front()) {}
 
   /// False when these are not labels and weights of the plan's task. `weights` may be empty.
   [[nodiscard]] bool add(std::span<const float> labels, std::span<const float> weights);
@@ -28,7 +29,7 @@ class ConstantPredictor {
   };
 
   const Plan& plan_;
-  const Schema& schema_;
+  const Target& target_;
   float origin_ = 0;  // The first label. Bins are finest around it.
   std::unordered_map<uint32_t, Bin> bins_;
 };

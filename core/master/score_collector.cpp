@@ -18,7 +18,7 @@ class EvaluationCollector final : public ScoreCollector {
       : metrics_(plan.metrics),
         total_(metrics_.empty_state()),
         constant_(plan),
-        breakdown_(plan.features.schema()) {}
+        breakdown_(plan.features.schema().targets.front()) {}
 
   void take(const wire::MinibatchScores& scores) override {
     const MetricState part{.records = scores.records(),
@@ -38,7 +38,7 @@ class EvaluationCollector final : public ScoreCollector {
     return {.records = total_.records,
             .metrics = metrics_.finish(total_),
             .baseline = constant_.scores(),
-            .breakdown = breakdown_.finish()};
+            .breakdowns = {breakdown_.finish()}};
   }
 
  private:
@@ -81,7 +81,7 @@ class PredictionCollector final : public ScoreCollector {
       if (writer_) writer_->write(keys_, record);
       if (!processor_) continue;
       processor_->take(result_.records, fmt::to_string(fmt::join(keys_, "\t")),
-                       as_plugins_see(schema_, record));
+                       as_plugins_see(schema_.targets.front(), record));
     }
   }
 

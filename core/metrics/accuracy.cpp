@@ -31,12 +31,12 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit) {
   return std::ranges::max_element(logits) - logits.begin();
 }
 
-float threshold_logit(const Schema& schema) {
-  return static_cast<float>(maths::log(schema.threshold / (1 - schema.threshold)));
+float threshold_logit(const Target& target) {
+  return static_cast<float>(maths::log(target.threshold / (1 - target.threshold)));
 }
 
-Metric accuracy_metric(const Schema& schema) {
-  const float threshold = threshold_logit(schema);
+Metric accuracy_metric(const Target& target) {
+  const float threshold = threshold_logit(target);
   return mean_metric(/*higher_is_better=*/true, [threshold](const ScoredRecord& record) {
     return likeliest_class(record.outputs, threshold) == record.true_class() ? 1 : 0;
   });

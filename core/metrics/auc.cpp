@@ -69,8 +69,8 @@ void keep_scores(const Scored& scored, std::vector<float>& scores) {
   }
 }
 
-Metric auc_metric(const Schema& /*schema*/) { return {.rank = area_under_curve}; }
+Metric auc_metric(const Target& /*target*/) { return {.rank = area_under_curve}; }
 
-Metric pr_auc_metric(const Schema& /*schema*/) { return {.rank = average_precision}; }
+Metric pr_auc_metric(const Target& /*target*/) { return {.rank = average_precision}; }
 
 }  // namespace edl

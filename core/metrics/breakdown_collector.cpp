@@ -21,15 +21,15 @@ float log_odds_of(std::span<const float> logits, size_t chosen) {
 
 }  // namespace
 
-std::vector<float> keep_guesses(const Scored& scored, const Schema& schema) {
-  const float threshold = threshold_logit(schema);
+std::vector<float> keep_guesses(const Scored& scored, const Target& target) {
+  const float threshold = threshold_logit(target);
   std::vector<float> guesses;
   guesses.reserve(floats_per_guess * scored.records);
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
     float guess = record.outputs[0];
     float log_odds = 0;
-    if (schema.task != Task::regression) {
+    if (target.task != Task::regression) {
       const size_t predicted = likeliest_class(record.outputs, threshold);
       guess = static_cast<float>(predicted);
       log_odds = record.is_binary() ? record.outputs[0] : log_odds_of(record.outputs, predicted);
@@ -44,15 +44,15 @@ std::vector<float> keep_guesses(const Scored& scored, const Schema& schema) {
   return guesses;
 }
 
-BreakdownCollector::BreakdownCollector(const Schema& schema) : schema_(schema) {
-  const size_t classes = schema.classes.size();
+BreakdownCollector::BreakdownCollector(const Target& target) : target_(target) {
+  const size_t classes = target.classes.size();
   if (classes <= most_confusion_classes) confusion_.assign(classes, std::vector<double>(classes));
 }
 
 bool BreakdownCollector::add(std::span<const float> guesses) {
   const auto is_label = [&](float value) {
-    if (schema_.task == Task::regression) return std::isfinite(value);
-    return value >= 0 && value < static_cast<float>(schema_.classes.size());
+    if (target_.task == Task::regression) return std::isfinite(value);
+    return value >= 0 && value < static_cast<float>(target_.classes.size());
   };
   for (; guesses.size() >= floats_per_guess; guesses = guesses.subspan(floats_per_guess)) {
     const float label = guesses[0];
@@ -62,11 +62,11 @@ bool BreakdownCollector::add(std::span<const float> guesses) {
     if (!is_label(label) || !is_label(guess) || std::isnan(log_odds)) return false;
     if (!std::isfinite(weight) || weight <= 0) return false;
 
-    if (schema_.task == Task::regression) {
+    if (target_.task == Task::regression) {
       residuals_.add(guess, label, weight);
       continue;
     }
-    scores_.add(log_odds, label == (schema_.task == Task::binary ? 1 : guess), weight);
+    scores_.add(log_odds, label == (target_.task == Task::binary ? 1 : guess), weight);
     if (confusion_.empty()) continue;
     confusion_[static_cast<size_t>(label)][static_cast<size_t>(guess)] += weight;
   }
@@ -74,9 +74,9 @@ bool BreakdownCollector::add(std::span<const float> guesses) {
 }
 
 Breakdown BreakdownCollector::finish() const {
-  if (schema_.task == Task::regression) return residuals_.breakdown(schema_);
+  if (target_.task == Task::regression) return residuals_.breakdown(target_);
   Breakdown breakdown{.confusion = confusion_, .calibration = scores_.calibration()};
-  if (schema_.task == Task::binary) {
+  if (target_.task == Task::binary) {
     breakdown.roc = scores_.roc();
     breakdown.precision_recall = scores_.precision_recall();
   }

@@ -15,20 +15,20 @@ namespace edl {
 /// Four floats per record that counts: its label, its weight, the predicted class or value, and the
 /// log-odds of the positive class or, with more than two classes, of the predicted one.
 /// `scored.outputs` are logits, or a regression's standardised values.
-std::vector<float> keep_guesses(const Scored& scored, const Schema& schema);
+std::vector<float> keep_guesses(const Scored& scored, const Target& target);
 
 /// Its memory is bounded, and the same records in the same order give the same bits.
 class BreakdownCollector {
  public:
-  /// `schema` must outlive the collector.
-  explicit BreakdownCollector(const Schema& schema);
+  /// `target` must outlive the collector.
+  explicit BreakdownCollector(const Target& target);
 
-  /// False when `guesses` are not what `keep_guesses` gives for this schema.
+  /// False when `guesses` are not what `keep_guesses` gives for this target.
   [[nodiscard]] bool add(std::span<const float> guesses);
   [[nodiscard]] Breakdown finish() const;
 
  private:
-  const Schema& schema_;
+  const Target& target_;
   std::vector<std::vector<double>> confusion_;
   ScoreHistogram scores_;
   ResidualSample residuals_;

@@ -8,7 +8,7 @@
 
 namespace edl {
 
-Metric log_loss_metric(const Schema& /*schema*/) {
+Metric log_loss_metric(const Target& /*target*/) {
   return mean_metric(/*higher_is_better=*/false, [](const ScoredRecord& record) {
     const size_t truth = record.true_class();
     if (record.is_binary()) {

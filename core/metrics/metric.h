@@ -44,7 +44,7 @@ size_t predicted_class(std::span<const float> probabilities, double threshold);
 /// Takes a binary task's one logit, or one per class. A tie goes to the earlier class.
 size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0);
 /// The logit above which a binary task predicts the positive class.
-float threshold_logit(const Schema& schema);
+float threshold_logit(const Target& target);
 
 /// Undefined when `whole` is zero.
 inline std::optional<double> ratio_of(double part, double whole) {
@@ -70,16 +70,16 @@ Metric mean_metric(bool higher_is_better, Value value) {
 /// its weight, negated for the negative class.
 void keep_scores(const Scored& scored, std::vector<float>& scores);
 
-Metric accuracy_metric(const Schema& schema);
+Metric accuracy_metric(const Target& target);
 Metric top_k_metric(int64_t k);
-Metric auc_metric(const Schema& schema);
-Metric pr_auc_metric(const Schema& schema);
-Metric log_loss_metric(const Schema& schema);
-Metric precision_metric(const Schema& schema);
-Metric recall_metric(const Schema& schema);
-Metric f1_metric(const Schema& schema);
-Metric rmse_metric(const Schema& schema);
-Metric mae_metric(const Schema& schema);
-Metric r2_metric(const Schema& schema);
+Metric auc_metric(const Target& target);
+Metric pr_auc_metric(const Target& target);
+Metric log_loss_metric(const Target& target);
+Metric precision_metric(const Target& target);
+Metric recall_metric(const Target& target);
+Metric f1_metric(const Target& target);
+Metric rmse_metric(const Target& target);
+Metric mae_metric(const Target& target);
+Metric r2_metric(const Target& target);
 
 }  // namespace edl

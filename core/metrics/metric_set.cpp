@@ -22,7 +22,7 @@ enum class Suits : uint8_t { classes, two_classes, numbers };
 struct MetricKind {
   std::string_view name;
   Suits suits = Suits::classes;
-  Metric (*make)(const Schema&) = nullptr;
+  Metric (*make)(const Target&) = nullptr;
 
   [[nodiscard]] bool fits(Task task) const {
     if (suits == Suits::two_classes) return task == Task::binary;
@@ -58,51 +58,51 @@ std::optional<int64_t> top_count(std::string_view name) {
   return error == std::errc() && end == name.end() ? std::optional(k) : std::nullopt;
 }
 
-std::vector<std::string> metric_choices(const Schema& schema, const Hooks& hooks) {
+std::vector<std::string> metric_choices(const Target& target, const Hooks& hooks) {
   std::vector<std::string> names = {"loss"};
   for (const MetricKind& kind : metric_kinds) {
-    if (kind.fits(schema.task)) names.emplace_back(kind.name);
+    if (kind.fits(target.task)) names.emplace_back(kind.name);
   }
-  if (schema.output_width() > 2) {
-    names.push_back(fmt::format("top_{}", std::min<int64_t>(5, schema.output_width() - 1)));
+  if (target.output_width() > 2) {
+    names.push_back(fmt::format("top_{}", std::min<int64_t>(5, target.output_width() - 1)));
   }
   for (const auto& entry : hooks.metrics) names.push_back(entry.first);
   return names;
 }
 
-std::optional<Metric> built_in_metric(std::string_view name, const Schema& schema) {
+std::optional<Metric> built_in_metric(std::string_view name, const Target& target) {
   if (const std::optional<int64_t> k = top_count(name)) {
-    const bool fits = schema.task == Task::multiclass && *k >= 1 && *k <= schema.output_width();
+    const bool fits = target.task == Task::multiclass && *k >= 1 && *k <= target.output_width();
     return fits ? std::optional(top_k_metric(*k)) : std::nullopt;
   }
   const auto* kind = std::ranges::find(metric_kinds, name, &MetricKind::name);
-  if (kind == metric_kinds.end() || !kind->fits(schema.task)) return std::nullopt;
-  return kind->make(schema);
+  if (kind == metric_kinds.end() || !kind->fits(target.task)) return std::nullopt;
+  return kind->make(target);
 }
 
-Diagnostic refused_metric(const std::string& written, const Schema& schema, const Hooks& hooks) {
+Diagnostic refused_metric(const std::string& written, const Target& target, const Hooks& hooks) {
   const std::string name = lowercase(written);
-  const std::vector<std::string> choices = metric_choices(schema, hooks);
+  const std::vector<std::string> choices = metric_choices(target, hooks);
   Diagnostic mistake{.code = "invalid_job",
                      .message = "unknown metric " + backticked(written),
                      .hint = suggestion(name, choices),
                      .key = "model.metrics"};
   if (top_count(name) ||
       std::ranges::find(metric_kinds, name, &MetricKind::name) != metric_kinds.end()) {
-    const std::string task = schema.task == Task::regression
+    const std::string task = target.task == Task::regression
                                  ? "a regression"
-                                 : fmt::format("a task with {} classes", schema.classes.size());
+                                 : fmt::format("a task with {} classes", target.classes.size());
     mistake.message = fmt::format("the metric {} does not suit {}", backticked(written), task);
     mistake.hint = fmt::format("choose among {}, or set `data.task`", listed(choices));
   }
   return mistake;
 }
 
-SummedMetric with_label_units(SummedMetric plugged, const Schema& schema) {
-  if (schema.task != Task::regression) return plugged;
-  plugged.add = [add = plugged.add, schema](Scored scored, std::span<double> sums) {
-    const std::vector<float> outputs = as_plugins_see(schema, scored.outputs);
-    const std::vector<float> labels = as_plugins_see(schema, scored.labels);
+SummedMetric with_label_units(SummedMetric plugged, const Target& target) {
+  if (target.task != Task::regression) return plugged;
+  plugged.add = [add = plugged.add, target](Scored scored, std::span<double> sums) {
+    const std::vector<float> outputs = as_plugins_see(target, scored.outputs);
+    const std::vector<float> labels = as_plugins_see(target, scored.labels);
     scored.outputs = outputs;
     scored.labels = labels;
     add(scored, sums);
@@ -118,17 +118,18 @@ std::optional<double> if_finite(std::optional<double> value) {
 
 MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema,
                      const Hooks& hooks)
-    : class_weights_(schema.class_weights), sum_count_(common_sums) {
+    : class_weights_(schema.targets.front().class_weights), sum_count_(common_sums) {
+  const Target& target = schema.targets.front();
   Problems problems;
-  for (const std::string& written : names.empty() ? usual_metrics(schema.task) : names) {
+  for (const std::string& written : names.empty() ? usual_metrics(target.task) : names) {
     const std::string name = lowercase(written);
     if (name == "loss") continue;
     if (const auto plugged = hooks.metrics.find(written); plugged != hooks.metrics.end()) {
-      include(written, {.summed = with_label_units(plugged->second, schema)}, /*from_plugin=*/true);
-    } else if (std::optional<Metric> metric = built_in_metric(name, schema)) {
+      include(written, {.summed = with_label_units(plugged->second, target)}, /*from_plugin=*/true);
+    } else if (std::optional<Metric> metric = built_in_metric(name, target)) {
       include(name, std::move(*metric), /*from_plugin=*/false);
     } else {
-      problems.errors.push_back(refused_metric(written, schema, hooks));
+      problems.errors.push_back(refused_metric(written, target, hooks));
     }
   }
   problems.throw_if_errors();

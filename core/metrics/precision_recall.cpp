@@ -33,13 +33,13 @@ std::optional<double> mean_over_classes(std::span<const double> sums, ClassScore
   return ratio_of(total, classes);
 }
 
-Metric class_count_metric(const Schema& schema, ClassScore score) {
-  const bool binary = schema.task == Task::binary;
-  const int64_t classes = binary ? 2 : schema.output_width();
+Metric class_count_metric(const Target& target, ClassScore score) {
+  const bool binary = target.task == Task::binary;
+  const int64_t classes = binary ? 2 : target.output_width();
   const auto finish = [binary, score](std::span<const double> sums) {
     return binary ? score(sums.last(count_columns)) : mean_over_classes(sums, score);
   };
-  const auto add = [threshold = threshold_logit(schema)](const Scored& scored,
+  const auto add = [threshold = threshold_logit(target)](const Scored& scored,
                                                          std::span<double> sums) {
     count_classes(scored, threshold, sums);
   };
@@ -48,20 +48,20 @@ Metric class_count_metric(const Schema& schema, ClassScore score) {
 
 }  // namespace
 
-Metric precision_metric(const Schema& schema) {
-  return class_count_metric(schema, [](std::span<const double> counts) {
+Metric precision_metric(const Target& target) {
+  return class_count_metric(target, [](std::span<const double> counts) {
     return ratio_of(counts[hit_column], counts[predicted_column]);
   });
 }
 
-Metric recall_metric(const Schema& schema) {
-  return class_count_metric(schema, [](std::span<const double> counts) {
+Metric recall_metric(const Target& target) {
+  return class_count_metric(target, [](std::span<const double> counts) {
     return ratio_of(counts[hit_column], counts[actual_column]);
   });
 }
 
-Metric f1_metric(const Schema& schema) {
-  return class_count_metric(schema, [](std::span<const double> counts) {
+Metric f1_metric(const Target& target) {
+  return class_count_metric(target, [](std::span<const double> counts) {
     return ratio_of(2 * counts[hit_column], counts[predicted_column] + counts[actual_column]);
   });
 }

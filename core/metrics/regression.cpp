@@ -35,9 +35,9 @@ std::optional<double> finish_r2(std::span<const double> sums) {
 
 }  // namespace
 
-Metric rmse_metric(const Schema& schema) {
+Metric rmse_metric(const Target& target) {
   Metric metric = mean_metric(/*higher_is_better=*/false,
-                              [scale = schema.label_scale](const ScoredRecord& record) {
+                              [scale = target.label_scale](const ScoredRecord& record) {
                                 return residual(record, scale) * residual(record, scale);
                               });
   metric.summed.finish = [mean = metric.summed.finish](std::span<const double> sums) {
@@ -47,14 +47,14 @@ Metric rmse_metric(const Schema& schema) {
   return metric;
 }
 
-Metric mae_metric(const Schema& schema) {
+Metric mae_metric(const Target& target) {
   return mean_metric(/*higher_is_better=*/false,
-                     [scale = schema.label_scale](const ScoredRecord& record) {
+                     [scale = target.label_scale](const ScoredRecord& record) {
                        return std::abs(residual(record, scale));
                      });
 }
 
-Metric r2_metric(const Schema& /*schema*/) {
+Metric r2_metric(const Target& /*target*/) {
   return {.summed = {.sum_count = r2_sums, .add = add_r2_sums, .finish = finish_r2}};
 }
 

@@ -133,11 +133,11 @@ void ResidualSample::add(float prediction, float label, float weight) {
   }
 }
 
-Breakdown ResidualSample::breakdown(const Schema& schema) const {
+Breakdown ResidualSample::breakdown(const Target& target) const {
   std::vector<Residual> records;
   for (const Kept& record : kept_) {
-    const double prediction = in_label_units(schema, record.prediction);
-    const double residual = in_label_units(schema, record.label) - prediction;
+    const double prediction = in_label_units(target, record.prediction);
+    const double residual = in_label_units(target, record.label) - prediction;
     if (std::isfinite(residual)) records.push_back({prediction, residual, record.weight});
   }
   if (records.empty()) return {};

@@ -17,7 +17,7 @@ class ResidualSample {
   /// Takes finite standardised values, and a weight above 0.
   void add(float prediction, float label, float weight);
 
-  [[nodiscard]] Breakdown breakdown(const Schema& schema) const;
+  [[nodiscard]] Breakdown breakdown(const Target& target) const;
 
  private:
   struct Kept {

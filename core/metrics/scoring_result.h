@@ -26,7 +26,7 @@ struct ScoringResult {
   MetricValues metrics;
   MetricValues baseline;  // What a constant predictor scores on the same records.
   std::vector<Finding> findings;
-  Breakdown breakdown;
+  std::vector<Breakdown> breakdowns;  // One for each target.
   std::vector<std::string> warnings;
 };
 

@@ -187,8 +187,9 @@ Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
   }
   if (numbers > 0) schema.dense.push_back({"numeric", {numbers}});
   const int64_t classes = needs.classes.value_or(2);
-  for (int64_t index = 0; index < classes; ++index) schema.classes.push_back(std::to_string(index));
-  schema.task = classes == 2 ? Task::binary : Task::multiclass;
+  for (int64_t index = 0; index < classes; ++index)
+    schema.targets.front().classes.push_back(std::to_string(index));
+  schema.targets.front().task = classes == 2 ? Task::binary : Task::multiclass;
   return schema;
 }
 

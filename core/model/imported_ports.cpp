@@ -131,9 +131,9 @@ bool comes_from_probabilities(Var x, int depth = 0) {
 }
 
 std::string wanted_outputs(const Schema& schema) {
-  if (schema.task == Task::regression) return "a regression needs 1";
-  if (schema.task == Task::binary) return "two classes need 1 or 2";
-  return fmt::format("the label has {} classes", schema.classes.size());
+  if (schema.targets.front().task == Task::regression) return "a regression needs 1";
+  if (schema.targets.front().task == Task::binary) return "two classes need 1 or 2";
+  return fmt::format("the label has {} classes", schema.targets.front().classes.size());
 }
 
 }  // namespace
@@ -179,7 +179,7 @@ Var logits_of_output(Var output, const std::string& name, const Schema& schema) 
                std::move(hint));
   };
   const Size width = quotient(element_count(output.dims()), batch_size).value_or(batch_size);
-  const bool is_pair = schema.task == Task::binary && width == 2;
+  const bool is_pair = schema.targets.front().task == Task::binary && width == 2;
   if (output.type() != ElementType::float32) {
     refuse("is not made of floats", "export a module that returns logits, without an argmax");
   }
@@ -190,16 +190,16 @@ Var logits_of_output(Var output, const std::string& name, const Schema& schema) 
   }
   // The loss applies the function itself, which is more precise than taking its logarithm.
   if (const auto [function, operand] = last_function(output);
-      operand && schema.task != Task::regression) {
+      operand && schema.targets.front().task != Task::regression) {
     const bool fits =
         width == 1 ? function == "sigmoid" : function == "softmax" && operand.dim(-1) == width;
     if (!fits) {
       refuse(fmt::format("ends in a {} that does not give the probabilities of {} classes",
-                         function, schema.classes.size()),
+                         function, schema.targets.front().classes.size()),
              "export the module without it; the loss takes logits");
     }
     output = operand;
-  } else if (schema.task != Task::regression && comes_from_probabilities(output)) {
+  } else if (schema.targets.front().task != Task::regression && comes_from_probabilities(output)) {
     refuse("is computed from probabilities, and would get a second sigmoid or softmax",
            "export the module without that part; the loss takes logits");
   }

@@ -108,32 +108,33 @@ void declare(config::Keys& keys, ModelOptions& options) {
 
 struct Model::Parts {
   Graph graph;
-  LossKind loss;
+  std::vector<LossKind> losses;  // One for each target.
   mutable std::once_flag measured;
   mutable double usual_loss = 0;  // The loss of all-zero outputs. Set once, under `measured`.
 };
 
 const Graph& Model::graph() const { return parts_->graph; }
 const StateLayout& Model::layout() const { return parts_->graph.layout; }
-const std::string& Model::loss() const { return parts_->loss.name; }
-bool Model::has_softplus_link() const { return is_poisson(parts_->loss); }
+const std::string& Model::loss(size_t target) const { return parts_->losses[target].name; }
+bool Model::has_softplus_link(size_t target) const { return is_poisson(parts_->losses[target]); }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
-double Model::loss_of(std::span<const float> logits, float label) const {
-  return losses_of_constant(parts_->loss, logits, {&label, 1})[0];
+double Model::loss_of(size_t target, std::span<const float> logits, float label) const {
+  return losses_of_constant(parts_->losses[target], logits, {&label, 1})[0];
 }
 
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
   const auto losses_at = [&](ConstFloats labels) {
-    return losses_of_constant(parts_->loss, std::vector<float>(schema.output_width()), labels);
+    return losses_of_constant(parts_->losses.front(), std::vector<float>(schema.output_width()),
+                              labels);
   };
   // Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
   std::call_once(parts_->measured, [&] {
     const std::vector<float> losses = losses_at({{0, 1}});
     parts_->usual_loss = std::max(std::abs(losses[0]), std::abs(losses[1]));
   });
-  if (schema.task != Task::regression) return parts_->usual_loss;
+  if (schema.targets.front().task != Task::regression) return parts_->usual_loss;
   const std::vector<float> losses = losses_at(minibatch.labels);
   double sum = 0;
   double total_weight = 0;
@@ -213,10 +214,14 @@ Model ModelDefinition::build(const Schema& schema) const {
   const auto parts = std::make_shared<Model::Parts>();
   // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
   std::vector<LossKind> losses = parts_->zoo.extensions().losses;
-  losses.push_back(poisson_loss(schema));
-  parts->loss =
-      choose_loss(losses, options.loss.empty() ? parts_->defaults.loss : options.loss, schema.task);
-  parts->graph = editor.finish(logits, parts->loss);
+  losses.push_back(poisson_loss(schema.targets.front()));
+  parts->losses = {choose_loss(losses, options.loss.empty() ? parts_->defaults.loss : options.loss,
+                               schema.targets.front().task)};
+  if (parts_->imported && is_poisson(parts->losses.front())) {
+    refuse_key("model.loss", "`poisson` adds a softplus, which an imported module would lack",
+               "choose another loss; a module may end in a softplus of its own");
+  }
+  parts->graph = editor.finish(logits, parts->losses);
   Model model;
   model.parts_ = parts;
   return model;

@@ -31,6 +31,7 @@ struct ModelOptions {
   std::optional<config::Node> inputs;  // For an imported model: each input's columns.
   std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
   std::optional<double> min_prediction;
+  bool has_tasks = false;  // No key: whether the job has [task] tables or a multi-label column.
 };
 
 void declare(config::Keys& keys, ModelOptions& options);
@@ -42,15 +43,15 @@ class ImportedModel;
 class Model {
  public:
   [[nodiscard]] const StateLayout& layout() const;
-  [[nodiscard]] const std::string& loss() const;
+  [[nodiscard]] const std::string& loss(size_t target) const;
   /// Whether the loss is the built-in `poisson`, whose outputs become predictions by a softplus.
-  [[nodiscard]] bool has_softplus_link() const;
+  [[nodiscard]] bool has_softplus_link(size_t target) const;
 
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
 
   /// The loss of one record, for its logits or its standardised output.
-  [[nodiscard]] double loss_of(std::span<const float> logits, float label) const;
+  [[nodiscard]] double loss_of(size_t target, std::span<const float> logits, float label) const;
 
   [[nodiscard]] std::string summary() const;
 

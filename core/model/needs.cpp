@@ -66,8 +66,9 @@ Schema example_schema(const ModelNeeds& needs) {
     schema.ids.push_back({.name = name, .table = name});
   }
   classes = needs.classes.value_or(classes);
-  for (int64_t index = 0; index < classes; ++index) schema.classes.push_back(std::to_string(index));
-  if (classes > 0) schema.task = classes == 2 ? Task::binary : Task::multiclass;
+  for (int64_t index = 0; index < classes; ++index)
+    schema.targets.front().classes.push_back(std::to_string(index));
+  if (classes > 0) schema.targets.front().task = classes == 2 ? Task::binary : Task::multiclass;
   return schema;
 }
 

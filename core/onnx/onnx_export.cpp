@@ -32,11 +32,12 @@ void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
 
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
   const Schema& schema = plan.features.schema();
-  onnx.add_metadata("task", std::string(task_name(schema.task)));
-  onnx.add_metadata("label", plan.features.parts().label.title);
-  if (schema.task != Task::regression) {
-    onnx.add_metadata("classes",
-                      Json(schema.classes).dump(-1, ' ', false, Json::error_handler_t::replace));
+  onnx.add_metadata("task", std::string(task_name(schema.targets.front().task)));
+  onnx.add_metadata("label", plan.features.parts().labels.front().title);
+  if (schema.targets.front().task != Task::regression) {
+    onnx.add_metadata(
+        "classes",
+        Json(schema.targets.front().classes).dump(-1, ' ', false, Json::error_handler_t::replace));
   }
   if (!schema.ids.empty()) onnx.add_metadata("id_hash", std::string(id_hash_name));
   if (const std::optional<Manifest>& manifest = checkpoint.manifest()) {
@@ -45,22 +46,22 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
   }
 }
 
-std::string finish_with_predictions(OnnxWriter& onnx, const Schema& schema, const std::string& x) {
+std::string finish_with_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
   onnx.set_name_prefix("output");
-  if (schema.task == Task::regression) {
-    const OnnxType type = type_for_spread(schema.label_mean, schema.label_scale);
+  if (target.task == Task::regression) {
+    const OnnxType type = type_for_spread(target.label_mean, target.label_scale);
     const std::string scaled =
-        onnx.apply("Mul", {onnx.cast(x, type), onnx.real(schema.label_scale, type)});
-    std::string value = onnx.apply("Add", {scaled, onnx.real(schema.label_mean, type)});
-    if (schema.min_prediction) {
-      value = onnx.apply("Max", {value, onnx.real(*schema.min_prediction, type)});
+        onnx.apply("Mul", {onnx.cast(x, type), onnx.real(target.label_scale, type)});
+    std::string value = onnx.apply("Add", {scaled, onnx.real(target.label_mean, type)});
+    if (target.min_prediction) {
+      value = onnx.apply("Max", {value, onnx.real(*target.min_prediction, type)});
     }
     return onnx.finish(onnx.reshape(value, {}), {}, type);
   }
   // A softmax over (0, logit) is the sigmoid, with tails that ONNX Runtime's own cuts off.
   const std::string logits =
-      schema.task == Task::binary ? onnx.apply("Pad", {x, onnx.integers({0, 1, 0, 0})}) : x;
-  return onnx.finish(onnx.apply("Softmax", {logits}), {std::ssize(schema.classes)});
+      target.task == Task::binary ? onnx.apply("Pad", {x, onnx.integers({0, 1, 0, 0})}) : x;
+  return onnx.finish(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});
 }
 
 }  // namespace
@@ -68,13 +69,14 @@ std::string finish_with_predictions(OnnxWriter& onnx, const Schema& schema, cons
 std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
   check_exportable(plan, checkpoint);
   const Graph& graph = plan.model.graph();
-  OnnxWriter onnx(plan.job.model.def,
-                  graph.schema.task == Task::regression ? "prediction" : "probabilities");
+  OnnxWriter onnx(plan.job.model.def, graph.schema.targets.front().task == Task::regression
+                                          ? "prediction"
+                                          : "probabilities");
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);
   const OnnxInputs inputs = write_columns(onnx, plan.features, missing);
-  std::string bytes =
-      finish_with_predictions(onnx, graph.schema, write_graph(onnx, graph, checkpoint, inputs));
+  std::string bytes = finish_with_predictions(onnx, graph.schema.targets.front(),
+                                              write_graph(onnx, graph, checkpoint, inputs));
   if (bytes.empty()) refuse_size();
   return bytes;
 }

@@ -14,9 +14,11 @@ namespace {
 
 using ColumnSource = PredictionColumn::Source;
 
-void add_class_columns(const Schema& schema, std::vector<PredictionColumn>& columns) {
-  for (size_t index = 0; index < schema.classes.size(); ++index) {
-    columns.push_back({"probability_" + schema.classes[index], ColumnSource::probability, index});
+void add_class_columns(const Schema& schema, size_t index, std::vector<PredictionColumn>& columns) {
+  const Target& target = schema.targets[index];
+  for (size_t place = 0; place < target.classes.size(); ++place) {
+    columns.push_back({target.qualified("probability_" + target.classes[place]),
+                       ColumnSource::probability, place, index});
   }
 }
 
@@ -30,9 +32,14 @@ std::vector<PredictionColumn> usual_columns(const Schema& schema,
                                             const std::vector<std::string>& keys) {
   std::vector<PredictionColumn> columns;
   add_key_columns(keys, columns);
-  columns.push_back({"prediction", ColumnSource::prediction});
-  if (schema.task == Task::binary) columns.push_back({"probability", ColumnSource::probability, 1});
-  if (schema.task == Task::multiclass) add_class_columns(schema, columns);
+  for (size_t index = 0; index < schema.targets.size(); ++index) {
+    const Target& target = schema.targets[index];
+    columns.push_back({target.qualified("prediction"), ColumnSource::prediction, 0, index});
+    if (target.task == Task::binary) {
+      columns.push_back({target.qualified("probability"), ColumnSource::probability, 1, index});
+    }
+    if (target.task == Task::multiclass) add_class_columns(schema, index, columns);
+  }
   return columns;
 }
 
@@ -47,7 +54,9 @@ std::vector<PredictionColumn> requested_columns(const Schema& schema,
                                                 const std::vector<std::string>& keys,
                                                 const std::vector<std::string>& requested) {
   std::vector<PredictionColumn> offered = usual_columns(schema, {});
-  if (schema.task == Task::binary) add_class_columns(schema, offered);
+  for (size_t index = 0; index < schema.targets.size(); ++index) {
+    if (schema.targets[index].task == Task::binary) add_class_columns(schema, index, offered);
+  }
   add_key_columns(keys, offered);
   if (keys.size() == 1) offered.push_back({"key", ColumnSource::key});
   const auto find = [&](const std::string& name) {

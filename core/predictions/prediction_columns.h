@@ -15,6 +15,7 @@ struct PredictionColumn {
   std::string name;
   Source source = Source::prediction;
   size_t index = 0;  // A probability's class, or a key's place in `data.key`.
+  size_t target = 0;
 };
 
 /// `requested` holds `NAME` or `NAME=SOURCE`, or nothing for the usual columns. `keys` is

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/json.h"
+#include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/metrics/metric.h"
@@ -65,10 +66,10 @@ double rounded_to_digits(double value, int digits) {
 
 /// A regression's output in the label's units, with only the digits that the output decides. The
 /// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
-double predicted_number(const Schema& schema, float output) {
-  const double value = as_prediction(schema, output);
-  if (value == 0 || value == schema.min_prediction || !std::isfinite(value)) return value;
-  const double spacing = std::ldexp(schema.label_scale * std::numeric_limits<float>::epsilon(),
+double predicted_number(const Target& target, float output) {
+  const double value = as_prediction(target, output);
+  if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;
+  const double spacing = std::ldexp(target.label_scale * std::numeric_limits<float>::epsilon(),
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
   const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -
                                        std::floor(maths::log10(spacing)));
@@ -81,15 +82,18 @@ class TextPredictionWriter final : public PredictionWriter {
   TextPredictionWriter(const Schema& schema, const std::vector<std::string>& keys,
                        const OutputOptions& output, FileSystem& files,
                        std::vector<std::string>& warnings)
-      : schema_(schema),
+      : targets_(schema.targets),
         json_lines_(output.json_lines),
         raw_(output.raw),
         columns_(prediction_columns(schema, keys, output.columns)),
         file_(files.create(output.path)),
         warnings_(warnings) {
-    const bool numbers = std::ranges::all_of(schema.classes, is_small_integer);
-    for (const std::string& name : schema.classes) {
-      class_cells_.push_back(numbers ? name : text_cell(name));
+    for (const Target& target : targets_) {
+      const bool numbers = std::ranges::all_of(target.classes, is_small_integer);
+      first_outputs_.push_back(schema.first_output(class_cells_.size()));
+      class_cells_.push_back(mapped(target.classes, [&](const std::string& name) {
+        return numbers ? name : text_cell(name);
+      }));
     }
     for (const PredictionColumn& column : columns_) {
       const std::string comma = cell_openings_.empty() ? "" : ",";
@@ -123,19 +127,25 @@ class TextPredictionWriter final : public PredictionWriter {
                    std::span<const float> outputs) {
     if (column.source == PredictionColumn::Source::key) {
       append_text(keys[column.index], buffer_);
-    } else if (outputs.empty() || std::isnan(outputs[0])) {
+      return;
+    }
+    const Target& target = targets_[column.target];
+    if (!outputs.empty())
+      outputs = outputs.subspan(first_outputs_[column.target], target.output_width());
+    if (outputs.empty() || std::isnan(outputs[0])) {
       append_number(NAN);
     } else if (column.source == PredictionColumn::Source::probability) {
       append_number(probability(column.index, outputs));
-    } else if (schema_.task == Task::regression) {
-      append_number(predicted_number(schema_, outputs[0]));
+    } else if (target.task == Task::regression) {
+      append_number(predicted_number(target, outputs[0]));
     } else {
-      buffer_ += class_cells_[predicted_class(outputs, schema_.threshold)];
+      buffer_ += class_cells_[column.target][predicted_class(outputs, target.threshold)];
     }
   }
 
-  [[nodiscard]] float probability(size_t class_index, std::span<const float> outputs) const {
-    if (schema_.task == Task::multiclass) return outputs[class_index];
+  /// A binary target has one output, the probability of its positive class.
+  static float probability(size_t class_index, std::span<const float> outputs) {
+    if (outputs.size() > 1) return outputs[class_index];
     return class_index == 1 ? outputs[0] : 1 - outputs[0];
   }
 
@@ -183,15 +193,16 @@ class TextPredictionWriter final : public PredictionWriter {
     buffer_.clear();
   }
 
-  Schema schema_;
+  std::vector<Target> targets_;
+  std::vector<int64_t> first_outputs_;  // Per target.
   bool json_lines_;
   bool raw_;
   std::vector<PredictionColumn> columns_;
   std::unique_ptr<OutputFile> file_;
   std::vector<std::string>& warnings_;
   bool warned_ = false;
-  std::vector<std::string> class_cells_;    // Each class as it is written.
-  std::vector<std::string> cell_openings_;  // Per column: what comes before its value.
+  std::vector<std::vector<std::string>> class_cells_;  // Per target: each class as it is written.
+  std::vector<std::string> cell_openings_;             // Per column: what comes before its value.
   std::string buffer_;
 };
 

@@ -98,10 +98,10 @@ class InputSurvey {
                          backticked(parts_.inputs[i].title), inputs_[i].largest(),
                          remedy(parts_.inputs[i]));
     }
-    if (parts_.label.task == Task::regression && labels_.are_unscaled()) {
+    if (parts_.labels.front().task == Task::regression && labels_.are_unscaled()) {
       return fmt::format(
           "the label {} lies up to {:.3g} deviations from the mean that was fitted: {}",
-          backticked(parts_.label.title), std::abs(labels_.largest()), remedy({}));
+          backticked(parts_.labels.front().title), std::abs(labels_.largest()), remedy({}));
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {

@@ -10,20 +10,20 @@
 
 namespace edl {
 
-inline double in_label_units(const Schema& schema, float standardised) {
-  return schema.label_mean + (schema.label_scale * standardised);
+inline double in_label_units(const Target& target, float standardised) {
+  return target.label_mean + (target.label_scale * standardised);
 }
 
-inline double as_prediction(const Schema& schema, float output) {
-  const double value = in_label_units(schema, output);
-  return schema.min_prediction ? std::max(value, *schema.min_prediction) : value;
+inline double as_prediction(const Target& target, float output) {
+  const double value = in_label_units(target, output);
+  return target.min_prediction ? std::max(value, *target.min_prediction) : value;
 }
 
 /// Outputs or labels as the plug-in API gives them: a regression's are in the label's own units.
-inline std::vector<float> as_plugins_see(const Schema& schema, std::span<const float> values) {
+inline std::vector<float> as_plugins_see(const Target& target, std::span<const float> values) {
   std::vector<float> floats(values.begin(), values.end());
-  if (schema.task != Task::regression) return floats;
-  for (float& value : floats) value = static_cast<float>(in_label_units(schema, value));
+  if (target.task != Task::regression) return floats;
+  for (float& value : floats) value = static_cast<float>(in_label_units(target, value));
   return floats;
 }
 

@@ -18,6 +18,8 @@ inline constexpr int64_t max_free_expansion_bytes = 256 << 20;
 inline constexpr int64_t max_expansion_factor = 1000;
 
 inline constexpr int64_t max_classes = 100'000;
+/// The most tasks of a job. Each label of a multi-label column counts as one.
+inline constexpr int64_t max_tasks = 500;
 inline constexpr int64_t max_vocabulary = 1'000'000;
 /// A column with more distinct values than this is inferred to hold ids.
 inline constexpr int64_t max_inferred_vocabulary = 10'000;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,11 +31,19 @@ struct Minibatch {
   int64_t records = 0;  // Without the skipped ones, so it may be 0.
   std::vector<DenseInput> dense;
   std::vector<IdInput> ids;
-  std::vector<float> labels;   // A class's index or a standardised number. Empty for prediction.
+  /// [targets, records]: a class's index, a standardised number, or NaN where a task's label is
+  /// missing. Empty for prediction.
+  std::vector<float> labels;
   std::vector<float> weights;  // One per record, or empty for all ones.
+  std::vector<uint64_t>
+      groups;  // When scoring: a hash of each record's `data.group`, if it is set.
 
   std::vector<int64_t> skipped;   // The bad records' rows, counted from 0 among all records.
   std::vector<std::string> keys;  // For prediction: [all records, columns of `data.key`].
+
+  [[nodiscard]] std::span<const float> labels_of(size_t target) const {
+    return std::span(labels).subspan(target * records, records);
+  }
 };
 
 }  // namespace edl

@@ -29,6 +29,7 @@ inline void reset_minibatch(const Schema& schema, int64_t records, Minibatch& mi
   }
   minibatch.labels.clear();
   minibatch.weights.clear();
+  minibatch.groups.clear();
 }
 
 inline std::span<float> row_of(DenseInput& input, size_t record) {

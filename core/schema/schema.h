@@ -5,13 +5,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/shape.h"
 
 namespace edl {
 
-enum class Task : uint8_t { binary, multiclass, regression };
+/// `retrieval` needs no label: each record pairs a query with an item.
+enum class Task : uint8_t { binary, multiclass, regression, retrieval };
 
 /// How the vectors of a bag of ids become one. With `none` they stay a sequence.
 enum class Combiner : uint8_t { sum, mean, sqrtn, none };
@@ -35,6 +37,7 @@ struct ModelNeeds {
   Sample sample = Sample::table;
   bool takes_ids = false;
   bool takes_hashes = false;       // Without `takes_ids`: whether ids with no vocabulary stay ids.
+  bool takes_label = true;         // If false, the one target is of `Task::retrieval`.
   bool takes_bins = false;         // Whether numeric columns are also cut into bins.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
@@ -93,12 +96,13 @@ struct InputPart {
   int64_t width = 1;  // For ids, the length that they are padded to.
 };
 
-/// What every minibatch holds.
-struct Schema {
-  std::vector<DenseField> dense;
-  std::vector<IdField> ids;
-  std::vector<InputPart> input_parts;  // In each input's own order. Only for an imported model.
+/// The job key that holds a setting of the table [task.`table`], such as `task.click.loss`. For an
+/// empty `table` it is the key of a job without tasks, such as `model.loss`.
+std::string task_key(const std::string& table, std::string_view setting);
 
+/// One thing that a model predicts.
+struct Target {
+  std::string name;  // Empty for the only target of a job with `data.label`.
   Task task = Task::regression;
   std::vector<std::string> classes;  // In the label's own words. Binary: negative, then positive.
   std::vector<float> class_weights;  // What each class counts for in the loss. Empty for all ones.
@@ -108,10 +112,38 @@ struct Schema {
   double label_scale = 1;
   std::optional<double> min_prediction;  // In the label's own units.
 
+  /// The NAME of its [task.NAME], or empty. The targets of a multi-label column share one.
+  std::string table;
+  double weight = 1;                 // Multiplies its loss in the job's loss.
+  std::string loss;                  // Empty for the job's.
+  std::vector<std::string> metrics;  // Empty for the job's.
+  std::string output;                // The layer or ONNX output that gives it. Empty by default.
+
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {
     return task == Task::multiclass ? static_cast<int64_t>(classes.size()) : 1;
   }
+  /// The name of one of its metrics or prediction columns: `click.auc`, or `auc` if it has no name.
+  [[nodiscard]] std::string qualified(const std::string& part) const {
+    return name.empty() ? part : name + '.' + part;
+  }
+  [[nodiscard]] std::string key(std::string_view setting) const { return task_key(table, setting); }
+};
+
+/// What every minibatch holds.
+struct Schema {
+  std::vector<DenseField> dense;
+  std::vector<IdField> ids;
+  std::vector<InputPart> input_parts;  // In each input's own order. Only for an imported model.
+  /// Invariant: there is one target with no name, or one or more that all have names.
+  std::vector<Target> targets = std::vector<Target>(1);
+
+  /// Whether the targets have names. Only then may a record lack a label.
+  [[nodiscard]] bool has_tasks() const { return !targets.front().name.empty(); }
+  /// A record's outputs lie target after target. This is where those of `target` start.
+  [[nodiscard]] int64_t first_output(size_t target) const;
+  /// Numbers that a model gives per record, for all targets.
+  [[nodiscard]] int64_t output_width() const { return first_output(targets.size()); }
 };
 
 }  // namespace edl

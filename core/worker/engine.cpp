@@ -87,13 +87,13 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   record_weights_ = minibatch_.weights;
   weigh_classes();
   if (source == Source::scoring) true_labels_ = minibatch_.labels;
-  const Outliers& outliers = plan_.features.parts().label.outliers;
+  const Outliers& outliers = plan_.features.parts().labels.front().outliers;
   for (float& label : minibatch_.labels) label = outliers.replace(label);
   routes_.plan(network_->ids(minibatch_));
 }
 
 void Engine::weigh_classes() {
-  const std::vector<float>& class_weights = plan_.features.schema().class_weights;
+  const std::vector<float>& class_weights = plan_.features.schema().targets.front().class_weights;
   if (class_weights.empty()) return;
   minibatch_.weights.resize(minibatch_.labels.size(), 1);
   for (size_t i = 0; i < minibatch_.labels.size(); ++i) {
@@ -116,7 +116,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
   if (gradient.weight == 0) return gradient;
 
   // Class weights rescale the whole gradient at the end, so no part of it can be sent early.
-  const bool weighs_classes = !plan_.features.schema().class_weights.empty();
+  const bool weighs_classes = !plan_.features.schema().targets.front().class_weights.empty();
   if (weighs_classes) early = nullptr;
   gradient.dense = allocator_.allocate(weights.dense.size());
   const Blob rows = allocator_.allocate(weights.rows.size());
@@ -195,7 +195,7 @@ void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores
     if (plan_.purpose == Purpose::train) {
       scored.outputs = inference.logits;
       // Each record's label, weight, prediction and log-odds, for the confusion matrix.
-      const std::vector<float> guesses = keep_guesses(scored, schema);
+      const std::vector<float> guesses = keep_guesses(scored, schema.targets.front());
       scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
     }
   }

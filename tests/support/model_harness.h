@@ -17,8 +17,9 @@ inline Schema schema_of(std::vector<DenseField> dense, int64_t id_fields = 0, in
   for (int64_t field = 0; field < id_fields; ++field) {
     schema.ids.push_back({"c" + std::to_string(field), "c" + std::to_string(field)});
   }
-  for (int64_t index = 0; index < classes; ++index) schema.classes.push_back(std::to_string(index));
-  if (classes > 0) schema.task = classes == 2 ? Task::binary : Task::multiclass;
+  for (int64_t index = 0; index < classes; ++index)
+    schema.targets.front().classes.push_back(std::to_string(index));
+  if (classes > 0) schema.targets.front().task = classes == 2 ? Task::binary : Task::multiclass;
   return schema;
 }
 
@@ -60,9 +61,9 @@ inline Minibatch random_minibatch(const Schema& schema, int64_t records, uint64_
   for (int64_t record = 0; record < records; ++record) {
     const RandomKey label = key.with("label");
     minibatch.labels.push_back(
-        schema.task == Task::regression
+        schema.targets.front().task == Task::regression
             ? label.uniform(record)
-            : static_cast<float>(label.below(record, schema.classes.size())));
+            : static_cast<float>(label.below(record, schema.targets.front().classes.size())));
   }
   return minibatch;
 }

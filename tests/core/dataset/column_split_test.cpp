@@ -31,7 +31,8 @@ std::vector<int> rows_of(DataFolder& folder, const PreparedData& part, const Fea
   std::vector<int> rows;
   const Schema& schema = features.schema();
   for (const float label : folder.load(part, features).labels) {
-    rows.push_back(static_cast<int>(std::lround(schema.label_mean + (schema.label_scale * label))));
+    rows.push_back(static_cast<int>(std::lround(schema.targets.front().label_mean +
+                                                (schema.targets.front().label_scale * label))));
   }
   return rows;
 }
@@ -76,7 +77,7 @@ TEST_CASE("features are fitted on the records before the cut alone") {
   folder.write("a.csv", table_with(100, [](int row) { return std::to_string(row - 90); }));
   const TrainingData data = folder.prepare(by_time + "ignore = 'c'");
   CHECK(data.features.parts().inputs.at(0).mean == 39.5);
-  CHECK(data.features.schema().label_mean == 39.5);
+  CHECK(data.features.schema().targets.front().label_mean == 39.5);
 }
 
 TEST_CASE("dates with the day first are ordered as dates") {

@@ -98,7 +98,7 @@ TEST_CASE("a folder with `train/` and `val/` trains on the one and validates on 
     folder.write(fmt::format("set/{}.png", name), grey_png(name[6]));
   }
   const TrainingData data = folder.prepare("train = 'set'");
-  CHECK(data.features.schema().classes == std::vector<std::string>{"cat", "dog"});
+  CHECK(data.features.schema().targets.front().classes == std::vector<std::string>{"cat", "dog"});
   CHECK(data.train.records == 4);
   CHECK(data.validation.value().records == 1);
   CHECK(folder.prepare("train = 'set'\nvalidation_fraction = 0.25").train.records == 3);
@@ -108,7 +108,7 @@ TEST_CASE("`train` is a class beside other vehicles") {
   DataFolder folder;
   folder.write("set/train/old/1.png", grey_png('a'));
   folder.write("set/car/old/1.png", grey_png('b'));
-  CHECK(folder.prepare("train = 'set'").features.schema().classes ==
+  CHECK(folder.prepare("train = 'set'").features.schema().targets.front().classes ==
         std::vector<std::string>{"car", "train"});
 }
 

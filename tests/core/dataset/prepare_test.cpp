@@ -50,7 +50,7 @@ TEST_CASE("synthetic data has each model's shape and touches no file") {
   folder.needs = {.sample = ModelNeeds::Sample::images, .image = {32, 32, 3}};
   data = folder.prepare(keys);
   CHECK(folder.load(data).dense[0].values.size() == 50 * 32 * 32 * 3);
-  CHECK(data.features.schema().classes.size() == 10);
+  CHECK(data.features.schema().targets.front().classes.size() == 10);
 
   folder.needs = {
       .sample = ModelNeeds::Sample::ids, .takes_ids = true, .id_count = 4, .id_limit = 9};
@@ -69,7 +69,8 @@ TEST_CASE("synthetic data for a line is y = 2x + 1") {
   const Feature& input = data.features.parts().inputs[0];
   const Schema& schema = data.features.schema();
   const float x = input.mean + (input.scale * records.dense[0].values[3]);
-  CHECK(schema.label_mean + (schema.label_scale * records.labels[3]) ==
+  CHECK(schema.targets.front().label_mean +
+            (schema.targets.front().label_scale * records.labels[3]) ==
         doctest::Approx((2 * x) + 1));
 }
 
@@ -185,7 +186,7 @@ TEST_CASE("a binary file's categories are UTF-8 or in the job's encoding, and it
                      bytes_feature("id", {"\xFE"}) + bytes_feature("label", {"\xED\xE5\xF2"})}));
   const std::string keys = "train = 'a.tfrecord'\nids = 'id'";
   CHECK(contains(refusal(folder, keys), "`\\xe4\\xe0` is not UTF-8"));
-  CHECK(folder.prepare(keys + "\nencoding = 'cp1251'").features.schema().classes ==
+  CHECK(folder.prepare(keys + "\nencoding = 'cp1251'").features.schema().targets.front().classes ==
         std::vector<std::string>{"да", "нет"});
 }
 

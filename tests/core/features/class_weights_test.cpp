@@ -10,7 +10,10 @@ struct UnevenClasses : DataFolder {
   UnevenClasses() { write("a.csv", "x,w,label\n1.5,1,no\n2.5,1,no\n3.5,2,no\n4.5,4,yes\n"); }
 
   std::vector<float> weights(const std::string& keys, const Features* fitted = nullptr) {
-    return prepare("train = 'a.csv'\n" + keys, fitted).features.schema().class_weights;
+    return prepare("train = 'a.csv'\n" + keys, fitted)
+        .features.schema()
+        .targets.front()
+        .class_weights;
   }
 };
 
@@ -30,7 +33,7 @@ TEST_CASE("a job that starts from fitted features has its own class weights, or 
   UnevenClasses folder;
   const Features fitted = Features::from_json(
       folder.prepare("train = 'a.csv'\nclass_weight = {yes = 5}").features.to_json());
-  CHECK(fitted.schema().class_weights == std::vector{0.5F, 2.5F});
+  CHECK(fitted.schema().targets.front().class_weights == std::vector{0.5F, 2.5F});
   CHECK(folder.weights("class_weight = 'balanced'", &fitted) == std::vector{2.0F / 3, 2.0F});
   CHECK(folder.weights("", &fitted).empty());
 }

@@ -277,7 +277,7 @@ TEST_CASE("amounts are numbers, in a feature and in the label") {
   DataFolder folder;
   folder.write("train", "a,label\n10%,$1\n30%,\"$1,003\"\n10%,$3\n30%,\"$1,001.00\"\n");
   const TrainingData data = folder.prepare("train = 'train'");
-  CHECK(data.features.schema().label_mean == 502);
+  CHECK(data.features.schema().targets.front().label_mean == 502);
   CHECK(folder.load(data).dense[0].values == std::vector<float>{-1, 1, -1, 1});
 }
 
@@ -304,7 +304,7 @@ TEST_CASE("a boolean label keeps its training spelling, and takes every other") 
   for (const auto& [yes, no] : {std::pair("True", "false"), std::pair("1", "0")}) {
     folder.write("train", fmt::format("a,label\n1,{}\n2,{}\n", yes, no));
     const Features features = folder.prepare("train = 'train'").features;
-    CHECK(features.schema().classes == std::vector<std::string>{no, yes});
+    CHECK(features.schema().targets.front().classes == std::vector<std::string>{no, yes});
     CHECK(folder.load(folder.prepare_file("test", features, ReadOptions::Use::evaluate), features)
               .labels == std::vector<float>{1, 0, 1, 0});
   }

@@ -66,8 +66,14 @@ TEST_CASE("an image's label far above the others is out of range, unless the job
   const std::string keys = "train = 'x-images.idx'\n";
   CHECK(contains(mistake_in([&] { folder.prepare(keys); }),
                  "record 4: the label `63` is out of range"));
-  CHECK(folder.prepare(keys + "max_bad_records = 1").features.schema().classes.size() == 3);
-  CHECK(folder.prepare(keys + "task = 'multiclass'").features.schema().classes.size() == 4);
+  CHECK(folder.prepare(keys + "max_bad_records = 1")
+            .features.schema()
+            .targets.front()
+            .classes.size() == 3);
+  CHECK(folder.prepare(keys + "task = 'multiclass'")
+            .features.schema()
+            .targets.front()
+            .classes.size() == 4);
 }
 
 TEST_CASE("an image in a tf.Example may be encoded, bare bytes or numbers") {

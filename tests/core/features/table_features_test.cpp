@@ -160,15 +160,17 @@ TEST_CASE("a model with a fixed vocabulary gets ids as written, and one past its
 }
 
 TEST_CASE("the task and the classes are inferred from the labels") {
-  CHECK(schema_of_labels("yes no").classes == Texts{"no", "yes"});
-  CHECK(schema_of_labels("yes no", "positive_label = 'no'").classes == Texts{"yes", "no"});
-  CHECK(schema_of_labels("+1 -1 1.0").classes == Texts{"-1", "+1"});
-  CHECK(schema_of_labels("10 9 10 2 9 2").classes == Texts{"2", "9", "10"});
-  CHECK(schema_of_labels("0 1 2 3", "label_map = {2 = 1, 3 = 1}").task == Task::binary);
-  CHECK(schema_of_labels("1").classes == Texts{"0", "1"});
-  CHECK(schema_of_labels("7").task == Task::regression);
-  CHECK(schema_of_labels("1 3 5 7").label_mean == 4);
-  CHECK(schema_of_labels("0.5 1 0.5 1").task == Task::regression);
+  CHECK(schema_of_labels("yes no").targets.front().classes == Texts{"no", "yes"});
+  CHECK(schema_of_labels("yes no", "positive_label = 'no'").targets.front().classes ==
+        Texts{"yes", "no"});
+  CHECK(schema_of_labels("+1 -1 1.0").targets.front().classes == Texts{"-1", "+1"});
+  CHECK(schema_of_labels("10 9 10 2 9 2").targets.front().classes == Texts{"2", "9", "10"});
+  CHECK(schema_of_labels("0 1 2 3", "label_map = {2 = 1, 3 = 1}").targets.front().task ==
+        Task::binary);
+  CHECK(schema_of_labels("1").targets.front().classes == Texts{"0", "1"});
+  CHECK(schema_of_labels("7").targets.front().task == Task::regression);
+  CHECK(schema_of_labels("1 3 5 7").targets.front().label_mean == 4);
+  CHECK(schema_of_labels("0.5 1 0.5 1").targets.front().task == Task::regression);
   CHECK(contains(mistake_in([] { schema_of_labels("a a"); }), "has 1 class: `a`"));
   CHECK(contains(mistake_in([] { schema_of_labels("a b c", "task = 'binary'"); }), "3 classes"));
 }
@@ -183,7 +185,7 @@ TEST_CASE("a label outside the classes is named, with the renaming that mends it
   numbered.needs.classes = 10;
   CHECK(contains(numbered.refusal(), "the label `12` is out of range"));
   CHECK(contains(numbered.refusal(), "train:4"));
-  CHECK(numbered.fit("max_bad_records = 1").features.schema().classes.size() == 10);
+  CHECK(numbered.fit("max_bad_records = 1").features.schema().targets.front().classes.size() == 10);
 }
 
 TEST_CASE("a copy of the label gets a warning, and row ids and an unnamed index are no features") {

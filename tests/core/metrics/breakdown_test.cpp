@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-Schema schema_of_classes(size_t classes) {
+Target target_of_classes(size_t classes) {
   return {.task = classes == 2 ? Task::binary : Task::multiclass,
           .classes = std::vector<std::string>(classes, "class")};
 }
@@ -28,9 +28,9 @@ struct GuessedRecords {
     }
   }
 
-  [[nodiscard]] Breakdown broken_down(const Schema& schema, size_t minibatch = 64) const {
-    BreakdownCollector collector(schema);
-    const int64_t width = schema.output_width();
+  [[nodiscard]] Breakdown broken_down(const Target& target, size_t minibatch = 64) const {
+    BreakdownCollector collector(target);
+    const int64_t width = target.output_width();
     for (size_t first = 0; first < labels.size(); first += minibatch) {
       const auto count = static_cast<int64_t>(std::min(minibatch, labels.size() - first));
       const Scored scored{.records = count,
@@ -38,7 +38,7 @@ struct GuessedRecords {
                           .outputs = std::span(outputs).subspan(first * width, count * width),
                           .labels = std::span(labels).subspan(first, count),
                           .weights = std::span(weights).subspan(first, count)};
-      REQUIRE(collector.add(keep_guesses(scored, schema)));
+      REQUIRE(collector.add(keep_guesses(scored, target)));
     }
     return collector.finish();
   }
@@ -51,7 +51,7 @@ TEST_CASE("precision and recall follow the weights, threshold by threshold") {
   records.add({0.5F}, 1, 0);
   records.add({-1}, 1, 3);
   records.add({-2}, 0, 1);
-  const Breakdown breakdown = records.broken_down(schema_of_classes(2));
+  const Breakdown breakdown = records.broken_down(target_of_classes(2));
 
   const NumberRows<3>& curve = breakdown.precision_recall;
   REQUIRE(curve.size() == 2);
@@ -64,13 +64,13 @@ TEST_CASE("precision and recall follow the weights, threshold by threshold") {
   CHECK(breakdown.roc == NumberRows<2>{{0, 0}, {0, 0.25}, {0.8, 0.25}, {0.8, 1}, {1, 1}});
 }
 
-TEST_CASE("the confusion matrix follows the schema's threshold") {
+TEST_CASE("the confusion matrix follows the target's threshold") {
   GuessedRecords records;
   records.add({-1}, 1);
   records.add({-2}, 0);
-  Schema schema = schema_of_classes(2);
-  schema.threshold = 0.2;
-  CHECK(records.broken_down(schema).confusion == std::vector<std::vector<double>>{{1, 0}, {0, 1}});
+  Target target = target_of_classes(2);
+  target.threshold = 0.2;
+  CHECK(records.broken_down(target).confusion == std::vector<std::vector<double>>{{1, 0}, {0, 1}});
 }
 
 TEST_CASE("calibration sets each group's probability against the weight that came true") {
@@ -78,7 +78,7 @@ TEST_CASE("calibration sets each group's probability against the weight that cam
   records.add({std::log(0.25F)}, 0, 1, 20);
   records.add({std::log(0.25F)}, 1, 3, 20);
   records.add({std::log(9.0F)}, 1, 1, 20);
-  CHECK(records.broken_down(schema_of_classes(2)).calibration ==
+  CHECK(records.broken_down(target_of_classes(2)).calibration ==
         NumberRows<3>{{0.2, 0.75, 0.8}, {0.9, 1, 0.2}});
 }
 
@@ -88,7 +88,7 @@ TEST_CASE("with many classes, calibration is of the predicted class, and there i
   GuessedRecords records;
   records.add(logits, 7, 1, 30);
   records.add(logits, 100, 1, 20);
-  const Breakdown breakdown = records.broken_down(schema_of_classes(101));
+  const Breakdown breakdown = records.broken_down(target_of_classes(101));
   CHECK(breakdown.calibration == NumberRows<3>{{0.8, 0.6, 1}});
   CHECK(breakdown.confusion.empty());
   CHECK(breakdown.precision_recall.empty());
@@ -100,7 +100,7 @@ TEST_CASE("a rare class still gets a calibration curve, and curves stay short") 
     const float logit = RandomKey(1).normal(i) - 4.5F;
     records.add({logit}, RandomKey(2).uniform(i) < 1 / (1 + std::exp(-logit)) ? 1 : 0);
   }
-  const Breakdown breakdown = records.broken_down(schema_of_classes(2));
+  const Breakdown breakdown = records.broken_down(target_of_classes(2));
   CHECK(breakdown.calibration.size() == 10);
   for (const auto& [expected, observed, share] : breakdown.calibration) {
     CHECK(std::abs(observed - expected) < 4 * std::sqrt(expected / (share * 100'000)));
@@ -147,23 +147,23 @@ TEST_CASE("the residuals of very many records are sampled fairly, whatever the m
 TEST_CASE("a breakdown of no records, one record or one class has no undefined number") {
   GuessedRecords records;
   CHECK(records.broken_down({}).residual_bands.empty());
-  CHECK(records.broken_down(schema_of_classes(2)).calibration.empty());
+  CHECK(records.broken_down(target_of_classes(2)).calibration.empty());
   records.add({0}, 0);
   CHECK(records.broken_down({}).residual_bands == NumberRows<4>{{0, 0, 0, 0}});
-  const Breakdown negatives = records.broken_down(schema_of_classes(2));
+  const Breakdown negatives = records.broken_down(target_of_classes(2));
   CHECK(negatives.roc.empty());
   CHECK(negatives.precision_recall.empty());
   CHECK(negatives.calibration == NumberRows<3>{{0.5, 0, 1}});
 }
 
-TEST_CASE("guesses that do not fit the schema are refused") {
-  const Schema schema = schema_of_classes(3);
+TEST_CASE("guesses that do not fit the target are refused") {
+  const Target target = target_of_classes(3);
   const std::vector<std::vector<float>> unfit = {{0, 1, 0},     {3, 1, 0, 0},   {0, 1, -1, 0},
                                                  {0, -1, 0, 0}, {0, NAN, 0, 0}, {0, 1, 0, NAN}};
   for (const std::vector<float>& guesses : unfit) {
-    CHECK_FALSE(BreakdownCollector(schema).add(guesses));
+    CHECK_FALSE(BreakdownCollector(target).add(guesses));
   }
-  const Schema regression;
+  const Target regression;
   CHECK_FALSE(BreakdownCollector(regression).add(std::vector<float>{0, 1, INFINITY, 0}));
 }
 

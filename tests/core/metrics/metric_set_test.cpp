@@ -17,9 +17,9 @@ using Names = std::vector<std::string>;
 
 /// A schema with no classes is a regression's.
 Schema schema_with(int64_t classes) {
-  Schema schema{.classes = Names(classes, "class")};
-  if (classes > 0) schema.task = classes == 2 ? Task::binary : Task::multiclass;
-  return schema;
+  Target target{.classes = Names(classes, "class")};
+  if (classes > 0) target.task = classes == 2 ? Task::binary : Task::multiclass;
+  return {.targets = {target}};
 }
 
 struct ScoredData {
@@ -151,9 +151,9 @@ TEST_CASE("logits that are too large for their probabilities to differ still ran
                           .labels = {1, 1, 0, 0}};
     CHECK(score_one("auc", 2, sure) == 1);
     CHECK(score_one("log_loss", 2, sure).value() == doctest::Approx(150).epsilon(0.02));
-    const Schema schema = schema_with(2);
-    BreakdownCollector collector(schema);
-    REQUIRE(collector.add(keep_guesses(sure.part(0, 4), schema)));
+    const Target target = schema_with(2).targets.front();
+    BreakdownCollector collector(target);
+    REQUIRE(collector.add(keep_guesses(sure.part(0, 4), target)));
     CHECK(std::ranges::count(collector.finish().roc, std::array{0.0, 1.0}) == 1);
   }
   const ScoredData third{.outputs = {500, 100, 200}, .labels = {2}};
@@ -173,7 +173,7 @@ TEST_CASE("a plug-in's metric is given probabilities, and not logits") {
 }
 
 TEST_CASE("a regression's errors are exact however large its labels are") {
-  const MetricSet metrics({}, {.label_mean = 1.7e9, .label_scale = 8}, {});
+  const MetricSet metrics({}, {.targets = {{.label_mean = 1.7e9, .label_scale = 8}}}, {});
   CHECK(score_all(metrics, {.outputs = {0.5F, -0.25F}, .labels = {0.25F, 0}}) ==
         MetricValues{{"loss", 1}, {"rmse", 2}, {"mae", 2}, {"r2", -3}});
 }
@@ -185,7 +185,8 @@ TEST_CASE("a plug-in's metric is given a regression in the label's own units") {
       .add = [](const Scored& scored,
                 std::span<double> sums) { sums[0] = scored.outputs[0] * scored.labels[0]; },
       .finish = [](std::span<const double> sums) { return std::optional(sums[0]); }};
-  const MetricSet metrics({"product"}, {.label_mean = 100, .label_scale = 10}, hooks);
+  const MetricSet metrics({"product"}, {.targets = {{.label_mean = 100, .label_scale = 10}}},
+                          hooks);
   CHECK(score_all(metrics, {.outputs = {1}, .labels = {-1}}).at(1).second == 110 * 90);
 }
 

@@ -183,8 +183,8 @@ TEST_CASE("a record's weight counts as that many copies of it") {
 
 TEST_CASE("a regression's output is left standardised, since a float cannot hold large labels") {
   Schema schema = schema_of({{"numeric", {1}}}, 0, 0);
-  schema.label_mean = 100;
-  schema.label_scale = 10;
+  schema.targets.front().label_mean = 100;
+  schema.targets.front().label_scale = 10;
   ModelHarness harness(definition_of("linear").build(schema), random_minibatch(schema, 1));
   harness.minibatch.dense[0].values = {3};
   harness.part(harness.weights, "dense_1.weight")[0] = 0.5;

@@ -22,7 +22,7 @@ TEST_CASE("the example plug-in's layer and loss have the right gradients") {
   ModelHarness harness(with_plugin("example", "swish_net").build(schema),
                        random_minibatch(schema, 6));
 
-  CHECK(harness.model.loss() == "smoothed");
+  CHECK(harness.model.loss(0) == "smoothed");
   check_gradients(harness);
 }
 

@@ -106,7 +106,7 @@ class ImportedModel {
     }
     const Var logits = model.build(editor, {inputs, options.tables})[0];
     return std::make_shared<Graph>(
-        editor.finish(logits, choose_loss(built_in_losses(), "", Task::multiclass)));
+        editor.finish(logits, {choose_loss(built_in_losses(), "", Task::multiclass)}));
   }
 
   static Blob floats_for(const Graph& graph) {

@@ -9,7 +9,7 @@ namespace edl {
 namespace {
 
 struct Predictions {
-  Schema schema{.task = Task::binary, .classes = {"no", "yes"}};
+  Target target{.task = Task::binary, .classes = {"no", "yes"}};
   std::vector<std::string> key;
   OutputOptions output;
   std::vector<std::string> warnings;
@@ -19,7 +19,7 @@ struct Predictions {
     test::MemoryFileSystem files;
     files.make_folders("/out");
     output.path = "/out/predictions";
-    const auto writer = make_prediction_writer(schema, key, output, files, warnings);
+    const auto writer = make_prediction_writer({.targets = {target}}, key, output, files, warnings);
     for (const auto& [text, outputs] : records) {
       writer->write(std::vector<std::string_view>(key.size(), text), outputs);
     }
@@ -34,16 +34,16 @@ struct Predictions {
 TEST_CASE("each task has its usual columns") {
   CHECK(Predictions().of({{"", {0.75F}}, {"", {0.5F}}}) ==
         "prediction,probability\nyes,0.75\nno,0.5\n");
-  CHECK(Predictions{.schema = {.task = Task::regression}}.of({{"", {-21.3F}}}) ==
+  CHECK(Predictions{.target = {.task = Task::regression}}.of({{"", {-21.3F}}}) ==
         "prediction\n-21.3\n");
-  CHECK(Predictions{.schema = {.task = Task::multiclass, .classes = {"a", "b,c", "d"}}}.of(
+  CHECK(Predictions{.target = {.task = Task::multiclass, .classes = {"a", "b,c", "d"}}}.of(
             {{"", {0.1F, 0.7F, 0.2F}}}) ==
         "prediction,probability_a,\"probability_b,c\",probability_d\n\"b,c\",0.1,0.7,0.2\n");
 }
 
 TEST_CASE("a regression's prediction has the digits that its output decides, and no more") {
   const auto written = [](double mean, double scale, float output) {
-    return Predictions{.schema = {.label_mean = mean, .label_scale = scale}}.of({{"", {output}}});
+    return Predictions{.target = {.label_mean = mean, .label_scale = scale}}.of({{"", {output}}});
   };
 
   CHECK(written(1'700'000'000, 10, 0.125F) == "prediction\n1700000001.25\n");
@@ -56,14 +56,14 @@ TEST_CASE("a regression's prediction has the digits that its output decides, and
 TEST_CASE("a key comes back as written, and a skipped record keeps its row") {
   CHECK(Predictions{.key = {"Id"}}.of({{"18446744073709551616", {1}}, {"a\"\nb", {}}}) ==
         "Id,prediction,probability\n18446744073709551616,yes,1\n\"a\"\"\nb\",,\n");
-  CHECK(Predictions{.schema = {.task = Task::regression}}.of({{"", {}}}) == "prediction\n\"\"\n");
+  CHECK(Predictions{.target = {.task = Task::regression}}.of({{"", {}}}) == "prediction\n\"\"\n");
 }
 
 TEST_CASE("columns can be chosen and renamed") {
   Predictions predictions{.key = {"Id"}, .output = {.columns = {"Id", "Survived=prediction"}}};
   CHECK(predictions.of({{"7", {0.9F}}}) == "Id,Survived\n7,yes\n");
 
-  predictions.schema.classes = {"<=50K", ">50K"};
+  predictions.target.classes = {"<=50K", ">50K"};
   predictions.output.columns = {"probability_<=50K", "low=probability_<=50K", "row=key"};
   CHECK(predictions.of({{"7", {0.25F}}}) == "probability_<=50K,low,row\n0.75,0.75,7\n");
 }
@@ -103,9 +103,9 @@ TEST_CASE("in JSON Lines a key is a string, and what is missing is null") {
         R"({"id":"\"é�","prediction":null,"probability":null})"
         "\n");
 
-  predictions.schema.classes = {"-1", "1"};
+  predictions.target.classes = {"-1", "1"};
   CHECK(test::contains(predictions.of({{"", {0}}}), R"("prediction":-1,)"));
-  predictions.schema.classes = {"01", "2"};
+  predictions.target.classes = {"01", "2"};
   CHECK(test::contains(predictions.of({{"", {0}}}), R"("prediction":"01",)"));
 }
 

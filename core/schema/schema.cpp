@@ -1,0 +1,21 @@
+#include "core/schema/schema.h"
+
+#include <fmt/core.h>
+
+namespace edl {
+
+std::string task_key(const std::string& table, std::string_view setting) {
+  if (!table.empty()) return fmt::format("task.{}.{}", table, setting);
+  if (setting == "type") return "data.task";
+  if (setting == "threshold") return "predict.threshold";
+  const bool is_of_model = setting == "loss" || setting == "metrics" || setting == "min_prediction";
+  return fmt::format("{}.{}", is_of_model ? "model" : "data", setting);
+}
+
+int64_t Schema::first_output(size_t target) const {
+  int64_t first = 0;
+  for (size_t i = 0; i < target; ++i) first += targets[i].output_width();
+  return first;
+}
+
+}  // namespace edl
