@@ -181,6 +181,12 @@ class DiskFileSystem final : public FileSystem {
     }
   }
 
+  bool link(const std::string& from, const std::string& to) override {
+    std::error_code error;
+    std::filesystem::create_hard_link(from, to, error);
+    return !error;
+  }
+
   void pin(const std::string& file) override {
     Descriptor pinned(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct flock shared{.l_type = F_RDLCK, .l_whence = SEEK_SET};

@@ -64,6 +64,13 @@ class FileSystem {
   /// Removes a file, or a folder with its contents. A missing path is not an error.
   virtual void remove(const std::string& path) = 0;
 
+  /// Gives a file a second name, by a hard link. False if that fails, for whatever reason.
+  [[nodiscard]] virtual bool link(const std::string& /*from*/, const std::string& /*to*/) {
+    return false;
+  }
+  /// The XXH3-128 of a file's contents, in hexadecimal.
+  [[nodiscard]] virtual std::string checksum(const std::string& path);
+
   /// Marks a file as in use, for every process, until this FileSystem is destroyed or its process
   /// dies. Needs only read permission. Does nothing if the file is missing or cannot be locked.
   virtual void pin(const std::string& /*file*/) {}

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "core/base/hash.h"
 #include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 #include "core/config/node.h"
@@ -14,20 +13,8 @@ namespace edl {
 namespace {
 
 constexpr int64_t max_manifest_bytes = int64_t{1} << 30U;
-constexpr int64_t checksum_buffer_bytes = int64_t{256} * 1024;
 constexpr const char* path_hint =
     "name a run's folder, or a folder `version-N` in its `checkpoints`";
-
-std::string checksum_of(InputFile& file) {
-  Hasher hasher;
-  std::vector<std::byte> buffer;
-  for (int64_t offset = 0; offset < file.size(); offset += checksum_buffer_bytes) {
-    buffer.resize(std::min(checksum_buffer_bytes, file.size() - offset));
-    file.read(offset, buffer);
-    hasher.add(buffer);
-  }
-  return hasher.hex();
-}
 
 /// Runs `use` on a checkpoint's file, and reports any failure to read the file as damage.
 template <typename Use>
@@ -208,12 +195,12 @@ Checkpoint open_checkpoint(FileSystem& files, const std::string& folder) {
 void check_stored_file(FileSystem& files, const std::string& folder, const StoredFile& file,
                        VerifyDepth depth) {
   const std::string path = path_in(folder, file.name);
-  with_stored_file(files, path, [&](InputFile& input) {
+  with_stored_file(files, path, [&](const InputFile& input) {
     if (input.size() != file.bytes) {
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
-    if (depth == VerifyDepth::checksums && checksum_of(input) != file.checksum) {
+    if (depth == VerifyDepth::checksums && files.checksum(path) != file.checksum) {
       throw_damaged(path, "it does not match its checksum");
     }
   });

@@ -58,13 +58,20 @@ struct StoredTable {
   std::string name;
   int64_t dim = 0;
   int64_t rows = 0;
+  int64_t waiting = 0;  // The ids that are counted, and have no row yet.
+  int64_t expired = 0;  // The rows that the run has dropped.
+  /// Older parts may hold rows and counts that have reached this age since. 0 stands for never.
+  int64_t expire_after_steps = 0;
+  bool frozen = false;  // If so, the rows have not aged in this run.
 };
 
 struct StoredFile {
   std::string name;
   int64_t bytes = 0;
   std::string checksum;
-  std::optional<int64_t> shard;  // Set for a file of table rows.
+  std::optional<int64_t> shard;  // Set for a part, which is a file of table rows.
+  /// The version of the checkpoint that wrote the part. Its rows replace those of older parts.
+  int64_t version = 0;
 };
 
 struct Manifest {
@@ -72,6 +79,7 @@ struct Manifest {
   TrainingState state;
   Provenance provenance;
   std::string weights_digest;
+  std::string previous_digest;  // Of the checkpoint that training last passed through, if any.
   int64_t parameters = 0;
 
   StoredOptimizer dense_optimizer;
@@ -82,6 +90,8 @@ struct Manifest {
 
   /// The total size of all files but the manifest.
   [[nodiscard]] int64_t bytes() const;
+  /// The share of `bytes` that was written for this checkpoint, and not linked from an older one.
+  [[nodiscard]] int64_t written_bytes() const;
 };
 
 /// JSON that ends with a checksum of itself. Every double is read back exactly.

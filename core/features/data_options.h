@@ -36,6 +36,7 @@ struct FeatureOptions {
   std::optional<int64_t> embedding_dim;
   std::optional<int64_t> hash_buckets;
   std::optional<int64_t> min_count;
+  std::optional<int64_t> expire_after_steps;
   std::optional<int64_t> max_length;
   std::string table;  // The embedding table's name. Features that name the same one share it.
 

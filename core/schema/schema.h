@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/shape.h"
+#include "core/schema/life_cycle.h"
 
 namespace edl {
 
@@ -83,6 +84,7 @@ struct IdField {
   int64_t max_length = 0;       // The places of a sequence. Above 0 just when `combiner` is `none`.
   std::string sequence_key;     // The job key that made it a sequence, for messages.
   bool starts_at_zero = false;  // Whether new rows are zeros, and not random.
+  LifeCycle life_cycle;
 };
 
 /// A run of the values of a `NamedInput`, and where a minibatch holds it.

@@ -52,6 +52,10 @@ int64_t StateLayout::trainable_parameters() const {
   return count;
 }
 
+bool StateLayout::counts_ids() const {
+  return std::ranges::any_of(tables, &LifeCycle::counts_ids, &TableSpec::life_cycle);
+}
+
 void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored) {
   EDL_ASSERT(std::ssize(memory) >= tensor.size() && std::ssize(stored) >= tensor.size());
   walk_tensor(tensor, [&](int64_t from, int64_t to) { stored[to] = memory[from]; });

@@ -9,6 +9,7 @@
 
 #include "core/base/blob.h"
 #include "core/base/shape.h"
+#include "core/schema/life_cycle.h"
 #include "include/edl/initializer.h"
 
 namespace edl {
@@ -41,6 +42,7 @@ struct TableSpec {
   Initializer initializer;
   bool frozen = false;
   std::optional<int64_t> id_limit;  // A fixed vocabulary, whose rows count as parameters.
+  LifeCycle life_cycle;
 };
 
 /// A part of the flat vector.
@@ -61,6 +63,8 @@ struct StateLayout {
   std::vector<TableSpec> tables;
 
   [[nodiscard]] int64_t trainable_parameters() const;
+  /// Whether some table admits ids by their counts, so that pushes must carry occurrences.
+  [[nodiscard]] bool counts_ids() const;
 };
 
 /// Convert one tensor's values between the layout in memory and the stored one.
@@ -74,6 +78,8 @@ void initialize(const TensorSpec& tensor, uint64_t seed, std::span<float> memory
 struct TableIds {
   std::vector<uint64_t> ids;
   std::vector<uint32_t> counts;  // Per table.
+  /// Per id: how often the minibatch has it. Empty unless `StateLayout::counts_ids`.
+  std::vector<uint32_t> occurrences;
 };
 
 }  // namespace edl
