@@ -89,6 +89,9 @@ struct Feature {
 
   std::string model_input;  // The name of the imported model's input that it feeds, or empty.
 
+  Tower tower = Tower::none;
+  bool unread = false;  // Set when the layer that is wanted does not need it. It reads as missing.
+
   std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
 };
 

@@ -36,6 +36,8 @@ class Features {
   [[nodiscard]] const Schema& schema() const { return schema_; }
   /// For a target's settings that come from the job and that the JSON leaves out, such as its loss.
   [[nodiscard]] std::span<Target> targets() { return schema_.targets; }
+  /// Replaces the targets, for a model that is cut off after one of its layers.
+  void set_only_target(const Target& target) { schema_.targets = {target}; }
 
   /// For people: the task, the label and each column's role, a line for each.
   [[nodiscard]] std::string summary() const;

@@ -59,6 +59,9 @@ class Model {
 
   [[nodiscard]] const Graph& graph() const;
 
+  /// The same model, whose outputs are the values of one of its layers. It cannot train.
+  [[nodiscard]] Model cut_after(const std::string& layer) const;
+
  private:
   friend class ModelDefinition;
   struct Parts;

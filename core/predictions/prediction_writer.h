@@ -20,6 +20,7 @@ struct OutputOptions {
   std::vector<bool> integer_keys;  // For Parquet: which columns of `data.key` hold only integers.
   bool raw = false;  // In CSV, put no `'` before text that a spreadsheet would run as a formula.
   std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
+  std::string layer;                 // If set, its values are written in place of the predictions.
 };
 
 class PredictionWriter {

@@ -38,6 +38,11 @@ struct Minibatch {
   std::vector<uint64_t>
       groups;  // When scoring: a hash of each record's `data.group`, if it is set.
 
+  /// For retrieval, per record: a hash that identifies its item and, when training, the logarithm
+  /// of that item's share of the training records.
+  std::vector<uint64_t> items;
+  std::vector<float> item_log_shares;
+
   std::vector<int64_t> skipped;   // The bad records' rows, counted from 0 among all records.
   std::vector<std::string> keys;  // For prediction: [all records, columns of `data.key`].
 

@@ -19,6 +19,9 @@ enum class Task : uint8_t { binary, multiclass, regression, retrieval };
 /// How the vectors of a bag of ids become one. With `none` they stay a sequence.
 enum class Combiner : uint8_t { sum, mean, sqrtn, none };
 
+/// The side of a retrieval model that a column feeds.
+enum class Tower : uint8_t { none, query, item };
+
 /// An input of an imported model, which names its inputs.
 struct NamedInput {
   enum class Kind : uint8_t { floats, integers, booleans };
@@ -53,6 +56,10 @@ struct ModelNeeds {
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
   std::vector<NamedInput> inputs;  // Empty unless the model is imported.
+
+  /// For retrieval: the names and globs of each tower's columns.
+  std::vector<std::string> query_columns;
+  std::vector<std::string> item_columns;
 };
 
 /// A stretch of one dense number's range. Its value rises from 0 at `low` to 1 at `high`, and is
@@ -71,6 +78,7 @@ struct DenseField {
   std::string name;              // `image` or `numeric`.
   Shape shape;                   // One record's shape: [height, width, channels] or [columns].
   std::vector<ColumnBins> bins;  // Empty unless they were fitted.
+  std::vector<Tower> towers;     // For retrieval: one for each of the numbers.
 };
 
 struct IdField {
@@ -85,6 +93,7 @@ struct IdField {
   std::string sequence_key;     // The job key that made it a sequence, for messages.
   bool starts_at_zero = false;  // Whether new rows are zeros, and not random.
   LifeCycle life_cycle;
+  Tower tower = Tower::none;
 };
 
 /// A run of the values of a `NamedInput`, and where a minibatch holds it.
@@ -121,8 +130,11 @@ struct Target {
   std::vector<std::string> metrics;  // Empty for the job's.
   std::string output;                // The layer or ONNX output that gives it. Empty by default.
 
+  int64_t layer_width = 0;  // Above 0 if the outputs are the raw values of the layer `name`.
+
   /// Numbers that a model gives per record.
   [[nodiscard]] int64_t output_width() const {
+    if (layer_width > 0) return layer_width;
     return task == Task::multiclass ? static_cast<int64_t>(classes.size()) : 1;
   }
   /// The name of one of its metrics or prediction columns: `click.auc`, or `auc` if it has no name.
@@ -140,6 +152,7 @@ struct Schema {
   /// Invariant: there is one target with no name, or one or more that all have names.
   std::vector<Target> targets = std::vector<Target>(1);
 
+  [[nodiscard]] bool is_retrieval() const { return targets.front().task == Task::retrieval; }
   /// Whether the targets have names. Only then may a record lack a label.
   [[nodiscard]] bool has_tasks() const { return !targets.front().name.empty(); }
   /// A record's outputs lie target after target. This is where those of `target` start.
