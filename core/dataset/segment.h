@@ -9,8 +9,8 @@
 namespace edl {
 
 struct SegmentFile {
-  /// The path below the folder that holds all of `data.train`, so that the data may move. Bytes
-  /// that are not UTF-8, and `%`, are written as `%XX`.
+  /// The path below the folder of `data.train`, so that the data may move. It has C's escapes, so
+  /// that any name is UTF-8.
   std::string name;
 
   // Only under `data.follow`, where a file may be deleted and so cannot be imported to compare it:
@@ -26,6 +26,7 @@ struct Segment {
   int64_t first_epoch = 0;    // The epochs of all earlier segments. Under `data.follow`, one each.
   int64_t records = 0;
   std::string fingerprint;  // The checksum of its imported records, and their name in the cache.
+  std::string groups;       // Likewise of its records' `data.group`, if it is scored. Else empty.
   std::vector<SegmentFile> files;
 
   bool operator==(const Segment&) const = default;

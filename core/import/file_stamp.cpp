@@ -28,7 +28,8 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return FileStamp{.bytes = status.st_size,
-                   .text = fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
+                   .text = fmt::format("{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
+                   .modified = static_cast<double>(status.st_mtim.tv_sec)};
 }
 
 // Linux refuses a read lease on a file that any process has open for writing. A writer that comes

@@ -9,7 +9,8 @@ namespace edl {
 
 struct FileStamp {
   int64_t bytes = 0;
-  std::string text;  // Changes when the file is written, and not when it moves.
+  std::string text;     // Changes when the file is written, and not when it moves.
+  double modified = 0;  // In seconds since 1970.
 
   bool operator==(const FileStamp&) const = default;
 };
