@@ -10,6 +10,7 @@
 
 #include "core/base/text.h"
 #include "core/config/settings.h"
+#include "core/formats/pipes.h"
 
 namespace edl {
 namespace {
@@ -88,7 +89,7 @@ std::vector<Argument> JobArguments::arguments(bool job_required) {
 std::vector<Argument> JobArguments::job_or_data_arguments() {
   may_name_data = true;
   std::vector<Argument> all = arguments(/*job_required=*/true);
-  all[0].help = "The job file, or the data to train on: a file, a folder or a quoted glob.";
+  all[0].help = "The job file, or the data to train on: a file, a folder, a quoted glob or `-`.";
   all.insert(all.begin() + 1,
              {"--label COLUMN", &label, "The column to predict, by name or by position from 0."});
   return all;
@@ -109,9 +110,10 @@ config::Node JobArguments::load() const {
   const config::Node* name = table.find("name");
   const bool unnamed =
       name == nullptr || (name->kind == config::Node::Kind::string && name->text.empty());
-  if (unnamed && names_data()) {
+  if (!unnamed || path == "-" || is_descriptor(path)) return table;
+  if (names_data()) {
     table.set("name", config::Node::of_string(name_of_data(location())));
-  } else if (unnamed && !is_piped_job(path)) {
+  } else if (!is_piped_job(path)) {
     table.set("name", config::Node::of_string(fs::path(path).stem()));
   }
   return table;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <arrow/result.h>
+#include <arrow/type_fwd.h>
 
 /// Starts the definition of a function that `arrow_interface` looks up.
 #define EDL_ARROW_ENTRY extern "C" [[gnu::visibility("default")]]
@@ -14,6 +15,9 @@ namespace edl {
 
 /// Throws an IoError with Arrow's message, unless all went well.
 void check(const arrow::Status& status);
+
+/// The C library's allocator. Arrow's own would keep freed memory, and hide it from the sanitizers.
+arrow::MemoryPool* memory_pool();
 
 template <typename T>
 T value_of(arrow::Result<T> result) {

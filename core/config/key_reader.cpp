@@ -13,6 +13,7 @@ namespace {
 constexpr double largest_exact_whole = 0x1p53;
 
 std::string absolute_path(std::string_view path, const std::string& folder) {
+  if (path == "-") return "/dev/stdin";
   const char* home = path.starts_with("~/") ? secure_getenv("HOME") : nullptr;
   if (home != nullptr) return home + std::string(path.substr(1));
   if (path.empty() || folder.empty() || path.starts_with('/') || path.starts_with("synthetic:")) {

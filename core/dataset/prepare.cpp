@@ -14,6 +14,7 @@
 #include "core/features/class_weights.h"
 #include "core/features/column_match.h"
 #include "core/features/named_inputs.h"
+#include "core/formats/pipes.h"
 
 namespace edl {
 namespace {
@@ -30,6 +31,9 @@ SourceList announced_sources(const std::vector<std::string>& paths, const std::s
   if (paths.empty()) {
     refuse_key(key, "the job names no data",
                fmt::format("set `{}` to a file, folder or glob", key));
+  }
+  for (const std::string& path : paths) {
+    if (is_pipe(path)) copy_pipe(path, context.cache_folder);
   }
   SourceList sources = list_sources(paths, key, options);
   pass_on(sources.warnings, context);

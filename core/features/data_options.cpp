@@ -33,7 +33,8 @@ void declare_sources(config::Keys& keys, DataOptions& options) {
            "records, or `validation_fraction`.")
       .any_scalar();
   keys.add("format", options.format, "The format of the files.")
-      .one_of({"csv", "jsonl", "libsvm", "idx", "npy", "cifar", "images", "tfrecord", "recordio"})
+      .one_of({"csv", "jsonl", "libsvm", "parquet", "arrow", "idx", "npy", "cifar", "images",
+               "tfrecord", "recordio"})
       .default_text("detected");
 }
 

@@ -27,12 +27,13 @@ struct ForeignFormat {
   std::string_view hint;
 };
 
-constexpr std::array<ForeignFormat, 11> foreign_formats = {{
+constexpr std::array<ForeignFormat, 12> foreign_formats = {{
     {0, "PK\x03\x04", "a zip archive, such as an .xlsx or .npz file",
      "unpack it, or save the sheet as CSV"},
     {0, "\xD0\xCF\x11\xE0", "an Excel workbook", "save the sheet as CSV"},
-    {0, "PAR1\x15", "a Parquet file", "export it as CSV or JSON Lines"},
-    {0, "ARROW1\0"sv, "an Arrow file", "export it as CSV or JSON Lines"},
+    {0, "FEA1\0"sv, "a Feather file of version 1", "save it as version 2, or as Parquet"},
+    {0, "ORC\n", "an ORC file", "export it as Parquet"},
+    {0, "Obj\x01", "an Avro file", "export it as Parquet"},
     {0, "SQLite format 3", "an SQLite database", "export the table as CSV"},
     {0, "\x89HDF", "an HDF5 file", "save its arrays as .npy files"},
     {0, "version https://git-lfs", "a Git LFS pointer", "fetch the data with `git lfs pull`"},
@@ -74,16 +75,17 @@ void refuse_binary_text(const std::string& path, std::string_view start) {
 }  // namespace
 
 std::span<const Format* const> all_formats() {
-  static constexpr std::array formats = {&tfrecord_format, &recordio_format, &npy_format,
-                                         &images_format,   &idx_format,      &cifar_format,
-                                         &jsonl_format,    &libsvm_format,   &csv_format};
+  static constexpr std::array formats = {&parquet_format,  &arrow_format, &tfrecord_format,
+                                         &recordio_format, &npy_format,   &images_format,
+                                         &idx_format,      &cifar_format, &jsonl_format,
+                                         &libsvm_format,   &csv_format};
   return formats;
 }
 
 OpenFile::OpenFile(Input input, const Source& source, const ReaderOptions& options)
     : input_(std::move(input)),
       format_(&choose_format(source, options)),
-      reader_(format_->is_text && options.reads_image_paths
+      reader_(is_table() && options.reads_image_paths
                   ? open_with_images(*format_, input_, source, options)
                   : open_with_partitions(*format_, input_, source, options)) {}
 

@@ -40,6 +40,7 @@ struct Format {
   std::unique_ptr<Reader> (*open)(Input& input, const Source&, const ReaderOptions&) = nullptr;
 };
 
+extern const Format arrow_format;
 extern const Format cifar_format;
 extern const Format csv_format;
 extern const Format idx_format;
@@ -47,6 +48,7 @@ extern const Format images_format;
 extern const Format jsonl_format;
 extern const Format libsvm_format;
 extern const Format npy_format;
+extern const Format parquet_format;
 extern const Format recordio_format;
 extern const Format tfrecord_format;
 
@@ -63,7 +65,10 @@ class OpenFile {
   OpenFile& operator=(const OpenFile&) = delete;
 
   [[nodiscard]] Reader& reader() const { return *reader_; }
-  [[nodiscard]] bool is_text() const { return format_->is_text; }
+  /// Whether a column may hold the paths of images.
+  [[nodiscard]] bool is_table() const {
+    return format_->is_text || format_ == &parquet_format || format_ == &arrow_format;
+  }
   [[nodiscard]] const Input& input() const { return input_; }
   /// The format and what was detected, as in "csv (semicolons, decimal commas)".
   [[nodiscard]] std::string description() const;

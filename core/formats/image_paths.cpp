@@ -13,6 +13,7 @@
 #include "core/formats/image_codec.h"
 #include "core/formats/partitions.h"
 #include "core/formats/paths.h"
+#include "core/formats/pipes.h"
 #include "core/formats/wrapping_reader.h"
 #include "core/schema/limits.h"
 
@@ -23,9 +24,11 @@ constexpr size_t judged_table_bytes = 64 << 10;
 /// A chunk's images are held in memory together, and decoded by one thread.
 constexpr size_t path_chunk_bytes = 512;
 
-/// A table that was written on Windows has backslashes in its paths.
+/// A table that was written on Windows has backslashes in its paths. Those in standard input are
+/// relative to the working folder.
 std::string named_file(const std::string& table, std::string_view written) {
-  const std::filesystem::path folder = std::filesystem::path(table).parent_path();
+  const std::filesystem::path folder =
+      is_descriptor(table) ? "" : std::filesystem::path(table).parent_path();
   std::string path(trimmed(written));
   if (path.find('\\') != std::string::npos && !path_exists(folder / path)) {
     std::ranges::replace(path, '\\', '/');
@@ -39,15 +42,27 @@ std::string_view only_text(const Cell& cell) {
   return cell.kind == Cell::Kind::text ? cell.text : "";
 }
 
+/// Parquet compresses its values, but its footer has each column's least and greatest as they are.
+std::string end_of_file(const std::string& path) {
+  constexpr int64_t judged_end_bytes = 256 << 10;
+  const std::unique_ptr<InputFile> file = open_data_file(path);
+  std::string end(std::min(file->size(), judged_end_bytes), '\0');
+  file->read(file->size() - std::ssize(end), std::as_writable_bytes(std::span(end)));
+  return end;
+}
+
 /// A quick test, which spares most tables a closer look.
 bool may_name_images(Input& text, const ReaderOptions& options) {
   if (!options.image_column.empty()) return true;
-  const std::string_view start = text.peek(judged_table_bytes);
+  std::string start(text.peek(judged_table_bytes));
+  if (arrow_format.recognises(start, "")) return true;
+  if (parquet_format.recognises(start, "")) start = end_of_file(text.path());
   for (size_t dot = start.find('.'); dot != std::string_view::npos;
        dot = start.find('.', dot + 1)) {
     size_t end = dot + 1;
     while (end < start.size() && std::isalpha(static_cast<unsigned char>(start[end])) != 0) ++end;
-    if (end > dot + 3 && has_image_ending(start.substr(dot, end - dot))) return true;
+    if (end > dot + 3 && has_image_ending(std::string_view(start).substr(dot, end - dot)))
+      return true;
   }
   return false;
 }
@@ -94,6 +109,7 @@ class PathCollector final : public RecordSink {
 /// Opens a table again from its start, without its images.
 OpenFile open_plain_table(const Source& source, ReaderOptions options) {
   options.reads_image_paths = false;
+  options.reads_column = nullptr;
   options.chunk_bytes = judged_table_bytes;
   return {source, options};
 }
@@ -135,6 +151,10 @@ class ImageSink final : public ForwardingSink {
 
   Cell& cell(std::string_view column) override {
     return column_key(column) == path_column_ ? path_ : ForwardingSink::cell(column);
+  }
+
+  bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) override {
+    return false;
   }
 
   void accept(const RecordLocation& location) override {
@@ -226,6 +246,11 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
   if (column.key.empty()) return open_with_partitions(format, input, source, options);
   ReaderOptions of_paths = options;
   if (column.has_files) of_paths.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
+  if (options.reads_column) {
+    of_paths.reads_column = [&](const std::string& key) {
+      return key == resolve_column(column.key, options.expected) || options.reads_column(key);
+    };
+  }
   return std::make_unique<ImagePathReader>(open_with_partitions(format, input, source, of_paths),
                                            source.path, column);
 }
@@ -247,7 +272,7 @@ std::vector<std::string> images_named_by(const Source& source, ReaderOptions opt
     const OpenFile table = open_plain_table(source, options);
     const std::string stated = resolve_column(options.image_column, table.reader().info().columns);
     bool is_first = true;
-    for (Chunk chunk; table.is_text() && table.reader().next(chunk);) {
+    for (Chunk chunk; table.is_table() && table.reader().next(chunk);) {
       PathCollector found(source.path, stated);
       table.reader().parse(chunk, found);
       for (auto& [key, paths] : found.columns) {

@@ -10,6 +10,7 @@
 
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
+#include "core/formats/pipes.h"
 
 namespace edl {
 namespace {
@@ -49,6 +50,24 @@ class DiskBytes final : public ByteSource {
   int64_t position_ = 0;
 };
 
+class FileBytes final : public ByteSource {
+ public:
+  explicit FileBytes(std::unique_ptr<InputFile> file) : file_(std::move(file)) {}
+
+  size_t read(std::span<char> bytes) override {
+    bytes = bytes.first(std::min(std::ssize(bytes), file_->size() - position_));
+    file_->read(position_, std::as_writable_bytes(bytes));
+    position_ += std::ssize(bytes);
+    return bytes.size();
+  }
+
+  [[nodiscard]] int64_t file_position() const override { return position_; }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+  int64_t position_ = 0;
+};
+
 class MemoryBytes final : public ByteSource {
  public:
   explicit MemoryBytes(std::string_view bytes) : bytes_(bytes) {}
@@ -68,7 +87,20 @@ class MemoryBytes final : public ByteSource {
 
 }  // namespace
 
+std::unique_ptr<InputFile> open_data_file(const std::string& path) {
+  if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) return copy;
+  try {
+    return make_disk_file_system()->open(path);
+  } catch (const IoError& error) {
+    refuse_file({.file = path}, error.what(),
+                "check that the file exists and that you may read it");
+  }
+}
+
 Input Input::open_as_stored(const std::string& path) {
+  if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
+    return {path, std::make_unique<FileBytes>(std::move(copy))};
+  }
   return {path, std::make_unique<DiskBytes>(path)};
 }
 

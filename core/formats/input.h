@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/base/error.h"
+#include "core/base/file_system.h"
 
 namespace edl {
 
@@ -45,12 +46,15 @@ class Input {
     std::string path = path_;
     auto layer = std::make_unique<Layer>(std::move(*this), arguments...);
     *this = Input(std::move(path), std::move(layer));
+    is_as_stored_ = false;
   }
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// The encoding that a text file was saved in.
   [[nodiscard]] const std::string& encoding() const { return encoding_; }
   void set_encoding(std::string encoding) { encoding_ = std::move(encoding); }
+  /// False once the bytes pass through a layer, such as gzip's.
+  [[nodiscard]] bool is_as_stored() const { return is_as_stored_; }
   [[nodiscard]] int64_t offset() const { return offset_; }
   [[nodiscard]] int64_t file_position() const { return source_->file_position(); }
 
@@ -62,7 +66,11 @@ class Input {
   size_t begin_ = 0;
   size_t end_ = 0;
   int64_t offset_ = 0;
+  bool is_as_stored_ = true;
 };
+
+/// For a format that is not read from start to end. Any thread may read the result.
+std::unique_ptr<InputFile> open_data_file(const std::string& path);
 
 /// Undoes gzip, zlib or zstd, if that is how `input` starts.
 void decompress(Input& input);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include "core/base/hash.h"
@@ -138,6 +139,9 @@ template <typename Number>
 std::string shortest_text(Number number) {
   std::array<char, 64> text{};
   char* end = text.data() + text.size();
+  if (number == std::trunc(number) && number != 0 && std::abs(number) < 0x1p53) {
+    return {text.data(), std::to_chars(text.data(), end, static_cast<int64_t>(number)).ptr};
+  }
   const bool whole = number == std::trunc(number) && std::isfinite(static_cast<float>(number));
   return {text.data(), whole ? std::to_chars(text.data(), end, number, std::chars_format::fixed).ptr
                              : std::to_chars(text.data(), end, number).ptr};
@@ -181,6 +185,14 @@ std::string number_text(double number) { return shortest_text(number); }
 
 double widened(float number) {
   if (number == std::trunc(number) || !std::isfinite(number)) return number;
+  // A double holds the digits and the power of ten exactly, so one division rounds as parsing does.
+  static constexpr std::array powers = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                        1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                        1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+  const auto [digits, exponent] = fmt::detail::dragonbox::to_decimal(std::abs(number));
+  if (exponent <= 0 && -exponent < std::ssize(powers)) {
+    return std::copysign(digits / powers[-exponent], double{number});
+  }
   std::array<char, 32> text{};
   double wide = 0;
   std::from_chars(text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr,

@@ -33,6 +33,9 @@ class ForwardingSink : public RecordSink {
   explicit ForwardingSink(RecordSink& target) : target_(target) {}
 
   Cell& cell(std::string_view column) override { return target_.cell(column); }
+  bool take_column(std::string_view column, const ColumnValues& values) override {
+    return target_.take_column(column, values);
+  }
   void accept(const RecordLocation& location) override { target_.accept(location); }
   void reject(const RecordLocation& location, RecordError record_error) override {
     target_.reject(location, std::move(record_error));

@@ -88,8 +88,9 @@ class NumberEncoder final : public ValueEncoder {
   template <typename Number>
   bool are_ready(std::span<const Number> numbers) {
     if (!takes_short_path() || std::ssize(numbers) != column().width ||
-        !std::ranges::all_of(
-            numbers, [](Number number) { return std::isfinite(static_cast<float>(number)); })) {
+        !std::ranges::all_of(numbers, [&](Number number) {
+          return std::isfinite(static_cast<float>(number)) && !is_stated_missing(number);
+        })) {
       return false;
     }
     ++stats_.cells;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/features/column_stats.h"
 #include "core/features/data_options.h"
@@ -14,7 +15,8 @@ namespace edl {
 /// What the encoders of one thread share.
 struct EncodingState {
   MissingValues missing;
-  std::string encoding;  // The text encoding that the job names for its data files.
+  std::string encoding;                 // The text encoding that the job names for its data files.
+  std::vector<double> missing_numbers;  // Those among the job's `missing_values`.
   const Layout* layout = nullptr;
   NumberStyle numbers;  // The current file's decimal mark and thousands separator.
   const std::string* file = nullptr;
@@ -29,6 +31,12 @@ class ColumnEncoder {
 
   /// False when the value makes the record bad.
   virtual bool encode(const Cell& cell) = 0;
+
+  /// Encodes a chunk's values into `stored`, if the column takes 8 bytes for each record. False
+  /// otherwise, and when a value is refused, which leaves the statistics wrong.
+  virtual bool encode_column(const ColumnValues& /*values*/, std::vector<uint64_t>& /*stored*/) {
+    return false;
+  }
 
   /// The statistics since the last call. A distinct value is reported once.
   ColumnStats take_stats();

@@ -1,10 +1,12 @@
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "core/arrow/columnar.h"
 #include "core/base/text.h"
 #include "core/formats/encoding.h"
 #include "core/schema/limits.h"
@@ -20,7 +22,8 @@ Diagnostic report_of(const Source& source, const RecordLocation& location,
                      RecordError record_error) {
   const bool in_label_file = record_error.is_about_label && !source.label_path.empty();
   if (location.record > 0) {
-    const std::string offset = in_label_file ? "" : ", at byte " + with_commas(location.offset);
+    const std::string offset =
+        in_label_file || location.offset < 0 ? "" : ", at byte " + with_commas(location.offset);
     record_error.cause =
         fmt::format("record {}{}: {}", with_commas(location.record), offset, record_error.cause);
   }
@@ -31,6 +34,14 @@ Diagnostic report_of(const Source& source, const RecordLocation& location,
       .place = Place{.file = in_label_file ? source.label_path : source.path,
                      .line = location.line,
                      .source = std::string(location.source.substr(0, max_reported_source_bytes))}};
+}
+
+std::vector<double> missing_numbers_of(const DataOptions& options) {
+  std::vector<double> numbers;
+  for (const std::string& text : options.missing_values.value_or(std::vector<std::string>())) {
+    if (const std::optional<double> number = parse_double(text)) numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -48,6 +59,7 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
       options_(options),
       state_{.missing = MissingValues(options.missing_values),
              .encoding = options.text.encoding,
+             .missing_numbers = missing_numbers_of(options),
              .layout = &layout} {
   for (const LayoutColumn& column : layout.columns) {
     const bool may_be_absent = column.role == LayoutColumn::Role::input && !column.filled;
@@ -72,6 +84,11 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   bad_records_ = 0;
   reports_.clear();
   forget_record_cells();
+  for (NamedCell* named : std::exchange(taken_cells_, {})) {
+    named->is_taken = named->is_in_record = false;
+    for (const size_t position : named->positions) bindings_[position].stored.clear();
+  }
+  state_.location = &chunk.start;
   for (const std::string& name : info.auxiliary) set_title(find(name), name, /*auxiliary=*/true);
   reader.parse(chunk, *this);
 }
@@ -100,7 +117,27 @@ Cell& RecordEncoder::cell(std::string_view column) {
   return named.cell;
 }
 
+bool RecordEncoder::take_column(std::string_view column, const ColumnValues& values) {
+  NamedCell& named = find(column);
+  if (!values.is_empty() || !named.positions.empty()) {
+    // A whole column is counted before any record is judged, so no record may be skipped.
+    if (options_.max_bad_records > 0 || absent_bytes_ > max_stored_absent_bytes ||
+        named.positions.size() != 1 || values.is_empty()) {
+      return false;
+    }
+    Binding& binding = bindings_[named.positions[0]];
+    if (!binding.encoder->encode_column(values, binding.stored)) {
+      binding.stored.clear();
+      return false;
+    }
+  }
+  named.is_taken = true;
+  taken_cells_.push_back(&named);
+  return true;
+}
+
 void RecordEncoder::accept(const RecordLocation& location) {
+  if (ends_.empty()) std::erase_if(record_cells_, std::mem_fn(&NamedCell::is_taken));
   state_.location = &location;
   if (!(absent_bytes_ > max_stored_absent_bytes ? encode_sparse() : encode_dense())) {
     reject(location, std::move(state_.record_error));
@@ -114,8 +151,13 @@ void RecordEncoder::accept(const RecordLocation& location) {
 
 bool RecordEncoder::encode_dense() {
   state_.bytes.put(RecordForm::dense);
+  const size_t record = ends_.size();
   for (const Binding& binding : bindings_) {
-    if (!binding.encoder->encode(*binding.cell)) return false;
+    if (!binding.stored.empty()) {
+      state_.bytes.put(binding.stored[record]);
+    } else if (!binding.encoder->encode(*binding.cell)) {
+      return false;
+    }
   }
   return true;
 }

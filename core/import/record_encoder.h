@@ -36,6 +36,7 @@ class RecordEncoder final : public RecordSink {
   std::vector<StatsUpdate> take_stats();
 
   Cell& cell(std::string_view column) override;
+  bool take_column(std::string_view column, const ColumnValues& values) override;
   void accept(const RecordLocation& location) override;
   void reject(const RecordLocation& location, RecordError record_error) override;
 
@@ -48,11 +49,13 @@ class RecordEncoder final : public RecordSink {
     std::unique_ptr<ColumnEncoder> watcher;  // Takes its statistics if the layout does not.
     bool is_in_record = false;
     bool is_in_chunk = false;
+    bool is_taken = false;  // Whether the chunk's values came through `take_column`.
   };
 
   struct Binding {
     Cell* cell = nullptr;
     std::unique_ptr<ColumnEncoder> encoder;
+    std::vector<uint64_t> stored;  // Each record's bytes, if the chunk's column is taken.
   };
 
   struct TextHash {
@@ -84,8 +87,9 @@ class RecordEncoder final : public RecordSink {
 
   std::vector<NamedCell*> chunk_cells_;
   std::vector<NamedCell*> record_cells_;
-  size_t absent_bytes_ = 0;           // What the record would save by being sparse.
-  std::vector<size_t> sparse_order_;  // The positions that a sparse record stores.
+  std::vector<NamedCell*> taken_cells_;  // They leave `record_cells_` at the first record.
+  size_t absent_bytes_ = 0;              // What the record would save by being sparse.
+  std::vector<size_t> sparse_order_;     // The positions that a sparse record stores.
 
   std::vector<uint64_t> ends_;
   int64_t bad_records_ = 0;

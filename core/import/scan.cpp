@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
+#include "core/arrow/columnar.h"
 #include "core/base/text.h"
 #include "core/base/threads.h"
+#include "core/formats/column_names.h"
 #include "core/formats/image_paths.h"
 #include "core/import/record_encoder.h"
 
@@ -51,11 +55,35 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   }
 }
 
+/// The columns whose values a pass needs: its own, and those that it watches.
+std::function<bool(const std::string&)> column_filter(const ScanInput& input,
+                                                      const Layout& layout) {
+  std::set<std::string> own;
+  for (const LayoutColumn& column : layout.columns) own.insert(column.column.name);
+  if (!layout.watches_others) return [own](const std::string& key) { return own.contains(key); };
+
+  // `stated_columns` has the ignored ones too. A name in another list beats a glob that ignores it.
+  const auto resolve = [&](const std::string& name) {
+    return resolve_column(name, input.reading.expected);
+  };
+  const std::vector<std::string>& ignore = input.options.ignore;
+  std::set<std::string> ignored;
+  for (const std::string& name : ignore) ignored.insert(resolve(name));
+  for (const std::string& name : input.reading.stated_columns) {
+    if (std::ranges::count(ignore, name) == 0) own.insert(resolve(name));
+  }
+  return [own, ignored, &ignore](const std::string& key) {
+    const auto covers = [&](const std::string& glob) { return matches_column(glob, key); };
+    return own.contains(key) || (!ignored.contains(key) && std::ranges::none_of(ignore, covers));
+  };
+}
+
 class Scan {
  public:
   /// Without a `store` it reads a sample.
   Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
-      : input_(input), layout_(layout), store_(store) {
+      : input_(input), layout_(layout), store_(store), reading_(input.reading) {
+    reading_.reads_column = column_filter(input, layout);
     for (const LayoutColumn& column : layout.columns) result_.stats.add(column.column.name);
   }
 
@@ -104,10 +132,12 @@ class Scan {
     if (stopped_ || has_sample) return false;
     try {
       if (!read_chunk(chunk)) return false;
+      file_position_ =
+          std::max(file_->input().file_position(), chunk.slice ? chunk.slice->file_position : 0);
       turn = {.source = &input_.sources.files[next_source_ - 1],
               .file = file_,
-              .done_bytes = finished_bytes_ + file_->input().file_position()};
-      chunk_bytes_ += std::ssize(chunk.bytes);
+              .done_bytes = finished_bytes_ + file_position_};
+      chunk_bytes_ += chunk.slice ? chunk.slice->bytes : std::ssize(chunk.bytes);
     } catch (...) {
       turn.failure = std::current_exception();
       stopped_ = true;
@@ -119,13 +149,13 @@ class Scan {
   bool read_chunk(Chunk& chunk) {
     while (!file_ || !file_->reader().next(chunk)) {
       if (file_) {
-        finished_bytes_ += file_->input().file_position();
+        finished_bytes_ += std::exchange(file_position_, 0);
         totals_rows_ += file_->reader().info().totals_rows;
       }
       file_.reset();
       if (next_source_++ >= input_.sources.files.size()) return false;
       const Source& source = input_.sources.files[next_source_ - 1];
-      file_ = std::make_shared<OpenFile>(source, input_.reading);
+      file_ = std::make_shared<OpenFile>(source, reading_);
       check_has_columns(source, file_->reader().info(), layout_);
       if (result_.description.empty()) result_.description = file_->description();
     }
@@ -193,12 +223,14 @@ class Scan {
   const ScanInput& input_;
   const Layout& layout_;
   StoreWriter* store_;
+  ReaderOptions reading_;
   std::atomic<bool> stopped_ = false;
 
   std::mutex reading_mutex_;  // Guards the fields below, and the description.
   std::shared_ptr<OpenFile> file_;
   size_t next_source_ = 0;  // Past the number of files once all have ended.
   int64_t finished_bytes_ = 0;
+  int64_t file_position_ = 0;
   int64_t totals_rows_ = 0;
   int64_t chunk_bytes_ = 0;
   int64_t turns_taken_ = 0;

@@ -16,6 +16,7 @@
 #include "core/formats/image_paths.h"
 #include "core/formats/partitions.h"
 #include "core/formats/paths.h"
+#include "core/formats/pipes.h"
 
 namespace edl {
 namespace {
@@ -40,12 +41,13 @@ bool has_image_name(const std::string& path) {
   return !name.starts_with('.') && has_image_ending(name);
 }
 
-/// Whether a file is one of those that Spark, Hadoop or TensorFlow Datasets write with all data.
+/// Whether a file is one of those that Spark, Dask or a library of data sets writes with all data.
 bool is_writers_marker(const std::string& path) {
   const std::string name = plain_file_name(path);
-  return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$"}) ||
+  return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$",
+                            "_metadata", "_common_metadata"}) ||
          (matches_any(name, {"dataset_info.json", "features.json", "*.labels.txt", "*.image.json",
-                             "metadata.json", "license"}) &&
+                             "metadata.json", "state.json", "license"}) &&
           path_exists(folder_above(path) + "dataset_info.json"));
 }
 
@@ -125,6 +127,11 @@ class SourceLister {
       : list_{.key = key}, reading_(reader_options(options)) {}
 
   void add(const std::string& pattern) {
+    if (is_pipe(pattern)) {
+      expect_pipe_copy(pattern);
+      list_.files.push_back({.path = pattern});
+      return;
+    }
     const size_t before = list_.files.size();
     const std::vector<std::string> matches = expand_glob(pattern);
     if (matches.empty()) refuse_missing(pattern);
@@ -170,7 +177,10 @@ class SourceLister {
     std::error_code unreadable;  // `sign`, below, reports a file that cannot be read.
     find_partitions(list_.files);
     for (const Source& source : list_.files) {
-      if (source.is_image || !std::filesystem::is_regular_file(source.path, unreadable)) continue;
+      if (source.is_image || (!std::filesystem::is_regular_file(source.path, unreadable) &&
+                              !open_pipe_copy(source.path))) {
+        continue;
+      }
       std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
     }
     sign();
@@ -187,6 +197,10 @@ class SourceLister {
   }
 
   void add_folder(const std::string& folder) {
+    if (is_folder(folder + "/_delta_log") || is_folder(folder + "/.hoodie")) {
+      refuse(backticked(folder) + " is a Delta or Hudi table, whose files may hold deleted records",
+             "export the table's present version as Parquet");
+    }
     std::vector<std::string> files = files_below(folder);
     std::erase_if(files,
                   [&](const std::string& file) { return is_writers_marker(folder + '/' + file); });
@@ -266,11 +280,15 @@ class SourceLister {
 
   /// Returns the file's size.
   int64_t sign_file(const std::string& path, Hasher& hasher) const {
+    if (const std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
+      hasher.add_text(path + ' ' + hash_of_pipe(path));
+      return copy->size();
+    }
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) refuse_missing(path);
     if (!S_ISREG(status.st_mode)) {
       refuse(fmt::format("{} is not a plain file", backticked(path)),
-             "data is read more than once, so save a pipe's output to a file first");
+             "name a file; a pipe is read only when its own path is given");
     }
     hasher.add_text(fmt::format("{} {} {} {}.{} {}.{}", path, status.st_ino, status.st_size,
                                 status.st_mtim.tv_sec, status.st_mtim.tv_nsec,

@@ -53,7 +53,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
   items_.clear();
   const auto spell = [&](auto numbers) {
     for (const auto number : numbers)
-      items_.push_back(std::isnan(number) ? "" : number_text(number));
+      items_.push_back(std::isnan(number) || is_stated_missing(number) ? "" : number_text(number));
   };
   if (cell.kind == Cell::Kind::numbers) {
     spell(cell.numbers);

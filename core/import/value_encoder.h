@@ -13,11 +13,15 @@
 
 namespace edl {
 
+struct TextValues;
+
 /// What the encoders of numbers and texts share. Each counts a value in the same way, so that the
 /// statistics do not depend on the role that was guessed for a column.
 class ValueEncoder : public ColumnEncoder {
  public:
   ~ValueEncoder() override;
+
+  bool encode_column(const ColumnValues& values, std::vector<uint64_t>& stored) final;
 
  protected:
   ValueEncoder(LayoutColumn layout, EncodingState& state);
@@ -50,6 +54,15 @@ class ValueEncoder : public ColumnEncoder {
 
   [[nodiscard]] bool is_missing(std::string_view text) const {
     return state_.missing.contains(text) && !(column().keeps_na && text == "NA");
+  }
+
+  /// Whether a binary number is one of the job's `missing_values`.
+  template <typename Number>
+  [[nodiscard]] bool is_stated_missing(Number number) const {
+    for (const double missing : state_.missing_numbers) {
+      if (number == static_cast<Number>(missing)) return true;
+    }
+    return false;
   }
 
   struct Reading {
@@ -105,6 +118,17 @@ class ValueEncoder : public ColumnEncoder {
  private:
   struct Seen;
 
+  /// What a value of a dictionary is stored as, and how it is counted.
+  struct RememberedValue {
+    uint64_t stored = 0;
+    double number = 0;
+    bool is_known = false;
+    bool is_blank = false;
+    bool is_number = false;
+    bool is_word = false;
+    bool is_boolean = false;
+  };
+
   static constexpr size_t least_blob_bytes = 48;
 
   /// For a cell's only value, which is trimmed.
@@ -119,6 +143,17 @@ class ValueEncoder : public ColumnEncoder {
   /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);
 
+  // The parts of `encode_column`, in column_pass.cpp. Those that encode are false for a refusal.
+  [[nodiscard]] bool stores_eight_bytes() const;
+  template <typename Number>
+  bool encode_numbers(std::span<const Number> numbers, std::vector<uint64_t>& stored);
+  template <typename Number>
+  bool encode_as_text(Number number, uint64_t& stored);
+  bool encode_text(std::string_view text, uint64_t& stored);
+  bool encode_and_remember(std::string_view text, RememberedValue& remembered, uint64_t& stored);
+  /// False unless the value is known.
+  bool recall(const RememberedValue& remembered, uint64_t& stored);
+
   /// How many more of the column's first values to keep as text. A thread's chunks come in the
   /// file's order, so its first values include its share of the file's.
   int64_t wanted_for_head_ = 0;
@@ -129,6 +164,10 @@ class ValueEncoder : public ColumnEncoder {
   std::vector<std::string_view> views_;
   std::string scratch_;
   std::unique_ptr<Seen> seen_;
+
+  Cell text_cell_;
+  std::shared_ptr<const TextValues> dictionary_;  // Null while the values are numbers.
+  std::vector<RememberedValue> remembered_;       // By a value's code, or by the number itself.
 };
 
 }  // namespace edl

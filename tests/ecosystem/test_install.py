@@ -3,10 +3,13 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from workspace import BUILD, CHECKOUT
 
@@ -65,6 +68,29 @@ def test_an_ordinary_user_runs_the_example_jobs(request, scratch, way, job, data
     assert evaluated["metrics"] == trained["metrics"]
     assert trained["metrics"]["auc"] > 0.8
     assert len(predicted.splitlines()) > 1000
+
+
+@pytest.mark.parametrize("way", ["installed", "unpacked"])
+def test_parquet_is_read_with_the_installed_module(request, edl, way):
+    prefix = request.getfixturevalue(way)
+    pq.write_table(pa.table({"size": [1.5, 2.5] * 20, "label": [0, 1] * 20}), edl / "a.parquet")
+    check = [prefix / "bin/edl", "check", "a.parquet", "--label", "label"]
+    assert "parquet, 1 file" in output_of(*check, **edl.options)
+    libraries = output_of("ldd", prefix / "lib/edl/edl_arrow.so")
+    assert str(BUILD) not in libraries
+    assert "/edl/arrow-" not in libraries
+    has_own_arrow = any((prefix / "lib/edl").glob("libarrow.so*"))
+    assert (prefix / "share/doc/edl/arrow/LICENSE.txt").exists() == has_own_arrow
+
+
+def test_the_program_without_its_module_says_what_parquet_needs(edl, installed):
+    (edl / "bin").mkdir()
+    program = shutil.copy(installed / "bin/edl", edl / "bin")
+    pq.write_table(pa.table({"size": [1.5], "label": [0]}), edl / "a.parquet")
+    check = [program, "check", "a.parquet", "--label", "label"]
+    refused = subprocess.run(check, capture_output=True, check=False, **edl.options)
+    assert refused.returncode == 2
+    assert "reading Parquet needs edl's Arrow module" in refused.stderr
 
 
 def test_the_program_does_not_know_the_checkout(unpacked):

@@ -1,0 +1,80 @@
+// Parquet and Arrow files, as columns of plain values. A struct's fields are columns of their own,
+// such as `user.age`, and nested lists are flat. Every failure is a std::exception.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file_system.h"
+
+namespace edl {
+
+struct ColumnDescription {
+  std::string name;
+  std::string type;  // As Arrow spells it.
+  bool is_readable = true;
+  bool holds_strings = false;  // One for each record.
+};
+
+struct TextValues {
+  std::vector<std::string_view> views;
+  std::shared_ptr<const void> bytes;  // Owns what they view.
+};
+
+/// One column of some records, in one of `doubles`, `floats` and `texts`. A null is NaN or empty.
+/// What a double cannot hold is text, spelt as in CSV: a time, a decimal or a 64-bit id.
+struct ColumnValues {
+  std::vector<double> doubles;
+  std::vector<float> floats;
+  std::shared_ptr<const TextValues> texts;
+  /// If not empty, `texts` is a dictionary that slices may share, and these are positions in it.
+  std::vector<int32_t> codes;
+  /// If not empty, each record has a list, which ends at this value. Lists have no `codes`.
+  std::vector<int64_t> list_ends;
+
+  /// True for a column that was not decoded.
+  [[nodiscard]] bool is_empty() const {
+    return doubles.empty() && floats.empty() && !texts && list_ends.empty();
+  }
+};
+
+/// Consecutive records. Threads may read different slices of a file at once.
+class ColumnarSlice {
+ public:
+  virtual ~ColumnarSlice() = default;
+
+  /// Decodes one of the selected columns, by its position in the file. Each may be read once.
+  virtual ColumnValues read(size_t column) = 0;
+
+  int64_t records = 0;
+  int64_t bytes = 0;          // About what its values take in memory.
+  int64_t file_position = 0;  // About how much of the file ends with it. 0 for a stream.
+};
+
+class ColumnarFile {
+ public:
+  virtual ~ColumnarFile() = default;
+
+  [[nodiscard]] virtual std::vector<ColumnDescription> columns() const = 0;
+  /// Chooses readable columns, and the usual size of a slice. It is called once, before `next`.
+  virtual void select(const std::vector<size_t>& columns, int64_t slice_bytes) = 0;
+  /// Null at the end of the file.
+  virtual std::shared_ptr<ColumnarSlice> next() = 0;
+};
+
+struct ColumnarFormats {
+  /// Returns the next bytes of a stream: as many as it is asked for, unless the stream ends.
+  using Take = std::function<std::string(int64_t count)>;
+
+  std::unique_ptr<ColumnarFile> (*open_parquet)(std::unique_ptr<InputFile> file);
+  std::unique_ptr<ColumnarFile> (*open_arrow_file)(std::unique_ptr<InputFile> file);
+  std::unique_ptr<ColumnarFile> (*open_arrow_stream)(Take take);
+};
+
+inline constexpr const char* columnar_formats_entry = "edl_columnar_formats";
+
+}  // namespace edl

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file_system.h"
+
+namespace edl {
+
+struct ParquetColumn {
+  enum class Type : uint8_t { string, int64, float32, float64 };
+
+  std::string name;
+  Type type = Type::string;
+};
+
+/// Writes a Parquet file row by row. Every failure is an IoError.
+class ParquetWriter {
+ public:
+  virtual ~ParquetWriter() = default;
+
+  /// Each fills the next cell, from left to right, and must fit the type of its column.
+  virtual void add_null() = 0;
+  virtual void add_string(std::string_view text) = 0;
+  virtual void add_integer(int64_t number) = 0;
+  virtual void add_real(double number) = 0;
+  /// Writes the last rows and the footer.
+  virtual void finish() = 0;
+};
+
+struct ParquetWriters {
+  /// `file` outlives the writer.
+  std::unique_ptr<ParquetWriter> (*create)(OutputFile& file, const std::vector<ParquetColumn>&);
+};
+
+inline constexpr const char* parquet_writers_entry = "edl_parquet_writers";
+
+}  // namespace edl

@@ -1,0 +1,17 @@
+// edl's files and streams, as Arrow's. What they throw becomes a failed Status.
+#pragma once
+
+#include <memory>
+
+#include <arrow/io/type_fwd.h>
+
+#include "core/arrow/columnar.h"
+
+namespace edl {
+
+std::shared_ptr<arrow::io::RandomAccessFile> arrow_file_of(std::unique_ptr<InputFile> file);
+std::shared_ptr<arrow::io::InputStream> arrow_stream_of(ColumnarFormats::Take take);
+/// `file` outlives the result.
+std::shared_ptr<arrow::io::OutputStream> arrow_output_of(OutputFile& file);
+
+}  // namespace edl

@@ -1,0 +1,281 @@
+// Parquet and Arrow files. The Arrow module decodes their columns, and this turns those into cells.
+#include "core/arrow/columnar.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/arrow/arrow.h"
+#include "core/base/mapped.h"
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+#include "core/formats/format.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view parquet_magic = "PAR1";
+constexpr std::string_view arrow_file_magic = "ARROW1\0\0"sv;
+constexpr std::string_view arrow_message_marker = "\xFF\xFF\xFF\xFF";
+
+/// Tells trouble with the disk from damage. Arrow reports both alike, and keeps only their text.
+class ReadFailure {
+ public:
+  template <typename Read>
+  auto watch(const Read& read) {
+    try {
+      return read();
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      failure_ = std::current_exception();
+      throw;
+    }
+  }
+
+  void rethrow_if_any() {
+    const std::scoped_lock lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+};
+
+class WatchedFile final : public InputFile {
+ public:
+  WatchedFile(std::unique_ptr<InputFile> file, std::shared_ptr<ReadFailure> failure)
+      : file_(std::move(file)), failure_(std::move(failure)) {}
+
+  [[nodiscard]] int64_t size() const override { return file_->size(); }
+  void read(int64_t offset, std::span<std::byte> bytes) override {
+    failure_->watch([&] { file_->read(offset, bytes); });
+  }
+
+ private:
+  std::unique_ptr<InputFile> file_;
+  std::shared_ptr<ReadFailure> failure_;
+};
+
+/// Takes small pieces, so that the input's buffer does not come to hold a second copy.
+std::string take_in_pieces(Input& input, int64_t count) {
+  constexpr int64_t piece_bytes = 1 << 20;
+  std::string bytes;
+  while (std::ssize(bytes) < count &&
+         input.take(std::min(piece_bytes, count - std::ssize(bytes)), bytes)) {
+  }
+  return bytes;
+}
+
+/// A null, or an empty list, is an empty text, as it is in CSV.
+void set_cell(const ColumnValues& values, int64_t record, Cell& cell) {
+  const bool is_list = !values.list_ends.empty();
+  int64_t first = record;
+  if (is_list) first = record == 0 ? 0 : values.list_ends[record - 1];
+  const int64_t count = is_list ? values.list_ends[record] - first : 1;
+  const auto is_null = [&](const auto& numbers) {
+    return !is_list && !numbers.empty() && std::isnan(numbers[first]);
+  };
+  if (count == 0 || is_null(values.doubles) || is_null(values.floats)) {
+    cell.set_text("");
+  } else if (!values.doubles.empty()) {
+    cell.set_doubles(std::span(values.doubles).subspan(first, count));
+  } else if (!values.floats.empty()) {
+    cell.set_numbers(std::span(values.floats).subspan(first, count));
+  } else if (is_list) {
+    cell.set_texts(std::span(values.texts->views).subspan(first, count));
+  } else {
+    cell.set_text(values.texts->views[values.codes.empty() ? record : values.codes[record]]);
+  }
+}
+
+class ColumnarReader final : public Reader {
+ public:
+  enum class Kind : uint8_t { parquet, arrow_file, arrow_stream };
+
+  ColumnarReader(Kind kind, Input& input, const ReaderOptions& options)
+      : kind_(kind), input_(input), slice_bytes_(static_cast<int64_t>(options.chunk_bytes)) {
+    open();
+    columns_ = file_->columns();
+    name_columns(options);
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (options.reads_column ? options.reads_column(column_key(info_.columns[i]))
+                               : columns_[i].holds_strings) {
+        selected_.push_back(i);
+      }
+    }
+  }
+
+  bool next(Chunk& chunk) override {
+    if (!std::exchange(has_started_, true)) start();
+    chunk.bytes.clear();
+    chunk.slice.reset();
+    chunk.slice = guarded([&] { return file_->next(); });
+    if (!chunk.slice) {
+      if (kind_ == Kind::arrow_stream && !input_.peek(1).empty()) {
+        refuse_file({.file = input_.path()}, "more data follows the end of this Arrow stream",
+                    "write all the records as one stream, or each stream to a file of its own");
+      }
+      return false;
+    }
+    // An Arrow batch's size counts a dictionary that it may share with all the others.
+    if (kind_ == Kind::parquet &&
+        std::cmp_greater(chunk.slice->bytes / chunk.slice->records, max_record_bytes)) {
+      refuse_file({.file = input_.path()},
+                  fmt::format("this file has records larger than the limit of {} MiB",
+                              max_record_bytes >> 20),
+                  "list the column of large values in `data.ignore`");
+    }
+    chunk.start = {.record = records_ + 1, .offset = -1};
+    records_ += chunk.slice->records;
+    return true;
+  }
+
+  void parse(Chunk& chunk, RecordSink& sink) const override {
+    const std::shared_ptr<ColumnarSlice> slice = std::move(chunk.slice);
+    const std::vector<Cell*> cells =
+        mapped(info_.columns, [&](const std::string& name) { return &sink.cell(name); });
+    std::vector<std::pair<Cell*, ColumnValues>> by_cell;
+    for (size_t column = 0; column < cells.size(); ++column) {
+      const std::string& name = info_.columns[column];
+      const bool is_read = std::ranges::binary_search(selected_, column);
+      ColumnValues values;
+      if (is_read) values = guarded([&] { return slice->read(column); }, name);
+      if (!sink.take_column(name, values) && is_read) {
+        by_cell.emplace_back(cells[column], std::move(values));
+      }
+    }
+    RecordLocation location = chunk.start;
+    for (int64_t record = 0; record < slice->records; ++record, ++location.record) {
+      for (const auto& [cell, values] : by_cell) set_cell(values, record, *cell);
+      sink.accept(location);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string_view format_name() const {
+    return kind_ == Kind::parquet ? "Parquet" : "Arrow";
+  }
+
+  template <typename Read>
+  std::invoke_result_t<Read> guarded(const Read& read, std::string_view column = {}) const {
+    try {
+      return read();
+    } catch (const std::exception& error) {
+      failure_->rethrow_if_any();
+      const std::string_view cause = error.what();
+      refuse_file({.file = input_.path()},
+                  fmt::format("cannot read {}this {} file: {}",
+                              column.empty() ? "" : "the column " + backticked(column) + " of ",
+                              format_name(), printable(cause.substr(0, cause.find('\n')), 300)),
+                  "it may be damaged: check that its export or download finished");
+    }
+  }
+
+  void open() {
+    const auto& formats = arrow_interface<ColumnarFormats>(
+        columnar_formats_entry, fmt::format("reading {}", format_name()));
+    if (kind_ == Kind::arrow_stream) {
+      const auto take = [this](int64_t count) {
+        return failure_->watch([&] { return take_in_pieces(input_, count); });
+      };
+      file_ = guarded([&] { return formats.open_arrow_stream(take); });
+      return;
+    }
+    if (!input_.is_as_stored()) {
+      refuse_file({.file = input_.path()},
+                  fmt::format("this {} file is compressed as a whole", format_name()),
+                  "unpack it: the format compresses its columns itself");
+    }
+    auto file = std::make_unique<WatchedFile>(open_data_file(input_.path()), failure_);
+    const auto open_as = kind_ == Kind::parquet ? formats.open_parquet : formats.open_arrow_file;
+    file_ = guarded([&] { return open_as(std::move(file)); });
+  }
+
+  void name_columns(const ReaderOptions& options) {
+    const Place place{.file = input_.path()};
+    if (columns_.empty()) refuse_file(place, "this file has no columns", "check its export");
+    if (columns_.size() > max_columns + 1) {  // The label is one more.
+      refuse_file(place,
+                  fmt::format("this file has more than {} columns, which is the limit",
+                              with_commas(max_columns)),
+                  "keep numbers that belong together in one column of lists");
+    }
+    std::vector<std::string>& names = info_.columns = mapped(columns_, &ColumnDescription::name);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (column_key(names[i]).empty()) names[i] = positional_name(i);
+    }
+    make_names_distinct(names, options.expected);
+    // pandas appends an index that has no name to the columns.
+    auto index = names.end();
+    while (index != names.begin() && (index - 1)->starts_with("__index_level_")) --index;
+    info_.auxiliary.assign(index, names.end());
+    const auto is_stated = [&](const std::string& name) {
+      return has_column(options.columns, name);
+    };
+    if (options.columns.empty() || std::all_of(names.begin(), index, is_stated)) return;
+    std::ranges::copy(names_for_columns(index - names.begin(), options, place), names.begin());
+  }
+
+  void start() {
+    for (const size_t column : selected_) {
+      if (columns_[column].is_readable) continue;
+      refuse_file({.file = input_.path()},
+                  fmt::format("the column {} has the type {}, which edl does not read",
+                              backticked(info_.columns[column]), backticked(columns_[column].type)),
+                  "list it in `data.ignore`, or convert it to numbers or text");
+    }
+    guarded([&] { file_->select(selected_, slice_bytes_); });
+  }
+
+  Kind kind_;
+  Input& input_;
+  int64_t slice_bytes_;
+  std::shared_ptr<ReadFailure> failure_ = std::make_shared<ReadFailure>();
+  std::unique_ptr<ColumnarFile> file_;
+  std::vector<ColumnDescription> columns_;
+  std::vector<size_t> selected_;
+  bool has_started_ = false;
+  int64_t records_ = 0;
+};
+
+/// After the magic comes a Thrift structure, which tells the file from a table headed `PAR1`.
+bool recognises_parquet(std::string_view start, std::string_view name) {
+  return name.ends_with(".parquet") || (start.starts_with(parquet_magic) &&
+                                        start.substr(parquet_magic.size()).starts_with('\x15'));
+}
+
+/// A stream starts with a marker and the size of its schema, which is padded to 8 bytes.
+bool recognises_arrow(std::string_view start, std::string_view name) {
+  return start.starts_with(arrow_file_magic) || name.ends_with(".arrow") ||
+         name.ends_with(".arrows") || name.ends_with(".feather") ||
+         (start.size() > 8 && start.starts_with(arrow_message_marker) &&
+          read_unsigned(start.substr(4), 4) % 8 == 0);
+}
+
+std::unique_ptr<Reader> open_parquet_reader(Input& input, const Source& /*source*/,
+                                            const ReaderOptions& options) {
+  return std::make_unique<ColumnarReader>(ColumnarReader::Kind::parquet, input, options);
+}
+
+std::unique_ptr<Reader> open_arrow_reader(Input& input, const Source& /*source*/,
+                                          const ReaderOptions& options) {
+  using enum ColumnarReader::Kind;
+  const bool is_file = input.peek(arrow_file_magic.size()) == arrow_file_magic;
+  return std::make_unique<ColumnarReader>(is_file ? arrow_file : arrow_stream, input, options);
+}
+
+}  // namespace
+
+const Format parquet_format = {
+    .name = "parquet", .recognises = recognises_parquet, .open = open_parquet_reader};
+const Format arrow_format = {
+    .name = "arrow", .recognises = recognises_arrow, .open = open_arrow_reader};
+
+}  // namespace edl
