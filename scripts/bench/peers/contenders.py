@@ -57,17 +57,18 @@ def trainers(name: str, edl: Edl, ssh_config: Path) -> dict[str, Contender]:
     ways: dict[str, dict[str, object]] = {"edl": {}, "edl, async": {"train.mode": "async"}}
     if name == "cnn":
         ways["edl, 1 worker"] = {"cluster.workers": 1, "cluster.threads": 1}
-    is_small = name in ("mlp", "deepfm")
+    is_small = name in ("mlp", "deepfm", "din")
     if name != "resnet50":
         ways["edl, TCP"] = {**over_ssh, "cluster.encrypt": False}
         ways["edl, encrypted TCP"] = over_ssh
     # One thread competes only on small workloads, where a second can cost more than it gains.
     lone = ("1 thread", "2 threads") if is_small else ("2 threads",)
     compiled = ("XLA",) if is_small else ()  # XLA's convolutions are half as fast as oneDNN's.
+    tensorflow = () if name == "din" else (*lone, *compiled, "parameter servers")
     return {
         **{title: partial(edl.train, keys) for title, keys in ways.items()},
         **peers("PyTorch", "train", name, *lone, "DDP"),
-        **peers("TensorFlow", "train", name, *lone, *compiled, "parameter servers"),
+        **peers("TensorFlow", "train", name, *tensorflow),
     }
 
 

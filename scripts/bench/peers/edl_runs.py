@@ -16,6 +16,7 @@ def job_keys(workload: Workload) -> dict[str, object]:
     records = workload.synthetic_records
     return {
         "model.def": workload.model,
+        "model.params": workload.params,
         "data.train": f"synthetic:{records}" if records else str(FASHION_IMAGES),
         "train.minibatch_size": workload.minibatch,
         "train.grads_to_wait": WORKERS,

@@ -4,7 +4,15 @@ import itertools
 
 import torch
 from torch import Tensor, nn
-from workloads import EMBEDDING_DIM, FIELDS, IDS_PER_FIELD, NUMBERS
+from workloads import (
+    ATTENTION_UNITS,
+    DIN_INPUTS,
+    EMBEDDING_DIM,
+    FIELDS,
+    IDS_PER_FIELD,
+    ITEM_WIDTH,
+    NUMBERS,
+)
 
 
 def dense_layers(*widths: int) -> nn.Sequential:
@@ -18,7 +26,8 @@ def with_glorot_weights(model: nn.Module) -> nn.Module:
     for layer in model.modules():
         if isinstance(layer, nn.Linear | nn.Conv2d):
             nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
     return model
 
 
@@ -44,6 +53,37 @@ class DeepFm(nn.Module):
         return linear.sum((1, 2)) + pairs + self.deep(torch.cat([numbers, flat], 1)).squeeze(1)
 
 
+class Din(nn.Module):
+    """The histories come without padding, and no [q, k, q - k, q * k] is built: the weights are
+    folded, as edl folds them. With so many ids a record, a dense gradient beats a sparse one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.empty(3 * IDS_PER_FIELD, EMBEDDING_DIM))
+        nn.init.uniform_(self.table[: 2 * IDS_PER_FIELD], -0.2, 0.2)
+        nn.init.uniform_(self.table[2 * IDS_PER_FIELD :], -0.05, 0.05)
+        self.hidden = nn.Linear(4 * ITEM_WIDTH, ATTENTION_UNITS)
+        self.score = nn.Linear(ATTENTION_UNITS, 1, bias=False)
+        self.deep = dense_layers(DIN_INPUTS, 128, 64, 1)
+
+    def forward(self, numbers: Tensor, ids: Tensor, owners: Tensor) -> Tensor:
+        """`ids` has three for each record, and then two for each past item. `owners` has the record
+        of each past item."""
+        batch = len(numbers)
+        own, past = self.table.index_select(0, ids).split([3 * batch, 2 * len(owners)])
+        own, k = own.view(batch, -1), past.view(-1, ITEM_WIDTH)
+        q = own[:, :ITEM_WIDTH]
+        of_q, of_k, of_difference, of_product = self.hidden.weight.t().split(ITEM_WIDTH)
+        offsets = torch.addmm(self.hidden.bias, q, of_q + of_difference).index_select(0, owners)
+        products = q.index_select(0, owners) * k
+        hidden = offsets.addmm_(k, of_k - of_difference).addmm_(products, of_product).relu_()
+        powers = self.score(hidden).squeeze(1).exp()  # Scores stay small: no maximum is taken off.
+        totals = powers.new_full([batch], 1e-30).index_add_(0, owners, powers)
+        sums = torch.zeros_like(q).index_add_(0, owners, powers[:, None] * k)
+        interest = sums / totals[:, None]
+        return self.deep(torch.cat([numbers, own, interest, q * interest], 1)).squeeze(1)
+
+
 def mlp() -> nn.Module:
     return with_glorot_weights(dense_layers(784, 256, 128, 10))
 
@@ -67,10 +107,14 @@ def deepfm() -> nn.Module:
     return with_glorot_weights(DeepFm())
 
 
+def din() -> nn.Module:
+    return with_glorot_weights(Din())
+
+
 def resnet50() -> nn.Module:
     import torchvision  # The import takes a second, which other workloads should not pay.
 
     return torchvision.models.resnet50(num_classes=10).to(memory_format=torch.channels_last)
 
 
-MODELS = {"mlp": mlp, "cnn": cnn, "deepfm": deepfm, "resnet50": resnet50}
+MODELS = {"mlp": mlp, "cnn": cnn, "deepfm": deepfm, "din": din, "resnet50": resnet50}

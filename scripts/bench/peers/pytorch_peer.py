@@ -18,6 +18,8 @@ from torch import Tensor, distributed, multiprocessing, nn
 from torch.nn import functional
 from workloads import EPOCHS, UNTIMED_STEPS, WORKERS, WORKLOADS, Workload
 
+BINARY_WORKLOADS = ("deepfm", "din")
+
 
 def make_optimizers(workload: Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
     """A fused optimizer, and another for sparse tables, which the fused kernels do not take."""
@@ -28,9 +30,18 @@ def make_optimizers(workload: Workload, model: nn.Module) -> list[torch.optim.Op
     return [make(dense, fused=True, **keys), *([make(tables, **keys)] if tables else [])]
 
 
+def without_padding(
+    numbers: Tensor, ids: Tensor, past: Tensor, mask: Tensor, labels: Tensor
+) -> tuple[Tensor, ...]:
+    all_ids = torch.cat([ids.flatten(), past[mask].flatten()]).long()
+    return numbers, all_ids, mask.nonzero()[:, 0].contiguous(), labels
+
+
 def load_batches(name: str, rank: int, processes: int) -> list[tuple[Tensor, ...]]:
     size = WORKLOADS[name].minibatch * WORKERS // processes
     parts = [torch.from_numpy(a) for a in batches_of(name, size, slice(rank, None, processes))]
+    if name == "din":
+        return list(map(without_padding, *parts))
     if name == "mlp":
         parts[0] = parts[0].flatten(2)
     elif name != "deepfm":
@@ -43,7 +54,7 @@ def train(name: str, steps_per_epoch: int, rank: int, processes: int) -> dict[st
     batches = load_batches(name, rank, processes)
     model = MODELS[name]()
     optimizers = make_optimizers(workload, model)
-    is_binary = name == "deepfm"
+    is_binary = name in BINARY_WORKLOADS
     loss_of = functional.binary_cross_entropy_with_logits if is_binary else functional.cross_entropy
     if processes > 1:
         model = nn.parallel.DistributedDataParallel(
@@ -82,7 +93,7 @@ def predict(name: str, _steps_per_epoch: int, rank: int, processes: int) -> dict
         started = time.time()
         for *inputs, _labels in itertools.islice(batches, count):
             logits = model(*inputs)
-            _ = logits.sigmoid() if name == "deepfm" else logits.softmax(1)
+            _ = logits.sigmoid() if name in BINARY_WORKLOADS else logits.softmax(1)
     if processes > 1:
         distributed.barrier()
     return {"records_per_second": steps * workload.minibatch * WORKERS / (time.time() - started)}

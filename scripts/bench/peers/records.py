@@ -4,7 +4,15 @@ import gzip
 import math
 
 import numpy as np
-from workloads import FASHION_IMAGES, FASHION_LABELS, FIELDS, IDS_PER_FIELD, NUMBERS, WORKLOADS
+from workloads import (
+    FASHION_IMAGES,
+    FASHION_LABELS,
+    FIELDS,
+    HISTORY_LENGTH,
+    IDS_PER_FIELD,
+    NUMBERS,
+    WORKLOADS,
+)
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -18,6 +26,15 @@ def fashion_records(share: slice) -> Arrays:
     return images, labels[order].astype(np.int64)
 
 
+def zipf_ids(random: np.random.Generator, *shape: int) -> np.ndarray:
+    """Each field, along the last axis, has its own range of ids."""
+    span = 1 - (IDS_PER_FIELD + 1) ** -0.1
+    ids = ((1 - random.random(shape, np.float32) * span) ** -10).astype(np.int32)
+    ids.clip(max=IDS_PER_FIELD, out=ids)
+    ids += np.arange(shape[-1], dtype=np.int32) * IDS_PER_FIELD - 1
+    return ids
+
+
 def click_records(count: int, share: slice) -> Arrays:
     """Drawn as edl draws `synthetic:N`: Zipf 1.1 ids, and labels from a random linear rule."""
     rule = np.random.default_rng(0)
@@ -25,12 +42,25 @@ def click_records(count: int, share: slice) -> Arrays:
     slopes = rule.standard_normal(NUMBERS, np.float32) / math.sqrt(NUMBERS)
     random = np.random.default_rng(1 + (share.start or 0))
     count = len(range(count)[share])
-    span = 1 - (IDS_PER_FIELD + 1) ** -0.1
-    ids = ((1 - random.random((count, FIELDS), np.float32) * span) ** -10).astype(np.int32)
-    ids.clip(max=IDS_PER_FIELD, out=ids)
-    ids += np.arange(FIELDS, dtype=np.int32) * IDS_PER_FIELD - 1
+    ids = zipf_ids(random, count, FIELDS)
     numbers = random.standard_normal((count, NUMBERS), np.float32)
     return numbers, ids, (effects[ids].sum(1) + numbers @ slopes > 0).astype(np.float32)
+
+
+def history_records(count: int, share: slice) -> Arrays:
+    """Drawn as edl draws `synthetic:N`: the ids of an item, a shop and a user, and histories of the
+    first two. Besides the linear rule, each of those counts for being in its history."""
+    rule = np.random.default_rng(0)
+    effects = rule.standard_normal(3 * IDS_PER_FIELD, np.float32)
+    slopes = rule.standard_normal(NUMBERS, np.float32) / math.sqrt(NUMBERS)
+    random = np.random.default_rng(1 + (share.start or 0))
+    count = len(range(count)[share])
+    ids, past = zipf_ids(random, count, 3), zipf_ids(random, count, HISTORY_LENGTH, 2)
+    mask = np.arange(HISTORY_LENGTH) < random.integers(HISTORY_LENGTH + 1, size=(count, 1))
+    is_repeated = ((past == ids[:, None, :2]) & mask[..., None]).any(1)
+    numbers = random.standard_normal((count, NUMBERS), np.float32)
+    scores = (effects[ids].sum(1) + (2 * is_repeated - 1).sum(1)) / math.sqrt(5) + numbers @ slopes
+    return numbers, ids, past, mask, (scores > 0).astype(np.float32)
 
 
 def picture_records(count: int, share: slice) -> Arrays:
@@ -47,6 +77,7 @@ def batches_of(name: str, size: int, share: slice) -> Arrays:
     if count is None:
         arrays = fashion_records(share)
     else:
-        arrays = (click_records if name == "deepfm" else picture_records)(count, share)
+        draw = {"deepfm": click_records, "din": history_records, "resnet50": picture_records}
+        arrays = draw[name](count, share)
     whole = len(arrays[0]) // size
     return tuple(part[: whole * size].reshape(whole, size, *part.shape[1:]) for part in arrays)

@@ -10,11 +10,15 @@ FASHION_IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte
 FASHION_LABELS = FASHION_IMAGES.with_name("train-labels-idx1-ubyte.gz")
 FASHION_RECORDS = 60_000
 FIELDS, IDS_PER_FIELD, NUMBERS, EMBEDDING_DIM = 26, 38_461, 13, 16
+HISTORY_LENGTH, ATTENTION_UNITS = 50, 32  # Lengths are uniform from 0 to the first.
+ITEM_WIDTH = 2 * EMBEDDING_DIM  # An item's vector, beside that of its shop.
+DIN_INPUTS = NUMBERS + EMBEDDING_DIM + 3 * ITEM_WIDTH
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
     model: str  # As edl names it.
+    params: str = ""
     minibatch: int  # Per worker. A lone process takes the whole step's records at once.
     steps_per_epoch: int
     optimizer: str
@@ -64,6 +68,17 @@ WORKLOADS = {
         synthetic_records=512_000,
         predicted_records=2_048_000,
         multiply_adds=(NUMBERS + FIELDS * EMBEDDING_DIM) * 128 + 128 * 64 + 64,
+    ),
+    "din": Workload(
+        model="din",
+        params='target=["item","shop"];history=["items","shops"]',
+        minibatch=512,
+        steps_per_epoch=50,
+        optimizer="adagrad",
+        learning_rate=0.01,
+        synthetic_records=256_000,
+        predicted_records=1_024_000,
+        multiply_adds=HISTORY_LENGTH / 2 * ITEM_WIDTH * ATTENTION_UNITS + (DIN_INPUTS + 64) * 128,
     ),
     "resnet50": Workload(
         model="resnet50",
