@@ -103,8 +103,10 @@ std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
                           input.width.value_or(-1), input.takes_image);
     for (const std::string& column : input.columns) inputs += '\t' + column;
   }
-  return fmt::format("fit {} {} {} {} {} {} {}{}", needs.takes_ids, needs.takes_bins,
-                     shape_text(needs.image), needs.classes.value_or(-1),
+  for (const std::string& column : needs.histories) inputs += "\nhistory " + column;
+  for (const std::string& column : needs.history_targets) inputs += "\ntarget " + column;
+  return fmt::format("fit {} {} {} {} {} {} {} {}{}", needs.takes_ids, needs.takes_hashes,
+                     needs.takes_bins, shape_text(needs.image), needs.classes.value_or(-1),
                      needs.id_count.value_or(-1), needs.id_limit.value_or(-1), seed, inputs);
 }
 

@@ -187,10 +187,11 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     import = cached_import_and_fit(sources, options, needs, context);
     data.features = Features::from_json(import.features);
     data.suspects = import.suspects;
-    if (std::ranges::any_of(options.features,
-                            [](const auto& table) { return table.max_length.has_value(); })) {
-      // The stored form of a padded list depends on its length.
-      data.features = with_max_lengths(data.features, options);
+    data.features = with_max_lengths(data.features, options);
+    // The stored form of an imported model's padded list depends on its length.
+    if (!needs.inputs.empty() && std::ranges::any_of(options.features, [](const auto& table) {
+          return table.max_length.has_value();
+        })) {
       // The second import reports the bad records again.
       std::erase_if(import.warnings,
                     [](const auto& warning) { return warning.code == "invalid_data"; });

@@ -107,6 +107,10 @@ class SyntheticDataset final : public Dataset {
     for (const int64_t number : numbers) id_keys_.push_back(stream_.with(number).with(1));
     id_scores_.assign(numbers.size(), 0);
     for (size_t i = 0; i < fields.size(); ++i) {
+      if (schema_.ids[i].combiner == Combiner::none) {
+        make_histories(i, fields[i]);
+        continue;
+      }
       std::vector<uint64_t>& ids = fields[i].values;
       ids.resize(numbers.size());
       for (size_t row = 0; row < ids.size(); ++row) ids[row] = ranks_(id_keys_[row].uniform(i));
@@ -121,6 +125,27 @@ class SyntheticDataset final : public Dataset {
       if (id_limit_ == 1) std::ranges::fill(ids, 0);
       fields[i].offsets.resize(numbers.size() + 1);
       std::iota(fields[i].offsets.begin(), fields[i].offsets.end(), 0);
+    }
+  }
+
+  /// Histories of one record have one length, and the ids of the first field of their table. A
+  /// record's score rises if that field's id is in its history, and falls otherwise.
+  void make_histories(size_t index, IdInput& field) {
+    const IdField& history = schema_.ids[index];
+    const uint64_t target =
+        std::ranges::find(schema_.ids, history.table, &IdField::table) - schema_.ids.begin();
+    for (size_t row = 0; row < id_keys_.size(); ++row) {
+      const RandomKey items = id_keys_[row].with(index);
+      const uint64_t length = id_keys_[row].with("length").below(0, history.max_length + 1);
+      const uint64_t target_rank = ranks_(id_keys_[row].uniform(target));
+      bool has_target = false;
+      for (uint64_t place = 0; place < length; ++place) {
+        const uint64_t rank = ranks_(items.uniform(place));
+        has_target |= rank == target_rank;
+        field.values.push_back(mix_bits((target << 32U) + rank));
+      }
+      field.offsets.push_back(field.values.size());
+      id_scores_[row] += has_target ? 1 : -1;
     }
   }
 

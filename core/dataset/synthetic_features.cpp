@@ -15,6 +15,7 @@ constexpr std::string_view synthetic_prefix = "synthetic:";
 constexpr uint64_t max_synthetic_records = 1'000'000'000'000;
 constexpr int synthetic_numbers = 13;
 constexpr int synthetic_id_columns = 26;
+constexpr int64_t synthetic_history_length = 50;
 constexpr int64_t usual_synthetic_ids = 10;
 constexpr int64_t usual_synthetic_classes = 10;
 
@@ -49,6 +50,29 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
   }
 }
 
+/// The model's histories, each with a target that shares its table.
+void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inputs) {
+  const auto add = [&](const std::string& name, const std::string& table) -> Feature& {
+    const auto known = std::ranges::find(inputs, name, &Feature::name);
+    if (known != inputs.end()) return *known;
+    Feature& feature =
+        inputs.emplace_back(synthetic_input(Feature::Type::ids, Column::Kind::id, name));
+    feature.table = table;
+    feature.table_spans_layers = true;
+    return feature;
+  };
+  for (size_t i = 0; i < needs.histories.size(); ++i) {
+    const std::string& table =
+        needs.history_targets.empty() ? needs.histories[i] : needs.history_targets[i];
+    if (!needs.history_targets.empty()) add(table, table);
+    Feature& history = add(needs.histories[i], table);
+    history.column.list = true;
+    history.combiner = Combiner::none;
+    history.max_length = synthetic_history_length;
+    history.sequence_key = "model.params";
+  }
+}
+
 void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
                           Features::Parts& parts) {
   using enum Feature::Type;
@@ -71,7 +95,9 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
       inputs.back().column.limit = needs.id_limit.value_or(0);
       break;
     case ModelNeeds::Sample::table:
-      for (int i = 1; i <= synthetic_id_columns && needs.takes_ids; ++i) {
+      add_synthetic_histories(needs, inputs);
+      for (int i = 1; i <= (needs.histories.empty() ? synthetic_id_columns : 1) && needs.takes_ids;
+           ++i) {
         inputs.push_back(synthetic_input(ids, Column::Kind::id, fmt::format("c{}", i)));
       }
       for (int i = 1; i <= synthetic_numbers; ++i) {

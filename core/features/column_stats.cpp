@@ -69,6 +69,7 @@ void ColumnStats::merge(ColumnStats&& later) {
   lengths.add(later.lengths);
   if (first_length == 0) first_length = later.first_length;
   lists += later.lists;
+  unsplit_lists += later.unsplit_lists;
   blanks += later.blanks;
   nas += later.nas;
   for (const std::string_view text : later.head()) add_to_head(text);

@@ -52,9 +52,10 @@ struct ColumnStats {
   int64_t cells = 0;        // Records that had the column, with a value or without.
   Extent<int64_t> lengths;  // The lengths of list cells. Any other value counts as 1.
   int64_t first_length = 0;
-  int64_t lists = 0;   // Cells of several values.
-  int64_t blanks = 0;  // Cells that are empty or absent.
-  int64_t nas = 0;     // Cells that are `NA`.
+  int64_t lists = 0;          // Cells of several values.
+  int64_t unsplit_lists = 0;  // Those that are lists without a separator, such as JSON's.
+  int64_t blanks = 0;         // Cells that are empty or absent.
+  int64_t nas = 0;            // Cells that are `NA`.
 
   /// The first values that are not missing, each cut short and ended by NUL.
   std::string head_bytes;

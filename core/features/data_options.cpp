@@ -135,6 +135,9 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
   keys.add("columns", feature.columns, "The columns or globs that these settings apply to.")
       .any_scalar()
       .default_text("the column NAME");
+  keys.add("cross", feature.cross,
+           "Two or more columns or features whose combination is one id. They stay features too.")
+      .any_scalar();
   keys.add("type", feature.type, "How the columns are read.")
       .one_of({"numeric", "categorical", "ids", "datetime", "text"})
       .default_text("what the other keys imply, else inferred");
@@ -152,8 +155,9 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
       .any_scalar()
       .default_text("the mean of numbers, else a vector of zeros");
   keys.add("separator", feature.separator, "Splits a field into a list.").default_text("detected");
-  keys.add("combiner", feature.combiner, "How the vectors of a list become one.")
-      .one_of({"sum", "mean", "sqrtn"})
+  keys.add("combiner", feature.combiner,
+           "How the vectors of a list become one. `none` keeps them as a padded sequence.")
+      .one_of({"sum", "mean", "sqrtn", "none"})
       .default_text("`mean`, and `sqrtn` for text");
   keys.add("embedding_dim", feature.embedding_dim, "The length of each id's vector.")
       .at_least(1)
@@ -164,11 +168,12 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
       .at_least(1)
       .default_text("1, and 2 for text");
   keys.add("max_length", feature.max_length,
-           "For an imported model: the length that a list is padded to. A longer one is a bad "
-           "record.")
+           "The length that a list is padded to. A sequence keeps the last items of a longer one. "
+           "For an imported model that is a bad record.")
       .at_least(1)
       .at_most(max_numeric_width)
-      .default_text("the input's, else the longest in `data.train`");
+      .default_text(
+          "an imported input's, else the longest in `data.train`; at most 200 for a sequence");
   keys.add("table", feature.table,
            "Features that name the same table share its rows, in all embedding layers.")
       .default_text("one per column");
@@ -279,8 +284,30 @@ void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
   }
 }
 
+void check_cross(const FeatureOptions& feature, Problems& problems) {
+  if (feature.cross.empty()) return;
+  const std::string prefix = "features." + feature.name + '.';
+  if (feature.cross.size() < 2) {
+    problems.add_key_error(prefix + "cross", "a cross needs two or more columns",
+                           R"(write a list, such as `cross = ["user", "site"]`)");
+  }
+  for (const auto& [key, is_unfit] : {std::pair("columns", !feature.columns.empty()),
+                                      std::pair("type", stated_type(feature) != "ids"),
+                                      std::pair("fill", feature.fill.has_value()),
+                                      std::pair("separator", !feature.separator.empty()),
+                                      std::pair("combiner", feature.combiner == "none"),
+                                      std::pair("max_length", feature.max_length.has_value())}) {
+    if (!is_unfit) continue;
+    problems.add_key_error(
+        prefix + key,
+        fmt::format("this `{}` does not apply to the cross {}", key, backticked(feature.name)),
+        "remove it; the columns that are crossed can have [features] tables of their own");
+  }
+}
+
 void check_feature(const FeatureOptions& feature, Problems& problems) {
   check_keys_fit_type(feature, problems);
+  check_cross(feature, problems);
   const std::string prefix = "features." + feature.name;
   if (std::ranges::adjacent_find(feature.boundaries, std::greater_equal()) !=
       feature.boundaries.end()) {
@@ -341,6 +368,7 @@ void check(DataOptions& options, Problems& problems) {
 
 std::string stated_type(const FeatureOptions& feature) {
   if (!feature.type.empty()) return feature.type;
+  if (!feature.cross.empty()) return "ids";
   if (!feature.transform.empty() || !feature.boundaries.empty()) return "numeric";
   if (!feature.format.empty()) return "datetime";
   if (feature.hash_buckets) return "ids";

@@ -23,6 +23,9 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.table_spans_layers = feature.table_spans_layers;
     field.starts_at_zero = feature.starts_at_zero;
     field.combiner = feature.combiner;
+    if (feature.cross.empty()) field.column = feature.title;
+    field.max_length = feature.max_length;
+    field.sequence_key = feature.sequence_key;
     if (feature.embedding_dim > 0) field.embedding_dim = feature.embedding_dim;
   }
 }
@@ -84,12 +87,24 @@ std::string reading_summary(const std::vector<Feature>& inputs) {
               ? feature.title
               : fmt::format("{} (split at {})", feature.title, backticked(column.separator)));
     }
+    if (feature.combiner == Combiner::none) {
+      const std::string table = feature.table.empty() ? "" : "; table " + feature.table;
+      titles["sequences"].push_back(
+          fmt::format("{} (last {}{})", feature.title, with_commas(feature.max_length), table));
+    }
     if (feature.marks_missing) titles["marked when missing"].push_back(feature.title);
     if (column.keeps_na) titles["with `NA` as a category"].push_back(feature.title);
     if (feature.constant) titles["constant, with no effect"].push_back(feature.title);
   }
   std::string text;
   for (const auto& [way, names] : titles) text += fmt::format("{}: {}\n", way, short_list(names));
+  return text;
+}
+
+std::string crosses_summary(const std::vector<Feature>& crosses) {
+  std::string text;
+  for (const Feature& cross : crosses)
+    text += fmt::format("cross {}: {}\n", printable(cross.title), short_list(cross.cross));
   return text;
 }
 
@@ -147,6 +162,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
       add_id_fields(feature, schema_);
     }
   }
+  for (const Feature& cross : parts_.crosses) add_id_fields(cross, schema_);
   if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
   if (width > 0 && !parts_.image.from_numbers)
     schema_.dense.push_back({"numeric", {width}, std::move(bins)});
@@ -166,7 +182,8 @@ std::string Features::summary() const {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);
   }
-  text += reading_summary(parts_.inputs) + inputs_summary(schema_.input_parts);
+  text += reading_summary(parts_.inputs) + crosses_summary(parts_.crosses) +
+          inputs_summary(schema_.input_parts);
   if (!parts_.key.empty()) text += fmt::format("key: {}\n", short_list(parts_.key));
   if (!parts_.weight.empty()) text += fmt::format("weight: {}\n", printable(parts_.weight));
   if (!parts_.ignored.empty()) text += fmt::format("ignored: {}\n", short_list(parts_.ignored));

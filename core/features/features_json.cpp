@@ -10,6 +10,7 @@
 #include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/features/bins.h"
+#include "core/features/crosses.h"
 #include "core/features/features.h"
 #include "core/schema/limits.h"
 
@@ -28,7 +29,9 @@ constexpr int features_format_version = 2;
 std::vector<std::string> enum_names(Task /*task*/) {
   return {"binary", "multiclass", "regression", "retrieval"};
 }
-std::vector<std::string> enum_names(Combiner /*combiner*/) { return {"sum", "mean", "sqrtn"}; }
+std::vector<std::string> enum_names(Combiner /*combiner*/) {
+  return {"sum", "mean", "sqrtn", "none"};
+}
 std::vector<std::string> enum_names(Column::Kind /*kind*/) {
   return {"watched", "text", "number", "category", "id", "indices", "image"};
 }
@@ -57,6 +60,7 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   visit("date_order", &Column::date_order);
   visit("as_displayed", &Column::as_displayed);
   visit("padded", &Column::padded);
+  visit("keeps_gaps", &Column::keeps_gaps);
 }
 
 void visit_members(const ValueShares& /*type*/, const auto& visit) {
@@ -106,6 +110,9 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("starts_at_zero", &Feature::starts_at_zero);
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
+  visit("max_length", &Feature::max_length);
+  visit("sequence_key", &Feature::sequence_key);
+  visit("cross", &Feature::cross);
   visit("model_input", &Feature::model_input);
   visit("training_shares", &Feature::training_shares);
 }
@@ -131,6 +138,7 @@ void visit_members(const ImageInput& /*type*/, const auto& visit) {
 
 void visit_members(const Features::Parts& /*type*/, const auto& visit) {
   visit("inputs", &Features::Parts::inputs);
+  visit("crosses", &Features::Parts::crosses);
   visit("image", &Features::Parts::image);
   visit("weight", &Features::Parts::weight);
   visit("key", &Features::Parts::key);
@@ -228,11 +236,26 @@ bool is_sound_feature(const Feature& feature) {
       (feature.column.words && !feature.column.list)) {
     return false;
   }
+  if (feature.combiner == Combiner::none
+          ? !within(feature.max_length, 1, max_numeric_width) || !feature.column.list ||
+                feature.dense_width > 0 || feature.column.kind == Column::Kind::number
+          : feature.max_length != 0) {
+    return false;
+  }
   return has_fitting_column(feature) && has_sound_bins(feature) &&
          within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
          within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&
          within(feature.embedding_dim, 0, max_embedding_dim);
+}
+
+bool is_sound_cross(const Feature& cross, const std::vector<Feature>& inputs) {
+  return is_sound_feature(cross) && cross.dense_width == 0 && cross.max_length == 0 &&
+         cross.fields == 1 && !cross.cross.empty() &&
+         std::ranges::all_of(cross.cross, [&](const std::string& name) {
+           const auto input = std::ranges::find(inputs, name, &Feature::name);
+           return input != inputs.end() && can_be_crossed(*input);
+         });
 }
 
 bool is_sound_image(const ImageInput& image, int64_t numeric_width, int64_t image_columns) {
@@ -266,6 +289,10 @@ void check_sound(const Features::Parts& parts) {
     width += feature.dense_width;
     fields += feature.fields;
     images += feature.type == Feature::Type::image ? 1 : 0;
+  }
+  for (const Feature& cross : parts.crosses) {
+    if (!is_sound_cross(cross, parts.inputs))
+      refuse_features(backticked(cross.title) + " is damaged");
   }
   if (width > max_numeric_width || fields > 2 * max_columns) refuse_features("they are too wide");
   if (!is_sound_image(parts.image, width, images)) refuse_features("the image is damaged");

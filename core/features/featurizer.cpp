@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "core/features/calendar.h"
 #include "core/features/column_values.h"
+#include "core/features/crosses.h"
 #include "core/features/feature_stats.h"
 #include "core/features/image_loader.h"
 #include "core/schema/minibatch_reset.h"
@@ -71,6 +73,10 @@ class FeatureLoader {
       return;
     }
     IdInput& field = fields[0];
+    if (feature_.combiner == Combiner::none) {
+      load_sequences(records, field);
+      return;
+    }
     if (feature_.type == Feature::Type::categorical && !feature_.model_input.empty()) {
       load_codes(records, field);
       return;
@@ -126,6 +132,24 @@ class FeatureLoader {
         const auto found = places_.find(id == no_id ? fill_id_ : id);
         field.values.push_back(found == places_.end() ? 0 : found->second + 1);
       });
+      field.offsets.push_back(field.values.size());
+    }
+  }
+
+  /// An item that is missing or unknown keeps its place, so that parallel lists stay aligned.
+  void load_sequences(std::span<RecordCursor> records, IdInput& field) const {
+    for (RecordCursor& record : records) {
+      const int64_t count = record.take<uint32_t>();
+      const int64_t kept = std::min(count, feature_.max_length);
+      record.take_bytes((count - kept) * sizeof(uint64_t));
+      for (int64_t i = 0; i < kept; ++i) {
+        const auto id = record.take<uint64_t>();
+        if (id == no_id || (feature_.type == Feature::Type::categorical && !places_.contains(id))) {
+          field.values.push_back(gap_id);
+        } else {
+          field.values.push_back(feature_.hash_buckets > 0 ? id % feature_.hash_buckets : id);
+        }
+      }
       field.offsets.push_back(field.values.size());
     }
   }
@@ -207,6 +231,39 @@ class FeatureLoader {
   uint64_t fill_id_ = no_id;
 };
 
+/// Gathers the ids of the inputs that crosses read, which a model may get one-hot instead.
+class CrossLoader {
+ public:
+  explicit CrossLoader(const Features::Parts& parts) : crosses_(parts.crosses) {
+    for (const Feature& cross : crosses_) {
+      std::vector<const IdInput*>& sources = sources_.emplace_back();
+      sources.reserve(cross.cross.size());
+      for (const std::string& name : cross.cross) sources.push_back(&ids_[name]);
+    }
+  }
+
+  /// `records` stand at the loader's input, and stay there.
+  void note_input(const FeatureLoader& loader, std::span<const RecordCursor> records) {
+    const auto found = ids_.find(loader.feature().name);
+    if (found == ids_.end()) return;
+    IdInput& ids = found->second;
+    ids.values.clear();
+    ids.offsets.assign(1, 0);
+    cursors_.assign(records.begin(), records.end());
+    loader.load_ids(cursors_, {&ids, 1});
+  }
+
+  void load(std::span<IdInput> fields) const {
+    for (size_t i = 0; i < crosses_.size(); ++i) load_cross(crosses_[i], sources_[i], fields[i]);
+  }
+
+ private:
+  const std::vector<Feature>& crosses_;
+  std::map<std::string, IdInput> ids_;                // By the input's name.
+  std::vector<std::vector<const IdInput*>> sources_;  // Per cross, into `ids_`.
+  std::vector<RecordCursor> cursors_;
+};
+
 /// Prefetches a later record while it converts the current one.
 void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCursor> records,
                  DenseInput& images) {
@@ -228,6 +285,7 @@ void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCu
 struct Featurizer::State {
   Features features;
   std::vector<FeatureLoader> loaders;
+  std::optional<CrossLoader> crosses;
   std::optional<ImageLoader> images;
   PlacesById classes;
 };
@@ -237,6 +295,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   state_->features = features;
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
+  state_->crosses.emplace(parts);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
   state_->classes = places_of(parts.labels.front().column, parts.labels.front().classes);
 }
@@ -254,6 +313,7 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
   std::optional<ImageLoader>& images = state_->images;
   for (const FeatureLoader& loader : state_->loaders) {
     const Feature& feature = loader.feature();
+    state_->crosses->note_input(loader, records);
     if (feature.type == Feature::Type::image && images) {
       load_images(*images, feature, records, minibatch.dense.front());
     } else if (feature.dense_width > 0) {
@@ -264,6 +324,7 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
       fields = fields.subspan(feature.fields);
     }
   }
+  state_->crosses->load(fields);
   for (size_t row = 0; row < records.size() && images; ++row) {
     images->finish(key.with(row), row_of(minibatch.dense.front(), row));
   }

@@ -15,6 +15,7 @@
 #include "core/features/image_input.h"
 #include "core/features/label.h"
 #include "core/features/named_inputs.h"
+#include "core/features/sequences.h"
 #include "core/features/value_counts.h"
 #include "core/schema/limits.h"
 
@@ -38,7 +39,8 @@ float pixel_scale(const Extent<double>& range) {
 
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
-  if (needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) {
+  if ((needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) ||
+      (needs.takes_hashes && seen.indices.most >= max_numeric_width)) {
     const bool even = seen.lengths.least == seen.lengths.most && seen.lengths.most <= max_columns;
     feature.fields = even ? std::max<int64_t>(1, seen.lengths.most) : 1;
     return;
@@ -326,6 +328,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
     if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
   }
+  share_vocabularies(inferred);
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
   if (!input.needs.inputs.empty()) {
     fit_named_inputs(input.needs, records.stats, inferred);

@@ -7,12 +7,14 @@
 #include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/crosses.h"
 #include "core/features/date_order.h"
 #include "core/features/image_input.h"
 #include "core/features/label.h"
 #include "core/features/name_hints.h"
 #include "core/features/named_inputs.h"
 #include "core/features/requests.h"
+#include "core/features/sequences.h"
 #include "core/formats/input.h"
 #include "core/schema/limits.h"
 
@@ -87,6 +89,15 @@ Feature text_feature(const Candidate& candidate) {
   return feature;
 }
 
+Feature cross_feature(const FeatureOptions& options, const Features::Parts& parts) {
+  const ColumnStats no_column{.name = column_key(options.name), .title = options.name};
+  Feature feature = hashed_feature({&no_column, {.options = options}}, /*has_vocabulary=*/false);
+  feature.combiner = combiner_named(options.combiner);
+  feature.table_spans_layers = !options.table.empty();
+  feature.cross = crossed_inputs(options, parts);
+  return feature;
+}
+
 /// libsvm's pairs, or the ids of a model with a fixed vocabulary.
 Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_alone) {
   const FeatureOptions& options = candidate.request.options;
@@ -116,7 +127,9 @@ class SchemaInferrer {
       : input_(input), stats_(stats) {}
 
   InferredSchema make() {
-    const ColumnRequests requests = match_requests(input_, stats_, inferred_.warnings);
+    ColumnRequests requests = match_requests(input_, stats_, inferred_.warnings);
+    request_sequences(input_, stats_, requests);
+    request_crossed_columns(input_, stats_, requests);
     Features::Parts& parts = inferred_.parts;
     parts.header = input_.info.columns;
     parts.weight = requests.weight;
@@ -126,9 +139,15 @@ class SchemaInferrer {
     check_id_count();
     for (const Candidate& candidate : candidates_) {
       parts.inputs.push_back(feature_of(candidate));
+      if (!candidate.request.sequence_key.empty())
+        make_sequence(candidate.request, *candidate.seen, parts.inputs.back());
       inferred_.requests.push_back(candidate.request);
     }
     make_names_unique();
+    for (const FeatureOptions& table : input_.options.features) {
+      if (!table.cross.empty()) parts.crosses.push_back(cross_feature(table, parts));
+    }
+    std::ranges::sort(parts.crosses, natural_less, &Feature::name);
     parts.labels = {infer_label(input_, *stats_.find(input_.label), !parts.image.shape.empty())};
     return std::move(inferred_);
   }
@@ -276,6 +295,8 @@ class SchemaInferrer {
       // Timestamps, texts and booleans take no `fill`, so one implies numbers or categories.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
+      if (candidate.request.is_crossed && type == "numeric" && !seen.has_fractions)
+        type = "categorical";
       candidate.request.options.separator = role.separator;
     }
     if (type == "numeric") return number_feature(candidate);
@@ -283,8 +304,9 @@ class SchemaInferrer {
     if (type == "text") return text_feature(candidate);
     Feature feature = hashed_feature(candidate, type != "ids");
     // A stated category is not classified beyond its first values, and so only those decide.
-    feature.column.boolean =
-        type == "categorical" && !candidate.request.is_inferred() && starts_with_booleans(seen);
+    feature.column.boolean = type == "categorical" &&
+                             (!candidate.request.is_inferred() || candidate.request.is_crossed) &&
+                             starts_with_booleans(seen);
     feature.column.keeps_na = !input_.options.missing_values && has_na_category(seen);
     return feature;
   }
@@ -302,6 +324,16 @@ class SchemaInferrer {
   const ColumnStats* image_column_ = nullptr;
   InferredSchema inferred_;
 };
+
+/// An imported model gets its lists padded in any case, and looks its rows up itself.
+void refuse_sequences_and_crosses(const DataOptions& options) {
+  for (const FeatureOptions& table : options.features) {
+    if (table.cross.empty() && table.combiner != "none") continue;
+    const std::string key =
+        fmt::format("features.{}.{}", table.name, table.cross.empty() ? "combiner" : "cross");
+    refuse_key(key, fmt::format("`{}` does not apply to an imported model", key), "remove it");
+  }
+}
 
 }  // namespace
 
@@ -324,7 +356,9 @@ Layout InferredSchema::layout() const {
 
 InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats) {
   InferredSchema inferred = SchemaInferrer(input, stats).make();
-  if (!input.needs.inputs.empty()) bind_named_inputs(input, stats, inferred);
+  if (input.needs.inputs.empty()) return inferred;
+  refuse_sequences_and_crosses(input.options);
+  bind_named_inputs(input, stats, inferred);
   return inferred;
 }
 
@@ -353,6 +387,7 @@ Layout sample_layout(const InferenceInput& input) {
 
 Combiner combiner_named(const std::string& name) {
   if (name == "sum") return Combiner::sum;
+  if (name == "none") return Combiner::none;
   return name == "sqrtn" ? Combiner::sqrtn : Combiner::mean;
 }
 

@@ -28,7 +28,16 @@ const NamedInput& target_of(const ModelNeeds& needs, const Feature& feature) {
   return *std::ranges::find(needs.inputs, feature.model_input, &NamedInput::name);
 }
 
+/// 0 for a feature that is not padded.
+int64_t padded_length(const Feature& feature) {
+  return feature.column.padded ? feature.column.width : feature.max_length;
+}
+
 void set_padded_length(int64_t length, Feature& feature) {
+  if (feature.combiner == Combiner::none) {
+    feature.max_length = length;
+    return;
+  }
   feature.column.width = length;
   if (feature.type == Feature::Type::numeric) feature.dense_width = length;
 }
@@ -65,8 +74,10 @@ void warn_of_values(const std::vector<std::string>& large, const std::vector<std
 }  // namespace
 
 bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
-  if (feature.model_input.empty()) return !needs.takes_ids;
-  return target_of(needs, feature).kind != NamedInput::Kind::integers;
+  if (!feature.model_input.empty())
+    return target_of(needs, feature).kind != NamedInput::Kind::integers;
+  return !needs.takes_ids && feature.combiner != Combiner::none &&
+         (!needs.takes_hashes || feature.type != Feature::Type::ids);
 }
 
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred) {
@@ -103,18 +114,19 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
     if (!table.max_length) continue;
     bool applies = false;
     for (size_t i = 0; i < before.inputs.size(); ++i) {
-      const Column& column = before.inputs[i].column;
-      if (!column.padded || !covers_column(table.column_patterns(), column.name, before.header))
+      const Feature& feature = before.inputs[i];
+      if ((!feature.column.padded && feature.combiner != Combiner::none) ||
+          !covers_column(table.column_patterns(), feature.column.name, before.header))
         continue;
       applies = true;
       stated[i] = *table.max_length;
-      if (column.width > 1) new_lengths[column.width] = *table.max_length;
+      if (padded_length(feature) > 1) new_lengths[padded_length(feature)] = *table.max_length;
     }
     if (applies) continue;
-    refuse_key(
-        fmt::format("features.{}.max_length", table.name),
-        fmt::format("{} is no list that is padded for an imported model", backticked(table.name)),
-        "remove `max_length`");
+    refuse_key(fmt::format("features.{}.max_length", table.name),
+               fmt::format("{} is no sequence, and no list that is padded for an imported model",
+                           backticked(table.name)),
+               "remove `max_length`, or make it a sequence with `combiner = \"none\"`");
   }
   if (stated.empty()) return features;
 
@@ -123,8 +135,8 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
     Feature& feature = parts.inputs[i];
     if (stated.contains(i)) {
       set_padded_length(stated[i], feature);
-    } else if (feature.column.padded && new_lengths.contains(feature.column.width)) {
-      set_padded_length(new_lengths[feature.column.width], feature);
+    } else if (new_lengths.contains(padded_length(feature))) {
+      set_padded_length(new_lengths[padded_length(feature)], feature);
     }
   }
   return Features(std::move(parts));

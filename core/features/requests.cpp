@@ -63,7 +63,9 @@ class RequestMatcher {
     claim_list(options_.ids, "ids");
     claim_list(options_.datetime, "datetime");
     claim_list(options_.text_columns, "text");
-    for (const FeatureOptions& feature : options_.features) claim_table(feature);
+    for (const FeatureOptions& feature : options_.features) {
+      if (feature.cross.empty()) claim_table(feature);
+    }
     for (const auto& [column, claim] : lists_) {
       const auto [entry, is_new] = result_.by_column.try_emplace(column);
       if (!is_new || claim.type == "ignore") continue;

@@ -53,8 +53,11 @@ const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std:
 }
 
 Var build_layer(const LayerKind& kind, const LayerScope& scope) {
+  const std::optional<size_t> sequence = scope.first_sequence();
+  if (sequence && kind.on_sequence == OnSequence::refuses) scope.refuse_sequence(*sequence);
   try {
     const Var output = kind.build(scope);
+    if (kind.on_sequence == OnSequence::keeps_mask) scope.pass_masks_on(output);
     if (output) scope.check_size(record_shape(output.dims()), "output");
     return output;
   } catch (const OperandError& error) {
@@ -176,6 +179,10 @@ void GraphBuilder::check_output(const Value& output) const {
          "`mlp` takes numbers and categories in any mix");
   }
   const GraphLayer& last = graph_.layers[output.node];
+  if (last.mask >= 0) {
+    throw_needs_vector("the output of model " + backticked(model_),
+                       graph_.schema.ids[last.sequence_field], places_[output.node]);
+  }
   const Schema& schema = graph_.schema;
   if (output.shape != Shape{outputs()}) {
     throw_invalid_model(

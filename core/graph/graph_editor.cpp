@@ -131,6 +131,8 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
   }
   const auto place = std::ranges::find(use.fields, field) - use.fields.begin();
   if (place == std::ssize(use.fields)) use.fields.push_back(field);
+  if (field < std::ssize(graph_.schema.ids) && graph_.schema.ids[field].max_length > 0)
+    use.sequences.insert(field);
   const Bag bag{static_cast<int>(index), static_cast<int>(place), combiner, table.dim,
                 tables[index].frozen};
   if (!graph_.layers.empty()) graph_.layers.back().bags.push_back(bag);

@@ -28,6 +28,12 @@ class GraphEditor {
   /// Gives the latest layer its output. A layer with no output and no primitives is removed.
   void end_layer(Var output);
 
+  /// Makes the latest layer's output a sequence, which comes from the id field `field`.
+  void set_mask(Var mask, int field) {
+    graph_.layers.back().mask = mask.id;
+    graph_.layers.back().sequence_field = field;
+  }
+
   /// [records, the field's shape...]
   Var dense_input(int field);
   /// [records, fields, length]: the first `length` ids of each field, padded with zeros.

@@ -7,6 +7,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/graph/params.h"
+#include "core/ops/ops.h"
 
 namespace edl {
 
@@ -29,6 +30,53 @@ void LayerScope::fail(const std::string& problem, const std::string& hint) const
   throw_invalid_model(
       fmt::format("layer {} ({}) {}{}", backticked(layer().name), layer().type, problem, given),
       hint, place_);
+}
+
+Var LayerScope::mask(size_t input) const {
+  const int id = graph().layers[layer().inputs[input]].mask;
+  return id < 0 ? Var() : editor_.program().var(id);
+}
+
+std::optional<size_t> LayerScope::first_sequence() const {
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    if (mask(input)) return input;
+  }
+  return std::nullopt;
+}
+
+void LayerScope::set_mask(Var mask) const {
+  editor_.set_mask(mask, graph().layers[layer().inputs[*first_sequence()]].sequence_field);
+}
+
+void LayerScope::pass_masks_on(Var output) const {
+  Var any;
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const Var own = mask(input);
+    if (!own) continue;
+    if (output.rank() != 3 || output.dim(1) != own.dim(1)) refuse_sequence(input);
+    any = any && any.id != own.id ? ops::apply(Binary::maximum, any, own) : own;
+  }
+  if (any) set_mask(any);
+}
+
+void LayerScope::refuse_sequence(size_t input) const {
+  const GraphLayer& source = graph().layers[layer().inputs[input]];
+  throw_needs_vector(fmt::format("layer {} ({})", backticked(layer().name), layer().type),
+                     graph().schema.ids[source.sequence_field], place_);
+}
+
+void throw_needs_vector(const std::string& reader, const IdField& field,
+                        const std::optional<Place>& place) {
+  throw UserError(
+      {.code = "invalid_model",
+       .message = fmt::format("{} needs a vector, but `{}` makes {} a sequence", reader,
+                              field.sequence_key, backticked(field.name)),
+       .hint =
+           "a `combiner` of \"mean\" makes one vector of a list, and `din` attends over it. In a "
+           "graph, give a sequence an `embedding` of its own, and end it with `pool`, "
+           "`target_attention` or `attention`",
+       .place = place,
+       .key = field.sequence_key});
 }
 
 void LayerScope::check_size(const Shape& shape, const std::string& what) const {

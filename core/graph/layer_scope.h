@@ -22,6 +22,7 @@ class LayerScope {
   [[nodiscard]] const Graph& graph() const { return editor_.graph(); }
   [[nodiscard]] const Settings& settings() const { return layer().settings; }
   [[nodiscard]] std::optional<int64_t> id_limit() const { return id_limit_; }
+  [[nodiscard]] const std::optional<Place>& place() const { return place_; }
   /// Tells this layer's random primitives from those of other layers.
   [[nodiscard]] uint64_t random_stream() const;
 
@@ -30,6 +31,18 @@ class LayerScope {
   [[nodiscard]] Shape shape(size_t input = 0) const { return record_shape(inputs_[input].dims()); }
   /// The layer that gives the first input.
   [[nodiscard]] const GraphLayer& producer() const { return graph().layers[layer().inputs[0]]; }
+
+  /// The booleans [records, places] that are false in an input's padding. No value unless the input
+  /// is a sequence.
+  [[nodiscard]] Var mask(size_t input) const;
+  /// The first input that is a sequence, if any.
+  [[nodiscard]] std::optional<size_t> first_sequence() const;
+  /// Makes the output a sequence with this mask. One of the inputs must be a sequence.
+  void set_mask(Var mask) const;
+  /// Where inputs are sequences, `output` has an item at each place where one of them has one.
+  void pass_masks_on(Var output) const;
+  /// Reports that the layer needs a vector in place of an input that is a sequence.
+  [[noreturn]] void refuse_sequence(size_t input) const;
 
   /// The first input's shape, which must have `rank` axes. `wanted` describes that, as in "a
   /// vector".
@@ -59,5 +72,9 @@ class LayerScope {
   std::optional<int64_t> id_limit_;
   Vars inputs_;
 };
+
+/// Reports that `reader` needs a vector, but gets a sequence that comes from `field`.
+[[noreturn]] void throw_needs_vector(const std::string& reader, const IdField& field,
+                                     const std::optional<Place>& place);
 
 }  // namespace edl

@@ -174,9 +174,15 @@ class HashEncoder final : public ValueEncoder {
     if (column().list) {
       if (is_too_long(texts.size())) return refuse_length(texts.size());
       const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
-      state_.bytes.put<uint32_t>(std::ranges::count_if(texts, is_given));
+      const bool keeps_gaps = column().keeps_gaps;
+      state_.bytes.put<uint32_t>(keeps_gaps ? std::ssize(texts)
+                                            : std::ranges::count_if(texts, is_given));
       for (const std::string_view text : texts) {
-        if (is_given(text)) state_.bytes.put(id_of(trimmed(text)));
+        if (is_given(text)) {
+          state_.bytes.put(id_of(trimmed(text)));
+        } else if (keeps_gaps) {
+          state_.bytes.put(no_id);
+        }
       }
       return true;
     }

@@ -80,7 +80,9 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   }
   ++stats_.cells;
   views_.clear();
-  for (const std::string_view item : items_of(cell)) {
+  const std::span<const std::string_view> items = items_of(cell);
+  stats_.unsplit_lists += items.size() > 1 ? 1 : 0;
+  for (const std::string_view item : items) {
     if (!takes_short_path_) sample(trimmed(item));
     split(item);
   }

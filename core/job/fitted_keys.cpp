@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/column_values.h"
+#include "core/features/crosses.h"
 #include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/requests.h"
@@ -56,7 +57,8 @@ bool has_fill(const Feature& feature, const std::string& fill) {
 
 bool has_combiner(const Feature& feature, const std::string& name) {
   return feature.combiner == combiner_named(name) ||
-         (!feature.column.list && feature.type != Feature::Type::indices);
+         (!feature.column.list && feature.type != Feature::Type::indices && feature.cross.empty() &&
+          name != "none");
 }
 
 /// The first key of `asked` that the feature does not follow, or nothing. `fitted_with` is the
@@ -110,6 +112,7 @@ class FittedKeysCheck {
     check_image(config::find_dotted(table, "data.image.resize") != nullptr);
     problems_.throw_if_errors();
     for (const auto& [column, requests] : match().by_column) check_column(column, requests);
+    for (const FeatureOptions& asked : options_.features) check_cross(asked);
     problems_.throw_if_errors();
   }
 
@@ -228,6 +231,17 @@ class FittedKeysCheck {
         refuse(is_list || *key == "type" ? request.key : fmt::format("{}.{}", request.key, *key),
                fmt::format("reads {} in another way", backticked(column)));
       }
+    }
+  }
+
+  void check_cross(const FeatureOptions& asked) {
+    if (asked.cross.empty()) return;
+    const std::string key = "features." + asked.name + '.';
+    const auto cross = std::ranges::find(parts_.crosses, column_key(asked.name), &Feature::name);
+    if (cross == parts_.crosses.end() || cross->cross != crossed_inputs(asked, parts_)) {
+      refuse(key + "cross", "has no such cross");
+    } else if (const auto unfollowed = unfollowed_by_all(asked, {&*cross})) {
+      refuse(key + std::string(*unfollowed), "reads that cross in another way");
     }
   }
 

@@ -36,8 +36,10 @@ LengthBudget budget_for(const Plan& plan) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
            std::ssize(feature.vocabulary) * least_records_of_a_common_value > plan.train.records;
   };
-  return std::ranges::any_of(plan.features.parts().inputs, has_rare_values) ? rare_values_budget
-                                                                            : unwatched_budget;
+  const Features::Parts& parts = plan.features.parts();
+  return std::ranges::any_of(parts.inputs, has_rare_values) || !parts.crosses.empty()
+             ? rare_values_budget
+             : unwatched_budget;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Multi-head attention, with the tensors of PyTorch's nn.MultiheadAttention. The inputs are the
 // queries [n, width] or one query [width]; then the keys and values [m, width], unless they are the
-// queries; and last, if wanted, a mask [m] that is 0 for the keys to leave out.
+// queries; and last, if wanted, a mask [m] that is 0 for the keys to leave out. The padding of
+// a sequence is left out in any case.
 #include <cmath>
 
 #include <fmt/core.h>
@@ -34,8 +35,13 @@ Vars project(const LayerScope& scope, Var queries, Var keys) {
 }
 
 /// Booleans that broadcast to the scores [records, heads, n, m]. No value if every key counts.
-Var keys_to_keep(const LayerScope& scope, Var mask, Var scores) {
-  Var keep = mask ? with_leading_axes(ops::cast(mask, ElementType::boolean), 4) : Var();
+Var keys_to_keep(const LayerScope& scope, const Vars& masks, Var scores) {
+  Var keep;
+  for (const Var mask : masks) {
+    if (!mask) continue;
+    const Var kept = with_leading_axes(ops::cast(mask, ElementType::boolean), 4);
+    keep = keep ? ops::apply(Binary::minimum, keep, kept) : kept;
+  }
   if (!scope.settings().flag("causal")) return keep;
   Program& program = scope.editor().program();
   const Var is_past = ops::apply(Binary::less_or_equal, ops::iota(program, scores.dim(3)),
@@ -69,7 +75,7 @@ Var build_attention(const LayerScope& scope) {
   const Var scaled = parts[0] * (1 / std::sqrt(static_cast<double>(head_width)));
   const Var scores =
       ops::matmul(split_heads(scaled, heads), ops::move_axis(split_heads(parts[1], heads), 2, 3));
-  const Var keep = keys_to_keep(scope, mask, scores);
+  const Var keep = keys_to_keep(scope, {mask, scope.mask(inputs.size() - 1)}, scores);
   const Var shares = ops::dropout(keep ? masked_softmax(scores, keep) : ops::softmax(scores),
                                   scope.settings().real("dropout"), scope.random_stream());
   const Var mixed = ops::move_axis(ops::matmul(shares, split_heads(parts[2], heads)), 1, 2);
@@ -78,6 +84,7 @@ Var build_attention(const LayerScope& scope) {
       scope.weight(affine_weight(scope, "out_proj.weight", {width, width}, "glorot_uniform"));
   const Var y =
       ops::matmul(ops::reshape(mixed, scope.input().dims()), ops::transpose(weight, {1, 0}));
+  if (const Var of_queries = scope.mask(0)) scope.set_mask(of_queries);
   return add_bias(scope, y, "out_proj.bias");
 }
 

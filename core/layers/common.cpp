@@ -76,6 +76,12 @@ Var with_trailing_axes(Var x, int rank) {
   return x;
 }
 
+Var mask_or_ones(const LayerScope& scope, size_t input) {
+  if (const Var mask = scope.mask(input)) return mask;
+  return ops::broadcast(ops::scalar(scope.editor().program(), 1, ElementType::boolean),
+                        batched({scope.shape(input)[0]}));
+}
+
 Var masked_softmax(Var x, Var keep) {
   const Var lowest = ops::scalar_like(x, std::numeric_limits<float>::lowest());
   return ops::where(keep, ops::softmax(ops::where(keep, x, lowest)), ops::scalar_like(x, 0));

@@ -33,6 +33,9 @@ Var add_bias(const LayerScope& scope, Var y, const std::string& name = "bias");
 Var with_leading_axes(Var x, int rank);
 Var with_trailing_axes(Var x, int rank);
 
+/// The mask of an input [n, ...], which is true everywhere unless the input is a sequence.
+Var mask_or_ones(const LayerScope& scope, size_t input);
+
 /// The softmax along the last axis, over the places where the boolean `keep` is true. The others
 /// get 0, even if `keep` is false everywhere.
 Var masked_softmax(Var x, Var keep);

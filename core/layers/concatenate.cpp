@@ -7,14 +7,24 @@ namespace {
 
 Var build_concatenate(const LayerScope& scope) {
   const int64_t axis = scope.axis_setting("axis");
+  const std::optional<size_t> sequence = scope.first_sequence();
   Dims dims = scope.input().dims();
   for (const Var input : scope.inputs()) {
+    if (sequence && input.rank() != 3) scope.refuse_sequence(*sequence);
     if (input.rank() == std::ssize(dims)) dims[axis] = input.dim(axis);
     if (input.dims() == dims) continue;
     scope.fail(fmt::format("needs inputs that differ only along axis {}", axis - 1),
                "a `flatten` layer makes a vector of any input");
   }
-  return ops::concatenate(scope.inputs(), axis);
+  const Var joined = ops::concatenate(scope.inputs(), axis);
+  if (sequence && axis == 1) {
+    Vars masks(scope.inputs().size());
+    for (size_t input = 0; input < masks.size(); ++input) masks[input] = mask_or_ones(scope, input);
+    scope.set_mask(ops::concatenate(masks, 1));
+  } else {
+    scope.pass_masks_on(joined);
+  }
+  return joined;
 }
 
 }  // namespace

@@ -1,32 +1,46 @@
-// The data's id fields -> [fields, dim], or one vector when the fields' sizes differ.
+// The data's id fields -> [fields, dim], or one vector when the fields' sizes differ. Sequences
+// give [places, fields · dim], with the newest item last.
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-constexpr float first_row_bound = 0.05F;
+/// The id fields whose names match `glob`. If there are none, those that read a column of that
+/// name.
+std::vector<int> matching_fields(const std::vector<IdField>& fields, const std::string& glob) {
+  std::vector<int> by_name;
+  std::vector<int> by_column;
+  for (int field = 0; field < std::ssize(fields); ++field) {
+    const std::string& name = fields[field].name;
+    if (glob == name || matches_glob(glob, name)) by_name.push_back(field);
+    if (lowercase(glob) == lowercase(fields[field].column)) by_column.push_back(field);
+  }
+  return by_name.empty() ? by_column : by_name;
+}
 
-/// The id fields that the `fields` globs match, in the order of the globs and then of the data.
-std::vector<int> chosen_fields(const LayerScope& scope) {
-  std::vector<std::string> names;
-  for (const IdField& field : scope.graph().schema.ids) names.push_back(field.name);
+/// The id fields that a setting's globs match, in the order of the globs and then of the data.
+/// A field comes once, unless its glob is written again, as the target of two histories is.
+std::vector<int> listed_fields(const LayerScope& scope, const char* setting) {
+  const std::vector<IdField>& fields = scope.graph().schema.ids;
   std::vector<int> chosen;
-  for (const std::string& glob : scope.settings().texts("fields")) {
-    bool matched = glob == "*";
-    for (int field = 0; field < std::ssize(names); ++field) {
-      if (glob != names[field] && !matches_glob(glob, names[field])) continue;
-      matched = true;
-      if (std::ranges::find(chosen, field) == chosen.end()) chosen.push_back(field);
+  std::set<std::string> earlier_globs;
+  for (const std::string& glob : scope.settings().texts(setting)) {
+    const bool is_repeated = !earlier_globs.insert(glob).second;
+    const std::vector<int> matches = matching_fields(fields, glob);
+    if (matches.empty() && glob != "*") {
+      scope.fail(fmt::format("reads {}, but the data has no such column of ids", backticked(glob)),
+                 fields.empty() ? "list it in `data.categorical` or `data.ids`"
+                                : suggestion(glob, mapped(fields, &IdField::name)));
     }
-    if (!matched) {
-      scope.fail(
-          fmt::format("reads {}, but the data has no such column of ids", backticked(glob)),
-          names.empty() ? "list it in `data.categorical` or `data.ids`" : suggestion(glob, names));
+    for (const int field : matches) {
+      if (is_repeated || std::ranges::find(chosen, field) == chosen.end()) chosen.push_back(field);
     }
   }
   return chosen;
@@ -64,21 +78,48 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
   return scope.full_name(name);
 }
 
+/// Sequences lie side by side, place by place, in as many places as the longest has.
+Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
+                    const std::vector<int>& fields, int sequence) {
+  const Graph& graph = scope.graph();
+  int64_t places = 0;
+  for (size_t i = 0; i < bags.size(); ++i) {
+    if (bags[i].combiner != Combiner::none) {
+      throw_needs_vector(fmt::format("layer {} (embedding), which reads {} too,",
+                                     backticked(graph.layers.back().name),
+                                     backticked(graph.schema.ids[fields[i]].name)),
+                         graph.schema.ids[sequence], scope.place());
+    }
+    places = std::max(places, graph.schema.ids[fields[i]].max_length);
+  }
+  Program& program = scope.editor().program();
+  scope.editor().set_mask(ops::sequence_mask(program, bags, places), sequence);
+  return ops::embedding_sequences(program, bags, places);
+}
+
 Var build_embedding(const LayerScope& scope) {
   const Settings& settings = scope.settings();
   std::optional<uint64_t> padding_id;
   if (settings.integer("padding_id") >= 0) padding_id = settings.integer("padding_id");
 
-  std::vector<Bag> bags;  // One per field: its ids' rows, combined into one vector.
-  for (const int index : chosen_fields(scope)) {
+  std::vector<int> fields = listed_fields(scope, "fields");
+  for (const int field : listed_fields(scope, "exclude")) std::erase(fields, field);
+
+  std::optional<int> sequence;  // The first field that stays one.
+  std::vector<Bag> bags;        // One per field: its ids' rows, combined into one vector.
+  for (const int index : fields) {
     const IdField& field = scope.graph().schema.ids[index];
     TableSpec table{.name = table_name(scope, field),
                     .dim = settings.integer("dim"),
-                    .initializer = {Initializer::Kind::uniform, first_row_bound},
+                    .initializer = {Initializer::Kind::uniform,
+                                    static_cast<float>(settings.real("init_range"))},
                     .id_limit = scope.id_limit()};
-    if (field.starts_at_zero) table.initializer = {};
+    if (field.starts_at_zero || table.initializer.scale == 0) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);
+    if (combiner == Combiner::none && !sequence) sequence = index;
+    if (field.max_length > 0 && padding_id)
+      scope.fail("reads a sequence, which has a mask and no `padding_id`", "remove `padding_id`");
     try {
       bags.push_back(scope.editor().add_bag(table, padding_id, index, combiner));
     } catch (const OperandError& error) {
@@ -89,6 +130,7 @@ Var build_embedding(const LayerScope& scope) {
     }
   }
   if (bags.empty()) return {};  // With no id fields, the layer is left out of the graph.
+  if (sequence) return embed_sequences(scope, bags, fields, *sequence);
 
   const Var vectors = ops::embedding_bags(scope.editor().program(), bags);
   const int64_t dim = bags.front().dim;
@@ -102,6 +144,8 @@ LayerKind embedding_layer() {
   std::vector<Param> settings = {
       size_setting("dim", "The numbers in a row, unless a feature has its own `embedding_dim`."),
       {"fields", std::vector<std::string>{"*"}, "Names or globs of the id columns to read."},
+      {"exclude", std::vector<std::string>{}, "Names or globs among those to leave out."},
+      {"init_range", 0.05, "New rows are uniform between this and its negative.", 0, 1000},
       {"fixed_dim", false, "Whether `dim` holds whatever the features say."},
       {"one_table", false, "Whether all fields share one table."},
       {"padding_id", -1, "An id that stands for nothing; -1 for none.", /*at_least=*/-1},

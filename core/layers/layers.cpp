@@ -1,54 +1,69 @@
 #include "core/layers/layers.h"
 
 namespace edl {
+namespace {
+
+LayerKind keeping_masks(LayerKind kind) {
+  kind.on_sequence = OnSequence::keeps_mask;
+  return kind;
+}
+
+LayerKind reading_masks(LayerKind kind) {
+  kind.on_sequence = OnSequence::reads_mask;
+  return kind;
+}
+
+}  // namespace
 
 std::vector<LayerKind> built_in_layers() {
   return {
       // With weights
-      dense_layer(),
+      keeping_masks(dense_layer()),
       conv_layer(),
       batch_norm_layer(),
-      layer_norm_layer(),
+      keeping_masks(layer_norm_layer()),
       embedding_layer(),
       bins_layer(),
-      attention_layer(),
-      bias_layer(),
+      reading_masks(attention_layer()),
+      reading_masks(target_attention_layer()),
+      keeping_masks(bias_layer()),
       // Interactions
       fm_layer(),
       cross_layer(),
       dot_layer(),
       matmul_layer(),
       // Activations, dropout and arithmetic
-      relu_layer(),
-      sigmoid_layer(),
-      tanh_layer(),
-      gelu_layer(),
-      silu_layer(),
-      prelu_layer(),
+      keeping_masks(relu_layer()),
+      keeping_masks(sigmoid_layer()),
+      keeping_masks(tanh_layer()),
+      keeping_masks(gelu_layer()),
+      keeping_masks(silu_layer()),
+      keeping_masks(prelu_layer()),
       softmax_layer(),
-      dropout_layer(),
-      add_layer(),
-      subtract_layer(),
-      multiply_layer(),
+      keeping_masks(dropout_layer()),
+      keeping_masks(add_layer()),
+      keeping_masks(subtract_layer()),
+      keeping_masks(multiply_layer()),
       // Pooling
       max_pool_layer(),
       average_pool_layer(),
       global_max_pool_layer(),
       global_average_pool_layer(),
-      sum_layer(),
+      reading_masks(sum_layer()),
+      reading_masks(pool_layer()),
       // Ensembles
       members_layer(),
       member_dense_layer(),
       ensemble_layer(),
       // Masks and shapes
-      mask_layer(),
-      apply_mask_layer(),
+      reading_masks(mask_layer()),
+      reading_masks(apply_mask_layer()),
       flatten_layer(),
       reshape_layer(),
       transpose_layer(),
       slice_layer(),
       broadcast_layer(),
-      concatenate_layer(),
+      reading_masks(concatenate_layer()),
   };
 }
 

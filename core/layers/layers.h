@@ -40,6 +40,7 @@ LayerKind max_pool_layer();
 LayerKind member_dense_layer();
 LayerKind members_layer();
 LayerKind multiply_layer();
+LayerKind pool_layer();
 LayerKind prelu_layer();
 LayerKind relu_layer();
 LayerKind reshape_layer();
@@ -50,6 +51,7 @@ LayerKind softmax_layer();
 LayerKind subtract_layer();
 LayerKind sum_layer();
 LayerKind tanh_layer();
+LayerKind target_attention_layer();
 LayerKind transpose_layer();
 
 }  // namespace edl

@@ -4,8 +4,9 @@
 namespace edl {
 namespace {
 
-/// Padding and missing ids embed as zeros.
+/// A sequence has its own mask. In any other input, padding and missing ids are zeros.
 Var build_mask(const LayerScope& scope) {
+  if (const Var mask = scope.mask(0)) return ops::cast(mask, ElementType::float32);
   const Shape shape = scope.shape();
   const Var places =
       ops::reshape(scope.input(), batched({shape[0], element_count(shape) / shape[0]}));

@@ -27,8 +27,13 @@ Var build_global_average_pool(const LayerScope& scope) {
 }
 
 Var build_sum(const LayerScope& scope) {
-  return ops::sum(scope.input(), {scope.axis_setting("axis")},
-                  /*keep_axes=*/scope.shape().size() == 1);
+  const int64_t axis = scope.axis_setting("axis");
+  Var x = scope.input();
+  if (const Var mask = scope.mask(0)) {
+    if (axis != 1) scope.refuse_sequence(0);
+    x = ops::where(ops::unsqueeze(mask, 2), x, ops::scalar_like(x, 0));
+  }
+  return ops::sum(x, {axis}, /*keep_axes=*/scope.shape().size() == 1);
 }
 
 }  // namespace

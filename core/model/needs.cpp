@@ -2,10 +2,31 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
+#include "core/base/text.h"
 #include "core/config/keys.h"
 #include "core/graph/params.h"
 
 namespace edl {
+namespace {
+
+void add_example_histories(const ModelNeeds& needs, Schema& schema) {
+  constexpr int64_t usual_length = 50;
+  for (size_t i = 0; i < needs.histories.size(); ++i) {
+    const std::string& table =
+        needs.history_targets.empty() ? needs.histories[i] : needs.history_targets[i];
+    if (!needs.history_targets.empty()) schema.ids.push_back({.name = table, .table = table});
+    schema.ids.push_back({.name = needs.histories[i],
+                          .table = table,
+                          .combiner = Combiner::none,
+                          .table_spans_layers = true,
+                          .max_length = usual_length,
+                          .sequence_key = "model.params"});
+  }
+}
+
+}  // namespace
 
 ModelNeeds read_needs(const config::Node& table) {
   const std::vector<std::string> samples = {"table", "images", "ids", "line"};  // In enum order.
@@ -15,6 +36,9 @@ ModelNeeds read_needs(const config::Node& table) {
   config::Keys keys;
   keys.add("sample", sample, "The records that `synthetic:N` makes.").one_of(samples);
   keys.add("takes_ids", needs.takes_ids, "Whether a libsvm file's indices are ids.");
+  keys.add("takes_hashes", needs.takes_hashes, "Whether ids with no vocabulary stay ids anyway.");
+  keys.add("history", needs.histories, "The columns that are sequences.");
+  keys.add("target", needs.history_targets, "For each history, a column that shares its table.");
   keys.add("takes_bins", needs.takes_bins, "Whether bins are fitted to the numbers.");
   keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);
   keys.add("published_on", published_on, "The data that its published weights were trained on.")
@@ -26,6 +50,14 @@ ModelNeeds read_needs(const config::Node& table) {
   keys.read(table, "data", problems);
   throw_if_model_is_invalid(problems);
 
+  if (table.find("target") != nullptr &&
+      (needs.histories.empty() || needs.history_targets.size() != needs.histories.size())) {
+    refuse_key(
+        "model.params",
+        fmt::format("`history` names {} and `target` {}, but they must pair off",
+                    counted(std::ssize(needs.histories), "column"), needs.history_targets.size()),
+        R"(write as in `{target = ["item", "shop"], history = ["items", "shops"]}`)");
+  }
   if (published_on == "imagenet") {
     needs.image_mean = {0.485, 0.456, 0.406};
     needs.image_std = {0.229, 0.224, 0.225};
@@ -61,6 +93,7 @@ Schema example_schema(const ModelNeeds& needs) {
     schema.dense.push_back({"numeric", {13}});
     id_fields = needs.takes_ids ? 26 : 0;
   }
+  add_example_histories(needs, schema);
   for (int64_t field = 1; field <= id_fields; ++field) {
     const std::string name = "C" + std::to_string(field);
     schema.ids.push_back({.name = name, .table = name});

@@ -7,6 +7,8 @@
 
 #include "core/features/calendar.h"
 #include "core/features/column_values.h"
+#include "core/onnx/id_lists.h"
+#include "core/schema/minibatch.h"
 #include "core/store/record.h"
 
 namespace edl {
@@ -102,7 +104,7 @@ class ColumnWriter {
   }
 
   void add_fields(const Feature& feature, std::vector<OnnxIds>& fields) {
-    OnnxIds all = ids(feature);
+    OnnxIds all = feature.combiner == Combiner::none ? sequence(feature) : ids(feature);
     if (feature.fields == 1) {
       fields.push_back(all);
       return;
@@ -116,7 +118,33 @@ class ColumnWriter {
     }
   }
 
+  OnnxIds cross(const Feature& feature, const std::vector<Feature>& inputs) {
+    std::vector<OnnxIds> sources;
+    sources.reserve(feature.cross.size());
+    for (const std::string& name : feature.cross) {
+      Feature source = *std::ranges::find(inputs, name, &Feature::name);
+      source.dense_width = 0;  // A cross takes the ids of a one-hot feature, and not its places.
+      sources.push_back(ids(source));
+    }
+    const OnnxIds crossed = crossed_ids(onnx_, sources);
+    return {folded(feature, crossed.ids), crossed.weights};
+  }
+
  private:
+  OnnxIds sequence(const Feature& feature) {
+    OnnxIds lists = ids(feature);
+    std::string is_blank;
+    if (feature.type == Feature::Type::ids) {
+      const std::string hashes = column_of(feature, OnnxType::int64);
+      is_blank = onnx_.apply("Equal", {hashes, onnx_.integer(no_id)});
+      lists.weights = onnx_.apply(
+          "Mul", {lists.weights, ones_unless(onnx_, hashes, static_cast<int64_t>(gap_id))});
+    } else {
+      is_blank = look_up(column_of(feature, OnnxType::text), {{"", 1}}, 0);
+    }
+    return last_items(onnx_, lists, onnx_.cast(is_blank, OnnxType::float32), feature.max_length);
+  }
+
   /// [batch, length]. Features that read a column in the same way share its input.
   std::string column(const std::string& name, OnnxType type, int64_t length) {
     std::string& value = columns_[{name, type, length}];
@@ -283,11 +311,15 @@ class ColumnWriter {
       x = onnx_.apply("Where", {onnx_.apply("Equal", {x, onnx_.integer(no_id)}),
                                 onnx_.integer(static_cast<int64_t>(fill)), x});
     }
-    const std::string weights = ones_unless(onnx_, x, no_id);
-    if (feature.hash_buckets == 0) return {x, weights};
+    return {folded(feature, x), ones_unless(onnx_, x, no_id)};
+  }
+
+  /// The hashes `x` modulo the feature's `hash_buckets`, if it has them.
+  std::string folded(const Feature& feature, const std::string& x) {
+    if (feature.hash_buckets == 0) return x;
     const std::string count = onnx_.cast(onnx_.integer(feature.hash_buckets), OnnxType::uint64);
     const std::string bucket = onnx_.apply("Mod", {onnx_.cast(x, OnnxType::uint64), count});
-    return {onnx_.cast(bucket, OnnxType::int64), weights};
+    return onnx_.cast(bucket, OnnxType::int64);
   }
 
   OnnxIds indices(const Feature& feature) {
@@ -349,6 +381,10 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
       columns.add_fields(feature, inputs.ids);
     }
   }
+  for (const Feature& cross : parts.crosses) {
+    onnx.set_name_prefix(cross.title);
+    inputs.ids.push_back(columns.cross(cross, parts.inputs));
+  }
   onnx.set_name_prefix("numeric");
   if (!numeric.empty()) inputs.dense.push_back(onnx.concatenate(numeric, 1));
   return inputs;
@@ -360,7 +396,7 @@ OnnxType type_for_spread(double mean, double deviation) {
 }
 
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner) {
-  if (combiner == Combiner::sum) return weights;
+  if (combiner == Combiner::sum || combiner == Combiner::none) return weights;
   const std::string total =
       combiner == Combiner::mean
           ? onnx.sum(weights, 1, /*keep_axis=*/true)

@@ -77,16 +77,20 @@ class Translation final : public OnnxForm {
   }
 
   std::string bag_vectors(const Bag& bag) override {
-    const TableUse& use = graph_.table_uses[bag.table];
     if (!field_rows_.contains(bag.table)) field_rows_[bag.table] = look_up_fields(bag.table);
+    const std::string factors = onnx_.unsqueeze(bag_factors(bag), 2);
+    return onnx_.apply("Mul", {field_rows_[bag.table][bag.field], factors});
+  }
+
+  std::string bag_factors(const Bag& bag) override {
+    const TableUse& use = graph_.table_uses[bag.table];
     const OnnxIds& field = inputs_.ids[use.fields[bag.field]];
     std::string weights = field.weights;
     if (use.padding_id) {
       const auto padding = static_cast<int64_t>(*use.padding_id);
       weights = onnx_.apply("Mul", {weights, ones_unless(onnx_, field.ids, padding)});
     }
-    const std::string factors = combining_factors(onnx_, weights, bag.combiner);
-    return onnx_.apply("Mul", {field_rows_[bag.table][bag.field], onnx_.unsqueeze(factors, 2)});
+    return combining_factors(onnx_, weights, bag.combiner);
   }
 
   std::string table_rows(int table, const std::string& ids) override {

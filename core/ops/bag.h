@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "core/ops/program.h"
@@ -14,6 +15,7 @@ namespace edl {
 struct TableUse {
   std::vector<int> fields;  // Indexes into `Schema::ids`, followed by ids that the model computes.
   std::optional<uint64_t> padding_id;
+  std::set<int> sequences;  // The fields in which `gap_id` stands for no id.
 
   bool operator==(const TableUse&) const = default;
 };
@@ -31,6 +33,11 @@ namespace ops {
 
 /// [records, the sum of the bags' dims]: each bag's combined rows, side by side.
 Var embedding_bags(Program& program, const std::vector<Bag>& bags);
+/// [records, places, the sum of the bags' dims]: the rows of each bag's last ids, in their order
+/// and behind zeros. A gap gives zeros too.
+Var embedding_sequences(Program& program, const std::vector<Bag>& bags, int64_t places);
+/// The booleans [records, places] that are true where one of those bags has a row.
+Var sequence_mask(Program& program, const std::vector<Bag>& bags, int64_t places);
 /// [records, dim]: the sum of the products of all pairs of the bags' single rows.
 Var embedding_pairs(Program& program, const std::vector<Bag>& bags);
 /// [ids..., dim]. The bag's field must be these ids.

@@ -2,6 +2,7 @@
 // since their number follows from the data. Fields may share rows, so gradients take one thread.
 #include <algorithm>
 
+#include "core/base/mapped.h"
 #include "core/base/width.h"
 #include "core/ops/lookup.h"
 #include "core/ops/primitive.h"
@@ -28,16 +29,23 @@ int64_t total_width(const Bags& bags) {
 }
 
 /// Calls `add(offset in the vectors, offset of the row, factor, dim)` for each id of the records
-/// [begin, end), where a record's vector has the bags side by side.
+/// [begin, end). A vector has the bags side by side. A record has one, or one for each of its
+/// `places` if the bags are sequences.
 template <typename Add>
-void each_row(const Lookup& lookup, const Bags& bags, int64_t begin, int64_t end, const Add& add) {
+void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t begin, int64_t end,
+              const Add& add) {
   const int64_t width = total_width(bags);
   int64_t start = 0;
   for (const Bag& bag : bags) {
     with_width(bag.dim, [&](auto dim) {
-      lookup.each_id(bag, begin, end, [=](int64_t record, int64_t row, float factor) {
-        add(start + (record * width), row, factor, dim);
-      });
+      const auto visit = [=](int64_t vector, int64_t row, float factor) {
+        add(start + (vector * width), row, factor, dim);
+      };
+      if (bag.combiner == Combiner::none) {
+        lookup.each_place(bag, places, begin, end, visit);
+      } else {
+        lookup.each_id(bag, begin, end, visit);
+      }
     });
     start += bag.dim;
   }
@@ -45,13 +53,14 @@ void each_row(const Lookup& lookup, const Bags& bags, int64_t begin, int64_t end
 
 class EmbeddingGradient final : public Primitive {
  public:
-  explicit EmbeddingGradient(Bags bags)
-      : Primitive(adds_to_rows("embedding_gradient")), bags_(std::move(bags)) {}
+  EmbeddingGradient(Bags bags, int64_t places)
+      : Primitive(adds_to_rows("embedding_gradient")), bags_(std::move(bags)), places_(places) {}
 
   void run(const KernelCall& call) const override {
     const float* dy = call.inputs[0].floats().data();
     float* rows = call.context.row_gradients.data();
-    each_row(*call.context.lookup, bags_, 0, call.inputs[0].count() / total_width(bags_),
+    const int64_t records = call.inputs[0].count() / (places_ * total_width(bags_));
+    each_row(*call.context.lookup, bags_, places_, 0, records,
              [=](int64_t vector, int64_t row, float factor, auto dim) {
                add_scaled(dy + vector, factor, dim, rows + row);
              });
@@ -59,20 +68,30 @@ class EmbeddingGradient final : public Primitive {
 
  private:
   Bags bags_;
+  int64_t places_;
 };
+
+/// The last `places` along axis 1 of `x`, behind zeros if it has fewer.
+std::string write_last_places(OnnxForm& onnx, const std::string& x, int64_t rank, int64_t places) {
+  Dims pads(2 * rank);
+  pads[1] = places;
+  return onnx.apply("Slice", {onnx.apply("Pad", {x, onnx.sizes(pads)}), onnx.sizes({-places}),
+                              onnx.sizes({INT64_MAX}), onnx.sizes({1})});
+}
 
 /// Has an input only if the model computes the ids. Only `write_onnx` reads it: `Lookup` has them.
 class Embedding final : public Primitive {
  public:
-  explicit Embedding(const Bags& bags) : Primitive(reads_rows("embedding", bags)), bags_(bags) {}
+  explicit Embedding(const Bags& bags, int64_t places = 1)
+      : Primitive(reads_rows("embedding", bags)), bags_(bags), places_(places) {}
 
   void run(const KernelCall& call) const override {
-    const int64_t width = total_width(bags_);
+    const int64_t width = places_ * total_width(bags_);
     const float* rows = call.context.rows.data();
     float* y = call.outputs[0].floats().data();
     parallel_for(call.outputs[0].count() / width, width, [&](int64_t begin, int64_t end) {
       std::fill(y + (begin * width), y + (end * width), 0.0F);
-      each_row(*call.context.lookup, bags_, begin, end,
+      each_row(*call.context.lookup, bags_, places_, begin, end,
                [=](int64_t vector, int64_t row, float factor, auto dim) {
                  add_scaled(rows + row, factor, dim, y + vector);
                });
@@ -80,7 +99,7 @@ class Embedding final : public Primitive {
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
-    call.dy.program->add(std::make_shared<EmbeddingGradient>(bags_), {call.dy}, {});
+    call.dy.program->add(std::make_shared<EmbeddingGradient>(bags_, places_), {call.dy}, {});
     return {};
   }
 
@@ -88,10 +107,40 @@ class Embedding final : public Primitive {
     if (!call.inputs.empty()) return onnx.table_rows(bags_[0].table, call.inputs[0]);
     OnnxNames vectors;
     for (const Bag& bag : bags_) {
-      vectors.push_back(onnx.apply("ReduceSum", {onnx.bag_vectors(bag), onnx.sizes({1})},
-                                   {{"keepdims", int64_t{0}}}));
+      const std::string rows = onnx.bag_vectors(bag);
+      vectors.push_back(
+          bag.combiner == Combiner::none
+              ? write_last_places(onnx, rows, /*rank=*/3, places_)
+              : onnx.apply("ReduceSum", {rows, onnx.sizes({1})}, {{"keepdims", int64_t{0}}}));
     }
-    return onnx.apply("Concat", vectors, {{"axis", int64_t{1}}});
+    return onnx.apply("Concat", vectors, {{"axis", int64_t{call.result.rank() - 1}}});
+  }
+
+ private:
+  Bags bags_;
+  int64_t places_;  // 1 unless the bags are sequences.
+};
+
+class SequenceMask final : public Primitive {
+ public:
+  explicit SequenceMask(Bags bags)
+      : Primitive({.name = "sequence_mask", .varies = true}), bags_(std::move(bags)) {}
+
+  void run(const KernelCall& call) const override {
+    const Floats mask = call.outputs[0].floats();
+    fill_zeros(mask);
+    for (const Bag& bag : bags_) {
+      call.context.lookup->each_place(
+          bag, call.outputs[0].shape[1], 0, call.context.records,
+          [=](int64_t place, int64_t /*row*/, float /*factor*/) { mask[place] = 1; });
+    }
+  }
+
+  std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
+    const int64_t places = call.result.dim(1).fixed();
+    return onnx.apply("Max", mapped(bags_, [&](const Bag& bag) {
+                        return write_last_places(onnx, onnx.bag_factors(bag), /*rank=*/2, places);
+                      }));
   }
 
  private:
@@ -176,6 +225,16 @@ class Pairs final : public Primitive {
 Var embedding_bags(Program& program, const Bags& bags) {
   const TensorType type{.dims = {batch_size, total_width(bags)}};
   return program.add(std::make_shared<Embedding>(bags), {}, {type})[0];
+}
+
+Var embedding_sequences(Program& program, const Bags& bags, int64_t places) {
+  const TensorType type{.dims = {batch_size, places, total_width(bags)}};
+  return program.add(std::make_shared<Embedding>(bags, places), {}, {type})[0];
+}
+
+Var sequence_mask(Program& program, const Bags& bags, int64_t places) {
+  const TensorType type{ElementType::boolean, {batch_size, places}};
+  return program.add(std::make_shared<SequenceMask>(bags), {}, {type})[0];
 }
 
 Var embedding_pairs(Program& program, const Bags& bags) {

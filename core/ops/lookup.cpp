@@ -72,9 +72,10 @@ uint32_t Lookup::number_ids(const TableUse& use, Table& table) {
   distinct_.begin(total);
   for (size_t field = 0; field < use.fields.size(); ++field) {
     const IdInput& input = ids_of(use.fields[field]);
-    table.fields[field].is_plain = !use.padding_id && has_one_id_each(input);
+    const auto skipped = use.sequences.contains(use.fields[field]) ? gap_id : use.padding_id;
+    table.fields[field].is_plain = !skipped && has_one_id_each(input);
     table.fields[field].rows.resize(input.values.size());
-    distinct_.add(input.values, table.fields[field].rows, use.padding_id);
+    distinct_.add(input.values, table.fields[field].rows, skipped);
   }
   ids_.ids.insert(ids_.ids.end(), distinct_.ids().begin(), distinct_.ids().end());
   return distinct_.ids().size();

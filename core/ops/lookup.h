@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -53,6 +54,25 @@ class Lookup {
         if (rows[i] == padding) continue;
         visit(record, table.offset + (rows[i] * table.dim),
               weights == nullptr ? scale : scale * weights[i]);
+      }
+    }
+  }
+
+  /// Like `each_id` for a sequence that ends at the last of a record's `places`. In place of the
+  /// record, `visit` gets the id's place, counted over all records.
+  template <typename Visit>
+  void each_place(const Bag& bag, int64_t places, int64_t begin, int64_t end,
+                  const Visit& visit) const {
+    const Table& table = tables_[bag.table];
+    const IdInput& input = ids_of(uses_[bag.table].fields[bag.field]);
+    const uint32_t* rows = tables_[table.numbered_by].fields[bag.field].rows.data();
+    const float* weights = input.weights.empty() ? nullptr : input.weights.data();
+    for (int64_t record = begin, offset = table.offset, dim = table.dim; record < end; ++record) {
+      const int64_t last = input.offsets[record + 1];
+      for (int64_t i = std::max<int64_t>(input.offsets[record], last - places); i < last; ++i) {
+        if (rows[i] == padding) continue;
+        visit(((record + 1) * places) - (last - i), offset + (rows[i] * dim),
+              weights == nullptr ? 1.0F : weights[i]);
       }
     }
   }

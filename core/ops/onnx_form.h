@@ -58,6 +58,8 @@ class OnnxForm {
 
   /// [records, n, dim]: the embedding rows of the bag's ids, scaled by weight and combiner.
   virtual std::string bag_vectors(const Bag& bag) = 0;
+  /// [records, n]: what `bag_vectors` scales by, which is 0 where the bag has no id.
+  virtual std::string bag_factors(const Bag& bag) = 0;
   /// [ids..., dim]: the rows of an embedding table at `ids`.
   virtual std::string table_rows(int table, const std::string& ids) = 0;
 };

@@ -125,6 +125,9 @@ Var max_pool(Var x, const WindowOptions& options);
 /// Each window's sum, times `scale`.
 Var sum_pool(Var x, const WindowOptions& options, float scale);
 
+/// [records, width]. core/tensor/target_attention.h gives the formula and the operands' shapes.
+Var target_attention(Var items, Var targets, Var offsets, Var weights, Var mask);
+
 // Normalisation along the last axis, of floats. The other operands are vectors of its length.
 
 Var layer_norm(Var x, Var weight, Var bias, float epsilon);

@@ -82,6 +82,10 @@ TEST_CASE("deepfm ends with the undisturbed weights and tables, whatever is kill
   check_sync_job("model.def = 'deepfm'");
 }
 
+TEST_CASE("din ends with the undisturbed weights and tables, whatever is killed") {
+  check_sync_job("model.def = 'din'");
+}
+
 // At each boundary the master also fails a job whose shards differ in versions or records.
 TEST_CASE("an async job applies every minibatch once and reaches its score, whatever is killed") {
   HazardWorkspace edl(R"(

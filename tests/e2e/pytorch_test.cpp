@@ -1,8 +1,10 @@
 // The records and first weights are those of tests/reference/training.py.
 #include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
+#include "core/base/hash.h"
 #include "core/checkpoint/safetensors.h"
 #include "tests/e2e/harness.h"
 #include "tests/support/model_harness.h"
@@ -28,6 +30,31 @@ std::string idx_bytes(const Shape& shape, const std::vector<int>& values) {
   return bytes;
 }
 
+/// A word whose id is `bucket` under `hash_buckets = 30`.
+std::string word_in_bucket(int bucket) {
+  std::string word = "w";
+  while (std::cmp_not_equal(hash_text(word) % 30, bucket)) word += 'w';
+  return word;
+}
+
+std::string reference_histories() {
+  const std::vector<int> ids = keyed_integers("ids", 30, reference_records * 4);
+  const std::vector<int> lengths = keyed_integers("lengths", 7, reference_records);
+  const std::vector<int> past = keyed_integers("past", 30, reference_records * 6 * 2);
+  std::string text = "label,item,items,shop,shops\n";
+  for (int record = 0; const int label : keyed_integers("labels", 2, reference_records)) {
+    text += std::to_string(label);
+    for (const int pair : {0, 1}) {
+      text += ',' + word_in_bucket(ids[(record * 4) + pair]) + ',';
+      for (int place = 0; place < lengths[record]; ++place)
+        text += (place == 0 ? "" : "|") + word_in_bucket(past[(((record * 6) + place) * 2) + pair]);
+    }
+    text += '\n';
+    ++record;
+  }
+  return text;
+}
+
 void write_reference_records(Workspace& workspace) {
   std::vector<int> pixels = keyed_integers("pixels", 256, reference_records * 28 * 28);
   const auto in_border = [](size_t position) { return position < 5 || position >= 23; };
@@ -50,6 +77,7 @@ void write_reference_records(Workspace& workspace) {
     text += '\n';
   }
   workspace.write("ids.libsvm", text);
+  workspace.write("histories.csv", reference_histories());
 }
 
 std::vector<float> first_values(const config::Node& tensor) {
@@ -64,13 +92,13 @@ std::vector<float> first_values(const config::Node& tensor) {
   return values;
 }
 
-/// A table's row i is id i.
+/// The tensors of 30 rows are tables, whose row i is id i.
 void write_first_weights(const config::Node& tensors, FileSystem& disk, const std::string& path) {
   std::vector<uint64_t> ids(30);
   std::iota(ids.begin(), ids.end(), 0);
   std::vector<TensorEntry> entries;
   for (const config::Node& tensor : tensors.children) {
-    if (!tensor.name.starts_with("embedding") && !tensor.name.starts_with("wide")) continue;
+    if (integers_of(*tensor.find("shape"))[0] != std::ssize(ids)) continue;
     entries.push_back({tensor.name.substr(0, tensor.name.rfind('.')) + ".ids", "U64", {30}});
   }
   const size_t tables = entries.size();
@@ -128,6 +156,15 @@ TEST_CASE("ten steps of deepfm on weighted ids match PyTorch") {
   check_ten_steps("deepfm", "ids.libsvm",
                   "--set 'model.params=hidden=[8,6];embedding_dim=3' --set optimizer.name=adagrad "
                   "--set optimizer.learning_rate=0.05");
+}
+
+TEST_CASE("ten steps of din on two histories, empty and cut ones included, match PyTorch") {
+  check_ten_steps("din", "histories.csv",
+                  R"(--set 'model.params=target=["item","shop"];history=["items","shops"];)"
+                  "embedding_dim=3;attention_units=5;width=8;last_width=6' "
+                  "--set features.items.max_length=4 --set features.item.hash_buckets=30 "
+                  "--set features.shop.hash_buckets=30 "
+                  "--set optimizer.name=sgd --set optimizer.learning_rate=0.5");
 }
 
 TEST_CASE("ten steps of deepfm_functional_api, with padding, match PyTorch") {

@@ -43,6 +43,10 @@ TEST_CASE("mlp trains the same weights on any cluster, and across a resume") {
   check_one_digest("def = 'mlp'\nparams = 'hidden=[32];dropout=0.1'");
 }
 
+TEST_CASE("din trains the same weights on any cluster, and across a resume") {
+  check_one_digest("def = 'din'");
+}
+
 TEST_CASE("mnist, with dropout and BatchNorm, trains the same weights on any cluster") {
   check_one_digest("def = 'mnist'");
 }

@@ -89,6 +89,25 @@ def deepfm_functional_api(state: State, records: slice, _: State) -> Tensor:
     return fm_loss(vectors, state["wide.weight"][ids] * weights, deep, records)
 
 
+def din(state: State, records: slice, _: State) -> Tensor:
+    """A record's lists have 0 to 6 items, of which the model keeps the last 4."""
+    tables = [state["target.item.weight"], state["target.shop.weight"]]
+    target = torch.cat([table[IDS[records, i]] for i, table in enumerate(tables)], 1)
+    lengths = below("lengths", 7, RECORDS)[records]
+    past = below("past", VOCABULARY, RECORDS, 6, 2)[records]
+    interests = []
+    for q, ids, length in zip(target, past, lengths, strict=True):
+        kept = ids[:length][-4:]
+        k = torch.cat([table[kept[:, i]] for i, table in enumerate(tables)], 1)
+        pairs = torch.cat([q.expand_as(k), k, q - k, q * k], 1)
+        scores = dense(state, "interest.hidden", pairs).relu() @ state["interest.score.weight"][0]
+        interests.append(scores.softmax(0) @ k)
+    interest = torch.stack(interests)
+    logits = three_dense(state, torch.cat([target, interest, target * interest], 1)).squeeze(1)
+    labels = below("labels", 2, RECORDS)[records].double()
+    return functional.binary_cross_entropy_with_logits(logits, labels)
+
+
 @dataclass(frozen=True)
 class Model:
     loss: Callable[[State, slice, State], Tensor]
@@ -123,6 +142,14 @@ MODELS = {
         lambda tensors: torch.optim.Adagrad(tensors, lr=0.05),
         with_biases(dense_1=(8, FIELDS * DIM), dense_2=(6, 8), dense_3=(1, 6))
         | {"embedding.features.weight": (VOCABULARY, DIM), "wide.features.weight": (VOCABULARY, 1)},
+    ),
+    "din": Model(
+        din,
+        lambda tensors: torch.optim.SGD(tensors, lr=0.5),
+        with_biases(dense_1=(8, 6 * DIM), dense_2=(6, 8), dense_3=(1, 6))
+        | with_biases(**{"interest.hidden": (5, 8 * DIM)})
+        | {"interest.score.weight": (1, 5)}
+        | {"target.item.weight": (VOCABULARY, DIM), "target.shop.weight": (VOCABULARY, DIM)},
     ),
     "deepfm_functional_api": Model(
         deepfm_functional_api,

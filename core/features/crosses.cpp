@@ -1,0 +1,102 @@
+#include "core/features/crosses.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/mapped.h"
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t max_crossed_ids = 100'000;
+
+/// The input of that name, or else one that reads that column.
+const Feature& crossed_input(const std::string& name, const std::string& key,
+                             const Features::Parts& parts) {
+  const std::string column = resolve_column(name, parts.header);
+  std::vector<const Feature*> matches;
+  for (const Feature& feature : parts.inputs) {
+    if (feature.name == column_key(name)) {
+      matches.insert(matches.begin(), &feature);
+    } else if (feature.column.name == column) {
+      matches.push_back(&feature);
+    }
+  }
+  for (const Feature* feature : matches) {
+    if (can_be_crossed(*feature)) return *feature;
+  }
+  if (matches.empty()) {
+    refuse_key(key, fmt::format("`{}` names {}, which is no feature", key, backticked(name)),
+               "a cross cannot read the label, the key or an ignored column; " +
+                   suggestion(name, mapped(parts.inputs, &Feature::name)));
+  }
+  if (matches[0]->combiner == Combiner::none) {
+    refuse_key(key, fmt::format("`{}` names the sequence {}", key, backticked(name)),
+               "let a second [features] table read its column as a list, and cross that");
+  }
+  refuse_key(key,
+             fmt::format("`{}` names {}, which has no categories to cross", key, backticked(name)),
+             "give it `boundaries` in a [features] table, or list it in `data.categorical`");
+}
+
+}  // namespace
+
+bool can_be_crossed(const Feature& feature) {
+  using enum Feature::Type;
+  return (feature.type == categorical || feature.type == ids || feature.type == buckets) &&
+         feature.combiner != Combiner::none;
+}
+
+void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
+                             ColumnRequests& requests) {
+  for (const FeatureOptions& table : input.options.features) {
+    for (const std::string& name : table.cross) {
+      const std::string column = resolve_column(name, input.info.columns);
+      if (stats.find(column) == nullptr) continue;
+      const auto [entry, is_new] = requests.by_column.try_emplace(column);
+      if (is_new) entry->second.push_back({.key = fmt::format("features.{}.cross", table.name)});
+      for (FeatureRequest& request : entry->second) request.is_crossed = true;
+    }
+  }
+}
+
+std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts) {
+  const std::string key = fmt::format("features.{}.cross", table.name);
+  if (std::ranges::count(parts.inputs, column_key(table.name), &Feature::name) > 0) {
+    refuse_key(key, fmt::format("the cross {} has a column's name", backticked(table.name)),
+               "give its [features] table another name");
+  }
+  return mapped(table.cross,
+                [&](const std::string& name) { return crossed_input(name, key, parts).name; });
+}
+
+void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& field) {
+  std::vector<uint64_t>& ids = field.values;
+  for (size_t record = 0; record + 1 < sources[0]->offsets.size(); ++record) {
+    const size_t first = ids.size();
+    ids.push_back(0);
+    for (const IdInput* source : sources) {
+      const uint64_t* parts = source->values.data() + source->offsets[record];
+      const size_t count = source->offsets[record + 1] - source->offsets[record];
+      const size_t total = (ids.size() - first) * count;
+      if (total > max_crossed_ids) {
+        refuse_key(fmt::format("features.{}.cross", cross.title),
+                   fmt::format("the lists of a record make more than {} ids in the cross {}",
+                               with_commas(max_crossed_ids), backticked(cross.title)),
+                   "cross shorter lists");
+      }
+      ids.resize(first + total);
+      // Backwards, so that each id is read before its place is overwritten.
+      for (size_t i = total; i-- > 0;)
+        ids[first + i] = (ids[first + (i / count)] * cross_multiplier) + parts[i % count];
+    }
+    for (size_t i = first; i < ids.size() && cross.hash_buckets > 0; ++i)
+      ids[i] %= cross.hash_buckets;
+    field.offsets.push_back(ids.size());
+  }
+}
+
+}  // namespace edl

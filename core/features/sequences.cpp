@@ -1,0 +1,200 @@
+#include "core/features/sequences.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+
+namespace edl {
+namespace {
+
+/// Without a stated `max_length`, a sequence has the places of its longest list, up to this many.
+constexpr int64_t max_default_length = 200;
+
+struct ModelColumn {
+  FeatureRequest* request = nullptr;
+  const ColumnStats* seen = nullptr;
+};
+
+/// The column or the [features] table that the model names as its `role`.
+ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats,
+                             const std::string& name, const std::string& role,
+                             ColumnRequests& requests) {
+  for (auto& [column, of_column] : requests.by_column) {
+    for (FeatureRequest& request : of_column) {
+      if (request.names_one_column && column_key(request.options.name) == column_key(name))
+        return {&request, stats.find(column)};
+    }
+  }
+  const std::string column = resolve_column(name, input.info.columns);
+  const std::string subject = fmt::format("the model's `{}` is {}", role, backticked(name));
+  const ColumnStats* seen = stats.find(column);
+  if (seen == nullptr || seen->title.empty()) {
+    std::vector<std::string> titles;
+    for (const ColumnStats& other : stats.columns) {
+      if (!other.title.empty()) titles.push_back(other.title);
+    }
+    refuse_key("model.params",
+               fmt::format("{}, but {} has no such column", subject, backticked(input.file)),
+               fmt::format("set `{}` in `model.params`; {}", role, suggestion(name, titles)));
+  }
+  const auto [entry, is_new] = requests.by_column.try_emplace(column);
+  if ((!is_new && entry->second.empty()) || column == input.label || column == requests.weight ||
+      std::ranges::count(requests.keys, column) > 0) {
+    refuse_key("model.params", subject + ", which is the label, the weight, the key or ignored",
+               "name a column that is a feature");
+  }
+  if (is_new) entry->second.push_back({.key = "model.params"});
+  return {&entry->second.front(), seen};
+}
+
+/// Gives two features the value of a key that either of them states.
+template <typename Value>
+void make_alike(const char* key, Value FeatureOptions::* member, FeatureRequest& first,
+                FeatureRequest& second) {
+  Value& ours = first.options.*member;
+  Value& theirs = second.options.*member;
+  if (ours == Value{}) ours = theirs;
+  if (theirs == Value{}) theirs = ours;
+  if (ours == theirs) return;
+  refuse_key(fmt::format("{}.{}", second.key, key),
+             fmt::format("the model reads [{}] and [{}] together, and their `{}` differs",
+                         first.key, second.key, key),
+             "state it for one of them, and the other follows");
+}
+
+void share_table(const std::string& table, FeatureRequest& target, FeatureRequest& history) {
+  make_alike("table", &FeatureOptions::table, target, history);
+  make_alike("embedding_dim", &FeatureOptions::embedding_dim, target, history);
+  make_alike("hash_buckets", &FeatureOptions::hash_buckets, target, history);
+  if (target.options.table.empty()) target.options.table = history.options.table = table;
+  if (target.is_inferred()) target.options.type = history.options.type;
+  if (history.is_inferred()) history.options.type = target.options.type;
+  for (FeatureRequest* request : {&target, &history}) {
+    if (request->is_inferred()) request->options.type = "ids";
+    const std::string& type = request->options.type;
+    if (type == "ids" || (type == "categorical" && !request->options.hash_buckets)) continue;
+    refuse_key(request->key,
+               fmt::format("a history and its target cannot share a table, as `{}` makes one {}",
+                           request->key, type),
+               "give both the type `ids`, or without `hash_buckets` the type `categorical`");
+  }
+}
+
+/// The separator that most of a column's first values have, with a space as the last resort.
+std::optional<char> usual_separator(const ColumnStats& seen) {
+  const std::vector<std::string_view> head = seen.head();
+  const auto values_with = [&](char mark) {
+    return std::ranges::count_if(
+        head, [&](std::string_view text) { return text.find(mark) != std::string_view::npos; });
+  };
+  const char mark = std::ranges::max({'|', ';', ','}, {}, values_with);
+  if (values_with(mark) > 0) return mark;
+  return values_with(' ') > 0 ? std::optional(' ') : std::nullopt;
+}
+
+void refuse_swapped_columns(const ColumnStats& target, const ColumnStats& history) {
+  if (history.lists > 0 || usual_separator(history) ||
+      (target.lists == 0 && usual_separator(target) != '|')) {
+    return;
+  }
+  refuse_key("model.params",
+             fmt::format("the model's `target` {} holds lists, and its `history` {} does not",
+                         backticked(target.title), backticked(history.title)),
+             "swap them");
+}
+
+const std::string& table_of(const Feature& feature) {
+  return feature.table.empty() ? feature.name : feature.table;
+}
+
+}  // namespace
+
+void request_sequences(const InferenceInput& input, const DataStats& stats,
+                       ColumnRequests& requests) {
+  for (auto& [column, of_column] : requests.by_column) {
+    for (FeatureRequest& request : of_column) {
+      if (request.options.combiner == "none") request.sequence_key = request.key + ".combiner";
+    }
+  }
+  const ModelNeeds& needs = input.needs;
+  std::vector<FeatureRequest*> histories;
+  histories.reserve(needs.histories.size());
+  for (size_t i = 0; i < needs.histories.size(); ++i) {
+    const ModelColumn column =
+        column_for_model(input, stats, needs.histories[i], "history", requests);
+    FeatureRequest& history = *column.request;
+    histories.push_back(&history);
+    if (history.options.combiner.empty()) history.sequence_key = "model.params";
+    if (history.sequence_key.empty()) {
+      refuse_key(
+          history.key + ".combiner",
+          fmt::format("`{}.combiner` makes one vector of the model's `history`", history.key),
+          "remove it, or set it to \"none\"");
+    }
+    if (!needs.history_targets.empty()) {
+      const std::string& name = needs.history_targets[i];
+      const ModelColumn target = column_for_model(input, stats, name, "target", requests);
+      refuse_swapped_columns(*target.seen, *column.seen);
+      share_table(column_key(name), *target.request, history);
+    }
+    if (history.is_inferred()) history.options.type = "ids";
+  }
+  // A length that one history states holds for those that state none.
+  for (const FeatureRequest* stating : histories) {
+    for (FeatureRequest* history : histories) {
+      if (!history->options.max_length) history->options.max_length = stating->options.max_length;
+    }
+  }
+}
+
+void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Feature& feature) {
+  if (feature.type != Feature::Type::categorical && feature.type != Feature::Type::ids) {
+    refuse_key(request.sequence_key,
+               fmt::format("`{}` makes {} a sequence, but it holds no categories, ids or words",
+                           request.sequence_key, backticked(feature.title)),
+               "list it in `data.ids`");
+  }
+  if (request.options.fill) {
+    refuse_key(request.key + ".fill",
+               fmt::format("`fill` does not apply to the sequence {}", backticked(feature.title)),
+               "remove it: a missing item is padding, and a sequence may be empty");
+  }
+  Column& column = feature.column;
+  column.list = true;
+  column.keeps_gaps = !column.words;
+  if (column.separator.empty() && !column.words && seen.unsplit_lists == 0)
+    column.separator = usual_separator(seen).value_or('|');
+  feature.combiner = Combiner::none;
+  feature.sequence_key = request.sequence_key;
+  feature.max_length = request.options.max_length.value_or(
+      std::clamp<int64_t>(seen.lengths.most, 1, max_default_length));
+}
+
+void share_vocabularies(InferredSchema& inferred) {
+  std::vector<Feature>& inputs = inferred.parts.inputs;
+  std::map<std::string, std::set<std::string>> vocabularies;  // By table.
+  for (const Feature& feature : inputs) {
+    if (feature.combiner == Combiner::none) vocabularies.try_emplace(table_of(feature));
+  }
+  for (const Feature& feature : inputs) {
+    if (const auto shared = vocabularies.find(table_of(feature)); shared != vocabularies.end())
+      shared->second.insert(feature.vocabulary.begin(), feature.vocabulary.end());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Feature& feature = inputs[i];
+    const auto shared = vocabularies.find(table_of(feature));
+    if (shared == vocabularies.end() || feature.type != Feature::Type::categorical ||
+        feature.dense_width > 0 || feature.constant || inferred.requests[i].options.min_count) {
+      continue;
+    }
+    feature.vocabulary.assign(shared->second.begin(), shared->second.end());
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,42 @@
+#include "core/onnx/id_lists.h"
+
+#include <numeric>
+#include <span>
+
+#include "core/features/crosses.h"
+
+namespace edl {
+
+OnnxIds last_items(OnnxWriter& onnx, const OnnxIds& lists, const std::string& is_blank,
+                   int64_t length) {
+  const auto behind_zeros = [&](const std::string& x) {
+    return onnx.apply("Pad", {x, onnx.integers({0, length, 0, 0})});
+  };
+  const std::string is_item = onnx.apply("Sub", {onnx.real(1), behind_zeros(is_blank)});
+  const std::string items_left =
+      onnx.apply("CumSum", {is_item, onnx.integer(1)}, {{"reverse", int64_t{1}}});
+  const std::string end = onnx.sum(onnx.apply("Sign", {items_left}), 1, /*keep_axis=*/true);
+  std::vector<int64_t> before_end(length);
+  std::iota(before_end.begin(), before_end.end(), -length);
+  const std::string places =
+      onnx.apply("Add", {onnx.cast(end, OnnxType::int64), onnx.integers(before_end)});
+  const auto at_places = [&](const std::string& x) {
+    return onnx.apply("GatherElements", {behind_zeros(x), places}, {{"axis", int64_t{1}}});
+  };
+  return {at_places(lists.ids), at_places(lists.weights)};
+}
+
+OnnxIds crossed_ids(OnnxWriter& onnx, const std::vector<OnnxIds>& sources) {
+  const auto each_pair = [&](const char* op, const std::string& a, const std::string& b) {
+    return onnx.apply("Flatten", {onnx.apply(op, {onnx.unsqueeze(a, 2), onnx.unsqueeze(b, 1)})});
+  };
+  OnnxIds cross = sources.front();
+  for (const OnnxIds& source : std::span(sources).subspan(1)) {
+    const std::string scaled =
+        onnx.apply("Mul", {cross.ids, onnx.integer(static_cast<int64_t>(cross_multiplier))});
+    cross = {each_pair("Add", scaled, source.ids), each_pair("Mul", cross.weights, source.weights)};
+  }
+  return cross;
+}
+
+}  // namespace edl

@@ -1,0 +1,192 @@
+#include "core/tensor/target_attention.h"
+
+#include <algorithm>
+
+#include "core/tensor/elementwise.h"
+#include "core/tensor/lanes.h"
+#include "core/tensor/matrix.h"
+#include "core/tensor/reductions.h"
+
+namespace edl {
+namespace {
+
+/// Records that one thread takes in turn. The weights' gradient is summed over each such block, and
+/// then over the blocks, so its bits do not depend on the threads.
+constexpr int64_t attention_block_records = 32;
+
+float dot_floats(const float* a, const float* b, int64_t count) {
+  return sum_of(count, [](auto x, auto y) { return x * y; }, a, b);
+}
+
+/// A record's places from its first item on.
+struct UsedPlaces {
+  int64_t first = 0;  // Counted over all records.
+  int64_t count = 0;
+
+  UsedPlaces(const TargetAttention& attention, int64_t record) : first(record * attention.places) {
+    const int64_t end = first + attention.places;
+    while (first < end && attention.mask[first] == 0) ++first;
+    count = end - first;
+  }
+};
+
+/// Writes the record's A + diag(q) B.
+void mix_weights(const TargetAttention& attention, int64_t record, float* mixed) {
+  const int64_t units = attention.units;
+  for (int64_t row = 0; row < attention.width; ++row) {
+    const float q = attention.targets[(record * attention.width) + row];
+    const float* a = &attention.weights[row * units];
+    const float* b = a + (attention.width * units);
+#pragma omp simd
+    for (int64_t i = 0; i < units; ++i) mixed[(row * units) + i] = std::fma(q, b[i], a[i]);
+  }
+}
+
+void attend_in_record(const TargetAttention& attention, int64_t record, float* mixed, float* y) {
+  const int64_t width = attention.width;
+  const int64_t units = attention.units;
+  const UsedPlaces used(attention, record);
+  std::fill_n(y, width, 0.0F);
+  if (used.count == 0) return;
+  const float* items = &attention.items[used.first * width];
+  float* hidden = &attention.hidden[used.first * units];
+  const Floats shares = attention.shares.subspan(used.first, used.count);
+
+  mix_weights(attention, record, mixed);
+  multiply({items, used.count, width}, {mixed, width, units}, hidden,
+           {attention.offsets.subspan(record * units, units), /*relu=*/true});
+  const float* v = &attention.weights[2 * width * units];
+  for (int64_t place = 0; place < used.count; ++place) {
+    const bool is_gap = attention.mask[used.first + place] == 0;
+    shares[place] = is_gap ? -float_infinity : dot_floats(hidden + (place * units), v, units);
+  }
+  softmax_rows(shares, used.count, /*logarithm=*/false, shares);
+  for (int64_t place = 0; place < used.count; ++place)
+    add_scaled(items + (place * width), shares[place], width, y);
+}
+
+/// The backward pass over the records of one block.
+class AttentionBackward {
+ public:
+  static int64_t temporary_floats(const TargetAttention& attention) {
+    return round_up(attention.width * attention.units, 16) +
+           round_up(attention.places * (attention.units + 1), 16);
+  }
+
+  /// `weight_sums` is the block's part of the weights' gradient, and starts at zero.
+  AttentionBackward(const TargetAttention& attention, const TargetAttentionGradients& gradients,
+                    float* weight_sums, float* temporary)
+      : attention_(attention),
+        gradients_(gradients),
+        weight_sums_(weight_sums),
+        matrix_(temporary),
+        hidden_gradient_(matrix_ + round_up(width_ * units_, 16)),
+        score_gradient_(hidden_gradient_ + (attention.places * units_)) {}
+
+  void run(int64_t record, const float* dy) {
+    const UsedPlaces used(attention_, record);
+    std::fill_n(&gradients_.items[record * attention_.places * width_], attention_.places * width_,
+                0.0F);
+    std::fill_n(&gradients_.targets[record * width_], width_, 0.0F);
+    std::fill_n(&gradients_.offsets[record * units_], units_, 0.0F);
+    if (used.count == 0) return;
+    through_softmax(used, dy);
+    through_scores(used, &gradients_.offsets[record * units_]);
+    through_product(used, record);
+  }
+
+ private:
+  void through_softmax(UsedPlaces used, const float* dy) {
+    for (int64_t place = 0; place < used.count; ++place) {
+      const int64_t at = used.first + place;
+      score_gradient_[place] = dot_floats(dy, &attention_.items[at * width_], width_);
+      add_scaled(dy, attention_.shares[at], width_, &gradients_.items[at * width_]);
+    }
+    const Floats scores(score_gradient_, used.count);
+    softmax_backward(attention_.shares.subspan(used.first, used.count), scores, used.count,
+                     /*logarithm=*/false, scores);
+  }
+
+  void through_scores(UsedPlaces used, float* offset_gradient) {
+    const int64_t units = units_;
+    const float* v = &attention_.weights[2 * width_ * units];
+    float* v_sums = weight_sums_ + (2 * width_ * units);
+    for (int64_t place = 0; place < used.count; ++place) {
+      const float* hidden = &attention_.hidden[(used.first + place) * units];
+      float* gradient = hidden_gradient_ + (place * units);
+      const float of_score = score_gradient_[place];
+#pragma omp simd
+      for (int64_t i = 0; i < units; ++i) {
+        v_sums[i] = std::fma(of_score, hidden[i], v_sums[i]);
+        gradient[i] = relu_gradient(hidden[i], of_score * v[i]);
+        offset_gradient[i] += gradient[i];
+      }
+    }
+  }
+
+  void through_product(UsedPlaces used, int64_t record) {
+    const Matrix items{&attention_.items[used.first * width_], used.count, width_};
+    const Matrix hidden{hidden_gradient_, used.count, units_};
+    mix_weights(attention_, record, matrix_);
+    multiply(hidden, Matrix{matrix_, width_, units_}.t(), &gradients_.items[used.first * width_],
+             {}, Write::add);
+
+    multiply(items.t(), hidden, matrix_);
+    add_scaled(matrix_, 1, width_ * units_, weight_sums_);
+    for (int64_t row = 0; row < width_; ++row) {
+      const float* of_mixed = matrix_ + (row * units_);
+      const int64_t in_b = (width_ + row) * units_;
+      const int64_t in_q = (record * width_) + row;
+      add_scaled(of_mixed, attention_.targets[in_q], units_, weight_sums_ + in_b);
+      gradients_.targets[in_q] = dot_floats(of_mixed, &attention_.weights[in_b], units_);
+    }
+  }
+
+  const TargetAttention& attention_;
+  const TargetAttentionGradients& gradients_;
+  int64_t width_ = attention_.width;
+  int64_t units_ = attention_.units;
+  float* weight_sums_;
+  float* matrix_;           // [width, units]: the mixed weights, and then their gradient.
+  float* hidden_gradient_;  // [places, units]
+  float* score_gradient_;   // [places]
+};
+
+/// Calls `body(block, record)` for each record.
+template <typename Body>
+void each_attended_record(const TargetAttention& attention, const Body& body) {
+  const int64_t floats_each = attention_block_records * attention.places * attention.width;
+  parallel_each(ceil_div(attention.records, attention_block_records), floats_each,
+                [&](int64_t block) {
+                  const int64_t first = block * attention_block_records;
+                  const int64_t end = std::min(first + attention_block_records, attention.records);
+                  for (int64_t record = first; record < end; ++record) body(block, record);
+                });
+}
+
+}  // namespace
+
+void attend_to_target(const TargetAttention& attention, Floats y, Scratch& scratch) {
+  const int64_t stride = round_up(attention.width * attention.units, 16);
+  const Floats mixed = scratch.take(ceil_div(attention.records, attention_block_records) * stride);
+  each_attended_record(attention, [&](int64_t block, int64_t record) {
+    attend_in_record(attention, record, &mixed[block * stride], &y[record * attention.width]);
+  });
+}
+
+void attend_to_target_backward(const TargetAttention& attention, ConstFloats dy,
+                               const TargetAttentionGradients& gradients, Scratch& scratch) {
+  const int64_t blocks = ceil_div(attention.records, attention_block_records);
+  const int64_t weights = std::ssize(attention.weights);
+  const int64_t stride = AttentionBackward::temporary_floats(attention);
+  const Floats temporary = scratch.take(blocks * stride);
+  const Floats sums = scratch.take(blocks * weights);
+  fill_zeros(sums);
+  each_attended_record(attention, [&](int64_t block, int64_t record) {
+    AttentionBackward(attention, gradients, &sums[block * weights], &temporary[block * stride])
+        .run(record, &dy[record * attention.width]);
+  });
+  sum_columns({.length = blocks, .inner = weights}, sums, gradients.weights, scratch);
+}
+
+}  // namespace edl

@@ -1,0 +1,47 @@
+// Attention of a target over a padded sequence, scored by a small network, as in the Deep Interest
+// Network. For a record with the target q, the score of an item k is
+//
+//   v · relu(k (A + diag(q) B) + c),
+//
+// and the result is the sum of the items times the softmax of their scores. That costs one product
+// with a [width, units] matrix per item. Padding before the first item costs nothing, and changes
+// no bit.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor/scratch.h"
+
+namespace edl {
+
+struct TargetAttention {
+  int64_t records = 0;
+  int64_t places = 0;
+  int64_t width = 0;
+  int64_t units = 0;
+
+  ConstFloats items;    // k: [records, places, width]
+  ConstFloats targets;  // q: [records, width]
+  ConstFloats offsets;  // c: [records, units]
+  ConstFloats weights;  // The rows of A, those of B, and v: [2 · width + 1, units]
+  ConstFloats mask;     // [records, places], 0 for padding.
+
+  // What the forward pass leaves for the backward pass, from each record's first item on.
+  Floats hidden;  // [records, places, units]
+  Floats shares;  // [records, places]
+};
+
+/// Each has the shape of the operand of its name.
+struct TargetAttentionGradients {
+  Floats items;
+  Floats targets;
+  Floats offsets;
+  Floats weights;
+};
+
+/// `y` is [records, width]. A record with no item gets zeros.
+void attend_to_target(const TargetAttention& attention, Floats y, Scratch& scratch);
+void attend_to_target_backward(const TargetAttention& attention, ConstFloats dy,
+                               const TargetAttentionGradients& gradients, Scratch& scratch);
+
+}  // namespace edl
