@@ -1,6 +1,7 @@
 #include "core/arrow_module/column_values.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -68,14 +69,17 @@ arrow::Result<ArrayPointer> cast_to(const arrow::Array& array, const TypePointer
   return arrow::compute::Cast(array, type, arrow::compute::CastOptions::Safe(), &context);
 }
 
-template <typename Number>
+template <typename Number, typename Stored = Number>
 std::vector<Number> numbers_of(const arrow::Array& array) {
-  const auto* first = array.data()->GetValues<Number>(1);
+  const auto* first = array.data()->GetValues<Stored>(1);
   std::vector<Number> numbers(first, first + array.length());
   if (array.null_count() == 0) return numbers;
   const uint8_t* is_valid = array.null_bitmap_data();
-  for (int64_t i = 0; i < array.length(); ++i) {
-    if (!arrow::bit_util::GetBit(is_valid, array.offset() + i)) numbers[i] = NAN;
+  const int64_t offset = array.offset();
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    // An index, unlike a branch, need not predict which values are null.
+    const std::array<Number, 2> choices = {NAN, numbers[i]};
+    numbers[i] = choices[static_cast<size_t>(arrow::bit_util::GetBit(is_valid, offset + i))];
   }
   return numbers;
 }
@@ -137,14 +141,11 @@ std::shared_ptr<TextValues> texts_of_uuids(const ArrayPointer& storage) {
 }
 
 std::vector<double> seconds_of(const arrow::Array& durations) {
-  std::vector<double> seconds(durations.length());
+  std::vector<double> seconds = numbers_of<double, int64_t>(durations);
   double per_second = 1;
   const auto unit = static_cast<const arrow::DurationType&>(*durations.type()).unit();
   for (int finer = arrow::TimeUnit::SECOND; finer < unit; ++finer) per_second *= 1000;
-  const auto* counts = durations.data()->GetValues<int64_t>(1);
-  for (int64_t i = 0; i < durations.length(); ++i) {
-    seconds[i] = durations.IsValid(i) ? static_cast<double>(counts[i]) / per_second : NAN;
-  }
+  for (double& count : seconds) count /= per_second;
   return seconds;
 }
 
@@ -155,6 +156,16 @@ ColumnValues values_of_booleans(const arrow::BooleanArray& booleans) {
     if (booleans.IsValid(i)) values.codes[i] = booleans.Value(i) ? 1 : 0;
   }
   return values;
+}
+
+/// A double would round an integer past 2⁵³, so a slice that has one keeps its digits.
+ColumnValues values_of_long_integers(const ArrayPointer& array) {
+  std::vector<double> numbers = array->type_id() == arrow::Type::INT64
+                                    ? numbers_of<double, int64_t>(*array)
+                                    : numbers_of<double, uint64_t>(*array);
+  if (std::ranges::none_of(numbers, [](double number) { return std::abs(number) >= 0x1p53; }))
+    return {.doubles = std::move(numbers)};
+  return {.texts = texts_of(array)};
 }
 
 ColumnValues plain_values(const ArrayPointer& array) {
@@ -168,11 +179,8 @@ ColumnValues plain_values(const ArrayPointer& array) {
     return plain_values(value_of(cast_to(*array, arrow::float32())));
   if (id == arrow::Type::DURATION) return {.doubles = seconds_of(*array)};
   if (arrow::is_temporal(id)) return {.texts = texts_of_times(array)};
-  if (arrow::is_integer(id)) {
-    // The cast fails rather than round an integer past 2⁵³.
-    if (const auto exact = cast_to(*array, arrow::float64()); exact.ok())
-      return plain_values(*exact);
-  }
+  if (id == arrow::Type::INT64 || id == arrow::Type::UINT64) return values_of_long_integers(array);
+  if (arrow::is_integer(id)) return plain_values(value_of(cast_to(*array, arrow::float64())));
   return {.texts = texts_of(array)};
 }
 

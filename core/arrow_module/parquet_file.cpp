@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <arrow/array.h>
 #include <arrow/array/concatenate.h>
@@ -52,17 +53,33 @@ class CodeReader {
       done += taken;
       present += found;
     }
-    if (std::ranges::count(levels, present_level) != present) refuse_count();
     const auto null_code = static_cast<int32_t>(dictionary_->views.size() - 1);
-    for (int64_t i = records - 1; i >= 0; --i) {
-      const bool is_present = levels[i] == present_level;
-      codes[i] = is_present ? codes[--present] : null_code;
-      if (is_present && (codes[i] < 0 || codes[i] >= null_code)) refuse_code();
-    }
+    uint32_t largest = 0;
+    for (const int32_t code : std::span(codes).first(present))
+      largest = std::max(largest, static_cast<uint32_t>(code));
+    if (present > 0 && std::cmp_greater_equal(largest, null_code)) refuse_code();
+    if (present < records && std::ranges::count(levels, present_level) != present) refuse_count();
+    if (present < records) codes = with_nulls(codes, levels, null_code);
     return {.texts = dictionary_, .codes = std::move(codes)};
   }
 
  private:
+  /// Parquet stores no code for a null. `codes` is as long as `levels`, and ends with zeros.
+  [[nodiscard]] std::vector<int32_t> with_nulls(std::span<const int32_t> codes,
+                                                std::span<const int16_t> levels,
+                                                int32_t null_code) const {
+    const int16_t present_level = reader_->descr()->max_definition_level();
+    std::vector<int32_t> all(levels.size());
+    size_t next = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+      // Arithmetic, unlike a branch, need not predict which values are null.
+      const auto is_present = static_cast<int32_t>(levels[i] == present_level);
+      all[i] = null_code + (is_present * (codes[next] - null_code));
+      next += is_present;
+    }
+    return all;
+  }
+
   void copy_dictionary(std::span<const parquet::ByteArray> entries) {
     auto bytes = std::make_shared<std::string>();
     for (const parquet::ByteArray& entry : entries) *bytes += std::string_view(entry);

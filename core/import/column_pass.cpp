@@ -1,7 +1,10 @@
 // Encodes a whole column of a Parquet or Arrow chunk in one loop. The stored values and the
 // statistics are those that `encode` would give cell by cell.
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "core/arrow/columnar.h"
@@ -13,12 +16,48 @@ namespace {
 /// Whole numbers below this are remembered like the codes of a dictionary.
 constexpr double max_remembered_number = 1 << 16;
 
+/// The statistics of one loop over numbers. Being local, they stay in registers.
+struct NumbersSeen {
+  int64_t blanks = 0;
+  int64_t numbers = 0;
+  bool has_fractions = false;
+  Extent<double> range;
+  double sum = 0;
+};
+
 /// The counters that a remembered value may not have raised.
 int64_t rare_counts(const ColumnStats& stats) {
   return stats.nas + stats.amounts + stats.images + stats.lists + stats.non_times;
 }
 
 }  // namespace
+
+/// Counts the remembered values of one loop.
+struct ValueEncoder::Recalled {
+  using Kind = RememberedValue::Kind;
+
+  std::array<int64_t, static_cast<size_t>(Kind::other) + 1> counts{};
+  double sum = 0;
+
+  /// False unless the value is known.
+  [[gnu::always_inline]] bool take(const RememberedValue& value, uint64_t& stored) {
+    if (value.kind == Kind::unknown) return false;
+    stored = value.stored;
+    ++counts[static_cast<size_t>(value.kind)];
+    sum += value.number;
+    return true;
+  }
+
+  void add_to(ColumnStats& stats) const {
+    const auto count = [&](Kind kind) { return counts[static_cast<size_t>(kind)]; };
+    stats.cells += std::reduce(counts.begin(), counts.end());
+    stats.blanks += count(Kind::blank);
+    stats.numbers += count(Kind::number);
+    stats.non_numbers += count(Kind::word) + count(Kind::boolean);
+    stats.booleans += count(Kind::boolean);
+    stats.sum += sum;
+  }
+};
 
 bool ValueEncoder::encode_column(const ColumnValues& values, std::vector<uint64_t>& stored) {
   if (!stores_eight_bytes() || !values.list_ends.empty()) return false;
@@ -31,20 +70,10 @@ bool ValueEncoder::encode_column(const ColumnValues& values, std::vector<uint64_
     return true;
   }
   if (std::exchange(dictionary_, values.texts) != values.texts) remembered_.clear();
-  if (!values.texts) {
-    return values.floats.empty() ? encode_numbers(std::span(values.doubles), stored)
-                                 : encode_numbers(std::span(values.floats), stored);
-  }
-  remembered_.resize(dictionary_->views.size());
-  stored.resize(values.codes.size());
-  for (size_t i = 0; i < stored.size(); ++i) {
-    const int32_t code = values.codes[i];
-    if (!recall(remembered_[code], stored[i]) &&
-        !encode_and_remember(dictionary_->views[code], remembered_[code], stored[i])) {
-      return false;
-    }
-  }
-  return true;
+  stored.resize(std::max({values.codes.size(), values.floats.size(), values.doubles.size()}));
+  if (values.texts) return encode_codes(values.codes, stored);
+  return values.floats.empty() ? encode_numbers(std::span(values.doubles), stored)
+                               : encode_numbers(std::span(values.floats), stored);
 }
 
 bool ValueEncoder::stores_eight_bytes() const {
@@ -54,34 +83,75 @@ bool ValueEncoder::stores_eight_bytes() const {
   return (column().kind == category || column().kind == id) && !column().list;
 }
 
-template <typename Number>
-bool ValueEncoder::encode_numbers(std::span<const Number> numbers, std::vector<uint64_t>& stored) {
-  stored.resize(numbers.size());
-  const bool stores_numbers = column().kind == Column::Kind::number && !column().time;
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const Number number = numbers[i];
-    if (stores_numbers && takes_short_path_ && std::isfinite(static_cast<float>(number)) &&
-        !is_stated_missing(number)) {
-      count_single();
-      const double wide = std::is_same_v<Number, float> ? widened(number) : number;
-      stored[i] = std::bit_cast<uint64_t>(observe(wide + 0));
-    } else if (!encode_as_text(number, stored[i])) {
+bool ValueEncoder::encode_codes(std::span<const int32_t> codes, std::span<uint64_t> stored) {
+  constexpr size_t prefetch_distance = 24;
+  remembered_.resize(dictionary_->views.size());
+  RememberedValue* const values = remembered_.data();
+  Recalled recalled;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    __builtin_prefetch(values + codes[std::min(i + prefetch_distance, codes.size() - 1)]);
+    if (!recalled.take(values[codes[i]], stored[i]) &&
+        !encode_and_remember(dictionary_->views[codes[i]], values[codes[i]], stored[i])) {
       return false;
     }
   }
+  recalled.add_to(stats_);
   return true;
 }
 
 template <typename Number>
-bool ValueEncoder::encode_as_text(Number number, uint64_t& stored) {
-  if (std::isnan(number) || is_stated_missing(number)) return encode_text("", stored);
-  if (std::signbit(number) || number >= max_remembered_number || number != std::trunc(number)) {
-    return encode_text(number_text(number), stored);
+bool ValueEncoder::encode_numbers(std::span<const Number> numbers, std::span<uint64_t> stored) {
+  if (column().kind != Column::Kind::number || column().time)
+    return encode_numbers_as_texts(numbers, stored);
+  NumbersSeen seen;
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const Number number = numbers[i];
+    if (std::isnan(number) || is_stated_missing(number)) {
+      ++seen.blanks;
+      stored[i] = std::bit_cast<uint64_t>(double{NAN});
+    } else if (takes_short_path_ && std::isfinite(static_cast<float>(number))) {
+      const double wide = (std::is_same_v<Number, float> ? widened(number) : number) + 0;
+      ++seen.numbers;
+      seen.has_fractions |= wide != std::trunc(wide);
+      seen.range.least = std::min(seen.range.least, wide);
+      seen.range.most = std::max(seen.range.most, wide);
+      seen.sum += wide;
+      stored[i] = std::bit_cast<uint64_t>(wide);
+    } else if (!encode_text(number_text(number), stored[i])) {
+      return false;
+    }
   }
-  const auto code = static_cast<size_t>(number);
-  if (code >= remembered_.size()) remembered_.resize(code + 1);
-  return recall(remembered_[code], stored) ||
-         encode_and_remember(number_text(number), remembered_[code], stored);
+  if (seen.numbers > 0) stats_.add_length(1);
+  stats_.cells += seen.numbers + seen.blanks;
+  stats_.blanks += seen.blanks;
+  stats_.numbers += seen.numbers;
+  stats_.has_fractions |= seen.has_fractions;
+  stats_.range.add(seen.range);
+  stats_.sum += seen.sum;
+  return true;
+}
+
+template <typename Number>
+bool ValueEncoder::encode_numbers_as_texts(std::span<const Number> numbers,
+                                           std::span<uint64_t> stored) {
+  Recalled recalled;
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const Number number = numbers[i];
+    const bool is_null = std::isnan(number) || is_stated_missing(number);
+    if (is_null || std::signbit(number) || number >= max_remembered_number ||
+        number != std::trunc(number)) {
+      if (!encode_text(is_null ? "" : number_text(number), stored[i])) return false;
+      continue;
+    }
+    const auto code = static_cast<size_t>(number);
+    if (code >= remembered_.size()) remembered_.resize(code + 1);
+    if (!recalled.take(remembered_[code], stored[i]) &&
+        !encode_and_remember(number_text(number), remembered_[code], stored[i])) {
+      return false;
+    }
+  }
+  recalled.add_to(stats_);
+  return true;
 }
 
 bool ValueEncoder::encode_text(std::string_view text, uint64_t& stored) {
@@ -104,26 +174,15 @@ bool ValueEncoder::encode_and_remember(std::string_view text, RememberedValue& r
   const int64_t booleans = stats_.booleans;
   const double sum = std::exchange(stats_.sum, 0);
   if (!encode_text(text, stored)) return false;
-  remembered = {.stored = stored,
-                .number = stats_.sum,
-                .is_known = may_remember && rare_counts(stats_) == rare,
-                .is_blank = stats_.blanks > blanks,
-                .is_number = stats_.numbers > numbers,
-                .is_word = stats_.non_numbers > non_numbers,
-                .is_boolean = stats_.booleans > booleans};
-  stats_.sum += sum;
-  return true;
-}
-
-bool ValueEncoder::recall(const RememberedValue& remembered, uint64_t& stored) {
-  if (!remembered.is_known) return false;
-  stored = remembered.stored;
-  ++stats_.cells;
-  stats_.blanks += static_cast<int64_t>(remembered.is_blank);
-  stats_.numbers += static_cast<int64_t>(remembered.is_number);
-  stats_.non_numbers += static_cast<int64_t>(remembered.is_word);
-  stats_.booleans += static_cast<int64_t>(remembered.is_boolean);
-  stats_.sum += remembered.number;
+  const double number = std::exchange(stats_.sum, sum + stats_.sum);
+  if (!may_remember || rare_counts(stats_) != rare || number != static_cast<float>(number))
+    return true;
+  using Kind = RememberedValue::Kind;
+  remembered = {.stored = stored, .number = static_cast<float>(number), .kind = Kind::other};
+  if (stats_.blanks > blanks) remembered.kind = Kind::blank;
+  if (stats_.numbers > numbers) remembered.kind = Kind::number;
+  if (stats_.non_numbers > non_numbers) remembered.kind = Kind::word;
+  if (stats_.booleans > booleans) remembered.kind = Kind::boolean;
   return true;
 }
 

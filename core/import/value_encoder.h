@@ -118,16 +118,16 @@ class ValueEncoder : public ColumnEncoder {
  private:
   struct Seen;
 
-  /// What a value of a dictionary is stored as, and how it is counted.
+  /// What a value of a dictionary is stored as, and how it is counted. It is small, since a large
+  /// dictionary's cost is its cache misses.
   struct RememberedValue {
+    enum class Kind : uint8_t { unknown, blank, number, word, boolean, other };
+
     uint64_t stored = 0;
-    double number = 0;
-    bool is_known = false;
-    bool is_blank = false;
-    bool is_number = false;
-    bool is_word = false;
-    bool is_boolean = false;
+    float number = 0;
+    Kind kind = Kind::unknown;
   };
+  struct Recalled;
 
   static constexpr size_t least_blob_bytes = 48;
 
@@ -145,14 +145,13 @@ class ValueEncoder : public ColumnEncoder {
 
   // The parts of `encode_column`, in column_pass.cpp. Those that encode are false for a refusal.
   [[nodiscard]] bool stores_eight_bytes() const;
+  bool encode_codes(std::span<const int32_t> codes, std::span<uint64_t> stored);
   template <typename Number>
-  bool encode_numbers(std::span<const Number> numbers, std::vector<uint64_t>& stored);
+  bool encode_numbers(std::span<const Number> numbers, std::span<uint64_t> stored);
   template <typename Number>
-  bool encode_as_text(Number number, uint64_t& stored);
+  bool encode_numbers_as_texts(std::span<const Number> numbers, std::span<uint64_t> stored);
   bool encode_text(std::string_view text, uint64_t& stored);
   bool encode_and_remember(std::string_view text, RememberedValue& remembered, uint64_t& stored);
-  /// False unless the value is known.
-  bool recall(const RememberedValue& remembered, uint64_t& stored);
 
   /// How many more of the column's first values to keep as text. A thread's chunks come in the
   /// file's order, so its first values include its share of the file's.
