@@ -38,6 +38,7 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   }
   // The label, the transform and the class weights are part of what the model was trained on.
   if (config::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
+  if (config::find_dotted(job, "data.group") == nullptr) copy_key(trained, job, "data", "group");
   copy_key(trained, job, "data", "transform");
   section_of(job, "data").erase("class_weight");
   copy_key(trained, job, "data", "class_weight");

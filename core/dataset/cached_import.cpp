@@ -7,6 +7,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/dataset/groups.h"
 #include "core/dataset/notes.pb.h"
 #include "core/dataset/slices.h"
 #include "core/store/store.h"
@@ -74,6 +75,7 @@ std::string build_stamp() {
 std::string import_key(const SourceList& sources, DataOptions options, std::string_view purpose) {
   options.train = options.validation = options.predict = options.image.augment = {};
   options.transform.clear();
+  options.group.clear();
   options.class_weight.reset();
   options.shuffle = true;
   config::Keys keys;
@@ -148,6 +150,18 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
   return import;
 }
 
+Import cached_import_of_groups(const SourceList& sources, const Features& features,
+                               const DataOptions& options, const PrepareContext& context) {
+  std::string purpose = "group " + options.group;
+  for (const std::string& column : features.parts().header) purpose += '\t' + column;
+  const std::string key = import_key(sources, options, purpose);
+  if (std::optional<Import> found = find_import(context.cache_folder, key))
+    return std::move(*found);
+  Import groups = import_groups(sources, features, options, context);
+  write_cache_note(context.cache_folder, key, note_of_import(groups));
+  return groups;
+}
+
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context) {
   // Held-out records lie in the same store as the training records.
@@ -158,6 +172,8 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
   Locator here = locator;
   here.cache_folder = context.cache_folder;
   if (import.store == locator.store && import.split_list == locator.split_list &&
+      (here.group_list.empty() ||
+       cached_import_of_groups(sources, features, options, context).store == here.group_list) &&
       (here.slice_list.empty() || here.open() ||
        slice_records(here, features, options, context).list == here.slice_list)) {
     return;

@@ -12,6 +12,10 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
+/// The result's `store` names the list of each record's `data.group`.
+Import cached_import_of_groups(const SourceList& sources, const Features& features,
+                               const DataOptions& options, const PrepareContext& context);
+
 /// Puts the locator's stores into the context's cache. Throws if the files now give other records.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context);

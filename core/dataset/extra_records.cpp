@@ -34,8 +34,8 @@ void copy_column(const Column& column, RecordCursor& from, RecordBytes& to) {
 
 }  // namespace
 
-void ExtraRecords::find(const OpenRecords& data, int64_t index,
-                        std::vector<RecordCursor>& records) {
+std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t index,
+                                            std::vector<RecordCursor>& records) {
   const auto pass = std::ranges::upper_bound(locator_.passes, index, {}, &ExtraPass::end_minibatch);
   EDL_ASSERT(pass != locator_.passes.end());
   const int64_t done = (index - pass->first_minibatch()) * minibatch_size_;
@@ -45,14 +45,16 @@ void ExtraRecords::find(const OpenRecords& data, int64_t index,
   const Permutation sample(evaluated, RandomKey(data.selection.seed).with("importance"));
   records.clear();
   indices_.clear();
+  numbers_.clear();
   for (int64_t position = first; position < end; ++position) {
     const int64_t number =
         pass->kind() == ExtraPass::SLICE
             ? listed_record(*data.slice_list, position)
             : data.selection(indices_.emplace_back(sample(position % evaluated)));
-    records.push_back(data.store->record(number));
+    records.push_back(data.store->record(numbers_.emplace_back(number)));
   }
   if (pass->kind() == ExtraPass::SHUFFLED) shuffle_column(data, *pass, records);
+  return numbers_;
 }
 
 // Each record takes the column from its donor in one permutation of all the evaluated records, so

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/dataset/locator.h"
@@ -21,8 +22,9 @@ class ExtraRecords {
     return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch();
   }
 
-  /// The records are valid until the next call.
-  void find(const OpenRecords& data, int64_t index, std::vector<RecordCursor>& records);
+  /// Returns the records' numbers in the files. Both are valid until the next call.
+  std::span<const int64_t> find(const OpenRecords& data, int64_t index,
+                                std::vector<RecordCursor>& records);
 
  private:
   void shuffle_column(const OpenRecords& data, const ExtraPass& pass,
@@ -32,6 +34,7 @@ class ExtraRecords {
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
   std::vector<int64_t> indices_;  // The minibatch's records, as indices into `data.selection`.
+  std::vector<int64_t> numbers_;
   RecordBytes spliced_;  // Copies of the records, with one column taken from other records.
 };
 

@@ -19,6 +19,8 @@ std::optional<OpenRecords> Locator::open() const {
   OpenRecords records{.store = Store::open(cache_folder, store), .selection = *selected};
   if (!slice_list.empty()) records.slice_list = Store::open(cache_folder, slice_list);
   if (!records.store || (!slice_list.empty() && !records.slice_list)) return std::nullopt;
+  if (!group_list.empty()) records.group_list = Store::open(cache_folder, group_list);
+  if (!group_list.empty() && !records.group_list) return std::nullopt;
   return records;
 }
 
@@ -34,6 +36,7 @@ std::string Locator::to_text() const {
   note.set_store(store);
   note.mutable_paths()->Add(paths.begin(), paths.end());
   note.set_split_list(split_list);
+  note.set_group_list(group_list);
   note.mutable_passes()->Add(passes.begin(), passes.end());
   note.set_evaluated_records(evaluated_records);
   note.set_slice_column(slice_column);
@@ -54,6 +57,7 @@ Locator Locator::from_text(const std::string& text) {
           .store = note.store(),
           .paths = {note.paths().begin(), note.paths().end()},
           .split_list = note.split_list(),
+          .group_list = note.group_list(),
           .passes = {note.passes().begin(), note.passes().end()},
           .evaluated_records = note.evaluated_records(),
           .slice_column = note.slice_column(),

@@ -67,6 +67,17 @@ PreparedData prepared_part(const Import& import, const Locator& locator) {
   return data;
 }
 
+/// Gives records that are to be evaluated their groups, if the job has any.
+Locator with_groups(Locator locator, const Features& features, const DataOptions& options,
+                    const PrepareContext& context) {
+  if (options.group.empty() || locator.synthetic) return locator;
+  const Import groups = cached_import_of_groups(list_sources(locator.paths, /*key=*/"", options),
+                                                features, options, context);
+  pass_on(groups.warnings, context);
+  locator.group_list = groups.store;
+  return locator;
+}
+
 Import synthetic_import(int64_t records) {
   return {.store = fmt::format("synthetic:{}", records),
           .records = records,
@@ -211,7 +222,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   }
   if (locator.selection.held > 0) {
     locator.selection.takes_held = true;
-    data.validation = prepared_part(import, locator);
+    data.validation = prepared_part(import, with_groups(locator, data.features, options, context));
   } else if (!options.validation.empty()) {
     data.validation = prepare_scoring(options.validation, "data.validation",
                                       ReadOptions::Use::evaluate, options, data.features, context);
@@ -229,12 +240,14 @@ PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::s
                               : cached_import_for(announced_sources(paths, key, options, context),
                                                   features, use, options, context);
   pass_on(import.warnings, context);
-  return prepared_part(import, {.selection = {.total = import.records, .seed = context.seed},
-                                .synthetic = count.has_value(),
-                                .synthetic_stream = scoring_synthetic_stream,
-                                .cache_folder = context.cache_folder,
-                                .store = import.store,
-                                .paths = paths});
+  Locator locator{.selection = {.total = import.records, .seed = context.seed},
+                  .synthetic = count.has_value(),
+                  .synthetic_stream = scoring_synthetic_stream,
+                  .cache_folder = context.cache_folder,
+                  .store = import.store,
+                  .paths = paths};
+  if (use == ReadOptions::Use::evaluate) locator = with_groups(locator, features, options, context);
+  return prepared_part(import, locator);
 }
 
 PreparedData prepare_again(const PreparedData& data, ReadOptions::Use use,

@@ -4,6 +4,7 @@
 
 #include "core/dataset/cached_import.h"
 #include "core/dataset/extra_records.h"
+#include "core/dataset/groups.h"
 #include "core/features/data_options.h"
 #include "core/features/featurizer.h"
 #include "core/store/minibatch_order.h"
@@ -62,12 +63,15 @@ class StoredDataset final : public Dataset {
   }
 
   void load_from_store(int64_t pass, int64_t index, Minibatch& minibatch) {
+    std::span<const int64_t> numbers;
     if (extra_.has(index)) {
-      extra_.find(data_, index, records_);
+      numbers = extra_.find(data_, index, records_);
     } else {
-      data_.store->find_records(order_.records(pass, index), records_);
+      numbers = order_.records(pass, index);
+      data_.store->find_records(numbers, records_);
     }
     minibatch.skipped.clear();
+    minibatch.groups.clear();
     minibatch.keys.resize(records_.size() * key_columns_);
     size_t good = 0;
     for (size_t row = 0; row < records_.size(); ++row) {
@@ -80,6 +84,8 @@ class StoredDataset final : public Dataset {
         minibatch.skipped.push_back(static_cast<int64_t>(row));
       } else {
         records_[good++] = record;
+        if (data_.group_list)
+          minibatch.groups.push_back(group_of_record(*data_.group_list, numbers[row]));
       }
     }
     const std::span<RecordCursor> records = std::span(records_).first(good);

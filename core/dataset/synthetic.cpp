@@ -36,6 +36,15 @@ class ZipfRanks {
   double span_;
 };
 
+/// How many groups the records are scattered over, or 0 where a minibatch has none.
+uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
+                          ReadOptions::Use use) {
+  constexpr int64_t usual_group_records = 20;
+  if (options.group.empty() || use != ReadOptions::Use::evaluate) return 0;
+  return synthetic_count({options.group}, "data.group")
+      .value_or(ceil_div(locator.selection.size(), usual_group_records));
+}
+
 /// An image is its class's pattern under noise. Any other record gets a score, which is a fixed
 /// random weighting of its numbers and ids, and the label follows from that.
 class SyntheticDataset final : public Dataset {
@@ -48,7 +57,8 @@ class SyntheticDataset final : public Dataset {
         rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
         stream_(rule_.with(locator.synthetic_stream)),
         predicts_(read.use == ReadOptions::Use::predict),
-        key_columns_(options.key.size()) {
+        key_columns_(options.key.size()),
+        groups_(synthetic_groups(locator, options, read.use)) {
     for (const Feature& feature : features.parts().inputs) {
       const int64_t limit = feature.column.limit;
       if (limit > 0) id_limit_ = limit;
@@ -61,6 +71,11 @@ class SyntheticDataset final : public Dataset {
     reset_minibatch(schema_, std::ssize(numbers), minibatch);
     minibatch.skipped.clear();
     minibatch.keys.clear();
+    const RandomKey group_key = stream_.with("group");
+    minibatch.groups.resize(groups_ > 0 ? numbers.size() : 0);
+    for (size_t row = 0; row < minibatch.groups.size(); ++row) {
+      minibatch.groups[row] = 1 + group_key.below(numbers[row], groups_);
+    }
     make_ids(numbers, minibatch.ids);
     for (size_t row = 0; row < numbers.size(); ++row) {
       const float label = make_record(stream_.with(numbers[row]), row, minibatch);
@@ -182,6 +197,7 @@ class SyntheticDataset final : public Dataset {
   RandomKey stream_;
   bool predicts_;
   size_t key_columns_;
+  uint64_t groups_;
   uint64_t id_limit_ = 0;  // Ids stay below it, unless it is 0.
   ZipfRanks ranks_{synthetic_ids_per_field};
   std::vector<RandomKey> id_keys_;  // Per record of the minibatch: the key that draws its ids.

@@ -71,6 +71,11 @@ void declare_roles(config::Keys& keys, DataOptions& options) {
       .default_text("a column that identifies each record");
   keys.add("weight", options.weight, "A column of record weights.").any_scalar();
   keys.add(
+          "group", options.group,
+          "The column, such as a user or a query, within whose values `gauc` and `ndcg@K` rank the "
+          "records. It may be a feature too.")
+      .any_scalar();
+  keys.add(
       "class_weight", options.class_weight,
       R"(What each class counts for in the loss: "balanced", or a table such as `{yes = 5}`.)");
 }

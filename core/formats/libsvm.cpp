@@ -29,6 +29,7 @@ std::string_view take_word(std::string_view& rest) {
 struct SparseRecord {
   std::string_view label;  // Data to predict on may have none.
   std::string_view weight;
+  std::string_view query;
   std::vector<uint64_t> indices;
   std::vector<float> values;
 
@@ -39,6 +40,7 @@ struct SparseRecord {
     std::string_view rest = line;
     label = take_word(rest);
     weight = "1";
+    query = {};
     if (const size_t colon = label.find(':'); colon != std::string_view::npos && has_weights) {
       weight = label.substr(colon + 1);
       label = label.substr(0, colon);
@@ -48,7 +50,10 @@ struct SparseRecord {
     }
     while (!rest.empty()) {
       const std::string_view word = take_word(rest);
-      if (word.starts_with("qid:")) continue;
+      if (word.starts_with("qid:")) {
+        query = word.substr(word.find(':') + 1);
+        continue;
+      }
       const size_t colon = word.find(':');
       if (colon == std::string_view::npos) return word;
       const std::optional<uint64_t> index = parse_index(word.substr(0, colon));
@@ -95,6 +100,10 @@ class LibsvmReader final : public Reader {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.auxiliary.emplace_back(libsvm_weight_column);
     }
+    if (has_column(options.stated_columns, "qid")) {
+      info_.columns.emplace_back("qid");
+      info_.auxiliary.emplace_back("qid");
+    }
   }
 
   bool next(Chunk& chunk) override { return text_.next(chunk); }
@@ -103,7 +112,11 @@ class LibsvmReader final : public Reader {
     Cell& label = sink.cell("label");
     Cell& features = sink.cell("features");
     Cell unused;
-    Cell& weight = info_.auxiliary.empty() ? unused : sink.cell(libsvm_weight_column);
+    const auto auxiliary = [&](std::string_view name) -> Cell& {
+      return has_column(info_.auxiliary, name) ? sink.cell(name) : unused;
+    };
+    Cell& weight = auxiliary(libsvm_weight_column);
+    Cell& query = auxiliary("qid");
     SparseRecord record;
     for (LineCursor lines(chunk.bytes, chunk.start.line); !lines.done();) {
       const RecordLocation location = lines.next();
@@ -117,6 +130,7 @@ class LibsvmReader final : public Reader {
       }
       label.set_text(record.label);
       weight.set_text(record.weight);
+      query.set_text(record.query);
       features = {.kind = Cell::Kind::pairs, .numbers = record.values, .indices = record.indices};
       sink.accept(location);
     }

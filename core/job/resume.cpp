@@ -18,12 +18,13 @@ namespace edl {
 namespace {
 
 // A key that is not listed here may not change. Files may move, as their contents are compared.
-constexpr std::array<std::string_view, 15> free_on_resume = {"name",
+constexpr std::array<std::string_view, 16> free_on_resume = {"name",
                                                              "model.zoo",
                                                              "model.metrics",
                                                              "data.train",
                                                              "data.validation",
                                                              "data.predict",
+                                                             "data.group",
                                                              "data.max_bad_records",
                                                              "train.epochs",
                                                              "train.max_steps",

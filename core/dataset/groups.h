@@ -1,0 +1,21 @@
+// The column of `data.group`. It is read apart from the features, so it may be any column, and
+// naming it changes neither the store of the records nor what is learnt from them.
+#pragma once
+
+#include <cstdint>
+
+#include "core/import/import.h"
+
+namespace edl {
+
+/// Writes each record's group to a list in the cache, which `Import::store` names. Throws a
+/// UserError if the files lack the column, or no record has a value in it.
+Import import_groups(const SourceList& sources, const Features& features,
+                     const DataOptions& options, const PrepareContext& context);
+
+class Store;
+
+/// The hash of the group of the files' record `number`, or 0 if it has none.
+uint64_t group_of_record(const Store& list, int64_t number);
+
+}  // namespace edl
