@@ -40,7 +40,10 @@ Json breakdown_fields(const Breakdown& breakdown, const Target& target) {
 
 Json metric_directions(const MetricSet& metrics) {
   Json directions = Json::object();
-  for (const std::string& name : metrics.names()) directions[name] = metrics.higher_is_better(name);
+  for (const std::string& name : metrics.names()) {
+    const Better better = metrics.better(name);
+    if (better != Better::nearer_one) directions[name] = better == Better::higher;
+  }
   return directions;
 }
 

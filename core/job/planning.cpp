@@ -97,6 +97,21 @@ void apply_threshold(std::optional<double> threshold, Features& features, Proble
                          "remove it, or merge the classes into two with `data.label_map`");
 }
 
+void warn_of_unused_group(const Plan& plan, const PrepareContext& context) {
+  const auto needs_groups = [&](const std::string& name) {
+    return plan.metrics.needs_groups(name);
+  };
+  if (!context.warn || plan.job.data.group.empty() ||
+      std::ranges::any_of(plan.metrics.names(), needs_groups)) {
+    return;
+  }
+  context.warn({.code = "key_not_honoured",
+                .message = "none of the job's metrics uses `data.group`",
+                .hint = "add `gauc` or `ndcg@10` to `model.metrics`; to hold out whole groups, set "
+                        "`data.validation_group`",
+                .key = "data.group"});
+}
+
 void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
   const DataOptions& options = plan.job.data;
   if (!context.warn || !plan.scoring || synthetic_count(options.train, "data.train") ||
@@ -173,7 +188,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
   collect_mistakes(problems, [&] { model = definition.build(features.schema()); });
   collect_mistakes(problems, [&] {
     metrics.emplace(named.empty() ? definition.default_metrics() : named, features.schema(),
-                    definition.hooks());
+                    definition.hooks(), !checked.job.data.group.empty());
     check_monitor(checked.job.evaluation.monitor, *metrics, problems);
   });
   if (!model || !metrics || !problems.errors.empty()) throw UserError(problems.errors);
@@ -199,6 +214,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
     refuse_poisson_label();
   }
   warn_of_unscored_classes(plan, context);
+  warn_of_unused_group(plan, context);
   choose_length(checked.table, plan);
   return plan;
 }

@@ -40,6 +40,8 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
       std::ranges::count(follow_threshold, now.evaluation.monitor) > 0) {
     return false;
   }
+  if (now.data.group != then.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
+    return false;
   return same_data && scored_minibatches(now) == scored_minibatches(then) &&
          now.evaluation.monitor == then.evaluation.monitor;
 }
@@ -89,9 +91,9 @@ bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) co
   const std::string& monitor = plan_.job.evaluation.monitor;
   const auto watched = std::ranges::find(metrics, monitor, &MetricValues::value_type::first);
   const std::optional<double> score = watched == metrics.end() ? std::nullopt : watched->second;
-  const double sign = plan_.metrics.higher_is_better(monitor) ? 1 : -1;
+  const auto merit = [&](double value) { return plan_.metrics.merit(monitor, value); };
   const bool is_best = score && std::isfinite(*score) &&
-                       (!state.best_score || sign * *score > sign * *state.best_score);
+                       (!state.best_score || merit(*score) > merit(*state.best_score));
   if (is_best) {
     state.best_score = score;
     state.best_version = state.version;

@@ -5,21 +5,26 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <vector>
 
 #include "core/job/plan.h"
+#include "core/metrics/metric.h"
 
 namespace edl {
 
+/// For one of the plan's targets.
 class ConstantPredictor {
  public:
-  explicit ConstantPredictor(const Plan& plan)
-      : plan_(plan), target_(plan.features.schema().targets.front()) {}
+  ConstantPredictor(const Plan& plan, size_t target)
+      : plan_(plan), index_(target), target_(plan.features.schema().targets[target]) {}
 
-  /// False when these are not labels and weights of the plan's task. `weights` may be empty.
+  /// False when these are not labels and weights of the target. `weights` may be empty.
   [[nodiscard]] bool add(std::span<const float> labels, std::span<const float> weights);
 
-  /// The loss and the plan's built-in metrics. Empty when no record has any weight.
-  [[nodiscard]] MetricValues scores() const;
+  /// By rising label. Empty when no record has any weight, or a label is not finite.
+  [[nodiscard]] std::vector<LabelShare> label_shares() const;
+  /// Its mean loss on these labels, of which there is at least one.
+  [[nodiscard]] double loss(std::vector<LabelShare> labels) const;
 
  private:
   /// The records of one class, or those whose labels agree in about four digits.
@@ -29,6 +34,7 @@ class ConstantPredictor {
   };
 
   const Plan& plan_;
+  size_t index_;
   const Target& target_;
   float origin_ = 0;  // The first label. Bins are finest around it.
   std::unordered_map<uint32_t, Bin> bins_;

@@ -1,5 +1,5 @@
 // Scores per slice and feature importance, from the passes that `edl evaluate` makes after the
-// data's own. Each is collected as an evaluation, so only one pass's scores are in memory.
+// data's own. Each is collected as an evaluation, so only one pass's scores are kept.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +8,7 @@
 #include "core/base/mapped.h"
 #include "core/dataset/extra_passes.h"
 #include "core/master/score_collector.h"
+#include "core/metrics/metric.h"
 
 namespace edl {
 namespace {
@@ -20,7 +21,7 @@ MetricValues worsening(const MetricSet& metrics, const MetricValues& plain, Metr
     if (!before || !value) {
       value.reset();
     } else {
-      value = metrics.higher_is_better(name) ? *before - *value : *value - *before;
+      value = metrics.merit(name, *before) - metrics.merit(name, *value);
     }
   }
   return shuffled;
@@ -47,16 +48,16 @@ Finding mean_of_repeats(const std::vector<Finding>& repeats) {
 
 class PassesCollector final : public ScoreCollector {
  public:
-  explicit PassesCollector(const Plan& plan)
-      : plan_(plan),
-        passes_(extra_passes_of(*plan.scoring)),
-        current_(make_evaluation_collector(plan)) {}
+  explicit PassesCollector(const RoleContext& runtime)
+      : runtime_(runtime),
+        passes_(extra_passes_of(*runtime.plan.scoring)),
+        current_(make_evaluation_collector(runtime)) {}
 
   void take(const wire::MinibatchScores& scores) override {
     if (begun_ < passes_.size() && passes_[begun_].first_minibatch() == minibatches_) {
       end_pass();
       ++begun_;
-      current_ = make_evaluation_collector(plan_);
+      current_ = make_evaluation_collector(runtime_);
     }
     current_->take(scores);
     ++minibatches_;
@@ -81,12 +82,17 @@ class PassesCollector final : public ScoreCollector {
     const ExtraPass& pass = passes_[begun_ - 1];
     if (pass.kind() == ExtraPass::SAMPLE) {
       sample_metrics_ = std::move(scored.metrics);
+      // A sample of the records has only scraps of each group.
+      for (auto& [name, value] : sample_metrics_) {
+        if (scored.records < result_.records && runtime_.plan.metrics.needs_groups(name))
+          value.reset();
+      }
     } else if (pass.kind() == ExtraPass::SHUFFLED) {
-      repeats_[pass.input()].push_back(
-          {.kind = Finding::Kind::importance,
-           .name = pass.name(),
-           .records = scored.records,
-           .metrics = worsening(plan_.metrics, sample_metrics_, std::move(scored.metrics))});
+      repeats_[pass.input()].push_back({.kind = Finding::Kind::importance,
+                                        .name = pass.name(),
+                                        .records = scored.records,
+                                        .metrics = worsening(runtime_.plan.metrics, sample_metrics_,
+                                                             std::move(scored.metrics))});
     } else if (scored.records > 0) {
       result_.findings.push_back({.name = pass.name(),
                                   .records = scored.records,
@@ -95,7 +101,7 @@ class PassesCollector final : public ScoreCollector {
     }
   }
 
-  const Plan& plan_;
+  RoleContext runtime_;
   std::vector<ExtraPass> passes_;
   size_t begun_ = 0;  // The number of extra passes begun. At 0, the data itself is being collected.
   int64_t minibatches_ = 0;
@@ -108,8 +114,8 @@ class PassesCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan) {
-  return std::make_unique<PassesCollector>(plan);
+std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime) {
+  return std::make_unique<PassesCollector>(runtime);
 }
 
 }  // namespace edl

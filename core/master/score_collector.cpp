@@ -2,51 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "core/master/constant_predictor.h"
-#include "core/metrics/breakdown_collector.h"
 #include "core/predictions/prediction_writer.h"
 #include "core/schema/label_units.h"
 
 namespace edl {
 namespace {
-
-[[noreturn]] void refuse_scores() { throw IoError("a worker sent scores that do not fit the job"); }
-
-class EvaluationCollector final : public ScoreCollector {
- public:
-  explicit EvaluationCollector(const Plan& plan)
-      : metrics_(plan.metrics),
-        total_(metrics_.empty_state()),
-        constant_(plan),
-        breakdown_(plan.features.schema().targets.front()) {}
-
-  void take(const wire::MinibatchScores& scores) override {
-    const MetricState part{.records = scores.records(),
-                           .sums = {scores.sums().begin(), scores.sums().end()},
-                           .scores = {scores.scores().begin(), scores.scores().end()}};
-    if (!metrics_.merge(part, total_)) refuse_scores();
-    if (!constant_.add({scores.labels().data(), static_cast<size_t>(scores.labels_size())},
-                       {scores.weights().data(), static_cast<size_t>(scores.weights_size())})) {
-      refuse_scores();
-    }
-    if (!breakdown_.add({scores.guesses().data(), static_cast<size_t>(scores.guesses_size())})) {
-      refuse_scores();
-    }
-  }
-
-  ScoringResult finish() override {
-    return {.records = total_.records,
-            .metrics = metrics_.finish(total_),
-            .baseline = constant_.scores(),
-            .breakdowns = {breakdown_.finish()}};
-  }
-
- private:
-  const MetricSet& metrics_;
-  MetricState total_;
-  ConstantPredictor constant_;
-  BreakdownCollector breakdown_;
-};
 
 class PredictionCollector final : public ScoreCollector {
  public:
@@ -101,9 +61,7 @@ class PredictionCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan) {
-  return std::make_unique<EvaluationCollector>(plan);
-}
+void refuse_scores() { throw IoError("a worker sent scores that do not fit the job"); }
 
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files) {
   return std::make_unique<PredictionCollector>(plan, files);

@@ -16,9 +16,11 @@ class ScoreCollector {
   [[nodiscard]] virtual ScoringResult finish() = 0;
 };
 
-std::unique_ptr<ScoreCollector> make_evaluation_collector(const Plan& plan);
+[[noreturn]] void refuse_scores();
+
+std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime);
 /// Evaluates the data, and also finds the scores per slice and the permutation importance.
-std::unique_ptr<ScoreCollector> make_passes_collector(const Plan& plan);
+std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 
 }  // namespace edl

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/dataset/extra_passes.h"
+#include "core/metrics/target_metrics.h"
 
 namespace edl {
 namespace {
@@ -10,12 +11,30 @@ namespace {
 constexpr int64_t longest_scoring_run = 64;
 /// Bounds the scores that are buffered while a slow worker's earlier run is missing.
 constexpr int64_t runs_ahead_per_worker = 16;
+/// The same bound in bytes, which decides for large minibatches and wide outputs.
+constexpr int64_t most_buffered_bytes = int64_t{64} << 20;
+
+/// About the size of one minibatch's scores.
+int64_t minibatch_score_bytes(const Plan& plan) {
+  constexpr int64_t evaluated_record_bytes = 36;  // A label, weight, score, group and guess.
+  const Schema& schema = plan.features.schema();
+  const int64_t records = plan.job.train.minibatch_size;
+  if (plan.purpose == Purpose::predict)
+    return records * schema.output_width() * int64_t{sizeof(float)};
+  int64_t bytes = 0;
+  for (size_t target = 0; target < schema.targets.size(); ++target) {
+    const size_t sum_bytes = plan.metrics.of_target(target).sum_count() * sizeof(double);
+    bytes += (records * evaluated_record_bytes) + static_cast<int64_t>(sum_bytes);
+  }
+  return bytes;
+}
 
 }  // namespace
 
 ScoringRounds::ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
     : worker_pool_(worker_pool), outbox_(outbox) {
   if (!plan.scoring) return;
+  most_buffered_ = most_buffered_bytes / minibatch_score_bytes(plan);
   const Job& job = plan.job;
   const std::optional<int64_t> most = plan.purpose == Purpose::predict
                                           ? job.predict.max_minibatches
@@ -66,12 +85,16 @@ void ScoringRounds::advance() {
 }
 
 void ScoringRounds::lend(const Round& round) {
+  // Whatever their size, each worker can hold two runs while two more are being collected.
+  const int64_t workers = std::max<int64_t>(1, std::ssize(worker_pool_.active_workers()));
+  const int64_t least_runs = 4 * workers;
   const int64_t ahead =
-      std::ssize(worker_pool_.active_workers()) * runs_ahead_per_worker * longest_scoring_run;
+      std::clamp(most_buffered_, least_runs, workers * runs_ahead_per_worker * longest_scoring_run);
+  const int64_t longest_run = std::min(longest_scoring_run, ahead / least_runs);
   leases_.lend(
       worker_pool_.active_workers(),
       {.limit = std::min(minibatches_, round.kept + ahead),
-       .run_length = default_run_length(worker_pool_.typical_time().count(), longest_scoring_run)});
+       .run_length = default_run_length(worker_pool_.typical_time().count(), longest_run)});
   for (const NodeId worker : leases_.take_changed()) {
     wire::Assignment assignment;
     wire::ScoringLeases& leases = *assignment.mutable_scoring();

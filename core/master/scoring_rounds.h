@@ -44,6 +44,7 @@ class ScoringRounds {
   WorkerPool& worker_pool_;
   Outbox& outbox_;
   int64_t minibatches_ = 0;
+  int64_t most_buffered_ = 0;  // How many minibatches' scores may wait for earlier ones.
   LeaseTable leases_;
   std::optional<Round> round_;
   uint64_t rounds_ = 0;

@@ -240,7 +240,7 @@ class TrainingCoordinator final : public Coordinator {
   Stage decide() {
     if (!stopping_ && rules_.wants_evaluation(state_)) {
       throughput_.pause();
-      context_.scoring.begin(state_.version, make_evaluation_collector(plan_),
+      context_.scoring.begin(state_.version, make_evaluation_collector(context_.runtime),
                              [this](const ScoringResult& result) { after_evaluation(result); });
       return Stage::evaluating;
     }

@@ -1,6 +1,10 @@
 // How often the true class comes first, or among the first k.
 #include <algorithm>
+#include <functional>
+#include <numeric>
+#include <vector>
 
+#include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/metrics/metric.h"
 
@@ -17,6 +21,14 @@ int64_t classes_ahead(const ScoredRecord& record) {
     ahead += theirs > own || (theirs == own && other < truth) ? 1 : 0;
   }
   return ahead;
+}
+
+/// The share of the records that are in the `k` commonest classes.
+double commonest_share(LabelShares labels, int64_t k) {
+  std::vector<double> shares = mapped(labels, &LabelShare::share);
+  if (std::ssize(shares) <= k) return 1;
+  std::ranges::sort(shares, std::greater());
+  return std::accumulate(shares.begin(), shares.begin() + k, 0.0);
 }
 
 }  // namespace
@@ -37,14 +49,17 @@ float threshold_logit(const Target& target) {
 
 Metric accuracy_metric(const Target& target) {
   const float threshold = threshold_logit(target);
-  return mean_metric(/*higher_is_better=*/true, [threshold](const ScoredRecord& record) {
+  const auto is_right = [threshold](const ScoredRecord& record) {
     return likeliest_class(record.outputs, threshold) == record.true_class() ? 1 : 0;
-  });
+  };
+  return mean_metric(Better::higher, is_right,
+                     [](LabelShares labels) { return commonest_share(labels, 1); });
 }
 
-Metric top_k_metric(int64_t k) {
-  return mean_metric(/*higher_is_better=*/true,
-                     [k](const ScoredRecord& record) { return classes_ahead(record) < k ? 1 : 0; });
+Metric top_k_metric(const Target& /*target*/, int64_t k) {
+  return mean_metric(
+      Better::higher, [k](const ScoredRecord& record) { return classes_ahead(record) < k ? 1 : 0; },
+      [k](LabelShares labels) { return commonest_share(labels, k); });
 }
 
 }  // namespace edl

@@ -1,76 +1,108 @@
-// The exact areas under the ROC curve and under the curve of precision and recall.
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <utility>
+// The exact areas under the ROC curve, of all records or of each group, and under the curve of
+// precision and recall.
+#include <memory>
 
 #include "core/metrics/metric.h"
 
 namespace edl {
 namespace {
 
-/// Calls `visit(positives, negatives)` with the weights of the records of each score, in the order
-/// of `comes_first`. False, with no call, if a score is NaN.
-template <typename Order, typename Visit>
-bool visit_ties(std::span<const float> scores, Order comes_first, const Visit& visit) {
-  if (std::ranges::any_of(scores, [](float value) { return std::isnan(value); })) return false;
-  std::vector<std::pair<float, float>> records(scores.size() / 2);  // Score and signed weight.
-  for (size_t i = 0; i < records.size(); ++i) records[i] = {scores[2 * i], scores[2 * i + 1]};
-  std::ranges::sort(records, comes_first);
-  for (size_t i = 0; i < records.size();) {
-    double positives = 0;
-    double negatives = 0;
-    for (const float score = records[i].first; i < records.size() && records[i].first == score;
-         ++i) {
-      const float weight = records[i].second;
-      (weight > 0 ? positives : negatives) += std::abs(weight);
-    }
-    visit(positives, negatives);
+/// The total weight of some records of each class.
+struct ClassTotals {
+  double positives = 0;
+  double negatives = 0;
+
+  [[nodiscard]] double both() const { return positives + negatives; }
+  void add(float label, double weight) { (label == 1 ? positives : negatives) += weight; }
+  /// Moves the records of `other` here.
+  void take(ClassTotals& other) {
+    positives += other.positives;
+    negatives += other.negatives;
+    other = {};
   }
-  return true;
-}
+};
 
 /// The chance that a positive record outscores a negative one, with a tie counting half.
-std::optional<double> area_under_curve(std::span<const float> scores) {
-  double positives = 0;  // Each class's total weight among the records with lower scores.
-  double negatives = 0;
-  double wins = 0;
-  const auto visit = [&](double tied_positives, double tied_negatives) {
-    wins += tied_positives * (negatives + tied_negatives / 2);
-    positives += tied_positives;
-    negatives += tied_negatives;
-  };
-  if (!visit_ties(scores, std::less(), visit)) return std::nullopt;
-  return ratio_of(wins, positives * negatives);
-}
+class RocArea final : public Ranking {
+ public:
+  void add(float label, double weight) override { tied_.add(label, weight); }
+
+  void end_tie() override {
+    wins_ += tied_.negatives * (above_.positives + (tied_.positives / 2));
+    above_.take(tied_);
+  }
+
+  [[nodiscard]] MetricValue value() const override {
+    const std::optional<double> area = ratio_of(wins_, above_.positives * above_.negatives);
+    return area ? MetricValue{.model = area, .constant = 0.5} : MetricValue{};
+  }
+
+  [[nodiscard]] double weight() const { return above_.both(); }
+
+ private:
+  ClassTotals tied_;
+  ClassTotals above_;  // The records with higher scores than the tied ones.
+  double wins_ = 0;
+};
+
+/// The mean area of the groups that have both classes, each weighted by its records.
+class GroupedRocArea final : public Ranking {
+ public:
+  void add(float label, double weight) override { group_.add(label, weight); }
+  void end_tie() override { group_.end_tie(); }
+
+  void end_group() override {
+    if (const std::optional<double> area = group_.value().model) {
+      areas_ += group_.weight() * *area;
+      weight_ += group_.weight();
+    }
+    group_ = {};
+  }
+
+  [[nodiscard]] MetricValue value() const override {
+    return weight_ > 0 ? MetricValue{.model = areas_ / weight_, .constant = 0.5} : MetricValue{};
+  }
+
+ private:
+  RocArea group_;
+  double areas_ = 0;
+  double weight_ = 0;
+};
 
 /// The mean, over the positive records, of the precision among all that score at least as high.
-std::optional<double> average_precision(std::span<const float> scores) {
-  double positives = 0;  // Each class's total weight among the records with this score or more.
-  double negatives = 0;
-  double precisions = 0;
-  const auto visit = [&](double tied_positives, double tied_negatives) {
-    positives += tied_positives;
-    negatives += tied_negatives;
-    precisions += tied_positives * positives / (positives + negatives);
-  };
-  if (!visit_ties(scores, std::greater(), visit)) return std::nullopt;
-  return ratio_of(precisions, positives);
-}
+class AveragePrecision final : public Ranking {
+ public:
+  void add(float label, double weight) override { tied_.add(label, weight); }
+
+  void end_tie() override {
+    const double found = tied_.positives;
+    seen_.take(tied_);
+    precisions_ += found * seen_.positives / seen_.both();
+  }
+
+  [[nodiscard]] MetricValue value() const override {
+    if (seen_.positives == 0) return {};
+    return {.model = precisions_ / seen_.positives, .constant = seen_.positives / seen_.both()};
+  }
+
+ private:
+  ClassTotals tied_;
+  ClassTotals seen_;
+  double precisions_ = 0;
+};
 
 }  // namespace
 
-void keep_scores(const Scored& scored, std::vector<float>& scores) {
-  for (int64_t index = 0; index < scored.records; ++index) {
-    const ScoredRecord record(scored, index);
-    if (record.weight == 0) continue;
-    scores.push_back(record.outputs[0]);
-    scores.push_back(static_cast<float>(record.true_class() == 1 ? record.weight : -record.weight));
-  }
+Metric auc_metric(const Target& /*target*/) {
+  return {.rank = [] { return std::make_unique<RocArea>(); }};
 }
 
-Metric auc_metric(const Target& /*target*/) { return {.rank = area_under_curve}; }
+Metric gauc_metric(const Target& /*target*/) {
+  return {.rank = [] { return std::make_unique<GroupedRocArea>(); }, .needs_groups = true};
+}
 
-Metric pr_auc_metric(const Target& /*target*/) { return {.rank = average_precision}; }
+Metric pr_auc_metric(const Target& /*target*/) {
+  return {.rank = [] { return std::make_unique<AveragePrecision>(); }};
+}
 
 }  // namespace edl

@@ -1,16 +1,19 @@
 #include "core/metrics/breakdown.h"
 
+#include <algorithm>
 #include <charconv>
-#include <string>
-
-#include <fmt/core.h>
+#include <limits>
 
 namespace edl {
 
 // Going through text gives the double whose shortest spelling has just those digits.
 double to_digits(double value, int digits) {
-  const std::string text = fmt::format("{:.{}g}", value, digits);
-  std::from_chars(text.data(), text.data() + text.size(), value);
+  std::array<char, 32> text;
+  const int decimals = std::clamp(digits, 1, std::numeric_limits<double>::max_digits10) - 1;
+  const char* end = std::to_chars(text.data(), text.data() + text.size(), value,
+                                  std::chars_format::scientific, decimals)
+                        .ptr;
+  std::from_chars(text.data(), end, value);
   return value;
 }
 

@@ -32,7 +32,7 @@ struct Breakdown {
   NumberRows<2> residual_sample;
 };
 
-/// Rounds to significant digits, which keeps a breakdown's text short.
+/// Rounds to significant digits, which keeps a number's text short.
 double to_digits(double value, int digits = 4);
 
 }  // namespace edl

@@ -1,24 +1,60 @@
-// The built-in metrics, and what they share. Each is a function here and a row in metric_set.cpp.
+// The built-in metrics, and what they share. Each is a function here and a row in metric_kinds.cpp.
 // A classifier's metrics get logits as `Scored::outputs`, since rounded probabilities tie.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "core/base/error.h"
-#include "core/schema/hooks.h"
-#include "core/schema/schema.h"
+#include "core/metrics/metric_set.h"
 
 namespace edl {
 
-/// A metric is computed from running sums (`summed`) or, like AUC, from all scores (`rank`).
+/// A label, and the share of all the records' weight that has it.
+struct LabelShare {
+  double label = 0;
+  double share = 0;
+};
+
+using LabelShares = std::span<const LabelShare>;
+
+/// A metric's value for the model, and for a predictor that ignores its inputs.
+struct MetricValue {
+  std::optional<double> model;
+  std::optional<double> constant;
+};
+
+/// Computes a metric from all the records by falling score, in memory that does not grow with them.
+/// A metric that needs groups sees them group after group, and any other as one group.
+class Ranking {
+ public:
+  virtual ~Ranking() = default;
+
+  /// `weight` is above 0.
+  virtual void add(float label, double weight) = 0;
+  /// The records since the last call have equal scores.
+  virtual void end_tie() = 0;
+  virtual void end_group() {}
+  [[nodiscard]] virtual MetricValue value() const = 0;
+};
+
+/// A metric is computed from running sums, or like AUC from all scores in order.
 struct Metric {
-  SummedMetric summed;
-  /// `scores` has a pair for each record: its logit, and its weight, negated if it is a negative.
-  std::optional<double> (*rank)(std::span<const float> scores) = nullptr;
+  Better better = Better::higher;
+
+  size_t sum_count = 0;
+  std::function<void(const Scored&, std::span<double> sums)> add;
+  std::function<std::optional<double>(std::span<const double> sums)> finish;
+  /// What the mean label, or the shares of the classes, would score as every record's prediction.
+  std::function<std::optional<double>(LabelShares)> of_constant;
+  bool from_plugin = false;  // Then `add` gets probabilities, and there is no `of_constant`.
+
+  std::function<std::unique_ptr<Ranking>()> rank;
+  bool needs_groups = false;
 };
 
 struct ScoredRecord {
@@ -46,14 +82,25 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0)
 /// The logit above which a binary task predicts the positive class.
 float threshold_logit(const Target& target);
 
+/// The standardised form of the label 0, rounded as labels are, so that such a label minus this is
+/// exactly 0. For two classes it is 0.
+inline double zero_label(const Target& target) {
+  if (target.task != Task::regression) return 0;
+  return static_cast<float>(-target.label_mean / target.label_scale);
+}
+
+double mean_label(LabelShares labels);
+/// The log loss of predicting the classes' shares.
+double class_entropy(LabelShares labels);
+
 /// Undefined when `whole` is zero.
 inline std::optional<double> ratio_of(double part, double whole) {
   return whole == 0 ? std::nullopt : std::optional(part / whole);
 }
 
 /// The weighted mean of `value(record)`.
-template <typename Value>
-Metric mean_metric(bool higher_is_better, Value value) {
+template <typename Value, typename OfConstant>
+Metric mean_metric(Better better, Value value, OfConstant of_constant) {
   const auto add = [value](const Scored& scored, std::span<double> sums) {
     for (int64_t index = 0; index < scored.records; ++index) {
       const ScoredRecord record(scored, index);
@@ -62,19 +109,19 @@ Metric mean_metric(bool higher_is_better, Value value) {
     }
   };
   const auto finish = [](std::span<const double> sums) { return ratio_of(sums[0], sums[1]); };
-  return {.summed = {
-              .sum_count = 2, .higher_is_better = higher_is_better, .add = add, .finish = finish}};
+  return {
+      .better = better, .sum_count = 2, .add = add, .finish = finish, .of_constant = of_constant};
 }
 
-/// Appends two floats for each record of a binary task with a weight above 0: its logit, and
-/// its weight, negated for the negative class.
-void keep_scores(const Scored& scored, std::vector<float>& scores);
-
 Metric accuracy_metric(const Target& target);
-Metric top_k_metric(int64_t k);
+Metric top_k_metric(const Target& target, int64_t k);
 Metric auc_metric(const Target& target);
 Metric pr_auc_metric(const Target& target);
+Metric gauc_metric(const Target& target);
+Metric ndcg_metric(const Target& target, int64_t k);
 Metric log_loss_metric(const Target& target);
+Metric normalized_entropy_metric(const Target& target);
+Metric calibration_metric(const Target& target);
 Metric precision_metric(const Target& target);
 Metric recall_metric(const Target& target);
 Metric f1_metric(const Target& target);

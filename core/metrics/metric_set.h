@@ -1,60 +1,43 @@
 // core/metrics: metrics over a model's outputs, one file each. They are arithmetic on the schema's
-// types, and touch no file.
+// types, and touch no file but a scratch file, in which scores are sorted.
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/metrics/metric.h"
 #include "core/schema/hooks.h"
 #include "core/schema/schema.h"
 
 namespace edl {
 
-/// What is kept of the records scored so far. Merging states in a fixed order gives fixed bits.
-struct MetricState {
-  int64_t records = 0;
-  std::vector<double> sums;
-  std::vector<float> scores;  // For AUC and the like: a logit and a signed weight per record.
-};
+class TargetMetrics;
 
-/// The metrics of one job: `loss`, and then those named, or else the task's usual ones.
+/// Which values of a metric are the better ones.
+enum class Better : uint8_t { higher, lower, nearer_one };
+
+/// The metrics of one job: `loss`, and then each target's. A task's are named `NAME.loss`,
+/// `NAME.auc` and so on.
 class MetricSet {
  public:
-  /// Throws a UserError for a name that is unknown or does not suit the task.
-  MetricSet(const std::vector<std::string>& names, const Schema& schema, const Hooks& hooks);
+  /// A target gets its own `Target::metrics` and those of `names` that suit it, or else its task's
+  /// usual ones. `has_groups` says whether the job has `data.group`. Throws a UserError for a name
+  /// that is unknown, suits no target, or lacks the groups that it needs.
+  MetricSet(const std::vector<std::string>& names, const Schema& schema, const Hooks& hooks,
+            bool has_groups = false);
 
   [[nodiscard]] std::vector<std::string> names() const;
-  [[nodiscard]] bool higher_is_better(std::string_view name) const;
+  [[nodiscard]] Better better(std::string_view name) const;
+  /// A number that is higher for a better value of the metric.
+  [[nodiscard]] double merit(std::string_view name, double value) const;
+  [[nodiscard]] bool needs_groups(std::string_view name) const;
 
-  [[nodiscard]] MetricState empty_state() const;
-  /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
-  /// the records. For a regression, `scored` holds standardised outputs and labels.
-  void add(const Scored& scored, std::span<const float> logits, double loss,
-           MetricState& metric_state) const;
-  /// False, with nothing changed, when `part` is not a state of this set.
-  [[nodiscard]] bool merge(const MetricState& part, MetricState& total) const;
-  /// A metric is undefined without records, after an output that is NaN, and when not finite.
-  [[nodiscard]] MetricValues finish(const MetricState& metric_state) const;
+  [[nodiscard]] const TargetMetrics& of_target(size_t target) const { return *targets_[target]; }
 
  private:
-  struct Member {
-    std::string name;
-    Metric metric;
-    size_t first_sum = 0;
-    bool from_plugin = false;  // A plug-in's metric gets probabilities, and the others logits.
-  };
-
-  void include(std::string name, Metric metric, bool from_plugin);
-  [[nodiscard]] const Member* find(std::string_view name) const;
-
-  std::vector<Member> members_;       // Without the loss.
-  std::vector<float> class_weights_;  // They weigh the loss alone.
-  size_t sum_count_ = 0;
-  bool keeps_scores_ = false;
+  std::vector<std::shared_ptr<const TargetMetrics>> targets_;
 };
 
 }  // namespace edl

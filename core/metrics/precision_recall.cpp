@@ -1,4 +1,7 @@
 // Precision, recall and F1: of the positive class, or else the plain mean over the classes.
+#include <algorithm>
+#include <vector>
+
 #include "core/metrics/metric.h"
 
 namespace edl {
@@ -20,6 +23,19 @@ void count_classes(const Scored& scored, float threshold, std::span<double> sums
   }
 }
 
+/// The sums of a predictor that always gives the commonest class.
+std::vector<double> counts_of_constant(LabelShares labels, size_t sum_count) {
+  std::vector<double> sums(sum_count);
+  const auto counts_of = [&](double label) {
+    return std::span(sums).subspan(static_cast<size_t>(label) * count_columns, count_columns);
+  };
+  for (const auto [label, share] : labels) counts_of(label)[actual_column] = share;
+  const LabelShare commonest = std::ranges::max(labels, {}, &LabelShare::share);
+  counts_of(commonest.label)[hit_column] = commonest.share;
+  counts_of(commonest.label)[predicted_column] = 1;
+  return sums;
+}
+
 /// Averages over the classes that occur as a label or a prediction. An undefined score counts as 0.
 std::optional<double> mean_over_classes(std::span<const double> sums, ClassScore score) {
   double total = 0;
@@ -35,7 +51,7 @@ std::optional<double> mean_over_classes(std::span<const double> sums, ClassScore
 
 Metric class_count_metric(const Target& target, ClassScore score) {
   const bool binary = target.task == Task::binary;
-  const int64_t classes = binary ? 2 : target.output_width();
+  const size_t sum_count = target.classes.size() * count_columns;
   const auto finish = [binary, score](std::span<const double> sums) {
     return binary ? score(sums.last(count_columns)) : mean_over_classes(sums, score);
   };
@@ -43,7 +59,12 @@ Metric class_count_metric(const Target& target, ClassScore score) {
                                                          std::span<double> sums) {
     count_classes(scored, threshold, sums);
   };
-  return {.summed = {.sum_count = classes * count_columns, .add = add, .finish = finish}};
+  return {.sum_count = sum_count,
+          .add = add,
+          .finish = finish,
+          .of_constant = [finish, sum_count](LabelShares labels) {
+            return finish(counts_of_constant(labels, sum_count));
+          }};
 }
 
 }  // namespace

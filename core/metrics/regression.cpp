@@ -33,29 +33,55 @@ std::optional<double> finish_r2(std::span<const double> sums) {
   return 1 - (sums[r2_squared_errors] / spread);
 }
 
+/// The mean of `cost(error)`, for errors in the label's own units.
+template <typename Cost>
+Metric mean_error_metric(double scale, Cost cost) {
+  const auto of_constant = [scale, cost](LabelShares labels) {
+    const double prediction = mean_label(labels);
+    double mean = 0;
+    for (const auto [label, share] : labels) mean += share * cost(scale * (prediction - label));
+    return mean;
+  };
+  return mean_metric(
+      Better::lower,
+      [scale, cost](const ScoredRecord& record) { return cost(residual(record, scale)); },
+      of_constant);
+}
+
+std::optional<double> root_of(std::optional<double> square) {
+  return square ? std::optional(std::sqrt(*square)) : std::nullopt;
+}
+
 }  // namespace
 
+double mean_label(LabelShares labels) {
+  double mean = 0;
+  for (const auto [label, share] : labels) mean += share * label;
+  return mean;
+}
+
 Metric rmse_metric(const Target& target) {
-  Metric metric = mean_metric(/*higher_is_better=*/false,
-                              [scale = target.label_scale](const ScoredRecord& record) {
-                                return residual(record, scale) * residual(record, scale);
-                              });
-  metric.summed.finish = [mean = metric.summed.finish](std::span<const double> sums) {
-    const std::optional<double> square = mean(sums);
-    return square ? std::optional(std::sqrt(*square)) : std::nullopt;
+  Metric metric = mean_error_metric(target.label_scale, [](double error) { return error * error; });
+  metric.finish = [mean = metric.finish](std::span<const double> sums) {
+    return root_of(mean(sums));
+  };
+  metric.of_constant = [mean = metric.of_constant](LabelShares labels) {
+    return root_of(mean(labels));
   };
   return metric;
 }
 
 Metric mae_metric(const Target& target) {
-  return mean_metric(/*higher_is_better=*/false,
-                     [scale = target.label_scale](const ScoredRecord& record) {
-                       return std::abs(residual(record, scale));
-                     });
+  return mean_error_metric(target.label_scale, [](double error) { return std::abs(error); });
 }
 
 Metric r2_metric(const Target& /*target*/) {
-  return {.summed = {.sum_count = r2_sums, .add = add_r2_sums, .finish = finish_r2}};
+  return {.sum_count = r2_sums,
+          .add = add_r2_sums,
+          .finish = finish_r2,
+          .of_constant = [](LabelShares labels) {
+            return labels.size() > 1 ? std::optional(0.0) : std::nullopt;
+          }};
 }
 
 }  // namespace edl

@@ -119,8 +119,12 @@ const std::string& Model::loss(size_t target) const { return parts_->losses[targ
 bool Model::has_softplus_link(size_t target) const { return is_poisson(parts_->losses[target]); }
 std::string Model::summary() const { return summary_of(parts_->graph); }
 
-double Model::loss_of(size_t target, std::span<const float> logits, float label) const {
-  return losses_of_constant(parts_->losses[target], logits, {&label, 1})[0];
+std::vector<float> Model::losses_of_prediction(size_t target, std::span<const float> prediction,
+                                               std::span<const float> labels) const {
+  const LossKind& kind = parts_->losses[target];
+  if (!is_poisson(kind)) return losses_of_constant(kind, prediction, labels);
+  const float output = output_for_prediction(graph().schema.targets[target], prediction[0]);
+  return losses_of_constant(kind, {&output, 1}, labels);
 }
 
 double Model::baseline_loss(const Minibatch& minibatch) const {

@@ -50,8 +50,10 @@ class Model {
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
 
-  /// The loss of one record, for its logits or its standardised output.
-  [[nodiscard]] double loss_of(size_t target, std::span<const float> logits, float label) const;
+  /// Each label's loss, for a prediction of these logits or of this standardised number.
+  [[nodiscard]] std::vector<float> losses_of_prediction(size_t target,
+                                                        std::span<const float> prediction,
+                                                        std::span<const float> labels) const;
 
   [[nodiscard]] std::string summary() const;
 

@@ -13,6 +13,7 @@
 #include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/base/text.h"
+#include "core/metrics/breakdown.h"
 #include "core/metrics/metric.h"
 #include "core/predictions/prediction_columns.h"
 #include "core/schema/label_units.h"
@@ -54,16 +55,6 @@ void append_csv_quoted(std::string_view text, std::string& out) {
   out += '"';
 }
 
-double rounded_to_digits(double value, int digits) {
-  std::array<char, 32> text;
-  const char* end =
-      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::scientific,
-                    std::clamp(digits, 1, std::numeric_limits<double>::max_digits10) - 1)
-          .ptr;
-  std::from_chars(text.data(), end, value);
-  return value;
-}
-
 /// A regression's output in the label's units, with only the digits that the output decides. The
 /// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
 double predicted_number(const Target& target, float output) {
@@ -73,8 +64,8 @@ double predicted_number(const Target& target, float output) {
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
   const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -
                                        std::floor(maths::log10(spacing)));
-  const double shorter = rounded_to_digits(value, digits);
-  return std::abs(shorter - value) <= spacing / 2 ? shorter : rounded_to_digits(value, digits + 1);
+  const double shorter = to_digits(value, digits);
+  return std::abs(shorter - value) <= spacing / 2 ? shorter : to_digits(value, digits + 1);
 }
 
 class TextPredictionWriter final : public PredictionWriter {

@@ -9,10 +9,10 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/dataset/extra_passes.h"
-#include "core/metrics/breakdown_collector.h"
 #include "core/optim/clip.h"
 #include "core/runtime/divergence.h"
 #include "core/runtime/failure.h"
+#include "core/worker/metric_scores.h"
 
 namespace edl {
 namespace {
@@ -82,6 +82,7 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   data->load(number.pass, number.index, minibatch_);
   data->expect(next.pass, next.index);
   record_weights_.clear();
+  true_labels_.clear();
   if (minibatch_.records == 0) return;
   if (transform_) transform_(minibatch_);
   record_weights_ = minibatch_.weights;
@@ -166,41 +167,22 @@ std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gr
 }
 
 wire::MinibatchScores Engine::score(const Weights& weights) {
-  wire::MinibatchScores scores;
-  scores.set_records(minibatch_.records);
   Inference inference;
   if (minibatch_.records > 0) inference = network_->infer(minibatch_, view_of(weights));
   if (plan_.purpose != Purpose::predict) {
-    fill_metric_state(inference, scores);
-    return scores;
+    return metric_scores(plan_,
+                         {.records = minibatch_.records,
+                          .labels = true_labels_,
+                          .weights = record_weights_,
+                          .groups = minibatch_.groups},
+                         inference);
   }
+  wire::MinibatchScores scores;
+  scores.set_records(minibatch_.records);
   scores.mutable_outputs()->Assign(inference.outputs.begin(), inference.outputs.end());
   scores.mutable_skipped()->Assign(minibatch_.skipped.begin(), minibatch_.skipped.end());
   for (const std::string& key : minibatch_.keys) scores.add_keys(key);
   return scores;
-}
-
-void Engine::fill_metric_state(const Inference& inference, wire::MinibatchScores& scores) {
-  const Schema& schema = plan_.features.schema();
-  MetricState metric_state = plan_.metrics.empty_state();
-  if (minibatch_.records > 0) {
-    Scored scored{.records = minibatch_.records,
-                  .width = schema.output_width(),
-                  .outputs = inference.outputs,
-                  .labels = true_labels_,
-                  .weights = record_weights_};
-    scores.mutable_labels()->Assign(true_labels_.begin(), true_labels_.end());
-    scores.mutable_weights()->Assign(record_weights_.begin(), record_weights_.end());
-    plan_.metrics.add(scored, inference.logits, inference.loss, metric_state);
-    if (plan_.purpose == Purpose::train) {
-      scored.outputs = inference.logits;
-      // Each record's label, weight, prediction and log-odds, for the confusion matrix.
-      const std::vector<float> guesses = keep_guesses(scored, schema.targets.front());
-      scores.mutable_guesses()->Assign(guesses.begin(), guesses.end());
-    }
-  }
-  scores.mutable_sums()->Assign(metric_state.sums.begin(), metric_state.sums.end());
-  scores.mutable_scores()->Assign(metric_state.scores.begin(), metric_state.scores.end());
 }
 
 }  // namespace edl

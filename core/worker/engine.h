@@ -69,7 +69,6 @@ class Engine {
   void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
   /// The gradient without the running statistics that travel in it.
   std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);
-  void fill_metric_state(const Inference& inference, wire::MinibatchScores& scores);
 
   const Plan& plan_;
   Allocator& allocator_;

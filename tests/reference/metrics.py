@@ -1,7 +1,7 @@
 """Writes metrics.toml: what scikit-learn makes of given outputs, labels and weights."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import numpy.typing as npt
@@ -10,11 +10,36 @@ from sklearn import metrics
 from toml_writer import numbers, write_cases
 
 RECORDS, CLASSES = 50, 6
+# Groups of 1 to 12 records, which lie apart. 0 stands for no group.
+GROUPS = np.random.default_rng(1).permutation(np.repeat(range(11), [3, 1, 2, 2, 2, 3, 4, 5, 7, 9, 12]))
 
 Array = npt.NDArray[np.float32]
 Scores = dict[str, float]
 
 random = np.random.default_rng(0)
+
+
+def each_group(labels: Array, outputs: Array, weights: Array | None) -> Iterator[list[Array]]:
+    """The labels, outputs and weights of each group's records that have a weight."""
+    stated = np.ones_like(labels) if weights is None else weights
+    for group in range(1, GROUPS.max() + 1):
+        members = (group == GROUPS) & (stated > 0)
+        yield [labels[members], outputs[members], stated[members]]
+
+
+def gauc(labels: Array, outputs: Array, weights: Array | None) -> float:
+    mixed = [group for group in each_group(labels, outputs, weights) if len(set(group[0])) == 2]
+    areas = [metrics.roc_auc_score(y, score, sample_weight=w) for y, score, w in mixed]
+    return float(np.average(areas, weights=[w.sum() for _, _, w in mixed]))
+
+
+def ranking_scores(labels: Array, outputs: Array, weights: Array | None) -> Scores:
+    groups = [group for group in each_group(labels, outputs, weights) if group[0].any()]
+    scores = {"calibration": np.average(outputs, weights=weights) / np.average(labels, weights=weights)}
+    for k in (1, 3, 20):
+        gains = [metrics.ndcg_score([y], [s], k=k) if len(y) > 1 else 1 for y, s, _ in groups]
+        scores[f"ndcg@{k}"] = np.average(gains, weights=[w.mean() for _, _, w in groups])
+    return scores
 
 
 def class_scores(labels: Array, outputs: Array, weights: Array | None) -> Scores:
@@ -35,8 +60,14 @@ def class_scores(labels: Array, outputs: Array, weights: Array | None) -> Scores
         "recall": recall,
         "f1": f1,
     }
+    shares = np.bincount(labels.astype(int), weights, len(classes))
+    constant = np.tile(shares / shares.sum(), (RECORDS, 1))
+    entropy = metrics.log_loss(labels, constant, sample_weight=weights, labels=classes)
+    scores["normalized_entropy"] = scores["log_loss"] / entropy
     if binary:
+        scores |= ranking_scores(labels, outputs, weights)
         return scores | {
+            "gauc": gauc(labels, outputs, weights),
             "auc": metrics.roc_auc_score(labels, outputs, sample_weight=weights),
             "pr_auc": metrics.average_precision_score(labels, outputs, sample_weight=weights),
         }
@@ -77,6 +108,13 @@ def regression_data() -> tuple[Array, Array]:
     return labels.astype(np.float32), outputs.astype(np.float32)
 
 
+def graded_data() -> tuple[Array, Array]:
+    """Grades from 0 to 3, most of them 0, and scores with many ties."""
+    labels = random.choice(4, RECORDS, p=[0.55, 0.2, 0.15, 0.1])
+    outputs = (labels + random.normal(0, 1.5, RECORDS)).round()
+    return labels.astype(np.float32), outputs.astype(np.float32)
+
+
 def case_of(
     classes: int, data: tuple[Array, Array], score: Callable[[Array, Array, Array | None], Scores]
 ) -> dict[str, str]:
@@ -84,7 +122,7 @@ def case_of(
     weights = random.choice(np.array([0, 0.25, 1, 3.5], np.float32), RECORDS)
 
     def table(scores: Scores) -> str:
-        pairs = (f"{name} = {json.dumps(float(value))}" for name, value in scores.items())
+        pairs = (f"{json.dumps(name)} = {json.dumps(float(value))}" for name, value in scores.items())
         return "{ " + ", ".join(pairs) + " }"
 
     return {
@@ -92,6 +130,7 @@ def case_of(
         "labels": numbers(labels),
         "outputs": numbers(outputs),
         "weights": numbers(weights),
+        "groups": str(GROUPS.tolist()),
         "plain": table(score(labels, outputs, None)),
         "weighted": table(score(labels, outputs, weights)),
     }
@@ -102,6 +141,7 @@ def main() -> None:
         "binary": case_of(2, binary_data(), class_scores),
         "multiclass": case_of(CLASSES, multiclass_data(), class_scores),
         "regression": case_of(0, regression_data(), regression_scores),
+        "graded": case_of(0, graded_data(), ranking_scores),
     }
     write_cases(__file__, f"scikit-learn {sklearn.__version__}", cases)
 

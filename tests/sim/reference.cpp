@@ -9,8 +9,11 @@
 #include "core/base/denormals.h"
 #include "core/checkpoint/load.h"
 #include "core/job/schedule.h"
+#include "core/master/score_collector.h"
 #include "core/optim/clip.h"
 #include "core/protocol/shard_map.h"
+#include "core/worker/metric_scores.h"
+#include "tests/support/memory_file_system.h"
 
 namespace edl::sim {
 namespace {
@@ -230,24 +233,24 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
                     .minibatch_size = size,
                     .seed = static_cast<uint64_t>(plan.job.seed)});
   const std::unique_ptr<Network> network = plan.model.make_network({.max_records = size});
-  const Schema& schema = plan.features.schema();
   const Blob weights = aligned_copy(state.dense);
   Minibatch minibatch;
-  MetricState total = plan.metrics.empty_state();
+  test::MemoryFileSystem files;
+  HeapAllocator allocator;
+  NullLogger log;
+  const std::unique_ptr<ScoreCollector> collector =
+      make_evaluation_collector({.plan = plan, .files = files, .allocator = allocator, .log = log});
   for (int64_t index = 0; index * size < scoring.records; ++index) {
     data->load(0, index, minibatch);
     const Blob rows = rows_of(plan, state, network->ids(minibatch), nullptr);
     const Inference inference =
         network->infer(minibatch, {.dense = weights.as<float>(), .rows = rows.as<float>()});
-    MetricState part = plan.metrics.empty_state();
-    plan.metrics.add({.records = minibatch.records,
-                      .width = schema.output_width(),
-                      .outputs = inference.outputs,
-                      .labels = minibatch.labels},
-                     inference.logits, inference.loss, part);
-    EDL_ASSERT(plan.metrics.merge(part, total));
+    collector->take(metric_scores(
+        plan,
+        {.records = minibatch.records, .labels = minibatch.labels, .groups = minibatch.groups},
+        inference));
   }
-  return plan.metrics.finish(total);
+  return collector->finish().metrics;
 }
 
 int64_t records_in_job(const Plan& plan) {

@@ -52,6 +52,7 @@ Plan random_plan(SeededRandom& random, std::string& story) {
   set("optimizer.clip_norm", 0.5, 0.2);
   set("optimizer.average", 0.3, 0.3);
   set("data.validation", fmt::format("'synthetic:{}'", random.between(1, 30)), 0.6);
+  settings.emplace_back("data.group = 'synthetic:3'");
   set("evaluation.every_steps", random.between(2, 9), 0.3);
   set("checkpoint.every_steps", random.between(1, 8), 0.5);
   set("checkpoint.every_seconds", 0.2, 0.3);
@@ -75,7 +76,8 @@ NetworkConditions random_network(SeededRandom& random) {
           .work = Seconds(random.one_of<double>({0.002, 0.01, 0.04})),
           .sizes = {.block_floats = random.one_of<int64_t>({16, 32, 4096}),
                     .part_floats = 16,
-                    .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20})}};
+                    .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20}),
+                    .sorted_bytes = 100}};
 }
 
 /// Checks, from the messages alone, that no server accepts a minibatch twice.

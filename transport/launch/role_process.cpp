@@ -123,7 +123,8 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
                          .log = log,
                          .machine_bytes = usable_memory_bytes(),
                          .machine_cores = launch.cores() > 0 ? launch.cores() : usable_cores(),
-                         .clock = launch.profile() ? profile_clock : nullptr});
+                         .clock = launch.profile() ? profile_clock : nullptr,
+                         .scratch_folder = self.kind() == wire::MASTER ? cache_folder() : ""});
   Loop loop(*role, transport);
   TerminationNotice notice;
   loop.run({.poll = [&] {

@@ -1,0 +1,29 @@
+// The mean prediction over the mean label: above 1, the model expects more than it gets.
+#include "core/base/maths.h"
+#include "core/metrics/metric.h"
+
+namespace edl {
+
+Metric calibration_metric(const Target& target) {
+  // A regression's scale cancels, so standardised values only need their origin moved.
+  const double zero = zero_label(target);
+  const bool has_logits = target.task == Task::binary;
+  const auto add = [zero, has_logits](const Scored& scored, std::span<double> sums) {
+    for (int64_t index = 0; index < scored.records; ++index) {
+      const ScoredRecord record(scored, index);
+      const double output = record.outputs[0];
+      sums[0] += record.weight * (has_logits ? 1 / (1 + maths::exp(-output)) : output - zero);
+      sums[1] += record.weight * (record.label - zero);
+    }
+  };
+  const auto of_constant = [zero](LabelShares labels) {
+    return mean_label(labels) == zero ? std::nullopt : std::optional(1.0);
+  };
+  return {.better = Better::nearer_one,
+          .sum_count = 2,
+          .add = add,
+          .finish = [](std::span<const double> sums) { return ratio_of(sums[0], sums[1]); },
+          .of_constant = of_constant};
+}
+
+}  // namespace edl

@@ -1,0 +1,107 @@
+#include "core/metrics/metric_collector.h"
+
+#include <cmath>
+#include <memory>
+
+namespace edl {
+namespace {
+
+/// Shows the sorted records to each ranking, and tells it where ties and groups end.
+template <typename Score>
+void rank_records(ExternalSort<Score>& sorted, const std::vector<Ranking*>& rankings) {
+  const auto end_tie = [&](bool ends_group) {
+    for (Ranking* ranking : rankings) {
+      ranking->end_tie();
+      if (ends_group) ranking->end_group();
+    }
+  };
+  std::optional<Score> last;
+  sorted.drain([&](const Score& record) {
+    const bool ends_group = last && last->group() != record.group();
+    if (ends_group || (last && last->score != record.score)) end_tie(ends_group);
+    for (Ranking* ranking : rankings) record.add_to(*ranking);
+    last = record;
+  });
+  if (last) end_tie(/*ends_group=*/true);
+}
+
+void drop_unless_finite(std::optional<double>& value) {
+  if (value && !std::isfinite(*value)) value.reset();
+}
+
+}  // namespace
+
+void MetricCollector::BinaryScore::add_to(Ranking& ranking) const {
+  ranking.add(signed_weight > 0 ? 1 : 0, std::abs(signed_weight));
+}
+
+MetricCollector::MetricCollector(const TargetMetrics& metrics, SortSpace& space)
+    : metrics_(metrics), sums_(metrics.sum_count()) {
+  if (metrics.ranks_all()) all_.emplace(space);
+  if (metrics.ranks_groups()) by_group_.emplace(space);
+}
+
+bool MetricCollector::add(const MetricPart& part) {
+  const size_t records = part.labels.size();
+  if (part.sums.size() != sums_.size() || part.scores.size() != (all_ || by_group_ ? records : 0) ||
+      part.groups.size() != (by_group_ ? records : 0) ||
+      (!part.weights.empty() && part.weights.size() != records)) {
+    return false;
+  }
+  has_records_ |= records > 0;
+  for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += part.sums[i];
+  keep_scores(part);
+  return true;
+}
+
+void MetricCollector::keep_scores(const MetricPart& part) {
+  for (size_t i = 0; i < part.scores.size(); ++i) {
+    const float weight = part.weights.empty() ? 1 : part.weights[i];
+    const float label = part.labels[i];
+    float score = part.scores[i];
+    if (std::isnan(score)) {  // It has no place in an order, but the constant's values need none.
+      ++sums_[TargetMetrics::nan_outputs];
+      score = 0;
+    }
+    if (!(weight > 0) || std::isnan(label)) continue;
+    if (all_) all_->add({.score = score, .signed_weight = label == 1 ? weight : -weight});
+    if (!by_group_ || part.groups[i] == 0) continue;
+    by_group_->add({.group_halves = std::bit_cast<std::array<uint32_t, 2>>(part.groups[i]),
+                    .score = score,
+                    .label = label,
+                    .weight = weight});
+  }
+}
+
+std::vector<MetricValue> MetricCollector::finish(LabelShares labels) {
+  const std::vector<TargetMetrics::Member>& members = metrics_.members();
+  std::vector<std::unique_ptr<Ranking>> rankings(members.size());
+  std::vector<Ranking*> of_all;
+  std::vector<Ranking*> of_groups;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (!members[i].metric.rank) continue;
+    rankings[i] = members[i].metric.rank();
+    (members[i].metric.needs_groups ? of_groups : of_all).push_back(rankings[i].get());
+  }
+  if (all_) rank_records(*all_, of_all);
+  if (by_group_) rank_records(*by_group_, of_groups);
+
+  const bool is_defined = has_records_ && sums_[TargetMetrics::nan_outputs] == 0;
+  std::vector<MetricValue> values(members.size());
+  for (size_t i = 0; i < members.size(); ++i) {
+    const auto& [name, metric, first_sum] = members[i];
+    MetricValue& value = values[i];
+    if (rankings[i]) value = rankings[i]->value();
+    if (!is_defined) {
+      value.model.reset();
+    } else if (metric.finish) {
+      value.model = metric.finish(std::span(sums_).subspan(first_sum, metric.sum_count));
+    }
+    if (metric.of_constant && !labels.empty()) value.constant = metric.of_constant(labels);
+    drop_unless_finite(value.model);
+    drop_unless_finite(value.constant);
+  }
+  return values;
+}
+
+}  // namespace edl

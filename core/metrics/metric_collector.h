@@ -1,0 +1,80 @@
+// Adds up what the workers measured of one target, and computes its metrics in bounded memory.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "core/metrics/external_sort.h"
+#include "core/metrics/target_metrics.h"
+
+namespace edl {
+
+/// One minibatch's records that have the target's label.
+struct MetricPart {
+  std::span<const double> sums;  // From `TargetMetrics::sums_of`.
+  std::span<const float> labels;
+  std::span<const float> weights;    // Empty when every weight is 1.
+  std::span<const float> scores;     // The logits, if a metric ranks them.
+  std::span<const uint64_t> groups;  // If a metric ranks within groups. 0 is no group.
+};
+
+/// The same parts in the same order give the same bits, however little memory the sorts have.
+class MetricCollector {
+ public:
+  /// The arguments must outlive it.
+  MetricCollector(const TargetMetrics& metrics, SortSpace& space);
+
+  /// False, with nothing changed, when `part` does not fit the metrics.
+  [[nodiscard]] bool add(const MetricPart& part);
+
+  [[nodiscard]] double weighted_loss() const { return sums_[TargetMetrics::weighted_loss]; }
+  [[nodiscard]] double loss_weight() const { return sums_[TargetMetrics::loss_weight]; }
+
+  /// One value for each of the metrics' members, and to be called once. `labels` are those of all
+  /// the parts. The model's is undefined without records, after a NaN, and when it is not finite.
+  [[nodiscard]] std::vector<MetricValue> finish(LabelShares labels);
+
+ private:
+  /// A record of two classes, in 8 bytes. Higher scores come first.
+  struct BinaryScore {
+    float score = 0;
+    float signed_weight = 0;  // Negated for the negative class.
+
+    [[nodiscard]] static uint64_t group() { return 0; }
+    void add_to(Ranking& ranking) const;
+    bool operator<(const BinaryScore& other) const {
+      return score != other.score ? score > other.score : signed_weight < other.signed_weight;
+    }
+  };
+
+  /// A record of a group, in 20 bytes. Within a group, higher scores come first.
+  struct GroupedScore {
+    std::array<uint32_t, 2> group_halves{};  // One 64-bit member would add padding.
+    float score = 0;
+    float label = 0;
+    float weight = 0;
+
+    [[nodiscard]] uint64_t group() const { return std::bit_cast<uint64_t>(group_halves); }
+    void add_to(Ranking& ranking) const { ranking.add(label, weight); }
+    bool operator<(const GroupedScore& other) const {
+      if (group() != other.group()) return group() < other.group();
+      if (score != other.score) return score > other.score;
+      return std::tie(label, weight) < std::tie(other.label, other.weight);
+    }
+  };
+
+  void keep_scores(const MetricPart& part);
+
+  const TargetMetrics& metrics_;
+  std::vector<double> sums_;
+  bool has_records_ = false;
+  std::optional<ExternalSort<BinaryScore>> all_;  // Each is set if a metric needs it.
+  std::optional<ExternalSort<GroupedScore>> by_group_;
+};
+
+}  // namespace edl

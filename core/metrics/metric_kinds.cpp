@@ -1,0 +1,128 @@
+#include "core/metrics/metric_kinds.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "core/schema/label_units.h"
+
+namespace edl {
+namespace {
+
+bool has_two_classes(Task task) { return task == Task::binary; }
+bool has_classes(Task task) { return task == Task::binary || task == Task::multiclass; }
+bool has_numbers(Task task) { return task == Task::regression; }
+bool has_one_score(Task task) { return task == Task::binary || task == Task::regression; }
+
+struct MetricKind {
+  std::string_view name;
+  bool (*suits)(Task) = nullptr;
+  Metric (*make)(const Target&) = nullptr;
+};
+
+constexpr auto metric_kinds = std::to_array<MetricKind>({
+    {.name = "accuracy", .suits = has_classes, .make = accuracy_metric},
+    {.name = "auc", .suits = has_two_classes, .make = auc_metric},
+    {.name = "pr_auc", .suits = has_two_classes, .make = pr_auc_metric},
+    {.name = "log_loss", .suits = has_classes, .make = log_loss_metric},
+    {.name = "precision", .suits = has_classes, .make = precision_metric},
+    {.name = "recall", .suits = has_classes, .make = recall_metric},
+    {.name = "f1", .suits = has_classes, .make = f1_metric},
+    {.name = "rmse", .suits = has_numbers, .make = rmse_metric},
+    {.name = "mae", .suits = has_numbers, .make = mae_metric},
+    {.name = "r2", .suits = has_numbers, .make = r2_metric},
+    {.name = "gauc", .suits = has_two_classes, .make = gauc_metric},
+    {.name = "calibration", .suits = has_one_score, .make = calibration_metric},
+    {.name = "normalized_entropy", .suits = has_classes, .make = normalized_entropy_metric},
+});
+
+int64_t most_top_classes(const Target& target) {
+  return target.task == Task::multiclass ? target.output_width() : 0;
+}
+
+/// NDCG keeps a number for each of the K places.
+int64_t most_ranked_places(const Target& target) {
+  return has_one_score(target.task) ? 100'000 : 0;
+}
+
+/// Metrics whose names are a prefix and a number K.
+struct CountedKind {
+  std::string_view prefix;
+  int64_t (*most_k)(const Target&) = nullptr;  // 0 for a target that it does not suit.
+  Metric (*make)(const Target&, int64_t k) = nullptr;
+
+  [[nodiscard]] std::optional<int64_t> k_in(std::string_view name) const {
+    if (!name.starts_with(prefix)) return std::nullopt;
+    int64_t k = 0;
+    const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), k);
+    return error == std::errc() && end == name.end() ? std::optional(k) : std::nullopt;
+  }
+};
+
+constexpr auto counted_kinds = std::to_array<CountedKind>({
+    {.prefix = "top_", .most_k = most_top_classes, .make = top_k_metric},
+    {.prefix = "ndcg@", .most_k = most_ranked_places, .make = ndcg_metric},
+});
+
+}  // namespace
+
+std::optional<Metric> built_in_metric(std::string_view name, const Target& target) {
+  for (const CountedKind& kind : counted_kinds) {
+    const int64_t k = kind.k_in(name).value_or(0);
+    if (k >= 1 && k <= kind.most_k(target)) return kind.make(target, k);
+  }
+  const auto* kind = std::ranges::find(metric_kinds, name, &MetricKind::name);
+  if (kind == metric_kinds.end() || !kind->suits(target.task)) return std::nullopt;
+  return kind->make(target);
+}
+
+Metric plugin_metric(const SummedMetric& plugged, const Target& target) {
+  Metric metric{.better = plugged.higher_is_better ? Better::higher : Better::lower,
+                .sum_count = static_cast<size_t>(plugged.sum_count),
+                .add = plugged.add,
+                .finish = plugged.finish,
+                .from_plugin = true};
+  if (target.task != Task::regression) return metric;
+  metric.add = [add = plugged.add, target](Scored scored, std::span<double> sums) {
+    const std::vector<float> outputs = as_plugins_see(target, scored.outputs);
+    const std::vector<float> labels = as_plugins_see(target, scored.labels);
+    scored.outputs = outputs;
+    scored.labels = labels;
+    add(scored, sums);
+  };
+  return metric;
+}
+
+bool is_built_in_metric(std::string_view name) {
+  return std::ranges::count(metric_kinds, name, &MetricKind::name) > 0 ||
+         std::ranges::any_of(counted_kinds,
+                             [&](const CountedKind& kind) { return kind.k_in(name).has_value(); });
+}
+
+std::vector<std::string> metric_choices(const Target& target) {
+  constexpr int64_t example_k = 5;
+  std::vector<std::string> names;
+  for (const MetricKind& kind : metric_kinds) {
+    if (kind.suits(target.task)) names.emplace_back(kind.name);
+  }
+  for (const CountedKind& kind : counted_kinds) {
+    const int64_t k = std::min(example_k, kind.most_k(target) - 1);
+    if (k > 1) names.push_back(fmt::format("{}{}", kind.prefix, k));
+  }
+  return names;
+}
+
+std::vector<std::string> usual_metrics(Task task, bool has_groups) {
+  if (task == Task::retrieval) return {};
+  if (task == Task::multiclass) return {"accuracy"};
+  if (task == Task::binary) {
+    if (has_groups) return {"accuracy", "auc", "gauc"};
+    return {"accuracy", "auc"};
+  }
+  if (has_groups) return {"rmse", "mae", "r2", "ndcg@10"};
+  return {"rmse", "mae", "r2"};
+}
+
+}  // namespace edl

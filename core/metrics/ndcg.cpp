@@ -1,0 +1,101 @@
+// Normalised discounted cumulative gain: how near a group's first K records come to the best K.
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/base/maths.h"
+#include "core/metrics/metric.h"
+
+namespace edl {
+namespace {
+
+/// As in scikit-learn, a record's gain is its label, and tied records share their places' gains.
+/// A group counts by the mean weight of its records, and not at all if none has any gain.
+class GroupedGain final : public Ranking {
+ public:
+  GroupedGain(const Target& target, int64_t k) : zero_(zero_label(target)), k_(k) {
+    // The logarithm's base, like the labels' scale, cancels against that of the ideal order.
+    discounts_.reserve(k + 1);
+    discounts_.push_back(0);
+    for (int64_t place = 1; place <= k; ++place) {
+      discounts_.push_back(discounts_.back() + (1 / maths::log(static_cast<double>(place) + 1)));
+    }
+  }
+
+  void add(float label, double weight) override {
+    ++group_.tied;
+    group_.weight += weight;
+    const double gain = label - zero_;
+    if (gain <= 0) return;
+    group_.tied_gain += gain;
+    largest_.push_back(gain);
+    std::ranges::push_heap(largest_, std::greater());
+    if (std::ssize(largest_) <= k_) return;
+    std::ranges::pop_heap(largest_, std::greater());
+    largest_.pop_back();
+  }
+
+  void end_tie() override {
+    group_.discounted_gain += gain_at(group_.placed, group_.tied, group_.tied_gain);
+    group_.placed += group_.tied;
+    group_.gain += group_.tied_gain;
+    group_.tied = 0;
+    group_.tied_gain = 0;
+  }
+
+  void end_group() override {
+    std::ranges::sort(largest_, std::greater());
+    double ideal = 0;
+    for (int64_t place = 0; const double gain : largest_) ideal += gain_at(place++, 1, gain);
+    if (ideal > 0) {
+      const double weight = group_.weight / static_cast<double>(group_.placed);
+      model_ += weight * (group_.discounted_gain / ideal);
+      constant_ += weight * (gain_at(0, group_.placed, group_.gain) / ideal);
+      weight_ += weight;
+    }
+    group_ = {};
+    largest_.clear();
+  }
+
+  [[nodiscard]] MetricValue value() const override {
+    return {.model = ratio_of(model_, weight_), .constant = ratio_of(constant_, weight_)};
+  }
+
+ private:
+  struct Group {
+    int64_t placed = 0;  // The records before the present tie.
+    double gain = 0;     // Theirs, as it is and discounted.
+    double discounted_gain = 0;
+    int64_t tied = 0;
+    double tied_gain = 0;
+    double weight = 0;
+  };
+
+  /// What `gain` is worth when it is spread evenly over `count` places from `first` on.
+  [[nodiscard]] double gain_at(int64_t first, int64_t count, double gain) const {
+    const double discount =
+        discounts_[std::min(first + count, k_)] - discounts_[std::min(first, k_)];
+    return gain / static_cast<double>(count) * discount;
+  }
+
+  double zero_;
+  int64_t k_;
+  std::vector<double> discounts_;  // [k + 1]: the sum of the discounts of the first so many places.
+
+  Group group_;
+  std::vector<double> largest_;  // The group's k largest gains, as a heap with the least first.
+
+  double model_ = 0;  // Sums over the groups, by their weights.
+  double constant_ = 0;
+  double weight_ = 0;
+};
+
+}  // namespace
+
+Metric ndcg_metric(const Target& target, int64_t k) {
+  return {.rank = [target, k] { return std::make_unique<GroupedGain>(target, k); },
+          .needs_groups = true};
+}
+
+}  // namespace edl

@@ -1,0 +1,40 @@
+#include "core/metrics/target_metrics.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace edl {
+
+void TargetMetrics::include(const std::string& name, Metric metric) {
+  const std::string qualified = target_.qualified(name);
+  if (std::ranges::count(members_, qualified, &Member::name) > 0) return;
+  if (metric.rank) (metric.needs_groups ? ranks_groups_ : ranks_all_) = true;
+  const size_t first_sum = std::exchange(sum_count_, sum_count_ + metric.sum_count);
+  members_.push_back({.name = qualified, .metric = std::move(metric), .first_sum = first_sum});
+}
+
+std::vector<double> TargetMetrics::sums_of(const Scored& scored, std::span<const float> logits,
+                                           double loss) const {
+  std::vector<double> sums(sum_count_);
+  if (scored.records == 0) return sums;
+
+  const std::vector<float>& class_weights = target_.class_weights;
+  for (int64_t index = 0; index < scored.records; ++index) {
+    double weight = scored.weights.empty() ? 1 : scored.weights[index];
+    if (!class_weights.empty()) weight *= class_weights[ScoredRecord(scored, index).true_class()];
+    sums[loss_weight] += weight;
+  }
+  if (sums[loss_weight] > 0) sums[weighted_loss] = loss * sums[loss_weight];
+  for (const float output : scored.outputs) sums[nan_outputs] += std::isnan(output) ? 1 : 0;
+
+  Scored with_logits = scored;
+  with_logits.outputs = logits;
+  for (const auto& [name, metric, first_sum] : members_) {
+    if (!metric.add) continue;
+    metric.add(metric.from_plugin ? scored : with_logits,
+               std::span(sums).subspan(first_sum, metric.sum_count));
+  }
+  return sums;
+}
+
+}  // namespace edl

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/metrics/metric.h"
+
+namespace edl {
+
+/// The metrics of one target, and the partial sums that a worker computes for them.
+class TargetMetrics {
+ public:
+  /// The first sums. The loss's weights are those of the records times those of their classes.
+  enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
+
+  struct Member {
+    std::string name;  // With the task's name before it.
+    Metric metric;
+    size_t first_sum = 0;
+  };
+
+  explicit TargetMetrics(Target target) : target_(std::move(target)) {}
+
+  /// Does nothing for a name that it has.
+  void include(const std::string& name, Metric metric);
+
+  [[nodiscard]] const Target& target() const { return target_; }
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }  // Not the loss.
+  [[nodiscard]] size_t sum_count() const { return sum_count_; }
+  /// Whether a metric ranks all the records, and whether one ranks each group's.
+  [[nodiscard]] bool ranks_all() const { return ranks_all_; }
+  [[nodiscard]] bool ranks_groups() const { return ranks_groups_; }
+
+  /// `logits` are the outputs before the softmax or sigmoid, and `loss` is the weighted mean over
+  /// the records. For a regression, `scored` holds standardised outputs and labels.
+  [[nodiscard]] std::vector<double> sums_of(const Scored& scored, std::span<const float> logits,
+                                            double loss) const;
+
+ private:
+  Target target_;
+  std::vector<Member> members_;
+  size_t sum_count_ = common_sums;
+  bool ranks_all_ = false;
+  bool ranks_groups_ = false;
+};
+
+}  // namespace edl
