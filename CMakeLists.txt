@@ -105,6 +105,8 @@ include(cmake/install.cmake)
 if(EDL_TESTS)
   add_executable(bench_tables scripts/bench/tables.cpp)
   target_link_libraries(bench_tables PRIVATE edl_checkpoint)
+  add_executable(bench_life_cycle scripts/bench/life_cycle.cpp)
+  target_link_libraries(bench_life_cycle PRIVATE edl_checkpoint)
   add_executable(criteo_rows scripts/bench/criteo_rows.cpp)
   target_link_libraries(criteo_rows PRIVATE edl_base)
 

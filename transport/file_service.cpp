@@ -17,8 +17,8 @@ bool lies_within(const std::string& path, const std::string& top) {
 
 bool changes_files(wire::FileRequest::Operation operation) {
   using Request = wire::FileRequest;
-  constexpr std::array harmless = {Request::SIZE, Request::READ, Request::EXISTS,
-                                   Request::IS_FOLDER, Request::LIST};
+  constexpr std::array harmless = {Request::SIZE,      Request::READ, Request::EXISTS,
+                                   Request::IS_FOLDER, Request::LIST, Request::CHECKSUM};
   return std::ranges::find(harmless, operation) == harmless.end();
 }
 
@@ -118,6 +118,13 @@ void FileService::perform(const Message& request, Client& client, Message& answe
       break;
     case wire::FileRequest::REMOVE:
       files_.remove(path);
+      break;
+    case wire::FileRequest::LINK:
+      check_access(asked.new_path(), /*writes=*/true);
+      result.set_number(files_.link(path, asked.new_path()) ? 1 : 0);
+      break;
+    case wire::FileRequest::CHECKSUM:
+      result.set_checksum(files_.checksum(path));
       break;
     default:
       throw IoError("an unknown request for a file");

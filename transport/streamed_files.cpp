@@ -175,6 +175,19 @@ class StreamedFileSystem final : public FileSystem {
     client_.call(file_request(wire::FileRequest::REMOVE, path));
   }
 
+  bool link(const std::string& from, const std::string& to) override {
+    Message request = file_request(wire::FileRequest::LINK, from);
+    request.header.mutable_file_request()->set_new_path(to);
+    return client_.call(std::move(request)).header.file_answer().number() != 0;
+  }
+
+  /// The launching host computes it, so that the file does not cross the network.
+  std::string checksum(const std::string& path) override {
+    return client_.call(file_request(wire::FileRequest::CHECKSUM, path))
+        .header.file_answer()
+        .checksum();
+  }
+
  private:
   FileClient client_;
 };

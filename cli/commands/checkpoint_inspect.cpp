@@ -31,6 +31,7 @@ Json inspection_json(StoredModel& stored) {
                    {"records_trained", state.records_trained},
                    {"optimizer", manifest->dense_optimizer.name},
                    {"bytes", manifest->bytes()},
+                   {"written_bytes", manifest->written_bytes()},
                    {"evaluated_version", or_null(state.evaluated_version)},
                    {"metrics", metrics_json(state.metrics)},
                    {"best_version", or_null(state.best_version)},
@@ -47,6 +48,8 @@ Json inspection_json(StoredModel& stored) {
   for (const StoredTable& table : stored.tables()) {
     result["tables"].push_back({{"name", table.name},
                                 {"rows", table.rows},
+                                {"waiting", table.waiting},
+                                {"expired", table.expired},
                                 {"dim", table.dim},
                                 {"bytes", stored_table_bytes(stored, table)}});
   }
@@ -61,6 +64,7 @@ TextRows manifest_rows(const Manifest& manifest) {
                    {"optimizer", printable(manifest.dense_optimizer.name)},
                    {"weights digest", printable(manifest.weights_digest)},
                    {"size", byte_size(manifest.bytes())},
+                   {"newly written", byte_size(manifest.written_bytes())},
                    {"format version", with_commas(manifest.format_version)}};
   if (state.best_version) rows.push_back({"best version", with_commas(*state.best_version)});
   if (state.evaluated_version) {
@@ -85,10 +89,11 @@ std::string inspection_text(StoredModel& stored) {
   for (const TensorEntry& tensor : stored.tensors()) {
     tensors.push_back({printable(tensor.name), shape_text(tensor.shape), tensor.dtype});
   }
-  TextRows tables = {{"table", "rows", "dim", "size"}};
+  TextRows tables = {{"table", "rows", "dim", "size", "waiting", "expired"}};
   for (const StoredTable& table : stored.tables()) {
     tables.push_back({printable(table.name), with_commas(table.rows), with_commas(table.dim),
-                      byte_size(stored_table_bytes(stored, table))});
+                      byte_size(stored_table_bytes(stored, table)), with_commas(table.waiting),
+                      with_commas(table.expired)});
   }
 
   std::string text = aligned(facts);

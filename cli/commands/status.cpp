@@ -41,9 +41,10 @@ std::string live_status_text(const wire::RunStatus& status) {
   }
   if (hosts.size() > 1) text += "\n" + aligned(hosts);
 
-  StatusRows tables = {{"table", "rows"}};
+  StatusRows tables = {{"table", "rows", "waiting", "expired"}};
   for (const wire::TableSize& table : report.tables()) {
-    tables.push_back({printable(table.name()), with_commas(table.rows())});
+    tables.push_back({printable(table.name()), with_commas(table.rows()),
+                      with_commas(table.waiting()), with_commas(table.expired())});
   }
   if (tables.size() > 1) text += "\n" + aligned(tables);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include <fmt/core.h>
@@ -18,6 +19,7 @@
 #include "core/dataset/synthetic.h"
 #include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
+#include "core/supervisor/starting_point.h"
 #include "transport/launch/cluster.h"
 #include "transport/launch/control.h"
 
@@ -127,6 +129,15 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
                            folder)});
 }
 
+/// The files in which a run records its job and its outcome, by path.
+std::map<std::string, std::string> read_record(FileSystem& files, const std::string& run) {
+  std::map<std::string, std::string> texts;
+  for (const std::string& path : {run + "/job.toml", run + "/run.json"}) {
+    if (files.exists(path)) texts[path] = files.read_text(path);
+  }
+  return texts;
+}
+
 class TrainCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -149,6 +160,7 @@ class TrainCommand final : public Command {
     keep_as_private_as_data(plan);
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
+    const std::map<std::string, std::string> earlier_record = read_record(*files_, run.path());
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
     const std::string start = start_weights_path(plan);  // Empty unless the model is from ONNX.
@@ -161,6 +173,11 @@ class TrainCommand final : public Command {
                                   with_commas(*resumed_version_))
                     : "training in " + printable(short_path(run.path())));
     const Outcome outcome = train(plan, cluster, launch, console);
+    // Damage to a table shows only once the servers load it.
+    if (outcome.error && outcome.error->code == no_whole_checkpoint_code) {
+      for (const auto& [path, text] : earlier_record) files_->replace_text(path, text);
+      refuse_damaged_run(run.path(), outcome.error->message);
+    }
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
     return conclude(plan.job, outcome, run.path(), console);
   }
@@ -187,9 +204,9 @@ class TrainCommand final : public Command {
 
     std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
     const std::optional<Checkpoint> checkpoint =
-        folder_
-            ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints", damage_warnings)
-            : std::nullopt;
+        folder_ ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints",
+                                           damage_warnings, VerifyDepth::dense)
+                : std::nullopt;
     if (!checkpoint && !damage_warnings.empty())
       refuse_damaged_run(folder_->path(), damage_warnings[0]);
     if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);

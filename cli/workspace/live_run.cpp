@@ -95,7 +95,10 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
       object["hosts"].push_back({{"name", host.name()}, {"state", host.state()}});
   }
   for (const wire::TableSize& table : report.tables()) {
-    object["tables"].push_back({{"name", table.name()}, {"rows", table.rows()}});
+    object["tables"].push_back({{"name", table.name()},
+                                {"rows", table.rows()},
+                                {"waiting", table.waiting()},
+                                {"expired", table.expired()}});
   }
   for (const wire::Fault& fault : status->faults()) {
     Json entry = process_json(fault.peer());

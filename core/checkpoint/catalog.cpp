@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "core/base/hash.h"
 #include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 #include "core/config/node.h"
@@ -31,23 +32,47 @@ auto with_stored_file(FileSystem& files, const std::string& path, const Use& use
 
 const Diagnostic& fault_in(const UserError& error) { return error.diagnostics().front(); }
 
-enum class Pin : uint8_t { no, yes };
+class FileInMemory final : public InputFile {
+ public:
+  explicit FileInMemory(std::string bytes) : bytes_(std::move(bytes)) {}
 
-Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, Pin pin) {
+  [[nodiscard]] int64_t size() const override { return std::ssize(bytes_); }
+  void read(int64_t offset, std::span<std::byte> bytes) override {
+    EDL_ASSERT(offset >= 0 && offset + std::ssize(bytes) <= size());
+    std::ranges::copy(std::as_bytes(std::span(bytes_)).subspan(offset, bytes.size()),
+                      bytes.begin());
+  }
+
+ private:
+  std::string bytes_;
+};
+
+void expect_checksum(const std::string& path, const std::string& found, const StoredFile& file) {
+  if (found != file.checksum) throw_damaged(path, "it does not match its checksum");
+}
+
+/// How a checkpoint is opened.
+struct Opening {
+  bool pins = false;
+  VerifyDepth depth = VerifyDepth::checksums;
+};
+constexpr Opening pinning{.pins = true};
+
+Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, Opening how) {
   // Pin (lock) the checkpoint first, so that a live run cannot remove it once it is verified.
-  if (pin == Pin::yes) pin_checkpoint(files, folder);
+  if (how.pins) pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
   for (const StoredFile& file : checkpoint.manifest.files) {
-    check_stored_file(files, folder, file, VerifyDepth::checksums);
+    check_stored_file(files, folder, file, how.depth);
   }
   return checkpoint;
 }
 
 /// Opens and verifies a version. Also throws if the manifest disagrees with the folder's name.
 Checkpoint open_intact_version(FileSystem& files, const std::string& checkpoints, int64_t version,
-                               Pin pin) {
+                               Opening how) {
   Checkpoint found =
-      open_intact_checkpoint(files, checkpoint_folder(files, checkpoints, version), pin);
+      open_intact_checkpoint(files, checkpoint_folder(files, checkpoints, version), how);
   if (found.manifest.state.version != version) {
     throw_damaged(found.folder, fmt::format("it holds version {}", found.manifest.state.version));
   }
@@ -55,12 +80,13 @@ Checkpoint open_intact_version(FileSystem& files, const std::string& checkpoints
 }
 
 std::optional<Checkpoint> find_newest_intact(FileSystem& files, const std::string& checkpoints,
-                                             Pin pin, std::vector<std::string>& damage_warnings) {
+                                             Opening how,
+                                             std::vector<std::string>& damage_warnings) {
   std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
   while (!versions.empty()) {
     const int64_t version = versions.back();
     try {
-      return open_intact_version(files, checkpoints, version, pin);
+      return open_intact_version(files, checkpoints, version, how);
     } catch (const UserError& error) {
       if (fault_in(error).code == "unsupported_checkpoint") throw;
       // A running job may have just removed this checkpoint, after writing a newer one.
@@ -123,13 +149,13 @@ Checkpoint choose_version(FileSystem& files, const std::string& checkpoints, int
         fmt::format("{} has no checkpoint of version {}", backticked_path(checkpoints), version),
         existing_versions(versions));
   }
-  return open_intact_version(files, checkpoints, version, Pin::yes);
+  return open_intact_version(files, checkpoints, version, pinning);
 }
 
 Checkpoint choose_newest(FileSystem& files, const std::string& checkpoints,
                          std::vector<std::string>& warnings) {
   std::vector<std::string> faults;
-  std::optional<Checkpoint> newest = find_newest_intact(files, checkpoints, Pin::yes, faults);
+  std::optional<Checkpoint> newest = find_newest_intact(files, checkpoints, pinning, faults);
   if (!newest && faults.empty()) throw_holds_no_checkpoint(checkpoints);
   if (!newest) {
     throw_no_checkpoint(
@@ -200,10 +226,24 @@ void check_stored_file(FileSystem& files, const std::string& folder, const Store
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
-    if (depth == VerifyDepth::checksums && files.checksum(path) != file.checksum) {
-      throw_damaged(path, "it does not match its checksum");
+    if (depth == VerifyDepth::checksums || (depth == VerifyDepth::dense && !file.shard)) {
+      expect_checksum(path, files.checksum(path), file);
     }
   });
+}
+
+std::unique_ptr<InputFile> read_stored_file(FileSystem& files, const std::string& folder,
+                                            const StoredFile& file) {
+  check_stored_file(files, folder, file, VerifyDepth::sizes);
+  const std::string path = path_in(folder, file.name);
+  std::string bytes(file.bytes, '\0');
+  with_stored_file(files, path, [&](InputFile& input) {
+    input.read(0, std::as_writable_bytes(std::span(bytes)));
+  });
+  Hasher hasher;
+  hasher.add(std::as_bytes(std::span(bytes)));
+  expect_checksum(path, hasher.hex(), file);
+  return std::make_unique<FileInMemory>(std::move(bytes));
 }
 
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
@@ -227,8 +267,9 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
 
 std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
                                                    const std::string& checkpoints,
-                                                   std::vector<std::string>& damage_warnings) {
-  return find_newest_intact(files, checkpoints, Pin::no, damage_warnings);
+                                                   std::vector<std::string>& damage_warnings,
+                                                   VerifyDepth depth) {
+  return find_newest_intact(files, checkpoints, {.depth = depth}, damage_warnings);
 }
 
 std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::string& path) {
@@ -267,7 +308,7 @@ Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings) {
   const std::optional<std::string> checkpoints = checkpoints_of(files, path);
   if (!checkpoints) {
-    Checkpoint named = open_intact_checkpoint(files, without_final_slashes(path), Pin::yes);
+    Checkpoint named = open_intact_checkpoint(files, without_final_slashes(path), pinning);
     check_is_chosen(named, choice);
     return named;
   }

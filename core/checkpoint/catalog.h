@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,11 +24,19 @@ struct Checkpoint {
 /// Reads the manifest. Throws a UserError when it is missing, damaged or of a newer format.
 Checkpoint open_checkpoint(FileSystem& files, const std::string& folder);
 
-enum class VerifyDepth : uint8_t { sizes, checksums };
+enum class VerifyDepth : uint8_t {
+  sizes,
+  dense,  // The checksums of all files but the parts, which servers verify as they load them.
+  checksums,
+};
 
 /// Throws a UserError unless a file of the checkpoint in `folder` is as its manifest says.
 void check_stored_file(FileSystem& files, const std::string& folder, const StoredFile& file,
                        VerifyDepth depth);
+
+/// Reads a whole file into memory, and throws a UserError unless it is as the manifest says.
+std::unique_ptr<InputFile> read_stored_file(FileSystem& files, const std::string& folder,
+                                            const StoredFile& file);
 
 /// Checks every file against the manifest, and returns a message for each fault.
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
@@ -38,7 +47,8 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
 /// would replace it.
 std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
                                                    const std::string& checkpoints,
-                                                   std::vector<std::string>& damage_warnings);
+                                                   std::vector<std::string>& damage_warnings,
+                                                   VerifyDepth depth = VerifyDepth::checksums);
 
 /// The checkpoint folders that a user's path stands for, oldest first. The path is a checkpoint, a
 /// run, a run's `checkpoints` folder or a job (its latest run). Any other path throws a UserError.

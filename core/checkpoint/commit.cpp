@@ -80,20 +80,41 @@ void add_saved_tables(FileSystem& files, const CommitRequest& request, Manifest&
   if (tables.empty()) return;
   EDL_ASSERT(!request.table_receipts.empty());
   manifest.shards = std::ssize(request.table_receipts);
+  for (const TableSpec& spec : tables) {
+    manifest.tables.push_back(
+        {.name = spec.name,
+         .dim = spec.dim,
+         .expire_after_steps = spec.frozen ? 0 : spec.life_cycle.expire_after_steps,
+         .frozen = spec.frozen});
+  }
   std::vector<RowSum> sums(tables.size());
   for (const std::string& text : request.table_receipts) {
     const TableReceipt receipt = receipt_from_text(text);
     if (receipt.tables.size() != tables.size()) throw IoError("a server saved other tables");
-    for (size_t table = 0; table < tables.size(); ++table) sums[table].add(receipt.tables[table]);
+    for (size_t table = 0; table < tables.size(); ++table) {
+      sums[table].add(receipt.tables[table].sum);
+      manifest.tables[table].waiting += receipt.tables[table].waiting;
+      manifest.tables[table].expired += receipt.tables[table].expired;
+    }
     for (const StoredFile& file : receipt.files) {
       check_table_file_arrived(files, request.staging, file);
       manifest.files.push_back(file);
     }
   }
   for (size_t table = 0; table < tables.size(); ++table) {
-    const TableSpec& spec = tables[table];
-    digest.add_table(spec.name, spec.dim, sums[table]);
-    manifest.tables.push_back({.name = spec.name, .dim = spec.dim, .rows = sums[table].rows});
+    digest.add_table(tables[table].name, tables[table].dim, sums[table]);
+    manifest.tables[table].rows = sums[table].rows;
+  }
+}
+
+void warn_of_damaged_parts(const CommitRequest& request, std::vector<std::string>& warnings) {
+  for (const std::string& text : request.table_receipts) {
+    const std::string part = receipt_from_text(text).damaged_part;
+    if (part.empty()) continue;
+    warnings.push_back(fmt::format(
+        "{} of an older checkpoint is damaged, so its rows were written anew for version {}; "
+        "`edl checkpoint verify` lists the checkpoints that have it",
+        backticked_path(part), request.state.version));
   }
 }
 
@@ -102,6 +123,7 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   Manifest manifest{.format_version = checkpoint_format_version,
                     .state = request.state,
                     .provenance = *request.provenance,
+                    .previous_digest = request.previous_digest,
                     .parameters = request.layout->trainable_parameters(),
                     .dense_optimizer = stored_optimizer(request.optimization->dense),
                     .table_optimizer = stored_optimizer(request.optimization->tables)};
@@ -150,12 +172,14 @@ Committed commit(FileSystem& files, const CommitRequest& request) {
         move_into_place(files, request.checkpoints, request.staging, request.state.version);
     committed.weights_digest = manifest.weights_digest;
     committed.bytes = manifest.bytes();
+    committed.written_bytes = manifest.written_bytes();
   } catch (const IoError&) {
     remove_leftovers(files, request.checkpoints);
     throw;
   }
 
   committed.warnings = remove_leftovers(files, request.checkpoints, request.staging);
+  warn_of_damaged_parts(request, committed.warnings);
   try {
     if (request.keep > 0) rotate_checkpoints(files, request);
   } catch (const IoError& error) {

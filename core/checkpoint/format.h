@@ -7,11 +7,12 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/table/row_batch.h"
 
 namespace edl {
 
 /// Rises when an older `edl` could no longer read a checkpoint correctly.
-inline constexpr int64_t checkpoint_format_version = 1;
+inline constexpr int64_t checkpoint_format_version = 2;
 
 inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view model_file = "model.safetensors";
@@ -20,7 +21,17 @@ inline constexpr std::string_view optimizer_file = "optimizer.safetensors";
 /// The columns of a stored table. Each state variable of its optimizer is one more column.
 inline constexpr std::string_view ids_column = "ids";
 inline constexpr std::string_view weight_column = "weight";
-inline constexpr std::string_view version_column = "version";
+
+struct RowColumns {
+  std::string_view ids;
+  std::string_view versions;
+  std::string_view weights;
+};
+
+constexpr RowColumns columns_of(RowKind kind) {
+  return kind == RowKind::row ? RowColumns{ids_column, "version", weight_column}
+                              : RowColumns{"waiting_ids", "waiting_version", "waiting_count"};
+}
 
 inline std::string path_in(const std::string& folder, std::string_view name) {
   return folder + "/" + std::string(name);

@@ -1,10 +1,12 @@
 #include "core/checkpoint/load.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <optional>
 
 #include "core/base/finite.h"
+#include "core/base/mapped.h"
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/compatibility.h"
 #include "core/checkpoint/format.h"
@@ -87,67 +89,74 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
   }
 }
 
-RowBatch rows_of_shard(const RowBatch& all, int64_t dim, const ShardTarget& target) {
-  const auto append_row = [dim](const std::vector<float>& from, size_t row,
-                                std::vector<float>& to) {
-    const std::span<const float> values = std::span(from).subspan(row * dim, dim);
-    to.insert(to.end(), values.begin(), values.end());
-  };
-  RowBatch own{.state_variables = std::vector<std::vector<float>>(all.state_variables.size())};
-  for (size_t row = 0; row < all.ids.size(); ++row) {
-    if (shard_of_id(all.ids[row], target.shards) != target.shard) continue;
-    own.ids.push_back(all.ids[row]);
-    if (!all.versions.empty()) own.versions.push_back(all.versions[row]);
-    append_row(all.weights, row, own.weights);
-    for (size_t variable = 0; variable < all.state_variables.size(); ++variable) {
-      append_row(all.state_variables[variable], row, own.state_variables[variable]);
-    }
+void insert_own_rows(const StoredModel& stored, const TableSpec& table, size_t number, RowKind kind,
+                     RowBatch& rows, const ShardTarget& target) {
+  require_finite(stored, table.name, rows.weights);
+  rows.keep_if(
+      [&](size_t row) { return shard_of_id(rows.ids[row], target.shards) == target.shard; });
+  if (const auto id = target.tables->insert(number, rows, kind)) {
+    throw_repeated_id(stored.path(), table.name, *id);
   }
-  return own;
 }
 
 RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
                        const ShardTarget& target) {
-  RowScan scan;
-  if (const std::optional<Manifest>& manifest = stored.manifest()) {
-    scan.versions = !source.new_run;
-    if (source.with_optimizer) scan.state_variables = manifest->table_optimizer.state_variables;
-    // If the number of servers is unchanged, each needs to read only its own shard's files.
-    if (manifest->shards == target.shards) scan.shard = target.shard;
-  }
+  const std::optional<Manifest>& manifest = stored.manifest();
+  if (!manifest) return {};
+  RowScan scan{.versions = true,
+               .waiting = source.with_optimizer || source.new_run,  // Scoring has no use for them.
+               .verifies = true,
+               .shard = target.shard,
+               .shards = target.shards};
+  if (source.with_optimizer) scan.state_variables = manifest->table_optimizer.state_variables;
   return scan;
+}
+
+/// Loads the model's tables that `numbers` lists, in one pass over the files.
+void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
+                        const StateSource& source, const StateLayout& layout,
+                        const ShardTarget& target) {
+  const std::vector<StoredTable> tables = mapped(
+      numbers, [&](size_t number) { return *stored.find_table(layout.tables[number].name); });
+  const auto insert = [&](size_t index, RowKind kind, RowBatch& rows) {
+    const TableSpec& table = layout.tables[numbers[index]];
+    if (kind == RowKind::waiting && !table.life_cycle.counts_ids()) return;
+    if (source.new_run && !tables[index].frozen) {
+      for (int64_t& version : rows.versions) version -= stored.manifest()->state.version;
+    }
+    insert_own_rows(stored, table, numbers[index], kind, rows, target);
+  };
+  stored.scan_tables(tables, scan_for_shard(stored, source, target), insert);
+  if (source.new_run || target.shard != 0) return;
+  // Only the sum over the shards has a meaning, so one of them takes it all.
+  for (size_t i = 0; i < tables.size(); ++i)
+    target.tables->set_expired(numbers[i], tables[i].expired);
 }
 
 void load_tables(Origins& origins, const StateSource& source, const StateLayout& layout,
                  const ShardTarget& target) {
+  std::map<StoredModel*, std::vector<size_t>> numbers_by_origin;
   for (size_t number = 0; number < layout.tables.size(); ++number) {
     const TableSpec& table = layout.tables[number];
     StoredModel* origin = origins.of(source.skips_table(table.name));
     if (origin == nullptr) continue;
-    StoredModel& stored = *origin;
-    const auto insert = [&](const RowBatch& rows) {
-      require_finite(stored, table.name, rows.weights);
-      if (const auto id = target.tables->insert(number, rows_of_shard(rows, table.dim, target))) {
-        throw_repeated_id(stored.path(), table.name, *id);
-      }
-    };
-    if (const TensorEntry* plain = find_plain_embedding(stored, table)) {
+    if (const TensorEntry* plain = find_plain_embedding(*origin, table)) {
       RowBatch rows{.ids = std::vector<uint64_t>(plain->shape.front())};
       std::iota(rows.ids.begin(), rows.ids.end(), uint64_t{0});
-      rows.weights = stored.read_tensor(*plain);
-      insert(rows);
+      rows.weights = origin->read_tensor(*plain);
+      insert_own_rows(*origin, table, number, RowKind::row, rows, target);
     } else {
-      stored.scan_rows(*stored.find_table(table.name), scan_for_shard(stored, source, target),
-                       insert);
+      numbers_by_origin[origin].push_back(number);
     }
+  }
+  for (const auto& [origin, numbers] : numbers_by_origin) {
+    load_stored_tables(*origin, numbers, source, layout, target);
   }
 }
 
-void check_needed_files(FileSystem& files, const Manifest& manifest, const StateSource& source,
-                        std::optional<int64_t> only_shard) {
+void check_dense_files(FileSystem& files, const Manifest& manifest, const StateSource& source) {
   for (const StoredFile& file : manifest.files) {
-    if (file.name == optimizer_file && !source.with_optimizer) continue;
-    if (file.shard && only_shard && file.shard != only_shard) continue;
+    if (file.shard || (file.name == optimizer_file && !source.with_optimizer)) continue;
     check_stored_file(files, source.path, file, VerifyDepth::checksums);
   }
 }
@@ -190,7 +199,7 @@ int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayo
   if (!source.path.empty()) {
     const StoredModel& stored = origins.chosen.emplace(files, source.path);
     if (const std::optional<Manifest>& manifest = stored.manifest()) {
-      check_needed_files(files, *manifest, source, scan_for_shard(stored, source, target).shard);
+      check_dense_files(files, *manifest, source);
       if (source.with_optimizer) updates = manifest->state.optimizer_updates;
     }
     check_compatible(stored, source, layout, optimization, problems);

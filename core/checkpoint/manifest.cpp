@@ -21,6 +21,7 @@ constexpr int64_t max_manifest_count = int64_t{1} << 60U;
 constexpr int64_t max_stored_file_bytes = int64_t{1} << 40U;
 constexpr int64_t max_stored_rows = int64_t{1} << 36U;
 constexpr int64_t max_stored_dim = int64_t{1} << 20U;
+constexpr int64_t max_stored_shards = int64_t{1} << 20U;
 constexpr size_t max_stored_variables = 16;
 
 // Each `visit_members` lists a struct's members in their stored order, for both a MemberWriter and
@@ -64,6 +65,11 @@ void visit_members(StoredTable& table, auto& visit) {
   visit("dim", table.dim, max_stored_dim);
   visit.require("dim", table.dim > 0);
   visit("rows", table.rows, max_stored_rows);
+  if (!visit.has("waiting")) return;  // Format 1.
+  visit("waiting", table.waiting, max_stored_rows);
+  visit("expired", table.expired);
+  visit("expire_after_steps", table.expire_after_steps);
+  visit("frozen", table.frozen);
 }
 
 void visit_members(StoredFile& file, auto& visit) {
@@ -74,19 +80,21 @@ void visit_members(StoredFile& file, auto& visit) {
                              file.name.ends_with(".safetensors"));
   visit("bytes", file.bytes, max_stored_file_bytes);
   visit("checksum", file.checksum);
-  visit("shard", file.shard);
+  visit("shard", file.shard, max_stored_shards);
+  if (visit.has("version")) visit("version", file.version);
 }
 
 void visit_members(Manifest& manifest, auto& visit) {
   std::string id_hash(id_hash_name);  // On reading, `check_supported` has compared it already.
   visit("format_version", manifest.format_version);
   visit("weights_digest", manifest.weights_digest);
+  if (visit.has("previous_digest")) visit("previous_digest", manifest.previous_digest);
   visit("parameters", manifest.parameters);
   visit("state", manifest.state);
   visit("dense_optimizer", manifest.dense_optimizer);
   visit("table_optimizer", manifest.table_optimizer);
   visit("tables", manifest.tables);
-  visit("shards", manifest.shards);
+  visit("shards", manifest.shards, max_stored_shards);
   visit("files", manifest.files);
   visit("data_fingerprint", manifest.provenance.data_fingerprint);
   visit("data_records", manifest.provenance.data_records);
@@ -201,6 +209,15 @@ StoredOptimizer stored_optimizer(const OptimizerChoice& choice) {
 int64_t Manifest::bytes() const {
   int64_t total = 0;
   for (const StoredFile& file : files) total = std::min(total + file.bytes, max_manifest_count);
+  return total;
+}
+
+int64_t Manifest::written_bytes() const {
+  int64_t total = 0;
+  for (const StoredFile& file : files) {
+    const bool is_linked = format_version > 1 && file.shard && file.version < state.version;
+    if (!is_linked) total = std::min(total + file.bytes, max_manifest_count);
+  }
   return total;
 }
 

@@ -10,10 +10,13 @@ namespace edl {
 
 std::string receipt_to_text(const TableReceipt& receipt) {
   std::string text = receipt.finite ? "" : "overflowed\n";
-  for (const RowSum& sum : receipt.tables) text += fmt::format("table {} {}\n", sum.rows, sum.hash);
+  if (!receipt.damaged_part.empty()) text += fmt::format("damaged {}\n", receipt.damaged_part);
+  for (const auto& [sum, waiting, expired] : receipt.tables) {
+    text += fmt::format("table {} {} {} {}\n", sum.rows, sum.hash, waiting, expired);
+  }
   for (const StoredFile& file : receipt.files) {
-    text += fmt::format("file {} {} {} {}\n", file.name, file.bytes, file.checksum,
-                        file.shard.value_or(0));
+    text += fmt::format("file {} {} {} {} {}\n", file.name, file.bytes, file.checksum,
+                        file.shard.value_or(0), file.version);
   }
   return text;
 }
@@ -24,12 +27,14 @@ TableReceipt receipt_from_text(const std::string& text) {
   for (std::string kind; words >> kind;) {
     if (kind == "overflowed") {
       receipt.finite = false;
+    } else if (kind == "damaged") {
+      words >> receipt.damaged_part;
     } else if (kind == "table") {
-      RowSum& sum = receipt.tables.emplace_back();
-      words >> sum.rows >> sum.hash;
+      auto& [sum, waiting, expired] = receipt.tables.emplace_back();
+      words >> sum.rows >> sum.hash >> waiting >> expired;
     } else {
       StoredFile& file = receipt.files.emplace_back();
-      words >> file.name >> file.bytes >> file.checksum >> file.shard.emplace();
+      words >> file.name >> file.bytes >> file.checksum >> file.shard.emplace() >> file.version;
     }
     if (!words) throw IoError("a server's receipt for its tables is unreadable");
   }

@@ -1,6 +1,7 @@
 // What a server tells the master about the table rows that it has saved.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,10 +10,17 @@
 
 namespace edl {
 
+struct SavedTable {
+  RowSum sum;
+  int64_t waiting = 0;
+  int64_t expired = 0;
+};
+
 struct TableReceipt {
-  std::vector<RowSum> tables;
+  std::vector<SavedTable> tables;
   std::vector<StoredFile> files;
-  bool finite = true;  // False if any weight is a NaN or an infinity.
+  bool finite = true;        // False if any weight is a NaN or an infinity.
+  std::string damaged_part;  // An older checkpoint's part that could not be taken over.
 };
 
 std::string receipt_to_text(const TableReceipt& receipt);

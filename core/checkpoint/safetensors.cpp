@@ -25,9 +25,10 @@ bool converts_to_float(std::string_view dtype) {
   return dtype == "F32" || dtype == "F16" || dtype == "BF16" || dtype == "F64";
 }
 
-SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path)
-    : files_(&files), path_(std::move(path)) {
-  const std::unique_ptr<InputFile> file = files.open(path_);
+SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path,
+                                     std::shared_ptr<InputFile> contents)
+    : files_(&files), path_(std::move(path)), contents_(std::move(contents)) {
+  const std::shared_ptr<InputFile> file = open();
   if (file->size() < header_length_bytes) throw_not_safetensors(path_, "it has no header");
   uint64_t length = 0;
   file->read(0, std::as_writable_bytes(std::span(&length, 1)));
@@ -43,9 +44,14 @@ SafetensorsReader::SafetensorsReader(FileSystem& files, std::string path)
   for (size_t i = 0; i < tensors_.size(); ++i) numbers_[tensors_[i].name] = i;
 }
 
+std::shared_ptr<InputFile> SafetensorsReader::open() const {
+  if (contents_) return contents_;
+  return files_->open(path_);
+}
+
 FileMetadata SafetensorsReader::metadata() const {
   std::string header(data_start_ - header_length_bytes, '\0');
-  files_->open(path_)->read(header_length_bytes, std::as_writable_bytes(std::span(header)));
+  open()->read(header_length_bytes, std::as_writable_bytes(std::span(header)));
   return parse_safetensors_metadata(header);
 }
 
@@ -54,11 +60,20 @@ const TensorEntry* SafetensorsReader::find(const std::string& name) const {
   return entry == numbers_.end() ? nullptr : &tensors_[entry->second];
 }
 
+const TensorEntry& SafetensorsReader::require(const std::string& name, const Shape& shape) const {
+  const TensorEntry* tensor = find(name);
+  if (tensor == nullptr || tensor->shape != shape) {
+    throw_damaged(path_,
+                  "it lacks a tensor " + backticked(name) + " of shape " + shape_text(shape));
+  }
+  return *tensor;
+}
+
 void SafetensorsReader::read_bytes(const TensorEntry& tensor, int64_t first,
                                    std::span<std::byte> bytes) const {
   const int64_t element_bytes = dtype_bytes(tensor.dtype);
   EDL_ASSERT(std::ssize(bytes) <= (element_count(tensor.shape) - first) * element_bytes);
-  files_->open(path_)->read(data_start_ + tensor.offset + (first * element_bytes), bytes);
+  open()->read(data_start_ + tensor.offset + (first * element_bytes), bytes);
 }
 
 template <typename Stored>

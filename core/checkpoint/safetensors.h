@@ -23,13 +23,17 @@ bool converts_to_float(std::string_view dtype);
 class SafetensorsReader {
  public:
   /// Throws a UserError for any bytes that are not a safetensors file.
-  SafetensorsReader(FileSystem& files, std::string path);
+  /// With `contents`, that is read in place of the file.
+  SafetensorsReader(FileSystem& files, std::string path,
+                    std::shared_ptr<InputFile> contents = nullptr);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::vector<TensorEntry>& tensors() const { return tensors_; }
   /// Reads the texts that the writer added to the header.
   [[nodiscard]] FileMetadata metadata() const;
   [[nodiscard]] const TensorEntry* find(const std::string& name) const;
+  /// Throws a UserError, which calls the file damaged, unless it has such a tensor.
+  [[nodiscard]] const TensorEntry& require(const std::string& name, const Shape& shape) const;
 
   /// Reads the elements from index `first` on, without conversion.
   void read_bytes(const TensorEntry& tensor, int64_t first, std::span<std::byte> bytes) const;
@@ -38,12 +42,14 @@ class SafetensorsReader {
                                                int64_t count) const;
 
  private:
+  [[nodiscard]] std::shared_ptr<InputFile> open() const;
   template <typename Stored>
   std::vector<float> read_converted(const TensorEntry& tensor, int64_t first, int64_t count,
                                     float (*convert)(Stored)) const;
 
   FileSystem* files_;
   std::string path_;
+  std::shared_ptr<InputFile> contents_;
   int64_t data_start_ = 0;
   std::vector<TensorEntry> tensors_;
   std::map<std::string, size_t> numbers_;  // Name -> index in `tensors_`.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,22 @@
 
 namespace edl {
 
-/// Writes one shard's rows into `staging`, which it creates if need be. Releases the snapshot's
-/// memory as it is written, and all of it on failure. Returns a receipt for `commit`.
+/// What decides which older checkpoint a new one may take parts from.
+struct SaveContext {
+  std::string checkpoints;      // The run's folder of checkpoints.
+  int64_t version = 0;          // Of the new checkpoint.
+  std::string previous_digest;  // Of the checkpoint that training last passed through, if any.
+  int shards = 1;
+  int64_t keep = 0;  // As in `CommitRequest`.
+  std::optional<int64_t> best_version;
+};
+
+/// Puts one shard's rows into `staging`, which it creates if need be: links to an older
+/// checkpoint's parts where it can, and new parts for the rows that have changed since. Releases
+/// the snapshot's memory as it is written, and all of it on failure. Returns a receipt for
+/// `commit`.
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
-                        TableSnapshot& snapshot);
+                        TableSnapshot& snapshot, const SaveContext& context = {});
 
 /// The flat vector of dense weights and its optimizer state, each as the shards' pieces in order.
 struct DenseSnapshot {
@@ -31,6 +44,7 @@ struct CommitRequest {
   std::string checkpoints;  // The run's folder of checkpoints.
   std::string staging;      // The folder that is filled, and then renamed.
   TrainingState state;
+  std::string previous_digest;
   const Provenance* provenance = nullptr;
   const StateLayout* layout = nullptr;
   const Optimization* optimization = nullptr;
@@ -44,7 +58,8 @@ struct Committed {
   std::string folder;
   std::string weights_digest;
   int64_t bytes = 0;
-  std::vector<std::string> warnings;  // About old folders that could not be removed.
+  int64_t written_bytes = 0;
+  std::vector<std::string> warnings;  // About old folders that are damaged, or cannot be removed.
 };
 
 /// Completes a checkpoint and renames it into place. Replaces a checkpoint of the same version, and

@@ -1,10 +1,11 @@
-// A server's half of a save: its rows, in files that are small enough to gather in memory.
+// A server's half of a save: its rows, in parts that are small enough to gather in memory.
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "core/base/finite.h"
 #include "core/checkpoint/format.h"
+#include "core/checkpoint/linked_parts.h"
 #include "core/checkpoint/receipt.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/save.h"
@@ -12,95 +13,141 @@
 namespace edl {
 namespace {
 
-constexpr int64_t min_table_file_bytes = int64_t{4} << 20U;
-constexpr int64_t max_table_file_bytes = int64_t{64} << 20U;
-constexpr int64_t table_files_wanted = 16;
+constexpr int64_t min_part_bytes = int64_t{4} << 20U;
+constexpr int64_t max_part_bytes = int64_t{64} << 20U;
+constexpr int64_t parts_wanted = 16;
+/// Rows are taken in batches that stay in the cache while they are hashed and sifted.
+constexpr int64_t save_batch_bytes = int64_t{512} * 1024;
 
-struct TablePiece {
-  size_t table = 0;
-  RowBatch rows;
+/// Gathers batches of rows, and writes them as parts. Small tables share a part.
+class PartWriter {
+ public:
+  PartWriter(FileSystem& files, const std::string& staging, int shard, int64_t version,
+             const TableSnapshot& snapshot)
+      : files_(files),
+        staging_(staging),
+        shard_(shard),
+        version_(version),
+        snapshot_(snapshot),
+        part_bytes_(std::clamp(snapshot.bytes() / parts_wanted, min_part_bytes, max_part_bytes)) {}
+
+  /// The batches of one table and kind must come one after another.
+  void add(size_t table, RowKind kind, RowBatch batch) {
+    if (batch.ids.empty()) return;
+    if (pieces_.empty() || pieces_.back().table != table || pieces_.back().kind != kind) {
+      pieces_.push_back({.table = table, .kind = kind});
+    }
+    pieces_.back().rows += std::ssize(batch.ids);
+    gathered_bytes_ += std::ssize(batch.ids) * snapshot_.shape(table, kind).bytes();
+    pieces_.back().batches.push_back(std::move(batch));
+    if (gathered_bytes_ >= part_bytes_) write_part();
+  }
+
+  std::vector<StoredFile> finish() {
+    if (!pieces_.empty()) write_part();
+    return std::move(parts_);
+  }
+
+ private:
+  struct Piece {
+    size_t table = 0;
+    RowKind kind = RowKind::row;
+    int64_t rows = 0;
+    std::vector<RowBatch> batches;
+  };
+
+  [[nodiscard]] std::vector<TensorEntry> entries() const {
+    std::vector<TensorEntry> all;
+    for (const Piece& piece : pieces_) {
+      const std::string& table = snapshot_.name(piece.table);
+      all.push_back({member_name(table, columns_of(piece.kind).ids), "U64", {piece.rows}});
+      all.push_back({member_name(table, columns_of(piece.kind).versions), "I64", {piece.rows}});
+    }
+    for (const Piece& piece : pieces_) {
+      const std::string& table = snapshot_.name(piece.table);
+      const RowShape row = snapshot_.shape(piece.table, piece.kind);
+      const Shape shape = {piece.rows, row.dim};
+      all.push_back({member_name(table, columns_of(piece.kind).weights), "F32", shape});
+      for (int64_t variable = 0; variable < row.state_variables; ++variable) {
+        all.push_back({member_name(table, snapshot_.variable_names()[variable]), "F32", shape});
+      }
+    }
+    return all;
+  }
+
+  [[nodiscard]] StoredFile write_pieces(const std::string& path) const {
+    SafetensorsWriter writer(files_, path, entries());
+    for (const Piece& piece : pieces_) {
+      for (const RowBatch& batch : piece.batches) writer.write(batch.ids);
+      for (const RowBatch& batch : piece.batches) writer.write(batch.versions);
+    }
+    for (const Piece& piece : pieces_) {
+      for (const RowBatch& batch : piece.batches) writer.write(batch.weights);
+      for (size_t variable = 0; variable < piece.batches[0].state_variables.size(); ++variable) {
+        for (const RowBatch& batch : piece.batches) writer.write(batch.state_variables[variable]);
+      }
+    }
+    return writer.finish();
+  }
+
+  // The name ends with the checksum, so that a name never stands for two contents.
+  void write_part() {
+    files_.make_folders(staging_);
+    const std::string stem = fmt::format("tables-{}-{}-{}", shard_, parts_.size(), version_);
+    StoredFile& part = parts_.emplace_back(write_pieces(path_in(staging_, stem)));
+    part.name = fmt::format("{}-{}.safetensors", stem, part.checksum);
+    part.shard = shard_;
+    part.version = version_;
+    files_.rename(path_in(staging_, stem), path_in(staging_, part.name));
+    pieces_.clear();
+    gathered_bytes_ = 0;
+  }
+
+  FileSystem& files_;
+  const std::string& staging_;
+  int shard_;
+  int64_t version_;
+  const TableSnapshot& snapshot_;
+  int64_t part_bytes_;
+
+  std::vector<Piece> pieces_;
+  int64_t gathered_bytes_ = 0;
+  std::vector<StoredFile> parts_;
 };
 
-int64_t table_file_bytes(const TableSnapshot& snapshot) {
-  int64_t total = 0;
+/// The digest covers every row, so all are read, although only the changed ones may be written.
+TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
+                                std::optional<int64_t> base_version) {
+  TableReceipt receipt;
   for (size_t table = 0; table < snapshot.table_count(); ++table) {
-    total += snapshot.rows(table) * snapshot.shape(table).bytes();
-  }
-  return std::clamp(total / table_files_wanted, min_table_file_bytes, max_table_file_bytes);
-}
-
-/// Takes about `bytes` of the snapshot's remaining rows, for one file. Small tables share a file.
-std::vector<TablePiece> take_pieces(TableSnapshot& snapshot, int64_t bytes) {
-  std::vector<TablePiece> pieces;
-  for (size_t table = 0; table < snapshot.table_count() && bytes > 0; ++table) {
-    RowBatch rows = snapshot.take(table, bytes);
-    if (rows.ids.empty()) continue;
-    bytes -= std::ssize(rows.ids) * snapshot.shape(table).bytes();
-    pieces.push_back({.table = table, .rows = std::move(rows)});
-  }
-  return pieces;
-}
-
-std::vector<TensorEntry> piece_entries(const TableSnapshot& snapshot,
-                                       const std::vector<TablePiece>& pieces) {
-  std::vector<TensorEntry> entries;
-  for (const auto& [table, rows] : pieces) {
-    const Shape shape = {std::ssize(rows.ids)};
-    entries.push_back({member_name(snapshot.name(table), ids_column), "U64", shape});
-    entries.push_back({member_name(snapshot.name(table), version_column), "I64", shape});
-  }
-  for (const auto& [table, rows] : pieces) {
-    const Shape shape = {std::ssize(rows.ids), snapshot.shape(table).dim};
-    entries.push_back({member_name(snapshot.name(table), weight_column), "F32", shape});
-    for (const std::string& variable : snapshot.variable_names()) {
-      entries.push_back({member_name(snapshot.name(table), variable), "F32", shape});
+    SavedTable& saved = receipt.tables.emplace_back(SavedTable{
+        .waiting = snapshot.rows(table, RowKind::waiting), .expired = snapshot.expired(table)});
+    for (const RowKind kind : row_kinds) {
+      for (RowBatch batch; !(batch = snapshot.take(table, save_batch_bytes, kind)).ids.empty();) {
+        if (kind == RowKind::row) saved.sum.add(batch, snapshot.shape(table, kind).dim);
+        if (base_version)
+          batch.keep_if([&](size_t i) { return batch.versions[i] > *base_version; });
+        receipt.finite = receipt.finite && all_finite(batch.weights);
+        writer.add(table, kind, std::move(batch));
+      }
     }
+    // A snapshot yields each row once, so a second attempt to save needs a new snapshot.
+    EDL_ASSERT(saved.sum.rows == snapshot.rows(table, RowKind::row));
   }
-  return entries;
-}
-
-StoredFile write_pieces(FileSystem& files, const std::string& path, const TableSnapshot& snapshot,
-                        const std::vector<TablePiece>& pieces) {
-  SafetensorsWriter writer(files, path, piece_entries(snapshot, pieces));
-  for (const TablePiece& piece : pieces) {
-    writer.write(piece.rows.ids);
-    writer.write(piece.rows.versions);
-  }
-  for (const TablePiece& piece : pieces) {
-    writer.write(piece.rows.weights);
-    for (const std::vector<float>& variable : piece.rows.state_variables) writer.write(variable);
-  }
-  return writer.finish();
-}
-
-TableReceipt write_table_files(FileSystem& files, const std::string& staging, int shard,
-                               TableSnapshot& snapshot) {
-  TableReceipt receipt{.tables = std::vector<RowSum>(snapshot.table_count())};
-  const int64_t file_bytes = table_file_bytes(snapshot);
-  while (true) {
-    const std::vector<TablePiece> pieces = take_pieces(snapshot, file_bytes);
-    if (pieces.empty()) return receipt;
-    for (const auto& [table, rows] : pieces) {
-      receipt.tables[table].add(rows, snapshot.shape(table).dim);
-      receipt.finite = receipt.finite && all_finite(rows.weights);
-    }
-    files.make_folders(staging);
-    const std::string name = fmt::format("tables-{}-{}.safetensors", shard, receipt.files.size());
-    receipt.files.push_back(write_pieces(files, path_in(staging, name), snapshot, pieces));
-    receipt.files.back().shard = shard;
-  }
+  receipt.files = writer.finish();
+  return receipt;
 }
 
 }  // namespace
 
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
-                        TableSnapshot& snapshot) {
+                        TableSnapshot& snapshot, const SaveContext& context) {
   try {
-    const TableReceipt receipt = write_table_files(files, staging, shard, snapshot);
-    for (size_t table = 0; table < snapshot.table_count(); ++table) {
-      // A snapshot yields each row once, so a second attempt to save needs a new snapshot.
-      EDL_ASSERT(receipt.tables[table].rows == snapshot.rows(table));
-    }
+    const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
+    PartWriter writer(files, staging, shard, context.version, snapshot);
+    TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);
+    receipt.files.insert(receipt.files.begin(), linked.files.begin(), linked.files.end());
+    receipt.damaged_part = linked.damaged;
     return receipt_to_text(receipt);
   } catch (const IoError&) {
     snapshot.abandon();

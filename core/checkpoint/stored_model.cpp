@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/digest.h"
 #include "core/checkpoint/format.h"
@@ -12,67 +13,20 @@
 namespace edl {
 namespace {
 
-constexpr int64_t floats_per_scan_batch = int64_t{256} * 1024;
-
-bool is_integer_column(const TensorEntry& tensor) {
-  return tensor.shape.size() == 1 && (tensor.dtype == "U64" || tensor.dtype == "I64");
+/// Shards divide the hashes of ids into equal ranges, so only a few of another division overlap
+/// one.
+bool may_share_ids(int64_t stored_shard, int64_t stored_shards, const RowScan& scan) {
+  return stored_shard * scan.shards < (scan.shard + 1) * stored_shards &&
+         scan.shard * stored_shards < (stored_shard + 1) * scan.shards;
 }
 
-const TensorEntry& required_tensor(const SafetensorsReader& file, const std::string& name,
-                                   const Shape& shape) {
-  const TensorEntry* tensor = file.find(name);
-  if (tensor == nullptr || tensor->shape != shape) {
-    throw_damaged(file.path(), fmt::format("it lacks a tensor {} of shape {}", backticked(name),
-                                           shape_text(shape)));
-  }
-  return *tensor;
+void expect_count(const std::string& path, const StoredTable& table, RowKind kind, int64_t found) {
+  const int64_t listed = kind == RowKind::row ? table.rows : table.waiting;
+  if (found == listed) return;
+  throw_damaged(path, fmt::format("table {} has {} and should have {}", backticked(table.name),
+                                  counted(found, kind == RowKind::row ? "row" : "waiting id"),
+                                  with_commas(listed)));
 }
-
-/// The columns of the rows of one table that one file holds.
-class TableColumns {
- public:
-  TableColumns(const SafetensorsReader& file, const StoredTable& table)
-      : file_(file), table_(table) {
-    const TensorEntry* ids = file.find(member_name(table.name, ids_column));
-    rows_ = ids == nullptr ? 0 : element_count(ids->shape);
-  }
-
-  [[nodiscard]] int64_t rows() const { return rows_; }
-
-  [[nodiscard]] RowBatch read(const RowScan& scan, int64_t first, int64_t count) const {
-    RowBatch batch;
-    batch.ids = integers<uint64_t>(ids_column, first, count);
-    if (scan.versions) batch.versions = integers<int64_t>(version_column, first, count);
-    if (scan.weights) batch.weights = floats(weight_column, first, count);
-    for (const std::string& variable : scan.state_variables)
-      batch.state_variables.push_back(floats(variable, first, count));
-    return batch;
-  }
-
- private:
-  template <typename Integer>
-  [[nodiscard]] std::vector<Integer> integers(std::string_view column, int64_t first,
-                                              int64_t count) const {
-    const TensorEntry& tensor = required_tensor(file_, member_name(table_.name, column), {rows_});
-    if (!is_integer_column(tensor)) {
-      throw_damaged(file_.path(), backticked(tensor.name) + " does not hold 64-bit integers");
-    }
-    std::vector<Integer> values(count);
-    file_.read_bytes(tensor, first, std::as_writable_bytes(std::span(values)));
-    return values;
-  }
-
-  [[nodiscard]] std::vector<float> floats(std::string_view column, int64_t first,
-                                          int64_t count) const {
-    const TensorEntry& tensor =
-        required_tensor(file_, member_name(table_.name, column), {rows_, table_.dim});
-    return file_.read_floats(tensor, first * table_.dim, count * table_.dim);
-  }
-
-  const SafetensorsReader& file_;
-  const StoredTable& table_;
-  int64_t rows_ = 0;
-};
 
 }  // namespace
 
@@ -138,35 +92,58 @@ std::vector<float> StoredModel::read_tensor(const TensorEntry& tensor) {
 std::vector<float> StoredModel::read_state_variable(const TensorEntry& tensor,
                                                     const std::string& variable) {
   const SafetensorsReader& file = reader(path_in(path_, optimizer_file));
-  return file.read_floats(required_tensor(file, member_name(tensor.name, variable), tensor.shape),
-                          0, element_count(tensor.shape));
+  return file.read_floats(file.require(member_name(tensor.name, variable), tensor.shape), 0,
+                          element_count(tensor.shape));
 }
 
 void StoredModel::scan_rows(const StoredTable& table, const RowScan& scan,
                             const std::function<void(const RowBatch&)>& visit) {
-  std::vector<std::string> paths;
-  if (manifest_) {
-    for (const StoredFile& file : manifest_->files) {  // Only files of table rows have a `shard`.
-      if (file.shard && (!scan.shard || file.shard == scan.shard)) {
-        paths.push_back(path_in(path_, file.name));
-      }
-    }
-  } else {
-    paths.push_back(path_);
-  }
+  scan_tables({&table, 1}, scan,
+              [&](size_t /*index*/, RowKind /*kind*/, const RowBatch& batch) { visit(batch); });
+}
 
-  const int64_t batch_rows = ceil_div(floats_per_scan_batch, table.dim);
-  int64_t rows = 0;
-  for (const std::string& file : paths) {
-    const TableColumns columns(reader(file), table);
-    for (int64_t first = 0; first < columns.rows(); first += batch_rows) {
-      visit(columns.read(scan, first, std::min(batch_rows, columns.rows() - first)));
+void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan& scan,
+                              const TableVisit& visit) {
+  if (!manifest_) {
+    for (size_t i = 0; i < tables.size(); ++i) {
+      TableReader(tables[i], scan).read(reader(path_), {}, std::bind_front(visit, i));
     }
-    rows += columns.rows();
+    return;
   }
-  if (!scan.shard && rows != table.rows) {
-    throw_damaged(path_, fmt::format("table {} has {} and should have {}", backticked(table.name),
-                                     counted(rows, "row"), with_commas(table.rows)));
+  std::map<int64_t, std::vector<StoredFile>> parts_by_shard;
+  for (const StoredFile& file : manifest_->files) {
+    if (file.shard && !tables.empty()) parts_by_shard[*file.shard].push_back(file);
+  }
+  const size_t shards_left_out = std::erase_if(parts_by_shard, [&](const auto& entry) {
+    return !may_share_ids(entry.first, manifest_->shards, scan);
+  });
+  std::vector<std::map<RowKind, int64_t>> found(tables.size());
+  for (const auto& [shard, parts] : parts_by_shard) {
+    scan_parts(parts, tables, scan, [&](size_t index, RowKind kind, RowBatch& batch) {
+      found[index][kind] += std::ssize(batch.ids);
+      visit(index, kind, batch);
+    });
+  }
+  if (shards_left_out > 0 && scan.shards > 1) return;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    expect_count(path_, tables[i], RowKind::row, found[i][RowKind::row]);
+    if (scan.waiting) expect_count(path_, tables[i], RowKind::waiting, found[i][RowKind::waiting]);
+  }
+}
+
+void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const StoredTable> tables,
+                             const RowScan& scan, const TableVisit& visit) {
+  std::ranges::stable_sort(parts, std::greater(), &StoredFile::version);
+  auto readers = mapped(tables, [&](const StoredTable& table) { return TableReader(table, scan); });
+  for (const StoredFile& part : parts) {
+    PartAge age{.is_oldest = part.version == parts.back().version};
+    if (part.version < manifest_->state.version) age.linked_at = manifest_->state.version;
+    const std::string path = path_in(path_, part.name);
+    std::optional<SafetensorsReader> verified;
+    if (scan.verifies) verified.emplace(*files_, path, read_stored_file(*files_, path_, part));
+    const SafetensorsReader& file = verified ? *verified : reader(path);
+    for (size_t i = 0; i < readers.size(); ++i)
+      readers[i].read(file, age, std::bind_front(visit, i));
   }
 }
 

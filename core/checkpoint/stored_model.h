@@ -4,27 +4,20 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/file_system.h"
 #include "core/checkpoint/manifest.h"
 #include "core/checkpoint/safetensors.h"
-#include "core/table/row_batch.h"
+#include "core/checkpoint/table_reader.h"
 
 namespace edl {
 
-/// Which rows of a table to read, and which columns besides the ids.
-struct RowScan {
-  bool weights = true;
-  bool versions = false;
-  std::vector<std::string> state_variables;
-  std::optional<int64_t> shard;  // Only the rows that this server wrote.
-};
-
 /// The tensors and tables of a checkpoint's folder or of a lone safetensors file. In a lone file a
-/// table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a UserError, but the caller
-/// must verify checksums.
+/// table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a UserError, but checksums
+/// are verified only where a scan asks for it.
 class StoredModel {
  public:
   StoredModel(FileSystem& files, std::string path);
@@ -46,6 +39,10 @@ class StoredModel {
   /// Calls `visit` with all rows, in no particular order and a few megabytes at a time.
   void scan_rows(const StoredTable& table, const RowScan& scan,
                  const std::function<void(const RowBatch&)>& visit);
+  /// As `scan_rows`, for several tables in one pass over the files. `visit` may change the batch.
+  using TableVisit = std::function<void(size_t index, RowKind kind, RowBatch& batch)>;
+  void scan_tables(std::span<const StoredTable> tables, const RowScan& scan,
+                   const TableVisit& visit);
 
   /// A hash of the stored tensors and table rows. Nothing when a tensor is not made of floats.
   [[nodiscard]] std::optional<std::string> compute_digest();
@@ -53,6 +50,8 @@ class StoredModel {
  private:
   const SafetensorsReader& reader(const std::string& file);
   [[nodiscard]] std::string model_path() const;
+  void scan_parts(std::vector<StoredFile> parts, std::span<const StoredTable> tables,
+                  const RowScan& scan, const TableVisit& visit);
   void find_lone_tables(const SafetensorsReader& file);
 
   FileSystem* files_;

@@ -127,6 +127,7 @@ void EventLog::checkpoint(int64_t version, const Committed& committed) {
   write("checkpoint", version,
         {{"path", committed.folder},
          {"bytes", committed.bytes},
+         {"written_bytes", committed.written_bytes},
          {"weights_digest", committed.weights_digest}},
         Audience::user);
 }

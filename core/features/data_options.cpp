@@ -13,6 +13,9 @@
 namespace edl {
 namespace {
 
+/// Far more than any run takes, and small enough to subtract from any version.
+constexpr int64_t max_expiry_steps = 1'000'000'000'000'000;
+
 void declare_sources(config::Keys& keys, DataOptions& options) {
   keys.add("train", options.train,
            "The records to train on: a file, folder, glob or list of them. `synthetic:N` makes N "
@@ -169,9 +172,18 @@ void declare_feature(config::Keys& keys, FeatureOptions& feature) {
       .at_most(max_embedding_dim)
       .default_text("the model's");
   keys.add("hash_buckets", feature.hash_buckets, "Folds the ids into this many rows.").at_least(1);
-  keys.add("min_count", feature.min_count, "Categories seen less often count as unseen.")
+  keys.add(
+          "min_count", feature.min_count,
+          "Categories seen less often count as unseen. An id gets its row once training has met it "
+          "this often, and reads as zeros until then.")
       .at_least(1)
       .default_text("1, and 2 for text");
+  keys.add("expire_after_steps", feature.expire_after_steps,
+           "Drops an id's row, or its count towards `min_count`, once this many steps in a row "
+           "have not used it.")
+      .at_least(1)
+      .at_most(max_expiry_steps)
+      .default_text("never");
   keys.add("max_length", feature.max_length,
            "The length that a list is padded to. A sequence keeps the last items of a longer one. "
            "For an imported model that is a bad record.")
@@ -278,8 +290,8 @@ void check_keys_fit_type(const FeatureOptions& feature, Problems& problems) {
         TypedKey{"embedding_dim", feature.embedding_dim.has_value(), embedded},
         TypedKey{"table", !feature.table.empty(), embedded},
         TypedKey{"hash_buckets", feature.hash_buckets.has_value(), type == "ids" || text},
-        TypedKey{"min_count", feature.min_count.has_value(),
-                 type == "categorical" || (text && !feature.hash_buckets)}}) {
+        TypedKey{"min_count", feature.min_count.has_value(), !numeric && !dated},
+        TypedKey{"expire_after_steps", feature.expire_after_steps.has_value(), embedded}}) {
     if (!key.is_set || key.applies) continue;
     problems.add_key_error(
         fmt::format("features.{}.{}", feature.name, key.name),
@@ -376,7 +388,7 @@ std::string stated_type(const FeatureOptions& feature) {
   if (!feature.cross.empty()) return "ids";
   if (!feature.transform.empty() || !feature.boundaries.empty()) return "numeric";
   if (!feature.format.empty()) return "datetime";
-  if (feature.hash_buckets) return "ids";
+  if (feature.hash_buckets || feature.expire_after_steps) return "ids";
   const bool embedded = feature.min_count || feature.embedding_dim || !feature.table.empty() ||
                         !feature.combiner.empty() || !feature.separator.empty();
   return embedded ? "categorical" : "";

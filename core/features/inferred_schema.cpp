@@ -102,7 +102,8 @@ Feature cross_feature(const FeatureOptions& options, const Features::Parts& part
 Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_alone) {
   const FeatureOptions& options = candidate.request.options;
   if (!options.transform.empty() || !options.boundaries.empty() || options.fill ||
-      options.hash_buckets || options.min_count || (options.type == "numeric" && needs.id_limit)) {
+      options.hash_buckets || options.min_count || options.expire_after_steps ||
+      (options.type == "numeric" && needs.id_limit)) {
     refuse_key(candidate.request.key,
                fmt::format("{} holds indices, which are used as written",
                            backticked(candidate.seen->title)),

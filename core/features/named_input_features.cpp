@@ -51,6 +51,7 @@ void check_request(const FeatureRequest& request, const NamedInput& target) {
   const bool takes_integers = target.kind == NamedInput::Kind::integers;
   for (const auto& [key, is_unfit] :
        {std::pair{"embedding_dim", asked.embedding_dim.has_value()},
+        std::pair{"expire_after_steps", asked.expire_after_steps.has_value()},
         std::pair{"table", !asked.table.empty()}, std::pair{"combiner", !asked.combiner.empty()},
         std::pair{"transform",
                   takes_integers && !asked.transform.empty() && asked.transform != "none"},

@@ -27,13 +27,14 @@ struct ListClaim {
 
 /// For a table whose keys leave the type open: one that a column of `type` has no use for, or "".
 std::string_view key_unfit_for(const FeatureOptions& feature, const std::string& type) {
-  if (feature.min_count && type != "categorical" && type != "text") return "min_count";
+  if (feature.min_count && (type == "numeric" || type == "datetime")) return "min_count";
   if (type == "datetime" || type == "text") {
     if (feature.fill) return "fill";
     if (!feature.separator.empty()) return "separator";
   }
   if (type != "numeric" && type != "datetime") return "";
   if (feature.embedding_dim) return "embedding_dim";
+  if (feature.expire_after_steps) return "expire_after_steps";
   if (!feature.table.empty()) return "table";
   return feature.combiner.empty() ? "" : "combiner";
 }
@@ -199,9 +200,11 @@ class RequestMatcher {
           fmt::format("the column {} is in both `data.ignore` and [{}]", backticked(column), key),
           "keep it in one");
     }
-    // `categorical` is only what the keys about vectors and lists imply when nothing else is said.
     if (claim.type == "text" && feature.type.empty() && own == "ids") return claim.type;
-    if (!feature.type.empty() || (!own.empty() && own != "categorical")) return own;
+    // The keys about vectors, lists and expiry imply a type only when nothing else is said.
+    const bool yields =
+        own.empty() || own == "categorical" || (own == "ids" && !feature.hash_buckets);
+    if (!feature.type.empty() || !yields) return own;
     const std::string_view unfit = key_unfit_for(feature, claim.type);
     if (unfit.empty()) return claim.type;
     if (by_name != listed_by_name) return by_name ? std::optional(own) : std::nullopt;

@@ -27,7 +27,9 @@ class CheckpointIds {
     const Graph& graph = plan.model.graph();
     std::map<std::string, size_t> tables_by_field;
     for (size_t table = 0; table < graph.table_uses.size(); ++table) {
-      if (stored.find_table(graph.layout.tables[table].name) == nullptr) continue;
+      const StoredTable* held = stored.find_table(graph.layout.tables[table].name);
+      // A table that forgets cannot tell which ids training has seen.
+      if (held == nullptr || held->expire_after_steps > 0) continue;
       for (const int field : graph.table_uses[table].fields) {
         if (field >= std::ssize(graph.schema.ids)) continue;  // The model computes these ids.
         tables_by_field.try_emplace(graph.schema.ids[field].name, table);
@@ -49,7 +51,7 @@ class CheckpointIds {
   static std::vector<uint64_t> read_ids(StoredModel& stored, const Graph& graph, size_t table) {
     std::vector<uint64_t> ids;
     stored.scan_rows(
-        *stored.find_table(graph.layout.tables[table].name), {.weights = false},
+        *stored.find_table(graph.layout.tables[table].name), {.weights = false, .waiting = true},
         [&](const RowBatch& rows) { ids.insert(ids.end(), rows.ids.begin(), rows.ids.end()); });
     const std::optional<uint64_t> padding = graph.table_uses[table].padding_id;
     if (padding && !ids.empty()) ids.push_back(*padding);  // Padding needs no row.

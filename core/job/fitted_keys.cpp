@@ -83,8 +83,9 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
       {"combiner", asked.combiner.empty() || has_combiner(feature, asked.combiner)},
       {"embedding_dim", !asked.embedding_dim || asked.embedding_dim == feature.embedding_dim},
       {"hash_buckets", !asked.hash_buckets || asked.hash_buckets == feature.hash_buckets},
-      {"min_count", !asked.min_count || asked.min_count == fitted_with.min_count.value_or(
-                                                               default_min_count(feature.column))},
+      {"min_count",
+       !asked.min_count || feature.type == Feature::Type::ids ||
+           asked.min_count == fitted_with.min_count.value_or(default_min_count(feature.column))},
       {"table", asked.table.empty() || asked.table == feature.table},
       {"type", has_type(feature, asked.type)}};
   for (const auto& [key, is_followed] : followed) {

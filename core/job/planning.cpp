@@ -11,6 +11,7 @@
 #include "core/dataset/synthetic.h"
 #include "core/graph/label_link.h"
 #include "core/job/length.h"
+#include "core/job/life_cycles.h"
 #include "core/tensor/instruction_set.h"
 
 namespace edl {
@@ -185,7 +186,8 @@ Plan make_plan(const CheckedJob& checked, Features features) {
   apply_threshold(checked.job.predict.threshold, features, problems);
   std::optional<Model> model;
   std::optional<MetricSet> metrics;
-  collect_mistakes(problems, [&] { model = definition.build(features.schema()); });
+  collect_mistakes(problems,
+                   [&] { model = build_with_life_cycles(definition, features, checked.job.data); });
   collect_mistakes(problems, [&] {
     metrics.emplace(named.empty() ? definition.default_metrics() : named, features.schema(),
                     definition.hooks(), !checked.job.data.group.empty());

@@ -113,7 +113,8 @@ Var build_embedding(const LayerScope& scope) {
                     .dim = settings.integer("dim"),
                     .initializer = {Initializer::Kind::uniform,
                                     static_cast<float>(settings.real("init_range"))},
-                    .id_limit = scope.id_limit()};
+                    .id_limit = scope.id_limit(),
+                    .life_cycle = field.life_cycle};
     if (field.starts_at_zero || table.initializer.scale == 0) table.initializer = {};
     if (!settings.flag("fixed_dim")) table.dim = field.embedding_dim.value_or(table.dim);
     const Combiner combiner = combiner_of(settings.text("combiner"), field);

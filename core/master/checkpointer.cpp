@@ -84,6 +84,7 @@ void Checkpointer::begin(const TrainingState& state) {
                           .staging = staging_folder(plan.checkpoints_folder(), state.version,
                                                     context_.launch.generation()),
                           .state = state,
+                          .previous_digest = weights_digest_,
                           .provenance = &provenance_,
                           .layout = &plan.model.layout(),
                           .optimization = &plan.optimization,
@@ -107,6 +108,9 @@ void Checkpointer::ask_for_snapshots(const Attempt& attempt) {
     order.set_serial(serial_);
     order.set_version(attempt.request.state.version);
     order.set_staging(attempt.request.staging);
+    order.set_previous_digest(attempt.request.previous_digest);
+    order.set_keep(attempt.request.keep);
+    if (const auto best = attempt.request.state.best_version) order.set_best_version(*best);
     context_.outbox.send(context_.shards.servers()[shard], std::move(message));
   }
 }

@@ -26,7 +26,9 @@ class Checkpointer {
 
   /// Whether the last attempt ended in a whole checkpoint.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
+  /// Of the last checkpoint that was written or resumed from. Empty if there is none.
   [[nodiscard]] const std::string& weights_digest() const { return weights_digest_; }
+  void resume_from(const Manifest& manifest) { weights_digest_ = manifest.weights_digest; }
 
   /// Makes the first checkpoints come sooner. Called after a fault has rolled the run back.
   void expect_faults();

@@ -102,11 +102,10 @@ void Master::send_report() {
   if (!event_log_.fill_in(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;
-  const std::vector<int64_t> rows = shards_.table_rows();
+  const std::vector<wire::TableSize> sizes = shards_.table_sizes();
   for (size_t table = 0; table < tables.size(); ++table) {
-    wire::TableSize& size = *report.add_tables();
+    wire::TableSize& size = *report.add_tables() = sizes[table];
     size.set_name(tables[table].name);
-    size.set_rows(rows[table]);
   }
   for (const NodeId node : shards_.lost()) report.add_lost(static_cast<uint64_t>(node));
   for (const NodeId node : worker_pool_.lost()) report.add_lost(static_cast<uint64_t>(node));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/mapped.h"
+
 namespace edl {
 
 void ShardMonitor::update_peers(std::vector<NodeId> servers) {
@@ -57,14 +59,24 @@ const wire::ShardStatus& ShardMonitor::slowest() const {
   return *std::ranges::min_element(statuses_, {}, &wire::ShardStatus::version);
 }
 
-std::vector<int64_t> ShardMonitor::table_rows() const {
-  std::vector<int64_t> rows(tables_);
-  for (const wire::ShardStatus& shard : statuses_) {
-    for (int i = 0; i < std::min<int64_t>(shard.table_rows_size(), std::ssize(rows)); ++i) {
-      rows[i] += shard.table_rows(i);
+std::vector<wire::TableSize> ShardMonitor::table_sizes() const {
+  std::vector<wire::TableSize> sizes(tables_);
+  for (int table = 0; table < std::ssize(sizes); ++table) {
+    const auto own = [table](const auto& counts) {
+      return table < counts.size() ? counts[table] : 0;
+    };
+    wire::TableSize& size = sizes[table];
+    for (const wire::ShardStatus& shard : statuses_) {
+      size.set_rows(size.rows() + own(shard.table_rows()));
+      size.set_waiting(size.waiting() + own(shard.table_waiting()));
+      size.set_expired(size.expired() + own(shard.table_expired()));
     }
   }
-  return rows;
+  return sizes;
+}
+
+std::vector<int64_t> ShardMonitor::table_rows() const {
+  return mapped(table_sizes(), &wire::TableSize::rows);
 }
 
 std::vector<NodeId> ShardMonitor::lost() const {

@@ -34,7 +34,8 @@ class ShardMonitor {
   /// The status of the shard that has applied the fewest steps. Requires `ready()`.
   [[nodiscard]] const wire::ShardStatus& slowest() const;
 
-  /// The rows of each table, summed over the shards.
+  /// The counts of each table, summed over the shards. The names are left empty.
+  [[nodiscard]] std::vector<wire::TableSize> table_sizes() const;
   [[nodiscard]] std::vector<int64_t> table_rows() const;
 
   /// The servers that have been silent for longer than the timeout.

@@ -43,7 +43,7 @@ class TrainingCoordinator final : public Coordinator {
     if (const std::string& folder = context.launch.checkpoint(); !folder.empty()) {
       const Manifest manifest = open_checkpoint(context.runtime.files, folder).manifest;
       state_ = rules_.resumed(manifest);
-      first_digest_ = manifest.weights_digest;
+      checkpointer_.resume_from(manifest);
       unsaved_ = false;
     }
     context.event_log.start();
@@ -98,8 +98,7 @@ class TrainingCoordinator final : public Coordinator {
     if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
     report.set_records_scored(records_scored_);
     *report.mutable_metrics() = to_wire(state_.metrics);
-    const std::string& digest = checkpointer_.weights_digest();
-    report.set_weights_digest(digest.empty() ? first_digest_ : digest);
+    report.set_weights_digest(checkpointer_.weights_digest());
     if (state_.best_version) report.set_best_version(*state_.best_version);
     report.set_stopped_early(state_.stopped_early);
     if (memory_failure_ && phase() == wire::Report::STOPPED) {
@@ -184,7 +183,7 @@ class TrainingCoordinator final : public Coordinator {
                                  byte_size(shard.bytes()), byte_size(shard.memory_limit())),
           .hint =
               "raise `cluster.server_memory_mb` or add servers, and go on with --resume; or "
-              "bound the tables with `hash_buckets`"};
+              "bound the tables with `hash_buckets` or `expire_after_steps`"};
     }
   }
 
@@ -358,7 +357,6 @@ class TrainingCoordinator final : public Coordinator {
   std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.
   std::optional<Diagnostic> memory_failure_;
 
-  std::string first_digest_;  // Of the weights in the checkpoint that was resumed, if any.
   int64_t records_scored_ = 0;
 };
 

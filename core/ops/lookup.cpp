@@ -55,7 +55,20 @@ const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInp
     }
     row_floats_ += count * table.dim;
   }
+  ids_.occurrences.clear();
+  for (size_t index = 0; index < tables_.size(); ++index) {
+    if (specs_[index].life_cycle.counts_ids()) count_occurrences(tables_[index]);
+  }
   return ids_;
+}
+
+void Lookup::count_occurrences(const Table& table) {
+  ids_.occurrences.resize(ids_.ids.size());
+  for (const Field& field : tables_[table.numbered_by].fields) {
+    for (const uint32_t row : field.rows) {
+      if (row != padding) ++ids_.occurrences[table.first_id + row];
+    }
+  }
 }
 
 void Lookup::clear_frozen(std::span<float> rows) const {

@@ -100,6 +100,7 @@ class Lookup {
   static float scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
                         uint32_t first, uint32_t last);
   uint32_t number_ids(const TableUse& use, Table& table);
+  void count_occurrences(const Table& table);
 
   const std::vector<TableSpec>& specs_;
   const std::vector<TableUse>& uses_;

@@ -28,7 +28,10 @@ bool worker_status_is_bounded(const wire::WorkerStatus& status) {
 
 bool shard_status_is_bounded(const wire::ShardStatus& status) {
   return is_count(status.version()) && is_count(status.position()) &&
-         is_count(status.totals().records()) && std::ranges::all_of(status.table_rows(), is_count);
+         is_count(status.totals().records()) &&
+         std::ranges::all_of(status.table_rows(), is_count) &&
+         std::ranges::all_of(status.table_waiting(), is_count) &&
+         std::ranges::all_of(status.table_expired(), is_count);
 }
 
 bool profile_is_bounded(const wire::Profile& profile) {

@@ -20,10 +20,16 @@ std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, 
                     .baseline_loss = header.baseline_loss()};
   if (gradient.weight == 0) return gradient;
 
-  if (push.frames.size() != 3) return std::nullopt;
+  const bool counts_ids = layout.counts_ids();
+  if (push.frames.size() != (counts_ids ? 4 : 3)) return std::nullopt;
   gradient.dense = std::move(push.frames[0]);
   gradient.ids = std::move(push.frames[1]);
   gradient.rows = std::move(push.frames[2]);
+  if (counts_ids) {
+    gradient.occurrences = std::move(push.frames[3]);
+    const size_t ids = gradient.ids.size() / sizeof(uint64_t);
+    if (gradient.occurrences.size() != ids * sizeof(uint32_t)) return std::nullopt;
+  }
   gradient.id_counts.assign(header.id_counts().begin(), header.id_counts().end());
   const bool fits = gradient.dense.size() == range.bytes() &&
                     ids_fit(gradient.ids, gradient.id_counts, layout) &&

@@ -18,11 +18,12 @@ struct Gradient {
   double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
   Blob dense;
   Blob ids;
-  Blob rows;                        // The gradients of the embedding rows of `ids`.
+  Blob rows;         // The gradients of the embedding rows of `ids`.
+  Blob occurrences;  // How often the minibatch has each id. Empty unless some table counts ids.
   std::vector<uint32_t> id_counts;  // How many of `ids` belong to each table.
 
   [[nodiscard]] int64_t bytes() const {
-    return static_cast<int64_t>(dense.size() + ids.size() + rows.size());
+    return static_cast<int64_t>(dense.size() + ids.size() + rows.size() + occurrences.size());
   }
 };
 

@@ -145,8 +145,12 @@ void Server::send_status() {
     if (detector.least_relative_loss)
       status_.set_least_relative_loss(*detector.least_relative_loss);
     status_.set_high_loss_steps(detector.high_loss_steps);
-    const std::vector<int64_t> rows = shard_->tables().row_counts();
-    status_.mutable_table_rows()->Assign(rows.begin(), rows.end());
+    const auto assign = [](auto* field, const std::vector<int64_t>& counts) {
+      field->Assign(counts.begin(), counts.end());
+    };
+    assign(status_.mutable_table_rows(), shard_->tables().row_counts());
+    assign(status_.mutable_table_waiting(), shard_->tables().row_counts(RowKind::waiting));
+    assign(status_.mutable_table_expired(), shard_->tables().expired_counts());
     status_.set_bytes(shard_->bytes());
     status_.set_memory_limit(memory_limit());
   }
@@ -164,12 +168,18 @@ void Server::take_snapshot(const Message& message) {
     Message& snapshot = snapshot_.emplace();
     snapshot.header.mutable_snapshot()->set_serial(order.serial());
     auto saved = std::make_shared<wire::ShardStatus>();
+    SaveContext context{.checkpoints = plan().checkpoints_folder(),
+                        .version = order.version(),
+                        .previous_digest = order.previous_digest(),
+                        .shards = launch().shards(),
+                        .keep = order.keep()};
+    if (order.has_best_version()) context.best_version = order.best_version();
     outbox().run(
         LongWork::Lane::background,
-        [this, saved, staging = order.staging(), tables = shard_->snapshot(snapshot)] {
+        [this, saved, context, staging = order.staging(), tables = shard_->snapshot(snapshot)] {
           try {
             saved->set_receipt(
-                save_tables(runtime().files, staging, launch().self().index(), *tables));
+                save_tables(runtime().files, staging, launch().self().index(), *tables, context));
           } catch (const IoError& error) {
             saved->set_save_error(error.what());
           }

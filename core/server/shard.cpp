@@ -172,7 +172,8 @@ void Shard::step_tables(std::span<const Gradient> slots, double total_weight, fl
     if (slot.weight == 0) continue;
     gradients.push_back({.request = {.ids = slot.ids.as<uint64_t>(), .counts = slot.id_counts},
                          .rows = slot.rows.as<float>(),
-                         .share = static_cast<float>(slot.weight / total_weight)});
+                         .share = static_cast<float>(slot.weight / total_weight),
+                         .occurrences = slot.occurrences.as<uint32_t>()});
   }
   tables_.apply(gradients, update_step(runtime_.plan.optimization.tables, rate_divisor),
                 version_ + 1);

@@ -33,7 +33,7 @@ RunHistory::RunHistory(const Plan& plan, Observer& observer)
 
 void RunHistory::begin_generation(const StartingPoint& point) {
   for (const std::string& warning : point.warnings) observer_.warning({.message = warning});
-  if (!std::exchange(started_, true)) {
+  if (++generations_ == 1) {
     start_version_ = point.version;
     start_records_ = point.records_trained;
   }
@@ -45,6 +45,13 @@ void RunHistory::begin_generation(const StartingPoint& point) {
   report_.set_version(point.version);
   report_.set_records_trained(point.records_trained);
   report_.set_records_scored(records_scored);
+}
+
+bool RunHistory::retract_first_start() {
+  if (generations_ > 1) return false;
+  generations_ = 0;
+  report_.Clear();
+  return true;
 }
 
 bool RunHistory::take(const wire::Report& report) {

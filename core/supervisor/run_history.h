@@ -18,6 +18,9 @@ class RunHistory {
   RunHistory(const Plan& plan, Observer& observer);
 
   void begin_generation(const StartingPoint& point);
+  /// For a generation whose checkpoint proved damaged. If it was the command's first, the next one
+  /// counts as the first instead, and true is returned.
+  bool retract_first_start();
   /// False for a report that a newer one has overtaken.
   bool take(const wire::Report& report);
   void add_fault(const wire::Peer& peer, const std::string& cause);
@@ -45,7 +48,7 @@ class RunHistory {
   uint64_t fault_count_ = 0;
   uint64_t faults_recorded_ = 0;  // How many of the faults a master has logged.
 
-  bool started_ = false;
+  int64_t generations_ = 0;  // Those of this command.
   int64_t start_version_ = 0;
   int64_t start_records_ = 0;
   double earlier_seconds_ = 0;

@@ -43,13 +43,20 @@ void set_aside_newer(FileSystem& files, const std::string& checkpoints, int64_t 
 
 }  // namespace
 
-StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation) {
+StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation,
+                                  CheckpointSearch search) {
   StartingPoint point{.generation = last_generation + 1};
   std::optional<Checkpoint> checkpoint;
   if (plan.purpose == Purpose::train) {
     point.generation = claim_generation(files, plan.run_folder, last_generation);
-    checkpoint = newest_intact_checkpoint(files, plan.checkpoints_folder(), point.warnings);
+    checkpoint = newest_intact_checkpoint(
+        files, plan.checkpoints_folder(), point.warnings,
+        search.verifies_parts ? VerifyDepth::checksums : VerifyDepth::dense);
     if (!point.warnings.empty()) {
+      if (!checkpoint && search.must_find) {
+        throw UserError(
+            {.code = std::string(no_whole_checkpoint_code), .message = point.warnings[0]});
+      }
       set_aside_newer(files, plan.checkpoints_folder(),
                       checkpoint ? checkpoint->manifest.state.version : -1, point.warnings);
     }

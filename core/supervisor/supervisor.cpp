@@ -1,6 +1,7 @@
 #include "core/supervisor/supervisor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -83,6 +84,11 @@ void Supervisor::on_failure(const wire::Failure& failure) {
 void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failure) {
   if (failure.code() == terminated_code) {
     if (!stop_wanted_) handle_loss(node_of(peer), {.cause = "was killed by SIGTERM"});
+    return;
+  }
+  if (failure.code() == "invalid_checkpoint" && std::exchange(parts_unverified_, false)) {
+    search_ = {.verifies_parts = true, .must_find = history_.retract_first_start()};
+    end_generation();
     return;
   }
   Diagnostic error = diagnostic_of(failure);
@@ -222,8 +228,8 @@ void Supervisor::reconcile() {
     auto point = std::make_shared<StartingPoint>();
     outbox().run(
         LongWork::Lane::background,
-        [&plan = plan_, &files = files_, point, last = outbox().generation()] {
-          *point = find_starting_point(plan, files, last);
+        [&plan = plan_, &files = files_, point, last = outbox().generation(), search = search_] {
+          *point = find_starting_point(plan, files, last, search);
         },
         [this, point] { begin_generation(*point); });
   }
@@ -234,6 +240,9 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   if (ending_ || !hosts_.any_up()) return;
   outbox().set_generation(point.generation);
   history_.begin_generation(point);
+  parts_unverified_ =
+      plan_.purpose == Purpose::train && !point.checkpoint.empty() && !search_.verifies_parts;
+  search_ = {};
 
   wire::Launch launch;
   launch.set_run(options_.run);

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <vector>
 
 namespace edl {
+
+/// What a table holds for an id. A waiting id is kept like a row of one weight, which is its count.
+enum class RowKind : uint8_t { row, waiting };
+inline constexpr std::array row_kinds = {RowKind::row, RowKind::waiting};
 
 /// Rows of one table on their way to or from a file, column by column.
 struct RowBatch {
@@ -11,6 +17,30 @@ struct RowBatch {
   std::vector<int64_t> versions;                    // [rows]: when each row last changed.
   std::vector<float> weights;                       // [rows, dim]
   std::vector<std::vector<float>> state_variables;  // [state variable][rows, dim]
+
+  /// Keeps the rows for whose index `is_kept` is true, in their order. Any column but `ids` may be
+  /// empty.
+  template <typename Predicate>
+  void keep_if(const Predicate& is_kept) {
+    const size_t rows = ids.size();
+    std::vector<size_t> kept;
+    for (size_t row = 0; row < rows; ++row) {
+      if (is_kept(row)) kept.push_back(row);
+    }
+    if (kept.size() == rows) return;
+    const auto cut = [&]<typename Column>(Column& column) {
+      const size_t width = column.size() / rows;
+      Column rest(kept.size() * width);
+      for (size_t i = 0; i < kept.size(); ++i) {
+        std::copy_n(column.data() + (kept[i] * width), width, rest.data() + (i * width));
+      }
+      column = std::move(rest);
+    };
+    cut(ids);
+    cut(versions);
+    cut(weights);
+    for (std::vector<float>& variable : state_variables) cut(variable);
+  }
 };
 
 }  // namespace edl

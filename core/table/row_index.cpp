@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/random.h"
@@ -41,6 +42,17 @@ struct alignas(64) RowIndex::Line {
     for (uint32_t i = 0; i < ids_per_line; ++i) matches |= static_cast<uint32_t>(ids[i] == id) << i;
     return std::countr_zero(matches);
   }
+
+  void append(uint64_t id, uint32_t row) {
+    ids[count] = id;
+    rows[count++] = row;
+  }
+
+  /// Takes an id out, and returns its row.
+  uint32_t remove(uint32_t place) {
+    ids[place] = ids[--count];
+    return std::exchange(rows[place], rows[count]);
+  }
 };
 
 /// One hash map. An id lies in its home line or, if that was full, in the next line with room.
@@ -62,10 +74,31 @@ struct RowIndex::Part {
     Line& line = lines[line_for(id, home(mix_bits(id)))];
     const uint32_t place = line.place_of(id);
     if (place < line.count) return line.rows[place];
-    line.ids[place] = id;
-    ++line.count;
+    line.append(id, row);
     ++size;
-    return line.rows[place] = row;
+    return row;
+  }
+
+  /// Returns the id's row. A lookup stops at a line with room, so an id that has probed past the
+  /// gap moves back into it, and leaves a gap of its own.
+  uint32_t erase(uint64_t id) {
+    const size_t mask = lines.size() - 1;
+    size_t gap = line_for(id, home(mix_bits(id)));
+    bool was_full = lines[gap].count == ids_per_line;
+    const uint32_t row = lines[gap].remove(lines[gap].place_of(id));
+    for (size_t next = (gap + 1) & mask; was_full; next = (next + 1) & mask) {
+      Line& line = lines[next];
+      was_full = line.count == ids_per_line;
+      for (uint32_t place = 0; place < line.count; ++place) {
+        const uint64_t other = line.ids[place];
+        if (((next - home(mix_bits(other))) & mask) < ((next - gap) & mask)) continue;
+        lines[gap].append(other, line.remove(place));
+        gap = next;
+        break;
+      }
+    }
+    --size;
+    return row;
   }
 };
 
@@ -79,7 +112,7 @@ uint32_t RowIndex::part_of(uint64_t hash) const {
 }
 
 void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
-  if (size_ == 0) {
+  if (numbered_ == 0) {
     std::ranges::fill(rows, absent);
     return;
   }
@@ -104,7 +137,7 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
 }
 
 void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
-  if (size_ == 0 && !ids.empty()) parts_[0].lines.resize(1);
+  if (numbered_ == 0 && !ids.empty()) parts_[0].lines.resize(1);
   for (size_t next = 0; next < ids.size() + index_lookahead; ++next) {
     if (next < ids.size() && rows[next] == absent) {
       const uint64_t hash = mix_bits(ids[next]);
@@ -118,17 +151,24 @@ void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
 }
 
 int64_t RowIndex::insert_one(uint64_t id) {
-  if (size_ > UINT32_MAX) {
+  const int64_t free_row = free_rows_.empty() ? numbered_ : free_rows_.back();
+  if (free_row > UINT32_MAX) {
     throw UserError({.code = "server_memory",
                      .message = "a table has 4,294,967,296 rows on one server, which is the limit",
                      .hint = "add servers, or bound the table with `hash_buckets`"});
   }
   const uint32_t part = part_of(mix_bits(id));
-  const int64_t row = parts_[part].insert(id, static_cast<uint32_t>(size_));
-  if (row == size_) ++size_;
+  const int64_t row = parts_[part].insert(id, static_cast<uint32_t>(free_row));
+  if (row == numbered_) {
+    ++numbered_;
+  } else if (row == free_row) {
+    free_rows_.pop_back();
+  }
   if (parts_[part].size >= most_ids_per_line * parts_[part].lines.size()) make_room(part);
   return row;
 }
+
+void RowIndex::erase(uint64_t id) { free_rows_.push_back(parts_[part_of(mix_bits(id))].erase(id)); }
 
 void RowIndex::make_room(uint32_t part) {
   const Part crowded = std::move(parts_[part]);
@@ -164,7 +204,7 @@ void RowIndex::add_sibling(uint32_t part) {
 int64_t RowIndex::bytes() const {
   size_t lines = 0;
   for (const Part& part : parts_) lines += part.lines.size();
-  return static_cast<int64_t>(lines * sizeof(Line));
+  return static_cast<int64_t>((lines * sizeof(Line)) + (free_rows_.capacity() * sizeof(uint32_t)));
 }
 
 }  // namespace edl

@@ -21,10 +21,14 @@ class RowIndex {
   /// Sets each of `rows` to its id's row, or to `absent`.
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const;
 
-  /// Fills each entry of `rows` that is `absent` with its id's row. A new id gets the next row
-  /// number, counting from 0.
+  /// Fills each entry of `rows` that is `absent` with its id's row. A new id gets the row
+  /// number that was freed last or, if none is free, the next one, counting from 0.
   void insert(std::span<const uint64_t> ids, std::span<int64_t> rows);
 
+  /// Removes an id that is present, and frees its row number.
+  void erase(uint64_t id);
+
+  [[nodiscard]] int64_t size() const { return numbered_ - std::ssize(free_rows_); }
   [[nodiscard]] int64_t bytes() const;
 
  private:
@@ -41,7 +45,8 @@ class RowIndex {
   /// Part numbers, by the first `depth_` bits of an id's position.
   std::vector<uint32_t> directory_;
   unsigned depth_ = 0;
-  int64_t size_ = 0;
+  int64_t numbered_ = 0;  // How many row numbers have been given out, free ones included.
+  std::vector<uint32_t> free_rows_;
 };
 
 }  // namespace edl

@@ -21,11 +21,15 @@ void RowMerge::begin_sum(int64_t dim) {
   rows_added_ = 0;
   // The sum starts at -0, since x + -0 equals x bit for bit, even when x is a zero.
   sum_.assign(ids().size() * dim, -0.0F);
+  occurrences_.clear();
 }
 
-void RowMerge::add_rows(std::span<const float> rows, float share) {
+void RowMerge::add_rows(std::span<const float> rows, float share,
+                        std::span<const uint32_t> occurrences) {
   const auto places = std::span(places_).subspan(rows_added_, rows.size() / dim_);
   rows_added_ += places.size();
+  if (!occurrences.empty()) occurrences_.resize(ids().size());
+  for (size_t i = 0; i < occurrences.size(); ++i) occurrences_[places[i]] += occurrences[i];
   with_width(dim_, [&](auto dim) {
     const float* row = rows.data();
     for (const uint32_t place : places) {

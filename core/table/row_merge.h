@@ -23,8 +23,10 @@ class RowMerge {
   /// Starts the sum for a table whose rows have `dim` floats.
   void begin_sum(int64_t dim);
   /// Adds the next gradient's rows, each times `share`.
-  void add_rows(std::span<const float> rows, float share);
+  /// `occurrences` is empty, or has a count for each row.
+  void add_rows(std::span<const float> rows, float share, std::span<const uint32_t> occurrences);
   [[nodiscard]] std::span<const float> sum() const { return sum_; }
+  [[nodiscard]] std::span<const uint32_t> occurrences() const { return occurrences_; }
 
  private:
   DistinctIds distinct_;
@@ -33,6 +35,7 @@ class RowMerge {
   int64_t dim_ = 0;
   size_t rows_added_ = 0;
   std::vector<float> sum_;
+  std::vector<uint32_t> occurrences_;
 };
 
 }  // namespace edl

@@ -52,7 +52,13 @@ int64_t SlabList::bytes() const {
   return slab_count() * slabs_.back().capacity * shape_.bytes();
 }
 
-void SlabList::add_row(uint64_t row_id) {
+void SlabList::occupy(int64_t row, uint64_t row_id) {
+  if (row == rows_) add_row();
+  id(row) = row_id;
+  version(row) = 0;
+}
+
+void SlabList::add_row() {
   if (slab_of(rows_) == slab_count()) {
     const int64_t capacity =
         slabs_.empty() ? std::min(first_slab_rows, rows_per_slab()) : rows_per_slab();
@@ -63,7 +69,7 @@ void SlabList::add_row(uint64_t row_id) {
     std::copy_n(full.versions, rows_, slabs_.back().versions);
     std::copy_n(full.values, rows_ * shape_.floats(), slabs_.back().values);
   }
-  id(rows_++) = row_id;
+  ++rows_;
 }
 
 }  // namespace edl

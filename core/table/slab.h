@@ -7,6 +7,9 @@
 
 namespace edl {
 
+/// The version of a row that was removed. It lies in the future, so such a row never expires.
+inline constexpr int64_t vacant_version = INT64_MAX;
+
 /// A row is `dim` weights and then `dim` floats per state variable of the optimizer.
 struct RowShape {
   int64_t dim = 0;
@@ -30,7 +33,7 @@ struct Slab {
   std::shared_ptr<void> memory;
 };
 
-/// A table's rows, numbered in the order of their arrival. A copy shares the slabs.
+/// Rows by number, of which some may be vacant. A copy shares the slabs.
 class SlabList {
  public:
   explicit SlabList(RowShape shape);
@@ -50,13 +53,18 @@ class SlabList {
     return holder(row).values + (offset_of(row) * shape_.floats());
   }
 
-  /// Adds a row for the caller to fill. Rows of the first slab may move.
-  void add_row(uint64_t row_id);
+  /// Whether a row was removed, or is the one after the last.
+  [[nodiscard]] bool is_vacant(int64_t row) const {
+    return row == rows_ || version(row) == vacant_version;
+  }
+  /// Gives a vacant row to an id, for the caller to fill. Rows of the first slab may move.
+  void occupy(int64_t row, uint64_t row_id);
 
   /// Releases a slab whose rows will not be used again through this list.
   void release(int64_t slab) { slabs_[slab] = {}; }
 
  private:
+  void add_row();
   [[nodiscard]] const Slab& holder(int64_t row) const { return slabs_[slab_of(row)]; }
 
   RowShape shape_;

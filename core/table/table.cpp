@@ -35,27 +35,31 @@ Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed)
     : spec_(std::move(spec)),
       optimizer_(&optimizer),
       key_(RandomKey(seed).with("rows").with(spec_.name)),
-      slabs_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())}) {}
+      rows_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())},
+            spec_.life_cycle.expire_after_steps),
+      admission_(spec_.life_cycle, spec_.dim) {}
 
 int64_t Table::bytes() const {
   const size_t step_bytes =
       (step_rows_.capacity() * sizeof(int64_t)) + (weights_before_step_.capacity() * sizeof(float));
-  return slabs_.bytes() + index_.bytes() + static_cast<int64_t>(step_bytes);
+  return rows_.bytes() + admission_.waiting().bytes() + static_cast<int64_t>(step_bytes);
 }
 
 void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) const {
+  const SlabList& slabs = rows_.slabs();
+  how.unseen_zeros |= spec_.life_cycle.counts_ids();
   with_width(spec_.dim, [&](auto dim) {
     const auto& [ids, rows] = found;
     for (size_t next = 0; next < ids.size() + rows_ahead_of_read; ++next) {
       if (next < ids.size() && rows[next] != RowIndex::absent) {
-        prefetch_floats(slabs_.values(rows[next]), dim);
+        prefetch_floats(slabs.values(rows[next]), dim);
       }
       if (next < rows_ahead_of_read) continue;
       const size_t due = next - rows_ahead_of_read;
       if (rows[due] == RowIndex::absent) {
         fill_unseen(ids[due], how.unseen_zeros, &weights[due * dim]);
       } else {
-        std::memcpy(&weights[due * dim], slabs_.values(rows[due]), dim * sizeof(float));
+        std::memcpy(&weights[due * dim], slabs.values(rows[due]), dim * sizeof(float));
       }
     }
   });
@@ -64,15 +68,20 @@ void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) 
 
 // Only retried or racing work reads the previous version, so the map is built here, not per step.
 void Table::undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, float* weights) const {
-  std::unordered_map<uint64_t, size_t> touched(step_rows_.size());
-  for (size_t i = 0; i < step_rows_.size(); ++i) touched.emplace(slabs_.id(step_rows_[i]), i);
+  const SlabList& slabs = rows_.slabs();
+  std::unordered_map<uint64_t, const float*> before(step_rows_.size());  // Null for no row.
+  for (size_t i = 0; i < step_rows_.size(); ++i) {
+    before.emplace(slabs.id(step_rows_[i]),
+                   is_new_[i] ? nullptr : &weights_before_step_[i * spec_.dim]);
+  }
+  for (const int64_t row : expired_rows_) before.emplace(slabs.id(row), slabs.values(row));
   for (size_t i = 0; i < ids.size(); ++i, weights += spec_.dim) {
-    const auto entry = touched.find(ids[i]);
-    if (entry == touched.end()) continue;
-    if (step_rows_[entry->second] >= rows_before_step_) {
+    const auto entry = before.find(ids[i]);
+    if (entry == before.end()) continue;
+    if (entry->second == nullptr) {
       fill_unseen(ids[i], unseen_zeros, weights);
     } else {
-      std::copy_n(&weights_before_step_[entry->second * spec_.dim], spec_.dim, weights);
+      std::copy_n(entry->second, spec_.dim, weights);
     }
   }
 }
@@ -102,71 +111,68 @@ void Table::fill_initial_state(float* row) const {
   }
 }
 
-void Table::add_row(uint64_t id) {
-  slabs_.add_row(id);
-  numbering_ = RandomKey(numbering_).bits(id);
-}
-
-std::span<const int64_t> Table::begin_step(const FoundRows& found) {
-  const std::span<const uint64_t> ids = found.ids;
-  rows_before_step_ = slabs_.rows();
-  step_rows_.assign(found.rows.begin(), found.rows.end());
-  index_.insert(ids, step_rows_);
-  for (size_t i = 0; i < ids.size(); ++i) {
-    const int64_t row = step_rows_[i];
-    if (row != slabs_.rows()) continue;
-    add_row(ids[i]);
-    fill_unseen(ids[i], false, slabs_.values(row));
-    fill_initial_state(slabs_.values(row));
+void Table::step(TableGradient gradient, const UpdateStep& update, int64_t version,
+                 const Preserve& preserve) {
+  const BeforeChange preserve_rows = [&](auto rows) { preserve(RowKind::row, rows); };
+  if (spec_.life_cycle.counts_ids()) {
+    gradient =
+        admission_.admit(gradient, version, [&](auto rows) { preserve(RowKind::waiting, rows); });
   }
-  return step_rows_;
+  is_new_.assign(gradient.found.ids.size(), false);
+  rows_.find_or_add(gradient.found, step_rows_, preserve_rows, [&](size_t i, float* values) {
+    is_new_[i] = true;
+    fill_unseen(gradient.found.ids[i], false, values);
+    fill_initial_state(values);
+  });
+  update_rows(gradient.values, update, version);
+  expired_rows_ = rows_.expire(version, preserve_rows);
+  expired_ += std::ssize(expired_rows_);
 }
 
-void Table::finish_step(std::span<const float> gradients, const UpdateStep& step, int64_t version) {
+void Table::update_rows(std::span<const float> gradients, const UpdateStep& update,
+                        int64_t version) {
+  const SlabList& slabs = rows_.slabs();
   const size_t count = step_rows_.size();
   const auto dim = static_cast<size_t>(spec_.dim);
   if (weights_before_step_.size() < count * dim) weights_before_step_.resize(count * dim);
-  for (size_t i = 0; i < std::min(rows_per_update, count); ++i) prefetch_row(slabs_, step_rows_[i]);
+  for (size_t i = 0; i < std::min(rows_per_update, count); ++i) prefetch_row(slabs, step_rows_[i]);
 
   std::array<float*, rows_per_update> rows{};
   for (size_t first = 0; first < count; first += rows_per_update) {
     const size_t size = std::min(rows_per_update, count - first);
     with_width(spec_.dim, [&](auto width) {
       for (size_t i = first; i < first + size; ++i) {
-        if (i + rows_per_update < count) prefetch_row(slabs_, step_rows_[i + rows_per_update]);
-        rows[i - first] = slabs_.values(step_rows_[i]);
+        if (i + rows_per_update < count) prefetch_row(slabs, step_rows_[i + rows_per_update]);
+        rows[i - first] = slabs.values(step_rows_[i]);
         std::memcpy(&weights_before_step_[i * width], rows[i - first], width * sizeof(float));
-        slabs_.version(step_rows_[i]) = version;
+        slabs.version(step_rows_[i]) = version;
       }
     });
-    optimizer_->update_rows(step, spec_.dim, gradients.subspan(first * dim, size * dim),
+    optimizer_->update_rows(update, spec_.dim, gradients.subspan(first * dim, size * dim),
                             std::span(rows).first(size));
   }
 }
 
-std::optional<uint64_t> Table::insert(const RowBatch& rows) {
-  const int64_t dim = spec_.dim;
+std::optional<uint64_t> Table::insert(const RowBatch& rows, RowKind kind) {
+  RowStore& target = kind == RowKind::row ? rows_ : admission_.waiting();
+  const int64_t dim = target.slabs().shape().dim;
   EDL_ASSERT(rows.weights.size() == rows.ids.size() * dim);
   EDL_ASSERT(rows.state_variables.empty() ||
-             rows.state_variables.size() == optimizer_->state_variables().size());
-  std::vector<int64_t> numbers(rows.ids.size(), RowIndex::absent);
-  index_.insert(rows.ids, numbers);
-  std::optional<uint64_t> repeated;
-  for (size_t i = 0; i < rows.ids.size(); ++i) {
-    const int64_t row = numbers[i];
-    if (row != slabs_.rows()) {
-      repeated = rows.ids[i];
-      continue;
-    }
-    add_row(rows.ids[i]);
-    slabs_.version(row) = rows.versions.empty() ? 0 : rows.versions[i];
-    float* values = slabs_.values(row);
-    if (rows.state_variables.empty()) fill_initial_state(values);
+             std::ssize(rows.state_variables) == target.slabs().shape().state_variables);
+  const std::vector<int64_t> absent(rows.ids.size(), RowIndex::absent);
+  std::vector<int64_t> numbers;
+  std::vector<bool> is_added(rows.ids.size());
+  const auto fill = [&](size_t i, float* values) {
+    is_added[i] = true;
+    if (!rows.versions.empty()) target.slabs().version(numbers[i]) = rows.versions[i];
+    if (kind == RowKind::row && rows.state_variables.empty()) fill_initial_state(values);
     values = std::copy_n(&rows.weights[i * dim], dim, values);
     for (const auto& variable : rows.state_variables)
       values = std::copy_n(&variable[i * dim], dim, values);
-  }
-  return repeated;
+  };
+  target.find_or_add({rows.ids, absent}, numbers, [](auto /*rows*/) {}, fill);
+  const size_t repeated = std::find(is_added.begin(), is_added.end(), false) - is_added.begin();
+  return repeated < rows.ids.size() ? std::optional(rows.ids[repeated]) : std::nullopt;
 }
 
 }  // namespace edl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -8,51 +9,51 @@
 #include "core/base/random.h"
 #include "core/optim/optimizer.h"
 #include "core/schema/state_layout.h"
+#include "core/table/admission.h"
 #include "core/table/row_batch.h"
-#include "core/table/row_index.h"
-#include "core/table/slab.h"
+#include "core/table/row_store.h"
 
 namespace edl {
 
 struct RowRead {
-  bool previous = false;      // Reads the rows as they were before the last step.
-  bool unseen_zeros = false;  // An unseen id reads as zeros, instead of as its initial value.
+  bool previous = false;  // Reads the rows as they were before the last step.
+  /// An unseen id reads as zeros, instead of as its initial value. In a table that counts ids, it
+  /// always does.
+  bool unseen_zeros = false;
 };
 
-/// Ids of one table, and the row numbers that `Table::find` gave them.
-struct FoundRows {
-  std::span<const uint64_t> ids;
-  std::span<const int64_t> rows;
-};
-
-/// One shard's rows of one table. A step is `begin_step` and then `finish_step`.
+/// One shard's rows of one table, and the ids that wait for a row.
 class Table {
  public:
+  /// Is called before rows or counts change, so that snapshots can copy them.
+  using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
+
   /// The optimizer must outlive the table.
   Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed);
 
   [[nodiscard]] const TableSpec& spec() const { return spec_; }
-  [[nodiscard]] const SlabList& slabs() const { return slabs_; }
+  [[nodiscard]] const RowStore& store(RowKind kind = RowKind::row) const {
+    return kind == RowKind::row ? rows_ : admission_.waiting();
+  }
   [[nodiscard]] int64_t bytes() const;
 
-  /// A hash of the ids in order of arrival. Tables with equal hashes number their rows alike.
-  [[nodiscard]] uint64_t numbering() const { return numbering_; }
-  void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
-    index_.find(ids, rows);
-  }
+  /// How many rows have expired.
+  [[nodiscard]] int64_t expired() const { return expired_; }
+  void set_expired(int64_t rows) { expired_ = rows; }
 
   /// `weights` is [ids, dim].
   void read(const FoundRows& found, RowRead how, std::span<float> weights) const;
 
-  /// Gives new ids rows, and returns the rows that `finish_step` is going to change.
-  std::span<const int64_t> begin_step(const FoundRows& found);
-  void finish_step(std::span<const float> gradients, const UpdateStep& step, int64_t version);
+  /// Takes the step that leads to `version`: admits ids, updates their rows, and then drops what
+  /// has expired.
+  void step(TableGradient gradient, const UpdateStep& update, int64_t version,
+            const Preserve& preserve);
 
   /// Adds the rows. Skips any id that already has a row, and returns one such id.
-  [[nodiscard]] std::optional<uint64_t> insert(const RowBatch& rows);
+  [[nodiscard]] std::optional<uint64_t> insert(const RowBatch& rows, RowKind kind);
 
  private:
-  void add_row(uint64_t id);
+  void update_rows(std::span<const float> gradients, const UpdateStep& update, int64_t version);
   void undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, float* weights) const;
   void fill_unseen(uint64_t id, bool zeros, float* weights) const;
   void fill_initial_state(float* row) const;
@@ -60,14 +61,15 @@ class Table {
   TableSpec spec_;
   const Optimizer* optimizer_;
   RandomKey key_;
-  RowIndex index_;
-  SlabList slabs_;
-  uint64_t numbering_ = 0;
+  RowStore rows_;
+  Admission admission_;
+  int64_t expired_ = 0;
 
   // The last step's changes, kept so that `read` can serve the previous version.
-  int64_t rows_before_step_ = 0;
   std::vector<int64_t> step_rows_;
+  std::vector<bool> is_new_;                // Per entry of `step_rows_`.
   std::vector<float> weights_before_step_;  // [step_rows_, dim]
+  std::vector<int64_t> expired_rows_;
 };
 
 }  // namespace edl

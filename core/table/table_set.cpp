@@ -35,8 +35,13 @@ class TableSet::SplitRequest {
 
   [[nodiscard]] size_t id_count() const { return ids_.size(); }
 
-  [[nodiscard]] std::span<const uint64_t> ids(size_t table) const {
-    return ids_.subspan(starts_[table].id, starts_[table + 1].id - starts_[table].id);
+  [[nodiscard]] std::span<const uint64_t> ids(size_t table) const { return per_id(ids_, table); }
+
+  /// A table's part of `values`, which has one entry for each id.
+  template <typename Value>
+  [[nodiscard]] std::span<Value> per_id(std::span<Value> values, size_t table) const {
+    EDL_ASSERT(values.size() == ids_.size());
+    return values.subspan(starts_[table].id, starts_[table + 1].id - starts_[table].id);
   }
 
   template <typename Value>
@@ -71,7 +76,7 @@ std::vector<TableSet::Family> TableSet::families(std::span<const SplitRequest> r
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());
   for (size_t table = 0; table < tables_.size(); ++table) {
     const auto [entry, is_first] =
-        by_numbering.try_emplace(tables_[table].numbering(), found.size());
+        by_numbering.try_emplace(tables_[table].store().numbering(), found.size());
     const auto has_same_ids = [&, first_member = is_first ? table : found[entry->second][0]](
                                   const SplitRequest& request) {
       return std::ranges::equal(request.ids(table), request.ids(first_member));
@@ -102,7 +107,7 @@ void TableSet::read(const RowRequest& request, RowRead how, std::span<float> row
   for_each_family({&split, 1}, [&](const Family& family, ThreadScratch& scratch) {
     const std::span<const uint64_t> ids = split.ids(family[0]);
     scratch.rows.resize(ids.size());
-    tables_[family[0]].find(ids, scratch.rows);
+    tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
       tables_[table].read({ids, scratch.rows}, how, split.part(rows, table));
     }
@@ -122,19 +127,23 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
     const std::span<const uint64_t> ids =
         as_it_is ? split[0].ids(family[0]) : merged_ids(split, family[0], merge);
     scratch.rows.resize(ids.size());
-    tables_[family[0]].find(ids, scratch.rows);
+    tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
       if (tables_[table].spec().frozen) continue;
+      const auto rows_of = [&](size_t i) { return split[i].part(gradients[i].rows, table); };
+      const auto occurrences_of = [&](size_t i) -> std::span<const uint32_t> {
+        if (!tables_[table].spec().life_cycle.counts_ids()) return {};
+        return split[i].per_id(gradients[i].occurrences, table);
+      };
       if (as_it_is) {
-        step_table(table, {ids, scratch.rows}, split[0].part(gradients[0].rows, table), step,
-                   version);
+        step_table(table, {{ids, scratch.rows}, rows_of(0), occurrences_of(0)}, step, version);
         continue;
       }
       merge.begin_sum(tables_[table].spec().dim);
       for (size_t i = 0; i < split.size(); ++i) {
-        merge.add_rows(split[i].part(gradients[i].rows, table), gradients[i].share);
+        merge.add_rows(rows_of(i), gradients[i].share, occurrences_of(i));
       }
-      step_table(table, {ids, scratch.rows}, merge.sum(), step, version);
+      step_table(table, {{ids, scratch.rows}, merge.sum(), merge.occurrences()}, step, version);
     }
   });
 }
@@ -148,20 +157,21 @@ std::span<const uint64_t> TableSet::merged_ids(std::span<const SplitRequest> req
   return merge.ids();
 }
 
-void TableSet::step_table(size_t table, const FoundRows& found, std::span<const float> gradient,
-                          const UpdateStep& step, int64_t version) {
-  const std::span<const int64_t> rows = tables_[table].begin_step(found);
-  for (const std::shared_ptr<TableSnapshot>& taken : snapshots_) taken->preserve(table, rows);
-  tables_[table].finish_step(gradient, step, version);
+void TableSet::step_table(size_t table, const TableGradient& gradient, const UpdateStep& step,
+                          int64_t version) {
+  tables_[table].step(gradient, step, version, [&](RowKind kind, std::span<const int64_t> rows) {
+    for (const auto& taken : snapshots_) taken->preserve(table, kind, rows);
+  });
 }
 
-std::optional<uint64_t> TableSet::insert(size_t table, const RowBatch& rows) {
-  return tables_.at(table).insert(rows);
+std::optional<uint64_t> TableSet::insert(size_t table, const RowBatch& rows, RowKind kind) {
+  return tables_.at(table).insert(rows, kind);
 }
 
 std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_copy_bytes) {
   const auto source_of = [](const Table& table) {
-    return TableSnapshot::Source{table.spec().name, table.slabs()};
+    return TableSnapshot::Source{table.spec().name, table.store(RowKind::row),
+                                 table.store(RowKind::waiting), table.expired()};
   };
   auto taken = std::make_shared<TableSnapshot>(
       mapped(tables_, source_of), mapped(optimizer_->state_variables(), &StateVariable::name),
@@ -174,9 +184,11 @@ bool TableSet::snapshot_is_full() const {
   return std::ranges::any_of(snapshots_, &TableSnapshot::is_full);
 }
 
-std::vector<int64_t> TableSet::row_counts() const {
-  return mapped(tables_, [](const Table& table) { return table.slabs().rows(); });
+std::vector<int64_t> TableSet::row_counts(RowKind kind) const {
+  return mapped(tables_, [kind](const Table& table) { return table.store(kind).size(); });
 }
+
+std::vector<int64_t> TableSet::expired_counts() const { return mapped(tables_, &Table::expired); }
 
 int64_t TableSet::bytes() const {
   int64_t total = 0;

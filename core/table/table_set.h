@@ -37,6 +37,7 @@ struct RowGradient {
   RowRequest request;
   std::span<const float> rows;
   float share = 1;
+  std::span<const uint32_t> occurrences;  // Per id. May be empty unless some table counts ids.
 };
 
 /// A TableSet belongs to one thread, and only its snapshots may go to other threads. With a `pool`,
@@ -50,7 +51,8 @@ class TableSet {
   void read(const RowRequest& request, RowRead how, std::span<float> rows) const;
 
   /// Takes the step that leads to `version`, along the gradients added in order. A gradient's ids
-  /// are distinct within each table. New ids get rows. Frozen tables are left alone.
+  /// are distinct within each table. Ids get and lose rows by their table's life cycle. Frozen
+  /// tables are left alone.
   void apply(std::span<const RowGradient> gradients, const UpdateStep& step, int64_t version);
   void apply(const RowRequest& request, std::span<const float> rows, const UpdateStep& step,
              int64_t version) {
@@ -60,7 +62,10 @@ class TableSet {
 
   /// Adds stored rows, before the first step. Missing versions become 0, and missing state
   /// variables their initial values. Skips any id that already has a row, and returns one such id.
-  [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows);
+  [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows,
+                                               RowKind kind = RowKind::row);
+  /// Continues a count of expired rows that was stored.
+  void set_expired(size_t table, int64_t rows) { tables_.at(table).set_expired(rows); }
 
   /// Taking a snapshot is quick: rows are copied only when they are about to change. The copies are
   /// capped, by default at a tenth of `bytes()`. The snapshot may outlive the tables.
@@ -70,7 +75,8 @@ class TableSet {
   /// True while a live snapshot's copies are at their cap. Put off `apply` until this is false.
   [[nodiscard]] bool snapshot_is_full() const;
 
-  [[nodiscard]] std::vector<int64_t> row_counts() const;
+  [[nodiscard]] std::vector<int64_t> row_counts(RowKind kind = RowKind::row) const;
+  [[nodiscard]] std::vector<int64_t> expired_counts() const;
   /// Memory in use, indexes included.
   [[nodiscard]] int64_t bytes() const;
 
@@ -88,8 +94,8 @@ class TableSet {
                        const std::function<void(const Family&, ThreadScratch&)>& visit) const;
   static std::span<const uint64_t> merged_ids(std::span<const SplitRequest> requests, size_t table,
                                               RowMerge& merge);
-  void step_table(size_t table, const FoundRows& found, std::span<const float> gradient,
-                  const UpdateStep& step, int64_t version);
+  void step_table(size_t table, const TableGradient& gradient, const UpdateStep& step,
+                  int64_t version);
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;

@@ -3,65 +3,99 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/mapped.h"
 #include "core/base/shape.h"
 
 namespace edl {
 
 int64_t TableSnapshot::Copies::bytes() const {
-  return static_cast<int64_t>((numbers.capacity() * sizeof(uint16_t)) +
-                              (versions.capacity() * sizeof(int64_t)) +
-                              (values.capacity() * sizeof(float)));
+  return static_cast<int64_t>(
+      (numbers.capacity() * sizeof(uint16_t)) + (ids.capacity() * sizeof(uint64_t)) +
+      (versions.capacity() * sizeof(int64_t)) + (values.capacity() * sizeof(float)));
 }
 
-TableSnapshot::TableSnapshot(std::vector<Source> sources, std::vector<std::string> variable_names,
-                             int64_t max_copy_bytes)
-    : variable_names_(std::move(variable_names)), max_copy_bytes_(max_copy_bytes) {
-  EDL_ASSERT(max_copy_bytes > 0);
-  for (Source& source : sources) {
-    const int64_t slabs = source.slabs.slab_count();
-    tables_.push_back({.name = std::move(source.name),
-                       .slabs = std::move(source.slabs),
-                       .copies = std::vector<Copies>(slabs)});
+template <typename Visit>
+void TableSnapshot::Held::each_row(int64_t slab, const Visit& visit) const {
+  const Copies& aside = copies[slab];
+  const int64_t first = slab * slabs.rows_per_slab();
+  const int64_t end = std::min(first + slabs.rows_per_slab(), slabs.rows());
+  for (int64_t row = first; row < end; ++row) {
+    const int64_t copy = aside.numbers.empty() ? -1 : aside.numbers[row - first] - 1;
+    const int64_t version = copy < 0 ? slabs.version(row) : aside.versions[copy];
+    if (version == vacant_version) continue;
+    visit(copy < 0 ? slabs.id(row) : aside.ids[copy], version,
+          copy < 0 ? slabs.values(row) : &aside.values[copy * slabs.shape().floats()]);
   }
 }
 
-RowBatch TableSnapshot::take(size_t table, int64_t min_bytes) {
-  Held& held = tables_[table];
+TableSnapshot::TableSnapshot(const std::vector<Source>& sources,
+                             std::vector<std::string> variable_names, int64_t max_copy_bytes)
+    : names_(mapped(sources, &Source::name)),
+      expired_(mapped(sources, &Source::expired)),
+      variable_names_(std::move(variable_names)),
+      max_copy_bytes_(max_copy_bytes) {
+  EDL_ASSERT(max_copy_bytes > 0);
+  for (const Source& source : sources) {
+    for (const RowStore* store : {&source.rows, &source.waiting}) {
+      stores_.push_back({.slabs = store->slabs(),
+                         .rows = store->size(),
+                         .copies = std::vector<Copies>(store->slabs().slab_count())});
+    }
+  }
+}
+
+int64_t TableSnapshot::bytes() const {
+  int64_t total = 0;
+  for (const Held& held : stores_) total += held.rows * held.slabs.shape().bytes();
+  return total;
+}
+
+int64_t TableSnapshot::bytes_changed_after(int64_t version) {
+  int64_t total = 0;
+  for (const Held& held : stores_) {
+    for (int64_t slab = 0; slab < held.slabs.slab_count(); ++slab) {
+      const std::scoped_lock lock(mutex_);
+      held.each_row(slab, [&](uint64_t /*id*/, int64_t changed, const float* /*values*/) {
+        if (changed > version) total += held.slabs.shape().bytes();
+      });
+    }
+  }
+  return total;
+}
+
+RowBatch TableSnapshot::take(size_t table, int64_t min_bytes, RowKind kind) {
+  Held& held = stores_[store_of(table, kind)];
   const RowShape row_shape = held.slabs.shape();
   const int64_t per_slab = held.slabs.rows_per_slab();
   const int64_t slabs = std::min(ceil_div(min_bytes, per_slab * row_shape.bytes()),
                                  held.slabs.slab_count() - held.slabs_taken);
-  const int64_t most_rows = std::min(slabs * per_slab, held.slabs.rows());
+  const int64_t usual_rows = std::min(slabs * per_slab, held.rows);
 
   RowBatch batch{.state_variables = std::vector<std::vector<float>>(row_shape.state_variables)};
-  batch.ids.reserve(most_rows);
-  batch.versions.reserve(most_rows);
-  batch.weights.reserve(most_rows * row_shape.dim);
+  batch.ids.reserve(usual_rows);
+  batch.versions.reserve(usual_rows);
+  batch.weights.reserve(usual_rows * row_shape.dim);
   for (std::vector<float>& variable : batch.state_variables)
-    variable.reserve(most_rows * row_shape.dim);
-  for (int64_t slab = 0; slab < slabs; ++slab) take_slab(held, batch);
+    variable.reserve(usual_rows * row_shape.dim);
+  while (held.slabs_taken < held.slabs.slab_count() &&
+         std::ssize(batch.ids) * row_shape.bytes() < min_bytes) {
+    take_slab(held, batch);
+  }
   return batch;
 }
 
 void TableSnapshot::take_slab(Held& held, RowBatch& batch) {
   const std::scoped_lock lock(mutex_);
-  const SlabList& slabs = held.slabs;
-  const Copies& copies = held.copies[held.slabs_taken];
-  const int64_t dim = slabs.shape().dim;
-  const int64_t first = held.slabs_taken * slabs.rows_per_slab();
-  const int64_t end = std::min(first + slabs.rows_per_slab(), slabs.rows());
-  for (int64_t row = first; row < end; ++row) {
-    const int64_t copy = copies.numbers.empty() ? -1 : copies.numbers[row - first] - 1;
-    const float* values =
-        copy < 0 ? slabs.values(row) : &copies.values[copy * slabs.shape().floats()];
-    batch.ids.push_back(slabs.id(row));
-    batch.versions.push_back(copy < 0 ? slabs.version(row) : copies.versions[copy]);
+  const int64_t dim = held.slabs.shape().dim;
+  held.each_row(held.slabs_taken, [&](uint64_t id, int64_t version, const float* values) {
+    batch.ids.push_back(id);
+    batch.versions.push_back(version);
     batch.weights.insert(batch.weights.end(), values, values + dim);
     for (std::vector<float>& variable : batch.state_variables) {
       values += dim;
       variable.insert(variable.end(), values, values + dim);
     }
-  }
+  });
   release_slab(held);
 }
 
@@ -73,7 +107,7 @@ void TableSnapshot::release_slab(Held& held) {
 
 void TableSnapshot::abandon() {
   const std::scoped_lock lock(mutex_);
-  for (Held& held : tables_) {
+  for (Held& held : stores_) {
     while (held.slabs_taken < held.slabs.slab_count()) release_slab(held);
   }
 }
@@ -81,12 +115,12 @@ void TableSnapshot::abandon() {
 bool TableSnapshot::is_drained() {
   const std::scoped_lock lock(mutex_);
   return std::ranges::all_of(
-      tables_, [](const Held& held) { return held.slabs_taken == held.slabs.slab_count(); });
+      stores_, [](const Held& held) { return held.slabs_taken == held.slabs.slab_count(); });
 }
 
-void TableSnapshot::preserve(size_t table, std::span<const int64_t> rows) {
+void TableSnapshot::preserve(size_t table, RowKind kind, std::span<const int64_t> rows) {
   const std::scoped_lock lock(mutex_);
-  Held& held = tables_[table];
+  Held& held = stores_[store_of(table, kind)];
   const SlabList& slabs = held.slabs;
   int64_t added_bytes = 0;
   for (const int64_t row : rows) {
@@ -96,6 +130,7 @@ void TableSnapshot::preserve(size_t table, std::span<const int64_t> rows) {
 
     added_bytes -= copies.bytes();
     copies.numbers.resize(std::min(slabs.rows_per_slab(), slabs.rows()));
+    copies.ids.push_back(slabs.id(row));
     copies.versions.push_back(slabs.version(row));
     copies.numbers[slabs.offset_of(row)] = static_cast<uint16_t>(copies.versions.size());
     const float* values = slabs.values(row);

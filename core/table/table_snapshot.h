@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/table/row_batch.h"
-#include "core/table/slab.h"
+#include "core/table/row_store.h"
 
 namespace edl {
 
@@ -19,26 +19,38 @@ class TableSnapshot {
  public:
   struct Source {
     std::string name;
-    SlabList slabs;
+    const RowStore& rows;
+    const RowStore& waiting;
+    int64_t expired = 0;
   };
 
-  TableSnapshot(std::vector<Source> sources, std::vector<std::string> variable_names,
+  TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> variable_names,
                 int64_t max_copy_bytes);
 
-  [[nodiscard]] size_t table_count() const { return tables_.size(); }
-  [[nodiscard]] const std::string& name(size_t table) const { return tables_[table].name; }
-  [[nodiscard]] RowShape shape(size_t table) const { return tables_[table].slabs.shape(); }
-  [[nodiscard]] int64_t rows(size_t table) const { return tables_[table].slabs.rows(); }
+  [[nodiscard]] size_t table_count() const { return names_.size(); }
+  [[nodiscard]] const std::string& name(size_t table) const { return names_[table]; }
+  [[nodiscard]] int64_t expired(size_t table) const { return expired_[table]; }
+  [[nodiscard]] RowShape shape(size_t table, RowKind kind) const {
+    return stores_[store_of(table, kind)].slabs.shape();
+  }
+  [[nodiscard]] int64_t rows(size_t table, RowKind kind) const {
+    return stores_[store_of(table, kind)].rows;
+  }
   [[nodiscard]] const std::vector<std::string>& variable_names() const { return variable_names_; }
+
+  /// The size of all rows and waiting ids.
+  [[nodiscard]] int64_t bytes() const;
+  /// The size of those that changed after `version`. Call this before any `take`.
+  [[nodiscard]] int64_t bytes_changed_after(int64_t version);
 
   /// Gives the writer the table's next rows, in whole slabs, until they reach `min_bytes` or end.
   /// Frees the copies of those rows, which steps then no longer copy.
-  [[nodiscard]] RowBatch take(size_t table, int64_t min_bytes);
+  [[nodiscard]] RowBatch take(size_t table, int64_t min_bytes, RowKind kind = RowKind::row);
   /// Frees all copies and leaves nothing to take. A writer calls this when it gives up.
   void abandon();
 
   /// Copies rows aside. The training thread calls this before it changes them.
-  void preserve(size_t table, std::span<const int64_t> rows);
+  void preserve(size_t table, RowKind kind, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
   [[nodiscard]] bool is_drained();
 
@@ -46,6 +58,7 @@ class TableSnapshot {
   /// The rows of one slab that were copied aside.
   struct Copies {
     std::vector<uint16_t> numbers;  // By offset in the slab: 1 + the number of its copy, or 0.
+    std::vector<uint64_t> ids;
     std::vector<int64_t> versions;
     std::vector<float> values;
 
@@ -53,19 +66,28 @@ class TableSnapshot {
   };
 
   struct Held {
-    std::string name;
     SlabList slabs;
+    int64_t rows = 0;            // Without the vacant ones.
     std::vector<Copies> copies;  // Per slab.
     int64_t slabs_taken = 0;
+
+    /// Calls `visit(id, version, values)` for each row that the slab had at the snapshot's moment.
+    template <typename Visit>
+    void each_row(int64_t slab, const Visit& visit) const;
   };
 
+  static size_t store_of(size_t table, RowKind kind) {
+    return (table * row_kinds.size()) + static_cast<size_t>(kind);
+  }
   void take_slab(Held& held, RowBatch& batch);
   void release_slab(Held& held);
 
   /// Guards `copies` and `slabs_taken`. A step changes rows without the lock, but only rows that
   /// have a copy or were taken, and the writer reads neither kind from the slab.
   std::mutex mutex_;
-  std::vector<Held> tables_;
+  std::vector<Held> stores_;
+  std::vector<std::string> names_;
+  std::vector<int64_t> expired_;
   std::vector<std::string> variable_names_;
   std::atomic<int64_t> copy_bytes_ = 0;
   int64_t max_copy_bytes_;

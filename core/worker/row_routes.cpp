@@ -12,11 +12,24 @@ namespace edl {
 RowRoutes::RowRoutes(const StateLayout& layout, int shards, Allocator& allocator)
     : layout_(layout), allocator_(allocator), routes_(shards) {}
 
+template <typename Value>
+void RowRoutes::split(const std::vector<Value>& values, Blob Route::* member) {
+  std::vector<Value*> next;
+  for (Route& route : routes_) {
+    const size_t count = std::accumulate(route.counts.begin(), route.counts.end(), size_t{0});
+    route.*member = allocator_.allocate(count * sizeof(Value));
+    next.push_back((route.*member).template as<Value>().data());
+  }
+  for (size_t i = 0; i < shard_of_.size(); ++i) *next[shard_of_[i]]++ = values[i];
+}
+
 void RowRoutes::plan(const TableIds& ids) {
   counts_ = ids.counts;
   floats_ = row_floats(layout_, counts_);
+  const bool counts_ids = layout_.counts_ids();
   if (routes_.size() == 1) {
     routes_[0].ids = allocator_.copy_of(std::span(ids.ids));
+    if (counts_ids) routes_[0].occurrences = allocator_.copy_of(std::span(ids.occurrences));
     routes_[0].counts = counts_;
     routes_[0].floats = floats_;
     return;
@@ -31,14 +44,9 @@ void RowRoutes::plan(const TableIds& ids) {
       ++routes_[shard].counts[table];
     }
   }
-  std::vector<uint64_t*> next;
-  for (Route& route : routes_) {
-    const size_t count = std::accumulate(route.counts.begin(), route.counts.end(), size_t{0});
-    route.ids = allocator_.allocate(count * sizeof(uint64_t));
-    route.floats = row_floats(layout_, route.counts);
-    next.push_back(route.ids.as<uint64_t>().data());
-  }
-  for (size_t i = 0; i < shard_of_.size(); ++i) *next[shard_of_[i]]++ = ids.ids[i];
+  for (Route& route : routes_) route.floats = row_floats(layout_, route.counts);
+  split(ids.ids, &Route::ids);
+  if (counts_ids) split(ids.occurrences, &Route::occurrences);
 }
 
 template <typename Move>

@@ -16,6 +16,7 @@ class RowRoutes {
 
   struct Route {
     Blob ids;
+    Blob occurrences;              // Per id. Empty unless some table counts ids.
     std::vector<uint32_t> counts;  // Per table.
     size_t floats = 0;             // The total size of these ids' rows.
   };
@@ -28,6 +29,9 @@ class RowRoutes {
   [[nodiscard]] std::vector<Blob> scatter(const Blob& rows) const;
 
  private:
+  /// Splits one value per id by shard, into the given member of each route.
+  template <typename Value>
+  void split(const std::vector<Value>& values, Blob Route::* member);
   /// Calls `move(shard, offset in the shard's rows, offset in all rows, dim)` for each id.
   template <typename Move>
   void each_row(const Move& move) const;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
 #include <future>
 #include <string>
 
@@ -16,6 +15,7 @@
 
 #include "core/base/text.h"
 #include "core/checkpoint/save.h"
+#include "scripts/bench/figures.h"
 
 namespace edl {
 namespace {
@@ -27,22 +27,14 @@ constexpr int64_t dim = 16;
 constexpr int64_t ids_per_step = int64_t{26} * 512;
 constexpr int64_t speed_rows = 1'000'000;
 
-/// A line of /proc/self/status, in bytes.
-double memory_figure(const std::string& name) {
-  std::ifstream status("/proc/self/status");
-  double kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == name) status >> kilobytes;
-  }
-  return kilobytes * 1024;
-}
-
 enum class Work : uint8_t { update, pull_and_update };
 
 /// Trains one table in steps of distinct ids. Row n has the id `mix_bits(n)`.
 class Trainer {
  public:
-  Trainer() : tables({{"table", dim, {Initializer::Kind::uniform, 0.05F}}}, adagrad(), 0) {}
+  Trainer()
+      : tables({{"table", dim, {Initializer::Kind::uniform, 0.05F}}}, adagrad().tables.optimizer,
+               0) {}
 
   /// Returns the longest step.
   Seconds grow_to(int64_t target_rows) {
@@ -70,13 +62,6 @@ class Trainer {
   TableSet tables;
 
  private:
-  static std::shared_ptr<const Optimizer> adagrad() {
-    Problems problems;
-    return read_optimization(config::parse_value("{name='adagrad'}"), config::parse_value("{}"),
-                             problems)
-        .tables.optimizer;
-  }
-
   Seconds step(Work work) {
     const auto count = static_cast<uint32_t>(ids_.size());
     const RowRequest request{ids_, {&count, 1}};
@@ -93,12 +78,6 @@ class Trainer {
   std::vector<uint64_t> ids_;
   std::vector<float> values_;
 };
-
-bool at_most(std::string_view what, double measured, double target) {
-  fmt::print("{:<52}{:>9.1f}   target {:g} or less{}\n", what, measured, target,
-             measured <= target ? "" : "   MISSED");
-  return measured <= target;
-}
 
 double million_ids_per_second(Trainer& trainer, Work work) {
   std::vector<Seconds> steps(301);

@@ -10,7 +10,7 @@ TEST_CASE("inspect shows what training reported, with tensors and tables") {
   ClicksWorkspace w;
   const Json trained = w.result("train job.toml");
   const Json inspected = w.inspect("runs/job/latest");
-  CHECK(inspected.at("format_version") == 1);
+  CHECK(inspected.at("format_version") == 2);
   CHECK(inspected.at("model_version") == 10);
   CHECK(inspected.at("weights_digest") == trained.at("weights_digest"));
   CHECK(inspected.at("metrics") == trained.at("metrics"));
@@ -84,7 +84,7 @@ TEST_CASE("a refused export says why, and leaves every file as it was") {
   CHECK(contains(w.mistake("export nowhere" + output), "`nowhere` does not exist"));
   CHECK(contains(w.mistake("export run --output run/checkpoints/version-4/model.safetensors"),
                  "lies inside a checkpoint"));
-  w.flip_last_bit("run/checkpoints/version-8/tables-0-0.safetensors");
+  w.flip_last_bit(w.part_of("run/checkpoints/version-8"));
   CHECK(contains(w.mistake("export run --model-version 8" + output), "is damaged"));
 
   CHECK(w.list("out") == std::vector<std::string>{"model.safetensors"});

@@ -1,6 +1,7 @@
 #include "tests/e2e/clicks.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -62,6 +63,15 @@ int64_t ClicksWorkspace::user_rows(const std::string& path) {
   int64_t most = 0;
   for (const Json& table : tables) most = std::max(most, table.at("rows").get<int64_t>());
   return most;
+}
+
+std::string ClicksWorkspace::part_of(const std::string& folder, int shard) const {
+  const std::vector<std::string> names = list(folder);
+  const auto part = std::ranges::find_if(names, [&](const std::string& name) {
+    return name.starts_with(fmt::format("tables-{}-", shard));
+  });
+  REQUIRE(part != names.end());
+  return std::filesystem::path(folder) / *part;
 }
 
 void ClicksWorkspace::flip_last_bit(const std::string& name) {

@@ -20,6 +20,8 @@ struct ClicksWorkspace : Workspace {
   Json inspect(const std::string& path);
   /// The rows of the largest table, which is the users'.
   int64_t user_rows(const std::string& path);
+  /// The path of the first part that a server wrote for the checkpoint in `folder`.
+  [[nodiscard]] std::string part_of(const std::string& folder, int shard = 0) const;
   void flip_last_bit(const std::string& name);
 };
 

@@ -47,7 +47,8 @@ TEST_CASE("a resume passes over a damaged checkpoint with a warning, and ends as
   w.train("run", options + "1");
   std::string file = "run/checkpoints/version-10/";
   SUBCASE("a flipped bit") { w.flip_last_bit(file += "model.safetensors"); }
-  SUBCASE("a missing shard") { std::filesystem::remove(w.path(file += "tables-1-0.safetensors")); }
+  SUBCASE("a missing shard") { std::filesystem::remove(w.path(file = w.part_of(file, 1))); }
+  SUBCASE("a flipped bit in a table") { w.flip_last_bit(file = w.part_of(file, 1)); }
   SUBCASE("a cut manifest") { w.write(file += "manifest.json", "{\n"); }
 
   const Finished evaluated = w.run("evaluate job.toml --checkpoint run --json");

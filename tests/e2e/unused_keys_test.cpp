@@ -61,8 +61,9 @@ TEST_CASE("a table's keys about vectors leave a column in the role that its list
 TEST_CASE("a table that contradicts a column's list is refused") {
   ClicksWorkspace w;
 
-  CHECK(contains(w.mistake("check job.toml --set features.user.min_count=2"),
-                 "`min_count` does not apply to `user`, which is in `data.ids`"));
+  CHECK(contains(
+      w.mistake("check job.toml --set data.numeric=price --set features.price.min_count=2"),
+      "`min_count` does not apply to `price`, which is in `data.numeric`"));
   CHECK(contains(w.mistake("check job.toml --set data.numeric=price --set features.price.table=t"),
                  "`table` does not apply to `price`, which is in `data.numeric`"));
   CHECK(contains(w.mistake("check job.toml --set data.ignore=price --set features.price.fill=0"),

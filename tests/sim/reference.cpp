@@ -8,6 +8,7 @@
 #include "core/base/blob.h"
 #include "core/base/denormals.h"
 #include "core/checkpoint/load.h"
+#include "core/graph/graph.h"
 #include "core/job/schedule.h"
 #include "core/master/score_collector.h"
 #include "core/optim/clip.h"
@@ -47,10 +48,19 @@ Blob rows_of(const Plan& plan, const ModelState& state, const TableIds& ids,
   if (unseen != nullptr) unseen->read({.ids = ids.ids, .counts = ids.counts}, {}, rows);
   each_id(layout, ids, [&](size_t table, uint64_t id, size_t offset) {
     const auto row = state.tables[table].find(id);
-    if (row == state.tables[table].end()) return;
-    std::copy_n(row->second.begin(), layout.tables[table].dim, &rows[offset]);
+    if (row != state.tables[table].end()) {
+      std::copy_n(row->second.begin(), layout.tables[table].dim, &rows[offset]);
+    } else if (layout.tables[table].life_cycle.min_count > 1) {
+      std::fill_n(&rows[offset], layout.tables[table].dim, 0);
+    }
   });
   return aligned_copy(rows);
+}
+
+/// The tables with no life cycle, in which every unseen id reads as its initial value.
+std::vector<TableSpec> plain_tables(std::vector<TableSpec> tables) {
+  for (TableSpec& table : tables) table.life_cycle = {};
+  return tables;
 }
 
 struct SlotResult {
@@ -71,9 +81,12 @@ class SerialTrainer {
                            {.minibatch_size = plan.job.train.minibatch_size,
                             .seed = static_cast<uint64_t>(plan.job.seed)})),
         network_(plan.model.make_network({.max_records = plan.job.train.minibatch_size})),
-        no_rows_(layout_.tables, plan.optimization.tables.optimizer, plan.job.seed) {
+        no_rows_(plain_tables(layout_.tables), plan.optimization.tables.optimizer, plan.job.seed) {
     state_.dense.resize(layout_.size);
     state_.tables.resize(layout_.tables.size());
+    state_.waiting.resize(layout_.tables.size());
+    state_.last_used.resize(layout_.tables.size());
+    state_.expired.resize(layout_.tables.size());
     for (const TensorSpec& tensor : layout_.tensors) {
       initialize(tensor, plan.job.seed,
                  std::span(state_.dense).subspan(tensor.offset, tensor.size()));
@@ -93,6 +106,7 @@ class SerialTrainer {
       }
       step_dense(step, mean_dense(slots, records), records);
       step_tables(step, slots, records);
+      expire(step + 1);
       step_average(step);
     }
     if (!average_.empty()) state_.dense = average_;
@@ -105,6 +119,7 @@ class SerialTrainer {
     SlotResult slot{.records = static_cast<double>(minibatch_.records),
                     .dense = aligned_copy(state_.dense),
                     .ids = network_->ids(minibatch_)};
+    count_ids();
     const Blob weights = aligned_copy(state_.dense);
     slot.initial_rows = rows_of(plan_, state_, slot.ids, &no_rows_);
     slot.rows = HeapAllocator().allocate(slot.initial_rows.size());
@@ -193,18 +208,54 @@ class SerialTrainer {
           const float value = slot.rows.as<float>()[offset + i];
           sum->second[i] = is_first ? share * value : std::fma(share, value, sum->second[i]);
         }
-        const std::span<const float> initial = slot.initial_rows.as<float>().subspan(offset, dim);
-        const auto [row, is_new] =
-            state_.tables[table].try_emplace(id, initial.begin(), initial.end());
-        if (!is_new) return;
-        for (const StateVariable& kept : choice.optimizer->state_variables()) {
-          row->second.insert(row->second.end(), dim, kept.initial);
-        }
       });
     }
     for (const auto& [key, sum] : sums) {
-      float* row = state_.tables[key.first].at(key.second).data();
+      const auto [table, id] = key;
+      state_.last_used[table][id] = step + 1;
+      if (!state_.tables[table].contains(id)) {
+        if (state_.waiting[table][id] < layout_.tables[table].life_cycle.min_count) continue;
+        state_.waiting[table].erase(id);
+        state_.tables[table][id] = new_row(table, id);
+      }
+      float* row = state_.tables[table][id].data();
       choice.optimizer->update_rows(update_at(step, choice), std::ssize(sum), sum, {&row, 1});
+    }
+  }
+
+  /// Counts the minibatch's ids that have no row, from its records.
+  void count_ids() {
+    const std::vector<TableUse>& uses = plan_.model.graph().table_uses;
+    for (size_t table = 0; table < uses.size(); ++table) {
+      for (const int field : uses[table].fields) {
+        for (const uint64_t id : minibatch_.ids[field].values) {
+          if (id == uses[table].padding_id || state_.tables[table].contains(id)) continue;
+          ++state_.waiting[table][id];
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<float> new_row(size_t table, uint64_t id) const {
+    std::vector<uint32_t> counts(layout_.tables.size());
+    counts[table] = 1;
+    std::vector<float> row(layout_.tables[table].dim);
+    no_rows_.read({.ids = {&id, 1}, .counts = counts}, {}, row);
+    for (const StateVariable& kept : plan_.optimization.tables.optimizer->state_variables()) {
+      row.insert(row.end(), layout_.tables[table].dim, kept.initial);
+    }
+    return row;
+  }
+
+  void expire(int64_t version) {
+    for (size_t table = 0; table < layout_.tables.size(); ++table) {
+      const int64_t steps = layout_.tables[table].life_cycle.expire_after_steps;
+      std::erase_if(state_.last_used[table], [&](const auto& used) {
+        if (steps == 0 || version - used.second < steps) return false;
+        state_.waiting[table].erase(used.first);
+        state_.expired[table] += static_cast<int64_t>(state_.tables[table].erase(used.first));
+        return true;
+      });
     }
   }
 
@@ -219,6 +270,26 @@ class SerialTrainer {
   std::vector<std::vector<float>> optimizer_state_;
   std::vector<float> average_;
 };
+
+/// How the counts and the ages in `tables` differ from those of `state`, or "".
+std::string life_cycle_difference(const ModelState& state, TableSet& tables) {
+  if (tables.expired_counts() != state.expired) return "other numbers of rows have expired";
+  const std::shared_ptr<TableSnapshot> snapshot = tables.snapshot();
+  for (size_t table = 0; table < state.tables.size(); ++table) {
+    std::map<uint64_t, int64_t> waiting;
+    std::map<uint64_t, int64_t> last_used;
+    for (const RowKind kind : row_kinds) {
+      const RowBatch all = snapshot->take(table, int64_t{1} << 40U, kind);
+      for (size_t i = 0; i < all.ids.size(); ++i) {
+        last_used[all.ids[i]] = all.versions[i];
+        if (kind == RowKind::waiting) waiting[all.ids[i]] = std::lround(all.weights[i]);
+      }
+    }
+    if (waiting != state.waiting[table]) return "the counts of the waiting ids differ";
+    if (last_used != state.last_used[table]) return "the ages differ";
+  }
+  return "";
+}
 
 }  // namespace
 
@@ -272,7 +343,8 @@ std::string difference(const Plan& plan, const ModelState& state, FileSystem& fi
   std::vector<std::vector<float>> variables(plan.optimization.dense.stored_variables().size(),
                                             dense);
   TableSet tables(layout.tables, plan.optimization.tables.optimizer, plan.job.seed);
-  load_shard(files, {.path = checkpoint}, layout, plan.optimization, plan.job.seed,
+  load_shard(files, {.path = checkpoint, .with_optimizer = true}, layout, plan.optimization,
+             plan.job.seed,
              {.weights = dense,
               .state_variables = {variables.begin(), variables.end()},
               .tables = &tables});
@@ -288,7 +360,8 @@ std::string difference(const Plan& plan, const ModelState& state, FileSystem& fi
   }
   std::vector<float> rows(row_floats(layout, ids.counts));
   tables.read({.ids = ids.ids, .counts = ids.counts}, {}, rows);
-  return same_bits(rows, rows_of(plan, state, ids, nullptr).as<float>()) ? "" : "the rows differ";
+  if (!same_bits(rows, rows_of(plan, state, ids, nullptr).as<float>())) return "the rows differ";
+  return life_cycle_difference(state, tables);
 }
 
 }  // namespace edl::sim

@@ -15,6 +15,11 @@ struct ModelState {
   std::vector<float> dense;
   /// Per table: each id's weights, and then its optimizer state.
   std::vector<std::map<uint64_t, std::vector<float>>> tables;
+  /// Per table: the counts of the ids that wait for a row.
+  std::vector<std::map<uint64_t, int64_t>> waiting;
+  /// Per table: the version that each row or waiting id was last used for.
+  std::vector<std::map<uint64_t, int64_t>> last_used;
+  std::vector<int64_t> expired;  // Per table.
 };
 
 ModelState train_serially(const Plan& plan);

@@ -26,8 +26,13 @@ Plan random_plan(SeededRandom& random, std::string& story) {
   };
   const auto model =
       random.one_of<std::string>({"linear", "normed", "normed", "deepfm_functional_api",
-                                  "deepfm_functional_api", "deepfm_functional_api", "deepfm"});
-  if (model == "deepfm") set("model.params", "'hidden=[3];embedding_dim=2'");
+                                  "deepfm_functional_api", "deepfm", "deepfm"});
+  if (model == "deepfm") {
+    set("model.params", "'hidden=[3];embedding_dim=2'");
+    set("features.some.columns", random.one_of<std::string>({"'c*'", "'c1*'"}));
+    set("features.some.min_count", random.between(2, 3), 0.5);
+    set("features.some.expire_after_steps", random.between(1, 6), 0.5);
+  }
   if (model == "deepfm_functional_api") {
     set("model.params", "'input_dim=40;embedding_dim=3;input_length=4;fc_unit=5'");
   }
@@ -105,7 +110,8 @@ class Auditor {
 void check_command(const Plan& plan, const Outcome& outcome, const FaultInjector& injector) {
   if (const std::optional<Diagnostic>& error = outcome.error) {
     require(injector.harmed_disk(), "the job failed: " + error->message);
-    require(error->code == "checkpoint_failed" || error->code == "io_error",
+    require(error->code == "checkpoint_failed" || error->code == "io_error" ||
+                error->code == no_whole_checkpoint_code,
             "a disk fault ended the job with: " + error->message);
   }
   const Restarts& restarts = outcome.restarts;
@@ -158,7 +164,13 @@ void play(uint64_t seed, std::string& story) {
       check_result(plan, files, *outcome, injector);
       return;
     }
-    story += "--resume\n";
+    const bool is_refused =
+        outcome && outcome->error && outcome->error->code == no_whole_checkpoint_code;
+    if (is_refused) {
+      files.set_gate({});
+      files.remove("/run/checkpoints");
+    }
+    story += is_refused ? "the checkpoints are removed; --resume\n" : "--resume\n";
   }
   require(false, "resuming never finishes the job");
 }

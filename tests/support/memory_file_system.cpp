@@ -25,6 +25,7 @@ class MemoryFileSystem::Reader final : public InputFile {
       throw IoError("cannot read `" + path_ + "`: it ends too early");
     }
     std::memcpy(bytes.data(), contents_->bytes.data() + offset, bytes.size());
+    files_.bytes_read_[path_] += std::ssize(bytes);
   }
 
  private:
@@ -95,6 +96,15 @@ void MemoryFileSystem::lose_unsynced() {
   for (const auto& [path, contents] : entries_) {
     if (contents) contents->bytes.resize(contents->synced);
   }
+}
+
+int64_t MemoryFileSystem::bytes_read(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  int64_t total = 0;
+  for (const auto& [path, bytes] : bytes_read_) {
+    if (path.find(text) != std::string::npos) total += bytes;
+  }
+  return total;
 }
 
 std::vector<std::string> MemoryFileSystem::files_below(const std::string& folder) {
@@ -181,6 +191,15 @@ void MemoryFileSystem::remove(const std::string& path) {
   for (const std::string& name : list(path)) remove((path + '/').append(name));
   pass_gate(FileChange::Kind::remove, path);
   entries_.erase(path);
+}
+
+bool MemoryFileSystem::link(const std::string& from, const std::string& to) {
+  const std::scoped_lock lock(mutex_);
+  require_parent(to);
+  if (!exists(from) || is_folder(from) || exists(to)) return false;
+  if (gate_ && !gate_({.kind = FileChange::Kind::link, .path = to})) return false;
+  entries_[to] = entries_.at(from);
+  return true;
 }
 
 void MemoryFileSystem::pass_gate(FileChange::Kind kind, const std::string& path) {

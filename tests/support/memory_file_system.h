@@ -14,10 +14,10 @@ namespace edl::test {
 
 /// A change that a MemoryFileSystem is about to make.
 struct FileChange {
-  enum class Kind : uint8_t { create, write, sync, make_folder, rename, remove };
+  enum class Kind : uint8_t { create, write, sync, make_folder, rename, remove, link };
 
   Kind kind = Kind::create;
-  std::string path;  // For a rename, the new path.
+  std::string path;  // For a rename or a link, the new path.
 };
 
 /// A disk in memory, into which tests can inject faults. Paths are compared as text, so they must
@@ -34,6 +34,8 @@ class MemoryFileSystem final : public FileSystem {
   void flip_bit(const std::string& path, uint64_t bit);
   /// Simulates a power cut: each file is cut back to its length at its last `sync`.
   void lose_unsynced();
+  /// How many bytes have been read from the files whose paths hold `text`.
+  [[nodiscard]] int64_t bytes_read(std::string_view text);
   /// The paths of all files below a folder, sorted.
   [[nodiscard]] std::vector<std::string> files_below(const std::string& folder);
 
@@ -47,6 +49,7 @@ class MemoryFileSystem final : public FileSystem {
   void make_folders(const std::string& path) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
+  [[nodiscard]] bool link(const std::string& from, const std::string& to) override;
 
  private:
   struct Contents {
@@ -63,6 +66,7 @@ class MemoryFileSystem final : public FileSystem {
 
   std::recursive_mutex mutex_;  // Recursive, so that a gate may look at the files.
   Gate gate_;
+  std::map<std::string, int64_t> bytes_read_;  // By path.
   /// By path, with null for a folder. Open files share the contents, as they would an inode.
   std::map<std::string, std::shared_ptr<Contents>> entries_;
 };

@@ -11,6 +11,7 @@ namespace edl {
 namespace {
 
 using test::contains;
+using test::file_starting;
 using test::FileChange;
 using test::mistake_in;
 using Names = std::vector<std::string>;
@@ -98,8 +99,8 @@ TEST_CASE("a commit fails when a server's file has not arrived") {
   SavingRun run;
   run.cluster.step();
   run.files.set_gate([&](const FileChange& change) {
-    if (change.path.ends_with("model.safetensors")) {
-      run.files.remove("run/checkpoints/staging-1-1/tables-1-0.safetensors");
+    if (change.kind == FileChange::Kind::create && change.path.ends_with("model.safetensors")) {
+      run.files.remove(file_starting(run.files, "run/checkpoints/staging-1-1", "tables-1-0"));
     }
     return true;
   });
@@ -131,7 +132,7 @@ TEST_CASE("damaged checkpoints, higher or lower, do not push good ones out") {
   run.files.make_folders("run/checkpoints/version-98");
   run.files.make_folders("run/checkpoints/version-99");
   run.advance(2, 2);
-  run.files.remove("run/checkpoints/version-2/tables-0-0.safetensors");
+  run.files.remove(file_starting(run.files, "run/checkpoints/version-2", "tables-0-0"));
   run.advance(1, 2);
   CHECK(run.folders() == Names{"version-1", "version-2", "version-3", "version-98", "version-99"});
   run.advance(1, 2);
@@ -140,11 +141,11 @@ TEST_CASE("damaged checkpoints, higher or lower, do not push good ones out") {
 
 TEST_CASE("a fault in any file is named, and the checkpoint before is used with a warning") {
   const auto check_each_file = [](const auto& damage) {
-    for (const std::string name : {"manifest.json", "model.safetensors", "optimizer.safetensors",
-                                   "tables-1-0.safetensors"}) {
-      const std::string path = "run/checkpoints/version-2/" + name;
+    for (const std::string name :
+         {"manifest.json", "model.safetensors", "optimizer.safetensors", "tables-1-0"}) {
       SavingRun run;
       run.advance(2);
+      const std::string path = file_starting(run.files, "run/checkpoints/version-2", name);
       damage(run.files, path);
       CHECK(verify_checkpoint(run.files, "run/checkpoints/version-2").size() == 1);
       CHECK(run.locate().version == 1);

@@ -142,8 +142,8 @@ TEST_CASE("a manifest notices a flipped bit in any byte, and a cut anywhere") {
 
 TEST_CASE("a manifest of a newer format, or one that points out of its folder, is refused") {
   CHECK(contains(
-      mistake_in([] { manifest_from_text(sealed_manifest(R"({"format_version": 2,)"), "m"); }),
-      "has format version 2, and this edl reads up to 1"));
+      mistake_in([] { manifest_from_text(sealed_manifest(R"({"format_version": 3,)"), "m"); }),
+      "has format version 3, and this edl reads up to 2"));
   Manifest manifest = filled_manifest();
   manifest.files.front().name = "../other.safetensors";
   CHECK(contains(mistake_in([&] { manifest_from_text(manifest_to_text(manifest), "m"); }),

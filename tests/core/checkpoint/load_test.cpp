@@ -94,11 +94,11 @@ TEST_CASE("a large table is saved in several files, and loads whole") {
   std::iota(users.begin(), users.end(), 0);
   cluster.step(users);
   const Committed saved = cluster.save();
-  CHECK(files.exists(saved.folder + "/tables-0-2.safetensors"));
+  CHECK(files.exists(test::file_starting(files, saved.folder, "tables-0-2")));
   CHECK(ToyCluster(files, 2, {.path = saved.folder}).save().weights_digest == saved.weights_digest);
 }
 
-TEST_CASE("rows keep their last version on a resume, and lose it in a new run") {
+TEST_CASE("rows keep their last version on a resume, and their age in a new run") {
   MemoryFileSystem files;
   ToyCluster cluster(files, 2);
   cluster.step({9});
@@ -108,7 +108,7 @@ TEST_CASE("rows keep their last version on a resume, and lose it in a new run") 
     ToyCluster loaded(files, 1, {.path = folder, .with_optimizer = true, .new_run = new_run});
     CHECK(loaded.state.optimizer_updates == 2);
     CHECK(loaded.tables[0].snapshot()->take(0, 1).versions ==
-          std::vector<int64_t>{new_run ? 0 : 1});
+          std::vector<int64_t>{new_run ? -1 : 1});
   }
 }
 
@@ -130,9 +130,10 @@ TEST_CASE("without the optimizer its state starts afresh, and skipped parts come
 TEST_CASE("loading refuses a file with a flipped bit") {
   MemoryFileSystem files;
   const std::string folder = save_after_steps(files, 1, 1).folder;
-  files.flip_bit(folder + "/tables-0-0.safetensors", ~uint64_t{0});
+  const std::string part = test::file_starting(files, folder, "tables-0-0");
+  files.flip_bit(part, ~uint64_t{0});
   CHECK(contains(mistake_in([&] { return ToyCluster(files, 1, {.path = folder}); }),
-                 "tables-0-0.safetensors` is damaged"));
+                 part + "` is damaged"));
 }
 
 TEST_CASE("a receipt reports a row that has overflowed, and loading names such a table") {

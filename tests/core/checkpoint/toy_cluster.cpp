@@ -1,6 +1,9 @@
 #include "tests/core/checkpoint/toy_cluster.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "core/checkpoint/catalog.h"
 
 namespace edl::test {
 
@@ -28,12 +31,21 @@ Optimization optimization_named(const std::string& name) {
                            problems);
 }
 
+std::string file_starting(FileSystem& files, const std::string& folder, std::string_view prefix) {
+  const std::vector<std::string> names = files.list(folder);
+  const auto found = std::ranges::find_if(
+      names, [&](const std::string& name) { return name.starts_with(prefix); });
+  EDL_ASSERT(found != names.end());
+  return folder + "/" + *found;
+}
+
 ToyCluster::ToyCluster(FileSystem& files, int shards, const StateSource& source,
-                       const std::string& optimizer)
+                       const std::string& optimizer, LifeCycle users)
     : files_(&files),
       shards_(shards),
       layout_(toy_layout()),
       optimization_(optimization_named(optimizer)) {
+  layout_.tables[0].life_cycle = users;
   weights.assign(layout_.size, NAN);
   state_variables.assign(optimization_.dense.optimizer->state_variables().size(), weights);
   for (int shard = 0; shard < shards; ++shard) {
@@ -47,7 +59,10 @@ ToyCluster::ToyCluster(FileSystem& files, int shards, const StateSource& source,
       target.state_variables.push_back(piece(variable, shard));
     state.optimizer_updates = load_shard(files, source, layout_, optimization_, 0, target);
   }
-  if (!source.new_run) state.version = state.optimizer_updates;
+  if (source.new_run || !source.with_optimizer) return;
+  const Manifest manifest = open_checkpoint(files, source.path).manifest;
+  state.version = manifest.state.version;
+  previous_digest = manifest.weights_digest;
 }
 
 std::span<float> ToyCluster::piece(std::vector<float>& vector, int shard) const {
@@ -81,7 +96,10 @@ void ToyCluster::step(const std::vector<uint64_t>& users) {
       ++own.counts.front();
       for (int i = 0; i < 4; ++i) gradients.push_back(key.with(id).normal(i));
     }
-    tables[shard].apply({own.ids, own.counts}, gradients, update, state.version);
+    own.occurrences.assign(own.ids.size(), 1);
+    const RowGradient only{
+        .request = {own.ids, own.counts}, .rows = gradients, .occurrences = own.occurrences};
+    tables[shard].apply({&only, 1}, update, state.version);
   }
 }
 
@@ -90,6 +108,7 @@ Committed ToyCluster::save(int64_t keep, uint64_t generation) {
   CommitRequest request{.checkpoints = "run/checkpoints",
                         .staging = staging_folder("run/checkpoints", state.version, generation),
                         .state = state,
+                        .previous_digest = previous_digest,
                         .provenance = &provenance,
                         .layout = &layout_,
                         .optimization = &optimization_,
@@ -102,10 +121,13 @@ Committed ToyCluster::save(int64_t keep, uint64_t generation) {
       request.dense.state_variables[variable].push_back(
           heap.copy_of(piece(state_variables[variable], shard)));
     }
-    request.table_receipts.push_back(
-        save_tables(*files_, request.staging, shard, *tables[shard].snapshot()));
+    request.table_receipts.push_back(save_tables(
+        *files_, request.staging, shard, *tables[shard].snapshot(),
+        {request.checkpoints, state.version, previous_digest, shards_, keep, state.best_version}));
   }
-  return commit(*files_, request);
+  Committed committed = commit(*files_, request);
+  previous_digest = committed.weights_digest;
+  return committed;
 }
 
 std::vector<float> ToyCluster::user_row(uint64_t id) const {

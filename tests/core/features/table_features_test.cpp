@@ -217,7 +217,7 @@ TEST_CASE("keys that contradict each other or the data are refused") {
   CHECK(contains(table.refusal("ids = 'z*'"), "no column `z*`"));
   CHECK(contains(table.refusal("ignore = '*'"), "no column to learn from"));
   CHECK(contains(table.refusal("[features.a]\nboundaries = [2, 1]"), "do not rise"));
-  CHECK(contains(table.refusal("[features.b]\ntype = 'ids'\nmin_count = 2"), "does not apply"));
+  CHECK(contains(table.refusal("[features.a]\ntype = 'numeric'\nmin_count = 2"), "does not apply"));
   CHECK(table.fit("numeric = '*'\ncategorical = 'b'").features.schema().ids.size() == 1);
 }
 

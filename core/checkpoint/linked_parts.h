@@ -1,0 +1,31 @@
+// The parts that a checkpoint takes over from an older one, its base, by hard links.
+//
+// A flipped bit in a shared part ruins every checkpoint that has it. So the base is the checkpoint
+// before the last: that makes two chains which take turns, and which never share a part.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/file_system.h"
+#include "core/checkpoint/manifest.h"
+#include "core/checkpoint/save.h"
+#include "core/table/table_snapshot.h"
+
+namespace edl {
+
+struct LinkedParts {
+  /// The rows that changed after this version remain to be written. Unset if all rows do.
+  std::optional<int64_t> base_version;
+  std::vector<StoredFile> files;
+  std::string damaged;  // The name of a part that failed its checksum, so that nothing was linked.
+};
+
+/// Links the shard's parts of the base into `staging`, and verifies them. Links nothing if there is
+/// no base, if the file system cannot, or if it is time to compact the parts by writing all rows.
+LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
+                       TableSnapshot& snapshot, const SaveContext& context);
+
+}  // namespace edl

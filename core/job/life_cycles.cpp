@@ -1,0 +1,118 @@
+#include "core/job/life_cycles.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/graph/graph.h"
+
+namespace edl {
+namespace {
+
+/// A waiting id's count is a 32-bit float, which is exact up to here.
+constexpr int64_t max_admission_count = int64_t{1} << 24U;
+
+struct AskedLifeCycle {
+  LifeCycle life_cycle;
+  std::string key;  // The job key to name in a refusal.
+};
+
+/// A glob may cover columns of other types, which a list in [data] has taken from its table.
+bool may_have_rows(const Feature& feature) {
+  using enum Feature::Type;
+  return feature.type == ids || feature.type == categorical || feature.type == buckets;
+}
+
+/// Whether a feature was made by a [features.NAME] table. A feature has its table's name, unless
+/// that table has several columns: then it has its column's.
+bool is_made_by(const Feature& feature, const FeatureOptions& table, const Features::Parts& parts,
+                const DataOptions& options) {
+  const auto covers = [&](const FeatureOptions& some, const Feature& input) {
+    return covers_column(some.column_patterns(), input.column.name,
+                         options.columns.empty() ? parts.header : options.columns);
+  };
+  const auto names = [&](const FeatureOptions& some, const Feature& input) {
+    return input.name == column_key(some.name) && (some.columns.empty() || covers(some, input));
+  };
+  if (names(table, feature)) return true;
+  const auto names_it = [&](const FeatureOptions& other) { return names(other, feature); };
+  const auto takes_its_place = [&](const Feature& other) {
+    return other.column.name == feature.column.name && names(table, other);
+  };
+  return covers(table, feature) && std::ranges::none_of(options.features, names_it) &&
+         std::ranges::none_of(parts.inputs, takes_its_place);
+}
+
+AskedLifeCycle asked_of(const Feature& feature, const FeatureOptions& table) {
+  // For a feature with a vocabulary, `min_count` has decided the vocabulary instead.
+  const LifeCycle life_cycle{
+      .min_count = feature.type == Feature::Type::ids ? table.min_count.value_or(1) : 1,
+      .expire_after_steps = table.expire_after_steps.value_or(0)};
+  const std::string key = fmt::format("features.{}.{}", table.name,
+                                      life_cycle.counts_ids() ? "min_count" : "expire_after_steps");
+  if (life_cycle.min_count > max_admission_count) {
+    refuse_key(key, "`min_count` is at most " + with_commas(max_admission_count) + " for ids",
+               "lower it");
+  }
+  return {life_cycle, key};
+}
+
+/// By the name of the feature, which is also that of its id field.
+std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& parts,
+                                                        const DataOptions& options) {
+  std::map<std::string, AskedLifeCycle> all;
+  for (const FeatureOptions& table : options.features) {
+    if (!table.min_count && !table.expire_after_steps) continue;
+    for (const Feature& feature : parts.inputs) {
+      if (!may_have_rows(feature) || !is_made_by(feature, table, parts, options)) continue;
+      AskedLifeCycle asked = asked_of(feature, table);
+      if (asked.life_cycle != LifeCycle{}) all[feature.name] = std::move(asked);
+    }
+  }
+  return all;
+}
+
+void check_tables_follow(const Graph& graph, const std::string& name, const AskedLifeCycle& asked) {
+  const std::vector<IdField>& fields = graph.schema.ids;
+  const auto field = std::ranges::find(fields, name, &IdField::name) - fields.begin();
+  bool is_read = false;
+  for (size_t table = 0; table < graph.table_uses.size() && field < std::ssize(fields); ++table) {
+    const std::vector<int>& readers = graph.table_uses[table].fields;
+    if (std::ranges::count(readers, field) == 0) continue;
+    is_read = true;
+    for (const int other : readers) {
+      if (fields.at(other).life_cycle == asked.life_cycle) continue;
+      refuse_key(asked.key,
+                 fmt::format("{} and {} share the table {}, but differ in when an id gets or loses "
+                             "its row",
+                             backticked(name), backticked(fields[other].name),
+                             backticked(graph.layout.tables[table].name)),
+                 "give both the same `type`, `min_count` and `expire_after_steps`");
+    }
+  }
+  if (is_read) return;
+  refuse_key(asked.key,
+             fmt::format("{} needs an embedding table, and the model has none for {}",
+                         backticked(asked.key), backticked(name)),
+             "remove the key, or choose a model that embeds the column, such as `deepfm`");
+}
+
+}  // namespace
+
+Model build_with_life_cycles(const ModelDefinition& definition, const Features& features,
+                             const DataOptions& options) {
+  const auto all = asked_life_cycles(features.parts(), options);
+  Schema schema = features.schema();
+  for (IdField& field : schema.ids) {
+    const auto asked = all.find(field.name);
+    if (asked != all.end()) field.life_cycle = asked->second.life_cycle;
+  }
+  Model model = definition.build(schema);
+  for (const auto& [name, asked] : all) check_tables_follow(model.graph(), name, asked);
+  return model;
+}
+
+}  // namespace edl

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/schema/life_cycle.h"
+#include "core/table/row_store.h"
+
+namespace edl {
+
+/// One step's gradient of one table.
+struct TableGradient {
+  FoundRows found;
+  std::span<const float> values;          // [ids, dim]
+  std::span<const uint32_t> occurrences;  // Per id. Empty unless the table counts ids.
+};
+
+/// Counts the ids that have no row, until they have occurred often enough to get one.
+class Admission {
+ public:
+  Admission(LifeCycle life_cycle, int64_t dim);
+
+  /// The waiting ids. Each has one value, its count, and the version that last raised that.
+  [[nodiscard]] const RowStore& waiting() const { return waiting_; }
+  [[nodiscard]] RowStore& waiting() { return waiting_; }
+
+  /// Adds the step's occurrences to the counts. Returns the gradient without the ids that must
+  /// still wait, which is valid until the next call.
+  TableGradient admit(const TableGradient& gradient, int64_t version,
+                      const BeforeChange& before_change);
+
+ private:
+  /// Ids with their row numbers and some floats each. The memory is kept from step to step.
+  struct Selection {
+    std::vector<uint64_t> ids;
+    std::vector<int64_t> rows;
+    std::vector<float> values;
+
+    void clear();
+    void add(uint64_t id, int64_t row, std::span<const float> floats);
+  };
+
+  void find_waiting(const FoundRows& found);
+
+  int64_t min_count_;
+  size_t dim_;
+  RowStore waiting_;
+
+  Selection rowless_;        // The step's ids that have no row, as found in `waiting_`.
+  Selection still_waiting_;  // Those of them that stay below `min_count_`, with their new counts.
+  Selection trained_;        // The step's other ids, as found in the table, with their gradients.
+  std::vector<int64_t> changed_rows_;
+};
+
+}  // namespace edl

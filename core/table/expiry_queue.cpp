@@ -1,0 +1,37 @@
+#include "core/table/expiry_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace edl {
+namespace {
+
+/// A pass takes about a nanosecond a row, which is negligible once in this many steps.
+constexpr int64_t most_steps_per_pass = 1024;
+
+}  // namespace
+
+std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t version) {
+  if (version - first_version_ >= std::ssize(candidates_)) list_coming(slabs, version);
+  std::vector<int64_t> expired;
+  for (const uint32_t row : std::exchange(candidates_[version - first_version_], {})) {
+    if (slabs.version(row) <= version - steps_) expired.push_back(row);
+  }
+  return expired;
+}
+
+// A pass looks at most `steps_` ahead, so a row that is used after it cannot expire before the
+// next.
+void ExpiryQueue::list_coming(const SlabList& slabs, int64_t version) {
+  first_version_ = version;
+  candidates_.resize(std::min(steps_, most_steps_per_pass));
+  const int64_t expiring_now = version - steps_;
+  for (int64_t row = 0; row < slabs.rows(); ++row) {
+    const int64_t used = std::max(slabs.version(row), expiring_now);
+    if (used < expiring_now + std::ssize(candidates_)) {
+      candidates_[used - expiring_now].push_back(static_cast<uint32_t>(row));
+    }
+  }
+}
+
+}  // namespace edl

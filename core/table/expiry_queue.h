@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/table/slab.h"
+
+namespace edl {
+
+/// Finds the rows that expire at each version, at no cost to the steps that use a row. One pass
+/// over all rows lists those that may expire in the coming steps, and each is looked at again when
+/// its step comes.
+class ExpiryQueue {
+ public:
+  explicit ExpiryQueue(int64_t expire_after_steps) : steps_(expire_after_steps) {}
+
+  /// The rows that last changed `expire_after_steps` or more versions before `version`. Call this
+  /// after every step.
+  [[nodiscard]] std::vector<int64_t> take_expired(const SlabList& slabs, int64_t version);
+
+ private:
+  void list_coming(const SlabList& slabs, int64_t version);
+
+  int64_t steps_;
+  int64_t first_version_ = 0;
+  std::vector<std::vector<uint32_t>> candidates_;  // By version, from `first_version_` on.
+};
+
+}  // namespace edl

@@ -1,0 +1,26 @@
+#include "core/table/row_store.h"
+
+namespace edl {
+
+RowStore::RowStore(RowShape shape, int64_t expire_after_steps) : slabs_(shape) {
+  if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
+}
+
+void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_change) {
+  before_change(rows);
+  for (const int64_t row : rows) {
+    if (slabs_.is_vacant(row)) continue;  // A malformed push may name an id twice.
+    index_.erase(slabs_.id(row));
+    slabs_.version(row) = vacant_version;
+    numbering_ = RandomKey(~numbering_).bits(slabs_.id(row));
+  }
+}
+
+std::vector<int64_t> RowStore::expire(int64_t version, const BeforeChange& before_change) {
+  if (!expiry_) return {};
+  std::vector<int64_t> rows = expiry_->take_expired(slabs_, version);
+  remove(rows, before_change);
+  return rows;
+}
+
+}  // namespace edl
