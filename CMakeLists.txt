@@ -17,7 +17,7 @@ include(cmake/modules.cmake)
 edl_module(base FOLDERS core/base core/schema
            USES fmt::fmt PkgConfig::xxhash PkgConfig::isal nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(core/base/finite.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
-edl_module(arrow FOLDERS core/arrow USES edl_base ${CMAKE_DL_LIBS})
+edl_module(arrow FOLDERS core/arrow core/s3 USES edl_base ${CMAKE_DL_LIBS})
 if(EDL_ARROW)
   include(cmake/arrow.cmake)
 endif()
@@ -58,6 +58,7 @@ target_compile_options(edl_metrics PRIVATE -fno-trapping-math -fopenmp-simd)
 edl_module(table FOLDERS core/table USES edl_optim)
 target_compile_options(edl_table PRIVATE -fopenmp-simd)
 edl_module(checkpoint FOLDERS core/checkpoint USES edl_table edl_model)
+edl_module(mirror FOLDERS core/mirror USES edl_checkpoint edl_arrow)
 
 edl_messages(plan core/job/plan.proto)
 edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
@@ -78,7 +79,7 @@ edl_messages(agent_messages transport/launch/agent.proto)
 target_link_libraries(edl_agent_messages PUBLIC edl_messages)
 edl_module(launch FOLDERS transport/launch
            USES edl_transport edl_supervisor edl_master edl_server edl_worker edl_agent_messages
-                spdlog::spdlog absl::strings)
+                edl_mirror spdlog::spdlog absl::strings)
 
 edl_module(cli FOLDERS cli/terminal cli/workspace cli/report cli/commands
            USES edl_launch edl_onnx CLI11::CLI11)

@@ -4,10 +4,14 @@
 
 #include "cli/commands/commands.h"
 #include "cli/terminal/run_program.h"
+#include "core/s3/s3.h"
 #include "transport/launch/cluster.h"
 
 int main(int argc, char** argv) {
   // A cluster starts many role processes, so they skip the command line parser.
   if (argc > 1 && std::string_view(argv[1]) == "role") edl::run_role(argc > 2 ? argv[2] : "");
-  return edl::run_program(edl::command_table(), std::vector<std::string>(argv + 1, argv + argc));
+  const int status =
+      edl::run_program(edl::command_table(), std::vector<std::string>(argv + 1, argv + argc));
+  edl::close_s3();
+  return status;
 }

@@ -46,7 +46,7 @@ edl_test(optim FOLDERS core/optim USES edl_optim)
 edl_test(metrics FOLDERS core/metrics USES edl_metrics edl_config)
 
 edl_test(table FOLDERS core/table USES edl_table)
-edl_test(checkpoint FOLDERS core/checkpoint USES edl_checkpoint)
+edl_test(checkpoint FOLDERS core/checkpoint core/mirror USES edl_mirror)
 
 edl_test(job FOLDERS core/predictions core/job core/onnx USES edl_job edl_onnx)
 

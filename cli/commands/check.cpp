@@ -5,9 +5,11 @@
 #include "cli/commands/commands.h"
 #include "cli/workspace/data_context.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/run_mirror.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
 #include "core/job/schedule.h"
+#include "core/mirror/checkpoint_files.h"
 #include "transport/launch/cluster.h"
 
 namespace edl {
@@ -33,8 +35,11 @@ class CheckCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
+    const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     Plan plan = plan_new_run(check_training_job(job_.load(), console), *files, console);
+    if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
+      const RunMirror checked(mirror, plan.job.name, {.resumes = true});
+    }
     if (hosts_) {
       // The constructor checks the hosts, and fits the plan's process counts to their cores.
       const Cluster checked(plan, [&](const Diagnostic& warning) { console.warn(warning); });

@@ -7,6 +7,7 @@
 #include "cli/workspace/checkpoint_choice.h"
 #include "core/base/text.h"
 #include "core/checkpoint/diff.h"
+#include "core/mirror/checkpoint_files.h"
 
 namespace edl {
 namespace {
@@ -55,7 +56,7 @@ class DiffCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
+    const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     StoredModel first(*files, choice_.locate_weights(*files, first_, console));
     StoredModel second(*files, choice_.locate_weights(*files, second_, console));
     const std::vector<Difference> differences = diff_models(first, second);

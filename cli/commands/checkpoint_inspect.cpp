@@ -5,6 +5,7 @@
 #include "cli/workspace/checkpoint_choice.h"
 #include "core/base/text.h"
 #include "core/checkpoint/stored_model.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/table/slab.h"
 
 namespace edl {
@@ -116,7 +117,7 @@ class InspectCommand final : public Command {
     std::string text;
     for (const std::string& path : paths_) {
       // A file system per path, since it keeps a descriptor open for each checkpoint it locates.
-      const std::unique_ptr<FileSystem> files = make_disk_file_system();
+      const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
       StoredModel stored(*files, choice_.any_given()
                                      ? choice_.locate(*files, path, console).folder
                                      : choice_.locate_weights(*files, path, console));

@@ -6,6 +6,7 @@
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
+#include "core/mirror/checkpoint_files.h"
 
 namespace edl {
 namespace {
@@ -79,7 +80,7 @@ class ListCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
+    const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     Json results = Json::array();
     std::vector<std::vector<std::string>> rows = {{"version", "records", "size", "path", "notes"}};
     for (const std::string& path : paths_) {

@@ -5,6 +5,7 @@
 #include "cli/terminal/formatting.h"
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
+#include "core/mirror/checkpoint_files.h"
 
 namespace edl {
 namespace {
@@ -17,7 +18,7 @@ class VerifyCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
+    const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     Json results = Json::array();
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {

@@ -16,6 +16,7 @@
 #include "core/job/imported_weights.h"
 #include "core/job/normalization.h"
 #include "core/job/planning.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/model/imported_model.h"
 #include "core/onnx/onnx_export.h"
 
@@ -43,7 +44,7 @@ class ExportCommand final : public Command {
   }
 
   int run(Console& console) override {
-    const std::unique_ptr<FileSystem> files = make_disk_file_system();
+    const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     const bool onnx = names_onnx(output_);
     const Checkpoint checkpoint = choice_.locate(*files, path_, console);
     if (!choice_.any_given()) expect_final_result(*files, checkpoint);

@@ -11,6 +11,7 @@
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
 #include "core/dataset/starter_job.h"
+#include "core/formats/paths.h"
 #include "core/job/auto_job.h"
 #include "core/job/planning.h"
 
@@ -42,7 +43,7 @@ class InitCommand final : public Command {
 
   int run(Console& console) override {
     std::error_code missing;
-    if (std::filesystem::exists(std::filesystem::symlink_status(output_, missing))) {
+    if (path_exists(output_) || std::filesystem::is_symlink(output_, missing)) {
       throw command_error(backticked(output_) + " exists already",
                           "remove it, or name another file");
     }

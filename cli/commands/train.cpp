@@ -11,7 +11,9 @@
 #include "cli/terminal/profile_report.h"
 #include "cli/terminal/progress_display.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/mirror_uploads.h"
 #include "cli/workspace/run_folder.h"
+#include "cli/workspace/run_mirror.h"
 #include "cli/workspace/run_origin.h"
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/training_plan.h"
@@ -19,6 +21,7 @@
 #include "core/dataset/synthetic.h"
 #include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/supervisor/starting_point.h"
 #include "transport/launch/cluster.h"
 #include "transport/launch/control.h"
@@ -155,9 +158,7 @@ class TrainCommand final : public Command {
   int run(Console& console) override {
     Plan plan = prepare(console);
     Cluster cluster(plan, [&console](const Diagnostic& warning) { console.warn(warning); });
-    const RunFolder& run = claim_run(plan.job.name);
-    plan.run_folder = run.path();
-    keep_as_private_as_data(plan);
+    const RunFolder& run = claim_folders(plan);
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
     const std::map<std::string, std::string> earlier_record = read_record(*files_, run.path());
@@ -183,7 +184,8 @@ class TrainCommand final : public Command {
   }
 
  private:
-  /// Runs every check, and leaves nothing on disk. A resumed run is locked first.
+  /// Runs every check, and leaves nothing on disk but what it restores from a mirror. A resumed run
+  /// is locked first.
   Plan prepare(Console& console) {
     config::Node table = job_.load();
     if (!init_from_.empty()) {
@@ -203,16 +205,51 @@ class TrainCommand final : public Command {
     check_outputs(stated);
 
     std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
-    const std::optional<Checkpoint> checkpoint =
+    std::optional<Checkpoint> checkpoint =
         folder_ ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints",
                                            damage_warnings, VerifyDepth::dense)
                 : std::nullopt;
+    open_mirror(table, stated, checkpoint);
+    if (std::optional<Plan> plan = restore_from_mirror(table, checkpoint, console)) return *plan;
     if (!checkpoint && !damage_warnings.empty())
       refuse_damaged_run(folder_->path(), damage_warnings[0]);
     if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);
-    resumed_version_ = checkpoint->manifest.state.version;
-    Plan plan = plan_resumed_run(table, *checkpoint, console);
+    return plan_resumed(table, *checkpoint, console);
+  }
+
+  Plan plan_resumed(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
+    resumed_version_ = checkpoint.manifest.state.version;
+    Plan plan = plan_resumed_run(table, checkpoint, console);
     check_outputs(plan.job);  // The run may name inputs that the job does not.
+    return plan;
+  }
+
+  /// A resumed job that states no mirror has the one that `newest` recorded.
+  void open_mirror(const config::Node& table, const Job& stated,
+                   const std::optional<Checkpoint>& newest) {
+    std::string path = stated.checkpoint.mirror;
+    if (newest && config::find_dotted(table, "checkpoint.mirror") == nullptr) {
+      path = job_from_toml(newest->manifest.provenance.job, newest->folder).checkpoint.mirror;
+    }
+    if (path.empty()) return;
+    guard_.check_mirror(path);
+    LocalRun local{.resumes = resume_, .folder = folder_ ? folder_->path() : ""};
+    if (newest) local.version = newest->manifest.state.version;
+    mirror_.emplace(path, stated.name, local);
+  }
+
+  /// If the mirror is ahead of the run, replaces `newest` with a download. The job is checked
+  /// before anything is written, and that plan is returned if it fits the download.
+  std::optional<Plan> restore_from_mirror(const config::Node& table,
+                                          std::optional<Checkpoint>& newest, Console& console) {
+    const std::optional<Checkpoint> ahead = mirror_ ? mirror_->newer_manifest() : std::nullopt;
+    if (!ahead) return std::nullopt;
+    console.say("going on from the mirror's " + printable(short_path(ahead->folder)));
+    Plan plan = plan_resumed(table, *ahead, console);
+    claim_folders(plan);
+    if (std::optional<Checkpoint> restored = mirror_->restore(console))
+      newest = std::move(restored);
+    if (newest->manifest.state.version != resumed_version_) return std::nullopt;
     return plan;
   }
 
@@ -238,6 +275,16 @@ class TrainCommand final : public Command {
     return launch;
   }
 
+  /// Takes the run's folder and the mirror for this command. May be repeated.
+  const RunFolder& claim_folders(Plan& plan) {
+    if (mirror_) mirror_->claim();
+    const RunFolder& run = claim_run(plan.job.name);
+    plan.run_folder = run.path();
+    keep_as_private_as_data(plan);
+    if (mirror_) mirror_->set_run(run.path());
+    return run;
+  }
+
   const RunFolder& claim_run(const std::string& job_name) {
     if (folder_) return *folder_;
     const std::string origin = job_.location();
@@ -253,14 +300,23 @@ class TrainCommand final : public Command {
     guard_.protect_source_weights(job.model.init_from);
     if (plan.definition.imported() != nullptr) guard_.protect_source_weights(job.model.def);
     guard_.readers().confine(plan.run_folder);
+    if (mirror_) guard_.readers().confine(mirror_->path());
   }
 
-  static Outcome train(const Plan& plan, Cluster& cluster, const LaunchOptions& launch,
-                       Console& console) {
+  Outcome train(const Plan& plan, Cluster& cluster, const LaunchOptions& launch, Console& console) {
     const Schedule schedule(plan.job.train, plan.train.records);
     ProgressDisplay display(console, schedule.epoch_at(schedule.last_version()));
+    if (!mirror_) return run_cluster(cluster, launch, display);
+    MirrorUploads uploads(mirror_->uploader(plan.job.checkpoint.keep), mirror_->path(), display);
+    Outcome outcome = run_cluster(cluster, launch, uploads);
+    mirror_error_ = uploads.finish(/*newest_only=*/outcome.signal != 0);
+    mirror_json_ = uploads.json();
+    return outcome;
+  }
+
+  static Outcome run_cluster(Cluster& cluster, const LaunchOptions& launch, Observer& observer) {
     try {
-      return cluster.run(launch, display);
+      return cluster.run(launch, observer);
     } catch (const UserError& error) {
       return {.error = error.diagnostics().front(), .users_mistake = true};
     } catch (const IoError& error) {
@@ -272,6 +328,7 @@ class TrainCommand final : public Command {
     const std::optional<Manifest> manifest = result_manifest(*files_, run + "/checkpoints");
     Json result = report_outcome(outcome, console);
     result.update(training_json(outcome, manifest, run));
+    if (mirror_) result["mirror"] = mirror_json_;
     if (profile_) result["profile"] = profiles_.per_step(outcome).json();
     try {
       files_->replace_text(run + "/run.json", json_text(result));
@@ -290,6 +347,7 @@ class TrainCommand final : public Command {
     } else if (outcome.status == Outcome::Status::failed) {
       console.say_always("the logs are in " + printable(short_path(run + "/logs")));
     }
+    const int status = report_mirror_error(outcome, result, console);
     if (console.json()) {
       console.print_json(result);
     } else if (outcome.status != Outcome::Status::failed) {
@@ -301,7 +359,18 @@ class TrainCommand final : public Command {
           "to predict:\n  edl predict --checkpoint {} --data FILE --output predictions.csv",
           printable(shell_word(short_path(run)))));
     }
-    return exit_status_of(outcome);
+    return status;
+  }
+
+  /// Returns the exit status. A mirror that lacks the last checkpoint fails the command, and not
+  /// the run. It never hides an earlier error, or the status that tells a scheduler to requeue.
+  int report_mirror_error(const Outcome& outcome, Json& result, Console& console) const {
+    const int status = exit_status_of(outcome);
+    if (!mirror_error_) return status;
+    const Json error = console.report({*mirror_error_});
+    if (status != exit_done) return status;
+    result.update({{"status", "failed"}, {"error", error}});
+    return exit_failed;
   }
 
   void write_trace(const std::string& run, Console& console) const {
@@ -318,12 +387,15 @@ class TrainCommand final : public Command {
   std::string trace_;
 
   /// Locks `init_from`'s checkpoint against removal: a fault before the first save reloads it.
-  std::unique_ptr<FileSystem> files_ = make_disk_file_system();
+  std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   OutputGuard guard_;
   std::optional<RunFolder> folder_;
   /// Tells `edl status` that the run is starting. Must be destroyed before `folder_` unlocks it.
   std::optional<ControlFile> preparing_;
   std::optional<int64_t> resumed_version_;
+  std::optional<RunMirror> mirror_;
+  std::optional<Diagnostic> mirror_error_;
+  Json mirror_json_;
   ProfileCollector profiles_;
 };
 

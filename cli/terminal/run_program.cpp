@@ -10,6 +10,8 @@
 
 #include "cli/terminal/parser.h"
 #include "core/base/text.h"
+#include "core/s3/credentials.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -55,6 +57,7 @@ int run_program(std::span<const CommandRow> table, const std::vector<std::string
   Console console({.json = std::ranges::find(words, "--json") != words.end()});
   handle_signals(console.json());
   try {
+    if (std::ranges::any_of(words, holds_credentials)) refuse_credentials("a URL in the command");
     const Invocation invocation = parse_command_line(table, words);
     if (!invocation.command) {
       console.print(invocation.text);
@@ -66,6 +69,8 @@ int run_program(std::span<const CommandRow> table, const std::vector<std::string
     return fail_with(console, error.diagnostics(), exit_user_error);
   } catch (const OutputClosed&) {
     return exit_signalled + SIGPIPE;
+  } catch (const S3Refusal& error) {
+    return fail_with(console, {{.code = "s3_refused", .message = error.what()}}, exit_user_error);
   } catch (const IoError& error) {
     return fail_with(console, {{.code = "io_error", .message = error.what()}}, exit_failed);
   } catch (const std::bad_alloc&) {

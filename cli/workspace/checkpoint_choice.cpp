@@ -9,9 +9,19 @@
 #include "core/base/text.h"
 #include "core/job/job.h"
 #include "core/job/schedule.h"
+#include "core/mirror/restore.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
+
+bool is_end_of_training(const Checkpoint& checkpoint) {
+  const TrainingState& state = checkpoint.manifest.state;
+  const Provenance& provenance = checkpoint.manifest.provenance;
+  const Job job = job_from_toml(provenance.job, checkpoint.folder);
+  return state.stopped_early ||
+         state.version >= Schedule(job.train, provenance.data_records).last_version();
+}
 
 /// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json.
 bool checkpoints_reach_the_end(const std::string& checkpoints) {
@@ -19,12 +29,7 @@ bool checkpoints_reach_the_end(const std::string& checkpoints) {
   std::vector<std::string> damage_warnings;
   const std::optional<Checkpoint> newest =
       newest_intact_checkpoint(*files, checkpoints, damage_warnings);
-  if (!newest) return false;
-  const TrainingState& state = newest->manifest.state;
-  const Provenance& provenance = newest->manifest.provenance;
-  const Job job = job_from_toml(provenance.job, newest->folder);
-  return state.stopped_early ||
-         state.version >= Schedule(job.train, provenance.data_records).last_version();
+  return newest && is_end_of_training(*newest);
 }
 
 }  // namespace
@@ -45,7 +50,8 @@ Checkpoint CheckpointArguments::locate(FileSystem& files, const std::string& pat
   Checkpoint checkpoint = locate_checkpoint(files, path, *this, warnings);
   console.warn(warnings);
   // The link `latest` may move while the checkpoint is in use.
-  checkpoint.folder = std::filesystem::canonical(checkpoint.folder);
+  checkpoint.folder = is_s3(path) ? normal_url(checkpoint.folder)
+                                  : std::filesystem::canonical(checkpoint.folder).string();
   return checkpoint;
 }
 
@@ -55,6 +61,7 @@ std::string CheckpointArguments::locate_weights(FileSystem& files, const std::st
 }
 
 bool names_one_checkpoint(const std::string& path, const Checkpoint& located) {
+  if (is_s3(path)) return normal_url(path) == located.folder;
   std::error_code ignored;
   return std::filesystem::equivalent(path, located.folder, ignored);
 }
@@ -62,6 +69,12 @@ bool names_one_checkpoint(const std::string& path, const Checkpoint& located) {
 std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located) {
   if (names_one_checkpoint(path, located)) return std::nullopt;
   const std::filesystem::path checkpoints = std::filesystem::path(located.folder).parent_path();
+  const std::unique_ptr<FileSystem> files = make_file_system_for(path);
+  if (const MirrorPlace copy{*files, checkpoints}; is_s3(path) || is_mirror(copy)) {
+    // Only the manifests are read, since verifying would download a checkpoint again.
+    const std::optional<Checkpoint> newest = newest_mirrored_manifest(copy);
+    return newest && is_end_of_training(*newest) ? std::nullopt : std::optional(path);
+  }
   const std::string run = holds_run(path) ? path : checkpoints.parent_path().string();
   const Json status = recorded_outcome(run).value("status", Json());
   const bool finished = status.is_null() ? !is_in_use(run) && checkpoints_reach_the_end(checkpoints)

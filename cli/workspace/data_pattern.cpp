@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/formats/paths.h"
 #include "core/import/sources.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -41,6 +42,11 @@ bool pattern_reaches(PathParts pattern, PathParts names, bool read_in_folders) {
 }  // namespace
 
 DataPattern::DataPattern(const std::string& pattern, const DataOptions& options) {
+  if (is_s3(pattern)) {
+    starts_.insert({.folder = std::string(s3_scheme),
+                    .parts = parts_of_path(normal_url(pattern).substr(s3_scheme.size()))});
+    return;
+  }
   const std::vector<std::string> parts = parts_of_path(pattern);
   try {
     // Any step of the pattern may pass through a link, so matching starts afresh after each.

@@ -11,7 +11,8 @@ struct DataOptions;
 /// One path of a job's data: a file, a folder or a glob. It may match nothing.
 class DataPattern {
  public:
-  /// `pattern` is absolute. `options` say how the job reads it.
+  /// `pattern` is absolute. `options` say how the job reads it. S3 is not asked, so a URL has no
+  /// `files`, and `would_read` judges it by its text.
   DataPattern(const std::string& pattern, const DataOptions& options);
 
   /// The files that the pattern reads now, including the label files beside arrays and the images

@@ -11,6 +11,8 @@
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/formats/pipes.h"
+#include "core/s3/credentials.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -31,6 +33,10 @@ std::string hint_for_missing_job(const fs::path& path) {
 
 /// Reads at most one byte past the size limit, so that an endless stream is refused too.
 std::string read_job_text(const std::string& path) {
+  if (is_s3(path)) {
+    throw command_error("a job file cannot be read from S3",
+                        "download it first; its data and its mirror may stay there");
+  }
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
     throw command_error(backticked(path) + " is a folder, not a job file",
@@ -58,6 +64,7 @@ bool is_piped_job(const std::string& path) {
 
 config::Node parse_job_file(const JobArguments& job) {
   const std::string text = read_job_text(job.path);
+  if (holds_credentials(text)) refuse_credentials("a URL in " + backticked(job.path));
   try {
     return config::parse_toml(text, job.path, fs::path(job.location()).parent_path());
   } catch (const UserError& error) {
@@ -98,7 +105,7 @@ std::vector<Argument> JobArguments::job_or_data_arguments() {
 bool JobArguments::names_data() const {
   if (!may_name_data) return false;
   std::error_code ignored;
-  if (!label.empty()) return !path.ends_with(".toml");
+  if (!label.empty() || is_s3(path)) return !path.ends_with(".toml");
   return fs::is_directory(path, ignored) && !fs::exists(fs::path(path) / "job.toml", ignored);
 }
 
@@ -136,6 +143,10 @@ void JobArguments::apply_settings(config::Node& table) const {
   }
   if (servers) {
     config::apply_setting(table, fmt::format("cluster.servers={}", *servers), "--servers", here);
+  }
+  for (const char* name : secret_aws_variables) {
+    const std::string key = fmt::format("cluster.env.{}", name);
+    if (config::find_dotted(table, key) != nullptr) refuse_credentials(backticked(key));
   }
 }
 

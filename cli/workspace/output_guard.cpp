@@ -13,6 +13,8 @@
 #include "core/checkpoint/format.h"
 #include "core/formats/paths.h"
 #include "core/job/job.h"
+#include "core/mirror/mirror.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -57,6 +59,14 @@ bool is_checkpoint_file(const fs::path& path) {
   return version_of_folder(folder) ? has_manifest || has_model : has_manifest && has_model;
 }
 
+bool is_mirror_file(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  const bool is_below =
+      folder.filename() == mirror_files_folder || version_of_folder(folder.native());
+  return (is_below || path.filename() == mirror_owner_file) &&
+         path_exists((is_below ? folder.parent_path() : folder) / mirror_owner_file);
+}
+
 bool is_run_entry(fs::path name) {
   if (name.extension() == ".partial") name = name.stem();
   return std::ranges::count(run_entries(), name.string()) > 0;
@@ -65,7 +75,7 @@ bool is_run_entry(fs::path name) {
 }  // namespace
 
 void OutputGuard::protect_file(const std::string& path, const std::string& what) {
-  if (!path.empty()) files_.emplace(path, what);
+  if (!path.empty()) files_.emplace(is_s3(path) ? normal_url(path) : path, what);
 }
 
 void OutputGuard::protect_zoo(const std::string& path) {
@@ -79,7 +89,7 @@ void OutputGuard::protect_zoo(const std::string& path) {
 
 void OutputGuard::protect_weights(const std::string& path) {
   protect_file(path, "the weights");
-  if (is_folder(path)) run_parts_.insert(path);
+  if (!is_s3(path) && is_folder(path)) run_parts_.insert(path);
 }
 
 const DataPattern& OutputGuard::protect_data(const std::string& pattern,
@@ -148,6 +158,10 @@ void OutputGuard::protect_source_run(const std::string& run) {
 }
 
 void OutputGuard::check_file(const std::string& path) const {
+  if (is_s3(path)) {
+    check_object(normal_url(path));
+    return;
+  }
   check_outside_runs(path);
   check_replaces_nothing(path);
   check_is_no_data(path, resolved_path(path), "name a path outside the data");
@@ -161,6 +175,25 @@ void OutputGuard::check_new_run(const std::string& path) const {
                      "name a folder outside the data with `--run-dir`, or name the data by a "
                      "glob such as `*.csv`");
   }
+}
+
+void OutputGuard::check_mirror(const std::string& path) const {
+  if (!is_s3(path)) check_outside_runs(path);
+  const std::string folder = is_s3(path) ? normal_url(path) : resolved_path(path).string();
+  for (const char* file : {"mirror.json", "version-1/manifest.json", "files/model.safetensors"}) {
+    check_is_no_data(path, path_in(folder, file), "name a `checkpoint.mirror` outside the data");
+  }
+}
+
+void OutputGuard::check_object(const std::string& url) const {
+  check_is_no_data(url, url, "name a path outside the data");
+  if (const auto input = files_.find(url); input != files_.end()) {
+    refuse_output(url, "would replace " + input->second);
+  }
+  if (is_checkpoint_file(url)) refuse_output(url, "lies inside a checkpoint");
+  if (is_mirror_file(url)) refuse_output(url, "lies inside a mirror");
+  if (url.ends_with(".toml") && path_exists(url))
+    refuse_output(url, "would replace a job or a model");
 }
 
 void OutputGuard::check_replaces_nothing(const std::string& path) const {
@@ -189,6 +222,7 @@ void OutputGuard::check_replaces_nothing(const std::string& path) const {
 void OutputGuard::check_outside_runs(const std::string& path) const {
   const fs::path resolved = resolved_path(path);
   if (is_checkpoint_file(resolved)) refuse_output(path, "lies inside a checkpoint");
+  if (is_mirror_file(resolved)) refuse_output(path, "lies inside a mirror");
   if (runs_.contains(resolved)) refuse_output(path, "is the run's folder");
   // The path as written counts too, since a run's `checkpoints` may be a link to another disk.
   for (fs::path entry : {resolved, fs::absolute(path).lexically_normal()}) {

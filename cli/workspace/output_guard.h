@@ -35,6 +35,7 @@ class OutputGuard {
 
   void check_file(const std::string& path) const;  // Throws unless an output may go to `path`.
   void check_new_run(const std::string& path) const;
+  void check_mirror(const std::string& path) const;
 
   [[nodiscard]] const AllowedReaders& readers() const { return readers_; }
 
@@ -45,6 +46,7 @@ class OutputGuard {
   void protect_weights(const std::string& path);
   const DataPattern& protect_data(const std::string& pattern, const DataOptions& options);
 
+  void check_object(const std::string& url) const;
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;
   void check_is_no_data(const std::string& shown, const std::string& file, const char* hint) const;

@@ -17,6 +17,9 @@
 
 namespace edl {
 
+/// Holds the id by which a run knows its mirror.
+inline constexpr std::string_view run_mirror_file = "mirror-id";
+
 /// A run's folder, locked while this object lives. Child processes do not inherit the lock.
 class RunFolder {
  public:

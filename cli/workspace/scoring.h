@@ -12,6 +12,7 @@
 #include "cli/workspace/temporary_folder.h"
 #include "core/job/drift.h"
 #include "core/job/planning.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/supervisor/outcome.h"
 
 namespace edl {
@@ -47,7 +48,7 @@ class Scoring {
   CheckpointArguments choice_;
   std::vector<std::string> data_;
 
-  std::unique_ptr<FileSystem> files_ = make_disk_file_system();  // Locks `located_` on disk.
+  std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();  // Locks `located_`.
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
   bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.

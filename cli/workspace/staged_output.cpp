@@ -13,6 +13,8 @@
 #include "core/base/descriptor.h"
 #include "core/base/file_system.h"
 #include "core/base/text.h"
+#include "core/formats/paths.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -53,12 +55,15 @@ StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& gu
     : destination_(destination) {
   std::error_code error;
   const fs::file_status status = fs::status(destination, error);
-  if (fs::is_directory(status)) throw unwritable_output(destination, EISDIR);
+  if (is_folder(destination) || (is_s3(destination) && destination.ends_with('/')))
+    throw unwritable_output(destination, EISDIR);
   if (!destination.empty()) guard.check_file(destination);
   if (fs::exists(status) && ::access(destination.c_str(), W_OK) != 0) {
     throw unwritable_output(destination, errno);
   }
-  spooled_ = destination.empty() || fs::is_other(status) || destination.starts_with("/dev/fd/");
+  if (is_s3(destination)) expect_bucket(destination);
+  spooled_ = destination.empty() || is_s3(destination) || fs::is_other(status) ||
+             destination.starts_with("/dev/fd/");
   if (spooled_) {
     staged_ = spool_folder + "/output.partial";
     removal_.emplace(staged_);
@@ -98,18 +103,21 @@ void StagedOutput::deliver(Console& console) const {
     return;
   }
   const std::unique_ptr<InputFile> spool = files->open(staged_);
-  const std::unique_ptr<OutputFile> device =
-      destination_.empty() ? nullptr : files->append(destination_);
+  std::unique_ptr<OutputFile> target;
+  if (!destination_.empty()) {
+    target = is_s3(destination_) ? create_object(destination_) : files->append(destination_);
+  }
   std::string chunk;
   for (int64_t offset = 0; offset < spool->size(); offset += copy_chunk_bytes) {
     chunk.resize(std::min(copy_chunk_bytes, spool->size() - offset));
     spool->read(offset, std::as_writable_bytes(std::span(chunk)));
-    if (device) {
-      device->write_text(chunk);
+    if (target) {
+      target->write_text(chunk);
     } else {
       console.print(chunk);
     }
   }
+  if (is_s3(destination_)) target->sync();
 }
 
 }  // namespace edl

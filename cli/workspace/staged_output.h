@@ -11,7 +11,7 @@
 namespace edl {
 
 /// A result that reaches its destination only when it is complete. A file is written aside and
-/// renamed. What goes to stdout, a pipe or a device is spooled and copied.
+/// renamed. What goes to stdout, a pipe, a device or S3 is spooled and copied.
 class StagedOutput {
  public:
   /// An empty `destination` is stdout. Throws a UserError when it cannot be written, or the guard

@@ -20,7 +20,9 @@
 #include "core/job/normalization.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/model/imported_model.h"
+#include "core/s3/s3.h"
 #include "transport/machine.h"
 
 namespace edl {
@@ -64,6 +66,7 @@ std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files
 /// no longer needs those weights, and their run may have been removed or trained further.
 bool names_same_start(const std::string& given, const std::string& recorded) {
   if (given.empty() || recorded.empty()) return given.empty();
+  if (is_s3(given) && is_s3(recorded)) return (recorded + '/').starts_with(normal_url(given) + '/');
   std::error_code gone;
   const std::string target = std::filesystem::canonical(given, gone);
   if (gone) return true;
@@ -144,7 +147,7 @@ void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& c
 config::Node with_choices(const config::Node& table, Console& console) {
   Problems reported_later;
   const std::string path = read_job(table, reported_later).model.init_from;
-  const std::unique_ptr<FileSystem> files = make_disk_file_system();
+  const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
   std::optional<Checkpoint> start;
   blaming_init_from([&] {
     if (!path.empty() && files->is_folder(path))

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/config/keys.h"
+#include "core/s3/s3.h"
 
 namespace edl::config {
 namespace {
@@ -16,7 +17,8 @@ std::string absolute_path(std::string_view path, const std::string& folder) {
   if (path == "-") return "/dev/stdin";
   const char* home = path.starts_with("~/") ? secure_getenv("HOME") : nullptr;
   if (home != nullptr) return home + std::string(path.substr(1));
-  if (path.empty() || folder.empty() || path.starts_with('/') || path.starts_with("synthetic:")) {
+  if (path.empty() || folder.empty() || path.starts_with('/') || path.starts_with("synthetic:") ||
+      is_s3(path)) {
     return std::string(path);
   }
   while (path.starts_with("./")) path.remove_prefix(2);

@@ -15,6 +15,7 @@
 #include "core/features/column_match.h"
 #include "core/features/named_inputs.h"
 #include "core/formats/pipes.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -158,14 +159,18 @@ void warn_of_shared_files(const DataOptions& options, const PrepareContext& cont
       synthetic_count(options.validation, "data.validation")) {
     return;
   }
-  std::error_code ignored;
+  const auto true_path = [](const std::string& path) -> std::filesystem::path {
+    std::error_code ignored;
+    if (is_s3(path)) return normal_url(path);
+    return std::filesystem::canonical(path, ignored);
+  };
   std::set<std::filesystem::path> trained;
   for (const Source& source : list_sources(options.train, "data.train", options).files) {
-    trained.insert(std::filesystem::canonical(source.path, ignored));
+    trained.insert(true_path(source.path));
   }
   trained.erase(std::filesystem::path());
   for (const Source& source : list_sources(options.validation, "data.validation", options).files) {
-    if (!trained.contains(std::filesystem::canonical(source.path, ignored))) continue;
+    if (!trained.contains(true_path(source.path))) continue;
     context.warn({.code = "suspect_data",
                   .message = fmt::format("{} is in both `data.train` and `data.validation`, so the "
                                          "scores will flatter the model",

@@ -15,6 +15,7 @@
 #include "core/formats/paths.h"
 #include "core/formats/pipes.h"
 #include "core/formats/wrapping_reader.h"
+#include "core/s3/s3.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -30,6 +31,7 @@ std::string named_file(const std::string& table, std::string_view written) {
   const std::filesystem::path folder =
       is_descriptor(table) ? "" : std::filesystem::path(table).parent_path();
   std::string path(trimmed(written));
+  if (is_s3(table) && is_s3(path)) return path;
   if (path.find('\\') != std::string::npos && !path_exists(folder / path)) {
     std::ranges::replace(path, '\\', '/');
   }
@@ -187,8 +189,7 @@ class ImageSink final : public ForwardingSink {
   std::string load(std::string_view written) {
     if (written.empty()) return fmt::format("{} names no image here", backticked(path_column_));
     const std::string file = named_file(table_, written);
-    std::error_code error;
-    if (!std::filesystem::is_regular_file(file, error)) {
+    if (!is_plain_file(file)) {
       return fmt::format("there is no image at {}", backticked(written));
     }
     bytes_.clear();

@@ -11,6 +11,7 @@
 #include "core/base/descriptor.h"
 #include "core/base/text.h"
 #include "core/formats/pipes.h"
+#include "core/s3/s3.h"
 
 namespace edl {
 namespace {
@@ -89,6 +90,7 @@ class MemoryBytes final : public ByteSource {
 
 std::unique_ptr<InputFile> open_data_file(const std::string& path) {
   if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) return copy;
+  if (is_s3(path)) return open_object(path);
   try {
     return make_disk_file_system()->open(path);
   } catch (const IoError& error) {
@@ -101,6 +103,7 @@ Input Input::open_as_stored(const std::string& path) {
   if (std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
     return {path, std::make_unique<FileBytes>(std::move(copy))};
   }
+  if (is_s3(path)) return {path, std::make_unique<FileBytes>(make_s3_file_system()->open(path))};
   return {path, std::make_unique<DiskBytes>(path)};
 }
 

@@ -10,16 +10,37 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/values.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
+
+std::vector<std::string> names_on_disk(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename().string());
+  }
+  if (error) {
+    throw UserError(
+        {.code = "invalid_data",
+         .message = fmt::format("cannot list {}: {}", backticked(folder), error.message()),
+         .hint = "check that you may read the folder"});
+  }
+  return names;
+}
 
 /// Calls `visit(relative path, is a folder)`. A folder that links lead to twice is entered once.
 template <typename Visit>
 void walk_folder(const std::string& root, const std::string& relative,
                  std::set<std::string>& entered, const Visit& visit) {
   std::error_code error;
-  if (!entered.insert(std::filesystem::canonical(root + relative, error).string()).second) return;
+  if (is_s3(root)) {
+    list_tree_ahead(root);
+  } else if (!entered.insert(std::filesystem::canonical(root + relative, error).string()).second) {
+    return;
+  }
   for (const std::string& name : names_in_folder(root + relative)) {
     const std::string path = relative + name;
     const bool folder = is_folder(root + path);
@@ -49,36 +70,42 @@ void match_glob_part(const std::string& folder, const std::string& part,
   }
 }
 
+/// Where a pattern's matching starts. For a URL that is its last folder before any wildcard, since
+/// credentials may allow a prefix and nothing above it.
+std::string fixed_start(const std::string& pattern) {
+  if (!is_s3(pattern)) return "";
+  const size_t slash = pattern.rfind('/', pattern.find_first_of("*?["));
+  return pattern.substr(0, slash + 1);
+}
+
 }  // namespace
 
 bool is_folder(const std::string& path) {
+  if (is_s3(path)) return look_up_object(path).value_or(ObjectInfo()).is_folder;
   std::error_code error;
   return std::filesystem::is_directory(path, error);
 }
 
+bool is_plain_file(const std::string& path) {
+  if (is_s3(path)) return !look_up_object(path).value_or(ObjectInfo{.is_folder = true}).is_folder;
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error);
+}
+
 bool path_exists(const std::string& path) {
+  if (is_s3(path)) return look_up_object(path).has_value();
   std::error_code error;
   return std::filesystem::exists(path, error);
 }
 
 std::vector<std::string> names_in_folder(const std::string& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    names.push_back(entry->path().filename().string());
-  }
-  if (error) {
-    throw UserError(
-        {.code = "invalid_data",
-         .message = fmt::format("cannot list {}: {}", backticked(folder), error.message()),
-         .hint = "check that you may read the folder"});
-  }
+  std::vector<std::string> names = is_s3(folder) ? object_names(folder) : names_on_disk(folder);
   std::ranges::sort(names, natural_less);
   return names;
 }
 
 std::vector<std::string> files_below(const std::string& folder) {
+  const S3Listings listings;
   std::vector<std::string> files;
   std::set<std::string> entered;
   walk_folder(folder + "/", "", entered, [&](const std::string& path, bool is_inner_folder) {
@@ -88,8 +115,10 @@ std::vector<std::string> files_below(const std::string& folder) {
 }
 
 std::vector<std::string> expand_glob(const std::string& pattern) {
-  std::vector<std::string> matches = {""};
-  for (const std::filesystem::path& part : std::filesystem::path(pattern)) {
+  const S3Listings listings;
+  const std::string whole = is_s3(pattern) ? normal_url(pattern) : pattern;
+  std::vector<std::string> matches = {fixed_start(whole)};
+  for (const std::filesystem::path& part : std::filesystem::path(whole.substr(matches[0].size()))) {
     if (part.empty()) continue;
     for (const std::string& folder : std::exchange(matches, {})) {
       match_glob_part(folder.empty() || folder.ends_with('/') ? folder : folder + "/", part,

@@ -1,4 +1,5 @@
-// Folders and globs. Names that start with a dot are hidden from globs, as in a shell.
+// Folders and globs, on the disk or in S3. Names that start with a dot are hidden from globs, as in
+// a shell.
 #pragma once
 
 #include <string>
@@ -7,6 +8,7 @@
 namespace edl {
 
 bool is_folder(const std::string& path);
+bool is_plain_file(const std::string& path);  // Not a folder, a pipe or a device.
 bool path_exists(const std::string& path);
 
 /// The names in a folder, in natural order. Throws a UserError when it cannot be read.

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/paths.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
@@ -58,6 +59,7 @@ SplitPaths tfds_splits(const std::filesystem::path& root) {
 }  // namespace
 
 std::optional<Splits> find_splits(const std::string& folder) {
+  const S3Listings listings;
   if (!is_folder(folder)) return std::nullopt;
   SplitPaths paths;
   try {

@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 
 #include "core/base/descriptor.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
@@ -25,6 +26,11 @@ constexpr int ignored_signal = 23;
 }  // namespace
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
+  if (is_s3(path)) {
+    const std::optional<ObjectInfo> object = look_up_object(path);
+    if (!object || object->is_folder) return std::nullopt;
+    return FileStamp{.bytes = object->bytes, .text = std::to_string(object->modified)};
+  }
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return FileStamp{.bytes = status.st_size,

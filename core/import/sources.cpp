@@ -17,12 +17,15 @@
 #include "core/formats/partitions.h"
 #include "core/formats/paths.h"
 #include "core/formats/pipes.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
 
 /// A file can change twice within one tick of its timestamp, so small files' content is hashed too.
 constexpr int64_t max_hashed_source_bytes = 1 << 20;
+/// An object's time is in whole seconds. Its ETag takes a request, so only this many are asked for.
+constexpr int64_t max_signed_etags = 16;
 constexpr size_t max_named_strays = 5;
 
 std::string last_name(std::string_view path) {
@@ -174,14 +177,14 @@ class SourceLister {
                listed(std::span(strays_).first(named)), named < strays_.size() ? " and more" : ""),
            "to read one, name it by its own path");
     }
-    std::error_code unreadable;  // `sign`, below, reports a file that cannot be read.
     find_partitions(list_.files);
     for (const Source& source : list_.files) {
-      if (source.is_image || (!std::filesystem::is_regular_file(source.path, unreadable) &&
-                              !open_pipe_copy(source.path))) {
+      // `sign`, below, reports a file that cannot be read.
+      if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
-      }
       std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
+      // A look into an object takes requests, so in S3 the first table speaks for all.
+      if (is_s3(source.path) && list_.named_images.empty()) break;
     }
     sign();
     return std::move(list_);
@@ -270,20 +273,20 @@ class SourceLister {
       hasher.add_text(source.class_name);
     }
     for (const std::string& image : list_.named_images) {
-      std::error_code missing;  // The import reports that, with the table's line.
-      if (!std::filesystem::is_regular_file(image, missing) || ::access(image.c_str(), R_OK) != 0)
-        continue;
+      // The import reports an image that cannot be read, with the table's line.
+      if (!is_plain_file(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0)) continue;
       list_.image_bytes += sign_file(image, hasher);
     }
     list_.signature = hasher.hex();
   }
 
   /// Returns the file's size.
-  int64_t sign_file(const std::string& path, Hasher& hasher) const {
+  int64_t sign_file(const std::string& path, Hasher& hasher) {
     if (const std::unique_ptr<InputFile> copy = open_pipe_copy(path)) {
       hasher.add_text(path + ' ' + hash_of_pipe(path));
       return copy->size();
     }
+    if (is_s3(path)) return sign_object(path, hasher);
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) refuse_missing(path);
     if (!S_ISREG(status.st_mode)) {
@@ -299,10 +302,23 @@ class SourceLister {
     return status.st_size;
   }
 
+  int64_t sign_object(const std::string& url, Hasher& hasher) {
+    const std::optional<ObjectInfo> object = look_up_object(url);
+    if (!object) refuse_missing(url);
+    hasher.add_text(fmt::format("{} {} {}", url, object->bytes, object->modified));
+    if (signed_objects_++ < max_signed_etags) hasher.add_text(object_etag(url));
+    return object->bytes;
+  }
+
   [[noreturn]] void refuse_missing(const std::string& pattern) const {
     const std::string folder = folder_above(pattern);
     std::string hint = "a path in a job file is relative to that file";
-    if (pattern.find("://") != std::string::npos) hint = "download it first: edl reads local files";
+    if (is_s3(pattern)) {
+      expect_bucket(pattern);
+      hint = "a key is written as it is, with no `%` escapes";
+    } else if (pattern.find("://") != std::string::npos) {
+      hint = "download it first: edl reads local files and `s3://` URLs";
+    }
     if (is_folder(folder)) {
       const std::string near = suggestion(last_name(pattern), names_in_folder(folder));
       if (near.starts_with("did")) hint = near;
@@ -325,9 +341,11 @@ class SourceLister {
         {.code = "invalid_data", .message = std::move(message), .hint = std::move(hint)});
   }
 
+  S3Listings listings_;
   SourceList list_;
   ReaderOptions reading_;
   std::vector<std::string> strays_;
+  int64_t signed_objects_ = 0;
 };
 
 }  // namespace

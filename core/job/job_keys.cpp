@@ -99,6 +99,10 @@ void declare_checkpoint(config::Keys& keys, CheckpointOptions& checkpoint) {
            "How many of the newest checkpoints stay. 0 keeps all, and the best always stays.")
       .at_least(0)
       .at_most(1e6);
+  keys.add("mirror", checkpoint.mirror,
+           "A folder or `s3://BUCKET/PREFIX` that receives each checkpoint, and that `--resume` "
+           "starts from on a new host.")
+      .path();
 }
 
 /// Hints for other trainers' key names, and for misplaced keys of [optimizer].

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/checkpoint/folders.h"
+#include "core/mirror/checkpoint_files.h"
 #include "transport/keys.h"
 #include "transport/launch/control.h"
 #include "transport/launch/host_check.h"
@@ -56,7 +57,7 @@ struct Cluster::State {
   void suspend(const LocalLauncher& local) const;
 
   const Plan& plan;
-  std::unique_ptr<FileSystem> files = make_disk_file_system();
+  std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
   uint64_t run = random_number();
   std::optional<wire::LinkKeys> keys;
   Arena heap_only{0};

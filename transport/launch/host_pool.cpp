@@ -8,6 +8,8 @@
 
 #include "core/base/text.h"
 #include "core/job/imported_weights.h"
+#include "core/s3/credentials.h"
+#include "core/s3/s3.h"
 #include "transport/launch/addresses.h"
 #include "transport/launch/host_check.h"
 #include "transport/launch/signals.h"
@@ -24,6 +26,16 @@ constexpr std::chrono::milliseconds linger_poll_interval{5};
 
 std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
+}
+
+/// `cluster.env`, and for data in S3 this process's own settings for it. They travel on the login's
+/// standard input, as the links' keys do.
+std::map<std::string, std::string> variables_for_hosts(const Job& job) {
+  std::map<std::string, std::string> variables = job.cluster.env;
+  for (const auto* paths : {&job.data.train, &job.data.validation, &job.data.predict}) {
+    if (std::ranges::any_of(*paths, is_s3)) variables.merge(aws_variables());
+  }
+  return variables;
 }
 
 }  // namespace
@@ -51,7 +63,8 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
   prepare.set_supervisor_address(address_);
   prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
   prepare.set_plugins_digest(plugins_digest(plan.job.model.zoo));
-  prepare.mutable_env()->insert(plan.job.cluster.env.begin(), plan.job.cluster.env.end());
+  const std::map<std::string, std::string> variables = variables_for_hosts(plan.job);
+  prepare.mutable_env()->insert(variables.begin(), variables.end());
   prepare.set_timeout_seconds(std::max(timeout_before_start, settings_.timeout).count());
   for (auto& [name, host] : hosts_) host.prepare();
   await_all(&HostUpdate::became_ready);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/master/master.h"
+#include "core/mirror/checkpoint_files.h"
 #include "core/server/server.h"
 #include "core/supervisor/supervisor.h"
 #include "core/worker/worker.h"
@@ -115,7 +116,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   if (streams) log.info("the run's folder is not here, so checkpoints are streamed");
   const std::unique_ptr<FileSystem> files =
       streams ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())
-              : make_disk_file_system();
+              : make_checkpoint_file_system();
   const std::unique_ptr<Role> role =
       make_role(launch, {.plan = plan,
                          .files = *files,

@@ -1,0 +1,56 @@
+// A run's hold on its `checkpoint.mirror`. Refusals are thrown as UserError.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cli/terminal/console.h"
+#include "core/mirror/uploader.h"
+
+namespace edl {
+
+/// What `edl train` has found on the disk.
+struct LocalRun {
+  bool resumes = false;            // Whether `--resume` was given.
+  std::string folder;              // Empty if there is no run yet.
+  std::optional<int64_t> version;  // Of its newest whole checkpoint.
+};
+
+class RunMirror {
+ public:
+  /// Refuses a folder that holds other files, or the mirror of another job or run. Changes nothing.
+  RunMirror(const std::string& path, const std::string& job_name, LocalRun local);
+  /// Leaves the mirror free for another run, if this one has claimed it and put nothing there.
+  ~RunMirror();
+
+  [[nodiscard]] const std::string& path() const { return mirror_.path; }
+
+  /// The newest manifest in the mirror, if that is newer than the run's checkpoints.
+  [[nodiscard]] std::optional<Checkpoint> newer_manifest() const;
+
+  /// Marks the mirror as this run's, after which an earlier writer stops. May be repeated.
+  void claim();
+  /// Tells where the run is. The run then knows the mirror as its own.
+  void set_run(const std::string& folder);
+
+  /// Copies the newest whole checkpoint into the run, if it is newer than the run's own.
+  /// Refuses when neither has one. The damaged ones that it passes over leave the mirror.
+  std::optional<Checkpoint> restore(Console& console);
+
+  /// Needs the claim and the run. The result must not outlive this object.
+  [[nodiscard]] Uploader uploader(int64_t keep) const;
+
+ private:
+  void expect_no_other_files() const;
+  void expect_own(const MirrorOwner& found) const;
+  [[noreturn]] void refuse_as_damaged(const std::string& first_fault) const;
+
+  std::unique_ptr<FileSystem> disk_ = make_disk_file_system();
+  std::unique_ptr<FileSystem> files_;
+  MirrorPlace mirror_;
+  LocalRun local_;
+  MirrorOwner owner_;  // Its `writer` is empty until the claim.
+};
+
+}  // namespace edl

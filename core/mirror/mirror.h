@@ -1,0 +1,77 @@
+// core/mirror: a copy of a run's checkpoints in another folder or in S3: writing it, reading it and
+// restoring from it. It reaches both only through a FileSystem. A mirror holds:
+//
+//   mirror.json               which run it belongs to
+//   files/                    the checkpoints' other files. Each has its checksum in its name
+//   version-N/manifest.json   written last, so version N is there exactly when this is
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file_system.h"
+#include "core/checkpoint/catalog.h"
+
+namespace edl {
+
+inline constexpr std::string_view mirror_owner_file = "mirror.json";
+inline constexpr std::string_view mirror_files_folder = "files";
+
+struct MirrorOwner {
+  std::string job;  // The job's name.
+  std::string run;  // Stays with the run when it moves to another host.
+  /// New for each `edl train`. One that finds another's here has been replaced, and writes no more.
+  std::string writer;
+};
+
+/// A mirror's folder, and the file system that it lies on.
+struct MirrorPlace {
+  FileSystem& files;
+  std::string path;
+};
+
+bool is_mirror(const MirrorPlace& mirror);
+
+/// Nothing if the folder is no mirror. A damaged file gives an owner with empty fields.
+std::optional<MirrorOwner> read_owner(const MirrorPlace& mirror);
+void write_owner(const MirrorPlace& mirror, const MirrorOwner& owner);
+
+/// The folder `version-N`, which need not exist.
+std::string mirrored_folder(const MirrorPlace& mirror, int64_t version);
+
+/// The versions that have a manifest, in ascending order.
+std::vector<int64_t> mirrored_versions(const MirrorPlace& mirror);
+
+/// The name under `files` of one of the manifest's files.
+std::string mirrored_name(const Manifest& manifest, const StoredFile& file);
+std::string mirrored_path(const MirrorPlace& mirror, const std::string& name);
+
+/// A manifest with the text that it was read from.
+struct ManifestFile {
+  std::string text;
+  Manifest manifest;
+};
+
+/// Reads the manifest of the checkpoint of `version` in `folder`. Throws a UserError when it is
+/// missing or damaged. Unlike `open_checkpoint`, it lets any other IoError pass, as of an outage.
+ManifestFile read_manifest_file(FileSystem& files, const std::string& folder, int64_t version);
+
+/// Opens a file that a manifest lists. Throws a UserError when it is missing or has another size.
+std::unique_ptr<InputFile> open_listed_file(FileSystem& files, const std::string& path,
+                                            const StoredFile& file);
+
+/// Copies `input`, which is the file at `from`, to `to`. If it does not match `file`'s checksum,
+/// throws a UserError and leaves nothing at `to`.
+void copy_verified(InputFile& input, const std::string& from, const StoredFile& file,
+                   FileSystem& files, const std::string& to);
+
+/// Writes a file so that it appears whole or not at all, on a disk or in S3.
+void publish_text(FileSystem& files, const std::string& path, std::string_view text);
+
+/// Whether the error says that a checkpoint is damaged, and not that it is of a newer format.
+bool is_damage(const UserError& error);
+
+}  // namespace edl

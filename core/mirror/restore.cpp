@@ -1,0 +1,89 @@
+#include "core/mirror/restore.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/checkpoint/format.h"
+
+namespace edl {
+namespace {
+
+/// Downloads a checkpoint into a staging folder, and returns that. Damage throws a UserError.
+Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
+                    const std::string& checkpoints) {
+  ManifestFile stored = read_manifest_file(mirror.files, mirrored_folder(mirror, version), version);
+  const std::string staging = staging_folder(checkpoints, version, /*generation=*/0);
+  disk.make_folders(staging);
+  for (const StoredFile& file : stored.manifest.files) {
+    const std::string path = mirrored_path(mirror, mirrored_name(stored.manifest, file));
+    copy_verified(*open_listed_file(mirror.files, path, file), path, file, disk,
+                  path_in(staging, file.name));
+  }
+  publish_text(disk, path_in(staging, manifest_file), stored.text);
+  return {.folder = staging, .manifest = std::move(stored.manifest)};
+}
+
+std::optional<Checkpoint> download_if_whole(const MirrorPlace& mirror, int64_t version,
+                                            FileSystem& disk, const std::string& checkpoints,
+                                            std::vector<std::string>& warnings) {
+  try {
+    return download(mirror, version, disk, checkpoints);
+  } catch (const UserError& error) {
+    if (!is_damage(error)) throw;
+    disk.remove(staging_folder(checkpoints, version, /*generation=*/0));
+    warnings.push_back(fmt::format("passed over the mirror's checkpoint of version {}, because {}",
+                                   version, error.diagnostics().front().message));
+    return std::nullopt;
+  }
+}
+
+/// A checkpoint that the run has under this version is damaged, or it would not be downloaded.
+void place_download(FileSystem& disk, const std::string& checkpoints, Checkpoint& staged) {
+  const int64_t version = staged.manifest.state.version;
+  if (disk.exists(checkpoint_folder(disk, checkpoints, version))) {
+    set_aside_as_damaged(disk, checkpoints, version);
+  }
+  staged.folder = move_into_place(disk, checkpoints, staged.folder, version);
+}
+
+}  // namespace
+
+std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror) {
+  std::vector<int64_t> versions = checkpoint_versions(mirror.files, mirror.path);
+  for (; !versions.empty(); versions.pop_back()) {
+    const std::string folder = mirrored_folder(mirror, versions.back());
+    try {
+      return Checkpoint{
+          .folder = folder,
+          .manifest = read_manifest_file(mirror.files, folder, versions.back()).manifest};
+    } catch (const UserError& error) {
+      if (!is_damage(error)) throw;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t after, FileSystem& disk,
+                                         const std::string& checkpoints,
+                                         std::vector<std::string>& warnings) {
+  std::optional<Checkpoint> newest;
+  for (std::vector<int64_t> versions = mirrored_versions(mirror);
+       !newest && !versions.empty() && versions.back() > after; versions.pop_back()) {
+    newest = download_if_whole(mirror, versions.back(), disk, checkpoints, warnings);
+  }
+  if (!newest) return std::nullopt;
+  // The newest is placed last, so that a restore that is cut short is repeated.
+  const TrainingState& state = newest->manifest.state;
+  if (const std::optional<int64_t> version = state.best_version;
+      version && version != state.version &&
+      !verify_checkpoint(disk, checkpoint_folder(disk, checkpoints, *version)).empty()) {
+    std::optional<Checkpoint> best =
+        download_if_whole(mirror, *version, disk, checkpoints, warnings);
+    if (best) place_download(disk, checkpoints, *best);
+  }
+  place_download(disk, checkpoints, *newest);
+  return newest;
+}
+
+}  // namespace edl

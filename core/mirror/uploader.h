@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/mirror/mirror.h"
+
+namespace edl {
+
+/// Brings a mirror level with a run's checkpoints, while the run saves and removes them. After an
+/// IoError, or a kill at any point, the mirror is whole and a later call goes on from there. A
+/// UserError says that this writer must stop for good.
+class Uploader {
+ public:
+  /// `owner` has been written to the mirror. `keep` is the job's `checkpoint.keep`.
+  Uploader(FileSystem& disk, std::string checkpoints, MirrorPlace mirror, MirrorOwner owner,
+           int64_t keep);
+
+  /// Uploads the newest checkpoint that the mirror lacks, and prunes the mirror. Returns false if
+  /// none was lacking. Each damaged checkpoint adds a message to `warnings`, once.
+  bool upload_next(std::vector<std::string>& warnings);
+
+  /// Removes the mirror's checkpoints above `version`, and the files that only they had.
+  void discard_above(int64_t version);
+
+  /// The version of the run's newest checkpoint, if the mirror was not seen to have it. Asks only
+  /// the disk.
+  [[nodiscard]] std::optional<int64_t> newest_if_lacking() const;
+  [[nodiscard]] std::optional<int64_t> newest_mirrored() const;
+  [[nodiscard]] const std::set<int64_t>& uploaded_versions() const { return uploaded_versions_; }
+  [[nodiscard]] int64_t uploaded_bytes() const { return uploaded_bytes_; }
+
+ private:
+  struct Mirrored {
+    uint64_t manifest_hash = 0;
+    std::optional<int64_t> best_version;
+    std::set<std::string> files;  // Their names in the mirror.
+  };
+
+  /// A checkpoint of the run. Its files are open, so they stay readable if the run removes it.
+  struct Opened {
+    std::string folder;
+    ManifestFile manifest;
+    std::vector<std::unique_ptr<InputFile>> files;  // In the manifest's order.
+  };
+
+  static Mirrored summary_of(const ManifestFile& file);
+
+  void expect_ownership();
+  void read_mirror();
+  [[nodiscard]] uint64_t hash_on_disk(int64_t version) const;
+  /// Nothing if the mirror has this checkpoint, or if it is gone or damaged.
+  std::optional<Opened> open_if_lacking(int64_t version, std::vector<std::string>& warnings);
+  void upload(const Opened& checkpoint, std::vector<std::string>& warnings);
+  void upload_files(const Opened& checkpoint);
+  [[nodiscard]] std::set<int64_t> versions_to_keep() const;
+  void keep_only(const std::set<int64_t>& versions);
+
+  FileSystem& disk_;
+  std::string checkpoints_;
+  MirrorPlace mirror_;
+  MirrorOwner owner_;
+  int64_t keep_;
+
+  std::map<int64_t, Mirrored> mirrored_;  // The mirror's checkpoints, by version.
+  std::map<int64_t, uint64_t> damaged_;   // The run's damaged versions, to their manifests' hashes.
+  std::set<int64_t> uploaded_versions_;
+  int64_t uploaded_bytes_ = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,60 @@
+#include "core/s3/credentials.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// `rest` follows a URL's `://`. A secret may hold slashes, but a bucket's name has no colon.
+bool has_user_part(std::string_view rest) {
+  const std::string_view url = rest.substr(0, rest.find_first_of(" \t\r\n\"'"));
+  const size_t at = url.find('@');
+  return at != std::string_view::npos && std::min(at, url.find(':')) < url.find('/');
+}
+
+}  // namespace
+
+void refuse_credentials(std::string_view subject) {
+  throw command_error(
+      fmt::format("{} holds credentials, which would reach logs and checkpoints", subject),
+      "write `s3://BUCKET/KEY`, and export `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY` or use "
+      "`~/.aws/credentials`");
+}
+
+bool holds_credentials(std::string_view text) {
+  const std::string lower = lowercase(text);
+  for (const std::string_view scheme : {"s3://", "s3a://", "s3n://"}) {
+    for (size_t at = lower.find(scheme); at != std::string::npos; at = lower.find(scheme, at + 1)) {
+      constexpr size_t longest_url = 4096;
+      if (has_user_part(std::string_view(lower).substr(at + scheme.size(), longest_url)))
+        return true;
+    }
+  }
+  constexpr std::array parameters = {
+      "x-amz-signature=", "x-amz-credential=", "awsaccesskeyid=",    "access_key=",
+      "secret_key=",      "session_token=",    "aws_access_key_id=", "aws_secret_access_key="};
+  return std::ranges::any_of(parameters, [&](const std::string& parameter) {
+    return lower.find('?' + parameter) != std::string::npos ||
+           lower.find('&' + parameter) != std::string::npos;
+  });
+}
+
+std::map<std::string, std::string> aws_variables() {
+  std::map<std::string, std::string> variables;
+  for (const char* name : {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION",
+                           "AWS_DEFAULT_REGION", "AWS_EC2_METADATA_DISABLED", "AWS_MAX_ATTEMPTS",
+                           "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
+    if (const char* value = secure_getenv(name)) variables[name] = value;
+  }
+  // A token belongs to its key, so one that another host has must not stay.
+  if (variables.contains("AWS_ACCESS_KEY_ID")) variables.try_emplace("AWS_SESSION_TOKEN");
+  return variables;
+}
+
+}  // namespace edl
