@@ -26,6 +26,16 @@ Json records_json(const std::optional<PreparedData>& data) {
   return data ? Json(data->records) : Json();
 }
 
+Json tasks_json(const Schema& schema) {
+  Json tasks = Json::array();
+  for (const Target& target : schema.targets) {
+    if (target.name.empty()) continue;
+    tasks.push_back(
+        {{"name", target.name}, {"type", task_name(target.task)}, {"classes", target.classes}});
+  }
+  return tasks;
+}
+
 class CheckCommand final : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -48,16 +58,19 @@ class CheckCommand final : public Command {
     const std::string resolved = config::to_toml(to_node(plan.job));
 
     if (console.json()) {
-      console.print_json({{"status", "ok"},
-                          {"parameters", plan.model.layout().trainable_parameters()},
-                          {"steps", Schedule(plan.job.train, plan.train.records).last_version()},
-                          {"records",
-                           {{"train", plan.train.records},
-                            {"validation", records_json(plan.scoring)},
-                            {"predict", records_json(predict)}}},
-                          {"classes", plan.features.schema().targets.front().classes},
-                          {"metrics", plan.metrics.names()},
-                          {"job", resolved}});
+      const Schema& schema = plan.features.schema();
+      console.print_json(
+          {{"status", "ok"},
+           {"parameters", plan.model.layout().trainable_parameters()},
+           {"steps", Schedule(plan.job.train, plan.train.records).last_version()},
+           {"records",
+            {{"train", plan.train.records},
+             {"validation", records_json(plan.scoring)},
+             {"predict", records_json(predict)}}},
+           {"classes", schema.has_tasks() ? Json::array() : Json(schema.targets.front().classes)},
+           {"tasks", tasks_json(schema)},
+           {"metrics", plan.metrics.names()},
+           {"job", resolved}});
     } else {
       const std::string predict_line = predict ? "predict     " + predict->summary + '\n' : "";
       // The summaries are printed as comments, so that the whole output is a valid job.

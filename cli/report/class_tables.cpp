@@ -21,13 +21,13 @@ std::string rate_cell(double part, double whole) {
   return cell(whole > 0 ? fmt::format("{:.3f}", part / whole) : "–");
 }
 
-std::string confusion_matrix(const RecordedRun& run) {
+std::string confusion_matrix(const RecordedErrors& errors) {
   std::string headings = styled("th", "remark", "true \\ predicted");
   std::string rows;
-  for (size_t truth = 0; truth < run.classes.size(); ++truth) {
-    const std::vector<double>& weights = run.breakdown.confusion[truth];
+  for (size_t truth = 0; truth < errors.classes.size(); ++truth) {
+    const std::vector<double>& weights = errors.breakdown.confusion[truth];
     const double total = std::reduce(weights.begin(), weights.end());
-    std::string row = heading(run.classes[truth]);
+    std::string row = heading(errors.classes[truth]);
     headings += row;
     for (size_t guess = 0; guess < weights.size(); ++guess) {
       if (weights[guess] == 0) {
@@ -44,31 +44,31 @@ std::string confusion_matrix(const RecordedRun& run) {
   return table_of(headings, rows, "confusion");
 }
 
-std::string class_scores(const RecordedRun& run) {
-  const auto& weights = run.breakdown.confusion;
+std::string class_scores(const RecordedErrors& errors, bool has_weights) {
+  const auto& weights = errors.breakdown.confusion;
   std::string rows;
-  for (size_t at = 0; at < run.classes.size(); ++at) {
+  for (size_t at = 0; at < errors.classes.size(); ++at) {
     const double hits = weights[at][at];
     const double actual = std::reduce(weights[at].begin(), weights[at].end());
     double predicted = 0;
     for (const std::vector<double>& row : weights) predicted += row[at];
-    const bool is_positive = run.classes.size() == 2 && at == 1;
-    rows += element("tr", heading(run.classes[at] + (is_positive ? " (positive)" : "")) +
+    const bool is_positive = errors.classes.size() == 2 && at == 1;
+    rows += element("tr", heading(errors.classes[at] + (is_positive ? " (positive)" : "")) +
                               rate_cell(hits, predicted) + rate_cell(hits, actual) +
                               rate_cell(2 * hits, predicted + actual) + cell(weight_text(actual))) +
             '\n';
   }
   return table_of(styled("th", "remark", "class") + heading("precision") + heading("recall") +
-                      heading("F1") + heading(run.setting("data.weight") ? "weight" : "records"),
+                      heading("F1") + heading(has_weights ? "weight" : "records"),
                   rows, "classes");
 }
 
 }  // namespace
 
-std::string class_tables(const RecordedRun& run) {
-  if (run.classes.empty()) return "";
-  return element("figure", element("figcaption", "By class") + class_scores(run)) +
-         element("figure", element("figcaption", "Confusion matrix") + confusion_matrix(run));
+std::string class_tables(const RecordedErrors& errors, bool has_weights) {
+  if (errors.classes.empty()) return "";
+  return element("figure", element("figcaption", "By class") + class_scores(errors, has_weights)) +
+         element("figure", element("figcaption", "Confusion matrix") + confusion_matrix(errors));
 }
 
 }  // namespace edl

@@ -4,9 +4,17 @@
 #include "cli/report/chart.h"
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
+#include "core/base/mapped.h"
 
 namespace edl {
 namespace {
+
+/// A run's errors on one target. They are empty if the run lacks it.
+struct RunErrors : RecordedErrors {
+  std::string name;  // The run's.
+  bool has_weights = false;
+};
+using RunsErrors = std::span<const RunErrors>;
 
 /// Columns `x` and `y` of `rows`.
 template <size_t Width>
@@ -18,8 +26,8 @@ Curve columns_of(const NumberRows<Width>& rows, size_t x = 0, size_t y = 1) {
 
 /// Adds a line for each run, of the points that `points_of` makes from its breakdown.
 template <typename Points>
-void add_lines(Chart& chart, Runs runs, ChartLine::Form form, const Points& points_of) {
-  for (size_t index = 0; const RecordedRun& run : runs) {
+void add_lines(Chart& chart, RunsErrors runs, ChartLine::Form form, const Points& points_of) {
+  for (size_t index = 0; const RunErrors& run : runs) {
     chart.lines.push_back({.label = run.name,
                            .style = class_of_run(index++),
                            .points = points_of(run.breakdown),
@@ -27,7 +35,7 @@ void add_lines(Chart& chart, Runs runs, ChartLine::Form form, const Points& poin
   }
 }
 
-std::string roc_chart(Runs runs) {
+std::string roc_chart(RunsErrors runs) {
   Chart chart{.title = "ROC curve",
               .x = {.title = "false positive rate", .covers = {0, 1}},
               .y = {.title = "true positive rate", .covers = {0, 1}},
@@ -37,7 +45,7 @@ std::string roc_chart(Runs runs) {
   return draw(chart);
 }
 
-std::string precision_recall_chart(Runs runs) {
+std::string precision_recall_chart(RunsErrors runs) {
   Chart chart{.title = "Precision and recall",
               .x = {.title = "recall", .covers = {0, 1}},
               .y = {.title = "precision", .covers = {0, 1}},
@@ -51,7 +59,7 @@ std::string precision_recall_chart(Runs runs) {
     }
     return steps;
   });
-  for (const RecordedRun& run : runs) {
+  for (const RunErrors& run : runs) {
     if (run.classes.size() != 2) continue;
     const auto& weights = run.breakdown.confusion;
     const double positive = weights[1][0] + weights[1][1];
@@ -61,20 +69,21 @@ std::string precision_recall_chart(Runs runs) {
   return draw(chart);
 }
 
-std::string threshold_chart(const RecordedRun& run) {
+std::string threshold_chart(const RunErrors& run) {
   const NumberRows<3>& rows = run.breakdown.precision_recall;  // (recall, precision, threshold)
   const auto form = ChartLine::Form::curve;
-  return draw({.title = "Choosing a threshold",
-               .x = {.title = "predict.threshold", .covers = {0, 1}},
-               .y = {.covers = {0, 1}},
-               .lines = {{"precision", "run0", columns_of(rows, 2, 1), form},
-                         {"recall", "run1", columns_of(rows, 2, 0), form}},
-               .legend = {{"precision", "run0"}, {"recall", "run1"}}});
+  return draw(
+      {.title = "Choosing a threshold",
+       .x = {.title = run.task.empty() ? "predict.threshold" : "threshold", .covers = {0, 1}},
+       .y = {.covers = {0, 1}},
+       .lines = {{"precision", "run0", columns_of(rows, 2, 1), form},
+                 {"recall", "run1", columns_of(rows, 2, 0), form}},
+       .legend = {{"precision", "run0"}, {"recall", "run1"}}});
 }
 
-std::string calibration_chart(Runs runs) {
+std::string calibration_chart(RunsErrors runs) {
   const bool is_binary =
-      std::ranges::any_of(runs, [](const RecordedRun& run) { return run.classes.size() == 2; });
+      std::ranges::any_of(runs, [](const RunErrors& run) { return run.classes.size() == 2; });
   Chart chart{
       .title = "Calibration",
       .x = {.title = is_binary ? "predicted probability" : "probability of the predicted class",
@@ -88,7 +97,7 @@ std::string calibration_chart(Runs runs) {
   return draw(chart);
 }
 
-std::string prediction_chart(const RecordedRun& run) {
+std::string prediction_chart(const RunErrors& run) {
   Curve points = run.breakdown.residual_sample;
   for (auto& [prediction, y] : points) y += prediction;
   return draw({.title = "Label against prediction",
@@ -99,7 +108,7 @@ std::string prediction_chart(const RecordedRun& run) {
                .diagonal = true});
 }
 
-std::string residual_chart(Runs runs) {
+std::string residual_chart(RunsErrors runs) {
   const bool is_alone = runs.size() == 1;
   Chart chart{
       .title = "Residuals by prediction",
@@ -119,7 +128,7 @@ std::string residual_chart(Runs runs) {
 }
 
 // Heights are scaled to the first run's bins, so that every run's outline has the same area.
-std::string residual_histogram_chart(Runs runs) {
+std::string residual_histogram_chart(RunsErrors runs) {
   Chart chart{.title = "Spread of the residuals",
               .x = {.title = "label − prediction"},
               .y = {.title = "% of the records", .covers = {0}}};
@@ -141,23 +150,49 @@ std::string residual_histogram_chart(Runs runs) {
   return draw(chart);
 }
 
-}  // namespace
-
-std::string error_charts(Runs runs) {
+std::string charts_of_target(Runs whole_runs, const std::string& task) {
+  const std::vector<RunErrors> runs = mapped(whole_runs, [&](const RecordedRun& run) {
+    const auto found = std::ranges::find(run.errors, task, &RecordedErrors::task);
+    return RunErrors{found == run.errors.end() ? RecordedErrors() : *found, run.name,
+                     run.setting("data.weight").has_value()};
+  });
   const bool is_alone = runs.size() == 1;
   std::string html = chart_grid({roc_chart(runs), precision_recall_chart(runs),
                                  is_alone ? threshold_chart(runs[0]) : "", calibration_chart(runs),
                                  is_alone ? prediction_chart(runs[0]) : "", residual_chart(runs),
                                  residual_histogram_chart(runs)});
   if (is_alone) {
-    html += class_tables(runs[0]);
+    html += class_tables(runs[0], runs[0].has_weights);
     return html.empty() ? "" : styled("div", "beside", html);
   }
-  if (!html.empty()) html = styled("p", "legend", run_legend(runs)) + html;
+  if (!html.empty()) html = styled("p", "legend", run_legend(whole_runs)) + html;
   for (size_t index = 0; index < runs.size(); ++index) {
     if (runs[index].classes.empty()) continue;
     html += folded(coloured(runs[index].name, class_of_run(index)) + " by class",
-                   styled("div", "beside", class_tables(runs[index])));
+                   styled("div", "beside", class_tables(runs[index], runs[index].has_weights)));
+  }
+  return html;
+}
+
+}  // namespace
+
+std::string error_charts(Runs runs) {
+  constexpr size_t most_open_tasks = 4;
+  std::vector<std::string> tasks;
+  for (const RecordedRun& run : runs) {
+    for (const RecordedErrors& errors : run.errors) {
+      if (std::ranges::count(tasks, errors.task) == 0) tasks.push_back(errors.task);
+    }
+  }
+  std::string html;
+  for (const std::string& task : tasks) {
+    const std::string charts = charts_of_target(runs, task);
+    if (task.empty() || charts.empty()) {
+      html += charts;
+    } else {
+      html += tasks.size() > most_open_tasks ? folded(html_text(task), charts)
+                                             : element("h3", html_text(task)) + charts;
+    }
   }
   return html;
 }

@@ -73,9 +73,8 @@ class EventReader {
       }
     }
     if (!run_.evaluation) return;
-    const auto breakdown = breakdowns_.find(run_.evaluation->version);
-    if (breakdown != breakdowns_.end() && !take_breakdown(parse_object(breakdown->second))) {
-      ++run_.unreadable_lines;
+    for (const std::string& line : breakdowns_[run_.evaluation->version]) {
+      if (!take_breakdown(parse_object(line))) ++run_.unreadable_lines;
     }
   }
 
@@ -106,8 +105,9 @@ class EventReader {
       evaluation.metrics = metrics_in(event.at("metrics"));
       evaluation.baseline = metrics_in(event.value("baseline", Json::object()));
       evaluations_[version] = std::move(evaluation);
+      breakdowns_.erase(version);
     } else if (kind == "breakdown") {
-      breakdowns_[version] = event.dump();
+      breakdowns_[version].push_back(event.dump());
     } else {
       take_moment(kind, version, event);
     }
@@ -173,8 +173,7 @@ class EventReader {
                             read_rows(event, "residual_bands", read.residual_bands) &&
                             read_rows(event, "residual_sample", read.residual_sample);
       if (!is_sound) return false;
-      run_.classes = classes;
-      run_.breakdown = std::move(read);
+      run_.errors.push_back({event.value("task", ""), std::move(read), classes});
       return true;
     } catch (const Json::exception&) {
       return false;
@@ -183,7 +182,8 @@ class EventReader {
 
   RecordedRun& run_;
   std::map<int64_t, RecordedEvaluation> evaluations_;
-  std::map<int64_t, std::string> breakdowns_;  // JSON text, which is far smaller than a tree.
+  /// One for each target, as JSON text, which is far smaller than a tree.
+  std::map<int64_t, std::vector<std::string>> breakdowns_;
   double command_began_ = 0;
   double earlier_seconds_ = 0;
 };

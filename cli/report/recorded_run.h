@@ -33,6 +33,13 @@ struct RecordedEvaluation {
   MetricValues baseline;  // What a constant predictor scores. May lack any metric.
 };
 
+/// One target's validation errors.
+struct RecordedErrors {
+  std::string task;                  // Empty in a job without tasks.
+  Breakdown breakdown;               // The confusion matrix, ROC and residuals.
+  std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
+};
+
 /// All times count only the seconds during which some `edl train` was running.
 struct RecordedRun {
   std::string name;
@@ -65,8 +72,7 @@ struct RecordedRun {
 
   // The evaluation of `earlier_result`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;
-  Breakdown breakdown;               // The confusion matrix, ROC and residuals of `evaluation`.
-  std::vector<std::string> classes;  // One for each row and column of the confusion matrix.
+  std::vector<RecordedErrors> errors;  // Of `evaluation`, for each target.
 
   /// The value of a key of the job, as TOML.
   [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;

@@ -89,7 +89,7 @@ int64_t scored_records(const Plan& plan, int64_t records) {
   return *limit * plan.job.train.minibatch_size;
 }
 
-/// A resume may change the threshold after the run's result was saved, so the run's job decides.
+/// A resume may change a threshold after the run's result was saved, so the run's job decides.
 void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
   const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
   const std::string path = run + "/job.toml";
@@ -98,6 +98,8 @@ void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, conf
     const config::Node of_run = config::parse_toml(files.read_text(path), path);
     const config::Node* threshold = config::find_dotted(of_run, "predict.threshold");
     if (threshold != nullptr) section_of(job, "predict").set("threshold", *threshold);
+    if (job.find("task") != nullptr && of_run.find("task") != nullptr)
+      job.set("task", *of_run.find("task"));
   } catch (const UserError&) {
     return;  // A checkpoint is whole without the run's other files.
   }

@@ -19,6 +19,18 @@ void copy_key(const config::Node& from, config::Node& to, const std::string& sec
   }
 }
 
+/// A job that scores may tell where a task's labels are, and how to judge it.
+void copy_task_keys(const config::Node& given, config::Node& job) {
+  config::Node* tasks = job.find("task");
+  if (tasks == nullptr) return;
+  for (config::Node& task : tasks->children) {
+    for (const char* key : {"label", "label_map", "metrics", "threshold"}) {
+      if (const config::Node* value = config::find_dotted(given, task_key(task.name, key)))
+        task.set(key, *value);
+    }
+  }
+}
+
 }  // namespace
 
 config::Node without_training_keys(config::Node recorded) {
@@ -39,6 +51,7 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   // The label, the transform and the class weights are part of what the model was trained on.
   if (config::find_dotted(job, "data.label") == nullptr) copy_key(trained, job, "data", "label");
   if (config::find_dotted(job, "data.group") == nullptr) copy_key(trained, job, "data", "group");
+  if (config::find_dotted(job, "data.task") == nullptr) copy_key(trained, job, "data", "task");
   copy_key(trained, job, "data", "transform");
   section_of(job, "data").erase("class_weight");
   copy_key(trained, job, "data", "class_weight");
@@ -49,6 +62,7 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
 
   copy_key(given, job, "model", "zoo");
   copy_key(given, job, "model", "metrics");
+  copy_task_keys(given, job);
   copy_key(given, job, "evaluation", "max_minibatches");
   // The minibatch size decides how sums round, so only a `--set` (a `bare` value) overrides it.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");

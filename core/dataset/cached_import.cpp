@@ -77,6 +77,14 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
   options.transform.clear();
   options.group.clear();
   options.class_weight.reset();
+  for (TaskOptions& task : options.tasks) {
+    task = {.name = task.name,
+            .label = task.label,
+            .type = task.type,
+            .label_map = task.label_map,
+            .positive_label = task.positive_label,
+            .separator = task.separator};
+  }
   options.shuffle = true;
   config::Keys keys;
   declare(keys, options);
@@ -99,7 +107,7 @@ std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint
 }
 
 std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
-  std::string inputs;
+  std::string inputs = needs.takes_label ? "" : " unlabelled";
   for (const NamedInput& input : needs.inputs) {
     inputs += fmt::format("\n{}\n{} {} {}", input.name, static_cast<int>(input.kind),
                           input.width.value_or(-1), input.takes_image);

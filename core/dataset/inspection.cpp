@@ -1,5 +1,9 @@
 #include "core/dataset/inspection.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/mapped.h"
 #include "core/dataset/cached_import.h"
 #include "core/dataset/prepare.h"
 #include "core/features/featurizer.h"
@@ -53,31 +57,37 @@ Features with_training_shares(const InspectedData& inspected) {
   });
 }
 
-std::vector<double> class_totals(const InspectedData& inspected) {
+std::vector<std::vector<double>> class_totals(const InspectedData& inspected) {
   const Features::Parts& parts = inspected.features.parts();
-  if (parts.labels.front().task == Task::regression) return {};
+  auto zeros = mapped(inspected.features.schema().targets, [](const Target& target) {
+    return std::vector<double>(target.classes.size());
+  });
+  if (std::ranges::all_of(zeros, [](const auto& classes) { return classes.empty(); })) return zeros;
   const Featurizer featurizer(inspected.features, /*augment=*/{});
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    std::vector<double> totals(parts.labels.front().classes.size());
+    auto totals = zeros;
     Minibatch one;
     for (int64_t i = 0; i < selection.size(); ++i) {
       RecordCursor record = store.record(selection(i));
       if (record.take_is_bad()) continue;
       for (const Feature& input : parts.inputs) record.skip(input.column);
-      one.labels.clear();
       one.weights.clear();
       featurizer.load_labels({&record, 1}, one);
-      totals[static_cast<size_t>(one.labels[0])] += one.weights.empty() ? 1 : one.weights[0];
+      for (size_t target = 0; target < totals.size(); ++target) {
+        if (totals[target].empty() || std::isnan(one.labels[target])) continue;
+        totals[target][static_cast<size_t>(one.labels[target])] +=
+            one.weights.empty() ? 1 : one.weights[0];
+      }
     }
     return totals;
   });
 }
 
-RecordSample sample_records(const InspectedData& inspected) {
+RecordSample sample_records(const InspectedData& inspected, size_t label) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
-    return sample_records(inspected.features.parts(), store, selection);
+    return sample_records(inspected.features.parts(), label, store, selection);
   });
 }
 

@@ -29,11 +29,11 @@ std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsB
 /// later data is compared with, are measured on these records.
 Features with_training_shares(const InspectedData& inspected);
 
-/// The total weight of the records of each class. Empty for a regression.
-std::vector<double> class_totals(const InspectedData& inspected);
+/// [targets, classes]: the total weight of the records of each class. A regression has no classes.
+std::vector<std::vector<double>> class_totals(const InspectedData& inspected);
 
-/// The data must be training data from files.
-RecordSample sample_records(const InspectedData& inspected);
+/// The data must be training data from files. `label` is an index among the features' labels.
+RecordSample sample_records(const InspectedData& inspected, size_t label);
 
 struct CellPlace {
   size_t input = 0;    // The position among the features' inputs.

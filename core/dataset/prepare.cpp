@@ -14,6 +14,8 @@
 #include "core/features/class_weights.h"
 #include "core/features/column_match.h"
 #include "core/features/named_inputs.h"
+#include "core/features/stored_labels.h"
+#include "core/features/task_options.h"
 #include "core/formats/pipes.h"
 #include "core/s3/s3.h"
 
@@ -88,17 +90,19 @@ Import synthetic_import(int64_t records) {
 /// Any job may be tried on synthetic records, so keys that name real columns only get a warning.
 void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& context) {
   std::vector<std::string> keys;
-  const auto add = [&](const char* key, bool is_unset) {
+  const auto add = [&](const std::string& key, bool is_unset) {
     if (!is_unset) keys.emplace_back(key);
   };
-  add("data.label_map", options.label_map.empty());
-  add("data.positive_label", options.positive_label.empty());
+  for (const TaskOptions& task : label_options(options)) {
+    add(task_key(task.name, "label_map"), task.label_map.empty());
+    add(task_key(task.name, "positive_label"), task.positive_label.empty());
+    add(task_key(task.name, "class_weight"), !task.class_weight);
+  }
   add("data.numeric", options.numeric.empty());
   add("data.categorical", options.categorical.empty());
   add("data.ids", options.ids.empty());
   add("data.ignore", options.ignore.empty());
   add("data.weight", options.weight.empty());
-  add("data.class_weight", !options.class_weight);
   add("data.image.augment", options.image.augment.empty());
   add("features", options.features.empty());
   if (keys.empty()) return;
@@ -133,16 +137,26 @@ Features with_weight_of_job(const Features& fitted, const DataOptions& options) 
   Features::Parts parts = fitted.parts();
   parts.weight = resolve_weight_column(options.weight,
                                        options.columns.empty() ? parts.header : options.columns);
-  parts.labels.front().class_weights.clear();
+  for (LabelFeature& label : parts.labels) label.class_weights.clear();
   return Features(std::move(parts));
 }
 
 Features with_class_weights(const TrainingData& data, const DataOptions& options,
                             const PrepareContext& context) {
+  const auto weighs = [](const TaskOptions& task) { return task.class_weight.has_value(); };
+  if (std::ranges::none_of(label_options(options), weighs)) return data.features;
+  const std::vector<std::vector<double>> totals =
+      class_totals({data.train, ReadOptions::Use::train, options, data.features, context});
   Features::Parts parts = data.features.parts();
-  parts.labels.front().class_weights = class_weights(
-      *options.class_weight, parts.labels.front(),
-      class_totals({data.train, ReadOptions::Use::train, options, data.features, context}));
+  size_t target = 0;
+  for (LabelFeature& label : parts.labels) {
+    const std::optional<config::Node> stated = label_options(options, label.name).class_weight;
+    for (const size_t end = target + target_count(label); target < end; ++target) {
+      if (!stated) continue;
+      std::ranges::copy(class_weights(*stated, label, totals[target]),
+                        std::back_inserter(label.class_weights));
+    }
+  }
   return Features(std::move(parts));
 }
 
@@ -222,9 +236,7 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   locator.split_list = import.split_list;
   if (!import.split_list.empty()) locator.selection.held = import.held;
   data.train = prepared_part(import, locator);
-  if (options.class_weight && !locator.synthetic) {
-    data.features = with_class_weights(data, options, context);
-  }
+  if (!locator.synthetic) data.features = with_class_weights(data, options, context);
   if (locator.selection.held > 0) {
     locator.selection.takes_held = true;
     data.validation = prepared_part(import, with_groups(locator, data.features, options, context));

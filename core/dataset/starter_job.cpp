@@ -7,6 +7,7 @@
 
 #include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "core/features/stored_labels.h"
 
 namespace edl {
 namespace {
@@ -88,8 +89,10 @@ class DataSection {
   std::string text() {
     const Features::Parts& features = data_.features.parts();
     text_ = "[data]\n" + commented_keys(stated_);
-    add("task", fmt::format("\"{}\"", task_name(features.labels.front().task)),
-        "`binary`, `multiclass` or `regression`.");
+    if (features.labels.size() == 1 && features.labels.front().name.empty()) {
+      add("task", fmt::format("\"{}\"", task_type(features.labels.front())),
+          "`binary`, `multiclass` or `regression`.");
+    }
     if (features.image.shape.empty()) add_roles();
     return text_;
   }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/base/maths.h"
+#include "core/features/stored_labels.h"
 #include "core/schema/minibatch_reset.h"
 #include "core/store/minibatch_order.h"
 
@@ -57,6 +58,7 @@ class SyntheticDataset final : public Dataset {
         rule_(RandomKey(locator.selection.seed).with("synthetic rule")),
         stream_(rule_.with(locator.synthetic_stream)),
         predicts_(read.use == ReadOptions::Use::predict),
+        labelled_targets_(target_count(features.parts())),
         key_columns_(options.key.size()),
         groups_(synthetic_groups(locator, options, read.use)) {
     for (const Feature& feature : features.parts().inputs) {
@@ -76,33 +78,38 @@ class SyntheticDataset final : public Dataset {
     for (size_t row = 0; row < minibatch.groups.size(); ++row) {
       minibatch.groups[row] = 1 + group_key.below(numbers[row], groups_);
     }
+    if (!predicts_) minibatch.labels.resize(labelled_targets_ * numbers.size());
     make_ids(numbers, minibatch.ids);
     for (size_t row = 0; row < numbers.size(); ++row) {
-      const float label = make_record(stream_.with(numbers[row]), row, minibatch);
-      if (!predicts_) minibatch.labels.push_back(label);
+      make_record(stream_.with(numbers[row]), row, minibatch);
       if (predicts_) minibatch.keys.resize((row + 1) * key_columns_, std::to_string(numbers[row]));
     }
   }
 
  private:
-  /// Fills in one row of the minibatch, and returns the record's label.
-  float make_record(RandomKey record, size_t row, Minibatch& minibatch) const {
+  /// Fills in one row of the minibatch.
+  void make_record(RandomKey record, size_t row, Minibatch& minibatch) const {
     const bool has_image = !image_.shape.empty();
     const auto fields = static_cast<float>(minibatch.ids.size());
     float score = fields == 0 ? 0 : id_scores_[row] / std::sqrt(fields);
     if (minibatch.dense.size() > (has_image ? 1 : 0)) {
       score += make_numbers(record.with(2), row_of(minibatch.dense.back(), row));
     }
-    if (!has_image) return predicts_ ? 0 : label_of(score);
-
-    const size_t classes = schema_.targets.front().classes.empty()
-                               ? pattern_cells
-                               : schema_.targets.front().classes.size();
-    const uint64_t pattern = record.below(0, classes);
-    make_image(record.with(3), pattern, row_of(minibatch.dense.front(), row));
-    const auto label = static_cast<float>(pattern);
-    return schema_.targets.front().classes.empty() ? centred((label + 0.5F) / pattern_cells)
-                                                   : label;
+    const size_t classes = schema_.targets.front().classes.size();
+    const size_t patterns = classes == 0 || schema_.has_tasks() ? pattern_cells : classes;
+    const uint64_t pattern = record.below(0, patterns);
+    if (has_image) {
+      make_image(record.with(3), pattern, row_of(minibatch.dense.front(), row));
+      score = centred((static_cast<float>(pattern) + 0.5F) / static_cast<float>(patterns));
+    }
+    for (size_t target = 0; target < labelled_targets_ && !predicts_; ++target) {
+      // Each later task gets noise of its own, so that the tasks are related and not the same.
+      const float own =
+          target == 0 ? score : (0.8F * score) + (0.6F * centred(record.with(4).uniform(target)));
+      minibatch.labels[(target * minibatch.records) + row] =
+          has_image && classes > 0 && !schema_.has_tasks() ? static_cast<float>(pattern)
+                                                           : label_of(schema_.targets[target], own);
+    }
   }
 
   /// Fills `numbers`, and returns their part of the score. A lone number is its own score.
@@ -183,9 +190,9 @@ class SyntheticDataset final : public Dataset {
     }
   }
 
-  [[nodiscard]] float label_of(float score) const {
-    if (schema_.targets.front().task == Task::regression) return score;
-    const auto classes = static_cast<float>(schema_.targets.front().classes.size());
+  static float label_of(const Target& target, float score) {
+    if (target.task == Task::regression) return score;
+    const auto classes = static_cast<float>(target.classes.size());
     const auto share = static_cast<float>(maths::normal_cdf(score));
     return std::min(classes - 1, std::floor(share * classes));
   }
@@ -196,6 +203,7 @@ class SyntheticDataset final : public Dataset {
   RandomKey rule_;
   RandomKey stream_;
   bool predicts_;
+  size_t labelled_targets_;
   size_t key_columns_;
   uint64_t groups_;
   uint64_t id_limit_ = 0;  // Ids stay below it, unless it is 0.

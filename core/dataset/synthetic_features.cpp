@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/image_input.h"
+#include "core/features/task_options.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -107,23 +108,27 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
   }
 }
 
-LabelFeature synthetic_label(const ModelNeeds& needs, const DataOptions& options) {
+LabelFeature synthetic_label(ModelNeeds needs, const TaskOptions& options) {
+  if (!options.name.empty()) needs.classes.reset();
   const bool line = needs.sample == ModelNeeds::Sample::line;
-  LabelFeature label{.title = line ? "y" : "label"};
+  LabelFeature label{.name = options.name, .title = line ? "y" : "label"};
+  if (!label.name.empty()) label.title = options.label;
   label.column = {.name = label.title, .kind = Column::Kind::number};
-  if (options.task == "regression" || (options.task.empty() && line && !needs.classes)) {
+  if (options.type == "regression" || (options.type.empty() && line && !needs.classes)) {
     if (line) {  // y = 2x + 1
       label.mean = 2;
       label.scale = 2 / std::sqrt(12.0);
     }
     return label;
   }
-  const bool many = options.task == "multiclass" ||
-                    (options.task.empty() && needs.sample == ModelNeeds::Sample::images);
+  const bool many = options.type == "multiclass" ||
+                    (options.type.empty() && needs.sample == ModelNeeds::Sample::images);
   const int64_t classes =
       std::max<int64_t>(2, needs.classes.value_or(many ? usual_synthetic_classes : 2));
   label.column.kind = Column::Kind::category;
+  label.column.list = options.type == "multilabel";
   label.task = many || classes > 2 ? Task::multiclass : Task::binary;
+  if (label.is_multilabel()) label.task = Task::binary;
   for (int64_t i = 0; i < classes; ++i) label.classes.push_back(std::to_string(i));
   return label;
 }
@@ -145,7 +150,10 @@ std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
 }
 
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options) {
-  Features::Parts parts{.labels = {synthetic_label(needs, options)}};
+  Features::Parts parts;
+  for (const TaskOptions& task : label_options(options)) {
+    if (needs.takes_label) parts.labels.push_back(synthetic_label(needs, task));
+  }
   if (needs.inputs.empty()) {
     add_synthetic_inputs(needs, options, parts);
   } else {

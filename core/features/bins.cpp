@@ -34,6 +34,9 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   Minibatch sample;
   featurizer.load_inputs(records, RandomKey(), sample);
   featurizer.load_labels(records, sample);
+  // The edges follow the first target. Where a record has no label for it, all have the same.
+  sample.labels.resize(sample.records);
+  std::ranges::replace_if(sample.labels, [](float label) { return std::isnan(label); }, 0);
   return sample;
 }
 

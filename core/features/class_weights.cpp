@@ -14,8 +14,6 @@
 namespace edl {
 namespace {
 
-constexpr const char* class_weight_key = "data.class_weight";
-
 // Within these bounds, no scaled weight overflows a float or rounds to 0.
 constexpr double least_class_weight = 1e-9;
 constexpr double max_class_weight = 1e9;
@@ -27,19 +25,21 @@ double stated_weight(const config::Node& entry) {
 }
 
 std::vector<double> weights_of_table(const config::Node& table, const LabelFeature& label) {
-  std::vector<double> weights(label.classes.size(), NAN);
+  const std::string key = task_key(label.name, "class_weight");
+  const std::vector<std::string> classes =
+      label.is_multilabel() ? std::vector<std::string>{"0", "1"} : label.classes;
+  std::vector<double> weights(classes.size(), NAN);
   const auto id_of = [&](const std::string& name) { return value_id(label.column, name); };
   for (const config::Node& entry : table.children) {
-    const auto found = std::ranges::find(label.classes, id_of(entry.name), id_of);
-    if (found == label.classes.end()) {
-      refuse_key(class_weight_key,
-                 fmt::format("`data.class_weight` names {}, which is not a class of {}",
+    const auto found = std::ranges::find(classes, id_of(entry.name), id_of);
+    if (found == classes.end()) {
+      refuse_key(key,
+                 fmt::format("`{}` names {}, which is not a class of {}", key,
                              backticked(entry.name), backticked(label.title)),
-                 suggestion(entry.name, label.classes));
+                 suggestion(entry.name, classes));
     }
-    if (!std::isnan(std::exchange(weights[found - label.classes.begin()], stated_weight(entry)))) {
-      refuse_key(class_weight_key,
-                 fmt::format("`data.class_weight` names the class {} twice", backticked(*found)),
+    if (!std::isnan(std::exchange(weights[found - classes.begin()], stated_weight(entry)))) {
+      refuse_key(key, fmt::format("`{}` names the class {} twice", key, backticked(*found)),
                  "keep one of its spellings");
     }
   }
@@ -49,19 +49,18 @@ std::vector<double> weights_of_table(const config::Node& table, const LabelFeatu
 
 }  // namespace
 
-void check_class_weight(const config::Node& stated, Problems& problems) {
+void check_class_weight(const config::Node& stated, const std::string& key, Problems& problems) {
   if (stated.kind != config::Node::Kind::table) {
     if (stated.kind == config::Node::Kind::string && lowercase(stated.text) == "balanced") return;
-    problems.add_key_error(class_weight_key,
-                           "`data.class_weight` cannot be " + config::describe(stated),
+    problems.add_key_error(key, fmt::format("`{}` cannot be {}", key, config::describe(stated)),
                            R"(write "balanced", or a table of classes such as {yes = 5, no = 1})");
     return;
   }
   for (const config::Node& entry : stated.children) {
     const double weight = stated_weight(entry);
     if (weight >= least_class_weight && weight <= max_class_weight) continue;
-    problems.add_key_error(class_weight_key,
-                           fmt::format("in `data.class_weight`, the weight of {} cannot be {}",
+    problems.add_key_error(key,
+                           fmt::format("in `{}`, the weight of {} cannot be {}", key,
                                        backticked(entry.name), config::describe(entry)),
                            "give a number from 1e-9 to 1e9, and put a class with a dot in quotes");
   }
@@ -70,10 +69,12 @@ void check_class_weight(const config::Node& stated, Problems& problems) {
 std::vector<float> class_weights(const config::Node& stated, const LabelFeature& label,
                                  std::span<const double> totals) {
   if (label.task == Task::regression) {
-    refuse_key(class_weight_key,
-               fmt::format("`data.class_weight` needs classes, and {} is read as a number",
-                           backticked(label.title)),
-               "remove it, set `data.task`, or weigh the records with `data.weight`");
+    const std::string key = task_key(label.name, "class_weight");
+    refuse_key(
+        key,
+        fmt::format("`{}` needs classes, and {} is read as a number", key, backticked(label.title)),
+        fmt::format("remove it, set `{}`, or weigh the records with `data.weight`",
+                    task_key(label.name, "type")));
   }
   const double total = std::accumulate(totals.begin(), totals.end(), 0.0);
   std::vector<double> weights;
@@ -85,7 +86,8 @@ std::vector<float> class_weights(const config::Node& stated, const LabelFeature&
     for (const double own : totals) weights.push_back(own > 0 ? total / (present * own) : 1);
   }
   const double mean =
-      std::inner_product(totals.begin(), totals.end(), weights.begin(), 0.0) / total;
+      total > 0 ? std::inner_product(totals.begin(), totals.end(), weights.begin(), 0.0) / total
+                : 1;
   return mapped(weights, [&](double weight) { return static_cast<float>(weight / mean); });
 }
 

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/column_values.h"
+#include "core/features/label.h"
 
 namespace edl {
 namespace {
@@ -28,8 +29,11 @@ class ColumnChecker {
       : info_(info), parts_(info.inferred.parts), stats_(info.records.stats), fitted_(fitted) {}
 
   void warn_about_columns() {
-    check_label_varies();
-    check_label();
+    for (size_t i = 0; i < parts_.labels.size(); ++i) {
+      const ColumnStats& seen = label_stats(info_.input, stats_, i);
+      if (!parts_.labels[i].is_multilabel()) check_label_varies(parts_.labels[i], seen);
+      check_label(parts_.labels[i], seen, info_.feature_stats[parts_.inputs.size() + i]);
+    }
     check_group();
     check_image_keys();
     for (size_t i = 0; i < parts_.inputs.size(); ++i) {
@@ -41,19 +45,25 @@ class ColumnChecker {
         check_categorical(stats_.columns[i]);
     }
     if (!parts_.image.shape.empty()) return;
-    const LabelLeaks leaks = find_label_leaks(parts_, info_.records);
+    for (size_t i = 0; i < parts_.labels.size(); ++i) check_leaks(i);
+  }
+
+ private:
+  void check_leaks(size_t index) {
+    const LabelFeature& label = parts_.labels[index];
+    const std::string of_task = label.name.empty() ? "" : " of task " + backticked(label.name);
+    const LabelLeaks leaks = find_label_leaks(parts_, index, info_.records);
     for (const size_t i : leaks.by_presence) {
-      warn({.message = fmt::format("whether the column {} has a value gives the label away",
-                                   backticked(parts_.inputs[i].title)),
+      warn({.message = fmt::format("whether the column {} has a value gives the label{} away",
+                                   backticked(parts_.inputs[i].title), of_task),
             .hint = "if it is filled in only once the label is known, list it in `data.ignore`"});
     }
     for (const size_t i : leaks.copies) {
-      suspect(parts_.inputs[i].title, "looks like a copy of the label",
+      suspect(parts_.inputs[i].title, "looks like a copy of the label" + of_task,
               "if it is not known when you predict, list it in `data.ignore`");
     }
   }
 
- private:
   void check_numeric(const Feature& feature, const ColumnStats& seen) {
     if (stray_values(feature.column, seen) > 0) {
       warn({.message =
@@ -121,16 +131,17 @@ class ColumnChecker {
     }
   }
 
-  void check_label_varies() {
-    const ColumnStats& seen = *stats_.find(parts_.labels.front().column.name);
-    const bool is_constant = parts_.labels.front().task == Task::regression
-                                 ? seen.range.least == seen.range.most
-                                 : seen.distinct.size() == 1;
+  void check_label_varies(const LabelFeature& label, const ColumnStats& seen) {
+    const bool is_constant = label.task == Task::regression ? seen.range.least == seen.range.most
+                                                            : seen.distinct.size() == 1;
     if (!is_constant || info_.records.selection.size() < least_records_for_an_id) return;
     warn({.message = fmt::format("the label {} is the same in every record, so there is nothing "
                                  "to learn",
-                                 backticked(parts_.labels.front().title)),
-          .hint = "check that `data.label` names the right column"});
+                                 backticked(label.title)),
+          .hint = fmt::format(
+              "check that `{}` names the right column{}", task_key(label.name, "label"),
+              label.name.empty() ? ""
+                                 : "; an empty field is a missing label, and no negative one")});
   }
 
   void check_group() {
@@ -146,14 +157,14 @@ class ColumnChecker {
           .hint = "unless it means something for a new group, list it in `data.ignore` instead"});
   }
 
-  void check_label() {
-    const LabelFeature& label = parts_.labels.front();
+  void check_label(const LabelFeature& label, const ColumnStats& seen,
+                   const FeatureStats& trained) {
     if (label.task == Task::regression) return;
-    const ColumnStats& seen = *stats_.find(label.column.name);
+    const std::string label_map = backticked(task_key(label.name, "label_map"));
     const size_t before = fitted_.warnings.size();
-    check_spellings(seen, "if they mean the same, merge them with `data.label_map`");
+    check_spellings(seen, "if they mean the same, merge them with " + label_map);
     if (fitted_.warnings.size() > before) return;
-    const std::unordered_map<uint64_t, int64_t>& counts = info_.feature_stats.back().counts;
+    const std::unordered_map<uint64_t, int64_t>& counts = trained.counts;
     std::vector<std::string> rare;
     for (const std::string& name : label.classes) {
       const auto found = counts.find(value_id(label.column, name));
@@ -165,7 +176,7 @@ class ColumnChecker {
     if (rare.empty() || info_.records.selection.size() < least_records_for_an_id) return;
     warn({.message = fmt::format("the label {} has at most one training record for {}",
                                  backticked(label.title), listed(rare)),
-          .hint = "if that is a slip, correct it or rename it with `data.label_map`"});
+          .hint = "if that is a slip, correct it or rename it with " + label_map});
   }
 
   void check_image_keys() const {

@@ -12,7 +12,7 @@ struct FittedColumns {
   const InferenceInput& input;
   const InferredSchema& inferred;  // With its features already fitted.
   const TrainingRecords& records;
-  const std::vector<FeatureStats>& feature_stats;  // One for each input, and then the label's.
+  const std::vector<FeatureStats>& feature_stats;  // One for each input, and then for each label.
 };
 
 void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
@@ -23,7 +23,8 @@ struct LabelLeaks {
   std::vector<size_t> by_presence;  // Whether they have a value tells one label from the others.
 };
 
-/// Looks at a sample of the records.
-LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecords& records);
+/// Looks at a sample of the records that have the label with this index.
+LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
+                            const TrainingRecords& records);
 
 }  // namespace edl

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/features/class_weights.h"
+#include "core/features/task_options.h"
 #include "core/formats/splits.h"
 #include "core/formats/values.h"
 #include "core/schema/limits.h"
@@ -45,8 +45,9 @@ void declare_label(config::Keys& keys, DataOptions& options) {
   keys.add("label", options.label, "The column to predict, by name or by position from 0.")
       .any_scalar()
       .default_text("the format's own, else `label`");
-  keys.add("task", options.task, "What kind of label it is.")
-      .one_of({"binary", "multiclass", "regression"})
+  keys.add("task", options.task,
+           "What kind of label it is. A `multilabel` column lists any number of labels.")
+      .one_of(task_types())
       .default_text("inferred");
   keys.add("label_map", options.label_map, R"(Renames label values, as in `{"yes." = "yes"}`.)")
       .any_scalar();
@@ -360,6 +361,8 @@ void declare(config::Keys& job, DataOptions& options) {
   declare_image(keys.section("image", "How images become the model's input."), options.image);
   job.named_sections("features", options.features, declare_feature,
                      "How some columns become the model's inputs.");
+  job.named_sections("task", options.tasks, declare_task,
+                     "One of several things that the model predicts, in place of `data.label`.");
 }
 
 void check(DataOptions& options, Problems& problems) {
@@ -368,13 +371,8 @@ void check(DataOptions& options, Problems& problems) {
                            "both `data.validation` and `data.validation_fraction` are set",
                            "keep one: a file of its own, or a share of the training records");
   }
-  if (!options.positive_label.empty() && !options.task.empty() && options.task != "binary") {
-    problems.add_key_error("data.positive_label",
-                           fmt::format("a {} task has no positive label", options.task),
-                           "remove `data.positive_label`, or set `data.task` to \"binary\"");
-  }
+  check_label_options(options, problems);
   check_split_column(options, problems);
-  if (options.class_weight) check_class_weight(*options.class_weight, problems);
   choose_splits(options, problems);
   check_delimiter(options.text, problems);
   check_quoting(options.text, problems);

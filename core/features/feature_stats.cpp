@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
+#include <span>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
@@ -10,6 +12,7 @@
 #include "core/base/threads.h"
 #include "core/features/calendar.h"
 #include "core/features/share_sample.h"
+#include "core/features/stored_labels.h"
 
 namespace edl {
 namespace {
@@ -127,13 +130,17 @@ struct ColumnCounter {
   }
 };
 
-/// Returns each column's moments over the block that starts at `first` in the selection.
-std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_weight,
-                                 const Store& store, const Selection& selection, int64_t first) {
+/// Returns each column's moments over the block that starts at `first` in the selection. Adds the
+/// block's good records to `records`.
+std::vector<Moments> count_block(std::vector<ColumnCounter>& counters,
+                                 const Features::Parts& features, const Store& store,
+                                 const Selection& selection, int64_t first, int64_t& records) {
+  const size_t inputs = features.inputs.size();
   for (int64_t i = first; i < std::min(first + stats_block_records, selection.size()); ++i) {
     RecordCursor record = store.record(selection(i));
     if (record.take_is_bad()) continue;
-    for (size_t input = record.skip_absent_columns(); input + 1 < counters.size();
+    ++records;
+    for (size_t input = record.skip_absent_columns(); input < inputs;
          input += 1 + record.skip_absent_columns()) {
       if (counters[input].holds_ids) {
         counters[input].count_ids(record);
@@ -143,8 +150,8 @@ std::vector<Moments> count_block(std::vector<ColumnCounter>& counters, bool has_
         counters[input].count(record);
       }
     }
-    if (has_weight) record.take<float>();
-    counters.back().count(record);
+    skip_to_label(features, 0, record);
+    for (ColumnCounter& label : std::span(counters).subspan(inputs)) label.count(record);
   }
   return mapped(counters, &ColumnCounter::finish_block);
 }
@@ -183,13 +190,14 @@ double Moments::scale() const {
 std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context) {
-  const Feature label{.type = features.labels.front().task == Task::regression
-                                  ? Feature::Type::numeric
-                                  : Feature::Type::categorical,
-                      .column = features.labels.front().column,
-                      .outliers = features.labels.front().outliers};
+  const std::vector<Feature> labels = mapped(features.labels, [](const LabelFeature& label) {
+    return Feature{.type = label.task == Task::regression ? Feature::Type::numeric
+                                                          : Feature::Type::categorical,
+                   .column = label.column,
+                   .outliers = label.outliers};
+  });
   std::vector<ColumnCounter> fresh;
-  fresh.reserve(features.inputs.size() + 1);
+  fresh.reserve(features.inputs.size() + labels.size());
   for (const Feature& feature : features.inputs) {
     fresh.push_back(
         {.feature = &feature,
@@ -199,18 +207,19 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
     if (feature.log && feature.column.doubles && feature.column.width == 1)
       fresh.back().small_counts.resize(small_count_limit + 1);
   }
-  fresh.push_back({.feature = &label});
+  for (const Feature& label : labels) fresh.push_back({.feature = &label});
 
   const int64_t blocks = ceil_div(selection.size(), stats_block_records);
   const auto threads = std::clamp<int64_t>(context.threads, 1, std::min(blocks, max_stats_threads));
   std::vector counters(threads, fresh);
   std::vector<std::vector<Moments>> block_moments(blocks);
+  std::vector<int64_t> block_records(blocks);
   std::atomic<int64_t> next_block = 0;
   run_on_threads(static_cast<int>(threads), [&](int thread) {
     try {
       for (int64_t block = next_block++; block < blocks; block = next_block++) {
-        block_moments[block] = count_block(counters[thread], !features.weight.empty(), store,
-                                           selection, block * stats_block_records);
+        block_moments[block] = count_block(counters[thread], features, store, selection,
+                                           block * stats_block_records, block_records[block]);
         if (thread > 0 || !context.progress) continue;
         context.progress("fitting", store.bytes() / blocks * (block + 1), store.bytes());
       }
@@ -220,7 +229,8 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
     }
   });
 
-  std::vector<FeatureStats> feature_stats(fresh.size());
+  std::vector<FeatureStats> feature_stats(
+      fresh.size(), {.records = std::reduce(block_records.begin(), block_records.end())});
   for (size_t i = 0; i < feature_stats.size(); ++i) {
     for (const std::vector<Moments>& moments : block_moments)
       feature_stats[i].moments.add(moments[i]);

@@ -50,6 +50,7 @@ struct Moments {
 };
 
 struct FeatureStats {
+  int64_t records = 0;  // All good records, with a value in this column or without.
   /// The numbers' moments, taken after the log if there is one, and with outliers replaced.
   Moments moments;
   /// How often each category (0 is missing), hour, weekday, month, day or id occurs. Ids are
@@ -60,7 +61,7 @@ struct FeatureStats {
   std::map<int64_t, std::vector<NumberBin>> bins;
 };
 
-/// The statistics of each input, and then of the label, which must not be standardised yet.
+/// The statistics of each input, and then of each label, which must not be standardised yet.
 std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context);

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/named_inputs.h"
+#include "core/features/stored_labels.h"
 
 namespace edl {
 namespace {
@@ -124,8 +124,15 @@ std::string inputs_summary(const std::vector<InputPart>& parts) {
 }
 
 std::string label_summary(const LabelFeature& label) {
+  const std::string_view type = task_type(label);
   const std::string start =
-      fmt::format("task: {}\nlabel: {}", task_name(label.task), printable(label.title));
+      label.name.empty()
+          ? fmt::format("task: {}\nlabel: {}", type, printable(label.title))
+          : fmt::format("task {}: {}, label {}", label.name, type, printable(label.title));
+  if (label.is_multilabel()) {
+    return fmt::format("{} ({}: {})\n", start, counted(std::ssize(label.classes), "label"),
+                       short_list(label.classes));
+  }
   if (label.task == Task::regression) {
     if (label.mean == 0 && label.scale == 1) return start + '\n';
     return fmt::format("{} (mean {:.4g}, deviation {:.4g})\n", start, label.mean, label.scale);
@@ -138,14 +145,32 @@ std::string label_summary(const LabelFeature& label) {
                      short_list(label.classes));
 }
 
-Target target_of_label(const LabelFeature& label) {
-  return {.name = label.name,
-          .task = label.task,
-          .classes = label.classes,
-          .class_weights = label.class_weights,
-          .label_mean = label.mean,
-          .label_scale = label.scale,
-          .table = label.name};
+/// A multi-label column gives a binary target for each of its labels, such as `genres.Drama`.
+std::vector<Target> targets_of_labels(const std::vector<LabelFeature>& labels) {
+  if (labels.empty()) return {{.task = Task::retrieval}};
+  std::vector<Target> targets;
+  for (const LabelFeature& label : labels) {
+    if (!label.is_multilabel()) {
+      targets.push_back({.name = label.name,
+                         .task = label.task,
+                         .classes = label.classes,
+                         .class_weights = label.class_weights,
+                         .label_mean = label.mean,
+                         .label_scale = label.scale,
+                         .table = label.name});
+      continue;
+    }
+    const std::vector<float>& weights = label.class_weights;
+    for (size_t i = 0; i < label.classes.size(); ++i) {
+      targets.push_back(
+          {.name = (label.name.empty() ? label.title : label.name) + '.' + label.classes[i],
+           .task = Task::binary,
+           .classes = {"0", "1"},
+           .table = label.name});
+      if (!weights.empty()) targets.back().class_weights = {weights[2 * i], weights[(2 * i) + 1]};
+    }
+  }
+  return targets;
 }
 
 }  // namespace
@@ -167,8 +192,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   if (width > 0 && !parts_.image.from_numbers)
     schema_.dense.push_back({"numeric", {width}, std::move(bins)});
   schema_.input_parts = input_parts_of(parts_);
-  schema_.targets = mapped(parts_.labels, target_of_label);
-  if (parts_.labels.empty()) schema_.targets = {{.task = Task::retrieval}};
+  schema_.targets = targets_of_labels(parts_.labels);
 }
 
 std::string Features::summary() const {
@@ -177,7 +201,8 @@ std::string Features::summary() const {
     const bool pixels = parts_.image.from_numbers && feature.dense_width > 0;
     roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
   }
-  std::string text = label_summary(parts_.labels.front());
+  std::string text = parts_.labels.empty() ? "task: retrieval\n" : "";
+  for (const LabelFeature& label : parts_.labels) text += label_summary(label);
   for (const auto& [role, names] : roles) {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";
     text += fmt::format("{}: {}{}\n", role, short_list(names), shape);

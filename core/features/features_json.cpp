@@ -12,6 +12,7 @@
 #include "core/features/bins.h"
 #include "core/features/crosses.h"
 #include "core/features/features.h"
+#include "core/features/stored_labels.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -118,6 +119,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
 }
 
 void visit_members(const LabelFeature& /*type*/, const auto& visit) {
+  visit("name", &LabelFeature::name);
   visit("title", &LabelFeature::title);
   visit("column", &LabelFeature::column);
   visit("task", &LabelFeature::task);
@@ -270,8 +272,13 @@ bool is_sound_image(const ImageInput& image, int64_t numeric_width, int64_t imag
 }
 
 bool is_sound_label(const LabelFeature& label) {
-  if (label.column.width != 1 || label.column.list) return false;
+  if (label.column.width != 1) return false;
   const size_t weights = label.class_weights.size();
+  if (label.is_multilabel()) {
+    return label.column.kind == Column::Kind::category && label.task == Task::binary &&
+           !label.classes.empty() && (weights == 0 || weights == 2 * label.classes.size());
+  }
+  if (label.task == Task::retrieval) return false;
   if (weights > 0 && (weights != label.classes.size() || label.task == Task::regression))
     return false;
   if (label.task == Task::regression) return label.column.kind == Column::Kind::number;
@@ -296,16 +303,24 @@ void check_sound(const Features::Parts& parts) {
   }
   if (width > max_numeric_width || fields > 2 * max_columns) refuse_features("they are too wide");
   if (!is_sound_image(parts.image, width, images)) refuse_features("the image is damaged");
-  if (!is_sound_label(parts.labels.front())) refuse_features("the label is damaged");
+  const bool lacks_a_name =
+      parts.labels.size() > 1 && std::ranges::count(parts.labels, "", &LabelFeature::name) > 0;
+  if (!std::ranges::all_of(parts.labels, is_sound_label) || lacks_a_name ||
+      target_count(parts) > max_tasks) {
+    refuse_features("the label is damaged");
+  }
 }
 
 }  // namespace
 
 std::string Features::to_json() const {
+  const std::vector<LabelFeature>& labels = parts_.labels;
+  const bool has_one_label = labels.size() == 1 && !schema_.has_tasks();
   Json stored = {
-      {"version", parts_.labels.front().column.loose_syntax ? features_format_version : 1},
+      {"version", has_one_label && !labels[0].column.loose_syntax ? 1 : features_format_version},
       {"id_hash", id_hash_name}};
-  stored["label"] = stored_form(parts_.labels.front());
+  stored[has_one_label ? "label" : "labels"] =
+      has_one_label ? stored_form(labels[0]) : stored_form(labels);
   stored.update(stored_form(parts_));
   return stored.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -322,7 +337,11 @@ Features Features::from_json(std::string_view text) {
     if (stored.at("id_hash").get<std::string>() != id_hash_name) {
       refuse_features("their ids were made by another hash");
     }
-    read_stored_form(stored.at("label"), parts.labels.emplace_back());
+    if (stored.contains("labels")) {
+      read_stored_form(stored.at("labels"), parts.labels);
+    } else {
+      read_stored_form(stored.at("label"), parts.labels.emplace_back());
+    }
     read_stored_form(stored, parts);
   } catch (const Json::exception& error) {
     refuse_features(printable(error.what(), 200));

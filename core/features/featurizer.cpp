@@ -12,6 +12,7 @@
 #include "core/features/crosses.h"
 #include "core/features/feature_stats.h"
 #include "core/features/image_loader.h"
+#include "core/features/stored_labels.h"
 #include "core/schema/minibatch_reset.h"
 
 namespace edl {
@@ -280,6 +281,39 @@ void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCu
   }
 }
 
+/// `values` are those of each record. A missing label is NaN.
+void load_single_label(const LabelFeature& label, const PlacesById& classes,
+                       std::span<RecordCursor> records, std::span<float> values) {
+  for (size_t row = 0; row < records.size(); ++row) {
+    if (label.task == Task::regression) {
+      values[row] =
+          static_cast<float>((records[row].take_number(label.column) - label.mean) / label.scale);
+      continue;
+    }
+    const auto id = records[row].take<uint64_t>();
+    const auto found = classes.find(id);
+    if (found == classes.end() && (id != no_id || label.name.empty())) refuse_damaged_store();
+    values[row] = found == classes.end() ? NAN : static_cast<float>(found->second);
+  }
+}
+
+/// `values` is [classes, records]. A stored list of just `no_id` is missing, and an empty one is
+/// not.
+void load_listed_labels(const PlacesById& classes, std::span<RecordCursor> records,
+                        std::span<float> values) {
+  std::ranges::fill(values, 0);
+  for (size_t row = 0; row < records.size(); ++row) {
+    for (auto count = records[row].take<uint32_t>(); count > 0; --count) {
+      const auto id = records[row].take<uint64_t>();
+      if (id == no_id) {
+        for (size_t at = row; at < values.size(); at += records.size()) values[at] = NAN;
+      } else if (const auto found = classes.find(id); found != classes.end()) {
+        values[(found->second * records.size()) + row] = 1;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 struct Featurizer::State {
@@ -287,7 +321,7 @@ struct Featurizer::State {
   std::vector<FeatureLoader> loaders;
   std::optional<CrossLoader> crosses;
   std::optional<ImageLoader> images;
-  PlacesById classes;
+  std::vector<PlacesById> classes;  // Per label.
 };
 
 Featurizer::Featurizer(const Features& features, const std::vector<std::string>& augment)
@@ -297,7 +331,9 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
   state_->crosses.emplace(parts);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
-  state_->classes = places_of(parts.labels.front().column, parts.labels.front().classes);
+  for (const LabelFeature& label : parts.labels) {
+    state_->classes.push_back(places_of(label.column, label.classes));
+  }
 }
 
 Featurizer::~Featurizer() = default;
@@ -332,21 +368,21 @@ void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Min
 
 void Featurizer::load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const {
   const Features::Parts& parts = state_->features.parts();
-  for (RecordCursor& record : records) {
-    if (!parts.weight.empty()) {
-      const auto weight = record.take<float>();
-      minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
+  for (size_t row = 0; row < records.size() && !parts.weight.empty(); ++row) {
+    const auto weight = records[row].take<float>();
+    minibatch.weights.push_back(std::isnan(weight) ? 1 : weight);
+  }
+  minibatch.labels.resize(target_count(parts) * records.size());
+  std::span<float> rest = minibatch.labels;
+  for (size_t i = 0; i < parts.labels.size(); ++i) {
+    const LabelFeature& label = parts.labels[i];
+    const std::span<float> values = rest.first(target_count(label) * records.size());
+    if (label.is_multilabel()) {
+      load_listed_labels(state_->classes[i], records, values);
+    } else {
+      load_single_label(label, state_->classes[i], records, values);
     }
-    if (parts.labels.front().task == Task::regression) {
-      const double label =
-          (record.take_number(parts.labels.front().column) - parts.labels.front().mean) /
-          parts.labels.front().scale;
-      minibatch.labels.push_back(static_cast<float>(label));
-      continue;
-    }
-    const auto found = state_->classes.find(record.take<uint64_t>());
-    if (found == state_->classes.end()) refuse_damaged_store();
-    minibatch.labels.push_back(static_cast<float>(found->second));
+    rest = rest.subspan(values.size());
   }
 }
 

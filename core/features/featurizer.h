@@ -22,7 +22,7 @@ class Featurizer {
 
   /// Each record stands at its first input, and is moved past its last. `key` decides augmentation.
   void load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch);
-  /// Reads the weight and the label, which follow the inputs.
+  /// Reads the weight and the labels, which follow the inputs.
   void load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const;
 
  private:

@@ -16,6 +16,7 @@
 #include "core/features/label.h"
 #include "core/features/named_inputs.h"
 #include "core/features/sequences.h"
+#include "core/features/stored_labels.h"
 #include "core/features/value_counts.h"
 #include "core/schema/limits.h"
 
@@ -121,10 +122,12 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
     }
   }
   // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
-  const Outliers of_label = find_outliers(feature_stats.back(), max_outlier_label_share);
-  if (input.needs.inputs.empty() && reaches(stats.find(input.label)->range, of_label)) {
-    parts.labels.front().outliers = of_label;
-    titles.push_back(parts.labels.front().title);
+  for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
+    const Outliers outliers =
+        find_outliers(feature_stats[parts.inputs.size() + i], max_outlier_label_share);
+    if (!reaches(label_stats(input, stats, i).range, outliers)) continue;
+    parts.labels[i].outliers = outliers;
+    titles.push_back(parts.labels[i].title);
   }
   if (titles.empty()) return false;
   inferred.warnings.push_back(
@@ -138,6 +141,7 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
 }
 
 void fit_label(const Moments& moments, LabelFeature& label) {
+  if (label.task != Task::regression) return;
   label.mean = moments.mean;
   label.scale = moments.scale();
   Outliers& outliers = label.outliers;
@@ -270,19 +274,21 @@ bool is_constant_category(const Feature& feature, const FeatureStats& column_sta
   return found != column_stats.counts.end() && found->second == records;
 }
 
-/// Every good record has one label.
-int64_t good_records(const FeatureStats& of_label) {
-  auto records = static_cast<int64_t>(of_label.moments.count);
-  for (const auto& [id, count] : of_label.counts) records += count;
-  return records;
-}
-
 void scale_as_pixels(const DataStats& stats, std::vector<Feature>& inputs) {
   Extent<double> range;
   for (size_t i = 0; i < inputs.size(); ++i) range.add(stats.columns[i].range);
   for (Feature& feature : inputs) {
     feature.mean = 0;
     feature.scale = pixel_scale(range);
+  }
+}
+
+void check_target_count(const Features::Parts& parts) {
+  if (const int64_t count = target_count(parts); count > max_tasks) {
+    refuse_key(
+        "task",
+        fmt::format("the labels make {}, and the limit is {}", counted(count, "task"), max_tasks),
+        "each label of a multi-label column is a task; merge some with `label_map`");
   }
 }
 
@@ -310,7 +316,11 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
                             const TrainingRecords& records, const PrepareContext& context) {
   Features::Parts& parts = inferred.parts;
   const std::vector<ColumnStats>& seen = records.stats.columns;
-  fit_classes(input, *records.stats.find(input.label), parts.labels.front());
+  for (size_t i = 0; i < parts.labels.size(); ++i) {
+    fit_classes(input.labels[i], input.needs, label_stats(input, records.stats, i),
+                parts.labels[i]);
+  }
+  check_target_count(parts);
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     settle_type(input.needs, inferred.requests[i], seen[i], parts.inputs[i]);
   }
@@ -322,7 +332,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = column_stats();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
-    const int64_t count = good_records(feature_stats.back());
+    const int64_t count = feature_stats[i].records;
     if (parts.inputs[i].column.doubles && input.needs.inputs.empty())
       fit_gaps_and_constants(inferred.requests[i], feature_stats[i], count, parts.inputs[i]);
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
@@ -330,10 +340,9 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   }
   share_vocabularies(inferred);
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
-  if (!input.needs.inputs.empty()) {
-    fit_named_inputs(input.needs, records.stats, inferred);
-  } else if (parts.labels.front().task == Task::regression) {
-    fit_label(feature_stats.back().moments, parts.labels.front());
+  if (!input.needs.inputs.empty()) fit_named_inputs(input.needs, records.stats, inferred);
+  for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
+    fit_label(feature_stats[parts.inputs.size() + i].moments, parts.labels[i]);
   }
   check_inputs(input, parts);
   if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);

@@ -149,7 +149,11 @@ class SchemaInferrer {
       if (!table.cross.empty()) parts.crosses.push_back(cross_feature(table, parts));
     }
     std::ranges::sort(parts.crosses, natural_less, &Feature::name);
-    parts.labels = {infer_label(input_, *stats_.find(input_.label), !parts.image.shape.empty())};
+    for (size_t i = 0; i < input_.labels.size(); ++i) {
+      parts.labels.push_back(infer_label(input_.labels[i], input_.needs,
+                                         label_stats(input_, stats_, i),
+                                         !parts.image.shape.empty()));
+    }
     return std::move(inferred_);
   }
 
@@ -162,7 +166,7 @@ class SchemaInferrer {
     const std::string group =
         stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
     for (const std::string& key : keys) {
-      if (key == input_.label || key == requests.weight ||
+      if (input_.is_label(key) || key == requests.weight ||
           std::ranges::count(requests.keys, key) > 0)
         continue;
       const ColumnStats& seen = *stats_.find(key);
@@ -349,7 +353,9 @@ Layout InferredSchema::layout() const {
     column.max_distinct =
         column.role_may_change && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
   }
-  layout.columns.back().max_distinct = max_classes;
+  for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
+    column.max_distinct = column.column.list ? max_tasks : max_classes;
+  }
   // The import finds the size of encoded images itself, and a new size must not make it repeat.
   if (!has_raw_pixels) layout.raw_image = {};
   return layout;
@@ -380,9 +386,12 @@ Layout sample_layout(const InferenceInput& input) {
       }
     }
   }
-  layout.columns.push_back({.column = {.name = input.label, .loose_syntax = true},
-                            .role = LayoutColumn::Role::label,
-                            .max_distinct = max_classes});
+  for (const TaskOptions& task : input.labels) {
+    layout.columns.push_back({.column = {.name = task.label, .loose_syntax = true},
+                              .role = LayoutColumn::Role::label,
+                              .max_distinct = max_classes,
+                              .task_name = task.name});
+  }
   return layout;
 }
 

@@ -2,6 +2,7 @@
 // from a sample is a guess: the pass that stores the records confirms it, or leads to another pass.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -19,9 +20,14 @@ namespace edl {
 struct InferenceInput {
   const DataOptions& options;
   const ModelNeeds& needs;
-  std::string file;   // The first data file.
-  FileInfo info;      // What the first data file says about itself.
-  std::string label;  // The normalised name of the label's column.
+  std::string file;  // The first data file.
+  FileInfo info;     // What the first data file says about itself.
+  /// The job's labels, in which `label` is the normalised name of the column. None for retrieval.
+  std::vector<TaskOptions> labels;
+
+  [[nodiscard]] bool is_label(const std::string& column) const {
+    return std::ranges::count(labels, column, &TaskOptions::label) > 0;
+  }
 };
 
 /// What the job asks for one feature.

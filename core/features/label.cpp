@@ -1,6 +1,7 @@
 #include "core/features/label.h"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -14,10 +15,15 @@ namespace {
 /// Whole numbers with more distinct values than this are taken for a quantity.
 constexpr size_t max_inferred_number_classes = 20;
 
-bool are_classes(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
-  const DataOptions& options = input.options;
-  if (!options.task.empty()) return options.task != "regression";
-  if (input.needs.classes || !options.positive_label.empty() || !is_mostly_numbers(seen))
+/// A model that fixes its number of classes does so for the label of a job without tasks.
+std::optional<int64_t> fixed_classes(const TaskOptions& options, const ModelNeeds& needs) {
+  return options.name.empty() ? needs.classes : std::nullopt;
+}
+
+bool are_classes(const TaskOptions& options, const ModelNeeds& needs, const ColumnStats& seen,
+                 bool has_images) {
+  if (!options.type.empty()) return options.type != "regression";
+  if (fixed_classes(options, needs) || !options.positive_label.empty() || !is_mostly_numbers(seen))
     return true;
   if (seen.too_many_distinct || seen.has_fractions) return false;
   if (seen.amounts > 0 && seen.distinct.size() > 2) return false;
@@ -56,11 +62,11 @@ std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
 }
 
 /// A model with K outputs takes K labels in a row as they are, and else numbers as 0 to K - 1.
-std::vector<std::string> numbered_classes(const InferenceInput& input, const ColumnStats& seen,
-                                          bool has_images) {
+std::vector<std::string> numbered_classes(const TaskOptions& options, const ModelNeeds& needs,
+                                          const ColumnStats& seen, bool has_images) {
   if (seen.non_numbers > 0 || seen.has_fractions) return {};
-  std::optional<int64_t> count = input.needs.classes;
-  if (!count && has_images && input.options.task.empty()) count = classes_below_outliers(seen);
+  std::optional<int64_t> count = fixed_classes(options, needs);
+  if (!count && has_images && options.type.empty()) count = classes_below_outliers(seen);
   if (!count) return {};
   const bool in_a_row = seen.range.most - seen.range.least == static_cast<double>(*count - 1);
   if (std::ssize(seen.distinct) == count && (in_a_row || count == 2)) return {};
@@ -85,30 +91,35 @@ void put_positive_last(const std::string& positive, LabelFeature& label) {
   const auto id_of = [&](const std::string& name) { return value_id(label.column, name); };
   const auto found = std::ranges::find(label.classes, id_of(positive), id_of);
   if (label.task != Task::binary || found == label.classes.end()) {
-    refuse_key("data.positive_label",
+    refuse_key(task_key(label.name, "positive_label"),
                fmt::format("{} is not one of two classes: the labels are {}", backticked(positive),
                            listed(label.classes)),
-               "name one of two labels; `data.label_map` can merge more into two");
+               fmt::format("name one of two labels; `{}` can merge more into two",
+                           task_key(label.name, "label_map")));
   }
   std::iter_swap(found, label.classes.end() - 1);
 }
 
-void check_class_count(const InferenceInput& input, const LabelFeature& label) {
+void check_class_count(const TaskOptions& options, const ModelNeeds& needs,
+                       const LabelFeature& label) {
   const int64_t count = std::ssize(label.classes);
   const std::string found = fmt::format("the label {} has {}: {}", backticked(label.title),
                                         counted(count, "class"), listed(label.classes));
   if (count < 2) {
-    refuse_key("data.label", found, "a model needs records of at least two classes to learn from");
+    refuse_key(task_key(label.name, "label"), found,
+               "a model needs records of at least two classes to learn from");
   }
-  if (input.options.task == "binary" && count > 2) {
-    refuse_key("data.task", "the task is binary, and " + found,
-               "merge them into two with `data.label_map`, or set `data.task` to \"multiclass\"");
+  if (options.type == "binary" && count > 2) {
+    refuse_key(task_key(label.name, "type"), "the task is binary, and " + found,
+               fmt::format("merge them into two with `{}`, or set `{}` to \"multiclass\"",
+                           task_key(label.name, "label_map"), task_key(label.name, "type")));
   }
-  if (input.needs.classes && count != *input.needs.classes) {
+  if (fixed_classes(options, needs) && count != *fixed_classes(options, needs)) {
     refuse_key(
         "model.def",
-        fmt::format("the model has {}, and {}", counted(*input.needs.classes, "class"), found),
-        input.needs.inputs.empty()
+        fmt::format("the model has {}, and {}", counted(*fixed_classes(options, needs), "class"),
+                    found),
+        needs.inputs.empty()
             ? "set the number of classes in `model.params`"
             : "export the module with an output for each class; a regression needs one output");
   }
@@ -116,36 +127,70 @@ void check_class_count(const InferenceInput& input, const LabelFeature& label) {
 
 }  // namespace
 
-LabelFeature infer_label(const InferenceInput& input, const ColumnStats& seen, bool has_images) {
+const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index) {
+  const std::string& name = input.labels[index].label;
+  auto seen = std::ranges::find(stats.columns, name, &ColumnStats::name);
+  for (const TaskOptions& earlier : std::span(input.labels).first(index)) {
+    if (earlier.label == name)
+      seen = std::ranges::find(seen + 1, stats.columns.end(), name, &ColumnStats::name);
+  }
+  return *seen;
+}
+
+LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
+                         const ColumnStats& seen, bool has_images) {
+  if (options.type == "multilabel") {
+    return {.name = options.name,
+            .title = seen.title,
+            .column = {.name = seen.name,
+                       .kind = Column::Kind::category,
+                       .list = true,
+                       .separator = options.separator,
+                       .loose_syntax = true},
+            .task = Task::binary};
+  }
   LabelFeature label{
+      .name = options.name,
       .title = seen.title,
       .column = {.name = seen.name, .kind = Column::Kind::number, .loose_syntax = true}};
-  label.column.doubles = !are_classes(input, seen, has_images);
+  label.column.doubles = !are_classes(options, needs, seen, has_images);
   if (label.column.doubles) return label;
   label.column.boolean = holds_boolean_words(seen);
   label.column.kind = Column::Kind::category;
   label.task = Task::multiclass;
-  const std::vector<std::string> numbered = numbered_classes(input, seen, has_images);
+  const std::vector<std::string> numbered = numbered_classes(options, needs, seen, has_images);
   if (seen.range.least < 0 || seen.range.most >= static_cast<double>(numbered.size())) {
     label.classes = numbered;
   }
   return label;
 }
 
-void fit_classes(const InferenceInput& input, const ColumnStats& seen, LabelFeature& label) {
+void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const ColumnStats& seen,
+                 LabelFeature& label) {
+  if (seen.numbers + seen.non_numbers == 0 && seen.distinct.empty() && !seen.too_many_distinct) {
+    const std::string key = task_key(label.name, "label");
+    refuse_key(key, fmt::format("no record has a value of the label {}", backticked(label.title)),
+               fmt::format("check that `{}` names the right column", key));
+  }
   if (label.task == Task::regression) return;
   if (seen.too_many_distinct) {
-    refuse_key("data.label",
+    refuse_key(task_key(label.name, "label"),
                fmt::format("the classes of the label {} pass the limit of {}",
                            backticked(label.title), seen.broken_limit()),
-               "check that it is the right column, or set `data.task` to \"regression\"");
+               label.is_multilabel()
+                   ? "check that it is the right column, and how its labels are separated"
+                   : fmt::format("check that it is the right column, or set `{}` to \"regression\"",
+                                 task_key(label.name, "type")));
   }
-  const DataOptions& options = input.options;
-  if (label.classes.empty()) label.classes = numbered_classes(input, seen, false);
+  if (label.is_multilabel()) {
+    label.classes = sorted_classes(label.column, seen);
+    return;
+  }
+  if (label.classes.empty()) label.classes = numbered_classes(options, needs, seen, false);
   if (label.classes.empty()) label.classes = sorted_classes(label.column, seen);
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
-  check_class_count(input, label);
-  if (label.classes.size() == 2 && options.task != "multiclass") label.task = Task::binary;
+  check_class_count(options, needs, label);
+  if (label.classes.size() == 2 && options.type != "multiclass") label.task = Task::binary;
   const auto is_class = [&](size_t position, std::string_view name) {
     return category_id(label.classes[position]) == category_id(name);
   };

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/features/column_warnings.h"
+#include "core/features/stored_labels.h"
 
 namespace edl {
 namespace {
@@ -83,7 +84,9 @@ bool lie_on_a_line(const std::vector<uint64_t>& values, const std::vector<uint64
 
 }  // namespace
 
-LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecords& records) {
+LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
+                            const TrainingRecords& records) {
+  if (features.labels[label].is_multilabel()) return {};
   const std::vector<Feature>& inputs = features.inputs;
   const int64_t total = records.selection.size();
   const int64_t count =
@@ -96,14 +99,17 @@ LabelLeaks find_label_leaks(const Features::Parts& features, const TrainingRecor
     for (size_t k = 0; k < inputs.size(); ++k) {
       values[k].push_back(take_single_value(inputs[k].column, record));
     }
-    if (!features.weight.empty()) record.take<float>();
-    labels.push_back(take_single_value(features.labels.front().column, record));
+    skip_to_label(features, label, record);
+    labels.push_back(take_single_value(features.labels[label].column, record));
+    if (labels.back() != no_id) continue;
+    labels.pop_back();
+    for (std::vector<uint64_t>& column : values) column.pop_back();
   }
   LabelLeaks leaks;
   // A lone feature that tells the label is what the user came to fit.
   if (labels.size() < least_records_for_a_copy || inputs.size() == 1) return leaks;
   for (size_t k = 0; k < inputs.size(); ++k) {
-    const bool both_numbers = features.labels.front().task == Task::regression &&
+    const bool both_numbers = features.labels[label].task == Task::regression &&
                               inputs[k].column.kind == Column::Kind::number;
     if (pair_off(values[k], labels) || (both_numbers && lie_on_a_line(values[k], labels))) {
       leaks.copies.push_back(k);

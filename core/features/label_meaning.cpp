@@ -104,7 +104,7 @@ std::optional<double> ordered_share(const Features::Parts& features, const Recor
 /// Overturns the plain reading, which goes by the number of values, only on good evidence.
 bool values_look_like_codes(const Features::Parts& features, const RecordSample& sample,
                             const LabelValues& label) {
-  if (features.labels.front().task == Task::regression) {
+  if (features.labels[sample.label].task == Task::regression) {
     const auto [least, most] = std::ranges::minmax(label.counts);
     return least >= 5 && most <= 20 * least &&
            ordered_share(features, sample, label).value_or(1) < 0.15;
@@ -172,14 +172,15 @@ std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
   const LabelValues label = label_values(sample.labels);
   const size_t values = label.counts.size();
   const bool seldom_recur = values > max_class_codes || sample.labels.size() < 2 * values;
-  if (values < 3 || (features.labels.front().task == Task::regression && seldom_recur)) return {};
+  if (values < 3 || (features.labels[sample.label].task == Task::regression && seldom_recur))
+    return {};
 
-  const std::optional<Task> named = task_of_name(features.labels.front().title);
+  const std::optional<Task> named = task_of_name(features.labels[sample.label].title);
   LabelMeaning meaning{.task = named.value_or(Task::regression),
                        .by_name = named.has_value(),
                        .values = static_cast<int64_t>(values)};
   if (!named && values_look_like_codes(features, sample, label)) meaning.task = Task::multiclass;
-  if (meaning.task == Task::regression && features.labels.front().task == Task::regression)
+  if (meaning.task == Task::regression && features.labels[sample.label].task == Task::regression)
     return {};
   return meaning;
 }

@@ -22,8 +22,11 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
                               .role = Role::weight,
                               .optional = use != ReadOptions::Use::train});
   }
-  layout.columns.push_back({.column = features.labels.front().column, .role = Role::label});
-  layout.classes = features.labels.front().classes;
+  for (const LabelFeature& label : features.labels) {
+    layout.columns.push_back(
+        {.column = label.column, .role = Role::label, .task_name = label.name});
+    if (!label.is_multilabel()) layout.columns.back().classes = label.classes;
+  }
   return layout;
 }
 

@@ -20,7 +20,9 @@ struct LayoutColumn {
   bool filled = false;    // Whether its missing values are counted, and so must be stored.
   /// Whether its type is only inferred, so that the scan tests its values for other types too.
   bool role_may_change = false;
-  int64_t max_distinct = 0;  // How many of its distinct values `ColumnStats` keeps.
+  int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.
+  std::string task_name;             // For a label: the NAME of its [task.NAME], or empty.
+  std::vector<std::string> classes;  // For a label: those that are allowed, or none for any.
 
   bool operator==(const LayoutColumn&) const = default;
 };
@@ -30,7 +32,6 @@ struct Layout {
   std::vector<LayoutColumn> columns;       // In the order of their roles.
   bool watches_others = false;             // Whether columns outside the layout get statistics too.
   std::set<std::string> possible_row_ids;  // The columns whose repeats are counted.
-  std::vector<std::string> classes;        // The labels that are allowed, or none for any.
   ImageSize raw_image;                     // The size of images stored as raw pixel bytes.
 
   bool operator==(const Layout&) const = default;

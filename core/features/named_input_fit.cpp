@@ -62,8 +62,9 @@ void warn_of_values(const std::vector<std::string>& large, const std::vector<std
     warn(fmt::format("some records lack {}, and the model gets 0 there", listed(gappy)),
          "keep the id 0 for that, or fill the gaps in the data");
   }
-  const LabelFeature& label = inferred.parts.labels.front();
-  if (label.task == Task::regression && is_far_from_one(stats.find(label.column.name)->range)) {
+  for (const LabelFeature& label : inferred.parts.labels) {
+    if (label.task != Task::regression || !is_far_from_one(stats.find(label.column.name)->range))
+      continue;
     warn(fmt::format("an imported model learns the label as written, and {} passes {}",
                      backticked(label.title), largest_usual_number),
          "it learns faster if the module multiplies its output by the label's deviation and adds "

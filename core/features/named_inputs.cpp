@@ -9,6 +9,7 @@
 #include "core/features/column_match.h"
 #include "core/features/label.h"
 #include "core/features/requests.h"
+#include "core/features/task_options.h"
 
 namespace edl {
 namespace {
@@ -69,7 +70,7 @@ class InputBinder {
   /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
     const auto asked = requests_.by_column.find(seen.name);
-    return seen.name == input_.label || seen.name == requests_.weight ||
+    return input_.is_label(seen.name) || seen.name == requests_.weight ||
            std::ranges::count(requests_.keys, seen.name) > 0 ||
            (asked != requests_.by_column.end() && asked->second.empty());
   }
@@ -246,15 +247,15 @@ class InputBinder {
 
   /// One output cannot tell more than two classes apart, so a rating from 1 to 5 is a quantity.
   void fit_label_to_one_output() {
-    const ColumnStats& seen = *stats_.find(input_.label);
-    if (input_.needs.classes || !input_.options.task.empty() || !is_mostly_numbers(seen) ||
+    if (has_tasks(input_.options)) return;
+    TaskOptions options = input_.labels.front();
+    const ColumnStats& seen = *stats_.find(options.label);
+    if (input_.needs.classes || !options.type.empty() || !is_mostly_numbers(seen) ||
         seen.distinct.size() <= 2) {
       return;
     }
-    DataOptions options = input_.options;
-    options.task = "regression";
-    bound_.parts.labels.front() =
-        infer_label({.options = options, .needs = input_.needs}, seen, /*has_images=*/false);
+    options.type = "regression";
+    bound_.parts.labels = {infer_label(options, input_.needs, seen, /*has_images=*/false)};
   }
 
   static std::map<std::string, size_t> places_by_column(const std::vector<Feature>& features) {

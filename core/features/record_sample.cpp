@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/features/column_values.h"
+#include "core/features/stored_labels.h"
 
 namespace edl {
 namespace {
@@ -26,17 +27,28 @@ double take_sampled_value(const Column& column, RecordCursor& record) {
   return id == no_id ? NAN : static_cast<double>(id >> 11U);  // A double holds 53 bits.
 }
 
+void drop_unlabelled(RecordSample& sample) {
+  for (std::vector<double>& values : sample.inputs) {
+    size_t kept = 0;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!std::isnan(sample.labels[i])) values[kept++] = values[i];
+    }
+    values.resize(kept);
+  }
+  std::erase_if(sample.labels, [](double label) { return std::isnan(label); });
+}
+
 }  // namespace
 
-RecordSample sample_records(const Features::Parts& features, const Store& store,
+RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
                             const Selection& selection) {
-  const LabelFeature& label = features.labels.front();
+  const LabelFeature& label = features.labels[index];
   const auto width = std::ssize(features.inputs);
-  RecordSample sample;
+  RecordSample sample{.label = index};
   sample.inputs.resize(width);
   sample.labels_are_numbers = std::ranges::all_of(
       label.classes, [](const std::string& name) { return parse_double(name).has_value(); });
-  std::unordered_map<uint64_t, double> class_values;
+  std::unordered_map<uint64_t, double> class_values = {{no_id, NAN}};
   for (size_t i = 0; i < label.classes.size(); ++i) {
     const std::string& name = label.classes[i];
     class_values[value_id(label.column, name)] =
@@ -59,12 +71,14 @@ RecordSample sample_records(const Features::Parts& features, const Store& store,
         record.skip(column);
       }
     }
-    if (!features.weight.empty()) record.take<float>();
-    const double value = label.task == Task::regression ? record.take_number(label.column)
-                                                        : class_values[record.take<uint64_t>()];
-    sample.least_label = std::min(sample.least_label, value);
+    skip_to_label(features, index, record);
+    const double value = label.task == Task::regression
+                             ? record.take_number(label.column)
+                             : class_values[take_first_class(label, record)];
+    if (value < sample.least_label) sample.least_label = value;
     if (is_sampled) sample.labels.push_back(value);
   }
+  drop_unlabelled(sample);
   return sample;
 }
 

@@ -11,7 +11,9 @@
 
 namespace edl {
 
+/// It holds only records that have its label. Of a multi-label column it takes each record's first.
 struct RecordSample {
+  size_t label = 0;  // The index among the features' labels.
   /// [inputs, records]: a number, or a stand-in for a category. NaN is missing. An input that is
   /// not one value, such as a list or an image, has no records.
   std::vector<std::vector<double>> inputs;
@@ -21,7 +23,7 @@ struct RecordSample {
   double least_label = std::numeric_limits<double>::infinity();  // Of all records, sampled or not.
 };
 
-RecordSample sample_records(const Features::Parts& features, const Store& store,
+RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
                             const Selection& selection);
 
 }  // namespace edl

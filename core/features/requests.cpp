@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/features/column_match.h"
+#include "core/features/task_options.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -46,7 +47,7 @@ class RequestMatcher {
       : input_(input), options_(input.options), stats_(stats), warnings_(warnings) {}
 
   ColumnRequests match() {
-    require_label();
+    for (const TaskOptions& task : input_.labels) require_label(task);
     result_.weight = resolve_weight_column(options_.weight, input_.info.columns);
     if (!result_.weight.empty()) {
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
@@ -55,7 +56,7 @@ class RequestMatcher {
       result_.keys.push_back(resolve_column(name, input_.info.columns));
       if (!exists(result_.keys.back())) warnings_.push_back(absent_key(name));
     }
-    if (result_.weight == input_.label) {
+    if (input_.is_label(result_.weight)) {
       refuse_key("data.weight", "the label cannot be the weight too", "name another column");
     }
     claim_list(options_.ignore, "ignore");
@@ -109,12 +110,13 @@ class RequestMatcher {
     return warning;
   }
 
-  void require_label() const {
-    if (exists(input_.label)) return;
-    const std::string name = options_.label.empty() ? "label" : options_.label;
-    Diagnostic problem = absent(name, "data.label");
+  void require_label(const TaskOptions& task) const {
+    if (exists(task.label)) return;
+    const std::string name = label_options(options_, task.name).label;
+    const std::string key = task_key(task.name, "label");
+    Diagnostic problem = absent(name, key);
     if (options_.label.empty()) {
-      problem.hint = "name the column to predict in `data.label`; " + problem.hint;
+      problem.hint = fmt::format("name the column to predict in `{}`; {}", key, problem.hint);
     }
     if (!input_.info.label_hint.empty() && options_.columns.empty() && !parse_index(name)) {
       problem.hint = input_.info.label_hint;
@@ -125,14 +127,14 @@ class RequestMatcher {
   /// A glob passes over the label, the weight and the key.
   std::vector<ColumnMatch> matches(const std::string& pattern, const std::string& job_key) {
     const auto is_reserved = [&](const std::string& key) {
-      return key == input_.label ||
+      return input_.is_label(key) ||
              (!key.empty() && (key == result_.weight || std::ranges::count(result_.keys, key) > 0));
     };
     const bool ignores = job_key == "data.ignore";
     const std::string named = resolve_column(pattern, input_.info.columns);
     if (exists(named)) {
       if (!is_reserved(named)) return {{.key = named, .by_name = true}};
-      if (ignores && named != input_.label) return {};
+      if (ignores && !input_.is_label(named)) return {};
       refuse_key(job_key,
                  fmt::format("{} is the label, the weight or the key, and no feature",
                              backticked(pattern)),

@@ -83,7 +83,9 @@ bool has_column(const std::vector<std::string>& names, std::string_view name) {
 
 std::vector<std::string> without_label(std::vector<std::string> names,
                                        const ReaderOptions& options) {
-  std::erase_if(names, [&](const std::string& name) { return column_key(name) == options.label; });
+  std::erase_if(names, [&](const std::string& name) {
+    return column_key(name) == options.label || has_column(options.task_labels, name);
+  });
   return names;
 }
 

@@ -150,6 +150,8 @@ struct ReaderOptions {
   bool for_prediction = false;
   bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
   std::string image_column;        // That column, if the job names it.
+  std::vector<std::string>
+      task_labels;  // The normalised label columns of the tasks after the first.
   std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.
   /// Whether a file of columns decodes the one with this key. If unset, it decodes those of
   /// strings.

@@ -41,7 +41,9 @@ MemoryPlan plan_ids(const Graph& graph, int64_t max_records) {
 }
 
 MemoryPlan plan_inference(const Graph& graph, int64_t max_records) {
-  return plan_forward(graph, {graph.logits, graph.predictions, graph.losses}, max_records);
+  std::vector<int> values = {graph.logits, graph.predictions, graph.losses};
+  values.insert(values.end(), graph.task_losses.begin(), graph.task_losses.end());
+  return plan_forward(graph, values, max_records);
 }
 
 TrainingPlan plan_training(const Graph& graph, int64_t max_records) {

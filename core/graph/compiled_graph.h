@@ -12,7 +12,8 @@ namespace edl {
 /// The plan's roots (its outputs) are the embedding ids that the model computes.
 MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 
-/// The plan's roots are the logits, the predictions and the losses, which alone need labels.
+/// The plan's roots are the logits, the predictions, the losses and each task's losses. Only the
+/// losses need labels.
 MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {

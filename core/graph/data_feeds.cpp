@@ -1,11 +1,13 @@
 #include "core/graph/data_feeds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/schema/label_weight.h"
 
 namespace edl {
 namespace {
@@ -28,6 +30,19 @@ const Element* pad_ids(const Minibatch& minibatch, const Feed& feed, std::vector
   return padded.data();
 }
 
+/// The data's labels have been checked, but a plug-in's transform may have changed them since.
+void check_class_indexes(const Target& target, std::span<const float> labels) {
+  if (target.task != Task::multiclass) return;
+  for (const float label : labels) {
+    if (label >= 0 && label < static_cast<float>(target.output_width())) continue;
+    throw UserError(
+        {.code = "invalid_data",
+         .message = fmt::format("the label {} is not the index of one of the {} classes", label,
+                                target.output_width()),
+         .key = "data.transform"});
+  }
+}
+
 }  // namespace
 
 void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
@@ -44,10 +59,9 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
       executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].numbers, as_signed));
     } else if (feed.kind == Feed::Kind::present) {
       const auto as_true = [](uint64_t /*id*/) { return 1.0F; };
-      executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].present, as_true));
-    } else if (feed.kind == Feed::Kind::labels) {
-      check_labels(minibatch);
-      executable.bind_input(input, minibatch.labels.data());
+      executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].floats, as_true));
+    } else if (feed.kind == Feed::Kind::labels || feed.kind == Feed::Kind::label_weights) {
+      executable.bind_input(input, label_feed(minibatch, input));
     }
   }
 }
@@ -61,18 +75,22 @@ void DataFeeds::bind_weights(std::span<const float> dense, Executable& executabl
   }
 }
 
-// The data's labels have been checked, but a plug-in's transform may have changed them since.
-void DataFeeds::check_labels(const Minibatch& minibatch) const {
-  const Schema& schema = graph_.schema;
-  if (schema.targets.front().task != Task::multiclass) return;
-  for (const float label : minibatch.labels) {
-    if (label >= 0 && label < static_cast<float>(schema.output_width())) continue;
-    throw UserError(
-        {.code = "invalid_data",
-         .message = fmt::format("the label {} is not the index of one of the {} classes", label,
-                                schema.output_width()),
-         .key = "data.transform"});
+const float* DataFeeds::label_feed(const Minibatch& minibatch, int input) {
+  if (minibatch.labels.empty()) return nullptr;
+  const Feed& feed = graph_.feeds[input];
+  const Target& target = graph_.schema.targets[feed.index];
+  std::span<const float> values = minibatch.labels_of(feed.index);
+  if (graph_.schema.has_tasks()) {
+    std::vector<float>& floats = padded_[input].floats;
+    floats.resize(values.size());
+    std::ranges::transform(values, floats.begin(), [&](float label) {
+      if (feed.kind == Feed::Kind::label_weights) return label_weight(target, label);
+      return std::isnan(label) ? 0 : label;
+    });
+    values = floats;
   }
+  if (feed.kind == Feed::Kind::labels) check_class_indexes(target, values);
+  return values.data();
 }
 
 std::span<const IdInput> DataFeeds::take_computed_ids(const Executable& executable) {

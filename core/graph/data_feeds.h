@@ -26,10 +26,11 @@ class DataFeeds {
  private:
   struct Padded {
     std::vector<int64_t> numbers;
-    std::vector<float> present;
+    std::vector<float> floats;
   };
 
-  void check_labels(const Minibatch& minibatch) const;
+  /// For a feed of labels or of their weights. Null when predicting.
+  const float* label_feed(const Minibatch& minibatch, int input);
 
   const Graph& graph_;
   std::vector<Padded> padded_;  // Per feed.

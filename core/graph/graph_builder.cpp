@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/params.h"
 
@@ -35,11 +36,17 @@ std::string activation_of(const Settings& settings) {
   return entry == entries.end() ? "none" : std::get<std::string>(entry->second);
 }
 
-std::string wanted_output(const Schema& schema) {
-  if (schema.targets.front().task == Task::regression) return "a regression needs [1]";
-  if (schema.targets.front().task == Task::binary)
-    return "a binary label needs [1], the positive class's logit";
-  return fmt::format("a label with {0} classes needs [{0}]", schema.output_width());
+std::string wanted_output(TaskTargets targets) {
+  const Target& target = targets.front();
+  if (!target.name.empty()) {
+    const bool is_one_task = !target.table.empty() && target.table == targets.back().table;
+    return fmt::format(
+        "{} [{}]", is_one_task ? "task " + backticked(target.table) + " needs" : "the tasks need",
+        output_width(targets));
+  }
+  if (target.task == Task::regression) return "a regression needs [1]";
+  if (target.task == Task::binary) return "a binary label needs [1], the positive class's logit";
+  return fmt::format("a label with {0} classes needs [{0}]", target.output_width());
 }
 
 const LayerKind& find_layer_kind(const std::vector<LayerKind>& kinds, const std::string& type,
@@ -78,7 +85,8 @@ GraphBuilder::GraphBuilder(std::string model, GraphEditor& editor, const ModelNe
       kinds_(kinds),
       id_limit_(needs.id_limit),
       editor_(editor),
-      graph_(editor.graph()) {}
+      graph_(editor.graph()),
+      tasks_(targets_by_task(graph_.schema)) {}
 
 void GraphBuilder::fail(const std::string& problem, const std::string& hint) const {
   throw_invalid_model(fmt::format("model {} {}", backticked(model_), problem), hint);
@@ -141,6 +149,10 @@ Value GraphBuilder::add(const LayerCall& call) {
 }
 
 Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& settings) {
+  return named_values_[call.name] = add_layer(call, settings);
+}
+
+Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& settings) {
   const std::optional<Place>& place = settings.place;
   const LayerKind& kind = find_layer_kind(kinds_, call.type, place);
   claim_name(call.name, place);
@@ -173,7 +185,40 @@ Value GraphBuilder::add_from_toml(const LayerCall& call, const config::Node& set
                        {.place = place});
 }
 
-void GraphBuilder::check_output(const Value& output) const {
+std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
+  const Target& target = tasks_[index].front();
+  if (target.output.empty() && !task_outputs_.empty()) return task_outputs_[index];
+  const std::string& name = target.output.empty() ? target.table : target.output;
+  for (const std::string& full_name : {name, target.table + '.' + name}) {
+    if (const auto found = named_values_.find(full_name); found != named_values_.end())
+      return found->second;
+  }
+  if (target.output.empty()) return std::nullopt;
+  refuse_key(target.key("output"),
+             fmt::format("`{}` names {}, which is no layer of model {}", target.key("output"),
+                         backticked(name), backticked(model_)),
+             suggestion(name, names_));
+}
+
+std::vector<Value> GraphBuilder::outputs_of_tasks() const {
+  std::vector<Value> values;
+  std::string lacking;  // The key of a task that has no layer.
+  for (size_t index = 0; index < tasks_.size(); ++index) {
+    if (const std::optional<Value> value = output_of_task(index)) {
+      values.push_back(*value);
+    } else {
+      lacking = tasks_[index].front().key("output");
+    }
+  }
+  if (lacking.empty()) return values;
+  if (std::ranges::all_of(graph_.schema.targets,
+                          [](const Target& target) { return target.output.empty(); }))
+    return {};
+  refuse_key(lacking, fmt::format("`{}` is needed, since another task names its layer", lacking),
+             "name a layer for every task, or for none");
+}
+
+void GraphBuilder::check_output(const Value& output, TaskTargets targets) const {
   if (output.absent()) {
     fail("does not fit its data, which has none of the columns that it reads",
          "`mlp` takes numbers and categories in any mix");
@@ -183,17 +228,16 @@ void GraphBuilder::check_output(const Value& output) const {
     throw_needs_vector("the output of model " + backticked(model_),
                        graph_.schema.ids[last.sequence_field], places_[output.node]);
   }
-  const Schema& schema = graph_.schema;
-  if (output.shape != Shape{outputs()}) {
+  if (output.shape != Shape{output_width(targets)}) {
     throw_invalid_model(
         fmt::format("model {} does not fit its data: its last layer, {}, gives {}, but {}",
                     backticked(model_), backticked(last.name), shape_text(output.shape),
-                    wanted_output(schema)),
+                    wanted_output(targets)),
         output.shape.size() > 1 ? "put a `flatten` layer before the last `dense` one"
                                 : "in a graph, end with a `dense` layer of `units = \"$outputs\"`",
         places_[output.node]);
   }
-  if (schema.targets.front().task != Task::regression &&
+  if (std::ranges::count(targets, Task::regression, &Target::task) < std::ssize(targets) &&
       (last.type == "softmax" || last.type == "sigmoid")) {
     throw_invalid_model(
         fmt::format("model {} ends with {}, but must give logits", backticked(model_), last.type),
@@ -201,9 +245,9 @@ void GraphBuilder::check_output(const Value& output) const {
   }
 }
 
-void GraphBuilder::check_all_is_used(int output) const {
+void GraphBuilder::check_all_is_used(const std::vector<Value>& outputs) const {
   std::vector<bool> used(graph_.layers.size());
-  used[output] = true;
+  for (const Value& output : outputs) used[output.node] = true;
   for (size_t index = used.size(); index-- > 0;) {
     const GraphLayer& layer = graph_.layers[index];
     if (!used[index]) {
@@ -211,7 +255,8 @@ void GraphBuilder::check_all_is_used(int output) const {
                                       backticked(layer.name), backticked(model_)),
                           "make it another layer's `input`, or remove it", places_[index]);
     }
-    if (layer.type == "ensemble" && std::cmp_not_equal(index, output)) {
+    if (layer.type == "ensemble" &&
+        (outputs.size() > 1 || std::cmp_not_equal(index, outputs.front().node))) {
       throw_invalid_model(
           fmt::format("the ensemble {} must be the last layer", backticked(layer.name)),
           "training gives each of its members a loss", places_[index]);
@@ -244,10 +289,14 @@ void GraphBuilder::check_data_is_read() const {
 }
 
 Var GraphBuilder::finish(const Value& output) {
-  check_output(output);
-  check_all_is_used(output.node);
+  std::vector<Value> values = outputs_of_tasks();
+  for (size_t index = 0; index < values.size(); ++index) check_output(values[index], tasks_[index]);
+  if (values.empty()) check_output(values.emplace_back(output), graph_.schema.targets);
+  check_all_is_used(values);
   check_data_is_read();
-  return editor_.program().var(graph_.layers[output.node].value);
+  return side_by_side(mapped(values, [&](const Value& value) {
+    return editor_.program().var(graph_.layers[value.node].value);
+  }));
 }
 
 }  // namespace edl

@@ -3,11 +3,13 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/config/node.h"
 #include "core/graph/graph_editor.h"
 #include "core/graph/layer_kind.h"
+#include "core/graph/task_outputs.h"
 #include "include/edl/model.h"
 
 namespace edl {
@@ -40,15 +42,23 @@ class GraphBuilder final : public Builder {
   /// Adds a layer from a graph file. `settings` replaces `call.settings`, and has source places.
   Value add_from_toml(const LayerCall& call, const config::Node& settings);
 
-  /// Returns the logits.
+  [[nodiscard]] const std::vector<TaskTargets>& tasks() const { return tasks_; }
+  /// For a graph whose last layer is built once for each task: one value for each of `tasks`.
+  void set_task_outputs(std::vector<Value> outputs) { task_outputs_ = std::move(outputs); }
+
+  /// Returns the logits. They come from a layer for each task if all have one, else from `output`.
   [[nodiscard]] Var finish(const Value& output);
 
  private:
+  Value add_layer(const LayerCall& call, const config::Node& settings);
   Value input(int field);
   Value value_of(int layer);
   void claim_name(const std::string& name, const std::optional<Place>& place);
-  void check_output(const Value& output) const;
-  void check_all_is_used(int output) const;
+  [[nodiscard]] std::optional<Value> output_of_task(size_t index) const;
+  /// One for each task, or none if the tasks share the model's output.
+  [[nodiscard]] std::vector<Value> outputs_of_tasks() const;
+  void check_output(const Value& output, TaskTargets targets) const;
+  void check_all_is_used(const std::vector<Value>& outputs) const;
   void check_data_is_read() const;
 
   std::string model_;
@@ -56,9 +66,12 @@ class GraphBuilder final : public Builder {
   std::optional<int64_t> id_limit_;
   GraphEditor& editor_;
   const Graph& graph_;
-  std::map<int, int> input_layers_;           // By dense field.
-  std::vector<std::optional<Place>> places_;  // One per layer.
-  std::vector<std::string> names_;            // Taken names, even of layers that built nothing.
+  std::map<int, int> input_layers_;            // By dense field.
+  std::vector<std::optional<Place>> places_;   // One per layer.
+  std::vector<std::string> names_;             // Taken names, even of layers that built nothing.
+  std::map<std::string, Value> named_values_;  // By layer, after its activation.
+  std::vector<TaskTargets> tasks_;
+  std::vector<Value> task_outputs_;
   LayerNamer namer_;
   std::optional<Value> numeric_;
 };

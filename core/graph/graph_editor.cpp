@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/graph/label_link.h"
+#include "core/graph/task_outputs.h"
 #include "core/ops/primitive.h"
 #include "core/ops/transpose.h"
 
@@ -23,6 +24,17 @@ Dims memory_dims(const TensorSpec& tensor) {
 Var predictions_of(Var logits, Task task) {
   if (task == Task::regression) return logits;
   return task == Task::binary ? ops::apply(Function::sigmoid, logits) : ops::softmax(logits);
+}
+
+/// [records]. In training, an ensemble's is the mean loss of its `members`, which may be none.
+Var losses_of_target(const LossKind& loss, Var outputs, Var members, Var labels) {
+  const Var losses = loss.build(outputs, labels);
+  if (!members) return losses;
+  const Dims each = {batch_size, members.dim(1)};
+  const Size rows = element_count(each);
+  const Var all = loss.build(ops::reshape(members, {rows, members.dim(2)}),
+                             ops::reshape(ops::broadcast(ops::unsqueeze(labels, 1), each), {rows}));
+  return ops::when_training(ops::mean(ops::reshape(all, each), {1}), losses);
 }
 
 }  // namespace
@@ -166,24 +178,33 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
   return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
 }
 
-Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& kinds) {
-  const LossKind& loss = kinds.front();
-  EDL_ASSERT(logits.dims() == batched({graph_.schema.output_width()}));
+Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
+  const Schema& schema = graph_.schema;
+  EDL_ASSERT(logits.dims() == batched({schema.output_width()}));
   begin_layer({.name = "loss", .type = "loss"});
-  const Var linked = with_label_link(logits, loss, graph_.schema.targets.front());
-  graph_.logits = linked.id;
-  graph_.predictions = predictions_of(linked, graph_.schema.targets.front().task).id;
-  const Var labels = feed({.kind = Feed::Kind::labels}, {.dims = {batch_size}});
-  Var losses = loss.build(logits, labels);
-  if (members_) {
-    const Dims each = {batch_size, members_.dim(1)};
-    const Size rows = element_count(each);
-    const Var all =
-        loss.build(ops::reshape(members_, {rows, members_.dim(2)}),
-                   ops::reshape(ops::broadcast(ops::unsqueeze(labels, 1), each), {rows}));
-    losses = ops::when_training(ops::mean(ops::reshape(all, each), {1}), losses);
+  const Vars outputs = split_by_target(logits, schema.targets);
+  Vars linked;
+  Vars predictions;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    linked.push_back(with_label_link(outputs[i], losses[i], schema.targets[i]));
+    predictions.push_back(predictions_of(linked.back(), schema.targets[i].task));
   }
-  graph_.losses = losses.id;
+  graph_.logits = side_by_side(linked).id;
+  graph_.predictions = side_by_side(predictions).id;
+
+  const Vars members = members_ ? split_by_target(members_, schema.targets) : Vars(outputs.size());
+  Var total;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    const Var labels = feed({.kind = Feed::Kind::labels, .index = i}, {.dims = {batch_size}});
+    Var own = losses_of_target(losses[i], outputs[i], members[i], labels);
+    if (schema.has_tasks()) {
+      own = own * feed({.kind = Feed::Kind::label_weights, .index = i}, {.dims = {batch_size}});
+      graph_.task_losses.push_back(own.id);
+      own = own * schema.targets[i].weight;
+    }
+    total = total ? total + own : own;
+  }
+  graph_.losses = total.id;
   return std::move(graph_);
 }
 

@@ -6,6 +6,7 @@
 #include "core/graph/compiled_graph.h"
 #include "core/graph/data_feeds.h"
 #include "core/ops/lookup.h"
+#include "core/schema/label_weight.h"
 #include "core/tensor/elementwise.h"
 #include "core/tensor/parallel.h"
 
@@ -47,7 +48,8 @@ class GraphNetwork final : public Network {
 
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {
-    EDL_ASSERT(training_ && std::ssize(minibatch.labels) == minibatch.records);
+    EDL_ASSERT(training_ && std::ssize(minibatch.labels) ==
+                                std::ssize(graph_->schema.targets) * minibatch.records);
     EDL_ASSERT(gradients.dense.size() == weights.dense.size());
     EDL_ASSERT(gradients.rows.size() == weights.rows.size());
     const ComputeScope scope(options_.threads);
@@ -73,14 +75,20 @@ class GraphNetwork final : public Network {
   Inference infer(const Minibatch& minibatch, const WeightsView& weights) override {
     const ComputeScope scope(options_.threads);
     const RunContext context = begin(inference_, minibatch, weights);
-    const MemoryPlan& plan = inference_.plan();  // Roots (outputs): logits, predictions, losses.
+    // Roots (outputs): logits, predictions, losses, and then each task's losses.
+    const MemoryPlan& plan = inference_.plan();
     const bool has_labels = !minibatch.labels.empty();
     const size_t steps =
         has_labels ? plan.steps.size() : std::max(plan.roots[0].steps, plan.roots[1].steps);
     for (size_t step = 0; step < steps;) step = run_layer(inference_, step, steps, context);
+    task_losses_.resize(has_labels ? graph_->task_losses.size() : 0);
+    for (size_t i = 0; i < task_losses_.size(); ++i) {
+      task_losses_[i] = mean_task_loss(minibatch, i, inference_.result(3 + i).floats());
+    }
     return {.outputs = inference_.result(1).floats(),
             .logits = inference_.result(0).floats(),
-            .loss = has_labels ? mean_loss(minibatch, inference_.result(2).floats()) : 0};
+            .loss = has_labels ? mean_loss(minibatch, inference_.result(2).floats()) : 0,
+            .task_losses = task_losses_};
   }
 
   void set_threads(int threads) override { options_.threads = threads; }
@@ -159,6 +167,20 @@ class GraphNetwork final : public Network {
     return mean;
   }
 
+  /// `losses` are multiplied by their labels' weights already.
+  [[nodiscard]] double mean_task_loss(const Minibatch& minibatch, size_t target,
+                                      ConstFloats losses) const {
+    const std::span<const float> labels = minibatch.labels_of(target);
+    double sum = 0;
+    double total = 0;
+    for (int64_t i = 0; i < minibatch.records; ++i) {
+      const double weight = minibatch.weights.empty() ? 1 : minibatch.weights[i];
+      sum += weight * losses[i];
+      total += weight * label_weight(graph_->schema.targets[target], labels[i]);
+    }
+    return total > 0 ? sum / total : 0;
+  }
+
   void bind_gradients(const Minibatch& minibatch, Floats dense) {
     const double total = total_weight(minibatch);
     shares_.resize(minibatch.records);
@@ -202,7 +224,8 @@ class GraphNetwork final : public Network {
   int forward_nodes_ = 0;               // Later nodes belong to the backward pass.
   std::vector<float> shares_;           // Each record's loss weight: the input after the feeds.
 
-  std::vector<LayerTime> times_;  // Per layer.
+  std::vector<double> task_losses_;  // Of the last inference.
+  std::vector<LayerTime> times_;     // Per layer.
 };
 
 }  // namespace

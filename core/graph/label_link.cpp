@@ -49,15 +49,10 @@ float output_for_prediction(const Target& target, float prediction) {
 Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   if (!is_poisson(loss) && !target.min_prediction) return outputs;
-  if (target.task != Task::regression) {
-    refuse_key("model.min_prediction",
-               "`model.min_prediction` is for a regression, and the label has classes",
-               "remove it, or set `data.task` to \"regression\"");
-  }
   const double mean = mean_in_deviations(target);
   Var x = outputs;
   if (is_poisson(loss)) {
-    if (mean <= 0) refuse_poisson_label();
+    if (mean <= 0) refuse_poisson_label(target);
     x = raised_to(softplus_link(x, mean) - mean,
                   std::nextafter(static_cast<float>(-mean), infinity));
   }
@@ -69,9 +64,10 @@ Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
   return x;
 }
 
-void refuse_poisson_label() {
-  refuse_key("model.loss", "the loss `poisson` needs labels that are never negative, and not all 0",
-             "set `model.loss` to \"squared_error\"");
+void refuse_poisson_label(const Target& target) {
+  refuse_key(target.key("loss"),
+             "the loss `poisson` needs labels that are never negative, and not all 0",
+             "set `" + target.key("loss") + "` to \"squared_error\"");
 }
 
 }  // namespace edl

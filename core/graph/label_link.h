@@ -23,6 +23,6 @@ float output_for_prediction(const Target& target, float prediction);
 Var with_label_link(Var outputs, const LossKind& loss, const Target& target);
 
 /// The error for a label that the `poisson` loss cannot learn.
-[[noreturn]] void refuse_poisson_label();
+[[noreturn]] void refuse_poisson_label(const Target& target);
 
 }  // namespace edl

@@ -58,8 +58,8 @@ std::vector<LossKind> built_in_losses() {
   };
 }
 
-const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name,
-                            Task task) {
+const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name, Task task,
+                            const std::string& table) {
   std::vector<std::string> fitting;
   for (const LossKind& kind : losses) {
     if (kind.task.value_or(task) != task) continue;
@@ -69,12 +69,13 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
   Diagnostic error{.code = "invalid_job",
                    .message = "unknown loss " + backticked(name),
                    .hint = suggestion(name, fitting),
-                   .key = "model.loss"};
+                   .key = task_key(table, "loss")};
   if (const auto other = std::ranges::find(losses, name, &LossKind::name); other != losses.end()) {
     error.message =
         fmt::format("the loss {} is for a label with {}, but this one has {}", backticked(name),
                     label_kind(other->task.value_or(task)), label_kind(task));
-    error.hint = fmt::format("set `model.loss` to one of {}, or set `data.task`", listed(fitting));
+    error.hint = fmt::format("set `{}` to one of {}, or set `{}`", error.key, listed(fitting),
+                             task_key(table, "type"));
   }
   throw UserError(error);
 }

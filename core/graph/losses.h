@@ -20,9 +20,10 @@ struct LossKind {
 /// The first loss of each task is that task's default.
 std::vector<LossKind> built_in_losses();
 
-/// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss.
-const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name,
-                            Task task);
+/// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss,
+/// which names the keys of [task.`table`].
+const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name, Task task,
+                            const std::string& table = "");
 
 /// For each label, the loss of a model that always gives these outputs.
 std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,

@@ -336,11 +336,11 @@ bool ColumnEncoder::refuse_length(size_t length) {
           backticked(fmt::format("features.{}.max_length", column().name))));
 }
 
-std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, const Layout& layout,
+std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
                                                    const DataOptions& options,
                                                    EncodingState& state) {
   if (column.role == LayoutColumn::Role::label) {
-    return make_label_encoder(column, layout, options, state);
+    return make_label_encoder(column, options, state);
   }
   switch (column.column.kind) {
     case Column::Kind::stats_only:
@@ -360,7 +360,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, c
     case Column::Kind::image:
       break;
   }
-  return make_image_encoder(column, layout.raw_image, state);
+  return make_image_encoder(column, state.layout->raw_image, state);
 }
 
 }  // namespace edl

@@ -61,14 +61,14 @@ class ColumnEncoder {
 };
 
 /// The arguments outlive the encoder.
-std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column, const Layout& layout,
+std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
                                                    const DataOptions& options,
                                                    EncodingState& state);
 
 std::unique_ptr<ColumnEncoder> make_image_encoder(const LayoutColumn& column, ImageSize raw_size,
                                                   EncodingState& state);
 std::unique_ptr<ColumnEncoder> make_time_encoder(const LayoutColumn& column, EncodingState& state);
-std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column, const Layout& layout,
+std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column,
                                                   const DataOptions& options, EncodingState& state);
 
 }  // namespace edl

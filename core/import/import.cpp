@@ -11,7 +11,9 @@
 #include "core/features/column_match.h"
 #include "core/features/date_order.h"
 #include "core/features/fit.h"
+#include "core/features/task_options.h"
 #include "core/import/column_split.h"
+#include "core/import/label_columns.h"
 #include "core/import/scan.h"
 #include "core/import/time_warning.h"
 
@@ -32,11 +34,14 @@ DataOptions with_paths_as_keys(DataOptions options) {
 /// Looks at the top of the first file that has any columns or records.
 InferenceInput first_look(const SourceList& sources, const DataOptions& options,
                           const ModelNeeds& needs) {
-  const std::string label = options.label.empty() ? "label" : options.label;
-  ReaderOptions reading = reader_options(options);
-  reading.label = resolve_column(label, options.columns);
-  if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
   InferenceInput input{.options = options, .needs = needs};
+  if (needs.takes_label) input.labels = label_options(options);
+  ReaderOptions reading = reader_options(options);
+  const auto resolve = [&](const TaskOptions& task) {
+    return resolve_column(task.label, options.columns);
+  };
+  set_label_columns(mapped(input.labels, resolve), reading);
+  if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
   for (const Source& source : sources.files) {
     const OpenFile file(source, reading);
     input.file = source.path;
@@ -44,7 +49,8 @@ InferenceInput first_look(const SourceList& sources, const DataOptions& options,
     Chunk chunk;
     if (!input.info.columns.empty() || file.reader().next(chunk)) break;
   }
-  input.label = resolve_column(label, input.info.columns);
+  for (TaskOptions& task : input.labels)
+    task.label = resolve_column(task.label, input.info.columns);
   return input;
 }
 
@@ -191,7 +197,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
   const DataOptions options = sources.named_images.empty() ? stated : with_paths_as_keys(stated);
   const InferenceInput input = first_look(sources, options, needs);
   ScanInput files{.sources = sources, .options = options, .context = context};
-  files.reading.label = input.label;
+  set_label_columns(mapped(input.labels, &TaskOptions::label), files.reading);
   files.reading.expected = input.info.columns;
 
   Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
@@ -228,11 +234,10 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const DataOptions options = takes_images ? with_paths_as_keys(stated) : stated;
   ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = parts.header;
-  // A job that starts from another's checkpoint may have its own name for the label.
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
-  if (!options.label.empty())
-    parts.labels.front().column.name = resolve_column(options.label, names);
-  files.reading.label = parts.labels.front().column.name;
+  const std::vector<std::string> labels = label_columns(parts, options);
+  for (size_t i = 0; i < labels.size(); ++i) parts.labels[i].column.name = labels[i];
+  set_label_columns(labels, files.reading);
   files.reading.for_prediction = use == ReadOptions::Use::predict;
   files.reading.reads_image_paths = takes_images;
   const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/config/node.h"
 #include "core/features/column_values.h"
+#include "core/features/task_options.h"
 #include "core/import/value_encoder.h"
 
 namespace edl {
@@ -18,18 +19,81 @@ std::string toml_string(std::string_view text) {
   return printable(config::to_inline_toml(config::Node::of_string(std::string(text))));
 }
 
+/// The job's `label_map`, by the id of each label that it renames.
+using Renamings = std::unordered_map<uint64_t, std::string>;
+
+Renamings renamings_of(const LayoutColumn& column, const DataOptions& options) {
+  Renamings renamings;
+  const TaskOptions task = label_options(options, column.task_name);
+  for (const auto& [from, to] : task.label_map) renamings[category_id(trimmed(from))] = to;
+  return renamings;
+}
+
+/// A multi-label column. An empty field has no labels, and a missing one is stored as one `no_id`.
+class LabelListEncoder final : public ValueEncoder {
+ public:
+  LabelListEncoder(const LayoutColumn& column, const DataOptions& options, EncodingState& state)
+      : ValueEncoder(column, state), renamings_(renamings_of(column, options)) {}
+
+  bool encode(const Cell& cell) override {
+    ids_.clear();
+    const std::string_view field = cell.kind == Cell::Kind::text ? trimmed(cell.text) : "";
+    if (cell.kind == Cell::Kind::missing || (!field.empty() && is_missing(field))) {
+      ids_.push_back(no_id);
+    } else {
+      for (const std::string_view text :
+           texts_of(cell.kind == Cell::Kind::text ? as_list(field) : cell))
+        add(trimmed(text));
+    }
+    state_.bytes.put(static_cast<uint32_t>(ids_.size()));
+    state_.bytes.put_bytes(ids_.data(), ids_.size() * sizeof(uint64_t));
+    return true;
+  }
+
+ private:
+  /// Reads `['a', 'b']`, or splits at the usual separators unless the job states its own.
+  const Cell& as_list(std::string_view field) {
+    literal_.clear();
+    if (!field.empty() && parse_list_literal(field, literal_)) {
+      parts_.assign(literal_.begin(), literal_.end());
+    } else {
+      parts_.clear();
+      const std::string_view separators = column().separator.empty() ? "|;," : "";
+      for (size_t end = 0; end != std::string_view::npos; field.remove_prefix(end + 1)) {
+        end = field.find_first_of(separators);
+        parts_.push_back(field.substr(0, end));
+      }
+    }
+    list_.set_texts(parts_);
+    return list_;
+  }
+
+  void add(std::string_view text) {
+    if (const auto found = renamings_.find(category_id(text)); found != renamings_.end())
+      text = found->second;
+    if (!text.empty()) ids_.push_back(note_category(text));
+  }
+
+  Renamings renamings_;
+  std::vector<uint64_t> ids_;
+  std::vector<std::string> literal_;
+  std::vector<std::string_view> parts_;
+  Cell list_;
+};
+
 class LabelEncoder final : public ValueEncoder {
  public:
-  LabelEncoder(const LayoutColumn& column, const Layout& layout, const DataOptions& options,
-               EncodingState& state)
-      : ValueEncoder(column, state), classes_(layout.classes) {
-    for (const auto& [from, to] : options.label_map) renamings_[category_id(trimmed(from))] = to;
+  LabelEncoder(const LayoutColumn& column, const DataOptions& options, EncodingState& state)
+      : ValueEncoder(column, state),
+        classes_(layout_.classes),
+        renamings_(renamings_of(column, options)) {
     for (const std::string& name : classes_) class_ids_.insert(value_id(column.column, name));
   }
 
   bool encode(const Cell& cell) override {
     const bool stats_only = column().kind == Column::Kind::stats_only;
     const std::span<const std::string_view> texts = texts_of(rename(cell) ? renamed_ : cell);
+    if (texts.empty() && !stats_only && !layout_.task_name.empty()) return put_missing();
     if (texts.size() != 1) return stats_only || refuse_count(texts.size());
     const std::string_view text = trimmed(texts[0]);
     const Reading reading = observe(text);
@@ -51,6 +115,19 @@ class LabelEncoder final : public ValueEncoder {
   }
 
  private:
+  [[nodiscard]] std::string key(std::string_view setting) const {
+    return task_key(layout_.task_name, setting);
+  }
+
+  bool put_missing() {
+    if (column().kind == Column::Kind::number) {
+      state_.bytes.put<double>(NAN);
+    } else {
+      state_.bytes.put(no_id);
+    }
+    return true;
+  }
+
   [[nodiscard]] std::string plain_text(double number) const {
     return column().loose_syntax ? number_text(number) : number_text(static_cast<float>(number));
   }
@@ -81,16 +158,19 @@ class LabelEncoder final : public ValueEncoder {
   bool refuse_count(size_t count) {
     const std::string name = backticked(stats_.title.empty() ? stats_.name : stats_.title);
     if (count > 1) {
-      return refuse_label(fmt::format("the label {} is a list of {} values", name, count),
-                          "a label is one class or one number");
+      return refuse_label(
+          fmt::format("the label {} is a list of {} values", name, count),
+          fmt::format("a label is one class or one number, unless `{}` is \"multilabel\"",
+                      key("type")));
     }
     return refuse_label(fmt::format("the label {} is missing", name),
                         "fill it in, or set `data.missing_values` if a class is spelt like `NA`");
   }
 
   bool refuse_word(std::string_view text) {
-    return refuse_label(fmt::format("the label {} is not a finite number", backticked(text)),
-                        "correct it, or set `data.task` if the labels are classes");
+    return refuse_label(
+        fmt::format("the label {} is not a finite number", backticked(text)),
+        fmt::format("correct it, or set `{}` if the labels are classes", key("type")));
   }
 
   bool refuse_class(std::string_view text) {
@@ -98,7 +178,7 @@ class LabelEncoder final : public ValueEncoder {
     return refuse_label(
         fmt::format("the label {} is {}: the classes are {}", backticked(text),
                     parse_index(text) ? "out of range" : "unknown", listed(classes_)),
-        fmt::format("correct it, or rename it with `data.label_map = {{{}}}`{}",
+        fmt::format("correct it, or rename it with `{} = {{{}}}`{}", key("label_map"),
                     suggested_renamings(text),
                     is_fitting ? "; if it is a class, set `data.task`, and the model's number of "
                                  "classes if it has one"
@@ -123,16 +203,17 @@ class LabelEncoder final : public ValueEncoder {
 
   const std::vector<std::string>& classes_;
   std::unordered_set<uint64_t> class_ids_;
-  std::unordered_map<uint64_t, std::string> renamings_;
+  Renamings renamings_;
   Cell renamed_;
 };
 
 }  // namespace
 
-std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column, const Layout& layout,
+std::unique_ptr<ColumnEncoder> make_label_encoder(const LayoutColumn& column,
                                                   const DataOptions& options,
                                                   EncodingState& state) {
-  return std::make_unique<LabelEncoder>(column, layout, options, state);
+  if (column.column.list) return std::make_unique<LabelListEncoder>(column, options, state);
+  return std::make_unique<LabelEncoder>(column, options, state);
 }
 
 }  // namespace edl

@@ -69,7 +69,7 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
     named.absent_bytes += absent_bytes;
     if (absent_bytes == 0) required_.push_back(bindings_.size());
     absent_offsets_.push_back(absent_offsets_.back() + absent_bytes);
-    bindings_.push_back({&named.cell, make_column_encoder(column, layout_, options_, state_)});
+    bindings_.push_back({&named.cell, make_column_encoder(column, options_, state_)});
   }
 }
 
@@ -225,8 +225,8 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   const std::string key = column_key(title);
   if (layout_.watches_others && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
-    by_key_[key].watcher = make_column_encoder({.column = {.name = key, .loose_syntax = true}},
-                                               layout_, options_, state_);
+    by_key_[key].watcher =
+        make_column_encoder({.column = {.name = key, .loose_syntax = true}}, options_, state_);
   }
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;

@@ -30,6 +30,10 @@ std::string absence_hint(const LayoutColumn& column, const FileInfo& info) {
       info.columns.size() == 1) {
     return info.label_hint;
   }
+  if (!column.task_name.empty()) {
+    return fmt::format("name the task's column in `{}`; {}", task_key(column.task_name, "label"),
+                       suggestion(column.column.name, info.columns));
+  }
   if (column.role == LayoutColumn::Role::key) {
     return "set `data.key` to a column of this file, or to a list of them; " +
            suggestion(column.column.name, info.columns);

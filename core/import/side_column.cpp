@@ -9,6 +9,7 @@
 #include "core/features/column_match.h"
 #include "core/features/column_roles.h"
 #include "core/features/date_order.h"
+#include "core/import/label_columns.h"
 #include "core/import/scan.h"
 
 namespace edl {
@@ -100,8 +101,7 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
   Feature times = as_time_feature(resolve_column(request.name, header), header, features, options);
   ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = features.header;
-  files.reading.label = options.label.empty() ? features.labels.front().column.name
-                                              : resolve_column(options.label, header);
+  set_label_columns(label_columns(features, options), files.reading);
   files.reading.reads_image_paths = false;
   files.reading.stated_columns.push_back(times.column.name);
 

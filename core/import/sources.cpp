@@ -379,6 +379,8 @@ ReaderOptions reader_options(const DataOptions& options) {
   for (const FeatureOptions& feature : options.features) {
     std::ranges::copy(feature.column_patterns(), std::back_inserter(stated));
   }
+  for (const TaskOptions& task : options.tasks)
+    stated.push_back(task.label.empty() ? task.name : task.label);
   std::erase(stated, "");
   return reading;
 }

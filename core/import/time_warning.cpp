@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/stored_labels.h"
 #include "core/formats/times.h"
 #include "core/formats/values.h"
 
@@ -19,7 +20,8 @@ constexpr size_t least_timed_records = 50;
 /// Evenly spaced training records, in the order of the files.
 struct TimeSample {
   std::map<size_t, std::vector<double>> times;  // By input. NaN where it is missing.
-  std::vector<double> labels;                   // Numbers, or for classes parts of their hashes.
+  std::vector<double> labels;  // The first label: numbers, or for classes parts of their hashes.
+                               // NaN where it is missing.
 };
 
 TimeSample sample_times(const Features::Parts& features, const TrainingRecords& records) {
@@ -37,10 +39,15 @@ TimeSample sample_times(const Features::Parts& features, const TrainingRecords& 
         record.skip(column);
       }
     }
-    if (!features.weight.empty()) record.take<float>();
-    sample.labels.push_back(features.labels.front().task == Task::regression
-                                ? record.take_number(features.labels.front().column)
-                                : static_cast<uint32_t>(record.take<uint64_t>()));
+    if (features.labels.empty()) continue;
+    skip_to_label(features, 0, record);
+    const LabelFeature& label = features.labels.front();
+    if (label.task == Task::regression) {
+      sample.labels.push_back(record.take_number(label.column));
+    } else {
+      const uint64_t id = take_first_class(label, record);
+      sample.labels.push_back(id == no_id ? NAN : static_cast<double>(static_cast<uint32_t>(id)));
+    }
   }
   return sample;
 }
@@ -66,14 +73,17 @@ bool runs_one_way(std::vector<double> times) {
 bool label_follows_time(const std::vector<double>& times, std::vector<double> labels, Task task) {
   if (task == Task::regression) {
     std::vector<double> sorted = labels;
+    std::erase_if(sorted, [](double label) { return std::isnan(label); });
     std::ranges::sort(sorted);
-    for (double& label : labels) label = label > sorted[sorted.size() / 2] ? 1 : 0;
+    for (double& label : labels) {
+      if (!std::isnan(label)) label = label > sorted[sorted.size() / 2] ? 1 : 0;
+    }
   }
   // Equal times get a random order, since the files' own may follow the label.
   std::vector<std::tuple<double, uint64_t, double>> records;
   std::map<double, double> counts;
   for (size_t i = 0; i < times.size(); ++i) {
-    if (std::isnan(times[i])) continue;
+    if (std::isnan(times[i]) || std::isnan(labels[i])) continue;
     records.emplace_back(times[i], RandomKey().bits(i), labels[i]);
     ++counts[labels[i]];
   }
@@ -122,7 +132,9 @@ std::optional<Diagnostic> random_split_warning(const Features::Parts& features,
       if (runs_one_way(times)) return time_warning(features.inputs[input].title, in_order);
     }
     for (const auto& [input, times] : sample.times) {
-      if (!label_follows_time(times, sample.labels, features.labels.front().task)) continue;
+      if (features.labels.empty() ||
+          !label_follows_time(times, sample.labels, features.labels.front().task))
+        continue;
       return time_warning(features.inputs[input].title, "the label moves with");
     }
   }

@@ -1,15 +1,18 @@
 #include "core/job/auto_job.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/dataset/inspection.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
 #include "core/features/label_meaning.h"
+#include "core/features/task_options.h"
 #include "core/job/auto_rules.h"
 #include "core/job/length.h"
 #include "core/job/planning.h"
@@ -87,35 +90,57 @@ class JobChooser {
     // Both may name labels that are no classes until the task is chosen.
     options.validation.clear();
     options.class_weight.reset();
+    for (TaskOptions& task : options.tasks) task.class_weight.reset();
     std::optional<Features> fitted;
     if (start != nullptr) fitted = Features::from_json(start->features);
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
-    sample_ =
-        sample_records({data_.train, ReadOptions::Use::train, options, data_.features, context_});
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
     profile_.task = data_.features.schema().targets.front().task;
+    if (start != nullptr && !data_.features.parts().image.shape.empty()) kind_ = DataKind::images;
 
+    std::vector<std::string> bounds;
+    // The first label decides the model, so its sample is the one that stays.
+    for (size_t label = data_.features.parts().labels.size(); label-- > 0;) {
+      sample_ = sample_records(
+          {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
+      profile_.task = sampled_label().task;
+      if (start == nullptr) {
+        choose_task();
+        find_copies();
+      }
+      add_bound_settings(options, /*may_choose_loss=*/start == nullptr, bounds);
+    }
     if (start == nullptr) {
-      choose_task();
       choose_columns();
       choose_model();
-    } else if (!data_.features.parts().image.shape.empty()) {
-      kind_ = DataKind::images;
     }
-    if (profile_.task == Task::regression && least_label(options) >= 0) {
-      set("model.min_prediction=0");
-      if (start == nullptr && has_skewed_label(data_.features.parts().labels.front(), sample_)) {
-        set("model.loss=poisson");
-      }
-    }
+    for (const std::string& setting : bounds) set(setting);
     choose_training();
+  }
+
+  [[nodiscard]] const LabelFeature& sampled_label() const {
+    return data_.features.parts().labels[sample_.label];
+  }
+  [[nodiscard]] std::string label_key(std::string_view setting) const {
+    return task_key(sampled_label().name, setting);
+  }
+
+  /// For a label that is never negative.
+  void add_bound_settings(const DataOptions& options, bool may_choose_loss,
+                          std::vector<std::string>& settings) const {
+    if (profile_.task != Task::regression || least_label(options) < 0) return;
+    if (!states("model.min_prediction")) settings.push_back(label_key("min_prediction") + "=0");
+    if (may_choose_loss && !states("model.loss") && has_skewed_label(sampled_label(), sample_)) {
+      settings.push_back(label_key("loss") + "=poisson");
+    }
   }
 
   /// Held-out records count too, since the chosen share may hand some of them to training.
   [[nodiscard]] double least_label(const DataOptions& options) const {
     if (!data_.validation) return sample_.least_label;
     const RecordSample held = sample_records(
-        {*data_.validation, ReadOptions::Use::train, options, data_.features, context_});
+        {*data_.validation, ReadOptions::Use::train, options, data_.features, context_},
+        sample_.label);
     return std::min(sample_.least_label, held.least_label);
   }
 
@@ -159,16 +184,20 @@ class JobChooser {
         set(section + entry.name, entry);
       }
     }
+    for (const TaskOptions& task : checked_.job.data.tasks) {
+      const std::string loss = label_options(recorded.data, task.name).loss;
+      if (!loss.empty()) set(task_key(task.name, "loss"), config::Node::of_string(loss));
+    }
     if (model.def == "deepfm") kind_ = DataKind::clicks;
   }
 
   /// Whether the job's metrics, loss and other keys make sense for the task.
   [[nodiscard]] bool keys_allow(Task task) const {
-    if (task == Task::regression && checked_.job.data.class_weight) return false;
+    if (task == Task::regression && states(label_key("class_weight"))) return false;
     Features::Parts parts = data_.features.parts();
-    parts.labels.front().task = task;
-    parts.labels.front().mean = 1;
-    parts.labels.front().classes.assign(task == Task::regression ? 0 : 10, "");
+    parts.labels[sample_.label].task = task;
+    parts.labels[sample_.label].mean = 1;
+    parts.labels[sample_.label].classes.assign(task == Task::regression ? 0 : 10, "");
     try {
       make_plan(checked_, Features(std::move(parts)));
       return true;
@@ -178,38 +207,42 @@ class JobChooser {
   }
 
   void choose_task() {
-    if (states("data.task")) return;
+    if (states(label_key("type"))) return;
     const std::optional<LabelMeaning> meaning = meaning_of_label(data_.features.parts(), sample_);
     if (!meaning) return;
     const Task other = meaning->task == Task::regression ? Task::multiclass : Task::regression;
     const bool is_overruled = !keys_allow(meaning->task) && keys_allow(other);
     profile_.task = is_overruled ? other : meaning->task;
-    set(fmt::format("data.task={}", task_name(profile_.task)));
+    set(fmt::format("{}={}", label_key("type"), task_name(profile_.task)));
     if (is_overruled) return;
     notes_.push_back(fmt::format(
-        "the label {} has {}, which look like {} by {}; if they are not, set `data.task` to \"{}\"",
-        backticked(data_.features.parts().labels.front().title),
-        counted(meaning->values, "whole number"), other == Task::regression ? "classes" : "amounts",
-        meaning->by_name ? "its name" : "the data", task_name(other)));
+        "the label {} has {}, which look like {} by {}; if they are not, set `{}` to \"{}\"",
+        backticked(sampled_label().title), counted(meaning->values, "whole number"),
+        other == Task::regression ? "classes" : "amounts",
+        meaning->by_name ? "its name" : "the data", label_key("type"), task_name(other)));
+  }
+
+  void find_copies() {
+    const Features::Parts& parts = data_.features.parts();
+    if (states("data.ignore")) return;
+    for (size_t i = 0; i < parts.inputs.size(); ++i) {
+      if (!states_role(checked_.job.data, parts, parts.inputs[i]) &&
+          std::ranges::count(data_.suspects, parts.inputs[i].title) > 0 &&
+          is_exact_copy(parts, sample_, i, profile_.task)) {
+        copies_.insert(i);
+      }
+    }
   }
 
   void choose_columns() {
     const Features::Parts& parts = data_.features.parts();
     if (!parts.image.shape.empty()) return;
-    std::vector<bool> may_change;
-    std::vector<size_t> copies;
-    for (const Feature& feature : parts.inputs) {
-      const bool is_open = !states_role(checked_.job.data, parts, feature);
-      if (is_open && !states("data.ignore") &&
-          std::ranges::count(data_.suspects, feature.title) > 0 &&
-          is_exact_copy(parts, sample_, may_change.size(), profile_.task)) {
-        copies.push_back(may_change.size());
-      }
-      may_change.push_back(is_open && !states("data.ids"));
-    }
-    if (!copies.empty() && copies.size() < parts.inputs.size()) {
-      set_columns("data.ignore", copies);
-      for (const size_t input : copies) sample_.inputs[input].clear();
+    const std::vector<bool> may_change = mapped(parts.inputs, [&](const Feature& feature) {
+      return !states_role(checked_.job.data, parts, feature) && !states("data.ids");
+    });
+    if (!copies_.empty() && copies_.size() < parts.inputs.size()) {
+      set_columns("data.ignore", {copies_.begin(), copies_.end()});
+      for (const size_t input : copies_) sample_.inputs[input].clear();
       notes_.emplace_back(
           "the ignored columns are copies of the label; `data.ignore = []` keeps them");
     }
@@ -266,6 +299,7 @@ class JobChooser {
   TrainingData data_;  // As a job that names a model reads it.
   RecordSample sample_;
   DataProfile profile_;
+  std::set<size_t> copies_;  // The inputs that are copies of a label.
   DataKind kind_ = DataKind::table;
 
   config::Node choices_;

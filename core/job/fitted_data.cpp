@@ -91,6 +91,7 @@ std::optional<std::string> column_unlike_its_feature(const Plan& plan) {
     }
     sums = sums.subspan(feature.dense_width);
   }
+  if (parts.labels.empty() || schema.has_tasks()) return std::nullopt;
   const LabelFeature& label = parts.labels.front();
   if (label.task == Task::regression &&
       !is_centred(totals.labels, totals.records, label.mean, label.scale)) {

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/column_values.h"
@@ -12,17 +13,27 @@
 #include "core/features/feature_stats.h"
 #include "core/features/image_input.h"
 #include "core/features/requests.h"
+#include "core/features/stored_labels.h"
+#include "core/features/task_options.h"
 #include "core/formats/values.h"
 
 namespace edl {
 namespace {
 
-constexpr std::array<std::string_view, 13> keys_of_fitting = {
-    "data.label",   "data.task",        "data.positive_label",
-    "data.numeric", "data.categorical", "data.ids",
-    "data.key",     "data.ignore",      "data.weight",
-    "data.image",   "data.datetime",    "data.text",
-    "features"};
+constexpr std::array<std::string_view, 14> keys_of_fitting = {"data.label",
+                                                              "data.task",
+                                                              "data.positive_label",
+                                                              "data.numeric",
+                                                              "data.categorical",
+                                                              "data.ids",
+                                                              "data.key",
+                                                              "data.ignore",
+                                                              "data.weight",
+                                                              "data.image",
+                                                              "data.datetime",
+                                                              "data.text",
+                                                              "features",
+                                                              "task"};
 
 bool asks_for_same_features(const Job& first, const Job& second) {
   const auto text_of = [](const Job& job) {
@@ -108,7 +119,8 @@ class FittedKeysCheck {
   }
 
   void check(const config::Node& table) {
-    check_label();
+    check_tasks();
+    for (const LabelFeature& label : parts_.labels) check_label(label);
     check_other_columns();
     check_image(config::find_dotted(table, "data.image.resize") != nullptr);
     problems_.throw_if_errors();
@@ -130,17 +142,40 @@ class FittedKeysCheck {
          .key = key});
   }
 
-  void check_label() {
-    const LabelFeature& label = parts_.labels.front();
-    if (!options_.task.empty() && options_.task != task_name(label.task)) {
-      refuse("data.task", fmt::format("was trained for a {} task", task_name(label.task)));
+  /// A job that trains has the checkpoint's tasks. One that scores may leave any of them out.
+  void check_tasks() {
+    for (const TaskOptions& task : options_.tasks) {
+      if (std::ranges::count(parts_.labels, task.name, &LabelFeature::name) == 0) {
+        refuse("task." + task.name, "has no such task");
+      }
     }
-    if (options_.positive_label.empty()) return;
-    if (label.task != Task::binary) {
-      refuse("data.positive_label", "has no positive label");
-    } else if (value_id(label.column, options_.positive_label) !=
+    for (const LabelFeature& label : parts_.labels) {
+      if (!training_ || label.name.empty() ||
+          std::ranges::count(options_.tasks, label.name, &TaskOptions::name) > 0)
+        continue;
+      problems_.add_key_error(
+          "model.init_from",
+          fmt::format("the checkpoint has the task {}, and the job has not",
+                      backticked(label.name)),
+          fmt::format("add [task.{}]; with `weight = 0` it is not trained", label.name));
+    }
+  }
+
+  void check_label(const LabelFeature& label) {
+    const TaskOptions asked = label_options(options_, label.name);
+    const auto key = [&](std::string_view setting) { return task_key(label.name, setting); };
+    if (!asked.type.empty() && asked.type != task_type(label)) {
+      refuse(key("type"), fmt::format("was trained for a {} task", task_type(label)));
+    }
+    if (!asked.separator.empty() && asked.separator != label.column.separator) {
+      refuse(key("separator"), "splits the labels in another way");
+    }
+    if (asked.positive_label.empty()) return;
+    if (task_type(label) != "binary") {
+      refuse(key("positive_label"), "has no positive label");
+    } else if (value_id(label.column, asked.positive_label) !=
                value_id(label.column, label.classes[1])) {
-      refuse("data.positive_label", "has the positive label " + backticked(label.classes[1]));
+      refuse(key("positive_label"), "has the positive label " + backticked(label.classes[1]));
     }
   }
 
@@ -151,6 +186,8 @@ class FittedKeysCheck {
       refuse(key, fmt::format("takes {} as an input", backticked(name)));
     };
     expect_no_input("data.label", options_.label);
+    for (const TaskOptions& task : options_.tasks)
+      expect_no_input(task_key(task.name, "label"), task.label);
     if (training_) {
       for (const std::string& name : options_.key) expect_no_input("data.key", name);
       expect_no_input("data.weight", options_.weight);
@@ -198,8 +235,10 @@ class FittedKeysCheck {
         stats.columns.push_back({.name = key, .title = title});
       }
     };
-    const std::string& label = parts_.labels.front().column.name;
-    add(label);
+    const std::vector<TaskOptions> labels = mapped(parts_.labels, [](const LabelFeature& label) {
+      return TaskOptions{.name = label.name, .label = label.column.name};
+    });
+    for (const TaskOptions& task : labels) add(task.label);
     for (const auto& [column, features] : inputs_) add(column);
     std::ranges::for_each(parts_.ignored, add);
     std::ranges::for_each(parts_.key, add);
@@ -215,7 +254,7 @@ class FittedKeysCheck {
                            .needs = needs,
                            .file = folder_,
                            .info = {.columns = header_},
-                           .label = label},
+                           .labels = labels},
                           stats, absent_columns);
   }
 

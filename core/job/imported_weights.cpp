@@ -150,7 +150,10 @@ FileMetadata encoding_metadata(const Features& features) {
   const auto text = [](const Json& json) {
     return json.dump(-1, ' ', false, Json::error_handler_t::replace);
   };
-  return {{"classes", text(features.schema().targets.front().classes)}, {"columns", text(columns)}};
+  FileMetadata metadata = {{"columns", text(columns)}};
+  for (const Target& target : features.schema().targets)
+    metadata[target.qualified("classes")] = text(target.classes);
+  return metadata;
 }
 
 StateDict state_dict_of(const Plan& plan, int64_t steps) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
+#include "core/features/task_options.h"
 
 namespace edl {
 namespace {
@@ -66,6 +67,7 @@ Job read_job(const config::Node& table, Problems& problems) {
   if (config::find_dotted(table, "model.def") == nullptr) job.model.def = "auto";
   check_job_name(job.name, problems);
   check(job.data, problems);
+  job.model.has_tasks = has_tasks(job.data);
   check_epoch_length(job.train, problems);
   fit_to_mode(table, job.train, problems);
   check(job.cluster, table, job.train.is_async(), problems);

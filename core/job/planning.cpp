@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -9,9 +10,11 @@
 #include "core/base/text.h"
 #include "core/dataset/inspection.h"
 #include "core/dataset/synthetic.h"
+#include "core/features/stored_labels.h"
 #include "core/graph/label_link.h"
 #include "core/job/length.h"
 #include "core/job/life_cycles.h"
+#include "core/job/task_settings.h"
 #include "core/tensor/instruction_set.h"
 
 namespace edl {
@@ -88,16 +91,6 @@ void check_monitor(const std::string& monitor, const MetricSet& metrics, Problem
       fmt::format("choose one of {}, or add it to `model.metrics`", listed(names)));
 }
 
-void apply_threshold(std::optional<double> threshold, Features& features, Problems& problems) {
-  if (!threshold) return;
-  features.targets().front().threshold = *threshold;
-  if (features.schema().targets.front().task == Task::binary) return;
-  problems.add_key_error("predict.threshold",
-                         fmt::format("`predict.threshold` is for two classes, and the task is {}",
-                                     task_name(features.schema().targets.front().task)),
-                         "remove it, or merge the classes into two with `data.label_map`");
-}
-
 void warn_of_unused_group(const Plan& plan, const PrepareContext& context) {
   const auto needs_groups = [&](const std::string& name) {
     return plan.metrics.needs_groups(name);
@@ -120,16 +113,19 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
     return;
   }
   const bool is_held_out = options.validation.empty();
-  const std::vector<double> scored = class_totals(
+  const std::vector<std::vector<double>> scored = class_totals(
       {*plan.scoring, is_held_out ? ReadOptions::Use::train : ReadOptions::Use::evaluate, options,
        plan.features, context});
-  if (std::ranges::count(scored, 0.0) == 0) return;
-  const std::vector<double> trained =
+  if (std::ranges::count(scored | std::views::join, 0.0) == 0) return;
+  const std::vector<std::vector<double>> trained =
       class_totals({plan.train, ReadOptions::Use::train, options, plan.features, context});
   std::vector<std::string> lacking;
-  for (size_t i = 0; i < scored.size(); ++i) {
-    if (scored[i] == 0 && trained[i] > 0)
-      lacking.push_back(plan.features.schema().targets.front().classes[i]);
+  for (size_t index = 0; const Target& target : plan.features.schema().targets) {
+    for (size_t i = 0; i < target.classes.size(); ++i) {
+      if (scored[index][i] > 0 || trained[index][i] == 0) continue;
+      lacking.push_back((target.name.empty() ? "" : target.name + " = ") + target.classes[i]);
+    }
+    ++index;
   }
   if (lacking.empty()) return;
   context.warn(
@@ -140,6 +136,18 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
        .hint = is_held_out ? "raise `data.validation_fraction`, or name a file with every class in "
                              "`data.validation`"
                            : "add records of every class to `data.validation`"});
+}
+
+void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
+  const DataOptions& options = plan.job.data;
+  if (synthetic_count(options.train, "data.train")) return;
+  const InspectedData trained{plan.train, ReadOptions::Use::train, options, plan.features, context};
+  const std::vector<LabelFeature>& labels = plan.features.parts().labels;
+  for (size_t i = 0, target = 0; i < labels.size(); target += target_count(labels[i++])) {
+    if (plan.model.has_softplus_link(target) && sample_records(trained, i).least_label < 0) {
+      refuse_poisson_label(plan.features.schema().targets[target]);
+    }
+  }
 }
 
 }  // namespace
@@ -164,6 +172,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   }
   Optimization optimization =
       read_optimization(optimizer, definition->default_optimizer(), problems);
+  if (!definition->needs().takes_label) refuse_label_keys(job, problems);
   check_hook(definition->hooks().transforms, job.data.transform, "data.transform", problems);
   check_hook(definition->hooks().processors, job.predict.processor, "predict.processor", problems);
   problems.throw_if_errors();
@@ -181,9 +190,8 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named = checked.job.model.metrics;
-  features.targets().front().min_prediction = checked.job.model.min_prediction;
   Problems problems;
-  apply_threshold(checked.job.predict.threshold, features, problems);
+  apply_task_settings(checked.job, features.targets(), problems);
   std::optional<Model> model;
   std::optional<MetricSet> metrics;
   collect_mistakes(problems,
@@ -209,12 +217,7 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   Plan plan = make_plan(checked, std::move(data.features));
   plan.train = std::move(data.train);
   plan.scoring = std::move(data.validation);
-  const DataOptions& options = plan.job.data;
-  if (plan.model.has_softplus_link(0) && !synthetic_count(options.train, "data.train") &&
-      sample_records({plan.train, ReadOptions::Use::train, options, plan.features, context})
-              .least_label < 0) {
-    refuse_poisson_label();
-  }
+  check_poisson_labels(plan, context);
   warn_of_unscored_classes(plan, context);
   warn_of_unused_group(plan, context);
   choose_length(checked.table, plan);

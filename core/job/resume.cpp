@@ -62,6 +62,9 @@ std::string key_inside(const std::string& table, const std::string& entry) {
 }
 
 bool is_free_on_resume(const std::string& key) {
+  if (matches_glob("task.*.metrics", key) || matches_glob("task.*.threshold", key)) {
+    return std::ranges::count(key, '.') == 2;  // Not an entry of a `label_map`.
+  }
   return std::ranges::any_of(free_on_resume, [&](std::string_view free) {
     return key.starts_with(free) && (key.size() == free.size() || key[free.size()] == '.');
   });

@@ -1,15 +1,12 @@
 // [members, outputs] -> [outputs]. Training gives each member a loss of its own, and a prediction
 // is the mean of the members' probabilities or values.
+#include "core/graph/task_outputs.h"
 #include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-Var build_ensemble(const LayerScope& scope) {
-  if (scope.shape().size() != 2) scope.fail("needs logits of [members, outputs]", "");
-  const Var x = scope.input();
-  scope.editor().train_members(x);
-  const Task task = scope.graph().schema.targets.front().task;
+Var mean_of_members(Var x, Task task) {
   if (task == Task::regression) return ops::mean(x, {1});
   // These logits leave out the division by the members, which changes no probability.
   if (task == Task::multiclass) return ops::log_sum_exp(ops::log_softmax(x), {1});
@@ -17,6 +14,20 @@ Var build_ensemble(const LayerScope& scope) {
     return ops::log_sum_exp(-ops::apply(Function::softplus, -logits), {1});
   };
   return log_of_total(x) - log_of_total(-x);
+}
+
+Var build_ensemble(const LayerScope& scope) {
+  const Schema& schema = scope.graph().schema;
+  if (scope.shape().size() != 2 ||
+      (schema.has_tasks() && scope.shape()[1] != schema.output_width())) {
+    scope.fail("needs logits of [members, outputs]",
+               schema.has_tasks() ? "give it those of all tasks" : "");
+  }
+  scope.editor().train_members(scope.input());
+  Vars parts = split_by_target(scope.input(), schema.targets);
+  for (size_t i = 0; i < parts.size(); ++i)
+    parts[i] = mean_of_members(parts[i], schema.targets[i].task);
+  return side_by_side(parts);
 }
 
 }  // namespace

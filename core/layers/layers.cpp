@@ -44,6 +44,7 @@ std::vector<LayerKind> built_in_layers() {
       keeping_masks(add_layer()),
       keeping_masks(subtract_layer()),
       keeping_masks(multiply_layer()),
+      joint_logit_layer(),
       // Pooling
       max_pool_layer(),
       average_pool_layer(),
@@ -64,6 +65,7 @@ std::vector<LayerKind> built_in_layers() {
       slice_layer(),
       broadcast_layer(),
       reading_masks(concatenate_layer()),
+      repeat_layer(),
   };
 }
 

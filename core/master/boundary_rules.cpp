@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/base/mapped.h"
+#include "core/features/task_options.h"
 
 namespace edl {
 namespace {
@@ -21,6 +22,17 @@ std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& 
   });
 }
 
+/// The decision threshold, if the monitored metric follows one.
+std::optional<double> monitored_threshold(const Job& job) {
+  constexpr auto follow_threshold =
+      std::to_array<std::string_view>({"accuracy", "precision", "recall", "f1"});
+  const std::string& monitor = job.evaluation.monitor;  // Such as `f1` or `click.f1`.
+  if (std::ranges::count(follow_threshold, monitor.substr(monitor.rfind('.') + 1)) == 0)
+    return std::nullopt;
+  const TaskOptions task = label_options(job.data, monitor.substr(0, monitor.find('.')));
+  return task.threshold.value_or(job.predict.threshold.value_or(Target().threshold));
+}
+
 /// Whether the plan's evaluations measure the same thing as those behind the state's best score.
 bool scores_compare(const Plan& plan, const Job& then, const TrainingState& state) {
   const Job& now = plan.job;
@@ -33,15 +45,9 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
       state.validation_fingerprint.empty()
           ? relative_validation_paths(now.data) == relative_validation_paths(then.data)
           : state.validation_fingerprint == plan.scoring->fingerprint;
-  constexpr auto follow_threshold =
-      std::to_array<std::string_view>({"accuracy", "precision", "recall", "f1"});
-  const double usual = Target().threshold;
-  if (now.predict.threshold.value_or(usual) != then.predict.threshold.value_or(usual) &&
-      std::ranges::count(follow_threshold, now.evaluation.monitor) > 0) {
-    return false;
-  }
   if (now.data.group != then.data.group && plan.metrics.needs_groups(now.evaluation.monitor))
     return false;
+  if (monitored_threshold(now) != monitored_threshold(then)) return false;
   return same_data && scored_minibatches(now) == scored_minibatches(then) &&
          now.evaluation.monitor == then.evaluation.monitor;
 }

@@ -8,6 +8,18 @@
 namespace edl {
 namespace {
 
+/// One record's outputs, of which a regression's are in its label's own units.
+std::vector<float> outputs_for_processor(const Schema& schema, std::span<const float> outputs) {
+  std::vector<float> all;
+  for (const Target& target : schema.targets) {
+    if (outputs.empty()) break;
+    const std::vector<float> own =
+        as_plugins_see(target, outputs.subspan(all.size(), target.output_width()));
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
 class PredictionCollector final : public ScoreCollector {
  public:
   PredictionCollector(const Plan& plan, FileSystem& files)
@@ -41,7 +53,7 @@ class PredictionCollector final : public ScoreCollector {
       if (writer_) writer_->write(keys_, record);
       if (!processor_) continue;
       processor_->take(result_.records, fmt::to_string(fmt::join(keys_, "\t")),
-                       as_plugins_see(schema_.targets.front(), record));
+                       outputs_for_processor(schema_, record));
     }
   }
 

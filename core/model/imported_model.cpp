@@ -117,7 +117,29 @@ size_t ImportedModel::output_index(const Settings& params) const {
   refuse_key("model.params",
              fmt::format("the model has the outputs {}, and none is {}", listed(names),
                          backticked(params.text("output"))),
-             "name the one to train, as in `params = {output = \"NAME\"}` in [model]");
+             options_.has_tasks
+                 ? "name each task's, as in `output = \"NAME\"` in its [task] table"
+                 : "name the one to train, as in `params = {output = \"NAME\"}` in [model]");
+}
+
+std::vector<size_t> ImportedModel::task_output_indexes(
+    const std::vector<TaskTargets>& tasks) const {
+  const std::vector<std::string> names = port_names(onnx_.outputs());
+  const bool is_stated =
+      std::ranges::any_of(tasks, [](TaskTargets task) { return !task.front().output.empty(); });
+  std::vector<size_t> indexes;
+  for (const TaskTargets task : tasks) {
+    const Target& target = task.front();
+    const std::string& name = target.output.empty() ? target.table : target.output;
+    const auto found = std::ranges::find(names, name);
+    if (found != names.end()) {
+      indexes.push_back(found - names.begin());
+    } else if (is_stated) {
+      refuse_key(target.key("output"), "the model has no output " + backticked(name),
+                 fmt::format("set `{}` to one of {}", target.key("output"), listed(names)));
+    }
+  }
+  return indexes.size() == tasks.size() ? indexes : std::vector<size_t>();
 }
 
 ModelNeeds ImportedModel::needs(const Settings& params) const {
@@ -131,31 +153,44 @@ ModelNeeds ImportedModel::needs(const Settings& params) const {
   }
   if (needs.inputs.empty()) throw_invalid_model("the model has no input", "");
   if (options_.inputs) read_input_columns(*options_.inputs, needs.inputs);
+  if (options_.has_tasks) return needs;
 
   std::optional<int64_t> width = record_width(onnx_.outputs()[output_index(params)]);
   if (!width) {  // The file does not state it, or it follows from the inputs' free sizes.
     GraphEditor trial(example_schema(needs));
-    const Var output = build_output(trial, params);
+    const Var output = build_outputs(trial)[output_index(params)];
     width = output.rank() > 1 && output.dim(-1).is_fixed() ? output.dim(-1).fixed() : 1;
   }
   if (*width > 1 && *width <= max_classes) needs.classes = width;
   return needs;
 }
 
-Var ImportedModel::build_output(GraphEditor& editor, const Settings& params) const {
+Vars ImportedModel::build_outputs(GraphEditor& editor) const {
   OnnxBuildOptions options{.tables = options_.tables};
   for (const OnnxPort& port : onnx_.inputs()) options.inputs.push_back(feed_input(editor, port));
-  return onnx_.build(editor, options)[output_index(params)];
+  return onnx_.build(editor, options);
 }
 
 Var ImportedModel::build(GraphEditor& editor, const Settings& params) const {
+  const Schema& schema = editor.graph().schema;
+  std::vector<TaskTargets> tasks = targets_by_task(schema);
+  std::vector<size_t> indexes = task_output_indexes(tasks);
+  if (indexes.empty()) {
+    tasks = {schema.targets};
+    indexes = {output_index(params)};
+  } else if (onnx_.outputs().size() > 1 && params.text("output") != usual_output) {
+    refuse_key("model.params", "the param `output` has no use, since each task has its own output",
+               "remove it");
+  }
   try {
-    const Var output = build_output(editor, params);
-    const std::string& name = onnx_.outputs()[output_index(params)].name;
-    editor.begin_layer({.name = name, .type = "output"});
-    const Var logits = logits_of_output(output, name, editor.graph().schema);
-    editor.end_layer(logits);
-    return logits;
+    const Vars outputs = build_outputs(editor);
+    Vars logits;
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const std::string& name = onnx_.outputs()[indexes[i]].name;
+      editor.begin_layer({.name = name, .type = "output"});
+      editor.end_layer(logits.emplace_back(logits_of_output(outputs[indexes[i]], name, tasks[i])));
+    }
+    return side_by_side(logits);
   } catch (const OperandError& error) {
     throw_invalid_model(fmt::format("the model does not fit its data: {}", error.what()), "");
   }

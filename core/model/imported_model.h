@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "core/graph/task_outputs.h"
 #include "core/model/model.h"
 #include "core/onnx_import/onnx_model.h"
 #include "core/zoo/model_template.h"
@@ -37,7 +39,10 @@ class ImportedModel {
 
  private:
   [[nodiscard]] size_t output_index(const Settings& params) const;
-  Var build_output(GraphEditor& editor, const Settings& params) const;
+  /// The output that each task names, or is named after. Empty if the tasks share one output.
+  [[nodiscard]] std::vector<size_t> task_output_indexes(
+      const std::vector<TaskTargets>& tasks) const;
+  Vars build_outputs(GraphEditor& editor) const;
 
   ModelOptions options_;
   OnnxModel onnx_;

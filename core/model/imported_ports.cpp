@@ -130,10 +130,20 @@ bool comes_from_probabilities(Var x, int depth = 0) {
   return is_among({"reshape", "transpose", "slice", "gather", "sum", "max"}) && holds_for(0);
 }
 
-std::string wanted_outputs(const Schema& schema) {
-  if (schema.targets.front().task == Task::regression) return "a regression needs 1";
-  if (schema.targets.front().task == Task::binary) return "two classes need 1 or 2";
-  return fmt::format("the label has {} classes", schema.targets.front().classes.size());
+std::string wanted_outputs(TaskTargets targets) {
+  const Target& target = targets.front();
+  if (targets.size() > 1)
+    return fmt::format("{} need {}", counted(std::ssize(targets), "task"), output_width(targets));
+  if (target.task == Task::regression) return "a regression needs 1";
+  if (target.task == Task::binary) return "two classes need 1 or 2";
+  return fmt::format("the label has {} classes", target.classes.size());
+}
+
+/// Whether that function of `operand` gives the targets' probabilities.
+bool gives_probabilities(std::string_view function, Var operand, Size width, TaskTargets targets) {
+  if (function == "softmax") return targets.size() == 1 && width != 1 && operand.dim(-1) == width;
+  return width == std::ssize(targets) &&
+         std::ranges::count(targets, Task::binary, &Target::task) == std::ssize(targets);
 }
 
 }  // namespace
@@ -173,33 +183,36 @@ Var feed_input(GraphEditor& editor, const OnnxPort& input) {
   return value;
 }
 
-Var logits_of_output(Var output, const std::string& name, const Schema& schema) {
+Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
   const auto refuse = [&](const std::string& cause, std::string hint) {
     refuse_key("model.def", fmt::format("the model's output {} {}", backticked(name), cause),
                std::move(hint));
   };
   const Size width = quotient(element_count(output.dims()), batch_size).value_or(batch_size);
-  const bool is_pair = schema.targets.front().task == Task::binary && width == 2;
+  const bool is_pair = targets.size() == 1 && targets.front().task == Task::binary && width == 2;
+  const bool has_classes =
+      std::ranges::count(targets, Task::regression, &Target::task) < std::ssize(targets);
   if (output.type() != ElementType::float32) {
     refuse("is not made of floats", "export a module that returns logits, without an argmax");
   }
   if (output.rank() == 0 || output.dim(0) != batch_size ||
-      (width != schema.output_width() && !is_pair)) {
-    refuse(fmt::format("is {}, and {}", dims_text(output.dims()), wanted_outputs(schema)),
-           "export a module that returns one row of logits for each record, or set `data.task`");
+      (width != output_width(targets) && !is_pair)) {
+    refuse(
+        fmt::format("is {}, and {}", dims_text(output.dims()), wanted_outputs(targets)),
+        fmt::format("export a module that returns one row of logits for each record, or set `{}`",
+                    targets.front().key("type")));
   }
   // The loss applies the function itself, which is more precise than taking its logarithm.
-  if (const auto [function, operand] = last_function(output);
-      operand && schema.targets.front().task != Task::regression) {
-    const bool fits =
-        width == 1 ? function == "sigmoid" : function == "softmax" && operand.dim(-1) == width;
-    if (!fits) {
-      refuse(fmt::format("ends in a {} that does not give the probabilities of {} classes",
-                         function, schema.targets.front().classes.size()),
-             "export the module without it; the loss takes logits");
+  if (const auto [function, operand] = last_function(output); operand && has_classes) {
+    if (!gives_probabilities(function, operand, width, targets)) {
+      refuse(
+          fmt::format("ends in a {} that does not give the probabilities of {}", function,
+                      targets.size() > 1 ? "the tasks"
+                                         : counted(std::ssize(targets.front().classes), "class")),
+          "export the module without it; the loss takes logits");
     }
     output = operand;
-  } else if (schema.targets.front().task != Task::regression && comes_from_probabilities(output)) {
+  } else if (has_classes && comes_from_probabilities(output)) {
     refuse("is computed from probabilities, and would get a second sigmoid or softmax",
            "export the module without that part; the loss takes logits");
   }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/graph/graph_editor.h"
+#include "core/graph/task_outputs.h"
 #include "core/onnx_import/onnx_model.h"
 
 namespace edl {
@@ -18,7 +19,8 @@ std::optional<Shape> image_shape_of(const OnnxPort& input);
 /// Adds a layer that fills the input from its columns or from the image. Throws a UserError.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
-/// [records, output width], before any softmax or sigmoid that ends the model. Throws a UserError.
-Var logits_of_output(Var output, const std::string& name, const Schema& schema);
+/// [records, the width of `targets`], before any softmax or sigmoid that ends the model. Throws a
+/// UserError.
+Var logits_of_output(Var output, const std::string& name, TaskTargets targets);
 
 }  // namespace edl

@@ -1,7 +1,6 @@
 #include "core/model/model.h"
 
 #include <algorithm>
-#include <cmath>
 #include <mutex>
 
 #include <fmt/core.h>
@@ -14,6 +13,7 @@
 #include "core/graph/params.h"
 #include "core/model/imported_model.h"
 #include "core/model/needs.h"
+#include "core/model/task_losses.h"
 #include "core/zoo/zoo.h"
 
 namespace edl {
@@ -110,7 +110,7 @@ struct Model::Parts {
   Graph graph;
   std::vector<LossKind> losses;  // One for each target.
   mutable std::once_flag measured;
-  mutable double usual_loss = 0;  // The loss of all-zero outputs. Set once, under `measured`.
+  mutable std::vector<double> usual_losses;  // Per target. Set once, under `measured`.
 };
 
 const Graph& Model::graph() const { return parts_->graph; }
@@ -129,25 +129,17 @@ std::vector<float> Model::losses_of_prediction(size_t target, std::span<const fl
 
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
-  const auto losses_at = [&](ConstFloats labels) {
-    return losses_of_constant(parts_->losses.front(), std::vector<float>(schema.output_width()),
-                              labels);
-  };
-  // Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
+  const std::vector<LossKind>& losses = parts_->losses;
   std::call_once(parts_->measured, [&] {
-    const std::vector<float> losses = losses_at({{0, 1}});
-    parts_->usual_loss = std::max(std::abs(losses[0]), std::abs(losses[1]));
+    for (size_t i = 0; i < losses.size(); ++i)
+      parts_->usual_losses.push_back(usual_loss(losses[i], schema.targets[i]));
   });
-  if (schema.targets.front().task != Task::regression) return parts_->usual_loss;
-  const std::vector<float> losses = losses_at(minibatch.labels);
   double sum = 0;
-  double total_weight = 0;
-  for (int64_t record = 0; record < minibatch.records; ++record) {
-    const double weight = minibatch.weights.empty() ? 1 : minibatch.weights[record];
-    sum += weight * std::abs(losses[record]);
-    total_weight += weight;
+  for (size_t i = 0; i < losses.size(); ++i) {
+    sum += schema.targets[i].weight *
+           baseline_loss_of_target(losses[i], parts_->usual_losses[i], schema, i, minibatch);
   }
-  return std::max(parts_->usual_loss, sum / total_weight);
+  return sum;
 }
 
 std::unique_ptr<Network> Model::make_network(const NetworkOptions& options) const {
@@ -216,15 +208,11 @@ Model ModelDefinition::build(const Schema& schema) const {
   for (const std::string& glob : options.freeze) check_glob_freezes(glob, editor.graph().layout);
 
   const auto parts = std::make_shared<Model::Parts>();
-  // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
-  std::vector<LossKind> losses = parts_->zoo.extensions().losses;
-  losses.push_back(poisson_loss(schema.targets.front()));
-  parts->losses = {choose_loss(losses, options.loss.empty() ? parts_->defaults.loss : options.loss,
-                               schema.targets.front().task)};
-  if (parts_->imported && is_poisson(parts->losses.front())) {
-    refuse_key("model.loss", "`poisson` adds a softplus, which an imported module would lack",
-               "choose another loss; a module may end in a softplus of its own");
-  }
+  parts->losses = choose_losses({.known = parts_->zoo.extensions().losses,
+                                 .of_job = options.loss,
+                                 .of_model = parts_->defaults.loss,
+                                 .is_imported = parts_->imported.has_value()},
+                                schema);
   parts->graph = editor.finish(logits, parts->losses);
   Model model;
   model.parts_ = parts;

@@ -7,6 +7,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/json.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/onnx/translation.h"
 
@@ -32,12 +33,14 @@ void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
 
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
   const Schema& schema = plan.features.schema();
-  onnx.add_metadata("task", std::string(task_name(schema.targets.front().task)));
-  onnx.add_metadata("label", plan.features.parts().labels.front().title);
-  if (schema.targets.front().task != Task::regression) {
-    onnx.add_metadata(
-        "classes",
-        Json(schema.targets.front().classes).dump(-1, ' ', false, Json::error_handler_t::replace));
+  for (const Target& target : schema.targets) {
+    onnx.add_metadata(target.qualified("task"), std::string(task_name(target.task)));
+    for (const LabelFeature& label : plan.features.parts().labels) {
+      if (label.name == target.table) onnx.add_metadata(target.qualified("label"), label.title);
+    }
+    if (target.classes.empty()) continue;
+    onnx.add_metadata(target.qualified("classes"),
+                      Json(target.classes).dump(-1, ' ', false, Json::error_handler_t::replace));
   }
   if (!schema.ids.empty()) onnx.add_metadata("id_hash", std::string(id_hash_name));
   if (const std::optional<Manifest>& manifest = checkpoint.manifest()) {
@@ -46,7 +49,11 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
   }
 }
 
-std::string finish_with_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
+std::string output_name(const Target& target) {
+  return target.qualified(target.task == Task::regression ? "prediction" : "probabilities");
+}
+
+void write_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
   onnx.set_name_prefix("output");
   if (target.task == Task::regression) {
     const OnnxType type = type_for_spread(target.label_mean, target.label_scale);
@@ -56,12 +63,13 @@ std::string finish_with_predictions(OnnxWriter& onnx, const Target& target, cons
     if (target.min_prediction) {
       value = onnx.apply("Max", {value, onnx.real(*target.min_prediction, type)});
     }
-    return onnx.finish(onnx.reshape(value, {}), {}, type);
+    onnx.output(onnx.reshape(value, {}), {}, type);
+    return;
   }
   // A softmax over (0, logit) is the sigmoid, with tails that ONNX Runtime's own cuts off.
   const std::string logits =
       target.task == Task::binary ? onnx.apply("Pad", {x, onnx.integers({0, 1, 0, 0})}) : x;
-  return onnx.finish(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});
+  onnx.output(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});
 }
 
 }  // namespace
@@ -69,14 +77,19 @@ std::string finish_with_predictions(OnnxWriter& onnx, const Target& target, cons
 std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
   check_exportable(plan, checkpoint);
   const Graph& graph = plan.model.graph();
-  OnnxWriter onnx(plan.job.model.def, graph.schema.targets.front().task == Task::regression
-                                          ? "prediction"
-                                          : "probabilities");
+  const Schema& schema = graph.schema;
+  OnnxWriter onnx(plan.job.model.def, mapped(schema.targets, output_name));
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);
   const OnnxInputs inputs = write_columns(onnx, plan.features, missing);
-  std::string bytes = finish_with_predictions(onnx, graph.schema.targets.front(),
-                                              write_graph(onnx, graph, checkpoint, inputs));
+  const std::string logits = write_graph(onnx, graph, checkpoint, inputs);
+  for (size_t i = 0; i < schema.targets.size(); ++i) {
+    write_predictions(onnx, schema.targets[i],
+                      schema.has_tasks() ? onnx.slice(logits, 1, schema.first_output(i),
+                                                      schema.first_output(i + 1))
+                                         : logits);
+  }
+  std::string bytes = onnx.finish();
   if (bytes.empty()) refuse_size();
   return bytes;
 }

@@ -73,7 +73,8 @@ void keep_needed(List& list, const IsNeeded& is_needed) {
 }
 
 void drop_unused(onnx::GraphProto& graph) {
-  std::unordered_set<std::string> used = {graph.output(0).name()};
+  std::unordered_set<std::string> used;
+  for (const onnx::ValueInfoProto& output : graph.output()) used.insert(output.name());
   keep_needed(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
     const auto is_used = [&](const std::string& name) { return used.contains(name); };
     if (std::ranges::none_of(node.output(), is_used)) return false;
@@ -105,18 +106,18 @@ struct OnnxWriter::State {
 
   onnx::ModelProto model;
   std::unordered_map<std::string, int64_t> uses;
-  std::string output;
+  std::vector<std::string> outputs;
   std::string scope;
   bool uses_ml_domain = false;
 };
 
-OnnxWriter::OnnxWriter(const std::string& model_name, const std::string& output_name)
+OnnxWriter::OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names)
     : state_(std::make_unique<State>()) {
   state_->model.set_ir_version(onnx_ir_version);
   state_->model.set_producer_name("edl");
   state_->model.add_opset_import()->set_version(onnx_opset);
   state_->model.mutable_graph()->set_name(model_name);
-  state_->output = state_->claim(output_name);
+  for (const std::string& name : output_names) state_->outputs.push_back(state_->claim(name));
 }
 
 OnnxWriter::~OnnxWriter() = default;
@@ -233,11 +234,16 @@ void OnnxWriter::add_metadata(const std::string& key, const std::string& value) 
   entry.set_value(value);
 }
 
-std::string OnnxWriter::finish(const std::string& x, const Shape& shape, OnnxType type) {
-  onnx::ModelProto& model = state_->model;
+void OnnxWriter::output(const std::string& x, const Shape& shape, OnnxType type) {
+  onnx::GraphProto& graph = *state_->model.mutable_graph();
+  const std::string& name = state_->outputs.at(graph.output_size());
   apply("Identity", {x});
-  model.mutable_graph()->mutable_node()->rbegin()->set_output(0, state_->output);
-  declare_value(*model.mutable_graph()->add_output(), state_->output, type, shape);
+  graph.mutable_node()->rbegin()->set_output(0, name);
+  declare_value(*graph.add_output(), name, type, shape);
+}
+
+std::string OnnxWriter::finish() {
+  onnx::ModelProto& model = state_->model;
   drop_unused(*model.mutable_graph());
   if (state_->uses_ml_domain) {
     onnx::OperatorSetIdProto& set = *model.add_opset_import();

@@ -17,8 +17,8 @@ class OnnxWriter {
   /// In the shape of an input: any length.
   static constexpr int64_t free_length = -1;
 
-  /// The output is named first, so that no input can take its name.
-  OnnxWriter(const std::string& model_name, const std::string& output_name);
+  /// The outputs are named first, so that no input can take their names.
+  OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names);
   ~OnnxWriter();
 
   /// `shape` leaves out the batch. Returns the name, with a number added if it was taken.
@@ -54,10 +54,12 @@ class OnnxWriter {
 
   void add_metadata(const std::string& key, const std::string& value);
 
-  /// The model's bytes, with `x` as its output and without what that does not need. Empty if they
-  /// exceed the format's 2 GiB.
-  [[nodiscard]] std::string finish(const std::string& x, const Shape& shape,
-                                   OnnxType type = OnnxType::float32);
+  /// Makes `x` the next of the outputs. `shape` leaves out the batch.
+  void output(const std::string& x, const Shape& shape, OnnxType type = OnnxType::float32);
+
+  /// The model's bytes, without what its outputs do not need. Empty if they exceed the format's
+  /// 2 GiB.
+  [[nodiscard]] std::string finish();
 
  private:
   struct State;

@@ -35,7 +35,14 @@ class EditedMinibatch final : public MinibatchEditor {
   std::span<uint64_t> ids(std::string_view column) override {
     return named(minibatch_.ids, column).values;
   }
-  std::span<float> labels() override { return minibatch_.labels; }
+  std::span<float> labels() override {
+    if (std::ssize(minibatch_.labels) > minibatch_.records) {
+      refuse_key("data.transform",
+                 "the transform asks for the labels, and the job has several tasks",
+                 "with several tasks, a transform can change only the inputs");
+    }
+    return minibatch_.labels;
+  }
 
  private:
   template <typename Input>

@@ -9,6 +9,7 @@
 
 #include "core/base/maths.h"
 #include "core/base/text.h"
+#include "core/features/stored_labels.h"
 #include "core/job/schedule.h"
 #include "core/runtime/failure.h"
 
@@ -59,7 +60,10 @@ class ValueSizes {
 class InputSurvey {
  public:
   explicit InputSurvey(const Plan& plan)
-      : plan_(plan), parts_(plan.features.parts()), inputs_(parts_.inputs.size()) {}
+      : plan_(plan),
+        parts_(plan.features.parts()),
+        inputs_(parts_.inputs.size()),
+        labels_(parts_.labels.size()) {}
 
   void add(const Minibatch& minibatch) {
     int64_t place = 0;
@@ -79,7 +83,7 @@ class InputSurvey {
         for (int64_t k = 0; k < feature.fields; ++k) inputs_[i].add(minibatch.ids[field++].weights);
       }
     }
-    labels_.add(minibatch.labels);
+    add_labels(minibatch);
     for (const float weight : minibatch.weights) {
       if (weight <= 0) continue;
       weights_.add({&weight, 1});
@@ -98,10 +102,11 @@ class InputSurvey {
                          backticked(parts_.inputs[i].title), inputs_[i].largest(),
                          remedy(parts_.inputs[i]));
     }
-    if (parts_.labels.front().task == Task::regression && labels_.are_unscaled()) {
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      if (parts_.labels[i].task != Task::regression || !labels_[i].are_unscaled()) continue;
       return fmt::format(
           "the label {} lies up to {:.3g} deviations from the mean that was fitted: {}",
-          backticked(parts_.labels.front().title), std::abs(labels_.largest()), remedy({}));
+          backticked(parts_.labels[i].title), std::abs(labels_[i].largest()), remedy({}));
     }
     const double heaviest = weights_.largest();
     if (heaviest > 0) {
@@ -116,6 +121,15 @@ class InputSurvey {
   }
 
  private:
+  void add_labels(const Minibatch& minibatch) {
+    const bool may_be_missing = plan_.features.schema().has_tasks();
+    for (size_t i = 0, target = 0; i < labels_.size(); target += target_count(parts_.labels[i++])) {
+      for (const float& label : minibatch.labels_of(target)) {
+        if (!may_be_missing || !std::isnan(label)) labels_[i].add({&label, 1});
+      }
+    }
+  }
+
   [[nodiscard]] std::string_view remedy(const Feature& feature) const {
     if (!plan_.job.data.transform.empty()) return "check `data.transform`, and the data";
     if (!plan_.job.model.init_from.empty()) {
@@ -132,7 +146,7 @@ class InputSurvey {
   const Plan& plan_;
   const Features::Parts& parts_;
   std::vector<ValueSizes> inputs_;
-  ValueSizes labels_;
+  std::vector<ValueSizes> labels_;
   ValueSizes weights_;  // The record weights above 0.
   double weight_log_sum_ = 0;
   int64_t values_ = 0;

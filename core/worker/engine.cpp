@@ -9,9 +9,11 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/dataset/extra_passes.h"
+#include "core/features/stored_labels.h"
 #include "core/optim/clip.h"
 #include "core/runtime/divergence.h"
 #include "core/runtime/failure.h"
+#include "core/schema/label_weight.h"
 #include "core/worker/metric_scores.h"
 
 namespace edl {
@@ -26,6 +28,20 @@ namespace {
                         "{} at version {}, in minibatch {} of pass {}; it was not applied", what,
                         with_commas(version), with_commas(number.index), number.pass + 1),
                     .hint = std::move(hint)});
+}
+
+/// With tasks, the graph applies each one's class weights itself.
+bool weighs_records_by_class(const Schema& schema) {
+  return !schema.has_tasks() && !schema.targets.front().class_weights.empty();
+}
+
+void replace_outlying_labels(const Features::Parts& features, Minibatch& minibatch) {
+  if (minibatch.labels.empty()) return;
+  std::span<float> rest = minibatch.labels;
+  for (const LabelFeature& label : features.labels) {
+    for (float& value : rest.first(minibatch.records)) value = label.outliers.replace(value);
+    rest = rest.subspan(target_count(label) * minibatch.records);
+  }
 }
 
 WeightsView view_of(const Weights& weights) {
@@ -88,20 +104,16 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   record_weights_ = minibatch_.weights;
   weigh_classes();
   if (source == Source::scoring) true_labels_ = minibatch_.labels;
-  const Outliers& outliers = plan_.features.parts().labels.front().outliers;
-  for (float& label : minibatch_.labels) label = outliers.replace(label);
+  replace_outlying_labels(plan_.features.parts(), minibatch_);
   routes_.plan(network_->ids(minibatch_));
 }
 
 void Engine::weigh_classes() {
-  const std::vector<float>& class_weights = plan_.features.schema().targets.front().class_weights;
-  if (class_weights.empty()) return;
-  minibatch_.weights.resize(minibatch_.labels.size(), 1);
-  for (size_t i = 0; i < minibatch_.labels.size(); ++i) {
-    // A transform may have smoothed the labels.
-    const auto nearest =
-        std::clamp<int64_t>(std::lround(minibatch_.labels[i]), 0, std::ssize(class_weights) - 1);
-    minibatch_.weights[i] *= class_weights[nearest];
+  const Schema& schema = plan_.features.schema();
+  if (!weighs_records_by_class(schema) || minibatch_.labels.empty()) return;
+  minibatch_.weights.resize(minibatch_.records, 1);
+  for (int64_t i = 0; i < minibatch_.records; ++i) {
+    minibatch_.weights[i] *= label_weight(schema.targets.front(), minibatch_.labels[i]);
   }
 }
 
@@ -117,7 +129,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
   if (gradient.weight == 0) return gradient;
 
   // Class weights rescale the whole gradient at the end, so no part of it can be sent early.
-  const bool weighs_classes = !plan_.features.schema().targets.front().class_weights.empty();
+  const bool weighs_classes = weighs_records_by_class(plan_.features.schema());
   if (weighs_classes) early = nullptr;
   gradient.dense = allocator_.allocate(weights.dense.size());
   const Blob rows = allocator_.allocate(weights.rows.size());

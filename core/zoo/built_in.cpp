@@ -29,6 +29,7 @@ std::vector<ModelTemplate> built_in_models() {
       template_of(deepfm_model()),
       template_of(dcn_model()),
       compiled_graph("din", {}),
+      compiled_graph("mmoe", {}),
       compiled_graph("mnist", {"mnist.mnist_functional_api.custom_model",
                                "mnist_functional_api.mnist_functional_api.custom_model"}),
       template_of(mnist_subclass_model()),

@@ -118,9 +118,7 @@ ModelTemplate template_of_toml(const std::string& name, std::string_view text,
                          parts->loss, parts->metrics};
   };
   model_template.build = [layers](GraphBuilder& builder, const Settings& params) {
-    config::Node values = node_of(params);
-    values.set("outputs", config::Node::of_integer(builder.outputs()));
-    return layers->build(builder, values);
+    return layers->build(builder, node_of(params));
   };
   return model_template;
 }

@@ -54,7 +54,7 @@ std::optional<Place> TomlLayers::Entry::place_of(const char* key) const {
 TomlLayers::Entry TomlLayers::read_entry(const config::Node& table) {
   Entry entry{.wiring = table, .settings = table};
   entry.wiring.children.clear();
-  for (const char* key : {"name", "type", "share", "input"}) {
+  for (const char* key : {"name", "type", "share", "input", "per_task"}) {
     if (const config::Node* value = table.find(key)) entry.wiring.set(key, *value);
     entry.settings.erase(key);
   }
@@ -62,6 +62,7 @@ TomlLayers::Entry TomlLayers::read_entry(const config::Node& table) {
   keys.add("name", entry.name, "What other layers and stored tensors call it.");
   keys.add("share", entry.share, "The layer whose type, settings and weights it takes.");
   keys.add("input", entry.inputs, "The layers that feed it.");
+  keys.add("per_task", entry.per_task, "Builds the layer once for each task.");
   config::Key& type = keys.add("type", entry.type, "A layer has a type, as in `type = \"dense\"`.");
   if (table.find("share") == nullptr) type.required();
   Problems problems;
@@ -180,20 +181,40 @@ bool TomlLayers::has_type(const std::string& type) const {
   return std::ranges::find(entries_, type, &Entry::type) != entries_.end();
 }
 
+std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task) const {
+  const std::string& table = task.front().table;
+  return name.empty() || table.empty() || !entries_[index_of(name, {})].per_task
+             ? name
+             : table + '.' + name;
+}
+
 Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const {
-  std::map<std::string, Value> built;
-  const auto value_of = [&](const std::string& name) {
-    if (name == "image") return builder.image();
-    return name == "numeric" ? builder.numeric() : built.at(name);
+  std::map<std::string, std::vector<Value>> built;  // One value, or one for each task.
+  const auto values_of = [&](const std::string& name) -> std::vector<Value> {
+    if (!names_data(name)) return built.at(name);
+    return {name == "image" ? builder.image() : builder.numeric()};
   };
+  const std::vector<TaskTargets>& tasks = builder.tasks();
   for (const size_t index : order_) {
     const Entry& entry = entries_[index];
-    LayerCall call{.type = entry.type, .name = entry.name, .share = entry.share};
-    const std::vector<std::string> inputs = entry.inputs.value_or(std::vector<std::string>());
-    for (const std::string& name : inputs) call.inputs.push_back(value_of(name));
-    built[entry.name] = builder.add_from_toml(call, with_params(entry.settings, values));
+    for (size_t task = 0; task < (entry.per_task ? tasks.size() : 1); ++task) {
+      LayerCall call{.type = entry.type,
+                     .name = name_for_task(entry.name, tasks[task]),
+                     .share = name_for_task(entry.share, tasks[task])};
+      // A task's layer reads that task's values, and a shared layer reads those of all tasks.
+      for (const std::string& name : *entry.inputs) {
+        std::vector<Value> inputs = values_of(name);
+        if (entry.per_task && inputs.size() > 1) inputs = {inputs[task]};
+        call.inputs.insert(call.inputs.end(), inputs.begin(), inputs.end());
+      }
+      config::Node own = values;
+      own.set("outputs", config::Node::of_integer(entry.per_task ? output_width(tasks[task])
+                                                                 : builder.outputs()));
+      built[entry.name].push_back(builder.add_from_toml(call, with_params(entry.settings, own)));
+    }
   }
-  return built.at(output_);
+  if (entries_[index_of(output_, {})].per_task) builder.set_task_outputs(built.at(output_));
+  return built.at(output_).front();
 }
 
 }  // namespace edl

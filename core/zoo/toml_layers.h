@@ -20,6 +20,7 @@ class TomlLayers {
              const std::string& first_input);
 
   [[nodiscard]] bool has_type(const std::string& type) const;
+  /// `values` are the params. `$outputs` is added to them.
   [[nodiscard]] Value build(GraphBuilder& builder, const config::Node& values) const;
 
  private:
@@ -28,7 +29,8 @@ class TomlLayers {
     std::string type;
     std::string share;  // The layer whose type, settings and weights this one takes, if any.
     std::optional<std::vector<std::string>> inputs;
-    config::Node wiring;    // The keys `name`, `type`, `share` and `input`, as written.
+    bool per_task = false;  // Whether it is built once for each task, with weights of its own.
+    config::Node wiring;    // The keys `name`, `type`, `share`, `input` and `per_task`, as written.
     config::Node settings;  // All other keys.
 
     [[nodiscard]] std::optional<Place> place_of(const char* key) const;
@@ -36,6 +38,8 @@ class TomlLayers {
 
   static Entry read_entry(const config::Node& table);
   [[nodiscard]] size_t index_of(const std::string& name, const std::optional<Place>& place) const;
+  /// The name that the layer has for a task: `click.tower` if it is `per_task`, else its own.
+  [[nodiscard]] std::string name_for_task(const std::string& name, TaskTargets task) const;
   void name_entries();
   void inherit(Entry& entry) const;
   void connect(const std::string& first_input);

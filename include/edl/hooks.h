@@ -43,7 +43,7 @@ class MinibatchEditor {
   [[nodiscard]] virtual std::span<float> values(std::string_view input) = 0;
   /// A column's ids, record after record.
   [[nodiscard]] virtual std::span<uint64_t> ids(std::string_view column) = 0;
-  /// Class indexes or standardised numbers. Empty when predicting.
+  /// Class indexes or standardised numbers. Empty when predicting, and an error with several tasks.
   [[nodiscard]] virtual std::span<float> labels() = 0;
 };
 
@@ -52,7 +52,7 @@ class PredictionSink {
  public:
   virtual ~PredictionSink() = default;
 
-  /// `outputs` is empty for a skipped record.
+  /// `outputs` is empty for a skipped record. Those of several tasks lie side by side.
   virtual void take(int64_t position, const std::string& key, std::span<const float> outputs) = 0;
   virtual void finish() = 0;
 };

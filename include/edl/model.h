@@ -46,6 +46,7 @@ class Builder {
   virtual Value add(const LayerCall& call) = 0;
 
   /// How many numbers the model must output per record: a logit per class if multiclass, else one.
+  /// With several tasks it is the sum over them, and their outputs lie side by side.
   [[nodiscard]] virtual int64_t outputs() const = 0;
 
   /// Reports a user's mistake, as "model `NAME` PROBLEM".

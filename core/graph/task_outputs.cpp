@@ -1,0 +1,44 @@
+#include "core/graph/task_outputs.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/ops/ops.h"
+
+namespace edl {
+
+std::vector<TaskTargets> targets_by_task(const Schema& schema) {
+  std::vector<TaskTargets> tasks;
+  for (TaskTargets rest = schema.targets; !rest.empty(); rest = rest.subspan(tasks.back().size())) {
+    tasks.push_back(rest.first(std::ranges::count(rest, rest.front().table, &Target::table)));
+  }
+  return tasks;
+}
+
+int64_t output_width(TaskTargets targets) {
+  int64_t width = 0;
+  for (const Target& target : targets) width += target.output_width();
+  return width;
+}
+
+// It cuts in halves, since the gradient of each slice is as wide as what it was cut from.
+Vars split_by_target(Var outputs, TaskTargets targets) {
+  if (targets.size() == 1) return {outputs};
+  Vars parts;
+  int64_t start = 0;
+  for (const TaskTargets half :
+       {targets.first(targets.size() / 2), targets.subspan(targets.size() / 2)}) {
+    const int64_t width = output_width(half);
+    const Var slice =
+        ops::slice(outputs, {.axis = outputs.rank() - 1, .start = start, .count = width});
+    std::ranges::copy(split_by_target(slice, half), std::back_inserter(parts));
+    start += width;
+  }
+  return parts;
+}
+
+Var side_by_side(const Vars& parts) {
+  return parts.size() == 1 ? parts.front() : ops::concatenate(parts, parts.front().rank() - 1);
+}
+
+}  // namespace edl

@@ -1,0 +1,26 @@
+#include "core/import/label_columns.h"
+
+#include <algorithm>
+
+#include "core/base/mapped.h"
+#include "core/formats/column_names.h"
+
+namespace edl {
+
+void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& reading) {
+  if (columns.empty()) return;
+  reading.label = columns.front();
+  reading.task_labels.assign(columns.begin() + 1, columns.end());
+}
+
+std::vector<std::string> label_columns(const Features::Parts& fitted, const DataOptions& options) {
+  const std::vector<std::string>& header =
+      options.columns.empty() ? fitted.header : options.columns;
+  return mapped(fitted.labels, [&](const LabelFeature& label) {
+    const auto task = std::ranges::find(options.tasks, label.name, &TaskOptions::name);
+    const std::string& stated = task == options.tasks.end() ? options.label : task->label;
+    return stated.empty() ? label.column.name : resolve_column(stated, header);
+  });
+}
+
+}  // namespace edl

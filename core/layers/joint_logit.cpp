@@ -1,0 +1,20 @@
+// From the logits of two events, that of both: sigmoid(y) = sigmoid(a) sigmoid(b).
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+/// The odds against both are e^-a + e^-b + e^-(a + b), whose logarithm loses no small probability.
+Var build_joint_logit(const LayerScope& scope) {
+  scope.require_equal_inputs();
+  const Var a = ops::unsqueeze(scope.input(), -1);
+  const Var b = ops::unsqueeze(scope.inputs()[1], -1);
+  const int64_t last = a.rank() - 1;
+  return -ops::log_sum_exp(-ops::concatenate({a, b, a + b}, last), {last});
+}
+
+}  // namespace
+
+LayerKind joint_logit_layer() { return {"joint_logit", {}, build_joint_logit, 2, 2}; }
+
+}  // namespace edl

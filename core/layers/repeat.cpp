@@ -1,0 +1,20 @@
+// [...] -> [count, ...]: the same values for each of several experts or members.
+#include "core/layers/common.h"
+
+namespace edl {
+namespace {
+
+Var build_repeat(const LayerScope& scope) {
+  Shape shape = scope.shape();
+  shape.insert(shape.begin(), scope.settings().integer("count"));
+  scope.check_size(shape, "output");
+  return ops::broadcast(ops::unsqueeze(scope.input(), 1), batched(shape));
+}
+
+}  // namespace
+
+LayerKind repeat_layer() {
+  return {"repeat", {size_setting("count", "The number of copies.")}, build_repeat};
+}
+
+}  // namespace edl

@@ -1,0 +1,89 @@
+#include "core/model/task_losses.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/base/error.h"
+#include "core/base/mapped.h"
+#include "core/base/text.h"
+#include "core/graph/label_link.h"
+#include "core/schema/label_weight.h"
+
+namespace edl {
+namespace {
+
+/// An unknown name counts as suitable, so that choosing it reports it.
+bool loss_suits(const std::vector<LossKind>& known, const std::string& name, Task task) {
+  const auto kind = std::ranges::find(known, name, &LossKind::name);
+  return !name.empty() && (kind == known.end() || kind->task.value_or(task) == task);
+}
+
+LossKind loss_of_target(const LossChoice& choice, const Target& target) {
+  // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
+  std::vector<LossKind> known = choice.known;
+  known.push_back(poisson_loss(target));
+  const bool has_own = !target.loss.empty();
+  std::string name = target.loss;
+  for (const std::string& offered : {choice.of_job, choice.of_model}) {
+    if (name.empty() && (target.name.empty() || loss_suits(known, offered, target.task)))
+      name = offered;
+  }
+  const std::string table = has_own ? target.table : "";
+  LossKind loss = choose_loss(known, name, target.task, table);
+  if (choice.is_imported && is_poisson(loss)) {
+    refuse_key(task_key(table, "loss"),
+               "`poisson` adds a softplus, which an imported module would lack",
+               "choose another loss; a module may end in a softplus of its own");
+  }
+  return loss;
+}
+
+std::vector<float> losses_of_zeros(const LossKind& loss, const Target& target, ConstFloats labels) {
+  return losses_of_constant(loss, std::vector<float>(target.output_width()), labels);
+}
+
+}  // namespace
+
+std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& schema) {
+  std::vector<LossKind> losses =
+      mapped(schema.targets, [&](const Target& target) { return loss_of_target(choice, target); });
+  if (!choice.of_job.empty() && std::ranges::count(losses, choice.of_job, &LossKind::name) == 0) {
+    refuse_key(
+        "model.loss",
+        fmt::format("no task takes `model.loss`, {}: each has a loss of its own, or another type",
+                    backticked(choice.of_job)),
+        "remove it, or set `loss` in a [task.NAME] table");
+  }
+  return losses;
+}
+
+// Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
+double usual_loss(const LossKind& loss, const Target& target) {
+  const std::vector<float> losses = losses_of_zeros(loss, target, {{0, 1}});
+  return std::max(std::abs(losses[0]), std::abs(losses[1]));
+}
+
+double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
+                               size_t index, const Minibatch& minibatch) {
+  const Target& target = schema.targets[index];
+  const bool is_regression = target.task == Task::regression;
+  // Without tasks, the class weights are part of the minibatch's weights.
+  if (!is_regression && (!schema.has_tasks() || target.class_weights.empty())) return usual;
+  const ConstFloats labels = minibatch.labels_of(index);
+  const std::vector<float> losses =
+      is_regression ? losses_of_zeros(loss, target, labels) : std::vector<float>();
+  double sum = 0;
+  double total_weight = 0;
+  for (int64_t record = 0; record < minibatch.records; ++record) {
+    const double weight = minibatch.weights.empty() ? 1 : minibatch.weights[record];
+    total_weight += weight;
+    if (std::isnan(labels[record])) continue;
+    sum += weight * (is_regression ? std::abs(losses[record])
+                                   : usual * label_weight(target, labels[record]));
+  }
+  return std::max(usual, sum / total_weight);
+}
+
+}  // namespace edl
