@@ -86,6 +86,10 @@ TEST_CASE("din ends with the undisturbed weights and tables, whatever is killed"
   check_sync_job("model.def = 'din'");
 }
 
+TEST_CASE("mmoe ends with the undisturbed weights and scores of its tasks, whatever is killed") {
+  check_sync_job("model.def = 'mmoe'\ntask.click.weight = 2\ntask.kind.type = 'multiclass'");
+}
+
 // At each boundary the master also fails a job whose shards differ in versions or records.
 TEST_CASE("an async job applies every minibatch once and reaches its score, whatever is killed") {
   HazardWorkspace edl(R"(

@@ -55,7 +55,27 @@ std::string reference_histories() {
   return text;
 }
 
+/// Each task but `click` lacks a third of its labels.
+std::string records_with_tasks() {
+  const std::vector<int> numbers = keyed_integers("numbers", 8, reference_records * 3);
+  const std::vector<int> items = keyed_integers("items", 30, reference_records);
+  const auto label = [](const std::string& task, int bound, int64_t record) {
+    const bool is_known =
+        task == "click" || keyed_integers("has " + task, 3, record + 1).back() > 0;
+    return is_known ? std::to_string(keyed_integers(task, bound, record + 1).back()) : "";
+  };
+  std::string text = "x0,x1,x2,item,click,buy,kind,time\n";
+  for (int64_t i = 0; i < reference_records; ++i) {
+    text +=
+        fmt::format("{},{},{},{},{},{},{},{}\n", numbers[3 * i] / 4.0, numbers[(3 * i) + 1] / 4.0,
+                    numbers[(3 * i) + 2] / 4.0, items[i], label("click", 2, i), label("buy", 2, i),
+                    label("kind", 3, i), label("time", 50, i));
+  }
+  return text;
+}
+
 void write_reference_records(Workspace& workspace) {
+  workspace.write("tasks.csv", records_with_tasks());
   std::vector<int> pixels = keyed_integers("pixels", 256, reference_records * 28 * 28);
   const auto in_border = [](size_t position) { return position < 5 || position >= 23; };
   for (size_t i = 0; i < pixels.size(); ++i) {
@@ -165,6 +185,19 @@ TEST_CASE("ten steps of din on two histories, empty and cut ones included, match
                   "--set features.items.max_length=4 --set features.item.hash_buckets=30 "
                   "--set features.shop.hash_buckets=30 "
                   "--set optimizer.name=sgd --set optimizer.learning_rate=0.5");
+}
+
+TEST_CASE("ten steps of mmoe, with four weighted and masked tasks, match PyTorch") {
+  std::string boundaries = "1";  // Item i falls into bucket i, and so reads row i.
+  for (int item = 2; item < 30; ++item) boundaries += ',' + std::to_string(item);
+  check_ten_steps(
+      "mmoe", "tasks.csv",
+      "--set 'model.params=experts=3;expert_width=5;tower_width=4;embedding_dim=3' "
+      "--set optimizer.name=sgd --set optimizer.learning_rate=0.1 --set task.click.weight=1 "
+      "--set task.buy.weight=2 --set task.kind.weight=0.5 --set task.time.type=regression "
+      "--set 'features.x.columns=x*' --set features.x.transform=none "
+      "--set 'features.item.boundaries=[" +
+          boundaries + "]'");
 }
 
 TEST_CASE("ten steps of deepfm_functional_api, with padding, match PyTorch") {

@@ -47,6 +47,10 @@ TEST_CASE("din trains the same weights on any cluster, and across a resume") {
   check_one_digest("def = 'din'");
 }
 
+TEST_CASE("mmoe trains the same weights for its tasks on any cluster, and across a resume") {
+  check_one_digest("def = 'mmoe'\n[task.click]\n[task.price]\ntype = 'regression'\nweight = 0.5");
+}
+
 TEST_CASE("mnist, with dropout and BatchNorm, trains the same weights on any cluster") {
   check_one_digest("def = 'mnist'");
 }

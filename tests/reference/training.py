@@ -108,6 +108,37 @@ def din(state: State, records: slice, _: State) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, labels)
 
 
+def mmoe(state: State, records: slice, _: State) -> Tensor:
+    """Four tasks. Each but the first lacks a third of its labels, which count as a loss of 0."""
+    numbers_in = below("numbers", 8, RECORDS, 3)[records].double() / 4
+    items = below("items", VOCABULARY, RECORDS)[records]
+    x = torch.cat([numbers_in, state["embedding.item.weight"][items]], 1)
+    experts = torch.einsum("ri,eoi->reo", x, state["experts.weight"]) + state["experts.bias"]
+
+    def logits(task: str) -> Tensor:
+        shares = dense(state, f"{task}.gate", x).softmax(1)
+        mixture = (shares[..., None] * experts.relu()).sum(1)
+        return dense(state, f"{task}.logits", dense(state, f"{task}.tower", mixture).relu())
+
+    def binary(task: str) -> Tensor:
+        labels = below(task, 2, RECORDS)[records].double()
+        return functional.binary_cross_entropy_with_logits(
+            logits(task)[:, 0], labels, reduction="none"
+        )
+
+    def known(task: str) -> Tensor:
+        return below(f"has {task}", 3, RECORDS) > 0
+
+    kinds = below("kind", 3, RECORDS)[records]
+    kind = functional.cross_entropy(logits("kind"), kinds, reduction="none")
+    times = below("time", 50, RECORDS).double()
+    times = (times - times[known("time")].mean()) / times[known("time")].std(correction=0)
+    time = (logits("time")[:, 0] - times[records]) ** 2
+    masked = {"buy": 2 * binary("buy"), "kind": kind / 2, "time": time}
+    losses = [binary("click"), *(loss * known(task)[records] for task, loss in masked.items())]
+    return torch.stack(losses).sum(0).mean()
+
+
 @dataclass(frozen=True)
 class Model:
     loss: Callable[[State, slice, State], Tensor]
@@ -121,6 +152,11 @@ def with_biases(**weights: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
         for name, shape in weights.items()
         for part in ("weight", "bias")
     }
+
+
+def task_shapes(task: str, outputs: int) -> dict[str, tuple[int, ...]]:
+    shapes = {"gate": (3, 3 + DIM), "tower": (4, 5), "logits": (outputs, 4)}
+    return with_biases(**{f"{task}.{layer}": shape for layer, shape in shapes.items()})
 
 
 MODELS = {
@@ -150,6 +186,16 @@ MODELS = {
         | with_biases(**{"interest.hidden": (5, 8 * DIM)})
         | {"interest.score.weight": (1, 5)}
         | {"target.item.weight": (VOCABULARY, DIM), "target.shop.weight": (VOCABULARY, DIM)},
+    ),
+    "mmoe": Model(
+        mmoe,
+        lambda tensors: torch.optim.SGD(tensors, lr=0.1),
+        {"embedding.item.weight": (VOCABULARY, DIM)}
+        | {"experts.weight": (3, 5, 3 + DIM), "experts.bias": (3, 5)}
+        | task_shapes("click", 1)
+        | task_shapes("buy", 1)
+        | task_shapes("kind", 3)
+        | task_shapes("time", 1),
     ),
     "deepfm_functional_api": Model(
         deepfm_functional_api,

@@ -58,12 +58,13 @@ inline Minibatch random_minibatch(const Schema& schema, int64_t records, uint64_
       input.offsets.push_back(input.values.size());
     }
   }
-  for (int64_t record = 0; record < records; ++record) {
-    const RandomKey label = key.with("label");
-    minibatch.labels.push_back(
-        schema.targets.front().task == Task::regression
-            ? label.uniform(record)
-            : static_cast<float>(label.below(record, schema.targets.front().classes.size())));
+  for (const Target& target : schema.targets) {
+    const RandomKey label = key.with(target.qualified("label"));
+    for (int64_t record = 0; record < records; ++record) {
+      minibatch.labels.push_back(
+          target.classes.empty() ? label.uniform(record)
+                                 : static_cast<float>(label.below(record, target.classes.size())));
+    }
   }
   return minibatch;
 }

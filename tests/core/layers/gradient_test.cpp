@@ -107,6 +107,9 @@ std::multimap<std::string, std::string> sequence_examples() {
       {"matmul", vector_stem + R"({type = "matmul", input = ["a", "b"]})"},
       {"transpose", image_stem + R"({type = "transpose", order = [2, 0, 1]})"},
       {"slice", image_stem + R"({type = "slice", axis = 1, start = 1, step = 2})"},
+      {"repeat",
+       after_vector(R"({type = "repeat", count = 2}, {type = "member_dense", units = 3})")},
+      {"joint_logit", vector_stem + R"({type = "joint_logit", input = ["a", "b"]})"},
       {"broadcast", after_vector(R"({type = "broadcast", shape = [2, 6]})")},
       {"subtract",
        field_stem +
