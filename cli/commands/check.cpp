@@ -4,7 +4,9 @@
 
 #include "cli/commands/commands.h"
 #include "cli/workspace/data_context.h"
+#include "cli/workspace/followed_plan.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/live_run.h"
 #include "cli/workspace/run_mirror.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
@@ -46,7 +48,9 @@ class CheckCommand final : public Command {
 
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-    Plan plan = plan_new_run(check_training_job(job_.load(), console), *files, console);
+    const config::Node table = job_.load();
+    Plan plan = follows(table) ? plan_followed_run(table, {}, *files, console)
+                               : plan_new_run(check_training_job(table, console), *files, console);
     if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
       const RunMirror checked(mirror, plan.job.name, {.resumes = true});
     }
@@ -62,7 +66,7 @@ class CheckCommand final : public Command {
       console.print_json(
           {{"status", "ok"},
            {"parameters", plan.model.layout().trainable_parameters()},
-           {"steps", Schedule(plan.job.train, plan.train.records).last_version()},
+           {"steps", version_json(last_version_of(plan.job, {.records = plan.train.records}))},
            {"records",
             {{"train", plan.train.records},
              {"validation", records_json(plan.scoring)},

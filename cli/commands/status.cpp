@@ -8,6 +8,7 @@
 #include "cli/workspace/live_run.h"
 #include "cli/workspace/run_folder.h"
 #include "core/base/text.h"
+#include "core/job/schedule.h"
 
 namespace edl {
 namespace {
@@ -16,16 +17,19 @@ using StatusRows = std::vector<std::vector<std::string>>;
 
 std::string live_status_text(const wire::RunStatus& status) {
   const wire::Report& report = status.report();
+  const bool is_waiting = report.phase() == wire::Report::WAITING;
+  const int64_t last = status.last_version();
   StatusRows summary = {
-      {"state", printable(status.state())},
+      {"state", printable(status.state()) + (is_waiting ? ", waiting for files" : "")},
       {"version",
-       fmt::format("{} of {}", with_commas(report.version()), with_commas(status.last_version()))},
+       with_commas(report.version()) + (last == endless_version ? "" : " of " + with_commas(last))},
       {"rate", with_commas(std::llround(report.records_per_second())) + " records/s"},
       {"restarts",
        fmt::format("{} of workers, {} of servers, {} of the master", status.worker_restarts(),
                    status.server_restarts(), status.master_restarts())},
       {"replayed", counted(status.steps_replayed(), "step")}};
   if (report.has_loss()) summary.insert(summary.begin() + 2, {"loss", metric_text(report.loss())});
+  if (report.segments() > 0) summary.push_back({"segments", with_commas(report.segments())});
   std::string text = aligned(summary);
 
   StatusRows processes = {{"process", "host", "pid"}};

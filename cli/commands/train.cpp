@@ -10,6 +10,7 @@
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/profile_report.h"
 #include "cli/terminal/progress_display.h"
+#include "cli/workspace/followed_plan.h"
 #include "cli/workspace/job_file.h"
 #include "cli/workspace/mirror_uploads.h"
 #include "cli/workspace/run_folder.h"
@@ -18,9 +19,12 @@
 #include "cli/workspace/staged_output.h"
 #include "cli/workspace/training_plan.h"
 #include "core/base/text.h"
+#include "core/dataset/segment_data.h"
 #include "core/dataset/synthetic.h"
+#include "core/job/added_files.h"
 #include "core/job/imported_weights.h"
 #include "core/job/schedule.h"
+#include "core/job/segment_log.h"
 #include "core/mirror/checkpoint_files.h"
 #include "core/supervisor/starting_point.h"
 #include "transport/launch/cluster.h"
@@ -150,6 +154,7 @@ class TrainCommand final : public Command {
         {{"--run-dir RUN", &run_dir_, "The run's folder, instead of runs/NAME/NUMBER."},
          {"--resume", &resume_, "Continue the run, or start it if there is nothing yet."},
          {"--init-from PATH", &init_from_, "Start from a run, checkpoint or .safetensors file."},
+         {"--replay RUN", &replay_, "Train on the files that a run followed, in the same order."},
          {"--profile", &profile_, "Say where a step's time goes."},
          {"--trace FILE", &trace_, "Also write the first steps as a trace that Perfetto opens."}});
     return arguments;
@@ -164,6 +169,7 @@ class TrainCommand final : public Command {
     const std::map<std::string, std::string> earlier_record = read_record(*files_, run.path());
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
+    if (plan.job.data.follow) write_segment_log(*files_, run.path(), plan.segments);
     const std::string start = start_weights_path(plan);  // Empty unless the model is from ONNX.
     if (!start.empty() && !resumed_version_) write_start_weights(*files_, plan);
 
@@ -191,6 +197,8 @@ class TrainCommand final : public Command {
     if (!init_from_.empty()) {
       section_of(table, "model").set("init_from", path_value(init_from_, "--init-from"));
     }
+    FollowedStart start{.may_wait = true};
+    if (!replay_.empty()) start.replayed = segments_to_replay(replay_, table, *files_, console);
     Problems reported_later;
     const Job stated = read_job(table, reported_later);
 
@@ -213,13 +221,21 @@ class TrainCommand final : public Command {
     if (std::optional<Plan> plan = restore_from_mirror(table, checkpoint, console)) return *plan;
     if (!checkpoint && !damage_warnings.empty())
       refuse_damaged_run(folder_->path(), damage_warnings[0]);
+    if (!checkpoint && stated.data.follow) {
+      start.logged = logged_segments();
+      return plan_followed_run(table, start, *files_, console);
+    }
     if (!checkpoint) return plan_new_run(check_training_job(table, console), *files_, console);
     return plan_resumed(table, *checkpoint, console);
   }
 
+  std::vector<Segment> logged_segments() {
+    return folder_ ? read_segment_log(*files_, folder_->path()) : std::vector<Segment>();
+  }
+
   Plan plan_resumed(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
     resumed_version_ = checkpoint.manifest.state.version;
-    Plan plan = plan_resumed_run(table, checkpoint, console);
+    Plan plan = plan_resumed_run(table, checkpoint, logged_segments(), console);
     check_outputs(plan.job);  // The run may name inputs that the job does not.
     return plan;
   }
@@ -296,6 +312,9 @@ class TrainCommand final : public Command {
   void keep_as_private_as_data(const Plan& plan) {
     const Job& job = plan.job;
     guard_.protect_source_data(job.data.train, job.data);
+    if (job.data.follow) {  // The first files may have come after the guard looked at the folder.
+      guard_.protect_source_data(SegmentNames(job.data).paths_of(plan.segments[0]), job.data);
+    }
     guard_.protect_source_data(job.data.validation, job.data);
     guard_.protect_source_weights(job.model.init_from);
     if (plan.definition.imported() != nullptr) guard_.protect_source_weights(job.model.def);
@@ -304,8 +323,10 @@ class TrainCommand final : public Command {
   }
 
   Outcome train(const Plan& plan, Cluster& cluster, const LaunchOptions& launch, Console& console) {
-    const Schedule schedule(plan.job.train, plan.train.records);
-    ProgressDisplay display(console, schedule.epoch_at(schedule.last_version()));
+    const Schedule schedule(plan.job.train, last_segment_of(plan));
+    ProgressDisplay display(console, plan.job.data.follow
+                                         ? ProgressDisplay::endless
+                                         : schedule.epoch_at(schedule.last_version()));
     if (!mirror_) return run_cluster(cluster, launch, display);
     MirrorUploads uploads(mirror_->uploader(plan.job.checkpoint.keep), mirror_->path(), display);
     Outcome outcome = run_cluster(cluster, launch, uploads);
@@ -382,6 +403,7 @@ class TrainCommand final : public Command {
   JobArguments job_;
   std::string run_dir_;
   std::string init_from_;
+  std::string replay_;
   bool resume_ = false;
   bool profile_ = false;
   std::string trace_;

@@ -100,6 +100,8 @@ class EventReader {
         run_.steps_per_epoch = static_cast<double>(version) / epoch;
       }
     } else if (kind == "evaluation") {
+      // The scores of followed files are shown where there are none of validation data.
+      if (event.contains("segment") && run_.setting("data.validation")) return true;
       RecordedEvaluation evaluation{.version = version,
                                     .records = event.value("records", int64_t{0})};
       evaluation.metrics = metrics_in(event.at("metrics"));

@@ -46,7 +46,11 @@ ProgressDisplay::ProgressDisplay(Console& console, int64_t epochs)
 
 void ProgressDisplay::progress(const Progress& progress) {
   const std::string left = time_left(progress);
-  if (status_.is_due()) status_.show(status_text(progress) + left);
+  // A job may wait for days, and a log needs to say so only once.
+  const bool waits_in_log = progress.phase == Progress::Phase::waiting && !console_.is_live();
+  if (!status_.is_due() || (waits_in_log && waited_version_ == progress.version)) return;
+  if (waits_in_log) waited_version_ = progress.version;
+  status_.show(status_text(progress) + left);
 }
 
 void ProgressDisplay::event(const std::string& json) {
@@ -56,8 +60,13 @@ void ProgressDisplay::event(const std::string& json) {
   const int64_t version = event.value("version", int64_t{0});
 
   if (kind == "epoch" && admits_epoch_line(version)) {
-    console_.say(fmt::format("epoch {}/{}  loss {}  {}", event.value("epoch", int64_t{0}), epochs_,
+    console_.say(fmt::format("{}  loss {}  {}", epoch_text(event.value("epoch", int64_t{0})),
                              value_text(event.value("loss", Json())), duration_text(seconds())));
+  } else if (event.contains("segment")) {
+    if (!admits_epoch_line(version)) return;
+    console_.say(
+        metrics_line(fmt::format("  before training on {}:", printable(event.value("file", ""))),
+                     event.value("metrics", Json::object())));
   } else if (kind == "evaluation" && admits_epoch_line(version)) {
     // Every evaluation of a run has the same baseline.
     const Json baseline = event.value("baseline", Json::object());
@@ -80,12 +89,17 @@ double ProgressDisplay::seconds() const {
 
 std::string ProgressDisplay::time_left(const Progress& progress) {
   std::optional<double> left;
-  if (progress.phase == Progress::Phase::training) {
+  if (progress.phase == Progress::Phase::training && epochs_ != endless) {
     left = pace_.seconds_left(seconds(), progress.version, progress.last_version);
   } else if (epochs_ == 0 && progress.scoring_minibatches > 0) {
     left = pace_.seconds_left(seconds(), progress.scored_minibatches, progress.scoring_minibatches);
   }
   return left ? fmt::format("  {} left", duration_text(*left)) : "";
+}
+
+std::string ProgressDisplay::epoch_text(int64_t epoch) const {
+  return epochs_ == endless ? fmt::format("epoch {}", epoch)
+                            : fmt::format("epoch {}/{}", epoch, epochs_);
 }
 
 std::string ProgressDisplay::status_text(const Progress& progress) const {
@@ -105,9 +119,10 @@ std::string ProgressDisplay::status_text(const Progress& progress) const {
     case Progress::Phase::training:
       break;
   }
-  std::string text =
-      fmt::format("{}  epoch {}/{}", progress_bar(share(progress.version, progress.last_version)),
-                  progress.epoch, epochs_);
+  std::string text = epochs_ == endless
+                         ? "version " + with_commas(progress.version)
+                         : progress_bar(share(progress.version, progress.last_version));
+  text += "  " + epoch_text(progress.epoch);
   if (progress.loss) text += "  loss " + metric_text(progress.loss);
   if (progress.records_per_second <= 0) return text;
   return fmt::format("{}  {} rec/s", text, rate_text(progress.records_per_second));

@@ -30,7 +30,9 @@ class TimeLeftEstimator {
 
 class ProgressDisplay final : public Observer {
  public:
-  /// `epochs` is 0 when nothing is trained.
+  static constexpr int64_t endless = -1;
+
+  /// `epochs` is 0 when nothing is trained, and `endless` under `data.follow`.
   ProgressDisplay(Console& console, int64_t epochs);
 
   void progress(const Progress& progress) override;
@@ -41,6 +43,7 @@ class ProgressDisplay final : public Observer {
  private:
   [[nodiscard]] double seconds() const;
   [[nodiscard]] std::string time_left(const Progress& progress);
+  [[nodiscard]] std::string epoch_text(int64_t epoch) const;
   [[nodiscard]] std::string status_text(const Progress& progress) const;
   /// Limits the lines about epochs to one a second, after the first few.
   [[nodiscard]] bool admits_epoch_line(int64_t version);
@@ -55,6 +58,7 @@ class ProgressDisplay final : public Observer {
   int64_t shown_version_ = -1;  // The model version of the last such line.
   double shown_seconds_ = 0;    // When the last such line was shown.
   bool showed_baseline_ = false;
+  int64_t waited_version_ = -1;  // Of the last plain line about waiting for files.
 };
 
 }  // namespace edl

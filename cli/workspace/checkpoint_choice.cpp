@@ -19,8 +19,9 @@ bool is_end_of_training(const Checkpoint& checkpoint) {
   const TrainingState& state = checkpoint.manifest.state;
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job job = job_from_toml(provenance.job, checkpoint.folder);
-  return state.stopped_early ||
-         state.version >= Schedule(job.train, provenance.data_records).last_version();
+  const Segment last =
+      state.segments.empty() ? Segment{.records = provenance.data_records} : state.segments.back();
+  return state.stopped_early || state.version >= last_version_of(job, last);
 }
 
 /// Whether training finished, judged by the checkpoints alone: a copied run may lack run.json.

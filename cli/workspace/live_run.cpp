@@ -9,6 +9,7 @@
 #include "cli/workspace/run_folder.h"
 #include "core/base/text.h"
 #include "core/checkpoint/folders.h"
+#include "core/job/schedule.h"
 #include "transport/launch/control.h"
 
 namespace edl {
@@ -24,6 +25,10 @@ Json process_json(const wire::Peer& peer) {
 }
 
 }  // namespace
+
+Json version_json(int64_t last_version) {
+  return last_version == endless_version ? Json() : Json(last_version);
+}
 
 LiveRun::LiveRun(const std::string& path) : path_(existing_run(path)) {}
 
@@ -74,7 +79,7 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
   Json object = {{"state", status->state()},
                  {"run_dir", path_},
                  {"model_version", report.version()},
-                 {"last_version", status->last_version()},
+                 {"last_version", version_json(status->last_version())},
                  {"records_trained", report.records_trained()},
                  {"records_per_second", report.records_per_second()},
                  {"loss", report.has_loss() ? Json(report.loss()) : Json()},
@@ -87,6 +92,10 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
                  {"hosts", Json::array()},
                  {"tables", Json::array()},
                  {"faults", Json::array()}};
+  if (report.segments() > 0) {
+    object["segments"] = report.segments();
+    object["waiting"] = report.phase() == wire::Report::WAITING;
+  }
   for (const wire::Peer& peer : status->processes()) {
     object["processes"].push_back(process_json(peer));
   }

@@ -10,6 +10,9 @@
 
 namespace edl {
 
+/// Null for a job that has no end.
+Json version_json(int64_t last_version);
+
 class LiveRun {
  public:
   /// Throws a UserError unless `path` is a run's folder, or a job's folder of runs.

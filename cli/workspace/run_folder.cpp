@@ -173,9 +173,9 @@ bool holds_run(const std::string& path) {
 
 std::span<const std::string_view> run_entries() {
   static constexpr auto entries = std::to_array<std::string_view>(
-      {"job.toml", "origin.json", "run.json", "metrics.jsonl", "generation", "control",
-       "checkpoints", "start.safetensors", "logs", "tensorboard", run_lock_file, run_claim_file,
-       run_mirror_file});
+      {"job.toml", "origin.json", "run.json", "metrics.jsonl", "segments.jsonl", "generation",
+       "control", "checkpoints", "start.safetensors", "logs", "tensorboard", run_lock_file,
+       run_claim_file, run_mirror_file});
   return entries;
 }
 

@@ -16,6 +16,7 @@
 #include "core/base/text.h"
 #include "core/dataset/extra_passes.h"
 #include "core/features/named_inputs.h"
+#include "core/job/added_files.h"
 #include "core/job/fitted_keys.h"
 #include "core/job/memory_need.h"
 #include "core/job/resume.h"
@@ -51,8 +52,9 @@ void choose_scoring_workers(Plan& plan) {
 /// The records that were held out of the training data. Any other split would
 /// score records that the model was trained on, so it is refused.
 PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const PrepareContext& context) {
-  TrainingData data =
-      prepare_training(plan.job.data, plan.definition.needs(), &plan.features, context);
+  DataOptions& options = plan.job.data;
+  options.train = paths_of_first_segment(options, checkpoint.manifest.state.segments);
+  TrainingData data = prepare_training(options, plan.definition.needs(), &plan.features, context);
   EDL_ASSERT(data.validation.has_value());
   plan.train = data.train;
   const Provenance& before = checkpoint.manifest.provenance;

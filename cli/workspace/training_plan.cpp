@@ -9,11 +9,14 @@
 #include "cli/terminal/formatting.h"
 #include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/data_context.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
 #include "core/dataset/inspection.h"
+#include "core/job/added_files.h"
 #include "core/job/auto_job.h"
 #include "core/job/fitted_keys.h"
+#include "core/job/following.h"
 #include "core/job/imported_weights.h"
 #include "core/job/length.h"
 #include "core/job/memory_need.h"
@@ -143,8 +146,31 @@ void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& c
   if (!kept.empty()) console.say("as the run recorded them, since the job does not say:" + kept);
 }
 
+void tell_of_added_files(const Plan& plan, const TrainingState& state, Console& console) {
+  if (plan.job.data.follow || plan.segments.size() <= std::max<size_t>(1, state.segments.size()))
+    return;
+  const Segment& added = plan.segments.back();
+  console.say(fmt::format(
+      "added to `data.train`: {}, with {}; these get {} of their own from version {}\n"
+      "note: the features stay as they were fitted; `--init-from RUN` gives new categories rows",
+      listed(mapped(added.files, &SegmentFile::name)), counted(added.records, "record"),
+      counted(plan.job.train.epochs, "epoch"), with_commas(added.first_version)));
+}
+
+std::string length_text(const Plan& plan) {
+  const std::optional<int64_t>& max_steps = plan.job.train.max_steps;
+  if (plan.job.data.follow) {
+    return "on files as they appear, until " +
+           (max_steps ? "version " + with_commas(*max_steps) : "stopped");
+  }
+  const Schedule schedule(plan.job.train, last_segment_of(plan));
+  return fmt::format("{} in {}", with_commas(schedule.last_version()),
+                     counted(schedule.epoch_at(schedule.last_version()), "epoch"));
+}
+
 /// For a job whose model is `auto`: chooses the keys that it omits from the data, and prints them.
-config::Node with_choices(const config::Node& table, Console& console) {
+config::Node with_choices(const config::Node& table, const std::vector<std::string>& first_files,
+                          Console& console) {
   Problems reported_later;
   const std::string path = read_job(table, reported_later).model.init_from;
   const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
@@ -153,8 +179,8 @@ config::Node with_choices(const config::Node& table, Console& console) {
     if (!path.empty() && files->is_folder(path))
       start = CheckpointArguments().locate(*files, path, console);
   });
-  AutoJob job =
-      choose_job(table, start ? &start->manifest.provenance : nullptr, data_context(console));
+  AutoJob job = choose_job(table, start ? &start->manifest.provenance : nullptr,
+                           data_context(console), first_files);
   std::string text = "`auto` chose these keys, which the job or `--set` may state instead:";
   for (const std::string& line : choice_lines(job.choices)) text += "\n  " + printable(line, 200);
   console.say(text);
@@ -164,9 +190,10 @@ config::Node with_choices(const config::Node& table, Console& console) {
 
 }  // namespace
 
-CheckedJob check_training_job(const config::Node& table, Console& console) {
+CheckedJob check_training_job(const config::Node& table, Console& console,
+                              const std::vector<std::string>& first_files) {
   console.set_job(table);
-  CheckedJob checked = check_job(is_auto(table) ? with_choices(table, console) : table,
+  CheckedJob checked = check_job(is_auto(table) ? with_choices(table, first_files, console) : table,
                                  {.usable_cores = usable_cores(), .for_training = true});
   expect_recordable(checked.job);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
@@ -183,6 +210,7 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
     problems.throw_if_errors();
   }
   expect_to_fit(plan, usable_memory_bytes());
+  plan.segments = first_segment_of(plan);
   if (!states_length(checked.table) && plan.job.train.epochs > 1) {
     console.say(fmt::format("the job states no length, and gets `train.epochs = {}` for {}",
                             plan.job.train.epochs, counted(plan.train.records, "record")));
@@ -190,7 +218,8 @@ Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console) {
   return plan;
 }
 
-Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
+Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
+                      std::span<const Segment> logged, Console& console) {
   console.set_job(table);
   const Provenance& provenance = checkpoint.manifest.provenance;
   Job recorded = job_from_toml(provenance.job, checkpoint.folder);
@@ -211,14 +240,17 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, C
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
   tell_of_recorded_keys(table, job, console);
 
-  const Features fitted = Features::from_json(provenance.features);
-  Plan plan = make_training_plan(checked, &fitted, data_context(console));
-  if (config::find_dotted(table, "train.epochs") == nullptr &&
-      job.train.max_steps != recorded.train.max_steps) {
+  const PrepareContext context = data_context(console, job.seed);
+  Plan plan = job.data.follow
+                  ? resume_following(checked, checkpoint.manifest, logged, context)
+                  : resume_with_added_files(checked, recorded, checkpoint.manifest, context);
+  if (config::find_dotted(table, "train.epochs") == nullptr && !job.data.follow &&
+      plan.segments.size() <= 1 && job.train.max_steps != recorded.train.max_steps) {
     reach_max_steps(plan);
   }
   check_resumed_plan(plan, recorded, checkpoint.manifest);
   expect_to_fit(plan, usable_memory_bytes());
+  tell_of_added_files(plan, checkpoint.manifest.state, console);
   return plan;
 }
 
@@ -236,11 +268,9 @@ std::string plan_summary(const Plan& plan) {
                    counted(plan.model.layout().trainable_parameters(), "parameter"))});
   rows.push_back({"optimizer", fmt::format("{}, learning rate {}", plan.optimization.dense.name,
                                            plan.optimization.dense.base_rate)});
-  rows.push_back(
-      {"steps", fmt::format("{} in {}, {}, each {} of {}", with_commas(schedule.last_version()),
-                            counted(schedule.epoch_at(schedule.last_version()), "epoch"),
-                            train.mode, counted(schedule.max_slots(), "minibatch"),
-                            counted(train.minibatch_size, "record"))});
+  rows.push_back({"steps", fmt::format("{}, {}, each {} of {}", length_text(plan), train.mode,
+                                       counted(schedule.max_slots(), "minibatch"),
+                                       counted(train.minibatch_size, "record"))});
   if (const EvaluationOptions& evaluation = plan.job.evaluation; evaluation.patience) {
     rows.push_back({"early stop", fmt::format("after {} in a row with no better {}",
                                               counted(*evaluation.patience, "evaluation"),
@@ -264,7 +294,7 @@ void print_notes(const Plan& plan, Console& console) {
         "`train.grads_to_wait` to keep all busy (the steps grow with it)",
         counted(train.grads_to_wait, "minibatch"), workers - train.grads_to_wait, workers));
   }
-  const int64_t last_version = Schedule(train, plan.train.records).last_version();
+  const int64_t last_version = last_version_of(plan.job, last_segment_of(plan));
   if (train.max_steps > last_version) {
     console.say(fmt::format(
         "note: the job ends at version {}, before `train.max_steps`; raise `train.epochs` to go on",

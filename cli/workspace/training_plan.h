@@ -2,7 +2,9 @@
 // as UserError.
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "cli/terminal/console.h"
 #include "core/base/file_system.h"
@@ -12,14 +14,17 @@
 namespace edl {
 
 /// Chooses the model if it is `auto`, checks the job and shows its warnings. Later diagnostics on
-/// `console` point at the job's lines.
-CheckedJob check_training_job(const config::Node& table, Console& console);
+/// `console` point at the job's lines. Under `data.follow`, `auto` reads only `first_files`.
+CheckedJob check_training_job(const config::Node& table, Console& console,
+                              const std::vector<std::string>& first_files = {});
 
 /// Starts from the seed, or from `model.init_from`.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
 /// `table` is the job as written. It is checked after the run has filled in the keys that it omits.
-Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint, Console& console);
+/// `logged` is the run's segment log.
+Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
+                      std::span<const Segment> logged, Console& console);
 
 /// A summary of the data, features, steps and cluster. Each line ends with a newline.
 std::string plan_summary(const Plan& plan);

@@ -32,6 +32,26 @@ void visit_members(MetricValues::value_type& metric, auto& visit) {
   visit("value", metric.second);
 }
 
+void visit_members(SegmentFile& file, auto& visit) {
+  visit("name", file.name);
+  visit("bytes", file.bytes);
+  visit("stamp", file.stamp);
+  visit("checksum", file.checksum);
+}
+
+void visit_members(Segment& segment, auto& visit) {
+  visit("first_version", segment.first_version);
+  visit("first_epoch", segment.first_epoch);
+  visit("records", segment.records);
+  visit("fingerprint", segment.fingerprint);
+  visit("groups", segment.groups);
+  visit("files", segment.files);
+  // Both name a file in the cache, and must not lead out of it.
+  visit.require("fingerprint",
+                (segment.fingerprint + segment.groups).find("..") == std::string::npos);
+  visit.require("files", !segment.files.empty());
+}
+
 void visit_members(TrainingState& state, auto& visit) {
   visit("version", state.version);
   visit("optimizer_updates", state.optimizer_updates);
@@ -49,6 +69,7 @@ void visit_members(TrainingState& state, auto& visit) {
   visit("stopped_early", state.stopped_early);
   if (visit.has("validation_fingerprint"))
     visit("validation_fingerprint", state.validation_fingerprint);
+  if (visit.has("segments")) visit("segments", state.segments);
   if (!visit.has("high_loss_steps")) return;
   visit("least_relative_loss", state.least_relative_loss);
   visit("high_loss_steps", state.high_loss_steps);
@@ -229,6 +250,7 @@ std::string manifest_to_text(const Manifest& manifest) {
   Manifest members = manifest;
   Json json = MemberWriter::of(members);
   if (manifest.state.baseline.empty()) json["state"].erase("baseline");
+  if (manifest.state.segments.empty()) json["state"].erase("segments");
   std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace);
   text.replace(text.rfind('\n'), std::string::npos, ",");
   return sealed_manifest(text);

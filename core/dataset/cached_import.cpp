@@ -86,6 +86,7 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
             .separator = task.separator};
   }
   options.shuffle = true;
+  options.settle_seconds.reset();
   config::Keys keys;
   declare(keys, options);
   Hasher hasher;
@@ -132,6 +133,12 @@ std::optional<Import> find_import(const std::string& folder, const std::string& 
 
 }  // namespace
 
+DataOptions without_split(DataOptions options) {
+  options.validation_fraction.reset();
+  options.validation_time = options.validation_group = "";
+  return options;
+}
+
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
   const std::string& folder = context.cache_folder;
@@ -176,7 +183,9 @@ void import_again(const Locator& locator, const Features& features, ReadOptions:
   if (locator.selection.held > 0) use = ReadOptions::Use::train;
   context.seed = locator.selection.seed;
   const SourceList sources = list_sources(locator.paths, /*key=*/"", options);
-  const Import import = cached_import_for(sources, features, use, options, context);
+  const Import import =
+      cached_import_for(sources, features, use,
+                        locator.selection.held > 0 ? options : without_split(options), context);
   Locator here = locator;
   here.cache_folder = context.cache_folder;
   if (import.store == locator.store && import.split_list == locator.split_list &&

@@ -6,6 +6,9 @@
 
 namespace edl {
 
+/// The options that hold no record out.
+DataOptions without_split(DataOptions options);
+
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context);
 

@@ -102,20 +102,29 @@ void EventLog::epoch(int64_t epoch, const TrainingState& state) {
   plot(state.version, {{"train/epoch_loss", loss}});
 }
 
-void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& result) {
+void EventLog::write_scores(Json fields, const std::string& tag, int64_t version,
+                            const ScoringResult& result) {
   Json metrics = Json::object();
   MetricValues scalars;
   for (const auto& [name, value] : result.metrics) {
     metrics[name] = or_null(value);
-    scalars.emplace_back("validation/" + name, value);
+    scalars.emplace_back(tag + name, value);
   }
   Json baseline = Json::object();
   for (const auto& [name, value] : result.baseline) baseline[name] = or_null(value);
-  write(
-      "evaluation", version,
-      {{"epoch", epoch}, {"records", result.records}, {"metrics", metrics}, {"baseline", baseline}},
-      Audience::user);
+  fields.update({{"records", result.records}, {"metrics", metrics}, {"baseline", baseline}});
+  write("evaluation", version, fields, Audience::user);
   plot(version, scalars);
+}
+
+void EventLog::segment_evaluation(size_t segment, const std::string& file, int64_t version,
+                                  const ScoringResult& result) {
+  write_scores({{"epoch", segment}, {"segment", segment}, {"file", file}}, "segment/", version,
+               result);
+}
+
+void EventLog::evaluation(int64_t epoch, int64_t version, const ScoringResult& result) {
+  write_scores({{"epoch", epoch}}, "validation/", version, result);
   if (runtime_.plan.purpose != Purpose::train) return;
   const std::vector<Target>& targets = runtime_.plan.features.schema().targets;
   for (size_t i = 0; i < result.breakdowns.size(); ++i) {

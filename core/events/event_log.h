@@ -41,6 +41,9 @@ class EventLog {
   void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
   void evaluation(int64_t epoch, int64_t version, const ScoringResult& result);
+  /// The scores of a followed file, before any step on it.
+  void segment_evaluation(size_t segment, const std::string& file, int64_t version,
+                          const ScoringResult& result);
   void checkpoint(int64_t version, const Committed& committed);
   void early_stop(const TrainingState& state);
   void finish(const wire::Report& report);
@@ -56,6 +59,9 @@ class EventLog {
   enum class Audience : uint8_t { file, user };  // `user`: also sent to the supervisor to show.
 
   void write(const char* event, int64_t version, const Json& fields, Audience audience);
+  /// `tag` goes before each metric's name in TensorBoard.
+  void write_scores(Json fields, const std::string& tag, int64_t version,
+                    const ScoringResult& result);
   void append(const std::string& line);
   void plot(int64_t version, const MetricValues& scalars);
   void report_lost_events(const IoError& error);

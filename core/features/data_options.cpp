@@ -23,6 +23,13 @@ void declare_sources(config::Keys& keys, DataOptions& options) {
       .path();
   keys.add("validation", options.validation, "The records to evaluate on.").path();
   keys.add("predict", options.predict, "The records to predict on. They need no label.").path();
+  keys.add("follow", options.follow,
+           "Keeps training on the files that appear in `train`, once on each, until stopped.");
+  keys.add("settle_seconds", options.settle_seconds,
+           "With `follow`: a new file is taken once it has not changed for this long.")
+      .at_least(0.01)
+      .at_most(1e6)
+      .default_text("2");
   keys.add("validation_fraction", options.validation_fraction,
            "Holds out this share of `train` for evaluation.")
       .above(0)

@@ -60,11 +60,13 @@ void add_missing_entries(const config::Node& from, config::Node& table) {
 
 class JobChooser {
  public:
-  JobChooser(config::Node table, PrepareContext context)
+  JobChooser(config::Node table, PrepareContext context,
+             const std::vector<std::string>& first_files)
       : table_(std::move(table)),
         checked_(check_with_stand_in(table_)),
         context_(std::move(context)) {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
+    if (!first_files.empty()) checked_.job.data.train = first_files;
     context_.warn = nullptr;  // The pass for the chosen job warns of what still holds.
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));
@@ -272,6 +274,7 @@ class JobChooser {
       train.minibatch_size = minibatch_size_for(kind_, profile_.records);
       set(fmt::format("train.minibatch_size={}", train.minibatch_size));
     }
+    if (job.data.follow) return;  // Each new file is scored, and the job has no length.
     int64_t records = data_.train.records;
     const double share = held_out_share_for(kind_, profile_.records);
     const bool is_split_open = !job.data.validation_fraction && job.data.validation.empty() &&
@@ -313,13 +316,14 @@ bool is_auto(const config::Node& table) {
   return def == nullptr || def->text == "auto";
 }
 
-AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context) {
+AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context,
+                   const std::vector<std::string>& first_files) {
   if (start == nullptr && config::find_dotted(table, "model.def") == nullptr &&
       config::find_dotted(table, "model.zoo") != nullptr) {
     refuse_key("model.zoo", "`model.def` is required beside `model.zoo`",
                "name one of the zoo's models, or write `def = \"auto\"`");
   }
-  return JobChooser(std::move(table), std::move(context)).choose(start);
+  return JobChooser(std::move(table), std::move(context), first_files).choose(start);
 }
 
 std::vector<std::string> choice_lines(const config::Node& choices) {

@@ -21,7 +21,9 @@ struct AutoJob {
 };
 
 /// `start` is what the checkpoint of `model.init_from` recorded, or null. Throws a UserError.
-AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context);
+/// Under `data.follow`, it reads only `first_files`.
+AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context,
+                   const std::vector<std::string>& first_files = {});
 
 /// A line `key = value` for each choice.
 std::vector<std::string> choice_lines(const config::Node& choices);

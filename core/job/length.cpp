@@ -53,6 +53,7 @@ bool states_length(const config::Node& table) {
 
 void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
+  if (job.data.follow) return;
   if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
   if (states_length(table) || plan.train.records >= least_records_of_large_data ||
       synthetic_count(job.data.train, "data.train")) {

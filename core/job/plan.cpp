@@ -2,6 +2,7 @@
 
 #include "core/job/plan.pb.h"
 #include "core/job/planning.h"
+#include "core/job/segment_log.h"
 
 namespace edl {
 namespace {
@@ -43,6 +44,8 @@ std::string to_text(const Plan& plan) {
   if (plan.scoring) write_prepared(*plan.scoring, *message.mutable_scoring());
   message.set_run_folder(plan.run_folder);
   message.set_checkpoint(plan.checkpoint);
+  message.set_segments(segment_lines(plan.segments));
+  message.set_cache_folder(plan.cache_folder);
   sent::OutputOptions& output = *message.mutable_output();
   output.set_path(plan.output.path);
   output.set_json_lines(plan.output.json_lines);
@@ -68,6 +71,8 @@ Plan plan_from_text(std::string_view text) {
   if (message.has_scoring()) plan.scoring = read_prepared(message.scoring());
   plan.run_folder = message.run_folder();
   plan.checkpoint = message.checkpoint();
+  plan.segments = segments_from_lines(message.segments());
+  plan.cache_folder = message.cache_folder();
   const sent::OutputOptions& output = message.output();
   plan.output = {.path = output.path(),
                  .json_lines = output.json_lines(),

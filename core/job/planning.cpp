@@ -12,6 +12,7 @@
 #include "core/dataset/synthetic.h"
 #include "core/features/stored_labels.h"
 #include "core/graph/label_link.h"
+#include "core/job/following.h"
 #include "core/job/length.h"
 #include "core/job/life_cycles.h"
 #include "core/job/task_settings.h"
@@ -37,6 +38,7 @@ bool has_error_at(const Problems& problems, std::string_view key) {
 }
 
 void check_training_keys(const Job& job, Problems& problems) {
+  check_follow_keys(job, problems);
   if (job.data.train.empty() && !has_error_at(problems, "data.train") &&
       !has_error_at(problems, "data")) {
     problems.add_key_error(
@@ -173,6 +175,12 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   Optimization optimization =
       read_optimization(optimizer, definition->default_optimizer(), problems);
   if (!definition->needs().takes_label) refuse_label_keys(job, problems);
+  if (options.for_training && job.data.follow && optimization.depends_on_last_version()) {
+    problems.add_key_error("optimizer.schedule",
+                           "`optimizer.schedule` needs the job's length, and under `data.follow` "
+                           "it has none",
+                           "give the schedule `total_steps`, or choose another");
+  }
   check_hook(definition->hooks().transforms, job.data.transform, "data.transform", problems);
   check_hook(definition->hooks().processors, job.predict.processor, "predict.processor", problems);
   problems.throw_if_errors();
@@ -214,7 +222,9 @@ Plan make_training_plan(const CheckedJob& checked, const Features* fitted, Prepa
   context.seed = static_cast<uint64_t>(checked.job.seed);
   TrainingData data =
       prepare_training(checked.job.data, checked.definition.needs(), fitted, context);
+  if (checked.job.data.follow) data.features = with_open_vocabularies(data.features, context);
   Plan plan = make_plan(checked, std::move(data.features));
+  plan.cache_folder = context.cache_folder;
   plan.train = std::move(data.train);
   plan.scoring = std::move(data.validation);
   check_poisson_labels(plan, context);

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/config/settings.h"
+#include "core/job/added_files.h"
 #include "core/job/auto_job.h"
 #include "core/job/fitted_data.h"
 #include "core/job/imported_weights.h"
@@ -18,7 +19,7 @@ namespace edl {
 namespace {
 
 // A key that is not listed here may not change. Files may move, as their contents are compared.
-constexpr std::array<std::string_view, 16> free_on_resume = {"name",
+constexpr std::array<std::string_view, 17> free_on_resume = {"name",
                                                              "model.zoo",
                                                              "model.metrics",
                                                              "data.train",
@@ -26,6 +27,7 @@ constexpr std::array<std::string_view, 16> free_on_resume = {"name",
                                                              "data.predict",
                                                              "data.group",
                                                              "data.max_bad_records",
+                                                             "data.settle_seconds",
                                                              "train.epochs",
                                                              "train.max_steps",
                                                              "train.minibatches_per_task",
@@ -34,14 +36,6 @@ constexpr std::array<std::string_view, 16> free_on_resume = {"name",
                                                              "predict",
                                                              "checkpoint",
                                                              "cluster"};
-
-Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::string_view remedy) {
-  return {.code = "cannot_resume",
-          .message = "cannot resume: " + cause,
-          .hint = fmt::format("{}, or start a new run; `--init-from RUN` carries the weights over",
-                              remedy),
-          .key = std::move(key)};
-}
 
 std::string value_or_unset(const config::Node* node) {
   return node == nullptr ? "not set" : config::to_inline_toml(*node);
@@ -154,8 +148,8 @@ bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
 
 void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest& manifest,
                           Problems& problems) {
-  const int64_t last = Schedule(plan.job.train, plan.train.records).last_version();
-  const int64_t recorded_last = Schedule(recorded.train, plan.train.records).last_version();
+  const int64_t last = last_version_of(plan.job, last_segment_of(plan));
+  const int64_t recorded_last = last_version_of(recorded, last_segment_of(plan));
   const std::string key = plan.job.train.max_steps == last ? "train.max_steps" : "train.epochs";
   if (last < manifest.state.version) {
     problems.errors.push_back(refusal_to_resume(
@@ -172,6 +166,14 @@ void check_resumed_length(const Plan& plan, const Job& recorded, const Manifest&
 }
 
 }  // namespace
+
+Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::string_view remedy) {
+  return {.code = "cannot_resume",
+          .message = "cannot resume: " + cause,
+          .hint = fmt::format("{}, or start a new run; `--init-from RUN` carries the weights over",
+                              remedy),
+          .key = std::move(key)};
+}
 
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version) {
   if (config::Node* model = table.find("model"); model != nullptr && is_auto(table)) {

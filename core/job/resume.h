@@ -13,6 +13,9 @@
 
 namespace edl {
 
+/// `remedy` is what would let the run go on.
+Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::string_view remedy);
+
 /// A job as written, with the run's value for each key that it does not state, so that no change of
 /// a default reaches a run. [cluster] is left out, as it says where the job runs today. `version`
 /// is how far the run has come.

@@ -15,7 +15,7 @@ class AsyncScheduler final : public Scheduler {
   AsyncScheduler(const Plan& plan, WorkerPool& worker_pool)
       : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
-  void open(int64_t version) override {
+  void open(int64_t version, const Schedule& /*schedule*/) override {
     leases_.open(version);
     stuck_.clear();
     turn_.reset();

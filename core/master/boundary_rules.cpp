@@ -54,19 +54,39 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
 
 }  // namespace
 
+std::optional<double> ruinous_loss(const ScoringResult& result) {
+  // A model that has learnt nothing has a loss of about 1, or of a constant's if that is more.
+  constexpr double ruinous_factor = 1000;
+  const auto loss_in = [](const MetricValues& metrics) {
+    const auto found = std::ranges::find(metrics, "loss", &MetricValues::value_type::first);
+    return found == metrics.end() ? std::nullopt : found->second;
+  };
+  const std::optional<double> constant = loss_in(result.baseline);
+  // A loss is undefined if it is not finite, or if no record counts, and then a constant's is too.
+  const double loss = loss_in(result.metrics).value_or(constant ? HUGE_VAL : 0);
+  const bool is_usual = loss < ruinous_factor * std::max(1.0, constant.value_or(0));
+  return is_usual ? std::nullopt : std::optional(loss);
+}
+
+void BoundaryRules::set_segment(const Segment& segment, bool has_next) {
+  schedule_ = Schedule(plan_.job.train, segment);
+  has_next_ = has_next;
+}
+
 int64_t BoundaryRules::next_boundary(int64_t version) const {
   int64_t next = schedule_.last_version();
-  const auto consider = [&](std::optional<int64_t> period) {
-    if (period) next = std::min(next, version + std::min(next, *period - (version % *period)));
+  const auto consider = [&](std::optional<int64_t> period, int64_t origin = 0) {
+    if (!period) return;
+    next = std::min(next, version + std::min(next, *period - ((version - origin) % *period)));
   };
-  consider(schedule_.steps_per_epoch());
+  consider(schedule_.steps_per_epoch(), schedule_.first_version());
   consider(plan_.job.checkpoint.every_steps);
   if (plan_.scoring) consider(plan_.job.evaluation.every_steps);
   return next;
 }
 
 bool BoundaryRules::ends_epoch(int64_t version) const {
-  return falls_on(version, schedule_.steps_per_epoch());
+  return falls_on(version - schedule_.first_version(), schedule_.steps_per_epoch());
 }
 
 bool BoundaryRules::wants_checkpoint(int64_t version) const {
@@ -75,18 +95,25 @@ bool BoundaryRules::wants_checkpoint(int64_t version) const {
 
 bool BoundaryRules::wants_evaluation(const TrainingState& state) const {
   if (!plan_.scoring || state.evaluated_version == state.version) return false;
-  const int64_t period = plan_.job.evaluation.every_steps.value_or(schedule_.steps_per_epoch());
-  return is_over(state) || falls_on(state.version, period);
+  const std::optional<int64_t> period = plan_.job.evaluation.every_steps;
+  return is_over(state) || (period ? falls_on(state.version, period) : ends_epoch(state.version));
+}
+
+bool BoundaryRules::ends_segment(const TrainingState& state) const {
+  return state.stopped_early || state.version >= schedule_.last_version();
 }
 
 bool BoundaryRules::is_over(const TrainingState& state) const {
-  return state.stopped_early || state.version >= schedule_.last_version();
+  if (state.version >= plan_.job.train.max_steps.value_or(endless_version)) return true;
+  return plan_.job.data.follow ? state.stopped_early : ends_segment(state) && !has_next_;
 }
 
 bool BoundaryRules::out_of_patience(const TrainingState& state) const {
   const std::optional<int64_t> patience = plan_.job.evaluation.patience;
+  const int64_t last = plan_.job.data.follow ? plan_.job.train.max_steps.value_or(endless_version)
+                                             : schedule_.last_version();
   return patience && state.evaluations_since_best >= std::max<int64_t>(1, *patience) &&
-         state.version < schedule_.last_version();
+         state.version < last;
 }
 
 bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) const {

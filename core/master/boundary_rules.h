@@ -1,12 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/checkpoint/manifest.h"
 #include "core/job/plan.h"
 #include "core/job/schedule.h"
+#include "core/metrics/scoring_result.h"
 
 namespace edl {
+
+/// The loss of a new segment's scores, if it is so high that training on it would diverge.
+std::optional<double> ruinous_loss(const ScoringResult& result);
 
 /// Decides the *boundaries*: the versions at which to end an epoch, evaluate, save or stop.
 class BoundaryRules {
@@ -14,6 +19,8 @@ class BoundaryRules {
   explicit BoundaryRules(const Plan& plan)
       : plan_(plan), schedule_(plan.job.train, plan.train.records) {}
 
+  /// From now on the steps are those of `segment`. Files that were added may come after it.
+  void set_segment(const Segment& segment, bool has_next);
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
 
   /// The first planned boundary above `version`.
@@ -22,6 +29,7 @@ class BoundaryRules {
   [[nodiscard]] bool ends_epoch(int64_t version) const;
   [[nodiscard]] bool wants_checkpoint(int64_t version) const;
   [[nodiscard]] bool wants_evaluation(const TrainingState& state) const;
+  [[nodiscard]] bool ends_segment(const TrainingState& state) const;
   [[nodiscard]] bool is_over(const TrainingState& state) const;
 
   /// Stores in `state` the evaluation of its version. True when it is the best so far.
@@ -36,6 +44,7 @@ class BoundaryRules {
 
   const Plan& plan_;
   Schedule schedule_;
+  bool has_next_ = false;
 };
 
 }  // namespace edl

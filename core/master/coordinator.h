@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/events/event_log.h"
+#include "core/job/segment_feed.h"
 #include "core/master/scoring_rounds.h"
 #include "core/master/shard_monitor.h"
 #include "core/master/worker_pool.h"
@@ -37,6 +38,7 @@ struct CoordinatorContext {
   ShardMonitor& shards;
   ScoringRounds& scoring;
   EventLog& event_log;
+  FeedFactory make_feed;
   std::function<void()> report_now;  // Sends the supervisor a report before the next tick.
 };
 

@@ -11,8 +11,9 @@ Seconds timeout_of(const Plan& plan) { return Seconds(plan.job.cluster.worker_ti
 
 }  // namespace
 
-Master::Master(wire::Launch launch, const RoleContext& runtime)
+Master::Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed)
     : SupervisedRole(std::move(launch), runtime),
+      make_feed_(std::move(make_feed)),
       worker_pool_(outbox(), timeout_of(plan())),
       shards_(outbox(), timeout_of(plan()), plan().model.layout().tables.size()),
       scoring_(plan(), worker_pool_, outbox()),
@@ -27,6 +28,7 @@ void Master::handle_start() {
                                    .shards = shards_,
                                    .scoring = scoring_,
                                    .event_log = event_log_,
+                                   .make_feed = make_feed_,
                                    .report_now = [this] { send_report(); }};
   coordinator_ = plan().purpose == Purpose::train ? make_training_coordinator(context)
                                                   : make_scoring_coordinator(context);

@@ -13,7 +13,7 @@ namespace edl {
 
 class Master final : public SupervisedRole {
  public:
-  Master(wire::Launch launch, const RoleContext& runtime);
+  Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed = make_folder_feed);
 
  private:
   void handle_start() override;
@@ -25,6 +25,7 @@ class Master final : public SupervisedRole {
   void watch_first_minibatch();
   void send_report();
 
+  FeedFactory make_feed_;
   WorkerPool worker_pool_;
   ShardMonitor shards_;
   ScoringRounds scoring_;

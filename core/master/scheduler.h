@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/job/plan.h"
+#include "core/job/schedule.h"
 #include "core/master/worker_pool.h"
 
 namespace edl {
@@ -14,7 +15,7 @@ class Scheduler {
   virtual ~Scheduler() = default;
 
   /// Starts at a boundary: every step below `version` is applied, and none is leased.
-  virtual void open(int64_t version) = 0;
+  virtual void open(int64_t version, const Schedule& schedule) = 0;
 
   struct View {
     int64_t position = 0;   // The first step that some shard has not applied.

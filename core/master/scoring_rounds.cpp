@@ -29,25 +29,25 @@ int64_t minibatch_score_bytes(const Plan& plan) {
   return bytes;
 }
 
-}  // namespace
-
-ScoringRounds::ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
-    : worker_pool_(worker_pool), outbox_(outbox) {
-  if (!plan.scoring) return;
-  most_buffered_ = most_buffered_bytes / minibatch_score_bytes(plan);
+int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
+  // Scores per slice and feature importance take further minibatches, after the data's own.
+  const std::vector<ExtraPass> passes = extra_passes_of(data);
+  if (!passes.empty()) return passes.back().end_minibatch();
   const Job& job = plan.job;
   const std::optional<int64_t> most = plan.purpose == Purpose::predict
                                           ? job.predict.max_minibatches
                                           : job.evaluation.max_minibatches;
-  minibatches_ = ceil_div(plan.scoring->records, job.train.minibatch_size);
-  if (most && *most >= 0) minibatches_ = std::min(minibatches_, *most);
-  // Scores per slice and feature importance take further minibatches, after the data's own.
-  const std::vector<ExtraPass> passes = extra_passes_of(*plan.scoring);
-  if (!passes.empty()) minibatches_ = passes.back().end_minibatch();
+  const int64_t all = ceil_div(data.records, job.train.minibatch_size);
+  return most && *most >= 0 ? std::min(all, *most) : all;
 }
 
-void ScoringRounds::begin(int64_t version, std::shared_ptr<ScoreCollector> collector,
+}  // namespace
+
+void ScoringRounds::begin(int64_t version, const PreparedData& data,
+                          std::shared_ptr<ScoreCollector> collector,
                           std::function<void(ScoringResult)> then) {
+  most_buffered_ = most_buffered_bytes / minibatch_score_bytes(plan_);
+  minibatches_ = minibatches_to_score(plan_, data);
   round_ = Round{.number = ++rounds_,
                  .version = version,
                  .collector = std::move(collector),

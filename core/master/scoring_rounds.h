@@ -16,10 +16,11 @@ namespace edl {
 /// minibatch is computed, the collector sees it once and in order.
 class ScoringRounds {
  public:
-  ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox);
+  ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
+      : plan_(plan), worker_pool_(worker_pool), outbox_(outbox) {}
 
   /// `then` gets the result later, from the event loop, unless the round is cancelled.
-  void begin(int64_t version, std::shared_ptr<ScoreCollector> collector,
+  void begin(int64_t version, const PreparedData& data, std::shared_ptr<ScoreCollector> collector,
              std::function<void(ScoringResult)> then);
   void cancel();
 
@@ -41,6 +42,7 @@ class ScoringRounds {
   void lend(const Round& round);
   void collect_in_order(Round& round);
 
+  const Plan& plan_;
   WorkerPool& worker_pool_;
   Outbox& outbox_;
   int64_t minibatches_ = 0;

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "core/job/schedule.h"
 #include "core/master/scheduler.h"
 
 namespace edl {
@@ -12,11 +11,10 @@ namespace {
 class SyncScheduler final : public Scheduler {
  public:
   SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
-      : worker_pool_(worker_pool),
-        max_slots_(Schedule(plan.job.train, plan.train.records).max_slots()),
-        minibatches_per_task_(plan.job.train.minibatches_per_task) {}
+      : worker_pool_(worker_pool), minibatches_per_task_(plan.job.train.minibatches_per_task) {}
 
-  void open(int64_t version) override {
+  void open(int64_t version, const Schedule& schedule) override {
+    max_slots_ = schedule.max_slots();
     lanes_.clear();
     lease_.set_end(version);
   }
@@ -67,7 +65,7 @@ class SyncScheduler final : public Scheduler {
   }
 
   WorkerPool& worker_pool_;
-  int64_t max_slots_;
+  int64_t max_slots_ = 1;
   std::optional<int64_t> minibatches_per_task_;
   std::vector<NodeId> lanes_;  // The worker of each lane. Other active workers are spares.
   wire::StepLease lease_;

@@ -9,6 +9,7 @@
 #include "core/master/coordinator.h"
 #include "core/master/progress_meter.h"
 #include "core/master/scheduler.h"
+#include "core/master/segment_queue.h"
 #include "core/master/throughput_meter.h"
 #include "core/protocol/wire_metrics.h"
 #include "core/runtime/divergence.h"
@@ -30,7 +31,8 @@ DivergenceDetector detector_of(const wire::ShardStatus& shard) {
 }
 
 /// Runs training from boundary to boundary. At a boundary no step is in flight, and the model may
-/// be evaluated, shown to callbacks and saved, in that order.
+/// be evaluated, shown to callbacks and saved, in that order. Where a segment of the data ends, the
+/// next one is then waited for, scored and admitted.
 class TrainingCoordinator final : public Coordinator {
  public:
   explicit TrainingCoordinator(const CoordinatorContext& context)
@@ -39,9 +41,14 @@ class TrainingCoordinator final : public Coordinator {
         rules_(plan_),
         scheduler_(plan_.job.train.is_async() ? make_async_scheduler(plan_, context.worker_pool)
                                               : make_sync_scheduler(plan_, context.worker_pool)),
-        checkpointer_(context, [this] { after_saving(); }) {
-    if (const std::string& folder = context.launch.checkpoint(); !folder.empty()) {
-      const Manifest manifest = open_checkpoint(context.runtime.files, folder).manifest;
+        checkpointer_(context, [this] { after_saving(); }),
+        segments_(context, [this] { advance(); }) {
+    const std::string& folder = context.launch.checkpoint();
+    Manifest manifest;
+    if (!folder.empty()) manifest = open_checkpoint(context.runtime.files, folder).manifest;
+    segments_.start(std::exchange(manifest.state.segments, {}));
+    rules_.set_segment(segments_.current(), segments_.next() != nullptr);
+    if (!folder.empty()) {
       state_ = rules_.resumed(manifest);
       checkpointer_.resume_from(manifest);
       unsaved_ = false;
@@ -62,6 +69,7 @@ class TrainingCoordinator final : public Coordinator {
 
   void tick() override {
     checkpointer_.tick();
+    if (!is_ending()) segments_.tick();
     if (stage_ == Stage::leasing && meter_.is_due()) note_progress();
   }
 
@@ -94,7 +102,12 @@ class TrainingCoordinator final : public Coordinator {
                                  counted_.records());
     }
     report.set_train_seconds(throughput_.total_time().count());
-    report.set_records_per_second(throughput_.records_per_second());
+    if (phase() != wire::Report::WAITING) {
+      report.set_records_per_second(throughput_.records_per_second());
+    }
+    report.set_last_version(last_version_of(plan_.job, segments_.last()));
+    report.set_epoch(epoch_at(report.version()));
+    if (plan_.job.data.follow) report.set_segments(static_cast<int64_t>(segments_.number()) + 1);
     if (const std::optional<double> loss = throughput_.loss()) report.set_loss(*loss);
     report.set_records_scored(records_scored_);
     *report.mutable_metrics() = to_wire(state_.metrics);
@@ -107,7 +120,17 @@ class TrainingCoordinator final : public Coordinator {
   }
 
  private:
-  enum class Stage : uint8_t { starting, leasing, deciding, evaluating, calling, saving, done };
+  enum class Stage : uint8_t {
+    starting,
+    leasing,
+    deciding,
+    evaluating,
+    calling,
+    saving,
+    waiting,
+    admitting,
+    done
+  };
 
   Stage next_stage() {
     switch (stage_) {
@@ -123,7 +146,10 @@ class TrainingCoordinator final : public Coordinator {
         return Stage::deciding;
       case Stage::saving:
         return save();
+      case Stage::waiting:
+        return wait_for_segment();
       case Stage::calling:
+      case Stage::admitting:
       case Stage::done:
         break;
     }
@@ -239,7 +265,9 @@ class TrainingCoordinator final : public Coordinator {
   Stage decide() {
     if (!stopping_ && rules_.wants_evaluation(state_)) {
       throughput_.pause();
-      context_.scoring.begin(state_.version, make_evaluation_collector(context_.runtime),
+      context_.worker_pool.set_segment(std::nullopt);
+      context_.scoring.begin(state_.version, *plan_.scoring,
+                             make_evaluation_collector(context_.runtime),
                              [this](const ScoringResult& result) { after_evaluation(result); });
       return Stage::evaluating;
     }
@@ -299,19 +327,79 @@ class TrainingCoordinator final : public Coordinator {
     }
     if (unsaved_ && (wants_save_ || is_ending())) {
       if (!checkpointer_.can_begin()) return Stage::saving;
-      checkpointer_.begin(state_);
+      TrainingState saved = state_;
+      saved.segments = segments_.recorded_at(state_.version);
+      checkpointer_.begin(saved);
+      saving_version_ = state_.version;
       unsaved_ = wants_save_ = false;
     }
     if (checkpointer_.awaits_snapshots()) return Stage::saving;
     if (is_ending()) return checkpointer_.idle() ? finish() : Stage::saving;
 
+    if (rules_.ends_segment(state_)) return Stage::waiting;
+
     boundary_ = rules_.next_boundary(state_.version);
-    scheduler_->open(state_.version);
+    context_.worker_pool.set_segment(segments_.message_for(segments_.number()));
+    scheduler_->open(state_.version, rules_.schedule());
     return Stage::leasing;
+  }
+
+  Stage wait_for_segment() {
+    if (stopping_) return Stage::deciding;
+    throughput_.pause();
+    if (const Segment* next = segments_.next()) return score_segment(*next);
+    segments_.ask_for_next();
+    const bool has_time_to_save =
+        segments_.is_dry() || (checkpointer_.due() && state_.high_loss_steps == 0);
+    wants_save_ = unsaved_ && has_time_to_save && checkpointer_.can_begin();
+    return wants_save_ ? Stage::saving : Stage::waiting;
+  }
+
+  Stage score_segment(const Segment& segment) {
+    // A rollback voids only the events above its version, so this segment's evaluation stands.
+    const bool is_scored =
+        segment.first_version == context_.launch.version() && segment.first_version > 0;
+    if (!plan_.job.data.follow || is_scored) return admit_segment();
+    context_.worker_pool.set_segment(segments_.message_for(segments_.number() + 1));
+    context_.scoring.begin(state_.version, {.records = segment.records},
+                           make_evaluation_collector(context_.runtime),
+                           [this](const ScoringResult& result) { after_segment_score(result); });
+    return Stage::evaluating;
+  }
+
+  void after_segment_score(const ScoringResult& result) {
+    const std::string name = segments_.next()->files.at(0).name;
+    if (const std::optional<double> loss = ruinous_loss(result)) {
+      context_.event_log.warn(fmt::format(
+          "passing over {}: the model's loss on it is {:.3g}, so training on it would diverge; "
+          "look for huge numbers in it",
+          backticked(name), *loss));
+      segments_.drop_next();
+      go_on_deciding();
+      return;
+    }
+    context_.event_log.segment_evaluation(segments_.number() + 1, name, state_.version, result);
+    stage_ = admit_segment();
+  }
+
+  Stage admit_segment() {
+    segments_.admit(state_.version, epoch_at(state_.version), [this] { go_on_deciding(); });
+    rules_.set_segment(segments_.current(), segments_.next() != nullptr);
+    state_.epoch_records = 0;
+    state_.epoch_weight = state_.epoch_loss_sum = 0;
+    if (!plan_.job.data.follow) {
+      // The run's result must be a model that has seen the added files.
+      state_.stopped_early = false;
+      state_.evaluations_since_best = 0;
+      state_.best_score.reset();
+      state_.best_version.reset();
+    }
+    return Stage::admitting;
   }
 
   void after_saving() {
     unsaved_ |= !checkpointer_.succeeded();
+    if (checkpointer_.succeeded()) segments_.note_checkpoint(saving_version_);
     advance();
     context_.report_now();
   }
@@ -329,6 +417,10 @@ class TrainingCoordinator final : public Coordinator {
     if (stage_ == Stage::starting) return wire::Report::STARTING;
     if (stage_ == Stage::evaluating) return wire::Report::EVALUATING;
     if (stage_ == Stage::saving && is_ending()) return wire::Report::SAVING;
+    // Whoever sees this phase may delete the files, so a checkpoint must cover them.
+    if (stage_ == Stage::waiting && segments_.is_dry() && !unsaved_ && checkpointer_.idle()) {
+      return wire::Report::WAITING;
+    }
     if (stage_ != Stage::done) return wire::Report::TRAINING;
     const bool complete = rules_.is_over(state_) && !rules_.wants_evaluation(state_);
     return complete ? wire::Report::FINISHED : wire::Report::STOPPED;
@@ -343,15 +435,17 @@ class TrainingCoordinator final : public Coordinator {
   BoundaryRules rules_;
   std::unique_ptr<Scheduler> scheduler_;
   Checkpointer checkpointer_;
+  SegmentQueue segments_;
   ThroughputMeter throughput_;
   ProgressMeter meter_{context_.launch.version()};
   int64_t epoch_began_ = context_.launch.version();
 
   Stage stage_ = Stage::starting;
-  TrainingState state_;   // At the last boundary.
-  wire::Totals counted_;  // The part of the shards' totals that `state_` includes.
-  int64_t boundary_ = 0;  // The next boundary, while leasing.
-  bool unsaved_ = true;   // No checkpoint, finished or under way, holds `state_`.
+  TrainingState state_;         // At the last boundary.
+  wire::Totals counted_;        // The part of the shards' totals that `state_` includes.
+  int64_t boundary_ = 0;        // The next boundary, while leasing.
+  bool unsaved_ = true;         // No checkpoint, finished or under way, holds `state_`.
+  int64_t saving_version_ = 0;  // Of the last checkpoint that was begun.
   bool wants_save_ = false;
   bool stopping_ = false;
   std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.

@@ -159,6 +159,7 @@ void WorkerPool::assign(NodeId node, wire::Assignment assignment) {
   Entry& entry = found->second;
   const bool has_work = assignment.work_case() != wire::Assignment::WORK_NOT_SET;
   if (has_work && !assignment.has_cores()) *assignment.mutable_cores() = entry.cores;
+  if (has_work && segment_) *assignment.mutable_segment() = *segment_;
   assignment.set_revision(entry.assignment.revision());
   if (assignment.SerializeAsString() == entry.assignment.SerializeAsString()) return;
   assignment.set_revision(assignment.revision() + 1);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,8 @@ class WorkerPool {
   /// Unless the assignment says otherwise, all the workers of a host divide its cores.
   void assign(NodeId node, wire::Assignment assignment);
   void assign_nothing_to_all();
+  /// Later assignments are for this segment, or else for the plan's own data.
+  void set_segment(std::optional<wire::Segment> segment) { segment_ = std::move(segment); }
 
   /// The worker's last status, or null if that predates its present assignment.
   [[nodiscard]] const wire::WorkerStatus* current_status(NodeId node) const;
@@ -82,6 +85,7 @@ class WorkerPool {
   uint64_t active_revision_ = 0;
   Seconds typical_time_{};
   StragglerBackoff backoff_;
+  std::optional<wire::Segment> segment_;
 };
 
 }  // namespace edl

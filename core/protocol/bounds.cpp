@@ -16,7 +16,10 @@ bool is_run(const wire::RunLease& run) { return is_count(run.first()) && is_coun
 
 bool assignment_is_bounded(const wire::Assignment& assignment) {
   const wire::StepLease& steps = assignment.steps();
-  return is_count(steps.first()) && is_count(steps.end()) && is_count(steps.lane()) &&
+  const wire::Segment& segment = assignment.segment();
+  return is_count(segment.number()) && is_count(segment.first_version()) &&
+         is_count(segment.first_epoch()) && is_count(segment.records()) &&
+         is_count(steps.first()) && is_count(steps.end()) && is_count(steps.lane()) &&
          is_count(steps.lanes()) && std::ranges::all_of(assignment.training().runs(), is_run) &&
          std::ranges::all_of(assignment.scoring().runs(), is_run);
 }

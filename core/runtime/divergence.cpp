@@ -186,6 +186,10 @@ void fail_diverged(const Plan& plan, const DivergenceDetector& detector, int64_t
 std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed) {
   InputSurvey survey(plan);
   if (failed != nullptr) survey.add(*failed);
+  if (plan.job.data.follow) {
+    return survey.hint() + "; the run's segments.jsonl names the file of each version";
+  }
+  if (plan.segments.size() > 1) version = std::min(version, plan.segments[1].first_version);
   const Schedule schedule(plan.job.train, plan.train.records);
   const std::unique_ptr<Dataset> data =
       open_dataset(plan.train, plan.features, plan.job.data,

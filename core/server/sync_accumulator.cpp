@@ -13,17 +13,17 @@ class SyncAccumulator final : public GradientAccumulator {
  public:
   SyncAccumulator(Shard& shard, const RoleContext& runtime)
       : shard_(shard),
-        schedule_(runtime.plan.job.train, runtime.plan.train.records),
-        max_waiting_bytes_(runtime.sizes.waiting_bytes) {
-    open_step();
-  }
+        max_slots_(runtime.plan.job.train.grads_to_wait),
+        max_waiting_bytes_(runtime.sizes.waiting_bytes) {}
 
   PushResult offer(const wire::Push& push, Gradient gradient) override {
     // A worker pulls a step's weights from every shard first, so no push is for a later step.
     if (push.step() > shard_.version() || push.slot() < 0) return PushResult::invalid;
     if (has(push.step(), push.slot())) return PushResult::repeated;
+    if (push.slot() >= push.slots() || push.slots() > max_slots_) return PushResult::invalid;
+    if (slots_.empty()) open_step(push.slots());
+    if (push.slots() != std::ssize(slots_)) return PushResult::invalid;
     const auto slot = static_cast<size_t>(push.slot());
-    if (slot >= slots_.size()) return PushResult::invalid;
 
     // The earliest missing slot always gets in, so the bound cannot stall the step.
     const auto bytes = static_cast<int64_t>(gradient.dense.size());
@@ -43,9 +43,9 @@ class SyncAccumulator final : public GradientAccumulator {
   }
 
   void resume() override {
-    if (prefix_ < slots_.size() || !shard_.can_step()) return;
+    if (slots_.empty() || prefix_ < slots_.size() || !shard_.can_step()) return;
     shard_.step(slots_);
-    open_step();
+    open_step(0);
   }
 
   [[nodiscard]] int64_t position() const override { return shard_.version(); }
@@ -56,8 +56,7 @@ class SyncAccumulator final : public GradientAccumulator {
   }
 
  private:
-  void open_step() {
-    const int64_t count = schedule_.slots_in(shard_.version());
+  void open_step(int64_t count) {
     slots_.assign(count, {});
     filled_.assign(count, false);
     prefix_ = summed_ = 0;
@@ -73,10 +72,10 @@ class SyncAccumulator final : public GradientAccumulator {
   }
 
   Shard& shard_;
-  Schedule schedule_;
+  int64_t max_slots_;
   int64_t max_waiting_bytes_;
 
-  std::vector<Gradient> slots_;
+  std::vector<Gradient> slots_;  // Empty until a push has said how many the step has.
   std::vector<bool> filled_;
   size_t prefix_ = 0;          // The first slot that is missing.
   size_t summed_ = 0;          // The number of slots whose dense gradients are summed.

@@ -26,6 +26,7 @@ class RestartBudget {
       : max_restarts_(max_restarts), refill_(refill) {}
 
   void observe(const wire::Report& report) {
+    is_waiting_ = report.phase() == wire::Report::WAITING;
     const std::pair reached(report.position(), report.scored_minibatches());
     const bool is_further = reached > mark_;
     if (is_further || refill_ == Refill::any_progress) mark_ = reached;
@@ -39,6 +40,8 @@ class RestartBudget {
                                              const Diagnostic& fault) {
     if (!first_fault_) first_fault_ = fault;
     Record& record = records_[{peer.kind(), peer.index()}];
+    // A job that waits for files can make no progress, so there a long life counts as progress.
+    if (is_waiting_ && lifetime >= long_life && peer.kind() != wire::SUPERVISOR) record.deaths = 0;
     if (++record.deaths > max_restarts_) return std::nullopt;
     record.short_lives = lifetime < short_life ? record.short_lives + 1 : 0;
     const int64_t excess = std::max<int64_t>(0, record.short_lives - free_short_lives);
@@ -50,6 +53,7 @@ class RestartBudget {
 
  private:
   static constexpr Seconds short_life{0.5};
+  static constexpr Seconds long_life{60};
   static constexpr int64_t free_short_lives = 3;
   static constexpr Seconds delay_per_short_life{0.05};
   static constexpr Seconds longest_delay{5};
@@ -61,6 +65,7 @@ class RestartBudget {
 
   int64_t max_restarts_;
   Refill refill_;
+  bool is_waiting_ = false;
   /// Progress means exceeding this pair: the first unapplied step, and the minibatches scored.
   std::pair<int64_t, int64_t> mark_;
   std::map<std::pair<wire::Kind, int>, Record> records_;

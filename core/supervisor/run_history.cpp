@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/job/added_files.h"
+#include "core/job/schedule.h"
 #include "core/protocol/wire_metrics.h"
 
 namespace edl {
@@ -19,6 +21,8 @@ Progress::Phase progress_phase(wire::Report::Phase phase) {
       return Progress::Phase::evaluating;
     case wire::Report::PREDICTING:
       return Progress::Phase::predicting;
+    case wire::Report::WAITING:
+      return Progress::Phase::waiting;
     default:
       return Progress::Phase::saving;
   }
@@ -27,9 +31,12 @@ Progress::Phase progress_phase(wire::Report::Phase phase) {
 }  // namespace
 
 RunHistory::RunHistory(const Plan& plan, Observer& observer)
-    : observer_(observer),
-      schedule_(plan.job.train, plan.train.records),
-      is_async_(plan.job.train.is_async()) {}
+    : observer_(observer), last_version_(last_version_of(plan.job, last_segment_of(plan))) {
+  const TrainOptions& train = plan.job.train;
+  if (train.is_async()) return;
+  slots_ = plan.job.data.follow ? train.grads_to_wait
+                                : Schedule(train, last_segment_of(plan)).max_slots();
+}
 
 void RunHistory::begin_generation(const StartingPoint& point) {
   for (const std::string& warning : point.warnings) observer_.warning({.message = warning});
@@ -58,6 +65,7 @@ bool RunHistory::take(const wire::Report& report) {
   if (report.serial() <= report_.serial()) return false;
   const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());
   report_ = report;
+  if (report.last_version() > 0) last_version_ = report.last_version();
   report_.set_records_scored(records_scored);
   faults_recorded_ = std::max(faults_recorded_, report.faults_recorded());
   uint64_t number = report.first_notice();
@@ -91,8 +99,8 @@ void RunHistory::count_restart(wire::Kind kind) {
 void RunHistory::show_progress(int64_t workers) const {
   observer_.progress({.phase = progress_phase(report_.phase()),
                       .version = version(),
-                      .last_version = schedule_.last_version(),
-                      .epoch = schedule_.epoch_at(version()),
+                      .last_version = last_version_,
+                      .epoch = std::max<int64_t>(1, report_.epoch()),
                       .loss = report_.has_loss() ? std::optional(report_.loss()) : std::nullopt,
                       .records_per_second = report_.records_per_second(),
                       .scored_minibatches = report_.scored_minibatches(),
@@ -120,8 +128,8 @@ void RunHistory::fill_in(wire::RunStatus& status) const {
   status.set_server_restarts(restarts_.server);
   status.set_master_restarts(restarts_.master);
   status.set_steps_replayed(steps_replayed_);
-  status.set_last_version(schedule_.last_version());
-  if (!is_async_) status.set_slots(schedule_.max_slots());
+  status.set_last_version(last_version_);
+  status.set_slots(slots_);
 }
 
 Outcome RunHistory::outcome() const {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "core/job/plan.h"
-#include "core/job/schedule.h"
 #include "core/protocol/message.h"
 #include "core/supervisor/outcome.h"
 #include "core/supervisor/starting_point.h"
@@ -38,8 +37,8 @@ class RunHistory {
 
  private:
   Observer& observer_;
-  Schedule schedule_;
-  bool is_async_;
+  int64_t last_version_;
+  int64_t slots_ = 0;  // The most that a step has. 0 in async mode.
 
   wire::Report report_;            // This generation's latest.
   uint64_t notices_received_ = 0;  // The master's warnings and events that have been shown.

@@ -21,7 +21,7 @@ class AsyncRunner final : public AssignmentRunner {
       : context_(context),
         pipeline_(context.pipeline),
         options_(context.runtime.plan.job.train),
-        schedule_(options_, context.runtime.plan.train.records),
+        schedule_(pipeline_.assigned().schedule()),
         copy_(context.runtime, context.map) {}
 
   void assign(const wire::Assignment& assignment) override {
@@ -142,7 +142,7 @@ class AsyncRunner final : public AssignmentRunner {
   RunnerContext context_;
   MinibatchPipeline& pipeline_;
   const TrainOptions& options_;
-  Schedule schedule_;
+  const Schedule& schedule_;
 
   wire::AsyncLeases leases_;
   RunQueue runs_;

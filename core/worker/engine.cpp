@@ -9,6 +9,7 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/dataset/extra_passes.h"
+#include "core/dataset/segment_data.h"
 #include "core/features/stored_labels.h"
 #include "core/optim/clip.h"
 #include "core/runtime/divergence.h"
@@ -62,12 +63,15 @@ EngineFactories EngineFactories::of(const Plan& plan) {
 Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& parts)
     : plan_(runtime.plan),
       allocator_(runtime.allocator),
+      parts_(parts),
       routes_(plan_.model.layout(), shards, runtime.allocator) {
   const Job& job = plan_.job;
   const bool training = plan_.purpose == Purpose::train;
   ReadOptions read{.minibatch_size = job.train.minibatch_size,
                    .seed = static_cast<uint64_t>(job.seed)};
-  if (training) training_data_ = parts.open_data(plan_.train, read);
+  // A followed job's first files may be gone by now, so it opens only the segment that is assigned.
+  if (training && !job.data.follow) training_data_ = parts.open_data(plan_.train, read);
+  training_minibatches_ = ceil_div(plan_.train.records, read.minibatch_size);
   if (plan_.scoring) {
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
@@ -86,12 +90,23 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   }
 }
 
+void Engine::open_segment(const Segment& segment) {
+  const Job& job = plan_.job;
+  const PreparedData data = segment_data(segment, job.data, plan_.cache_folder);
+  ReadOptions read{.minibatch_size = job.train.minibatch_size,
+                   .seed = static_cast<uint64_t>(job.seed)};
+  training_data_ = parts_.open_data(data, read);
+  training_minibatches_ = ceil_div(data.records, read.minibatch_size);
+  read.use = ReadOptions::Use::evaluate;
+  segment_scoring_data_ = parts_.open_data(data, read);
+}
+
 void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   Dataset* data = source == Source::training ? training_data_.get() : scoring_data_.get();
-  const int64_t minibatches = source == Source::scoring
-                                  ? scoring_minibatches_
-                                  : ceil_div(plan_.train.records, plan_.job.train.minibatch_size);
-  if (data == nullptr || number.index >= minibatches) {
+  if (source == Source::new_segment) data = segment_scoring_data_.get();
+  const int64_t minibatches =
+      source == Source::scoring ? scoring_minibatches_ : training_minibatches_;
+  if (data == nullptr || number.index < 0 || number.index >= minibatches) {
     throw IoError("the master asked for data that this job does not have");
   }
   number_ = number;
@@ -103,7 +118,7 @@ void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
   if (transform_) transform_(minibatch_);
   record_weights_ = minibatch_.weights;
   weigh_classes();
-  if (source == Source::scoring) true_labels_ = minibatch_.labels;
+  if (source != Source::training) true_labels_ = minibatch_.labels;
   replace_outlying_labels(plan_.features.parts(), minibatch_);
   routes_.plan(network_->ids(minibatch_));
 }

@@ -43,7 +43,10 @@ class Engine {
  public:
   Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);
 
-  enum class Source : uint8_t { training, scoring };
+  enum class Source : uint8_t { training, scoring, new_segment };
+
+  /// Makes `segment` the training data, and the data that `new_segment` scores.
+  void open_segment(const Segment& segment);
 
   /// `next` is the minibatch that will probably follow.
   void load(Source source, MinibatchNumber number, MinibatchNumber next);
@@ -72,8 +75,10 @@ class Engine {
 
   const Plan& plan_;
   Allocator& allocator_;
+  EngineFactories parts_;
   std::unique_ptr<Dataset> training_data_;
   std::unique_ptr<Dataset> scoring_data_;
+  std::unique_ptr<Dataset> segment_scoring_data_;
   std::unique_ptr<Network> network_;
   std::function<void(Minibatch&)> transform_;
 
@@ -81,6 +86,7 @@ class Engine {
   Minibatch minibatch_;
   std::vector<float> true_labels_;     // For the metrics. The loss sees outliers replaced.
   std::vector<float> record_weights_;  // For the metrics. The loss sees them times the classes'.
+  int64_t training_minibatches_ = 0;
   int64_t scoring_minibatches_ = 0;
   RowRoutes routes_;
   std::vector<std::span<float>> trained_parts_;

@@ -30,7 +30,8 @@ MinibatchPipeline::MinibatchPipeline(const RoleContext& runtime, const wire::Lau
       links_{.outbox = outbox},
       dense_(links_),
       rows_(links_),
-      push_(links_) {
+      push_(links_),
+      assigned_(runtime.plan) {
   if (runtime.clock != nullptr) timer_.emplace(launch, outbox);
 }
 
@@ -60,6 +61,30 @@ void MinibatchPipeline::set_up(EngineFactories parts, std::function<void()> chan
         *engine = std::make_unique<Engine>(runtime_, map_.shards(), parts);
       },
       [this, engine] { engine_ = std::move(*engine); });
+}
+
+void MinibatchPipeline::open_segment() {
+  if (!assigned_.may_open(links_.outbox.now)) return;
+  opening_ = true;
+  auto opened = std::make_shared<bool>();
+  run(
+      [this, opened, segment = assigned_.segment(), is_last_try = assigned_.has_failed()] {
+        try {
+          engine_->open_segment(segment);
+          *opened = true;
+        } catch (const std::runtime_error& error) {
+          if (is_last_try) throw;
+          runtime_.log.warning(error.what());
+        }
+      },
+      [this, opened, key = assigned_.key()] {
+        opening_ = false;
+        if (*opened) {
+          assigned_.note_opened(key);
+        } else {
+          assigned_.note_failure(key, links_.outbox.now);
+        }
+      });
 }
 
 void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby) {
@@ -208,6 +233,7 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
     wire::Push& push = *request.header.mutable_push();
     push.set_step(step);
     push.set_slot(slot);
+    push.set_slots(assigned_.schedule().slots_in(step));
     push.set_gradient_version(versions.empty() ? step : versions[shard]);
     push.set_records(gradient.records);
     push.set_weight(gradient.weight);
@@ -264,8 +290,9 @@ void MinibatchPipeline::count_unanswered_ticks() {
 }
 
 Seconds MinibatchPipeline::busy_time() const {
+  // Opening data may mean importing it, which takes far longer than any minibatch.
   const int64_t ticks =
-      std::max({working_ && engine_ ? working_ticks_ - 1 : 0, push_.ignored_ticks(),
+      std::max({working_ && engine_ && !opening_ ? working_ticks_ - 1 : 0, push_.ignored_ticks(),
                 dense_.ignored_ticks(), rows_.ignored_ticks()});
   return static_cast<double>(ticks) * tick_interval;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/runtime/supervised_role.h"
+#include "core/worker/assigned_segment.h"
 #include "core/worker/engine.h"
 #include "core/worker/exchange.h"
 #include "core/worker/step_timer.h"
@@ -45,6 +46,9 @@ class MinibatchPipeline {
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   /// Sets the threads from the next minibatch on, unless the job states their number.
   void take_cores(const wire::CoreShare& share);
+  [[nodiscard]] AssignedSegment& assigned() { return assigned_; }
+  /// Begins to open the assigned segment, as LongWork, unless a failure to do so is too recent.
+  void open_segment();
   [[nodiscard]] bool ready() const { return engine_ && !links_.servers.empty(); }
 
   /// Whether LongWork is running. If so, `fetch`, `train` and `score` must not be called.
@@ -94,6 +98,9 @@ class MinibatchPipeline {
   std::unique_ptr<Engine> engine_;
   std::function<void()> changed_;  // Called whenever long work ends.
   std::optional<MinibatchTask> task_;
+
+  AssignedSegment assigned_;
+  bool opening_ = false;
 
   std::optional<StepTimer> timer_;  // Only when the job is profiled.
   StepTimer::Interval last_work_;   // Written by the LongWork itself, if `timer_` is set.

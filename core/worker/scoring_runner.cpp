@@ -17,6 +17,7 @@ class ScoringRunner final : public AssignmentRunner {
     if (leases.round() != round_) leave();
     round_ = leases.round();
     version_ = leases.version();
+    source_ = assignment.has_segment() ? Engine::Source::new_segment : Engine::Source::scoring;
     runs_.assign(leases.runs());
     std::erase_if(run_scores_,
                   [&](const auto& entry) { return runs_.find(entry.first) == nullptr; });
@@ -58,7 +59,7 @@ class ScoringRunner final : public AssignmentRunner {
 
   void fetch(const wire::RunLease& run) {
     current_run_ = run.id();
-    MinibatchTask task{.source = Engine::Source::scoring,
+    MinibatchTask task{.source = source_,
                        .number = {.index = run.first()},
                        .next = {.index = std::min(run.first() + 1, run.end() - 1)},
                        .dense = weights_};
@@ -101,6 +102,7 @@ class ScoringRunner final : public AssignmentRunner {
 
   uint64_t round_ = 0;  // The master's number for this evaluation or prediction. 0 for none.
   int64_t version_ = 0;
+  Engine::Source source_ = Engine::Source::scoring;
   RunQueue runs_;
   uint64_t current_run_ = 0;
   std::map<uint64_t, RunScores> run_scores_;  // By run.

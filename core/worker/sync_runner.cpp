@@ -10,8 +10,7 @@ namespace {
 class SyncRunner final : public AssignmentRunner {
  public:
   explicit SyncRunner(const RunnerContext& context)
-      : pipeline_(context.pipeline),
-        schedule_(context.runtime.plan.job.train, context.runtime.plan.train.records) {}
+      : pipeline_(context.pipeline), schedule_(pipeline_.assigned().schedule()) {}
 
   void assign(const wire::Assignment& assignment) override {
     const wire::StepLease& lease = assignment.steps();
@@ -94,7 +93,7 @@ class SyncRunner final : public AssignmentRunner {
   }
 
   MinibatchPipeline& pipeline_;
-  Schedule schedule_;
+  const Schedule& schedule_;
   wire::StepLease lease_;
   Slot at_;                      // The next slot to compute.
   std::optional<Blob> weights_;  // The weights of `at_.step`, if an earlier slot pulled them.

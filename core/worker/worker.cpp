@@ -37,6 +37,7 @@ void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {
 void Worker::handle_tick() {
   pipeline_.tick();
   if (runner_ != nullptr) runner_->tick();
+  if (pipeline_.assigned().needs_opening()) advance();
   send_status();
 }
 
@@ -55,6 +56,7 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
   if (assignment.revision() <= revision_) return;
   revision_ = assignment.revision();
   if (assignment.cores().workers() > 0) pipeline_.take_cores(assignment.cores());
+  pipeline_.assigned().take(assignment);
   const auto found = runners_.find(assignment.work_case());
   AssignmentRunner* runner = found == runners_.end() ? nullptr : found->second.get();
   if (runner_ != nullptr && runner_ != runner) runner_->leave();
@@ -68,6 +70,10 @@ void Worker::advance() {
     said_ready_ = true;
     runtime().log.info("ready");
     send_status();
+  }
+  if (pipeline_.assigned().needs_opening()) {
+    pipeline_.open_segment();
+    return;
   }
   if (runner_ != nullptr) runner_->advance();
   pipeline_.note_pause();

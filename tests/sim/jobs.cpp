@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/checkpoint/catalog.h"
+#include "core/dataset/synthetic.h"
 #include "core/job/planning.h"
 
 namespace edl::sim {
@@ -41,6 +42,16 @@ Plan plan_of(const std::string& model, int64_t records, const std::vector<std::s
       {.warn = [](const Diagnostic&) {}, .progress = [](std::string_view, int64_t, int64_t) {}});
   plan.run_folder = "/run";
   return plan;
+}
+
+std::unique_ptr<Dataset> open_simulated(const Plan& plan, const PreparedData& data,
+                                        const ReadOptions& read) {
+  if (data.fingerprint.starts_with("synthetic:")) {
+    return open_dataset(data, plan.features, plan.job.data, read);
+  }
+  return open_synthetic(
+      {.selection = {.total = data.records}, .synthetic_stream = 2 + std::stoi(data.fingerprint)},
+      plan.features, plan.job.data, read);
 }
 
 std::string last_checkpoint(FileSystem& files) {

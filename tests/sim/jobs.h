@@ -13,6 +13,10 @@ namespace edl::sim {
 /// Besides the built-in models there is `normed`, a tiny one with BatchNorm and dropout.
 Plan plan_of(const std::string& model, int64_t records, const std::vector<std::string>& settings);
 
+/// Opens the plan's own data, or made-up records for a segment that a followed job was given.
+std::unique_ptr<Dataset> open_simulated(const Plan& plan, const PreparedData& data,
+                                        const ReadOptions& read);
+
 /// The folder of the run's newest checkpoint.
 std::string last_checkpoint(FileSystem& files);
 

@@ -14,6 +14,7 @@
 #include "core/optim/clip.h"
 #include "core/protocol/shard_map.h"
 #include "core/worker/metric_scores.h"
+#include "tests/sim/jobs.h"
 #include "tests/support/memory_file_system.h"
 
 namespace edl::sim {
@@ -77,9 +78,6 @@ class SerialTrainer {
       : plan_(plan),
         layout_(plan.model.layout()),
         schedule_(plan.job.train, plan.train.records),
-        data_(open_dataset(plan.train, plan.features, plan.job.data,
-                           {.minibatch_size = plan.job.train.minibatch_size,
-                            .seed = static_cast<uint64_t>(plan.job.seed)})),
         network_(plan.model.make_network({.max_records = plan.job.train.minibatch_size})),
         no_rows_(plain_tables(layout_.tables), plan.optimization.tables.optimizer, plan.job.seed) {
     state_.dense.resize(layout_.size);
@@ -98,7 +96,25 @@ class SerialTrainer {
 
   ModelState train() {
     const FlushDenormals flush;
-    for (int64_t step = 0; step < schedule_.last_version(); ++step) {
+    if (plan_.segments.empty()) train_on(plan_.train);
+    Segment placed;
+    for (const Segment& segment : plan_.segments) {
+      placed.records = segment.records;
+      schedule_ = Schedule(plan_.job.train, placed);
+      train_on({.records = segment.records, .fingerprint = segment.fingerprint});
+      placed.first_version = schedule_.last_version();
+      ++placed.first_epoch;
+    }
+    if (!average_.empty()) state_.dense = average_;
+    return state_;
+  }
+
+ private:
+  void train_on(const PreparedData& data) {
+    data_ = open_simulated(plan_, data,
+                           {.minibatch_size = plan_.job.train.minibatch_size,
+                            .seed = static_cast<uint64_t>(plan_.job.seed)});
+    for (int64_t step = schedule_.first_version(); step < schedule_.last_version(); ++step) {
       std::vector<SlotResult> slots;
       double records = 0;
       for (int64_t slot = 0; slot < schedule_.slots_in(step); ++slot) {
@@ -109,11 +125,8 @@ class SerialTrainer {
       expire(step + 1);
       step_average(step);
     }
-    if (!average_.empty()) state_.dense = average_;
-    return state_;
   }
 
- private:
   SlotResult compute(MinibatchNumber number) {
     data_->load(number.pass, number.index, minibatch_);
     SlotResult slot{.records = static_cast<double>(minibatch_.records),
@@ -160,8 +173,8 @@ class SerialTrainer {
   }
 
   void step_dense(int64_t step, const std::vector<float>& mean, double records) {
-    const int64_t full =
-        std::min(plan_.train.records, schedule_.max_slots() * plan_.job.train.minibatch_size);
+    const int64_t full = std::min(plan_.train.records,
+                                  plan_.job.train.grads_to_wait * plan_.job.train.minibatch_size);
     const float share = std::min(1.0F, static_cast<float>(2 * records) / static_cast<float>(full));
     for (const TensorSpec& tensor : layout_.tensors) {
       if (tensor.frozen) continue;
@@ -299,10 +312,10 @@ MetricValues evaluate_serially(const Plan& plan, const ModelState& state) {
   const int64_t size = plan.job.train.minibatch_size;
   const PreparedData& scoring = plan.scoring.value();
   const std::unique_ptr<Dataset> data =
-      open_dataset(scoring, plan.features, plan.job.data,
-                   {.use = ReadOptions::Use::evaluate,
-                    .minibatch_size = size,
-                    .seed = static_cast<uint64_t>(plan.job.seed)});
+      open_simulated(plan, scoring,
+                     {.use = ReadOptions::Use::evaluate,
+                      .minibatch_size = size,
+                      .seed = static_cast<uint64_t>(plan.job.seed)});
   const std::unique_ptr<Network> network = plan.model.make_network({.max_records = size});
   const Blob weights = aligned_copy(state.dense);
   Minibatch minibatch;

@@ -1,5 +1,7 @@
 #include "tests/sim/scenario.h"
 
+#include <cstdlib>
+#include <numeric>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -17,6 +19,8 @@ constexpr int most_commands = 20;
 void require(bool promise, const std::string& otherwise) {
   if (!promise) throw std::runtime_error(otherwise);
 }
+
+}  // namespace
 
 Plan random_plan(SeededRandom& random, std::string& story) {
   std::vector<std::string> settings = {"cluster.max_restarts = 1000",
@@ -84,6 +88,8 @@ NetworkConditions random_network(SeededRandom& random) {
                     .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20}),
                     .sorted_bytes = 100}};
 }
+
+namespace {
 
 /// Checks, from the messages alone, that no server accepts a minibatch twice.
 class Auditor {
@@ -176,6 +182,16 @@ void play(uint64_t seed, std::string& story) {
 }
 
 }  // namespace
+
+std::vector<uint64_t> seeds_to_run(uint64_t usual_count) {
+  const auto number_in = [](const char* variable, uint64_t otherwise) -> uint64_t {
+    const char* text = secure_getenv(variable);
+    return text == nullptr ? otherwise : std::strtoull(text, nullptr, 10);
+  };
+  std::vector<uint64_t> seeds(number_in("EDL_SIM_SEEDS", usual_count));
+  std::iota(seeds.begin(), seeds.end(), number_in("EDL_SIM_SEED", 0));
+  return seeds;
+}
 
 std::string violated_guarantee(uint64_t seed) {
   std::string story;

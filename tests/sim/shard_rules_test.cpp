@@ -1,4 +1,5 @@
 // Tests that send messages directly to one server.
+#include "core/job/schedule.h"
 #include "core/server/server.h"
 #include "tests/sim/simulated_job.h"
 
@@ -49,6 +50,7 @@ class OneServer {
     wire::Push& header = *message.header.mutable_push();
     header.set_step(pushing.step);
     header.set_slot(pushing.slot);
+    header.set_slots(Schedule(plan_.job.train, plan_.train.records).slots_in(pushing.step));
     header.set_gradient_version(pushing.version);
     header.set_records(pushing.records);
     header.set_weight(static_cast<double>(pushing.records));

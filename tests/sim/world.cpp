@@ -28,6 +28,10 @@ class PoisoningAllocator final : public Allocator {
 /// Roughly how many minibatches the job trains on or scores.
 int64_t minibatches_in_job(const Plan& plan) {
   const Schedule schedule(plan.job.train, plan.train.records);
+  if (plan.job.data.follow) {  // Each step's records are scored too, and may end an epoch.
+    const int64_t validation = plan.scoring ? plan.scoring->records : 0;
+    return plan.job.train.max_steps.value() * ((2 * plan.job.train.grads_to_wait) + validation);
+  }
   const int64_t trained = schedule.last_version() * schedule.max_slots();
   if (!plan.scoring) return trained;
   const int64_t evaluations =
@@ -112,7 +116,7 @@ void World::start(wire::Launch launch) {
                             .sizes = conditions_.sizes};
   std::unique_ptr<Role> role;
   if (launch.self().kind() == wire::MASTER) {
-    role = std::make_unique<Master>(launch, runtime);
+    role = std::make_unique<Master>(launch, runtime, make_feed);
   } else if (launch.self().kind() == wire::SERVER) {
     role = std::make_unique<Server>(launch, runtime);
   } else {

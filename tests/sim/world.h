@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/base/random.h"
+#include "core/job/segment_feed.h"
 #include "core/runtime/supervised_role.h"
 #include "core/supervisor/supervisor.h"
 #include "core/worker/engine.h"
@@ -98,6 +99,7 @@ class World {
   /// Sees each message as it is sent, and may change it, or drop it by returning false.
   std::function<bool(NodeId from, NodeId to, Message&)> tap;
   std::function<EngineFactories(NodeId)> engine_parts;
+  FeedFactory make_feed;  // Needed under `data.follow`.
   Transcript transcript;
 
  private:

@@ -9,6 +9,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/dataset/prepare.h"
+#include "core/job/following.h"
 #include "core/job/plan.h"
 #include "core/runtime/failure.h"
 #include "core/tensor/instruction_set.h"
@@ -44,7 +45,10 @@ void prepare_data(Plan& plan) {
       .warn = [](const Diagnostic&) {},  // The launching host has shown the warnings.
       .progress = [](std::string_view, int64_t, int64_t) {}};
   using Use = ReadOptions::Use;
-  if (plan.purpose == Purpose::train) {
+  plan.cache_folder = context.cache_folder;
+  if (plan.purpose == Purpose::train && plan.job.data.follow) {
+    expect_followable(plan.job.data);  // A worker imports each segment when it is given work on it.
+  } else if (plan.purpose == Purpose::train) {
     plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
   }
   if (plan.scoring) {

@@ -1,0 +1,31 @@
+// The plan of a new run under `data.follow`. Mistakes are thrown as UserError.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/terminal/console.h"
+#include "core/base/file_system.h"
+#include "core/job/plan.h"
+
+namespace edl {
+
+/// Whether the job as written has `data.follow`.
+bool follows(const config::Node& table);
+
+/// For `--replay`: the segments that a run or a checkpoint has recorded. It also makes the job end
+/// at that version.
+std::vector<Segment> segments_to_replay(const std::string& path, config::Node& table,
+                                        FileSystem& files, Console& console);
+
+struct FollowedStart {
+  std::vector<Segment> replayed;  // They must all be there.
+  std::vector<Segment> logged;    // By a run that ended before its first checkpoint.
+  bool may_wait = false;          // For the first file, if there is none yet.
+};
+
+/// Fits the features on the first recorded segment, or else on the files that are whole now.
+Plan plan_followed_run(const config::Node& table, const FollowedStart& start, FileSystem& files,
+                       Console& console);
+
+}  // namespace edl

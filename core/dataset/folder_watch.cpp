@@ -1,0 +1,180 @@
+#include "core/dataset/folder_watch.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/dataset/whole_file.h"
+#include "core/import/sources.h"
+
+namespace edl {
+namespace {
+
+constexpr double default_settle_seconds = 2;
+/// Some programs end their last line with no line break, so such a file is taken in the end: after
+/// this many times the settling time.
+constexpr double unended_line_factor = 30;
+constexpr double least_retry_seconds = 5;
+
+/// Runs `action`, and returns the trouble that it throws.
+std::optional<Diagnostic> trouble_in(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const UserError& error) {
+    return error.diagnostics().front();
+  } catch (const IoError& error) {
+    return Diagnostic{.code = "io_error", .message = error.what()};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+double settle_seconds_of(const DataOptions& options) {
+  return options.settle_seconds.value_or(default_settle_seconds);
+}
+
+FolderWatch::FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn)
+    : options_(options), names_(options), warn_(std::move(warn)) {
+  for (const Segment& segment : recorded) {
+    for (const SegmentFile& file : segment.files) remember(file);
+  }
+}
+
+void FolderWatch::look(double now) {
+  now_ = now;
+  first_look_ = first_look_.value_or(now);
+  settled_.clear();
+  if (std::optional<Diagnostic> trouble = trouble_in([this] { list(); })) {
+    settled_.clear();
+    trouble->message = "no new file is taken for now: " + trouble->message;
+    warn_once(listing_warning_, *trouble);
+  } else {
+    listing_warning_.clear();
+  }
+}
+
+bool FolderWatch::has_settled() const {
+  return first_look_ && now_ >= *first_look_ + settle_seconds_of(options_);
+}
+
+void FolderWatch::list() {
+  const std::vector<Source> sources = find_sources(options_.train, "data.train", options_);
+  listed_.clear();
+  for (const Source& source : sources) {
+    const std::string name = names_.name_of(source.path);
+    const std::optional<FileStamp> stamp = stamp_of(source.path);
+    if (!stamp || !listed_.insert(name).second) continue;
+    if (const auto taken = taken_.find(name); taken != taken_.end()) {
+      check_taken(source.path, *stamp, taken->second);
+      continue;
+    }
+    if (stamp->bytes == 0 || has_temporary_name(name)) continue;
+    NewFile& file = new_files_[name];
+    if (file.stamp != *stamp) {
+      file = {.stamp = *stamp, .since = now_, .next_try = now_ + settle_seconds_of(options_)};
+    }
+    if (source.is_image || !source.label_path.empty()) {
+      pass_over(name, file, {.message = "it is an image, or has its labels in another file"});
+    } else if (now_ >= file.next_try) {
+      settled_.push_back(name);
+    }
+  }
+  std::erase_if(new_files_, [this](const auto& entry) { return !listed_.contains(entry.first); });
+}
+
+void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, SegmentFile& taken) {
+  if (changed_.contains(taken.name)) return;
+  bool is_same = true;  // A file that cannot be read may be on its way out.
+  trouble_in([&] { is_same = is_unchanged(taken, path, stamp); });
+  taken.stamp = stamp.text;
+  if (is_same) return;
+  changed_.insert(taken.name);
+  warn_({.code = "invalid_data",
+         .message = fmt::format("{} has changed since it was read, and is not read again",
+                                backticked(taken.name)),
+         .hint = "put new records in new files; `--resume` needs this one restored or removed"});
+}
+
+std::optional<SegmentFile> FolderWatch::take(const std::function<void(const SegmentFile&)>& use) {
+  while (!settled_.empty()) {
+    const std::string name = std::move(settled_.front());
+    settled_.pop_front();
+    NewFile& seen = new_files_.at(name);
+    std::optional<SegmentFile> file;
+    bool is_moved = false;
+    const std::optional<Diagnostic> trouble = trouble_in([&] {
+      file = whole_file(name, seen);
+      is_moved = file && was_moved(*file);
+      if (file && !is_moved && use) use(*file);
+    });
+    std::optional<FileStamp> stamp;
+    trouble_in([&] { stamp = stamp_of(names_.path_of(name)); });
+    if (stamp != seen.stamp) continue;  // It was written or removed meanwhile.
+    if (trouble) pass_over(name, seen, *trouble);
+    if (trouble || !file) continue;
+    new_files_.erase(name);
+    remember(*file);
+    if (!is_moved) return file;
+  }
+  return std::nullopt;
+}
+
+std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewFile& file) {
+  const std::string path = names_.path_of(name);
+  const double patience = unended_line_factor * settle_seconds_of(options_);
+  const double long_after = std::min(file.since, file.stamp.modified) + patience;
+  if (is_open_for_writing(path)) {
+    if (now_ < long_after) return std::nullopt;
+    warn_once(file.warning, {.code = "invalid_data",
+                             .message = fmt::format("{} waits until its writer has closed it",
+                                                    backticked(name))});
+    return std::nullopt;
+  }
+  const FileContent content = read_whole_file(path);
+  if (content.ends_in_mid_line) {
+    warn_once(file.warning,
+              {.code = "invalid_data",
+               .message = fmt::format("the last line of {} has no line break, and may be cut off; "
+                                      "the file is taken once it has not changed for {:g} s",
+                                      backticked(name), patience),
+               .hint = "end each file with a line break"});
+    file.next_try = long_after;
+    if (now_ < long_after) return std::nullopt;
+  }
+  return SegmentFile{.name = name,
+                     .bytes = file.stamp.bytes,
+                     .stamp = file.stamp.text,
+                     .checksum = content.checksum};
+}
+
+bool FolderWatch::was_moved(const SegmentFile& file) {
+  const auto twin = names_by_checksum_.find(file.checksum);
+  if (twin == names_by_checksum_.end()) return false;
+  const bool is_copy = listed_.contains(twin->second) && !changed_.contains(twin->second) &&
+                       stamp_of(names_.path_of(twin->second));
+  warn_({.code = "suspect_data",
+         .message = fmt::format("{} has the same bytes as {}, {}", backticked(file.name),
+                                backticked(twin->second),
+                                is_copy ? "which is still there, so both are trained on"
+                                        : "so it counts as moved and is not trained on again")});
+  return !is_copy;
+}
+
+void FolderWatch::remember(const SegmentFile& file) {
+  taken_[file.name] = file;
+  names_by_checksum_[file.checksum] = file.name;
+}
+
+void FolderWatch::pass_over(const std::string& name, NewFile& file, Diagnostic cause) {
+  file.next_try = now_ + std::max(least_retry_seconds, now_ - file.since);
+  cause.message = fmt::format("passing over {}: {}", backticked(name), cause.message);
+  warn_once(file.warning, cause);
+}
+
+void FolderWatch::warn_once(std::string& last, const Diagnostic& warning) const {
+  if (std::exchange(last, warning.message) != warning.message) warn_(warning);
+}
+
+}  // namespace edl

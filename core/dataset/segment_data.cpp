@@ -1,0 +1,71 @@
+#include "core/dataset/segment_data.h"
+
+#include <absl/strings/escaping.h>
+#include <fmt/core.h>
+
+#include "core/base/mapped.h"
+#include "core/base/text.h"
+#include "core/dataset/cached_import.h"
+#include "core/dataset/groups.h"
+#include "core/formats/encoding.h"
+#include "core/formats/paths.h"
+
+namespace edl {
+
+SegmentNames::SegmentNames(const DataOptions& options) : root_(options.train.at(0)) {
+  if (!root_.ends_with('/') && is_folder(root_)) {
+    root_ += '/';
+  } else {
+    root_.resize(root_.rfind('/', root_.find_first_of("*?[")) + 1);
+  }
+}
+
+std::string SegmentNames::name_of(const std::string& path) const {
+  std::string name = path;
+  if (path.starts_with(root_)) name = path.substr(path.find_first_not_of('/', root_.size()));
+  return is_utf8(name) ? absl::Utf8SafeCEscape(name) : absl::CEscape(name);
+}
+
+std::string SegmentNames::path_of(const std::string& name) const {
+  std::string path;
+  absl::CUnescape(name, &path);
+  const bool is_whole_path = path.starts_with('/') || path.find("://") != std::string::npos;
+  return is_whole_path ? path : root_ + path;
+}
+
+std::vector<std::string> SegmentNames::paths_of(const Segment& segment) const {
+  return mapped(segment.files, [this](const SegmentFile& file) { return path_of(file.name); });
+}
+
+void import_segment(Segment& segment, const Features& features, const DataOptions& options,
+                    const PrepareContext& context) {
+  const DataOptions whole = without_split(options);
+  const SourceList sources =
+      list_sources(SegmentNames(options).paths_of(segment), "data.train", whole);
+  // A followed file is imported once, so the cache needs no note of it.
+  const auto import_files = options.follow ? import_for : cached_import_for;
+  const Import import = import_files(sources, features, ReadOptions::Use::train, whole, context);
+  for (const Diagnostic& warning : import.warnings) {
+    if (context.warn) context.warn(warning);
+  }
+  segment.records = import.records;
+  segment.fingerprint = import.store;
+  if (!options.follow || options.group.empty()) return;
+  segment.groups = import_groups(sources, features, whole, context).store;
+}
+
+PreparedData segment_data(const Segment& segment, const DataOptions& options,
+                          const std::string& cache_folder) {
+  const Locator locator{.selection = {.total = segment.records},
+                        .cache_folder = cache_folder,
+                        .store = segment.fingerprint,
+                        .paths = SegmentNames(options).paths_of(segment),
+                        .group_list = segment.groups};
+  return {.records = segment.records,
+          .fingerprint = segment.fingerprint,
+          .summary = fmt::format("{}, {}", counted(std::ssize(segment.files), "file"),
+                                 counted(segment.records, "record")),
+          .locator = locator.to_text()};
+}
+
+}  // namespace edl

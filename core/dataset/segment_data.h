@@ -1,0 +1,38 @@
+// From a segment's files to its records in the cache.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/dataset/dataset.h"
+#include "core/dataset/segment.h"
+#include "core/store/prepare_context.h"
+
+namespace edl {
+
+/// Turns the paths of training files into `SegmentFile::name`, and back.
+class SegmentNames {
+ public:
+  explicit SegmentNames(const DataOptions& options);
+
+  [[nodiscard]] std::string name_of(const std::string& path) const;
+  [[nodiscard]] std::string path_of(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> paths_of(const Segment& segment) const;
+
+  /// The folder that the first path of `data.train` is or lies in. Empty, or ends with a slash.
+  [[nodiscard]] const std::string& root() const { return root_; }
+
+ private:
+  std::string root_;
+};
+
+/// Imports all records of the segment's files, and sets its `records`, `fingerprint` and `groups`.
+void import_segment(Segment& segment, const Features& features, const DataOptions& options,
+                    const PrepareContext& context);
+
+/// A handle to an imported segment. It touches no file: whoever opens the data imports it again if
+/// the cache lacks it.
+PreparedData segment_data(const Segment& segment, const DataOptions& options,
+                          const std::string& cache_folder);
+
+}  // namespace edl

@@ -1,0 +1,85 @@
+#include "core/dataset/whole_file.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/formats/input.h"
+
+namespace edl {
+namespace {
+
+constexpr size_t checked_piece_bytes = 1 << 20;
+constexpr size_t kept_edge_bytes = 4096;
+
+/// Parquet and Arrow files begin with these, and end with them once the footer is written.
+constexpr std::array<std::string_view, 2> footer_marks = {"PAR1", "ARROW1"};
+
+constexpr std::array temporary_patterns = {
+    "[._][!.]*", "*~",         "*.tmp",      "*.tmp[._-]*",  "*.temp",        "*.part",
+    "*.partial", "*.filepart", "*.download", "*.crdownload", "*.inprogress*", "*.in-progress",
+    "*.writing", "*.swp",      "*.lock",     "*._copying_",  "*.incomplete"};
+
+struct StreamDigest {
+  std::string checksum;
+  std::string head;
+  std::string tail;
+};
+
+StreamDigest digest_of_stream(Input input) {
+  StreamDigest digest{.head = std::string(input.peek(kept_edge_bytes))};
+  Hasher hasher;
+  for (std::string_view piece; !(piece = input.peek(checked_piece_bytes)).empty();) {
+    hasher.add(std::as_bytes(std::span(piece)));
+    digest.tail += piece.substr(piece.size() - std::min(piece.size(), kept_edge_bytes));
+    digest.tail.erase(0, digest.tail.size() - std::min(digest.tail.size(), kept_edge_bytes));
+    input.skip(piece.size());
+  }
+  digest.checksum = hasher.hex();
+  return digest;
+}
+
+}  // namespace
+
+FileContent read_whole_file(const std::string& path) {
+  const StreamDigest stored = digest_of_stream(Input::open_as_stored(path));
+  if (Input plain = Input::open(path); plain.peek(kept_edge_bytes) != stored.head) {
+    digest_of_stream(std::move(plain));  // Throws if the compressed stream is cut off.
+    return {.checksum = stored.checksum};
+  }
+  for (const std::string_view mark : footer_marks) {
+    if (!stored.head.starts_with(mark)) continue;
+    if (stored.tail.size() > mark.size() && stored.tail.ends_with(mark)) {
+      return {.checksum = stored.checksum};
+    }
+    // A table's first column may be named like the mark.
+    if (stored.head.size() == mark.size() || stored.head[mark.size()] < ' ') {
+      refuse_file({.file = path}, "the file has no footer", "wait for its writer to close it");
+    }
+  }
+  const bool is_text = stored.head.find('\0') == std::string::npos;
+  return {
+      .checksum = stored.checksum,
+      .ends_in_mid_line = is_text && !stored.tail.ends_with('\n') && !stored.tail.ends_with('\r')};
+}
+
+bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp) {
+  return stamp.bytes == recorded.bytes &&
+         (stamp.text == recorded.stamp ||
+          digest_of_stream(Input::open_as_stored(path)).checksum == recorded.checksum);
+}
+
+bool has_temporary_name(const std::string& name) {
+  const std::filesystem::path whole = lowercase(name);
+  const std::filesystem::path path = whole.is_absolute() ? whole.filename() : whole;
+  return std::any_of(path.begin(), path.end(), [](const std::filesystem::path& part) {
+    const bool is_partition = part.native().find('=') != std::string::npos;
+    return !is_partition && std::ranges::any_of(temporary_patterns, [&](const char* pattern) {
+      return matches_glob(pattern, part);
+    });
+  });
+}
+
+}  // namespace edl

@@ -1,0 +1,27 @@
+// Tells by its bytes whether a file has been written to its end, and whether it has changed.
+#pragma once
+
+#include <string>
+
+#include "core/dataset/segment.h"
+#include "core/import/file_stamp.h"
+
+namespace edl {
+
+struct FileContent {
+  std::string checksum;
+  bool ends_in_mid_line = false;  // It is plain text, and no line break ends it.
+};
+
+/// Reads the whole file. Throws a UserError if it is unreadable, or if its format shows that it is
+/// cut off.
+FileContent read_whole_file(const std::string& path);
+
+/// Whether the file at `path`, which has `stamp`, is the one that was recorded. It is read only if
+/// the stamp leaves that open.
+bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
+
+/// Whether a part of the relative path is named as programs name what they are still writing.
+bool has_temporary_name(const std::string& name);
+
+}  // namespace edl

@@ -1,0 +1,30 @@
+// A followed run's segments.jsonl: a line for each segment, written before its first step. The
+// manifest has the segments up to its version, and the log those since, so that training makes the
+// same steps again after a crash.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file_system.h"
+#include "core/dataset/segment.h"
+
+namespace edl {
+
+/// A line of JSON for each segment.
+std::string segment_lines(std::span<const Segment> segments);
+
+/// Reads up to the first line that is cut off or damaged. A segment's last line counts.
+std::vector<Segment> segments_from_lines(std::string_view lines);
+
+/// Empty if the run has no log.
+std::vector<Segment> read_segment_log(FileSystem& files, const std::string& run_folder);
+void write_segment_log(FileSystem& files, const std::string& run_folder,
+                       std::span<const Segment> segments);
+/// Returns once the line would survive a power cut.
+void append_to_segment_log(FileSystem& files, const std::string& run_folder, size_t number,
+                           const Segment& segment);
+
+}  // namespace edl

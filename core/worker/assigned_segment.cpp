@@ -1,0 +1,34 @@
+#include "core/worker/assigned_segment.h"
+
+#include <fmt/core.h>
+
+namespace edl {
+
+void AssignedSegment::take(const wire::Assignment& assignment) {
+  key_.clear();
+  if (!assignment.has_segment()) return;
+  const wire::Segment& sent = assignment.segment();
+  key_ = fmt::format("{} {}", sent.number(), sent.fingerprint());
+  segment_ = {.first_version = sent.first_version(),
+              .first_epoch = sent.first_epoch(),
+              .records = sent.records(),
+              .fingerprint = sent.fingerprint(),
+              .groups = sent.groups()};
+  schedule_ = Schedule(plan_.job.train, segment_);
+  if (!needs_opening()) return;
+  for (const std::string& name : sent.files()) segment_.files.push_back({.name = name});
+  if (segment_.files.empty() && sent.number() < std::ssize(plan_.segments)) {
+    segment_.files = plan_.segments[sent.number()].files;
+  }
+  if (segment_.files.empty() || plan_.segments.empty()) {
+    throw IoError("the master named a segment that this job does not have");
+  }
+}
+
+void AssignedSegment::note_failure(std::string key, Instant now) {
+  failed_key_ = std::move(key);
+  open_key_.clear();
+  retry_at_ = now + Seconds(plan_.job.cluster.worker_timeout_seconds);
+}
+
+}  // namespace edl
