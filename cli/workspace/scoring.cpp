@@ -140,7 +140,7 @@ Plan Scoring::plan(Console& console) {
     given_job_ = read_given_job(given, console);
   }
 
-  expect_keys_fit_checkpoint(given, located_, purpose_);
+  expect_keys_fit_checkpoint(given, located_);
   config::Node table = scoring_job(recorded, given);
   for (const Diagnostic& warning : overruled_keys(given, table, job_.settings)) {
     console.warn(warning);

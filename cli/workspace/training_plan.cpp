@@ -13,6 +13,7 @@
 #include "core/base/text.h"
 #include "core/checkpoint/load.h"
 #include "core/dataset/inspection.h"
+#include "core/dataset/warm_features.h"
 #include "core/job/added_files.h"
 #include "core/job/auto_job.h"
 #include "core/job/fitted_keys.h"
@@ -23,6 +24,7 @@
 #include "core/job/normalization.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "core/job/warm_start.h"
 #include "core/mirror/checkpoint_files.h"
 #include "core/model/imported_model.h"
 #include "core/s3/s3.h"
@@ -90,6 +92,23 @@ void expect_recordable(const Job& job) {
   }
 }
 
+/// The checkpoint's features, with the columns and categories of the job's data. Prints the
+/// changes.
+Features warm_features(const Features& start, const Checkpoint& checkpoint, CheckedJob& checked,
+                       Console& console) {
+  DataOptions& options = checked.job.data;
+  const PrepareContext context = data_context(console, checked.job.seed);
+  Features features = with_new_columns(without_lost_columns(start, options, context), options,
+                                       checked.definition.needs(), context);
+  expect_keys_fit_checkpoint(checked.table, checkpoint, &features);
+  options.image.resize = start.parts().image.resize;
+  features = with_new_categories(features, options, context);
+  if (const std::string changes = feature_changes(features, start); !changes.empty()) {
+    console.say(changes);
+  }
+  return features;
+}
+
 /// Starts from `model.init_from`, whose checkpoint brings its features.
 Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console) {
   ModelOptions& model = checked.job.model;
@@ -108,14 +127,14 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
     }
   });
   if (checkpoint) {
-    expect_keys_fit_checkpoint(checked.table, *checkpoint, Purpose::train);
     expect_same_inputs(model, *checkpoint);
-    checked.job.data.image.resize = fitted->parts().image.resize;
+    fitted = warm_features(*fitted, *checkpoint, checked, console);
   }
   Plan plan = make_training_plan(checked, fitted ? &*fitted : nullptr, data_context(console));
   blaming_init_from([&] {
     Problems problems;
-    check_source(files, start_source(plan), plan.model.layout(), plan.optimization, problems);
+    check_source(files, start_source(files, plan), plan.model.layout(), plan.optimization,
+                 problems);
     for (const Diagnostic& warning : problems.warnings) console.warn(warning);
     problems.throw_if_errors();
   });

@@ -199,7 +199,7 @@ const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSp
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems) {
-  FitCheck check(stored, source, layout, problems);
+  FitCheck check(stored, source, source.change ? source.change->stored_layout : layout, problems);
   check.check_globs();
   check.check_tensors_and_tables();
   if (source.with_optimizer) check.check_optimizers(optimization);

@@ -49,6 +49,39 @@ struct Origins {
   }
 };
 
+/// Null unless the tensor depends on columns that have changed.
+const TensorMove* move_of(const StateSource& source, const TensorSpec& tensor) {
+  if (!source.change) return nullptr;
+  const auto found = source.change->moves.find(tensor.name);
+  return found == source.change->moves.end() ? nullptr : &found->second;
+}
+
+void take_weights(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
+                  uint64_t seed, std::span<float> memory) {
+  std::vector<float> moved;
+  if (move != nullptr) {
+    moved.resize(tensor.size());
+    initialize(tensor, seed, memory);
+    to_stored(tensor, memory, moved);
+    move->mute(moved);
+    move->copy(stored, moved);
+    stored = moved;
+  }
+  from_stored(tensor, stored, memory);
+}
+
+/// A new weight's state variable starts at `initial`.
+void take_state(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
+                float initial, std::span<float> memory) {
+  std::vector<float> moved;
+  if (move != nullptr) {
+    moved.assign(tensor.size(), initial);
+    move->copy(stored, moved);
+    stored = moved;
+  }
+  from_stored(tensor, stored, memory);
+}
+
 void load_dense(Origins& origins, const StateSource& source, const StateLayout& layout,
                 const OptimizerChoice& choice, uint64_t seed, const ShardTarget& target) {
   const std::vector<StateVariable> state_variables = choice.stored_variables();
@@ -76,14 +109,20 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
       continue;
     }
     const TensorEntry& entry = *stored->find_tensor(tensor.name);
-    from_stored(tensor, stored->read_tensor(entry), memory);
+    const TensorMove* move = move_of(source, tensor);
+    take_weights(tensor, stored->read_tensor(entry), move, seed, memory);
     require_finite(*stored, tensor.name, memory);
     place_weights();
     const bool is_running_statistic = tensor.momentum.has_value();
     if (!source.with_optimizer || is_skipped || is_running_statistic) continue;
     for (size_t variable = 0; variable < target.state_variables.size(); ++variable) {
-      from_stored(tensor, stored->read_state_variable(entry, state_variables[variable].name),
-                  memory);
+      const std::vector<float> values =
+          stored->read_state_variable(entry, state_variables[variable].name);
+      if (choice.averages() && variable + 1 == state_variables.size()) {
+        take_weights(tensor, values, move, seed, memory);
+      } else {
+        take_state(tensor, values, move, state_variables[variable].initial, memory);
+      }
       place_in_shard(tensor, memory, target.first, target.state_variables[variable]);
     }
   }
@@ -164,6 +203,7 @@ void check_dense_files(FileSystem& files, const Manifest& manifest, const StateS
 }  // namespace
 
 bool StateSource::skips_tensor(const std::string& name) const {
+  if (change && change->new_names.contains(name)) return true;
   return std::ranges::any_of(skip, [&](const auto& glob) { return matches_glob(glob, name); });
 }
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/error.h"
 #include "core/base/file_system.h"
+#include "core/checkpoint/column_change.h"
 #include "core/optim/optimizer.h"
 #include "core/schema/state_layout.h"
 #include "core/table/table_set.h"
@@ -23,6 +25,7 @@ struct StateSource {
   std::string base;
   /// Names of tensors that the file may hold although the model does not load them.
   std::vector<std::string> constants;
+  std::optional<ColumnChange> change;  // Set when the checkpoint was trained on other columns.
 
   [[nodiscard]] bool skips_tensor(const std::string& name) const;
   /// A glob matches a table by `NAME` or by `NAME.weight`.

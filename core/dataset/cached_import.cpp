@@ -131,6 +131,24 @@ std::optional<Import> find_import(const std::string& folder, const std::string& 
   return import_of_note(note);
 }
 
+/// For an import that gives features. `run` makes it, unless the cache has it.
+template <typename Run>
+Import cached_fitting(const SourceList& sources, const DataOptions& options,
+                      const PrepareContext& context, std::string_view purpose, const Run& run) {
+  const std::string& folder = context.cache_folder;
+  const std::string key = import_key(sources, options, purpose);
+  if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
+
+  Import import = run();
+  const std::string note = note_of_import(import);
+  write_cache_note(folder, key, note);
+  // A resumed run comes with these features, and needs the same store.
+  const std::string fitted =
+      fitted_purpose(import.features, ReadOptions::Use::train, seed_of_split(options, context));
+  write_cache_note(folder, import_key(sources, options, fitted), note);
+  return import;
+}
+
 }  // namespace
 
 DataOptions without_split(DataOptions options) {
@@ -141,17 +159,18 @@ DataOptions without_split(DataOptions options) {
 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
-  const std::string& folder = context.cache_folder;
-  const uint64_t seed = seed_of_split(options, context);
-  const std::string key = import_key(sources, options, fitting_purpose(needs, seed));
-  if (std::optional<Import> found = find_import(folder, key)) return std::move(*found);
-  Import import = import_and_fit(sources, options, needs, context);
-  const std::string note = note_of_import(import);
-  write_cache_note(folder, key, note);
-  // A resumed run comes with these features, and needs the same store.
-  const std::string purpose = fitted_purpose(import.features, ReadOptions::Use::train, seed);
-  write_cache_note(folder, import_key(sources, options, purpose), note);
-  return import;
+  return cached_fitting(sources, options, context,
+                        fitting_purpose(needs, seed_of_split(options, context)),
+                        [&] { return import_and_fit(sources, options, needs, context); });
+}
+
+Import cached_import_and_grow(const SourceList& sources, const Features& features,
+                              const DataOptions& options, const PrepareContext& context) {
+  constexpr ReadOptions::Use use = ReadOptions::Use::train;
+  return cached_fitting(
+      sources, options, context,
+      "grow " + fitted_purpose(features.to_json(), use, seed_of_split(options, context)),
+      [&] { return import_for(sources, features, use, options, context, /*grows=*/true); });
 }
 
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,

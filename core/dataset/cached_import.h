@@ -19,6 +19,10 @@ Import cached_import_for(const SourceList& sources, const Features& features, Re
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context);
 
+/// Imports training records, and gives the features with the records' new categories.
+Import cached_import_and_grow(const SourceList& sources, const Features& features,
+                              const DataOptions& options, const PrepareContext& context);
+
 /// Puts the locator's stores into the context's cache. Throws if the files now give other records.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context);

@@ -249,6 +249,17 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
   return data;
 }
 
+Features with_new_categories(const Features& fitted, const DataOptions& options,
+                             const PrepareContext& context) {
+  if (options.follow || synthetic_count(options.train, "data.train") ||
+      std::ranges::count(fitted.parts().inputs, Feature::Type::categorical, &Feature::type) == 0) {
+    return fitted;
+  }
+  const Features features = with_max_lengths(with_weight_of_job(fitted, options), options);
+  const SourceList sources = list_sources(options.train, "data.train", options);
+  return Features::from_json(cached_import_and_grow(sources, features, options, context).features);
+}
+
 PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
                              ReadOptions::Use use, const DataOptions& options,
                              const Features& features, const PrepareContext& context) {

@@ -25,6 +25,10 @@ struct TrainingData {
 TrainingData prepare_training(const DataOptions& options, const ModelNeeds& needs,
                               const Features* fitted, const PrepareContext& context);
 
+/// A checkpoint's features, with the categories of the job's training records added.
+Features with_new_categories(const Features& fitted, const DataOptions& options,
+                             const PrepareContext& context);
+
 /// Data to evaluate or predict on. `key` is the job key that named `paths`, if one did.
 PreparedData prepare_scoring(const std::vector<std::string>& paths, const std::string& key,
                              ReadOptions::Use use, const DataOptions& options,

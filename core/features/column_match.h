@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/features/data_options.h"
 #include "core/formats/column_names.h"
 
 namespace edl {
@@ -14,6 +15,19 @@ inline bool covers_column(const std::vector<std::string>& patterns, const std::s
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return resolve_column(pattern, header) == key || matches_column(pattern, key);
   });
+}
+
+/// The names and globs in the job's lists of roles, such as `data.numeric`, and in [features].
+inline std::vector<std::string> patterns_with_roles(const DataOptions& options) {
+  std::vector<std::string> patterns;
+  for (const auto* list : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
+                           &options.text_columns}) {
+    patterns.insert(patterns.end(), list->begin(), list->end());
+  }
+  for (const FeatureOptions& table : options.features) {
+    std::ranges::move(table.column_patterns(), std::back_inserter(patterns));
+  }
+  return patterns;
 }
 
 }  // namespace edl

@@ -18,6 +18,7 @@
 #include "core/features/sequences.h"
 #include "core/features/stored_labels.h"
 #include "core/features/value_counts.h"
+#include "core/features/vocabulary.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -216,24 +217,6 @@ void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& c
   feature.constant = !feature.marks_missing;
 }
 
-void fit_vocabulary(const FeatureRequest& request, const ColumnStats& seen,
-                    FeatureStats column_stats, Feature& feature) {
-  const Column& column = feature.column;
-  const int64_t min_count = request.options.min_count.value_or(default_min_count(column));
-  const uint64_t fill_id = value_id(column, feature.fill_text);
-  std::string scratch;
-  for (const auto& [id, text] : seen.distinct) {
-    if (id != fill_id && column_stats.counts[id] >= min_count) {
-      feature.vocabulary.emplace_back(plain_value(column, text, scratch));
-    }
-  }
-  if (!feature.fill_text.empty() &&
-      column_stats.counts[no_id] + column_stats.counts[fill_id] >= min_count) {
-    feature.vocabulary.emplace_back(plain_value(column, feature.fill_text, scratch));
-  }
-  std::ranges::sort(feature.vocabulary);
-}
-
 /// Gives each id a place in the dense input, for a model without embedding tables.
 void make_one_hot(Feature& feature) {
   if (feature.type == Feature::Type::categorical) {
@@ -257,8 +240,11 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
   if (feature.column.kind == Column::Kind::number)
     fit_number(request, column_stats.moments, feature);
   if (feature.column.time) fit_calendar(column_stats, feature);
-  if (feature.type == Feature::Type::categorical)
-    fit_vocabulary(request, seen, column_stats, feature);
+  if (feature.type == Feature::Type::categorical) {
+    extend_vocabulary(seen, column_stats,
+                      request.options.min_count.value_or(default_min_count(feature.column)),
+                      feature);
+  }
   if (feature.type == Feature::Type::image) {
     feature.scale = seen.brightest_16_bit > 0 ? scale_of_16_bits(seen) : pixel_scale(seen.range);
   }

@@ -12,10 +12,12 @@
 #include "core/features/date_order.h"
 #include "core/features/fit.h"
 #include "core/features/task_options.h"
+#include "core/features/vocabulary.h"
 #include "core/import/column_split.h"
 #include "core/import/label_columns.h"
 #include "core/import/scan.h"
 #include "core/import/time_warning.h"
+#include "core/schema/limits.h"
 
 namespace edl {
 namespace {
@@ -126,6 +128,16 @@ bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::
   return was_misread;
 }
 
+/// The layout, with a scan that also keeps the spelling of each input's categories.
+Layout keeping_categories(Layout layout) {
+  for (LayoutColumn& column : layout.columns) {
+    if (column.role == LayoutColumn::Role::input && column.column.kind == Column::Kind::category) {
+      column.max_distinct = max_vocabulary;
+    }
+  }
+  return layout;
+}
+
 std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext& context) {
   std::unique_ptr<Store> store = Store::open(context.cache_folder, import.store);
   if (!store) refuse_damaged_store();
@@ -227,7 +239,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
 }
 
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& stated, const PrepareContext& context) {
+                  const DataOptions& stated, const PrepareContext& context, bool grows) {
   Features::Parts parts = features.parts();
   const bool takes_images =
       std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
@@ -248,12 +260,16 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = mapped(options.key, resolve);
-  Layout layout = layout_for(parts, use, keys);
+  const auto make_layout = [&] {
+    const Layout plain = layout_for(parts, use, keys);
+    return grows ? keeping_categories(plain) : plain;
+  };
+  Layout layout = make_layout();
 
   std::optional<StoreWriter> writer(context.cache_folder);
   ScanResult scan = scan_files(files, layout, *writer);
   if (follow_date_orders(layout, scan.stats, parts)) {
-    layout = layout_for(parts, use, keys);
+    layout = make_layout();
     scan = scan_files(files, layout, writer.emplace(context.cache_folder));
   }
   std::vector<Diagnostic> warnings;
@@ -266,7 +282,22 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   check_weights(*store, layout, selection, files);
   count_held_bad_records(*store, selection, import);
   std::ranges::move(warnings, std::back_inserter(import.warnings));
+  if (grows) {
+    Features::Parts grown = features.parts();
+    grow_vocabularies(scan.stats.columns, compute_feature_stats(parts, *store, selection, context),
+                      options, grown);
+    import.features = Features(std::move(grown)).to_json();
+  }
   return import;
+}
+
+ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
+                            const DataOptions& options, const PrepareContext& context) {
+  ScanInput files{.sources = sources, .options = options, .context = context};
+  files.reading.expected = features.header;
+  set_label_columns(label_columns(features, options), files.reading);
+  return {.header = OpenFile(sources.files.front(), files.reading).reader().info().columns,
+          .stats = scan_sample(files, {.watches_others = true}).stats};
 }
 
 Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/features/column_stats.h"
 #include "core/features/data_options.h"
 #include "core/features/features.h"
 #include "core/import/sources.h"
@@ -38,9 +39,19 @@ struct Import {
 Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
                       const PrepareContext& context);
 
-/// Stores the records for features that have been fitted.
+/// Stores the records for features that have been fitted. With `grows`, the import's features are
+/// those given, with the new categories of the training records.
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
-                  const DataOptions& stated, const PrepareContext& context);
+                  const DataOptions& stated, const PrepareContext& context, bool grows = false);
+
+struct ColumnSample {
+  std::vector<std::string> header;  // Empty when each record names its own columns.
+  DataStats stats;
+};
+
+/// The columns of about the first megabyte, read as a file for the features would be.
+ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
+                            const DataOptions& options, const PrepareContext& context);
 
 /// The records of the training files that `validation_fraction` leaves for training.
 Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed);

@@ -10,6 +10,7 @@
 #include "core/config/settings.h"
 #include "core/dataset/inspection.h"
 #include "core/dataset/synthetic.h"
+#include "core/dataset/warm_features.h"
 #include "core/features/column_match.h"
 #include "core/features/label_meaning.h"
 #include "core/features/task_options.h"
@@ -31,21 +32,6 @@ CheckedJob check_with_stand_in(config::Node table) {
   if (config::find_dotted(table, "optimizer.name") == nullptr) table.erase("optimizer");
   if (config::Node* evaluation = table.find("evaluation")) evaluation->erase("patience");
   return check_job(table, {.for_training = true});
-}
-
-bool states_role(const DataOptions& options, const Features::Parts& parts, const Feature& feature) {
-  std::vector<std::string> patterns;
-  for (const auto* list : {&options.numeric, &options.categorical, &options.ids, &options.datetime,
-                           &options.text_columns}) {
-    patterns.insert(patterns.end(), list->begin(), list->end());
-  }
-  for (const FeatureOptions& table : options.features) {
-    std::ranges::move(table.column_patterns(), std::back_inserter(patterns));
-  }
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return resolve_column(pattern, parts.header) == feature.column.name ||
-           matches_column(pattern, feature.column.name);
-  });
 }
 
 void add_missing_entries(const config::Node& from, config::Node& table) {
@@ -94,7 +80,9 @@ class JobChooser {
     options.class_weight.reset();
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
     std::optional<Features> fitted;
-    if (start != nullptr) fitted = Features::from_json(start->features);
+    if (start != nullptr) {
+      fitted = without_lost_columns(Features::from_json(start->features), options, context_);
+    }
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
     profile_.task = data_.features.schema().targets.front().task;
@@ -148,6 +136,11 @@ class JobChooser {
 
   [[nodiscard]] bool states(std::string_view key) const {
     return config::find_dotted(table_, key) != nullptr;
+  }
+
+  [[nodiscard]] bool states_role(const Feature& feature) const {
+    return covers_column(patterns_with_roles(checked_.job.data), feature.column.name,
+                         data_.features.parts().header);
   }
 
   /// Takes a choice, unless the job itself states that key.
@@ -228,7 +221,7 @@ class JobChooser {
     const Features::Parts& parts = data_.features.parts();
     if (states("data.ignore")) return;
     for (size_t i = 0; i < parts.inputs.size(); ++i) {
-      if (!states_role(checked_.job.data, parts, parts.inputs[i]) &&
+      if (!states_role(parts.inputs[i]) &&
           std::ranges::count(data_.suspects, parts.inputs[i].title) > 0 &&
           is_exact_copy(parts, sample_, i, profile_.task)) {
         copies_.insert(i);
@@ -240,7 +233,7 @@ class JobChooser {
     const Features::Parts& parts = data_.features.parts();
     if (!parts.image.shape.empty()) return;
     const std::vector<bool> may_change = mapped(parts.inputs, [&](const Feature& feature) {
-      return !states_role(checked_.job.data, parts, feature) && !states("data.ids");
+      return !states_role(feature) && !states("data.ids");
     });
     if (!copies_.empty() && copies_.size() < parts.inputs.size()) {
       set_columns("data.ignore", {copies_.begin(), copies_.end()});

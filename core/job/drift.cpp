@@ -196,6 +196,18 @@ void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& coun
                      .hint = "`edl evaluate --json` and `edl predict --json` list every column"});
 }
 
+/// The plan's features without the categories that a warm start has just added, which are unseen.
+Features as_checkpoint_knows(const Plan& plan, const Checkpoint& checkpoint) {
+  if (plan.purpose != Purpose::train) return plan.features;
+  const Features stored = Features::from_json(checkpoint.manifest.provenance.features);
+  Features::Parts parts = plan.features.parts();
+  for (const Feature& old : stored.parts().inputs) {
+    const auto now = std::ranges::find(parts.inputs, old.name, &Feature::name);
+    if (old.type == Feature::Type::categorical && now != parts.inputs.end()) *now = old;
+  }
+  return Features(std::move(parts));
+}
+
 ReadOptions::Use use_of(Purpose purpose) {
   if (purpose == Purpose::train) return ReadOptions::Use::train;
   return purpose == Purpose::predict ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
@@ -206,12 +218,13 @@ ReadOptions::Use use_of(Purpose purpose) {
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
                                        const Checkpoint& checkpoint,
                                        const PrepareContext& context) {
+  const Features features = as_checkpoint_knows(plan, checkpoint);
   const InspectedData data{.data = plan.purpose == Purpose::train ? plan.train : *plan.scoring,
                            .use = use_of(plan.purpose),
                            .options = plan.job.data,
-                           .features = plan.features,
+                           .features = features,
                            .context = context};
-  const std::vector<Feature>& inputs = plan.features.parts().inputs;
+  const std::vector<Feature>& inputs = features.parts().inputs;
   const CheckpointIds ids(plan, files, checkpoint.folder);
   const std::vector<ValueCounts> counts = count_values(data, ids.by_input(), records);
   warn_of_jumps(find_jumps(inputs, counts, ids.by_input(), checkpoint.manifest), counts, data);

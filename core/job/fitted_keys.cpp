@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -55,7 +56,9 @@ bool has_type(const Feature& feature, const std::string& type) {
   if (type == "text" || feature.column.words) return type == "text" && feature.column.words;
   if (type == "datetime") return feature.type == datetime;
   if (type == "numeric") return feature.type == numeric || feature.type == buckets;
-  return feature.type == (type == "ids" ? ids : categorical);
+  // A vocabulary that has grown past its limit has become ids, but its column still holds
+  // categories.
+  return type == "ids" ? feature.type == ids : feature.column.kind == Column::Kind::category;
 }
 
 bool has_fill(const Feature& feature, const std::string& fill) {
@@ -108,13 +111,15 @@ std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, cons
 class FittedKeysCheck {
  public:
   FittedKeysCheck(const DataOptions& options, const DataOptions& fitted_with,
-                  const Checkpoint& checkpoint, Purpose purpose)
+                  const Checkpoint& checkpoint, const Features* warm)
       : options_(options),
         fitted_with_(fitted_with),
         folder_(checkpoint.folder),
         parts_(Features::from_json(checkpoint.manifest.provenance.features).parts()),
-        header_(options.columns.empty() ? parts_.header : options.columns),
-        training_(purpose == Purpose::train) {
+        training_(warm != nullptr) {
+    for (const Feature& feature : parts_.inputs) stored_columns_.insert(feature.column.name);
+    if (warm != nullptr) parts_ = warm->parts();
+    header_ = options.columns.empty() ? parts_.header : options.columns;
     for (const Feature& feature : parts_.inputs) inputs_[feature.column.name].push_back(&feature);
   }
 
@@ -260,6 +265,7 @@ class FittedKeysCheck {
 
   void check_column(const std::string& column, const std::vector<FeatureRequest>& requests) {
     const auto features = inputs_.find(column);
+    if (features != inputs_.end() && !stored_columns_.contains(column)) return;  // Just fitted.
     if (requests.empty() && features != inputs_.end()) {
       refuse("data.ignore", fmt::format("takes {} as an input", backticked(column)));
     }
@@ -305,21 +311,22 @@ class FittedKeysCheck {
   std::vector<std::string> header_;
   bool training_;
   std::map<std::string, std::vector<const Feature*>> inputs_;  // By column, into `parts_`.
+  std::set<std::string> stored_columns_;                       // Those of the checkpoint itself.
   Problems problems_;
 };
 
 }  // namespace
 
 void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
-                                Purpose purpose) {
+                                const Features* warm) {
   Problems reported;
   const Job job = read_job(table, reported);
   const Job recorded = job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder);
   // A run can always be scored with its own job, and its features stand for the keys that they were
   // fitted with, however those would be read today.
-  const bool is_settled = purpose != Purpose::train || recorded.model.init_from.empty();
+  const bool is_settled = warm == nullptr || recorded.model.init_from.empty();
   if (is_settled && asks_for_same_features(job, recorded)) return;
-  FittedKeysCheck(job.data, recorded.data, checkpoint, purpose).check(table);
+  FittedKeysCheck(job.data, recorded.data, checkpoint, warm).check(table);
 }
 
 }  // namespace edl

@@ -8,9 +8,9 @@
 
 namespace edl {
 
-/// `table` is a job as written, whose keys have been checked. `Purpose::train` stands for
-/// `model.init_from`.
+/// `table` is a job as written, whose keys have been checked. `warm` is null when scoring. For
+/// `model.init_from` it has the checkpoint's features after columns were added and dropped.
 void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& checkpoint,
-                                Purpose purpose);
+                                const Features* warm = nullptr);
 
 }  // namespace edl

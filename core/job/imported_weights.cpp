@@ -9,7 +9,9 @@
 #include "core/base/json.h"
 #include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "core/checkpoint/catalog.h"
 #include "core/checkpoint/safetensors.h"
+#include "core/job/warm_start.h"
 #include "core/model/imported_model.h"
 
 namespace edl {
@@ -69,13 +71,17 @@ std::string start_weights_path(const Plan& plan) {
   return trains_import ? plan.run_folder + "/start.safetensors" : "";
 }
 
-StateSource start_source(const Plan& plan) {
+StateSource start_source(FileSystem& files, const Plan& plan) {
   const ModelOptions& model = plan.job.model;
   StateSource source{.path = model.init_from,
                      .with_optimizer = model.init_optimizer,
                      .skip = model.init_skip,
                      .new_run = true,
                      .base = start_weights_path(plan)};
+  if (!model.init_from.empty() && files.is_folder(model.init_from)) {
+    const Manifest manifest = open_checkpoint(files, model.init_from).manifest;
+    source.change = column_change(plan, Features::from_json(manifest.provenance.features));
+  }
   if (const ImportedModel* imported = plan.definition.imported()) {
     source.constants = imported->onnx().absent_state();
     for (const OnnxBuffer& buffer : imported->onnx().buffers())

@@ -15,7 +15,7 @@ namespace edl {
 std::string start_weights_path(const Plan& plan);
 
 /// What a run of any model starts from.
-StateSource start_source(const Plan& plan);
+StateSource start_source(FileSystem& files, const Plan& plan);
 
 /// For a new run of an imported model: signs that the export changed what would be trained, and
 /// mistakes in `model.init_skip`.

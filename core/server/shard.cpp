@@ -10,11 +10,11 @@
 namespace edl {
 namespace {
 
-StateSource state_source(const Plan& plan, const wire::Launch& launch) {
+StateSource state_source(FileSystem& files, const Plan& plan, const wire::Launch& launch) {
   if (!launch.checkpoint().empty()) {
     return {.path = launch.checkpoint(), .with_optimizer = plan.purpose == Purpose::train};
   }
-  return start_source(plan);
+  return start_source(files, plan);
 }
 
 /// Workers wait while a step is applied and their rows are read, so their cores are free.
@@ -58,8 +58,8 @@ void Shard::load(const wire::Launch& launch, const ShardMap& map) {
                      .tables = &tables_};
   if (averages()) target.state_variables.push_back(std::exchange(target.weights, average_));
   const Plan& plan = runtime_.plan;
-  updates_ = load_shard(runtime_.files, state_source(plan, launch), plan.model.layout(),
-                        plan.optimization, plan.job.seed, target);
+  updates_ = load_shard(runtime_.files, state_source(runtime_.files, plan, launch),
+                        plan.model.layout(), plan.optimization, plan.job.seed, target);
 }
 
 bool Shard::holds(int64_t version) const {

@@ -1,0 +1,37 @@
+#include "core/checkpoint/column_change.h"
+
+#include <algorithm>
+
+namespace edl {
+namespace {
+
+/// The place of a value in the stored tensor, or else `muted` if any index is, or else `fresh`.
+int64_t stored_place(const TensorMove& move, size_t place) {
+  int64_t stored = 0;
+  int64_t stride = 1;
+  int64_t least = 0;
+  for (size_t axis = move.indices.size(); axis-- > 0;) {
+    const int64_t index = move.indices[axis][place % move.indices[axis].size()];
+    least = std::min(least, index);
+    stored += index * stride;
+    stride *= move.stored_shape[axis];
+    place /= move.indices[axis].size();
+  }
+  return least < 0 ? least : stored;
+}
+
+}  // namespace
+
+void TensorMove::copy(std::span<const float> stored, std::span<float> values) const {
+  for (size_t place = 0; place < values.size(); ++place) {
+    if (const int64_t from = stored_place(*this, place); from >= 0) values[place] = stored[from];
+  }
+}
+
+void TensorMove::mute(std::span<float> weights) const {
+  for (size_t place = 0; place < weights.size(); ++place) {
+    if (stored_place(*this, place) == muted) weights[place] = 0;
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,34 @@
+// How a checkpoint's weights carry over to the same model with other columns or categories.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/schema/state_layout.h"
+
+namespace edl {
+
+/// Where one tensor's values come from.
+struct TensorMove {
+  static constexpr int64_t fresh = -1;  // A new index, whose values start as in a new model.
+  static constexpr int64_t muted = -2;  // A new index, whose weights start as zeros.
+
+  Shape stored_shape;
+  std::vector<std::vector<int64_t>> indices;  // Per axis and index: the stored index, or a new one.
+
+  /// Copies the stored values to their places among `values`. Both have the order of checkpoints.
+  void copy(std::span<const float> stored, std::span<float> values) const;
+  void mute(std::span<float> weights) const;
+};
+
+struct ColumnChange {
+  StateLayout stored_layout;                // The model's, for the checkpoint's columns.
+  std::map<std::string, TensorMove> moves;  // By name. Other tensors are loaded as they are.
+  std::set<std::string> new_names;          // The tensors and tables that only new columns need.
+};
+
+}  // namespace edl

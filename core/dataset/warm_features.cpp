@@ -1,0 +1,195 @@
+#include "core/dataset/warm_features.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/dataset/cached_import.h"
+#include "core/dataset/synthetic.h"
+#include "core/features/column_match.h"
+#include "core/features/task_options.h"
+
+namespace edl {
+namespace {
+
+/// Images, indices and an imported model's inputs have the shape that the model was made for.
+bool has_free_columns(const Features::Parts& parts, const DataOptions& options) {
+  const auto is_fixed = [](const Feature& feature) {
+    return feature.type == Feature::Type::indices || !feature.model_input.empty();
+  };
+  return parts.image.shape.empty() && std::ranges::none_of(parts.inputs, is_fixed) &&
+         !options.follow && !synthetic_count(options.train, "data.train");
+}
+
+/// The columns at the start of the new data, and what the job says of them.
+class NewColumns {
+ public:
+  NewColumns(const Features::Parts& start, const DataOptions& options,
+             const PrepareContext& context)
+      : options_(options),
+        sources_(list_sources(options.train, "data.train", options)),
+        sample_(sample_columns(sources_, start, options, context)) {}
+
+  [[nodiscard]] const SourceList& sources() const { return sources_; }
+  [[nodiscard]] const ColumnSample& sample() const { return sample_; }
+
+  /// A name beats a glob, and `data.ignore` beats another list's glob.
+  [[nodiscard]] bool is_ignored(const std::string& column) const {
+    return covers_column(options_.ignore, column, sample_.header) && !has_role_by_name(column);
+  }
+
+  [[nodiscard]] bool has_role_by_name(const std::string& column) const {
+    return std::ranges::any_of(patterns_with_roles(options_), [&](const std::string& name) {
+      return resolve_column(name, sample_.header) == column;
+    });
+  }
+
+  /// Where each record names its own columns, a rare one may just be absent from the sample.
+  [[nodiscard]] bool is_absent(const std::string& column) const {
+    return !sample_.header.empty() && sample_.stats.find(column) == nullptr;
+  }
+
+ private:
+  const DataOptions& options_;
+  SourceList sources_;
+  ColumnSample sample_;
+};
+
+bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
+  const ColumnStats* seen = stats.find(feature.column.name);
+  return feature.constant && feature.type == Feature::Type::numeric && seen != nullptr &&
+         seen->range.least < seen->range.most;
+}
+
+/// The names of the columns that have values and should be fitted.
+std::set<std::string> columns_to_fit(const Features::Parts& start, const DataOptions& options,
+                                     const NewColumns& data) {
+  const ColumnSample& sample = data.sample();
+  std::set<std::string> settled = {start.weight};
+  for (const LabelFeature& label : start.labels) settled.insert(label.column.name);
+  for (const Feature& feature : start.inputs) {
+    if (!has_begun_to_vary(feature, sample.stats)) settled.insert(feature.column.name);
+  }
+  std::vector<std::string> others = options.key;
+  others.push_back(options.weight);
+  for (const TaskOptions& task : label_options(options)) others.push_back(task.label);
+  for (const std::string& name : others) settled.insert(resolve_column(name, sample.header));
+  for (const auto* titles : {&start.ignored, &start.key}) {
+    for (const std::string& title : *titles) {
+      if (!data.has_role_by_name(column_key(title))) settled.insert(column_key(title));
+    }
+  }
+  std::set<std::string> columns;
+  for (const ColumnStats& seen : sample.stats.columns) {
+    const bool is_wanted = data.has_role_by_name(seen.name) ||
+                           (!seen.auxiliary && seen.numbers + seen.non_numbers > 0);
+    if (is_wanted && !settled.contains(seen.name) && !data.is_ignored(seen.name)) {
+      columns.insert(seen.name);
+    }
+  }
+  return columns;
+}
+
+bool has_feature(const std::vector<Feature>& features, const std::string& name) {
+  return std::ranges::count(features, name, &Feature::name) > 0;
+}
+
+bool has_all_members(const Feature& cross, const Features::Parts& parts) {
+  return std::ranges::all_of(
+      cross.cross, [&](const std::string& name) { return has_feature(parts.inputs, name); });
+}
+
+/// Fits all columns of the new data, as a run from the seed would.
+Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
+                DataOptions options, const NewColumns& data, const ModelNeeds& needs,
+                const PrepareContext& context) {
+  if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
+    options.label = start.labels.front().title;
+  }
+  // Some of these could not be read as features at all.
+  for (const std::string& title : start.ignored) {
+    if (!wanted.contains(column_key(title))) options.ignore.push_back(title);
+  }
+  return cached_import_and_fit(data.sources(), options, needs, context);
+}
+
+void pass_on_warnings_about(const Feature& feature, const Import& import,
+                            const PrepareContext& context) {
+  for (const Diagnostic& warning : import.warnings) {
+    const bool is_about_it = warning.message.find(backticked(feature.title)) != std::string::npos;
+    if (context.warn && is_about_it && warning.code != "invalid_data") context.warn(warning);
+  }
+}
+
+}  // namespace
+
+Features without_lost_columns(const Features& start, const DataOptions& options,
+                              const PrepareContext& context) {
+  Features::Parts parts = start.parts();
+  if (!has_free_columns(parts, options)) return start;
+  const NewColumns data(parts, options, context);
+  std::vector<std::string> absent;
+  std::erase_if(parts.inputs, [&](const Feature& feature) {
+    const std::string& column = feature.column.name;
+    const bool is_ignored = data.is_ignored(column);
+    if (!is_ignored && (!data.is_absent(column) || data.has_role_by_name(column))) return false;
+    (is_ignored ? parts.ignored : absent).push_back(feature.title);
+    return true;
+  });
+  // A file that lacks most columns is the wrong file, or is split wrongly. Its import says so.
+  if (parts.inputs.empty() || absent.size() > parts.inputs.size()) return start;
+  if (!absent.empty() && context.warn) {
+    context.warn(
+        {.code = "suspect_data",
+         .message =
+             fmt::format("the data has no column {}, so the model goes on without", listed(absent)),
+         .hint = "if that is meant, list it in `data.ignore`; a renamed column is learnt anew",
+         .key = "data.train"});
+  }
+  std::erase_if(parts.crosses,
+                [&](const Feature& cross) { return !has_all_members(cross, parts); });
+  if (!data.sample().header.empty()) parts.header = data.sample().header;
+  return Features(std::move(parts));
+}
+
+Features with_new_columns(const Features& start, const DataOptions& options,
+                          const ModelNeeds& needs, const PrepareContext& context) {
+  Features::Parts parts = start.parts();
+  if (!has_free_columns(parts, options)) return start;
+  const NewColumns data(parts, options, context);
+  const std::set<std::string> wanted = columns_to_fit(parts, options, data);
+  const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& table) {
+    return !table.cross.empty() && !has_feature(parts.crosses, column_key(table.name));
+  });
+  if (wanted.empty() && !has_new_cross) return start;
+
+  const Import import = fit_anew(parts, wanted, options, data, needs, context);
+  const Features::Parts fresh = Features::from_json(import.features).parts();
+  const auto is_wanted = [&](const std::string& name) { return wanted.contains(column_key(name)); };
+  const auto add = [&](Feature feature, std::vector<Feature>& features) {
+    pass_on_warnings_about(feature, import, context);
+    const bool has_trained_rows =
+        !feature.table.empty() &&
+        std::ranges::count(start.parts().inputs, feature.table, &Feature::table) > 0;
+    feature.starts_at_zero = feature.dense_width == 0 && !has_trained_rows;
+    features.push_back(std::move(feature));
+  };
+  std::erase_if(parts.inputs, [&](const Feature& old) { return is_wanted(old.column.name); });
+  for (const Feature& feature : fresh.inputs) {
+    if (is_wanted(feature.column.name)) add(feature, parts.inputs);
+  }
+  for (const Feature& cross : fresh.crosses) {
+    if (!has_feature(parts.crosses, cross.name) && has_all_members(cross, parts)) {
+      add(cross, parts.crosses);
+    }
+  }
+  std::erase_if(parts.ignored, is_wanted);
+  std::erase_if(parts.key, is_wanted);
+  std::ranges::copy_if(fresh.ignored, std::back_inserter(parts.ignored), is_wanted);
+  std::ranges::copy_if(fresh.key, std::back_inserter(parts.ignored), is_wanted);
+  return Features(std::move(parts));
+}
+
+}  // namespace edl

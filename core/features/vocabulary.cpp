@@ -1,0 +1,69 @@
+#include "core/features/vocabulary.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/features/column_match.h"
+#include "core/features/column_values.h"
+#include "core/features/inferred_schema.h"
+#include "core/schema/limits.h"
+
+namespace edl {
+namespace {
+
+int64_t min_count_of(const Feature& feature, const DataOptions& options,
+                     const std::vector<std::string>& header) {
+  for (const FeatureOptions& table : options.features) {
+    if (table.min_count && covers_column(table.column_patterns(), feature.column.name, header)) {
+      return *table.min_count;
+    }
+  }
+  return default_min_count(feature.column);
+}
+
+}  // namespace
+
+void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t min_count,
+                       Feature& feature) {
+  const Column& column = feature.column;
+  std::unordered_set<uint64_t> known;
+  for (const std::string& value : feature.vocabulary) known.insert(value_id(column, value));
+  std::string scratch;
+  const auto add = [&](uint64_t id, std::string_view text) {
+    if (counted.counts[id] >= min_count && known.insert(id).second) {
+      feature.vocabulary.emplace_back(plain_value(column, text, scratch));
+    }
+  };
+  if (!feature.fill_text.empty()) {
+    const uint64_t fill_id = value_id(column, feature.fill_text);
+    counted.counts[fill_id] += counted.counts[no_id];
+    add(fill_id, feature.fill_text);
+  }
+  for (const auto& [id, text] : seen.distinct) add(id, text);
+  std::ranges::sort(feature.vocabulary);
+}
+
+void grow_vocabularies(const std::vector<ColumnStats>& seen,
+                       const std::vector<FeatureStats>& counted, const DataOptions& options,
+                       Features::Parts& parts) {
+  for (size_t input = 0; input < parts.inputs.size(); ++input) {
+    Feature& feature = parts.inputs[input];
+    // An imported model numbers its categories, and has no row or weight for one more.
+    if (feature.type != Feature::Type::categorical || !feature.model_input.empty()) continue;
+    Feature grown = feature;
+    extend_vocabulary(seen[input], counted[input], min_count_of(feature, options, parts.header),
+                      grown);
+    const int64_t size = std::ssize(grown.vocabulary);
+    const bool is_one_hot = feature.dense_width > 0;
+    if (seen[input].too_many_distinct || size > max_vocabulary) {
+      if (is_one_hot) continue;
+      grown.type = Feature::Type::ids;  // A category's row is found by its hash either way.
+      grown.vocabulary.clear();
+    }
+    if (is_one_hot) grown.dense_width = std::max<int64_t>(1, size);
+    grown.constant &= grown.vocabulary == feature.vocabulary;
+    feature = std::move(grown);
+  }
+}
+
+}  // namespace edl

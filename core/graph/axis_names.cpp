@@ -1,0 +1,193 @@
+#include "core/graph/axis_names.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/hash.h"
+
+namespace edl {
+namespace {
+
+using ValueNames = std::vector<AxisNames>;  // One per axis of a record.
+
+uint64_t hash_pair(uint64_t first, uint64_t second) {
+  return hash_bytes(std::as_bytes(std::span(&second, 1)), first);
+}
+
+AxisNames numbered_names(const std::string& owner, int64_t count) {
+  AxisNames names(count);
+  for (int64_t index = 0; index < count; ++index) names[index] = {hash_text(owner, index)};
+  return names;
+}
+
+AxisNames flattened_names(const ValueNames& axes) {
+  AxisNames all(1);
+  for (const AxisNames& axis : axes) {
+    AxisNames finer;
+    finer.reserve(all.size() * axis.size());
+    for (const IndexName& outer : all) {
+      for (const IndexName& inner : axis) {
+        finer.push_back(
+            {hash_pair(outer.hash, inner.hash), outer.starts_at_zero || inner.starts_at_zero});
+      }
+    }
+    all = std::move(finer);
+  }
+  return all;
+}
+
+/// The setting `axis`, which may count from the end.
+int64_t axis_of(const GraphLayer& layer, const ValueNames& input) {
+  return (layer.settings.integer("axis") + std::ssize(input)) % std::ssize(input);
+}
+
+class AxisNamer {
+ public:
+  AxisNamer(const Graph& graph, const NumberNames& numbers) : graph_(graph), numbers_(numbers) {}
+
+  GraphNames name() {
+    for (const GraphLayer& layer : graph_.layers) {
+      values_.push_back(layer.value < 0 ? ValueNames() : name_layer(layer));
+    }
+    return std::move(names_);
+  }
+
+ private:
+  /// Names the axes of the layer's tensors, and returns the names of its output.
+  ValueNames name_layer(const GraphLayer& layer) {
+    constexpr std::array<std::string_view, 12> keep_places = {
+        "relu",  "sigmoid", "tanh",       "gelu",       "silu", "dropout",
+        "prelu", "cross",   "batch_norm", "layer_norm", "bias", "multiply"};
+    const std::string& type = layer.type;
+    if (type == "input" && layer.name == "numeric") return {numbers_.places};
+    if (type == "embedding") return name_embedding(layer);
+    if (layer.inputs.empty() || type == "fm") return own_names(layer);
+
+    const ValueNames& input = values_[layer.inputs[0]];
+    if (type == "flatten" && input.size() < 3) return {flattened_names(input)};
+    if (type == "concatenate") return name_concatenation(layer);
+    if (type == "sum") return name_sum(layer, input);
+    if (type == "members") return name_members(layer, input);
+    if (type == "dense" || type == "member_dense") return name_dense(layer, input);
+    if (type == "bins" && input[0] == numbers_.places) return name_bins(layer);
+    if (std::ranges::count(keep_places, type) > 0 && has_like_inputs(layer)) {
+      return name_in_place(layer, input);
+    }
+    return name_opaque(layer);
+  }
+
+  [[nodiscard]] ValueNames own_names(const GraphLayer& layer) const {
+    ValueNames names;
+    for (const int64_t size : record_shape(graph_.program.value(layer.value).type.dims)) {
+      names.push_back(numbered_names(layer.name, size));
+    }
+    return names;
+  }
+
+  [[nodiscard]] bool has_like_inputs(const GraphLayer& layer) const {
+    return std::ranges::all_of(
+        layer.inputs, [&](int input) { return values_[input] == values_[layer.inputs[0]]; });
+  }
+
+  std::vector<TensorAxis>& axes_of(int tensor) {
+    const TensorSpec& spec = graph_.layout.tensors[tensor];
+    return names_.tensors.try_emplace(spec.name, spec.shape.size()).first->second;
+  }
+
+  /// Fields of one width give [fields, dim], and others one vector. Flattened, both are named
+  /// alike.
+  [[nodiscard]] ValueNames name_embedding(const GraphLayer& layer) const {
+    AxisNames fields;
+    AxisNames vector;
+    for (const Bag& bag : layer.bags) {
+      const IdField& field = graph_.schema.ids[graph_.table_uses[bag.table].fields[bag.field]];
+      fields.push_back({hash_text(field.name, hash_text(layer.name)), field.starts_at_zero});
+      std::ranges::copy(flattened_names({{fields.back()}, numbered_names("", bag.dim)}),
+                        std::back_inserter(vector));
+    }
+    if (own_names(layer).size() == 1) return {vector};
+    return {fields, numbered_names("", layer.bags[0].dim)};
+  }
+
+  [[nodiscard]] ValueNames name_concatenation(const GraphLayer& layer) const {
+    ValueNames names = values_[layer.inputs[0]];
+    const int64_t axis = axis_of(layer, names);
+    for (const int input : std::span(layer.inputs).subspan(1)) {
+      std::ranges::copy(values_[input][axis], std::back_inserter(names[axis]));
+    }
+    return names;
+  }
+
+  [[nodiscard]] ValueNames name_sum(const GraphLayer& layer, ValueNames names) const {
+    if (names.size() == 1) return own_names(layer);
+    names.erase(names.begin() + axis_of(layer, names));
+    return names;
+  }
+
+  ValueNames name_members(const GraphLayer& layer, const ValueNames& input) {
+    axes_of(layer.tensors[0])[1].names = input[0];
+    return {numbered_names("", layer.settings.integer("count")), flattened_names(input)};
+  }
+
+  ValueNames name_dense(const GraphLayer& layer, ValueNames names) {
+    axes_of(layer.tensors[0]).back() = {.names = names.back(), .is_summed = true};
+    names.back() = own_names(layer).back();
+    for (AxisNames& axis : names) forget_zeros(axis);
+    return names;
+  }
+
+  /// The weight is [columns, the most bins of a column + 1, dim].
+  ValueNames name_bins(const GraphLayer& layer) {
+    const Shape& shape = graph_.layout.tensors[layer.tensors[0]].shape;
+    const AxisNames& columns = numbers_.bins.empty() ? numbers_.places : numbers_.bins;
+    axes_of(layer.tensors[0]) = {{columns}, {numbered_names("", shape[1])}, {}};
+    return {columns, numbered_names(layer.name, shape[2])};
+  }
+
+  /// A tensor's last axes are those of the value, but a `cross` weight has the one axis twice.
+  ValueNames name_in_place(const GraphLayer& layer, ValueNames names) {
+    for (const int tensor : layer.tensors) {
+      std::vector<TensorAxis>& axes = axes_of(tensor);
+      const Shape& shape = graph_.layout.tensors[tensor].shape;
+      if (layer.type == "cross" && axes.size() == 2) {
+        axes = {{names[0]}, {.names = names[0], .is_summed = true}};
+        continue;
+      }
+      for (size_t back = 1; back <= std::min(axes.size(), names.size()); ++back) {
+        const AxisNames& axis = names[names.size() - back];
+        if (std::ssize(axis) == shape[shape.size() - back]) axes[axes.size() - back].names = axis;
+      }
+    }
+    if (layer.type == "sigmoid" || layer.type == "layer_norm") {
+      std::ranges::for_each(names, forget_zeros);
+    }
+    return names;
+  }
+
+  static void forget_zeros(AxisNames& axis) {
+    for (IndexName& name : axis) name.starts_at_zero = false;
+  }
+
+  ValueNames name_opaque(const GraphLayer& layer) {
+    for (const int input : layer.inputs) {
+      uint64_t& hash = names_.opaque_inputs[{layer.name, graph_.layers[input].name}];
+      for (const AxisNames& axis : values_[input]) {
+        for (const IndexName& name : axis) hash = hash_pair(hash, name.hash);
+      }
+    }
+    return own_names(layer);
+  }
+
+  const Graph& graph_;
+  const NumberNames& numbers_;
+  std::vector<ValueNames> values_;  // Per layer.
+  GraphNames names_;
+};
+
+}  // namespace
+
+GraphNames name_axes(const Graph& graph, const NumberNames& numbers) {
+  return AxisNamer(graph, numbers).name();
+}
+
+}  // namespace edl

@@ -1,0 +1,147 @@
+#include "core/job/warm_start.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/graph/axis_names.h"
+
+namespace edl {
+namespace {
+
+NumberNames number_names(const Features& features) {
+  NumberNames names;
+  for (const Feature& feature : features.parts().inputs) {
+    // A constant number that begins to vary is fitted anew, and its old weights mean nothing.
+    const bool is_pinned = feature.constant && feature.type == Feature::Type::numeric;
+    const uint64_t owner = hash_text(feature.name, is_pinned ? 1 : 0);
+    for (int64_t place = 0; place < feature.dense_width; ++place) {
+      const bool is_category = place < std::ssize(feature.vocabulary);
+      names.places.push_back(
+          {hash_text(is_category ? feature.vocabulary[place] : std::to_string(place), owner)});
+    }
+    for (size_t column = 0; column < feature.bins.size(); ++column) {
+      names.bins.push_back({hash_text(std::to_string(column), owner)});
+    }
+  }
+  return names;
+}
+
+/// A name may occur several times along an axis. Its occurrences are then matched in order.
+std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& stored) {
+  std::unordered_multimap<uint64_t, int64_t> unmatched;
+  for (int64_t index = 0; index < std::ssize(stored); ++index) {
+    unmatched.emplace(stored[index].hash, index);
+  }
+  std::vector<int64_t> indices;
+  indices.reserve(axis.names.size());
+  for (const IndexName& name : axis.names) {
+    const auto [first, last] = unmatched.equal_range(name.hash);
+    if (first == last) {
+      // Zero weights on values that are zero themselves would never get a gradient.
+      indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorMove::muted
+                                                               : TensorMove::fresh);
+      continue;
+    }
+    const auto lowest = std::min_element(first, last);
+    indices.push_back(lowest->second);
+    unmatched.erase(lowest);
+  }
+  return indices;
+}
+
+TensorMove move_of(const std::vector<TensorAxis>& axes, const std::vector<TensorAxis>& stored_axes,
+                   const Shape& stored_shape) {
+  TensorMove move{.stored_shape = stored_shape};
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    std::vector<int64_t>& indices =
+        move.indices.emplace_back(stored_indices(axes[axis], stored_axes[axis].names));
+    if (!indices.empty()) continue;
+    indices.resize(stored_shape[axis]);
+    std::iota(indices.begin(), indices.end(), 0);
+  }
+  return move;
+}
+
+void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& before) {
+  for (const auto& [link, hash] : now.opaque_inputs) {
+    const auto found = before.opaque_inputs.find(link);
+    if (found == before.opaque_inputs.end() || found->second == hash) continue;
+    refuse_key("model.init_from",
+               fmt::format("the columns or categories differ from the checkpoint's, and the "
+                           "weights cannot follow them through layer {}",
+                           backticked(link.first)),
+               "list new columns in `data.ignore`, or start from an `edl export` of the "
+               "checkpoint, with the tensors that change in `model.init_skip`");
+  }
+}
+
+const Feature* find_feature(const Features& features, const Feature& like) {
+  const std::vector<Feature>& inputs = features.parts().inputs;
+  const auto found = std::ranges::find(inputs, like.name, &Feature::name);
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::optional<ColumnChange> column_change(const Plan& plan, const Features& start) {
+  const NumberNames numbers = number_names(plan.features);
+  const NumberNames stored_numbers = number_names(start);
+  if (numbers.places == stored_numbers.places &&
+      std::ranges::equal(plan.features.schema().ids, start.schema().ids, {}, &IdField::name,
+                         &IdField::name)) {
+    return std::nullopt;
+  }
+  Schema stored_schema = start.schema();
+  stored_schema.targets = plan.features.schema().targets;
+  const Model stored_model = plan.definition.build(stored_schema);
+  const GraphNames now = name_axes(plan.model.graph(), numbers);
+  const GraphNames before = name_axes(stored_model.graph(), stored_numbers);
+  refuse_changed_opaque_layers(now, before);
+
+  ColumnChange change{.stored_layout = stored_model.layout()};
+  const StateLayout& stored = change.stored_layout;
+  for (const TensorSpec& tensor : plan.model.layout().tensors) {
+    const auto old = std::ranges::find(stored.tensors, tensor.name, &TensorSpec::name);
+    if (old == stored.tensors.end()) {
+      change.new_names.insert(tensor.name);
+    } else if (const auto axes = now.tensors.find(tensor.name); axes != now.tensors.end()) {
+      change.moves[tensor.name] = move_of(axes->second, before.tensors.at(tensor.name), old->shape);
+    }
+  }
+  for (const TableSpec& table : plan.model.layout().tables) {
+    if (std::ranges::count(stored.tables, table.name, &TableSpec::name) == 0) {
+      change.new_names.insert(table.name);
+    }
+  }
+  return change;
+}
+
+std::string feature_changes(const Features& now, const Features& start) {
+  std::map<std::string, std::vector<std::string>> titles;
+  for (const Feature& feature : now.parts().inputs) {
+    const Feature* old = find_feature(start, feature);
+    if (old == nullptr || (old->constant && old->vocabulary.empty() && !feature.constant)) {
+      titles["added, with no effect at first"].push_back(printable(feature.title));
+    } else if (const int64_t more = std::ssize(feature.vocabulary) - std::ssize(old->vocabulary);
+               more > 0) {
+      titles["new categories"].push_back(
+          fmt::format("{} ({})", printable(feature.title), with_commas(more)));
+    }
+  }
+  for (const Feature& feature : start.parts().inputs) {
+    if (find_feature(now, feature) == nullptr)
+      titles["dropped"].push_back(printable(feature.title));
+  }
+  std::string text;
+  for (const auto& [change, names] : titles) {
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "\n", change, fmt::join(names, ", "));
+  }
+  return text;
+}
+
+}  // namespace edl

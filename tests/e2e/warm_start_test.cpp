@@ -1,0 +1,139 @@
+// Daily runs that start from the day before, on data whose categories and columns change.
+#include <map>
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+#include "core/base/random.h"
+#include "tests/e2e/harness.h"
+
+namespace edl::test {
+namespace {
+
+constexpr const char* no_real_step =
+    " --set train.max_steps=1 --set optimizer.learning_rate=1e-30 ";
+
+/// `columns` picks among u (user), p (price), b (bonus) and c (city). The label follows mostly from
+/// the last two. Day N has the users 10 N to 10 N + 19.
+std::string day_csv(int day, std::string_view columns, int records = 400) {
+  const RandomKey key(day);
+  const std::map<char, std::string> titles = {
+      {'u', "user"}, {'p', "price"}, {'b', "bonus"}, {'c', "city"}};
+  std::string text;
+  for (const char column : columns) text += titles.at(column) + ',';
+  text += "bought\n";
+  for (int record = 0; record < records; ++record) {
+    const int user = (10 * day) + (record % 20);
+    const auto price = static_cast<int>(key.with("price").below(record, 100));
+    const auto bonus = static_cast<int>(key.with("bonus").below(record, 100));
+    const auto city = static_cast<int>(key.with("city").below(record, 4));
+    const std::map<char, std::string> cells = {{'u', fmt::format("user{}", user)},
+                                               {'p', fmt::format("{}.5", price)},
+                                               {'b', fmt::format("{}.5", bonus)},
+                                               {'c', fmt::format("city{}", city)}};
+    for (const char column : columns) text += cells.at(column) + ',';
+    text += bonus + (30 * city) + (10 * (user % 2)) - (price / 4) > 88 ? "yes\n" : "no\n";
+  }
+  return text;
+}
+
+struct DailyWorkspace : Workspace {
+  explicit DailyWorkspace(const std::string& model) {
+    write("test.csv", day_csv(0, "upbc", 200));
+    write("job.toml", fmt::format(R"(
+model = {{ def = "{}" }}
+data = {{ validation = "test.csv", label = "bought" }}
+train = {{ minibatch_size = 20, epochs = 1 }}
+cluster = {{ workers = 1, threads = 1 }}
+)",
+                                  model));
+  }
+
+  Json train(const std::string& name, const std::string& csv, const std::string& options = "") {
+    write(name + ".csv", csv);
+    return result(
+        fmt::format("train job.toml --run-dir {0} --set data.train={0}.csv {1}", name, options));
+  }
+};
+
+double validation_loss(const Json& result) { return result.at("metrics").at("loss"); }
+
+TEST_CASE("after ten daily warm starts the tables hold every category seen") {
+  DailyWorkspace w("deepfm");
+  w.train("day0", day_csv(0, "up", 40));
+  for (int day = 1; day <= 10; ++day) {
+    w.train(fmt::format("day{}", day), day_csv(day, "up", 40),
+            fmt::format("--init-from day{}", day - 1));
+  }
+  const Json tables = w.result("checkpoint inspect day10").at("tables");
+  REQUIRE(tables.size() == 2);
+  for (const Json& table : tables) CHECK(table.at("rows") == 120);
+}
+
+TEST_CASE("new columns and categories change no prediction at first, and then help") {
+  for (const std::string model : {"linear", "deepfm", "dcn", "tabular"}) {
+    CAPTURE(model);
+    DailyWorkspace w(model);
+    const std::string fast = " --set train.epochs=4 --set optimizer.learning_rate=0.03 ";
+    const double before = validation_loss(w.train("old", day_csv(0, "up"), fast));
+    const Json still =
+        w.train("still", day_csv(1, "bucp"), std::string("--init-from old") + no_real_step);
+    CHECK(validation_loss(still) == doctest::Approx(before).epsilon(1e-5));
+
+    const std::string warm = "--init-from old --set model.init_optimizer=true" + fast;
+    const Json wider = w.train("wider", day_csv(1, "bucp"), warm);
+    CHECK(validation_loss(wider) < before / 2);
+    if (model != "deepfm") continue;
+    w.train("resumed", day_csv(1, "bucp"), warm + "--servers 3 --set train.max_steps=5");
+    CHECK(w.result("train job.toml --run-dir resumed --set data.train=resumed.csv --resume " + warm)
+              .at("weights_digest") == wider.at("weights_digest"));
+  }
+}
+
+TEST_CASE("a model's first column of numbers or of categories is added like any other") {
+  for (const std::string columns : {"u", "p"}) {
+    CAPTURE(columns);
+    DailyWorkspace w("tabular");
+    const double before = validation_loss(w.train("old", day_csv(0, columns)));
+    const Json still =
+        w.train("still", day_csv(0, "upbc"), std::string("--init-from old") + no_real_step);
+    CHECK(validation_loss(still) == doctest::Approx(before).epsilon(1e-5));
+  }
+}
+
+TEST_CASE("a dropped column counts as missing, and the other columns keep their weights") {
+  DailyWorkspace w("mlp");
+  w.train("old", day_csv(0, "upbc"), "--set train.epochs=3");
+  const std::string warm = std::string("--init-from old") + no_real_step;
+  w.write("absent.csv", day_csv(0, "upb"));
+  const Finished absent =
+      w.run("train job.toml --run-dir absent --set data.train=absent.csv " + warm);
+  CHECK(absent.err.find("the data has no column `city`") != std::string::npos);
+  w.train("ignored", day_csv(0, "upbc"), warm + R"(--set 'data.ignore=["city"]')");
+  w.train("later", day_csv(0, "upbc"), std::string("--init-from ignored") + no_real_step);
+
+  w.write("blank.csv", "user,price,bonus,city,bought\nuser3,10.5,70.5,,yes\nuser4,80.5,5.5,,no\n");
+  w.write("narrow.csv", "user,price,bonus,bought\nuser3,10.5,70.5,yes\nuser4,80.5,5.5,no\n");
+  const double expected = validation_loss(w.result("evaluate --checkpoint old --data blank.csv"));
+  for (const std::string run : {"absent", "ignored", "later"}) {
+    CAPTURE(run);
+    CHECK(validation_loss(w.result("evaluate --data narrow.csv --checkpoint " + run)) ==
+          doctest::Approx(expected).epsilon(1e-5));
+  }
+}
+
+TEST_CASE("a change of columns is refused at a layer that mixes them in an unknown way") {
+  DailyWorkspace w("own");
+  w.write("own.toml", R"(layer = [
+  { name = "head", type = "slice", input = "numeric", start = 0, end = 1 },
+  { type = "dense", units = "$outputs" },
+])");
+  w.train("old", day_csv(0, "p"), "--set model.zoo=own.toml");
+  w.write("new.csv", day_csv(0, "pb"));
+  const std::string error =
+      w.mistake("train job.toml --set model.zoo=own.toml --set data.train=new.csv --init-from old");
+  CHECK(error.find("cannot follow them through layer `head`") != std::string::npos);
+}
+
+}  // namespace
+}  // namespace edl::test
