@@ -14,6 +14,7 @@
 #include "cli/workspace/temporary_folder.h"
 #include "core/checkpoint/format.h"
 #include "core/job/imported_weights.h"
+#include "core/job/layer_output.h"
 #include "core/job/normalization.h"
 #include "core/job/planning.h"
 #include "core/mirror/checkpoint_files.h"
@@ -38,6 +39,8 @@ class ExportCommand final : public Command {
         {"PATH", &path_, "A checkpoint or a run.", /*required=*/true},
         {"--output FILE", &output_, "The file to write, ending in .onnx or .safetensors.",
          /*required=*/true},
+        {"--layer NAME", &layer_,
+         "For ONNX: only the part that gives this layer, such as a tower."},
         {"--zoo PATH", &zoo_, "For ONNX: the model's plug-in, if it has moved since training."}};
     choice_.add_to(arguments);
     return arguments;
@@ -46,6 +49,10 @@ class ExportCommand final : public Command {
   int run(Console& console) override {
     const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
     const bool onnx = names_onnx(output_);
+    if (!onnx && !layer_.empty()) {
+      throw command_error("`--layer` exports a part of the model as ONNX",
+                          "name an output that ends in `.onnx`");
+    }
     const Checkpoint checkpoint = choice_.locate(*files, path_, console);
     if (!choice_.any_given()) expect_final_result(*files, checkpoint);
 
@@ -125,7 +132,8 @@ class ExportCommand final : public Command {
 
   int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
                      const std::string& path) const {
-    const Plan plan = plan_of(checkpoint);
+    Plan plan = plan_of(checkpoint);
+    if (!layer_.empty()) output_layer(layer_, plan);
     StoredModel stored(files, checkpoint.folder);
     const std::string bytes = export_onnx(plan, stored);
     const std::unique_ptr<OutputFile> file = files.create(path);
@@ -136,6 +144,7 @@ class ExportCommand final : public Command {
 
   std::string path_;
   std::string output_;
+  std::string layer_;
   std::string zoo_;
   CheckpointArguments choice_;
 };

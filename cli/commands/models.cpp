@@ -67,6 +67,7 @@ std::string usual_data_text(const Schema& schema) {
     text += fmt::format("{} {}, ", field.name, shape_text(field.shape));
   }
   if (!schema.ids.empty()) text += counted(std::ssize(schema.ids), "id column") + ", ";
+  if (schema.is_retrieval()) return text + "no label";
   if (schema.targets.front().task == Task::regression) return text + "a number to predict";
   return text + fmt::format("{} classes", schema.targets.front().classes.size());
 }

@@ -44,6 +44,7 @@ class PredictCommand final : public Command {
         arguments.end(),
         {{"--output FILE", &output_, "Write here instead of stdout: CSV, or JSON Lines as .jsonl."},
          {"--columns LIST", &columns_, "Choose and rename columns: Id,Survived=prediction."},
+         {"--layer NAME", &layer_, "Write this layer's values, such as a tower's vectors."},
          {"--raw", &raw_, "Write text that a spreadsheet would run as a formula as it is."},
          {"--require BOUND", &bounds_,
           "Exit with status 3 and write nothing unless this holds: 'unseen<0.2'."}});
@@ -57,9 +58,11 @@ class PredictCommand final : public Command {
                           "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines");
     }
     const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
-    Plan plan = scoring_.plan(console);
-    plan.output = {
-        .json_lines = wants_json_lines(output_), .raw = raw_, .columns = split_at_commas(columns_)};
+    Plan plan = scoring_.plan(console, layer_);
+    plan.output = {.json_lines = wants_json_lines(output_),
+                   .raw = raw_,
+                   .columns = split_at_commas(columns_),
+                   .layer = layer_};
     // Called only to throw if `--columns` has an unknown source or a repeated name.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
@@ -103,6 +106,7 @@ class PredictCommand final : public Command {
 
   Scoring scoring_{Purpose::predict};
   std::string output_;
+  std::string layer_;
   std::vector<std::string> columns_;
   std::vector<std::string> bounds_;
   bool raw_ = false;

@@ -18,8 +18,10 @@
 #include "core/features/named_inputs.h"
 #include "core/job/added_files.h"
 #include "core/job/fitted_keys.h"
+#include "core/job/layer_output.h"
 #include "core/job/memory_need.h"
 #include "core/job/resume.h"
+#include "core/job/retrieval.h"
 #include "transport/launch/cluster.h"
 #include "transport/machine.h"
 
@@ -68,6 +70,25 @@ PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const Prepar
                      .key = "data.train"});
   }
   return std::move(*data.validation);
+}
+
+/// A retrieval model ranks the items of its training data too, which a checkpoint does not hold.
+void add_training_items(Plan& plan, const Checkpoint& checkpoint, PrepareContext context) {
+  plan.segments = checkpoint.manifest.state.segments;
+  plan.cache_folder = context.cache_folder;
+  DataOptions options = plan.job.data;
+  options.validation.clear();
+  context.warn = nullptr;
+  try {
+    options.train = paths_of_first_segment(options, plan.segments);
+    plan.train = prepare_training(options, plan.definition.needs(), &plan.features, context).train;
+  } catch (const UserError& error) {
+    Diagnostic cause = error.diagnostics().front();
+    cause.hint =
+        "a retrieval model is evaluated among all items, so set `data.train` to its "
+        "training data";
+    throw UserError(cause);
+  }
 }
 
 /// Whether the data to predict on can be read with its `data.key`. The cache keeps the import.
@@ -120,7 +141,7 @@ std::vector<Argument> Scoring::arguments() {
   return arguments;
 }
 
-Plan Scoring::plan(Console& console) {
+Plan Scoring::plan(Console& console, const std::string& layer) {
   config::Node given = job_.path.empty() ? config::Node{} : job_.load();
   if (!job_.path.empty()) given_job_ = read_given_job(given, console);
   const std::string path = path_to_search();
@@ -153,6 +174,10 @@ Plan Scoring::plan(Console& console) {
       checked, with_max_lengths(Features::from_json(provenance.features), given_job_.data));
   plan.purpose = purpose_;
   plan.checkpoint = located_.folder;
+  if (!layer.empty()) output_layer(layer, plan);
+  if (purpose_ == Purpose::predict && !plan.definition.needs().takes_label) {
+    plan.job.data.key = retrieval_keys(plan);
+  }
   const std::vector<std::string>& row_id = plan.features.parts().key;
   key_is_inferred_ = purpose_ == Purpose::predict && plan.job.data.key.empty() && !row_id.empty();
   if (key_is_inferred_) plan.job.data.key = row_id;
@@ -185,6 +210,10 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
                             predicting ? "predict" : "evaluation", counted(records, "record")));
   }
   plan.scoring = prepared;
+  if (!predicting && plan.features.schema().is_retrieval()) {
+    add_training_items(plan, located_, context);
+    console.say(fmt::format("among {}", counted(ranked_items(plan).size(), "item")));
+  }
   choose_scoring_workers(plan);
   expect_to_fit(plan, usable_memory_bytes());
   std::vector<ColumnDrift> drift = measure_drift(plan, records, *files_, located_, context);

@@ -23,8 +23,9 @@ class Scoring {
 
   [[nodiscard]] std::vector<Argument> arguments();
 
-  /// Finds the checkpoint, and checks the job. No data is read yet.
-  Plan plan(Console& console);
+  /// Finds the checkpoint, and checks the job. No data is read yet. With a `layer`, the plan
+  /// gives that layer's values in place of predictions.
+  Plan plan(Console& console, const std::string& layer = "");
   /// Prepares the data, and reports how it differs from the checkpoint's training data.
   std::vector<ColumnDrift> read_data(Plan& plan, Console& console) const;
 

@@ -14,6 +14,7 @@
 #include "core/checkpoint/load.h"
 #include "core/dataset/inspection.h"
 #include "core/dataset/warm_features.h"
+#include "core/features/towers.h"
 #include "core/job/added_files.h"
 #include "core/job/auto_job.h"
 #include "core/job/fitted_keys.h"
@@ -23,6 +24,7 @@
 #include "core/job/memory_need.h"
 #include "core/job/normalization.h"
 #include "core/job/resume.h"
+#include "core/job/retrieval.h"
 #include "core/job/schedule.h"
 #include "core/job/warm_start.h"
 #include "core/mirror/checkpoint_files.h"
@@ -207,6 +209,14 @@ config::Node with_choices(const config::Node& table, const std::vector<std::stri
   return std::move(job.table);
 }
 
+std::string items_summary(const Plan& plan) {
+  const Features::Parts& parts = plan.features.parts();
+  const std::vector<std::string> titles = mapped(
+      item_identity(parts), [&](size_t input) { return printable(parts.inputs[input].title); });
+  return fmt::format("{}, told apart by {}", with_commas(ranked_items(plan).size()),
+                     fmt::join(titles, ", "));
+}
+
 }  // namespace
 
 CheckedJob check_training_job(const config::Node& table, Console& console,
@@ -279,6 +289,7 @@ std::string plan_summary(const Plan& plan) {
   const Schedule schedule(train, plan.train.records);
   std::vector<std::vector<std::string>> rows = {{"train", plan.train.summary}};
   if (plan.scoring) rows.push_back({"validation", plan.scoring->summary});
+  if (plan.features.schema().is_retrieval()) rows.push_back({"items", items_summary(plan)});
   rows.push_back(
       {"model",
        fmt::format("{}, {}",

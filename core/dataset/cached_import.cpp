@@ -108,7 +108,9 @@ std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint
 }
 
 std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
-  std::string inputs = needs.takes_label ? "" : " unlabelled";
+  std::string inputs;
+  for (const std::string& column : needs.query_columns) inputs += "\nquery " + column;
+  for (const std::string& column : needs.item_columns) inputs += "\nitem " + column;
   for (const NamedInput& input : needs.inputs) {
     inputs += fmt::format("\n{}\n{} {} {}", input.name, static_cast<int>(input.kind),
                           input.width.value_or(-1), input.takes_image);

@@ -20,6 +20,7 @@ void add_importance_passes(const Features& features, Locator& locator) {
   std::vector<int64_t> firsts;  // The first feature of each column.
   std::set<std::string> columns;
   for (int64_t input = 0; input < std::ssize(inputs); ++input) {
+    if (inputs[input].tower == Tower::item) continue;  // Shuffling would make up new items.
     if (columns.insert(inputs[input].column.name).second) firsts.push_back(input);
   }
   const int64_t records =

@@ -80,6 +80,7 @@ class SyntheticDataset final : public Dataset {
     }
     if (!predicts_) minibatch.labels.resize(labelled_targets_ * numbers.size());
     make_ids(numbers, minibatch.ids);
+    if (schema_.is_retrieval()) identify_items(minibatch);
     for (size_t row = 0; row < numbers.size(); ++row) {
       make_record(stream_.with(numbers[row]), row, minibatch);
       if (predicts_) minibatch.keys.resize((row + 1) * key_columns_, std::to_string(numbers[row]));
@@ -87,6 +88,15 @@ class SyntheticDataset final : public Dataset {
   }
 
  private:
+  void identify_items(Minibatch& minibatch) const {
+    minibatch.items.assign(minibatch.records, 0);
+    for (size_t field = 0; field < schema_.ids.size(); ++field) {
+      if (schema_.ids[field].tower != Tower::item) continue;
+      for (size_t row = 0; uint64_t& item : minibatch.items)
+        item = RandomKey(item).bits(minibatch.ids[field].values[row++]);
+    }
+  }
+
   /// Fills in one row of the minibatch.
   void make_record(RandomKey record, size_t row, Minibatch& minibatch) const {
     const bool has_image = !image_.shape.empty();

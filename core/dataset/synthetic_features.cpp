@@ -7,6 +7,8 @@
 #include "core/dataset/synthetic.h"
 #include "core/features/image_input.h"
 #include "core/features/task_options.h"
+#include "core/features/towers.h"
+#include "core/formats/column_names.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -72,6 +74,15 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     history.max_length = synthetic_history_length;
     history.sequence_key = "model.params";
   }
+}
+
+void add_synthetic_towers(const ModelNeeds& needs, Features::Parts& parts) {
+  for (const std::vector<std::string>& columns : {needs.query_columns, needs.item_columns}) {
+    for (const std::string& column : columns)
+      parts.inputs.push_back(
+          synthetic_input(Feature::Type::ids, Column::Kind::id, column_key(column)));
+  }
+  assign_towers(needs, parts);
 }
 
 void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
@@ -154,7 +165,9 @@ Features synthetic_features(const ModelNeeds& needs, const DataOptions& options)
   for (const TaskOptions& task : label_options(options)) {
     if (needs.takes_label) parts.labels.push_back(synthetic_label(needs, task));
   }
-  if (needs.inputs.empty()) {
+  if (!needs.takes_label) {
+    add_synthetic_towers(needs, parts);
+  } else if (needs.inputs.empty()) {
     add_synthetic_inputs(needs, options, parts);
   } else {
     add_synthetic_named_inputs(needs, options, parts);

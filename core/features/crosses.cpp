@@ -58,7 +58,7 @@ void request_crossed_columns(const InferenceInput& input, const DataStats& stats
       if (stats.find(column) == nullptr) continue;
       const auto [entry, is_new] = requests.by_column.try_emplace(column);
       if (is_new) entry->second.push_back({.key = fmt::format("features.{}.cross", table.name)});
-      for (FeatureRequest& request : entry->second) request.is_crossed = true;
+      for (FeatureRequest& request : entry->second) request.prefers_categories = true;
     }
   }
 }

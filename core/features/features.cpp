@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/features/named_inputs.h"
 #include "core/features/stored_labels.h"
+#include "core/schema/tower_name.h"
 
 namespace edl {
 namespace {
@@ -23,6 +24,7 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.table_spans_layers = feature.table_spans_layers;
     field.starts_at_zero = feature.starts_at_zero;
     field.combiner = feature.combiner;
+    field.tower = feature.tower;
     if (feature.cross.empty()) field.column = feature.title;
     field.max_length = feature.max_length;
     field.sequence_key = feature.sequence_key;
@@ -98,6 +100,15 @@ std::string reading_summary(const std::vector<Feature>& inputs) {
   }
   std::string text;
   for (const auto& [way, names] : titles) text += fmt::format("{}: {}\n", way, short_list(names));
+  return text;
+}
+
+std::string towers_summary(const std::vector<Feature>& inputs) {
+  std::map<Tower, std::vector<std::string>> titles;
+  for (const Feature& feature : inputs) titles[feature.tower].push_back(feature.title);
+  std::string text = "task: retrieval\n";
+  for (const auto& [tower, names] : titles)
+    text += fmt::format("{}: {}\n", tower_name(tower), short_list(names));
   return text;
 }
 
@@ -178,11 +189,13 @@ std::vector<Target> targets_of_labels(const std::vector<LabelFeature>& labels) {
 Features::Features(Parts parts) : parts_(std::move(parts)) {
   int64_t width = 0;
   std::vector<ColumnBins> bins;
+  std::vector<Tower> towers;
   for (const Feature& feature : parts_.inputs) {
     for (const ColumnBins& column : feature.bins) {
       for (Bin& bin : bins.emplace_back(column)) bin.place += width;
     }
     width += feature.dense_width;
+    if (feature.tower != Tower::none) towers.resize(width, feature.tower);
     if (feature.dense_width == 0 && feature.type != Feature::Type::image) {
       add_id_fields(feature, schema_);
     }
@@ -190,7 +203,7 @@ Features::Features(Parts parts) : parts_(std::move(parts)) {
   for (const Feature& cross : parts_.crosses) add_id_fields(cross, schema_);
   if (!parts_.image.shape.empty()) schema_.dense.push_back({"image", parts_.image.shape});
   if (width > 0 && !parts_.image.from_numbers)
-    schema_.dense.push_back({"numeric", {width}, std::move(bins)});
+    schema_.dense.push_back({"numeric", {width}, std::move(bins), std::move(towers)});
   schema_.input_parts = input_parts_of(parts_);
   schema_.targets = targets_of_labels(parts_.labels);
 }
@@ -201,7 +214,7 @@ std::string Features::summary() const {
     const bool pixels = parts_.image.from_numbers && feature.dense_width > 0;
     roles[pixels ? "image" : role_name(feature)].push_back(titled_with_size(feature));
   }
-  std::string text = parts_.labels.empty() ? "task: retrieval\n" : "";
+  std::string text = parts_.labels.empty() ? towers_summary(parts_.inputs) : "";
   for (const LabelFeature& label : parts_.labels) text += label_summary(label);
   for (const auto& [role, names] : roles) {
     const std::string shape = role == "image" ? " as " + shape_text(parts_.image.shape) : "";

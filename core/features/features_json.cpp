@@ -33,6 +33,7 @@ std::vector<std::string> enum_names(Task /*task*/) {
 std::vector<std::string> enum_names(Combiner /*combiner*/) {
   return {"sum", "mean", "sqrtn", "none"};
 }
+std::vector<std::string> enum_names(Tower /*tower*/) { return {"none", "query", "item"}; }
 std::vector<std::string> enum_names(Column::Kind /*kind*/) {
   return {"watched", "text", "number", "category", "id", "indices", "image"};
 }
@@ -115,6 +116,8 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("sequence_key", &Feature::sequence_key);
   visit("cross", &Feature::cross);
   visit("model_input", &Feature::model_input);
+  visit("tower", &Feature::tower);
+  visit("unread", &Feature::unread);
   visit("training_shares", &Feature::training_shares);
 }
 
@@ -166,8 +169,9 @@ Json stored_form(const T& value) {
     visit_members(value, [&](const char* name, auto member) {
       Json stored = stored_form(value.*member);
       using Member = std::remove_cvref_t<decltype(value.*member)>;
-      constexpr bool is_a_kind =
-          std::is_enum_v<Member> && !std::is_same_v<Member, Column::DateOrder>;
+      constexpr bool is_a_kind = std::is_enum_v<Member> &&
+                                 !std::is_same_v<Member, Column::DateOrder> &&
+                                 !std::is_same_v<Member, Tower>;
       if (is_a_kind || stored != stored_form(usual.*member)) members[name] = std::move(stored);
     });
     return members;
@@ -293,6 +297,8 @@ void check_sound(const Features::Parts& parts) {
   int64_t images = 0;
   for (const Feature& feature : parts.inputs) {
     if (!is_sound_feature(feature)) refuse_features(backticked(feature.title) + " is damaged");
+    if (parts.labels.empty() != (feature.tower != Tower::none))
+      refuse_features("they need either a label or towers");
     width += feature.dense_width;
     fields += feature.fields;
     images += feature.type == Feature::Type::image ? 1 : 0;

@@ -13,6 +13,7 @@
 #include "core/features/feature_stats.h"
 #include "core/features/image_loader.h"
 #include "core/features/stored_labels.h"
+#include "core/features/towers.h"
 #include "core/schema/minibatch_reset.h"
 
 namespace edl {
@@ -319,6 +320,7 @@ void load_listed_labels(const PlacesById& classes, std::span<RecordCursor> recor
 struct Featurizer::State {
   Features features;
   std::vector<FeatureLoader> loaders;
+  std::vector<size_t> identity;  // The inputs that identify a retrieval model's item.
   std::optional<CrossLoader> crosses;
   std::optional<ImageLoader> images;
   std::vector<PlacesById> classes;  // Per label.
@@ -329,6 +331,7 @@ Featurizer::Featurizer(const Features& features, const std::vector<std::string>&
   state_->features = features;
   const Features::Parts& parts = state_->features.parts();
   for (const Feature& feature : parts.inputs) state_->loaders.emplace_back(feature);
+  state_->identity = item_identity(parts);
   state_->crosses.emplace(parts);
   if (!parts.image.shape.empty()) state_->images.emplace(parts.image, augment);
   for (const LabelFeature& label : parts.labels) {
@@ -340,6 +343,7 @@ Featurizer::~Featurizer() = default;
 
 void Featurizer::load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch) {
   reset_minibatch(state_->features.schema(), std::ssize(records), minibatch);
+  identify_items(state_->features.parts(), state_->identity, records, minibatch);
   if (records.empty()) return;
   DenseColumns columns;
   if (!minibatch.dense.empty()) {

@@ -15,6 +15,7 @@
 #include "core/features/named_inputs.h"
 #include "core/features/requests.h"
 #include "core/features/sequences.h"
+#include "core/features/towers.h"
 #include "core/formats/input.h"
 #include "core/schema/limits.h"
 
@@ -131,6 +132,7 @@ class SchemaInferrer {
     ColumnRequests requests = match_requests(input_, stats_, inferred_.warnings);
     request_sequences(input_, stats_, requests);
     request_crossed_columns(input_, stats_, requests);
+    request_towers(input_, stats_, requests);
     Features::Parts& parts = inferred_.parts;
     parts.header = input_.info.columns;
     parts.weight = requests.weight;
@@ -149,6 +151,7 @@ class SchemaInferrer {
       if (!table.cross.empty()) parts.crosses.push_back(cross_feature(table, parts));
     }
     std::ranges::sort(parts.crosses, natural_less, &Feature::name);
+    assign_towers(input_.needs, parts);
     for (size_t i = 0; i < input_.labels.size(); ++i) {
       parts.labels.push_back(infer_label(input_.labels[i], input_.needs,
                                          label_stats(input_, stats_, i),
@@ -300,7 +303,7 @@ class SchemaInferrer {
       // Timestamps, texts and booleans take no `fill`, so one implies numbers or categories.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
-      if (candidate.request.is_crossed && type == "numeric" && !seen.has_fractions)
+      if (candidate.request.prefers_categories && type == "numeric" && !seen.has_fractions)
         type = "categorical";
       candidate.request.options.separator = role.separator;
     }
@@ -309,9 +312,10 @@ class SchemaInferrer {
     if (type == "text") return text_feature(candidate);
     Feature feature = hashed_feature(candidate, type != "ids");
     // A stated category is not classified beyond its first values, and so only those decide.
-    feature.column.boolean = type == "categorical" &&
-                             (!candidate.request.is_inferred() || candidate.request.is_crossed) &&
-                             starts_with_booleans(seen);
+    feature.column.boolean =
+        type == "categorical" &&
+        (!candidate.request.is_inferred() || candidate.request.prefers_categories) &&
+        starts_with_booleans(seen);
     feature.column.keeps_na = !input_.options.missing_values && has_na_category(seen);
     return feature;
   }

@@ -14,7 +14,10 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
         {.column = {.name = key, .kind = Column::Kind::text}, .role = Role::key});
   }
   for (const Feature& feature : features.inputs) {
-    layout.columns.push_back({.column = feature.column, .filled = !feature.fill_text.empty()});
+    layout.columns.push_back({.column = feature.column,
+                              .optional = feature.unread,
+                              .filled = !feature.fill_text.empty()});
+    if (feature.unread) layout.columns.back().column.name.clear();  // No column has this name.
   }
   if (predicts) return layout;
   if (!features.weight.empty()) {

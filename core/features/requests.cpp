@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/features/column_match.h"
 #include "core/features/task_options.h"
+#include "core/features/towers.h"
 #include "core/formats/values.h"
 
 namespace edl {
@@ -53,8 +54,11 @@ class RequestMatcher {
       if (!exists(result_.weight)) throw UserError(absent(options_.weight, "data.weight"));
     }
     for (const std::string& name : options_.key) {
-      result_.keys.push_back(resolve_column(name, input_.info.columns));
-      if (!exists(result_.keys.back())) warnings_.push_back(absent_key(name));
+      const std::string key = resolve_column(name, input_.info.columns);
+      if (!exists(key)) warnings_.push_back(absent_key(name));
+      // A tower's column stays a feature.
+      if (tower_of_column(input_.needs, key, input_.info.columns) == Tower::none)
+        result_.keys.push_back(key);
     }
     if (input_.is_label(result_.weight)) {
       refuse_key("data.weight", "the label cannot be the weight too", "name another column");

@@ -60,6 +60,10 @@ void DataFeeds::bind_data(const Minibatch& minibatch, Executable& executable) {
     } else if (feed.kind == Feed::Kind::present) {
       const auto as_true = [](uint64_t /*id*/) { return 1.0F; };
       executable.bind_input(input, pad_ids(minibatch, feed, padded_[input].floats, as_true));
+    } else if (feed.kind == Feed::Kind::items) {
+      executable.bind_input(input, minibatch.items.data());
+    } else if (feed.kind == Feed::Kind::item_log_shares) {
+      executable.bind_input(input, minibatch.item_log_shares.data());
     } else if (feed.kind == Feed::Kind::labels || feed.kind == Feed::Kind::label_weights) {
       executable.bind_input(input, label_feed(minibatch, input));
     }

@@ -40,6 +40,8 @@ struct Feed {
     dense,          // The minibatch's dense field `index`.
     whole_numbers,  // The first `length` ids of each of the id `fields`, padded with zeros.
     present,        // Like `whole_numbers`: true where an id is, and false in the padding.
+    items,          // The minibatch's members of these two names, for retrieval.
+    item_log_shares,
     labels,         // Those of the target `index`, with 0 where one is missing.
     label_weights,  // For those labels: 0 where one is missing, else the weight of its class.
   };

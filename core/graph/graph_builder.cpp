@@ -9,6 +9,8 @@
 #include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/graph/params.h"
+#include "core/ops/ops.h"
+#include "core/schema/tower_name.h"
 
 namespace edl {
 namespace {
@@ -124,6 +126,24 @@ Value GraphBuilder::numeric() {
     all = all.absent() ? part : add({"concatenate", {all, part}, {}, data.name + ".concatenate"});
   }
   return numeric_.emplace(all);
+}
+
+Value GraphBuilder::numeric_of(Tower tower) {
+  const std::string name = tower_name(tower) + "_numeric";
+  if (named_values_.contains(name)) return named_values_.at(name);
+  const std::vector<DenseField>& dense = graph_.schema.dense;
+  std::vector<int64_t> places;
+  for (int64_t place = 0; !dense.empty() && place < std::ssize(dense.back().towers); ++place) {
+    if (dense.back().towers[place] == tower) places.push_back(place);
+  }
+  if (places.empty()) return {this};
+  const int all = numeric().node;
+  const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all}});
+  Program& program = editor_.program();
+  editor_.end_layer(ops::gather(program.var(graph_.layers[all].value),
+                                ops::integers(program, {std::ssize(places)}, places), 1));
+  places_.emplace_back();
+  return named_values_[name] = value_of(layer);
 }
 
 void GraphBuilder::claim_name(const std::string& name, const std::optional<Place>& place) {

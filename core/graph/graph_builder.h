@@ -35,6 +35,8 @@ class GraphBuilder final : public Builder {
 
   Value image() override;
   Value numeric() override;
+  /// The part of `numeric` that belongs to one tower of a retrieval model.
+  Value numeric_of(Tower tower);
   Value add(const LayerCall& call) override;
   [[nodiscard]] int64_t outputs() const override { return editor_.graph().schema.output_width(); }
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/graph/label_link.h"
+#include "core/graph/retrieval_loss.h"
 #include "core/graph/task_outputs.h"
 #include "core/ops/primitive.h"
 #include "core/ops/transpose.h"
@@ -178,10 +179,22 @@ Var GraphEditor::table_rows(const TableSpec& table, Var ids) {
   return ops::embedding_rows(add_bag(table, {}, field, Combiner::sum), ids);
 }
 
+Graph GraphEditor::finish_retrieval(Var scores) {
+  check_towers(graph_, scores);
+  graph_.logits = graph_.predictions = scores.id;
+  const Var items = feed({.kind = Feed::Kind::items}, {ElementType::int64, {batch_size}});
+  const Var log_shares = feed({.kind = Feed::Kind::item_log_shares}, {.dims = {batch_size}});
+  // An evaluation ranks all items, and so needs no loss from the graph.
+  const Var unused = ops::reshape(scores, {batch_size});
+  graph_.losses = ops::when_training(in_batch_softmax(graph_, items, log_shares), unused).id;
+  return std::move(graph_);
+}
+
 Graph GraphEditor::finish(Var logits, const std::vector<LossKind>& losses) {
   const Schema& schema = graph_.schema;
   EDL_ASSERT(logits.dims() == batched({schema.output_width()}));
   begin_layer({.name = "loss", .type = "loss"});
+  if (schema.is_retrieval()) return finish_retrieval(logits);
   const Vars outputs = split_by_target(logits, schema.targets);
   Vars linked;
   Vars predictions;

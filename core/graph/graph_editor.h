@@ -65,6 +65,7 @@ class GraphEditor {
   [[nodiscard]] Graph finish(Var logits, const std::vector<LossKind>& losses);
 
  private:
+  Graph finish_retrieval(Var scores);
   Var feed(Feed feed, const TensorType& type);
   [[nodiscard]] bool follows_from_data(Var x) const;
 

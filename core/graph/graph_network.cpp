@@ -48,8 +48,10 @@ class GraphNetwork final : public Network {
 
   double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                const GradientsView& gradients) override {
-    EDL_ASSERT(training_ && std::ssize(minibatch.labels) ==
-                                std::ssize(graph_->schema.targets) * minibatch.records);
+    const Schema& schema = graph_->schema;
+    const std::vector<float>& truths =
+        schema.is_retrieval() ? minibatch.item_log_shares : minibatch.labels;
+    EDL_ASSERT(training_ && std::ssize(truths) == std::ssize(schema.targets) * minibatch.records);
     EDL_ASSERT(gradients.dense.size() == weights.dense.size());
     EDL_ASSERT(gradients.rows.size() == weights.rows.size());
     const ComputeScope scope(options_.threads);

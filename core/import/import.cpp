@@ -85,7 +85,7 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
           fmt::format("no record has {}, which is `data.key`", backticked(column.column.name)),
           "correct the key, or remove it");
     }
-    if (column.role != LayoutColumn::Role::input) continue;
+    if (column.role != LayoutColumn::Role::input || column.optional) continue;
     saw_an_input |= seen;
     if (!seen) unseen.push_back(column.column.name);
   }
@@ -255,7 +255,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   const auto resolve = [&](const std::string& name) { return resolve_column(name, names); };
   files.reading.stated_columns = mapped(files.reading.stated_columns, resolve);
   for (const Feature& feature : parts.inputs) {
-    if (feature.type != Feature::Type::image)
+    if (feature.type != Feature::Type::image && !feature.unread)
       files.reading.stated_columns.push_back(feature.column.name);
   }
   set_date_formats(options, names, parts);

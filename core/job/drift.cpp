@@ -132,6 +132,7 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
   std::vector<Jump> jumps;
   std::set<std::pair<std::string, bool>> found;
   for (size_t input = 0; input < counts.size(); ++input) {
+    if (inputs[input].unread) continue;
     const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
       if (test.passes(share, records, expected) &&
           found.emplace(inputs[input].column.name, is_unseen).second) {
@@ -234,6 +235,7 @@ std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSy
   std::map<std::string, size_t> positions;
   for (size_t input = 0; input < counts.size(); ++input) {
     const Feature& feature = inputs[input];
+    if (feature.unread) continue;
     const ColumnDrift column = drift_of(feature, counts[input]);
     const auto [entry, is_new] = positions.try_emplace(feature.column.name, columns.size());
     if (is_new) columns.push_back(column);

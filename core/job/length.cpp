@@ -21,6 +21,7 @@ constexpr LengthBudget watched_budget{.steps = 3000, .epochs = 200};  // With va
 // a vector for each of many rare values does within a few passes.
 constexpr LengthBudget unwatched_budget{.steps = 1500, .epochs = 40};
 constexpr LengthBudget rare_values_budget{.steps = 100, .epochs = 40};
+constexpr LengthBudget unwatched_retrieval_budget{.steps = 1000, .epochs = 10};
 constexpr int64_t least_records_of_a_common_value = 20;
 
 // A score wavers from one evaluation to the next, so patience spans the longer of these.
@@ -32,6 +33,7 @@ constexpr int64_t least_steps_between_evaluations = 10;
 
 LengthBudget budget_for(const Plan& plan) {
   if (plan.scoring) return watched_budget;
+  if (plan.features.schema().is_retrieval()) return unwatched_retrieval_budget;
   const auto has_rare_values = [&](const Feature& feature) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
            std::ssize(feature.vocabulary) * least_records_of_a_common_value > plan.train.records;
@@ -55,8 +57,10 @@ void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
   if (job.data.follow) return;
   if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
-  if (states_length(table) || plan.train.records >= least_records_of_large_data ||
-      synthetic_count(job.data.train, "data.train")) {
+  // Retrieval's large minibatches make few steps, so its budget holds for data of any size.
+  const bool is_large =
+      plan.train.records >= least_records_of_large_data && !plan.features.schema().is_retrieval();
+  if (states_length(table) || is_large || synthetic_count(job.data.train, "data.train")) {
     return;
   }
   const int64_t steps_per_epoch = Schedule(job.train, plan.train.records).steps_per_epoch();

@@ -1,5 +1,6 @@
 #include "core/job/plan.h"
 
+#include "core/job/layer_output.h"
 #include "core/job/plan.pb.h"
 #include "core/job/planning.h"
 #include "core/job/segment_log.h"
@@ -52,6 +53,7 @@ std::string to_text(const Plan& plan) {
   output.set_parquet(plan.output.parquet);
   for (const bool integers : plan.output.integer_keys) output.add_integer_keys(integers);
   output.set_raw(plan.output.raw);
+  output.set_layer(plan.output.layer);
   output.mutable_columns()->Add(plan.output.columns.begin(), plan.output.columns.end());
   return message.SerializeAsString();
 }
@@ -80,6 +82,7 @@ Plan plan_from_text(std::string_view text) {
                  .integer_keys = {output.integer_keys().begin(), output.integer_keys().end()},
                  .raw = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
+  if (!output.layer().empty()) output_layer(output.layer(), plan);
   return plan;
 }
 

@@ -11,10 +11,12 @@
 #include "core/dataset/inspection.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/stored_labels.h"
+#include "core/features/towers.h"
 #include "core/graph/label_link.h"
 #include "core/job/following.h"
 #include "core/job/length.h"
 #include "core/job/life_cycles.h"
+#include "core/job/retrieval.h"
 #include "core/job/task_settings.h"
 #include "core/tensor/instruction_set.h"
 
@@ -174,7 +176,10 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
   }
   Optimization optimization =
       read_optimization(optimizer, definition->default_optimizer(), problems);
-  if (!definition->needs().takes_label) refuse_label_keys(job, problems);
+  if (!definition->needs().takes_label) {
+    refuse_label_keys(job, problems);
+    resolve_retrieval_job(table, job, problems);
+  }
   if (options.for_training && job.data.follow && optimization.depends_on_last_version()) {
     problems.add_key_error("optimizer.schedule",
                            "`optimizer.schedule` needs the job's length, and under `data.follow` "
@@ -198,6 +203,7 @@ CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
 Plan make_plan(const CheckedJob& checked, Features features) {
   const ModelDefinition& definition = checked.definition;
   const std::vector<std::string>& named = checked.job.model.metrics;
+  expect_same_towers(definition.needs(), features.parts());
   Problems problems;
   apply_task_settings(checked.job, features.targets(), problems);
   std::optional<Model> model;

@@ -8,6 +8,7 @@
 #include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/layers/common.h"
+#include "core/schema/tower_name.h"
 
 namespace edl {
 namespace {
@@ -97,6 +98,20 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
   return ops::embedding_sequences(program, bags, places);
 }
 
+/// Unlike dropout, it zeros whole vectors and does not scale the others.
+Var drop_ids(const LayerScope& scope, Var vectors, const std::vector<Bag>& bags) {
+  const double rate = scope.settings().real("id_dropout");
+  if (rate == 0) return vectors;
+  std::vector<int64_t> bag_of_place;
+  for (int64_t i = 0; const Bag& bag : bags) bag_of_place.insert(bag_of_place.end(), bag.dim, i++);
+  Program& program = *vectors.program;
+  const Var draws =
+      ops::gather(ops::random_uniform(program, batched({std::ssize(bags)}), scope.random_stream()),
+                  ops::integers(program, {std::ssize(bag_of_place)}, bag_of_place), 1);
+  const Var is_dropped = ops::less(draws, ops::scalar_like(draws, rate));
+  return ops::when_training(ops::where(is_dropped, ops::scalar_like(vectors, 0), vectors), vectors);
+}
+
 Var build_embedding(const LayerScope& scope) {
   const Settings& settings = scope.settings();
   std::optional<uint64_t> padding_id;
@@ -104,6 +119,11 @@ Var build_embedding(const LayerScope& scope) {
 
   std::vector<int> fields = listed_fields(scope, "fields");
   for (const int field : listed_fields(scope, "exclude")) std::erase(fields, field);
+  if (const std::string& tower = settings.text("tower"); tower != "any") {
+    std::erase_if(fields, [&](int field) {
+      return tower_name(scope.graph().schema.ids[field].tower) != tower;
+    });
+  }
 
   std::optional<int> sequence;  // The first field that stays one.
   std::vector<Bag> bags;        // One per field: its ids' rows, combined into one vector.
@@ -131,9 +151,11 @@ Var build_embedding(const LayerScope& scope) {
     }
   }
   if (bags.empty()) return {};  // With no id fields, the layer is left out of the graph.
+  if (sequence && settings.real("id_dropout") > 0)
+    scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   if (sequence) return embed_sequences(scope, bags, fields, *sequence);
 
-  const Var vectors = ops::embedding_bags(scope.editor().program(), bags);
+  const Var vectors = drop_ids(scope, ops::embedding_bags(scope.editor().program(), bags), bags);
   const int64_t dim = bags.front().dim;
   const bool even = std::ranges::all_of(bags, [&](const Bag& bag) { return bag.dim == dim; });
   return even ? ops::reshape(vectors, batched({std::ssize(bags), dim})) : vectors;
@@ -146,6 +168,15 @@ LayerKind embedding_layer() {
       size_setting("dim", "The numbers in a row, unless a feature has its own `embedding_dim`."),
       {"fields", std::vector<std::string>{"*"}, "Names or globs of the id columns to read."},
       {"exclude", std::vector<std::string>{}, "Names or globs among those to leave out."},
+      {.name = "tower",
+       .value = "any",
+       .help = "In a retrieval model: the tower whose columns it reads.",
+       .choices = {"any", "query", "item"}},
+      {.name = "id_dropout",
+       .value = 0.0,
+       .help = "The share of vectors that training replaces by zeros, as a new id's will be.",
+       .at_least = 0,
+       .below = 1},
       {"init_range", 0.05, "New rows are uniform between this and its negative.", 0, 1000},
       {"fixed_dim", false, "Whether `dim` holds whatever the features say."},
       {"one_table", false, "Whether all fields share one table."},

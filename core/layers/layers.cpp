@@ -22,6 +22,7 @@ std::vector<LayerKind> built_in_layers() {
       conv_layer(),
       batch_norm_layer(),
       keeping_masks(layer_norm_layer()),
+      keeping_masks(normalize_layer()),
       embedding_layer(),
       bins_layer(),
       reading_masks(attention_layer()),

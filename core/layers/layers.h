@@ -35,6 +35,7 @@ LayerKind gelu_layer();
 LayerKind global_average_pool_layer();
 LayerKind global_max_pool_layer();
 LayerKind layer_norm_layer();
+LayerKind normalize_layer();
 LayerKind mask_layer();
 LayerKind matmul_layer();
 LayerKind max_pool_layer();

@@ -128,6 +128,7 @@ class EvaluationCollector final : public ScoreCollector {
 }  // namespace
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime) {
+  if (runtime.plan.features.schema().is_retrieval()) return make_retrieval_collector(runtime);
   return std::make_unique<EvaluationCollector>(runtime);
 }
 

@@ -19,6 +19,7 @@ class ScoreCollector {
 [[noreturn]] void refuse_scores();
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime);
+std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime);
 /// Evaluates the data, and also finds the scores per slice and the permutation importance.
 std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);

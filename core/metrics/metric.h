@@ -55,6 +55,7 @@ struct Metric {
 
   std::function<std::unique_ptr<Ranking>()> rank;
   bool needs_groups = false;
+  int64_t top_items = 0;  // The K of a retrieval metric, which RetrievalMetrics computes.
 };
 
 struct ScoredRecord {
@@ -119,6 +120,8 @@ Metric auc_metric(const Target& target);
 Metric pr_auc_metric(const Target& target);
 Metric gauc_metric(const Target& target);
 Metric ndcg_metric(const Target& target, int64_t k);
+Metric recall_at_metric(const Target& target, int64_t k);
+Metric hit_rate_metric(const Target& target, int64_t k);
 Metric log_loss_metric(const Target& target);
 Metric normalized_entropy_metric(const Target& target);
 Metric calibration_metric(const Target& target);

@@ -47,6 +47,10 @@ int64_t most_ranked_places(const Target& target) {
   return has_one_score(target.task) ? 100'000 : 0;
 }
 
+int64_t most_top_items(const Target& target) {
+  return target.task == Task::retrieval ? INT32_MAX : 0;
+}
+
 /// Metrics whose names are a prefix and a number K.
 struct CountedKind {
   std::string_view prefix;
@@ -64,6 +68,8 @@ struct CountedKind {
 constexpr auto counted_kinds = std::to_array<CountedKind>({
     {.prefix = "top_", .most_k = most_top_classes, .make = top_k_metric},
     {.prefix = "ndcg@", .most_k = most_ranked_places, .make = ndcg_metric},
+    {.prefix = "recall@", .most_k = most_top_items, .make = recall_at_metric},
+    {.prefix = "hit_rate@", .most_k = most_top_items, .make = hit_rate_metric},
 });
 
 }  // namespace
@@ -115,7 +121,10 @@ std::vector<std::string> metric_choices(const Target& target) {
 }
 
 std::vector<std::string> usual_metrics(Task task, bool has_groups) {
-  if (task == Task::retrieval) return {};
+  if (task == Task::retrieval) {
+    if (has_groups) return {"recall@10", "recall@100"};
+    return {"hit_rate@10", "hit_rate@100"};
+  }
   if (task == Task::multiclass) return {"accuracy"};
   if (task == Task::binary) {
     if (has_groups) return {"accuracy", "auc", "gauc"};

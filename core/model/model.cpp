@@ -6,10 +6,12 @@
 #include <fmt/core.h>
 
 #include "core/base/mapped.h"
+#include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/config/settings.h"
 #include "core/graph/graph_network.h"
 #include "core/graph/label_link.h"
+#include "core/graph/layer_cut.h"
 #include "core/graph/params.h"
 #include "core/model/imported_model.h"
 #include "core/model/needs.h"
@@ -129,6 +131,7 @@ std::vector<float> Model::losses_of_prediction(size_t target, std::span<const fl
 
 double Model::baseline_loss(const Minibatch& minibatch) const {
   const Schema& schema = graph().schema;
+  if (schema.is_retrieval()) return maths::log1p(static_cast<double>(minibatch.records));
   const std::vector<LossKind>& losses = parts_->losses;
   std::call_once(parts_->measured, [&] {
     for (size_t i = 0; i < losses.size(); ++i)
@@ -140,6 +143,14 @@ double Model::baseline_loss(const Minibatch& minibatch) const {
            baseline_loss_of_target(losses[i], parts_->usual_losses[i], schema, i, minibatch);
   }
   return sum;
+}
+
+Model Model::cut_after(const std::string& layer) const {
+  const auto parts = std::make_shared<Parts>();
+  parts->graph = edl::cut_after(graph(), find_layer(graph(), layer).value());
+  Model model;
+  model.parts_ = parts;
+  return model;
 }
 
 std::unique_ptr<Network> Model::make_network(const NetworkOptions& options) const {

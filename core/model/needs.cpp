@@ -26,6 +26,15 @@ void add_example_histories(const ModelNeeds& needs, Schema& schema) {
   }
 }
 
+Schema example_of_retrieval(const ModelNeeds& needs) {
+  Schema schema{.targets = {{.task = Task::retrieval}}};
+  for (const std::string& name : needs.query_columns)
+    schema.ids.push_back({.name = name, .table = name, .tower = Tower::query});
+  for (const std::string& name : needs.item_columns)
+    schema.ids.push_back({.name = name, .table = name, .tower = Tower::item});
+  return schema;
+}
+
 }  // namespace
 
 ModelNeeds read_needs(const config::Node& table) {
@@ -39,6 +48,8 @@ ModelNeeds read_needs(const config::Node& table) {
   keys.add("takes_hashes", needs.takes_hashes, "Whether ids with no vocabulary stay ids anyway.");
   keys.add("history", needs.histories, "The columns that are sequences.");
   keys.add("target", needs.history_targets, "For each history, a column that shares its table.");
+  keys.add("query", needs.query_columns, "For retrieval: the columns of the query's tower.");
+  keys.add("item", needs.item_columns, "For retrieval: the columns of the item's tower.");
   keys.add("takes_bins", needs.takes_bins, "Whether bins are fitted to the numbers.");
   keys.add("image", needs.image, "The usual [height, width, channels].").at_least(1).at_most(16384);
   keys.add("published_on", published_on, "The data that its published weights were trained on.")
@@ -57,6 +68,11 @@ ModelNeeds read_needs(const config::Node& table) {
         fmt::format("`history` names {} and `target` {}, but they must pair off",
                     counted(std::ssize(needs.histories), "column"), needs.history_targets.size()),
         R"(write as in `{target = ["item", "shop"], history = ["items", "shops"]}`)");
+  }
+  needs.takes_label = table.find("query") == nullptr && table.find("item") == nullptr;
+  if (!needs.takes_label && (needs.query_columns.empty() || needs.item_columns.empty())) {
+    refuse_key("model.params", "a retrieval model needs columns in both `query` and `item`",
+               R"(write as in `{query = ["user", "age"], item = ["film", "genres"]}`)");
   }
   if (published_on == "imagenet") {
     needs.image_mean = {0.485, 0.456, 0.406};
@@ -80,6 +96,7 @@ ModelNeeds read_needs(const config::Node& table) {
 }
 
 Schema example_schema(const ModelNeeds& needs) {
+  if (!needs.takes_label) return example_of_retrieval(needs);
   Schema schema;
   int64_t id_fields = needs.id_count.value_or(0);
   int64_t classes = 2;

@@ -20,7 +20,19 @@ bool loss_suits(const std::vector<LossKind>& known, const std::string& name, Tas
   return !name.empty() && (kind == known.end() || kind->task.value_or(task) == task);
 }
 
+/// The graph builds this loss itself, from both towers.
+LossKind retrieval_loss(const LossChoice& choice) {
+  LossKind loss{.name = "in_batch_softmax", .task = Task::retrieval};
+  const std::string& name = choice.of_job.empty() ? choice.of_model : choice.of_job;
+  if (name.empty() || name == loss.name) return loss;
+  refuse_key(
+      "model.loss",
+      fmt::format("a retrieval model has the loss `{}`, and not {}", loss.name, backticked(name)),
+      "remove `model.loss`");
+}
+
 LossKind loss_of_target(const LossChoice& choice, const Target& target) {
+  if (target.task == Task::retrieval) return retrieval_loss(choice);
   // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
   std::vector<LossKind> known = choice.known;
   known.push_back(poisson_loss(target));

@@ -371,21 +371,29 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
+  std::map<size_t, int64_t> unread_widths;  // By the place in `numeric`.
   for (const Feature& feature : parts.inputs) {
     const bool is_pixel = parts.image.from_numbers && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;
     onnx.set_name_prefix(feature.title);
     if (feature.dense_width > 0) {
-      numeric.push_back(columns.dense(feature));
+      if (feature.unread) unread_widths[numeric.size()] = feature.dense_width;
+      numeric.push_back(feature.unread ? "" : columns.dense(feature));
+    } else if (feature.unread) {
+      inputs.ids.resize(inputs.ids.size() + feature.fields);
     } else {
       columns.add_fields(feature, inputs.ids);
     }
   }
   for (const Feature& cross : parts.crosses) {
     onnx.set_name_prefix(cross.title);
-    inputs.ids.push_back(columns.cross(cross, parts.inputs));
+    inputs.ids.push_back(cross.unread ? OnnxIds() : columns.cross(cross, parts.inputs));
   }
   onnx.set_name_prefix("numeric");
+  for (const auto& [place, width] : unread_widths) {
+    const std::string shape = onnx.concatenate({onnx.batch_size(), onnx.integers({width})}, 0);
+    numeric[place] = onnx.apply("Expand", {onnx.real(0), shape});
+  }
   if (!numeric.empty()) inputs.dense.push_back(onnx.concatenate(numeric, 1));
   return inputs;
 }

@@ -19,7 +19,7 @@ struct OnnxIds {
 
 struct OnnxInputs {
   std::vector<std::string> dense;  // The image, if any, with channels first; then the numbers.
-  std::vector<OnnxIds> ids;        // One per id field, in the schema's order.
+  std::vector<OnnxIds> ids;  // One per id field, in the schema's order. Empty if it is unread.
 };
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing);

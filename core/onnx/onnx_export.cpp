@@ -9,6 +9,7 @@
 #include "core/base/json.h"
 #include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "core/graph/layer_cut.h"
 #include "core/onnx/translation.h"
 
 namespace edl {
@@ -27,13 +28,24 @@ void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
   }
   // Before any row is read. Ids come on top, so the finished model is measured again.
   int64_t floats = plan.model.layout().size;
-  for (const StoredTable& table : checkpoint.tables()) floats += table.rows * table.dim;
+  const Graph& graph = plan.model.graph();
+  const std::optional<int> layer = find_layer(graph, plan.output.layer);
+  const std::vector<bool> is_read =
+      layer ? reads_of(graph, *layer).tables : std::vector<bool>(graph.layout.tables.size(), true);
+  for (size_t i = 0; i < is_read.size(); ++i) {
+    const StoredTable* table = checkpoint.find_table(graph.layout.tables[i].name);
+    if (is_read[i] && table != nullptr) floats += table->rows * table->dim;
+  }
   if (floats > INT_MAX / static_cast<int64_t>(sizeof(float))) refuse_size();
 }
 
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
   const Schema& schema = plan.features.schema();
   for (const Target& target : schema.targets) {
+    if (target.layer_width > 0) {
+      onnx.add_metadata("layer", target.name);
+      continue;
+    }
     onnx.add_metadata(target.qualified("task"), std::string(task_name(target.task)));
     for (const LabelFeature& label : plan.features.parts().labels) {
       if (label.name == target.table) onnx.add_metadata(target.qualified("label"), label.title);
@@ -50,11 +62,20 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
 }
 
 std::string output_name(const Target& target) {
-  return target.qualified(target.task == Task::regression ? "prediction" : "probabilities");
+  if (target.layer_width > 0) return target.name;
+  return target.qualified(target.classes.empty() ? "prediction" : "probabilities");
 }
 
 void write_predictions(OnnxWriter& onnx, const Target& target, const std::string& x) {
   onnx.set_name_prefix("output");
+  if (target.layer_width > 0) {
+    onnx.output(x, {target.layer_width});
+    return;
+  }
+  if (target.task == Task::retrieval) {
+    onnx.output(onnx.reshape(x, {}), {});
+    return;
+  }
   if (target.task == Task::regression) {
     const OnnxType type = type_for_spread(target.label_mean, target.label_scale);
     const std::string scaled =
@@ -77,7 +98,7 @@ void write_predictions(OnnxWriter& onnx, const Target& target, const std::string
 std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
   check_exportable(plan, checkpoint);
   const Graph& graph = plan.model.graph();
-  const Schema& schema = graph.schema;
+  const Schema& schema = plan.features.schema();
   OnnxWriter onnx(plan.job.model.def, mapped(schema.targets, output_name));
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/checkpoint/sorted_rows.h"
 #include "core/graph/passes.h"
@@ -171,15 +172,20 @@ class Translation final : public OnnxForm {
   /// For each field of the table, [batch, n, dim]. All go through one lookup, since each would hold
   /// a copy of the table's ids.
   OnnxNames look_up_fields(int table) {
-    OnnxNames fields;
-    for (const int field : graph_.table_uses[table].fields)
-      fields.push_back(inputs_.ids[field].ids);
-    const std::string rows = table_rows(table, onnx_.concatenate(fields, 1));
-    if (fields.size() == 1) return {rows};
-    for (std::string& field : fields)
-      field = onnx_.apply("Shape", {field}, {{"start", int64_t{1}}});
-    return onnx_.apply_many("Split", {rows, onnx_.concatenate(fields, 0)}, {{"axis", int64_t{1}}},
-                            fields.size());
+    OnnxNames fields =
+        mapped(graph_.table_uses[table].fields, [&](int field) { return inputs_.ids[field].ids; });
+    OnnxNames read = fields;
+    std::erase(read, "");
+    OnnxNames rows = {table_rows(table, onnx_.concatenate(read, 1))};
+    if (read.size() > 1) {
+      for (std::string& ids : read) ids = onnx_.apply("Shape", {ids}, {{"start", int64_t{1}}});
+      rows = onnx_.apply_many("Split", {rows[0], onnx_.concatenate(read, 0)},
+                              {{"axis", int64_t{1}}}, read.size());
+    }
+    for (size_t next = 0; std::string & field : fields) {
+      if (!field.empty()) field = rows[next++];
+    }
+    return fields;
   }
 
   OnnxWriter& onnx_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -34,7 +35,13 @@ std::vector<PredictionColumn> usual_columns(const Schema& schema,
   add_key_columns(keys, columns);
   for (size_t index = 0; index < schema.targets.size(); ++index) {
     const Target& target = schema.targets[index];
-    columns.push_back({target.qualified("prediction"), ColumnSource::prediction, 0, index});
+    for (size_t place = 0; std::cmp_less(place, target.layer_width); ++place) {
+      columns.push_back({fmt::format("{}_{}", target.name, place), ColumnSource::output, place});
+    }
+    if (target.layer_width > 0) continue;
+    const auto source =
+        target.task == Task::retrieval ? ColumnSource::output : ColumnSource::prediction;
+    columns.push_back({target.qualified("prediction"), source, 0, index});
     if (target.task == Task::binary) {
       columns.push_back({target.qualified("probability"), ColumnSource::probability, 1, index});
     }

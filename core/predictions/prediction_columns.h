@@ -10,11 +10,11 @@
 namespace edl {
 
 struct PredictionColumn {
-  enum class Source : uint8_t { key, prediction, probability };
+  enum class Source : uint8_t { key, prediction, probability, output };
 
   std::string name;
   Source source = Source::prediction;
-  size_t index = 0;  // A probability's class, or a key's place in `data.key`.
+  size_t index = 0;  // A probability's class, a raw output's place, or a key's in `data.key`.
   size_t target = 0;
 };
 

@@ -125,6 +125,8 @@ class TextPredictionWriter final : public PredictionWriter {
       outputs = outputs.subspan(first_outputs_[column.target], target.output_width());
     if (outputs.empty() || std::isnan(outputs[0])) {
       append_number(NAN);
+    } else if (column.source == PredictionColumn::Source::output) {
+      append_number(outputs[column.index]);
     } else if (column.source == PredictionColumn::Source::probability) {
       append_number(probability(column.index, outputs));
     } else if (target.task == Task::regression) {

@@ -70,7 +70,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   ReadOptions read{.minibatch_size = job.train.minibatch_size,
                    .seed = static_cast<uint64_t>(job.seed)};
   // A followed job's first files may be gone by now, so it opens only the segment that is assigned.
-  if (training && !job.data.follow) training_data_ = parts.open_data(plan_.train, read);
+  if (training && !job.data.follow) open_training_data(plan_.train, read);
   training_minibatches_ = ceil_div(plan_.train.records, read.minibatch_size);
   if (plan_.scoring) {
     const bool predicting = plan_.purpose == Purpose::predict;
@@ -80,6 +80,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
     const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
     scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
                                           : passes.back().end_minibatch();
+    if (!predicting && plan_.features.schema().is_retrieval()) ranker_.emplace(plan_);
   }
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
                                  .threads = std::max(1, static_cast<int>(job.cluster.threads)),
@@ -90,28 +91,49 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   }
 }
 
+void Engine::set_threads(int threads) {
+  network_->set_threads(std::max(1, threads));
+  if (ranker_) ranker_->set_threads(std::max(1, threads));
+}
+
+void Engine::open_training_data(const PreparedData& data, const ReadOptions& read) {
+  training_data_ = parts_.open_data(data, read);
+  if (!plan_.features.schema().is_retrieval()) return;
+  training_items_.emplace(plan_.features, plan_.job.data).add(data, ReadOptions::Use::train);
+}
+
 void Engine::open_segment(const Segment& segment) {
   const Job& job = plan_.job;
   const PreparedData data = segment_data(segment, job.data, plan_.cache_folder);
   ReadOptions read{.minibatch_size = job.train.minibatch_size,
                    .seed = static_cast<uint64_t>(job.seed)};
-  training_data_ = parts_.open_data(data, read);
+  open_training_data(data, read);
   training_minibatches_ = ceil_div(data.records, read.minibatch_size);
   read.use = ReadOptions::Use::evaluate;
   segment_scoring_data_ = parts_.open_data(data, read);
 }
 
-void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
-  Dataset* data = source == Source::training ? training_data_.get() : scoring_data_.get();
-  if (source == Source::new_segment) data = segment_scoring_data_.get();
+void Engine::read_minibatch(MinibatchNumber next) {
+  if (source_ == Source::items) {
+    ranker_->load_items(number_.index, minibatch_);
+    return;
+  }
+  Dataset* data = source_ == Source::training ? training_data_.get() : scoring_data_.get();
+  if (source_ == Source::new_segment) data = segment_scoring_data_.get();
   const int64_t minibatches =
-      source == Source::scoring ? scoring_minibatches_ : training_minibatches_;
-  if (data == nullptr || number.index < 0 || number.index >= minibatches) {
+      source_ == Source::scoring ? scoring_minibatches_ : training_minibatches_;
+  if (data == nullptr || number_.index < 0 || number_.index >= minibatches) {
     throw IoError("the master asked for data that this job does not have");
   }
-  number_ = number;
-  data->load(number.pass, number.index, minibatch_);
+  data->load(number_.pass, number_.index, minibatch_);
   data->expect(next.pass, next.index);
+  if (source_ == Source::training && training_items_) training_items_->add_log_shares(minibatch_);
+}
+
+void Engine::load(Source source, MinibatchNumber number, MinibatchNumber next) {
+  source_ = source;
+  number_ = number;
+  read_minibatch(next);
   record_weights_.clear();
   true_labels_.clear();
   if (minibatch_.records == 0) return;
@@ -193,7 +215,12 @@ std::vector<std::span<float>>& Engine::trained_parts(const MinibatchGradient& gr
   return trained_parts_;
 }
 
-wire::MinibatchScores Engine::score(const Weights& weights) {
+std::optional<wire::MinibatchScores> Engine::score(const Weights& weights) {
+  if (source_ == Source::items) {
+    ranker_->keep_item_vectors(number_.index, minibatch_, view_of(weights));
+    return wire::MinibatchScores();
+  }
+  if (ranker_) return ranker_->rank(minibatch_, view_of(weights));
   Inference inference;
   if (minibatch_.records > 0) inference = network_->infer(minibatch_, view_of(weights));
   if (plan_.purpose != Purpose::predict) {

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/job/schedule.h"
 #include "core/runtime/supervised_role.h"
 #include "core/worker/gradient_part_sender.h"
+#include "core/worker/item_ranker.h"
 #include "core/worker/row_routes.h"
 
 namespace edl {
@@ -43,7 +44,7 @@ class Engine {
  public:
   Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);
 
-  enum class Source : uint8_t { training, scoring, new_segment };
+  enum class Source : uint8_t { training, scoring, new_segment, items };
 
   /// Makes `segment` the training data, and the data that `new_segment` scores.
   void open_segment(const Segment& segment);
@@ -59,14 +60,22 @@ class Engine {
   /// the finished parts of the gradient while the backward pass still runs.
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
                                         GradientPartSender* early);
-  [[nodiscard]] wire::MinibatchScores score(const Weights& weights);
+  /// Nothing while a part of the work is left: then call it again.
+  [[nodiscard]] std::optional<wire::MinibatchScores> score(const Weights& weights);
 
-  void set_threads(int threads) { network_->set_threads(std::max(1, threads)); }
+  /// A retrieval model's evaluation must score these minibatches of `items` before any other.
+  [[nodiscard]] int64_t item_minibatches() const {
+    return ranker_ ? ranker_->item_minibatches() : 0;
+  }
+
+  void set_threads(int threads);
 
   /// The layers' times since the last call, when the job is profiled.
   std::vector<LayerTime> take_layer_times() { return network_->take_layer_times(); }
 
  private:
+  void open_training_data(const PreparedData& data, const ReadOptions& read);
+  void read_minibatch(MinibatchNumber next);
   void weigh_classes();
   /// Multiplies the loss and the gradient by the mean class weight, which the network divided out.
   void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
@@ -81,7 +90,10 @@ class Engine {
   std::unique_ptr<Dataset> segment_scoring_data_;
   std::unique_ptr<Network> network_;
   std::function<void(Minibatch&)> transform_;
+  std::optional<ItemList> training_items_;  // For a retrieval model, as is `ranker_`.
+  std::optional<ItemRanker> ranker_;
 
+  Source source_ = Source::training;
   MinibatchNumber number_;
   Minibatch minibatch_;
   std::vector<float> true_labels_;     // For the metrics. The loss sees outliers replaced.

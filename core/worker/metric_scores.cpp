@@ -26,8 +26,6 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
                 .labels = labelled.labels,
                 .weights = labelled.weights};
   assign_field(scores.mutable_sums(), metrics.sums_of(scored, inference.logits, inference.loss));
-  if (target.task == Task::retrieval) return;
-
   assign_field(scores.mutable_labels(), labelled.labels);
   assign_field(scores.mutable_weights(), labelled.weights);
   if (metrics.ranks_all() || metrics.ranks_groups()) {

@@ -207,21 +207,26 @@ void MinibatchPipeline::train(Weights weights, int64_t version,
       });
 }
 
-void MinibatchPipeline::score(Weights weights, std::function<void(wire::MinibatchScores)> then) {
-  auto scores = std::make_shared<wire::MinibatchScores>();
+void MinibatchPipeline::score(const Weights& weights,
+                              std::function<void(wire::MinibatchScores)> then) {
+  auto scores = std::make_shared<std::optional<wire::MinibatchScores>>();
   engine_->set_threads(threads_);
-  run([this, scores, weights = std::move(weights)] { *scores = engine_->score(weights); },
-      [this, scores, began = links_.outbox.now, then = std::move(then)] {
+  run([this, scores, weights] { *scores = engine_->score(weights); },
+      [this, scores, weights, began = links_.outbox.now, then = std::move(then)] {
+        if (!*scores) {
+          score(weights, then);
+          return;
+        }
         if (timer_) {
           timer_->pause();
           engine_->take_layer_times();
         }
         // A training job takes its typical time from training alone, which is slower.
         if (runtime_.plan.purpose != Purpose::train &&
-            is_typical(runtime_.plan, scores->records())) {
+            is_typical(runtime_.plan, (*scores)->records())) {
           typical_time_ = load_time_ + (links_.outbox.now - began);
         }
-        then(std::move(*scores));
+        then(std::move(**scores));
       });
 }
 

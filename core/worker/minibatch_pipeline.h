@@ -61,7 +61,8 @@ class MinibatchPipeline {
   void abandon_fetch();
 
   void train(Weights weights, int64_t version, std::function<void(MinibatchGradient)> then);
-  void score(Weights weights, std::function<void(wire::MinibatchScores)> then);
+  [[nodiscard]] int64_t item_minibatches() const { return engine_->item_minibatches(); }
+  void score(const Weights& weights, std::function<void(wire::MinibatchScores)> then);
 
   /// `versions` has the gradient's version per shard, or is empty in sync mode.
   void push(const MinibatchGradient& gradient, int64_t step, int64_t slot,

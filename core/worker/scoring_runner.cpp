@@ -25,16 +25,18 @@ class ScoringRunner final : public AssignmentRunner {
   }
 
   void leave() override {
+    ++visits_;
     round_ = 0;
     runs_.clear();
     run_scores_.clear();
     weights_.reset();
+    items_scored_ = 0;
     pipeline_.abandon_fetch();
   }
 
   void advance() override {
     if (std::optional<Fetched> fetched = pipeline_.take_fetched()) {
-      use(std::move(*fetched));
+      use(*fetched);
     } else if (const wire::RunLease* run = runs_.lowest();
                run != nullptr && !pipeline_.fetching()) {
       fetch(*run);
@@ -57,28 +59,38 @@ class ScoringRunner final : public AssignmentRunner {
     Retry retry;
   };
 
+  [[nodiscard]] bool lacks_items() const { return items_scored_ < pipeline_.item_minibatches(); }
+
   void fetch(const wire::RunLease& run) {
     current_run_ = run.id();
     MinibatchTask task{.source = source_,
                        .number = {.index = run.first()},
                        .next = {.index = std::min(run.first() + 1, run.end() - 1)},
                        .dense = weights_};
+    if (lacks_items()) {
+      task.source = Engine::Source::items;
+      task.number = {.index = items_scored_};
+    }
     task.pull.set_rule(wire::Pull::FIXED);
     task.pull.set_version(version_);
     task.pull.set_unseen_zeros(true);  // An id that was never trained reads as zeros.
     pipeline_.fetch(std::move(task));
   }
 
-  void use(Fetched fetched) {
+  void use(const Fetched& fetched) {
     if (!fetched.served) {  // Training has moved on, so the round is over.
       leave();
       return;
     }
     weights_ = fetched.weights.dense;
-    pipeline_.score(std::move(fetched.weights),
-                    [this, id = current_run_, round = round_](wire::MinibatchScores scores) {
-                      wire::RunLease* run = runs_.find(id);
-                      if (run != nullptr && round == round_) enter(*run, std::move(scores));
+    pipeline_.score(fetched.weights,
+                    [this, id = current_run_, visit = visits_](wire::MinibatchScores scores) {
+                      if (visit != visits_) return;
+                      if (lacks_items()) {
+                        ++items_scored_;
+                      } else if (wire::RunLease* run = runs_.find(id)) {
+                        enter(*run, std::move(scores));
+                      }
                     });
   }
 
@@ -107,6 +119,8 @@ class ScoringRunner final : public AssignmentRunner {
   uint64_t current_run_ = 0;
   std::map<uint64_t, RunScores> run_scores_;  // By run.
   std::optional<Blob> weights_;
+  int64_t items_scored_ = 0;  // Minibatches of a retrieval model's items, with those weights.
+  uint64_t visits_ = 0;       // Rises on leaving a round, so that work begun before is dropped.
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ std::vector<ModelTemplate> built_in_models() {
       template_of(wide_deep_model()),
       template_of(deepfm_model()),
       template_of(dcn_model()),
+      compiled_graph("two_tower", {}),
       compiled_graph("din", {}),
       compiled_graph("mmoe", {}),
       compiled_graph("mnist", {"mnist.mnist_functional_api.custom_model",

@@ -13,7 +13,9 @@
 namespace edl {
 namespace {
 
-bool names_data(const std::string& name) { return name == "image" || name == "numeric"; }
+bool names_data(const std::string& name) {
+  return name == "image" || name == "numeric" || name == "query_numeric" || name == "item_numeric";
+}
 
 void replace_param(config::Node& node, const config::Node& values) {
   const std::string name = node.text.substr(1);
@@ -192,6 +194,8 @@ Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const
   std::map<std::string, std::vector<Value>> built;  // One value, or one for each task.
   const auto values_of = [&](const std::string& name) -> std::vector<Value> {
     if (!names_data(name)) return built.at(name);
+    if (name.ends_with("_numeric"))
+      return {builder.numeric_of(name == "query_numeric" ? Tower::query : Tower::item)};
     return {name == "image" ? builder.image() : builder.numeric()};
   };
   const std::vector<TaskTargets>& tasks = builder.tasks();

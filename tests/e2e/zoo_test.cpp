@@ -67,7 +67,7 @@ TEST_CASE("the two spellings of a model train to the same digest") {
 
 TEST_CASE("edl models lists the models, and shows one with its params and layers") {
   Workspace workspace;
-  CHECK(lines_of(workspace.run("models").out).size() == 13);
+  CHECK(lines_of(workspace.run("models").out).size() == 15);
   CHECK(workspace.result("models --zoo " + checkout_path("examples/graph"))["models"][0]["name"] ==
         "two_branches");
 

@@ -58,6 +58,13 @@ inline Minibatch random_minibatch(const Schema& schema, int64_t records, uint64_
       input.offsets.push_back(input.values.size());
     }
   }
+  if (schema.is_retrieval()) {
+    for (int64_t record = 0; record < records; ++record) {
+      minibatch.items.push_back(key.with("item").below(record, 20));
+      minibatch.item_log_shares.push_back(-1 - key.with("share").uniform(minibatch.items.back()));
+    }
+    return minibatch;
+  }
   for (const Target& target : schema.targets) {
     const RandomKey label = key.with(target.qualified("label"));
     for (int64_t record = 0; record < records; ++record) {

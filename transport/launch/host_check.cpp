@@ -48,7 +48,7 @@ void prepare_data(Plan& plan) {
   plan.cache_folder = context.cache_folder;
   if (plan.purpose == Purpose::train && plan.job.data.follow) {
     expect_followable(plan.job.data);  // A worker imports each segment when it is given work on it.
-  } else if (plan.purpose == Purpose::train) {
+  } else if (plan.train.records > 0) {  // A retrieval model is evaluated among its items too.
     plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
   }
   if (plan.scoring) {

@@ -115,6 +115,8 @@ std::multimap<std::string, std::string> sequence_examples() {
        field_stem +
            R"({name = "total", type = "sum"}, {type = "subtract", input = ["total", "reshape_1"]})"},
       {"bias", field_stem + R"({type = "bias"})"},
+      {"normalize", field_stem + R"({type = "normalize", temperature = 0.5})"},
+      {"embedding", with_ids(R"({type = "embedding", dim = 3, id_dropout = 0.4})")},
       {"silu", after_vector(R"({type = "silu"})")},
       {"prelu", field_stem + R"({type = "prelu", per_channel = true})"},
       {"bins", after_vector(R"({type = "bins", dim = 2})")},

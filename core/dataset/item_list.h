@@ -1,0 +1,49 @@
+// For retrieval: the distinct items of some data, with their inputs and their numbers of records.
+// One pass over a data set finds its items, and the cache keeps them for all processes of a host.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/dataset/dataset.h"
+#include "core/store/store.h"
+
+namespace edl {
+
+class ItemList {
+ public:
+  /// Both must outlive it.
+  ItemList(const Features& features, const DataOptions& options)
+      : features_(features), options_(options) {}
+
+  /// Appends the items that are new, each with the inputs of its first record. Only training
+  /// records are counted.
+  void add(const PreparedData& data, ReadOptions::Use use);
+
+  [[nodiscard]] int64_t size() const { return std::ssize(records_); }
+  /// `item` is one of `Minibatch::items`, from data that was added.
+  [[nodiscard]] int64_t place_of(uint64_t item) const { return places_.at(item); }
+  /// The training records of each item, by its place.
+  [[nodiscard]] const std::vector<int64_t>& records() const { return records_; }
+  [[nodiscard]] int64_t total_records() const { return total_records_; }
+
+  /// Sets `Minibatch::item_log_shares` for training records.
+  void add_log_shares(Minibatch& minibatch) const;
+  /// The items at the places [first, end), as records whose query has no values.
+  void load(int64_t first, int64_t end, Minibatch& minibatch) const;
+
+ private:
+  const Features& features_;
+  const DataOptions& options_;
+  std::vector<std::unique_ptr<Store>> stores_;
+  absl::flat_hash_map<uint64_t, int64_t> places_;
+  std::vector<RecordCursor> inputs_;  // By place. They point into `stores_`.
+  std::vector<int64_t> records_;
+  int64_t total_records_ = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,214 @@
+#include "core/features/towers.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "core/base/mapped.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+#include "core/features/column_match.h"
+#include "core/schema/tower_name.h"
+
+namespace edl {
+namespace {
+
+const std::vector<std::string>& columns_of(const ModelNeeds& needs, Tower tower) {
+  return tower == Tower::query ? needs.query_columns : needs.item_columns;
+}
+
+/// A tower may list a [features] table by its name, in place of the column that the table reads.
+Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
+                       const std::vector<std::string>& header) {
+  const Tower by_name = tower_of_column(needs, column_key(name), header);
+  return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
+}
+
+void expect_columns_exist(const InferenceInput& input, const DataStats& stats, Tower tower) {
+  std::vector<std::string> titles = mapped(input.options.features, &FeatureOptions::name);
+  for (const ColumnStats& column : stats.columns) {
+    if (!column.title.empty()) titles.push_back(column.title);
+  }
+  for (const std::string& pattern : columns_of(input.needs, tower)) {
+    const auto is_covered = [&](const std::string& title) {
+      return covers_column({pattern}, column_key(title), input.info.columns);
+    };
+    if (std::ranges::any_of(titles, is_covered)) continue;
+    refuse_key("model.params",
+               fmt::format("the model's `{}` lists {}, but {} has no such column",
+                           tower_name(tower), backticked(pattern), backticked(input.file)),
+               fmt::format("set `{}` in `model.params`; {}", tower_name(tower),
+                           suggestion(pattern, titles)));
+  }
+}
+
+/// Refuses a key that says how to read a column of no tower, since it would have no effect.
+void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& seen,
+                                 std::vector<FeatureRequest>& requests) {
+  const std::vector<std::string>& header = input.info.columns;
+  const std::string& split = input.options.split_column();
+  std::erase_if(requests, [&](const FeatureRequest& request) {
+    const std::string& name = request.names_one_column ? request.options.name : seen.name;
+    if (tower_of_feature(input.needs, name, seen.name, header) != Tower::none) return false;
+    if (!split.empty() && resolve_column(split, header) == seen.name) return true;
+    refuse_key(request.key,
+               fmt::format("`{}` names {}, which is in neither tower", request.key,
+                           backticked(seen.title)),
+               "add it to `query` or `item` in `model.params`, or remove it here");
+  });
+}
+
+[[noreturn]] void refuse_unread_label(const InferenceInput& input) {
+  refuse_key("data.train",
+             fmt::format("{} has a column `label`, but a retrieval model takes every record as a "
+                         "pair that belongs together",
+                         backticked(input.file)),
+             "to learn nothing from the records whose label is 0, set `data.weight = \"label\"`; "
+             "if all are such pairs, list it in `data.ignore`");
+}
+
+Tower tower_of_cross(const Feature& cross, const std::vector<Feature>& inputs) {
+  const std::vector<Tower> towers = mapped(cross.cross, [&](const std::string& name) {
+    return std::ranges::find(inputs, name, &Feature::name)->tower;
+  });
+  if (std::ranges::count(towers, towers.front()) == std::ssize(towers)) return towers.front();
+  refuse_key(fmt::format("features.{}.cross", cross.title),
+             fmt::format("the cross {} reads columns of both towers", backticked(cross.title)),
+             "a tower sees only its own columns, so cross those of one");
+}
+
+bool is_listed_as(const std::string& pattern, const Feature& feature,
+                  const Features::Parts& parts) {
+  return covers_column({pattern}, feature.name, parts.header) ||
+         covers_column({pattern}, feature.column.name, parts.header);
+}
+
+bool holds_numbers(const Feature& feature) { return feature.column.kind == Column::Kind::number; }
+
+/// Passes a column. The order of a list's ids does not change the hash.
+uint64_t take_hash(const Column& column, RecordCursor& record) {
+  uint64_t hash = 0;
+  if (column.kind != Column::Kind::number) {
+    record.take_ids(column.list, [&](uint64_t id) { hash += RandomKey().bits(id); });
+    return hash;
+  }
+  for (int64_t i = 0; i < column.width; ++i) {
+    const double number = record.take_number(column);
+    hash = RandomKey(hash).bits(std::isnan(number) ? 1 : std::bit_cast<uint64_t>(number));
+  }
+  return hash;
+}
+
+}  // namespace
+
+Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
+                      const std::vector<std::string>& header) {
+  const bool in_query = covers_column(needs.query_columns, column, header);
+  if (!covers_column(needs.item_columns, column, header))
+    return in_query ? Tower::query : Tower::none;
+  if (!in_query) return Tower::item;
+  refuse_key("model.params",
+             fmt::format("the model's `query` and `item` both list {}", backticked(column)),
+             "keep it in one, or the query would give its item away");
+}
+
+void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {
+  const ModelNeeds& needs = input.needs;
+  if (needs.takes_label) return;
+  const std::vector<std::string>& header = input.info.columns;
+  for (const Tower tower : {Tower::query, Tower::item}) expect_columns_exist(input, stats, tower);
+  for (const ColumnStats& seen : stats.columns) {
+    if (seen.title.empty() || seen.name == requests.weight) continue;
+    const auto [entry, is_new] = requests.by_column.try_emplace(seen.name);
+    drop_requests_without_tower(input, seen, entry->second);
+    const Tower tower = tower_of_column(needs, seen.name, header);
+    if (tower == Tower::none) {
+      if (is_new && seen.name == "label") refuse_unread_label(input);
+      continue;
+    }
+    if (is_new) entry->second.push_back({.key = "model.params"});
+    const bool is_first = resolve_column(columns_of(needs, tower).front(), header) == seen.name;
+    for (FeatureRequest& request : entry->second) request.prefers_categories |= is_first;
+  }
+}
+
+void assign_towers(const ModelNeeds& needs, Features::Parts& parts) {
+  if (needs.takes_label) return;
+  for (Feature& feature : parts.inputs) {
+    feature.tower = tower_of_feature(needs, feature.name, feature.column.name, parts.header);
+    if (parts.image.shape.empty() && feature.type != Feature::Type::indices) continue;
+    refuse_key("model.params", "a tower cannot read an image or `index:value` pairs",
+               "list columns of numbers, dates, categories, ids or text");
+  }
+  for (Feature& cross : parts.crosses) cross.tower = tower_of_cross(cross, parts.inputs);
+  for (const Tower tower : {Tower::query, Tower::item}) {
+    for (const std::string& pattern : columns_of(needs, tower)) {
+      const auto is_listed = [&](const Feature& feature) {
+        return is_listed_as(pattern, feature, parts);
+      };
+      if (std::ranges::any_of(parts.inputs, is_listed) ||
+          std::ranges::any_of(parts.crosses, is_listed)) {
+        continue;
+      }
+      refuse_key("model.params",
+                 fmt::format("the model's `{}` lists {}, which is no feature", tower_name(tower),
+                             backticked(pattern)),
+                 "it must not be ignored, be the weight, or be unknown to `model.init_from`");
+    }
+  }
+}
+
+void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
+  if (needs.takes_label) return;
+  Features::Parts listed = parts;
+  assign_towers(needs, listed);
+  for (size_t i = 0; i < parts.inputs.size(); ++i) {
+    const Tower tower = listed.inputs[i].tower;
+    if (tower != Tower::none && tower == parts.inputs[i].tower) continue;
+    refuse_key("model.params",
+               fmt::format("the checkpoint's model reads {} in another way than `query` and `item` "
+                           "say",
+                           backticked(parts.inputs[i].title)),
+               "list the columns of its towers, or train without `model.init_from`");
+  }
+}
+
+std::vector<size_t> item_identity(const Features::Parts& parts) {
+  std::vector<size_t> all;
+  std::vector<size_t> lasting;
+  for (size_t i = 0; i < parts.inputs.size(); ++i) {
+    const Feature& feature = parts.inputs[i];
+    if (feature.tower != Tower::item) continue;
+    all.push_back(i);
+    if (!holds_numbers(feature) || feature.column.width > 1) lasting.push_back(i);
+  }
+  return lasting.empty() ? all : lasting;
+}
+
+void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
+                    std::span<const RecordCursor> records, Minibatch& minibatch) {
+  minibatch.items.clear();
+  if (identity.empty()) return;
+  for (RecordCursor record : records) {
+    uint64_t item = 0;
+    for (size_t next = 0; const size_t input : identity) {
+      for (; next < input; ++next) record.skip(parts.inputs[next].column);
+      item = RandomKey(item).bits(take_hash(parts.inputs[next++].column, record));
+    }
+    minibatch.items.push_back(item);
+  }
+}
+
+const Feature* id_of_tower(const ModelNeeds& needs, const Features::Parts& parts, Tower tower) {
+  for (const std::string& pattern : columns_of(needs, tower)) {
+    for (const Feature& feature : parts.inputs) {
+      if (is_listed_as(pattern, feature, parts) && !holds_numbers(feature) && !feature.column.list)
+        return &feature;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace edl

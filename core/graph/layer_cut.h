@@ -1,0 +1,28 @@
+// The part of a graph that leads to one of its layers.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/graph/graph.h"
+
+namespace edl {
+
+/// The layer that gives what other layers get from `name`, which is its activation if it has one.
+std::optional<int> find_layer(const Graph& graph, const std::string& name);
+
+/// The inputs and tables that a layer's value depends on.
+struct LayerReads {
+  std::vector<bool> ids;      // By id field.
+  std::vector<bool> numbers;  // By place in the input `numeric`.
+  std::vector<bool> tables;
+};
+
+LayerReads reads_of(const Graph& graph, int layer);
+
+/// A graph whose logits and predictions are the layer's values, as one vector per record, with
+/// zeros in a sequence's padding. It has no loss. Throws an OperandError for other values.
+Graph cut_after(Graph graph, int layer);
+
+}  // namespace edl

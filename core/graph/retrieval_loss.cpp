@@ -1,0 +1,81 @@
+#include "core/graph/retrieval_loss.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/graph/layer_cut.h"
+#include "core/graph/params.h"
+#include "core/ops/ops.h"
+#include "core/schema/tower_name.h"
+
+namespace edl {
+namespace {
+
+/// Its exponential is 0 beside any score, and unlike -infinity it makes no NaN.
+constexpr double masked_logit = -1e30;
+
+int layer_of_tower(const Graph& graph, Tower tower) {
+  if (const std::optional<int> layer = find_layer(graph, tower_layer(tower))) return *layer;
+  throw_invalid_model(
+      fmt::format("a retrieval model needs a layer named {}", backticked(tower_layer(tower))),
+      "the graph of `two_tower` is an example");
+}
+
+void check_reads_own_columns(const Graph& graph, Tower tower) {
+  const LayerReads reads = reads_of(graph, layer_of_tower(graph, tower));
+  const auto check = [&](bool is_read, Tower owner, const std::string& what) {
+    if (is_read == (owner == tower)) return;
+    throw_invalid_model(
+        fmt::format("{} {} {}, of the model's `{}`", backticked(tower_layer(tower)),
+                    is_read ? "depends on" : "does not read", what, tower_name(owner)),
+        fmt::format(R"(give it an `embedding` with `tower = "{0}"`, and the input `{0}_numeric`)",
+                    tower_name(tower)));
+  };
+  const Schema& schema = graph.schema;
+  for (size_t field = 0; field < reads.ids.size(); ++field) {
+    const IdField& ids = schema.ids[field];
+    check(reads.ids[field], ids.tower, backticked(ids.name));
+  }
+  for (size_t place = 0; place < reads.numbers.size(); ++place) {
+    check(reads.numbers[place], schema.dense.back().towers[place], "the numbers");
+  }
+}
+
+Var equal_pairs(Var x) { return ops::equal(ops::unsqueeze(x, 1), ops::unsqueeze(x, 0)); }
+
+}  // namespace
+
+std::string tower_layer(Tower tower) { return tower_name(tower) + "_tower"; }
+
+void check_towers(const Graph& graph, Var output) {
+  const std::vector<int> towers = {layer_of_tower(graph, Tower::query),
+                                   layer_of_tower(graph, Tower::item)};
+  const auto is_their_product = [&](const GraphLayer& layer) {
+    return layer.value == output.id && layer.type == "dot" &&
+           std::ranges::is_permutation(layer.inputs, towers);
+  };
+  if (std::ranges::none_of(graph.layers, is_their_product)) {
+    throw_invalid_model("a retrieval model must end with the dot product of its towers",
+                        R"(add { type = "dot", input = ["query_tower", "item_tower"] })");
+  }
+  for (const Tower tower : {Tower::query, Tower::item}) check_reads_own_columns(graph, tower);
+}
+
+Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
+  const auto vectors = [&](Tower tower) {
+    return graph.program.var(graph.layers[layer_of_tower(graph, tower)].value);
+  };
+  const Var scores = ops::matmul(vectors(Tower::query), ops::move_axis(vectors(Tower::item), 0, 1));
+  const Var records = ops::iota(graph.program, batch_size);
+  const Var is_kept =
+      ops::apply(Binary::maximum, equal_pairs(records), ops::logical_not(equal_pairs(items)));
+  const Var logits =
+      ops::where(is_kept, scores - log_shares, ops::scalar_like(scores, masked_logit));
+  const Var all = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});
+  const Var diagonal = (records * ops::size_value(graph.program, batch_size)) + records;
+  return -ops::gather(all, diagonal, 0);
+}
+
+}  // namespace edl

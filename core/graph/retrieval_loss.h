@@ -1,0 +1,23 @@
+// What makes a graph a retrieval model: two towers that never see each other's columns, and a loss
+// that takes the other items of a minibatch as each query's negatives.
+#pragma once
+
+#include <string>
+
+#include "core/graph/graph.h"
+
+namespace edl {
+
+/// The layer `query_tower` or `item_tower`.
+std::string tower_layer(Tower tower);
+
+/// Throws a UserError unless `output` is the dot product of the towers, and each tower reads just
+/// its own columns.
+void check_towers(const Graph& graph, Var output);
+
+/// [records]: the cross-entropy of each query's own item among the minibatch's. Frequent items are
+/// negatives more often, so each score is first lowered by its item's `log_shares`: without that
+/// the model would learn to avoid them. Another record's copy of a query's own item is masked.
+Var in_batch_softmax(Graph& graph, Var items, Var log_shares);
+
+}  // namespace edl

@@ -1,0 +1,66 @@
+#include "core/job/layer_output.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/graph/layer_cut.h"
+
+namespace edl {
+namespace {
+
+[[noreturn]] void refuse_layer(const Graph& graph, const std::string& name) {
+  std::vector<std::string> names;
+  for (const GraphLayer& layer : graph.layers) {
+    if (layer.value >= 0) names.push_back(layer.name);
+  }
+  // Layers near the output are the likely ones, and a long list is cut short.
+  std::ranges::reverse(names);
+  throw command_error(
+      fmt::format("`--layer` names {}, which the model does not have", backticked(name)),
+      suggestion(name, names));
+}
+
+void mark_unread(const LayerReads& reads, Features::Parts& parts) {
+  if (!parts.image.shape.empty()) return;  // A record without its image is a bad one.
+  int64_t place = 0;
+  int64_t field = 0;
+  const auto takes_any = [](const std::vector<bool>& is_read, int64_t& next, int64_t count) {
+    const auto first = is_read.begin() + std::exchange(next, next + count);
+    return std::find(first, first + count, true) != first + count;
+  };
+  for (Feature& input : parts.inputs) {
+    input.unread = input.dense_width > 0 ? !takes_any(reads.numbers, place, input.dense_width)
+                                         : !takes_any(reads.ids, field, input.fields);
+  }
+  for (Feature& cross : parts.crosses) {
+    cross.unread = !reads.ids[field++];
+    for (const std::string& name : cross.cross) {
+      std::ranges::find(parts.inputs, name, &Feature::name)->unread &= cross.unread;
+    }
+  }
+}
+
+}  // namespace
+
+void output_layer(const std::string& name, Plan& plan) {
+  const Model whole = plan.model;
+  const std::optional<int> layer = find_layer(whole.graph(), name);
+  if (!layer) refuse_layer(whole.graph(), name);
+  try {
+    plan.model = whole.cut_after(name);
+  } catch (const OperandError&) {
+    throw command_error(fmt::format("the layer {} has no values for each record", backticked(name)),
+                        "name a layer whose first axis is the records");
+  }
+  const Graph& cut = plan.model.graph();
+  Features::Parts parts = plan.features.parts();
+  mark_unread(reads_of(cut, *layer), parts);
+  plan.features = Features(std::move(parts));
+  plan.features.set_only_target(
+      {.name = name, .layer_width = cut.program.value(cut.predictions).type.dims[1].fixed()});
+  plan.output.layer = name;
+}
+
+}  // namespace edl

@@ -1,0 +1,58 @@
+// Turns the workers' ranks into a retrieval model's metrics. The baseline recommends the most
+// popular items to everyone.
+#include "core/master/score_collector.h"
+#include "core/metrics/retrieval.h"
+
+namespace edl {
+namespace {
+
+void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks,
+               RetrievalMetrics& metrics) {
+  const wire::RetrievalScores& records = scores.retrieval();
+  const int count = records.items_size();
+  const auto is_whole_or_empty = [&](int size) { return size == count || size == 0; };
+  if (scores.records() != count || ranks.above_size() != count || ranks.level_size() != count ||
+      ranks.losses_size() != count || !is_whole_or_empty(records.groups_size()) ||
+      !is_whole_or_empty(records.weights_size())) {
+    refuse_scores();
+  }
+  for (int i = 0; i < count; ++i) {
+    metrics.add({.group = records.groups().empty() ? 0 : records.groups(i),
+                 .item = records.items(i),
+                 .above = ranks.above(i),
+                 .level = ranks.level(i)},
+                ranks.losses(i), records.weights().empty() ? 1 : records.weights(i));
+  }
+}
+
+class RetrievalCollector final : public ScoreCollector {
+ public:
+  explicit RetrievalCollector(const RoleContext& runtime)
+      : space_(runtime.files, runtime.scratch_folder, runtime.sizes.sorted_bytes),
+        model_(runtime.plan.metrics.of_target(0), space_),
+        popularity_(runtime.plan.metrics.of_target(0), space_) {}
+
+  void take(const wire::MinibatchScores& scores) override {
+    add_ranks(scores, scores.retrieval().model(), model_);
+    add_ranks(scores, scores.retrieval().popularity(), popularity_);
+    records_ += scores.records();
+  }
+
+  ScoringResult finish() override {
+    return {.records = records_, .metrics = model_.finish(), .baseline = popularity_.finish()};
+  }
+
+ private:
+  SortSpace space_;
+  RetrievalMetrics model_;
+  RetrievalMetrics popularity_;
+  int64_t records_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime) {
+  return std::make_unique<RetrievalCollector>(runtime);
+}
+
+}  // namespace edl

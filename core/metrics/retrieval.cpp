@@ -1,0 +1,98 @@
+#include "core/metrics/retrieval.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/mapped.h"
+
+namespace edl {
+namespace {
+
+/// Sums one recall@K over records that come ordered by group, and within a group by item.
+class RecallSum {
+ public:
+  explicit RecallSum(int64_t k) : k_(k) {}
+
+  void add(const RankedItem& ranked) {
+    if (ranked.group != last_.group) end_group();
+    if (items_ == 0 || ranked.item != last_.item) {
+      found_ += std::exchange(best_chance_, 0);
+      ++items_;
+    }
+    best_chance_ = std::max(best_chance_, ranked.chance_in_top(k_));
+    last_ = ranked;
+  }
+
+  std::optional<double> finish() {
+    end_group();
+    return ratio_of(recalls_, groups_);
+  }
+
+ private:
+  void end_group() {
+    if (items_ == 0) return;
+    recalls_ += (found_ + best_chance_) / items_;
+    ++groups_;
+    items_ = found_ = best_chance_ = 0;
+  }
+
+  int64_t k_;
+  RankedItem last_;
+  double best_chance_ = 0;  // Among the group's records of the last item.
+  double found_ = 0;        // Of the group's earlier items.
+  double items_ = 0;
+  double recalls_ = 0;
+  double groups_ = 0;
+};
+
+}  // namespace
+
+Metric recall_at_metric(const Target& /*target*/, int64_t k) {
+  return {.needs_groups = true, .top_items = k};
+}
+
+Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_items = k}; }
+
+double RankedItem::chance_in_top(int64_t k) const {
+  return std::clamp(static_cast<double>(k - above) / level, 0.0, 1.0);
+}
+
+RetrievalMetrics::RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space)
+    : members_(metrics.members()), by_group_(space), hits_(members_.size()) {
+  for (const TargetMetrics::Member& member : members_) has_recall_ |= member.metric.needs_groups;
+}
+
+void RetrievalMetrics::add(const RankedItem& ranked, double loss, double weight) {
+  if (weight <= 0) return;
+  loss_ += weight * loss;
+  weight_ += weight;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    hits_[i] += weight * ranked.chance_in_top(members_[i].metric.top_items);
+  }
+  if (has_recall_ && ranked.group != 0) by_group_.add(ranked);
+}
+
+std::vector<std::optional<double>> RetrievalMetrics::recalls() {
+  std::vector<RecallSum> sums = mapped(members_, [](const TargetMetrics::Member& member) {
+    return RecallSum(member.metric.top_items);
+  });
+  by_group_.drain([&](const RankedItem& ranked) {
+    for (RecallSum& sum : sums) sum.add(ranked);
+  });
+  return mapped(sums, [](RecallSum sum) { return sum.finish(); });
+}
+
+MetricValues RetrievalMetrics::finish() {
+  const std::vector<std::optional<double>> of_groups = recalls();
+  MetricValues values = {{"loss", ratio_of(loss_, weight_)}};
+  for (size_t i = 0; const TargetMetrics::Member& member : members_) {
+    values.emplace_back(member.name,
+                        member.metric.needs_groups ? of_groups[i] : ratio_of(hits_[i], weight_));
+    ++i;
+  }
+  if (std::isfinite(loss_)) return values;
+  for (auto& [name, value] : values) value.reset();
+  return values;
+}
+
+}  // namespace edl

@@ -1,0 +1,153 @@
+#include "core/worker/item_ranker.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/maths.h"
+#include "core/graph/retrieval_loss.h"
+#include "core/job/retrieval.h"
+#include "core/tensor/matrix.h"
+#include "core/tensor/parallel.h"
+#include "core/tensor/reductions.h"
+
+namespace edl {
+namespace {
+
+// A block of scores stays in a core's cache. Its size must be fixed, as it decides how sums round.
+constexpr int64_t records_per_block = 128;
+constexpr int64_t items_per_block = 512;
+
+/// Some tens of milliseconds of work.
+constexpr int64_t scores_per_slice = int64_t{1} << 24;
+
+std::unique_ptr<Network> network_of_tower(const Plan& plan, Tower tower) {
+  return plan.model.cut_after(tower_layer(tower))
+      .make_network({.max_records = plan.job.train.minibatch_size, .training = false});
+}
+
+/// A tower's network numbers the ids as the whole model does, so the same rows serve it.
+std::span<const float> tower_vectors(Network& tower, const Minibatch& minibatch,
+                                     const WeightsView& weights) {
+  tower.ids(minibatch);
+  return tower.infer(minibatch, weights).outputs;
+}
+
+/// log(eᵃ + eᵇ)
+double add_logarithms(double a, double b) {
+  return std::max(a, b) + maths::log1p(maths::exp(-std::abs(a - b)));
+}
+
+}  // namespace
+
+ItemRanker::ItemRanker(const Plan& plan)
+    : items_(ranked_items(plan)),
+      sorted_records_(items_.records()),
+      minibatch_size_(plan.job.train.minibatch_size),
+      query_network_(network_of_tower(plan, Tower::query)),
+      item_network_(network_of_tower(plan, Tower::item)) {
+  std::ranges::sort(sorted_records_);
+}
+
+void ItemRanker::set_threads(int threads) {
+  threads_ = threads;
+  query_network_->set_threads(threads);
+  item_network_->set_threads(threads);
+}
+
+void ItemRanker::load_items(int64_t index, Minibatch& minibatch) const {
+  const int64_t first = index * minibatch_size_;
+  items_.load(first, std::min(first + minibatch_size_, items_.size()), minibatch);
+}
+
+void ItemRanker::keep_item_vectors(int64_t index, const Minibatch& minibatch,
+                                   const WeightsView& weights) {
+  const std::span<const float> vectors = tower_vectors(*item_network_, minibatch, weights);
+  width_ = std::ssize(vectors) / minibatch.records;
+  item_vectors_.resize(items_.size() * width_);
+  std::ranges::copy(vectors, item_vectors_.begin() + (index * minibatch_size_ * width_));
+}
+
+std::optional<wire::MinibatchScores> ItemRanker::rank(const Minibatch& minibatch,
+                                                      const WeightsView& weights) {
+  if (minibatch.records == 0) return wire::MinibatchScores();
+  if (next_item_ == 0) begin_ranking(minibatch, weights);
+  const int64_t slice = round_up(ceil_div(scores_per_slice, minibatch.records), items_per_block);
+  const int64_t end_item = std::min(next_item_ + slice, items_.size());
+  const ComputeScope scope(threads_);
+  parallel_for(minibatch.records, end_item - next_item_, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += records_per_block) {
+      compare(first, std::min(first + records_per_block, end), end_item);
+    }
+  });
+  next_item_ = end_item % items_.size();
+  return next_item_ == 0 ? std::optional(scores_of(minibatch)) : std::nullopt;
+}
+
+// An element of a product has the same bits whatever the product's shape, so each own item ties
+// with itself in `compare`.
+void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& weights) {
+  queries_ = tower_vectors(*query_network_, minibatch, weights);
+  const ComputeScope scope(1);
+  standings_.assign(minibatch.records, {});
+  for (int64_t record = 0; record < minibatch.records; ++record) {
+    const int64_t own = items_.place_of(minibatch.items[record]);
+    multiply({&queries_[record * width_], 1, width_}, {&item_vectors_[own * width_], width_, 1},
+             &standings_[record].score);
+  }
+}
+
+void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_item) {
+  const Matrix queries{&queries_[first_record * width_], end_record - first_record, width_};
+  std::vector<float> scores(queries.rows * items_per_block);
+  std::vector<float> log_shares(items_per_block);
+  for (int64_t first = next_item_; first < end_item; first += items_per_block) {
+    const int64_t count = std::min(items_per_block, end_item - first);
+    multiply(queries, Matrix{&item_vectors_[first * width_], count, width_}.t(), scores.data());
+    for (int64_t row = 0; row < queries.rows; ++row) {
+      const std::span<const float> of_query = std::span(scores).subspan(row * count, count);
+      Standing& standing = standings_[first_record + row];
+      const float own = standing.score;
+      uint32_t above = 0;
+      uint32_t level = 0;
+#pragma omp simd reduction(+ : above, level)
+      for (int64_t i = 0; i < count; ++i) {
+        above += static_cast<uint32_t>(of_query[i] > own);
+        level += static_cast<uint32_t>(of_query[i] == own);
+      }
+      standing.above += above;
+      standing.level += level;
+      softmax_rows(of_query, count, /*logarithm=*/true, std::span(log_shares).first(count));
+      const double log_sum = static_cast<double>(of_query[0]) - log_shares[0];
+      standing.log_sum = first == 0 ? log_sum : add_logarithms(standing.log_sum, log_sum);
+    }
+  }
+}
+
+wire::MinibatchScores ItemRanker::scores_of(const Minibatch& minibatch) const {
+  wire::MinibatchScores scores;
+  scores.set_records(minibatch.records);
+  wire::RetrievalScores& retrieval = *scores.mutable_retrieval();
+  retrieval.mutable_items()->Assign(minibatch.items.begin(), minibatch.items.end());
+  retrieval.mutable_groups()->Assign(minibatch.groups.begin(), minibatch.groups.end());
+  retrieval.mutable_weights()->Assign(minibatch.weights.begin(), minibatch.weights.end());
+  for (const Standing& standing : standings_) {
+    wire::ItemRanks& ranks = *retrieval.mutable_model();
+    ranks.add_above(standing.above);
+    ranks.add_level(standing.level);
+    ranks.add_losses(static_cast<float>(standing.log_sum - standing.score));
+  }
+  for (const uint64_t item : minibatch.items) {
+    const int64_t records = items_.records()[items_.place_of(item)];
+    const auto level = std::ranges::equal_range(sorted_records_, records);
+    wire::ItemRanks& ranks = *retrieval.mutable_popularity();
+    ranks.add_above(sorted_records_.end() - level.end());
+    ranks.add_level(level.size());
+    // Every item gets one record more, so that a new item has a finite loss.
+    const double share = static_cast<double>(records + 1) /
+                         static_cast<double>(items_.total_records() + items_.size());
+    ranks.add_losses(static_cast<float>(-maths::log(share)));
+  }
+  return scores;
+}
+
+}  // namespace edl

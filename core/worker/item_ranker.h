@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/dataset/item_list.h"
+#include "core/job/plan.h"
+#include "core/protocol/message.h"
+
+namespace edl {
+
+/// Evaluates a retrieval model: finds where each record's item stands among all items. A worker
+/// first computes every item's vector, so ranks do not depend on how the records are shared out.
+class ItemRanker {
+ public:
+  explicit ItemRanker(const Plan& plan);
+
+  [[nodiscard]] int64_t item_minibatches() const {
+    return ceil_div(items_.size(), minibatch_size_);
+  }
+  void load_items(int64_t index, Minibatch& minibatch) const;
+  /// Must be called for every minibatch of items before `rank`, with the same version's weights.
+  void keep_item_vectors(int64_t index, const Minibatch& minibatch, const WeightsView& weights);
+
+  /// Compares the queries with the next slice of the items, and gives nothing until that was the
+  /// last. Call it again with the same arguments. A slice is short, so a worker that has many items
+  /// to go through does not seem to hang.
+  std::optional<wire::MinibatchScores> rank(const Minibatch& minibatch, const WeightsView& weights);
+
+  void set_threads(int threads);
+
+ private:
+  /// What is known of a record's own item, from the items that were compared with it so far.
+  struct Standing {
+    float score = 0;
+    uint32_t above = 0;
+    uint32_t level = 0;
+    double log_sum = 0;  // The logarithm of the sum of the scores' exponentials.
+  };
+
+  void begin_ranking(const Minibatch& minibatch, const WeightsView& weights);
+  void compare(int64_t first_record, int64_t end_record, int64_t end_item);
+  [[nodiscard]] wire::MinibatchScores scores_of(const Minibatch& minibatch) const;
+
+  ItemList items_;
+  std::vector<int64_t> sorted_records_;  // The items' numbers of training records, rising.
+  int64_t minibatch_size_;
+  int threads_ = 1;
+  std::unique_ptr<Network> query_network_;
+  std::unique_ptr<Network> item_network_;
+
+  int64_t width_ = 0;                // Of a vector.
+  std::vector<float> item_vectors_;  // [items, width]
+  std::span<const float> queries_;   // [records, width]
+  std::vector<Standing> standings_;  // By record.
+  int64_t next_item_ = 0;
+};
+
+}  // namespace edl

@@ -1,0 +1,174 @@
+// `two_tower` as a user meets it, and `--layer`.
+#include <fmt/core.h>
+
+#include "core/base/mapped.h"
+#include "core/base/random.h"
+#include "tests/e2e/live_job.h"
+
+namespace edl::test {
+namespace {
+
+/// Each viewer watches the films of one genre. The ids are plain numbers, under names that do not
+/// give them away, and a film's price changes.
+std::string viewings(int records = 600) {
+  std::string text = "viewer,age,film,genre,price,stars\n";
+  const RandomKey key;
+  for (int i = 0; i < records; ++i) {
+    const uint64_t viewer = key.with("viewer").below(i, 40);
+    const uint64_t film = (viewer % 4) + (4 * key.with("film").below(i, 5));
+    text += fmt::format("{},{},{},g{},{}.5,{}\n", 100 + viewer, 20 + (viewer % 7), 500 + film,
+                        film % 4, i % 3, 1 + (i % 5));
+  }
+  return text;
+}
+
+const std::string viewings_job = R"(
+model.def = "two_tower"
+model.params = "query=[viewer,age];item=[film,genre,price];dim=4;embedding_dim=4;width=16"
+data.train = "viewings.csv"
+data.validation_fraction = 0.2
+train.minibatch_size = 32
+)";
+
+struct ViewingsWorkspace : Workspace {
+  ViewingsWorkspace() {
+    write("viewings.csv", viewings());
+    write("job.toml", viewings_job);
+  }
+};
+
+TEST_CASE("two_tower learns from pairs with no label, and beats the most popular items") {
+  ViewingsWorkspace edl;
+  const Finished checked = edl.run("check job.toml");
+  const std::string summary = checked.out + checked.err;
+  for (const char* part : {"query: age, viewer", "20, told apart by film, genre", "ignored: stars"})
+    CHECK_MESSAGE(contains(summary, part), summary);
+
+  const Json result = edl.result(
+      "train job.toml --set data.group=viewer --set model.metrics=recall@5 "
+      "--set evaluation.monitor=recall@5 --set evaluation.patience=3 --set train.epochs=100");
+  CHECK(result["metrics"]["recall@5"] > 0.9);
+  CHECK(result["baseline"]["recall@5"] < 0.4);
+  CHECK(result["model_version"] < 100 * 8);
+}
+
+TEST_CASE("the example job for retrieval beats the most popular items") {
+  Workspace edl;
+  const Json result = edl.result("train " + checkout_path("configs/retrieval.toml"));
+  CHECK(result["metrics"]["recall@10"] > 1.5 * result["baseline"]["recall@10"].get<double>());
+}
+
+TEST_CASE("two_tower trains the same weights on any cluster, through kills and a resume") {
+  HazardWorkspace edl(viewings_job + "evaluation.every_steps = 4\ncheckpoint.every_steps = 4\n");
+  edl.write("viewings.csv", viewings());
+  LiveJob job(edl, "run", "--workers 2 --servers 2");
+  job.kill("worker", 0);
+  job.kill("server", 1);
+  job.kill("master", 0);
+  const int64_t end = job.stop()["model_version"].get<int64_t>() + 5;
+  edl.hurry();
+  const Json resumed = edl.result(fmt::format(
+      "train job.toml --run-dir run --resume --servers 3 --set train.max_steps={}", end));
+
+  for (const char* cluster : {"--workers 1 --servers 1 --set cluster.threads=1",
+                              "--workers 3 --servers 2 --set cluster.threads=2"}) {
+    const Json undisturbed = edl.undisturbed(end, cluster);
+    CHECK_MESSAGE(undisturbed["weights_digest"] == resumed["weights_digest"], cluster);
+    CHECK_MESSAGE(undisturbed["metrics"] == resumed["metrics"], cluster);
+  }
+}
+
+TEST_CASE("a tower's vectors come from its columns alone, and multiply to the pair's score") {
+  ViewingsWorkspace edl;
+  edl.result("train job.toml --set train.epochs=1");
+  edl.write("viewers.csv", "age,viewer\n21,101.0\n30,\"new, one\"\n");
+  edl.write("films.csv", "film,genre,price\n+503,g3,1.5\n");
+  edl.write("pairs.csv", "viewer,age,film,genre,price\n101,21,503,g3,1.5\n");
+  const auto rows_of = [&](const std::string& options) {
+    edl.result("predict job.toml --output out.jsonl " + options);
+    return mapped(lines_of(edl.read("out.jsonl")),
+                  [](const std::string& line) { return Json::parse(line); });
+  };
+  const std::vector<Json> viewers = rows_of("--layer query_tower --data viewers.csv");
+  const Json film = rows_of("--layer item_tower --data films.csv").at(0);
+  const Json pair = rows_of("--data pairs.csv").at(0);
+
+  CHECK(viewers.at(0)["viewer"] == "101.0");
+  CHECK(viewers.at(1)["viewer"] == "new, one");
+  CHECK(film["film"] == "+503");
+  CHECK(film.size() == 1 + 4);
+  CHECK(pair["viewer"] == "101");
+  CHECK(pair["film"] == "503");
+  double product = 0;
+  for (int i = 0; i < 4; ++i) {
+    product += viewers[0][fmt::format("query_tower_{}", i)].get<double>() *
+               film[fmt::format("item_tower_{}", i)].get<double>();
+  }
+  CHECK(pair["prediction"].get<double>() == doctest::Approx(product).epsilon(1e-5));
+
+  const std::string keys = " --set 'data.key=[\"viewer\", \"genre\"]'";
+  CHECK(rows_of("--layer item_tower --data films.csv" + keys).at(0)["genre"] == "g3");
+  CHECK(contains(edl.mistake("predict job.toml --layer item_tower --data viewers.csv"), "`film`"));
+  CHECK(contains(edl.mistake("predict job.toml --layer item_towr --data films.csv"),
+                 "did you mean `item_tower`?"));
+}
+
+TEST_CASE("--layer gives any model's layer, after its activation") {
+  Workspace edl;
+  edl.write("viewings.csv", viewings());
+  edl.write("job.toml", R"(
+    model = { def = "mlp", params = "hidden=[8]" }
+    data = { train = "viewings.csv", predict = "viewings.csv", label = "stars" }
+    train.epochs = 1)");
+  edl.result("train job.toml");
+
+  const std::string values = edl.run("predict job.toml --layer dense_1").out;
+  CHECK(values.starts_with("dense_1_0,dense_1_1,"));
+  CHECK(lines_of(values).size() == 1 + 600);
+  CHECK(contains(values, ",0,"));
+  CHECK_FALSE(contains(values, ",-"));
+  edl.write("genres.csv", "genre\ng1\n");
+  CHECK(lines_of(edl.run("predict job.toml --layer embedding --data genres.csv").out).size() == 2);
+  CHECK(
+      contains(edl.mistake("export runs/job --layer dense_1 --output part.safetensors"), ".onnx"));
+}
+
+TEST_CASE("a mistake in a retrieval job names its key, before any run starts") {
+  ViewingsWorkspace edl;
+  const auto check_mistake = [&](const std::string& setting, const std::string& key,
+                                 const std::string& words) {
+    const Json error = edl.run(fmt::format("train job.toml --json --set '{}'", setting)).json();
+    CHECK_MESSAGE(error["error"]["key"] == key, error.dump());
+    CHECK_MESSAGE(contains(error.dump(), words), error.dump());
+  };
+  check_mistake("data.label=stars", "data.label", "label");
+  check_mistake("model.metrics=recall@5", "data.group", "recall@5");
+  check_mistake("model.metrics=auc", "model.metrics", "does not suit retrieval");
+  check_mistake("model.loss=squared_error", "model.loss", "in_batch_softmax");
+  check_mistake("train.minibatch_size=1", "train.minibatch_size", "negatives");
+  check_mistake("data.categorical=stars", "data.categorical", "neither tower");
+  check_mistake("data.ignore=genre", "model.params", "`genre`");
+  check_mistake("model.params=query=[veiwer];item=[film]", "model.params", "`viewer`");
+  check_mistake("model.params=query=[viewer,genre];item=[film,genre]", "model.params", "both");
+  edl.write("viewings.csv", "viewer,age,film,genre,price,label\n1,20,2,a,1,0\n2,30,3,b,2,1\n");
+  check_mistake("data.validation_fraction=0.5", "data.train", "data.weight");
+  CHECK_FALSE(edl.exists("runs"));
+}
+
+TEST_CASE("a graph whose tower sees the other's columns is refused") {
+  ViewingsWorkspace edl;
+  edl.write("leaky.toml", R"(
+    data = { query = ["viewer"], item = ["film"] }
+    layer = [
+      { type = "embedding", dim = 2 }, { name = "query_tower", type = "flatten" },
+      { type = "embedding", dim = 4, tower = "item" }, { name = "item_tower", type = "flatten" },
+      { type = "dot", input = ["query_tower", "item_tower"] },
+    ])");
+  edl.write("job.toml", R"(
+    model = { def = "leaky", zoo = "leaky.toml" }
+    data.train = "viewings.csv")");
+  CHECK(contains(edl.mistake("train job.toml"), "`query_tower` depends on `film`"));
+}
+
+}  // namespace
+}  // namespace edl::test
