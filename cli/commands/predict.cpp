@@ -8,9 +8,12 @@
 #include "cli/terminal/drift_report.h"
 #include "cli/terminal/outcome_report.h"
 #include "cli/terminal/requirement.h"
+#include "cli/workspace/data_context.h"
 #include "cli/workspace/scoring.h"
 #include "cli/workspace/staged_output.h"
 #include "core/base/text.h"
+#include "core/dataset/inspection.h"
+#include "core/predictions/parquet_predictions.h"
 #include "core/predictions/prediction_columns.h"
 
 namespace edl {
@@ -25,15 +28,16 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return names;
 }
 
-/// Goes by the file's extension, and refuses the extensions of formats that cannot be written.
-bool wants_json_lines(const std::string& output) {
-  const std::string ending = lowercase(std::filesystem::path(output).extension().string());
-  for (const char* other : {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".parquet", ".npy", ".toml"}) {
+/// The file's extension, unless it is that of a format that cannot be written.
+std::string ending_of_predictions(const std::string& output) {
+  std::string ending = lowercase(std::filesystem::path(output).extension().string());
+  for (const char* other :
+       {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".arrow", ".feather", ".npy", ".toml"}) {
     if (ending != other) continue;
     throw command_error(fmt::format("predictions cannot be written as {}", backticked(ending)),
-                        "end the name with `.csv` or `.jsonl`");
+                        "end the name with `.csv`, `.jsonl` or `.parquet`");
   }
-  return ending == ".jsonl" || ending == ".ndjson" || ending == ".json";
+  return ending;
 }
 
 class PredictCommand final : public Command {
@@ -42,7 +46,8 @@ class PredictCommand final : public Command {
     std::vector<Argument> arguments = scoring_.arguments();
     arguments.insert(
         arguments.end(),
-        {{"--output FILE", &output_, "Write here instead of stdout: CSV, or JSON Lines as .jsonl."},
+        {{"--output FILE", &output_,
+          "Write here instead of stdout: CSV, or else .jsonl or .parquet."},
          {"--columns LIST", &columns_, "Choose and rename columns: Id,Survived=prediction."},
          {"--layer NAME", &layer_, "Write this layer's values, such as a tower's vectors."},
          {"--raw", &raw_, "Write text that a spreadsheet would run as a formula as it is."},
@@ -59,10 +64,13 @@ class PredictCommand final : public Command {
     }
     const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
     Plan plan = scoring_.plan(console, layer_);
-    plan.output = {.json_lines = wants_json_lines(output_),
+    const std::string ending = ending_of_predictions(output_);
+    plan.output = {.json_lines = ending == ".jsonl" || ending == ".ndjson" || ending == ".json",
+                   .parquet = ending == ".parquet",
                    .raw = raw_,
                    .columns = split_at_commas(columns_),
                    .layer = layer_};
+    if (plan.output.parquet) expect_parquet_writer();
     // Called only to throw if `--columns` has an unknown source or a repeated name.
     prediction_columns(plan.features.schema(), plan.job.data.key, plan.output.columns);
     const OutputGuard guard = output_.empty() ? OutputGuard() : scoring_.output_guard(plan);
@@ -78,6 +86,11 @@ class PredictCommand final : public Command {
       return exit_not_met;
     }
 
+    if (plan.output.parquet) {
+      plan.output.integer_keys =
+          find_integer_keys({*plan.scoring, ReadOptions::Use::predict, plan.job.data, plan.features,
+                             data_context(console, plan.job.seed)});
+    }
     TemporaryFolder scratch;
     const StagedOutput staged(output_, guard, scratch.path());
     plan.output.path = staged.path();

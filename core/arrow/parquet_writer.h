@@ -11,7 +11,7 @@
 namespace edl {
 
 struct ParquetColumn {
-  enum class Type : uint8_t { string, int64, float32, float64 };
+  enum class Type : uint8_t { string, boolean, int64, float32, float64 };
 
   std::string name;
   Type type = Type::string;
@@ -25,6 +25,7 @@ class ParquetWriter {
   /// Each fills the next cell, from left to right, and must fit the type of its column.
   virtual void add_null() = 0;
   virtual void add_string(std::string_view text) = 0;
+  virtual void add_boolean(bool truth) = 0;
   virtual void add_integer(int64_t number) = 0;
   virtual void add_real(double number) = 0;
   /// Writes the last rows and the footer.

@@ -17,6 +17,7 @@ constexpr int64_t row_group_bytes = 32 << 20;
 std::shared_ptr<arrow::DataType> arrow_type_of(ParquetColumn::Type type) {
   using enum ParquetColumn::Type;
   if (type == string) return arrow::utf8();
+  if (type == boolean) return arrow::boolean();
   if (type == int64) return arrow::int64();
   return type == float32 ? arrow::float32() : arrow::float64();
 }
@@ -45,6 +46,8 @@ class RowGroupWriter final : public ParquetWriter {
     waiting_bytes_ += std::ssize(text);
     end_cell(next<arrow::StringBuilder>().Append(text));
   }
+
+  void add_boolean(bool truth) override { end_cell(next<arrow::BooleanBuilder>().Append(truth)); }
 
   void add_integer(int64_t number) override {
     end_cell(next<arrow::Int64Builder>().Append(number));

@@ -1,6 +1,7 @@
 #include "core/dataset/inspection.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "core/base/mapped.h"
@@ -88,6 +89,26 @@ RecordSample sample_records(const InspectedData& inspected, size_t label) {
   const Locator locator = Locator::from_text(inspected.data.locator);
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     return sample_records(inspected.features.parts(), label, store, selection);
+  });
+}
+
+std::vector<bool> find_integer_keys(const InspectedData& inspected) {
+  const size_t keys = inspected.options.key.size();
+  const Locator locator = Locator::from_text(inspected.data.locator);
+  if (locator.synthetic || keys == 0) return {};
+  return read_store(inspected, locator, [&](const Store& store, const Selection& /*all*/) {
+    std::vector<bool> are_integers(keys, true);
+    for (int64_t i = 0; i < store.records(); ++i) {
+      RecordCursor record = store.record(i);
+      record.take_is_bad();  // A bad record has its keys too.
+      for (size_t key = 0; key < keys; ++key) {
+        const std::string_view text = record.take_text();
+        int64_t number = 0;
+        std::from_chars(text.begin(), text.end(), number);
+        if (!text.empty() && std::to_string(number) != text) are_integers[key] = false;
+      }
+    }
+    return are_integers;
   });
 }
 

@@ -4,19 +4,15 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "core/base/json.h"
 #include "core/base/mapped.h"
-#include "core/base/maths.h"
 #include "core/base/text.h"
-#include "core/metrics/breakdown.h"
-#include "core/metrics/metric.h"
-#include "core/predictions/prediction_columns.h"
-#include "core/schema/label_units.h"
+#include "core/predictions/parquet_predictions.h"
+#include "core/predictions/predicted_values.h"
 
 namespace edl {
 namespace {
@@ -29,13 +25,6 @@ bool runs_as_formula(std::string_view text) {
   double number = 0;
   const char* end = text.data() + text.size();
   return std::from_chars(text.data() + 1, end, number).ptr != end;
-}
-
-/// Whether `text` is an integer that JSON readers, which use doubles, give back unchanged.
-bool is_small_integer(const std::string& text) {
-  int32_t value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return std::to_string(value) == text;
 }
 
 void append_json_string(std::string_view text, std::string& out) {
@@ -55,33 +44,19 @@ void append_csv_quoted(std::string_view text, std::string& out) {
   out += '"';
 }
 
-/// A regression's output in the label's units, with only the digits that the output decides. The
-/// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
-double predicted_number(const Target& target, float output) {
-  const double value = as_prediction(target, output);
-  if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;
-  const double spacing = std::ldexp(target.label_scale * std::numeric_limits<float>::epsilon(),
-                                    std::ilogb(std::max(std::abs(output), 1.0F)));
-  const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -
-                                       std::floor(maths::log10(spacing)));
-  const double shorter = to_digits(value, digits);
-  return std::abs(shorter - value) <= spacing / 2 ? shorter : to_digits(value, digits + 1);
-}
-
 class TextPredictionWriter final : public PredictionWriter {
  public:
   TextPredictionWriter(const Schema& schema, const std::vector<std::string>& keys,
                        const OutputOptions& output, FileSystem& files,
                        std::vector<std::string>& warnings)
-      : targets_(schema.targets),
+      : values_(schema),
         json_lines_(output.json_lines),
         raw_(output.raw),
         columns_(prediction_columns(schema, keys, output.columns)),
         file_(files.create(output.path)),
         warnings_(warnings) {
-    for (const Target& target : targets_) {
-      const bool numbers = std::ranges::all_of(target.classes, is_small_integer);
-      first_outputs_.push_back(schema.first_output(class_cells_.size()));
+    for (const Target& target : schema.targets) {
+      const bool numbers = has_integer_classes(target);
       class_cells_.push_back(mapped(target.classes, [&](const std::string& name) {
         return numbers ? name : text_cell(name);
       }));
@@ -120,26 +95,14 @@ class TextPredictionWriter final : public PredictionWriter {
       append_text(keys[column.index], buffer_);
       return;
     }
-    const Target& target = targets_[column.target];
-    if (!outputs.empty())
-      outputs = outputs.subspan(first_outputs_[column.target], target.output_width());
-    if (outputs.empty() || std::isnan(outputs[0])) {
-      append_number(NAN);
-    } else if (column.source == PredictionColumn::Source::output) {
-      append_number(outputs[column.index]);
-    } else if (column.source == PredictionColumn::Source::probability) {
-      append_number(probability(column.index, outputs));
-    } else if (target.task == Task::regression) {
-      append_number(predicted_number(target, outputs[0]));
+    const PredictedValue value = values_.of(column, outputs);
+    if (value.class_index) {
+      buffer_ += class_cells_[column.target][*value.class_index];
+    } else if (values_.is_double(column)) {
+      append_number(value.number);
     } else {
-      buffer_ += class_cells_[column.target][predicted_class(outputs, target.threshold)];
+      append_number(static_cast<float>(value.number));
     }
-  }
-
-  /// A binary target has one output, the probability of its positive class.
-  static float probability(size_t class_index, std::span<const float> outputs) {
-    if (outputs.size() > 1) return outputs[class_index];
-    return class_index == 1 ? outputs[0] : 1 - outputs[0];
   }
 
   /// Writes the fewest digits that read back as the same `Real`. NaN and infinity are missing.
@@ -186,8 +149,7 @@ class TextPredictionWriter final : public PredictionWriter {
     buffer_.clear();
   }
 
-  std::vector<Target> targets_;
-  std::vector<int64_t> first_outputs_;  // Per target.
+  PredictedValues values_;
   bool json_lines_;
   bool raw_;
   std::vector<PredictionColumn> columns_;
@@ -206,6 +168,7 @@ std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
                                                          const OutputOptions& output,
                                                          FileSystem& files,
                                                          std::vector<std::string>& warnings) {
+  if (output.parquet) return make_parquet_prediction_writer(schema, keys, output, files);
   return std::make_unique<TextPredictionWriter>(schema, keys, output, files, warnings);
 }
 

@@ -1,5 +1,6 @@
 """edl on the Parquet and Arrow files that pyarrow writes."""
 
+import csv
 import gzip
 import io
 import json
@@ -256,3 +257,26 @@ def test_a_row_group_larger_than_the_memory_allowed_is_imported(edl):
     line = f"taskset -c {cores} prlimit --data=150000000 edl check a.parquet --label label {QUICK}"
     command = [*line.split(), "--set", "data.ids=page"]
     assert "50,000 records" in subprocess.check_output(command, **edl.options)
+
+
+@pytest.mark.parametrize(
+    ("label", "types"),
+    [("label", ["bool", "float"]), ("amount", ["double"]), ("side", ["string", "float"])],
+)
+def test_predictions_in_parquet_are_those_of_csv_with_types(edl, label, types):
+    table = TABLE.select(["shop_id", "user_id", "share", "amount", "label"]).drop_null()[:300]
+    table = table.append_column("side", pa.array(["left", "right"] * 150))
+    pq.write_table(table, edl / "a.parquet")
+    edl.result(f"train a.parquet --label {label} {QUICK} --set data.numeric=share --run-dir run")
+    shares = pa.array(["bad", *map(str, table["share"].to_pylist()[1:])])
+    pq.write_table(with_column("share", lambda _: shares, table), edl / "b.parquet")
+    keys = """--set 'data.key=["shop_id", "user_id"]' --set data.max_bad_records=1"""
+    for name in ("p.csv", "p.parquet"):
+        edl.result(f"predict --checkpoint run --data b.parquet {keys} --output {name}")
+    typed = pq.read_table(edl / "p.parquet")
+    assert [str(kind) for kind in typed.schema.types] == ["int64", "string", *types]
+    assert typed["shop_id"].to_pylist() == table["shop_id"].to_pylist()
+    assert typed["prediction"].null_count == 1
+    with (edl / "p.csv").open() as file:
+        rows = [{name: text or None for name, text in row.items()} for row in csv.DictReader(file)]
+    assert pa.Table.from_pylist(rows).cast(typed.schema) == typed
