@@ -43,8 +43,9 @@ void import_segment(Segment& segment, const Features& features, const DataOption
   const SourceList sources =
       list_sources(SegmentNames(options).paths_of(segment), "data.train", whole);
   // A followed file is imported once, so the cache needs no note of it.
-  const auto import_files = options.follow ? import_for : cached_import_for;
-  const Import import = import_files(sources, features, ReadOptions::Use::train, whole, context);
+  constexpr ReadOptions::Use use = ReadOptions::Use::train;
+  const Import import = options.follow ? import_for(sources, features, use, whole, context)
+                                       : cached_import_for(sources, features, use, whole, context);
   for (const Diagnostic& warning : import.warnings) {
     if (context.warn) context.warn(warning);
   }

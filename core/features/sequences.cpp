@@ -44,7 +44,7 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
                fmt::format("set `{}` in `model.params`; {}", role, suggestion(name, titles)));
   }
   const auto [entry, is_new] = requests.by_column.try_emplace(column);
-  if ((!is_new && entry->second.empty()) || column == input.label || column == requests.weight ||
+  if ((!is_new && entry->second.empty()) || input.is_label(column) || column == requests.weight ||
       std::ranges::count(requests.keys, column) > 0) {
     refuse_key("model.params", subject + ", which is the label, the weight, the key or ignored",
                "name a column that is a feature");
