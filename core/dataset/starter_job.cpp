@@ -149,6 +149,11 @@ std::string starter_job(const config::Node& job, const TrainingData& data) {
   add_section("model");
   text +=
       '\n' + DataSection(*job.find("data"), data).text() + feature_sections(data.features.parts());
+  if (const config::Node* tasks = job.find("task")) {
+    for (const config::Node& task : tasks->children) {
+      text += fmt::format("\n[task.{}]\n{}", task.name, commented_keys(task));
+    }
+  }
   for (const std::string_view name : {"train", "optimizer", "evaluation"}) add_section(name);
   return text;
 }

@@ -81,7 +81,7 @@ void declare_task(config::Keys& keys, TaskOptions& task) {
       .at_least(0)
       .at_most(max_task_weight);
   keys.add("metrics", task.metrics, "Its metrics, which are reported as `NAME.auc` and the like.")
-      .default_text("those of `model.metrics` that suit the type, else by type");
+      .default_text("by type, unless `model.metrics` has any that suit it");
   keys.add("output", task.output, "The graph's layer, or the ONNX file's output, that predicts it.")
       .default_text("the one named NAME, else its share of the model's output");
   keys.add("label_map", task.label_map, "Renames label values, like `data.label_map`.")
