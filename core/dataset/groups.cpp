@@ -33,7 +33,8 @@ Import import_groups(const SourceList& sources, const Features& features,
         {.code = "suspect_data",
          .message = fmt::format("{} has no value in {}; metrics by group leave such records out",
                                 subject, counted(ungrouped, "record")),
-         .hint = "if the value is a real group, leave it out of `data.missing_values`",
+         .hint = "fill the cells in; if a word such as `NA` is a real group, state "
+                 "`data.missing_values` without it",
          .key = key});
   }
   groups.store = list.publish();

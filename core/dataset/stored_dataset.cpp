@@ -1,5 +1,6 @@
 #include "core/dataset/stored_dataset.h"
 
+#include <algorithm>
 #include <future>
 
 #include "core/dataset/cached_import.h"
@@ -71,7 +72,6 @@ class StoredDataset final : public Dataset {
       data_.store->find_records(numbers, records_);
     }
     minibatch.skipped.clear();
-    minibatch.groups.clear();
     minibatch.keys.resize(records_.size() * key_columns_);
     size_t good = 0;
     for (size_t row = 0; row < records_.size(); ++row) {
@@ -84,13 +84,20 @@ class StoredDataset final : public Dataset {
         minibatch.skipped.push_back(static_cast<int64_t>(row));
       } else {
         records_[good++] = record;
-        if (data_.group_list)
-          minibatch.groups.push_back(group_of_record(*data_.group_list, numbers[row]));
       }
     }
     const std::span<RecordCursor> records = std::span(records_).first(good);
     featurizer_.load_inputs(records, augment_key_.with(pass).with(index), minibatch);
     if (!predicts_) featurizer_.load_labels(records, minibatch);
+    if (data_.group_list) load_groups(numbers, minibatch);
+  }
+
+  /// `numbers` are those of all the minibatch's records, bad ones too.
+  void load_groups(std::span<const int64_t> numbers, Minibatch& minibatch) const {
+    for (int64_t row = 0; row < std::ssize(numbers); ++row) {
+      if (std::ranges::binary_search(minibatch.skipped, row)) continue;
+      minibatch.groups.push_back(group_of_record(*data_.group_list, numbers[row]));
+    }
   }
 
   Locator locator_;

@@ -36,7 +36,6 @@ std::vector<float> constant_logits(const Target& target, LabelShares labels) {
 
 bool ConstantPredictor::add(std::span<const float> labels, std::span<const float> weights) {
   if (!weights.empty() && weights.size() != labels.size()) return false;
-  if (target_.task == Task::retrieval) return true;
   const bool has_classes = target_.task != Task::regression;
   for (size_t i = 0; i < labels.size(); ++i) {
     const float label = labels[i];
