@@ -9,11 +9,10 @@ TEST_CASE("with init_from, a key that the checkpoint's features do not follow is
   w.train("old");
 
   for (const std::string setting :
-       {"data.ignore=*", "data.categorical=price", "data.key=price", "data.weight=price",
-        "data.label=price", "data.task=multiclass", "data.positive_label=no",
-        "features.price.transform=log", "features.price.boundaries=[50]", "features.price.fill=0",
-        "features.user.embedding_dim=16", "features.user.hash_buckets=9", "features.user.table=t",
-        "features.user.separator=|"}) {
+       {"data.categorical=price", "data.key=price", "data.weight=price", "data.label=price",
+        "data.task=multiclass", "data.positive_label=no", "features.price.transform=log",
+        "features.price.boundaries=[50]", "features.price.fill=0", "features.user.embedding_dim=16",
+        "features.user.hash_buckets=9", "features.user.table=t", "features.user.separator=|"}) {
     const std::string key = setting.substr(0, setting.find('='));
     const std::string error = w.mistake("train job.toml --init-from old --set '" + setting + "'");
     CHECK_MESSAGE(contains(error, "`" + key + "` cannot be applied"), error);

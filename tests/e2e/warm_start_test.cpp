@@ -74,7 +74,9 @@ TEST_CASE("new columns and categories change no prediction at first, and then he
   for (const std::string model : {"linear", "deepfm", "dcn", "tabular"}) {
     CAPTURE(model);
     DailyWorkspace w(model);
-    const std::string fast = " --set train.epochs=4 --set optimizer.learning_rate=0.03 ";
+    // `linear` trains with Adagrad, whose steps are far shorter than Adam's at the same rate.
+    const std::string fast = fmt::format(" --set train.epochs=4 --set optimizer.learning_rate={} ",
+                                         model == "linear" ? 0.3 : 0.03);
     const double before = validation_loss(w.train("old", day_csv(0, "up"), fast));
     const Json still =
         w.train("still", day_csv(1, "bucp"), std::string("--init-from old") + no_real_step);
