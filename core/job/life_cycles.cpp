@@ -66,7 +66,7 @@ std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& p
   std::map<std::string, AskedLifeCycle> all;
   for (const FeatureOptions& table : options.features) {
     if (!table.min_count && !table.expire_after_steps) continue;
-    for (const Feature& feature : parts.inputs) {
+    for (const Feature& feature : table.cross.empty() ? parts.inputs : parts.crosses) {
       if (!may_have_rows(feature) || !is_made_by(feature, table, parts, options)) continue;
       AskedLifeCycle asked = asked_of(feature, table);
       if (asked.life_cycle != LifeCycle{}) all[feature.name] = std::move(asked);

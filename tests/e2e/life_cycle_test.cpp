@@ -35,6 +35,19 @@ TEST_CASE("min_count counts occurrences in records, also within one minibatch") 
   CHECK(user_counts(w.inspect("async")) == std::vector<int64_t>{10, 40, 0});
 }
 
+TEST_CASE("a cross admits its own ids, and not those of the columns that it reads") {
+  ClicksWorkspace w;
+  w.write("job.toml",
+          w.read("job.toml") + "[features.pair]\ncross = ['user', 'item']\nmin_count = 2\n");
+  w.train("run");
+  const Json tables = w.inspect("run").at("tables");
+  CHECK(std::ranges::count_if(tables, [](const Json& table) { return table.at("waiting") > 0; }) ==
+        2);
+  for (const Json& table : tables) {
+    CHECK((table.at("waiting") > 0) == table.at("name").get<std::string>().ends_with(".pair"));
+  }
+}
+
 TEST_CASE("rows keep their ages and counts from one run to the next") {
   ClicksWorkspace w;
   const std::string options =
