@@ -78,13 +78,16 @@ void Checkpointer::begin(const TrainingState& state) {
   const size_t state_variables = plan.optimization.dense.stored_variables().size();
   // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
   const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
+  // A second save of a version replaces the first, and so follows the same checkpoint.
+  const std::string& previous =
+      state.version == last_.version ? last_.previous_digest : last_.digest;
   ++serial_;
   Attempt& attempt = attempt_.emplace(
       Attempt{.request = {.checkpoints = plan.checkpoints_folder(),
                           .staging = staging_folder(plan.checkpoints_folder(), state.version,
                                                     context_.launch.generation()),
                           .state = state,
-                          .previous_digest = weights_digest_,
+                          .previous_digest = previous,
                           .provenance = &provenance_,
                           .layout = &plan.model.layout(),
                           .optimization = &plan.optimization,
@@ -186,7 +189,8 @@ void Checkpointer::commit_in_background(Attempt& attempt, std::string error) {
 
 void Checkpointer::succeed(const Attempt& attempt, const Committed& committed) {
   failures_ = 0;
-  weights_digest_ = committed.weights_digest;
+  last_ = {attempt.request.state.version, committed.weights_digest,
+           attempt.request.previous_digest};
   context_.event_log.checkpoint(attempt.request.state.version, committed);
   for (const std::string& warning : committed.warnings) context_.event_log.warn(warning);
   set_timer(context_.outbox.now - attempt.began);

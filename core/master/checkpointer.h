@@ -27,8 +27,10 @@ class Checkpointer {
   /// Whether the last attempt ended in a whole checkpoint.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
   /// Of the last checkpoint that was written or resumed from. Empty if there is none.
-  [[nodiscard]] const std::string& weights_digest() const { return weights_digest_; }
-  void resume_from(const Manifest& manifest) { weights_digest_ = manifest.weights_digest; }
+  [[nodiscard]] const std::string& weights_digest() const { return last_.digest; }
+  void resume_from(const Manifest& manifest) {
+    last_ = {manifest.state.version, manifest.weights_digest, manifest.previous_digest};
+  }
 
   /// Makes the first checkpoints come sooner. Called after a fault has rolled the run back.
   void expect_faults();
@@ -49,6 +51,12 @@ class Checkpointer {
     Retry retry;
   };
 
+  struct Saved {
+    int64_t version = 0;
+    std::string digest;
+    std::string previous_digest;
+  };
+
   void ask_for_snapshots(const Attempt& attempt);
   void commit_in_background(Attempt& attempt, std::string error);
   void succeed(const Attempt& attempt, const Committed& committed);
@@ -64,7 +72,7 @@ class Checkpointer {
   uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.
   std::optional<Instant> due_at_;
   int failures_ = 0;  // Consecutive failed attempts.
-  std::string weights_digest_;
+  Saved last_;
 };
 
 }  // namespace edl

@@ -30,7 +30,7 @@ Plan random_plan(SeededRandom& random, std::string& story) {
   };
   const auto model =
       random.one_of<std::string>({"linear", "normed", "normed", "deepfm_functional_api",
-                                  "deepfm_functional_api", "deepfm", "deepfm"});
+                                  "deepfm_functional_api", "deepfm_functional_api", "deepfm"});
   if (model == "deepfm") {
     set("model.params", "'hidden=[3];embedding_dim=2'");
     set("features.some.columns", random.one_of<std::string>({"'c*'", "'c1*'"}));
