@@ -15,6 +15,7 @@
 #include "core/dataset/inspection.h"
 #include "core/dataset/warm_features.h"
 #include "core/features/towers.h"
+#include "core/formats/pipes.h"
 #include "core/job/added_files.h"
 #include "core/job/auto_job.h"
 #include "core/job/fitted_keys.h"
@@ -100,6 +101,7 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
                        Console& console) {
   DataOptions& options = checked.job.data;
   const PrepareContext context = data_context(console, checked.job.seed);
+  if (!options.follow) copy_pipes(options.train, context.cache_folder);
   Features features = with_new_columns(without_lost_columns(start, options, context), options,
                                        checked.definition.needs(), context);
   expect_keys_fit_checkpoint(checked.table, checkpoint, &features);

@@ -35,9 +35,7 @@ SourceList announced_sources(const std::vector<std::string>& paths, const std::s
     refuse_key(key, "the job names no data",
                fmt::format("set `{}` to a file, folder or glob", key));
   }
-  for (const std::string& path : paths) {
-    if (is_pipe(path)) copy_pipe(path, context.cache_folder);
-  }
+  copy_pipes(paths, context.cache_folder);
   SourceList sources = list_sources(paths, key, options);
   pass_on(sources.warnings, context);
   return sources;

@@ -101,10 +101,13 @@ bool is_pipe(const std::string& path) {
          std::filesystem::is_fifo(path, ignored);
 }
 
-void copy_pipe(const std::string& path, const std::string& folder) {
-  PipeCopies& copies = pipe_copies();
-  const std::scoped_lock lock(copies.mutex);
-  if (!copies.by_path.contains(path)) copies.by_path.emplace(path, read_pipe(path, folder));
+void copy_pipes(const std::vector<std::string>& paths, const std::string& folder) {
+  for (const std::string& path : paths) {
+    if (!is_pipe(path)) continue;
+    PipeCopies& copies = pipe_copies();
+    const std::scoped_lock lock(copies.mutex);
+    if (!copies.by_path.contains(path)) copies.by_path.emplace(path, read_pipe(path, folder));
+  }
 }
 
 std::unique_ptr<InputFile> open_pipe_copy(const std::string& path) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/base/file_system.h"
 
@@ -14,8 +15,8 @@ bool is_descriptor(const std::string& path);
 /// Whether a path is a descriptor or a named pipe.
 bool is_pipe(const std::string& path);
 
-/// Reads the pipe to its end into `folder`, unless this process has done so.
-void copy_pipe(const std::string& path, const std::string& folder);
+/// Reads each pipe among `paths` to its end into `folder`, unless this process has done so.
+void copy_pipes(const std::vector<std::string>& paths, const std::string& folder);
 
 /// Null unless this process has copied a pipe at `path`.
 std::unique_ptr<InputFile> open_pipe_copy(const std::string& path);

@@ -69,5 +69,11 @@ def test_a_piped_run_resumes_only_on_the_same_records(trained):
     assert resumed["weights_digest"] == digest(edl, "a.csv", "--set train.epochs=2")
 
 
+def test_a_warm_start_takes_a_pipe(trained):
+    edl, _ = trained
+    piped = json.loads(shell(edl, f"cat a.parquet | edl train - {TRAIN} --init-from run"))
+    assert piped["weights_digest"] == digest(edl, "a.csv", "--init-from run")
+
+
 def test_an_empty_pipe_is_refused(edl):
     assert "standard input is empty" in shell(edl, "true | edl check - --label label", status=2)
