@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/dataset/whole_file.h"
 #include "core/import/sources.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
@@ -60,6 +61,7 @@ bool FolderWatch::has_settled() const {
 }
 
 void FolderWatch::list() {
+  const S3Listings listings;
   const std::vector<Source> sources = find_sources(options_.train, "data.train", options_);
   listed_.clear();
   for (const Source& source : sources) {

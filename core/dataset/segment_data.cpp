@@ -13,10 +13,12 @@
 namespace edl {
 
 SegmentNames::SegmentNames(const DataOptions& options) : root_(options.train.at(0)) {
-  if (!root_.ends_with('/') && is_folder(root_)) {
+  const size_t glob = root_.find_first_of("*?[");
+  // A followed folder in S3 exists only while it holds an object, which must not change the names.
+  if (!root_.ends_with('/') && (options.follow ? glob == std::string::npos : is_folder(root_))) {
     root_ += '/';
   } else {
-    root_.resize(root_.rfind('/', root_.find_first_of("*?[")) + 1);
+    root_.resize(root_.rfind('/', glob) + 1);
   }
 }
 

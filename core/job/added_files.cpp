@@ -12,12 +12,14 @@
 #include "core/import/sources.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "core/s3/listings.h"
 
 namespace edl {
 namespace {
 
 std::vector<SegmentFile> listed_files(const DataOptions& options) {
   if (synthetic_count(options.train, "data.train")) return {};
+  const S3Listings listings;
   const SegmentNames names(options);
   std::vector<SegmentFile> files;
   for (const Source& source : find_sources(options.train, "data.train", options)) {

@@ -10,6 +10,7 @@
 #include "core/formats/paths.h"
 #include "core/job/resume.h"
 #include "core/job/schedule.h"
+#include "core/s3/listings.h"
 #include "core/store/store.h"
 
 namespace edl {
@@ -39,6 +40,7 @@ std::optional<std::string> loss_in(const Segment& segment, const SegmentNames& n
 }
 
 void expect_resumable(const Job& job, const TrainingState& state, const PrepareContext& context) {
+  const S3Listings listings;
   const SegmentNames names(job.data);
   for (const Segment& segment : state.segments) {
     for (const SegmentFile& file : segment.files) {
@@ -95,7 +97,7 @@ void expect_followable(const DataOptions& options) {
     const std::string folder =
         glob == std::string::npos ? path : path.substr(0, path.rfind('/', glob) + 1);
     // An object store has no folders but those that hold an object.
-    if (!folder.empty() && !folder.starts_with("s3://") && !is_folder(folder)) {
+    if (!folder.empty() && !is_s3(folder) && !is_folder(folder)) {
       refuse_key("data.train", fmt::format("there is no folder {} to follow", backticked(folder)),
                  "make it, or correct the path; `data.follow` takes a folder or a glob");
     }
@@ -134,6 +136,7 @@ Features with_open_vocabularies(const Features& features, const PrepareContext& 
 
 std::vector<Segment> intact_segments(const DataOptions& options, std::span<const Segment> logged,
                                      size_t first, const PrepareContext& context) {
+  const S3Listings listings;
   const SegmentNames names(options);
   std::vector<Segment> intact;
   for (const Segment& segment : logged.subspan(std::min(first, logged.size()))) {
@@ -149,6 +152,7 @@ std::vector<Segment> intact_segments(const DataOptions& options, std::span<const
 }
 
 void expect_replayable(const DataOptions& options, std::span<const Segment> recorded) {
+  const S3Listings listings;
   const SegmentNames names(options);
   for (const Segment& segment : recorded) {
     if (const std::optional<std::string> loss = loss_in(segment, names)) {
