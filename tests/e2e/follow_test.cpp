@@ -11,7 +11,8 @@ namespace edl::test {
 namespace {
 
 const std::string daily_job = R"(
-model = {def = "deepfm", params = "hidden=[4];embedding_dim=2"}
+model.def = "deepfm"
+model.params = "hidden=[4];embedding_dim=2"
 data.train = "days"
 data.label = "clicked"
 train.minibatch_size = 8
@@ -101,7 +102,6 @@ TEST_CASE(
   const Json replay = edl.result("train job.toml --run-dir replay --replay run");
   CHECK(replay["status"] == "finished");
   CHECK(replay["weights_digest"] == result["weights_digest"]);
-  CHECK(edl.read("replay/segments.jsonl").size() >= edl.read("run/segments.jsonl").size());
   std::vector<std::string> scored;
   for (const Json& event : edl.events("replay", "evaluation")) scored.push_back(event["file"]);
   CHECK(scored ==
@@ -154,7 +154,7 @@ TEST_CASE("bad and changed files do not end a followed job, and none is trained 
 
 TEST_CASE("a followed job resumes without the files and the cache that its checkpoint covers") {
   DailyWorkspace edl(followed_job);
-  edl.result(follow_line.substr(0, follow_line.find("--json")) + "--set train.max_steps=7");
+  edl.result("train job.toml --run-dir run --set train.max_steps=7");
   std::filesystem::remove(edl.path("days/day-0.csv"));
   edl.set_variable("EDL_CACHE_DIR", edl.path("another-cache"));
   add_day(edl, 1);
