@@ -102,8 +102,9 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
   DataOptions& options = checked.job.data;
   const PrepareContext context = data_context(console, checked.job.seed);
   if (!options.follow) copy_pipes(options.train, context.cache_folder);
-  Features features = with_new_columns(without_lost_columns(start, options, context), options,
-                                       checked.definition.needs(), context);
+  const ModelNeeds& needs = checked.definition.needs();
+  Features features = with_new_columns(without_lost_columns(start, options, needs, context),
+                                       options, needs, context);
   expect_keys_fit_checkpoint(checked.table, checkpoint, &features);
   options.image.resize = start.parts().image.resize;
   features = with_new_categories(features, options, context);

@@ -10,6 +10,7 @@
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
 #include "core/features/task_options.h"
+#include "core/features/towers.h"
 
 namespace edl {
 namespace {
@@ -26,11 +27,17 @@ bool has_free_columns(const Features::Parts& parts, const DataOptions& options) 
 /// The columns at the start of the new data, and what the job says of them.
 class NewColumns {
  public:
-  NewColumns(const Features::Parts& start, const DataOptions& options,
+  NewColumns(const Features::Parts& start, const DataOptions& options, const ModelNeeds& needs,
              const PrepareContext& context)
       : options_(options),
+        roles_(patterns_with_roles(options)),
         sources_(list_sources(options.train, "data.train", options)),
-        sample_(sample_columns(sources_, start, options, context)) {}
+        sample_(sample_columns(sources_, start, options, context)) {
+    for (const auto* columns :
+         {&needs.query_columns, &needs.item_columns, &needs.histories, &needs.history_targets}) {
+      roles_.insert(roles_.end(), columns->begin(), columns->end());
+    }
+  }
 
   [[nodiscard]] const SourceList& sources() const { return sources_; }
   [[nodiscard]] const ColumnSample& sample() const { return sample_; }
@@ -41,7 +48,7 @@ class NewColumns {
   }
 
   [[nodiscard]] bool has_role_by_name(const std::string& column) const {
-    return std::ranges::any_of(patterns_with_roles(options_), [&](const std::string& name) {
+    return std::ranges::any_of(roles_, [&](const std::string& name) {
       return resolve_column(name, sample_.header) == column;
     });
   }
@@ -53,6 +60,7 @@ class NewColumns {
 
  private:
   const DataOptions& options_;
+  std::vector<std::string> roles_;  // The names and globs that the job or the model gives a role.
   SourceList sources_;
   ColumnSample sample_;
 };
@@ -126,14 +134,16 @@ void pass_on_warnings_about(const Feature& feature, const Import& import,
 }  // namespace
 
 Features without_lost_columns(const Features& start, const DataOptions& options,
-                              const PrepareContext& context) {
+                              const ModelNeeds& needs, const PrepareContext& context) {
   Features::Parts parts = start.parts();
   if (!has_free_columns(parts, options)) return start;
-  const NewColumns data(parts, options, context);
+  const NewColumns data(parts, options, needs, context);
   std::vector<std::string> absent;
   std::erase_if(parts.inputs, [&](const Feature& feature) {
     const std::string& column = feature.column.name;
-    const bool is_ignored = data.is_ignored(column);
+    const bool is_ignored = data.is_ignored(column) ||
+                            (!needs.takes_label && tower_of_feature(needs, feature.name, column,
+                                                                    parts.header) == Tower::none);
     if (!is_ignored && (!data.is_absent(column) || data.has_role_by_name(column))) return false;
     (is_ignored ? parts.ignored : absent).push_back(feature.title);
     return true;
@@ -158,7 +168,7 @@ Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context) {
   Features::Parts parts = start.parts();
   if (!has_free_columns(parts, options)) return start;
-  const NewColumns data(parts, options, context);
+  const NewColumns data(parts, options, needs, context);
   const std::set<std::string> wanted = columns_to_fit(parts, options, data);
   const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& table) {
     return !table.cross.empty() && !has_feature(parts.crosses, column_key(table.name));

@@ -8,9 +8,10 @@
 
 namespace edl {
 
-/// Drops the columns that the job ignores or the files lack. Reads only the start of the data.
+/// Drops the columns that the job ignores, the files lack or the model's towers no longer list.
+/// Reads only the start of the data.
 Features without_lost_columns(const Features& start, const DataOptions& options,
-                              const PrepareContext& context);
+                              const ModelNeeds& needs, const PrepareContext& context);
 
 /// Fits and adds the columns and crosses that the features have not met, the ignored columns that
 /// the job now gives a role, and constant numbers that have begun to vary.

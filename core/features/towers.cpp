@@ -19,13 +19,6 @@ const std::vector<std::string>& columns_of(const ModelNeeds& needs, Tower tower)
   return tower == Tower::query ? needs.query_columns : needs.item_columns;
 }
 
-/// A tower may list a [features] table by its name, in place of the column that the table reads.
-Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
-                       const std::vector<std::string>& header) {
-  const Tower by_name = tower_of_column(needs, column_key(name), header);
-  return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
-}
-
 void expect_columns_exist(const InferenceInput& input, const DataStats& stats, Tower tower) {
   std::vector<std::string> titles = mapped(input.options.features, &FeatureOptions::name);
   for (const ColumnStats& column : stats.columns) {
@@ -112,6 +105,12 @@ Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
   refuse_key("model.params",
              fmt::format("the model's `query` and `item` both list {}", backticked(column)),
              "keep it in one, or the query would give its item away");
+}
+
+Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
+                       const std::vector<std::string>& header) {
+  const Tower by_name = tower_of_column(needs, column_key(name), header);
+  return by_name != Tower::none ? by_name : tower_of_column(needs, column, header);
 }
 
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests) {

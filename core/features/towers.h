@@ -17,6 +17,10 @@ namespace edl {
 Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
                       const std::vector<std::string>& header);
 
+/// A tower may list a [features] table by its `name`, in place of the column that the table reads.
+Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
+                       const std::vector<std::string>& header);
+
 /// Asks for the towers' columns, and ignores all others. Does nothing for a model without towers.
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests);
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/hash.h"
+#include "core/schema/tower_name.h"
 
 namespace edl {
 namespace {
@@ -59,13 +60,14 @@ class AxisNamer {
         "relu",  "sigmoid", "tanh",       "gelu",       "silu", "dropout",
         "prelu", "cross",   "batch_norm", "layer_norm", "bias", "multiply"};
     const std::string& type = layer.type;
-    if (type == "input" && layer.name == "numeric") return {numbers_.places};
+    if (type == "input" && layer.name.ends_with("numeric")) return {name_numbers(layer)};
     if (type == "embedding") return name_embedding(layer);
     if (layer.inputs.empty() || type == "fm") return own_names(layer);
 
     const ValueNames& input = values_[layer.inputs[0]];
     if (type == "flatten" && input.size() < 3) return {flattened_names(input)};
     if (type == "concatenate") return name_concatenation(layer);
+    if (type == "repeat") return name_repeat(layer, input);
     if (type == "sum") return name_sum(layer, input);
     if (type == "members") return name_members(layer, input);
     if (type == "dense" || type == "member_dense") return name_dense(layer, input);
@@ -94,8 +96,20 @@ class AxisNamer {
     return names_.tensors.try_emplace(spec.name, spec.shape.size()).first->second;
   }
 
+  /// The input `numeric` has all numbers, and `query_numeric` and `item_numeric` a tower's.
+  [[nodiscard]] AxisNames name_numbers(const GraphLayer& layer) const {
+    if (layer.name == "numeric") return numbers_.places;
+    const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
+    AxisNames names;
+    for (size_t place = 0; place < towers.size(); ++place) {
+      if (layer.name.starts_with(tower_name(towers[place])))
+        names.push_back(numbers_.places[place]);
+    }
+    return names;
+  }
+
   /// Fields of one width give [fields, dim], and others one vector. Flattened, both are named
-  /// alike.
+  /// alike. Sequences give [places, fields × dim].
   [[nodiscard]] ValueNames name_embedding(const GraphLayer& layer) const {
     AxisNames fields;
     AxisNames vector;
@@ -105,7 +119,9 @@ class AxisNamer {
       std::ranges::copy(flattened_names({{fields.back()}, numbered_names("", bag.dim)}),
                         std::back_inserter(vector));
     }
-    if (own_names(layer).size() == 1) return {vector};
+    const ValueNames own = own_names(layer);
+    if (own.size() == 1) return {vector};
+    if (layer.bags[0].combiner == Combiner::none) return {own[0], vector};
     return {fields, numbered_names("", layer.bags[0].dim)};
   }
 
@@ -115,6 +131,11 @@ class AxisNamer {
     for (const int input : std::span(layer.inputs).subspan(1)) {
       std::ranges::copy(values_[input][axis], std::back_inserter(names[axis]));
     }
+    return names;
+  }
+
+  [[nodiscard]] ValueNames name_repeat(const GraphLayer& layer, ValueNames names) const {
+    names.insert(names.begin(), own_names(layer).front());
     return names;
   }
 

@@ -81,7 +81,8 @@ class JobChooser {
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
     std::optional<Features> fitted;
     if (start != nullptr) {
-      fitted = without_lost_columns(Features::from_json(start->features), options, context_);
+      fitted = without_lost_columns(Features::from_json(start->features), options, /*needs=*/{},
+                                    context_);
     }
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);

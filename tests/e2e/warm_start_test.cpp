@@ -71,7 +71,7 @@ TEST_CASE("after ten daily warm starts the tables hold every category seen") {
 }
 
 TEST_CASE("new columns and categories change no prediction at first, and then help") {
-  for (const std::string model : {"linear", "deepfm", "dcn", "tabular"}) {
+  for (const std::string model : {"linear", "deepfm", "dcn", "tabular", "mmoe"}) {
     CAPTURE(model);
     DailyWorkspace w(model);
     // `linear` trains with Adagrad, whose steps are far shorter than Adam's at the same rate.
@@ -122,6 +122,24 @@ TEST_CASE("a dropped column counts as missing, and the other columns keep their 
     CHECK(validation_loss(w.result("evaluate --data narrow.csv --checkpoint " + run)) ==
           doctest::Approx(expected).epsilon(1e-5));
   }
+}
+
+TEST_CASE("a tower takes in a column that its list gains") {
+  Workspace w;
+  w.write("day.csv", day_csv(0, "upbc"));
+  w.write("job.toml", R"(
+model = { def = "two_tower", params = { query = ["user"], item = ["city"] } }
+data = { train = "day.csv", validation = "day.csv" }
+train = { minibatch_size = 20, epochs = 1 }
+cluster = { workers = 1, threads = 1 }
+)");
+  const double before = validation_loss(w.result("train job.toml --run-dir old"));
+  const Finished wider = w.run(
+      R"(train job.toml --json --init-from old --set 'model.params.query=["user", "price"]')" +
+      std::string(no_real_step));
+  CHECK_MESSAGE(wider.err.find("added, with no effect at first: price") != std::string::npos,
+                wider.err);
+  CHECK(validation_loss(wider.json()) == doctest::Approx(before).epsilon(1e-5));
 }
 
 TEST_CASE("a change of columns is refused at a layer that mixes them in an unknown way") {
