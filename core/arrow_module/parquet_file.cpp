@@ -216,6 +216,12 @@ class ParquetFile final : public ColumnarFile {
     source_->leaves = leaves_of(*schema);
     if (std::ssize(source_->leaves) != metadata_->num_columns())
       throw IoError("its schema does not fit its columns");
+    // Arrow has no type for Parquet's intervals, and would pass them on as bytes.
+    for (int i = 0; i < metadata_->num_columns(); ++i) {
+      if (!metadata_->schema()->Column(i)->logical_type()->is_interval()) continue;
+      source_->leaves[i].description.type = "interval";
+      source_->leaves[i].description.is_readable = false;
+    }
   }
 
   [[nodiscard]] std::vector<ColumnDescription> columns() const override {

@@ -212,10 +212,12 @@ class ColumnarReader final : public Reader {
       if (column_key(names[i]).empty()) names[i] = positional_name(i);
     }
     make_names_distinct(names, options.expected);
-    // pandas appends an index that has no name to the columns.
-    auto index = names.end();
-    while (index != names.begin() && (index - 1)->starts_with("__index_level_")) --index;
-    info_.auxiliary.assign(index, names.end());
+    // pandas appends an index that has no name to the columns, and `data.columns` leaves it out.
+    const auto is_index = [](const std::string& name) {
+      return name.starts_with("__index_level_");
+    };
+    std::ranges::copy_if(names, std::back_inserter(info_.auxiliary), is_index);
+    const auto index = std::find_if_not(names.rbegin(), names.rend(), is_index).base();
     const auto is_stated = [&](const std::string& name) {
       return has_column(options.columns, name);
     };

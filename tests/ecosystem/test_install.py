@@ -75,7 +75,7 @@ def test_parquet_is_read_with_the_installed_module(request, edl, way):
     prefix = request.getfixturevalue(way)
     pq.write_table(pa.table({"size": [1.5, 2.5] * 20, "label": [0, 1] * 20}), edl / "a.parquet")
     check = [prefix / "bin/edl", "check", "a.parquet", "--label", "label"]
-    assert "parquet, 1 file" in output_of(*check, **edl.options)
+    assert "parquet, 1 file" in output_of(*check, cwd=edl.folder, env=edl.environment)
     libraries = output_of("ldd", prefix / "lib/edl/edl_arrow.so")
     assert str(BUILD) not in libraries
     assert "/edl/arrow-" not in libraries

@@ -207,6 +207,14 @@ def test_files_that_are_not_whole_are_refused(edl):
         assert cause in refusal(edl, "check data --label label")
 
 
+def test_the_jobs_names_replace_those_of_the_file(edl, trained):
+    unnamed = TABLE.rename_columns([f"c{number}" for number in range(TABLE.num_columns)])
+    pq.write_table(unnamed.append_column("__index_level_0__", TABLE["count"]), edl / "a.parquet")
+    assert (
+        digest(edl, "a.parquet", f"--set 'data.columns={json.dumps(list(VALUES))}'") == trained[1]
+    )
+
+
 def test_a_delta_table_is_refused(edl):
     (edl / "delta/_delta_log").mkdir(parents=True)
     pq.write_table(TABLE, edl / "delta/part-0.parquet")
