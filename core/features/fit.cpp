@@ -324,7 +324,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
     parts.inputs[i].constant |= is_constant_category(parts.inputs[i], feature_stats[i], count);
     if (is_one_hot(input.needs, parts.inputs[i])) make_one_hot(parts.inputs[i]);
   }
-  share_vocabularies(inferred);
+  share_vocabularies(input.options, parts);
   if (parts.image.from_numbers) scale_as_pixels(records.stats, parts.inputs);
   if (!input.needs.inputs.empty()) fit_named_inputs(input.needs, records.stats, inferred);
   for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {

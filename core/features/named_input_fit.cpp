@@ -33,6 +33,16 @@ int64_t padded_length(const Feature& feature) {
   return feature.column.padded ? feature.column.width : feature.max_length;
 }
 
+/// Two [features] tables may make a short and a long sequence of one column.
+bool is_sequence_of_another(const FeatureOptions& table, const Feature& feature,
+                            const DataOptions& options) {
+  const auto names_it = [&](const FeatureOptions& some) {
+    return column_key(some.name) == feature.name;
+  };
+  return feature.combiner == Combiner::none && !names_it(table) &&
+         std::ranges::any_of(options.features, names_it);
+}
+
 void set_padded_length(int64_t length, Feature& feature) {
   if (feature.combiner == Combiner::none) {
     feature.max_length = length;
@@ -117,7 +127,8 @@ Features with_max_lengths(const Features& features, const DataOptions& options) 
     for (size_t i = 0; i < before.inputs.size(); ++i) {
       const Feature& feature = before.inputs[i];
       if ((!feature.column.padded && feature.combiner != Combiner::none) ||
-          !covers_column(table.column_patterns(), feature.column.name, before.header))
+          !covers_column(table.column_patterns(), feature.column.name, before.header) ||
+          is_sequence_of_another(table, feature, options))
         continue;
       applies = true;
       stated[i] = *table.max_length;

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "core/base/text.h"
-#include "core/formats/column_names.h"
+#include "core/features/column_match.h"
 
 namespace edl {
 namespace {
@@ -41,7 +41,9 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
     }
     refuse_key("model.params",
                fmt::format("{}, but {} has no such column", subject, backticked(input.file)),
-               fmt::format("set `{}` in `model.params`; {}", role, suggestion(name, titles)));
+               name.starts_with('[')
+                   ? R"(put the names of a list in quotes, as in `["a", "b"]`)"
+                   : fmt::format("set `{}` in `model.params`; {}", role, suggestion(name, titles)));
   }
   const auto [entry, is_new] = requests.by_column.try_emplace(column);
   if ((!is_new && entry->second.empty()) || input.is_label(column) || column == requests.weight ||
@@ -176,8 +178,14 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
       std::clamp<int64_t>(seen.lengths.most, 1, max_default_length));
 }
 
-void share_vocabularies(InferredSchema& inferred) {
-  std::vector<Feature>& inputs = inferred.parts.inputs;
+void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
+  const auto has_min_count = [&](const Feature& feature) {
+    return std::ranges::any_of(options.features, [&](const FeatureOptions& table) {
+      return table.min_count &&
+             covers_column(table.column_patterns(), feature.column.name, parts.header);
+    });
+  };
+  std::vector<Feature>& inputs = parts.inputs;
   std::map<std::string, std::set<std::string>> vocabularies;  // By table.
   for (const Feature& feature : inputs) {
     if (feature.combiner == Combiner::none) vocabularies.try_emplace(table_of(feature));
@@ -186,11 +194,10 @@ void share_vocabularies(InferredSchema& inferred) {
     if (const auto shared = vocabularies.find(table_of(feature)); shared != vocabularies.end())
       shared->second.insert(feature.vocabulary.begin(), feature.vocabulary.end());
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    Feature& feature = inputs[i];
+  for (Feature& feature : inputs) {
     const auto shared = vocabularies.find(table_of(feature));
     if (shared == vocabularies.end() || feature.type != Feature::Type::categorical ||
-        feature.dense_width > 0 || feature.constant || inferred.requests[i].options.min_count) {
+        feature.dense_width > 0 || feature.constant || has_min_count(feature)) {
       continue;
     }
     feature.vocabulary.assign(shared->second.begin(), shared->second.end());

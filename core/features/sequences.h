@@ -18,6 +18,6 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
 
 /// An item that training saw only in a history has a row, and so must be known as a target too. So
 /// the features of a sequence's table get one vocabulary, but for those with their own `min_count`.
-void share_vocabularies(InferredSchema& inferred);
+void share_vocabularies(const DataOptions& options, Features::Parts& parts);
 
 }  // namespace edl

@@ -6,6 +6,7 @@
 #include "core/features/column_match.h"
 #include "core/features/column_values.h"
 #include "core/features/inferred_schema.h"
+#include "core/features/sequences.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -64,6 +65,7 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
     grown.constant &= grown.vocabulary == feature.vocabulary;
     feature = std::move(grown);
   }
+  share_vocabularies(options, parts);
 }
 
 }  // namespace edl

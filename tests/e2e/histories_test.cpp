@@ -87,6 +87,29 @@ TEST_CASE("linear over ids learns from a cross what it cannot from the columns")
   CHECK(contains(edl.mistake("evaluate job.toml --checkpoint plain" + cross), "features.pair"));
 }
 
+TEST_CASE("a cross's `min_count` keeps its rare combinations out of the table") {
+  Workspace edl;
+  edl.write("data.csv", "a,b,label\nx,y,0\nx,y,1\nx,y,1\nx,z,0\nw,y,1\n");
+  edl.write("job.toml", R"(model.def = "linear"
+    data.train = "data.csv"
+    train.epochs = 1
+    features.pair = {cross = ["a", "b"], min_count = 2})");
+  edl.result("train job.toml --run-dir run");
+  CHECK(edl.result("checkpoint inspect run")["tables"][0]["rows"] == 1);
+}
+
+TEST_CASE("after a warm start, an item that is new in a history is known as a target") {
+  Workspace edl;
+  edl.write("first.csv", "item,history,label\na,a|b,1\nb,a,0\n");
+  edl.write("next.csv", "item,history,label\na,a|c,1\nb,c|d,0\n");
+  edl.write("job.toml", R"(model.def = "din"
+    data = {train = "first.csv", categorical = ["item"]}
+    train.epochs = 1)");
+  edl.result("train job.toml --run-dir first");
+  const Finished next = edl.run("train job.toml --set data.train=next.csv --init-from first");
+  CHECK_MESSAGE(contains(next.err + next.out, "history (4), item (4)"), next.err);
+}
+
 TEST_CASE("the sample jobs for histories and crosses learn as they are") {
   Workspace edl;
   for (const std::string name : {"din", "self_attention", "crosses"}) {

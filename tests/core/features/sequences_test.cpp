@@ -47,6 +47,17 @@ TEST_CASE("a sequence keeps the last items of its list") {
   CHECK(folder.fit(past_is_sequence).features.schema().ids[0].max_length == 4);
 }
 
+TEST_CASE("one column can be a short and a long sequence") {
+  HistoryFolder folder("past,label\na|b|c|d,0\nc,1\n");
+  const Minibatch minibatch = folder.load(folder.fit(past_is_sequence + R"(max_length = 3
+    [features.recent]
+    columns = 'past'
+    combiner = 'none'
+    max_length = 1)"));
+  CHECK(letters_in(minibatch, "past") == "bcd,c");
+  CHECK(letters_in(minibatch, "recent") == "d,c");
+}
+
 TEST_CASE("a sequence is the same in every usual spelling of a list") {
   for (const char* list : {"a|b|c", "a b c", "a;b;c", "\"a, b, c\"", "\"['a', 'b', 'c']\""}) {
     HistoryFolder folder("past,x,label\n" + std::string(list) + ",1,0\nb,2,1\n,3,1\n");
