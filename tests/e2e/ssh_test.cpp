@@ -34,6 +34,19 @@ TEST_CASE("a job over ssh trains the local weights, with tables streamed to and 
   edl.check_local_digest(second);
 }
 
+TEST_CASE("a server that streams its checkpoints links the parts of older ones too") {
+  SshWorkspace edl;
+  edl.write_job("hosts = ['node1']\nworkers = 1\nservers = 1");
+
+  edl.result(
+      "train job.toml --run-dir run --set train.max_steps=42 --set checkpoint.every_steps=20");
+  edl.result("train job.toml --run-dir run --resume --set train.max_steps=44");
+  CHECK(contains(edl.read("run/logs/server-0.log"), "streamed"));
+  const Json last = edl.result("checkpoint inspect run");
+  CHECK(2 * last["written_bytes"].get<int64_t>() < last["bytes"].get<int64_t>());
+  CHECK(edl.run("checkpoint verify run").status == 0);
+}
+
 TEST_CASE("train, evaluate and predict read each host's own copy of the data") {
   SshWorkspace edl;
   edl.write_job("hosts = ['node1', 'node2']", one_thread(colour_job));

@@ -99,6 +99,14 @@ TEST_CASE("whenever an older checkpoint is kept, one shares no part with the new
   }
 }
 
+TEST_CASE("when keep is lowered to 1, the newest shares no part with the best") {
+  LargeRun run;
+  run.cluster.state.best_version = 2;
+  for (int i = 0; i < 3; ++i) run.advance();
+  run.advance(1);
+  CHECK(run.fallbacks() == std::vector<int64_t>{2});
+}
+
 TEST_CASE("any one checkpoint can be deleted without harm to the others or to later ones") {
   for (int64_t deleted = 2; deleted <= 6; ++deleted) {
     CAPTURE(deleted);
