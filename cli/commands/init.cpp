@@ -99,12 +99,12 @@ class InitCommand final : public Command {
       return feature.children.size() == 1 && feature.children[0].name == "format";
     };
     for (const config::Node& section : table.children) {
-      if (section.name == "data") continue;
+      if (section.name == "data" || section.name == "task") continue;
       if (section.name == "features" && std::ranges::all_of(section.children, has_only_format)) {
         continue;
       }
       throw command_error(
-          fmt::format("`edl init` sets only [data] and `features.NAME.format`, and not {}",
+          fmt::format("`edl init` sets only [data], [task] and `features.NAME.format`, and not {}",
                       backticked(section.name)),
           "edit the job that it writes, or pass --set to `edl train`");
     }

@@ -23,7 +23,10 @@ std::string value_text(const Json& value) {
 }
 
 std::string metrics_line(std::string text, const Json& metrics) {
-  for (const auto& metric : metrics.items()) {
+  constexpr size_t most_shown = 16;  // A job with many tasks has hundreds.
+  for (size_t shown = 0; const auto& metric : metrics.items()) {
+    if (shown++ == most_shown)
+      return fmt::format("{}  and {} more", text, metrics.size() - most_shown);
     text += fmt::format("  {} {}", printable(metric.key()), value_text(metric.value()));
   }
   return text;

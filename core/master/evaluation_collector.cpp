@@ -2,10 +2,14 @@
 // grow with the records.
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <ranges>
 
+#include "core/base/mapped.h"
 #include "core/master/constant_predictor.h"
 #include "core/master/score_collector.h"
 #include "core/metrics/breakdown_collector.h"
+#include "core/metrics/label_means.h"
 #include "core/metrics/metric_collector.h"
 
 namespace edl {
@@ -75,6 +79,13 @@ class TargetCollector {
   BreakdownCollector breakdown_;
 };
 
+/// Appends the means over the labels of multi-label columns, and then each target's own values.
+void append_values(const Schema& schema, const std::vector<MetricValues>& of_targets,
+                   MetricValues& all) {
+  std::ranges::copy(label_means(schema.targets, of_targets), std::back_inserter(all));
+  std::ranges::copy(of_targets | std::views::join, std::back_inserter(all));
+}
+
 class EvaluationCollector final : public ScoreCollector {
  public:
   explicit EvaluationCollector(const RoleContext& runtime)
@@ -102,12 +113,16 @@ class EvaluationCollector final : public ScoreCollector {
     // As in training, the tasks' losses are added for each record, and a missing label adds
     // nothing.
     LossSums total{.weight = weight_};
+    std::vector<ScoringResult> parts(targets_.size());
     for (size_t i = 0; i < targets_.size(); ++i) {
-      const LossSums loss = targets_[i].finish(result);
+      const LossSums loss = targets_[i].finish(parts[i]);
+      result.breakdowns.push_back(std::move(parts[i].breakdowns.front()));
       total.model += schema_.targets[i].weight * loss.model;
       total.constant += schema_.targets[i].weight * loss.constant;
       if (!schema_.has_tasks()) total = loss;
     }
+    append_values(schema_, mapped(parts, &ScoringResult::metrics), result.metrics);
+    append_values(schema_, mapped(parts, &ScoringResult::baseline), result.baseline);
     result.metrics.front().second = total.mean().model;
     result.baseline.front().second = total.mean().constant;
     if (std::ranges::none_of(result.baseline,

@@ -8,6 +8,7 @@
 
 #include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "core/metrics/label_means.h"
 #include "core/metrics/metric_kinds.h"
 #include "core/metrics/target_metrics.h"
 
@@ -72,7 +73,10 @@ class MetricChooser {
   void give_to_all(const std::string& name) {
     bool suits_any = false;
     for (size_t target = 0; target < targets_.size(); ++target) {
-      const std::string prefix = targets_[target].target().qualified("");
+      const Target& own = targets_[target].target();
+      // A multi-label task is named as a whole, or by one of its labels.
+      const std::string prefix =
+          name.starts_with(own.qualified("")) ? own.qualified("") : own.table + '.';
       suits_any |= give(target, name.starts_with(prefix) ? name.substr(prefix.size()) : name);
     }
     if (suits_any) return;
@@ -126,9 +130,10 @@ class MetricChooser {
 const Metric* metric_named(const std::vector<std::shared_ptr<const TargetMetrics>>& targets,
                            std::string_view name) {
   for (const auto& target : targets) {
-    const auto& members = target->members();
-    const auto member = std::ranges::find(members, name, &TargetMetrics::Member::name);
-    if (member != members.end()) return &member->metric;
+    for (const TargetMetrics::Member& member : target->members()) {
+      if (member.name == name || label_mean_name(target->target(), member.name) == name)
+        return &member.metric;
+    }
   }
   return nullptr;
 }
@@ -144,10 +149,18 @@ MetricSet::MetricSet(const std::vector<std::string>& names, const Schema& schema
 
 std::vector<std::string> MetricSet::names() const {
   std::vector<std::string> names = {"loss"};
+  std::vector<std::string> of_targets;
+  const auto add = [&](const Target& target, const std::string& name) {
+    of_targets.push_back(name);
+    const std::string mean = label_mean_name(target, name);
+    if (!mean.empty() && std::ranges::count(names, mean) == 0) names.push_back(mean);
+  };
   for (const auto& metrics : targets_) {
-    if (!metrics->target().name.empty()) names.push_back(metrics->target().qualified("loss"));
-    for (const TargetMetrics::Member& member : metrics->members()) names.push_back(member.name);
+    const Target& target = metrics->target();
+    if (!target.name.empty()) add(target, target.qualified("loss"));
+    for (const TargetMetrics::Member& member : metrics->members()) add(target, member.name);
   }
+  names.insert(names.end(), of_targets.begin(), of_targets.end());
   return names;
 }
 

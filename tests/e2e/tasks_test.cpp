@@ -119,6 +119,26 @@ TEST_CASE("init_from takes a checkpoint's tasks in any order, and refuses other 
                  "task.shop"));
 }
 
+TEST_CASE("the mean over a multi-label task's labels can choose the best checkpoint") {
+  Workspace edl;
+  edl.write("job.toml", R"(model = {def = "mmoe", metrics = "tags.pr_auc"}
+data = {train = "synthetic:400", validation = "synthetic:100"}
+train.epochs = 3
+task.tags.type = "multilabel"
+evaluation = {monitor = "tags.pr_auc", patience = 5})");
+  const Json metrics = edl.result("train job.toml --run-dir run")["metrics"];
+  for (const Json& event : edl.events("run", "evaluation")) {
+    CHECK(event["metrics"]["tags.pr_auc"] <= metrics["tags.pr_auc"]);
+  }
+  CHECK(edl.events("run", "start")[0]["higher_is_better"]["tags.pr_auc"] == true);
+}
+
+TEST_CASE("init writes a job with the tasks that it is given") {
+  ShopWorkspace edl;
+  edl.result("init shop.csv --set task.click.weight=2 --set task.sale.label=buy --output new.toml");
+  CHECK(edl.result("check new.toml")["tasks"][1]["name"] == "sale");
+}
+
 TEST_CASE("auto chooses for each task") {
   ShopWorkspace edl;
   const Json checked = edl.result("check job.toml --set model.def=auto");
@@ -159,6 +179,8 @@ TEST_CASE("a column of labels trains the same weights as a 0/1 column for each l
   const Json of_list =
       train(listed, "label = 'tags'\ntask = 'multilabel'\nclass_weight = 'balanced'");
   CHECK(of_list["weights_digest"] == expected["weights_digest"]);
+  const auto auc = [&](const char* name) { return expected["metrics"][name].get<double>(); };
+  CHECK(of_list["metrics"]["auc"] == doctest::Approx((auc("a.auc") + auc("b.auc")) / 2));
   CHECK(of_list["metrics"]["tags.b.auc"] == expected["metrics"]["b.auc"]);
   CHECK(train(literal,
               "[task.tags]\ntype = 'multilabel'\nclass_weight = 'balanced'")["weights_digest"] ==

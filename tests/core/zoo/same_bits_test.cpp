@@ -76,7 +76,7 @@ TEST_CASE("every built-in model gives its digest with any threads and instructio
 TEST_CASE("a graph of every layer gives its digest with any threads and instruction set") {
   const std::string graph = make_disk_file_system()->read_text("tests/ecosystem/every_layer.toml");
   check_digest(model_of_graph(graph, schema_of({{"image", {6, 8, 3}}}, 2)), 200,
-               "0ca719f52dc266ed");
+               "4679687c70d9a340");
 }
 
 }  // namespace

@@ -1,0 +1,47 @@
+// A multi-label column's metrics, as means over its labels: `genres.auc` for a task, and `auc` for
+// `data.label`.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/schema/hooks.h"
+#include "core/schema/schema.h"
+
+namespace edl {
+
+/// The name of the mean that one of the target's metrics goes into. Empty if there is none.
+inline std::string label_mean_name(const Target& target, const std::string& metric) {
+  const bool is_listed_label = target.name != target.table;
+  if (!is_listed_label) return "";
+  const std::string bare = metric.substr(target.name.size() + 1);
+  if (!target.table.empty()) return target.table + '.' + bare;
+  return bare == "loss" ? "" : bare;  // `loss` is the job's.
+}
+
+/// `values` are those of each target. A mean is over the labels for which it is defined.
+inline MetricValues label_means(const std::vector<Target>& targets,
+                                const std::vector<MetricValues>& values) {
+  MetricValues means;
+  std::vector<double> counts;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    for (const auto& [metric, value] : values[i]) {
+      const std::string name = label_mean_name(targets[i], metric);
+      if (name.empty()) continue;
+      const size_t at =
+          std::ranges::find(means, name, &MetricValues::value_type::first) - means.begin();
+      if (at == means.size()) {
+        means.emplace_back(name, std::nullopt);
+        counts.push_back(0);
+      }
+      if (!value) continue;
+      const double mean = means[at].second.value_or(0);
+      means[at].second = mean + ((*value - mean) / ++counts[at]);
+    }
+  }
+  return means;
+}
+
+}  // namespace edl
