@@ -30,6 +30,20 @@ size_t find_outside(std::string_view text, std::string_view marks) {
   return std::string_view::npos;
 }
 
+/// As a lone word needs no quotes, nor do the words of a list: `[user,age]`.
+Node parse_value_of_pair(std::string_view text) {
+  Node value = parse_value(text);
+  if (value.kind != Node::Kind::string || !text.starts_with('[') || !text.ends_with(']'))
+    return value;
+  Node list = Node::of_array({});
+  for (std::string_view rest = text.substr(1, text.size() - 2); !rest.empty();) {
+    const size_t end = find_outside(rest, ",");
+    list.children.push_back(parse_value(without_spaces(rest.substr(0, end))));
+    rest = end == std::string_view::npos ? "" : rest.substr(end + 1);
+  }
+  return list;
+}
+
 void locate(Node& node, const std::optional<Place>& place, const std::string& folder) {
   node.place = place;
   node.name_place = place;
@@ -113,7 +127,7 @@ Node parse_pairs(const Node& pairs) {
                        .hint = "remove one of them",
                        .place = pairs.place});
     }
-    table.set(std::string(name), parse_value(without_spaces(pair.substr(equals + 1))));
+    table.set(std::string(name), parse_value_of_pair(without_spaces(pair.substr(equals + 1))));
   }
   locate(table, pairs.place, pairs.folder);
   return table;

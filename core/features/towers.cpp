@@ -22,7 +22,8 @@ const std::vector<std::string>& columns_of(const ModelNeeds& needs, Tower tower)
 void expect_columns_exist(const InferenceInput& input, const DataStats& stats, Tower tower) {
   std::vector<std::string> titles = mapped(input.options.features, &FeatureOptions::name);
   for (const ColumnStats& column : stats.columns) {
-    if (!column.title.empty()) titles.push_back(column.title);
+    if (!column.title.empty() && std::ranges::count(titles, column.title) == 0)
+      titles.push_back(column.title);
   }
   for (const std::string& pattern : columns_of(input.needs, tower)) {
     const auto is_covered = [&](const std::string& title) {

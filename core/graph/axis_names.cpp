@@ -102,8 +102,7 @@ class AxisNamer {
     const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
     AxisNames names;
     for (size_t place = 0; place < towers.size(); ++place) {
-      if (layer.name.starts_with(tower_name(towers[place])))
-        names.push_back(numbers_.places[place]);
+      if (layer.name == numeric_input_of(towers[place])) names.push_back(numbers_.places[place]);
     }
     return names;
   }

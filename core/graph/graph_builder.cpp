@@ -129,7 +129,7 @@ Value GraphBuilder::numeric() {
 }
 
 Value GraphBuilder::numeric_of(Tower tower) {
-  const std::string name = tower_name(tower) + "_numeric";
+  const std::string name = numeric_input_of(tower);
   if (named_values_.contains(name)) return named_values_.at(name);
   const std::vector<DenseField>& dense = graph_.schema.dense;
   std::vector<int64_t> places;

@@ -19,7 +19,7 @@ void note_bags(const Graph& graph, const GraphLayer& layer, LayerReads& reads) {
 void note_numbers(const Schema& schema, const std::string& input, LayerReads& reads) {
   for (size_t place = 0; place < reads.numbers.size(); ++place) {
     const std::vector<Tower>& towers = schema.dense.back().towers;
-    if (input == "numeric" || (!towers.empty() && input == tower_name(towers[place]) + "_numeric"))
+    if (input == "numeric" || (!towers.empty() && input == numeric_input_of(towers[place])))
       reads.numbers[place] = true;
   }
 }

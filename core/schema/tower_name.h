@@ -12,4 +12,7 @@ inline std::string tower_name(Tower tower) {
   return tower == Tower::query ? "query" : "item";
 }
 
+/// The input of a graph that holds the tower's numbers.
+inline std::string numeric_input_of(Tower tower) { return tower_name(tower) + "_numeric"; }
+
 }  // namespace edl

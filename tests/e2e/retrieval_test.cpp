@@ -117,7 +117,7 @@ TEST_CASE("--layer gives any model's layer, after its activation") {
   Workspace edl;
   edl.write("viewings.csv", viewings());
   edl.write("job.toml", R"(
-    model = { def = "mlp", params = "hidden=[8]" }
+    model = { def = "din", params = "target=film;history=genre;width=8" }
     data = { train = "viewings.csv", predict = "viewings.csv", label = "stars" }
     train.epochs = 1)");
   edl.result("train job.toml");
@@ -127,10 +127,45 @@ TEST_CASE("--layer gives any model's layer, after its activation") {
   CHECK(lines_of(values).size() == 1 + 600);
   CHECK(contains(values, ",0,"));
   CHECK_FALSE(contains(values, ",-"));
-  edl.write("genres.csv", "genre\ng1\n");
-  CHECK(lines_of(edl.run("predict job.toml --layer embedding --data genres.csv").out).size() == 2);
+  edl.write("genres.csv", "genre\ng1\nNA\n");
+  const auto places = lines_of(edl.run("predict job.toml --layer history --data genres.csv").out);
+  REQUIRE(places.size() == 3);
+  CHECK(places[1].find_first_not_of("0,") != std::string::npos);
+  CHECK(places[2].find_first_not_of("0,") == std::string::npos);  // All padding.
   CHECK(
       contains(edl.mistake("export runs/job --layer dense_1 --output part.safetensors"), ".onnx"));
+}
+
+TEST_CASE("a warm start gives a tower a further column, which has no effect yet") {
+  ViewingsWorkspace edl;
+  const Json first = edl.result("train job.toml --run-dir first --set train.epochs=3");
+  const Json second = edl.result(
+      "train job.toml --init-from first --set train.max_steps=1 --set optimizer.learning_rate=1e-9 "
+      "--set 'model.params=query=[viewer,age,stars];item=[film,genre,price];dim=4;embedding_dim=4;"
+      "width=16'");
+  CHECK(second["metrics"]["loss"].get<double>() ==
+        doctest::Approx(first["metrics"]["loss"].get<double>()).epsilon(1e-5));
+  CHECK(contains(edl.mistake("train job.toml --init-from first --set "
+                             "'model.params=query=[viewer];item=[film,genre,price,age]'"),
+                 "`age`"));
+}
+
+TEST_CASE("the items of a file that a resume adds are ranked too") {
+  Workspace edl;
+  edl.write("days/1.csv", viewings());
+  edl.write("held.csv", viewings(50));
+  edl.write("job.toml", R"(
+    model = { def = "two_tower", params = "query=[viewer];item=[film];dim=4;width=8" }
+    data = { train = "days", validation = "held.csv", ids = ["film"] }
+    train.epochs = 1)");
+  edl.result("train job.toml --run-dir run");
+  edl.write("days/2.csv",
+            "viewer,age,film,genre,price,stars\n100,20,900,g0,1,1\n101,21,901,g1,1,1\n");
+  const Json resumed = edl.result("train job.toml --run-dir run --resume");
+
+  const Finished evaluated = edl.run("evaluate --checkpoint run --json");
+  CHECK(evaluated.json()["metrics"] == resumed["metrics"]);
+  CHECK(contains(edl.run("evaluate --checkpoint run").err, "among 22 items"));
 }
 
 TEST_CASE("a mistake in a retrieval job names its key, before any run starts") {

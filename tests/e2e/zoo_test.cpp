@@ -37,6 +37,7 @@ TEST_CASE("the models for tables train, evaluate and predict in both modes with 
   check_model_runs(zoo_job("mlp"), 89'857);
   check_model_runs(zoo_job("wide_deep"), 89'857);
   check_model_runs(zoo_job("deepfm"), 63'361);
+  check_model_runs(zoo_job("two_tower"), 2 * ((33 * 128) + (129 * 32)));
   check_model_runs(zoo_job("dcn"), 89'857 + (2 * 221 * 222) + 221);
   check_model_runs(zoo_job("deepfm_functional_api.custom_model",
                            "input_dim=5383;embedding_dim=4;input_length=10;fc_unit=4"),

@@ -25,6 +25,11 @@ TEST_CASE("pairs split at semicolons and commas outside quotes and brackets") {
   CHECK(pairs_of("") == "{}");
 }
 
+TEST_CASE("the words of a list in a pair need no quotes") {
+  CHECK(pairs_of(R"(query=[user, past items,"a,b"];item=[film])") ==
+        R"({query = ["user", "past items", "a,b"], item = ["film"]})");
+}
+
 TEST_CASE("a pair without a value, or given twice, is refused") {
   CHECK(test::contains(test::mistake_in([] { pairs_of("hidden=256,128"); }), "`128` is not"));
   CHECK(test::contains(test::mistake_in([] { pairs_of("a=1;a=2"); }), "`a` is given twice"));
