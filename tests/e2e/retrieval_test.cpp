@@ -46,7 +46,7 @@ TEST_CASE("two_tower learns from pairs with no label, and beats the most popular
 
   const Json result = edl.result(
       "train job.toml --set data.group=viewer --set model.metrics=recall@5 "
-      "--set evaluation.monitor=recall@5 --set evaluation.patience=3 --set train.epochs=100");
+      "--set evaluation.monitor=recall@5 --set evaluation.patience=5 --set train.epochs=100");
   CHECK(result["metrics"]["recall@5"] > 0.9);
   CHECK(result["baseline"]["recall@5"] < 0.4);
   CHECK(result["model_version"] < 100 * 8);
