@@ -29,7 +29,7 @@ def fashion_records(share: slice) -> Arrays:
 def zipf_ids(random: np.random.Generator, *shape: int) -> np.ndarray:
     """Each field, along the last axis, has its own range of ids."""
     span = 1 - (IDS_PER_FIELD + 1) ** -0.1
-    ids = ((1 - random.random(shape, np.float32) * span) ** -10).astype(np.int32)
+    ids: np.ndarray = ((1 - random.random(shape, np.float32) * span) ** -10).astype(np.int32)
     ids.clip(max=IDS_PER_FIELD, out=ids)
     ids += np.arange(shape[-1], dtype=np.int32) * IDS_PER_FIELD - 1
     return ids
