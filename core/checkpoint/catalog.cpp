@@ -51,9 +51,8 @@ void expect_checksum(const std::string& path, const std::string& found, const St
   if (found != file.checksum) throw_damaged(path, "it does not match its checksum");
 }
 
-/// How a checkpoint is opened.
 struct Opening {
-  bool pins = false;
+  bool pins = false;  // Whether to keep rotation from removing the checkpoint.
   VerifyDepth depth = VerifyDepth::checksums;
 };
 constexpr Opening pinning{.pins = true};

@@ -10,8 +10,7 @@
 namespace edl {
 namespace {
 
-/// Bounds the space that outdated and expired rows take, as a multiple of the size of the live
-/// rows.
+/// Bounds the space that outdated and expired rows take beside the live ones.
 constexpr double most_stored_per_live_byte = 1.5;
 /// Bounds the number of files when each checkpoint changes very few rows.
 constexpr size_t most_checkpoints_in_a_chain = 64;

@@ -90,6 +90,18 @@ TEST_CASE("a life cycle that no table can follow is refused by its key") {
           "check job.toml --set data.numeric=price --set features.price.expire_after_steps=5"),
       "`expire_after_steps` does not apply to `price`"));
   CHECK(contains(w.mistake("check job.toml --set features.user.min_count=99999999"), "at most"));
+  w.write("plain.toml", "layer = [{ type = 'dense', units = '$outputs' }]");
+  CHECK(contains(
+      w.mistake(check + "--set model.def=plain --set model.zoo=plain.toml --set model.params= "
+                        "--set features.user.hash_buckets=9 --set features.item.hash_buckets=9"),
+      "needs an embedding table"));
+}
+
+TEST_CASE("a job of several epochs is told that min_count counts each of them") {
+  ClicksWorkspace w;
+  const std::string check = "check job.toml --set features.user.min_count=2 --set train.epochs=";
+  CHECK(contains(w.run(check + "2").err, "again in each epoch"));
+  CHECK_FALSE(contains(w.run(check + "1").err, "again in each epoch"));
 }
 
 TEST_CASE("a copy of one incremental checkpoint is whole without the rest of its run") {
