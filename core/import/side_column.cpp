@@ -9,6 +9,7 @@
 #include "core/features/column_match.h"
 #include "core/features/column_roles.h"
 #include "core/features/date_order.h"
+#include "core/formats/column_names.h"
 #include "core/import/label_columns.h"
 #include "core/import/scan.h"
 
@@ -75,10 +76,13 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
 
 [[noreturn]] void refuse_absent_column(const SideColumnRequest& request, const SourceList& sources,
                                        const std::vector<std::string>& header) {
+  // `header` is the training files', so these files may lack a column that it has.
+  std::string hint = header.empty() ? "check its spelling" : suggestion(request.name, header);
+  if (has_column(header, request.name)) hint = "the training files have it; add it to this one";
   throw UserError({.code = request.key.empty() ? "invalid_command" : "invalid_job",
                    .message = fmt::format("{} has no column {}", backticked(sources.files[0].path),
                                           backticked(request.name)),
-                   .hint = header.empty() ? "check its spelling" : suggestion(request.name, header),
+                   .hint = std::move(hint),
                    .key = request.key});
 }
 

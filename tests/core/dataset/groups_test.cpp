@@ -71,6 +71,7 @@ TEST_CASE("evaluation needs the group's column, and prediction does not") {
         [&] { folder.prepare_file(name, data.features, ReadOptions::Use::evaluate); });
   };
   CHECK(contains(refusal("lacks.csv"), "has no column `user`"));
+  CHECK(contains(refusal("lacks.csv"), "the training files have it"));
   CHECK(contains(refusal("empty.csv"), "`data.group` has no value in any record"));
   CHECK(folder.prepare_file("lacks.csv", data.features, ReadOptions::Use::predict).records == 1);
 }
