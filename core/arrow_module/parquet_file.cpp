@@ -117,7 +117,7 @@ class ColumnChunk {
   /// Pages decode only in order, so a thread that comes early decodes the slices before its own.
   ColumnValues read(int64_t first_record) {
     const std::scoped_lock lock(mutex_);
-    if (failure_) std::rethrow_exception(failure_);
+    if (failure_ && decoded_ <= first_record) std::rethrow_exception(failure_);
     try {
       while (decoded_ <= first_record) {
         const int64_t count = std::min(source_.slice_records, records_ - decoded_);
