@@ -21,6 +21,14 @@ std::string task_in_words(const Target& target) {
   return fmt::format("a task with {} classes", target.classes.size());
 }
 
+/// `name` without the target's name, or that of its multi-label column, before it.
+std::string without_task(const std::string& name, const Target& target) {
+  for (const std::string& task : {target.name, target.table}) {
+    if (!task.empty() && name.starts_with(task + '.')) return name.substr(task.size() + 1);
+  }
+  return name;
+}
+
 /// Gives the targets the metrics that the job names, and collects its mistakes.
 class MetricChooser {
  public:
@@ -73,11 +81,7 @@ class MetricChooser {
   void give_to_all(const std::string& name) {
     bool suits_any = false;
     for (size_t target = 0; target < targets_.size(); ++target) {
-      const Target& own = targets_[target].target();
-      // A multi-label task is named as a whole, or by one of its labels.
-      const std::string prefix =
-          name.starts_with(own.qualified("")) ? own.qualified("") : own.table + '.';
-      suits_any |= give(target, name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+      suits_any |= give(target, without_task(name, targets_[target].target()));
     }
     if (suits_any) return;
     refuse(name, "model.metrics", targets_.size() == 1 ? &targets_.front().target() : nullptr);
@@ -97,7 +101,10 @@ class MetricChooser {
     const std::string name = lowercase(written.substr(written.rfind('.') + 1));
     if (!is_built_in_metric(name)) {
       add_error(key, "unknown metric " + backticked(written), suggestion(name, choices));
-    } else if (target == nullptr || name.size() < written.size()) {
+    } else if (name.size() < written.size()) {
+      add_error(key, fmt::format("{} names no task that the metric suits", backticked(written)),
+                fmt::format("correct the task's name, or write {} alone", backticked(name)));
+    } else if (target == nullptr) {
       add_error(key, fmt::format("the metric {} suits none of the tasks", backticked(written)),
                 "choose among " + listed(choices));
     } else {

@@ -53,6 +53,37 @@ TEST_CASE("a run without groups can be evaluated by group, and predicts without 
   CHECK(edl.result("predict " + options + "new.csv --output out.csv")["records"] == 1);
 }
 
+TEST_CASE("a task is scored as if the records that lack its label were not there") {
+  Workspace edl;
+  std::string all = "user,x,w,stars,click\n";
+  std::string labelled = all;
+  for (int row = 0; row < 300; ++row) {
+    const double x = RandomKey(1).normal(row);
+    const std::string start = fmt::format("u{},{},{},{},", row % 20, x, 1 + (row % 4), row % 7);
+    const std::string line = start + (x > RandomKey(2).normal(row) ? "1\n" : "0\n");
+    all += row % 3 == 0 ? start + '\n' : line;
+    if (row % 3 != 0) labelled += line;
+  }
+  edl.write("all.csv", all);
+  edl.write("labelled.csv", labelled);
+  edl.write("job.toml",
+            R"(model = {def = "linear", metrics = ["auc", "gauc", "ndcg@3", "calibration"]}
+data = {train = "all.csv", validation = "all.csv", weight = "w", group = "user"}
+task = {stars = {type = "regression"}, click = {}}
+train = {epochs = 1})");
+
+  const Json masked = edl.result("train job.toml");
+  const Json alone = edl.result("evaluate job.toml --data labelled.csv");
+
+  for (const char* part : {"metrics", "baseline"}) {
+    for (const char* name :
+         {"click.loss", "click.auc", "click.gauc", "click.ndcg@3", "click.calibration"}) {
+      CHECK(masked[part][name].get<double>() == doctest::Approx(alone[part][name].get<double>()));
+    }
+    CHECK(masked[part]["stars.ndcg@3"] != alone[part]["stars.ndcg@3"]);
+  }
+}
+
 TEST_CASE("a grouped metric without `data.group`, or a group that is no column, names the key") {
   UsersClicks edl;
   for (const char* metric : {"gauc", "ndcg@10"}) {

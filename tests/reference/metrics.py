@@ -10,8 +10,9 @@ from sklearn import metrics
 from toml_writer import numbers, write_cases
 
 RECORDS, CLASSES = 50, 6
-# Groups of 1 to 12 records, which lie apart. 0 stands for no group.
-GROUPS = np.random.default_rng(1).permutation(np.repeat(range(11), [3, 1, 2, 2, 2, 3, 4, 5, 7, 9, 12]))
+# The records with no group, which is the group 0, and then those of each group. They lie apart.
+GROUP_SIZES = [3, 1, 2, 2, 2, 3, 4, 5, 7, 9, 12]
+GROUPS = np.random.default_rng(1).permutation(np.repeat(range(len(GROUP_SIZES)), GROUP_SIZES))
 
 Array = npt.NDArray[np.float32]
 Scores = dict[str, float]
@@ -35,7 +36,8 @@ def gauc(labels: Array, outputs: Array, weights: Array | None) -> float:
 
 def ranking_scores(labels: Array, outputs: Array, weights: Array | None) -> Scores:
     groups = [group for group in each_group(labels, outputs, weights) if group[0].any()]
-    scores = {"calibration": np.average(outputs, weights=weights) / np.average(labels, weights=weights)}
+    mean_label = np.average(labels, weights=weights)
+    scores = {"calibration": np.average(outputs, weights=weights) / mean_label}
     for k in (1, 3, 20):
         gains = [metrics.ndcg_score([y], [s], k=k) if len(y) > 1 else 1 for y, s, _ in groups]
         scores[f"ndcg@{k}"] = np.average(gains, weights=[w.mean() for _, _, w in groups])
@@ -122,7 +124,7 @@ def case_of(
     weights = random.choice(np.array([0, 0.25, 1, 3.5], np.float32), RECORDS)
 
     def table(scores: Scores) -> str:
-        pairs = (f"{json.dumps(name)} = {json.dumps(float(value))}" for name, value in scores.items())
+        pairs = (f"{json.dumps(name)} = {float(value)}" for name, value in scores.items())
         return "{ " + ", ".join(pairs) + " }"
 
     return {

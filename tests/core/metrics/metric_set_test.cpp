@@ -359,6 +359,16 @@ TEST_CASE("a task gets its own metrics and the job's that suit it, or else its u
   CHECK(metrics.better("click.loss") == Better::lower);
 }
 
+TEST_CASE("a multi-label column's name stands for all of its labels") {
+  Schema schema = click_and_rating();
+  schema.targets[1] = schema.targets[0];
+  schema.targets[0].name = "click.ad";
+  schema.targets[1].name = "click.link";
+  CHECK(MetricSet({"click.auc", "click.link.f1"}, schema, {}).names() ==
+        Names{"loss", "click.ad.loss", "click.ad.auc", "click.link.loss", "click.link.auc",
+              "click.link.f1"});
+}
+
 TEST_CASE("a metric that suits no task is refused, with the key that can mend it") {
   Schema schema = click_and_rating();
   schema.targets[1].metrics = {"auc"};
@@ -367,7 +377,7 @@ TEST_CASE("a metric that suits no task is refused, with the key that can mend it
   INFO(message);
   CHECK(test::contains(message, "or set `task.stars.type`"));
   CHECK(test::contains(message, "`top_2` suits none of the tasks"));
-  CHECK(test::contains(message, "`click.r2` suits none of the tasks"));
+  CHECK(test::contains(message, "`click.r2` names no task that the metric suits"));
 }
 
 TEST_CASE("a part of another shape is refused, and changes nothing") {
