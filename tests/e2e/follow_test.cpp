@@ -112,7 +112,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a followed file is scored before it is trained on, and its new ids get rows") {
-  DailyWorkspace edl(followed_job);
+  DailyWorkspace edl(followed_job + "data.group = 'item'\nmodel.metrics = ['gauc']\n");
   Running training = edl.start(follow_line);
   const int64_t version = await_waiting(edl, training, 1)["model_version"];
   CHECK(contains(edl.run("status run").out, "running, waiting for files"));

@@ -418,3 +418,36 @@ def test_other_hosts_read_the_data_with_the_launching_hosts_credentials(edl, buc
     assert any((edl / "other-cache").iterdir())
     for path in (edl / "logins", *(edl / "runs").rglob("*")):
         assert path.is_dir() or SECRET.encode() not in path.read_bytes()
+
+
+def test_a_followed_prefix_outlasts_an_outage_and_the_loss_of_its_host(edl, bucket, server):
+    def put_day(day):
+        text = HEADER + "".join(click_lines(100 + day))
+        bucket.put(f"days/{day}.parquet", table_bytes(pyarrow.parquet.write_table, text))
+
+    def waits_after(segments):
+        status = json.loads(edl.run("status run --json").stdout)
+        return status.get("waiting") and status["segments"] == segments
+
+    edl.environment["AWS_MAX_ATTEMPTS"] = "1"
+    train = (
+        f"train job.toml --set data.train={bucket.url}/days --set data.follow=true "
+        "--set data.settle_seconds=0.1"
+    )
+    follow = f"{train} --run-dir run --resume --set checkpoint.mirror={bucket.url}/copy"
+    with running(edl, follow):
+        wait_until(lambda: "waiting for the first file" in (edl / "messages").read_text())
+        put_day(0)
+        wait_until(lambda: waits_after(1))
+        with server.stopped():
+            wait_until(lambda: "no new file is taken" in (edl / "messages").read_text())
+        put_day(2)
+        wait_until(lambda: waits_after(2) and 8 in bucket.versions())
+    shutil.rmtree(edl / "run")
+    shutil.rmtree(edl / "cache")
+    put_day(1)
+
+    resumed = edl.result(f"{follow} --set train.max_steps=12")
+
+    assert (resumed["start_version"], resumed["records_trained"]) == (8, 303)
+    assert edl.result(f"{train} --replay run")["weights_digest"] == resumed["weights_digest"]
