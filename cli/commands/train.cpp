@@ -261,6 +261,7 @@ class TrainCommand final : public Command {
     const std::optional<Checkpoint> ahead = mirror_ ? mirror_->newer_manifest() : std::nullopt;
     if (!ahead) return std::nullopt;
     console.say("going on from the mirror's " + printable(short_path(ahead->folder)));
+    guard_ = OutputGuard();  // It has taken `--run-dir` for a run, and must check it as new again.
     Plan plan = plan_resumed(table, *ahead, console);
     claim_folders(plan);
     if (std::optional<Checkpoint> restored = mirror_->restore(console))
