@@ -197,7 +197,9 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
 void check_resumed_job(const Job& job, const Job& recorded) {
   Problems problems;
   for (const KeyChange& change : changed_keys(job, recorded)) {
-    if (is_free_on_resume(change.key)) continue;
+    // A followed run's recorded segments name their groups.
+    const bool is_in_segments = job.data.follow && change.key == "data.group";
+    if (is_free_on_resume(change.key) && !is_in_segments) continue;
     problems.errors.push_back(refusal_to_resume(
         fmt::format("{} is {}, but was {} when the run was trained", backticked(change.key),
                     printable(change.now, 200), printable(change.before, 200)),

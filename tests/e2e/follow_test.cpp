@@ -129,6 +129,8 @@ TEST_CASE("a followed file is scored before it is trained on, and its new ids ge
   CHECK(score["metrics"] ==
         edl.result(fmt::format("evaluate --checkpoint run --model-version {} --data days/day-1.csv",
                                version))["metrics"]);
+  CHECK(contains(edl.mistake("train job.toml --run-dir run --resume --set data.group=user"),
+                 "cannot resume: `data.group`"));
 }
 
 TEST_CASE("bad and changed files do not end a followed job, and none is trained on") {

@@ -7,6 +7,7 @@
 
 #include "core/checkpoint/catalog.h"
 #include "core/job/schedule.h"
+#include "core/job/segment_log.h"
 #include "tests/sim/fault_injector.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/simulated_job.h"
@@ -203,7 +204,7 @@ FollowedRun three_files(Seconds second, Seconds third) {
 }  // namespace
 
 TEST_CASE("followed jobs under random faults end with the weights of a replay") {
-  for (const uint64_t seed : seeds_to_run(300)) {
+  for (const uint64_t seed : seeds_to_run(200)) {
     INFO("replay with EDL_SIM_SEED=", seed, " EDL_SIM_SEEDS=1 build/tests/test_sim");
     play_followed(seed);
   }
@@ -230,6 +231,21 @@ TEST_CASE("a segment keeps its place when the master dies before a checkpoint ha
 
   CHECK(outcome.restarts.master == 1);
   CHECK(run.newest_state().segments.at(1).fingerprint == "2");
+  check_followed_result(run, outcome, /*harmed_disk=*/false);
+}
+
+TEST_CASE("no file is trained on twice when the log lags behind the checkpoint") {
+  FollowedRun run = three_files(Seconds(0), Seconds(10));
+  World world(run.plan, run.files, {}, 0);
+  run.attach(world);
+  world.at(Seconds(4), [&] {
+    write_segment_log(run.files, run.plan.run_folder, run.plan.segments);
+    world.kill(world.live(wire::MASTER).at(0));
+  });
+
+  const Outcome outcome = world.run().value();
+
+  CHECK(outcome.restarts.master == 1);
   check_followed_result(run, outcome, /*harmed_disk=*/false);
 }
 

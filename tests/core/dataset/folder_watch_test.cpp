@@ -1,13 +1,14 @@
 #include "core/dataset/folder_watch.h"
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
 
 #include <doctest/doctest.h>
-#include <zlib.h>
 
 #include "core/features/data_options.h"
+#include "tests/data_files/writers.h"
 #include "tests/support/mistake.h"
 #include "tests/support/scratch_folder.h"
 
@@ -81,13 +82,9 @@ TEST_CASE("a followed file waits while it is open for writing") {
 TEST_CASE("a followed file that is cut off waits until it is whole") {
   WatchedFolder folder;
   const std::string text = "x\n1\n2\n3\n";
-  std::string packed(100, '\0');
-  uLongf size = packed.size();
-  REQUIRE(::compress(reinterpret_cast<Bytef*>(packed.data()), &size,
-                     reinterpret_cast<const Bytef*>(text.data()), text.size()) == Z_OK);
   const std::map<std::string, std::string> files = {
       {"a.csv", text},
-      {"b.csv.zlib", packed.substr(0, size)},
+      {"b.csv.gz", gzipped(text)},
       {"c.parquet", "PAR1\x15\x04 rows, footer PAR1"}};
   for (const auto& [name, whole] : files) folder.write(name, whole.substr(0, whole.size() - 3));
   CHECK(folder.take_settled().empty());
@@ -95,7 +92,7 @@ TEST_CASE("a followed file that is cut off waits until it is whole") {
   CHECK(folder.warnings.size() == 3);
 
   for (const auto& [name, whole] : files) folder.write(name, whole);
-  CHECK(folder.take_settled() == FileNames{"a.csv", "b.csv.zlib", "c.parquet"});
+  CHECK(folder.take_settled() == FileNames{"a.csv", "b.csv.gz", "c.parquet"});
 }
 
 TEST_CASE("a followed file with no last line break is taken in the end, with a warning") {
