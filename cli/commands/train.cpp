@@ -213,9 +213,12 @@ class TrainCommand final : public Command {
     check_outputs(stated);
 
     std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
+    // Where a mirror may have a whole copy, damage to a table must be found now.
+    const VerifyDepth depth =
+        stated.checkpoint.mirror.empty() ? VerifyDepth::dense : VerifyDepth::checksums;
     std::optional<Checkpoint> checkpoint =
         folder_ ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints",
-                                           damage_warnings, VerifyDepth::dense)
+                                           damage_warnings, depth)
                 : std::nullopt;
     open_mirror(table, stated, checkpoint);
     if (std::optional<Plan> plan = restore_from_mirror(table, checkpoint, console)) return *plan;

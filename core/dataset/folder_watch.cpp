@@ -135,7 +135,7 @@ std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewF
     return std::nullopt;
   }
   const FileContent content = read_whole_file(path);
-  if (content.ends_in_mid_line) {
+  if (content.ends_in_mid_line && !is_s3(path)) {  // An object appears only when it is whole.
     warn_once(file.warning,
               {.code = "invalid_data",
                .message = fmt::format("the last line of {} has no line break, and may be cut off; "

@@ -29,7 +29,9 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
   if (is_s3(path)) {
     const std::optional<ObjectInfo> object = look_up_object(path);
     if (!object || object->is_folder) return std::nullopt;
-    return FileStamp{.bytes = object->bytes, .text = std::to_string(object->modified)};
+    return FileStamp{.bytes = object->bytes,
+                     .text = std::to_string(object->modified),
+                     .modified = static_cast<double>(object->modified)};
   }
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;

@@ -96,6 +96,7 @@ void expect_followable(const DataOptions& options) {
     const size_t glob = path.find_first_of("*?[");
     const std::string folder =
         glob == std::string::npos ? path : path.substr(0, path.rfind('/', glob) + 1);
+    if (is_s3(path)) expect_bucket(path);
     // An object store has no folders but those that hold an object.
     if (!folder.empty() && !is_s3(folder) && !is_folder(folder)) {
       refuse_key("data.train", fmt::format("there is no folder {} to follow", backticked(folder)),

@@ -77,6 +77,16 @@ TEST_CASE("a run's folder that is behind its mirror goes on from the mirror") {
   CHECK(w.train("first", "--resume --set train.epochs=3")["start_version"] == 20);
 }
 
+TEST_CASE("a run whose only checkpoint has a damaged table gets it back from the mirror") {
+  ClicksWorkspace w;
+  w.train("run", "--set checkpoint.mirror=copy");
+  const std::string folder = "run/checkpoints/version-10/";
+  w.flip_last_bit(folder + w.list(folder).back());
+
+  CHECK(w.train("run", with_mirror + "--resume --set train.epochs=2")["start_version"] == 10);
+  CHECK(w.exists("run/checkpoints/damaged-10"));
+}
+
 TEST_CASE("a mirror with no whole checkpoint is not resumed, and stays as it is") {
   ClicksWorkspace w;
   w.train("lost", "--set checkpoint.mirror=copy");

@@ -377,6 +377,33 @@ def test_training_goes_on_while_the_server_is_down_and_the_mirror_catches_up(edl
     assert edl.result(f"checkpoint verify {bucket.url}/copy")["status"] == "ok"
 
 
+def test_a_followed_prefix_is_trained_on_across_an_outage_and_a_lost_run(edl, bucket, server):
+    edl.environment["AWS_MAX_ATTEMPTS"] = "1"
+    lines = click_lines(480)
+    days = [HEADER + "".join(lines[start : start + 160]).strip() for start in (0, 160, 320)]
+    train = (
+        f"train job.toml --set data.train={bucket.url}/days --set data.follow=true "
+        "--set data.settle_seconds=0.1"
+    )
+    mirrored = f"{train} --run-dir run --resume --set checkpoint.mirror={bucket.url}/copy"
+
+    with running(edl, mirrored):
+        wait_until(lambda: "waiting for the first file" in (edl / "messages").read_text())
+        bucket.put("days/1.csv", days[0])
+        wait_until(lambda: 5 in bucket.versions())
+        with server.stopped():
+            wait_until(lambda: "no new file is taken" in (edl / "messages").read_text())
+        bucket.put("days/2.csv", days[1])
+        wait_until(lambda: 10 in bucket.versions())
+    shutil.rmtree(edl / "run")
+    bucket.put("days/3.csv", days[2])
+    resumed = edl.result(f"{mirrored} --set train.max_steps=15")
+
+    assert (resumed["start_version"], resumed["records_trained"]) == (10, 480)
+    replayed = edl.result(f"{train} --replay {bucket.url}/copy")
+    assert replayed["weights_digest"] == resumed["weights_digest"]
+
+
 def test_reading_waits_out_a_short_outage_and_names_a_long_one(edl, bucket, server):
     bucket.put("t.csv", (edl / "train.csv").read_text())
     check = f"check job.toml --set data.train={bucket.url}/t.csv"
