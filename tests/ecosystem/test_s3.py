@@ -175,7 +175,9 @@ def test_over_a_thousand_keys_are_read_in_order_with_few_requests(edl, bucket, s
     lines = click_lines(2200)
     (edl / "train.csv").write_text(HEADER + "".join(lines))
     with ThreadPoolExecutor(4) as pool:
-        parts = {f"all/part-{n}.csv": HEADER + "".join(lines[2 * n : 2 * n + 2]) for n in range(1100)}
+        parts = {
+            f"all/part-{n}.csv": HEADER + "".join(lines[2 * n : 2 * n + 2]) for n in range(1100)
+        }
         list(pool.map(bucket.put, parts, parts.values()))
     bucket.put("all/_SUCCESS", "")
     expected = digest_of(edl, "train.csv")
@@ -187,7 +189,19 @@ def test_over_a_thousand_keys_are_read_in_order_with_few_requests(edl, bucket, s
 
 
 def test_odd_keys_globs_and_partitions_are_read_as_on_a_disk(edl, bucket):
-    names = ["a b", "c+d", "e%20f", "g&h=i", "j#k", "l?m", "n[1]", "o'p\"q", "r@s:t", "ü 日本", "v*"]
+    names = [
+        "a b",
+        "c+d",
+        "e%20f",
+        "g&h=i",
+        "j#k",
+        "l?m",
+        "n[1]",
+        "o'p\"q",
+        "r@s:t",
+        "ü 日本",
+        "v*",
+    ]
     lines = click_lines(20 * len(names))
     for number, name in enumerate(names):
         key = f"odd data/day={number % 3}/{name}.csv"
@@ -338,13 +352,18 @@ def test_a_job_whose_host_is_lost_resumes_from_the_mirror_to_the_same_digest(edl
     with running(edl, f"{train} --set train.epochs=1000000"):
         wait_until(lambda: len(bucket.versions()) >= 3)
     written = [path for path in edl.folder.rglob("*") if path.is_file()]
-    for content in [*(path.read_bytes() for path in written), *map(bucket.get, bucket.keys("copy"))]:
+    for content in [
+        *(path.read_bytes() for path in written),
+        *map(bucket.get, bucket.keys("copy")),
+    ]:
         assert KEY.encode() not in content
         assert SECRET.encode() not in content
     shutil.rmtree(edl / "runs")
     shutil.rmtree(edl / "cache")
     *_, intact, newest = bucket.versions()
-    model = next(key for key in bucket.keys("copy/files") if key.startswith(f"copy/files/{newest}-"))
+    model = next(
+        key for key in bucket.keys("copy/files") if key.startswith(f"copy/files/{newest}-")
+    )
     bucket.put(model, bucket.get(model)[::-1])
 
     length = f"--set train.epochs={newest // 10 + 5}"
