@@ -239,7 +239,8 @@ class TrainCommand final : public Command {
   Plan plan_resumed(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
     resumed_version_ = checkpoint.manifest.state.version;
     Plan plan = plan_resumed_run(table, checkpoint, logged_segments(), console);
-    check_outputs(plan.job);  // The run may name inputs that the job does not.
+    guard_.protect_job(plan.job);  // The run may name inputs that the job does not.
+    if (!trace_.empty()) expect_writable(trace_, guard_);
     return plan;
   }
 

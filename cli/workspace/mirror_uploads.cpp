@@ -53,8 +53,7 @@ std::optional<Diagnostic> MirrorUploads::finish(bool newest_only) {
     has_ended = has_ended_;
   }
   if (const int64_t count = skipped(); count > 0 && !failure_) {
-    display_.note(fmt::format("note: the mirror skipped {}, which the run had removed by then",
-                              counted(count, "older checkpoint")));
+    display_.note("note: the mirror skipped " + counted(count, "older checkpoint"));
   }
   const std::optional<int64_t> lacking = uploader_.newest_if_lacking();
   if (!lacking) return std::nullopt;

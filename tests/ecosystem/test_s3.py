@@ -183,8 +183,9 @@ def test_over_a_thousand_keys_are_read_in_order_with_few_requests(edl, bucket, s
     expected = digest_of(edl, "train.csv")
 
     assert digest_of(edl, f"{bucket.url}/all/") == expected
-    server.forget_traffic()
     assert digest_of(edl, f"{bucket.url}/all/part-*.csv") == expected
+    server.forget_traffic()
+    edl.result(f"check job.toml --set data.train={bucket.url}/all/")
     assert len(server.relay.requests) < 200  # The files were imported already.
 
 
