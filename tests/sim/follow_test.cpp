@@ -8,6 +8,7 @@
 #include "core/checkpoint/catalog.h"
 #include "core/job/schedule.h"
 #include "core/job/segment_log.h"
+#include "core/supervisor/starting_point.h"
 #include "tests/sim/fault_injector.h"
 #include "tests/sim/scenario.h"
 #include "tests/sim/simulated_job.h"
@@ -189,6 +190,11 @@ void play_followed(uint64_t seed) {
     if (outcome && outcome->status == Outcome::Status::finished) {
       check_followed_result(run, *outcome, injector.harmed_disk());
       return;
+    }
+    if (outcome && outcome->error && outcome->error->code == no_whole_checkpoint_code) {
+      run.files.set_gate({});
+      run.files.remove(run.plan.checkpoints_folder());
+      story += "the checkpoints are removed; ";
     }
     story += "--resume\n";
   }
