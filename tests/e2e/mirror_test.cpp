@@ -118,8 +118,10 @@ TEST_CASE("the mirror of another run or job, and a folder of other files, are re
 
 TEST_CASE("a run that fails before its first checkpoint leaves the mirror free") {
   ClicksWorkspace w;
-  REQUIRE(w.run("train job.toml --set checkpoint.mirror=copy --set optimizer.learning_rate=1e30")
-              .status == 1);
+  const Finished failed = w.run(
+      "train job.toml --set checkpoint.mirror=copy --set optimizer.learning_rate=1e6 "
+      "--set checkpoint.every_steps=1000 --set train.epochs=20");
+  REQUIRE(contains(failed.err, "diverged"));
 
   CHECK(w.train("next", with_mirror)["mirror"]["model_version"] == 10);
 }
