@@ -37,8 +37,9 @@ class ColumnChecker {
     check_group();
     check_image_keys();
     for (size_t i = 0; i < parts_.inputs.size(); ++i) {
-      if (!info_.inferred.requests[i].is_inferred()) continue;
       const Feature& feature = parts_.inputs[i];
+      if (feature.column.keeps_gaps) check_sequence(stats_.columns[i]);
+      if (!info_.inferred.requests[i].is_inferred()) continue;
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
       if (feature.column.time) check_datetime(stats_.columns[i]);
       if (feature.column.kind == Column::Kind::category && !feature.column.words)
@@ -75,6 +76,14 @@ class ColumnChecker {
                     "`data.categorical`; in `data.numeric`, a word makes a bad record",
             .place = seen.first_word_place});
     }
+  }
+
+  void check_sequence(const ColumnStats& seen) {
+    if (seen.lists > 0 || info_.records.selection.size() < least_records_for_an_id) return;
+    warn({.message = fmt::format("the sequence {} has at most one item in every record",
+                                 backticked(seen.title)),
+          .hint = fmt::format("if its fields hold several, say what stands between them in {}",
+                              backticked("features." + seen.name + ".separator"))});
   }
 
   void check_datetime(const ColumnStats& seen) {

@@ -144,6 +144,15 @@ double delimiter_fit(const CsvSample& sample) {
   return fit;
 }
 
+/// Spaces do not count, since a title may have as many words as the table's rows.
+bool splits_all_rows_alike(const CsvSample& sample) {
+  return sample.syntax.delimiter != ' ' && sample.width > 1 && uneven_rows(sample) == 0;
+}
+
+bool leaves_first_row_whole(const CsvSample& sample) {
+  return !sample.rows.empty() && sample.rows.front().fields.size() < 2;
+}
+
 /// The first field of the sample with some spelling of a number, for error messages.
 struct NumberSample {
   const SampleRow* row = nullptr;
@@ -210,13 +219,21 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
     return split_with_fitting_syntax(head, place, delimiter, options);
   };
   if (!options.delimiter.empty()) return split_by(options.delimiter[0]);
-  std::optional<CsvSample> best;
-  double best_fit = 0;
+  std::vector<CsvSample> samples;
   for (const char delimiter : usual_delimiters) {
     if (head.find(delimiter) == std::string_view::npos) continue;
     CsvSample sample = split_by(delimiter);
+    // Hive's fields may hold any other delimiter.
+    if (delimiter == hive_delimiter && delimiter_fit(sample) > 0.5) return sample;
+    samples.push_back(std::move(sample));
+  }
+  // The separator of a list such as `3|1|2` splits records well too, but not their header.
+  if (std::ranges::any_of(samples, splits_all_rows_alike))
+    std::erase_if(samples, leaves_first_row_whole);
+  std::optional<CsvSample> best;
+  double best_fit = 0;
+  for (CsvSample& sample : samples) {
     const double fit = delimiter_fit(sample);
-    if (fit > 0.5 && delimiter == hive_delimiter) return sample;  // Its fields may hold any other.
     if (fit <= best_fit) continue;
     best_fit = fit;
     best = std::move(sample);

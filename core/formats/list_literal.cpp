@@ -58,8 +58,12 @@ bool take_quoted_item(std::string_view& text, std::string& item) {
 bool take_bare_item(std::string_view& text, std::string& item) {
   constexpr std::array<std::string_view, 6> missing = {"None", "null", "NULL",
                                                        "nan",  "NaN",  "<NA>"};
-  const std::string_view word = text.substr(0, text.find_first_of(", \r\n[]"));
+  std::string_view word = text.substr(0, text.find_first_of(", \r\n[]"));
   text.remove_prefix(word.size());
+  if (word.starts_with("np.") && word.ends_with(')')) {  // NumPy 2 prints `np.int64(7)`.
+    word.remove_suffix(1);
+    word = word.substr(word.find('(') + 1);
+  }
   if (std::ranges::count(missing, word) > 0) return true;
   item = word;
   return parse_double(word) || (word.size() > 3 && parse_boolean(word));
@@ -69,8 +73,10 @@ bool take_bare_item(std::string_view& text, std::string& item) {
 
 bool parse_list_literal(std::string_view text, std::vector<std::string>& items) {
   items.clear();
-  const bool is_tuple = text.starts_with('(') && text.ends_with(')') &&
-                        text.find(", ") != std::string_view::npos;  // `(1,200)` is an amount.
+  // `(1,200)` is an amount.
+  const bool is_tuple =
+      text.starts_with('(') && text.ends_with(')') &&
+      (text.find(", ") != std::string_view::npos || text.ends_with(",)") || text == "()");
   if (!is_tuple && !(text.starts_with('[') && text.ends_with(']')) &&
       !(text.starts_with('{') && text.ends_with('}'))) {
     return false;
@@ -81,9 +87,12 @@ bool parse_list_literal(std::string_view text, std::vector<std::string>& items) 
     text.remove_prefix(std::min(text.find_first_not_of(", \r\n[]"), text.size()));
     if (text.empty()) return true;
     if (text.starts_with("u'") || text.starts_with("u\"")) text.remove_prefix(1);
+    const bool is_numpy_text = text.starts_with("np.str_('") || text.starts_with("np.str_(\"");
+    if (is_numpy_text) text.remove_prefix(text.find('(') + 1);
     const bool is_quoted = text.front() == '\'' || text.front() == '"';
     std::string& item = items.emplace_back();
     if (!(is_quoted ? take_quoted_item(text, item) : take_bare_item(text, item))) return false;
+    if (is_numpy_text && text.starts_with(')')) text.remove_prefix(1);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "core/import/value_encoder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <absl/container/flat_hash_set.h>
 
@@ -14,6 +15,22 @@ namespace edl {
 namespace {
 
 constexpr size_t max_remembered_bytes = 256;
+
+/// Reads `[a, b]` and `{a,b}`, as Spark and PostgreSQL print words. Only a sequence is read so,
+/// since elsewhere `[deleted]` is a value.
+bool parse_unquoted_list(const Column& column, std::string_view text,
+                         std::vector<std::string>& items) {
+  if (!column.keeps_gaps || (!column.separator.empty() && column.separator != ",")) return false;
+  if (!(text.starts_with('[') && text.ends_with(']')) &&
+      !(text.starts_with('{') && text.ends_with('}'))) {
+    return false;
+  }
+  text = text.substr(1, text.size() - 2);
+  if (text.find_first_of("[]{}") != std::string_view::npos) return false;
+  items.clear();
+  for (const auto item : std::views::split(text, ',')) items.emplace_back(item.begin(), item.end());
+  return true;
+}
 
 }  // namespace
 
@@ -63,7 +80,12 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
     const auto texts = cell.kind == Cell::Kind::text ? std::span(&cell.text, 1) : cell.texts;
     const bool may_be_list =
         texts.size() == 1 && column().loose_syntax && layout_.role != LayoutColumn::Role::label;
-    if (!may_be_list || !parse_list_literal(trimmed(texts[0]), items_)) return texts;
+    if (!may_be_list) return texts;
+    const std::string_view text = trimmed(texts[0]);
+    if (!parse_list_literal(text, items_) &&
+        (cell.kind != Cell::Kind::text || !parse_unquoted_list(column(), text, items_))) {
+      return texts;
+    }
   } else {
     stats_.has_sparse_pairs |= cell.kind == Cell::Kind::pairs;
     stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
@@ -95,6 +117,11 @@ void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (wanted_for_head_ == 0) return;
+  // A sequence's separator is chosen from the head, and a log by time starts with single items.
+  if (column().keeps_gaps && !column().separator.empty() && !layout_.role_may_change &&
+      text.find_first_of("|;, ") == std::string_view::npos) {
+    return;
+  }
   --wanted_for_head_;
   stats_.add_to_head(text);
 }

@@ -93,6 +93,8 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
     }
     places = std::max(places, graph.schema.ids[fields[i]].max_length);
   }
+  if (scope.settings().real("id_dropout") > 0)
+    scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   Program& program = scope.editor().program();
   scope.editor().set_mask(ops::sequence_mask(program, bags, places), sequence);
   return ops::embedding_sequences(program, bags, places);
@@ -151,8 +153,6 @@ Var build_embedding(const LayerScope& scope) {
     }
   }
   if (bags.empty()) return {};  // With no id fields, the layer is left out of the graph.
-  if (sequence && settings.real("id_dropout") > 0)
-    scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   if (sequence) return embed_sequences(scope, bags, fields, *sequence);
 
   const Var vectors = drop_ids(scope, ops::embedding_bags(scope.editor().program(), bags), bags);

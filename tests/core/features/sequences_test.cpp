@@ -66,6 +66,33 @@ TEST_CASE("a sequence is the same in every usual spelling of a list") {
   }
 }
 
+TEST_CASE("the brackets around unquoted words are no part of a sequence's items") {
+  for (const char* rows : {"\"[a, b, c]\",0\n[b],1\n[],1\n", "\"{a,b,c}\",0\n{b},1\n{},1\n"}) {
+    HistoryFolder folder("past,label\n" + std::string(rows));
+    CHECK(letters_in(folder.load(folder.fit(past_is_sequence)), "past") == "abc,b,");
+  }
+  HistoryFolder mixed("past,label\n\"[1, 2]\",0\n\"[a, 1, b]\",1\n");
+  CHECK(letters_in(mixed.load(mixed.fit(past_is_sequence)), "past") == "??,a?b");
+}
+
+TEST_CASE("a history's separator is found after many records of one item") {
+  std::string text = "item,past,label\n";
+  for (int row = 0; row < 3000; ++row) text += "a,b,0\n";
+  HistoryFolder folder(text + "a,b c d,1\n");
+  folder.ask_as_din();
+  CHECK(folder.fit().features.schema().ids.at(1).max_length == 3);
+}
+
+TEST_CASE("a sequence that is never split gets a warning that names the key") {
+  std::string text = "past,label\n";
+  for (int row = 0; row < 20; ++row) text += "a^b,0\na^b,1\nc,0\nc,1\n";
+  HistoryFolder folder(text);
+  folder.fit(past_is_sequence);
+  CHECK(contains(folder.warnings, "`features.past.separator`"));
+  folder.fit(past_is_sequence + "separator = '^'");
+  CHECK(!contains(folder.warnings, "separator"));
+}
+
 TEST_CASE("the items of a JSON list are not split at their spaces") {
   HistoryFolder folder(R"({"past": ["a b", "c"], "label": 0}
 {"past": ["c"], "label": 1})");

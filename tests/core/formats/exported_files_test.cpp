@@ -87,6 +87,16 @@ TEST_CASE("Hive's delimiters part fields and the items of arrays") {
   CHECK(values_in(text, "column_2", {.text = {.delimiter = "\x01"}}) == Values{"p+q", "r+s+t"});
 }
 
+TEST_CASE("the separator of a column of lists is not taken for the table's delimiter") {
+  for (const auto& [delimiter, list] :
+       {std::pair{',', "1|2|3|4|5|6"}, std::pair{',', "1;2;3;4;5;6"},
+        std::pair{'\t', "1,2,3,4,5,6"}}) {
+    std::string text = fmt::format("item{0}past{0}label\n", delimiter);
+    for (int row = 0; row < 10'000; ++row) text += fmt::format("a{0}{1}{0}1\n", delimiter, list);
+    CHECK(values_in(text, "past") == Values(10'000, list));
+  }
+}
+
 TEST_CASE("joined files may each bring a header and a byte order mark") {
   const std::string mark = "\uFEFF";
   CHECK(values_in(mark + "a,b\nx,y\n" + mark + "a,b\r\nz,w\r\n\"a\",\"b\"\n\"v\",\"u\"\n", "a") ==

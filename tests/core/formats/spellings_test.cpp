@@ -119,6 +119,9 @@ TEST_CASE("a list is read as Python, NumPy, JSON and PostgreSQL print it") {
       {"[[1. 2.]\n [3. 4.]]", {"1.", "2.", "3.", "4."}},
       {"{1,2}", {"1", "2"}},
       {"(40.7, -73.9)", {"40.7", "-73.9"}},
+      {"(7,)", {"7"}},
+      {"()", {}},
+      {"[np.int64(7), np.float32(nan), np.str_('a, b')]", {"7", "", "a, b"}},
       {"[]", {}}};
   Strings items;
   for (const auto& [text, expected] : lists) {

@@ -111,7 +111,8 @@ TEST_CASE("a sequence where a vector is needed is refused with the key that made
        {R"({type = "flatten"})", R"({type = "relu"}, {type = "batch_norm"})", R"({type = "fm"})",
         R"({type = "concatenate", input = ["vector", "past"]})", R"({type = "sum", axis = 1})",
         R"({type = "target_attention", input = ["past", "past"]})",
-        R"({type = "dense", units = "$outputs"})", R"({type = "embedding", dim = 2})"}) {
+        R"({type = "dense", units = "$outputs"})", R"({type = "embedding", dim = 2})",
+        R"({type = "embedding", dim = 2, id_dropout = 0.1})"}) {
     CHECK_MESSAGE(contains(mistake_after(layers), "needs a vector, but `features.items.combiner`"),
                   layers);
   }
