@@ -1,6 +1,7 @@
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -9,8 +10,13 @@
 #include "core/dataset/cached_import.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
+#include "core/features/column_values.h"
+#include "core/features/stored_labels.h"
 #include "core/features/task_options.h"
 #include "core/features/towers.h"
+#include "core/formats/pipes.h"
+#include "core/formats/values.h"
+#include "core/import/label_columns.h"
 
 namespace edl {
 namespace {
@@ -71,9 +77,9 @@ bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
          seen->range.least < seen->range.most;
 }
 
-/// The names of the columns that have values and should be fitted.
-std::set<std::string> columns_to_fit(const Features::Parts& start, const DataOptions& options,
-                                     const NewColumns& data) {
+/// The names of the columns whose use the features or the job's labels, key and weight decide.
+std::set<std::string> settled_columns(const Features::Parts& start, const DataOptions& options,
+                                      const NewColumns& data) {
   const ColumnSample& sample = data.sample();
   std::set<std::string> settled = {start.weight};
   for (const LabelFeature& label : start.labels) settled.insert(label.column.name);
@@ -89,8 +95,13 @@ std::set<std::string> columns_to_fit(const Features::Parts& start, const DataOpt
       if (!data.has_role_by_name(column_key(title))) settled.insert(column_key(title));
     }
   }
+  return settled;
+}
+
+/// The names of the columns that have values and should be fitted.
+std::set<std::string> columns_to_fit(const std::set<std::string>& settled, const NewColumns& data) {
   std::set<std::string> columns;
-  for (const ColumnStats& seen : sample.stats.columns) {
+  for (const ColumnStats& seen : data.sample().stats.columns) {
     const bool is_wanted = data.has_role_by_name(seen.name) ||
                            (!seen.auxiliary && seen.numbers + seen.non_numbers > 0);
     if (is_wanted && !settled.contains(seen.name) && !data.is_ignored(seen.name)) {
@@ -98,6 +109,72 @@ std::set<std::string> columns_to_fit(const Features::Parts& start, const DataOpt
     }
   }
   return columns;
+}
+
+/// Adds the new columns that the job ignores to `parts.ignored`, so later runs ignore them too.
+void note_ignored_columns(const std::set<std::string>& settled, const DataOptions& options,
+                          const NewColumns& data, Features::Parts& parts) {
+  // The sample has no ignored column, so without a header only the job's own names are known.
+  const std::vector<std::string>& header = data.sample().header;
+  for (const std::string& title : header.empty() ? options.ignore : header) {
+    const bool is_glob = header.empty() && title.find_first_of("*?[") != std::string::npos;
+    const std::string column = column_key(title);
+    if (!is_glob && !settled.contains(column) && data.is_ignored(column)) {
+      parts.ignored.push_back(title);
+    }
+  }
+}
+
+/// Each column that only some of the training and validation files have, and a file that lacks it.
+/// Files whose records name their own columns do not count.
+std::map<std::string, std::string> partial_columns(const Features::Parts& start,
+                                                   const DataOptions& options,
+                                                   const NewColumns& data,
+                                                   const PrepareContext& context) {
+  std::vector<Source> files = data.sources().files;
+  if (!options.validation.empty() && !synthetic_count(options.validation, "data.validation")) {
+    copy_pipes(options.validation, context.cache_folder);
+    std::ranges::move(list_sources(options.validation, "data.validation", options).files,
+                      std::back_inserter(files));
+  }
+  ReaderOptions reading = reader_options(options);
+  reading.expected = start.header;
+  set_label_columns(label_columns(start, options), reading);
+  std::map<std::set<std::string>, std::string> file_by_header;
+  std::set<std::string> all;
+  for (const Source& file : files) {
+    const OpenFile opened(file, reading);
+    std::set<std::string> header;
+    for (const std::string& title : opened.reader().info().columns)
+      header.insert(column_key(title));
+    all.insert(header.begin(), header.end());
+    if (!header.empty()) file_by_header.try_emplace(std::move(header), file.path);
+  }
+  std::map<std::string, std::string> partial;
+  for (const auto& [header, path] : file_by_header) {
+    for (const std::string& column : all) {
+      if (!header.contains(column)) partial.try_emplace(column, path);
+    }
+  }
+  return partial;
+}
+
+/// Takes the new columns that some file lacks out of `wanted`, unless the job names them. Returns
+/// the options under which the other columns can be fitted.
+DataOptions without_partial_columns(const Features::Parts& start, DataOptions options,
+                                    const NewColumns& data, const PrepareContext& context,
+                                    std::set<std::string>& wanted) {
+  const std::set<std::string> settled = settled_columns(start, options, data);
+  for (const auto& [column, path] : partial_columns(start, options, data, context)) {
+    if (settled.contains(column) || data.has_role_by_name(column)) continue;
+    options.ignore.push_back(column);
+    if (wanted.erase(column) == 0 || !context.warn) continue;
+    context.warn({.code = "suspect_data",
+                  .message = fmt::format("the new column {} is left out, since {} lacks it",
+                                         backticked(column), backticked(path)),
+                  .hint = "it is added once all training and validation files have it"});
+  }
+  return options;
 }
 
 bool has_feature(const std::vector<Feature>& features, const std::string& name) {
@@ -109,6 +186,22 @@ bool has_all_members(const Feature& cross, const Features::Parts& parts) {
       cross.cross, [&](const std::string& name) { return has_feature(parts.inputs, name); });
 }
 
+/// A fit needs two classes, and counts the positive label as one even if no record has it. So for
+/// data that begins with one class only, the other class is named as positive.
+void name_absent_classes(const Features::Parts& start, const DataStats& sample,
+                         DataOptions& options) {
+  const std::vector<std::string> columns = label_columns(start, options);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const LabelFeature& label = start.labels[i];
+    const ColumnStats* seen = sample.find(columns[i]);
+    if (task_type(label) != "binary" || seen == nullptr || seen->distinct.size() != 1) continue;
+    const bool has_positive = seen->distinct.contains(value_id(label.column, label.classes[1]));
+    const auto task = std::ranges::find(options.tasks, label.name, &TaskOptions::name);
+    (task == options.tasks.end() ? options.positive_label : task->positive_label) =
+        label.classes[has_positive ? 0 : 1];
+  }
+}
+
 /// Fits all columns of the new data, as a run from the seed would.
 Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
                 DataOptions options, const NewColumns& data, const ModelNeeds& needs,
@@ -116,6 +209,7 @@ Import fit_anew(const Features::Parts& start, const std::set<std::string>& wante
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
     options.label = start.labels.front().title;
   }
+  name_absent_classes(start, data.sample().stats, options);
   // Some of these could not be read as features at all.
   for (const std::string& title : start.ignored) {
     if (!wanted.contains(column_key(title))) options.ignore.push_back(title);
@@ -150,6 +244,10 @@ Features without_lost_columns(const Features& start, const DataOptions& options,
   });
   // A file that lacks most columns is the wrong file, or is split wrongly. Its import says so.
   if (parts.inputs.empty() || absent.size() > parts.inputs.size()) return start;
+  // Where columns are known by position, a lost one shifts the others into wrong places.
+  const bool is_positional =
+      !parts.header.empty() && parts.header.back() == positional_name(parts.header.size() - 1);
+  if (is_positional && !absent.empty()) return start;
   if (!absent.empty() && context.warn) {
     context.warn(
         {.code = "suspect_data",
@@ -169,13 +267,18 @@ Features with_new_columns(const Features& start, const DataOptions& options,
   Features::Parts parts = start.parts();
   if (!has_free_columns(parts, options)) return start;
   const NewColumns data(parts, options, needs, context);
-  const std::set<std::string> wanted = columns_to_fit(parts, options, data);
+  const std::set<std::string> settled = settled_columns(parts, options, data);
+  std::set<std::string> wanted = columns_to_fit(settled, data);
+  note_ignored_columns(settled, options, data, parts);
   const bool has_new_cross = std::ranges::any_of(options.features, [&](const auto& table) {
     return !table.cross.empty() && !has_feature(parts.crosses, column_key(table.name));
   });
-  if (wanted.empty() && !has_new_cross) return start;
+  const auto gains_nothing = [&] { return wanted.empty() && !has_new_cross; };
+  const DataOptions fitting =
+      gains_nothing() ? options : without_partial_columns(parts, options, data, context, wanted);
+  if (gains_nothing()) return Features(std::move(parts));
 
-  const Import import = fit_anew(parts, wanted, options, data, needs, context);
+  const Import import = fit_anew(parts, wanted, fitting, data, needs, context);
   const Features::Parts fresh = Features::from_json(import.features).parts();
   const auto is_wanted = [&](const std::string& name) { return wanted.contains(column_key(name)); };
   const auto add = [&](Feature feature, std::vector<Feature>& features) {

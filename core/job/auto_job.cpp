@@ -80,10 +80,7 @@ class JobChooser {
     options.class_weight.reset();
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
     std::optional<Features> fitted;
-    if (start != nullptr) {
-      fitted = without_lost_columns(Features::from_json(start->features), options, /*needs=*/{},
-                                    context_);
-    }
+    if (start != nullptr) fitted = features_of_warm_start(*start, options);
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
     profile_.task = data_.features.schema().targets.front().task;
@@ -95,18 +92,26 @@ class JobChooser {
       sample_ = sample_records(
           {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
       profile_.task = sampled_label().task;
-      if (start == nullptr) {
-        choose_task();
-        find_copies();
-      }
+      if (start == nullptr) choose_task();
+      find_copies();
       add_bound_settings(options, /*may_choose_loss=*/start == nullptr, bounds);
     }
+    ignore_copies();
     if (start == nullptr) {
       choose_columns();
       choose_model();
     }
     for (const std::string& setting : bounds) set(setting);
     choose_training();
+  }
+
+  /// Has the new columns too, since one of them may be a copy of a label.
+  Features features_of_warm_start(const Provenance& start, const DataOptions& options) {
+    Features kept =
+        without_lost_columns(Features::from_json(start.features), options, /*needs=*/{}, context_);
+    for (const Feature& feature : kept.parts().inputs) trained_inputs_.insert(feature.name);
+    if (states("data.ignore") || kept.parts().labels.empty()) return kept;
+    return with_new_columns(kept, options, {.takes_ids = true}, context_);
   }
 
   [[nodiscard]] const LabelFeature& sampled_label() const {
@@ -218,16 +223,31 @@ class JobChooser {
         meaning->by_name ? "its name" : "the data", label_key("type"), task_name(other)));
   }
 
+  /// A fit from the seed lists its suspects. In a warm start, each new column that varies is one.
+  [[nodiscard]] bool may_be_copy(const Feature& feature) const {
+    if (trained_inputs_.empty()) return std::ranges::count(data_.suspects, feature.title) > 0;
+    constexpr size_t least_records = 20;  // Fewer may match their labels by chance.
+    return !trained_inputs_.contains(feature.name) && !feature.constant &&
+           sample_.labels.size() >= least_records;
+  }
+
   void find_copies() {
     const Features::Parts& parts = data_.features.parts();
     if (states("data.ignore")) return;
     for (size_t i = 0; i < parts.inputs.size(); ++i) {
-      if (!states_role(parts.inputs[i]) &&
-          std::ranges::count(data_.suspects, parts.inputs[i].title) > 0 &&
+      if (!states_role(parts.inputs[i]) && may_be_copy(parts.inputs[i]) &&
           is_exact_copy(parts, sample_, i, profile_.task)) {
         copies_.insert(i);
       }
     }
+  }
+
+  void ignore_copies() {
+    if (copies_.empty() || copies_.size() == data_.features.parts().inputs.size()) return;
+    set_columns("data.ignore", {copies_.begin(), copies_.end()});
+    for (const size_t input : copies_) sample_.inputs[input].clear();
+    notes_.emplace_back(
+        "the ignored columns are copies of the label; `data.ignore = []` keeps them");
   }
 
   void choose_columns() {
@@ -236,12 +256,6 @@ class JobChooser {
     const std::vector<bool> may_change = mapped(parts.inputs, [&](const Feature& feature) {
       return !states_role(feature) && !states("data.ids");
     });
-    if (!copies_.empty() && copies_.size() < parts.inputs.size()) {
-      set_columns("data.ignore", {copies_.begin(), copies_.end()});
-      for (const size_t input : copies_) sample_.inputs[input].clear();
-      notes_.emplace_back(
-          "the ignored columns are copies of the label; `data.ignore = []` keeps them");
-    }
     profile_.ids = find_id_columns(parts, sample_, profile_.task, may_change);
     if (profile_.ids.among_numbers.empty()) return;
     set_columns("data.ids", profile_.ids.among_numbers);
@@ -296,7 +310,8 @@ class JobChooser {
   TrainingData data_;  // As a job that names a model reads it.
   RecordSample sample_;
   DataProfile profile_;
-  std::set<size_t> copies_;  // The inputs that are copies of a label.
+  std::set<std::string> trained_inputs_;  // The names of those that a warm start takes over.
+  std::set<size_t> copies_;               // The inputs that are copies of a label.
   DataKind kind_ = DataKind::table;
 
   config::Node choices_;

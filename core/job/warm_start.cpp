@@ -80,6 +80,22 @@ void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& befor
   }
 }
 
+/// The job's model for the checkpoint's columns. It has built for the new ones already.
+Model model_for_stored_columns(const Plan& plan, const Features& start) {
+  Schema schema = start.schema();
+  schema.targets = plan.features.schema().targets;
+  try {
+    return plan.definition.build(schema);
+  } catch (const UserError& error) {
+    refuse_key("model.init_from",
+               "a warm start cannot add a column that the model names, such as a history: with "
+               "the checkpoint's columns, " +
+                   error.diagnostics().front().message,
+               "leave it out of the model, or start from an `edl export` of the checkpoint, with "
+               "the tensors that change in `model.init_skip`");
+  }
+}
+
 const Feature* find_feature(const Features& features, const Feature& like) {
   const std::vector<Feature>& inputs = features.parts().inputs;
   const auto found = std::ranges::find(inputs, like.name, &Feature::name);
@@ -96,9 +112,7 @@ std::optional<ColumnChange> column_change(const Plan& plan, const Features& star
                          &IdField::name)) {
     return std::nullopt;
   }
-  Schema stored_schema = start.schema();
-  stored_schema.targets = plan.features.schema().targets;
-  const Model stored_model = plan.definition.build(stored_schema);
+  const Model stored_model = model_for_stored_columns(plan, start);
   const GraphNames now = name_axes(plan.model.graph(), numbers);
   const GraphNames before = name_axes(stored_model.graph(), stored_numbers);
   refuse_changed_opaque_layers(now, before);

@@ -124,6 +124,85 @@ TEST_CASE("a dropped column counts as missing, and the other columns keep their 
   }
 }
 
+/// The run's tables as JSON text, which has the name of each column with a table.
+std::string tables_of(Workspace& w, const std::string& run) {
+  return w.result("checkpoint inspect " + run).at("tables").dump();
+}
+
+TEST_CASE("a new column that one run ignores stays ignored in the next") {
+  DailyWorkspace w("deepfm");
+  w.train("old", day_csv(0, "up", 40));
+  w.train("ignored", day_csv(1, "upc", 40), R"(--init-from old --set 'data.ignore=["city"]')");
+  w.train("later", day_csv(2, "upc", 40), "--init-from ignored");
+  CHECK(tables_of(w, "later").find("city") == std::string::npos);
+}
+
+TEST_CASE("a new column is added once all training and validation files have it") {
+  DailyWorkspace w("deepfm");
+  w.train("old", day_csv(0, "up", 40));
+  w.write("wide.csv", day_csv(1, "upc", 40));
+  const Finished window = w.run(
+      R"(train job.toml --run-dir window --init-from old --set 'data.train=["old.csv", "wide.csv"]')");
+  CHECK_MESSAGE(window.err.find("the new column `city` is left out") != std::string::npos,
+                window.err);
+  w.write("narrow.csv", day_csv(0, "upb", 40));
+  w.train("validated", day_csv(1, "upbc", 40),
+          "--init-from window --set data.validation=narrow.csv");
+  CHECK(tables_of(w, "validated").find("city") == std::string::npos);
+  w.train("whole", day_csv(2, "upbc", 40), "--init-from validated");
+  CHECK(tables_of(w, "whole").find("city") != std::string::npos);
+}
+
+TEST_CASE("a day with one class can add a column") {
+  DailyWorkspace w("deepfm");
+  w.train("old", day_csv(0, "up", 40));
+  for (const std::string label : {"yes", "no"}) {
+    std::string csv = "user,price,city,bought\n";
+    for (const std::string& line : lines_of(day_csv(1, "upc", 100))) {
+      if (line.ends_with(label)) csv += line + '\n';
+    }
+    w.train(label, csv, "--init-from old");
+    CHECK(tables_of(w, label).find("city") != std::string::npos);
+  }
+}
+
+TEST_CASE("`auto` ignores a new column that is a copy of the label") {
+  DailyWorkspace w("auto");
+  w.train("old", day_csv(0, "up", 40));
+  std::string csv = "user,price,city,bought,outcome\n";
+  for (const std::string& line : lines_of(day_csv(1, "upc", 100))) {
+    if (!line.ends_with("bought")) csv += line + (line.ends_with("yes") ? ",sold\n" : ",kept\n");
+  }
+  w.train("new", csv, "--init-from old --set 'data.validation=[]'");
+  const std::string tables = tables_of(w, "new");
+  CHECK(tables.find("city") != std::string::npos);
+  CHECK(tables.find("outcome") == std::string::npos);
+}
+
+TEST_CASE("a file without a header that has lost a column is refused") {
+  DailyWorkspace w("linear");
+  const auto without_header = [](const std::string& csv) { return csv.substr(csv.find('\n') + 1); };
+  const std::string options = " --set 'data.validation=[]' --set data.header=false ";
+  w.train("old", without_header(day_csv(0, "upb", 40)), options + "--set data.label=3");
+  w.write("new.csv", without_header(day_csv(0, "ub", 40)));
+  const std::string error = w.mistake(
+      "train job.toml --init-from old --set data.train=new.csv --set data.label=2" + options);
+  CHECK_MESSAGE(error.find("takes `2` as an input") != std::string::npos, error);
+}
+
+TEST_CASE("a warm start says that din cannot gain a history") {
+  DailyWorkspace w("din");
+  const std::string options = " --set 'data.validation=[]' ";
+  w.train("old", "item,items,bought\na,a|b,yes\nb,a|c,no\n",
+          options + "--set model.params.target=item --set model.params.history=items");
+  w.write("new.csv", "item,items,shop,shops,bought\na,a|b,x,x|y,yes\nb,a|c,y,y|x,no\n");
+  const std::string error = w.mistake(
+      R"(train job.toml --init-from old --set data.train=new.csv )"
+      R"(--set 'model.params.target=["item", "shop"]' --set 'model.params.history=["items", "shops"]')" +
+      options);
+  CHECK_MESSAGE(error.find("cannot add a column that the model names") != std::string::npos, error);
+}
+
 TEST_CASE("a tower takes in a column that its list gains") {
   Workspace w;
   w.write("day.csv", day_csv(0, "upbc"));
