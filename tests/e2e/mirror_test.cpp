@@ -120,7 +120,7 @@ TEST_CASE("a run that fails before its first checkpoint leaves the mirror free")
   ClicksWorkspace w;
   const Finished failed = w.run(
       "train job.toml --set checkpoint.mirror=copy --set optimizer.learning_rate=1e6 "
-      "--set checkpoint.every_steps=1000 --set train.epochs=20");
+      "--set checkpoint.every_steps=1000 --set train.epochs=20 --set 'data.validation=[]'");
   REQUIRE(contains(failed.err, "diverged"));
 
   CHECK(w.train("next", with_mirror)["mirror"]["model_version"] == 10);

@@ -174,7 +174,8 @@ void check_ranking_metrics(const Json& metrics, const ItemsByUser& held,
   for (const auto& [name, sum] : sums) {
     const double mean =
         sum / (name.starts_with("recall") ? static_cast<double>(held.size()) : records);
-    CHECK_MESSAGE(metrics[name].template get<double>() == doctest::Approx(mean).epsilon(1e-6), name);
+    CHECK_MESSAGE(metrics[name].template get<double>() == doctest::Approx(mean).epsilon(1e-6),
+                  name);
   }
 }
 

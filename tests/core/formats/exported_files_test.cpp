@@ -93,7 +93,9 @@ TEST_CASE("the separator of a column of lists is not taken for the table's delim
         std::pair{'\t', "1,2,3,4,5,6"}}) {
     std::string text = fmt::format("item{0}past{0}label\n", delimiter);
     for (int row = 0; row < 10'000; ++row) text += fmt::format("a{0}{1}{0}1\n", delimiter, list);
-    CHECK(values_in(text, "past") == Values(10'000, list));
+    const std::vector<ReadRecord> records = read_records(text, {});
+    REQUIRE(records.size() == 10'000);
+    CHECK(records.back().at("past") == list);
   }
 }
 

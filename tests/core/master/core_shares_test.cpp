@@ -22,6 +22,7 @@ class SharedHosts {
     plan_.job.train.grads_to_wait = slots;
     plan_.job.train.minibatch_size = 1;
     scheduler_ = make_sync_scheduler(plan_, pool_);
+    scheduler_->open(0, Schedule(plan_.job.train, plan_.train.records));
   }
 
   void start(int index) {

@@ -365,8 +365,8 @@ TEST_CASE("a multi-label column's name stands for all of its labels") {
   schema.targets[0].name = "click.ad";
   schema.targets[1].name = "click.link";
   CHECK(MetricSet({"click.auc", "click.link.f1"}, schema, {}).names() ==
-        Names{"loss", "click.ad.loss", "click.ad.auc", "click.link.loss", "click.link.auc",
-              "click.link.f1"});
+        Names{"loss", "click.loss", "click.auc", "click.f1", "click.ad.loss", "click.ad.auc",
+              "click.link.loss", "click.link.auc", "click.link.f1"});
 }
 
 TEST_CASE("a metric that suits no task is refused, with the key that can mend it") {

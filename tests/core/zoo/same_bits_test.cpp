@@ -46,13 +46,14 @@ void check_digest(const Model& model, int64_t records, const std::string& expect
 
 TEST_CASE("every built-in model gives its digest with any threads and instruction set") {
   std::map<std::string, std::string> digests = {
-      {"tabular", "561d579fce815fed"},  {"linear", "2809d7a268171e1e"},
-      {"mlp", "7bce0e482d2bc88b"},      {"wide_deep", "1f23f741d01b722f"},
-      {"deepfm", "ccdd56da383b2fd9"},   {"dcn", "b81a29d0f0f4d563"},
-      {"din", "d55aa9e6edd9cc81"},      {"mmoe", "d0a295abcc50356d"},
-      {"mnist", "00526f5cba482910"},    {"mnist_subclass", "00526f5cba482910"},
-      {"cifar10", "07ecb1b93ff529a9"},  {"cifar10_subclass", "07ecb1b93ff529a9"},
-      {"resnet50", "f89a421d0495ee4d"}, {"deepfm_functional_api", "f1b1e596f1d0bf56"},
+      {"tabular", "561d579fce815fed"},   {"linear", "2809d7a268171e1e"},
+      {"mlp", "7bce0e482d2bc88b"},       {"wide_deep", "1f23f741d01b722f"},
+      {"deepfm", "ccdd56da383b2fd9"},    {"dcn", "b81a29d0f0f4d563"},
+      {"din", "d55aa9e6edd9cc81"},       {"mmoe", "d0a295abcc50356d"},
+      {"mnist", "00526f5cba482910"},     {"mnist_subclass", "00526f5cba482910"},
+      {"cifar10", "07ecb1b93ff529a9"},   {"cifar10_subclass", "07ecb1b93ff529a9"},
+      {"resnet50", "f89a421d0495ee4d"},  {"deepfm_functional_api", "f1b1e596f1d0bf56"},
+      {"two_tower", "11787980e96e7155"},
   };
   for (const ModelTemplate& model : built_in_models()) {
     INFO(model.name);
