@@ -1,0 +1,215 @@
+#include "transport/http/connection_loop.h"
+
+#include <array>
+#include <utility>
+
+#include <microhttpd.h>
+#include <poll.h>
+
+namespace edl {
+namespace {
+
+constexpr std::chrono::milliseconds deadline_check_interval{100};
+/// The time for a spare connection's request, and for one that is on its way when draining begins.
+constexpr std::chrono::milliseconds short_headers_time{500};
+
+/// libmicrohttpd misses the end of a stream that arrives together with its last bytes.
+bool has_peer_closed(int socket) {
+  char next = 0;
+  return ::recv(socket, &next, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
+}  // namespace
+
+/// What libmicrohttpd calls, always on the loop's thread.
+struct ConnectionLoop::Callbacks {
+  static int socket_of(MHD_Connection* handle) {
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  }
+
+  static MHD_Result on_header(void* request, MHD_ValueKind /*kind*/, const char* name,
+                              const char* value) {
+    static_cast<HttpRequest*>(request)->headers.emplace_back(name, value != nullptr ? value : "");
+    return MHD_YES;
+  }
+
+  /// Called once for the headers, once for each piece of the body, and then until it responds.
+  static MHD_Result on_request(void* self, MHD_Connection* handle, const char* path,
+                               const char* method, const char* /*version*/, const char* piece,
+                               size_t* piece_size, void** context) try {
+    auto& loop = *static_cast<ConnectionLoop*>(self);
+    if (*context == nullptr) {
+      Connection& connection = loop.connections_.at(socket_of(handle));
+      *context = &connection;
+      HttpRequest head{.method = method, .path = path};
+      head.headers.reserve(MHD_get_connection_values(handle, MHD_HEADER_KIND, nullptr, nullptr));
+      MHD_get_connection_values(handle, MHD_HEADER_KIND, on_header, &head);
+      return loop.begin_request(handle, connection, std::move(head)) ? MHD_YES : MHD_NO;
+    }
+    auto& connection = *static_cast<Connection*>(*context);
+    const bool goes_on = *piece_size > 0
+                             ? connection.exchange->receive({piece, std::exchange(*piece_size, 0)})
+                             : loop.end_request(handle, connection);
+    return goes_on ? MHD_YES : MHD_NO;
+  } catch (...) {
+    return MHD_NO;  // There was no memory even to describe a failure.
+  }
+
+  static void on_request_end(void* self, MHD_Connection* /*handle*/, void** context,
+                             MHD_RequestTerminationCode /*how*/) {
+    if (auto* connection = static_cast<Connection*>(*context))
+      static_cast<ConnectionLoop*>(self)->await_next_request(*connection);
+  }
+
+  static void on_connection(void* self, MHD_Connection* handle, void** /*context*/,
+                            MHD_ConnectionNotificationCode change) {
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED)
+      static_cast<ConnectionLoop*>(self)->forget(socket_of(handle));
+  }
+};
+
+ConnectionLoop::ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t thread)
+    : shared_(shared), slow_(slow), thread_number_(thread), daemon_(nullptr, MHD_stop_daemon) {
+  const HttpLimits& limits = shared.options.limits;
+  constexpr unsigned flags = unsigned{MHD_USE_EPOLL} | unsigned{MHD_USE_NO_LISTEN_SOCKET} |
+                             unsigned{MHD_ALLOW_SUSPEND_RESUME};
+  const auto most = static_cast<unsigned>(limits.connections + limits.spare_connections);
+  daemon_.reset(MHD_start_daemon(flags, 0, nullptr, nullptr, Callbacks::on_request, this,
+                                 MHD_OPTION_CONNECTION_LIMIT, most, MHD_OPTION_NOTIFY_COMPLETED,
+                                 Callbacks::on_request_end, this, MHD_OPTION_NOTIFY_CONNECTION,
+                                 Callbacks::on_connection, this, MHD_OPTION_END));
+  if (!daemon_) throw_errno("cannot start", "the HTTP server");
+  thread_ = std::jthread([this] { run(); });
+}
+
+ConnectionLoop::~ConnectionLoop() { drain(); }
+
+void ConnectionLoop::add(int socket, bool is_spare) {
+  ++connection_count_;
+  const std::scoped_lock lock(mutex_);
+  mail_.sockets.emplace_back(socket, is_spare);
+  wake_pipe_.wake();
+}
+
+void ConnectionLoop::drain() {
+  const std::scoped_lock lock(mutex_);
+  mail_.drain = true;
+  wake_pipe_.wake();
+}
+
+void ConnectionLoop::run() {
+  const int events = MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+  std::array<pollfd, 2> sources = {
+      {{.fd = wake_pipe_.read_fd(), .events = POLLIN}, {.fd = events, .events = POLLIN}}};
+  Clock::time_point next_check;
+  while (!draining_since_ || !connections_.empty()) {
+    // The daemon has no timeouts of its own, so it names one only when it has work left.
+    MHD_UNSIGNED_LONG_LONG unused = 0;
+    const bool has_work = MHD_get_timeout(daemon_.get(), &unused) == MHD_YES;
+    const int wait_ms = connections_.empty() ? -1 : deadline_check_interval.count();
+    ::poll(sources.data(), sources.size(), has_work ? 0 : wait_ms);
+    if (sources[0].revents != 0) read_mail();
+    MHD_run(daemon_.get());
+    if (Clock::now() < next_check) continue;
+    close_overdue_connections();
+    next_check = Clock::now() + deadline_check_interval;
+  }
+}
+
+void ConnectionLoop::read_mail() {
+  Mail mail;
+  {
+    const std::scoped_lock lock(mutex_);
+    wake_pipe_.drain();
+    std::swap(mail, mail_);
+  }
+  for (const auto& [socket, is_spare] : mail.sockets) open(socket, is_spare);
+  for (Connection* connection : mail.answered) {
+    connection->deadline = Clock::now() + shared_.options.limits.transfer_time;
+    MHD_resume_connection(std::exchange(connection->suspended, nullptr));
+  }
+  if (mail.drain && !draining_since_) draining_since_ = Clock::now();
+}
+
+void ConnectionLoop::open(int socket, bool is_spare) {
+  Connection& connection = connections_[socket];
+  connection.is_spare = is_spare;
+  connection.deadline =
+      Clock::now() + (is_spare ? short_headers_time : shared_.options.limits.first_headers_time);
+  // The library only passes the peer's address on. It closes a socket that it cannot take.
+  const sockaddr peer{.sa_family = AF_INET};
+  if (MHD_add_connection(daemon_.get(), socket, &peer, sizeof peer) == MHD_NO) forget(socket);
+}
+
+void ConnectionLoop::forget(int socket) { connection_count_ -= connections_.erase(socket); }
+
+void ConnectionLoop::close_overdue_connections() {
+  const Clock::time_point now = Clock::now();
+  const Clock::duration drained = now - draining_since_.value_or(now);
+  if (drained > shared_.options.limits.drain_time) shared_.is_abandoning = true;
+  for (const auto& [socket, connection] : connections_) {
+    if (connection.suspended != nullptr) continue;
+    const bool is_receiving = connection.exchange && !connection.is_answering;
+    if (now > connection.deadline || shared_.is_abandoning ||
+        (!connection.exchange && drained > short_headers_time) ||
+        (is_receiving && has_peer_closed(socket))) {
+      ::shutdown(socket, SHUT_RDWR);  // The library sees that, and closes the connection.
+    }
+  }
+}
+
+bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connection,
+                                   HttpRequest head) {
+  if (!connection.is_spare)
+    connection.deadline = Clock::now() + shared_.options.limits.transfer_time;
+  const HttpExchange& exchange =
+      connection.exchange.emplace(shared_, std::move(head), connection.is_spare);
+  return !exchange.is_refused_at_once() || send_response(handle, connection);
+}
+
+bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection) {
+  connection.is_answering = true;
+  HttpExchange& exchange = *connection.exchange;
+  exchange.answer_quickly(thread_number_);
+  if (exchange.response()) return send_response(handle, connection);
+  try {
+    slow_.add([this, &connection](size_t thread, bool is_overdue) {
+      connection.exchange->answer_slowly(thread, is_overdue);
+      const std::scoped_lock lock(mutex_);
+      mail_.answered.push_back(&connection);
+      wake_pipe_.wake();
+    });
+  } catch (const HttpRefusal&) {
+    exchange.fail();
+    return send_response(handle, connection);
+  }
+  connection.suspended = handle;
+  MHD_suspend_connection(handle);
+  return true;
+}
+
+bool ConnectionLoop::send_response(MHD_Connection* handle, Connection& connection) const {
+  connection.is_answering = true;
+  connection.deadline = Clock::now() + shared_.options.limits.transfer_time;
+  connection.exchange->report();
+  HttpResponse& response = *connection.exchange->response();
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> sent(
+      MHD_create_response_from_buffer(response.body.size(), response.body.data(),
+                                      MHD_RESPMEM_PERSISTENT),
+      MHD_destroy_response);
+  if (!sent) return false;
+  MHD_add_response_header(sent.get(), "Content-Type", response.content_type);
+  for (const auto& [name, value] : response.headers)
+    MHD_add_response_header(sent.get(), name, value.c_str());
+  if (draining_since_ || connection.is_spare || response.status == HttpStatus::unauthorized)
+    MHD_add_response_header(sent.get(), "Connection", "close");
+  return MHD_queue_response(handle, static_cast<unsigned>(response.status), sent.get()) == MHD_YES;
+}
+
+void ConnectionLoop::await_next_request(Connection& connection) const {
+  connection.exchange.reset();
+  connection.is_answering = false;
+  connection.deadline = Clock::now() + shared_.options.limits.next_headers_time;
+}
+
+}  // namespace edl

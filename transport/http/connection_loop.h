@@ -1,0 +1,86 @@
+// A thread that serves its share of a server's connections.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "transport/http/http_exchange.h"
+#include "transport/http/slow_queue.h"
+#include "transport/wake_pipe.h"
+
+struct MHD_Connection;
+struct MHD_Daemon;
+
+namespace edl {
+
+/// Each loop has a daemon of libmicrohttpd to itself, which no other thread calls. The library's
+/// own threads would not do: their timeouts start again with every byte.
+class ConnectionLoop {
+ public:
+  ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t thread);
+  /// Drains, and waits until the last connection has closed.
+  ~ConnectionLoop();
+
+  /// Takes over an accepted socket.
+  void add(int socket, bool is_spare);
+  [[nodiscard]] size_t connections() const { return connection_count_; }
+  /// From now on each connection is closed after its next answer, or when it is idle.
+  void drain();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Callbacks;
+
+  struct Connection {
+    bool is_spare = false;
+    Clock::time_point deadline;  // For the headers, the body or the answer, whichever is due.
+    std::optional<HttpExchange> exchange;  // From a request's headers to the end of its answer.
+    bool is_answering = false;
+    /// Set while the connection is suspended, and the slow queue owns the exchange.
+    MHD_Connection* suspended = nullptr;
+  };
+
+  struct Mail {
+    std::vector<std::pair<int, bool>> sockets;  // With whether each is spare.
+    std::vector<Connection*> answered;          // By the slow queue.
+    bool drain = false;
+  };
+
+  void run();
+  void read_mail();
+  void open(int socket, bool is_spare);
+  void forget(int socket);
+  void close_overdue_connections();
+
+  // These return false to close the connection.
+  bool begin_request(MHD_Connection* handle, Connection& connection, HttpRequest head);
+  bool end_request(MHD_Connection* handle, Connection& connection);
+  bool send_response(MHD_Connection* handle, Connection& connection) const;
+  void await_next_request(Connection& connection) const;
+
+  HttpShared& shared_;
+  SlowQueue& slow_;
+  size_t thread_number_;
+  std::atomic<size_t> connection_count_ = 0;  // With those in the mail.
+
+  std::mutex mutex_;  // Guards `mail_`.
+  Mail mail_;
+  WakePipe wake_pipe_;
+
+  // Only the loop's thread uses these.
+  std::map<int, Connection> connections_;  // By socket.
+  std::optional<Clock::time_point> draining_since_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
+
+  std::jthread thread_;
+};
+
+}  // namespace edl

@@ -1,0 +1,116 @@
+#include "transport/http/http_exchange.h"
+
+#include <charconv>
+#include <string>
+#include <utility>
+
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+/// The limit on connections bounds the sum of smaller bodies, so large ones cannot crowd them out.
+constexpr size_t uncounted_body_bytes = 16 << 10;
+/// A refused body is read and dropped up to this multiple of the limit.
+constexpr size_t dropped_body_factor = 8;
+
+HttpRefusal body_too_large(size_t limit) {
+  return {HttpStatus::too_large,
+          {.code = "request_too_large",
+           .message = "the body is longer than the limit of " +
+                      counted(static_cast<int64_t>(limit), "byte"),
+           .hint = "send the records in several requests"}};
+}
+
+HttpRefusal buffers_are_full() { return overloaded("too many large requests are under way"); }
+
+}  // namespace
+
+HttpExchange::HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare)
+    : shared_(shared), request_(std::move(head)) {
+  const std::string_view length = request_.header("Content-Length").value_or("");
+  std::from_chars(length.data(), length.data() + length.size(), declared_bytes_);
+  try {
+    check_head(is_spare);
+  } catch (...) {
+    fail();
+  }
+}
+
+void HttpExchange::check_head(bool is_spare) {
+  if (shared_.service.is_health_check(request_)) return;
+  shared_.options.access.check(request_);
+  if (is_spare) throw overloaded("it has too many connections");
+  const size_t limit = shared_.options.limits.body_bytes;
+  if (declared_bytes_ > limit) throw body_too_large(limit);
+  const std::string_view encoding = request_.header("Content-Encoding").value_or("identity");
+  if (lowercase(encoding) != "identity") {
+    throw HttpRefusal(HttpStatus::unsupported_encoding,
+                      {.code = "invalid_request",
+                       .message = "the body is encoded as " + backticked(encoding),
+                       .hint = "send it without compression"});
+  }
+  request_.body.reserve(declared_bytes_);
+}
+
+bool HttpExchange::is_refused_at_once() const {
+  return response_ && (request_.header("Expect") ||
+                       declared_bytes_ > dropped_body_factor * shared_.options.limits.body_bytes);
+}
+
+bool HttpExchange::receive(std::string_view piece) {
+  const size_t limit = shared_.options.limits.body_bytes;
+  received_bytes_ += piece.size();
+  // A health check may come from anyone, so its body gets no memory.
+  if (response_ || shared_.service.is_health_check(request_))
+    return received_bytes_ <= dropped_body_factor * limit;
+  try {
+    if (received_bytes_ > limit) throw body_too_large(limit);
+    if (!hold(received_bytes_)) throw buffers_are_full();
+    request_.body += piece;
+  } catch (...) {
+    fail();
+  }
+  return true;
+}
+
+void HttpExchange::answer_quickly(size_t thread) {
+  if (response_) return;
+  try {
+    if (auto quick = shared_.service.answer_quickly(request_, thread)) respond(std::move(*quick));
+  } catch (...) {
+    fail();
+  }
+}
+
+void HttpExchange::answer_slowly(size_t thread, bool is_overdue) {
+  try {
+    if (is_overdue || shared_.is_abandoning) throw overloaded("the request has waited too long");
+    // Answers that their clients have not taken count too.
+    if (shared_.buffered_bytes > shared_.options.limits.buffered_bytes) throw buffers_are_full();
+    respond(shared_.service.answer(request_, thread));
+  } catch (...) {
+    fail();
+  }
+}
+
+void HttpExchange::fail() { respond(describe_exception(shared_.service, request_)); }
+
+void HttpExchange::respond(HttpResponse response) {
+  std::string().swap(request_.body);
+  hold(response.body.size());
+  response_ = std::move(response);
+}
+
+void HttpExchange::report() const {
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - began_;
+  shared_.service.answered(request_, response_->status, time.count());
+}
+
+bool HttpExchange::hold(size_t bytes) {
+  if (bytes <= uncounted_body_bytes) bytes = 0;
+  const size_t change = bytes - std::exchange(held_bytes_, bytes);  // Wraps around for a decrease.
+  return change == 0 || (shared_.buffered_bytes += change) <= shared_.options.limits.buffered_bytes;
+}
+
+}  // namespace edl

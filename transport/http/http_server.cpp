@@ -1,0 +1,81 @@
+#include "transport/http/http_server.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <deque>
+#include <thread>
+#include <utility>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+
+#include "transport/http/connection_loop.h"
+
+namespace edl {
+
+struct HttpServer::State {
+  State(HttpService& service, HttpOptions options)
+      : shared{.service = service, .options = std::move(options)}, slow(shared.options) {}
+
+  void accept_until_stopped(const Listener& listener);
+  void accept_waiting(const Listener& listener);
+
+  HttpShared shared;
+  SlowQueue slow;
+  std::deque<ConnectionLoop> loops;
+  WakePipe stop;
+  std::jthread acceptor;
+};
+
+HttpServer::HttpServer(Listener listener, HttpService& service, HttpOptions options)
+    : state_(std::make_unique<State>(service, std::move(options))) {
+  State& state = *state_;
+  for (size_t thread = 0; thread < state.shared.options.threads; ++thread) {
+    state.loops.emplace_back(state.shared, state.slow, thread);
+  }
+  // The socket closes when this thread ends.
+  state.acceptor =
+      std::jthread([&state, socket = std::move(listener)] { state.accept_until_stopped(socket); });
+}
+
+HttpServer::~HttpServer() {
+  state_->stop.wake();
+  state_->acceptor.join();
+  for (ConnectionLoop& loop : state_->loops) loop.drain();
+}
+
+void HttpServer::State::accept_until_stopped(const Listener& listener) {
+  std::array<pollfd, 2> sources = {
+      {{.fd = stop.read_fd(), .events = POLLIN}, {.fd = listener.descriptor(), .events = POLLIN}}};
+  while (sources[0].revents == 0) {
+    ::poll(sources.data(), sources.size(), -1);
+    accept_waiting(listener);
+  }
+}
+
+void HttpServer::State::accept_waiting(const Listener& listener) {
+  const HttpLimits& limits = shared.options.limits;
+  for (int accepted = 0; accepted < SOMAXCONN; ++accepted) {
+    const int socket =
+        ::accept4(listener.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0) {
+      // Out of descriptors the listener stays readable, and `poll` would not wait.
+      if (errno != EAGAIN) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      return;
+    }
+    size_t open = 0;
+    for (const ConnectionLoop& loop : loops) open += loop.connections();
+    if (open >= limits.connections + limits.spare_connections) {
+      ::close(socket);
+      continue;
+    }
+    const int on = 1;
+    ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    std::ranges::min_element(loops, {}, &ConnectionLoop::connections)
+        ->add(socket, /*is_spare=*/open >= limits.connections);
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,45 @@
+// A TCP socket that listens.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <sys/socket.h>
+
+#include "core/base/descriptor.h"
+
+namespace edl {
+
+class ListenAddress {
+ public:
+  /// `host` is a name or an address. Throws a UserError if it is unknown, or for a bad port.
+  ListenAddress(const std::string& host, int64_t port);
+
+  [[nodiscard]] bool is_loopback() const;
+  [[nodiscard]] std::string host() const;  // Numeric.
+  [[nodiscard]] int port() const;
+  /// As in a URL: `127.0.0.1:80`, `[::1]:80`.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  friend class Listener;
+
+  sockaddr_storage address_{};
+  socklen_t size_ = 0;
+};
+
+class Listener {
+ public:
+  /// Port 0 takes any free one. Throws a UserError if the address cannot be had.
+  explicit Listener(const ListenAddress& address);
+
+  /// With the port that was taken.
+  [[nodiscard]] const ListenAddress& address() const { return address_; }
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+ private:
+  ListenAddress address_;
+  Descriptor socket_;
+};
+
+}  // namespace edl

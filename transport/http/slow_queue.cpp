@@ -1,0 +1,45 @@
+#include "transport/http/slow_queue.h"
+
+#include <utility>
+
+namespace edl {
+
+SlowQueue::SlowQueue(const HttpOptions& options) : limits_(options.limits) {
+  threads_.reserve(options.threads);
+  for (size_t i = 0; i < options.threads; ++i) {
+    threads_.emplace_back([this, thread = options.threads + i] { serve(thread); });
+  }
+}
+
+SlowQueue::~SlowQueue() {
+  const std::scoped_lock lock(mutex_);
+  is_closing_ = true;
+  changed_.notify_all();
+}
+
+void SlowQueue::add(Work work) {
+  {
+    const auto now = std::chrono::steady_clock::now();
+    const std::scoped_lock lock(mutex_);
+    if (waiting_.size() >= limits_.waiting_requests ||
+        (!waiting_.empty() && now - waiting_.front().since > limits_.queue_delay)) {
+      throw overloaded("too many requests are waiting");
+    }
+    waiting_.push_back({.work = std::move(work), .since = now});
+  }
+  changed_.notify_one();
+}
+
+void SlowQueue::serve(size_t thread) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return is_closing_ || !waiting_.empty(); });
+    if (waiting_.empty()) return;
+    const Waiting next = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    next.work(thread, std::chrono::steady_clock::now() - next.since > limits_.queue_time);
+  }
+}
+
+}  // namespace edl
