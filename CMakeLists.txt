@@ -81,8 +81,11 @@ edl_module(launch FOLDERS transport/launch
            USES edl_transport edl_supervisor edl_master edl_server edl_worker edl_agent_messages
                 edl_mirror spdlog::spdlog absl::strings)
 
+edl_module(http FOLDERS transport/http USES edl_base PkgConfig::microhttpd absl::strings)
+edl_module(serve FOLDERS cli/serve USES edl_http edl_protocol)
+
 edl_module(cli FOLDERS cli/terminal cli/workspace cli/report cli/commands
-           USES edl_launch edl_onnx CLI11::CLI11)
+           USES edl_launch edl_onnx edl_serve CLI11::CLI11)
 set(build_name "${PROJECT_VERSION} (${EDL_ARCH}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION})")
 target_compile_definitions(edl_cli PRIVATE EDL_BUILD="${build_name}")
 

@@ -46,6 +46,9 @@ Stopped by a signal, after a checkpoint.
 .B EDL_CACHE_DIR
 Where imported data is kept, instead of \fI~/.cache/edl\fR.
 .TP
+.B EDL_TOKEN
+The bearer token that HTTP requests must have.
+.TP
 .B EDL_ISA
 \fBavx2\fR or \fBavx512\fR: the vectors to compute with, instead of the widest that the CPU has.
 .TP

@@ -55,6 +55,7 @@ edl_test(sim FOLDERS sim core/master core/supervisor core/worker
 target_compile_options(test_sim PRIVATE -O1)  # It runs for longer than it compiles.
 
 edl_test(transport FOLDERS transport USES edl_transport)
+edl_test(http FOLDERS transport/http USES edl_http)
 
 add_subdirectory(fuzz)
 

@@ -12,6 +12,7 @@
 #include "cli/terminal/progress_display.h"
 #include "cli/workspace/followed_plan.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/metrics_endpoint.h"
 #include "cli/workspace/mirror_uploads.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_mirror.h"
@@ -157,10 +158,12 @@ class TrainCommand final : public Command {
          {"--replay RUN", &replay_, "Train on the files that a run followed, in the same order."},
          {"--profile", &profile_, "Say where a step's time goes."},
          {"--trace FILE", &trace_, "Also write the first steps as a trace that Perfetto opens."}});
+    metrics_.add_to(arguments);
     return arguments;
   }
 
   int run(Console& console) override {
+    metrics_.open(console);
     Plan plan = prepare(console);
     Cluster cluster(plan, [&console](const Diagnostic& warning) { console.warn(warning); });
     const RunFolder& run = claim_folders(plan);
@@ -293,6 +296,7 @@ class TrainCommand final : public Command {
         .logs_folder = run + "/logs", .verbose = console.verbose(), .trace = !trace_.empty()};
     profile_ |= launch.trace;
     if (profile_) launch.on_profile = [this](const wire::Profile& part) { profiles_.take(part); };
+    metrics_.follow(run, launch);
     return launch;
   }
 
@@ -412,6 +416,7 @@ class TrainCommand final : public Command {
   bool resume_ = false;
   bool profile_ = false;
   std::string trace_;
+  MetricsEndpoint metrics_;
 
   /// Locks `init_from`'s checkpoint against removal: a fault before the first save reloads it.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();

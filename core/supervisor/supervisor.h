@@ -51,6 +51,8 @@ class Supervisor final : public Role {
   /// The first signal stops the job after a checkpoint, and a later SIGINT at once.
   void interrupt(Instant now, int signal);
 
+  /// What `edl status` shows.
+  [[nodiscard]] wire::RunStatus status() const;
   /// Set once every process is gone.
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
@@ -66,7 +68,6 @@ class Supervisor final : public Role {
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
   void take_control(const wire::Control& control);
   void change_hosts(const wire::Control& control);
-  [[nodiscard]] wire::RunStatus status() const;
   void lose_host(const std::string& host, const std::string& problem);
   void give_up(Diagnostic error);
   void handle_loss(NodeId node, const ProcessEnd& end);

@@ -13,6 +13,8 @@ MAIN_HEADERS = (
     "cli/report/page.h",
     "cli/workspace/run_folder.h",
     "cli/terminal/console.h",
+    "cli/serve/prometheus.h",
+    "transport/http/http_server.h",
     "transport/launch/cluster.h",
     "transport/transport.h",
     "core/supervisor/supervisor.h",

@@ -89,9 +89,10 @@ key = "id"
 
 TEST_CASE("every option that takes a value is known to name an output, or known not to") {
   const std::set<std::string> others = {
-      "--add-host",  "--by",      "--checkpoint", "--columns",       "--data",   "--drop-host",
-      "--init-from", "--label",   "--layer",      "--model-version", "--params", "--replay",
-      "--require",   "--servers", "--set",        "--workers",       "--zoo"};
+      "--add-host",  "--by",        "--checkpoint",      "--columns",   "--data",
+      "--drop-host", "--init-from", "--label",           "--layer",     "--model-version",
+      "--params",    "--replay",    "--require",         "--servers",   "--set",
+      "--workers",   "--zoo",       "--metrics-address", "--token-file"};
   Workspace w;
   std::set<std::string> found;
   collect_valued_options(w, "", found);

@@ -19,6 +19,8 @@
 namespace edl {
 namespace {
 
+constexpr std::chrono::milliseconds status_interval{100};
+
 std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
   return cluster.is_local() ? std::nullopt : std::optional(draw_keys(cluster.encrypt));
 }
@@ -110,9 +112,19 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
   if (host_pool) host_pool->begin(*files, options.logs_folder);
 
   Loop loop(supervisor, transport);
+  Instant next_status{};
+  const auto tell_status = [&] {
+    if (!options.on_status || loop.now() < next_status) return;
+    next_status = loop.now() + status_interval;
+    options.on_status(supervisor.status());
+  };
   loop.run({.launch = [&](const Effects& effects) { launch(effects, local); },
             .descriptor = poller.descriptor(),
-            .poll = [&] { poll(supervisor, loop.now(), signals, local); },
+            .poll =
+                [&] {
+                  poll(supervisor, loop.now(), signals, local);
+                  tell_status();
+                },
             .ended = [&] { return supervisor.outcome().has_value(); }});
   return supervisor.outcome().value_or(Outcome());
 }

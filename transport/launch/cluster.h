@@ -14,13 +14,15 @@ namespace edl {
 
 namespace wire {
 class Profile;
-}
+class RunStatus;
+}  // namespace wire
 
 struct LaunchOptions {
   std::string logs_folder;  // Must exist.
   bool verbose = false;
   std::function<void(const wire::Profile&)> on_profile;  // If set, the job is profiled.
   bool trace = false;  // Whether a profile also records each span of time.
+  std::function<void(wire::RunStatus)> on_status;  // If set, called several times a second.
 };
 
 /// Runs a plan on real processes.

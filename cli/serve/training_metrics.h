@@ -1,0 +1,29 @@
+// The /metrics of `edl train`.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/protocol/message.h"
+#include "transport/http/http_service.h"
+
+namespace edl {
+
+/// Answers from the last status that it was given, so a scrape never waits for the cluster.
+class TrainingMetrics final : public HttpService {
+ public:
+  void update(const std::string& run, wire::RunStatus status);
+
+  std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
+  HttpResponse answer(const HttpRequest& request, size_t thread) override;
+  [[nodiscard]] HttpResponse describe(const HttpRequest& request,
+                                      const Diagnostic& failure) const override;
+
+ private:
+  std::mutex mutex_;  // Guards the rest.
+  std::string run_;   // Empty until the cluster starts.
+  wire::RunStatus status_;
+};
+
+}  // namespace edl
