@@ -64,6 +64,7 @@ edl_messages(plan core/job/plan.proto)
 edl_module(job FOLDERS core/job USES edl_checkpoint edl_metrics edl_data edl_model edl_plan)
 
 edl_module(onnx FOLDERS core/onnx USES edl_job edl_onnx_messages)
+edl_module(predictor FOLDERS core/predictor USES edl_job)
 
 edl_messages(messages core/protocol/messages.proto)
 edl_module(protocol FOLDERS core/protocol core/runtime USES edl_job edl_messages)
@@ -85,7 +86,7 @@ edl_module(http FOLDERS transport/http USES edl_base PkgConfig::microhttpd absl:
 edl_module(serve FOLDERS cli/serve USES edl_http edl_protocol)
 
 edl_module(cli FOLDERS cli/terminal cli/workspace cli/report cli/commands
-           USES edl_launch edl_onnx edl_serve CLI11::CLI11)
+           USES edl_launch edl_onnx edl_predictor edl_serve CLI11::CLI11)
 set(build_name "${PROJECT_VERSION} (${EDL_ARCH}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION})")
 target_compile_definitions(edl_cli PRIVATE EDL_BUILD="${build_name}")
 
@@ -98,7 +99,8 @@ foreach(module model onnx_import cli launch supervisor job config agent_messages
   target_compile_options(edl_${module} PRIVATE -Og)
 endforeach()
 # The linker keeps the first copy of each inline function, so the optimised modules come first.
-target_link_libraries(edl PRIVATE edl_data edl_graph edl_worker edl_server edl_checkpoint edl_cli)
+target_link_libraries(edl PRIVATE edl_data edl_graph edl_worker edl_server edl_checkpoint edl_predictor
+                                  edl_cli)
 
 if(EDL_ARROW)
   add_dependencies(edl edl_arrow_module)

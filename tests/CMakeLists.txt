@@ -29,7 +29,9 @@ edl_test(data FOLDERS core/formats core/store core/features core/dataset USES ed
 edl_test(tensor FOLDERS core/tensor USES edl_tensor)
 target_compile_options(test_tensor PRIVATE -O1)  # Its scalar references run for a while.
 
-edl_test(model FOLDERS core/ops core/model core/layers core/zoo USES edl_model edl_checkpoint)
+edl_module(test_allocations FOLDERS allocations USES edl_base)
+edl_test(model FOLDERS core/ops core/model core/layers core/zoo
+               USES edl_test_allocations edl_model edl_checkpoint)
 foreach(source ../examples/plugin/example.cpp core/model/plugins/faulty.cpp
                core/model/plugins/stale.cpp)
   cmake_path(GET source STEM plugin)
@@ -74,6 +76,10 @@ target_link_libraries(test_e2e PRIVATE edl_test_support edl_test_data_files edl_
 add_library(plugin_hazards MODULE e2e/plugins/hazards.cpp)
 target_link_libraries(plugin_hazards PRIVATE edl::plugin)
 add_dependencies(test_e2e edl plugin_example plugin_hazards)
+# The predictor is compared with the real binary, on models that it trains.
+edl_test(predictor FOLDERS core/predictor USES edl_test_allocations edl_test_data_files edl_cli)
+target_sources(test_predictor PRIVATE e2e/harness.cpp)
+add_dependencies(test_predictor edl plugin_example)
 # Only this file knows the paths, so that checkouts share the others in the compiler's cache.
 set_source_files_properties(e2e/harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "EDL_PROGRAM=\"$<TARGET_FILE:edl>\";EDL_CHECKOUT=\"${PROJECT_SOURCE_DIR}\"")

@@ -37,7 +37,7 @@ class EvaluateCommand final : public Command {
     add_extra_passes(by_, importance_, plan, console);
 
     TemporaryFolder logs;
-    const Outcome outcome = Scoring::run(plan, logs, console);
+    const Outcome outcome = scoring_.run(plan, logs, console);
     Json result = report_outcome(outcome, console);
     if (outcome.status != Outcome::Status::finished) {
       if (console.json()) console.print_json(result);

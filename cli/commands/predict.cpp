@@ -94,7 +94,7 @@ class PredictCommand final : public Command {
     TemporaryFolder scratch;
     const StagedOutput staged(output_, guard, scratch.path());
     plan.output.path = staged.path();
-    const Outcome outcome = Scoring::run(plan, scratch, console);
+    const Outcome outcome = scoring_.run(plan, scratch, console);
     Json result = report_outcome(outcome, console);
     if (outcome.status == Outcome::Status::finished) {
       staged.deliver(console);

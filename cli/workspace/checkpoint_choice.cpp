@@ -83,6 +83,13 @@ std::optional<std::string> unfinished_run(const std::string& path, const Checkpo
   return finished ? std::nullopt : std::optional(run);
 }
 
+void warn_if_unfinished(const std::string& path, const Checkpoint& located, Console& console) {
+  if (const std::optional<std::string> run = unfinished_run(path, located)) {
+    console.warn(Diagnostic{.code = "run_not_finished",
+                            .message = backticked(short_path(*run)) + " did not finish"});
+  }
+}
+
 void expect_no_divergence(const std::string& path, const Checkpoint& located) {
   const std::optional<std::string> run = unfinished_run(path, located);
   if (!run) return;

@@ -32,6 +32,9 @@ bool names_one_checkpoint(const std::string& path, const Checkpoint& located);
 /// names one checkpoint.
 std::optional<std::string> unfinished_run(const std::string& path, const Checkpoint& located);
 
+/// Warns if there is an `unfinished_run`.
+void warn_if_unfinished(const std::string& path, const Checkpoint& located, Console& console);
+
 /// Refuses a `path` that stands for a run whose training diverged, as even its saved weights may be
 /// far off.
 void expect_no_divergence(const std::string& path, const Checkpoint& located);

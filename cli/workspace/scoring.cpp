@@ -1,7 +1,6 @@
 #include "cli/workspace/scoring.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -9,6 +8,7 @@
 #include "cli/terminal/formatting.h"
 #include "cli/terminal/progress_display.h"
 #include "cli/workspace/data_context.h"
+#include "cli/workspace/in_process_scoring.h"
 #include "cli/workspace/run_folder.h"
 #include "cli/workspace/run_origin.h"
 #include "cli/workspace/scoring_job.h"
@@ -112,22 +112,6 @@ int64_t scored_records(const Plan& plan, int64_t records) {
   return *limit * plan.job.train.minibatch_size;
 }
 
-/// A resume may change a threshold after the run's result was saved, so the run's job decides.
-void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
-  const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
-  const std::string path = run + "/job.toml";
-  if (!holds_run(run) || !files.exists(path)) return;
-  try {
-    const config::Node of_run = config::parse_toml(files.read_text(path), path);
-    const config::Node* threshold = config::find_dotted(of_run, "predict.threshold");
-    if (threshold != nullptr) section_of(job, "predict").set("threshold", *threshold);
-    if (job.find("task") != nullptr && of_run.find("task") != nullptr)
-      job.set("task", *of_run.find("task"));
-  } catch (const UserError&) {
-    return;  // A checkpoint is whole without the run's other files.
-  }
-}
-
 }  // namespace
 
 std::vector<Argument> Scoring::arguments() {
@@ -147,14 +131,9 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   const std::string path = path_to_search();
   located_ = choice_.locate(*files_, path, console);
   if (!choice_.any_given()) expect_no_divergence(path, located_);
-  if (const std::optional<std::string> run = unfinished_run(path, located_)) {
-    console.warn(Diagnostic{.code = "run_not_finished",
-                            .message = backticked(short_path(*run)) + " did not finish"});
-  }
+  warn_if_unfinished(path, located_, console);
   const Provenance& provenance = located_.manifest.provenance;
-  const std::string origin = "the job in " + short_path(located_.folder);
-  config::Node recorded = config::parse_toml(provenance.job, origin);
-  if (!names_one_checkpoint(path, located_)) take_threshold_of_run(*files_, located_, recorded);
+  const config::Node recorded = recorded_job(*files_, path, located_);
   if (job_.path.empty()) {
     given = without_training_keys(recorded);
     job_.apply_settings(given);
@@ -167,6 +146,8 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
     console.warn(warning);
   }
   use_data_option(table);
+  const config::Node* cluster = table.find("cluster");
+  states_cluster_ = cluster != nullptr && !cluster->children.empty();
   console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
 
@@ -175,12 +156,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   plan.purpose = purpose_;
   plan.checkpoint = located_.folder;
   if (!layer.empty()) output_layer(layer, plan);
-  if (purpose_ == Purpose::predict && !plan.definition.needs().takes_label) {
-    plan.job.data.key = retrieval_keys(plan);
-  }
-  const std::vector<std::string>& row_id = plan.features.parts().key;
-  key_is_inferred_ = purpose_ == Purpose::predict && plan.job.data.key.empty() && !row_id.empty();
-  if (key_is_inferred_) plan.job.data.key = row_id;
+  key_is_inferred_ = purpose_ == Purpose::predict && choose_prediction_keys(plan);
   return plan;
 }
 
@@ -231,7 +207,9 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
   return guard;
 }
 
-Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) {
+Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) const {
+  if (!states_cluster_ && suits_one_process(plan))
+    return score_in_process(plan, *files_, located_, console);
   ProgressDisplay display(console, /*epochs=*/0);
   Plan fitted = plan;
   Cluster cluster(fitted, [&console](const Diagnostic& warning) { console.warn(warning); });

@@ -32,8 +32,9 @@ class Scoring {
   /// The guard for a file of the predictions of `plan`.
   [[nodiscard]] OutputGuard output_guard(const Plan& plan) const;
 
-  /// Runs the cluster with its logs in `scratch`, which is kept after a failure.
-  static Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console);
+  /// Scores small data in this process, and any other in a cluster. A cluster's logs go to
+  /// `scratch`, which is kept after a failure.
+  Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console) const;
 
   /// The checkpoint's version, once `plan` has found the checkpoint.
   [[nodiscard]] int64_t model_version() const { return located_.manifest.state.version; }
@@ -52,6 +53,7 @@ class Scoring {
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();  // Locks `located_`.
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
+  bool states_cluster_ = false;   // Whether the job or the command line has a key of [cluster].
   bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.
 };
 

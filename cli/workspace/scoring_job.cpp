@@ -1,12 +1,18 @@
 #include "cli/workspace/scoring_job.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
+#include "cli/terminal/formatting.h"
+#include "cli/workspace/checkpoint_choice.h"
 #include "cli/workspace/job_file.h"
+#include "cli/workspace/run_folder.h"
 #include "core/base/text.h"
 #include "core/job/auto_job.h"
+#include "core/job/planning.h"
+#include "core/job/retrieval.h"
 #include "core/model/imported_model.h"
 
 namespace edl {
@@ -31,7 +37,47 @@ void copy_task_keys(const config::Node& given, config::Node& job) {
   }
 }
 
+/// A resume may change a threshold after the run's result was saved, so the run's job decides.
+void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
+  const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
+  const std::string path = run + "/job.toml";
+  if (!holds_run(run) || !files.exists(path)) return;
+  try {
+    const config::Node of_run = config::parse_toml(files.read_text(path), path);
+    const config::Node* threshold = config::find_dotted(of_run, "predict.threshold");
+    if (threshold != nullptr) section_of(job, "predict").set("threshold", *threshold);
+    if (job.find("task") != nullptr && of_run.find("task") != nullptr)
+      job.set("task", *of_run.find("task"));
+  } catch (const UserError&) {
+    return;  // A checkpoint is whole without the run's other files.
+  }
+}
+
 }  // namespace
+
+config::Node recorded_job(FileSystem& files, const std::string& path,
+                          const Checkpoint& checkpoint) {
+  config::Node job = config::parse_toml(checkpoint.manifest.provenance.job,
+                                        "the job in " + short_path(checkpoint.folder));
+  if (!names_one_checkpoint(path, checkpoint)) take_threshold_of_run(files, checkpoint, job);
+  return job;
+}
+
+Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
+                        const std::string& zoo) {
+  config::Node job = without_training_keys(std::move(recorded));
+  if (!zoo.empty()) section_of(job, "model").set("zoo", path_value(zoo, "--zoo"));
+  return make_plan(check_job(job, {.model_source = provenance.model_source}),
+                   Features::from_json(provenance.features));
+}
+
+bool choose_prediction_keys(Plan& plan) {
+  std::vector<std::string>& keys = plan.job.data.key;
+  if (!plan.definition.needs().takes_label) keys = retrieval_keys(plan);
+  if (!keys.empty()) return false;
+  keys = plan.features.parts().key;
+  return !keys.empty();
+}
 
 config::Node without_training_keys(config::Node recorded) {
   recorded.erase("cluster");

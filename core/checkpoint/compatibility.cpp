@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/finite.h"
 #include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
 
@@ -194,6 +195,15 @@ const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSp
   const TensorEntry* usual = stored.find_tensor(member_name(table.name, weight_column));
   if (usual != nullptr || stored.find_table(table.name) != nullptr) return usual;
   return stored.find_tensor(table.name);  // A module's bare parameter.
+}
+
+void require_finite(const StoredModel& stored, const std::string& name,
+                    std::span<const float> values) {
+  if (all_finite(values)) return;
+  throw UserError(Diagnostic{.code = "invalid_checkpoint",
+                             .message = backticked(name) + " in " + backticked_path(stored.path()) +
+                                        " holds a NaN or an infinity",
+                             .hint = "use other weights, or name it in `model.init_skip`"});
 }
 
 void check_compatible(const StoredModel& stored, const StateSource& source,

@@ -11,6 +11,10 @@ namespace edl {
 /// it: `NAME.weight` with no ids, in which row i belongs to id i. Null when there is none.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table);
 
+/// Without this check the first step would fail, and its error would blame the learning rate.
+void require_finite(const StoredModel& stored, const std::string& name,
+                    std::span<const float> values);
+
 void check_compatible(const StoredModel& stored, const StateSource& source,
                       const StateLayout& layout, const Optimization& optimization,
                       Problems& problems);

@@ -4,14 +4,30 @@
 #include "core/base/random.h"
 
 namespace edl {
+namespace {
+
+uint64_t hash_of_row(uint64_t id, std::span<const float> weights) {
+  return mix_bits(mix_bits(id) + hash_bytes(std::as_bytes(weights)));
+}
+
+}  // namespace
+
+void RowSum::add(uint64_t id, std::span<const float> weights) {
+  hash += hash_of_row(id, weights);
+  ++rows;
+}
+
+void RowSum::remove(uint64_t id, std::span<const float> weights) {
+  hash -= hash_of_row(id, weights);
+  --rows;
+}
 
 void RowSum::add(const RowBatch& batch, int64_t dim) {
   std::span<const float> weights = batch.weights;
   for (const uint64_t id : batch.ids) {
-    hash += mix_bits(mix_bits(id) + hash_bytes(std::as_bytes(weights.first(dim))));
+    add(id, weights.first(dim));
     weights = weights.subspan(dim);
   }
-  rows += std::ssize(batch.ids);
 }
 
 void RowSum::add(const RowSum& other) {

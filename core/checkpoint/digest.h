@@ -16,6 +16,8 @@ struct RowSum {
   int64_t rows = 0;
   uint64_t hash = 0;
 
+  void add(uint64_t id, std::span<const float> weights);
+  void remove(uint64_t id, std::span<const float> weights);
   void add(const RowBatch& batch, int64_t dim);
   void add(const RowSum& other);
 };

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <optional>
 
-#include "core/base/finite.h"
 #include "core/base/mapped.h"
 #include "core/checkpoint/catalog.h"
 #include "core/checkpoint/compatibility.h"
@@ -25,16 +24,6 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
   const int64_t start = std::max(tensor.offset, first);
   const int64_t end = std::min(tensor.offset + tensor.size(), first + std::ssize(vector));
   std::ranges::copy(memory.subspan(start - tensor.offset, end - start), &vector[start - first]);
-}
-
-/// Without this check the first step would fail, and its error would blame the learning rate.
-void require_finite(const StoredModel& stored, const std::string& name,
-                    std::span<const float> values) {
-  if (all_finite(values)) return;
-  throw UserError(Diagnostic{.code = "invalid_checkpoint",
-                             .message = backticked(name) + " in " + backticked_path(stored.path()) +
-                                        " holds a NaN or an infinity",
-                             .hint = "use other weights, or name it in `model.init_skip`"});
 }
 
 /// The opened files of a `StateSource`.

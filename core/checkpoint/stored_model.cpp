@@ -112,6 +112,7 @@ void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan
   }
   std::map<int64_t, std::vector<StoredFile>> parts_by_shard;
   for (const StoredFile& file : manifest_->files) {
+    if (scan.changed_after && file.version <= *scan.changed_after) continue;
     if (file.shard && !tables.empty()) parts_by_shard[*file.shard].push_back(file);
   }
   const size_t shards_left_out = std::erase_if(parts_by_shard, [&](const auto& entry) {
@@ -124,7 +125,7 @@ void StoredModel::scan_tables(std::span<const StoredTable> tables, const RowScan
       visit(index, kind, batch);
     });
   }
-  if (shards_left_out > 0 && scan.shards > 1) return;
+  if (scan.changed_after || (shards_left_out > 0 && scan.shards > 1)) return;
   for (size_t i = 0; i < tables.size(); ++i) {
     expect_count(path_, tables[i], RowKind::row, found[i][RowKind::row]);
     if (scan.waiting) expect_count(path_, tables[i], RowKind::waiting, found[i][RowKind::waiting]);

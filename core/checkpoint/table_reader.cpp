@@ -84,7 +84,7 @@ void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge
   const TableColumns columns(file, *table_, kind);
   const bool may_have_expired = age.linked_at && table_->expire_after_steps > 0;
   RowScan scan = *scan_;
-  scan.versions |= may_have_expired;
+  scan.versions |= may_have_expired || scan.changed_after;
   const int64_t batch_rows = ceil_div(floats_per_scan_batch, table_->dim);
   for (int64_t first = 0; first < columns.rows(); first += batch_rows) {
     RowBatch batch = columns.read(scan, first, std::min(batch_rows, columns.rows() - first));
@@ -92,6 +92,8 @@ void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge
       const int64_t last_expired = *age.linked_at - table_->expire_after_steps;
       batch.keep_if([&](size_t row) { return batch.versions[row] > last_expired; });
     }
+    if (const std::optional<int64_t> version = scan.changed_after)
+      batch.keep_if([&](size_t row) { return batch.versions[row] > *version; });
     drop_replaced(batch, age.is_oldest);
     if (!batch.ids.empty()) visit(kind, batch);
   }

@@ -20,6 +20,8 @@ struct RowScan {
   std::vector<std::string> state_variables;
   bool waiting = false;   // The waiting ids too, with their counts as weights.
   bool verifies = false;  // Each part is read into memory, and checked against its checksum.
+  /// If set, only the rows that changed after this version, and only the parts that can hold them.
+  std::optional<int64_t> changed_after;
   /// Parts are left out if they cannot hold an id of this shard. Other shards' ids may still come.
   int shard = 0;
   int shards = 1;

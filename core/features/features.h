@@ -27,6 +27,8 @@ class Features {
     std::vector<std::string> key;      // The inferred row id's column, as the file spells it.
     std::vector<std::string> ignored;  // The columns that are left out, for the summary.
     std::vector<std::string> header;   // The training file's columns, for files that name none.
+    /// The training file's decimal mark, if it showed one. Served records have no file to tell.
+    std::string decimal;
   };
 
   Features() = default;

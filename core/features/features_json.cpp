@@ -149,6 +149,7 @@ void visit_members(const Features::Parts& /*type*/, const auto& visit) {
   visit("key", &Features::Parts::key);
   visit("ignored", &Features::Parts::ignored);
   visit("header", &Features::Parts::header);
+  visit("decimal", &Features::Parts::decimal);
 }
 
 template <typename T>

@@ -135,6 +135,7 @@ class SchemaInferrer {
     request_towers(input_, stats_, requests);
     Features::Parts& parts = inferred_.parts;
     parts.header = input_.info.columns;
+    if (input_.info.numbers.grouped) parts.decimal = input_.info.numbers.decimal;
     parts.weight = requests.weight;
     gather_candidates(requests);
     set_row_ids_aside(requests);

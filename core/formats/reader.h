@@ -49,6 +49,7 @@ struct Cell {
   };
 
   Kind kind = Kind::missing;
+  bool plain_numbers = false;  // The texts are JSON's numbers, whose decimal mark is a point.
   std::string_view text;
   std::span<const std::string_view> texts;
   std::span<const float> numbers;

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/base/text.h"
 #include "core/checkpoint/stored_model.h"
@@ -25,22 +26,14 @@ class CheckpointIds {
   CheckpointIds(const Plan& plan, FileSystem& files, const std::string& folder) {
     StoredModel stored(files, folder);
     const Graph& graph = plan.model.graph();
-    std::map<std::string, size_t> tables_by_field;
-    for (size_t table = 0; table < graph.table_uses.size(); ++table) {
-      const StoredTable* held = stored.find_table(graph.layout.tables[table].name);
+    for (const std::optional<size_t> table : tables_of_inputs(plan)) {
+      std::span<const uint64_t>& ids = by_input_.emplace_back();
+      if (!table) continue;
+      const StoredTable* held = stored.find_table(graph.layout.tables[*table].name);
       // A table that forgets cannot tell which ids training has seen.
       if (held == nullptr || held->expire_after_steps > 0) continue;
-      for (const int field : graph.table_uses[table].fields) {
-        if (field >= std::ssize(graph.schema.ids)) continue;  // The model computes these ids.
-        tables_by_field.try_emplace(graph.schema.ids[field].name, table);
-      }
-    }
-    for (const Feature& feature : plan.features.parts().inputs) {
-      std::span<const uint64_t>& ids = by_input_.emplace_back();
-      const auto found = tables_by_field.find(feature.name + (feature.fields > 1 ? "_0" : ""));
-      if (found == tables_by_field.end() || !feature.vocabulary.empty()) continue;
-      const auto [entry, is_new] = by_table_.try_emplace(found->second);
-      if (is_new) entry->second = read_ids(stored, graph, found->second);
+      const auto [entry, is_new] = by_table_.try_emplace(*table);
+      if (is_new) entry->second = read_ids(stored, graph, *table);
       ids = entry->second;
     }
   }
@@ -215,6 +208,22 @@ ReadOptions::Use use_of(Purpose purpose) {
 }
 
 }  // namespace
+
+std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan) {
+  const Graph& graph = plan.model.graph();
+  std::map<std::string, size_t> tables_by_field;
+  for (size_t table = 0; table < graph.table_uses.size(); ++table) {
+    for (const int field : graph.table_uses[table].fields) {
+      if (field >= std::ssize(graph.schema.ids)) continue;  // The model computes these ids.
+      tables_by_field.try_emplace(graph.schema.ids[field].name, table);
+    }
+  }
+  return mapped(plan.features.parts().inputs, [&](const Feature& feature) -> std::optional<size_t> {
+    const auto found = tables_by_field.find(feature.name + (feature.fields > 1 ? "_0" : ""));
+    if (found == tables_by_field.end() || !feature.vocabulary.empty()) return std::nullopt;
+    return found->second;
+  });
+}
 
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
                                        const Checkpoint& checkpoint,

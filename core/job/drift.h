@@ -21,6 +21,10 @@ struct ColumnDrift {
   std::optional<double> training_unseen;
 };
 
+/// For each of the features' inputs, the table that tells which of its ids training has seen. An
+/// input with a vocabulary has none.
+std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan);
+
 /// Measures the first `records` of the data that the plan scores, or else trains on, against the
 /// checkpoint's vocabularies and tables. Warns through `context` of each share that has jumped.
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,

@@ -29,6 +29,8 @@ int64_t minibatch_score_bytes(const Plan& plan) {
   return bytes;
 }
 
+}  // namespace
+
 int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
   // Scores per slice and feature importance take further minibatches, after the data's own.
   const std::vector<ExtraPass> passes = extra_passes_of(data);
@@ -40,8 +42,6 @@ int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
   const int64_t all = ceil_div(data.records, job.train.minibatch_size);
   return most && *most >= 0 ? std::min(all, *most) : all;
 }
-
-}  // namespace
 
 void ScoringRounds::begin(int64_t version, const PreparedData& data,
                           std::shared_ptr<ScoreCollector> collector,

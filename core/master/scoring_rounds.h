@@ -12,6 +12,9 @@
 
 namespace edl {
 
+/// The minibatches of a round on `data`, within the job's `max_minibatches`.
+int64_t minibatches_to_score(const Plan& plan, const PreparedData& data);
+
 /// Spreads an evaluation or a prediction (a *round*) over the active workers. However often a
 /// minibatch is computed, the collector sees it once and in order.
 class ScoringRounds {

@@ -24,6 +24,7 @@ MAIN_HEADERS = (
     "core/events/event_log.h",
     "core/runtime/role.h",
     "core/protocol/message.h",
+    "core/predictor/predictor.h",
     "core/onnx/onnx_export.h",
     "core/job/job.h",
     "core/predictions/prediction_writer.h",

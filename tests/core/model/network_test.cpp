@@ -1,37 +1,10 @@
-#include <atomic>
-#include <cstdlib>
-
 #include <doctest/doctest.h>
 
 #include "core/graph/compiled_graph.h"
 #include "core/model/needs.h"
+#include "tests/allocations/counted_allocations.h"
 #include "tests/support/gradient_check.h"
 #include "tests/support/mistake.h"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-
-void* counted_allocation(size_t bytes, size_t alignment) {
-  ++allocations;
-  void* block = nullptr;
-  if (posix_memalign(&block, alignment, std::max<size_t>(bytes, 1)) != 0) throw std::bad_alloc();
-  return block;
-}
-
-}  // namespace
-
-// NOLINTBEGIN: the language fixes these signatures.
-void* operator new(size_t bytes) { return counted_allocation(bytes, alignof(std::max_align_t)); }
-void* operator new(size_t bytes, std::align_val_t alignment) {
-  return counted_allocation(bytes, static_cast<size_t>(alignment));
-}
-void* operator new(size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t) noexcept { std::free(block); }
-void operator delete(void* block, std::align_val_t) noexcept { std::free(block); }
-void operator delete(void* block, size_t, std::align_val_t) noexcept { std::free(block); }
-// NOLINTEND
 
 namespace edl::test {
 namespace {
@@ -55,11 +28,11 @@ TEST_CASE("a steady step allocates nothing") {
     harness.train();
     const Minibatch other = random_minibatch(harness.model.graph().schema, 8);
 
-    const int64_t before = allocations;
+    const int64_t before = allocations_so_far();
     harness.network->ids(other);
     harness.train(1);
     harness.network->infer(other, {harness.weights, harness.rows});
-    const int64_t after = allocations;
+    const int64_t after = allocations_so_far();
 
     CHECK_MESSAGE(after == before, def);
   }

@@ -1,0 +1,165 @@
+#include "core/predictor/predictor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/features/featurizer.h"
+#include "core/features/share_sample.h"
+#include "core/import/record_encoder.h"
+#include "core/predictor/served_record.h"
+#include "core/predictor/served_table.h"
+
+namespace edl {
+namespace {
+
+/// Larger minibatches are no faster, and every thread has buffers for one.
+int64_t served_minibatch_size(const Plan& plan) {
+  const int64_t most = plan.features.parts().image.shape.empty() ? 256 : 8;
+  return std::min(most, plan.job.train.minibatch_size);
+}
+
+bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known,
+                    const ServedModel& model, uint64_t id) {
+  if (feature.type == Feature::Type::categorical)
+    return std::ranges::binary_search(known.vocabulary, id);
+  if (known.table) return id == known.padding_id || !model.tables[*known.table]->find(id).empty();
+  if (feature.type != Feature::Type::indices || feature.dense_width == 0) return true;
+  return std::cmp_less(id - feature.first_index, feature.dense_width);
+}
+
+/// `record` stands at its first input. Its columns must have been counted as missing before.
+void count_record(const ServedModel& model, RecordCursor record, std::span<ColumnCounts> columns) {
+  const std::vector<Feature>& inputs = model.plan->plan().features.parts().inputs;
+  for (size_t input = record.skip_absent_columns(); input < inputs.size();
+       input += 1 + record.skip_absent_columns()) {
+    const Feature& feature = inputs[input];
+    const ServedPlan::KnownValues& known = model.plan->known_values()[input];
+    if (!known.column) {
+      record.skip(feature.column);
+      continue;
+    }
+    ColumnCounts& counts = columns[*known.column];
+    if (feature.column.kind == Column::Kind::number || feature.type == Feature::Type::image) {
+      counts.missing -= record.take_is_missing(feature.column) ? 0 : 1;
+      continue;
+    }
+    const int64_t before = counts.values;
+    take_input_ids(feature, record, [&](uint64_t id) {
+      ++counts.values;
+      counts.unseen += is_known_value(feature, known, model, id) ? 0 : 1;
+    });
+    counts.missing -= counts.values > before ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+/// The stages of training, from cells to outputs, for one plan.
+class Predictor::Pipeline final : public RecordSink {
+ public:
+  explicit Pipeline(std::shared_ptr<const ServedPlan> served)
+      : served_(std::move(served)),
+        plan_(served_->plan()),
+        minibatch_size_(served_minibatch_size(plan_)),
+        layout_(layout_for(plan_.features.parts(), ReadOptions::Use::predict, /*keys=*/{})),
+        record_(*served_),
+        encoder_(layout_, plan_.job.data),
+        featurizer_(plan_.features, /*augment=*/{}),
+        network_(plan_.model.make_network({.max_records = minibatch_size_, .training = false})) {}
+
+  [[nodiscard]] bool serves(const ServedModel& model) const { return served_ == model.plan; }
+
+  const Predictions& predict(const ServedModel& model,
+                             const std::function<void(RecordSink&)>& read) {
+    model_ = &model;
+    result_.records = 0;
+    result_.outputs.clear();
+    result_.keys.clear();
+    result_.columns.assign(served_->columns().size(), {});
+    record_.clear();
+    stored_.clear();
+    ends_.clear();
+    read(*this);
+    run_minibatch();
+    return result_;
+  }
+
+  Cell& cell(std::string_view column) override { return record_.cell(column); }
+
+  void accept(const RecordLocation& /*location*/) override {
+    const int64_t number = ++result_.records;
+    record_.finish(number);
+    encoder_.encode(source_, record_, chunk_);
+    if (encoder_.bad_records() > 0) {
+      const Diagnostic& report = encoder_.reports().front();
+      refuse_record(number, report.message, report.hint);
+    }
+    for (size_t key = 0; key < plan_.job.data.key.size(); ++key)
+      record_.copy_key(key, result_.keys.emplace_back());
+    record_.clear();
+    stored_ += encoder_.bytes();
+    ends_.push_back(stored_.size());
+    if (std::ssize(ends_) == minibatch_size_) run_minibatch();
+  }
+
+  void reject(const RecordLocation& /*location*/, RecordError record_error) override {
+    refuse_record(result_.records + 1, record_error.cause, std::move(record_error.hint));
+  }
+
+ private:
+  void find_records() {
+    cursors_.clear();
+    for (size_t start = 0; const size_t end : ends_) {
+      cursors_.emplace_back(std::string_view(stored_).substr(start, end - start)).take_is_bad();
+      start = end;
+    }
+  }
+
+  void run_minibatch() {
+    if (ends_.empty()) return;
+    find_records();
+    featurizer_.load_inputs(cursors_, RandomKey(0), minibatch_);
+    served_->transform(minibatch_);
+    model_->read_rows(network_->ids(minibatch_), rows_);
+    const std::span<const float> outputs =
+        network_->infer(minibatch_, {.dense = model_->dense.as<float>(), .rows = rows_}).outputs;
+    result_.outputs.insert(result_.outputs.end(), outputs.begin(), outputs.end());
+
+    // The ids are counted last, when their places in the tables are in the processor's cache.
+    find_records();
+    for (ColumnCounts& counts : result_.columns) counts.missing += std::ssize(cursors_);
+    for (const RecordCursor& record : cursors_) count_record(*model_, record, result_.columns);
+    stored_.clear();
+    ends_.clear();
+  }
+
+  std::shared_ptr<const ServedPlan> served_;
+  const Plan& plan_;
+  int64_t minibatch_size_;
+  Layout layout_;
+  Source source_{.path = "the request"};
+  Chunk chunk_;
+  ServedRecord record_;
+  RecordEncoder encoder_;
+  Featurizer featurizer_;
+  std::unique_ptr<Network> network_;
+
+  const ServedModel* model_ = nullptr;  // Valid only during `predict`.
+  std::string stored_;                  // The encoded records that wait for a full minibatch.
+  std::vector<size_t> ends_;
+  std::vector<RecordCursor> cursors_;
+  Minibatch minibatch_;
+  std::vector<float> rows_;
+  Predictions result_;
+};
+
+Predictor::Predictor() = default;
+Predictor::~Predictor() = default;
+
+const Predictions& Predictor::predict(const ServedModel& model,
+                                      const std::function<void(RecordSink&)>& read) {
+  if (!pipeline_ || !pipeline_->serves(model)) pipeline_ = std::make_unique<Pipeline>(model.plan);
+  return pipeline_->predict(model, read);
+}
+
+}  // namespace edl

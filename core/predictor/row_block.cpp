@@ -1,0 +1,77 @@
+#include "core/predictor/row_block.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+namespace edl {
+namespace {
+
+/// A range holds two to four rows on average, whose ids mostly share a cache line.
+unsigned range_bits(size_t rows) {
+  return std::max<unsigned>(1, static_cast<unsigned>(std::bit_width(rows / 4)));
+}
+
+}  // namespace
+
+void RowList::reserve(size_t rows) {
+  ids_.reserve(rows);
+  if (has_versions_) versions_.reserve(rows);
+  weights_.reserve(rows * dim_);
+}
+
+void RowList::add(uint64_t id, int64_t version, std::span<const float> weights) {
+  ids_.push_back(id);
+  if (has_versions_) versions_.push_back(version);
+  weights_.insert(weights_.end(), weights.begin(), weights.end());
+}
+
+int64_t RowList::bytes() const {
+  return static_cast<int64_t>(std::span(ids_).size_bytes() + std::span(versions_).size_bytes() +
+                              std::span(weights_).size_bytes());
+}
+
+RowBlock::RowBlock(RowList sorted_rows)
+    : rows_(std::move(sorted_rows)),
+      shift_(64 - range_bits(rows_.size())),
+      starts_((size_t{1} << range_bits(rows_.size())) + 1) {
+  for (size_t row = 0; row < rows_.size(); ++row) ++starts_[range_of(rows_.id(row)) + 1];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+}
+
+RowBlock RowBlock::sorted(const RowList& rows) {
+  PageVector<std::pair<uint64_t, size_t>> order(rows.size());
+  for (size_t row = 0; row < rows.size(); ++row) order[row] = {mix_bits(rows.id(row)), row};
+  std::ranges::sort(order, {}, &std::pair<uint64_t, size_t>::first);
+  RowList result = rows.like();
+  result.reserve(rows.size());
+  for (const auto& [hash, row] : order) result.add(rows, row);
+  return RowBlock(std::move(result));
+}
+
+RowBlock RowBlock::merged(const RowBlock& older, const RowBlock& newer, int64_t last_expired) {
+  const RowList& old_rows = older.rows_;
+  const RowList& new_rows = newer.rows_;
+  RowList result = old_rows.like();
+  result.reserve(old_rows.size() + new_rows.size());
+  const auto keep = [&](const RowList& from, size_t row) {
+    if (from.version(row) > last_expired) result.add(from, row);
+  };
+  size_t old_row = 0;
+  for (size_t new_row = 0; new_row < new_rows.size(); ++new_row) {
+    const uint64_t id = new_rows.id(new_row);
+    for (; old_row < old_rows.size() && mix_bits(old_rows.id(old_row)) <= mix_bits(id); ++old_row) {
+      if (old_rows.id(old_row) != id) keep(old_rows, old_row);
+    }
+    keep(new_rows, new_row);
+  }
+  for (; old_row < old_rows.size(); ++old_row) keep(old_rows, old_row);
+  return RowBlock(std::move(result));
+}
+
+int64_t RowBlock::bytes() const {
+  return rows_.bytes() + static_cast<int64_t>(std::span(starts_).size_bytes());
+}
+
+}  // namespace edl

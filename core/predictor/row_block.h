@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "core/base/random.h"
+#include "core/predictor/page_vector.h"
+
+namespace edl {
+
+/// Rows of one table in the order in which they were added.
+class RowList {
+ public:
+  /// Only a table whose rows expire needs their versions.
+  RowList(int64_t dim, bool has_versions) : dim_(dim), has_versions_(has_versions) {}
+
+  void reserve(size_t rows);
+  void add(uint64_t id, int64_t version, std::span<const float> weights);
+  void add(const RowList& from, size_t row) {
+    add(from.id(row), from.version(row), from.weights(row));
+  }
+  /// An empty list for the same table.
+  [[nodiscard]] RowList like() const { return {dim_, has_versions_}; }
+
+  [[nodiscard]] size_t size() const { return ids_.size(); }
+  [[nodiscard]] int64_t bytes() const;
+  [[nodiscard]] const uint64_t& id(size_t row) const { return ids_[row]; }
+  /// Without versions, a row is newer than any version, and so never expires.
+  [[nodiscard]] int64_t version(size_t row) const {
+    return has_versions_ ? versions_[row] : INT64_MAX;
+  }
+  [[nodiscard]] std::span<const float> weights(size_t row) const {
+    return {weights_.data() + (row * dim_), static_cast<size_t>(dim_)};
+  }
+
+ private:
+  int64_t dim_;
+  bool has_versions_;
+  PageVector<uint64_t> ids_;
+  PageVector<int64_t> versions_;
+  PageVector<float> weights_;  // [rows, dim]
+};
+
+/// Rows that never change, sorted by the hashes of their ids. The index is where each range of
+/// hashes starts, which takes one or two bytes a row.
+class RowBlock {
+ public:
+  static RowBlock sorted(const RowList& rows);
+  /// The rows of both that changed after `last_expired`. Of an id's two rows, `newer`'s counts.
+  static RowBlock merged(const RowBlock& older, const RowBlock& newer, int64_t last_expired);
+
+  [[nodiscard]] const RowList& rows() const { return rows_; }
+  [[nodiscard]] int64_t bytes() const;
+
+  [[nodiscard]] std::optional<size_t> find(uint64_t id) const {
+    const size_t range = range_of(id);
+    for (size_t row = starts_[range]; row < starts_[range + 1]; ++row) {
+      if (rows_.id(row) == id) return row;
+    }
+    return std::nullopt;
+  }
+
+  /// Starts to load what `find` and the reading of its row will need.
+  [[gnu::always_inline]] void prefetch(uint64_t id) const {
+    const size_t row = starts_[range_of(id)];
+    if (row == rows_.size()) return;
+    __builtin_prefetch(&rows_.id(row));
+    __builtin_prefetch(rows_.weights(row).data());
+  }
+
+ private:
+  explicit RowBlock(RowList sorted_rows);
+
+  [[nodiscard]] size_t range_of(uint64_t id) const { return mix_bits(id) >> shift_; }
+
+  RowList rows_;
+  unsigned shift_;
+  PageVector<uint32_t> starts_;  // The first row of each range, and then the number of rows.
+};
+
+}  // namespace edl

@@ -1,0 +1,160 @@
+#include "core/predictor/served_model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/mapped.h"
+#include "core/checkpoint/compatibility.h"
+#include "core/checkpoint/format.h"
+#include "core/predictor/served_table.h"
+
+namespace edl {
+namespace {
+
+/// Reads one checkpoint's weights for a plan, and adds up their digest.
+class WeightsLoader {
+ public:
+  WeightsLoader(FileSystem& files, const Checkpoint& checkpoint,
+                std::shared_ptr<const ServedPlan> plan)
+      : manifest_(checkpoint.manifest),
+        layout_(plan->plan().model.layout()),
+        stored_(verified_model(files, checkpoint)),
+        model_{.plan = std::move(plan),
+               .checkpoint = checkpoint.folder,
+               .version = manifest_.state.version,
+               .weights_digest = manifest_.weights_digest} {
+    Problems problems;
+    check_compatible(stored_, {}, layout_, model_.plan->plan().optimization, problems);
+    problems.throw_if_errors();
+    tables_ = mapped(layout_.tables,
+                     [&](const TableSpec& table) { return *stored_.find_table(table.name); });
+  }
+
+  ServedModel load() {
+    std::vector<ServedTable::Changes> rows = no_changes();
+    for (size_t i = 0; i < tables_.size(); ++i) {
+      // The manifest's count is not checked yet, but its files' sizes are.
+      const int64_t row_bytes = tables_[i].dim * int64_t{sizeof(float)};
+      rows[i].reserve(std::clamp<int64_t>(tables_[i].rows, 0, manifest_.bytes() / row_bytes));
+    }
+    scan_rows(std::nullopt, rows);
+    for (size_t i = 0; i < tables_.size(); ++i)
+      add_table(ServedTable(tables_[i]), std::move(rows[i]), /*last_expired=*/INT64_MIN);
+    load_dense();
+    return std::move(model_);
+  }
+
+  std::optional<ServedModel> update(const ServedModel& older) {
+    const auto fits = [](const auto& table, const StoredTable& now) {
+      return table->can_become(now);
+    };
+    if (older.version >= model_.version || !std::ranges::equal(older.tables, tables_, fits))
+      return std::nullopt;
+    std::vector<ServedTable::Changes> changes = no_changes();
+    scan_rows(older.version, changes);
+    for (size_t i = 0; i < tables_.size(); ++i) {
+      const int64_t steps = tables_[i].expire_after_steps;
+      add_table(*older.tables[i], std::move(changes[i]),
+                steps > 0 ? model_.version - steps : INT64_MIN);
+    }
+    load_dense();
+    // Versions alone cannot show that training took this way, as it may have gone back meanwhile.
+    if (digest_.hex() != manifest_.weights_digest) return std::nullopt;
+    return std::move(model_);
+  }
+
+ private:
+  /// The parts are verified as they are read.
+  static StoredModel verified_model(FileSystem& files, const Checkpoint& checkpoint) {
+    for (const StoredFile& file : checkpoint.manifest.files) {
+      check_stored_file(files, checkpoint.folder, file,
+                        file.name == model_file ? VerifyDepth::checksums : VerifyDepth::sizes);
+    }
+    return {files, checkpoint.folder};
+  }
+
+  [[nodiscard]] std::vector<ServedTable::Changes> no_changes() const {
+    return {tables_.begin(), tables_.end()};
+  }
+
+  void scan_rows(std::optional<int64_t> changed_after, std::vector<ServedTable::Changes>& changes) {
+    stored_.scan_tables(tables_,
+                        {.versions = true, .verifies = true, .changed_after = changed_after},
+                        [&](size_t table, RowKind /*kind*/, const RowBatch& batch) {
+                          require_finite(stored_, tables_[table].name, batch.weights);
+                          changes[table].add(batch);
+                        });
+  }
+
+  void add_table(ServedTable table, ServedTable::Changes changes, int64_t last_expired) {
+    table.apply(std::move(changes), last_expired);
+    digest_.add_table(tables_[model_.tables.size()].name, table.dim(), table.sum());
+    model_.tables.push_back(std::make_shared<ServedTable>(std::move(table)));
+  }
+
+  void load_dense() {
+    // Pages are aligned as blobs are, and a small block from the heap may not be.
+    const size_t bytes = layout_.size * sizeof(float);
+    if (bytes < PageAllocator<std::byte>::least_mapped_bytes) {
+      model_.dense = HeapAllocator().allocate(bytes);
+    } else {
+      const auto pages = std::make_shared<PageVector<std::byte>>(bytes);
+      model_.dense = Blob({pages, pages->data()}, bytes);
+    }
+    const std::span<float> dense = model_.dense.as<float>();
+    std::ranges::fill(dense, 0.0F);
+    for (const TensorSpec& tensor : layout_.tensors) {
+      const TensorEntry& entry = *stored_.find_tensor(tensor.name);
+      const std::vector<float> values = stored_.read_tensor(entry);
+      require_finite(stored_, tensor.name, values);
+      digest_.add_tensor(entry.name, entry.shape, values);
+      from_stored(tensor, values, dense.subspan(tensor.offset, tensor.size()));
+    }
+  }
+
+  const Manifest& manifest_;
+  const StateLayout& layout_;
+  StoredModel stored_;
+  std::vector<StoredTable> tables_;  // In the order of the layout.
+  WeightsDigest digest_;
+  ServedModel model_;
+};
+
+}  // namespace
+
+int64_t ServedModel::bytes() const {
+  auto total = static_cast<int64_t>(dense.size());
+  for (const auto& table : tables) total += table->bytes();
+  return total;
+}
+
+void ServedModel::read_rows(const TableIds& ids, std::vector<float>& rows) const {
+  std::span<const uint64_t> rest = ids.ids;
+  size_t floats = 0;
+  for (size_t table = 0; table < tables.size(); rest = rest.subspan(ids.counts[table++])) {
+    tables[table]->prefetch(rest.first(ids.counts[table]));
+    floats += ids.counts[table] * tables[table]->dim();
+  }
+  rows.assign(floats, 0);
+  float* row = rows.data();
+  rest = ids.ids;
+  for (size_t table = 0; table < tables.size(); rest = rest.subspan(ids.counts[table++])) {
+    for (const uint64_t id : rest.first(ids.counts[table])) {
+      std::ranges::copy(tables[table]->find(id), row);
+      row += tables[table]->dim();
+    }
+  }
+}
+
+ServedModel load_served_model(FileSystem& files, const Checkpoint& checkpoint,
+                              std::shared_ptr<const ServedPlan> plan) {
+  return WeightsLoader(files, checkpoint, std::move(plan)).load();
+}
+
+std::optional<ServedModel> update_served_model(FileSystem& files, const Checkpoint& checkpoint,
+                                               std::shared_ptr<const ServedPlan> plan,
+                                               const ServedModel& older) {
+  return WeightsLoader(files, checkpoint, std::move(plan)).update(older);
+}
+
+}  // namespace edl

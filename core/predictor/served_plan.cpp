@@ -1,0 +1,81 @@
+#include "core/predictor/served_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/base/mapped.h"
+#include "core/features/column_values.h"
+#include "core/graph/graph.h"
+#include "core/job/drift.h"
+
+namespace edl {
+namespace {
+
+InputColumn input_column_of(const Feature& feature, const Features::Parts& parts) {
+  const Column& column = feature.column;
+  const bool is_integers = column.kind == Column::Kind::indices && column.padded;
+  InputColumn input{.name = column_key(feature.title) == column.name ? feature.title : column.name,
+                    .key = column.name,
+                    .training_shares = feature.training_shares};
+  if (column.kind == Column::Kind::image) {
+    input.name = "image";
+    input.kind = InputColumn::Kind::image;
+    return input;
+  }
+  if ((column.kind == Column::Kind::number && !column.time && !feature.boolean_words) ||
+      is_integers)
+    input.kind = InputColumn::Kind::number;
+  if (column.kind == Column::Kind::number) input.width = column.width;
+  if ((column.list && !column.words) || column.padded || column.kind == Column::Kind::indices)
+    input.width = 0;
+  // Records that name their own columns have no header, and may leave a missing value's key out.
+  input.is_required =
+      !parts.header.empty() || feature.training_shares.value_or(ValueShares()).missing == 0;
+  return input;
+}
+
+}  // namespace
+
+ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
+  const Features::Parts& parts = plan_.features.parts();
+  const std::vector<std::optional<size_t>> tables = tables_of_inputs(plan_);
+  known_values_.resize(parts.inputs.size());
+  std::map<std::string, KnownValues*> counted;  // By column: the input that counts it.
+  for (size_t input = 0; input < parts.inputs.size(); ++input) {
+    const Feature& feature = parts.inputs[input];
+    if (feature.unread) continue;
+    InputColumn column = input_column_of(feature, parts);
+    const std::optional<size_t> table =
+        feature.column.kind == Column::Kind::number ? std::nullopt : tables[input];
+    column.has_unseen = table || feature.type == Feature::Type::categorical ||
+                        (feature.type == Feature::Type::indices && feature.dense_width > 0);
+
+    KnownValues& known = known_values_[input];
+    const auto [entry, is_new] = counted.try_emplace(column.key, &known);
+    if (is_new) {
+      known.column = columns_.size();
+      columns_.push_back(std::move(column));
+    } else if (InputColumn& first = columns_[entry->second->column.value_or(0)];
+               column.has_unseen && !first.has_unseen) {
+      first.has_unseen = true;
+      first.training_shares = column.training_shares;
+      std::swap(known.column, std::exchange(entry->second, &known)->column);
+    }
+    known.table = table;
+    if (table) known.padding_id = plan_.model.graph().table_uses[*table].padding_id;
+    known.vocabulary = mapped(feature.vocabulary, [&](const std::string& text) {
+      return value_id(feature.column, text);
+    });
+    std::ranges::sort(known.vocabulary);
+  }
+}
+
+void ServedPlan::transform(Minibatch& minibatch) const {
+  const std::string& name = plan_.job.data.transform;
+  if (name.empty()) return;
+  const std::scoped_lock lock(transform_mutex_);
+  plan_.definition.hooks().transforms.at(name)(minibatch);
+}
+
+}  // namespace edl

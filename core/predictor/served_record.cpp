@@ -1,0 +1,216 @@
+#include "core/predictor/served_record.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/formats/column_names.h"
+#include "core/formats/times.h"
+
+namespace edl {
+namespace {
+
+/// Clients choose the names, so the cache starts anew at this size.
+constexpr size_t max_spelling_bytes = size_t{4} << 20U;
+constexpr size_t bytes_per_cache_entry = 80;
+
+std::span<const std::string_view> texts_in(const Cell& cell) {
+  if (cell.kind == Cell::Kind::text) return {&cell.text, 1};
+  return cell.kind == Cell::Kind::texts ? cell.texts : std::span<const std::string_view>();
+}
+
+}  // namespace
+
+void refuse_record(int64_t number, const std::string& cause, std::string hint) {
+  throw UserError({.code = "invalid_data",
+                   .message = fmt::format("record {}: {}", with_commas(number), cause),
+                   .hint = std::move(hint)});
+}
+
+ServedRecord::ServedRecord(const ServedPlan& plan) {
+  const Features::Parts& parts = plan.plan().features.parts();
+  const DataOptions& data = plan.plan().job.data;
+  const std::string& decimal = data.text.decimal.empty() ? parts.decimal : data.text.decimal;
+  if (!decimal.empty()) info_.numbers = {.decimal = decimal == "," ? ',' : '.', .grouped = true};
+  add_inputs(plan);
+  const bool takes_image = !parts.image.shape.empty() && !parts.image.from_numbers;
+  key_fields_.reserve(data.key.size());
+  for (const std::string& name : data.key) {
+    const std::string key =
+        resolve_column(name, data.columns.empty() ? parts.header : data.columns);
+    // In `data.key`, `image` means the image's path, which a table of images calls `file`.
+    key_fields_.push_back(field_of(takes_image && key == "image" ? "file" : key));
+  }
+  add_repeated_names(parts.header);
+}
+
+size_t ServedRecord::field_of(const std::string& key) {
+  if (const std::optional<size_t> known = by_key_[key].field) return *known;
+  const size_t field = fields_.size();
+  fields_.emplace_back();
+  by_key_[key].field = field;
+  for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
+    by_key_[key.substr(0, dot)].nested.push_back(field);
+  return field;
+}
+
+void ServedRecord::add_inputs(const ServedPlan& plan) {
+  for (const InputColumn& column : plan.columns()) {
+    const bool is_image = column.kind == InputColumn::Kind::image;
+    const size_t index = field_of(is_image ? column.name : column.key);
+    fields_[index].name = column.name;
+    fields_[index].stored = is_image ? column.key : column.name;
+    fields_[index].is_required = column.is_required;
+  }
+  for (const Feature& feature : plan.plan().features.parts().inputs) {
+    const Column& column = feature.column;
+    if (feature.unread || column.kind == Column::Kind::image) continue;
+    Field& field = fields_[field_of(column.name)];
+    field.holds_numbers |= column.kind == Column::Kind::number || column.padded;
+    field.holds_pairs |= column.kind == Column::Kind::indices && !column.padded;
+    if (column.time && column.date_order == Column::DateOrder::unknown) field.open_date = &column;
+  }
+}
+
+// After `T`, a header's `t` became `t_1`, and a record's `t` must mean that column too.
+void ServedRecord::add_repeated_names(const std::vector<std::string>& header) {
+  for (size_t position = 0; position < header.size(); ++position) {
+    const std::string& name = header[position];
+    if (!name.ends_with(fmt::format("_{}", position))) continue;
+    const std::string stem = name.substr(0, name.rfind('_'));
+    // Only a name whose key was taken got its position.
+    if (!by_key_.contains(column_key(stem)) && !by_key_.contains(column_key(name))) continue;
+    if (resolve_column(stem, header) == column_key(name)) repeated_names_[stem] = column_key(name);
+  }
+}
+
+void ServedRecord::clear() {
+  for (Field& field : fields_) {
+    field.is_given = false;
+    field.given = {};
+  }
+}
+
+const ServedRecord::Name* ServedRecord::find(std::string_view spelling) {
+  if (const auto known = by_spelling_.find(spelling); known != by_spelling_.end())
+    return known->second;
+  const auto repeated = repeated_names_.find(spelling);
+  const auto found =
+      by_key_.find(repeated == repeated_names_.end() ? column_key(spelling) : repeated->second);
+  const Name* name = found == by_key_.end() ? nullptr : &found->second;
+  if (spelling_bytes_ > max_spelling_bytes + (fields_.size() * 2 * bytes_per_cache_entry)) {
+    by_spelling_.clear();
+    spelling_bytes_ = 0;
+  }
+  spelling_bytes_ += spelling.size() + bytes_per_cache_entry;
+  by_spelling_.emplace(spelling, name);
+  return name;
+}
+
+Cell& ServedRecord::cell(std::string_view name) {
+  const Name* found = find(name);
+  if (found == nullptr) return unwanted_;
+  for (const size_t nested : found->nested) fields_[nested].is_given = true;
+  if (!found->field) return unwanted_;
+  Field& field = fields_[*found->field];
+  field.is_given = true;
+  return field.given;
+}
+
+void ServedRecord::finish(int64_t number) {
+  for (Field& field : fields_) {
+    if (field.is_required && !field.is_given) refuse_absent(field, number);
+    field.ready = field.given;
+    if (field.holds_numbers && field.given.plain_numbers && info_.numbers.decimal == ',')
+      use_decimal_commas(field);
+    if (field.holds_pairs) read_pairs(field, number);
+    if (field.open_date != nullptr) check_date(field, number);
+  }
+}
+
+void ServedRecord::refuse_absent(const Field& field, int64_t number) const {
+  const int64_t others =
+      std::ranges::count_if(
+          fields_, [](const Field& other) { return other.is_required && !other.is_given; }) -
+      1;
+  throw UserError(
+      {.code = "invalid_data",
+       .message =
+           fmt::format("record {} has no column {}{}", with_commas(number), backticked(field.name),
+                       others > 0 ? ", and lacks " + counted(others, "other") : ""),
+       .hint = "every record needs the columns that the model was trained on; a missing value is "
+               "null"});
+}
+
+void ServedRecord::use_decimal_commas(Field& field) {
+  const std::span<const std::string_view> texts = texts_in(field.given);
+  if (texts.empty()) return;
+  field.texts.assign(texts.begin(), texts.end());
+  for (std::string& text : field.texts) std::ranges::replace(text, '.', ',');
+  field.views.assign(field.texts.begin(), field.texts.end());
+  field.ready.set_texts(field.views);
+}
+
+void ServedRecord::read_pairs(Field& field, int64_t number) {
+  const std::span<const std::string_view> texts = texts_in(field.given);
+  const auto has_colon = [](std::string_view text) { return text.find(':') != std::string::npos; };
+  if (std::ranges::none_of(texts, has_colon)) return;
+  field.indices.clear();
+  field.values.clear();
+  for (std::string_view rest : texts) {
+    for (rest = trimmed(rest); !rest.empty();) {
+      const std::string_view word(rest.begin(), std::ranges::find_if(rest, is_padding));
+      rest = trimmed(rest.substr(word.size()));
+      const size_t colon = word.find(':');
+      const std::optional<uint64_t> index = parse_index(word.substr(0, colon));
+      const std::optional<float> value =
+          colon == std::string_view::npos ? std::nullopt : parse_number(word.substr(colon + 1));
+      if (!index || !value) {
+        refuse_record(number,
+                      fmt::format("the column {} holds {}, which is not INDEX:VALUE",
+                                  backticked(field.name), backticked(word)),
+                      "give a line of libsvm without its label, as in \"3:0.5 7:1\"");
+      }
+      field.indices.push_back(*index);
+      field.values.push_back(*value);
+    }
+  }
+  field.ready = {.kind = Cell::Kind::pairs, .numbers = field.values, .indices = field.indices};
+}
+
+// In a file the other dates may settle the order, but a record must not depend on its neighbours.
+void ServedRecord::check_date(const Field& field, int64_t number) {
+  const std::span<const std::string_view> texts = texts_in(field.given);
+  if (texts.size() != 1) return;
+  const std::string_view text = trimmed(texts[0]);
+  const std::string& format = field.open_date->format;
+  if (text.empty() || (!format.empty() && parse_time_as(format, text))) return;
+  if (parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order != Timestamp::Order::either)
+    return;
+  refuse_record(number,
+                fmt::format("in the column {}, either the day or the month may come first in {}",
+                            backticked(field.name), backticked(text)),
+                "write the date as 2024-12-31");
+}
+
+void ServedRecord::copy_key(size_t index, std::optional<std::string>& key) const {
+  const Field& field = fields_[key_fields_[index]];
+  if (!field.is_given) return;
+  const Cell& cell = field.given;
+  const std::span<const std::string_view> texts = texts_in(cell);
+  key = texts.empty() ? "" : texts[0];
+  if (cell.kind == Cell::Kind::numbers && !cell.numbers.empty()) key = number_text(cell.numbers[0]);
+  if (cell.kind == Cell::Kind::doubles && !cell.doubles.empty()) key = number_text(cell.doubles[0]);
+}
+
+void ServedRecord::parse(Chunk& chunk, RecordSink& sink) const {
+  for (const Field& field : fields_) {
+    if (field.is_given && !field.stored.empty()) sink.cell(field.stored) = field.ready;
+  }
+  sink.accept(chunk.start);
+}
+
+}  // namespace edl

@@ -1,0 +1,125 @@
+#include "core/predictor/served_table.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace edl {
+namespace {
+
+/// Bounds the waste, and a compaction then copies at most this many rows for each that changed.
+constexpr int64_t live_rows_per_wasted_row = 16;
+
+RowList empty_list_for(const StoredTable& stored) {
+  return {stored.dim, stored.expire_after_steps > 0};
+}
+
+}  // namespace
+
+ServedTable::Changes::Changes(const StoredTable& stored)
+    : partitions_(partition_count, empty_list_for(stored)) {}
+
+void ServedTable::Changes::reserve(int64_t rows) {
+  // Chance makes some partitions larger than the mean, but hardly by an eighth.
+  const size_t mean = rows / partition_count;
+  for (RowList& list : partitions_) list.reserve(mean + (mean / 8));
+}
+
+void ServedTable::Changes::add(const RowBatch& batch) {
+  const size_t dim = batch.weights.size() / batch.ids.size();
+  for (size_t row = 0; row < batch.ids.size(); ++row) {
+    const uint64_t id = batch.ids[row];
+    partitions_[partition_of(id)].add(id, batch.versions[row],
+                                      std::span(batch.weights).subspan(row * dim, dim));
+  }
+}
+
+ServedTable::ServedTable(const StoredTable& stored)
+    : dim_(stored.dim),
+      expires_(stored.expire_after_steps > 0),
+      empty_(std::make_shared<RowBlock>(RowBlock::sorted(empty_list_for(stored)))) {
+  partitions_.fill({.base = empty_, .changed = empty_});
+}
+
+bool ServedTable::can_become(const StoredTable& stored) const {
+  return stored.dim == dim_ && (stored.expire_after_steps > 0) == expires_;
+}
+
+void ServedTable::apply(Changes changes, int64_t last_expired) {
+  last_expired = std::max(last_expired, last_expired_);
+  for (size_t index = 0; index < partition_count; ++index) {
+    Partition& partition = partitions_[index];
+    RowList& list = changes.partitions_[index];
+    RowBlock fresh = RowBlock::sorted(std::exchange(list, list.like()));
+    update_sum(partition, fresh, last_expired);
+    if (fresh.rows().size() == 0) continue;
+    if (partition.base == empty_) {
+      partition.base = std::make_shared<RowBlock>(std::move(fresh));
+    } else if (partition.changed == empty_) {
+      partition.changed = std::make_shared<RowBlock>(std::move(fresh));
+    } else {
+      // An id's older row in the base has expired if its newer one has, so it stays hidden.
+      partition.changed =
+          std::make_shared<RowBlock>(RowBlock::merged(*partition.changed, fresh, last_expired));
+    }
+  }
+  last_expired_ = last_expired;
+}
+
+void ServedTable::update_sum(const Partition& partition, const RowBlock& fresh,
+                             int64_t last_expired) {
+  for (size_t row = 0; row < fresh.rows().size(); ++row) {
+    const uint64_t id = fresh.rows().id(row);
+    if (const std::span<const float> old = find(id); !old.empty()) sum_.remove(id, old);
+    if (fresh.rows().version(row) > last_expired) sum_.add(id, fresh.rows().weights(row));
+  }
+  if (last_expired == last_expired_) return;
+  for (const RowList* rows : {&partition.base->rows(), &partition.changed->rows()}) {
+    for (size_t row = 0; row < rows->size(); ++row) {
+      if (rows->version(row) <= last_expired_ || rows->version(row) > last_expired) continue;
+      const uint64_t id = rows->id(row);
+      const bool was_live = find(id).data() == rows->weights(row).data();
+      if (was_live && !fresh.find(id)) sum_.remove(id, rows->weights(row));
+    }
+  }
+}
+
+bool ServedTable::needs_compaction() const {
+  int64_t changed = 0;
+  int64_t base = 0;
+  for (const Partition& partition : partitions_) {
+    changed += std::ssize(partition.changed->rows());
+    base += std::ssize(partition.base->rows());
+  }
+  return std::max(changed, base + changed - sum_.rows) * live_rows_per_wasted_row > sum_.rows;
+}
+
+int64_t ServedTable::compact(size_t partition) {
+  auto& [base, changed] = partitions_[partition];
+  base = std::make_shared<RowBlock>(RowBlock::merged(*base, *changed, last_expired_));
+  changed = empty_;
+  return base->bytes();
+}
+
+std::span<const float> ServedTable::find(uint64_t id) const {
+  const Partition& partition = partitions_[partition_of(id)];
+  for (const RowBlock* block : {partition.changed.get(), partition.base.get()}) {
+    const std::optional<size_t> row = block->find(id);
+    if (!row) continue;
+    if (block->rows().version(*row) <= last_expired_) break;
+    return block->rows().weights(*row);
+  }
+  return {};
+}
+
+void ServedTable::prefetch(std::span<const uint64_t> ids) const {
+  for (const uint64_t id : ids) partitions_[partition_of(id)].base->prefetch(id);
+}
+
+int64_t ServedTable::bytes() const {
+  int64_t bytes = 0;
+  for (const Partition& partition : partitions_)
+    bytes += partition.base->bytes() + partition.changed->bytes();
+  return bytes;
+}
+
+}  // namespace edl
