@@ -41,6 +41,8 @@ class ExportCommand final : public Command {
          /*required=*/true},
         {"--layer NAME", &layer_,
          "For ONNX: only the part that gives this layer, such as a tower."},
+        {"--external-data", &external_data_,
+         "For ONNX: put the weights in FILE.data, as happens anyway past 2 GiB."},
         {"--zoo PATH", &zoo_, "For ONNX: the model's plug-in, if it has moved since training."}};
     choice_.add_to(arguments);
     return arguments;
@@ -53,6 +55,9 @@ class ExportCommand final : public Command {
       throw command_error("`--layer` exports a part of the model as ONNX",
                           "name an output that ends in `.onnx`");
     }
+    if (!onnx && external_data_) {
+      throw command_error("`--external-data` is for ONNX", "name an output that ends in `.onnx`");
+    }
     const Checkpoint checkpoint = choice_.locate(*files, path_, console);
     if (!choice_.any_given()) expect_final_result(*files, checkpoint);
 
@@ -61,15 +66,18 @@ class ExportCommand final : public Command {
     guard.protect_zoo(zoo_);
     const TemporaryFolder spool;
     const StagedOutput output(output_, guard, spool.path());
-    const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output.path())
+    const int64_t bytes = onnx ? write_onnx(*files, checkpoint, output, guard, console)
                                : write_safetensors(*files, checkpoint, output.path(), console);
     output.deliver(console);
 
     const int64_t version = checkpoint.manifest.state.version;
-    console.say(fmt::format("exported version {} to {} ({})", with_commas(version),
-                            printable(output_), byte_size(bytes)));
+    console.say(
+        fmt::format("exported version {} to {} ({})", with_commas(version),
+                    printable(data_output_.empty() ? output_ : output_ + " and " + data_output_),
+                    byte_size(bytes)));
     if (console.json()) {
       console.print_json({{"output", output_},
+                          {"data", data_output_.empty() ? Json() : Json(data_output_)},
                           {"bytes", bytes},
                           {"checkpoint", checkpoint.folder},
                           {"model_version", version},
@@ -99,11 +107,9 @@ class ExportCommand final : public Command {
 
   [[nodiscard]] Plan plan_of(const Checkpoint& checkpoint) const {
     const Provenance& provenance = checkpoint.manifest.provenance;
-    config::Node job = without_training_keys(
-        config::parse_toml(provenance.job, "the job in " + short_path(checkpoint.folder)));
-    if (!zoo_.empty()) section_of(job, "model").set("zoo", path_value(zoo_, "--zoo"));
-    return make_plan(check_job(job, {.model_source = provenance.model_source}),
-                     Features::from_json(provenance.features));
+    return plan_of_checkpoint(
+        config::parse_toml(provenance.job, "the job in " + short_path(checkpoint.folder)),
+        provenance, zoo_);
   }
 
   int64_t write_safetensors(FileSystem& files, const Checkpoint& checkpoint,
@@ -130,22 +136,38 @@ class ExportCommand final : public Command {
                               state_dict_of(plan, manifest.state.version));
   }
 
-  int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint,
-                     const std::string& path) const {
+  /// Writes the model to `output`, and delivers its data file if it has one.
+  int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint, const StagedOutput& output,
+                     const OutputGuard& guard, Console& console) {
     Plan plan = plan_of(checkpoint);
     if (!layer_.empty()) output_layer(layer_, plan);
     StoredModel stored(files, checkpoint.folder);
-    const std::string bytes = export_onnx(plan, stored);
-    const std::unique_ptr<OutputFile> file = files.create(path);
-    file->write_text(bytes);
+    const std::unique_ptr<OutputFile> file = files.create(output.path());
+    if (const auto bytes = external_data_ ? std::nullopt : export_onnx(plan, stored, *file)) {
+      file->sync();
+      return *bytes;
+    }
+    data_output_ = output_ + ".data";
+    const TemporaryFolder spool;
+    const StagedOutput staged_data(data_output_, guard, spool.path());
+    const std::unique_ptr<OutputFile> data = files.create(staged_data.path());
+    const int64_t bytes = export_onnx_with_data(
+        plan, stored, *file,
+        {.file = data.get(), .name = std::filesystem::path(data_output_).filename()});
     file->sync();
-    return std::ssize(bytes);
+    data->sync();
+    // An earlier export would read the new data as its own, and give wrong answers.
+    output.remove_destination();
+    staged_data.deliver(console);
+    return bytes;
   }
 
   std::string path_;
   std::string output_;
   std::string layer_;
   std::string zoo_;
+  bool external_data_ = false;
+  std::string data_output_;  // Set if an ONNX model's weights went to a file of their own.
   CheckpointArguments choice_;
 };
 

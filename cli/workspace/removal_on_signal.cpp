@@ -12,7 +12,7 @@ namespace {
 constexpr std::array removal_signals = {SIGINT, SIGTERM, SIGHUP};
 
 // A handler can reach nothing but globals.
-std::atomic<const char*> path_to_remove;
+std::atomic<const RemovalOnSignal*> newest_removal;
 std::array<struct sigaction, removal_signals.size()> actions_before_removal;
 
 void restore_removal_signals() {
@@ -21,16 +21,20 @@ void restore_removal_signals() {
   }
 }
 
-void remove_and_pass_on(int signal) {
-  ::unlink(path_to_remove);
+}  // namespace
+
+void RemovalOnSignal::remove_and_pass_on(int signal) {
+  for (const RemovalOnSignal* removal = newest_removal; removal != nullptr;
+       removal = removal->older_)
+    ::unlink(removal->path_.c_str());
   restore_removal_signals();
   std::raise(signal);
 }
 
-}  // namespace
-
-RemovalOnSignal::RemovalOnSignal(std::string path) : path_(std::move(path)) {
-  path_to_remove = path_.c_str();
+RemovalOnSignal::RemovalOnSignal(std::string path)
+    : path_(std::move(path)), older_(newest_removal) {
+  newest_removal = this;
+  if (older_ != nullptr) return;
   for (size_t i = 0; i < removal_signals.size(); ++i) {
     ::sigaction(removal_signals[i], nullptr, &actions_before_removal[i]);
   }
@@ -41,6 +45,9 @@ RemovalOnSignal::RemovalOnSignal(std::string path) : path_(std::move(path)) {
   }
 }
 
-RemovalOnSignal::~RemovalOnSignal() { restore_removal_signals(); }
+RemovalOnSignal::~RemovalOnSignal() {
+  if (older_ == nullptr) restore_removal_signals();
+  newest_removal = older_;
+}
 
 }  // namespace edl

@@ -5,7 +5,7 @@
 namespace edl {
 
 /// While this object lives, SIGINT, SIGTERM and SIGHUP remove a file before their previous action
-/// runs. Only one such object may exist at a time.
+/// runs. Of several such objects, the newest must end first.
 class RemovalOnSignal {
  public:
   explicit RemovalOnSignal(std::string path);
@@ -14,7 +14,10 @@ class RemovalOnSignal {
   RemovalOnSignal& operator=(const RemovalOnSignal&) = delete;
 
  private:
+  static void remove_and_pass_on(int signal);
+
   std::string path_;
+  const RemovalOnSignal* older_;
 };
 
 }  // namespace edl

@@ -96,6 +96,10 @@ void expect_writable(const std::string& destination, const OutputGuard& guard) {
   const StagedOutput trial(destination, guard, spool.path());
 }
 
+void StagedOutput::remove_destination() const {
+  if (!spooled_ || is_s3(destination_)) make_file_system_for(destination_)->remove(destination_);
+}
+
 void StagedOutput::deliver(Console& console) const {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   if (!spooled_) {

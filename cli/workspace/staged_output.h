@@ -23,6 +23,8 @@ class StagedOutput {
   /// The file to fill.
   [[nodiscard]] const std::string& path() const { return staged_; }
 
+  /// Removes the file that `deliver` would replace.
+  void remove_destination() const;
   void deliver(Console& console) const;
 
  private:

@@ -15,28 +15,30 @@
 namespace edl {
 namespace {
 
-[[noreturn]] void refuse_size() {
-  refuse_onnx("the model is too large for an ONNX file, which holds less than 2 GiB",
-              "bound its tables with `hash_buckets` or a smaller `embedding_dim`");
-}
-
-void check_exportable(const Plan& plan, const StoredModel& checkpoint) {
+void check_exportable(const Plan& plan) {
   if (!plan.job.data.transform.empty()) {
     refuse_onnx(fmt::format("the plug-in transform {} has no ONNX export",
                             backticked(plan.job.data.transform)),
                 "train without `data.transform`");
   }
-  // Before any row is read. Ids come on top, so the finished model is measured again.
-  int64_t floats = plan.model.layout().size;
+}
+
+/// About the size of a model in one file, before any row is read.
+int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
+  constexpr int64_t float_bytes = sizeof(float);
+  constexpr int64_t hashed_id_bytes =
+      15;  // An id and its row's number, as `LabelEncoder` has them.
+  int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
   const std::optional<int> layer = find_layer(graph, plan.output.layer);
   const std::vector<bool> is_read =
       layer ? reads_of(graph, *layer).tables : std::vector<bool>(graph.layout.tables.size(), true);
   for (size_t i = 0; i < is_read.size(); ++i) {
     const StoredTable* table = checkpoint.find_table(graph.layout.tables[i].name);
-    if (is_read[i] && table != nullptr) floats += table->rows * table->dim;
+    if (is_read[i] && table != nullptr)
+      bytes += table->rows * ((table->dim * float_bytes) + hashed_id_bytes);
   }
-  if (floats > INT_MAX / static_cast<int64_t>(sizeof(float))) refuse_size();
+  return bytes;
 }
 
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
@@ -93,13 +95,12 @@ void write_predictions(OnnxWriter& onnx, const Target& target, const std::string
   onnx.output(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});
 }
 
-}  // namespace
-
-std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
-  check_exportable(plan, checkpoint);
+std::optional<int64_t> write_onnx_model(const Plan& plan, StoredModel& checkpoint, OutputFile& file,
+                                        std::optional<OnnxDataFile> data) {
+  check_exportable(plan);
   const Graph& graph = plan.model.graph();
   const Schema& schema = plan.features.schema();
-  OnnxWriter onnx(plan.job.model.def, mapped(schema.targets, output_name));
+  OnnxWriter onnx(plan.job.model.def, mapped(schema.targets, output_name), std::move(data));
   write_metadata(onnx, plan, checkpoint);
   const MissingValues missing(plan.job.data.missing_values);
   const OnnxInputs inputs = write_columns(onnx, plan.features, missing);
@@ -110,9 +111,22 @@ std::string export_onnx(const Plan& plan, StoredModel& checkpoint) {
                                                       schema.first_output(i + 1))
                                          : logits);
   }
-  std::string bytes = onnx.finish();
-  if (bytes.empty()) refuse_size();
-  return bytes;
+  return onnx.finish(file);
+}
+
+}  // namespace
+
+std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file) {
+  if (estimated_onnx_bytes(plan, checkpoint) >= INT_MAX) return std::nullopt;
+  return write_onnx_model(plan, checkpoint, file, /*data=*/std::nullopt);
+}
+
+int64_t export_onnx_with_data(const Plan& plan, StoredModel& checkpoint, OutputFile& file,
+                              const OnnxDataFile& data) {
+  if (const std::optional<int64_t> bytes = write_onnx_model(plan, checkpoint, file, data))
+    return *bytes;
+  refuse_onnx("the model's graph and vocabularies exceed the 2 GiB of an ONNX file",
+              "list its largest categories in `data.ids`");
 }
 
 }  // namespace edl

@@ -2,15 +2,22 @@
 // features and checkpoints, and runs no model.
 #pragma once
 
-#include <string>
+#include <cstdint>
+#include <optional>
 
 #include "core/checkpoint/stored_model.h"
 #include "core/job/plan.h"
+#include "core/onnx/writer.h"
 
 namespace edl {
 
-/// The bytes of an ONNX model that predicts as the plan's does with a checkpoint's weights, from
-/// raw columns. Throws a UserError for what ONNX cannot hold.
-std::string export_onnx(const Plan& plan, StoredModel& checkpoint);
+/// Writes an ONNX model that predicts as the plan's does with a checkpoint's weights, from raw
+/// columns, and returns its bytes. Writes nothing if they would exceed the 2 GiB of one file.
+/// Throws a UserError for what ONNX cannot hold.
+std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file);
+
+/// The same with no limit on the weights and tables, which are streamed into `data`.
+int64_t export_onnx_with_data(const Plan& plan, StoredModel& checkpoint, OutputFile& file,
+                              const OnnxDataFile& data);
 
 }  // namespace edl

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "core/base/mapped.h"
 #include "core/base/text.h"
-#include "core/checkpoint/sorted_rows.h"
 #include "core/graph/passes.h"
+#include "core/onnx/table_lookup.h"
 #include "core/ops/primitive.h"
 
 namespace edl {
@@ -98,22 +97,7 @@ class Translation final : public OnnxForm {
     const TableSpec& spec = graph_.layout.tables[table];
     const StoredTable* stored = stored_.find_table(spec.name);
     if (stored == nullptr || stored->dim != spec.dim) refuse_mismatch(stored_, spec.name);
-    const std::vector<uint64_t> known = sorted_ids(stored_, *stored);
-    std::string& rows = tables_[table];
-    if (rows.empty()) {
-      std::vector<float> weights = weights_of_ids(stored_, *stored, known);
-      weights.resize(weights.size() + spec.dim);  // A last row of zeros, for ids that have none.
-      rows = onnx_.floats(spec.name + ".weight", {std::ssize(known) + 1, spec.dim}, weights);
-    }
-    std::vector<int64_t> keys(known.begin(), known.end());
-    if (keys.empty()) keys.push_back(0);  // The operator takes no empty list.
-    std::vector<int64_t> row_numbers(keys.size());
-    std::iota(row_numbers.begin(), row_numbers.end(), 0);
-    const std::string numbers = onnx_.apply("LabelEncoder", {ids},
-                                            {{"keys_int64s", std::move(keys)},
-                                             {"values_int64s", std::move(row_numbers)},
-                                             {"default_int64", int64_t{std::ssize(known)}}});
-    return onnx_.apply("Gather", {rows, numbers});
+    return tables_.try_emplace(table, onnx_, stored_, *stored).first->second.rows_of(ids);
   }
 
   /// The first output of a node whose inputs have these names. Empty if it has no ONNX form.
@@ -146,7 +130,11 @@ class Translation final : public OnnxForm {
   std::string tensor(const TensorSpec& spec) {
     const TensorEntry* entry = stored_.find_tensor(spec.name);
     if (entry == nullptr || entry->shape != spec.shape) refuse_mismatch(stored_, spec.name);
-    std::string name = onnx_.floats(spec.name, spec.shape, stored_.read_tensor(*entry));
+    std::string name =
+        onnx_.weights(spec.name, OnnxType::float32, spec.shape, [&](const auto& put) {
+          const std::vector<float> values = stored_.read_tensor(*entry);
+          put(std::as_bytes(std::span(values)));
+        });
     if (spec.memory_order.empty()) return name;
     if (spec.stored_axes != spec.shape) {
       name = onnx_.apply("Reshape", {name, onnx_.integers(spec.stored_axes)});
@@ -194,7 +182,7 @@ class Translation final : public OnnxForm {
   const OnnxInputs& inputs_;
   std::map<std::string, Transposition> transposes_;  // By the result's name.
   std::set<std::string> scalars_;
-  std::map<int, std::string> tables_;
+  std::map<int, OnnxTable> tables_;
   std::map<int, OnnxNames> field_rows_;
 };
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <climits>
+#include <exception>
 #include <unordered_map>
 #include <unordered_set>
 
 #include <fmt/core.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include "core/base/error.h"
 #include "onnx/onnx.pb.h"
 
 namespace edl {
@@ -20,6 +23,28 @@ constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
 constexpr int64_t onnx_ml_opset = 2;
 constexpr const char* onnx_ml_domain = "ai.onnx.ml";
+
+/// Tensors in a data file start on a page, so that a runtime can map them. Smaller ones stay
+/// inside.
+constexpr int64_t onnx_page_bytes = 4096;
+constexpr int onnx_buffer_bytes = 1 << 20;
+
+/// Protocol Buffers is not written for exceptions, so the file's is kept until it has returned.
+struct OutputFileStream final : google::protobuf::io::CopyingOutputStream {
+  explicit OutputFileStream(OutputFile& output) : file(output) {}
+
+  bool Write(const void* bytes, int size) override {
+    try {
+      file.write({static_cast<const std::byte*>(bytes), static_cast<size_t>(size)});
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    return !failure;
+  }
+
+  OutputFile& file;
+  std::exception_ptr failure;
+};
 
 struct AttributeSetter {
   onnx::AttributeProto& proto;
@@ -94,12 +119,17 @@ struct OnnxWriter::State {
     return name;
   }
 
-  std::string constant(const std::string& name, OnnxType type, const Shape& shape,
-                       std::span<const std::byte> bytes) {
+  onnx::TensorProto& add_tensor(const std::string& name, OnnxType type, const Shape& shape) {
     onnx::TensorProto& tensor = *model.mutable_graph()->add_initializer();
     tensor.set_name(claim(name));
     tensor.set_data_type(static_cast<int32_t>(type));
     tensor.mutable_dims()->Assign(shape.begin(), shape.end());
+    return tensor;
+  }
+
+  std::string constant(const std::string& name, OnnxType type, const Shape& shape,
+                       std::span<const std::byte> bytes) {
+    onnx::TensorProto& tensor = add_tensor(name, type, shape);
     tensor.mutable_raw_data()->assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     return tensor.name();
   }
@@ -109,10 +139,14 @@ struct OnnxWriter::State {
   std::vector<std::string> outputs;
   std::string scope;
   bool uses_ml_domain = false;
+  std::optional<OnnxDataFile> data;
+  int64_t data_bytes = 0;
 };
 
-OnnxWriter::OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names)
+OnnxWriter::OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names,
+                       std::optional<OnnxDataFile> data)
     : state_(std::make_unique<State>()) {
+  state_->data = std::move(data);
   state_->model.set_ir_version(onnx_ir_version);
   state_->model.set_producer_name("edl");
   state_->model.add_opset_import()->set_version(onnx_opset);
@@ -132,6 +166,37 @@ std::string OnnxWriter::floats(const std::string& name, const Shape& shape,
                                std::span<const float> values) {
   return state_->constant(name, OnnxType::float32, shape, std::as_bytes(values));
 }
+
+std::string OnnxWriter::weights(const std::string& name, OnnxType type, const Shape& shape,
+                                const std::function<void(const PutBytes&)>& write) {
+  onnx::TensorProto& tensor = state_->add_tensor(name, type, shape);
+  const auto bytes = static_cast<int64_t>(
+      element_count(shape) * (type == OnnxType::int64 ? sizeof(int64_t) : sizeof(float)));
+  const std::optional<OnnxDataFile>& data = state_->data;
+  if (!data || bytes < onnx_page_bytes) {
+    std::string& raw = *tensor.mutable_raw_data();
+    write([&](std::span<const std::byte> piece) {
+      raw.reserve(bytes);  // Only now, when a piece has shown that the stored shape is true.
+      raw.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+    });
+    return tensor.name();
+  }
+  const int64_t offset = round_up(state_->data_bytes, onnx_page_bytes);
+  data->file->write_text(std::string(offset - state_->data_bytes, '\0'));
+  write([&](std::span<const std::byte> piece) { data->file->write(piece); });
+  state_->data_bytes = offset + bytes;
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  for (const auto& [key, value] :
+       {std::pair{"location", data->name}, std::pair{"offset", std::to_string(offset)},
+        std::pair{"length", std::to_string(bytes)}}) {
+    onnx::StringStringEntryProto& entry = *tensor.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  return tensor.name();
+}
+
+bool OnnxWriter::has_data_file() const { return state_->data.has_value(); }
 
 std::string OnnxWriter::reals(std::span<const double> values, OnnxType type) {
   const std::string name = state_->scope + "/reals";
@@ -242,7 +307,7 @@ void OnnxWriter::output(const std::string& x, const Shape& shape, OnnxType type)
   declare_value(*graph.add_output(), name, type, shape);
 }
 
-std::string OnnxWriter::finish() {
+std::optional<int64_t> OnnxWriter::finish(OutputFile& file) {
   onnx::ModelProto& model = state_->model;
   drop_unused(*model.mutable_graph());
   if (state_->uses_ml_domain) {
@@ -250,7 +315,14 @@ std::string OnnxWriter::finish() {
     set.set_domain(onnx_ml_domain);
     set.set_version(onnx_ml_opset);
   }
-  return model.ByteSizeLong() < INT_MAX ? model.SerializeAsString() : "";
+  const auto bytes = static_cast<int64_t>(model.ByteSizeLong());
+  if (bytes >= INT_MAX) return std::nullopt;
+  OutputFileStream stream(file);
+  google::protobuf::io::CopyingOutputStreamAdaptor buffered(&stream, onnx_buffer_bytes);
+  const bool is_written = model.SerializeToZeroCopyStream(&buffered) && buffered.Flush();
+  if (stream.failure) std::rethrow_exception(stream.failure);
+  EDL_ASSERT(is_written);
+  return bytes + state_->data_bytes;
 }
 
 }  // namespace edl

@@ -2,15 +2,24 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/base/file_system.h"
 #include "core/base/shape.h"
 #include "core/ops/onnx_form.h"
 
 namespace edl {
+
+/// A file beside a model for its large tensors, which ONNX calls external data.
+struct OnnxDataFile {
+  OutputFile* file = nullptr;
+  std::string name;  // How the model refers to it, relative to its own folder.
+};
 
 class OnnxWriter {
  public:
@@ -18,13 +27,20 @@ class OnnxWriter {
   static constexpr int64_t free_length = -1;
 
   /// The outputs are named first, so that no input can take their names.
-  OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names);
+  OnnxWriter(const std::string& model_name, const std::vector<std::string>& output_names,
+             std::optional<OnnxDataFile> data);
   ~OnnxWriter();
 
   /// `shape` leaves out the batch. Returns the name, with a number added if it was taken.
   std::string input(const std::string& name, OnnxType type, const Shape& shape);
 
   std::string floats(const std::string& name, const Shape& shape, std::span<const float> values);
+  using PutBytes = std::function<void(std::span<const std::byte>)>;
+  /// A tensor of float32 or int64 that may be large. `write` gives its bytes, in pieces of any
+  /// size.
+  std::string weights(const std::string& name, OnnxType type, const Shape& shape,
+                      const std::function<void(const PutBytes&)>& write);
+  [[nodiscard]] bool has_data_file() const;
   /// A list of float32 or float64.
   std::string reals(std::span<const double> values, OnnxType type);
   std::string real(double value, OnnxType type = OnnxType::float32);
@@ -57,9 +73,9 @@ class OnnxWriter {
   /// Makes `x` the next of the outputs. `shape` leaves out the batch.
   void output(const std::string& x, const Shape& shape, OnnxType type = OnnxType::float32);
 
-  /// The model's bytes, without what its outputs do not need. Empty if they exceed the format's
-  /// 2 GiB.
-  [[nodiscard]] std::string finish();
+  /// Writes the model without what its outputs do not need, and returns the bytes of both files.
+  /// Writes nothing if the model exceeds the format's 2 GiB.
+  [[nodiscard]] std::optional<int64_t> finish(OutputFile& file);
 
  private:
   struct State;

@@ -162,6 +162,44 @@ def test_every_kind_of_feature(edl, model, task):
     check_rows(edl, "new.csv", [{**row, "probabilities_2": row["probabilities"]} for row in rows])
 
 
+def test_external_data_holds_the_weights_and_ids_and_gives_the_same_bits(edl):
+    def clicks(count, users):
+        draw = random.Random(users)
+        return [
+            {"user": f"u{draw.randrange(users)}", "site": "a", "x": f"{draw.random():.2f}"}
+            | {"tags": f"t{draw.randrange(9)}|t{draw.randrange(users)}", "label": str(i % 2)}
+            for i in range(count)
+        ]
+
+    edl.write_table("clicks.csv", clicks(2000, 1500))
+    edl.train("""model.def = "deepfm"
+        data = { train = "clicks.csv", ids = ["user", "site", "tags"] }
+        features.tags.separator = "|"
+        train.epochs = 1""")
+    rows = clicks(3000, 2000)
+    edl.write_table("new.csv", rows)
+    single = check_rows(edl, "new.csv", rows)
+    inputs = {i.name: column_for(i, rows) for i in single.get_inputs()}
+    single_bytes = (edl / "model.onnx").stat().st_size
+
+    (edl / "out").mkdir()
+    result = edl.result("export run --output out/model.onnx --external-data")
+    sizes = {path.name: path.stat().st_size for path in (edl / "out").iterdir()}
+    assert sorted(sizes) == ["model.onnx", "model.onnx.data"]
+    assert (result["data"], result["bytes"]) == ("out/model.onnx.data", sum(sizes.values()))
+    assert sizes["model.onnx"] < single_bytes / 4
+    moved = (edl / "out").rename(edl / "moved") / "model.onnx"
+    onnx.checker.check_model(moved, full_check=True)
+    outputs = onnxruntime.InferenceSession(moved).run(None, inputs)
+    np.testing.assert_array_equal(outputs, single.run(None, inputs))
+
+    # The data file is guarded too, and a refusal leaves the earlier export as it was.
+    (edl / "model.onnx.data").symlink_to("clicks.csv")
+    assert edl.run("export run --output model.onnx --external-data").returncode == 2
+    assert (edl / "model.onnx").stat().st_size == single_bytes
+    assert not list(edl.folder.glob("*.partial"))
+
+
 @pytest.mark.parametrize(
     ("model", "lengths"),
     [

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/checkpoint/stored_model.h"
+#include "core/onnx/writer.h"
+
+namespace edl {
+
+/// An embedding table in an ONNX model: its rows in the order of their ids, and then a row of zeros
+/// for the ids that have none.
+class OnnxTable {
+ public:
+  /// Writes the rows, a piece at a time. `onnx` outlives the table.
+  OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& table);
+
+  /// [ids..., dim]
+  std::string rows_of(const std::string& ids);
+
+ private:
+  std::string row_numbers_by_encoder(const std::string& ids);
+  std::string row_numbers_by_search(const std::string& ids);
+
+  OnnxWriter& onnx_;
+  int64_t row_count_ = 0;
+  std::string rows_;
+  std::vector<uint64_t> keys_;  // The rows' ids, unless they are in the data file.
+  std::string stored_keys_;     // Their tensor, if they are.
+};
+
+}  // namespace edl
