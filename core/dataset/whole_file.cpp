@@ -22,6 +22,9 @@ constexpr std::array temporary_patterns = {
     "*.partial", "*.filepart", "*.download", "*.crdownload", "*.inprogress*", "*.in-progress",
     "*.writing", "*.swp",      "*.lock",     "*._copying_",  "*.incomplete"};
 
+/// A partition's value may end like a temporary name, as in `event=file.download`, but hardly so.
+constexpr std::array temporary_partition_patterns = {"*.tmp", "*.inprogress*", "*._copying_"};
+
 struct StreamDigest {
   std::string checksum;
   std::string head;
@@ -73,12 +76,16 @@ bool is_unchanged(const SegmentFile& recorded, const std::string& path, const Fi
 
 bool has_temporary_name(const std::string& name) {
   const std::filesystem::path whole = lowercase(name);
-  const std::filesystem::path path = whole.is_absolute() ? whole.filename() : whole;
-  return std::any_of(path.begin(), path.end(), [](const std::filesystem::path& part) {
-    const bool is_partition = part.native().find('=') != std::string::npos;
-    return !is_partition && std::ranges::any_of(temporary_patterns, [&](const char* pattern) {
-      return matches_glob(pattern, part);
-    });
+  const auto matches_one = [](const std::string& part, const auto& patterns) {
+    return std::ranges::any_of(patterns,
+                               [&](const char* pattern) { return matches_glob(pattern, part); });
+  };
+  if (matches_one(whole.filename(), temporary_patterns)) return true;
+  const std::filesystem::path folders = whole.is_absolute() ? "" : whole.parent_path();
+  return std::any_of(folders.begin(), folders.end(), [&](const std::string& folder) {
+    return folder.find('=') == std::string::npos
+               ? matches_one(folder, temporary_patterns)
+               : matches_one(folder, temporary_partition_patterns);
   });
 }
 

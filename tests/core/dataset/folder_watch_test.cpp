@@ -59,12 +59,14 @@ TEST_CASE("a followed file is taken once, when it has stopped growing") {
 TEST_CASE("followed files with temporary names, and empty ones, are passed over") {
   WatchedFolder folder;
   for (const char* name : {"a.csv.tmp", ".a.csv.Xy12", "_a.csv", "a.csv.part", "a.csv._COPYING_",
-                           "day.tmp/a.csv", "_temporary/0/a.csv", "_SUCCESS", "a.tmp.csv"}) {
+                           "day.tmp/a.csv", "_temporary/0/a.csv", "_SUCCESS", "a.tmp.csv",
+                           "day=2.csv.tmp", "day=2.tmp/a.csv", "day=2/hour=3.csv.part"}) {
     folder.write(name, "x\n1\n");
   }
   folder.write("empty.csv", "");
   folder.write("day=1/part-0.csv", "x\n2\n");
-  CHECK(folder.take_settled() == FileNames{"day=1/part-0.csv"});
+  folder.write("event=file.download/part-0.csv", "x\n3\n");
+  CHECK(folder.take_settled() == FileNames{"day=1/part-0.csv", "event=file.download/part-0.csv"});
 
   std::filesystem::rename(folder.path("a.csv.tmp"), folder.path("a.csv"));
   CHECK(folder.take_settled() == FileNames{"a.csv"});
