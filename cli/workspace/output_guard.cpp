@@ -180,6 +180,13 @@ void OutputGuard::check_new_run(const std::string& path) const {
 void OutputGuard::check_mirror(const std::string& path) const {
   if (!is_s3(path)) check_outside_runs(path);
   const std::string folder = is_s3(path) ? normal_url(path) : resolved_path(path).string();
+  for (const std::string& run : runs_) {
+    if (folder.starts_with(run + '/')) refuse_output(path, "lies inside the run's folder");
+    if (!run.starts_with(folder + '/')) continue;
+    const std::string entry = *fs::path(run.substr(folder.size() + 1)).begin();
+    if (entry == mirror_files_folder || version_of_folder(entry))
+      refuse_output(path, "holds the run's folder among the files that it prunes");
+  }
   for (const char* file : {"mirror.json", "version-1/manifest.json", "files/model.safetensors"}) {
     check_is_no_data(path, path_in(folder, file), "name a `checkpoint.mirror` outside the data");
   }

@@ -111,6 +111,9 @@ TEST_CASE("the mirror of another run or job, and a folder of other files, are re
   CHECK(contains(refusal("--resume --set seed=1"), "`seed` is 1"));
   CHECK(contains(refusal("--set checkpoint.mirror=."), "files that are not a mirror's"));
   CHECK(contains(refusal("--set checkpoint.mirror=first/checkpoints"), "belongs to the run"));
+  CHECK(contains(refusal("--set checkpoint.mirror=new --run-dir new/files"), "holds the run's"));
+  CHECK(contains(refusal("--set checkpoint.mirror=new/copy --run-dir new"), "inside the run's"));
+  CHECK_FALSE(w.exists("new"));
   CHECK(contains(refusal("--set checkpoint.mirror=gs://bucket/copy"), "takes no URL but"));
   CHECK(w.read("copy/mirror.json") == owner);
   CHECK_FALSE(w.exists("runs"));
