@@ -308,6 +308,12 @@ class SchemaInferrer {
         type = "categorical";
       candidate.request.options.separator = role.separator;
     }
+    // A `combiner` says that the fields are lists. A sequence's separator is chosen later.
+    if (FeatureOptions& options = candidate.request.options;
+        !options.combiner.empty() && options.combiner != "none" && options.separator.empty() &&
+        type != "text") {
+      options.separator = infer_role(seen).separator;
+    }
     if (type == "numeric") return number_feature(candidate);
     if (type == "datetime") return datetime_feature(candidate);
     if (type == "text") return text_feature(candidate);

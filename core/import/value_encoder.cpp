@@ -86,6 +86,14 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
         (cell.kind != Cell::Kind::text || !parse_unquoted_list(column(), text, items_))) {
       return texts;
     }
+    // A list is printed with decimal points, even in a table whose other numbers have commas.
+    const bool holds_names =
+        column().kind == Column::Kind::category || column().kind == Column::Kind::id;
+    if (state_.numbers.decimal == ',' && !holds_names) {
+      for (std::string& item : items_) {
+        if (parse_double(item)) std::ranges::replace(item, '.', ',');
+      }
+    }
   } else {
     stats_.has_sparse_pairs |= cell.kind == Cell::Kind::pairs;
     stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;
