@@ -30,6 +30,16 @@ constexpr int64_t read_buffer_bytes = 1 << 20;
   throw IoError("it has another number of values than its row group has rows");
 }
 
+/// The name of a column's type if Arrow would pass its encoded bytes on as values, and else empty.
+std::string_view opaque_type_of(const parquet::ColumnDescriptor& column) {
+  if (column.logical_type()->is_interval()) return "interval";
+  for (const auto* group = column.schema_node()->parent(); group != nullptr;
+       group = group->parent()) {
+    if (group->logical_type()->is_variant()) return "variant";
+  }
+  return "";
+}
+
 /// Reads strings that are all in their column's dictionary as codes. Arrow's arrays would copy
 /// either each string, or the dictionary for each slice.
 class CodeReader {
@@ -216,16 +226,20 @@ class ParquetFile final : public ColumnarFile {
     source_->leaves = leaves_of(*schema);
     if (std::ssize(source_->leaves) != metadata_->num_columns())
       throw IoError("its schema does not fit its columns");
-    // Arrow has no type for Parquet's intervals, and would pass them on as bytes.
     for (int i = 0; i < metadata_->num_columns(); ++i) {
-      if (!metadata_->schema()->Column(i)->logical_type()->is_interval()) continue;
-      source_->leaves[i].description.type = "interval";
+      const std::string_view type = opaque_type_of(*metadata_->schema()->Column(i));
+      if (type.empty()) continue;
+      source_->leaves[i].description.type = type;
       source_->leaves[i].description.is_readable = false;
     }
   }
 
   [[nodiscard]] std::vector<ColumnDescription> columns() const override {
-    return mapped(source_->leaves, &Leaf::description);
+    for (int i = 0; i < metadata_->num_row_groups(); ++i) {
+      if (metadata_->RowGroup(i)->num_rows() != 0)
+        return mapped(source_->leaves, &Leaf::description);
+    }
+    return {};  // The schema of a file without records need not fit the other files.
   }
 
   void select(const std::vector<size_t>& columns, int64_t slice_bytes) override {

@@ -2,6 +2,7 @@
 #include "core/arrow/columnar.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <mutex>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "core/base/text.h"
 #include "core/formats/column_names.h"
 #include "core/formats/format.h"
+#include "core/s3/s3.h"
 #include "core/schema/limits.h"
 
 namespace edl {
@@ -21,6 +23,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view parquet_magic = "PAR1";
+constexpr std::string_view encrypted_parquet_magic = "PARE";
 constexpr std::string_view arrow_file_magic = "ARROW1\0\0"sv;
 constexpr std::string_view arrow_message_marker = "\xFF\xFF\xFF\xFF";
 
@@ -50,7 +53,7 @@ class ReadFailure {
 
 class WatchedFile final : public InputFile {
  public:
-  WatchedFile(std::unique_ptr<InputFile> file, std::shared_ptr<ReadFailure> failure)
+  WatchedFile(std::shared_ptr<InputFile> file, std::shared_ptr<ReadFailure> failure)
       : file_(std::move(file)), failure_(std::move(failure)) {}
 
   [[nodiscard]] int64_t size() const override { return file_->size(); }
@@ -59,7 +62,7 @@ class WatchedFile final : public InputFile {
   }
 
  private:
-  std::unique_ptr<InputFile> file_;
+  std::shared_ptr<InputFile> file_;
   std::shared_ptr<ReadFailure> failure_;
 };
 
@@ -71,6 +74,14 @@ std::string take_in_pieces(Input& input, int64_t count) {
          input.take(std::min(piece_bytes, count - std::ssize(bytes)), bytes)) {
   }
   return bytes;
+}
+
+std::string hint_for_failure(std::string_view cause) {
+  const std::string lower = lowercase(cause);
+  if (lower.find("decrypt") != std::string::npos) return "edl reads no encrypted file: decrypt it";
+  if (lower.find("not implemented") != std::string::npos)
+    return "write the file without that column, or convert the column to numbers or text";
+  return "it may be damaged: check that its export or download finished";
 }
 
 /// A null, or an empty list, is an empty text, as it is in CSV.
@@ -122,8 +133,12 @@ class ColumnarReader final : public Reader {
         refuse_file({.file = input_.path()}, "more data follows the end of this Arrow stream",
                     "write all the records as one stream, or each stream to a file of its own");
       }
+      if (!std::exchange(has_ended_, true)) end_one_use();
       return false;
     }
+    if (columns_.empty())
+      refuse_file({.file = input_.path()}, "this file has no columns", "check its export");
+    ++uses_;
     // An Arrow batch's size counts a dictionary that it may share with all the others.
     if (kind_ == Kind::parquet &&
         std::cmp_greater(chunk.slice->bytes / chunk.slice->records, max_record_bytes)) {
@@ -151,6 +166,7 @@ class ColumnarReader final : public Reader {
         by_cell.emplace_back(cells[column], std::move(values));
       }
     }
+    end_one_use();
     RecordLocation location = chunk.start;
     for (int64_t record = 0; record < slice->records; ++record, ++location.record) {
       for (const auto& [cell, values] : by_cell) set_cell(values, record, *cell);
@@ -163,18 +179,31 @@ class ColumnarReader final : public Reader {
     return kind_ == Kind::parquet ? "Parquet" : "Arrow";
   }
 
+  /// A read of an object's last byte fails if S3 has replaced the object since it was opened. The
+  /// footer is read before the columns, so that read vouches for none of them.
+  void expect_same_object() const {
+    if (!is_s3(input_.path()) || !stored_ || stored_->size() == 0) return;
+    std::byte last{};
+    stored_->read(stored_->size() - 1, {&last, 1});
+  }
+
+  void end_one_use() const {
+    if (--uses_ == 0) expect_same_object();
+  }
+
   template <typename Read>
   std::invoke_result_t<Read> guarded(const Read& read, std::string_view column = {}) const {
     try {
       return read();
     } catch (const std::exception& error) {
       failure_->rethrow_if_any();
+      expect_same_object();
       const std::string_view cause = error.what();
       refuse_file({.file = input_.path()},
                   fmt::format("cannot read {}this {} file: {}",
                               column.empty() ? "" : "the column " + backticked(column) + " of ",
                               format_name(), printable(cause.substr(0, cause.find('\n')), 300)),
-                  "it may be damaged: check that its export or download finished");
+                  hint_for_failure(cause));
     }
   }
 
@@ -193,14 +222,14 @@ class ColumnarReader final : public Reader {
                   fmt::format("this {} file is compressed as a whole", format_name()),
                   "unpack it: the format compresses its columns itself");
     }
-    auto file = std::make_unique<WatchedFile>(open_data_file(input_.path()), failure_);
+    stored_ = open_data_file(input_.path());
+    auto file = std::make_unique<WatchedFile>(stored_, failure_);
     const auto open_as = kind_ == Kind::parquet ? formats.open_parquet : formats.open_arrow_file;
     file_ = guarded([&] { return open_as(std::move(file)); });
   }
 
   void name_columns(const ReaderOptions& options) {
     const Place place{.file = input_.path()};
-    if (columns_.empty()) refuse_file(place, "this file has no columns", "check its export");
     if (columns_.size() > max_columns + 1) {  // The label is one more.
       refuse_file(place,
                   fmt::format("this file has more than {} columns, which is the limit",
@@ -212,9 +241,9 @@ class ColumnarReader final : public Reader {
       if (column_key(names[i]).empty()) names[i] = positional_name(i);
     }
     make_names_distinct(names, options.expected);
-    // pandas appends an index that has no name to the columns, and `data.columns` leaves it out.
+    // pandas and Dask append an unnamed index to the columns, and `data.columns` leaves it out.
     const auto is_index = [](const std::string& name) {
-      return name.starts_with("__index_level_");
+      return name.starts_with("__index_level_") || name == "__null_dask_index__";
     };
     std::ranges::copy_if(names, std::back_inserter(info_.auxiliary), is_index);
     const auto index = std::find_if_not(names.rbegin(), names.rend(), is_index).base();
@@ -231,7 +260,8 @@ class ColumnarReader final : public Reader {
       refuse_file({.file = input_.path()},
                   fmt::format("the column {} has the type {}, which edl does not read",
                               backticked(info_.columns[column]), backticked(columns_[column].type)),
-                  "list it in `data.ignore`, or convert it to numbers or text");
+                  "convert it to numbers or text, or list it in `data.ignore`, where `NAME.*` "
+                  "stands for all fields of a column");
     }
     guarded([&] { file_->select(selected_, slice_bytes_); });
   }
@@ -240,17 +270,23 @@ class ColumnarReader final : public Reader {
   Input& input_;
   int64_t slice_bytes_;
   std::shared_ptr<ReadFailure> failure_ = std::make_shared<ReadFailure>();
+  std::shared_ptr<InputFile> stored_;  // What `file_` reads. Null for a stream.
   std::unique_ptr<ColumnarFile> file_;
   std::vector<ColumnDescription> columns_;
   std::vector<size_t> selected_;
   bool has_started_ = false;
+  bool has_ended_ = false;
+  mutable std::atomic<int64_t> uses_ = 1;  // The slices not yet decoded, and 1 until `has_ended_`.
   int64_t records_ = 0;
 };
 
-/// After the magic comes a Thrift structure, which tells the file from a table headed `PAR1`.
+/// After the magic comes a Thrift structure, or the length of an encrypted page, whose last byte is
+/// 0. Either tells the file from a table headed `PAR1`.
 bool recognises_parquet(std::string_view start, std::string_view name) {
-  return name.ends_with(".parquet") || (start.starts_with(parquet_magic) &&
-                                        start.substr(parquet_magic.size()).starts_with('\x15'));
+  const bool has_magic =
+      start.starts_with(parquet_magic) || start.starts_with(encrypted_parquet_magic);
+  return name.ends_with(".parquet") ||
+         (has_magic && start.size() >= 8 && (start[4] == '\x15' || start[7] == '\0'));
 }
 
 /// A stream starts with a marker and the size of its schema, which is padded to 8 bytes.

@@ -1,7 +1,9 @@
 #include "core/import/import.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include <fmt/core.h>
@@ -33,7 +35,19 @@ DataOptions with_paths_as_keys(DataOptions options) {
   return options;
 }
 
-/// Looks at the top of the first file that has any columns or records.
+/// Looks at the top of the first file that has any columns or records. Returns its path too.
+std::pair<std::string, FileInfo> first_file_info(const SourceList& sources,
+                                                 const ReaderOptions& reading) {
+  std::pair<std::string, FileInfo> first;
+  for (const Source& source : sources.files) {
+    const OpenFile file(source, reading);
+    first = {source.path, file.reader().info()};
+    Chunk chunk;
+    if (!first.second.columns.empty() || file.reader().next(chunk)) break;
+  }
+  return first;
+}
+
 InferenceInput first_look(const SourceList& sources, const DataOptions& options,
                           const ModelNeeds& needs) {
   InferenceInput input{.options = options, .needs = needs};
@@ -44,13 +58,7 @@ InferenceInput first_look(const SourceList& sources, const DataOptions& options,
   };
   set_label_columns(mapped(input.labels, resolve), reading);
   if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
-  for (const Source& source : sources.files) {
-    const OpenFile file(source, reading);
-    input.file = source.path;
-    input.info = file.reader().info();
-    Chunk chunk;
-    if (!input.info.columns.empty() || file.reader().next(chunk)) break;
-  }
+  std::tie(input.file, input.info) = first_file_info(sources, reading);
   for (TaskOptions& task : input.labels)
     task.label = resolve_column(task.label, input.info.columns);
   return input;
@@ -260,6 +268,9 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = mapped(options.key, resolve);
+  // A key may be a partition's column. In a table of images it may be the paths, which have no
+  // role.
+  if (!takes_images) std::ranges::copy(keys, std::back_inserter(files.reading.stated_columns));
   const auto make_layout = [&] {
     const Layout plain = layout_for(parts, use, keys);
     return grows ? keeping_categories(plain) : plain;
@@ -296,7 +307,7 @@ ColumnSample sample_columns(const SourceList& sources, const Features::Parts& fe
   ScanInput files{.sources = sources, .options = options, .context = context};
   files.reading.expected = features.header;
   set_label_columns(label_columns(features, options), files.reading);
-  return {.header = OpenFile(sources.files.front(), files.reading).reader().info().columns,
+  return {.header = first_file_info(sources, files.reading).second.columns,
           .stats = scan_sample(files, {.watches_others = true}).stats};
 }
 

@@ -52,20 +52,28 @@ def write_like_spark(path):
     (path / "_SUCCESS").touch()
 
 
-def write_like_pandas(path):
+def write_like_pandas(path, index_name="__index_level_0__"):
     table = with_column("town", lambda towns: towns.dictionary_encode())
     table = with_column("seen", lambda times: times.cast(pa.timestamp("ns")), table)
     table = with_column(
         "count", lambda counts: counts.cast("double").fill_null(float("nan")), table
     )
     index = pa.array(random.Random(1).choices(range(9), k=len(table)))
-    pq.write_table(table.append_column("__index_level_0__", index), path, row_group_size=1200)
+    pq.write_table(table.append_column(index_name, index), path, row_group_size=1200)
+
+
+def write_among_empty_files(path):
+    path.mkdir()
+    for part, table in enumerate([pa.table({}), TABLE.select(["half"])[:0], TABLE, pa.table({})]):
+        pq.write_table(table, path / f"part-{part}.parquet")
 
 
 WRITERS = {
     "codecs": write_codecs,
     "spark": write_like_spark,
     "pandas": write_like_pandas,
+    "dask": lambda path: write_like_pandas(path, "__null_dask_index__"),
+    "empty_files": write_among_empty_files,
     "plain_pages": lambda path: pq.write_table(
         TABLE, path, use_dictionary=False, data_page_version="2.0", row_group_size=333
     ),
@@ -137,6 +145,35 @@ def test_partition_folders_give_their_column(edl):
     assert digest(edl, "parts") == digest(edl, "a.csv")
 
 
+def test_the_column_of_a_single_partition_may_be_a_key(trained):
+    edl, _ = trained
+    (edl / "day=7").mkdir()
+    pq.write_table(TABLE[:3], edl / "day=7/a.parquet")
+    scores = edl.run("predict --checkpoint run --data day=7 --set data.key=day").stdout
+    assert [line.split(",")[0] for line in scores.splitlines()] == ["day", "7", "7", "7"]
+
+
+def test_lists_in_csv_train_like_those_in_parquet(edl):
+    draw = random.Random(6)
+    rows = [
+        {
+            "tags": draw.sample(["red", "tall", "new"], draw.randrange(1, 4)),
+            "vector": [round(draw.random() * 9, 3) for _ in range(2)],
+            "price": draw.randrange(99) + 0.5,
+            "label": draw.randrange(2),
+        }
+        for _ in range(100)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), edl / "a.parquet")
+    lines = [  # As pandas writes them with `decimal=","`.
+        f"{'|'.join(row['tags'])};{row['vector']};{int(row['price'])},5;{row['label']}\n"
+        for row in rows
+    ]
+    (edl / "a.csv").write_text("tags;vector;price;label\n" + "".join(lines))
+    for options in ("", "--set features.tags.combiner=sum"):
+        assert digest(edl, "a.csv", options) == digest(edl, "a.parquet", options)
+
+
 def test_stated_missing_values_apply_to_typed_numbers(edl):
     table = TABLE.select(["count", "share", "label"])
     pq.write_table(table, edl / "nulls.parquet")
@@ -172,6 +209,20 @@ def test_an_unreadable_type_is_named_unless_its_column_is_ignored(edl):
     )
 
 
+def test_a_variant_is_refused_and_not_read_as_bytes(edl):
+    parts = pa.array([{"metadata": b"\1\0\0", "value": b"\x0c\7"}] * 4)
+    table = pa.table({"extra": parts, "size": [1, 2, 3, 5], "label": [0, 1] * 2})
+    pq.write_table(table, edl / "a.parquet", store_schema=False)
+    # pyarrow writes no variants, so the group's entry in the footer gets that logical type here.
+    group, variant = b"\x18\5extra\x15\4", b"\x5c\x0c\x20\0\0"
+    content = (edl / "a.parquet").read_bytes().replace(group, group + variant)
+    footer_bytes = int.from_bytes(content[-8:-4], "little") + len(variant)
+    (edl / "a.parquet").write_bytes(content[:-8] + footer_bytes.to_bytes(4, "little") + b"PAR1")
+    check = f"check a.parquet --label label {QUICK}"
+    assert "the column `extra.metadata` has the type `variant`" in refusal(edl, check)
+    assert edl.result(f"{check} --set 'data.ignore=extra.*'")["status"] == "ok"
+
+
 def test_a_damaged_column_is_named_unless_the_job_does_without_it(edl, trained):
     path = edl / "a.parquet"
     pq.write_table(TABLE.add_column(0, "extra", TABLE["amount"]), path, write_page_checksum=True)
@@ -200,6 +251,7 @@ def test_files_that_are_not_whole_are_refused(edl):
     for content, cause in [
         (parquet[:-100], "cannot read this Parquet file"),
         (gzip.compress(parquet), "compressed as a whole"),
+        (b"PARE\x2e\0\0\0" + parquet[8:-4] + b"PARE", "edl reads no encrypted file"),
         (stream[:-8], "it ends before its end marker"),
         (stream + stream, "more data follows the end"),
     ]:

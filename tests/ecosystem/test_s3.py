@@ -244,6 +244,28 @@ def test_only_the_needed_columns_of_parquet_are_downloaded(edl, bucket, server):
     assert sum(server.relay.downloads) < (edl / "wide.parquet").stat().st_size / 4
 
 
+def test_parquet_that_is_replaced_after_its_footer_was_read_is_refused(
+    edl, bucket, server, monkeypatch
+):
+    def content(offset):  # Each has the same footer.
+        sink = io.BytesIO()
+        table = pa.table({"price": np.arange(20_000.0) + offset, "clicked": [0, 1] * 10_000})
+        plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+        pyarrow.parquet.write_table(table, sink, **plain)
+        return sink.getvalue()
+
+    def replace_at_first_column(request):
+        if b"range: bytes=4-" in request.lower():
+            bucket.put("a.parquet", content(next(offsets)))
+
+    offsets = itertools.count(1)
+    bucket.put("a.parquet", content(0))
+    monkeypatch.setattr(server.relay, "asked", replace_at_first_column)
+    finished = edl.run(f"check {bucket.url}/a.parquet --label clicked")
+    assert finished.returncode == 1
+    assert "it was replaced while it was read" in finished.stderr
+
+
 def test_what_is_missing_is_named(edl, bucket):
     bucket.put("day/train.csv", HEADER)
 
