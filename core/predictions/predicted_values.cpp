@@ -1,6 +1,7 @@
 #include "core/predictions/predicted_values.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 
@@ -61,6 +62,17 @@ PredictedValue PredictedValues::of(const PredictionColumn& column,
 bool PredictedValues::is_double(const PredictionColumn& column) const {
   return column.source == PredictionColumn::Source::prediction &&
          targets_[column.target].task == Task::regression;
+}
+
+bool PredictedValues::append_number(const PredictionColumn& column, double number,
+                                    std::string& out) const {
+  if (!std::isfinite(number)) return false;
+  std::array<char, 32> digits;
+  char* first = digits.data();
+  char* last = first + digits.size();
+  out.append(first, is_double(column) ? std::to_chars(first, last, number).ptr
+                                      : std::to_chars(first, last, static_cast<float>(number)).ptr);
+  return true;
 }
 
 bool has_integer_classes(const Target& target) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/predictions/prediction_columns.h"
@@ -26,6 +27,9 @@ class PredictedValues {
                                   std::span<const float> outputs) const;
   /// A regression's predictions are doubles, and all other numbers are floats.
   [[nodiscard]] bool is_double(const PredictionColumn& column) const;
+  /// Writes the fewest digits that read back as the column's number. For NaN and infinity, which
+  /// stand for a missing value, it writes nothing and returns false.
+  bool append_number(const PredictionColumn& column, double number, std::string& out) const;
 
  private:
   std::vector<Target> targets_;

@@ -1,18 +1,16 @@
 #include "core/predictions/prediction_writer.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cmath>
+#include <optional>
+#include <utility>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
-#include "core/base/json.h"
 #include "core/base/mapped.h"
 #include "core/base/text.h"
+#include "core/predictions/json_rows.h"
 #include "core/predictions/parquet_predictions.h"
-#include "core/predictions/predicted_values.h"
 
 namespace edl {
 namespace {
@@ -27,33 +25,62 @@ bool runs_as_formula(std::string_view text) {
   return std::from_chars(text.data() + 1, end, number).ptr != end;
 }
 
-void append_json_string(std::string_view text, std::string& out) {
-  const bool plain = std::ranges::all_of(text, [](char letter) {
-    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-  });
-  if (plain) {
-    out.append("\"").append(text).append("\"");
-  } else {
-    out += Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-  }
-}
-
 void append_csv_quoted(std::string_view text, std::string& out) {
   out += '"';
   for (const char letter : text) out.append(letter == '"' ? 2 : 1, letter);
   out += '"';
 }
 
-class TextPredictionWriter final : public PredictionWriter {
+/// Gathers rows of text, and writes them in large pieces.
+class TextPredictionWriter : public PredictionWriter {
  public:
-  TextPredictionWriter(const Schema& schema, const std::vector<std::string>& keys,
-                       const OutputOptions& output, FileSystem& files,
-                       std::vector<std::string>& warnings)
-      : values_(schema),
-        json_lines_(output.json_lines),
-        raw_(output.raw),
-        columns_(prediction_columns(schema, keys, output.columns)),
-        file_(files.create(output.path)),
+  explicit TextPredictionWriter(std::unique_ptr<OutputFile> file) : file_(std::move(file)) {}
+
+  void finish() final {
+    file_->write_text(buffer_);
+    file_->sync();
+  }
+
+ protected:
+  std::string& buffer() { return buffer_; }
+
+  void end_row() {
+    buffer_ += '\n';
+    if (buffer_.size() < prediction_buffer_bytes) return;
+    file_->write_text(buffer_);
+    buffer_.clear();
+  }
+
+ private:
+  std::unique_ptr<OutputFile> file_;
+  std::string buffer_;
+};
+
+class JsonLinesPredictionWriter final : public TextPredictionWriter {
+ public:
+  JsonLinesPredictionWriter(JsonRows rows, std::unique_ptr<OutputFile> file)
+      : TextPredictionWriter(std::move(file)), rows_(std::move(rows)) {}
+
+  void write(std::span<const std::string_view> keys, std::span<const float> outputs) override {
+    keys_.resize(keys.size());
+    std::ranges::copy(keys, keys_.begin());
+    rows_.append(keys_, outputs, buffer());
+    end_row();
+  }
+
+ private:
+  JsonRows rows_;
+  std::vector<std::optional<std::string>> keys_;
+};
+
+class CsvPredictionWriter final : public TextPredictionWriter {
+ public:
+  CsvPredictionWriter(const Schema& schema, std::vector<PredictionColumn> columns, bool raw,
+                      std::unique_ptr<OutputFile> file, std::vector<std::string>& warnings)
+      : TextPredictionWriter(std::move(file)),
+        values_(schema),
+        raw_(raw),
+        columns_(std::move(columns)),
         warnings_(warnings) {
     for (const Target& target : schema.targets) {
       const bool numbers = has_integer_classes(target);
@@ -61,66 +88,41 @@ class TextPredictionWriter final : public PredictionWriter {
         return numbers ? name : text_cell(name);
       }));
     }
-    for (const PredictionColumn& column : columns_) {
-      const std::string comma = cell_openings_.empty() ? "" : ",";
-      const std::string name = text_cell(column.name);
-      cell_openings_.push_back(json_lines_ ? comma + name + ':' : comma);
-      if (!json_lines_) buffer_ += comma + name;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (i > 0) buffer() += ',';
+      append_text(columns_[i].name, buffer());
     }
-    if (!json_lines_) buffer_ += '\n';
+    end_row();
   }
 
   void write(std::span<const std::string_view> keys, std::span<const float> outputs) override {
-    const size_t row_start = buffer_.size();
-    if (json_lines_) buffer_ += '{';
+    const size_t row_start = buffer().size();
     for (size_t i = 0; i < columns_.size(); ++i) {
-      buffer_ += cell_openings_[i];
+      if (i > 0) buffer() += ',';
       append_cell(columns_[i], keys, outputs);
     }
     // Readers of CSV pass over a blank line, which would shift the rows after it.
-    if (buffer_.size() == row_start) buffer_ += "\"\"";
-    buffer_ += json_lines_ ? "}\n" : "\n";
-    if (buffer_.size() >= prediction_buffer_bytes) flush();
-  }
-
-  void finish() override {
-    flush();
-    file_->sync();
+    if (buffer().size() == row_start) buffer() += "\"\"";
+    end_row();
   }
 
  private:
   void append_cell(const PredictionColumn& column, std::span<const std::string_view> keys,
                    std::span<const float> outputs) {
     if (column.source == PredictionColumn::Source::key) {
-      append_text(keys[column.index], buffer_);
+      append_text(keys[column.index], buffer());
       return;
     }
     const PredictedValue value = values_.of(column, outputs);
     if (value.class_index) {
-      buffer_ += class_cells_[column.target][*value.class_index];
-    } else if (values_.is_double(column)) {
-      append_number(value.number);
+      buffer() += class_cells_[column.target][*value.class_index];
     } else {
-      append_number(static_cast<float>(value.number));
+      values_.append_number(column, value.number, buffer());
     }
-  }
-
-  /// Writes the fewest digits that read back as the same `Real`. NaN and infinity are missing.
-  template <typename Real>
-  void append_number(Real value) {
-    if (!std::isfinite(value)) {
-      buffer_ += json_lines_ ? "null" : "";
-      return;
-    }
-    std::array<char, 32> digits;
-    char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-    buffer_.append(digits.data(), end);
   }
 
   void append_text(std::string_view text, std::string& out) {
-    if (json_lines_) {
-      append_json_string(text, out);
-    } else if (!raw_ && runs_as_formula(text)) {
+    if (!raw_ && runs_as_formula(text)) {
       warn_of_formula(text);
       append_text("'" + std::string(text), out);
     } else if (text.find_first_of(",\"\r\n") != std::string_view::npos) {
@@ -144,21 +146,12 @@ class TextPredictionWriter final : public PredictionWriter {
                     backticked(text)));
   }
 
-  void flush() {
-    file_->write_text(buffer_);
-    buffer_.clear();
-  }
-
   PredictedValues values_;
-  bool json_lines_;
   bool raw_;
   std::vector<PredictionColumn> columns_;
-  std::unique_ptr<OutputFile> file_;
   std::vector<std::string>& warnings_;
   bool warned_ = false;
   std::vector<std::vector<std::string>> class_cells_;  // Per target: each class as it is written.
-  std::vector<std::string> cell_openings_;             // Per column: what comes before its value.
-  std::string buffer_;
 };
 
 }  // namespace
@@ -169,7 +162,14 @@ std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
                                                          FileSystem& files,
                                                          std::vector<std::string>& warnings) {
   if (output.parquet) return make_parquet_prediction_writer(schema, keys, output, files);
-  return std::make_unique<TextPredictionWriter>(schema, keys, output, files, warnings);
+  std::vector<PredictionColumn> columns = prediction_columns(schema, keys, output.columns);
+  std::unique_ptr<OutputFile> file = files.create(output.path);
+  if (output.json_lines) {
+    return std::make_unique<JsonLinesPredictionWriter>(JsonRows(schema, std::move(columns)),
+                                                       std::move(file));
+  }
+  return std::make_unique<CsvPredictionWriter>(schema, std::move(columns), output.raw,
+                                               std::move(file), warnings);
 }
 
 }  // namespace edl

@@ -1,0 +1,35 @@
+// A record's predictions as a JSON object, for JSON Lines and for a server's answers.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/predictions/predicted_values.h"
+
+namespace edl {
+
+class JsonRows {
+ public:
+  JsonRows(const Schema& schema, std::vector<PredictionColumn> columns);
+
+  /// `keys` has a place for each column of `data.key`, and an unset one is left out. `outputs` is
+  /// empty for a skipped record.
+  void append(std::span<const std::optional<std::string>> keys, std::span<const float> outputs,
+              std::string& out) const;
+  /// The value of a column that is no key.
+  void append_value(const PredictionColumn& column, std::span<const float> outputs,
+                    std::string& out) const;
+
+  [[nodiscard]] const std::vector<PredictionColumn>& columns() const { return columns_; }
+  [[nodiscard]] const PredictedValues& values() const { return values_; }
+
+ private:
+  PredictedValues values_;
+  std::vector<PredictionColumn> columns_;
+  std::vector<std::string> names_;                 // Per column: its name in quotes, and a colon.
+  std::vector<std::vector<std::string>> classes_;  // Per target: each class as it is written.
+};
+
+}  // namespace edl
