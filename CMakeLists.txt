@@ -83,7 +83,7 @@ edl_module(launch FOLDERS transport/launch
                 edl_mirror spdlog::spdlog absl::strings)
 
 edl_module(http FOLDERS transport/http USES edl_base PkgConfig::microhttpd absl::strings)
-edl_module(serve FOLDERS cli/serve USES edl_http edl_protocol)
+edl_module(serve FOLDERS cli/serve USES edl_http edl_protocol edl_predictor)
 
 edl_module(cli FOLDERS cli/terminal cli/workspace cli/report cli/commands
            USES edl_launch edl_onnx edl_predictor edl_serve CLI11::CLI11)

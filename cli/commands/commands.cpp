@@ -12,6 +12,8 @@ std::span<const CommandRow> command_table() {
        "edl evaluate job.toml --data test.csv --require 'auc>=0.9'", make_evaluate_command},
       {"predict", "Write a checkpoint's predictions, one row per record.",
        "edl predict job.toml --data new.csv --output predictions.csv", make_predict_command},
+      {"serve", "Answer requests for predictions over HTTP.",
+       "edl serve runs/census/latest --port 8080 --watch", make_serve_command},
       {"init", "Write a commented job for a data set.",
        "edl init penguins.csv --label species --output job.toml", make_init_command},
       {"check", "Check a job and its data, and show what would be trained.",

@@ -15,6 +15,7 @@ std::span<const CommandRow> command_table();
 std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_evaluate_command();
 std::unique_ptr<Command> make_predict_command();
+std::unique_ptr<Command> make_serve_command();
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_checkpoint_inspect_command();
 std::unique_ptr<Command> make_checkpoint_list_command();

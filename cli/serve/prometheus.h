@@ -1,5 +1,3 @@
-// cli/serve: what edl answers over HTTP. It may use the clock, and prints nothing.
-//
 // Prometheus's text format, version 0.0.4.
 #pragma once
 

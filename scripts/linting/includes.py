@@ -13,7 +13,7 @@ MAIN_HEADERS = (
     "cli/report/page.h",
     "cli/workspace/run_folder.h",
     "cli/terminal/console.h",
-    "cli/serve/prometheus.h",
+    "cli/serve/model_service.h",
     "transport/http/http_server.h",
     "transport/launch/cluster.h",
     "transport/transport.h",

@@ -71,6 +71,8 @@ bool Running::has_ended() {
   return status_.has_value();
 }
 
+std::string Running::out() const { return text_so_far(streams_ + ".out"); }
+
 std::string Running::err() const { return text_so_far(streams_ + ".err"); }
 
 void Running::run_until(const std::function<bool()>& condition) {

@@ -38,7 +38,8 @@ class Running {
   [[nodiscard]] pid_t pid() const { return pid_; }
   void signal(int number) const;
   [[nodiscard]] bool has_ended();
-  /// The command's stderr so far.
+  /// The command's stdout and stderr so far.
+  [[nodiscard]] std::string out() const;
   [[nodiscard]] std::string err() const;
 
   /// Waits for `condition`, and fails the test if the command ends first.

@@ -89,10 +89,11 @@ key = "id"
 
 TEST_CASE("every option that takes a value is known to name an output, or known not to") {
   const std::set<std::string> others = {
-      "--add-host",  "--by",        "--checkpoint",      "--columns",   "--data",
-      "--drop-host", "--init-from", "--label",           "--layer",     "--model-version",
-      "--params",    "--replay",    "--require",         "--servers",   "--set",
-      "--workers",   "--zoo",       "--metrics-address", "--token-file"};
+      "--add-host",  "--by",        "--checkpoint",      "--columns",    "--data",
+      "--drop-host", "--init-from", "--label",           "--layer",      "--model-version",
+      "--params",    "--replay",    "--require",         "--servers",    "--set",
+      "--workers",   "--zoo",       "--metrics-address", "--token-file", "--host",
+      "--port",      "--threads"};
   Workspace w;
   std::set<std::string> found;
   collect_valued_options(w, "", found);

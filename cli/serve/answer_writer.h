@@ -1,0 +1,58 @@
+// Predictions as the answers of /predict and of the Open Inference Protocol.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/serve/infer_request.h"
+#include "core/base/json.h"
+#include "core/predictions/json_rows.h"
+#include "core/predictor/predictor.h"
+#include "transport/http/http_service.h"
+
+namespace edl {
+
+/// Serves every version that has the same plan.
+class AnswerWriter {
+ public:
+  explicit AnswerWriter(std::shared_ptr<const ServedPlan> plan);
+
+  [[nodiscard]] const std::shared_ptr<const ServedPlan>& plan() const { return plan_; }
+  /// The most records that one answer may have.
+  [[nodiscard]] int64_t max_records() const;
+
+  [[nodiscard]] HttpResponse predict_answer(int64_t version, const Predictions& predictions) const;
+
+  /// The `inputs` and `outputs` of the model's metadata.
+  [[nodiscard]] Json tensor_metadata() const;
+  /// Throws a UserError if the request names an output that the model lacks.
+  [[nodiscard]] HttpResponse infer_answer(const InferRequest& request, const std::string& model,
+                                          int64_t version, const Predictions& predictions) const;
+
+ private:
+  /// One field of the predictions, or all the values of a layer.
+  struct OutputTensor {
+    std::string name;
+    std::string_view datatype;
+    size_t first_column = 0;
+    int64_t layer_width = 0;
+  };
+
+  [[nodiscard]] const OutputTensor& output_named(std::string_view name) const;
+  [[nodiscard]] std::span<const float> outputs_of(const Predictions& predictions,
+                                                  int64_t record) const;
+  void append_tensor(const OutputTensor& tensor, bool is_binary, const Predictions& predictions,
+                     std::string& json, std::string& binary) const;
+  void append_binary(const OutputTensor& tensor, const PredictionColumn& column,
+                     std::span<const float> outputs, std::string& binary) const;
+
+  std::shared_ptr<const ServedPlan> plan_;
+  int64_t output_width_;
+  JsonRows rows_;
+  std::vector<OutputTensor> tensors_;
+};
+
+}  // namespace edl

@@ -1,0 +1,55 @@
+// An inference request of the Open Inference Protocol, with Triton's extension for binary tensors.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/serve/input_tensor.h"
+#include "core/formats/reader.h"
+#include "core/predictor/served_plan.h"
+
+namespace edl {
+
+/// The header that says where a body's JSON ends, and its binary tensors begin.
+inline constexpr const char* json_length_header = "Inference-Header-Content-Length";
+
+struct RequestedOutput {
+  std::string_view name;
+  std::optional<bool> is_binary;
+};
+
+/// Each input is a column, whose first axis counts the records.
+class InferRequest {
+ public:
+  /// `body` must outlive the request. Throws a UserError.
+  InferRequest(std::string_view body, std::optional<std::string_view> json_length);
+  InferRequest(const InferRequest&) = delete;
+  InferRequest& operator=(const InferRequest&) = delete;
+
+  [[nodiscard]] int64_t records() const { return inputs_.front().records(); }
+  /// `columns` are those that the model reads.
+  void read_records(std::span<const InputColumn> columns, RecordSink& sink) const;
+
+  [[nodiscard]] std::optional<std::string_view> id() const { return id_; }
+  /// Empty for all.
+  [[nodiscard]] const std::vector<RequestedOutput>& outputs() const { return outputs_; }
+  /// For the outputs that do not say.
+  [[nodiscard]] bool wants_binary() const { return wants_binary_; }
+
+ private:
+  class Handler;
+
+  void check_inputs(std::string_view binary) const;
+
+  std::string json_;  // The other members view it.
+  std::optional<std::string_view> id_;
+  std::vector<InputTensor> inputs_;
+  std::vector<RequestedOutput> outputs_;
+  bool wants_binary_ = false;
+};
+
+}  // namespace edl

@@ -1,0 +1,50 @@
+// One input of an inference request, whose elements become the text of cells.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace edl {
+
+class InputTensor {
+ public:
+  /// What the request's JSON states.
+  struct Stated {
+    std::string_view name;
+    std::string_view datatype;
+    std::vector<int64_t> shape;
+    std::vector<std::string_view> data;  // Flattened. A null is empty.
+    std::optional<int64_t> binary_bytes;
+  };
+
+  /// Takes its binary data, if it has any, off the start of `binary`. Throws a UserError unless the
+  /// data fits the shape and the type, and has at most `max_values`.
+  InputTensor(Stated stated, std::string_view& binary, int64_t max_values);
+
+  [[nodiscard]] std::string_view name() const { return stated_.name; }
+  [[nodiscard]] int64_t records() const { return stated_.shape[0]; }
+  /// Elements per record.
+  [[nodiscard]] int64_t width() const { return width_; }
+  [[nodiscard]] bool is_binary() const { return stated_.binary_bytes.has_value(); }
+  [[nodiscard]] bool holds_strings() const { return stated_.datatype == "BYTES"; }
+
+  /// Empty for NaN. The result may lie in `scratch`.
+  [[nodiscard]] std::string_view text_of(int64_t element, std::string& scratch) const;
+
+ private:
+  struct Datatype;
+
+  [[noreturn]] void refuse(const std::string& problem, std::string hint = "") const;
+  void measure_shape(int64_t max_values);
+  void split_strings();
+
+  Stated stated_;
+  const Datatype* datatype_ = nullptr;
+  int64_t width_ = 1;
+  std::string_view bytes_;
+};
+
+}  // namespace edl

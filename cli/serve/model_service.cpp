@@ -1,0 +1,186 @@
+#include "cli/serve/model_service.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/serve/answers.h"
+#include "cli/serve/predict_request.h"
+#include "cli/serve/request_body.h"
+#include "core/base/text.h"
+
+namespace edl {
+namespace {
+
+// A request within both of these is answered by the thread of its connection.
+constexpr size_t quick_body_bytes = 16 << 10;
+constexpr double quick_seconds = 0.001;
+
+/// A slow request may only have been descheduled, so it raises the estimate by no more than this.
+constexpr double max_estimate_growth = 1.25;
+constexpr double unknown_seconds = std::numeric_limits<double>::infinity();
+
+constexpr std::string_view models_path = "/v2/models/";
+
+/// Removes `prefix` from the start of `text`, if it is there.
+bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+bool asks_for_predictions(const HttpRequest& request) {
+  return request.path == "/predict" ||
+         (request.path.starts_with(models_path) && request.path.ends_with("/infer"));
+}
+
+}  // namespace
+
+ModelService::ModelService(const ModelWatcher& watcher, size_t threads, std::string release)
+    : watcher_(watcher),
+      release_(std::move(release)),
+      model_name_(watcher.current()->plan->plan().job.name),
+      threads_(2 * threads),
+      metrics_(2 * threads),
+      seconds_per_record_(unknown_seconds) {
+  state_for(0, *watcher.current());  // A plan that cannot be answered is refused at the start.
+}
+
+std::optional<HttpResponse> ModelService::answer_quickly(const HttpRequest& request,
+                                                         size_t thread) {
+  return route(request, thread, /*must_be_quick=*/true);
+}
+
+HttpResponse ModelService::answer(const HttpRequest& request, size_t thread) {
+  return route(request, thread, /*must_be_quick=*/false).value();
+}
+
+std::optional<HttpResponse> ModelService::route(const HttpRequest& request, size_t thread,
+                                                bool must_be_quick) {
+  if (is_health_check(request)) return json_response({{"live", true}, {"ready", true}});
+  const std::shared_ptr<const ServedModel> model = watcher_.current();
+  const Call call{.request = request,
+                  .thread = thread,
+                  .must_be_quick = must_be_quick,
+                  .model = *model,
+                  .state = state_for(thread, *model)};
+  std::string_view path = request.path;
+  if (path == "/predict") return predict(call);
+  if (consume(path, models_path)) return route_to_model(call, path);
+  if (path != "/metrics" && path != "/v2" && path != "/v2/") {
+    refuse_path(request, fmt::format("post records to `/predict`; there are also `/metrics`, "
+                                     "`/v2/health/ready` and {}",
+                                     backticked(std::string(models_path) + model_name_)));
+  }
+  expect_get(request);
+  if (path == "/metrics") return metrics_.page(*model);
+  return json_response({{"name", "edl"},
+                        {"version", release_},
+                        {"extensions", Json::array({"binary_tensor_data"})}});
+}
+
+std::optional<HttpResponse> ModelService::route_to_model(const Call& call, std::string_view rest) {
+  const HttpRequest& request = call.request;
+  if (!consume(rest, model_name_) || (!rest.empty() && !rest.starts_with('/')))
+    refuse_path(request, "the model's name is " + backticked(model_name_));
+  const std::string version = std::to_string(call.model.version);
+  if (consume(rest, "/versions/") &&
+      (!consume(rest, version) || (!rest.empty() && !rest.starts_with('/')))) {
+    refuse_path(request, fmt::format("only version {} is served; leave the version out", version));
+  }
+  if (rest == "/infer") return infer(call);
+  if (!rest.empty() && rest != "/ready") refuse_path(request, "a model has `/infer` and `/ready`");
+  expect_get(request);
+  if (rest == "/ready") return json_response({{"name", model_name_}, {"ready", true}});
+  Json metadata = {
+      {"name", model_name_}, {"versions", Json::array({version})}, {"platform", "edl"}};
+  metadata.update(call.state.writer->tensor_metadata());
+  return json_response(metadata);
+}
+
+std::optional<HttpResponse> ModelService::predict(const Call& call) {
+  expect_post(call.request);
+  const std::string& body = call.request.body;
+  // Each record opens with a brace, and so does the body.
+  if (call.must_be_quick &&
+      (!is_quick(call, 1) || !is_quick(call, std::ranges::count(body, '{') - 1))) {
+    return std::nullopt;
+  }
+  const AnswerWriter& writer = *call.state.writer;
+  const PredictRequestOptions options{.max_records = writer.max_records(),
+                                      .has_image = call.state.has_image};
+  return writer.predict_answer(call.model.version, run_model(call, [&](RecordSink& sink) {
+                                 read_predict_request(body, options, sink);
+                               }));
+}
+
+std::optional<HttpResponse> ModelService::infer(const Call& call) {
+  expect_post(call.request);
+  if (call.must_be_quick && !is_quick(call, 1)) return std::nullopt;
+  const InferRequest request(call.request.body, call.request.header(json_length_header));
+  if (call.must_be_quick && !is_quick(call, request.records())) return std::nullopt;
+  const AnswerWriter& writer = *call.state.writer;
+  expect_at_most(request.records(), writer.max_records(), "record");
+  const Predictions& predictions = run_model(
+      call, [&](RecordSink& sink) { request.read_records(call.model.plan->columns(), sink); });
+  return writer.infer_answer(request, model_name_, call.model.version, predictions);
+}
+
+ModelService::ThreadState& ModelService::state_for(size_t thread, const ServedModel& model) {
+  ThreadState& state = threads_[thread];
+  if (state.writer && state.writer->plan() == model.plan) return state;
+  if (state.writer) seconds_per_record_ = unknown_seconds;
+  state.writer.emplace(model.plan);
+  state.has_image =
+      std::ranges::count(model.plan->columns(), InputColumn::Kind::image, &InputColumn::kind) > 0;
+  return state;
+}
+
+// A small file may hold a huge image, so no image is quick.
+bool ModelService::is_quick(const Call& call, int64_t records) const {
+  return !call.state.has_image && call.request.body.size() <= quick_body_bytes &&
+         static_cast<double>(records) * seconds_per_record_ <= quick_seconds;
+}
+
+const Predictions& ModelService::run_model(const Call& call,
+                                           const std::function<void(RecordSink&)>& read) {
+  const auto start = std::chrono::steady_clock::now();
+  const Predictions& predictions = call.state.predictor.predict(call.model, read);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (predictions.records > 0) {
+    seconds_per_record_ = std::min(time.count() / static_cast<double>(predictions.records),
+                                   seconds_per_record_ * max_estimate_growth);
+    metrics_.count_records(call.thread, call.model.plan, predictions);
+  }
+  return predictions;
+}
+
+HttpResponse ModelService::describe(const HttpRequest& request, const Diagnostic& failure) const {
+  if (!request.path.starts_with("/v2")) return error_response(failure);
+  // The protocol's error is one string.
+  return json_response(
+      {{"error", failure.message + (failure.hint.empty() ? "" : "; hint: " + failure.hint)}});
+}
+
+const char* ModelService::allowed_methods(const HttpRequest& request) const {
+  return asks_for_predictions(request) ? "POST" : HttpService::allowed_methods(request);
+}
+
+bool ModelService::is_health_check(const HttpRequest& request) const {
+  return request.is_get() &&
+         (request.path == "/v2/health/live" || request.path == "/v2/health/ready");
+}
+
+void ModelService::answered(const HttpRequest& request, HttpStatus status, double seconds) {
+  if (status != HttpStatus::ok) {
+    metrics_.count_error(status);
+  } else if (asks_for_predictions(request)) {
+    metrics_.count_latency(seconds);
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,76 @@
+// cli/serve: what edl answers over HTTP: predictions, and metrics for Prometheus. It may use the
+// clock, and prints nothing. No request makes it open a file that the request names.
+//
+// The paths of `edl serve`.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/serve/answer_writer.h"
+#include "cli/serve/serving_metrics.h"
+#include "core/predictor/model_watcher.h"
+#include "transport/http/http_service.h"
+
+namespace edl {
+
+/// Each request takes the watcher's current model once, so no answer mixes two versions.
+class ModelService final : public HttpService {
+ public:
+  /// `threads` is the server's option of that name. `release` is edl's own version.
+  ModelService(const ModelWatcher& watcher, size_t threads, std::string release);
+
+  /// In the paths of /v2. It is the job's name, and no swap changes it.
+  [[nodiscard]] const std::string& model_name() const { return model_name_; }
+  [[nodiscard]] ServingMetrics& metrics() { return metrics_; }
+
+  std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
+  HttpResponse answer(const HttpRequest& request, size_t thread) override;
+  [[nodiscard]] HttpResponse describe(const HttpRequest& request,
+                                      const Diagnostic& failure) const override;
+  [[nodiscard]] const char* allowed_methods(const HttpRequest& request) const override;
+  [[nodiscard]] bool is_health_check(const HttpRequest& request) const override;
+  void answered(const HttpRequest& request, HttpStatus status, double seconds) override;
+
+ private:
+  /// What a thread keeps from one request to the next.
+  struct ThreadState {
+    Predictor predictor;
+    std::optional<AnswerWriter> writer;
+    bool has_image = false;
+  };
+
+  /// One request on its way.
+  struct Call {
+    const HttpRequest& request;
+    size_t thread = 0;
+    bool must_be_quick = false;
+    const ServedModel& model;
+    ThreadState& state;
+  };
+
+  std::optional<HttpResponse> route(const HttpRequest& request, size_t thread, bool must_be_quick);
+  /// `rest` follows `/v2/models/`.
+  std::optional<HttpResponse> route_to_model(const Call& call, std::string_view rest);
+  std::optional<HttpResponse> predict(const Call& call);
+  std::optional<HttpResponse> infer(const Call& call);
+
+  ThreadState& state_for(size_t thread, const ServedModel& model);
+  [[nodiscard]] bool is_quick(const Call& call, int64_t records) const;
+  const Predictions& run_model(const Call& call, const std::function<void(RecordSink&)>& read);
+
+  const ModelWatcher& watcher_;
+  std::string release_;
+  std::string model_name_;
+  std::vector<ThreadState> threads_;
+  ServingMetrics metrics_;
+  std::atomic<double> seconds_per_record_;  // An estimate, which is infinite for a new plan.
+};
+
+}  // namespace edl

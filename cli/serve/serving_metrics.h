@@ -1,0 +1,77 @@
+// The /metrics of `edl serve`.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/predictor/predictor.h"
+#include "transport/http/http_service.h"
+
+namespace edl {
+
+class PrometheusPage;
+
+/// Any thread may use it.
+class ServingMetrics {
+ public:
+  explicit ServingMetrics(size_t threads) : tallies_(threads) {}
+
+  void count_error(HttpStatus status);
+  /// For a request that got its predictions.
+  void count_latency(double seconds);
+  void count_records(size_t thread, const std::shared_ptr<const ServedPlan>& plan,
+                     const Predictions& predictions);
+  void count_poll(bool swapped, size_t warnings);
+
+  [[nodiscard]] HttpResponse page(const ServedModel& model);
+
+ private:
+  static constexpr std::array latency_bounds = {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005,
+                                                0.01,   0.025,   0.05,   0.1,   0.25,   0.5,
+                                                1.0,    2.5,     5.0,    10.0};
+  static constexpr std::array error_statuses = {HttpStatus::bad_request,
+                                                HttpStatus::unauthorized,
+                                                HttpStatus::forbidden,
+                                                HttpStatus::not_found,
+                                                HttpStatus::wrong_method,
+                                                HttpStatus::too_large,
+                                                HttpStatus::unsupported_encoding,
+                                                HttpStatus::internal_error,
+                                                HttpStatus::unavailable};
+
+  /// What one thread has counted since it was last added to the totals. Threads share no lock, so
+  /// one that the scheduler has set aside holds up no other.
+  struct Tally {
+    std::mutex mutex;
+    std::shared_ptr<const ServedPlan> plan;
+    int64_t records = 0;
+    std::vector<ColumnCounts> columns;  // Those of `plan`.
+  };
+  struct ColumnTotals : ColumnCounts {
+    int64_t records = 0;
+  };
+
+  /// The caller holds the tally's mutex.
+  void add_to_totals(Tally& tally);
+  void write_requests(PrometheusPage& page) const;
+  void write_columns(const ServedPlan& plan, PrometheusPage& page);
+
+  std::array<std::atomic<int64_t>, latency_bounds.size() + 1> latencies_{};
+  std::atomic<double> latency_seconds_ = 0;
+  std::array<std::atomic<int64_t>, error_statuses.size()> errors_{};
+  std::atomic<int64_t> swaps_ = 0;
+  std::atomic<int64_t> watch_warnings_ = 0;
+  std::vector<Tally> tallies_;
+
+  std::mutex totals_mutex_;  // Guards the rest, and is taken after a tally's.
+  int64_t records_ = 0;
+  std::map<std::string, ColumnTotals> columns_;  // By name, so that they outlast a swap.
+};
+
+}  // namespace edl
