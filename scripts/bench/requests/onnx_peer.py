@@ -1,0 +1,88 @@
+"""ONNX Runtime behind uvicorn: one process of the peer, with the arguments MODEL and SOCKET.
+
+It is set up for speed: a bare ASGI function, uvloop, httptools and orjson, no log, and inputs that
+are bound once. It checks nothing, and takes only requests of one record.
+"""
+
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import orjson
+import uvicorn
+from xxhash import xxh3_64_intdigest
+
+Message = dict[str, Any]
+
+
+class Peer:
+    """The ASGI application."""
+
+    def __init__(self, model: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # There is a process for each core.
+        self.session = onnxruntime.InferenceSession(model, options)
+        names = [declared.name for declared in self.session.get_inputs()]
+        self.id_columns = [name.removesuffix("_hash") for name in names if name.endswith("_hash")]
+        self.number_columns = [name for name in names if not name.endswith("_hash")]
+        self.ids = np.zeros(len(self.id_columns), np.uint64)
+        self.numbers = np.zeros(len(self.number_columns), np.float32)
+        self.probabilities = np.zeros((1, 2), np.float32)
+
+        self.binding = self.session.io_binding()
+        for place, name in enumerate(self.id_columns):
+            address = self.ids[place:].ctypes.data
+            self.binding.bind_input(name + "_hash", "cpu", 0, np.int64, [1], address)
+        for place, name in enumerate(self.number_columns):
+            address = self.numbers[place:].ctypes.data
+            self.binding.bind_input(name, "cpu", 0, np.float32, [1], address)
+        address = self.probabilities.ctypes.data
+        self.binding.bind_output("probabilities", "cpu", 0, np.float32, [1, 2], address)
+
+    async def __call__(
+        self,
+        _scope: Message,
+        receive: Callable[[], Awaitable[Message]],
+        send: Callable[[Message], Awaitable[None]],
+    ) -> None:
+        """Answer one request."""
+        body, more = b"", True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message["body"]
+            more = message["more_body"]
+        (record,) = orjson.loads(body)["records"]
+        self.ids[:] = [xxh3_64_intdigest(record[name].encode()) for name in self.id_columns]
+        self.numbers[:] = [record[name] for name in self.number_columns]
+        self.session.run_with_iobinding(self.binding)
+        answer = orjson.dumps({"predictions": [{"probability": float(self.probabilities[0, 1])}]})
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": answer})
+
+
+def main() -> None:
+    """Load the model, say so, and serve."""
+    config = uvicorn.Config(
+        Peer(sys.argv[1]),
+        interface="asgi3",
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+    )
+    print("loaded", flush=True)
+    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[2]))])
+
+
+if __name__ == "__main__":
+    main()
