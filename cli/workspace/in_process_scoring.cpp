@@ -98,6 +98,7 @@ Outcome score_in_process(const Plan& plan, FileSystem& files, const Checkpoint& 
                          Console& console) {
   HeapAllocator heap;
   NullLogger log;
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit then fails like one to a full disk.
   try {
     return collect_scores({.plan = plan,
                            .files = files,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include "core/checkpoint/format.h"
 #include "core/predictor/served_table.h"
@@ -64,6 +65,9 @@ std::optional<int64_t> version_to_serve(const Manifest& newest, const Checkpoint
   return takes_best ? newest.state.best_version : newest.state.version;
 }
 
+/// Reading a chain of parts needs an index of the newer parts' ids, which the heap would keep.
+void release_loading_memory() { ::malloc_trim(0); }
+
 Diagnostic diagnostic_of(const std::exception& error) {
   if (const auto* mistake = dynamic_cast<const UserError*>(&error))
     return mistake->diagnostics().front();
@@ -82,6 +86,7 @@ ModelWatcher::ModelWatcher(WatchOptions options, FileSystem& files, const Checkp
   }
   publish(load_served_model(files, first,
                             std::make_shared<ServedPlan>(options_.make_plan(files, first))));
+  release_loading_memory();
 }
 
 std::shared_ptr<const ServedModel> ModelWatcher::current() const {
@@ -119,6 +124,7 @@ PollResult ModelWatcher::poll() {
   } catch (const std::bad_alloc& error) {
     warn("compaction", diagnostic_of(error), result);
   }
+  if (result.swapped || !result.warnings.empty()) release_loading_memory();
   return result;
 }
 

@@ -30,7 +30,8 @@ void refuse_record(int64_t number, const std::string& cause, std::string hint) {
                    .hint = std::move(hint)});
 }
 
-ServedRecord::ServedRecord(const ServedPlan& plan) {
+ServedRecord::ServedRecord(const ServedPlan& plan)
+    : was_trained_on_table_(!plan.plan().features.parts().header.empty()) {
   const Features::Parts& parts = plan.plan().features.parts();
   const DataOptions& data = plan.plan().job.data;
   const std::string& decimal = data.text.decimal.empty() ? parts.decimal : data.text.decimal;
@@ -124,6 +125,9 @@ void ServedRecord::finish(int64_t number) {
   for (Field& field : fields_) {
     if (field.is_required && !field.is_given) refuse_absent(field, number);
     field.ready = field.given;
+    // JSON gives every value as a list, and only a table's text may spell one as `[a, b]`.
+    if (was_trained_on_table_ && texts_in(field.given).size() == 1)
+      field.ready.set_text(texts_in(field.given)[0]);
     if (field.holds_numbers && field.given.plain_numbers && info_.numbers.decimal == ',')
       use_decimal_commas(field);
     if (field.holds_pairs) read_pairs(field, number);

@@ -81,6 +81,7 @@ class ServedRecord final : public Reader {
   ByText<const Name*> by_spelling_;     // A cache. Null for a name that nothing reads.
   size_t spelling_bytes_ = 0;
   Cell unwanted_;
+  bool was_trained_on_table_ = false;  // False for records that name their own columns.
 };
 
 }  // namespace edl

@@ -69,9 +69,11 @@ class Served {
   const Predictions& predict(std::span<const Row> rows, bool plain_numbers = false) {
     const auto read = [&](RecordSink& sink) {
       for (const Row& row : rows) {
+        texts_.clear();
+        texts_.reserve(row.size());
         for (const auto& [name, value] : row) {
           Cell& cell = sink.cell(name);
-          cell.set_text(value);
+          cell.set_texts({&texts_.emplace_back(value), 1});  // As the reader of JSON does.
           cell.plain_numbers = plain_numbers;
         }
         sink.accept({});
@@ -109,6 +111,7 @@ class Served {
  private:
   std::shared_ptr<const ServedModel> model_;
   Predictor predictor_;
+  std::vector<std::string_view> texts_;
 };
 
 void train_run(Workspace& edl, std::string_view job, const std::string& options = "") {
@@ -176,6 +179,75 @@ TEST_CASE("a retrieval model gives a cluster's bits, and a tower needs only its 
   CHECK(edl.result(evaluate) == edl.result(evaluate + " --workers 1"));
   const Rows queries = mapped(edl.rows, [](const Row& row) { return Row{row[0], row[2], row[3]}; });
   check_same_as_cluster(edl, queries, "new.csv", "query_tower");
+}
+
+TEST_CASE("a history is read in the spelling that the training table had") {
+  const Rows rows = mapped(shop_rows(60, 4), [](const Row& row) {
+    return Row{row[6], {"history", fmt::format("[i1, {}]", row[6].second)}, row[8]};
+  });
+  Workspace edl;
+  edl.write("train.csv", table_of(rows));
+  train_run(edl,
+            "data = {train = 'train.csv', label = 'bought'}\nmodel.def = 'din'\ntrain.epochs = 1");
+  check_same_as_cluster(edl, rows, "train.csv");
+}
+
+TEST_CASE("imported models give a cluster's bits, with their embeddings as tables or not") {
+  Rows rows;
+  for (int row = 0; row < 30; ++row) {
+    const auto id = [&](int draw) { return std::to_string(RandomKey(row).below(draw, 7)); };
+    rows.push_back({{"input0", id(0) + ' ' + id(1) + ' ' + id(2) + (row % 2 == 0 ? "" : " 3 1")},
+                    {"input1", id(3)},
+                    {"input2", id(4) + ".5 " + id(5)},
+                    {"label", std::string(1, "abc"[row % 3])}});
+  }
+  for (const auto& [file, options] :
+       {std::pair{"clicks.onnx", "--set model.tables=items.weight"}, std::pair{"encoder.onnx", ""},
+        std::pair{"recurrent.onnx", ""}}) {
+    INFO(std::string(file));
+    Workspace edl;
+    edl.write("train.csv", table_of(rows));
+    train_run(edl, "data.train = 'train.csv'\ntrain = {epochs = 1, minibatch_size = 8}",
+              fmt::format("--set 'model.def={}' {}",
+                          checkout_path("tests/reference/imported/") + file, options));
+    check_same_as_cluster(edl, rows, "train.csv");
+  }
+}
+
+TEST_CASE("a mirror is followed through a resume, by the rows that changed") {
+  const std::string options =
+      "--set data.label=bought --set model.def=deepfm "
+      "--set checkpoint.mirror=mirror --set checkpoint.every_steps=2";
+  ShopRun edl(options);
+  Console console({.quiet = true});
+  const auto watcher = open_served_path({.path = edl.path("mirror"), .watches = true}, console);
+  CHECK_FALSE(watcher->poll().swapped);
+
+  const Json resumed =
+      edl.result("train job.toml --run-dir run --resume --set train.epochs=2 " + options);
+  const PollResult result = watcher->poll();
+  CHECK(result.warnings.empty());
+  CHECK_FALSE(result.read_all_rows);
+  CHECK(resumed["weights_digest"] == watcher->current()->weights_digest);
+}
+
+TEST_CASE("small data is scored with no cluster, and fails as it would in one") {
+  ShopRun edl("--set data.label=size --set model.def=linear");
+  const std::string line = "predict --checkpoint run --data synthetic:5000 --json --output ";
+  const auto with_small_files = [&](const std::string& options) {
+    const std::string command = fmt::format("--fsize=100000 '{}' {}p.csv", program_path(), line);
+    return edl.start_program("prlimit", command + options).wait();
+  };
+  const Finished alone = with_small_files("");
+  edl.set_variable("TMPDIR", edl.path());
+  const Finished cluster = with_small_files(" --workers 1 --set cluster.shared_memory=false");
+  INFO(alone.err, cluster.err);
+  CHECK(alone.status == 1);
+  CHECK(cluster.status == 1);
+  CHECK(alone.json()["error"]["code"] == cluster.json()["error"]["code"]);
+  CHECK(contains(cluster.err, "the logs are in"));
+  CHECK_FALSE(contains(alone.err, "the logs are in"));
+  CHECK_FALSE(edl.exists("p.csv"));
 }
 
 TEST_CASE("libsvm's pairs are served from the text of their line") {
