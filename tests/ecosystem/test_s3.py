@@ -12,7 +12,8 @@ import struct
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import numpy as np
 import pyarrow as pa
@@ -364,6 +365,36 @@ def test_every_command_reads_a_mirror_whose_files_were_uploaded_once(edl, bucket
     warm = digest_of(edl, "train.csv", "--init-from run")
     assert digest_of(edl, "train.csv", f"--init-from {mirror} --servers 2") == warm
     assert edl.result(f"checkpoint diff {bucket.url}/m.safetensors run")["identical"]
+
+
+def test_serve_follows_a_mirror_and_a_large_export_arrives_as_two_objects(edl, bucket):
+    mirror = f"{bucket.url}/copy"
+    train = f"train job.toml --run-dir run --set checkpoint.mirror={mirror}"
+    edl.result(train)
+    command = [BUILD / "edl", "serve", mirror, "--watch", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **edl.options) as process:
+        try:
+            address = process.stdout.readline().split("http://")[1].strip()
+            version = edl.result(f"{train} --resume --set train.epochs=2")["model_version"]
+
+            def answer_of_new_version():
+                with closing(HTTPConnection(address)) as connection:
+                    record = {"user": "u1", "item": "i2", "price": 30}
+                    connection.request("POST", "/predict", json.dumps({"records": [record]}))
+                    answer = json.load(connection.getresponse())
+                return answer["model_version"] == version and answer
+
+            answer = wait_until(answer_of_new_version)
+        finally:
+            process.kill()
+    (edl / "one.csv").write_text("user,item,price\nu1,i2,30\n")
+    edl.result("predict --checkpoint run --data one.csv --output one.jsonl")
+    assert answer["predictions"] == [json.loads((edl / "one.jsonl").read_text())]
+
+    bucket.put("out/m.onnx", "an earlier export")
+    size = edl.result(f"export run --external-data --output {bucket.url}/out/m.onnx")["bytes"]
+    assert sorted(bucket.keys("out")) == ["out/m.onnx", "out/m.onnx.data"]
+    assert sum(len(bucket.get(key)) for key in bucket.keys("out")) == size
 
 
 def test_a_job_whose_host_is_lost_resumes_from_the_mirror_to_the_same_digest(edl, bucket):
