@@ -13,6 +13,7 @@ import numpy as np
 import onnxruntime
 import orjson
 import uvicorn
+from click_model import COUNTS, IDS
 from xxhash import xxh3_64_intdigest
 
 Message = dict[str, Any]
@@ -25,22 +26,20 @@ class Peer:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # There is a process for each core.
         self.session = onnxruntime.InferenceSession(model, options)
-        names = [declared.name for declared in self.session.get_inputs()]
-        self.id_columns = [name.removesuffix("_hash") for name in names if name.endswith("_hash")]
-        self.number_columns = [name for name in names if not name.endswith("_hash")]
-        self.ids = np.zeros(len(self.id_columns), np.uint64)
-        self.numbers = np.zeros(len(self.number_columns), np.float32)
-        self.probabilities = np.zeros((1, 2), np.float32)
+        self.ids = np.zeros(len(IDS), np.uint64)
+        self.numbers = np.zeros((1, len(COUNTS)), np.float32)
+        inputs: dict[str, Any] = {"ids": self.ids.view(np.int64), "numbers": self.numbers}
+        is_fused = len(self.session.get_inputs()) == len(inputs)
+        if not is_fused:  # `edl export` has an input for each column.
+            inputs = {f"{name}_hash": inputs["ids"][i : i + 1] for i, name in enumerate(IDS)}
+            inputs |= {name: self.numbers[0, i : i + 1] for i, name in enumerate(COUNTS)}
+        self.probabilities = np.zeros((1, 1 if is_fused else 2), np.float32)
 
         self.binding = self.session.io_binding()
-        for place, name in enumerate(self.id_columns):
-            address = self.ids[place:].ctypes.data
-            self.binding.bind_input(name + "_hash", "cpu", 0, np.int64, [1], address)
-        for place, name in enumerate(self.number_columns):
-            address = self.numbers[place:].ctypes.data
-            self.binding.bind_input(name, "cpu", 0, np.float32, [1], address)
-        address = self.probabilities.ctypes.data
-        self.binding.bind_output("probabilities", "cpu", 0, np.float32, [1, 2], address)
+        for name, array in inputs.items():
+            self.binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        out = self.probabilities
+        self.binding.bind_output("probabilities", "cpu", 0, out.dtype, out.shape, out.ctypes.data)
 
     async def __call__(
         self,
@@ -57,10 +56,10 @@ class Peer:
             body += message["body"]
             more = message["more_body"]
         (record,) = orjson.loads(body)["records"]
-        self.ids[:] = [xxh3_64_intdigest(record[name].encode()) for name in self.id_columns]
-        self.numbers[:] = [record[name] for name in self.number_columns]
+        self.ids[:] = [xxh3_64_intdigest(record[name].encode()) for name in IDS]
+        self.numbers[:] = [record[name] for name in COUNTS]
         self.session.run_with_iobinding(self.binding)
-        answer = orjson.dumps({"predictions": [{"probability": float(self.probabilities[0, 1])}]})
+        answer = orjson.dumps({"predictions": [{"probability": float(self.probabilities[0, -1])}]})
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": answer})

@@ -18,6 +18,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from click_model import STEP_RECORDS, ClickModel, ending, wait_until
+from fused_onnx import write_fused_model
 from wrk import Load, result_of
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -62,9 +63,9 @@ def write_bodies(model: ClickModel, name: str, rows: Sequence[int]) -> Path:
 
 
 @contextmanager
-def edl_server(model: ClickModel) -> Iterator[tuple[subprocess.Popen[str], str]]:
+def edl_server(model: ClickModel, options: str) -> Iterator[tuple[subprocess.Popen[str], str]]:
     """Yield the process and its HOST:PORT."""
-    with ending(model.start("serve run --watch --port 0")) as server:
+    with ending(model.start(f"serve run --watch --port 0 {options}")) as server:
         assert server.stdout
         yield server, server.stdout.readline().split("http://")[1].strip()
 
@@ -72,8 +73,7 @@ def edl_server(model: ClickModel) -> Iterator[tuple[subprocess.Popen[str], str]]
 @contextmanager
 def peer_server(model: ClickModel) -> Iterator[str]:
     """Yield the HOST:PORT of a process for each core. The kernel deals the connections evenly."""
-    model.result("export run --last --output model.onnx")
-    command = [sys.executable, str(Path(__file__).with_name("onnx_peer.py"))]
+    command = [sys.executable, "-B", str(Path(__file__).with_name("onnx_peer.py"))]
     command.append(str(model.folder / "model.onnx"))
     with ExitStack() as stack:
         port, peers = 0, []
@@ -114,12 +114,12 @@ def race(model: ClickModel, load: Load, address: str, seconds: int) -> float:
     return peak
 
 
-def measure_latency(load: Load, peak: float, seconds: int) -> None:
-    """Show the round with the median 99th percentile, and leave `load` at half of the peak."""
-    load.pace(peak / 2)
+def measure_latency(title: str, load: Load, peak: float, seconds: int) -> None:
+    """Show the round with the median 99th percentile."""
     rounds = sorted((load.run(seconds) for _ in range(ROUNDS)), key=lambda run: run.p99_ms)
     middle = rounds[ROUNDS // 2]
-    show("Load, as a share of the peak", middle.rate / peak, "0.5", met=middle.rate > 0.49 * peak)
+    share = middle.rate / peak
+    show(f"Share of the peak, {title}", share, "at least 0.5", met=round(share, 2) >= 0.5)
     show("  median ms", middle.p50_ms)
     show("  99th percentile ms", middle.p99_ms, "under 1", met=middle.p99_ms < 1)
     show("  the same in the worst round", rounds[-1].p99_ms)
@@ -213,9 +213,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edl", type=Path, required=True)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--peer", choices=["fused", "export"], default="fused")
+    parser.add_argument("--threads", type=int)
     parser.add_argument("--swaps", type=int, default=50)
     arguments = parser.parse_args()
+    seconds = arguments.seconds
+    options = f"--threads {arguments.threads}" if arguments.threads else ""
     with tempfile.TemporaryDirectory(prefix="edl-serving-") as folder:
         model = ClickModel(arguments.edl.resolve(), Path(folder), arguments.rows)
         try:
@@ -224,10 +228,18 @@ def main() -> int:
             with model.training():
                 model.result("stop run")
             rows = random.Random(1).sample(range(model.records), min(model.records, ASKED_RECORDS))
-            with edl_server(model) as (server, address):
+            if arguments.peer == "fused":
+                write_fused_model(model, model.folder / "model.onnx")
+            else:
+                model.result("export run --last --output model.onnx")
+            with edl_server(model, options) as (server, address):
                 load = Load(f"http://{address}/predict", write_bodies(model, "bodies", rows))
-                peak = race(model, load, address, arguments.seconds)
-                measure_latency(load, peak, arguments.seconds)
+                peak = race(model, load, address, seconds)
+                steady = Load(load.url, load.bodies)
+                steady.narrow(peak / 2)
+                measure_latency(f"{steady.connections} busy connections", steady, peak, seconds)
+                load.pace(peak / 2)
+                measure_latency(f"{load.connections} connections in bursts", load, peak, seconds)
                 measure_memory(model, server, address)
                 measure_swaps(model, server, address, load.pause_ms, arguments.swaps)
         except BaseException:

@@ -6,8 +6,6 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-CONNECTIONS = 64
-
 
 @dataclass
 class Measured:
@@ -32,28 +30,34 @@ class Load:
     url: str
     bodies: Path
     pause_ms: float = 0
+    connections: int = 64
 
     def start(self, seconds: int, answers: Path | None = None) -> subprocess.Popen[str]:
         """Start wrk, which writes each distinct answer to `answers` when it ends."""
         script = Path(__file__).with_name("load.lua")
-        command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}", "-s", str(script), self.url]
-        command += [
-            "--",
-            str(self.bodies),
-            str(self.pause_ms),
-            *([str(answers)] if answers else []),
-        ]
+        command = ["wrk", "-t1", f"-c{self.connections}", f"-d{seconds}", "-s", str(script)]
+        command += [self.url, "--", str(self.bodies), str(self.pause_ms)]
+        command += [str(answers)] if answers else []
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
     def run(self, seconds: int) -> Measured:
         """Measure for that long."""
         return result_of(self.start(seconds))
 
+    def narrow(self, rate: float) -> None:
+        """Find the fewest connections that reach `rate` with no pauses."""
+        most, self.connections = self.connections, 1
+        while self.connections < most and self.run(1).rate < 1.04 * rate:
+            self.connections += 1 + self.connections // 4
+
     def pace(self, rate: float) -> None:
-        """Find the pause that gives a little over `rate`. wrk has no option for a rate."""
-        self.pause_ms = 1000 * CONNECTIONS / rate
+        """Find the pause that gives a little over `rate`. wrk has no option for a rate.
+
+        Its timers count whole milliseconds, so the requests of each millisecond come in one burst.
+        """
+        self.pause_ms = 1000 * self.connections / rate
         for _ in range(3):
-            excess_ms = 1000 * CONNECTIONS * (1 / self.run(1).rate - 1 / (1.04 * rate))
+            excess_ms = 1000 * self.connections * (1 / self.run(1).rate - 1 / (1.04 * rate))
             self.pause_ms = max(0.01, self.pause_ms - excess_ms)
 
 
