@@ -20,12 +20,11 @@ void append_bytes_of(Number number, std::string& binary) {
   binary.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-/// -1 stands for any size.
-Json tensor_description(const std::string& name, std::string_view datatype,
-                        std::optional<int64_t> width) {
+/// In a shape, -1 stands for any size. A `width` of 0 gives a tensor of one axis.
+Json tensor_description(const std::string& name, std::string_view datatype, int64_t width) {
   return {{"name", name},
           {"datatype", datatype},
-          {"shape", width ? Json::array({-1, *width}) : Json::array({-1})}};
+          {"shape", width == 0 ? Json::array({-1}) : Json::array({-1, width})}};
 }
 
 }  // namespace
@@ -74,15 +73,14 @@ HttpResponse AnswerWriter::predict_answer(int64_t version, const Predictions& pr
 Json AnswerWriter::tensor_metadata() const {
   Json inputs = Json::array();
   for (const InputColumn& column : plan_->columns()) {
-    std::optional<int64_t> width;
+    int64_t width = 0;
     if (column.width != 1) width = column.width == 0 ? -1 : column.width;
     const bool is_number = column.kind == InputColumn::Kind::number;
     inputs.push_back(tensor_description(column.name, is_number ? "FP64" : "BYTES", width));
   }
   Json outputs = Json::array();
   for (const OutputTensor& tensor : tensors_) {
-    const auto width = tensor.layer_width > 0 ? std::optional(tensor.layer_width) : std::nullopt;
-    outputs.push_back(tensor_description(tensor.name, tensor.datatype, width));
+    outputs.push_back(tensor_description(tensor.name, tensor.datatype, tensor.layer_width));
   }
   return {{"inputs", std::move(inputs)}, {"outputs", std::move(outputs)}};
 }

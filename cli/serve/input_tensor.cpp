@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -19,14 +18,14 @@ namespace edl {
 namespace {
 
 template <typename Number>
-Number number_at(const char* bytes) {
+Number number_at(std::string_view bytes) {
   Number number{};
-  std::memcpy(&number, bytes, sizeof number);
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 
 template <typename Number>
-std::string spell_number(const char* bytes) {
+std::string spell_number(std::string_view bytes) {
   const auto number = number_at<Number>(bytes);
   if constexpr (std::is_floating_point_v<Number>) {
     return std::isnan(number) ? "" : number_text(number);
@@ -35,14 +34,14 @@ std::string spell_number(const char* bytes) {
   }
 }
 
-std::string spell_boolean(const char* bytes) { return *bytes != 0 ? "true" : "false"; }
+std::string spell_boolean(std::string_view bytes) { return bytes[0] != 0 ? "true" : "false"; }
 
 }  // namespace
 
 struct InputTensor::Datatype {
   std::string_view name;
   int64_t bytes = 0;  // Of an element, or 0 for strings.
-  std::string (*spell)(const char* bytes) = nullptr;
+  std::string (*spell)(std::string_view bytes) = nullptr;
 };
 
 InputTensor::InputTensor(Stated stated, std::string_view& binary, int64_t max_values)
@@ -102,9 +101,9 @@ void InputTensor::split_strings() {
   std::string_view rest = bytes_;
   for (int64_t i = 0; i < records() * width_; ++i) {
     constexpr size_t length_bytes = sizeof(uint32_t);
-    if (rest.size() < length_bytes || number_at<uint32_t>(rest.data()) > rest.size() - length_bytes)
+    if (rest.size() < length_bytes || number_at<uint32_t>(rest) > rest.size() - length_bytes)
       refuse("has fewer strings than its shape needs");
-    stated_.data.push_back(rest.substr(length_bytes, number_at<uint32_t>(rest.data())));
+    stated_.data.push_back(rest.substr(length_bytes, number_at<uint32_t>(rest)));
     rest.remove_prefix(length_bytes + stated_.data.back().size());
   }
   if (!rest.empty()) refuse("has more strings than its shape needs");
@@ -112,7 +111,7 @@ void InputTensor::split_strings() {
 
 std::string_view InputTensor::text_of(int64_t element, std::string& scratch) const {
   if (holds_strings()) return stated_.data[element];
-  if (is_binary()) return scratch = datatype_->spell(bytes_.data() + (element * datatype_->bytes));
+  if (is_binary()) return scratch = datatype_->spell(bytes_.substr(element * datatype_->bytes));
 
   // A client widens a float before it writes JSON, so 0.1 arrives as 0.10000000149011612.
   const std::string_view text = stated_.data[element];

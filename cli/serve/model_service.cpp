@@ -19,6 +19,8 @@ namespace {
 // A request within both of these is answered by the thread of its connection.
 constexpr size_t quick_body_bytes = 16 << 10;
 constexpr double quick_seconds = 0.001;
+/// The metrics and the metadata grow with a model's columns, and are quick up to this many.
+constexpr size_t quick_page_columns = 100;
 
 /// A slow request may only have been descheduled, so it raises the estimate by no more than this.
 constexpr double max_estimate_growth = 1.25;
@@ -77,6 +79,7 @@ std::optional<HttpResponse> ModelService::route(const HttpRequest& request, size
                                      backticked(std::string(models_path) + model_name_)));
   }
   expect_get(request);
+  if (must_be_quick && model->plan->columns().size() > quick_page_columns) return std::nullopt;
   if (path == "/metrics") return metrics_.page(*model);
   return json_response({{"name", "edl"},
                         {"version", release_},
@@ -96,6 +99,8 @@ std::optional<HttpResponse> ModelService::route_to_model(const Call& call, std::
   if (!rest.empty() && rest != "/ready") refuse_path(request, "a model has `/infer` and `/ready`");
   expect_get(request);
   if (rest == "/ready") return json_response({{"name", model_name_}, {"ready", true}});
+  if (call.must_be_quick && call.model.plan->columns().size() > quick_page_columns)
+    return std::nullopt;
   Json metadata = {
       {"name", model_name_}, {"versions", Json::array({version})}, {"platform", "edl"}};
   metadata.update(call.state.writer->tensor_metadata());

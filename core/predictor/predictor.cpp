@@ -91,8 +91,9 @@ class Predictor::Pipeline final : public RecordSink {
     record_.finish(number);
     encoder_.encode(source_, record_, chunk_);
     if (encoder_.bad_records() > 0) {
-      const Diagnostic& report = encoder_.reports().front();
-      refuse_record(number, report.message, report.hint);
+      // The report's own hint is to change the job, which a client cannot do.
+      refuse_record(number, encoder_.reports().front().message,
+                    "write the value as the training data did; a missing value is null");
     }
     for (size_t key = 0; key < plan_.job.data.key.size(); ++key)
       record_.copy_key(key, result_.keys.emplace_back());

@@ -38,6 +38,9 @@ HttpResponse describe_exception(const HttpService& service, const HttpRequest& r
   } catch (const std::exception& error) {
     return describe(HttpStatus::internal_error,
                     {.code = "internal_error", .message = printable(error.what())});
+  } catch (...) {
+    return describe(HttpStatus::internal_error,
+                    {.code = "internal_error", .message = "an exception of an unknown type"});
   }
 }
 

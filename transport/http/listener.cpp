@@ -35,7 +35,8 @@ ListenAddress::ListenAddress(const std::string& host, int64_t port) {
   const std::string name = bracketed ? host.substr(1, host.size() - 2) : host;
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
-  if (const int error = ::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &list)) {
+  const int error = ::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &list);
+  if (error != 0) {
     throw command_error(
         fmt::format("cannot listen on {}: {}", backticked(host), lowercase(::gai_strerror(error))),
         "name an address of this host, or 0.0.0.0 for all of them");

@@ -16,19 +16,21 @@ using namespace std::chrono_literals;
 
 /// Answers with the body's length. `/slow` does so from the queue, once it is released.
 struct LengthService final : HttpService {
-  std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t) override {
+  std::optional<HttpResponse> answer_quickly(const HttpRequest& request,
+                                             size_t /*thread*/) override {
     if (request.path == "/bug") throw std::logic_error("a bug");
     if (request.path == "/huge") return HttpResponse{.body = std::string(64 << 20, 'x')};
     if (request.path != "/slow") return HttpResponse{.body = std::to_string(request.body.size())};
     ++deferred;
     return std::nullopt;
   }
-  HttpResponse answer(const HttpRequest& request, size_t) override {
+  HttpResponse answer(const HttpRequest& request, size_t /*thread*/) override {
     ++begun;
     released.wait(false);
     return {.body = std::to_string(request.body.size())};
   }
-  [[nodiscard]] HttpResponse describe(const HttpRequest&, const Diagnostic& why) const override {
+  [[nodiscard]] HttpResponse describe(const HttpRequest& /*request*/,
+                                      const Diagnostic& why) const override {
     return {.body = why.message};
   }
   [[nodiscard]] bool is_health_check(const HttpRequest& request) const override {
