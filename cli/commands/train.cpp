@@ -68,17 +68,21 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
   // A trial of a few steps, or on made-up records, is not meant to learn.
   const bool is_cut_short = job.train.max_steps == outcome.model_version && !outcome.stopped_early;
   if (is_cut_short || synthetic_count(job.data.train, "data.train")) return;
-  constexpr double useless_loss_share = 0.98;
+  const MetricValues baseline = baseline_of_result(result);
+  // A loss over all items is large, and a model that ranks far better lowers it by little.
+  const double useless_loss_share = is_of_retrieval(baseline) ? 0.998 : 0.98;
   const std::optional<double> loss = loss_among(metrics_of_result(result));
-  const double constant = loss_among(baseline_of_result(result)).value_or(0);
+  const double constant = loss_among(baseline).value_or(0);
   if (!loss || constant <= 0 || *loss < useless_loss_share * constant) return;
   console.warn(Diagnostic{
       .code = "suspect_data",
-      .message = fmt::format("the model is little or no better than a constant: its validation "
-                             "loss is {:.4g}, and a constant's is {:.4g}",
-                             *loss, constant),
-      .hint = "check that the features can tell the label and that none is wrongly ignored, or "
-              "train for longer"});
+      .message = fmt::format("the model is little or no better than {0}: its validation "
+                             "loss is {1:.4g}, and {0}'s is {2:.4g}",
+                             baseline_name(baseline), *loss, constant),
+      .hint = is_of_retrieval(baseline)
+                  ? "if most queries are new, give their tower more columns than an id"
+                  : "check that the features can tell the label and that none is wrongly ignored, "
+                    "or train for longer"});
 }
 
 Json training_json(const Outcome& outcome, const std::optional<Manifest>& result,

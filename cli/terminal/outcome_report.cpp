@@ -26,13 +26,24 @@ int exit_status_of(const Outcome& outcome) {
   return signalled ? exit_signalled + outcome.signal : exit_done;
 }
 
+bool is_of_retrieval(const MetricValues& metrics) {
+  return std::ranges::any_of(metrics, [](const auto& metric) {
+    return metric.first.starts_with("recall@") || metric.first.starts_with("hit_rate@");
+  });
+}
+
+std::string baseline_name(const MetricValues& baseline) {
+  return is_of_retrieval(baseline) ? "popularity" : "a constant";
+}
+
 void add_metric_rows(const MetricValues& metrics, const MetricValues& baseline,
                      std::vector<std::vector<std::string>>& rows) {
   for (const auto& [name, value] : metrics) {
     std::string text = metric_text(value);
     const auto constant = std::ranges::find(baseline, name, &MetricValues::value_type::first);
     if (constant != baseline.end() && constant->second) {
-      text = fmt::format("{:<9} (a constant scores {})", text, metric_text(constant->second));
+      text = fmt::format("{:<9} ({} scores {})", text, baseline_name(baseline),
+                         metric_text(constant->second));
     }
     rows.push_back({printable(name), text});
   }

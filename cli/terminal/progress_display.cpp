@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal/formatting.h"
+#include "cli/terminal/outcome_report.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -74,7 +75,9 @@ void ProgressDisplay::event(const std::string& json) {
     // Every evaluation of a run has the same baseline.
     const Json baseline = event.value("baseline", Json::object());
     if (!baseline.empty() && !std::exchange(showed_baseline_, true)) {
-      console_.say(metrics_line("  a constant scores:", baseline));
+      MetricValues names;
+      for (const auto& metric : baseline.items()) names.emplace_back(metric.key(), std::nullopt);
+      console_.say(metrics_line(fmt::format("  {} scores:", baseline_name(names)), baseline));
     }
     console_.say(metrics_line(fmt::format("  validation at version {}:", with_commas(version)),
                               event.value("metrics", Json::object())));

@@ -188,7 +188,8 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
   plan.scoring = prepared;
   if (!predicting && plan.features.schema().is_retrieval()) {
     add_training_items(plan, located_, context);
-    console.say(fmt::format("among {}", counted(ranked_items(plan).size(), "item")));
+    console.say(fmt::format("among {}, {}", counted(ranked_items(plan).size(), "item"),
+                            left_out_summary(plan)));
   }
   choose_scoring_workers(plan);
   expect_to_fit(plan, usable_memory_bytes());

@@ -292,7 +292,10 @@ std::string plan_summary(const Plan& plan) {
   const Schedule schedule(train, plan.train.records);
   std::vector<std::vector<std::string>> rows = {{"train", plan.train.summary}};
   if (plan.scoring) rows.push_back({"validation", plan.scoring->summary});
-  if (plan.features.schema().is_retrieval()) rows.push_back({"items", items_summary(plan)});
+  if (plan.features.schema().is_retrieval()) {
+    rows.push_back({"items", items_summary(plan)});
+    if (plan.scoring) rows.push_back({"ranked", "all items, " + left_out_summary(plan)});
+  }
   rows.push_back(
       {"model",
        fmt::format("{}, {}",

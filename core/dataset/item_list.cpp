@@ -1,15 +1,19 @@
-// An item is stored as its u64 hash, its i64 records, a float for each of its tower's numbers, and
+// An item is stored as its u64 hash, its ItemCount, a float for each of its tower's numbers, and
 // for each of its tower's id fields a u32 count and as many u64.
 #include "core/dataset/item_list.h"
 
 #include "core/base/maths.h"
-#include "core/dataset/locator.h"
-#include "core/features/data_options.h"
+#include "core/dataset/derived_store.h"
 #include "core/features/features.h"
 #include "core/schema/minibatch_reset.h"
 
 namespace edl {
 namespace {
+
+struct ItemCount {
+  int64_t records = 0;
+  double weight = 0;
+};
 
 void put_item_inputs(const Schema& schema, Minibatch& minibatch, int64_t row, RecordBytes& bytes) {
   for (size_t field = 0; field < schema.dense.size(); ++field) {
@@ -40,87 +44,50 @@ void take_item_inputs(const Schema& schema, RecordCursor item, int64_t row, Mini
   }
 }
 
-/// Returns the name of a new store of the data's items, in the order of their first records.
-std::string store_items(const PreparedData& data, ReadOptions::Use use, const Features& features,
-                        DataOptions options, const std::string& cache_folder) {
-  constexpr int64_t records_at_once = 1024;
-  options.shuffle = false;
-  const std::unique_ptr<Dataset> dataset =
-      open_dataset(data, features, options, {.use = use, .minibatch_size = records_at_once});
-  struct Count {
-    size_t offset = 0;  // Where it is stored.
-    int64_t records = 0;
+/// Writes the data's items in the order of their first records.
+void write_items(const DataPass& pass, StoreWriter& writer) {
+  struct Entry {
+    size_t offset = 0;  // Where the count is stored.
+    ItemCount count;
   };
-  absl::flat_hash_map<uint64_t, Count> counts;
+  absl::flat_hash_map<uint64_t, Entry> entries;
   RecordBytes bytes;
   std::vector<uint64_t> ends;
-  Minibatch minibatch;
-  for (int64_t index = 0; index < ceil_div(data.records, records_at_once); ++index) {
-    dataset->load(/*pass=*/0, index, minibatch);
+  pass.for_each_minibatch([&](Minibatch& minibatch) {
     for (int64_t row = 0; row < minibatch.records; ++row) {
-      Count& count = counts[minibatch.items[row]];
-      if (count.records++ > 0) continue;
+      Entry& entry = entries[minibatch.items[row]];
+      entry.count.weight += minibatch.weights.empty() ? 1 : minibatch.weights[row];
+      if (entry.count.records++ > 0) continue;
       bytes.put(minibatch.items[row]);
-      count.offset = bytes.size();
-      bytes.put(count.records);
-      put_item_inputs(features.schema(), minibatch, row, bytes);
+      entry.offset = bytes.size();
+      bytes.put(entry.count);
+      put_item_inputs(pass.features.schema(), minibatch, row, bytes);
       ends.push_back(bytes.size());
     }
-  }
-  for (const auto& [item, count] : counts) bytes.replace(count.offset, count.records);
-  StoreWriter writer(cache_folder);
+  });
+  for (const auto& [item, entry] : entries) bytes.replace(entry.offset, entry.count);
   writer.append(bytes.view(), ends);
-  return writer.publish();
-}
-
-/// Null if the store is missing or damaged.
-std::unique_ptr<Store> open_sound_store(const std::string& folder, const std::string& name) {
-  std::unique_ptr<Store> store = Store::open(folder, name);
-  try {
-    for (int64_t i = 0; store && i < store->records(); ++i) (void)store->record(i);
-  } catch (const DamagedStore&) {
-    return nullptr;
-  }
-  return store;
-}
-
-std::unique_ptr<Store> cached_items(const PreparedData& data, ReadOptions::Use use,
-                                    const Features& features, const DataOptions& options) {
-  const Locator locator = Locator::from_text(data.locator);
-  const std::string& folder = locator.cache_folder;
-  Hasher hasher;
-  hasher.add_text("items of " + data.fingerprint);
-  hasher.add_number(locator.selection.seed);
-  hasher.add_number(locator.synthetic_stream);
-  hasher.add_text(features.to_json());
-  const std::string key = hasher.hex();
-
-  const Descriptor lock = lock_cache_key(folder, key);
-  if (const std::optional<std::string> name = read_cache_note(folder, key)) {
-    if (std::unique_ptr<Store> store = open_sound_store(folder, *name)) return store;
-  }
-  const std::string name = store_items(data, use, features, options, folder);
-  write_cache_note(folder, key, name);
-  std::unique_ptr<Store> store = open_sound_store(folder, name);
-  if (!store) refuse_damaged_store();
-  return store;
 }
 
 }  // namespace
 
 void ItemList::add(const PreparedData& data, ReadOptions::Use use) {
-  const Store& store = *stores_.emplace_back(cached_items(data, use, features_, options_));
+  const DataPass pass{.data = data, .use = use, .features = features_, .options = options_};
+  const Store& store = *stores_.emplace_back(
+      derived_store("items", pass, [&](StoreWriter& writer) { write_items(pass, writer); }));
   for (int64_t i = 0; i < store.records(); ++i) {
     RecordCursor item = store.record(i);
     const auto [entry, is_new] = places_.try_emplace(item.take<uint64_t>(), size());
-    const auto records = item.take<int64_t>();
+    const auto count = item.take<ItemCount>();
     if (is_new) {
       inputs_.push_back(item);
       records_.push_back(0);
+      weights_.push_back(0);
     }
     if (use != ReadOptions::Use::train) continue;
-    records_[entry->second] += records;
-    total_records_ += records;
+    records_[entry->second] += count.records;
+    weights_[entry->second] += count.weight;
+    total_records_ += count.records;
   }
 }
 

@@ -27,8 +27,8 @@ class ItemList {
   [[nodiscard]] int64_t size() const { return std::ssize(records_); }
   /// `item` is one of `Minibatch::items`, from data that was added.
   [[nodiscard]] int64_t place_of(uint64_t item) const { return places_.at(item); }
-  /// The training records of each item, by its place.
-  [[nodiscard]] const std::vector<int64_t>& records() const { return records_; }
+  /// For each item, by its place: the sum of its training records' weights.
+  [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
   [[nodiscard]] int64_t total_records() const { return total_records_; }
 
   /// Sets `Minibatch::item_log_shares` for training records.
@@ -43,6 +43,7 @@ class ItemList {
   absl::flat_hash_map<uint64_t, int64_t> places_;
   std::vector<RecordCursor> inputs_;  // By place. They point into `stores_`.
   std::vector<int64_t> records_;
+  std::vector<double> weights_;
   int64_t total_records_ = 0;
 };
 

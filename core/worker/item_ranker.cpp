@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "core/base/mapped.h"
 #include "core/base/maths.h"
 #include "core/graph/retrieval_loss.h"
 #include "core/job/retrieval.h"
@@ -37,15 +39,30 @@ double add_logarithms(double a, double b) {
   return std::max(a, b) + maths::log1p(maths::exp(-std::abs(a - b)));
 }
 
+/// Takes the scores of the `left_out` items out of those of the items from the place `first` on,
+/// and returns the others, in another order.
+std::span<const float> kept_scores(std::span<float> scores, int64_t first,
+                                   const std::vector<int64_t>& left_out) {
+  const auto begin = std::ranges::lower_bound(left_out, first);
+  auto place = std::ranges::lower_bound(left_out, first + std::ssize(scores));
+  while (place != begin) {
+    scores[*--place - first] = scores.back();
+    scores = scores.first(scores.size() - 1);
+  }
+  return scores;
+}
+
 }  // namespace
 
 ItemRanker::ItemRanker(const Plan& plan)
     : items_(ranked_items(plan)),
-      sorted_records_(items_.records()),
+      seen_(left_out_items(plan)),
+      sorted_weights_(items_.weights()),
+      total_weight_(std::accumulate(sorted_weights_.begin(), sorted_weights_.end(), 0.0)),
       minibatch_size_(plan.job.train.minibatch_size),
       query_network_(network_of_tower(plan, Tower::query)),
       item_network_(network_of_tower(plan, Tower::item)) {
-  std::ranges::sort(sorted_records_);
+  std::ranges::sort(sorted_weights_);
 }
 
 void ItemRanker::set_threads(int threads) {
@@ -93,6 +110,12 @@ void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& we
     const int64_t own = items_.place_of(minibatch.items[record]);
     multiply({&queries_[record * width_], 1, width_}, {&item_vectors_[own * width_], width_, 1},
              &standings_[record].score);
+    if (!seen_) continue;
+    std::vector<int64_t>& left_out = standings_[record].left_out;
+    left_out = mapped(seen_->of_record(minibatch, record),
+                      [&](uint64_t item) { return items_.place_of(item); });
+    std::erase(left_out, own);
+    std::ranges::sort(left_out);
   }
 }
 
@@ -104,23 +127,46 @@ void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_i
     const int64_t count = std::min(items_per_block, end_item - first);
     multiply(queries, Matrix{&item_vectors_[first * width_], count, width_}.t(), scores.data());
     for (int64_t row = 0; row < queries.rows; ++row) {
-      const std::span<const float> of_query = std::span(scores).subspan(row * count, count);
       Standing& standing = standings_[first_record + row];
+      const std::span<const float> of_query =
+          kept_scores(std::span(scores).subspan(row * count, count), first, standing.left_out);
+      const int64_t kept = std::ssize(of_query);
+      if (kept == 0) continue;
       const float own = standing.score;
       uint32_t above = 0;
       uint32_t level = 0;
 #pragma omp simd reduction(+ : above, level)
-      for (int64_t i = 0; i < count; ++i) {
+      for (int64_t i = 0; i < kept; ++i) {
         above += static_cast<uint32_t>(of_query[i] > own);
         level += static_cast<uint32_t>(of_query[i] == own);
       }
       standing.above += above;
       standing.level += level;
-      softmax_rows(of_query, count, /*logarithm=*/true, std::span(log_shares).first(count));
+      softmax_rows(of_query, kept, /*logarithm=*/true, std::span(log_shares).first(kept));
       const double log_sum = static_cast<double>(of_query[0]) - log_shares[0];
-      standing.log_sum = first == 0 ? log_sum : add_logarithms(standing.log_sum, log_sum);
+      standing.log_sum = standing.log_sum ? add_logarithms(*standing.log_sum, log_sum) : log_sum;
     }
   }
+}
+
+void ItemRanker::add_popularity(int64_t own, const Standing& standing,
+                                wire::ItemRanks& ranks) const {
+  const std::vector<double>& weights = items_.weights();
+  const auto ties = std::ranges::equal_range(sorted_weights_, weights[own]);
+  int64_t above = sorted_weights_.end() - ties.end();
+  int64_t level = std::ssize(ties);
+  // Every item gets one average record more, so that a new item has a finite loss.
+  const double extra =
+      total_weight_ > 0 ? total_weight_ / static_cast<double>(items_.total_records()) : 1;
+  double total = total_weight_ + (extra * static_cast<double>(items_.size()));
+  for (const int64_t place : standing.left_out) {
+    above -= weights[place] > weights[own] ? 1 : 0;
+    level -= weights[place] == weights[own] ? 1 : 0;
+    total -= weights[place] + extra;
+  }
+  ranks.add_above(above);
+  ranks.add_level(level);
+  ranks.add_losses(static_cast<float>(-maths::log((weights[own] + extra) / total)));
 }
 
 wire::MinibatchScores ItemRanker::scores_of(const Minibatch& minibatch) const {
@@ -134,18 +180,11 @@ wire::MinibatchScores ItemRanker::scores_of(const Minibatch& minibatch) const {
     wire::ItemRanks& ranks = *retrieval.mutable_model();
     ranks.add_above(standing.above);
     ranks.add_level(standing.level);
-    ranks.add_losses(static_cast<float>(standing.log_sum - standing.score));
+    ranks.add_losses(static_cast<float>(standing.log_sum.value_or(0) - standing.score));
   }
-  for (const uint64_t item : minibatch.items) {
-    const int64_t records = items_.records()[items_.place_of(item)];
-    const auto level = std::ranges::equal_range(sorted_records_, records);
-    wire::ItemRanks& ranks = *retrieval.mutable_popularity();
-    ranks.add_above(sorted_records_.end() - level.end());
-    ranks.add_level(level.size());
-    // Every item gets one record more, so that a new item has a finite loss.
-    const double share = static_cast<double>(records + 1) /
-                         static_cast<double>(items_.total_records() + items_.size());
-    ranks.add_losses(static_cast<float>(-maths::log(share)));
+  for (int64_t record = 0; record < minibatch.records; ++record) {
+    add_popularity(items_.place_of(minibatch.items[record]), standings_[record],
+                   *retrieval.mutable_popularity());
   }
   return scores;
 }

@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "core/dataset/item_list.h"
+#include "core/dataset/seen_items.h"
 #include "core/job/plan.h"
 #include "core/protocol/message.h"
 
 namespace edl {
 
-/// Evaluates a retrieval model: finds where each record's item stands among all items. A worker
-/// first computes every item's vector, so ranks do not depend on how the records are shared out.
+/// Evaluates a retrieval model: finds where each record's item stands among all items, less
+/// its query's `left_out_items`. A worker first computes every item's vector, so ranks do not
+/// depend on how the records are shared out.
 class ItemRanker {
  public:
   explicit ItemRanker(const Plan& plan);
@@ -37,15 +39,19 @@ class ItemRanker {
     float score = 0;
     uint32_t above = 0;
     uint32_t level = 0;
-    double log_sum = 0;  // The logarithm of the sum of the scores' exponentials.
+    std::optional<double> log_sum;  // The logarithm of the sum of the scores' exponentials.
+    std::vector<int64_t> left_out;  // Places of items, rising. Never the record's own.
   };
 
   void begin_ranking(const Minibatch& minibatch, const WeightsView& weights);
   void compare(int64_t first_record, int64_t end_record, int64_t end_item);
+  void add_popularity(int64_t own, const Standing& standing, wire::ItemRanks& ranks) const;
   [[nodiscard]] wire::MinibatchScores scores_of(const Minibatch& minibatch) const;
 
   ItemList items_;
-  std::vector<int64_t> sorted_records_;  // The items' numbers of training records, rising.
+  std::optional<SeenItems> seen_;
+  std::vector<double> sorted_weights_;  // Those of `items_`, rising.
+  double total_weight_ = 0;
   int64_t minibatch_size_;
   int threads_ = 1;
   std::unique_ptr<Network> query_network_;

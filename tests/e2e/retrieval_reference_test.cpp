@@ -145,29 +145,39 @@ double share_of_places_in_top(const std::vector<float>& falling, float score, in
 
 using ItemsByUser = std::map<std::string, std::multiset<std::string>>;
 
+/// A user's `left_out` items are no rivals of the item that is ranked.
 template <typename ScoresOf>
-void check_ranking_metrics(const Json& metrics, const ItemsByUser& held,
+void check_ranking_metrics(const Json& metrics, const ItemsByUser& held, ItemsByUser left_out,
                            const ScoresOf& scores_of) {
   std::map<std::string, double> sums;
   double records = 0;
   for (const auto& [user, items] : held) {
     const ScoresByItem scores = scores_of(user);
-    std::vector<float> falling;
+    const std::multiset<std::string>& seen = left_out[user];
+    std::vector<float> unseen;
     double exponentials = 0;
     for (const auto& [item, score] : scores) {
-      falling.push_back(score);
+      if (seen.contains(item)) continue;
+      unseen.push_back(score);
       exponentials += std::exp(double{score});
     }
-    std::ranges::sort(falling, std::greater());
+    std::ranges::sort(unseen, std::greater());
     const std::set<std::string> distinct(items.begin(), items.end());
     for (const std::string& item : distinct) {
+      const float own = scores.at(item);
+      std::vector<float> falling = unseen;
+      double all = exponentials;
+      if (seen.contains(item)) {
+        falling.insert(std::ranges::lower_bound(falling, own, std::greater()), own);
+        all += std::exp(double{own});
+      }
       const auto repeats = static_cast<double>(items.count(item));
       for (const int64_t k : {5, 1500}) {
-        const double found = share_of_places_in_top(falling, scores.at(item), k);
+        const double found = share_of_places_in_top(falling, own, k);
         sums[fmt::format("recall@{}", k)] += found / static_cast<double>(distinct.size());
         sums[fmt::format("hit_rate@{}", k)] += found * repeats;
       }
-      sums["loss"] += (std::log(exponentials) - scores.at(item)) * repeats;
+      sums["loss"] += (std::log(all) - own) * repeats;
       records += repeats;
     }
   }
@@ -180,13 +190,21 @@ void check_ranking_metrics(const Json& metrics, const ItemsByUser& held,
 }
 
 TEST_CASE("recall@K, hit_rate@K and the loss match a plain ranking of all items, with ties") {
+  bool users_come_back = false;
+  SUBCASE("but those that the user has had") {}
+  SUBCASE("those too, where users come back to their items") { users_come_back = true; }
   // Items that training never saw all get one vector, and so tie.
   std::string train = "user,item\n";
   std::map<std::string, int> trained;
+  ItemsByUser had;
   for (int64_t i = 0; i < 3000; ++i) {
-    const int item = keyed_below("item", i, 1 + keyed_below("bound", i, 2000));
-    train += fmt::format("u{},i{}\n", i % 30, item);
-    ++trained[fmt::format("i{}", item)];
+    const std::string user = fmt::format("u{}", i % 30);
+    const int bound = users_come_back && i % 7 < 2 ? 5 : 1 + keyed_below("bound", i, 2000);
+    const std::string item = fmt::format("i{}", keyed_below("item", i, bound));
+    if (!users_come_back && had[user].contains(item)) continue;
+    if (!users_come_back) had[user].insert(item);
+    train += fmt::format("{},{}\n", user, item);
+    ++trained[item];
   }
   std::string validation = "user,item\n";
   ItemsByUser held;
@@ -210,7 +228,7 @@ TEST_CASE("recall@K, hit_rate@K and the loss match a plain ranking of all items,
   const VectorsByKey items = vectors_in(edl.run("predict job.toml --layer item_tower" + both).out);
   const VectorsByKey users = vectors_in(edl.run("predict job.toml --layer query_tower" + both).out);
   const auto by_model = [&](const std::string& user) { return scores_for(users.at(user), items); };
-  check_ranking_metrics(trained_run["metrics"], held, by_model);
+  check_ranking_metrics(trained_run["metrics"], held, had, by_model);
 
   const Json evaluated = edl.result("evaluate job.toml --workers 3");
   CHECK(evaluated["metrics"] == trained_run["metrics"]);
@@ -222,7 +240,7 @@ TEST_CASE("recall@K, hit_rate@K and the loss match a plain ranking of all items,
   ScoresByItem popularity;
   for (const auto& [item, vector] : items)
     popularity[item] = static_cast<float>(std::log(1 + trained[item]));
-  check_ranking_metrics(evaluated["baseline"], held,
+  check_ranking_metrics(evaluated["baseline"], held, had,
                         [&](const std::string&) { return popularity; });
 }
 

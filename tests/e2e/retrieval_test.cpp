@@ -168,6 +168,46 @@ TEST_CASE("the items of a file that a resume adds are ranked too") {
   CHECK(contains(edl.run("evaluate --checkpoint run").err, "among 22 items"));
 }
 
+TEST_CASE("an evaluation leaves out what a user had in any training file, unless users come back") {
+  Workspace edl;
+  edl.write("days/1.csv", "user,item\nann,a\nbob,a\nbob,b\ncy,a\ncy,b\ncy,c\n");
+  edl.write("held.csv", "user,item\nann,c\n");
+  edl.write("job.toml", R"(
+    model = { def = "two_tower", params = "dim=4;width=8", metrics = ["hit_rate@1", "hit_rate@2"] }
+    data = { train = "days", validation = "held.csv", ids = ["user", "item"] }
+    train.epochs = 1)");
+  const Finished first = edl.run("train job.toml --run-dir run");
+  CHECK(contains(first.err, "without those that the same `user` had in training"));
+  CHECK(contains(first.out, "(popularity scores 1.0000)"));
+  const Json among_b_and_c = edl.result("evaluate --checkpoint run");
+  CHECK(among_b_and_c["baseline"]["hit_rate@1"] == 0);
+  CHECK(among_b_and_c["metrics"]["hit_rate@2"] == 1);
+
+  edl.write("days/2.csv", "user,item\nann,b\ndan,a\n");
+  const Json c_alone = edl.result("train job.toml --run-dir run --resume");
+  CHECK(c_alone["baseline"]["hit_rate@1"] == 1);
+  CHECK(c_alone["metrics"]["loss"] == 0);
+
+  edl.write("days/3.csv", "user,item\nbob,a\ncy,b\n");
+  CHECK(edl.result("train job.toml --run-dir run --resume")["baseline"]["hit_rate@2"] == 0);
+  CHECK(contains(edl.run("evaluate --checkpoint run").err, "with those that a query had"));
+}
+
+TEST_CASE("a record of weight 0 makes its item neither popular nor one that the user had") {
+  Workspace edl;
+  edl.write("shown.csv",
+            "user,item,clicked\nann,a,0\nbob,a,0\ncy,a,0\nann,b,0\nbob,b,1\ncy,b,1\n"
+            "dan,c,1\n");
+  edl.write("held.csv", "user,item,clicked\nann,c,1\n");
+  edl.write("job.toml", R"(
+    model = { def = "two_tower", params = "dim=4;width=8", metrics = ["hit_rate@1", "hit_rate@2"] }
+    data = { train = "shown.csv", validation = "held.csv", weight = "clicked", ids = ["user", "item"] }
+    train.epochs = 1)");
+  const Json baseline = edl.result("train job.toml")["baseline"];
+  CHECK(baseline["hit_rate@1"] == 0);
+  CHECK(baseline["hit_rate@2"] == 1);
+}
+
 TEST_CASE("a mistake in a retrieval job names its key, before any run starts") {
   ViewingsWorkspace edl;
   const auto check_mistake = [&](const std::string& setting, const std::string& key,

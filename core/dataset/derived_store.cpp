@@ -1,0 +1,64 @@
+#include "core/dataset/derived_store.h"
+
+#include <optional>
+
+#include "core/base/shape.h"
+#include "core/dataset/locator.h"
+#include "core/features/data_options.h"
+#include "core/features/features.h"
+
+namespace edl {
+namespace {
+
+/// Null if the store is missing or damaged.
+std::unique_ptr<Store> open_sound_store(const std::string& folder, const std::string& name) {
+  std::unique_ptr<Store> store = Store::open(folder, name);
+  try {
+    for (int64_t i = 0; store && i < store->records(); ++i) (void)store->record(i);
+  } catch (const DamagedStore&) {
+    return nullptr;
+  }
+  return store;
+}
+
+}  // namespace
+
+void DataPass::for_each_minibatch(const std::function<void(Minibatch&)>& visit) const {
+  constexpr int64_t records_at_once = 1024;
+  DataOptions in_order = options;
+  in_order.shuffle = false;
+  const std::unique_ptr<Dataset> dataset =
+      open_dataset(data, features, in_order, {.use = use, .minibatch_size = records_at_once});
+  Minibatch minibatch;
+  for (int64_t index = 0; index < ceil_div(data.records, records_at_once); ++index) {
+    dataset->load(/*pass=*/0, index, minibatch);
+    visit(minibatch);
+  }
+}
+
+std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass& pass,
+                                     const std::function<void(StoreWriter&)>& write) {
+  const Locator locator = Locator::from_text(pass.data.locator);
+  const std::string& folder = locator.cache_folder;
+  Hasher hasher;
+  hasher.add_text(subject);
+  hasher.add_text(pass.data.fingerprint);
+  hasher.add_number(locator.selection.seed);
+  hasher.add_number(locator.synthetic_stream);
+  hasher.add_text(pass.features.to_json());
+  const std::string key = hasher.hex();
+
+  const Descriptor lock = lock_cache_key(folder, key);
+  if (const std::optional<std::string> name = read_cache_note(folder, key)) {
+    if (std::unique_ptr<Store> store = open_sound_store(folder, *name)) return store;
+  }
+  StoreWriter writer(folder);
+  write(writer);
+  const std::string name = writer.publish();
+  write_cache_note(folder, key, name);
+  std::unique_ptr<Store> store = open_sound_store(folder, name);
+  if (!store) refuse_damaged_store();
+  return store;
+}
+
+}  // namespace edl
