@@ -80,7 +80,8 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
                              "loss is {1:.4g}, and {0}'s is {2:.4g}",
                              baseline_name(baseline), *loss, constant),
       .hint = is_of_retrieval(baseline)
-                  ? "if most queries are new, give their tower more columns than an id"
+                  ? "where most queries are new, add columns to `query` that tell of them, such as "
+                    "the time"
                   : "check that the features can tell the label and that none is wrongly ignored, "
                     "or train for longer"});
 }
