@@ -118,6 +118,7 @@ std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
   }
   for (const std::string& column : needs.histories) inputs += "\nhistory " + column;
   for (const std::string& column : needs.history_targets) inputs += "\ntarget " + column;
+  if (needs.knows_classes) inputs += "\nknown classes";
   return fmt::format("fit {} {} {} {} {} {} {} {}{}", needs.takes_ids, needs.takes_hashes,
                      needs.takes_bins, shape_text(needs.image), needs.classes.value_or(-1),
                      needs.id_count.value_or(-1), needs.id_limit.value_or(-1), seed, inputs);

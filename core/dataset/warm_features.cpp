@@ -10,8 +10,6 @@
 #include "core/dataset/cached_import.h"
 #include "core/dataset/synthetic.h"
 #include "core/features/column_match.h"
-#include "core/features/column_values.h"
-#include "core/features/stored_labels.h"
 #include "core/features/task_options.h"
 #include "core/features/towers.h"
 #include "core/formats/pipes.h"
@@ -186,30 +184,14 @@ bool has_all_members(const Feature& cross, const Features::Parts& parts) {
       cross.cross, [&](const std::string& name) { return has_feature(parts.inputs, name); });
 }
 
-/// A fit needs two classes, and counts the positive label as one even if no record has it. So for
-/// data that begins with one class only, the other class is named as positive.
-void name_absent_classes(const Features::Parts& start, const DataStats& sample,
-                         DataOptions& options) {
-  const std::vector<std::string> columns = label_columns(start, options);
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const LabelFeature& label = start.labels[i];
-    const ColumnStats* seen = sample.find(columns[i]);
-    if (task_type(label) != "binary" || seen == nullptr || seen->distinct.size() != 1) continue;
-    const bool has_positive = seen->distinct.contains(value_id(label.column, label.classes[1]));
-    const auto task = std::ranges::find(options.tasks, label.name, &TaskOptions::name);
-    (task == options.tasks.end() ? options.positive_label : task->positive_label) =
-        label.classes[has_positive ? 0 : 1];
-  }
-}
-
 /// Fits all columns of the new data, as a run from the seed would.
 Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
-                DataOptions options, const NewColumns& data, const ModelNeeds& needs,
+                DataOptions options, const NewColumns& data, ModelNeeds needs,
                 const PrepareContext& context) {
   if (options.label.empty() && options.tasks.empty() && !start.labels.empty()) {
     options.label = start.labels.front().title;
   }
-  name_absent_classes(start, data.sample().stats, options);
+  needs.knows_classes = true;
   // Some of these could not be read as features at all.
   for (const std::string& title : start.ignored) {
     if (!wanted.contains(column_key(title))) options.ignore.push_back(title);

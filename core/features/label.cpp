@@ -189,6 +189,9 @@ void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
   if (label.classes.empty()) label.classes = numbered_classes(options, needs, seen, false);
   if (label.classes.empty()) label.classes = sorted_classes(label.column, seen);
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
+  // A warm start keeps its own classes, so this second one only lets the columns be fitted.
+  if (label.classes.size() == 1 && needs.knows_classes)
+    label.classes.push_back("not " + label.classes[0]);
   check_class_count(options, needs, label);
   if (label.classes.size() == 2 && options.type != "multiclass") label.task = Task::binary;
   const auto is_class = [&](size_t position, std::string_view name) {

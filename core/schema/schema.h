@@ -43,6 +43,7 @@ struct ModelNeeds {
   bool takes_hashes = false;       // Without `takes_ids`: whether ids with no vocabulary stay ids.
   bool takes_label = true;         // If false, the one target is of `Task::retrieval`.
   bool takes_bins = false;         // Whether numeric columns are also cut into bins.
+  bool knows_classes = false;      // If so, as in a warm start, the data may have only one class.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
