@@ -39,7 +39,7 @@ bool has_wanted_size(const wire::RunStatus& status) {
   const bool has_workers =
       count(wire::WORKER) == status.workers() || hosts_in_state(status, "down") > 0;
   return status.state() == "running" && hosts_have_settled(status) && has_workers &&
-         count(wire::SERVER) == status.servers();
+         (status.servers() == 0 || count(wire::SERVER) == status.servers());
 }
 
 void tell_size(const wire::RunStatus& status, Console& console) {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
@@ -30,6 +30,11 @@ std::string live_status_text(const wire::RunStatus& status) {
       {"replayed", counted(status.steps_replayed(), "step")}};
   if (report.has_loss()) summary.insert(summary.begin() + 2, {"loss", metric_text(report.loss())});
   if (report.segments() > 0) summary.push_back({"segments", with_commas(report.segments())});
+  if (status.wants_replicas()) {
+    const std::string shards = fmt::format("shard{} {}", status.unprotected_size() > 1 ? "s" : "",
+                                           fmt::join(status.unprotected(), ", "));
+    summary.push_back({"unprotected", status.unprotected().empty() ? "no shard" : shards});
+  }
   std::string text = aligned(summary);
 
   StatusRows processes = {{"process", "host", "pid"}};

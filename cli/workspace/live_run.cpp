@@ -76,22 +76,25 @@ std::optional<wire::RunStatus> LiveRun::send_and_wait(
 Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
   if (!status) return ended_json();
   const wire::Report& report = status->report();
-  Json object = {{"state", status->state()},
-                 {"run_dir", path_},
-                 {"model_version", report.version()},
-                 {"last_version", version_json(status->last_version())},
-                 {"records_trained", report.records_trained()},
-                 {"records_per_second", report.records_per_second()},
-                 {"loss", report.has_loss() ? Json(report.loss()) : Json()},
-                 {"restarts",
-                  {{"worker", status->worker_restarts()},
-                   {"server", status->server_restarts()},
-                   {"master", status->master_restarts()}}},
-                 {"steps_replayed", status->steps_replayed()},
-                 {"processes", Json::array()},
-                 {"hosts", Json::array()},
-                 {"tables", Json::array()},
-                 {"faults", Json::array()}};
+  Json object = {
+      {"state", status->state()},
+      {"run_dir", path_},
+      {"model_version", report.version()},
+      {"last_version", version_json(status->last_version())},
+      {"records_trained", report.records_trained()},
+      {"records_per_second", report.records_per_second()},
+      {"loss", report.has_loss() ? Json(report.loss()) : Json()},
+      {"restarts",
+       {{"worker", status->worker_restarts()},
+        {"server", status->server_restarts()},
+        {"master", status->master_restarts()}}},
+      {"steps_replayed", status->steps_replayed()},
+      {"replicas", status->wants_replicas() ? 1 : 0},
+      {"unprotected", std::vector(status->unprotected().begin(), status->unprotected().end())},
+      {"processes", Json::array()},
+      {"hosts", Json::array()},
+      {"tables", Json::array()},
+      {"faults", Json::array()}};
   if (report.segments() > 0) {
     object["segments"] = report.segments();
     object["waiting"] = report.phase() == wire::Report::WAITING;

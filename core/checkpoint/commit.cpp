@@ -9,6 +9,7 @@
 #include "core/checkpoint/receipt.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/save.h"
+#include "core/checkpoint/state_text.h"
 
 namespace edl {
 namespace {
@@ -143,6 +144,29 @@ Manifest write_staged(FileSystem& files, const CommitRequest& request) {
   return manifest;
 }
 
+/// The checkpoint of the request's version, if it is whole and has the request's state.
+std::optional<Checkpoint> found_in_place(FileSystem& files, const CommitRequest& request) {
+  const std::string folder = checkpoint_folder(files, request.checkpoints, request.state.version);
+  if (!files.exists(folder) || !verify_checkpoint(files, folder, VerifyDepth::sizes).empty()) {
+    return std::nullopt;
+  }
+  Checkpoint found = open_checkpoint(files, folder);
+  if (state_to_text(found.manifest.state) != state_to_text(request.state)) return std::nullopt;
+  return found;
+}
+
+Checkpoint put_in_place(FileSystem& files, const CommitRequest& request) {
+  if (request.may_be_in_place) {
+    if (std::optional<Checkpoint> found = found_in_place(files, request)) {
+      files.remove(request.staging);
+      return std::move(*found);
+    }
+  }
+  Manifest manifest = write_staged(files, request);
+  return {move_into_place(files, request.checkpoints, request.staging, request.state.version),
+          std::move(manifest)};
+}
+
 /// Keeps the newest `keep` checkpoints and the best, and removes older ones. A checkpoint with a
 /// missing or short file does not count towards `keep`. One in use is left for a later save.
 void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
@@ -167,9 +191,8 @@ Committed commit(FileSystem& files, const CommitRequest& request) {
   remove_leftovers(files, request.checkpoints, request.staging);
   Committed committed;
   try {
-    const Manifest manifest = write_staged(files, request);
-    committed.folder =
-        move_into_place(files, request.checkpoints, request.staging, request.state.version);
+    const auto [folder, manifest] = put_in_place(files, request);
+    committed.folder = folder;
     committed.weights_digest = manifest.weights_digest;
     committed.bytes = manifest.bytes();
     committed.written_bytes = manifest.written_bytes();

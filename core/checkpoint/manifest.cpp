@@ -12,6 +12,7 @@
 #include "core/base/json_text.h"
 #include "core/base/mapped.h"
 #include "core/checkpoint/format.h"
+#include "core/checkpoint/state_text.h"
 
 namespace edl {
 namespace {
@@ -254,6 +255,17 @@ std::string manifest_to_text(const Manifest& manifest) {
   std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace);
   text.replace(text.rfind('\n'), std::string::npos, ",");
   return sealed_manifest(text);
+}
+
+std::string state_to_text(TrainingState state) {
+  return MemberWriter::of(state).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+TrainingState state_from_text(std::string_view text) {
+  TrainingState state;
+  const auto json = nlohmann::json::parse(text, nullptr, false);
+  MemberReader::require("state", MemberReader::read(json, state, max_manifest_count));
+  return state;
 }
 
 Manifest manifest_from_text(std::string_view text, const std::string& path) {

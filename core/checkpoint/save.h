@@ -25,6 +25,9 @@ struct SaveContext {
   int shards = 1;
   int64_t keep = 0;  // As in `CommitRequest`.
   std::optional<int64_t> best_version;
+  /// If not 0, this writer takes over from another, whose files in `staging` it removes. The number
+  /// keeps its unfinished files apart from those of the other, which may still run.
+  uint64_t second_writer = 0;
 };
 
 /// Puts one shard's rows into `staging`, which it creates if need be: links to an older
@@ -52,6 +55,7 @@ struct CommitRequest {
   std::vector<std::string> table_receipts;  // One from each shard, if the model has tables.
   /// Older checkpoints beyond this many are removed, but never the best. 0 keeps all.
   int64_t keep = 0;
+  bool may_be_in_place = false;  // A master that was lost may have completed this checkpoint.
 };
 
 struct Committed {

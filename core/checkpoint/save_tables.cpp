@@ -22,12 +22,13 @@ constexpr int64_t save_batch_bytes = int64_t{512} * 1024;
 /// Gathers batches of rows, and writes them as parts. Small tables share a part.
 class PartWriter {
  public:
-  PartWriter(FileSystem& files, const std::string& staging, int shard, int64_t version,
+  PartWriter(FileSystem& files, const std::string& staging, int shard, const SaveContext& context,
              const TableSnapshot& snapshot)
       : files_(files),
         staging_(staging),
         shard_(shard),
-        version_(version),
+        version_(context.version),
+        writer_(context.second_writer),
         snapshot_(snapshot),
         part_bytes_(std::clamp(snapshot.bytes() / parts_wanted, min_part_bytes, max_part_bytes)) {}
 
@@ -94,11 +95,13 @@ class PartWriter {
   void write_part() {
     files_.make_folders(staging_);
     const std::string stem = fmt::format("tables-{}-{}-{}", shard_, parts_.size(), version_);
-    StoredFile& part = parts_.emplace_back(write_pieces(path_in(staging_, stem)));
+    const std::string unfinished =
+        path_in(staging_, writer_ == 0 ? stem : fmt::format("{}.{}", stem, writer_));
+    StoredFile& part = parts_.emplace_back(write_pieces(unfinished));
     part.name = fmt::format("{}-{}.safetensors", stem, part.checksum);
     part.shard = shard_;
     part.version = version_;
-    files_.rename(path_in(staging_, stem), path_in(staging_, part.name));
+    files_.rename(unfinished, path_in(staging_, part.name));
     pieces_.clear();
     gathered_bytes_ = 0;
   }
@@ -107,6 +110,7 @@ class PartWriter {
   const std::string& staging_;
   int shard_;
   int64_t version_;
+  uint64_t writer_;
   const TableSnapshot& snapshot_;
   int64_t part_bytes_;
 
@@ -138,13 +142,20 @@ TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
   return receipt;
 }
 
+void remove_parts_of(int shard, FileSystem& files, const std::string& staging) {
+  for (const std::string& name : files.list(staging)) {
+    if (name.starts_with(fmt::format("tables-{}-", shard))) files.remove(path_in(staging, name));
+  }
+}
+
 }  // namespace
 
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot, const SaveContext& context) {
   try {
+    if (context.second_writer != 0) remove_parts_of(shard, files, staging);
     const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
-    PartWriter writer(files, staging, shard, context.version, snapshot);
+    PartWriter writer(files, staging, shard, context, snapshot);
     TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);
     receipt.files.insert(receipt.files.begin(), linked.files.begin(), linked.files.end());
     receipt.damaged_part = linked.damaged;

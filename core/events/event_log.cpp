@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+
+#include "core/base/json_text.h"
 
 namespace edl {
 namespace {
@@ -13,13 +16,23 @@ constexpr size_t notices_per_report = 256;
 
 double to_milliseconds(Seconds time) { return std::round(time.count() * 1000) / 1000; }
 
-/// Whether a kill or a full disk cut the file's last line short.
-bool ends_in_mid_line(FileSystem& files, const std::string& path) {
-  if (!files.exists(path)) return false;
+std::string events_path(const Plan& plan) { return plan.run_folder + "/metrics.jsonl"; }
+
+std::string text_from(FileSystem& files, const std::string& path, int64_t offset) {
+  if (!files.exists(path)) return "";
   const std::unique_ptr<InputFile> file = files.open(path);
-  std::byte last{'\n'};
-  if (file->size() > 0) file->read(file->size() - 1, {&last, 1});
-  return last != std::byte{'\n'};
+  std::string text(std::max<int64_t>(0, file->size() - offset), '\0');
+  if (!text.empty()) file->read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+/// Tells an event from all others of its generation. Empty for the kinds that may recur.
+std::string identity_of(const Json& event) {
+  const Json kind = event.value("event", Json());
+  if (kind.is_null() || kind == "progress" || kind == "fault") return "";
+  return Json::array({kind, event.value("version", Json()), event.value("segment", Json()),
+                      event.value("file", Json()), event.value("task", Json())})
+      .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Json breakdown_fields(const Breakdown& breakdown, const Target& target) {
@@ -52,7 +65,32 @@ Json metric_directions(const MetricSet& metrics) {
 EventLog::EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox)
     : runtime_(runtime), launch_(launch), outbox_(outbox) {}
 
+void EventLog::read_earlier_masters_events() {
+  const Plan& plan = runtime_.plan;
+  plotted_version_ = launch_.inherited().plotted_version();
+  file_bytes_ = launch_.inherited().event_bytes();
+  try {
+    std::istringstream lines(text_from(runtime_.files, events_path(plan), file_bytes_));
+    for (std::string line; std::getline(lines, line);) {
+      const Json event = parse_object(line);
+      if (event.value("generation", Json()) != launch_.generation()) continue;
+      if (std::string identity = identity_of(event); !identity.empty()) {
+        written_earlier_.insert(std::move(identity));
+      } else if (const Json version = event.value("version", Json()); version.is_number()) {
+        plotted_version_ = std::max(plotted_version_, version.get<int64_t>());
+      }
+    }
+    tensorboard_.emplace(runtime_.files, plan.run_folder, launch_.generation());
+  } catch (const IoError& error) {
+    report_lost_events(error);
+  }
+}
+
 void EventLog::start() {
+  if (launch_.has_inherited()) {
+    read_earlier_masters_events();
+    return;
+  }
   if (launch_.rollback()) write("rollback", launch_.version(), Json::object(), Audience::file);
   write("start", launch_.version(),
         {{"servers", launch_.shards()},
@@ -96,10 +134,10 @@ void EventLog::progress(const ProgressEvent& measured) {
 void EventLog::epoch(int64_t epoch, const TrainingState& state) {
   std::optional<double> loss;
   if (state.epoch_weight > 0) loss = state.epoch_loss_sum / state.epoch_weight;
-  write("epoch", state.version,
-        {{"epoch", epoch}, {"loss", or_null(loss)}, {"records", state.epoch_records}},
-        Audience::user);
-  plot(state.version, {{"train/epoch_loss", loss}});
+  const Json fields = {{"epoch", epoch}, {"loss", or_null(loss)}, {"records", state.epoch_records}};
+  if (write("epoch", state.version, fields, Audience::user)) {
+    plot(state.version, {{"train/epoch_loss", loss}});
+  }
 }
 
 void EventLog::write_scores(Json fields, const std::string& tag, int64_t version,
@@ -113,8 +151,7 @@ void EventLog::write_scores(Json fields, const std::string& tag, int64_t version
   Json baseline = Json::object();
   for (const auto& [name, value] : result.baseline) baseline[name] = or_null(value);
   fields.update({{"records", result.records}, {"metrics", metrics}, {"baseline", baseline}});
-  write("evaluation", version, fields, Audience::user);
-  plot(version, scalars);
+  if (write("evaluation", version, fields, Audience::user)) plot(version, scalars);
 }
 
 void EventLog::segment_evaluation(size_t segment, const std::string& file, int64_t version,
@@ -187,7 +224,12 @@ bool EventLog::fill_in(wire::Report& report) const {
   return count == notices_.size();
 }
 
-void EventLog::write(const char* event, int64_t version, const Json& fields, Audience audience) {
+void EventLog::fill_in(wire::MasterState& state) const {
+  state.set_event_bytes(written_earlier_.empty() ? file_bytes_ : launch_.inherited().event_bytes());
+  state.set_plotted_version(plotted_version_);
+}
+
+bool EventLog::write(const char* event, int64_t version, const Json& fields, Audience audience) {
   Json object = {{"event", event},
                  {"generation", launch_.generation()},
                  {"version", version},
@@ -196,20 +238,27 @@ void EventLog::write(const char* event, int64_t version, const Json& fields, Aud
   object.update(fields);
   std::string line = object.dump(-1, ' ', false, Json::error_handler_t::replace);
   runtime_.log.info(line);
-  if (runtime_.plan.purpose == Purpose::train) append(line + "\n");
+  const bool is_new = written_earlier_.empty() || written_earlier_.erase(identity_of(object)) == 0;
+  if (is_new && runtime_.plan.purpose == Purpose::train) append(line + "\n");
   if (audience == Audience::user) notify(std::move(line), false);
+  return is_new;
 }
 
 // A full disk costs events but not the job, which fails only if its checkpoints do.
 void EventLog::append(const std::string& line) {
-  const std::string path = runtime_.plan.run_folder + "/metrics.jsonl";
+  const std::string path = events_path(runtime_.plan);
   try {
     if (!file_) {
-      const bool cut_short = ends_in_mid_line(runtime_.files, path);
+      file_bytes_ = runtime_.files.exists(path) ? runtime_.files.open(path)->size() : 0;
+      // A kill or a full disk may have cut the last line short.
+      const bool cut_short =
+          file_bytes_ > 0 && text_from(runtime_.files, path, file_bytes_ - 1) != "\n";
       file_ = runtime_.files.append(path);
       if (cut_short) file_->write_text("\n");
+      file_bytes_ += cut_short ? 1 : 0;
     }
     file_->write_text(line);
+    file_bytes_ += std::ssize(line);
   } catch (const IoError& error) {
     file_.reset();
     report_lost_events(error);

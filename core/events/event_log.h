@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ class EventLog {
   EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
 
   /// Must be called first. After a fault, marks older events past the resumed version as void.
+  /// A master that replaces another instead learns which events it must not write again.
   void start();
   void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
@@ -54,11 +56,14 @@ class EventLog {
 
   /// Adds the unconfirmed notices to `report`. False when they do not all fit.
   bool fill_in(wire::Report& report) const;
+  void fill_in(wire::MasterState& state) const;
 
  private:
   enum class Audience : uint8_t { file, user };  // `user`: also sent to the supervisor to show.
 
-  void write(const char* event, int64_t version, const Json& fields, Audience audience);
+  void read_earlier_masters_events();
+  /// False if an earlier master has written the event already.
+  bool write(const char* event, int64_t version, const Json& fields, Audience audience);
   /// `tag` goes before each metric's name in TensorBoard.
   void write_scores(Json fields, const std::string& tag, int64_t version,
                     const ScoringResult& result);
@@ -76,6 +81,9 @@ class EventLog {
   std::optional<TensorBoardWriter> tensorboard_;
   int64_t plotted_version_ = launch_.version();
   bool reported_lost_events_ = false;
+  int64_t file_bytes_ = 0;
+  /// The events that an earlier master wrote after its last report, and that are due again.
+  std::set<std::string> written_earlier_;
 
   std::deque<wire::Notice> notices_;
   uint64_t first_notice_ = 0;

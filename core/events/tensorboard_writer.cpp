@@ -59,7 +59,16 @@ std::set<std::string> tags_past(FileSystem& files, const std::string& folder, in
   return tags;
 }
 
+// Readers take the files in name order. Generations always rise, whereas a clock may go back.
+std::string event_file_path(const std::string& run_folder, uint64_t generation) {
+  return fmt::format("{}/tensorboard/events.out.tfevents.{:010}.edl", run_folder, generation);
+}
+
 }  // namespace
+
+TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_folder,
+                                     uint64_t generation)
+    : file_(files.append(event_file_path(run_folder, generation))) {}
 
 TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_folder,
                                      uint64_t generation, int64_t version, Instant now) {
@@ -73,8 +82,7 @@ TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_f
     scalar.set_tag(tag);
     scalar.set_no_value("");
   }
-  // Readers take the files in name order. Generations always rise, whereas a clock may go back.
-  file_ = files.create(fmt::format("{}/events.out.tfevents.{:010}.edl", folder, generation));
+  file_ = files.create(event_file_path(run_folder, generation));
   tensorboard::Event header;
   header.set_file_version("brain.Event:2");
   // The other loaders purge a start event's step and all later ones. Some ignore a run's first

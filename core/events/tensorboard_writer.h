@@ -17,6 +17,9 @@ class TensorBoardWriter {
   TensorBoardWriter(FileSystem& files, const std::string& run_folder, uint64_t generation,
                     int64_t version, Instant now);
 
+  /// Goes on with the generation's file, which an earlier master began.
+  TensorBoardWriter(FileSystem& files, const std::string& run_folder, uint64_t generation);
+
   /// Scalars without a value are left out.
   void write(Instant now, int64_t version, const MetricValues& scalars);
 

@@ -23,6 +23,11 @@ void declare_cluster_size(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("servers", cluster.servers, "Processes that each hold a shard of the weights.")
       .at_least(1)
       .at_most(max_servers);
+  keys.add("replicas", cluster.replicas,
+           "Spare copies of each shard. With one, a lost server costs no step.")
+      .at_least(0)
+      .at_most(1)
+      .default_text("1 while the job has several hosts and the memory for it, else 0");
   keys.add("threads", cluster.threads,
            "Threads in each worker. They change the speed, and never the weights.")
       .at_least(1)

@@ -29,7 +29,8 @@ struct PortRange {
 struct ClusterOptions {
   int64_t workers = 0;  // May be 0 until the job is resolved.
   int64_t servers = 1;
-  int64_t threads = 0;  // 0 gives each worker its share of its host's cores.
+  std::optional<int64_t> replicas;  // If unset, the supervisor decides from the hosts.
+  int64_t threads = 0;              // 0 gives each worker its share of its host's cores.
   std::string strategy = "parameter_server";
   std::string launcher = "local";
   std::optional<config::Node> hosts_as_written;

@@ -53,7 +53,8 @@ int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   const int64_t gradients = std::max(busy_workers, std::min<int64_t>(slots, 2));
   const int64_t previous_version = 1;
   const int64_t snapshot = optimizer_variables(plan);
-  return held + previous_version + gradients + snapshot;
+  const int64_t replica = cluster.replicas.value_or(0) * (2 + optimizer_variables(plan) + snapshot);
+  return held + previous_version + gradients + snapshot + replica;
 }
 
 }  // namespace

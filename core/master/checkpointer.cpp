@@ -7,6 +7,7 @@
 #include "core/base/finite.h"
 #include "core/base/text.h"
 #include "core/checkpoint/receipt.h"
+#include "core/checkpoint/state_text.h"
 #include "core/runtime/divergence.h"
 #include "core/runtime/failure.h"
 
@@ -71,17 +72,54 @@ bool Checkpointer::due() const { return idle() && due_at_ && context_.outbox.now
 
 bool Checkpointer::can_begin() const { return idle() && (succeeded() || due()); }
 
+bool Checkpointer::awaits_snapshots() const {
+  return attempt_ && std::ranges::any_of(attempt_->sources,
+                                         [](const Source& source) { return !source.answered; });
+}
+
+void Checkpointer::take_over(const wire::MasterState::Saves& saves,
+                             std::span<const Segment> segments) {
+  serial_ = saves.serial();
+  due_at_ = saves.has_due_at() ? std::optional(Instant(saves.due_at())) : std::nullopt;
+  failures_ = saves.failures();
+  last_ = {saves.last_version(), saves.last_digest(), saves.previous_digest()};
+  if (!saves.has_under_way()) return;
+  TrainingState state = state_from_text(saves.under_way());
+  segments = segments.first(std::min<size_t>(segments.size(), saves.segments()));
+  state.segments.assign(segments.begin(), segments.end());
+  open_attempt(state).request.may_be_in_place = true;
+}
+
+void Checkpointer::fill_in(wire::MasterState::Saves& saves) const {
+  saves.set_serial(serial_);
+  if (due_at_) saves.set_due_at(due_at_->count());
+  saves.set_failures(failures_);
+  saves.set_last_version(last_.version);
+  saves.set_last_digest(last_.digest);
+  saves.set_previous_digest(last_.previous_digest);
+  if (!attempt_) return;
+  saves.set_under_way(attempt_->state_text);
+  saves.set_segments(attempt_->request.state.segments.size());
+}
+
 void Checkpointer::begin(const TrainingState& state) {
+  ++serial_;
+  open_attempt(state);
+  report_ = context_.reports.request();
+}
+
+Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
   EDL_ASSERT(idle());
   const Plan& plan = context_.runtime.plan;
-  const size_t shards = context_.shards.servers().size();
+  const size_t shards = context_.map.shards();
   const size_t state_variables = plan.optimization.dense.stored_variables().size();
   // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
   const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
   // A second save of a version replaces the first, and so follows the same checkpoint.
   const std::string& previous =
       state.version == last_.version ? last_.previous_digest : last_.digest;
-  ++serial_;
+  TrainingState without_segments = state;
+  without_segments.segments.clear();
   Attempt& attempt = attempt_.emplace(
       Attempt{.request = {.checkpoints = plan.checkpoints_folder(),
                           .staging = staging_folder(plan.checkpoints_folder(), state.version,
@@ -95,17 +133,20 @@ void Checkpointer::begin(const TrainingState& state) {
                                     .state_variables =
                                         std::vector(state_variables, std::vector<Blob>(shards))},
                           .keep = keep},
-              .arrived = std::vector<bool>(shards),
-              .missing = shards,
+              .state_text = state_to_text(std::move(without_segments)),
+              .sources = std::vector<Source>(shards),
               .began = context_.outbox.now});
   attempt.retry.start(context_.outbox.now,
                       static_cast<int64_t>((1 + state_variables) * context_.map.whole().bytes()));
-  ask_for_snapshots(attempt);
+  return attempt;
 }
 
-void Checkpointer::ask_for_snapshots(const Attempt& attempt) {
-  for (size_t shard = 0; shard < attempt.arrived.size(); ++shard) {
-    if (attempt.arrived[shard]) continue;
+// A promoted replica is asked even if its server had answered, since that may not have written all.
+void Checkpointer::ask_for_snapshots(Attempt& attempt) {
+  for (size_t shard = 0; shard < attempt.sources.size(); ++shard) {
+    const NodeId server = context_.shards.servers()[shard];
+    Source& source = attempt.sources[shard];
+    if (source.answered == server || std::exchange(source.asked, server) == server) continue;
     Message message;
     wire::TakeSnapshot& order = *message.header.mutable_take_snapshot();
     order.set_serial(serial_);
@@ -114,14 +155,14 @@ void Checkpointer::ask_for_snapshots(const Attempt& attempt) {
     order.set_previous_digest(attempt.request.previous_digest);
     order.set_keep(attempt.request.keep);
     if (const auto best = attempt.request.state.best_version) order.set_best_version(*best);
-    context_.outbox.send(context_.shards.servers()[shard], std::move(message));
+    context_.outbox.send(server, std::move(message));
   }
 }
 
 void Checkpointer::take_snapshot(const Message& message) {
   const std::optional<size_t> shard = context_.shards.shard_of(message.sender());
   if (!attempt_ || !shard || message.header.snapshot().serial() != serial_) return;
-  if (attempt_->arrived[*shard]) return;
+  if (attempt_->committing) return;
   DenseSnapshot& dense = attempt_->request.dense;
   const size_t bytes = context_.map.range(static_cast<int>(*shard)).bytes();
   const auto fits = [&](const Blob& frame) { return frame.size() == bytes; };
@@ -133,16 +174,21 @@ void Checkpointer::take_snapshot(const Message& message) {
     dense.state_variables[variable][*shard] = message.frames[1 + variable];
   }
   attempt_->request.state.optimizer_updates = message.header.snapshot().optimizer_updates();
-  attempt_->arrived[*shard] = true;
-  if (--attempt_->missing == 0) context_.shards.confirm_snapshot(serial_);
+  attempt_->sources[*shard].answered = message.sender();
 }
 
 void Checkpointer::tick() {
-  if (attempt_ && attempt_->retry.expired(context_.outbox.now)) ask_for_snapshots(*attempt_);
+  if (!attempt_ || !attempt_->retry.expired(context_.outbox.now)) return;
+  for (Source& source : attempt_->sources) source.asked.reset();
 }
 
 void Checkpointer::advance() {
-  if (!attempt_ || attempt_->missing > 0 || attempt_->committing) return;
+  // A new master must know of each snapshot that the shards have, and want none that is released.
+  if (!context_.reports.has_arrived(report_)) return;
+  if (!attempt_) context_.shards.release_snapshot(serial_);
+  if (!attempt_ || attempt_->committing) return;
+  ask_for_snapshots(*attempt_);
+  if (awaits_snapshots()) return;
   std::vector<std::string> receipts;  // Each shard's description of the table files that it wrote.
   std::string error;
   for (const wire::ShardStatus& status : context_.shards.statuses()) {
@@ -183,6 +229,7 @@ void Checkpointer::commit_in_background(Attempt& attempt, std::string error) {
           fail(attempt, result->error);
         }
         attempt_.reset();
+        report_ = context_.reports.request();
         ended_();
       });
 }

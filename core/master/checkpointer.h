@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,30 +23,42 @@ class Checkpointer {
   [[nodiscard]] bool due() const;
   [[nodiscard]] bool can_begin() const;
   [[nodiscard]] bool idle() const { return !attempt_; }
-  [[nodiscard]] bool awaits_snapshots() const { return attempt_ && attempt_->missing > 0; }
+  [[nodiscard]] bool awaits_snapshots() const;
 
   /// Whether the last attempt ended in a whole checkpoint.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
   /// Of the last checkpoint that was written or resumed from. Empty if there is none.
   [[nodiscard]] const std::string& weights_digest() const { return last_.digest; }
+  [[nodiscard]] int64_t saved_version() const { return last_.version; }
   void resume_from(const Manifest& manifest) {
     last_ = {manifest.state.version, manifest.weights_digest, manifest.previous_digest};
   }
+
+  /// Goes on where an earlier master was, also with its checkpoint under way. `segments` are those
+  /// that training has begun.
+  void take_over(const wire::MasterState::Saves& saves, std::span<const Segment> segments);
+  void fill_in(wire::MasterState::Saves& saves) const;
 
   /// Makes the first checkpoints come sooner. Called after a fault has rolled the run back.
   void expect_faults();
 
   void begin(const TrainingState& state);
   void take_snapshot(const Message& message);
-  /// Commits the checkpoint once the servers have written their tables.
+  /// Asks for the snapshots, and commits the checkpoint once the servers have written their tables.
   void advance();
   void tick();
 
  private:
+  /// The servers of one shard that were last asked for its snapshot, and that last gave it.
+  struct Source {
+    std::optional<NodeId> asked;
+    std::optional<NodeId> answered;
+  };
+
   struct Attempt {
     CommitRequest request;
-    std::vector<bool> arrived;  // Per shard: whether its snapshot has arrived.
-    size_t missing = 0;
+    std::string state_text;  // For a new master.
+    std::vector<Source> sources;
     bool committing = false;
     Instant began{};
     Retry retry;
@@ -57,7 +70,8 @@ class Checkpointer {
     std::string previous_digest;
   };
 
-  void ask_for_snapshots(const Attempt& attempt);
+  Attempt& open_attempt(const TrainingState& state);
+  void ask_for_snapshots(Attempt& attempt);
   void commit_in_background(Attempt& attempt, std::string error);
   void succeed(const Attempt& attempt, const Committed& committed);
   void fail(const Attempt& attempt, const std::string& error);
@@ -70,6 +84,7 @@ class Checkpointer {
 
   std::optional<Attempt> attempt_;
   uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.
+  uint64_t report_ = 0;  // The first report to tell that the last attempt has begun, or has ended.
   std::optional<Instant> due_at_;
   int failures_ = 0;  // Consecutive failed attempts.
   Saved last_;

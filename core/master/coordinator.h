@@ -5,6 +5,7 @@
 
 #include "core/events/event_log.h"
 #include "core/job/segment_feed.h"
+#include "core/master/report_serials.h"
 #include "core/master/scoring_rounds.h"
 #include "core/master/shard_monitor.h"
 #include "core/master/worker_pool.h"
@@ -38,6 +39,7 @@ struct CoordinatorContext {
   ShardMonitor& shards;
   ScoringRounds& scoring;
   EventLog& event_log;
+  ReportSerials& reports;
   FeedFactory make_feed;
   std::function<void()> report_now;  // Sends the supervisor a report before the next tick.
 };

@@ -28,17 +28,17 @@ void Master::handle_start() {
                                    .shards = shards_,
                                    .scoring = scoring_,
                                    .event_log = event_log_,
+                                   .reports = reports_,
                                    .make_feed = make_feed_,
                                    .report_now = [this] { send_report(); }};
   coordinator_ = plan().purpose == Purpose::train ? make_training_coordinator(context)
                                                   : make_scoring_coordinator(context);
+  send_report();
 }
 
 void Master::update_peers(const std::vector<NodeId>& /*departed*/) {
-  if (shards_.servers().empty()) {
-    connect_to(wire::SERVER);
-    shards_.update_peers(nodes(wire::SERVER));
-  }
+  connect_to(wire::SERVER);
+  shards_.update_peers(nodes(wire::SERVER));
   worker_pool_.update_peers(worker_hosts());
   advance();
 }
@@ -80,9 +80,11 @@ void Master::handle_message(Message message) {
     coordinator_->take_snapshot(message);
   } else if (header.has_supervisor_update()) {
     event_log_.take(header.supervisor_update());
+    reports_.confirm(header.supervisor_update().report_received());
     if (launch().rollback() && header.supervisor_update().faults_size() > 0)
       coordinator_->expect_faults();
     if (header.supervisor_update().stop()) coordinator_->stop();
+    coordinator_->advance();
   }
 }
 
@@ -94,7 +96,8 @@ void Master::advance() {
 void Master::send_report() {
   Message message;
   wire::Report& report = *message.header.mutable_report();
-  report.set_serial(++report_serial_);
+  report.set_serial(reports_.next());
+  report.set_wants_answer(reports_.wants_answer());
   coordinator_->fill_in(report);
   scoring_.fill_in(report);
   const bool is_last =

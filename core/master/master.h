@@ -31,7 +31,7 @@ class Master final : public SupervisedRole {
   ScoringRounds scoring_;
   EventLog event_log_;
   std::unique_ptr<Coordinator> coordinator_;
-  uint64_t report_serial_ = 0;
+  ReportSerials reports_;
   bool warned_of_first_minibatch_ = false;
 };
 

@@ -11,7 +11,11 @@ namespace edl {
 /// Decides when a progress event is due, and measures training between two such events.
 class ProgressMeter {
  public:
-  explicit ProgressMeter(int64_t version) : version_(version) {}
+  /// Measures from this status on.
+  void start(const wire::ShardStatus& shard) {
+    version_ = shard.version();
+    totals_ = shard.totals();
+  }
 
   /// Called at each tick of training. True every second, and more often at first, so that a short
   /// run has curves too.
@@ -50,7 +54,7 @@ class ProgressMeter {
   int64_t ticks_ = 0;
 
   // The values at the last measurement.
-  int64_t version_;
+  int64_t version_ = 0;
   wire::Totals totals_;
   Seconds time_{};
 };

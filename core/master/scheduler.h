@@ -14,7 +14,7 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  /// Starts at a boundary: every step below `version` is applied, and none is leased.
+  /// Starts anew: every step below `version` is applied, and none is leased.
   virtual void open(int64_t version, const Schedule& schedule) = 0;
 
   struct View {

@@ -48,8 +48,17 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
       std::ranges::mismatch(plan_.segments, segments_, same_files).in1 - plan_.segments.begin();
   saved_version_ = context_.launch.version();
   first_unreleased_ = std::max<size_t>(1, number());
+  report_ = context_.reports.request();
   if (!plan_.job.data.follow) return;
   feed_ = context_.make_feed(plan_, segments_, static_cast<int>(context_.runtime.machine_cores));
+}
+
+void SegmentQueue::fill_in(wire::MasterState& state) const {
+  if (plan_.segments.empty()) return;
+  state.set_segments_kept(context_.reports.has_arrived(report_) ? begun_ : kept_);
+  for (size_t i = state.segments_kept(); i < begun_; ++i) {
+    state.add_segments(segment_lines({&segments_[i], 1}));
+  }
 }
 
 const Segment* SegmentQueue::next() const {
@@ -117,17 +126,22 @@ void SegmentQueue::run_feed(std::function<void()> work, std::function<void()> th
   });
 }
 
-void SegmentQueue::admit(int64_t version, int64_t epochs_before, std::function<void()> then) {
+void SegmentQueue::admit(int64_t version, int64_t epochs_before) {
+  if (context_.reports.has_arrived(report_)) kept_ = begun_;
+  report_ = context_.reports.request();
   Segment& segment = segments_.at(begun_++);
   segment.first_version = version;
   segment.first_epoch = epochs_before;
+}
+
+void SegmentQueue::log_current(std::function<void()> then) {
   // An earlier master may have died in mid-line, so each begins by writing the whole log.
   std::vector<Segment> all = log_is_whole_ ? std::vector<Segment>() : segments_;
   auto error = std::make_shared<std::string>();
   context_.outbox.run(
       LongWork::Lane::background,
       [&plan = plan_, &files = context_.runtime.files, all = std::move(all), line = number(),
-       admitted = segment, error] {
+       admitted = current(), error] {
         if (!plan.job.data.follow) return;
         try {
           if (all.empty()) {

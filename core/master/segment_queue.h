@@ -18,8 +18,10 @@ class SegmentQueue {
   /// `changed` is called from the event loop whenever the feed has answered.
   SegmentQueue(const CoordinatorContext& context, std::function<void()> changed);
 
-  /// Must be called first, with the segments of the checkpoint that the generation starts from.
+  /// Must be called first, with the segments of the checkpoint that the generation starts from, or
+  /// with those that an earlier master had begun.
   void start(const std::vector<Segment>& begun);
+  void fill_in(wire::MasterState& state) const;
   void tick();
 
   [[nodiscard]] size_t number() const { return begun_ - 1; }  // Of the current segment.
@@ -33,9 +35,11 @@ class SegmentQueue {
   /// Whether the feed has been asked, and has nothing to give for now.
   [[nodiscard]] bool is_dry() const { return is_dry_; }
 
-  /// Makes the next segment the current one. `then` is called from the event loop, once no crash
-  /// can give its place to another.
-  void admit(int64_t version, int64_t epochs_before, std::function<void()> then);
+  /// Makes the next segment the current one.
+  void admit(int64_t version, int64_t epochs_before);
+  /// `then` is called from the event loop, once no crash can give the current segment's place to
+  /// another.
+  void log_current(std::function<void()> then);
   void drop_next();
 
   /// What a checkpoint of `version` records.
@@ -61,6 +65,8 @@ class SegmentQueue {
   int64_t saved_version_ = 0;    // Of the newest checkpoint.
   int64_t safe_version_ = 0;     // Of the one before it, which a damaged one falls back to.
   size_t first_unreleased_ = 1;  // The first segment's records may serve other jobs too.
+  size_t kept_ = 0;              // The supervisor has so many of the begun segments,
+  uint64_t report_ = 0;          // and all of them once this report has arrived.
 
   std::unique_ptr<SegmentFeed> feed_;  // Null without `data.follow`.
   bool feed_is_busy_ = false;

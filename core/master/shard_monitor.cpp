@@ -7,6 +7,14 @@
 namespace edl {
 
 void ShardMonitor::update_peers(std::vector<NodeId> servers) {
+  if (servers == servers_) return;
+  for (size_t shard = 0; shard < servers_.size(); ++shard) {
+    if (servers[shard] == servers_[shard]) continue;
+    // The replica has all that its server reported, except for a checkpoint's files.
+    statuses_[shard].clear_serial();
+    statuses_[shard].clear_snapshot_saved();
+    silences_[shard].reset();
+  }
   servers_ = std::move(servers);
   statuses_.resize(servers_.size());
   silences_.resize(servers_.size());
@@ -40,6 +48,7 @@ void ShardMonitor::wake_at(int64_t position) {
 }
 
 void ShardMonitor::send_probes() {
+  if (ready()) probe_.set_position(position());
   for (const NodeId server : servers_) {
     Message message;
     *message.header.mutable_probe() = probe_;
@@ -53,6 +62,10 @@ bool ShardMonitor::ready() const {
 
 int64_t ShardMonitor::position() const {
   return std::ranges::min_element(statuses_, {}, &wire::ShardStatus::position)->position();
+}
+
+int64_t ShardMonitor::reach() const {
+  return std::ranges::max_element(statuses_, {}, &wire::ShardStatus::reach)->reach();
 }
 
 const wire::ShardStatus& ShardMonitor::slowest() const {

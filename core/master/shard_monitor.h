@@ -15,6 +15,7 @@ class ShardMonitor {
   ShardMonitor(Outbox& outbox, Seconds timeout, size_t tables)
       : outbox_(outbox), timeout_(timeout), tables_(tables) {}
 
+  /// A shard's server changes when its replica is promoted.
   void update_peers(std::vector<NodeId> servers);
   /// True when that shard has applied a step since its last status.
   bool take_status(NodeId node, const wire::ShardStatus& status);
@@ -22,7 +23,7 @@ class ShardMonitor {
 
   /// Asks each server to report as soon as it has applied every step below `position`.
   void wake_at(int64_t position);
-  void confirm_snapshot(uint64_t serial) { probe_.set_snapshot_received(serial); }
+  void release_snapshot(uint64_t serial) { probe_.set_snapshot_released(serial); }
 
   [[nodiscard]] const std::vector<NodeId>& servers() const { return servers_; }
   [[nodiscard]] std::optional<size_t> shard_of(NodeId node) const;
@@ -31,6 +32,8 @@ class ShardMonitor {
   [[nodiscard]] bool ready() const;
   /// The first step that some shard has not applied. Requires `ready()`.
   [[nodiscard]] int64_t position() const;
+  /// No shard has taken a push for this step or a later one. Requires `ready()`.
+  [[nodiscard]] int64_t reach() const;
   /// The status of the shard that has applied the fewest steps. Requires `ready()`.
   [[nodiscard]] const wire::ShardStatus& slowest() const;
 

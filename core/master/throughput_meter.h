@@ -17,6 +17,7 @@ class ThroughputMeter {
   void pause() { sampled_at_.reset(); }
 
   void sample(Instant now, int64_t version, const wire::Totals& totals) {
+    if (!version_) totals_ = totals;
     const Seconds passed = sampled_at_ ? now - *sampled_at_ : Seconds::zero();
     if (sampled_at_) sampled_at_ = now;
     const double kept = maths::exp(-passed / memory);

@@ -4,6 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/checkpoint/catalog.h"
+#include "core/checkpoint/state_text.h"
+#include "core/job/segment_log.h"
 #include "core/master/boundary_rules.h"
 #include "core/master/checkpointer.h"
 #include "core/master/coordinator.h"
@@ -43,15 +45,10 @@ class TrainingCoordinator final : public Coordinator {
                                               : make_sync_scheduler(plan_, context.worker_pool)),
         checkpointer_(context, [this] { after_saving(); }),
         segments_(context, [this] { advance(); }) {
-    const std::string& folder = context.launch.checkpoint();
-    Manifest manifest;
-    if (!folder.empty()) manifest = open_checkpoint(context.runtime.files, folder).manifest;
-    segments_.start(std::exchange(manifest.state.segments, {}));
-    rules_.set_segment(segments_.current(), segments_.next() != nullptr);
-    if (!folder.empty()) {
-      state_ = rules_.resumed(manifest);
-      checkpointer_.resume_from(manifest);
-      unsaved_ = false;
+    if (context.launch.has_inherited()) {
+      take_over(context.launch.inherited());
+    } else {
+      start_from(context.launch.checkpoint());
     }
     context.event_log.start();
   }
@@ -65,6 +62,7 @@ class TrainingCoordinator final : public Coordinator {
       before = stage_;
       stage_ = next_stage();
     }
+    if (context_.reports.is_due()) context_.report_now();
   }
 
   void tick() override {
@@ -117,6 +115,7 @@ class TrainingCoordinator final : public Coordinator {
     if (memory_failure_ && phase() == wire::Report::STOPPED) {
       *report.mutable_failure() = to_failure(*memory_failure_);
     }
+    fill_in(*report.mutable_state());
   }
 
  private:
@@ -132,10 +131,74 @@ class TrainingCoordinator final : public Coordinator {
     done
   };
 
+  void start_from(const std::string& folder) {
+    Manifest manifest;
+    if (!folder.empty()) manifest = open_checkpoint(context_.runtime.files, folder).manifest;
+    segments_.start(std::exchange(manifest.state.segments, {}));
+    rules_.set_segment(segments_.current(), segments_.next() != nullptr);
+    if (folder.empty()) return;
+    state_ = rules_.resumed(manifest);
+    checkpointer_.resume_from(manifest);
+    unsaved_ = false;
+  }
+
+  void take_over(const wire::MasterState& inherited) {
+    std::vector<Segment> begun;
+    for (const std::string& line : inherited.segments()) {
+      begun.push_back(segments_from_lines(line).at(0));
+    }
+    segments_.start(begun);
+    rules_.set_segment(segments_.current(), segments_.next() != nullptr);
+    checkpointer_.take_over(inherited.saves(), begun);
+    state_ = state_from_text(inherited.training());
+    counted_ = inherited.counted();
+    unsaved_ = inherited.unsaved();
+    wants_save_ = inherited.wants_save();
+    epoch_began_ = inherited.epoch_began();
+    for (const wire::MasterState::Moment& moment : inherited.moments()) {
+      add_moment(
+          moment.is_evaluation() ? TrainingMoment::Kind::evaluation : TrainingMoment::Kind::epoch,
+          from_wire(moment.metrics()));
+    }
+  }
+
+  void fill_in(wire::MasterState& state) const {
+    if (stage_ == Stage::starting) state.set_stage(context_.launch.inherited().stage());
+    if (stage_ == Stage::leasing) state.set_stage(wire::MasterState::LEASING);
+    if (stage_ == Stage::admitting) state.set_stage(wire::MasterState::ADMITTING);
+    state.set_training(stage_ == Stage::leasing ? state_text_ : state_to_text(state_));
+    *state.mutable_counted() = counted_;
+    state.set_unsaved(unsaved_);
+    state.set_wants_save(wants_save_);
+    state.set_epoch_began(epoch_began_);
+    for (const TrainingMoment& moment : moments_) {
+      wire::MasterState::Moment& kept = *state.add_moments();
+      kept.set_is_evaluation(moment.kind == TrainingMoment::Kind::evaluation);
+      *kept.mutable_metrics() = to_wire(moment.metrics);
+    }
+    checkpointer_.fill_in(*state.mutable_saves());
+    segments_.fill_in(state);
+    context_.event_log.fill_in(state);
+  }
+
+  Stage first_stage() {
+    meter_.start(context_.shards.slowest());
+    switch (context_.launch.inherited().stage()) {
+      case wire::MasterState::LEASING:
+        // The shards have answered this master, so they take no more steps that another leased.
+        leased_earlier_ = context_.shards.reach();
+        return begin_leasing(context_.shards.position());
+      case wire::MasterState::ADMITTING:
+        return log_segment();
+      default:
+        return Stage::deciding;
+    }
+  }
+
   Stage next_stage() {
     switch (stage_) {
       case Stage::starting:
-        return Stage::deciding;
+        return first_stage();
       case Stage::leasing:
         return lease();
       case Stage::deciding:
@@ -156,16 +219,26 @@ class TrainingCoordinator final : public Coordinator {
     return stage_;
   }
 
+  Stage begin_leasing(int64_t position) {
+    state_text_ = state_to_text(state_);
+    boundary_ = rules_.next_boundary(state_.version);
+    context_.worker_pool.set_segment(segments_.message_for(segments_.number()));
+    scheduler_->open(position, rules_.schedule());
+    return Stage::leasing;
+  }
+
   Stage lease() {
     watch_loss();
     watch_memory();
     const int64_t position = context_.shards.position();
-    const bool checkpoint_due = checkpointer_.due() && scheduler_->leased_end() > state_.version;
-    if (stopping_ || checkpoint_due) boundary_ = std::min(boundary_, scheduler_->leased_end());
+    const int64_t leased_end = std::max(scheduler_->leased_end(), leased_earlier_);
+    const bool checkpoint_due = checkpointer_.due() && leased_end > state_.version;
+    if (stopping_ || checkpoint_due) boundary_ = std::min(boundary_, leased_end);
     if (position >= boundary_) {
       reach_boundary();
       return Stage::deciding;
     }
+    if (!context_.reports.has_arrived(leasing_report_)) return Stage::leasing;
     if (!context_.worker_pool.active_workers().empty()) throughput_.run(context_.outbox.now);
     context_.shards.wake_at(scheduler_->assign_work(
         {.position = position, .boundary = boundary_, .lookahead = lookahead()}));
@@ -295,7 +368,7 @@ class TrainingCoordinator final : public Coordinator {
     auto go_on = std::make_shared<bool>(true);
     context_.outbox.run(
         LongWork::Lane::foreground,
-        [this, go_on, moments = std::exchange(moments_, {})] {
+        [this, go_on, moments = moments_] {
           for (const TrainingMoment& moment : moments) {
             for (const auto& callback : plan_.definition.hooks().callbacks) {
               *go_on &= callback(moment);
@@ -303,6 +376,7 @@ class TrainingCoordinator final : public Coordinator {
           }
         },
         [this, go_on] {
+          moments_.clear();
           if (!*go_on && !rules_.is_over(state_)) {
             state_.stopped_early = true;
             context_.event_log.early_stop(state_);
@@ -330,7 +404,6 @@ class TrainingCoordinator final : public Coordinator {
       TrainingState saved = state_;
       saved.segments = segments_.recorded_at(state_.version);
       checkpointer_.begin(saved);
-      saving_version_ = state_.version;
       unsaved_ = wants_save_ = false;
     }
     if (checkpointer_.awaits_snapshots()) return Stage::saving;
@@ -338,10 +411,8 @@ class TrainingCoordinator final : public Coordinator {
 
     if (rules_.ends_segment(state_)) return Stage::waiting;
 
-    boundary_ = rules_.next_boundary(state_.version);
-    context_.worker_pool.set_segment(segments_.message_for(segments_.number()));
-    scheduler_->open(state_.version, rules_.schedule());
-    return Stage::leasing;
+    leasing_report_ = context_.reports.request();
+    return begin_leasing(state_.version);
   }
 
   Stage wait_for_segment() {
@@ -380,10 +451,11 @@ class TrainingCoordinator final : public Coordinator {
     }
     context_.event_log.segment_evaluation(segments_.number() + 1, name, state_.version, result);
     stage_ = admit_segment();
+    context_.report_now();
   }
 
   Stage admit_segment() {
-    segments_.admit(state_.version, epoch_at(state_.version), [this] { go_on_deciding(); });
+    segments_.admit(state_.version, epoch_at(state_.version));
     rules_.set_segment(segments_.current(), segments_.next() != nullptr);
     state_.epoch_records = 0;
     state_.epoch_weight = state_.epoch_loss_sum = 0;
@@ -394,12 +466,17 @@ class TrainingCoordinator final : public Coordinator {
       state_.best_score.reset();
       state_.best_version.reset();
     }
+    return log_segment();
+  }
+
+  Stage log_segment() {
+    segments_.log_current([this] { go_on_deciding(); });
     return Stage::admitting;
   }
 
   void after_saving() {
     unsaved_ |= !checkpointer_.succeeded();
-    if (checkpointer_.succeeded()) segments_.note_checkpoint(saving_version_);
+    if (checkpointer_.succeeded()) segments_.note_checkpoint(checkpointer_.saved_version());
     advance();
     context_.report_now();
   }
@@ -437,15 +514,17 @@ class TrainingCoordinator final : public Coordinator {
   Checkpointer checkpointer_;
   SegmentQueue segments_;
   ThroughputMeter throughput_;
-  ProgressMeter meter_{context_.launch.version()};
+  ProgressMeter meter_;
   int64_t epoch_began_ = context_.launch.version();
 
   Stage stage_ = Stage::starting;
-  TrainingState state_;         // At the last boundary.
-  wire::Totals counted_;        // The part of the shards' totals that `state_` includes.
-  int64_t boundary_ = 0;        // The next boundary, while leasing.
-  bool unsaved_ = true;         // No checkpoint, finished or under way, holds `state_`.
-  int64_t saving_version_ = 0;  // Of the last checkpoint that was begun.
+  TrainingState state_;          // At the last boundary.
+  std::string state_text_;       // `state_` for the reports, while leasing leaves it unchanged.
+  wire::Totals counted_;         // The part of the shards' totals that `state_` includes.
+  int64_t boundary_ = 0;         // The next boundary, while leasing.
+  bool unsaved_ = true;          // No checkpoint, finished or under way, holds `state_`.
+  int64_t leased_earlier_ = 0;   // Where the steps end that shards took from earlier masters.
+  uint64_t leasing_report_ = 0;  // Nothing is leased until the supervisor has this report.
   bool wants_save_ = false;
   bool stopping_ = false;
   std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.

@@ -30,11 +30,18 @@ bool worker_status_is_bounded(const wire::WorkerStatus& status) {
 }
 
 bool shard_status_is_bounded(const wire::ShardStatus& status) {
-  return is_count(status.version()) && is_count(status.position()) &&
+  return is_count(status.version()) && is_count(status.position()) && is_count(status.reach()) &&
          is_count(status.totals().records()) &&
          std::ranges::all_of(status.table_rows(), is_count) &&
          std::ranges::all_of(status.table_waiting(), is_count) &&
          std::ranges::all_of(status.table_expired(), is_count);
+}
+
+bool shard_state_is_bounded(const wire::ShardState& state) {
+  return is_count(state.version()) && is_count(state.optimizer_updates()) &&
+         is_count(state.totals().records()) && is_count(state.high_loss_steps()) &&
+         is_count(state.position()) && is_count(state.reach()) &&
+         std::ranges::all_of(state.table_expired(), is_count);
 }
 
 bool profile_is_bounded(const wire::Profile& profile) {
@@ -61,6 +68,11 @@ bool is_within_bounds(const wire::Envelope& header) {
       return is_run(header.scores().run()) &&
              std::ranges::all_of(header.scores().minibatches(), is_count,
                                  &wire::MinibatchScores::records);
+    case wire::Envelope::kPush:
+      return is_count(header.push().step());
+    case wire::Envelope::kForward:
+      return is_count(header.forward().push().step()) &&
+             shard_state_is_bounded(header.forward().state());
     case wire::Envelope::kPulled:
       return is_count(header.pulled().shard_version());
     case wire::Envelope::kReport:

@@ -18,7 +18,7 @@ inline constexpr NodeId supervisor_node{1};
 
 inline NodeId node_of(const wire::Peer& peer) { return NodeId{peer.node()}; }
 
-/// "master", "server" or "worker".
+/// "master", "server", "replica" or "worker".
 std::string kind_name(wire::Kind kind);
 
 /// "the master", "worker 3".

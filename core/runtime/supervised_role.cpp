@@ -3,10 +3,19 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/mapped.h"
+
 namespace edl {
 namespace {
 
 constexpr int64_t ticks_per_heartbeat = 5;
+
+std::set<NodeId> listed_nodes(const wire::Directory& directory) {
+  std::set<NodeId> listed;
+  for (const wire::Peer& peer : directory.peers()) listed.insert(node_of(peer));
+  for (const uint64_t node : directory.ending()) listed.insert(NodeId{node});
+  return listed;
+}
 
 }  // namespace
 
@@ -16,12 +25,17 @@ SupervisedRole::SupervisedRole(wire::Launch launch, const RoleContext& runtime)
       runtime_(runtime),
       shard_map_(runtime.plan.model.layout().size, launch_.shards(), runtime.sizes.block_floats) {}
 
-std::vector<NodeId> SupervisedRole::nodes(wire::Kind kind) const {
-  std::vector<NodeId> found;
+std::vector<wire::Peer> SupervisedRole::peers(wire::Kind kind) const {
+  std::vector<wire::Peer> found;
   for (const wire::Peer& peer : directory_.peers()) {
-    if (peer.kind() == kind) found.push_back(node_of(peer));
+    if (peer.kind() == kind) found.push_back(peer);
   }
+  std::ranges::sort(found, {}, &wire::Peer::index);
   return found;
+}
+
+std::vector<NodeId> SupervisedRole::nodes(wire::Kind kind) const {
+  return mapped(peers(kind), node_of);
 }
 
 std::map<NodeId, std::string> SupervisedRole::worker_hosts() const {
@@ -34,17 +48,18 @@ std::map<NodeId, std::string> SupervisedRole::worker_hosts() const {
 }
 
 std::vector<bool> SupervisedRole::servers_nearby() const {
-  std::vector<bool> nearby;
-  for (const wire::Peer& peer : directory_.peers()) {
-    if (peer.kind() == wire::SERVER) nearby.push_back(peer.host() == launch_.self().host());
-  }
-  return nearby;
+  return mapped(peers(wire::SERVER),
+                [&](const wire::Peer& peer) { return peer.host() == launch_.self().host(); });
 }
 
 void SupervisedRole::connect_to(wire::Kind kind) {
   for (const wire::Peer& peer : directory_.peers()) {
-    if (peer.kind() == kind) outbox().effects.connects.push_back(peer);
+    if (peer.kind() == kind) connect_to(peer);
   }
+}
+
+void SupervisedRole::connect_to(const wire::Peer& peer) {
+  if (connected_.insert(node_of(peer)).second) outbox().effects.connects.push_back(peer);
 }
 
 void SupervisedRole::on_start() {
@@ -80,6 +95,7 @@ void SupervisedRole::send_heartbeat() {
   wire::Heartbeat& heartbeat = *message.header.mutable_heartbeat();
   *heartbeat.mutable_self() = launch_.self();
   heartbeat.set_directory_revision(directory_.revision());
+  fill_in(heartbeat);
   if (failure_) *heartbeat.mutable_failure() = *failure_;
   outbox().send(supervisor_node, std::move(message));
 }
@@ -91,13 +107,14 @@ void SupervisedRole::adopt(const wire::Directory& directory) {
   const bool whole = count(wire::MASTER) == 1 && count(wire::SERVER) == launch_.shards();
   if (!whole || directory.revision() <= directory_.revision()) return;
 
-  std::set<NodeId> live;
-  for (const wire::Peer& peer : directory.peers()) live.insert(node_of(peer));
+  const std::set<NodeId> listed = listed_nodes(directory);
   std::vector<NodeId> departed;
-  for (const wire::Peer& peer : directory_.peers()) {
-    if (!live.contains(node_of(peer))) departed.push_back(node_of(peer));
+  for (const NodeId node : listed_nodes(directory_)) {
+    if (listed.contains(node)) continue;
+    departed.push_back(node);
+    connected_.erase(node);
+    outbox().effects.disconnects.push_back(node);
   }
-  for (const NodeId node : departed) outbox().effects.disconnects.push_back(node);
   directory_ = directory;
   update_peers(departed);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct BufferSizes {
   int64_t part_floats = int64_t{1} << 18;       // The least piece of a gradient to send early.
   int64_t waiting_bytes = int64_t{1} << 29;     // The most that a shard buffers out of order.
   int64_t sorted_bytes = int64_t{1} << 27;      // The scores that an evaluation sorts in memory.
+  int64_t forward_bytes = int64_t{1} << 23;     // What may be on its way to a replica at once.
 };
 
 /// The resources that a process provides to its role.
@@ -48,6 +50,7 @@ class SupervisedRole : public Role {
   virtual void handle_message(Message message) = 0;
   /// Called when the directory arrives, and whenever it changes.
   virtual void update_peers(const std::vector<NodeId>& departed) = 0;
+  virtual void fill_in(wire::Heartbeat& /*heartbeat*/) const {}
 
   [[nodiscard]] const wire::Launch& launch() const { return launch_; }
   [[nodiscard]] const RoleContext& runtime() const { return runtime_; }
@@ -55,12 +58,16 @@ class SupervisedRole : public Role {
   [[nodiscard]] const ShardMap& shard_map() const { return shard_map_; }
 
   /// The live processes of one kind, by index.
+  [[nodiscard]] std::vector<wire::Peer> peers(wire::Kind kind) const;
   [[nodiscard]] std::vector<NodeId> nodes(wire::Kind kind) const;
   /// The host of each live worker. In a job on one host, every name is empty.
   [[nodiscard]] std::map<NodeId, std::string> worker_hosts() const;
   /// For each shard, whether its server is on this host.
   [[nodiscard]] std::vector<bool> servers_nearby() const;
+  /// Connects to those that this role is not connected to yet.
   void connect_to(wire::Kind kind);
+  void connect_to(const wire::Peer& peer);
+  void send_heartbeat();
 
  private:
   void on_start() final;
@@ -68,13 +75,13 @@ class SupervisedRole : public Role {
   void on_message(Message message) final;
   void on_failure(const wire::Failure& failure) final;
 
-  void send_heartbeat();
   void adopt(const wire::Directory& directory);
 
   wire::Launch launch_;
   RoleContext runtime_;
   ShardMap shard_map_;
   wire::Directory directory_;
+  std::set<NodeId> connected_;
   std::optional<wire::Failure> failure_;
   int64_t ticks_ = 0;
 };

@@ -35,6 +35,16 @@ class AsyncAccumulator final : public GradientAccumulator {
     return step < position_ || applied_.contains(step);
   }
 
+  void describe(wire::ShardState& state) const override {
+    state.set_position(position_);
+    state.mutable_applied()->Assign(applied_.begin(), applied_.end());
+  }
+
+  void restore(const wire::ShardState& state) override {
+    position_ = state.position();
+    applied_ = {state.applied().begin(), state.applied().end()};
+  }
+
  private:
   Shard& shard_;
   const TrainOptions& options_;

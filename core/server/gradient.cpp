@@ -10,8 +10,8 @@ bool ids_fit(const Blob& ids, std::span<const uint32_t> counts, const StateLayou
   return counts.size() == layout.tables.size() && ids.size() == total * sizeof(uint64_t);
 }
 
-std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, FloatRange range) {
-  const wire::Push& header = push.header.push();
+std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob> frames,
+                                      const StateLayout& layout, FloatRange range) {
   if (!std::isfinite(header.weight()) || header.weight() < 0) return std::nullopt;
   if (header.records() < 0 || header.records() > UINT32_MAX) return std::nullopt;
   Gradient gradient{.records = header.records(),
@@ -21,12 +21,12 @@ std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, 
   if (gradient.weight == 0) return gradient;
 
   const bool counts_ids = layout.counts_ids();
-  if (push.frames.size() != (counts_ids ? 4 : 3)) return std::nullopt;
-  gradient.dense = std::move(push.frames[0]);
-  gradient.ids = std::move(push.frames[1]);
-  gradient.rows = std::move(push.frames[2]);
+  if (frames.size() != (counts_ids ? 4 : 3)) return std::nullopt;
+  gradient.dense = std::move(frames[0]);
+  gradient.ids = std::move(frames[1]);
+  gradient.rows = std::move(frames[2]);
   if (counts_ids) {
-    gradient.occurrences = std::move(push.frames[3]);
+    gradient.occurrences = std::move(frames[3]);
     const size_t ids = gradient.ids.size() / sizeof(uint64_t);
     if (gradient.occurrences.size() != ids * sizeof(uint32_t)) return std::nullopt;
   }

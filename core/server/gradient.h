@@ -27,8 +27,9 @@ struct Gradient {
   }
 };
 
-/// Moves the frames out of a push. Returns nothing if they do not fit the model.
-std::optional<Gradient> take_gradient(Message& push, const StateLayout& layout, FloatRange range);
+/// Returns nothing if the push's frames do not fit the model.
+std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob> frames,
+                                      const StateLayout& layout, FloatRange range);
 
 /// Whether `ids` is what `counts` announces for the model's tables.
 bool ids_fit(const Blob& ids, std::span<const uint32_t> counts, const StateLayout& layout);

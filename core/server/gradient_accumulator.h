@@ -29,6 +29,13 @@ class GradientAccumulator {
   [[nodiscard]] virtual int64_t position() const = 0;
 
   [[nodiscard]] virtual bool has(int64_t step, int64_t slot) const = 0;
+
+  /// Whether it holds no gradient that the shard has yet to apply.
+  [[nodiscard]] virtual bool is_between_steps() const { return true; }
+
+  /// Between steps, these carry what it knows over to a replica's accumulator.
+  virtual void describe(wire::ShardState& /*state*/) const {}
+  virtual void restore(const wire::ShardState& /*state*/) {}
 };
 
 std::unique_ptr<GradientAccumulator> make_sync_accumulator(Shard& shard,

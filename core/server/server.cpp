@@ -4,16 +4,18 @@
 
 #include <fmt/core.h>
 
-#include "core/checkpoint/save.h"
-
 namespace edl {
 namespace {
 
 constexpr Seconds pause_worth_logging{0.005};
+/// The share of a host's memory that its servers and replicas may take, before replicas that the
+/// job did not ask for have to go. Workers, snapshots and a replica's backlog need the rest.
+constexpr double roomy_memory_share = 0.5;
 
 }  // namespace
 
 void Server::handle_start() {
+  if (launch().self().kind() == wire::REPLICA) following_ = Following();
   auto loaded = std::make_shared<std::unique_ptr<Shard>>();
   outbox().run(
       LongWork::Lane::foreground,
@@ -29,28 +31,58 @@ void Server::serve(std::unique_ptr<Shard> shard) {
       *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
   if (runtime().clock != nullptr) timer_.emplace(launch(), outbox(), runtime().clock);
-  runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
-                                 launch().shards(), shard_->version()));
+  if (!following_) {
+    runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
+                                   launch().shards(), shard_->version()));
+  }
+  update_copies();
   send_status();
 }
 
 void Server::handle_tick() {
   if (!shard_) return;
+  if (following_) {
+    confirm_entries(*following_);
+    return;
+  }
   accumulator_->resume();
   after_steps();
+  if (feed_) feed_->tick();
+  advance_replication();
   if (timer_) timer_->report();
 }
 
 void Server::update_peers(const std::vector<NodeId>& departed) {
-  if (!pulls_) return;
+  master_ = std::max(master_, nodes(wire::MASTER).at(0));
+  if (!shard_) return;
   for (const NodeId worker : departed) {
     pulls_->forget(worker);
     parts_.forget(worker);
     if (timer_) timer_->forget(worker);
   }
+  update_copies();
+}
+
+void Server::fill_in(wire::Heartbeat& heartbeat) const {
+  if (shard_ && runtime().machine_bytes > 0 && copies_nearby(wire::REPLICA) > 0) {
+    const int64_t copies = copies_nearby(wire::SERVER) + copies_nearby(wire::REPLICA);
+    heartbeat.set_is_crowded(static_cast<double>(copies * shard_->bytes()) >
+                             roomy_memory_share * static_cast<double>(runtime().machine_bytes));
+  }
+  if (!feed_) return;
+  const auto replica = static_cast<uint64_t>(feed_->replica());
+  if (is_protected_) heartbeat.set_filled_replica(replica);
+  // Twice the timeout, so that a server that hears nobody is blamed before its replica.
+  if (feed_->silence().exceeds(2 * Seconds(plan().job.cluster.worker_timeout_seconds))) {
+    heartbeat.set_lost_replica(replica);
+  }
 }
 
 void Server::handle_message(Message message) {
+  if (following_) {
+    take_as_replica(*following_, std::move(message));
+    return;
+  }
   if (message.header.has_probe()) take_probe(message);
   if (!shard_) return;
   if (message.header.has_pull()) {
@@ -60,16 +92,63 @@ void Server::handle_message(Message message) {
   } else if (message.header.has_push()) {
     if (parts_.complete(message)) take_push(std::move(message));
   } else if (message.header.has_take_snapshot()) {
-    take_snapshot(message);
+    take_snapshot_order(std::move(message));
+  } else if (message.header.has_forwarded() && feed_ && message.sender() == feed_->replica()) {
+    feed_->take(message.header.forwarded());
   }
+  advance_replication();
 }
 
 void Server::take_push(Message message) {
+  const wire::Push& push = message.header.push();
+  const auto is_same = [&](const Change& change) {
+    const wire::Envelope& other = change.request.header;
+    return other.has_push() && other.push().step() == push.step() &&
+           other.push().slot() == push.slot();
+  };
+  // A new master places its boundaries by `reach_`, so an earlier master's leases must end there.
+  const bool is_outdated = NodeId{push.master()} < master_;
+  if (accumulator_->has(push.step(), push.slot())) {
+    apply_push(std::move(message));  // A repeat changes nothing, so the replica need not see it.
+  } else if (is_outdated || std::ranges::any_of(changes_, is_same)) {
+    put_off(message);
+  } else {
+    reach_ = std::max(reach_, push.step() + 1);
+    submit(std::move(message));
+  }
+}
+
+void Server::take_snapshot_order(Message message) {
+  const auto is_order = [](const Change& change) {
+    return change.request.header.has_take_snapshot();
+  };
+  if (!snapshots_.is_new(message.header.take_snapshot(), *shard_)) {
+    snapshots_.serve(message);
+  } else if (std::ranges::none_of(changes_, is_order)) {
+    submit(std::move(message));
+  }
+}
+
+void Server::apply(Message request) {
+  if (request.header.has_push()) {
+    apply_push(std::move(request));
+    return;
+  }
+  snapshots_.take(request.header.take_snapshot(), *shard_, /*is_replica=*/false);
+  snapshots_.serve(request);
+}
+
+GradientAccumulator::PushResult Server::offer(const wire::Push& push, std::vector<Blob> frames) {
+  std::optional<Gradient> gradient =
+      take_gradient(push, std::move(frames), plan().model.layout(), shard_->range());
+  return gradient ? accumulator_->offer(push, std::move(*gradient))
+                  : GradientAccumulator::PushResult::invalid;
+}
+
+void Server::apply_push(Message message) {
   if (timer_) timer_->push_arrived(message.sender());
-  std::optional<Gradient> gradient = take_gradient(message, plan().model.layout(), shard_->range());
   const GradientAccumulator::PushResult result =
-      gradient ? accumulator_->offer(message.header.push(), std::move(*gradient))
-               : GradientAccumulator::PushResult::invalid;
+      offer(message.header.push(), std::move(message.frames));
   if (timer_ && shard_->version() != version_seen_) timer_->stepped();
   Message reply;
   switch (result) {
@@ -98,6 +177,12 @@ void Server::answer_worker(const Message& request, Message answer) {
   outbox().answer(request, std::move(answer));
 }
 
+void Server::put_off(const Message& request) {
+  Message later;
+  later.header.mutable_retry_later();
+  answer_worker(request, std::move(later));
+}
+
 void Server::log_pause() {
   const Instant now = outbox().now;
   if (!stepped_at_) {
@@ -120,78 +205,56 @@ void Server::after_steps() {
 
 void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
+  if (message.sender() < master_) return;
   master_ = message.sender();
-  if (probe.snapshot_received() >= snapshot_serial_) snapshot_.reset();
+  settled_ = std::max(settled_, probe.position());
+  if (snapshots_.release(probe.snapshot_released()) && feed_ && feed_->has_begun()) {
+    Message release;
+    release.header.mutable_forward()->set_snapshot_released(probe.snapshot_released());
+    feed_->append(std::move(release));
+  }
   if (accumulator_ && probe.wake_at() > accumulator_->position()) wake_at_ = probe.wake_at();
   send_status();
+}
+
+int64_t Server::copies_nearby(wire::Kind kind) const {
+  return std::ranges::count(peers(kind), launch().self().host(), &wire::Peer::host);
 }
 
 int64_t Server::memory_limit() const {
   constexpr int64_t megabyte = 1'000'000;
   const std::optional<int64_t> megabytes = plan().job.cluster.server_memory_mb;
   if (megabytes) return *megabytes * megabyte;
-  return runtime().machine_bytes / std::max<int64_t>(1, std::ranges::count(servers_nearby(), true));
+  // Replicas that the job did not ask for give way before memory runs short.
+  const int64_t replicas = plan().job.cluster.replicas ? copies_nearby(wire::REPLICA) : 0;
+  return runtime().machine_bytes / std::max<int64_t>(1, copies_nearby(wire::SERVER) + replicas);
 }
 
 void Server::send_status() {
-  if (!master_) return;
-  status_.set_serial(status_.serial() + 1);
+  if (master_ == NodeId{} || following_) return;
+  Message message;
+  wire::ShardStatus& status = *message.header.mutable_shard_status();
+  status.set_serial(++status_serial_);
   if (shard_) {
-    status_.set_ready(true);
-    status_.set_version(shard_->version());
-    status_.set_position(accumulator_->position());
-    *status_.mutable_totals() = shard_->totals();
+    status.set_ready(true);
+    status.set_version(shard_->version());
+    status.set_position(accumulator_->position());
+    *status.mutable_totals() = shard_->totals();
     const DivergenceDetector& detector = shard_->divergence();
-    if (detector.least_relative_loss)
-      status_.set_least_relative_loss(*detector.least_relative_loss);
-    status_.set_high_loss_steps(detector.high_loss_steps);
+    if (detector.least_relative_loss) status.set_least_relative_loss(*detector.least_relative_loss);
+    status.set_high_loss_steps(detector.high_loss_steps);
     const auto assign = [](auto* field, const std::vector<int64_t>& counts) {
       field->Assign(counts.begin(), counts.end());
     };
-    assign(status_.mutable_table_rows(), shard_->tables().row_counts());
-    assign(status_.mutable_table_waiting(), shard_->tables().row_counts(RowKind::waiting));
-    assign(status_.mutable_table_expired(), shard_->tables().expired_counts());
-    status_.set_bytes(shard_->bytes());
-    status_.set_memory_limit(memory_limit());
+    assign(status.mutable_table_rows(), shard_->tables().row_counts());
+    assign(status.mutable_table_waiting(), shard_->tables().row_counts(RowKind::waiting));
+    assign(status.mutable_table_expired(), shard_->tables().expired_counts());
+    status.set_bytes(shard_->bytes());
+    status.set_memory_limit(memory_limit());
+    status.set_reach(reach_);
+    snapshots_.fill_in(status);
   }
-  Message message;
-  *message.header.mutable_shard_status() = status_;
-  outbox().send(*master_, std::move(message));
-}
-
-void Server::take_snapshot(const Message& message) {
-  const wire::TakeSnapshot& order = message.header.take_snapshot();
-  const bool is_new = order.serial() > snapshot_serial_ && order.version() == shard_->version() &&
-                      status_.snapshot_saved() == snapshot_serial_;
-  if (is_new) {
-    snapshot_serial_ = order.serial();
-    Message& snapshot = snapshot_.emplace();
-    snapshot.header.mutable_snapshot()->set_serial(order.serial());
-    auto saved = std::make_shared<wire::ShardStatus>();
-    SaveContext context{.checkpoints = plan().checkpoints_folder(),
-                        .version = order.version(),
-                        .previous_digest = order.previous_digest(),
-                        .shards = launch().shards(),
-                        .keep = order.keep()};
-    if (order.has_best_version()) context.best_version = order.best_version();
-    outbox().run(
-        LongWork::Lane::background,
-        [this, saved, context, staging = order.staging(), tables = shard_->snapshot(snapshot)] {
-          try {
-            saved->set_receipt(
-                save_tables(runtime().files, staging, launch().self().index(), *tables, context));
-          } catch (const IoError& error) {
-            saved->set_save_error(error.what());
-          }
-        },
-        [this, saved] {
-          status_.set_snapshot_saved(snapshot_serial_);
-          status_.set_receipt(saved->receipt());
-          status_.set_save_error(saved->save_error());
-          send_status();
-        });
-  }
-  if (snapshot_ && order.serial() == snapshot_serial_) outbox().answer(message, *snapshot_);
+  outbox().send(master_, std::move(message));
 }
 
 }  // namespace edl

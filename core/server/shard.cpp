@@ -42,6 +42,7 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
       average_(averages() ? range_.count : 0),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
               runtime.plan.job.seed, &pool_) {
+  if (launch.self().kind() == wire::REPLICA) return;
   load(launch, map);
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
@@ -179,14 +180,15 @@ void Shard::step_tables(std::span<const Gradient> slots, double total_weight, fl
                 version_ + 1);
 }
 
-std::shared_ptr<TableSnapshot> Shard::snapshot(Message& message) {
+std::shared_ptr<TableSnapshot> Shard::snapshot(Message& message,
+                                               std::optional<int64_t> max_copy_bytes) {
   message.header.mutable_snapshot()->set_optimizer_updates(updates_);
   message.frames.push_back(model(version_));
   for (const std::span<float> variable : state_views_) {
     message.frames.push_back(runtime_.allocator.copy_of(variable));
   }
   if (averages()) message.frames.push_back(current_);
-  return tables_.snapshot();
+  return tables_.snapshot(max_copy_bytes);
 }
 
 }  // namespace edl

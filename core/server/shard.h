@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,7 +18,8 @@ namespace edl {
 /// One server's part of the model, at its current version and the one before.
 class Shard {
  public:
-  /// Loads the state that the generation begins from, which may take long.
+  /// Loads the state that the generation begins from, which may take long. A replica's shard begins
+  /// empty instead.
   Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map);
 
   [[nodiscard]] int64_t version() const { return version_; }
@@ -55,7 +57,15 @@ class Shard {
   }
 
   /// Fills in a `Snapshot` message, and returns the tables of the same moment.
-  [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message);
+  [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message,
+                                                        std::optional<int64_t> max_copy_bytes);
+
+  /// Gives all but the rows for a replica, and returns the tables of the same moment.
+  [[nodiscard]] std::shared_ptr<TableSnapshot> describe(wire::ShardState& state,
+                                                        std::vector<Blob>& frames);
+  /// These fill a replica's empty shard. They throw an IoError for what does not fit the model.
+  void restore(const wire::ShardState& state, std::span<const Blob> frames);
+  void add_rows(const wire::ShardRows& rows, std::span<const Blob> frames);
 
  private:
   [[nodiscard]] bool averages() const { return runtime_.plan.optimization.dense.averages(); }

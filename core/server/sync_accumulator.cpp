@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "core/server/gradient_accumulator.h"
@@ -53,6 +54,10 @@ class SyncAccumulator final : public GradientAccumulator {
   [[nodiscard]] bool has(int64_t step, int64_t slot) const override {
     if (step != shard_.version()) return step < shard_.version();
     return slot >= 0 && slot < std::ssize(filled_) && filled_[slot];
+  }
+
+  [[nodiscard]] bool is_between_steps() const override {
+    return std::ranges::count(filled_, true) == 0;
   }
 
  private:

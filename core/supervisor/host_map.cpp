@@ -48,7 +48,8 @@ void HostMap::keep_only(wire::Kind kind, int count) {
 // Ranks hosts by how many processes of this kind the job asks them to run: first those below their
 // count, then those without a count, then those that have reached it, and last those with a count
 // of 0. Hosts without a count get workers in proportion to their cores.
-const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) const {
+const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining,
+                                       const std::string& except) const {
   std::map<std::string, int64_t> loads;
   for (const auto& [process, name] : assigned_hosts_) loads[name] += process.first == kind ? 1 : 0;
   const auto rank = [&](const Host& host) {
@@ -65,6 +66,7 @@ const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining) con
   };
   const Host* best = nullptr;
   for (const Host& host : hosts_) {
+    if (host.options.name == except) continue;
     const bool usable = host.state == State::up || (may_be_joining && host.state == State::joining);
     if (usable && (best == nullptr || rank(host) < rank(*best))) best = &host;
   }
@@ -89,6 +91,21 @@ std::string HostMap::any_host_for(wire::Kind kind, int index) {
   EDL_ASSERT(other != nullptr);
   // The move is recorded, so that it counts when the next process is placed.
   return assigned_hosts_[{kind, index}] = other->options.name;
+}
+
+// After a promotion the new spare goes where the lost server was, so the hosts keep their loads.
+std::optional<std::string> HostMap::host_for_replica(int shard, const std::string& servers_host) {
+  if (is_local_) return "";
+  for (const wire::Kind kind : {wire::SERVER, wire::REPLICA}) {
+    const auto known = assigned_hosts_.find({kind, shard});
+    if (known == assigned_hosts_.end() || known->second == servers_host) continue;
+    if (state_of(known->second) == State::up) return known->second;
+  }
+  assigned_hosts_.erase({wire::REPLICA, shard});
+  if (const Host* other = emptiest(wire::REPLICA, false, servers_host)) {
+    return assigned_hosts_[{wire::REPLICA, shard}] = other->options.name;
+  }
+  return state_of(servers_host) == State::up ? std::optional(servers_host) : std::nullopt;
 }
 
 }  // namespace edl

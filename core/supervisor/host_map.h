@@ -41,11 +41,16 @@ class HostMap {
   [[nodiscard]] std::optional<std::string> assigned_host(wire::Kind kind, int index);
   /// For a process that cannot wait: its assigned host, or else another. Some host must be up.
   [[nodiscard]] std::string any_host_for(wire::Kind kind, int index);
+  /// For a shard's spare: another host than its server's, unless no other is up. Nothing if there
+  /// is no host for it now.
+  [[nodiscard]] std::optional<std::string> host_for_replica(int shard,
+                                                            const std::string& servers_host);
   /// Forgets the hosts of the processes numbered `count` and above.
   void keep_only(wire::Kind kind, int count);
 
  private:
-  [[nodiscard]] const Host* emptiest(wire::Kind kind, bool may_be_joining) const;
+  [[nodiscard]] const Host* emptiest(wire::Kind kind, bool may_be_joining,
+                                     const std::string& except = "") const;
 
   bool is_local_;
   std::vector<Host> hosts_;

@@ -1,6 +1,7 @@
 #include "core/supervisor/process_table.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace edl {
 
@@ -13,6 +14,7 @@ void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shard
 
   const wire::Kind holder = workers_host_shards ? wire::WORKER : wire::SERVER;
   hosts_.keep_only(holder, launch_.shards());
+  hosts_.keep_only(wire::REPLICA, launch_.shards());
   for (int shard = 0; shard < launch_.shards(); ++shard) {
     const std::string host = hosts_.any_host_for(holder, shard);
     wire::Launch& started = start(add_process(holder, shard, host));
@@ -25,7 +27,8 @@ void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shard
 
 ProcessTable::Process& ProcessTable::add_process(wire::Kind kind, int index,
                                                  const std::string& host) {
-  Process& process = processes_[NodeId{++last_node_}] = {.started = outbox_.now};
+  Process& process =
+      processes_[NodeId{++last_node_}] = {.started = outbox_.now, .started_as = kind};
   process.peer.set_node(last_node_);
   process.peer.set_kind(kind);
   process.peer.set_index(index);
@@ -46,15 +49,19 @@ void ProcessTable::keep_workers(int count) {
   for (const auto& [node, process] : processes_) {
     if (process.retired || process.peer.kind() != wire::WORKER) continue;
     const bool must_move = hosts_.state_of(process.peer.host()) == HostMap::State::leaving;
-    if (process.peer.index() < count && !must_move) {
+    if (process.peer.index() < count && (!must_move || server_in(node) != nullptr)) {
       running[process.peer.index()] = true;
     } else {
       retire(node);
     }
   }
-  std::erase_if(delayed_, [&](const auto& entry) { return entry.second <= outbox_.now; });
+  bool any_delayed = false;
   for (int index = 0; index < count; ++index) {
-    if (running[index] || delayed_.contains(index)) continue;
+    if (running[index]) continue;
+    if (is_delayed(wire::WORKER, index)) {
+      any_delayed = true;
+      continue;
+    }
     const std::optional<std::string> host = hosts_.assigned_host(wire::WORKER, index);
     if (host) start(add_process(wire::WORKER, index, *host));
     running[index] = host.has_value();
@@ -62,16 +69,84 @@ void ProcessTable::keep_workers(int count) {
   // A lost host's workers wait for its return, since on other hosts they would only compete for
   // cores. But one worker must always run.
   const bool none_runs = std::ranges::find(running, true) == running.end();
-  if (none_runs && delayed_.empty() && hosts_.any_up()) {
+  if (none_runs && !any_delayed && hosts_.any_up()) {
     start(add_process(wire::WORKER, 0, hosts_.any_host_for(wire::WORKER, 0)));
   }
 }
 
+void ProcessTable::keep_replicas(bool wanted) {
+  // A retired copy counts until it has ended, since its memory and its port may be needed.
+  std::vector<int> copies(shards());
+  std::vector<std::string> servers_hosts(shards());
+  for (const auto& [node, process] : processes_) {
+    const wire::Peer& peer = process.peer;
+    if (peer.kind() != wire::SERVER && peer.kind() != wire::REPLICA) continue;
+    ++copies[peer.index()];
+    if (peer.kind() == wire::SERVER && !process.retired) servers_hosts[peer.index()] = peer.host();
+  }
+  for (const auto& [node, process] : processes_) {
+    const wire::Peer& peer = process.peer;
+    if (peer.kind() != wire::REPLICA || process.retired) continue;
+    const bool must_part =
+        peer.host() == servers_hosts[peer.index()] && hosts_.count(HostMap::State::up) > 1;
+    if (!wanted || must_part) retire(node);
+  }
+  for (int shard = 0; wanted && shard < shards(); ++shard) {
+    if (copies[shard] > 1 || is_delayed(wire::REPLICA, shard)) continue;
+    if (const auto host = hosts_.host_for_replica(shard, servers_hosts[shard])) {
+      start(add_process(wire::REPLICA, shard, *host));
+    }
+  }
+}
+
+// Two masters never run at once, so they never write to the run at once.
+void ProcessTable::keep_master(const std::optional<wire::MasterState>& inherited) {
+  if (processes_.contains(master_) || is_delayed(wire::MASTER, 0)) return;
+  wire::Launch& launch = start(add_process(wire::MASTER, 0, ""));
+  if (inherited) *launch.mutable_inherited() = *inherited;
+  master_ = node_of(launch.self());
+}
+
+bool ProcessTable::is_delayed(wire::Kind kind, int index) const {
+  const auto found = delayed_.find({kind, index});
+  return found != delayed_.end() && outbox_.now < found->second;
+}
+
+const ProcessTable::Process* ProcessTable::live(wire::Kind kind, int index) const {
+  for (const auto& [node, process] : processes_) {
+    if (!process.retired && process.peer.kind() == kind && process.peer.index() == index) {
+      return &process;
+    }
+  }
+  return nullptr;
+}
+
+const ProcessTable::Process* ProcessTable::server_in(NodeId node) const {
+  for (const auto& [own_node, process] : processes_) {
+    const bool is_there = own_node == node || process.inside == node;
+    if (is_there && process.peer.kind() == wire::SERVER) return &process;
+  }
+  return nullptr;
+}
+
+bool ProcessTable::is_protected(int shard) const {
+  const Process* replica = live(wire::REPLICA, shard);
+  return replica != nullptr && replica->is_filled;
+}
+
+bool ProcessTable::promote(int shard) {
+  if (!is_protected(shard)) return false;
+  processes_.at(node_of(live(wire::REPLICA, shard)->peer)).peer.set_kind(wire::SERVER);
+  changed_ = true;
+  return true;
+}
+
 void ProcessTable::retire(NodeId node) {
   Process& process = processes_.at(node);
-  if (!std::exchange(process.retired, true) && !process.inside) {
-    outbox_.effects.kills.push_back(node);
-  }
+  if (std::exchange(process.retired, true) || process.inside) return;
+  outbox_.effects.kills.push_back(node);
+  for (auto& [guest_node, guest] : processes_) guest.retired |= guest.inside == node;
+  changed_ |= process.peer.kind() != wire::WORKER;
 }
 
 void ProcessTable::remove(NodeId node) {
@@ -83,7 +158,8 @@ void ProcessTable::remove(NodeId node) {
 bool ProcessTable::uses(const std::string& host, bool shards_only) const {
   return std::ranges::any_of(processes_, [&](const auto& entry) {
     const wire::Peer& peer = entry.second.peer;
-    const bool counts = shards_only ? peer.kind() == wire::SERVER : peer.kind() != wire::MASTER;
+    const bool counts =
+        peer.kind() != wire::MASTER && (!shards_only || peer.kind() != wire::WORKER);
     return counts && peer.host() == host;
   });
 }
@@ -106,6 +182,8 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
     changed_ |= process.peer.kind() != wire::WORKER;
   }
   process.silence.reset();
+  const auto replica = processes_.find(NodeId{heartbeat.filled_replica()});
+  if (replica != processes_.end()) replica->second.is_filled = true;
   const wire::Directory& due = process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;
   if (heartbeat.directory_revision() < due.revision()) send_directory(process);
 }
@@ -124,23 +202,30 @@ void ProcessTable::publish() {
   if (!std::exchange(changed_, false)) return;
   wire::Directory core;
   wire::Directory all;
+  // A retired process stays listed until it has ended. Others reuse the shared memory that they
+  // lent to an unlisted one, which must not still be reading it.
   for (const auto& [node, process] : processes_) {
-    // A retired worker stays listed until it has ended. Servers reuse the shared memory that they
-    // lent to an unlisted worker, which must not still be reading it.
-    *all.add_peers() = process.peer;
-    if (process.peer.kind() != wire::WORKER && process.silence.heard()) {
-      *core.add_peers() = process.peer;
+    const wire::Peer& peer = process.peer;
+    if (peer.kind() == wire::WORKER) {
+      *all.add_peers() = peer;
+    } else if (process.retired) {
+      all.add_ending(peer.node());
+      if (peer.kind() == wire::SERVER) core.add_ending(peer.node());
+    } else if (process.silence.heard()) {
+      *all.add_peers() = peer;
+      if (peer.kind() != wire::REPLICA) *core.add_peers() = peer;
     }
   }
   if (core.peers_size() < 1 + launch_.shards()) return;
 
-  const bool is_first = for_workers_.revision() == 0;
-  core.set_revision(1);
+  core.set_revision(for_workers_.revision());
+  const bool concerns_workers = core.SerializeAsString() != for_workers_.SerializeAsString();
+  if (concerns_workers) core.set_revision(core.revision() + 1);
   all.set_revision(for_others_.revision() + 1);
   for_workers_ = std::move(core);
   for_others_ = std::move(all);
   for (const auto& [node, process] : processes_) {
-    const bool concerned = is_first || process.peer.kind() != wire::WORKER;
+    const bool concerned = concerns_workers || process.peer.kind() != wire::WORKER;
     if (concerned && !process.retired && process.silence.heard()) send_directory(process);
   }
 }
@@ -159,17 +244,19 @@ std::vector<wire::Peer> ProcessTable::reporting() const {
       peers.push_back(process.peer);
     }
   }
-  std::ranges::sort(peers, {},
-                    [](const wire::Peer& peer) { return std::pair(peer.kind(), peer.index()); });
+  std::ranges::sort(peers, {}, [](const wire::Peer& peer) {
+    return std::tuple(peer.kind() == wire::WORKER, peer.kind(), peer.index());
+  });
   return peers;
 }
 
-std::vector<NodeId> ProcessTable::lost(Seconds timeout) const {
+std::vector<NodeId> ProcessTable::lost(Seconds timeout, bool watches_servers) const {
   std::vector<NodeId> lost;
   for (const auto& [node, process] : processes_) {
-    const bool watched =
-        node == master_ || (process.peer.kind() == wire::SERVER && !process.silence.heard());
-    if (watched && !process.retired && process.silence.exceeds(timeout)) lost.push_back(node);
+    const bool is_serving = process.peer.kind() == wire::SERVER && process.silence.heard();
+    if (process.retired || process.peer.kind() == wire::WORKER) continue;
+    if (is_serving && !watches_servers) continue;
+    if (process.silence.exceeds(is_serving ? 2 * timeout : timeout)) lost.push_back(node);
   }
   return lost;
 }

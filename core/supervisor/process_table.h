@@ -23,6 +23,8 @@ class ProcessTable {
     SilenceTimer silence;
     bool retired = false;          // Killed on purpose.
     std::optional<NodeId> inside;  // For a shard under all-reduce: the worker that it lives in.
+    wire::Kind started_as = wire::SUPERVISOR;  // A promoted replica keeps its log.
+    bool is_filled = false;                    // For a replica: it could take its server's place.
   };
 
   /// Starts the master and the servers, or the workers that host the shards. `launch` holds the
@@ -30,7 +32,18 @@ class ProcessTable {
   void begin_generation(wire::Launch launch, bool workers_host_shards);
   /// Starts and retires workers until those numbered below `count` run.
   void keep_workers(int count);
-  void delay_worker(int index, Instant until) { delayed_[index] = until; }
+  /// Starts a replica for each shard that has none, or retires them all.
+  void keep_replicas(bool wanted);
+  /// Starts a master if the last one has ended. It takes over `inherited`, if that is set.
+  void keep_master(const std::optional<wire::MasterState>& inherited);
+  /// Holds back the start of the next process of that kind and index.
+  void delay(wire::Kind kind, int index, Instant until) { delayed_[{kind, index}] = until; }
+
+  /// The server that `node` is, or that lives in it. Null if there is none.
+  [[nodiscard]] const Process* server_in(NodeId node) const;
+  /// Makes the shard's replica its server. False if it has no filled replica.
+  bool promote(int shard);
+  [[nodiscard]] bool is_protected(int shard) const;
 
   void retire(NodeId node);
   void retire_all();
@@ -46,19 +59,22 @@ class ProcessTable {
   [[nodiscard]] int shards() const { return launch_.shards(); }
   /// Null for a process that has ended or is retired.
   [[nodiscard]] const Process* find(NodeId node) const;
-  /// The processes that have sent a heartbeat: the master, the servers, then the workers, by index.
+  /// The processes that have sent a heartbeat: the master, then the servers, replicas and workers.
   [[nodiscard]] std::vector<wire::Peer> reporting() const;
-  /// Whether a server or a worker is still on `host`. With `shards_only`, only servers count.
+  /// Whether any process but the master is still on `host`. With `shards_only`, no worker counts.
   [[nodiscard]] bool uses(const std::string& host, bool shards_only) const;
   [[nodiscard]] NodeId master() const { return master_; }
 
-  /// The master if it has timed out, and servers that timed out before their first heartbeat. The
-  /// master watches all other processes.
-  [[nodiscard]] std::vector<NodeId> lost(Seconds timeout) const;
+  /// The master and the replicas that have timed out. So too servers, before their first heartbeat
+  /// or, if `watches_servers`, after twice the timeout. The master watches servers and workers.
+  [[nodiscard]] std::vector<NodeId> lost(Seconds timeout, bool watches_servers) const;
 
  private:
   Process& add_process(wire::Kind kind, int index, const std::string& host);
   wire::Launch& start(const Process& process);
+  /// The process of that kind and index that is not retired, or null.
+  [[nodiscard]] const Process* live(wire::Kind kind, int index) const;
+  [[nodiscard]] bool is_delayed(wire::Kind kind, int index) const;
   void send_directory(const Process& process);
 
   Outbox& outbox_;
@@ -67,10 +83,10 @@ class ProcessTable {
   std::map<NodeId, Process> processes_;
   uint64_t last_node_ = static_cast<uint64_t>(supervisor_node);
   NodeId master_{};
-  std::map<int, Instant> delayed_;
+  std::map<std::pair<wire::Kind, int>, Instant> delayed_;
 
   wire::Directory for_workers_;  // Empty until the master and every server have an endpoint.
-  wire::Directory for_others_;   // For the master and the servers. It lists the workers too.
+  wire::Directory for_others_;   // It lists the workers and the replicas too.
   bool changed_ = false;
 };
 

@@ -26,6 +26,7 @@ class RestartBudget {
       : max_restarts_(max_restarts), refill_(refill) {}
 
   void observe(const wire::Report& report) {
+    if (report.phase() == wire::Report::STARTING) return;
     is_waiting_ = report.phase() == wire::Report::WAITING;
     const std::pair reached(report.position(), report.scored_minibatches());
     const bool is_further = reached > mark_;

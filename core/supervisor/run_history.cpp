@@ -1,6 +1,7 @@
 #include "core/supervisor/run_history.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/job/added_files.h"
 #include "core/job/schedule.h"
@@ -45,13 +46,29 @@ void RunHistory::begin_generation(const StartingPoint& point) {
     start_records_ = point.records_trained;
   }
   steps_replayed_ += std::max<int64_t>(0, report_.version() - point.version);
-  earlier_seconds_ += report_.train_seconds();
-  notices_received_ = 0;
+  forget_master();
+  state_.reset();
   const int64_t records_scored = report_.records_scored();
   report_.Clear();
   report_.set_version(point.version);
   report_.set_records_trained(point.records_trained);
   report_.set_records_scored(records_scored);
+}
+
+void RunHistory::forget_master() {
+  earlier_seconds_ += report_.train_seconds();
+  report_.clear_train_seconds();
+  notices_received_ = 0;
+  report_serial_ = 0;
+}
+
+void RunHistory::keep_state(wire::MasterState state) {
+  google::protobuf::RepeatedPtrField<std::string> segments;
+  if (state_) segments.Swap(state_->mutable_segments());
+  while (std::cmp_greater(segments.size(), state.segments_kept())) segments.RemoveLast();
+  segments.MergeFrom(state.segments());
+  state.mutable_segments()->Swap(&segments);
+  state_ = std::move(state);
 }
 
 bool RunHistory::retract_first_start() {
@@ -62,9 +79,14 @@ bool RunHistory::retract_first_start() {
 }
 
 bool RunHistory::take(const wire::Report& report) {
-  if (report.serial() <= report_.serial()) return false;
+  if (report.serial() <= report_serial_) return false;
+  report_serial_ = report.serial();
+  master_waits_ = report.wants_answer() || report.notices_size() > 0;
+  if (report.has_state()) keep_state(report.state());
   const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());
-  report_ = report;
+  // A new master does not know how far training is until the shards have answered it.
+  if (report.phase() != wire::Report::STARTING || !under_way()) report_ = report;
+  report_.clear_state();
   if (report.last_version() > 0) last_version_ = report.last_version();
   report_.set_records_scored(records_scored);
   faults_recorded_ = std::max(faults_recorded_, report.faults_recorded());
@@ -92,7 +114,7 @@ void RunHistory::add_fault(const wire::Peer& peer, const std::string& cause) {
 
 void RunHistory::count_restart(wire::Kind kind) {
   if (kind == wire::WORKER) ++restarts_.worker;
-  if (kind == wire::SERVER) ++restarts_.server;
+  if (kind == wire::SERVER || kind == wire::REPLICA) ++restarts_.server;
   if (kind == wire::MASTER) ++restarts_.master;
 }
 
@@ -108,11 +130,10 @@ void RunHistory::show_progress(int64_t workers) const {
                       .workers = workers});
 }
 
-bool RunHistory::owes_answer() const {
-  return report_.notices_size() > 0 || faults_recorded_ < fault_count_;
-}
+bool RunHistory::owes_answer() const { return master_waits_ || faults_recorded_ < fault_count_; }
 
 void RunHistory::fill_in(wire::SupervisorUpdate& supervisor_update) const {
+  supervisor_update.set_report_received(report_serial_);
   supervisor_update.set_notices_received(notices_received_);
   const uint64_t oldest = fault_count_ - faults_.size();
   supervisor_update.set_first_fault(std::max(oldest, faults_recorded_));

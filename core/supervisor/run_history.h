@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 
 #include "core/job/plan.h"
@@ -20,6 +21,8 @@ class RunHistory {
   /// For a generation whose checkpoint proved damaged. If it was the command's first, the next one
   /// counts as the first instead, and true is returned.
   bool retract_first_start();
+  /// For a master that is replaced within its generation.
+  void forget_master();
   /// False for a report that a newer one has overtaken.
   bool take(const wire::Report& report);
   void add_fault(const wire::Peer& peer, const std::string& cause);
@@ -28,7 +31,9 @@ class RunHistory {
 
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
-  /// Whether the master needs an update, to confirm its notices or to learn of new faults.
+  /// What the generation's masters have reported for their successors. Unset unless training.
+  [[nodiscard]] const std::optional<wire::MasterState>& master_state() const { return state_; }
+  /// Whether the master needs an update, to confirm its report or to learn of new faults.
   [[nodiscard]] bool owes_answer() const;
   void fill_in(wire::SupervisorUpdate& supervisor_update) const;
   void fill_in(wire::RunStatus& status) const;
@@ -36,11 +41,16 @@ class RunHistory {
   [[nodiscard]] Outcome outcome() const;
 
  private:
+  void keep_state(wire::MasterState state);
+
   Observer& observer_;
   int64_t last_version_;
   int64_t slots_ = 0;  // The most that a step has. 0 in async mode.
 
-  wire::Report report_;            // This generation's latest.
+  wire::Report report_;  // This generation's latest.
+  std::optional<wire::MasterState> state_;
+  uint64_t report_serial_ = 0;  // Of the present master's latest.
+  bool master_waits_ = false;
   uint64_t notices_received_ = 0;  // The master's warnings and events that have been shown.
 
   std::deque<wire::Fault> faults_;  // Only the most recent.

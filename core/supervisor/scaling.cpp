@@ -94,6 +94,11 @@ wire::RunStatus Supervisor::status() const {
   status.set_servers(is_allreduce() ? 0 : servers_);
   status.set_launcher(plan_.job.cluster.launcher);
   for (wire::Peer& peer : processes_.reporting()) *status.add_processes() = std::move(peer);
+  status.set_wants_replicas(wants_replicas());
+  const int shards = stage_ == Stage::running ? processes_.shards() : wanted_shards();
+  for (int shard = 0; shard < shards; ++shard) {
+    if (!processes_.is_protected(shard)) status.add_unprotected(shard);
+  }
 
   constexpr std::array state_names = {"joining", "up", "down", "leaving"};
   for (const HostMap::Host& host : hosts_.all()) {

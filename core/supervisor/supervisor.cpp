@@ -44,7 +44,9 @@ void Supervisor::on_start() {
 
 void Supervisor::on_tick() {
   processes_.tick();
-  for (const NodeId node : processes_.lost(Seconds(plan_.job.cluster.worker_timeout_seconds))) {
+  // A server that cannot reach the supervisor would wait for a lost replica for ever.
+  const Seconds timeout(plan_.job.cluster.worker_timeout_seconds);
+  for (const NodeId node : processes_.lost(timeout, /*watches_servers=*/wants_replicas())) {
     handle_loss(node, {.cause = "stopped answering"});
   }
   if (!ending_) history_.show_progress(workers_);
@@ -68,8 +70,7 @@ void Supervisor::on_message(Message message) {
   } else if (header.heartbeat().has_failure()) {
     take_failure(sender->peer, header.heartbeat().failure());
   } else if (header.has_heartbeat()) {
-    processes_.take_heartbeat(message.sender(), header.heartbeat());
-    processes_.publish();
+    take_heartbeat(message.sender(), header.heartbeat());
   } else if (header.has_profile() && options_.on_profile) {
     options_.on_profile(header.profile());
   }
@@ -81,9 +82,30 @@ void Supervisor::on_failure(const wire::Failure& failure) {
   reconcile();
 }
 
+void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat) {
+  processes_.take_heartbeat(sender, heartbeat);
+  const ProcessTable::Process* replica = processes_.find(NodeId{heartbeat.lost_replica()});
+  if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
+    handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
+  }
+  if (heartbeat.is_crowded() && wants_replicas() && !plan_.job.cluster.replicas) {
+    is_crowded_ = true;
+    observer_.warning(
+        {.code = "replicas_dropped",
+         .message = "the hosts lack the memory for a replica of each shard, so from now on a lost "
+                    "server costs the steps since the last checkpoint",
+         .hint = "add hosts and servers, or set `cluster.replicas` to 0 or 1"});
+  }
+  processes_.publish();
+}
+
 void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failure) {
   if (failure.code() == terminated_code) {
     if (!stop_wanted_) handle_loss(node_of(peer), {.cause = "was killed by SIGTERM"});
+    return;
+  }
+  if (failure.code() == "out_of_memory" && peer.kind() == wire::REPLICA) {
+    handle_loss(node_of(peer), {.cause = "ran out of memory"});
     return;
   }
   if (failure.code() == "invalid_checkpoint" && std::exchange(parts_unverified_, false)) {
@@ -147,16 +169,19 @@ void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   if (process != nullptr && process->inside) process = processes_.find(*process->inside);
   if (process == nullptr) return;
   const wire::Peer& peer = process->peer;
+  std::optional<int> shard;
+  if (const auto* server = processes_.server_in(node_of(peer))) shard = server->peer.index();
+  const std::string hint = log_hint(peer);
   processes_.retire(node_of(peer));
   history_.add_fault(peer, end.cause);
 
   Diagnostic fault{.code = "process_lost",
                    .message = fmt::format("{} {} at version {}", name_of(peer), end.cause,
                                           with_commas(history_.version())),
-                   .hint = log_hint(peer)};
+                   .hint = hint};
   if (!end.last_output.empty()) fault.message += fmt::format(" ({})", printable(end.last_output));
 
-  const bool is_worker = peer.kind() == wire::WORKER && !is_allreduce();
+  const bool is_worker = peer.kind() == wire::WORKER && !shard;
   RestartBudget& budget = is_worker ? worker_budget_ : budget_;
   const std::optional<Seconds> delay = budget.spend(peer, outbox().now - process->started, fault);
   if (!delay) {
@@ -170,16 +195,24 @@ void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   }
 
   history_.count_restart(peer.kind());
-  if (is_worker) {
-    fault.message += "; its work is leased again, and a replacement starts";
-    processes_.delay_worker(peer.index(), outbox().now + *delay);
-  } else {
-    fault.message += plan_.purpose == Purpose::train ? "; going back to the last checkpoint"
-                                                     : "; starting again";
-    next_generation_at_ = outbox().now + *delay;
-    end_generation();
-  }
+  fault.message += "; " + recover_from(peer, shard, outbox().now + *delay);
   observer_.warning(fault);
+}
+
+std::string Supervisor::recover_from(const wire::Peer& lost, std::optional<int> shard,
+                                     Instant restart_at) {
+  const bool is_training = plan_.purpose == Purpose::train;
+  if (shard && !processes_.promote(*shard)) {
+    next_generation_at_ = restart_at;
+    end_generation();
+    return is_training ? "going back to the last checkpoint" : "starting again";
+  }
+  processes_.delay(lost.kind(), lost.index(), restart_at);
+  if (shard) return "its replica takes over, and no step is lost";
+  if (lost.kind() == wire::WORKER) return "its work is leased again, and a replacement starts";
+  if (lost.kind() == wire::REPLICA) return "a new one is filled while training goes on";
+  history_.forget_master();
+  return is_training ? "a new one takes over, and no step is lost" : "starting again";
 }
 
 void Supervisor::give_up(Diagnostic error) {
@@ -218,7 +251,9 @@ void Supervisor::reconcile() {
       hosts_.any_up() && (outbox().generation() > 0 || hosts_.count(HostMap::State::joining) == 0);
   release_leaving_hosts();
   if (stage_ == Stage::running) {
-    if (!is_allreduce()) processes_.keep_workers(workers_);
+    processes_.keep_master(history_.master_state());
+    processes_.keep_workers(is_allreduce() ? processes_.shards() : workers_);
+    processes_.keep_replicas(wants_replicas());
     processes_.publish();
   } else if (ending_) {
     if (processes_.empty()) outcome_ = ending_;
@@ -262,6 +297,17 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   reconcile();
 }
 
+bool Supervisor::wants_replicas() const {
+  if (plan_.purpose != Purpose::train) return false;
+  const ClusterOptions& cluster = plan_.job.cluster;
+  if (cluster.replicas) return *cluster.replicas > 0;
+  // One host may come to hold both copies of every shard, beside the launching host's own three.
+  const int ports_needed = 3 + (2 * wanted_shards());
+  const bool has_ports =
+      cluster.ports.first == 0 || cluster.ports.last - cluster.ports.first + 1 >= ports_needed;
+  return hosts_.all().size() > 1 && has_ports && !is_crowded_;
+}
+
 bool Supervisor::wants_pause() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
     return host.state == HostMap::State::leaving &&
@@ -286,7 +332,9 @@ std::string Supervisor::name_of(const wire::Peer& peer) const {
 
 std::string Supervisor::log_hint(const wire::Peer& peer) const {
   wire::Peer owner = peer;
-  if (is_allreduce() && peer.kind() == wire::SERVER) owner.set_kind(wire::WORKER);
+  if (const ProcessTable::Process* process = processes_.find(node_of(peer))) {
+    owner.set_kind(process->inside ? wire::WORKER : process->started_as);
+  }
   return fmt::format("its log is {}/{}", printable(options_.logs_folder), log_name(owner));
 }
 

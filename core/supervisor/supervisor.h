@@ -36,8 +36,9 @@ struct ProcessEnd {
   std::string last_output;  // What it printed outside its log lines, if anything.
 };
 
-/// Keeps a job's processes running. A lost worker is replaced; any other loss, and a change in the
-/// number of servers, ends the generation and begins a new one from the newest whole checkpoint.
+/// Keeps a job's processes running. A lost worker, master or replica is replaced, and a lost
+/// server by its replica. A server without one, and a change in the number of servers, end the
+/// generation, and a new one begins from the newest whole checkpoint.
 class Supervisor final : public Role {
  public:
   Supervisor(const Plan& plan, FileSystem& files, Observer& observer, SupervisorOptions options);
@@ -65,12 +66,15 @@ class Supervisor final : public Role {
   void on_failure(const wire::Failure& failure) override;
 
   void take_report(const wire::Report& report);
+  void take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat);
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
   void take_control(const wire::Control& control);
   void change_hosts(const wire::Control& control);
   void lose_host(const std::string& host, const std::string& problem);
   void give_up(Diagnostic error);
   void handle_loss(NodeId node, const ProcessEnd& end);
+  /// Returns what happens next, for the user.
+  std::string recover_from(const wire::Peer& lost, std::optional<int> shard, Instant restart_at);
   void fail(Diagnostic error, bool users_mistake = false);
   void end(Outcome::Status status);
   void end_generation();
@@ -80,6 +84,7 @@ class Supervisor final : public Role {
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
+  [[nodiscard]] bool wants_replicas() const;
   [[nodiscard]] bool wants_pause() const;
   void send_update();
   [[nodiscard]] std::string name_of(const wire::Peer& peer) const;
@@ -95,7 +100,7 @@ class Supervisor final : public Role {
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget budget_;  // For the losses that end a generation, and for the loss of all hosts.
+  RestartBudget budget_;  // For all other processes, and for the loss of all hosts.
 
   Stage stage_ = Stage::draining;
   Instant began_{};
@@ -105,6 +110,7 @@ class Supervisor final : public Role {
   bool parts_unverified_ = false;  // Only this generation's servers verify its checkpoint's parts.
   int workers_;
   int servers_;
+  bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;
   int signal_ = 0;
   Instant signalled_at_{};

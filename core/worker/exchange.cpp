@@ -39,6 +39,15 @@ void Exchange::clear() {
   missing_ = 0;
 }
 
+void Exchange::redirect(size_t shard) {
+  if (!open()) return;
+  std::optional<Waiting>& waiting = waiting_[shard];
+  if (!waiting) return;
+  waiting->ignored_ticks.reset();
+  const Message& request = waiting->call.request;
+  links_.outbox.send(links_.servers[shard], request);
+}
+
 bool Exchange::take(Message& answer) {
   if (!open() || answer.header.request() != request_) return false;
   const size_t shard = std::ranges::find(links_.servers, answer.sender()) - links_.servers.begin();

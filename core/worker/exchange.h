@@ -31,6 +31,8 @@ class Exchange {
   /// Sends one call to each shard, and abandons any calls that are still open.
   void start(std::vector<Call> calls);
   void clear();
+  /// Repeats the shard's call at once, if it is open. For a shard that has a new server.
+  void redirect(size_t shard);
 
   /// False when the message belongs to another exchange, or makes no sense in this one.
   bool take(Message& answer);

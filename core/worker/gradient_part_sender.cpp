@@ -7,12 +7,8 @@
 namespace edl {
 
 GradientPartSender::GradientPartSender(const ShardLinks& links, const ShardMap& map,
-                                       std::vector<int> distant_shards, int64_t least_floats)
-    : links_(links),
-      map_(map),
-      distant_shards_(std::move(distant_shards)),
-      least_floats_(least_floats),
-      unsent_(map.shards()) {}
+                                       int64_t least_floats)
+    : links_(links), map_(map), least_floats_(least_floats), unsent_(map.shards()) {}
 
 void GradientPartSender::begin() {
   ++number_;

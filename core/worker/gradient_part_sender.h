@@ -13,8 +13,10 @@ namespace edl {
 /// still at the earlier ones, so that the push has only the rest to carry.
 class GradientPartSender {
  public:
-  GradientPartSender(const ShardLinks& links, const ShardMap& map, std::vector<int> distant_shards,
-                     int64_t least_floats);
+  GradientPartSender(const ShardLinks& links, const ShardMap& map, int64_t least_floats);
+
+  /// Not to be called during a backward pass.
+  void set_distant_shards(std::vector<int> shards) { distant_shards_ = std::move(shards); }
 
   /// Called before each backward pass.
   void begin();

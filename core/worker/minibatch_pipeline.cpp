@@ -88,17 +88,23 @@ void MinibatchPipeline::open_segment() {
 }
 
 void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby) {
-  links_.servers = std::move(servers);
+  const std::vector<NodeId> before = std::exchange(links_.servers, std::move(servers));
   unanswered_ticks_.resize(links_.servers.size());
+  for (size_t shard = 0; shard < before.size(); ++shard) {
+    if (links_.servers[shard] == before[shard]) continue;
+    unanswered_ticks_[shard] = 0;
+    for (Exchange* exchange : {&push_, &dense_, &rows_}) exchange->redirect(shard);
+  }
   const Plan& plan = runtime_.plan;
   std::vector<int> distant;
   for (int shard = 0; shard < map_.shards(); ++shard) {
     if (!nearby[shard] || !plan.job.cluster.shared_memory) distant.push_back(shard);
   }
   // Clipping rescales the whole gradient at the end, so no part of it can be sent early.
-  if (distant.empty() || plan.optimization.clip_norm) return;
-  early_ = std::make_unique<GradientPartSender>(links_, map_, std::move(distant),
-                                                runtime_.sizes.part_floats);
+  if (!early_ && !distant.empty() && !plan.optimization.clip_norm) {
+    early_ = std::make_unique<GradientPartSender>(links_, map_, runtime_.sizes.part_floats);
+  }
+  if (early_) early_->set_distant_shards(std::move(distant));
 }
 
 void MinibatchPipeline::fetch(MinibatchTask task) {
@@ -192,6 +198,7 @@ Blob MinibatchPipeline::join_dense() {
 void MinibatchPipeline::train(Weights weights, int64_t version,
                               std::function<void(MinibatchGradient)> then) {
   auto gradient = std::make_shared<MinibatchGradient>();
+  trained_for_ = master_;
   if (early_) early_->begin();
   engine_->set_threads(threads_);
   run(
@@ -232,10 +239,12 @@ void MinibatchPipeline::score(const Weights& weights,
 
 void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
                              std::span<const int64_t> versions) {
+  if (trained_for_ != master_) return;
   std::vector<Exchange::Call> calls(map_.shards());
   for (int shard = 0; shard < map_.shards(); ++shard) {
     Message& request = calls[shard].request;
     wire::Push& push = *request.header.mutable_push();
+    push.set_master(static_cast<uint64_t>(master_));
     push.set_step(step);
     push.set_slot(slot);
     push.set_slots(assigned_.schedule().slots_in(step));

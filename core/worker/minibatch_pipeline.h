@@ -42,8 +42,11 @@ class MinibatchPipeline {
 
   /// Opens the data and builds the network, as LongWork: work outside the event handlers.
   void set_up(EngineFactories parts, std::function<void()> changed);
-  /// `nearby` says, per shard, whether its server is on this host.
+  /// `nearby` says, per shard, whether its server is on this host. LongWork reads the servers, so
+  /// none may be running.
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
+  /// A gradient that is being computed for an earlier master will not be pushed.
+  void set_master(NodeId master) { master_ = master; }
   /// Sets the threads from the next minibatch on, unless the job states their number.
   void take_cores(const wire::CoreShare& share);
   [[nodiscard]] AssignedSegment& assigned() { return assigned_; }
@@ -100,6 +103,8 @@ class MinibatchPipeline {
   std::function<void()> changed_;  // Called whenever long work ends.
   std::optional<MinibatchTask> task_;
 
+  NodeId master_{};
+  NodeId trained_for_{};  // The master when the last gradient was begun.
   AssignedSegment assigned_;
   bool opening_ = false;
 

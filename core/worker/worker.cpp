@@ -26,12 +26,22 @@ void Worker::handle_start() {
 }
 
 void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {
-  if (master_) return;
   connect_to(wire::MASTER);
   connect_to(wire::SERVER);
-  master_ = nodes(wire::MASTER).at(0);
-  pipeline_.update_peers(nodes(wire::SERVER), servers_nearby());
+  follow_master(nodes(wire::MASTER).at(0));
+  has_new_servers_ = true;
   advance();
+}
+
+// A new master knows nothing of the old one's leases, and numbers its own from the start.
+void Worker::follow_master(NodeId master) {
+  const std::optional<NodeId> before = std::exchange(master_, master);
+  pipeline_.set_master(master);
+  if (!before || before == master) return;
+  if (runner_ != nullptr) std::exchange(runner_, nullptr)->leave();
+  pipeline_.assigned().take({});
+  revision_ = 0;
+  send_status();
 }
 
 void Worker::handle_tick() {
@@ -43,6 +53,7 @@ void Worker::handle_tick() {
 
 void Worker::handle_message(Message message) {
   if (message.header.has_assignment()) {
+    if (message.sender() != master_) return;
     take_assignment(message.header.assignment());
     advance();
     send_status();
@@ -65,7 +76,11 @@ void Worker::take_assignment(const wire::Assignment& assignment) {
 }
 
 void Worker::advance() {
-  if (!pipeline_.ready() || pipeline_.working()) return;
+  if (pipeline_.working()) return;
+  if (std::exchange(has_new_servers_, false)) {
+    pipeline_.update_peers(nodes(wire::SERVER), servers_nearby());
+  }
+  if (!pipeline_.ready()) return;
   if (!said_ready_) {
     said_ready_ = true;
     runtime().log.info("ready");

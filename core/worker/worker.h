@@ -25,6 +25,7 @@ class Worker final : public SupervisedRole {
   void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
+  void follow_master(NodeId master);
   void take_assignment(const wire::Assignment& assignment);
   void advance();
   void tell_master(Message message);
@@ -38,6 +39,7 @@ class Worker final : public SupervisedRole {
   std::optional<NodeId> master_;
   uint64_t revision_ = 0;  // The number of the newest assignment taken.
   uint64_t status_serial_ = 0;
+  bool has_new_servers_ = false;  // The pipeline has not been told of the latest directory.
   bool said_ready_ = false;
 };
 

@@ -29,6 +29,14 @@ TEST_CASE("the drill kills the roles that it is given, finds one digest, and lea
   CHECK(result["goodput"] > 0);
 }
 
+TEST_CASE("the drill waits for replicas to be filled, so its kills cost no step") {
+  HazardWorkspace edl(small_job + "train.epochs = 15\ncluster.replicas = 1");
+  const Finished drill = run_drill(edl, "--json --interval 0.3 --roles server job.toml");
+  REQUIRE_MESSAGE(drill.status == 0, drill.err);
+  CHECK(drill.json()["disturbed"]["restarts"]["server"] > 0);
+  CHECK(drill.json()["disturbed"]["steps_replayed"] == 0);
+}
+
 TEST_CASE("a drill that killed nothing does not pass") {
   HazardWorkspace edl(small_job);
   const Finished drill = run_drill(edl, "--interval 1000 job.toml");

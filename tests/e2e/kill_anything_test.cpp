@@ -28,6 +28,7 @@ void lose_workers(LiveJob& job) {
 void lose_state(LiveJob& job, const std::string& role, int index) {
   const int64_t before = job.status()["steps_replayed"];
   job.kill(role, index);
+  if (role == "master") CHECK(job.status()["steps_replayed"] == before);
   // One checkpoint may still be on its way to the disk when the next falls due.
   CHECK(job.status()["steps_replayed"] <= before + (2 * checkpoint_interval));
 }
@@ -48,7 +49,7 @@ Json survive_everything(HazardWorkspace& edl, int64_t steps_per_epoch, int64_t l
 
   const Json stopped = job.stop();
   CHECK(stopped["restarts"] == Json{{"worker", 3}, {"server", 3}, {"master", 3}});
-  CHECK(edl.events("run", "rollback").size() == 6);
+  CHECK(edl.events("run", "rollback").size() == 3);
   const int64_t epochs = (stopped["model_version"].get<int64_t>() / steps_per_epoch) + 1;
   edl.hurry();
   return edl.result(fmt::format("train job.toml --run-dir run --resume --set train.epochs={}",

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -60,6 +61,7 @@ std::vector<MessageParts> malformed_messages(const wire::Launch& launch) {
 }
 
 void check_links_are_guarded(SshWorkspace& edl, Running& training) {
+  training.run_until([&] { return !edl.hosts_of("replica").empty(); });
   const wire::Launch launch = launch_of_server(edl);
   const wire::LinkKeys& keys = launch.keys();
   const KeyPair right{.public_key = keys.public_key(), .secret_key = keys.secret_key()};
@@ -73,7 +75,7 @@ void check_links_are_guarded(SshWorkspace& edl, Running& training) {
       {.password = right.public_key}};
 
   const std::vector<TestHosts::Listener> listeners = edl.hosts().listeners();
-  REQUIRE(listeners.size() == 4);  // The supervisor, its files, the master and the server.
+  REQUIRE(listeners.size() == 5);  // The supervisor, its files, the master, server and replica.
   for (const TestHosts::Listener& listener : listeners) {
     for (const Credentials& stranger : strangers) {
       CHECK_FALSE(is_admitted(listener, stranger, {order_to_stop(launch.run())}));
@@ -137,6 +139,8 @@ TEST_CASE("a capture holds the weights when links are plain, and no trace of the
 TEST_CASE("each command makes new keys, exposes them nowhere, and listens only where it must") {
   SshWorkspace edl;
   edl.write_job(std::string(two_linked_hosts) + "port_range = [20100, 20109]");
+  const std::map<std::string, std::string> addresses = {
+      {"front", "192.0.2.100"}, {"node1", "192.0.2.1"}, {"node2", "192.0.2.2"}};
   std::vector<std::string> secrets;
   for (int command = 0; command < 2; ++command) {
     Running training = edl.start_training("--resume --verbose");
@@ -147,7 +151,7 @@ TEST_CASE("each command makes new keys, exposes them nowhere, and listens only w
       CHECK_FALSE(contains(process.arguments + process.environment, secret));
     }
     for (const TestHosts::Listener& listener : edl.hosts().listeners()) {
-      CHECK(listener.address == (listener.host == "front" ? "192.0.2.100" : "192.0.2.1"));
+      CHECK(listener.address == addresses.at(listener.host));
       CHECK((listener.port >= 20100 && listener.port <= 20109));
     }
     for (const std::string& top : {edl.path(), edl.hosts().folder().path()}) {

@@ -90,9 +90,10 @@ std::vector<pid_t> LiveJob::pids() {
 void LiveJob::kill(const std::string& role, int index) {
   const pid_t victim = pid_of(role, index);
   const Json before = status();
+  const std::string counted_as = role == "replica" ? "server" : role;
   REQUIRE(::kill(victim, SIGKILL) == 0);
   status_when([&](const Json& now) {
-    return now["restarts"][role] > before["restarts"][role] &&
+    return now["restarts"][counted_as] > before["restarts"][counted_as] &&
            process_in(now, role, index) != nullptr &&
            now["model_version"] > before["model_version"];
   });

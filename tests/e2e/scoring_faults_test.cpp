@@ -69,7 +69,10 @@ TEST_CASE("a prediction that loses its master or a server starts again, and doub
 
     const pid_t victim = child_with_role(command, role);
     REQUIRE(victim > 0);
+    const pid_t frozen = child_with_role(command, "worker");
+    REQUIRE(frozen > 0);
     REQUIRE(::kill(victim, SIGKILL) == 0);
+    if (role == "master") REQUIRE(::kill(frozen, SIGCONT) == 0);  // It outlives the master.
     CHECK(command.wait().status == 0);
     CHECK(edl.read(output) == expected);
   }

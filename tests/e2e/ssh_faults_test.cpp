@@ -41,7 +41,7 @@ TEST_CASE("a host that is cut off ends its processes, and gets its work back whe
 
 TEST_CASE("a server whose host is cut off moves to another, and goes on from a checkpoint") {
   SshWorkspace edl;
-  edl.write_job(std::string(three_hosts) + "worker_timeout_seconds = 2");
+  edl.write_job(std::string(three_hosts) + "worker_timeout_seconds = 2\nreplicas = 0");
   Running training = edl.start_training("--set checkpoint.every_steps=50");
   edl.await_workers(training, 3);
   training.run_until([&] { return !edl.events("run", "checkpoint").empty(); });
@@ -53,6 +53,28 @@ TEST_CASE("a server whose host is cut off moves to another, and goes on from a c
 
   CHECK(edl.hosts_of("server").at(0) != lost);
   CHECK(edl.stop_and_compare(training)["restarts"]["server"] >= 1);
+  edl.await_no_processes();
+}
+
+TEST_CASE("a job on several hosts has replicas unasked, and loses a whole host but no step") {
+  SshWorkspace edl;
+  edl.write_job(std::string(three_hosts) + "worker_timeout_seconds = 2\nservers = 2");
+  Running training = edl.start_training("--set checkpoint.every_steps=1000000000");
+  const auto await_protection = [&] {
+    training.run_until([&] { return edl.status()["unprotected"].empty(); });
+  };
+  edl.await_workers(training, 3);
+  await_protection();
+  const std::string lost = edl.hosts_of("server").at(0);
+
+  edl.hosts().cut_off(lost);
+  training.run_until([&] { return host_is(edl, lost, "down"); });
+  edl.await_workers(training, 2);
+  await_protection();
+
+  CHECK(std::ranges::count(edl.hosts_of("replica"), lost) == 0);
+  CHECK(edl.stop_and_compare(training)["steps_replayed"] == 0);
+  CHECK(edl.events("run", "start").size() == 1);
   edl.await_no_processes();
 }
 
@@ -96,13 +118,14 @@ TEST_CASE("Ctrl-Z suspends the processes on every host, and after fg none counts
   edl.write_job(three_hosts);
   Running training = start_as_shell_job(edl, "train job.toml --run-dir run --json");
   edl.await_workers(training, 3);
+  training.run_until([&] { return edl.status()["unprotected"].empty(); });
   std::vector<pid_t> roles;
   for (const TestHosts::Process& process : edl.hosts().processes()) {
     if (contains(process.arguments, " role ") && !contains(process.arguments, " role agent")) {
       roles.push_back(process.pid);
     }
   }
-  REQUIRE(roles.size() == 5);
+  REQUIRE(roles.size() == 6);
 
   ctrl_z_and_fg(training, roles);
 

@@ -97,6 +97,12 @@ class TinyCluster {
     const wire::Failure& failure = message.header.heartbeat().failure();
     if (failure.code() == "exception") throw std::logic_error(failure.message());
     finished_ |= message.header.report().phase() == wire::Report::FINISHED;
+    if (message.header.report().wants_answer()) {
+      Message update;
+      update.header.mutable_supervisor_update()->set_report_received(
+          message.header.report().serial());
+      messages_.emplace_back(message.sender(), std::move(update));
+    }
     if (roles_.contains(to)) messages_.emplace_back(to, std::move(message));
   }
 

@@ -21,6 +21,64 @@ void FaultInjector::plan(World& world, const NetworkConditions& conditions, int 
   }
 }
 
+void FaultInjector::plan_single_losses(World& world, const NetworkConditions& conditions,
+                                       int count) {
+  if (count == 0) return;
+  const Seconds pause = random_.up_to(10 * (conditions.work + conditions.latency));
+  world.at(world.now() + pause, [this, &world, &conditions, count] {
+    if (!world.is_protected()) {
+      plan_single_losses(world, conditions, count);
+      return;
+    }
+    const Seconds until_noticed = inject_single_loss(world) + (10 * conditions.latency);
+    world.at(world.now() + until_noticed, [this, &world, &conditions, count] {
+      plan_single_losses(world, conditions, count - 1);
+    });
+  });
+}
+
+Seconds FaultInjector::inject_single_loss(World& world) {
+  constexpr Seconds latest_message{1.2};
+  story_ += fmt::format("{:.4f}: ", world.now().count());
+  if (!world.hosts().empty() && random_.chance(0.3)) {
+    const std::string host = random_.one_of(world.hosts());
+    const Seconds time = random_duration();
+    story_ += host + " is lost\n";
+    world.lose_host(host, time);
+    return time;
+  }
+  const std::vector<NodeId> candidates = world.live(random_.one_of<wire::Kind>(
+      {wire::WORKER, wire::SERVER, wire::SERVER, wire::SERVER, wire::REPLICA, wire::MASTER}));
+  if (candidates.empty()) return {};
+  const NodeId victim = random_.one_of(candidates);
+  story_ += peer_name(world.peer(victim));
+  if (random_.chance(0.6)) {
+    story_ += " is killed\n";
+    world.kill(victim);
+    return {};
+  }
+  const Seconds time = random_.up_to(Seconds(6));
+  const bool freezes = random_.chance(0.5);
+  story_ += freezes ? " freezes\n" : " is cut off\n";
+  if (freezes) world.freeze(victim, time);
+  // A master that is cut off from both copies of a shard, and not from the supervisor, has both
+  // declared lost.
+  if (!freezes) cut_off(world, victim, time, world.peer(victim).kind() == wire::MASTER ? 0 : 0.3);
+  return time + latest_message;
+}
+
+void FaultInjector::cut_off(World& world, NodeId victim, Seconds time, double spared_share) {
+  const bool one_way = random_.chance(0.3);
+  for (const wire::Kind kind :
+       {wire::SUPERVISOR, wire::MASTER, wire::SERVER, wire::REPLICA, wire::WORKER}) {
+    for (const NodeId other : world.live(kind)) {
+      if (random_.chance(spared_share)) continue;
+      world.cut(other, victim, time);
+      if (!one_way) world.cut(victim, other, time);
+    }
+  }
+}
+
 /// A duration that may be shorter or longer than the timeout for a silent process.
 Seconds FaultInjector::random_duration() {
   return random_.up_to(Seconds(random_.chance(0.7) ? 1 : 6));
@@ -28,8 +86,15 @@ Seconds FaultInjector::random_duration() {
 
 std::string FaultInjector::inject(World& world) {
   if (random_.chance(0.35)) return inject_into_job(world);
-  const std::vector<NodeId> candidates = world.live(random_.one_of<wire::Kind>(
-      {wire::WORKER, wire::WORKER, wire::WORKER, wire::WORKER, wire::SERVER, wire::MASTER}));
+  if (!world.hosts().empty() && random_.chance(0.15)) {
+    const std::string host = random_.one_of(world.hosts());
+    world.lose_host(host, random_duration());
+    return host + " is lost";
+  }
+  std::vector<wire::Kind> kinds = {wire::WORKER, wire::WORKER, wire::WORKER, wire::WORKER,
+                                   wire::SERVER, wire::MASTER, wire::MASTER};
+  if (!world.live(wire::REPLICA).empty()) kinds.insert(kinds.end(), {wire::SERVER, wire::REPLICA});
+  const std::vector<NodeId> candidates = world.live(random_.one_of(kinds));
   if (candidates.empty()) return "nothing";
   const NodeId victim = random_.one_of(candidates);
   return peer_name(world.peer(victim)) + " " + inject_into_process(world, victim);
@@ -40,18 +105,9 @@ std::string FaultInjector::inject_into_process(World& world, NodeId victim) {
     case 0:
       world.freeze(victim, random_duration());
       return "freezes";
-    case 1: {
-      const Seconds time = random_duration();
-      const bool one_way = random_.chance(0.3);
-      for (const wire::Kind kind : {wire::SUPERVISOR, wire::MASTER, wire::SERVER, wire::WORKER}) {
-        for (const NodeId other : world.live(kind)) {
-          if (random_.chance(0.3)) continue;
-          world.cut(other, victim, time);
-          if (!one_way) world.cut(victim, other, time);
-        }
-      }
+    case 1:
+      cut_off(world, victim, random_duration(), /*spared_share=*/0.3);
       return "is cut off";
-    }
     case 2:
       world.slow_down(victim, random_.up_to(Seconds(0.4)));
       return "slows down";

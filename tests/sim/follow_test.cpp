@@ -216,17 +216,17 @@ TEST_CASE("followed jobs under random faults end with the weights of a replay") 
   }
 }
 
-TEST_CASE("a segment keeps its place when the master dies before a checkpoint has it") {
+TEST_CASE("a segment keeps its place when the server dies before a checkpoint has it") {
   // File 2 comes first, and a new master that looked for itself would begin with file 1.
   FollowedRun run = three_files(Seconds(2), Seconds(0));
   World world(run.plan, run.files, {}, 0);
   run.attach(world);
   bool killed = false;
-  world.tap = [&](NodeId from, NodeId, Message& message) {
+  world.tap = [&](NodeId, NodeId, Message& message) {
     run.watch(message.header);
     if (run.files_by_version.size() == 2 && !std::exchange(killed, true)) {
-      world.at(world.now(), [&world, from] {
-        world.kill(from);
+      world.at(world.now(), [&world] {
+        world.kill(world.live(wire::SERVER).at(0));
         world.freeze(supervisor_node, Seconds(3));
       });
     }
@@ -235,8 +235,37 @@ TEST_CASE("a segment keeps its place when the master dies before a checkpoint ha
 
   const Outcome outcome = world.run().value();
 
-  CHECK(outcome.restarts.master == 1);
+  CHECK(outcome.restarts.server == 1);
   CHECK(run.newest_state().segments.at(1).fingerprint == "2");
+  check_followed_result(run, outcome, /*harmed_disk=*/false);
+}
+
+TEST_CASE("a new master logs the segment that the last one was admitting") {
+  FollowedRun run = three_files(Seconds(0), Seconds(5));
+  World world(run.plan, run.files, {}, 0);
+  run.attach(world);
+  std::optional<size_t> logged_at_first_lease;
+  bool killed = false;
+  world.tap = [&](NodeId from, NodeId, Message& message) {
+    run.watch(message.header);
+    if (message.header.report().state().stage() == wire::MasterState::ADMITTING &&
+        !std::exchange(killed, true)) {
+      world.freeze(from, Seconds(1));
+      world.at(world.now() + Seconds(0.1), [&, from] {
+        world.kill(from);
+        write_segment_log(run.files, run.plan.run_folder, run.plan.segments);
+      });
+    }
+    if (run.files_by_version.size() == 2 && !logged_at_first_lease) {
+      logged_at_first_lease = read_segment_log(run.files, run.plan.run_folder).size();
+    }
+    return true;
+  };
+
+  const Outcome outcome = world.run().value();
+
+  CHECK(outcome.restarts.master == 1);
+  CHECK(logged_at_first_lease == 2);
   check_followed_result(run, outcome, /*harmed_disk=*/false);
 }
 
@@ -246,12 +275,12 @@ TEST_CASE("no file is trained on twice when the log lags behind the checkpoint")
   run.attach(world);
   world.at(Seconds(4), [&] {
     write_segment_log(run.files, run.plan.run_folder, run.plan.segments);
-    world.kill(world.live(wire::MASTER).at(0));
+    world.kill(world.live(wire::SERVER).at(0));
   });
 
   const Outcome outcome = world.run().value();
 
-  CHECK(outcome.restarts.master == 1);
+  CHECK(outcome.restarts.server == 1);
   check_followed_result(run, outcome, /*harmed_disk=*/false);
 }
 

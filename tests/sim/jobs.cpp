@@ -78,4 +78,13 @@ std::vector<std::string> standing_events(FileSystem& files, const std::string& k
   return events;
 }
 
+std::vector<int64_t> versions_of(const std::vector<std::string>& events, const std::string& kind) {
+  std::vector<int64_t> versions;
+  for (const std::string& line : events) {
+    if (!line.starts_with(R"({"event":")" + kind + '"')) continue;
+    versions.push_back(nlohmann::json::parse(line)["version"]);
+  }
+  return versions;
+}
+
 }  // namespace edl::sim

@@ -23,4 +23,7 @@ std::string last_checkpoint(FileSystem& files);
 /// The run's events of one kind as JSON text, less those that a rollback has voided.
 std::vector<std::string> standing_events(FileSystem& files, const std::string& kind);
 
+/// The versions of those events that are of one kind.
+std::vector<int64_t> versions_of(const std::vector<std::string>& events, const std::string& kind);
+
 }  // namespace edl::sim

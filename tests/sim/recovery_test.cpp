@@ -114,18 +114,16 @@ TEST_CASE("a silent server is blamed, and not the workers that wait for it") {
   CHECK(contains(rig.world.transcript.warnings.at(0).message, "server 1 stopped answering"));
 }
 
-TEST_CASE("a lost server or master costs only the steps since the last checkpoint") {
-  for (const wire::Kind kind : {wire::SERVER, wire::MASTER}) {
-    SimulatedJob rig("normed", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
-    at_step(rig, 55, [&](NodeId) { rig.world.kill(rig.node(kind, 0)); });
-    const Outcome outcome = rig.finish();
-    CHECK(outcome.steps_replayed >= 10);
-    CHECK(outcome.steps_replayed <= 16);
-    CHECK(rig.difference_from_serial() == "");
-    CHECK(standing_events(rig.files, "epoch").size() == 2);
-    CHECK(contains(rig.files.read_text("/run/metrics.jsonl"),
-                   R"({"event":"rollback","generation":2,"version":40,)"));
-  }
+TEST_CASE("a lost server without a replica costs only the steps since the last checkpoint") {
+  SimulatedJob rig("normed", longer_job_records, longer_job({"checkpoint.every_steps = 20"}));
+  at_step(rig, 55, [&](NodeId) { rig.world.kill(rig.node(wire::SERVER, 0)); });
+  const Outcome outcome = rig.finish();
+  CHECK(outcome.steps_replayed >= 10);
+  CHECK(outcome.steps_replayed <= 16);
+  CHECK(rig.difference_from_serial() == "");
+  CHECK(standing_events(rig.files, "epoch").size() == 2);
+  CHECK(contains(rig.files.read_text("/run/metrics.jsonl"),
+                 R"({"event":"rollback","generation":2,"version":40,)"));
 }
 
 TEST_CASE("messages of another run or an earlier generation are ignored") {
@@ -187,7 +185,10 @@ TEST_CASE("a minibatch that keeps killing its workers ends the job with the firs
   rig.world.tap = [&](NodeId from, NodeId, Message& message) {
     const wire::Push& push = message.header.push();
     if (push.step() != 25 || push.slot() != 1) return true;
-    rig.world.at({}, [&rig, from] { rig.world.kill(from); });
+    // The supervisor hears of the steps before it hears of the death, which is then the first
+    // fault.
+    rig.world.freeze(from, Seconds(1));
+    rig.world.at(rig.world.now() + (3 * tick_interval), [&rig, from] { rig.world.kill(from); });
     ++deaths;
     return false;
   };

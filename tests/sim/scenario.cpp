@@ -1,5 +1,6 @@
 #include "tests/sim/scenario.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <numeric>
 #include <stdexcept>
@@ -69,6 +70,7 @@ Plan random_plan(SeededRandom& random, std::string& story) {
   set("cluster.shared_memory", false, 0.5);
   set("cluster.workers", random.between(1, 4));
   set("cluster.servers", random.between(1, 3));
+  set("cluster.replicas", 1, 0.4);
 
   const int64_t records = random.between(1, (model == "deepfm" ? 8 : 25) * size);
   story += fmt::format("{} on {} records\n", model, records);
@@ -78,6 +80,8 @@ Plan random_plan(SeededRandom& random, std::string& story) {
 
 NetworkConditions random_network(SeededRandom& random) {
   const auto rate = [&] { return random.one_of<double>({0, 0, 0.01, 0.05, 0.15}); };
+  std::vector<std::string> hosts = {"node1", "node2", "node3"};
+  hosts.resize(random.one_of<size_t>({0, 0, 0, 0, 0, 0, 0, 0, 2, 3}));
   return {.drop = rate(),
           .repeat = rate(),
           .straggle = rate() / 2,
@@ -86,21 +90,23 @@ NetworkConditions random_network(SeededRandom& random) {
           .sizes = {.block_floats = random.one_of<int64_t>({16, 32, 4096}),
                     .part_floats = 16,
                     .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20}),
-                    .sorted_bytes = 100}};
+                    .sorted_bytes = 100,
+                    .forward_bytes = random.one_of<int64_t>({0, 2000, 1 << 20})},
+          .hosts = std::move(hosts)};
 }
 
 namespace {
 
-/// Checks, from the messages alone, that no server accepts a minibatch twice.
+/// Checks, from the messages alone, that no shard accepts a minibatch twice in a generation.
 class Auditor {
  public:
-  bool see(NodeId from, NodeId to, const Message& message) {
+  bool see(const wire::Peer& sender, NodeId to, const Message& message) {
     const wire::Envelope& header = message.header;
     if (header.has_push()) {
-      asked_[{from, header.request()}] = {header.push().step(), header.push().slot()};
+      asked_[{node_of(sender), header.request()}] = {header.push().step(), header.push().slot()};
     } else if (header.has_pushed() && header.pushed().result() == wire::Pushed::ACCEPTED) {
       const auto [step, slot] = asked_.at({to, header.request()});
-      twice_ |= !accepted_.emplace(from, step, slot).second;
+      twice_ |= !accepted_.emplace(header.generation(), sender.index(), step, slot).second;
     }
     return true;
   }
@@ -109,7 +115,7 @@ class Auditor {
 
  private:
   std::map<std::pair<NodeId, uint64_t>, std::pair<int64_t, int64_t>> asked_;
-  std::set<std::tuple<NodeId, int64_t, int64_t>> accepted_;
+  std::set<std::tuple<uint64_t, int, int64_t, int64_t>> accepted_;
   bool twice_ = false;
 };
 
@@ -121,10 +127,10 @@ void check_command(const Plan& plan, const Outcome& outcome, const FaultInjector
             "a disk fault ended the job with: " + error->message);
   }
   const Restarts& restarts = outcome.restarts;
-  const bool lost_state = restarts.server + restarts.master > 0 ||
-                          (plan.job.cluster.is_allreduce() && restarts.worker > 0);
+  const bool lost_state =
+      restarts.server > 0 || (plan.job.cluster.is_allreduce() && restarts.worker > 0);
   if (!lost_state && !injector.harmed_disk()) {
-    require(outcome.steps_replayed == 0, "steps were replayed although only workers were lost");
+    require(outcome.steps_replayed == 0, "steps were replayed although no shard was lost");
   }
 }
 
@@ -152,22 +158,47 @@ void check_result(const Plan& plan, test::MemoryFileSystem& files, const Outcome
   }
 }
 
+/// After single losses alone, the run's history is that of an undisturbed one.
+void check_unbroken_history(const Plan& plan, test::MemoryFileSystem& files, const Outcome& outcome,
+                            const Transcript& shown) {
+  require(outcome.steps_replayed == 0 && standing_events(files, "start").size() == 1,
+          "a single loss ended the generation");
+  for (const std::string kind : {"epoch", "evaluation", "checkpoint"}) {
+    const std::vector<int64_t> versions = versions_of(standing_events(files, kind), kind);
+    require(std::ranges::adjacent_find(versions) == versions.end(), "an event recurs: " + kind);
+    require(versions == versions_of(shown.events, kind), "the user saw other events: " + kind);
+    const std::optional<int64_t> period = plan.job.checkpoint.every_steps;
+    if (kind != "checkpoint" || !period) continue;
+    for (int64_t version = *period; version < outcome.model_version; version += *period) {
+      require(std::ranges::binary_search(versions, version), "a checkpoint was left out");
+    }
+  }
+}
+
 void play(uint64_t seed, std::string& story) {
   SeededRandom random(RandomKey(seed).with("scenario"));
   const Plan plan = random_plan(random, story);
   const NetworkConditions conditions = random_network(random);
   test::MemoryFileSystem files;
   FaultInjector injector(random, files, story);
+  const bool has_single_losses = plan.job.cluster.replicas && random.chance(0.5);
   for (int command = 0; command < most_commands; ++command) {
     World world(plan, files, conditions, (seed * most_commands) + command);
     Auditor auditor;
-    world.tap = [&](NodeId from, NodeId to, Message& sent) { return auditor.see(from, to, sent); };
-    injector.plan(world, conditions, command == 0 ? 8 : 2);
+    world.tap = [&](NodeId from, NodeId to, Message& sent) {
+      return auditor.see(world.peer(from), to, sent);
+    };
+    if (has_single_losses) {
+      injector.plan_single_losses(world, conditions, /*count=*/6);
+    } else {
+      injector.plan(world, conditions, command == 0 ? 8 : 2);
+    }
     const std::optional<Outcome> outcome = world.run();
-    require(!auditor.saw_one_twice(), "a server accepted a minibatch twice");
+    require(!auditor.saw_one_twice(), "a shard accepted a minibatch twice");
     if (outcome) check_command(plan, *outcome, injector);
     if (outcome && outcome->status == Outcome::Status::finished) {
       check_result(plan, files, *outcome, injector);
+      if (has_single_losses) check_unbroken_history(plan, files, *outcome, world.transcript);
       return;
     }
     const bool is_refused =

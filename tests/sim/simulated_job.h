@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <doctest/doctest.h>
@@ -49,6 +51,15 @@ struct SimulatedJob {
         std::ranges::find_if(nodes, [&](NodeId one) { return is(one, kind, index); });
     REQUIRE(found != nodes.end());
     return *found;
+  }
+
+  /// Calls `action` once, right after the first message is sent for which `condition` holds.
+  void after(std::function<bool(const wire::Envelope&)> condition, std::function<void()> action) {
+    world.tap = [this, earlier = world.tap, condition, action](NodeId from, NodeId to,
+                                                               Message& message) mutable {
+      if (action && condition(message.header)) world.at({}, std::exchange(action, {}));
+      return !earlier || earlier(from, to, message);
+    };
   }
 
   Plan plan;

@@ -118,7 +118,7 @@ TEST_CASE("a replacement that is retired before its start has been carried out i
   const std::vector<wire::Launch> first = supervisor.take_effects().starts;
 
   supervisor.process_ended({}, node_of(first.back().self()), {});
-  supervisor.process_ended({}, node_of(first.front().self()), {});
+  supervisor.process_ended({}, node_of(first.at(1).self()), {});  // The server.
   const NodeId replacement = node_of(supervisor.take_effects().starts.at(0).self());
   supervisor.tick({});
   CHECK(std::ranges::count(supervisor.take_effects().kills, replacement) == 1);

@@ -1,5 +1,6 @@
 #include "tests/sim/world.h"
 
+#include <algorithm>
 #include <cstring>
 #include <list>
 #include <stdexcept>
@@ -74,13 +75,15 @@ void World::at(Seconds time, std::function<void()> action) {
 }
 
 std::optional<Outcome> World::run() {
-  auto supervisor = std::make_unique<Supervisor>(
-      plan_, files_, transcript, SupervisorOptions{.run = run_, .logs_folder = "logs"});
+  SupervisorOptions options{.run = run_, .logs_folder = "logs"};
+  for (const std::string& host : hosts()) options.hosts.push_back({.name = host});
+  auto supervisor = std::make_unique<Supervisor>(plan_, files_, transcript, std::move(options));
   supervisor_ = supervisor.get();
   peers_[supervisor_node].set_kind(wire::SUPERVISOR);
   processes_[supervisor_node] = std::make_unique<Process>(Process{.role = std::move(supervisor)});
   to_process(supervisor_node, [this](Process& process) { process.role->start(now_); });
   tick(supervisor_node);
+  for (const std::string& host : hosts()) report_host(host, "");
 
   while (supervisor_ != nullptr && !supervisor_->outcome()) {
     if (agenda_.empty() || now_ > deadline()) throw std::runtime_error("the job hangs");
@@ -113,11 +116,12 @@ void World::start(wire::Launch launch) {
                             .files = files_,
                             .allocator = *allocator_,
                             .log = log_,
+                            .machine_bytes = conditions_.machine_bytes,
                             .sizes = conditions_.sizes};
   std::unique_ptr<Role> role;
   if (launch.self().kind() == wire::MASTER) {
     role = std::make_unique<Master>(launch, runtime, make_feed);
-  } else if (launch.self().kind() == wire::SERVER) {
+  } else if (launch.self().kind() != wire::WORKER) {
     role = std::make_unique<Server>(launch, runtime);
   } else {
     role = std::make_unique<Worker>(launch, runtime, engine_parts(node));
@@ -155,7 +159,7 @@ void World::to_process(NodeId node, std::function<void(Process&)> event) {
 
 void World::carry_out(NodeId node, Process& process) {
   Effects effects = process.role->take_effects();
-  for (const NodeId victim : effects.kills) kill(victim);
+  for (const NodeId victim : effects.kills) dismiss(victim);
   for (wire::Launch& launch : effects.starts) start(std::move(launch));
   for (const wire::Peer& peer : effects.connects) connections_.emplace(node, node_of(peer));
   for (auto& [to, message] : effects.sends) send(node, to, std::move(message));
@@ -163,6 +167,9 @@ void World::carry_out(NodeId node, Process& process) {
 }
 
 void World::send(NodeId from, NodeId to, Message message) {
+  for (const wire::Peer& listed : message.header.directory().peers()) {
+    peers_.at(node_of(listed)).set_kind(listed.kind());
+  }
   if (!connections_.contains({from, to}) && !connections_.contains({to, from})) return;
   if (tap && !tap(from, to, message)) return;
   const auto cut = cut_until_.find({from, to});
@@ -233,6 +240,40 @@ void World::kill(NodeId node) {
       supervisor_->process_ended(now_, node, {.cause = "was killed by SIGKILL"});
     });
   });
+}
+
+// On another host, a kill may not reach a server that is frozen or cut off before it has woken.
+void World::dismiss(NodeId node) {
+  constexpr Seconds longest_escape{6};
+  constexpr Seconds longest_wake{0.5};
+  if (!processes_.contains(node)) return;
+  const Instant reachable =
+      std::max(processes_.at(node)->frozen_until, cut_until_[{supervisor_node, node}]);
+  if (peer(node).kind() != wire::SERVER || reachable <= now_) {
+    kill(node);
+    return;
+  }
+  at(std::min(reachable, now_ + longest_escape) + random_.up_to(longest_wake),
+     [this, node] { kill(node); });
+}
+
+void World::report_host(const std::string& host, const std::string& problem) {
+  to_process(supervisor_node,
+             [this, host, problem](Process&) { supervisor_->host_changed(now_, host, problem); });
+}
+
+void World::lose_host(const std::string& host, Seconds time) {
+  report_host(host, "it does not answer");
+  for (const auto& [node, process] : peers_) {
+    if (process.host() == host) kill(node);
+  }
+  at(now_ + time, [this, host] { report_host(host, ""); });
+}
+
+bool World::is_protected() const {
+  if (supervisor_ == nullptr) return false;
+  const wire::RunStatus now = status();
+  return now.state() == "running" && now.unprotected().empty();
 }
 
 void World::kill_supervisor() {

@@ -47,6 +47,8 @@ struct NetworkConditions {
   Seconds latency{0.001};
   Seconds work{0.01};  // The mean time of one LongWork. It and `latency` vary up to double.
   BufferSizes sizes;
+  std::vector<std::string> hosts;  // Empty for a job on one host.
+  int64_t machine_bytes = 0;
 };
 
 /// What the user would have seen.
@@ -79,11 +81,19 @@ class World {
   [[nodiscard]] Instant now() const { return now_; }
 
   [[nodiscard]] std::vector<NodeId> live(wire::Kind kind) const;
+  /// A promoted replica's kind is that of a server.
   [[nodiscard]] const wire::Peer& peer(NodeId node) const { return peers_.at(node); }
+  [[nodiscard]] const std::vector<std::string>& hosts() const { return conditions_.hosts; }
+  /// What `edl status` would show.
+  [[nodiscard]] wire::RunStatus status() const { return supervisor_->status(); }
+  /// Whether training is under way, and every shard has a filled replica.
+  [[nodiscard]] bool is_protected() const;
 
   /// Kills a process, at a random point of any files that it is writing.
   void kill(NodeId node);
   void kill_supervisor();
+  /// Kills the host's processes. The host is back after `time`.
+  void lose_host(const std::string& host, Seconds time);
   void freeze(NodeId node, Seconds time);
   /// The process's LongWork takes `extra` longer from now on, while its heartbeats go on.
   void slow_down(NodeId node, Seconds extra);
@@ -108,6 +118,8 @@ class World {
   [[nodiscard]] Instant deadline() const;
   void start(wire::Launch launch);
   void remove(NodeId node);
+  void dismiss(NodeId node);
+  void report_host(const std::string& host, const std::string& problem);
   void tick(NodeId node);
   void to_process(NodeId node, std::function<void(Process&)> event);
   void carry_out(NodeId node, Process& process);

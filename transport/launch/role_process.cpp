@@ -60,9 +60,13 @@ double profile_clock() {
   return Seconds(offset + Steady::now().time_since_epoch()).count();
 }
 
+bool holds_shard(const wire::Peer& peer) {
+  return peer.kind() == wire::SERVER || peer.kind() == wire::REPLICA;
+}
+
 std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& runtime) {
   if (launch.self().kind() == wire::MASTER) return std::make_unique<Master>(launch, runtime);
-  if (launch.self().kind() == wire::SERVER) return std::make_unique<Server>(launch, runtime);
+  if (holds_shard(launch.self())) return std::make_unique<Server>(launch, runtime);
   return std::make_unique<Worker>(launch, runtime, EngineFactories::of(runtime.plan));
 }
 
@@ -112,7 +116,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   log.info(
       fmt::format("{} of generation {} on {}", peer_name(self), launch.generation(), self.host()));
 
-  const bool streams = self.kind() == wire::SERVER && !launch.files_endpoint().empty();
+  const bool streams = holds_shard(self) && !launch.files_endpoint().empty();
   if (streams) log.info("the run's folder is not here, so checkpoints are streamed");
   const std::unique_ptr<FileSystem> files =
       streams ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())

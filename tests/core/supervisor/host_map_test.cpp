@@ -54,6 +54,18 @@ TEST_CASE("a lost host's workers wait for it, and its servers move for good") {
   CHECK(map.any_host_for(wire::SERVER, 0) == "b");
 }
 
+TEST_CASE("a replica avoids its server's host while another is up") {
+  HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}, {.name = "c", .servers = 0}});
+  REQUIRE(map.any_host_for(wire::SERVER, 0) == "a");
+  CHECK(map.host_for_replica(0, "a") == "b");
+  CHECK(map.host_for_replica(0, "b") == "a");
+
+  map.set_state("a", HostMap::State::down);
+  CHECK(map.host_for_replica(0, "b") == "c");
+  map.set_state("c", HostMap::State::down);
+  CHECK(map.host_for_replica(0, "b") == "b");
+}
+
 TEST_CASE("a leaving host's processes move at once, and an added host takes the next one") {
   HostMap map = hosts_that_are_up({{.name = "a"}, {.name = "b"}});
   REQUIRE(assigned_hosts_of(map, wire::WORKER, 2) == "ab");

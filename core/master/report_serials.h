@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace edl {
+
+/// Numbers the master's reports, and knows which have reached the supervisor. Each report has the
+/// state that a new master would start from, so the master waits for one to arrive before it does
+/// what that master would have to know of.
+class ReportSerials {
+ public:
+  /// Asks for a report at once. Returns its serial, for `has_arrived`.
+  [[nodiscard]] uint64_t request() { return requested_ = sent_ + 1; }
+  [[nodiscard]] bool is_due() const { return requested_ > sent_; }
+  [[nodiscard]] uint64_t next() { return ++sent_; }
+
+  void confirm(uint64_t serial) { arrived_ = std::max(arrived_, serial); }
+  /// Whether that report or a later one has arrived. True for 0.
+  [[nodiscard]] bool has_arrived(uint64_t serial) const { return arrived_ >= serial; }
+  [[nodiscard]] bool wants_answer() const { return !has_arrived(requested_); }
+
+ private:
+  uint64_t sent_ = 0;
+  uint64_t requested_ = 0;
+  uint64_t arrived_ = 0;
+};
+
+}  // namespace edl

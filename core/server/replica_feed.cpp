@@ -1,0 +1,117 @@
+#include "core/server/replica_feed.h"
+
+#include <algorithm>
+
+namespace edl {
+namespace {
+
+/// So many entries may be on their way whatever their size, so that large ones overlap too.
+constexpr size_t least_in_flight = 4;
+constexpr int64_t row_batches_in_flight = 8;
+/// While it fills a replica, a server may apply one byte of changes for so many that have arrived.
+/// Training thus slows down evenly and never stops, and the backlog stays a fraction of the shard.
+constexpr int64_t arrived_per_applied_byte = 4;
+/// The head start before anything has arrived, in multiples of what may be on its way.
+constexpr int64_t head_start_factor = 8;
+
+}  // namespace
+
+void ReplicaFeed::begin(Message state, std::shared_ptr<TableSnapshot> rows) {
+  rows_ = std::move(rows);
+  send({.message = std::move(state)});
+  send_more();
+}
+
+ReplicaFeed::Place ReplicaFeed::append(Message change) {
+  appended_ += 1 + change.payload();
+  if (!waits_from_) {  // Shared memory is never given back, so a backlog must not lie there.
+    for (Blob& frame : change.frames) frame = HeapAllocator().copy_of(frame.as<std::byte>());
+  }
+  unsent_.push_back({.message = std::move(change), .place = appended_});
+  send_more();
+  return appended_;
+}
+
+bool ReplicaFeed::may_apply(Place change) const {
+  return change <= std::max(confirmed_, waits_from_.value_or(allowance()));
+}
+
+ReplicaFeed::Place ReplicaFeed::allowance() const {
+  return (head_start_factor * runtime_.sizes.forward_bytes) +
+         (confirmed_bytes_ / arrived_per_applied_byte);
+}
+
+void ReplicaFeed::take(const wire::Forwarded& answer) {
+  silence_.reset();
+  if (in_flight_.empty() || in_flight_.front().message.header.request() > answer.received()) return;
+  while (!in_flight_.empty() && in_flight_.front().message.header.request() <= answer.received()) {
+    const int64_t bytes = in_flight_.front().message.payload();
+    in_flight_bytes_ -= bytes;
+    confirmed_bytes_ += bytes;
+    confirmed_ = in_flight_.front().place;
+    in_flight_.pop_front();
+  }
+  retry_.start(outbox_.now, in_flight_bytes_);
+  send_more();
+  const bool has_snapshot = !rows_ && (in_flight_.empty() || in_flight_.front().place > 0);
+  const bool is_near = unsent_.empty() || confirmed_ >= allowance();
+  if (!waits_from_ && has_snapshot && is_near) waits_from_ = appended_;
+}
+
+void ReplicaFeed::tick() {
+  silence_.tick();
+  if (in_flight_.empty() || !retry_.expired(outbox_.now)) return;
+  for (const Entry& entry : in_flight_) outbox_.send(replica_, entry.message);
+}
+
+void ReplicaFeed::send_more() {
+  while (in_flight_.size() < least_in_flight || in_flight_bytes_ < runtime_.sizes.forward_bytes) {
+    if (std::optional<Message> rows = next_rows()) {
+      send({.message = std::move(*rows)});
+      continue;
+    }
+    if (unsent_.empty()) return;
+    Entry change = std::move(unsent_.front());
+    unsent_.pop_front();
+    if (shares_memory_) {
+      for (Blob& frame : change.message.frames) {
+        frame = runtime_.allocator.copy_of(frame.as<std::byte>());
+      }
+    }
+    send(std::move(change));
+  }
+}
+
+std::optional<Message> ReplicaFeed::next_rows() {
+  const int64_t bytes = std::max<int64_t>(1, runtime_.sizes.forward_bytes / row_batches_in_flight);
+  for (; rows_ && next_store_ < rows_->table_count() * row_kinds.size(); ++next_store_) {
+    const size_t table = next_store_ / row_kinds.size();
+    const RowKind kind = row_kinds[next_store_ % row_kinds.size()];
+    const RowBatch batch = rows_->take(table, bytes, kind);
+    if (batch.ids.empty()) continue;
+
+    Allocator& allocator = runtime_.allocator;
+    Message message{.frames = {allocator.copy_of(std::span(batch.ids)),
+                               allocator.copy_of(std::span(batch.versions)),
+                               allocator.copy_of(std::span(batch.weights))}};
+    for (const std::vector<float>& variable : batch.state_variables) {
+      message.frames.push_back(allocator.copy_of(std::span(variable)));
+    }
+    wire::ShardRows& rows = *message.header.mutable_forward()->mutable_rows();
+    rows.set_table(static_cast<uint32_t>(table));
+    rows.set_waiting(kind == RowKind::waiting);
+    return message;
+  }
+  rows_.reset();
+  return std::nullopt;
+}
+
+void ReplicaFeed::send(Entry entry) {
+  entry.message.header.set_request(++last_number_);
+  in_flight_bytes_ += entry.message.payload();
+  if (in_flight_.empty()) retry_.start(outbox_.now, in_flight_bytes_);
+  outbox_.send(replica_, entry.message);
+  in_flight_.push_back(std::move(entry));
+}
+
+}  // namespace edl

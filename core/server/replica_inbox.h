@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "core/protocol/message.h"
+
+namespace edl {
+
+/// A replica's end of the stream from its server: puts the entries in order, and drops repeats.
+/// Invariant: `entries_` has every number in (`taken_`, `received_`].
+class ReplicaInbox {
+ public:
+  void add(Message entry) {
+    const uint64_t number = entry.header.request();
+    if (number > received_) entries_.try_emplace(number, std::move(entry));
+    while (entries_.contains(received_ + 1)) ++received_;
+  }
+
+  [[nodiscard]] uint64_t received() const { return received_; }
+
+  [[nodiscard]] std::optional<Message> take() {
+    if (taken_ == received_) return std::nullopt;
+    return std::move(entries_.extract(++taken_).mapped());
+  }
+
+ private:
+  std::map<uint64_t, Message> entries_;
+  uint64_t received_ = 0;
+  uint64_t taken_ = 0;
+};
+
+}  // namespace edl

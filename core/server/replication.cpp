@@ -1,0 +1,162 @@
+// A replica is handed the same pushes as its server, in the same order, and so holds the same bits.
+// The supervisor's directory alone says which copy is the server. A server that has been replaced
+// and still runs can apply nothing, since its promoted replica confirms nothing.
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/server/server.h"
+
+namespace edl {
+namespace {
+
+/// A worker has a push and two pulls open at most, and the master a probe and an order.
+constexpr size_t most_early_requests = (3 * max_workers) + 2;
+
+std::optional<wire::Peer> peer_with_index(const std::vector<wire::Peer>& peers, int index) {
+  const auto found = std::ranges::find(peers, index, &wire::Peer::index);
+  return found == peers.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+void Server::update_copies() {
+  const wire::Peer& self = launch().self();
+  const std::optional<wire::Peer> server = peer_with_index(peers(wire::SERVER), self.index());
+  if (!server) return;
+  if (following_ && server->node() != self.node()) {
+    connect_to(*server);
+    following_->server = node_of(*server);
+    confirm_entries(*following_);
+    return;
+  }
+  if (std::optional<Following> following = std::exchange(following_, std::nullopt)) {
+    promote(std::move(*following));
+  }
+
+  const std::optional<wire::Peer> replica = peer_with_index(peers(wire::REPLICA), self.index());
+  if (feed_ && (!replica || node_of(*replica) != feed_->replica())) {
+    feed_.reset();
+    is_protected_ = false;
+    for (Change& change : changes_) change.place = 0;
+  }
+  if (replica && !feed_) {
+    feed_.emplace(runtime(), outbox(), node_of(*replica),
+                  plan().job.cluster.shared_memory && replica->host() == self.host());
+  }
+  advance_replication();
+}
+
+void Server::submit(Message request) {
+  ReplicaFeed::Place place = 0;
+  if (feed_ && feed_->has_begun()) {
+    Message change{.frames = request.frames};
+    wire::Forward& forward = *change.header.mutable_forward();
+    if (request.header.has_push()) {
+      *forward.mutable_push() = request.header.push();
+    } else {
+      *forward.mutable_take_snapshot() = request.header.take_snapshot();
+    }
+    place = feed_->append(std::move(change));
+  } else if (changes_.empty()) {
+    apply(std::move(request));
+    return;
+  }
+  changes_.push_back({.request = std::move(request), .place = place});
+}
+
+void Server::advance_replication() {
+  // A full snapshot would put a push off here that the replica takes, so the changes wait instead.
+  while (!changes_.empty() && !shard_->tables().snapshot_is_full()) {
+    if (feed_ && !feed_->may_apply(changes_.front().place)) break;
+    Message request = std::move(changes_.front().request);
+    changes_.pop_front();
+    apply(std::move(request));
+  }
+  if (!feed_ || is_protected_) return;
+  if (!feed_->has_begun()) {
+    if (feed_->silence().heard() && changes_.empty() && accumulator_->is_between_steps()) {
+      begin_filling(*feed_);
+    }
+    return;
+  }
+  // A shard that lags may need the version before the replica's first, and a checkpoint under way
+  // needs its snapshot.
+  const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held() == missed_snapshot_;
+  if (!feed_->has_caught_up() || settled_ < filled_at_ || lacks_snapshot) return;
+  is_protected_ = true;
+  runtime().log.info(fmt::format("its replica is filled at version {}", shard_->version()));
+  send_heartbeat();
+}
+
+void Server::begin_filling(ReplicaFeed& feed) {
+  filled_at_ = accumulator_->position();
+  missed_snapshot_ = snapshots_.held();
+  Message message;
+  wire::ShardState& state = *message.header.mutable_forward()->mutable_state();
+  std::shared_ptr<TableSnapshot> rows = shard_->describe(state, message.frames);
+  accumulator_->describe(state);
+  state.set_reach(reach_);
+  feed.begin(std::move(message), std::move(rows));
+}
+
+void Server::take_as_replica(Following& following, Message message) {
+  if (!message.header.has_forward()) {
+    if (following.early_requests.size() < most_early_requests) {
+      following.early_requests.push_back(std::move(message));
+    }
+    return;
+  }
+  if (message.sender() != following.server) return;
+  following.inbox.add(std::move(message));
+  confirm_entries(following);
+  if (std::exchange(following.will_apply, true)) return;
+  // In a later event, so that the answer leaves first, and both copies apply a step at once.
+  outbox().run(
+      LongWork::Lane::foreground, [] {},
+      [this] {
+        if (following_) apply_entries(*following_);
+      });
+}
+
+void Server::confirm_entries(const Following& following) {
+  if (!following.server) return;
+  Message answer;
+  answer.header.mutable_forwarded()->set_received(following.inbox.received());
+  outbox().send(*following.server, std::move(answer));
+}
+
+void Server::apply_entries(Following& following) {
+  following.will_apply = false;
+  while (std::optional<Message> entry = following.inbox.take()) {
+    const wire::Forward& forward = entry->header.forward();
+    if (forward.has_state()) {
+      shard_->restore(forward.state(), entry->frames);
+      accumulator_->restore(forward.state());
+      reach_ = forward.state().reach();
+    } else if (forward.has_rows()) {
+      shard_->add_rows(forward.rows(), entry->frames);
+    } else if (forward.has_push()) {
+      reach_ = std::max(reach_, forward.push().step() + 1);
+      std::ignore = offer(forward.push(), std::move(entry->frames));
+    } else if (forward.has_take_snapshot()) {
+      snapshots_.take(forward.take_snapshot(), *shard_, /*is_replica=*/true);
+    } else {
+      snapshots_.release(forward.snapshot_released());
+    }
+  }
+  if (std::exchange(version_seen_, shard_->version()) != shard_->version()) {
+    stepped_at_ = outbox().now;  // So that the pause of a promotion is logged like any other.
+  }
+}
+
+void Server::promote(Following following) {
+  apply_entries(following);
+  runtime().log.info(fmt::format("took the place of server {} at version {}",
+                                 launch().self().index(), shard_->version()));
+  for (Message& request : following.early_requests) handle_message(std::move(request));
+}
+
+}  // namespace edl

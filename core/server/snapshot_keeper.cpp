@@ -1,0 +1,61 @@
+#include "core/server/snapshot_keeper.h"
+
+#include <utility>
+
+#include "core/checkpoint/save.h"
+
+namespace edl {
+
+void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is_replica) {
+  if (!is_new(order, shard)) return;
+  order_ = order;
+  was_taken_as_replica_ = is_replica;
+  Message& dense = dense_.emplace();
+  dense.header.mutable_snapshot()->set_serial(order.serial());
+  // A replica must take every step that its server takes. The server's own cap on copied rows
+  // slows training down, and so bounds the replica's copies too.
+  tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
+}
+
+void SnapshotKeeper::serve(const Message& order) {
+  if (!dense_ || order.header.take_snapshot().serial() != order_.serial()) return;
+  if (tables_) save_in_background();
+  outbox_.answer(order, *dense_);
+}
+
+bool SnapshotKeeper::release(uint64_t serial) {
+  if (!dense_ || serial < order_.serial()) return false;
+  dense_.reset();
+  tables_.reset();
+  return true;
+}
+
+void SnapshotKeeper::save_in_background() {
+  is_saving_ = true;
+  SaveContext context{.checkpoints = runtime_.plan.checkpoints_folder(),
+                      .version = order_.version(),
+                      .previous_digest = order_.previous_digest(),
+                      .shards = launch_.shards(),
+                      .keep = order_.keep(),
+                      .second_writer = was_taken_as_replica_ ? launch_.self().node() : 0};
+  if (order_.has_best_version()) context.best_version = order_.best_version();
+  auto result = std::make_shared<wire::ShardStatus>();
+  result->set_snapshot_saved(order_.serial());
+  outbox_.run(
+      LongWork::Lane::background,
+      [this, result, context, staging = order_.staging(), tables = std::exchange(tables_, {})] {
+        try {
+          result->set_receipt(
+              save_tables(runtime_.files, staging, launch_.self().index(), *tables, context));
+        } catch (const IoError& error) {
+          result->set_save_error(error.what());
+        }
+      },
+      [this, result] {
+        is_saving_ = false;
+        result_ = *result;
+        saved_();
+      });
+}
+
+}  // namespace edl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/server/shard.h"
+
+namespace edl {
+
+/// A shard's part in the checkpoint under way. It keeps the snapshot until the master releases it,
+/// so that a new master, or a promoted replica, can complete the checkpoint.
+class SnapshotKeeper {
+ public:
+  /// `saved` is called from the event loop when the tables are written, or could not be.
+  SnapshotKeeper(const RoleContext& runtime, const wire::Launch& launch, Outbox& outbox,
+                 std::function<void()> saved)
+      : runtime_(runtime), launch_(launch), outbox_(outbox), saved_(std::move(saved)) {}
+
+  [[nodiscard]] bool is_new(const wire::TakeSnapshot& order, const Shard& shard) const {
+    return order.serial() > order_.serial() && order.version() == shard.version() && !is_saving_;
+  }
+
+  /// Takes the snapshot, unless the order is not new. A replica only holds it.
+  void take(const wire::TakeSnapshot& order, Shard& shard, bool is_replica);
+  /// Answers a master's order for the snapshot that is held, and begins to write its tables.
+  void serve(const Message& order);
+
+  /// The serial of the snapshot that is held, or 0.
+  [[nodiscard]] uint64_t held() const { return dense_ ? order_.serial() : 0; }
+  /// True if that frees the snapshot.
+  bool release(uint64_t serial);
+
+  void fill_in(wire::ShardStatus& status) const { status.MergeFrom(result_); }
+
+ private:
+  void save_in_background();
+
+  RoleContext runtime_;
+  const wire::Launch& launch_;
+  Outbox& outbox_;
+  std::function<void()> saved_;
+
+  wire::TakeSnapshot order_;
+  std::optional<Message> dense_;
+  std::shared_ptr<TableSnapshot> tables_;  // Null once the save has begun.
+  bool was_taken_as_replica_ = false;
+  bool is_saving_ = false;
+  wire::ShardStatus result_;  // Only the fields that describe the last save.
+};
+
+}  // namespace edl
