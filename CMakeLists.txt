@@ -78,7 +78,7 @@ edl_module(transport FOLDERS transport USES edl_protocol PkgConfig::zmq)
 
 edl_messages(agent_messages transport/launch/agent.proto)
 target_link_libraries(edl_agent_messages PUBLIC edl_messages)
-edl_module(launch FOLDERS transport/launch
+edl_module(launch FOLDERS transport/kubernetes transport/launch
            USES edl_transport edl_supervisor edl_master edl_server edl_worker edl_agent_messages
                 edl_mirror spdlog::spdlog absl::strings)
 

@@ -64,7 +64,7 @@ add_subdirectory(fuzz)
 # Taking the rules out is too slow for every change, but their entries must keep up with the source.
 add_test(NAME rules_match_source COMMAND ${PROJECT_SOURCE_DIR}/scripts/break_rules.py --list)
 
-edl_test(launch FOLDERS transport/launch USES edl_launch)
+edl_test(launch FOLDERS transport/kubernetes transport/launch USES edl_launch)
 edl_test(cli FOLDERS cli/terminal cli/workspace USES edl_cli)
 
 # One program drives the real binary. Each of its files is a test of its own, `e2e_NAME`, so that

@@ -104,6 +104,18 @@ int64_t usable_memory_bytes(const std::string& root) {
   return std::min(physical, tightest_limit(root, "memory", memory_of_group).value_or(physical));
 }
 
+int64_t container_oom_kills() {
+  for (const char* path : {"/sys/fs/cgroup/memory.events",                 // v2
+                           "/sys/fs/cgroup/memory/memory.oom_control"}) {  // v1
+    std::ifstream counters(path);
+    int64_t count = 0;
+    for (std::string name; counters >> name >> count;) {
+      if (name == "oom_kill") return count;
+    }
+  }
+  return 0;
+}
+
 std::string environment_text(const char* name) {
   const char* value = secure_getenv(name);
   return value == nullptr ? "" : value;

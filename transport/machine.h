@@ -17,6 +17,9 @@ std::optional<int64_t> cgroup_cores(const std::string& root = "");
 /// The machine's memory, up to the tightest limit of this process's cgroups.
 int64_t usable_memory_bytes(const std::string& root = "");
 
+/// How many processes of this container the kernel has killed for lack of memory.
+int64_t container_oom_kills();
+
 std::string host_name();
 
 /// Empty for a variable that is not set.

@@ -11,6 +11,7 @@
 #include "transport/framing.h"
 #include "transport/keys.h"
 #include "transport/random_number.h"
+#include "transport/tcp_port.h"
 
 namespace edl {
 namespace {
@@ -63,12 +64,6 @@ bool join_queue(std::vector<std::weak_ptr<QueuedTensors>>& queue,
   if (bytes > max_bytes) return false;
   queue.push_back(tensors);
   return true;
-}
-
-std::string tcp_endpoint(const std::string& address, int port) {
-  return fmt::format("tcp://{}:{}",
-                     address.find(':') == std::string::npos ? address : "[" + address + "]",
-                     port == 0 ? "*" : std::to_string(port));
 }
 
 void send_parts(zmq::socket_t& socket, std::vector<zmq::message_t>& parts) {
@@ -151,15 +146,7 @@ std::string Sockets::listen(const std::string& address, PortRange ports) {
     if (!state_->authenticator)
       state_->authenticator.emplace(state_->context.handle(), state_->keys());
     demand_keys(socket.handle(), state_->keys());
-    socket.set(zmq::sockopt::ipv6, address.find(':') != std::string::npos);
-    for (int port = ports.first; port <= ports.last; ++port) {
-      if (zmq_bind(socket.handle(), tcp_endpoint(address, port).c_str()) == 0) {
-        return socket.get(zmq::sockopt::last_endpoint);
-      }
-      if (errno != EADDRINUSE) throw_errno("cannot listen on", address);
-    }
-    throw IoError(fmt::format("no port from {} to {} is free on {}; widen `cluster.port_range`",
-                              ports.first, ports.last, address));
+    return bind_tcp_port(socket.handle(), address, ports);
   });
 }
 

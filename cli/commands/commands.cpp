@@ -24,6 +24,8 @@ std::span<const CommandRow> command_table() {
        "edl scale runs/census/latest --workers 4", make_scale_command},
       {"stop", "Stop a live run after a checkpoint.", "edl stop runs/census/latest",
        make_stop_command},
+      {"kubernetes", "Print the manifests that run a job inside a Kubernetes cluster.",
+       "edl kubernetes job.toml | kubectl apply -f -", make_kubernetes_command},
       {"checkpoint", "Inspect, list, verify and compare checkpoints.",
        "edl checkpoint list runs/census/latest"},  // A group of commands, so it has no factory.
       {"checkpoint inspect", "Show a checkpoint's version, digest, tensors and tables.",

@@ -25,6 +25,7 @@ std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_status_command();
 std::unique_ptr<Command> make_scale_command();
 std::unique_ptr<Command> make_stop_command();
+std::unique_ptr<Command> make_kubernetes_command();
 std::unique_ptr<Command> make_init_command();
 std::unique_ptr<Command> make_models_command();
 std::unique_ptr<Command> make_report_command();

@@ -31,10 +31,17 @@ bool hosts_have_settled(const wire::RunStatus& status) {
   return hosts_in_state(status, "joining") + hosts_in_state(status, "leaving") == 0;
 }
 
+/// These may take minutes, or never come.
+int64_t missing_pods(const wire::RunStatus& status) {
+  if (status.launcher() != "kubernetes") return 0;
+  return hosts_in_state(status, "pending") + hosts_in_state(status, "down");
+}
+
 bool has_wanted_size(const wire::RunStatus& status) {
   const auto count = [&](wire::Kind kind) {
     return std::ranges::count(status.processes(), kind, &wire::Peer::kind);
   };
+  if (missing_pods(status) > 0) return hosts_have_settled(status);
   // The workers of a lost host stay missing until the host returns.
   const bool has_workers =
       count(wire::WORKER) == status.workers() || hosts_in_state(status, "down") > 0;
@@ -43,6 +50,11 @@ bool has_wanted_size(const wire::RunStatus& status) {
 }
 
 void tell_size(const wire::RunStatus& status, Console& console) {
+  if (const int64_t missing = missing_pods(status); missing > 0) {
+    console.say(fmt::format("the run goes on, and waits for {}, which `edl status` lists",
+                            counted(missing, "more pod")));
+    return;
+  }
   console.say(
       fmt::format("running with {} and {}", counted(status.workers(), "worker"),
                   status.servers() > 0 ? counted(status.servers(), "server") : "all-reduce"));

@@ -46,7 +46,9 @@ std::string live_status_text(const wire::RunStatus& status) {
 
   StatusRows hosts = {{"host", "state"}};
   for (const wire::HostStatus& host : status.hosts()) {
-    if (host.problem().empty()) hosts.push_back({printable(host.name()), printable(host.state())});
+    if (host.state() == "refused") continue;
+    const std::string cause = host.problem().empty() ? "" : ": it " + host.problem();
+    hosts.push_back({printable(host.name()), printable(host.state() + cause)});
   }
   if (hosts.size() > 1) text += "\n" + aligned(hosts);
 

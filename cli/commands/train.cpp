@@ -194,7 +194,11 @@ class TrainCommand final : public Command {
       refuse_damaged_run(run.path(), outcome.error->message);
     }
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
-    return conclude(plan.job, outcome, run.path(), console);
+    const int status = conclude(plan.job, outcome, run.path(), console);
+    // `edl stop` waits for the run's lock, and need not wait for the cluster's end too.
+    preparing_.reset();
+    folder_.reset();
+    return status;
   }
 
  private:

@@ -10,6 +10,7 @@
 
 #include "cli/terminal/parser.h"
 #include "core/base/text.h"
+#include "core/runtime/failure.h"
 #include "core/s3/credentials.h"
 #include "core/s3/s3.h"
 
@@ -71,6 +72,8 @@ int run_program(std::span<const CommandRow> table, const std::vector<std::string
     return exit_signalled + SIGPIPE;
   } catch (const S3Refusal& error) {
     return fail_with(console, {{.code = "s3_refused", .message = error.what()}}, exit_user_error);
+  } catch (const JobFailure& error) {
+    return fail_with(console, {error.diagnostic()}, exit_failed);
   } catch (const IoError& error) {
     return fail_with(console, {{.code = "io_error", .message = error.what()}}, exit_failed);
   } catch (const std::bad_alloc&) {

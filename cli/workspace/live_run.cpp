@@ -103,8 +103,10 @@ Json LiveRun::to_json(const std::optional<wire::RunStatus>& status) const {
     object["processes"].push_back(process_json(peer));
   }
   for (const wire::HostStatus& host : status->hosts()) {
-    if (host.problem().empty())
-      object["hosts"].push_back({{"name", host.name()}, {"state", host.state()}});
+    if (host.state() == "refused") continue;
+    Json entry = {{"name", host.name()}, {"state", host.state()}};
+    if (!host.problem().empty()) entry["cause"] = host.problem();
+    object["hosts"].push_back(std::move(entry));
   }
   for (const wire::TableSize& table : report.tables()) {
     object["tables"].push_back({{"name", table.name()},

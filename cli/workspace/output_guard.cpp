@@ -114,6 +114,9 @@ void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
     }
   }
   for (const std::string& place : places(job.model.init_from)) protect_weights(place);
+  if (const std::string& path = job.cluster.kubernetes.pod_template; !path.empty()) {
+    for (const std::string& place : places(path)) protect_file(place, "the pod template");
+  }
 }
 
 void OutputGuard::protect_job(const Job& job) { protect_inputs(job, ""); }

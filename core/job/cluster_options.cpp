@@ -40,13 +40,13 @@ void declare_cluster_size(config::Keys& keys, ClusterOptions& cluster) {
 
 void declare_cluster_hosts(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("launcher", cluster.launcher, "How the processes are started.")
-      .one_of({"local", "ssh", "slurm"});
+      .one_of({"local", "ssh", "slurm", "kubernetes"});
   keys.add("hosts", cluster.hosts_as_written,
            "For ssh: a list of `\"user@host:port\"`, or of tables with `host` and its numbers of "
            "`workers` and `servers`.");
   keys.add("ssh_options", cluster.ssh_options, "More arguments for ssh, one word an item.");
   keys.add("edl_path", cluster.edl_path, "Where `edl` is on the other hosts.")
-      .default_text("where it is here");
+      .default_text("where it is here; in a pod, on the image's `PATH`");
   keys.add("bind_address", cluster.bind_address, "This host's address as the others reach it.")
       .default_text("that of the route to them");
   keys.add("port_range", cluster.ports_as_written,
@@ -74,6 +74,22 @@ void declare_cluster_limits(config::Keys& keys, ClusterOptions& cluster) {
       .at_least(1)
       .at_most(1e9)
       .default_text("the machine's memory, shared among its servers");
+}
+
+void declare_kubernetes(config::Keys& keys, KubernetesOptions& kubernetes) {
+  keys.add("image", kubernetes.image, "The pods' image, which holds this same `edl`.");
+  keys.add("namespace", kubernetes.name_space, "Where the pods are made.")
+      .default_text("kubectl's");
+  keys.add("context", kubernetes.context, "The context of your kubeconfig.")
+      .default_text("the current one");
+  keys.add("pod_template", kubernetes.pod_template,
+           "A Pod in YAML or JSON, with the pods' resources, volumes, tolerations and the like.")
+      .path();
+  keys.add("start_timeout_seconds", kubernetes.start_timeout_seconds,
+           "The job fails when it lacks a server's pod, or every worker's, for this long.")
+      .at_least(1)
+      .at_most(1e7)
+      .default_text(fmt::format("{}", KubernetesOptions().start_timeout()));
 }
 
 /// Returns 0 unless `text` is a port number.
@@ -134,14 +150,15 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
   cluster.ports = {.first = port_number(text.substr(0, dash)),
                    .last = port_number(text.substr(std::min(dash + 1, text.size())))};
   const int count = cluster.ports.last - cluster.ports.first + 1;
+  const int needed = launching_host_ports + (cluster.uses_pods() ? 1 : 0);  // Pods dial in to one.
   if (cluster.ports.first == 0 || count < 1) {
     problems.add_key_error("cluster.port_range", "`cluster.port_range` is no range of ports",
                            "write the first and the last, as in `[20000, 20100]`");
-  } else if (count < launching_host_ports) {
+  } else if (count < needed) {
     problems.add_key_error(
         "cluster.port_range", "`cluster.port_range` has too few ports",
         fmt::format("the launching host needs {}, and every host one more for each of its servers",
-                    launching_host_ports));
+                    needed));
   }
 }
 
@@ -178,6 +195,11 @@ void warn_of_unused_keys(const ClusterOptions& cluster, Problems& problems) {
              fmt::format("`cluster.{}` is not used with the launcher `{}`", key, cluster.launcher),
          .key = "cluster." + key});
   };
+  const KubernetesOptions& pods = cluster.kubernetes;
+  const bool states_pods =
+      pods.start_timeout_seconds ||
+      !(pods.image + pods.name_space + pods.context + pods.pod_template).empty();
+  unused(states_pods && !cluster.uses_pods(), "kubernetes");
   if (cluster.launcher == "ssh") return;
   unused(!cluster.hosts.empty(), "hosts");
   unused(!cluster.ssh_options.empty(), "ssh_options");
@@ -210,6 +232,8 @@ void declare(config::Keys& keys, ClusterOptions& cluster) {
   declare_cluster_size(keys, cluster);
   declare_cluster_hosts(keys, cluster);
   declare_cluster_limits(keys, cluster);
+  declare_kubernetes(keys.section("kubernetes", "The pods of the launcher `kubernetes`."),
+                     cluster.kubernetes);
 }
 
 void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Problems& problems) {

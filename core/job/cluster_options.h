@@ -26,6 +26,19 @@ struct PortRange {
   int last = 0;
 };
 
+struct KubernetesOptions {
+  std::string image;
+  std::string name_space;  // Empty for that of kubectl's context, or of this process's pod.
+  std::string context;
+  std::string pod_template;
+  std::optional<double> start_timeout_seconds;
+
+  [[nodiscard]] double start_timeout() const {
+    constexpr double time_for_an_autoscaler = 900;
+    return start_timeout_seconds.value_or(time_for_an_autoscaler);
+  }
+};
+
 struct ClusterOptions {
   int64_t workers = 0;  // May be 0 until the job is resolved.
   int64_t servers = 1;
@@ -44,6 +57,7 @@ struct ClusterOptions {
   double worker_timeout_seconds = 10;
   int64_t max_restarts = 10;  // In a row, with no step applied between them.
   std::optional<int64_t> server_memory_mb;
+  KubernetesOptions kubernetes;
 
   std::vector<HostOptions> hosts;
   PortRange ports;
@@ -52,6 +66,8 @@ struct ClusterOptions {
   int64_t cores = 1;  // The usable cores of all hosts, as far as they are known.
 
   [[nodiscard]] bool is_local() const { return launcher == "local"; }
+  /// Each server and worker then has a pod of its own, which counts as a host.
+  [[nodiscard]] bool uses_pods() const { return launcher == "kubernetes"; }
   /// With allreduce each worker hosts a shard, and `servers` is unused.
   [[nodiscard]] bool is_allreduce() const { return strategy == "allreduce"; }
 };

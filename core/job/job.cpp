@@ -76,7 +76,9 @@ Job read_job(const config::Node& table, Problems& problems) {
 
 void resolve_cluster(Job& job, int64_t usable_cores) {
   job.cluster.workers_follow_cores = job.cluster.workers == 0;
-  fit_cluster_to_hosts(job, {usable_cores});
+  // Each worker's pod brings its own cores.
+  fit_cluster_to_hosts(job, {job.cluster.uses_pods() ? max_workers : usable_cores});
+  if (job.cluster.uses_pods()) job.cluster.cores = job.cluster.workers;
 }
 
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores) {

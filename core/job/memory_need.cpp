@@ -67,7 +67,7 @@ MemoryNeed memory_need(const Plan& plan) {
   };
   // A Slurm job may be checked on a login node, where none of it runs.
   if (job.cluster.launcher == "slurm") return {};
-  // Over ssh only the master is here, and gathers each checkpoint.
+  // With ssh or pods only the master is here, and gathers each checkpoint.
   if (!job.cluster.is_local()) {
     return {.weights = training ? with_copies(1 + optimizer_variables(plan)) : 0};
   }

@@ -5,7 +5,8 @@
 
 namespace edl {
 
-HostMap::HostMap(const std::vector<HostOptions>& hosts) : is_local_(hosts.empty()) {
+HostMap::HostMap(const std::vector<HostOptions>& hosts, Placement placement)
+    : is_local_(hosts.empty()), placement_(placement) {
   for (const HostOptions& options : hosts) hosts_.push_back({.options = options});
 }
 
@@ -75,6 +76,10 @@ const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining,
 
 std::optional<std::string> HostMap::assigned_host(wire::Kind kind, int index) {
   if (is_local_) return "";
+  if (are_pods()) {
+    std::string own = pod_host(kind, index);
+    return state_of(own) == State::up ? std::optional(std::move(own)) : std::nullopt;
+  }
   auto known = assigned_hosts_.find({kind, index});
   if (known == assigned_hosts_.end()) {
     const Host* chosen = emptiest(kind, true);
@@ -88,7 +93,7 @@ std::optional<std::string> HostMap::assigned_host(wire::Kind kind, int index) {
 std::string HostMap::any_host_for(wire::Kind kind, int index) {
   if (std::optional<std::string> own = assigned_host(kind, index)) return *own;
   const Host* other = emptiest(kind, false);
-  EDL_ASSERT(other != nullptr);
+  EDL_ASSERT(other != nullptr && !are_pods());
   // The move is recorded, so that it counts when the next process is placed.
   return assigned_hosts_[{kind, index}] = other->options.name;
 }

@@ -12,24 +12,55 @@
 
 namespace edl {
 
+struct PodStatus {
+  std::string name;     // Empty between a pod and its successor.
+  std::string pending;  // Why it has not started, if that takes long: "has no node".
+};
+
+/// The host that stands for the pod of a server or a worker, and for that pod's successors.
+std::string pod_host(wire::Kind kind, int index);
+std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers);
+
 /// The hosts that servers and workers may run on, and the host assigned to each process. A job
 /// without hosts runs on the supervisor's own host, whose name here is empty.
 class HostMap {
  public:
-  enum class State : uint8_t { joining, up, down, leaving };
+  enum class State : uint8_t { joining, up, down, leaving, pending };
+  enum class Placement : uint8_t {
+    shared_hosts,
+    pod_each,  // A process runs only on its own `pod_host`, and waits for that.
+  };
 
   struct Host {
     HostOptions options;
     State state = State::joining;
     int64_t cores = 1;  // The usable ones, once the host has been up.
+    PodStatus pod;
+    std::string problem;  // Why it was last lost.
   };
 
-  explicit HostMap(const std::vector<HostOptions>& hosts);
+  explicit HostMap(const std::vector<HostOptions>& hosts,
+                   Placement placement = Placement::shared_hosts);
 
   [[nodiscard]] const std::vector<Host>& all() const { return hosts_; }
   [[nodiscard]] std::optional<State> state_of(const std::string& name) const;
   [[nodiscard]] int64_t count(State state) const;
   [[nodiscard]] bool any_up() const { return is_local_ || count(State::up) > 0; }
+  /// The name by which users know the host.
+  [[nodiscard]] std::string shown_name(const std::string& name) const;
+
+  [[nodiscard]] bool are_pods() const { return placement_ == Placement::pod_each; }
+  /// States which pods a generation needs: those of the first `count` processes of this kind.
+  void set_shards(wire::Kind holder, int count) { shards_ = {holder, count}; }
+  /// Whether every shard of a new generation has a host.
+  [[nodiscard]] bool can_hold_shards() const { return are_pods() ? !missing_shard() : any_up(); }
+  [[nodiscard]] bool has_worker_pod() const;
+  [[nodiscard]] bool can_train() const { return can_hold_shards() && has_worker_pod(); }
+  /// The first pod that a shard needs and that is not up.
+  [[nodiscard]] std::optional<std::string> missing_shard() const;
+  void set_pod(const std::string& name, const PodStatus& pod);
+  /// False if the host had this problem before.
+  bool set_problem(const std::string& name, const std::string& problem);
 
   void add(const std::string& name);
   void set_state(const std::string& name, State state);
@@ -53,8 +84,13 @@ class HostMap {
                                      const std::string& except = "") const;
 
   bool is_local_;
+  Placement placement_;
+  std::pair<wire::Kind, int> shards_;
   std::vector<Host> hosts_;
   std::map<std::pair<wire::Kind, int>, std::string> assigned_hosts_;
 };
+
+/// The error for a job that has waited too long for pods, which names one and its cause.
+Diagnostic lack_of_pods(const HostMap& hosts, const ClusterOptions& cluster);
 
 }  // namespace edl

@@ -69,7 +69,7 @@ void ProcessTable::keep_workers(int count) {
   // A lost host's workers wait for its return, since on other hosts they would only compete for
   // cores. But one worker must always run.
   const bool none_runs = std::ranges::find(running, true) == running.end();
-  if (none_runs && !any_delayed && hosts_.any_up()) {
+  if (none_runs && !any_delayed && hosts_.any_up() && !hosts_.are_pods()) {
     start(add_process(wire::WORKER, 0, hosts_.any_host_for(wire::WORKER, 0)));
   }
 }

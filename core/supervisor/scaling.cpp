@@ -19,6 +19,7 @@ void Supervisor::take_control(const wire::Control& control) {
   resize(workers_, control.workers(), max_workers, "worker");
   if (!is_allreduce()) resize(servers_, control.servers(), max_servers, "server");
   if (plan_.job.cluster.launcher == "ssh") change_hosts(control);
+  keep_pods();
   if (wants_pause()) send_update();
   reconcile();
 }
@@ -58,9 +59,15 @@ void Supervisor::host_changed(Instant now, const std::string& host, const std::s
     const std::optional<HostMap::State> state = hosts_.state_of(host);
     if (!state || state == HostMap::State::leaving || ending_) return;
     if (problem.empty()) {
-      if (state == HostMap::State::down) observer_.note(printable(host) + " is back");
+      if (hosts_.are_pods() && history_.under_way()) {
+        observer_.note("the pod " + hosts_.shown_name(host) + " has joined");
+      } else if (!hosts_.are_pods() && state == HostMap::State::down) {
+        observer_.note(printable(host) + " is back");
+      }
       hosts_.set_state(host, HostMap::State::up);
       hosts_.set_cores(host, cores);
+    } else if (hosts_.are_pods()) {
+      lose_pod(host, problem);
     } else if (state == HostMap::State::joining && outbox().generation() > 0) {
       observer_.warning({.message = fmt::format("{} was not added: {}", printable(host), problem)});
       refused_hosts_[host] = problem;
@@ -93,17 +100,21 @@ wire::RunStatus Supervisor::status() const {
   status.set_workers(workers_);
   status.set_servers(is_allreduce() ? 0 : servers_);
   status.set_launcher(plan_.job.cluster.launcher);
-  for (wire::Peer& peer : processes_.reporting()) *status.add_processes() = std::move(peer);
+  for (wire::Peer& peer : processes_.reporting()) {
+    peer.set_host(hosts_.shown_name(peer.host()));
+    *status.add_processes() = std::move(peer);
+  }
   status.set_wants_replicas(wants_replicas());
   const int shards = stage_ == Stage::running ? processes_.shards() : wanted_shards();
   for (int shard = 0; shard < shards; ++shard) {
     if (!processes_.is_protected(shard)) status.add_unprotected(shard);
   }
 
-  constexpr std::array state_names = {"joining", "up", "down", "leaving"};
+  constexpr std::array state_names = {"joining", "up", "down", "leaving", "pending"};
   for (const HostMap::Host& host : hosts_.all()) {
     wire::HostStatus& entry = *status.add_hosts();
-    entry.set_name(host.options.name);
+    entry.set_name(hosts_.shown_name(host.options.name));
+    if (host.state == HostMap::State::pending) entry.set_problem(host.pod.pending);
     entry.set_state(state_names.at(static_cast<size_t>(host.state)));
   }
   for (const auto& [name, problem] : refused_hosts_) {

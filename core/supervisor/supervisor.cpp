@@ -29,7 +29,8 @@ Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
       files_(files),
       observer_(observer),
       options_(std::move(options)),
-      hosts_(options_.hosts),
+      hosts_(options_.hosts, plan.job.cluster.uses_pods() ? HostMap::Placement::pod_each
+                                                          : HostMap::Placement::shared_hosts),
       processes_(outbox(), hosts_),
       history_(plan, observer),
       worker_budget_(plan.job.cluster.max_restarts, RestartBudget::Refill::any_progress),
@@ -39,6 +40,7 @@ Supervisor::Supervisor(const Plan& plan, FileSystem& files, Observer& observer,
 
 void Supervisor::on_start() {
   began_ = outbox().now;
+  keep_pods();
   reconcile();
 }
 
@@ -49,6 +51,8 @@ void Supervisor::on_tick() {
   for (const NodeId node : processes_.lost(timeout, /*watches_servers=*/wants_replicas())) {
     handle_loss(node, {.cause = "stopped answering"});
   }
+  keep_pods();
+  limit_wait_for_pods();
   if (!ending_) history_.show_progress(workers_);
   reconcile();
 }
@@ -248,7 +252,8 @@ void Supervisor::end_generation() {
 void Supervisor::reconcile() {
   // At first every host is waited for, so that the processes are spread as the job asks.
   const bool hosts_ready =
-      hosts_.any_up() && (outbox().generation() > 0 || hosts_.count(HostMap::State::joining) == 0);
+      hosts_.can_hold_shards() && (outbox().generation() > 0 || hosts_.are_pods() ||
+                                   hosts_.count(HostMap::State::joining) == 0);
   release_leaving_hosts();
   if (stage_ == Stage::running) {
     processes_.keep_master(history_.master_state());
@@ -272,7 +277,7 @@ void Supervisor::reconcile() {
 
 void Supervisor::begin_generation(const StartingPoint& point) {
   stage_ = Stage::draining;
-  if (ending_ || !hosts_.any_up()) return;
+  if (ending_ || !hosts_.can_hold_shards()) return;
   outbox().set_generation(point.generation);
   history_.begin_generation(point);
   parts_unverified_ =
@@ -313,7 +318,9 @@ bool Supervisor::wants_pause() const {
     return host.state == HostMap::State::leaving &&
            processes_.uses(host.options.name, /*shards_only=*/true);
   });
-  return stop_wanted_ || wanted_shards() != processes_.shards() || shard_must_move;
+  // Training goes on while the pods for more shards are pending.
+  const bool reshards = wanted_shards() != processes_.shards() && hosts_.can_hold_shards();
+  return stop_wanted_ || reshards || shard_must_move;
 }
 
 void Supervisor::send_update() {
@@ -327,7 +334,7 @@ void Supervisor::send_update() {
 
 std::string Supervisor::name_of(const wire::Peer& peer) const {
   if (!hosts_.state_of(peer.host()) || peer.kind() == wire::MASTER) return peer_name(peer);
-  return fmt::format("{} on {}", peer_name(peer), printable(peer.host()));
+  return fmt::format("{} on {}", peer_name(peer), printable(hosts_.shown_name(peer.host())));
 }
 
 std::string Supervisor::log_hint(const wire::Peer& peer) const {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/base/file_system.h"
@@ -49,6 +50,8 @@ class Supervisor final : public Role {
   /// host's processes are reported afterwards.
   void host_changed(Instant now, const std::string& host, const std::string& problem,
                     int64_t cores = 1);
+  /// Reports the pod that now stands for a host.
+  void pod_changed(const std::string& host, const PodStatus& pod);
   /// The first signal stops the job after a checkpoint, and a later SIGINT at once.
   void interrupt(Instant now, int signal);
 
@@ -71,6 +74,7 @@ class Supervisor final : public Role {
   void take_control(const wire::Control& control);
   void change_hosts(const wire::Control& control);
   void lose_host(const std::string& host, const std::string& problem);
+  void lose_pod(const std::string& host, const std::string& problem);
   void give_up(Diagnostic error);
   void handle_loss(NodeId node, const ProcessEnd& end);
   /// Returns what happens next, for the user.
@@ -81,6 +85,10 @@ class Supervisor final : public Role {
 
   void reconcile();
   void release_leaving_hosts();
+  /// Adds and drops hosts until each process that is wanted has its pod.
+  void keep_pods();
+  void limit_wait_for_pods();
+  void make_room_for_server();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
@@ -112,6 +120,8 @@ class Supervisor final : public Role {
   int servers_;
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;
+  int64_t ticks_without_pods_ = 0;
+  std::set<std::string> withdrawn_pods_;  // Hosts that do without a pod until training goes on.
   int signal_ = 0;
   Instant signalled_at_{};
 

@@ -68,3 +68,22 @@ python_environment() (
   fi
   echo "$folder"
 )
+
+# conda_environment NAME PACKAGE... prints the folder, in the user's cache, that holds those packages
+# of conda-forge. The status is 77 when they are not there yet, and micromamba is missing.
+conda_environment() (
+  set -e
+  local folder=$cache/$1
+  shift
+  mkdir -p "$cache"
+  exec 9>"$folder.lock"
+  flock 9
+  if [[ ! -e $folder/complete ]]; then
+    command -v micromamba >/dev/null || exit 77
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      "$@" >&2
+    touch "$folder/complete"
+  fi
+  echo "$folder"
+)

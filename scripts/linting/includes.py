@@ -16,6 +16,7 @@ MAIN_HEADERS = (
     "cli/serve/model_service.h",
     "transport/http/http_server.h",
     "transport/launch/cluster.h",
+    "transport/kubernetes/pods.h",
     "transport/transport.h",
     "core/supervisor/supervisor.h",
     "core/master/master.h",

@@ -102,6 +102,7 @@ TEST_CASE("every option that takes a value is known to name an output, or known 
   std::erase_if(found, [&](const std::string& option) {
     return others.contains(option.substr(option.rfind(' ') + 1));
   });
+  CHECK(found.erase("kubernetes --run-dir") == 1);  // A folder in a pod, and not on this host.
   for (const auto& option : output_options()) CHECK(found.erase(option.first) == 1);
   for (const std::string& option : found) FAIL_CHECK("add ", option, " to a list in this file");
 }

@@ -72,4 +72,10 @@ std::optional<std::string> why_unreachable(const std::string& address, int port)
   return std::generic_category().message(errno == EINPROGRESS ? ETIMEDOUT : errno);
 }
 
+std::optional<std::string> why_no_route(const std::string& address, int port) {
+  std::optional<std::string> cause = why_unreachable(address, port);
+  if (cause == std::generic_category().message(ECONNREFUSED)) return std::nullopt;
+  return cause;
+}
+
 }  // namespace edl

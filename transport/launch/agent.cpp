@@ -1,5 +1,5 @@
-// `edl role agent`: starts and kills processes for the supervisor on another host. One login serves
-// all of that host's processes, and they end with it.
+// `edl role agent`: starts and kills processes for the supervisor on another host. One login or
+// pod serves all of that host's processes, and they end with it.
 #include "transport/launch/agent.h"
 
 #include <csignal>
@@ -8,7 +8,13 @@
 #include <map>
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
 
+#include "core/base/file_system.h"
+#include "transport/dial_in.h"
+#include "transport/kubernetes/pods.h"
+#include "transport/launch/addresses.h"
 #include "transport/launch/channel.h"
 #include "transport/launch/host_check.h"
 #include "transport/launch/launch_spec.h"
@@ -21,19 +27,29 @@ namespace {
 constexpr std::chrono::milliseconds agent_poll_interval{50};
 /// The supervisor may be waiting for the slowest host's login before it speaks.
 constexpr Seconds first_agent_timeout{90};
+/// A network policy may take a few seconds to learn of a new pod.
+constexpr Seconds time_to_dial_in{20};
 
 Descriptor private_copy_of(int stream) { return Descriptor(::fcntl(stream, F_DUPFD_CLOEXEC, 3)); }
 
 class Agent {
  public:
-  Agent() : channel_(private_copy_of(STDIN_FILENO), private_copy_of(STDOUT_FILENO), poller_) {
-    ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
+  /// `stream` must wake `poller`. `is_container` tells that its cgroup holds nothing else.
+  Agent(std::unique_ptr<ByteStream> stream, const Poller& poller, const wire::HostInfo& info,
+        Seconds first_timeout, bool is_container)
+      : poller_(poller),
+        channel_(std::move(stream)),
+        timeout_(first_timeout),
+        is_container_(is_container) {
     poller_.add_reader(signals_.descriptor());
     poller_.add_reader(prepared_pipe_.read_fd());
     wire::AgentReport update;
-    *update.mutable_info() = host_info();
+    *update.mutable_info() = info;
     tell(update);
   }
+
+  [[nodiscard]] bool was_given_orders() const { return was_given_orders_; }
+  [[nodiscard]] bool was_hung_up_on() const { return channel_.has_ended(); }
 
   /// Runs until the supervisor hangs up or falls silent. Without a terminal, sshd would not end the
   /// agent.
@@ -60,6 +76,7 @@ class Agent {
   void tell(const wire::AgentReport& update) { channel_.send(update.SerializeAsString()); }
 
   void execute(const wire::AgentOrder& order) {
+    was_given_orders_ = true;
     if (order.has_prepare()) prepare(order.prepare());
     if (order.has_start()) start(order.start());
     if (order.has_suspended()) {
@@ -115,8 +132,16 @@ class Agent {
     update.mutable_printed()->set_node(node);
     read_available(child.output.get(), *update.mutable_printed()->mutable_text());
     if (!update.printed().text().empty()) tell(update);
-    if (status) tell_of_end(node, cause_of(*status), "");
+    if (status) tell_of_end(node, cause_of_end(*status), "");
     return status.has_value();
+  }
+
+  /// Under cgroup v1 the kernel kills one process, and Kubernetes sees nothing of it.
+  std::string cause_of_end(int status) {
+    const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (!is_container_ || !was_killed) return cause_of(status);
+    const int64_t before = std::exchange(oom_kills_, container_oom_kills());
+    return oom_kills_ > before ? "was OOM-killed" : cause_of(status);
   }
 
   void tell_of_end(uint64_t node, const std::string& cause, const std::string& last_output) {
@@ -136,10 +161,13 @@ class Agent {
     }
   }
 
-  Poller poller_;
+  const Poller& poller_;
   SignalQueue signals_{SIGINT, SIGTERM, SIGCHLD};
   Channel channel_;
-  Seconds timeout_ = first_agent_timeout;
+  Seconds timeout_;
+  bool is_container_;
+  int64_t oom_kills_ = 0;  // Those that have been reported.
+  bool was_given_orders_ = false;
   bool suspended_ = false;
 
   WakePipe prepared_pipe_;
@@ -148,14 +176,52 @@ class Agent {
   std::map<uint64_t, Child> children_;
 };
 
+wire::Ticket read_ticket() {
+  const std::string path = fmt::format("{}/{}", kubernetes::ticket_folder, kubernetes::ticket_file);
+  const std::unique_ptr<FileSystem> disk = make_disk_file_system();
+  wire::Ticket ticket;
+  if (disk->exists(path) && ticket.ParseFromString(disk->read_text(path))) return ticket;
+  throw command_error("`edl role` is started by `edl` itself, and not by hand", "");
+}
+
+/// "tcp://[::1]:80" gives "::1".
+std::string address_in(const std::string& endpoint) {
+  const size_t first = endpoint.find_first_not_of("/[", endpoint.find('/'));
+  return endpoint.substr(first,
+                         endpoint.find_last_not_of(']', endpoint.rfind(':') - 1) + 1 - first);
+}
+
 }  // namespace
 
 void run_agent() {
   std::signal(SIGPIPE, SIG_IGN);
   allow_many_descriptors();
-  Agent agent;
+  const Poller poller;
+  auto stream =
+      make_pipe_stream(private_copy_of(STDIN_FILENO), private_copy_of(STDOUT_FILENO), poller);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
+  Agent agent(std::move(stream), poller, host_info(), first_agent_timeout, /*is_container=*/false);
   agent.serve();
   std::_Exit(0);  // Data may still be being indexed, and nobody waits for that now.
+}
+
+void run_pod_agent() {
+  std::signal(SIGPIPE, SIG_IGN);
+  allow_many_descriptors();
+  const wire::Ticket ticket = read_ticket();
+  wire::HostInfo info = host_info();
+  info.set_reached_at(own_address_towards(address_in(ticket.endpoint())).value_or(""));
+  const Poller poller;
+  DialledStream dialled =
+      dial(ticket.keys(), ticket.endpoint(), environment_text(kubernetes::pod_name_variable));
+  poller.add_reader(dialled.descriptor);
+  Agent agent(std::move(dialled.stream), poller, info, time_to_dial_in, /*is_container=*/true);
+  agent.serve();
+  if (agent.was_given_orders() || agent.was_hung_up_on()) std::_Exit(0);
+  throw IoError(fmt::format(
+      "cannot reach the launching host at {}; run the supervisor inside the cluster, with `edl "
+      "kubernetes`, or set `cluster.bind_address` and `cluster.port_range` to what pods can reach",
+      ticket.endpoint()));
 }
 
 }  // namespace edl

@@ -1,55 +1,52 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/supervisor/host_map.h"
 #include "transport/launch/agent.pb.h"
 #include "transport/launch/channel.h"
-#include "transport/launch/host_access.h"
 
 namespace edl {
 
-/// One login to a host, and the agent at its other end.
+/// One attempt to have an agent on a host, and the agent once it is there.
 class AgentLink {
  public:
-  /// Throws an IoError when the launcher's command cannot be run.
-  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Poller& poller);
+  explicit AgentLink(std::unique_ptr<ByteStream> stream) : channel_(std::move(stream)) {}
+  virtual ~AgentLink() = default;
 
   void send(const wire::AgentOrder& order) { channel_.send(order.SerializeAsString()); }
   /// True once all orders have been written.
   bool flush() { return channel_.flush(); }
   [[nodiscard]] std::vector<wire::AgentReport> exchange();
-
-  /// Why the link is of no more use, as of the last exchange.
-  [[nodiscard]] std::optional<Diagnostic> fault();
-  /// After a fault: whether the login failed only because a server was overloaded.
-  [[nodiscard]] bool was_turned_away();
-
   /// Closes the agent's input. The agent then ends its processes and itself.
   void hang_up() { channel_.close_output(); }
-  [[nodiscard]] bool has_ended() { return command_.status().has_value(); }
+
+  /// Why the link is of no more use, as of the last exchange.
+  [[nodiscard]] virtual std::optional<Diagnostic> fault() = 0;
+  /// After a fault: whether the attempt failed for a passing reason, such as an overloaded server.
+  [[nodiscard]] virtual bool was_turned_away() = 0;
+  /// After a fault: what happened to the agent's processes.
+  [[nodiscard]] virtual std::string cause_of_loss() const { return "was lost with its host"; }
+  [[nodiscard]] virtual bool has_ended() = 0;
+  /// Empty unless the agent runs in a pod.
+  [[nodiscard]] virtual PodStatus pod_status() const { return {}; }
+
+ protected:
+  [[nodiscard]] const Channel& channel() const { return channel_; }
+  [[nodiscard]] bool has_spoken() const { return has_spoken_; }
+  [[nodiscard]] bool has_prepared() const { return has_prepared_; }
+  /// Whether the agent has received SIGTERM or SIGINT.
+  [[nodiscard]] bool was_terminated() const { return was_terminated_; }
 
  private:
-  struct Pipes {
-    Pipe input;
-    Pipe output;
-    Pipe errors;
-  };
-
-  AgentLink(std::string host, const HostAccess& access, Seconds timeout, const Poller& poller,
-            Pipes pipes);
-
-  std::string host_;
-  const HostAccess& access_;
-  Seconds timeout_;
-  std::string program_;
-  ChildProcess command_;
   Channel channel_;
-  Descriptor errors_;
-  std::string stderr_tail_;  // The end of the command's stderr.
-  bool connected_ = false;
+  bool has_spoken_ = false;
+  bool has_prepared_ = false;
+  bool was_terminated_ = false;
 };
 
 }  // namespace edl

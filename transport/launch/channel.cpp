@@ -1,5 +1,7 @@
 #include "transport/launch/channel.h"
 
+#include <algorithm>
+
 #include <absl/strings/escaping.h>
 
 #include "transport/launch/child_process.h"
@@ -11,17 +13,36 @@ constexpr std::string_view line_mark = "edl-agent:";
 constexpr Seconds heartbeat_interval{0.1};
 constexpr Seconds longest_counted_pause{0.5};
 
+class PipeStream final : public ByteStream {
+ public:
+  PipeStream(Descriptor input, Descriptor output, const Poller& poller)
+      : input_(std::move(input)), output_(std::move(output)) {
+    set_nonblocking(input_.get());
+    set_nonblocking(output_.get());
+    poller.add_reader(input_.get());
+    poller.add_writer(output_.get());
+  }
+
+  size_t write(std::string_view bytes) override {
+    return std::max<ssize_t>(0, ::write(output_.get(), bytes.data(), bytes.size()));
+  }
+  bool read(std::string& text) override { return read_available(input_.get(), text); }
+  void close_output() override { output_ = Descriptor(); }
+
+ private:
+  Descriptor input_;
+  Descriptor output_;
+};
+
 }  // namespace
 
-Channel::Channel(Descriptor input, Descriptor output, const Poller& poller)
-    : input_(std::move(input)),
-      output_(std::move(output)),
-      last_exchange_(std::chrono::steady_clock::now()) {
-  set_nonblocking(input_.get());
-  set_nonblocking(output_.get());
-  poller.add_reader(input_.get());
-  poller.add_writer(output_.get());
+std::unique_ptr<ByteStream> make_pipe_stream(Descriptor input, Descriptor output,
+                                             const Poller& poller) {
+  return std::make_unique<PipeStream>(std::move(input), std::move(output), poller);
 }
+
+Channel::Channel(std::unique_ptr<ByteStream> stream)
+    : stream_(std::move(stream)), last_exchange_(std::chrono::steady_clock::now()) {}
 
 void Channel::send(std::string_view message) {
   unsent_ += line_mark;
@@ -33,8 +54,8 @@ void Channel::send(std::string_view message) {
 
 bool Channel::flush() {
   while (sent_ < unsent_.size()) {
-    const ssize_t count = ::write(output_.get(), &unsent_[sent_], unsent_.size() - sent_);
-    if (count <= 0) return false;
+    const size_t count = stream_->write(std::string_view(unsent_).substr(sent_));
+    if (count == 0) return false;
     sent_ += count;
   }
   unsent_.clear();
@@ -51,7 +72,7 @@ std::vector<std::string> Channel::exchange() {
   flush();
 
   const size_t searched = unread_.size();
-  has_ended_ = !read_available(input_.get(), unread_);
+  has_ended_ = !stream_->read(unread_);
   // A long plan takes a while to arrive, and any part of it counts as a heartbeat.
   if (unread_.size() > searched && unread_.find(line_mark) != std::string::npos) {
     silence_ = Seconds::zero();

@@ -1,28 +1,34 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/runtime/time.h"
+#include "transport/byte_stream.h"
 #include "transport/launch/poller.h"
 
 namespace edl {
+
+/// A stream over two pipes, which wake `poller`.
+std::unique_ptr<ByteStream> make_pipe_stream(Descriptor input, Descriptor output,
+                                             const Poller& poller);
 
 /// Messages between the supervisor and an agent, one marked line of Base64 each: a login script may
 /// print lines of its own, and srun forwards whole lines only. It never blocks, and it sends empty
 /// messages as heartbeats.
 class Channel {
  public:
-  Channel(Descriptor input, Descriptor output, const Poller& poller);
+  explicit Channel(std::unique_ptr<ByteStream> stream);
 
   void send(std::string_view message);
   /// Sends what is waiting, and returns what has arrived.
   [[nodiscard]] std::vector<std::string> exchange();
   /// Sends as much of what is waiting as fits now. True if that was all.
   bool flush();
-  void close_output() { output_ = Descriptor(); }
+  void close_output() { stream_->close_output(); }
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   /// The time since the other end was last heard, not counting a suspension of this process.
@@ -31,8 +37,7 @@ class Channel {
  private:
   [[nodiscard]] std::vector<std::string> take_lines(size_t searched);
 
-  Descriptor input_;
-  Descriptor output_;
+  std::unique_ptr<ByteStream> stream_;
   std::string unsent_;
   size_t sent_ = 0;  // The bytes of `unsent_` that are already written.
   std::string unread_;

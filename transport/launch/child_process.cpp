@@ -35,6 +35,21 @@ std::vector<char*> environment_for(CommandLine& command) {
   return variables;
 }
 
+/// A file without a name, open at the start of `text`.
+Descriptor anonymous_file(std::string_view text) {
+  Descriptor file(::memfd_create("edl-stream", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), text)) throw_errno("cannot create", "a file in memory");
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+std::string whole_text(const Descriptor& file) {
+  std::string text;
+  ::lseek(file.get(), 0, SEEK_SET);
+  read_available(file.get(), text);
+  return text;
+}
+
 }  // namespace
 
 ChildProcess::ChildProcess(CommandLine command, const Streams& streams) {
@@ -121,22 +136,24 @@ std::string last_line(std::string text) {
   return text.erase(0, text.rfind('\n') + 1);
 }
 
-CapturedCommand::CapturedCommand(const CommandLine& command)
+CapturedCommand::CapturedCommand(const CommandLine& command, std::string_view input)
     : program_(command.program),
-      output_(::memfd_create("edl-output", MFD_CLOEXEC)),
-      errors_(::memfd_create("edl-errors", MFD_CLOEXEC)),
-      process_(command, {.input = Descriptor(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(),
+      output_(anonymous_file("")),
+      errors_(anonymous_file("")),
+      process_(command, {.input = anonymous_file(input).get(),
                          .output = output_.get(),
                          .errors = errors_.get()}) {}
 
-std::string CapturedCommand::output() {
+CapturedCommand::Result CapturedCommand::result() {
   const int status = process_.wait();
-  const int stream = status == 0 ? output_.get() : errors_.get();
-  std::string text;
-  ::lseek(stream, 0, SEEK_SET);
-  read_available(stream, text);
-  if (status == 0) return text;
-  throw IoError(fmt::format("`{}` {}: {}", program_, cause_of(status), printable(last_line(text))));
+  return {.status = status, .output = whole_text(output_), .errors = whole_text(errors_)};
+}
+
+std::string CapturedCommand::output() {
+  Result ended = result();
+  if (ended.status == 0) return std::move(ended.output);
+  throw IoError(fmt::format("`{}` {}: {}", program_, cause_of(ended.status),
+                            printable(last_line(ended.errors))));
 }
 
 }  // namespace edl

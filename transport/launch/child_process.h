@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <sys/types.h>
@@ -68,13 +69,21 @@ std::string last_line(std::string text);
 /// A short command that is run for what it prints.
 class CapturedCommand {
  public:
+  struct Result {
+    int status = 0;  // From `waitpid`.
+    std::string output;
+    std::string errors;
+  };
+
   /// Throws an IoError when it cannot be started.
-  explicit CapturedCommand(const CommandLine& command);
+  explicit CapturedCommand(const CommandLine& command, std::string_view input = "");
 
   [[nodiscard]] bool has_ended() { return process_.status().has_value(); }
   /// Waits for the command and returns its stdout. If it failed, throws an IoError with the last
   /// line of its stderr.
   std::string output();
+  /// Waits for the command.
+  Result result();
 
  private:
   std::string program_;

@@ -1,6 +1,7 @@
 #include "transport/launch/cluster.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/core.h>
 
@@ -26,8 +27,12 @@ std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
 }
 
 void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& warn) {
-  fit_cluster_to_hosts(plan.job, cores);
   ClusterOptions& cluster = plan.job.cluster;
+  if (cluster.uses_pods()) {  // Their number follows from the workers, and not the reverse.
+    cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
+    return;
+  }
+  fit_cluster_to_hosts(plan.job, cores);
   const int64_t hosts = std::ssize(cores);
   if (!cluster.workers_follow_cores || cluster.workers >= hosts) return;
   if (plan.purpose != Purpose::train) {
@@ -84,7 +89,7 @@ Cluster::~Cluster() = default;
 
 Outcome Cluster::run(const LaunchOptions& options, Observer& observer) {
   Outcome outcome = state_->supervise(options, observer);
-  state_->host_pool.reset();
+  if (state_->host_pool) state_->host_pool->end();
   if (state_->plan.purpose == Purpose::train) {
     try {
       remove_leftovers(*state_->files, state_->plan.checkpoints_folder());

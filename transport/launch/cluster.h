@@ -1,5 +1,5 @@
-// transport/launch: starts a job's processes on this host, over ssh or under Slurm, and gives each
-// its role. It may use processes, signals and the network, but no terminal.
+// transport/launch: starts a job's processes on this host, over ssh, under Slurm or in pods, and
+// gives each its role. It may use processes, signals and the network, but no terminal.
 #pragma once
 
 #include <functional>
@@ -32,6 +32,7 @@ class Cluster {
   /// their cores. Throws a UserError with the problems of all hosts. `plan` must outlive the
   /// cluster.
   Cluster(Plan& plan, const std::function<void(const Diagnostic&)>& warn);
+  /// May take seconds, in which Kubernetes removes the job's pods.
   ~Cluster();
 
   /// Starts the processes and returns when all are gone. Training goes on from the newest whole

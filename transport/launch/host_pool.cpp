@@ -24,7 +24,9 @@ constexpr Seconds timeout_before_start{90};
 constexpr int max_linger_polls = 200;
 constexpr std::chrono::milliseconds linger_poll_interval{5};
 
-std::unique_ptr<HostAccess> make_access(const ClusterOptions& cluster) {
+std::unique_ptr<HostAccess> make_access(const Job& job, uint64_t run, const wire::LinkKeys& keys) {
+  const ClusterOptions& cluster = job.cluster;
+  if (cluster.uses_pods()) return make_kubernetes_access(job, run, keys);
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
 }
 
@@ -45,7 +47,7 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
     : plan_(plan),
       keys_(std::move(keys)),
       warn_(std::move(warn)),
-      access_(make_access(plan.job.cluster)),
+      access_(make_access(plan.job, run, keys_)),
       logins_(access_->logins_at_once()),
       settings_{.access = *access_,
                 .poller = poller,
@@ -54,19 +56,16 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
                 .timeout = std::max(shortest_host_timeout,
                                     Seconds(plan.job.cluster.worker_timeout_seconds))} {
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
+  if (const std::optional<std::string> address = access_->own_address()) {
+    listen(*address, sockets);
+    send_plan(run);
+    await_pods();
+    return;
+  }
   await_all(&HostUpdate::connected);
-  listen(sockets);
-
-  wire::Prepare& prepare = settings_.prepare.emplace();
-  prepare.set_plan(to_text(plan));
-  prepare.set_run(run);
-  prepare.set_supervisor_address(address_);
-  prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
-  prepare.set_plugins_digest(plugins_digest(plan.job.model.zoo));
-  const std::map<std::string, std::string> variables = variables_for_hosts(plan.job);
-  prepare.mutable_env()->insert(variables.begin(), variables.end());
-  prepare.set_timeout_seconds(std::max(timeout_before_start, settings_.timeout).count());
-  for (auto& [name, host] : hosts_) host.prepare();
+  for (const auto& [name, host] : hosts_) cores_.push_back(cores_of(name));
+  listen(address_towards_hosts(), sockets);
+  send_plan(run);
   await_all(&HostUpdate::became_ready);
 
   std::vector<Diagnostic> errors;
@@ -80,9 +79,24 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
   if (!errors.empty()) throw UserError(errors);
 }
 
-HostPool::~HostPool() {
+void HostPool::send_plan(uint64_t run) {
+  wire::Prepare& prepare = settings_.prepare.emplace();
+  prepare.set_plan(to_text(plan_));
+  prepare.set_run(run);
+  prepare.set_supervisor_address(address_);
+  prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
+  prepare.set_plugins_digest(plugins_digest(plan_.job.model.zoo));
+  const std::map<std::string, std::string> variables = variables_for_hosts(plan_.job);
+  prepare.mutable_env()->insert(variables.begin(), variables.end());
+  prepare.set_timeout_seconds(std::max(timeout_before_start, settings_.timeout).count());
+  for (auto& [name, host] : hosts_) host.prepare();
+}
+
+void HostPool::end() {
   for (auto& [name, host] : hosts_) host.hang_up();
   linger_until([](RemoteHost& host) { return !host.is_connected(); });
+  hosts_.clear();
+  file_service_.reset();
 }
 
 void HostPool::linger_until(const std::function<bool(RemoteHost&)>& condition) {
@@ -110,28 +124,36 @@ void HostPool::await_all(bool HostUpdate::* milestone) {
       if (!update.problems.empty()) problems_[name] = std::move(update.problems);
     }
     std::erase_if(hosts_, [&](const auto& entry) { return problems_.contains(entry.first); });
-    settings_.poller.wait(check_poll_interval);
-    if (ctrl_z.take().empty()) continue;
-    set_suspended(true);
-    suspend_this_process();
-    set_suspended(false);
+    wait_or_suspend(ctrl_z);
   }
+}
+
+void HostPool::wait_or_suspend(const SignalQueue& ctrl_z) {
+  settings_.poller.wait(check_poll_interval);
+  if (ctrl_z.take().empty()) return;
+  set_suspended(true);
+  suspend_this_process();
+  set_suspended(false);
 }
 
 int64_t HostPool::cores_of(const std::string& name) const {
   const std::optional<wire::HostInfo>& info = hosts_.at(name).info();
-  return std::max<int64_t>(1, access_->cores_of(name, info ? info->cores() : 1));
+  return info ? std::max<int64_t>(1, access_->cores_of(name, info->cores())) : 1;
 }
 
-void HostPool::listen(Sockets& sockets) {
-  const ClusterOptions& cluster = plan_.job.cluster;
-  address_ = "127.0.0.1";
+std::string HostPool::address_towards_hosts() const {
+  std::string address = "127.0.0.1";
   for (const auto& [name, host] : hosts_) {
+    if (!is_loopback(address)) break;
     const wire::HostInfo info = host.info().value_or(wire::HostInfo());
-    cores_.push_back(cores_of(name));
-    if (!is_loopback(address_)) continue;
-    address_ = own_address_towards(access_->address_of(name, info.reached_at())).value_or(address_);
+    address = own_address_towards(access_->address_of(name, info.reached_at())).value_or(address);
   }
+  return address;
+}
+
+void HostPool::listen(std::string address, Sockets& sockets) {
+  const ClusterOptions& cluster = plan_.job.cluster;
+  address_ = std::move(address);
   try {
     if (!cluster.bind_address.empty()) {
       address_ = resolve_address(cluster.bind_address).value_or("");
@@ -140,6 +162,7 @@ void HostPool::listen(Sockets& sockets) {
       }
     }
     endpoint_ = sockets.listen(address_, cluster.ports);
+    access_->listen(address_, settings_.poller);
   } catch (const IoError& error) {
     throw UserError(
         {.code = "invalid_job",
@@ -189,9 +212,12 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
   bool given_notice = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
   time_was_up_ |= given_notice;
   if (given_notice) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
+  const bool uses_pods = plan_.job.cluster.uses_pods();
+  if (uses_pods) warn_of_pods();
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
     given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
+    if (uses_pods) supervisor.pod_changed(name, host.pod_status());
     if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);

@@ -3,11 +3,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "transport/file_service.h"
 #include "transport/launch/remote_host.h"
+#include "transport/launch/signals.h"
 
 namespace edl {
 
@@ -17,11 +19,12 @@ using Warn = std::function<void(const Diagnostic&)>;
 class HostPool {
  public:
   /// Logs in to every host, listens for them on `sockets`, and has each check that it can do its
-  /// part. Throws a UserError with all their problems.
+  /// part. Throws a UserError with all their problems. Pods that are pending are waited for only
+  /// while training cannot start without them.
   HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
            const Poller& poller, Warn warn);
-  /// Gives the agents a moment to end by themselves.
-  ~HostPool();
+  /// Waits for the API server if the job has pods.
+  ~HostPool() { end(); }
 
   [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
@@ -29,6 +32,9 @@ class HostPool {
 
   /// Starts the file service and sends the plan to each host, which reports when it is ready.
   void begin(FileSystem& files, std::string logs_folder);
+
+  /// Hangs up on the agents, and gives them a moment to end by themselves.
+  void end();
 
   /// Adds what a process needs to reach other hosts.
   void add_link_settings(wire::Launch& launch) const;
@@ -43,9 +49,16 @@ class HostPool {
 
  private:
   void await_all(bool HostUpdate::* milestone);
+  void wait_or_suspend(const SignalQueue& ctrl_z);
+  void send_plan(uint64_t run);
+  void await_pods();
+  void expect_route_to_pod(const std::string& name) const;
+  void warn_of_pods();
   /// The cores that the job may use on a host.
   [[nodiscard]] int64_t cores_of(const std::string& name) const;
-  void listen(Sockets& sockets);
+  /// This host's address on its route to the hosts that have answered.
+  [[nodiscard]] std::string address_towards_hosts() const;
+  void listen(std::string address, Sockets& sockets);
   /// Waits until the condition holds for every host, for about a second at most.
   void linger_until(const std::function<bool(RemoteHost&)>& condition);
 
@@ -59,6 +72,7 @@ class HostPool {
 
   std::map<std::string, std::vector<Diagnostic>> problems_;  // Found before the start, by host.
   std::vector<int64_t> cores_;
+  std::map<std::string, std::set<std::string>> pending_warned_;  // The causes, by host.
 
   std::string address_;
   std::string endpoint_;

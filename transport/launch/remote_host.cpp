@@ -16,9 +16,7 @@ HostUpdate RemoteHost::poll() {
   if (!link_ && std::chrono::steady_clock::now() < next_attempt_) return update;
   if (!link_ && !settings_.logins.may_log_in(name_)) return update;
   try {
-    if (!link_)
-      link_ =
-          std::make_unique<AgentLink>(name_, settings_.access, settings_.timeout, settings_.poller);
+    if (!link_) link_ = settings_.access.connect(name_, settings_.timeout, settings_.poller);
     for (const wire::AgentReport& report : link_->exchange()) take(report, update);
     std::optional<Diagnostic> fault = link_->fault();
     if (fault && link_->was_turned_away() && refusals_ < tolerated_refusals) {
@@ -49,7 +47,8 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
     prepare();
   } else if (report.has_prepared()) {
     for (const wire::Failure& problem : report.prepared().problems()) {
-      update.problems.push_back({.message = problem.message(), .hint = problem.hint()});
+      update.problems.push_back(
+          {.code = problem.code(), .message = problem.message(), .hint = problem.hint()});
     }
     update.became_ready = update.problems.empty();
     if (update.became_ready) pause_ = {};
@@ -65,12 +64,13 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
 }
 
 void RemoteHost::disconnect(HostUpdate& update) {
+  const std::string cause = link_ ? link_->cause_of_loss() : "";
   link_.reset();
   settings_.logins.leave(name_);
   info_.reset();
   update.became_ready = false;
   for (const auto& [node, log] : std::exchange(running_, {})) {
-    update.ended.emplace_back(node, ProcessEnd{.cause = "was lost with its host"});
+    update.ended.emplace_back(node, ProcessEnd{.cause = cause});
   }
   pause_ = std::clamp(2 * pause_, first_host_pause, longest_host_pause);
   next_attempt_ = std::chrono::steady_clock::now() + pause_;

@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "transport/launch/agent_link.h"
+#include "transport/launch/host_access.h"
 #include "transport/launch/local_launcher.h"
 #include "transport/launch/login_queue.h"
 
 namespace edl {
 
 struct HostSettings {
-  const HostAccess& access;
+  HostAccess& access;
   const Poller& poller;
   LoginQueue& logins;
   std::string build;  // The hash of this binary, which every agent's must equal.
@@ -43,6 +43,7 @@ class RemoteHost {
 
   /// Set once the agent has sent its first message.
   [[nodiscard]] const std::optional<wire::HostInfo>& info() const { return info_; }
+  [[nodiscard]] PodStatus pod_status() const { return link_ ? link_->pod_status() : PodStatus(); }
   /// Sends `HostSettings::prepare` to the agent, now or when its first message arrives.
   void prepare();
 

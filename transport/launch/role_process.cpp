@@ -175,6 +175,7 @@ void run_supervised_role() {
 }  // namespace
 
 void run_role(std::string_view kind) {
+  if (kind == "pod") exit_after(run_pod_agent);
   exit_after(kind == "agent" ? run_agent : run_supervised_role);
 }
 

@@ -50,7 +50,7 @@ std::string job_name_for_squeue() {
 }
 
 /// The nodes of the allocation that this process runs in, with one job step on each.
-class SlurmAccess final : public HostAccess {
+class SlurmAccess final : public LoginAccess {
  public:
   explicit SlurmAccess(const ClusterOptions& cluster)
       : job_(environment_text("SLURM_JOB_ID")),

@@ -36,7 +36,7 @@ std::string word_for_any_shell(std::string_view word) {
 }
 
 /// Reaches hosts with the user's own ssh client, config, keys and host key checks.
-class SshAccess final : public HostAccess {
+class SshAccess final : public LoginAccess {
  public:
   explicit SshAccess(const ClusterOptions& cluster)
       : cluster_(cluster), program_(remote_program(cluster)) {}

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/commands.h"
+#include "cli/workspace/job_file.h"
+#include "core/base/file_system.h"
+#include "core/base/text.h"
+#include "core/job/job.h"
+#include "transport/kubernetes/pods.h"
+#include "transport/kubernetes/supervisor_job.h"
+#include "transport/kubernetes/yaml.h"
+#include "transport/launch/kubectl.h"
+
+namespace edl {
+namespace {
+
+using JobFiles = std::map<std::string, std::string>;
+
+/// Gives each path in `written` the absolute form that it has in `read`, since the job moves to
+/// another folder. All else stays as written, so that `auto` still chooses what the job leaves
+/// open.
+void make_paths_absolute(config::Node& written, const config::Node& read) {
+  using Kind = config::Node::Kind;
+  const config::Node& single = read.children.size() == 1 ? read.children[0] : read;
+  if (written.kind == Kind::string && single.text.starts_with('/')) written.text = single.text;
+  for (size_t i = 0; i < written.children.size(); ++i) {
+    config::Node& child = written.children[i];
+    if (written.kind == Kind::array && i < read.children.size()) {
+      make_paths_absolute(child, read.children[i]);
+    } else if (const config::Node* other = read.find(child.name)) {
+      make_paths_absolute(child, *other);
+    }
+  }
+}
+
+/// The graphs of a zoo that is here and has no plug-in, by their paths in the supervisor's pod.
+JobFiles graphs_of_zoo(const std::string& zoo) {
+  const std::unique_ptr<FileSystem> disk = make_disk_file_system();
+  if (zoo.empty() || !disk->exists(zoo)) return {};
+  const bool is_folder = disk->is_folder(zoo);
+  JobFiles graphs;
+  for (const std::string& name :
+       is_folder ? disk->list(zoo) : std::vector{zoo.substr(zoo.rfind('/') + 1)}) {
+    if (name.ends_with(".so")) return {};
+    if (!name.ends_with(".toml") || name.starts_with('.')) continue;
+    graphs["zoo/" + name] = disk->read_text(is_folder ? fmt::format("{}/{}", zoo, name) : zoo);
+  }
+  return graphs;
+}
+
+JobFiles files_for_pod(config::Node table, const Job& job, const Json& pod_template) {
+  const auto path_in_pod = [](std::string_view name) {
+    return config::Node::of_string(fmt::format("{}/{}", kubernetes::job_folder, name));
+  };
+  make_paths_absolute(table, to_node(job));
+  JobFiles files = graphs_of_zoo(job.model.zoo);
+  if (!files.empty()) section_of(table, "model").set("zoo", path_in_pod("zoo"));
+
+  config::Node& cluster = section_of(table, "cluster");
+  for (const char* key : {"hosts", "ssh_options", "bind_address"}) cluster.erase(key);
+  config::Node& pods = section_of(cluster, "kubernetes");
+  for (const char* key : {"context", "namespace"}) pods.erase(key);
+  if (!job.cluster.kubernetes.pod_template.empty()) {
+    files["pod.json"] = pod_template.dump(2) + '\n';
+    pods.set("pod_template", path_in_pod("pod.json"));
+  }
+  files[kubernetes::job_file] = config::to_toml(table);
+  return files;
+}
+
+class KubernetesCommand final : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    std::vector<Argument> arguments = job_.arguments(/*job_required=*/true);
+    arguments.push_back({"--run-dir RUN", &run_dir_,
+                         "The run's folder in the pod, on a volume of the pod template."});
+    return arguments;
+  }
+
+  int run(Console& console) override {
+    config::Node table = job_.load();
+    if (config::Node& cluster = section_of(table, "cluster");
+        cluster.kind == config::Node::Kind::table) {
+      cluster.set("launcher", config::Node::of_string("kubernetes"));
+    }
+    console.set_job(table);
+    Problems problems;
+    const Job job = read_job(table, problems);
+    problems.throw_if_errors();
+    for (const Diagnostic& warning : problems.warnings) console.warn(warning);
+    if (!run_dir_.empty() && !run_dir_.starts_with('/')) {
+      throw command_error("`--run-dir` is a folder in the supervisor's pod, and must be absolute",
+                          "write the path at which the pod template mounts a volume");
+    }
+
+    const Json pod_template = read_pod_template(job.cluster);
+    try {
+      print(kubernetes::supervisor_objects({.job = job,
+                                            .pod_template = pod_template,
+                                            .files = files_for_pod(table, job, pod_template),
+                                            .run_folder = run_dir_}),
+            console);
+    } catch (const Json::type_error&) {
+      throw command_error("a manifest holds only UTF-8, and a path or a file of the job is not",
+                          "rename or convert it");
+    }
+    return exit_done;
+  }
+
+ private:
+  static void print(const Json& objects, Console& console) {
+    std::string yaml;
+    for (const Json& object : objects) yaml += kubernetes::to_yaml(object);
+    if (console.json()) {
+      console.print_json({{"apiVersion", "v1"}, {"kind", "List"}, {"items", objects}});
+    } else {
+      console.print(yaml);
+    }
+  }
+
+  JobArguments job_;
+  std::string run_dir_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_kubernetes_command() { return std::make_unique<KubernetesCommand>(); }
+
+}  // namespace edl

@@ -1,0 +1,181 @@
+#include "transport/kubernetes/pod_state.h"
+
+#include <optional>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/base/text.h"
+#include "transport/kubernetes/pods.h"
+
+namespace edl::kubernetes {
+namespace {
+
+using Stage = PodState::Stage;
+
+constexpr const char* template_hint = "check `cluster.kubernetes.pod_template`";
+constexpr const char* image_hint =
+    "push an image that holds this same `edl` to where the nodes can pull it, and name it in "
+    "`cluster.kubernetes.image`";
+
+std::string text_at(const Json& object, const char* pointer) {
+  return object.value(Json::json_pointer(pointer), "");
+}
+
+Json list_at(const Json& object, const char* pointer) {
+  return object.value(Json::json_pointer(pointer), Json::array());
+}
+
+/// `cause`, with the last line of Kubernetes's own words.
+std::string with_detail(const std::string& cause, const std::string& detail) {
+  constexpr size_t longest_detail = 600;
+  const std::string words(absl::StripAsciiWhitespace(detail));
+  if (words.empty()) return cause;
+  return fmt::format("{} ({})", cause,
+                     printable(words.substr(words.rfind('\n') + 1), longest_detail));
+}
+
+std::optional<Json> condition_of(const Json& pod, const char* type, const char* status) {
+  for (const Json& condition : list_at(pod, "/status/conditions")) {
+    if (condition.value("type", "") == type && condition.value("status", "") == status) {
+      return std::make_optional(condition);
+    }
+  }
+  return std::nullopt;
+}
+
+/// Empty unless somebody has taken the pod away.
+std::string disruption_of(const Json& pod) {
+  if (const std::optional<Json> target = condition_of(pod, "DisruptionTarget", "True")) {
+    const bool is_preempted = absl::StartsWith(target->value("reason", ""), "Preemption");
+    return with_detail(is_preempted ? "was preempted" : "was evicted",
+                       target->value("message", ""));
+  }
+  if (!text_at(pod, "/metadata/deletionTimestamp").empty()) return "was deleted";
+  // The kubelet states a reason when it evicts a pod, or has no room for one.
+  if (text_at(pod, "/status/phase") == "Failed" && !text_at(pod, "/status/reason").empty()) {
+    return with_detail("was evicted", text_at(pod, "/status/message"));
+  }
+  return "";
+}
+
+PodState state_of_end(const Json& end) {
+  const std::string reason = end.value("reason", "");
+  if (reason == "OOMKilled") {
+    return {.stage = Stage::failed,
+            .cause = "was OOM-killed",
+            .hint = "raise the memory limit in `cluster.kubernetes.pod_template`"};
+  }
+  if (reason == "StartError" || reason == "ContainerCannotRun") {
+    return {.stage = Stage::refused,
+            .cause = with_detail("cannot start", end.value("message", "")),
+            .hint = "the image must have `edl` on its `PATH`, or at `cluster.edl_path`"};
+  }
+  return {.stage = Stage::failed,
+          .cause = with_detail(fmt::format("exited with status {}", end.value("exitCode", 0)),
+                               end.value("message", ""))};
+}
+
+std::optional<PodState> state_of_wait(const Json& container) {
+  const std::string reason = text_at(container, "/state/waiting/reason");
+  const std::string message = text_at(container, "/state/waiting/message");
+  const bool is_hopeless = reason == "ErrImageNeverPull" || reason == "InvalidImageName";
+  if (is_hopeless || reason == "ErrImagePull" || reason == "ImagePullBackOff") {
+    const std::string image = backticked(container.value("image", ""));
+    return PodState{.stage = is_hopeless ? Stage::refused : Stage::stuck,
+                    .cause = with_detail("cannot get the image " + image, message),
+                    .hint = image_hint};
+  }
+  if (!absl::StartsWith(reason, "CreateContainer")) return std::nullopt;
+  return PodState{
+      .stage = Stage::stuck, .cause = with_detail("cannot start", message), .hint = template_hint};
+}
+
+/// A volume that does not exist will not come, as a node or an attachment may.
+PodState state_of_delay(const std::string& cause, const std::string& detail) {
+  const bool lacks_volume =
+      absl::StrContains(detail, "hostPath type check failed") ||
+      (absl::StrContains(detail, "\" not found") &&
+       (absl::StrContains(detail, "persistentvolumeclaim") || absl::StrContains(detail, "Mount")));
+  if (!lacks_volume) return {.stage = Stage::pending, .cause = with_detail(cause, detail)};
+  return {
+      .stage = Stage::stuck, .cause = with_detail("lacks a volume", detail), .hint = template_hint};
+}
+
+PodState stage_of(const Json& pod, const std::string& warning) {
+  if (std::string cause = disruption_of(pod); !cause.empty()) {
+    return {.stage = Stage::disrupted, .cause = std::move(cause)};
+  }
+  const bool has_failed = text_at(pod, "/status/phase") == "Failed";
+  for (const char* list : {"/status/initContainerStatuses", "/status/containerStatuses"}) {
+    for (const Json& container : list_at(pod, list)) {
+      const Json state = container.value("state", Json::object());
+      const bool is_own = container.value("name", "") == own_container;
+      if (is_own && state.contains("running")) return {.stage = Stage::running};
+      if (state.contains("terminated") &&
+          (is_own || (has_failed && state["terminated"].value("exitCode", 0) != 0))) {
+        return state_of_end(state["terminated"]);
+      }
+      if (std::optional<PodState> wait = state_of_wait(container)) return *wait;
+    }
+  }
+  if (const std::optional<Json> unscheduled = condition_of(pod, "PodScheduled", "False")) {
+    return state_of_delay("has no node", unscheduled->value("message", ""));
+  }
+  return warning.empty() ? PodState() : state_of_delay("cannot start yet", warning);
+}
+
+/// The API server writes CPUs as "2" or "1500m".
+int64_t whole_cores(const std::string& quantity) {
+  constexpr int64_t millicores = 1000;
+  int64_t count = 0;
+  if (!absl::SimpleAtoi(absl::StripSuffix(quantity, "m"), &count)) return 0;
+  return quantity.ends_with('m') ? (count + millicores - 1) / millicores : count;
+}
+
+}  // namespace
+
+PodState state_of_pod(const Json& pod, const std::string& warning) {
+  PodState state = stage_of(pod, warning);
+  state.node = text_at(pod, "/spec/nodeName");
+  for (const Json& container : list_at(pod, "/spec/containers")) {
+    if (container.value("name", "") != own_container) continue;
+    state.has_cpu_limit = !text_at(container, "/resources/limits/cpu").empty();
+    state.requested_cores = whole_cores(text_at(container, "/resources/requests/cpu"));
+  }
+  return state;
+}
+
+PodState state_of_unmade_pod(const std::string& name, const std::string& errors) {
+  std::string words;
+  const std::string quoted = '"' + name + '"';
+  for (const absl::string_view line : absl::StrSplit(errors, '\n', absl::SkipEmpty())) {
+    if (!absl::StrContains(words, quoted)) words = std::string(line);
+  }
+  // Pods with one cause are reported together, so the cause must not hold the pod's name.
+  const std::string forbidden = quoted + " is forbidden: ";
+  const size_t reason = words.find(forbidden);
+  const std::string detail =
+      reason == std::string::npos ? words : words.substr(reason + forbidden.size());
+  bool is_refusal = false;
+  for (const char* mark : {"(Forbidden)", "(BadRequest)", "(Invalid)", " is invalid",
+                           "denied the request", "error validating data"}) {
+    is_refusal |= absl::StrContains(errors, mark);
+  }
+  // A new namespace gets its service account and its quota's status after a moment.
+  for (const char* mark : {"exceeded quota", "status unknown for quota", "\"default\" not found"}) {
+    is_refusal &= !absl::StrContains(words, mark);
+  }
+  if (!is_refusal) {
+    return {.stage = Stage::pending, .cause = with_detail("cannot be made yet", detail)};
+  }
+  return {
+      .stage = Stage::refused, .cause = with_detail("was refused", detail), .hint = template_hint};
+}
+
+}  // namespace edl::kubernetes

@@ -1,0 +1,236 @@
+#include "transport/kubernetes/pods.h"
+
+#include <algorithm>
+#include <set>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+
+namespace edl::kubernetes {
+namespace {
+
+constexpr const char* role_label = "edl/role";
+
+bool is_named_for_a_role(const Json& container) {
+  const Json name = container.value("name", Json());
+  return name == "supervisor" || name == "server" || name == "worker";
+}
+
+/// Kubernetes expands `$(NAME)` in a command, and reads `$$` as `$`.
+std::string without_expansion(const std::string& word) {
+  return absl::StrReplaceAll(word, {{"$", "$$"}});
+}
+
+/// `shape` has an example of each type that is required. A list's items all look like its first.
+void check_shape(const Json& value, const Json& shape, const std::string& where) {
+  if (value.type() != shape.type()) {
+    refuse_key("cluster.kubernetes.pod_template",
+               fmt::format("in the pod template, {} must be {}", backticked(where),
+                           shape.is_string() ? "text" : (shape.is_array() ? "a list" : "a map")),
+               "write it as in the manifest of any Pod");
+  }
+  if (shape.is_array()) {
+    for (const Json& item : value) check_shape(item, shape.front(), where + "[]");
+  } else if (shape.is_object()) {
+    for (const auto& [key, part] : shape.items()) {
+      if (value.contains(key))
+        check_shape(value[key], part, (where.empty() ? "" : where + ".") + key);
+    }
+  }
+}
+
+/// The role's own container, or else the template's first, and then the sidecars.
+Json containers_for(const Json& stated, const std::string& role) {
+  if (stated.empty()) return Json::array({Json::object()});
+  const auto own = std::find_if(stated.begin(), stated.end(), [&](const Json& container) {
+    return container.value("name", "") == role;
+  });
+  Json containers = Json::array({own == stated.end() ? stated.front() : *own});
+  std::copy_if(stated.begin() + 1, stated.end(), std::back_inserter(containers),
+               [](const Json& container) { return !is_named_for_a_role(container); });
+  return containers;
+}
+
+/// A volume of another role could tie this pod to that role's node.
+void drop_unused_volumes(Json& spec) {
+  std::set<std::string> used;
+  for (const char* containers : {"containers", "initContainers"}) {
+    for (const Json& container : spec.value(containers, Json::array())) {
+      for (const char* uses : {"volumeMounts", "volumeDevices"}) {
+        for (const Json& use : container.value(uses, Json::array())) {
+          used.insert(use.value("name", ""));
+        }
+      }
+    }
+  }
+  if (!spec.contains("volumes")) return;
+  std::erase_if(spec["volumes"].get_ref<Json::array_t&>(),
+                [&](const Json& volume) { return !used.contains(volume.value("name", "")); });
+}
+
+void add_to_lease(Json& metadata, const Lease& lease, const std::string& name) {
+  metadata["name"] = name;
+  metadata["labels"][run_label] = lease.run;
+  metadata["ownerReferences"] =
+      Json::array({owner_reference("batch/v1", "Job", lease.run, lease.uid)});
+}
+
+/// The Secret of a lease that has expired may still be there when the next one is made.
+std::string secret_name(const Lease& lease) { return lease.run + "-" + lease.uid; }
+
+Json rather_apart_from_servers(const Lease& lease) {
+  const Json servers = {{"matchLabels", {{run_label, lease.run}, {role_label, "server"}}}};
+  const Json term = {{"labelSelector", servers}, {"topologyKey", "kubernetes.io/hostname"}};
+  constexpr int highest_weight = 100;
+  return {{"preferredDuringSchedulingIgnoredDuringExecution",
+           Json::array({{{"weight", highest_weight}, {"podAffinityTerm", term}}})}};
+}
+
+}  // namespace
+
+std::string name_for_job(const std::string& job_name) {
+  constexpr size_t kept_letters = 20;
+  constexpr size_t hash_digits = 6;
+  std::string label = "edl-";
+  for (const char letter : job_name.substr(0, kept_letters)) {
+    if (absl::ascii_isalnum(letter)) {
+      label += absl::ascii_tolower(letter);
+    } else if (!label.ends_with('-')) {
+      label += '-';
+    }
+  }
+  if (label.ends_with('-')) label.pop_back();
+  if (label == "edl-" + job_name) return label;
+  return label + "-" + fmt::format("{:016x}", hash_text(job_name)).substr(0, hash_digits);
+}
+
+void check_template(const Json& pod_template, const ClusterOptions& cluster) {
+  Json shape = Json::parse(R"({
+    "metadata": {"labels": {}, "annotations": {}},
+    "spec": {"affinity": {}, "securityContext": {}, "serviceAccountName": "",
+             "volumes": [{"name": ""}],
+             "containers": [{"name": "", "image": "", "env": [{}], "volumeDevices": [{"name": ""}],
+                             "volumeMounts": [{"name": "", "mountPath": ""}]}]}})");
+  shape["spec"]["initContainers"] = Json(shape["spec"]["containers"]);
+  check_shape(pod_template, shape, "");
+  for (const char* role : {"supervisor", "server", "worker"}) {
+    if (pod_for_role(pod_template, role, cluster, {})["spec"]["containers"][0].contains("image")) {
+      continue;
+    }
+    refuse_key("cluster.launcher", "the job names no image for its pods",
+               "set `cluster.kubernetes.image` to one that holds this same `edl`");
+  }
+}
+
+Json pod_for_role(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
+                  const std::vector<std::string>& arguments) {
+  Json metadata = Json::object();
+  const Json stated = pod_template.value("metadata", Json::object());
+  for (const char* key : {"labels", "annotations"}) {
+    if (stated.contains(key)) metadata[key] = stated[key];
+  }
+  metadata["labels"]["app.kubernetes.io/managed-by"] = "edl";
+  metadata["labels"][role_label] = role;
+
+  Json spec = pod_template.value("spec", Json::object());
+  spec["containers"] = containers_for(spec.value("containers", Json::array()), role);
+  spec["restartPolicy"] = "Never";
+  drop_unused_volumes(spec);
+
+  Json& container = spec["containers"][0];
+  container["name"] = own_container;
+  if (!cluster.kubernetes.image.empty()) container["image"] = cluster.kubernetes.image;
+  container["command"] =
+      Json::array({without_expansion(cluster.edl_path.empty() ? "edl" : cluster.edl_path)});
+  container["args"] = Json::array();
+  for (const std::string& word : arguments) container["args"].push_back(without_expansion(word));
+  // The pod's status then has the container's last output, which takes no right to read logs.
+  container["terminationMessagePolicy"] = "FallbackToLogsOnError";
+  return {{"metadata", std::move(metadata)}, {"spec", std::move(spec)}};
+}
+
+void mount_volume(Json& pod, const std::string& name, const std::string& folder, Json source) {
+  source["name"] = name;
+  pod["spec"]["volumes"].push_back(std::move(source));
+  pod["spec"]["containers"][0]["volumeMounts"].push_back({{"name", name}, {"mountPath", folder}});
+}
+
+void add_field_variable(Json& pod, const std::string& name, const std::string& field) {
+  pod["spec"]["containers"][0]["env"].push_back(
+      {{"name", name}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}});
+}
+
+Json owner_reference(std::string_view api_version, std::string_view kind, const std::string& name,
+                     const std::string& uid) {
+  return {{"apiVersion", api_version}, {"kind", kind}, {"name", name}, {"uid", uid}};
+}
+
+Json lease_job(const std::string& run, int64_t seconds, const std::string& image) {
+  // No pod is ever made of this, but a cluster's policies may judge it.
+  const Json confined = Json::parse(R"({
+    "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": true,
+    "seccompProfile": {"type": "RuntimeDefault"}})");
+  const Json container = {{"name", own_container}, {"image", image}, {"securityContext", confined}};
+  const Json pod = {{"restartPolicy", "Never"}, {"containers", Json::array({container})}};
+  return {{"apiVersion", "batch/v1"},
+          {"kind", "Job"},
+          {"metadata", {{"name", run}, {"labels", {{run_label, run}}}}},
+          {"spec",
+           {{"parallelism", 0},
+            {"activeDeadlineSeconds", seconds},
+            {"ttlSecondsAfterFinished", 0},
+            {"template", {{"spec", pod}}}}}};
+}
+
+Json ticket_secret(const Lease& lease, const std::string& ticket) {
+  Json secret = {{"apiVersion", "v1"},
+                 {"kind", "Secret"},
+                 {"immutable", true},
+                 {"data", {{ticket_file, absl::Base64Escape(ticket)}}}};
+  add_to_lease(secret["metadata"], lease, secret_name(lease));
+  return secret;
+}
+
+Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
+               const Lease& lease, const std::string& name) {
+  Json pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};
+  pod.update(pod_for_role(pod_template, role, cluster, {"role", "pod"}));
+  add_to_lease(pod["metadata"], lease, name);
+  mount_volume(pod, "edl-keys", ticket_folder, {{"secret", {{"secretName", secret_name(lease)}}}});
+  add_field_variable(pod, pod_name_variable, "metadata.name");
+  Json& spec = pod["spec"];
+  spec.emplace("automountServiceAccountToken", false);
+  if (role == "server")
+    spec["affinity"].emplace("podAntiAffinity", rather_apart_from_servers(lease));
+  return pod;
+}
+
+const std::vector<Right>& supervisor_rights() {
+  static const std::vector<Right> rights = {
+      {.group = "", .resource = "pods", .verbs = {"create", "list", "delete"}},
+      {.group = "", .resource = "secrets", .verbs = {"create"}},
+      {.group = "batch", .resource = "jobs", .verbs = {"create", "get", "patch", "delete"}},
+      // For a supervisor in a Job, which deletes the leases of its predecessors.
+      {.group = "batch", .resource = "jobs", .verbs = {"list"}, .is_required = false},
+      // Only an event tells why a volume cannot be mounted.
+      {.group = "", .resource = "events", .verbs = {"list"}, .is_required = false}};
+  return rights;
+}
+
+Json access_review(const Right& right, const std::string& verb, const std::string& name_space) {
+  const Json request = {{"group", right.group},
+                        {"resource", right.resource},
+                        {"verb", verb},
+                        {"namespace", name_space}};
+  return {{"apiVersion", "authorization.k8s.io/v1"},
+          {"kind", "SelfSubjectAccessReview"},
+          {"spec", {{"resourceAttributes", request}}}};
+}
+
+}  // namespace edl::kubernetes

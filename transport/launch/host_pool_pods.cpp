@@ -1,0 +1,103 @@
+// What the host pool does only for pods, which may be pending for minutes and need not all come.
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/runtime/failure.h"
+#include "transport/launch/addresses.h"
+#include "transport/launch/host_pool.h"
+#include "transport/launch/signals.h"
+
+namespace edl {
+namespace {
+
+/// Any port would do. A connection that is refused has still reached the pod.
+constexpr int probed_port = 49152;
+constexpr const char* data_hint =
+    "a pod needs the launching host's data at the same path, readable by the image's user: mount "
+    "it in `cluster.kubernetes.pod_template`, or keep it in S3";
+
+[[noreturn]] void refuse_pod(const std::string& host, const std::vector<Diagnostic>& problems) {
+  std::vector<Diagnostic> errors;
+  errors.reserve(problems.size());
+  for (const Diagnostic& problem : problems) {
+    const bool is_of_data = problem.code == "invalid_data";
+    errors.push_back({.code = "host_unfit",
+                      .message = fmt::format("{}: {}", host, problem.message),
+                      .hint = is_of_data ? data_hint : problem.hint});
+  }
+  throw UserError(errors);
+}
+
+}  // namespace
+
+// All pods are alike, so the problems of the first stand for those of the rest.
+void HostPool::await_pods() {
+  const SignalQueue ctrl_z{SIGTSTP};
+  const ClusterOptions& cluster = plan_.job.cluster;
+  HostMap ready(hosts(), HostMap::Placement::pod_each);
+  ready.set_shards(cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
+                   static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
+  // Time in which a pod is here and imports its data does not count.
+  Seconds waited{};
+  while (!ready.can_train() || ready.count(HostMap::State::joining) > 0) {
+    const auto before = std::chrono::steady_clock::now();
+    bool some_prepare = false;
+    for (auto& [name, host] : hosts_) {
+      const HostUpdate update = host.poll();
+      if (!update.problems.empty()) {
+        if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
+        ready.set_state(name, HostMap::State::joining);  // It was fit, and its successor will be.
+      }
+      ready.set_pod(name, host.pod_status());
+      if (update.became_ready) ready.set_state(name, HostMap::State::up);
+      some_prepare |= ready.state_of(name) != HostMap::State::up && host.info();
+    }
+    warn_of_pods();
+    wait_or_suspend(ctrl_z);
+    if (some_prepare || ready.can_train()) continue;
+    waited += std::chrono::steady_clock::now() - before;
+    if (waited.count() > cluster.kubernetes.start_timeout()) {
+      throw JobFailure(lack_of_pods(ready, cluster));
+    }
+  }
+  for (const auto& [name, host] : hosts_) {
+    if (host.info() && name.starts_with("worker")) cores_.push_back(cores_of(name));
+  }
+  expect_route_to_pod(pod_host(cluster.is_allreduce() ? wire::WORKER : wire::SERVER, 0));
+}
+
+void HostPool::expect_route_to_pod(const std::string& name) const {
+  const std::string address = hosts_.at(name).info().value_or(wire::HostInfo()).reached_at();
+  const int first_port = plan_.job.cluster.ports.first;
+  const std::optional<std::string> cause =
+      why_no_route(address, first_port > 0 ? first_port : probed_port);
+  if (!cause) return;
+  refuse_pod(name, {{.message = fmt::format("the launching host cannot reach its pod at {}: {}",
+                                            printable(address), *cause),
+                     .hint = "run the supervisor inside the cluster, with `edl kubernetes`, or set "
+                             "`cluster.port_range` to ports that the firewall lets through"}});
+}
+
+void HostPool::warn_of_pods() {
+  if (const std::optional<Diagnostic> warning = access_->take_warning()) warn_(*warning);
+  std::map<std::string, std::vector<std::string>> newly_pending;  // Pods, by their cause.
+  for (const auto& [name, host] : hosts_) {
+    const PodStatus pod = host.pod_status();
+    if (pod.pending.empty()) {
+      if (host.info()) pending_warned_.erase(name);
+    } else if (pending_warned_[name].insert(pod.pending).second) {
+      newly_pending[pod.pending].push_back(pod.name);
+    }
+  }
+  for (const auto& [cause, pods] : newly_pending) {
+    const std::string others =
+        pods.size() > 1 ? fmt::format(", like {} more", pods.size() - 1) : "";
+    warn_({.code = "pod_pending",
+           .message = fmt::format("the pod {} is pending{}: it {}", pods.front(), others, cause)});
+  }
+}
+
+}  // namespace edl

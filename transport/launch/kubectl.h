@@ -1,0 +1,52 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "core/base/json.h"
+#include "core/job/cluster_options.h"
+#include "transport/launch/child_process.h"
+
+namespace edl {
+
+/// The user's own kubectl, with the job's context and namespace. In a pod without a kubeconfig,
+/// kubectl takes the pod's service account.
+class Kubectl {
+ public:
+  struct Result {
+    bool ok = false;
+    std::string output;
+    std::string errors;  // Never empty after a failure.
+
+    /// The line of `errors` that tells why.
+    [[nodiscard]] std::string cause() const;
+  };
+
+  explicit Kubectl(const KubernetesOptions& options);
+
+  [[nodiscard]] CommandLine command(const std::vector<std::string>& arguments) const;
+  /// Waits for the command, but not past a time limit or a request to stop.
+  Result run(const std::vector<std::string>& arguments, const std::string& input = "",
+             const std::stop_token& stop = {}) const;
+
+  /// Throws unless the API server answers, and grants all that a supervisor needs.
+  void expect_rights() const;
+  /// This host's address on its route to the cluster.
+  [[nodiscard]] std::string own_address() const;
+
+ private:
+  /// A value of the context's kubeconfig, by its JSONPath. Empty if there is none.
+  [[nodiscard]] std::string setting(const std::string& path) const;
+  /// The namespace that kubectl's commands act in.
+  [[nodiscard]] std::string name_space() const;
+
+  std::string name_space_;
+  std::vector<std::string> words_;
+};
+
+/// The job's pod template, or an empty one. kubectl reads it, without asking any server, so that
+/// its YAML means what it does everywhere in Kubernetes. Throws a UserError.
+Json read_pod_template(const ClusterOptions& cluster);
+
+}  // namespace edl

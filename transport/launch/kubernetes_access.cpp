@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "transport/launch/host_access.h"
+#include "transport/launch/pod_link.h"
+
+namespace edl {
+namespace {
+
+/// Makes a pod for each host, and a new one whenever that is lost.
+class KubernetesAccess final : public HostAccess {
+ public:
+  KubernetesAccess(const Job& job, uint64_t run, const wire::LinkKeys& keys)
+      : cluster_(job.cluster),
+        kubectl_(cluster_.kubernetes),
+        template_(read_pod_template(cluster_)),
+        run_(fmt::format("{}-{:08x}", kubernetes::name_for_job(job.name),
+                         static_cast<uint32_t>(run))),
+        keys_(keys) {
+    kubectl_.expect_rights();
+  }
+
+  [[nodiscard]] std::vector<HostOptions> hosts() const override {
+    return pod_hosts(cluster_.is_allreduce() ? 0 : cluster_.servers, cluster_.workers);
+  }
+
+  [[nodiscard]] std::optional<std::string> own_address() const override {
+    return kubectl_.own_address();
+  }
+
+  void listen(const std::string& address, const Poller& poller) override {
+    poller.add_reader(port_.emplace(keys_, address, cluster_.ports).descriptor());
+    wire::Ticket ticket;
+    *ticket.mutable_keys() = keys_;
+    ticket.set_endpoint(port_->endpoint());
+    keeper_.emplace(kubectl_, cluster_, template_, run_, ticket.SerializeAsString());
+  }
+
+  [[nodiscard]] std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,
+                                                   const Poller& /*poller*/) override {
+    // A pod on a lost node keeps its name for long, so its successor needs another.
+    Attempt& attempt = attempts_[host];
+    attempt.pod = fmt::format("{}-{}-{}", run_, host, attempt.number++);
+    const std::string role = host.starts_with("worker") ? "worker" : "server";
+    return std::make_unique<PodLink>(attempt.pod, role, *keeper_, *port_, timeout);
+  }
+
+  [[nodiscard]] int64_t logins_at_once() const override { return INT64_MAX; }
+
+  [[nodiscard]] std::string hint_for(const std::string& /*host*/, int /*status*/) const override {
+    return "make the image from this build with `scripts/image`, or run the supervisor in the "
+           "image too, with `edl kubernetes`";
+  }
+
+  [[nodiscard]] std::string address_of(const std::string& /*host*/,
+                                       const std::string& reached_at) const override {
+    return reached_at;
+  }
+
+  /// A pod without a CPU limit sees all the cores of its node, which it shares with others.
+  [[nodiscard]] int64_t cores_of(const std::string& host, int64_t usable) const override {
+    const kubernetes::PodState state = keeper_->state(attempts_.at(host).pod);
+    if (state.has_cpu_limit) return usable;
+    if (state.requested_cores > 0) return std::min(usable, state.requested_cores);
+    return usable / std::max<int64_t>(1, keeper_->workers_on(state.node));
+  }
+
+  [[nodiscard]] std::optional<Diagnostic> take_warning() override {
+    const std::string problem = keeper_->take_renewal_problem();
+    if (problem.empty()) return std::nullopt;
+    return Diagnostic{
+        .code = "lease_not_renewed",
+        .message = "cannot renew the lease on the job's pods: " + problem,
+        .hint = fmt::format("edl keeps trying; after {} s without a renewal, Kubernetes deletes "
+                            "the pods",
+                            PodLease::term.count())};
+  }
+
+ private:
+  struct Attempt {
+    std::string pod;
+    int64_t number = 0;
+  };
+
+  const ClusterOptions& cluster_;
+  Kubectl kubectl_;
+  Json template_;
+  std::string run_;
+  const wire::LinkKeys& keys_;
+  std::optional<DialInPort> port_;
+  std::optional<PodKeeper> keeper_;
+  std::map<std::string, Attempt> attempts_;
+};
+
+}  // namespace
+
+std::unique_ptr<HostAccess> make_kubernetes_access(const Job& job, uint64_t run,
+                                                   const wire::LinkKeys& keys) {
+  return std::make_unique<KubernetesAccess>(job, run, keys);
+}
+
+}  // namespace edl

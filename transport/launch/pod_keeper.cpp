@@ -1,0 +1,224 @@
+#include "transport/launch/pod_keeper.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace edl {
+namespace {
+
+using kubernetes::PodState;
+
+constexpr std::chrono::milliseconds keeper_interval{50};
+constexpr std::chrono::seconds renewal_interval{20};
+/// After a failed renewal, creation or deletion.
+constexpr std::chrono::seconds api_retry_interval{3};
+/// Watched pods are listed less and less often, since an autoscaler takes minutes.
+constexpr Seconds shortest_listing_interval{0.5};
+constexpr Seconds longest_listing_interval{5};
+constexpr double listing_share_of_wait = 0.2;
+constexpr std::chrono::seconds slow_start{5};
+constexpr std::chrono::seconds longest_wait_for_deletion{10};
+/// kubectl limits its rate of requests, and one command must end within its time limit.
+constexpr size_t pods_per_command = 32;
+
+std::string image_of(const Json& pod_template, const ClusterOptions& cluster) {
+  return kubernetes::pod_for_role(pod_template, "worker", cluster,
+                                  {})["spec"]["containers"][0]["image"];
+}
+
+Json listed_items(const std::string& text) {
+  const Json list = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return list.is_object() ? list.value("items", Json::array()) : Json();
+}
+
+}  // namespace
+
+PodKeeper::PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
+                     const std::string& run, std::string ticket)
+    : kubectl_(kubectl),
+      cluster_(cluster),
+      template_(std::move(pod_template)),
+      selector_("--selector=" + std::string(kubernetes::run_label) + "=" + run),
+      lease_(std::in_place, kubectl, cluster.kubernetes, run, image_of(template_, cluster),
+             std::move(ticket)),
+      thread_([this](const std::stop_token& stop) { keep(stop); }) {}
+
+PodKeeper::~PodKeeper() {
+  thread_.request_stop();
+  thread_.join();
+  lease_.reset();
+  for (const auto deadline = Clock::now() + longest_wait_for_deletion; Clock::now() < deadline;) {
+    if (kubectl_.run({"get", "pods", selector_, "--output=name"}).output.empty()) break;
+    std::this_thread::sleep_for(shortest_listing_interval);
+  }
+}
+
+void PodKeeper::add(const std::string& pod, const std::string& role) {
+  const std::scoped_lock lock(mutex_);
+  pods_[pod].role = role;
+  changed_at_ = Clock::now();
+}
+
+void PodKeeper::remove(const std::string& pod) {
+  const std::scoped_lock lock(mutex_);
+  pods_.erase(pod);
+  removed_.push_back(pod);
+}
+
+void PodKeeper::set_watched(const std::string& pod, bool watched) {
+  const std::scoped_lock lock(mutex_);
+  pods_.at(pod).is_watched = watched;
+  if (watched) changed_at_ = Clock::now();
+}
+
+PodState PodKeeper::state(const std::string& pod) const {
+  const std::scoped_lock lock(mutex_);
+  return pods_.at(pod).state;
+}
+
+int64_t PodKeeper::workers_on(const std::string& node) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::count_if(pods_, [&](const auto& entry) {
+    return entry.second.role == "worker" && entry.second.state.node == node;
+  });
+}
+
+std::string PodKeeper::take_renewal_problem() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(renewal_problem_, {});
+}
+
+void PodKeeper::keep(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::this_thread::sleep_for(keeper_interval);
+    const std::map<std::string, std::string> wanted = unmade();
+    // A pod must not be given to a lease that somebody has deleted.
+    const bool is_urgent = lease_is_failing_ || !wanted.empty();
+    if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
+      renew_lease(stop);
+    }
+    delete_removed(stop);  // First, since a quota may have no room for more.
+    if (!wanted.empty() && !lease_->current().uid.empty()) {
+      create(wanted, stop);
+      list(stop);
+    } else if (is_listing_due()) {
+      list(stop);
+    }
+  }
+}
+
+void PodKeeper::renew_lease(const std::stop_token& stop) {
+  std::string problem = lease_->renew(stop);
+  renewed_at_ = Clock::now();
+  const bool was_failing = std::exchange(lease_is_failing_, !problem.empty());
+  const std::scoped_lock lock(mutex_);
+  if (!was_failing) renewal_problem_ = std::move(problem);
+}
+
+// A pod that stays after a failure here has lost its agent, and goes with the lease.
+void PodKeeper::delete_removed(const std::stop_token& stop) {
+  std::vector<std::string> words = {"delete", "pods", "--wait=false", "--ignore-not-found"};
+  {
+    const std::scoped_lock lock(mutex_);
+    if (removed_.empty() || lease_is_failing_) return;
+    for (size_t count = 0; count < pods_per_command && !removed_.empty(); ++count) {
+      words.push_back(std::move(removed_.back()));
+      removed_.pop_back();
+    }
+  }
+  kubectl_.run(words, "", stop);
+}
+
+// The names sort the servers before the workers, so a tight quota goes to those first.
+std::map<std::string, std::string> PodKeeper::unmade() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, std::string> roles;
+  for (const auto& [name, pod] : pods_) {
+    const bool is_due = !pod.was_made && pod.due <= Clock::now();
+    if (is_due && roles.size() < pods_per_command) roles[name] = pod.role;
+  }
+  return roles;
+}
+
+void PodKeeper::create(const std::map<std::string, std::string>& roles,
+                       const std::stop_token& stop) {
+  std::string manifests;
+  for (const auto& [name, role] : roles) {
+    manifests += kubernetes::agent_pod(template_, role, cluster_, lease_->current(), name)
+                     .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  }
+  // Validation finds a misspelt field in the template, but costs kubectl the API's whole schema.
+  const Kubectl::Result result =
+      kubectl_.run({"create", "--filename=-", "--output=name",
+                    template_is_valid_ ? "--validate=false" : "--validate=true"},
+                   manifests, stop);
+  template_is_valid_ |= result.ok;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, role] : roles) {
+    const auto found = pods_.find(name);
+    if (found == pods_.end()) continue;
+    Pod& pod = found->second;
+    pod.was_made = result.ok || result.output.find("/" + name + "\n") != std::string::npos;
+    pod.state = pod.was_made ? PodState() : kubernetes::state_of_unmade_pod(name, result.errors);
+    pod.due = Clock::now();
+    if (!pod.was_made) pod.due += api_retry_interval;
+  }
+}
+
+bool PodKeeper::is_listing_due() const {
+  const std::scoped_lock lock(mutex_);
+  const auto is_watched = [](const auto& entry) {
+    return entry.second.is_watched && entry.second.was_made;
+  };
+  const Seconds interval = std::clamp<Seconds>(listing_share_of_wait * (Clock::now() - changed_at_),
+                                               shortest_listing_interval, longest_listing_interval);
+  return Clock::now() - listed_at_ > interval && std::ranges::any_of(pods_, is_watched);
+}
+
+void PodKeeper::list(const std::stop_token& stop) {
+  const std::map<std::string, std::string> warnings = read_warnings(stop);
+  const Kubectl::Result result =
+      kubectl_.run({"get", "pods", selector_, "--output=json"}, "", stop);
+  listed_at_ = Clock::now();
+  const Json items = listed_items(result.output);
+  if (!result.ok || !items.is_array()) return;
+  std::map<std::string, PodState> states;
+  for (const Json& item : items) {
+    const std::string name = item.value("/metadata/name"_json_pointer, "");
+    states[name] = kubernetes::state_of_pod(item, warnings.contains(name) ? warnings.at(name) : "");
+  }
+  const std::scoped_lock lock(mutex_);
+  for (auto& [name, pod] : pods_) {
+    if (const auto listed = states.find(name); listed != states.end()) {
+      pod.was_made = true;  // Even if kubectl never had the answer.
+      pod.state = std::move(listed->second);
+    } else if (pod.was_made && pod.state.stage != PodState::Stage::disrupted) {
+      pod.state = {.stage = PodState::Stage::disrupted, .cause = "was deleted"};
+    }
+  }
+}
+
+std::map<std::string, std::string> PodKeeper::read_warnings(const std::stop_token& stop) const {
+  const auto is_slow = [](const auto& entry) {
+    const Pod& pod = entry.second;
+    return pod.is_watched && !pod.state.node.empty() &&
+           pod.state.stage != PodState::Stage::running &&
+           pod.state.stage != PodState::Stage::disrupted && Clock::now() - pod.due > slow_start;
+  };
+  if (const std::scoped_lock lock(mutex_); std::ranges::none_of(pods_, is_slow)) return {};
+  const Kubectl::Result result =
+      kubectl_.run({"get", "events", "--field-selector=involvedObject.kind=Pod,type=Warning",
+                    "--sort-by=.lastTimestamp", "--output=json"},
+                   "", stop);
+  std::map<std::string, std::string> warnings;
+  for (const Json& event : listed_items(result.output)) {
+    // Other warnings keep no pod from starting, and a slow pod has its node by now.
+    const std::string reason = event.value("reason", "");
+    const bool is_obstacle = reason.starts_with("Failed") || reason == "NetworkNotReady";
+    if (!is_obstacle || reason == "FailedScheduling") continue;
+    warnings[event.value("/involvedObject/name"_json_pointer, "")] = event.value("message", "");
+  }
+  return warnings;
+}
+
+}  // namespace edl

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "transport/kubernetes/pod_state.h"
+#include "transport/launch/pod_lease.h"
+
+namespace edl {
+
+/// Makes, watches and deletes a command's pods. A thread of its own talks to the API server, so
+/// only the constructor and the destructor wait for it.
+class PodKeeper {
+ public:
+  /// `run` names the lease. `ticket` goes into the pods' Secret. Throws a UserError.
+  PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
+            const std::string& run, std::string ticket);
+  /// Deletes everything, and waits a few seconds for the pods to go.
+  ~PodKeeper();
+
+  /// Makes a pod, which is watched. `role` is "server" or "worker".
+  void add(const std::string& pod, const std::string& role);
+  void remove(const std::string& pod);
+  /// The state of a watched pod is asked for often, and that of others hardly ever.
+  void set_watched(const std::string& pod, bool watched);
+
+  [[nodiscard]] kubernetes::PodState state(const std::string& pod) const;
+  [[nodiscard]] int64_t workers_on(const std::string& node) const;
+  /// Empty unless the lease has newly failed to be renewed.
+  [[nodiscard]] std::string take_renewal_problem();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Pod {
+    std::string role;
+    kubernetes::PodState state;
+    bool is_watched = true;
+    bool was_made = false;
+    Clock::time_point due;  // Until it is made, the time of the next attempt, and then of the last.
+  };
+
+  void keep(const std::stop_token& stop);
+  void renew_lease(const std::stop_token& stop);
+  void delete_removed(const std::stop_token& stop);
+  /// The pods whose creation is due, with their roles.
+  [[nodiscard]] std::map<std::string, std::string> unmade() const;
+  void create(const std::map<std::string, std::string>& roles, const std::stop_token& stop);
+  [[nodiscard]] bool is_listing_due() const;
+  void list(const std::stop_token& stop);
+  /// The newest warning event of each pod, if any pod has been slow to start.
+  [[nodiscard]] std::map<std::string, std::string> read_warnings(const std::stop_token& stop) const;
+
+  const Kubectl& kubectl_;
+  const ClusterOptions& cluster_;
+  Json template_;
+  std::string selector_;
+
+  // Only the thread uses these, while it runs.
+  std::optional<PodLease> lease_;
+  Clock::time_point renewed_at_ = Clock::now();
+  Clock::time_point listed_at_;
+  bool lease_is_failing_ = false;
+  bool template_is_valid_ = false;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Pod> pods_;
+  std::vector<std::string> removed_;
+  Clock::time_point changed_at_;
+  std::string renewal_problem_;
+
+  std::jthread thread_;
+};
+
+}  // namespace edl

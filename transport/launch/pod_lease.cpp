@@ -1,0 +1,109 @@
+#include "transport/launch/pod_lease.h"
+
+#include <cmath>
+#include <ctime>
+
+#include <absl/strings/match.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "transport/kubernetes/supervisor_job.h"
+#include "transport/machine.h"
+
+namespace edl {
+namespace {
+
+constexpr const char* supervisor_job_label = "edl/supervisor-job";
+
+/// Unlike the steady clock, this one runs while the machine sleeps, as the cluster's does.
+Seconds time_since_boot() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return Seconds(now.tv_sec);
+}
+
+}  // namespace
+
+PodLease::PodLease(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
+                   std::string image, std::string ticket)
+    : kubectl_(kubectl),
+      options_(options),
+      image_(std::move(image)),
+      ticket_(std::move(ticket)),
+      lease_{.run = std::move(name)} {
+  start_watcher();
+  const std::string problem = create({});
+  if (problem.empty()) return;
+  kubectl_.run(deletion());
+  refuse_key("cluster.kubernetes.namespace", "cannot make the pods' Job and Secret: " + problem,
+             "");
+}
+
+PodLease::~PodLease() { kubectl_.run(deletion()); }
+
+std::vector<std::string> PodLease::deletion() const {
+  return {"delete", "jobs.batch", lease_.run, "--wait=false", "--ignore-not-found"};
+}
+
+void PodLease::start_watcher() {
+  CommandLine command = kubectl_.command(deletion());
+  command.program = "/bin/sh";
+  command.words.insert(command.words.begin(), {"sh", "-c", R"(read -r _; exec "$@")", "edl"});
+  Pipe pipe;
+  const Descriptor nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  try {
+    watcher_ = std::make_unique<ChildProcess>(
+        command,
+        Streams{.input = pipe.reader.get(), .output = nowhere.get(), .errors = nowhere.get()});
+  } catch (const IoError&) {
+    return;  // In an image without a shell, the deadline has to do.
+  }
+  lifeline_ = std::move(pipe.writer);
+}
+
+std::string PodLease::create(const std::stop_token& stop) {
+  Json job = kubernetes::lease_job(lease_.run, std::llround(term.count()), image_);
+  // An owner must be in the same namespace, as the supervisor's pod is unless the job says more.
+  const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
+  if (!pod.empty() && options_.name_space.empty() && options_.context.empty()) {
+    job["metadata"]["ownerReferences"].push_back(kubernetes::owner_reference(
+        "v1", "Pod", pod, environment_text(kubernetes::supervisor_uid_variable)));
+  }
+  // A supervisor that was killed with its container has left its lease behind.
+  if (const std::string owner = environment_text(kubernetes::supervisor_job_variable);
+      !owner.empty()) {
+    job["metadata"]["labels"][supervisor_job_label] = owner;
+    kubectl_.run({"delete", "jobs.batch", "--wait=false",
+                  fmt::format("--selector={}={}", supervisor_job_label, owner)},
+                 "", stop);
+  }
+  const std::vector<std::string> creation = {"create", "--filename=-", "--validate=false",
+                                             "--output=jsonpath={.metadata.uid}"};
+  created_at_ = time_since_boot();
+  const Kubectl::Result made = kubectl_.run(creation, job.dump(), stop);
+  if (!made.ok) return made.cause();
+  const kubernetes::Lease lease{.run = lease_.run, .uid = made.output};
+  const Kubectl::Result secret =
+      kubectl_.run(creation, kubernetes::ticket_secret(lease, ticket_).dump(), stop);
+  if (!secret.ok) return secret.cause();
+  lease_ = lease;
+  return "";
+}
+
+std::string PodLease::renew(const std::stop_token& stop) {
+  if (lease_.uid.empty()) {
+    kubectl_.run(deletion(), "", stop);
+    return create(stop);
+  }
+  const int64_t seconds = std::llround((time_since_boot() - created_at_ + term).count());
+  const Json patch = {{"spec", {{"activeDeadlineSeconds", seconds}}}};
+  const Kubectl::Result result = kubectl_.run(
+      {"patch", "jobs.batch", lease_.run, "--type=merge", "--patch=" + patch.dump()}, "", stop);
+  if (result.ok) return "";
+  if (!absl::StrContains(result.errors, "(NotFound)")) return result.cause();
+  lease_.uid.clear();
+  return create(stop);
+}
+
+}  // namespace edl

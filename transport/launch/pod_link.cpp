@@ -1,0 +1,85 @@
+#include "transport/launch/pod_link.h"
+
+#include <fmt/core.h>
+
+namespace edl {
+namespace {
+
+using PodStage = kubernetes::PodState::Stage;
+
+/// A registry that limits its rate refuses a pull, and allows the kubelet's next, 10 s later.
+constexpr Seconds patience_with_stuck_pod{20};
+/// A pod that takes longer is reported as pending, even with no cause known.
+constexpr Seconds usual_pod_start{30};
+/// The share of the job's timeout for which a loss waits for its cause, while the kubelet reports.
+constexpr double share_to_learn_cause = 0.5;
+
+bool is_over(PodStage stage) {
+  return stage == PodStage::refused || stage == PodStage::failed || stage == PodStage::disrupted;
+}
+
+}  // namespace
+
+PodLink::PodLink(std::string pod, const std::string& role, PodKeeper& keeper, DialInPort& port,
+                 Seconds timeout)
+    : AgentLink(port.expect(pod)), pod_(std::move(pod)), keeper_(keeper), timeout_(timeout) {
+  keeper_.add(pod_, role);
+}
+
+Diagnostic PodLink::loss(const std::string& cause, const std::string& hint) {
+  cause_ = cause;
+  return {.message = "its pod " + cause, .hint = hint};
+}
+
+std::optional<Diagnostic> PodLink::fault_before_dialling() {
+  const kubernetes::PodState state = keeper_.state(pod_);
+  if (state.stage != PodStage::stuck) {
+    troubled_since_.reset();
+  } else if (!troubled_since_) {
+    troubled_since_ = Clock::now();
+  }
+  const bool stays_stuck =
+      troubled_since_ && Clock::now() - *troubled_since_ > patience_with_stuck_pod;
+  if (!stays_stuck && !is_over(state.stage)) return std::nullopt;
+  return loss(state.cause, state.hint);
+}
+
+std::optional<Diagnostic> PodLink::fault() {
+  if (!has_spoken()) return fault_before_dialling();
+  const bool is_ending = channel().has_ended() || was_terminated();
+  if (!is_ending && channel().silence() > timeout_) {
+    return loss(fmt::format("gave no answer for {} s", timeout_.count()));
+  }
+  if (std::exchange(is_watched_, is_ending) != is_ending) {
+    keeper_.set_watched(pod_, is_ending);
+    troubled_since_ = Clock::now();
+  }
+  if (!is_ending) return std::nullopt;
+  const kubernetes::PodState state = keeper_.state(pod_);
+  if (is_over(state.stage)) return loss(state.cause, state.hint);
+  if (Clock::now() - troubled_since_.value_or(added_at_) < share_to_learn_cause * timeout_) {
+    return std::nullopt;
+  }
+  return loss(was_terminated() ? "was sent SIGTERM" : "hung up");
+}
+
+bool PodLink::was_turned_away() {
+  return !has_prepared() && keeper_.state(pod_).stage == PodStage::disrupted;
+}
+
+std::string PodLink::cause_of_loss() const { return "was lost when its pod " + cause_; }
+
+PodStatus PodLink::pod_status() const {
+  if (has_spoken()) return {.name = pod_};
+  const kubernetes::PodState state = keeper_.state(pod_);
+  if (state.stage == PodStage::pending || state.stage == PodStage::stuck) {
+    return {.name = pod_, .pending = state.cause};
+  }
+  if (Clock::now() - added_at_ < usual_pod_start) return {.name = pod_};
+  return {.name = pod_,
+          .pending = state.stage == PodStage::running
+                         ? "runs, but has not dialled in"
+                         : "is slow to start, and may be pulling its image"};
+}
+
+}  // namespace edl
