@@ -101,6 +101,10 @@ std::string HostMap::any_host_for(wire::Kind kind, int index) {
 // After a promotion the new spare goes where the lost server was, so the hosts keep their loads.
 std::optional<std::string> HostMap::host_for_replica(int shard, const std::string& servers_host) {
   if (is_local_) return "";
+  if (are_pods()) {
+    std::string own = spare_pod_host(shard, servers_host);
+    return state_of(own) == State::up ? std::optional(std::move(own)) : std::nullopt;
+  }
   for (const wire::Kind kind : {wire::SERVER, wire::REPLICA}) {
     const auto known = assigned_hosts_.find({kind, shard});
     if (known == assigned_hosts_.end() || known->second == servers_host) continue;

@@ -19,6 +19,8 @@ struct PodStatus {
 
 /// The host that stands for the pod of a server or a worker, and for that pod's successors.
 std::string pod_host(wire::Kind kind, int index);
+/// A shard's two copies take turns in two pods. This is the one that its server is not in.
+std::string spare_pod_host(int shard, const std::string& servers_host);
 std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers);
 
 /// The hosts that servers and workers may run on, and the host assigned to each process. A job

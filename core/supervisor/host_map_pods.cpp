@@ -21,6 +21,11 @@ std::string pod_host(wire::Kind kind, int index) {
   return fmt::format("{}-{}", kind_name(kind), index);
 }
 
+std::string spare_pod_host(int shard, const std::string& servers_host) {
+  const bool is_promoted = servers_host == pod_host(wire::REPLICA, shard);
+  return pod_host(is_promoted ? wire::SERVER : wire::REPLICA, shard);
+}
+
 std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers) {
   std::vector<HostOptions> hosts;
   hosts.reserve(servers + workers);

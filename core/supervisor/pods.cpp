@@ -26,13 +26,33 @@ void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
                      .message = fmt::format("{}: {}; another pod takes its place", host, problem)});
 }
 
+std::string Supervisor::spare_pod_of(int shard) const {
+  const ProcessTable::Process* server = processes_.live(wire::SERVER, shard);
+  return spare_pod_host(shard, server != nullptr ? server->peer.host() : "");
+}
+
+std::set<std::string> Supervisor::wanted_pods() const {
+  std::set<std::string> wanted;
+  for (const HostOptions& host : pod_hosts(/*servers=*/0, workers_)) {
+    if (!withdrawn_workers_.contains(host.name)) wanted.insert(host.name);
+  }
+  // A pod keeps its copy of a shard until the supervisor has ended that process.
+  for (const HostMap::Host& host : hosts_.all()) {
+    if (processes_.uses(host.options.name, /*shards_only=*/true)) wanted.insert(host.options.name);
+  }
+  for (int shard = 0; shard < wanted_shards(); ++shard) {
+    // The next generation starts in the servers' own pods, which otherwise hold replicas at most.
+    const bool is_idle = processes_.live(wire::SERVER, shard) != nullptr && replicas_are_withdrawn_;
+    if (!is_allreduce() && !is_idle) wanted.insert(pod_host(wire::SERVER, shard));
+    if (wants_replicas()) wanted.insert(spare_pod_of(shard));
+  }
+  return wanted;
+}
+
 void Supervisor::keep_pods() {
   if (!hosts_.are_pods() || ending_) return;
   hosts_.set_shards(is_allreduce() ? wire::WORKER : wire::SERVER, wanted_shards());
-  std::set<std::string> wanted;
-  for (const HostOptions& host : pod_hosts(is_allreduce() ? 0 : servers_, workers_)) {
-    if (!withdrawn_pods_.contains(host.name)) wanted.insert(host.name);
-  }
+  std::set<std::string> wanted = wanted_pods();
   for (const HostMap::Host& host : hosts_.all()) {
     if (wanted.erase(host.options.name) > 0) continue;
     hosts_.set_state(host.options.name, HostMap::State::leaving);
@@ -49,32 +69,50 @@ void Supervisor::limit_wait_for_pods() {
   const bool is_waiting = stage_ == Stage::running ? !hosts_.has_worker_pod() : !hosts_.can_train();
   if (!is_waiting) {
     ticks_without_pods_ = 0;
-    withdrawn_pods_.clear();
+    withdrawn_workers_.clear();
+    replicas_are_withdrawn_ = false;
   } else if (stop_wanted_ && stage_ == Stage::draining) {
     end(Outcome::Status::stopped);
   } else if (static_cast<double>(++ticks_without_pods_) * tick_interval.count() >
              plan_.job.cluster.kubernetes.start_timeout()) {
     fail(lack_of_pods(hosts_, plan_.job.cluster));
   } else if (ticks_without_pods_ % ticks_between_withdrawals == 0) {
-    make_room_for_server();
+    make_room_for_pod();
   }
 }
 
-// In a full cluster, the room of a lost server goes to a worker that was pending. So the idle
-// workers give theirs back one by one, and those that are pending stand aside meanwhile.
-void Supervisor::make_room_for_server() {
-  const std::optional<std::string> missing = hosts_.missing_shard();
-  if (is_allreduce() || !missing || hosts_.state_of(*missing) != HostMap::State::pending) return;
+// In a full cluster, the room of a lost pod goes to one that was pending. If training cannot do
+// without the lost one, the replicas give their room back, and then the idle workers one by one.
+void Supervisor::make_room_for_pod() {
+  using State = HostMap::State;
+  const std::string first_worker = pod_host(wire::WORKER, 0);
+  const std::string needed =
+      stage_ == Stage::running ? first_worker : hosts_.missing_shard().value_or(first_worker);
+  if (hosts_.state_of(needed) != State::pending) return;
+
   std::vector<std::string> running;
   std::vector<std::string> waiting;
   for (const HostOptions& host : pod_hosts(/*servers=*/0, workers_)) {
-    (hosts_.state_of(host.name) == HostMap::State::up ? running : waiting).push_back(host.name);
+    (hosts_.state_of(host.name) == State::up ? running : waiting).push_back(host.name);
   }
-  if (running.size() < 2) return;
-  observer_.note(fmt::format("deleting the pod {}, to make room for {}",
-                             hosts_.shown_name(running.back()), hosts_.shown_name(*missing)));
-  withdrawn_pods_.insert(running.back());
-  withdrawn_pods_.insert(waiting.begin(), waiting.end());
+  bool has_spare_pods = false;
+  for (int shard = 0; shard < wanted_shards(); ++shard) {
+    has_spare_pods |= hosts_.state_of(spare_pod_of(shard)) == State::up;
+  }
+  std::string leaving;
+  if (wants_replicas() && has_spare_pods) {
+    leaving = "the replicas' pods";
+  } else if (running.size() > 1 && !is_allreduce()) {
+    leaving = "the pod " + hosts_.shown_name(running.back());
+    withdrawn_workers_.insert(running.back());
+  } else {
+    return;
+  }
+  observer_.note(
+      fmt::format("deleting {}, to make room for {}", leaving, hosts_.shown_name(needed)));
+  replicas_are_withdrawn_ = true;
+  if (!running.empty() && !is_allreduce())
+    withdrawn_workers_.insert(waiting.begin(), waiting.end());
 }
 
 }  // namespace edl

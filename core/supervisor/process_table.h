@@ -59,6 +59,8 @@ class ProcessTable {
   [[nodiscard]] int shards() const { return launch_.shards(); }
   /// Null for a process that has ended or is retired.
   [[nodiscard]] const Process* find(NodeId node) const;
+  /// Null unless such a process runs and is not retired.
+  [[nodiscard]] const Process* live(wire::Kind kind, int index) const;
   /// The processes that have sent a heartbeat: the master, then the servers, replicas and workers.
   [[nodiscard]] std::vector<wire::Peer> reporting() const;
   /// Whether any process but the master is still on `host`. With `shards_only`, no worker counts.
@@ -72,8 +74,6 @@ class ProcessTable {
  private:
   Process& add_process(wire::Kind kind, int index, const std::string& host);
   wire::Launch& start(const Process& process);
-  /// The process of that kind and index that is not retired, or null.
-  [[nodiscard]] const Process* live(wire::Kind kind, int index) const;
   [[nodiscard]] bool is_delayed(wire::Kind kind, int index) const;
   void send_directory(const Process& process);
 

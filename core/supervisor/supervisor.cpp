@@ -92,7 +92,8 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
     handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
   }
-  if (heartbeat.is_crowded() && wants_replicas() && !plan_.job.cluster.replicas) {
+  if (heartbeat.is_crowded() && !hosts_.are_pods() && wants_replicas() &&
+      !plan_.job.cluster.replicas) {
     is_crowded_ = true;
     observer_.warning(
         {.code = "replicas_dropped",
@@ -305,6 +306,8 @@ void Supervisor::begin_generation(const StartingPoint& point) {
 bool Supervisor::wants_replicas() const {
   if (plan_.purpose != Purpose::train) return false;
   const ClusterOptions& cluster = plan_.job.cluster;
+  // A replica's pod brings its own memory and ports.
+  if (hosts_.are_pods()) return cluster.replicas.value_or(1) > 0 && !replicas_are_withdrawn_;
   if (cluster.replicas) return *cluster.replicas > 0;
   // One host may come to hold both copies of every shard, beside the launching host's own three.
   const int ports_needed = 3 + (2 * wanted_shards());

@@ -88,7 +88,9 @@ class Supervisor final : public Role {
   /// Adds and drops hosts until each process that is wanted has its pod.
   void keep_pods();
   void limit_wait_for_pods();
-  void make_room_for_server();
+  [[nodiscard]] std::string spare_pod_of(int shard) const;
+  [[nodiscard]] std::set<std::string> wanted_pods() const;
+  void make_room_for_pod();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
@@ -121,7 +123,9 @@ class Supervisor final : public Role {
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;
   int64_t ticks_without_pods_ = 0;
-  std::set<std::string> withdrawn_pods_;  // Hosts that do without a pod until training goes on.
+  // What does without pods until training goes on, so that a pod that it needs finds room.
+  std::set<std::string> withdrawn_workers_;
+  bool replicas_are_withdrawn_ = false;
   int signal_ = 0;
   Instant signalled_at_{};
 

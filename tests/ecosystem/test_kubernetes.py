@@ -66,9 +66,13 @@ def test_lost_pods_are_replaced_and_named_with_their_causes(new_job):
         job.await_training(workers=2, servers=2, without=[deleted])
         assert job.causes() == ["was lost when its pod was deleted"]
 
+        eventually(lambda: job.status()["unprotected"] == [])
         evict(job, evicted := job.pods_of("server")[1])
         job.await_training(workers=2, servers=2, without=[evicted])
         assert "its pod was evicted" in job.causes()[-1]
+        eventually(lambda: job.status()["unprotected"] == [])
+        job.kubectl(f"delete pod {(promoted := job.pods_of('server')[1])} --wait=false")
+        job.await_training(workers=2, servers=2, without=[promoted])
 
         exhaust_memory(job, starved := job.pods_of("worker")[1], victim=1)
         job.await_training(workers=2, servers=2, without=[starved])
@@ -83,6 +87,7 @@ def test_lost_pods_are_replaced_and_named_with_their_causes(new_job):
 
         assert f"worker 0 on {deleted} was lost when its pod was deleted" in job.said()
         outcome = job.stop()
+    assert outcome["steps_replayed"] == 0
     assert outcome["weights_digest"] == job.local_digest(outcome["model_version"])
     job.await_nothing_left()
 
@@ -91,7 +96,7 @@ def test_training_starts_with_the_pods_that_fit_and_scales(new_job):
     job = new_job()
     job.set_seats(2)
     job.write_template(limits=f"{SEAT}: 1")
-    with job.started("--workers 2"):
+    with job.started("--workers 2 --set cluster.replicas=0"):
         job.await_training(workers=1, servers=1)
         assert f"Insufficient {SEAT}" in job.said()
         causes = [host.get("cause", "") for host in job.status()["hosts"]]
@@ -124,7 +129,20 @@ def test_training_starts_with_the_pods_that_fit_and_scales(new_job):
     job.await_nothing_left()
 
 
-def test_all_reduce_and_scoring_run_in_pods_of_the_restricted_standard(new_job):
+def test_under_all_reduce_a_lost_pod_costs_no_step(new_job):
+    job = new_job()
+    with job.started("--workers 2 --set cluster.strategy=allreduce"):
+        job.await_training(workers=2, servers=0)
+        for role in ("worker", "server"):  # The worker's shard goes on as a server.
+            eventually(lambda: job.status()["unprotected"] == [])
+            job.kubectl(f"delete pod {(deleted := job.pods_of(role)[0])} --wait=false")
+            job.await_training(workers=2, servers=1, without=[deleted])
+        outcome = job.stop()
+    assert outcome["steps_replayed"] == 0
+    assert outcome["weights_digest"] == job.local_digest(outcome["model_version"])
+
+
+def test_training_and_scoring_run_in_pods_of_the_restricted_standard(new_job):
     job = new_job()
     job.kubectl(f"label namespace {job.namespace} pod-security.kubernetes.io/enforce=restricted")
     confined = {
@@ -142,7 +160,6 @@ data = {{train = "synthetic:512", validation = "synthetic:100"}}
 train = {{minibatch_size = 16, grads_to_wait = 2, epochs = 2}}
 [cluster]
 launcher = "kubernetes"
-strategy = "allreduce"
 worker_timeout_seconds = 60
 kubernetes = {{namespace = "{job.namespace}", pod_template = "pod.yaml"}}
 """)
@@ -155,12 +172,17 @@ kubernetes = {{namespace = "{job.namespace}", pod_template = "pod.yaml"}}
     job.await_nothing_left()
 
 
-def test_keys_stay_in_the_secret_and_sigkill_leaves_nothing(new_job):
+def test_a_replica_makes_room_keys_stay_in_the_secret_and_sigkill_leaves_nothing(new_job):
     job = new_job()
     job.set_seats(2)
     job.write_template(limits=f"{SEAT}: 1")
-    with job.started("--workers 2") as edl:
+    with job.started("--workers 1") as edl:
         job.await_training(workers=1, servers=1)
+        # The pending replica takes the seat of the only worker, and must give it back.
+        eventually(lambda: "replica-0-0 is pending" in job.said())
+        job.kubectl(f"delete pod {(worker := job.pods_of('worker')[0])} --wait=false")
+        job.await_training(workers=1, servers=1, without=[worker])
+
         (secret,) = job.objects("secrets")
         keys = re.findall(rb"\(([!-~]{40})", base64.b64decode(secret["data"]["ticket"]))
         assert len(keys) == 2

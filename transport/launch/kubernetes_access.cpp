@@ -43,7 +43,7 @@ class KubernetesAccess final : public HostAccess {
     // A pod on a lost node keeps its name for long, so its successor needs another.
     Attempt& attempt = attempts_[host];
     attempt.pod = fmt::format("{}-{}-{}", run_, host, attempt.number++);
-    const std::string role = host.starts_with("worker") ? "worker" : "server";
+    const std::string role = host.substr(0, host.find('-'));
     return std::make_unique<PodLink>(attempt.pod, role, *keeper_, *port_, timeout);
   }
 

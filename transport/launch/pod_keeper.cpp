@@ -91,7 +91,7 @@ std::string PodKeeper::take_renewal_problem() {
 void PodKeeper::keep(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(keeper_interval);
-    const std::map<std::string, std::string> wanted = unmade();
+    const std::vector<Order> wanted = unmade();
     // A pod must not be given to a lease that somebody has deleted.
     const bool is_urgent = lease_is_failing_ || !wanted.empty();
     if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
@@ -129,22 +129,25 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
   kubectl_.run(words, "", stop);
 }
 
-// The names sort the servers before the workers, so a tight quota goes to those first.
-std::map<std::string, std::string> PodKeeper::unmade() const {
+// Scarce room goes to the pods that are made first.
+std::vector<PodKeeper::Order> PodKeeper::unmade() const {
   const std::scoped_lock lock(mutex_);
-  std::map<std::string, std::string> roles;
-  for (const auto& [name, pod] : pods_) {
-    const bool is_due = !pod.was_made && pod.due <= Clock::now();
-    if (is_due && roles.size() < pods_per_command) roles[name] = pod.role;
+  std::vector<Order> orders;
+  for (const char* role : {"server", "worker", "replica"}) {
+    for (const auto& [name, pod] : pods_) {
+      const bool is_due = pod.role == role && !pod.was_made && pod.due <= Clock::now();
+      if (is_due && orders.size() < pods_per_command)
+        orders.push_back({.name = name, .role = role});
+    }
   }
-  return roles;
+  return orders;
 }
 
-void PodKeeper::create(const std::map<std::string, std::string>& roles,
-                       const std::stop_token& stop) {
+void PodKeeper::create(const std::vector<Order>& orders, const std::stop_token& stop) {
   std::string manifests;
-  for (const auto& [name, role] : roles) {
-    manifests += kubernetes::agent_pod(template_, role, cluster_, lease_->current(), name)
+  for (const auto& [name, role] : orders) {
+    manifests += kubernetes::agent_pod(template_, role == "replica" ? "server" : role, cluster_,
+                                       lease_->current(), name)
                      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
   }
   // Validation finds a misspelt field in the template, but costs kubectl the API's whole schema.
@@ -154,7 +157,7 @@ void PodKeeper::create(const std::map<std::string, std::string>& roles,
                    manifests, stop);
   template_is_valid_ |= result.ok;
   const std::scoped_lock lock(mutex_);
-  for (const auto& [name, role] : roles) {
+  for (const auto& [name, role] : orders) {
     const auto found = pods_.find(name);
     if (found == pods_.end()) continue;
     Pod& pod = found->second;

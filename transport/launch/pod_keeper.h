@@ -24,7 +24,7 @@ class PodKeeper {
   /// Deletes everything, and waits a few seconds for the pods to go.
   ~PodKeeper();
 
-  /// Makes a pod, which is watched. `role` is "server" or "worker".
+  /// Makes a pod, which is watched. `role` is "server", "worker" or "replica".
   void add(const std::string& pod, const std::string& role);
   void remove(const std::string& pod);
   /// The state of a watched pod is asked for often, and that of others hardly ever.
@@ -46,12 +46,17 @@ class PodKeeper {
     Clock::time_point due;  // Until it is made, the time of the next attempt, and then of the last.
   };
 
+  struct Order {
+    std::string name;
+    std::string role;
+  };
+
   void keep(const std::stop_token& stop);
   void renew_lease(const std::stop_token& stop);
   void delete_removed(const std::stop_token& stop);
-  /// The pods whose creation is due, with their roles.
-  [[nodiscard]] std::map<std::string, std::string> unmade() const;
-  void create(const std::map<std::string, std::string>& roles, const std::stop_token& stop);
+  /// The pods whose creation is due.
+  [[nodiscard]] std::vector<Order> unmade() const;
+  void create(const std::vector<Order>& orders, const std::stop_token& stop);
   [[nodiscard]] bool is_listing_due() const;
   void list(const std::stop_token& stop);
   /// The newest warning event of each pod, if any pod has been slow to start.
