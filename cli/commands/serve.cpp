@@ -10,6 +10,7 @@
 #include <poll.h>
 
 #include "cli/commands/commands.h"
+#include "cli/serve/answers.h"
 #include "cli/serve/model_service.h"
 #include "cli/terminal/formatting.h"
 #include "cli/workspace/access_arguments.h"
@@ -123,12 +124,14 @@ class ServeCommand final : public Command {
                        const ServedModel& model, Console& console) {
     const std::string url = "http://" + address.text();
     if (console.json()) {
-      console.print_json({{"status", "serving"},
-                          {"url", url},
-                          {"port", address.port()},
-                          {"model_name", name},
-                          {"model_version", model.version},
-                          {"checkpoint", model.checkpoint}});
+      // One line, since the program that reads it cannot wait for the end of the output.
+      console.print(compact_json({{"status", "serving"},
+                                  {"url", url},
+                                  {"port", address.port()},
+                                  {"model_name", name},
+                                  {"model_version", model.version},
+                                  {"checkpoint", model.checkpoint}}) +
+                    '\n');
     } else {
       console.print(fmt::format("serving version {} of {} on {}\n", with_commas(model.version),
                                 backticked(name), url));

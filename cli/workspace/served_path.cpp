@@ -1,6 +1,12 @@
 #include "cli/workspace/served_path.h"
 
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "cli/workspace/run_lock.h"
 #include "cli/workspace/scoring_job.h"
+#include "core/checkpoint/format.h"
 #include "core/job/layer_output.h"
 #include "core/mirror/checkpoint_files.h"
 
@@ -17,11 +23,28 @@ Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint
   return plan;
 }
 
+/// With `--watch`, waits for a checkpoint for as long as the run at the path is training.
+Checkpoint first_checkpoint(const ServedPath& served, FileSystem& files, Console& console) {
+  constexpr std::chrono::milliseconds retry_interval{200};
+  for (bool has_said = false;; std::this_thread::sleep_for(retry_interval)) {
+    // Asked first, so that a run which saves and ends meanwhile gets another look.
+    const bool may_wait =
+        served.watches && (is_in_use(served.path) || is_in_use(served.path + "/latest"));
+    try {
+      return served.choice.locate(files, served.path, console);
+    } catch (const UserError& error) {
+      if (!may_wait || error.diagnostics().front().code != "no_checkpoint") throw;
+    }
+    if (!std::exchange(has_said, true))
+      console.say("waiting for a checkpoint of " + backticked_path(served.path));
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<ModelWatcher> open_served_path(const ServedPath& served, Console& console) {
   const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-  const Checkpoint first = served.choice.locate(*files, served.path, console);
+  const Checkpoint first = first_checkpoint(served, *files, console);
   auto watcher = std::make_unique<ModelWatcher>(
       WatchOptions{.path = served.path,
                    .choice = served.choice,
