@@ -40,6 +40,18 @@ bool asks_for_predictions(const HttpRequest& request) {
          (request.path.starts_with(models_path) && request.path.ends_with("/infer"));
 }
 
+/// The predictor knows no HTTP, so its refusals of a request's size get their status here.
+const Predictions& predict_within_limits(Predictor& predictor, const ServedModel& model,
+                                         const std::function<void(RecordSink&)>& read) {
+  try {
+    return predictor.predict(model, read);
+  } catch (const UserError& error) {
+    const Diagnostic& failure = error.diagnostics().front();
+    if (failure.code == "request_too_large") throw HttpRefusal(HttpStatus::too_large, failure);
+    throw;
+  }
+}
+
 }  // namespace
 
 ModelService::ModelService(const ModelWatcher& watcher, size_t threads, std::string release)
@@ -154,7 +166,7 @@ bool ModelService::is_quick(const Call& call, int64_t records) const {
 const Predictions& ModelService::run_model(const Call& call,
                                            const std::function<void(RecordSink&)>& read) {
   const auto start = std::chrono::steady_clock::now();
-  const Predictions& predictions = call.state.predictor.predict(call.model, read);
+  const Predictions& predictions = predict_within_limits(call.state.predictor, call.model, read);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (predictions.records > 0) {
     seconds_per_record_ = std::min(time.count() / static_cast<double>(predictions.records),

@@ -12,6 +12,12 @@
 namespace edl {
 namespace {
 
+/// Each string of an array is asked about, so a long name is ruled out before it is normalised.
+bool names_image(std::string_view column) {
+  constexpr size_t longest_spelling_bytes = 32;
+  return column.size() <= longest_spelling_bytes && column_key(column) == "image";
+}
+
 constexpr const char* predict_form = R"(send {"records": [{"column": value, ...}]})";
 
 /// Checks the events around the records, and passes on those within one.
@@ -28,7 +34,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   }
   bool String(const char* text, size_t size, bool copy) {
     count_value();
-    if (!options_.has_image || column_key(record_.column()) != "image")
+    if (!options_.has_image || !names_image(record_.column()))
       return record_.String(text, size, copy);
     const std::string& bytes = images_.emplace_back(image_from_base64({text, size}, records_));
     return record_.String(bytes.data(), bytes.size(), copy);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/features/featurizer.h"
 #include "core/features/share_sample.h"
 #include "core/import/record_encoder.h"
@@ -12,9 +13,31 @@
 namespace edl {
 namespace {
 
+// A short body can stand for much work: a tensor's name or a nested object's key is read again for
+// each value, and a cross multiplies its lists. docs/serving.md lists these limits.
+constexpr int64_t max_request_name_bytes = int64_t{256} << 20U;
+constexpr int64_t max_request_ids = 10'000'000;
+
+/// A minibatch of long lists or texts runs before it is full, once its records take this much.
+constexpr size_t max_waiting_bytes = size_t{8} << 20U;
+
+constexpr const char* several_requests_hint = "send the records in several requests";
+/// The encoder's own hints are to change the job, which a client cannot do.
+constexpr const char* bad_value_hint =
+    "write the value as the training data did; a missing value is null";
+
+bool crosses_a_list(const Features::Parts& parts) {
+  return std::ranges::any_of(parts.crosses, [&](const Feature& cross) {
+    return std::ranges::any_of(parts.inputs, [&](const Feature& input) {
+      return input.column.list && std::ranges::count(cross.cross, input.name) > 0;
+    });
+  });
+}
+
 /// Larger minibatches are no faster, and every thread has buffers for one.
 int64_t served_minibatch_size(const Plan& plan) {
-  const int64_t most = plan.features.parts().image.shape.empty() ? 256 : 8;
+  const Features::Parts& parts = plan.features.parts();
+  const int64_t most = !parts.image.shape.empty() || crosses_a_list(parts) ? 8 : 256;
   return std::min(most, plan.job.train.minibatch_size);
 }
 
@@ -72,6 +95,7 @@ class Predictor::Pipeline final : public RecordSink {
   const Predictions& predict(const ServedModel& model,
                              const std::function<void(RecordSink&)>& read) {
     model_ = &model;
+    name_bytes_ = ids_ = 0;
     result_.records = 0;
     result_.outputs.clear();
     result_.keys.clear();
@@ -84,23 +108,30 @@ class Predictor::Pipeline final : public RecordSink {
     return result_;
   }
 
-  Cell& cell(std::string_view column) override { return record_.cell(column); }
+  Cell& cell(std::string_view column) override {
+    name_bytes_ += std::ssize(column);
+    if (name_bytes_ <= max_request_name_bytes) return record_.cell(column);
+    refuse_size("the columns' names, counted once for each cell, pass the limit of " +
+                    counted(max_request_name_bytes, "byte"),
+                several_requests_hint);
+  }
 
   void accept(const RecordLocation& /*location*/) override {
     const int64_t number = ++result_.records;
     record_.finish(number);
-    encoder_.encode(source_, record_, chunk_);
-    if (encoder_.bad_records() > 0) {
-      // The report's own hint is to change the job, which a client cannot do.
-      refuse_record(number, encoder_.reports().front().message,
-                    "write the value as the training data did; a missing value is null");
+    try {
+      encoder_.encode(source_, record_, chunk_);
+    } catch (const UserError& error) {  // Text that is not in the job's encoding ends a whole file.
+      refuse_record(number, error.diagnostics().front().message, bad_value_hint);
     }
+    if (encoder_.bad_records() > 0)
+      refuse_record(number, encoder_.reports().front().message, bad_value_hint);
     for (size_t key = 0; key < plan_.job.data.key.size(); ++key)
       record_.copy_key(key, result_.keys.emplace_back());
     record_.clear();
     stored_ += encoder_.bytes();
     ends_.push_back(stored_.size());
-    if (std::ssize(ends_) == minibatch_size_) run_minibatch();
+    if (std::ssize(ends_) == minibatch_size_ || stored_.size() > max_waiting_bytes) run_minibatch();
   }
 
   void reject(const RecordLocation& /*location*/, RecordError record_error) override {
@@ -120,6 +151,11 @@ class Predictor::Pipeline final : public RecordSink {
     if (ends_.empty()) return;
     find_records();
     featurizer_.load_inputs(cursors_, RandomKey(0), minibatch_);
+    for (const IdInput& input : minibatch_.ids) ids_ += std::ssize(input.values);
+    if (ids_ > max_request_ids) {
+      refuse_size("the records make more than the limit of " + counted(max_request_ids, "id"),
+                  several_requests_hint);
+    }
     served_->transform(minibatch_);
     model_->read_rows(network_->ids(minibatch_), rows_);
     const std::span<const float> outputs =
@@ -148,6 +184,8 @@ class Predictor::Pipeline final : public RecordSink {
   const ServedModel* model_ = nullptr;  // Valid only during `predict`.
   std::string stored_;                  // The encoded records that wait for a full minibatch.
   std::vector<size_t> ends_;
+  int64_t name_bytes_ = 0;  // This and `ids_` count from the start of the request.
+  int64_t ids_ = 0;
   std::vector<RecordCursor> cursors_;
   Minibatch minibatch_;
   std::vector<float> rows_;

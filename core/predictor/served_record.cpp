@@ -16,6 +16,9 @@ namespace {
 /// Clients choose the names, so the cache starts anew at this size.
 constexpr size_t max_spelling_bytes = size_t{4} << 20U;
 constexpr size_t bytes_per_cache_entry = 80;
+/// Text takes up to 32 times its size once it is split into words or items. docs/serving.md lists
+/// this limit.
+constexpr int64_t max_record_text_bytes = int64_t{4} << 20U;
 
 std::span<const std::string_view> texts_in(const Cell& cell) {
   if (cell.kind == Cell::Kind::text) return {&cell.text, 1};
@@ -28,6 +31,11 @@ void refuse_record(int64_t number, const std::string& cause, std::string hint) {
   throw UserError({.code = "invalid_data",
                    .message = fmt::format("record {}: {}", with_commas(number), cause),
                    .hint = std::move(hint)});
+}
+
+void refuse_size(std::string message, std::string hint) {
+  throw UserError(
+      {.code = "request_too_large", .message = std::move(message), .hint = std::move(hint)});
 }
 
 ServedRecord::ServedRecord(const ServedPlan& plan)
@@ -65,6 +73,7 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
     fields_[index].name = column.name;
     fields_[index].stored = is_image ? column.key : column.name;
     fields_[index].is_required = column.is_required;
+    fields_[index].is_image = is_image;
   }
   for (const Feature& feature : plan.plan().features.parts().inputs) {
     const Column& column = feature.column;
@@ -122,6 +131,7 @@ Cell& ServedRecord::cell(std::string_view name) {
 }
 
 void ServedRecord::finish(int64_t number) {
+  check_text_size(number);
   for (Field& field : fields_) {
     if (field.is_required && !field.is_given) refuse_absent(field, number);
     field.ready = field.given;
@@ -133,6 +143,23 @@ void ServedRecord::finish(int64_t number) {
     if (field.holds_pairs) read_pairs(field, number);
     if (field.open_date != nullptr) check_date(field, number);
   }
+}
+
+void ServedRecord::check_text_size(int64_t number) const {
+  const auto fits = [&](bool counts_numbers) {
+    int64_t bytes = 0;
+    for (const Field& field : fields_) {
+      if (field.stored.empty() || field.is_image) continue;
+      for (const std::string_view text : texts_in(field.given))
+        bytes += counts_numbers || !parse_double(text) ? std::ssize(text) : 0;
+    }
+    return bytes <= max_record_text_bytes;
+  };
+  // A long vector of numbers is allowed, but only a large record pays for telling them from text.
+  if (fits(/*counts_numbers=*/true) || fits(/*counts_numbers=*/false)) return;
+  refuse_size(fmt::format("record {} has more than the limit of {} of text", with_commas(number),
+                          counted(max_record_text_bytes, "byte")),
+              "shorten its longest value");
 }
 
 void ServedRecord::refuse_absent(const Field& field, int64_t number) const {
@@ -165,9 +192,13 @@ void ServedRecord::read_pairs(Field& field, int64_t number) {
   field.indices.clear();
   field.values.clear();
   for (std::string_view rest : texts) {
+    // The line may still have its comment and its line break, and SVMlight's `qid:N`.
+    rest = rest.substr(0, rest.find('#'));
+    while (rest.ends_with('\n') || rest.ends_with('\r')) rest.remove_suffix(1);
     for (rest = trimmed(rest); !rest.empty();) {
       const std::string_view word(rest.begin(), std::ranges::find_if(rest, is_padding));
       rest = trimmed(rest.substr(word.size()));
+      if (word.starts_with("qid:")) continue;
       const size_t colon = word.find(':');
       const std::optional<uint64_t> index = parse_index(word.substr(0, colon));
       const std::optional<float> value =

@@ -15,6 +15,9 @@ namespace edl {
 /// Throws the UserError for a request's record, which is counted from 1.
 [[noreturn]] void refuse_record(int64_t number, const std::string& cause, std::string hint);
 
+/// Throws the UserError, with the code `request_too_large`, for a request that is past a limit.
+[[noreturn]] void refuse_size(std::string message, std::string hint);
+
 /// The cells of one record of a request, which an encoder reads as a file of that one record. What
 /// a file would show about itself, such as its decimal mark, is taken from the training data.
 class ServedRecord final : public Reader {
@@ -26,7 +29,8 @@ class ServedRecord final : public Reader {
   void clear();
   /// The cell of a column in any spelling, which is then no longer absent.
   Cell& cell(std::string_view name);
-  /// Makes the cells ready to be parsed. Throws if the record lacks a column, or is ambiguous.
+  /// Makes the cells ready to be parsed. Throws if the record lacks a column, is ambiguous, or has
+  /// too much text.
   void finish(int64_t number);
   /// The record's value in a column of `data.key`.
   void copy_key(size_t index, std::optional<std::string>& key) const;
@@ -40,6 +44,7 @@ class ServedRecord final : public Reader {
     std::string name;    // For messages.
     std::string stored;  // The spelling for the encoder. Empty if only `data.key` names the column.
     bool is_required = false;
+    bool is_image = false;
     bool holds_numbers = false;
     bool holds_pairs = false;           // Whether it may hold libsvm's INDEX:VALUE.
     const Column* open_date = nullptr;  // Set if training saw no order of day and month.
@@ -70,6 +75,7 @@ class ServedRecord final : public Reader {
   void add_repeated_names(const std::vector<std::string>& header);
   const Name* find(std::string_view spelling);
   [[noreturn]] void refuse_absent(const Field& field, int64_t number) const;
+  void check_text_size(int64_t number) const;
   static void use_decimal_commas(Field& field);
   static void read_pairs(Field& field, int64_t number);
   static void check_date(const Field& field, int64_t number);

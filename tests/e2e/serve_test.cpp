@@ -77,6 +77,43 @@ TEST_CASE("each bad request gets a 4xx that names its fault, and the server goes
   served.stop();
 }
 
+TEST_CASE("a request that stands for far more work than its size gets a 413") {
+  Workspace edl;
+  edl.write("train.csv", "a,b,y\n" + repeated_text("p|q,r|s,yes\nq,s|t,no\n", 8));
+  edl.write("job.toml", R"(
+model = {def = "deepfm", params = "hidden=[2];embedding_dim=1"}
+data = {train = "train.csv", label = "y", ids = ["a", "b"]}
+features = {a.separator = "|", b.separator = "|", both.cross = ["a", "b"]}
+train = {epochs = 1, minibatch_size = 8}
+)");
+  edl.result("train job.toml --run-dir run");
+  const Served served(edl, "run");
+  const auto answer_to = [&](const std::string& body, const char* path = "/predict") {
+    const HttpReply reply = served.post(body, path);
+    return fmt::format("{} {}", reply.status, reply.body);
+  };
+  const auto check_refused = [](const std::string& answer, std::string_view words) {
+    CHECK_MESSAGE((answer.starts_with("413") && contains(answer, words)), answer.substr(0, 200));
+  };
+  const auto lists = [](const std::string& list, size_t records) {
+    return predict_body(std::vector(records, fmt::format(R"({{"a": "{0}", "b": "{0}"}})", list)));
+  };
+  check_refused(answer_to(lists(std::string((2 << 20) + 1, '|'), 1)), "4,194,304 bytes of text");
+  check_refused(answer_to(lists(repeated_text("p|", 315), 101)), "10,000,000 ids");
+  const std::string long_name(4000, 'n');
+  check_refused(answer_to(fmt::format(R"({{"records": [{{"{}": {{{}"k": 1}}}}]}})", long_name,
+                                      repeated_text(R"("k": 1,)", 70'000))),
+                "268,435,456 bytes");
+  const auto input = [](const std::string& name) {
+    return fmt::format(R"({{"name": "{}", "shape": [10000, 0], "datatype": "BYTES"}})", name);
+  };
+  check_refused(answer_to(fmt::format(R"({{"inputs": [{}, {}, {}]}})", input("a"), input("b"),
+                                      input(std::string(1 << 20, 'n'))),
+                          "/v2/models/job/infer"),
+                "268,435,456 bytes");
+  CHECK(answer_to(lists("p|q", 9)).starts_with("200"));
+}
+
 TEST_CASE("a tensor that does not fit its shape, its type or the others gets a 4xx") {
   ServedColours edl;
   const Served served(edl, "run");
@@ -111,6 +148,7 @@ TEST_CASE("serve needs a token beyond loopback, and says when its port is taken"
   edl.write("token", "s3cret\n");
   Served served(edl, "run --token-file token --verbose");
   CHECK(served.started()["url"] == fmt::format("http://127.0.0.1:{}", served.port()));
+  CHECK(lines_of(served.command().out()).size() == 1);
   CHECK(served.post(edl.good).status == 401);
   CHECK(HttpClient(served.port()).get("/metrics").status == 401);
   CHECK(HttpClient(served.port()).get("/v2/health/ready").status == 200);
@@ -234,6 +272,26 @@ checkpoint = {every_steps = 1, keep = 0}
     }
   }
   CHECK(distinct.size() == 1 + swaps);
+}
+
+TEST_CASE("--watch waits for the first checkpoint of a run that is training, and of no other") {
+  ClicksWorkspace edl;
+  std::filesystem::create_directories(edl.path("dead/checkpoints"));
+  CHECK(contains(edl.mistake("serve dead --watch --port 0"), "holds no checkpoint"));
+
+  // An evaluation would save a best checkpoint, so the first one comes with the stop.
+  Running training = edl.start(
+      "train job.toml --set train.epochs=1000000 --set checkpoint.every_steps=100000000 "
+      "--set evaluation.every_steps=100000000");
+  training.run_until([&] { return contains(training.err(), "epoch 1/"); });
+  CHECK(contains(edl.mistake("serve runs/job --port 0"), "holds no checkpoint"));
+  std::array<Running, 2> servers = {edl.start("serve runs/job --watch --port 0"),
+                                    edl.start("serve runs/job/001 --watch --port 0")};
+  for (Running& server : servers)
+    server.run_until([&] { return contains(server.err(), "waiting for a checkpoint"); });
+  edl.result("stop runs/job");
+  for (Running& server : servers)
+    server.run_until([&] { return contains(server.out(), "serving version"); });
 }
 
 TEST_CASE("a damaged checkpoint leaves the old model serving, and a later whole one takes over") {

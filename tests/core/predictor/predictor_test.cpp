@@ -214,6 +214,12 @@ TEST_CASE("imported models give a cluster's bits, with their embeddings as table
   }
 }
 
+TEST_CASE("text that is not UTF-8 is refused with its record's number") {
+  const ShopRun edl("--set data.label=size --set model.def=mlp");
+  const Rows rows = {edl.rows[0], with_cell(edl.rows[1], "note", "caf\xE9")};
+  CHECK(contains(mistake_in([&] { Served(edl).predict(rows); }), "record 2: "));
+}
+
 TEST_CASE("a mirror is followed through a resume, by the rows that changed") {
   const std::string options =
       "--set data.label=bought --set model.def=deepfm "
@@ -265,6 +271,10 @@ TEST_CASE("libsvm's pairs are served from the text of their line") {
     check_same_as_cluster(edl, rows, "data.libsvm");
     CHECK(contains(mistake_in([&] { Served(edl).outputs({{"features", "1:2 3:x"}}); }),
                    "record 1: the column `features` holds `3:x`"));
+    for (const char* line : {"1:2 7:3\r\n", "qid:4 1:2 7:3 # a comment\n"}) {
+      CHECK(Served(edl).outputs({{"features", line}}) ==
+            Served(edl).outputs({{"features", "1:2 7:3"}}));
+    }
   }
 }
 
