@@ -33,6 +33,7 @@ Diagnostic PodLink::loss(const std::string& cause, const std::string& hint) {
 
 std::optional<Diagnostic> PodLink::fault_before_dialling() {
   const kubernetes::PodState state = keeper_.state(pod_);
+  if (state.stage == PodStage::pending) starting_since_ = Clock::now();
   if (state.stage != PodStage::stuck) {
     troubled_since_.reset();
   } else if (!troubled_since_) {
@@ -57,7 +58,7 @@ std::optional<Diagnostic> PodLink::fault() {
   if (!is_ending) return std::nullopt;
   const kubernetes::PodState state = keeper_.state(pod_);
   if (is_over(state.stage)) return loss(state.cause, state.hint);
-  if (Clock::now() - troubled_since_.value_or(added_at_) < share_to_learn_cause * timeout_) {
+  if (Clock::now() - troubled_since_.value_or(starting_since_) < share_to_learn_cause * timeout_) {
     return std::nullopt;
   }
   return loss(was_terminated() ? "was sent SIGTERM" : "hung up");
@@ -75,7 +76,7 @@ PodStatus PodLink::pod_status() const {
   if (state.stage == PodStage::pending || state.stage == PodStage::stuck) {
     return {.name = pod_, .pending = state.cause};
   }
-  if (Clock::now() - added_at_ < usual_pod_start) return {.name = pod_};
+  if (Clock::now() - starting_since_ < usual_pod_start) return {.name = pod_};
   return {.name = pod_,
           .pending = state.stage == PodStage::running
                          ? "runs, but has not dialled in"

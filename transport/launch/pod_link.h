@@ -34,7 +34,7 @@ class PodLink final : public AgentLink {
   std::string pod_;
   PodKeeper& keeper_;
   Seconds timeout_;
-  Clock::time_point added_at_ = Clock::now();
+  Clock::time_point starting_since_ = Clock::now();  // Since its creation, or its last wait.
   std::optional<Clock::time_point> troubled_since_;
   bool is_watched_ = true;
   std::string cause_ = "was given up";
