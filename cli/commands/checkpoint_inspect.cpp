@@ -13,7 +13,8 @@ namespace {
 
 using TextRows = std::vector<std::vector<std::string>>;
 
-/// A row is an id and its weights. A checkpoint adds the row's optimizer state and version.
+/// A row is an 8-byte id and its 4-byte weights. A checkpoint adds the row's optimizer state and
+/// version.
 int64_t stored_table_bytes(const StoredModel& stored, const StoredTable& table) {
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return table.rows * (8 + (4 * table.dim));

@@ -29,7 +29,7 @@ std::vector<ListedCheckpoint> list_checkpoints(FileSystem& files, const std::str
   std::vector<ListedCheckpoint> listed;
   std::optional<int64_t> best_version;
   for (const std::string& folder : checkpoint_folders_at(files, path)) {
-    // The pin stops a live run from removing the checkpoint, and ends with `pin_owner`.
+    // A shared lock, held while `pin_owner` lives, stops a live run from removing the checkpoint.
     const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
     pin_checkpoint(*pin_owner, folder);
     if (!files.exists(folder)) continue;  // A live run has just removed it as too old.

@@ -22,7 +22,7 @@ class VerifyCommand final : public Command {
     Json results = Json::array();
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {
-      // The pin stops a live run from removing the checkpoint, and ends with `pin_owner`.
+      // A shared lock, held while `pin_owner` lives, stops a live run from removing the checkpoint.
       const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
       pin_checkpoint(*pin_owner, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);

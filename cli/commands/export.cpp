@@ -156,7 +156,8 @@ class ExportCommand final : public Command {
         {.file = data.get(), .name = std::filesystem::path(data_output_).filename()});
     file->sync();
     data->sync();
-    // An earlier export would read the new data as its own, and give wrong answers.
+    // An earlier ONNX file at `output` would read the new data file as its own, and give wrong
+    // answers.
     output.remove_destination();
     staged_data.deliver(console);
     return bytes;

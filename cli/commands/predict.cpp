@@ -28,7 +28,7 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return names;
 }
 
-/// The file's extension, unless it is that of a format that cannot be written.
+/// The output's extension, in lower case. Throws if it names a format that cannot be written.
 std::string ending_of_predictions(const std::string& output) {
   std::string ending = lowercase(std::filesystem::path(output).extension().string());
   for (const char* other :

@@ -88,14 +88,15 @@ class ServeCommand final : public Command {
     }
     const ListenAddress address(host_, port_.value_or(default_serving_port));
     HttpOptions options{.access = access_.access_to(address), .threads = thread_count()};
-    // A port that is taken shows before a long load. Clients that come early wait in its backlog.
+    // Listen before the long load, so that a taken port is reported at once. Early clients wait in
+    // the socket's backlog.
     Listener listener(address);
     const ListenAddress bound = listener.address();
     const std::unique_ptr<ModelWatcher> watcher = open_served_path(served_, console);
     ModelService service(*watcher, options.threads, EDL_BUILD);
 
     allow_many_descriptors();
-    std::signal(SIGINT, SIG_DFL);  // With --json these would print a second object.
+    std::signal(SIGINT, SIG_DFL);  // The --json handlers would print a second object.
     std::signal(SIGTERM, SIG_DFL);
     std::optional<SignalQueue> signals(std::in_place, {SIGINT, SIGTERM, SIGHUP});
     std::optional<HttpServer> server(std::in_place, std::move(listener), service,

@@ -34,7 +34,8 @@
 namespace edl {
 namespace {
 
-/// `result` is the run's newest checkpoint, or its best with early stopping. Empty if unevaluated.
+/// `result` is the run's newest checkpoint, or its best with early stopping. Its metrics are empty
+/// if that version was not evaluated.
 MetricValues metrics_of_result(const std::optional<Manifest>& result) {
   const bool evaluated = result && result->state.evaluated_version == result->state.version;
   return evaluated ? result->state.metrics : MetricValues{};
@@ -69,7 +70,8 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
   const bool is_cut_short = job.train.max_steps == outcome.model_version && !outcome.stopped_early;
   if (is_cut_short || synthetic_count(job.data.train, "data.train")) return;
   const MetricValues baseline = baseline_of_result(result);
-  // A loss over all items is large, and a model that ranks far better lowers it by little.
+  // A loss above this share of the baseline's gets a warning. A retrieval loss covers all items, so
+  // a model that ranks far better lowers it by little.
   const double useless_loss_share = is_of_retrieval(baseline) ? 0.998 : 0.98;
   const std::optional<double> loss = loss_among(metrics_of_result(result));
   const double constant = loss_among(baseline).value_or(0);
@@ -142,8 +144,8 @@ std::string training_text(const Outcome& outcome, const std::optional<Manifest>&
                            folder)});
 }
 
-/// The files in which a run records its job and its outcome, by path.
-std::map<std::string, std::string> read_record(FileSystem& files, const std::string& run) {
+/// The text of the run's job.toml and run.json, by path.
+std::map<std::string, std::string> read_job_and_outcome(FileSystem& files, const std::string& run) {
   std::map<std::string, std::string> texts;
   for (const std::string& path : {run + "/job.toml", run + "/run.json"}) {
     if (files.exists(path)) texts[path] = files.read_text(path);
@@ -174,7 +176,8 @@ class TrainCommand final : public Command {
     const RunFolder& run = claim_folders(plan);
     const LaunchOptions launch = launch_options(run.path(), console);
     files_->make_folders(launch.logs_folder);
-    const std::map<std::string, std::string> earlier_record = read_record(*files_, run.path());
+    const std::map<std::string, std::string> earlier_files =
+        read_job_and_outcome(*files_, run.path());
     files_->remove(run.path() + "/run.json");
     files_->replace_text(run.path() + "/job.toml", config::to_toml(to_node(plan.job)));
     if (plan.job.data.follow) write_segment_log(*files_, run.path(), plan.segments);
@@ -190,7 +193,7 @@ class TrainCommand final : public Command {
     const Outcome outcome = train(plan, cluster, launch, console);
     // Damage to a table shows only once the servers load it.
     if (outcome.error && outcome.error->code == no_whole_checkpoint_code) {
-      for (const auto& [path, text] : earlier_record) files_->replace_text(path, text);
+      for (const auto& [path, text] : earlier_files) files_->replace_text(path, text);
       refuse_damaged_run(run.path(), outcome.error->message);
     }
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
@@ -256,7 +259,7 @@ class TrainCommand final : public Command {
     return plan;
   }
 
-  /// A resumed job that states no mirror has the one that `newest` recorded.
+  /// A resumed job that states no mirror keeps the one in the job of its `newest` checkpoint.
   void open_mirror(const config::Node& table, const Job& stated,
                    const std::optional<Checkpoint>& newest) {
     std::string path = stated.checkpoint.mirror;
@@ -277,7 +280,7 @@ class TrainCommand final : public Command {
     const std::optional<Checkpoint> ahead = mirror_ ? mirror_->newer_manifest() : std::nullopt;
     if (!ahead) return std::nullopt;
     console.say("going on from the mirror's " + printable(short_path(ahead->folder)));
-    guard_ = OutputGuard();  // It has taken `--run-dir` for a run, and must check it as new again.
+    guard_ = OutputGuard();  // The old guard took `--run-dir` for an existing run.
     Plan plan = plan_resumed(table, *ahead, console);
     claim_folders(plan);
     if (std::optional<Checkpoint> restored = mirror_->restore(console))

@@ -34,6 +34,7 @@ std::string confusion_matrix(const RecordedErrors& errors) {
         row += styled("td", "remark", "0");
         continue;
       }
+      // Right predictions are blue and wrong ones orange, deeper with their share of the row.
       row += element("td", weight_text(weights[guess]),
                      fmt::format(R"css(style="background: rgb({} / {:.2f})")css",
                                  guess == truth ? "0 114 178" : "213 94 0",

@@ -9,9 +9,9 @@
 namespace edl {
 namespace {
 
-/// A run's errors on one target. They are empty if the run lacks it.
+/// A run's errors on one target. They are empty if the run lacks that target.
 struct RunErrors : RecordedErrors {
-  std::string name;  // The run's.
+  std::string name;  // The run's name.
   bool has_weights = false;
 };
 using RunsErrors = std::span<const RunErrors>;

@@ -100,7 +100,8 @@ class EventReader {
         run_.steps_per_epoch = static_cast<double>(version) / epoch;
       }
     } else if (kind == "evaluation") {
-      // The scores of followed files are shown where there are none of validation data.
+      // An evaluation with a `segment` scored a new file of `data.follow` before training on it. It
+      // is shown only if the job has no validation data.
       if (event.contains("segment") && run_.setting("data.validation")) return true;
       RecordedEvaluation evaluation{.version = version,
                                     .records = event.value("records", int64_t{0})};
@@ -111,7 +112,7 @@ class EventReader {
     } else if (kind == "breakdown") {
       breakdowns_[version].push_back(event.dump());
     } else {
-      take_moment(kind, version, event);
+      take_timeline_event(kind, version, event);
     }
     return true;
   }
@@ -126,7 +127,7 @@ class EventReader {
     run_.seconds = std::max(run_.seconds, earlier_seconds_ + seconds);
   }
 
-  void take_moment(const std::string& kind, int64_t version, const Json& event) {
+  void take_timeline_event(const std::string& kind, int64_t version, const Json& event) {
     const auto add = [&](RunEvent::Kind as, std::string text) {
       run_.moments.push_back({as, run_.seconds, version, std::move(text)});
     };
@@ -184,7 +185,7 @@ class EventReader {
 
   RecordedRun& run_;
   std::map<int64_t, RecordedEvaluation> evaluations_;
-  /// One for each target, as JSON text, which is far smaller than a tree.
+  /// By version, the `breakdown` event of each target. JSON text is far smaller than a parsed tree.
   std::map<int64_t, std::vector<std::string>> breakdowns_;
   double command_began_ = 0;
   double earlier_seconds_ = 0;

@@ -76,7 +76,7 @@ struct RecordedRun {
 
   /// The value of a key of the job, as TOML.
   [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;
-  /// The same without a string's quotes, and empty if the key is not set.
+  /// The value of a key of the job, without a string's quotes. Empty if the key is not set.
   [[nodiscard]] std::string text(const std::string& key) const;
 };
 

@@ -1,4 +1,4 @@
-// The parts of the page, as HTML. A part with nothing to show is empty.
+// The sections of `edl report`'s page, as HTML. A section with nothing to show is empty.
 #pragma once
 
 #include <span>

@@ -15,7 +15,7 @@
 
 namespace edl {
 
-/// Serves every version that has the same plan.
+/// One writer serves every model version with the same ServedPlan: the same inputs and outputs.
 class AnswerWriter {
  public:
   explicit AnswerWriter(std::shared_ptr<const ServedPlan> plan);
@@ -38,7 +38,7 @@ class AnswerWriter {
     std::string name;
     std::string_view datatype;
     size_t first_column = 0;
-    int64_t layer_width = 0;
+    int64_t layer_width = 0;  // Values per record of a layer, or 0 for a field of the predictions.
   };
 
   [[nodiscard]] const OutputTensor& output_named(std::string_view name) const;

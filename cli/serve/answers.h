@@ -1,4 +1,4 @@
-// The forms that the answers of all paths share.
+// The JSON responses and refusals that edl's HTTP services share.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ HttpResponse json_response(const Json& value);
 /// `{"error": ...}`, as `--json` has it.
 HttpResponse error_response(const Diagnostic& failure);
 
-/// Each throws an HttpRefusal.
+/// These throw an HttpRefusal: 404 for an unknown path, and 405 for another method.
 [[noreturn]] void refuse_path(const HttpRequest& request, std::string hint);
 void expect_get(const HttpRequest& request);
 void expect_post(const HttpRequest& request);

@@ -31,7 +31,7 @@ int64_t size_in(std::string_view text, std::string_view subject) {
 /// Turns one input into one column's cell, record by record.
 class TensorColumn {
  public:
-  /// `column` is null if the model does not read it.
+  /// `column` is null unless the input is an image or a list of any length.
   TensorColumn(const InputTensor& tensor, const InputColumn* column)
       : tensor_(tensor),
         is_padded_(column != nullptr && column->width == 0),
@@ -65,7 +65,7 @@ class TensorColumn {
 
 }  // namespace
 
-/// Takes each value by the path that leads to it, and passes over those that mean nothing here.
+/// A RapidJSON handler that takes each value by its path in the JSON, and ignores unknown paths.
 class InferRequest::Handler final
     : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, InferRequest::Handler> {
  public:
@@ -76,7 +76,7 @@ class InferRequest::Handler final
   // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these names.
   bool Null() { return is_in_data() ? take("") : true; }
   bool Bool(bool value) { return take(value ? "true" : "false"); }
-  /// Numbers come here too.
+  /// The parser gives numbers to `String` too, as their text.
   bool String(const char* text, size_t size, bool /*copy*/) { return take({text, size}); }
 
   bool StartObject() {
@@ -205,8 +205,8 @@ void InferRequest::check_inputs(std::string_view binary) const {
 }
 
 void InferRequest::read_records(std::span<const InputColumn> columns, RecordSink& sink) const {
-  if (records() == 0) return;  // Then no limit has bounded the inputs' widths.
-  std::map<std::string, const InputColumn*> special;  // The columns that are not read as they come.
+  if (records() == 0) return;  // Without records, no limit has bounded the inputs' widths.
+  std::map<std::string, const InputColumn*> special;  // Images, and lists of any length.
   for (const InputColumn& column : columns) {
     if (column.width == 0 || column.kind == InputColumn::Kind::image)
       special[column_key(column.name)] = &column;

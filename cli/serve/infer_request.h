@@ -35,9 +35,9 @@ class InferRequest {
   void read_records(std::span<const InputColumn> columns, RecordSink& sink) const;
 
   [[nodiscard]] std::optional<std::string_view> id() const { return id_; }
-  /// Empty for all.
+  /// The outputs that the request names. Empty if it wants all of them.
   [[nodiscard]] const std::vector<RequestedOutput>& outputs() const { return outputs_; }
-  /// For the outputs that do not say.
+  /// The default for outputs whose `is_binary` is unset.
   [[nodiscard]] bool wants_binary() const { return wants_binary_; }
 
  private:
@@ -45,7 +45,7 @@ class InferRequest {
 
   void check_inputs(std::string_view binary) const;
 
-  std::string json_;  // The other members view it.
+  std::string json_;  // Parsed in place: the other members' views point into it.
   std::optional<std::string_view> id_;
   std::vector<InputTensor> inputs_;
   std::vector<RequestedOutput> outputs_;

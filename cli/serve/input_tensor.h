@@ -20,8 +20,8 @@ class InputTensor {
     std::optional<int64_t> binary_bytes;
   };
 
-  /// Takes its binary data, if it has any, off the start of `binary`. Throws a UserError unless the
-  /// data fits the shape and the type, and has at most `max_values`.
+  /// Takes the tensor's binary data, if any, off the start of `binary`. Throws a UserError unless
+  /// the data fits the shape and the type, and has at most `max_values` values.
   InputTensor(Stated stated, std::string_view& binary, int64_t max_values);
 
   [[nodiscard]] std::string_view name() const { return stated_.name; }
@@ -31,7 +31,7 @@ class InputTensor {
   [[nodiscard]] bool is_binary() const { return stated_.binary_bytes.has_value(); }
   [[nodiscard]] bool holds_strings() const { return stated_.datatype == "BYTES"; }
 
-  /// Empty for NaN. The result may lie in `scratch`.
+  /// An element as text, which is empty for NaN. The result may point into `scratch`.
   [[nodiscard]] std::string_view text_of(int64_t element, std::string& scratch) const;
 
  private:

@@ -16,13 +16,14 @@
 namespace edl {
 namespace {
 
-// A request within both of these is answered by the thread of its connection.
+// A request within this size and this estimated time is quick: its connection's thread answers it.
 constexpr size_t quick_body_bytes = 16 << 10;
 constexpr double quick_seconds = 0.001;
 /// The metrics and the metadata grow with a model's columns, and are quick up to this many.
 constexpr size_t quick_page_columns = 100;
 
-/// A slow request may only have been descheduled, so it raises the estimate by no more than this.
+/// A slow request may only have been descheduled, so one request raises the estimated time per
+/// record by at most this factor.
 constexpr double max_estimate_growth = 1.25;
 constexpr double unknown_seconds = std::numeric_limits<double>::infinity();
 

@@ -1,7 +1,7 @@
 // cli/serve: what edl answers over HTTP: predictions, and metrics for Prometheus. It may use the
 // clock, and prints nothing. No request makes it open a file that the request names.
 //
-// The paths of `edl serve`.
+// This file routes and answers the requests to `edl serve`.
 #pragma once
 
 #include <atomic>
@@ -23,10 +23,12 @@ namespace edl {
 /// Each request takes the watcher's current model once, so no answer mixes two versions.
 class ModelService final : public HttpService {
  public:
-  /// `threads` is the server's option of that name. `release` is edl's own version.
+  /// The HTTP server has `threads` threads for connections, and as many for slow requests.
+  /// `release` is edl's own version.
   ModelService(const ModelWatcher& watcher, size_t threads, std::string release);
 
-  /// In the paths of /v2. It is the job's name, and no swap changes it.
+  /// The model's name in the paths of /v2. It is the job's name, and no newer checkpoint changes
+  /// it.
   [[nodiscard]] const std::string& model_name() const { return model_name_; }
   [[nodiscard]] ServingMetrics& metrics() { return metrics_; }
 
@@ -46,7 +48,7 @@ class ModelService final : public HttpService {
     bool has_image = false;
   };
 
-  /// One request on its way.
+  /// A request, with the model and the thread that answer it.
   struct Call {
     const HttpRequest& request;
     size_t thread = 0;

@@ -20,7 +20,8 @@ bool names_image(std::string_view column) {
 
 constexpr const char* predict_form = R"(send {"records": [{"column": value, ...}]})";
 
-/// Checks the events around the records, and passes on those within one.
+/// A RapidJSON handler that checks the body's outer form, and hands each record's contents to
+/// `record_`.
 class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PredictBody> {
  public:
   PredictBody(const PredictRequestOptions& options, RecordSink& sink)
@@ -111,7 +112,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   PredictRequestOptions options_;
   RecordSink& sink_;
   JsonRecord record_;
-  std::deque<std::string> images_;  // The present record's cells view them.
+  std::deque<std::string> images_;  // Decoded images, which the current record's cells point into.
   Stage stage_ = Stage::start;
   int64_t records_ = 0;
   int64_t values_ = 0;

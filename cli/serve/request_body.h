@@ -9,12 +9,13 @@
 
 namespace edl {
 
-// docs/serving.md lists these. The values bound the memory that a body of any shape turns into.
+// docs/serving.md lists these limits. Those on values bound the memory that a request of any shape
+// can take.
 inline constexpr int64_t max_request_records = 10'000;
 inline constexpr int64_t max_request_values = 4'000'000;
 inline constexpr int64_t max_answer_values = 4'000'000;
 
-/// Status 400.
+/// Throws a UserError, which is answered with status 400.
 [[noreturn]] void refuse_request(std::string message, std::string hint);
 /// Throws status 413 if a request has more than `limit` of `noun`.
 void expect_at_most(int64_t count, int64_t limit, std::string_view noun);

@@ -34,16 +34,16 @@ void ServingMetrics::count_latency(double seconds) {
 
 void ServingMetrics::count_records(size_t thread, const std::shared_ptr<const ServedPlan>& plan,
                                    const Predictions& predictions) {
-  Tally& tally = tallies_[thread];
-  const std::scoped_lock lock(tally.mutex);
-  if (tally.plan != plan) {
-    add_to_totals(tally);
-    tally.plan = plan;
-    tally.columns.resize(plan->columns().size());
+  ThreadCounts& counts = thread_counts_[thread];
+  const std::scoped_lock lock(counts.mutex);
+  if (counts.plan != plan) {
+    add_to_totals(counts);
+    counts.plan = plan;
+    counts.columns.resize(plan->columns().size());
   }
-  tally.records += predictions.records;
-  for (size_t i = 0; i < tally.columns.size(); ++i)
-    add_counts(predictions.columns[i], tally.columns[i]);
+  counts.records += predictions.records;
+  for (size_t i = 0; i < counts.columns.size(); ++i)
+    add_counts(predictions.columns[i], counts.columns[i]);
 }
 
 void ServingMetrics::count_poll(bool swapped, size_t warnings) {
@@ -51,20 +51,20 @@ void ServingMetrics::count_poll(bool swapped, size_t warnings) {
   watch_warnings_ += static_cast<int64_t>(warnings);
 }
 
-void ServingMetrics::add_to_totals(Tally& tally) {
+void ServingMetrics::add_to_totals(ThreadCounts& counts) {
   const std::scoped_lock lock(totals_mutex_);
-  for (size_t i = 0; i < tally.columns.size(); ++i) {
-    ColumnTotals& totals = columns_[tally.plan->columns()[i].name];
-    add_counts(std::exchange(tally.columns[i], {}), totals);
-    totals.records += tally.records;
+  for (size_t i = 0; i < counts.columns.size(); ++i) {
+    ColumnTotals& totals = columns_[counts.plan->columns()[i].name];
+    add_counts(std::exchange(counts.columns[i], {}), totals);
+    totals.records += counts.records;
   }
-  records_ += std::exchange(tally.records, 0);
+  records_ += std::exchange(counts.records, 0);
 }
 
 HttpResponse ServingMetrics::page(const ServedModel& model) {
-  for (Tally& tally : tallies_) {
-    const std::scoped_lock lock(tally.mutex);
-    add_to_totals(tally);
+  for (ThreadCounts& counts : thread_counts_) {
+    const std::scoped_lock lock(counts.mutex);
+    add_to_totals(counts);
   }
   PrometheusPage text;
   text.gauge("edl_serve_model_version", "The version that is served.", model.version);

@@ -17,13 +17,13 @@ namespace edl {
 
 class PrometheusPage;
 
-/// Any thread may use it.
+/// Counts requests, errors and the columns' missing and unseen values. Any thread may call it.
 class ServingMetrics {
  public:
-  explicit ServingMetrics(size_t threads) : tallies_(threads) {}
+  explicit ServingMetrics(size_t threads) : thread_counts_(threads) {}
 
   void count_error(HttpStatus status);
-  /// For a request that got its predictions.
+  /// Counts the duration of a request that got its predictions.
   void count_latency(double seconds);
   void count_records(size_t thread, const std::shared_ptr<const ServedPlan>& plan,
                      const Predictions& predictions);
@@ -47,18 +47,18 @@ class ServingMetrics {
 
   /// What one thread has counted since it was last added to the totals. Threads share no lock, so
   /// one that the scheduler has set aside holds up no other.
-  struct Tally {
+  struct ThreadCounts {
     std::mutex mutex;
     std::shared_ptr<const ServedPlan> plan;
     int64_t records = 0;
-    std::vector<ColumnCounts> columns;  // Those of `plan`.
+    std::vector<ColumnCounts> columns;  // One for each column of `plan`.
   };
   struct ColumnTotals : ColumnCounts {
     int64_t records = 0;
   };
 
-  /// The caller holds the tally's mutex.
-  void add_to_totals(Tally& tally);
+  /// The caller holds `counts.mutex`.
+  void add_to_totals(ThreadCounts& counts);
   void write_requests(PrometheusPage& page) const;
   void write_columns(const ServedPlan& plan, PrometheusPage& page);
 
@@ -67,11 +67,11 @@ class ServingMetrics {
   std::array<std::atomic<int64_t>, error_statuses.size()> errors_{};
   std::atomic<int64_t> swaps_ = 0;
   std::atomic<int64_t> watch_warnings_ = 0;
-  std::vector<Tally> tallies_;
+  std::vector<ThreadCounts> thread_counts_;
 
-  std::mutex totals_mutex_;  // Guards the rest, and is taken after a tally's.
+  std::mutex totals_mutex_;  // Guards the fields below. Taken after a `ThreadCounts::mutex`.
   int64_t records_ = 0;
-  std::map<std::string, ColumnTotals> columns_;  // By name, so that they outlast a swap.
+  std::map<std::string, ColumnTotals> columns_;  // By name, to outlast a change of model.
 };
 
 }  // namespace edl

@@ -57,7 +57,7 @@ void add_tables(const wire::Report& report, PrometheusPage& page) {
       &wire::TableSize::expired);
 }
 
-/// Goes by the disk, which also knows the checkpoints from before a resume.
+/// Reads the run's folder, which also has the checkpoints from before a resume.
 void add_newest_checkpoint(const std::string& checkpoints, PrometheusPage& page) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   const std::vector<int64_t> versions = checkpoint_versions(*files, checkpoints);

@@ -58,7 +58,7 @@ class ProgressDisplay final : public Observer {
   int64_t shown_version_ = -1;  // The model version of the last such line.
   double shown_seconds_ = 0;    // When the last such line was shown.
   bool showed_baseline_ = false;
-  int64_t waited_version_ = -1;  // Of the last plain line about waiting for files.
+  int64_t waited_version_ = -1;  // The version at which "waiting for files" was last logged.
 };
 
 }  // namespace edl

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t max_token_bytes = 4096;
 
-/// Enough of the file to tell that it is too long. It may be a pipe.
+/// Reads only enough to tell that a token is too long, since the file may be an endless pipe.
 std::string read_token_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(2 * max_token_bytes, '\0');

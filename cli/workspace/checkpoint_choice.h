@@ -1,5 +1,5 @@
-// The checkpoint that a command line names. The default is the newest, or with early stopping the
-// best.
+// The checkpoint that a command line names. The default is the run's result: its newest checkpoint,
+// or with early stopping its best.
 #pragma once
 
 #include <optional>

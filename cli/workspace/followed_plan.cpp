@@ -87,7 +87,7 @@ Plan plan_followed_run(const config::Node& table, const FollowedStart& start, Fi
   Problems problems;
   const Job stated = read_job(table, problems);
   check_follow_keys(stated, problems);
-  if (stated.data.train.empty()) check_training_job(table, console);  // Refuses that.
+  if (stated.data.train.empty()) check_training_job(table, console);  // Throws: there is no data.
   problems.throw_if_errors();
   expect_followable(stated.data);
   const PrepareContext context = data_context(console, stated.seed);
@@ -107,7 +107,7 @@ Plan plan_followed_run(const config::Node& table, const FollowedStart& start, Fi
   segments[0].records = plan.train.records;
   segments[0].fingerprint = plan.train.fingerprint;
   for (Segment& later : std::span(segments).subspan(1)) {
-    later.first_version = later.first_epoch = 0;  // The master gives it its place.
+    later.first_version = later.first_epoch = 0;  // The master sets these later.
     import_segment(later, plan.features, plan.job.data, context);
   }
   plan.segments = std::move(segments);

@@ -13,15 +13,15 @@ namespace edl {
 /// Whether the job as written has `data.follow`.
 bool follows(const config::Node& table);
 
-/// For `--replay`: the segments that a run or a checkpoint has recorded. It also makes the job end
-/// at that version.
+/// For `--replay`: the segments that the run or checkpoint at `path` has recorded. Also caps
+/// `train.max_steps` in `table` at that checkpoint's version.
 std::vector<Segment> segments_to_replay(const std::string& path, config::Node& table,
                                         FileSystem& files, Console& console);
 
 struct FollowedStart {
-  std::vector<Segment> replayed;  // They must all be there.
-  std::vector<Segment> logged;    // By a run that ended before its first checkpoint.
-  bool may_wait = false;          // For the first file, if there is none yet.
+  std::vector<Segment> replayed;  // From `--replay`. All their files must still exist.
+  std::vector<Segment> logged;    // From a run that ended before its first checkpoint.
+  bool may_wait = false;          // Whether to wait for a first file, if there is none yet.
 };
 
 /// Fits the features on the first recorded segment, or else on the files that are whole now.

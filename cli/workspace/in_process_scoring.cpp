@@ -13,6 +13,7 @@
 namespace edl {
 namespace {
 
+// Within these limits on records and multiplications, scoring takes about a second or less.
 constexpr double most_records_in_process = 50'000;
 constexpr double most_products_in_process = 1e10;
 /// Roughly the multiplications that convolutions spend on each value of an image.
@@ -98,7 +99,7 @@ Outcome score_in_process(const Plan& plan, FileSystem& files, const Checkpoint& 
                          Console& console) {
   HeapAllocator heap;
   NullLogger log;
-  std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit then fails like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails like one to a full disk.
   try {
     return collect_scores({.plan = plan,
                            .files = files,

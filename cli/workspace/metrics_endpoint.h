@@ -1,4 +1,4 @@
-// `edl train --metrics-address`.
+// The HTTP server that answers Prometheus for `edl train --metrics-address`.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ class HttpServer;
 class TrainingMetrics;
 struct LaunchOptions;
 
-/// Does nothing unless the option is given.
+/// Does nothing unless `--metrics-address` is given.
 class MetricsEndpoint {
  public:
   MetricsEndpoint();
@@ -22,7 +22,7 @@ class MetricsEndpoint {
   void add_to(std::vector<Argument>& arguments);
   /// Starts to answer. Throws a UserError if the address cannot be used.
   void open(Console& console);
-  /// Reports on the run in that folder, once `launch` starts it.
+  /// Reports on the run in the folder `run`, once `launch` starts it.
   void follow(const std::string& run, LaunchOptions& launch);
 
  private:

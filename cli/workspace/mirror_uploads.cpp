@@ -83,12 +83,12 @@ void MirrorUploads::work() {
     if (stage_before == Stage::abandoned) break;
     is_due_ = false;
     lock.unlock();
-    const bool is_level = try_to_catch_up();
+    const bool has_caught_up = try_to_catch_up();
     lock.lock();
     const bool is_ending = stage_before != Stage::training;
-    if (is_ending && (is_level || --attempts_left == 0)) break;
-    if (is_level || is_ending) pause = first_upload_pause;
-    if (is_level) continue;
+    if (is_ending && (has_caught_up || --attempts_left == 0)) break;
+    if (has_caught_up || is_ending) pause = first_upload_pause;
+    if (has_caught_up) continue;
     changed_.wait_for(lock, pause, [&] { return stage_ != stage_before; });
     pause = std::min(2 * pause, longest_upload_pause);
     is_due_ = true;

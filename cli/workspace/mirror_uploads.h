@@ -27,8 +27,8 @@ class MirrorUploads final : public Observer {
   void warning(const Diagnostic& diagnostic) override { display_.warning(diagnostic); }
   void note(const std::string& text) override { display_.note(text); }
 
-  /// Waits until the mirror is level with the run, or with `newest_only` has its newest checkpoint.
-  /// Returns an error if it lacks that one.
+  /// Waits until the mirror has caught up with the run, or with `newest_only` has its newest
+  /// checkpoint. Returns an error if the mirror lacks the newest.
   std::optional<Diagnostic> finish(bool newest_only);
 
   /// The field `mirror` of the run's result. Call `finish` first.
@@ -51,11 +51,11 @@ class MirrorUploads final : public Observer {
   void show_notices();
   [[nodiscard]] int64_t skipped() const;
 
-  std::string mirror_;  // As the user is shown it.
+  std::string mirror_;  // The mirror's path, for messages.
   Observer& display_;
   std::set<int64_t> saved_versions_;
 
-  // The thread owns these until it has ended.
+  // The upload thread owns the next three fields until it has ended.
   Uploader uploader_;
   std::optional<Diagnostic> failure_;  // Of the last attempt.
   bool gave_up_ = false;

@@ -17,7 +17,7 @@
 
 namespace edl {
 
-/// Holds the id by which a run knows its mirror.
+/// The file in a run that holds its id, which the run's mirror records as its owner.
 inline constexpr std::string_view run_mirror_file = "mirror-id";
 
 /// A run's folder, locked while this object lives. Child processes do not inherit the lock.

@@ -144,7 +144,7 @@ std::optional<Checkpoint> RunMirror::restore(Console& console) {
   if (restored) local_.version = restored->manifest.state.version;
   if (!local_.version) refuse_as_damaged(faults.empty() ? "it is empty" : faults.front());
   console.warn(faults);
-  // Training will save those versions again, and their damaged files must not pass for uploaded.
+  // Training will save the damaged versions again, and their old files must not pass for uploaded.
   if (!faults.empty()) uploader(/*keep=*/0).discard_above(*local_.version);
   return restored;
 }

@@ -31,14 +31,14 @@ class RunMirror {
 
   /// Marks the mirror as this run's, after which an earlier writer stops. May be repeated.
   void claim();
-  /// Tells where the run is. The run then knows the mirror as its own.
+  /// Sets the run's folder, and writes there the id that marks the mirror as this run's.
   void set_run(const std::string& folder);
 
-  /// Copies the newest whole checkpoint into the run, if it is newer than the run's own.
-  /// Refuses when neither has one. The damaged ones that it passes over leave the mirror.
+  /// Copies the mirror's newest whole checkpoint into the run, if it is newer than the run's own,
+  /// and removes newer, damaged ones from the mirror. Refuses when neither has a whole one.
   std::optional<Checkpoint> restore(Console& console);
 
-  /// Needs the claim and the run. The result must not outlive this object.
+  /// Call `claim` and `set_run` first. The result must not outlive this object.
   [[nodiscard]] Uploader uploader(int64_t keep) const;
 
  private:

@@ -251,7 +251,8 @@ void Scoring::use_data_option(config::Node& job) const {
 
   for (const char* key : {"validation_fraction", "validation_time", "validation_group"})
     data.erase(key);
-  // The job's limit was meant for its own validation data. One from `--set` is `bare`, and stays.
+  // The job's `max_minibatches` was meant for its own validation data. A value from `--set`, which
+  // is marked `bare`, stays.
   const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
   if (limit != nullptr && !limit->bare) section_of(job, "evaluation").erase("max_minibatches");
 }

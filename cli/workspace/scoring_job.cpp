@@ -122,7 +122,7 @@ std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::
   if (!is_auto(given)) keys.insert(keys.begin(), "model.def");
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
-    if (key.ends_with(".max_length")) continue;  // It changes the features themselves.
+    if (key.ends_with(".max_length")) continue;  // Takes effect through the features.
     if (key != "name" && std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   std::vector<Diagnostic> warnings;

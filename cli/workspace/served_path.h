@@ -1,4 +1,4 @@
-// From the path that `edl serve` is given to a model in memory.
+// Loads the model at the path that `edl serve` is given.
 #pragma once
 
 #include <memory>
@@ -14,7 +14,7 @@ struct ServedPath {
   CheckpointArguments choice;
   std::string layer;     // If set, its values are given in place of the predictions.
   std::string zoo;       // The model's plug-in, if it has moved since training.
-  bool watches = false;  // If so, a run that has not finished is no cause for a warning.
+  bool watches = false;  // `--watch`, under which an unfinished run gets no warning.
 };
 
 /// Finds the checkpoint as `edl predict` does, and loads it. Mistakes are thrown as UserError.

@@ -17,12 +17,12 @@ struct ColumnDescription {
   std::string name;
   std::string type;  // As Arrow spells it.
   bool is_readable = true;
-  bool holds_strings = false;  // One for each record.
+  bool holds_strings = false;  // Whether each record has one string, and not a list.
 };
 
 struct TextValues {
   std::vector<std::string_view> views;
-  std::shared_ptr<const void> bytes;  // Owns what they view.
+  std::shared_ptr<const void> bytes;  // Owns the memory that `views` point into.
 };
 
 /// One column of some records, in one of `doubles`, `floats` and `texts`. A null is NaN or empty.
@@ -33,7 +33,8 @@ struct ColumnValues {
   std::shared_ptr<const TextValues> texts;
   /// If not empty, `texts` is a dictionary that slices may share, and these are positions in it.
   std::vector<int32_t> codes;
-  /// If not empty, each record has a list, which ends at this value. Lists have no `codes`.
+  /// If not empty, each record is a list, and these are the positions among the values at which the
+  /// lists end. Lists have no `codes`.
   std::vector<int64_t> list_ends;
 
   /// True for a column that was not decoded.
@@ -51,8 +52,8 @@ class ColumnarSlice {
   virtual ColumnValues read(size_t column) = 0;
 
   int64_t records = 0;
-  int64_t bytes = 0;          // About what its values take in memory.
-  int64_t file_position = 0;  // About how much of the file ends with it. 0 for a stream.
+  int64_t bytes = 0;          // Roughly the memory that the decoded values take.
+  int64_t file_position = 0;  // Roughly the file offset of the slice's end. 0 for a stream.
 };
 
 class ColumnarFile {

@@ -22,7 +22,7 @@ class ParquetWriter {
  public:
   virtual ~ParquetWriter() = default;
 
-  /// Each fills the next cell, from left to right, and must fit the type of its column.
+  /// Each `add_` call fills the next cell, from left to right, and must fit its column's type.
   virtual void add_null() = 0;
   virtual void add_string(std::string_view text) = 0;
   virtual void add_boolean(bool truth) = 0;

@@ -184,7 +184,8 @@ ColumnValues plain_values(const ArrayPointer& array) {
   return {.texts = texts_of(array)};
 }
 
-/// Returns the items of the lists. `ends` counts lists before, and items after.
+/// Returns the items of the lists. `ends` has each record's end: counted in lists on entry, where
+/// empty means one list per record, and in items on return.
 template <typename Lists>
 ArrayPointer flatten_as(const arrow::Array& array, std::vector<int64_t>& ends) {
   const auto& lists = static_cast<const Lists&>(array);

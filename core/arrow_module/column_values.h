@@ -25,6 +25,7 @@ std::vector<Leaf> leaves_of(const arrow::Schema& schema);
 /// How many records make a slice, if they take `record_bytes` each.
 int64_t records_per_slice(int64_t record_bytes, int64_t slice_bytes);
 
+/// Throws an IoError for a dictionary index that is out of range.
 [[noreturn]] void refuse_code();
 
 /// Converts one leaf's arrays, on any thread.

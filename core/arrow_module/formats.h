@@ -1,4 +1,4 @@
-// The functions of `ColumnarFormats`.
+// The readers of Parquet and Arrow files, which the module exports as its `ColumnarFormats`.
 #pragma once
 
 #include <memory>

@@ -92,7 +92,7 @@ class IpcBatches : public ColumnarFile {
   [[nodiscard]] virtual int64_t file_position() const { return 0; }
 
  private:
-  /// Arrow's reader trusts the offsets and lengths in a batch.
+  /// Validates the batch, since Arrow's reader trusts the offsets and lengths in it.
   void start_batch() {
     check(batch_->Validate());
     int64_t bytes = 0;
@@ -154,7 +154,8 @@ class IpcStream final : public IpcBatches {
   }
 
  private:
-  /// A stream's reader is told its fields before it has read the schema, so it has them all.
+  /// Arrow takes a choice of fields only before it reads a stream's schema, so batches have them
+  /// all.
   std::vector<int> select_fields(const std::vector<int>& fields) override { return fields; }
 
   std::shared_ptr<arrow::RecordBatch> next_batch() override { return value_of(reader_->Next()); }

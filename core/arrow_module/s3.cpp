@@ -32,7 +32,8 @@ int64_t retries_of_request() {
   return (stated > 0 ? stated : default_attempts) - 1;
 }
 
-/// The wheel's OpenSSL looks for certificates where the system that built it kept them.
+/// The OpenSSL inside the prebuilt Arrow library looks for certificates where its build machine
+/// kept them, so this finds the host's.
 std::string trusted_certificates() {
   for (const char* name : {"AWS_CA_BUNDLE", "SSL_CERT_FILE"}) {
     if (std::string file = variable(name); !file.empty()) return file;

@@ -1,4 +1,4 @@
-// edl's files and streams, as Arrow's. What they throw becomes a failed Status.
+// Adapts edl's files and streams to Arrow's interfaces. An exception becomes a failed Status.
 #pragma once
 
 #include <memory>

@@ -52,7 +52,7 @@ void expect_checksum(const std::string& path, const std::string& found, const St
 }
 
 struct Opening {
-  bool pins = false;  // Whether to keep rotation from removing the checkpoint.
+  bool pins = false;  // Whether to lock the checkpoint, so that a live run cannot remove it.
   VerifyDepth depth = VerifyDepth::checksums;
 };
 constexpr Opening pinning{.pins = true};

@@ -1,5 +1,5 @@
 // core/checkpoint: the checkpoint format: saving, finding, checking and loading. It reaches disks
-// only through a FileSystem, and holds the job and the features as text that it does not read.
+// only through a FileSystem, and holds the job and the features as text.
 //
 // The checkpoints of a run: the folders `version-N` inside its `checkpoints` folder.
 #pragma once
@@ -26,7 +26,7 @@ Checkpoint open_checkpoint(FileSystem& files, const std::string& folder);
 
 enum class VerifyDepth : uint8_t {
   sizes,
-  dense,  // The checksums of all files but the parts, which servers verify as they load them.
+  dense,  // Also checksums, but not of the files of table rows, which servers verify on loading.
   checksums,
 };
 
@@ -71,8 +71,8 @@ struct CheckpointChoice {
 };
 
 /// The verified checkpoint that a user's path and choice stand for, or a UserError that lists what
-/// exists. Rotation cannot remove the checkpoint while `files` lives. Each damaged checkpoint that
-/// is skipped adds a message to `warnings`.
+/// exists. A live run cannot remove the checkpoint while `files` lives. Each damaged checkpoint
+/// that is skipped adds a message to `warnings`.
 Checkpoint locate_checkpoint(FileSystem& files, const std::string& path,
                              const CheckpointChoice& choice, std::vector<std::string>& warnings);
 

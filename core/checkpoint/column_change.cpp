@@ -5,7 +5,8 @@
 namespace edl {
 namespace {
 
-/// The place of a value in the stored tensor, or else `muted` if any index is, or else `fresh`.
+/// The position in the stored tensor of the new tensor's value at `place`. A value with a new index
+/// has none, and gives `muted` if any of its indices is muted, and else `fresh`.
 int64_t stored_place(const TensorMove& move, size_t place) {
   int64_t stored = 0;
   int64_t stride = 1;

@@ -18,15 +18,16 @@ struct TensorMove {
   static constexpr int64_t muted = -2;  // A new index, whose weights start as zeros.
 
   Shape stored_shape;
-  std::vector<std::vector<int64_t>> indices;  // Per axis and index: the stored index, or a new one.
+  std::vector<std::vector<int64_t>> indices;  // [axis][index]: stored index, `fresh` or `muted`.
 
-  /// Copies the stored values to their places among `values`. Both have the order of checkpoints.
+  /// Copies the stored values to their places among `values`. Both are laid out as in a checkpoint.
   void copy(std::span<const float> stored, std::span<float> values) const;
+  /// Zeroes the weights that have a `muted` index.
   void mute(std::span<float> weights) const;
 };
 
 struct ColumnChange {
-  StateLayout stored_layout;                // The model's, for the checkpoint's columns.
+  StateLayout stored_layout;                // The model's layout for the checkpoint's columns.
   std::map<std::string, TensorMove> moves;  // By name. Other tensors are loaded as they are.
   std::set<std::string> new_names;          // The tensors and tables that only new columns need.
 };

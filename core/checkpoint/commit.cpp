@@ -1,4 +1,5 @@
-// The master's half of a save: the dense tensors, the manifest, the rename and the rotation.
+// The master's half of a save: the dense tensors, the manifest, the rename, and the removal of old
+// checkpoints.
 #include <algorithm>
 
 #include <fmt/core.h>

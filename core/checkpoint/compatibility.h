@@ -11,7 +11,8 @@ namespace edl {
 /// it: `NAME.weight` with no ids, in which row i belongs to id i. Null when there is none.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table);
 
-/// Without this check the first step would fail, and its error would blame the learning rate.
+/// Throws a UserError for a NaN or an infinity. Otherwise the first step would fail, and its error
+/// would blame the learning rate.
 void require_finite(const StoredModel& stored, const std::string& name,
                     std::span<const float> values);
 

@@ -22,6 +22,8 @@ inline constexpr std::string_view optimizer_file = "optimizer.safetensors";
 inline constexpr std::string_view ids_column = "ids";
 inline constexpr std::string_view weight_column = "weight";
 
+/// The column names for a table's rows, or for its waiting ids, which are counted and have no row
+/// yet.
 struct RowColumns {
   std::string_view ids;
   std::string_view versions;

@@ -24,9 +24,10 @@ bool share_a_part(const Manifest& first, const Manifest& second) {
                              [&](const StoredFile& file) { return names.contains(file.name); });
 }
 
-/// A base must be a checkpoint that this training has passed through, which the digests show. And
-/// it must share no part with the fallback, an older checkpoint that rotation is going to keep.
-/// Throws a UserError if a manifest that decides this is missing or damaged.
+/// The base, whose files of table rows (parts) are linked, must be a checkpoint that this training
+/// has passed through, which the digests show. It must share no part with the fallback, an older
+/// checkpoint that the run will keep. Throws a UserError if a manifest that decides this is missing
+/// or damaged.
 std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& context) {
   std::vector<int64_t> versions = checkpoint_versions(files, context.checkpoints);
   std::erase_if(versions, [&](int64_t version) { return version >= context.version; });
@@ -98,7 +99,7 @@ LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
   } catch (const UserError&) {
     return {};
   }
-  // The names of format 1 do not tell parts apart.
+  // In format 1, parts of different checkpoints may have the same name.
   if (!base || base->manifest.format_version < 2 || base->manifest.shards != context.shards) {
     return {};
   }

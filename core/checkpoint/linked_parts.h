@@ -1,4 +1,4 @@
-// The parts that a checkpoint takes over from an older one, its base, by hard links.
+// The parts (files of table rows) that a checkpoint hard-links from an older one, its base.
 //
 // A flipped bit in a shared part ruins every checkpoint that has it. So the base is the checkpoint
 // before the last: that makes two chains which take turns, and which never share a part.

@@ -132,7 +132,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return {};
   RowScan scan{.versions = true,
-               .waiting = source.with_optimizer || source.new_run,  // Scoring has no use for them.
+               .waiting = source.with_optimizer || source.new_run,  // Scoring needs no id counts.
                .verifies = true,
                .shard = target.shard,
                .shards = target.shards};
@@ -156,7 +156,7 @@ void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
   };
   stored.scan_tables(tables, scan_for_shard(stored, source, target), insert);
   if (source.new_run || target.shard != 0) return;
-  // Only the sum over the shards has a meaning, so one of them takes it all.
+  // Only the total of expired rows over all shards has a meaning, so shard 0 takes all of it.
   for (size_t i = 0; i < tables.size(); ++i)
     target.tables->set_expired(numbers[i], tables[i].expired);
 }

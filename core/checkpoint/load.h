@@ -20,7 +20,8 @@ struct StateSource {
   std::string path;  // A checkpoint's folder, a safetensors file, or empty for the seed alone.
   bool with_optimizer = false;
   std::vector<std::string> skip;  // Globs of tensors and tables that start from the seed instead.
-  bool new_run = false;  // Versions start over. Rows keep their ages, so theirs go below 0.
+  /// The version restarts at 0. Rows keep their ages, so their versions go below 0.
+  bool new_run = false;
   /// A safetensors file with every tensor and table, which then takes the seed's place.
   std::string base;
   /// Names of tensors that the file may hold although the model does not load them.

@@ -24,7 +24,7 @@ struct TrainingState {
 
   std::optional<int64_t> evaluated_version;  // The version of the last evaluation.
   MetricValues metrics;                      // The results of the last evaluation.
-  MetricValues baseline;                     // A constant predictor's results there. May be empty.
+  MetricValues baseline;                     // A constant predictor's `metrics`. May be empty.
   std::optional<int64_t> best_version;
   std::optional<double> best_score;
   int64_t evaluations_since_best = 0;
@@ -58,9 +58,10 @@ struct StoredTable {
   std::string name;
   int64_t dim = 0;
   int64_t rows = 0;
-  int64_t waiting = 0;  // The ids that are counted, and have no row yet.
+  int64_t waiting = 0;  // The ids that are counted towards `min_count`, and have no row yet.
   int64_t expired = 0;  // The rows that the run has dropped.
-  /// Older parts may hold rows and counts that have reached this age since. 0 stands for never.
+  /// The age at which rows and counts expire, or 0 for never. Files linked from older checkpoints
+  /// may still hold expired ones.
   int64_t expire_after_steps = 0;
   bool frozen = false;  // If so, the rows have not aged in this run.
 };

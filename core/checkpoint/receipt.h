@@ -12,15 +12,15 @@ namespace edl {
 
 struct SavedTable {
   RowSum sum;
-  int64_t waiting = 0;
-  int64_t expired = 0;
+  int64_t waiting = 0;  // The ids that are counted, and have no row yet.
+  int64_t expired = 0;  // The rows that the run has dropped.
 };
 
 struct TableReceipt {
   std::vector<SavedTable> tables;
   std::vector<StoredFile> files;
   bool finite = true;        // False if any weight is a NaN or an infinity.
-  std::string damaged_part;  // An older checkpoint's part that could not be taken over.
+  std::string damaged_part;  // An older checkpoint's file of rows that failed its checksum.
 };
 
 std::string receipt_to_text(const TableReceipt& receipt);

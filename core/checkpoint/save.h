@@ -17,7 +17,7 @@
 
 namespace edl {
 
-/// What decides which older checkpoint a new one may take parts from.
+/// What decides which older checkpoint a new one may link parts (files of table rows) from.
 struct SaveContext {
   std::string checkpoints;      // The run's folder of checkpoints.
   int64_t version = 0;          // Of the new checkpoint.

@@ -1,4 +1,4 @@
-// A server's half of a save: its rows, in parts that are small enough to gather in memory.
+// A server's half of a save: its rows, in files (parts) that are small enough to gather in memory.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t min_part_bytes = int64_t{4} << 20U;
 constexpr int64_t max_part_bytes = int64_t{64} << 20U;
 constexpr int64_t parts_wanted = 16;
-/// Rows are taken in batches that stay in the cache while they are hashed and sifted.
+/// Rows are taken in batches that stay in the CPU's cache while they are hashed and filtered.
 constexpr int64_t save_batch_bytes = int64_t{512} * 1024;
 
 /// Gathers batches of rows, and writes them as parts. Small tables share a part.

@@ -13,8 +13,8 @@
 namespace edl {
 namespace {
 
-/// Shards divide the hashes of ids into equal ranges, so only a few of another division overlap
-/// one.
+/// Whether a stored shard's range of id hashes overlaps that of the scan's shard. Any number of
+/// shards divides the hashes into equal ranges.
 bool may_share_ids(int64_t stored_shard, int64_t stored_shards, const RowScan& scan) {
   return stored_shard * scan.shards < (scan.shard + 1) * stored_shards &&
          scan.shard * stored_shards < (stored_shard + 1) * scan.shards;

@@ -13,12 +13,13 @@
 
 namespace edl {
 
-/// Which rows of stored tables to read, and which columns besides the ids.
+/// Which rows of stored tables to read, and which columns besides the ids. A part is one file of
+/// rows.
 struct RowScan {
   bool weights = true;
   bool versions = false;
   std::vector<std::string> state_variables;
-  bool waiting = false;   // The waiting ids too, with their counts as weights.
+  bool waiting = false;   // Also the ids that have no row yet, with their counts as weights.
   bool verifies = false;  // Each part is read into memory, and checked against its checksum.
   /// If set, only the rows that changed after this version, and only the parts that can hold them.
   std::optional<int64_t> changed_after;

@@ -30,7 +30,7 @@ size_t find_outside(std::string_view text, std::string_view marks) {
   return std::string_view::npos;
 }
 
-/// As a lone word needs no quotes, nor do the words of a list: `[user,age]`.
+/// Parses the value of a `key=value` pair. The words of a list need no quotes: `[user,age]`.
 Node parse_value_of_pair(std::string_view text) {
   Node value = parse_value(text);
   if (value.kind != Node::Kind::string || !text.starts_with('[') || !text.ends_with(']'))

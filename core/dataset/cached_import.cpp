@@ -71,6 +71,7 @@ std::string build_stamp() {
   return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
+/// The cache key of an import. Options that do not change the stored records are reset first, and
 /// `purpose` holds whatever else the import depends on.
 std::string import_key(const SourceList& sources, DataOptions options, std::string_view purpose) {
   options.train = options.validation = options.predict = options.image.augment = {};
@@ -134,7 +135,7 @@ std::optional<Import> find_import(const std::string& folder, const std::string& 
   return import_of_note(note);
 }
 
-/// For an import that gives features. `run` makes it, unless the cache has it.
+/// An import that also fits features: from the cache, or else made by `run` and cached.
 template <typename Run>
 Import cached_fitting(const SourceList& sources, const DataOptions& options,
                       const PrepareContext& context, std::string_view purpose, const Run& run) {

@@ -6,7 +6,7 @@
 
 namespace edl {
 
-/// The options that hold no record out.
+/// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);
 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,

@@ -1,5 +1,5 @@
-// A store that is worked out from a data set once, and that the cache keeps for all processes of a
-// host.
+// A store of records that is computed from a data set once, and that the cache keeps for all
+// processes of a host.
 #pragma once
 
 #include <functional>

@@ -14,7 +14,7 @@ namespace edl {
 /// records of each value of a column, and samples with one column shuffled.
 class ExtraRecords {
  public:
-  /// `locator` and `features` must outlive it.
+  /// `locator` and `features` must outlive this object.
   ExtraRecords(const Locator& locator, const Features& features, int64_t minibatch_size)
       : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
 
@@ -22,7 +22,8 @@ class ExtraRecords {
     return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch();
   }
 
-  /// Returns the records' numbers in the files. Both are valid until the next call.
+  /// Fills `records` for minibatch `index`, and returns their numbers in the files. Both are valid
+  /// until the next call.
   std::span<const int64_t> find(const OpenRecords& data, int64_t index,
                                 std::vector<RecordCursor>& records);
 

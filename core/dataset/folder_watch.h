@@ -14,11 +14,12 @@
 
 namespace edl {
 
-/// How long a followed file must stay unchanged, in seconds.
+/// The settling time: how many seconds a file of `data.follow` must stay unchanged before it is
+/// taken.
 double settle_seconds_of(const DataOptions& options);
 
-/// Finds the files of `data.train` that are new and whole, each once. It throws for no trouble with
-/// a file or the folder, and warns instead. All times are in seconds since 1970.
+/// Finds the files of `data.train` that are new and whole, each once. Trouble with a file or the
+/// folder gives a warning, and never an exception. All times are in seconds since 1970.
 class FolderWatch {
  public:
   using Warn = std::function<void(const Diagnostic&)>;
@@ -66,7 +67,7 @@ class FolderWatch {
   std::map<std::string, std::string> names_by_checksum_;  // Of the taken files.
   std::set<std::string> changed_;                         // Since they were taken.
   std::map<std::string, NewFile> new_files_;
-  std::deque<std::string> settled_;  // Among `new_files_`.
+  std::deque<std::string> settled_;  // Those of `new_files_` that `take` may try now.
 };
 
 }  // namespace edl

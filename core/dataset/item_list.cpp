@@ -1,5 +1,5 @@
-// An item is stored as its u64 hash, its ItemCount, a float for each of its tower's numbers, and
-// for each of its tower's id fields a u32 count and as many u64.
+// An item is stored as its u64 hash, its ItemCount, a float for each number that the model's item
+// tower reads, and for each of that tower's id fields a u32 count and as many u64.
 #include "core/dataset/item_list.h"
 
 #include "core/base/maths.h"

@@ -16,7 +16,7 @@ namespace edl {
 
 class ItemList {
  public:
-  /// Both must outlive it.
+  /// Both arguments must outlive the list.
   ItemList(const Features& features, const DataOptions& options)
       : features_(features), options_(options) {}
 

@@ -37,7 +37,7 @@ struct Locator {
   std::string slice_column;       // The column of `--by`: each value's records are scored apart.
   std::string slice_list;         // Names a cached list of record numbers, slice after slice.
 
-  /// Both give nothing when a store that they need is not in the cache.
+  /// `open_selection` and `open` give nothing when a store that they need is not in the cache.
   [[nodiscard]] std::optional<Selection> open_selection() const;
   [[nodiscard]] std::optional<OpenRecords> open() const;
 

@@ -1,5 +1,5 @@
-// A store has a record per query, by rising id: the u64 id, the i64 number of its training records,
-// and the u64 hashes of its distinct items, rising.
+// Each cached store has a record per query, by rising id: the u64 id, the i64 number of its
+// training records, and the u64 hashes of its distinct items, rising.
 #include "core/dataset/seen_items.h"
 
 #include <algorithm>

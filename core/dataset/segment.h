@@ -13,7 +13,7 @@ struct SegmentFile {
   /// that any name is UTF-8.
   std::string name;
 
-  // Only under `data.follow`, where a file may be deleted and so cannot be imported to compare it:
+  // The next three are set only under `data.follow`, where a file may be deleted after it is read.
   int64_t bytes = 0;
   std::string stamp;     // Changes when the file is written, and is known without reading it.
   std::string checksum;  // Of its bytes.
@@ -26,7 +26,7 @@ struct Segment {
   int64_t first_epoch = 0;    // The epochs of all earlier segments. Under `data.follow`, one each.
   int64_t records = 0;
   std::string fingerprint;  // The checksum of its imported records, and their name in the cache.
-  std::string groups;       // Likewise of its records' `data.group`, if it is scored. Else empty.
+  std::string groups;       // The cache's name for its records' `data.group` values, or empty.
   std::vector<SegmentFile> files;
 
   bool operator==(const Segment&) const = default;

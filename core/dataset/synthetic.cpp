@@ -26,6 +26,7 @@ class ZipfRanks {
       : count_(count), span_(1 - maths::pow(static_cast<double>(count) + 1, -0.1)) {}
 
   [[nodiscard]] uint64_t operator()(float uniform) const {
+    // Inverts the distribution function: the rank is (1 - uniform * span)^-10.
     const double root = 1 / (1 - (uniform * span_));
     const double square = root * root;
     const double fourth = square * square;
@@ -132,7 +133,7 @@ class SyntheticDataset final : public Dataset {
     return score / std::sqrt(static_cast<float>(numbers.size()));
   }
 
-  /// A field at a time, so that the records' arithmetic overlaps.
+  /// Draws the ids a field at a time, so that the CPU overlaps the arithmetic of different records.
   void make_ids(std::span<const int64_t> numbers, std::vector<IdInput>& fields) {
     if (fields.empty()) return;
     id_keys_.clear();
@@ -160,8 +161,9 @@ class SyntheticDataset final : public Dataset {
     }
   }
 
-  /// Histories of one record have one length, and the ids of the first field of their table. A
-  /// record's score rises if that field's id is in its history, and falls otherwise.
+  /// A history is a list of ids, drawn like those of the first field that shares its table. All of
+  /// a record's histories have one length. The record's score rises if that field's id is in the
+  /// history, and falls otherwise.
   void make_histories(size_t index, IdInput& field) {
     const IdField& history = schema_.ids[index];
     const uint64_t target =

@@ -30,7 +30,8 @@ Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string
           .dense_width = type == Feature::Type::numeric ? 1 : 0};
 }
 
-/// Whole numbers are all 1, which suits every embedding and mask.
+/// Adds a feature for each named input of the model. Integer inputs are all 1, which suits every
+/// embedding and mask.
 void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
                                 Features::Parts& parts) {
   constexpr int64_t usual_free_length = 16;
@@ -53,7 +54,8 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
   }
 }
 
-/// The model's histories, each with a target that shares its table.
+/// Adds the model's histories (lists of earlier ids), each with the target column that shares its
+/// table.
 void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inputs) {
   const auto add = [&](const std::string& name, const std::string& table) -> Feature& {
     const auto known = std::ranges::find(inputs, name, &Feature::name);
