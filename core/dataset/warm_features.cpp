@@ -19,8 +19,9 @@
 namespace edl {
 namespace {
 
-/// Images, indices and an imported model's inputs have the shape that the model was made for.
-bool has_free_columns(const Features::Parts& parts, const DataOptions& options) {
+/// Whether columns may be added and dropped. Images, indices and an imported model's inputs have
+/// the shape that the model was made for.
+bool columns_may_change(const Features::Parts& parts, const DataOptions& options) {
   const auto is_fixed = [](const Feature& feature) {
     return feature.type == Feature::Type::indices || !feature.model_input.empty();
   };
@@ -46,7 +47,7 @@ class NewColumns {
   [[nodiscard]] const SourceList& sources() const { return sources_; }
   [[nodiscard]] const ColumnSample& sample() const { return sample_; }
 
-  /// A name beats a glob, and `data.ignore` beats another list's glob.
+  /// A column that `data.ignore` covers is ignored, unless the job gives it a role by name.
   [[nodiscard]] bool is_ignored(const std::string& column) const {
     return covers_column(options_.ignore, column, sample_.header) && !has_role_by_name(column);
   }
@@ -75,7 +76,8 @@ bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
          seen->range.least < seen->range.most;
 }
 
-/// The names of the columns whose use the features or the job's labels, key and weight decide.
+/// The columns that need no fitting: those that the checkpoint's features use or ignore, and the
+/// job's labels, key and weight.
 std::set<std::string> settled_columns(const Features::Parts& start, const DataOptions& options,
                                       const NewColumns& data) {
   const ColumnSample& sample = data.sample();
@@ -192,7 +194,7 @@ Import fit_anew(const Features::Parts& start, const std::set<std::string>& wante
     options.label = start.labels.front().title;
   }
   needs.knows_classes = true;
-  // Some of these could not be read as features at all.
+  // Ignored columns stay ignored unless they are wanted, since some cannot be read as features.
   for (const std::string& title : start.ignored) {
     if (!wanted.contains(column_key(title))) options.ignore.push_back(title);
   }
@@ -212,7 +214,7 @@ void pass_on_warnings_about(const Feature& feature, const Import& import,
 Features without_lost_columns(const Features& start, const DataOptions& options,
                               const ModelNeeds& needs, const PrepareContext& context) {
   Features::Parts parts = start.parts();
-  if (!has_free_columns(parts, options)) return start;
+  if (!columns_may_change(parts, options)) return start;
   const NewColumns data(parts, options, needs, context);
   std::vector<std::string> absent;
   std::erase_if(parts.inputs, [&](const Feature& feature) {
@@ -247,7 +249,7 @@ Features without_lost_columns(const Features& start, const DataOptions& options,
 Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context) {
   Features::Parts parts = start.parts();
-  if (!has_free_columns(parts, options)) return start;
+  if (!columns_may_change(parts, options)) return start;
   const NewColumns data(parts, options, needs, context);
   const std::set<std::string> settled = settled_columns(parts, options, data);
   std::set<std::string> wanted = columns_to_fit(settled, data);

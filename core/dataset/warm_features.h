@@ -13,8 +13,8 @@ namespace edl {
 Features without_lost_columns(const Features& start, const DataOptions& options,
                               const ModelNeeds& needs, const PrepareContext& context);
 
-/// Fits and adds the columns and crosses that the features have not met, the ignored columns that
-/// the job now gives a role, and constant numbers that have begun to vary.
+/// Fits and adds the columns and crosses that `start` lacks, the ignored columns that the job now
+/// gives a role, and constant numbers that have begun to vary.
 Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context);
 

@@ -22,7 +22,8 @@ constexpr std::array temporary_patterns = {
     "*.partial", "*.filepart", "*.download", "*.crdownload", "*.inprogress*", "*.in-progress",
     "*.writing", "*.swp",      "*.lock",     "*._copying_",  "*.incomplete"};
 
-/// A partition's value may end like a temporary name, as in `event=file.download`, but hardly so.
+/// Fewer patterns apply to a partition's folder, whose value may end like a temporary name, as in
+/// `event=file.download`.
 constexpr std::array temporary_partition_patterns = {"*.tmp", "*.inprogress*", "*._copying_"};
 
 struct StreamDigest {

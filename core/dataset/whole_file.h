@@ -21,7 +21,8 @@ FileContent read_whole_file(const std::string& path);
 /// the stamp leaves that open.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
 
-/// Whether a part of the relative path is named as programs name what they are still writing.
+/// Whether the file, or a folder in its relative path, has a name such as `x.tmp`, which programs
+/// give to what they are still writing.
 bool has_temporary_name(const std::string& name);
 
 }  // namespace edl

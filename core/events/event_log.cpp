@@ -14,7 +14,8 @@ namespace {
 
 constexpr size_t notices_per_report = 256;
 
-double to_milliseconds(Seconds time) { return std::round(time.count() * 1000) / 1000; }
+/// Seconds, rounded to the millisecond.
+double rounded_seconds(Seconds time) { return std::round(time.count() * 1000) / 1000; }
 
 std::string events_path(const Plan& plan) { return plan.run_folder + "/metrics.jsonl"; }
 
@@ -233,8 +234,8 @@ bool EventLog::write(const char* event, int64_t version, const Json& fields, Aud
   Json object = {{"event", event},
                  {"generation", launch_.generation()},
                  {"version", version},
-                 {"time", to_milliseconds(outbox_.now)},
-                 {"seconds", to_milliseconds(outbox_.now - Instant(launch_.began()))}};
+                 {"time", rounded_seconds(outbox_.now)},
+                 {"seconds", rounded_seconds(outbox_.now - Instant(launch_.began()))}};
   object.update(fields);
   std::string line = object.dump(-1, ' ', false, Json::error_handler_t::replace);
   runtime_.log.info(line);

@@ -16,14 +16,15 @@ constexpr int64_t most_sampled_numbers = int64_t{1} << 24;
 
 constexpr int64_t least_bins = 4;
 constexpr int64_t most_bins = 48;
-constexpr int64_t most_bins_of_all_columns = 4096;  // A record's cost grows with them.
+constexpr int64_t most_bins_of_all_columns = 4096;  // A record's cost grows with its bins.
 
 Minibatch sample_for_bins(const Store& store, const Selection& selection,
                           const Features& features) {
   const int64_t width = features.schema().dense.back().shape[0];
   const int64_t count =
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
-  // A hold-out split samples one record from each of `count` even stretches, so cycles cannot hide.
+  // A hold-out split takes one record from each of `count` equal ranges, at a random position, so a
+  // periodic order of the records cannot bias the sample.
   const Selection spread{.total = selection.size(), .held = count, .takes_held = true};
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {
@@ -34,7 +35,7 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   Minibatch sample;
   featurizer.load_inputs(records, RandomKey(), sample);
   featurizer.load_labels(records, sample);
-  // The edges follow the first target. Where a record has no label for it, all have the same.
+  // The bins' edges follow the first target. Records that lack its label all get the label 0.
   sample.labels.resize(sample.records);
   std::ranges::replace_if(sample.labels, [](float label) { return std::isnan(label); }, 0);
   return sample;

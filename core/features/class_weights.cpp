@@ -81,7 +81,7 @@ std::vector<float> class_weights(const config::Node& stated, const LabelFeature&
   if (stated.kind == config::Node::Kind::table) {
     weights = weights_of_table(stated, label);
   } else {
-    // A class that training lacks counts in the validation loss as an average record does.
+    // "balanced". A class that training lacks counts in the validation loss like an average record.
     const auto present = static_cast<double>(std::ssize(totals) - std::ranges::count(totals, 0.0));
     for (const double own : totals) weights.push_back(own > 0 ? total / (present * own) : 1);
   }

@@ -14,8 +14,8 @@ namespace edl {
 void check_class_weight(const config::Node& stated, const std::string& key, Problems& problems);
 
 /// Each class's weight, scaled so that the mean over the training records is 1. `totals` holds the
-/// weight of each class's records. Throws a UserError when `stated` does not fit the label.
-/// For a multi-label column, these are the classes 0 and 1 of one of its labels.
+/// weight of each class's records. Throws a UserError when `stated` does not fit the label. For a
+/// multi-label column, the classes are the 0 and 1 of one of its labels.
 std::vector<float> class_weights(const config::Node& stated, const LabelFeature& label,
                                  std::span<const double> totals);
 

@@ -49,18 +49,18 @@ struct ColumnStats {
   std::string title;       // The name as the file spells it.
   bool auxiliary = false;  // The column is a feature only if the job names it.
 
-  int64_t cells = 0;        // Records that had the column, with a value or without.
-  Extent<int64_t> lengths;  // The lengths of list cells. Any other value counts as 1.
-  int64_t first_length = 0;
+  int64_t cells = 0;          // Records that had the column, with a value or without.
+  Extent<int64_t> lengths;    // The lengths of list cells. Any other value counts as 1.
+  int64_t first_length = 0;   // The length of the first cell that has a value.
   int64_t lists = 0;          // Cells of several values.
-  int64_t unsplit_lists = 0;  // Those that are lists without a separator, such as JSON's.
+  int64_t unsplit_lists = 0;  // Lists that need no separator, such as JSON's.
   int64_t blanks = 0;         // Cells that are empty or absent.
   int64_t nas = 0;            // Cells that are `NA`.
 
   /// The first values that are not missing, each cut short and ended by NUL.
   std::string head_bytes;
-  int64_t head_size = 0;
-  RepeatSample repeats;  // Filled only for a column whose first values look like row ids.
+  int64_t head_size = 0;  // The number of values in `head_bytes`.
+  RepeatSample repeats;   // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
   bool has_fractions = false;
@@ -69,7 +69,7 @@ struct ColumnStats {
   double sum = 0;  // The sum of the numbers. Its rounding depends on the chunks.
 
   int64_t non_numbers = 0;  // Values that are neither numbers nor missing.
-  int64_t booleans = 0;     // The words that spell a boolean.
+  int64_t booleans = 0;     // The `non_numbers` that spell a boolean.
   std::string first_word;   // The first of the `non_numbers`, cut short.
   Place first_word_place;
   int64_t blob_bytes = 0;  // The size of the first value that is no text.
@@ -82,7 +82,7 @@ struct ColumnStats {
   std::string ambiguous_date;
 
   bool has_sparse_pairs = false;  // Some cell held `index:value` pairs.
-  Extent<uint64_t> indices;
+  Extent<uint64_t> indices;       // The range of a column of indices.
 
   int64_t images = 0;
   ImageSize first_image;

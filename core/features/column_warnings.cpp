@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-constexpr int64_t least_records_for_an_id = 20;
+constexpr int64_t least_records_to_warn = 20;
 constexpr size_t max_column_warnings = 12;
 
 /// What stays of a category without its letter case and closing punctuation.
@@ -79,7 +79,7 @@ class ColumnChecker {
   }
 
   void check_sequence(const ColumnStats& seen) {
-    if (seen.lists > 0 || info_.records.selection.size() < least_records_for_an_id) return;
+    if (seen.lists > 0 || info_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the sequence {} has at most one item in every record",
                                  backticked(seen.title)),
           .hint = fmt::format("if its fields hold several, say what stands between them in {}",
@@ -112,7 +112,7 @@ class ColumnChecker {
             .hint = "set `data.missing_values` or `data.decimal`, or take the units out; listing "
                     "it in `data.categorical` says that it is right",
             .place = seen.first_word_place});
-    } else if (values >= least_records_for_an_id && 10 * distinct > 9 * values) {
+    } else if (values >= least_records_to_warn && 10 * distinct > 9 * values) {
       warn({.message =
                 fmt::format("the column {} has {} in {}, which a model can only learn by heart",
                             backticked(seen.title), counted(distinct, "distinct value"),
@@ -143,7 +143,7 @@ class ColumnChecker {
   void check_label_varies(const LabelFeature& label, const ColumnStats& seen) {
     const bool is_constant = label.task == Task::regression ? seen.range.least == seen.range.most
                                                             : seen.distinct.size() == 1;
-    if (!is_constant || info_.records.selection.size() < least_records_for_an_id) return;
+    if (!is_constant || info_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the label {} is the same in every record, so there is nothing "
                                  "to learn",
                                  backticked(label.title)),
@@ -182,7 +182,7 @@ class ColumnChecker {
         rare.push_back(name);
       }
     }
-    if (rare.empty() || info_.records.selection.size() < least_records_for_an_id) return;
+    if (rare.empty() || info_.records.selection.size() < least_records_to_warn) return;
     warn({.message = fmt::format("the label {} has at most one training record for {}",
                                  backticked(label.title), listed(rare)),
           .hint = "if that is a slip, correct it or rename it with " + label_map});

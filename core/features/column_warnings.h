@@ -20,7 +20,7 @@ void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
 /// The positions of the inputs that give the label away.
 struct LabelLeaks {
   std::vector<size_t> copies;       // The label in other words or units.
-  std::vector<size_t> by_presence;  // Whether they have a value tells one label from the others.
+  std::vector<size_t> by_presence;  // Inputs whose being missing gives one class away.
 };
 
 /// Looks at a sample of the records that have the label with this index.

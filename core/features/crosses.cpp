@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t max_crossed_ids = 100'000;
 
-/// The input of that name, or else one that reads that column.
+/// The input called `name`, or else one that reads the column `name`. `key` is the job key to name
+/// in an error.
 const Feature& crossed_input(const std::string& name, const std::string& key,
                              const Features::Parts& parts) {
   const std::string column = resolve_column(name, parts.header);

@@ -19,7 +19,8 @@ inline constexpr uint64_t cross_multiplier = 0x9E3779B97F4A7C15;
 
 bool can_be_crossed(const Feature& feature);
 
-/// Marks the columns that a cross names, and whose role the job leaves open.
+/// Asks that the columns which a cross names be read as categories if they hold whole numbers,
+/// unless the job states their type.
 void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 

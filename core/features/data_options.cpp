@@ -273,7 +273,7 @@ void check_image(const ImageOptions& image, Problems& problems) {
   }
 }
 
-/// A key of a feature, and the types that it makes sense for.
+/// A key of a [features.NAME] table: whether it is set, and whether it suits the feature's type.
 struct TypedKey {
   std::string_view name;
   bool is_set = false;

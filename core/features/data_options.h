@@ -1,4 +1,4 @@
-// The job's [data] and [features] tables.
+// The job's [data], [features] and [task] tables.
 #pragma once
 
 #include <cstdint>
@@ -110,7 +110,7 @@ struct DataOptions {
   [[nodiscard]] bool holds_out() const { return validation_fraction || !split_column().empty(); }
 };
 
-/// Declares [data] and [features] in the job's top-level keys.
+/// Declares [data], [features] and [task] in the job's top-level keys.
 void declare(config::Keys& job, DataOptions& options);
 
 /// Checks the rules that span several keys, once all have been read.

@@ -49,14 +49,14 @@ struct Feature {
   std::string name;   // The name of the feature's id field.
   std::string title;  // The column's name as the file spells it.
   Column column;
-  /// The feature's places in the dense input, in the order of the features, or 0 if it gives ids.
+  /// How many places (floats per record) the feature has in the dense input, or 0 if it gives ids.
   /// For a model that takes no ids, each id has a place, which holds the id's weight.
   int64_t dense_width = 0;
 
   bool log = false;
   double mean = 0;
   double scale = 1;
-  double fill = 0;    // A missing number, after the log.
+  double fill = 0;    // Stands in for a missing number, after the log.
   Outliers outliers;  // After the log and the fill. For dense indices, after their scales.
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
@@ -68,11 +68,11 @@ struct Feature {
   std::vector<ColumnBins> bins;  // Piecewise-linear encoding. Place 0 is the feature's first.
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
-  std::string fill_text;                // A missing category or id, unless empty.
+  std::string fill_text;                // Stands in for a missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t fields = 1;               // The last field takes all the indices that remain.
-  int64_t first_index = 0;          // For dense indices: the index in the first place.
+  int64_t fields = 1;       // The number of id fields. The last takes all the indices that remain.
+  int64_t first_index = 0;  // For dense indices: the index in the first place.
   std::vector<float> index_scales;  // For dense indices: the divisor of each place.
 
   std::string table;                // Empty for a table of its own.
@@ -90,13 +90,15 @@ struct Feature {
   std::string model_input;  // The name of the imported model's input that it feeds, or empty.
 
   Tower tower = Tower::none;
-  bool unread = false;  // Set when the layer that is wanted does not need it. It reads as missing.
+  /// Set when the layer that `--layer` names does not need the feature, which then reads as
+  /// missing.
+  bool unread = false;
 
-  std::optional<ValueShares> training_shares;  // Unset in checkpoints that predate it.
+  std::optional<ValueShares> training_shares;  // Unset if the checkpoint did not record them.
 };
 
-/// A multi-label column is a list of categories. Each of its `classes` is a binary target, and has
-/// two of the `class_weights`.
+/// A fitted label. A multi-label column is a list of categories: each of its `classes` is a binary
+/// target, and has two of the `class_weights`.
 struct LabelFeature {
   std::string name;  // The NAME of its [task.NAME]. Empty for `data.label`.
   std::string title;
@@ -106,7 +108,7 @@ struct LabelFeature {
   std::vector<float> class_weights;  // Their mean over the training records is 1. May be empty.
   double mean = 0;
   double scale = 1;
-  Outliers outliers;  // Among standardised labels, and for the loss alone.
+  Outliers outliers;  // In standardised units. Only the loss replaces them.
 
   [[nodiscard]] bool is_multilabel() const { return column.list; }
 };

@@ -55,15 +55,18 @@ struct ColumnCounter {
   const Feature* feature = nullptr;
   bool holds_ids = false;  // Tested first, since most of a click log is ids.
   ShareSample sample;
-  /// For one number with a log: how often the block has each small whole number, whose log is then
-  /// taken once. The last element takes all other values, and is not read.
+  /// For a column of single numbers with `transform = "log"`: how often the block has each small
+  /// whole number, whose log is then taken once. The last element takes all other values, and is
+  /// not read.
   std::vector<uint32_t> small_counts;
   MomentSums sums;  // The sums over the current block of records.
   absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
-  absl::flat_hash_map<uint64_t, int64_t> id_counts;  // Indices and buckets are no hashes.
+  /// Hashes its keys, since indices are no hashes.
+  absl::flat_hash_map<uint64_t, int64_t> id_counts;
   absl::flat_hash_map<BinKey, NumberBin> index_bins;
-  std::vector<NumberBin> number_bins;   // In the order in which they were first needed.
-  std::vector<uint16_t> bin_positions;  // From 1 in `number_bins`, by a bin's index.
+  std::vector<NumberBin> number_bins;  // In the order in which they were first needed.
+  /// By a bin's index: its position in `number_bins` plus 1, or 0.
+  std::vector<uint16_t> bin_positions;
 
   void add_to_index_bin(uint32_t place, float size) {
     index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});

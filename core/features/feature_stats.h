@@ -23,8 +23,8 @@ inline float signed_log(float number) {
   return std::copysign(static_cast<float>(maths::log1p(std::abs(number))), number);
 }
 
-/// Quicker than `maths::log1p` and within 1e-15 of it, since most numbers of a record may pass
-/// here.
+/// sign(x) log(1 + |x|). Most numbers of a record may pass here, so it uses a series that is
+/// quicker than `maths::log1p` and within 1e-15 of it.
 inline double signed_log(double number) {
   constexpr uint64_t exponent_bias = 1023;
   const double size = std::abs(number);

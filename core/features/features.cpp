@@ -77,7 +77,7 @@ std::string titled_with_size(const Feature& feature) {
   return plain ? feature.title : fmt::format("{} ({})", feature.title, with_commas(size));
 }
 
-/// A line for each way of reading that a role does not show.
+/// A summary line for each trait that a column's role does not show, such as lists or sequences.
 std::string reading_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {

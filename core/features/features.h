@@ -16,8 +16,8 @@ namespace edl {
 class Features {
  public:
   struct Parts {
-    /// By name, so that the order of a file's columns cannot matter. For an imported model, in the
-    /// order in which its inputs take them.
+    /// Sorted by name, so that the order of a file's columns cannot matter. For an imported model,
+    /// in the order in which its inputs take them.
     std::vector<Feature> inputs;
     /// Features of the type `ids` that have no column. Their id fields follow those of `inputs`.
     std::vector<Feature> crosses;
@@ -27,7 +27,8 @@ class Features {
     std::vector<std::string> key;      // The inferred row id's column, as the file spells it.
     std::vector<std::string> ignored;  // The columns that are left out, for the summary.
     std::vector<std::string> header;   // The training file's columns, for files that name none.
-    /// The training file's decimal mark, if it showed one. Served records have no file to tell.
+    /// The training file's decimal mark, if it showed one. It applies to the records that `edl
+    /// serve` gets, which come from no file.
     std::string decimal;
   };
 

@@ -170,10 +170,11 @@ Json stored_form(const T& value) {
     visit_members(value, [&](const char* name, auto member) {
       Json stored = stored_form(value.*member);
       using Member = std::remove_cvref_t<decltype(value.*member)>;
-      constexpr bool is_a_kind = std::is_enum_v<Member> &&
-                                 !std::is_same_v<Member, Column::DateOrder> &&
-                                 !std::is_same_v<Member, Tower>;
-      if (is_a_kind || stored != stored_form(usual.*member)) members[name] = std::move(stored);
+      constexpr bool is_always_stored = std::is_enum_v<Member> &&
+                                        !std::is_same_v<Member, Column::DateOrder> &&
+                                        !std::is_same_v<Member, Tower>;
+      if (is_always_stored || stored != stored_form(usual.*member))
+        members[name] = std::move(stored);
     });
     return members;
   }
@@ -291,7 +292,7 @@ bool is_sound_label(const LabelFeature& label) {
          (label.task == Task::binary ? label.classes.size() == 2 : label.classes.size() >= 2);
 }
 
-/// Loading indexes by these sizes without looking at them again.
+/// Refuses damaged features. The code that loads minibatches indexes by their sizes unchecked.
 void check_sound(const Features::Parts& parts) {
   int64_t width = 0;
   int64_t fields = 0;

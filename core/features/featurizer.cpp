@@ -244,7 +244,8 @@ class CrossLoader {
     }
   }
 
-  /// `records` stand at the loader's input, and stay there.
+  /// Keeps the ids of the loader's feature, if a cross reads it. The cursors in `records` point at
+  /// that feature's column, and are not moved.
   void note_input(const FeatureLoader& loader, std::span<const RecordCursor> records) {
     const auto found = ids_.find(loader.feature().name);
     if (found == ids_.end()) return;
@@ -282,7 +283,7 @@ void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCu
   }
 }
 
-/// `values` are those of each record. A missing label is NaN.
+/// Writes one of `values` for each record. A missing label is NaN.
 void load_single_label(const LabelFeature& label, const PlacesById& classes,
                        std::span<RecordCursor> records, std::span<float> values) {
   for (size_t row = 0; row < records.size(); ++row) {

@@ -20,7 +20,8 @@ class Featurizer {
   Featurizer(const Features& features, const std::vector<std::string>& augment);
   ~Featurizer();
 
-  /// Each record stands at its first input, and is moved past its last. `key` decides augmentation.
+  /// Each cursor must point at its record's first input, and is moved past the last. `key` decides
+  /// the random changes to images.
   void load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch);
   /// Reads the weight and the labels, which follow the inputs.
   void load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const;

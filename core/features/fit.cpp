@@ -26,11 +26,11 @@ namespace {
 
 constexpr float full_brightness = 255;
 
-/// Sparse data with so few indices is a table of numbers.
+/// For a model that takes bins, `index:value` data with no index above this is a table of numbers.
 constexpr uint64_t max_binned_index = 1000;
 
 constexpr double max_outlier_share = 0.5;
-/// A label that many records have is something to predict, however far out it lies.
+/// A label value that more records have is something to predict, however far out it lies.
 constexpr double max_outlier_label_share = 0.01;
 
 /// Pixels that are numbers may run to 1 or to 255.
@@ -39,6 +39,7 @@ float pixel_scale(const Extent<double>& range) {
   return range.least >= 0 && range.most > clearly_above_one ? full_brightness : 1;
 }
 
+/// Decides whether a column of indices becomes id fields or a dense vector, and of what size.
 void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& feature) {
   if (needs.id_count || needs.id_limit || !needs.inputs.empty()) return;
   if ((needs.takes_ids && (!needs.takes_bins || seen.indices.most > max_binned_index)) ||
@@ -84,17 +85,18 @@ Extent<double> range_of(const std::vector<NumberBin>& bins) {
   return {bins.front().range.least, bins.back().range.most};
 }
 
-Outliers find_outliers(const FeatureStats& column_stats, double max_share) {
-  if (column_stats.bins.empty()) return {};
-  const std::vector<NumberBin>& bins = column_stats.bins.at(0);
+Outliers find_outliers(const FeatureStats& feature_stats, double max_share) {
+  if (feature_stats.bins.empty()) return {};
+  const std::vector<NumberBin>& bins = feature_stats.bins.at(0);
   const NumberBin usual = usual_numbers(bins, max_share);
   if (usual.count < least_usual_numbers) return {};
   return outliers_beyond(usual.range, range_of(bins));
 }
 
-/// A trend goes on for a little beyond the training data's timestamps, and then stays level.
-Outliers bounds_of_trend(const FeatureStats& column_stats) {
-  const Extent<double> usual = usual_numbers(column_stats.bins.at(0), max_outlier_share).range;
+/// The bounds of a timestamp as a number. A trend that the model learns from it goes on for a
+/// little beyond the training data's timestamps, and then stays level.
+Outliers bounds_of_trend(const FeatureStats& feature_stats) {
+  const Extent<double> usual = usual_numbers(feature_stats.bins.at(0), max_outlier_share).range;
   Outliers bounds = outliers_beyond(usual, usual);
   bounds.below = bounds.low_stand_in;
   bounds.above = bounds.high_stand_in;
@@ -154,9 +156,9 @@ void fit_label(const Moments& moments, LabelFeature& label) {
 }
 
 /// For `index:value` data: scales each index's values by the largest that is no outlier.
-void fit_dense_indices(const FeatureStats& column_stats, Feature& feature) {
+void fit_dense_indices(const FeatureStats& feature_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
-  for (auto [place, bins] : column_stats.bins) {
+  for (auto [place, bins] : feature_stats.bins) {
     bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});  // For the records that lack it.
     const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
     if (std::isnormal(largest)) feature.index_scales[place] = largest;
@@ -186,11 +188,11 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
 }
 
 /// Gives a one-hot input to each hour, weekday, month and day seen, unless that part never varies.
-void fit_calendar(const FeatureStats& column_stats, Feature& feature) {
+void fit_calendar(const FeatureStats& feature_stats, Feature& feature) {
   for (size_t part = 0; part + 1 < calendar_starts.size(); ++part) {
     std::vector<int64_t> codes;
     for (int64_t code = calendar_starts[part]; code < calendar_starts[part + 1]; ++code) {
-      if (column_stats.counts.contains(code)) codes.push_back(code);
+      if (feature_stats.counts.contains(code)) codes.push_back(code);
     }
     if (codes.size() > 1)
       feature.calendar.insert(feature.calendar.end(), codes.begin(), codes.end());
@@ -198,15 +200,15 @@ void fit_calendar(const FeatureStats& column_stats, Feature& feature) {
   feature.dense_width += std::ssize(feature.calendar);
 }
 
-/// Tells the model of a missing number, unless the job has chosen a `fill` for it. Pins a number
-/// that never varied, whose weights training cannot have set.
-void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& column_stats,
+/// Gives missing numbers an indicator input, unless the job has chosen a `fill` for them. Clamps a
+/// number that never varied to its one value, since training cannot have set its weights.
+void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& feature_stats,
                             int64_t records, Feature& feature) {
   const bool has_gaps =
-      column_stats.moments.count < static_cast<double>(records * feature.column.width);
+      feature_stats.moments.count < static_cast<double>(records * feature.column.width);
   Extent<double> range;
-  for (const auto& [place, bins] : column_stats.bins) range.add(range_of(bins));
-  feature.marks_missing = has_gaps && !column_stats.bins.empty() && !request.options.fill;
+  for (const auto& [place, bins] : feature_stats.bins) range.add(range_of(bins));
+  feature.marks_missing = has_gaps && !feature_stats.bins.empty() && !request.options.fill;
   if (feature.marks_missing && feature.type != Feature::Type::buckets) ++feature.dense_width;
   if (has_gaps) range.add(feature.fill);
   if (range.least < range.most) return;
@@ -236,12 +238,12 @@ void make_one_hot(Feature& feature) {
 }
 
 void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
-                 const FeatureStats& column_stats, Feature& feature) {
+                 const FeatureStats& feature_stats, Feature& feature) {
   if (feature.column.kind == Column::Kind::number)
-    fit_number(request, column_stats.moments, feature);
-  if (feature.column.time) fit_calendar(column_stats, feature);
+    fit_number(request, feature_stats.moments, feature);
+  if (feature.column.time) fit_calendar(feature_stats, feature);
   if (feature.type == Feature::Type::categorical) {
-    extend_vocabulary(seen, column_stats,
+    extend_vocabulary(seen, feature_stats,
                       request.options.min_count.value_or(default_min_count(feature.column)),
                       feature);
   }
@@ -249,15 +251,15 @@ void fit_feature(const FeatureRequest& request, const ColumnStats& seen,
     feature.scale = seen.brightest_16_bit > 0 ? scale_of_16_bits(seen) : pixel_scale(seen.range);
   }
   if (feature.type == Feature::Type::indices && feature.dense_width > 0)
-    fit_dense_indices(column_stats, feature);
+    fit_dense_indices(feature_stats, feature);
   feature.table_spans_layers = !request.options.table.empty();
 }
 
-bool is_constant_category(const Feature& feature, const FeatureStats& column_stats,
+bool is_constant_category(const Feature& feature, const FeatureStats& feature_stats,
                           int64_t records) {
   if (feature.column.list || feature.vocabulary.size() != 1) return false;
-  const auto found = column_stats.counts.find(category_id(feature.vocabulary[0]));
-  return found != column_stats.counts.end() && found->second == records;
+  const auto found = feature_stats.counts.find(category_id(feature.vocabulary[0]));
+  return found != feature_stats.counts.end() && found->second == records;
 }
 
 void scale_as_pixels(const DataStats& stats, std::vector<Feature>& inputs) {
@@ -311,11 +313,11 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
     settle_type(input.needs, inferred.requests[i], seen[i], parts.inputs[i]);
   }
 
-  const auto column_stats = [&] {
+  const auto compute_stats = [&] {
     return compute_feature_stats(parts, records.store, records.selection, context);
   };
-  std::vector<FeatureStats> feature_stats = column_stats();
-  if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = column_stats();
+  std::vector<FeatureStats> feature_stats = compute_stats();
+  if (fit_outliers(input, records.stats, feature_stats, inferred)) feature_stats = compute_stats();
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     fit_feature(inferred.requests[i], seen[i], feature_stats[i], parts.inputs[i]);
     const int64_t count = feature_stats[i].records;

@@ -75,7 +75,7 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
       has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  feature.column.strict = false;  // A list that turns up changes the schema, and is no mistake.
+  feature.column.strict = false;  // A later list changes the schema, and is no mistake.
   if (feature.column.list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);
@@ -165,7 +165,8 @@ class SchemaInferrer {
   void gather_candidates(const ColumnRequests& requests) {
     auto keys = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
     std::ranges::sort(keys, natural_less);
-    // What a model learns of one group is of no use for a group that it has never seen.
+    // `data.validation_group` is no feature by default: what a model learns of one group is of no
+    // use for a group that it has never seen.
     const std::string& stated_group = input_.options.validation_group;
     const std::string group =
         stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
@@ -187,7 +188,8 @@ class SchemaInferrer {
     }
   }
 
-  /// A model could only memorise a row id. One labels the predictions, unless `data.key` is set.
+  /// Takes row ids out of the features, since a model could only memorise them. One of them becomes
+  /// the predictions' key, unless `data.key` is set.
   void set_row_ids_aside(const ColumnRequests& requests) {
     if (input_.needs.id_count || input_.needs.id_limit) return;
     std::vector<const ColumnStats*> row_ids;
@@ -318,7 +320,7 @@ class SchemaInferrer {
     if (type == "datetime") return datetime_feature(candidate);
     if (type == "text") return text_feature(candidate);
     Feature feature = hashed_feature(candidate, type != "ids");
-    // A stated category is not classified beyond its first values, and so only those decide.
+    // In a column that is stated to be categorical, only the first values are tested for booleans.
     feature.column.boolean =
         type == "categorical" &&
         (!candidate.request.is_inferred() || candidate.request.prefers_categories) &&
@@ -367,7 +369,8 @@ Layout InferredSchema::layout() const {
   for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
     column.max_distinct = column.column.list ? max_tasks : max_classes;
   }
-  // The import finds the size of encoded images itself, and a new size must not make it repeat.
+  // The import finds the size of encoded images itself, so the layout omits it: a changed layout
+  // would repeat the pass over the files.
   if (!has_raw_pixels) layout.raw_image = {};
   return layout;
 }

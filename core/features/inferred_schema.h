@@ -32,11 +32,12 @@ struct InferenceInput {
 
 /// What the job asks for one feature.
 struct FeatureRequest {
-  FeatureOptions options;           // Its type is the one stated or implied, or empty.
-  std::string key;                  // The job key that asked. Empty when all is inferred.
-  bool names_one_column = false;    // Whether [features.NAME] covers just one column, by its name.
-  bool prefers_categories = false;  // For whole numbers: in a cross, or a tower's first column.
-  std::string sequence_key;         // The job key that makes the column a sequence, or empty.
+  FeatureOptions options;         // Its type is the one stated or implied, or empty.
+  std::string key;                // The job key that asked. Empty when all is inferred.
+  bool names_one_column = false;  // Whether [features.NAME] covers just one column, by its name.
+  /// Reads whole numbers as categories. Set for a crossed column, and for a tower's first.
+  bool prefers_categories = false;
+  std::string sequence_key;  // The job key that makes the column a sequence, or empty.
 
   [[nodiscard]] bool is_inferred() const { return options.type.empty(); }
 };

@@ -15,7 +15,7 @@ namespace {
 /// Whole numbers with more distinct values than this are taken for a quantity.
 constexpr size_t max_inferred_number_classes = 20;
 
-/// A model that fixes its number of classes does so for the label of a job without tasks.
+/// The number of classes that the model fixes. It applies only to a job without [task] tables.
 std::optional<int64_t> fixed_classes(const TaskOptions& options, const ModelNeeds& needs) {
   return options.name.empty() ? needs.classes : std::nullopt;
 }
@@ -46,7 +46,7 @@ std::vector<std::string> sorted_classes(const Column& column, const ColumnStats&
   return classes;
 }
 
-/// K when the labels of images are 0 to K - 1 but for one or two far above, which are slips.
+/// K when the labels of images are 0 to K - 1, but for one or two far above, which are mistakes.
 std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
   constexpr int64_t least_classes = 3;
   constexpr int64_t digits = 10;  // A few records of ten classes may lack any of them.
@@ -61,7 +61,8 @@ std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
   return seen.range.least < 0 ? std::nullopt : std::optional(count);
 }
 
-/// A model with K outputs takes K labels in a row as they are, and else numbers as 0 to K - 1.
+/// The classes "0" to "K - 1" for a model with K outputs and labels that are whole numbers. Empty
+/// when the labels themselves are the classes, as K consecutive numbers are.
 std::vector<std::string> numbered_classes(const TaskOptions& options, const ModelNeeds& needs,
                                           const ColumnStats& seen, bool has_images) {
   if (seen.non_numbers > 0 || seen.has_fractions) return {};
@@ -189,7 +190,8 @@ void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
   if (label.classes.empty()) label.classes = numbered_classes(options, needs, seen, false);
   if (label.classes.empty()) label.classes = sorted_classes(label.column, seen);
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
-  // A warm start keeps its own classes, so this second one only lets the columns be fitted.
+  // A warm start keeps the checkpoint's classes, so a made-up second class only lets the columns be
+  // fitted.
   if (label.classes.size() == 1 && needs.knows_classes)
     label.classes.push_back("not " + label.classes[0]);
   check_class_count(options, needs, label);

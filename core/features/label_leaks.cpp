@@ -14,7 +14,8 @@ constexpr int64_t copy_sample_values = 2'000'000;
 constexpr size_t least_records_for_a_copy = 20;
 constexpr double least_copy_correlation = 0.9995;
 
-/// The bits are flipped, so that only a NaN could give `no_id` (0), the mark of a missing value.
+/// Encodes a number like an id. Its bits are flipped, so that only a NaN could give `no_id` (0),
+/// the mark of a missing value.
 uint64_t value_of_number(double number) { return ~std::bit_cast<uint64_t>(number); }
 double number_of_value(uint64_t value) { return std::bit_cast<double>(~value); }
 
@@ -53,7 +54,7 @@ bool presence_tells_label(const std::vector<uint64_t>& values,
 }
 
 /// Whether each value goes with one label, and each label with one value.
-bool pair_off(const std::vector<uint64_t>& values, const std::vector<uint64_t>& labels) {
+bool is_one_to_one(const std::vector<uint64_t>& values, const std::vector<uint64_t>& labels) {
   std::unordered_map<uint64_t, uint64_t> label_of;
   std::unordered_map<uint64_t, uint64_t> value_of;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -111,7 +112,7 @@ LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
   for (size_t k = 0; k < inputs.size(); ++k) {
     const bool both_numbers = features.labels[label].task == Task::regression &&
                               inputs[k].column.kind == Column::Kind::number;
-    if (pair_off(values[k], labels) || (both_numbers && lie_on_a_line(values[k], labels))) {
+    if (is_one_to_one(values[k], labels) || (both_numbers && lie_on_a_line(values[k], labels))) {
       leaks.copies.push_back(k);
     } else if (presence_tells_label(values[k], labels)) {
       leaks.by_presence.push_back(k);

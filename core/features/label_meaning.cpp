@@ -13,7 +13,7 @@ namespace {
 constexpr size_t max_class_codes = 1000;
 constexpr size_t max_compared_categories = 12;
 
-/// The label's distinct values in rising order.
+/// How often each distinct value of the label occurs, by rising value.
 struct LabelValues {
   std::vector<double> counts;
   std::vector<size_t> positions;  // Per record, into `counts`.
@@ -97,11 +97,13 @@ std::optional<double> ordered_share(const Features::Parts& features, const Recor
       differences.add(input, label);
     }
   }
+  // Chance is ruled out at 5 standard deviations of the chi-squared distribution.
   if (differences.all <= 5 * std::sqrt(2 * differences.degrees_of_freedom)) return std::nullopt;
   return differences.along_order / differences.all;
 }
 
-/// Overturns the plain reading, which goes by the number of values, only on good evidence.
+/// Whether a label's whole numbers are codes of classes, and not amounts. The task that was
+/// inferred from the number of distinct values is overturned only on good evidence.
 bool values_look_like_codes(const Features::Parts& features, const RecordSample& sample,
                             const LabelValues& label) {
   if (features.labels[sample.label].task == Task::regression) {
@@ -116,6 +118,7 @@ bool values_look_like_codes(const Features::Parts& features, const RecordSample&
   return share.value_or(0) < 0.85;
 }
 
+/// Whether an input's values and the labels match one to one.
 bool renames_classes(const std::vector<double>& values, const std::vector<double>& labels) {
   std::map<double, double> label_of;
   std::map<double, double> value_of;
@@ -199,6 +202,7 @@ bool has_skewed_label(const LabelFeature& label, const RecordSample& sample) {
     const double gap = (value - moments.mean) / scale;
     cubes += gap * gap * gap;
   }
+  // A skewness of at least 1, and a standard deviation of at least half the mean.
   return cubes >= moments.count && 2 * scale >= moments.mean;
 }
 

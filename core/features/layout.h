@@ -17,7 +17,7 @@ struct LayoutColumn {
   Column column;
   Role role = Role::input;
   bool optional = false;  // Whether a file may lack it.
-  bool filled = false;    // Whether its missing values are counted, and so must be stored.
+  bool filled = false;    // Whether it has a `fill`, so that its missing values must be stored.
   /// Whether its type is only inferred, so that the scan tests its values for other types too.
   bool role_may_change = false;
   int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.

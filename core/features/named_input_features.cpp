@@ -99,7 +99,8 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   column.boolean = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
   column.strict = false;  // A longer list widens the column, and makes no bad record.
   column.width = std::max<int64_t>(1, seen.lengths.most);
-  // Lists of one length are vectors, whose mismatch with the input is a mistake. A mask is not.
+  // Lists that differ in length are padded. Lists of one length are vectors, which must match the
+  // model's input, unless that input is a mask or has no fixed width.
   const bool is_ragged = seen.lengths.least < column.width;
   const bool may_vary = target.kind == NamedInput::Kind::booleans || !target.width;
   column.padded = column.width > 1 && (is_ragged || (may_vary && asked.transform == "none"));

@@ -56,8 +56,9 @@ bool is_far_from_one(const Extent<double>& range) {
   return std::max(-range.least, range.most) > largest_usual_number;
 }
 
-void warn_of_values(const std::vector<std::string>& large, const std::vector<std::string>& gappy,
-                    const DataStats& stats, InferredSchema& inferred) {
+void warn_of_values(const std::vector<std::string>& large,
+                    const std::vector<std::string>& with_gaps, const DataStats& stats,
+                    InferredSchema& inferred) {
   const auto warn = [&](std::string message, std::string hint) {
     inferred.warnings.push_back(
         {.code = "suspect_data", .message = std::move(message), .hint = std::move(hint)});
@@ -68,8 +69,8 @@ void warn_of_values(const std::vector<std::string>& large, const std::vector<std
          "unless the module scales them, set `transform = \"standardize\"` in a [features.NAME] "
          "table; `transform = \"none\"` says that they are right");
   }
-  if (!gappy.empty()) {
-    warn(fmt::format("some records lack {}, and the model gets 0 there", listed(gappy)),
+  if (!with_gaps.empty()) {
+    warn(fmt::format("some records lack {}, and the model gets 0 there", listed(with_gaps)),
          "keep the id 0 for that, or fill the gaps in the data");
   }
   for (const LabelFeature& label : inferred.parts.labels) {
@@ -94,7 +95,7 @@ bool is_one_hot(const ModelNeeds& needs, const Feature& feature) {
 void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredSchema& inferred) {
   std::vector<Feature>& features = inferred.parts.inputs;
   std::vector<std::string> large;
-  std::vector<std::string> gappy;
+  std::vector<std::string> with_gaps;
   for (size_t i = 0; i < features.size(); ++i) {
     Feature& feature = features[i];
     const ColumnStats& seen = stats.columns[i];
@@ -111,10 +112,10 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     } else {
       feature.column.width = 1;
       const int64_t values = seen.numbers + seen.non_numbers;
-      if (!feature.column.list && values < stats.records) gappy.push_back(feature.title);
+      if (!feature.column.list && values < stats.records) with_gaps.push_back(feature.title);
     }
   }
-  warn_of_values(large, gappy, stats, inferred);
+  warn_of_values(large, with_gaps, stats, inferred);
 }
 
 Features with_max_lengths(const Features& features, const DataOptions& options) {

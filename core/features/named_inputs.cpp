@@ -16,6 +16,7 @@ namespace {
 
 using ColumnList = std::vector<const ColumnStats*>;
 
+/// Replaces the inferred features by those that feed the named inputs of an imported model.
 class InputBinder {
  public:
   InputBinder(const InferenceInput& input, const DataStats& stats, InferredSchema& bound)
@@ -65,7 +66,7 @@ class InputBinder {
   }
 
  private:
-  [[nodiscard]] bool is_lone() const { return input_.needs.inputs.size() == 1; }
+  [[nodiscard]] bool has_one_input() const { return input_.needs.inputs.size() == 1; }
 
   /// Whether the column is the label, the weight, in `data.key` or in `data.ignore`.
   [[nodiscard]] bool is_reserved(const ColumnStats& seen) const {
@@ -101,9 +102,10 @@ class InputBinder {
     return found;
   }
 
-  /// Whether a column only happens to have the name of a lone input, as `x` among `x`, `y`, `z`.
+  /// Whether a column only happens to be named like a model's only input, as `x` among `x`, `y`,
+  /// `z`.
   [[nodiscard]] bool is_one_of_several(const NamedInput& target, const ColumnStats& seen) const {
-    return is_lone() && target.width > 1 && seen.lengths.most == 1 && seen.non_numbers == 0;
+    return has_one_input() && target.width > 1 && seen.lengths.most == 1 && seen.non_numbers == 0;
   }
 
   void add_matches(const NamedInput& target, const std::string& pattern, ColumnList& found) const {
@@ -140,7 +142,7 @@ class InputBinder {
     // The order of colours in a list of numbers is the model's own, unless the job calls it an
     // image.
     if (image.from_numbers && image.shape[2] > 1 && !is_set(input_.options.image)) return false;
-    if (columns.empty()) return target.takes_image || is_lone();
+    if (columns.empty()) return target.takes_image || has_one_input();
     std::set<std::string> pixels;
     for (const Feature& feature : usual_.parts.inputs) {
       if (is_pixels(feature)) pixels.insert(feature.column.name);
@@ -164,13 +166,14 @@ class InputBinder {
     }
   }
 
-  /// The default of a lone input. A column whose role the job states counts as numbers.
+  /// All columns of numbers, which a model's only input takes by default. A column whose role the
+  /// job states counts as numbers.
   ColumnList all_numbers(const NamedInput& target) {
     ColumnList found;
     std::vector<std::string> left_out;
     for (const ColumnStats* seen : columns_) {
       const std::optional<size_t> usual = usual_feature(*seen);
-      if (!usual || !is_lone()) continue;
+      if (!usual || !has_one_input()) continue;
       const bool fits = holds_plain_numbers(*seen, input_.info.numbers) &&
                         (target.kind != NamedInput::Kind::integers || !seen->has_fractions);
       if (fits || !usual_.requests[*usual].is_inferred()) {
@@ -202,7 +205,7 @@ class InputBinder {
   }
 
   void take_columns(NamedInput target, const ColumnList& columns) {
-    if (columns.size() > 1) target.width.reset();  // Only a lone list is padded to the whole input.
+    if (columns.size() > 1) target.width.reset();  // Only a single list is padded to the input.
     for (const ColumnStats* seen : columns) {
       const std::optional<size_t> usual = usual_feature(*seen);
       FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};

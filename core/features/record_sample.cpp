@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t max_sampled_records = 200'000;
 constexpr int64_t max_sampled_values = 8'000'000;
-/// Neighbours are sampled together, so that ids recur in the sample of a file that they sort.
+/// Neighbouring records are sampled together, so that ids recur in the sample even if the file is
+/// sorted by them.
 constexpr int64_t sampled_run_length = 16;
 
 bool holds_one_value(const Column& column) {

@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// It holds only records that have its label. Of a multi-label column it takes each record's first.
+/// Holds only records in which the sampled label is present. Of a multi-label column it takes each
+/// record's first label.
 struct RecordSample {
   size_t label = 0;  // The index among the features' labels.
   /// [inputs, records]: a number, or a stand-in for a category. NaN is missing. An input that is

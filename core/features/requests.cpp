@@ -19,6 +19,8 @@ struct ColumnMatch {
   bool by_name = false;
 };
 
+/// Where lists in [data] claim the same column, the strongest claim wins: a name has 3, a glob in
+/// `data.ignore` 2, and any other glob 1.
 constexpr int strength_of_a_name = 3;
 
 /// One of the lists in [data], and its claim on a column.
@@ -27,7 +29,7 @@ struct ListClaim {
   int strength = 0;
 };
 
-/// For a table whose keys leave the type open: one that a column of `type` has no use for, or "".
+/// A key that the [features] table sets and that a column of `type` has no use for, or "".
 std::string_view key_unfit_for(const FeatureOptions& feature, const std::string& type) {
   if (feature.min_count && (type == "numeric" || type == "datetime")) return "min_count";
   if (type == "datetime" || type == "text") {
@@ -128,7 +130,7 @@ class RequestMatcher {
     throw UserError(std::move(problem));
   }
 
-  /// A glob passes over the label, the weight and the key.
+  /// The columns that a name or glob stands for. A glob skips the label, the weight and the key.
   std::vector<ColumnMatch> matches(const std::string& pattern, const std::string& job_key) {
     const auto is_reserved = [&](const std::string& key) {
       return input_.is_label(key) ||
@@ -188,8 +190,8 @@ class RequestMatcher {
     }
   }
 
-  /// The type that a table and the lists give a column together: "" when it is left to the data,
-  /// and nothing when a list takes the column from the table.
+  /// The type that a [features] table and the lists in [data] give a column together: "" when it is
+  /// left to the data, and nothing when a list overrules the table.
   [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
                                                    const std::string& column, bool by_name) const {
     std::string own = stated_type(feature);

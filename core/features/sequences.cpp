@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Without a stated `max_length`, a sequence has the places of its longest list, up to this many.
+/// Without a stated `max_length`, a sequence is as long as its longest list, up to this length.
 constexpr int64_t max_default_length = 200;
 
 struct ModelColumn {
@@ -21,7 +21,8 @@ struct ModelColumn {
   const ColumnStats* seen = nullptr;
 };
 
-/// The column or the [features] table that the model names as its `role`.
+/// The column or the [features] table that the model's parameter `role` (`history` or `target`)
+/// names.
 ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats,
                              const std::string& name, const std::string& role,
                              ColumnRequests& requests) {

@@ -8,16 +8,17 @@
 
 namespace edl {
 
-/// Marks the requests with `combiner = "none"` as sequences, and the model's histories too. Each of
-/// those is made to share a table with its target. Throws a UserError.
+/// Marks as sequences the requests with `combiner = "none"`, and the columns that the model names
+/// as its `history`. Each history shares an embedding table with its `target`. Throws a UserError.
 void request_sequences(const InferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests);
 
 /// Turns a feature of categories, ids or words into a sequence. Throws a UserError for any other.
 void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Feature& feature);
 
-/// An item that training saw only in a history has a row, and so must be known as a target too. So
-/// the features of a sequence's table get one vocabulary, but for those with their own `min_count`.
+/// Gives the features that share a sequence's embedding table one vocabulary, but for those with
+/// their own `min_count`. An item that training saw only in a history is then known as a target
+/// too.
 void share_vocabularies(const DataOptions& options, Features::Parts& parts);
 
 }  // namespace edl

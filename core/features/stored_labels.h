@@ -26,7 +26,7 @@ inline int64_t target_count(const Features::Parts& features) {
   return static_cast<int64_t>(count);
 }
 
-/// Moves a record that stands behind its inputs to the label with this index.
+/// Moves a cursor from the end of its record's inputs to the label with this index.
 inline void skip_to_label(const Features::Parts& features, size_t index, RecordCursor& record) {
   if (!features.weight.empty()) record.take<float>();
   for (size_t i = 0; i < index; ++i) record.skip(features.labels[i].column);

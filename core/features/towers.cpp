@@ -81,7 +81,8 @@ bool is_listed_as(const std::string& pattern, const Feature& feature,
 
 bool holds_numbers(const Feature& feature) { return feature.column.kind == Column::Kind::number; }
 
-/// Passes a column. The order of a list's ids does not change the hash.
+/// Hashes a column's value, and moves the cursor past it. The order of a list's ids does not change
+/// the hash.
 uint64_t take_hash(const Column& column, RecordCursor& record) {
   uint64_t hash = 0;
   if (column.kind != Column::Kind::number) {
@@ -177,14 +178,14 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts) {
 
 std::vector<size_t> item_identity(const Features::Parts& parts) {
   std::vector<size_t> all;
-  std::vector<size_t> lasting;
+  std::vector<size_t> unchanging;
   for (size_t i = 0; i < parts.inputs.size(); ++i) {
     const Feature& feature = parts.inputs[i];
     if (feature.tower != Tower::item) continue;
     all.push_back(i);
-    if (!holds_numbers(feature) || feature.column.width > 1) lasting.push_back(i);
+    if (!holds_numbers(feature) || feature.column.width > 1) unchanging.push_back(i);
   }
-  return lasting.empty() ? all : lasting;
+  return unchanging.empty() ? all : unchanging;
 }
 
 void identify_items(const Features::Parts& parts, std::span<const size_t> identity,

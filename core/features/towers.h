@@ -35,7 +35,7 @@ void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts);
 std::vector<size_t> item_identity(const Features::Parts& parts);
 
 /// Sets `Minibatch::items`. It hashes the stored values, so items that no vocabulary holds differ
-/// too. `records` stand at their first input.
+/// too. Each cursor must point at its record's first input.
 void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch);
 

@@ -51,6 +51,7 @@ class ReadFailure {
   std::exception_ptr failure_;
 };
 
+/// A file that records each failed read in a ReadFailure.
 class WatchedFile final : public InputFile {
  public:
   WatchedFile(std::shared_ptr<InputFile> file, std::shared_ptr<ReadFailure> failure)
@@ -179,14 +180,15 @@ class ColumnarReader final : public Reader {
     return kind_ == Kind::parquet ? "Parquet" : "Arrow";
   }
 
-  /// A read of an object's last byte fails if S3 has replaced the object since it was opened. The
-  /// footer is read before the columns, so that read vouches for none of them.
+  /// Throws if S3 has replaced the object since it was opened, which a read of its last byte shows.
+  /// Reading the footer is not enough, since that happens before the columns are read.
   void expect_same_object() const {
     if (!is_s3(input_.path()) || !stored_ || stored_->size() == 0) return;
     std::byte last{};
     stored_->read(stored_->size() - 1, {&last, 1});
   }
 
+  /// Checks the object once the file has ended and its last slice is decoded.
   void end_one_use() const {
     if (--uses_ == 0) expect_same_object();
   }

@@ -72,7 +72,8 @@ bool relies_on_quotes(const CsvSample& sample) {
   });
 }
 
-/// Splits by `syntax`. Quotes may count as plain text, unless the job or the table needs them.
+/// Splits by `syntax`. Where the delimiter's writers often know no quoting, a quote may be plain
+/// text, unless the job sets `data.quote` or the rows rely on quotes.
 CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, CsvSyntax syntax,
                                     const TextOptions& options) {
   CsvSample sample = split_sample(head, place, syntax);
@@ -144,7 +145,7 @@ double delimiter_fit(const CsvSample& sample) {
   return fit;
 }
 
-/// Spaces do not count, since a title may have as many words as the table's rows.
+/// False for the delimiter space, since a title line may have as many words as a row has fields.
 bool splits_all_rows_alike(const CsvSample& sample) {
   return sample.syntax.delimiter != ' ' && sample.width > 1 && uneven_rows(sample) == 0;
 }

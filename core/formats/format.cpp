@@ -54,7 +54,7 @@ void refuse_foreign_format(const std::string& path, std::string_view start) {
 }
 
 void refuse_binary_text(const std::string& path, std::string_view start) {
-  // Hive parts arrays and maps with the bytes after its delimiter.
+  // Hive separates the items of arrays and maps with the bytes 2 and 3.
   const bool may_be_hive =
       start.substr(0, start.find('\n')).find(hive_delimiter) != std::string::npos;
   const auto is_control = [&](char letter) {

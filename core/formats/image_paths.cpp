@@ -25,8 +25,8 @@ constexpr size_t judged_table_bytes = 64 << 10;
 /// A chunk's images are held in memory together, and decoded by one thread.
 constexpr size_t path_chunk_bytes = 512;
 
-/// A table that was written on Windows has backslashes in its paths. Those in standard input are
-/// relative to the working folder.
+/// The path of the file that a cell of `table` names, relative to the table's folder, or for
+/// standard input to the working folder. A table from Windows has backslashes in its paths.
 std::string named_file(const std::string& table, std::string_view written) {
   const std::filesystem::path folder =
       is_descriptor(table) ? "" : std::filesystem::path(table).parent_path();
@@ -44,7 +44,8 @@ std::string_view only_text(const Cell& cell) {
   return cell.kind == Cell::Kind::text ? cell.text : "";
 }
 
-/// Parquet compresses its values, but its footer has each column's least and greatest as they are.
+/// The last bytes of a file. Parquet compresses its values, but its footer has each column's least
+/// and greatest value as plain text.
 std::string end_of_file(const std::string& path) {
   constexpr int64_t judged_end_bytes = 256 << 10;
   const std::unique_ptr<InputFile> file = open_data_file(path);
@@ -146,6 +147,7 @@ PathColumn detect_path_column(const Source& source, const ReaderOptions& options
   return without_files;
 }
 
+/// Loads the file that each record's path names into the column `image`.
 class ImageSink final : public ForwardingSink {
  public:
   ImageSink(RecordSink& target, const std::string& table, const std::string& path_column)
@@ -259,7 +261,8 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
 bool has_named_images(const FileInfo& info) { return has_column(info.auxiliary, "file"); }
 
 std::vector<std::string> images_named_by(const Source& source, ReaderOptions options) {
-  // The import knows more of the table, so what it can settle must not stop the search here.
+  // Fixed options keep this search from failing on a decimal mark or a header that only the import
+  // can settle.
   options.text.decimal = ".";
   if (options.image_column.empty()) {
     options.text.header = false;
@@ -279,7 +282,8 @@ std::vector<std::string> images_named_by(const Source& source, ReaderOptions opt
       for (auto& [key, paths] : found.columns) {
         std::ranges::move(paths.files, std::back_inserter(files));
       }
-      // Detection looks no further than the first chunk, so a table of web addresses is spared.
+      // Like `detect_path_column`, this judges by the first chunk, so a table of web addresses is
+      // not read to its end.
       if (is_first && stated.empty() && std::ranges::none_of(files, path_exists)) return {};
       is_first = false;
     }

@@ -72,7 +72,7 @@ class Input {
 /// For a format that is not read from start to end. Any thread may read the result.
 std::unique_ptr<InputFile> open_data_file(const std::string& path);
 
-/// Undoes gzip, zlib or zstd, if that is how `input` starts.
+/// Decompresses `input` from here on, if it starts like gzip, zlib or zstd.
 void decompress(Input& input);
 
 /// Throws the UserError for a mistake in a data file.

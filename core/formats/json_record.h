@@ -13,8 +13,8 @@
 
 namespace edl {
 
-/// Receives the parser's events for one object, and fills the sink's cells. These view the values'
-/// own memory. An event returns false for a record past the limits.
+/// Receives the parser's events for one object, and fills the sink's cells, which point into the
+/// parsed text. An event returns false for a record past the limits.
 class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonRecord> {
  public:
   explicit JsonRecord(RecordSink& sink) : sink_(sink) {}

@@ -7,7 +7,7 @@
 
 namespace edl {
 
-/// "at byte 7: invalid value".
+/// A parse error in words, such as "at byte 7: invalid value".
 std::string json_syntax_problem(const rapidjson::ParseResult& result);
 
 /// Gives a RapidJSON handler the events of `text`, whose strings are unescaped in place. Numbers

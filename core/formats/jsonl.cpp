@@ -26,7 +26,7 @@ class JsonLineParser {
 
  private:
   rapidjson::Reader parser_;
-  std::string line_;  // The cells view it.
+  std::string line_;  // A copy that is parsed in place. The cells point into it.
   JsonRecord record_;
 };
 

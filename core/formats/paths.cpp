@@ -31,7 +31,8 @@ std::vector<std::string> names_on_disk(const std::string& folder) {
   return names;
 }
 
-/// Calls `visit(relative path, is a folder)`. A folder that links lead to twice is entered once.
+/// Calls `visit(relative path, is a folder)` for all that lies below `root + relative`. A folder
+/// that several links lead to is entered once.
 template <typename Visit>
 void walk_folder(const std::string& root, const std::string& relative,
                  std::set<std::string>& entered, const Visit& visit) {
@@ -125,7 +126,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
                       matches);
     }
   }
-  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // The top holds the rest.
+  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // The root holds the rest.
   return matches;
 }
 

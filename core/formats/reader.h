@@ -80,7 +80,7 @@ struct RecordLocation {
   int64_t line = 0;
   std::string_view source;  // The line's text.
   int64_t record = 0;       // From 1.
-  int64_t offset = 0;       // After decompression. Negative in a file of columns.
+  int64_t offset = 0;       // After decompression. Negative for Parquet and Arrow.
 };
 
 /// Why a record cannot be used, and what to do about it.
@@ -96,8 +96,8 @@ class RecordSink {
 
   /// Where a column's values go, for as long as the sink lives. All cells start a record missing.
   virtual Cell& cell(std::string_view column) = 0;
-  /// Offers a column's values for all the records of a chunk, before the first. If the sink takes
-  /// them, the reader leaves the column's cell alone.
+  /// Offers a column's values for all the records of a chunk, before its first record. If the sink
+  /// takes them, the reader leaves the column's cell alone.
   virtual bool take_column(std::string_view /*column*/, const ColumnValues& /*values*/) {
     return false;
   }
@@ -109,14 +109,14 @@ class RecordSink {
 struct Chunk {
   std::string bytes;
   std::string labels;                    // For formats that keep them in another file.
-  std::shared_ptr<ColumnarSlice> slice;  // In place of `bytes`, for a file of columns.
+  std::shared_ptr<ColumnarSlice> slice;  // In place of `bytes`, for Parquet and Arrow.
   RecordLocation start;
 };
 
 /// What a file says about itself.
 struct FileInfo {
   std::vector<std::string> columns;    // In the file's order. Empty when each record names its own.
-  std::vector<std::string> auxiliary;  // Those that are no features unless the job says so.
+  std::vector<std::string> auxiliary;  // Columns that are features only if the job says so.
   std::string label_hint;              // Advice for the user when the label is missing.
   NumberStyle numbers;                 // The file's decimal mark and thousands separator.
   std::vector<std::string> notes;      // What was detected, for the user to see.
@@ -129,7 +129,7 @@ class Reader {
 
   /// False at the end of the file. Throws a UserError when the rest cannot be read.
   virtual bool next(Chunk& chunk) = 0;
-  /// May change the chunk.
+  /// Gives the chunk's records to `sink`. May change the chunk.
   virtual void parse(Chunk& chunk, RecordSink& sink) const = 0;
 
   [[nodiscard]] const FileInfo& info() const { return info_; }
@@ -150,12 +150,12 @@ struct ReaderOptions {
   /// If true, a row of only missing values is a record, and the label may be absent.
   bool for_prediction = false;
   bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
-  std::string image_column;        // That column, if the job names it.
+  std::string image_column;        // The column of paths, if the job names it.
   std::vector<std::string>
       task_labels;  // The normalised label columns of the tasks after the first.
   std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.
-  /// Whether a file of columns decodes the one with this key. If unset, it decodes those of
-  /// strings.
+  /// Whether a Parquet or Arrow file decodes the column with this normalised name. If unset, it
+  /// decodes the columns of strings.
   std::function<bool(const std::string& key)> reads_column;
   size_t chunk_bytes = 1 << 20;
 };

@@ -29,7 +29,8 @@ std::vector<std::string> subfolders(const std::filesystem::path& folder) {
   return names;
 }
 
-/// A folder that is no split makes them all classes: `train` may stand beside `car`.
+/// Empty if some subfolder is not named like a split. All are then classes of images, as `train` is
+/// beside `car`.
 SplitPaths split_folders(const std::filesystem::path& root) {
   SplitPaths paths;
   for (const std::string& name : subfolders(root)) {

@@ -74,8 +74,8 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
   return parse_with_point<Number>(plain);
 }
 
-/// Up to four digits, with no branch on their count: most numbers in tables are this short, and
-/// their lengths cannot be predicted.
+/// Parses up to four digits, with no branch on their count: most numbers in tables are this short,
+/// and their lengths cannot be predicted.
 [[gnu::always_inline]] inline std::optional<unsigned> parse_few_digits(std::string_view text) {
   unsigned whole = 0;
   unsigned others = 0;
@@ -112,7 +112,7 @@ bool is_among(std::string_view text, const std::array<std::string_view, count>& 
   return std::ranges::find(lowercase_words, lowercase(text)) != lowercase_words.end();
 }
 
-/// The digits at the start of `text`, which loses them, without their leading zeros.
+/// Removes the digits at the start of `text`, and returns them without their leading zeros.
 std::string_view take_digits(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
   text.remove_prefix(digits.size());

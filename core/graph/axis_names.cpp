@@ -56,7 +56,7 @@ class AxisNamer {
  private:
   /// Names the axes of the layer's tensors, and returns the names of its output.
   ValueNames name_layer(const GraphLayer& layer) {
-    constexpr std::array<std::string_view, 12> keep_places = {
+    constexpr std::array<std::string_view, 12> order_keeping_types = {
         "relu",  "sigmoid", "tanh",       "gelu",       "silu", "dropout",
         "prelu", "cross",   "batch_norm", "layer_norm", "bias", "multiply"};
     const std::string& type = layer.type;
@@ -72,7 +72,7 @@ class AxisNamer {
     if (type == "members") return name_members(layer, input);
     if (type == "dense" || type == "member_dense") return name_dense(layer, input);
     if (type == "bins" && input[0] == numbers_.places) return name_bins(layer);
-    if (std::ranges::count(keep_places, type) > 0 && has_like_inputs(layer)) {
+    if (std::ranges::count(order_keeping_types, type) > 0 && has_like_inputs(layer)) {
       return name_in_place(layer, input);
     }
     return name_opaque(layer);
@@ -156,7 +156,7 @@ class AxisNamer {
     return names;
   }
 
-  /// The weight is [columns, the most bins of a column + 1, dim].
+  /// A `bins` layer's weight is [columns, the most bins of a column + 1, dim].
   ValueNames name_bins(const GraphLayer& layer) {
     const Shape& shape = graph_.layout.tensors[layer.tensors[0]].shape;
     const AxisNames& columns = numbers_.bins.empty() ? numbers_.places : numbers_.bins;
@@ -164,7 +164,8 @@ class AxisNamer {
     return {columns, numbered_names(layer.name, shape[2])};
   }
 
-  /// A tensor's last axes are those of the value, but a `cross` weight has the one axis twice.
+  /// For a layer that keeps each value at its index. Its tensors' last axes are those of its input,
+  /// but the weight of a `cross` layer has the input's one axis twice.
   ValueNames name_in_place(const GraphLayer& layer, ValueNames names) {
     for (const int tensor : layer.tensors) {
       std::vector<TensorAxis>& axes = axes_of(tensor);
@@ -188,6 +189,7 @@ class AxisNamer {
     for (IndexName& name : axis) name.starts_at_zero = false;
   }
 
+  /// For a layer through which the columns cannot be followed.
   ValueNames name_opaque(const GraphLayer& layer) {
     for (const int input : layer.inputs) {
       uint64_t& hash = names_.opaque_inputs[{layer.name, graph_.layers[input].name}];

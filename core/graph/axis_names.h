@@ -15,7 +15,8 @@ namespace edl {
 /// What one index along an axis stands for.
 struct IndexName {
   uint64_t hash = 0;
-  bool starts_at_zero = false;  // Whether the value there is 0 until training has changed a row.
+  /// Whether the value there comes from embedding rows that start as 0.
+  bool starts_at_zero = false;
 
   bool operator==(const IndexName&) const = default;
 };
@@ -23,8 +24,8 @@ struct IndexName {
 using AxisNames = std::vector<IndexName>;
 
 struct NumberNames {
-  AxisNames places;  // Of the numeric input.
-  AxisNames bins;    // One per entry of its `DenseField::bins`.
+  AxisNames places;  // One per float of the numeric input.
+  AxisNames bins;    // One per entry of the numeric input's `DenseField::bins`.
 };
 
 struct TensorAxis {

@@ -17,7 +17,8 @@ MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int6
   return plan_memory(program, roots, max_records);
 }
 
-/// What each running statistic moves towards. One that nothing reports stays as it is.
+/// Sets each running statistic's entry in `by_tensor` to the value that it moves towards. A
+/// statistic that no layer reports stays as it is.
 void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
   std::vector<Vars> reports(by_tensor.size());
   for (const Statistic& statistic : graph.statistics) {

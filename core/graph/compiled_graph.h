@@ -17,8 +17,8 @@ MemoryPlan plan_ids(const Graph& graph, int64_t max_records);
 MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {
-  /// It has one input after the graph's: each record's share of the loss. Its first root is the
-  /// losses, and the others are written into the dense gradient.
+  /// The program has one input after the graph's: each record's share of the loss. Its first root
+  /// (output) is the losses, and the others are written into the dense gradient.
   MemoryPlan memory;
   std::vector<size_t> root_of_tensor;  // 0 for a tensor whose gradient is zero.
   int forward_nodes = 0;               // Later nodes belong to the backward pass.

@@ -36,14 +36,14 @@ struct GraphLayer {
 /// What one of the program's inputs is given.
 struct Feed {
   enum class Kind : uint8_t {
-    tensor,         // The weights' tensor `index`, in its memory layout.
-    dense,          // The minibatch's dense field `index`.
-    whole_numbers,  // The first `length` ids of each of the id `fields`, padded with zeros.
-    present,        // Like `whole_numbers`: true where an id is, and false in the padding.
-    items,          // The minibatch's members of these two names, for retrieval.
-    item_log_shares,
-    labels,         // Those of the target `index`, with 0 where one is missing.
-    label_weights,  // For those labels: 0 where one is missing, else the weight of its class.
+    tensor,           // The weights' tensor `index`, in its memory layout.
+    dense,            // The minibatch's dense field `index`.
+    whole_numbers,    // The first `length` ids of each of the id `fields`, padded with zeros.
+    present,          // Like `whole_numbers`: true where an id is, and false in the padding.
+    items,            // `Minibatch::items`, for retrieval.
+    item_log_shares,  // `Minibatch::item_log_shares`, for retrieval.
+    labels,           // Those of the target `index`, with 0 where one is missing.
+    label_weights,  // For the target `index`: 0 where a label is missing, else its class's weight.
   };
 
   Kind kind = Kind::tensor;
@@ -53,7 +53,7 @@ struct Feed {
   int64_t length = 0;
 };
 
-/// The minibatch's own value of a running statistic.
+/// The minibatch's own value of a running statistic, such as batch normalisation's mean.
 struct Statistic {
   int tensor = 0;
   int value = 0;

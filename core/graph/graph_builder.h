@@ -69,7 +69,7 @@ class GraphBuilder final : public Builder {
   GraphEditor& editor_;
   const Graph& graph_;
   std::map<int, int> input_layers_;            // By dense field.
-  std::vector<std::optional<Place>> places_;   // One per layer.
+  std::vector<std::optional<Place>> places_;   // Each layer's line in its graph file.
   std::vector<std::string> names_;             // Taken names, even of layers that built nothing.
   std::map<std::string, Value> named_values_;  // By layer, after its activation.
   std::vector<TaskTargets> tasks_;

@@ -27,7 +27,8 @@ Var predictions_of(Var logits, Task task) {
   return task == Task::binary ? ops::apply(Function::sigmoid, logits) : ops::softmax(logits);
 }
 
-/// [records]. In training, an ensemble's is the mean loss of its `members`, which may be none.
+/// Each record's loss. If `members` has a value, the model is an ensemble, and in training the loss
+/// is the mean of its members' losses.
 Var losses_of_target(const LossKind& loss, Var outputs, Var members, Var labels) {
   const Var losses = loss.build(outputs, labels);
   if (!members) return losses;

@@ -38,7 +38,7 @@ class GraphEditor {
   Var dense_input(int field);
   /// [records, fields, length]: the first `length` ids of each field, padded with zeros.
   Var whole_numbers(const std::vector<int>& fields, int64_t length);
-  /// The booleans that tell those numbers from their padding.
+  /// [records, fields, length]: true where `whole_numbers` has an id, and false in its padding.
   Var present(const std::vector<int>& fields, int64_t length);
 
   /// A tensor of the model's state, in its stored shape. The first use of a name declares it, and

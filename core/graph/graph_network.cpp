@@ -63,13 +63,13 @@ class GraphNetwork final : public Network {
     bind_gradients(minibatch, gradients.dense);
 
     const size_t steps = executable.plan().steps.size();
-    size_t open_tensors = root_of_tensor_.size();
+    size_t pending_tensors = root_of_tensor_.size();
     fill_zeros(gradients.rows);
     for (size_t step = 0; step < steps;) {
       step = run_layer(executable, step, steps, context);
-      announce(step, open_tensors, gradients);
+      finish_gradients(step, pending_tensors, gradients);
     }
-    announce(steps, open_tensors, gradients);
+    finish_gradients(steps, pending_tensors, gradients);
     lookup_.clear_frozen(gradients.rows);
     return mean_loss(minibatch, executable.result(0).floats());  // Output 0: each record's loss.
   }
@@ -197,19 +197,21 @@ class GraphNetwork final : public Network {
     }
   }
 
-  /// Completes the last open tensors whose gradients are final after `steps`, and reports them.
-  void announce(size_t steps, size_t& open_tensors, const GradientsView& gradients) const {
-    const size_t before = open_tensors;
-    for (; open_tensors > 0; --open_tensors) {
-      const size_t root = root_of_tensor_[open_tensors - 1];
+  /// Zeroes the padding of each gradient that is final after `steps`, from the last tensor
+  /// backwards, and tells `gradients.ready`. The first `pending_tensors` tensors are not final yet.
+  void finish_gradients(size_t steps, size_t& pending_tensors,
+                        const GradientsView& gradients) const {
+    const size_t before = pending_tensors;
+    for (; pending_tensors > 0; --pending_tensors) {
+      const size_t root = root_of_tensor_[pending_tensors - 1];
       if (root != 0 && training_->plan().roots[root].steps > steps) break;
-      const TensorSpec& tensor = graph_->layout.tensors[open_tensors - 1];
+      const TensorSpec& tensor = graph_->layout.tensors[pending_tensors - 1];
       const Floats padded =
           gradients.dense.subspan(tensor.offset, round_up(tensor.size(), tensor_alignment));
       fill_zeros(padded.subspan(root == 0 ? 0 : tensor.size()));
     }
-    if (open_tensors == before || gradients.ready == nullptr) return;
-    (*gradients.ready)(graph_->layout.tensors[open_tensors].offset);
+    if (pending_tensors == before || gradients.ready == nullptr) return;
+    (*gradients.ready)(graph_->layout.tensors[pending_tensors].offset);
   }
 
   std::shared_ptr<const Graph> graph_;

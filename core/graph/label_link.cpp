@@ -13,7 +13,8 @@ namespace {
 
 double mean_in_deviations(const Target& target) { return target.label_mean / target.label_scale; }
 
-/// The prediction divided by the label's standard deviation, and not centred. So is `mean`.
+/// The prediction, divided by the label's standard deviation and not centred. `mean` is the label's
+/// mean in the same units.
 Var softplus_link(Var outputs, double mean) {
   constexpr double least_input = -50;  // Keeps the logarithm of the result finite.
   const Var shifted = outputs + (mean + maths::log1p(-maths::exp(-mean)));

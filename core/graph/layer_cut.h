@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// The layer that gives what other layers get from `name`, which is its activation if it has one.
+/// The index of the layer `name`, or of its activation if it has one, since that is what other
+/// layers read.
 std::optional<int> find_layer(const Graph& graph, const std::string& name);
 
 /// The inputs and tables that a layer's value depends on.

@@ -84,7 +84,7 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
 std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
                                       ConstFloats labels) {
   const int64_t width = std::ssize(outputs);
-  constexpr int64_t most_outputs = int64_t{1} << 16;  // Few enough to be folded.
+  constexpr int64_t most_outputs = int64_t{1} << 16;  // Small enough for constant folding.
   const auto rows = static_cast<size_t>(std::max<int64_t>(most_outputs / width, 1));
   std::vector<float> losses;
   for (size_t first = 0; first < labels.size(); first += rows) {

@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Its exponential is 0 beside any score, and unlike -infinity it makes no NaN.
+/// A logit whose exponential is 0 beside any score, and which unlike -infinity makes no NaN.
 constexpr double masked_logit = -1e30;
 
 int layer_of_tower(const Graph& graph, Tower tower) {

@@ -15,9 +15,10 @@
 namespace edl {
 namespace {
 
-class WatchedEncoder final : public ValueEncoder {  // Gathers statistics, and stores nothing.
+class StatsOnlyEncoder final : public ValueEncoder {  // Gathers statistics, and stores nothing.
  public:
-  WatchedEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+  StatsOnlyEncoder(const LayoutColumn& layout, EncodingState& state)
+      : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
     for (const std::string_view text : texts_of(cell)) observe(text);
@@ -344,7 +345,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
   }
   switch (column.column.kind) {
     case Column::Kind::stats_only:
-      return std::make_unique<WatchedEncoder>(column, state);
+      return std::make_unique<StatsOnlyEncoder>(column, state);
     case Column::Kind::text:
       return std::make_unique<KeyEncoder>(column, state);
     case Column::Kind::number:

@@ -16,7 +16,7 @@ namespace edl {
 struct EncodingState {
   MissingValues missing;
   std::string encoding;                 // The text encoding that the job names for its data files.
-  std::vector<double> missing_numbers;  // Those among the job's `missing_values`.
+  std::vector<double> missing_numbers;  // The numbers among the job's `missing_values`.
   const Layout* layout = nullptr;
   NumberStyle numbers;  // The current file's decimal mark and thousands separator.
   const std::string* file = nullptr;

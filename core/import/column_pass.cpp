@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Whole numbers below this are remembered like the codes of a dictionary.
+/// Whole numbers below this have their encoding cached, as the values of an Arrow dictionary do.
 constexpr double max_remembered_number = 1 << 16;
 
 /// The statistics of one loop over numbers. Being local, they stay in registers.
@@ -25,21 +25,21 @@ struct NumbersSeen {
   double sum = 0;
 };
 
-/// The counters that a remembered value may not have raised.
+/// The sum of the counters that cached values do not update. A value that raises one is not cached.
 int64_t rare_counts(const ColumnStats& stats) {
   return stats.nas + stats.amounts + stats.images + stats.lists + stats.non_times;
 }
 
 }  // namespace
 
-/// Counts the remembered values of one loop.
+/// Counts the cache hits of one loop, to add them to the statistics at its end.
 struct ValueEncoder::Recalled {
   using Kind = RememberedValue::Kind;
 
   std::array<int64_t, static_cast<size_t>(Kind::other) + 1> counts{};
   double sum = 0;
 
-  /// False unless the value is known.
+  /// False when the value is not in the cache yet.
   [[gnu::always_inline]] bool take(const RememberedValue& value, uint64_t& stored) {
     if (value.kind == Kind::unknown) return false;
     stored = value.stored;
@@ -163,7 +163,8 @@ bool ValueEncoder::encode_text(std::string_view text, uint64_t& stored) {
   return is_good;
 }
 
-// A value's other effects on the statistics, such as widening their range, need happen only once.
+// Encodes a value and caches the result. A later hit only repeats the counts and the sum, since the
+// other effects on the statistics, such as widening their range, need happen only once.
 bool ValueEncoder::encode_and_remember(std::string_view text, RememberedValue& remembered,
                                        uint64_t& stored) {
   const bool may_remember = takes_short_path_;

@@ -16,7 +16,8 @@
 namespace edl {
 namespace {
 
-/// These refuse a lease that their server has not granted, even if nobody writes the file.
+/// Network file systems refuse a file lease (`F_SETLEASE`) that their server has not granted, even
+/// if nobody writes the file.
 constexpr std::array<int64_t, 3> network_file_systems = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC,
                                                          SMB2_SUPER_MAGIC};
 

@@ -18,7 +18,8 @@ struct FileStamp {
 /// Nothing when `path` is not a plain file.
 std::optional<FileStamp> stamp_of(const std::string& path);
 
-/// False also where the kernel does not tell: for another user's file, and on a network disk.
+/// Whether some process has the file open for writing. False also where the kernel does not tell:
+/// for another user's file, and on a network disk.
 bool is_open_for_writing(const std::string& path);
 
 }  // namespace edl

@@ -107,8 +107,8 @@ void check_columns_were_seen(const SourceList& sources, const Layout& layout,
   warnings.push_back(std::move(problem));
 }
 
-/// A date's pattern describes the files and not the model, so a job may give fitted features
-/// another.
+/// A date's pattern describes the files and not the model, so a job may replace the pattern of a
+/// fitted feature.
 void set_date_formats(const DataOptions& options, const std::vector<std::string>& header,
                       Features::Parts& parts) {
   for (const FeatureOptions& table : options.features) {
@@ -122,7 +122,7 @@ void set_date_formats(const DataOptions& options, const std::vector<std::string>
 }
 
 /// Gives each column of dates the order of day and month that the files show. Returns whether the
-/// pass read a date in another.
+/// pass read a date in the wrong order, and so must be repeated.
 bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::Parts& parts) {
   bool was_misread = false;
   auto position = std::ranges::count(layout.columns, LayoutColumn::Role::key, &LayoutColumn::role);
@@ -172,7 +172,8 @@ bool is_weightless(const Store& store, const Layout& layout, const Selection& se
   return has_good_record;
 }
 
-/// Weights of 0 alone leave nothing to learn from, and no mean to report.
+/// Refuses records whose weights are all 0, which leave nothing to learn from and no mean to
+/// report.
 void check_weights(const Store& store, const Layout& layout, Selection selection,
                    const ScanInput& files) {
   const auto refuse = [&](const std::string& records, std::string hint) {

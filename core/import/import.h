@@ -30,7 +30,7 @@ struct Import {
   std::string split_list;  // Names the cached list of record numbers, held-out ones last.
   std::string split_rule;  // Which records are held out, in words for the user.
 
-  // Only when the features were fitted on it:
+  // Only when the pass fitted the features or grew their vocabularies:
   std::string features;               // As JSON.
   std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
@@ -49,7 +49,7 @@ struct ColumnSample {
   DataStats stats;
 };
 
-/// The columns of about the first megabyte, read as a file for the features would be.
+/// The columns of about the first megabyte, read as `import_for` would read the files.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// `columns` are normalised names, and may be none.
+/// `columns` are normalised names. The list may be empty.
 void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& reading);
 
 /// The fitted labels' columns. A job that starts from another's checkpoint may have its own names

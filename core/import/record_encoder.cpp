@@ -15,7 +15,8 @@ namespace edl {
 namespace {
 
 constexpr size_t max_reported_source_bytes = 256;
-/// A record omits its absent columns if that saves more than this. Data fingerprints depend on it.
+/// A record omits its absent columns if that saves more bytes than this. Changing it changes the
+/// data's fingerprints.
 constexpr size_t max_stored_absent_bytes = 1024;
 
 Diagnostic report_of(const Source& source, const RecordLocation& location,

@@ -44,7 +44,7 @@ class RecordEncoder final : public RecordSink {
   /// A column of the files, which any number of the layout's may read.
   struct NamedCell {
     Cell cell;
-    std::vector<size_t> positions;           // In the layout, of those that read it.
+    std::vector<size_t> positions;           // Of the layout's columns that read it.
     size_t absent_bytes = 0;                 // What a sparse record saves by lacking it.
     std::unique_ptr<ColumnEncoder> watcher;  // Takes its statistics if the layout does not.
     bool is_in_record = false;
@@ -76,14 +76,14 @@ class RecordEncoder final : public RecordSink {
   const DataOptions& options_;
   EncodingState state_;
   const Source* source_ = nullptr;
-  bool has_fixed_columns_ = false;  // Then a reader asks for its cells once for a whole chunk.
+  bool has_fixed_columns_ = false;  // If set, the reader asks for its cells once per chunk.
 
   std::vector<Binding> bindings_;          // One for each column of the layout.
   std::vector<size_t> required_;           // The positions that no record leaves out.
   std::vector<size_t> absent_offsets_{0};  // Running sums of the columns' absent bytes.
   std::unordered_map<std::string, NamedCell> by_key_;
   std::unordered_map<std::string, NamedCell*, TextHash, std::equal_to<>> by_spelling_;
-  NamedCell unwanted_;
+  NamedCell unwanted_;  // Receives the columns that nothing reads.
 
   std::vector<NamedCell*> chunk_cells_;
   std::vector<NamedCell*> record_cells_;
@@ -91,7 +91,7 @@ class RecordEncoder final : public RecordSink {
   size_t absent_bytes_ = 0;              // What the record would save by being sparse.
   std::vector<size_t> sparse_order_;     // The positions that a sparse record stores.
 
-  std::vector<uint64_t> ends_;
+  std::vector<uint64_t> ends_;  // Where each record ends in `bytes()`.
   int64_t bad_records_ = 0;
   std::vector<Diagnostic> reports_;
 };

@@ -59,7 +59,8 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   }
 }
 
-/// The columns whose values a pass needs: its own, and those that it watches.
+/// The columns whose values a pass needs: the layout's, and with `watches_others` all others that
+/// the job does not ignore.
 std::function<bool(const std::string&)> column_filter(const ScanInput& input,
                                                       const Layout& layout) {
   std::set<std::string> own;
@@ -96,7 +97,7 @@ class Scan {
     const int64_t useful = store_ == nullptr ? 1 : bytes / least_bytes_per_thread;
     const int64_t usable = std::min(input_.context.threads, max_scan_threads);
     run_on_threads(static_cast<int>(std::min(usable, useful)),
-                   [this](int index) { work(index == 0); });
+                   [this](int index) { run_thread(index == 0); });
     if (failure_) std::rethrow_exception(failure_);
     if (store_ != nullptr || next_source_ > input_.sources.files.size()) check_has_records();
     if (totals_rows_ > 0)
@@ -105,7 +106,7 @@ class Scan {
   }
 
  private:
-  struct Turn {  // One chunk's work. Results are handed in by `number`.
+  struct ChunkWork {  // Results are merged in the order of `number`.
     int64_t number = 0;
     const Source* source = nullptr;
     std::shared_ptr<OpenFile> file;
@@ -113,40 +114,40 @@ class Scan {
     std::exception_ptr failure;
   };
 
-  void work(bool shows_progress) {
+  void run_thread(bool shows_progress) {
     RecordEncoder encoder(layout_, input_.options);
     Chunk chunk;
-    for (Turn turn; take_turn(chunk, turn); turn = {}) {
+    for (ChunkWork work; take_chunk(chunk, work); work = {}) {
       try {
-        if (!turn.failure) encoder.encode(*turn.source, turn.file->reader(), chunk);
-        if (shows_progress && store_ != nullptr && input_.context.progress && !turn.failure) {
-          input_.context.progress("reading", turn.done_bytes, input_.sources.bytes);
+        if (!work.failure) encoder.encode(*work.source, work.file->reader(), chunk);
+        if (shows_progress && store_ != nullptr && input_.context.progress && !work.failure) {
+          input_.context.progress("reading", work.done_bytes, input_.sources.bytes);
         }
       } catch (...) {
-        turn.failure = std::current_exception();
+        work.failure = std::current_exception();
       }
-      hand_in(turn, encoder);
+      merge_in_order(work, encoder);
     }
   }
 
-  bool take_turn(Chunk& chunk, Turn& turn) {
+  bool take_chunk(Chunk& chunk, ChunkWork& work) {
     const std::scoped_lock lock(reading_mutex_);
     const bool has_sample =
-        store_ == nullptr && (chunk_bytes_ >= sample_bytes || turns_taken_ >= max_sample_chunks);
+        store_ == nullptr && (chunk_bytes_ >= sample_bytes || chunks_taken_ >= max_sample_chunks);
     if (stopped_ || has_sample) return false;
     try {
       if (!read_chunk(chunk)) return false;
       file_position_ =
           std::max(file_->input().file_position(), chunk.slice ? chunk.slice->file_position : 0);
-      turn = {.source = &input_.sources.files[next_source_ - 1],
+      work = {.source = &input_.sources.files[next_source_ - 1],
               .file = file_,
               .done_bytes = finished_bytes_ + file_position_};
       chunk_bytes_ += chunk.slice ? chunk.slice->bytes : std::ssize(chunk.bytes);
     } catch (...) {
-      turn.failure = std::current_exception();
+      work.failure = std::current_exception();
       stopped_ = true;
     }
-    turn.number = turns_taken_++;
+    work.number = chunks_taken_++;
     return true;
   }
 
@@ -166,18 +167,18 @@ class Scan {
     return true;
   }
 
-  void hand_in(const Turn& turn, RecordEncoder& encoder) {
+  void merge_in_order(const ChunkWork& work, RecordEncoder& encoder) {
     std::unique_lock lock(results_mutex_);
-    turn_ended_.wait(lock, [&] { return turns_ended_ == turn.number; });
+    chunk_merged_.wait(lock, [&] { return chunks_merged_ == work.number; });
     try {
-      if (turn.failure) std::rethrow_exception(turn.failure);
-      if (!failure_) add_results(*turn.source, encoder);
+      if (work.failure) std::rethrow_exception(work.failure);
+      if (!failure_) add_results(*work.source, encoder);
     } catch (...) {
       if (!failure_) failure_ = std::current_exception();
       stopped_ = true;
     }
-    ++turns_ended_;
-    turn_ended_.notify_all();
+    ++chunks_merged_;
+    chunk_merged_.notify_all();
   }
 
   void add_results(const Source& source, RecordEncoder& encoder) {
@@ -237,11 +238,11 @@ class Scan {
   int64_t file_position_ = 0;
   int64_t totals_rows_ = 0;
   int64_t chunk_bytes_ = 0;
-  int64_t turns_taken_ = 0;
+  int64_t chunks_taken_ = 0;
 
   std::mutex results_mutex_;  // Guards the fields below, and the store.
-  std::condition_variable turn_ended_;
-  int64_t turns_ended_ = 0;
+  std::condition_variable chunk_merged_;
+  int64_t chunks_merged_ = 0;
   ScanResult result_;
   std::exception_ptr failure_;
 };

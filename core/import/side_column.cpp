@@ -16,7 +16,8 @@
 namespace edl {
 namespace {
 
-/// The ways in which the column is stored, in the layout's order.
+/// A side column is read beside the features, such as `data.validation_time`. It is stored in these
+/// forms, in the layout's order.
 enum SideForm : uint8_t { text_form, number_form, time_form };
 
 /// The column as a feature of times, with the pattern that the job or the fitted feature has.
@@ -58,7 +59,7 @@ Layout side_layout(const Column& times, bool wants_order) {
 
 /// Bare numbers are ordered as they are, since a count of steps or days is no Unix time.
 void find_order(const DataStats& stats, const Column& times, SideColumn& column) {
-  constexpr int64_t times_per_stray = 19;
+  constexpr int64_t times_per_stray = 19;  // At most 5% of the values may be no times.
   const ColumnStats& as_numbers = stats.columns[number_form];
   const ColumnStats& as_times = stats.columns[time_form];
   const int64_t values = as_times.numbers + as_times.non_numbers;

@@ -24,7 +24,8 @@ namespace {
 
 /// A file can change twice within one tick of its timestamp, so small files' content is hashed too.
 constexpr int64_t max_hashed_source_bytes = 1 << 20;
-/// An object's time is in whole seconds. Its ETag takes a request, so only this many are asked for.
+/// An S3 object's time is in whole seconds, so its ETag is hashed too. Each ETag takes a request,
+/// so only this many are asked for.
 constexpr int64_t max_signed_etags = 16;
 constexpr size_t max_named_strays = 5;
 
@@ -183,7 +184,8 @@ class SourceLister {
       if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
       std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
-      // A look into an object takes requests, so in S3 the first table speaks for all.
+      // Reading an S3 object takes requests, so if the first table names no images, none is taken
+      // to.
       if (is_s3(source.path) && list_.named_images.empty()) break;
     }
     sign();
@@ -265,6 +267,7 @@ class SourceLister {
     warn(finding + ", and all of it is read", hint);
   }
 
+  /// Sets the list's sizes, and the signature that changes when one of its files does.
   void sign() {
     Hasher hasher;
     for (const Source& source : list_.files) {

@@ -20,8 +20,8 @@ constexpr size_t least_timed_records = 50;
 /// Evenly spaced training records, in the order of the files.
 struct TimeSample {
   std::map<size_t, std::vector<double>> times;  // By input. NaN where it is missing.
-  std::vector<double> labels;  // The first label: numbers, or for classes parts of their hashes.
-                               // NaN where it is missing.
+  /// The first label: numbers, or for classes parts of their hashes. NaN where it is missing.
+  std::vector<double> labels;
 };
 
 TimeSample sample_times(const Features::Parts& features, const TrainingRecords& records) {

@@ -14,7 +14,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t max_remembered_bytes = 256;
+constexpr size_t max_example_bytes = 256;
 
 /// Reads `[a, b]` and `{a,b}`, as Spark and PostgreSQL print words. Only a sequence is read so,
 /// since elsewhere `[deleted]` is a value.
@@ -125,7 +125,8 @@ void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (wanted_for_head_ == 0) return;
-  // A sequence's separator is chosen from the head, and a log by time starts with single items.
+  // A sequence's separator is chosen from the column's first values. Those with no separator are
+  // skipped, since a log in order of time starts with histories of one item.
   if (column().keeps_gaps && !column().separator.empty() && !layout_.role_may_change &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;
@@ -170,11 +171,11 @@ bool ValueEncoder::observe_other(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return false;
   stats_.booleans += parse_boolean(text) ? 1 : 0;
   if (stats_.non_numbers++ == 0) {
-    stats_.first_word = text.substr(0, max_remembered_bytes);
+    stats_.first_word = text.substr(0, max_example_bytes);
     stats_.first_word_place = {
         .file = *state_.file,
         .line = state_.location->line,
-        .source = std::string(state_.location->source.substr(0, max_remembered_bytes))};
+        .source = std::string(state_.location->source.substr(0, max_example_bytes))};
   }
   return true;
 }

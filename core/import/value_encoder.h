@@ -30,7 +30,8 @@ class ValueEncoder : public ColumnEncoder {
   /// the next call.
   std::span<const std::string_view> texts_of(const Cell& cell);
 
-  /// Whether the cell is one text that is not missing as it stands, and needs only `count_single`.
+  /// Whether the cell is a single text that is neither missing nor a list, so that `count_single`
+  /// is all the counting that it needs.
   [[nodiscard]] bool is_single_text(const Cell& cell) const {
     return cell.kind == Cell::Kind::text && takes_short_path_ &&
            !state_.missing.contains(cell.text) && !opens_list(cell.text.front());
@@ -108,7 +109,7 @@ class ValueEncoder : public ColumnEncoder {
     return number;
   }
 
-  /// `text` is trimmed.
+  /// The id of a category, or of a value in a column of ids. `text` is trimmed.
   uint64_t id_of(std::string_view text);
 
   /// The id of a category, which enters the statistics if it is new. `text` is trimmed.
@@ -118,8 +119,8 @@ class ValueEncoder : public ColumnEncoder {
  private:
   struct Seen;
 
-  /// What a value of a dictionary is stored as, and how it is counted. It is small, since a large
-  /// dictionary's cost is its cache misses.
+  /// A cached value of an Arrow dictionary: what it is stored as, and how it is counted. It is
+  /// small, since a large dictionary's cost is its cache misses.
   struct RememberedValue {
     enum class Kind : uint8_t { unknown, blank, number, word, boolean, other };
 
@@ -131,7 +132,8 @@ class ValueEncoder : public ColumnEncoder {
 
   static constexpr size_t least_blob_bytes = 48;
 
-  /// For a cell's only value, which is trimmed.
+  /// Counts a cell's only value, which is trimmed, if it is blank or `NA`. Returns whether it is
+  /// missing.
   bool note_if_missing(std::string_view text);
   std::span<const std::string_view> list_of(const Cell& cell);
   /// The cell's values before they are split at the column's separator.
@@ -143,7 +145,8 @@ class ValueEncoder : public ColumnEncoder {
   /// Counts a text that is no number. Returns true for a word, and false for a missing value.
   bool observe_other(std::string_view text);
 
-  // The parts of `encode_column`, in column_pass.cpp. Those that encode are false for a refusal.
+  // The parts of `encode_column`, in column_pass.cpp. Each `encode_` function returns false when a
+  // value is refused.
   [[nodiscard]] bool stores_eight_bytes() const;
   bool encode_codes(std::span<const int32_t> codes, std::span<uint64_t> stored);
   template <typename Number>

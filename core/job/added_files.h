@@ -19,12 +19,12 @@ std::vector<Segment> first_segment_of(const Plan& plan);
 std::vector<std::string> paths_of_first_segment(const DataOptions& options,
                                                 std::span<const Segment> recorded);
 
-/// The plan of a run that goes on from `manifest`. It refuses a change of the segments after the
-/// first, whose own data is left to `check_resumed_plan`.
+/// The plan of a run that goes on from `manifest`. It refuses a change of any segment after the
+/// first. `check_resumed_plan` checks the first.
 Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Manifest& manifest,
                              const PrepareContext& context);
 
-/// The last segment that the plan knows, which is its only data if it lists none.
+/// The plan's last segment. If the plan lists none, all its training data counts as one.
 Segment last_segment_of(const Plan& plan);
 
 }  // namespace edl

@@ -75,7 +75,8 @@ class JobChooser {
  private:
   void choose_from_data(const Provenance* start) {
     DataOptions options = checked_.job.data;
-    // Both may name labels that are no classes until the task is chosen.
+    // The validation files and the class weights may name labels that are no classes until the task
+    // is chosen.
     options.validation.clear();
     options.class_weight.reset();
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
@@ -105,7 +106,8 @@ class JobChooser {
     choose_training();
   }
 
-  /// Has the new columns too, since one of them may be a copy of a label.
+  /// The checkpoint's features with the data's new columns, since one of those may be a copy of a
+  /// label.
   Features features_of_warm_start(const Provenance& start, const DataOptions& options) {
     Features kept =
         without_lost_columns(Features::from_json(start.features), options, /*needs=*/{}, context_);
@@ -121,7 +123,8 @@ class JobChooser {
     return task_key(sampled_label().name, setting);
   }
 
-  /// For a label that is never negative.
+  /// For a label that is never negative: adds a `min_prediction` of 0, and if the label is skewed
+  /// the Poisson loss.
   void add_bound_settings(const DataOptions& options, bool may_choose_loss,
                           std::vector<std::string>& settings) const {
     if (profile_.task != Task::regression || least_label(options) < 0) return;
@@ -131,7 +134,8 @@ class JobChooser {
     }
   }
 
-  /// Held-out records count too, since the chosen share may hand some of them to training.
+  /// Held-out records count too, since the chosen `validation_fraction` may move some of them to
+  /// training.
   [[nodiscard]] double least_label(const DataOptions& options) const {
     if (!data_.validation) return sample_.least_label;
     const RecordSample held = sample_records(
@@ -223,7 +227,8 @@ class JobChooser {
         meaning->by_name ? "its name" : "the data", label_key("type"), task_name(other)));
   }
 
-  /// A fit from the seed lists its suspects. In a warm start, each new column that varies is one.
+  /// A new fit lists the columns that look like a copy of the label. In a warm start, any new
+  /// column that varies may be one.
   [[nodiscard]] bool may_be_copy(const Feature& feature) const {
     if (trained_inputs_.empty()) return std::ranges::count(data_.suspects, feature.title) > 0;
     constexpr size_t least_records = 20;  // Fewer may match their labels by chance.
@@ -310,7 +315,7 @@ class JobChooser {
   TrainingData data_;  // As a job that names a model reads it.
   RecordSample sample_;
   DataProfile profile_;
-  std::set<std::string> trained_inputs_;  // The names of those that a warm start takes over.
+  std::set<std::string> trained_inputs_;  // The inputs that a warm start takes over, by name.
   std::set<size_t> copies_;               // The inputs that are copies of a label.
   DataKind kind_ = DataKind::table;
 

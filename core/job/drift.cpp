@@ -17,6 +17,7 @@
 namespace edl {
 namespace {
 
+/// A share of missing or unseen values must rise by at least this much for a warning.
 constexpr double least_jump = 0.1;
 constexpr size_t max_drift_warnings = 5;
 
@@ -30,7 +31,7 @@ class CheckpointIds {
       std::span<const uint64_t>& ids = by_input_.emplace_back();
       if (!table) continue;
       const StoredTable* held = stored.find_table(graph.layout.tables[*table].name);
-      // A table that forgets cannot tell which ids training has seen.
+      // A table whose rows expire cannot tell which ids training has seen.
       if (held == nullptr || held->expire_after_steps > 0) continue;
       const auto [entry, is_new] = by_table_.try_emplace(*table);
       if (is_new) entry->second = read_ids(stored, graph, *table);
@@ -66,7 +67,7 @@ ColumnDrift drift_of(const Feature& feature, const ValueCounts& counts) {
   return drift;
 }
 
-/// The highest shares that the checkpoint's training explains.
+/// The highest shares of missing and unseen values that the checkpoint's training data explains.
 ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, size_t table_rows,
                             const Manifest& manifest) {
   const int64_t records = manifest.provenance.data_records;
@@ -83,12 +84,12 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
       shares->unseen = std::max(shares->unseen.value_or(0), arrival_rate(table_rows, trained));
     return *shares;
   }
-  // With no record of training's shares, only a plain jump counts: a column that is wholly missing,
-  // or far more unseen values than `min_count` usually leaves out.
-  constexpr double plain_share = 0.25;
+  // If the checkpoint has no shares from training, only an obvious jump counts: a column that is
+  // wholly missing, or far more unseen values than `min_count` usually leaves out.
+  constexpr double obvious_share = 0.25;
   return {
-      .missing = counts.present == 0 ? plain_share : 1,
-      .unseen = std::max({plain_share, arrival_rate(table_rows, trained),
+      .missing = counts.present == 0 ? obvious_share : 1,
+      .unseen = std::max({obvious_share, arrival_rate(table_rows, trained),
                           arrival_rate(feature.vocabulary.size(), std::max(records, trained))})};
 }
 
@@ -116,7 +117,8 @@ struct JumpTest {
   }
 };
 
-/// The largest first, and at most one for each column and kind.
+/// The shares that have jumped, the largest first. A column has at most one jump in missing values,
+/// and one in unseen values.
 std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
                              const std::vector<ValueCounts>& counts, const IdsByInput& table_ids,
                              const Manifest& manifest) {

@@ -75,8 +75,8 @@ bool has_combiner(const Feature& feature, const std::string& name) {
           name != "none");
 }
 
-/// The first key of `asked` that the feature does not follow, or nothing. `fitted_with` is the
-/// table of that name in the checkpoint's job, for what leaves no mark on the feature.
+/// The first key of `asked` that the feature does not follow, or nothing. `fitted_with` is the same
+/// [features] table in the checkpoint's job, for keys whose value the feature does not record.
 std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, const Feature& feature,
                                                const FeatureOptions& fitted_with) {
   const auto transform = [&]() -> std::string_view {
@@ -311,7 +311,7 @@ class FittedKeysCheck {
   std::vector<std::string> header_;
   bool training_;
   std::map<std::string, std::vector<const Feature*>> inputs_;  // By column, into `parts_`.
-  std::set<std::string> stored_columns_;                       // Those of the checkpoint itself.
+  std::set<std::string> stored_columns_;                       // The checkpoint's own columns.
   Problems problems_;
 };
 

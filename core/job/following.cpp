@@ -16,21 +16,21 @@
 namespace edl {
 namespace {
 
-enum class FileFate : uint8_t { unchanged, changed, gone };
+enum class FileStatus : uint8_t { unchanged, changed, gone };
 
-FileFate fate_of(const SegmentFile& file, const SegmentNames& names) {
+FileStatus status_of(const SegmentFile& file, const SegmentNames& names) {
   const std::string path = names.path_of(file.name);
   const std::optional<FileStamp> stamp = stamp_of(path);
-  if (!stamp) return FileFate::gone;
-  return is_unchanged(file, path, *stamp) ? FileFate::unchanged : FileFate::changed;
+  if (!stamp) return FileStatus::gone;
+  return is_unchanged(file, path, *stamp) ? FileStatus::unchanged : FileStatus::changed;
 }
 
 /// What has become of the first file of the segment that is not as it was, in words.
-std::optional<std::string> loss_in(const Segment& segment, const SegmentNames& names) {
+std::optional<std::string> first_file_change(const Segment& segment, const SegmentNames& names) {
   for (const SegmentFile& file : segment.files) {
-    const FileFate fate = fate_of(file, names);
-    if (fate == FileFate::unchanged) continue;
-    return backticked(file.name) + (fate == FileFate::gone ? " is gone" : " has changed");
+    const FileStatus status = status_of(file, names);
+    if (status == FileStatus::unchanged) continue;
+    return backticked(file.name) + (status == FileStatus::gone ? " is gone" : " has changed");
   }
   return std::nullopt;
 }
@@ -44,7 +44,7 @@ void expect_resumable(const Job& job, const TrainingState& state, const PrepareC
   const SegmentNames names(job.data);
   for (const Segment& segment : state.segments) {
     for (const SegmentFile& file : segment.files) {
-      if (fate_of(file, names) != FileFate::changed) continue;
+      if (status_of(file, names) != FileStatus::changed) continue;
       refuse_followed_resume(backticked(file.name) + " has changed since the run was trained on it",
                              "restore or remove it");
     }
@@ -56,8 +56,8 @@ void expect_resumable(const Job& job, const TrainingState& state, const PrepareC
       Store::open(context.cache_folder, last.fingerprint)) {
     return;
   }
-  if (const std::optional<std::string> loss = loss_in(last, names)) {
-    refuse_followed_resume(*loss + ", and the checkpoint has only a part of its segment",
+  if (const std::optional<std::string> change = first_file_change(last, names)) {
+    refuse_followed_resume(*change + ", and the checkpoint has only a part of its segment",
                            "restore it");
   }
 }
@@ -141,10 +141,11 @@ std::vector<Segment> intact_segments(const DataOptions& options, std::span<const
   const SegmentNames names(options);
   std::vector<Segment> intact;
   for (const Segment& segment : logged.subspan(std::min(first, logged.size()))) {
-    if (const std::optional<std::string> loss = loss_in(segment, names)) {
+    if (const std::optional<std::string> change = first_file_change(segment, names)) {
       context.warn({.code = "invalid_data",
-                    .message = *loss + ", and no checkpoint holds what was trained on it; the run "
-                                       "goes on with the files that are there now"});
+                    .message = *change +
+                               ", and no checkpoint holds what was trained on it; the run "
+                               "goes on with the files that are there now"});
       break;
     }
     intact.push_back(segment);
@@ -156,9 +157,9 @@ void expect_replayable(const DataOptions& options, std::span<const Segment> reco
   const S3Listings listings;
   const SegmentNames names(options);
   for (const Segment& segment : recorded) {
-    if (const std::optional<std::string> loss = loss_in(segment, names)) {
+    if (const std::optional<std::string> change = first_file_change(segment, names)) {
       throw UserError({.code = "invalid_data",
-                       .message = "cannot replay the run: " + *loss,
+                       .message = "cannot replay the run: " + *change,
                        .hint = "a replay needs every file that the run was trained on, under its "
                                "name in `data.train`",
                        .key = "data.train"});

@@ -15,8 +15,8 @@ void check_follow_keys(const Job& job, Problems& problems);
 /// Throws a UserError unless `data.train` has a folder or a glob in which files can appear.
 void expect_followable(const DataOptions& options);
 
-/// Takes the vocabulary from each category that has an embedding table, so that a value which the
-/// first files lack gets a row too. Warns of the categories that must keep theirs.
+/// Removes the vocabulary of each categorical column that has an embedding table, so that a value
+/// which the first files lack gets a row too. Warns of the columns that must keep theirs.
 Features with_open_vocabularies(const Features& features, const PrepareContext& context);
 
 /// The segments of `logged`, from number `first`, up to the first whose files have changed or gone.

@@ -17,7 +17,7 @@
 namespace edl {
 namespace {
 
-/// The name of the embedding that a table was made of.
+/// The name that an embedding table's weight has in the ONNX file.
 std::string embedding_name(const OnnxModel& onnx, const TableSpec& table) {
   const std::string usual = table.name + ".weight";
   const bool is_usual = std::ranges::count(onnx.weights(), usual, &OnnxWeight::name) > 0;

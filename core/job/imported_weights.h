@@ -10,11 +10,11 @@
 
 namespace edl {
 
-/// Where a run keeps the weights of its ONNX file, which hosts may not see and which may change.
-/// Empty unless the plan trains an imported model.
+/// Where a run keeps a copy of its ONNX file's weights, since other hosts may not see that file and
+/// it may change. Empty unless the plan trains an imported model.
 std::string start_weights_path(const Plan& plan);
 
-/// What a run of any model starts from.
+/// Where a new run's first weights come from, whether its model is imported or not.
 StateSource start_source(FileSystem& files, const Plan& plan);
 
 /// For a new run of an imported model: signs that the export changed what would be trained, and
@@ -35,7 +35,8 @@ void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint)
 /// has the encoding of each column that is not taken as written.
 FileMetadata encoding_metadata(const Features& features);
 
-/// What makes a safetensors export of an imported model the `state_dict` of its module.
+/// The names, shapes and buffers that turn a safetensors export of an imported model into the
+/// `state_dict` of its PyTorch module.
 StateDict state_dict_of(const Plan& plan, int64_t steps);
 
 }  // namespace edl

@@ -10,18 +10,18 @@ namespace {
 
 constexpr int64_t least_records_of_large_data = 100'000;
 
-/// A job takes the epochs that make `steps`, up to `epochs`.
+/// A job trains for as many epochs as make `steps` steps, but for at most `epochs`.
 struct LengthBudget {
   int64_t steps = 0;
   int64_t epochs = 0;
 };
 
-constexpr LengthBudget watched_budget{.steps = 3000, .epochs = 200};  // With validation data.
-// Nothing else stops a job without validation data before it has learnt its records by heart, which
-// a vector for each of many rare values does within a few passes.
-constexpr LengthBudget unwatched_budget{.steps = 1500, .epochs = 40};
+constexpr LengthBudget validated_budget{.steps = 3000, .epochs = 200};  // With validation data.
+// Without validation data, only its budget stops a job before it overfits. A model with an
+// embedding for each of many rare values overfits within a few passes.
+constexpr LengthBudget unvalidated_budget{.steps = 1500, .epochs = 40};
 constexpr LengthBudget rare_values_budget{.steps = 100, .epochs = 40};
-constexpr LengthBudget unwatched_retrieval_budget{.steps = 1000, .epochs = 10};
+constexpr LengthBudget unvalidated_retrieval_budget{.steps = 1000, .epochs = 10};
 constexpr int64_t least_records_of_a_common_value = 20;
 
 // A score wavers from one evaluation to the next, so patience spans the longer of these.
@@ -32,8 +32,8 @@ constexpr int64_t least_epochs_of_patience = 5;
 constexpr int64_t least_steps_between_evaluations = 10;
 
 LengthBudget budget_for(const Plan& plan) {
-  if (plan.scoring) return watched_budget;
-  if (plan.features.schema().is_retrieval()) return unwatched_retrieval_budget;
+  if (plan.scoring) return validated_budget;
+  if (plan.features.schema().is_retrieval()) return unvalidated_retrieval_budget;
   const auto has_rare_values = [&](const Feature& feature) {
     return feature.type == Feature::Type::ids || feature.type == Feature::Type::indices ||
            std::ssize(feature.vocabulary) * least_records_of_a_common_value > plan.train.records;
@@ -41,7 +41,7 @@ LengthBudget budget_for(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   return std::ranges::any_of(parts.inputs, has_rare_values) || !parts.crosses.empty()
              ? rare_values_budget
-             : unwatched_budget;
+             : unvalidated_budget;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 namespace edl {
 namespace {
 
-/// A waiting id's count is a 32-bit float, which is exact up to here.
+/// An id's count towards `min_count` is a 32-bit float, which is exact up to here.
 constexpr int64_t max_admission_count = int64_t{1} << 24U;
 
 struct AskedLifeCycle {
@@ -20,7 +20,8 @@ struct AskedLifeCycle {
   std::string key;  // The job key to name in a refusal.
 };
 
-/// A glob may cover columns of other types, which a list in [data] has taken from its table.
+/// Whether the feature can have embedding rows. The glob of a [features] table may cover columns to
+/// which a list in [data] gives another type.
 bool may_have_rows(const Feature& feature) {
   using enum Feature::Type;
   return feature.type == ids || feature.type == categorical || feature.type == buckets;

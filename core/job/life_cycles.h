@@ -1,5 +1,6 @@
-// From `features.NAME.min_count` and `expire_after_steps` to the tables. These keys say how a run
-// trains and fit nothing, so they come from each run's own job, and not from its stored features.
+// A life cycle says when an id gets and loses its embedding row: `features.NAME.min_count` and
+// `expire_after_steps`. These keys say how a run trains and fit nothing, so they come from each
+// run's own job, and not from its stored features.
 #pragma once
 
 #include "core/features/data_options.h"

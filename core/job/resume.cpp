@@ -18,7 +18,8 @@
 namespace edl {
 namespace {
 
-// A key that is not listed here may not change. Files may move, as their contents are compared.
+// The keys that may change on resume, beside a task's `metrics` and `threshold`. Files may move, as
+// their contents are compared.
 constexpr std::array<std::string_view, 17> free_on_resume = {"name",
                                                              "model.zoo",
                                                              "model.metrics",
@@ -197,7 +198,7 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
 void check_resumed_job(const Job& job, const Job& recorded) {
   Problems problems;
   for (const KeyChange& change : changed_keys(job, recorded)) {
-    // A followed run's recorded segments name their groups.
+    // Under `data.follow`, each recorded segment has stored its values of `data.group`.
     const bool is_in_segments = job.data.follow && change.key == "data.group";
     if (is_free_on_resume(change.key) && !is_in_segments) continue;
     problems.errors.push_back(refusal_to_resume(

@@ -12,11 +12,11 @@
 namespace edl {
 namespace {
 
-/// A query's negatives are the other items of its minibatch, so it is larger than usual.
+/// A query's negatives are the other items of its minibatch, so minibatches are larger than usual.
 constexpr int64_t retrieval_minibatch_size = 256;
 
-/// Where more of the records repeat a pair, as with groceries or songs, an item that a user has had
-/// is a good answer. A few repeats are only a log's duplicates.
+/// If a larger share of the records repeats a pair of query and item, as with groceries or songs,
+/// an item that a user has had is a good answer. A few repeats are only a log's duplicates.
 constexpr double most_repeats_of_one_off_items = 0.05;
 
 std::vector<PreparedData> training_parts(const Plan& plan) {

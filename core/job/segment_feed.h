@@ -10,14 +10,16 @@
 
 namespace edl {
 
-/// Where a job under `data.follow` gets its new segments. One call runs at a time, as long work.
+/// Where a job under `data.follow` gets its new segments. Calls may take long, and only one runs at
+/// a time.
 class SegmentFeed {
  public:
   virtual ~SegmentFeed() = default;
 
   /// Looks for new files. `now` is in seconds since 1970.
   virtual void look(double now) = 0;
-  /// Whether `take` has had the time to give all that was whole at the first look.
+  /// Whether enough time has passed for `take` to give every file that was complete at the first
+  /// `look`.
   [[nodiscard]] virtual bool has_settled() const = 0;
   /// Imports the next file that the last look found. The segment has no place in the run yet.
   virtual std::optional<Segment> take() = 0;

@@ -1,6 +1,6 @@
-// A followed run's segments.jsonl: a line for each segment, written before its first step. The
-// manifest has the segments up to its version, and the log those since, so that training makes the
-// same steps again after a crash.
+// The segments.jsonl of a run under `data.follow`: a line for each segment, written before its
+// first step. A checkpoint's manifest has the segments up to its version, and the log those since,
+// so that training makes the same steps again after a crash.
 #pragma once
 
 #include <span>
@@ -16,7 +16,8 @@ namespace edl {
 /// A line of JSON for each segment.
 std::string segment_lines(std::span<const Segment> segments);
 
-/// Reads up to the first line that is cut off or damaged. A segment's last line counts.
+/// Reads up to the first line that is cut off or damaged. Of two lines for one segment, the later
+/// counts.
 std::vector<Segment> segments_from_lines(std::string_view lines);
 
 /// Empty if the run has no log.

@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// A task's own key wins. `predict.threshold` and `model.min_prediction` go to the other tasks that
-/// they suit, and are a mistake if they suit none.
+/// A key in [task.NAME] wins. `predict.threshold` and `model.min_prediction` go to the other tasks
+/// that they suit, and are a mistake if they suit none.
 void apply_task_settings(const Job& job, std::span<Target> targets, Problems& problems);
 
 /// Refuses the keys of labels, for a model that takes none.

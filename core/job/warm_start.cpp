@@ -31,6 +31,7 @@ NumberNames number_names(const Features& features) {
   return names;
 }
 
+/// For each index of `axis`, the checkpoint's index with the same name, or how a new index starts.
 /// A name may occur several times along an axis. Its occurrences are then matched in order.
 std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& stored) {
   std::unordered_multimap<uint64_t, int64_t> unmatched;
@@ -80,7 +81,8 @@ void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& befor
   }
 }
 
-/// The job's model for the checkpoint's columns. It has built for the new ones already.
+/// The job's model, built for the checkpoint's columns. It builds for the new columns, so a failure
+/// here is due to a column that the checkpoint lacks.
 Model model_for_stored_columns(const Plan& plan, const Features& start) {
   Schema schema = start.schema();
   schema.targets = plan.features.schema().targets;

@@ -76,9 +76,11 @@ Var build_attention(const LayerScope& scope) {
   const Var scores =
       ops::matmul(split_heads(scaled, heads), ops::move_axis(split_heads(parts[1], heads), 2, 3));
   const Var keep = keys_to_keep(scope, {mask, scope.mask(inputs.size() - 1)}, scores);
-  const Var shares = ops::dropout(keep ? masked_softmax(scores, keep) : ops::softmax(scores),
-                                  scope.settings().real("dropout"), scope.random_stream());
-  const Var mixed = ops::move_axis(ops::matmul(shares, split_heads(parts[2], heads)), 1, 2);
+  const Var attention_weights =
+      ops::dropout(keep ? masked_softmax(scores, keep) : ops::softmax(scores),
+                   scope.settings().real("dropout"), scope.random_stream());
+  const Var mixed =
+      ops::move_axis(ops::matmul(attention_weights, split_heads(parts[2], heads)), 1, 2);
 
   const Var weight =
       scope.weight(affine_weight(scope, "out_proj.weight", {width, width}, "glorot_uniform"));

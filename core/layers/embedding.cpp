@@ -100,7 +100,7 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
   return ops::embedding_sequences(program, bags, places);
 }
 
-/// Unlike dropout, it zeros whole vectors and does not scale the others.
+/// Applies `id_dropout`. Unlike dropout, it zeros whole vectors and does not scale the others.
 Var drop_ids(const LayerScope& scope, Var vectors, const std::vector<Bag>& bags) {
   const double rate = scope.settings().real("id_dropout");
   if (rate == 0) return vectors;
@@ -127,7 +127,7 @@ Var build_embedding(const LayerScope& scope) {
     });
   }
 
-  std::optional<int> sequence;  // The first field that stays one.
+  std::optional<int> sequence;  // The first field that is read as a sequence.
   std::vector<Bag> bags;        // One per field: its ids' rows, combined into one vector.
   for (const int index : fields) {
     const IdField& field = scope.graph().schema.ids[index];

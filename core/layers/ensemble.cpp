@@ -8,7 +8,7 @@ namespace {
 
 Var mean_of_members(Var x, Task task) {
   if (task == Task::regression) return ops::mean(x, {1});
-  // These logits leave out the division by the members, which changes no probability.
+  // The logits below omit the division by the number of members, which changes no probability.
   if (task == Task::multiclass) return ops::log_sum_exp(ops::log_softmax(x), {1});
   const auto log_of_total = [](Var logits) {
     return ops::log_sum_exp(-ops::apply(Function::softplus, -logits), {1});

@@ -4,7 +4,8 @@
 namespace edl {
 namespace {
 
-/// The odds against both are e^-a + e^-b + e^-(a + b), whose logarithm loses no small probability.
+/// The odds against both events are e^-a + e^-b + e^-(a + b). Their logarithm is taken with
+/// log-sum-exp, which loses no small probability.
 Var build_joint_logit(const LayerScope& scope) {
   scope.require_equal_inputs();
   const Var a = ops::unsqueeze(scope.input(), -1);

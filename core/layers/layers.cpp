@@ -17,7 +17,7 @@ LayerKind reading_masks(LayerKind kind) {
 
 std::vector<LayerKind> built_in_layers() {
   return {
-      // With weights
+      // Layers with weights, and normalisation
       keeping_masks(dense_layer()),
       conv_layer(),
       batch_norm_layer(),

@@ -11,8 +11,8 @@ Var build_max_pool(const LayerScope& scope) {
 /// Padding counts as zeros, as in PyTorch.
 Var build_average_pool(const LayerScope& scope) {
   const ops::WindowOptions window = window_of(scope);
-  const auto taps = static_cast<float>(window.down.size * window.across.size);
-  return ops::sum_pool(scope.input(), window, 1 / taps);
+  const auto window_area = static_cast<float>(window.down.size * window.across.size);
+  return ops::sum_pool(scope.input(), window, 1 / window_area);
 }
 
 Var build_global_max_pool(const LayerScope& scope) {

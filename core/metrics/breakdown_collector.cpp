@@ -9,7 +9,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t floats_per_guess = 4;
+constexpr size_t floats_per_guess = 4;  // A record's label, weight, prediction and log-odds.
 /// A confusion matrix of more classes is unreadable, and would bloat metrics.jsonl.
 constexpr size_t most_confusion_classes = 100;
 
