@@ -12,12 +12,14 @@
 
 namespace edl {
 
-/// Four floats per record that counts: its label, its weight, the predicted class or value, and the
-/// log-odds of the positive class or, with more than two classes, of the predicted one.
+/// What a worker sends for the report, as four floats per scored record: its label, its weight, the
+/// predicted class or value, and the log-odds of the positive class or, with more than two classes,
+/// of the predicted one.
 /// `scored.outputs` are logits, or a regression's standardised values.
 std::vector<float> keep_guesses(const Scored& scored, const Target& target);
 
-/// Its memory is bounded, and the same records in the same order give the same bits.
+/// Collects one target's breakdown in bounded memory. The same records in the same order give the
+/// same bits.
 class BreakdownCollector {
  public:
   /// `target` must outlive the collector.

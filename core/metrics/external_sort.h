@@ -46,7 +46,7 @@ class SortSpace {
 template <typename Item>
 class ExternalSort {
  public:
-  /// `space` must outlive it.
+  /// `space` must outlive the sort.
   explicit ExternalSort(SortSpace& space) : space_(space) { space.add_sort(); }
 
   void add(const Item& item) {
@@ -72,7 +72,7 @@ class ExternalSort {
     size_t taken = 0;  // How many of the buffer's items the merge has taken.
   };
 
-  /// The lowest item of a run that has not been visited.
+  /// A run's lowest item that the merge has not visited yet.
   struct Head {
     Item item;
     Run* run = nullptr;
@@ -119,7 +119,7 @@ class ExternalSort {
   }
 
   SortSpace& space_;
-  std::vector<Item> items_;  // Those that are in no run yet.
+  std::vector<Item> items_;  // The items that are in no run yet.
   std::vector<Run> runs_;
 };
 

@@ -1,5 +1,5 @@
-// A multi-label column's metrics, as means over its labels: `genres.auc` for a task, and `auc` for
-// `data.label`.
+// A multi-label column has one target for each label, and its metrics are means over those targets.
+// A mean is named `genres.auc` if the column is the task `genres`, and `auc` if it is `data.label`.
 #pragma once
 
 #include <algorithm>
@@ -18,10 +18,10 @@ inline std::string label_mean_name(const Target& target, const std::string& metr
   if (!is_listed_label) return "";
   const std::string bare = metric.substr(target.name.size() + 1);
   if (!target.table.empty()) return target.table + '.' + bare;
-  return bare == "loss" ? "" : bare;  // `loss` is the job's.
+  return bare == "loss" ? "" : bare;  // The name `loss` is taken by the job's total loss.
 }
 
-/// `values` are those of each target. A mean is over the labels for which it is defined.
+/// `values` holds each target's metrics. A mean leaves out the labels whose metric is undefined.
 inline MetricValues label_means(const std::vector<Target>& targets,
                                 const std::vector<MetricValues>& values) {
   MetricValues means;

@@ -29,20 +29,22 @@ struct MetricValue {
 };
 
 /// Computes a metric from all the records by falling score, in memory that does not grow with them.
-/// A metric that needs groups sees them group after group, and any other as one group.
+/// A group is the records with one value of `data.group`. A metric that needs groups gets the
+/// records group after group, and any other metric gets them all as one group.
 class Ranking {
  public:
   virtual ~Ranking() = default;
 
   /// `weight` is above 0.
   virtual void add(float label, double weight) = 0;
-  /// The records since the last call have equal scores.
+  /// Ends a tie: the records added since the last `end_tie` have equal scores.
   virtual void end_tie() = 0;
   virtual void end_group() {}
   [[nodiscard]] virtual MetricValue value() const = 0;
 };
 
-/// A metric is computed from running sums, or like AUC from all scores in order.
+/// A metric is computed from running sums (`add` and `finish`), or like AUC from all scores in
+/// order (`rank`).
 struct Metric {
   Better better = Better::higher;
 
@@ -83,8 +85,8 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0)
 /// The logit above which a binary task predicts the positive class.
 float threshold_logit(const Target& target);
 
-/// The standardised form of the label 0, rounded as labels are, so that such a label minus this is
-/// exactly 0. For two classes it is 0.
+/// The standardised form of the label 0. It is rounded to a float as labels are, so that
+/// subtracting it from such a label gives exactly 0. For a classifier it is 0.
 inline double zero_label(const Target& target) {
   if (target.task != Task::regression) return 0;
   return static_cast<float>(-target.label_mean / target.label_scale);

@@ -59,7 +59,8 @@ void MetricCollector::keep_scores(const MetricPart& part) {
     const float weight = part.weights.empty() ? 1 : part.weights[i];
     const float label = part.labels[i];
     float score = part.scores[i];
-    if (std::isnan(score)) {  // It has no place in an order, but the constant's values need none.
+    // NaN cannot be sorted. The record is kept, since a constant predictor's metrics need no score.
+    if (std::isnan(score)) {
       ++sums_[TargetMetrics::nan_outputs];
       score = 0;
     }

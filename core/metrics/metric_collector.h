@@ -26,7 +26,7 @@ struct MetricPart {
 /// The same parts in the same order give the same bits, however little memory the sorts have.
 class MetricCollector {
  public:
-  /// The arguments must outlive it.
+  /// The arguments must outlive the collector.
   MetricCollector(const TargetMetrics& metrics, SortSpace& space);
 
   /// False, with nothing changed, when `part` does not fit the metrics.
@@ -35,12 +35,12 @@ class MetricCollector {
   [[nodiscard]] double weighted_loss() const { return sums_[TargetMetrics::weighted_loss]; }
   [[nodiscard]] double loss_weight() const { return sums_[TargetMetrics::loss_weight]; }
 
-  /// One value for each of the metrics' members, and to be called once. `labels` are those of all
-  /// the parts. The model's is undefined without records, after a NaN, and when it is not finite.
+  /// Call this once. It gives a value for each metric, and `labels` covers all the parts. The
+  /// model's value is undefined without records, after a NaN output, and when it is not finite.
   [[nodiscard]] std::vector<MetricValue> finish(LabelShares labels);
 
  private:
-  /// A record of two classes, in 8 bytes. Higher scores come first.
+  /// A binary task's record, in 8 bytes. Higher scores come first.
   struct BinaryScore {
     float score = 0;
     float signed_weight = 0;  // Negated for the negative class.
@@ -73,7 +73,8 @@ class MetricCollector {
   const TargetMetrics& metrics_;
   std::vector<double> sums_;
   bool has_records_ = false;
-  std::optional<ExternalSort<BinaryScore>> all_;  // Each is set if a metric needs it.
+  // Each sort exists only if a metric needs it.
+  std::optional<ExternalSort<BinaryScore>> all_;
   std::optional<ExternalSort<GroupedScore>> by_group_;
 };
 

@@ -42,7 +42,7 @@ int64_t most_top_classes(const Target& target) {
   return target.task == Task::multiclass ? target.output_width() : 0;
 }
 
-/// NDCG keeps a number for each of the K places.
+/// K is limited because NDCG keeps a number in memory for each of the K places.
 int64_t most_ranked_places(const Target& target) {
   return has_one_score(target.task) ? 100'000 : 0;
 }
@@ -54,7 +54,7 @@ int64_t most_top_items(const Target& target) {
 /// Metrics whose names are a prefix and a number K.
 struct CountedKind {
   std::string_view prefix;
-  int64_t (*most_k)(const Target&) = nullptr;  // 0 for a target that it does not suit.
+  int64_t (*most_k)(const Target&) = nullptr;  // The largest K, or 0 for an unsuitable target.
   Metric (*make)(const Target&, int64_t k) = nullptr;
 
   [[nodiscard]] std::optional<int64_t> k_in(std::string_view name) const {

@@ -17,7 +17,7 @@ Metric plugin_metric(const SummedMetric& plugged, const Target& target);
 /// Whether the name is that of a metric for any task, with any K.
 bool is_built_in_metric(std::string_view name);
 
-/// The names that suit the target, with an example for each K.
+/// The names that suit the target, with an example number where a name takes a K.
 std::vector<std::string> metric_choices(const Target& target);
 
 /// What a target reports when the job names nothing for it.

@@ -21,7 +21,7 @@ std::string task_in_words(const Target& target) {
   return fmt::format("a task with {} classes", target.classes.size());
 }
 
-/// `name` without the target's name, or that of its multi-label column, before it.
+/// `name` without a leading `TASK.`, where TASK names the target or its multi-label column.
 std::string without_task(const std::string& name, const Target& target) {
   for (const std::string& task : {target.name, target.table}) {
     if (!task.empty() && name.starts_with(task + '.')) return name.substr(task.size() + 1);
@@ -29,7 +29,7 @@ std::string without_task(const std::string& name, const Target& target) {
   return name;
 }
 
-/// Gives the targets the metrics that the job names, and collects its mistakes.
+/// Gives the targets the metrics that the job names, and collects the job's mistakes.
 class MetricChooser {
  public:
   MetricChooser(const Schema& schema, const Hooks& hooks, bool has_groups)
@@ -64,7 +64,7 @@ class MetricChooser {
     const std::string name = lowercase(written);
     const auto plugged = hooks_.metrics.find(written);
     if (name == "loss") {
-      // Every target has it.
+      // Every target reports its loss anyway.
     } else if (plugged != hooks_.metrics.end() && metrics.target().task != Task::retrieval) {
       metrics.include(written, plugin_metric(plugged->second, metrics.target()));
     } else if (std::optional<Metric> metric = built_in_metric(name, metrics.target())) {
@@ -77,7 +77,7 @@ class MetricChooser {
     return true;
   }
 
-  /// `NAME.auc` goes to that task alone.
+  /// Gives a metric to every target that it suits. `NAME.auc` goes to the task NAME alone.
   void give_to_all(const std::string& name) {
     bool suits_any = false;
     for (size_t target = 0; target < targets_.size(); ++target) {
@@ -87,7 +87,7 @@ class MetricChooser {
     refuse(name, "model.metrics", targets_.size() == 1 ? &targets_.front().target() : nullptr);
   }
 
-  /// `target` is null for a name that was meant for any of several.
+  /// `target` is null for a name that was meant for any of several targets.
   void refuse(const std::string& written, const std::string& key, const Target* target) {
     std::vector<std::string> choices = {"loss"};
     for (const TargetMetrics& metrics : targets_) {
@@ -120,7 +120,7 @@ class MetricChooser {
               "name the column within whose values records are ranked, as in `group = \"user\"`");
   }
 
-  /// The targets of a multi-label column would each repeat a mistake.
+  /// Adds each message once, since the targets of a multi-label column would each repeat it.
   void add_error(const std::string& key, const std::string& message, const std::string& hint) {
     if (std::ranges::count(problems_.errors, message, &Diagnostic::message) > 0) return;
     problems_.add_key_error(key, message, hint);
@@ -133,7 +133,7 @@ class MetricChooser {
   Problems problems_;
 };
 
-/// Null for a loss.
+/// Null if `name` is that of a loss, which has no `Metric`.
 const Metric* metric_named(const std::vector<std::shared_ptr<const TargetMetrics>>& targets,
                            std::string_view name) {
   for (const auto& target : targets) {

@@ -15,7 +15,7 @@ namespace {
 class GroupedGain final : public Ranking {
  public:
   GroupedGain(const Target& target, int64_t k) : zero_(zero_label(target)), k_(k) {
-    // The logarithm's base, like the labels' scale, cancels against that of the ideal order.
+    // The logarithm's base, like the labels' scale, cancels in the ratio to the ideal order's gain.
     discounts_.reserve(k + 1);
     discounts_.push_back(0);
     for (int64_t place = 1; place <= k; ++place) {
@@ -65,7 +65,7 @@ class GroupedGain final : public Ranking {
  private:
   struct Group {
     int64_t placed = 0;  // The records before the present tie.
-    double gain = 0;     // Theirs, as it is and discounted.
+    double gain = 0;     // The sum of the placed records' gains.
     double discounted_gain = 0;
     int64_t tied = 0;
     double tied_gain = 0;
@@ -81,12 +81,12 @@ class GroupedGain final : public Ranking {
 
   double zero_;
   int64_t k_;
-  std::vector<double> discounts_;  // [k + 1]: the sum of the discounts of the first so many places.
+  std::vector<double> discounts_;  // [k + 1]: entry n sums the discounts of the first n places.
 
   Group group_;
   std::vector<double> largest_;  // The group's k largest gains, as a heap with the least first.
 
-  double model_ = 0;  // Sums over the groups, by their weights.
+  double model_ = 0;  // This and `constant_` are weighted sums of the groups' NDCG.
   double constant_ = 0;
   double weight_ = 0;
 };

@@ -6,12 +6,12 @@
 namespace edl {
 namespace {
 
-/// The record is standardised. The label's mean cancels, so its size costs no precision.
+/// Takes a standardised record. The label's mean cancels, so a large mean costs no precision.
 double residual(const ScoredRecord& record, double label_scale) {
   return label_scale * (static_cast<double>(record.outputs[0]) - record.label);
 }
 
-/// The sums of `r2`, each weighted by the records. Its ratio is the same for standardised labels.
+/// The weighted sums behind R², which is the same for standardised labels as for raw ones.
 enum R2Sum : uint8_t { r2_weight, r2_labels, r2_squared_labels, r2_squared_errors, r2_sums };
 
 void add_r2_sums(const Scored& scored, std::span<double> sums) {
@@ -25,7 +25,7 @@ void add_r2_sums(const Scored& scored, std::span<double> sums) {
 }
 
 std::optional<double> finish_r2(std::span<const double> sums) {
-  constexpr double rounding = 1e-11;  // What equal labels may leave of the difference below.
+  constexpr double rounding = 1e-11;  // The relative `spread` that equal labels may round to.
   if (sums[r2_weight] == 0) return std::nullopt;
   const double spread =
       sums[r2_squared_labels] - (sums[r2_labels] * sums[r2_labels] / sums[r2_weight]);

@@ -80,7 +80,7 @@ std::vector<std::span<Residual>> equal_runs(std::span<Residual> records, size_t 
   return runs;
 }
 
-/// Draws one record from each of some runs, with a chance in proportion to its weight.
+/// Cuts the records into runs of equal weight, and draws one from each, with a chance by weight.
 NumberRows<2> drawn_residuals(std::span<Residual> by_prediction, int digits) {
   constexpr size_t most_drawn = 300;
   NumberRows<2> drawn;
@@ -93,7 +93,8 @@ NumberRows<2> drawn_residuals(std::span<Residual> by_prediction, int digits) {
   return drawn;
 }
 
-/// Reorders the records within each band.
+/// For bands of similar predictions: the mean prediction, the mean residual, and the residuals'
+/// 10th and 90th percentiles. Reorders the records within each band.
 NumberRows<4> residual_bands(std::span<Residual> by_prediction, int digits) {
   constexpr size_t fewest_records = 25;
   constexpr size_t most_bands = 16;
@@ -124,12 +125,13 @@ int prediction_digits(std::span<const Residual> by_prediction) {
 }  // namespace
 
 void ResidualSample::add(float prediction, float label, float weight) {
-  const uint64_t lot = RandomKey().bits(seen_++);
-  if (lot > highest_lot_) return;
-  kept_.push_back({.lot = lot, .prediction = prediction, .label = label, .weight = weight});
+  const uint64_t sample_key = RandomKey().bits(seen_++);
+  if (sample_key > highest_key_) return;
+  kept_.push_back(
+      {.sample_key = sample_key, .prediction = prediction, .label = label, .weight = weight});
   while (kept_.size() > most_records) {
-    highest_lot_ /= 2;
-    std::erase_if(kept_, [&](const Kept& record) { return record.lot > highest_lot_; });
+    highest_key_ /= 2;
+    std::erase_if(kept_, [&](const Kept& record) { return record.sample_key > highest_key_; });
   }
 }
 
@@ -144,7 +146,7 @@ Breakdown ResidualSample::breakdown(const Target& target) const {
 
   std::ranges::stable_sort(records, {}, &Residual::prediction);
   const int digits = prediction_digits(records);
-  // Each step disturbs more of the order by prediction.
+  // Keep these three calls in order: each undoes more of the sorting by prediction.
   Breakdown breakdown{.residual_sample = drawn_residuals(records, digits)};
   breakdown.residual_bands = residual_bands(records, digits);
   breakdown.residual_histogram = residual_histogram(records);

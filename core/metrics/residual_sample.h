@@ -21,14 +21,14 @@ class ResidualSample {
 
  private:
   struct Kept {
-    uint64_t lot = 0;  // A random number that follows from the record's position.
+    uint64_t sample_key = 0;  // A random number that follows from the record's position.
     float prediction = 0;
     float label = 0;
     float weight = 0;
   };
 
-  std::vector<Kept> kept_;  // Just the records whose lot is at most `highest_lot_`.
-  uint64_t highest_lot_ = UINT64_MAX;
+  std::vector<Kept> kept_;  // Just the records whose `sample_key` is at most `highest_key_`.
+  uint64_t highest_key_ = UINT64_MAX;
   uint64_t seen_ = 0;
 };
 

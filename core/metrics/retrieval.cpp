@@ -38,8 +38,8 @@ class RecallSum {
 
   int64_t k_;
   RankedItem last_;
-  double best_chance_ = 0;  // Among the group's records of the last item.
-  double found_ = 0;        // Of the group's earlier items.
+  double best_chance_ = 0;  // The last item's best chance of being in the top K.
+  double found_ = 0;        // The sum of those chances over the group's earlier items.
   double items_ = 0;
   double recalls_ = 0;
   double groups_ = 0;

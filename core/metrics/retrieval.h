@@ -17,16 +17,16 @@ struct RankedItem {
   uint32_t above = 0;  // The items that score higher.
   uint32_t level = 0;  // The items that score the same, itself included.
 
-  /// The chance that it is among the first `k`, when ties are broken at random.
+  /// The chance that the item is among the first `k`, when ties are broken at random.
   [[nodiscard]] double chance_in_top(int64_t k) const;
 
   auto operator<=>(const RankedItem&) const = default;
 };
 
-/// Its memory is bounded, and the same records in the same order give the same bits.
+/// Adds up the metrics in bounded memory. The same records in the same order give the same bits.
 class RetrievalMetrics {
  public:
-  /// Both must outlive it.
+  /// Both arguments must outlive this object.
   RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space);
 
   void add(const RankedItem& ranked, double loss, double weight);

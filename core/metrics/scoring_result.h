@@ -1,3 +1,4 @@
+// What an evaluation found: its metrics, and the details that a report shows.
 #pragma once
 
 #include <cstdint>

@@ -13,7 +13,8 @@ namespace edl {
 /// The metrics of one target, and the partial sums that a worker computes for them.
 class TargetMetrics {
  public:
-  /// The first sums. The loss's weights are those of the records times those of their classes.
+  /// The sums that come before any metric's own. In the loss, a record weighs its own weight times
+  /// that of its class.
   enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
 
   struct Member {
@@ -24,7 +25,7 @@ class TargetMetrics {
 
   explicit TargetMetrics(Target target) : target_(std::move(target)) {}
 
-  /// Does nothing for a name that it has.
+  /// Adds a metric, unless the target already has one of that name.
   void include(const std::string& name, Metric metric);
 
   [[nodiscard]] const Target& target() const { return target_; }

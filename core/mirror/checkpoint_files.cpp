@@ -61,7 +61,7 @@ class CheckpointFileSystem final : public FileSystem {
   }
 
  private:
-  using StoredPaths = std::map<std::string, std::string>;  // By the names in a manifest.
+  using StoredPaths = std::map<std::string, std::string>;  // By a file's name in its manifest.
 
   FileSystem& at(const std::string& path) { return is_s3(path) ? *s3_ : *disk_; }
 
@@ -81,7 +81,7 @@ class CheckpointFileSystem final : public FileSystem {
           mirrored_[folder][file.name] = mirrored_path(mirror, mirrored_name(manifest, file));
         }
       } catch (const UserError&) {
-        return path;  // Whoever opens the checkpoint reports its manifest.
+        return path;  // Whoever opens the checkpoint reports the damaged manifest.
       }
     }
     const auto found = mirrored_[folder].find(name);

@@ -15,7 +15,8 @@ namespace {
 
 constexpr int64_t mirror_copy_bytes = int64_t{1} << 20;
 
-/// Has `fill` write the file. An object appears only when it is synced, and a disk needs a rename.
+/// Has `fill` write a file that appears whole or not at all. An S3 object appears only when it is
+/// synced, and on a disk the file is written under another name and then renamed.
 template <typename Fill>
 void publish(FileSystem& files, const std::string& path, const Fill& fill) {
   const std::string aside = is_s3(path) ? path : path + ".partial";
@@ -72,8 +73,8 @@ std::vector<int64_t> mirrored_versions(const MirrorPlace& mirror) {
   return versions;
 }
 
-// A part's own name holds its checksum and the version that wrote it, and other files get both
-// here. So checkpoints share in the mirror exactly what they share in the run.
+// A file of table rows already has its checksum and its version in its name, and other files get
+// both here. So checkpoints share in the mirror exactly the files that they share in the run.
 std::string mirrored_name(const Manifest& manifest, const StoredFile& file) {
   if (file.name.find(file.checksum) != std::string::npos) return file.name;
   return fmt::format("{}-{}-{}", manifest.state.version, file.checksum, file.name);

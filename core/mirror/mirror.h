@@ -23,7 +23,7 @@ inline constexpr std::string_view mirror_files_folder = "files";
 struct MirrorOwner {
   std::string job;  // The job's name.
   std::string run;  // Stays with the run when it moves to another host.
-  /// New for each `edl train`. One that finds another's here has been replaced, and writes no more.
+  /// An id that is new for each `edl train`. A process that finds another id here stops writing.
   std::string writer;
 };
 
@@ -56,7 +56,7 @@ struct ManifestFile {
 };
 
 /// Reads the manifest of the checkpoint of `version` in `folder`. Throws a UserError when it is
-/// missing or damaged. Unlike `open_checkpoint`, it lets any other IoError pass, as of an outage.
+/// missing or damaged. Unlike `open_checkpoint`, it rethrows other IoErrors, such as an outage's.
 ManifestFile read_manifest_file(FileSystem& files, const std::string& folder, int64_t version);
 
 /// Opens a file that a manifest lists. Throws a UserError when it is missing or has another size.

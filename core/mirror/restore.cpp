@@ -9,7 +9,7 @@
 namespace edl {
 namespace {
 
-/// Downloads a checkpoint into a staging folder, and returns that. Damage throws a UserError.
+/// Downloads a checkpoint into a staging folder. Throws a UserError if it is damaged.
 Checkpoint download(const MirrorPlace& mirror, int64_t version, FileSystem& disk,
                     const std::string& checkpoints) {
   ManifestFile stored = read_manifest_file(mirror.files, mirrored_folder(mirror, version), version);
@@ -38,7 +38,8 @@ std::optional<Checkpoint> download_if_whole(const MirrorPlace& mirror, int64_t v
   }
 }
 
-/// A checkpoint that the run has under this version is damaged, or it would not be downloaded.
+/// Moves a download into the run's checkpoints. If the run has that version already, its copy is
+/// damaged, or there would have been no download.
 void place_download(FileSystem& disk, const std::string& checkpoints, Checkpoint& staged) {
   const int64_t version = staged.manifest.state.version;
   if (disk.exists(checkpoint_folder(disk, checkpoints, version))) {
@@ -73,7 +74,7 @@ std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t afte
     newest = download_if_whole(mirror, versions.back(), disk, checkpoints, warnings);
   }
   if (!newest) return std::nullopt;
-  // The newest is placed last, so that a restore that is cut short is repeated.
+  // The newest is placed last, so that the next start repeats a restore that was cut short.
   const TrainingState& state = newest->manifest.state;
   if (const std::optional<int64_t> version = state.best_version;
       version && version != state.version &&

@@ -14,8 +14,9 @@ namespace edl {
 /// The newest of the mirror's checkpoints whose manifest is intact. Reads no other file.
 std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror);
 
-/// Copies the newest whole checkpoint above version `after` into `checkpoints`, with the best one
-/// that it names, and returns it as it lies there. Each damaged one adds a message to `warnings`.
+/// Copies the newest whole checkpoint above version `after` into the folder `checkpoints`, and
+/// returns the copy. The best-scoring checkpoint that its manifest names is copied too. Each
+/// damaged checkpoint adds a message to `warnings`.
 std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t after, FileSystem& disk,
                                          const std::string& checkpoints,
                                          std::vector<std::string>& warnings);

@@ -39,13 +39,13 @@ bool Uploader::upload_next(std::vector<std::string>& warnings) {
   std::ranges::reverse(versions);
   std::optional<Opened> next;
   for (auto version = versions.begin(); !next && version != versions.end(); ++version) {
-    // A run saves only its newest version a second time.
+    // A run may save its newest version again, but never an older one.
     if (version == versions.begin() || !mirrored_.contains(*version)) {
       next = open_if_lacking(*version, warnings);
     }
   }
   if (next) {
-    // The best goes first, so that no manifest names a result that the mirror lacks.
+    // The best-scoring checkpoint goes first, so that no manifest names one that the mirror lacks.
     const TrainingState& state = next->manifest.manifest.state;
     if (state.best_version && state.best_version != state.version) {
       if (const auto best = open_if_lacking(*state.best_version, warnings)) upload(*best, warnings);
@@ -113,7 +113,7 @@ void Uploader::read_mirror() {
   }
 }
 
-/// 0 if the manifest cannot be read.
+/// The hash of the run's manifest of `version`, or 0 if it cannot be read.
 uint64_t Uploader::hash_on_disk(int64_t version) const {
   try {
     return hash_text(
@@ -183,8 +183,8 @@ void Uploader::upload_files(const Opened& checkpoint) {
   uploaded_bytes_ += bytes;
 }
 
-/// What the run still has, the newest `keep`, the best, and one that shares no file with the
-/// newest.
+/// The mirror keeps the checkpoints that the run still has, the newest `keep`, the best-scoring
+/// one, and one that shares no file with the newest.
 std::set<int64_t> Uploader::versions_to_keep() const {
   if (mirrored_.empty()) return {};
   const std::vector<int64_t> in_run = checkpoint_versions(disk_, checkpoints_);
@@ -208,7 +208,7 @@ std::set<int64_t> Uploader::versions_to_keep() const {
   return kept;
 }
 
-// Manifests go before their files, so that no checkpoint is ever listed and incomplete.
+// Manifests are removed before their files, so that no checkpoint is ever listed and incomplete.
 void Uploader::keep_only(const std::set<int64_t>& versions) {
   expect_ownership();
   for (const std::string& name : mirror_.files.list(mirror_.path)) {

@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// Brings a mirror level with a run's checkpoints, while the run saves and removes them. After an
+/// Keeps a mirror in step with a run's checkpoints, while the run saves and removes them. After an
 /// IoError, or a kill at any point, the mirror is whole and a later call goes on from there. A
 /// UserError says that this writer must stop for good.
 class Uploader {

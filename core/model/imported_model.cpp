@@ -156,7 +156,7 @@ ModelNeeds ImportedModel::needs(const Settings& params) const {
   if (options_.has_tasks) return needs;
 
   std::optional<int64_t> width = record_width(onnx_.outputs()[output_index(params)]);
-  if (!width) {  // The file does not state it, or it follows from the inputs' free sizes.
+  if (!width) {  // The file omits the output's width, or it follows from the inputs' free sizes.
     GraphEditor trial(example_schema(needs));
     const Var output = build_outputs(trial)[output_index(params)];
     width = output.rank() > 1 && output.dim(-1).is_fixed() ? output.dim(-1).fixed() : 1;

@@ -22,11 +22,11 @@ class ImportedModel {
   /// Reads the ONNX file if `source` is empty. Else `source` is the graph that a checkpoint stored.
   ImportedModel(const ModelOptions& options, const std::string& source);
 
-  /// Has values for its weights only if it was read from the ONNX file, and not from a `source`.
+  /// The weights have values only if the model was read from the ONNX file, not from a `source`.
   [[nodiscard]] const OnnxModel& onnx() const { return onnx_; }
 
-  /// The name, params and source, with no `build`. The source is text that holds the graph and a
-  /// digest of the file's weights.
+  /// A template with the model's name, params and source, but no `build` function. The source is
+  /// text that holds the graph and a digest of the file's weights.
   [[nodiscard]] ModelTemplate as_template() const;
 
   [[nodiscard]] ModelNeeds needs(const Settings& params) const;

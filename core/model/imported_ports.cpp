@@ -101,7 +101,8 @@ Var feed_columns(GraphEditor& editor, const OnnxPort& input, InputParts parts) {
   return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1), batched(*shape));
 }
 
-/// The name of the primitive that computes `x`, and its operand, looking through changes of shape.
+/// If a softmax or sigmoid computes `x`, looking through changes of shape: its name and its
+/// operand. Otherwise both are empty.
 std::pair<std::string_view, Var> last_function(Var x) {
   while (true) {
     const std::string_view name = x.primitive().traits().name;
@@ -139,7 +140,7 @@ std::string wanted_outputs(TaskTargets targets) {
   return fmt::format("the label has {} classes", target.classes.size());
 }
 
-/// Whether that function of `operand` gives the targets' probabilities.
+/// Whether `function` of `operand` gives the targets' probabilities.
 bool gives_probabilities(std::string_view function, Var operand, Size width, TaskTargets targets) {
   if (function == "softmax") return targets.size() == 1 && width != 1 && operand.dim(-1) == width;
   return width == std::ssize(targets) &&
@@ -202,7 +203,7 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
         fmt::format("export a module that returns one row of logits for each record, or set `{}`",
                     targets.front().key("type")));
   }
-  // The loss applies the function itself, which is more precise than taking its logarithm.
+  // A final softmax or sigmoid is cut off: the loss is more precise when it starts from logits.
   if (const auto [function, operand] = last_function(output); operand && has_classes) {
     if (!gives_probabilities(function, operand, width, targets)) {
       refuse(

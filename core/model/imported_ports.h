@@ -19,8 +19,8 @@ std::optional<Shape> image_shape_of(const OnnxPort& input);
 /// Adds a layer that fills the input from its columns or from the image. Throws a UserError.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
-/// [records, the width of `targets`], before any softmax or sigmoid that ends the model. Throws a
-/// UserError.
+/// The logits [records, the width of `targets`]: the output before any softmax or sigmoid that ends
+/// the model. Throws a UserError if the output does not fit the targets.
 Var logits_of_output(Var output, const std::string& name, TaskTargets targets);
 
 }  // namespace edl

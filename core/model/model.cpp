@@ -46,7 +46,8 @@ Settings read_params(const ModelTemplate& model_template,
   return params;
 }
 
-/// A glob matches a table by its name, or by `NAME.weight` as in a checkpoint.
+/// Refuses a glob of `model.freeze` that matches nothing. A table matches by its name, or by
+/// `NAME.weight` as in a checkpoint.
 void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
   std::vector<std::string> names;
   names.reserve(layout.tensors.size() + (2 * layout.tables.size()));

@@ -31,7 +31,7 @@ struct ModelOptions {
   std::optional<config::Node> inputs;  // For an imported model: each input's columns.
   std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
   std::optional<double> min_prediction;
-  bool has_tasks = false;  // No key: whether the job has [task] tables or a multi-label column.
+  bool has_tasks = false;  // Not a job key. True with [task] tables or a multi-label column.
 };
 
 void declare(config::Keys& keys, ModelOptions& options);
@@ -50,7 +50,7 @@ class Model {
   /// Roughly the loss on these records of an untrained model that outputs zeros.
   [[nodiscard]] double baseline_loss(const Minibatch& minibatch) const;
 
-  /// Each label's loss, for a prediction of these logits or of this standardised number.
+  /// The loss for each of `labels`, given one `prediction`: logits, or a standardised number.
   [[nodiscard]] std::vector<float> losses_of_prediction(size_t target,
                                                         std::span<const float> prediction,
                                                         std::span<const float> labels) const;

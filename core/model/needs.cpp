@@ -38,7 +38,8 @@ Schema example_of_retrieval(const ModelNeeds& needs) {
 }  // namespace
 
 ModelNeeds read_needs(const config::Node& table) {
-  const std::vector<std::string> samples = {"table", "images", "ids", "line"};  // In enum order.
+  // The names of `ModelNeeds::Sample`, in its order.
+  const std::vector<std::string> samples = {"table", "images", "ids", "line"};
   std::string sample;
   std::string published_on;
   ModelNeeds needs;
@@ -74,7 +75,7 @@ ModelNeeds read_needs(const config::Node& table) {
     refuse_key("model.params", "a retrieval model needs columns in both `query` and `item`",
                R"(write as in `{query = ["user", "age"], item = ["film", "genres"]}`)");
   }
-  if (published_on == "imagenet") {
+  if (published_on == "imagenet") {  // ImageNet's usual statistics for red, green and blue.
     needs.image_mean = {0.485, 0.456, 0.406};
     needs.image_std = {0.229, 0.224, 0.225};
   }
@@ -107,6 +108,7 @@ Schema example_schema(const ModelNeeds& needs) {
     schema.dense.push_back({"numeric", {1}});
     classes = 0;
   } else if (needs.sample == ModelNeeds::Sample::table) {
+    // The shape of Criteo's click log: 13 numbers and 26 ids.
     schema.dense.push_back({"numeric", {13}});
     id_fields = needs.takes_ids ? 26 : 0;
   }

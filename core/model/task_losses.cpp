@@ -14,13 +14,13 @@
 namespace edl {
 namespace {
 
-/// An unknown name counts as suitable, so that choosing it reports it.
+/// An unknown name counts as suitable, so that `choose_loss` gets it and reports it.
 bool loss_suits(const std::vector<LossKind>& known, const std::string& name, Task task) {
   const auto kind = std::ranges::find(known, name, &LossKind::name);
   return !name.empty() && (kind == known.end() || kind->task.value_or(task) == task);
 }
 
-/// The graph builds this loss itself, from both towers.
+/// Only names the loss: the graph builds it from the query's and the item's vectors.
 LossKind retrieval_loss(const LossChoice& choice) {
   LossKind loss{.name = "in_batch_softmax", .task = Task::retrieval};
   const std::string& name = choice.of_job.empty() ? choice.of_model : choice.of_job;

@@ -1,4 +1,4 @@
-// Which loss each target gets, and what it is for a model that has learnt nothing.
+// Which loss each target gets, and that loss's value for a model that has learnt nothing.
 #pragma once
 
 #include <string>

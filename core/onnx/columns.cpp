@@ -23,7 +23,7 @@ void add_boolean_spellings(bool truth, int64_t value, KnownTexts& known) {
   for (const std::string_view spelling : truth ? true_spellings : false_spellings) {
     std::string text(spelling);
     known.try_emplace(text, value);
-    for (char& letter : text) {  // `True`, and on to `TRUE`.
+    for (char& letter : text) {  // Capitalises letter by letter, from `True` to `TRUE`.
       if (letter >= 'a') letter += 'A' - 'a';
       known.try_emplace(text, value);
     }
@@ -45,6 +45,7 @@ OnnxType number_type(const Feature& feature) {
   if (feature.column.time) return OnnxType::float64;
   if (!feature.column.doubles || feature.constant || feature.boolean_words)
     return OnnxType::float32;
+  // From 2^24 on, float32 cannot hold every integer.
   const auto is_long = [](double boundary) { return std::abs(boundary) >= 0x1p24; };
   return std::ranges::any_of(feature.boundaries, is_long)
              ? OnnxType::float64
@@ -68,6 +69,7 @@ std::string write_calendar_codes(OnnxWriter& onnx, const std::string& seconds) {
   const std::string hour = with("Mod", hours, 24);
   const std::string days = with("Div", sub(hours, hour), 24);
   // The calendar repeats every 146,097 days. Years start on 1 March here, so a leap day comes last.
+  // 1 January 1970, a Thursday, is day 719,468 from 1 March of the year 0.
   const std::string of_era = with("Mod", with("Add", days, 719'468), 146'097);
   const std::string leap_days = add(sub(with("Div", of_era, 1460), with("Div", of_era, 36'524)),
                                     with("Div", of_era, 146'096));
@@ -109,7 +111,7 @@ class ColumnWriter {
       fields.push_back(all);
       return;
     }
-    const std::string pads = onnx_.integers({0, 0, 0, feature.fields});  // For short records.
+    const std::string pads = onnx_.integers({0, 0, 0, feature.fields});  // For short id lists.
     all = {onnx_.apply("Pad", {all.ids, pads}), onnx_.apply("Pad", {all.weights, pads})};
     for (int64_t first = 0; first < feature.fields; ++first) {
       const int64_t end = first + 1 < feature.fields ? first + 1 : INT64_MAX;
@@ -285,8 +287,8 @@ class ColumnWriter {
         {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", otherwise}});
   }
 
-  /// Splitting at spaces no more than 0 times trims a text. That adds an axis, which is empty when
-  /// all the texts are blank.
+  /// Like `look_up`, without the spaces around each text. `StringSplit` with `maxsplit` 0 trims
+  /// them, and adds an axis, which is empty when all the texts are blank.
   std::string look_up_trimmed(const std::string& texts, const KnownTexts& known,
                               int64_t when_blank) {
     const std::vector<std::string> split =
@@ -299,7 +301,7 @@ class ColumnWriter {
                                  onnx_.integer(when_blank), first});
   }
 
-  /// A list's missing items are left out.
+  /// Whether a missing value is replaced by `fill_text`. A list's missing items are left out.
   static bool fills(const Feature& feature) {
     return !feature.fill_text.empty() && !feature.column.list;
   }
@@ -323,7 +325,7 @@ class ColumnWriter {
   }
 
   OnnxIds indices(const Feature& feature) {
-    const bool has_values = feature.column.name == "features";  // libsvm's only column.
+    const bool has_values = feature.column.name == "features";  // libsvm's INDEX:VALUE pairs.
     const int64_t length = feature.column.width == 1 && !has_values ? 1 : OnnxWriter::free_length;
     const std::string x = column(name_of(feature), OnnxType::int64, length);
     const std::string present = ones_unless(onnx_, x, absent_id);

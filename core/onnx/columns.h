@@ -19,7 +19,8 @@ struct OnnxIds {
 
 struct OnnxInputs {
   std::vector<std::string> dense;  // The image, if any, with channels first; then the numbers.
-  std::vector<OnnxIds> ids;  // One per id field, in the schema's order. Empty if it is unread.
+  /// One per id field, in the schema's order. A field that the model does not read has empty names.
+  std::vector<OnnxIds> ids;
 };
 
 OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const MissingValues& missing);
@@ -27,7 +28,7 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 /// float64 for numbers so far from zero that float32 would blur their differences, else float32.
 OnnxType type_for_spread(double mean, double deviation);
 
-/// [batch, n]: what each id's vector is multiplied by before they are added.
+/// [batch, n]: what each id's vector is multiplied by before a record's vectors are added.
 std::string combining_factors(OnnxWriter& onnx, const std::string& weights, Combiner combiner);
 
 /// 1 where `x` differs from `value`, and 0 elsewhere.

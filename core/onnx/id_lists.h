@@ -9,12 +9,12 @@
 
 namespace edl {
 
-/// [batch, length]: the end of each list, behind zeros if it is shorter. A list ends at its last
-/// place where the floats `is_blank` are 0, since clients pad their lists to one length.
+/// [batch, length]: the last items of each list, with zeros in front if it is shorter. Clients pad
+/// their lists to one length, so a list ends at its last place where the floats `is_blank` are 0.
 OnnxIds last_items(OnnxWriter& onnx, const OnnxIds& lists, const std::string& is_blank,
                    int64_t length);
 
-/// An id for each way to take one from every source. It weighs 0 if any of those does.
+/// A crossed id for each way to take one id from every source. Its weight is the product of theirs.
 OnnxIds crossed_ids(OnnxWriter& onnx, const std::vector<OnnxIds>& sources);
 
 }  // namespace edl

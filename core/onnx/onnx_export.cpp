@@ -26,8 +26,8 @@ void check_exportable(const Plan& plan) {
 /// About the size of a model in one file, before any row is read.
 int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
   constexpr int64_t float_bytes = sizeof(float);
-  constexpr int64_t hashed_id_bytes =
-      15;  // An id and its row's number, as `LabelEncoder` has them.
+  // An id and its row's number, as `LabelEncoder` stores them.
+  constexpr int64_t hashed_id_bytes = 15;
   int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
   const std::optional<int> layer = find_layer(graph, plan.output.layer);
@@ -89,7 +89,7 @@ void write_predictions(OnnxWriter& onnx, const Target& target, const std::string
     onnx.output(onnx.reshape(value, {}), {}, type);
     return;
   }
-  // A softmax over (0, logit) is the sigmoid, with tails that ONNX Runtime's own cuts off.
+  // A softmax over (0, logit) is the sigmoid. ONNX Runtime's `Sigmoid` would cut the tails off.
   const std::string logits =
       target.task == Task::binary ? onnx.apply("Pad", {x, onnx.integers({0, 1, 0, 0})}) : x;
   onnx.output(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});

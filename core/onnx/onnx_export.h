@@ -11,12 +11,12 @@
 
 namespace edl {
 
-/// Writes an ONNX model that predicts as the plan's does with a checkpoint's weights, from raw
-/// columns, and returns its bytes. Writes nothing if they would exceed the 2 GiB of one file.
+/// Writes the plan's model with a checkpoint's weights as an ONNX model that reads raw columns, and
+/// returns its size in bytes. Writes nothing if that would exceed the 2 GiB of one file.
 /// Throws a UserError for what ONNX cannot hold.
 std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file);
 
-/// The same with no limit on the weights and tables, which are streamed into `data`.
+/// Like `export_onnx`, with no limit on the weights and tables, which are streamed into `data`.
 int64_t export_onnx_with_data(const Plan& plan, StoredModel& checkpoint, OutputFile& file,
                               const OnnxDataFile& data);
 

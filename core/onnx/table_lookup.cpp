@@ -47,9 +47,9 @@ std::string OnnxTable::row_numbers_by_encoder(const std::string& ids) {
   return onnx_.apply("LabelEncoder", {ids}, attributes);
 }
 
-// `LabelEncoder` has its keys inside the model's own file, so this is a binary search, unrolled.
+// An unrolled binary search. `LabelEncoder` would need its keys inside the model's own file.
 std::string OnnxTable::row_numbers_by_search(const std::string& ids) {
-  std::string first = onnx_.integer(0);  // Of the rows that may still have the id.
+  std::string first = onnx_.integer(0);  // The first row that may still have the id.
   for (int64_t count = row_count_; count > 1; count -= count / 2) {
     const std::string middle = onnx_.apply("Add", {first, onnx_.integer(count / 2)});
     const std::string key = onnx_.apply("Gather", {stored_keys_, middle});

@@ -16,7 +16,7 @@ class OnnxTable {
   /// Writes the rows, a piece at a time. `onnx` outlives the table.
   OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& table);
 
-  /// [ids..., dim]
+  /// Adds a lookup of the tensor named `ids`, and returns the name of its result: [ids..., dim].
   std::string rows_of(const std::string& ids);
 
  private:
@@ -27,7 +27,7 @@ class OnnxTable {
   int64_t row_count_ = 0;
   std::string rows_;
   std::vector<uint64_t> keys_;  // The rows' ids, unless they are in the data file.
-  std::string stored_keys_;     // Their tensor, if they are.
+  std::string stored_keys_;     // The name of the ids' tensor, if they are in the data file.
 };
 
 }  // namespace edl

@@ -126,7 +126,7 @@ class Translation final : public OnnxForm {
                                                                : name;
   }
 
-  /// The file holds PyTorch's shape, and the result is the layout in memory.
+  /// Writes a weight in PyTorch's shape, and returns it in the layout that edl has in memory.
   std::string tensor(const TensorSpec& spec) {
     const TensorEntry* entry = stored_.find_tensor(spec.name);
     if (entry == nullptr || entry->shape != spec.shape) refuse_mismatch(stored_, spec.name);
@@ -157,8 +157,8 @@ class Translation final : public OnnxForm {
     return onnx_.concatenate(fields, 1);
   }
 
-  /// For each field of the table, [batch, n, dim]. All go through one lookup, since each would hold
-  /// a copy of the table's ids.
+  /// The rows [batch, n, dim] of each field of the table. The fields share one lookup, since every
+  /// lookup holds a copy of the table's ids.
   OnnxNames look_up_fields(int table) {
     OnnxNames fields =
         mapped(graph_.table_uses[table].fields, [&](int field) { return inputs_.ids[field].ids; });

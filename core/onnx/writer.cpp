@@ -18,18 +18,19 @@ namespace {
 // ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// `StringSplit` needs these, and ONNX Runtime 1.17. Our other operators mean the same in both.
+// `StringSplit` needs the next two versions, and ONNX Runtime 1.17. The other operators that are
+// written mean the same in both opsets.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
 constexpr int64_t onnx_ml_opset = 2;
 constexpr const char* onnx_ml_domain = "ai.onnx.ml";
 
-/// Tensors in a data file start on a page, so that a runtime can map them. Smaller ones stay
-/// inside.
+/// Tensors in a data file start on a page, so that a runtime can map them. A tensor smaller than a
+/// page stays in the model's own file.
 constexpr int64_t onnx_page_bytes = 4096;
 constexpr int onnx_buffer_bytes = 1 << 20;
 
-/// Protocol Buffers is not written for exceptions, so the file's is kept until it has returned.
+/// Protocol Buffers is not exception-safe, so a write's exception is kept, to be thrown later.
 struct OutputFileStream final : google::protobuf::io::CopyingOutputStream {
   explicit OutputFileStream(OutputFile& output) : file(output) {}
 

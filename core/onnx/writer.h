@@ -18,7 +18,7 @@ namespace edl {
 /// A file beside a model for its large tensors, which ONNX calls external data.
 struct OnnxDataFile {
   OutputFile* file = nullptr;
-  std::string name;  // How the model refers to it, relative to its own folder.
+  std::string name;  // The file's path from the model's folder, which the model stores.
 };
 
 class OnnxWriter {
@@ -73,7 +73,7 @@ class OnnxWriter {
   /// Makes `x` the next of the outputs. `shape` leaves out the batch.
   void output(const std::string& x, const Shape& shape, OnnxType type = OnnxType::float32);
 
-  /// Writes the model without what its outputs do not need, and returns the bytes of both files.
+  /// Writes the model without what its outputs do not need, and returns the size of both files.
   /// Writes nothing if the model exceeds the format's 2 GiB.
   [[nodiscard]] std::optional<int64_t> finish(OutputFile& file);
 

@@ -33,10 +33,10 @@ namespace ops {
 
 /// [records, the sum of the bags' dims]: each bag's combined rows, side by side.
 Var embedding_bags(Program& program, const std::vector<Bag>& bags);
-/// [records, places, the sum of the bags' dims]: the rows of each bag's last ids, in their order
-/// and behind zeros. A gap gives zeros too.
+/// [records, places, the sum of the bags' dims]: the rows of each bag's last ids, in their order,
+/// with zeros in front if there are too few. A missing item (`gap_id`) gives zeros too.
 Var embedding_sequences(Program& program, const std::vector<Bag>& bags, int64_t places);
-/// The booleans [records, places] that are true where one of those bags has a row.
+/// The booleans [records, places] that are true where one of the bags' sequences has a row.
 Var sequence_mask(Program& program, const std::vector<Bag>& bags, int64_t places);
 /// [records, dim]: the sum of the products of all pairs of the bags' single rows.
 Var embedding_pairs(Program& program, const std::vector<Bag>& bags);

@@ -71,7 +71,7 @@ class EmbeddingGradient final : public Primitive {
   int64_t places_;
 };
 
-/// The last `places` along axis 1 of `x`, behind zeros if it has fewer.
+/// The last `places` along axis 1 of `x`, with zeros in front if it has fewer.
 std::string write_last_places(OnnxForm& onnx, const std::string& x, int64_t rank, int64_t places) {
   Dims pads(2 * rank);
   pads[1] = places;
@@ -79,7 +79,8 @@ std::string write_last_places(OnnxForm& onnx, const std::string& x, int64_t rank
                               onnx.sizes({INT64_MAX}), onnx.sizes({1})});
 }
 
-/// Has an input only if the model computes the ids. Only `write_onnx` reads it: `Lookup` has them.
+/// Reads embedding rows. It has an input, the ids, only if the model computes them. Only
+/// `write_onnx` reads that input, since the kernel gets all ids from `Lookup`.
 class Embedding final : public Primitive {
  public:
   explicit Embedding(const Bags& bags, int64_t places = 1)

@@ -58,8 +58,8 @@ class Lookup {
     }
   }
 
-  /// Like `each_id` for a sequence that ends at the last of a record's `places`. In place of the
-  /// record, `visit` gets the id's place, counted over all records.
+  /// Like `each_id`, for sequences that are aligned to the end of each record's `places`. Instead
+  /// of the record, `visit` gets the id's place, counted over all records.
   template <typename Visit>
   void each_place(const Bag& bag, int64_t places, int64_t begin, int64_t end,
                   const Visit& visit) const {

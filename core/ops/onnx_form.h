@@ -1,5 +1,5 @@
-// What a primitive writes its ONNX form with. Values are known by their names. Booleans are written
-// as the floats 0 and 1.
+// The interface through which a primitive writes itself as ONNX operators. Values are known by
+// their names. Booleans are written as the floats 0 and 1.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +52,7 @@ class OnnxForm {
   }
 
   virtual std::string real(double value) = 0;  // A float scalar constant.
-  /// A list of integers, which is computed from the number of records where it must be.
+  /// A list of integers, computed at run time if any depends on the number of records.
   virtual std::string sizes(const Dims& dims) = 0;
   virtual std::string size(Size size) = 0;
 

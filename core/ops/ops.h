@@ -39,7 +39,7 @@ Var size_value(Program& program, Size size);
 Var random_uniform(Program& program, const Dims& dims, uint64_t stream);
 /// Inverted dropout in training, and `x` otherwise.
 Var dropout(Var x, double rate, uint64_t stream);
-/// Of two values with one type and shape, only the one that is chosen is computed.
+/// `training` in training, else `otherwise`. They have one type and shape; only one is computed.
 Var when_training(Var training, Var otherwise);
 Var stop_gradient(Var x);
 
@@ -92,12 +92,12 @@ inline Var less(Var a, Var b) { return apply(Binary::less, a, b); }
 
 // Along axes. With `keep_axes`, those that are reduced stay, with the size 1.
 
-/// Of floats or integers.
+/// `x` holds floats or integers.
 Var sum(Var x, const Axes& axes, bool keep_axes = false);
 Var mean(Var x, const Axes& axes, bool keep_axes = false);
 /// The reverse of `broadcast`.
 Var sum_to(Var x, const Dims& dims);
-/// Ties share the gradient.
+/// Tied maxima share the gradient.
 Var max(Var x, const Axes& axes, bool keep_axes = false);
 /// The first place of the maximum.
 Var argmax(Var x, int64_t axis, bool keep_axis = false);
@@ -138,8 +138,8 @@ struct BatchNormOptions {
   Var running_mean;
   Var running_variance;
   float epsilon = 1e-5F;
-  /// Whether training normalises by the minibatch's statistics. That takes two values a channel,
-  /// and `least_in_short_minibatch` in a minibatch of at most half the usual records.
+  /// Whether training normalises by the minibatch's statistics. That needs at least two values per
+  /// channel, or `least_in_short_minibatch` values in a minibatch of at most half the usual size.
   bool measures = true;
   int64_t least_in_short_minibatch = 2;
 };

@@ -24,7 +24,7 @@ TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats share
           .shares = shares};
 }
 
-/// Its last inputs are the hidden values, the shares and dy.
+/// Inputs: the five of `AttendToTarget`, and then the hidden values, the softmax's shares and dy.
 class TargetAttentionGradient final : public Primitive {
  public:
   TargetAttentionGradient() : Primitive({.name = "target_attention_gradient"}) {}
@@ -38,7 +38,7 @@ class TargetAttentionGradient final : public Primitive {
   }
 };
 
-/// Outputs: the result, the hidden values and the shares.
+/// Outputs: the result, the hidden values and the softmax's shares.
 class AttendToTarget final : public Primitive {
  public:
   AttendToTarget() : Primitive({.name = "target_attention"}) {}

@@ -14,11 +14,11 @@ class JsonRows {
  public:
   JsonRows(const Schema& schema, std::vector<PredictionColumn> columns);
 
-  /// `keys` has a place for each column of `data.key`, and an unset one is left out. `outputs` is
-  /// empty for a skipped record.
+  /// Appends one record's object to `out`. `keys` has an entry for each column of `data.key`, and
+  /// an unset one is left out. `outputs` is empty for a skipped record.
   void append(std::span<const std::optional<std::string>> keys, std::span<const float> outputs,
               std::string& out) const;
-  /// The value of a column that is no key.
+  /// Appends the value of one column, which must not be one of `data.key`.
   void append_value(const PredictionColumn& column, std::span<const float> outputs,
                     std::string& out) const;
 

@@ -20,8 +20,8 @@ bool is_small_integer(const std::string& text) {
   return std::to_string(value) == text;
 }
 
-/// A regression's output in the label's units, with only the digits that the output decides. The
-/// output is a sum of floats of about the size 1, so being near 0 makes it no more precise.
+/// A regression's output in the label's units, rounded to its significant digits. The output is a
+/// sum of floats of about the size 1, so being near 0 makes it no more precise.
 double predicted_number(const Target& target, float output) {
   const double value = as_prediction(target, output);
   if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;

@@ -22,7 +22,7 @@ class PredictedValues {
  public:
   explicit PredictedValues(const Schema& schema);
 
-  /// `column` is no key. `outputs` is empty for a skipped record.
+  /// `column` must not be one of `data.key`. `outputs` is empty for a skipped record.
   [[nodiscard]] PredictedValue of(const PredictionColumn& column,
                                   std::span<const float> outputs) const;
   /// A regression's predictions are doubles, and all other numbers are floats.

@@ -1,5 +1,5 @@
-// core/predictions: writes a model's outputs as CSV or JSON Lines. It needs only the schema and a
-// FileSystem.
+// core/predictions: writes a model's outputs as CSV, JSON Lines or Parquet. It needs the schema, a
+// FileSystem and, for Parquet, the Arrow module.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ struct OutputOptions {
   std::vector<bool> integer_keys;  // For Parquet: which columns of `data.key` hold only integers.
   bool raw = false;  // In CSV, put no `'` before text that a spreadsheet would run as a formula.
   std::vector<std::string> columns;  // `NAME` or `NAME=SOURCE`. Empty for all.
-  std::string layer;                 // If set, its values are written in place of the predictions.
+  std::string layer;                 // If set, this layer's values replace the predictions.
 };
 
 class PredictionWriter {
@@ -34,8 +34,8 @@ class PredictionWriter {
   virtual void finish() = 0;
 };
 
-/// Writes `output.path` from the start, as CSV or JSON Lines. `keys` is `data.key`. Warnings for
-/// the user go to `warnings`, which must outlive the writer.
+/// Writes `output.path` from the start, as CSV, JSON Lines or Parquet. `keys` is `data.key`.
+/// Warnings for the user go to `warnings`, which must outlive the writer.
 std::unique_ptr<PredictionWriter> make_prediction_writer(const Schema& schema,
                                                          const std::vector<std::string>& keys,
                                                          const OutputOptions& output,

@@ -24,7 +24,7 @@ std::string folder_above(const std::string& folder) {
   return std::filesystem::path(folder).parent_path();
 }
 
-/// Without links, since a job's `latest` may move while a checkpoint is read.
+/// The checkpoint folders with symbolic links resolved, since a job's `latest` link may move.
 std::vector<std::string> fixed_folders_at(FileSystem& files, const std::string& path) {
   std::vector<std::string> folders = checkpoint_folders_at(files, path);
   for (std::string& folder : folders) {
@@ -35,8 +35,8 @@ std::vector<std::string> fixed_folders_at(FileSystem& files, const std::string& 
   return folders;
 }
 
-/// Changes when a checkpoint comes or goes, or the newest is replaced: a manifest ends with its
-/// checksum.
+/// A text that changes when a checkpoint comes or goes, or the newest is replaced. It holds the
+/// folders' names and the end of the newest manifest, where that has its checksum.
 std::string listing_of(FileSystem& files, const std::vector<std::string>& folders) {
   constexpr int64_t end_bytes = 64;
   std::string end;
@@ -65,7 +65,7 @@ std::optional<int64_t> version_to_serve(const Manifest& newest, const Checkpoint
   return takes_best ? newest.state.best_version : newest.state.version;
 }
 
-/// Reading a chain of parts needs an index of the newer parts' ids, which the heap would keep.
+/// Loading a table from several files builds an index of its ids, whose memory the heap would keep.
 void release_loading_memory() { ::malloc_trim(0); }
 
 Diagnostic diagnostic_of(const std::exception& error) {
@@ -110,7 +110,7 @@ PollResult ModelWatcher::poll() {
     try {
       folders = fixed_folders_at(*files, options_.path);
     } catch (const UserError&) {
-      if (!files->is_folder(options_.path)) throw;  // If it is, a new run has saved nothing yet.
+      if (!files->is_folder(options_.path)) throw;  // Else a new run has saved nothing yet.
     }
     warned_.erase("listing");
     if (folders.empty() || !is_due(listing_of(*files, folders))) return result;

@@ -1,4 +1,4 @@
-// The model that is being served, and its way from one checkpoint to the next.
+// Holds the model that is being served, and replaces it when a newer checkpoint appears.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ namespace edl {
 struct WatchOptions {
   std::string path;  // A run, a job's folder, a mirror, or one checkpoint.
   CheckpointChoice choice;
-  /// Each poll has a file system of its own, whose end lets the trainer prune what it has read.
+  /// Makes a file system for each poll. Destroying it lets the run prune what the poll has read.
   std::function<std::unique_ptr<FileSystem>()> make_files;
   /// Called only for a checkpoint of another job, graph or features. May throw a UserError.
   std::function<Plan(FileSystem&, const Checkpoint&)> make_plan;
@@ -26,7 +26,7 @@ struct WatchOptions {
 
 struct PollResult {
   bool swapped = false;
-  bool read_all_rows = false;  // Whether the swap had to, as for a new run.
+  bool read_all_rows = false;  // False if the swap read only the rows that had changed.
   /// Why newer checkpoints are not served. Each is given once, however often it is tried again.
   std::vector<Diagnostic> warnings;
 };
@@ -36,16 +36,16 @@ class ModelWatcher {
   /// Loads `first`, which was found at the options' path through `files`. Throws a UserError.
   ModelWatcher(WatchOptions options, FileSystem& files, const Checkpoint& first);
 
-  /// For any thread. Hold the result for one request, since it keeps its version's rows alive.
+  /// Any thread may call this. Hold the result for only one request: it keeps its rows in memory.
   [[nodiscard]] std::shared_ptr<const ServedModel> current() const;
 
-  /// Looks for a newer result, and swaps it in. It is quick when there is none. One thread at a
+  /// Looks for a newer model, and swaps it in. It is quick when there is none. One thread at a
   /// time may call it. Whatever goes wrong becomes a warning, and the old model stays.
   PollResult poll();
 
  private:
   [[nodiscard]] bool is_due(const std::string& listing);
-  /// Serves the newest result that is whole. False if a newer one is worth trying again.
+  /// Serves the newest choice among the whole checkpoints. False if a newer one failed to load.
   bool follow(FileSystem& files, const std::vector<std::string>& folders, PollResult& result);
   [[nodiscard]] bool has_same_plan(const Checkpoint& checkpoint) const;
   [[nodiscard]] bool is_of_same_run(const Checkpoint& checkpoint) const;
@@ -60,7 +60,7 @@ class ModelWatcher {
   int64_t failed_polls_ = 0;      // Since the listing changed.
   std::set<std::string> warned_;  // The subjects of the warnings since the last clean swap.
 
-  mutable std::mutex mutex_;  // Guards the pointer, and is held only to copy it.
+  mutable std::mutex mutex_;  // Guards `current_`, and is held only to copy it.
   std::shared_ptr<const ServedModel> current_;
 };
 

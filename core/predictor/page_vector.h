@@ -1,5 +1,5 @@
-// Vectors whose memory goes back to the system when they end. The heap would keep the holes that
-// one version's rows leave, and a process that swaps models for months would grow.
+// Vectors whose memory goes back to the system when they are destroyed. The heap would keep the
+// holes that one version's rows leave, and a process that swaps models for months would grow.
 #pragma once
 
 #include <cstddef>
@@ -43,7 +43,7 @@ struct PageAllocator {
   bool operator==(const PageAllocator&) const = default;
 };
 
-/// A large one's reserved room takes no memory until it is filled.
+/// A large vector's reserved room takes no memory until it is filled.
 template <typename T>
 using PageVector = std::vector<T, PageAllocator<T>>;
 

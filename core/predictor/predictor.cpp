@@ -50,7 +50,8 @@ bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known
   return std::cmp_less(id - feature.first_index, feature.dense_width);
 }
 
-/// `record` stands at its first input. Its columns must have been counted as missing before.
+/// Adds one record to the counts of its columns. `record` stands at its first input. The caller has
+/// counted every column as missing, and this takes that back for each column with a value.
 void count_record(const ServedModel& model, RecordCursor record, std::span<ColumnCounts> columns) {
   const std::vector<Feature>& inputs = model.plan->plan().features.parts().inputs;
   for (size_t input = record.skip_absent_columns(); input < inputs.size();

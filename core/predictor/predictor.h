@@ -29,8 +29,8 @@ struct Predictions {
   std::vector<ColumnCounts> columns;  // One for each of `ServedPlan::columns`.
 };
 
-/// One thread's buffers. It keeps no weights between calls, and builds its network again only for
-/// a model with another plan. A record's outputs depend on no other record.
+/// Predicts on one thread. It keeps buffers but no weights between calls, and builds its network
+/// again only for a model with another plan. A record's outputs depend on no other record.
 class Predictor {
  public:
   Predictor();

@@ -8,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// A range holds two to four rows on average, whose ids mostly share a cache line.
+/// How many leading bits of a hash pick its range. A range holds two to four rows on average, whose
+/// ids mostly share a cache line.
 unsigned range_bits(size_t rows) {
   return std::max<unsigned>(1, static_cast<unsigned>(std::bit_width(rows / 4)));
 }

@@ -47,7 +47,7 @@ class RowList {
 class RowBlock {
  public:
   static RowBlock sorted(const RowList& rows);
-  /// The rows of both that changed after `last_expired`. Of an id's two rows, `newer`'s counts.
+  /// The rows of both blocks that changed after version `last_expired`. For one id, `newer` wins.
   static RowBlock merged(const RowBlock& older, const RowBlock& newer, int64_t last_expired);
 
   [[nodiscard]] const RowList& rows() const { return rows_; }

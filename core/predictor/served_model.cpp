@@ -58,13 +58,13 @@ class WeightsLoader {
                 steps > 0 ? model_.version - steps : INT64_MIN);
     }
     load_dense();
-    // Versions alone cannot show that training took this way, as it may have gone back meanwhile.
+    // Training may have rolled back since `older`, which only the digest shows, and no version.
     if (digest_.hex() != manifest_.weights_digest) return std::nullopt;
     return std::move(model_);
   }
 
  private:
-  /// The parts are verified as they are read.
+  /// The files of table rows get only their sizes checked here, and their checksums when read.
   static StoredModel verified_model(FileSystem& files, const Checkpoint& checkpoint) {
     for (const StoredFile& file : checkpoint.manifest.files) {
       check_stored_file(files, checkpoint.folder, file,

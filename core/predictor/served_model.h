@@ -15,7 +15,7 @@ namespace edl {
 
 class ServedTable;
 
-/// Nothing in it ever changes, so any thread may read it. Versions share the rows that they have
+/// A model never changes, so any thread may read it. Versions share the rows that they have
 /// in common, and a row is freed with the last version that has it.
 struct ServedModel {
   std::shared_ptr<const ServedPlan> plan;

@@ -16,7 +16,7 @@ struct InputColumn {
   enum class Kind : uint8_t { number, text, image };
 
   std::string name;  // As the training data spells it. An image is always `image`.
-  std::string key;   // What the features know it by.
+  std::string key;   // The normalised name, by which the features know the column.
   Kind kind = Kind::text;
   int64_t width = 1;  // Values per record, or 0 for a list of any length.
   /// False if the training records themselves could leave it out, as in JSON Lines.
@@ -25,7 +25,7 @@ struct InputColumn {
   std::optional<ValueShares> training_shares;
 };
 
-/// Any thread may use it.
+/// A job's plan, with the columns that a request must give. Any thread may use it.
 class ServedPlan {
  public:
   explicit ServedPlan(Plan plan);
@@ -36,7 +36,7 @@ class ServedPlan {
   [[nodiscard]] const std::vector<InputColumn>& columns() const { return columns_; }
 
   /// Runs the job's `data.transform`, if it has one. A plug-in need not be safe for threads, so
-  /// they take turns.
+  /// the threads take turns.
   void transform(Minibatch& minibatch) const;
 
   /// Where the values of one of the features' inputs are looked up, to tell which are unseen.
@@ -44,7 +44,7 @@ class ServedPlan {
     std::optional<size_t> column;  // Unset if it is not read, or another input counts its column.
     std::vector<uint64_t> vocabulary;    // The sorted ids of its categories.
     std::optional<size_t> table;         // Only for an input with no vocabulary.
-    std::optional<uint64_t> padding_id;  // It needs no row in that table.
+    std::optional<uint64_t> padding_id;  // An id that counts as known without a row in `table`.
   };
   [[nodiscard]] const std::vector<KnownValues>& known_values() const { return known_values_; }
 

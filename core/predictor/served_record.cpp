@@ -13,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// Clients choose the names, so the cache starts anew at this size.
+/// Clients choose how to spell columns, so the cache of spellings is emptied at this size.
 constexpr size_t max_spelling_bytes = size_t{4} << 20U;
 constexpr size_t bytes_per_cache_entry = 80;
 /// Text takes up to 32 times its size once it is split into words or items. docs/serving.md lists
@@ -81,11 +81,12 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
     Field& field = fields_[field_of(column.name)];
     field.holds_numbers |= column.kind == Column::Kind::number || column.padded;
     field.holds_pairs |= column.kind == Column::Kind::indices && !column.padded;
-    if (column.time && column.date_order == Column::DateOrder::unknown) field.open_date = &column;
+    if (column.time && column.date_order == Column::DateOrder::unknown)
+      field.ambiguous_date = &column;
   }
 }
 
-// After `T`, a header's `t` became `t_1`, and a record's `t` must mean that column too.
+// In a training header `T,t`, the second column became `t_1`. A request's `t` must mean it too.
 void ServedRecord::add_repeated_names(const std::vector<std::string>& header) {
   for (size_t position = 0; position < header.size(); ++position) {
     const std::string& name = header[position];
@@ -141,7 +142,7 @@ void ServedRecord::finish(int64_t number) {
     if (field.holds_numbers && field.given.plain_numbers && info_.numbers.decimal == ',')
       use_decimal_commas(field);
     if (field.holds_pairs) read_pairs(field, number);
-    if (field.open_date != nullptr) check_date(field, number);
+    if (field.ambiguous_date != nullptr) check_date(field, number);
   }
 }
 
@@ -221,7 +222,7 @@ void ServedRecord::check_date(const Field& field, int64_t number) {
   const std::span<const std::string_view> texts = texts_in(field.given);
   if (texts.size() != 1) return;
   const std::string_view text = trimmed(texts[0]);
-  const std::string& format = field.open_date->format;
+  const std::string& format = field.ambiguous_date->format;
   if (text.empty() || (!format.empty() && parse_time_as(format, text))) return;
   if (parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order != Timestamp::Order::either)
     return;

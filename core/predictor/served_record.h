@@ -22,7 +22,7 @@ namespace edl {
 /// a file would show about itself, such as its decimal mark, is taken from the training data.
 class ServedRecord final : public Reader {
  public:
-  /// The plan outlives it.
+  /// The plan must outlive the record.
   explicit ServedRecord(const ServedPlan& plan);
 
   /// Makes every column absent.
@@ -46,8 +46,8 @@ class ServedRecord final : public Reader {
     bool is_required = false;
     bool is_image = false;
     bool holds_numbers = false;
-    bool holds_pairs = false;           // Whether it may hold libsvm's INDEX:VALUE.
-    const Column* open_date = nullptr;  // Set if training saw no order of day and month.
+    bool holds_pairs = false;                // Whether it may hold libsvm's INDEX:VALUE.
+    const Column* ambiguous_date = nullptr;  // Set if training saw no order of day and month.
 
     bool is_given = false;
     Cell given;
@@ -60,7 +60,7 @@ class ServedRecord final : public Reader {
 
   struct Name {
     std::optional<size_t> field;
-    std::vector<size_t> nested;  // `user` has `user.age`, which is missing if `user` is null.
+    std::vector<size_t> nested;  // Fields such as `user.age`, which are missing if `user` is null.
   };
 
   struct TextHash {

@@ -6,7 +6,8 @@
 namespace edl {
 namespace {
 
-/// Bounds the waste, and a compaction then copies at most this many rows for each that changed.
+/// A table is compacted once it has fewer live rows than this for each changed or dead row. So a
+/// compaction copies at most this many rows for each that changed.
 constexpr int64_t live_rows_per_wasted_row = 16;
 
 RowList empty_list_for(const StoredTable& stored) {

@@ -42,7 +42,7 @@ class ServedTable {
 
   /// Whether replaced and expired rows, or the small blocks, take enough room to compact.
   [[nodiscard]] bool needs_compaction() const;
-  /// Returns the bytes of the new block.
+  /// Joins a partition's two blocks, and returns the bytes of the new block.
   int64_t compact(size_t partition);
 
   /// Empty for an id with no row.
@@ -66,7 +66,7 @@ class ServedTable {
   int64_t dim_;
   bool expires_;
   int64_t last_expired_ = INT64_MIN;  // Blocks may still hold rows this old, which are not found.
-  RowSum sum_;                        // Of the rows that are found.
+  RowSum sum_;                        // The count and the hash of the live rows.
   std::shared_ptr<const RowBlock> empty_;
   std::array<Partition, partition_count> partitions_;
 };

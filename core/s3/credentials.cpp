@@ -52,7 +52,7 @@ std::map<std::string, std::string> aws_variables() {
                            "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
     if (const char* value = secure_getenv(name)) variables[name] = value;
   }
-  // A token belongs to its key, so one that another host has must not stay.
+  // A token belongs to its key. An empty one overrides any token that another host has set.
   if (variables.contains("AWS_ACCESS_KEY_ID")) variables.try_emplace("AWS_SESSION_TOKEN");
   return variables;
 }

@@ -9,8 +9,8 @@ namespace {
 constexpr size_t most_single_look_ups = 16;
 
 struct KnownFolder {
-  std::map<std::string, std::optional<ObjectInfo>>
-      entries;  // By name. Unset if known to be absent.
+  /// By name. An entry is unset if it is known to be absent.
+  std::map<std::string, std::optional<ObjectInfo>> entries;
   bool is_listed = false;
   bool is_listed_at_every_depth = false;
 };

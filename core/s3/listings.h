@@ -25,7 +25,7 @@ std::optional<ObjectInfo> look_up_object(const std::string& url);
 /// The names in a folder, in no stated order.
 std::vector<std::string> object_names(const std::string& folder);
 
-/// Lists a folder at every depth, for the questions to come.
+/// Lists a folder at every depth, so that later look-ups under an S3Listings need no request.
 void list_tree_ahead(const std::string& folder);
 
 }  // namespace edl

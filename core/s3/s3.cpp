@@ -27,7 +27,7 @@ std::string bucket_url(const std::string& url) {
   return url.substr(0, url.find('/', s3_scheme.size()));
 }
 
-/// `BUCKET/KEY`, as the store wants it.
+/// `BUCKET/KEY`, as ObjectStore takes it.
 std::string store_path(const std::string& url) {
   const std::string bucket = lowercase(bucket_url(url).substr(s3_scheme.size()));
   if (bucket.empty() || bucket.find_first_not_of(bucket_letters) != std::string::npos) {

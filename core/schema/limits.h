@@ -13,7 +13,7 @@ inline constexpr int64_t max_json_depth = 32;
 inline constexpr int64_t max_image_pixels = 64'000'000;
 inline constexpr int64_t max_jpeg_scans = 200;
 
-/// A compressed file may expand freely up to the first limit, and beyond it by the second.
+/// A compressed file may expand freely up to this size, and beyond it by `max_expansion_factor`.
 inline constexpr int64_t max_free_expansion_bytes = 256 << 20;
 inline constexpr int64_t max_expansion_factor = 1000;
 

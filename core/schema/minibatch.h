@@ -35,8 +35,8 @@ struct Minibatch {
   /// missing. Empty for prediction.
   std::vector<float> labels;
   std::vector<float> weights;  // One per record, or empty for all ones.
-  std::vector<uint64_t>
-      groups;  // When scoring: a hash of each record's `data.group`, if it is set.
+  /// When scoring: a hash of each record's `data.group`, if the job sets that key.
+  std::vector<uint64_t> groups;
 
   /// For retrieval, per record: a hash that identifies its item and, when training, the logarithm
   /// of that item's share of the training records.

@@ -50,10 +50,11 @@ struct ModelNeeds {
   /// are used as ids without hashing, one field per position.
   std::optional<int64_t> id_count;
   std::optional<int64_t> id_limit;
-  /// How the images of its starting weights were normalised, if that is known.
+  /// How images were normalised when the model's starting weights were trained, if that is known.
   std::vector<double> image_mean;
   std::vector<double> image_std;
-  /// The columns that are sequences, and for each, or for none, the column that shares its table.
+  /// The columns that are sequences. `history_targets` is empty, or names for each of them the
+  /// column that shares its table.
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
   std::vector<NamedInput> inputs;  // Empty unless the model is imported.
@@ -124,11 +125,11 @@ struct Target {
   double label_scale = 1;
   std::optional<double> min_prediction;  // In the label's own units.
 
-  /// The NAME of its [task.NAME], or empty. The targets of a multi-label column share one.
+  /// The NAME of its job table [task.NAME], or empty. A multi-label column's targets share one.
   std::string table;
   double weight = 1;                 // Multiplies its loss in the job's loss.
-  std::string loss;                  // Empty for the job's.
-  std::vector<std::string> metrics;  // Empty for the job's.
+  std::string loss;                  // Empty to use `model.loss`.
+  std::vector<std::string> metrics;  // Empty to use `model.metrics`.
   std::string output;                // The layer or ONNX output that gives it. Empty by default.
 
   int64_t layer_width = 0;  // Above 0 if the outputs are the raw values of the layer `name`.

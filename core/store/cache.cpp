@@ -34,7 +34,7 @@ struct CacheEntry {
   bool unfinished = false;
 };
 
-/// The folder is the user's choice and may hold other things, which are not ours to remove.
+/// Lists only edl's own files: the folder is the user's choice, and may hold other things.
 std::vector<CacheEntry> newest_entries_first(const std::string& folder) {
   std::vector<CacheEntry> entries;
   for (const std::string& name : names_in_folder(folder)) {

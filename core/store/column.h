@@ -28,13 +28,13 @@ struct Column {
   int64_t limit = 0;      // `indices` stay below it, unless it is 0.
   bool strict = true;     // A value that does not fit makes a bad record. Else it is missing.
 
-  // Each member below turns on a parsing rule. It is off for a saved feature that omits the member.
+  // Each member below turns on a parsing rule, which is off if a checkpoint's features omit it.
 
   /// `$1,200` is a number, `['a', 'b']` is a list, and an id is normalised like a category.
   bool loose_syntax = false;
   bool doubles = false;   // Whether numbers are stored in 64 bits.
   bool boolean = false;   // Every spelling of true is 1, and of false 0.
-  bool keeps_na = false;  // `NA` is a category, and no missing value.
+  bool keeps_na = false;  // `NA` is a category rather than a missing value.
   bool words = false;     // The list is the words of a text.
   bool time = false;      // The number is a timestamp, in seconds since 1970 in UTC.
   std::string format;     // The job's pattern for parsing a timestamp.

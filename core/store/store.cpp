@@ -24,7 +24,7 @@ struct StoreTrailer {
   uint64_t checksums_offset = 0;
   uint64_t checksum = 0;
 
-  /// It covers the name too, so that no store can pass for another.
+  /// The checksum covers the store's name too, so that no store can pass for another.
   [[nodiscard]] uint64_t checksum_for(const std::string& name) const {
     return hash_text(fmt::format("{} {} {}", name, ends_offset, checksums_offset));
   }
@@ -81,7 +81,7 @@ void StoreWriter::end_block() {
 
 std::string StoreWriter::publish() {
   flush_ends();
-  // Two layouts may cut the same bytes into different numbers of records.
+  // The name covers the number of records, since the same bytes may be cut in different ways.
   hasher_.add_number((ends_.size() / sizeof(uint64_t)) - 1);
   std::string name = (has_sparse_record_ ? "2:" : "") + hasher_.hex();
 

@@ -1,9 +1,9 @@
 // core/store: records in a compact binary form in the cache, and the order in which they are read.
 // It touches only the cache's folder, and knows nothing that is fitted.
 //
-// A data set's records in one file of the cache: the records end to end, where each one ends, a
-// checksum for each block of those two, and a trailer. Every process maps it, so a host holds one
-// copy and reads only what it uses.
+// A store is a data set's records in one file of the cache: the records end to end, the offsets at
+// which they end, a checksum for each block of all that, and a trailer. Every process maps the
+// file, so a host holds one copy and reads only what it uses.
 #pragma once
 
 #include <atomic>
@@ -32,7 +32,7 @@ class StoreWriter {
  public:
   explicit StoreWriter(const std::string& cache_folder);
 
-  /// `ends` says where in `records` each one ends.
+  /// `ends` holds the offset in `records` at which each record ends.
   void append(std::string_view records, std::span<const uint64_t> ends);
   /// Returns the store's name, which is a hash of its records. It starts with `2:` if any is
   /// sparse, since a run may have recorded the name of the same records in the dense form.

@@ -21,7 +21,7 @@ class Admission {
  public:
   Admission(LifeCycle life_cycle, int64_t dim);
 
-  /// The waiting ids. Each has one value, its count, and the version that last raised that.
+  /// The waiting ids. Each has one value, its count, and the version that last raised the count.
   [[nodiscard]] const RowStore& waiting() const { return waiting_; }
   [[nodiscard]] RowStore& waiting() { return waiting_; }
 

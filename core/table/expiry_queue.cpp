@@ -6,7 +6,7 @@
 namespace edl {
 namespace {
 
-/// A pass takes about a nanosecond a row, which is negligible once in this many steps.
+/// A pass over a table takes about a nanosecond a row, which is negligible once in this many steps.
 constexpr int64_t most_steps_per_pass = 1024;
 
 }  // namespace
@@ -20,8 +20,8 @@ std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t ve
   return expired;
 }
 
-// A pass looks at most `steps_` ahead, so a row that is used after it cannot expire before the
-// next.
+// One pass over all rows. It looks at most `steps_` ahead, so a row that is used after this pass
+// cannot expire before the next pass.
 void ExpiryQueue::list_coming(const SlabList& slabs, int64_t version) {
   first_version_ = version;
   candidates_.resize(std::min(steps_, most_steps_per_pass));

@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// What a table holds for an id. A waiting id is kept like a row of one weight, which is its count.
+/// What a table holds for an id. A waiting id has not yet occurred often enough to get a row. It is
+/// kept like a row of one weight, which is its count.
 enum class RowKind : uint8_t { row, waiting };
 inline constexpr std::array row_kinds = {RowKind::row, RowKind::waiting};
 

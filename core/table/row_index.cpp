@@ -11,10 +11,12 @@
 namespace edl {
 namespace {
 
+/// Five ids, their row numbers and a count fill a cache line of 64 bytes.
 constexpr uint32_t ids_per_line = 5;
 /// The highest average load of a line. Any fuller, and many lookups would read a second line.
 constexpr size_t most_ids_per_line = 4;
 constexpr size_t lines_per_full_part = 4096;
+/// How far prefetches run ahead of the lookups, in ids.
 constexpr size_t index_lookahead = 24;
 /// Bounds the directory when ids crowd into one part. That part then grows instead of splitting.
 constexpr size_t max_directory_per_part = 16;

@@ -19,7 +19,7 @@ struct FoundRows {
   std::span<const int64_t> rows;
 };
 
-/// Is called with row numbers before those rows change, so that snapshots can copy them.
+/// A callback that gets row numbers before those rows change, so that snapshots can copy them.
 using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 
 /// Rows by id, which may come and go. A new row takes the place of a removed one, if there is any.
@@ -31,7 +31,7 @@ class RowStore {
   [[nodiscard]] int64_t size() const { return index_.size(); }
   [[nodiscard]] int64_t bytes() const { return slabs_.bytes() + index_.bytes(); }
 
-  /// A hash of the ids that came and went, in order. Stores with equal hashes number rows alike.
+  /// A hash of all additions and removals, in order. Stores with equal hashes number rows alike.
   [[nodiscard]] uint64_t numbering() const { return numbering_; }
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
     index_.find(ids, rows);

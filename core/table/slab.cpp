@@ -13,8 +13,8 @@ constexpr int64_t max_slab_bytes = int64_t{512} * 1024;
 constexpr int64_t max_slab_rows = 4096;
 constexpr int64_t first_slab_rows = 16;
 
-/// Three separate allocations, so that the small ones fill the heap's holes left by a growing
-/// index.
+/// A slab is three separate allocations, so that the small ones fill the holes that a table's
+/// growing index leaves in the heap.
 struct SlabMemory {
   std::vector<uint64_t> ids;
   std::vector<int64_t> versions;

@@ -25,7 +25,7 @@ struct RowRead {
 /// One shard's rows of one table, and the ids that wait for a row.
 class Table {
  public:
-  /// Is called before rows or counts change, so that snapshots can copy them.
+  /// A callback that runs before rows or counts change, so that snapshots can copy them.
   using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
 
   /// The optimizer must outlive the table.

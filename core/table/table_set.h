@@ -1,7 +1,5 @@
 // core/table: embedding tables in a server's memory: rows by id, their updates and snapshots. It
 // may use the optimizers, and touches no file.
-//
-// One shard's part of every embedding table.
 #pragma once
 
 #include <cstdint>
@@ -40,8 +38,9 @@ struct RowGradient {
   std::span<const uint32_t> occurrences;  // Per id. May be empty unless some table counts ids.
 };
 
-/// A TableSet belongs to one thread, and only its snapshots may go to other threads. With a `pool`,
-/// tables are read and updated in parallel, with bit-identical results.
+/// One shard's part of every embedding table. It belongs to one thread, and only its snapshots may
+/// go to other threads. With a `pool`, tables are read and updated in parallel, with bit-identical
+/// results.
 class TableSet {
  public:
   TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimizer> optimizer, uint64_t seed,
@@ -99,8 +98,8 @@ class TableSet {
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;
-  /// Not weak pointers: a step must lock each snapshot's mutex, since nothing else orders the
-  /// writer's last reads before the step's changes.
+  /// These are not weak pointers, because a step must lock each snapshot's mutex: nothing else
+  /// orders the checkpoint writer's last reads before the step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   ThreadPool* pool_;
   mutable std::vector<ThreadScratch> scratch_;

@@ -10,7 +10,7 @@
 namespace edl {
 namespace {
 
-/// Records that one thread takes in turn. The weights' gradient is summed over each such block, and
+/// The records in one thread's block. The weights' gradient is summed over each such block, and
 /// then over the blocks, so its bits do not depend on the threads.
 constexpr int64_t attention_block_records = 32;
 
@@ -30,7 +30,7 @@ struct UsedPlaces {
   }
 };
 
-/// Writes the record's A + diag(q) B.
+/// Writes A + diag(q) B, where A and B are the weight matrices and q is the record's target.
 void mix_weights(const TargetAttention& attention, int64_t record, float* mixed) {
   const int64_t units = attention.units;
   for (int64_t row = 0; row < attention.width; ++row) {

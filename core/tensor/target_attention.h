@@ -28,10 +28,10 @@ struct TargetAttention {
 
   // What the forward pass leaves for the backward pass, from each record's first item on.
   Floats hidden;  // [records, places, units]
-  Floats shares;  // [records, places]
+  Floats shares;  // [records, places]: the softmax of the scores.
 };
 
-/// Each has the shape of the operand of its name.
+/// Each gradient has the shape of the operand of the same name.
 struct TargetAttentionGradients {
   Floats items;
   Floats targets;

@@ -12,7 +12,7 @@ namespace edl {
 /// `node` with each text `$name` replaced by that entry of `values`. Throws a UserError.
 config::Node with_params(config::Node node, const config::Node& values);
 
-/// The [[layer]] tables of a graph file, with their names resolved, sorted after their inputs.
+/// The [[layer]] tables of a graph file, with their names resolved, in topological order.
 class TomlLayers {
  public:
   /// `first_input` feeds a first layer that names no input. Throws a UserError.

@@ -19,7 +19,8 @@ using MetricValues = std::vector<std::pair<std::string, std::optional<double>>>;
 struct Scored {
   int64_t records = 0;
   int64_t width = 0;
-  /// [records, width]: probabilities (binary: of the positive class), or the label's own units.
+  /// [records, width]: probabilities (binary: of the positive class), or a regression's values in
+  /// the label's own units.
   std::span<const float> outputs;
   std::span<const float> labels;   // A class's index, or a number in the label's own units.
   std::span<const float> weights;  // Empty when every weight is 1.

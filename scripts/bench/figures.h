@@ -1,4 +1,4 @@
-// What the benchmarks of tables share.
+// What the benchmarks of embedding tables share.
 #pragma once
 
 #include <fstream>
@@ -17,7 +17,7 @@ inline Optimization adagrad() {
                            problems);
 }
 
-/// A line of /proc/self/status, in bytes.
+/// A figure of /proc/self/status, such as `VmRSS:`, in bytes.
 inline double memory_figure(const std::string& name) {
   std::ifstream status("/proc/self/status");
   double kilobytes = 0;

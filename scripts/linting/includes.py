@@ -56,7 +56,7 @@ MAIN_HEADERS = (
     "include/edl/plugin.h",
 )
 LEVELS = {Path(header).parent: level for level, header in enumerate(MAIN_HEADERS)}
-# These folders use the product, and nothing of the product may include them.
+# The level of the folders in USERS, which use the product. Nothing of the product may include them.
 ABOVE_ALL = -1
 USERS = ("tests", "scripts")
 # Roles meet only in messages, so none includes another.

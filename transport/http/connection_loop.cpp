@@ -10,7 +10,8 @@ namespace edl {
 namespace {
 
 constexpr std::chrono::milliseconds deadline_check_interval{100};
-/// The time for a spare connection's request, and for one that is on its way when draining begins.
+/// The time allowed for a request on a spare connection (one past the limit, for health checks),
+/// and for a request that is on its way when draining begins.
 constexpr std::chrono::milliseconds short_headers_time{500};
 
 /// libmicrohttpd misses the end of a stream that arrives together with its last bytes.
@@ -33,7 +34,7 @@ struct ConnectionLoop::Callbacks {
     return MHD_YES;
   }
 
-  /// Called once for the headers, once for each piece of the body, and then until it responds.
+  /// Called once for the headers, once for each piece of the body, and then until it answers.
   static MHD_Result on_request(void* self, MHD_Connection* handle, const char* path,
                                const char* method, const char* /*version*/, const char* piece,
                                size_t* piece_size, void** context) try {
@@ -103,7 +104,7 @@ void ConnectionLoop::run() {
       {{.fd = wake_pipe_.read_fd(), .events = POLLIN}, {.fd = events, .events = POLLIN}}};
   Clock::time_point next_check;
   while (!draining_since_ || !connections_.empty()) {
-    // The daemon has no timeouts of its own, so it names one only when it has work left.
+    // The daemon has no timeouts of its own, so it reports one only when it has work left.
     MHD_UNSIGNED_LONG_LONG unused = 0;
     const bool has_work = MHD_get_timeout(daemon_.get(), &unused) == MHD_YES;
     const int wait_ms = connections_.empty() ? -1 : deadline_check_interval.count();

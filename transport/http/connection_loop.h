@@ -29,7 +29,7 @@ class ConnectionLoop {
   /// Drains, and waits until the last connection has closed.
   ~ConnectionLoop();
 
-  /// Takes over an accepted socket.
+  /// Takes over an accepted socket. A spare one is past the limit, and only for a health check.
   void add(int socket, bool is_spare);
   [[nodiscard]] size_t connections() const { return connection_count_; }
   /// From now on each connection is closed after its next answer, or when it is idle.
@@ -48,9 +48,10 @@ class ConnectionLoop {
     MHD_Connection* suspended = nullptr;
   };
 
+  /// What other threads have left for the loop's thread.
   struct Mail {
     std::vector<std::pair<int, bool>> sockets;  // With whether each is spare.
-    std::vector<Connection*> answered;          // By the slow queue.
+    std::vector<Connection*> answered;          // Suspended connections whose answers are ready.
     bool drain = false;
   };
 
@@ -69,7 +70,7 @@ class ConnectionLoop {
   HttpShared& shared_;
   SlowQueue& slow_;
   size_t thread_number_;
-  std::atomic<size_t> connection_count_ = 0;  // With those in the mail.
+  std::atomic<size_t> connection_count_ = 0;  // Includes the sockets still in `mail_`.
 
   std::mutex mutex_;  // Guards `mail_`.
   Mail mail_;

@@ -1,4 +1,4 @@
-// Who may ask a server.
+// Which requests an HTTP server accepts.
 #pragma once
 
 #include <string>
@@ -8,9 +8,9 @@
 namespace edl {
 
 struct HttpAccess {
-  /// If there is one, requests must bear it.
+  /// Unless it is empty, requests must carry it as a bearer token.
   std::string token;
-  /// Without a token: whether any request is served. If not, the server must be on loopback, where
+  /// Without a token: whether to serve everyone. If not, the server must be on loopback, where
   /// the only strangers are web pages in this host's browsers.
   bool is_open = false;
 

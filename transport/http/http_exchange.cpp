@@ -9,9 +9,10 @@
 namespace edl {
 namespace {
 
-/// The limit on connections bounds the sum of smaller bodies, so large ones cannot crowd them out.
+/// Bodies up to this size do not count against `buffered_bytes`, so large ones cannot crowd them
+/// out. The limit on connections bounds their sum.
 constexpr size_t uncounted_body_bytes = 16 << 10;
-/// A refused body is read and dropped up to this multiple of the limit.
+/// A refused body is read and dropped up to this multiple of the limit on a body's size.
 constexpr size_t dropped_body_factor = 8;
 
 HttpRefusal body_too_large(size_t limit) {

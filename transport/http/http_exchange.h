@@ -19,10 +19,10 @@ struct HttpShared {
   std::atomic<bool> is_abandoning = false;  // Set when the time to drain has run out.
 };
 
-/// Belongs to one thread at a time. No failure leaves it as an exception: each becomes the answer.
+/// An exchange belongs to one thread at a time. It does not throw: a failure becomes the answer.
 class HttpExchange {
  public:
-  /// `head` has no body yet. A spare connection is served only health checks.
+  /// `head` has no body yet. A spare connection, one past the limit, may only check health.
   HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare);
   ~HttpExchange() { hold(0); }
   HttpExchange(const HttpExchange&) = delete;
@@ -34,7 +34,7 @@ class HttpExchange {
   /// False when even a refused body has grown too long to wait for.
   [[nodiscard]] bool receive(std::string_view piece);
 
-  /// These two set the response, but the first may leave it to the second.
+  /// Both set the response, but `answer_quickly` leaves it unset if the answer would take long.
   void answer_quickly(size_t thread);
   void answer_slowly(size_t thread, bool is_overdue);
   /// Answers with the exception that is being handled.

@@ -12,19 +12,19 @@
 
 namespace edl {
 
-/// docs/serving.md lists these.
+/// docs/serving.md lists these limits.
 struct HttpLimits {
   using Time = std::chrono::milliseconds;
 
   size_t body_bytes = 32 << 20;
-  /// Of all large bodies and answers in memory at once.
+  /// The sum of all large bodies and answers in memory at once.
   size_t buffered_bytes = 256 << 20;
   size_t connections = 1024;
   /// Connections past `connections`, each of which may make one health check.
   size_t spare_connections = 64;
-  /// Slow requests that wait for a thread.
+  /// Slow requests that may queue for a thread.
   size_t waiting_requests = 128;
-  /// No request joins the queue while its oldest has waited this long.
+  /// No request joins the queue while the oldest in it has waited this long.
   Time queue_delay{1000};
   /// A request that has waited this long is refused.
   Time queue_time{10'000};

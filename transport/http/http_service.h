@@ -1,4 +1,4 @@
-// What a server asks of the program that it serves.
+// The interface between the HTTP server and the program that answers its requests.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ enum class HttpStatus : uint16_t {
   unavailable = 503,
 };
 
-/// Its views last until the answer is sent.
+/// A request's string views are valid until the answer is sent.
 struct HttpRequest {
   std::string_view method;
   std::string_view path;  // Unescaped, and without the query.
@@ -57,14 +57,15 @@ class HttpRefusal : public UserError {
   HttpStatus status_;
 };
 
-/// Called from many threads at once. Each has a number of its own, below twice the server's
-/// `threads`. A UserError from an answer becomes status 400, and any other exception status 500.
+/// A service is called from many threads at once. Each thread has a number of its own, below twice
+/// the server's `threads`. An HttpRefusal from an answer keeps its status, another UserError
+/// becomes 400, a lack of memory 503, and any other exception 500.
 class HttpService {
  public:
   virtual ~HttpService() = default;
 
-  /// Other connections wait meanwhile. So if the answer would take long this returns nothing, and
-  /// the request waits its turn for `answer`.
+  /// Runs on a thread that other connections wait for. So if the answer would take long this
+  /// returns nothing, and the request waits its turn for `answer`.
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;
   /// The body that tells of a failure.
@@ -77,7 +78,7 @@ class HttpService {
   }
   /// A health check needs no token, and is answered under overload too.
   [[nodiscard]] virtual bool is_health_check(const HttpRequest& /*request*/) const { return false; }
-  /// Hears of every answer, with the time since the request's headers arrived.
+  /// Called for every answer, with the time since the request's headers arrived.
   virtual void answered(const HttpRequest& /*request*/, HttpStatus /*status*/, double /*seconds*/) {
   }
 };

@@ -33,7 +33,7 @@ class Listener {
   /// Port 0 takes any free one. Throws a UserError if the address cannot be had.
   explicit Listener(const ListenAddress& address);
 
-  /// With the port that was taken.
+  /// The bound address, with the port that was taken.
   [[nodiscard]] const ListenAddress& address() const { return address_; }
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 

@@ -16,7 +16,7 @@ namespace edl {
 
 class SlowQueue {
  public:
-  /// Gets its thread's number, and whether it has waited so long that it should be refused.
+  /// A task gets its thread's number, and whether it has waited so long that it should be refused.
   using Work = std::function<void(size_t thread, bool is_overdue)>;
 
   /// The threads are numbered from `options.threads` on.

@@ -1,6 +1,6 @@
-"""The contenders, and how each is started.
+"""The benchmark's contenders (edl and other frameworks, its peers), and how each is started.
 
-A peer is one program in this folder, and its entries below. It is called with a task, a variant, a
+A peer is one program in this folder, with entries below. It is called with a task, a variant, a
 workload's name and the steps per epoch, and prints one JSON object with `records_per_second` and,
 after training, `final_loss` and `first_step_at` (when its first step ended, in seconds since 1970).
 """
@@ -61,7 +61,7 @@ def trainers(name: str, edl: Edl, ssh_config: Path) -> dict[str, Contender]:
     if name != "resnet50":
         ways["edl, TCP"] = {**over_ssh, "cluster.encrypt": False}
         ways["edl, encrypted TCP"] = over_ssh
-    # One thread competes only on small workloads, where a second can cost more than it gains.
+    # One thread competes only on small workloads, where a second thread can slow a run down.
     lone = ("1 thread", "2 threads") if is_small else ("2 threads",)
     compiled = ("XLA",) if is_small else ()  # XLA's convolutions are half as fast as oneDNN's.
     tensorflow = () if name == "din" else (*lone, *compiled, "parameter servers")

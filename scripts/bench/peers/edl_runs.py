@@ -1,4 +1,4 @@
-"""edl as a contender."""
+"""Runs a workload in edl, for the comparison with other frameworks (the peers)."""
 
 import json
 import re

@@ -54,8 +54,11 @@ class DeepFm(nn.Module):
 
 
 class Din(nn.Module):
-    """The histories come without padding, and no [q, k, q - k, q * k] is built: the weights are
-    folded, as edl folds them. With so many ids a record, a dense gradient beats a sparse one."""
+    """The Deep Interest Network, with a target item q and past items k.
+
+    The histories come without padding, and no [q, k, q - k, q * k] is built: the weights are
+    folded, as edl folds them. With so many ids a record, a dense gradient beats a sparse one.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -67,8 +70,8 @@ class Din(nn.Module):
         self.deep = dense_layers(DIN_INPUTS, 128, 64, 1)
 
     def forward(self, numbers: Tensor, ids: Tensor, owners: Tensor) -> Tensor:
-        """`ids` has three for each record, and then two for each past item. `owners` has the record
-        of each past item."""
+        """`ids` has three ids for each record, and then two for each past item. `owners` has the
+        record of each past item."""
         batch = len(numbers)
         own, past = self.table.index_select(0, ids).split([3 * batch, 2 * len(owners)])
         own, k = own.view(batch, -1), past.view(-1, ITEM_WIDTH)

@@ -1,4 +1,4 @@
-"""The peers' data, ready in memory. Images have their channels last, and labels come last."""
+"""The other frameworks' data, in memory. Images have their channels last; labels come last."""
 
 import gzip
 import math
@@ -49,7 +49,7 @@ def click_records(count: int, share: slice) -> Arrays:
 
 def history_records(count: int, share: slice) -> Arrays:
     """Drawn as edl draws `synthetic:N`: the ids of an item, a shop and a user, and histories of the
-    first two. Besides the linear rule, each of those counts for being in its history."""
+    first two. The label follows a linear rule, and whether the item and the shop are in them."""
     rule = np.random.default_rng(0)
     effects = rule.standard_normal(3 * IDS_PER_FIELD, np.float32)
     slopes = rule.standard_normal(NUMBERS, np.float32) / math.sqrt(NUMBERS)

@@ -1,4 +1,4 @@
-"""What is trained, in terms that every contender can follow."""
+"""What the benchmark trains, in terms that edl and the other frameworks (peers) can all follow."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ FASHION_IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte
 FASHION_LABELS = FASHION_IMAGES.with_name("train-labels-idx1-ubyte.gz")
 FASHION_RECORDS = 60_000
 FIELDS, IDS_PER_FIELD, NUMBERS, EMBEDDING_DIM = 26, 38_461, 13, 16
-HISTORY_LENGTH, ATTENTION_UNITS = 50, 32  # Lengths are uniform from 0 to the first.
+HISTORY_LENGTH, ATTENTION_UNITS = 50, 32  # A history has 0 to HISTORY_LENGTH items, uniformly.
 ITEM_WIDTH = 2 * EMBEDDING_DIM  # An item's vector, beside that of its shop.
 DIN_INPUTS = NUMBERS + EMBEDDING_DIM + 3 * ITEM_WIDTH
 

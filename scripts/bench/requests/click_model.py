@@ -1,4 +1,4 @@
-"""The benchmark's model and its records, in a scratch folder."""
+"""The serving benchmark's model and its records, in a scratch folder."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""ONNX Runtime behind uvicorn: one process of the peer, with the arguments MODEL and SOCKET.
+"""One process of ONNX Runtime behind uvicorn, to compare with `edl serve`. Arguments: MODEL SOCKET.
 
 It is set up for speed: a bare ASGI function, uvloop, httptools and orjson, no log, and inputs that
 are bound once. It checks nothing, and takes only requests of one record.

@@ -22,7 +22,7 @@ from fused_onnx import write_fused_model
 from wrk import Load, result_of
 
 ROOT = Path(__file__).resolve().parents[3]
-ASKED_RECORDS = 20_000  # Their rows are far more than the processor's caches hold.
+ASKED_RECORDS = 20_000  # Their embedding rows far exceed the processor's caches.
 CHECKED_RECORDS = 128
 ROUNDS = 3
 
@@ -93,7 +93,7 @@ def peer_server(model: ClickModel) -> Iterator[str]:
 
 
 def race(model: ClickModel, load: Load, address: str, seconds: int) -> float:
-    """Compare the peaks, in alternating rounds, and return edl's."""
+    """Compare edl's and ONNX Runtime's peak rates, in alternating rounds, and return edl's."""
     with peer_server(model) as peer_address:
         for body in load.bodies.read_text().splitlines()[:20]:
             ours, theirs = (
@@ -160,7 +160,7 @@ def wrong_answers(model: ClickModel, rows: Sequence[int], answers: Path) -> tupl
 def measure_swaps(
     model: ClickModel, server: subprocess.Popen[str], address: str, pause_ms: float, swaps: int
 ) -> None:
-    """Each new file is one step. It changes rows that are asked for, and adds none."""
+    """Swap models under load. Each new file is one step, which changes rows and adds none."""
     draw = random.Random(2)
     rows = draw.sample(range(model.records), CHECKED_RECORDS)
     load = Load(f"http://{address}/predict", write_bodies(model, "checked", rows), pause_ms)

@@ -41,7 +41,7 @@ class Load:
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
     def run(self, seconds: int) -> Measured:
-        """Measure for that long."""
+        """Measure for `seconds`."""
         return result_of(self.start(seconds))
 
     def narrow(self, rate: float) -> None:
