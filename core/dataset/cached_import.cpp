@@ -64,13 +64,6 @@ Import import_of_note(const notes::Import& note) {
   return import;
 }
 
-/// Identifies this executable, since another build may parse the same files differently.
-std::string build_stamp() {
-  struct stat status{};
-  ::stat("/proc/self/exe", &status);
-  return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-}
-
 /// The cache key of an import. Options that do not change the stored records are reset first, and
 /// `purpose` holds whatever else the import depends on.
 std::string import_key(const SourceList& sources, DataOptions options, std::string_view purpose) {
@@ -154,6 +147,12 @@ Import cached_fitting(const SourceList& sources, const DataOptions& options,
 }
 
 }  // namespace
+
+std::string build_stamp() {
+  struct stat status{};
+  ::stat("/proc/self/exe", &status);
+  return fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
 
 DataOptions without_split(DataOptions options) {
   options.validation_fraction.reset();

@@ -6,6 +6,9 @@
 
 namespace edl {
 
+/// Identifies this executable, since another build may parse the same files differently.
+std::string build_stamp();
+
 /// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/base/shape.h"
+#include "core/dataset/cached_import.h"
 #include "core/dataset/locator.h"
 #include "core/features/data_options.h"
 #include "core/features/features.h"
@@ -41,6 +42,7 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
   const Locator locator = Locator::from_text(pass.data.locator);
   const std::string& folder = locator.cache_folder;
   Hasher hasher;
+  hasher.add_text(build_stamp());
   hasher.add_text(subject);
   hasher.add_text(pass.data.fingerprint);
   hasher.add_number(locator.selection.seed);

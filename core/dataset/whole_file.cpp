@@ -58,8 +58,9 @@ FileContent read_whole_file(const std::string& path) {
     if (stored.tail.size() > mark.size() && stored.tail.ends_with(mark)) {
       return {.checksum = stored.checksum};
     }
-    // A table's first column may be named like the mark.
-    if (stored.head.size() == mark.size() || stored.head[mark.size()] < ' ') {
+    // A table's first column may be named like the mark, and then text follows it.
+    const auto next = static_cast<unsigned char>(stored.head[mark.size()]);
+    if (next < ' ' && next != '\t' && next != '\r' && next != '\n') {
       refuse_file({.file = path}, "the file has no footer", "wait for its writer to close it");
     }
   }

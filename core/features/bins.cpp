@@ -121,6 +121,7 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
     const bool is_indices = feature.type == Feature::Type::indices;
     if (feature.dense_width > 0) numbers += is_indices ? feature.dense_width : feature.column.width;
   }
+  // More records support finer bins. The divisor is empirical.
   const auto by_records = static_cast<int64_t>(std::sqrt(selection.size()) / 3);
   const int64_t bins = std::min(by_records, most_bins_of_all_columns / numbers);
   BinFitter fitter{.sample = sample,

@@ -106,6 +106,8 @@ std::optional<double> ordered_share(const Features::Parts& features, const Recor
 /// inferred from the number of distinct values is overturned only on good evidence.
 bool values_look_like_codes(const Features::Parts& features, const RecordSample& sample,
                             const LabelValues& label) {
+  // The limits on the ordered share are empirical. The more the other evidence speaks for amounts,
+  // the less order it takes to keep them.
   if (features.labels[sample.label].task == Task::regression) {
     const auto [least, most] = std::ranges::minmax(label.counts);
     return least >= 5 && most <= 20 * least &&

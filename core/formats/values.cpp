@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include <absl/strings/charconv.h>
 #include <fmt/format.h>
 #include <utf8proc.h>
 
@@ -48,9 +49,9 @@ std::optional<Number> parse_with_point(std::string_view text) {
   const auto [stop, error] = std::from_chars(end - text.size(), end, number);
   if (stop != end) return std::nullopt;
   if (error == std::errc::result_out_of_range) {
-    double wide = 0;
-    const bool tiny = std::from_chars(end - text.size(), end, wide).ec == std::errc() && wide < 1;
-    return tiny ? std::optional<Number>(0) : std::nullopt;
+    double rounded = 0;  // Abseil, unlike the standard, tells an underflow from an overflow.
+    absl::from_chars(end - text.size(), end, rounded);
+    return rounded < 1 ? std::optional<Number>(0) : std::nullopt;
   }
   return error == std::errc() && std::isfinite(static_cast<float>(number)) ? std::optional(number)
                                                                            : std::nullopt;

@@ -106,9 +106,10 @@ struct JumpTest {
 
   /// By Chernoff's bound, chance passes this test in fewer than one of a thousand files.
   [[nodiscard]] bool passes(double share, int64_t records, double expected) const {
+    constexpr double harmless_rise = 0.02;
     // The expected share is itself an estimate from the training records.
     const double usual =
-        expected + 0.02 + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
+        expected + harmless_rise + (0.5 / std::sqrt(std::max<int64_t>(training_records, 1)));
     if (share < expected + least_jump || share <= usual) return false;
     const double rest = share < 1 ? (1 - share) * maths::log((1 - share) / (1 - usual)) : 0;
     const double divergence = (share * maths::log(share / usual)) + rest;

@@ -325,7 +325,8 @@ class ColumnWriter {
   }
 
   OnnxIds indices(const Feature& feature) {
-    const bool has_values = feature.column.name == "features";  // libsvm's INDEX:VALUE pairs.
+    // libsvm's INDEX:VALUE pairs are the column `features`. An imported model's inputs have none.
+    const bool has_values = feature.column.name == "features" && feature.model_input.empty();
     const int64_t length = feature.column.width == 1 && !has_values ? 1 : OnnxWriter::free_length;
     const std::string x = column(name_of(feature), OnnxType::int64, length);
     const std::string present = ones_unless(onnx_, x, absent_id);

@@ -97,6 +97,12 @@ TEST_CASE("a followed file that is cut off waits until it is whole") {
   CHECK(folder.take_settled() == FileNames{"a.csv", "b.csv.gz", "c.parquet"});
 }
 
+TEST_CASE("a followed table whose first column is named like Parquet's mark is taken") {
+  WatchedFolder folder;
+  folder.write("a.tsv", "PAR1\tx\n1\t2\n");
+  CHECK(folder.take_settled() == FileNames{"a.tsv"});
+}
+
 TEST_CASE("a followed file with no last line break is taken in the end, with a warning") {
   WatchedFolder folder;
   folder.write("a.csv", "x\n1");

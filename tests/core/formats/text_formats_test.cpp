@@ -52,6 +52,8 @@ TEST_CASE("numbers are read in their usual spellings, and nothing else is") {
   for (int whole = 0; whole < 10100; whole += 7)
     CHECK(parse_number(std::to_string(whole)) == whole);
   CHECK(parse_number("1e-60") == 0);
+  CHECK(parse_number("1e-400") == 0);
+  CHECK_FALSE(parse_number("1e400"));
   CHECK(parse_number("12345678901234567890") == 12345678901234567890.0F);
   CHECK(parse_number("1.234,5", {.decimal = ',', .grouped = true}) == 1234.5F);
   CHECK(parse_number("1,234,567", {.grouped = true}) == 1234567);
