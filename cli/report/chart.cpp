@@ -98,7 +98,7 @@ class Plot {
   [[nodiscard]] std::string marks() const {
     std::string svg;
     std::set<std::pair<RunEvent::Kind, int64_t>> drawn;
-    for (const RunEvent& moment : chart_.moments) {
+    for (const RunEvent& moment : chart_.timeline) {
       const double x = x_.pixel(moment.seconds);
       if (moment.kind == RunEvent::Kind::other) continue;
       if (!drawn.emplace(moment.kind, std::llround(x)).second) continue;

@@ -34,9 +34,9 @@ struct Chart {
   ChartScale y;
   std::vector<ChartLine> lines;
   std::vector<LegendEntry> legend;
-  bool diagonal = false;              // Both axes get the same range, and a guide along y = x.
-  std::set<double> levels;            // Each gets a horizontal guide. `y` must cover them.
-  std::span<const RunEvent> moments;  // Drawn as vertical marks at their `seconds`.
+  bool diagonal = false;               // Both axes get the same range, and a guide along y = x.
+  std::set<double> levels;             // Each gets a horizontal guide. `y` must cover them.
+  std::span<const RunEvent> timeline;  // Drawn as vertical marks at their `seconds`.
 };
 
 /// A `<figure>`, or nothing when there is nothing to draw.

@@ -25,7 +25,7 @@ std::string timeline_charts(const RecordedRun& run, size_t index) {
              .y = {.covers = {0}, .whole = true},
              .lines = {{run.name, style, run.workers, ChartLine::Form::steps}},
              .legend = {{"fault", "fault"}, {"rollback", "rollback"}, {"checkpoint", "checkpoint"}},
-             .moments = run.moments}),
+             .timeline = run.timeline}),
        draw({.title = "Records per second",
              .x = time,
              .y = {.covers = {0}},
@@ -37,7 +37,7 @@ std::string event_list(const RecordedRun& run) {
     return at.kind == RunEvent::Kind::checkpoint;
   };
   constexpr int64_t most_listed_checkpoints = 10;
-  std::vector<RunEvent> listed = run.moments;
+  std::vector<RunEvent> listed = run.timeline;
   std::string remarks;
   if (std::ranges::count_if(listed, is_checkpoint) > most_listed_checkpoints) {
     std::erase_if(listed, is_checkpoint);
@@ -73,9 +73,9 @@ std::set<double> worker_counts(const RecordedRun& run) {
 }
 
 std::string timeline(const RecordedRun& run, size_t index, bool is_alone) {
-  const int64_t faults = std::ranges::count(run.moments, RunEvent::Kind::fault, &RunEvent::kind);
+  const int64_t faults = std::ranges::count(run.timeline, RunEvent::Kind::fault, &RunEvent::kind);
   const int64_t rollbacks =
-      std::ranges::count(run.moments, RunEvent::Kind::rollback, &RunEvent::kind);
+      std::ranges::count(run.timeline, RunEvent::Kind::rollback, &RunEvent::kind);
   const std::set<double> workers = worker_counts(run);
 
   std::string summary = is_alone ? "" : coloured(run.name, class_of_run(index)) + ' ';

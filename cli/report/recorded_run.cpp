@@ -129,7 +129,7 @@ class EventReader {
 
   void take_timeline_event(const std::string& kind, int64_t version, const Json& event) {
     const auto add = [&](RunEvent::Kind as, std::string text) {
-      run_.moments.push_back({as, run_.seconds, version, std::move(text)});
+      run_.timeline.push_back({as, run_.seconds, version, std::move(text)});
     };
     if (kind == "checkpoint") {
       add(RunEvent::Kind::checkpoint, "checkpoint of " + byte_size(event.at("bytes")));
@@ -167,7 +167,7 @@ class EventReader {
       Breakdown read;
       event.at("confusion").get_to(read.confusion);
       const auto is_whole = [&](const auto& row) { return row.size() == classes.size(); };
-      const bool is_sound = is_whole(read.confusion) &&
+      const bool is_valid = is_whole(read.confusion) &&
                             std::ranges::all_of(read.confusion, is_whole) &&
                             read_rows(event, "roc", read.roc) &&
                             read_rows(event, "precision_recall", read.precision_recall) &&
@@ -175,7 +175,7 @@ class EventReader {
                             read_rows(event, "residual_histogram", read.residual_histogram) &&
                             read_rows(event, "residual_bands", read.residual_bands) &&
                             read_rows(event, "residual_sample", read.residual_sample);
-      if (!is_sound) return false;
+      if (!is_valid) return false;
       run_.errors.push_back({event.value("task", ""), std::move(read), classes});
       return true;
     } catch (const Json::exception&) {

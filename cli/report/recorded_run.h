@@ -67,7 +67,7 @@ struct RecordedRun {
   // Curves and events over time, including the steps that were rolled back.
   Curve rate;  // Records per second.
   Curve workers;
-  std::vector<RunEvent> moments;
+  std::vector<RunEvent> timeline;
   double seconds = 0;
 
   // The evaluation of `earlier_result`, or else the last evaluation.

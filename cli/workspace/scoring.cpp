@@ -252,9 +252,10 @@ void Scoring::use_data_option(config::Node& job) const {
   for (const char* key : {"validation_fraction", "validation_time", "validation_group"})
     data.erase(key);
   // The job's `max_minibatches` was meant for its own validation data. A value from `--set`, which
-  // is marked `bare`, stays.
+  // is marked `quotes_optional`, stays.
   const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
-  if (limit != nullptr && !limit->bare) section_of(job, "evaluation").erase("max_minibatches");
+  if (limit != nullptr && !limit->quotes_optional)
+    section_of(job, "evaluation").erase("max_minibatches");
 }
 
 std::string Scoring::data_key() const {

@@ -110,9 +110,9 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_key(given, job, "model", "metrics");
   copy_task_keys(given, job);
   copy_key(given, job, "evaluation", "max_minibatches");
-  // The minibatch size decides how sums round, so only a `--set` (a `bare` value) overrides it.
+  // The minibatch size decides how sums round, so only a `--set` overrides it.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");
-  if (size != nullptr && size->bare) copy_key(given, job, "train", "minibatch_size");
+  if (size != nullptr && size->quotes_optional) copy_key(given, job, "train", "minibatch_size");
   return job;
 }
 

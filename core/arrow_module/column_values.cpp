@@ -245,7 +245,7 @@ int64_t records_per_slice(int64_t record_bytes, int64_t slice_bytes) {
   return std::max<int64_t>(1, std::clamp(efficient_records, usual, max_growth * usual));
 }
 
-void refuse_code() { throw IoError("a value is not in its dictionary"); }
+void refuse_dictionary_index() { throw IoError("a value is not in its dictionary"); }
 
 ColumnValues LeafConverter::convert(std::shared_ptr<arrow::Array> array) {
   std::vector<int64_t> list_ends;
@@ -300,7 +300,7 @@ ColumnValues LeafConverter::coded_values(const arrow::DictionaryArray& array) {
   for (int64_t i = 0; i < array.length(); ++i) {
     if (array.IsNull(i)) continue;
     const int64_t code = array.GetValueIndex(i);
-    if (code < 0 || code >= null_code) refuse_code();
+    if (code < 0 || code >= null_code) refuse_dictionary_index();
     values.codes[i] = static_cast<int32_t>(code);
   }
   return values;

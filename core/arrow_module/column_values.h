@@ -26,7 +26,7 @@ std::vector<Leaf> leaves_of(const arrow::Schema& schema);
 int64_t records_per_slice(int64_t record_bytes, int64_t slice_bytes);
 
 /// Throws an IoError for a dictionary index that is out of range.
-[[noreturn]] void refuse_code();
+[[noreturn]] void refuse_dictionary_index();
 
 /// Converts one leaf's arrays, on any thread.
 class LeafConverter {

@@ -67,7 +67,7 @@ class CodeReader {
     uint32_t largest = 0;
     for (const int32_t code : std::span(codes).first(present))
       largest = std::max(largest, static_cast<uint32_t>(code));
-    if (present > 0 && std::cmp_greater_equal(largest, null_code)) refuse_code();
+    if (present > 0 && std::cmp_greater_equal(largest, null_code)) refuse_dictionary_index();
     if (present < records && std::ranges::count(levels, present_level) != present) refuse_count();
     if (present < records) codes = with_nulls(codes, levels, null_code);
     return {.texts = dictionary_, .codes = std::move(codes)};

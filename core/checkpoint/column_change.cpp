@@ -6,7 +6,7 @@ namespace edl {
 namespace {
 
 /// The position in the stored tensor of the new tensor's value at `place`. A value with a new index
-/// has none, and gives `muted` if any of its indices is muted, and else `fresh`.
+/// has none, and gives `zeroed` if any of its indices is zeroed, and else `fresh`.
 int64_t stored_place(const TensorMove& move, size_t place) {
   int64_t stored = 0;
   int64_t stride = 1;
@@ -31,7 +31,7 @@ void TensorMove::copy(std::span<const float> stored, std::span<float> values) co
 
 void TensorMove::mute(std::span<float> weights) const {
   for (size_t place = 0; place < weights.size(); ++place) {
-    if (stored_place(*this, place) == muted) weights[place] = 0;
+    if (stored_place(*this, place) == zeroed) weights[place] = 0;
   }
 }
 

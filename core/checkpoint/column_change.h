@@ -14,15 +14,15 @@ namespace edl {
 
 /// Where one tensor's values come from.
 struct TensorMove {
-  static constexpr int64_t fresh = -1;  // A new index, whose values start as in a new model.
-  static constexpr int64_t muted = -2;  // A new index, whose weights start as zeros.
+  static constexpr int64_t fresh = -1;   // A new index, whose values start as in a new model.
+  static constexpr int64_t zeroed = -2;  // A new index, whose weights start as zeros.
 
   Shape stored_shape;
-  std::vector<std::vector<int64_t>> indices;  // [axis][index]: stored index, `fresh` or `muted`.
+  std::vector<std::vector<int64_t>> indices;  // [axis][index]: stored index, `fresh` or `zeroed`.
 
   /// Copies the stored values to their places among `values`. Both are laid out as in a checkpoint.
   void copy(std::span<const float> stored, std::span<float> values) const;
-  /// Zeroes the weights that have a `muted` index.
+  /// Zeroes the weights that have a `zeroed` index.
   void mute(std::span<float> weights) const;
 };
 

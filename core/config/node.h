@@ -25,7 +25,7 @@ struct Node {
   std::optional<Place> place;       // Where the value is written.
   std::optional<Place> name_place;  // Where the key is written.
   std::string folder;               // The base of a relative path in this value.
-  bool bare = false;  // Written where quotes are optional, so it may be meant as text.
+  bool quotes_optional = false;     // As in `--set`, where a number may be meant as text.
 
   static Node of_string(std::string value);
   static Node of_integer(int64_t value);

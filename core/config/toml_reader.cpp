@@ -102,7 +102,7 @@ UserError syntax_error(const toml::parse_error& error, const SourceText& source)
 }
 
 void mark_bare(Node& node) {
-  node.bare = true;  // Written where quotes are optional, so it may be meant as text.
+  node.quotes_optional = true;
   node.place.reset();
   node.name_place.reset();
   for (Node& child : node.children) mark_bare(child);

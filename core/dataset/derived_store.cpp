@@ -12,7 +12,7 @@ namespace edl {
 namespace {
 
 /// Null if the store is missing or damaged.
-std::unique_ptr<Store> open_sound_store(const std::string& folder, const std::string& name) {
+std::unique_ptr<Store> open_valid_store(const std::string& folder, const std::string& name) {
   std::unique_ptr<Store> store = Store::open(folder, name);
   try {
     for (int64_t i = 0; store && i < store->records(); ++i) (void)store->record(i);
@@ -52,13 +52,13 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
 
   const Descriptor lock = lock_cache_key(folder, key);
   if (const std::optional<std::string> name = read_cache_note(folder, key)) {
-    if (std::unique_ptr<Store> store = open_sound_store(folder, *name)) return store;
+    if (std::unique_ptr<Store> store = open_valid_store(folder, *name)) return store;
   }
   StoreWriter writer(folder);
   write(writer);
   const std::string name = writer.publish();
   write_cache_note(folder, key, name);
-  std::unique_ptr<Store> store = open_sound_store(folder, name);
+  std::unique_ptr<Store> store = open_valid_store(folder, name);
   if (!store) refuse_damaged_store();
   return store;
 }

@@ -133,13 +133,13 @@ void fit_bins(const Store& store, const Selection& selection, Features::Parts& p
   }
 }
 
-bool has_sound_bins(const Feature& feature) {
-  const auto is_sound = [&](const Bin& bin) {
+bool has_valid_bins(const Feature& feature) {
+  const auto is_valid = [&](const Bin& bin) {
     return bin.place >= 0 && bin.place < feature.dense_width && bin.low < bin.high &&
            std::isfinite(bin.mean);
   };
   return std::ranges::all_of(feature.bins, [&](const ColumnBins& column) {
-    return !column.empty() && std::ranges::all_of(column, is_sound);
+    return !column.empty() && std::ranges::all_of(column, is_valid);
   });
 }
 

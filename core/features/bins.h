@@ -11,6 +11,6 @@ namespace edl {
 void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts);
 
 /// Whether stored bins have `low < high`, and read only the feature's own dense values.
-bool has_sound_bins(const Feature& feature);
+bool has_valid_bins(const Feature& feature);
 
 }  // namespace edl

@@ -168,7 +168,7 @@ std::vector<Target> targets_of_labels(const std::vector<LabelFeature>& labels) {
                          .class_weights = label.class_weights,
                          .label_mean = label.mean,
                          .label_scale = label.scale,
-                         .table = label.name});
+                         .task_name = label.name});
       continue;
     }
     const std::vector<float>& weights = label.class_weights;
@@ -177,7 +177,7 @@ std::vector<Target> targets_of_labels(const std::vector<LabelFeature>& labels) {
           {.name = (label.name.empty() ? label.title : label.name) + '.' + label.classes[i],
            .task = Task::binary,
            .classes = {"0", "1"},
-           .table = label.name});
+           .task_name = label.name});
       if (!weights.empty()) targets.back().class_weights = {weights[2 * i], weights[(2 * i) + 1]};
     }
   }

@@ -233,7 +233,7 @@ bool has_fitting_column(const Feature& feature) {
   return column.kind == Column::Kind::image && feature.dense_width == 0;
 }
 
-bool is_sound_feature(const Feature& feature) {
+bool is_valid_feature(const Feature& feature) {
   const auto within = [](int64_t number, int64_t least, int64_t most) {
     return number >= least && number <= most;
   };
@@ -250,15 +250,15 @@ bool is_sound_feature(const Feature& feature) {
           : feature.max_length != 0) {
     return false;
   }
-  return has_fitting_column(feature) && has_sound_bins(feature) &&
+  return has_fitting_column(feature) && has_valid_bins(feature) &&
          within(feature.dense_width, 0, max_numeric_width) &&
          within(feature.column.width, 0, max_numeric_width) && feature.hash_buckets >= 0 &&
          within(feature.fields, 1, feature.type == Feature::Type::indices ? max_columns : 1) &&
          within(feature.embedding_dim, 0, max_embedding_dim);
 }
 
-bool is_sound_cross(const Feature& cross, const std::vector<Feature>& inputs) {
-  return is_sound_feature(cross) && cross.dense_width == 0 && cross.max_length == 0 &&
+bool is_valid_cross(const Feature& cross, const std::vector<Feature>& inputs) {
+  return is_valid_feature(cross) && cross.dense_width == 0 && cross.max_length == 0 &&
          cross.fields == 1 && !cross.cross.empty() &&
          std::ranges::all_of(cross.cross, [&](const std::string& name) {
            const auto input = std::ranges::find(inputs, name, &Feature::name);
@@ -266,7 +266,7 @@ bool is_sound_cross(const Feature& cross, const std::vector<Feature>& inputs) {
          });
 }
 
-bool is_sound_image(const ImageInput& image, int64_t numeric_width, int64_t image_columns) {
+bool is_valid_image(const ImageInput& image, int64_t numeric_width, int64_t image_columns) {
   if (image.shape.empty()) return image_columns == 0 && !image.from_numbers;
   const auto is_side = [](int64_t side) { return side >= 1 && side <= max_model_image_side; };
   if (image.shape.size() != 3 || !std::ranges::all_of(image.shape, is_side)) return false;
@@ -277,7 +277,7 @@ bool is_sound_image(const ImageInput& image, int64_t numeric_width, int64_t imag
          (!image.from_numbers || numeric_width == element_count(image.shape));
 }
 
-bool is_sound_label(const LabelFeature& label) {
+bool is_valid_label(const LabelFeature& label) {
   if (label.column.width != 1) return false;
   const size_t weights = label.class_weights.size();
   if (label.is_multilabel()) {
@@ -293,12 +293,12 @@ bool is_sound_label(const LabelFeature& label) {
 }
 
 /// Refuses damaged features. The code that loads minibatches indexes by their sizes unchecked.
-void check_sound(const Features::Parts& parts) {
+void check_valid(const Features::Parts& parts) {
   int64_t width = 0;
   int64_t fields = 0;
   int64_t images = 0;
   for (const Feature& feature : parts.inputs) {
-    if (!is_sound_feature(feature)) refuse_features(backticked(feature.title) + " is damaged");
+    if (!is_valid_feature(feature)) refuse_features(backticked(feature.title) + " is damaged");
     if (parts.labels.empty() != (feature.tower != Tower::none))
       refuse_features("they need either a label or towers");
     width += feature.dense_width;
@@ -306,14 +306,14 @@ void check_sound(const Features::Parts& parts) {
     images += feature.type == Feature::Type::image ? 1 : 0;
   }
   for (const Feature& cross : parts.crosses) {
-    if (!is_sound_cross(cross, parts.inputs))
+    if (!is_valid_cross(cross, parts.inputs))
       refuse_features(backticked(cross.title) + " is damaged");
   }
   if (width > max_numeric_width || fields > 2 * max_columns) refuse_features("they are too wide");
-  if (!is_sound_image(parts.image, width, images)) refuse_features("the image is damaged");
+  if (!is_valid_image(parts.image, width, images)) refuse_features("the image is damaged");
   const bool lacks_a_name =
       parts.labels.size() > 1 && std::ranges::count(parts.labels, "", &LabelFeature::name) > 0;
-  if (!std::ranges::all_of(parts.labels, is_sound_label) || lacks_a_name ||
+  if (!std::ranges::all_of(parts.labels, is_valid_label) || lacks_a_name ||
       target_count(parts) > max_tasks) {
     refuse_features("the label is damaged");
   }
@@ -354,7 +354,7 @@ Features Features::from_json(std::string_view text) {
   } catch (const Json::exception& error) {
     refuse_features(printable(error.what(), 200));
   }
-  check_sound(parts);
+  check_valid(parts);
   return Features(std::move(parts));
 }
 

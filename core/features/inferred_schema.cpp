@@ -357,7 +357,7 @@ void refuse_sequences_and_crosses(const DataOptions& options) {
 
 Layout InferredSchema::layout() const {
   Layout layout = layout_for(parts, ReadOptions::Use::train, /*keys=*/{});
-  layout.watches_others = true;
+  layout.profiles_others = true;
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];
@@ -384,7 +384,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 }
 
 Layout sample_layout(const InferenceInput& input) {
-  Layout layout{.watches_others = true};
+  Layout layout{.profiles_others = true};
   // A list of numbers in one field has a length only once it is split.
   for (const FeatureOptions& feature : input.options.features) {
     if (feature.separator.empty()) continue;

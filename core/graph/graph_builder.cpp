@@ -41,9 +41,11 @@ std::string activation_of(const Settings& settings) {
 std::string wanted_output(TaskTargets targets) {
   const Target& target = targets.front();
   if (!target.name.empty()) {
-    const bool is_one_task = !target.table.empty() && target.table == targets.back().table;
+    const bool is_one_task =
+        !target.task_name.empty() && target.task_name == targets.back().task_name;
     return fmt::format(
-        "{} [{}]", is_one_task ? "task " + backticked(target.table) + " needs" : "the tasks need",
+        "{} [{}]",
+        is_one_task ? "task " + backticked(target.task_name) + " needs" : "the tasks need",
         output_width(targets));
   }
   if (target.task == Task::regression) return "a regression needs [1]";
@@ -208,8 +210,8 @@ Value GraphBuilder::add_layer(const LayerCall& call, const config::Node& setting
 std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
   const Target& target = tasks_[index].front();
   if (target.output.empty() && !task_outputs_.empty()) return task_outputs_[index];
-  const std::string& name = target.output.empty() ? target.table : target.output;
-  for (const std::string& full_name : {name, target.table + '.' + name}) {
+  const std::string& name = target.output.empty() ? target.task_name : target.output;
+  for (const std::string& full_name : {name, target.task_name + '.' + name}) {
     if (const auto found = named_values_.find(full_name); found != named_values_.end())
       return found->second;
   }

@@ -10,7 +10,8 @@ namespace edl {
 std::vector<TaskTargets> targets_by_task(const Schema& schema) {
   std::vector<TaskTargets> tasks;
   for (TaskTargets rest = schema.targets; !rest.empty(); rest = rest.subspan(tasks.back().size())) {
-    tasks.push_back(rest.first(std::ranges::count(rest, rest.front().table, &Target::table)));
+    tasks.push_back(
+        rest.first(std::ranges::count(rest, rest.front().task_name, &Target::task_name)));
   }
   return tasks;
 }

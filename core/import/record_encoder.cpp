@@ -99,7 +99,7 @@ std::vector<StatsUpdate> RecordEncoder::take_stats() {
   updates.reserve(chunk_cells_.size());
   for (NamedCell* named : chunk_cells_) {
     named->is_in_chunk = false;
-    if (named->watcher) updates.push_back({.column = named->watcher->take_stats()});
+    if (named->profiler) updates.push_back({.column = named->profiler->take_stats()});
     for (const size_t position : named->positions) {
       updates.push_back({position, bindings_[position].encoder->take_stats()});
     }
@@ -145,7 +145,7 @@ void RecordEncoder::accept(const RecordLocation& location) {
     return;
   }
   for (const NamedCell* named : record_cells_) {
-    if (named->watcher) named->watcher->encode(named->cell);
+    if (named->profiler) named->profiler->encode(named->cell);
   }
   finish_record();
 }
@@ -224,9 +224,9 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
                                 ? std::string(spelling)
                                 : decode_value(spelling, state_.encoding, source_->path);
   const std::string key = column_key(title);
-  if (layout_.watches_others && !by_key_.contains(key)) {
+  if (layout_.profiles_others && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
-    by_key_[key].watcher =
+    by_key_[key].profiler =
         make_column_encoder({.column = {.name = key, .loose_syntax = true}}, options_, state_);
   }
   const auto found = by_key_.find(key);
@@ -238,7 +238,7 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
 }
 
 void RecordEncoder::set_title(const NamedCell& named, std::string_view title, bool auxiliary) {
-  if (named.watcher) named.watcher->set_title(title, auxiliary);
+  if (named.profiler) named.profiler->set_title(title, auxiliary);
   for (const size_t position : named.positions) {
     bindings_[position].encoder->set_title(title, auxiliary);
   }

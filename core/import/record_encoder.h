@@ -44,9 +44,9 @@ class RecordEncoder final : public RecordSink {
   /// A column of the files, which any number of the layout's may read.
   struct NamedCell {
     Cell cell;
-    std::vector<size_t> positions;           // Of the layout's columns that read it.
-    size_t absent_bytes = 0;                 // What a sparse record saves by lacking it.
-    std::unique_ptr<ColumnEncoder> watcher;  // Takes its statistics if the layout does not.
+    std::vector<size_t> positions;            // Of the layout's columns that read it.
+    size_t absent_bytes = 0;                  // What a sparse record saves by lacking it.
+    std::unique_ptr<ColumnEncoder> profiler;  // Takes its statistics if the layout does not.
     bool is_in_record = false;
     bool is_in_chunk = false;
     bool is_taken = false;  // Whether the chunk's values came through `take_column`.

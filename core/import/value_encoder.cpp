@@ -42,7 +42,7 @@ struct ValueEncoder::Seen {
 
 ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
     : ColumnEncoder(std::move(layout), state),
-      wanted_for_head_(state.layout->watches_others ? max_head_size : 0),
+      wanted_for_head_(state.layout->profiles_others ? max_head_size : 0),
       counts_repeats_(state.layout->possible_row_ids.contains(column().name)),
       seen_(layout_.max_distinct > 0 ? std::make_unique<Seen>() : nullptr) {}
 

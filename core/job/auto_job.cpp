@@ -300,7 +300,7 @@ class JobChooser {
     if (!validates || states_length(table_)) return;
 
     const int64_t steps_per_epoch = Schedule(train, records).steps_per_epoch();
-    const WatchedLength length = watched_length_for(kind_, records, steps_per_epoch);
+    const ValidatedLength length = validated_length_for(kind_, records, steps_per_epoch);
     set(fmt::format("train.epochs={}", length.epochs));
     if (states("evaluation.patience")) return;
     const int64_t period = job.evaluation.every_steps.value_or(length.steps_between_evaluations);

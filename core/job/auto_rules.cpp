@@ -94,7 +94,7 @@ double held_out_share_for(DataKind kind, int64_t records) {
   return records < 1'000'000 ? 0.05 : 0.02;
 }
 
-WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
+ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
   // Each new best costs a checkpoint, which takes longer than an epoch of a few steps.
   const int64_t whole_epochs = round_up(10, steps_per_epoch);
   if (kind == DataKind::images) {

@@ -35,12 +35,12 @@ int64_t minibatch_size_for(DataKind kind, int64_t records);
 double held_out_share_for(DataKind kind, int64_t records);
 
 /// The length of a job that has validation data, and so can stop early.
-struct WatchedLength {
+struct ValidatedLength {
   int64_t epochs = 0;
   int64_t steps_between_evaluations = 0;
   int64_t steps_of_patience = 0;
 };
 
-WatchedLength watched_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch);
+ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch);
 
 }  // namespace edl

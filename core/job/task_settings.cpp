@@ -44,7 +44,7 @@ void apply_task_settings(const Job& job, std::span<Target> targets, Problems& pr
   for (const TaskOptions& task : label_options(job.data)) {
     Task type = Task::binary;
     for (Target& target : targets) {
-      if (target.table != task.name) continue;
+      if (target.task_name != task.name) continue;
       apply_to_target(job, task, target);
       type = target.task;
     }

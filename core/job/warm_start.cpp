@@ -44,7 +44,7 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
     const auto [first, last] = unmatched.equal_range(name.hash);
     if (first == last) {
       // Zero weights on values that are zero themselves would never get a gradient.
-      indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorMove::muted
+      indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorMove::zeroed
                                                                : TensorMove::fresh);
       continue;
     }

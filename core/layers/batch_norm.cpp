@@ -22,7 +22,7 @@ Var build_batch_norm(const LayerScope& scope) {
        .running_variance = scope.weight(
            {.name = "running_var", .shape = shape, .initializer = ones, .momentum = momentum}),
        .epsilon = static_cast<float>(scope.settings().real("eps")),
-       .measures = !editor.is_frozen(mean) || !editor.is_frozen(variance),
+       .uses_minibatch_statistics = !editor.is_frozen(mean) || !editor.is_frozen(variance),
        .least_in_short_minibatch = least_rows_to_measure});
   editor.report_statistic(mean, result.mean);
   editor.report_statistic(variance, result.variance);

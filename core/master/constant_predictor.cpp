@@ -71,7 +71,7 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
 double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
   const std::vector<LabelFeature>& columns = plan_.features.parts().labels;
   const Outliers& outliers =
-      std::ranges::find(columns, target_.table, &LabelFeature::name)->outliers;
+      std::ranges::find(columns, target_.task_name, &LabelFeature::name)->outliers;
   for (auto& [label, share] : labels) {
     if (!target_.class_weights.empty()) share *= target_.class_weights[static_cast<size_t>(label)];
     label = outliers.replace(label);

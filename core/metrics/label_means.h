@@ -14,10 +14,10 @@ namespace edl {
 
 /// The name of the mean that one of the target's metrics goes into. Empty if there is none.
 inline std::string label_mean_name(const Target& target, const std::string& metric) {
-  const bool is_listed_label = target.name != target.table;
+  const bool is_listed_label = target.name != target.task_name;
   if (!is_listed_label) return "";
   const std::string bare = metric.substr(target.name.size() + 1);
-  if (!target.table.empty()) return target.table + '.' + bare;
+  if (!target.task_name.empty()) return target.task_name + '.' + bare;
   return bare == "loss" ? "" : bare;  // The name `loss` is taken by the job's total loss.
 }
 

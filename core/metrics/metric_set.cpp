@@ -23,7 +23,7 @@ std::string task_in_words(const Target& target) {
 
 /// `name` without a leading `TASK.`, where TASK names the target or its multi-label column.
 std::string without_task(const std::string& name, const Target& target) {
-  for (const std::string& task : {target.name, target.table}) {
+  for (const std::string& task : {target.name, target.task_name}) {
     if (!task.empty() && name.starts_with(task + '.')) return name.substr(task.size() + 1);
   }
   return name;

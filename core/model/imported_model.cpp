@@ -130,7 +130,7 @@ std::vector<size_t> ImportedModel::task_output_indexes(
   std::vector<size_t> indexes;
   for (const TaskTargets task : tasks) {
     const Target& target = task.front();
-    const std::string& name = target.output.empty() ? target.table : target.output;
+    const std::string& name = target.output.empty() ? target.task_name : target.output;
     const auto found = std::ranges::find(names, name);
     if (found != names.end()) {
       indexes.push_back(found - names.begin());

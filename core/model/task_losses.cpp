@@ -42,7 +42,7 @@ LossKind loss_of_target(const LossChoice& choice, const Target& target) {
     if (name.empty() && (target.name.empty() || loss_suits(known, offered, target.task)))
       name = offered;
   }
-  const std::string table = has_own ? target.table : "";
+  const std::string table = has_own ? target.task_name : "";
   LossKind loss = choose_loss(known, name, target.task, table);
   if (choice.is_imported && is_poisson(loss)) {
     refuse_key(task_key(table, "loss"),

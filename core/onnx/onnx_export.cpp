@@ -50,7 +50,7 @@ void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& check
     }
     onnx.add_metadata(target.qualified("task"), std::string(task_name(target.task)));
     for (const LabelFeature& label : plan.features.parts().labels) {
-      if (label.name == target.table) onnx.add_metadata(target.qualified("label"), label.title);
+      if (label.name == target.task_name) onnx.add_metadata(target.qualified("label"), label.title);
     }
     if (target.classes.empty()) continue;
     onnx.add_metadata(target.qualified("classes"),

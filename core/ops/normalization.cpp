@@ -51,7 +51,8 @@ class LayerNorm final : public Primitive {
 
 struct BatchNormRule {
   float epsilon = 0;
-  bool measures = true;  // Whether training normalises by the minibatch's own statistics.
+  bool uses_minibatch_statistics =
+      true;  // Whether training normalises by the minibatch's own statistics.
   int64_t least_in_short_minibatch = 2;  // Values a channel needs for that if at most half full.
   bool relu = false;
 
@@ -60,8 +61,8 @@ struct BatchNormRule {
     const bool is_short = 2 * context.records <= context.max_records;
     const int64_t rows = x[0].count() / x[1].count();
     BatchNormalization norm{{x[1].floats(), x[2].floats(), epsilon}};
-    norm.measured =
-        measures && context.training && rows >= (is_short ? least_in_short_minibatch : 2);
+    norm.measured = uses_minibatch_statistics && context.training &&
+                    rows >= (is_short ? least_in_short_minibatch : 2);
     norm.relu = relu;
     return norm;
   }
@@ -175,7 +176,8 @@ BatchNormResult batch_norm(Var x, const BatchNormOptions& options) {
                        options.running_variance};
   require_vectors(x, {inputs.begin() + 1, inputs.end()});
   if (x.rank() < 2) throw OperandError("needs at least two axes, but has " + dims_text(x.dims()));
-  const BatchNormRule rule{options.epsilon, options.measures, options.least_in_short_minibatch};
+  const BatchNormRule rule{options.epsilon, options.uses_minibatch_statistics,
+                           options.least_in_short_minibatch};
   const TensorType vector{.dims = {x.dim(-1)}};
   const Vars results = x.program->add(std::make_shared<BatchNorm>(rule), inputs,
                                       {{.dims = x.dims()}, vector, vector, vector});

@@ -140,7 +140,7 @@ struct BatchNormOptions {
   float epsilon = 1e-5F;
   /// Whether training normalises by the minibatch's statistics. That needs at least two values per
   /// channel, or `least_in_short_minibatch` values in a minibatch of at most half the usual size.
-  bool measures = true;
+  bool uses_minibatch_statistics = true;
   int64_t least_in_short_minibatch = 2;
 };
 struct BatchNormResult {

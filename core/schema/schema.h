@@ -126,7 +126,7 @@ struct Target {
   std::optional<double> min_prediction;  // In the label's own units.
 
   /// The NAME of its job table [task.NAME], or empty. A multi-label column's targets share one.
-  std::string table;
+  std::string task_name;
   double weight = 1;                 // Multiplies its loss in the job's loss.
   std::string loss;                  // Empty to use `model.loss`.
   std::vector<std::string> metrics;  // Empty to use `model.metrics`.
@@ -143,7 +143,9 @@ struct Target {
   [[nodiscard]] std::string qualified(const std::string& part) const {
     return name.empty() ? part : name + '.' + part;
   }
-  [[nodiscard]] std::string key(std::string_view setting) const { return task_key(table, setting); }
+  [[nodiscard]] std::string key(std::string_view setting) const {
+    return task_key(task_name, setting);
+  }
 };
 
 /// What every minibatch holds.

@@ -184,7 +184,7 @@ bool TomlLayers::has_type(const std::string& type) const {
 }
 
 std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task) const {
-  const std::string& table = task.front().table;
+  const std::string& table = task.front().task_name;
   return name.empty() || table.empty() || !entries_[index_of(name, {})].per_task
              ? name
              : table + '.' + name;

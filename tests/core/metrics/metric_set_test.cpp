@@ -136,9 +136,9 @@ std::vector<float> constant_outputs(const ScoredData& data, int64_t classes) {
 }
 
 Schema click_and_rating() {
-  return {
-      .targets = {{.name = "click", .task = Task::binary, .classes = {"0", "1"}, .table = "click"},
-                  {.name = "stars", .table = "stars"}}};
+  return {.targets = {
+              {.name = "click", .task = Task::binary, .classes = {"0", "1"}, .task_name = "click"},
+              {.name = "stars", .task_name = "stars"}}};
 }
 
 void check_against_table(const config::Node& expected, int64_t classes, const ScoredData& data) {

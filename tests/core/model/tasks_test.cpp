@@ -15,13 +15,13 @@ Schema schema_with_tasks() {
                      .task = Task::binary,
                      .classes = {"0", "1"},
                      .class_weights = {0.5F, 3},
-                     .table = "click"},
+                     .task_name = "click"},
                     {.name = "kind",
                      .task = Task::multiclass,
                      .classes = {"a", "b", "c"},
-                     .table = "kind",
+                     .task_name = "kind",
                      .weight = 2},
-                    {.name = "price", .table = "price", .weight = 0.5}};
+                    {.name = "price", .task_name = "price", .weight = 0.5}};
   return schema;
 }
 

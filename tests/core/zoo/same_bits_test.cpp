@@ -71,8 +71,8 @@ TEST_CASE("every built-in model gives its digest with any threads and instructio
 TEST_CASE("mmoe gives its digest for several tasks with any threads and instruction set") {
   Schema schema = schema_of({{"numeric", {13}}}, 26);
   schema.targets = {
-      {.name = "click", .task = Task::binary, .classes = {"0", "1"}, .table = "click"},
-      {.name = "price", .table = "price", .weight = 0.5}};
+      {.name = "click", .task = Task::binary, .classes = {"0", "1"}, .task_name = "click"},
+      {.name = "price", .task_name = "price", .weight = 0.5}};
   check_digest(definition_of("mmoe").build(schema), 300, "532b5d6816c1e3fa");
 }
 
