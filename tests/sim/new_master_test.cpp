@@ -97,10 +97,53 @@ TEST_CASE("a worker that never hears of the new master cannot take a step past i
         return rig.world.now() > Seconds(3);
       },
       [&] { rig.world.interrupt(SIGINT); });
-  const Outcome outcome = rig.world.run().value();
+  const Outcome outcome = rig.world.run().value_or(Outcome());
   CHECK(outcome.status == Outcome::Status::stopped);
   CHECK(last_pushed <= outcome.model_version);
   CHECK(outcome.model_version < 15);
+}
+
+TEST_CASE("a worker pushes nothing for a new master until that has leased it work") {
+  // The worker hears of the new master while it reads a minibatch, or while it computes one.
+  for (const double delay : {0.1, 0.4}) {
+    SimulatedJob rig("linear", 40,
+                     {"train.minibatch_size = 2", "train.grads_to_wait = 1", "cluster.workers = 1",
+                      "train.minibatches_per_task = 200"});
+    std::optional<NodeId> lost;
+    Instant leases_from{};
+    rig.world.tap = [&](NodeId, NodeId, Message& message) {
+      const wire::Envelope& sent = message.header;
+      if (rig.world.now() >= leases_from) return true;
+      if (sent.has_push()) CHECK(NodeId{sent.push().master()} == lost);
+      return !sent.has_assignment();
+    };
+    rig.after([](const wire::Envelope& sent) { return sent.push().step() == 5; },
+              [&] { rig.world.slow_down_workers(Seconds(0.3)); });
+    rig.after([](const wire::Envelope& sent) { return sent.push().step() == 7; },
+              [&] {
+                lost = rig.node(wire::MASTER, 0);
+                leases_from = rig.world.now() + Seconds(2);
+                rig.world.at(rig.world.now() + Seconds(delay), [&] { rig.world.kill(*lost); });
+              });
+    CHECK(rig.finish().restarts.master == 1);
+  }
+}
+
+TEST_CASE("a new master that must stop first completes the step that only one shard has") {
+  SimulatedJob rig("linear", 400, {"train.minibatch_size = 2", "cluster.servers = 2"});
+  bool is_held = true;
+  rig.world.tap = [&](NodeId, NodeId to, Message& message) {
+    return !is_held || message.header.push().step() != 10 || !rig.is(to, wire::SERVER, 1);
+  };
+  rig.after([](const wire::Envelope& sent) { return sent.shard_status().version() == 11; },
+            [&] {
+              rig.world.kill(rig.node(wire::MASTER, 0));
+              rig.world.interrupt(SIGINT);
+              rig.world.at(rig.world.now() + Seconds(1), [&] { is_held = false; });
+            });
+  const Outcome outcome = rig.world.run().value_or(Outcome());
+  CHECK(outcome.status == Outcome::Status::stopped);
+  CHECK(outcome.model_version == 11);
 }
 
 TEST_CASE("checkpoints come by time although no master lives for a whole interval") {

@@ -200,6 +200,69 @@ TEST_CASE(
   check_no_step_lost(rig, 1);
 }
 
+TEST_CASE("a replica that has confirmed steps and not yet applied them loses none") {
+  SimulatedJob rig = replicated_job();
+  int64_t highest_version = 0;
+  rig.world.tap = [&](NodeId, NodeId, Message& message) {
+    if (!message.header.has_shard_status()) return true;
+    const int64_t version = message.header.shard_status().version();
+    CHECK(std::exchange(highest_version, version) <= version);
+    return true;
+  };
+  when_protected_at(rig, 10, [&] { rig.world.slow_down(rig.node(wire::REPLICA, 0), Seconds(5)); });
+  when_protected_at(rig, 20, [&] { kill_first(rig, wire::SERVER); });
+  check_no_step_lost(rig, 1);
+}
+
+TEST_CASE("a replica that learns of its promotion last answers the requests that came before") {
+  SimulatedJob rig = replicated_job();
+  std::optional<NodeId> heir;
+  Instant told_at{};
+  bool has_answered = false;
+  rig.world.tap = [&](NodeId from, NodeId to, Message& message) {
+    const wire::Envelope& sent = message.header;
+    has_answered |= from == heir && (sent.has_pushed() || sent.has_pulled());
+    if (to != heir || has_answered) return true;
+    if (rig.world.now() < told_at) return !sent.has_directory();
+    return !sent.has_push() && !sent.has_pull();
+  };
+  when_protected_at(rig, 10, [&] {
+    heir = rig.node(wire::REPLICA, 0);
+    told_at = rig.world.now() + Seconds(0.1);
+    kill_first(rig, wire::SERVER);
+  });
+  check_no_step_lost(rig, 1);
+}
+
+TEST_CASE("a replica that is filled in mid-training gets the ids' counts and the rows' ages") {
+  SimulatedJob rig("deepfm", 120,
+                   {"model.params = 'hidden=[3];embedding_dim=2'", "train.minibatch_size = 2",
+                    "features.some = { columns = 'c*', min_count = 2, expire_after_steps = 20 }",
+                    "cluster.replicas = 1"});
+  when_protected_at(rig, 12, [&] { kill_first(rig, wire::REPLICA); });
+  when_protected_at(rig, 18, [&] { kill_first(rig, wire::SERVER); });
+  check_no_step_lost(rig, 2);
+}
+
+TEST_CASE("a replica that is filled while an async shard has a gap knows what lies past the gap") {
+  SimulatedJob rig = replicated_job({"train.mode = 'async'", "train.minibatches_per_task = 10"});
+  bool is_held = true;
+  rig.world.tap = [&](NodeId, NodeId, Message& message) {
+    return !is_held || message.header.push().step() != 3;
+  };
+  when_protected_at(rig, 15, [&] {
+    kill_first(rig, wire::REPLICA);
+    rig.world.at(rig.world.now() + Seconds(0.5), [&] {
+      kill_first(rig, wire::SERVER);
+      is_held = false;
+    });
+  });
+  const Outcome outcome = rig.finish();
+  CHECK(outcome.restarts.server == 2);
+  CHECK(outcome.steps_replayed == 0);
+  CHECK(outcome.records_trained == 400);
+}
+
 TEST_CASE("under all-reduce a lost worker costs no step") {
   SimulatedJob rig = replicated_job({"cluster.strategy = 'allreduce'"});
   when_protected_at(rig, 10, [&] { kill_first(rig, wire::WORKER); });
