@@ -151,6 +151,13 @@ void Supervisor::process_ended(Instant now, NodeId node, const ProcessEnd& end) 
   });
 }
 
+void Supervisor::process_is_dying(Instant now, NodeId node, const ProcessEnd& end) {
+  handle(now, [&] {
+    handle_loss(node, end);
+    reconcile();
+  });
+}
+
 void Supervisor::interrupt(Instant now, int signal) {
   handle(now, [&] {
     if (signal_ != 0 && (signal != ctrl_c_signal || now - signalled_at_ < duplicate_signal_window))

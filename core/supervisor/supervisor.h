@@ -46,6 +46,8 @@ class Supervisor final : public Role {
 
   /// Must be called once for every start, even for a start that fails.
   void process_ended(Instant now, NodeId node, const ProcessEnd& end);
+  /// May come before `process_ended`, so that a replica need not wait for its server's exit.
+  void process_is_dying(Instant now, NodeId node, const ProcessEnd& end);
   /// Reports that a host is ready with `cores` (`problem` is empty) or lost. The ends of a lost
   /// host's processes are reported afterwards.
   void host_changed(Instant now, const std::string& host, const std::string& problem,

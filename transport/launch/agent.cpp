@@ -63,6 +63,7 @@ class Agent {
       finish_preparing();
       std::erase_if(children_,
                     [this](const auto& entry) { return relay(entry.first, entry.second); });
+      tell_of_dying();
     }
     children_.clear();
   }
@@ -71,6 +72,7 @@ class Agent {
   struct Child {
     Descriptor output;
     std::unique_ptr<ChildProcess> process;
+    std::optional<ExitWatch> watch;
   };
 
   void tell(const wire::AgentReport& update) { channel_.send(update.SerializeAsString()); }
@@ -116,24 +118,42 @@ class Agent {
     if (readiness_.sees_run_folder) launch.clear_files_endpoint();  // No need to stream files.
     try {
       Pipe output;
-      auto process = start_role(std::move(launch), readiness_.plan_text, output.writer.get());
+      auto process = start_role(launch, readiness_.plan_text, output.writer.get());
       set_nonblocking(output.reader.get());
       poller_.add_reader(output.reader.get());
-      children_[node] = {.output = std::move(output.reader), .process = std::move(process)};
+      const std::optional<ExitWatch> watch = exit_watch_for(launch, *process);
+      children_[node] = {
+          .output = std::move(output.reader), .process = std::move(process), .watch = watch};
     } catch (const IoError& error) {
       tell_of_end(node, "did not start", error.what());
     }
   }
 
-  /// Forwards a child's output and exit. True when the child has ended.
-  bool relay(uint64_t node, const Child& child) {
-    const std::optional<int> status = child.process->status();
+  void relay_output(uint64_t node, const Child& child) {
     wire::AgentReport update;
     update.mutable_printed()->set_node(node);
     read_available(child.output.get(), *update.mutable_printed()->mutable_text());
     if (!update.printed().text().empty()) tell(update);
+  }
+
+  /// Forwards a child's output and exit. True when the child has ended.
+  bool relay(uint64_t node, const Child& child) {
+    const std::optional<int> status = child.process->status();
+    relay_output(node, child);
     if (status) tell_of_end(node, cause_of_end(*status), "");
     return status.has_value();
+  }
+
+  void tell_of_dying() {
+    for (auto& [node, child] : children_) {
+      const std::optional<int> status = child.watch ? child.watch->poll() : std::nullopt;
+      if (!status) continue;
+      relay_output(node, child);
+      wire::AgentReport update;
+      update.mutable_dying()->set_node(node);
+      update.mutable_dying()->set_cause(cause_of_end(*status));
+      tell(update);
+    }
   }
 
   /// Under cgroup v1 the kernel kills one process, and Kubernetes sees nothing of it.

@@ -43,6 +43,7 @@ class ChildProcess {
   /// The status from `waitpid`, once the child has ended.
   [[nodiscard]] std::optional<int> status();
   int wait();
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
  private:
   pid_t pid_ = 0;

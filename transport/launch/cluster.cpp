@@ -155,6 +155,7 @@ void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue
   }
   if (std::ranges::count(taken, SIGTSTP) > 0) suspend(local);
   for (const auto& [node, end] : local.reap()) supervisor.process_ended(now, node, end);
+  for (const auto& [node, end] : local.take_dying()) supervisor.process_is_dying(now, node, end);
 }
 
 // Roles count silence in their own ticks, so none blames another for the pause.

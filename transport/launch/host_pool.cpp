@@ -220,6 +220,7 @@ bool HostPool::poll(Supervisor& supervisor, Instant now) {
     if (uses_pods) supervisor.pod_changed(name, host.pod_status());
     if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
+    for (const auto& [node, end] : update.dying) supervisor.process_is_dying(now, node, end);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
   }
   return given_notice;

@@ -60,6 +60,14 @@ std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view p
       Streams{.input = launch_spec.get(), .output = output, .errors = output});
 }
 
+std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process) {
+  const wire::Kind kind = launch.self().kind();
+  if (kind != wire::SERVER && kind != wire::REPLICA && !launch.has_hosted_shard()) {
+    return std::nullopt;
+  }
+  return ExitWatch(process.pid());
+}
+
 LaunchSpec read_launch_spec(int descriptor) {
   LaunchSpec launch_spec;
   if (::isatty(descriptor) != 0) refuse_launch_spec();

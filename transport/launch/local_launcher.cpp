@@ -9,6 +9,7 @@ void LocalLauncher::start(const wire::Launch& launch) {
   try {
     Child child{.log = RoleLog(logs_folder_, launch.self())};
     child.process = start_role(launch, plan_text_, child.log.descriptor());
+    child.watch = exit_watch_for(launch, *child.process);
     children_.emplace(node, std::move(child));
   } catch (const IoError& error) {
     failed_starts_.emplace_back(node,
@@ -23,6 +24,17 @@ void LocalLauncher::kill(NodeId node) {
 
 void LocalLauncher::set_suspended(bool suspended) const {
   for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
+}
+
+EndedProcesses LocalLauncher::take_dying() {
+  EndedProcesses dying;
+  for (auto& [node, child] : children_) {
+    if (const std::optional<int> status = child.watch ? child.watch->poll() : std::nullopt) {
+      dying.emplace_back(
+          node, ProcessEnd{.cause = cause_of(*status), .last_output = child.log.last_output()});
+    }
+  }
+  return dying;
 }
 
 EndedProcesses LocalLauncher::reap() {

@@ -2,12 +2,14 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "core/supervisor/supervisor.h"
 #include "transport/launch/child_process.h"
+#include "transport/launch/exit_watch.h"
 #include "transport/launch/role_log.h"
 
 namespace edl {
@@ -26,11 +28,14 @@ class LocalLauncher {
 
   /// The processes that have ended, or failed to start, since the last call.
   [[nodiscard]] EndedProcesses reap();
+  /// Those that hold a shard, and have begun to end since the last call.
+  [[nodiscard]] EndedProcesses take_dying();
 
  private:
   struct Child {
     RoleLog log;
     std::unique_ptr<ChildProcess> process;
+    std::optional<ExitWatch> watch;
   };
 
   std::string plan_text_;

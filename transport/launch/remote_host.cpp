@@ -55,11 +55,17 @@ void RemoteHost::take(const wire::AgentReport& report, HostUpdate& update) {
   } else if (report.has_printed()) {
     const auto log = running_.find(NodeId{report.printed().node()});
     if (log != running_.end()) log->second.append(report.printed().text());
-  } else if (const auto log = running_.extract(NodeId{report.ended().node()})) {
+  } else if (report.has_dying()) {
+    const auto log = running_.find(NodeId{report.dying().node()});
+    if (log == running_.end()) return;
+    update.dying.emplace_back(log->first, ProcessEnd{.cause = report.dying().cause(),
+                                                     .last_output = log->second.last_output()});
+  } else if (const auto ended = running_.extract(NodeId{report.ended().node()})) {
     const std::string& words = report.ended().last_output();
     update.ended.emplace_back(
-        log.key(), ProcessEnd{.cause = report.ended().cause(),
-                              .last_output = words.empty() ? log.mapped().last_output() : words});
+        ended.key(),
+        ProcessEnd{.cause = report.ended().cause(),
+                   .last_output = words.empty() ? ended.mapped().last_output() : words});
   }
 }
 

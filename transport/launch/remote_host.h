@@ -28,6 +28,7 @@ struct HostUpdate {
   bool became_ready = false;
   bool terminated = false;           // The agent has received SIGTERM or SIGINT.
   std::vector<Diagnostic> problems;  // Any problem loses the host and its processes.
+  EndedProcesses dying;
   EndedProcesses ended;
 };
 
