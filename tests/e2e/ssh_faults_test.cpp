@@ -65,6 +65,10 @@ TEST_CASE("a job on several hosts has replicas unasked, and loses a whole host b
   };
   edl.await_workers(training, 3);
   await_protection();
+  REQUIRE(::kill(edl.hosts().process("node1", "role server").pid, SIGKILL) == 0);
+  training.run_until(
+      [&] { return contains(training.err(), "server 0 on node1 was killed by SIGKILL"); });
+  await_protection();
   const std::string lost = edl.hosts_of("server").at(0);
 
   edl.hosts().cut_off(lost);
