@@ -5,7 +5,7 @@
 #
 # scripts/image makes the same image from a build that you have, with no daemon. It reads the last
 # stage of this file, which may therefore hold only ENV, USER, WORKDIR and ENTRYPOINT after its COPY.
-FROM docker.io/library/debian:12-slim AS build
+FROM debian:12-slim AS build
 WORKDIR /source
 COPY scripts/install-packages scripts/packages.txt scripts/
 RUN scripts/install-packages build
