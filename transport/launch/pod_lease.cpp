@@ -15,6 +15,7 @@ namespace edl {
 namespace {
 
 constexpr const char* supervisor_job_label = "edl/supervisor-job";
+constexpr const char* supervisor_uid_label = "edl/supervisor-pod-uid";
 
 /// Unlike the steady clock, this one runs while the machine sleeps, as the cluster's does.
 Seconds time_since_boot() {
@@ -66,16 +67,20 @@ std::string PodLease::create(const std::stop_token& stop) {
   Json job = kubernetes::lease_job(lease_.run, std::llround(term.count()), image_);
   // An owner must be in the same namespace, as the supervisor's pod is unless the job says more.
   const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
+  const std::string pod_uid = environment_text(kubernetes::supervisor_uid_variable);
   if (!pod.empty() && options_.name_space.empty() && options_.context.empty()) {
-    job["metadata"]["ownerReferences"].push_back(kubernetes::owner_reference(
-        "v1", "Pod", pod, environment_text(kubernetes::supervisor_uid_variable)));
+    job["metadata"]["ownerReferences"].push_back(
+        kubernetes::owner_reference("v1", "Pod", pod, pod_uid));
   }
-  // A supervisor that was killed with its container has left its lease behind.
+  // A supervisor that was killed with its container has left its lease behind. Leases from this
+  // same pod are spared: `kubectl exec` can start a second command beside the supervisor.
   if (const std::string owner = environment_text(kubernetes::supervisor_job_variable);
       !owner.empty()) {
     job["metadata"]["labels"][supervisor_job_label] = owner;
+    job["metadata"]["labels"][supervisor_uid_label] = pod_uid;
     kubectl_.run({"delete", "jobs.batch", "--wait=false",
-                  fmt::format("--selector={}={}", supervisor_job_label, owner)},
+                  fmt::format("--selector={}={},{}!={}", supervisor_job_label, owner,
+                              supervisor_uid_label, pod_uid)},
                  "", stop);
   }
   const std::vector<std::string> creation = {"create", "--filename=-", "--validate=false",
