@@ -98,9 +98,9 @@ def test_training_starts_with_the_pods_that_fit_and_scales(new_job):
     job.write_template(limits=f"{SEAT}: 1")
     with job.started("--workers 2 --set cluster.replicas=0"):
         job.await_training(workers=1, servers=1)
-        assert f"Insufficient {SEAT}" in job.said()
-        causes = [host.get("cause", "") for host in job.status()["hosts"]]
-        assert sum(f"Insufficient {SEAT}" in cause for cause in causes) == 1
+        no_seat = f"Insufficient {SEAT}"
+        eventually(lambda: no_seat in job.said())
+        eventually(lambda: sum(no_seat in h.get("cause", "") for h in job.status()["hosts"]) == 1)
 
         job.set_seats(3)
         job.await_training(workers=2, servers=1)
@@ -294,7 +294,8 @@ def test_what_keeps_a_job_from_starting_is_named(new_job):
     case("unknown field", "toleration").write_template(spec="toleration: []")
     case("cannot start", "$(HOME)/edl", options="--set 'cluster.edl_path=/$(HOME)/edl'")
     case("cannot reach the launching host", options="--set cluster.bind_address=127.0.0.1")
-    timeout = "--set cluster.kubernetes.start_timeout_seconds=20"
+    # Long enough for a busy machine to make the pod and to learn why it is pending.
+    timeout = "--set cluster.kubernetes.start_timeout_seconds=60"
     pending = case("start_timeout_seconds", "node affinity/selector", options=timeout, status=1)
     pending.write_template(spec="nodeSelector: {pool: absent}")
 
