@@ -131,7 +131,7 @@ class DialInPort::Stream final : public ByteStream {
     port_.callers.erase(name_);
   }
 
-  // A write is also how a closed connection shows.
+  // Only a failed write shows that the caller's connection has closed.
   size_t write(std::string_view bytes) override {
     if (!caller_.has_dialled || caller_.has_ended) return 0;
     const std::string_view piece = bytes.substr(0, stream_piece_bytes);

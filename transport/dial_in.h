@@ -1,5 +1,6 @@
-// Byte streams from callers that nobody can log in to, as pods. They are secured like every link
-// between hosts. Unlike those, a stream ends with its TCP connection, and so never has a gap.
+// Byte streams from callers that nobody can log in to, such as pods. They are secured like every
+// link between hosts. Unlike such a link, a stream ends with its TCP connection, and so never has a
+// gap.
 #pragma once
 
 #include <memory>

@@ -31,7 +31,7 @@ bool hosts_have_settled(const wire::RunStatus& status) {
   return hosts_in_state(status, "joining") + hosts_in_state(status, "leaving") == 0;
 }
 
-/// These may take minutes, or never come.
+/// Pods that are pending or lost. They may take minutes, or never come.
 int64_t missing_pods(const wire::RunStatus& status) {
   if (status.launcher() != "kubernetes") return 0;
   return hosts_in_state(status, "pending") + hosts_in_state(status, "down");

@@ -198,7 +198,7 @@ class TrainCommand final : public Command {
     }
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
     const int status = conclude(plan.job, outcome, run.path(), console);
-    // `edl stop` waits for the run's lock, and need not wait for the cluster's end too.
+    // `edl stop` waits for the run's lock, and need not wait for the deletion of pods too.
     preparing_.reset();
     folder_.reset();
     return status;

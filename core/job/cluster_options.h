@@ -66,7 +66,7 @@ struct ClusterOptions {
   int64_t cores = 1;  // The usable cores of all hosts, as far as they are known.
 
   [[nodiscard]] bool is_local() const { return launcher == "local"; }
-  /// Each server and worker then has a pod of its own, which counts as a host.
+  /// On Kubernetes each server and worker has a pod of its own, which counts as a host.
   [[nodiscard]] bool uses_pods() const { return launcher == "kubernetes"; }
   /// With allreduce each worker hosts a shard, and `servers` is unused.
   [[nodiscard]] bool is_allreduce() const { return strategy == "allreduce"; }

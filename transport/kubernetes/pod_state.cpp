@@ -96,7 +96,8 @@ std::optional<PodState> state_of_wait(const Json& container) {
       .stage = Stage::stuck, .cause = with_detail("cannot start", message), .hint = template_hint};
 }
 
-/// A volume that does not exist will not come, as a node or an attachment may.
+/// A pod that waits for a node or an attachment is pending. One whose volume does not exist is
+/// stuck.
 PodState state_of_delay(const std::string& cause, const std::string& detail) {
   const bool lacks_volume =
       absl::StrContains(detail, "hostPath type check failed") ||

@@ -1,4 +1,4 @@
-// What the API server's words on a pod mean to a job.
+// What a pod's status, as the API server reports it, means to a job.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ struct PodState {
   int64_t requested_cores = 0;  // Rounded up, and 0 without a request.
 };
 
-/// `warning` is the message of the pod's newest event of that type, if one is known.
+/// `warning` is the message of the pod's newest Warning event, if one is known.
 PodState state_of_pod(const Json& pod, const std::string& warning);
 
 /// For a pod that `kubectl create` did not make, from that command's stderr.

@@ -172,7 +172,7 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
 }
 
 Json lease_job(const std::string& run, int64_t seconds, const std::string& image) {
-  // No pod is ever made of this, but a cluster's policies may judge it.
+  // The Job never makes a pod, but a cluster's policies may still check its template.
   const Json confined = Json::parse(R"({
     "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": true,
     "seccompProfile": {"type": "RuntimeDefault"}})");

@@ -45,12 +45,13 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
 /// A Job that runs nothing, and deletes itself and all that it owns `seconds` after its creation.
 Json lease_job(const std::string& run, int64_t seconds, const std::string& image);
 
-/// What the objects of one command have in common.
+/// The Job of `lease_job`, which owns the pods and the Secret of one command.
 struct Lease {
   std::string run;  // The Job's name, and the value of `run_label`.
   std::string uid;
 };
 
+/// The Secret that holds `ticket`: the links' keys, and the endpoint at which pods dial in.
 Json ticket_secret(const Lease& lease, const std::string& ticket);
 
 /// The pod of a server's or a worker's agent.

@@ -64,7 +64,8 @@ Json role_rules() {
   return rules;
 }
 
-/// A lost pod is replaced without limit, and a mistake in the job ends it at once.
+/// A lost pod is replaced without limit, and a mistake in the job fails the Job at once. edl exits
+/// with 143 after SIGTERM, and with 2 after a user's mistake.
 Json pod_failure_policy() {
   return Json::parse(R"({"rules": [
     {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},

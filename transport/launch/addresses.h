@@ -17,7 +17,7 @@ bool is_loopback(const std::string& address);
 
 /// Why no TCP connection can be made within a few seconds, or nothing if one can.
 std::optional<std::string> why_unreachable(const std::string& address, int port);
-/// Like `why_unreachable`, for a port that nobody may listen on: a refusal shows a route too.
+/// Like `why_unreachable`, for a port that may have no listener: a refusal shows a route too.
 std::optional<std::string> why_no_route(const std::string& address, int port);
 
 }  // namespace edl

@@ -2,10 +2,12 @@
 
 namespace edl {
 
-/// The main function of `edl role agent`.
+/// The main function of `edl role agent`, which starts and kills processes on its host for the
+/// supervisor.
 [[noreturn]] void run_agent();
 
-/// The main function of `edl role pod`: an agent that dials in.
+/// The main function of `edl role pod`: an agent in a Kubernetes pod, which connects to the
+/// supervisor.
 [[noreturn]] void run_pod_agent();
 
 }  // namespace edl

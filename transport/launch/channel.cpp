@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view line_mark = "edl-agent:";
 constexpr Seconds heartbeat_interval{0.1};
+/// A longer gap between exchanges means that this process was suspended, or busy.
 constexpr Seconds longest_counted_pause{0.5};
 
 class PipeStream final : public ByteStream {

@@ -28,7 +28,7 @@ std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
 
 void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& warn) {
   ClusterOptions& cluster = plan.job.cluster;
-  if (cluster.uses_pods()) {  // Their number follows from the workers, and not the reverse.
+  if (cluster.uses_pods()) {  // The number of workers decides that of pods, not the reverse.
     cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
     return;
   }

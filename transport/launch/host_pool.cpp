@@ -30,8 +30,8 @@ std::unique_ptr<HostAccess> make_access(const Job& job, uint64_t run, const wire
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
 }
 
-/// `cluster.env`, and for data in S3 this process's own settings for it. They travel on the login's
-/// standard input, as the links' keys do.
+/// `cluster.env`, and for data in S3 this process's own settings for it. They travel on the
+/// stream to each agent, and so are in no command line or manifest.
 std::map<std::string, std::string> variables_for_hosts(const Job& job) {
   std::map<std::string, std::string> variables = job.cluster.env;
   for (const auto* paths : {&job.data.train, &job.data.validation, &job.data.predict}) {

@@ -48,6 +48,7 @@ class HostPool {
   bool poll(Supervisor& supervisor, Instant now);
 
  private:
+  /// Polls until every host has reported `milestone`, or a problem.
   void await_all(bool HostUpdate::* milestone);
   void wait_or_suspend(const SignalQueue& ctrl_z);
   void send_plan(uint64_t run);

@@ -49,7 +49,7 @@ void HostPool::await_pods() {
       const HostUpdate update = host.poll();
       if (!update.problems.empty()) {
         if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
-        ready.set_state(name, HostMap::State::joining);  // It was fit, and its successor will be.
+        ready.set_state(name, HostMap::State::joining);  // A pod that had passed was lost.
       }
       ready.set_pod(name, host.pod_status());
       if (update.became_ready) ready.set_state(name, HostMap::State::up);

@@ -10,12 +10,13 @@ using kubernetes::PodState;
 
 constexpr std::chrono::milliseconds keeper_interval{50};
 constexpr std::chrono::seconds renewal_interval{20};
-/// After a failed renewal, creation or deletion.
+/// The pause after a failed renewal of the lease, or a failed creation of a pod.
 constexpr std::chrono::seconds api_retry_interval{3};
 /// Watched pods are listed less and less often, since an autoscaler takes minutes.
 constexpr Seconds shortest_listing_interval{0.5};
 constexpr Seconds longest_listing_interval{5};
 constexpr double listing_share_of_wait = 0.2;
+/// When a pod has not started after this long, its events are read for the cause.
 constexpr std::chrono::seconds slow_start{5};
 constexpr std::chrono::seconds longest_wait_for_deletion{10};
 /// kubectl limits its rate of requests, and one command must end within its time limit.
@@ -115,7 +116,8 @@ void PodKeeper::renew_lease(const std::stop_token& stop) {
   if (!was_failing) renewal_problem_ = std::move(problem);
 }
 
-// A pod that stays after a failure here has lost its agent, and goes with the lease.
+// A pod that stays after a failure here has lost its agent, and is deleted with the Job
+// that owns it.
 void PodKeeper::delete_removed(const std::stop_token& stop) {
   std::vector<std::string> words = {"delete", "pods", "--wait=false", "--ignore-not-found"};
   {

@@ -18,7 +18,8 @@ namespace edl {
 /// only the constructor and the destructor wait for it.
 class PodKeeper {
  public:
-  /// `run` names the lease. `ticket` goes into the pods' Secret. Throws a UserError.
+  /// `run` names the lease: the Job that owns the pods. `ticket` goes into their Secret. Throws a
+  /// UserError.
   PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
             const std::string& run, std::string ticket);
   /// Deletes everything, and waits a few seconds for the pods to go.
@@ -43,7 +44,7 @@ class PodKeeper {
     kubernetes::PodState state;
     bool is_watched = true;
     bool was_made = false;
-    Clock::time_point due;  // Until it is made, the time of the next attempt, and then of the last.
+    Clock::time_point due;  // When to try to make the pod. Once it is made, when that was.
   };
 
   struct Order {
@@ -77,7 +78,7 @@ class PodKeeper {
   mutable std::mutex mutex_;
   std::map<std::string, Pod> pods_;
   std::vector<std::string> removed_;
-  Clock::time_point changed_at_;
+  Clock::time_point changed_at_;  // When a pod last began to be watched.
   std::string renewal_problem_;
 
   std::jthread thread_;

@@ -58,14 +58,15 @@ void PodLease::start_watcher() {
         command,
         Streams{.input = pipe.reader.get(), .output = nowhere.get(), .errors = nowhere.get()});
   } catch (const IoError&) {
-    return;  // In an image without a shell, the deadline has to do.
+    return;  // In an image without a shell, the Job's deadline alone cleans up.
   }
   lifeline_ = std::move(pipe.writer);
 }
 
 std::string PodLease::create(const std::stop_token& stop) {
   Json job = kubernetes::lease_job(lease_.run, std::llround(term.count()), image_);
-  // An owner must be in the same namespace, as the supervisor's pod is unless the job says more.
+  // The supervisor's pod owns the lease, unless the job names a namespace or a context: an owner
+  // must be in the same namespace as what it owns.
   const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
   const std::string pod_uid = environment_text(kubernetes::supervisor_uid_variable);
   if (!pod.empty() && options_.name_space.empty() && options_.context.empty()) {

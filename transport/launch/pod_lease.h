@@ -17,7 +17,8 @@ class PodLease {
  public:
   static constexpr Seconds term{300};
 
-  /// Makes the Job and the Secret, or throws a UserError.
+  /// Makes the Job and the Secret, which holds `ticket`: the links' keys and where to dial in.
+  /// Throws a UserError.
   PodLease(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
            std::string image, std::string ticket);
   ~PodLease();
@@ -30,6 +31,7 @@ class PodLease {
 
  private:
   [[nodiscard]] std::string create(const std::stop_token& stop);
+  /// kubectl's arguments that delete the Job.
   [[nodiscard]] std::vector<std::string> deletion() const;
   void start_watcher();
 

@@ -11,7 +11,7 @@ using PodStage = kubernetes::PodState::Stage;
 constexpr Seconds patience_with_stuck_pod{20};
 /// A pod that takes longer is reported as pending, even with no cause known.
 constexpr Seconds usual_pod_start{30};
-/// The share of the job's timeout for which a loss waits for its cause, while the kubelet reports.
+/// When an agent ends, the kubelet has this share of the job's timeout to report the cause.
 constexpr double share_to_learn_cause = 0.5;
 
 bool is_over(PodStage stage) {

@@ -34,8 +34,8 @@ class PodLink final : public AgentLink {
   std::string pod_;
   PodKeeper& keeper_;
   Seconds timeout_;
-  Clock::time_point starting_since_ = Clock::now();  // Since its creation, or its last wait.
-  std::optional<Clock::time_point> troubled_since_;
+  Clock::time_point starting_since_ = Clock::now();  // When it was added, or last pending.
+  std::optional<Clock::time_point> troubled_since_;  // When it got stuck, or began to end.
   bool is_watched_ = true;
   std::string cause_ = "was given up";
 };
