@@ -34,6 +34,8 @@ std::unique_ptr<HostAccess> make_access(const Job& job, uint64_t run, const wire
 /// stream to each agent, and so are in no command line or manifest.
 std::map<std::string, std::string> variables_for_hosts(const Job& job) {
   std::map<std::string, std::string> variables = job.cluster.env;
+  // Without `encrypt` the stream to a pod is plain TCP, which must not carry AWS credentials.
+  if (job.cluster.uses_pods() && !job.cluster.encrypt) return variables;
   for (const auto* paths : {&job.data.train, &job.data.validation, &job.data.predict}) {
     if (std::ranges::any_of(*paths, is_s3)) variables.merge(aws_variables());
   }
