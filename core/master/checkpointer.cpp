@@ -141,7 +141,7 @@ Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
   return attempt;
 }
 
-// A promoted replica is asked even if its server had answered, since that may not have written all.
+// A promoted replica is asked even if the lost server had answered, as its files may be partial.
 void Checkpointer::ask_for_snapshots(Attempt& attempt) {
   for (size_t shard = 0; shard < attempt.sources.size(); ++shard) {
     const NodeId server = context_.shards.servers()[shard];

@@ -57,7 +57,7 @@ class Checkpointer {
 
   struct Attempt {
     CommitRequest request;
-    std::string state_text;  // For a new master.
+    std::string state_text;  // The training state being saved, as reported for a new master.
     std::vector<Source> sources;
     bool committing = false;
     Instant began{};

@@ -49,7 +49,7 @@ class TargetCollector {
                           .scores = span_of_field(scores.scores()),
                           .groups = span_of_field(scores.groups())};
     return constant_.add(part.labels, part.weights) && collector_.add(part) &&
-           breakdown_.add(span_of_field(scores.guesses()));
+           breakdown_.add(span_of_field(scores.breakdown_values()));
   }
 
   /// Appends the target's part of the result. Its loss is left out if it is the job's.

@@ -7,7 +7,7 @@ namespace edl {
 
 /// Numbers the master's reports, and knows which have reached the supervisor. Each report has the
 /// state that a new master would start from, so the master waits for one to arrive before it does
-/// what that master would have to know of.
+/// anything that a successor would have to know of.
 class ReportSerials {
  public:
   /// Asks for a report at once. Returns its serial, for `has_arrived`.

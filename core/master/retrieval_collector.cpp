@@ -11,7 +11,7 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
   const wire::RetrievalScores& records = scores.retrieval();
   const int count = records.items_size();
   const auto is_whole_or_empty = [&](int size) { return size == count || size == 0; };
-  if (scores.records() != count || ranks.above_size() != count || ranks.level_size() != count ||
+  if (scores.records() != count || ranks.above_size() != count || ranks.tied_size() != count ||
       ranks.losses_size() != count || !is_whole_or_empty(records.groups_size()) ||
       !is_whole_or_empty(records.weights_size())) {
     refuse_scores();
@@ -20,7 +20,7 @@ void add_ranks(const wire::MinibatchScores& scores, const wire::ItemRanks& ranks
     metrics.add({.group = records.groups().empty() ? 0 : records.groups(i),
                  .item = records.items(i),
                  .above = ranks.above(i),
-                 .level = ranks.level(i)},
+                 .tied = ranks.tied(i)},
                 ranks.losses(i), records.weights().empty() ? 1 : records.weights(i));
   }
 }

@@ -16,7 +16,7 @@ constexpr int64_t most_buffered_bytes = int64_t{64} << 20;
 
 /// About the size of one minibatch's scores.
 int64_t minibatch_score_bytes(const Plan& plan) {
-  constexpr int64_t evaluated_record_bytes = 36;  // A label, weight, score, group and guess.
+  constexpr int64_t evaluated_record_bytes = 36;  // A label, weight, score, group and prediction.
   const Schema& schema = plan.features.schema();
   const int64_t records = plan.job.train.minibatch_size;
   if (plan.purpose == Purpose::predict)

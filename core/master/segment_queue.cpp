@@ -13,8 +13,8 @@ namespace {
 
 constexpr Seconds longest_usual_pause{1};
 constexpr Seconds longest_pause{60};
-/// The pause between two looks, as a multiple of the time that one takes. Looking at a folder of
-/// very many files then costs 2% of a core.
+/// The pause between two looks for new files, as a multiple of the time that one takes. A folder
+/// of very many files then costs 2% of a core.
 constexpr double pause_per_look = 50;
 
 std::string warning_line(const Diagnostic& warning) {
@@ -135,7 +135,7 @@ void SegmentQueue::admit(int64_t version, int64_t epochs_before) {
 }
 
 void SegmentQueue::log_current(std::function<void()> then) {
-  // An earlier master may have died in mid-line, so each begins by writing the whole log.
+  // An earlier master may have died in mid-line, so each master first writes the whole log.
   std::vector<Segment> all = log_is_whole_ ? std::vector<Segment>() : segments_;
   auto error = std::make_shared<std::string>();
   context_.outbox.run(

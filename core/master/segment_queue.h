@@ -60,13 +60,13 @@ class SegmentQueue {
 
   std::vector<Segment> segments_;
   size_t begun_ = 1;             // Invariant: 1 <= begun_ <= segments_.size().
-  size_t planned_ = 0;           // The first so many are those of the plan.
+  size_t planned_ = 0;           // How many of `segments_` come from the plan.
   bool log_is_whole_ = false;    // The segment log has a whole line for each of `segments_`.
   int64_t saved_version_ = 0;    // Of the newest checkpoint.
-  int64_t safe_version_ = 0;     // Of the one before it, which a damaged one falls back to.
+  int64_t safe_version_ = 0;     // Of the checkpoint before, the fallback if that is damaged.
   size_t first_unreleased_ = 1;  // The first segment's records may serve other jobs too.
-  size_t kept_ = 0;              // The supervisor has so many of the begun segments,
-  uint64_t report_ = 0;          // and all of them once this report has arrived.
+  size_t kept_ = 0;              // How many of the begun segments the supervisor has.
+  uint64_t report_ = 0;          // The report that brings the supervisor all begun segments.
 
   std::unique_ptr<SegmentFeed> feed_;  // Null without `data.follow`.
   bool feed_is_busy_ = false;

@@ -9,7 +9,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t floats_per_guess = 4;  // A record's label, weight, prediction and log-odds.
+constexpr size_t values_per_record = 4;  // A record's label, weight, prediction and log-odds.
 /// A confusion matrix of more classes is unreadable, and would bloat metrics.jsonl.
 constexpr size_t most_confusion_classes = 100;
 
@@ -21,27 +21,27 @@ float log_odds_of(std::span<const float> logits, size_t chosen) {
 
 }  // namespace
 
-std::vector<float> keep_guesses(const Scored& scored, const Target& target) {
+std::vector<float> breakdown_values_of(const Scored& scored, const Target& target) {
   const float threshold = threshold_logit(target);
-  std::vector<float> guesses;
-  guesses.reserve(floats_per_guess * scored.records);
+  std::vector<float> values;
+  values.reserve(values_per_record * scored.records);
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);
-    float guess = record.outputs[0];
+    float prediction = record.outputs[0];
     float log_odds = 0;
     if (target.task != Task::regression) {
       const size_t predicted = likeliest_class(record.outputs, threshold);
-      guess = static_cast<float>(predicted);
+      prediction = static_cast<float>(predicted);
       log_odds = record.is_binary() ? record.outputs[0] : log_odds_of(record.outputs, predicted);
     }
-    if (record.weight == 0 || !std::isfinite(record.label) || !std::isfinite(guess) ||
+    if (record.weight == 0 || !std::isfinite(record.label) || !std::isfinite(prediction) ||
         std::isnan(log_odds)) {
       continue;
     }
-    guesses.insert(guesses.end(),
-                   {record.label, static_cast<float>(record.weight), guess, log_odds});
+    values.insert(values.end(),
+                  {record.label, static_cast<float>(record.weight), prediction, log_odds});
   }
-  return guesses;
+  return values;
 }
 
 BreakdownCollector::BreakdownCollector(const Target& target) : target_(target) {
@@ -49,28 +49,28 @@ BreakdownCollector::BreakdownCollector(const Target& target) : target_(target) {
   if (classes <= most_confusion_classes) confusion_.assign(classes, std::vector<double>(classes));
 }
 
-bool BreakdownCollector::add(std::span<const float> guesses) {
+bool BreakdownCollector::add(std::span<const float> values) {
   const auto is_label = [&](float value) {
     if (target_.task == Task::regression) return std::isfinite(value);
     return value >= 0 && value < static_cast<float>(target_.classes.size());
   };
-  for (; guesses.size() >= floats_per_guess; guesses = guesses.subspan(floats_per_guess)) {
-    const float label = guesses[0];
-    const float weight = guesses[1];
-    const float guess = guesses[2];
-    const float log_odds = guesses[3];
-    if (!is_label(label) || !is_label(guess) || std::isnan(log_odds)) return false;
+  for (; values.size() >= values_per_record; values = values.subspan(values_per_record)) {
+    const float label = values[0];
+    const float weight = values[1];
+    const float prediction = values[2];
+    const float log_odds = values[3];
+    if (!is_label(label) || !is_label(prediction) || std::isnan(log_odds)) return false;
     if (!std::isfinite(weight) || weight <= 0) return false;
 
     if (target_.task == Task::regression) {
-      residuals_.add(guess, label, weight);
+      residuals_.add(prediction, label, weight);
       continue;
     }
-    scores_.add(log_odds, label == (target_.task == Task::binary ? 1 : guess), weight);
+    scores_.add(log_odds, label == (target_.task == Task::binary ? 1 : prediction), weight);
     if (confusion_.empty()) continue;
-    confusion_[static_cast<size_t>(label)][static_cast<size_t>(guess)] += weight;
+    confusion_[static_cast<size_t>(label)][static_cast<size_t>(prediction)] += weight;
   }
-  return guesses.empty();
+  return values.empty();
 }
 
 Breakdown BreakdownCollector::finish() const {

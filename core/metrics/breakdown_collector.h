@@ -16,7 +16,7 @@ namespace edl {
 /// predicted class or value, and the log-odds of the positive class or, with more than two classes,
 /// of the predicted one.
 /// `scored.outputs` are logits, or a regression's standardised values.
-std::vector<float> keep_guesses(const Scored& scored, const Target& target);
+std::vector<float> breakdown_values_of(const Scored& scored, const Target& target);
 
 /// Collects one target's breakdown in bounded memory. The same records in the same order give the
 /// same bits.
@@ -25,8 +25,8 @@ class BreakdownCollector {
   /// `target` must outlive the collector.
   explicit BreakdownCollector(const Target& target);
 
-  /// False when `guesses` are not what `keep_guesses` gives for this target.
-  [[nodiscard]] bool add(std::span<const float> guesses);
+  /// False when `values` are not what `breakdown_values_of` gives for this target.
+  [[nodiscard]] bool add(std::span<const float> values);
   [[nodiscard]] Breakdown finish() const;
 
  private:

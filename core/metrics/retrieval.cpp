@@ -54,7 +54,7 @@ Metric recall_at_metric(const Target& /*target*/, int64_t k) {
 Metric hit_rate_metric(const Target& /*target*/, int64_t k) { return {.top_items = k}; }
 
 double RankedItem::chance_in_top(int64_t k) const {
-  return std::clamp(static_cast<double>(k - above) / level, 0.0, 1.0);
+  return std::clamp(static_cast<double>(k - above) / tied, 0.0, 1.0);
 }
 
 RetrievalMetrics::RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space)

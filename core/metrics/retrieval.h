@@ -15,7 +15,7 @@ struct RankedItem {
   uint64_t group = 0;  // 0 if the record has none.
   uint64_t item = 0;
   uint32_t above = 0;  // The items that score higher.
-  uint32_t level = 0;  // The items that score the same, itself included.
+  uint32_t tied = 0;   // The items that score the same, itself included.
 
   /// The chance that the item is among the first `k`, when ties are broken at random.
   [[nodiscard]] double chance_in_top(int64_t k) const;

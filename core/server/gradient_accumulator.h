@@ -33,7 +33,7 @@ class GradientAccumulator {
   /// Whether it holds no gradient that the shard has yet to apply.
   [[nodiscard]] virtual bool is_between_steps() const { return true; }
 
-  /// Between steps, these carry what it knows over to a replica's accumulator.
+  /// Between steps, `describe` and `restore` copy the accumulator's state to a replica.
   virtual void describe(wire::ShardState& /*state*/) const {}
   virtual void restore(const wire::ShardState& /*state*/) {}
 };

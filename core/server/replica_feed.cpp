@@ -5,13 +5,13 @@
 namespace edl {
 namespace {
 
-/// So many entries may be on their way whatever their size, so that large ones overlap too.
+/// The entries that may be unconfirmed whatever their size, so that large ones overlap too.
 constexpr size_t least_in_flight = 4;
 constexpr int64_t row_batches_in_flight = 8;
-/// While it fills a replica, a server may apply one byte of changes for so many that have arrived.
+/// The bytes that must reach a replica that is being filled, per byte of changes applied meanwhile.
 /// Training thus slows down evenly and never stops, and the backlog stays a fraction of the shard.
 constexpr int64_t arrived_per_applied_byte = 4;
-/// The head start before anything has arrived, in multiples of what may be on its way.
+/// The changes that a server may apply before any byte has arrived, in `forward_bytes`.
 constexpr int64_t head_start_factor = 8;
 
 }  // namespace

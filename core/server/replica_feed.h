@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// A server's end of the stream to its replica: a snapshot of the shard, and then each change.
+/// A server's end of the stream to its replica: a snapshot of the shard, and then each change,
+/// which is a push, or an order to take or release a checkpoint's snapshot.
 ///
 /// While the replica is being filled, the server applies changes ahead of it, at a pace that lets
 /// the replica catch up. From then on the server applies a change only once the replica has it, so
@@ -69,7 +70,7 @@ class ReplicaFeed {
 
   Place appended_ = 0;
   Place confirmed_ = 0;
-  int64_t confirmed_bytes_ = 0;      // Of the snapshot too.
+  int64_t confirmed_bytes_ = 0;      // Includes the snapshot's bytes.
   std::optional<Place> waits_from_;  // No later change is applied ahead of the replica.
 };
 

@@ -68,7 +68,8 @@ void Server::submit(Message request) {
 }
 
 void Server::advance_replication() {
-  // A full snapshot would put a push off here that the replica takes, so the changes wait instead.
+  // While a snapshot has no room for more copied rows, the server would refuse a push that the
+  // replica accepts, so the changes wait instead.
   while (!changes_.empty() && !shard_->tables().snapshot_is_full()) {
     if (feed_ && !feed_->may_apply(changes_.front().place)) break;
     Message request = std::move(changes_.front().request);
@@ -82,8 +83,8 @@ void Server::advance_replication() {
     }
     return;
   }
-  // A shard that lags may need the version before the replica's first, and a checkpoint under way
-  // needs its snapshot.
+  // The replica cannot take over while another shard lags, as workers may then pull the version
+  // before the replica's first. Nor can it while a checkpoint needs a snapshot that it lacks.
   const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held() == missed_snapshot_;
   if (!feed_->has_caught_up() || settled_ < filled_at_ || lacks_snapshot) return;
   is_protected_ = true;
@@ -113,7 +114,8 @@ void Server::take_as_replica(Following& following, Message message) {
   following.inbox.add(std::move(message));
   confirm_entries(following);
   if (std::exchange(following.will_apply, true)) return;
-  // In a later event, so that the answer leaves first, and both copies apply a step at once.
+  // Entries are applied in a later event, so that the confirmation leaves first, and both copies
+  // apply a step at the same time.
   outbox().run(
       LongWork::Lane::foreground, [] {},
       [this] {

@@ -37,7 +37,7 @@ class Server final : public SupervisedRole {
     std::optional<NodeId> server;
     ReplicaInbox inbox;
     bool will_apply = false;
-    std::vector<Message> early_requests;  // From those who learnt of the promotion first.
+    std::vector<Message> early_requests;  // From peers that learnt of the promotion first.
   };
 
   void handle_start() override;
@@ -80,7 +80,7 @@ class Server final : public SupervisedRole {
   std::optional<ApplyTimer> timer_;
   SnapshotKeeper snapshots_{runtime(), launch(), outbox(), [this] { send_status(); }};
 
-  NodeId master_{};                 // The newest one heard of. Later masters have higher numbers.
+  NodeId master_{};                 // The newest master heard of. Later ones have higher numbers.
   std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
   uint64_t status_serial_ = 0;
   int64_t reach_ = launch().version();    // No push for this step or a later one has been taken.
@@ -92,7 +92,7 @@ class Server final : public SupervisedRole {
   std::optional<ReplicaFeed> feed_;     // Set while this is a server that has a replica.
   std::deque<Change> changes_;
   int64_t filled_at_ = 0;         // The version that the replica began with.
-  uint64_t missed_snapshot_ = 0;  // The snapshot that was held then, which the replica lacks.
+  uint64_t missed_snapshot_ = 0;  // The checkpoint's snapshot that the replica began without.
   bool is_protected_ = false;     // The replica could take this server's place.
 };
 

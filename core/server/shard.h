@@ -60,7 +60,7 @@ class Shard {
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message,
                                                         std::optional<int64_t> max_copy_bytes);
 
-  /// Gives all but the rows for a replica, and returns the tables of the same moment.
+  /// Fills in the state for a new replica, except the rows. Returns the tables of that moment.
   [[nodiscard]] std::shared_ptr<TableSnapshot> describe(wire::ShardState& state,
                                                         std::vector<Blob>& frames);
   /// These fill a replica's empty shard. They throw an IoError for what does not fit the model.

@@ -12,8 +12,8 @@ void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is
   was_taken_as_replica_ = is_replica;
   Message& dense = dense_.emplace();
   dense.header.mutable_snapshot()->set_serial(order.serial());
-  // A replica must take every step that its server takes. The server's own cap on copied rows
-  // slows training down, and so bounds the replica's copies too.
+  // A replica must take every step that its server takes, so its snapshot has no cap on copied
+  // rows. It copies each row once at most, and frees the copies on release.
   tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
 }
 

@@ -29,7 +29,7 @@ class SnapshotKeeper {
 
   /// The serial of the snapshot that is held, or 0.
   [[nodiscard]] uint64_t held() const { return dense_ ? order_.serial() : 0; }
-  /// True if that frees the snapshot.
+  /// Frees the snapshot if its serial is at most `serial`. True if one was freed.
   bool release(uint64_t serial);
 
   void fill_in(wire::ShardStatus& status) const { status.MergeFrom(result_); }

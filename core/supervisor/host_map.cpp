@@ -98,7 +98,7 @@ std::string HostMap::any_host_for(wire::Kind kind, int index) {
   return assigned_hosts_[{kind, index}] = other->options.name;
 }
 
-// After a promotion the new spare goes where the lost server was, so the hosts keep their loads.
+// After a promotion the new replica goes where the lost server was, so hosts keep their loads.
 std::optional<std::string> HostMap::host_for_replica(int shard, const std::string& servers_host) {
   if (is_local_) return "";
   if (are_pods()) {

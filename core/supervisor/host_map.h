@@ -36,7 +36,7 @@ class HostMap {
   struct Host {
     HostOptions options;
     State state = State::joining;
-    int64_t cores = 1;  // The usable ones, once the host has been up.
+    int64_t cores = 1;  // Usable cores, known once the host has been up.
     PodStatus pod;
     std::string problem;  // Why it was last lost.
   };
@@ -74,7 +74,7 @@ class HostMap {
   [[nodiscard]] std::optional<std::string> assigned_host(wire::Kind kind, int index);
   /// For a process that cannot wait: its assigned host, or else another. Some host must be up.
   [[nodiscard]] std::string any_host_for(wire::Kind kind, int index);
-  /// For a shard's spare: another host than its server's, unless no other is up. Nothing if there
+  /// For a shard's replica: another host than its server's, unless no other is up. Nothing if there
   /// is no host for it now.
   [[nodiscard]] std::optional<std::string> host_for_replica(int shard,
                                                             const std::string& servers_host);

@@ -34,7 +34,7 @@ class ProcessTable {
   void keep_workers(int count);
   /// Starts a replica for each shard that has none, or retires them all.
   void keep_replicas(bool wanted);
-  /// Starts a master if the last one has ended. It takes over `inherited`, if that is set.
+  /// Starts a master if the last one has ended. The new one takes over `inherited`, if set.
   void keep_master(const std::optional<wire::MasterState>& inherited);
   /// Holds back the start of the next process of that kind and index.
   void delay(wire::Kind kind, int index, Instant until) { delayed_[{kind, index}] = until; }
@@ -86,7 +86,7 @@ class ProcessTable {
   std::map<std::pair<wire::Kind, int>, Instant> delayed_;
 
   wire::Directory for_workers_;  // Empty until the master and every server have an endpoint.
-  wire::Directory for_others_;   // It lists the workers and the replicas too.
+  wire::Directory for_others_;   // Also lists the workers and the replicas.
   bool changed_ = false;
 };
 

@@ -45,11 +45,11 @@ class RunHistory {
 
   Observer& observer_;
   int64_t last_version_;
-  int64_t slots_ = 0;  // The most that a step has. 0 in async mode.
+  int64_t slots_ = 0;  // The most slots that a step has. 0 in async mode.
 
-  wire::Report report_;  // This generation's latest.
+  wire::Report report_;  // This generation's latest report.
   std::optional<wire::MasterState> state_;
-  uint64_t report_serial_ = 0;  // Of the present master's latest.
+  uint64_t report_serial_ = 0;  // Of the present master's latest report.
   bool master_waits_ = false;
   uint64_t notices_received_ = 0;  // The master's warnings and events that have been shown.
 
@@ -57,7 +57,7 @@ class RunHistory {
   uint64_t fault_count_ = 0;
   uint64_t faults_recorded_ = 0;  // How many of the faults a master has logged.
 
-  int64_t generations_ = 0;  // Those of this command.
+  int64_t generations_ = 0;  // Only the generations that this command began.
   int64_t start_version_ = 0;
   int64_t start_records_ = 0;
   double earlier_seconds_ = 0;

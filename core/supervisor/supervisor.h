@@ -112,7 +112,7 @@ class Supervisor final : public Role {
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget budget_;  // For all other processes, and for the loss of all hosts.
+  RestartBudget budget_;  // For all but workers, and for the loss of all hosts.
 
   Stage stage_ = Stage::draining;
   Instant began_{};
@@ -125,7 +125,7 @@ class Supervisor final : public Role {
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.
   bool stop_wanted_ = false;
   int64_t ticks_without_pods_ = 0;
-  // What does without pods until training goes on, so that a pod that it needs finds room.
+  // The processes that give up their pods until training goes on, to make room for a needed pod.
   std::set<std::string> withdrawn_workers_;
   bool replicas_are_withdrawn_ = false;
   int signal_ = 0;

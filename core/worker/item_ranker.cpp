@@ -134,14 +134,14 @@ void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_i
       if (kept == 0) continue;
       const float own = standing.score;
       uint32_t above = 0;
-      uint32_t level = 0;
-#pragma omp simd reduction(+ : above, level)
+      uint32_t tied = 0;
+#pragma omp simd reduction(+ : above, tied)
       for (int64_t i = 0; i < kept; ++i) {
         above += static_cast<uint32_t>(of_query[i] > own);
-        level += static_cast<uint32_t>(of_query[i] == own);
+        tied += static_cast<uint32_t>(of_query[i] == own);
       }
       standing.above += above;
-      standing.level += level;
+      standing.tied += tied;
       softmax_rows(of_query, kept, /*logarithm=*/true, std::span(log_shares).first(kept));
       const double log_sum = static_cast<double>(of_query[0]) - log_shares[0];
       standing.log_sum = standing.log_sum ? add_logarithms(*standing.log_sum, log_sum) : log_sum;
@@ -154,18 +154,18 @@ void ItemRanker::add_popularity(int64_t own, const Standing& standing,
   const std::vector<double>& weights = items_.weights();
   const auto ties = std::ranges::equal_range(sorted_weights_, weights[own]);
   int64_t above = sorted_weights_.end() - ties.end();
-  int64_t level = std::ssize(ties);
+  int64_t tied = std::ssize(ties);
   // Every item gets one average record more, so that a new item has a finite loss.
   const double extra =
       total_weight_ > 0 ? total_weight_ / static_cast<double>(items_.total_records()) : 1;
   double total = total_weight_ + (extra * static_cast<double>(items_.size()));
   for (const int64_t place : standing.left_out) {
     above -= weights[place] > weights[own] ? 1 : 0;
-    level -= weights[place] == weights[own] ? 1 : 0;
+    tied -= weights[place] == weights[own] ? 1 : 0;
     total -= weights[place] + extra;
   }
   ranks.add_above(above);
-  ranks.add_level(level);
+  ranks.add_tied(tied);
   ranks.add_losses(static_cast<float>(-maths::log((weights[own] + extra) / total)));
 }
 
@@ -179,7 +179,7 @@ wire::MinibatchScores ItemRanker::scores_of(const Minibatch& minibatch) const {
   for (const Standing& standing : standings_) {
     wire::ItemRanks& ranks = *retrieval.mutable_model();
     ranks.add_above(standing.above);
-    ranks.add_level(standing.level);
+    ranks.add_tied(standing.tied);
     ranks.add_losses(static_cast<float>(standing.log_sum.value_or(0) - standing.score));
   }
   for (int64_t record = 0; record < minibatch.records; ++record) {

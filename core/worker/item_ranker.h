@@ -38,7 +38,7 @@ class ItemRanker {
   struct Standing {
     float score = 0;
     uint32_t above = 0;
-    uint32_t level = 0;
+    uint32_t tied = 0;
     std::optional<double> log_sum;  // The logarithm of the sum of the scores' exponentials.
     std::vector<int64_t> left_out;  // Places of items, rising. Never the record's own.
   };
@@ -50,14 +50,14 @@ class ItemRanker {
 
   ItemList items_;
   std::optional<SeenItems> seen_;
-  std::vector<double> sorted_weights_;  // Those of `items_`, rising.
+  std::vector<double> sorted_weights_;  // The weights of `items_`, rising.
   double total_weight_ = 0;
   int64_t minibatch_size_;
   int threads_ = 1;
   std::unique_ptr<Network> query_network_;
   std::unique_ptr<Network> item_network_;
 
-  int64_t width_ = 0;                // Of a vector.
+  int64_t width_ = 0;                // The floats in an item's or a query's vector.
   std::vector<float> item_vectors_;  // [items, width]
   std::span<const float> queries_;   // [records, width]
   std::vector<Standing> standings_;  // By record.

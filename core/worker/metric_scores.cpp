@@ -34,7 +34,7 @@ void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
   if (metrics.ranks_groups()) assign_field(scores.mutable_groups(), labelled.groups);
   if (plan.purpose != Purpose::train) return;
   scored.outputs = inference.logits;
-  assign_field(scores.mutable_guesses(), keep_guesses(scored, target));
+  assign_field(scores.mutable_breakdown_values(), breakdown_values_of(scored, target));
 }
 
 /// The columns [first, first + width) of some rows of a matrix. Empty for an empty matrix.

@@ -104,7 +104,7 @@ class MinibatchPipeline {
   std::optional<MinibatchTask> task_;
 
   NodeId master_{};
-  NodeId trained_for_{};  // The master when the last gradient was begun.
+  NodeId trained_for_{};  // The master under which the last gradient was begun.
   AssignedSegment assigned_;
   bool opening_ = false;
 

@@ -38,7 +38,7 @@ struct GuessedRecords {
                           .outputs = std::span(outputs).subspan(first * width, count * width),
                           .labels = std::span(labels).subspan(first, count),
                           .weights = std::span(weights).subspan(first, count)};
-      REQUIRE(collector.add(keep_guesses(scored, target)));
+      REQUIRE(collector.add(breakdown_values_of(scored, target)));
     }
     return collector.finish();
   }
@@ -156,12 +156,12 @@ TEST_CASE("a breakdown of no records, one record or one class has no undefined n
   CHECK(negatives.calibration == NumberRows<3>{{0.5, 0, 1}});
 }
 
-TEST_CASE("guesses that do not fit the target are refused") {
+TEST_CASE("breakdown values that do not fit the target are refused") {
   const Target target = target_of_classes(3);
   const std::vector<std::vector<float>> unfit = {{0, 1, 0},     {3, 1, 0, 0},   {0, 1, -1, 0},
                                                  {0, -1, 0, 0}, {0, NAN, 0, 0}, {0, 1, 0, NAN}};
-  for (const std::vector<float>& guesses : unfit) {
-    CHECK_FALSE(BreakdownCollector(target).add(guesses));
+  for (const std::vector<float>& values : unfit) {
+    CHECK_FALSE(BreakdownCollector(target).add(values));
   }
   const Target regression;
   CHECK_FALSE(BreakdownCollector(regression).add(std::vector<float>{0, 1, INFINITY, 0}));

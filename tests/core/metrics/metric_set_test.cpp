@@ -275,7 +275,7 @@ TEST_CASE("logits that are too large for their probabilities to differ still ran
     CHECK(score_one("log_loss", 2, sure).value() == doctest::Approx(150).epsilon(0.02));
     const Target target = schema_with(2).targets.front();
     BreakdownCollector collector(target);
-    REQUIRE(collector.add(keep_guesses(sure.part(0, 4), target)));
+    REQUIRE(collector.add(breakdown_values_of(sure.part(0, 4), target)));
     CHECK(std::ranges::count(collector.finish().roc, std::array{0.0, 1.0}) == 1);
   }
   const ScoredData third{.outputs = {500, 100, 200}, .labels = {2}};
