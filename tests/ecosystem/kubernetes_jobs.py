@@ -153,7 +153,7 @@ spec:
         return outcome["weights_digest"]
 
     def await_nothing_left(self):
-        # Less than the lease's term, at whose end everything goes in any case.
+        # Less than the owner's term, at whose end everything goes in any case.
         eventually(lambda: not self.objects("pods,secrets,jobs"), seconds=200)
 
 

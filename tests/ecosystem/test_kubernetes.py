@@ -118,7 +118,7 @@ def test_training_starts_with_the_pods_that_fit_and_scales(new_job):
         job.kubectl(f"delete pod {(server := job.pods_of('server')[0])} --wait=false")
         job.await_training(workers=2, servers=1, without=[server])
 
-        # This is what the end of the lease does, after a long suspension or outage.
+        # This is what the end of the owner does, after a long suspension or outage.
         job.result("scale run --workers 1")
         job.await_training(workers=1, servers=1)
         pods = job.pods_of("worker") + job.pods_of("server")
@@ -198,12 +198,12 @@ def test_a_replica_makes_room_keys_stay_in_the_secret_and_sigkill_leaves_nothing
     job.await_nothing_left()
 
 
-def test_a_pending_pod_goes_with_the_lease_when_the_launching_host_is_lost(new_job):
+def test_a_pending_pod_goes_with_the_owner_when_the_launching_host_is_lost(new_job):
     job = new_job()
     job.write_template(spec="nodeSelector: {pool: absent}")
 
     def deadline():
-        return [lease["spec"]["activeDeadlineSeconds"] for lease in job.objects("jobs")]
+        return [owner["spec"]["activeDeadlineSeconds"] for owner in job.objects("jobs")]
 
     with job.started() as edl:
         eventually(lambda: "is pending" in job.said() and "node affinity/selector" in job.said())
@@ -213,9 +213,9 @@ def test_a_pending_pod_goes_with_the_lease_when_the_launching_host_is_lost(new_j
             os.kill(int(child), signal.SIGKILL)
     assert job.objects("pods")
     # In place of five minutes' wait.
-    (lease,) = job.objects("jobs")
+    (owner,) = job.objects("jobs")
     patch = '{"spec": {"activeDeadlineSeconds": 1}}'
-    job.kubectl(f"patch job {lease['metadata']['name']} --patch='{patch}'")
+    job.kubectl(f"patch job {owner['metadata']['name']} --patch='{patch}'")
     job.await_nothing_left()
 
 

@@ -74,18 +74,18 @@ void drop_unused_volumes(Json& spec) {
                 [&](const Json& volume) { return !used.contains(volume.value("name", "")); });
 }
 
-void add_to_lease(Json& metadata, const Lease& lease, const std::string& name) {
+void add_to_owner(Json& metadata, const Owner& owner, const std::string& name) {
   metadata["name"] = name;
-  metadata["labels"][run_label] = lease.run;
+  metadata["labels"][run_label] = owner.run;
   metadata["ownerReferences"] =
-      Json::array({owner_reference("batch/v1", "Job", lease.run, lease.uid)});
+      Json::array({owner_reference("batch/v1", "Job", owner.run, owner.uid)});
 }
 
-/// The Secret of a lease that has expired may still be there when the next one is made.
-std::string secret_name(const Lease& lease) { return lease.run + "-" + lease.uid; }
+/// The Secret of an owner that has expired may still be there when the next one is made.
+std::string secret_name(const Owner& owner) { return owner.run + "-" + owner.uid; }
 
-Json rather_apart_from_servers(const Lease& lease) {
-  const Json servers = {{"matchLabels", {{run_label, lease.run}, {role_label, "server"}}}};
+Json rather_apart_from_servers(const Owner& owner) {
+  const Json servers = {{"matchLabels", {{run_label, owner.run}, {role_label, "server"}}}};
   const Json term = {{"labelSelector", servers}, {"topologyKey", "kubernetes.io/hostname"}};
   constexpr int highest_weight = 100;
   return {{"preferredDuringSchedulingIgnoredDuringExecution",
@@ -171,7 +171,7 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
   return {{"apiVersion", api_version}, {"kind", kind}, {"name", name}, {"uid", uid}};
 }
 
-Json lease_job(const std::string& run, int64_t seconds, const std::string& image) {
+Json owner_job(const std::string& run, int64_t seconds, const std::string& image) {
   // The Job never makes a pod, but a cluster's policies may still check its template.
   const Json confined = Json::parse(R"({
     "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": true,
@@ -188,26 +188,26 @@ Json lease_job(const std::string& run, int64_t seconds, const std::string& image
             {"template", {{"spec", pod}}}}}};
 }
 
-Json ticket_secret(const Lease& lease, const std::string& ticket) {
+Json ticket_secret(const Owner& owner, const std::string& ticket) {
   Json secret = {{"apiVersion", "v1"},
                  {"kind", "Secret"},
                  {"immutable", true},
                  {"data", {{ticket_file, absl::Base64Escape(ticket)}}}};
-  add_to_lease(secret["metadata"], lease, secret_name(lease));
+  add_to_owner(secret["metadata"], owner, secret_name(owner));
   return secret;
 }
 
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
-               const Lease& lease, const std::string& name) {
+               const Owner& owner, const std::string& name) {
   Json pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};
   pod.update(pod_for_role(pod_template, role, cluster, {"role", "pod"}));
-  add_to_lease(pod["metadata"], lease, name);
-  mount_volume(pod, "edl-keys", ticket_folder, {{"secret", {{"secretName", secret_name(lease)}}}});
+  add_to_owner(pod["metadata"], owner, name);
+  mount_volume(pod, "edl-keys", ticket_folder, {{"secret", {{"secretName", secret_name(owner)}}}});
   add_field_variable(pod, pod_name_variable, "metadata.name");
   Json& spec = pod["spec"];
   spec.emplace("automountServiceAccountToken", false);
   if (role == "server")
-    spec["affinity"].emplace("podAntiAffinity", rather_apart_from_servers(lease));
+    spec["affinity"].emplace("podAntiAffinity", rather_apart_from_servers(owner));
   return pod;
 }
 
@@ -216,7 +216,7 @@ const std::vector<Right>& supervisor_rights() {
       {.group = "", .resource = "pods", .verbs = {"create", "list", "delete"}},
       {.group = "", .resource = "secrets", .verbs = {"create"}},
       {.group = "batch", .resource = "jobs", .verbs = {"create", "get", "patch", "delete"}},
-      // For a supervisor in a Job, which deletes the leases of its predecessors.
+      // For a supervisor in a Job, which deletes the owners of its predecessors.
       {.group = "batch", .resource = "jobs", .verbs = {"list"}, .is_required = false},
       // Only an event tells why a volume cannot be mounted.
       {.group = "", .resource = "events", .verbs = {"list"}, .is_required = false}};

@@ -43,20 +43,20 @@ Json owner_reference(std::string_view api_version, std::string_view kind, const 
                      const std::string& uid);
 
 /// A Job that runs nothing, and deletes itself and all that it owns `seconds` after its creation.
-Json lease_job(const std::string& run, int64_t seconds, const std::string& image);
+Json owner_job(const std::string& run, int64_t seconds, const std::string& image);
 
-/// The Job of `lease_job`, which owns the pods and the Secret of one command.
-struct Lease {
+/// The Job of `owner_job`, which owns the pods and the Secret of one command.
+struct Owner {
   std::string run;  // The Job's name, and the value of `run_label`.
   std::string uid;
 };
 
 /// The Secret that holds `ticket`: the links' keys, and the endpoint at which pods dial in.
-Json ticket_secret(const Lease& lease, const std::string& ticket);
+Json ticket_secret(const Owner& owner, const std::string& ticket);
 
 /// The pod of a server's or a worker's agent.
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
-               const Lease& lease, const std::string& name);
+               const Owner& owner, const std::string& name);
 
 /// A rule of a Role, for one resource.
 struct Right {

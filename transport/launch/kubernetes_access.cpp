@@ -71,11 +71,11 @@ class KubernetesAccess final : public HostAccess {
     const std::string problem = keeper_->take_renewal_problem();
     if (problem.empty()) return std::nullopt;
     return Diagnostic{
-        .code = "lease_not_renewed",
-        .message = "cannot renew the lease on the job's pods: " + problem,
+        .code = "pods_not_renewed",
+        .message = "cannot renew the Job that owns the pods: " + problem,
         .hint = fmt::format("edl keeps trying; after {} s without a renewal, Kubernetes deletes "
                             "the pods",
-                            PodLease::term.count())};
+                            PodOwner::term.count())};
   }
 
  private:

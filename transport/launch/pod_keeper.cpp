@@ -10,7 +10,7 @@ using kubernetes::PodState;
 
 constexpr std::chrono::milliseconds keeper_interval{50};
 constexpr std::chrono::seconds renewal_interval{20};
-/// The pause after a failed renewal of the lease, or a failed creation of a pod.
+/// The pause after a failed renewal of the owner, or a failed creation of a pod.
 constexpr std::chrono::seconds api_retry_interval{3};
 /// Watched pods are listed less and less often, since an autoscaler takes minutes.
 constexpr Seconds shortest_listing_interval{0.5};
@@ -40,14 +40,14 @@ PodKeeper::PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json
       cluster_(cluster),
       template_(std::move(pod_template)),
       selector_("--selector=" + std::string(kubernetes::run_label) + "=" + run),
-      lease_(std::in_place, kubectl, cluster.kubernetes, run, image_of(template_, cluster),
+      owner_(std::in_place, kubectl, cluster.kubernetes, run, image_of(template_, cluster),
              std::move(ticket)),
       thread_([this](const std::stop_token& stop) { keep(stop); }) {}
 
 PodKeeper::~PodKeeper() {
   thread_.request_stop();
   thread_.join();
-  lease_.reset();
+  owner_.reset();
   for (const auto deadline = Clock::now() + longest_wait_for_deletion; Clock::now() < deadline;) {
     if (kubectl_.run({"get", "pods", selector_, "--output=name"}).output.empty()) break;
     std::this_thread::sleep_for(shortest_listing_interval);
@@ -93,13 +93,13 @@ void PodKeeper::keep(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::this_thread::sleep_for(keeper_interval);
     const std::vector<Order> wanted = unmade();
-    // A pod must not be given to a lease that somebody has deleted.
-    const bool is_urgent = lease_is_failing_ || !wanted.empty();
+    // A pod must not be given to an owner that somebody has deleted.
+    const bool is_urgent = owner_is_failing_ || !wanted.empty();
     if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
-      renew_lease(stop);
+      renew_owner(stop);
     }
     delete_removed(stop);  // First, since a quota may have no room for more.
-    if (!wanted.empty() && !lease_->current().uid.empty()) {
+    if (!wanted.empty() && !owner_->current().uid.empty()) {
       create(wanted, stop);
       list(stop);
     } else if (is_listing_due()) {
@@ -108,10 +108,10 @@ void PodKeeper::keep(const std::stop_token& stop) {
   }
 }
 
-void PodKeeper::renew_lease(const std::stop_token& stop) {
-  std::string problem = lease_->renew(stop);
+void PodKeeper::renew_owner(const std::stop_token& stop) {
+  std::string problem = owner_->renew(stop);
   renewed_at_ = Clock::now();
-  const bool was_failing = std::exchange(lease_is_failing_, !problem.empty());
+  const bool was_failing = std::exchange(owner_is_failing_, !problem.empty());
   const std::scoped_lock lock(mutex_);
   if (!was_failing) renewal_problem_ = std::move(problem);
 }
@@ -122,7 +122,7 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
   std::vector<std::string> words = {"delete", "pods", "--wait=false", "--ignore-not-found"};
   {
     const std::scoped_lock lock(mutex_);
-    if (removed_.empty() || lease_is_failing_) return;
+    if (removed_.empty() || owner_is_failing_) return;
     for (size_t count = 0; count < pods_per_command && !removed_.empty(); ++count) {
       words.push_back(std::move(removed_.back()));
       removed_.pop_back();
@@ -149,7 +149,7 @@ void PodKeeper::create(const std::vector<Order>& orders, const std::stop_token& 
   std::string manifests;
   for (const auto& [name, role] : orders) {
     manifests += kubernetes::agent_pod(template_, role == "replica" ? "server" : role, cluster_,
-                                       lease_->current(), name)
+                                       owner_->current(), name)
                      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
   }
   // Validation finds a misspelt field in the template, but costs kubectl the API's whole schema.

@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "transport/kubernetes/pod_state.h"
-#include "transport/launch/pod_lease.h"
+#include "transport/launch/pod_owner.h"
 
 namespace edl {
 
@@ -18,7 +18,7 @@ namespace edl {
 /// only the constructor and the destructor wait for it.
 class PodKeeper {
  public:
-  /// `run` names the lease: the Job that owns the pods. `ticket` goes into their Secret. Throws a
+  /// `run` names the Job that owns the pods. `ticket` goes into their Secret. Throws a
   /// UserError.
   PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
             const std::string& run, std::string ticket);
@@ -33,7 +33,7 @@ class PodKeeper {
 
   [[nodiscard]] kubernetes::PodState state(const std::string& pod) const;
   [[nodiscard]] int64_t workers_on(const std::string& node) const;
-  /// Empty unless the lease has newly failed to be renewed.
+  /// Empty unless the owner has newly failed to be renewed.
   [[nodiscard]] std::string take_renewal_problem();
 
  private:
@@ -53,7 +53,7 @@ class PodKeeper {
   };
 
   void keep(const std::stop_token& stop);
-  void renew_lease(const std::stop_token& stop);
+  void renew_owner(const std::stop_token& stop);
   void delete_removed(const std::stop_token& stop);
   /// The pods whose creation is due.
   [[nodiscard]] std::vector<Order> unmade() const;
@@ -69,10 +69,10 @@ class PodKeeper {
   std::string selector_;
 
   // Only the thread uses these, while it runs.
-  std::optional<PodLease> lease_;
+  std::optional<PodOwner> owner_;
   Clock::time_point renewed_at_ = Clock::now();
   Clock::time_point listed_at_;
-  bool lease_is_failing_ = false;
+  bool owner_is_failing_ = false;
   bool template_is_valid_ = false;
 
   mutable std::mutex mutex_;

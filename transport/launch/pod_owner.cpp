@@ -1,4 +1,4 @@
-#include "transport/launch/pod_lease.h"
+#include "transport/launch/pod_owner.h"
 
 #include <cmath>
 #include <ctime>
@@ -26,13 +26,13 @@ Seconds time_since_boot() {
 
 }  // namespace
 
-PodLease::PodLease(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
+PodOwner::PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
                    std::string image, std::string ticket)
     : kubectl_(kubectl),
       options_(options),
       image_(std::move(image)),
       ticket_(std::move(ticket)),
-      lease_{.run = std::move(name)} {
+      owner_{.run = std::move(name)} {
   start_watcher();
   const std::string problem = create({});
   if (problem.empty()) return;
@@ -41,13 +41,13 @@ PodLease::PodLease(const Kubectl& kubectl, const KubernetesOptions& options, std
              "");
 }
 
-PodLease::~PodLease() { kubectl_.run(deletion()); }
+PodOwner::~PodOwner() { kubectl_.run(deletion()); }
 
-std::vector<std::string> PodLease::deletion() const {
-  return {"delete", "jobs.batch", lease_.run, "--wait=false", "--ignore-not-found"};
+std::vector<std::string> PodOwner::deletion() const {
+  return {"delete", "jobs.batch", owner_.run, "--wait=false", "--ignore-not-found"};
 }
 
-void PodLease::start_watcher() {
+void PodOwner::start_watcher() {
   CommandLine command = kubectl_.command(deletion());
   command.program = "/bin/sh";
   command.words.insert(command.words.begin(), {"sh", "-c", R"(read -r _; exec "$@")", "edl"});
@@ -63,24 +63,24 @@ void PodLease::start_watcher() {
   lifeline_ = std::move(pipe.writer);
 }
 
-std::string PodLease::create(const std::stop_token& stop) {
-  Json job = kubernetes::lease_job(lease_.run, std::llround(term.count()), image_);
-  // The supervisor's pod owns the lease, unless the job names a namespace or a context: an owner
-  // must be in the same namespace as what it owns.
+std::string PodOwner::create(const std::stop_token& stop) {
+  Json job = kubernetes::owner_job(owner_.run, std::llround(term.count()), image_);
+  // The supervisor's pod owns this Job in turn, unless the job names a namespace or a context: an
+  // owner must be in the same namespace as what it owns.
   const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
   const std::string pod_uid = environment_text(kubernetes::supervisor_uid_variable);
   if (!pod.empty() && options_.name_space.empty() && options_.context.empty()) {
     job["metadata"]["ownerReferences"].push_back(
         kubernetes::owner_reference("v1", "Pod", pod, pod_uid));
   }
-  // A supervisor that was killed with its container has left its lease behind. Leases from this
+  // A supervisor that was killed with its container has left its owner behind. Owners from this
   // same pod are spared: `kubectl exec` can start a second command beside the supervisor.
-  if (const std::string owner = environment_text(kubernetes::supervisor_job_variable);
-      !owner.empty()) {
-    job["metadata"]["labels"][supervisor_job_label] = owner;
+  if (const std::string supervisor = environment_text(kubernetes::supervisor_job_variable);
+      !supervisor.empty()) {
+    job["metadata"]["labels"][supervisor_job_label] = supervisor;
     job["metadata"]["labels"][supervisor_uid_label] = pod_uid;
     kubectl_.run({"delete", "jobs.batch", "--wait=false",
-                  fmt::format("--selector={}={},{}!={}", supervisor_job_label, owner,
+                  fmt::format("--selector={}={},{}!={}", supervisor_job_label, supervisor,
                               supervisor_uid_label, pod_uid)},
                  "", stop);
   }
@@ -89,26 +89,26 @@ std::string PodLease::create(const std::stop_token& stop) {
   created_at_ = time_since_boot();
   const Kubectl::Result made = kubectl_.run(creation, job.dump(), stop);
   if (!made.ok) return made.cause();
-  const kubernetes::Lease lease{.run = lease_.run, .uid = made.output};
+  const kubernetes::Owner owner{.run = owner_.run, .uid = made.output};
   const Kubectl::Result secret =
-      kubectl_.run(creation, kubernetes::ticket_secret(lease, ticket_).dump(), stop);
+      kubectl_.run(creation, kubernetes::ticket_secret(owner, ticket_).dump(), stop);
   if (!secret.ok) return secret.cause();
-  lease_ = lease;
+  owner_ = owner;
   return "";
 }
 
-std::string PodLease::renew(const std::stop_token& stop) {
-  if (lease_.uid.empty()) {
+std::string PodOwner::renew(const std::stop_token& stop) {
+  if (owner_.uid.empty()) {
     kubectl_.run(deletion(), "", stop);
     return create(stop);
   }
   const int64_t seconds = std::llround((time_since_boot() - created_at_ + term).count());
   const Json patch = {{"spec", {{"activeDeadlineSeconds", seconds}}}};
   const Kubectl::Result result = kubectl_.run(
-      {"patch", "jobs.batch", lease_.run, "--type=merge", "--patch=" + patch.dump()}, "", stop);
+      {"patch", "jobs.batch", owner_.run, "--type=merge", "--patch=" + patch.dump()}, "", stop);
   if (result.ok) return "";
   if (!absl::StrContains(result.errors, "(NotFound)")) return result.cause();
-  lease_.uid.clear();
+  owner_.uid.clear();
   return create(stop);
 }
 

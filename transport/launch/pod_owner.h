@@ -13,17 +13,17 @@ namespace edl {
 /// The owner of a command's pods and of their Secret: a Job without pods, whose deletion Kubernetes
 /// passes on to them. The destructor deletes it. So does a watching process if this one is killed.
 /// If the whole host is lost, the Job's deadline is no longer moved, and it deletes itself.
-class PodLease {
+class PodOwner {
  public:
   static constexpr Seconds term{300};
 
   /// Makes the Job and the Secret, which holds `ticket`: the links' keys and where to dial in.
   /// Throws a UserError.
-  PodLease(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
+  PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
            std::string image, std::string ticket);
-  ~PodLease();
+  ~PodOwner();
 
-  [[nodiscard]] const kubernetes::Lease& current() const { return lease_; }
+  [[nodiscard]] const kubernetes::Owner& current() const { return owner_; }
 
   /// Moves the deadline to `term` from now, or makes the Job and the Secret again if they are gone.
   /// Returns why that failed, or nothing.
@@ -39,7 +39,7 @@ class PodLease {
   const KubernetesOptions& options_;
   std::string image_;
   std::string ticket_;
-  kubernetes::Lease lease_;  // Without a `uid` while the Job or the Secret is missing.
+  kubernetes::Owner owner_;  // Without a `uid` while the Job or the Secret is missing.
   Seconds created_at_{};
 
   Descriptor lifeline_;  // The watcher reads from this pipe until this process is gone.
