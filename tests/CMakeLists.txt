@@ -106,4 +106,6 @@ if(NOT EDL_SANITIZE)
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ecosystem/run ${PROJECT_BINARY_DIR} ${file})
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200 LABELS ecosystem)
   endforeach()
+  # Its cluster lies in one cgroup, which gets no more CPU time than one thread of another test.
+  set_tests_properties(ecosystem_kubernetes PROPERTIES RUN_SERIAL ON)
 endif()
