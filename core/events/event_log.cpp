@@ -27,13 +27,15 @@ std::string text_from(FileSystem& files, const std::string& path, int64_t offset
   return text;
 }
 
-/// Tells an event from all others of its generation. Empty for the kinds that may recur.
+/// Tells an event from all others of its generation. Empty for `progress`, which may recur.
 std::string identity_of(const Json& event) {
   const Json kind = event.value("event", Json());
-  if (kind.is_null() || kind == "progress" || kind == "fault") return "";
-  return Json::array({kind, event.value("version", Json()), event.value("segment", Json()),
-                      event.value("file", Json()), event.value("task", Json())})
-      .dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (kind.is_null() || kind == "progress") return "";
+  Json identity = Json::array({kind});
+  for (const char* field : {"version", "segment", "file", "task", "role", "index", "cause"}) {
+    identity.push_back(event.value(field, Json()));
+  }
+  return identity.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 Json breakdown_fields(const Breakdown& breakdown, const Target& target) {

@@ -92,16 +92,18 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
     handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
   }
-  if (heartbeat.is_crowded() && !hosts_.are_pods() && wants_replicas() &&
-      !plan_.job.cluster.replicas) {
-    is_crowded_ = true;
-    observer_.warning(
-        {.code = "replicas_dropped",
-         .message = "the hosts lack the memory for a replica of each shard, so from now on a lost "
-                    "server costs the steps since the last checkpoint",
-         .hint = "add hosts and servers, or set `cluster.replicas` to 0 or 1"});
-  }
+  if (heartbeat.is_crowded()) drop_default_replicas();
   processes_.publish();
+}
+
+void Supervisor::drop_default_replicas() {
+  if (hosts_.are_pods() || !wants_replicas() || plan_.job.cluster.replicas) return;
+  is_crowded_ = true;
+  observer_.warning(
+      {.code = "replicas_dropped",
+       .message = "the hosts lack the memory for a replica of each shard, so from now on a lost "
+                  "server costs the steps since the last checkpoint",
+       .hint = "add hosts and servers, or set `cluster.replicas` to 0 or 1"});
 }
 
 void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failure) {
@@ -111,6 +113,7 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
   }
   if (failure.code() == "out_of_memory" && peer.kind() == wire::REPLICA) {
     handle_loss(node_of(peer), {.cause = "ran out of memory"});
+    drop_default_replicas();
     return;
   }
   if (failure.code() == "invalid_checkpoint" && std::exchange(parts_unverified_, false)) {

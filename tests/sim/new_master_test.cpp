@@ -43,6 +43,21 @@ std::vector<nlohmann::json> lasting_events(FileSystem& files) {
 
 }  // namespace
 
+TEST_CASE("a fault is logged once, even if the master dies just after it") {
+  SimulatedJob calm("deepfm_functional_api", 24, impatient_job);
+  calm.finish();
+  for (int milliseconds = 0; milliseconds < 120; milliseconds += 4) {
+    CAPTURE(milliseconds);
+    SimulatedJob rig("deepfm_functional_api", 24, impatient_job);
+    const auto middle = calm.world.now() / 2;
+    rig.world.at(middle, [&] { rig.world.kill(rig.node(wire::WORKER, 0)); });
+    rig.world.at(middle + Seconds(milliseconds / 1000.0),
+                 [&] { rig.world.kill(rig.node(wire::MASTER, 0)); });
+    rig.finish();
+    CHECK(standing_events(rig.files, "fault").size() == 2);
+  }
+}
+
 TEST_CASE("evaluations, patience, events and checkpoints are the same whenever the master dies") {
   constexpr int moments = 50;
   SimulatedJob calm("deepfm_functional_api", 24, impatient_job);
