@@ -210,7 +210,7 @@ FollowedRun three_files(Seconds second, Seconds third) {
 }  // namespace
 
 TEST_CASE("followed jobs under random faults end with the weights of a replay") {
-  for (const uint64_t seed : seeds_to_run(150)) {
+  for (const uint64_t seed : seeds_to_run(200)) {
     INFO("replay with EDL_SIM_SEED=", seed, " EDL_SIM_SEEDS=1 build/tests/test_sim");
     play_followed(seed);
   }
