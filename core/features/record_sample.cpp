@@ -76,7 +76,7 @@ RecordSample sample_records(const Features::Parts& features, size_t index, const
     const double value = label.task == Task::regression
                              ? record.take_number(label.column)
                              : class_values[take_first_class(label, record)];
-    if (value < sample.least_label) sample.least_label = value;
+    sample.least_label = std::min(sample.least_label, value);
     if (is_sampled) sample.labels.push_back(value);
   }
   drop_unlabelled(sample);

@@ -32,6 +32,14 @@ bool parse_unquoted_list(const Column& column, std::string_view text,
   return true;
 }
 
+/// A list is printed with decimal points, even in a table whose other numbers have commas.
+void spell_with_decimal_commas(const Column& column, std::vector<std::string>& items) {
+  if (column.kind == Column::Kind::category || column.kind == Column::Kind::id) return;
+  for (std::string& item : items) {
+    if (parse_double(item)) std::ranges::replace(item, '.', ',');
+  }
+}
+
 }  // namespace
 
 struct ValueEncoder::Seen {
@@ -86,14 +94,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
         (cell.kind != Cell::Kind::text || !parse_unquoted_list(column(), text, items_))) {
       return texts;
     }
-    // A list is printed with decimal points, even in a table whose other numbers have commas.
-    const bool holds_names =
-        column().kind == Column::Kind::category || column().kind == Column::Kind::id;
-    if (state_.numbers.decimal == ',' && !holds_names) {
-      for (std::string& item : items_) {
-        if (parse_double(item)) std::ranges::replace(item, '.', ',');
-      }
-    }
+    if (state_.numbers.decimal == ',') spell_with_decimal_commas(column(), items_);
   } else {
     stats_.has_sparse_pairs |= cell.kind == Cell::Kind::pairs;
     stats_.images += cell.kind == Cell::Kind::pairs ? 0 : 1;

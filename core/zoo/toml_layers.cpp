@@ -33,6 +33,13 @@ void replace_param(config::Node& node, const config::Node& values) {
   node = std::move(replacement);
 }
 
+/// The value of an `input` that names the data, not a layer.
+Value data_input(GraphBuilder& builder, const std::string& name) {
+  if (name.ends_with("_numeric"))
+    return builder.numeric_of(name == "query_numeric" ? Tower::query : Tower::item);
+  return name == "image" ? builder.image() : builder.numeric();
+}
+
 }  // namespace
 
 config::Node with_params(config::Node node, const config::Node& values) {
@@ -192,11 +199,8 @@ std::string TomlLayers::name_for_task(const std::string& name, TaskTargets task)
 
 Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const {
   std::map<std::string, std::vector<Value>> built;  // One value, or one for each task.
-  const auto values_of = [&](const std::string& name) -> std::vector<Value> {
-    if (!names_data(name)) return built.at(name);
-    if (name.ends_with("_numeric"))
-      return {builder.numeric_of(name == "query_numeric" ? Tower::query : Tower::item)};
-    return {name == "image" ? builder.image() : builder.numeric()};
+  const auto values_of = [&](const std::string& name) {
+    return names_data(name) ? std::vector{data_input(builder, name)} : built.at(name);
   };
   const std::vector<TaskTargets>& tasks = builder.tasks();
   for (const size_t index : order_) {

@@ -27,8 +27,8 @@ void add_day(Workspace& edl, int day, int records = 100) {
 }
 
 /// A workspace with the first day.
-struct DailyWorkspace : Workspace {
-  explicit DailyWorkspace(const std::string& job) {
+struct FollowedWorkspace : Workspace {
+  explicit FollowedWorkspace(const std::string& job) {
     write("job.toml", job);
     add_day(*this, 0);
   }
@@ -112,7 +112,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a followed file is scored before it is trained on, and its new ids get rows") {
-  DailyWorkspace edl(followed_job + "data.group = 'item'\nmodel.metrics = ['gauc']\n");
+  FollowedWorkspace edl(followed_job + "data.group = 'item'\nmodel.metrics = ['gauc']\n");
   Running training = edl.start(follow_line);
   const int64_t version = await_waiting(edl, training, 1)["model_version"];
   CHECK(contains(edl.run("status run").out, "running, waiting for files"));
@@ -134,7 +134,7 @@ TEST_CASE("a followed file is scored before it is trained on, and its new ids ge
 }
 
 TEST_CASE("bad and changed files do not end a followed job, and none is trained on") {
-  DailyWorkspace edl(
+  FollowedWorkspace edl(
       "model.def = 'mlp'\ndata = {train = 'numbers', follow = true, settle_seconds = 0.05}");
   const std::string good = "x,label\n0.1,1\n0.5,0\n0.2,1\n0.7,0\n";
   edl.write("numbers/0.csv", good);
@@ -155,7 +155,7 @@ TEST_CASE("bad and changed files do not end a followed job, and none is trained 
 }
 
 TEST_CASE("a followed job resumes without the files and the cache that its checkpoint covers") {
-  DailyWorkspace edl(followed_job);
+  FollowedWorkspace edl(followed_job);
   edl.result("train job.toml --run-dir run --set train.max_steps=7");
   std::filesystem::remove(edl.path("days/day-0.csv"));
   edl.set_variable("EDL_CACHE_DIR", edl.path("another-cache"));
@@ -184,7 +184,7 @@ TEST_CASE("an async job whose model is `auto` waits for its first file, and foll
 }
 
 TEST_CASE("keys that make no sense with `data.follow` are refused by name") {
-  DailyWorkspace edl(followed_job);
+  FollowedWorkspace edl(followed_job);
   for (const std::string setting :
        {"train.epochs=2", "train.steps_per_epoch=5", "data.validation_fraction=0.1",
         "data.validation_group=user", "optimizer.schedule={name='cosine'}"}) {
@@ -198,7 +198,7 @@ TEST_CASE("keys that make no sense with `data.follow` are refused by name") {
 }
 
 TEST_CASE("files that are added to a run get its epochs, wherever it had stopped") {
-  DailyWorkspace edl(daily_job + "train.epochs = 2\ndata.validation_fraction = 0.2\n");
+  FollowedWorkspace edl(daily_job + "train.epochs = 2\ndata.validation_fraction = 0.2\n");
   edl.result("train job.toml --run-dir finished");
   edl.result("train job.toml --run-dir stopped --set train.max_steps=3");
   add_day(edl, 1, 50);
@@ -215,7 +215,7 @@ TEST_CASE("files that are added to a run get its epochs, wherever it had stopped
 }
 
 TEST_CASE("a run with added files refuses changed or missing ones, and other epochs") {
-  DailyWorkspace edl(daily_job + "train.epochs = 1\n");
+  FollowedWorkspace edl(daily_job + "train.epochs = 1\n");
   const std::string resume = "train job.toml --run-dir run --resume ";
   edl.result(resume);
   add_day(edl, 1);
@@ -235,9 +235,9 @@ TEST_CASE("a run with added files refuses changed or missing ones, and other epo
 }
 
 TEST_CASE("a run that stopped early goes on with added files, and its result has seen them") {
-  DailyWorkspace edl(daily_job +
-                     "train.epochs = 200\ndata.validation = 'opposite.csv'\n"
-                     "evaluation.patience = 1\n");
+  FollowedWorkspace edl(daily_job +
+                        "train.epochs = 200\ndata.validation = 'opposite.csv'\n"
+                        "evaluation.patience = 1\n");
   edl.write("opposite.csv", clicks_csv(40, 1000, 20));
   const Json first = edl.result("train job.toml --run-dir run");
   REQUIRE(first["stopped_early"] == true);

@@ -106,7 +106,7 @@ TEST_CASE("a tower's vectors come from its columns alone, and multiply to the pa
   }
   CHECK(pair["prediction"].get<double>() == doctest::Approx(product).epsilon(1e-5));
 
-  const std::string keys = " --set 'data.key=[\"viewer\", \"genre\"]'";
+  const std::string keys = R"( --set 'data.key=["viewer", "genre"]')";
   CHECK(rows_of("--layer item_tower --data films.csv" + keys).at(0)["genre"] == "g3");
   CHECK(contains(edl.mistake("predict job.toml --layer item_tower --data viewers.csv"), "`film`"));
   CHECK(contains(edl.mistake("predict job.toml --layer item_towr --data films.csv"),

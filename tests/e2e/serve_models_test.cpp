@@ -81,7 +81,7 @@ struct ShopperWorkspace : Workspace {
   static std::string csv_cell(const Json& value) {
     if (value.is_null()) return "";
     if (value.is_array()) return fmt::format("{}", fmt::join(mapped(value, csv_cell), "|"));
-    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    std::string text = value.is_string() ? value.get<std::string>() : value.dump();
     if (text.find_first_of(",\"") == std::string::npos) return text;
     std::string quoted = "\"";
     for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
@@ -135,7 +135,7 @@ TEST_CASE("serve gives predict's bytes for the models of tables, with each kind 
 
 TEST_CASE("serve gives predict's bytes for histories, tasks, towers and a plug-in") {
   ShopperWorkspace edl;
-  edl.check("--set model.def=din --set 'model.params=target=\"item\";history=\"past\"'" +
+  edl.check(R"(--set model.def=din --set 'model.params=target="item";history="past"')" +
             ShopperWorkspace::on_label(0));
   edl.check(
       "--set model.def=mmoe --set task.bought.label=bought --set task.size.label=size "

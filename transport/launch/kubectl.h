@@ -27,6 +27,7 @@ class Kubectl {
 
   [[nodiscard]] CommandLine command(const std::vector<std::string>& arguments) const;
   /// Waits for the command, but not past a time limit or a request to stop.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): nothing can be done about a failed deletion.
   Result run(const std::vector<std::string>& arguments, const std::string& input = "",
              const std::stop_token& stop = {}) const;
 
