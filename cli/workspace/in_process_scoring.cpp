@@ -101,11 +101,12 @@ Outcome score_in_process(const Plan& plan, FileSystem& files, const Checkpoint& 
   NullLogger log;
   std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails like one to a full disk.
   try {
+    const std::string scratch_folder = cache_folder();
     return collect_scores({.plan = plan,
                            .files = files,
                            .allocator = heap,
                            .log = log,
-                           .scratch_folder = cache_folder()},
+                           .scratch_folder = scratch_folder},
                           checkpoint, console);
   } catch (...) {
     const wire::Failure failure = failure_from(std::current_exception());

@@ -90,7 +90,7 @@ class EvaluationCollector final : public ScoreCollector {
  public:
   explicit EvaluationCollector(const RoleContext& runtime)
       : schema_(runtime.plan.features.schema()),
-        space_(runtime.files, runtime.scratch_folder, runtime.sizes.sorted_bytes) {
+        space_(runtime.files, std::string(runtime.scratch_folder), runtime.sizes.sorted_bytes) {
     targets_.reserve(schema_.targets.size());
     for (size_t i = 0; i < schema_.targets.size(); ++i)
       targets_.emplace_back(runtime.plan, i, space_);

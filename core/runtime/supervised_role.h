@@ -35,7 +35,8 @@ struct RoleContext {
   int64_t machine_cores = 1;  // The host's usable cores.
   BufferSizes sizes;
   double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
-  std::string scratch_folder;   // For the master: where scores go that do not fit in memory.
+  /// For the master: where scores go that do not fit in memory. The text outlives the role.
+  std::string_view scratch_folder;
 };
 
 /// A role that the supervisor started. It sends heartbeats and keeps the directory of its peers.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "core/protocol/message.h"
 
@@ -14,7 +15,7 @@ class ReplicaInbox {
  public:
   void add(Message entry) {
     const uint64_t number = entry.header.request();
-    if (number > received_) entries_.try_emplace(number, std::move(entry));
+    if (number > received_) entries_[number] = std::move(entry);
     while (entries_.contains(received_ + 1)) ++received_;
   }
 

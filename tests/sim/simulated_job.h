@@ -54,7 +54,8 @@ struct SimulatedJob {
   }
 
   /// Calls `action` once, right after the first message is sent for which `condition` holds.
-  void after(std::function<bool(const wire::Envelope&)> condition, std::function<void()> action) {
+  void after(const std::function<bool(const wire::Envelope&)>& condition,
+             std::function<void()> action) {
     world.tap = [this, earlier = world.tap, condition, action](NodeId from, NodeId to,
                                                                Message& message) mutable {
       if (action && condition(message.header)) world.at({}, std::exchange(action, {}));

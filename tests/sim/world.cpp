@@ -56,7 +56,7 @@ World::World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions 
     : engine_parts([&plan](NodeId) { return EngineFactories::of(plan); }),
       plan_(plan),
       files_(files),
-      conditions_(conditions),
+      conditions_(std::move(conditions)),
       random_(RandomKey(seed).with("world")),
       run_(seed + 1),
       allocator_(std::make_unique<PoisoningAllocator>()),

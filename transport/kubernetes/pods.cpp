@@ -30,17 +30,18 @@ std::string without_expansion(const std::string& word) {
 /// `shape` has an example of each type that is required. A list's items all look like its first.
 void check_shape(const Json& value, const Json& shape, const std::string& where) {
   if (value.type() != shape.type()) {
+    const char* container = shape.is_array() ? "a list" : "a map";
     refuse_key("cluster.kubernetes.pod_template",
                fmt::format("in the pod template, {} must be {}", backticked(where),
-                           shape.is_string() ? "text" : (shape.is_array() ? "a list" : "a map")),
+                           shape.is_string() ? "text" : container),
                "write it as in the manifest of any Pod");
   }
   if (shape.is_array()) {
     for (const Json& item : value) check_shape(item, shape.front(), where + "[]");
   } else if (shape.is_object()) {
+    const std::string prefix = where.empty() ? "" : where + ".";
     for (const auto& [key, part] : shape.items()) {
-      if (value.contains(key))
-        check_shape(value[key], part, (where.empty() ? "" : where + ".") + key);
+      if (value.contains(key)) check_shape(value[key], part, prefix + key);
     }
   }
 }

@@ -31,9 +31,20 @@ constexpr const char* data_hint =
   throw UserError(errors);
 }
 
+/// Records the pod's state in `ready`. All pods are alike, so the problems of the first that has
+/// any stand for those of the rest, and are thrown.
+void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& ready) {
+  const HostUpdate update = host.poll();
+  if (!update.problems.empty()) {
+    if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
+    ready.set_state(name, HostMap::State::joining);  // A pod that had passed was lost.
+  }
+  ready.set_pod(name, host.pod_status());
+  if (update.became_ready) ready.set_state(name, HostMap::State::up);
+}
+
 }  // namespace
 
-// All pods are alike, so the problems of the first stand for those of the rest.
 void HostPool::await_pods() {
   const SignalQueue ctrl_z{SIGTSTP};
   const ClusterOptions& cluster = plan_.job.cluster;
@@ -46,13 +57,7 @@ void HostPool::await_pods() {
     const auto before = std::chrono::steady_clock::now();
     bool some_prepare = false;
     for (auto& [name, host] : hosts_) {
-      const HostUpdate update = host.poll();
-      if (!update.problems.empty()) {
-        if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
-        ready.set_state(name, HostMap::State::joining);  // A pod that had passed was lost.
-      }
-      ready.set_pod(name, host.pod_status());
-      if (update.became_ready) ready.set_state(name, HostMap::State::up);
+      poll_starting_pod(name, host, ready);
       some_prepare |= ready.state_of(name) != HostMap::State::up && host.info();
     }
     warn_of_pods();

@@ -121,6 +121,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   const std::unique_ptr<FileSystem> files =
       streams ? make_streamed_file_system(node_of(self), launch.files_endpoint(), launch.keys())
               : make_checkpoint_file_system();
+  const std::string scratch_folder = self.kind() == wire::MASTER ? cache_folder() : "";
   const std::unique_ptr<Role> role =
       make_role(launch, {.plan = plan,
                          .files = *files,
@@ -129,7 +130,7 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
                          .machine_bytes = usable_memory_bytes(),
                          .machine_cores = launch.cores() > 0 ? launch.cores() : usable_cores(),
                          .clock = launch.profile() ? profile_clock : nullptr,
-                         .scratch_folder = self.kind() == wire::MASTER ? cache_folder() : ""});
+                         .scratch_folder = scratch_folder});
   Loop loop(*role, transport);
   TerminationNotice notice;
   loop.run({.poll = [&] {
