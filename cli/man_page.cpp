@@ -19,7 +19,7 @@ edl \- train models on CPUs, across processes and hosts that come and go
 .SH DESCRIPTION
 .B edl
 reads a job in TOML, and trains, evaluates or predicts with a master, parameter servers and workers:
-on one host, over ssh or on Slurm.
+on one host, over ssh, on Slurm or on Kubernetes.
 Results go to standard output, and messages to standard error.
 .SH OPTIONS
 Every command takes these.

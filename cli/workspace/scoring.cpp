@@ -39,12 +39,13 @@ Job read_given_job(const config::Node& table, Console& console) {
 
 /// Fills this host's cores with workers, as far as there are minibatches and memory for them.
 void choose_scoring_workers(Plan& plan) {
-  // Each worker costs a start-up and memory, so beyond this many the cores go to their threads.
-  constexpr int64_t most_for_free_threads = 8;
+  // Each worker costs a start-up and memory. With `cluster.threads` unset, cores beyond this many
+  // workers therefore become their threads.
+  constexpr int64_t most_default_workers = 8;
   ClusterOptions& cluster = plan.job.cluster;
   if (!cluster.is_local() || !cluster.workers_follow_cores) return;
   cluster.workers = cluster.threads > 0 ? std::min(usable_cores() / cluster.threads, max_workers)
-                                        : std::min(usable_cores(), most_for_free_threads);
+                                        : std::min(usable_cores(), most_default_workers);
   const int64_t minibatches = ceil_div(plan.scoring->records, plan.job.train.minibatch_size);
   cluster.workers = std::max<int64_t>(1, std::min(cluster.workers, minibatches));
   const double spare_bytes = static_cast<double>(usable_memory_bytes()) / 2;

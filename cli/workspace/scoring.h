@@ -50,7 +50,8 @@ class Scoring {
   CheckpointArguments choice_;
   std::vector<std::string> data_;
 
-  std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();  // Locks `located_`.
+  /// Holds a file lock on the checkpoint `located_`, so that a live run cannot delete it.
+  std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
   bool states_cluster_ = false;   // Whether the job or the command line has a key of [cluster].

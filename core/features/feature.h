@@ -57,13 +57,14 @@ struct Feature {
   double mean = 0;
   double scale = 1;
   double fill = 0;    // Stands in for a missing number, after the log.
-  Outliers outliers;  // After the log and the fill. For dense indices, after their scales.
+  Outliers outliers;  // Applied after the log and the fill, or after `index_scales`.
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
   bool marks_missing = false;
   bool constant = false;       // Training saw one value, which stands in for any other.
   bool boolean_words = false;  // Whether the training files spell a boolean column in words.
-  /// The codes that have a one-hot place: hours from 0, weekdays from 24, months 31, days 43.
+  /// The parts of a date that have a one-hot place, in one numbering: 0-23 are the hours, 24-30 the
+  /// weekdays, 31-42 the months, and 43-73 the days of a month.
   std::vector<int64_t> calendar;
   std::vector<ColumnBins> bins;  // Piecewise-linear encoding. Place 0 is the feature's first.
 
@@ -71,9 +72,10 @@ struct Feature {
   std::string fill_text;                // Stands in for a missing category or id, unless empty.
   int64_t hash_buckets = 0;
 
-  int64_t fields = 1;       // The number of id fields. The last takes all the indices that remain.
-  int64_t first_index = 0;  // For dense indices: the index in the first place.
-  std::vector<float> index_scales;  // For dense indices: the divisor of each place.
+  int64_t fields = 1;  // The number of id fields. The last takes all the indices that remain.
+  /// Where libsvm's `index:value` pairs fill the dense input: the index that goes to place 0.
+  int64_t first_index = 0;
+  std::vector<float> index_scales;  // For such pairs, the divisor of each place.
 
   std::string table;                // Empty for a table of its own.
   bool table_spans_layers = false;  // If false, each embedding layer has its own table.

@@ -35,7 +35,8 @@ struct FeatureRequest {
   FeatureOptions options;         // Its type is the one stated or implied, or empty.
   std::string key;                // The job key that asked. Empty when all is inferred.
   bool names_one_column = false;  // Whether [features.NAME] covers just one column, by its name.
-  /// Reads whole numbers as categories. Set for a crossed column, and for a tower's first.
+  /// Reads whole numbers as categories. Set for a column in a feature cross, and for the first
+  /// column of a two-tower model's `query` or `item`.
   bool prefers_categories = false;
   std::string sequence_key;  // The job key that makes the column a sequence, or empty.
 

@@ -129,9 +129,9 @@ void write_start_weights(FileSystem& files, const Plan& plan) {
   writer.finish();
 }
 
-bool onnx_file_changed(const ModelOptions& model, const std::string& source) {
+bool onnx_file_changed(const ModelOptions& model, const std::string& recorded) {
   return make_disk_file_system()->exists(model.def) &&
-         ImportedModel(model, "").as_template().source != source;
+         ImportedModel(model, "").as_template().source != recorded;
 }
 
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint) {

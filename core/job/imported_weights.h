@@ -17,16 +17,17 @@ std::string start_weights_path(const Plan& plan);
 /// Where a new run's first weights come from, whether its model is imported or not.
 StateSource start_source(FileSystem& files, const Plan& plan);
 
-/// For a new run of an imported model: signs that the export changed what would be trained, and
-/// mistakes in `model.init_skip`.
+/// For a new run of an imported model: signs that exporting it to ONNX changed what would be
+/// trained, such as a BatchNorm folded away, and mistakes in `model.init_skip`.
 Problems check_imported_start(const Plan& plan);
 
 /// Writes the file's weights to `start_weights_path`. Without `model.init_from`, those in
 /// `model.init_skip` come from the seed.
 void write_start_weights(FileSystem& files, const Plan& plan);
 
-/// Whether the ONNX file is still there, and holds another graph or other weights than `source`.
-bool onnx_file_changed(const ModelOptions& model, const std::string& source);
+/// Whether the ONNX file is still there, and differs from `recorded`: the text in which a
+/// checkpoint stored the file's graph and a digest of its weights.
+bool onnx_file_changed(const ModelOptions& model, const std::string& recorded);
 
 /// Throws a UserError if the job gives an input other columns than the checkpoint's features do.
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint);

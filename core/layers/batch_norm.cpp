@@ -4,8 +4,10 @@
 namespace edl {
 namespace {
 
-/// The mean of fewer values than this has a standard error above a quarter of their deviation.
-constexpr int64_t least_rows_to_measure = 16;
+/// A minibatch of at most half the usual size is normalised by the running statistics if a channel
+/// has fewer values than this, since their mean has a standard error above a quarter of their
+/// deviation.
+constexpr int64_t least_values_for_statistics = 16;
 
 Var build_batch_norm(const LayerScope& scope) {
   const Shape shape = {scope.shape().back()};
@@ -23,7 +25,7 @@ Var build_batch_norm(const LayerScope& scope) {
            {.name = "running_var", .shape = shape, .initializer = ones, .momentum = momentum}),
        .epsilon = static_cast<float>(scope.settings().real("eps")),
        .uses_minibatch_statistics = !editor.is_frozen(mean) || !editor.is_frozen(variance),
-       .least_in_short_minibatch = least_rows_to_measure});
+       .least_in_short_minibatch = least_values_for_statistics});
   editor.report_statistic(mean, result.mean);
   editor.report_statistic(variance, result.variance);
   return result.y;

@@ -16,17 +16,17 @@ data.train = "synthetic:97"
 train.minibatch_size = 2
 )";
 
-void await_protection(LiveJob& job) {
+void await_replicas(LiveJob& job) {
   job.status_when([](const Json& status) { return status["unprotected"].empty(); });
 }
 
-void kill_protected(LiveJob& job, const std::string& role, int index) {
-  await_protection(job);
+void kill_once_replicated(LiveJob& job, const std::string& role, int index) {
+  await_replicas(job);
   job.kill(role, index);
 }
 
-void freeze_protected(LiveJob& job, const std::string& role, int index) {
-  await_protection(job);
+void freeze_once_replicated(LiveJob& job, const std::string& role, int index) {
+  await_replicas(job);
   const pid_t frozen = job.pid_of(role, index);
   REQUIRE(::kill(frozen, SIGSTOP) == 0);
   job.command().run_until([&] { return is_gone(frozen); });
@@ -52,7 +52,7 @@ void kill_and_freeze_each(const std::string& model, int shards) {
   HazardWorkspace edl(model + with_replicas);
   LiveJob job(edl, "run",
               fmt::format("--servers {} --set cluster.worker_timeout_seconds=2", shards));
-  for (const auto harm : {kill_protected, freeze_protected}) {
+  for (const auto harm : {kill_once_replicated, freeze_once_replicated}) {
     harm(job, "master", 0);
     for (int shard = 0; shard < shards; ++shard) {
       harm(job, "server", shard);
@@ -81,9 +81,9 @@ features.rare = { columns = "c1*", min_count = 2, expire_after_steps = 10 }
 TEST_CASE("under all-reduce with replicas a lost worker costs no step, and the job still scales") {
   HazardWorkspace edl("model.def = 'deepfm'\ncluster.strategy = 'allreduce'" + with_replicas);
   LiveJob job(edl, "run");
-  kill_protected(job, "worker", 0);
-  kill_protected(job, "worker", 1);
-  kill_protected(job, "server", 0);
+  kill_once_replicated(job, "worker", 0);
+  kill_once_replicated(job, "worker", 1);
+  kill_once_replicated(job, "server", 0);
   CHECK(edl.events("run", "start").size() == 1);
   job.scale("--workers 3");
 
@@ -95,7 +95,8 @@ TEST_CASE("under all-reduce with replicas a lost worker costs no step, and the j
 TEST_CASE("an async job with replicas applies every minibatch once") {
   HazardWorkspace edl("model.def = 'deepfm'\ntrain.mode = 'async'" + with_replicas);
   LiveJob job(edl, "run", "--servers 2");
-  for (const char* role : {"server", "master", "replica", "server"}) kill_protected(job, role, 0);
+  for (const char* role : {"server", "master", "replica", "server"})
+    kill_once_replicated(job, role, 0);
 
   const Json stopped = stop_with_no_step_lost(edl, job);
   CHECK(stopped["records_trained"] == edl.undisturbed(stopped["model_version"])["records_trained"]);
@@ -104,7 +105,7 @@ TEST_CASE("an async job with replicas applies every minibatch once") {
 TEST_CASE("losing both copies of a shard goes back to the checkpoint, with the same weights") {
   HazardWorkspace edl("model.def = 'deepfm'" + with_replicas);
   LiveJob job(edl, "run");
-  await_protection(job);
+  await_replicas(job);
   CHECK(contains(edl.run("status run").out, "no shard"));
   const pid_t server = job.pid_of("server", 0);
   const pid_t replica = job.pid_of("replica", 0);

@@ -19,8 +19,9 @@ const std::vector<std::string> served_table_models = {"tabular",   "linear", "ml
 const std::vector<std::string> served_image_models = {"mnist", "mnist_subclass", "cifar10",
                                                       "cifar10_subclass", "resnet50"};
 
-/// Trains, and then asks for `records` in batches of several sizes. They are the records of the
-/// file `data`, whose predictions come from a cluster, so that no code of the server's gives both.
+/// Trains, and checks that `edl serve` answers `records`, in batches of several sizes, as `edl
+/// predict` does for the same records in the file `data`. That prediction runs on a cluster,
+/// because in one process it would share the code with which `edl serve` loads the model.
 void check_served_like_predict(Workspace& edl, const std::string& training, const std::string& data,
                                const std::vector<std::string>& records,
                                const std::string& options = "") {

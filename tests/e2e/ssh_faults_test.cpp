@@ -60,21 +60,21 @@ TEST_CASE("a job on several hosts has replicas unasked, and loses a whole host b
   SshWorkspace edl;
   edl.write_job(std::string(three_hosts) + "worker_timeout_seconds = 2\nservers = 2");
   Running training = edl.start_training("--set checkpoint.every_steps=1000000000");
-  const auto await_protection = [&] {
+  const auto await_replicas = [&] {
     training.run_until([&] { return edl.status()["unprotected"].empty(); });
   };
   edl.await_workers(training, 3);
-  await_protection();
+  await_replicas();
   REQUIRE(::kill(edl.hosts().process("node1", "role server").pid, SIGKILL) == 0);
   training.run_until(
       [&] { return contains(training.err(), "server 0 on node1 was killed by SIGKILL"); });
-  await_protection();
+  await_replicas();
   const std::string lost = edl.hosts_of("server").at(0);
 
   edl.hosts().cut_off(lost);
   training.run_until([&] { return host_is(edl, lost, "down"); });
   edl.await_workers(training, 2);
-  await_protection();
+  await_replicas();
 
   CHECK(std::ranges::count(edl.hosts_of("replica"), lost) == 0);
   CHECK(edl.stop_and_compare(training)["steps_replayed"] == 0);

@@ -40,7 +40,7 @@ TEST_CASE("training's unseen share is the rate at which new ids go on arriving, 
   CHECK(fitted[0] == fitted[1]);
 }
 
-TEST_CASE("training's unseen share has the values that min_count drops, or would with one fewer") {
+TEST_CASE("training's unseen share counts values that occur min_count times or less") {
   DataFolder folder;
   folder.write("train.csv", "c,label\na,0\na,1\na,0\na,1\na,0\nb,1\nb,0\nrare,1\n");
   CHECK(training_shares_of(folder.prepare("train = 'train.csv'\ncategorical = 'c'"), "c").unseen ==
