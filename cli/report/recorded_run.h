@@ -30,7 +30,7 @@ struct RecordedEvaluation {
   int64_t version = 0;
   int64_t records = 0;
   MetricValues metrics;
-  MetricValues baseline;  // What a constant predictor scores. May lack any metric.
+  MetricValues baseline;  // Of a constant predictor, or of popularity. May lack any metric.
 };
 
 /// One target's validation errors.

@@ -8,6 +8,7 @@
 #include "cli/report/html.h"
 #include "cli/report/sections.h"
 #include "cli/terminal/formatting.h"
+#include "cli/terminal/outcome_report.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -23,10 +24,12 @@ const std::optional<double>* score_of(const RecordedRun& run, const std::string&
   return run.evaluation ? listed_metric(run.evaluation->metrics, name) : nullptr;
 }
 
-/// What a constant predictor scores on the metric, or empty if the run did not record it.
+/// The run's baseline and its score on the metric, or empty if the run did not record it.
 std::string baseline_text(const RecordedRun& run, const std::string& name) {
   const auto* value = run.evaluation ? listed_metric(run.evaluation->baseline, name) : nullptr;
-  return value ? metric_text(*value) : "";
+  if (value == nullptr) return "";
+  const bool is_popularity = is_of_retrieval(run.evaluation->baseline);
+  return (is_popularity ? "most popular items " : "constant predictor ") + metric_text(*value);
 }
 
 std::string version_text(const RecordedRun& run) {
@@ -56,7 +59,7 @@ std::string status_badge(const RecordedRun& run) {
 std::string score_card(const std::string& name, std::optional<double> value,
                        const std::string& baseline) {
   std::string card = element("dt", html_text(name)) + styled("dd", "score", metric_text(value));
-  if (!baseline.empty()) card += styled("dd", "baseline", "constant predictor " + baseline);
+  if (!baseline.empty()) card += styled("dd", "baseline", baseline);
   return element("div", card);
 }
 
@@ -113,7 +116,7 @@ std::string metric_row(Runs runs, const std::string& name) {
   for (const RecordedRun& run : runs) baselines.insert(baseline_text(run, name));
   baselines.erase("");
   const auto small_print = [](const std::string& baseline) {
-    return baseline.empty() ? "" : styled("div", "baseline", "constant predictor " + baseline);
+    return baseline.empty() ? "" : styled("div", "baseline", baseline);
   };
 
   const bool shares_baseline = baselines.size() == 1 && share_validation(runs);

@@ -179,6 +179,7 @@ TEST_CASE("an evaluation leaves out what a user had in any training file, unless
   const Finished first = edl.run("train job.toml --run-dir run");
   CHECK(contains(first.err, "without those that the same `user` had in training"));
   CHECK(contains(first.out, "(popularity scores 1.0000)"));
+  CHECK(contains(edl.run("report run").out, "most popular items 1.0000"));
   const Json among_b_and_c = edl.result("evaluate --checkpoint run");
   CHECK(among_b_and_c["baseline"]["hit_rate@1"] == 0);
   CHECK(among_b_and_c["metrics"]["hit_rate@2"] == 1);
