@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -192,14 +193,13 @@ std::set<int64_t> Uploader::versions_to_keep() const {
   std::set<int64_t> kept;
   std::vector<int64_t> independent;  // Newest first.
   int64_t rank = 0;
-  for (auto entry = mirrored_.rbegin(); entry != mirrored_.rend(); ++entry) {
-    const int64_t version = entry->first;
+  for (const auto& [version, mirrored] : std::views::reverse(mirrored_)) {
     if (rank++ < keep_ || keep_ == 0 || version == newest.best_version ||
         std::ranges::binary_search(in_run, version)) {
       kept.insert(version);
     }
     const auto is_shared = [&](const std::string& file) { return newest.files.contains(file); };
-    if (std::ranges::none_of(entry->second.files, is_shared)) independent.push_back(version);
+    if (std::ranges::none_of(mirrored.files, is_shared)) independent.push_back(version);
   }
   const auto is_kept = [&](int64_t version) { return kept.contains(version); };
   if (keep_ > 1 && !independent.empty() && std::ranges::none_of(independent, is_kept)) {

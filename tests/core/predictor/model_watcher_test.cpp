@@ -155,7 +155,7 @@ struct WatchedFolder : ScratchFolder {
   }
 
   /// Flips a bit of the file that holds the rows that a checkpoint wrote. A second call undoes it.
-  void flip_bit_in_rows(const std::string& folder) {
+  void flip_bit_in_rows(const std::string& folder) const {
     const Manifest manifest = open_checkpoint(*disk, folder).manifest;
     const auto part = std::ranges::find_if(manifest.files, [&](const StoredFile& file) {
       return file.shard && file.version == manifest.state.version;
