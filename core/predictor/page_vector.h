@@ -4,12 +4,15 @@
 
 #include <cstddef>
 #include <memory>
-#include <new>
 #include <vector>
 
 #include <sys/mman.h>
 
 namespace edl {
+
+/// Maps fresh memory, which `munmap` frees. It has huge pages as far as it fills them, since random
+/// lookups in small pages wait mostly for the translation of their addresses.
+void* map_pages(size_t bytes);
 
 template <typename T>
 struct PageAllocator {
@@ -24,12 +27,7 @@ struct PageAllocator {
 
   T* allocate(size_t count) {
     if (count * sizeof(T) < least_mapped_bytes) return std::allocator<T>().allocate(count);
-    void* pages = ::mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) throw std::bad_alloc();
-    // A huge page would make reserved room resident, and outlive a neighbour's release.
-    ::madvise(pages, count * sizeof(T), MADV_NOHUGEPAGE);
-    return static_cast<T*>(pages);
+    return static_cast<T*>(map_pages(count * sizeof(T)));
   }
 
   void deallocate(T* values, size_t count) {
@@ -43,7 +41,7 @@ struct PageAllocator {
   bool operator==(const PageAllocator&) const = default;
 };
 
-/// A large vector's reserved room takes no memory until it is filled.
+/// A large vector's reserved room takes no memory until it is filled, beyond the rest of a page.
 template <typename T>
 using PageVector = std::vector<T, PageAllocator<T>>;
 

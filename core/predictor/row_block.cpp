@@ -8,8 +8,7 @@
 namespace edl {
 namespace {
 
-/// How many leading bits of a hash pick its range. A range holds two to four rows on average, whose
-/// ids mostly share a cache line.
+/// How many leading bits of a hash pick its range. A range holds two to four rows on average.
 unsigned range_bits(size_t rows) {
   return std::max<unsigned>(1, static_cast<unsigned>(std::bit_width(rows / 4)));
 }
@@ -17,20 +16,20 @@ unsigned range_bits(size_t rows) {
 }  // namespace
 
 void RowList::reserve(size_t rows) {
-  ids_.reserve(rows);
   if (has_versions_) versions_.reserve(rows);
-  weights_.reserve(rows * dim_);
+  floats_.reserve(rows * (id_floats + dim_));
 }
 
 void RowList::add(uint64_t id, int64_t version, std::span<const float> weights) {
-  ids_.push_back(id);
+  ++size_;
   if (has_versions_) versions_.push_back(version);
-  weights_.insert(weights_.end(), weights.begin(), weights.end());
+  floats_.resize(floats_.size() + id_floats);
+  std::memcpy(&floats_[floats_.size() - id_floats], &id, sizeof id);
+  floats_.insert(floats_.end(), weights.begin(), weights.end());
 }
 
 int64_t RowList::bytes() const {
-  return static_cast<int64_t>(std::span(ids_).size_bytes() + std::span(versions_).size_bytes() +
-                              std::span(weights_).size_bytes());
+  return static_cast<int64_t>(std::span(versions_).size_bytes() + std::span(floats_).size_bytes());
 }
 
 RowBlock::RowBlock(RowList sorted_rows)

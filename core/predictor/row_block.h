@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -9,7 +10,11 @@
 
 namespace edl {
 
-/// Rows of one table in the order in which they were added.
+/// GCC drops the calls of a function that does nothing but `__builtin_prefetch`. It keeps this.
+inline void prefetch_line(const void* address) { asm volatile("prefetcht0 (%0)" : : "r"(address)); }
+
+/// Rows of one table in the order in which they were added. Each id lies right before its weights,
+/// so that finding a row and reading it touch one page.
 class RowList {
  public:
   /// Only a table whose rows expire needs their versions.
@@ -23,23 +28,32 @@ class RowList {
   /// An empty list for the same table.
   [[nodiscard]] RowList like() const { return {dim_, has_versions_}; }
 
-  [[nodiscard]] size_t size() const { return ids_.size(); }
+  [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] int64_t bytes() const;
-  [[nodiscard]] const uint64_t& id(size_t row) const { return ids_[row]; }
+  [[nodiscard]] const float* address(size_t row) const {
+    return floats_.data() + (row * (id_floats + dim_));
+  }
+  [[nodiscard]] uint64_t id(size_t row) const {
+    uint64_t id = 0;
+    std::memcpy(&id, address(row), sizeof id);
+    return id;
+  }
   /// Without versions, a row is newer than any version, and so never expires.
   [[nodiscard]] int64_t version(size_t row) const {
     return has_versions_ ? versions_[row] : INT64_MAX;
   }
   [[nodiscard]] std::span<const float> weights(size_t row) const {
-    return {weights_.data() + (row * dim_), static_cast<size_t>(dim_)};
+    return {address(row) + id_floats, static_cast<size_t>(dim_)};
   }
 
  private:
+  static constexpr size_t id_floats = sizeof(uint64_t) / sizeof(float);
+
   int64_t dim_;
   bool has_versions_;
-  PageVector<uint64_t> ids_;
+  size_t size_ = 0;
   PageVector<int64_t> versions_;
-  PageVector<float> weights_;  // [rows, dim]
+  PageVector<float> floats_;  // [rows, id_floats + dim]
 };
 
 /// Rows that never change, sorted by the hashes of their ids. The index is where each range of
@@ -61,12 +75,14 @@ class RowBlock {
     return std::nullopt;
   }
 
-  /// Starts to load what `find` and the reading of its row will need.
-  [[gnu::always_inline]] void prefetch(uint64_t id) const {
-    const size_t row = starts_[range_of(id)];
-    if (row == rows_.size()) return;
-    __builtin_prefetch(&rows_.id(row));
-    __builtin_prefetch(rows_.weights(row).data());
+  /// Starts to load the entry of the index that `find` and `prefetch_ids` read.
+  void prefetch_index(uint64_t id) const { prefetch_line(&starts_[range_of(id)]); }
+
+  /// Starts to load the ids that `find` compares with `id`.
+  void prefetch_ids(uint64_t id) const {
+    const size_t range = range_of(id);
+    for (size_t row = starts_[range]; row < starts_[range + 1]; ++row)
+      prefetch_line(rows_.address(row));
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "core/predictor/served_model.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/base/mapped.h"
@@ -120,6 +121,43 @@ class WeightsLoader {
   ServedModel model_;
 };
 
+/// Copies the rows of ids one after another into `rows`. A lookup in a large table misses the cache
+/// several times in a row, so a group of ids takes each of those steps together.
+class RowReader {
+ public:
+  explicit RowReader(std::span<float> rows) : next_(rows.data()) {}
+
+  void add(const ServedTable& table, uint64_t id) {
+    table.prefetch_index(id);
+    group_[count_++] = {.table = &table, .id = id};
+    if (count_ == group_.size()) flush();
+  }
+
+  void flush() {
+    const std::span<Wanted> group = std::span(group_).first(std::exchange(count_, 0));
+    for (const Wanted& wanted : group) wanted.table->prefetch_ids(wanted.id);
+    for (Wanted& wanted : group) {
+      wanted.row = wanted.table->find(wanted.id);
+      if (!wanted.row.empty()) prefetch_line(&wanted.row.back());
+    }
+    for (const Wanted& wanted : group) {
+      std::ranges::copy(wanted.row, next_);
+      next_ += wanted.table->dim();
+    }
+  }
+
+ private:
+  struct Wanted {
+    const ServedTable* table = nullptr;
+    uint64_t id = 0;
+    std::span<const float> row;  // Empty for an id that has none.
+  };
+
+  std::array<Wanted, 64> group_;
+  size_t count_ = 0;
+  float* next_;
+};
+
 }  // namespace
 
 int64_t ServedModel::bytes() const {
@@ -129,21 +167,17 @@ int64_t ServedModel::bytes() const {
 }
 
 void ServedModel::read_rows(const TableIds& ids, std::vector<float>& rows) const {
-  std::span<const uint64_t> rest = ids.ids;
   size_t floats = 0;
-  for (size_t table = 0; table < tables.size(); rest = rest.subspan(ids.counts[table++])) {
-    tables[table]->prefetch(rest.first(ids.counts[table]));
+  for (size_t table = 0; table < tables.size(); ++table)
     floats += ids.counts[table] * tables[table]->dim();
-  }
   rows.assign(floats, 0);
-  float* row = rows.data();
-  rest = ids.ids;
+
+  RowReader reader(rows);
+  std::span<const uint64_t> rest = ids.ids;
   for (size_t table = 0; table < tables.size(); rest = rest.subspan(ids.counts[table++])) {
-    for (const uint64_t id : rest.first(ids.counts[table])) {
-      std::ranges::copy(tables[table]->find(id), row);
-      row += tables[table]->dim();
-    }
+    for (const uint64_t id : rest.first(ids.counts[table])) reader.add(*tables[table], id);
   }
+  reader.flush();
 }
 
 ServedModel load_served_model(FileSystem& files, const Checkpoint& checkpoint,

@@ -101,7 +101,8 @@ void ServedRecord::add_repeated_names(const std::vector<std::string>& header) {
 void ServedRecord::clear() {
   for (Field& field : fields_) {
     field.is_given = false;
-    field.given = {};
+    field.given.kind = Cell::Kind::missing;
+    field.given.plain_numbers = false;
   }
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 /// A table is compacted once it has fewer live rows than this for each changed or dead row. So a
 /// compaction copies at most this many rows for each that changed.
-constexpr int64_t live_rows_per_wasted_row = 16;
+constexpr int64_t live_rows_per_wasted_row = 32;
 
 RowList empty_list_for(const StoredTable& stored) {
   return {stored.dim, stored.expire_after_steps > 0};
@@ -110,10 +110,6 @@ std::span<const float> ServedTable::find(uint64_t id) const {
     return block->rows().weights(*row);
   }
   return {};
-}
-
-void ServedTable::prefetch(std::span<const uint64_t> ids) const {
-  for (const uint64_t id : ids) partitions_[partition_of(id)].base->prefetch(id);
 }
 
 int64_t ServedTable::bytes() const {

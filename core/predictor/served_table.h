@@ -47,7 +47,17 @@ class ServedTable {
 
   /// Empty for an id with no row.
   [[nodiscard]] std::span<const float> find(uint64_t id) const;
-  void prefetch(std::span<const uint64_t> ids) const;
+  /// These start to load what `find` reads first, and what it reads next.
+  void prefetch_index(uint64_t id) const {
+    const Partition& partition = partitions_[partition_of(id)];
+    partition.base->prefetch_index(id);
+    partition.changed->prefetch_index(id);
+  }
+  void prefetch_ids(uint64_t id) const {
+    const Partition& partition = partitions_[partition_of(id)];
+    partition.base->prefetch_ids(id);
+    partition.changed->prefetch_ids(id);
+  }
 
   [[nodiscard]] int64_t dim() const { return dim_; }
   [[nodiscard]] const RowSum& sum() const { return sum_; }

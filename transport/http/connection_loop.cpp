@@ -13,6 +13,9 @@ constexpr std::chrono::milliseconds deadline_check_interval{100};
 /// The time allowed for a request on a spare connection (one past the limit, for health checks),
 /// and for a request that is on its way when draining begins.
 constexpr std::chrono::milliseconds short_headers_time{500};
+/// This limits a request's headers. libmicrohttpd clears all of it after each request, so larger
+/// buffers push the model out of the processor's cache.
+constexpr size_t connection_buffer_bytes = 16 << 10;
 
 /// libmicrohttpd misses the end of a stream that arrives together with its last bytes.
 bool has_peer_closed(int socket) {
@@ -75,10 +78,11 @@ ConnectionLoop::ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t threa
   constexpr unsigned flags = unsigned{MHD_USE_EPOLL} | unsigned{MHD_USE_NO_LISTEN_SOCKET} |
                              unsigned{MHD_ALLOW_SUSPEND_RESUME};
   const auto most = static_cast<unsigned>(limits.connections + limits.spare_connections);
-  daemon_.reset(MHD_start_daemon(flags, 0, nullptr, nullptr, Callbacks::on_request, this,
-                                 MHD_OPTION_CONNECTION_LIMIT, most, MHD_OPTION_NOTIFY_COMPLETED,
-                                 Callbacks::on_request_end, this, MHD_OPTION_NOTIFY_CONNECTION,
-                                 Callbacks::on_connection, this, MHD_OPTION_END));
+  daemon_.reset(MHD_start_daemon(
+      flags, 0, nullptr, nullptr, Callbacks::on_request, this, MHD_OPTION_CONNECTION_LIMIT, most,
+      MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_buffer_bytes, MHD_OPTION_NOTIFY_COMPLETED,
+      Callbacks::on_request_end, this, MHD_OPTION_NOTIFY_CONNECTION, Callbacks::on_connection, this,
+      MHD_OPTION_END));
   if (!daemon_) throw_errno("cannot start", "the HTTP server");
   thread_ = std::jthread([this] { run(); });
 }

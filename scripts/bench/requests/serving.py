@@ -92,18 +92,17 @@ def peer_server(model: ClickModel) -> Iterator[str]:
         yield f"127.0.0.1:{port}"
 
 
-def race(model: ClickModel, load: Load, address: str, seconds: int) -> float:
+def race(load: Load, address: str, peer_address: str, seconds: int) -> float:
     """Compare edl's and ONNX Runtime's peak rates, in alternating rounds, and return edl's."""
-    with peer_server(model) as peer_address:
-        for body in load.bodies.read_text().splitlines()[:20]:
-            ours, theirs = (
-                json.loads(ask(server, "/predict", body))["predictions"][0]["probability"]
-                for server in (address, peer_address)
-            )
-            if abs(ours - theirs) > 1e-4:
-                sys.exit(f"edl answers {ours}, and the peer {theirs}")
-        peer_load = Load(f"http://{peer_address}/predict", load.bodies)
-        rounds = [(load.run(seconds), peer_load.run(seconds)) for _ in range(ROUNDS)]
+    for body in load.bodies.read_text().splitlines()[:20]:
+        ours, theirs = (
+            json.loads(ask(server, "/predict", body))["predictions"][0]["probability"]
+            for server in (address, peer_address)
+        )
+        if abs(ours - theirs) > 1e-4:
+            sys.exit(f"edl answers {ours}, and the peer {theirs}")
+    peer_load = Load(f"http://{peer_address}/predict", load.bodies)
+    rounds = [(load.run(seconds), peer_load.run(seconds)) for _ in range(ROUNDS)]
     peak = statistics.median(edl.rate for edl, _ in rounds)
     peer_peak = statistics.median(peer.rate for _, peer in rounds)
     failures = sum(edl.failures + peer.failures for edl, peer in rounds)
@@ -232,9 +231,10 @@ def main() -> int:
                 write_fused_model(model, model.folder / "model.onnx")
             else:
                 model.result("export run --last --output model.onnx")
-            with edl_server(model, options) as (server, address):
+            # The peer stays, idle, since a virtual machine may stall when gigabytes are freed.
+            with edl_server(model, options) as (server, address), peer_server(model) as peer:
                 load = Load(f"http://{address}/predict", write_bodies(model, "bodies", rows))
-                peak = race(model, load, address, seconds)
+                peak = race(load, address, peer, seconds)
                 steady = Load(load.url, load.bodies)
                 steady.narrow(peak / 2)
                 measure_latency(f"{steady.connections} busy connections", steady, peak, seconds)
