@@ -25,6 +25,13 @@ edl_module(config FOLDERS core/config USES edl_base tomlplusplus::tomlplusplus)
 edl_module(tensor FOLDERS core/tensor USES edl_base)
 target_compile_options(edl_tensor PUBLIC -fopenmp-simd)
 set_source_files_properties(core/tensor/product_avx512.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
+# These checks would move the products' sums from registers to the stack, and so make most
+# tests several times slower. Every access to the heap is still checked.
+if(EDL_SANITIZE)
+  set_property(SOURCE core/tensor/product_avx2.cpp core/tensor/product_avx512.cpp APPEND PROPERTY
+               COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope
+               -fno-sanitize=null,alignment,object-size,pointer-overflow,bounds,vptr)
+endif()
 add_library(tsan_support OBJECT tests/sanitizers/suppressions.cpp)
 if(EDL_SANITIZE STREQUAL thread)
   target_link_libraries(edl_tensor INTERFACE $<TARGET_OBJECTS:tsan_support>)
