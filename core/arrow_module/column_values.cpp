@@ -237,12 +237,14 @@ std::vector<Leaf> leaves_of(const arrow::Schema& schema) {
   return leaves;
 }
 
-int64_t records_per_slice(int64_t record_bytes, int64_t slice_bytes) {
+int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes) {
   // Each column of a slice has a fixed cost, so a wide table's slices may be some times larger.
-  constexpr int64_t efficient_records = 4096;
+  // Long values are no such reason, and buffers of many megabytes fragment the threads' heaps.
+  constexpr int64_t efficient_column_bytes = 32 << 10;
   constexpr int64_t max_growth = 8;
-  const int64_t usual = slice_bytes / std::max<int64_t>(record_bytes, sizeof(double));
-  return std::max<int64_t>(1, std::clamp(efficient_records, usual, max_growth * usual));
+  const int64_t bytes =
+      std::clamp(columns * efficient_column_bytes, slice_bytes, max_growth * slice_bytes);
+  return std::max<int64_t>(1, bytes / std::max<int64_t>(record_bytes, sizeof(double)));
 }
 
 void refuse_dictionary_index() { throw IoError("a value is not in its dictionary"); }

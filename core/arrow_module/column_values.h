@@ -22,8 +22,9 @@ struct Leaf {
 /// In the order in which Parquet numbers its columns.
 std::vector<Leaf> leaves_of(const arrow::Schema& schema);
 
-/// How many records make a slice, if they take `record_bytes` each.
-int64_t records_per_slice(int64_t record_bytes, int64_t slice_bytes);
+/// How many records make a slice, if they take `record_bytes` each. `slice_bytes` is the usual
+/// size.
+int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes);
 
 /// Throws an IoError for a dictionary index that is out of range.
 [[noreturn]] void refuse_dictionary_index();

@@ -74,7 +74,8 @@ class IpcBatches : public ColumnarFile {
       start_batch();
     }
     const int64_t records =
-        std::min(records_per_slice(record_bytes_, slice_bytes_), batch_->num_rows() - next_record_);
+        std::min(records_per_slice(std::ssize(*selected_), record_bytes_, slice_bytes_),
+                 batch_->num_rows() - next_record_);
     auto slice = std::make_shared<IpcSlice>(batch_->Slice(next_record_, records), selected_);
     slice->records = records;
     slice->bytes = records * record_bytes_;

@@ -250,7 +250,7 @@ class ParquetFile final : public ColumnarFile {
       record_bytes_ = std::max(record_bytes_, record_bytes_of(*group));
       file_records_ += static_cast<double>(group->num_rows());
     }
-    source_->slice_records = records_per_slice(record_bytes_, slice_bytes);
+    source_->slice_records = records_per_slice(std::ssize(columns), record_bytes_, slice_bytes);
     source_->reader->set_batch_size(source_->slice_records);
   }
 

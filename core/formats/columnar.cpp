@@ -82,6 +82,9 @@ std::string hint_for_failure(std::string_view cause) {
   if (lower.find("decrypt") != std::string::npos) return "edl reads no encrypted file: decrypt it";
   if (lower.find("not implemented") != std::string::npos)
     return "write the file without that column, or convert the column to numbers or text";
+  // A damaged file too may ask for more memory than there is.
+  if (lower.find("alloc") != std::string::npos)
+    return "memory ran out: allow more, or check that the file is not damaged";
   return "it may be damaged: check that its export or download finished";
 }
 

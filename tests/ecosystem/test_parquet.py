@@ -314,7 +314,7 @@ def test_a_row_group_larger_than_the_memory_allowed_is_imported(edl):
     pq.write_table(table, edl / "a.parquet", use_dictionary=False, write_batch_size=100)
     assert pq.read_metadata(edl / "a.parquet").num_row_groups == 1
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))  # Each thread has a stack.
-    line = f"taskset -c {cores} prlimit --data=150000000 edl check a.parquet --label label {QUICK}"
+    line = f"taskset -c {cores} prlimit --data=110000000 edl check a.parquet --label label {QUICK}"
     command = [*line.split(), "--set", "data.ids=page"]
     assert "50,000 records" in subprocess.check_output(command, **edl.options)
 
