@@ -21,7 +21,7 @@ ModelTemplate compiled_graph(const std::string& name, std::vector<std::string> a
 }  // namespace
 
 std::vector<ModelTemplate> built_in_models() {
-  return {
+  static const std::vector<ModelTemplate> models = {
       compiled_graph("tabular", {}),
       compiled_graph("linear", {"test_module.custom_model"}),
       template_of(mlp_model()),
@@ -42,6 +42,7 @@ std::vector<ModelTemplate> built_in_models() {
                      {"deepfm_functional_api.deepfm_functional_api.custom_model",
                       "deepfm_edl_embedding.deepfm_edl_embedding.custom_model"}),
   };
+  return models;
 }
 
 }  // namespace edl
