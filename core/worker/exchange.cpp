@@ -8,7 +8,10 @@ namespace {
 bool answers_call(const Message& answer, const Exchange::Call& call) {
   if (call.request.header.has_push()) return answer.header.has_pushed();
   if (!answer.header.has_pulled()) return false;
-  if (answer.header.pulled().result() != wire::Pulled::SERVED) return true;
+  const wire::Pulled& pulled = answer.header.pulled();
+  // A server that has not reached the version was replaced: the pull stays open for its successor.
+  if (pulled.shard_version() < call.request.header.pull().version()) return false;
+  if (pulled.result() != wire::Pulled::SERVED) return true;
   return answer.frames.size() == 1 && answer.frames[0].size() == call.answer_bytes;
 }
 

@@ -1,4 +1,6 @@
 // Each shard has a replica, which takes its server's place.
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "core/checkpoint/catalog.h"
@@ -78,6 +80,24 @@ TEST_CASE("a server that wakes after its replica took over accepts nothing") {
   check_no_step_lost(rig, 1);
   CHECK(answers > 0);
   CHECK(accepted == 0);
+}
+
+TEST_CASE("an evaluation outlasts the answer of a replaced server that lacks the last step") {
+  SimulatedJob rig = replicated_job({"data.validation = 'synthetic:20'"});
+  bool is_scoring = false;
+  bool has_answered = false;
+  rig.world.tap = [&](NodeId, NodeId, Message& message) {
+    is_scoring |= message.header.pull().rule() == wire::Pull::FIXED;
+    if (!is_scoring || !message.header.has_pulled() || std::exchange(has_answered, true))
+      return true;
+    wire::Pulled& pulled = *message.header.mutable_pulled();
+    pulled.set_result(wire::Pulled::UNAVAILABLE);
+    pulled.set_shard_version(pulled.shard_version() - 1);
+    message.frames.clear();
+    return true;
+  };
+  check_no_step_lost(rig, 0);
+  CHECK(has_answered);
 }
 
 TEST_CASE("a replica that is frozen, or cut off from its server alone, is replaced") {
