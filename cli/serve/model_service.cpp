@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <memory>
 #include <utility>
 
 #include <fmt/core.h>
@@ -53,12 +54,35 @@ const Predictions& predict_within_limits(Predictor& predictor, const ServedModel
   }
 }
 
+/// An upper bound for a body of /predict. Each record opens with a brace, and so does the body.
+int64_t most_records_in(std::string_view body) {
+  return std::max<int64_t>(1, std::ranges::count(body, '{') - 1);
+}
+
+/// One of the requests that share a minibatch.
+struct GroupMember {
+  size_t position = 0;                  // Among the requests that arrived together.
+  std::unique_ptr<InferRequest> infer;  // Null for /predict.
+  int64_t records = 0;
+};
+
+/// Copies the outputs and keys of `part.records` records, from `first` on.
+void copy_records(const Predictions& all, int64_t first, Predictions& part) {
+  const auto copy = [&](const auto& from, auto& to) {
+    const int64_t width = all.records == 0 ? 0 : std::ssize(from) / all.records;
+    to.assign(from.begin() + (first * width), from.begin() + ((first + part.records) * width));
+  };
+  copy(all.outputs, part.outputs);
+  copy(all.keys, part.keys);
+}
+
 }  // namespace
 
 ModelService::ModelService(const ModelWatcher& watcher, size_t threads, std::string release)
     : watcher_(watcher),
       release_(std::move(release)),
       model_name_(watcher.current()->plan->plan().job.name),
+      infer_path_(fmt::format("{}{}/infer", models_path, model_name_)),
       threads_(2 * threads),
       metrics_(2 * threads),
       seconds_per_record_(unknown_seconds) {
@@ -72,6 +96,56 @@ std::optional<HttpResponse> ModelService::answer_quickly(const HttpRequest& requ
 
 HttpResponse ModelService::answer(const HttpRequest& request, size_t thread) {
   return route(request, thread, /*must_be_quick=*/false).value();
+}
+
+void ModelService::answer_together(std::span<const HttpRequest* const> requests, size_t thread,
+                                   std::span<std::optional<HttpResponse>> responses) {
+  const std::shared_ptr<const ServedModel> model = watcher_.current();
+  ThreadState& state = state_for(thread, *model);
+  const AnswerWriter& writer = *state.writer;
+
+  std::vector<GroupMember> group;
+  int64_t records = 0;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const HttpRequest& request = *requests[i];
+    const Call call{.request = request, .thread = thread, .model = *model, .state = state};
+    if (request.method != "POST" || !is_quick(call, records + 1)) continue;
+    GroupMember member{.position = i};
+    if (request.path == infer_path_) {
+      member.infer =
+          std::make_unique<InferRequest>(request.body, request.header(json_length_header));
+    } else if (request.path != "/predict") {
+      continue;
+    }
+    member.records = member.infer ? member.infer->records() : most_records_in(request.body);
+    if (member.records > writer.max_records() || !is_quick(call, records + member.records))
+      continue;
+    records += member.records;
+    group.push_back(std::move(member));
+  }
+  if (group.empty()) return;
+
+  const Predictions& all = run_model(*model, state, [&](RecordSink& sink) {
+    for (GroupMember& member : group) {
+      if (member.infer) {
+        member.infer->read_records(model->plan->columns(), sink);
+      } else {
+        member.records = read_predict_request(requests[member.position]->body,
+                                              {.max_records = writer.max_records()}, sink);
+      }
+    }
+  });
+  Predictions part;
+  for (int64_t first = 0; const GroupMember& member : group) {
+    part.records = member.records;
+    copy_records(all, first, part);
+    first += member.records;
+    responses[member.position] =
+        member.infer ? writer.infer_answer(*member.infer, model_name_, model->version, part)
+                     : writer.predict_answer(model->version, part);
+  }
+  // Counted last, since after an exception each request is answered and counted by itself.
+  metrics_.count_records(thread, model->plan, all);
 }
 
 std::optional<HttpResponse> ModelService::route(const HttpRequest& request, size_t thread,
@@ -123,15 +197,12 @@ std::optional<HttpResponse> ModelService::route_to_model(const Call& call, std::
 std::optional<HttpResponse> ModelService::predict(const Call& call) {
   expect_post(call.request);
   const std::string& body = call.request.body;
-  // Each record opens with a brace, and so does the body.
-  if (call.must_be_quick &&
-      (!is_quick(call, 1) || !is_quick(call, std::ranges::count(body, '{') - 1))) {
+  if (call.must_be_quick && (!is_quick(call, 1) || !is_quick(call, most_records_in(body))))
     return std::nullopt;
-  }
   const AnswerWriter& writer = *call.state.writer;
   const PredictRequestOptions options{.max_records = writer.max_records(),
                                       .has_image = call.state.has_image};
-  return writer.predict_answer(call.model.version, run_model(call, [&](RecordSink& sink) {
+  return writer.predict_answer(call.model.version, run_and_count(call, [&](RecordSink& sink) {
                                  read_predict_request(body, options, sink);
                                }));
 }
@@ -143,7 +214,7 @@ std::optional<HttpResponse> ModelService::infer(const Call& call) {
   if (call.must_be_quick && !is_quick(call, request.records())) return std::nullopt;
   const AnswerWriter& writer = *call.state.writer;
   expect_at_most(request.records(), writer.max_records(), "record");
-  const Predictions& predictions = run_model(
+  const Predictions& predictions = run_and_count(
       call, [&](RecordSink& sink) { request.read_records(call.model.plan->columns(), sink); });
   return writer.infer_answer(request, model_name_, call.model.version, predictions);
 }
@@ -164,16 +235,22 @@ bool ModelService::is_quick(const Call& call, int64_t records) const {
          static_cast<double>(records) * seconds_per_record_ <= quick_seconds;
 }
 
-const Predictions& ModelService::run_model(const Call& call,
+const Predictions& ModelService::run_model(const ServedModel& model, ThreadState& state,
                                            const std::function<void(RecordSink&)>& read) {
   const auto start = std::chrono::steady_clock::now();
-  const Predictions& predictions = predict_within_limits(call.state.predictor, call.model, read);
+  const Predictions& predictions = predict_within_limits(state.predictor, model, read);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (predictions.records > 0) {
     seconds_per_record_ = std::min(time.count() / static_cast<double>(predictions.records),
                                    seconds_per_record_ * max_estimate_growth);
-    metrics_.count_records(call.thread, call.model.plan, predictions);
   }
+  return predictions;
+}
+
+const Predictions& ModelService::run_and_count(const Call& call,
+                                               const std::function<void(RecordSink&)>& read) {
+  const Predictions& predictions = run_model(call.model, call.state, read);
+  metrics_.count_records(call.thread, call.model.plan, predictions);
   return predictions;
 }
 

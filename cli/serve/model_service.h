@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ class ModelService final : public HttpService {
 
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) override;
   HttpResponse answer(const HttpRequest& request, size_t thread) override;
+  /// Runs the records of small requests for predictions as one minibatch.
+  void answer_together(std::span<const HttpRequest* const> requests, size_t thread,
+                       std::span<std::optional<HttpResponse>> responses) override;
   [[nodiscard]] HttpResponse describe(const HttpRequest& request,
                                       const Diagnostic& failure) const override;
   [[nodiscard]] const char* allowed_methods(const HttpRequest& request) const override;
@@ -65,11 +69,15 @@ class ModelService final : public HttpService {
 
   ThreadState& state_for(size_t thread, const ServedModel& model);
   [[nodiscard]] bool is_quick(const Call& call, int64_t records) const;
-  const Predictions& run_model(const Call& call, const std::function<void(RecordSink&)>& read);
+  /// Both update `seconds_per_record_`, and `run_and_count` the metrics too.
+  const Predictions& run_model(const ServedModel& model, ThreadState& state,
+                               const std::function<void(RecordSink&)>& read);
+  const Predictions& run_and_count(const Call& call, const std::function<void(RecordSink&)>& read);
 
   const ModelWatcher& watcher_;
   std::string release_;
   std::string model_name_;
+  std::string infer_path_;  // The path of /v2 for predictions that names no version.
   std::vector<ThreadState> threads_;
   ServingMetrics metrics_;
   std::atomic<double> seconds_per_record_;  // An estimate, which is infinite for a new plan.

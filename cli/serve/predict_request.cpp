@@ -27,6 +27,8 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   PredictBody(const PredictRequestOptions& options, RecordSink& sink)
       : options_(options), sink_(sink), record_(sink) {}
 
+  [[nodiscard]] int64_t records() const { return records_; }
+
   // NOLINTBEGIN(readability-identifier-naming): RapidJSON calls these names.
   bool Null() { return count_value() && record_.Null(); }
   bool Bool(bool value) { return count_value() && record_.Bool(value); }
@@ -120,11 +122,12 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
 
 }  // namespace
 
-void read_predict_request(std::string_view body, const PredictRequestOptions& options,
-                          RecordSink& sink) {
+int64_t read_predict_request(std::string_view body, const PredictRequestOptions& options,
+                             RecordSink& sink) {
   std::string json = json_of_body(body, predict_form);
   PredictBody handler(options, sink);
   parse_request_json(json, handler, predict_form);
+  return handler.records();
 }
 
 }  // namespace edl

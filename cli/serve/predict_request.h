@@ -13,8 +13,9 @@ struct PredictRequestOptions {
   bool has_image = false;  // Whether the field `image` is a file in base64.
 };
 
-/// Gives each record to `sink`, as a line of JSON Lines would be. Throws a UserError.
-void read_predict_request(std::string_view body, const PredictRequestOptions& options,
-                          RecordSink& sink);
+/// Gives each record to `sink`, as a line of JSON Lines would be, and returns their number.
+/// Throws a UserError.
+int64_t read_predict_request(std::string_view body, const PredictRequestOptions& options,
+                             RecordSink& sink);
 
 }  // namespace edl

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <utility>
 
 namespace edl {
 namespace {
 
-/// How many leading bits of a hash pick its range. A range holds two to four rows on average.
+/// How many leading bits of a hash pick its range. A range holds 16 to 32 rows on average.
 unsigned range_bits(size_t rows) {
-  return std::max<unsigned>(1, static_cast<unsigned>(std::bit_width(rows / 4)));
+  return std::max<unsigned>(1, static_cast<unsigned>(std::bit_width(rows / 32)));
 }
 
 }  // namespace
@@ -35,9 +34,19 @@ int64_t RowList::bytes() const {
 RowBlock::RowBlock(RowList sorted_rows)
     : rows_(std::move(sorted_rows)),
       shift_(64 - range_bits(rows_.size())),
-      starts_((size_t{1} << range_bits(rows_.size())) + 1) {
-  for (size_t row = 0; row < rows_.size(); ++row) ++starts_[range_of(rows_.id(row)) + 1];
-  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+      ranges_(size_t{1} << range_bits(rows_.size())) {
+  size_t row = 0;
+  for (size_t number = 0; number < ranges_.size(); ++number) {
+    Range& range = ranges_[number];
+    range.first_row = row;
+    range.tags.fill(UINT8_MAX);
+    for (; row < rows_.size(); ++row) {
+      const uint64_t hash = mix_bits(rows_.id(row));
+      if (hash >> shift_ != number) break;
+      if (const size_t nth = row - range.first_row; nth < range.tags.size())
+        range.tags[nth] = tag_of(hash);
+    }
+  }
 }
 
 RowBlock RowBlock::sorted(const RowList& rows) {
@@ -71,7 +80,7 @@ RowBlock RowBlock::merged(const RowBlock& older, const RowBlock& newer, int64_t 
 }
 
 int64_t RowBlock::bytes() const {
-  return rows_.bytes() + static_cast<int64_t>(std::span(starts_).size_bytes());
+  return rows_.bytes() + static_cast<int64_t>(std::span(ranges_).size_bytes());
 }
 
 }  // namespace edl

@@ -1,17 +1,16 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <span>
 
+#include "core/base/prefetch.h"
 #include "core/base/random.h"
 #include "core/predictor/page_vector.h"
 
 namespace edl {
-
-/// GCC drops the calls of a function that does nothing but `__builtin_prefetch`. It keeps this.
-inline void prefetch_line(const void* address) { asm volatile("prefetcht0 (%0)" : : "r"(address)); }
 
 /// Rows of one table in the order in which they were added. Each id lies right before its weights,
 /// so that finding a row and reading it touch one page.
@@ -56,8 +55,8 @@ class RowList {
   PageVector<float> floats_;  // [rows, id_floats + dim]
 };
 
-/// Rows that never change, sorted by the hashes of their ids. The index is where each range of
-/// hashes starts, which takes one or two bytes a row.
+/// Rows that never change, sorted by the hashes of their ids. The index has a cache line for each
+/// range of hashes, which takes two to four bytes a row and nearly always gives the row's position.
 class RowBlock {
  public:
   static RowBlock sorted(const RowList& rows);
@@ -68,31 +67,50 @@ class RowBlock {
   [[nodiscard]] int64_t bytes() const;
 
   [[nodiscard]] std::optional<size_t> find(uint64_t id) const {
-    const size_t range = range_of(id);
-    for (size_t row = starts_[range]; row < starts_[range + 1]; ++row) {
+    for (size_t row = first_candidate(id); row < rows_.size(); ++row) {
       if (rows_.id(row) == id) return row;
+      if (mix_bits(rows_.id(row)) > mix_bits(id)) break;
     }
     return std::nullopt;
   }
 
-  /// Starts to load the entry of the index that `find` and `prefetch_ids` read.
-  void prefetch_index(uint64_t id) const { prefetch_line(&starts_[range_of(id)]); }
+  /// Starts to load the line of the index that `find` and `prefetch_row` read.
+  void prefetch_index(uint64_t id) const { prefetch_line(&ranges_[mix_bits(id) >> shift_]); }
 
-  /// Starts to load the ids that `find` compares with `id`.
-  void prefetch_ids(uint64_t id) const {
-    const size_t range = range_of(id);
-    for (size_t row = starts_[range]; row < starts_[range + 1]; ++row)
-      prefetch_line(rows_.address(row));
+  /// Starts to load both ends of the row that `find` reads first.
+  void prefetch_row(uint64_t id) const {
+    const size_t row = first_candidate(id);
+    if (row >= rows_.size()) return;
+    prefetch_line(rows_.address(row));
+    prefetch_line(&rows_.weights(row).back());
   }
 
  private:
+  /// The rows whose hashes have the same leading bits. A row's tag is the next 8 bits of its hash.
+  struct alignas(64) Range {
+    std::array<uint8_t, 48> tags{};  // Of its first rows, and so ascending. Unused ones are 255.
+    uint32_t first_row = 0;
+  };
+
   explicit RowBlock(RowList sorted_rows);
 
-  [[nodiscard]] size_t range_of(uint64_t id) const { return mix_bits(id) >> shift_; }
+  [[nodiscard]] uint8_t tag_of(uint64_t hash) const { return hash >> (shift_ - 8); }
+
+  /// If the block has `id`, it is in this row or soon after. Past the end if the tags rule it out.
+  [[nodiscard]] size_t first_candidate(uint64_t id) const {
+    if (rows_.size() == 0) return 0;
+    const uint64_t hash = mix_bits(id);
+    const Range& range = ranges_[hash >> shift_];
+    const uint8_t tag = tag_of(hash);
+    uint8_t smaller = 0;  // Counted without a branch, in vector instructions.
+    for (const uint8_t other : range.tags) smaller += other < tag ? 1 : 0;
+    if (smaller < range.tags.size() && range.tags[smaller] != tag) return rows_.size();
+    return range.first_row + smaller;
+  }
 
   RowList rows_;
-  unsigned shift_;
-  PageVector<uint32_t> starts_;  // The first row of each range, and then the number of rows.
+  unsigned shift_;  // A hash shifted right by this is the number of its range.
+  PageVector<Range> ranges_;
 };
 
 }  // namespace edl

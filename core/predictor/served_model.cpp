@@ -69,7 +69,7 @@ class WeightsLoader {
   static StoredModel verified_model(FileSystem& files, const Checkpoint& checkpoint) {
     for (const StoredFile& file : checkpoint.manifest.files) {
       check_stored_file(files, checkpoint.folder, file,
-                        file.name == model_file ? VerifyDepth::checksums : VerifyDepth::sizes);
+                        file.name == model_file ? VerifyDepth::all_checksums : VerifyDepth::sizes);
     }
     return {files, checkpoint.folder};
   }
@@ -135,13 +135,9 @@ class RowReader {
 
   void flush() {
     const std::span<Wanted> group = std::span(group_).first(std::exchange(count_, 0));
-    for (const Wanted& wanted : group) wanted.table->prefetch_ids(wanted.id);
-    for (Wanted& wanted : group) {
-      wanted.row = wanted.table->find(wanted.id);
-      if (!wanted.row.empty()) prefetch_line(&wanted.row.back());
-    }
+    for (const Wanted& wanted : group) wanted.table->prefetch_row(wanted.id);
     for (const Wanted& wanted : group) {
-      std::ranges::copy(wanted.row, next_);
+      std::ranges::copy(wanted.table->find(wanted.id), next_);
       next_ += wanted.table->dim();
     }
   }
@@ -150,7 +146,6 @@ class RowReader {
   struct Wanted {
     const ServedTable* table = nullptr;
     uint64_t id = 0;
-    std::span<const float> row;  // Empty for an id that has none.
   };
 
   std::array<Wanted, 64> group_;

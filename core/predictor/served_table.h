@@ -53,10 +53,10 @@ class ServedTable {
     partition.base->prefetch_index(id);
     partition.changed->prefetch_index(id);
   }
-  void prefetch_ids(uint64_t id) const {
+  void prefetch_row(uint64_t id) const {
     const Partition& partition = partitions_[partition_of(id)];
-    partition.base->prefetch_ids(id);
-    partition.changed->prefetch_ids(id);
+    partition.base->prefetch_row(id);
+    partition.changed->prefetch_row(id);
   }
 
   [[nodiscard]] int64_t dim() const { return dim_; }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/base/blob.h"
+#include "core/base/prefetch.h"
 #include "core/base/width.h"
 
 namespace edl {
@@ -15,18 +16,17 @@ namespace {
 constexpr size_t rows_ahead_of_read = 24;
 constexpr size_t rows_per_update = 16;
 
-// GCC drops calls to a function that only prefetches, unless it inlines them first.
-[[gnu::always_inline]] inline void prefetch_floats(const float* values, int64_t count) {
+inline void prefetch_floats(const float* values, int64_t count) {
   constexpr int64_t line_floats = blob_alignment / sizeof(float);
   for (int64_t offset = 0; offset < count; offset += line_floats) {
-    __builtin_prefetch(values + offset);
+    prefetch_line(values + offset);
   }
-  __builtin_prefetch(values + count - 1);
+  prefetch_line(values + count - 1);
 }
 
-[[gnu::always_inline]] inline void prefetch_row(const SlabList& slabs, int64_t row) {
+inline void prefetch_row(const SlabList& slabs, int64_t row) {
   prefetch_floats(slabs.values(row), slabs.shape().floats());
-  __builtin_prefetch(&slabs.version(row));
+  prefetch_line(&slabs.version(row));
 }
 
 }  // namespace

@@ -47,6 +47,17 @@ void check_served_like_predict(Workspace& edl, const std::string& training, cons
               predict_answer(predicted["model_version"], std::span(lines).subspan(first, count)));
     }
   }
+
+  std::vector<std::pair<std::string, std::string>> requests;
+  std::vector<std::string> answers;
+  for (size_t first = 0; first < records.size();) {
+    const size_t count = std::min(requests.size() % 3, records.size() - first);
+    requests.emplace_back("/predict", predict_body(std::span(records).subspan(first, count)));
+    answers.push_back(
+        predict_answer(predicted["model_version"], std::span(lines).subspan(first, count)));
+    first += count;
+  }
+  CHECK(mapped(served.post_together(requests), &HttpReply::body) == answers);
 }
 
 /// A column of each kind. `new.csv` and `records` hold the same untidy records.

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "core/base/mapped.h"
 #include "tests/e2e/clicks.h"
 #include "tests/e2e/sample_jobs.h"
 #include "tests/e2e/served.h"
@@ -75,6 +76,42 @@ TEST_CASE("each bad request gets a 4xx that names its fault, and the server goes
   CHECK(served.metric("edl_serve_records_total") == 1 + requests.size());
   CHECK(served.metric("edl_serve_request_duration_seconds_count") == 2 + requests.size());
   served.stop();
+}
+
+TEST_CASE("requests that arrive together get the answers that each gets alone, and count once") {
+  ServedColours edl;
+  Served served(edl, "run");
+  const std::string infer =
+      fmt::format("/v2/models/{}/infer", served.started()["model_name"].get<std::string>());
+  const auto tensors = [](int x, std::string_view more = "") {
+    return fmt::format(
+        R"({{"inputs": [{{"name": "x", "shape": [2], "datatype": "FP32", "data": [{}, 5]}},
+                       {{"name": "y", "shape": [2], "datatype": "FP32", "data": [1, 70]}}]{}}})",
+        x, more);
+  };
+  using Request = std::pair<std::string, std::string>;
+  const std::vector<Request> extras = {
+      {"/predict", R"({"records": [{"x": 3, "y": 80}]})"},
+      {"/predict", R"({"records": [{"x": 1, "y": 2}, {"x": "tall", "y": 2}]})"},
+      {"/predict", R"({"records": [{"x": 1, "y": 2}, {"x": 1)"},
+      {"/nowhere", edl.good},
+      {infer, "{"},
+      {infer, tensors(7, R"(, "outputs": [{"name": "none"}])")}};
+  for (const Request& extra : extras) {
+    INFO(extra.first, " ", extra.second);
+    const std::vector<Request> requests = {
+        {infer, tensors(90)},   {infer, tensors(60)}, {"/predict", edl.good}, extra, extra,
+        {"/predict", edl.good}, {infer, tensors(20)}};
+    const double at_first = served.metric("edl_serve_records_total");
+    std::vector<std::string> alone;
+    alone.reserve(requests.size());
+    for (const auto& [path, body] : requests) alone.push_back(served.post(body, path.c_str()).body);
+    const double after_alone = served.metric("edl_serve_records_total");
+    REQUIRE(after_alone - at_first >= 8);
+
+    CHECK(mapped(served.post_together(requests), &HttpReply::body) == alone);
+    CHECK(served.metric("edl_serve_records_total") - after_alone == after_alone - at_first);
+  }
 }
 
 TEST_CASE("a request that stands for far more work than its size gets a 413") {

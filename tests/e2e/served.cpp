@@ -1,8 +1,11 @@
 #include "tests/e2e/served.h"
 
 #include <csignal>
+#include <deque>
 
 #include <fmt/format.h>
+
+#include "core/base/mapped.h"
 
 namespace edl::test {
 
@@ -16,6 +19,20 @@ Served::Served(Workspace& edl, const std::string& line)
 
 HttpReply Served::post(const std::string& body, const char* path) const {
   return HttpClient(port()).post(path, body);
+}
+
+std::vector<HttpReply> Served::post_together(
+    const std::vector<std::pair<std::string, std::string>>& requests) {
+  std::deque<HttpClient> clients;
+  for (size_t i = 0; i < requests.size(); ++i)
+    REQUIRE(clients.emplace_back(port()).get("/v2/health/ready").status == 200);
+  command_.signal(SIGSTOP);
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const auto& [path, body] = requests[i];
+    clients[i].send(request_head("POST", path, body.size()) + body);
+  }
+  command_.signal(SIGCONT);
+  return mapped(clients, &HttpClient::receive);
 }
 
 double Served::metric(std::string_view name) const {

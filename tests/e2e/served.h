@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "tests/e2e/harness.h"
 #include "tests/support/http_client.h"
@@ -22,6 +24,10 @@ class Served {
 
   /// Each of these takes a connection of its own.
   [[nodiscard]] HttpReply post(const std::string& body, const char* path = "/predict") const;
+  /// Posts each pair of a path and a body while the server is stopped, so that all arrive together.
+  /// Each body must fit a socket's buffer.
+  [[nodiscard]] std::vector<HttpReply> post_together(
+      const std::vector<std::pair<std::string, std::string>>& requests);
   [[nodiscard]] double metric(std::string_view name) const;
 
   /// Sends SIGTERM, and requires a clean end.

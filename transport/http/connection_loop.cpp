@@ -1,6 +1,8 @@
 #include "transport/http/connection_loop.h"
 
+#include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include <microhttpd.h>
@@ -16,6 +18,8 @@ constexpr std::chrono::milliseconds short_headers_time{500};
 /// This limits a request's headers. libmicrohttpd clears all of it after each request, so larger
 /// buffers push the model out of the processor's cache.
 constexpr size_t connection_buffer_bytes = 16 << 10;
+/// The first request of a group waits for the answer to the last, so groups are small.
+constexpr size_t max_group_requests = 32;
 
 /// libmicrohttpd misses the end of a stream that arrives together with its last bytes.
 bool has_peer_closed(int socket) {
@@ -115,6 +119,10 @@ void ConnectionLoop::run() {
     ::poll(sources.data(), sources.size(), has_work ? 0 : wait_ms);
     if (sources[0].revents != 0) read_mail();
     MHD_run(daemon_.get());
+    if (!gathered_.empty()) {
+      answer_gathered();
+      MHD_run(daemon_.get());
+    }
     if (Clock::now() < next_check) continue;
     close_overdue_connections();
     next_check = Clock::now() + deadline_check_interval;
@@ -163,6 +171,17 @@ void ConnectionLoop::close_overdue_connections() {
   }
 }
 
+void ConnectionLoop::answer_gathered() {
+  std::array<HttpExchange*, max_group_requests> group{};
+  const size_t size = std::min(gathered_.size(), group.size());
+  for (size_t i = 0; i < size; ++i) {
+    group[i] = &*gathered_[i]->exchange;
+    gathered_[i]->is_gathered = false;
+  }
+  gathered_.erase(gathered_.begin(), gathered_.begin() + static_cast<std::ptrdiff_t>(size));
+  HttpExchange::answer_together(std::span(group).first(size), thread_number_);
+}
+
 bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connection,
                                    HttpRequest head) {
   if (!connection.is_spare)
@@ -173,8 +192,12 @@ bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connectio
 }
 
 bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection) {
-  connection.is_answering = true;
   HttpExchange& exchange = *connection.exchange;
+  if (!std::exchange(connection.is_answering, true) && !exchange.response()) {
+    gathered_.push_back(&connection);
+    connection.is_gathered = true;
+  }
+  if (connection.is_gathered) return true;  // The library asks again in each of its runs.
   exchange.answer_quickly(thread_number_);
   if (exchange.response()) return send_response(handle, connection);
   try {
@@ -211,7 +234,8 @@ bool ConnectionLoop::send_response(MHD_Connection* handle, Connection& connectio
   return MHD_queue_response(handle, static_cast<unsigned>(response.status), sent.get()) == MHD_YES;
 }
 
-void ConnectionLoop::await_next_request(Connection& connection) const {
+void ConnectionLoop::await_next_request(Connection& connection) {
+  if (std::exchange(connection.is_gathered, false)) std::erase(gathered_, &connection);
   connection.exchange.reset();
   connection.is_answering = false;
   connection.deadline = Clock::now() + shared_.options.limits.next_headers_time;

@@ -44,6 +44,7 @@ class ConnectionLoop {
     Clock::time_point deadline;  // For the headers, the body or the answer, whichever is due.
     std::optional<HttpExchange> exchange;  // From a request's headers to the end of its answer.
     bool is_answering = false;
+    bool is_gathered = false;  // Whether it is in `gathered_`.
     /// Set while the connection is suspended, and the slow queue owns the exchange.
     MHD_Connection* suspended = nullptr;
   };
@@ -60,12 +61,14 @@ class ConnectionLoop {
   void open(int socket, bool is_spare);
   void forget(int socket);
   void close_overdue_connections();
+  /// Offers the service the oldest of `gathered_` together, and lets their connections go on.
+  void answer_gathered();
 
   // These return false to close the connection.
   bool begin_request(MHD_Connection* handle, Connection& connection, HttpRequest head);
   bool end_request(MHD_Connection* handle, Connection& connection);
   bool send_response(MHD_Connection* handle, Connection& connection) const;
-  void await_next_request(Connection& connection) const;
+  void await_next_request(Connection& connection);
 
   HttpShared& shared_;
   SlowQueue& slow_;
@@ -78,6 +81,8 @@ class ConnectionLoop {
 
   // Only the loop's thread uses these.
   std::map<int, Connection> connections_;  // By socket.
+  /// Connections whose requests are complete, and wait for the others that have arrived with them.
+  std::vector<Connection*> gathered_;
   std::optional<Clock::time_point> draining_since_;
   std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;
 

@@ -3,7 +3,9 @@
 #include <charconv>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 
 namespace edl {
@@ -73,6 +75,19 @@ bool HttpExchange::receive(std::string_view piece) {
     fail();
   }
   return true;
+}
+
+void HttpExchange::answer_together(std::span<HttpExchange* const> exchanges, size_t thread) {
+  if (exchanges.size() < 2) return;
+  try {
+    const auto requests = mapped(exchanges, [](const HttpExchange* one) { return &one->request_; });
+    std::vector<std::optional<HttpResponse>> responses(exchanges.size());
+    exchanges.front()->shared_.service.answer_together(requests, thread, responses);
+    for (size_t i = 0; i < exchanges.size(); ++i) {
+      if (responses[i]) exchanges[i]->respond(std::move(*responses[i]));
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the request at fault fails again by itself.
+  }
 }
 
 void HttpExchange::answer_quickly(size_t thread) {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "transport/http/http_server.h"
@@ -34,6 +35,8 @@ class HttpExchange {
   /// False when even a refused body has grown too long to wait for.
   [[nodiscard]] bool receive(std::string_view piece);
 
+  /// Sets the responses that the service can give in one go. The exchanges have none yet.
+  static void answer_together(std::span<HttpExchange* const> exchanges, size_t thread);
   /// Both set the response, but `answer_quickly` leaves it unset if the answer would take long.
   void answer_quickly(size_t thread);
   void answer_slowly(size_t thread, bool is_overdue);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -68,6 +69,10 @@ class HttpService {
   /// returns nothing, and the request waits its turn for `answer`.
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;
+  /// Gets requests that arrived together, to answer those that are quicker in one go. A request
+  /// whose response stays unset goes on to `answer_quickly`, and after an exception all do.
+  virtual void answer_together(std::span<const HttpRequest* const> /*requests*/, size_t /*thread*/,
+                               std::span<std::optional<HttpResponse>> /*responses*/) {}
   /// The body that tells of a failure.
   [[nodiscard]] virtual HttpResponse describe(const HttpRequest& request,
                                               const Diagnostic& failure) const = 0;

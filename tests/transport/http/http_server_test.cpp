@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <stdexcept>
 #include <thread>
 
@@ -14,11 +15,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Answers with the body's length. `/slow` does so from the queue, once it is released.
+/// Answers with the body's length. `/slow` does so from the queue, once it is released, and
+/// `/stall` on the connection's thread. In a group of requests, `/group` gets the group's size.
 struct LengthService final : HttpService {
   std::optional<HttpResponse> answer_quickly(const HttpRequest& request,
                                              size_t /*thread*/) override {
     if (request.path == "/bug") throw std::logic_error("a bug");
+    if (request.path == "/stall") return answer(request, 0);
     if (request.path == "/huge") return HttpResponse{.body = std::string(64 << 20, 'x')};
     if (request.path != "/slow") return HttpResponse{.body = std::to_string(request.body.size())};
     ++deferred;
@@ -28,6 +31,14 @@ struct LengthService final : HttpService {
     ++begun;
     released.wait(false);
     return {.body = std::to_string(request.body.size())};
+  }
+  void answer_together(std::span<const HttpRequest* const> requests, size_t /*thread*/,
+                       std::span<std::optional<HttpResponse>> responses) override {
+    for (size_t i = 0; i < requests.size(); ++i) {
+      if (requests[i]->path == "/bug") throw std::logic_error("a bug");
+      if (requests[i]->path == "/group")
+        responses[i] = HttpResponse{.body = "one of " + std::to_string(requests.size())};
+    }
   }
   [[nodiscard]] HttpResponse describe(const HttpRequest& /*request*/,
                                       const Diagnostic& why) const override {
@@ -96,6 +107,28 @@ TEST_CASE("hundreds of connections that ask at once are all answered") {
     for (HttpClient& client : clients) client.send(request_head("GET", "/", 0));
     for (HttpClient& client : clients) REQUIRE(client.receive().status == 200);
   }
+}
+
+TEST_CASE("requests that arrive together reach the service in groups of at most 32") {
+  const auto answers_to = [](const std::vector<std::string>& paths) {
+    TestServer t({.threads = 1});
+    std::deque<HttpClient> clients;
+    for (size_t i = 0; i < paths.size(); ++i)
+      REQUIRE(clients.emplace_back(t.port).get("/").body == "0");
+    HttpClient stalling = t.client();
+    stalling.send(request_head("GET", "/stall", 0));
+    while (t.service.begun == 0) std::this_thread::sleep_for(1ms);
+    for (size_t i = 0; i < paths.size(); ++i) clients[i].send(request_head("GET", paths[i], 0));
+    t.service.release();
+    std::map<std::string, int> counts;
+    for (HttpClient& client : clients) ++counts[client.receive().body];
+    return counts;
+  };
+  using Counts = std::map<std::string, int>;
+  CHECK(answers_to(std::vector<std::string>(40, "/group")) ==
+        Counts{{"one of 32", 32}, {"one of 8", 8}});
+  CHECK(answers_to({"/group", "/", "/slow"}) == Counts{{"one of 3", 1}, {"0", 2}});
+  CHECK(answers_to({"/group", "/bug", "/group"}) == Counts{{"a bug", 1}, {"0", 2}});
 }
 
 TEST_CASE("a body past the limit gets 413, however the client sends it") {
