@@ -38,7 +38,7 @@ class InitCommand final : public Command {
             {"--label COLUMN", &label_, "The column to predict, by name or by position from 0."},
             {"--output FILE", &output_, "Write the job to this new file, and not to stdout."},
             {"--set KEY=VALUE", &job_.settings,
-             "Set a key of [data] or a date's format. May be repeated."}};
+             "Set a key of [data] or [task], or a date's format. May be repeated."}};
   }
 
   int run(Console& console) override {
@@ -56,7 +56,7 @@ class InitCommand final : public Command {
       guard.protect_source_data(options.validation, options);
       expect_writable(output_, guard);
     }
-    AutoJob chosen = choose_job(table, /*start=*/nullptr, data_context(console));
+    AutoJob chosen = choose_job(table, /*warm_start=*/nullptr, data_context(console));
     for (const std::string& note : chosen.notes) console.say("note: " + note);
     const CheckedJob checked = check_job(chosen.table, {});
     const TrainingData data = prepare_training(checked.job.data, checked.definition.needs(),

@@ -229,8 +229,8 @@ class TrainCommand final : public Command {
 
     std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
     // Where a mirror may have a whole copy, damage to a table must be found now.
-    const VerifyDepth depth =
-        stated.checkpoint.mirror.empty() ? VerifyDepth::dense : VerifyDepth::checksums;
+    const VerifyDepth depth = stated.checkpoint.mirror.empty() ? VerifyDepth::dense_checksums
+                                                               : VerifyDepth::all_checksums;
     std::optional<Checkpoint> checkpoint =
         folder_ ? newest_intact_checkpoint(*files_, folder_->path() + "/checkpoints",
                                            damage_warnings, depth)

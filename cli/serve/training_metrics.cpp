@@ -51,7 +51,8 @@ void add_tables(const wire::Report& report, PrometheusPage& page) {
       page.sample((table.*count)(), {{"table", table.name()}});
   };
   add("edl_train_table_rows", "The rows of an embedding table.", &wire::TableSize::rows);
-  add("edl_train_table_waiting_ids", "The ids that are counted, and have no row yet.",
+  add("edl_train_table_waiting_ids",
+      "The ids that have no row yet, for want of `min_count` occurrences.",
       &wire::TableSize::waiting);
   add("edl_train_table_expired_rows", "The rows that the run has dropped.",
       &wire::TableSize::expired);
@@ -85,7 +86,7 @@ std::optional<HttpResponse> TrainingMetrics::answer_quickly(const HttpRequest& r
                                                             size_t /*thread*/) {
   if (request.path != "/metrics") refuse_path(request, "`edl train` answers only on `/metrics`");
   expect_get(request);
-  return std::nullopt;  // The run's disk may be slow.
+  return std::nullopt;  // Left to `answer`, since reading the run's disk may be slow.
 }
 
 HttpResponse TrainingMetrics::answer(const HttpRequest& /*request*/, size_t /*thread*/) {

@@ -53,7 +53,7 @@ void expect_checksum(const std::string& path, const std::string& found, const St
 
 struct Opening {
   bool pins = false;  // Whether to lock the checkpoint, so that a live run cannot remove it.
-  VerifyDepth depth = VerifyDepth::checksums;
+  VerifyDepth depth = VerifyDepth::all_checksums;
 };
 constexpr Opening pinning{.pins = true};
 
@@ -225,7 +225,8 @@ void check_stored_file(FileSystem& files, const std::string& folder, const Store
       throw_damaged(path, fmt::format("it has {} and should have {}", counted(input.size(), "byte"),
                                       with_commas(file.bytes)));
     }
-    if (depth == VerifyDepth::checksums || (depth == VerifyDepth::dense && !file.shard)) {
+    if (depth == VerifyDepth::all_checksums ||
+        (depth == VerifyDepth::dense_checksums && !file.shard)) {
       expect_checksum(path, files.checksum(path), file);
     }
   });

@@ -26,8 +26,8 @@ Checkpoint open_checkpoint(FileSystem& files, const std::string& folder);
 
 enum class VerifyDepth : uint8_t {
   sizes,
-  dense,  // Also checksums, but not of the files of table rows, which servers verify on loading.
-  checksums,
+  dense_checksums,  // Not those of the files of table rows, which servers verify on loading.
+  all_checksums,
 };
 
 /// Throws a UserError unless a file of the checkpoint in `folder` is as its manifest says.
@@ -40,7 +40,7 @@ std::unique_ptr<InputFile> read_stored_file(FileSystem& files, const std::string
 
 /// Checks every file against the manifest, and returns a message for each fault.
 std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string& folder,
-                                           VerifyDepth depth = VerifyDepth::checksums);
+                                           VerifyDepth depth = VerifyDepth::all_checksums);
 
 /// The newest checkpoint that verifies. Each newer, damaged one adds a message to
 /// `damage_warnings`. A checkpoint in a newer format throws a UserError instead, since training
@@ -48,7 +48,7 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
 std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
                                                    const std::string& checkpoints,
                                                    std::vector<std::string>& damage_warnings,
-                                                   VerifyDepth depth = VerifyDepth::checksums);
+                                                   VerifyDepth depth = VerifyDepth::all_checksums);
 
 /// The checkpoint folders that a user's path stands for, oldest first. The path is a checkpoint, a
 /// run, a run's `checkpoints` folder or a job (its latest run). Any other path throws a UserError.

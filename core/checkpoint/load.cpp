@@ -185,7 +185,7 @@ void load_tables(Origins& origins, const StateSource& source, const StateLayout&
 void check_dense_files(FileSystem& files, const Manifest& manifest, const StateSource& source) {
   for (const StoredFile& file : manifest.files) {
     if (file.shard || (file.name == optimizer_file && !source.with_optimizer)) continue;
-    check_stored_file(files, source.path, file, VerifyDepth::checksums);
+    check_stored_file(files, source.path, file, VerifyDepth::all_checksums);
   }
 }
 

@@ -12,7 +12,7 @@ namespace edl {
 
 struct SavedTable {
   RowSum sum;
-  int64_t waiting = 0;  // The ids that are counted, and have no row yet.
+  int64_t waiting = 0;  // The ids that have no row yet, for want of `min_count` occurrences.
   int64_t expired = 0;  // The rows that the run has dropped.
 };
 

@@ -74,7 +74,7 @@ void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inpu
     history.column.list = true;
     history.combiner = Combiner::none;
     history.max_length = synthetic_history_length;
-    history.sequence_key = "model.params";
+    history.made_sequence_by = "model.params";
   }
 }
 

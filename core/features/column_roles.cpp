@@ -55,8 +55,8 @@ bool is_likely_unix_time(double number, bool is_named) {
   return false;
 }
 
-bool holds_timestamps(const Values& head, NameHint hint) {
-  return share_of(head, [&](std::string_view text) {
+bool holds_timestamps(const Values& first_values, NameHint hint) {
+  return share_of(first_values, [&](std::string_view text) {
            const std::optional<double> number = parse_double(text);
            if (!number) return parse_time(text, /*day_first=*/false).has_value();
            return hint != NameHint::id &&
@@ -67,16 +67,16 @@ bool holds_timestamps(const Values& head, NameHint hint) {
 
 /// `a|b` is a list unless its parts are sentences. After `;` and `,` the parts must also recur, and
 /// follow without a space. With `,` no part may contain a space, so `$1,000 - $1,999` is no list.
-std::string separator_of(const Values& head) {
+std::string separator_of(const Values& first_values) {
   for (const char separator : {'|', ';', ','}) {
     const auto is_split = [&](std::string_view text) {
       return text.find(separator) != std::string_view::npos && !parse_amount(text, {}) &&
              !parse_amount(text, {.decimal = ','});
     };
-    if (share_of(head, is_split) < 0.1) continue;
+    if (share_of(first_values, is_split) < 0.1) continue;
     Values items;
     size_t longest = 0;
-    for (const std::string_view text : head) {
+    for (const std::string_view text : first_values) {
       const size_t before = items.size();
       for (const absl::string_view item :
            absl::StrSplit(absl::string_view(text.data(), text.size()), separator)) {
@@ -96,20 +96,20 @@ std::string separator_of(const Values& head) {
 }
 
 /// Values of several words that seldom recur, or many different sentences.
-bool holds_free_text(const Values& head) {
-  const double words = mean_words(head);
-  const double distinct = distinct_share(head);
-  if (words >= 5 && distinct * static_cast<double>(head.size()) > least_values_to_judge)
+bool holds_free_text(const Values& first_values) {
+  const double words = mean_words(first_values);
+  const double distinct = distinct_share(first_values);
+  if (words >= 5 && distinct * static_cast<double>(first_values.size()) > least_values_to_judge)
     return true;
-  return distinct > 0.5 && words >= (std::ssize(head) < least_values_to_judge ? 5 : 1.8);
+  return distinct > 0.5 && words >= (std::ssize(first_values) < least_values_to_judge ? 5 : 1.8);
 }
 
 /// Whether a column's whole numbers are category codes, such as zip codes, and not quantities.
-bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
+bool are_codes(const ColumnStats& seen, const Values& first_values, NameHint hint) {
   constexpr double least_long_id = 1e14;
   constexpr double least_anonymous_code = 20;  // Counts, unlike codes, are mostly small.
   const auto share_above = [&](double bound) {
-    return share_of(head, [&](std::string_view text) {
+    return share_of(first_values, [&](std::string_view text) {
       return std::abs(parse_double(text).value_or(0)) >= bound;
     });
   };
@@ -117,12 +117,12 @@ bool are_codes(const ColumnStats& seen, const Values& head, NameHint hint) {
     return text.size() > 1 && text[0] == '0' && is_digit(text[1]);
   };
   if (hint == NameHint::quantity || (seen.range.least >= 0 && seen.range.most <= 1)) return false;
-  if (hint == NameHint::id || std::ranges::any_of(head, has_leading_zero)) return true;
+  if (hint == NameHint::id || std::ranges::any_of(first_values, has_leading_zero)) return true;
   if (hint == NameHint::anonymous && share_above(least_anonymous_code) > 0.9 &&
-      distinct_share(head) < 0.9)
+      distinct_share(first_values) < 0.9)
     return true;
   return seen.range.most >= least_long_id && share_above(least_long_id) > 0.9 &&
-         share_of(head, [](std::string_view text) {
+         share_of(first_values, [](std::string_view text) {
            return text.find_first_of("eE") != std::string_view::npos;
          }) == 0;
 }
@@ -138,21 +138,23 @@ bool is_consecutive_range(const ColumnStats& seen) {
 }  // namespace
 
 ColumnRole infer_role(const ColumnStats& seen) {
-  const Values head = seen.head();
+  const Values first_values = seen.first_values();
   const NameHint hint = hint_of_name(seen.title);
   if (holds_boolean_words(seen)) return {"numeric"};
-  if (has_single_values(seen) && holds_timestamps(head, hint)) return {"datetime"};
+  if (has_single_values(seen) && holds_timestamps(first_values, hint)) return {"datetime"};
 
-  const std::string separator = separator_of(head);
+  const std::string separator = separator_of(first_values);
   const bool is_ragged = seen.lengths.least < seen.lengths.most;
   if (is_mostly_numbers(seen) && (!is_ragged || seen.has_fractions)) {
-    return {holds_whole_numbers(seen) && are_codes(seen, head, hint) ? "categorical" : "numeric",
+    return {holds_whole_numbers(seen) && are_codes(seen, first_values, hint) ? "categorical"
+                                                                             : "numeric",
             separator};
   }
   // A message that happens to be spelt like a list does not make its column one of lists.
   const bool has_lists = !separator.empty() || seen.lists * 100 > seen.non_numbers;
-  return {!has_lists && hint != NameHint::id && holds_free_text(head) ? "text" : "categorical",
-          separator};
+  return {
+      !has_lists && hint != NameHint::id && holds_free_text(first_values) ? "text" : "categorical",
+      separator};
 }
 
 bool is_mostly_numbers(const ColumnStats& seen) {
@@ -167,15 +169,15 @@ int64_t stray_values(const Column& column, const ColumnStats& seen) {
 }
 
 bool starts_with_booleans(const ColumnStats& seen) {
-  const Values head = seen.head();
+  const Values first_values = seen.first_values();
   const auto has_letter_of = [&](std::string_view letters) {
-    return std::ranges::any_of(head, [&](std::string_view text) {
+    return std::ranges::any_of(first_values, [&](std::string_view text) {
       return text.size() == 1 && letters.find(text[0]) != std::string_view::npos;
     });
   };
   // `T`, `F` and `N` together are codes for three things.
-  return share_of(head, [](std::string_view text) { return parse_boolean(text).has_value(); }) ==
-             1 &&
+  return share_of(first_values,
+                  [](std::string_view text) { return parse_boolean(text).has_value(); }) == 1 &&
          !(has_letter_of("tfTF") && has_letter_of("ynYN"));
 }
 
@@ -187,7 +189,7 @@ bool holds_boolean_words(const ColumnStats& seen) {
 
 bool has_na_category(const ColumnStats& seen) {
   return seen.nas > 0 && seen.blanks > 0 &&
-         std::ranges::any_of(seen.head(), [](std::string_view text) {
+         std::ranges::any_of(seen.first_values(), [](std::string_view text) {
            return !parse_double(text) && !parse_boolean(text);
          });
 }
@@ -204,11 +206,11 @@ bool is_number_with_unit(std::string text) {
 }
 
 bool may_be_row_id(const ColumnStats& seen) {
-  if (seen.head_size < least_values_to_judge || !has_single_values(seen) ||
+  if (seen.first_value_count < least_values_to_judge || !has_single_values(seen) ||
       seen.blob_bytes + seen.images > 0)
     return false;
   if (is_mostly_numbers(seen) && !holds_whole_numbers(seen)) return false;
-  if (distinct_share(seen.head()) < 0.95) return false;
+  if (distinct_share(seen.first_values()) < 0.95) return false;
   const ColumnRole role = infer_role(seen);
   if (role.type == "numeric") return hint_of_name(seen.title) == NameHint::serial;
   return role.type == "categorical" && role.separator.empty() &&
@@ -224,7 +226,7 @@ bool is_row_id(const ColumnStats& seen, int64_t records) {
   const NameHint hint = hint_of_name(seen.title);
   return has_single_values(seen) && holds_whole_numbers(seen) && is_consecutive_range(seen) &&
          hint != NameHint::axis && hint != NameHint::timestamp && hint != NameHint::quantity &&
-         distinct_share(seen.head()) == 1 && infer_role(seen).type == "numeric";
+         distinct_share(seen.first_values()) == 1 && infer_role(seen).type == "numeric";
 }
 
 }  // namespace edl

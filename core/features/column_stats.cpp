@@ -31,16 +31,16 @@ double RepeatSample::distinct_share() const {
   return values == 0 ? 1 : static_cast<double>(counts_.size()) / static_cast<double>(values);
 }
 
-void ColumnStats::add_to_head(std::string_view text) {
-  constexpr size_t max_head_value_bytes = 256;
-  if (head_size == max_head_size) return;
-  head_bytes.append(text.substr(0, std::min(text.find('\0'), max_head_value_bytes))) += '\0';
-  ++head_size;
+void ColumnStats::add_first_value(std::string_view text) {
+  constexpr size_t max_kept_value_bytes = 256;
+  if (first_value_count == max_first_values) return;
+  first_value_bytes.append(text.substr(0, std::min(text.find('\0'), max_kept_value_bytes))) += '\0';
+  ++first_value_count;
 }
 
-std::vector<std::string_view> ColumnStats::head() const {
+std::vector<std::string_view> ColumnStats::first_values() const {
   std::vector<std::string_view> values;
-  for (std::string_view rest = head_bytes; !rest.empty();
+  for (std::string_view rest = first_value_bytes; !rest.empty();
        rest.remove_prefix(values.back().size() + 1)) {
     values.push_back(rest.substr(0, rest.find('\0')));
   }
@@ -69,10 +69,10 @@ void ColumnStats::merge(ColumnStats&& later) {
   lengths.add(later.lengths);
   if (first_length == 0) first_length = later.first_length;
   lists += later.lists;
-  unsplit_lists += later.unsplit_lists;
+  lists_without_separator += later.lists_without_separator;
   blanks += later.blanks;
   nas += later.nas;
-  for (const std::string_view text : later.head()) add_to_head(text);
+  for (const std::string_view text : later.first_values()) add_first_value(text);
   repeats.add(later.repeats);
 
   numbers += later.numbers;

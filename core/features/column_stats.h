@@ -42,25 +42,25 @@ class RepeatSample {
 };
 
 /// How many of a column's first values are kept as text.
-inline constexpr int64_t max_head_size = 1000;
+inline constexpr int64_t max_first_values = 1000;
 
 struct ColumnStats {
   std::string name;        // Normalised for matching: lower case, and `_` for spaces.
   std::string title;       // The name as the file spells it.
   bool auxiliary = false;  // The column is a feature only if the job names it.
 
-  int64_t cells = 0;          // Records that had the column, with a value or without.
-  Extent<int64_t> lengths;    // The lengths of list cells. Any other value counts as 1.
-  int64_t first_length = 0;   // The length of the first cell that has a value.
-  int64_t lists = 0;          // Cells of several values.
-  int64_t unsplit_lists = 0;  // Lists that need no separator, such as JSON's.
-  int64_t blanks = 0;         // Cells that are empty or absent.
-  int64_t nas = 0;            // Cells that are `NA`.
+  int64_t cells = 0;                    // Records that had the column, with a value or without.
+  Extent<int64_t> lengths;              // The lengths of list cells. Any other value counts as 1.
+  int64_t first_length = 0;             // The length of the first cell that has a value.
+  int64_t lists = 0;                    // Cells of several values.
+  int64_t lists_without_separator = 0;  // Lists that need no separator, such as JSON's.
+  int64_t blanks = 0;                   // Cells that are empty or absent.
+  int64_t nas = 0;                      // Cells that are `NA`.
 
   /// The first values that are not missing, each cut short and ended by NUL.
-  std::string head_bytes;
-  int64_t head_size = 0;  // The number of values in `head_bytes`.
-  RepeatSample repeats;   // Filled only for a column whose first values look like row ids.
+  std::string first_value_bytes;
+  int64_t first_value_count = 0;  // The number of values in `first_value_bytes`.
+  RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
 
   int64_t numbers = 0;
   bool has_fractions = false;
@@ -102,8 +102,8 @@ struct ColumnStats {
     lengths.add(length);
     lists += length > 1 ? 1 : 0;
   }
-  void add_to_head(std::string_view text);
-  [[nodiscard]] std::vector<std::string_view> head() const;
+  void add_first_value(std::string_view text);
+  [[nodiscard]] std::vector<std::string_view> first_values() const;
   void add_image(ImageSize size);
   /// Whether `count` distinct values of `bytes` in all exceed the limits on `distinct`.
   [[nodiscard]] bool is_too_many(size_t count, int64_t bytes) const;

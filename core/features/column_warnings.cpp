@@ -38,7 +38,7 @@ class ColumnChecker {
     check_image_keys();
     for (size_t i = 0; i < parts_.inputs.size(); ++i) {
       const Feature& feature = parts_.inputs[i];
-      if (feature.column.keeps_gaps) check_sequence(stats_.columns[i]);
+      if (feature.column.is_id_sequence) check_sequence(stats_.columns[i]);
       if (!info_.inferred.requests[i].is_inferred()) continue;
       if (feature.type == Feature::Type::numeric) check_numeric(feature, stats_.columns[i]);
       if (feature.column.time) check_datetime(stats_.columns[i]);

@@ -22,7 +22,7 @@ Column::DateOrder date_order_of(const Column& column, const ColumnStats& seen) {
     return column.date_order;
   if (!seen.day_first_date.empty()) return day_first;
   if (!seen.month_first_date.empty()) return month_first;
-  for (const std::string_view text : seen.head()) {
+  for (const std::string_view text : seen.first_values()) {
     const Timestamp::Order order =
         parse_time(text, /*day_first=*/false).value_or(Timestamp{}).order;
     if (order == Timestamp::Order::day_first) return day_first;

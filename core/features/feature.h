@@ -86,7 +86,7 @@ struct Feature {
 
   /// With `Combiner::none`: how many of a list's last items are kept, and the job key that asked.
   int64_t max_length = 0;
-  std::string sequence_key;
+  std::string made_sequence_by;
   std::vector<std::string> cross;  // For a cross: the names of the inputs whose ids it combines.
 
   std::string model_input;  // The name of the imported model's input that it feeds, or empty.

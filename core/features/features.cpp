@@ -27,7 +27,7 @@ void add_id_fields(const Feature& feature, Schema& schema) {
     field.tower = feature.tower;
     if (feature.cross.empty()) field.column = feature.title;
     field.max_length = feature.max_length;
-    field.sequence_key = feature.sequence_key;
+    field.made_sequence_by = feature.made_sequence_by;
     if (feature.embedding_dim > 0) field.embedding_dim = feature.embedding_dim;
   }
 }

@@ -62,7 +62,7 @@ void visit_members(const Column& /*type*/, const auto& visit) {
   visit("date_order", &Column::date_order);
   visit("as_displayed", &Column::as_displayed);
   visit("padded", &Column::padded);
-  visit("keeps_gaps", &Column::keeps_gaps);
+  visit("keeps_gaps", &Column::is_id_sequence);
 }
 
 void visit_members(const ValueShares& /*type*/, const auto& visit) {
@@ -113,7 +113,7 @@ void visit_members(const Feature& /*type*/, const auto& visit) {
   visit("combiner", &Feature::combiner);
   visit("embedding_dim", &Feature::embedding_dim);
   visit("max_length", &Feature::max_length);
-  visit("sequence_key", &Feature::sequence_key);
+  visit("sequence_key", &Feature::made_sequence_by);
   visit("cross", &Feature::cross);
   visit("model_input", &Feature::model_input);
   visit("tower", &Feature::tower);

@@ -143,7 +143,7 @@ class SchemaInferrer {
     check_id_count();
     for (const Candidate& candidate : candidates_) {
       parts.inputs.push_back(feature_of(candidate));
-      if (!candidate.request.sequence_key.empty())
+      if (!candidate.request.made_sequence_by.empty())
         make_sequence(candidate.request, *candidate.seen, parts.inputs.back());
       inferred_.requests.push_back(candidate.request);
     }
@@ -357,7 +357,7 @@ void refuse_sequences_and_crosses(const DataOptions& options) {
 
 Layout InferredSchema::layout() const {
   Layout layout = layout_for(parts, ReadOptions::Use::train, /*keys=*/{});
-  layout.profiles_others = true;
+  layout.profiles_all_columns = true;
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];
@@ -384,7 +384,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 }
 
 Layout sample_layout(const InferenceInput& input) {
-  Layout layout{.profiles_others = true};
+  Layout layout{.profiles_all_columns = true};
   // A list of numbers in one field has a length only once it is split.
   for (const FeatureOptions& feature : input.options.features) {
     if (feature.separator.empty()) continue;

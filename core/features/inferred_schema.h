@@ -38,7 +38,7 @@ struct FeatureRequest {
   /// Reads whole numbers as categories. Set for a column in a feature cross, and for the first
   /// column of a two-tower model's `query` or `item`.
   bool prefers_categories = false;
-  std::string sequence_key;  // The job key that makes the column a sequence, or empty.
+  std::string made_sequence_by;  // The job key that makes the column a sequence, or empty.
 
   [[nodiscard]] bool is_inferred() const { return options.type.empty(); }
 };

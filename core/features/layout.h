@@ -30,7 +30,7 @@ struct LayoutColumn {
 /// What one pass over the files keeps of each record, and what it demands of it.
 struct Layout {
   std::vector<LayoutColumn> columns;       // In the order of their roles.
-  bool profiles_others = false;            // Whether columns outside the layout get statistics too.
+  bool profiles_all_columns = false;       // Whether columns outside the layout get statistics too.
   std::set<std::string> possible_row_ids;  // The columns whose repeats are counted.
   ImageSize raw_image;                     // The size of images stored as raw pixel bytes.
 

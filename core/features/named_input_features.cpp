@@ -17,7 +17,7 @@ bool is_plain_number(std::string_view text, NumberStyle numbers) {
 
 /// What stands between the numbers of a list such as `101 2054 102`, or nothing.
 std::string separator_of_numbers(const ColumnStats& seen, NumberStyle numbers) {
-  for (const std::string_view text : seen.head()) {
+  for (const std::string_view text : seen.first_values()) {
     const size_t mark = text.find_first_of("|;,");
     const size_t end = mark == std::string_view::npos ? text.find(' ') : mark;
     if (end == std::string_view::npos || parse_double(text, numbers)) continue;
@@ -37,9 +37,10 @@ std::string separator_of_numbers(const ColumnStats& seen, NumberStyle numbers) {
   const bool takes_integers = target.kind == NamedInput::Kind::integers;
   refuse_key(
       "model.inputs",
-      fmt::format("the input {} takes {}, and the column {} holds {}", backticked(target.name),
-                  takes_integers ? "whole numbers" : "numbers", backticked(seen.title),
-                  seen.head_size == 0 ? "none" : "text such as " + backticked(seen.first_word)),
+      fmt::format(
+          "the input {} takes {}, and the column {} holds {}", backticked(target.name),
+          takes_integers ? "whole numbers" : "numbers", backticked(seen.title),
+          seen.first_value_count == 0 ? "none" : "text such as " + backticked(seen.first_word)),
       fmt::format("encode it as your PyTorch code does, or list it in `data.categorical`, "
                   "which {}",
                   takes_integers ? "numbers its sorted values from 1, with 0 for any other"
@@ -117,14 +118,14 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
 
 bool holds_plain_numbers(const ColumnStats& seen, NumberStyle numbers) {
   if (seen.has_sparse_pairs || !separator_of_numbers(seen, numbers).empty()) return true;
-  const std::vector<std::string_view> head = seen.head();
+  const std::vector<std::string_view> first_values = seen.first_values();
   if (seen.non_numbers > 0 && seen.lengths.most == 1 && !holds_boolean_words(seen) &&
       !is_mostly_numbers(seen)) {
     return false;
   }
   const auto count = std::ranges::count_if(
-      head, [&](std::string_view text) { return is_plain_number(text, numbers); });
-  return 2 * count > std::ssize(head);
+      first_values, [&](std::string_view text) { return is_plain_number(text, numbers); });
+  return 2 * count > std::ssize(first_values);
 }
 
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
@@ -147,7 +148,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
         "they need an input of floats to themselves");
   }
   // The first records may lack a column's values, so only text settles that it has no numbers.
-  if (!holds_numbers && seen.head_size > 0 && request.options.separator.empty() &&
+  if (!holds_numbers && seen.first_value_count > 0 && request.options.separator.empty() &&
       request.options.type != "numeric") {
     refuse_text(target, seen);
   }

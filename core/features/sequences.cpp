@@ -91,10 +91,11 @@ void share_table(const std::string& table, FeatureRequest& target, FeatureReques
 
 /// The separator that most of a column's first values have, with a space as the last resort.
 std::optional<char> usual_separator(const ColumnStats& seen) {
-  const std::vector<std::string_view> head = seen.head();
+  const std::vector<std::string_view> first_values = seen.first_values();
   const auto values_with = [&](char mark) {
-    return std::ranges::count_if(
-        head, [&](std::string_view text) { return text.find(mark) != std::string_view::npos; });
+    return std::ranges::count_if(first_values, [&](std::string_view text) {
+      return text.find(mark) != std::string_view::npos;
+    });
   };
   const char mark = std::ranges::max({'|', ';', ','}, {}, values_with);
   if (values_with(mark) > 0) return mark;
@@ -122,7 +123,7 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests) {
   for (auto& [column, of_column] : requests.by_column) {
     for (FeatureRequest& request : of_column) {
-      if (request.options.combiner == "none") request.sequence_key = request.key + ".combiner";
+      if (request.options.combiner == "none") request.made_sequence_by = request.key + ".combiner";
     }
   }
   const ModelNeeds& needs = input.needs;
@@ -133,8 +134,8 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
         column_for_model(input, stats, needs.histories[i], "history", requests);
     FeatureRequest& history = *column.request;
     histories.push_back(&history);
-    if (history.options.combiner.empty()) history.sequence_key = "model.params";
-    if (history.sequence_key.empty()) {
+    if (history.options.combiner.empty()) history.made_sequence_by = "model.params";
+    if (history.made_sequence_by.empty()) {
       refuse_key(
           history.key + ".combiner",
           fmt::format("`{}.combiner` makes one vector of the model's `history`", history.key),
@@ -158,9 +159,9 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
 
 void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Feature& feature) {
   if (feature.type != Feature::Type::categorical && feature.type != Feature::Type::ids) {
-    refuse_key(request.sequence_key,
+    refuse_key(request.made_sequence_by,
                fmt::format("`{}` makes {} a sequence, but it holds no categories, ids or words",
-                           request.sequence_key, backticked(feature.title)),
+                           request.made_sequence_by, backticked(feature.title)),
                "list it in `data.ids`");
   }
   if (request.options.fill) {
@@ -170,11 +171,11 @@ void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Featu
   }
   Column& column = feature.column;
   column.list = true;
-  column.keeps_gaps = !column.words;
-  if (column.separator.empty() && !column.words && seen.unsplit_lists == 0)
+  column.is_id_sequence = !column.words;
+  if (column.separator.empty() && !column.words && seen.lists_without_separator == 0)
     column.separator = usual_separator(seen).value_or('|');
   feature.combiner = Combiner::none;
-  feature.sequence_key = request.sequence_key;
+  feature.made_sequence_by = request.made_sequence_by;
   feature.max_length = request.options.max_length.value_or(
       std::clamp<int64_t>(seen.lengths.most, 1, max_default_length));
 }

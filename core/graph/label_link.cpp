@@ -23,7 +23,7 @@ Var softplus_link(Var outputs, double mean) {
 }
 
 /// Leaves NaN as it is, so that a diverged model does not predict the bound.
-Var raised_to(Var x, float bound) {
+Var clamped_below(Var x, float bound) {
   const Var least = ops::filled_like(x, bound);
   return ops::where(ops::less(x, least), least, x);
 }
@@ -54,13 +54,13 @@ Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
   Var x = outputs;
   if (is_poisson(loss)) {
     if (mean <= 0) refuse_poisson_label(target);
-    x = raised_to(softplus_link(x, mean) - mean,
-                  std::nextafter(static_cast<float>(-mean), infinity));
+    x = clamped_below(softplus_link(x, mean) - mean,
+                      std::nextafter(static_cast<float>(-mean), infinity));
   }
   if (target.min_prediction) {
     // Rounded down, so that the prediction in the label's units arrives at the bound itself.
     const auto bound = static_cast<float>((*target.min_prediction / target.label_scale) - mean);
-    x = raised_to(x, std::nextafter(bound, -infinity));
+    x = clamped_below(x, std::nextafter(bound, -infinity));
   }
   return x;
 }

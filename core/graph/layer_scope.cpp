@@ -70,13 +70,13 @@ void throw_needs_vector(const std::string& reader, const IdField& field,
   throw UserError(
       {.code = "invalid_model",
        .message = fmt::format("{} needs a vector, but `{}` makes {} a sequence", reader,
-                              field.sequence_key, backticked(field.name)),
+                              field.made_sequence_by, backticked(field.name)),
        .hint =
            "a `combiner` of \"mean\" makes one vector of a list, and `din` attends over it. In a "
            "graph, give a sequence an `embedding` of its own, and end it with `pool`, "
            "`target_attention` or `attention`",
        .place = place,
-       .key = field.sequence_key});
+       .key = field.made_sequence_by});
 }
 
 void LayerScope::check_size(const Shape& shape, const std::string& what) const {

@@ -175,13 +175,13 @@ class HashEncoder final : public ValueEncoder {
     if (column().list) {
       if (is_too_long(texts.size())) return refuse_length(texts.size());
       const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
-      const bool keeps_gaps = column().keeps_gaps;
-      state_.bytes.put<uint32_t>(keeps_gaps ? std::ssize(texts)
-                                            : std::ranges::count_if(texts, is_given));
+      const bool is_id_sequence = column().is_id_sequence;
+      state_.bytes.put<uint32_t>(is_id_sequence ? std::ssize(texts)
+                                                : std::ranges::count_if(texts, is_given));
       for (const std::string_view text : texts) {
         if (is_given(text)) {
           state_.bytes.put(id_of(trimmed(text)));
-        } else if (keeps_gaps) {
+        } else if (is_id_sequence) {
           state_.bytes.put(no_id);
         }
       }

@@ -309,7 +309,7 @@ ColumnSample sample_columns(const SourceList& sources, const Features::Parts& fe
   files.reading.expected = features.header;
   set_label_columns(label_columns(features, options), files.reading);
   return {.header = first_file_info(sources, files.reading).second.columns,
-          .stats = scan_sample(files, {.profiles_others = true}).stats};
+          .stats = scan_sample(files, {.profiles_all_columns = true}).stats};
 }
 
 Selection training_selection(int64_t records, const DataOptions& options, uint64_t seed) {

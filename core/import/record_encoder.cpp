@@ -224,7 +224,7 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
                                 ? std::string(spelling)
                                 : decode_value(spelling, state_.encoding, source_->path);
   const std::string key = column_key(title);
-  if (layout_.profiles_others && !by_key_.contains(key)) {
+  if (layout_.profiles_all_columns && !by_key_.contains(key)) {
     check_column_count(by_key_.size() + 1, *source_);
     by_key_[key].profiler =
         make_column_encoder({.column = {.name = key, .loose_syntax = true}}, options_, state_);

@@ -59,13 +59,14 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   }
 }
 
-/// The columns whose values a pass needs: the layout's, and with `profiles_others` all others that
-/// the job does not ignore.
+/// The columns whose values a pass needs: the layout's, and with `profiles_all_columns` all others
+/// that the job does not ignore.
 std::function<bool(const std::string&)> column_filter(const ScanInput& input,
                                                       const Layout& layout) {
   std::set<std::string> own;
   for (const LayoutColumn& column : layout.columns) own.insert(column.column.name);
-  if (!layout.profiles_others) return [own](const std::string& key) { return own.contains(key); };
+  if (!layout.profiles_all_columns)
+    return [own](const std::string& key) { return own.contains(key); };
 
   // `stated_columns` has the ignored ones too. A name in another list beats a glob that ignores it.
   const auto resolve = [&](const std::string& name) {
@@ -189,7 +190,7 @@ class Scan {
     }
     if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
     result_.stats.merge(encoder.take_stats());
-    if (layout_.profiles_others) check_column_count(result_.stats.positions.size(), source);
+    if (layout_.profiles_all_columns) check_column_count(result_.stats.positions.size(), source);
     if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
   }
 

@@ -104,7 +104,7 @@ bool label_follows_time(const std::vector<double>& times, std::vector<double> la
 std::vector<double> first_times(const ColumnStats& seen) {
   std::vector<double> times;
   if (infer_role(seen).type != "datetime") return times;
-  for (const std::string_view text : seen.head()) {
+  for (const std::string_view text : seen.first_values()) {
     const std::optional<Timestamp> time = parse_time(text, /*day_first=*/false);
     times.push_back(time ? time->seconds : parse_double(text).value_or(NAN));
   }

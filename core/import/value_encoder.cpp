@@ -20,7 +20,8 @@ constexpr size_t max_example_bytes = 256;
 /// since elsewhere `[deleted]` is a value.
 bool parse_unquoted_list(const Column& column, std::string_view text,
                          std::vector<std::string>& items) {
-  if (!column.keeps_gaps || (!column.separator.empty() && column.separator != ",")) return false;
+  if (!column.is_id_sequence || (!column.separator.empty() && column.separator != ","))
+    return false;
   if (!(text.starts_with('[') && text.ends_with(']')) &&
       !(text.starts_with('{') && text.ends_with('}'))) {
     return false;
@@ -50,7 +51,7 @@ struct ValueEncoder::Seen {
 
 ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
     : ColumnEncoder(std::move(layout), state),
-      wanted_for_head_(state.layout->profiles_others ? max_head_size : 0),
+      first_values_wanted_(state.layout->profiles_all_columns ? max_first_values : 0),
       counts_repeats_(state.layout->possible_row_ids.contains(column().name)),
       seen_(layout_.max_distinct > 0 ? std::make_unique<Seen>() : nullptr) {}
 
@@ -104,7 +105,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
 }
 
 std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
-  takes_short_path_ = wanted_for_head_ == 0 && !counts_repeats_ && column().separator.empty();
+  takes_short_path_ = first_values_wanted_ == 0 && !counts_repeats_ && column().separator.empty();
   if (cell.kind == Cell::Kind::missing) {
     ++stats_.blanks;
     return {};
@@ -112,7 +113,7 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   ++stats_.cells;
   views_.clear();
   const std::span<const std::string_view> items = items_of(cell);
-  stats_.unsplit_lists += items.size() > 1 ? 1 : 0;
+  stats_.lists_without_separator += items.size() > 1 ? 1 : 0;
   for (const std::string_view item : items) {
     if (!takes_short_path_) sample(trimmed(item));
     split(item);
@@ -125,20 +126,20 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
 void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
-  if (wanted_for_head_ == 0) return;
+  if (first_values_wanted_ == 0) return;
   // A sequence's separator is chosen from the column's first values. Those with no separator are
   // skipped, since a log in order of time starts with histories of one item.
-  if (column().keeps_gaps && !column().separator.empty() && !layout_.role_may_change &&
+  if (column().is_id_sequence && !column().separator.empty() && !layout_.role_may_change &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;
   }
-  --wanted_for_head_;
-  stats_.add_to_head(text);
+  --first_values_wanted_;
+  stats_.add_first_value(text);
 }
 
 ValueEncoder::Reading ValueEncoder::observe_amount(std::string_view text) {
   const std::string_view bare = trimmed(text);
-  // Every amount has a byte outside ASCII, or one of the marks that come before the digits in it.
+  // An amount, such as `$1,200` or `12%`, has a byte outside ASCII or below '0'.
   const auto is_mark = [](char byte) { return static_cast<signed char>(byte) < '0'; };
   const std::optional<Amount> amount =
       std::ranges::any_of(bare, is_mark) ? parse_amount(bare, state_.numbers) : std::nullopt;

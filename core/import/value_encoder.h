@@ -158,7 +158,7 @@ class ValueEncoder : public ColumnEncoder {
 
   /// How many more of the column's first values to keep as text. A thread's chunks come in the
   /// file's order, so its first values include its share of the file's.
-  int64_t wanted_for_head_ = 0;
+  int64_t first_values_wanted_ = 0;
   bool counts_repeats_ = false;
   bool takes_short_path_ = false;
   std::vector<std::string> items_;

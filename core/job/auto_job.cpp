@@ -59,11 +59,11 @@ class JobChooser {
     }
   }
 
-  AutoJob choose(const Provenance* start) {
-    if (start != nullptr) follow_model_of(*start);
+  AutoJob choose(const Provenance* warm_start) {
+    if (warm_start != nullptr) follow_model_of(*warm_start);
     if (!synthetic_count(checked_.job.data.train, "data.train")) {
-      choose_from_data(start);
-    } else if (start == nullptr) {
+      choose_from_data(warm_start);
+    } else if (warm_start == nullptr) {
       set("model.def=mlp");
     }
     config::Node table = table_;
@@ -73,7 +73,7 @@ class JobChooser {
   }
 
  private:
-  void choose_from_data(const Provenance* start) {
+  void choose_from_data(const Provenance* warm_start) {
     DataOptions options = checked_.job.data;
     // The validation files and the class weights may name labels that are no classes until the task
     // is chosen.
@@ -81,11 +81,12 @@ class JobChooser {
     options.class_weight.reset();
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
     std::optional<Features> fitted;
-    if (start != nullptr) fitted = features_of_warm_start(*start, options);
+    if (warm_start != nullptr) fitted = features_of_warm_start(*warm_start, options);
     data_ = prepare_training(options, {.takes_ids = true}, fitted ? &*fitted : nullptr, context_);
     profile_.records = data_.train.records + (data_.validation ? data_.validation->records : 0);
     profile_.task = data_.features.schema().targets.front().task;
-    if (start != nullptr && !data_.features.parts().image.shape.empty()) kind_ = DataKind::images;
+    if (warm_start != nullptr && !data_.features.parts().image.shape.empty())
+      kind_ = DataKind::images;
 
     std::vector<std::string> bounds;
     // The first label decides the model, so its sample is the one that stays.
@@ -93,12 +94,12 @@ class JobChooser {
       sample_ = sample_records(
           {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
       profile_.task = sampled_label().task;
-      if (start == nullptr) choose_task();
+      if (warm_start == nullptr) choose_task();
       find_copies();
-      add_bound_settings(options, /*may_choose_loss=*/start == nullptr, bounds);
+      add_bound_settings(options, /*may_choose_loss=*/warm_start == nullptr, bounds);
     }
     ignore_copies();
-    if (start == nullptr) {
+    if (warm_start == nullptr) {
       choose_columns();
       choose_model();
     }
@@ -108,9 +109,9 @@ class JobChooser {
 
   /// The checkpoint's features with the data's new columns, since one of those may be a copy of a
   /// label.
-  Features features_of_warm_start(const Provenance& start, const DataOptions& options) {
-    Features kept =
-        without_lost_columns(Features::from_json(start.features), options, /*needs=*/{}, context_);
+  Features features_of_warm_start(const Provenance& warm_start, const DataOptions& options) {
+    Features kept = without_lost_columns(Features::from_json(warm_start.features), options,
+                                         /*needs=*/{}, context_);
     for (const Feature& feature : kept.parts().inputs) trained_inputs_.insert(feature.name);
     if (states("data.ignore") || kept.parts().labels.empty()) return kept;
     return with_new_columns(kept, options, {.takes_ids = true}, context_);
@@ -177,8 +178,8 @@ class JobChooser {
     set(key, titles);
   }
 
-  void follow_model_of(const Provenance& start) {
-    const Job recorded = job_from_toml(start.job, checked_.job.model.init_from);
+  void follow_model_of(const Provenance& warm_start) {
+    const Job recorded = job_from_toml(warm_start.job, checked_.job.model.init_from);
     const ModelOptions& model = recorded.model;
     set("model.def", config::Node::of_string(model.def));
     if (!model.zoo.empty()) set("model.zoo", config::Node::of_string(model.zoo));
@@ -330,14 +331,14 @@ bool is_auto(const config::Node& table) {
   return def == nullptr || def->text == "auto";
 }
 
-AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context,
+AutoJob choose_job(config::Node table, const Provenance* warm_start, PrepareContext context,
                    const std::vector<std::string>& first_files) {
-  if (start == nullptr && config::find_dotted(table, "model.def") == nullptr &&
+  if (warm_start == nullptr && config::find_dotted(table, "model.def") == nullptr &&
       config::find_dotted(table, "model.zoo") != nullptr) {
     refuse_key("model.zoo", "`model.def` is required beside `model.zoo`",
                "name one of the zoo's models, or write `def = \"auto\"`");
   }
-  return JobChooser(std::move(table), std::move(context), first_files).choose(start);
+  return JobChooser(std::move(table), std::move(context), first_files).choose(warm_start);
 }
 
 std::vector<std::string> choice_lines(const config::Node& choices) {

@@ -20,9 +20,9 @@ struct AutoJob {
   std::vector<std::string> notes;  // How columns are read where the data leaves doubt.
 };
 
-/// `start` is what the checkpoint of `model.init_from` recorded, or null. Throws a UserError.
+/// `warm_start` is what the checkpoint of `model.init_from` recorded, or null. Throws a UserError.
 /// Under `data.follow`, it reads only `first_files`.
-AutoJob choose_job(config::Node table, const Provenance* start, PrepareContext context,
+AutoJob choose_job(config::Node table, const Provenance* warm_start, PrepareContext context,
                    const std::vector<std::string>& first_files = {});
 
 /// A line `key = value` for each choice.

@@ -19,7 +19,7 @@ void resolve_retrieval_job(const config::Node& table, Job& job, Problems& proble
 ItemList ranked_items(const Plan& plan);
 
 /// The items that each query has in the training data, which an evaluation leaves out of its
-/// ranking. Nothing if queries come back to their items, or have no id that tells them apart.
+/// ranking. Nothing if queries repeat their items, or have no id that tells them apart.
 std::optional<SeenItems> left_out_items(const Plan& plan);
 
 /// For people: whether an evaluation leaves those items out.

@@ -12,12 +12,13 @@
 
 namespace edl {
 
-/// Keeps a mirror in step with a run's checkpoints, while the run saves and removes them. After an
-/// IoError, or a kill at any point, the mirror is whole and a later call goes on from there. A
-/// UserError says that this writer must stop for good.
+/// Keeps a mirror, a copy in another folder or on S3, in step with the checkpoints that a run saves
+/// and removes. After an IoError, or a kill at any point, the mirror is whole and a later call goes
+/// on from there. A UserError says that this writer must stop for good.
 class Uploader {
  public:
-  /// `owner` has been written to the mirror. `keep` is the job's `checkpoint.keep`.
+  /// The caller must have recorded `owner`, this run's identity, in the mirror.
+  /// `keep` is the job's `checkpoint.keep`.
   Uploader(FileSystem& disk, std::string checkpoints, MirrorPlace mirror, MirrorOwner owner,
            int64_t keep);
 

@@ -22,7 +22,7 @@ void add_example_histories(const ModelNeeds& needs, Schema& schema) {
                           .combiner = Combiner::none,
                           .table_spans_layers = true,
                           .max_length = usual_length,
-                          .sequence_key = "model.params"});
+                          .made_sequence_by = "model.params"});
   }
 }
 
@@ -104,7 +104,7 @@ Schema example_schema(const ModelNeeds& needs) {
   if (needs.sample == ModelNeeds::Sample::images) {
     schema.dense.push_back({"image", needs.image});
     classes = 10;
-  } else if (needs.sample == ModelNeeds::Sample::line) {
+  } else if (needs.sample == ModelNeeds::Sample::line) {  // Points on y = ax + b.
     schema.dense.push_back({"numeric", {1}});
     classes = 0;
   } else if (needs.sample == ModelNeeds::Sample::table) {

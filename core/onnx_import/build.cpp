@@ -94,7 +94,7 @@ class Builder {
  private:
   [[nodiscard]] bool reads_weight(const Node& node) const {
     const auto is_weight = [&](const std::string& name) {
-      return context_.file.specs.contains(name);
+      return context_.file.weight_specs.contains(name);
     };
     return std::ranges::any_of(node.inputs, is_weight);
   }
@@ -229,8 +229,8 @@ class Builder {
     if (context_.tables.contains(name)) {
       return ops::broadcast(ops::scalar(program, 0), dims_of(tensor.shape));
     }
-    const auto spec = context_.file.specs.find(name);
-    if (spec != context_.file.specs.end()) return context_.editor.weight(spec->second);
+    const auto spec = context_.file.weight_specs.find(name);
+    if (spec != context_.file.weight_specs.end()) return context_.editor.weight(spec->second);
     return program.constant({tensor.type, dims_of(tensor.shape)}, *tensor.elements);
   }
 

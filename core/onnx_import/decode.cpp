@@ -252,16 +252,17 @@ File decode_file(std::string_view bytes, const std::optional<std::string>& folde
   if (graph.sparse_initializer_size() > 0)
     throw Refusal("has sparse tensors, which are not supported");
   File file{.producer = model.producer_name(), .opset = opset_of(model)};
-  file.is_serialized = !folder && model.domain() == serialized_domain;
+  file.lacks_weight_values = !folder && model.domain() == without_weights_domain;
   file.torch_signature = metadata_of(graph, 16)["pkg.torch.export.ExportedProgram.graph_signature"];
-  if (file.is_serialized) {
-    for (const auto& entry : model.metadata_props()) file.state.insert(entry.key());
+  if (file.lacks_weight_values) {
+    for (const auto& entry : model.metadata_props()) file.state_dict_names.insert(entry.key());
   }
 
   TensorReader tensors(folder);
   for (onnx::TensorProto& tensor : *model.mutable_graph()->mutable_initializer()) {
     if (tensor.name().empty() ||
-        !file.tensors.emplace(tensor.name(), tensors.read(tensor, file.is_serialized)).second) {
+        !file.tensors.emplace(tensor.name(), tensors.read(tensor, file.lacks_weight_values))
+             .second) {
       throw Refusal("is damaged: it has no name of its own for the tensor " +
                     backticked(tensor.name()));
     }

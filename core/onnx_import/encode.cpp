@@ -59,14 +59,14 @@ void encode_nodes(const Body& body, onnx::GraphProto& graph) {
 
 std::string encode_file(const File& file) {
   onnx::ModelProto model;
-  model.set_domain(serialized_domain);
+  model.set_domain(without_weights_domain);
   model.add_opset_import()->set_version(file.opset);
-  for (const std::string& name : file.state) model.add_metadata_props()->set_key(name);
+  for (const std::string& name : file.state_dict_names) model.add_metadata_props()->set_key(name);
   onnx::GraphProto& graph = *model.mutable_graph();
   for (const auto& [name, tensor] : file.tensors) {
     onnx::TensorProto& proto = *graph.add_initializer();
     proto.set_name(name);
-    encode_tensor(tensor, !file.specs.contains(name), proto);
+    encode_tensor(tensor, !file.weight_specs.contains(name), proto);
   }
   for (const OnnxPort& port : file.inputs) encode_port(port, *graph.add_input());
   for (const OnnxPort& port : file.outputs) encode_port(port, *graph.add_output());

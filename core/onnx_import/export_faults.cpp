@@ -27,7 +27,7 @@ void blame_missing(const File& file, const Node& node, const TorchCall& call,
   if (names.empty() && !is_folded) return;
   const size_t missing = names.size();
   for (const std::string& input : node.inputs) {
-    if (file.specs.contains(input)) names.insert(input);
+    if (file.weight_specs.contains(input)) names.insert(input);
   }
   // In a tie, another weight stands in for each one that is missing.
   std::set<std::string>& unfolded =
@@ -66,12 +66,12 @@ void compare_with_signature(File& file, Faults& faults) {
   for (const auto& [argument, name] : torch_parameters(file)) {
     if (!file.tensors.contains(name) && !explained.contains(name)) missing.push_back(name);
   }
-  const auto is_foreign = [&](const auto& entry) {
-    return !file.state.contains(entry.first) &&
+  const auto is_outside_state_dict = [&](const auto& entry) {
+    return !file.state_dict_names.contains(entry.first) &&
            file.torch_signature.find("target='" + entry.first + "'") == std::string::npos;
   };
   if (missing.empty()) return;
-  if (std::ranges::any_of(file.tensors, is_foreign)) {
+  if (std::ranges::any_of(file.tensors, is_outside_state_dict)) {
     faults.lost.insert(missing.begin(), missing.end());
   } else if (std::ranges::count(file.body.nodes, "Constant", &Node::op) == 0) {
     file.doubts.push_back(
@@ -103,7 +103,7 @@ void find_lost_detach(File& file) {
 void find_no_grad(File& file) {
   std::vector<std::string> weights;
   for (const auto& [name, uses] : uses_in(file.body)) {
-    if (!file.specs.contains(name) || !name.ends_with(".weight") ||
+    if (!file.weight_specs.contains(name) || !name.ends_with(".weight") ||
         name.ends_with("out_proj.weight")) {
       continue;
     }
@@ -137,10 +137,10 @@ bool are_one_module(const std::string& first, const std::string& again) {
 }
 
 /// The TorchScript exporter makes a weight the Identity of an equal one. Sharing leaves no such
-/// node, but for a nameless copy in each call of one module.
+/// node, except a nameless copy in each call of one module.
 void find_identities(const File& file, const Uses& uses, Faults& faults) {
   for (const Node& node : file.body.nodes) {
-    if (node.op != "Identity" || !file.specs.contains(node.input(0))) continue;
+    if (node.op != "Identity" || !file.weight_specs.contains(node.input(0))) continue;
     const std::string& copy = node.outputs[0];
     if (copy.starts_with('/') || !uses.contains(copy)) continue;
     const std::string& module = uses.at(copy)[0].node->module;

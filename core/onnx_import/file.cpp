@@ -129,7 +129,7 @@ void check_order(const File& file) {
 void prune(File& file) {
   NameSet needed;
   prune_body(file.body, needed);
-  needed.insert(file.state.begin(), file.state.end());
+  needed.insert(file.state_dict_names.begin(), file.state_dict_names.end());
   std::erase_if(file.tensors, [&](const auto& entry) { return !needed.contains(entry.first); });
 }
 

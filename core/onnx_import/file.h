@@ -85,7 +85,7 @@ inline constexpr const char* padding_attribute = "edl.padding";  // The row that
 inline constexpr const char* fixed_attribute = "edl.fixed";      // 1 if it never trains.
 
 /// The domain of a model that edl stored without weights. Nodes keep their module in an attribute.
-inline constexpr const char* serialized_domain = "edl.without_weights";
+inline constexpr const char* without_weights_domain = "edl.without_weights";
 inline constexpr const char* module_attribute = "edl.module";
 
 /// A sign that the export changed how the weights `names` would train.
@@ -101,17 +101,17 @@ struct File {
   std::string name;
   std::string producer;
   int64_t opset = 0;
-  bool is_serialized = false;   // Whether edl stored it, without the values of its weights.
-  std::string torch_signature;  // PyTorch's dynamo exporter's list of parameters and buffers.
+  bool lacks_weight_values = false;  // Whether edl stored it, without the values of its weights.
+  std::string torch_signature;       // PyTorch's dynamo exporter's list of parameters and buffers.
 
   Body body;
   std::map<std::string, StoredTensor> tensors;
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
 
-  std::set<std::string> state;  // The names in the `state_dict`, as far as the file tells them.
-  std::map<std::string, TensorSpec> specs;  // The tensors that are weights.
-  std::vector<OnnxWeight> weights;          // The same, in order of first use.
+  std::set<std::string> state_dict_names;  // As far as the file tells them.
+  std::map<std::string, TensorSpec> weight_specs;
+  std::vector<OnnxWeight> weights;  // The same, in order of first use.
   std::vector<Doubt> doubts;
 };
 

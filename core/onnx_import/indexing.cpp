@@ -10,7 +10,7 @@ namespace edl::onnx_import {
 namespace {
 
 Var rows_of_table(const Call& call) {
-  const TensorSpec& weight = call.context.file.specs.at(call.node.inputs[0]);
+  const TensorSpec& weight = call.context.file.weight_specs.at(call.node.inputs[0]);
   const std::string_view suffix = ".weight";
   const std::string name = weight.name.substr(
       0, weight.name.size() - (weight.name.ends_with(suffix) ? suffix.size() : 0));
@@ -32,7 +32,7 @@ Var gather_rows(const Call& call) {
     return pick(x, axis, place < 0 ? place + x.dim(axis).count : place);
   }
   // PyTorch's embeddings refuse a negative id, which would silently read one of the last rows.
-  const bool is_embedding = call.context.file.specs.contains(call.node.inputs[0]) &&
+  const bool is_embedding = call.context.file.weight_specs.contains(call.node.inputs[0]) &&
                             x.rank() == 2 && axis == 0 && !call[1].known();
   const Var rows = is_table ? rows_of_table(call) : ops::gather(x, call[1], axis, !is_embedding);
   if (padding < 0) return rows;

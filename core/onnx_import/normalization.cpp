@@ -11,8 +11,8 @@ Var deviation(Var variance, const Call& call) {
 }
 
 bool is_running_statistic(const Call& call, size_t index) {
-  const auto spec = call.context.file.specs.find(call.node.input(index));
-  return spec != call.context.file.specs.end() && spec->second.momentum.has_value();
+  const auto spec = call.context.file.weight_specs.find(call.node.input(index));
+  return spec != call.context.file.weight_specs.end() && spec->second.momentum.has_value();
 }
 
 /// Ignores `training_mode`, which PyTorch's dynamo exporter sets to 0 even for a training model.

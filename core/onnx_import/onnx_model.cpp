@@ -58,14 +58,14 @@ std::shared_ptr<const File> checked_file(std::string_view bytes, const std::stri
   File file = onnx_import::decode_file(bytes, folder);
   file.name = name;
   check_order(file);
-  if (!file.is_serialized) {
+  if (!file.lacks_weight_values) {
     apply_torch_notes(file);
     check_order(file);
   }
   prune(file);
   check_operators(file);
   find_weights(file);
-  if (!file.is_serialized) find_export_faults(file);
+  if (!file.lacks_weight_values) find_export_faults(file);
   return std::make_shared<const File>(std::move(file));
 }
 
@@ -100,7 +100,7 @@ const std::vector<OnnxPort>& OnnxModel::outputs() const { return file_->outputs;
 const std::vector<OnnxWeight>& OnnxModel::weights() const { return file_->weights; }
 
 std::optional<std::vector<float>> OnnxModel::values(const std::string& weight) const {
-  if (!file_->specs.contains(weight) || file_->is_serialized) return {};
+  if (!file_->weight_specs.contains(weight) || file_->lacks_weight_values) return {};
   const Floats elements = file_->tensors.at(weight).elements->as<float>();
   return std::vector(elements.begin(), elements.end());
 }
@@ -109,7 +109,7 @@ std::vector<OnnxBuffer> OnnxModel::buffers() const {
   constexpr std::array dtypes{"F32", "I64", "BOOL"};  // In the order of `ElementType`.
   std::vector<OnnxBuffer> buffers;
   for (const auto& [name, tensor] : file_->tensors) {
-    if (!file_->state.contains(name) || file_->specs.contains(name)) continue;
+    if (!file_->state_dict_names.contains(name) || file_->weight_specs.contains(name)) continue;
     buffers.push_back(
         {name, dtypes.at(static_cast<size_t>(tensor.type)), tensor.shape, tensor.bytes()});
   }
@@ -118,7 +118,7 @@ std::vector<OnnxBuffer> OnnxModel::buffers() const {
 
 std::vector<std::string> OnnxModel::absent_state() const {
   std::vector<std::string> names;
-  for (const std::string& name : file_->state) {
+  for (const std::string& name : file_->state_dict_names) {
     if (!file_->tensors.contains(name)) names.push_back(name);
   }
   return names;

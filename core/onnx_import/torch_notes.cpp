@@ -44,15 +44,16 @@ std::string module_in_name(const std::string& name) {
 void list_state(File& file) {
   for (const std::string& line : split_at(file.torch_signature, "\n")) {
     if (line.find(": PARAMETER ") != std::string::npos || line.ends_with("persistent=True")) {
-      file.state.insert(between(line, "target='", "'"));
+      file.state_dict_names.insert(between(line, "target='", "'"));
     }
   }
   if (file.torch_signature.empty() && file.producer == "pytorch") {
     for (const auto& [name, tensor] : file.tensors) {
-      if (!is_anonymous(name)) file.state.insert(name);
+      if (!is_anonymous(name)) file.state_dict_names.insert(name);
     }
   }
-  std::erase_if(file.state, [](const auto& name) { return name.ends_with("num_batches_tracked"); });
+  std::erase_if(file.state_dict_names,
+                [](const auto& name) { return name.ends_with("num_batches_tracked"); });
 }
 
 bool is_true_constant(const std::string& name,
@@ -146,7 +147,7 @@ void restore_linear_weights(File& file) {
     const auto parameter = parameters.find(call.argument(1));
     const auto matrix = file.tensors.find(node.input(1));
     if (node.op == "MatMul" && call.function == "linear" && parameter != parameters.end() &&
-        matrix != file.tensors.end() && !file.state.contains(matrix->first) &&
+        matrix != file.tensors.end() && !file.state_dict_names.contains(matrix->first) &&
         matrix->second.type == ElementType::float32 && matrix->second.shape.size() == 2 &&
         restored.emplace(matrix->first, parameter->second).first->second == parameter->second) {
       const std::string& name = parameter->second;

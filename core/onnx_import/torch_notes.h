@@ -31,8 +31,8 @@ std::map<std::string, std::string> torch_parameters(const File& file);
 /// Makes one node, `edl.EmbeddingBag`, of each loop over records that nn.EmbeddingBag exports to.
 void replace_bag_loops(Body& body);
 
-/// Lists the `state_dict`'s names in `file.state`. Restores from the metadata: padding rows,
-/// `detach`, modules in evaluation mode, the weights of linear layers and embedding bags.
+/// Lists the `state_dict`'s names in `file.state_dict_names`. Restores from the metadata: padding
+/// rows, `detach`, modules in evaluation mode, the weights of linear layers and embedding bags.
 void apply_torch_notes(File& file);
 
 }  // namespace edl::onnx_import

@@ -90,8 +90,9 @@ class WeightFinder {
     if (found == file_.tensors.end() || !seen_.insert(name).second) return;
     const StoredTensor& tensor = found->second;
     const UseList& uses = uses_[name];
-    if (file_.is_serialized ? tensor.elements.has_value() : !is_weight(name, tensor, uses)) return;
-    file_.specs[name] =
+    if (file_.lacks_weight_values ? tensor.elements.has_value() : !is_weight(name, tensor, uses))
+      return;
+    file_.weight_specs[name] =
         uses.empty() ? TensorSpec{name, tensor.shape} : spec_of(name, tensor.shape, uses);
     file_.weights.push_back(
         {name, tensor.shape,
@@ -104,13 +105,14 @@ class WeightFinder {
     if (is_statistic(uses)) return true;
     if (!file_.torch_signature.empty()) return parameters_.contains(name);
     if (std::ranges::all_of(uses, is_setting)) {
-      if (file_.state.contains(name) && uses[0].is("Pow", 1)) guessed_buffers_.push_back(name);
+      if (file_.state_dict_names.contains(name) && uses[0].is("Pow", 1))
+        guessed_buffers_.push_back(name);
       return false;
     }
     const Node& reader = *uses[0].node;
     if (is_affine(reader) || is_recurrent(reader) || reader.op.ends_with("Normalization"))
       return true;
-    const bool is_named = file_.state.contains(name);
+    const bool is_named = file_.state_dict_names.contains(name);
     if (looks_like_buffer(name, tensor)) {
       guessed_buffers_.push_back(name);
       return false;

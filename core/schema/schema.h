@@ -90,10 +90,10 @@ struct IdField {
   std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
 
-  std::string column;           // As the file spells it. Empty for a cross.
-  int64_t max_length = 0;       // The places of a sequence. Above 0 just when `combiner` is `none`.
-  std::string sequence_key;     // The job key that made it a sequence, for messages.
-  bool starts_at_zero = false;  // Whether new rows are zeros, and not random.
+  std::string column;      // As the file spells it. Empty for a cross.
+  int64_t max_length = 0;  // The places of a sequence. Above 0 just when `combiner` is `none`.
+  std::string made_sequence_by;  // The job key that made it a sequence, for messages.
+  bool starts_at_zero = false;   // Whether new rows are zeros, and not random.
   LifeCycle life_cycle;
   Tower tower = Tower::none;
 };

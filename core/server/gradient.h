@@ -19,7 +19,8 @@ struct Gradient {
   Blob dense;
   Blob ids;
   Blob rows;         // The gradients of the embedding rows of `ids`.
-  Blob occurrences;  // How often the minibatch has each id. Empty unless some table counts ids.
+  Blob occurrences;  // How often the minibatch has each id. Empty unless a table has a `min_count`
+                     // over 1.
   std::vector<uint32_t> id_counts;  // How many of `ids` belong to each table.
 
   [[nodiscard]] int64_t bytes() const {

@@ -42,7 +42,7 @@ struct Column {
   bool as_displayed = false;  // An image is turned upright by its EXIF tag, and keeps 16 bits.
   /// A list is a sequence for an imported model: it may be shorter than `width`, and zeros follow.
   bool padded = false;
-  bool keeps_gaps = false;  // A list's missing items keep their places, as `no_id`.
+  bool is_id_sequence = false;  // A list whose missing items keep their places, as `no_id`.
 
   bool operator==(const Column&) const = default;
 };

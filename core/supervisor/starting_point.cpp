@@ -51,7 +51,7 @@ StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t 
     point.generation = claim_generation(files, plan.run_folder, last_generation);
     checkpoint = newest_intact_checkpoint(
         files, plan.checkpoints_folder(), point.warnings,
-        search.verifies_parts ? VerifyDepth::checksums : VerifyDepth::dense);
+        search.verifies_table_files ? VerifyDepth::all_checksums : VerifyDepth::dense_checksums);
     if (!point.warnings.empty()) {
       if (!checkpoint && search.must_find) {
         throw UserError(

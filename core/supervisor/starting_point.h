@@ -25,7 +25,7 @@ inline constexpr std::string_view no_whole_checkpoint_code = "no_whole_checkpoin
 struct CheckpointSearch {
   /// Whether to read the tables' parts. The servers read and verify them anyway, so this is only
   /// for when a server has found one damaged.
-  bool verifies_parts = false;
+  bool verifies_table_files = false;
   bool must_find = false;  // If false, training starts anew when no checkpoint is whole.
 };
 

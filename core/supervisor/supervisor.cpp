@@ -116,8 +116,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
     drop_default_replicas();
     return;
   }
-  if (failure.code() == "invalid_checkpoint" && std::exchange(parts_unverified_, false)) {
-    search_ = {.verifies_parts = true, .must_find = history_.retract_first_start()};
+  if (failure.code() == "invalid_checkpoint" && std::exchange(table_files_unverified_, false)) {
+    search_ = {.verifies_table_files = true, .must_find = history_.retract_first_start()};
     end_generation();
     return;
   }
@@ -291,8 +291,8 @@ void Supervisor::begin_generation(const StartingPoint& point) {
   if (ending_ || !hosts_.can_hold_shards()) return;
   outbox().set_generation(point.generation);
   history_.begin_generation(point);
-  parts_unverified_ =
-      plan_.purpose == Purpose::train && !point.checkpoint.empty() && !search_.verifies_parts;
+  table_files_unverified_ =
+      plan_.purpose == Purpose::train && !point.checkpoint.empty() && !search_.verifies_table_files;
   search_ = {};
 
   wire::Launch launch;

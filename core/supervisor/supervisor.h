@@ -119,9 +119,10 @@ class Supervisor final : public Role {
   Stage stage_ = Stage::draining;
   Instant began_{};
   Instant next_generation_at_{};
-  bool ended_cleanly_ = false;     // The last generation ended with a checkpoint of all its steps.
-  CheckpointSearch search_;        // For the next generation.
-  bool parts_unverified_ = false;  // Only this generation's servers verify its checkpoint's parts.
+  bool ended_cleanly_ = false;  // The last generation ended with a checkpoint of all its steps.
+  CheckpointSearch search_;     // For the next generation.
+  bool table_files_unverified_ =
+      false;  // Only this generation's servers verify its checkpoint's parts.
   int workers_;
   int servers_;
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.

@@ -13,7 +13,7 @@ namespace edl {
 struct TableGradient {
   FoundRows found;
   std::span<const float> values;          // [ids, dim]
-  std::span<const uint32_t> occurrences;  // Per id. Empty unless the table counts ids.
+  std::span<const uint32_t> occurrences;  // Per id. Empty unless the table's `min_count` is over 1.
 };
 
 /// Counts the ids that have no row, until they have occurred often enough to get one.

@@ -35,7 +35,8 @@ struct RowGradient {
   RowRequest request;
   std::span<const float> rows;
   float share = 1;
-  std::span<const uint32_t> occurrences;  // Per id. May be empty unless some table counts ids.
+  std::span<const uint32_t>
+      occurrences;  // Per id. May be empty unless a table has a `min_count` over 1.
 };
 
 /// One shard's part of every embedding table. It belongs to one thread, and only its snapshots may

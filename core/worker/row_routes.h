@@ -16,7 +16,7 @@ class RowRoutes {
 
   struct Route {
     Blob ids;
-    Blob occurrences;              // Per id. Empty unless some table counts ids.
+    Blob occurrences;              // Per id. Empty unless a table has a `min_count` over 1.
     std::vector<uint32_t> counts;  // Per table.
     size_t floats = 0;             // The total size of these ids' rows.
   };

@@ -13,7 +13,7 @@ Finished run_drill(Workspace& edl, const std::string& line) {
 }  // namespace
 
 TEST_CASE("the drill kills the roles that it is given, finds one digest, and leaves nothing") {
-  HazardWorkspace edl(small_job + "train.epochs = 15\ncheckpoint.every_steps = 10");
+  FaultInjectionWorkspace edl(small_job + "train.epochs = 15\ncheckpoint.every_steps = 10");
   const std::vector<std::string> before = edl.list(".");
   const Finished drill = run_drill(edl, "--json --interval 0.3 --roles worker,master job.toml");
   INFO(drill.err);
@@ -30,7 +30,7 @@ TEST_CASE("the drill kills the roles that it is given, finds one digest, and lea
 }
 
 TEST_CASE("the drill waits for replicas to be filled, so its kills cost no step") {
-  HazardWorkspace edl(small_job + "train.epochs = 15\ncluster.replicas = 1");
+  FaultInjectionWorkspace edl(small_job + "train.epochs = 15\ncluster.replicas = 1");
   const Finished drill = run_drill(edl, "--json --interval 0.3 --roles server job.toml");
   REQUIRE_MESSAGE(drill.status == 0, drill.err);
   CHECK(drill.json()["disturbed"]["restarts"]["server"] > 0);
@@ -38,7 +38,7 @@ TEST_CASE("the drill waits for replicas to be filled, so its kills cost no step"
 }
 
 TEST_CASE("a drill that killed nothing does not pass") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   const Finished drill = run_drill(edl, "--interval 1000 job.toml");
   CHECK(drill.status == 1);
   CHECK(contains(drill.out, "goodput"));
@@ -46,7 +46,7 @@ TEST_CASE("a drill that killed nothing does not pass") {
 }
 
 TEST_CASE("the drill refuses a mistake in its options or in the job") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   for (const std::string line : {"", "--roles supervisor job.toml", "--interval 0 job.toml",
                                  "--seed x job.toml", "job.toml --set train.epoch=1"}) {
     CHECK_MESSAGE(run_drill(edl, line).status == 2, line);

@@ -12,7 +12,7 @@ const std::map<std::string, std::string> cause_by_hazard = {{"segfault", "was ki
 }  // namespace
 
 TEST_CASE("a crash of a worker or the master is a warning and an event, and the job finishes") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   const Json undisturbed = edl.undisturbed(30);
   for (const std::string role : {"worker", "master"}) {
     for (const auto& [hazard, cause] : cause_by_hazard) {
@@ -38,7 +38,7 @@ TEST_CASE("a crash of a worker or the master is a warning and an event, and the 
 
 TEST_CASE("a job whose workers all keep failing ends with the first cause, and can be resumed") {
   for (const auto& [hazard, cause] : cause_by_hazard) {
-    HazardWorkspace edl(small_job);
+    FaultInjectionWorkspace edl(small_job);
     LiveJob job(edl, "run", "--set cluster.max_restarts=2 --set checkpoint.every_steps=2");
     job.command().run_until([&] { return !edl.events("run", "checkpoint").empty(); });
     edl.request(hazard);
@@ -60,8 +60,8 @@ TEST_CASE("a job whose workers all keep failing ends with the first cause, and c
 }
 
 TEST_CASE("a NaN loss ends the job before any shard applies it, and the checkpoints stay good") {
-  HazardWorkspace edl(small_job);
-  edl.hurry();
+  FaultInjectionWorkspace edl(small_job);
+  edl.stop_slowing_workers();
   edl.request("nan@16");
   const std::string train =
       "train job.toml --run-dir run --resume --workers 1 --servers 2 --set "

@@ -31,7 +31,7 @@ TEST_CASE("no process of a job is bound to a core, and each has the command's en
     const size_t start = status.find(name);
     return status.substr(start, status.find('\n', start) - start);
   };
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   edl.set_variable("OMP_PROC_BIND", "true");
   edl.set_variable("GOMP_CPU_AFFINITY", "0");
   edl.set_variable("EDL_ISA", "avx2");

@@ -70,7 +70,7 @@ const std::string follow_line = "train job.toml --run-dir run --resume --json ";
 
 TEST_CASE(
     "a followed job that loses each role, and is killed whole, has the digest of its replay") {
-  HazardWorkspace edl(followed_job + "checkpoint.every_seconds = 1000\n");
+  FaultInjectionWorkspace edl(followed_job + "checkpoint.every_seconds = 1000\n");
   add_day(edl, 0);
   int day = 0;
   // Each day's name comes before the last one's, so only the run's record has their order.
@@ -93,7 +93,7 @@ TEST_CASE(
     training.wait();
   }
   add_day(edl, 1);
-  edl.hurry();
+  edl.stop_slowing_workers();
   Running resumed = edl.start(follow_line + "--workers 1 --servers 3");
   await_waiting(edl, resumed, 6);
   const Json result = stop_following(edl, resumed);

@@ -34,7 +34,8 @@ void lose_state(LiveJob& job, const std::string& role, int index) {
 }
 
 /// Disturbs the job, lets it finish an epoch, and returns its result.
-Json survive_everything(HazardWorkspace& edl, int64_t steps_per_epoch, int64_t least_epochs = 1) {
+Json survive_everything(FaultInjectionWorkspace& edl, int64_t steps_per_epoch,
+                        int64_t least_epochs = 1) {
   const std::string saving = fmt::format("--set checkpoint.every_steps={}", checkpoint_interval);
   LiveJob job(edl, "run", "--workers 1 --servers 1 " + saving);
   lose_workers(job);
@@ -51,14 +52,14 @@ Json survive_everything(HazardWorkspace& edl, int64_t steps_per_epoch, int64_t l
   CHECK(stopped["restarts"] == Json{{"worker", 3}, {"server", 3}, {"master", 3}});
   CHECK(edl.events("run", "rollback").size() == 3);
   const int64_t epochs = (stopped["model_version"].get<int64_t>() / steps_per_epoch) + 1;
-  edl.hurry();
+  edl.stop_slowing_workers();
   return edl.result(fmt::format("train job.toml --run-dir run --resume --set train.epochs={}",
                                 std::max(epochs, least_epochs)));
 }
 
 /// 25 steps an epoch, of which the last has one slot with one record.
 void check_sync_job(const std::string& model) {
-  HazardWorkspace edl(model + R"(
+  FaultInjectionWorkspace edl(model + R"(
 data.train = "synthetic:97"
 data.validation = "synthetic:9"
 train.minibatch_size = 2
@@ -93,7 +94,7 @@ TEST_CASE("mmoe ends with the undisturbed weights and scores of its tasks, whate
 
 // At each boundary the master also fails a job whose shards differ in versions or records.
 TEST_CASE("an async job applies every minibatch once and reaches its score, whatever is killed") {
-  HazardWorkspace edl(R"(
+  FaultInjectionWorkspace edl(R"(
 model.def = "deepfm"
 data.train = "synthetic:3997"
 data.validation = "synthetic:1000"
@@ -108,7 +109,7 @@ train.minibatch_size = 32
 }
 
 TEST_CASE("a worker that stays frozen is killed and replaced after the timeout") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run", "--workers 1 --set cluster.worker_timeout_seconds=2");
   const pid_t frozen = job.pid_of("worker", 0);
   REQUIRE(::kill(frozen, SIGSTOP) == 0);

@@ -28,7 +28,7 @@ optimizer.name = "adam"
 optimizer.schedule = { name = "steps", step_size = 4, gamma = 0.99 }
 )";
 
-HazardWorkspace::HazardWorkspace(const std::string& settings) {
+FaultInjectionWorkspace::FaultInjectionWorkspace(const std::string& settings) {
   const std::filesystem::path tests = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   write("job.toml", settings + fmt::format(R"(
 model.zoo = '{}/libplugin_hazards.so'
@@ -41,10 +41,12 @@ cluster.worker_timeout_seconds = 600
   request("dawdle");
 }
 
-void HazardWorkspace::hurry() const { std::filesystem::remove(path("hazards/dawdle")); }
+void FaultInjectionWorkspace::stop_slowing_workers() const {
+  std::filesystem::remove(path("hazards/dawdle"));
+}
 
-Json HazardWorkspace::undisturbed(int64_t version, const std::string& options) {
-  hurry();
+Json FaultInjectionWorkspace::undisturbed(int64_t version, const std::string& options) {
+  stop_slowing_workers();
   return result(
       fmt::format("train job.toml {} --set train.max_steps={} {}", without_end, version, options));
 }

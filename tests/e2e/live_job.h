@@ -10,14 +10,15 @@
 
 namespace edl::test {
 
-/// A workspace whose job loads plugins/hazards.cpp. Workers sleep in each minibatch until `hurry`,
-/// so that a job lasts without many steps. The long timeout suits a busy machine.
-struct HazardWorkspace : Workspace {
+/// A workspace whose job loads plugins/hazards.cpp. Workers sleep in each minibatch until
+/// `stop_slowing_workers`, so that a job lasts without many steps. The long timeout suits a busy
+/// machine.
+struct FaultInjectionWorkspace : Workspace {
   /// `settings` are TOML lines with dotted keys, and name the model and the data.
-  explicit HazardWorkspace(const std::string& settings);
+  explicit FaultInjectionWorkspace(const std::string& settings);
 
   void request(const std::string& hazard) { write("hazards/" + hazard, ""); }
-  void hurry() const;
+  void stop_slowing_workers() const;
   [[nodiscard]] std::vector<std::string> requests_left() const { return list("hazards"); }
 
   /// The result of an undisturbed run that ends at that version.

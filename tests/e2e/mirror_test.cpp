@@ -130,7 +130,7 @@ TEST_CASE("a run that fails before its first checkpoint leaves the mirror free")
 }
 
 TEST_CASE("training outlasts an outage of the mirror, whose end then gets the newest checkpoint") {
-  HazardWorkspace w(small_job);
+  FaultInjectionWorkspace w(small_job);
   w.write("not a folder", "");
   LiveJob job(w, "run", with_mirror);
   job.command().run_until([&] { return w.exists("copy/version-4/manifest.json"); });
@@ -151,7 +151,7 @@ TEST_CASE("training outlasts an outage of the mirror, whose end then gets the ne
 }
 
 TEST_CASE("a run that ends while its mirror is out fails, and a resume uploads what is missing") {
-  HazardWorkspace w(small_job);
+  FaultInjectionWorkspace w(small_job);
   w.write("not a folder", "");
   LiveJob job(w, "run", "--set checkpoint.mirror=copy --set checkpoint.every_steps=1000000");
   std::filesystem::rename(w.path("copy"), w.path("disk"));

@@ -33,7 +33,7 @@ void freeze_once_replicated(LiveJob& job, const std::string& role, int index) {
   job.train_on(2);
 }
 
-Json stop_with_no_step_lost(HazardWorkspace& edl, LiveJob& job) {
+Json stop_with_no_step_lost(FaultInjectionWorkspace& edl, LiveJob& job) {
   CHECK(edl.events("run", "checkpoint").empty());
   Json stopped = job.stop();
   INFO(job.command().err());
@@ -42,14 +42,14 @@ Json stop_with_no_step_lost(HazardWorkspace& edl, LiveJob& job) {
   return stopped;
 }
 
-void check_digest(HazardWorkspace& edl, const Json& stopped) {
+void check_digest(FaultInjectionWorkspace& edl, const Json& stopped) {
   const Json undisturbed = edl.undisturbed(stopped["model_version"], "--set cluster.replicas=0");
   CHECK(stopped["weights_digest"] == undisturbed["weights_digest"]);
   CHECK(stopped["records_trained"] == undisturbed["records_trained"]);
 }
 
 void kill_and_freeze_each(const std::string& model, int shards) {
-  HazardWorkspace edl(model + with_replicas);
+  FaultInjectionWorkspace edl(model + with_replicas);
   LiveJob job(edl, "run",
               fmt::format("--servers {} --set cluster.worker_timeout_seconds=2", shards));
   for (const auto harm : {kill_once_replicated, freeze_once_replicated}) {
@@ -79,7 +79,8 @@ features.rare = { columns = "c1*", min_count = 2, expire_after_steps = 10 }
 }
 
 TEST_CASE("under all-reduce with replicas a lost worker costs no step, and the job still scales") {
-  HazardWorkspace edl("model.def = 'deepfm'\ncluster.strategy = 'allreduce'" + with_replicas);
+  FaultInjectionWorkspace edl("model.def = 'deepfm'\ncluster.strategy = 'allreduce'" +
+                              with_replicas);
   LiveJob job(edl, "run");
   kill_once_replicated(job, "worker", 0);
   kill_once_replicated(job, "worker", 1);
@@ -93,7 +94,7 @@ TEST_CASE("under all-reduce with replicas a lost worker costs no step, and the j
 }
 
 TEST_CASE("an async job with replicas applies every minibatch once") {
-  HazardWorkspace edl("model.def = 'deepfm'\ntrain.mode = 'async'" + with_replicas);
+  FaultInjectionWorkspace edl("model.def = 'deepfm'\ntrain.mode = 'async'" + with_replicas);
   LiveJob job(edl, "run", "--servers 2");
   for (const char* role : {"server", "master", "replica", "server"})
     kill_once_replicated(job, role, 0);
@@ -103,7 +104,7 @@ TEST_CASE("an async job with replicas applies every minibatch once") {
 }
 
 TEST_CASE("losing both copies of a shard goes back to the checkpoint, with the same weights") {
-  HazardWorkspace edl("model.def = 'deepfm'" + with_replicas);
+  FaultInjectionWorkspace edl("model.def = 'deepfm'" + with_replicas);
   LiveJob job(edl, "run");
   await_replicas(job);
   CHECK(contains(edl.run("status run").out, "no shard"));

@@ -59,14 +59,15 @@ TEST_CASE("the example job for retrieval beats the most popular items") {
 }
 
 TEST_CASE("two_tower trains the same weights on any cluster, through kills and a resume") {
-  HazardWorkspace edl(viewings_job + "evaluation.every_steps = 4\ncheckpoint.every_steps = 4\n");
+  FaultInjectionWorkspace edl(viewings_job +
+                              "evaluation.every_steps = 4\ncheckpoint.every_steps = 4\n");
   edl.write("viewings.csv", viewings());
   LiveJob job(edl, "run", "--workers 2 --servers 2");
   job.kill("worker", 0);
   job.kill("server", 1);
   job.kill("master", 0);
   const int64_t end = job.stop()["model_version"].get<int64_t>() + 5;
-  edl.hurry();
+  edl.stop_slowing_workers();
   const Json resumed = edl.result(fmt::format(
       "train job.toml --run-dir run --resume --servers 3 --set train.max_steps={}", end));
 
@@ -168,7 +169,8 @@ TEST_CASE("the items of a file that a resume adds are ranked too") {
   CHECK(contains(edl.run("evaluate --checkpoint run").err, "among 22 items"));
 }
 
-TEST_CASE("an evaluation leaves out what a user had in any training file, unless users come back") {
+TEST_CASE(
+    "an evaluation leaves out a user's items of any training file, unless users repeat items") {
   Workspace edl;
   edl.write("days/1.csv", "user,item\nann,a\nbob,a\nbob,b\ncy,a\ncy,b\ncy,c\n");
   edl.write("held.csv", "user,item\nann,c\n");

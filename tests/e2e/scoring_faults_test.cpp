@@ -10,9 +10,9 @@ namespace edl::test {
 namespace {
 
 /// Holds a trained run, and 1,000 minibatches to score.
-struct ScoringWorkspace : HazardWorkspace {
+struct ScoringWorkspace : FaultInjectionWorkspace {
   ScoringWorkspace()
-      : HazardWorkspace(R"(
+      : FaultInjectionWorkspace(R"(
 model.def = "deepfm"
 data.train = "synthetic:64"
 data.validation = "synthetic:3999"
@@ -20,7 +20,7 @@ data.predict = "synthetic:3999"
 train.minibatch_size = 4
 cluster.servers = 2
 )") {
-    hurry();
+    stop_slowing_workers();
     result("train job.toml");
   }
 

@@ -32,7 +32,7 @@ bool can_become_nobody() { return ::geteuid() == 0 && std::filesystem::exists("/
 }  // namespace
 
 TEST_CASE("status shows the processes, the progress, the tables and the faults so far") {
-  HazardWorkspace edl(
+  FaultInjectionWorkspace edl(
       "model.def = 'deepfm'\ndata.train = 'synthetic:500'\ntrain.minibatch_size = 4");
   LiveJob job(edl, "run", "--servers 2");
   const pid_t victim = job.pid_of("worker", 1);
@@ -58,7 +58,7 @@ TEST_CASE("status shows the processes, the progress, the tables and the faults s
 }
 
 TEST_CASE("scaling workers leaves the other processes alone, and scaling servers replays nothing") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run", "--workers 1");
   const std::vector<pid_t> first = job.pids();
 
@@ -78,7 +78,7 @@ TEST_CASE("scaling workers leaves the other processes alone, and scaling servers
 }
 
 TEST_CASE("invalid requests, and scaling or stopping a run that is not live, are mistakes") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   edl.result("train job.toml --run-dir run");
 
   CHECK(edl.result("status run")["state"] == "finished");
@@ -91,7 +91,7 @@ TEST_CASE("invalid requests, and scaling or stopping a run that is not live, are
 }
 
 TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a stop when it can") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   const Json first = edl.result("train job.toml --run-dir run");
 
   // A full pipe blocks `train` at its first line on stderr.
@@ -120,7 +120,7 @@ TEST_CASE("a resumed run that has no supervisor yet is starting, and takes a sto
 
 TEST_CASE("another user can neither watch nor steer a run" * doctest::skip(!can_become_nobody())) {
   namespace fs = std::filesystem;
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run");
   const auto open_to_all = [&](const std::string& name) {
     fs::permissions(edl.path(name), fs::perms::others_read | fs::perms::others_exec,
@@ -149,7 +149,7 @@ TEST_CASE("another user can neither watch nor steer a run" * doctest::skip(!can_
 }
 
 TEST_CASE("two jobs side by side train as each would alone, and take only their own orders") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob first(edl, "first");
   LiveJob second(edl, "second", "--set seed=1");
   first.kill("server", 0);

@@ -10,7 +10,7 @@ namespace edl::test {
 namespace {
 
 /// Resumes `run` for more than an epoch, and returns the version at which it began.
-int64_t check_resume(HazardWorkspace& edl, int64_t from_at_most) {
+int64_t check_resume(FaultInjectionWorkspace& edl, int64_t from_at_most) {
   const int64_t end = from_at_most + 13;
   const Json undisturbed = edl.undisturbed(end);
   const Json resumed = edl.result(
@@ -53,7 +53,7 @@ std::vector<std::string> unix_sockets_among(const std::vector<std::string>& inod
 TEST_CASE("SIGINT, SIGTERM, SIGHUP and edl stop save, say how to go on, and lose no step") {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, 0}) {
     CAPTURE(signal);
-    HazardWorkspace edl(small_job);
+    FaultInjectionWorkspace edl(small_job);
     LiveJob job(edl, "run", "--servers 2");
     job.train_on(10);
     const std::vector<pid_t> pids = job.pids();
@@ -74,7 +74,7 @@ TEST_CASE("SIGINT, SIGTERM, SIGHUP and edl stop save, say how to go on, and lose
 }
 
 TEST_CASE("under nohup, training goes on after a SIGHUP") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   Running train = edl.start_program(
       "nohup", fmt::format("'{}' train job.toml --run-dir run {}", program_path(), without_end));
   train.run_until([&] { return !edl.events("run", "epoch").empty(); });
@@ -87,7 +87,7 @@ TEST_CASE("under nohup, training goes on after a SIGHUP") {
 }
 
 TEST_CASE("SIGTERM replaces a lone process, but loses no step when all processes get it at once") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run");
   const pid_t worker = job.pid_of("worker", 0);
   REQUIRE(::kill(worker, SIGTERM) == 0);
@@ -105,7 +105,7 @@ TEST_CASE("SIGTERM replaces a lone process, but loses no step when all processes
 }
 
 TEST_CASE("a second Ctrl-C does not wait for a checkpoint") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run");
   const std::vector<pid_t> pids = job.pids();
   REQUIRE(::kill(job.pid_of("server", 0), SIGSTOP) == 0);
@@ -122,7 +122,7 @@ TEST_CASE("a second Ctrl-C does not wait for a checkpoint") {
 }
 
 TEST_CASE("after the supervisor's SIGKILL even a frozen process goes, and --resume continues") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run", "--servers 2 --set checkpoint.every_steps=3");
   job.train_on(10);
   const std::vector<pid_t> pids = job.pids();
@@ -144,7 +144,7 @@ TEST_CASE("after the supervisor's SIGKILL even a frozen process goes, and --resu
 }
 
 TEST_CASE("a local job opens no TCP port, and no socket or memory that could outlive it") {
-  HazardWorkspace edl(small_job);
+  FaultInjectionWorkspace edl(small_job);
   LiveJob job(edl, "run", "--servers 2");
   std::vector<pid_t> pids = job.pids();
   pids.push_back(job.command().pid());

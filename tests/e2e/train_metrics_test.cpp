@@ -7,7 +7,7 @@ namespace edl::test {
 namespace {
 
 TEST_CASE("train's metrics follow the run, its tables, its checkpoints and its faults") {
-  HazardWorkspace w(R"(model.def = "deepfm"
+  FaultInjectionWorkspace w(R"(model.def = "deepfm"
 data.train = "synthetic:512"
 train.minibatch_size = 32
 )");

@@ -86,7 +86,7 @@ const std::string sequence_stem = R"(
   {name = "padded", type = "concatenate", input = ["first", "zeros"], axis = 0},
   {name = "mask", type = "mask"},)";
 
-std::multimap<std::string, std::string> sequence_examples() {
+std::multimap<std::string, std::string> more_examples() {
   return {
       {"attention",
        field_stem + R"({type = "attention", heads = 3, causal = true, dropout = 0.2})"},
@@ -150,7 +150,7 @@ void check_example(const std::string& layers) {
 
 TEST_CASE("every layer's gradients match numerical differences") {
   std::multimap<std::string, std::string> examples = layer_examples();
-  examples.merge(sequence_examples());
+  examples.merge(more_examples());
   for (const LayerKind& kind : built_in_layers()) {
     CHECK_MESSAGE(examples.contains(kind.name), "no example of ", kind.name);
     const auto [first, last] = examples.equal_range(kind.name);

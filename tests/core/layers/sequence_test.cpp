@@ -17,7 +17,7 @@ Schema history_schema(int64_t max_length) {
                           .combiner = Combiner::none,
                           .table_spans_layers = true,
                           .max_length = max_length,
-                          .sequence_key = "features." + name + "s.combiner"});
+                          .made_sequence_by = "features." + name + "s.combiner"});
   }
   return schema;
 }
