@@ -6,6 +6,7 @@ The copy and its build lie in .cache/rules. Exits with 1 when a rule's removal f
 
 import argparse
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -60,6 +61,7 @@ def update_copy() -> None:
         if not target.exists() or target.read_bytes() != content:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
+        shutil.copymode(ROOT / name, target)  # CMake runs some of the scripts.
     for source in COPY.rglob("*.cpp"):
         name = source.relative_to(COPY)
         if name not in names and name.parts[0] != "build":
