@@ -81,7 +81,7 @@ edl_messages(tensorboard_event core/events/tensorboard_event.proto)
 edl_module(master FOLDERS core/events core/master USES edl_protocol edl_tensorboard_event)
 edl_module(supervisor FOLDERS core/supervisor USES edl_protocol)
 
-edl_module(transport FOLDERS transport USES edl_protocol PkgConfig::zmq)
+edl_module(transport FOLDERS transport USES edl_protocol PkgConfig::zmq PkgConfig::openssl)
 
 edl_messages(agent_messages transport/launch/agent.proto)
 target_link_libraries(edl_agent_messages PUBLIC edl_messages)

@@ -72,7 +72,7 @@ edl_test(cli FOLDERS cli/terminal cli/workspace USES edl_cli)
 edl_sources(e2e_sources e2e)
 add_executable(test_e2e ${e2e_sources})
 target_link_libraries(test_e2e PRIVATE edl_test_support edl_test_data_files edl_checkpoint
-                                       edl_messages PkgConfig::zmq)
+                                       edl_messages PkgConfig::openssl)
 add_library(plugin_hazards MODULE e2e/plugins/hazards.cpp)
 target_link_libraries(plugin_hazards PRIVATE edl::plugin)
 add_dependencies(test_e2e edl plugin_example plugin_hazards)

@@ -1,171 +1,138 @@
 #include "transport/dial_in.h"
 
-#include <cerrno>
 #include <map>
 #include <optional>
 #include <utility>
 
-#include <zmq.hpp>
+#include "transport/tcp_links.h"
 
-#include "transport/keys.h"
-#include "transport/tcp_port.h"
-
-// A stream travels as ZeroMQ messages of one piece each, and an empty piece is its end.
+// A stream travels as messages of one frame each, and an empty frame is its end.
 namespace edl {
 namespace {
 
 constexpr size_t stream_piece_bytes = size_t{1} << 16U;
+/// Far below `TcpLink::max_waiting_messages`, so that no piece is dropped.
+constexpr int64_t max_unsent_pieces = 256;
+constexpr const char* listener_name = "port";
 
-zmq::socket_t make_stream_socket(zmq::context_t& context, zmq::socket_type type) {
-  zmq::socket_t socket(context, type);
-  socket.set(zmq::sockopt::linger, 0);
-  socket.set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(2 * stream_piece_bytes));
-  return socket;
-}
-
-/// False, with the cause in errno, when the frame cannot be queued.
-bool send_frame(zmq::socket_t& socket, std::string_view frame, int flags = 0) {
-  while (zmq_send(socket.handle(), frame.data(), frame.size(), flags | ZMQ_DONTWAIT) < 0) {
-    if (errno != EINTR) return false;
-  }
-  return true;
-}
-
-bool receive_frame(zmq::socket_t& socket, zmq::message_t& frame) {
-  while (zmq_msg_recv(frame.handle(), socket.handle(), ZMQ_DONTWAIT) < 0) {
-    if (errno != EINTR) return false;
-  }
-  return true;
-}
-
-class CallerStream final : public ByteStream {
+/// One end of a stream.
+class StreamEnd {
  public:
-  CallerStream(const wire::LinkKeys& keys, const std::string& endpoint, const std::string& caller) {
-    // Long enough for the reader to see the end of a connection before there is another.
-    constexpr int redial_milliseconds = 500;
-    constexpr const char* events_endpoint = "inproc://events";
-    socket_.set(zmq::sockopt::routing_id, caller);
-    socket_.set(zmq::sockopt::ipv6, endpoint.starts_with("tcp://["));
-    socket_.set(zmq::sockopt::reconnect_ivl, redial_milliseconds);
-    present_keys(socket_.handle(), keys);
-    if (zmq_socket_monitor(socket_.handle(), events_endpoint, ZMQ_EVENT_DISCONNECTED) != 0) {
-      throw_errno("cannot watch", "a socket");
-    }
-    disconnections_.connect(events_endpoint);
-    socket_.connect(endpoint);
-  }
-  ~CallerStream() override { zmq_socket_monitor(socket_.handle(), nullptr, 0); }
+  StreamEnd(TcpLinks& links, std::string peer) : links_(links), peer_(std::move(peer)) {}
 
-  size_t write(std::string_view bytes) override {
+  size_t write(std::string_view bytes) {
+    if (has_ended_ || bytes.empty() || held_until_sent_.use_count() > max_unsent_pieces) return 0;
     const std::string_view piece = bytes.substr(0, stream_piece_bytes);
-    return !has_ended_ && send_frame(socket_, piece) ? piece.size() : 0;
+    links_.send(peer_, {.frames = {HeapAllocator().copy_of(std::span(piece))}}, held_until_sent_);
+    return piece.size();
   }
 
-  bool read(std::string& text) override {
-    zmq::message_t frame;
-    while (receive_frame(disconnections_, frame)) has_ended_ |= was_answered_;
-    while (!has_ended_ && receive_frame(socket_, frame)) {
-      was_answered_ = true;
-      has_ended_ = frame.empty();
-      text += frame.to_string_view();
-    }
+  void close_output() { links_.send(peer_, {.frames = {Blob()}}); }
+
+  void take(const std::optional<Message>& piece) {
+    has_heard_ = true;
+    has_ended_ |= !piece || piece->frames.size() != 1 || piece->frames[0].empty();
+    if (!has_ended_) unread_.append(piece->frames[0].as<char>().data(), piece->frames[0].size());
+  }
+
+  bool read(std::string& text) {
+    text += std::exchange(unread_, {});
     return !has_ended_;
   }
 
-  void close_output() override { send_frame(socket_, ""); }
-
-  [[nodiscard]] int descriptor() const { return socket_.get(zmq::sockopt::fd); }
+  [[nodiscard]] bool has_heard() const { return has_heard_; }
 
  private:
-  zmq::context_t context_;
-  zmq::socket_t socket_ = make_stream_socket(context_, zmq::socket_type::dealer);
-  zmq::socket_t disconnections_ = make_stream_socket(context_, zmq::socket_type::pair);
-  bool was_answered_ = false;
+  TcpLinks& links_;
+  std::string peer_;
+  std::shared_ptr<int> held_until_sent_ =
+      std::make_shared<int>();  // Each unsent piece holds a copy.
+  std::string unread_;
+  bool has_heard_ = false;
   bool has_ended_ = false;
+};
+
+class CallerStream final : public ByteStream {
+ public:
+  CallerStream(const wire::LinkKeys& keys, const std::string& endpoint, const std::string& caller)
+      : links_(caller, keys, heap_) {
+    links_.connect(listener_name, endpoint, TcpLinks::Redial::never);
+  }
+
+  size_t write(std::string_view bytes) override { return end_.write(bytes); }
+
+  bool read(std::string& text) override {
+    for (const TcpLinks::Arrival& arrival : links_.take_arrivals()) end_.take(arrival.message);
+    return end_.read(text);
+  }
+
+  void close_output() override { end_.close_output(); }
+
+  [[nodiscard]] int descriptor() const { return links_.descriptor(); }
+
+ private:
+  HeapAllocator heap_;
+  TcpLinks links_;
+  StreamEnd end_{links_, listener_name};
 };
 
 }  // namespace
 
 struct DialInPort::State {
-  struct Caller {
-    std::string unread;
-    bool has_dialled = false;
-    bool has_ended = false;
-  };
-
-  explicit State(const wire::LinkKeys& keys) : authenticator(context.handle(), keys) {}
-
-  bool send(const std::string& caller, std::string_view piece) {
-    return send_frame(socket, caller, ZMQ_SNDMORE) && send_frame(socket, piece);
-  }
+  explicit State(const wire::LinkKeys& keys) : links(listener_name, keys, heap) {}
 
   void receive() {
-    for (zmq::message_t name, piece; receive_frame(socket, name);) {
-      while (receive_frame(socket, piece) && piece.more()) {
+    for (const TcpLinks::Arrival& arrival : links.take_arrivals()) {
+      if (const auto found = callers.find(arrival.peer); found != callers.end()) {
+        found->second->take(arrival.message);
+      } else {
+        links.disconnect(arrival.peer);
       }
-      const auto found = callers.find(name.to_string());
-      if (found == callers.end()) {
-        send(name.to_string(), "");
-        continue;
-      }
-      Caller& caller = found->second;
-      caller.has_dialled = true;
-      caller.has_ended |= piece.empty();
-      if (!caller.has_ended) caller.unread += piece.to_string_view();
     }
   }
 
-  zmq::context_t context;
-  Authenticator authenticator;
-  zmq::socket_t socket = make_stream_socket(context, zmq::socket_type::router);
+  HeapAllocator heap;
+  TcpLinks links;
   std::string endpoint;
-  std::map<std::string, Caller> callers;
+  std::map<std::string, StreamEnd*> callers;
 };
 
 class DialInPort::Stream final : public ByteStream {
  public:
   Stream(State& port, std::string name)
-      : port_(port), name_(std::move(name)), caller_(port.callers[name_]) {}
+      : port_(port), name_(std::move(name)), end_(port.links, name_) {
+    port_.callers[name_] = &end_;
+  }
   ~Stream() override {
-    close_output();
+    end_.close_output();
     port_.callers.erase(name_);
   }
 
-  // Only a failed write shows that the caller's connection has closed.
-  size_t write(std::string_view bytes) override {
-    if (!caller_.has_dialled || caller_.has_ended) return 0;
-    const std::string_view piece = bytes.substr(0, stream_piece_bytes);
-    if (port_.send(name_, piece)) return piece.size();
-    caller_.has_ended = errno == EHOSTUNREACH;
-    return 0;
-  }
+  size_t write(std::string_view bytes) override { return end_.has_heard() ? end_.write(bytes) : 0; }
 
   bool read(std::string& text) override {
     port_.receive();
-    text += std::exchange(caller_.unread, {});
-    return !caller_.has_ended;
+    return end_.read(text);
   }
 
-  void close_output() override { port_.send(name_, ""); }
+  void close_output() override { end_.close_output(); }
 
  private:
   State& port_;
   std::string name_;
-  State::Caller& caller_;
+  StreamEnd end_;
 };
 
 DialInPort::DialInPort(const wire::LinkKeys& keys, const std::string& address, PortRange ports)
     : state_(std::make_unique<State>(keys)) {
-  state_->socket.set(zmq::sockopt::router_mandatory, true);
-  demand_keys(state_->socket.handle(), keys);
-  state_->endpoint = bind_tcp_port(state_->socket.handle(), address, ports);
+  state_->endpoint = state_->links.listen(address, ports);
 }
 
 DialInPort::~DialInPort() = default;
 
 const std::string& DialInPort::endpoint() const { return state_->endpoint; }
 
-int DialInPort::descriptor() const { return state_->socket.get(zmq::sockopt::fd); }
+int DialInPort::descriptor() const { return state_->links.descriptor(); }
 
 std::unique_ptr<ByteStream> DialInPort::expect(const std::string& caller) {
   return std::make_unique<Stream>(*state_, caller);

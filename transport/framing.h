@@ -1,5 +1,5 @@
-// A message on a socket is a run of parts: the header and then each frame (a blob of data), all in
-// chunks, so that a socket can refuse any larger part unread.
+// A message on a ZeroMQ socket is a run of parts: the header and then each frame (a blob of data),
+// all in chunks, so that a socket can refuse any larger part unread.
 #pragma once
 
 #include <cstddef>

@@ -2,16 +2,17 @@
 
 #include <cerrno>
 #include <cmath>
+#include <cstdlib>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 #include <unistd.h>
 #include <zmq.hpp>
 
 #include "transport/framing.h"
-#include "transport/keys.h"
 #include "transport/random_number.h"
-#include "transport/tcp_port.h"
+#include "transport/tcp_links.h"
 
 namespace edl {
 namespace {
@@ -36,7 +37,7 @@ auto despite_signals(const Call& call) {
   }
 }
 
-/// The chunks of one message, for as long as ZeroMQ holds any of them.
+/// The chunks of one message, for as long as a socket's queue holds any of them.
 struct QueuedTensors {
   std::vector<Blob> chunks;
   int64_t bytes = 0;
@@ -90,18 +91,20 @@ struct Sockets::State {
   Allocator& allocator;
   SocketOptions options;
   zmq::context_t context{ZMQ_IO_THREADS_DFLT, max_sockets};
-  std::optional<Authenticator> authenticator;
   zmq::socket_t listener;
   std::map<NodeId, zmq::socket_t> connections;
   std::map<NodeId, std::vector<std::weak_ptr<QueuedTensors>>> queues;
   std::vector<zmq::socket_t*> polled;
-  std::vector<zmq::pollitem_t> items;  // One per socket in `polled`, then the caller's descriptors.
+  /// One per socket in `polled`, then the caller's descriptors, and then that of `tcp`.
+  std::vector<zmq::pollitem_t> items;
+
+  std::optional<TcpLinks> tcp;  // Set from the first use of TCP.
+  std::set<NodeId> tcp_peers;   // Those that were dialled over TCP, or have sent over it.
 
   zmq::socket_t make_socket(zmq::socket_type type) {
     zmq::socket_t socket(context, type);
     socket.set(zmq::sockopt::linger, 0);
     socket.set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(2 * chunk_bytes));
-    socket.set(zmq::sockopt::tcp_keepalive, 1);
     return socket;
   }
 
@@ -113,9 +116,18 @@ struct Sockets::State {
     return listener;
   }
 
-  [[nodiscard]] const wire::LinkKeys& keys() const {
+  TcpLinks& open_tcp() {
     if (!options.keys) throw IoError("a link between hosts needs the run's keys");
-    return *options.keys;
+    return tcp ? *tcp : tcp.emplace(routing_id(self), *options.keys, allocator);
+  }
+
+  void receive_over_tcp(std::vector<Message>& messages) {
+    if (!tcp) return;
+    for (TcpLinks::Arrival& arrival : tcp->take_arrivals()) {
+      if (!arrival.message) continue;
+      tcp_peers.insert(NodeId{std::strtoull(arrival.peer.c_str(), nullptr, 10)});
+      messages.push_back(std::move(*arrival.message));
+    }
   }
 };
 
@@ -139,23 +151,19 @@ std::string Sockets::listen() {
   return endpoint;
 }
 
-// A socket's options hold for the binds that follow them, so an earlier `listen` needs no keys.
 std::string Sockets::listen(const std::string& address, PortRange ports) {
-  return despite_signals([&] {
-    zmq::socket_t& socket = state_->open_listener();
-    if (!state_->authenticator)
-      state_->authenticator.emplace(state_->context.handle(), state_->keys());
-    demand_keys(socket.handle(), state_->keys());
-    return bind_tcp_port(socket.handle(), address, ports);
-  });
+  return state_->open_tcp().listen(address, ports);
 }
 
 void Sockets::connect(NodeId peer, const std::string& endpoint) {
+  if (endpoint.starts_with("tcp://")) {
+    state_->open_tcp().connect(routing_id(peer), endpoint, TcpLinks::Redial::always);
+    state_->tcp_peers.insert(peer);
+    return;
+  }
   despite_signals([&] {
     zmq::socket_t socket = state_->make_socket(zmq::socket_type::dealer);
     socket.set(zmq::sockopt::routing_id, routing_id(state_->self));
-    if (endpoint.starts_with("tcp://")) present_keys(socket.handle(), state_->keys());
-    socket.set(zmq::sockopt::ipv6, endpoint.starts_with("tcp://["));
     socket.connect(endpoint);
     state_->connections[peer] = std::move(socket);
   });
@@ -165,13 +173,10 @@ void Sockets::disconnect(NodeId peer) {
   state_->polled.clear();
   state_->connections.erase(peer);
   state_->queues.erase(peer);
+  if (state_->tcp_peers.erase(peer) > 0) state_->open_tcp().disconnect(routing_id(peer));
 }
 
 void Sockets::send(NodeId peer, Message message) {
-  const auto connection = state_->connections.find(peer);
-  const bool is_answer = connection == state_->connections.end();
-  if (is_answer && !state_->listener) return;
-
   auto tensors = std::make_shared<QueuedTensors>();
   tensors->bytes = message.payload();
   // A push part, which is a piece of a gradient sent early, is never repeated.
@@ -179,7 +184,14 @@ void Sockets::send(NodeId peer, Message message) {
   if (tensors->bytes > 0 &&
       !join_queue(state_->queues[peer], tensors, state_->options.max_queued_bytes))
     return;
+  if (state_->tcp_peers.contains(peer)) {
+    state_->open_tcp().send(routing_id(peer), std::move(message), std::move(tensors));
+    return;
+  }
 
+  const auto connection = state_->connections.find(peer);
+  const bool is_answer = connection == state_->connections.end();
+  if (is_answer && !state_->listener) return;
   Parts content = to_parts(std::move(message));
   tensors->chunks = std::move(content.chunks);
   std::vector<zmq::message_t> parts;
@@ -201,6 +213,7 @@ std::vector<bool> Sockets::wait(std::span<const int> descriptors, Seconds timeou
   for (const int descriptor : descriptors) {
     state.items.push_back({.fd = descriptor, .events = ZMQ_POLLIN});
   }
+  if (state.tcp) state.items.push_back({.fd = state.tcp->descriptor(), .events = ZMQ_POLLIN});
 
   const long milliseconds = std::lround(std::ceil(std::max(0.0, timeout.count()) * 1000));
   if (zmq_poll(state.items.data(), static_cast<int>(state.items.size()), milliseconds) < 0 &&
@@ -209,8 +222,8 @@ std::vector<bool> Sockets::wait(std::span<const int> descriptors, Seconds timeou
   }
   std::vector<bool> readable;
   readable.reserve(descriptors.size());
-  for (size_t i = state.polled.size(); i < state.items.size(); ++i) {
-    readable.push_back(state.items[i].revents != 0);
+  for (size_t i = 0; i < descriptors.size(); ++i) {
+    readable.push_back(state.items[state.polled.size() + i].revents != 0);
   }
   return readable;
 }
@@ -234,6 +247,7 @@ std::vector<Message> Sockets::receive() {
     }
   }
   state.polled.clear();
+  state.receive_over_tcp(messages);
   return messages;
 }
 

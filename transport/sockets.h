@@ -18,8 +18,8 @@ struct SocketOptions {
   int64_t max_queued_bytes = int64_t{1} << 28;
 };
 
-/// A process's ZeroMQ sockets: one that others connect to, and one for each peer that it connects
-/// to itself. Nothing here blocks except `wait`, and a message that cannot be queued is dropped.
+/// A process's connections: ZeroMQ sockets at the endpoints `ipc://`, and TcpLinks at `tcp://`.
+/// Nothing here blocks except `wait`, and a message that cannot be queued is dropped.
 class Sockets {
  public:
   Sockets(NodeId self, Allocator& allocator, SocketOptions options = {});

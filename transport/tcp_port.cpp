@@ -1,24 +1,98 @@
 #include "transport/tcp_port.h"
 
+#include <array>
 #include <cerrno>
+#include <memory>
 
 #include <fmt/core.h>
-#include <zmq.hpp>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include "core/base/error.h"
 
 namespace edl {
+namespace {
 
-std::string bind_tcp_port(void* socket, const std::string& address, PortRange ports) {
-  zmq::socket_ref listener(zmq::from_handle, socket);
-  const bool is_ipv6 = address.find(':') != std::string::npos;
-  listener.set(zmq::sockopt::ipv6, is_ipv6);
+constexpr int tcp_backlog = 4096;
+
+using SocketAddress = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+/// Null unless both are numeric, so it never waits for a name server.
+SocketAddress socket_address(const std::string& address, const std::string& port) {
+  const addrinfo wanted{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(address.c_str(), port.c_str(), &wanted, &found) != 0) found = nullptr;
+  return {found, ::freeaddrinfo};
+}
+
+void switch_on(const Descriptor& socket, int level, int option) {
+  const int on = 1;
+  ::setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+/// A listener passes these options on to the connections that it accepts.
+Descriptor tcp_socket(const addrinfo& address) {
+  Descriptor socket(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return socket;
+  switch_on(socket, IPPROTO_TCP, TCP_NODELAY);
+  switch_on(socket, SOL_SOCKET, SO_KEEPALIVE);
+  return socket;
+}
+
+std::string endpoint_of(const Descriptor& socket, const std::string& address) {
+  sockaddr_storage storage{};
+  auto* own = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = sizeof storage;
+  std::array<char, NI_MAXSERV> port{};
+  if (::getsockname(socket.get(), own, &length) != 0 ||
+      ::getnameinfo(own, length, nullptr, 0, port.data(), port.size(), NI_NUMERICSERV) != 0) {
+    throw_errno("cannot listen on", address);
+  }
+  return fmt::format("tcp://{}:{}", storage.ss_family == AF_INET6 ? "[" + address + "]" : address,
+                     port.data());
+}
+
+}  // namespace
+
+TcpPort open_tcp_port(const std::string& address, PortRange ports) {
   for (int port = ports.first; port <= ports.last; ++port) {
-    const std::string endpoint = fmt::format("tcp://{}:{}", is_ipv6 ? "[" + address + "]" : address,
-                                             port == 0 ? "*" : std::to_string(port));
-    if (zmq_bind(socket, endpoint.c_str()) == 0) return listener.get(zmq::sockopt::last_endpoint);
+    const SocketAddress own = socket_address(address, std::to_string(port));
+    if (!own) throw IoError(fmt::format("cannot listen on {}: it is no address", address));
+    Descriptor socket = tcp_socket(*own);
+    if (!socket) throw_errno("cannot listen on", address);
+    switch_on(socket, SOL_SOCKET, SO_REUSEADDR);  // An earlier process's connections may linger.
+    if (::bind(socket.get(), own->ai_addr, own->ai_addrlen) == 0 &&
+        ::listen(socket.get(), tcp_backlog) == 0) {
+      std::string endpoint = endpoint_of(socket, address);
+      return {.socket = std::move(socket), .endpoint = std::move(endpoint)};
+    }
     if (errno != EADDRINUSE) throw_errno("cannot listen on", address);
   }
   throw IoError(fmt::format("no port from {} to {} is free on {}; widen `cluster.port_range`",
                             ports.first, ports.last, address));
+}
+
+Descriptor accept_tcp(const Descriptor& port) {
+  return Descriptor(::accept4(port.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+Descriptor dial_tcp(const std::string& endpoint) {
+  const SocketAddress peer =
+      socket_address(address_in(endpoint), endpoint.substr(endpoint.rfind(':') + 1));
+  if (!peer) return Descriptor();
+  Descriptor socket = tcp_socket(*peer);
+  const bool has_begun = socket && (::connect(socket.get(), peer->ai_addr, peer->ai_addrlen) == 0 ||
+                                    errno == EINPROGRESS);
+  return has_begun ? std::move(socket) : Descriptor();
+}
+
+std::string address_in(const std::string& endpoint) {
+  const size_t first = endpoint.find_first_not_of("/[", endpoint.find('/'));
+  if (first == std::string::npos) return "";
+  return endpoint.substr(first,
+                         endpoint.find_last_not_of(']', endpoint.rfind(':') - 1) + 1 - first);
 }
 
 }  // namespace edl

@@ -1,5 +1,5 @@
-// transport: carries messages between processes over ZeroMQ and shared memory, and drives a role in
-// real time. It may use sockets, threads and clocks, and knows no particular role.
+// transport: carries messages between processes over sockets and shared memory, and drives a role
+// in real time. It may use sockets, threads and clocks, and knows no particular role.
 #pragma once
 
 #include <chrono>
@@ -27,7 +27,7 @@ struct TransportOptions {
   bool expects_answers = false;
 };
 
-/// Carries a process's messages. ZeroMQ connects everyone, and a connection to a server on the same
+/// Carries a process's messages. Sockets connect everyone, and a connection to a server on the same
 /// host moves over to shared memory as soon as both ends have mapped it.
 class Transport {
  public:

@@ -69,9 +69,10 @@ class ModelService final : public HttpService {
 
   ThreadState& state_for(size_t thread, const ServedModel& model);
   [[nodiscard]] bool is_quick(const Call& call, int64_t records) const;
-  /// Both update `seconds_per_record_`, and `run_and_count` the metrics too.
+  /// Updates `seconds_per_record_`.
   const Predictions& run_model(const ServedModel& model, ThreadState& state,
                                const std::function<void(RecordSink&)>& read);
+  /// `run_model`, and then adds the records to the metrics.
   const Predictions& run_and_count(const Call& call, const std::function<void(RecordSink&)>& read);
 
   const ModelWatcher& watcher_;

@@ -1,74 +1,86 @@
 #include "tests/e2e/link_probes.h"
 
-#include <array>
-#include <cstring>
+#include <algorithm>
+#include <memory>
 
 #include <arpa/inet.h>
 #include <doctest/doctest.h>
-#include <fmt/core.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
-#include <zmq.hpp>
+
+#include "core/protocol/messages.pb.h"
 
 namespace edl::test {
 namespace {
 
-constexpr int handshake_events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
-
-void present(zmq::socket_t& socket, const Credentials& credentials) {
-  if (credentials.curve) {
-    socket.set(zmq::sockopt::curve_serverkey, credentials.curve->server_key);
-    socket.set(zmq::sockopt::curve_publickey, credentials.curve->own.public_key);
-    socket.set(zmq::sockopt::curve_secretkey, credentials.curve->own.secret_key);
-  } else if (credentials.password) {
-    socket.set(zmq::sockopt::plain_username, "edl");
-    socket.set(zmq::sockopt::plain_password, *credentials.password);
-  }
-}
-
-}  // namespace
-
-KeyPair KeyPair::fresh() {
-  std::array<char, 41> public_key{};
-  std::array<char, 41> secret_key{};
-  REQUIRE(zmq_curve_keypair(public_key.data(), secret_key.data()) == 0);
-  return {.public_key = public_key.data(), .secret_key = secret_key.data()};
-}
-
-bool is_admitted(const TestHosts::Listener& listener, const Credentials& credentials,
-                 const std::vector<MessageParts>& messages) {
-  zmq::context_t context;
-  zmq::socket_t events(context, zmq::socket_type::pair);
-  zmq::socket_t client(context, zmq::socket_type::dealer);
-  REQUIRE(zmq_socket_monitor(client.handle(), "inproc://events", handshake_events) == 0);
-  events.connect("inproc://events");
-  present(client, credentials);
-  client.connect(fmt::format("tcp://{}:{}", listener.address, listener.port));
-  for (const MessageParts& parts : messages) {
-    for (const std::string& part : parts) {
-      client.send(zmq::buffer(part),
-                  &part == &parts.back() ? zmq::send_flags::none : zmq::send_flags::sndmore);
-    }
-  }
-
-  zmq::message_t event;
-  REQUIRE(events.recv(event).has_value());
-  zmq_socket_monitor(client.handle(), nullptr, 0);
-  const bool admitted = *event.data<uint16_t>() == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
-  if (!admitted) CHECK_FALSE(client.recv(event, zmq::recv_flags::dontwait).has_value());
-  client.set(zmq::sockopt::linger, admitted ? 5000 : 0);
-  return admitted;
-}
-
-void send_raw(const TestHosts::Listener& listener, const std::string& bytes) {
-  const Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Descriptor connection_to(const TestHosts::Listener& listener) {
+  Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in address{.sin_family = AF_INET,
                             .sin_port = htons(listener.port),
                             .sin_addr = {::inet_addr(listener.address.c_str())}};
   REQUIRE(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
           0);
-  REQUIRE(::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) > 0);
+  return socket;
+}
+
+unsigned present_secret(SSL* tls, const char* /*hint*/, char* identity, unsigned /*identity_room*/,
+                        unsigned char* secret, unsigned /*room*/) {
+  const std::string& own = *static_cast<const std::string*>(SSL_get_app_data(tls));
+  std::ranges::copy("edl", identity);
+  std::ranges::copy(own, secret);
+  return own.size();
+}
+
+/// Returns once the listener has read everything and hung up.
+void send_and_leave(const Descriptor& socket, const std::string& bytes) {
+  ::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  ::shutdown(socket.get(), SHUT_WR);
+  for (char byte = 0; ::recv(socket.get(), &byte, 1, 0) > 0;) {
+  }
+}
+
+}  // namespace
+
+std::string framed(const std::string& header, const std::string& frames) {
+  const auto size = static_cast<uint32_t>(header.size());
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size) + header + frames;
+}
+
+std::string greeting() {
+  wire::Envelope envelope;
+  envelope.add_frames()->set_size(3);
+  return framed(envelope.SerializeAsString(), "999");
+}
+
+bool is_admitted(const TestHosts::Listener& listener, const Credentials& credentials,
+                 const std::string& bytes) {
+  const Descriptor socket = connection_to(listener);
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_client_method()),
+                                                             SSL_CTX_free);
+  const std::unique_ptr<SSL, void (*)(SSL*)> tls(SSL_new(context.get()), SSL_free);
+  SSL_set_fd(tls.get(), socket.get());
+  std::string secret = credentials.secret.value_or("");
+  SSL_set_app_data(tls.get(), &secret);
+  if (credentials.secret) SSL_set_psk_client_callback(tls.get(), present_secret);
+  const bool has_shaken_hands = SSL_connect(tls.get()) == 1;
+
+  std::string sent = greeting() + bytes;
+  if (has_shaken_hands && credentials.encrypt) {
+    // Through memory, since OpenSSL's own write to a socket that was closed would raise SIGPIPE.
+    SSL_set0_wbio(tls.get(), BIO_new(BIO_s_mem()));
+    REQUIRE(SSL_write(tls.get(), sent.data(), static_cast<int>(sent.size())) > 0);
+    char* records = nullptr;
+    const size_t size = BIO_get_mem_data(SSL_get_wbio(tls.get()), &records);
+    sent.assign(records, size);
+  }
+  send_and_leave(socket, sent);
+  return has_shaken_hands;
+}
+
+void send_raw(const TestHosts::Listener& listener, const std::string& bytes) {
+  send_and_leave(connection_to(listener), bytes);
 }
 
 PacketCapture::PacketCapture(const TestHosts& /*within*/)

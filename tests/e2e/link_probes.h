@@ -3,35 +3,26 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/base/descriptor.h"
 #include "tests/e2e/test_hosts.h"
 
 namespace edl::test {
 
-struct KeyPair {
-  std::string public_key;  // Both in Z85.
-  std::string secret_key;
-
-  static KeyPair fresh();
-};
-
-/// With neither a curve nor a password, the client does not authenticate at all.
 struct Credentials {
-  struct Curve {
-    std::string server_key;
-    KeyPair own;
-  };
-  std::optional<Curve> curve;
-  std::optional<std::string> password;
+  std::optional<std::string> secret;  // Without one, the client shakes hands as a web browser does.
+  bool encrypt = true;
 };
 
-using MessageParts = std::vector<std::string>;
+/// The bytes of a message on a link: its header's size, its header, and its frames.
+std::string framed(const std::string& header, const std::string& frames = "");
 
-/// Connects as a ZeroMQ client, and sends the messages. True if the handshake let it in.
+/// Connects as a TLS client, names itself and sends the bytes. True if the handshake let it in.
 bool is_admitted(const TestHosts::Listener& listener, const Credentials& credentials,
-                 const std::vector<MessageParts>& messages);
+                 const std::string& bytes);
+
+/// The first message of a caller, which names it.
+std::string greeting();
 
 /// Sends bytes over plain TCP.
 void send_raw(const TestHosts::Listener& listener, const std::string& bytes);

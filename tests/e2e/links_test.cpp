@@ -26,66 +26,55 @@ wire::Launch launch_of_server(SshWorkspace& edl) {
   launch_spec.read(bytes.data(), std::ssize(bytes));
   wire::Launch launch;
   REQUIRE(launch.ParseFromString(bytes));
-  REQUIRE(launch.keys().secret_key().size() == 40);
+  REQUIRE(launch.keys().secret().size() == 64);
   return launch;
 }
 
-Credentials credentials_of(const wire::LinkKeys& keys, const KeyPair& own) {
-  if (!keys.encrypt()) return {.password = own.secret_key};
-  return {.curve = Credentials::Curve{.server_key = keys.public_key(), .own = own}};
-}
-
-MessageParts order_to_stop(uint64_t run) {
+std::string order_to_stop(uint64_t run) {
   wire::Envelope envelope;
   envelope.set_run(run);
   envelope.mutable_control()->set_stop(true);
-  return {envelope.SerializeAsString()};
+  return framed(envelope.SerializeAsString());
 }
 
-std::vector<MessageParts> malformed_messages(const wire::Launch& launch) {
+std::vector<std::string> malformed_messages(const wire::Launch& launch) {
   wire::Envelope push;
   push.set_run(launch.run());
   push.set_generation(launch.generation());
   push.set_sender(999);
   push.mutable_push();
   const std::string without_frames = push.SerializeAsString();
-  push.add_frames()->set_size(uint64_t{1} << 60U);
-  return {{""},
-          {"\xff\xff\xff\xff"},
-          {without_frames},
-          {without_frames, "a frame too many"},
-          {without_frames.substr(0, 5)},
-          {push.SerializeAsString(), "too short"},
+  push.add_frames()->set_size(uint64_t{1} << 45U);
+  return {framed(""),
+          framed("\xff\xff\xff\xff"),
+          "\xff\xff\xff\xff",
+          framed(without_frames),
+          framed(without_frames, framed("a frame too many")),
+          framed(without_frames.substr(0, 5)),
+          framed(push.SerializeAsString(), "too short"),
           order_to_stop(launch.run() + 1),
-          {std::string(size_t{3} << 20U, 'x')}};
+          framed(std::string(size_t{3} << 20U, 'x'))};
 }
 
 void check_links_are_guarded(SshWorkspace& edl, Running& training) {
   training.run_until([&] { return !edl.hosts_of("replica").empty(); });
   const wire::Launch launch = launch_of_server(edl);
-  const wire::LinkKeys& keys = launch.keys();
-  const KeyPair right{.public_key = keys.public_key(), .secret_key = keys.secret_key()};
-  const KeyPair wrong = KeyPair::fresh();
-  // The second stranger knows the run's public key.
+  const Credentials right{.secret = launch.keys().secret(), .encrypt = launch.keys().encrypt()};
+  std::string nearly_right = launch.keys().secret();
+  nearly_right.back() = 'x';
   const std::vector<Credentials> strangers = {
-      {},
-      {.curve = Credentials::Curve{.server_key = right.public_key, .own = wrong}},
-      {.curve = Credentials::Curve{.server_key = wrong.public_key, .own = wrong}},
-      {.password = wrong.secret_key},
-      {.password = right.public_key}};
+      {}, {.secret = nearly_right}, {.secret = launch.keys().secret().substr(0, 32)}};
 
   const std::vector<TestHosts::Listener> listeners = edl.hosts().listeners();
   REQUIRE(listeners.size() == 5);  // The supervisor, its files, the master, server and replica.
   for (const TestHosts::Listener& listener : listeners) {
     for (const Credentials& stranger : strangers) {
-      CHECK_FALSE(is_admitted(listener, stranger, {order_to_stop(launch.run())}));
+      CHECK_FALSE(is_admitted(listener, stranger, order_to_stop(launch.run())));
     }
-    // ZeroMQ's oldest framing has no handshake: a length, flags and a name, and then messages.
-    const std::string order = order_to_stop(launch.run())[0];
-    send_raw(listener,
-             std::string("\x02\0x", 3) + static_cast<char>(order.size() + 1) + '\0' + order);
+    send_raw(listener, greeting() + order_to_stop(launch.run()));
     send_raw(listener, "GET / HTTP/1.0\r\n\r\n");
-    CHECK(is_admitted(listener, credentials_of(keys, right), malformed_messages(launch)));
+    for (const std::string& bytes : malformed_messages(launch))
+      CHECK(is_admitted(listener, right, bytes));
   }
   training.run_until(edl.advances_by(20));
   CHECK(edl.stop_and_compare(training)["restarts"] ==
@@ -145,7 +134,7 @@ TEST_CASE("each command makes new keys, exposes them nowhere, and listens only w
   for (int command = 0; command < 2; ++command) {
     Running training = edl.start_training("--resume --verbose");
     edl.await_workers(training, 2);
-    const std::string secret = secrets.emplace_back(launch_of_server(edl).keys().secret_key());
+    const std::string secret = secrets.emplace_back(launch_of_server(edl).keys().secret());
 
     for (const TestHosts::Process& process : edl.hosts().processes()) {
       CHECK_FALSE(contains(process.arguments + process.environment, secret));

@@ -48,7 +48,8 @@ TEST_CASE("a dialled stream carries long text both ways, and either end sees the
   check_passes("hello", *second, *second_caller.stream);
 
   first_caller.stream.reset();
-  repeat_until([&] { return first->write("heartbeat") == 0 && !first->read(text); });
+  repeat_until([&] { return !first->read(text); });
+  CHECK(first->write("heartbeat") == 0);
   first.reset();
   second.reset();
   port.reset();

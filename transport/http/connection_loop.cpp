@@ -193,7 +193,9 @@ bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connectio
 
 bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection) {
   HttpExchange& exchange = *connection.exchange;
-  if (!std::exchange(connection.is_answering, true) && !exchange.response()) {
+  // Gathering costs two more runs of the library, which a lone client need not wait for.
+  if (!std::exchange(connection.is_answering, true) && connections_.size() > 1 &&
+      exchange.may_join_group()) {
     gathered_.push_back(&connection);
     connection.is_gathered = true;
   }

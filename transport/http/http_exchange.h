@@ -35,7 +35,8 @@ class HttpExchange {
   /// False when even a refused body has grown too long to wait for.
   [[nodiscard]] bool receive(std::string_view piece);
 
-  /// Sets the responses that the service can give in one go. The exchanges have none yet.
+  [[nodiscard]] bool may_join_group() const { return !response_ && !request_.is_get(); }
+  /// Sets the responses that the service can give in one go. Each exchange `may_join_group`.
   static void answer_together(std::span<HttpExchange* const> exchanges, size_t thread);
   /// Both set the response, but `answer_quickly` leaves it unset if the answer would take long.
   void answer_quickly(size_t thread);

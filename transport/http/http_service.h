@@ -69,7 +69,7 @@ class HttpService {
   /// returns nothing, and the request waits its turn for `answer`.
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;
-  /// Gets requests that arrived together, to answer those that are quicker in one go. A request
+  /// Gets posts that arrived together, to answer those that are quicker in one go. A request
   /// whose response stays unset goes on to `answer_quickly`, and after an exception all do.
   virtual void answer_together(std::span<const HttpRequest* const> /*requests*/, size_t /*thread*/,
                                std::span<std::optional<HttpResponse>> /*responses*/) {}

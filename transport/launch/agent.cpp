@@ -20,6 +20,7 @@
 #include "transport/launch/launch_spec.h"
 #include "transport/launch/signals.h"
 #include "transport/machine.h"
+#include "transport/tcp_port.h"
 
 namespace edl {
 namespace {
@@ -93,7 +94,8 @@ class Agent {
     if (preparing_.valid()) preparing_.wait();
     timeout_ = Seconds(order.timeout_seconds());
     for (const auto& [name, value] : order.env()) {
-      ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): no thread runs.
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread reads a variable at this point.
+      ::setenv(name.c_str(), value.c_str(), 1);
     }
     preparing_ = std::async(std::launch::async, [this, order] {
       HostReadiness readiness = prepare_host(order);
@@ -202,13 +204,6 @@ wire::Ticket read_ticket() {
   wire::Ticket ticket;
   if (disk->exists(path) && ticket.ParseFromString(disk->read_text(path))) return ticket;
   throw command_error("`edl role` is started by `edl` itself, and not by hand", "");
-}
-
-/// "tcp://[::1]:80" gives "::1".
-std::string address_in(const std::string& endpoint) {
-  const size_t first = endpoint.find_first_not_of("/[", endpoint.find('/'));
-  return endpoint.substr(first,
-                         endpoint.find_last_not_of(']', endpoint.rfind(':') - 1) + 1 - first);
 }
 
 }  // namespace

@@ -118,7 +118,7 @@ TEST_CASE("requests that arrive together reach the service in groups of at most 
     HttpClient stalling = t.client();
     stalling.send(request_head("GET", "/stall", 0));
     while (t.service.begun == 0) std::this_thread::sleep_for(1ms);
-    for (size_t i = 0; i < paths.size(); ++i) clients[i].send(request_head("GET", paths[i], 0));
+    for (size_t i = 0; i < paths.size(); ++i) clients[i].send(request_head("POST", paths[i], 0));
     t.service.release();
     std::map<std::string, int> counts;
     for (HttpClient& client : clients) ++counts[client.receive().body];

@@ -1,0 +1,43 @@
+// A message in a stream of bytes is the size of its header in 4 bytes, the header, and then its
+// frames (blobs of data), whose sizes the header lists.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/protocol/message.h"
+
+namespace edl {
+
+/// The bytes to send, in order. No piece is empty, and the frames are not copied.
+std::vector<Blob> to_stream_pieces(Message message);
+
+/// Puts messages together from a stream, which is read straight into their frames.
+class MessageAssembler {
+ public:
+  explicit MessageAssembler(Allocator& allocator) : allocator_(allocator) {}
+  MessageAssembler(const MessageAssembler&) = delete;
+  MessageAssembler& operator=(const MessageAssembler&) = delete;
+
+  /// Where the stream's next bytes belong. Empty once it has held a malformed message.
+  [[nodiscard]] std::span<std::byte> room() const { return room_; }
+  /// Takes note that so many bytes were written to `room`. Returns the message that they complete.
+  std::optional<Message> fill(size_t bytes);
+
+ private:
+  enum class Stage : uint8_t { header_size, header, frames };
+
+  bool parse_header();
+
+  Allocator& allocator_;
+  Stage stage_ = Stage::header_size;
+  uint32_t header_size_ = 0;
+  Blob header_;
+  Message message_;
+  std::span<std::byte> room_ = std::as_writable_bytes(std::span(&header_size_, 1));
+};
+
+}  // namespace edl

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/job/cluster_options.h"
+#include "core/protocol/message.h"
+
+namespace edl {
+
+/// A process's links to other hosts, which admit only holders of the run's secret. A thread of
+/// their own moves and encrypts the bytes, so tensors travel while the process computes. Peers are
+/// known by name: a caller sends its own first, and replaces an earlier caller of that name.
+class TcpLinks {
+ public:
+  /// Whether to connect again after a connection that worked has ended.
+  enum class Redial : uint8_t { always, never };
+
+  struct Arrival {
+    std::string peer;
+    std::optional<Message> message;  // Unset when the peer's connection has ended.
+  };
+
+  /// `allocator` gives the frames of arriving messages.
+  TcpLinks(std::string own_name, const wire::LinkKeys& keys, Allocator& allocator);
+  /// Drops the messages that the sockets have no room for.
+  ~TcpLinks();
+
+  /// Returns the endpoint. Throws an IoError.
+  std::string listen(const std::string& address, PortRange ports);
+  /// Keeps trying until it gets through. Messages wait meanwhile.
+  void connect(std::string peer, std::string endpoint, Redial redial);
+  void disconnect(std::string peer);
+
+  /// Drops the message if there is no link to the peer, or if too many wait on it. The sender can
+  /// tell from `held_until_sent` whether the message still waits.
+  void send(std::string peer, Message message,
+            std::shared_ptr<const void> held_until_sent = nullptr);
+
+  /// Readable while `take_arrivals` has something to give.
+  [[nodiscard]] int descriptor() const;
+  /// Throws what has ended the links' thread, such as a lack of memory.
+  [[nodiscard]] std::vector<Arrival> take_arrivals();
+
+ private:
+  class Thread;
+
+  std::unique_ptr<Thread> thread_;
+};
+
+}  // namespace edl
