@@ -7,6 +7,7 @@
 #include "core/features/featurizer.h"
 #include "core/features/share_sample.h"
 #include "core/import/record_encoder.h"
+#include "core/predictor/found_ids.h"
 #include "core/predictor/served_record.h"
 #include "core/predictor/served_table.h"
 
@@ -42,17 +43,21 @@ int64_t served_minibatch_size(const Plan& plan) {
 }
 
 bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known,
-                    const ServedModel& model, uint64_t id) {
+                    const ServedModel& model, const FoundIds& found, uint64_t id) {
   if (feature.type == Feature::Type::categorical)
     return std::ranges::binary_search(known.vocabulary, id);
-  if (known.table) return id == known.padding_id || !model.tables[*known.table]->find(id).empty();
+  if (known.table) {
+    return id == known.padding_id || found.contains(*known.table, id) ||
+           !model.tables[*known.table]->find(id).empty();
+  }
   if (feature.type != Feature::Type::indices || feature.dense_width == 0) return true;
   return std::cmp_less(id - feature.first_index, feature.dense_width);
 }
 
 /// Adds one record to the counts of its columns. `record` stands at its first input. The caller has
 /// counted every column as missing, and this takes that back for each column with a value.
-void count_record(const ServedModel& model, RecordCursor record, std::span<ColumnCounts> columns) {
+void count_record(const ServedModel& model, const FoundIds& found, RecordCursor record,
+                  std::span<ColumnCounts> columns) {
   const std::vector<Feature>& inputs = model.plan->plan().features.parts().inputs;
   for (size_t input = record.skip_absent_columns(); input < inputs.size();
        input += 1 + record.skip_absent_columns()) {
@@ -70,7 +75,7 @@ void count_record(const ServedModel& model, RecordCursor record, std::span<Colum
     const int64_t before = counts.values;
     take_input_ids(feature, record, [&](uint64_t id) {
       ++counts.values;
-      counts.unseen += is_known_value(feature, known, model, id) ? 0 : 1;
+      counts.unseen += is_known_value(feature, known, model, found, id) ? 0 : 1;
     });
     counts.missing -= counts.values > before ? 1 : 0;
   }
@@ -158,15 +163,15 @@ class Predictor::Pipeline final : public RecordSink {
                   several_requests_hint);
     }
     served_->transform(minibatch_);
-    model_->read_rows(network_->ids(minibatch_), rows_);
+    model_->read_rows(network_->ids(minibatch_), rows_, &found_);
     const std::span<const float> outputs =
         network_->infer(minibatch_, {.dense = model_->dense.as<float>(), .rows = rows_}).outputs;
     result_.outputs.insert(result_.outputs.end(), outputs.begin(), outputs.end());
 
-    // The ids are counted last, when their places in the tables are in the processor's cache.
     find_records();
     for (ColumnCounts& counts : result_.columns) counts.missing += std::ssize(cursors_);
-    for (const RecordCursor& record : cursors_) count_record(*model_, record, result_.columns);
+    for (const RecordCursor& record : cursors_)
+      count_record(*model_, found_, record, result_.columns);
     stored_.clear();
     ends_.clear();
   }
@@ -190,6 +195,7 @@ class Predictor::Pipeline final : public RecordSink {
   std::vector<RecordCursor> cursors_;
   Minibatch minibatch_;
   std::vector<float> rows_;
+  FoundIds found_;
   Predictions result_;
 };
 

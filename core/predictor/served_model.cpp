@@ -7,6 +7,7 @@
 #include "core/base/mapped.h"
 #include "core/checkpoint/compatibility.h"
 #include "core/checkpoint/format.h"
+#include "core/predictor/found_ids.h"
 #include "core/predictor/served_table.h"
 
 namespace edl {
@@ -125,11 +126,11 @@ class WeightsLoader {
 /// several times in a row, so a group of ids takes each of those steps together.
 class RowReader {
  public:
-  explicit RowReader(std::span<float> rows) : next_(rows.data()) {}
+  RowReader(std::span<float> rows, FoundIds* found) : next_(rows.data()), found_(found) {}
 
-  void add(const ServedTable& table, uint64_t id) {
+  void add(const ServedTable& table, size_t table_number, uint64_t id) {
     table.prefetch_index(id);
-    group_[count_++] = {.table = &table, .id = id};
+    group_[count_++] = {.table = &table, .table_number = table_number, .id = id};
     if (count_ == group_.size()) flush();
   }
 
@@ -137,7 +138,9 @@ class RowReader {
     const std::span<Wanted> group = std::span(group_).first(std::exchange(count_, 0));
     for (const Wanted& wanted : group) wanted.table->prefetch_row(wanted.id);
     for (const Wanted& wanted : group) {
-      std::ranges::copy(wanted.table->find(wanted.id), next_);
+      const std::span<const float> row = wanted.table->find(wanted.id);
+      if (found_ != nullptr && !row.empty()) found_->add(wanted.table_number, wanted.id);
+      std::ranges::copy(row, next_);
       next_ += wanted.table->dim();
     }
   }
@@ -145,12 +148,14 @@ class RowReader {
  private:
   struct Wanted {
     const ServedTable* table = nullptr;
+    size_t table_number = 0;
     uint64_t id = 0;
   };
 
   std::array<Wanted, 64> group_;
   size_t count_ = 0;
   float* next_;
+  FoundIds* found_;
 };
 
 }  // namespace
@@ -161,16 +166,17 @@ int64_t ServedModel::bytes() const {
   return total;
 }
 
-void ServedModel::read_rows(const TableIds& ids, std::vector<float>& rows) const {
+void ServedModel::read_rows(const TableIds& ids, std::vector<float>& rows, FoundIds* found) const {
   size_t floats = 0;
   for (size_t table = 0; table < tables.size(); ++table)
     floats += ids.counts[table] * tables[table]->dim();
   rows.assign(floats, 0);
 
-  RowReader reader(rows);
+  if (found != nullptr) found->reset(ids.ids.size());
+  RowReader reader(rows, found);
   std::span<const uint64_t> rest = ids.ids;
   for (size_t table = 0; table < tables.size(); rest = rest.subspan(ids.counts[table++])) {
-    for (const uint64_t id : rest.first(ids.counts[table])) reader.add(*tables[table], id);
+    for (const uint64_t id : rest.first(ids.counts[table])) reader.add(*tables[table], table, id);
   }
   reader.flush();
 }

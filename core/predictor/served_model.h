@@ -13,6 +13,7 @@
 
 namespace edl {
 
+class FoundIds;
 class ServedTable;
 
 /// A model never changes, so any thread may read it. Versions share the rows that they have
@@ -29,7 +30,8 @@ struct ServedModel {
   /// The memory of the weights and their index.
   [[nodiscard]] int64_t bytes() const;
   /// Copies the ids' rows into `rows`, as a network takes them. An id with no row reads as zeros.
-  void read_rows(const TableIds& ids, std::vector<float>& rows) const;
+  /// `found`, if given, is reset and gets the ids that have a row.
+  void read_rows(const TableIds& ids, std::vector<float>& rows, FoundIds* found = nullptr) const;
 };
 
 /// Throws a UserError if the checkpoint does not fit the plan, or if a file that holds weights does

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/base/random.h"
+
+namespace edl {
+
+/// Remembers most of the ids that a minibatch has found rows for, since asking a large table again
+/// would wait for memory again. It may forget an id, and never holds one that was not added.
+class FoundIds {
+ public:
+  /// Forgets all, and makes room for about that many.
+  void reset(size_t ids) {
+    constexpr size_t entries_per_id = 4;
+    constexpr size_t max_entries = size_t{1}
+                                   << 13U;  // More would not stay in the processor's cache.
+    entries_.assign(std::bit_ceil(std::min(entries_per_id * ids, max_entries)), {});
+  }
+
+  void add(size_t table, uint64_t id) { entries_[position_of(table, id)] = {table, id}; }
+
+  [[nodiscard]] bool contains(size_t table, uint64_t id) const {
+    return entries_[position_of(table, id)] == Entry{table, id};
+  }
+
+ private:
+  struct Entry {
+    size_t table = SIZE_MAX;
+    uint64_t id = 0;
+
+    bool operator==(const Entry&) const = default;
+  };
+
+  [[nodiscard]] size_t position_of(size_t table, uint64_t id) const {
+    return (mix_bits(id) + table) & (entries_.size() - 1);
+  }
+
+  std::vector<Entry> entries_ = std::vector<Entry>(1);
+};
+
+}  // namespace edl
