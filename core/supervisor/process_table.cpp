@@ -134,6 +134,17 @@ bool ProcessTable::is_protected(int shard) const {
   return replica != nullptr && replica->is_filled;
 }
 
+bool ProcessTable::is_server_cut_off(const Process& server, const Process& replica) const {
+  return std::ranges::any_of(processes_, [&](const auto& entry) {
+    const Process& worker = entry.second;
+    // If the replica's host is the one that is cut off, its workers miss the server too.
+    const bool is_witness =
+        worker.peer.host() != replica.peer.host() || worker.peer.host() == server.peer.host();
+    return is_witness && !worker.retired &&
+           std::ranges::count(worker.silent_servers, server.peer.node()) > 0;
+  });
+}
+
 bool ProcessTable::promote(int shard) {
   if (!is_protected(shard)) return false;
   processes_.at(node_of(live(wire::REPLICA, shard)->peer)).peer.set_kind(wire::SERVER);
@@ -182,6 +193,8 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
     changed_ |= process.peer.kind() != wire::WORKER;
   }
   process.silence.reset();
+  process.silent_servers.assign(heartbeat.silent_servers().begin(),
+                                heartbeat.silent_servers().end());
   const auto replica = processes_.find(NodeId{heartbeat.filled_replica()});
   if (replica != processes_.end()) replica->second.is_filled = true;
   const wire::Directory& due = process.peer.kind() == wire::WORKER ? for_workers_ : for_others_;

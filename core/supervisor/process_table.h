@@ -25,6 +25,7 @@ class ProcessTable {
     std::optional<NodeId> inside;  // For a shard under all-reduce: the worker that it lives in.
     wire::Kind started_as = wire::SUPERVISOR;  // A promoted replica keeps its log.
     bool is_filled = false;                    // For a replica: it could take its server's place.
+    std::vector<uint64_t> silent_servers;      // For a worker: as its last heartbeat lists them.
   };
 
   /// Starts the master and the servers, or the workers that host the shards. `launch` holds the
@@ -44,6 +45,9 @@ class ProcessTable {
   /// Makes the shard's replica its server. False if it has no filled replica.
   bool promote(int shard);
   [[nodiscard]] bool is_protected(int shard) const;
+  /// A server and its replica cannot reach each other. Whether the server is the one that is cut
+  /// off, since workers cannot reach it either.
+  [[nodiscard]] bool is_server_cut_off(const Process& server, const Process& replica) const;
 
   void retire(NodeId node);
   void retire_all();

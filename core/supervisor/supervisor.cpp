@@ -90,7 +90,11 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   processes_.take_heartbeat(sender, heartbeat);
   const ProcessTable::Process* replica = processes_.find(NodeId{heartbeat.lost_replica()});
   if (replica != nullptr && replica->peer.kind() == wire::REPLICA) {
-    handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
+    if (replica->is_filled && processes_.is_server_cut_off(*processes_.find(sender), *replica)) {
+      handle_loss(sender, {.cause = "stopped answering its workers and its replica"});
+    } else {
+      handle_loss(node_of(replica->peer), {.cause = "stopped answering its server"});
+    }
   }
   if (heartbeat.is_crowded()) drop_default_replicas();
   processes_.publish();

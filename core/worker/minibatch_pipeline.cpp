@@ -303,6 +303,16 @@ void MinibatchPipeline::count_unanswered_ticks() {
   }
 }
 
+std::vector<NodeId> MinibatchPipeline::silent_servers() const {
+  const Seconds timeout(runtime_.plan.job.cluster.worker_timeout_seconds);
+  std::vector<NodeId> silent;
+  for (size_t shard = 0; shard < unanswered_ticks_.size(); ++shard) {
+    if (static_cast<double>(unanswered_ticks_[shard]) * tick_interval > timeout)
+      silent.push_back(links_.servers[shard]);
+  }
+  return silent;
+}
+
 Seconds MinibatchPipeline::busy_time() const {
   // Opening data may mean importing it, which takes far longer than any minibatch.
   const int64_t ticks =

@@ -83,6 +83,8 @@ class MinibatchPipeline {
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
   /// Whether some shard has long ignored all requests, even across assignments.
   [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
+  /// The servers that have ignored all requests for `cluster.worker_timeout_seconds`.
+  [[nodiscard]] std::vector<NodeId> silent_servers() const;
 
  private:
   void run(std::function<void()> work, std::function<void()> then);

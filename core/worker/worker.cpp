@@ -33,6 +33,11 @@ void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {
   advance();
 }
 
+void Worker::fill_in(wire::Heartbeat& heartbeat) const {
+  for (const NodeId server : pipeline_.silent_servers())
+    heartbeat.add_silent_servers(static_cast<uint64_t>(server));
+}
+
 // A new master knows nothing of the old one's leases, and numbers its own from the start.
 void Worker::follow_master(NodeId master) {
   const std::optional<NodeId> before = std::exchange(master_, master);

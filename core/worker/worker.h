@@ -24,6 +24,7 @@ class Worker final : public SupervisedRole {
   void handle_tick() override;
   void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
+  void fill_in(wire::Heartbeat& heartbeat) const override;
 
   void follow_master(NodeId master);
   void take_assignment(const wire::Assignment& assignment);

@@ -124,6 +124,34 @@ TEST_CASE("a server that only the master still reaches is replaced") {
   check_no_step_lost(rig, 1);
 }
 
+TEST_CASE("a server that is cut off from its replica and its workers gives way to the replica") {
+  SimulatedJob rig = replicated_job();
+  when_protected_at(rig, 10, [&] {
+    for (const wire::Kind kind : {wire::REPLICA, wire::WORKER}) {
+      for (const NodeId other : rig.world.live(kind))
+        rig.world.cut(other, rig.node(wire::SERVER, 0), World::longest_job * 2);
+    }
+  });
+  check_no_step_lost(rig, 1);
+  CHECK(rig.world.transcript.warnings.at(0).message.starts_with("server 0 stopped answering"));
+}
+
+TEST_CASE("a replica's host that is cut off from the other hosts does not get the shard") {
+  SimulatedJob rig = replicated_job({}, {.hosts = {"node1", "node2"}});
+  when_protected_at(rig, 10, [&] {
+    const NodeId server = rig.node(wire::SERVER, 0);
+    for (const wire::Kind kind : {wire::REPLICA, wire::WORKER}) {
+      for (const NodeId other : rig.world.live(kind)) {
+        if (rig.world.peer(other).host() != rig.world.peer(server).host())
+          rig.world.cut(other, server, World::longest_job * 2);
+      }
+    }
+  });
+  check_no_step_lost(rig, 1);
+  for (const Diagnostic& warning : rig.world.transcript.warnings)
+    CHECK_FALSE(warning.message.starts_with("server"));
+}
+
 TEST_CASE(
     "losing both copies, or a server whose replica is not filled, goes back to a checkpoint") {
   for (const bool at_once : {true, false}) {
