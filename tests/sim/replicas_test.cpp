@@ -136,20 +136,26 @@ TEST_CASE("a server that is cut off from its replica and its workers gives way t
   CHECK(rig.world.transcript.warnings.at(0).message.starts_with("server 0 stopped answering"));
 }
 
-TEST_CASE("a replica's host that is cut off from the other hosts does not get the shard") {
-  SimulatedJob rig = replicated_job({}, {.hosts = {"node1", "node2"}});
-  when_protected_at(rig, 10, [&] {
-    const NodeId server = rig.node(wire::SERVER, 0);
-    for (const wire::Kind kind : {wire::REPLICA, wire::WORKER}) {
-      for (const NodeId other : rig.world.live(kind)) {
-        if (rig.world.peer(other).host() != rig.world.peer(server).host())
-          rig.world.cut(other, server, World::longest_job * 2);
+TEST_CASE("only a worker away from the replica's host can have the server blamed for a cut") {
+  for (const bool is_beside_replica : {true, false}) {
+    SimulatedJob rig = replicated_job({}, {.hosts = {"node1", "node2"}});
+    std::optional<NodeId> server;
+    rig.world.tap = [&](NodeId from, NodeId, Message& message) {
+      const wire::Peer& sender = rig.world.peer(from);
+      if (server && message.header.has_heartbeat() && sender.kind() == wire::WORKER &&
+          (sender.host() != rig.world.peer(*server).host()) == is_beside_replica) {
+        message.header.mutable_heartbeat()->add_silent_servers(static_cast<uint64_t>(*server));
       }
-    }
-  });
-  check_no_step_lost(rig, 1);
-  for (const Diagnostic& warning : rig.world.transcript.warnings)
-    CHECK_FALSE(warning.message.starts_with("server"));
+      return true;
+    };
+    when_protected_at(rig, 10, [&] {
+      server = rig.node(wire::SERVER, 0);
+      rig.world.cut(rig.node(wire::REPLICA, 0), *server, World::longest_job * 2);
+    });
+    check_no_step_lost(rig, 1);
+    CHECK(rig.world.transcript.warnings.at(0).message.starts_with(is_beside_replica ? "replica 0"
+                                                                                    : "server 0"));
+  }
 }
 
 TEST_CASE(
