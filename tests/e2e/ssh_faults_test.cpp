@@ -151,7 +151,8 @@ TEST_CASE("a firewall between the workers and their server ends the job, wheneve
                          "ip saddr { 192.0.2.2, 192.0.2.3 } drop; }; }'");
     };
     if (from_the_start) raise_firewall();
-    Running training = edl.start_training();
+    // A replica that was filled before the firewall went up could take the server's place.
+    Running training = edl.start_training(from_the_start ? "" : "--set cluster.replicas=0");
     if (!from_the_start) {
       edl.await_workers(training, 2);
       raise_firewall();
