@@ -93,16 +93,16 @@ def main() -> None:
         if package.name in ("torch", "tensorflow-cpu", "tensorflow_cpu")
     )
     setting = f"{cores}, with a peak of {peak / 1e9:.0f} GFLOP/s{peers}; rounds: {options.rounds}"
-    edl = Edl(options.edl, options.set)
     results: dict[str, dict[str, report.Runs]] = {}
-    with loopback_ssh() as ssh_config:
+    with loopback_ssh() as ssh_config, tempfile.TemporaryDirectory(prefix="edl-bench-") as inputs:
+        edl = Edl(options.edl, options.set, Path(inputs))
         for task in [options.task] if options.task else TASKS:
             for name in options.workloads:
                 field = (
                     trainers(name, edl, ssh_config) if task == "train" else predictors(name, edl)
                 )
                 if options.baseline:
-                    other = Edl(options.baseline.resolve(), options.set)
+                    other = dataclasses.replace(edl, binary=options.baseline.resolve())
                     field["edl, baseline"] = (
                         partial(other.train, {}) if task == "train" else other.predict
                     )

@@ -25,6 +25,11 @@ PEER_ENVIRONMENT = {
     "TF_ENABLE_ONEDNN_OPTS": "1",
 }
 
+SMALL_WORKLOADS = ("mlp", "deepfm", "din")
+TENSORFLOW_WORKLOADS = ("mlp", "cnn", "deepfm", "resnet50")
+# Without these instructions bfloat16 is emulated, which is slower than float32.
+HAS_BFLOAT16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
 
 def run_peer(
     peer: str, task: str, variant: str, name: str, workload: Workload, trial: Trial
@@ -57,21 +62,25 @@ def trainers(name: str, edl: Edl, ssh_config: Path) -> dict[str, Contender]:
     ways: dict[str, dict[str, object]] = {"edl": {}, "edl, async": {"train.mode": "async"}}
     if name == "cnn":
         ways["edl, 1 worker"] = {"cluster.workers": 1, "cluster.threads": 1}
-    is_small = name in ("mlp", "deepfm", "din")
-    if name != "resnet50":
+    if HAS_BFLOAT16:
+        ways["edl, bfloat16"] = {"train.precision": "bfloat16"}
+    is_small = name in SMALL_WORKLOADS
+    if is_small or name == "cnn":
         ways["edl, TCP"] = {**over_ssh, "cluster.encrypt": False}
         ways["edl, encrypted TCP"] = over_ssh
     # One thread competes only on small workloads, where a second thread can slow a run down.
     lone = ("1 thread", "2 threads") if is_small else ("2 threads",)
     compiled = ("XLA",) if is_small else ()  # XLA's convolutions are half as fast as oneDNN's.
-    tensorflow = () if name == "din" else (*lone, *compiled, "parameter servers")
+    tensorflow = (*lone, *compiled, "parameter servers") if name in TENSORFLOW_WORKLOADS else ()
+    autocast = ("2 threads, bfloat16", "2 threads, bfloat16, compiled") if HAS_BFLOAT16 else ()
     return {
         **{title: partial(edl.train, keys) for title, keys in ways.items()},
-        **peers("PyTorch", "train", name, *lone, "DDP"),
+        **peers("PyTorch", "train", name, *lone, "2 threads, compiled", "DDP", *autocast),
         **peers("TensorFlow", "train", name, *tensorflow),
     }
 
 
 def predictors(name: str, edl: Edl) -> dict[str, Contender]:
-    variants = ("2 threads", f"{WORKERS} processes")
+    threads, processes = "2 threads", f"{WORKERS} processes"
+    variants = (threads, processes, f"{processes if name in SMALL_WORKLOADS else threads}, compiled")
     return {"edl": edl.predict, **peers("PyTorch", "predict", name, *variants)}

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,15 +11,39 @@ from pathlib import Path
 
 import measure
 from measure import Figures, Trial
+from records import token_records
 from workloads import EPOCHS, FASHION_IMAGES, FASHION_RECORDS, WORKERS, Workload
 
 
-def job_keys(workload: Workload) -> dict[str, object]:
+def model_definition(workload: Workload, inputs: Path) -> str:
+    """The model's name, or the path of its ONNX file, which is exported into `inputs` once."""
+    path = inputs / workload.model
+    if path.suffix != ".onnx":
+        return workload.model
+    if not path.exists():
+        exporter = Path(__file__).with_name("pytorch_export.py")
+        subprocess.run([sys.executable, exporter, path], stdout=sys.stderr, check=True)
+    return str(path)
+
+
+def generated_data(workload: Workload, records: int, inputs: Path) -> str:
+    """edl draws its own records, except for tokens, which are written into `inputs`."""
+    if workload.model != "transformer.onnx":
+        return f"synthetic:{records}"
+    path = inputs / f"tokens-{records}.jsonl"
+    if not path.exists():
+        pairs = zip(*(part.tolist() for part in token_records(records, slice(None))), strict=True)
+        path.write_text("".join(json.dumps({"tokens": x, "label": y}) + "\n" for x, y in pairs))
+    return str(path)
+
+
+def job_keys(workload: Workload, inputs: Path) -> dict[str, object]:
     records = workload.synthetic_records
     return {
-        "model.def": workload.model,
+        "model.def": model_definition(workload, inputs),
         "model.params": workload.params,
-        "data.train": f"synthetic:{records}" if records else str(FASHION_IMAGES),
+        "data.train": generated_data(workload, records, inputs) if records else str(FASHION_IMAGES),
+        **({"data.label": "label"} if workload.model == "transformer.onnx" else {}),
         "train.minibatch_size": workload.minibatch,
         "train.grads_to_wait": WORKERS,
         "train.epochs": EPOCHS,
@@ -42,13 +68,14 @@ def first_step_at(run: Path) -> float:
 class Edl:
     binary: Path
     settings: Sequence[str]
+    inputs: Path  # A folder for the models and the data that are generated.
 
     def run(self, command: str, trial: Trial, *words: str | Path) -> measure.Finished:
         line = [self.binary, command, trial.folder / "job.toml", "--json", *words]
         return measure.run(line, trial, {})
 
     def train(self, keys: Mapping[str, object], workload: Workload, trial: Trial) -> Figures:
-        job = {**job_keys(workload), **keys}
+        job = {**job_keys(workload, self.inputs), **keys}
         if job.get("train.mode") == "async":  # Each minibatch is a step.
             job["train.grads_to_wait"] = 1
             job["train.steps_per_epoch"] = WORKERS * workload.steps_per_epoch
@@ -73,7 +100,7 @@ class Edl:
     def predict(self, workload: Workload, trial: Trial) -> Figures:
         """Times the whole command, including its start-up and its writing of the file."""
         self.train({}, workload.scaled(0.2), trial)
-        data = [f"--data=synthetic:{workload.predicted_records}"]
+        data = [f"--data={generated_data(workload, workload.predicted_records, self.inputs)}"]
         if workload.synthetic_records is None:
             data = [f"--data={FASHION_IMAGES}"] * (workload.predicted_records // FASHION_RECORDS)
         words = ["--checkpoint", str(trial.folder / "run"), "--columns", "prediction", *data]

@@ -1,6 +1,7 @@
 """The workloads' models in PyTorch, in the forms that it runs fastest."""
 
 import itertools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +9,15 @@ from workloads import (
     ATTENTION_UNITS,
     DIN_INPUTS,
     EMBEDDING_DIM,
+    ENCODER_LAYERS,
     FIELDS,
+    HEADS,
     IDS_PER_FIELD,
     ITEM_WIDTH,
     NUMBERS,
+    TOKEN_WIDTH,
+    TOKENS,
+    VOCABULARY,
 )
 
 
@@ -87,6 +93,23 @@ class Din(nn.Module):
         return self.deep(torch.cat([numbers, own, interest, q * interest], 1)).squeeze(1)
 
 
+class Encoder(nn.Module):
+    """Classifies a text with PyTorch's own encoder layers, which have a dropout of 0.1."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = nn.Embedding(VOCABULARY, TOKEN_WIDTH)
+        self.positions = nn.Parameter(0.1 * torch.randn(TOKENS, TOKEN_WIDTH))
+        layer = nn.TransformerEncoderLayer(
+            TOKEN_WIDTH, HEADS, 4 * TOKEN_WIDTH, activation="gelu", batch_first=True
+        )
+        self.encoder = nn.TransformerEncoder(layer, ENCODER_LAYERS)
+        self.classes = nn.Linear(TOKEN_WIDTH, 10)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.classes(self.encoder(self.words(tokens) + self.positions).mean(1))
+
+
 def mlp() -> nn.Module:
     return with_glorot_weights(dense_layers(784, 256, 128, 10))
 
@@ -120,4 +143,19 @@ def resnet50() -> nn.Module:
     return torchvision.models.resnet50(num_classes=10).to(memory_format=torch.channels_last)
 
 
-MODELS = {"mlp": mlp, "cnn": cnn, "deepfm": deepfm, "din": din, "resnet50": resnet50}
+def mobilenet() -> nn.Module:
+    import torchvision
+
+    model = torchvision.models.mobilenet_v3_large(num_classes=10)
+    return model.to(memory_format=torch.channels_last)
+
+
+MODELS: dict[str, Callable[[], nn.Module]] = {
+    "mlp": mlp,
+    "cnn": cnn,
+    "deepfm": deepfm,
+    "din": din,
+    "resnet50": resnet50,
+    "transformer": Encoder,
+    "mobilenet": mobilenet,
+}

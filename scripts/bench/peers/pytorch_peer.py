@@ -1,6 +1,7 @@
-"""Runs a workload in PyTorch, with every advantage that leaves the arithmetic as it is.
+"""Runs a workload in PyTorch, with every advantage.
 
-The minibatches lie ready in memory, nothing is saved, and the first steps are not timed.
+The minibatches lie ready in memory, nothing is saved, and the first steps are not timed. A variant
+lists how the cores are used, and then perhaps `bfloat16` (autocast) and `compiled`.
 """
 
 import gc
@@ -10,6 +11,8 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from pytorch_models import MODELS
@@ -19,13 +22,24 @@ from torch.nn import functional
 from workloads import EPOCHS, UNTIMED_STEPS, WORKERS, WORKLOADS, Workload
 
 BINARY_WORKLOADS = ("deepfm", "din")
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adagrad": torch.optim.Adagrad, "adam": torch.optim.Adam}
+TASK, VARIANT, NAME, STEPS_PER_EPOCH = sys.argv[1:]
+
+
+def as_variant(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    if "bfloat16" in VARIANT:
+        function = torch.autocast("cpu", torch.bfloat16)(function)
+    if "compiled" in VARIANT:
+        # Freezing folds BatchNorm into the convolutions, and packs the weights once.
+        function = torch.compile(function, options={"freezing": TASK == "predict"})
+    return function
 
 
 def make_optimizers(workload: Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
     """A fused optimizer, and another for sparse tables, which the fused kernels do not take."""
-    make = {"sgd": torch.optim.SGD, "adagrad": torch.optim.Adagrad}[workload.optimizer]
+    make = OPTIMIZERS[workload.optimizer]
     keys = {"lr": workload.learning_rate, **workload.optimizer_keys}
-    tables = [layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)]
+    tables = [layer.weight for layer in model.modules() if getattr(layer, "sparse", False)]
     dense = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
     return [make(dense, fused=True, **keys), *([make(tables, **keys)] if tables else [])]
 
@@ -44,7 +58,7 @@ def load_batches(name: str, rank: int, processes: int) -> list[tuple[Tensor, ...
         return list(map(without_padding, *parts))
     if name == "mlp":
         parts[0] = parts[0].flatten(2)
-    elif name != "deepfm":
+    elif parts[0].dim() == 5:
         parts[0] = parts[0].permute(0, 1, 4, 2, 3)  # A view, so the channels stay last in memory.
     return list(zip(*parts, strict=True))
 
@@ -61,10 +75,11 @@ def train(name: str, steps_per_epoch: int, rank: int, processes: int) -> dict[st
             model, forward_sync_buffers=False, gradient_as_bucket_view=True
         )
 
+    forward = as_variant(lambda labels, *inputs: loss_of(model(*inputs), labels))
     steps = EPOCHS * steps_per_epoch
     losses, ended_at = [], []
     for *inputs, labels in itertools.islice(itertools.cycle(batches), steps):
-        loss = loss_of(model(*inputs), labels)
+        loss = forward(labels, *inputs)
         loss.backward()
         for optimizer in optimizers:
             optimizer.step()
@@ -85,6 +100,8 @@ def predict(name: str, _steps_per_epoch: int, rank: int, processes: int) -> dict
     workload = WORKLOADS[name]
     batches = itertools.cycle(load_batches(name, rank, processes))
     model = MODELS[name]().eval()
+    link = torch.sigmoid if name in BINARY_WORKLOADS else partial(torch.softmax, dim=1)
+    forward = as_variant(lambda *inputs: link(model(*inputs)))
     steps = workload.predicted_records // (workload.minibatch * WORKERS)
     started = 0.0
     for count in (UNTIMED_STEPS, steps):
@@ -92,22 +109,20 @@ def predict(name: str, _steps_per_epoch: int, rank: int, processes: int) -> dict
             distributed.barrier()
         started = time.time()
         for *inputs, _labels in itertools.islice(batches, count):
-            logits = model(*inputs)
-            _ = logits.sigmoid() if name in BINARY_WORKLOADS else logits.softmax(1)
+            forward(*inputs)
     if processes > 1:
         distributed.barrier()
     return {"records_per_second": steps * workload.minibatch * WORKERS / (time.time() - started)}
 
 
 def run(rank: int, processes: int, folder: str) -> None:
-    task, _variant, name, steps_per_epoch = sys.argv[1:]
     if processes > 1:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         store = f"file://{folder}/store"
         distributed.init_process_group("gloo", store, rank=rank, world_size=processes)
     torch.manual_seed(0)
     gc.disable()
-    outcome = (train if task == "train" else predict)(name, int(steps_per_epoch), rank, processes)
+    outcome = (train if TASK == "train" else predict)(NAME, int(STEPS_PER_EPOCH), rank, processes)
     if rank == 0:
         print(json.dumps(outcome), flush=True)
     if processes > 1:
@@ -115,10 +130,9 @@ def run(rank: int, processes: int, folder: str) -> None:
 
 
 def main() -> None:
-    variant = sys.argv[2]
     torch.set_flush_denormal(True)  # Before any thread starts, so that all inherit it.
-    torch.set_num_threads(2 if variant == "2 threads" else 1)
-    if variant.endswith(("thread", "threads")):
+    torch.set_num_threads(2 if VARIANT.startswith("2 threads") else 1)
+    if "thread" in VARIANT:
         run(0, 1, "")
         return
     # Forked ranks share the imported libraries, which torchrun's would each load anew.

@@ -11,6 +11,8 @@ from workloads import (
     HISTORY_LENGTH,
     IDS_PER_FIELD,
     NUMBERS,
+    TOKENS,
+    VOCABULARY,
     WORKLOADS,
 )
 
@@ -71,13 +73,28 @@ def picture_records(count: int, share: slice) -> Arrays:
     return (patterns[labels] + random.random((len(labels), 224, 224, 3), np.float32)) / 2, labels
 
 
+def token_records(count: int, share: slice) -> Arrays:
+    """Random tokens, of which one in eight comes from a few that belong to the record's class."""
+    random = np.random.default_rng(0)
+    labels = random.integers(10, size=count)
+    tokens = random.integers(VOCABULARY, size=(count, TOKENS))
+    telling = 20 * labels[:, None] + tokens % 20
+    return np.where(random.random(tokens.shape) < 1 / 8, telling, tokens)[share], labels[share]
+
+
 def batches_of(name: str, size: int, share: slice) -> Arrays:
     """Each array as [batches, size, ...]. `share` is one process's part of the records."""
     count = WORKLOADS[name].synthetic_records
     if count is None:
         arrays = fashion_records(share)
     else:
-        draw = {"deepfm": click_records, "din": history_records, "resnet50": picture_records}
+        draw = {
+            "deepfm": click_records,
+            "din": history_records,
+            "resnet50": picture_records,
+            "mobilenet": picture_records,
+            "transformer": token_records,
+        }
         arrays = draw[name](count, share)
     whole = len(arrays[0]) // size
     return tuple(part[: whole * size].reshape(whole, size, *part.shape[1:]) for part in arrays)

@@ -46,12 +46,14 @@ def table(results: Mapping[str, Runs], task: str, peak: float) -> str:
 
 
 def verdicts(results: Mapping[str, Runs]) -> list[str]:
-    """A line per workload that compares edl with the fastest of its peers."""
+    """Compares edl with its fastest float32 peer, and in bfloat16 with its fastest peer of all."""
     lines = []
     for workload, runs in results.items():
         peers = {who: median_speed(own) for who, own in runs.items() if not who.startswith("edl")}
-        if "edl" in runs and peers:
-            best = max(peers, key=peers.__getitem__)
-            ratio = median_speed(runs["edl"]) / peers[best]
-            lines.append(f"{workload}: edl runs at {ratio:.2f} times its fastest peer ({best})")
+        in_float32 = [who for who in peers if "bfloat16" not in who]
+        for edl, rivals in ("edl", in_float32), ("edl, bfloat16", list(peers)):
+            if edl in runs and rivals:
+                best = max(rivals, key=peers.__getitem__)
+                ratio = median_speed(runs[edl]) / peers[best]
+                lines.append(f"{workload}: {edl} runs at {ratio:.2f} times the speed of {best}")
     return lines

@@ -13,11 +13,12 @@ FIELDS, IDS_PER_FIELD, NUMBERS, EMBEDDING_DIM = 26, 38_461, 13, 16
 HISTORY_LENGTH, ATTENTION_UNITS = 50, 32  # A history has 0 to HISTORY_LENGTH items, uniformly.
 ITEM_WIDTH = 2 * EMBEDDING_DIM  # An item's vector, beside that of its shop.
 DIN_INPUTS = NUMBERS + EMBEDDING_DIM + 3 * ITEM_WIDTH
+VOCABULARY, TOKENS, TOKEN_WIDTH, HEADS, ENCODER_LAYERS = 2000, 128, 256, 4, 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
-    model: str  # As edl names it.
+    model: str  # As edl names it. An ONNX file is exported from the PyTorch peer's module.
     params: str = ""
     minibatch: int  # Per worker. A lone process takes the whole step's records at once.
     steps_per_epoch: int
@@ -91,5 +92,27 @@ WORKLOADS = {
         predicted_records=480,
         multiply_adds=4.087e9,
         first_layer=112 * 112 * 49 * 3 * 64,
+    ),
+    "transformer": Workload(
+        model="transformer.onnx",
+        minibatch=16,
+        steps_per_epoch=3,
+        optimizer="adam",
+        learning_rate=0.0003,
+        synthetic_records=480,
+        predicted_records=1920,
+        multiply_adds=ENCODER_LAYERS * TOKENS * TOKEN_WIDTH * (12 * TOKEN_WIDTH + 2 * TOKENS),
+    ),
+    "mobilenet": Workload(
+        model="mobilenet.onnx",
+        minibatch=16,
+        steps_per_epoch=2,
+        optimizer="sgd",
+        learning_rate=0.01,
+        optimizer_keys={"momentum": 0.9},
+        synthetic_records=320,
+        predicted_records=1280,
+        multiply_adds=0.215e9,
+        first_layer=112 * 112 * 9 * 3 * 16,
     ),
 }
