@@ -82,5 +82,9 @@ def trainers(name: str, edl: Edl, ssh_config: Path) -> dict[str, Contender]:
 
 def predictors(name: str, edl: Edl) -> dict[str, Contender]:
     threads, processes = "2 threads", f"{WORKERS} processes"
-    variants = (threads, processes, f"{processes if name in SMALL_WORKLOADS else threads}, compiled")
+    variants = (
+        threads,
+        processes,
+        f"{processes if name in SMALL_WORKLOADS else threads}, compiled",
+    )
     return {"edl": edl.predict, **peers("PyTorch", "predict", name, *variants)}
