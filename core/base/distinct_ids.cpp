@@ -1,5 +1,6 @@
 #include "core/base/distinct_ids.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/base/random.h"
@@ -8,28 +9,41 @@ namespace edl {
 
 void DistinctIds::begin(size_t total) {
   ids_.resize(total);
-  count_ = 0;
   // The buckets stay mostly empty, since each collision is a mispredicted branch.
-  buckets_.assign(std::bit_ceil((8 * total) + 1), 0);
+  mask_ = std::bit_ceil(8 * total) - 1;
+  if (buckets_.size() <= mask_ || uint64_t{base_} + count_ + total >= UINT32_MAX) {
+    buckets_.assign(mask_ + 1, 0);
+    base_ = 1;
+  } else {
+    base_ += count_;
+  }
+  count_ = 0;
 }
 
+// Whether an id is new is hard to predict, so no branch depends on it. The id is written after the
+// known ones first, and an empty bucket points there.
 void DistinctIds::add(std::span<const uint64_t> ids, std::span<uint32_t> numbers,
                       std::optional<uint64_t> skipped) {
-  const size_t mask = buckets_.size() - 1;
-  uint32_t count = count_;  // A local can stay in a register while the buckets are written.
+  // Locals can stay in registers while the buckets are written.
+  uint64_t* known = ids_.data();
+  uint32_t* buckets = buckets_.data();
+  const size_t mask = mask_;
+  const uint32_t base = base_;
+  uint32_t count = count_;
   for (size_t i = 0; i < ids.size(); ++i) {
     const uint64_t id = ids[i];
     if (id == skipped) {
       numbers[i] = unnumbered;
       continue;
     }
-    size_t at = mix_bits(id) & mask;
-    while (buckets_[at] != 0 && ids_[buckets_[at] - 1] != id) at = (at + 1) & mask;
-    if (buckets_[at] == 0) {
-      ids_[count] = id;
-      buckets_[at] = ++count;
-    }
-    numbers[i] = buckets_[at] - 1;
+    known[count] = id;
+    const auto number_in = [&](size_t bucket) { return std::min(buckets[bucket] - base, count); };
+    size_t bucket = mix_bits(id) & mask;
+    while (known[number_in(bucket)] != id) bucket = (bucket + 1) & mask;
+    const uint32_t number = number_in(bucket);
+    buckets[bucket] = base + number;
+    numbers[i] = number;
+    count += number == count ? 1 : 0;
   }
   count_ = count;
 }

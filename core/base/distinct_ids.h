@@ -24,7 +24,11 @@ class DistinctIds {
  private:
   std::vector<uint64_t> ids_;
   uint32_t count_ = 0;
-  std::vector<uint32_t> buckets_;  // Open addressing: an id's number plus one, or zero.
+  /// Open addressing. A bucket holds `base_` plus an id's number, and any lower value is empty. So
+  /// raising `base_` empties them all.
+  std::vector<uint32_t> buckets_;
+  uint32_t base_ = 1;
+  size_t mask_ = 0;  // The buckets in use, less one.
 };
 
 }  // namespace edl

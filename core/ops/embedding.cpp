@@ -91,11 +91,16 @@ class Embedding final : public Primitive {
     const float* rows = call.context.rows.data();
     float* y = call.outputs[0].floats().data();
     parallel_for(call.outputs[0].count() / width, width, [&](int64_t begin, int64_t end) {
-      std::fill(y + (begin * width), y + (end * width), 0.0F);
-      each_row(*call.context.lookup, bags_, places_, begin, end,
-               [=](int64_t vector, int64_t row, float factor, auto dim) {
-                 add_scaled(rows + row, factor, dim, y + vector);
-               });
+      // Each bag passes over all the records in hand, so those should fit the L1 cache.
+      const int64_t block = std::max<int64_t>(16, 4096 / width);
+      for (int64_t first = begin; first < end; first += block) {
+        const int64_t last = std::min(first + block, end);
+        std::fill(y + (first * width), y + (last * width), 0.0F);
+        each_row(*call.context.lookup, bags_, places_, first, last,
+                 [=](int64_t vector, int64_t row, float factor, auto dim) {
+                   add_scaled(rows + row, factor, dim, y + vector);
+                 });
+      }
     });
   }
 

@@ -59,7 +59,8 @@ struct alignas(64) RowIndex::Line {
 
 /// One hash map. An id lies in its home line or, if that was full, in the next line with room.
 struct RowIndex::Part {
-  std::vector<Line> lines;  // The count is a power of two, or zero before the first id.
+  Blob memory;
+  std::span<Line> lines;  // The count is a power of two, or zero before the first id.
   size_t size = 0;
   unsigned depth = 0;  // How many leading bits the positions of its ids share.
 
@@ -104,10 +105,19 @@ struct RowIndex::Part {
   }
 };
 
-RowIndex::RowIndex() : parts_(1), directory_(1) {}
+RowIndex::RowIndex(std::shared_ptr<Allocator> lasting)
+    : lasting_(std::move(lasting)), parts_(1), directory_(1) {}
 RowIndex::RowIndex(RowIndex&& other) noexcept = default;
 RowIndex& RowIndex::operator=(RowIndex&& other) noexcept = default;
 RowIndex::~RowIndex() = default;
+
+RowIndex::Part RowIndex::empty_part(size_t lines, unsigned depth) const {
+  HeapAllocator heap;
+  const Blob memory =
+      (lines == lines_per_full_part ? *lasting_ : heap).allocate(lines * sizeof(Line));
+  std::ranges::uninitialized_value_construct(memory.as<Line>());
+  return {.memory = memory, .lines = memory.as<Line>(), .depth = depth};
+}
 
 uint32_t RowIndex::part_of(uint64_t hash) const {
   return directory_[position_of_hash(hash) >> (32 - depth_)];
@@ -139,7 +149,7 @@ void RowIndex::find(std::span<const uint64_t> ids, std::span<int64_t> rows) cons
 }
 
 void RowIndex::insert(std::span<const uint64_t> ids, std::span<int64_t> rows) {
-  if (numbered_ == 0 && !ids.empty()) parts_[0].lines.resize(1);
+  if (numbered_ == 0 && !ids.empty()) parts_[0] = empty_part(1, 0);
   for (size_t next = 0; next < ids.size() + index_lookahead; ++next) {
     if (next < ids.size() && rows[next] == absent) {
       const uint64_t hash = mix_bits(ids[next]);
@@ -173,17 +183,19 @@ int64_t RowIndex::insert_one(uint64_t id) {
 void RowIndex::erase(uint64_t id) { free_rows_.push_back(parts_[part_of(mix_bits(id))].erase(id)); }
 
 void RowIndex::make_room(uint32_t part) {
-  const Part crowded = std::move(parts_[part]);
-  const size_t lines = crowded.lines.size();
+  Part& crowded = parts_[part];
+  const std::vector<Line> lines(crowded.lines.begin(), crowded.lines.end());
   const bool can_split =
       crowded.depth < depth_ || directory_.size() < max_directory_per_part * parts_.size();
-  if (lines >= lines_per_full_part && can_split) {
-    parts_[part] = {.lines = std::vector<Line>(lines), .depth = crowded.depth + 1};
+  if (lines.size() >= lines_per_full_part && can_split) {
+    std::ranges::fill(crowded.lines, Line());
+    crowded.size = 0;
+    ++crowded.depth;
     add_sibling(part);
   } else {
-    parts_[part] = {.lines = std::vector<Line>(2 * lines), .depth = crowded.depth};
+    crowded = empty_part(2 * lines.size(), crowded.depth);
   }
-  for (const Line& line : crowded.lines) {
+  for (const Line& line : lines) {
     for (uint32_t i = 0; i < line.count; ++i) {
       parts_[part_of(mix_bits(line.ids[i]))].insert(line.ids[i], line.rows[i]);
     }
@@ -200,7 +212,7 @@ void RowIndex::add_sibling(uint32_t part) {
   }
   const int64_t entries = int64_t{1} << (depth_ - depth);
   std::fill_n(std::ranges::find(directory_, part) + entries, entries, parts_.size());
-  parts_.push_back(parts_[part]);
+  parts_.push_back(empty_part(parts_[part].lines.size(), depth));
 }
 
 int64_t RowIndex::bytes() const {

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
+
+#include "core/base/blob.h"
 
 namespace edl {
 
@@ -13,7 +16,8 @@ class RowIndex {
  public:
   static constexpr int64_t absent = -1;
 
-  RowIndex();
+  /// Parts of the full size, whose memory is never replaced, come from `lasting`.
+  explicit RowIndex(std::shared_ptr<Allocator> lasting = std::make_shared<HeapAllocator>());
   RowIndex(RowIndex&& other) noexcept;
   RowIndex& operator=(RowIndex&& other) noexcept;
   ~RowIndex();
@@ -32,15 +36,18 @@ class RowIndex {
   [[nodiscard]] int64_t bytes() const;
 
  private:
-  struct Line;
+  struct Line;  // A bucket of a hash map, the size of a cache line.
   struct Part;
 
   [[nodiscard]] uint32_t part_of(uint64_t hash) const;
+  /// `depth` is how many leading bits the positions of the part's ids share.
+  [[nodiscard]] Part empty_part(size_t lines, unsigned depth) const;
   int64_t insert_one(uint64_t id);
   void make_room(uint32_t part);
-  /// Adds a copy of `part`, which must be empty. The copy takes the upper half of its positions.
+  /// Adds an empty part, which takes the upper half of the positions of `part`.
   void add_sibling(uint32_t part);
 
+  std::shared_ptr<Allocator> lasting_;
   std::vector<Part> parts_;
   /// Part numbers, by the first `depth_` bits of an id's position.
   std::vector<uint32_t> directory_;

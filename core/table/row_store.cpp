@@ -2,7 +2,9 @@
 
 namespace edl {
 
-RowStore::RowStore(RowShape shape, int64_t expire_after_steps) : slabs_(shape) {
+RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
+                   const std::shared_ptr<Allocator>& lasting)
+    : index_(lasting), slabs_(shape, lasting) {
   if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
 }
 

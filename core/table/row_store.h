@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -25,7 +26,9 @@ using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 /// Rows by id, which may come and go. A new row takes the place of a removed one, if there is any.
 class RowStore {
  public:
-  RowStore(RowShape shape, int64_t expire_after_steps);
+  /// `lasting` gives the memory that is freed only with the store.
+  RowStore(RowShape shape, int64_t expire_after_steps,
+           const std::shared_ptr<Allocator>& lasting = std::make_shared<HeapAllocator>());
 
   [[nodiscard]] const SlabList& slabs() const { return slabs_; }
   [[nodiscard]] int64_t size() const { return index_.size(); }

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "core/base/blob.h"
+#include "core/base/shape.h"
 
 namespace edl {
 namespace {
@@ -13,20 +13,6 @@ constexpr int64_t max_slab_bytes = int64_t{512} * 1024;
 constexpr int64_t max_slab_rows = 4096;
 constexpr int64_t first_slab_rows = 16;
 
-/// A slab is three separate allocations, so that the small ones fill the holes that a table's
-/// growing index leaves in the heap.
-struct SlabMemory {
-  std::vector<uint64_t> ids;
-  std::vector<int64_t> versions;
-  std::vector<float> floats;
-};
-
-float* first_cache_line(std::vector<float>& storage) {
-  void* start = storage.data();
-  size_t space = storage.size() * sizeof(float);
-  return static_cast<float*>(std::align(blob_alignment, 0, start, space));
-}
-
 int slab_shift(RowShape shape) {
   const int64_t rows = std::clamp<int64_t>(max_slab_bytes / shape.bytes(), 1, max_slab_rows);
   return std::countr_zero(std::bit_floor(static_cast<uint64_t>(rows)));
@@ -34,18 +20,23 @@ int slab_shift(RowShape shape) {
 
 }  // namespace
 
-Slab::Slab(int64_t rows, RowShape shape) : capacity(rows) {
-  const auto owned = std::make_shared<SlabMemory>();
-  owned->ids.resize(rows);
-  owned->versions.resize(rows);
-  owned->floats.resize((rows * shape.floats()) + (blob_alignment / sizeof(float)));
-  ids = owned->ids.data();
-  versions = owned->versions.data();
-  values = first_cache_line(owned->floats);
-  memory = owned;
+Slab::Slab(int64_t rows, RowShape shape, Allocator& allocator) : capacity(rows) {
+  const int64_t floats = rows * shape.floats();
+  const int64_t value_bytes = round_up(floats * int64_t{sizeof(float)}, sizeof(uint64_t));
+  memory = allocator.allocate(value_bytes + (rows * (sizeof(uint64_t) + sizeof(int64_t))));
+  std::ranges::fill(memory.as<std::byte>(), std::byte{0});
+  values = reinterpret_cast<float*>(memory.data());
+  ids = reinterpret_cast<uint64_t*>(memory.data() + value_bytes);
+  versions = reinterpret_cast<int64_t*>(ids + rows);
 }
 
-SlabList::SlabList(RowShape shape) : shape_(shape), shift_(slab_shift(shape)) {}
+SlabList::SlabList(RowShape shape, std::shared_ptr<Allocator> lasting)
+    : shape_(shape), shift_(slab_shift(shape)), lasting_(std::move(lasting)) {}
+
+Slab SlabList::make_slab(int64_t rows) const {
+  HeapAllocator heap;
+  return {rows, shape_, rows == rows_per_slab() ? *lasting_ : heap};
+}
 
 int64_t SlabList::bytes() const {
   if (slabs_.empty()) return 0;
@@ -62,9 +53,9 @@ void SlabList::add_row() {
   if (slab_of(rows_) == slab_count()) {
     const int64_t capacity =
         slabs_.empty() ? std::min(first_slab_rows, rows_per_slab()) : rows_per_slab();
-    slabs_.emplace_back(capacity, shape_);
+    slabs_.push_back(make_slab(capacity));
   } else if (offset_of(rows_) == slabs_.back().capacity) {
-    const Slab full = std::exchange(slabs_.back(), Slab(2 * rows_, shape_));
+    const Slab full = std::exchange(slabs_.back(), make_slab(2 * rows_));
     std::copy_n(full.ids, rows_, slabs_.back().ids);
     std::copy_n(full.versions, rows_, slabs_.back().versions);
     std::copy_n(full.values, rows_ * shape_.floats(), slabs_.back().values);

@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/base/blob.h"
+
 namespace edl {
 
 /// The version of a row that was removed. It lies in the future, so such a row never expires.
@@ -24,19 +26,20 @@ struct RowShape {
 /// of a Slab share the memory. The raw pointers save an indirection when finding a row.
 struct Slab {
   Slab() = default;
-  Slab(int64_t rows, RowShape shape);
+  Slab(int64_t rows, RowShape shape, Allocator& allocator);
 
   int64_t capacity = 0;
   uint64_t* ids = nullptr;
   int64_t* versions = nullptr;
   float* values = nullptr;  // Starts on a cache line.
-  std::shared_ptr<void> memory;
+  Blob memory;
 };
 
 /// Rows by number, of which some may be vacant. A copy shares the slabs.
 class SlabList {
  public:
-  explicit SlabList(RowShape shape);
+  /// Slabs of the full size, which are never replaced, come from `lasting`.
+  SlabList(RowShape shape, std::shared_ptr<Allocator> lasting);
 
   [[nodiscard]] RowShape shape() const { return shape_; }
   [[nodiscard]] int64_t rows() const { return rows_; }
@@ -49,7 +52,7 @@ class SlabList {
 
   [[nodiscard]] uint64_t& id(int64_t row) const { return holder(row).ids[offset_of(row)]; }
   [[nodiscard]] int64_t& version(int64_t row) const { return holder(row).versions[offset_of(row)]; }
-  [[nodiscard]] float* values(int64_t row) const {
+  [[nodiscard, gnu::always_inline]] float* values(int64_t row) const {
     return holder(row).values + (offset_of(row) * shape_.floats());
   }
 
@@ -64,11 +67,13 @@ class SlabList {
   void release(int64_t slab) { slabs_[slab] = {}; }
 
  private:
+  [[nodiscard]] Slab make_slab(int64_t rows) const;
   void add_row();
   [[nodiscard]] const Slab& holder(int64_t row) const { return slabs_[slab_of(row)]; }
 
   RowShape shape_;
   int shift_;
+  std::shared_ptr<Allocator> lasting_;
   int64_t rows_ = 0;
   /// The first slab starts small and doubles, so that a small table is cheap.
   std::vector<Slab> slabs_;

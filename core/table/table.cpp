@@ -31,12 +31,13 @@ inline void prefetch_row(const SlabList& slabs, int64_t row) {
 
 }  // namespace
 
-Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed)
+Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
+             const std::shared_ptr<Allocator>& lasting)
     : spec_(std::move(spec)),
       optimizer_(&optimizer),
       key_(RandomKey(seed).with("rows").with(spec_.name)),
       rows_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())},
-            spec_.life_cycle.expire_after_steps),
+            spec_.life_cycle.expire_after_steps, lasting),
       admission_(spec_.life_cycle, spec_.dim) {}
 
 int64_t Table::bytes() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,8 +29,9 @@ class Table {
   /// A callback that runs before rows or counts change, so that snapshots can copy them.
   using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
 
-  /// The optimizer must outlive the table.
-  Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed);
+  /// The optimizer must outlive the table. `lasting` gives the memory that is freed only with it.
+  Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
+        const std::shared_ptr<Allocator>& lasting);
 
   [[nodiscard]] const TableSpec& spec() const { return spec_; }
   [[nodiscard]] const RowStore& store(RowKind kind = RowKind::row) const {

@@ -5,6 +5,7 @@
 
 #include "core/base/denormals.h"
 #include "core/base/error.h"
+#include "core/base/huge_pages.h"
 #include "core/base/mapped.h"
 
 namespace edl {
@@ -65,7 +66,8 @@ TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimize
       pool_(pool),
       scratch_(pool == nullptr ? 1 : pool->threads()) {
   tables_.reserve(tables.size());
-  for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed);
+  const std::shared_ptr<Allocator> pages = std::make_shared<HugePagePacker>();
+  for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed, pages);
 }
 
 // Groups tables that number their rows alike and get the same ids, so that such a family needs only

@@ -1,19 +1,10 @@
 #include "core/tensor/scratch.h"
 
-#include <sys/mman.h>
+#include "core/base/huge_pages.h"
 
 namespace edl {
 
-Blob allocate_floats(int64_t count) {
-  constexpr size_t huge_page = size_t{2} << 20U;
-  const size_t bytes = count * sizeof(float);
-  if (bytes < huge_page) return HeapAllocator().allocate(bytes);
-
-  constexpr std::align_val_t alignment{huge_page};
-  auto* data = static_cast<std::byte*>(::operator new(bytes, alignment));
-  madvise(data, bytes, MADV_HUGEPAGE);  // Only a hint: a failure costs nothing but speed.
-  return {{data, [](std::byte* block) { ::operator delete(block, alignment); }}, bytes};
-}
+Blob allocate_floats(int64_t count) { return allocate_huge_pages(count * sizeof(float)); }
 
 Floats Scratch::take(int64_t count) {
   if (taken_ == blocks_.size()) blocks_.emplace_back();
