@@ -2,10 +2,14 @@
 
 #include "core/graph/gradients.h"
 #include "core/graph/passes.h"
+#include "core/graph/training_rewrites.h"
 #include "core/ops/ops.h"
 
 namespace edl {
 namespace {
+
+/// Past this much memory for one minibatch, training gives up a little time for a fifth of it.
+constexpr int64_t most_bytes_without_recomputing = int64_t{512} << 20U;
 
 MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int64_t max_records) {
   Program program = graph.program;
@@ -47,8 +51,9 @@ MemoryPlan plan_inference(const Graph& graph, int64_t max_records) {
   return plan_forward(graph, values, max_records);
 }
 
-TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
-  Program program = graph.program;
+TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat16) {
+  TrainingProgram training{graph.program};
+  Program& program = training.program;
   choose_mode(program, /*training=*/true);
   Vars by_tensor(graph.layout.tensors.size());
   add_statistics(graph, program, by_tensor);
@@ -69,22 +74,31 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records) {
     tensors.push_back(feed.index);
   }
   const Var shares = program.input({.dims = {batch_size}});
-  TrainingPlan plan{.forward_nodes = static_cast<int>(program.nodes().size())};
+  training.forward_nodes = static_cast<int>(program.nodes().size());
   const Vars gradients = add_gradients(program.var(graph.losses), shares, parameters);
   for (size_t i = 0; i < tensors.size(); ++i) by_tensor[tensors[i]] = gradients[i];
 
-  std::vector<Root> roots = {{graph.losses}};
+  TrainingPlan plan;
+  training.roots = {{graph.losses}};
   for (const Var value : by_tensor) {
-    plan.root_of_tensor.push_back(value ? roots.size() : 0);
-    if (value) roots.push_back({value.id, /*has_destination=*/true});
+    plan.root_of_tensor.push_back(value ? training.roots.size() : 0);
+    if (value) training.roots.push_back({value.id, /*has_destination=*/true});
   }
-  plan.memory = plan_memory(program, roots, max_records);
+  const auto plan_for = [&](TrainingProgram chosen) {
+    if (bfloat16) chosen = with_bfloat16_factors(chosen);
+    plan.memory = plan_memory(chosen.program, chosen.roots, max_records);
+    plan.forward_nodes = chosen.forward_nodes;
+  };
+  plan_for(training);
+  if (plan.memory.arena_bytes > most_bytes_without_recomputing)
+    plan_for(with_recomputation(training));
   return plan;
 }
 
-int64_t arena_bytes(const Graph& graph, int64_t max_records, bool training) {
-  return training ? plan_training(graph, max_records).memory.arena_bytes
-                  : plan_inference(graph, max_records).arena_bytes;
+int64_t arena_bytes(const Graph& graph, const NetworkOptions& options) {
+  return options.training
+             ? plan_training(graph, options.max_records, options.bfloat16).memory.arena_bytes
+             : plan_inference(graph, options.max_records).arena_bytes;
 }
 
 }  // namespace edl

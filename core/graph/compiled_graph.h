@@ -6,6 +6,7 @@
 
 #include "core/graph/graph.h"
 #include "core/graph/memory_plan.h"
+#include "core/graph/network.h"
 
 namespace edl {
 
@@ -24,9 +25,9 @@ struct TrainingPlan {
   int forward_nodes = 0;               // Later nodes belong to the backward pass.
 };
 
-TrainingPlan plan_training(const Graph& graph, int64_t max_records);
+TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat16);
 
 /// The memory that a network takes for its values.
-int64_t arena_bytes(const Graph& graph, int64_t max_records, bool training);
+int64_t arena_bytes(const Graph& graph, const NetworkOptions& options);
 
 }  // namespace edl

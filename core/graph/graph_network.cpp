@@ -24,7 +24,7 @@ class GraphNetwork final : public Network {
         inference_(plan_inference(*graph_, options.max_records)) {
     int64_t bytes = std::max(ids_.plan().arena_bytes, inference_.plan().arena_bytes);
     if (options.training) {
-      TrainingPlan plan = plan_training(*graph_, options.max_records);
+      TrainingPlan plan = plan_training(*graph_, options.max_records, options.bfloat16);
       bytes = std::max(bytes, plan.memory.arena_bytes);
       training_.emplace(std::move(plan.memory));
       root_of_tensor_ = std::move(plan.root_of_tensor);

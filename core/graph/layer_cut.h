@@ -16,7 +16,7 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name);
 /// The inputs and tables that a layer's value depends on.
 struct LayerReads {
   std::vector<bool> ids;      // By id field.
-  std::vector<bool> numbers;  // By place in the input `numeric`.
+  std::vector<bool> numbers;  // One for each float of the input `numeric`.
   std::vector<bool> tables;
 };
 

@@ -16,6 +16,7 @@ struct NetworkOptions {
   int64_t max_records = 64;
   int threads = 1;
   bool training = true;         // If false, no memory is planned for the backward pass.
+  bool bfloat16 = false;        // Whether training rounds the factors of large products to it.
   double (*clock)() = nullptr;  // Returns seconds. If it is set, layers are timed.
 };
 
@@ -73,7 +74,7 @@ class Network {
   virtual void set_threads(int threads) = 0;
 
   /// The times since the last call: one per layer that runs a kernel, in forward order, and then
-  /// `loss`. A fused ReLU counts towards the layer before it.
+  /// `loss`. A fused activation counts towards the layer before it.
   virtual std::vector<LayerTime> take_layer_times() = 0;
 };
 

@@ -48,14 +48,14 @@ void fuse_bias(Program& program, int sum, const std::vector<int>& readers) {
   }
 }
 
-void fuse_relu(Program& program, int relu, const std::vector<int>& readers) {
-  const int input = program.nodes()[relu].inputs[0];
+void fuse_function(Program& program, int node, Function function, const std::vector<int>& readers) {
+  const int input = program.nodes()[node].inputs[0];
   const int x = without_identities(program, input, readers);
   const ProgramNode& producer = producer_of(program, x);
   if (readers[x] != 1 || producer.outputs[0] != x) return;
-  if (const PrimitivePtr fused = producer.primitive->with_relu()) {
+  if (const PrimitivePtr fused = producer.primitive->followed_by(function)) {
     program.replace(program.value(x).node, fused, producer.inputs);
-    program.replace(relu, ops::identity_primitive(), {input});
+    program.replace(node, ops::identity_primitive(), {input});
   }
 }
 
@@ -75,7 +75,9 @@ void fuse(Program& program, const std::vector<int>& roots) {
     const ProgramNode& node = program.nodes()[index];
     if (!Program::is_needed(node, readers)) continue;
     if (node.primitive->traits().name == "add") fuse_bias(program, index, readers);
-    if (node.primitive->traits().name == "relu") fuse_relu(program, index, readers);
+    if (const std::optional<Function> function = node.primitive->function()) {
+      fuse_function(program, index, *function, readers);
+    }
   }
 }
 

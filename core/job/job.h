@@ -17,6 +17,7 @@ namespace edl {
 
 struct TrainOptions {
   std::string mode = "sync";
+  std::string precision = "float32";
   int64_t minibatch_size = 64;
   int64_t grads_to_wait = 2;    // 1 in async mode.
   int64_t get_model_steps = 1;  // 1 in sync mode.
@@ -29,6 +30,7 @@ struct TrainOptions {
   int64_t max_minibatch_retry_num = 64;
 
   [[nodiscard]] bool is_async() const { return mode == "async"; }
+  [[nodiscard]] bool is_bfloat16() const { return precision == "bfloat16"; }
 };
 
 struct EvaluationOptions {

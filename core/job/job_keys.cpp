@@ -49,6 +49,10 @@ void declare_train(config::Keys& keys, TrainOptions& train) {
            "In sync mode a step waits for all its gradients, and a job always trains the same "
            "weights. In async mode each gradient is applied as it arrives.")
       .one_of({"sync", "async"});
+  keys.add("precision", train.precision,
+           "What training rounds the factors of large products to. Weights and sums stay float32. "
+           "`bfloat16` is meant for CPUs with AVX512_BF16: others give the same bits, more slowly.")
+      .one_of({"float32", "bfloat16"});
   add_count(keys, "minibatch_size", train.minibatch_size, max_minibatch_size,
             "Records in one gradient.");
   add_count(

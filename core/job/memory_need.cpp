@@ -19,8 +19,10 @@ std::string rough_size(double bytes) {
 
 /// A worker's activations and its input, for minibatches of `records`.
 double minibatch_bytes(const Plan& plan, int64_t records) {
-  const bool training = plan.purpose == Purpose::train;
-  auto bytes = static_cast<double>(arena_bytes(plan.model.graph(), records, training));
+  const NetworkOptions options{.max_records = records,
+                               .training = plan.purpose == Purpose::train,
+                               .bfloat16 = plan.job.train.is_bfloat16()};
+  auto bytes = static_cast<double>(arena_bytes(plan.model.graph(), options));
   for (const DenseField& field : plan.features.schema().dense) {
     bytes += bytes_of_floats(records * element_count(field.shape));
   }

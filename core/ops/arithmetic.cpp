@@ -59,8 +59,8 @@ class ApplyBinary final : public Primitive {
     return is_comparison(operation_) ? onnx.cast(y, OnnxType::float32) : y;
   }
 
-  [[nodiscard]] PrimitivePtr with_relu() const override {
-    if (operation_ != Binary::add) return nullptr;
+  [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
+    if (operation_ != Binary::add || function != Function::relu) return nullptr;
     return std::make_shared<ApplyBinary>(Binary::add_relu, /*first_wins_ties=*/false);
   }
 

@@ -4,6 +4,7 @@
 
 #include "core/ops/primitive.h"
 #include "core/ops/windows.h"
+#include "core/tensor/bfloat16.h"
 #include "core/tensor/elementwise.h"
 
 namespace edl::ops {
@@ -39,11 +40,22 @@ class ConvolutionGradient final : public Primitive {
     const bool relu = convolution_.epilogue.relu;
     const Floats dy = relu ? call.outputs[3].floats() : call.inputs[0].floats();
     if (dy.data() != call.inputs[0].floats().data()) copy_floats(call.inputs[0].floats(), dy);
-    convolve_backward(
-        with_weights(convolution_, call.inputs[2]), call.inputs[1].floats(),
-        relu ? call.inputs[3].floats() : Floats(),
-        {dy, call.outputs[0].floats(), call.outputs[1].floats(), call.outputs[2].floats()},
-        *call.context.scratch);
+    const Tensor& x = call.inputs[1];
+    const Tensor& weights = call.inputs[2];
+    const Floats y = relu ? call.inputs[3].floats() : Floats();
+    const ConvolutionGradients gradients{dy, call.outputs[0].floats(), call.outputs[1].floats(),
+                                         call.outputs[2].floats()};
+    Scratch& scratch = *call.context.scratch;
+    if (x.type == ElementType::bfloat16) {
+      convolve_bfloat16_backward(convolution_, x, weights, y, gradients, scratch);
+    } else {
+      convolve_backward(with_weights(convolution_, weights), x.floats(), y, gradients, scratch);
+    }
+  }
+
+  [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& /*inputs*/) const override {
+    if (!suits_bfloat16(convolution_)) return {};
+    return {1, 2};
   }
 
  private:
@@ -68,9 +80,16 @@ class Convolve final : public Primitive {
       : Primitive({"convolution"}), convolution_(convolution) {}
 
   void run(const KernelCall& call) const override {
-    Convolution convolution = with_weights(convolution_, call.inputs[1]);
+    Convolution convolution = convolution_;
     if (call.inputs.size() > 2) convolution.epilogue.bias = call.inputs[2].floats();
-    convolve(convolution, call.inputs[0].floats(), call.outputs[0].floats(), *call.context.scratch);
+    const Tensor& x = call.inputs[0];
+    const Tensor& weights = call.inputs[1];
+    const Floats y = call.outputs[0].floats();
+    if (x.type == ElementType::bfloat16) {
+      convolve_bfloat16(convolution, x, weights, y, *call.context.scratch);
+    } else {
+      convolve(with_weights(convolution, weights), x.floats(), y, *call.context.scratch);
+    }
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
@@ -85,10 +104,16 @@ class Convolve final : public Primitive {
     return channels_last(onnx, onnx.apply("Conv", x, convolution_attributes(convolution_)));
   }
 
-  [[nodiscard]] PrimitivePtr with_relu() const override {
+  [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
+    if (function != Function::relu) return nullptr;
     Convolution fused = convolution_;
     fused.epilogue.relu = true;
     return std::make_shared<Convolve>(fused);
+  }
+
+  [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& /*inputs*/) const override {
+    if (!suits_bfloat16(convolution_)) return {};
+    return {0, 1};
   }
 
  private:

@@ -78,6 +78,8 @@ class ApplyFunction final : public Primitive {
     return onnx.elementwise("Mul", {twice, onnx.real(0.5)});
   }
 
+  [[nodiscard]] std::optional<Function> function() const override { return function_; }
+
  private:
   Function function_;
 };

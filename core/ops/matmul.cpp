@@ -4,6 +4,7 @@
 
 #include "core/ops/primitive.h"
 #include "core/ops/transpose.h"
+#include "core/tensor/bfloat16.h"
 #include "core/tensor/elementwise.h"
 #include "core/tensor/matrix.h"
 #include "core/tensor/parallel.h"
@@ -69,18 +70,24 @@ class Matmul final : public Primitive {
       : Primitive({.name = "matmul", .takes_strides = true}), has_bias_(has_bias), relu_(relu) {}
 
   void run(const KernelCall& call) const override {
-    const Tensor& a = call.inputs[0];
-    const Tensor& b = call.inputs[1];
+    Tensor a = call.inputs[0];
+    Tensor b = call.inputs[1];
+    const Terms terms = a.type == ElementType::bfloat16 ? Terms::bfloat16_pairs : Terms::floats;
+    if (terms == Terms::bfloat16_pairs) {
+      a = paired_along(a.rank - 1, a, *call.context.scratch);
+      b = paired_along(b.rank - 2, b, *call.context.scratch);
+    }
     const Tensor& y = call.outputs[0];
     const Epilogue epilogue{has_bias_ ? call.inputs[2].floats() : Floats(), relu_};
     float* result = y.floats().data();
     if (const std::optional<Matrix> rows = b.rank == 2 ? all_rows(a) : std::nullopt) {
-      multiply(*rows, matrix_at(b, y, 0), result, epilogue);
+      multiply(*rows, matrix_at(b, y, 0), result, epilogue, Write::replace, terms);
       return;
     }
     const int64_t floats = y.shape[y.rank - 2] * y.shape[y.rank - 1];
     const auto product = [&](int64_t i) {
-      multiply(matrix_at(a, y, i), matrix_at(b, y, i), result + (i * floats), epilogue);
+      multiply(matrix_at(a, y, i), matrix_at(b, y, i), result + (i * floats), epilogue,
+               Write::replace, terms);
     };
     const int64_t count = y.count() / floats;
     if (count >= compute_threads()) {
@@ -118,8 +125,20 @@ class Matmul final : public Primitive {
   [[nodiscard]] PrimitivePtr with_bias() const override {
     return has_bias_ || relu_ ? nullptr : std::make_shared<Matmul>(true, /*relu=*/false);
   }
-  [[nodiscard]] PrimitivePtr with_relu() const override {
-    return std::make_shared<Matmul>(has_bias_, /*relu=*/true);
+  [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
+    return function == Function::relu ? std::make_shared<Matmul>(has_bias_, /*relu=*/true)
+                                      : nullptr;
+  }
+
+  /// Rounding the factors of a narrow product would take longer than it saves.
+  [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& inputs) const override {
+    const Dims& a = inputs[0].dims();
+    const Var b = inputs[1];
+    const Size rows = b.rank() == 2 ? element_count(Dims(a.begin(), a.end() - 1)) : a[a.size() - 2];
+    for (const Size side : {rows, b.dim(-2), b.dim(-1)}) {
+      if (side.is_fixed() && side.count < 32) return {};
+    }
+    return {0, 1};
   }
 
  private:

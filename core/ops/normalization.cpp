@@ -51,25 +51,57 @@ class LayerNorm final : public Primitive {
 
 struct BatchNormRule {
   float epsilon = 0;
-  bool uses_minibatch_statistics =
-      true;  // Whether training normalises by the minibatch's own statistics.
-  int64_t least_in_short_minibatch = 2;  // Values a channel needs for that if at most half full.
-  bool relu = false;
+  bool uses_minibatch_statistics = true;  // In training.
+  int64_t least_in_short_minibatch = 2;   // Values a channel needs for that if at most half full.
+  std::optional<Function> activation;
 
-  /// `x` holds x, the weight and the bias.
-  [[nodiscard]] BatchNormalization at(std::span<const Tensor> x, const RunContext& context) const {
+  /// Whether `x` is normalised by its own statistics, and not by the running ones.
+  [[nodiscard]] bool measures(const Tensor& x, const RunContext& context) const {
     const bool is_short = 2 * context.records <= context.max_records;
-    const int64_t rows = x[0].count() / x[1].count();
-    BatchNormalization norm{{x[1].floats(), x[2].floats(), epsilon}};
-    norm.measured = uses_minibatch_statistics && context.training &&
-                    rows >= (is_short ? least_in_short_minibatch : 2);
-    norm.relu = relu;
-    return norm;
+    const int64_t rows = x.count() / x.shape[x.rank - 1];
+    return uses_minibatch_statistics && context.training &&
+           rows >= (is_short ? least_in_short_minibatch : 2);
+  }
+
+  /// `x` holds x, the weight, the bias, the mean and the variance.
+  [[nodiscard]] BatchNormalization at(std::span<const Tensor> x, const RunContext& context) const {
+    return {{x[1].floats(), x[2].floats(), epsilon},
+            x[3].floats(),
+            x[4].floats(),
+            measures(x[0], context),
+            activation};
   }
 };
 
-/// Inputs: dy, x, the weight, the bias, and the mean and variance that were used. Outputs: the
-/// gradients of x, the weight and the bias.
+/// Inputs: x and the running mean and variance. Outputs: the mean and the variance to normalise by,
+/// and that variance made unbiased. `BatchNormGradient` covers their dependence on x.
+class BatchStatistics final : public Primitive {
+ public:
+  explicit BatchStatistics(const BatchNormRule& rule)
+      : Primitive({.name = "batch_statistics", .varies = true}), rule_(rule) {}
+
+  void run(const KernelCall& call) const override {
+    const std::span<const Tensor> x = call.inputs;
+    const Floats mean = call.output_or_scratch(0);
+    const Floats variance = call.output_or_scratch(1);
+    float correction = 1;
+    if (rule_.measures(x[0], call.context)) {
+      measure_columns(x[0].floats(), mean, variance, *call.context.scratch);
+      const int64_t rows = x[0].count() / x[1].count();
+      correction = static_cast<float>(rows) / static_cast<float>(rows - 1);
+    } else {
+      copy_floats(x[1].floats(), mean);
+      copy_floats(x[2].floats(), variance);
+    }
+    const Floats unbiased = call.outputs[2].floats();
+    for (size_t i = 0; i < unbiased.size(); ++i) unbiased[i] = variance[i] * correction;
+  }
+
+ private:
+  BatchNormRule rule_;
+};
+
+/// Inputs: dy, and those of `BatchNorm`. Outputs: the gradients of x, the weight and the bias.
 class BatchNormGradient final : public Primitive {
  public:
   explicit BatchNormGradient(const BatchNormRule& rule)
@@ -79,52 +111,37 @@ class BatchNormGradient final : public Primitive {
   void run(const KernelCall& call) const override {
     const std::span<const Tensor> x = call.inputs;
     const std::span<const Tensor> y = call.outputs;
-    BatchNormalization norm = rule_.at(x.subspan(1), call.context);
-    norm.mean = x[4].floats();
-    norm.variance = x[5].floats();
-    if (norm.relu && x[0].data != y[0].data) copy_floats(x[0].floats(), y[0].floats());
-    const Floats dy = norm.relu ? y[0].floats() : x[0].floats();
-    batch_norm_backward(norm, x[1].floats(), {dy, y[0].floats(), y[1].floats(), y[2].floats()},
-                        *call.context.scratch);
+    if (rule_.activation && x[0].data != y[0].data) copy_floats(x[0].floats(), y[0].floats());
+    const Floats dy = rule_.activation ? y[0].floats() : x[0].floats();
+    batch_norm_backward(rule_.at(x.subspan(1), call.context), x[1].floats(),
+                        {dy, y[0].floats(), y[1].floats(), y[2].floats()}, *call.context.scratch);
   }
 
  private:
   BatchNormRule rule_;
 };
 
-/// Inputs: x, the weight, the bias and the running mean and variance. Outputs: y, the mean and the
-/// variance that were used, and that variance made unbiased.
+/// Inputs: x, the weight, the bias, and the mean and the variance to normalise by.
 class BatchNorm final : public Primitive {
  public:
   explicit BatchNorm(const BatchNormRule& rule)
-      : Primitive({.name = "batch_norm", .varies = true}), rule_(rule) {}
+      : Primitive({.name = "batch_norm",
+                   .in_place_inputs = 0b01,
+                   .varies = true,
+                   .is_cheap = true,
+                   .can_write_bfloat16 = true}),
+        rule_(rule) {}
 
   void run(const KernelCall& call) const override {
-    const std::span<const Tensor> x = call.inputs;
-    BatchNormalization norm = rule_.at(x, call.context);
-    const Floats mean = call.output_or_scratch(1);
-    const Floats variance = call.output_or_scratch(2);
-    float correction = 1;
-    if (norm.measured) {
-      measure_columns(x[0].floats(), mean, variance, *call.context.scratch);
-      const int64_t rows = x[0].count() / x[1].count();
-      correction = static_cast<float>(rows) / static_cast<float>(rows - 1);
-    } else {
-      copy_floats(x[3].floats(), mean);
-      copy_floats(x[4].floats(), variance);
-    }
-    const Floats unbiased = call.outputs[3].floats();
-    for (size_t i = 0; i < unbiased.size(); ++i) unbiased[i] = variance[i] * correction;
-    norm.mean = mean;
-    norm.variance = variance;
-    edl::batch_norm(norm, x[0].floats(), call.output_or_scratch(0), *call.context.scratch);
+    edl::batch_norm(rule_.at(call.inputs, call.context), call.inputs[0].floats(), call.outputs[0],
+                    *call.context.scratch);
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
     const Vars& x = call.inputs;
     const TensorType vector{.dims = x[1].dims()};
     return x[0].program->add(std::make_shared<BatchNormGradient>(rule_),
-                             {call.dy, x[0], x[1], x[2], call.outputs[1], call.outputs[2]},
+                             {call.dy, x[0], x[1], x[2], x[3], x[4]},
                              {{.dims = x[0].dims()}, vector, vector});
   }
 
@@ -137,9 +154,12 @@ class BatchNorm final : public Primitive {
                           inverse_order(order));
   }
 
-  [[nodiscard]] PrimitivePtr with_relu() const override {
+  [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
+    const bool is_activation = function == Function::relu || function == Function::hard_swish ||
+                               function == Function::silu || function == Function::gelu;
+    if (rule_.activation || !is_activation) return nullptr;
     BatchNormRule fused = rule_;
-    fused.relu = true;
+    fused.activation = function;
     return std::make_shared<BatchNorm>(fused);
   }
 
@@ -172,16 +192,20 @@ Var layer_norm(Var x, Var weight, Var bias, float epsilon) {
 }
 
 BatchNormResult batch_norm(Var x, const BatchNormOptions& options) {
-  const Vars inputs = {x, options.weight, options.bias, options.running_mean,
-                       options.running_variance};
-  require_vectors(x, {inputs.begin() + 1, inputs.end()});
+  require_vectors(x,
+                  {options.weight, options.bias, options.running_mean, options.running_variance});
   if (x.rank() < 2) throw OperandError("needs at least two axes, but has " + dims_text(x.dims()));
   const BatchNormRule rule{options.epsilon, options.uses_minibatch_statistics,
                            options.least_in_short_minibatch};
   const TensorType vector{.dims = {x.dim(-1)}};
-  const Vars results = x.program->add(std::make_shared<BatchNorm>(rule), inputs,
-                                      {{.dims = x.dims()}, vector, vector, vector});
-  return {results[0], results[1], results[3]};
+  const Vars statistics =
+      x.program->add(std::make_shared<BatchStatistics>(rule),
+                     {x, options.running_mean, options.running_variance}, {vector, vector, vector});
+  const Var mean = when_training(statistics[0], options.running_mean);
+  const Var variance = when_training(statistics[1], options.running_variance);
+  const Var y = apply_primitive(std::make_shared<BatchNorm>(rule),
+                                {x, options.weight, options.bias, mean, variance}, x.dims());
+  return {y, statistics[0], statistics[2]};
 }
 
 }  // namespace edl::ops

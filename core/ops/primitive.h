@@ -9,6 +9,7 @@
 #include "core/base/random.h"
 #include "core/ops/onnx_form.h"
 #include "core/ops/program.h"
+#include "core/tensor/functions.h"
 #include "core/tensor/scratch.h"
 
 namespace edl {
@@ -60,6 +61,9 @@ struct PrimitiveTraits {
   bool varies = false;      // Its result follows from more than its inputs, so it is never folded.
   bool learns = false;      // It reads tables that train, so its gradient rule is always applied.
   bool has_effect = false;  // It adds to the rows' gradients, so it runs although nothing reads it.
+  /// Its one result is quick to compute again, from inputs that its gradient needs anyway.
+  bool is_cheap = false;
+  bool can_write_bfloat16 = false;  // Its one result may be given that type in place of floats.
 };
 
 /// Immutable, and shared by all copies of a program.
@@ -87,10 +91,18 @@ class Primitive {
     return "";
   }
 
-  /// For fusion: this primitive with a bias as one more input, or followed by a ReLU. Null if there
-  /// is no such kernel.
+  /// For fusion: this primitive with a bias as one more input, or followed by a function. Null if
+  /// there is no such kernel.
   [[nodiscard]] virtual PrimitivePtr with_bias() const { return nullptr; }
-  [[nodiscard]] virtual PrimitivePtr with_relu() const { return nullptr; }
+  [[nodiscard]] virtual PrimitivePtr followed_by(Function /*function*/) const { return nullptr; }
+  /// The function that this primitive applies to its one input, if it does nothing else.
+  [[nodiscard]] virtual std::optional<Function> function() const { return {}; }
+
+  /// The inputs that the kernel can take as bfloat16 with a gain. It takes all of those so, or
+  /// none.
+  [[nodiscard]] virtual std::vector<size_t> bfloat16_inputs(const Vars& /*inputs*/) const {
+    return {};
+  }
 
  private:
   PrimitiveTraits traits_;

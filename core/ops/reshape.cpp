@@ -1,6 +1,7 @@
 // Views that give a tensor another shape: reshapes and broadcasts.
 #include <fmt/core.h>
 
+#include "core/base/mapped.h"
 #include "core/ops/primitive.h"
 #include "core/ops/transpose.h"
 
@@ -52,6 +53,33 @@ class Broadcast final : public Primitive {
   }
 };
 
+/// For each axis of `from`, the axes of `to` that it is split into. Nothing if a reshape of `from`
+/// to `to` joins any axes.
+std::optional<std::vector<Axes>> split_axes(const Dims& from, const Dims& to) {
+  std::vector<Axes> parts(from.size());
+  int64_t next = 0;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    for (Size left = from[axis]; next < std::ssize(to) && (left != 1 || to[next] == 1); ++next) {
+      const std::optional<Size> rest = quotient(left, to[next]);
+      if (!rest) return {};
+      left = *rest;
+      parts[axis].push_back(next);
+    }
+  }
+  return parts;
+}
+
+/// Splits the axes as they lie in memory, and then transposes. Attention cuts its heads out of
+/// transposed values several times over, and so copies nothing.
+Var split_in_memory_order(const Transposed& x, const std::vector<Axes>& parts, const Dims& dims) {
+  Axes order;
+  for (const int64_t axis : inverse_order(x.order)) {
+    order.insert(order.end(), parts[axis].begin(), parts[axis].end());
+  }
+  const Dims in_memory = mapped(order, [&](int64_t axis) { return dims[axis]; });
+  return transpose(reshape(x.source, in_memory), inverse_order(order));
+}
+
 }  // namespace
 
 Var reshape(Var x, const Dims& dims) {
@@ -60,6 +88,10 @@ Var reshape(Var x, const Dims& dims) {
   }
   if (dims == x.dims()) return x;
   if (x.made_by<Reshape>() != nullptr) return reshape(x.operand(0), dims);
+  if (const Transposed plain = Transposed::of(x); plain.moves_axes() && element_count(dims) != 0) {
+    if (const auto parts = split_axes(x.dims(), dims))
+      return split_in_memory_order(plain, *parts, dims);
+  }
   return apply_primitive(std::make_shared<Reshape>(), {x}, dims);
 }
 

@@ -1,8 +1,15 @@
+#include <array>
+#include <utility>
+
+#include "core/tensor/bfloat16.h"
 #include "core/tensor/elementwise.h"
 #include "core/tensor/normalization.h"
 
 namespace edl {
 namespace {
+
+/// So many floats go through the normalisation and its activation at a time, within the L1 cache.
+constexpr int64_t piece_floats = 1024;
 
 float inverse_deviation(const BatchNormalization& norm, int64_t column) {
   return 1 / std::sqrt(norm.variance[column] + norm.epsilon);
@@ -17,7 +24,39 @@ ConstFloats take_scales(const BatchNormalization& norm, Scratch& scratch) {
   return scales;
 }
 
-/// sums = [Σ dy, Σ dy (x - mean)]. A following ReLU's gate is applied to dy on the way.
+/// Writes the normalised floats of `x` from number `first` on, with a ReLU but no other activation.
+void normalize_piece(const BatchNormalization& norm, const float* scales, ConstFloats x,
+                     int64_t first, Floats piece) {
+  const int64_t width = std::ssize(norm.mean);
+  const float floor = relu_floor(norm.activation == Function::relu);
+  const float* means = norm.mean.data();
+  const float* shifts = norm.bias.data();
+  int64_t column = first % width;
+  for (int64_t done = 0; done < std::ssize(piece); done += width - std::exchange(column, 0)) {
+    const int64_t count = std::min(width - column, std::ssize(piece) - done);
+    const float* from = &x[first + done];
+    float* to = &piece[done];
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t c = column + i;
+      to[i] = at_least(std::fma(from[i] - means[c], scales[c], shifts[c]), floor);
+    }
+  }
+}
+
+/// Turns the floats [begin, end) of the gradient after the activation into that before it.
+void activation_backward(const BatchNormalization& norm, const float* scales, ConstFloats x,
+                         int64_t begin, int64_t end, Floats gradient) {
+  std::array<float, piece_floats> buffer;
+  for (int64_t first = begin; first < end; first += piece_floats) {
+    const Floats normalized = Floats(buffer).first(std::min(piece_floats, end - first));
+    const Floats dy = gradient.subspan(first, normalized.size());
+    normalize_piece(norm, scales, x, first, normalized);
+    function_backward(*norm.activation, normalized, dy, dy);
+  }
+}
+
+/// sums = [Σ dy, Σ dy (x - mean)]. On the way, dy becomes the gradient before the activation.
 void sum_column_gradients(const BatchNormalization& norm, const float* scales, ConstFloats input,
                           Floats gradient, Floats sums, Scratch& scratch) {
   const int64_t width = std::ssize(norm.mean);
@@ -25,10 +64,15 @@ void sum_column_gradients(const BatchNormalization& norm, const float* scales, C
   const auto add_rows = [&](int64_t begin, int64_t end, float* partial) {
     const float* means = norm.mean.data();
     const float* shifts = norm.bias.data();
-    for (int64_t row = begin; row < end; ++row) {
+    const bool relu = norm.activation == Function::relu;
+    const int64_t piece_rows = ceil_div(piece_floats / 2, width);
+    for (int64_t row = begin, activated = begin; row < end; ++row) {
       const float* x = &input[row * width];
       float* dy = &gradient[row * width];
-      if (norm.relu) {
+      if (norm.activation && !relu && row == activated) {
+        activated = std::min(row + piece_rows, end);
+        activation_backward(norm, scales, input, row * width, activated * width, gradient);
+      } else if (relu) {
 #pragma omp simd
         for (int64_t c = 0; c < width; ++c) {
           dy[c] = relu_gradient(std::fma(x[c] - means[c], scales[c], shifts[c]), dy[c]);
@@ -106,21 +150,19 @@ void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scrat
   scratch.give_back();
 }
 
-void batch_norm(const BatchNormalization& norm, ConstFloats x, Floats y, Scratch& scratch) {
-  if (y.empty()) return;
-  const int64_t width = std::ssize(norm.mean);
+void batch_norm(const BatchNormalization& norm, ConstFloats x, const Tensor& y, Scratch& scratch) {
+  if (x.empty()) return;
   const float* scales = take_scales(norm, scratch).data();
-  parallel_for(std::ssize(y) / width, width, [&](int64_t begin, int64_t end) {
-    const float floor = relu_floor(norm.relu);
-    const float* means = norm.mean.data();
-    const float* shifts = norm.bias.data();
-    for (int64_t row = begin; row < end; ++row) {
-      const float* from = &x[row * width];
-      float* to = &y[row * width];
-#pragma omp simd
-      for (int64_t c = 0; c < width; ++c) {
-        to[c] = at_least(std::fma(from[c] - means[c], scales[c], shifts[c]), floor);
-      }
+  const bool rounds = y.type == ElementType::bfloat16;
+  parallel_for(std::ssize(x), /*floats_each=*/1, [&](int64_t begin, int64_t end) {
+    std::array<float, piece_floats> buffer;
+    for (int64_t first = begin; first < end; first += piece_floats) {
+      const Floats piece(rounds ? buffer.data() : reinterpret_cast<float*>(y.data) + first,
+                         std::min(piece_floats, end - first));
+      normalize_piece(norm, scales, x, first, piece);
+      if (norm.activation && norm.activation != Function::relu)
+        apply_function(*norm.activation, piece, piece);
+      if (rounds) round_to_bfloat16(piece, reinterpret_cast<uint16_t*>(y.data) + first);
     }
   });
   scratch.give_back();

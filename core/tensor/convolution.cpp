@@ -7,7 +7,13 @@ namespace edl {
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch) {
   if (y.empty()) return;
-  (suits_winograd(convolution) ? convolve_winograd : convolve_patches)(convolution, x, y, scratch);
+  if (is_depthwise(convolution)) {
+    convolve_depthwise(convolution, x, y);
+  } else if (suits_winograd(convolution)) {
+    convolve_winograd(convolution, x, y, scratch);
+  } else {
+    convolve_patches(convolution, x, y, scratch);
+  }
 }
 
 void convolve_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
@@ -18,8 +24,14 @@ void convolve_backward(const Convolution& convolution, ConstFloats x, ConstFloat
     }
     return;
   }
-  (suits_winograd(convolution) ? convolve_winograd_backward : convolve_patches_backward)(
-      convolution, x, convolution.epilogue.relu ? y : ConstFloats(), gradients, scratch);
+  if (!convolution.epilogue.relu) y = {};
+  if (is_depthwise(convolution)) {
+    convolve_depthwise_backward(convolution, x, y, gradients, scratch);
+  } else if (suits_winograd(convolution)) {
+    convolve_winograd_backward(convolution, x, y, gradients, scratch);
+  } else {
+    convolve_patches_backward(convolution, x, y, gradients, scratch);
+  }
 }
 
 }  // namespace edl

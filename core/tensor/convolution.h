@@ -10,8 +10,9 @@ struct Convolution {
   Window window;
   int64_t filters = 0;
   int64_t groups = 1;
-  ConstFloats weights;  // [window height, window width, channels / groups, filters]
-  Epilogue epilogue;    // The bias and the ReLU that are applied to the result, if any.
+  ConstFloats weights;          // [window height, window width, channels / groups, filters]
+  Epilogue epilogue;            // The bias and the ReLU that are applied to the result, if any.
+  Terms terms = Terms::floats;  // Only core/tensor/bfloat16.cpp changes it.
 };
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);

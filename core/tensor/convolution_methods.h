@@ -1,4 +1,4 @@
-// The two ways to convolve, between which `convolve` and `convolve_backward` choose.
+// The ways to convolve, between which `convolve` and `convolve_backward` choose.
 #pragma once
 
 #include "core/tensor/convolution.h"
@@ -11,6 +11,14 @@ namespace edl {
 void convolve_patches(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);
 void convolve_patches_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
                                const ConvolutionGradients& gradients, Scratch& scratch);
+
+/// Whether each channel has one filter of its own.
+[[nodiscard]] bool is_depthwise(const Convolution& convolution);
+
+/// These add in the same order as patches do, but leave the padding's zeros out.
+void convolve_depthwise(const Convolution& convolution, ConstFloats x, Floats y);
+void convolve_depthwise_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
+                                 const ConvolutionGradients& gradients, Scratch& scratch);
 
 /// Whether Winograd's method supports this convolution, and is faster than patches for it.
 [[nodiscard]] bool suits_winograd(const Convolution& convolution);

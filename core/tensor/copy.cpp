@@ -1,3 +1,4 @@
+#include "core/tensor/bfloat16.h"
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"
 
@@ -76,7 +77,32 @@ void copy_float_plane(const Plane& plane) {
   }
 }
 
+void round_plane(const Plane& plane) {
+  const PlaneView& to = plane.views[0];
+  const PlaneView& from = plane.views[1];
+  if (to.column_stride != 1 || from.column_stride != 1) {
+    map_elements<bfloat16_bits, uint16_t, float>(plane);
+    return;
+  }
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    round_to_bfloat16(ConstFloats(from.row<float>(row), plane.columns), to.row<uint16_t>(row));
+  }
+}
+
+void copy_bfloat16_plane(const Plane& plane) {
+  const PlaneView& to = plane.views[0];
+  const PlaneView& from = plane.views[1];
+  if (to.column_stride != 1 || from.column_stride != 1) {
+    map_elements<formulas::unchanged, uint16_t, uint16_t>(plane);
+    return;
+  }
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    std::copy_n(from.row<uint16_t>(row), plane.columns, to.row<uint16_t>(row));
+  }
+}
+
 PlaneKernel copy_kernel(ElementType from, ElementType to) {
+  if (to == ElementType::bfloat16) return from == to ? copy_bfloat16_plane : round_plane;
   if (from == ElementType::int64) {
     if (to == ElementType::int64) return map_elements<formulas::unchanged, int64_t, int64_t>;
     if (to == ElementType::boolean) return map_elements<formulas::is_nonzero, float, int64_t>;

@@ -33,8 +33,7 @@ class DenseBlocks {
       : product_(product),
         part_(part),
         in_place_(reads_b_in_place(product.b, part.end_row - part.first_row)),
-        copies_a_(!product.depthwise && product.a.rows.has_runs_of(16) &&
-                  product.a.columns.step() >= 256),
+        copies_a_(product.a.rows.has_runs_of(16) && product.a.columns.step() >= 256),
         height_(block_length(part.end_row - part.first_row, most_block_rows, /*unit=*/48)),
         width_(block_length(part.end_column - part.first_column, most_block_columns,
                             kernels_.panel_columns)),
@@ -140,7 +139,6 @@ class DenseBlocks {
   }
 
   void run_panels(Tile& tile) {
-    const Kernels::DenseTable& table = product_.depthwise ? kernels_.depthwise : kernels_.dense;
     const bool has_bias = ends_chains() && !product_.epilogue.bias.empty();
     const int lane_bits = std::countr_zero(static_cast<uint64_t>(kernels_.lanes));
     const float* copied = panels_.data();
@@ -154,7 +152,6 @@ class DenseBlocks {
         tile.b = copied;
         copied += panel_floats();
       }
-      if (product_.depthwise) tile.a.data = product_.a.data + column;
       if (has_bias) tile.bias = &product_.epilogue.bias[column];
       tile.result = product_.result + column;
       tile.columns = std::min(kernels_.panel_columns, columns() - j);
@@ -162,12 +159,14 @@ class DenseBlocks {
       // The first panel prefetches the next rows of a. A cache line of the result takes two terms.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
       tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
-      table[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
+      tiles_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
     }
   }
 
   const Kernels& kernels_ = kernels();
   const Product& product_;
+  const Kernels::DenseTable& tiles_ =
+      product_.terms == Terms::floats ? kernels_.dense : pair_kernels();
   Part part_;
   bool in_place_;
   bool copies_a_;

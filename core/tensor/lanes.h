@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -34,6 +35,14 @@ void store_at(float* to, Value value) {
 template <typename Value>
 Value repeated(float number) {
   return number - Value{};
+}
+
+/// a b + c, rounded once.
+[[gnu::always_inline]] inline float multiply_add(float a, float b, float c) {
+  return std::fma(a, b, c);
+}
+[[gnu::always_inline]] inline Lanes multiply_add(Lanes a, Lanes b, Lanes c) {
+  return __builtin_ia32_vfmaddps256(a, b, c);
 }
 
 /// Covers [0, count) with calls of `body<Lanes>(i)`, and then of `body<float>(i)` for the rest.

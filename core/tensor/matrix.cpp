@@ -22,8 +22,10 @@ products::Product products::product_of(const Matrix& a, const Matrix& b, float* 
 }
 
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue,
-              Write write) {
-  products::compute(products::product_of(a, b, result, epilogue, write));
+              Write write, Terms terms) {
+  products::Product product = products::product_of(a, b, result, epilogue, write);
+  product.terms = terms;
+  products::compute(product);
 }
 
 void copy_matrix(const Matrix& from, float* to, int64_t down) {

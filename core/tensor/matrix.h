@@ -23,6 +23,9 @@ struct Matrix {
 /// With `add`, an element's chain starts from the value that the result holds.
 enum class Write : uint8_t { replace, add };
 
+/// What each 32 bits of a factor hold. core/tensor/bfloat16.h describes the pairs.
+enum class Terms : uint8_t { floats, bfloat16_pairs };
+
 /// What follows the chain of each element.
 struct Epilogue {
   ConstFloats bias;  // [columns], or empty.
@@ -32,7 +35,7 @@ struct Epilogue {
 /// Writes a · b to the row-major [a.rows, b.columns] floats at `result`. Within a parallel loop it
 /// uses the calling thread alone.
 void multiply(const Matrix& a, const Matrix& b, float* result, const Epilogue& epilogue = {},
-              Write write = Write::replace);
+              Write write = Write::replace, Terms terms = Terms::floats);
 
 /// Copies `from`, which may be a transpose, to rows that lie `down` floats apart. Uses one thread.
 void copy_matrix(const Matrix& from, float* to, int64_t down);

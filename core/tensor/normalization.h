@@ -2,6 +2,9 @@
 // gradient is not computed.
 #pragma once
 
+#include <optional>
+
+#include "core/tensor/functions.h"
 #include "core/tensor/scratch.h"
 
 namespace edl {
@@ -13,7 +16,7 @@ struct Normalization {
 };
 
 struct NormalizationGradients {
-  Floats output;  // Supplied by the caller. Overwritten if a ReLU follows.
+  Floats output;  // Supplied by the caller. Overwritten if an activation follows.
   Floats input;   // May be `output`.
   Floats weight;
   Floats bias;
@@ -26,10 +29,12 @@ struct BatchNormalization : Normalization {
   ConstFloats mean;
   ConstFloats variance;
   bool measured = false;  // Whether the statistics are those of `x`, and so have gradients by it.
-  bool relu = false;      // Whether a ReLU follows.
+  /// Applied to the result: a ReLU, or a function whose derivative follows from its argument.
+  std::optional<Function> activation;
 };
 
-void batch_norm(const BatchNormalization& norm, ConstFloats x, Floats y, Scratch& scratch);
+/// `y` is row-major, of floats or bfloat16. As floats it may be `x`.
+void batch_norm(const BatchNormalization& norm, ConstFloats x, const Tensor& y, Scratch& scratch);
 void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
                          const NormalizationGradients& gradients, Scratch& scratch);
 

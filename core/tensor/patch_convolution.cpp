@@ -1,12 +1,12 @@
 // A convolution as a product of [output pixels, taps × channels] and the weights. The product reads
 // the windows where they lie, so only images with padding are copied, a band at a time.
 #include <algorithm>
-#include <numeric>
 
 #include "core/base/shape.h"
 #include "core/tensor/convolution_methods.h"
 #include "core/tensor/parallel.h"
 #include "core/tensor/product.h"
+#include "core/tensor/window_taps.h"
 
 namespace edl {
 namespace {
@@ -107,11 +107,11 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
   scratch.give_back();
 }
 
-/// A depthwise convolution is one product. Any other is one for each group.
+/// A convolution is one product for each group.
 struct FilterGroups {
   explicit FilterGroups(const Convolution& c)
-      : depthwise(c.groups > 1 && c.groups == c.window.channels && c.groups == c.filters),
-        count(depthwise ? 1 : c.groups),
+      : terms(c.terms),
+        count(c.groups),
         channels(c.window.channels / c.groups),
         filters(c.filters / c.groups),
         weight_rows(c.window.down.size * c.window.across.size * channels) {}
@@ -121,7 +121,7 @@ struct FilterGroups {
   void compute(int64_t pixels, const ProductFor& product_for) const {
     const auto compute_one = [&](int64_t group) {
       Product product = product_for(group);
-      product.depthwise = depthwise;
+      product.terms = terms;
       products::compute(product);
     };
     if (count >= compute_threads()) {
@@ -131,7 +131,7 @@ struct FilterGroups {
     }
   }
 
-  bool depthwise;
+  Terms terms;
   int64_t count;
   int64_t channels;  // Of one group.
   int64_t filters;   // Of one group.
@@ -141,7 +141,7 @@ struct FilterGroups {
 void patches_weight_gradient(const Convolution& c, const float* x, int64_t records,
                              const ConvolutionGradients& gradients, Scratch& scratch) {
   const FilterGroups groups(c);
-  const int64_t filters = c.filters / groups.count;
+  const int64_t filters = groups.filters;
   each_patch_band(c.window, x, records, scratch, [&](const PatchBand& band) {
     const int64_t first = band.first_pixel(c.window);
     groups.compute(band.pixels(), [&](int64_t group) {
@@ -157,31 +157,6 @@ void patches_weight_gradient(const Convolution& c, const float* x, int64_t recor
     });
   });
 }
-
-/// The input pixels `first`, `first + stride`, ... of an axis meet the same taps. Their gradient is
-/// a convolution of the output's gradient with those taps, taken backwards.
-struct StridePhase {
-  StridePhase(const WindowAxis& axis, int64_t first_pixel)
-      : first(first_pixel), tap_step(axis.stride / std::gcd(axis.stride, axis.dilation)) {
-    const auto distance = [&](int64_t tap) { return first + axis.before - (tap * axis.dilation); };
-    int64_t tap = axis.size - 1;
-    while (tap >= 0 && distance(tap) % axis.stride != 0) --tap;
-    window = {.length = axis.positions(), .size = 0};
-    if (tap >= 0) {
-      last_tap = tap;
-      window.size = (tap / tap_step) + 1;
-      window.dilation = axis.dilation * tap_step / axis.stride;
-      window.before = -distance(tap) / axis.stride;
-    }
-    const int64_t pixels = ceil_div(axis.length - first, axis.stride);
-    window.after = pixels - 1 + window.reach() - window.before - window.length;
-  }
-
-  int64_t first;
-  int64_t tap_step;
-  int64_t last_tap = 0;
-  WindowAxis window;  // Slides over the output's gradient.
-};
 
 void phase_input_gradient(const Convolution& c, const StridePhase& down, const StridePhase& across,
                           const ConvolutionGradients& gradients, Scratch& scratch) {
@@ -205,10 +180,9 @@ void phase_input_gradient(const Convolution& c, const StridePhase& down, const S
       return Product{
           .rows = band.pixels(),
           .depth = window.down.size * window.across.size * groups.filters,
-          .columns = input.channels / groups.count,
+          .columns = groups.channels,
           .a = band.patches(window, group * groups.filters, groups.filters),
-          .b = {weights + (group * groups.filters), terms,
-                Offsets(groups.depthwise ? 1 : c.filters)},
+          .b = {weights + (group * groups.filters), terms, Offsets(c.filters)},
           .result = dx + (group * groups.channels),
           .result_rows = Offsets::nested({{band.columns, input.across.stride * input.channels},
                                           {band.rows, input.down.stride * line},
@@ -222,7 +196,7 @@ void phase_input_gradient(const Convolution& c, const StridePhase& down, const S
 void convolve_patches(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch) {
   const Convolution& c = convolution;
   const FilterGroups groups(c);
-  const int64_t filters = c.filters / groups.count;
+  const int64_t filters = groups.filters;
   const int64_t records = std::ssize(y) / (c.window.output_pixels() * c.filters);
   each_patch_band(c.window, x.data(), records, scratch, [&](const PatchBand& band) {
     groups.compute(band.pixels(), [&](int64_t group) {

@@ -1,29 +1,16 @@
 #include "core/tensor/pooling.h"
 
+#include <array>
 #include <bit>
 #include <type_traits>
+#include <utility>
 
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
+#include "core/tensor/window_taps.h"
 
 namespace edl {
 namespace {
-
-/// The taps along one axis of a window that miss the padding.
-struct TapsInside {
-  int64_t first_pixel;
-  int64_t count;
-};
-
-TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
-  const int64_t start = axis.start(position);
-  const auto taps_before = [&](int64_t pixel) {
-    if (pixel <= start) return int64_t{0};
-    return pixel - start >= axis.reach() ? axis.size : ceil_div(pixel - start, axis.dilation);
-  };
-  const int64_t skipped = taps_before(0);
-  return {start + (skipped * axis.dilation), taps_before(axis.length) - skipped};
-}
 
 /// The pixels that one window covers, as offsets of floats in the images.
 struct PooledPixels {
@@ -81,8 +68,9 @@ template <typename Body>
   }
 }
 
-/// Lets `next` take over where it is greater or NaN. Taps grow, so a maximum picks the later one,
-/// and a mask of ones is a NaN. Both cost less than a selection.
+/// Sets `most` to `next` and `winner` to `tap` where `next` is greater or NaN. Taps (a window's
+/// pixels) come in rising order, so a maximum updates `winner`, and an OR with a mask of ones makes
+/// `most` a NaN. Both cost less than a selection.
 template <typename Value>
 [[gnu::always_inline]] inline void compete(Value next, float tap, Value& most, Value& winner) {
   if constexpr (std::is_same_v<Value, float>) {
@@ -101,7 +89,29 @@ template <typename Value>
   }
 }
 
-/// Inlined into the loops over windows, its own counters would no longer fit the registers.
+/// Takes the maxima of `Count` values at once, which share the loops over the window. `winners` may
+/// be null.
+template <typename Value, int64_t Count>
+[[gnu::always_inline]] inline void max_of_window(const PooledPixels& pixels, const float* x,
+                                                 float* y, float* winners) {
+  constexpr int64_t step = sizeof(Value) / sizeof(float);
+  std::array<Value, Count> mosts;
+  std::array<Value, Count> taps{};
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < Count; ++i) mosts[i] = repeated<Value>(-float_infinity);
+  pixels.each([&](int64_t offset, float tap) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < Count; ++i)
+      compete(load_as<Value>(x + offset + (i * step)), tap, mosts[i], taps[i]);
+  });
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < Count; ++i) {
+    store_at(y + (i * step), mosts[i]);
+    if (winners) store_at(winners + (i * step), taps[i]);
+  }
+}
+
+/// Not inlined: within the loops over windows, this function's counters would spill from registers.
 [[gnu::noinline, gnu::flatten]] void sum_window(const PooledPixels& shared, const float* x,
                                                 int64_t channels, float scale, float* y) {
   const PooledPixels pixels = shared;
@@ -127,15 +137,23 @@ void pool_forward(const Window& window, Floats y, const Visit& visit) {
                [&](int64_t begin, int64_t end) { each_pooled_window(window, begin, end, visit); });
 }
 
-/// Zeros `dx` first. Windows overlap, so one thread takes a whole image.
+/// Zeros each row of `dx` just before the first window reaches it, while both fit the cache.
+/// Windows overlap, so one thread takes a whole image.
 template <typename Visit>
 void pool_backward(const Window& window, Floats dx, const Visit& visit) {
   if (dx.empty()) return;
   const int64_t floats = window.image_floats();
   const int64_t rows = window.down.positions();
   parallel_each(std::ssize(dx) / floats, floats, [&](int64_t image) {
-    std::fill_n(&dx[image * floats], floats, 0.0F);
-    each_pooled_window(window, image * rows, (image + 1) * rows, visit);
+    const WindowAxis& down = window.down;
+    float* zeroed = &dx[image * floats];
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t reached = row + 1 == rows ? down.length : down.start(row) + down.reach();
+      float* end = &dx[image * floats] +
+                   (std::clamp<int64_t>(reached, 0, down.length) * (floats / down.length));
+      std::fill(std::exchange(zeroed, end), end, 0.0F);
+      each_pooled_window(window, (image * rows) + row, (image * rows) + row + 1, visit);
+    }
   });
 }
 
@@ -147,14 +165,15 @@ void max_pool(const Window& window, ConstFloats x, Floats y, Floats winners) {
   float* to = y.data();
   float* taps = winners.empty() ? nullptr : winners.data();
   pool_forward(window, y, [=](PooledPixels pixels, int64_t pooled) {
-    in_overlapping_lanes(channels, [=]<typename Value>(int64_t c) {
-      auto most = repeated<Value>(-float_infinity);
-      Value winner{};
-      pixels.each([&](int64_t offset, float tap) {
-        compete(load_as<Value>(from + offset + c), tap, most, winner);
-      });
-      store_at(to + pooled + c, most);
-      if (taps) store_at(taps + pooled + c, winner);
+    const auto take = [=]<typename Value, int64_t Count>(int64_t c) {
+      max_of_window<Value, Count>(pixels, from + c, to + pooled + c,
+                                  taps ? taps + pooled + c : nullptr);
+    };
+    int64_t done = 0;
+    for (; done + (4 * lane_count) <= channels; done += 4 * lane_count)
+      take.template operator()<Lanes, 4>(done);
+    in_overlapping_lanes(channels - done, [=]<typename Value>(int64_t c) {
+      take.template operator()<Value, 1>(done + c);
     });
   });
 }

@@ -23,15 +23,20 @@ struct Route {
 };
 
 Product transposed(const Product& product) {
-  return {product.columns, product.depth, product.rows, product.b.t(), product.a.t()};
+  return {.rows = product.columns,
+          .depth = product.depth,
+          .columns = product.rows,
+          .a = product.b.t(),
+          .b = product.a.t(),
+          .terms = product.terms};
 }
 
 bool can_transpose(const Product& product) {
-  return !product.depthwise && product.a.rows.is_even() && product.result_rows.is_even();
+  return product.a.rows.is_even() && product.result_rows.is_even();
 }
 
 bool can_skip_zeros(const Product& product) {
-  return !product.depthwise && product.depth > 0 &&
+  return product.terms == Terms::floats && product.depth > 0 &&
          (product.a.columns.has_runs_of(sparse_depth) || product.a.rows.has_runs_of(sparse_depth));
 }
 

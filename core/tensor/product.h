@@ -58,15 +58,14 @@ struct Product {
   Offsets result_rows;  // A row's columns are consecutive.
   Epilogue epilogue;
   Write write = Write::replace;
-  /// For depthwise convolutions: column j of the result reads `a` j floats further on.
-  bool depthwise = false;
+  Terms terms = Terms::floats;
 };
 
 [[nodiscard]] Product product_of(const Matrix& a, const Matrix& b, float* result,
                                  const Epilogue& epilogue = {}, Write write = Write::replace);
 
-/// To skip a factor's zeros, its rows or its columns must have runs of 64. For those of `b`, all
-/// offsets must be evenly spaced too.
+/// To skip a factor's zeros, it must hold floats, and its rows or its columns must have runs of 64.
+/// For those of `b`, all offsets must be evenly spaced too.
 void compute(const Product& product, Method method = Method::quickest);
 
 /// A rectangle of a matrix, such as the part of a result that one thread computes.

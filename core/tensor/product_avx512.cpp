@@ -22,6 +22,11 @@ struct Avx512 {
   static void store(float* to, Vector value) { _mm512_storeu_ps(to, value); }
   static void store(float* to, Vector value, Mask mask) { _mm512_mask_storeu_ps(to, mask, value); }
   static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
+  /// Needs AVX512_BF16. As assembly it needs no compiler flag, which would apply to the whole file.
+  static Vector add_pair(Vector a, Vector b, Vector sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
   static Vector at_least(Vector x, Vector floor) { return _mm512_maskz_max_ps(0xffff, floor, x); }
   /// A bit for each lane that is not zero. A NaN is not zero.
   static uint64_t nonzeros(Vector x) { return _mm512_cmp_ps_mask(x, all(0), _CMP_NEQ_UQ); }

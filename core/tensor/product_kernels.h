@@ -69,7 +69,8 @@ struct Kernels {
   int64_t lanes = 0;
   int64_t panel_columns = 0;
   DenseTable dense{};
-  DenseTable depthwise{};
+  DenseTable emulated_pairs{};  // For bfloat16 pairs, which it multiplies as two floats each.
+  DenseTable native_pairs{};    // With the same bits, by an instruction that few CPUs have.
   std::array<Sparse, sparse_vectors> sparse{};
   void (*find_nonzeros)(const Block& a, uint64_t* masks) = nullptr;
   void (*copy)(const Block& from, const Panels& to) = nullptr;
@@ -81,5 +82,7 @@ extern const Kernels avx512_kernels;
 
 /// The table of the instruction set in use.
 const Kernels& kernels();
+/// Of that table, the quickest kernels for bfloat16 pairs that this CPU can run.
+const Kernels::DenseTable& pair_kernels();
 
 }  // namespace edl::products

@@ -12,8 +12,11 @@ namespace edl::products {
 
 template <typename V, int64_t Vectors, int64_t Rows>
 constexpr void add_dense_tiles(Kernels& table) {
-  table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, false>;
-  table.depthwise[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, true>;
+  table.dense[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, V::fma>;
+  table.emulated_pairs[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, add_pair<V>>;
+  if constexpr (requires { V::add_pair; }) {
+    table.native_pairs[Vectors - 1][Rows - 1] = dense_tile<V, Rows, Vectors, V::add_pair>;
+  }
   if constexpr (Rows > 1) {
     add_dense_tiles<V, Vectors, Rows - 1>(table);
   } else if constexpr (Vectors > 1) {

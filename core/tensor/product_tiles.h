@@ -75,7 +75,21 @@ template <typename V, int64_t Rows, int64_t Vectors>
   }
 }
 
-template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
+/// Adds the products of the second numbers of two bfloat16 pairs, and then of the first ones.
+template <typename V>
+typename V::Vector add_pair(typename V::Vector a, typename V::Vector b, typename V::Vector sum) {
+  using Vector = typename V::Vector;
+  const auto first = [](Vector pair) {
+    return __builtin_bit_cast(Vector, __builtin_bit_cast(typename V::Bits, pair) << 16U);
+  };
+  const auto second = [](Vector pair) {
+    return __builtin_bit_cast(Vector, __builtin_bit_cast(typename V::Bits, pair) & 0xFFFF0000U);
+  };
+  return V::fma(first(a), first(b), V::fma(second(a), second(b), sum));
+}
+
+/// `add_product(a, b, sum)` gives a chain its next term.
+template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
 [[gnu::flatten]] void dense_tile(const Tile& tile) {
   using Row = Chains<V, Vectors>;
   const auto mask = Row::last_lanes(tile);
@@ -98,8 +112,7 @@ template <typename V, int64_t Rows, int64_t Vectors, bool Depthwise>
     for (int64_t row = 0; row < Rows; ++row) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < Vectors; ++i) {
-        const auto left = Depthwise ? Row::load(a[row] + offset, i, mask) : V::all(a[row][offset]);
-        rows[row].sums[i] = V::fma(left, right[i], rows[row].sums[i]);
+        rows[row].sums[i] = add_product(V::all(a[row][offset]), right[i], rows[row].sums[i]);
       }
     }
   };

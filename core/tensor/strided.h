@@ -9,7 +9,7 @@
 namespace edl {
 
 /// Converts to the type of `to`. A float is cut towards zero and saturates, NaN gives the integer
-/// 0, and anything but zero is true.
+/// 0, and anything but zero is true. Only floats become bfloat16, which becomes nothing else.
 void copy_tensor(const Tensor& from, const Tensor& to);
 
 enum class Binary : uint8_t {

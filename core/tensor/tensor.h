@@ -13,10 +13,14 @@ namespace edl {
 using Floats = std::span<float>;
 using ConstFloats = std::span<const float>;
 
-/// A boolean is stored as the float 0 or 1, so that masks share the float kernels.
-enum class ElementType : uint8_t { float32, int64, boolean };
+/// A boolean is stored as the float 0 or 1, so that masks share the float kernels. Only the
+/// factors of products are ever bfloat16.
+enum class ElementType : uint8_t { float32, int64, boolean, bfloat16 };
 
-constexpr int64_t element_bytes(ElementType type) { return type == ElementType::int64 ? 8 : 4; }
+constexpr int64_t element_bytes(ElementType type) {
+  if (type == ElementType::bfloat16) return 2;
+  return type == ElementType::int64 ? 8 : 4;
+}
 
 inline constexpr int max_rank = 8;
 

@@ -85,6 +85,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   network_ = parts.make_network({.max_records = job.train.minibatch_size,
                                  .threads = std::max(1, static_cast<int>(job.cluster.threads)),
                                  .training = training,
+                                 .bfloat16 = job.train.is_bfloat16(),
                                  .clock = runtime.clock});
   if (!job.data.transform.empty()) {
     transform_ = plan_.definition.hooks().transforms.at(job.data.transform);

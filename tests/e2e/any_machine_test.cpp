@@ -73,6 +73,25 @@ TEST_CASE("a run that is resumed with other threads and vectors trains the same 
   CHECK(edl.result("checkpoint inspect run")["weights_digest"] == unbroken["weights_digest"]);
 }
 
+TEST_CASE("bfloat16 trains other weights than float32, and the same ones on any cluster") {
+  Workspace edl;
+  edl.write("job.toml", R"(model.def = "mlp"
+data.train = "synthetic:1001"
+train = { minibatch_size = 33, grads_to_wait = 3, epochs = 2, precision = "bfloat16" }
+)");
+  const Json exact = edl.result("train job.toml --set train.precision=float32");
+  const Json rounded = edl.result("train job.toml --run-dir run --workers 1");
+  edl.set_variable("EDL_ISA", "avx2");
+  const Json spread =
+      edl.result("train job.toml --workers 3 --set cluster.servers=2 --set cluster.threads=3");
+
+  CHECK(rounded["weights_digest"] != exact["weights_digest"]);
+  CHECK(rounded["weights_digest"] == spread["weights_digest"]);
+  CHECK(contains(edl.mistake("train job.toml --run-dir run --resume --set train.epochs=3 --set "
+                             "train.precision=float32"),
+                 "train.precision"));
+}
+
 TEST_CASE("the workers divide the cores anew when the job is scaled") {
   const int cores = cores_for_edl();
   Workspace edl;

@@ -76,8 +76,8 @@ TEST_CASE("a network without a backward pass predicts the same, in less memory")
   harness.network = harness.model.make_network({.max_records = 2, .training = false});
 
   CHECK(harness.infer() == expected);
-  CHECK(arena_bytes(harness.model.graph(), 2, false) * 5 <
-        arena_bytes(harness.model.graph(), 2, true));
+  CHECK(arena_bytes(harness.model.graph(), {.max_records = 2, .training = false}) * 5 <
+        arena_bytes(harness.model.graph(), {.max_records = 2}));
 }
 
 TEST_CASE("a gradient's tail is announced once it is final, which a shared layer delays") {

@@ -122,6 +122,12 @@ std::vector<Example> shape_examples() {
          const Var heads = reshape(transpose(x[0], {1, 0, 2}), {2, x[0].dim(0) * 3, 2});
          return exp(transpose(heads, {1, 0, 2}));
        }},
+      {"transposed axes that are split",
+       {{batch, 4, 1, 6}},
+       [](const Vars& x) {
+         const Var turned = transpose(x[0], {3, 0, 2, 1});
+         return exp(reshape(turned, {1, 2, 3, x[0].dim(0), 2, 1, 2})) * 2;
+       }},
       {"broadcast",
        {{batch, 1, 2}},
        [](const Vars& x) {
@@ -304,6 +310,19 @@ TEST_CASE("transposes around convolutions cancel, and a bias and a ReLU fuse") {
     kernels += std::string(step.primitive->traits().name) + ' ';
   }
   CHECK(kernels == "convolution convolution sum divide matmul ");
+}
+
+TEST_CASE("attention's heads, cut as PyTorch cuts them, are multiplied where they lie") {
+  Program program;
+  const Var by_token = transpose(program.input({.dims = {batch, 5, 12}}), {1, 0, 2});
+  const Var both = transpose(reshape(by_token, {5, batch, 2, 6}), {2, 0, 1, 3});
+  const auto heads = [&](int64_t part) {
+    const Var merged = reshape(slice(both, {0, part, 1}), {5, batch * 3, 2});
+    return reshape(transpose(merged, {1, 0, 2}), {batch, 3, 5, 2});
+  };
+  const Var scores = matmul(heads(0), move_axis(heads(1), -1, -2));
+
+  CHECK(plan_memory(program, {{scores.id}}, 8).steps.size() == 1);
 }
 
 TEST_CASE("operands that do not fit are refused with their shapes") {

@@ -53,7 +53,10 @@ std::vector<ConvolutionCase> patch_cases() {
           {{{20, 3, 1, 1, 1, 1}, {21, 3, 1, 1, 1, 1}, 72}, 72, 3, 72},
           {{{11, 5, 2, 1, 2, 2}, {12, 5, 2, 1, 1, 2}, 16}, 16, 2, 16},
           {{{9, 2, 1, 3}, {8, 3, 2, 2}, 3}, 3, 2, 3},
-          {{{4, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, 555}, 555, 2, 555}};
+          {{{4, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, 555}, 555, 2, 555},
+          {{{5, 1, 1, 1, 3, 2}, {17, 3, 4, 6, 7, 9}, 27}, 27, 2, 27},
+          {{{13, 3, 3, 2, 0, 1}, {30, 4, 3, 1, 5, 2}, 41}, 41, 2, 41},
+          {{{8, 2, 3}, {1, 3, 2, 1, 1, 1}, 9}, 9, 1, 9}};
 }
 
 std::vector<ConvolutionCase> winograd_cases() {
@@ -72,7 +75,8 @@ std::vector<ConvolutionCase> with_epilogues(std::vector<ConvolutionCase> cases) 
   return cases;
 }
 
-TEST_CASE("a convolution by patches and its gradients have the bits of plain chains") {
+TEST_CASE(
+    "a convolution by patches or depthwise, and its gradients, have the bits of plain chains") {
   for (const ConvolutionCase& example : with_epilogues(patch_cases())) {
     REQUIRE_FALSE(suits_winograd(example.convolution()));
     check_convolution(example, convolved_in_floats(example));

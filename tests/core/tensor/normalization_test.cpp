@@ -92,14 +92,14 @@ void reference_batch_norm(NormCase& test, int64_t column, bool measured, bool re
   }
 }
 
-void run_batch_norm(NormCase& test, bool measured, bool relu) {
+void run_batch_norm(NormCase& test, bool measured, std::optional<Function> activation = {}) {
   Scratch scratch;
   Numbers mean(test.width, nan);
   Numbers variance(test.width, nan);
   measure_columns(test.x, mean, variance, scratch);
   const BatchNormalization norm{
-      {test.weight, test.bias, norm_epsilon}, mean, variance, measured, relu};
-  batch_norm(norm, test.x, test.y, scratch);
+      {test.weight, test.bias, norm_epsilon}, mean, variance, measured, activation};
+  batch_norm(norm, test.x, vector_tensor(test.y), scratch);
   test.dx = test.dy;
   batch_norm_backward(norm, test.x, {test.dx, test.dx, test.weight_gradient, test.bias_gradient},
                       scratch);
@@ -178,7 +178,26 @@ TEST_CASE("batch normalisation and its gradients have the bits of a plain loop")
         reference_batch_norm(expected, c, measured, relu);
       with_each_thread_count([&] {
         NormCase test = operands;
-        run_batch_norm(test, measured, relu);
+        run_batch_norm(test, measured, relu ? std::optional(Function::relu) : std::nullopt);
+        test.check_same(expected);
+      });
+    }
+  }
+}
+
+TEST_CASE("an activation within batch normalisation has the bits of one after it") {
+  for (const NormCase& operands : norm_cases()) {
+    for (const Function activation : {Function::hard_swish, Function::silu, Function::gelu}) {
+      CAPTURE(operands.rows);
+      const ComputeScope scope(1);
+      NormCase expected = operands;
+      run_batch_norm(expected, true);
+      function_backward(activation, expected.y, expected.dy, expected.dy);
+      run_batch_norm(expected, true);
+      apply_function(activation, expected.y, expected.y);
+      with_each_thread_count([&] {
+        NormCase test = operands;
+        run_batch_norm(test, true, activation);
         test.check_same(expected);
       });
     }
@@ -199,14 +218,14 @@ TEST_CASE("layer normalisation and its gradients have the bits of a plain loop")
 }
 
 TEST_CASE("the gradients of both normalisations are their slopes") {
-  check_norm_gradients([](NormCase& test) { run_batch_norm(test, true, false); });
+  check_norm_gradients([](NormCase& test) { run_batch_norm(test, true); });
   check_norm_gradients(run_layer_norm);
 }
 
 TEST_CASE("a normalisation of no rows has gradients of zero") {
   NormCase batch(0, 3);
   NormCase layer(0, 3);
-  run_batch_norm(batch, true, true);
+  run_batch_norm(batch, true, Function::relu);
   run_layer_norm(layer);
   for (const NormCase& test : {batch, layer}) {
     CHECK(test.weight_gradient == Numbers(3));

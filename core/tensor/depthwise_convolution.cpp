@@ -1,0 +1,355 @@
+// A convolution in which each channel has one filter of its own. It does few multiplications for
+// each float that it moves, so it reads the images where they lie and passes over their padding.
+#include <algorithm>
+#include <array>
+
+#include "core/tensor/convolution_methods.h"
+#include "core/tensor/elementwise.h"
+#include "core/tensor/lanes.h"
+#include "core/tensor/window_taps.h"
+
+namespace edl::depthwise {
+namespace {
+
+constexpr int64_t line_floats = 16;
+/// The results in the largest block of `convolve_block`.
+constexpr int64_t block_floats = 8 * lane_count;
+
+template <typename Value>
+constexpr int64_t floats_in = sizeof(Value) / sizeof(float);
+
+/// A loop over some taps of one axis. The steps count floats.
+struct TapLoop {
+  int64_t count = 0;
+  int64_t pixel_step = 0;
+  int64_t weight_step = 0;
+};
+
+/// Fetches the floats that the next row will need, a few cache lines at a time. The kernels hop
+/// from pixel to pixel, which the CPU's own prefetcher does not follow.
+class RowPrefetcher {
+ public:
+  RowPrefetcher() = default;
+  /// Spreads the floats [first, first + count) of `images` over `calls` calls of `advance`.
+  RowPrefetcher(ConstFloats images, int64_t first, int64_t count, int64_t calls)
+      : data_(images.data()),
+        next_(std::max<int64_t>(first, 0)),
+        end_(std::min(first + count, std::ssize(images))),
+        share_(ceil_div(count, calls)) {}
+
+  void advance() {
+    for (const int64_t end = std::min(next_ + share_, end_); next_ < end; next_ += line_floats) {
+      __builtin_prefetch(data_ + next_, 0, 2);
+    }
+  }
+
+ private:
+  const float* data_ = nullptr;
+  int64_t next_ = 0;
+  int64_t end_ = 0;
+  int64_t share_ = 0;
+};
+
+/// What a row reads, and what it writes or reads besides.
+struct Prefetchers {
+  RowPrefetcher first;
+  RowPrefetcher second;
+
+  void advance() {
+    first.advance();
+    second.advance();
+  }
+};
+
+/// The input rows that output row `index`, counted through all images, is the first to read.
+RowPrefetcher new_input_rows(const Window& w, ConstFloats x, int64_t index, int64_t calls) {
+  const int64_t line = w.across.length * w.channels;
+  const int64_t end = w.down.start(index % w.down.positions()) + w.down.reach();
+  const int64_t rows = std::min(w.down.stride, w.down.reach());
+  return {x, (index / w.down.positions() * w.image_floats()) + ((end - rows) * line), rows * line,
+          calls};
+}
+
+/// Result pixels of one row whose windows all have the same taps inside the image.
+struct PixelRun {
+  int64_t pixels = 0;
+  const float* from = nullptr;  // What the first pixel's first tap reads.
+  int64_t from_step = 0;        // Floats from one window to the next.
+  const float* weights = nullptr;
+  TapLoop down;
+  TapLoop across;
+  float* to = nullptr;
+  int64_t to_step = 0;
+  const float* bias = nullptr;
+  float floor = 0;  // For `at_least`.
+  Prefetchers* prefetchers = nullptr;
+};
+
+/// Computes `Vectors` values from `channel` on, for `Pixels` pixels of the run from `pixel` on.
+template <typename Value, int64_t Vectors, int64_t Pixels>
+[[gnu::always_inline]] inline void convolve_block(const PixelRun& run, int64_t pixel,
+                                                  int64_t channel) {
+  std::array<std::array<Value, Vectors>, Pixels> sums{};
+  for (int64_t row = 0; row < run.down.count; ++row) {
+    int64_t from = (pixel * run.from_step) + (row * run.down.pixel_step) + channel;
+    int64_t weights = (row * run.down.weight_step) + channel;
+    for (int64_t column = 0; column < run.across.count; ++column) {
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < Vectors; ++v) {
+        const auto weight = load_as<Value>(run.weights + weights + (v * floats_in<Value>));
+#pragma GCC unroll 4
+        for (int64_t p = 0; p < Pixels; ++p) {
+          const float* x = run.from + from + (p * run.from_step) + (v * floats_in<Value>);
+          sums[p][v] = multiply_add(load_as<Value>(x), weight, sums[p][v]);
+        }
+      }
+      from += run.across.pixel_step;
+      weights += run.across.weight_step;
+    }
+  }
+  const auto floor = repeated<Value>(run.floor);
+#pragma GCC unroll 4
+  for (int64_t v = 0; v < Vectors; ++v) {
+    const int64_t first = channel + (v * floats_in<Value>);
+    // Adding 0 turns a bias of -0 into 0, which does the same to a sum of -0.
+    const Value bias = (run.bias == nullptr ? Value{} : load_as<Value>(run.bias + first)) + 0.0F;
+#pragma GCC unroll 4
+    for (int64_t p = 0; p < Pixels; ++p) {
+      const Value value = sums[p][v] + bias;
+      store_at(run.to + ((pixel + p) * run.to_step) + first, value < floor ? floor : value);
+    }
+  }
+}
+
+/// The last block of each axis overlaps the one before, so the run must be as large as a block.
+template <typename Value, int64_t Vectors, int64_t Pixels>
+[[gnu::noinline]] void convolve_blocks(const PixelRun& shared, int64_t channels) {
+  constexpr int64_t width = Vectors * floats_in<Value>;
+  const PixelRun run = shared;  // The compiler cannot tell that stores leave `shared` alone.
+  for (int64_t pixel = 0; pixel < run.pixels; pixel += Pixels) {
+    for (int64_t channel = 0; channel < channels; channel += width) {
+      run.prefetchers->advance();
+      convolve_block<Value, Vectors, Pixels>(run, std::min(pixel, run.pixels - Pixels),
+                                             std::min(channel, channels - width));
+    }
+  }
+}
+
+void convolve_run(const PixelRun& run, int64_t channels) {
+  if (run.pixels >= 4 && channels >= 2 * lane_count) {
+    convolve_blocks<Lanes, 2, 4>(run, channels);
+  } else if (channels >= 4 * lane_count) {
+    convolve_blocks<Lanes, 4, 1>(run, channels);
+  } else if (channels >= lane_count) {
+    convolve_blocks<Lanes, 1, 1>(run, channels);
+  } else {
+    convolve_blocks<float, 1, 1>(run, channels);
+  }
+}
+
+/// One axis of a convolution, or of the convolution that gives the gradient of some input pixels.
+struct Sweep {
+  WindowAxis window;
+  int64_t first_weight = 0;  // The window's tap t has the weight `first_weight + t * weight_step`.
+  int64_t weight_step = 1;
+
+  static Sweep of(const StridePhase& phase) {
+    return {phase.window, phase.last_tap, -phase.tap_step};
+  }
+};
+
+/// Computes the pixels at `run.to`: those of row `position` in the convolution of `image`.
+void convolve_row(const Convolution& c, const float* image, const Sweep& down, int64_t position,
+                  const Sweep& across, PixelRun run) {
+  const int64_t channels = c.filters;
+  const WindowAxis& columns = across.window;
+  const int64_t image_line = columns.length * channels;
+  const int64_t weight_line = c.window.across.size * channels;
+  const TapsInside rows = taps_inside(down.window, position);
+  run.from_step = columns.stride * channels;
+  run.down = {rows.count, down.window.dilation * image_line, down.weight_step * weight_line};
+  for (int64_t column = 0, end = columns.positions(); column < end; column += run.pixels) {
+    const TapsInside taps = taps_inside(columns, column);
+    const bool is_whole = taps.count == columns.size && taps.count > 0;
+    const int64_t room = columns.length - columns.reach() - taps.first_pixel;
+    run.pixels = is_whole ? std::min((room / columns.stride) + 1, end - column) : 1;
+    run.across = {taps.count, columns.dilation * channels, across.weight_step * channels};
+    if (rows.count > 0 && taps.count > 0) {
+      run.from = image + (rows.first_pixel * image_line) + (taps.first_pixel * channels);
+      run.weights = c.weights.data() +
+                    ((down.first_weight + (rows.first_tap * down.weight_step)) * weight_line) +
+                    ((across.first_weight + (taps.first_tap * across.weight_step)) * channels);
+    }
+    convolve_run(run, channels);
+    run.to += run.pixels * run.to_step;
+  }
+}
+
+void input_gradient(const Convolution& c, ConstFloats dy, Floats dx) {
+  const Window& w = c.window;
+  const int64_t line = w.across.length * w.channels;
+  parallel_each(std::ssize(dx) / line, line * w.down.size, [&](int64_t index) {
+    const int64_t row = index % w.down.length;
+    const float* image = &dy[index / w.down.length * w.output_pixels() * w.channels];
+    const Sweep down = Sweep::of({w.down, row % w.down.stride});
+    const int64_t dy_line = w.across.positions() * w.channels;
+    const int64_t dy_row = down.window.start(row / w.down.stride) + down.window.reach();
+    const int64_t calls = ceil_div(line, block_floats);
+    Prefetchers prefetchers{{dy, (image - dy.data()) + (dy_row * dy_line), dy_line, calls},
+                            {dx, (index + 1) * line, line, calls}};
+    for (int64_t column = 0; column < std::min(w.across.stride, w.across.length); ++column) {
+      convolve_row(c, image, down, row / w.down.stride, Sweep::of({w.across, column}),
+                   {.to = &dx[(index * line) + (column * w.channels)],
+                    .to_step = w.across.stride * w.channels,
+                    .floor = relu_floor(false),
+                    .prefetchers = &prefetchers});
+    }
+  });
+}
+
+/// What some pixels of one output row add to the gradients of the weights of one column of taps.
+struct TapColumn {
+  int64_t pixels = 0;
+  const float* x = nullptr;  // What the first tap read for the first pixel.
+  int64_t x_step = 0;        // Floats from one window to the next.
+  const float* dy = nullptr;
+  int64_t dy_step = 0;
+  float* dw = nullptr;
+  TapLoop down;
+  Prefetchers* prefetchers = nullptr;
+};
+
+/// Adds to `Vectors` values from `channel` on, for `Taps` taps of the column from `tap` on.
+template <typename Value, int64_t Vectors, int64_t Taps>
+[[gnu::always_inline]] inline void add_to_taps(const TapColumn& column, int64_t tap,
+                                               int64_t channel) {
+  const auto each_sum = [](const auto& body) {
+#pragma GCC unroll 2
+    for (int64_t v = 0; v < Vectors; ++v) {
+#pragma GCC unroll 3
+      for (int64_t t = 0; t < Taps; ++t) body((v * Taps) + t, t, v * floats_in<Value>);
+    }
+  };
+  const int64_t x_line = column.down.pixel_step;
+  const int64_t dw_line = column.down.weight_step;
+  const float* x = column.x + (tap * x_line) + channel;
+  const float* dy = column.dy + channel;
+  float* dw = column.dw + (tap * dw_line) + channel;
+  std::array<Value, Vectors * Taps> sums;
+  each_sum(
+      [&](int64_t i, int64_t t, int64_t c) { sums[i] = load_as<Value>(dw + (t * dw_line) + c); });
+  for (int64_t pixel = 0; pixel < column.pixels; ++pixel) {
+    each_sum([&](int64_t i, int64_t t, int64_t c) {
+      sums[i] = multiply_add(load_as<Value>(x + (pixel * column.x_step) + (t * x_line) + c),
+                             load_as<Value>(dy + (pixel * column.dy_step) + c), sums[i]);
+    });
+  }
+  each_sum(
+      [&](int64_t i, int64_t t, int64_t c) { store_at(dw + (t * dw_line) + c, sums[i] + 0.0F); });
+}
+
+/// Covers the channels from `channel` on with whole blocks, and returns the first that is left.
+template <typename Value, int64_t Vectors>
+[[gnu::flatten]] int64_t add_to_column(const TapColumn column, int64_t channel, int64_t end) {
+  constexpr int64_t width = Vectors * floats_in<Value>;
+  for (; channel + width <= end; channel += width) {
+    column.prefetchers->advance();
+    int64_t tap = 0;
+    for (; tap + 3 <= column.down.count; tap += 3)
+      add_to_taps<Value, Vectors, 3>(column, tap, channel);
+    if (tap + 2 == column.down.count) add_to_taps<Value, Vectors, 2>(column, tap, channel);
+    if (tap + 1 == column.down.count) add_to_taps<Value, Vectors, 1>(column, tap, channel);
+  }
+  return channel;
+}
+
+/// Adds what output row `index`, counted through all images, gives to the channels [begin, end).
+void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradients& gradients,
+                        int64_t index, int64_t begin, int64_t end) {
+  const WindowAxis& across = w.across;
+  const int64_t line = across.length * w.channels;
+  const int64_t weight_line = across.size * w.channels;
+  const TapsInside rows = taps_inside(w.down, index % w.down.positions());
+  const int64_t top = (index / w.down.positions() * w.image_floats()) + (rows.first_pixel * line);
+  const int64_t dy_line = across.positions() * w.channels;
+  const int64_t calls = across.size * ceil_div(w.channels, line_floats);
+  Prefetchers prefetchers;
+  if (end - begin == w.channels) {  // A thread with only some channels would fetch the others' too.
+    prefetchers = {new_input_rows(w, x, index + 1, calls),
+                   {gradients.output, (index + 1) * dy_line, dy_line, calls}};
+  }
+  for (int64_t tap = 0; tap < across.size && rows.count > 0; ++tap) {
+    const int64_t shift = across.start(0) + (tap * across.dilation);
+    const auto positions_before = [&](int64_t pixel) {
+      return std::min(ceil_div(std::max<int64_t>(pixel - shift, 0), across.stride),
+                      across.positions());
+    };
+    const int64_t first = positions_before(0);
+    const int64_t pixels = positions_before(across.length) - first;
+    if (pixels == 0) continue;
+    const TapColumn column{
+        .pixels = pixels,
+        .x = &x[top + ((shift + (first * across.stride)) * w.channels)],
+        .x_step = across.stride * w.channels,
+        .dy = &gradients.output[((index * across.positions()) + first) * w.channels],
+        .dy_step = w.channels,
+        .dw = &gradients.weights[(rows.first_tap * weight_line) + (tap * w.channels)],
+        .down = {rows.count, w.down.dilation * line, weight_line},
+        .prefetchers = &prefetchers};
+    const int64_t after_pairs = add_to_column<Lanes, 2>(column, begin, end);
+    add_to_column<float, 1>(column, add_to_column<Lanes, 1>(column, after_pairs, end), end);
+  }
+}
+
+/// A weight's sum runs over all output pixels in their order, so threads divide the channels.
+void weight_gradient(const Window& w, ConstFloats x, const ConvolutionGradients& gradients) {
+  const int64_t pixels = std::ssize(gradients.output) / w.channels;
+  fill_zeros(gradients.weights);
+  parallel_for(ceil_div(w.channels, line_floats), pixels * line_floats * w.down.size,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t row = 0; row < pixels / w.across.positions(); ++row) {
+                   add_row_to_weights(w, x, gradients, row, begin * line_floats,
+                                      std::min(end * line_floats, w.channels));
+                 }
+               });
+}
+
+}  // namespace
+}  // namespace edl::depthwise
+
+namespace edl {
+
+bool is_depthwise(const Convolution& convolution) {
+  return convolution.groups > 1 && convolution.groups == convolution.window.channels &&
+         convolution.groups == convolution.filters;
+}
+
+void convolve_depthwise(const Convolution& convolution, ConstFloats x, Floats y) {
+  const Window& w = convolution.window;
+  const Epilogue& epilogue = convolution.epilogue;
+  const int64_t rows = w.down.positions();
+  const int64_t line = w.across.positions() * w.channels;
+  parallel_each(std::ssize(y) / line, line * w.down.size, [&](int64_t index) {
+    const int64_t calls = ceil_div(line, depthwise::block_floats);
+    depthwise::Prefetchers prefetchers{depthwise::new_input_rows(w, x, index + 1, calls),
+                                       {y, (index + 1) * line, line, calls}};
+    depthwise::convolve_row(convolution, x.data() + (index / rows * w.image_floats()), {w.down},
+                            index % rows, {w.across},
+                            {.to = &y[index * line],
+                             .to_step = w.channels,
+                             .bias = epilogue.bias.empty() ? nullptr : epilogue.bias.data(),
+                             .floor = relu_floor(epilogue.relu),
+                             .prefetchers = &prefetchers});
+  });
+}
+
+void convolve_depthwise_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
+                                 const ConvolutionGradients& gradients, Scratch& scratch) {
+  epilogue_backward(y, gradients.output, gradients.bias, scratch);
+  if (!gradients.weights.empty()) depthwise::weight_gradient(convolution.window, x, gradients);
+  if (!gradients.input.empty()) {
+    depthwise::input_gradient(convolution, gradients.output, gradients.input);
+  }
+}
+
+}  // namespace edl

@@ -1,0 +1,61 @@
+// Decides whether products of bfloat16 pairs use the CPU's instruction, or its emulation.
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "core/base/denormals.h"
+#include "core/base/random.h"
+#include "core/tensor/product.h"
+#include "core/tensor/product_kernels.h"
+
+namespace edl::products {
+namespace {
+
+/// Compares the instruction with the emulation on one tile for each scale of numbers. At the
+/// smallest scale factors are denormal, and at the next one products and sums are.
+bool instruction_matches_emulation(const Kernels& table) {
+  constexpr int64_t terms = 16;
+  constexpr int64_t columns = 16;
+  constexpr int64_t rows = full_tile_rows;
+  std::array<int64_t, terms> term_offsets{};
+  std::array<int64_t, rows + most_tile_rows> row_offsets{};
+  Offsets(1).list(0, terms, term_offsets.data());
+  Offsets(columns).list(0, rows, row_offsets.data());
+
+  const FlushDenormals flush;
+  for (const uint32_t least_exponent : {0U, 56U, 60U, 120U}) {
+    std::array<float, (rows + terms) * columns> pairs{};  // Those of a, and then those of b.
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      const bool is_large = least_exponent == 0 && i >= rows * columns;
+      const uint32_t exponents = (is_large ? 200 : least_exponent) * 0x00800080U;
+      const auto rest = static_cast<uint32_t>(RandomKey(least_exponent).bits(i)) & 0x83FF83FFU;
+      pairs[i] = std::bit_cast<float>(exponents + rest);
+    }
+    const auto result_of = [&](const Kernels::DenseTable& kernels) {
+      std::array<float, rows * columns> result{};
+      kernels[(columns / table.lanes) - 1][rows - 1](
+          {.a = {pairs.data(), row_offsets.data(), term_offsets.data(), rows, terms},
+           .b = &pairs[rows * columns],
+           .b_step = columns,
+           .result = result.data(),
+           .result_rows = row_offsets.data(),
+           .columns = columns});
+      return std::bit_cast<std::array<uint32_t, rows * columns>>(result);
+    };
+    if (result_of(table.native_pairs) != result_of(table.emulated_pairs)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+const Kernels::DenseTable& pair_kernels() {
+  const Kernels& table = kernels();
+  if (&table != &avx512_kernels) return table.emulated_pairs;
+  // A CPU that rounded in another way would break the promise of the same bits on any machine.
+  static const bool is_usable =
+      __builtin_cpu_supports("avx512bf16") && instruction_matches_emulation(avx512_kernels);
+  return is_usable ? table.native_pairs : table.emulated_pairs;
+}
+
+}  // namespace edl::products
