@@ -10,8 +10,8 @@ set_target_properties(edl_arrow_module PROPERTIES
 target_include_directories(edl_arrow_module PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(edl_arrow_module PRIVATE fmt::fmt)
 # At -O2, GCC vectorises no loop of unknown length.
-set_source_files_properties(core/arrow_module/column_values.cpp core/arrow_module/parquet_file.cpp
-                            PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+set_source_files_properties(core/arrow_module/column_values.cpp core/arrow_module/column_pages.cpp
+                            core/arrow_module/flat_column.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # The binary exports nothing, so a call into it must fail here and not when the module is loaded.
 if(NOT EDL_SANITIZE)
   target_link_options(edl_arrow_module PRIVATE -Wl,-z,defs)

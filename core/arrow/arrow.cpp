@@ -23,7 +23,8 @@ std::filesystem::path module_path() {
 }  // namespace
 
 void* arrow_entry(const char* name, std::string_view need) {
-  void* module = dlopen(module_path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  // Binding all of Arrow's functions at once would take longer than reading a small file.
+  void* module = dlopen(module_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (void* entry = module == nullptr ? nullptr : dlsym(module, name)) return entry;
   throw UserError(
       {.code = "invalid_command",

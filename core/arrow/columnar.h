@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,9 +21,16 @@ struct ColumnDescription {
   bool holds_strings = false;  // Whether each record has one string, and not a list.
 };
 
+/// The ids of a dictionary's entries. The first thread that wants them works them out for all.
+struct DictionaryIds {
+  std::once_flag is_made;
+  std::vector<uint64_t> ids;
+};
+
 struct TextValues {
   std::vector<std::string_view> views;
   std::shared_ptr<const void> bytes;  // Owns the memory that `views` point into.
+  std::unique_ptr<DictionaryIds> as_ids = std::make_unique<DictionaryIds>();
 };
 
 /// One column of some records, in one of `doubles`, `floats` and `texts`. A null is NaN or empty.
@@ -71,7 +79,9 @@ struct ColumnarFormats {
   /// Returns the next bytes of a stream: as many as it is asked for, unless the stream ends.
   using Take = std::function<std::string(int64_t count)>;
 
-  std::unique_ptr<ColumnarFile> (*open_parquet)(std::unique_ptr<InputFile> file);
+  /// Each column reads at least `read_bytes` at a time, and has a buffer of that size.
+  std::unique_ptr<ColumnarFile> (*open_parquet)(std::unique_ptr<InputFile> file,
+                                                int64_t read_bytes);
   std::unique_ptr<ColumnarFile> (*open_arrow_file)(std::unique_ptr<InputFile> file);
   std::unique_ptr<ColumnarFile> (*open_arrow_stream)(Take take);
 };

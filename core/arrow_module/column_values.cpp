@@ -27,6 +27,11 @@ bool is_any_list(arrow::Type::type id) {
   return arrow::is_list_like(id) || arrow::is_list_view(id);
 }
 
+bool is_plain_number(arrow::Type::type id) {
+  return arrow::is_signed_integer(id) || id == arrow::Type::UINT8 || id == arrow::Type::UINT16 ||
+         id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE;
+}
+
 bool is_plain_value(arrow::Type::type id) {
   return id == arrow::Type::NA || id == arrow::Type::DURATION || is_byte_string(id) ||
          arrow::is_fixed_size_binary(id) || (arrow::is_primitive(id) && !arrow::is_interval(id));
@@ -60,6 +65,7 @@ void add_leaves(const arrow::DataType& type, Leaf leaf, bool in_list, std::vecto
     description.holds_strings =
         !in_list && (arrow::is_string(id) || id == arrow::Type::STRING_VIEW);
     leaf.holds_byte_strings = !in_list && is_byte_string(id);
+    leaf.holds_plain_numbers = !in_list && is_plain_number(id);
     leaves.push_back(std::move(leaf));
   }
 }
@@ -248,6 +254,10 @@ int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_b
 }
 
 void refuse_dictionary_index() { throw IoError("a value is not in its dictionary"); }
+
+void refuse_count() {
+  throw IoError("it has another number of values than its row group has rows");
+}
 
 ColumnValues LeafConverter::convert(std::shared_ptr<arrow::Array> array) {
   std::vector<int64_t> list_ends;

@@ -17,6 +17,9 @@ struct Leaf {
   int field = 0;                    // The schema's field that it lies in.
   std::vector<int> path;            // The child to take in each struct on the way to it.
   bool holds_byte_strings = false;  // Whether its values are strings or bytes, taken as they are.
+  /// Whether its values are floats, doubles, or integers that Parquet's signed types hold
+  /// unchanged.
+  bool holds_plain_numbers = false;
 };
 
 /// In the order in which Parquet numbers its columns.
@@ -28,6 +31,9 @@ int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_b
 
 /// Throws an IoError for a dictionary index that is out of range.
 [[noreturn]] void refuse_dictionary_index();
+
+/// Throws an IoError for a column that is longer or shorter than its row group.
+[[noreturn]] void refuse_count();
 
 /// Converts one leaf's arrays, on any thread.
 class LeafConverter {

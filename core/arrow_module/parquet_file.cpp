@@ -4,17 +4,15 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <span>
 #include <utility>
 
 #include <arrow/array.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
-#include <parquet/column_reader.h>
 
 #include "core/arrow_module/column_values.h"
+#include "core/arrow_module/flat_column.h"
 #include "core/arrow_module/formats.h"
 #include "core/arrow_module/status.h"
 #include "core/arrow_module/streams.h"
@@ -23,12 +21,6 @@
 
 namespace edl {
 namespace {
-
-constexpr int64_t read_buffer_bytes = 1 << 20;
-
-[[noreturn]] void refuse_count() {
-  throw IoError("it has another number of values than its row group has rows");
-}
 
 /// The name of a column's type if Arrow would pass its encoded bytes on as values, and else empty.
 std::string_view opaque_type_of(const parquet::ColumnDescriptor& column) {
@@ -39,73 +31,6 @@ std::string_view opaque_type_of(const parquet::ColumnDescriptor& column) {
   }
   return "";
 }
-
-/// Reads strings that are all in their column's dictionary as codes. Arrow's arrays would copy
-/// either each string, or the dictionary for each slice.
-class CodeReader {
- public:
-  explicit CodeReader(std::shared_ptr<parquet::ColumnReader> reader) : reader_(std::move(reader)) {}
-
-  ColumnValues read(int64_t records) {
-    auto& reader = static_cast<parquet::ByteArrayReader&>(*reader_);
-    const int16_t present_level = reader.descr()->max_definition_level();
-    std::vector<int16_t> levels(records, present_level);
-    std::vector<int32_t> codes(records);
-    int64_t present = 0;
-    for (int64_t done = 0; done < records;) {
-      const parquet::ByteArray* entries = nullptr;
-      int32_t size = 0;
-      int64_t found = 0;
-      const int64_t taken = reader.ReadBatchWithDictionary(
-          records - done, &levels[done], nullptr, &codes[present], &found, &entries, &size);
-      if (taken <= 0) refuse_count();
-      if (!dictionary_) copy_dictionary({entries, static_cast<size_t>(size)});
-      done += taken;
-      present += found;
-    }
-    const auto null_code = static_cast<int32_t>(dictionary_->views.size() - 1);
-    uint32_t largest = 0;
-    for (const int32_t code : std::span(codes).first(present))
-      largest = std::max(largest, static_cast<uint32_t>(code));
-    if (present > 0 && std::cmp_greater_equal(largest, null_code)) refuse_dictionary_index();
-    if (present < records && std::ranges::count(levels, present_level) != present) refuse_count();
-    if (present < records) codes = with_nulls(codes, levels, null_code);
-    return {.texts = dictionary_, .codes = std::move(codes)};
-  }
-
- private:
-  /// Parquet stores no code for a null. `codes` is as long as `levels`, and ends with zeros.
-  [[nodiscard]] std::vector<int32_t> with_nulls(std::span<const int32_t> codes,
-                                                std::span<const int16_t> levels,
-                                                int32_t null_code) const {
-    const int16_t present_level = reader_->descr()->max_definition_level();
-    std::vector<int32_t> all(levels.size());
-    size_t next = 0;
-    for (size_t i = 0; i < all.size(); ++i) {
-      // Arithmetic, unlike a branch, need not predict which values are null.
-      const auto is_present = static_cast<int32_t>(levels[i] == present_level);
-      all[i] = null_code + (is_present * (codes[next] - null_code));
-      next += is_present;
-    }
-    return all;
-  }
-
-  void copy_dictionary(std::span<const parquet::ByteArray> entries) {
-    auto bytes = std::make_shared<std::string>();
-    for (const parquet::ByteArray& entry : entries) *bytes += std::string_view(entry);
-    dictionary_ = std::make_shared<TextValues>(TextValues{.bytes = bytes});
-    dictionary_->views.reserve(entries.size() + 1);
-    std::string_view rest = *bytes;
-    for (const parquet::ByteArray& entry : entries) {
-      dictionary_->views.push_back(rest.substr(0, entry.len));
-      rest.remove_prefix(entry.len);
-    }
-    dictionary_->views.emplace_back();  // For the nulls.
-  }
-
-  std::shared_ptr<parquet::ColumnReader> reader_;
-  std::shared_ptr<TextValues> dictionary_;
-};
 
 /// What the slices of a file share.
 struct ParquetSource {
@@ -127,38 +52,41 @@ class ColumnChunk {
   /// Pages decode only in order, so a thread that comes early decodes the slices before its own.
   ColumnValues read(int64_t first_record) {
     const std::scoped_lock lock(mutex_);
-    if (failure_ && decoded_ <= first_record) std::rethrow_exception(failure_);
+    decode_through(first_record);
+    if (decoded_ <= first_record) std::rethrow_exception(failure_);
+    return std::move(waiting_.extract(first_record).mapped());
+  }
+
+  /// Gets a slice ready for `read`. False if another thread is at work on the column.
+  bool try_to_decode(int64_t first_record) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (lock) decode_through(first_record);
+    return lock.owns_lock();
+  }
+
+ private:
+  /// A failure is kept for the slices that it concerns.
+  void decode_through(int64_t record) {
     try {
-      while (decoded_ <= first_record) {
+      while (decoded_ <= record && !failure_) {
         const int64_t count = std::min(source_.slice_records, records_ - decoded_);
         waiting_[decoded_] = decode(count);
         decoded_ += count;
       }
     } catch (...) {
       failure_ = std::current_exception();
-      throw;
     }
-    return std::move(waiting_.extract(first_record).mapped());
   }
 
- private:
   void open() {
-    if (source_.leaves[column_].holds_byte_strings) {
-      auto column = source_.reader->parquet_reader()
-                        ->RowGroup(row_group_)
-                        ->ColumnWithExposeEncoding(column_, parquet::ExposedEncoding::DICTIONARY);
-      if (column->GetExposedEncoding() == parquet::ExposedEncoding::DICTIONARY &&
-          column->type() == parquet::Type::BYTE_ARRAY) {
-        codes_.emplace(std::move(column));
-        return;
-      }
-    }
-    batches_ = value_of(source_.reader->GetRecordBatchReader({row_group_}, {column_}));
+    flat_ = open_flat_column(*source_.reader->parquet_reader()->RowGroup(row_group_), column_,
+                             source_.leaves[column_]);
+    if (!flat_) batches_ = value_of(source_.reader->GetRecordBatchReader({row_group_}, {column_}));
   }
 
   ColumnValues decode(int64_t count) {
     if (decoded_ == 0) open();
-    if (codes_) return codes_->read(count);
+    if (flat_) return flat_->read(count);
     arrow::ArrayVector parts;
     while (count > 0) {
       const std::shared_ptr<arrow::RecordBatch> batch = value_of(batches_->Next());
@@ -178,7 +106,7 @@ class ColumnChunk {
 
   std::mutex mutex_;  // Guards the fields below.
   LeafConverter converter_;
-  std::optional<CodeReader> codes_;  // The column is read through this, or through `batches_`.
+  std::unique_ptr<FlatColumn> flat_;  // The column is read through this, or through `batches_`.
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   int64_t decoded_ = 0;
   std::map<int64_t, ColumnValues> waiting_;  // Slices that are not yet read, by their first record.
@@ -194,23 +122,29 @@ struct RowGroup {
 class ParquetSlice final : public ColumnarSlice {
  public:
   ParquetSlice(std::shared_ptr<RowGroup> group, int64_t first_record)
-      : group_(std::move(group)), first_record_(first_record) {}
+      : group_(std::move(group)), first_record_(first_record), ahead_(group_->chunks.rbegin()) {}
 
   ColumnValues read(size_t column) override {
-    return group_->chunks.at(column).read(first_record_);
+    ColumnChunk& chunk = group_->chunks.at(column);
+    // A slice that starts new pages is slow. A thread that is held up behind it decodes the columns
+    // from the last one back, which does some of that slice's work too.
+    while (ahead_->first > column && !chunk.try_to_decode(first_record_))
+      (ahead_++)->second.try_to_decode(first_record_);
+    return chunk.read(first_record_);
   }
 
  private:
   std::shared_ptr<RowGroup> group_;
-  int64_t first_record_;  // In the row group.
+  int64_t first_record_;                                   // In the row group.
+  std::map<size_t, ColumnChunk>::reverse_iterator ahead_;  // The next column to decode early.
 };
 
 class ParquetFile final : public ColumnarFile {
  public:
-  explicit ParquetFile(std::unique_ptr<InputFile> file) : file_bytes_(file->size()) {
+  ParquetFile(std::unique_ptr<InputFile> file, int64_t read_bytes) : file_bytes_(file->size()) {
     parquet::ReaderProperties pages(memory_pool());
     pages.enable_buffered_stream();
-    pages.set_buffer_size(read_buffer_bytes);
+    pages.set_buffer_size(read_bytes);
     pages.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties arrays(/*use_threads=*/false);
     arrays.set_pre_buffer(false);
@@ -312,8 +246,8 @@ class ParquetFile final : public ColumnarFile {
 
 }  // namespace
 
-std::unique_ptr<ColumnarFile> open_parquet(std::unique_ptr<InputFile> file) {
-  return std::make_unique<ParquetFile>(std::move(file));
+std::unique_ptr<ColumnarFile> open_parquet(std::unique_ptr<InputFile> file, int64_t read_bytes) {
+  return std::make_unique<ParquetFile>(std::move(file), read_bytes);
 }
 
 }  // namespace edl

@@ -53,7 +53,7 @@ Features with_training_shares(const InspectedData& inspected) {
   if (locator.synthetic || !has_table_columns(parts)) return inspected.features;
   return read_store(inspected, locator, [&](const Store& store, const Selection& selection) {
     fit_training_shares(compute_feature_stats(parts, store, selection, inspected.context), store,
-                        selection, parts);
+                        selection, inspected.context.threads, parts);
     return Features(parts);
   });
 }

@@ -76,7 +76,7 @@ struct BinFitter {
     return bins;
   }
 
-  /// For places that hold 0 or 1.
+  /// The bins of the dense values [begin, end), each of which is 0 or 1.
   [[nodiscard]] ColumnBins of_flags(int64_t begin, int64_t end) const {
     ColumnBins bins;
     for (int64_t place = begin; place < end; ++place) bins.push_back(bin(place, 0, 1));

@@ -8,8 +8,9 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
+
+#include <absl/container/flat_hash_map.h>
 
 #include "core/base/error.h"
 #include "core/formats/reader.h"
@@ -90,8 +91,8 @@ struct ColumnStats {
   bool has_colour = false;
   int32_t brightest_16_bit = 0;  // The greatest value in images of 16 bits.
 
-  /// Each category's first spelling, by its id. Empty once there are too many.
-  std::unordered_map<uint64_t, std::string> distinct;
+  /// Each category's first spelling, by its id, in no order. Empty once there are too many.
+  absl::flat_hash_map<uint64_t, std::string, std::identity> distinct;
   int64_t distinct_bytes = 0;
   int64_t max_distinct = 0;
   bool too_many_distinct = false;

@@ -1,7 +1,9 @@
 #include "core/features/feature_stats.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstring>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -11,6 +13,7 @@
 #include "core/base/mapped.h"
 #include "core/base/threads.h"
 #include "core/features/calendar.h"
+#include "core/features/id_counts.h"
 #include "core/features/share_sample.h"
 #include "core/features/stored_labels.h"
 
@@ -20,8 +23,26 @@ namespace {
 constexpr int64_t stats_block_records = 1 << 16;
 constexpr int64_t max_stats_threads = 16;
 constexpr size_t small_count_limit = 1024;
+constexpr size_t max_tile_records = 64;
 
-/// A place in the dense input, and the index of a bin.
+/// Dense records of one size. They are counted a column at a time, in loops with few branches.
+struct RecordTile {
+  std::array<const char*, max_tile_records> starts{};
+  size_t size = 0;
+
+  /// Calls `visit` with each record's value at `offset`.
+  template <typename Value, typename Visit>
+  [[gnu::always_inline]] void for_each(size_t offset, const Visit& visit) const {
+#pragma GCC unroll 4
+    for (const char* start : std::span(starts).first(size)) {
+      Value value{};
+      std::memcpy(&value, start + offset, sizeof value);
+      visit(value);
+    }
+  }
+};
+
+/// The index of a float in the dense input, and that of a bin.
 using BinKey = std::pair<uint32_t, uint32_t>;
 
 /// Sums around the first value, which keeps their precision when the mean is large.
@@ -33,6 +54,23 @@ class MomentSums {
     number -= origin_;
     sum_ += number * static_cast<double>(times);
     squares_ += number * number * static_cast<double>(times);
+  }
+
+  /// The same as adding `replace(number)` once for each, in order.
+  template <typename Replace>
+  void add_each(std::span<const double> numbers, const Replace& replace) {
+    if (numbers.empty()) return;
+    if (count_ == 0) origin_ = replace(numbers[0]);
+    count_ += std::ssize(numbers);
+    double sum = sum_;
+    double squares = squares_;
+    for (const double origin = origin_; const double number : numbers) {
+      const double gap = replace(number) - origin;
+      sum += gap;
+      squares += gap * gap;
+    }
+    sum_ = sum;
+    squares_ = squares;
   }
 
   [[nodiscard]] Moments moments() const {
@@ -50,6 +88,58 @@ class MomentSums {
   double squares_ = 0;
 };
 
+/// The bins of one column's numbers, which take memory only once they are used.
+class NumberBins {
+ public:
+  void add(double number, int64_t times) {
+    if (bins_.empty()) start();
+    add_to_started(number, times);
+  }
+
+  void add_each(std::span<const double> numbers) {
+    if (bins_.empty()) start();
+#pragma GCC unroll 4
+    for (const double number : numbers) add_to_started(number, 1);
+  }
+
+  /// In no order. Two may have the same index.
+  [[nodiscard]] std::span<const NumberBin> bins() const {
+    return std::span(bins_).subspan(bins_.empty() ? 0 : 1);
+  }
+
+ private:
+  static uint32_t sign_and_exponent(double number) {
+    return std::bit_cast<uint32_t>(static_cast<float>(number)) >> 23U;
+  }
+
+  void start() {
+    bins_.emplace_back();
+    positions_.resize(NumberBin::count_of_indices);
+  }
+
+  [[gnu::always_inline]] void add_to_started(double number, int64_t times) {
+    NumberBin& bin = bins_[positions_[sign_and_exponent(number)]];
+    if (number >= bin.range.least && number <= bin.range.most) [[likely]] {
+      bin.count += times;
+    } else {
+      widen(number, times);
+    }
+  }
+
+  [[gnu::noinline]] void widen(double number, int64_t times) {
+    uint16_t& position = positions_[sign_and_exponent(number)];
+    if (position == 0) {
+      position = bins_.size();
+      bins_.emplace_back();
+    }
+    number += 0.0;  // Turns -0 into 0, or else a range would depend on which came first.
+    bins_[position].add({.range = {number, number}, .count = times});
+  }
+
+  std::vector<NumberBin> bins_;      // The first stays empty, and stands for all unused bins.
+  std::vector<uint16_t> positions_;  // In `bins_`, by a number's sign and exponent.
+};
+
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
@@ -60,36 +150,21 @@ struct ColumnCounter {
   /// not read.
   std::vector<uint32_t> small_counts;
   MomentSums sums;  // The sums over the current block of records.
-  absl::flat_hash_map<uint64_t, int64_t, std::identity> counts;
-  /// Hashes its keys, since indices are no hashes.
-  absl::flat_hash_map<uint64_t, int64_t> id_counts;
+  IdCounts counts;
   absl::flat_hash_map<BinKey, NumberBin> index_bins;
-  std::vector<NumberBin> number_bins;  // In the order in which they were first needed.
-  /// By a bin's index: its position in `number_bins` plus 1, or 0.
-  std::vector<uint16_t> bin_positions;
+  NumberBins number_bins;
 
   void add_to_index_bin(uint32_t place, float size) {
     index_bins[{place, NumberBin::index_of(size)}].add({.range = {size, size}, .count = 1});
   }
 
-  void add_to_number_bin(double number, int64_t times) {
-    number += 0.0;  // Turns -0 into 0, or else a range would depend on which came first.
-    if (bin_positions.empty()) bin_positions.resize(NumberBin::count_of_indices);
-    uint16_t& position = bin_positions[NumberBin::index_of(static_cast<float>(number))];
-    if (position == 0) {
-      number_bins.emplace_back();
-      position = number_bins.size();
-    }
-    number_bins[position - 1].add({.range = {number, number}, .count = times});
-  }
-
   void count_number(double number, int64_t times = 1) {
     if (std::isnan(number)) return;
     if (feature->column.time) {
-      for (const int64_t code : calendar_codes(number)) ++counts[code];
+      for (const int64_t code : calendar_codes(number)) counts.add(code);
     }
     if (feature->log) number = signed_log(number);
-    add_to_number_bin(number, times);
+    number_bins.add(number, times);
     sums.add(feature->outliers.replace(number), times);
   }
 
@@ -112,7 +187,7 @@ struct ColumnCounter {
 
   void count_ids(RecordCursor& record) {
     take_input_ids(*feature, record, [&](uint64_t id) {
-      if (sample.contains(id)) ++id_counts[id];
+      if (sample.contains(id)) counts.add(id);
     });
   }
 
@@ -121,7 +196,7 @@ struct ColumnCounter {
     if (column.kind == Column::Kind::number) {
       for (int64_t i = 0; i < column.width; ++i) count_number(record.take_number(column));
     } else if (feature->type == Feature::Type::categorical) {
-      record.take_ids(column.list, [&](uint64_t id) { ++counts[id]; });
+      record.take_ids(column.list, [&](uint64_t id) { counts.add(id); });
     } else if (column.kind == Column::Kind::indices && feature->dense_width > 0) {
       record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
         const uint64_t place = index - feature->first_index;
@@ -131,43 +206,127 @@ struct ColumnCounter {
       record.skip(column);
     }
   }
+
+  /// Does for a tile what the functions above do for a record. The column has one 8-byte value.
+  void count(const RecordTile& tile, size_t offset) {
+    if (feature->column.kind == Column::Kind::number) {
+      count_numbers(tile, offset);
+    } else if (!holds_ids) {
+      tile.for_each<uint64_t>(offset, [&](uint64_t id) { counts.add(id); });
+    } else if (const uint64_t buckets = feature->hash_buckets; buckets > 0) {
+      tile.for_each<uint64_t>(offset, [&](uint64_t id) {
+        if (sample.contains(id % buckets) && id != no_id) counts.add(id % buckets);
+      });
+    } else {
+      tile.for_each<uint64_t>(offset, [this, within = sample](uint64_t id) {
+        if (within.contains_id(id)) [[unlikely]]
+          counts.add(id);
+      });
+    }
+  }
+
+  void count_numbers(const RecordTile& tile, size_t offset) {
+    // The missing numbers are left out with no branch, since they cannot be predicted.
+    std::array<double, max_tile_records> packed;
+    size_t present = 0;
+    tile.for_each<double>(offset, [&](double number) {
+      packed[present] = number;
+      present += static_cast<size_t>(!std::isnan(number));
+    });
+    const std::span<const double> numbers = std::span(packed).first(present);
+    const Outliers& outliers = feature->outliers;
+    if (!small_counts.empty()) {
+      for (const double number : numbers) count_logged(number);
+    } else if (feature->log || feature->column.time) {
+      for (const double number : numbers) count_number(number);
+    } else if (outliers.below == -HUGE_VAL && outliers.above == HUGE_VAL) {
+      number_bins.add_each(numbers);
+      sums.add_each(numbers, std::identity());
+    } else {
+      number_bins.add_each(numbers);
+      sums.add_each(numbers, [&](double number) { return outliers.replace(number); });
+    }
+  }
 };
 
-/// Returns each column's moments over the block that starts at `first` in the selection. Adds the
-/// block's good records to `records`.
-std::vector<Moments> count_block(std::vector<ColumnCounter>& counters,
-                                 const Features::Parts& features, const Store& store,
-                                 const Selection& selection, int64_t first, int64_t& records) {
-  const size_t inputs = features.inputs.size();
-  for (int64_t i = first; i < std::min(first + stats_block_records, selection.size()); ++i) {
-    RecordCursor record = store.record(selection(i));
-    if (record.take_is_bad()) continue;
-    ++records;
+/// One thread's counters: those of the inputs, and then those of the labels.
+class BlockCounter {
+ public:
+  BlockCounter(const Features::Parts& features, std::vector<ColumnCounter>& counters)
+      : features_(features), counters_(counters) {
+    const auto has_eight_bytes = [](const ColumnCounter& counter) {
+      const Column& column = counter.feature->column;
+      if (column.kind == Column::Kind::number) return column.doubles && column.width == 1;
+      return (column.kind == Column::Kind::category || column.kind == Column::Kind::id) &&
+             !column.list;
+    };
+    if (std::ranges::all_of(counters, has_eight_bytes)) dense_bytes_ = offset_of(counters.size());
+  }
+
+  /// False for a bad record, which is not counted.
+  bool add(RecordCursor record) {
+    const std::string_view bytes = record.rest();
+    if (bytes.size() == dense_bytes_ && bytes.starts_with(static_cast<char>(RecordForm::dense))) {
+      tile_.starts[tile_.size++] = bytes.data();
+      if (tile_.size == max_tile_records) count_tile();
+      return true;
+    }
+    if (record.take_is_bad()) return false;
+    count_tile();  // The rounding of a sum depends on the order of its records.
+    count_record(record);
+    return true;
+  }
+
+  /// Each column's moments over the records since the last call.
+  std::vector<Moments> finish_block() {
+    count_tile();
+    return mapped(counters_, &ColumnCounter::finish_block);
+  }
+
+ private:
+  /// Where a column lies in a dense record, if each takes 8 bytes.
+  [[nodiscard]] size_t offset_of(size_t column) const {
+    const bool follows_weight = column >= features_.inputs.size() && !features_.weight.empty();
+    return sizeof(RecordForm) + (column * sizeof(uint64_t)) + (follows_weight ? sizeof(float) : 0);
+  }
+
+  void count_tile() {
+    if (tile_.size == 0) return;
+    for (size_t i = 0; i < counters_.size(); ++i) counters_[i].count(tile_, offset_of(i));
+    tile_.size = 0;
+  }
+
+  void count_record(RecordCursor& record) {
+    const size_t inputs = features_.inputs.size();
     for (size_t input = record.skip_absent_columns(); input < inputs;
          input += 1 + record.skip_absent_columns()) {
-      if (counters[input].holds_ids) {
-        counters[input].count_ids(record);
-      } else if (!counters[input].small_counts.empty()) {
-        counters[input].count_logged(record.take<double>());
+      if (counters_[input].holds_ids) {
+        counters_[input].count_ids(record);
+      } else if (!counters_[input].small_counts.empty()) {
+        counters_[input].count_logged(record.take<double>());
       } else {
-        counters[input].count(record);
+        counters_[input].count(record);
       }
     }
-    skip_to_label(features, 0, record);
-    for (ColumnCounter& label : std::span(counters).subspan(inputs)) label.count(record);
+    skip_to_label(features_, 0, record);
+    for (ColumnCounter& label : std::span(counters_).subspan(inputs)) label.count(record);
   }
-  return mapped(counters, &ColumnCounter::finish_block);
-}
+
+  const Features::Parts& features_;
+  std::vector<ColumnCounter>& counters_;
+  size_t dense_bytes_ = 0;  // The size of a record that goes into a tile, or 0 if none does.
+  RecordTile tile_;
+};
 
 /// Adds what each thread has counted in one column to `stats`.
 void merge_counts(const std::vector<std::vector<ColumnCounter>>& counters, size_t column,
                   FeatureStats& stats) {
   std::map<BinKey, NumberBin> bins;
   for (const std::vector<ColumnCounter>& of_thread : counters) {
-    for (const auto& [id, count] : of_thread[column].counts) stats.counts[id] += count;
-    for (const auto& [id, count] : of_thread[column].id_counts) stats.counts[id] += count;
+    of_thread[column].counts.for_each(
+        [&](uint64_t id, int64_t count) { stats.counts[id] += count; });
     for (const auto& [key, bin] : of_thread[column].index_bins) bins[key].add(bin);
-    for (const NumberBin& bin : of_thread[column].number_bins)
+    for (const NumberBin& bin : of_thread[column].number_bins.bins())
       bins[{0, NumberBin::index_of(static_cast<float>(bin.range.least))}].add(bin);
   }
   for (const auto& [key, bin] : bins) stats.bins[key.first].push_back(bin);
@@ -220,9 +379,14 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
   std::atomic<int64_t> next_block = 0;
   run_on_threads(static_cast<int>(threads), [&](int thread) {
     try {
+      BlockCounter counter(features, counters[thread]);
       for (int64_t block = next_block++; block < blocks; block = next_block++) {
-        block_moments[block] = count_block(counters[thread], features, store, selection,
-                                           block * stats_block_records, block_records[block]);
+        const int64_t end = std::min((block + 1) * stats_block_records, selection.size());
+        int64_t good = 0;
+        for (int64_t i = block * stats_block_records; i < end; ++i)
+          good += counter.add(store.record(selection(i))) ? 1 : 0;
+        block_records[block] = good;
+        block_moments[block] = counter.finish_block();
         if (thread > 0 || !context.progress) continue;
         context.progress("fitting", store.bytes() / blocks * (block + 1), store.bytes());
       }

@@ -171,7 +171,7 @@ class FeatureLoader {
     field.values.resize(count);
   }
 
-  /// Calls `visit(id, its place in a one-hot input)` for each id that the model knows.
+  /// Calls `visit(id, its index in a one-hot input)` for each id that the model knows.
   template <typename Visit>
   void take_known(RecordCursor& record, const Visit& visit) const {
     if (feature_.type == Feature::Type::buckets) {

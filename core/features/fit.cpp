@@ -219,7 +219,7 @@ void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& f
   feature.constant = !feature.marks_missing;
 }
 
-/// Gives each id a place in the dense input, for a model without embedding tables.
+/// Gives each id a float of the dense input, for a model without embedding tables.
 void make_one_hot(Feature& feature) {
   if (feature.type == Feature::Type::categorical) {
     feature.dense_width = std::max<int64_t>(1, std::ssize(feature.vocabulary));
@@ -334,7 +334,7 @@ FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred
   }
   check_inputs(input, parts);
   if (input.needs.takes_bins) fit_bins(records.store, records.selection, parts);
-  fit_training_shares(feature_stats, records.store, records.selection, parts);
+  fit_training_shares(feature_stats, records.store, records.selection, context.threads, parts);
 
   FittedFeatures fitted{.warnings = std::move(inferred.warnings)};
   warn_about_columns(

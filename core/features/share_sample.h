@@ -20,12 +20,13 @@ class ShareSample {
       : limit_(std::numeric_limits<uint64_t>::max() /
                std::max<int64_t>(1, ceil_div(records, int64_t{1} << 14))) {}
 
-  [[nodiscard]] bool contains(uint64_t number) const {
-    constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    return number * golden_ratio <= limit_;
-  }
+  [[nodiscard]] bool contains(uint64_t number) const { return number * golden_ratio <= limit_; }
+  /// Leaves out `no_id`, with no second test: its product is 0, which wraps around.
+  [[nodiscard]] bool contains_id(uint64_t id) const { return (id * golden_ratio) - 1 < limit_; }
 
  private:
+  static constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+
   uint64_t limit_ = std::numeric_limits<uint64_t>::max();
 };
 

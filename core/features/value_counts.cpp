@@ -120,6 +120,25 @@ void count_stretch(const CountedRecords& records, ShareSample sample, int64_t fi
   }
 }
 
+/// Each thread counts one stretch of the records, with its own copy of `fresh_counters`.
+std::vector<ValueCounts> count_sample(const CountedRecords& records, ShareSample sample,
+                                      const std::vector<InputCounter>& fresh_counters,
+                                      int threads) {
+  threads = static_cast<int>(
+      std::clamp<int64_t>(records.count / least_records_per_counter, 1, std::max(threads, 1)));
+  std::vector counters(threads, fresh_counters);
+  run_on_threads(threads, [&](int thread) {
+    count_stretch(records, sample, records.count * thread / threads,
+                  records.count * (thread + 1) / threads, counters[thread]);
+  });
+  std::vector<ValueCounts> counts(fresh_counters.size());
+  for (const std::vector<InputCounter>& of_thread : counters) {
+    for (size_t input = 0; input < counts.size(); ++input)
+      counts[input].add(of_thread[input].counts);
+  }
+  return counts;
+}
+
 }  // namespace
 
 void ValueCounts::add(const ValueCounts& later) {
@@ -139,35 +158,25 @@ ValueShares ValueCounts::shares() const {
 
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads) {
-  threads = static_cast<int>(
-      std::clamp<int64_t>(records.count / least_records_per_counter, 1, std::max(threads, 1)));
-  std::vector counters(threads, input_counters(features, table_ids));
-  run_on_threads(threads, [&](int thread) {
-    count_stretch(records, ShareSample(), records.count * thread / threads,
-                  records.count * (thread + 1) / threads, counters[thread]);
-  });
-  std::vector<ValueCounts> counts(features.inputs.size());
-  for (const std::vector<InputCounter>& of_thread : counters) {
-    for (size_t input = 0; input < counts.size(); ++input)
-      counts[input].add(of_thread[input].counts);
-  }
-  return counts;
+  return count_sample(records, ShareSample(), input_counters(features, table_ids), threads);
 }
 
 void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
-                         const Selection& selection, Features::Parts& features) {
+                         const Selection& selection, int threads, Features::Parts& features) {
   if (!has_table_columns(features)) return;
   // Records and ids are sampled at one rate, so that their counts can be added.
   const ShareSample sample(selection.size());
-  std::vector<InputCounter> counters = input_counters(features, /*table_ids=*/{});
-  count_stretch({.store = store, .selection = selection}, sample, 0, selection.size(), counters);
+  const std::vector<InputCounter> counters = input_counters(features, /*table_ids=*/{});
+  std::vector<ValueCounts> counts =
+      count_sample({.store = store, .selection = selection, .count = selection.size()}, sample,
+                   counters, threads);
   for (size_t input = 0; input < counters.size(); ++input) {
-    InputCounter& counter = counters[input];
-    // A dense input with no vocabulary has a place for every hash bucket or index.
+    const InputCounter& counter = counters[input];
+    // A dense input with no vocabulary has a float for every hash bucket or index.
     if (counter.known || features.inputs[input].dense_width == 0) {
-      counter.counts.unseen += counter.barely_seen(stats[input], sample);
+      counts[input].unseen += counter.barely_seen(stats[input], sample);
     }
-    features.inputs[input].training_shares = counter.counts.shares();
+    features.inputs[input].training_shares = counts[input].shares();
   }
 }
 

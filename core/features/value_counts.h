@@ -50,6 +50,6 @@ std::vector<ValueCounts> count_values(const Features::Parts& features, const Ids
 /// from the same source: that of the values which would be unseen if their own record were left out
 /// of training (Good and Turing's estimate).
 void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
-                         const Selection& selection, Features::Parts& features);
+                         const Selection& selection, int threads, Features::Parts& features);
 
 }  // namespace edl

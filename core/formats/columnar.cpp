@@ -27,6 +27,10 @@ constexpr std::string_view encrypted_parquet_magic = "PARE";
 constexpr std::string_view arrow_file_magic = "ARROW1\0\0"sv;
 constexpr std::string_view arrow_message_marker = "\xFF\xFF\xFF\xFF";
 
+/// Each read of S3 is a request. On a disk, pages larger than the buffer are read without a copy.
+constexpr int64_t s3_column_read_bytes = 1 << 20;
+constexpr int64_t disk_column_read_bytes = 16 << 10;
+
 /// Tells trouble with the disk from damage. Arrow reports both alike, and keeps only their text.
 class ReadFailure {
  public:
@@ -229,8 +233,11 @@ class ColumnarReader final : public Reader {
     }
     stored_ = open_data_file(input_.path());
     auto file = std::make_unique<WatchedFile>(stored_, failure_);
-    const auto open_as = kind_ == Kind::parquet ? formats.open_parquet : formats.open_arrow_file;
-    file_ = guarded([&] { return open_as(std::move(file)); });
+    const int64_t read_bytes = is_s3(input_.path()) ? s3_column_read_bytes : disk_column_read_bytes;
+    file_ = guarded([&] {
+      return kind_ == Kind::parquet ? formats.open_parquet(std::move(file), read_bytes)
+                                    : formats.open_arrow_file(std::move(file));
+    });
   }
 
   void name_columns(const ReaderOptions& options) {

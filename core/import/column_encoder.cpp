@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/formats/encoding.h"
 #include "core/formats/word_split.h"
@@ -142,57 +141,6 @@ class NumberEncoder final : public ValueEncoder {
                               column().boolean ? "finite number or a boolean" : "finite number"),
                   has_comma ? "set `data.decimal` to the mark that comes before a fraction"
                             : "correct it, or add it to `data.missing_values`");
-  }
-};
-
-/// Categories and ids.
-class HashEncoder final : public ValueEncoder {
- public:
-  HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
-
-  bool encode(const Cell& cell) override {
-    // Most cells of a click log are empty, or one token that needs no normalising.
-    if (!column().list && take_blank(cell)) {
-      state_.bytes.put(no_id);
-      return true;
-    }
-    if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
-      return encode_other(cell);
-    count_single();
-    if (layout_.role_may_change) observe_likely_word(cell.text);
-    const uint64_t id = hash_text(cell.text);
-    if (layout_.max_distinct > 0) note_id(id, cell.text);
-    state_.bytes.put(id);
-    return true;
-  }
-
- private:
-  [[gnu::noinline]] bool encode_other(const Cell& cell) {
-    const std::span<const std::string_view> texts = texts_of(cell);
-    if (layout_.role_may_change) {
-      for (const std::string_view text : texts) observe_likely_word(text);
-    }
-    if (column().list) {
-      if (is_too_long(texts.size())) return refuse_length(texts.size());
-      const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
-      const bool is_id_sequence = column().is_id_sequence;
-      state_.bytes.put<uint32_t>(is_id_sequence ? std::ssize(texts)
-                                                : std::ranges::count_if(texts, is_given));
-      for (const std::string_view text : texts) {
-        if (is_given(text)) {
-          state_.bytes.put(id_of(trimmed(text)));
-        } else if (is_id_sequence) {
-          state_.bytes.put(no_id);
-        }
-      }
-      return true;
-    }
-    if (texts.size() > 1 && column().strict) {
-      return refuse("holds a list here, and single values in the training data",
-                    "give one value, or train on data that has lists");
-    }
-    state_.bytes.put(texts.size() == 1 ? id_of(trimmed(texts[0])) : no_id);
-    return true;
   }
 };
 
@@ -354,7 +302,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
     case Column::Kind::category:
     case Column::Kind::id:
       if (column.column.words) return std::make_unique<WordsEncoder>(column, state);
-      return std::make_unique<HashEncoder>(column, state);
+      return make_hash_encoder(column, state);
     case Column::Kind::indices:
       if (column.column.padded) return std::make_unique<WholeNumbersEncoder>(column, state);
       return std::make_unique<IndicesEncoder>(column, state);

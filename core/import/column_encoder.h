@@ -38,6 +38,9 @@ class ColumnEncoder {
     return false;
   }
 
+  /// Says that the column has too many distinct values already, so no more need be reported.
+  virtual void stop_keeping_categories() {}
+
   /// The statistics since the last call. A distinct value is reported once.
   ColumnStats take_stats();
   /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
@@ -65,6 +68,7 @@ std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
                                                    const DataOptions& options,
                                                    EncodingState& state);
 
+std::unique_ptr<ColumnEncoder> make_hash_encoder(const LayoutColumn& column, EncodingState& state);
 std::unique_ptr<ColumnEncoder> make_image_encoder(const LayoutColumn& column, ImageSize raw_size,
                                                   EncodingState& state);
 std::unique_ptr<ColumnEncoder> make_time_encoder(const LayoutColumn& column, EncodingState& state);

@@ -1,10 +1,8 @@
 // Encodes a whole column of a Parquet or Arrow chunk in one loop. The stored values and the
 // statistics are those that `encode` would give cell by cell.
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "core/arrow/columnar.h"
@@ -25,6 +23,47 @@ struct NumbersSeen {
   double sum = 0;
 };
 
+/// Stores and counts doubles with vector instructions, and leaves up to three at the end. It counts
+/// none if one lies beyond a float's range, since that one is no number.
+NumbersSeen store_in_fours(std::span<const double> numbers, std::span<uint64_t> stored) {
+  constexpr size_t lanes = 4;
+  using Doubles = double __attribute__((vector_size(lanes * sizeof(double))));
+  using Masks = int64_t __attribute__((vector_size(lanes * sizeof(int64_t))));
+  constexpr double least_whole = 0x1p52;  // Adding it to a smaller size rounds the fraction away.
+  constexpr Doubles zeros{};
+  NumbersSeen seen;
+  Doubles least = zeros + seen.range.least;
+  Doubles most = zeros + seen.range.most;
+  Doubles sum{};
+  Masks present{};
+  Masks has_fractions{};
+  const size_t count = numbers.size() / lanes * lanes;
+  for (size_t i = 0; i < count; i += lanes) {
+    Doubles four;
+    std::memcpy(&four, &numbers[i], sizeof four);
+    four += 0.0;  // Turns -0 into 0.
+    const Masks is_present = four >= -HUGE_VAL;
+    const Doubles known = is_present ? four : zeros;
+    const Doubles size = known < 0 ? -known : known;
+    has_fractions |= (size < least_whole) & ((size + least_whole) - least_whole != size);
+    present -= is_present;
+    least = four < least ? four : least;
+    most = four > most ? four : most;
+    sum += known;
+    four = is_present ? four : zeros + double{NAN};
+    std::memcpy(&stored[i], &four, sizeof four);
+  }
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    seen.numbers += present[lane];
+    seen.has_fractions |= has_fractions[lane] != 0;
+    seen.range.add({least[lane], most[lane]});
+    seen.sum += sum[lane];
+  }
+  seen.blanks = static_cast<int64_t>(count) - seen.numbers;
+  const double largest = std::max({0.0, -seen.range.least, seen.range.most});
+  return std::isfinite(static_cast<float>(largest)) ? seen : NumbersSeen();
+}
+
 /// The sum of the counters that cached values do not update. A value that raises one is not cached.
 int64_t rare_counts(const ColumnStats& stats) {
   return stats.nas + stats.amounts + stats.images + stats.lists + stats.non_times;
@@ -32,79 +71,104 @@ int64_t rare_counts(const ColumnStats& stats) {
 
 }  // namespace
 
-/// Counts the cache hits of one loop, to add them to the statistics at its end.
+/// Counts the cache hits of a run of values, to add them to the statistics at its end.
 struct ValueEncoder::Recalled {
   using Kind = RememberedValue::Kind;
 
-  std::array<int64_t, static_cast<size_t>(Kind::other) + 1> counts{};
-  double sum = 0;
+  /// The counts of all kinds share one register, so a run must be short enough for these bits.
+  static constexpr unsigned count_bits = 10;
+  static constexpr size_t max_run = (1U << count_bits) - 1;
+
+  uint64_t counts = 0;
+  int64_t sum = 0;
 
   /// False when the value is not in the cache yet.
   [[gnu::always_inline]] bool take(const RememberedValue& value, uint64_t& stored) {
-    if (value.kind == Kind::unknown) return false;
+    if (value.kind == Kind::unknown) [[unlikely]]
+      return false;
     stored = value.stored;
-    ++counts[static_cast<size_t>(value.kind)];
+    counts += uint64_t{1} << shift_of(value.kind);
     sum += value.number;
     return true;
   }
 
+  static unsigned shift_of(Kind kind) { return static_cast<unsigned>(kind) * count_bits; }
+
   void add_to(ColumnStats& stats) const {
-    const auto count = [&](Kind kind) { return counts[static_cast<size_t>(kind)]; };
-    stats.cells += std::reduce(counts.begin(), counts.end());
+    const auto count = [&](Kind kind) {
+      return static_cast<int64_t>((counts >> shift_of(kind)) & max_run);
+    };
+    for (const Kind kind : {Kind::blank, Kind::number, Kind::word, Kind::boolean, Kind::other})
+      stats.cells += count(kind);
     stats.blanks += count(Kind::blank);
     stats.numbers += count(Kind::number);
     stats.non_numbers += count(Kind::word) + count(Kind::boolean);
     stats.booleans += count(Kind::boolean);
-    stats.sum += sum;
+    stats.sum += static_cast<double>(sum);
   }
 };
 
 bool ValueEncoder::encode_column(const ColumnValues& values, std::vector<uint64_t>& stored) {
   if (!stores_eight_bytes() || !values.list_ends.empty()) return false;
   if (values.texts && values.codes.empty()) {
-    const std::vector<std::string_view>& texts = values.texts->views;
-    stored.resize(texts.size());
-    for (size_t i = 0; i < texts.size(); ++i) {
-      if (!encode_text(texts[i], stored[i])) return false;
-    }
-    return true;
+    stored.resize(values.texts->views.size());
+    return encode_texts(values.texts->views, stored);
   }
   if (std::exchange(dictionary_, values.texts) != values.texts) remembered_.clear();
   stored.resize(std::max({values.codes.size(), values.floats.size(), values.doubles.size()}));
-  if (values.texts) return encode_codes(values.codes, stored);
+  if (values.texts) return encode_codes(*values.texts, values.codes, stored);
   return values.floats.empty() ? encode_numbers(std::span(values.doubles), stored)
                                : encode_numbers(std::span(values.floats), stored);
 }
 
 bool ValueEncoder::stores_eight_bytes() const {
   using enum Column::Kind;
-  if (layout_.role != LayoutColumn::Role::input) return false;
+  // A label is renamed before it is tested for `missing_values`, and the loops here test first.
+  const bool is_plain_label =
+      layout_.role == LayoutColumn::Role::label && state_.missing_numbers.empty();
+  if (layout_.role != LayoutColumn::Role::input && !is_plain_label) return false;
   if (column().kind == number) return column().doubles && column().width == 1;
   return (column().kind == category || column().kind == id) && !column().list;
 }
 
-bool ValueEncoder::encode_codes(std::span<const int32_t> codes, std::span<uint64_t> stored) {
-  constexpr size_t prefetch_distance = 24;
-  remembered_.resize(dictionary_->views.size());
-  RememberedValue* const values = remembered_.data();
-  Recalled recalled;
-  for (size_t i = 0; i < codes.size(); ++i) {
-    __builtin_prefetch(values + codes[std::min(i + prefetch_distance, codes.size() - 1)]);
-    if (!recalled.take(values[codes[i]], stored[i]) &&
-        !encode_and_remember(dictionary_->views[codes[i]], values[codes[i]], stored[i])) {
-      return false;
-    }
+bool ValueEncoder::encode_texts(std::span<const std::string_view> texts,
+                                std::span<uint64_t> stored) {
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (!encode_text(texts[i], stored[i])) return false;
   }
-  recalled.add_to(stats_);
+  return true;
+}
+
+bool ValueEncoder::encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
+                                std::span<uint64_t> stored) {
+  constexpr size_t prefetch_distance = 32;
+  remembered_.resize(dictionary.views.size());
+  RememberedValue* const values = remembered_.data();
+  for (size_t i = 0; i < codes.size();) {
+    Recalled recalled;
+    for (const size_t end = std::min(codes.size(), i + Recalled::max_run); i < end; ++i) {
+      __builtin_prefetch(values + codes[std::min(i + prefetch_distance, codes.size() - 1)]);
+      if (!recalled.take(values[codes[i]], stored[i]) &&
+          !encode_and_remember(dictionary.views[codes[i]], values[codes[i]], stored[i])) {
+        return false;
+      }
+    }
+    recalled.add_to(stats_);
+  }
   return true;
 }
 
 template <typename Number>
 bool ValueEncoder::encode_numbers(std::span<const Number> numbers, std::span<uint64_t> stored) {
-  if (column().kind != Column::Kind::number || column().time)
+  if (column().kind != Column::Kind::number || column().time ||
+      layout_.role != LayoutColumn::Role::input) {
     return encode_numbers_as_texts(numbers, stored);
+  }
   NumbersSeen seen;
-  for (size_t i = 0; i < numbers.size(); ++i) {
+  if constexpr (std::is_same_v<Number, double>) {
+    if (takes_short_path_ && state_.missing_numbers.empty()) seen = store_in_fours(numbers, stored);
+  }
+  for (size_t i = seen.blanks + seen.numbers; i < numbers.size(); ++i) {
     const Number number = numbers[i];
     if (std::isnan(number) || is_stated_missing(number)) {
       ++seen.blanks;
@@ -136,6 +200,7 @@ bool ValueEncoder::encode_numbers_as_texts(std::span<const Number> numbers,
                                            std::span<uint64_t> stored) {
   Recalled recalled;
   for (size_t i = 0; i < numbers.size(); ++i) {
+    if (i % Recalled::max_run == 0) std::exchange(recalled, {}).add_to(stats_);
     const Number number = numbers[i];
     const bool is_null = std::isnan(number) || is_stated_missing(number);
     if (is_null || std::signbit(number) || number >= max_remembered_number ||
@@ -176,10 +241,10 @@ bool ValueEncoder::encode_and_remember(std::string_view text, RememberedValue& r
   const double sum = std::exchange(stats_.sum, 0);
   if (!encode_text(text, stored)) return false;
   const double number = std::exchange(stats_.sum, sum + stats_.sum);
-  if (!may_remember || rare_counts(stats_) != rare || number != static_cast<float>(number))
-    return true;
+  const bool is_small_whole = std::abs(number) <= INT32_MAX && number == std::trunc(number);
+  if (!may_remember || rare_counts(stats_) != rare || !is_small_whole) return true;
   using Kind = RememberedValue::Kind;
-  remembered = {.stored = stored, .number = static_cast<float>(number), .kind = Kind::other};
+  remembered = {.stored = stored, .number = static_cast<int32_t>(number), .kind = Kind::other};
   if (stats_.blanks > blanks) remembered.kind = Kind::blank;
   if (stats_.numbers > numbers) remembered.kind = Kind::number;
   if (stats_.non_numbers > non_numbers) remembered.kind = Kind::word;

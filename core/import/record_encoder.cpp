@@ -1,6 +1,7 @@
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <utility>
 
@@ -82,19 +83,20 @@ void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& ch
   state_.numbers = info.numbers;
   state_.bytes.cut_to(0);
   ends_.clear();
+  transposed_bytes_ = 0;
   bad_records_ = 0;
   reports_.clear();
   forget_record_cells();
   for (NamedCell* named : std::exchange(taken_cells_, {})) {
     named->is_taken = named->is_in_record = false;
-    for (const size_t position : named->positions) bindings_[position].stored.clear();
+    for (const size_t position : named->positions) bindings_[position].is_taken = false;
   }
   state_.location = &chunk.start;
   for (const std::string& name : info.auxiliary) set_title(find(name), name, /*auxiliary=*/true);
   reader.parse(chunk, *this);
 }
 
-std::vector<StatsUpdate> RecordEncoder::take_stats() {
+void RecordEncoder::move_stats_to(DataStats& stats) {
   std::vector<StatsUpdate> updates;
   updates.reserve(chunk_cells_.size());
   for (NamedCell* named : chunk_cells_) {
@@ -104,8 +106,13 @@ std::vector<StatsUpdate> RecordEncoder::take_stats() {
       updates.push_back({position, bindings_[position].encoder->take_stats()});
     }
   }
-  chunk_cells_.clear();
-  return updates;
+  stats.merge(std::move(updates));
+  for (const NamedCell* named : std::exchange(chunk_cells_, {})) {
+    for (const size_t position : named->positions) {
+      if (stats.columns[position].too_many_distinct)
+        bindings_[position].encoder->stop_keeping_categories();
+    }
+  }
 }
 
 Cell& RecordEncoder::cell(std::string_view column) {
@@ -127,10 +134,8 @@ bool RecordEncoder::take_column(std::string_view column, const ColumnValues& val
       return false;
     }
     Binding& binding = bindings_[named.positions[0]];
-    if (!binding.encoder->encode_column(values, binding.stored)) {
-      binding.stored.clear();
-      return false;
-    }
+    binding.is_taken = binding.encoder->encode_column(values, binding.stored);
+    if (!binding.is_taken) return false;
   }
   named.is_taken = true;
   taken_cells_.push_back(&named);
@@ -138,7 +143,14 @@ bool RecordEncoder::take_column(std::string_view column, const ColumnValues& val
 }
 
 void RecordEncoder::accept(const RecordLocation& location) {
-  if (ends_.empty()) std::erase_if(record_cells_, std::mem_fn(&NamedCell::is_taken));
+  if (ends_.empty()) {
+    std::erase_if(record_cells_, std::mem_fn(&NamedCell::is_taken));
+    if (has_taken_all()) transpose_taken();
+  }
+  if (transposed_bytes_ > 0) {
+    ends_.push_back((ends_.size() + 1) * transposed_bytes_);
+    return;
+  }
   state_.location = &location;
   if (!(absent_bytes_ > max_stored_absent_bytes ? encode_sparse() : encode_dense())) {
     reject(location, std::move(state_.record_error));
@@ -150,11 +162,45 @@ void RecordEncoder::accept(const RecordLocation& location) {
   finish_record();
 }
 
+bool RecordEncoder::has_taken_all() const {
+  return record_cells_.empty() && !bindings_.empty() &&
+         std::ranges::all_of(bindings_, &Binding::is_taken);
+}
+
+void RecordEncoder::transpose_taken() {
+  // A tile of records stays in the first-level cache while each column adds its values to it.
+  constexpr size_t tile_records = 32;
+  constexpr size_t line_values = 8;  // In a cache line.
+  const size_t record_bytes = sizeof(RecordForm) + (bindings_.size() * sizeof(uint64_t));
+  const size_t records = bindings_[0].stored.size();
+  transposed_.resize(records * record_bytes, static_cast<char>(RecordForm::dense));
+  for (size_t first = 0; first < records; first += tile_records) {
+    const size_t count = std::min(tile_records, records - first);
+    const size_t next_count = std::min(tile_records, records - first - count);
+    char* column = &transposed_[(first * record_bytes) + sizeof(RecordForm)];
+    const char* next_tile = transposed_.data() + ((first + count) * record_bytes);
+    for (const Binding& binding : bindings_) {
+      const uint64_t* values = &binding.stored[first];
+      // There are too many columns for the CPU to follow, so each fetches a share of the next tile.
+      for (size_t i = 0; i + line_values <= next_count; i += line_values) {
+        __builtin_prefetch(&values[count + i]);
+        __builtin_prefetch(next_tile);
+        next_tile += line_values * sizeof(uint64_t);
+      }
+#pragma GCC unroll 8
+      for (size_t i = 0; i < count; ++i)
+        std::memcpy(column + (i * record_bytes), &values[i], sizeof(uint64_t));
+      column += sizeof(uint64_t);
+    }
+  }
+  transposed_bytes_ = record_bytes;
+}
+
 bool RecordEncoder::encode_dense() {
   state_.bytes.put(RecordForm::dense);
   const size_t record = ends_.size();
   for (const Binding& binding : bindings_) {
-    if (!binding.stored.empty()) {
+    if (binding.is_taken) {
       state_.bytes.put(binding.stored[record]);
     } else if (!binding.encoder->encode(*binding.cell)) {
       return false;

@@ -28,12 +28,14 @@ class RecordEncoder final : public RecordSink {
   /// Replaces the results below by those of `chunk`.
   void encode(const Source& source, const Reader& reader, Chunk& chunk);
 
-  [[nodiscard]] std::string_view bytes() const { return state_.bytes.view(); }
+  [[nodiscard]] std::string_view bytes() const {
+    return transposed_bytes_ > 0 ? transposed_ : state_.bytes.view();
+  }
   [[nodiscard]] const std::vector<uint64_t>& ends() const { return ends_; }
   [[nodiscard]] int64_t bad_records() const { return bad_records_; }
   [[nodiscard]] const std::vector<Diagnostic>& reports() const { return reports_; }
-  /// The statistics of the columns that the chunk named.
-  std::vector<StatsUpdate> take_stats();
+  /// Adds the chunk's statistics to those of the chunks before it.
+  void move_stats_to(DataStats& stats);
 
   Cell& cell(std::string_view column) override;
   bool take_column(std::string_view column, const ColumnValues& values) override;
@@ -55,7 +57,8 @@ class RecordEncoder final : public RecordSink {
   struct Binding {
     Cell* cell = nullptr;
     std::unique_ptr<ColumnEncoder> encoder;
-    std::vector<uint64_t> stored;  // Each record's bytes, if the chunk's column is taken.
+    std::vector<uint64_t> stored;  // Each record's bytes, if `is_taken`.
+    bool is_taken = false;
   };
 
   struct TextHash {
@@ -66,6 +69,10 @@ class RecordEncoder final : public RecordSink {
   NamedCell& find(std::string_view spelling);
   /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
+  /// Whether the chunk's columns all came through `take_column`, so that no cell is left to encode.
+  [[nodiscard]] bool has_taken_all() const;
+  /// Turns the taken columns into all the chunk's records.
+  void transpose_taken();
   /// Dense stores every column, and sparse omits the absent ones. False when the record is bad.
   bool encode_dense();
   bool encode_sparse();
@@ -90,6 +97,9 @@ class RecordEncoder final : public RecordSink {
   std::vector<NamedCell*> taken_cells_;  // They leave `record_cells_` at the first record.
   size_t absent_bytes_ = 0;              // What the record would save by being sparse.
   std::vector<size_t> sparse_order_;     // The positions that a sparse record stores.
+
+  std::string transposed_;       // The chunk's records, if all their columns were taken.
+  size_t transposed_bytes_ = 0;  // The size of each of those, or 0 for any other chunk.
 
   std::vector<uint64_t> ends_;  // Where each record ends in `bytes()`.
   int64_t bad_records_ = 0;

@@ -20,6 +20,7 @@ namespace edl {
 namespace {
 
 constexpr int64_t sample_bytes = 1'000'000;
+constexpr size_t sample_chunk_bytes = 64 << 10;  // Small, so that threads share the sample too.
 constexpr int64_t max_sample_chunks = 64;
 constexpr int64_t least_bytes_per_thread = 64 << 10;
 constexpr int max_scan_threads = 32;
@@ -90,15 +91,20 @@ class Scan {
   Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
       : input_(input), layout_(layout), store_(store), reading_(input.reading) {
     reading_.reads_column = column_filter(input, layout);
+    if (store == nullptr) reading_.chunk_bytes = sample_chunk_bytes;
     for (const LayoutColumn& column : layout.columns) result_.stats.add(column.column.name);
   }
 
   ScanResult run() {
     const int64_t bytes = input_.sources.bytes + input_.sources.image_bytes;
-    const int64_t useful = store_ == nullptr ? 1 : bytes / least_bytes_per_thread;
+    const int64_t useful =
+        (store_ == nullptr ? std::min(bytes, sample_bytes) : bytes) / least_bytes_per_thread;
     const int64_t usable = std::min(input_.context.threads, max_scan_threads);
-    run_on_threads(static_cast<int>(std::min(usable, useful)),
-                   [this](int index) { run_thread(index == 0); });
+    const auto threads = static_cast<int>(std::min(usable, useful));
+    unmade_encoders_ = std::max(1, threads + (threads / 2));
+    free_encoders_.reserve(unmade_encoders_);
+    unmerged_.resize(unmade_encoders_);
+    run_on_threads(threads, [this](int index) { run_thread(index == 0); });
     if (failure_) std::rethrow_exception(failure_);
     if (store_ != nullptr || next_source_ > input_.sources.files.size()) check_has_records();
     if (totals_rows_ > 0)
@@ -113,22 +119,50 @@ class Scan {
     std::shared_ptr<OpenFile> file;
     int64_t done_bytes = 0;
     std::exception_ptr failure;
+    std::unique_ptr<RecordEncoder> encoder;  // Holds the chunk's results until they are merged.
   };
 
   void run_thread(bool shows_progress) {
-    RecordEncoder encoder(layout_, input_.options);
     Chunk chunk;
-    for (ChunkWork work; take_chunk(chunk, work); work = {}) {
+    while (true) {
+      // The encoder comes first, so that each sees its chunks in the files' order.
+      std::unique_ptr<RecordEncoder> encoder = take_encoder();
+      ChunkWork work;
+      if (!take_chunk(chunk, work)) {
+        const std::scoped_lock lock(results_mutex_);
+        give_back(std::move(encoder));
+        return;
+      }
       try {
-        if (!work.failure) encoder.encode(*work.source, work.file->reader(), chunk);
+        if (!work.failure) encoder->encode(*work.source, work.file->reader(), chunk);
         if (shows_progress && store_ != nullptr && input_.context.progress && !work.failure) {
           input_.context.progress("reading", work.done_bytes, input_.sources.bytes);
         }
       } catch (...) {
         work.failure = std::current_exception();
       }
-      merge_in_order(work, encoder);
+      work.encoder = std::move(encoder);
+      hand_in(std::move(work));
     }
+  }
+
+  /// There are more encoders than threads, so a thread need not wait for its chunk's turn.
+  std::unique_ptr<RecordEncoder> take_encoder() {
+    std::unique_lock lock(results_mutex_);
+    encoder_freed_.wait(lock, [&] { return !free_encoders_.empty() || unmade_encoders_ > 0; });
+    if (free_encoders_.empty()) {
+      --unmade_encoders_;
+      lock.unlock();
+      return std::make_unique<RecordEncoder>(layout_, input_.options);
+    }
+    std::unique_ptr<RecordEncoder> encoder = std::move(free_encoders_.back());
+    free_encoders_.pop_back();
+    return encoder;
+  }
+
+  void give_back(std::unique_ptr<RecordEncoder> encoder) {
+    free_encoders_.push_back(std::move(encoder));
+    encoder_freed_.notify_one();
   }
 
   bool take_chunk(Chunk& chunk, ChunkWork& work) {
@@ -168,18 +202,32 @@ class Scan {
     return true;
   }
 
-  void merge_in_order(const ChunkWork& work, RecordEncoder& encoder) {
+  /// Leaves a chunk's results, and merges all that have their turn. The next chunk's turn comes
+  /// only when a merge has ended, so one thread merges at a time.
+  void hand_in(ChunkWork work) {
     std::unique_lock lock(results_mutex_);
-    chunk_merged_.wait(lock, [&] { return chunks_merged_ == work.number; });
+    const auto place_of = [&](int64_t number) { return &unmerged_[number % unmerged_.size()]; };
+    ChunkWork* const place = place_of(work.number);
+    *place = std::move(work);
+    while (place_of(chunks_merged_)->encoder) {
+      ChunkWork next = std::move(*place_of(chunks_merged_));
+      lock.unlock();
+      merge(next);
+      next.file.reset();
+      lock.lock();
+      ++chunks_merged_;
+      give_back(std::move(next.encoder));
+    }
+  }
+
+  void merge(const ChunkWork& work) {
     try {
       if (work.failure) std::rethrow_exception(work.failure);
-      if (!failure_) add_results(*work.source, encoder);
+      if (!failure_) add_results(*work.source, *work.encoder);
     } catch (...) {
       if (!failure_) failure_ = std::current_exception();
       stopped_ = true;
     }
-    ++chunks_merged_;
-    chunk_merged_.notify_all();
   }
 
   void add_results(const Source& source, RecordEncoder& encoder) {
@@ -189,7 +237,7 @@ class Scan {
       if (result_.reports.size() < max_named_bad_records) result_.reports.push_back(report);
     }
     if (result_.bad_records > input_.options.max_bad_records) refuse_bad_records();
-    result_.stats.merge(encoder.take_stats());
+    encoder.move_stats_to(result_.stats);
     if (layout_.profiles_all_columns) check_column_count(result_.stats.positions.size(), source);
     if (store_ != nullptr) store_->append(encoder.bytes(), encoder.ends());
   }
@@ -241,9 +289,14 @@ class Scan {
   int64_t chunk_bytes_ = 0;
   int64_t chunks_taken_ = 0;
 
-  std::mutex results_mutex_;  // Guards the fields below, and the store.
-  std::condition_variable chunk_merged_;
+  std::mutex results_mutex_;  // Guards the fields below.
+  std::condition_variable encoder_freed_;
+  std::vector<std::unique_ptr<RecordEncoder>> free_encoders_;
+  int unmade_encoders_ = 0;
+  std::vector<ChunkWork> unmerged_;  // A ring by number, with a place for each encoder.
   int64_t chunks_merged_ = 0;
+
+  // These, and the store, belong to the thread that merges.
   ScanResult result_;
   std::exception_ptr failure_;
 };

@@ -196,13 +196,19 @@ uint64_t ValueEncoder::note_category(std::string_view text) {
   return id;
 }
 
+bool ValueEncoder::keeps_categories() const { return seen_ && !seen_->too_many; }
+
+void ValueEncoder::stop_keeping_categories() {
+  if (keeps_categories()) *seen_ = {.too_many = true};
+}
+
 void ValueEncoder::note_id(uint64_t id, std::string_view text) {
-  if (!seen_ || seen_->too_many || seen_->ids.contains(id)) return;
+  if (!keeps_categories() || seen_->ids.contains(id)) return;
   seen_->ids.insert(id);
   stats_.distinct[id] = text;
   seen_->bytes += std::ssize(normalized_category(text, scratch_));
   if (stats_.is_too_many(seen_->ids.size(), seen_->bytes)) {
-    *seen_ = {.too_many = true};
+    stop_keeping_categories();
     stats_.too_many_distinct = true;
   }
 }

@@ -22,6 +22,7 @@ class ValueEncoder : public ColumnEncoder {
   ~ValueEncoder() override;
 
   bool encode_column(const ColumnValues& values, std::vector<uint64_t>& stored) final;
+  void stop_keeping_categories() final;
 
  protected:
   ValueEncoder(LayoutColumn layout, EncodingState& state);
@@ -33,8 +34,11 @@ class ValueEncoder : public ColumnEncoder {
   /// Whether the cell is a single text that is neither missing nor a list, so that `count_single`
   /// is all the counting that it needs.
   [[nodiscard]] bool is_single_text(const Cell& cell) const {
-    return cell.kind == Cell::Kind::text && takes_short_path_ &&
-           !state_.missing.contains(cell.text) && !opens_list(cell.text.front());
+    return cell.kind == Cell::Kind::text && takes_short_path_ && is_single_value(cell.text);
+  }
+
+  [[nodiscard]] bool is_single_value(std::string_view text) const {
+    return !state_.missing.contains(text) && !opens_list(text.front());
   }
 
   /// Counts the cell if it is an empty text.
@@ -82,19 +86,27 @@ class ValueEncoder : public ColumnEncoder {
     return {.number = observe(*number)};
   }
 
-  /// Counts a text in a column where words are usual. A letter that no number has makes it a word.
-  void observe_likely_word(std::string_view text) {
+  /// Whether a letter that no number has makes the text a word.
+  static bool has_letter_of_word(std::string_view text) {
     unsigned has_letter = 0;
     for (const char byte : text) {
       const unsigned letter = (static_cast<unsigned char>(byte) | 0x20U) - 'a';
       has_letter |= static_cast<unsigned>(letter < 26) & static_cast<unsigned>(letter != 'e' - 'a');
     }
     // The letter may be the `M` of `$5M`, which starts with no letter or digit.
-    if (has_letter == 0 || static_cast<signed char>(text.front()) < '0') {
+    return has_letter != 0 && static_cast<signed char>(text.front()) >= '0';
+  }
+
+  /// Too long for a boolean or a usual missing value, and too short for an image.
+  static bool has_length_of_word(std::string_view text) {
+    return text.size() > 5 && text.size() < least_blob_bytes && !is_padding(text.back());
+  }
+
+  /// Counts a text in a column where words are usual.
+  void observe_likely_word(std::string_view text) {
+    if (!has_letter_of_word(text)) {
       observe(text);
-    } else if (stats_.non_numbers > 0 && text.size() > 5 && text.size() < least_blob_bytes &&
-               !is_padding(text.back())) {
-      // Too long for a boolean or a usual missing value, and too short for an image.
+    } else if (stats_.non_numbers > 0 && has_length_of_word(text)) {
       ++stats_.non_numbers;
     } else {
       observe_other(text);
@@ -116,6 +128,15 @@ class ValueEncoder : public ColumnEncoder {
   uint64_t note_category(std::string_view text);
   void note_id(uint64_t id, std::string_view text);
 
+  /// Whether `note_id` still has anything to do.
+  [[nodiscard]] bool keeps_categories() const;
+
+  // These encode a chunk's values, if the column takes 8 bytes for each. False when one is refused.
+  virtual bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
+                            std::span<uint64_t> stored);
+  virtual bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored);
+  bool encode_text(std::string_view text, uint64_t& stored);
+
  private:
   struct Seen;
 
@@ -125,7 +146,7 @@ class ValueEncoder : public ColumnEncoder {
     enum class Kind : uint8_t { unknown, blank, number, word, boolean, other };
 
     uint64_t stored = 0;
-    float number = 0;
+    int32_t number = 0;  // What it adds to the sum of the numbers.
     Kind kind = Kind::unknown;
   };
   struct Recalled;
@@ -148,12 +169,10 @@ class ValueEncoder : public ColumnEncoder {
   // The parts of `encode_column`, in column_pass.cpp. Each `encode_` function returns false when a
   // value is refused.
   [[nodiscard]] bool stores_eight_bytes() const;
-  bool encode_codes(std::span<const int32_t> codes, std::span<uint64_t> stored);
   template <typename Number>
   bool encode_numbers(std::span<const Number> numbers, std::span<uint64_t> stored);
   template <typename Number>
   bool encode_numbers_as_texts(std::span<const Number> numbers, std::span<uint64_t> stored);
-  bool encode_text(std::string_view text, uint64_t& stored);
   bool encode_and_remember(std::string_view text, RememberedValue& remembered, uint64_t& stored);
 
   /// How many more of the column's first values to keep as text. A thread's chunks come in the

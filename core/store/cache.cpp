@@ -72,6 +72,12 @@ CacheFile::~CacheFile() {
   if (!path_.empty()) ::unlink(path_.c_str());
 }
 
+void CacheFile::reserve(size_t bytes) const {
+  constexpr size_t least_reserved_bytes = 256 << 10;
+  // It is only a hint: the write reports a full disk.
+  if (bytes >= least_reserved_bytes) ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, size_, bytes);
+}
+
 void CacheFile::write(std::string_view bytes) {
   size_ += std::ssize(bytes);
   if (!write_all(file_.get(), bytes)) refuse();

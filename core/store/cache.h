@@ -19,6 +19,8 @@ class CacheFile {
   explicit CacheFile(std::string folder);
   ~CacheFile();
 
+  /// Says that so many bytes come next. A file system is quicker to find room for them at once.
+  void reserve(size_t bytes) const;
   void write(std::string_view bytes);
   /// Passes all that was written to `take`, in pieces.
   void read_back(const std::function<void(std::string_view)>& take) const;

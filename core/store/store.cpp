@@ -15,6 +15,8 @@ namespace {
 constexpr size_t cache_line_bytes = 64;
 constexpr size_t max_fetched_record_bytes = 512;
 constexpr size_t max_waiting_end_bytes = 64 << 10;
+/// Records are hashed, written and checksummed in pieces that stay in the second-level cache.
+constexpr size_t written_piece_bytes = 256 << 10;
 
 /// Small, so that checking a record reads little else of a store that is larger than memory.
 constexpr size_t store_block_bytes = 16 << 10;
@@ -55,8 +57,14 @@ void StoreWriter::append(std::string_view records, std::span<const uint64_t> end
     begin = end;
   }
   if (waiting_ends_.size() > max_waiting_end_bytes) flush_ends();
-  hasher_.add(std::as_bytes(std::span(records)));
-  write_with_checksums(records);
+  file_.reserve(records.size());
+  while (!records.empty()) {
+    const std::string_view piece =
+        records.substr(0, written_piece_bytes - (file_.size() % written_piece_bytes));
+    hasher_.add(std::as_bytes(std::span(piece)));
+    write_with_checksums(piece);
+    records.remove_prefix(piece.size());
+  }
 }
 
 void StoreWriter::flush_ends() {
@@ -65,13 +73,16 @@ void StoreWriter::flush_ends() {
 }
 
 void StoreWriter::write_with_checksums(std::string_view bytes) {
-  file_.write(bytes);
-  while (!bytes.empty()) {
-    const std::string_view part = bytes.substr(0, store_block_bytes - block_.size());
-    block_ += part;
-    bytes.remove_prefix(part.size());
-    if (block_.size() == store_block_bytes) end_block();
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const std::string_view part = rest.substr(0, store_block_bytes - block_.size());
+    rest.remove_prefix(part.size());
+    if (part.size() == store_block_bytes) {
+      checksums_.put(hash_text(part));
+    } else if ((block_ += part).size() == store_block_bytes) {
+      end_block();
+    }
   }
+  file_.write(bytes);
 }
 
 void StoreWriter::end_block() {

@@ -1,6 +1,7 @@
 """edl on the Parquet and Arrow files that pyarrow writes."""
 
 import csv
+import fnmatch
 import gzip
 import io
 import json
@@ -105,6 +106,56 @@ def test_a_row_group_of_many_slices_keeps_its_order(edl):
         for ending in ("csv", "parquet")
     ]
     assert stored[0] == stored[1]  # A store is named by the hash of its records.
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"dictionary_pagesize_limit": 3000, "data_page_size": 700, "write_batch_size": 99},
+        {"use_dictionary": False, "data_page_version": "2.0", "row_group_size": 7001},
+        {
+            "use_dictionary": False,
+            "column_encoding": {
+                "long*": "DELTA_BINARY_PACKED",
+                "word*": "DELTA_BYTE_ARRAY",
+                "real*": "BYTE_STREAM_SPLIT",
+            },
+        },
+    ],
+)
+def test_columns_read_from_pages_are_those_of_arrows_arrays(edl, options):
+    draw = random.Random(3)
+    kinds = {
+        "real": (pa.float64(), lambda: draw.gauss(0, 9)),
+        "single": (pa.float32(), draw.random),
+        "byte": (pa.uint8(), lambda: draw.randrange(256)),
+        "short": (pa.int32(), lambda: draw.randrange(-999, 999)),
+        "long": (pa.int64(), lambda: draw.randrange(999) - 2**63 * (draw.random() < 0.0002)),
+        "town": (pa.string(), lambda: draw.choice(["Oslo", "Rome", "", "NA"])),
+        "word": (pa.string(), lambda: "w" * draw.randrange(20) + str(draw.randrange(300))),
+    }
+    columns = {
+        f"{name}{number}": pa.array(
+            [None if draw.random() < nulls else make() for _ in range(11_003)], kind
+        )
+        for name, (kind, make) in kinds.items()
+        for number, nulls in enumerate([0, 0.001, 0.1, 0.5, 0.99])
+    }
+    nested = pa.StructArray.from_arrays(
+        [columns["real2"], columns["town2"]], ["x", "y"], mask=columns["byte3"].is_null()
+    )
+    table = pa.table(columns | {"pair": nested, "label": [n % 2 for n in range(11_003)]})
+    table = table.cast(table.schema.set(0, table.schema[0].with_nullable(False)))
+    encodings = {
+        name: encoding
+        for glob, encoding in options.get("column_encoding", {}).items()
+        for name in fnmatch.filter(columns, glob)
+    }
+    pq.write_table(table, edl / "a.parquet", **options | {"column_encoding": encodings or None})
+    feather.write_feather(table, edl / "a.arrow")
+    for ending in ("arrow", "parquet"):
+        edl.result(f"check a.{ending} --label label {QUICK} --set 'data.ids=long*'")
+    assert len(list((edl / "cache").glob("*.edl-store"))) == 1  # Its name hashes its records.
 
 
 def test_a_model_of_csv_predicts_the_same_on_parquet(trained):

@@ -1,0 +1,29 @@
+// Reads the commonest columns of Parquet straight from their pages: one number or one string for
+// each record. Going through Arrow's arrays would take several more copies of each value.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/arrow_module/column_values.h"
+
+namespace parquet {
+class RowGroupReader;
+}  // namespace parquet
+
+namespace edl {
+
+/// One column of one row group.
+class FlatColumn {
+ public:
+  virtual ~FlatColumn() = default;
+
+  /// The next records, with the values that `LeafConverter` would give them.
+  virtual ColumnValues read(int64_t records) = 0;
+};
+
+/// Null for a column of any other kind.
+std::unique_ptr<FlatColumn> open_flat_column(parquet::RowGroupReader& group, int column,
+                                             const Leaf& leaf);
+
+}  // namespace edl

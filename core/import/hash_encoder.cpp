@@ -1,0 +1,168 @@
+// Categories and ids, which are stored as the hashes of their texts.
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "core/arrow/columnar.h"
+#include "core/base/hash.h"
+#include "core/base/mapped.h"
+#include "core/import/value_encoder.h"
+
+namespace edl {
+namespace {
+
+class HashEncoder final : public ValueEncoder {
+ public:
+  HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
+
+  bool encode(const Cell& cell) override {
+    // Most cells of a click log are empty, or one token that needs no normalising.
+    if (!column().list && take_blank(cell)) {
+      state_.bytes.put(no_id);
+      return true;
+    }
+    if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
+      return encode_other(cell);
+    count_single();
+    state_.bytes.put(id_of_plain_word(cell.text));
+    return true;
+  }
+
+ private:
+  /// Stands in a dictionary's ids for an entry that `encode` must see each time.
+  static constexpr uint64_t unusual_entry = 1;
+
+  bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored) override {
+    if (column().boolean || !takes_short_path()) return ValueEncoder::encode_texts(texts, stored);
+    int64_t blanks = 0;
+    int64_t words = 0;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      const std::string_view text = texts[i];
+      if (text.empty()) {
+        ++blanks;
+        stored[i] = no_id;
+      } else if (is_single_value(text) && is_plain_word(text)) {
+        if (words++ == 0) stats_.add_length(1);
+        stored[i] = id_of_plain_word(text);
+      } else if (!encode_text(text, stored[i])) {
+        return false;
+      }
+    }
+    stats_.cells += blanks + words;
+    stats_.blanks += blanks;
+    return true;
+  }
+
+  /// Looking an entry's id up is all that most cells of a large dictionary need. The table of ids
+  /// is a fraction of the size of the threads' own caches, and is filled in the entries' order.
+  bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
+                    std::span<uint64_t> stored) override {
+    constexpr size_t least_entries = 256;
+    const std::vector<uint64_t>& ids = dictionary.as_ids->ids;
+    const size_t entries = dictionary.views.size();
+    const bool may_look_up =
+        entries >= least_entries && !column().boolean &&
+        (!keeps_categories() || std::cmp_greater(entries, layout_.max_distinct));
+    if (may_look_up)
+      std::call_once(dictionary.as_ids->is_made,
+                     [&] { dictionary.as_ids->ids = ids_of(dictionary); });
+    if (!may_look_up || ids.empty()) return ValueEncoder::encode_codes(dictionary, codes, stored);
+
+    size_t first = 0;
+    for (; first < codes.size() && !needs_only_counts(); ++first) {
+      if (!encode_text(dictionary.views[codes[first]], stored[first])) return false;
+    }
+    return look_up(dictionary, codes.subspan(first), stored.subspan(first));
+  }
+
+  /// False while an ordinary word may leave more than a count in the statistics: as one of the
+  /// column's first values, as a new category, or as the chunk's first value or word.
+  [[nodiscard]] bool needs_only_counts() const {
+    return takes_short_path() && !keeps_categories() && stats_.first_length > 0 &&
+           (!layout_.role_may_change || stats_.non_numbers > 0);
+  }
+
+  /// The id of each entry that is blank or an ordinary word, and else `unusual_entry`. Empty if
+  /// many are unusual.
+  [[nodiscard]] std::vector<uint64_t> ids_of(const TextValues& dictionary) const {
+    std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
+      if (text.empty()) return no_id;
+      const bool is_ordinary =
+          is_single_value(text) && is_plain_word(text) &&
+          (!layout_.role_may_change || (has_letter_of_word(text) && has_length_of_word(text)));
+      const uint64_t id = is_ordinary ? hash_text(text) : no_id;
+      return id == no_id ? unusual_entry : id;
+    });
+    const size_t unusual = std::ranges::count(ids, unusual_entry);
+    return unusual > ids.size() / 8 ? std::vector<uint64_t>() : std::move(ids);
+  }
+
+  bool look_up(const TextValues& dictionary, std::span<const int32_t> codes,
+               std::span<uint64_t> stored) {
+    const uint64_t* ids = dictionary.as_ids->ids.data();
+    int64_t blanks = 0;
+    int64_t unusual = 0;
+    for (size_t i = 0; i < stored.size(); i += 8) __builtin_prefetch(&stored[i], 1, 2);
+#pragma GCC unroll 4
+    for (const int32_t code : codes) __builtin_prefetch(ids + code, 0, 2);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < codes.size(); ++i) stored[i] = ids[codes[i]];
+    for (size_t i = 0; i < codes.size(); ++i) {
+      blanks += static_cast<int64_t>(stored[i] == no_id);
+      unusual += static_cast<int64_t>(stored[i] == unusual_entry);
+    }
+    const int64_t usual = std::ssize(codes) - unusual;
+    stats_.cells += usual;
+    stats_.blanks += blanks;
+    if (layout_.role_may_change) stats_.non_numbers += usual - blanks;
+    for (size_t i = 0; unusual > 0; ++i) {
+      if (stored[i] != unusual_entry) continue;
+      if (!encode_text(dictionary.views[codes[i]], stored[i])) return false;
+      --unusual;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] uint64_t id_of_plain_word(std::string_view text) {
+    if (layout_.role_may_change) observe_likely_word(text);
+    const uint64_t id = hash_text(text);
+    if (layout_.max_distinct > 0) note_id(id, text);
+    return id;
+  }
+
+  [[gnu::noinline]] bool encode_other(const Cell& cell) {
+    const std::span<const std::string_view> texts = texts_of(cell);
+    if (layout_.role_may_change) {
+      for (const std::string_view text : texts) observe_likely_word(text);
+    }
+    if (column().list) {
+      if (is_too_long(texts.size())) return refuse_length(texts.size());
+      const auto is_given = [&](std::string_view text) { return !is_missing(trimmed(text)); };
+      const bool is_id_sequence = column().is_id_sequence;
+      state_.bytes.put<uint32_t>(is_id_sequence ? std::ssize(texts)
+                                                : std::ranges::count_if(texts, is_given));
+      for (const std::string_view text : texts) {
+        if (is_given(text)) {
+          state_.bytes.put(id_of(trimmed(text)));
+        } else if (is_id_sequence) {
+          state_.bytes.put(no_id);
+        }
+      }
+      return true;
+    }
+    if (texts.size() > 1 && column().strict) {
+      return refuse("holds a list here, and single values in the training data",
+                    "give one value, or train on data that has lists");
+    }
+    state_.bytes.put(texts.size() == 1 ? id_of(trimmed(texts[0])) : no_id);
+    return true;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnEncoder> make_hash_encoder(const LayoutColumn& column, EncodingState& state) {
+  return std::make_unique<HashEncoder>(column, state);
+}
+
+}  // namespace edl

@@ -1,0 +1,91 @@
+#include "core/features/feature_stats.h"
+
+#include <map>
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+#include "core/base/random.h"
+#include "core/features/id_counts.h"
+#include "tests/data_files/reading.h"
+
+namespace edl::test {
+namespace {
+
+/// Has gaps in each feature, and now and then a record with no label.
+std::string table_of_every_role(int records) {
+  std::string text = "amount,count,day,shop,user,word,zlist,weight,label\n";
+  for (int i = 0; i < records; ++i) {
+    const RandomKey row(i);
+    uint64_t column = 100;
+    const auto add = [&](const std::string& value) {
+      text += (row.below(++column, 10) == 0 ? "" : value) + ',';
+    };
+    add(fmt::format("{}", 1000 * row.normal(0)));
+    add(fmt::format("{}", row.below(1, 2000)));
+    add(fmt::format("2024-03-{:02} 10:00", 1 + row.below(2, 28)));
+    add(fmt::format("s{}", row.below(3, 300)));
+    add(fmt::format("u{}", row.below(4, 5000)));
+    add(fmt::format("w{}", row.below(5, 5000)));
+    text += fmt::format("a|b,{},{}\n", row.below(6, 3),
+                        row.below(7, 400) == 0 ? "" : fmt::format("{}", row.normal(8)));
+  }
+  return text;
+}
+
+void check_same_stats(const FeatureStats& a, const FeatureStats& b) {
+  CHECK(a.records == b.records);
+  CHECK(a.moments.count == b.moments.count);
+  CHECK(a.moments.mean == b.moments.mean);
+  CHECK(a.moments.squared_deviations == b.moments.squared_deviations);
+  CHECK((a.counts == b.counts));
+  const auto flat_bins = [](const FeatureStats& stats) {
+    std::vector<double> flat;
+    for (const auto& [place, bins] : stats.bins) {
+      for (const NumberBin& bin : bins)
+        flat.insert(flat.end(), {bin.range.least, bin.range.most, static_cast<double>(bin.count)});
+    }
+    return flat;
+  };
+  CHECK(flat_bins(a) == flat_bins(b));
+}
+
+}  // namespace
+
+TEST_CASE("records of one size, counted by columns, give the bits of records counted one by one") {
+  DataFolder folder;
+  folder.write("a.csv", table_of_every_role(17'000));
+  const auto stats_with = [&](const std::string& keys) {
+    const TrainingData data = folder.prepare(
+        "train = 'a.csv'\nweight = 'weight'\nmax_bad_records = 999\nids = 'user'\n" + keys +
+        "\n[features.count]\ntransform = 'log'\n[features.word]\nhash_buckets = 999");
+    const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
+    return compute_feature_stats(data.features.parts(), *store,
+                                 {.total = store->records(), .held = 100}, folder.context());
+  };
+  const std::vector<FeatureStats> by_columns = stats_with("ignore = 'zlist'");
+  const std::vector<FeatureStats> by_records = stats_with("");  // A list has no fixed size.
+  REQUIRE(by_columns.size() == 7);
+  REQUIRE(by_records.size() == 8);
+  for (size_t i = 0; i < 6; ++i) check_same_stats(by_columns[i], by_records[i]);
+  check_same_stats(by_columns.back(), by_records.back());
+}
+
+TEST_CASE("ids are counted as a map counts them") {
+  for (const uint64_t range : {1, 5, 3000, 100'000}) {
+    IdCounts counts;
+    std::map<uint64_t, int64_t> expected;
+    for (uint64_t i = 0; i < 60'000; ++i) {
+      const RandomKey key = RandomKey(range).with(i);
+      const uint64_t rank = key.below(0, 1 + key.below(1, range));
+      const uint64_t id = rank % 2 == 0 ? rank : mix_bits(rank);
+      counts.add(id);
+      ++expected[id];
+    }
+    std::map<uint64_t, int64_t> found;
+    counts.for_each([&](uint64_t id, int64_t count) { found[id] = count; });
+    CHECK((found == expected));
+  }
+}
+
+}  // namespace edl::test
