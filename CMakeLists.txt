@@ -45,6 +45,8 @@ edl_module(data FOLDERS core/formats core/store core/features core/import core/d
                 absl::flat_hash_set absl::strings absl::time)
 target_link_libraries(edl_data PUBLIC TIFF::TIFF GIF::GIF PkgConfig::webp PkgConfig::stb
                                       PkgConfig::exif)
+# At -O2, GCC vectorises no loop of unknown length.
+set_source_files_properties(core/import/hash_encoder.cpp PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 edl_module(graph FOLDERS core/ops core/graph USES edl_config edl_tensor)
 # Debian's libonnx would bring all of Protocol Buffers into every process, so we compile its format.
@@ -81,7 +83,10 @@ edl_messages(tensorboard_event core/events/tensorboard_event.proto)
 edl_module(master FOLDERS core/events core/master USES edl_protocol edl_tensorboard_event)
 edl_module(supervisor FOLDERS core/supervisor USES edl_protocol)
 
-edl_module(transport FOLDERS transport USES edl_protocol PkgConfig::zmq PkgConfig::openssl)
+edl_messages(shared_pull transport/shared_pull.proto)
+target_link_libraries(edl_shared_pull PUBLIC edl_messages)
+edl_module(transport FOLDERS transport
+           USES edl_protocol edl_shared_pull PkgConfig::zmq PkgConfig::openssl PkgConfig::gcrypt)
 
 edl_messages(agent_messages transport/launch/agent.proto)
 target_link_libraries(edl_agent_messages PUBLIC edl_messages)

@@ -28,6 +28,7 @@ find_package(Protobuf REQUIRED)
 find_file(EDL_ONNX_PROTO NAMES onnx/onnx.proto onnx/onnx-ml.proto REQUIRED)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3)
+pkg_check_modules(gcrypt REQUIRED IMPORTED_TARGET libgcrypt>=1.10)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 find_package(CLI11 REQUIRED)

@@ -1,191 +1,191 @@
 #include "transport/secure_connection.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
-#include <new>
-#include <string_view>
+#include <cstring>
 #include <utility>
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 namespace edl {
 namespace {
 
-constexpr size_t connection_buffer_size = size_t{256} << 10U;
+using RecordType = RecordCipher::ContentType;
+
+/// Eight records and a change of key: few system calls, within a core's own cache.
+constexpr size_t connection_buffer_bytes = (8 * RecordCipher::max_record_bytes) + 64;
 /// Plain bytes bypass the buffers when there are this many, and else share a system call.
 constexpr size_t least_direct_bytes = size_t{32} << 10U;
-constexpr std::string_view secret_identity = "edl";
 
-unsigned copy_secret(SSL* tls, unsigned char* to, unsigned room) {
-  const std::string& secret =
-      static_cast<const wire::LinkKeys*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls)))->secret();
-  if (secret.size() > room) return 0;
-  std::ranges::copy(secret, to);
-  return secret.size();
+/// TLS's KeyUpdate message, which says that the sender's next record is under its next key.
+constexpr std::array<std::byte, 5> key_update(bool asks_for_one_back) {
+  return {std::byte{24}, std::byte{0}, std::byte{0}, std::byte{1},
+          asks_for_one_back ? std::byte{1} : std::byte{0}};
 }
+constexpr size_t key_update_record_bytes = key_update(false).size() + RecordCipher::added_bytes;
 
-unsigned secret_of_caller(SSL* tls, const char* /*hint*/, char* identity, unsigned identity_room,
-                          unsigned char* secret, unsigned room) {
-  if (identity_room <= secret_identity.size()) return 0;
-  identity[secret_identity.copy(identity, identity_room)] = '\0';
-  return copy_secret(tls, secret, room);
-}
-
-unsigned secret_of_listener(SSL* tls, const char* /*identity*/, unsigned char* secret,
-                            unsigned room) {
-  return copy_secret(tls, secret, room);
-}
-
-SSL_CTX* new_tls_context() {
-  // A thread may still use the library when another calls `exit`.
-  OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
-  return SSL_CTX_new(TLS_method());
+size_t copy_what_fits(std::span<const std::byte> from, std::span<std::byte> to) {
+  const size_t count = std::min(from.size(), to.size());
+  std::copy_n(from.data(), count, to.data());
+  return count;
 }
 
 }  // namespace
 
-TlsContext::TlsContext(wire::LinkKeys keys, int64_t records_per_key)
-    : keys_(std::move(keys)),
-      records_per_key_(records_per_key),
-      context_(new_tls_context(), SSL_CTX_free) {
-  SSL_CTX* context = context_.get();
-  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
-      SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1) {
-    throw IoError("this system's OpenSSL refuses TLS 1.3, which links between hosts need");
-  }
-  SSL_CTX_set_app_data(context, &keys_);
-  SSL_CTX_set_psk_client_callback(context, secret_of_caller);
-  SSL_CTX_set_psk_server_callback(context, secret_of_listener);
-  SSL_CTX_set_num_tickets(context, 0);
-  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE);
-}
-
 SecureConnection::SecureConnection(const TlsContext& context, Descriptor socket, Side side)
     : context_(context),
       socket_(std::move(socket)),
-      tls_(SSL_new(context.context_.get()), SSL_free),
-      buffers_(nullptr, BIO_vfree) {
-  BIO* inner = nullptr;
-  BIO* outer = nullptr;
-  if (!tls_ ||
-      BIO_new_bio_pair(&inner, connection_buffer_size, &outer, connection_buffer_size) != 1)
-    throw std::bad_alloc();
-  buffers_.reset(outer);
-  SSL_set_bio(tls_.get(), inner, inner);
-  if (side == Side::caller) {
-    // No authority is trusted, so a listener that shows a certificate for the secret is refused.
-    SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
-    SSL_set_connect_state(tls_.get());
-  } else {
-    SSL_set_accept_state(tls_.get());
-  }
-}
+      handshake_(std::in_place, context, socket_.get(), side),
+      outgoing_{.storage = HeapAllocator().allocate(connection_buffer_bytes)},
+      incoming_{.storage = HeapAllocator().allocate(connection_buffer_bytes)} {}
 
 bool SecureConnection::shake_hands() {
-  while (!is_established_ && !has_ended_) {
-    const int result = SSL_do_handshake(tls_.get());
-    const bool goes_on = result != 1 && may_retry(result);
-    flush();
-    if (result == 1) {
-      // OpenSSL counts a handshake with a pre-shared key as the reuse of a session.
-      is_established_ = SSL_session_reused(tls_.get()) == 1;
-      has_ended_ |= !is_established_;
-    }
-    if (!goes_on || !fill_buffer()) break;
+  if (!handshake_ || has_ended_) return !handshake_;
+  const TlsHandshake::State state = handshake_->advance();
+  outgoing_.end += handshake_->take_output(outgoing_.room());
+  flush();
+  has_ended_ |= state == TlsHandshake::State::failed;
+  if (state != TlsHandshake::State::complete) return false;
+  if (context_.encrypts()) {
+    sealer_.emplace(handshake_->own_secret());
+    opener_.emplace(handshake_->peer_secret());
   }
-  return is_established_;
+  handshake_.reset();
+  return true;
 }
 
 size_t SecureConnection::read(std::span<std::byte> bytes) {
-  EDL_ASSERT(is_established_);
-  if (!context_.keys_.encrypt()) return read_plain(bytes);
-  while (true) {
-    size_t count = 0;
-    const int result = SSL_read_ex(tls_.get(), bytes.data(), bytes.size(), &count);
-    if (result == 1) return count;
-    if (!may_retry(result) || !fill_buffer()) return 0;
-  }
+  EDL_ASSERT(!handshake_);
+  return context_.encrypts() ? read_records(bytes) : read_plain(bytes);
 }
 
 size_t SecureConnection::write(std::span<const std::byte> bytes) {
-  EDL_ASSERT(is_established_);
-  if (!context_.keys_.encrypt()) return write_plain(bytes);
-  size_t count = 0;
-  while (true) {
-    const int result = SSL_write_ex(tls_.get(), bytes.data(), bytes.size(), &count);
-    if (result == 1) break;
-    if (!may_retry(result) || !send_buffered(/*flags=*/0)) return 0;
-  }
-  if (++records_under_key_ >= context_.records_per_key_) change_key();
-  return count;
-}
-
-// A change that found the buffer full would hold up reading too, so it is left for a later write.
-void SecureConnection::change_key() {
-  constexpr size_t announcement_bytes = 1024;
-  if (BIO_ctrl_get_write_guarantee(SSL_get_wbio(tls_.get())) < announcement_bytes) return;
-  records_under_key_ = 0;
-  if (SSL_key_update(tls_.get(), SSL_KEY_UPDATE_NOT_REQUESTED) == 1 &&
-      SSL_do_handshake(tls_.get()) == 1) {
-    return;
-  }
-  ERR_clear_error();
-  has_ended_ = true;
+  EDL_ASSERT(!handshake_);
+  return context_.encrypts() ? write_record(bytes) : write_plain(bytes);
 }
 
 size_t SecureConnection::read_plain(std::span<std::byte> bytes) {
-  size_t count = 0;
-  while (BIO_read_ex(SSL_get_rbio(tls_.get()), bytes.data(),
-                     std::min(bytes.size(), connection_buffer_size), &count) != 1) {
+  if (incoming_.held().empty()) {
     if (bytes.size() >= least_direct_bytes)
       return bytes_transferred(::recv(socket_.get(), bytes.data(), bytes.size(), 0));
-    if (!fill_buffer()) return 0;
+    // Plain bytes that the buffer takes are copied twice, so it takes few.
+    if (!fill_buffer(least_direct_bytes)) return 0;
   }
+  const size_t count = copy_what_fits(incoming_.held(), bytes);
+  incoming_.first += count;
   return count;
 }
 
 size_t SecureConnection::write_plain(std::span<const std::byte> bytes) {
   if (bytes.size() >= least_direct_bytes) {
     if (!send_buffered(MSG_MORE)) return 0;
-    return bytes_transferred(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    return send_some(bytes, /*flags=*/0);
   }
-  size_t count = 0;
-  while (BIO_write_ex(SSL_get_wbio(tls_.get()), bytes.data(), bytes.size(), &count) != 1) {
-    if (!send_buffered(/*flags=*/0)) return 0;
-  }
+  if (outgoing_.room().empty() && !send_buffered(MSG_MORE)) return 0;
+  const size_t count = copy_what_fits(bytes, outgoing_.room());
+  outgoing_.end += count;
   return count;
 }
 
-bool SecureConnection::may_retry(int result) {
-  const int error = SSL_get_error(tls_.get(), result);
-  if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return true;
-  ERR_clear_error();  // It would count against the thread's next call, on any connection.
-  has_ended_ = true;
-  return false;
+size_t SecureConnection::write_record(std::span<const std::byte> bytes) {
+  const std::span content = bytes.first(std::min(bytes.size(), RecordCipher::max_content_bytes));
+  const size_t needed = key_update_record_bytes + content.size() + RecordCipher::added_bytes;
+  if (outgoing_.room().size() < needed && !send_buffered(MSG_MORE)) return 0;
+  if (std::exchange(peer_wants_new_key_, false) ||
+      sealer_->records_under_key() >= context_.records_per_key()) {
+    outgoing_.end += sealer_->seal(RecordType::handshake, key_update(false), outgoing_.room());
+    sealer_->change_key();
+  }
+  outgoing_.end += sealer_->seal(RecordType::application_data, content, outgoing_.room());
+  return content.size();
+}
+
+size_t SecureConnection::read_records(std::span<std::byte> bytes) {
+  while (unread_.empty()) {
+    const std::span<std::byte> record = next_record();
+    if (record.empty()) return 0;
+    if (record.size() - RecordCipher::added_bytes > bytes.size()) {
+      unread_ = open_record(record, record.subspan(RecordCipher::header_bytes));
+    } else if (const size_t count = open_record(record, bytes).size(); count > 0) {
+      return count;
+    }
+  }
+  const size_t count = copy_what_fits(unread_, bytes);
+  unread_ = unread_.subspan(count);
+  return count;
+}
+
+std::span<std::byte> SecureConnection::next_record() {
+  while (!refuses_records_) {
+    const std::span<std::byte> held = incoming_.held();
+    if (held.size() >= RecordCipher::header_bytes) {
+      const std::optional<size_t> size =
+          RecordCipher::record_size(held.first<RecordCipher::header_bytes>());
+      if (!size) break;
+      if (*size <= held.size()) {
+        incoming_.first += *size;
+        return held.first(*size);
+      }
+    }
+    if (!fill_buffer(connection_buffer_bytes)) return {};
+  }
+  has_ended_ = refuses_records_ = true;
+  return {};
+}
+
+std::span<std::byte> SecureConnection::open_record(std::span<const std::byte> record,
+                                                   std::span<std::byte> room) {
+  const std::optional<RecordCipher::Content> opened = opener_->open(record, room);
+  const std::span<std::byte> content = room.first(opened ? opened->size : 0);
+  if (opened && opened->type == RecordType::application_data) return content;
+
+  const bool wants_new_key = std::ranges::equal(content, key_update(true));
+  if (opened && opened->type == RecordType::handshake &&
+      (wants_new_key || std::ranges::equal(content, key_update(false)))) {
+    opener_->change_key();
+    peer_wants_new_key_ |= wants_new_key;
+  } else {
+    has_ended_ = refuses_records_ = true;
+  }
+  return {};
+}
+
+uint64_t SecureConnection::delivered_position() const {
+  int unacknowledged = 0;
+  if (::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged) != 0) return sent_bytes_;
+  return sent_bytes_ - std::min<uint64_t>(sent_bytes_, unacknowledged);
+}
+
+size_t SecureConnection::send_some(std::span<const std::byte> bytes, int flags) {
+  const size_t count =
+      bytes_transferred(::send(socket_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL));
+  sent_bytes_ += count;
+  return count;
 }
 
 bool SecureConnection::send_buffered(int flags) {
-  char* bytes = nullptr;
-  for (int size = 0; (size = BIO_nread0(buffers_.get(), &bytes)) > 0;) {
-    const size_t sent = bytes_transferred(::send(socket_.get(), bytes, size, flags | MSG_NOSIGNAL));
+  for (std::span<std::byte> held; !(held = outgoing_.held()).empty();) {
+    const size_t sent = send_some(held, flags);
     if (sent == 0) return false;
-    BIO_nread(buffers_.get(), &bytes, static_cast<int>(sent));
+    outgoing_.first += sent;
   }
+  outgoing_.first = outgoing_.end = 0;
   return true;
 }
 
-bool SecureConnection::fill_buffer() {
-  char* bytes = nullptr;
-  const int room = BIO_nwrite0(buffers_.get(), &bytes);
-  if (room <= 0) return false;
-  // Plain bytes that the buffer takes are copied twice, so it takes few.
-  const size_t wanted =
-      context_.keys_.encrypt() ? room : std::min<size_t>(room, least_direct_bytes);
-  const size_t count = bytes_transferred(::recv(socket_.get(), bytes, wanted, 0));
-  BIO_nwrite(buffers_.get(), &bytes, static_cast<int>(count));
+// The buffer holds less than one record here, so moving that to the front always makes room.
+bool SecureConnection::fill_buffer(size_t most_bytes) {
+  const std::span<std::byte> held = incoming_.held();
+  if (incoming_.first > 0) std::memmove(incoming_.storage.data(), held.data(), held.size());
+  incoming_.first = 0;
+  incoming_.end = held.size();
+  const std::span<std::byte> room = incoming_.room();
+  const size_t count =
+      bytes_transferred(::recv(socket_.get(), room.data(), std::min(room.size(), most_bytes), 0));
+  incoming_.end += count;
   return count > 0;
 }
 

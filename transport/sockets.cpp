@@ -185,7 +185,8 @@ void Sockets::send(NodeId peer, Message message) {
       !join_queue(state_->queues[peer], tensors, state_->options.max_queued_bytes))
     return;
   if (state_->tcp_peers.contains(peer)) {
-    state_->open_tcp().send(routing_id(peer), std::move(message), std::move(tensors));
+    const uint64_t request = tensors->bytes > 0 ? tensors->request.value_or(0) : 0;
+    state_->open_tcp().send(routing_id(peer), std::move(message), std::move(tensors), request);
     return;
   }
 

@@ -1,5 +1,6 @@
 #include "transport/tcp_link.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace edl {
@@ -7,6 +8,8 @@ namespace {
 
 /// A large tensor on one link holds up the heartbeats on another for no more than this.
 constexpr size_t bytes_per_turn = size_t{1} << 20U;
+/// A peer has only a few requests open at a time.
+constexpr size_t remembered_requests = 16;
 
 }  // namespace
 
@@ -21,18 +24,30 @@ bool TcpLink::has_ended() const {
 }
 
 void TcpLink::add(OutgoingMessage message) {
-  if (waiting_.size() < max_waiting_messages) waiting_.push_back(std::move(message));
+  if (waiting_.size() < max_waiting_messages && !is_under_way(message.request))
+    waiting_.push_back(std::move(message));
 }
 
-bool TcpLink::advance(std::vector<Message>& arrived) {
+bool TcpLink::is_under_way(uint64_t request) const {
+  return current_ && std::ranges::any_of(current_->latest_requests, [&](const WrittenRequest& own) {
+           return own.request == request && own.end > current_->connection.delivered_position();
+         });
+}
+
+void TcpLink::finish_message(Attachment& current) {
+  if (std::exchange(current.greeting, std::nullopt)) return;
+  if (const uint64_t request = waiting_.front().request; request != 0) {
+    current.latest_requests.push_back({request, current.connection.written_position()});
+    if (current.latest_requests.size() > remembered_requests) current.latest_requests.pop_front();
+  }
+  waiting_.pop_front();
+}
+
+bool TcpLink::write_some() {
   if (!current_) return false;
-  current_->is_established = current_->connection.shake_hands();
-  if (!current_->is_established) return false;
-  const bool may_write_more = write_some(*current_);
-  return read_some(*current_, arrived) || may_write_more;
-}
-
-bool TcpLink::write_some(Attachment& current) {
+  Attachment& current = *current_;
+  current.is_established = current.connection.shake_hands();
+  if (!current.is_established) return false;
   size_t written = 0;
   while (written < bytes_per_turn && (current.greeting || !waiting_.empty())) {
     const std::vector<Blob>& pieces =
@@ -46,13 +61,15 @@ bool TcpLink::write_some(Attachment& current) {
     current.offset = 0;
     if (++current.piece < pieces.size()) continue;
     current.piece = 0;
-    if (!std::exchange(current.greeting, std::nullopt)) waiting_.pop_front();
+    finish_message(current);
   }
   current.connection.flush();
   return written >= bytes_per_turn;
 }
 
-bool TcpLink::read_some(Attachment& current, std::vector<Message>& arrived) {
+bool TcpLink::read_some(std::vector<Message>& arrived) {
+  if (!is_established()) return false;
+  Attachment& current = *current_;
   for (size_t total = 0; total < bytes_per_turn;) {
     const std::span<std::byte> room = current.assembler.room();
     const size_t count = room.empty() ? 0 : current.connection.read(room);

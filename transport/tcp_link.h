@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@ namespace edl {
 struct OutgoingMessage {
   std::vector<Blob> pieces;
   std::shared_ptr<const void> held_until_sent;  // Let go too if the message is dropped.
+  uint64_t request = 0;  // Unless 0, a later message with this number is a repeat of this one.
 };
 
 /// The messages to and from one peer, over one connection after another. No call blocks.
@@ -33,13 +35,21 @@ class TcpLink {
   /// The connection is of no more use.
   [[nodiscard]] bool has_ended() const;
 
+  /// Drops a repeat of a message that is written and has not reached the peer's host. A socket
+  /// takes megabytes at once, which a slow link would otherwise carry twice.
   void add(OutgoingMessage message);
 
-  /// Writes and reads a bounded number of bytes, and adds the complete messages to `arrived`.
-  /// Returns true if it stopped at that bound, and false if it must wait for the socket.
-  bool advance(std::vector<Message>& arrived);
+  /// Both move a bounded number of bytes. They return true if they stopped at that bound, and false
+  /// if they must wait for the socket. `write_some` also goes on with the handshake.
+  bool write_some();
+  bool read_some(std::vector<Message>& arrived);
 
  private:
+  struct WrittenRequest {
+    uint64_t request = 0;
+    uint64_t end = 0;  // Its position in the connection's stream.
+  };
+
   struct Attachment {
     Attachment(const TlsContext& context, Descriptor socket, SecureConnection::Side side,
                Allocator& allocator)
@@ -51,10 +61,11 @@ class TcpLink {
     std::optional<OutgoingMessage> greeting;  // Until it is sent.
     size_t piece = 0;                         // This and `offset` count in the message being sent.
     size_t offset = 0;
+    std::deque<WrittenRequest> latest_requests;
   };
 
-  bool write_some(Attachment& current);
-  static bool read_some(Attachment& current, std::vector<Message>& arrived);
+  [[nodiscard]] bool is_under_way(uint64_t request) const;
+  void finish_message(Attachment& current);
 
   std::optional<Attachment> current_;
   std::deque<OutgoingMessage> waiting_;

@@ -27,8 +27,6 @@ using LinkClock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds redial_interval{100};
 constexpr std::chrono::seconds handshake_time{30};
-/// While this many arrivals wait for the process, the links stand still.
-constexpr size_t max_waiting_arrivals = 10'000;
 
 struct ConnectOrder {
   std::string peer;
@@ -55,11 +53,6 @@ class Mailbox {
     std::ranges::move(items, std::back_inserter(items_));
   }
 
-  [[nodiscard]] size_t size() const {
-    const std::scoped_lock lock(mutex_);
-    return items_.size();
-  }
-
   std::vector<Item> take() {
     const std::scoped_lock lock(mutex_);
     if (!items_.empty()) pipe_.drain();
@@ -69,7 +62,7 @@ class Mailbox {
   [[nodiscard]] int descriptor() const { return pipe_.read_fd(); }
 
  private:
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::vector<Item> items_;
   WakePipe pipe_;
 };
@@ -91,6 +84,7 @@ class TcpLinks::Thread {
 
   std::vector<Arrival> take_arrivals() {
     std::vector<Arrival> arrivals = arrivals_.take();
+    arrivals_were_taken_ = true;
     if (has_failed_) std::rethrow_exception(failure_);
     return arrivals;
   }
@@ -123,10 +117,9 @@ class TcpLinks::Thread {
   }
 
   void take_turn() {
-    const bool arrivals_are_full = arrivals_.size() >= max_waiting_arrivals;
-    int wait_ms =
-        arrivals_are_full || must_accept_ || !deadlines_.empty() ? redial_interval.count() : -1;
-    if (!ready_.empty() && !arrivals_are_full) wait_ms = 0;
+    const bool has_timers = must_accept_ || !deadlines_.empty() || !paused_.empty();
+    int wait_ms = has_timers ? redial_interval.count() : -1;
+    if (!ready_.empty()) wait_ms = 0;
     std::array<epoll_event, 64> events{};
     const int count = ::epoll_wait(events_.get(), events.data(), events.size(), wait_ms);
     for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
@@ -137,7 +130,10 @@ class TcpLinks::Thread {
       std::visit([this](auto& given) { carry_out(std::move(given)); }, order);
     if (must_accept_) accept_callers();
     meet_deadlines();
-    if (arrivals_are_full) return;
+    if (arrivals_were_taken_.exchange(false)) {
+      unread_.clear();
+      for (const LinkId id : std::exchange(paused_, {})) ready_.insert(id);
+    }
     for (const LinkId id : std::exchange(ready_, {})) advance(id);
   }
 
@@ -226,7 +222,12 @@ class TcpLinks::Thread {
     if (found == entries_.end()) return;
     Entry& entry = found->second;
     std::vector<Message> messages;
-    const bool has_more = entry.link.advance(messages);
+    bool has_more = entry.link.write_some();
+    if (unread_[entry.peer] < max_unread_messages) {
+      has_more |= entry.link.read_some(messages);
+    } else {
+      paused_.insert(id);
+    }
     if (entry.link.is_established()) deadlines_.erase(id);
 
     std::vector<Arrival> arrivals;
@@ -238,6 +239,7 @@ class TcpLinks::Thread {
         return;
       }
     }
+    unread_[entry.peer] += arrivals.size();
     arrivals_.add(arrivals);
     if (has_more) {
       ready_.insert(id);
@@ -278,6 +280,7 @@ class TcpLinks::Thread {
 
   Mailbox<LinkOrder> orders_;
   Mailbox<Arrival> arrivals_;
+  std::atomic<bool> arrivals_were_taken_ = false;
   std::exception_ptr failure_;  // Set before `has_failed_`.
   std::atomic<bool> has_failed_ = false;
 
@@ -292,6 +295,8 @@ class TcpLinks::Thread {
   std::map<std::string, LinkId> accepted_;
   std::map<LinkId, LinkClock::time_point> deadlines_;  // To finish a handshake, or to dial again.
   std::set<LinkId> ready_;                             // The links that may get further now.
+  std::map<std::string, size_t> unread_;  // By the peer's name: its messages in `arrivals_`.
+  std::set<LinkId> paused_;  // The links that are not read, since too many of those wait.
   LinkId last_id_ = port_event;
   bool must_accept_ = false;
   bool is_stopping_ = false;
@@ -317,10 +322,11 @@ void TcpLinks::connect(std::string peer, std::string endpoint, Redial redial) {
 
 void TcpLinks::disconnect(std::string peer) { thread_->order(DisconnectOrder{std::move(peer)}); }
 
-void TcpLinks::send(std::string peer, Message message,
-                    std::shared_ptr<const void> held_until_sent) {
-  thread_->order(SendOrder{std::move(peer),
-                           {to_stream_pieces(std::move(message)), std::move(held_until_sent)}});
+void TcpLinks::send(std::string peer, Message message, std::shared_ptr<const void> held_until_sent,
+                    uint64_t request) {
+  thread_->order(
+      SendOrder{std::move(peer),
+                {to_stream_pieces(std::move(message)), std::move(held_until_sent), request}});
 }
 
 int TcpLinks::descriptor() const { return thread_->descriptor(); }

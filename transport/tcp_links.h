@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,6 +20,9 @@ class TcpLinks {
   /// Whether to connect again after a connection that worked has ended.
   enum class Redial : uint8_t { always, never };
 
+  /// A link is not read while this many of its messages wait for `take_arrivals`.
+  static constexpr size_t max_unread_messages = 10'000;
+
   struct Arrival {
     std::string peer;
     std::optional<Message> message;  // Unset when the peer's connection has ended.
@@ -36,9 +40,10 @@ class TcpLinks {
   void disconnect(std::string peer);
 
   /// Drops the message if there is no link to the peer, or if too many wait on it. The sender can
-  /// tell from `held_until_sent` whether the message still waits.
+  /// tell from `held_until_sent` whether the message still waits. With a `request` other than 0,
+  /// it is also dropped while the socket's buffer holds an earlier message that had the same.
   void send(std::string peer, Message message,
-            std::shared_ptr<const void> held_until_sent = nullptr);
+            std::shared_ptr<const void> held_until_sent = nullptr, uint64_t request = 0);
 
   /// Readable while `take_arrivals` has something to give.
   [[nodiscard]] int descriptor() const;

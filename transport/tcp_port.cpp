@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cerrno>
-#include <memory>
 
 #include <fmt/core.h>
 #include <netdb.h>
@@ -11,21 +10,12 @@
 #include <sys/socket.h>
 
 #include "core/base/error.h"
+#include "transport/address_lookup.h"
 
 namespace edl {
 namespace {
 
 constexpr int tcp_backlog = 4096;
-
-using SocketAddress = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
-
-/// Null unless both are numeric, so it never waits for a name server.
-SocketAddress socket_address(const std::string& address, const std::string& port) {
-  const addrinfo wanted{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(address.c_str(), port.c_str(), &wanted, &found) != 0) found = nullptr;
-  return {found, ::freeaddrinfo};
-}
 
 void switch_on(const Descriptor& socket, int level, int option) {
   const int on = 1;
@@ -58,7 +48,7 @@ std::string endpoint_of(const Descriptor& socket, const std::string& address) {
 
 TcpPort open_tcp_port(const std::string& address, PortRange ports) {
   for (int port = ports.first; port <= ports.last; ++port) {
-    const SocketAddress own = socket_address(address, std::to_string(port));
+    const AddressList own = look_up(address, std::to_string(port), SOCK_STREAM, AI_NUMERICHOST);
     if (!own) throw IoError(fmt::format("cannot listen on {}: it is no address", address));
     Descriptor socket = tcp_socket(*own);
     if (!socket) throw_errno("cannot listen on", address);
@@ -79,8 +69,8 @@ Descriptor accept_tcp(const Descriptor& port) {
 }
 
 Descriptor dial_tcp(const std::string& endpoint) {
-  const SocketAddress peer =
-      socket_address(address_in(endpoint), endpoint.substr(endpoint.rfind(':') + 1));
+  const std::string port = endpoint.substr(endpoint.rfind(':') + 1);
+  const AddressList peer = look_up(address_in(endpoint), port, SOCK_STREAM, AI_NUMERICHOST);
   if (!peer) return Descriptor();
   Descriptor socket = tcp_socket(*peer);
   const bool has_begun = socket && (::connect(socket.get(), peer->ai_addr, peer->ai_addrlen) == 0 ||

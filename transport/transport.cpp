@@ -14,18 +14,27 @@ constexpr std::chrono::milliseconds longest_spin_pause{2000};
 /// Polling the sockets takes several system calls, so a busy shared link gets priority.
 constexpr int turns_between_socket_checks = 16;
 
+Instant steady_now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
 }  // namespace
 
 Transport::Transport(TransportOptions options, Arena& arena)
     : options_(std::move(options)),
       arena_(arena),
-      sockets_(options_.self, arena, options_.sockets) {}
+      sockets_(options_.self, arena, options_.sockets),
+      pull_client_(options_.run, options_.self, options_.host, arena, socket_send()),
+      pull_server_(options_.run, options_.self, socket_send()) {}
+
+SocketSend Transport::socket_send() {
+  return [this](NodeId peer, Message message) { sockets_.send(peer, std::move(message)); };
+}
 
 void Transport::connect(const wire::Peer& peer) {
   sockets_.connect(node_of(peer), peer.endpoint());
-  if (!options_.shared_memory || peer.kind() != wire::SERVER || peer.host() != options_.host)
-    return;
-  if (std::unique_ptr<SharedLink> link = SharedLink::offer(options_.run, arena_)) {
+  if (!options_.shared_memory || peer.kind() != wire::SERVER) return;
+  if (peer.host() != options_.host) {
+    if (arena_.mapping() != nullptr) pull_client_.add_server(node_of(peer));
+  } else if (std::unique_ptr<SharedLink> link = SharedLink::offer(options_.run, arena_)) {
     introduce(node_of(peer), *link);
     links_[node_of(peer)] = std::move(link);
   }
@@ -53,8 +62,24 @@ void Transport::take_attach(const Message& message) {
   }
 }
 
+std::optional<Message> Transport::take_shared_pull(const wire::SharedPull& note,
+                                                   const Message& message) {
+  switch (note.step()) {
+    case wire::SharedPull::ASK:
+    case wire::SharedPull::ASK_WHOLE:
+      return pull_server_.take_ask(message.sender(), note);
+    case wire::SharedPull::PUBLISHED:
+      pull_server_.take_published(message.sender(), note, steady_now());
+      return std::nullopt;
+    default:
+      return pull_client_.take(note, message);
+  }
+}
+
 void Transport::disconnect(NodeId peer) {
   links_.erase(peer);
+  pull_client_.forget(peer);
+  pull_server_.forget(peer);
   sockets_.disconnect(peer);
 }
 
@@ -62,7 +87,7 @@ void Transport::send(NodeId peer, Message message) {
   const auto link = links_.find(peer);
   if (link != links_.end() && link->second->send(message)) {
     answer_is_near_ = options_.expects_answers;
-  } else {
+  } else if (!pull_client_.send(peer, message) && !pull_server_.send(peer, message, steady_now())) {
     sockets_.send(peer, std::move(message));
   }
 }
@@ -73,6 +98,7 @@ void Transport::flush() {
 
 void Transport::tick() {
   for (const auto& [peer, link] : links_) link->return_loans();
+  pull_server_.tick(steady_now());
 }
 
 // The server's time for a step grows with the worker's, so the spin time does too. A core that goes
@@ -148,6 +174,9 @@ void Transport::read_sockets(Seconds timeout, int descriptor, std::vector<Messag
   for (Message& message : sockets_.receive()) {
     if (message.header.has_attach()) {
       take_attach(message);
+    } else if (const std::optional<wire::SharedPull> note = shared_pull_in(message, options_.run)) {
+      if (std::optional<Message> carried = take_shared_pull(*note, message))
+        messages.push_back(std::move(*carried));
     } else {
       messages.push_back(std::move(message));
     }

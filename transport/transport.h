@@ -6,11 +6,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "transport/arena.h"
 #include "transport/shared_link.h"
+#include "transport/shared_pull_client.h"
+#include "transport/shared_pull_server.h"
 #include "transport/sockets.h"
 #include "transport/wake_pipe.h"
 
@@ -28,12 +31,13 @@ struct TransportOptions {
 };
 
 /// Carries a process's messages. Sockets connect everyone, and a connection to a server on the same
-/// host moves over to shared memory as soon as both ends have mapped it.
+/// host moves over to shared memory as soon as both ends have mapped it. The dense weights of a
+/// server on another host cross the link once for all workers of this one.
 class Transport {
  public:
   Transport(TransportOptions options, Arena& arena);
 
-  /// For listening. Messages go through `send` and `receive`.
+  /// The sockets, to listen on. Messages go through `send` and `receive`.
   [[nodiscard]] Sockets& sockets() { return sockets_; }
   void connect(const wire::Peer& peer);
   void disconnect(NodeId peer);
@@ -41,7 +45,9 @@ class Transport {
   void send(NodeId peer, Message message);
   /// Wakes the peers. Called after a batch of sends, so that each peer is woken once.
   void flush();
-  void tick();  // Tells the peers which of their shared blobs are no longer in use here.
+  /// Tells the peers which of their shared blobs are no longer in use here, and sends the answers
+  /// that have waited too long for a shared pull.
+  void tick();
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work(Seconds time);
 
@@ -63,12 +69,17 @@ class Transport {
   void spin(Seconds timeout, std::vector<Message>& messages);
   void introduce(NodeId peer, const SharedLink& link);
   void take_attach(const Message& message);
+  /// Returns the pull or the answer that the note yields for the role, if any.
+  std::optional<Message> take_shared_pull(const wire::SharedPull& note, const Message& message);
+  [[nodiscard]] SocketSend socket_send();
 
   TransportOptions options_;
   Arena& arena_;
   WakePipe wake_pipe_;
   Sockets sockets_;
   std::map<NodeId, std::unique_ptr<SharedLink>> links_;
+  SharedPullClient pull_client_;
+  SharedPullServer pull_server_;
   bool answer_is_near_ = false;
   Seconds spin_time_ = shortest_spin;
   std::chrono::steady_clock::time_point next_spin_;

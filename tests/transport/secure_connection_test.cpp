@@ -95,7 +95,7 @@ TEST_CASE("the secret never crosses a connection, and the text does only without
 
 TEST_CASE("a connection changes its keys as it goes, also while both ends' buffers are full") {
   const std::string text(2'000'000, 'x');
-  const auto bytes_on_the_wire = [&](int64_t records_per_key) {
+  const auto bytes_on_the_wire = [&](uint64_t records_per_key) {
     const TlsContext context(draw_keys(/*encrypt=*/true), records_per_key);
     RelayedPair pair(context, context);
     REQUIRE(pair.shake_hands() == 2);
@@ -114,6 +114,80 @@ TEST_CASE("a record that was changed on its way ends the connection") {
   pair.flips_next_bytes = true;
   CHECK(pair.exchange("a gradient")[1] == "");
   CHECK(pair.listener.has_ended());
+}
+
+TEST_CASE("a record that comes twice, or has no record's header, ends the connection") {
+  const TlsContext context(draw_keys(/*encrypt=*/true));
+  RelayedPair pair(context, context);
+  REQUIRE(pair.shake_hands() == 2);
+  pair.overheard.clear();
+  const std::string text = "a gradient";
+  pair.caller.write(std::as_bytes(std::span(text)));
+  pair.caller.flush();
+  pair.relay();
+  std::string record = pair.overheard;
+  SUBCASE("the same record") {}
+  SUBCASE("another type") { record[0] = 22; }
+  SUBCASE("a size beyond the limit") { record[3] = 0x7f; }
+  SUBCASE("a size without room for the tag") { record[4] = 16; }
+  pair.queues[0] += record;
+  CHECK(pair.exchange("more")[1] == text);
+  CHECK(pair.listener.has_ended());
+}
+
+/// OpenSSL's own TLS, records included, as the listener.
+struct StockListener {
+  StockListener(const wire::LinkKeys& keys, const Descriptor& socket) : secret(keys.secret()) {
+    SSL_set_fd(tls.get(), socket.get());
+    SSL_set_num_tickets(tls.get(), 0);
+    SSL_set_app_data(tls.get(), &secret);
+    SSL_set_psk_server_callback(tls.get(), [](SSL* own, const char*, unsigned char* to, unsigned) {
+      const std::string& key = *static_cast<std::string*>(SSL_get_app_data(own));
+      std::ranges::copy(key, to);
+      return static_cast<unsigned>(key.size());
+    });
+  }
+
+  std::string secret;
+  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> settings{SSL_CTX_new(TLS_server_method()),
+                                                        SSL_CTX_free};
+  std::unique_ptr<SSL, void (*)(SSL*)> tls{SSL_new(settings.get()), SSL_free};
+};
+
+TEST_CASE("records pass to and from OpenSSL's own, with padding and with new keys") {
+  const wire::LinkKeys keys = draw_keys(/*encrypt=*/true);
+  const TlsContext context(keys, /*records_per_key=*/300);
+  Descriptor far_end;
+  SecureConnection caller(context, socket_joined_to(far_end), Side::caller);
+  const StockListener listener(keys, far_end);
+  SSL* stock = listener.tls.get();
+  caller.shake_hands();
+  SSL_accept(stock);
+  REQUIRE(caller.shake_hands());
+  REQUIRE(SSL_accept(stock) == 1);
+
+  for (size_t round = 0; round < 500; ++round) {
+    std::string text(1 + (round * round * 7 % 40'000), '\0');
+    for (size_t i = 0; i < text.size(); i += 3) text[i] = static_cast<char>(i + round);
+    SSL_set_block_padding(stock, round % 3 == 0 ? 512 : 0);
+    if (round == 400) REQUIRE(SSL_key_update(stock, SSL_KEY_UPDATE_REQUESTED) == 1);
+    if (round == 450) REQUIRE(SSL_key_update(stock, SSL_KEY_UPDATE_NOT_REQUESTED) == 1);
+    REQUIRE(SSL_write(stock, text.data(), static_cast<int>(text.size())) == std::ssize(text));
+
+    std::string echo(text.size(), 'x');
+    for (std::span rest = std::as_writable_bytes(std::span(echo)); !rest.empty();) {
+      const size_t count = caller.read(rest);
+      REQUIRE(count > 0);
+      REQUIRE(caller.write(rest.first(count)) == count);
+      rest = rest.subspan(count);
+    }
+    caller.flush();
+    REQUIRE((echo == text));
+    echo.assign(text.size(), 'x');
+    for (size_t done = 0, count = 0; done < echo.size(); done += count)
+      REQUIRE(SSL_read_ex(stock, &echo[done], echo.size() - done, &count) == 1);
+    REQUIRE((echo == text));
+  }
 }
 
 TEST_CASE("ends with different secrets both give up") {

@@ -1,9 +1,11 @@
 #include "transport/tcp_links.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
 #include <optional>
+#include <thread>
 
 #include <doctest/doctest.h>
 #include <poll.h>
@@ -14,9 +16,19 @@
 namespace edl {
 namespace {
 
+/// Shows how many frames a process's links have read, without taking their messages.
+struct FrameCounter final : Allocator {
+  Blob allocate(size_t bytes) override {
+    ++frames;
+    return HeapAllocator().allocate(bytes);
+  }
+
+  std::atomic<size_t> frames = 0;
+};
+
 struct LinkedProcess {
   LinkedProcess(std::string name, const wire::LinkKeys& keys)
-      : links(std::move(name), keys, heap) {}
+      : links(std::move(name), keys, counter) {}
 
   TcpLinks::Arrival next() {
     while (arrived.empty()) {
@@ -36,7 +48,7 @@ struct LinkedProcess {
            (arrival.message ? std::to_string(arrival.message->header.request()) : "end");
   }
 
-  HeapAllocator heap;
+  FrameCounter counter;
   TcpLinks links;
   std::deque<TcpLinks::Arrival> arrived;
 };
@@ -123,6 +135,44 @@ TEST_CASE("a caller takes the place of an earlier one of its name") {
   server.links.send("worker", message_for_link(3));
   CHECK(first.next_in_words() == "server end");
   CHECK(second.next_in_words() == "server 3");
+}
+
+TEST_CASE("a peer with too many unread messages is not read, and no other link waits for it") {
+  const wire::LinkKeys keys = draw_keys(/*encrypt=*/true);
+  LinkedProcess server("server", keys);
+  LinkedProcess loud("loud", keys);
+  LinkedProcess calm("calm", keys);
+  const std::string endpoint = server.links.listen("127.0.0.1", {});
+  const auto wait_for = [](const auto& condition) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    while (!condition() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    REQUIRE(condition());
+  };
+  size_t frames = 0;
+  const auto send_and_see_it_read = [&](LinkedProcess& from, size_t count) {
+    for (size_t i = 0; i < count; ++i) from.links.send("server", message_for_link(1, {1}));
+    frames += count;
+    wait_for([&] { return server.counter.frames >= frames; });
+  };
+  for (LinkedProcess* caller : {&loud, &calm}) {
+    caller->links.connect("server", endpoint, TcpLinks::Redial::never);
+    ++frames;  // Its greeting.
+  }
+  constexpr size_t burst = 500;
+  for (size_t sent = 0; sent < TcpLinks::max_unread_messages; sent += burst)
+    send_and_see_it_read(loud, burst);
+  send_and_see_it_read(calm, 1);
+
+  const auto unsent = std::make_shared<int>();
+  loud.links.send("server", message_for_link(2, {1}), unsent);
+  wait_for([&] { return unsent.use_count() == 1; });
+  server.links.send("loud", message_for_link(3));
+  CHECK(loud.next_in_words() == "server 3");
+  send_and_see_it_read(calm, 1);
+  CHECK(server.counter.frames == frames);
+
+  for (size_t i = 0; i < TcpLinks::max_unread_messages + 2; ++i) server.next();
+  CHECK(server.next_in_words() == "loud 2");
 }
 
 TEST_CASE("a port that is taken, or an address that is none, is refused") {

@@ -2,29 +2,19 @@
 
 #include <array>
 #include <cerrno>
-#include <memory>
 #include <system_error>
 
 #include <netdb.h>
 #include <sys/socket.h>
 
 #include "core/base/descriptor.h"
+#include "transport/address_lookup.h"
 
 namespace edl {
 namespace {
 
-constexpr int placeholder_port = 9;  // Nothing is sent to it.
+constexpr const char* placeholder_port = "9";  // Nothing is sent to it.
 constexpr timeval connect_timeout{.tv_sec = 4};
-
-using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
-
-AddressList look_up(const std::string& name, int port, int socket_type) {
-  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = socket_type};
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0)
-    found = nullptr;
-  return {found, ::freeaddrinfo};
-}
 
 std::optional<std::string> numeric_text(const sockaddr* address, socklen_t length) {
   std::array<char, NI_MAXHOST> text{};
@@ -64,7 +54,7 @@ bool is_loopback(const std::string& address) {
 }
 
 std::optional<std::string> why_unreachable(const std::string& address, int port) {
-  const AddressList found = look_up(address, port, SOCK_STREAM);
+  const AddressList found = look_up(address, std::to_string(port), SOCK_STREAM);
   if (!found) return "it is no address";
   const Descriptor socket = socket_for(*found);
   ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &connect_timeout, sizeof connect_timeout);

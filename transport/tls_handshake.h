@@ -1,0 +1,72 @@
+// Two holders of a run's secret prove that they have it in a TLS 1.3 handshake with a pre-shared
+// key (RFC 8446, `psk_dhe_ke`), which does not send the secret. OpenSSL carries it out.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/protocol/message.h"
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace edl {
+
+/// What a handshake yields for one direction of its connection, and what the keys derive from.
+using TrafficSecret = std::array<unsigned char, 32>;
+
+/// What the connections of one thread share. It must outlive them.
+class TlsContext {
+ public:
+  /// RFC 8446 allows AES-GCM about 2^24.5 records under one key.
+  static constexpr uint64_t usual_records_per_key = uint64_t{1} << 22U;
+
+  explicit TlsContext(wire::LinkKeys keys, uint64_t records_per_key = usual_records_per_key);
+  TlsContext(const TlsContext&) = delete;
+  TlsContext& operator=(const TlsContext&) = delete;
+
+  [[nodiscard]] bool encrypts() const { return keys_.encrypt(); }
+  [[nodiscard]] uint64_t records_per_key() const { return records_per_key_; }
+
+ private:
+  friend class TlsHandshake;
+
+  wire::LinkKeys keys_;
+  uint64_t records_per_key_;
+  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
+};
+
+/// One end of a handshake. It reads from the socket, and never past the handshake's last byte.
+class TlsHandshake {
+ public:
+  enum class Side : uint8_t { caller, listener };
+  enum class State : uint8_t { waiting, complete, failed };
+
+  TlsHandshake(const TlsContext& context, int socket, Side side);
+  TlsHandshake(const TlsHandshake&) = delete;
+  TlsHandshake& operator=(const TlsHandshake&) = delete;
+
+  /// Goes as far as the bytes that have arrived allow.
+  State advance();
+  /// Moves the bytes that must be sent into `room`, and returns their number.
+  size_t take_output(std::span<std::byte> room);
+
+  /// Only for a complete handshake.
+  [[nodiscard]] const TrafficSecret& own_secret() const { return own_secret_.value(); }
+  [[nodiscard]] const TrafficSecret& peer_secret() const { return peer_secret_.value(); }
+
+ private:
+  friend class TlsContext;
+
+  static void take_secret(const ssl_st* tls, const char* line);
+
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
+  std::optional<TrafficSecret> own_secret_;
+  std::optional<TrafficSecret> peer_secret_;
+};
+
+}  // namespace edl
