@@ -18,7 +18,7 @@ namespace edl {
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files = {});
 
-/// Starts from the seed, or from `model.init_from`.
+/// Plans a run from scratch, or from `model.init_from`.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
 /// `table` is the job as written. It is checked after the run has filled in the keys that it omits.

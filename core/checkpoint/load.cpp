@@ -31,7 +31,7 @@ struct Origins {
   std::optional<StoredModel> chosen;  // From `path`.
   std::optional<StoredModel> base;    // Gives whatever `chosen` does not.
 
-  /// Null for what starts from the seed.
+  /// Null for a tensor or table that gets its usual initial values.
   StoredModel* of(bool is_skipped) {
     if (chosen && !is_skipped) return &*chosen;
     return base ? &*base : nullptr;

@@ -1,4 +1,4 @@
-// Fills a shard from the seed, from initial weights, or from a checkpoint to resume.
+// Fills a shard with its usual initial values, with given weights, or from a checkpoint to resume.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ namespace edl {
 struct StateSource {
   std::string path;  // A checkpoint's folder, a safetensors file, or empty for the seed alone.
   bool with_optimizer = false;
-  std::vector<std::string> skip;  // Globs of tensors and tables that start from the seed instead.
+  std::vector<std::string> skip;  // Globs of tensors and tables that keep their initial values.
   /// The version restarts at 0. Rows keep their ages, so their versions go below 0.
   bool new_run = false;
   /// A safetensors file with every tensor and table, which then takes the seed's place.

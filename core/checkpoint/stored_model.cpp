@@ -20,6 +20,7 @@ bool may_share_ids(int64_t stored_shard, int64_t stored_shards, const RowScan& s
          scan.shard * stored_shards < (stored_shard + 1) * scan.shards;
 }
 
+/// Throws unless `found` is the manifest's count of rows, or of ids too rare to have a row yet.
 void expect_count(const std::string& path, const StoredTable& table, RowKind kind, int64_t found) {
   const int64_t listed = kind == RowKind::row ? table.rows : table.waiting;
   if (found == listed) return;

@@ -50,6 +50,8 @@ class StoredModel {
  private:
   const SafetensorsReader& reader(const std::string& file);
   [[nodiscard]] std::string model_path() const;
+  /// Reads one shard's parts, which are its files of table rows. A checkpoint may link to parts of
+  /// earlier checkpoints, and a newer part's rows replace an older part's.
   void scan_parts(std::vector<StoredFile> parts, std::span<const StoredTable> tables,
                   const RowScan& scan, const TableVisit& visit);
   void find_lone_tables(const SafetensorsReader& file);

@@ -23,7 +23,9 @@ struct Locator {
   Selection selection;  // Its `list` of record numbers is null until `open_selection` opens it.
 
   bool synthetic = false;
-  int64_t synthetic_stream = 0;  // All streams share a labelling rule, but no record.
+  /// Mixed into the seed of generated records, so that training and scoring get different ones.
+  /// The function that gives a generated record its label does not depend on it.
+  int64_t synthetic_stream = 0;
 
   // A store that has left the cache is imported again from `paths`.
   std::string cache_folder;

@@ -1,3 +1,4 @@
+// A column's title is its name as the file spells it. `column_key` normalises that for matching.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -186,7 +187,7 @@ bool has_all_members(const Feature& cross, const Features::Parts& parts) {
       cross.cross, [&](const std::string& name) { return has_feature(parts.inputs, name); });
 }
 
-/// Fits all columns of the new data, as a run from the seed would.
+/// Fits all columns of the new data, as a run that starts from no checkpoint would.
 Import fit_anew(const Features::Parts& start, const std::set<std::string>& wanted,
                 DataOptions options, const NewColumns& data, ModelNeeds needs,
                 const PrepareContext& context) {

@@ -33,7 +33,7 @@ class ArrayRows {
 
 float element_number(std::string_view bytes, StoredElement type);
 
-/// For a real of 8 bytes.
+/// Decodes one element, whose `type` must be a 64-bit float.
 double element_double(std::string_view bytes, StoredElement type);
 
 /// True for strings, and for integers that a float might round.

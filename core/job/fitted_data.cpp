@@ -11,7 +11,7 @@ namespace {
 /// Sums and distinct ids over all training records, as the model gets them.
 struct InputTotals {
   int64_t records = 0;
-  std::vector<double> numbers;                    // Per place of the numeric input.
+  std::vector<double> numbers;                    // One sum per float of the numeric input.
   std::vector<std::unordered_set<uint64_t>> ids;  // Per field with a vocabulary.
   double labels = 0;
 };
@@ -55,7 +55,7 @@ bool has_vocabulary_field(const Feature& feature) {
   return feature.type == Feature::Type::categorical && feature.dense_width == 0;
 }
 
-/// `sums` are those of the feature's places in the numeric input.
+/// `sums` has a sum over all records for each of the feature's floats in the numeric input.
 bool follows_from_sums(const Feature& feature, std::span<const double> sums, int64_t records) {
   if (feature.type == Feature::Type::categorical) {
     return feature.vocabulary.empty() || std::ranges::count(sums, 0.0) == 0;

@@ -22,7 +22,7 @@ StateSource start_source(FileSystem& files, const Plan& plan);
 Problems check_imported_start(const Plan& plan);
 
 /// Writes the file's weights to `start_weights_path`. Without `model.init_from`, those in
-/// `model.init_skip` come from the seed.
+/// `model.init_skip` get their usual initial values.
 void write_start_weights(FileSystem& files, const Plan& plan);
 
 /// Whether the ONNX file is still there, and differs from `recorded`: the text in which a

@@ -1,4 +1,5 @@
 // [numbers] -> [columns, dim]. Each column's vector is a learnt piecewise-linear function of it.
+// A column may span several of the numbers. A `place` is an index into them.
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// For one of the plan's targets.
+/// Gives every record the same prediction of one of the plan's targets.
 class ConstantPredictor {
  public:
   ConstantPredictor(const Plan& plan, size_t target)

@@ -23,6 +23,7 @@ class ShardMonitor {
 
   /// Asks each server to report as soon as it has applied every step below `position`.
   void wake_at(int64_t position);
+  /// Tells the servers that the snapshot for checkpoint attempt `serial` is no longer needed.
   void release_snapshot(uint64_t serial) { probe_.set_snapshot_released(serial); }
 
   [[nodiscard]] const std::vector<NodeId>& servers() const { return servers_; }

@@ -230,7 +230,7 @@ class ColumnWriter {
     return x;
   }
 
-  /// The ids of a one-hot feature are its places in the dense input.
+  /// The ids of a one-hot feature are the indices of its floats in the dense input.
   OnnxIds ids(const Feature& feature) {
     if (feature.type == Feature::Type::ids) return hashes(feature);
     if (feature.type == Feature::Type::indices) return indices(feature);
@@ -374,7 +374,7 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
-  std::map<size_t, int64_t> unread_widths;  // By the place in `numeric`.
+  std::map<size_t, int64_t> unread_widths;  // By their first float in `numeric`.
   for (const Feature& feature : parts.inputs) {
     const bool is_pixel = parts.image.from_numbers && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;

@@ -124,7 +124,7 @@ class WeightFinder {
     return true;
   }
 
-  /// Of the product that a weight or a bias belongs to.
+  /// The number of terms in the product that a weight or a bias belongs to.
   [[nodiscard]] std::optional<int64_t> fan_in(const std::string& name, const Shape& shape,
                                               const Use& use) const {
     const auto shape_of = [&](const std::string& other) {

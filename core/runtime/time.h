@@ -1,4 +1,4 @@
-// Time as the roles see it: handed in with each event, and never read from a clock.
+// Time for the master, servers and workers: handed in with each event, never read from a clock.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ using Seconds = std::chrono::duration<double>;
 /// Seconds since 1970: the host's clock at the start of the process, plus monotonic time since.
 using Instant = Seconds;
 
-inline constexpr Seconds tick_interval{0.05};
+inline constexpr Seconds tick_interval{0.05};  // Between two timer events of a process.
 
 /// When to repeat a request: soon at first, then less and less often.
 class Retry {

@@ -105,7 +105,7 @@ struct InputPart {
   std::string input;
   std::string column;  // For messages.
   Source source = Source::numeric;
-  int64_t index = 0;  // The first place among the dense numbers, or the id field.
+  int64_t index = 0;  // Of its first float among the dense numbers, or of its id field.
   int64_t width = 1;  // For ids, the length that they are padded to.
 };
 

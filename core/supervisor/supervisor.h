@@ -72,7 +72,7 @@ class Supervisor final : public Role {
 
   void take_report(const wire::Report& report);
   void take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat);
-  /// For lack of memory. Replicas that the job asks for stay.
+  /// Frees memory by ending the replicas, unless the job asks for them.
   void drop_default_replicas();
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
   void take_control(const wire::Control& control);

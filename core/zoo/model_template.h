@@ -13,7 +13,7 @@ namespace edl {
 
 /// What a model's params decide before any data is read.
 struct ModelDefaults {
-  config::Node data;  // What the model asks of its data, as in a graph's [data] table.
+  config::Node data;  // What the model asks of its data, as in [data] of a model's TOML file.
   config::Node optimizer;
   std::string loss;
   std::vector<std::string> metrics;
@@ -25,7 +25,7 @@ struct ModelTemplate {
   std::vector<std::string> aliases;
   std::string description;
   std::vector<Param> params;
-  std::string source;  // The graph's TOML. Empty for a model written in C++.
+  std::string source;  // The text of the model's TOML file. Empty for a model written in C++.
 
   std::function<ModelDefaults(const Settings& params)> defaults;
   std::function<Value(GraphBuilder& builder, const Settings& params)> build;
