@@ -109,7 +109,7 @@ class NumberBins {
 
  private:
   static uint32_t sign_and_exponent(double number) {
-    return std::bit_cast<uint32_t>(static_cast<float>(number)) >> 23U;
+    return std::bit_cast<uint32_t>(static_cast<float>(number) + 0.0F) >> 23U;  // -0 counts as 0.
   }
 
   void start() {
@@ -263,6 +263,20 @@ class BlockCounter {
     if (std::ranges::all_of(counters, has_eight_bytes)) dense_bytes_ = offset_of(counters.size());
   }
 
+  /// Counts the records [first, end) of the selection, and returns how many of them are good.
+  int64_t add_records(const Store& store, const Selection& selection, int64_t first, int64_t end) {
+    int64_t good = 0;
+    for (int64_t i = first; i < end; ++i) good += add(store.record(selection(i))) ? 1 : 0;
+    return good;
+  }
+
+  /// Each column's moments over the records since the last call.
+  std::vector<Moments> finish_block() {
+    count_tile();
+    return mapped(counters_, &ColumnCounter::finish_block);
+  }
+
+ private:
   /// False for a bad record, which is not counted.
   bool add(RecordCursor record) {
     const std::string_view bytes = record.rest();
@@ -277,13 +291,6 @@ class BlockCounter {
     return true;
   }
 
-  /// Each column's moments over the records since the last call.
-  std::vector<Moments> finish_block() {
-    count_tile();
-    return mapped(counters_, &ColumnCounter::finish_block);
-  }
-
- private:
   /// Where a column lies in a dense record, if each takes 8 bytes.
   [[nodiscard]] size_t offset_of(size_t column) const {
     const bool follows_weight = column >= features_.inputs.size() && !features_.weight.empty();
@@ -382,10 +389,8 @@ std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features,
       BlockCounter counter(features, counters[thread]);
       for (int64_t block = next_block++; block < blocks; block = next_block++) {
         const int64_t end = std::min((block + 1) * stats_block_records, selection.size());
-        int64_t good = 0;
-        for (int64_t i = block * stats_block_records; i < end; ++i)
-          good += counter.add(store.record(selection(i))) ? 1 : 0;
-        block_records[block] = good;
+        block_records[block] =
+            counter.add_records(store, selection, block * stats_block_records, end);
         block_moments[block] = counter.finish_block();
         if (thread > 0 || !context.progress) continue;
         context.progress("fitting", store.bytes() / blocks * (block + 1), store.bytes());

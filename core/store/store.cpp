@@ -78,8 +78,9 @@ void StoreWriter::write_with_checksums(std::string_view bytes) {
     rest.remove_prefix(part.size());
     if (part.size() == store_block_bytes) {
       checksums_.put(hash_text(part));
-    } else if ((block_ += part).size() == store_block_bytes) {
-      end_block();
+    } else {
+      block_ += part;
+      if (block_.size() == store_block_bytes) end_block();
     }
   }
   file_.write(bytes);

@@ -15,9 +15,6 @@ constexpr int64_t line_floats = 16;
 /// The results in the largest block of `convolve_block`.
 constexpr int64_t block_floats = 8 * lane_count;
 
-template <typename Value>
-constexpr int64_t floats_in = sizeof(Value) / sizeof(float);
-
 /// A loop over some taps of one axis. The steps count floats.
 struct TapLoop {
   int64_t count = 0;

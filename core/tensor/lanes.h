@@ -17,6 +17,9 @@ inline constexpr int64_t lane_count = 8;
 using Lanes = float __attribute__((vector_size(lane_count * sizeof(float))));
 using HalfLanes = float __attribute__((vector_size(sizeof(Lanes) / 2)));
 
+template <typename Value>
+inline constexpr int64_t floats_in = lane_count * sizeof(Value) / sizeof(Lanes);
+
 inline constexpr float float_infinity = std::numeric_limits<float>::infinity();
 
 template <typename Value>

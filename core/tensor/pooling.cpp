@@ -94,7 +94,7 @@ template <typename Value>
 template <typename Value, int64_t Count>
 [[gnu::always_inline]] inline void max_of_window(const PooledPixels& pixels, const float* x,
                                                  float* y, float* winners) {
-  constexpr int64_t step = sizeof(Value) / sizeof(float);
+  constexpr int64_t step = floats_in<Value>;
   std::array<Value, Count> mosts;
   std::array<Value, Count> taps{};
 #pragma GCC unroll 4

@@ -71,6 +71,19 @@ TEST_CASE("records of one size, counted by columns, give the bits of records cou
   check_same_stats(by_columns.back(), by_records.back());
 }
 
+TEST_CASE("a negative number that is 0 as a float shares the bin of 0, and no other") {
+  DataFolder folder;
+  folder.write("a.csv", "x,label\n-1e-60,0\n-1e-40,1\n0,0\n");
+  const TrainingData data = folder.prepare("train = 'a.csv'\nnumeric = 'x'");
+  const auto store = Store::open(folder.path(".cache"), data.train.fingerprint);
+  const std::vector<FeatureStats> stats = compute_feature_stats(
+      data.features.parts(), *store, {.total = store->records()}, folder.context());
+  const std::vector<NumberBin>& bins = stats[0].bins.at(0);
+  REQUIRE(bins.size() == 2);
+  CHECK(bins[0].count == 1);
+  CHECK(bins[1].count == 2);
+}
+
 TEST_CASE("ids are counted as a map counts them") {
   for (const uint64_t range : {1, 5, 3000, 100'000}) {
     IdCounts counts;

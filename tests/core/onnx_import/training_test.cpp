@@ -11,9 +11,9 @@ namespace {
 
 /// The weights after ten steps, which every machine must reach bit for bit.
 const std::map<std::string, std::string> imported_digests = {
-    {"assorted", "f0b1a37a80c9f09e0979d0bee71b062b"},
+    {"assorted", "917251131bdd0fcbff2bb95d964b46a7"},
     {"clicks", "8a0ef0cbce20423bc65079b87155ad64"},
-    {"encoder", "867ff8658694d72675c45da122add991"},
+    {"encoder", "192d34f5291379f18d40977f5da75506"},
     {"mobilenet", "c16e8c0501d209542dd40259dc66f631"},
     {"recurrent", "cf62aa8cbf6c9685c73b91b0bad512dc"},
     {"resnet", "8b1c2bba981d0568dcee158eb46bb446"},
