@@ -59,8 +59,10 @@ class InitCommand final : public Command {
     AutoJob chosen = choose_job(table, /*warm_start=*/nullptr, data_context(console));
     for (const std::string& note : chosen.notes) console.say("note: " + note);
     const CheckedJob checked = check_job(chosen.table, {});
-    const TrainingData data = prepare_training(checked.job.data, checked.definition.needs(),
-                                               /*fitted=*/nullptr, data_context(console));
+    PrepareContext context = data_context(console);
+    context.last_scan = chosen.scan;
+    const TrainingData data =
+        prepare_training(checked.job.data, checked.definition.needs(), /*fitted=*/nullptr, context);
 
     config::Node& stated = section_of(chosen.table, "data");
     stated.set("train", paths_from(output_, options.train));

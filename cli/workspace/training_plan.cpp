@@ -193,8 +193,8 @@ std::string length_text(const Plan& plan) {
 }
 
 /// For a job whose model is `auto`: chooses the keys that it omits from the data, and prints them.
-config::Node with_choices(const config::Node& table, const std::vector<std::string>& first_files,
-                          Console& console) {
+AutoJob with_choices(const config::Node& table, const std::vector<std::string>& first_files,
+                     Console& console) {
   Problems reported_later;
   const std::string path = read_job(table, reported_later).model.init_from;
   const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
@@ -209,7 +209,7 @@ config::Node with_choices(const config::Node& table, const std::vector<std::stri
   for (const std::string& line : choice_lines(job.choices)) text += "\n  " + printable(line, 200);
   console.say(text);
   for (const std::string& note : job.notes) console.say("note: " + note);
-  return std::move(job.table);
+  return job;
 }
 
 std::string items_summary(const Plan& plan) {
@@ -225,8 +225,11 @@ std::string items_summary(const Plan& plan) {
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files) {
   console.set_job(table);
-  CheckedJob checked = check_job(is_auto(table) ? with_choices(table, first_files, console) : table,
-                                 {.usable_cores = usable_cores(), .for_training = true});
+  const AutoJob chosen =
+      is_auto(table) ? with_choices(table, first_files, console) : AutoJob{.table = table};
+  CheckedJob checked =
+      check_job(chosen.table, {.usable_cores = usable_cores(), .for_training = true});
+  checked.scan = chosen.scan;
   expect_recordable(checked.job);
   for (const Diagnostic& warning : checked.warnings) console.warn(warning);
   return checked;

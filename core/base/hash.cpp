@@ -15,12 +15,20 @@ XXH3_state_t* as_hash_state(void* state) { return static_cast<XXH3_state_t*>(sta
 
 }  // namespace
 
-uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed) {
+[[gnu::noinline]] uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
 uint64_t hash_text(std::string_view text, uint64_t seed) {
   return hash_bytes(std::as_bytes(std::span(text)), seed);
+}
+
+[[gnu::flatten]] uint64_t hash_text(std::string_view text) {
+  // Given this bound, the compiler keeps only the few instructions that hash a usual id.
+  constexpr size_t max_short_bytes = 16;
+  if (text.size() <= max_short_bytes) [[likely]]
+    return XXH3_64bits(text.data(), text.size());
+  return hash_text(text, 0);
 }
 
 Hasher::Hasher()

@@ -11,7 +11,9 @@
 namespace edl {
 
 uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed = 0);
-uint64_t hash_text(std::string_view text, uint64_t seed = 0);
+uint64_t hash_text(std::string_view text, uint64_t seed);
+/// The same as with the seed 0, and faster.
+uint64_t hash_text(std::string_view text);
 
 /// The hash that turns an id's text into 64 bits (`hash_text`). Checkpoints record this name, since
 /// their table rows would be meaningless under another hash.

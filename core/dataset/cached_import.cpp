@@ -10,6 +10,7 @@
 #include "core/dataset/groups.h"
 #include "core/dataset/notes.pb.h"
 #include "core/dataset/slices.h"
+#include "core/import/scan.h"
 #include "core/store/store.h"
 
 namespace edl {
@@ -162,6 +163,12 @@ DataOptions without_split(DataOptions options) {
 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
+  if (LastScan* const last = context.last_scan.get()) {
+    DataOptions read_with = options;
+    read_with.validation_fraction.reset();  // The records are split after the pass.
+    const std::string key = import_key(sources, std::move(read_with), "scan");
+    if (last->key != key) *last = {.key = key};
+  }
   return cached_fitting(sources, options, context,
                         fitting_purpose(needs, seed_of_split(options, context)),
                         [&] { return import_and_fit(sources, options, needs, context); });

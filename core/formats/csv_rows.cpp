@@ -1,7 +1,9 @@
 #include "core/formats/csv_rows.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #ifdef __AVX2__
@@ -43,10 +45,12 @@ size_t find_all(std::string_view text, char byte, uint32_t* positions) {
     const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text.data() + at));
     uint32_t found = _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(byte)));
     const size_t end = count + std::popcount(found);
-    while (count < end) {
+    for (constexpr size_t group = 8; count < end; count += group) {
 #pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i, found &= found - 1)
-        positions[count++] = at + std::countr_zero(found);
+      for (size_t i = 0; i < group; ++i) {
+        positions[count + i] = at + std::countr_zero(found);
+        found &= found - 1;
+      }
     }
     count = end;
   }
@@ -56,6 +60,21 @@ size_t find_all(std::string_view text, char byte, uint32_t* positions) {
     count += text[at] == byte ? 1 : 0;
   }
   return count;
+}
+
+/// Whether a field of the line may have padding to trim.
+bool has_padding(std::string_view line, char delimiter) {
+  constexpr size_t lanes = 32;
+  using Bytes = char __attribute__((vector_size(lanes)));
+  if (line.size() < lanes) return true;
+  Bytes found{};
+  for (size_t at = 0; at < line.size(); at += lanes) {
+    Bytes bytes;
+    std::memcpy(&bytes, line.data() + std::min(at, line.size() - lanes), lanes);
+    found |= ((bytes == ' ') | (bytes == '\t') | (bytes == '\0')) & (bytes != delimiter);
+  }
+  const auto words = std::bit_cast<std::array<uint64_t, lanes / sizeof(uint64_t)>>(found);
+  return (words[0] | words[1] | words[2] | words[3]) != 0;
 }
 
 }  // namespace
@@ -103,9 +122,11 @@ void RowSplitter::split_plain(std::string_view line) {
     return;
   }
   fields_.resize(count);
-  for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1) {
-    fields_[i] = trimmed({line.data() + start, ends[i] - start});
-  }
+  std::string_view* const fields = fields_.data();
+  for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1)
+    fields[i] = {line.data() + start, ends[i] - start};
+  // Trimming branches on whether each field is empty, which cannot be predicted.
+  if (has_padding(line, syntax_.delimiter)) std::ranges::transform(fields_, fields, trimmed);
 }
 
 void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote) {

@@ -78,15 +78,15 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
 /// Parses up to four digits, with no branch on their count: most numbers in tables are this short,
 /// and their lengths cannot be predicted.
 [[gnu::always_inline]] inline std::optional<unsigned> parse_few_digits(std::string_view text) {
-  unsigned whole = 0;
-  unsigned others = 0;
-  for (size_t i = 0; i < few_digits; ++i) {
-    const unsigned digit = static_cast<unsigned char>(text[std::min(i, text.size() - 1)] - '0');
-    const auto inside = static_cast<unsigned>(i < text.size());
-    whole += inside * ((9 * whole) + digit);
-    others |= static_cast<unsigned>(digit > 9);
-  }
-  return others == 0 ? std::optional(whole) : std::nullopt;
+  const auto digit = [&](size_t i) {
+    return (static_cast<uint8_t>(text[std::min(i, text.size() - 1)]) ^ uint32_t{'0'}) << (8 * i);
+  };
+  uint32_t digits = digit(0) | digit(1) | digit(2) | digit(3);
+  if (((digits | (digits + 0x76767676U)) & 0x80808080U) != 0)
+    return std::nullopt;                      // One is over 9.
+  digits <<= 8 * (few_digits - text.size());  // Leading zeros replace the last digit's repeats.
+  const uint32_t pairs = ((digits * 10) + (digits >> 8U)) & 0x00FF00FFU;
+  return ((pairs * 100) + (pairs >> 16U)) & 0xFFFFU;
 }
 
 template <typename Number>

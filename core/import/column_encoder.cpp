@@ -46,7 +46,7 @@ class NumberEncoder final : public ValueEncoder {
  public:
   NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
-  bool encode(const Cell& cell) override {
+  [[gnu::always_inline]] bool encode(const Cell& cell) override {
     // Most cells of most tables are empty, or a bare number.
     if (column().doubles && column().width == 1 && take_blank(cell)) return put(NAN);
     if (column().doubles && column().width == 1 && is_single_text(cell)) {
@@ -58,6 +58,10 @@ class NumberEncoder final : public ValueEncoder {
       }
     }
     return encode_other(cell);
+  }
+
+  bool encode_run(std::span<const BoundCell> run) override {
+    return encode_each<NumberEncoder>(run);
   }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,25 @@ struct EncodingState {
   RecordError record_error;  // Why an encoder has just refused the record.
 };
 
+class ColumnEncoder;
+
+struct BoundCell {
+  const Cell* cell = nullptr;
+  ColumnEncoder* encoder = nullptr;
+};
+
 class ColumnEncoder {
  public:
   virtual ~ColumnEncoder() = default;
 
   /// False when the value makes the record bad.
   virtual bool encode(const Cell& cell) = 0;
+
+  /// Encodes neighbouring columns of one record, whose encoders are all of this one's class. A
+  /// virtual call for each cell would cost as much as encoding it.
+  virtual bool encode_run(std::span<const BoundCell> run) {
+    return encode_each<ColumnEncoder>(run);
+  }
 
   /// Encodes a chunk's values into `stored`, if the column takes 8 bytes for each record. False
   /// otherwise, and when a value is refused, which leaves the statistics wrong.
@@ -48,6 +62,14 @@ class ColumnEncoder {
 
  protected:
   ColumnEncoder(LayoutColumn layout, EncodingState& state);
+
+  template <typename Encoder>
+  static bool encode_each(std::span<const BoundCell> run) {
+    for (const auto& [cell, encoder] : run) {
+      if (!static_cast<Encoder*>(encoder)->encode(*cell)) return false;
+    }
+    return true;
+  }
 
   /// Sets the record's error to "the column NAME" and then `cause`, and returns false.
   bool refuse(const std::string& cause, std::string hint);

@@ -16,6 +16,25 @@ class HashEncoder final : public ValueEncoder {
   HashEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   bool encode(const Cell& cell) override {
+    const bool is_good = encode_without_noting(cell);
+    note_last_word();
+    return is_good;
+  }
+
+  /// The categories are noted after the run, so that its columns' cache misses overlap.
+  bool encode_run(std::span<const BoundCell> run) override {
+    const auto of = [](const BoundCell& bound) { return static_cast<HashEncoder*>(bound.encoder); };
+    size_t good = 0;
+    while (good < run.size() && of(run[good])->encode_without_noting(*run[good].cell)) ++good;
+    for (const BoundCell& bound : run.first(good)) of(bound)->note_last_word();
+    return good == run.size();
+  }
+
+ private:
+  /// Stands in a dictionary's ids for an entry that `encode` must see each time.
+  static constexpr uint64_t unusual_entry = 1;
+
+  [[gnu::always_inline]] bool encode_without_noting(const Cell& cell) {
     // Most cells of a click log are empty, or one token that needs no normalising.
     if (!column().list && take_blank(cell)) {
       state_.bytes.put(no_id);
@@ -24,13 +43,20 @@ class HashEncoder final : public ValueEncoder {
     if (column().list || column().boolean || !is_single_text(cell) || !is_plain_word(cell.text))
       return encode_other(cell);
     count_single();
-    state_.bytes.put(id_of_plain_word(cell.text));
+    const uint64_t id = id_of_plain_word(cell.text);
+    state_.bytes.put(id);
+    if (keeps_categories()) {
+      prefetch_id(id);
+      last_word_ = cell.text;
+      last_id_ = id;
+    }
     return true;
   }
 
- private:
-  /// Stands in a dictionary's ids for an entry that `encode` must see each time.
-  static constexpr uint64_t unusual_entry = 1;
+  /// The last word stays after a cell without one, since noting it twice costs less than a branch.
+  void note_last_word() {
+    if (keeps_categories() && !last_word_.empty()) note_id(last_id_, last_word_);
+  }
 
   bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored) override {
     if (column().boolean || !takes_short_path()) return ValueEncoder::encode_texts(texts, stored);
@@ -44,6 +70,7 @@ class HashEncoder final : public ValueEncoder {
       } else if (is_single_value(text) && is_plain_word(text)) {
         if (words++ == 0) stats_.add_length(1);
         stored[i] = id_of_plain_word(text);
+        note_id(stored[i], text);
       } else if (!encode_text(text, stored[i])) {
         return false;
       }
@@ -125,9 +152,7 @@ class HashEncoder final : public ValueEncoder {
 
   [[gnu::always_inline]] uint64_t id_of_plain_word(std::string_view text) {
     if (layout_.role_may_change) observe_likely_word(text);
-    const uint64_t id = hash_text(text);
-    if (layout_.max_distinct > 0) note_id(id, text);
-    return id;
+    return hash_text(text);
   }
 
   [[gnu::noinline]] bool encode_other(const Cell& cell) {
@@ -157,6 +182,9 @@ class HashEncoder final : public ValueEncoder {
     state_.bytes.put(texts.size() == 1 ? id_of(trimmed(texts[0])) : no_id);
     return true;
   }
+
+  std::string_view last_word_;  // It is read only while its id is new, and so within its record.
+  uint64_t last_id_ = no_id;
 };
 
 }  // namespace

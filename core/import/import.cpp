@@ -64,13 +64,13 @@ InferenceInput first_look(const SourceList& sources, const DataOptions& options,
   return input;
 }
 
-Import import_of(ScanResult& scan, std::string store, const SourceList& sources) {
+Import import_of(const ScanResult& scan, std::string store, const SourceList& sources) {
   Import import{.store = std::move(store),
                 .records = scan.stats.records,
                 .bad_records = scan.bad_records,
                 .description = fmt::format("{}, {}", scan.description,
                                            counted(std::ssize(sources.files), "file")),
-                .warnings = std::move(scan.reports)};
+                .warnings = scan.reports};
   for (Diagnostic& report : import.warnings) report.message = "skipped: " + report.message;
   if (const int64_t unnamed = import.bad_records - std::ssize(import.warnings); unnamed > 0) {
     import.warnings.push_back(
@@ -222,13 +222,25 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
   files.reading.expected = input.info.columns;
 
   Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
+  LastScan own_scan;
+  LastScan& last = context.last_scan ? *context.last_scan : own_scan;
   for (int pass = 0; pass < max_import_passes; ++pass) {
-    StoreWriter writer(context.cache_folder);
-    ScanResult scan = scan_files(files, layout, writer);
-    InferredSchema inferred = infer_schema(input, scan.stats);
+    const bool is_known = !last.store.empty() && last.layout == layout &&
+                          Store::open(context.cache_folder, last.store) != nullptr;
+    std::optional<StoreWriter> writer;
+    ScanResult fresh;
+    if (!is_known) fresh = scan_files(files, layout, writer.emplace(context.cache_folder));
+    InferredSchema inferred = infer_schema(input, (is_known ? last.result : fresh).stats);
     if (std::exchange(layout, inferred.layout()) != inferred.layout()) continue;
+    if (writer) {
+      last = {.key = last.key,
+              .layout = layout,
+              .result = std::move(fresh),
+              .store = writer->publish()};
+    }
 
-    Import import = import_of(scan, writer.publish(), sources);
+    const ScanResult& scan = last.result;
+    Import import = import_of(scan, last.store, sources);
     const std::unique_ptr<Store> store = open_new_store(import, context);
     const Selection selection = split_records(files, *store, inferred.parts, import);
     check_weights(*store, layout, selection, files);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <typeinfo>
 #include <utility>
 
 #include <fmt/core.h>
@@ -73,6 +74,12 @@ RecordEncoder::RecordEncoder(const Layout& layout, const DataOptions& options)
     absent_offsets_.push_back(absent_offsets_.back() + absent_bytes);
     bindings_.push_back({&named.cell, make_column_encoder(column, options_, state_)});
   }
+  for (const Binding& binding : bindings_) {
+    ColumnEncoder& encoder = *binding.encoder;
+    const ColumnEncoder* const before = runs_.empty() ? nullptr : runs_.back()[0].encoder;
+    if (before == nullptr || typeid(*before) != typeid(encoder)) runs_.emplace_back();
+    runs_.back().push_back({binding.cell, &encoder});
+  }
 }
 
 void RecordEncoder::encode(const Source& source, const Reader& reader, Chunk& chunk) {
@@ -120,6 +127,7 @@ Cell& RecordEncoder::cell(std::string_view column) {
   if (!std::exchange(named.is_in_chunk, true)) chunk_cells_.push_back(&named);
   if (!std::exchange(named.is_in_record, true)) {
     record_cells_.push_back(&named);
+    if (named.profiler) profiled_cells_.push_back(&named);
     absent_bytes_ -= named.absent_bytes;
   }
   return named.cell;
@@ -145,6 +153,7 @@ bool RecordEncoder::take_column(std::string_view column, const ColumnValues& val
 void RecordEncoder::accept(const RecordLocation& location) {
   if (ends_.empty()) {
     std::erase_if(record_cells_, std::mem_fn(&NamedCell::is_taken));
+    std::erase_if(profiled_cells_, std::mem_fn(&NamedCell::is_taken));
     if (has_taken_all()) transpose_taken();
   }
   if (transposed_bytes_ > 0) {
@@ -156,9 +165,7 @@ void RecordEncoder::accept(const RecordLocation& location) {
     reject(location, std::move(state_.record_error));
     return;
   }
-  for (const NamedCell* named : record_cells_) {
-    if (named->profiler) named->profiler->encode(named->cell);
-  }
+  for (const NamedCell* named : profiled_cells_) named->profiler->encode(named->cell);
   finish_record();
 }
 
@@ -198,6 +205,10 @@ void RecordEncoder::transpose_taken() {
 
 bool RecordEncoder::encode_dense() {
   state_.bytes.put(RecordForm::dense);
+  if (taken_cells_.empty()) {
+    return std::ranges::all_of(runs_,
+                               [](const auto& run) { return run[0].encoder->encode_run(run); });
+  }
   const size_t record = ends_.size();
   for (const Binding& binding : bindings_) {
     if (binding.is_taken) {
@@ -259,6 +270,7 @@ void RecordEncoder::finish_record() {
 void RecordEncoder::forget_record_cells() {
   for (NamedCell* named : record_cells_) named->is_in_record = false;
   record_cells_.clear();
+  profiled_cells_.clear();
   absent_bytes_ = absent_offsets_.back();
 }
 

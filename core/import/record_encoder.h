@@ -85,7 +85,9 @@ class RecordEncoder final : public RecordSink {
   const Source* source_ = nullptr;
   bool has_fixed_columns_ = false;  // If set, the reader asks for its cells once per chunk.
 
-  std::vector<Binding> bindings_;          // One for each column of the layout.
+  std::vector<Binding> bindings_;  // One for each column of the layout.
+  std::vector<std::vector<BoundCell>>
+      runs_;                               // The bindings, cut where the encoders' class changes.
   std::vector<size_t> required_;           // The positions that no record leaves out.
   std::vector<size_t> absent_offsets_{0};  // Running sums of the columns' absent bytes.
   std::unordered_map<std::string, NamedCell> by_key_;
@@ -94,9 +96,10 @@ class RecordEncoder final : public RecordSink {
 
   std::vector<NamedCell*> chunk_cells_;
   std::vector<NamedCell*> record_cells_;
-  std::vector<NamedCell*> taken_cells_;  // They leave `record_cells_` at the first record.
-  size_t absent_bytes_ = 0;              // What the record would save by being sparse.
-  std::vector<size_t> sparse_order_;     // The positions that a sparse record stores.
+  std::vector<NamedCell*> profiled_cells_;  // Those of `record_cells_` that have a profiler.
+  std::vector<NamedCell*> taken_cells_;     // They leave `record_cells_` at the first record.
+  size_t absent_bytes_ = 0;                 // What the record would save by being sparse.
+  std::vector<size_t> sparse_order_;        // The positions that a sparse record stores.
 
   std::string transposed_;       // The chunk's records, if all their columns were taken.
   size_t transposed_bytes_ = 0;  // The size of each of those, or 0 for any other chunk.

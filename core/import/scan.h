@@ -31,6 +31,15 @@ struct ScanResult {
   std::string description;          // The first file's format, for the summary.
 };
 
+/// A finished pass. `auto` fits features twice, to choose a job and then for that job, and mostly
+/// both fits need the same pass.
+struct LastScan {
+  std::string key;  // Stands for the files, and for the options that they are read with.
+  Layout layout;
+  ScanResult result;
+  std::string store;  // The name of its store in the cache. Empty while there is no pass.
+};
+
 /// Throws when there is no good record, or more bad ones than the job allows.
 ScanResult scan_files(const ScanInput& input, const Layout& layout, StoreWriter& store);
 

@@ -46,7 +46,6 @@ void spell_with_decimal_commas(const Column& column, std::vector<std::string>& i
 struct ValueEncoder::Seen {
   absl::flat_hash_set<uint64_t, std::identity> ids;  // They are hashes already.
   int64_t bytes = 0;
-  bool too_many = false;
 };
 
 ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
@@ -196,11 +195,9 @@ uint64_t ValueEncoder::note_category(std::string_view text) {
   return id;
 }
 
-bool ValueEncoder::keeps_categories() const { return seen_ && !seen_->too_many; }
+void ValueEncoder::stop_keeping_categories() { seen_.reset(); }
 
-void ValueEncoder::stop_keeping_categories() {
-  if (keeps_categories()) *seen_ = {.too_many = true};
-}
+void ValueEncoder::prefetch_id(uint64_t id) const { seen_->ids.prefetch(id); }
 
 void ValueEncoder::note_id(uint64_t id, std::string_view text) {
   if (!keeps_categories() || seen_->ids.contains(id)) return;

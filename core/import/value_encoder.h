@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -51,7 +54,7 @@ class ValueEncoder : public ColumnEncoder {
 
   void count_single() {
     ++stats_.cells;
-    stats_.add_length(1);
+    if (stats_.lengths.least != 1) stats_.add_length(1);  // A second time it would change nothing.
   }
 
   /// Whether the statistics need no value as text, beyond what `observe` counts.
@@ -88,10 +91,20 @@ class ValueEncoder : public ColumnEncoder {
 
   /// Whether a letter that no number has makes the text a word.
   static bool has_letter_of_word(std::string_view text) {
-    unsigned has_letter = 0;
-    for (const char byte : text) {
-      const unsigned letter = (static_cast<unsigned char>(byte) | 0x20U) - 'a';
-      has_letter |= static_cast<unsigned>(letter < 26) & static_cast<unsigned>(letter != 'e' - 'a');
+    using EightBytes = uint8_t __attribute__((vector_size(sizeof(uint64_t))));
+    const auto are_letters = [](EightBytes bytes) {
+      const EightBytes letters = (bytes | 0x20) - 'a';
+      return std::bit_cast<uint64_t>((letters < 26) & (letters != 'e' - 'a'));
+    };
+    uint64_t has_letter = 0;
+    if (text.size() < sizeof(EightBytes)) {
+      for (const uint8_t byte : text) has_letter |= are_letters(EightBytes{byte});
+    } else {
+      for (size_t at = 0; at < text.size() && has_letter == 0; at += sizeof(EightBytes)) {
+        EightBytes bytes;
+        std::memcpy(&bytes, text.data() + std::min(at, text.size() - sizeof bytes), sizeof bytes);
+        has_letter = are_letters(bytes);
+      }
     }
     // The letter may be the `M` of `$5M`, which starts with no letter or digit.
     return has_letter != 0 && static_cast<signed char>(text.front()) >= '0';
@@ -113,7 +126,7 @@ class ValueEncoder : public ColumnEncoder {
     }
   }
 
-  double observe(double number) {
+  [[gnu::always_inline]] double observe(double number) {
     ++stats_.numbers;
     stats_.has_fractions |= number != std::trunc(number);
     stats_.range.add(number);
@@ -127,9 +140,11 @@ class ValueEncoder : public ColumnEncoder {
   /// The id of a category, which enters the statistics if it is new. `text` is trimmed.
   uint64_t note_category(std::string_view text);
   void note_id(uint64_t id, std::string_view text);
+  /// Starts to fetch the memory that `note_id` reads. Only while the encoder `keeps_categories`.
+  void prefetch_id(uint64_t id) const;
 
   /// Whether `note_id` still has anything to do.
-  [[nodiscard]] bool keeps_categories() const;
+  [[nodiscard]] bool keeps_categories() const { return seen_ != nullptr; }
 
   // These encode a chunk's values, if the column takes 8 bytes for each. False when one is refused.
   virtual bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
@@ -184,7 +199,7 @@ class ValueEncoder : public ColumnEncoder {
   std::vector<std::string_view> item_views_;
   std::vector<std::string_view> views_;
   std::string scratch_;
-  std::unique_ptr<Seen> seen_;
+  std::unique_ptr<Seen> seen_;  // Null if no categories are kept, or there are too many.
 
   Cell text_cell_;
   std::shared_ptr<const TextValues> dictionary_;  // Null while the values are numbers.

@@ -14,6 +14,7 @@
 #include "core/features/column_match.h"
 #include "core/features/label_meaning.h"
 #include "core/features/task_options.h"
+#include "core/import/scan.h"
 #include "core/job/auto_rules.h"
 #include "core/job/length.h"
 #include "core/job/planning.h"
@@ -54,6 +55,7 @@ class JobChooser {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
     if (!first_files.empty()) checked_.job.data.train = first_files;
     context_.warn = nullptr;  // The pass for the chosen job warns of what still holds.
+    context_.last_scan = std::make_shared<LastScan>();
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));
     }
@@ -69,7 +71,10 @@ class JobChooser {
     config::Node table = table_;
     if (table.find("model") != nullptr) table.find("model")->erase("def");
     add_missing_entries(choices_, table);
-    return {.table = std::move(table), .choices = choices_, .notes = notes_};
+    return {.table = std::move(table),
+            .choices = choices_,
+            .notes = notes_,
+            .scan = context_.last_scan};
   }
 
  private:

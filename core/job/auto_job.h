@@ -2,6 +2,7 @@
 // result is an ordinary job, so nothing that a run records needs to be chosen again.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct AutoJob {
   config::Node table;              // The job as written, and the choices.
   config::Node choices;            // The choices alone, in the job's sections.
   std::vector<std::string> notes;  // How columns are read where the data leaves doubt.
+  std::shared_ptr<LastScan> scan;  // The pass over the training files, which the job may use again.
 };
 
 /// `warm_start` is what the checkpoint of `model.init_from` recorded, or null. Throws a UserError.

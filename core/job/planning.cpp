@@ -226,6 +226,7 @@ Plan make_plan(const CheckedJob& checked, Features features) {
 
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context) {
   context.seed = static_cast<uint64_t>(checked.job.seed);
+  context.last_scan = checked.scan;
   TrainingData data =
       prepare_training(checked.job.data, checked.definition.needs(), fitted, context);
   if (checked.job.data.follow) data.features = with_open_vocabularies(data.features, context);

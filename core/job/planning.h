@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ struct CheckedJob {
   ModelDefinition definition;
   Optimization optimization;
   std::vector<Diagnostic> warnings;
-  config::Node table;  // The job as written, which tells a stated key from a default.
+  config::Node table;              // The job as written, which tells a stated key from a default.
+  std::shared_ptr<LastScan> scan;  // The pass that `auto` made over the training files, or null.
 };
 
 struct CheckOptions {

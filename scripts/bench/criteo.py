@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 HELD_OUT_ROWS = 200_000
+READING_ROUNDS = 3
 JOB = """
 [model]
 def = "deepfm"
@@ -134,15 +136,21 @@ def measure(bench: Bench, rows: int) -> list[tuple[str, float, bool]]:
             (f"{count:,} rows: AUC", run.auc, run.auc > 0.7),
         ]
     growth = runs[1].seconds / runs[0].seconds
-    stated = bench.reading_rate("check", "job.toml", "--set", "data.validation=[]")
-    inferred = bench.reading_rate("init", "train.tsv", "--label", "0")
+    rounds = [
+        (
+            bench.reading_rate("check", "job.toml", "--set", "data.validation=[]"),
+            bench.reading_rate("init", "train.tsv", "--label", "0"),
+        )
+        for _ in range(READING_ROUNDS)
+    ]
+    stated, inferred = (statistics.median(rates) for rates in zip(*rounds, strict=True))
     bench.generate("train.tsv", 0, rows, "sorted")
     gap = bench.train().auc - runs[1].auc
     return [
         *results,
         ("Time for ten times the rows", growth, growth < 12),
-        ("MB/s a core, with the roles stated", stated, stated >= 150),
-        ("MB/s a core, with the roles inferred", inferred, True),
+        ("MB/s a core, with the roles stated", stated, stated >= 200),
+        ("MB/s a core, with all choices left to auto", inferred, True),
         ("AUC sorted by label, minus shuffled", gap, abs(gap) <= 0.005),
     ]
 

@@ -73,7 +73,7 @@ std::vector<ReadRecord> read_records(std::string_view bytes, const ReaderOptions
 TrainingData DataFolder::prepare(const std::string& keys, const Features* fitted) {
   options = {};
   warnings.clear();
-  progress_calls = 0;
+  progress_calls = reading_calls = 0;
   config::Keys declared;
   declare(declared, options);
   Problems problems;
@@ -119,7 +119,12 @@ PrepareContext DataFolder::context() {
           .threads = threads,
           .cache_folder = path(".cache"),
           .warn = [this](const Diagnostic& warning) { warnings += render(warning, "warning"); },
-          .progress = [this](std::string_view, int64_t, int64_t) { ++progress_calls; }};
+          .progress =
+              [this](std::string_view what, int64_t, int64_t) {
+                ++progress_calls;
+                reading_calls += what == "reading" ? 1 : 0;
+              },
+          .last_scan = last_scan};
 }
 
 std::string public_data_folder() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,8 @@ class DataFolder : public ScratchFolder {
   DataOptions options;
   std::string warnings;        // Rendered, since the last call of `prepare`.
   int64_t progress_calls = 0;  // 0 when the import came from the cache.
+  int64_t reading_calls = 0;   // Those of a pass over the files.
+  std::shared_ptr<LastScan> last_scan;
 };
 
 /// The value of EDL_TEST_DATA, or "" without it.

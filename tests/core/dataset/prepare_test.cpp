@@ -8,6 +8,7 @@
 
 #include "core/base/random.h"
 #include "core/formats/paths.h"
+#include "core/import/scan.h"
 #include "core/store/cache.h"
 #include "tests/data_files/reading.h"
 #include "tests/data_files/writers.h"
@@ -91,6 +92,32 @@ TEST_CASE("threads, files and a role that changes late in the file change no bit
   CHECK(contains(data.features.summary(), "categorical: colour (500), late (2)"));
   CHECK(data.train.fingerprint ==
         many.prepare("train = 'parts/**/*.csv*'" + split).train.fingerprint);
+}
+
+TEST_CASE("a second fit uses the last pass again, unless the files are read otherwise") {
+  std::string text = "x,colour,label\n";
+  for (int i = 0; i < 200; ++i)
+    text += fmt::format("{}.5,c{},{}\n", i % 31, i % 7, i == 9 ? "" : std::to_string(i % 2));
+  DataFolder reusing;
+  reusing.last_scan = std::make_shared<LastScan>();
+  reusing.write("a.csv", text);
+  const auto reads_again = [&](const std::string& more_keys) {
+    const std::string keys = "train = 'a.csv'\nmax_bad_records = 1\n" + more_keys;
+    DataFolder fresh;
+    fresh.write("a.csv", text);
+    CHECK(reusing.digest(keys) == fresh.digest(keys));
+    CHECK(contains(reusing.warnings, "a.csv:11"));
+    return reusing.reading_calls > 0;
+  };
+  CHECK(reads_again(""));
+  CHECK_FALSE(reads_again("validation_fraction = 0.2"));
+  CHECK(reads_again("missing_values = ['c3']"));
+
+  std::filesystem::remove_all(reusing.path(".cache"));
+  CHECK(reads_again("missing_values = ['c3']"));
+  text += "99.5,c9,1\n";
+  reusing.write("a.csv", text);
+  CHECK(reads_again("missing_values = ['c3']"));
 }
 
 TEST_CASE("the first bad record is the one that is named, on any number of threads") {

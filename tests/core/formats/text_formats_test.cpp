@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include <doctest/doctest.h>
@@ -45,12 +46,35 @@ constexpr std::array<std::string_view, 3> line_ends = {"\n", "\r\n", "\r"};
 
 }  // namespace
 
+TEST_CASE("padding is trimmed wherever it lies in a long line") {
+  for (const char delimiter : {',', '\t'}) {
+    for (const char padding : {' ', '\t', '\0'}) {
+      for (size_t before = 1; before < 100 && padding != delimiter; ++before) {
+        const std::string first(before, 'a');
+        const std::string second(100 - before, 'b');
+        for (const std::string& line :
+             {first + padding + delimiter + second, padding + first + delimiter + second,
+              first + delimiter + second + padding}) {
+          RowSplitter rows(line, {.delimiter = delimiter});
+          REQUIRE(rows.next());
+          REQUIRE(std::ranges::equal(rows.fields(), std::array{first, second}));
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("numbers are read in their usual spellings, and nothing else is") {
   CHECK(parse_number("+1.5e2") == 150);
   CHECK(parse_number("-.5") == -0.5F);
   CHECK(parse_number("3504.") == 3504);
   for (int whole = 0; whole < 10100; whole += 7)
     CHECK(parse_number(std::to_string(whole)) == whole);
+  for (int byte = 0; byte < 256; ++byte) {
+    const bool may_follow = is_digit(static_cast<char>(byte)) || byte == '.';
+    for (const std::string start : {"1", "12", "123"})
+      CHECK(parse_number(start + static_cast<char>(byte)).has_value() == may_follow);
+  }
   CHECK(parse_number("1e-60") == 0);
   CHECK(parse_number("1e-400") == 0);
   CHECK_FALSE(parse_number("1e400"));
