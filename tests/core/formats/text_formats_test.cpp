@@ -52,9 +52,9 @@ TEST_CASE("padding is trimmed wherever it lies in a long line") {
       for (size_t before = 1; before < 100 && padding != delimiter; ++before) {
         const std::string first(before, 'a');
         const std::string second(100 - before, 'b');
-        for (const std::string& line :
-             {first + padding + delimiter + second, padding + first + delimiter + second,
-              first + delimiter + second + padding}) {
+        for (const size_t at : {size_t{0}, before, before + 1, size_t{101}}) {
+          const std::string line =
+              fmt::format("{}{}{}", first, delimiter, second).insert(at, 1, padding);
           RowSplitter rows(line, {.delimiter = delimiter});
           REQUIRE(rows.next());
           REQUIRE(std::ranges::equal(rows.fields(), std::array{first, second}));
