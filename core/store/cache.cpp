@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <system_error>
 #include <vector>
@@ -165,6 +167,15 @@ void sweep_cache(const std::string& folder, const CacheBounds& bounds) {
       kept_bytes += entry.bytes;
     }
   }
+}
+
+void sweep_cache_if_due(const std::string& folder, int64_t added_bytes) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int64_t least_large_bytes = 64 << 20;
+  static std::atomic<Clock::time_point> next_sweep;
+  if (added_bytes < least_large_bytes && Clock::now() < next_sweep.load()) return;
+  next_sweep = Clock::now() + std::chrono::minutes(1);
+  sweep_cache(folder);
 }
 
 }  // namespace edl

@@ -62,4 +62,8 @@ struct CacheBounds {
 /// until the rest fits. Ages count back from the newest file.
 void sweep_cache(const std::string& folder, const CacheBounds& bounds = {});
 
+/// Sweeps after a new file of `added_bytes`. A sweep visits every file, and a followed job adds
+/// thousands of small ones, so after those a process sweeps at most once a minute.
+void sweep_cache_if_due(const std::string& folder, int64_t added_bytes);
+
 }  // namespace edl

@@ -105,7 +105,7 @@ std::string StoreWriter::publish() {
   checksums_.put(trailer);
   file_.write(checksums_.view());
   file_.publish(name + ".edl-store");
-  sweep_cache(folder_);
+  sweep_cache_if_due(folder_, file_.size());
   return name;
 }
 

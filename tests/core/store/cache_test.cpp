@@ -1,6 +1,7 @@
 #include "core/store/cache.h"
 
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 
 #include <doctest/doctest.h>
@@ -44,6 +45,21 @@ TEST_CASE("the cache is swept on NFS, and on a file system with no locks") {
     file_locks = FileLocks::local;
     CHECK(names_in_folder(folder.path(".cache")).empty());
   }
+}
+
+TEST_CASE("a large new file sweeps the cache, and a small one right after it does not") {
+  DataFolder folder;
+  folder.write("new.edl-note", "");
+  const auto is_swept_after = [&](int64_t added_bytes) {
+    const std::string idle = folder.write("idle.edl-note", "");
+    std::filesystem::last_write_time(
+        idle, std::filesystem::last_write_time(idle) - std::chrono::days(31));
+    sweep_cache_if_due(folder.path(), added_bytes);
+    return !path_exists(idle);
+  };
+  CHECK(is_swept_after(1'000'000'000));
+  CHECK_FALSE(is_swept_after(1000));
+  CHECK(is_swept_after(1'000'000'000));
 }
 
 TEST_CASE("the cache's files and folders are their owner's alone, under any umask") {
