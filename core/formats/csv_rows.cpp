@@ -1,9 +1,7 @@
 #include "core/formats/csv_rows.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #ifdef __AVX2__
@@ -35,19 +33,34 @@ ClosingQuote closing_quote(std::string_view text, const CsvSyntax& syntax) {
   return {};
 }
 
-/// Writes the positions of `byte` and returns their count. A branch for each match would often be
-/// mispredicted, so there is none. `positions` has room for one more than the text's size.
-size_t find_all(std::string_view text, char byte, uint32_t* positions) {
+constexpr size_t positions_per_group = 8;
+
+struct Delimiters {
   size_t count = 0;
+  bool has_padding = false;  // Whether any other byte of the line is padding.
+};
+
+/// Writes the positions of a line's delimiters. A branch for each match would often be
+/// mispredicted, so there is none. `positions` has room for a group more than the line's size.
+Delimiters find_delimiters(std::string_view line, char delimiter, uint32_t* positions) {
+  size_t count = 0;
+  uint32_t padding = 0;
   size_t at = 0;
 #ifdef __AVX2__
-  for (; at + sizeof(__m256i) <= text.size(); at += sizeof(__m256i)) {
-    const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text.data() + at));
-    uint32_t found = _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(byte)));
+  constexpr size_t lanes = sizeof(__m256i);
+  for (; at < line.size() && line.size() >= lanes; at += lanes) {
+    const size_t start =
+        std::min(at, line.size() - lanes);  // The last block overlaps the one before.
+    const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(line.data() + start));
+    const auto places_of = [&](char byte) -> uint32_t {
+      return _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(byte)));
+    };
+    padding |= (places_of(' ') | places_of('\t') | places_of('\0')) & ~places_of(delimiter);
+    uint32_t found = places_of(delimiter) >> (at - start);
     const size_t end = count + std::popcount(found);
-    for (constexpr size_t group = 8; count < end; count += group) {
+    for (; count < end; count += positions_per_group) {
 #pragma GCC unroll 8
-      for (size_t i = 0; i < group; ++i) {
+      for (size_t i = 0; i < positions_per_group; ++i) {
         positions[count + i] = at + std::countr_zero(found);
         found &= found - 1;
       }
@@ -55,26 +68,12 @@ size_t find_all(std::string_view text, char byte, uint32_t* positions) {
     count = end;
   }
 #endif
-  for (; at < text.size(); ++at) {
+  for (; at < line.size(); ++at) {
     positions[count] = at;
-    count += text[at] == byte ? 1 : 0;
+    count += line[at] == delimiter ? 1 : 0;
+    padding |= line[at] != delimiter && is_padding(line[at]) ? 1 : 0;
   }
-  return count;
-}
-
-/// Whether a field of the line may have padding to trim.
-bool has_padding(std::string_view line, char delimiter) {
-  constexpr size_t lanes = 32;
-  using Bytes = char __attribute__((vector_size(lanes)));
-  if (line.size() < lanes) return true;
-  Bytes found{};
-  for (size_t at = 0; at < line.size(); at += lanes) {
-    Bytes bytes;
-    std::memcpy(&bytes, line.data() + std::min(at, line.size() - lanes), lanes);
-    found |= ((bytes == ' ') | (bytes == '\t') | (bytes == '\0')) & (bytes != delimiter);
-  }
-  const auto words = std::bit_cast<std::array<uint64_t, lanes / sizeof(uint64_t)>>(found);
-  return (words[0] | words[1] | words[2] | words[3]) != 0;
+  return {.count = count, .has_padding = padding != 0};
 }
 
 }  // namespace
@@ -113,9 +112,9 @@ bool RowSplitter::is_empty() const {
 }
 
 void RowSplitter::split_plain(std::string_view line) {
-  if (field_ends_.size() <= line.size()) field_ends_.resize(line.size() + 1);
+  field_ends_.resize(std::max(field_ends_.size(), line.size() + positions_per_group));
   uint32_t* ends = field_ends_.data();
-  size_t count = find_all(line, syntax_.delimiter, ends);
+  auto [count, has_padding] = find_delimiters(line, syntax_.delimiter, ends);
   ends[count++] = line.size();
   if (count > max_columns) {
     status_ = Status::too_many_fields;
@@ -126,7 +125,7 @@ void RowSplitter::split_plain(std::string_view line) {
   for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1)
     fields[i] = {line.data() + start, ends[i] - start};
   // Trimming branches on whether each field is empty, which cannot be predicted.
-  if (has_padding(line, syntax_.delimiter)) std::ranges::transform(fields_, fields, trimmed);
+  if (has_padding) std::ranges::transform(fields_, fields, trimmed);
 }
 
 void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote) {

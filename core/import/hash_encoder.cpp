@@ -25,8 +25,10 @@ class HashEncoder final : public ValueEncoder {
   bool encode_run(std::span<const BoundCell> run) override {
     const auto of = [](const BoundCell& bound) { return static_cast<HashEncoder*>(bound.encoder); };
     size_t good = 0;
-    while (good < run.size() && of(run[good])->encode_without_noting(*run[good].cell)) ++good;
-    for (const BoundCell& bound : run.first(good)) of(bound)->note_last_word();
+    bool any_keeps = false;
+    for (; good < run.size() && of(run[good])->encode_without_noting(*run[good].cell); ++good)
+      any_keeps |= of(run[good])->keeps_categories();
+    for (const BoundCell& bound : run.first(any_keeps ? good : 0)) of(bound)->note_last_word();
     return good == run.size();
   }
 

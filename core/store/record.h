@@ -60,7 +60,7 @@ struct StoredImage {
 class RecordBytes {
  public:
   template <typename T>
-  void put(const T& value) {
+  [[gnu::always_inline]] void put(const T& value) {
     std::memcpy(extend(sizeof value), &value, sizeof value);
   }
   void put_bytes(const void* bytes, size_t size) {
