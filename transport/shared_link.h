@@ -55,7 +55,7 @@ class SharedLink {
   std::map<uint64_t, Blob> lent_;
   uint64_t last_loan_ = 0;
   std::shared_ptr<Returns> returns_;
-  std::string bytes_;
+  std::string bytes_;  // Scratch space for one serialised header.
   bool unflushed_ = false;
 };
 

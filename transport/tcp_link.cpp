@@ -8,7 +8,8 @@ namespace {
 
 /// A large tensor on one link holds up the heartbeats on another for no more than this.
 constexpr size_t bytes_per_turn = size_t{1} << 20U;
-/// A peer has only a few requests open at a time.
+/// How many of the last requests written are kept, so that `add` can drop a repeat of one that is
+/// still in flight. A peer has only a few requests open at a time.
 constexpr size_t remembered_requests = 16;
 
 }  // namespace

@@ -166,6 +166,9 @@ Import cached_import_and_fit(const SourceList& sources, const DataOptions& optio
   if (LastScan* const last = context.last_scan.get()) {
     DataOptions read_with = options;
     read_with.validation_fraction.reset();  // The records are split after the pass.
+    // These reach a pass only through its layout, which `import_and_fit` compares.
+    read_with.task.clear();
+    read_with.image.size.clear();
     const std::string key = import_key(sources, std::move(read_with), "scan");
     if (last->key != key) *last = {.key = key};
   }

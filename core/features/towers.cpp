@@ -38,7 +38,8 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
   }
 }
 
-/// Refuses a key that says how to read a column of no tower, since it would have no effect.
+/// Throws if a job key asks to read the column `seen` as a feature of neither tower, since the key
+/// would have no effect. Requests for the column that splits the data are dropped instead.
 void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& seen,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.info.columns;

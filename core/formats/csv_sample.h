@@ -53,8 +53,8 @@ struct CsvHeader {
   size_t required_fields = 0;  // The columns past these have no name, and a row may lack them.
 };
 
-/// Finds the top of the table and names its columns. It removes the comments that it detects from
-/// `sample`, and adds them to its syntax.
+/// Finds the top of the table and names its columns. If it detects `#` comment lines, it removes
+/// them from `sample.rows` and records the `#` in `sample.syntax`.
 CsvHeader find_header(CsvSample& sample, const ReaderOptions& options);
 
 }  // namespace edl

@@ -1,5 +1,5 @@
 // core/formats: one reader for each file format, which turns bytes into cells. It reads the user's
-// data files, and knows no column's role.
+// data files, and does not know which columns are labels, weights or features.
 //
 // To add a format, define a `Format` in a file of its own, and list it in `all_formats`.
 #pragma once
@@ -25,7 +25,7 @@ struct Partition {
 /// One file of a data set.
 struct Source {
   std::string path;
-  std::string label_path;  // The file beside an array that holds its labels.
+  std::string label_path;  // For an array file, such as .npy or IDX: the file with its labels.
   std::string class_name;  // The folder that an image is in.
   bool is_image = false;
   std::vector<Partition> partitions;
@@ -65,7 +65,7 @@ class OpenFile {
   OpenFile& operator=(const OpenFile&) = delete;
 
   [[nodiscard]] Reader& reader() const { return *reader_; }
-  /// Whether a column may hold the paths of images.
+  /// Whether the format is text, Parquet or Arrow. Only these may have a column of image paths.
   [[nodiscard]] bool is_table() const {
     return format_->is_text || format_ == &parquet_format || format_ == &arrow_format;
   }

@@ -18,8 +18,8 @@ inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == 
 /// The output that the softplus link turns into this standardised prediction.
 float output_for_prediction(const Target& target, float prediction);
 
-/// The outputs after the loss's link and the target's bound, still standardised. Throws a UserError
-/// when the label cannot have them.
+/// The outputs after the loss's link function and `target.min_prediction`, still standardised.
+/// Throws a UserError if the loss is `poisson` and the label's mean is not positive.
 Var with_label_link(Var outputs, const LossKind& loss, const Target& target);
 
 /// The error for a label that the `poisson` loss cannot learn.

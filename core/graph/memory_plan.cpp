@@ -1,5 +1,6 @@
 // Views become strides over their input's buffer, and the other primitives become steps. Each
 // output of a step gets a buffer, which may then take over the memory of an input that dies there.
+// A root is a value that the caller wants computed.
 #include "core/graph/memory_plan.h"
 
 #include <algorithm>

@@ -185,7 +185,9 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  std::string_view last_word_;  // It is read only while its id is new, and so within its record.
+  /// It is read only while its id is new, and so within its record. An exception could leave it
+  /// unnoted, but that ends the scan.
+  std::string_view last_word_;
   uint64_t last_id_ = no_id;
 };
 

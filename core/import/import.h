@@ -35,7 +35,8 @@ struct Import {
   std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
-/// Finds the roles of the columns, stores the records and fits the features.
+/// Finds the roles of the columns, stores the records and fits the features. The caller
+/// sees to it that a `context.last_scan` is of these files and options.
 Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
                       const PrepareContext& context);
 

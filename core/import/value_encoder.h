@@ -54,7 +54,8 @@ class ValueEncoder : public ColumnEncoder {
 
   void count_single() {
     ++stats_.cells;
-    if (stats_.lengths.least != 1) stats_.add_length(1);  // A second time it would change nothing.
+    // If the least length is 1, this length has been added, and adding it again changes nothing.
+    if (stats_.lengths.least != 1) stats_.add_length(1);
   }
 
   /// Whether the statistics need no value as text, beyond what `observe` counts.

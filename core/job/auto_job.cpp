@@ -54,7 +54,7 @@ class JobChooser {
         context_(std::move(context)) {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
     if (!first_files.empty()) checked_.job.data.train = first_files;
-    context_.warn = nullptr;  // The pass for the chosen job warns of what still holds.
+    context_.warn = nullptr;  // The fit for the chosen job warns of what still holds.
     context_.last_scan = std::make_shared<LastScan>();
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));

@@ -29,7 +29,8 @@ void write_start_weights(FileSystem& files, const Plan& plan);
 /// checkpoint stored the file's graph and a digest of its weights.
 bool onnx_file_changed(const ModelOptions& model, const std::string& recorded);
 
-/// Throws a UserError if the job gives an input other columns than the checkpoint's features do.
+/// Throws a UserError if the job sets `model.inputs`, which maps columns to the ONNX model's
+/// inputs, to anything other than what the checkpoint was trained with.
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint);
 
 /// What a module needs to know of its inputs and outputs, as JSON: `classes`, and `columns`, which

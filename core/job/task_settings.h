@@ -1,4 +1,5 @@
-// Gives each target the job's settings for it, which fitted features do not store.
+// Copies the job's settings (loss, metrics, weight, threshold and so on) to each prediction target.
+// The features that are fitted to the data do not store them.
 #pragma once
 
 #include <span>
@@ -7,11 +8,12 @@
 
 namespace edl {
 
-/// A key in [task.NAME] wins. `predict.threshold` and `model.min_prediction` go to the other tasks
-/// that they suit, and are a mistake if they suit none.
+/// `predict.threshold` applies to each binary task and `model.min_prediction` to each regression,
+/// unless its [task.NAME] table sets its own. Adds a problem for a key that fits no task's type.
 void apply_task_settings(const Job& job, std::span<Target> targets, Problems& problems);
 
-/// Refuses the keys of labels, for a model that takes none.
+/// For a model that takes no label: adds a problem for each label key that the job sets, such as
+/// `data.label`.
 void refuse_label_keys(const Job& job, Problems& problems);
 
 }  // namespace edl

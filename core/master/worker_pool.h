@@ -53,7 +53,8 @@ class WorkerPool {
   /// Unless the assignment says otherwise, all the workers of a host divide its cores.
   void assign(NodeId node, wire::Assignment assignment);
   void assign_nothing_to_all();
-  /// Later assignments are for this segment, or else for the plan's own data.
+  /// Later assignments read this segment: one of the groups of files that are trained on in turn,
+  /// as files are added. Without one, they read the data that the run was started with.
   void set_segment(std::optional<wire::Segment> segment) { segment_ = std::move(segment); }
 
   /// The worker's last status, or null if that predates its present assignment.

@@ -1,5 +1,6 @@
-// core/s3: objects in S3, by their URLs. It loads the Arrow module at the first request, and takes
-// the endpoint and the credentials from where AWS's tools do. Every failure is an IoError.
+// core/s3: objects in S3, by their URLs. It loads edl_arrow.so, which holds Apache Arrow's S3
+// client, at the first request, and takes the endpoint and the credentials from where AWS's tools
+// do. Every failure is an IoError.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 // core/store: records in a compact binary form in the cache, and the order in which they are read.
-// It touches only the cache's folder, and knows nothing that is fitted.
+// It touches only the cache's folder, and knows nothing fitted to the data, such as vocabularies.
 //
 // A store is a data set's records in one file of the cache: the records end to end, the offsets at
 // which they end, a checksum for each block of all that, and a trailer. Every process maps the
@@ -34,8 +34,9 @@ class StoreWriter {
 
   /// `ends` holds the offset in `records` at which each record ends.
   void append(std::string_view records, std::span<const uint64_t> ends);
-  /// Returns the store's name, which is a hash of its records. It starts with `2:` if any is
-  /// sparse, since a run may have recorded the name of the same records in the dense form.
+  /// Returns the store's name, which is a hash of its records. If any record is sparse, the name
+  /// starts with `2:`. A checkpoint may hold the hash of the same records stored densely, and the
+  /// prefix tells a resumed run that the two hashes cannot be compared.
   std::string publish();
 
  private:

@@ -18,18 +18,20 @@ namespace edl {
 
 struct RowRead {
   bool previous = false;  // Reads the rows as they were before the last step.
-  /// An unseen id reads as zeros, instead of as its initial value. In a table that counts ids, it
-  /// always does.
+  /// An unseen id reads as zeros, instead of as its initial value. It always does in a table that
+  /// gives an id a row only after several occurrences (`min_count` > 1).
   bool unseen_zeros = false;
 };
 
-/// One shard's rows of one table, and the ids that wait for a row.
+/// One shard's rows of one embedding table, and the counts of the ids that have not yet occurred
+/// often enough to get a row.
 class Table {
  public:
   /// A callback that runs before rows or counts change, so that snapshots can copy them.
   using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
 
-  /// The optimizer must outlive the table. `lasting` gives the memory that is freed only with it.
+  /// The optimizer must outlive the table. `lasting` allocates the full-size blocks of rows and of
+  /// their index, which are freed only when the table is destroyed.
   Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
         const std::shared_ptr<Allocator>& lasting);
 

@@ -12,7 +12,7 @@
 
 namespace edl {
 
-/// The rows as they were at one moment, for another thread to write out. A snapshot shares the
+/// The rows of a shard's embedding tables at one moment, for another thread to write out. A snapshot shares the
 /// tables' slabs, and a step copies a row aside before it first changes that row. Copying whole
 /// slabs would cost too much, since one step's ids are scattered over nearly all of them.
 class TableSnapshot {
@@ -20,8 +20,8 @@ class TableSnapshot {
   struct Source {
     std::string name;
     const RowStore& rows;
-    const RowStore& waiting;
-    int64_t expired = 0;
+    const RowStore& waiting;  // Counts of the ids that have not occurred often enough for a row.
+    int64_t expired = 0;  // How many rows have expired.
   };
 
   TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> variable_names,

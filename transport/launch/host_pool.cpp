@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::chrono::milliseconds check_poll_interval{20};
 constexpr Seconds shortest_host_timeout{1};
-/// Between the checks and the start, the launching host is busy and sends the agents nothing.
+/// How long an agent waits for a message between the host checks and the start of the job. The
+/// launching host is busy then, and sends nothing.
 constexpr Seconds timeout_before_start{90};
 constexpr int max_linger_polls = 200;
 constexpr std::chrono::milliseconds linger_poll_interval{5};
@@ -211,21 +212,21 @@ void HostPool::carry_out(const Effects& effects) {
 }
 
 bool HostPool::poll(Supervisor& supervisor, Instant now) {
-  bool given_notice = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
-  time_was_up_ |= given_notice;
-  if (given_notice) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
+  bool must_stop_soon = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
+  time_was_up_ |= must_stop_soon;
+  if (must_stop_soon) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
   const bool uses_pods = plan_.job.cluster.uses_pods();
   if (uses_pods) warn_of_pods();
   for (auto& [name, host] : hosts_) {
     const HostUpdate update = host.poll();
-    given_notice |= update.terminated && plan_.job.cluster.launcher == "slurm";
+    must_stop_soon |= update.terminated && plan_.job.cluster.launcher == "slurm";
     if (uses_pods) supervisor.pod_changed(name, host.pod_status());
     if (update.became_ready) supervisor.host_changed(now, name, /*problem=*/"", cores_of(name));
     if (!update.problems.empty()) supervisor.host_changed(now, name, update.problems[0].message);
     for (const auto& [node, end] : update.dying) supervisor.process_is_dying(now, node, end);
     for (const auto& [node, end] : update.ended) supervisor.process_ended(now, node, end);
   }
-  return given_notice;
+  return must_stop_soon;
 }
 
 }  // namespace edl

@@ -73,8 +73,9 @@ std::string PodOwner::create(const std::stop_token& stop) {
     job["metadata"]["ownerReferences"].push_back(
         kubernetes::owner_reference("v1", "Pod", pod, pod_uid));
   }
-  // A supervisor that was killed with its container has left its owner behind. Owners from this
-  // same pod are spared: `kubectl exec` can start a second command beside the supervisor.
+  // A supervisor that was killed with its container has left behind the Job that owned its pods, so
+  // delete such Jobs. Those made from this same pod are spared: `kubectl exec` can start a second
+  // command beside the supervisor.
   if (const std::string supervisor = environment_text(kubernetes::supervisor_job_variable);
       !supervisor.empty()) {
     job["metadata"]["labels"][supervisor_job_label] = supervisor;

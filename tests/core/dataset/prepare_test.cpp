@@ -111,6 +111,8 @@ TEST_CASE("a second fit uses the last pass again, unless the files are read othe
   };
   CHECK(reads_again(""));
   CHECK_FALSE(reads_again("validation_fraction = 0.2"));
+  CHECK_FALSE(reads_again("task = 'binary'"));
+  CHECK(reads_again("task = 'regression'"));
   CHECK(reads_again("missing_values = ['c3']"));
 
   std::filesystem::remove_all(reusing.path(".cache"));
