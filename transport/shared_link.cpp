@@ -21,7 +21,7 @@ RingPair& ring_pair(const Mapping& mapping) {
 }  // namespace
 
 /// The loans whose blobs are gone. Any thread may drop a blob.
-struct SharedLink::Returns {
+struct SharedLink::FinishedLoans {
   std::mutex mutex;
   std::vector<uint64_t> loans;
 };
@@ -51,7 +51,7 @@ SharedLink::SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offere
       rings_(std::move(rings)),
       in_(offered ? ring_pair(*rings_).to_offerer : ring_pair(*rings_).from_offerer),
       out_(offered ? ring_pair(*rings_).from_offerer : ring_pair(*rings_).to_offerer),
-      returns_(std::make_shared<Returns>()) {}
+      finished_loans_(std::make_shared<FinishedLoans>()) {}
 
 wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
   wire::Attach attach;
@@ -86,10 +86,11 @@ bool SharedLink::send(Message& message) {
     frame.set_loan(++last_loan_);
   }
   if (sent) {
-    const std::scoped_lock lock(returns_->mutex);
-    header.mutable_returned_loans()->Assign(returns_->loans.begin(), returns_->loans.end());
+    const std::scoped_lock lock(finished_loans_->mutex);
+    header.mutable_returned_loans()->Assign(finished_loans_->loans.begin(),
+                                            finished_loans_->loans.end());
     sent = header.SerializeToString(&bytes_) && out_.write(bytes_);
-    if (sent) returns_->loans.clear();
+    if (sent) finished_loans_->loans.clear();
   }
   if (!sent) {
     header.clear_frames();
@@ -105,8 +106,8 @@ bool SharedLink::send(Message& message) {
 
 void SharedLink::return_loans() {
   {
-    const std::scoped_lock lock(returns_->mutex);
-    if (returns_->loans.empty()) return;
+    const std::scoped_lock lock(finished_loans_->mutex);
+    if (finished_loans_->loans.empty()) return;
   }
   Message nothing;
   if (send(nothing)) flush();
@@ -137,10 +138,10 @@ bool SharedLink::borrow_frames(Message& message) {
                         frame.size() <= arena.size() - frame.offset() &&
                         frame.offset() % blob_alignment == 0;
     if (!inside) return false;
-    const auto give_back = [mapped = other_arena_, returns = returns_,
+    const auto give_back = [mapped = other_arena_, finished = finished_loans_,
                             loan = frame.loan()](std::byte* /*data*/) {
-      const std::scoped_lock lock(returns->mutex);
-      returns->loans.push_back(loan);
+      const std::scoped_lock lock(finished->mutex);
+      finished->loans.push_back(loan);
     };
     blob = Blob({&arena[frame.offset()], give_back}, frame.size());
   }

@@ -41,7 +41,7 @@ class SharedLink {
   void set_sleeping(bool sleeping) { in_.set_reader_sleeps(sleeping); }
 
  private:
-  struct Returns;
+  struct FinishedLoans;
 
   [[nodiscard]] bool borrow_frames(Message& message);
 
@@ -54,7 +54,7 @@ class SharedLink {
 
   std::map<uint64_t, Blob> lent_;
   uint64_t last_loan_ = 0;
-  std::shared_ptr<Returns> returns_;
+  std::shared_ptr<FinishedLoans> finished_loans_;
   std::string bytes_;  // Scratch space for one serialised header.
   bool unflushed_ = false;
 };

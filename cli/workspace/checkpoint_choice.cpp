@@ -35,6 +35,8 @@ bool checkpoints_reach_the_end(const std::string& checkpoints) {
 
 }  // namespace
 
+// A run's result, the default, is its best checkpoint if the job sets `evaluation.patience` and an
+// evaluation has given a score. Otherwise it is the newest.
 void CheckpointArguments::add_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--best", &best, "Take the run's best checkpoint instead of its result."});
   arguments.push_back({"--last", &last, "Take the run's newest checkpoint instead of its result."});

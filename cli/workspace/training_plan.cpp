@@ -339,7 +339,7 @@ void print_notes(const Plan& plan, Console& console) {
         "note: the job ends at version {}, before `train.max_steps`; raise `train.epochs` to go on",
         with_commas(last_version)));
   }
-  if (train.epochs > 1 && plan.model.layout().counts_ids()) {
+  if (train.epochs > 1 && plan.model.layout().admits_by_count()) {
     console.say(
         "note: `min_count` counts an id again in each epoch, so rare ids get rows too; "
         "`train.epochs = 1` keeps them out");

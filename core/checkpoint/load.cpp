@@ -148,7 +148,7 @@ void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
       numbers, [&](size_t number) { return *stored.find_table(layout.tables[number].name); });
   const auto insert = [&](size_t index, RowKind kind, RowBatch& rows) {
     const TableSpec& table = layout.tables[numbers[index]];
-    if (kind == RowKind::waiting && !table.life_cycle.counts_ids()) return;
+    if (kind == RowKind::waiting && !table.life_cycle.admits_by_count()) return;
     if (source.new_run && !tables[index].frozen) {
       for (int64_t& version : rows.versions) version -= stored.manifest()->state.version;
     }

@@ -70,7 +70,8 @@ class PartWriter {
       const Shape shape = {piece.rows, row.dim};
       all.push_back({member_name(table, columns_of(piece.kind).weights), "F32", shape});
       for (int64_t variable = 0; variable < row.state_variables; ++variable) {
-        all.push_back({member_name(table, snapshot_.variable_names()[variable]), "F32", shape});
+        all.push_back(
+            {member_name(table, snapshot_.optimizer_state_names()[variable]), "F32", shape});
       }
     }
     return all;

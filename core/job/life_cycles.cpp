@@ -52,8 +52,9 @@ AskedLifeCycle asked_of(const Feature& feature, const FeatureOptions& table) {
   const LifeCycle life_cycle{
       .min_count = feature.type == Feature::Type::ids ? table.min_count.value_or(1) : 1,
       .expire_after_steps = table.expire_after_steps.value_or(0)};
-  const std::string key = fmt::format("features.{}.{}", table.name,
-                                      life_cycle.counts_ids() ? "min_count" : "expire_after_steps");
+  const std::string key =
+      fmt::format("features.{}.{}", table.name,
+                  life_cycle.admits_by_count() ? "min_count" : "expire_after_steps");
   if (life_cycle.min_count > max_admission_count) {
     refuse_key(key, "`min_count` is at most " + with_commas(max_admission_count) + " for ids",
                "lower it");

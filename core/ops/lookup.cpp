@@ -57,7 +57,7 @@ const TableIds& Lookup::gather(const Minibatch& minibatch, std::span<const IdInp
   }
   ids_.occurrences.clear();
   for (size_t index = 0; index < tables_.size(); ++index) {
-    if (specs_[index].life_cycle.counts_ids()) count_occurrences(tables_[index]);
+    if (specs_[index].life_cycle.admits_by_count()) count_occurrences(tables_[index]);
   }
   return ids_;
 }

@@ -12,7 +12,7 @@ struct LifeCycle {
   /// 0 stands for never.
   int64_t expire_after_steps = 0;
 
-  [[nodiscard]] bool counts_ids() const { return min_count > 1; }
+  [[nodiscard]] bool admits_by_count() const { return min_count > 1; }
   bool operator==(const LifeCycle&) const = default;
 };
 

@@ -52,8 +52,8 @@ int64_t StateLayout::trainable_parameters() const {
   return count;
 }
 
-bool StateLayout::counts_ids() const {
-  return std::ranges::any_of(tables, &LifeCycle::counts_ids, &TableSpec::life_cycle);
+bool StateLayout::admits_by_count() const {
+  return std::ranges::any_of(tables, &LifeCycle::admits_by_count, &TableSpec::life_cycle);
 }
 
 void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored) {

@@ -64,7 +64,7 @@ struct StateLayout {
 
   [[nodiscard]] int64_t trainable_parameters() const;
   /// Whether some table admits ids by their counts, so that pushes must carry occurrences.
-  [[nodiscard]] bool counts_ids() const;
+  [[nodiscard]] bool admits_by_count() const;
 };
 
 /// Convert one tensor's values between the layout in memory and the stored one.
@@ -78,7 +78,7 @@ void initialize(const TensorSpec& tensor, uint64_t seed, std::span<float> memory
 struct TableIds {
   std::vector<uint64_t> ids;
   std::vector<uint32_t> counts;  // Per table.
-  /// Per id: how often the minibatch has it. Empty unless `StateLayout::counts_ids`.
+  /// Per id: how often the minibatch has it. Empty unless `StateLayout::admits_by_count`.
   std::vector<uint32_t> occurrences;
 };
 

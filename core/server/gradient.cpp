@@ -20,12 +20,12 @@ std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob
                     .baseline_loss = header.baseline_loss()};
   if (gradient.weight == 0) return gradient;
 
-  const bool counts_ids = layout.counts_ids();
-  if (frames.size() != (counts_ids ? 4 : 3)) return std::nullopt;
+  const bool admits_by_count = layout.admits_by_count();
+  if (frames.size() != (admits_by_count ? 4 : 3)) return std::nullopt;
   gradient.dense = std::move(frames[0]);
   gradient.ids = std::move(frames[1]);
   gradient.rows = std::move(frames[2]);
-  if (counts_ids) {
+  if (admits_by_count) {
     gradient.occurrences = std::move(frames[3]);
     const size_t ids = gradient.ids.size() / sizeof(uint64_t);
     if (gradient.occurrences.size() != ids * sizeof(uint32_t)) return std::nullopt;

@@ -48,7 +48,7 @@ int64_t Table::bytes() const {
 
 void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) const {
   const SlabList& slabs = rows_.slabs();
-  how.unseen_zeros |= spec_.life_cycle.counts_ids();
+  how.unseen_zeros |= spec_.life_cycle.admits_by_count();
   with_width(spec_.dim, [&](auto dim) {
     const auto& [ids, rows] = found;
     for (size_t next = 0; next < ids.size() + rows_ahead_of_read; ++next) {
@@ -115,7 +115,7 @@ void Table::fill_initial_state(float* row) const {
 void Table::step(TableGradient gradient, const UpdateStep& update, int64_t version,
                  const Preserve& preserve) {
   const BeforeChange preserve_rows = [&](auto rows) { preserve(RowKind::row, rows); };
-  if (spec_.life_cycle.counts_ids()) {
+  if (spec_.life_cycle.admits_by_count()) {
     gradient =
         admission_.admit(gradient, version, [&](auto rows) { preserve(RowKind::waiting, rows); });
   }

@@ -134,7 +134,7 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
       if (tables_[table].spec().frozen) continue;
       const auto rows_of = [&](size_t i) { return split[i].part(gradients[i].rows, table); };
       const auto occurrences_of = [&](size_t i) -> std::span<const uint32_t> {
-        if (!tables_[table].spec().life_cycle.counts_ids()) return {};
+        if (!tables_[table].spec().life_cycle.admits_by_count()) return {};
         return split[i].per_id(gradients[i].occurrences, table);
       };
       if (as_it_is) {

@@ -29,10 +29,10 @@ void TableSnapshot::Held::each_row(int64_t slab, const Visit& visit) const {
 }
 
 TableSnapshot::TableSnapshot(const std::vector<Source>& sources,
-                             std::vector<std::string> variable_names, int64_t max_copy_bytes)
+                             std::vector<std::string> optimizer_state_names, int64_t max_copy_bytes)
     : names_(mapped(sources, &Source::name)),
       expired_(mapped(sources, &Source::expired)),
-      variable_names_(std::move(variable_names)),
+      optimizer_state_names_(std::move(optimizer_state_names)),
       max_copy_bytes_(max_copy_bytes) {
   EDL_ASSERT(max_copy_bytes > 0);
   for (const Source& source : sources) {

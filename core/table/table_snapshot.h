@@ -12,19 +12,20 @@
 
 namespace edl {
 
-/// The rows of a shard's embedding tables at one moment, for another thread to write out. A snapshot shares the
-/// tables' slabs, and a step copies a row aside before it first changes that row. Copying whole
-/// slabs would cost too much, since one step's ids are scattered over nearly all of them.
+/// The rows of a shard's embedding tables at one moment, for another thread to write out. A
+/// snapshot shares the tables' slabs, and a step copies a row aside before it first changes that
+/// row. Copying whole slabs would cost too much, since one step's ids are scattered over nearly all
+/// of them.
 class TableSnapshot {
  public:
   struct Source {
     std::string name;
     const RowStore& rows;
     const RowStore& waiting;  // Counts of the ids that have not occurred often enough for a row.
-    int64_t expired = 0;  // How many rows have expired.
+    int64_t expired = 0;      // How many rows have expired.
   };
 
-  TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> variable_names,
+  TableSnapshot(const std::vector<Source>& sources, std::vector<std::string> optimizer_state_names,
                 int64_t max_copy_bytes);
 
   [[nodiscard]] size_t table_count() const { return names_.size(); }
@@ -36,7 +37,9 @@ class TableSnapshot {
   [[nodiscard]] int64_t rows(size_t table, RowKind kind) const {
     return stores_[store_of(table, kind)].rows;
   }
-  [[nodiscard]] const std::vector<std::string>& variable_names() const { return variable_names_; }
+  [[nodiscard]] const std::vector<std::string>& optimizer_state_names() const {
+    return optimizer_state_names_;
+  }
 
   /// The size of all rows and waiting ids.
   [[nodiscard]] int64_t bytes() const;
@@ -88,7 +91,7 @@ class TableSnapshot {
   std::vector<Held> stores_;
   std::vector<std::string> names_;
   std::vector<int64_t> expired_;
-  std::vector<std::string> variable_names_;
+  std::vector<std::string> optimizer_state_names_;
   std::atomic<int64_t> copy_bytes_ = 0;
   int64_t max_copy_bytes_;
 };

@@ -28,7 +28,9 @@ void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scrat
 struct BatchNormalization : Normalization {
   ConstFloats mean;
   ConstFloats variance;
-  bool measured = false;  // Whether the statistics are those of `x`, and so have gradients by it.
+  /// Whether `mean` and `variance` were computed from the input batch, so that the gradient flows
+  /// through them too.
+  bool measured = false;
   /// Applied to the result: a ReLU, or a function whose derivative follows from its argument.
   std::optional<Function> activation;
 };

@@ -257,7 +257,7 @@ void MinibatchPipeline::push(const MinibatchGradient& gradient, int64_t step, in
     const RowRoutes::Route& route = engine_->routes().route(shard);
     push.mutable_id_counts()->Assign(route.counts.begin(), route.counts.end());
     request.frames = {map_.range(shard).of(gradient.dense), route.ids, gradient.rows[shard]};
-    if (runtime_.plan.model.layout().counts_ids()) request.frames.push_back(route.occurrences);
+    if (runtime_.plan.model.layout().admits_by_count()) request.frames.push_back(route.occurrences);
     if (early_) calls[shard].first_try = early_->remainder(shard, request);
   }
   push_.start(std::move(calls));

@@ -26,10 +26,10 @@ void RowRoutes::split(const std::vector<Value>& values, Blob Route::* member) {
 void RowRoutes::plan(const TableIds& ids) {
   counts_ = ids.counts;
   floats_ = row_floats(layout_, counts_);
-  const bool counts_ids = layout_.counts_ids();
+  const bool admits_by_count = layout_.admits_by_count();
   if (routes_.size() == 1) {
     routes_[0].ids = allocator_.copy_of(std::span(ids.ids));
-    if (counts_ids) routes_[0].occurrences = allocator_.copy_of(std::span(ids.occurrences));
+    if (admits_by_count) routes_[0].occurrences = allocator_.copy_of(std::span(ids.occurrences));
     routes_[0].counts = counts_;
     routes_[0].floats = floats_;
     return;
@@ -46,7 +46,7 @@ void RowRoutes::plan(const TableIds& ids) {
   }
   for (Route& route : routes_) route.floats = row_floats(layout_, route.counts);
   split(ids.ids, &Route::ids);
-  if (counts_ids) split(ids.occurrences, &Route::occurrences);
+  if (admits_by_count) split(ids.occurrences, &Route::occurrences);
 }
 
 template <typename Move>

@@ -184,11 +184,11 @@ def test_a_replica_makes_room_keys_stay_in_the_secret_and_sigkill_leaves_nothing
         job.await_training(workers=1, servers=1, without=[worker])
 
         (secret,) = job.objects("secrets")
-        (key,) = re.findall(rb"[0-9a-f]{64}", base64.b64decode(secret["data"]["ticket"]))
+        (key,) = re.findall(rb"[0-9a-f]{64}", base64.b64decode(secret["data"]["connection"]))
         pod = job.pods_of("worker")[0]
         shown = json.dumps(job.objects("pods,jobs"), ensure_ascii=False) + job.said()
         assert key.decode() not in shown
-        assert secret["data"]["ticket"] not in shown
+        assert secret["data"]["connection"] not in shown
         script = (
             'while read -r name id _; do [ "$name" != Uid: ] || echo "$id"; done </proc/1/status'
         )

@@ -189,11 +189,11 @@ Json owner_job(const std::string& run, int64_t seconds, const std::string& image
             {"template", {{"spec", pod}}}}}};
 }
 
-Json ticket_secret(const Owner& owner, const std::string& ticket) {
+Json connection_secret(const Owner& owner, const std::string& connection_info) {
   Json secret = {{"apiVersion", "v1"},
                  {"kind", "Secret"},
                  {"immutable", true},
-                 {"data", {{ticket_file, absl::Base64Escape(ticket)}}}};
+                 {"data", {{connection_file, absl::Base64Escape(connection_info)}}}};
   add_to_owner(secret["metadata"], owner, secret_name(owner));
   return secret;
 }
@@ -203,7 +203,8 @@ Json agent_pod(const Json& pod_template, const std::string& role, const ClusterO
   Json pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};
   pod.update(pod_for_role(pod_template, role, cluster, {"role", "pod"}));
   add_to_owner(pod["metadata"], owner, name);
-  mount_volume(pod, "edl-keys", ticket_folder, {{"secret", {{"secretName", secret_name(owner)}}}});
+  mount_volume(pod, "edl-keys", connection_folder,
+               {{"secret", {{"secretName", secret_name(owner)}}}});
   add_field_variable(pod, pod_name_variable, "metadata.name");
   Json& spec = pod["spec"];
   spec.emplace("automountServiceAccountToken", false);

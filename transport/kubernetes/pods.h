@@ -16,8 +16,8 @@ inline constexpr const char* own_container = "edl";
 /// Every object of one command has this label, with one value.
 inline constexpr const char* run_label = "edl/run";
 /// Where a pod finds the file of its Secret, and the variable that holds the pod's name.
-inline constexpr const char* ticket_folder = "/edl/keys";
-inline constexpr const char* ticket_file = "ticket";
+inline constexpr const char* connection_folder = "/edl/keys";
+inline constexpr const char* connection_file = "connection";
 inline constexpr const char* pod_name_variable = "EDL_POD";
 
 /// "edl-" and a job's name, as a DNS label that leaves room for endings. Names that differ stay
@@ -51,8 +51,9 @@ struct Owner {
   std::string uid;
 };
 
-/// The Secret that holds `ticket`: the links' keys, and the endpoint at which pods dial in.
-Json ticket_secret(const Owner& owner, const std::string& ticket);
+/// The Secret that holds `connection_info`: the links' keys, and the endpoint at which pods dial
+/// in.
+Json connection_secret(const Owner& owner, const std::string& connection_info);
 
 /// The pod of a server's or a worker's agent.
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,

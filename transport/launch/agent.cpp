@@ -198,11 +198,13 @@ class Agent {
   std::map<uint64_t, Child> children_;
 };
 
-wire::Ticket read_ticket() {
-  const std::string path = fmt::format("{}/{}", kubernetes::ticket_folder, kubernetes::ticket_file);
+wire::ConnectionInfo read_connection_info() {
+  const std::string path =
+      fmt::format("{}/{}", kubernetes::connection_folder, kubernetes::connection_file);
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
-  wire::Ticket ticket;
-  if (disk->exists(path) && ticket.ParseFromString(disk->read_text(path))) return ticket;
+  wire::ConnectionInfo connection_info;
+  if (disk->exists(path) && connection_info.ParseFromString(disk->read_text(path)))
+    return connection_info;
   throw command_error("`edl role` is started by `edl` itself, and not by hand", "");
 }
 
@@ -223,12 +225,12 @@ void run_agent() {
 void run_pod_agent() {
   std::signal(SIGPIPE, SIG_IGN);
   allow_many_descriptors();
-  const wire::Ticket ticket = read_ticket();
+  const wire::ConnectionInfo connection_info = read_connection_info();
   wire::HostInfo info = host_info();
-  info.set_reached_at(own_address_towards(address_in(ticket.endpoint())).value_or(""));
+  info.set_reached_at(own_address_towards(address_in(connection_info.endpoint())).value_or(""));
   const Poller poller;
-  DialledStream dialled =
-      dial(ticket.keys(), ticket.endpoint(), environment_text(kubernetes::pod_name_variable));
+  DialledStream dialled = dial(connection_info.keys(), connection_info.endpoint(),
+                               environment_text(kubernetes::pod_name_variable));
   poller.add_reader(dialled.descriptor);
   Agent agent(std::move(dialled.stream), poller, info, time_to_dial_in, /*is_container=*/true);
   agent.serve();
@@ -236,7 +238,7 @@ void run_pod_agent() {
   throw IoError(fmt::format(
       "cannot reach the launching host at {}; run the supervisor inside the cluster, with `edl "
       "kubernetes`, or set `cluster.bind_address` and `cluster.port_range` to what pods can reach",
-      ticket.endpoint()));
+      connection_info.endpoint()));
 }
 
 }  // namespace edl

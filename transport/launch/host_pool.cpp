@@ -212,9 +212,11 @@ void HostPool::carry_out(const Effects& effects) {
 }
 
 bool HostPool::poll(Supervisor& supervisor, Instant now) {
-  bool must_stop_soon = plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
+  bool must_stop_soon =
+      plan_.purpose == Purpose::train && !time_was_up_ && access_->time_is_up(now);
   time_was_up_ |= must_stop_soon;
-  if (must_stop_soon) warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
+  if (must_stop_soon)
+    warn_({.code = "time_limit", .message = "the allocation's time limit is near"});
   const bool uses_pods = plan_.job.cluster.uses_pods();
   if (uses_pods) warn_of_pods();
   for (auto& [name, host] : hosts_) {

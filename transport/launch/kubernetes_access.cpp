@@ -32,10 +32,10 @@ class KubernetesAccess final : public HostAccess {
 
   void listen(const std::string& address, const Poller& poller) override {
     poller.add_reader(port_.emplace(keys_, address, cluster_.ports).descriptor());
-    wire::Ticket ticket;
-    *ticket.mutable_keys() = keys_;
-    ticket.set_endpoint(port_->endpoint());
-    keeper_.emplace(kubectl_, cluster_, template_, run_, ticket.SerializeAsString());
+    wire::ConnectionInfo connection_info;
+    *connection_info.mutable_keys() = keys_;
+    connection_info.set_endpoint(port_->endpoint());
+    keeper_.emplace(kubectl_, cluster_, template_, run_, connection_info.SerializeAsString());
   }
 
   [[nodiscard]] std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,

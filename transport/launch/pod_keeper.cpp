@@ -35,13 +35,13 @@ Json listed_items(const std::string& text) {
 }  // namespace
 
 PodKeeper::PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
-                     const std::string& run, std::string ticket)
+                     const std::string& run, std::string connection_info)
     : kubectl_(kubectl),
       cluster_(cluster),
       template_(std::move(pod_template)),
       selector_("--selector=" + std::string(kubernetes::run_label) + "=" + run),
       owner_(std::in_place, kubectl, cluster.kubernetes, run, image_of(template_, cluster),
-             std::move(ticket)),
+             std::move(connection_info)),
       thread_([this](const std::stop_token& stop) { keep(stop); }) {}
 
 PodKeeper::~PodKeeper() {

@@ -18,10 +18,10 @@ namespace edl {
 /// only the constructor and the destructor wait for it.
 class PodKeeper {
  public:
-  /// `run` names the Job that owns the pods. `ticket` goes into their Secret. Throws a
+  /// `run` names the Job that owns the pods. `connection_info` goes into their Secret. Throws a
   /// UserError.
   PodKeeper(const Kubectl& kubectl, const ClusterOptions& cluster, Json pod_template,
-            const std::string& run, std::string ticket);
+            const std::string& run, std::string connection_info);
   /// Deletes everything, and waits a few seconds for the pods to go.
   ~PodKeeper();
 

@@ -27,11 +27,11 @@ Seconds time_since_boot() {
 }  // namespace
 
 PodOwner::PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
-                   std::string image, std::string ticket)
+                   std::string image, std::string connection_info)
     : kubectl_(kubectl),
       options_(options),
       image_(std::move(image)),
-      ticket_(std::move(ticket)),
+      connection_info_(std::move(connection_info)),
       owner_{.run = std::move(name)} {
   start_watcher();
   const std::string problem = create({});
@@ -47,6 +47,7 @@ std::vector<std::string> PodOwner::deletion() const {
   return {"delete", "jobs.batch", owner_.run, "--wait=false", "--ignore-not-found"};
 }
 
+// Starts a shell that deletes the Job when this process dies, which closes the pipe `lifeline_`.
 void PodOwner::start_watcher() {
   CommandLine command = kubectl_.command(deletion());
   command.program = "/bin/sh";
@@ -92,7 +93,7 @@ std::string PodOwner::create(const std::stop_token& stop) {
   if (!made.ok) return made.cause();
   const kubernetes::Owner owner{.run = owner_.run, .uid = made.output};
   const Kubectl::Result secret =
-      kubectl_.run(creation, kubernetes::ticket_secret(owner, ticket_).dump(), stop);
+      kubectl_.run(creation, kubernetes::connection_secret(owner, connection_info_).dump(), stop);
   if (!secret.ok) return secret.cause();
   owner_ = owner;
   return "";

@@ -17,10 +17,10 @@ class PodOwner {
  public:
   static constexpr Seconds term{300};
 
-  /// Makes the Job and the Secret, which holds `ticket`: the links' keys and where to dial in.
-  /// Throws a UserError.
+  /// Makes the Job and the Secret, which holds `connection_info`: the links' keys and where to dial
+  /// in. Throws a UserError.
   PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
-           std::string image, std::string ticket);
+           std::string image, std::string connection_info);
   ~PodOwner();
 
   [[nodiscard]] const kubernetes::Owner& current() const { return owner_; }
@@ -38,7 +38,7 @@ class PodOwner {
   const Kubectl& kubectl_;
   const KubernetesOptions& options_;
   std::string image_;
-  std::string ticket_;
+  std::string connection_info_;
   kubernetes::Owner owner_;  // Without a `uid` while the Job or the Secret is missing.
   Seconds created_at_{};
 
