@@ -15,6 +15,7 @@ XXH3_state_t* as_hash_state(void* state) { return static_cast<XXH3_state_t*>(sta
 
 }  // namespace
 
+// Not inlined, so that flattening `hash_text` leaves the code for long texts out of it.
 [[gnu::noinline]] uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }

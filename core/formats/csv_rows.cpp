@@ -49,8 +49,8 @@ Delimiters find_delimiters(std::string_view line, char delimiter, uint32_t* posi
 #ifdef __AVX2__
   constexpr size_t lanes = sizeof(__m256i);
   for (; at < line.size() && line.size() >= lanes; at += lanes) {
-    const size_t start =
-        std::min(at, line.size() - lanes);  // The last block overlaps the one before.
+    // The last block overlaps the one before.
+    const size_t start = std::min(at, line.size() - lanes);
     const __m256i block = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(line.data() + start));
     const auto places_of = [&](char byte) -> uint32_t {
       return _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(byte)));

@@ -82,8 +82,8 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
     return (static_cast<uint8_t>(text[std::min(i, text.size() - 1)]) ^ uint32_t{'0'}) << (8 * i);
   };
   uint32_t digits = digit(0) | digit(1) | digit(2) | digit(3);
-  if (((digits | (digits + 0x76767676U)) & 0x80808080U) != 0)
-    return std::nullopt;                      // One is over 9.
+  // A byte over 9 has its top bit set, or gets it by adding 0x76.
+  if (((digits | (digits + 0x76767676U)) & 0x80808080U) != 0) return std::nullopt;
   digits <<= 8 * (few_digits - text.size());  // Leading zeros replace the last digit's repeats.
   const uint32_t pairs = ((digits * 10) + (digits >> 8U)) & 0x00FF00FFU;
   return ((pairs * 100) + (pairs >> 16U)) & 0xFFFFU;

@@ -86,8 +86,8 @@ class RecordEncoder final : public RecordSink {
   bool has_fixed_columns_ = false;  // If set, the reader asks for its cells once per chunk.
 
   std::vector<Binding> bindings_;  // One for each column of the layout.
-  std::vector<std::vector<BoundCell>>
-      runs_;                               // The bindings, cut where the encoders' class changes.
+  /// The bindings, cut where the encoders' class changes.
+  std::vector<std::vector<BoundCell>> runs_;
   std::vector<size_t> required_;           // The positions that no record leaves out.
   std::vector<size_t> absent_offsets_{0};  // Running sums of the columns' absent bytes.
   std::unordered_map<std::string, NamedCell> by_key_;
