@@ -1,4 +1,4 @@
-// Prints edl(1) from the table of commands. The build runs it.
+// A program that the build runs to print the man page edl(1) from the table of commands.
 #include <string>
 
 #include <fmt/core.h>
@@ -59,6 +59,7 @@ The manual is in \fIshare/doc/edl\fR, and jobs that run as they are in \fIshare/
 under the prefix of the installation, such as \fI/usr\fR.
 )";
 
+/// Escapes `text` for roff. The leading `\&` keeps a first `.` from being read as a request.
 std::string roff(std::string_view text) {
   std::string escaped = "\\&";
   for (const char letter : text) {

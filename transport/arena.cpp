@@ -1,3 +1,5 @@
+// Allocates blobs in shared memory, where other processes of this host can read them in place. It
+// falls back to the heap when the shared memory is full or unavailable.
 #include "transport/arena.h"
 
 #include <algorithm>

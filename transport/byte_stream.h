@@ -6,7 +6,7 @@
 
 namespace edl {
 
-/// Bytes in both directions, in order and without gaps. No call blocks.
+/// A two-way stream that delivers bytes in order and without gaps. No call blocks.
 class ByteStream {
  public:
   virtual ~ByteStream() = default;
@@ -15,7 +15,7 @@ class ByteStream {
   virtual size_t write(std::string_view bytes) = 0;
   /// Appends what has arrived to `text`. False once the stream has ended.
   virtual bool read(std::string& text) = 0;
-  /// Ends the stream for its reader.
+  /// Ends the outgoing direction, so that the other side reads the end of the stream.
   virtual void close_output() = 0;
 };
 

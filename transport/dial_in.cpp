@@ -1,3 +1,6 @@
+// Byte streams between a listening port and callers that connect to it, such as pods that nobody
+// can log in to. A stream is cut into pieces, each sent as a message of one frame (a blob of data).
+// An empty frame ends the stream.
 #include "transport/dial_in.h"
 
 #include <map>
@@ -6,12 +9,11 @@
 
 #include "transport/tcp_links.h"
 
-// A stream travels as messages of one frame each, and an empty frame is its end.
 namespace edl {
 namespace {
 
 constexpr size_t stream_piece_bytes = size_t{1} << 16U;
-/// Far below `TcpLink::max_waiting_messages`, so that no piece is dropped.
+/// Far below `TcpLink::max_waiting_messages`, beyond which a link drops messages.
 constexpr int64_t max_unsent_pieces = 256;
 constexpr const char* listener_name = "port";
 
@@ -45,8 +47,8 @@ class StreamEnd {
  private:
   TcpLinks& links_;
   std::string peer_;
-  std::shared_ptr<int> held_until_sent_ =
-      std::make_shared<int>();  // Each unsent piece holds a copy.
+  /// Each unsent piece holds a copy of this pointer, so its use count measures the backlog.
+  std::shared_ptr<int> held_until_sent_ = std::make_shared<int>();
   std::string unread_;
   bool has_heard_ = false;
   bool has_ended_ = false;

@@ -1,6 +1,6 @@
-// Byte streams from callers that nobody can log in to, such as pods. They are secured like every
-// link between hosts. Unlike such a link, a stream ends with its TCP connection, and so never has a
-// gap.
+// Byte streams between a listening port and callers that connect to it, such as Kubernetes pods,
+// which ssh cannot reach. The streams use TLS, like all of a job's connections between hosts. A
+// stream never reconnects: it ends with its TCP connection, so no bytes go missing in the middle.
 #pragma once
 
 #include <memory>
@@ -19,11 +19,12 @@ class DialInPort {
   ~DialInPort();
 
   [[nodiscard]] const std::string& endpoint() const;
-  /// Turns readable when a stream may have something to read.
+  /// A file descriptor that turns readable when a stream may have something to read.
   [[nodiscard]] int descriptor() const;
 
-  /// The stream of the caller with this name, which takes no bytes until that caller has dialled
-  /// in. It must not outlive the port. The port hangs up on callers that have no stream.
+  /// Returns the stream to the caller with this name. The stream accepts no writes until that
+  /// caller has dialled in, and must not outlive the port. Callers that are not expected are
+  /// disconnected.
   [[nodiscard]] std::unique_ptr<ByteStream> expect(const std::string& caller);
 
  private:
@@ -38,7 +39,7 @@ struct DialledStream {
   int descriptor = -1;  // Turns readable when the stream may have something to read.
 };
 
-/// Keeps trying to connect for as long as the stream lives, but connects only once.
+/// Keeps trying to connect for as long as the stream lives, but never reconnects after a break.
 DialledStream dial(const wire::LinkKeys& keys, const std::string& endpoint,
                    const std::string& caller);
 

@@ -1,3 +1,4 @@
+// Lets parameter servers on other hosts read and write checkpoint files on the launching host.
 #include "transport/file_service.h"
 
 #include <algorithm>
@@ -46,10 +47,11 @@ void FileService::serve() {
 }
 
 void FileService::answer(const Message& request) {
-  // Nodes are numbered as they start, so the lowest belongs to a generation that is long gone.
+  // Processes are numbered as they start, so the evicted client, the lowest, ended long ago.
   if (std::ssize(clients_) > max_workers) clients_.erase(clients_.begin());
   Client& client = clients_[request.sender()];
   const uint64_t number = request.header.request();
+  // A repeated request is not performed again, and gets the same answer as before.
   if (number < client.last_answer.header.request()) return;
   if (number > client.last_answer.header.request()) {
     Message& answer = client.last_answer = {};

@@ -13,15 +13,15 @@
 namespace edl {
 
 struct FileServiceOptions {
-  wire::LinkKeys keys;
+  wire::LinkKeys keys;  // The secret that secures TCP links between hosts.
   std::string address;
   PortRange ports;
   std::string writable;               // A folder, or empty for none.
   std::vector<std::string> readable;  // Files and folders, besides `writable`.
 };
 
-/// Lets servers on other hosts read and write a run's checkpoints, and nothing else. It works on a
-/// thread of its own, so a slow disk does not hold up the supervisor.
+/// Lets parameter servers on other hosts read and write a job's checkpoints, and nothing else. The
+/// service has its own thread, so a slow disk does not hold up the process that launched the job.
 class FileService {
  public:
   FileService(FileSystem& files, FileServiceOptions options);
@@ -30,7 +30,7 @@ class FileService {
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
 
  private:
-  /// A client makes one request at a time, so its last answer is all that a repeat can need.
+  /// A client makes one request at a time, so a repeated request can only need the last answer.
   struct Client {
     Message last_answer;
     std::map<std::string, std::unique_ptr<OutputFile>> open_files;
@@ -52,7 +52,7 @@ class FileService {
   std::thread thread_;
 };
 
-/// The launching host's files, as the server `self` sees them through a FileService.
+/// The launching host's files, as parameter server `self` sees them through a FileService.
 std::unique_ptr<FileSystem> make_streamed_file_system(NodeId self, const std::string& endpoint,
                                                       const wire::LinkKeys& keys);
 

@@ -1,3 +1,6 @@
+// Splits a message into the parts of a ZeroMQ multipart message, and joins them again. The header
+// comes first and then each frame (a blob of data), all cut into chunks of at most `chunk_bytes`.
+// A part shorter than `chunk_bytes`, possibly empty, marks the end of the header.
 #include "transport/framing.h"
 
 #include <algorithm>
@@ -35,7 +38,7 @@ std::optional<Message> from_parts(std::span<const std::string_view> parts, Alloc
     if (bytes != frame.size()) return std::nullopt;
 
     char* next = message.frames.emplace_back(allocator.allocate(bytes)).as<char>().data();
-    // Not `std::ranges::copy`, which in GCC 12 goes a byte at a time.
+    // `std::ranges::copy` is avoided because GCC 12 makes it copy a byte at a time.
     for (const std::string_view chunk : parts.first(count)) next += chunk.copy(next, chunk.size());
     parts = parts.subspan(count);
   }

@@ -1,5 +1,5 @@
-// A message on a ZeroMQ socket is a run of parts: the header and then each frame (a blob of data),
-// all in chunks, so that a socket can refuse any larger part unread.
+// A message travels as a ZeroMQ multipart message: the header and then each frame (a blob of data),
+// all cut into parts of at most `chunk_bytes`, so that a socket can refuse any larger part unread.
 #pragma once
 
 #include <cstddef>
@@ -13,12 +13,13 @@
 
 namespace edl {
 
-/// The largest part. A whole frame would be copied into fresh pages, which is three times slower.
+/// The size of the largest part. A frame sent as one part would be copied into fresh memory pages,
+/// which is three times slower.
 inline constexpr size_t chunk_bytes = size_t{1} << 20U;
 
 struct Parts {
-  std::vector<std::string> header;  // Only the last piece is shorter than a chunk.
-  std::vector<Blob> chunks;
+  std::vector<std::string> header;  // Only the last string is shorter than `chunk_bytes`.
+  std::vector<Blob> chunks;         // The parts of all frames, in order.
 };
 
 Parts to_parts(Message message);

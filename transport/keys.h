@@ -4,7 +4,8 @@
 
 namespace edl {
 
-/// A new secret, which all processes of one command hold. Links between hosts admit nobody else.
+/// Draws a random secret, which all processes of one `edl` command share. Connections between hosts
+/// use it as the pre-shared key of TLS, and so refuse every other process.
 wire::LinkKeys draw_keys(bool encrypt);
 
 }  // namespace edl

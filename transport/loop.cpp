@@ -1,3 +1,7 @@
+// The event loop that drives a role (the logic of a master, server, worker or supervisor), and
+// carries out its effects: the sends, connections and long work that it asks for. A turn is one
+// iteration, run under the mutex `turn_`. While foreground work occupies the loop's own thread, the
+// keep-alive thread runs the turns, so that heartbeats continue.
 #include "transport/loop.h"
 
 namespace edl {
@@ -48,7 +52,7 @@ void Loop::run(LoopHooks hooks) {
       role_.finish(now(), std::move(work));
       carry_out_effects();
     }
-    take_turn(foreground_.empty());
+    take_turn(/*may_sleep=*/foreground_.empty());
   }
   stop_keep_alive();
 }

@@ -14,18 +14,21 @@
 
 namespace edl {
 
-/// The ways in which a process extends its loop, mostly for the supervisor.
+/// Extends a process's event loop. Mostly the supervisor, which launches a job's processes, needs
+/// these hooks.
 struct LoopHooks {
   std::function<void(const Effects&)> launch;  // Starts and kills processes; adds and drops hosts.
   int descriptor = -1;                         // Wakes the loop when readable.
-  std::function<void()> poll;   // Called each turn, to hand the role events of its own.
+  std::function<void()> poll;   // Called in each iteration, to give the role extra events.
   std::function<bool()> ended;  // If unset, the loop runs until the process is killed.
 };
 
-/// Drives a role with real time, sockets and threads.
+/// The event loop that drives a role (the logic of a master, server, worker or supervisor) with
+/// real time, sockets and threads. A turn is one iteration of the loop.
 ///
+/// A role asks for work that is too long for an event handler as foreground or background work.
 /// Foreground work runs on the loop's own thread, so a step costs no hand-over between threads.
-/// When such work takes long, a second thread takes turns in its place to keep heartbeats going.
+/// While such work lasts, a second thread runs the loop's turns to keep heartbeats going.
 class Loop {
  public:
   Loop(Role& role, Transport& transport);

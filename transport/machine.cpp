@@ -1,3 +1,5 @@
+// Facts about this machine and process: usable cores and memory, host name and cache folder. A
+// `root` parameter is the folder under which /proc and /sys are read.
 #include "transport/machine.h"
 
 #include <algorithm>
@@ -17,7 +19,7 @@ namespace edl {
 namespace {
 
 int64_t affinity_cores() {
-  std::array<cpu_set_t, 16> mask{};  // 1,024 CPUs each. The kernel refuses too short a mask.
+  std::array<cpu_set_t, 16> mask{};  // 1,024 CPUs a set. The kernel refuses a short mask.
   if (::sched_getaffinity(0, sizeof mask, mask.data()) != 0) {
     return std::max<int64_t>(1, ::sysconf(_SC_NPROCESSORS_ONLN));
   }
@@ -55,7 +57,7 @@ std::optional<int64_t> tightest_limit(const std::string& root, const std::string
   const std::string v2_mount = root + "/sys/fs/cgroup";
   const std::string v1_mount = v2_mount + "/" + controller;
   const std::string listed = "," + controller + ",";
-  // Each line is ID:CONTROLLERS:PATH, and that of v2 has no controllers.
+  // Each line is ID:CONTROLLERS:PATH. The line of cgroup v2 has no controllers.
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
@@ -63,7 +65,7 @@ std::optional<int64_t> tightest_limit(const std::string& root, const std::string
       continue;
     }
     const std::string& mount = controllers.empty() ? v2_mount : v1_mount;
-    // A container may see its own group as the top, so groups that are missing are passed over.
+    // A container may mount its own cgroup as the root, so missing cgroup folders are skipped.
     for (size_t end = path.size(); end != std::string::npos;
          end = end == 0 ? std::string::npos : path.rfind('/', end - 1)) {
       const std::optional<int64_t> limit = limit_of(mount + path.substr(0, end));
@@ -73,8 +75,8 @@ std::optional<int64_t> tightest_limit(const std::string& root, const std::string
   return tightest;
 }
 
-/// The cache of a user without a writable home. Other users can create names in the temporary
-/// folder, so the owner is checked.
+/// The cache folder of a user without a writable home. Another user could have created the same
+/// name in the temporary folder, so the folder's owner is checked.
 std::string temporary_cache_folder() {
   namespace fs = std::filesystem;
   const fs::path folder = fs::temp_directory_path() / ("edl-cache-" + std::to_string(::getuid()));

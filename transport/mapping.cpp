@@ -1,3 +1,5 @@
+// Memory that processes of one host share: an anonymous file (a memfd) that one process creates,
+// and others open through /proc.
 #include "transport/mapping.h"
 
 #include <fcntl.h>
@@ -31,6 +33,7 @@ std::shared_ptr<Mapping> Mapping::open(int pid, int descriptor, Access access) {
   const bool writes = access == Access::write;
   const Descriptor file = open_descriptor_of(pid, descriptor, writes ? O_RDWR : O_RDONLY);
   struct stat status{};
+  // F_GET_SEALS fails for a file that is not shared memory.
   if (!file || ::fcntl(file.get(), F_GET_SEALS) < 0 || ::fstat(file.get(), &status) != 0) {
     return nullptr;
   }

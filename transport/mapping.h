@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// Memory that processes of one host share. It has no name, so it ends with the last of them.
+/// Memory that processes of one host share. It is an anonymous file (a memfd), so it is freed when
+/// the last process that uses it exits.
 class Mapping {
  public:
   enum class Access : uint8_t { read, write };

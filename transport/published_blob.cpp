@@ -1,3 +1,6 @@
+// Lets other processes on this host copy a blob (a byte buffer) out of its owner's shared-memory
+// arena without locking. The owner clears a random, non-zero stamp before it frees the blob, so a
+// copy is valid if the stamp is still there afterwards.
 #include "transport/published_blob.h"
 
 #include <atomic>
@@ -54,7 +57,7 @@ PublishedBlob::PublishedBlob(Arena& arena, Blob blob)
 
 PublishedBlob::~PublishedBlob() { write_stamp(stamp_, 0); }
 
-// The arena is read and not mapped, so that no reader keeps a dead owner's memory alive.
+// The arena is read with `pread`, since a mapping would keep a dead owner's memory alive.
 std::optional<Blob> copy_published(const wire::BlobPlace& place, Allocator& allocator) {
   const Descriptor arena = open_descriptor_of(place.pid(), place.arena(), O_RDONLY);
   struct stat status{};

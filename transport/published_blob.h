@@ -7,9 +7,9 @@
 
 namespace edl {
 
-/// A blob that this user's other processes on this host may copy. Neither side waits for the other:
-/// the owner clears a random stamp before it lets the blob go, and a reader checks the stamp after
-/// it has copied.
+/// A blob (an immutable byte buffer) that this user's other processes on this host may copy out of
+/// its owner's shared-memory arena. Neither owner nor reader waits: the owner clears a random stamp
+/// before it frees the blob, and a reader checks the stamp after it has copied.
 class PublishedBlob {
  public:
   PublishedBlob(Arena& arena, Blob blob);
@@ -17,7 +17,7 @@ class PublishedBlob {
   PublishedBlob(const PublishedBlob&) = delete;
   PublishedBlob& operator=(const PublishedBlob&) = delete;
 
-  /// Unset if the blob or its stamp lies outside the arena.
+  /// Where a reader finds the blob. Unset if the blob or its stamp lies outside the arena.
   [[nodiscard]] const std::optional<wire::BlobPlace>& place() const { return place_; }
 
  private:
@@ -26,8 +26,8 @@ class PublishedBlob {
   std::optional<wire::BlobPlace> place_;
 };
 
-/// Nothing if the owner has ended or let the blob go, or if the system refuses. The owner may be
-/// frozen.
+/// Copies another process's published blob, even while that process is suspended. Returns nothing
+/// if the owner has exited or freed the blob, or if the operating system denies access.
 std::optional<Blob> copy_published(const wire::BlobPlace& place, Allocator& allocator);
 
 }  // namespace edl

@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// From the system's entropy, for names that others must not guess or hit by chance.
+/// Draws from the system's entropy, for ids and names that must not be guessed or collide.
 inline uint64_t random_number() {
   uint64_t number = 0;
   if (::getentropy(&number, sizeof number) != 0) throw_errno("cannot draw", "a random number");

@@ -1,3 +1,4 @@
+// Encrypts and decrypts the records of TLS 1.3 with AES-128-GCM (RFC 8446, section 5).
 #include "transport/record_cipher.h"
 
 #include <algorithm>
@@ -13,7 +14,8 @@
 namespace edl {
 namespace {
 
-/// Every encrypted record claims to be application data of TLS 1.2. Its size follows.
+/// The header of every encrypted record claims application data of TLS 1.2. Two bytes with the
+/// record's size follow these three.
 constexpr std::array record_start = {std::byte{23}, std::byte{3}, std::byte{3}};
 
 /// HKDF-Expand-Label (RFC 8446, section 7.1), with an empty context.

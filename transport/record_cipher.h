@@ -17,8 +17,8 @@ struct gcry_cipher_handle;
 
 namespace edl {
 
-/// The key and the count of records for one direction of a connection. A failure that no bytes from
-/// a peer can cause is an IoError.
+/// Holds the key and the count of TLS records for one direction of a connection. Bad bytes from the
+/// peer give an empty result. Only a local failure throws an IoError.
 class RecordCipher {
  public:
   enum class ContentType : uint8_t { handshake = 22, application_data = 23 };
@@ -40,10 +40,10 @@ class RecordCipher {
   /// The size of the whole record that begins with this header, or nothing if it is malformed.
   static std::optional<size_t> record_size(std::span<const std::byte, header_bytes> header);
 
-  /// Writes the next record into `room`, and returns its size.
+  /// Encrypts `content` into `room` as the next record, and returns the record's size.
   size_t seal(ContentType type, std::span<const std::byte> content, std::span<std::byte> room);
-  /// Writes the next record's content into `room`, which is either apart from the record or begins
-  /// right after its header. Returns nothing, and leaves zeros, if the record is not authentic.
+  /// Decrypts the next record into `room`, which must either not overlap `record` or begin right
+  /// after its header. If the record is not authentic, zeroes the output and returns nothing.
   std::optional<Content> open(std::span<const std::byte> record, std::span<std::byte> room);
 
   /// Moves on to the next key, as both ends do after a KeyUpdate message.
@@ -56,14 +56,14 @@ class RecordCipher {
 
   void derive_key();
   void begin_record(std::span<const std::byte> header);
-  /// Both take the record's next bytes. `to` is where they lie, or apart from them.
+  /// Both process the record's next bytes. `to` either equals `from.data()` or does not overlap.
   void encrypt(std::span<const std::byte> from, std::byte* to);
   void decrypt(std::span<const std::byte> from, std::byte* to);
 
   TrafficSecret secret_;
   std::unique_ptr<gcry_cipher_handle, void (*)(gcry_cipher_handle*)> cipher_;
   std::array<unsigned char, nonce_bytes> first_nonce_{};
-  uint64_t records_ = 0;  // Under this key. It makes each record's nonce unique.
+  uint64_t records_ = 0;  // The count under the current key. It makes each record's nonce unique.
 };
 
 }  // namespace edl

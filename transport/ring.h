@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// A queue of short messages from one process to another, laid out in memory that both map. All
-/// zeros is an empty ring. A writer that dies halfway has written nothing.
+/// A queue of short messages from one process to another, laid out in memory that both map. Zeroed
+/// memory is an empty ring. If the writer dies during `write`, the reader sees none of the message.
 class Ring {
  public:
   /// False when there is no room.
@@ -42,8 +42,9 @@ class Ring {
     return written_.load() == read_.load(std::memory_order_relaxed);
   }
 
-  // The reader sets this flag and then checks for messages again. The writer writes and then checks
-  // the flag. All accesses are sequentially consistent, so at least one sees the other's store.
+  // Before it sleeps, the reader sets `reader_sleeps_` and then checks for messages again. The
+  // writer writes a message and then checks the flag. All these accesses are sequentially
+  // consistent, so at least one side sees the other's store, and no wake-up is lost.
   void set_reader_sleeps(bool sleeps) { reader_sleeps_.store(sleeps); }
   [[nodiscard]] bool take_sleeping_reader() {
     return reader_sleeps_.load() && reader_sleeps_.exchange(false);

@@ -1,3 +1,5 @@
+// A non-blocking connection that begins with a TLS 1.3 handshake. The bytes that follow are TLS
+// records or, if encryption is off, plain. "Record" in this file always means a TLS record.
 #include "transport/secure_connection.h"
 
 #include <algorithm>
@@ -15,9 +17,11 @@ namespace {
 
 using RecordType = RecordCipher::ContentType;
 
-/// Eight records and a change of key: few system calls, within a core's own cache.
+/// A buffer holds eight records and a KeyUpdate message. That is large enough to need few system
+/// calls, and small enough for a core's own cache.
 constexpr size_t connection_buffer_bytes = (8 * RecordCipher::max_record_bytes) + 64;
-/// Plain bytes bypass the buffers when there are this many, and else share a system call.
+/// Unencrypted reads and writes of at least this size bypass the buffers. Smaller ones are
+/// buffered, so that several share a system call.
 constexpr size_t least_direct_bytes = size_t{32} << 10U;
 
 /// TLS's KeyUpdate message, which says that the sender's next record is under its next key.
@@ -71,7 +75,7 @@ size_t SecureConnection::read_plain(std::span<std::byte> bytes) {
   if (incoming_.held().empty()) {
     if (bytes.size() >= least_direct_bytes)
       return bytes_transferred(::recv(socket_.get(), bytes.data(), bytes.size(), 0));
-    // Plain bytes that the buffer takes are copied twice, so it takes few.
+    // Buffered bytes are copied twice, so only a small amount is read into the buffer.
     if (!fill_buffer(least_direct_bytes)) return 0;
   }
   const size_t count = copy_what_fits(incoming_.held(), bytes);
@@ -176,7 +180,7 @@ bool SecureConnection::send_buffered(int flags) {
   return true;
 }
 
-// The buffer holds less than one record here, so moving that to the front always makes room.
+// The buffer holds less than one record on entry, so moving its bytes to the front makes room.
 bool SecureConnection::fill_buffer(size_t most_bytes) {
   const std::span<std::byte> held = incoming_.held();
   if (incoming_.first > 0) std::memmove(incoming_.storage.data(), held.data(), held.size());

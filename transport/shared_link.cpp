@@ -1,3 +1,6 @@
+// A shared-memory link between two processes of one host. Message headers go through ring buffers.
+// A frame (a message's binary payload) is not copied: it stays in the sender's shared arena as a
+// "loan", until the receiver has dropped its blob and sent the loan's number back.
 #include "transport/shared_link.h"
 
 #include <mutex>
@@ -9,7 +12,8 @@ namespace edl {
 namespace {
 
 struct RingPair {
-  uint64_t run;  // Detects the memory of an unrelated process that has reused the pid.
+  // The training run's id. It detects the memory of an unrelated process that has reused the pid.
+  uint64_t run;
   Ring from_offerer;
   Ring to_offerer;
 };
@@ -20,7 +24,7 @@ RingPair& ring_pair(const Mapping& mapping) {
 
 }  // namespace
 
-/// The loans whose blobs are gone. Any thread may drop a blob.
+/// The loans to return, since this process has dropped their blobs. Any thread may drop a blob.
 struct SharedLink::FinishedLoans {
   std::mutex mutex;
   std::vector<uint64_t> loans;
@@ -63,7 +67,7 @@ wire::Attach SharedLink::introduction(const WakePipe& own_wake_pipe) const {
 }
 
 bool SharedLink::complete(const wire::Attach& other) {
-  // Opened for reading too, so that waking a dead process raises no SIGPIPE.
+  // The pipe is opened for reading too, so that waking a dead process raises no SIGPIPE.
   Descriptor wake_pipe = open_descriptor_of(other.pid(), other.wake_pipe(), O_RDWR);
   struct stat status{};
   if (!wake_pipe || ::fstat(wake_pipe.get(), &status) != 0 || !S_ISFIFO(status.st_mode))

@@ -13,25 +13,28 @@
 
 namespace edl {
 
-/// One end of a link between two processes of a host. Headers go through a ring. Frames stay where
-/// they lie in the sender's arena, on loan until the receiver's last copy of the blob is gone.
+/// One end of a shared-memory link between two processes of a host. Message headers go through a
+/// ring buffer. A frame (a message's binary payload) is not copied: it stays in the sender's arena
+/// of shared memory as a "loan", until the receiver has dropped its last reference to it.
 class SharedLink {
  public:
-  /// Null without shared memory. The link works once `complete` has had the other end's answer.
+  /// Creates the offering end, or returns null without shared memory. The link works once the other
+  /// end's answer is passed to `complete`. `run` is the training run's id, which both must share.
   static std::unique_ptr<SharedLink> offer(uint64_t run, Arena& arena);
-  /// Null when the offer cannot be taken up, and the two then keep to their socket.
+  /// Creates the accepting end. On failure it returns null, and the processes use their socket.
   static std::unique_ptr<SharedLink> accept(uint64_t run, Arena& arena, const wire::Attach& offer);
 
   SharedLink(Arena& arena, std::shared_ptr<Mapping> rings, bool offered);
 
-  /// What the other end needs: the offer, or the answer to it.
+  /// The message that lets the other end attach to this one: the offer, or the answer to it.
   [[nodiscard]] wire::Attach introduction(const WakePipe& own_wake_pipe) const;
   bool complete(const wire::Attach& other);  // Maps the other end's arena. False if it cannot.
   [[nodiscard]] bool works() const { return other_arena_ != nullptr; }
 
   /// False when the message must go through the socket after all.
   [[nodiscard]] bool send(Message& message);
-  /// Returns finished loans in an empty message. Ordinarily they travel with the next message.
+  /// Sends an empty message to tell the other end which of its loans are no longer in use.
+  /// Ordinarily that list travels with the next message.
   void return_loans();
   /// Wakes the other end, if it sleeps and something has been sent.
   void flush();

@@ -1,4 +1,5 @@
-// What both ends of a shared pull use. shared_pull.proto describes the exchange.
+// In a shared pull, the workers of one host share one transfer of a remote parameter server's dense
+// weights. shared_pull.proto describes the exchange. Both ends pack and unpack its messages here.
 #pragma once
 
 #include <cstdint>
@@ -12,27 +13,28 @@ namespace edl {
 
 using SocketSend = std::function<void(NodeId peer, Message message)>;
 
-/// The message that carries `note`. It has the carried request's number, by which a socket's queue
-/// drops repeats.
-inline Message to_message(const wire::SharedPull& note, uint64_t run, NodeId sender) {
-  Message message{.frames = {HeapAllocator().allocate(note.ByteSizeLong())}};
-  note.SerializeWithCachedSizesToArray(message.frames[0].as<uint8_t>().data());
+/// Packs `shared` into a message. The message takes the request number of the pull or answer that
+/// `shared` wraps, since a socket's queue drops repeats by that number.
+inline Message to_message(const wire::SharedPull& shared, uint64_t run, NodeId sender) {
+  Message message{.frames = {HeapAllocator().allocate(shared.ByteSizeLong())}};
+  shared.SerializeWithCachedSizesToArray(message.frames[0].as<uint8_t>().data());
   message.header.set_run(run);
   message.header.set_sender(static_cast<uint64_t>(sender));
-  message.header.set_request(note.carried().request());
+  message.header.set_request(shared.carried().request());
   return message;
 }
 
-/// Nothing for any other message, and for one of another run.
+/// Unpacks what `to_message` made. Returns nothing for any other message, or if the message is
+/// from another run of a job.
 inline std::optional<wire::SharedPull> shared_pull_in(const Message& message, uint64_t run) {
   if (message.header.body_case() != wire::Envelope::BODY_NOT_SET || message.header.run() != run ||
       message.frames.empty() || message.frames[0].size() > INT32_MAX) {
     return std::nullopt;
   }
-  wire::SharedPull note;
+  wire::SharedPull shared;
   const Blob& frame = message.frames[0];
-  if (!note.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) return std::nullopt;
-  return note;
+  if (!shared.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) return std::nullopt;
+  return shared;
 }
 
 }  // namespace edl

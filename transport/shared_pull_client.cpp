@@ -1,3 +1,7 @@
+// Lets the workers of one host fetch (pull) a server's dense weights over the network only once.
+// The server sends the weights to one worker, which publishes them in shared memory. The server
+// then tells the other workers to copy them from there. A "whole" pull asks for the weights over
+// the network regardless, and is the fallback after a copy has failed.
 #include "transport/shared_pull_client.h"
 
 #include <utility>
@@ -48,7 +52,7 @@ std::optional<Message> SharedPullClient::take(const wire::SharedPull& note,
   return std::nullopt;
 }
 
-// A repeat leaves the first copy in place, since neighbours may be reading it.
+// A repeated PUBLISH leaves the first copy in place, since other workers may be reading that copy.
 void SharedPullClient::publish(NodeId server, ServerState& state, uint64_t serial,
                                const Blob& weights) {
   if (!state.published) {

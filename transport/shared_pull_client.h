@@ -10,11 +10,13 @@
 
 namespace edl {
 
-/// A worker's end of the pulls that it shares with the other workers of its host.
+/// The worker's end of a shared pull, by which the workers of one host fetch a parameter server's
+/// dense weights over the network only once. The server sends the weights to one worker to PUBLISH
+/// in shared memory, and then tells the other workers to COPY them from there.
 class SharedPullClient {
  public:
-  /// After a copy has failed, so many further pulls ask for whole answers. A host on which copies
-  /// always fail then seldom waits for one.
+  /// After a copy has failed, this many further pulls are whole: they ask for the weights over the
+  /// network. A host on which copies always fail then seldom loses time trying one.
   static constexpr int whole_pulls_after_failure = 16;
 
   SharedPullClient(uint64_t run, NodeId self, std::string host, Arena& arena, SocketSend send);
@@ -23,16 +25,18 @@ class SharedPullClient {
   void add_server(NodeId server) { servers_.try_emplace(server); }
   void forget(NodeId server) { servers_.erase(server); }
 
-  /// False if the message is no such pull, and so must be sent as it is.
+  /// Returns false if `message` is not a pull of dense weights from an added server. The caller
+  /// must then send it unchanged.
   [[nodiscard]] bool send(NodeId server, const Message& message);
-  /// Takes a PUBLISH or a COPY, and returns the answer for the role if it has the weights.
+  /// Handles a server's PUBLISH or COPY, which `note` holds as parsed from `message`. If that
+  /// yields the weights, returns them as an ordinary answer to the worker's pull.
   [[nodiscard]] std::optional<Message> take(const wire::SharedPull& note, const Message& message);
 
  private:
   struct ServerState {
-    wire::Envelope pull;  // The latest.
+    wire::Envelope pull;  // The header of the latest pull.
     int whole_pulls_left = 0;
-    std::optional<PublishedBlob> published;  // Until newer weights come.
+    std::optional<PublishedBlob> published;  // Weights in shared memory, until newer ones come.
     uint64_t published_serial = 0;
   };
 

@@ -1,3 +1,8 @@
+// Lets the workers of one host share one transfer when they pull a parameter server's dense
+// weights. The server sends the weights to one worker per host, the publisher, which puts them in
+// shared memory and reports their `place` there. Answers to the host's other workers are held until
+// those workers can copy from that place. If the publisher is late, they get the weights directly.
+// `serial_` rises whenever the weights change, and a `note` is a message of this protocol.
 #include "transport/shared_pull_server.h"
 
 #include <algorithm>
@@ -6,7 +11,7 @@
 namespace edl {
 namespace {
 
-// A publisher has `least_patience`, and a multiple of the time that its host's transfers take.
+// A publisher is late after `least_patience` plus a multiple of its host's recent transfer time.
 constexpr Seconds least_patience{0.2};
 constexpr double transfer_times_of_patience = 3;
 constexpr double first_guess_bytes_per_second = 100e6;
@@ -98,7 +103,7 @@ void SharedPullServer::take_published(NodeId worker, const wire::SharedPull& not
   if (note.serial() != publication.serial || publication.place) return;
   if (note.has_place()) {
     publication.place = note.place();
-    // Only up to the deadline, or a worker that wakes from a freeze would pass for a slow link.
+    // The time is capped at the deadline, so that a frozen worker is not mistaken for a slow link.
     const Seconds taken = std::min(now, publication.due) - publication.sent_at;
     host->transfer_time = std::max(taken, host->transfer_time.value_or(taken) / 2);
   } else {

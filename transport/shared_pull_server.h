@@ -11,21 +11,24 @@
 
 namespace edl {
 
-/// A server's end of shared pulls. It sends the dense weights to one worker of each host, the
-/// publisher, and holds the answers to that host's others until they can copy from it. If the
-/// publisher is late or leaves, they get whole answers. It reads no clock.
+/// Lets the workers of one host share one transfer when they pull (request) a parameter server's
+/// dense weights. The server sends the weights to one worker per host, the publisher, which puts
+/// them in shared memory. Answers to the host's other workers are held until they can copy from
+/// there. If the publisher is late or leaves, they get whole answers, which include the weights.
+/// This class reads no clock.
 class SharedPullServer {
  public:
-  /// Smaller weights cross a link sooner than the round trip that sharing adds.
+  /// Smaller weights are not shared: sending them takes less than the round trip that sharing adds.
   static constexpr size_t least_shared_bytes = size_t{64} << 10U;
 
   SharedPullServer(uint64_t run, NodeId self, SocketSend send);
 
-  /// Takes an ASK or an ASK_WHOLE, and returns the pull for the role.
+  /// Unwraps the pull that `note` carries, and returns it for the parameter server to answer.
   [[nodiscard]] Message take_ask(NodeId worker, const wire::SharedPull& note);
+  /// Takes a publisher's report of where the weights lie in its shared memory.
   void take_published(NodeId worker, const wire::SharedPull& note, Instant now);
 
-  /// False if the message is no answer that can be shared, and so must be sent as it is.
+  /// Sends or holds `answer`. Returns false if it cannot be shared, and the caller must send it.
   [[nodiscard]] bool send(NodeId worker, const Message& answer, Instant now);
 
   void tick(Instant now);
@@ -36,12 +39,13 @@ class SharedPullServer {
   struct Publication {
     uint64_t serial = 0;
     Instant sent_at{};
-    Instant due{};  // No answer is held for it any longer than this.
-    std::optional<wire::BlobPlace> place;
+    Instant due{};                         // The held answers are sent at this time at the latest.
+    std::optional<wire::BlobPlace> place;  // Where the weights lie in the worker's shared memory.
     std::map<NodeId, Message> held_answers;
   };
   struct HostWorker {
-    std::optional<uint64_t> shared_request;  // Its latest pull, unless that wants a whole answer.
+    /// The request number of the worker's latest pull, unless that pull wants a whole answer.
+    std::optional<uint64_t> shared_request;
     Publication publication;
   };
   struct Host {
@@ -50,7 +54,7 @@ class SharedPullServer {
   };
 
   [[nodiscard]] Host* host_of(NodeId worker);
-  /// The worker from which the host's others can copy the latest weights, now or soon.
+  /// The worker from which the host's other workers can copy the latest weights, now or soon.
   [[nodiscard]] std::optional<NodeId> publisher_on(const Host& host, Instant now) const;
   void send_to_publish(Host& host, NodeId worker, const Message& answer, Instant now);
   void send_place(NodeId worker, const Message& answer, const Publication& publication);
@@ -62,8 +66,9 @@ class SharedPullServer {
   SocketSend send_;
   std::map<std::string, Host> hosts_;
   std::map<NodeId, std::string> host_names_;  // Has exactly the workers in `hosts_`.
-  Blob weights_;  // The latest that were sent. While they are held, no others have their address.
-  uint64_t serial_ = 0;  // Of `weights_`.
+  /// The latest weights sent. Keeping them alive lets new weights be recognised by their address.
+  Blob weights_;
+  uint64_t serial_ = 0;  // Rises whenever `weights_` changes.
 };
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// A process's connections: ZeroMQ sockets within a host, and TCP links between hosts. A message
+// that cannot be queued is dropped. A ZeroMQ message is sent in parts, its tensors cut into chunks.
 #include "transport/sockets.h"
 
 #include <cerrno>
@@ -25,7 +27,7 @@ constexpr int max_sockets = 4 * max_workers;
 
 std::string routing_id(NodeId node) { return std::to_string(static_cast<uint64_t>(node)); }
 
-/// A signal can interrupt a call even when it would not have blocked.
+/// Retries `call` on EINTR. A signal can interrupt a ZeroMQ call even when it would not block.
 template <typename Call>
 auto despite_signals(const Call& call) {
   while (true) {
@@ -41,7 +43,7 @@ auto despite_signals(const Call& call) {
 struct QueuedTensors {
   std::vector<Blob> chunks;
   int64_t bytes = 0;
-  std::optional<uint64_t> request;  // If a repeat of the message may follow.
+  std::optional<uint64_t> request;  // The request's number. Set if the message may be resent.
 };
 
 zmq::message_t without_copy(const Blob& chunk, const std::shared_ptr<QueuedTensors>& owner) {
@@ -50,8 +52,9 @@ zmq::message_t without_copy(const Blob& chunk, const std::shared_ptr<QueuedTenso
           [](void* /*data*/, void* kept) { delete static_cast<Owner*>(kept); }, new Owner(owner)};
 }
 
-/// Tracks `tensors` as queued. False when the queue is full, or still holds the same request: on a
-/// slow link, repeats would otherwise crowd out the original's answer.
+/// Tracks `tensors` as queued. Returns false when the queue is full, or still holds a message with
+/// the same request number: on a slow link, repeats would otherwise crowd out the answer to the
+/// original request.
 bool join_queue(std::vector<std::weak_ptr<QueuedTensors>>& queue,
                 const std::shared_ptr<QueuedTensors>& tensors, int64_t max_bytes) {
   std::erase_if(queue, [](const std::weak_ptr<QueuedTensors>& sent) { return sent.expired(); });
@@ -95,11 +98,12 @@ struct Sockets::State {
   std::map<NodeId, zmq::socket_t> connections;
   std::map<NodeId, std::vector<std::weak_ptr<QueuedTensors>>> queues;
   std::vector<zmq::socket_t*> polled;
-  /// One per socket in `polled`, then the caller's descriptors, and then that of `tcp`.
+  /// One item per socket in `polled`, then the descriptors given to `wait`, then `tcp`'s
+  /// descriptor.
   std::vector<zmq::pollitem_t> items;
 
   std::optional<TcpLinks> tcp;  // Set from the first use of TCP.
-  std::set<NodeId> tcp_peers;   // Those that were dialled over TCP, or have sent over it.
+  std::set<NodeId> tcp_peers;   // Peers that were dialled over TCP, or have sent over TCP.
 
   zmq::socket_t make_socket(zmq::socket_type type) {
     zmq::socket_t socket(context, type);
@@ -136,8 +140,8 @@ Sockets::Sockets(NodeId self, Allocator& allocator, SocketOptions options)
 
 Sockets::~Sockets() = default;
 
-// An abstract socket leaves no file behind, even after SIGKILL. It has no permissions either, so
-// peers are filtered by the user id that the kernel reports.
+// A Unix socket in the abstract namespace (`@`) leaves no file behind, even after SIGKILL. It has
+// no permissions either, so peers are filtered by the user id that the kernel reports.
 std::string Sockets::listen() {
   std::string endpoint = fmt::format("ipc://@edl-{}-{:016x}", ::getpid(), random_number());
   despite_signals([&] {

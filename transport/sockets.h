@@ -13,12 +13,12 @@
 namespace edl {
 
 struct SocketOptions {
-  std::optional<wire::LinkKeys> keys;  // Required for TCP.
-  /// Per peer: while more than this waits to be sent, further tensors are dropped.
+  std::optional<wire::LinkKeys> keys;  // The secret that secures TCP links. Required for TCP.
+  /// While more bytes than this are queued for a peer, further tensors for that peer are dropped.
   int64_t max_queued_bytes = int64_t{1} << 28;
 };
 
-/// A process's connections: ZeroMQ sockets at the endpoints `ipc://`, and TcpLinks at `tcp://`.
+/// A process's connections: ZeroMQ sockets for `ipc://` endpoints, and TCP links for `tcp://`.
 /// Nothing here blocks except `wait`, and a message that cannot be queued is dropped.
 class Sockets {
  public:
@@ -27,7 +27,7 @@ class Sockets {
 
   /// Takes connections from this user's processes on this host. Returns the endpoint.
   std::string listen();
-  /// Takes connections from whoever holds the run's keys, on that address alone.
+  /// Takes TCP connections, on `address` alone, from peers that hold `SocketOptions::keys`.
   std::string listen(const std::string& address, PortRange ports);
 
   void connect(NodeId peer, const std::string& endpoint);

@@ -1,3 +1,5 @@
+// On a stream, a message is its header's size in 4 bytes, the header, and then its frames (blobs of
+// data), whose sizes the header lists.
 #include "transport/stream_framing.h"
 
 #include <algorithm>
@@ -11,8 +13,8 @@ namespace {
 
 constexpr uint32_t max_header_bytes = INT32_MAX;  // The limit of Protocol Buffers.
 
-/// Room is reserved before the bytes arrive, so a size that no process here could hold is
-/// malformed.
+/// A buffer is allocated before its bytes arrive, so a declared size beyond this machine's memory
+/// is treated as malformed.
 bool fits_in_memory(uint64_t bytes) {
   static const uint64_t memory_bytes = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
   return bytes <= memory_bytes;
@@ -33,6 +35,8 @@ std::vector<Blob> to_stream_pieces(Message message) {
   return pieces;
 }
 
+// The caller has read `bytes` bytes into `room_`, the unfilled rest of the current buffer. A
+// malformed message leaves `room_` empty.
 std::optional<Message> MessageAssembler::fill(size_t bytes) {
   room_ = room_.subspan(bytes);
   while (room_.empty()) {

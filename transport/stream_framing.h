@@ -12,19 +12,19 @@
 
 namespace edl {
 
-/// The bytes to send, in order. No piece is empty, and the frames are not copied.
+/// The message as blobs to send in order. No blob is empty, and the frames are not copied.
 std::vector<Blob> to_stream_pieces(Message message);
 
-/// Puts messages together from a stream, which is read straight into their frames.
+/// Reassembles messages from a stream. The caller reads the stream straight into their frames.
 class MessageAssembler {
  public:
   explicit MessageAssembler(Allocator& allocator) : allocator_(allocator) {}
   MessageAssembler(const MessageAssembler&) = delete;
   MessageAssembler& operator=(const MessageAssembler&) = delete;
 
-  /// Where the stream's next bytes belong. Empty once it has held a malformed message.
+  /// The buffer for the stream's next bytes. It stays empty after a malformed message.
   [[nodiscard]] std::span<std::byte> room() const { return room_; }
-  /// Takes note that so many bytes were written to `room`. Returns the message that they complete.
+  /// Call after writing `bytes` bytes to `room()`. Returns the message that they complete, if any.
   std::optional<Message> fill(size_t bytes);
 
  private:

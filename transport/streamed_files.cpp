@@ -1,4 +1,5 @@
-// The file system of a server on another host: each call is a request to the launching host.
+// The file system of a parameter server on a remote host. Each call is a request to the supervisor
+// process on the launching host, where the job was started and its files are.
 #include <algorithm>
 #include <chrono>
 #include <mutex>
@@ -41,7 +42,7 @@ class FileClient {
       }
       const auto start = std::chrono::steady_clock::now();
       sockets_.wait({}, next_send - waited);
-      // Time in which the job was suspended does not count.
+      // Each wait counts for at most `resend_interval`, so a suspended job does not time out.
       waited += std::min<Seconds>(std::chrono::steady_clock::now() - start, resend_interval);
       for (Message& answer : sockets_.receive()) {
         if (answer.header.request() != requests_) continue;
@@ -98,7 +99,7 @@ class StreamedInput final : public InputFile {
   int64_t size_;
 };
 
-/// Gathers small writes into blocks, and `sync` sends the last block.
+/// Buffers small writes into blocks, and sends each when it is full. `sync` sends the remainder.
 class StreamedOutput final : public OutputFile {
  public:
   StreamedOutput(FileClient& client, std::string path) : client_(client), path_(std::move(path)) {}
@@ -181,7 +182,7 @@ class StreamedFileSystem final : public FileSystem {
     return client_.call(std::move(request)).header.file_answer().number() != 0;
   }
 
-  /// The launching host computes it, so that the file does not cross the network.
+  /// The launching host computes the checksum, so that the file does not cross the network.
   std::string checksum(const std::string& path) override {
     return client_.call(file_request(wire::FileRequest::CHECKSUM, path))
         .header.file_answer()

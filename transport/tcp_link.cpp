@@ -1,3 +1,5 @@
+// Sends and receives one peer's messages over TLS, without blocking. A link outlives its
+// connections: `current_` is the present one. The side that dialled sends its `greeting` first.
 #include "transport/tcp_link.h"
 
 #include <algorithm>
@@ -6,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// A large tensor on one link holds up the heartbeats on another for no more than this.
+/// One call reads or writes about this much at most, so that a large tensor on one link does not
+/// hold up the heartbeats on another.
 constexpr size_t bytes_per_turn = size_t{1} << 20U;
 /// How many of the last requests written are kept, so that `add` can drop a repeat of one that is
 /// still in flight. A peer has only a few requests open at a time.
@@ -21,6 +24,7 @@ void TcpLink::attach(const TlsContext& context, Descriptor socket, Allocator& al
 }
 
 bool TcpLink::has_ended() const {
+  // After a malformed message, the assembler offers no room for more bytes.
   return current_ && (current_->connection.has_ended() || current_->assembler.room().empty());
 }
 

@@ -15,39 +15,39 @@ namespace edl {
 /// A message that waits to be sent.
 struct OutgoingMessage {
   std::vector<Blob> pieces;
-  std::shared_ptr<const void> held_until_sent;  // Let go too if the message is dropped.
+  std::shared_ptr<const void> held_until_sent;  // Released when the message is sent or dropped.
   uint64_t request = 0;  // Unless 0, a later message with this number is a repeat of this one.
 };
 
 /// The messages to and from one peer, over one connection after another. No call blocks.
 class TcpLink {
  public:
-  /// Beyond this many, `add` drops the message.
+  /// When this many messages wait to be sent, `add` drops any further message.
   static constexpr size_t max_waiting_messages = 1000;
 
-  /// Goes on over a new connection. The side that has dialled it has a `greeting`, and sends that
+  /// Switches to a new connection. Only the side that opened it passes a `greeting`, which is sent
   /// first. A message that was cut short on the last connection is sent again.
   void attach(const TlsContext& context, Descriptor socket, Allocator& allocator,
               std::optional<OutgoingMessage> greeting);
   void detach() { current_.reset(); }
   [[nodiscard]] bool is_attached() const { return current_.has_value(); }
   [[nodiscard]] bool is_established() const { return current_ && current_->is_established; }
-  /// The connection is of no more use.
+  /// Whether the connection has closed, failed or delivered a malformed message.
   [[nodiscard]] bool has_ended() const;
 
-  /// Drops a repeat of a message that is written and has not reached the peer's host. A socket
-  /// takes megabytes at once, which a slow link would otherwise carry twice.
+  /// Queues `message`, unless it repeats one that was written to the socket and has not yet reached
+  /// the peer's host. A socket buffers megabytes, which a slow link would otherwise carry twice.
   void add(OutgoingMessage message);
 
   /// Both move a bounded number of bytes. They return true if they stopped at that bound, and false
-  /// if they must wait for the socket. `write_some` also goes on with the handshake.
+  /// if they must wait for the socket. `write_some` also advances the TLS handshake.
   bool write_some();
   bool read_some(std::vector<Message>& arrived);
 
  private:
   struct WrittenRequest {
     uint64_t request = 0;
-    uint64_t end = 0;  // Its position in the connection's stream.
+    uint64_t end = 0;  // Where the message ends in the connection's byte stream.
   };
 
   struct Attachment {
@@ -59,8 +59,8 @@ class TcpLink {
     MessageAssembler assembler;
     bool is_established = false;
     std::optional<OutgoingMessage> greeting;  // Until it is sent.
-    size_t piece = 0;                         // This and `offset` count in the message being sent.
-    size_t offset = 0;
+    size_t piece = 0;                         // The current message's piece that is being sent.
+    size_t offset = 0;                        // The bytes of that piece that are already written.
     std::deque<WrittenRequest> latest_requests;
   };
 

@@ -1,3 +1,6 @@
+// A process's TLS connections (links) to named peers on other hosts. One thread serves them all: it
+// takes orders from the owner, and hands back arrivals (messages, and the ends of connections). The
+// side that dials is the caller. Its first message, the greeting, is its name.
 #include "transport/tcp_links.h"
 
 #include <algorithm>
@@ -43,7 +46,7 @@ struct SendOrder {
 struct StopOrder {};
 using LinkOrder = std::variant<TcpPort, ConnectOrder, DisconnectOrder, SendOrder, StopOrder>;
 
-/// Hands items from one thread to another. Its descriptor is readable while it holds any.
+/// Hands items from one thread to another. `descriptor()` is readable while items wait.
 template <typename Item>
 class Mailbox {
  public:
@@ -91,7 +94,7 @@ class TcpLinks::Thread {
 
  private:
   using LinkId = uint64_t;
-  // These mark events in place of a link's number.
+  // Reserved ids, for the epoll events of `orders_` and of the listening ports.
   static constexpr LinkId order_event = 0;
   static constexpr LinkId port_event = 1;
 
@@ -137,7 +140,7 @@ class TcpLinks::Thread {
     for (const LinkId id : std::exchange(ready_, {})) advance(id);
   }
 
-  /// The events are edges: a socket is reported again only after a call has found it not ready.
+  /// Edge-triggered: epoll reports a socket again only after a call has found it not ready.
   bool watch(int descriptor, LinkId id) {
     epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLET, .data = {.u64 = id}};
     return ::epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
@@ -198,7 +201,8 @@ class TcpLinks::Thread {
         entries_[id].link.attach(context_, std::move(socket), allocator_, std::nullopt);
         deadlines_[id] = LinkClock::now() + handshake_time;
       }
-      must_accept_ |= errno != EAGAIN;  // Out of descriptors, say, and no new event would come.
+      // Retry after an error such as running out of descriptors, since no new event would come.
+      must_accept_ |= errno != EAGAIN;
     }
   }
 
@@ -284,7 +288,7 @@ class TcpLinks::Thread {
   std::exception_ptr failure_;  // Set before `has_failed_`.
   std::atomic<bool> has_failed_ = false;
 
-  // Only the thread uses these.
+  // Only `thread_` uses the members below.
   std::string own_name_;
   TlsContext context_;
   Allocator& allocator_;
@@ -294,9 +298,9 @@ class TcpLinks::Thread {
   std::map<std::string, LinkId> dialled_;  // This and `accepted_` are by the peer's name.
   std::map<std::string, LinkId> accepted_;
   std::map<LinkId, LinkClock::time_point> deadlines_;  // To finish a handshake, or to dial again.
-  std::set<LinkId> ready_;                             // The links that may get further now.
+  std::set<LinkId> ready_;                             // The links that may make progress now.
   std::map<std::string, size_t> unread_;  // By the peer's name: its messages in `arrivals_`.
-  std::set<LinkId> paused_;  // The links that are not read, since too many of those wait.
+  std::set<LinkId> paused_;  // Links not read for now, since their peer's `unread_` is too high.
   LinkId last_id_ = port_event;
   bool must_accept_ = false;
   bool is_stopping_ = false;

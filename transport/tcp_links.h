@@ -12,9 +12,9 @@
 
 namespace edl {
 
-/// A process's links to other hosts, which admit only holders of the run's secret. A thread of
-/// their own moves and encrypts the bytes, so tensors travel while the process computes. Peers are
-/// known by name: a caller sends its own first, and replaces an earlier caller of that name.
+/// A process's links to other hosts, which admit only holders of the run's secret. A background
+/// thread moves and encrypts the bytes, so tensors travel while the process computes. A peer that
+/// connects sends its name first, and replaces any earlier peer that connected under that name.
 class TcpLinks {
  public:
   /// Whether to connect again after a connection that worked has ended.
@@ -28,7 +28,7 @@ class TcpLinks {
     std::optional<Message> message;  // Unset when the peer's connection has ended.
   };
 
-  /// `allocator` gives the frames of arriving messages.
+  /// `allocator` provides the memory for the frames (data blobs) of arriving messages.
   TcpLinks(std::string own_name, const wire::LinkKeys& keys, Allocator& allocator);
   /// Drops the messages that the sockets have no room for.
   ~TcpLinks();
@@ -39,15 +39,16 @@ class TcpLinks {
   void connect(std::string peer, std::string endpoint, Redial redial);
   void disconnect(std::string peer);
 
-  /// Drops the message if there is no link to the peer, or if too many wait on it. The sender can
-  /// tell from `held_until_sent` whether the message still waits. With a `request` other than 0,
-  /// it is also dropped while the socket's buffer holds an earlier message that had the same.
+  /// Drops the message if there is no link to the peer, or if the link's queue is full. A nonzero
+  /// `request` also drops it while the socket's buffer holds an earlier message with that number.
+  /// The link keeps a reference to `held_until_sent` while the message is queued, so the sender can
+  /// tell whether it still is.
   void send(std::string peer, Message message,
             std::shared_ptr<const void> held_until_sent = nullptr, uint64_t request = 0);
 
-  /// Readable while `take_arrivals` has something to give.
+  /// A file descriptor that is readable while `take_arrivals` has something to return.
   [[nodiscard]] int descriptor() const;
-  /// Throws what has ended the links' thread, such as a lack of memory.
+  /// Rethrows any exception that has ended the background thread, such as a lack of memory.
   [[nodiscard]] std::vector<Arrival> take_arrivals();
 
  private:

@@ -1,3 +1,5 @@
+// Non-blocking TCP sockets: listening, accepting and connecting. An endpoint is a text of the form
+// `tcp://ADDRESS:PORT`, with an IPv6 address in brackets.
 #include "transport/tcp_port.h"
 
 #include <array>
@@ -22,7 +24,7 @@ void switch_on(const Descriptor& socket, int level, int option) {
   ::setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
-/// A listener passes these options on to the connections that it accepts.
+/// Connections that a listener accepts inherit the TCP_NODELAY and SO_KEEPALIVE that are set here.
 Descriptor tcp_socket(const addrinfo& address) {
   Descriptor socket(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return socket;

@@ -16,10 +16,10 @@ struct TcpPort {
 /// Listens on the first free port of the range. `address` is numeric. Throws an IoError.
 TcpPort open_tcp_port(const std::string& address, PortRange ports);
 
-/// The next connection that waits at the port. With none, errno has the reason.
+/// Accepts the next pending connection. On failure, returns an empty Descriptor and sets errno.
 Descriptor accept_tcp(const Descriptor& port);
 
-/// Begins to connect. A failure shows as no descriptor, or later as a failed read or write.
+/// Begins to connect. A failure shows as an empty Descriptor, or later as a failed read or write.
 Descriptor dial_tcp(const std::string& endpoint);
 
 /// `tcp://[::1]:80` gives `::1`.

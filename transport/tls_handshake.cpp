@@ -1,3 +1,7 @@
+// A TLS 1.3 handshake in which both ends prove that they hold the job's secret, used as a
+// pre-shared key. The *caller* is the TLS client and the *listener* is the TLS server. OpenSSL does
+// only the handshake: the traffic secrets are handed to our own code, which carries the later
+// traffic.
 #include "transport/tls_handshake.h"
 
 #include <algorithm>
@@ -55,7 +59,7 @@ TlsContext::TlsContext(wire::LinkKeys keys, uint64_t records_per_key)
   SSL_CTX_set_psk_server_callback(context, secret_of_listener);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  // The bytes after the handshake are not OpenSSL's to read, whatever the system's settings say.
+  // OpenSSL must not read the bytes after the handshake, whatever the system's settings say.
   SSL_CTX_set_read_ahead(context, 0);
   SSL_CTX_clear_options(context, SSL_OP_ENABLE_KTLS);
   SSL_CTX_set_keylog_callback(context, TlsHandshake::take_secret);
@@ -70,7 +74,8 @@ TlsHandshake::TlsHandshake(const TlsContext& context, int socket, Side side)
   if (SSL_get_rbio(tls) == nullptr || SSL_get_wbio(tls) == nullptr) throw std::bad_alloc();
   SSL_set_app_data(tls, this);
   if (side == Side::caller) {
-    // No authority is trusted, so a listener that shows a certificate for the secret is refused.
+    // No certificate authority is trusted, so a listener that shows a certificate instead of
+    // proving the pre-shared key is refused.
     SSL_set_verify(tls, SSL_VERIFY_PEER, nullptr);
     SSL_set_connect_state(tls);
   } else {
@@ -95,7 +100,8 @@ void TlsHandshake::take_secret(const SSL* tls, const char* line) {
 TlsHandshake::State TlsHandshake::advance() {
   const int result = SSL_do_handshake(tls_.get());
   if (SSL_get_error(tls_.get(), result) == SSL_ERROR_WANT_READ) return State::waiting;
-  ERR_clear_error();  // An error would count against the thread's next call, on any connection.
+  // OpenSSL queues errors per thread, so a leftover one would fail a call on another connection.
+  ERR_clear_error();
   // OpenSSL counts a handshake with a pre-shared key as the reuse of a session.
   const bool is_proven = result == 1 && SSL_session_reused(tls_.get()) == 1;
   return is_proven && own_secret_ && peer_secret_ ? State::complete : State::failed;

@@ -1,5 +1,6 @@
-// Two holders of a run's secret prove that they have it in a TLS 1.3 handshake with a pre-shared
-// key (RFC 8446, `psk_dhe_ke`), which does not send the secret. OpenSSL carries it out.
+// Two processes of a job prove to each other that they hold the job's secret, in a TLS 1.3
+// handshake with a pre-shared key (RFC 8446, `psk_dhe_ke`), which does not send the secret. OpenSSL
+// carries out the handshake.
 #pragma once
 
 #include <array>
@@ -16,13 +17,14 @@ struct ssl_st;
 
 namespace edl {
 
-/// What a handshake yields for one direction of its connection, and what the keys derive from.
+/// The secret that a handshake yields for one direction of its connection. That direction's
+/// encryption keys derive from it.
 using TrafficSecret = std::array<unsigned char, 32>;
 
-/// What the connections of one thread share. It must outlive them.
+/// The TLS settings and pre-shared key that one thread's connections share. It must outlive them.
 class TlsContext {
  public:
-  /// RFC 8446 allows AES-GCM about 2^24.5 records under one key.
+  /// RFC 8446 allows AES-GCM about 2^24.5 TLS records under one key.
   static constexpr uint64_t usual_records_per_key = uint64_t{1} << 22U;
 
   explicit TlsContext(wire::LinkKeys keys, uint64_t records_per_key = usual_records_per_key);
@@ -50,18 +52,19 @@ class TlsHandshake {
   TlsHandshake(const TlsHandshake&) = delete;
   TlsHandshake& operator=(const TlsHandshake&) = delete;
 
-  /// Goes as far as the bytes that have arrived allow.
+  /// Continues the handshake as far as the bytes that have arrived allow.
   State advance();
   /// Moves the bytes that must be sent into `room`, and returns their number.
   size_t take_output(std::span<std::byte> room);
 
-  /// Only for a complete handshake.
+  /// The secrets for sending and for receiving. Call these only once the handshake is complete.
   [[nodiscard]] const TrafficSecret& own_secret() const { return own_secret_.value(); }
   [[nodiscard]] const TrafficSecret& peer_secret() const { return peer_secret_.value(); }
 
  private:
   friend class TlsContext;
 
+  /// OpenSSL's key log callback, through which it reveals the traffic secrets.
   static void take_secret(const ssl_st* tls, const char* line);
 
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;

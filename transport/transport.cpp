@@ -1,3 +1,6 @@
+// Carries a process's messages over sockets, or over a shared-memory link to a parameter server on
+// the same host. The two ends set up a link by exchanging `Attach` messages. In a shared pull, one
+// worker receives a remote server's dense weights, and its host's other workers copy them from it.
 #include "transport/transport.h"
 
 #include <algorithm>
@@ -101,8 +104,9 @@ void Transport::tick() {
   pull_server_.tick(steady_now());
 }
 
-// The server's time for a step grows with the worker's, so the spin time does too. A core that goes
-// idle is slow to wake, and the kernel then tends to put two busy threads on another core.
+// Sets how long `receive` spins (busy-waits) for an answer. The server's time for a step grows with
+// the worker's, so the spin time does too. Spinning pays because an idle core is slow to wake, and
+// the kernel then tends to put two busy threads together on another core.
 void Transport::note_work(Seconds time) {
   constexpr double fading = 0.9;
   spin_time_ = std::clamp(std::max(2 * time, fading * spin_time_), shortest_spin, longest_spin);
@@ -132,8 +136,9 @@ std::vector<Message> Transport::receive(Seconds timeout, int descriptor) {
   return messages;
 }
 
-// Yielding lets the server have this very core, which is where the kernel tends to wake it. But a
-// yield to some other busy program costs a whole time slice, and then sleeping is quicker.
+// Yielding lets the server run on this core, which is where the kernel tends to wake it. But a
+// yield to some other busy program costs a whole time slice, and then sleeping is quicker. So after
+// a slow yield, spinning is paused, for longer if it keeps happening.
 void Transport::spin(Seconds timeout, std::vector<Message>& messages) {
   const auto start = std::chrono::steady_clock::now();
   if (start < next_spin_) return;
@@ -164,8 +169,8 @@ void Transport::read_links(std::vector<Message>& messages) {
 void Transport::read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages) {
   turns_without_sockets_ = 0;
   const std::array descriptors = {wake_pipe_.read_fd(), descriptor};
-  // A poll without a timeout does not drain the wake pipe, or the caller might go on to sleep and
-  // miss the wake-up.
+  // A poll with a zero timeout does not drain the wake pipe. If it did, the caller might go on to
+  // sleep and miss the wake-up.
   const bool sleeps = timeout > Seconds::zero();
   const size_t watched = descriptor < 0 ? 1 : 2;
   const std::vector<bool> readable =

@@ -1,5 +1,6 @@
-// transport: carries messages between processes over sockets and shared memory, and drives a role
-// in real time. It may use sockets, threads and clocks, and knows no particular role.
+// transport: carries messages between processes over sockets and shared memory, and runs the event
+// loop of a process's role (master, parameter server or worker). It may use sockets, threads and
+// clocks, and knows no particular role.
 #pragma once
 
 #include <chrono>
@@ -20,7 +21,7 @@
 namespace edl {
 
 struct TransportOptions {
-  uint64_t run = 0;  // The random number that every message of this run carries.
+  uint64_t run = 0;  // The random number that every message of this run of the job carries.
   NodeId self{};
   std::string host;
   SocketOptions sockets;
@@ -31,8 +32,9 @@ struct TransportOptions {
 };
 
 /// Carries a process's messages. Sockets connect everyone, and a connection to a server on the same
-/// host moves over to shared memory as soon as both ends have mapped it. The dense weights of a
-/// server on another host cross the link once for all workers of this one.
+/// host moves over to shared memory as soon as both ends have mapped it. A remote server's dense
+/// weights cross the network once per host: in such a "shared pull", one worker receives them and
+/// the host's other workers copy them from its shared memory.
 class Transport {
  public:
   Transport(TransportOptions options, Arena& arena);
@@ -45,8 +47,8 @@ class Transport {
   void send(NodeId peer, Message message);
   /// Wakes the peers. Called after a batch of sends, so that each peer is woken once.
   void flush();
-  /// Tells the peers which of their shared blobs are no longer in use here, and sends the answers
-  /// that have waited too long for a shared pull.
+  /// Tells the peers which of their shared-memory buffers are no longer in use here, and sends the
+  /// answers that have waited too long for a shared pull.
   void tick();
   /// Takes the duration of the role's latest work, which sets how long `receive` spins.
   void note_work(Seconds time);
@@ -54,7 +56,7 @@ class Transport {
   /// Waits for messages, for the wake pipe or for `descriptor`, but not past the timeout.
   [[nodiscard]] std::vector<Message> receive(Seconds timeout, int descriptor = -1);
 
-  /// Makes the next `receive` poll the sockets, which it skips while a shared link is busy.
+  /// Makes the next `receive` poll the sockets. Most calls skip them while shared memory is busy.
   void check_sockets_next();
 
   /// Lets other threads interrupt `receive`.
@@ -68,8 +70,9 @@ class Transport {
   void read_sockets(Seconds timeout, int descriptor, std::vector<Message>& messages);
   void spin(Seconds timeout, std::vector<Message>& messages);
   void introduce(NodeId peer, const SharedLink& link);
+  /// Handles a peer's offer or acceptance of a shared-memory link.
   void take_attach(const Message& message);
-  /// Returns the pull or the answer that the note yields for the role, if any.
+  /// Handles one message of a shared pull. Returns any request or answer to pass on to the role.
   std::optional<Message> take_shared_pull(const wire::SharedPull& note, const Message& message);
   [[nodiscard]] SocketSend socket_send();
 

@@ -1,3 +1,5 @@
+// `edl check`: validates a job and its data without training, and prints the job with its defaults
+// filled in.
 #include <optional>
 
 #include <nlohmann/json.hpp>
@@ -52,6 +54,8 @@ class CheckCommand final : public Command {
     Plan plan = follows(table) ? plan_followed_run(table, {}, *files, console)
                                : plan_new_run(check_training_job(table, console), *files, console);
     if (const std::string& mirror = plan.job.checkpoint.mirror; !mirror.empty()) {
+      // The constructor checks the mirror (the folder or S3 prefix for copies of the checkpoints),
+      // and changes nothing.
       const RunMirror checked(mirror, plan.job.name, {.resumes = true});
     }
     if (hosts_) {

@@ -13,8 +13,8 @@ namespace {
 
 using TextRows = std::vector<std::vector<std::string>>;
 
-/// A row is an 8-byte id and its 4-byte weights. A checkpoint adds the row's optimizer state and
-/// version.
+/// The size of an embedding table. In a safetensors file, which has no manifest, a row is an 8-byte
+/// id and its 4-byte weights. A checkpoint adds the row's optimizer state and version.
 int64_t stored_table_bytes(const StoredModel& stored, const StoredTable& table) {
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return table.rows * (8 + (4 * table.dim));
@@ -91,6 +91,7 @@ std::string inspection_text(StoredModel& stored) {
   for (const TensorEntry& tensor : stored.tensors()) {
     tensors.push_back({printable(tensor.name), shape_text(tensor.shape), tensor.dtype});
   }
+  // "waiting" counts the ids seen too seldom to have a row yet, and "expired" the dropped rows.
   TextRows tables = {{"table", "rows", "dim", "size", "waiting", "expired"}};
   for (const StoredTable& table : stored.tables()) {
     tables.push_back({printable(table.name), with_commas(table.rows), with_commas(table.dim),
@@ -117,7 +118,8 @@ class InspectCommand final : public Command {
     Json results = Json::array();
     std::string text;
     for (const std::string& path : paths_) {
-      // A file system per path, since it keeps a descriptor open for each checkpoint it locates.
+      // Each path gets a new FileSystem, since a FileSystem keeps a descriptor open for every
+      // checkpoint that it locates.
       const std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
       StoredModel stored(*files, choice_.any_given()
                                      ? choice_.locate(*files, path, console).folder

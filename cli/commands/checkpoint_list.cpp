@@ -18,7 +18,7 @@ struct ListedCheckpoint {
   std::string fault;
   bool best = false;
 
-  /// The metrics of this version. Empty if the last evaluation was of an earlier one.
+  /// The checkpoint's metrics. Empty if the last evaluation was of an earlier model version.
   [[nodiscard]] MetricValues metrics() const {
     const bool evaluated = manifest && manifest->state.evaluated_version == version;
     return evaluated ? manifest->state.metrics : MetricValues{};

@@ -1,3 +1,4 @@
+// `edl checkpoint verify`: checks the files of checkpoints for damage.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -22,11 +23,12 @@ class VerifyCommand final : public Command {
     Json results = Json::array();
     int64_t damaged = 0;
     for (const std::string& folder : named_folders(*files)) {
-      // A shared lock, held while `pin_owner` lives, stops a live run from removing the checkpoint.
+      // A shared lock, held while `pin_owner` lives, stops a training run that is still going from
+      // removing the checkpoint.
       const std::unique_ptr<FileSystem> pin_owner = make_disk_file_system();
       pin_checkpoint(*pin_owner, folder);
       const std::vector<std::string> faults = verify_checkpoint(*files, folder);
-      if (!faults.empty() && !files->exists(folder)) continue;  // A live run has just removed it.
+      if (!faults.empty() && !files->exists(folder)) continue;  // Training has just removed it.
       if (!faults.empty()) ++damaged;
       results.push_back({{"path", folder}, {"ok", faults.empty()}, {"faults", faults}});
       if (console.json()) continue;

@@ -1,5 +1,5 @@
 // cli/commands: one file for each command of `edl`. A command reads its arguments, calls the
-// folders below it and prints the result. It may use every other folder.
+// code that does the work and prints the result. This folder may include every other source folder.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// `edl completion SHELL`: prints the shell's tab completion script.
 #include "cli/terminal/completion.h"
 
 #include <nlohmann/json.hpp>

@@ -1,3 +1,4 @@
+// `edl evaluate`: scores a trained model on labelled data, and prints its metrics.
 #include <algorithm>
 
 #include <nlohmann/json.hpp>

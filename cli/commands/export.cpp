@@ -1,3 +1,4 @@
+// `edl export`: writes a checkpoint's model as an ONNX or safetensors file.
 #include "core/checkpoint/export.h"
 
 #include <filesystem>
@@ -87,8 +88,8 @@ class ExportCommand final : public Command {
   }
 
  private:
-  /// Refuses an unfinished run or a damaged last checkpoint. Other commands only warn, but an
-  /// exported file outlives the warning.
+  /// Refuses a training run that is unfinished or whose last checkpoint is damaged. Other commands
+  /// only warn, but an exported file outlives the warning.
   void expect_final_result(FileSystem& files, const Checkpoint& checkpoint) const {
     if (names_one_checkpoint(path_, checkpoint)) return;
     const std::string choose = "choose a checkpoint with `--last`, `--best` or `--model-version V`";
@@ -117,7 +118,8 @@ class ExportCommand final : public Command {
     const Manifest& manifest = checkpoint.manifest;
     const Features features = Features::from_json(manifest.provenance.features);
     FileMetadata metadata = normalization_metadata(features.parts().image);
-    if (features.schema().input_parts.empty())  // Only a model imported from ONNX has any.
+    // Only a model imported from ONNX has `input_parts`, which map columns to its inputs.
+    if (features.schema().input_parts.empty())
       return export_safetensors(files, checkpoint, path, metadata);
     const Plan plan = plan_of(checkpoint);
     if (plan.definition.imported() == nullptr)
@@ -136,7 +138,8 @@ class ExportCommand final : public Command {
                               state_dict_of(plan, manifest.state.version));
   }
 
-  /// Writes the model to `output`, and delivers its data file if it has one.
+  /// Writes the model to the staged `output`, which the caller moves to its destination. If the
+  /// weights go to a separate FILE.data, this function moves that file into place itself.
   int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint, const StagedOutput& output,
                      const OutputGuard& guard, Console& console) {
     Plan plan = plan_of(checkpoint);

@@ -1,3 +1,4 @@
+// `edl init`: inspects data files and writes a starter job for them.
 #include <algorithm>
 #include <filesystem>
 
@@ -18,7 +19,8 @@
 namespace edl {
 namespace {
 
-/// Paths inside the job's folder become relative, so that the job and its data can move together.
+/// `paths` as a TOML value. Paths inside the folder of `job_file` become relative, so that the job
+/// and its data can move together.
 config::Node paths_from(const std::string& job_file, const std::vector<std::string>& paths) {
   const std::string folder = std::filesystem::weakly_canonical(
                                  (std::filesystem::current_path() / job_file).parent_path()) /

@@ -1,3 +1,5 @@
+// `edl kubernetes`: prints the manifests that run a job's supervisor, the process that starts and
+// watches the job's other processes, in a pod. A `table` here is the job file's parsed TOML.
 #include <algorithm>
 #include <map>
 
@@ -17,11 +19,12 @@
 namespace edl {
 namespace {
 
+/// The text of each file to mount in the pod, by its path below `kubernetes::job_folder`.
 using JobFiles = std::map<std::string, std::string>;
 
-/// Gives each path in `written` the absolute form that it has in `read`, since the job moves to
-/// another folder. All else stays as written, so that `auto` still chooses what the job leaves
-/// open.
+/// Gives each path in the job as `written` the absolute form that it has in the job as `read`,
+/// since the job file moves to another folder. Nothing else is copied from `read`, so that the
+/// model `auto` can still choose the settings that the user left unset.
 void make_paths_absolute(config::Node& written, const config::Node& read) {
   using Kind = config::Node::Kind;
   const config::Node& single = read.children.size() == 1 ? read.children[0] : read;
@@ -36,7 +39,8 @@ void make_paths_absolute(config::Node& written, const config::Node& read) {
   }
 }
 
-/// The graphs of a zoo that is here and has no plug-in, by their paths in the supervisor's pod.
+/// The TOML model files at `zoo`, the file or folder of the user's own models. Returns none if
+/// `zoo` is not on this machine, or holds a compiled plug-in.
 JobFiles graphs_of_zoo(const std::string& zoo) {
   const std::unique_ptr<FileSystem> disk = make_disk_file_system();
   if (zoo.empty() || !disk->exists(zoo)) return {};

@@ -1,3 +1,4 @@
+// `edl models`: lists the available models, or shows one model's params and layers.
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -40,12 +41,13 @@ Shape output_shape(const Graph& graph, const GraphLayer& layer) {
   const Dims& dims = graph.program.value(layer.value).type.dims;
   const size_t first = !dims.empty() && dims[0] == batch_size ? 1 : 0;
   Shape shape;
-  for (const Size size : std::span(dims).subspan(first)) shape.push_back(size.at(1));
+  for (const Size size : std::span(dims).subspan(first)) shape.push_back(size.at(/*records=*/1));
   return shape;
 }
 
 Json layers_json(const Graph& graph) {
-  Json layers = Json::array();  // All but the last, which is the loss.
+  Json layers = Json::array();
+  // The last layer is the loss, and is left out.
   for (const GraphLayer& layer : std::span(graph.layers).first(graph.layers.size() - 1)) {
     Json inputs = Json::array();
     for (const int input : layer.inputs) inputs.push_back(graph.layers[input].name);
@@ -60,7 +62,8 @@ Json layers_json(const Graph& graph) {
   return layers;
 }
 
-std::string usual_data_text(const Schema& schema) {
+/// Describes the example data for which a model's layers are shown.
+std::string example_data_text(const Schema& schema) {
   std::string text;
   if (!schema.input_parts.empty()) return "sample data";  // A model imported from ONNX.
   for (const DenseField& field : schema.dense) {
@@ -127,8 +130,10 @@ class ModelsCommand final : public Command {
     }
   }
 
-  /// A graph that names its columns, or fixes their number, has no layers to show without its data.
-  static std::optional<Model> on_usual_data(const ModelDefinition& definition, Console& console) {
+  /// Builds the model for example data. Warns and returns nothing if the model needs its own data,
+  /// for example because it names its columns or fixes their number.
+  static std::optional<Model> build_for_example_data(const ModelDefinition& definition,
+                                                     Console& console) {
     try {
       const ImportedModel* imported = definition.imported();
       return definition.build(imported != nullptr ? imported->example_schema(definition.needs())
@@ -147,7 +152,7 @@ class ModelsCommand final : public Command {
         {.def = name_, .params = config::Node::of_string(params_), .zoo = zoo_});
     const ModelTemplate model_template =
         definition.imported() != nullptr ? definition.imported()->as_template() : zoo.find(name_);
-    const std::optional<Model> model = on_usual_data(definition, console);
+    const std::optional<Model> model = build_for_example_data(definition, console);
     if (console.json()) {
       Json json = template_json(model_template);
       json["layers"] = model ? layers_json(model->graph()) : Json();
@@ -158,7 +163,7 @@ class ModelsCommand final : public Command {
     console.print(template_text(model_template, definition));
     if (!model) return;
     const bool grows = !model->layout().tables.empty() && !definition.needs().id_limit;
-    console.print(fmt::format("\nWith {}:\n\n{}\n{}{}\n", usual_data_text(model->graph().schema),
+    console.print(fmt::format("\nWith {}:\n\n{}\n{}{}\n", example_data_text(model->graph().schema),
                               model->summary(),
                               counted(model->layout().trainable_parameters(), "parameter"),
                               grows ? ", and tables that grow with the ids" : ""));

@@ -1,3 +1,4 @@
+// `edl predict`: scores data with a trained model, and writes CSV, JSON Lines or Parquet.
 #include <filesystem>
 #include <sstream>
 
@@ -29,7 +30,7 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
 }
 
 /// The output's extension, in lower case. Throws if it names a format that cannot be written.
-std::string ending_of_predictions(const std::string& output) {
+std::string predictions_extension(const std::string& output) {
   std::string ending = lowercase(std::filesystem::path(output).extension().string());
   for (const char* other :
        {".gz", ".zst", ".zip", ".tsv", ".xlsx", ".arrow", ".feather", ".npy", ".toml"}) {
@@ -62,9 +63,10 @@ class PredictCommand final : public Command {
       throw command_error("`--json` and the predictions cannot both go to stdout",
                           "add `--output FILE`; a name that ends in `.jsonl` gets JSON Lines");
     }
+    // `--require` bounds the largest share of missing or of unseen values in any column.
     const std::vector<Requirement> requirements = read_requirements(bounds_, share_names());
     Plan plan = scoring_.plan(console, layer_);
-    const std::string ending = ending_of_predictions(output_);
+    const std::string ending = predictions_extension(output_);
     plan.output = {.json_lines = ending == ".jsonl" || ending == ".ndjson" || ending == ".json",
                    .parquet = ending == ".parquet",
                    .raw = raw_,
@@ -98,7 +100,7 @@ class PredictCommand final : public Command {
     Json result = report_outcome(outcome, console);
     if (outcome.status == Outcome::Status::finished) {
       staged.deliver(console);
-      result.update(tell_of_delivery(plan, outcome.records_scored, console));
+      result.update(report_delivery(plan, outcome.records_scored, console));
       result["columns"] = drift_json(drift);
     }
     if (console.json()) console.print_json(result);
@@ -106,7 +108,7 @@ class PredictCommand final : public Command {
   }
 
  private:
-  Json tell_of_delivery(const Plan& plan, int64_t records, Console& console) const {
+  Json report_delivery(const Plan& plan, int64_t records, Console& console) const {
     if (!output_.empty()) {
       console.say(
           fmt::format("wrote {} to {}", counted(records, "prediction"), printable(output_)));

@@ -1,3 +1,4 @@
+// `edl scale`: changes the workers, parameter servers or hosts of a training run while it runs.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -31,7 +32,7 @@ bool hosts_have_settled(const wire::RunStatus& status) {
   return hosts_in_state(status, "joining") + hosts_in_state(status, "leaving") == 0;
 }
 
-/// Pods that are pending or lost. They may take minutes, or never come.
+/// Counts the Kubernetes pods that are pending or lost. They may start in minutes, or never.
 int64_t missing_pods(const wire::RunStatus& status) {
   if (status.launcher() != "kubernetes") return 0;
   return hosts_in_state(status, "pending") + hosts_in_state(status, "down");
@@ -58,6 +59,7 @@ void tell_size(const wire::RunStatus& status, Console& console) {
   console.say(
       fmt::format("running with {} and {}", counted(status.workers(), "worker"),
                   status.servers() > 0 ? counted(status.servers(), "server") : "all-reduce"));
+  // A synchronous step has one slot per minibatch, and workers beyond that number have no work.
   if (status.slots() == 0 || status.workers() <= status.slots()) return;
   console.say(fmt::format(
       "note: a step has {}, so {} will be spare; a new run with a higher `train.grads_to_wait` "
@@ -81,6 +83,7 @@ class ScaleCommand final : public Command {
   int run(Console& console) override {
     wire::Control control = checked_control();
     const LiveRun run(path_);
+    // An empty request only fetches the current status.
     std::optional<wire::RunStatus> status = run.send_and_wait({}, [](const auto&) { return true; });
     if (status) check_against(*status);
     if (status && !added_.empty()) status = add_hosts(run, *status, control);
@@ -133,7 +136,8 @@ class ScaleCommand final : public Command {
     if (!one_stays) throw command_error("no host would be left", "add one, or use `edl stop`");
   }
 
-  /// Throws if a new host fails its checks, so that the rest of the request is never sent.
+  /// Adds the `--add-host` hosts, and may raise the worker count in `afterwards`, the request that
+  /// is sent next. Throws if a new host fails its checks, so that `afterwards` is never sent.
   std::optional<wire::RunStatus> add_hosts(const LiveRun& run, const wire::RunStatus& before,
                                            wire::Control& afterwards) const {
     wire::Control control;

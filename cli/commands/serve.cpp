@@ -1,3 +1,4 @@
+// `edl serve`: answers prediction requests over HTTP, with the model of a checkpoint.
 #include <algorithm>
 #include <chrono>
 #include <csignal>
@@ -29,7 +30,7 @@ constexpr int64_t max_serving_threads = 256;
 constexpr std::chrono::milliseconds disk_watch_interval{200};
 constexpr std::chrono::milliseconds s3_watch_interval{5000};  // Each listing is a paid request.
 
-/// Polls for newer checkpoints on a thread of its own, which has the console to itself meanwhile.
+/// Polls for newer checkpoints on its own thread. No other thread may use the console meanwhile.
 class WatchThread {
  public:
   WatchThread(ModelWatcher& watcher, std::chrono::milliseconds interval, ServingMetrics& metrics,
@@ -96,7 +97,7 @@ class ServeCommand final : public Command {
     ModelService service(*watcher, options.threads, EDL_BUILD);
 
     allow_many_descriptors();
-    std::signal(SIGINT, SIG_DFL);  // The --json handlers would print a second object.
+    std::signal(SIGINT, SIG_DFL);  // The handlers for --json would print a second JSON object.
     std::signal(SIGTERM, SIG_DFL);
     std::optional<SignalQueue> signals(std::in_place, {SIGINT, SIGTERM, SIGHUP});
     std::optional<HttpServer> server(std::in_place, std::move(listener), service,
@@ -125,7 +126,7 @@ class ServeCommand final : public Command {
                        const ServedModel& model, Console& console) {
     const std::string url = "http://" + address.text();
     if (console.json()) {
-      // One line, since the program that reads it cannot wait for the end of the output.
+      // Print the JSON on one line: the server keeps running, so a reader cannot wait for EOF.
       console.print(compact_json({{"status", "serving"},
                                   {"url", url},
                                   {"port", address.port()},

@@ -1,3 +1,4 @@
+// `edl status`: a run's state and, while it is running, its progress, processes and faults.
 #include <cmath>
 
 #include <fmt/format.h>
@@ -29,7 +30,9 @@ std::string live_status_text(const wire::RunStatus& status) {
                    status.server_restarts(), status.master_restarts())},
       {"replayed", counted(status.steps_replayed(), "step")}};
   if (report.has_loss()) summary.insert(summary.begin() + 2, {"loss", metric_text(report.loss())});
+  // A segment is a set of new data files that a run under `data.follow` has taken in.
   if (report.segments() > 0) summary.push_back({"segments", with_commas(report.segments())});
+  // A shard is unprotected while it has no complete replica.
   if (status.wants_replicas()) {
     const std::string shards = fmt::format("shard{} {}", status.unprotected_size() > 1 ? "s" : "",
                                            fmt::join(status.unprotected(), ", "));
@@ -46,12 +49,13 @@ std::string live_status_text(const wire::RunStatus& status) {
 
   StatusRows hosts = {{"host", "state"}};
   for (const wire::HostStatus& host : status.hosts()) {
-    if (host.state() == "refused") continue;
+    if (host.state() == "refused") continue;  // The host could not be added to the run.
     const std::string cause = host.problem().empty() ? "" : ": it " + host.problem();
     hosts.push_back({printable(host.name()), printable(host.state() + cause)});
   }
   if (hosts.size() > 1) text += "\n" + aligned(hosts);
 
+  // Embedding tables. `waiting` counts the ids that have occurred too rarely to get a row.
   StatusRows tables = {{"table", "rows", "waiting", "expired"}};
   for (const wire::TableSize& table : report.tables()) {
     tables.push_back({printable(table.name()), with_commas(table.rows()),

@@ -19,7 +19,8 @@ class StopCommand final : public Command {
     const LiveRun run(path_);
     wire::Control control;
     control.set_stop(true);
-    // A supervisor that answers but is not stopping belongs to a later `edl train`.
+    // Wait until the run ends. If its supervisor process reports any state but "stopping", the run
+    // has ended too: that supervisor belongs to a later `edl train` in the same folder.
     const Json ended = run.to_json(run.send_and_wait(
         control, [](const wire::RunStatus& status) { return status.state() != "stopping"; }));
     const std::string state = ended["state"];

@@ -1,3 +1,6 @@
+// `edl train`. A run is one training of a job, with a folder for its checkpoints and logs. A mirror
+// is a copy of the run's checkpoints, in another folder or in S3. A segment is a group of files
+// that are trained on together; under `data.follow`, files that appear later make new segments.
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -70,8 +73,8 @@ void remark_on_result(const Job& job, const Outcome& outcome, const std::optiona
   const bool is_cut_short = job.train.max_steps == outcome.model_version && !outcome.stopped_early;
   if (is_cut_short || synthetic_count(job.data.train, "data.train")) return;
   const MetricValues baseline = baseline_of_result(result);
-  // A loss above this share of the baseline's gets a warning. A retrieval loss covers all items, so
-  // a model that ranks far better lowers it by little.
+  // A loss above this share of the baseline predictor's loss gets a warning. A retrieval loss is a
+  // softmax over all items, so even a model that ranks far better lowers it only a little.
   const double useless_loss_share = is_of_retrieval(baseline) ? 0.998 : 0.98;
   const std::optional<double> loss = loss_among(metrics_of_result(result));
   const double constant = loss_among(baseline).value_or(0);
@@ -191,22 +194,23 @@ class TrainCommand final : public Command {
                                   with_commas(*resumed_version_))
                     : "training in " + printable(short_path(run.path())));
     const Outcome outcome = train(plan, cluster, launch, console);
-    // Damage to a table shows only once the servers load it.
+    // Damage to a checkpoint's embedding table shows only once the servers load it.
     if (outcome.error && outcome.error->code == no_whole_checkpoint_code) {
       for (const auto& [path, text] : earlier_files) files_->replace_text(path, text);
       refuse_damaged_run(run.path(), outcome.error->message);
     }
     if (!start.empty() && outcome.status == Outcome::Status::finished) files_->remove(start);
     const int status = conclude(plan.job, outcome, run.path(), console);
-    // `edl stop` waits for the run's lock, and need not wait for the deletion of pods too.
+    // Releases the run's lock now, since `edl stop` waits for it and need not also wait while the
+    // cluster deletes its Kubernetes pods.
     preparing_.reset();
     folder_.reset();
     return status;
   }
 
  private:
-  /// Runs every check, and leaves nothing on disk but what it restores from a mirror. A resumed run
-  /// is locked first.
+  /// Runs every check on the job, and leaves nothing on disk but what it restores from a mirror. A
+  /// run that is resumed is locked first.
   Plan prepare(Console& console) {
     config::Node table = job_.load();
     if (!init_from_.empty()) {
@@ -227,8 +231,9 @@ class TrainCommand final : public Command {
     }
     check_outputs(stated);
 
-    std::vector<std::string> damage_warnings;  // Damaged checkpoints, which the cluster warns of.
-    // Where a mirror may have a whole copy, damage to a table must be found now.
+    std::vector<std::string> damage_warnings;  // Not printed: the cluster gives these warnings.
+    // A mirror may have an intact copy to restore, so with one the embedding tables are verified
+    // now too.
     const VerifyDepth depth = stated.checkpoint.mirror.empty() ? VerifyDepth::dense_checksums
                                                                : VerifyDepth::all_checksums;
     std::optional<Checkpoint> checkpoint =
@@ -254,12 +259,12 @@ class TrainCommand final : public Command {
   Plan plan_resumed(const config::Node& table, const Checkpoint& checkpoint, Console& console) {
     resumed_version_ = checkpoint.manifest.state.version;
     Plan plan = plan_resumed_run(table, checkpoint, logged_segments(), console);
-    guard_.protect_job(plan.job);  // The run may name inputs that the job does not.
+    guard_.protect_job(plan.job);  // The checkpoint may name inputs that the job file does not.
     if (!trace_.empty()) expect_writable(trace_, guard_);
     return plan;
   }
 
-  /// A resumed job that states no mirror keeps the one in the job of its `newest` checkpoint.
+  /// If a resumed job states no mirror, it keeps the mirror that its `newest` checkpoint records.
   void open_mirror(const config::Node& table, const Job& stated,
                    const std::optional<Checkpoint>& newest) {
     std::string path = stated.checkpoint.mirror;
@@ -273,14 +278,15 @@ class TrainCommand final : public Command {
     mirror_.emplace(path, stated.name, local);
   }
 
-  /// If the mirror is ahead of the run, replaces `newest` with a download. The job is checked
-  /// before anything is written, and that plan is returned if it fits the download.
+  /// If the mirror has a newer checkpoint than the run, downloads it and replaces `newest`. To
+  /// check the job before anything is written, a plan is first made from the mirror's newest
+  /// manifest. That plan is returned if `newest` then has the plan's version.
   std::optional<Plan> restore_from_mirror(const config::Node& table,
                                           std::optional<Checkpoint>& newest, Console& console) {
     const std::optional<Checkpoint> ahead = mirror_ ? mirror_->newer_manifest() : std::nullopt;
     if (!ahead) return std::nullopt;
     console.say("going on from the mirror's " + printable(short_path(ahead->folder)));
-    guard_ = OutputGuard();  // The old guard took `--run-dir` for an existing run.
+    guard_ = OutputGuard();  // The old guard would treat `--run-dir` as an existing run.
     Plan plan = plan_resumed(table, *ahead, console);
     claim_folders(plan);
     if (std::optional<Checkpoint> restored = mirror_->restore(console))
@@ -312,7 +318,7 @@ class TrainCommand final : public Command {
     return launch;
   }
 
-  /// Takes the run's folder and the mirror for this command. May be repeated.
+  /// Takes the run's folder and the mirror for this command. Idempotent.
   const RunFolder& claim_folders(Plan& plan) {
     if (mirror_) mirror_->claim();
     const RunFolder& run = claim_run(plan.job.name);
@@ -330,10 +336,11 @@ class TrainCommand final : public Command {
                                : RunFolder::create(run_dir_, origin));
   }
 
+  /// Lets only those who may read the job's data and initial weights read the run and its mirror.
   void keep_as_private_as_data(const Plan& plan) {
     const Job& job = plan.job;
     guard_.protect_source_data(job.data.train, job.data);
-    if (job.data.follow) {  // The first files may have come after the guard looked at the folder.
+    if (job.data.follow) {  // The first files may have appeared after `guard_` listed the folder.
       guard_.protect_source_data(SegmentNames(job.data).paths_of(plan.segments[0]), job.data);
     }
     guard_.protect_source_data(job.data.validation, job.data);
@@ -404,8 +411,9 @@ class TrainCommand final : public Command {
     return status;
   }
 
-  /// Returns the exit status. A mirror that lacks the last checkpoint fails the command, and not
-  /// the run. It never hides an earlier error, or the status that tells a scheduler to requeue.
+  /// Returns the exit status. If the last checkpoint did not reach the mirror, the command fails,
+  /// but the run's run.json does not say so. The mirror's error never hides an earlier error, or
+  /// the exit status that tells a scheduler to requeue the job.
   int report_mirror_error(const Outcome& outcome, Json& result, Console& console) const {
     const int status = exit_status_of(outcome);
     if (!mirror_error_) return status;
@@ -430,11 +438,12 @@ class TrainCommand final : public Command {
   std::string trace_;
   MetricsEndpoint metrics_;
 
-  /// Locks `init_from`'s checkpoint against removal: a fault before the first save reloads it.
+  /// Locks the checkpoint of `model.init_from` against removal, since a failure before the first
+  /// save makes the cluster load that checkpoint again.
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
-  OutputGuard guard_;
+  OutputGuard guard_;  // Refuses outputs that would overwrite an input or a run's files.
   std::optional<RunFolder> folder_;
-  /// Tells `edl status` that the run is starting. Must be destroyed before `folder_` unlocks it.
+  /// Tells `edl status` that the run is starting. Destroy it before `folder_` unlocks the run.
   std::optional<ControlFile> preparing_;
   std::optional<int64_t> resumed_version_;
   std::optional<RunMirror> mirror_;

@@ -1,3 +1,4 @@
+// Draws the charts of the HTML report on training runs, as SVG.
 #include "cli/report/chart.h"
 
 #include <algorithm>
@@ -20,10 +21,10 @@ constexpr double plot_right = chart_width - 12;
 constexpr double plot_top = 10;
 constexpr double plot_bottom = chart_height - 38;
 constexpr size_t most_points = 600;
-constexpr size_t most_dots = 25;
+constexpr size_t most_dots = 25;  // A line with more points is drawn without dots.
 constexpr size_t run_colours = 8;
 
-/// Averages neighbouring points, so that a week's run makes no larger page than an hour's.
+/// Averages neighbouring points, so that the page's size does not grow with the length of a run.
 Curve thinned(const Curve& points) {
   const size_t group = (points.size() + most_points - 1) / most_points;
   Curve means;
@@ -46,7 +47,7 @@ class Plot {
   [[nodiscard]] std::string axes() const {
     std::string svg;
     for (const double tick : y_.ticks()) {
-      svg += level("grid", tick) +
+      svg += horizontal_line("grid", tick) +
              label(y_.tick_text(tick), {plot_left - 6, y_.pixel(tick) + 4}, "end");
     }
     for (const double tick : x_.ticks()) {
@@ -62,7 +63,7 @@ class Plot {
 
   [[nodiscard]] std::string guides() const {
     std::string svg;
-    for (const double value : chart_.levels) svg += level("guide", value);
+    for (const double value : chart_.levels) svg += horizontal_line("guide", value);
     if (!chart_.diagonal) return svg;
     return svg + fmt::format(R"(<path class="guide" d="M{} {}L{} {}"/>)", plot_left, plot_bottom,
                              plot_right, plot_top);
@@ -89,6 +90,7 @@ class Plot {
                       svg);
   }
 
+  /// Circles the line's best point.
   [[nodiscard]] std::string ring(const ChartLine& line) const {
     if (!line.best) return "";
     return styled("g", line.style, circle("best", line.label + ", best", *line.best, 5));
@@ -98,15 +100,14 @@ class Plot {
   [[nodiscard]] std::string marks() const {
     std::string svg;
     std::set<std::pair<RunEvent::Kind, int64_t>> drawn;
-    for (const RunEvent& moment : chart_.timeline) {
-      const double x = x_.pixel(moment.seconds);
-      if (moment.kind == RunEvent::Kind::other) continue;
-      if (!drawn.emplace(moment.kind, std::llround(x)).second) continue;
-      const double top = moment.kind == RunEvent::Kind::checkpoint ? plot_bottom - 14 : plot_top;
-      const std::string tip =
-          fmt::format("version {}: {}", with_commas(moment.version), moment.text);
+    for (const RunEvent& event : chart_.timeline) {
+      const double x = x_.pixel(event.seconds);
+      if (event.kind == RunEvent::Kind::other) continue;
+      if (!drawn.emplace(event.kind, std::llround(x)).second) continue;
+      const double top = event.kind == RunEvent::Kind::checkpoint ? plot_bottom - 14 : plot_top;
+      const std::string tip = fmt::format("version {}: {}", with_commas(event.version), event.text);
       svg += element("path", element("title", html_text(tip)),
-                     fmt::format(R"(class="mark {}" d="M{:.1f} {}V{}")", class_of(moment.kind), x,
+                     fmt::format(R"(class="mark {}" d="M{:.1f} {}V{}")", class_of(event.kind), x,
                                  top, plot_bottom));
     }
     return svg;
@@ -118,7 +119,7 @@ class Plot {
                    fmt::format(R"(x="{:.1f}" y="{:.1f}" text-anchor="{}")", at[0], at[1], anchor));
   }
 
-  [[nodiscard]] std::string level(const char* style, double value) const {
+  [[nodiscard]] std::string horizontal_line(const char* style, double value) const {
     return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, plot_left, y_.pixel(value),
                        plot_right);
   }

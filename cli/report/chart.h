@@ -1,4 +1,5 @@
-// Charts, in SVG. The page's style sheet gives the classes their colours.
+// Draws the charts of the HTML report on training runs, as SVG. The page's style sheet gives the
+// CSS classes their colours.
 #pragma once
 
 #include <optional>
@@ -13,14 +14,15 @@
 namespace edl {
 
 struct ChartLine {
-  /// A `line` has dots while its points are few, and a `curve` never has. An `area` is an outline.
+  /// A `line` has dots if its points are few, and a `curve` only if it has a single point. An
+  /// `area` is a filled shape, whose outline is the points.
   enum class Form : uint8_t { line, curve, steps, scatter, area };
 
   std::string label;
   std::string style;  // CSS classes.
   Curve points;
   Form form = Form::line;
-  std::optional<ChartPoint> best;  // Gets a ring.
+  std::optional<ChartPoint> best;  // This point is circled.
 };
 
 struct LegendEntry {
@@ -35,17 +37,17 @@ struct Chart {
   std::vector<ChartLine> lines;
   std::vector<LegendEntry> legend;
   bool diagonal = false;               // Both axes get the same range, and a guide along y = x.
-  std::set<double> levels;             // Each gets a horizontal guide. `y` must cover them.
+  std::set<double> levels;             // The y values of horizontal guides, within `y`'s range.
   std::span<const RunEvent> timeline;  // Drawn as vertical marks at their `seconds`.
 };
 
-/// A `<figure>`, or nothing when there is nothing to draw.
+/// Returns a `<figure>`, or an empty string when there is nothing to draw.
 std::string draw(const Chart& chart);
 
-/// Lays figures out in rows. Nothing when all are empty.
+/// Lays figures out in rows. Returns an empty string when all the figures are empty.
 std::string chart_grid(const std::vector<std::string>& figures);
 
-/// The runs' names in their colours. Nothing for a single run.
+/// The runs' names in their colours. Empty for a single run.
 std::string run_legend(std::span<const RecordedRun> runs);
 
 /// The CSS classes that colour a run's curves and an event's mark.

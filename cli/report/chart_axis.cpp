@@ -13,7 +13,7 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
                      std::array<double, 2> pixels)
     : pixels_(pixels), low_(range[0]), high_(range[1]) {
   constexpr double most_intervals = 6;
-  constexpr double flat = 1e-9;
+  constexpr double least_relative_span = 1e-9;
   constexpr double margin = 0.04;
   for (const double value : scale.covers) {
     low_ = std::min(low_, value);
@@ -25,9 +25,9 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
     high_ = std::log10(high_);
   }
 
-  // The data keeps clear of the axis's ends, unless an end is one that the scale asks for.
+  // Pad each end of the axis, unless it is a value that the axis must include (`scale.covers`).
   const auto is_fixed = [&](double end) { return std::ranges::count(scale.covers, end) > 0; };
-  if (high_ - low_ <= (flat * std::abs(high_)) + std::numeric_limits<float>::min()) {
+  if (high_ - low_ <= (least_relative_span * std::abs(high_)) + std::numeric_limits<float>::min()) {
     const double room = high_ == 0 ? 1 : std::abs(high_) / 10;
     low_ -= low_ == 0 ? 0 : room;
     high_ += room;
@@ -37,10 +37,10 @@ ChartAxis::ChartAxis(const ChartScale& scale, std::array<double, 2> range,
     high_ += is_fixed(high_) ? 0 : room;
   }
 
-  const double rough = (high_ - low_) / most_intervals;
-  const double power = std::pow(10, std::floor(std::log10(rough)));
+  const double least_step = (high_ - low_) / most_intervals;
+  const double power = std::pow(10, std::floor(std::log10(least_step)));
   for (const double multiple : {10, 5, 2, 1}) {
-    if (multiple * power >= rough) step_ = multiple * power;
+    if (multiple * power >= least_step) step_ = multiple * power;
   }
   if (scale.whole || logarithmic_) step_ = std::max(step_, 1.0);
 }
@@ -51,7 +51,7 @@ double ChartAxis::pixel(double value) const {
 }
 
 std::vector<double> ChartAxis::ticks() const {
-  constexpr double rounding = 1e-6;
+  constexpr double tolerance = 1e-6;
   constexpr double few_decades = 3;
   std::vector<double> values;
   if (logarithmic_ && high_ - low_ < few_decades) {
@@ -63,8 +63,8 @@ std::vector<double> ChartAxis::ticks() const {
     }
     return values;
   }
-  const int64_t last = std::llround(std::floor((high_ / step_) + rounding));
-  for (int64_t i = std::llround(std::ceil((low_ / step_) - rounding)); i <= last; ++i) {
+  const int64_t last = std::llround(std::floor((high_ / step_) + tolerance));
+  for (int64_t i = std::llround(std::ceil((low_ / step_) - tolerance)); i <= last; ++i) {
     const double value = static_cast<double>(i) * step_;
     values.push_back(logarithmic_ ? std::pow(10, value) : value);
   }
@@ -72,7 +72,7 @@ std::vector<double> ChartAxis::ticks() const {
 }
 
 std::string ChartAxis::tick_text(double value) const {
-  // All ticks of an axis share a unit.
+  // All ticks of a linear axis get the same suffix (k or M), chosen by its largest magnitude.
   const double size = logarithmic_ ? value : std::max(-low_, high_);
   if (value == 0) return "0";
   if (size >= 1e12) return fmt::format("{:.6g}", value);

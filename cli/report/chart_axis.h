@@ -9,9 +9,9 @@ namespace edl {
 /// What a chart asks of one of its axes.
 struct ChartScale {
   std::string title;
-  std::vector<double> covers;       // Values that are on the axis, whatever the data.
+  std::vector<double> covers;       // Values that the axis must include, whatever the data.
   bool whole = false;               // Ticks are whole numbers.
-  bool may_be_logarithmic = false;  // It is if the values are positive and span a factor of 10.
+  bool may_be_logarithmic = false;  // Use a log scale if all values are > 0 and span a decade.
 };
 
 /// Maps values to pixels.
@@ -28,7 +28,7 @@ class ChartAxis {
  private:
   std::array<double, 2> pixels_;
   bool logarithmic_ = false;
-  // On a logarithmic axis these three are powers of ten.
+  // The axis's ends and the distance between ticks. On a logarithmic axis, all are in log10 units.
   double low_ = 0;
   double high_ = 1;
   double step_ = 1;

@@ -1,4 +1,5 @@
-// A classifier's errors by class. `confusion` is the records' weight by [true][predicted] class.
+// The HTML tables of a classifier's errors in `edl report`: scores by class, and the confusion
+// matrix. `confusion` holds the records' total weight by [true class][predicted class].
 #include <cmath>
 #include <numeric>
 

@@ -1,4 +1,5 @@
-// Each run's timeline, collapsed unless it had a fault, a rollback or a change of worker count.
+// The HTML report's timeline of each training run. A timeline starts collapsed unless its run had a
+// fault, a rollback or a change of worker count.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -14,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr size_t most_listed_moments = 200;
+constexpr size_t most_listed_events = 200;
 
 std::string timeline_charts(const RecordedRun& run, size_t index) {
   const ChartScale time{.title = "seconds", .covers = {0, run.seconds}};
@@ -43,22 +44,22 @@ std::string event_list(const RecordedRun& run) {
     std::erase_if(listed, is_checkpoint);
     remarks = "Checkpoints are left out. ";
   }
-  if (listed.size() > most_listed_moments) {
-    listed.erase(listed.begin(), listed.end() - most_listed_moments);
+  if (listed.size() > most_listed_events) {
+    listed.erase(listed.begin(), listed.end() - most_listed_events);
     remarks += "The earliest events are left out. ";
   }
   std::string rows;
-  for (const RunEvent& moment : listed) {
-    rows += element("tr", cell(fmt::format("{:.1f}", moment.seconds)) +
-                              cell(with_commas(moment.version)) +
-                              styled("td", class_of(moment.kind), html_text(moment.text))) +
+  for (const RunEvent& event : listed) {
+    rows += element("tr", cell(fmt::format("{:.1f}", event.seconds)) +
+                              cell(with_commas(event.version)) +
+                              styled("td", class_of(event.kind), html_text(event.text))) +
             '\n';
   }
   return table_of(heading("seconds") + heading("version") + heading("event"), rows, "events") +
          (remarks.empty() ? "" : remark(remarks + "metrics.jsonl has every event."));
 }
 
-/// The numbers of live workers, once those of the start have had time to join.
+/// The distinct counts of live workers, ignoring the rise while the first workers were joining.
 std::set<double> worker_counts(const RecordedRun& run) {
   constexpr double joining_seconds = 5;
   std::set<double> counts;

@@ -1,4 +1,5 @@
-// Charts of each run's validation errors, from its `breakdown`: ROC, calibration and residuals.
+// The HTML report's charts of validation errors: ROC, precision and recall, calibration and
+// residuals. They are drawn from the `Breakdown` of errors that each training run recorded.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -9,14 +10,14 @@
 namespace edl {
 namespace {
 
-/// A run's errors on one target. They are empty if the run lacks that target.
+/// A run's errors on one prediction task. They are empty if the run lacks that task.
 struct RunErrors : RecordedErrors {
   std::string name;  // The run's name.
   bool has_weights = false;
 };
 using RunsErrors = std::span<const RunErrors>;
 
-/// Columns `x` and `y` of `rows`.
+/// The curve whose points are columns `x` and `y` of `rows`.
 template <size_t Width>
 Curve columns_of(const NumberRows<Width>& rows, size_t x = 0, size_t y = 1) {
   Curve points;
@@ -50,7 +51,7 @@ std::string precision_recall_chart(RunsErrors runs) {
               .x = {.title = "recall", .covers = {0, 1}},
               .y = {.title = "precision", .covers = {0, 1}},
               .legend = {{"constant predictor", "guide"}}};
-  // A precision holds from the previous recall up to its own.
+  // The curve is a staircase: each point's precision extends back to the previous point's recall.
   add_lines(chart, runs, ChartLine::Form::curve, [](const Breakdown& of) {
     Curve steps;
     for (const auto& [recall, precision, threshold] : of.precision_recall) {
@@ -59,6 +60,7 @@ std::string precision_recall_chart(RunsErrors runs) {
     }
     return steps;
   });
+  // A constant predictor's precision is the share of positive records.
   for (const RunErrors& run : runs) {
     if (run.classes.size() != 2) continue;
     const auto& weights = run.breakdown.confusion;
@@ -127,7 +129,7 @@ std::string residual_chart(RunsErrors runs) {
   return draw(chart);
 }
 
-// Heights are scaled to the first run's bins, so that every run's outline has the same area.
+// Heights are scaled to the first run's bin width, so that every run's outline has the same area.
 std::string residual_histogram_chart(RunsErrors runs) {
   Chart chart{.title = "Spread of the residuals",
               .x = {.title = "label − prediction"},
@@ -177,7 +179,7 @@ std::string charts_of_target(Runs whole_runs, const std::string& task) {
 }  // namespace
 
 std::string error_charts(Runs runs) {
-  constexpr size_t most_open_tasks = 4;
+  constexpr size_t most_open_tasks = 4;  // With more tasks, each task's charts start collapsed.
   std::vector<std::string> tasks;
   for (const RecordedRun& run : runs) {
     for (const RecordedErrors& errors : run.errors) {

@@ -37,6 +37,7 @@ std::string heading(std::string_view text) { return element("th", html_text(text
 
 std::string remark(std::string_view text) { return styled("p", "remark", html_text(text)); }
 
+// A legend entry: the text, after a square in the colour of the CSS class `style`.
 std::string coloured(std::string_view text, std::string_view style) {
   return styled("span", "named", styled("i", fmt::format("key {}", style), "") + html_text(text));
 }

@@ -1,3 +1,4 @@
+// Helpers that build HTML as strings.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ std::string element(std::string_view name, std::string_view inner,
 /// An element of the CSS classes `style`. `inner` is not escaped.
 std::string styled(std::string_view name, std::string_view style, std::string_view inner);
 
-// The next four escape their text.
+// The next four functions escape their text. `cell` gives a `<td>`, and `heading` a `<th>`.
 std::string cell(std::string_view text);
 std::string heading(std::string_view text);
 /// A line of small print.
@@ -23,7 +24,8 @@ std::string remark(std::string_view text);
 /// Text after a square in the colour of the CSS class `style`.
 std::string coloured(std::string_view text, std::string_view style);
 
-/// A table that scrolls sideways in a narrow window. `headings` are cells, and `rows` are rows.
+/// A table that scrolls sideways in a narrow window. `headings` is the HTML of the header's cells,
+/// and `rows` is a series of `<tr>` elements.
 std::string table_of(std::string_view headings, std::string_view rows, std::string_view style);
 
 /// `body`, folded away behind `summary` unless it is `open`. Neither is escaped.

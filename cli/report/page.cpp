@@ -1,3 +1,4 @@
+// Assembles the HTML page that reports on one training run, or compares several.
 #include "cli/report/page.h"
 
 #include <fmt/core.h>

@@ -2,7 +2,8 @@
 
 namespace edl {
 
-/// The runs' colours are Okabe and Ito's, which colour-blind readers can tell apart.
+/// The CSS of the HTML report. `.run0` to `.run7` colour the training runs, after the Okabe-Ito
+/// palette, which colour-blind readers can tell apart.
 inline constexpr const char* page_style = R"(
 :root { color-scheme: light dark; --faint: #8883; --tint: #88888814; --soft: #666; }
 @media (prefers-color-scheme: dark) { :root { --soft: #a0a0a0; } }

@@ -1,3 +1,4 @@
+// Reads a training run's history from its folder, for the HTML report.
 #include "cli/report/recorded_run.h"
 
 #include <algorithm>
@@ -42,7 +43,7 @@ MetricValues metrics_in(const Json& object) {
   return metrics;
 }
 
-/// False when a number is too large to plot. A missing key gives no rows.
+/// Reads `event[key]` into `rows`, or no rows if it is absent. False if a number is too large.
 template <size_t Width>
 bool read_rows(const Json& event, const char* key, NumberRows<Width>& rows) {
   event.value(key, Json::array()).get_to(rows);
@@ -100,8 +101,8 @@ class EventReader {
         run_.steps_per_epoch = static_cast<double>(version) / epoch;
       }
     } else if (kind == "evaluation") {
-      // An evaluation with a `segment` scored a new file of `data.follow` before training on it. It
-      // is shown only if the job has no validation data.
+      // With `data.follow`, newly arrived files (a `segment`) are scored before they are trained
+      // on. Such an evaluation is shown only if the job has no validation data.
       if (event.contains("segment") && run_.setting("data.validation")) return true;
       RecordedEvaluation evaluation{.version = version,
                                     .records = event.value("records", int64_t{0})};
@@ -117,7 +118,8 @@ class EventReader {
     return true;
   }
 
-  /// Each `edl train` counts seconds from its own start. This joins them, leaving out the pauses.
+  /// A run may be resumed, and each `edl train` command counts seconds from its own start. Joins
+  /// those counts into one clock that leaves out the time between the commands.
   void follow_clock(double seconds, double command_began) {
     constexpr double rounding = 0.01;
     if (std::abs(command_began - command_began_) > rounding) {
@@ -185,7 +187,8 @@ class EventReader {
 
   RecordedRun& run_;
   std::map<int64_t, RecordedEvaluation> evaluations_;
-  /// By version, the `breakdown` event of each target. JSON text is far smaller than a parsed tree.
+  /// By version, each target's `breakdown` event: its confusion matrix, curves and residuals. The
+  /// events are kept as JSON text, which is far smaller than a parsed tree.
   std::map<int64_t, std::vector<std::string>> breakdowns_;
   double command_began_ = 0;
   double earlier_seconds_ = 0;
@@ -237,6 +240,7 @@ RecordedRun read_recorded_run(const std::string& run) {
   if (!lines && files->exists(events)) throw_errno("cannot read", events);
   EventReader reader(history);
   for (std::string line; std::getline(lines, line);) reader.read(line);
+  // The run's result is its newest checkpoint, or its best one if the job uses early stopping.
   const std::optional<Manifest> result = result_manifest(*files, run + "/checkpoints");
   if (result && result->state.version < history.version && result_is_best(*result)) {
     history.earlier_result = result->state.version;

@@ -1,4 +1,4 @@
-// A run's history, as read from its folder.
+// A training run's history, as read from its folder.
 #pragma once
 
 #include <array>
@@ -30,10 +30,11 @@ struct RecordedEvaluation {
   int64_t version = 0;
   int64_t records = 0;
   MetricValues metrics;
-  MetricValues baseline;  // Of a constant predictor, or of popularity. May lack any metric.
+  /// The metrics of a constant predictor, or of ranking items by popularity. May lack any metric.
+  MetricValues baseline;
 };
 
-/// One target's validation errors.
+/// The validation errors for one target (a label that the model predicts).
 struct RecordedErrors {
   std::string task;                  // Empty in a job without tasks.
   Breakdown breakdown;               // The confusion matrix, ROC and residuals.
@@ -70,9 +71,9 @@ struct RecordedRun {
   std::vector<RunEvent> timeline;
   double seconds = 0;
 
-  // The evaluation of `earlier_result`, or else the last evaluation.
+  // The evaluation at the version `earlier_result`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;
-  std::vector<RecordedErrors> errors;  // Of `evaluation`, for each target.
+  std::vector<RecordedErrors> errors;  // The errors in `evaluation`, for each target.
 
   /// The value of a key of the job, as TOML.
   [[nodiscard]] std::optional<std::string> setting(const std::string& key) const;
@@ -80,7 +81,7 @@ struct RecordedRun {
   [[nodiscard]] std::string text(const std::string& key) const;
 };
 
-/// Counts and skips damaged lines of metrics.jsonl, since a kill may leave one.
+/// Reads the folder `run`. Counts and skips damaged lines of metrics.jsonl, which a kill may leave.
 RecordedRun read_recorded_run(const std::string& run);
 
 }  // namespace edl

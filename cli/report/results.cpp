@@ -1,4 +1,5 @@
-// What the runs achieved, and how their jobs differ.
+// The results section of `edl report`'s HTML page: the scores of one or more training runs, and
+// how their job files differ.
 #include <algorithm>
 #include <set>
 
@@ -24,7 +25,7 @@ const std::optional<double>* score_of(const RecordedRun& run, const std::string&
   return run.evaluation ? listed_metric(run.evaluation->metrics, name) : nullptr;
 }
 
-/// The run's baseline and its score on the metric, or empty if the run did not record it.
+/// Names the run's baseline predictor and gives its score on the metric. Empty if none is recorded.
 std::string baseline_text(const RecordedRun& run, const std::string& name) {
   const auto* value = run.evaluation ? listed_metric(run.evaluation->baseline, name) : nullptr;
   if (value == nullptr) return "";
@@ -32,6 +33,7 @@ std::string baseline_text(const RecordedRun& run, const std::string& name) {
   return (is_popularity ? "most popular items " : "constant predictor ") + metric_text(*value);
 }
 
+/// The run's final model version. `earlier_result` is set if early stopping chose an older one.
 std::string version_text(const RecordedRun& run) {
   if (!run.earlier_result) return with_commas(run.version);
   return fmt::format("{} (best of {})", with_commas(*run.earlier_result), with_commas(run.version));
@@ -42,7 +44,7 @@ std::string digest_text(const RecordedRun& run) {
   return run.weights_digest.substr(0, digest_letters);
 }
 
-/// Says which version was scored, when that is not the one that `version_text` names.
+/// Says how many records were scored, and at which model version if not at the run's final one.
 std::string scored_text(const RecordedRun& run) {
   if (!run.evaluation) return "nothing";
   const RecordedEvaluation& evaluation = *run.evaluation;
@@ -87,7 +89,7 @@ std::string result_remark(const RecordedRun& run) {
   return text;
 }
 
-/// Whether the runs' scores come from the same records, as far as the runs tell.
+/// Whether the runs were scored on the same data, judging by its fingerprint and record count.
 bool share_validation(Runs runs) {
   std::set<std::string> fingerprints;
   std::set<int64_t> counts;
@@ -98,7 +100,7 @@ bool share_validation(Runs runs) {
   return fingerprints.size() <= 1 && counts.size() <= 1;
 }
 
-/// Nothing when the scores cannot be ranked, or are all alike.
+/// The runs' best score on the metric. Unset if the scores cannot be ranked, or are all equal.
 std::optional<double> winning_score(Runs runs, const std::string& name) {
   std::set<double> scores;
   std::optional<bool> higher_is_better;
@@ -146,6 +148,7 @@ std::string group_row(Runs runs, const char* title) {
                 element("th", title, fmt::format(R"(colspan="{}")", runs.size() + 1)));
 }
 
+/// A table row for each job key whose value differs between the runs.
 std::string differing_keys(Runs runs) {
   std::set<std::string> seen;
   std::string rows;

@@ -9,17 +9,17 @@
 
 namespace edl {
 
-/// A run's place in the list chooses its colour.
+/// The training runs that the page shows. A run's index chooses its colour.
 using Runs = std::span<const RecordedRun>;
 
-/// The metrics of any of the runs, with `loss` last.
+/// The name of every metric that some run has, with `loss` last.
 std::vector<std::string> metric_names(Runs runs);
 
 std::string run_result(const RecordedRun& run);  // One run's status, version and scores.
-/// The runs side by side: their results, and the keys in which their jobs differ.
+/// The runs side by side: their results, and the job keys whose values differ.
 std::string compared_results(Runs runs);
 std::string training_charts(Runs runs);
-std::string error_charts(Runs runs);
+std::string error_charts(Runs runs);  // Charts of the prediction errors on the validation data.
 /// Each class's precision and recall, and the confusion matrix.
 std::string class_tables(const RecordedErrors& errors, bool has_weights);
 std::string cluster_timelines(Runs runs);

@@ -1,4 +1,4 @@
-// How the loss and the metrics moved during training.
+// The HTML report's charts of the loss, the metrics and the learning rate during training.
 #include <algorithm>
 
 #include "cli/report/chart.h"
@@ -8,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// The x axis. Epochs make runs with different minibatches comparable, if each has ended one.
+/// The x axis. It counts epochs, which make runs with different minibatch sizes comparable, unless
+/// some run has yet to finish its first epoch. Then it counts model versions.
 class TrainingAxis {
  public:
   explicit TrainingAxis(Runs runs)
@@ -44,10 +45,12 @@ class TrainingAxis {
 };
 
 std::string loss_chart(Runs runs, const TrainingAxis& axis) {
-  constexpr size_t enough_epochs = 8;  // With fewer, the finer progress events show more.
+  // A run with fewer epochs plots the loss of each progress event instead of each epoch.
+  constexpr size_t enough_epochs = 8;
   Chart chart = axis.chart("Loss");
   chart.y.may_be_logarithmic = true;
   const bool is_alone = runs.size() == 1;
+  // Styles are CSS classes. A lone run draws its training loss in the colour of a second run.
   const std::string training_style = is_alone ? "run1 training" : "training";
   chart.legend = {{"training", training_style}};
   if (std::ranges::any_of(runs, [](const auto& run) { return run.evaluation.has_value(); })) {
@@ -65,7 +68,7 @@ std::string loss_chart(Runs runs, const TrainingAxis& axis) {
   return draw(chart);
 }
 
-/// Nothing unless some run's rate changes.
+/// Returns an empty string unless some run's learning rate changes.
 std::string learning_rate_chart(Runs runs, const TrainingAxis& axis) {
   Chart chart = axis.chart("Learning rate");
   chart.y.covers = {0};

@@ -1,3 +1,4 @@
+// Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol.
 #include "cli/serve/answer_writer.h"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ AnswerWriter::AnswerWriter(std::shared_ptr<const ServedPlan> plan)
     const PredictionColumn& column = rows_.columns()[i];
     if (column.source == PredictionColumn::Source::key) continue;
     const Target& target = plan_->schema().targets[column.target];
-    if (target.layer_width > 0) {
+    if (target.layer_width > 0) {  // A layer's raw values form one tensor.
       if (column.index == 0) tensors_.push_back({target.name, "FP32", i, target.layer_width});
     } else if (column.source != PredictionColumn::Source::prediction) {
       tensors_.push_back({column.name, "FP32", i});
@@ -152,7 +153,7 @@ void AnswerWriter::append_binary(const OutputTensor& tensor, const PredictionCol
     append_bytes_of(static_cast<float>(value.number), binary);
   } else if (tensor.datatype == "FP64") {
     append_bytes_of(value.number, binary);
-  } else if (!value.class_index) {  // A binary tensor of classes has no null.
+  } else if (!value.class_index) {  // The binary encoding cannot express a missing class.
     refuse_request("the model gives no class for a record, since its output is not a number",
                    "look for values far outside those of training");
   } else if (const std::string& name =

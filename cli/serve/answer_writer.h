@@ -1,4 +1,4 @@
-// Predictions as the answers of /predict and of the Open Inference Protocol.
+// Writes predictions as HTTP responses, for /predict and for the Open Inference Protocol.
 #pragma once
 
 #include <cstdint>
@@ -33,12 +33,13 @@ class AnswerWriter {
                                           int64_t version, const Predictions& predictions) const;
 
  private:
-  /// One field of the predictions, or all the values of a layer.
+  /// An output in the Open Inference Protocol: one column of the predictions, or all the columns
+  /// that hold one layer's raw values.
   struct OutputTensor {
     std::string name;
     std::string_view datatype;
     size_t first_column = 0;
-    int64_t layer_width = 0;  // Values per record of a layer, or 0 for a field of the predictions.
+    int64_t layer_width = 0;  // Values per record of a layer, or 0 for a single column.
   };
 
   [[nodiscard]] const OutputTensor& output_named(std::string_view name) const;

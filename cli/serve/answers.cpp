@@ -1,3 +1,4 @@
+// The HTTP responses of `edl serve`: JSON bodies, and errors for a wrong path or method.
 #include "cli/serve/answers.h"
 
 #include <utility>
@@ -21,7 +22,7 @@ namespace {
 }  // namespace
 
 std::string compact_json(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return value.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 HttpResponse json_response(const Json& value) { return {.body = compact_json(value) + '\n'}; }

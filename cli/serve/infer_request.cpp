@@ -1,3 +1,5 @@
+// Parses an inference request of the Open Inference Protocol, with Triton's extension for binary
+// tensors. Each input tensor is one column of the data, and its first axis runs over the records.
 #include "cli/serve/infer_request.h"
 
 #include <algorithm>
@@ -16,6 +18,7 @@
 namespace edl {
 namespace {
 
+/// The hint that accompanies the error for a malformed request.
 constexpr const char* infer_form =
     R"(send {"inputs": [{"name": "column", "shape": [1], "datatype": "FP64", "data": [1.5]}]})";
 
@@ -28,10 +31,11 @@ int64_t size_in(std::string_view text, std::string_view subject) {
       "give a whole number from 0");
 }
 
-/// Turns one input into one column's cell, record by record.
+/// Reads one input tensor as a column of the data, a record at a time.
 class TensorColumn {
  public:
-  /// `column` is null unless the input is an image or a list of any length.
+  /// `column` describes the model's column for this tensor. It is null unless that column is an
+  /// image or a list of any length (`width == 0`).
   TensorColumn(const InputTensor& tensor, const InputColumn* column)
       : tensor_(tensor),
         is_padded_(column != nullptr && column->width == 0),
@@ -57,7 +61,7 @@ class TensorColumn {
 
  private:
   const InputTensor& tensor_;
-  bool is_padded_;  // A list of any length fills its row of the tensor with empty values.
+  bool is_padded_;  // Whether rows are lists of varying length, padded with empty values.
   bool is_base64_;
   std::vector<std::string_view> texts_;
   std::vector<std::string> scratch_;
@@ -149,7 +153,8 @@ class InferRequest::Handler final
     if (is_at({"outputs", in_list, "parameters", "binary_data"}))
       request_.outputs_.back().is_binary = text == "true";
     if (is_at({"inputs", in_list}) || is_at({"outputs", in_list})) refuse_tensor();
-    // These extensions change where a tensor is or what it means, so they cannot be passed over.
+    // The two parameters below change where a tensor is or what it means, so they are refused
+    // instead of ignored.
     const bool is_tensors_parameter = path_.size() == 4 && path_[2] == "parameters";
     if (is_tensors_parameter &&
         (path_[3] == "classification" || path_[3] == "shared_memory_region")) {
@@ -205,7 +210,8 @@ void InferRequest::check_inputs(std::string_view binary) const {
 }
 
 void InferRequest::read_records(std::span<const InputColumn> columns, RecordSink& sink) const {
-  if (records() == 0) return;  // Without records, no limit has bounded the inputs' widths.
+  // The limit on a request's values bounds the inputs' widths only if there are records.
+  if (records() == 0) return;
   std::map<std::string, const InputColumn*> special;  // Images, and lists of any length.
   for (const InputColumn& column : columns) {
     if (column.width == 0 || column.kind == InputColumn::Kind::image)

@@ -14,7 +14,7 @@
 
 namespace edl {
 
-/// The header that says where a body's JSON ends, and its binary tensors begin.
+/// The HTTP header that says where a body's JSON ends and its binary tensors begin.
 inline constexpr const char* json_length_header = "Inference-Header-Content-Length";
 
 struct RequestedOutput {
@@ -22,10 +22,11 @@ struct RequestedOutput {
   std::optional<bool> is_binary;
 };
 
-/// Each input is a column, whose first axis counts the records.
+/// Each input tensor is one column of the data, and its first axis runs over the records.
 class InferRequest {
  public:
-  /// `body` must outlive the request. Throws a UserError.
+  /// `body` must outlive the request. `json_length` is the value of `json_length_header`, if the
+  /// client sent it. Throws a UserError for a malformed request.
   InferRequest(std::string_view body, std::optional<std::string_view> json_length);
   InferRequest(const InferRequest&) = delete;
   InferRequest& operator=(const InferRequest&) = delete;

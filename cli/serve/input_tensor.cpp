@@ -1,3 +1,5 @@
+// Checks one input tensor of an HTTP inference request, and reads its elements as text, like the
+// cells of a CSV file. The elements come either in the JSON or as binary data after it.
 #include "cli/serve/input_tensor.h"
 
 #include <algorithm>
@@ -40,7 +42,7 @@ std::string spell_boolean(std::string_view bytes) { return bytes[0] != 0 ? "true
 
 struct InputTensor::Datatype {
   std::string_view name;
-  int64_t bytes = 0;  // Of an element, or 0 for strings.
+  int64_t bytes = 0;  // The size of one element, or 0 for strings.
   std::string (*spell)(std::string_view bytes) = nullptr;
 };
 
@@ -92,8 +94,9 @@ void InputTensor::measure_shape(int64_t max_values) {
     // Both factors are capped, so the product cannot overflow.
     width_ = std::min(width_ * std::min(size, max_request_values + 1), max_request_values + 1);
   }
-  // An empty list is a value too, since it takes as long to read.
+  // A record with no elements counts as one value, since it takes as long to read.
   const int64_t values = records() * std::max<int64_t>(1, width_);
+  // `max_values` is what the request's earlier inputs have left of `max_request_values`.
   expect_at_most(values + max_request_values - max_values, max_request_values, "value");
 }
 
@@ -113,7 +116,8 @@ std::string_view InputTensor::text_of(int64_t element, std::string& scratch) con
   if (holds_strings()) return stated_.data[element];
   if (is_binary()) return scratch = datatype_->spell(bytes_.substr(element * datatype_->bytes));
 
-  // A client widens a float before it writes JSON, so 0.1 arrives as 0.10000000149011612.
+  // A client widens a float to a double before it writes JSON, so 0.1 arrives as
+  // 0.10000000149011612. Parsing it as a float and printing it again gives 0.1 back.
   const std::string_view text = stated_.data[element];
   if (text == "NaN") return {};
   float number = 0;

@@ -1,4 +1,5 @@
-// One input of an inference request, whose elements become the text of cells.
+// One input tensor of an inference request to `/v2/models/NAME/infer`. Its elements are read as
+// text, like the cells of a CSV file.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +12,13 @@ namespace edl {
 
 class InputTensor {
  public:
-  /// What the request's JSON states.
+  /// The tensor as the request's JSON describes it, not yet checked.
   struct Stated {
     std::string_view name;
     std::string_view datatype;
     std::vector<int64_t> shape;
-    std::vector<std::string_view> data;  // Flattened. A null is empty.
+    std::vector<std::string_view> data;  // Flattened. A JSON null is an empty text.
+    /// Set if the elements are not in `data`, but in this many bytes after the request's JSON.
     std::optional<int64_t> binary_bytes;
   };
 

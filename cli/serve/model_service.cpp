@@ -1,3 +1,5 @@
+// Routes and answers the HTTP requests to `edl serve`. A served model's plan is what stays the same
+// from one version to the next: the job, its input columns and its graph.
 #include "cli/serve/model_service.h"
 
 #include <algorithm>
@@ -20,7 +22,8 @@ namespace {
 // A request within this size and this estimated time is quick: its connection's thread answers it.
 constexpr size_t quick_body_bytes = 16 << 10;
 constexpr double quick_seconds = 0.001;
-/// The metrics and the metadata grow with a model's columns, and are quick up to this many.
+/// The responses with metrics and with model metadata grow with the model's input columns, and
+/// count as quick up to this many columns.
 constexpr size_t quick_page_columns = 100;
 
 /// A slow request may only have been descheduled, so one request raises the estimated time per
@@ -42,7 +45,7 @@ bool asks_for_predictions(const HttpRequest& request) {
          (request.path.starts_with(models_path) && request.path.ends_with("/infer"));
 }
 
-/// The predictor knows no HTTP, so its refusals of a request's size get their status here.
+/// Runs the predictor, which knows no HTTP, and gives its `request_too_large` errors their status.
 const Predictions& predict_within_limits(Predictor& predictor, const ServedModel& model,
                                          const std::function<void(RecordSink&)>& read) {
   try {
@@ -54,14 +57,15 @@ const Predictions& predict_within_limits(Predictor& predictor, const ServedModel
   }
 }
 
-/// An upper bound for a body of /predict. Each record opens with a brace, and so does the body.
+/// An upper bound on the number of records in a JSON body of /predict. Each record opens with a
+/// brace, and so does the body.
 int64_t most_records_in(std::string_view body) {
   return std::max<int64_t>(1, std::ranges::count(body, '{') - 1);
 }
 
 /// One of the requests that share a minibatch.
 struct GroupMember {
-  size_t position = 0;                  // Among the requests that arrived together.
+  size_t position = 0;                  // Its index among the requests that arrived together.
   std::unique_ptr<InferRequest> infer;  // Null for /predict.
   int64_t records = 0;
 };
@@ -86,7 +90,8 @@ ModelService::ModelService(const ModelWatcher& watcher, size_t threads, std::str
       threads_(2 * threads),
       metrics_(2 * threads),
       seconds_per_record_(unknown_seconds) {
-  state_for(0, *watcher.current());  // A plan that cannot be answered is refused at the start.
+  // Builds one thread's state now, so that a model that cannot be served is refused at startup.
+  state_for(0, *watcher.current());
 }
 
 std::optional<HttpResponse> ModelService::answer_quickly(const HttpRequest& request,
@@ -144,7 +149,8 @@ void ModelService::answer_together(std::span<const HttpRequest* const> requests,
         member.infer ? writer.infer_answer(*member.infer, model_name_, model->version, part)
                      : writer.predict_answer(model->version, part);
   }
-  // Counted last, since after an exception each request is answered and counted by itself.
+  // The records are counted last: if anything above throws, the HTTP server retries each request by
+  // itself, which counts its records.
   metrics_.count_records(thread, model->plan, all);
 }
 
@@ -229,7 +235,7 @@ ModelService::ThreadState& ModelService::state_for(size_t thread, const ServedMo
   return state;
 }
 
-// A small file may hold a huge image, so no image is quick.
+// A few compressed bytes may decode to a huge image, so no request to an image model is quick.
 bool ModelService::is_quick(const Call& call, int64_t records) const {
   return !call.state.has_image && call.request.body.size() <= quick_body_bytes &&
          static_cast<double>(records) * seconds_per_record_ <= quick_seconds;
@@ -256,7 +262,7 @@ const Predictions& ModelService::run_and_count(const Call& call,
 
 HttpResponse ModelService::describe(const HttpRequest& request, const Diagnostic& failure) const {
   if (!request.path.starts_with("/v2")) return error_response(failure);
-  // The protocol's error is one string.
+  // The Open Inference Protocol, which /v2 follows, gives an error as one string.
   return json_response(
       {{"error", failure.message + (failure.hint.empty() ? "" : "; hint: " + failure.hint)}});
 }

@@ -1,7 +1,8 @@
-// cli/serve: what edl answers over HTTP: predictions, and metrics for Prometheus. It may use the
-// clock, and prints nothing. No request makes it open a file that the request names.
+// cli/serve: what edl answers over HTTP: predictions, and metrics for Prometheus. Code in this
+// folder may use the clock, prints nothing, and never opens a file that a request names.
 //
-// This file routes and answers the requests to `edl serve`.
+// This file routes and answers the requests to `edl serve`. Paths under /v2 follow the Open
+// Inference Protocol. A quick request is cheap enough for its connection's thread to answer.
 #pragma once
 
 #include <atomic>
@@ -62,26 +63,28 @@ class ModelService final : public HttpService {
   };
 
   std::optional<HttpResponse> route(const HttpRequest& request, size_t thread, bool must_be_quick);
-  /// `rest` follows `/v2/models/`.
+  /// `rest` is the request's path after `/v2/models/`.
   std::optional<HttpResponse> route_to_model(const Call& call, std::string_view rest);
   std::optional<HttpResponse> predict(const Call& call);
   std::optional<HttpResponse> infer(const Call& call);
 
   ThreadState& state_for(size_t thread, const ServedModel& model);
   [[nodiscard]] bool is_quick(const Call& call, int64_t records) const;
-  /// Updates `seconds_per_record_`.
+  /// Predicts for the records that `read` supplies, and updates `seconds_per_record_`.
   const Predictions& run_model(const ServedModel& model, ThreadState& state,
                                const std::function<void(RecordSink&)>& read);
-  /// `run_model`, and then adds the records to the metrics.
+  /// Calls `run_model`, and then adds the records to the metrics.
   const Predictions& run_and_count(const Call& call, const std::function<void(RecordSink&)>& read);
 
   const ModelWatcher& watcher_;
   std::string release_;
   std::string model_name_;
-  std::string infer_path_;  // The path of /v2 for predictions that names no version.
+  std::string infer_path_;  // `/v2/models/NAME/infer`
   std::vector<ThreadState> threads_;
   ServingMetrics metrics_;
-  std::atomic<double> seconds_per_record_;  // An estimate, which is infinite for a new plan.
+  /// An estimate. It is infinite until measured, at startup and after the model's job, input
+  /// columns or graph change.
+  std::atomic<double> seconds_per_record_;
 };
 
 }  // namespace edl

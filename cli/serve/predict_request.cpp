@@ -12,7 +12,8 @@
 namespace edl {
 namespace {
 
-/// Each string of an array is asked about, so a long name is ruled out before it is normalised.
+/// Whether `column` is a spelling of `image`. This runs for every string of an array, so a long
+/// name is ruled out before `column_key` spends time normalising it.
 bool names_image(std::string_view column) {
   constexpr size_t longest_spelling_bytes = 32;
   return column.size() <= longest_spelling_bytes && column_key(column) == "image";
@@ -114,7 +115,7 @@ class PredictBody final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   PredictRequestOptions options_;
   RecordSink& sink_;
   JsonRecord record_;
-  std::deque<std::string> images_;  // Decoded images, which the current record's cells point into.
+  std::deque<std::string> images_;  // Decoded images, which the current record's values point into.
   Stage stage_ = Stage::start;
   int64_t records_ = 0;
   int64_t values_ = 0;

@@ -13,8 +13,8 @@ struct PredictRequestOptions {
   bool has_image = false;  // Whether the field `image` is a file in base64.
 };
 
-/// Gives each record to `sink`, as a line of JSON Lines would be, and returns their number.
-/// Throws a UserError.
+/// Parses each record like a line of a JSON Lines file, and gives it to `sink`. Returns the number
+/// of records. Throws a UserError for an invalid request.
 int64_t read_predict_request(std::string_view body, const PredictRequestOptions& options,
                              RecordSink& sink);
 

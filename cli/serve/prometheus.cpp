@@ -1,3 +1,4 @@
+// Writes metrics in Prometheus's text exposition format.
 #include "cli/serve/prometheus.h"
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// Prometheus's text format, version 0.0.4.
+// Builds a page of metrics in Prometheus's text format, version 0.0.4.
 #pragma once
 
 #include <initializer_list>
@@ -13,7 +13,7 @@ namespace edl {
 
 class PrometheusPage {
  public:
-  /// Names with their values, which may be any bytes.
+  /// Pairs of a label's name and its value. A value may hold any bytes.
   using Labels = std::initializer_list<std::pair<const char*, std::string_view>>;
 
   /// Begins a metric, to which the following samples belong. `type` is `counter`, `gauge` or
@@ -22,7 +22,7 @@ class PrometheusPage {
   /// `suffix` is for a histogram's `_bucket`, `_sum` and `_count`.
   void sample(double value, Labels labels = {}, const char* suffix = "");
 
-  /// A metric of one sample, which is left out if there is no value.
+  /// These two add a whole metric with one sample. A gauge with no value is left out.
   void gauge(const char* name, const char* help, std::optional<double> value);
   void counter(const char* name, const char* help, double value);
 

@@ -1,3 +1,4 @@
+// Checks and decodes the bodies of HTTP prediction requests.
 #include "cli/serve/request_body.h"
 
 #include <utility>
@@ -27,7 +28,7 @@ void expect_at_most(int64_t count, int64_t limit, std::string_view noun) {
 std::string json_of_body(std::string_view body, std::string_view hint) {
   if (const std::string encoding = take_byte_order_mark(body); encoding != "UTF-8")
     refuse_request("the body is in " + encoding, "send JSON in UTF-8");
-  // The parser would take a NUL for the end, and pass over what follows.
+  // The JSON parser would treat a NUL as the end of the text, and ignore what follows.
   if (const size_t place = body.find('\0'); place != std::string_view::npos) {
     refuse_request(fmt::format("the body is not JSON in UTF-8: byte {} is NUL", place + 1),
                    std::string(hint));

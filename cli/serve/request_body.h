@@ -1,4 +1,5 @@
-// What the bodies of /predict and of /v2's inference share: their limits, their JSON and images.
+// Size limits, JSON parsing and image decoding for the HTTP request bodies of both /predict and
+// /v2 (the Open Inference Protocol).
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,8 @@
 
 namespace edl {
 
-// docs/serving.md lists these limits. Those on values bound the memory that a request of any shape
-// can take.
+// docs/serving.md lists these limits. The two limits on values bound the memory that a request of
+// any shape can take.
 inline constexpr int64_t max_request_records = 10'000;
 inline constexpr int64_t max_request_values = 4'000'000;
 inline constexpr int64_t max_answer_values = 4'000'000;
@@ -20,10 +21,11 @@ inline constexpr int64_t max_answer_values = 4'000'000;
 /// Throws status 413 if a request has more than `limit` of `noun`.
 void expect_at_most(int64_t count, int64_t limit, std::string_view noun);
 
-/// A copy to parse in place, without a byte order mark. Throws a UserError if it cannot be JSON.
+/// A copy of `body` to parse in place, without a byte order mark. Throws a UserError if the body
+/// cannot be JSON in UTF-8.
 std::string json_of_body(std::string_view body, std::string_view hint);
 
-/// Gives the events of `json` to a RapidJSON handler, which throws what it cannot take.
+/// Parses `json` with a RapidJSON SAX handler, which throws on any value that it does not accept.
 template <typename Handler>
 void parse_request_json(std::string& json, Handler& handler, std::string_view hint) {
   rapidjson::Reader parser;
@@ -32,7 +34,7 @@ void parse_request_json(std::string& json, Handler& handler, std::string_view hi
     refuse_request("the body is not JSON " + json_syntax_problem(result), std::string(hint));
 }
 
-/// The bytes of an image in base64, or in a `data:` URL. `record` counts from 1, for the error.
+/// Decodes an image from base64 or a `data:` URL. `record`, counted from 1, is for error messages.
 std::string image_from_base64(std::string_view text, int64_t record);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// The Prometheus metrics of `edl serve`: requests, errors, and each input column's missing values
+// and unseen values (categories, words or ids that the model does not know).
 #include "cli/serve/serving_metrics.h"
 
 #include <algorithm>
@@ -46,6 +48,7 @@ void ServingMetrics::count_records(size_t thread, const std::shared_ptr<const Se
     add_counts(predictions.columns[i], counts.columns[i]);
 }
 
+// Counts one poll for a newer checkpoint. `swapped` says whether it replaced the served model.
 void ServingMetrics::count_poll(bool swapped, size_t warnings) {
   swaps_ += swapped ? 1 : 0;
   watch_warnings_ += static_cast<int64_t>(warnings);
@@ -101,6 +104,7 @@ void ServingMetrics::write_columns(const ServedPlan& plan, PrometheusPage& page)
   page.counter("edl_serve_records_total", "The records that got predictions.", records_);
   lock.unlock();
 
+  // Writes one metric. With `of_unseen`, it skips the columns that cannot have unseen values.
   const auto write = [&](const char* type, const char* name, const char* help, bool of_unseen,
                          const auto& value_of) {
     page.begin(type, name, help);

@@ -1,4 +1,4 @@
-// The /metrics of `edl serve`.
+// The Prometheus counters that `edl serve` shows at /metrics.
 #pragma once
 
 #include <array>
@@ -27,6 +27,7 @@ class ServingMetrics {
   void count_latency(double seconds);
   void count_records(size_t thread, const std::shared_ptr<const ServedPlan>& plan,
                      const Predictions& predictions);
+  /// Counts the outcome of a check for a newer model. `swapped` means that one is now served.
   void count_poll(bool swapped, size_t warnings);
 
   [[nodiscard]] HttpResponse page(const ServedModel& model);
@@ -45,8 +46,8 @@ class ServingMetrics {
                                                 HttpStatus::internal_error,
                                                 HttpStatus::unavailable};
 
-  /// What one thread has counted since it was last added to the totals. Threads share no lock, so
-  /// one that the scheduler has set aside holds up no other.
+  /// What one thread has counted since its counts were last added to the totals. Each thread has
+  /// its own lock, so a preempted thread does not block the other threads.
   struct ThreadCounts {
     std::mutex mutex;
     std::shared_ptr<const ServedPlan> plan;
@@ -71,7 +72,7 @@ class ServingMetrics {
 
   std::mutex totals_mutex_;  // Guards the fields below. Taken after a `ThreadCounts::mutex`.
   int64_t records_ = 0;
-  std::map<std::string, ColumnTotals> columns_;  // By name, to outlast a change of model.
+  std::map<std::string, ColumnTotals> columns_;  // By name, so counts survive a model swap.
 };
 
 }  // namespace edl

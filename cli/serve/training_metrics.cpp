@@ -1,3 +1,4 @@
+// The Prometheus metrics that `edl train` serves on `/metrics`.
 #include "cli/serve/training_metrics.h"
 
 #include <algorithm>
@@ -58,7 +59,7 @@ void add_tables(const wire::Report& report, PrometheusPage& page) {
       &wire::TableSize::expired);
 }
 
-/// Reads the run's folder, which also has the checkpoints from before a resume.
+/// Looks on disk, so that the checkpoints written before the run was resumed count too.
 void add_newest_checkpoint(const std::string& checkpoints, PrometheusPage& page) {
   const std::unique_ptr<FileSystem> files = make_disk_file_system();
   const std::vector<int64_t> versions = checkpoint_versions(*files, checkpoints);
@@ -86,7 +87,7 @@ std::optional<HttpResponse> TrainingMetrics::answer_quickly(const HttpRequest& r
                                                             size_t /*thread*/) {
   if (request.path != "/metrics") refuse_path(request, "`edl train` answers only on `/metrics`");
   expect_get(request);
-  return std::nullopt;  // Left to `answer`, since reading the run's disk may be slow.
+  return std::nullopt;  // Defers to `answer`, since listing the checkpoints may be slow.
 }
 
 HttpResponse TrainingMetrics::answer(const HttpRequest& /*request*/, size_t /*thread*/) {

@@ -1,4 +1,4 @@
-// The /metrics of `edl train`.
+// The HTTP endpoint /metrics of `edl train`.
 #pragma once
 
 #include <mutex>
@@ -21,8 +21,8 @@ class TrainingMetrics final : public HttpService {
                                       const Diagnostic& failure) const override;
 
  private:
-  std::mutex mutex_;  // Guards the rest.
-  std::string run_;   // Empty until the cluster starts.
+  std::mutex mutex_;  // Guards `run_` and `status_`.
+  std::string run_;   // The training run's folder. Empty until the cluster starts.
   wire::RunStatus status_;
 };
 

@@ -1,4 +1,5 @@
-// A command's interface. To add one, write a file in cli/commands and a row in `command_table`.
+// The interface of a CLI command. To add a command, write a file in cli/commands and a row in
+// `command_table`.
 #pragma once
 
 #include <cstdint>
@@ -38,15 +39,17 @@ class Command {
  public:
   virtual ~Command() = default;
 
-  /// The parser fills these fields before `run`. It adds --json, --quiet and --verbose itself.
+  /// The command's arguments, whose `field`s the parser fills before `run`. The parser adds --json,
+  /// --quiet and --verbose itself.
   [[nodiscard]] virtual std::vector<Argument> arguments() = 0;
 
-  /// Returns the exit status. A UserError or an IoError is reported by the caller, in JSON too.
+  /// Returns the exit status. The caller reports a thrown UserError or IoError, also under --json.
   virtual int run(Console& console) = 0;
 };
 
 struct CommandRow {
-  std::string_view name;  // `checkpoint list` follows the row of its group, `checkpoint`.
+  /// A subcommand such as `checkpoint list` follows the row of its group, `checkpoint`.
+  std::string_view name;
   std::string_view summary;
   std::string_view example;
   std::unique_ptr<Command> (*make)() = nullptr;  // Null for a group.

@@ -1,5 +1,6 @@
-// Each script finds the command from the words typed so far. After a dash it offers the command's
-// options. Otherwise it offers its subcommands or choices, or file names if there are none.
+// Generates the tab-completion scripts for bash, zsh and fish. Each script finds the edl command
+// from the words typed so far. After a dash it offers that command's options. Otherwise it offers
+// the command's subcommands or its arguments' allowed values, or file names if there are none.
 #include "cli/terminal/completion.h"
 
 #include <fmt/core.h>

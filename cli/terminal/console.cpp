@@ -30,7 +30,8 @@ size_t terminal_columns() {
   return known ? size.ws_col : 80;
 }
 
-/// Waits if another program has made the stream non-blocking. On failure, false with errno set.
+/// Writes all of `text`, waiting if another program has made the stream non-blocking. On failure,
+/// returns false with errno set.
 bool write_whole(int descriptor, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(descriptor, text.data(), text.size());
@@ -104,7 +105,7 @@ Json Console::report(std::vector<Diagnostic> errors) {
 
 void Console::set_status(std::string line) {
   if (!live_ || (line.empty() && status_.empty())) return;
-  // A line that wraps could not be erased.
+  // The status line is cut to the terminal's width, since a line that wraps could not be erased.
   line.resize(std::min(line.size(), terminal_columns() - 1));
   status_ = std::move(line);
   write_whole(STDERR_FILENO, std::string(erase_line) + status_);
@@ -118,12 +119,12 @@ void Console::write_message(std::string_view text) {
 
 std::string Console::styled(const Diagnostic& diagnostic, std::string_view severity) const {
   if (!colour_) return render(diagnostic, severity);
-  const int colour = severity == "error" ? 31 : 33;
+  const int colour = severity == "error" ? 31 : 33;  // ANSI red or yellow.
   return render(diagnostic, fmt::format("\x1b[1;{}m{}\x1b[0m", colour, severity));
 }
 
 std::string json_text(const Json& object) {
-  return object.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return object.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace edl

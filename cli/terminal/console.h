@@ -1,5 +1,5 @@
-// cli/terminal: the command line and all that is printed. It may use the standard streams, and
-// knows no single command, job file or run.
+// cli/terminal: command line parsing and all printed output. Code in this folder may use the
+// standard streams, and knows nothing of particular commands, job files or training runs.
 //
 // The console writes results to stdout, and messages to stderr.
 #pragma once
@@ -42,13 +42,13 @@ class Console {
   void detail(std::string_view line);
   void warn(Diagnostic warning);
   void warn(const std::vector<std::string>& warnings);
-  /// Shows the errors in the order of their lines, and returns the `error` object for JSON.
+  /// Shows the errors sorted by line number, and returns the `error` object for --json output.
   Json report(std::vector<Diagnostic> errors);
 
   /// Replaces the status line, which stays below all messages. An empty `line` removes it.
   void set_status(std::string line);
 
-  /// From now on a diagnostic that names a key is shown at that key's line of this job.
+  /// From now on, a diagnostic that names a key of the job file `job` points to that key's line.
   void set_job(config::Node job) { job_ = std::move(job); }
 
  private:
@@ -62,12 +62,12 @@ class Console {
   config::Node job_;
 };
 
-/// Thrown when the reader of stdout has left, as `head` does.
+/// Thrown when the reader of stdout has closed the pipe, as `head` does.
 struct OutputClosed : IoError {
   OutputClosed() : IoError("stdout is closed") {}
 };
 
-/// Indented, ending with a newline, and with bytes that are not UTF-8 replaced.
+/// Formats `object` with indentation and a final newline. Bytes that are not UTF-8 are replaced.
 std::string json_text(const Json& object);
 
 }  // namespace edl

@@ -1,3 +1,4 @@
+// Reports data drift: each column's share of values that are missing, or that training never saw.
 #include "cli/terminal/drift_report.h"
 
 #include <algorithm>

@@ -17,7 +17,7 @@ Json drift_json(const std::vector<ColumnDrift>& columns);
 /// The names that `largest_shares` gives its values.
 std::vector<std::string> share_names();
 
-/// `missing` and `unseen`, each the largest share of any column.
+/// Returns two metrics, `missing` and `unseen`. Each is the largest such share of any column.
 MetricValues largest_shares(const std::vector<ColumnDrift>& columns);
 
 }  // namespace edl

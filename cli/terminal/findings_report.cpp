@@ -1,3 +1,5 @@
+// Formats the results (*findings*) of `edl evaluate --by` and `--importance`. A *slice* is the
+// records that share one value of the column named `by`.
 #include "cli/terminal/findings_report.h"
 
 #include <cmath>
@@ -27,7 +29,7 @@ void add_slice_row(const Finding& slice, const std::string& by, FindingRows& row
       metric_text(slice.baseline.empty() ? std::nullopt : slice.baseline.front().second));
 }
 
-/// Unlike `metric_text`, it shows a change that is next to nothing as 0.0000.
+/// Formats a metric's change with four decimals. A tiny change is shown as 0.0000, without a sign.
 std::string change_text(std::optional<double> change) {
   if (!change) return "undefined";
   return std::abs(*change) < 0.00005 ? " 0.0000" : fmt::format("{: .4f}", *change);

@@ -1,4 +1,5 @@
-// The results of `edl evaluate --by` and `--importance`.
+// Formats the findings of `edl evaluate --by` and `--importance`. A finding is the metrics of the
+// records with one value of the column `by`, or one column's importance.
 #pragma once
 
 #include <string>
@@ -9,10 +10,10 @@
 
 namespace edl {
 
-/// Tables of the scores per value of the column `by`, and of importance, each after a blank line.
+/// Text tables of the metrics per value of `by`, and of importance, each after a blank line.
 std::string findings_text(const std::vector<Finding>& findings, const std::string& by);
 
-/// An object with `by` and `importance`, as far as there are such findings.
+/// An object with the member `by` if that column is named, and `importance` if any was measured.
 Json findings_json(const std::vector<Finding>& findings, const std::string& by);
 
 }  // namespace edl

@@ -12,6 +12,7 @@
 namespace edl {
 namespace {
 
+/// Counts UTF-8 code points: the bytes that are not continuation bytes.
 size_t character_count(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }

@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// A line per row, with the cells in columns.
+/// Formats a line per row, with the cells aligned in columns.
 std::string aligned(const std::vector<std::vector<std::string>>& rows);
 
 /// Quotes `word` if a shell would otherwise change it.
@@ -19,19 +19,19 @@ std::string shell_word(std::string_view word);
 /// Makes `path` relative if it lies in the working folder.
 std::string short_path(const std::string& path);
 
-/// "0.4 s", "12 s", "3 min 20 s", "2 h 05 min".
+/// For example "0.4 s", "12 s", "3 min 20 s", "2 h 05 min".
 std::string duration_text(double seconds);
 
-/// "0.4", "85,120".
+/// For example "0.4", "85,120".
 std::string rate_text(double per_second);
 
-/// "[=====     ]  50%".
+/// For example "[=====     ]  50%".
 std::string progress_bar(double fraction);
 
-/// About four digits, or "undefined".
+/// Formats a metric to about four digits, or as "undefined" if it has no value.
 std::string metric_text(std::optional<double> value);
 
-/// An undefined metric is null.
+/// Returns an object of the metrics by name. A metric with no value is null.
 Json metrics_json(const MetricValues& metrics);
 
 }  // namespace edl

@@ -1,3 +1,4 @@
+// Reports how a job ended, and its metrics. A baseline is the metrics of a trivial predictor.
 #include "cli/terminal/outcome_report.h"
 
 #include <algorithm>

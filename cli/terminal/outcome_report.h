@@ -1,4 +1,4 @@
-// Turns a cluster's Outcome into text, JSON and an exit status.
+// Turns a job's Outcome (finished, stopped or failed) into text, JSON and an exit status.
 #pragma once
 
 #include <string>
@@ -14,12 +14,14 @@ Json report_outcome(const Outcome& outcome, Console& console);
 
 int exit_status_of(const Outcome& outcome);
 
+/// Whether these are the metrics of a retrieval model, such as `recall@10`.
 bool is_of_retrieval(const MetricValues& metrics);
 
-/// What scored `baseline`: a constant prediction, or for retrieval the most popular items.
+/// Names the trivial predictor whose metrics are `baseline`: a constant, or for retrieval a ranking
+/// by popularity.
 std::string baseline_name(const MetricValues& baseline);
 
-/// Adds a name and a value per metric, for `aligned`.
+/// Adds a row of two cells per metric: its name, and its value followed by the baseline's, if any.
 void add_metric_rows(const MetricValues& metrics, const MetricValues& baseline,
                      std::vector<std::vector<std::string>>& rows);
 

@@ -1,4 +1,4 @@
-// The only file that includes CLI11, which is slow to compile.
+// Parses `edl`'s command line. This is the only file that includes CLI11, which is slow to compile.
 #include "cli/terminal/parser.h"
 
 #include <algorithm>
@@ -36,7 +36,7 @@ CLI::Option* add_field(CLI::App& app, const std::string& name, bool* flag) {
 }
 
 CLI::Option* add_field(CLI::App& app, const std::string& name, std::string* text) {
-  // An unset shell variable must not pass for an argument that was left out.
+  // An empty value is refused, so that an unset shell variable is not taken as an omitted argument.
   const auto store = [name, text](const CLI::results_t& values) {
     *text = values.back();
     if (text->empty()) throw command_error(backticked(name) + " is empty", "give it a value");
@@ -101,7 +101,7 @@ class CommandParser {
     } catch (const CLI::CallForVersion& version) {
       return {.text = std::string(version.what()) + '\n'};
     } catch (const CLI::ArgumentMismatch& error) {
-      const std::string message = error.what();  // "OPTION: ..."
+      const std::string message = error.what();  // CLI11 words it as "OPTION: ...".
       throw missing_value(message.substr(0, message.find(':')));
     } catch (const CLI::ParseError& error) {
       refuse_extra_words();
@@ -165,7 +165,7 @@ class CommandParser {
   }
 
   void refuse_extra_words() {
-    std::vector<std::string> extras = root_.remaining(true);
+    std::vector<std::string> extras = root_.remaining(/*recurse=*/true);
     std::erase(extras, "--");
     if (extras.empty()) return;
     const std::string& word = extras.front();

@@ -19,7 +19,8 @@ struct Invocation {
 /// The flags that every command has.
 std::vector<Argument> console_arguments(ConsoleOptions& console);
 
-/// `words` follow the program's name. Throws a UserError.
+/// `table` lists the known commands, and `words` are the command line's arguments after the
+/// program's name. Throws a UserError.
 Invocation parse_command_line(std::span<const CommandRow> table,
                               const std::vector<std::string>& words);
 

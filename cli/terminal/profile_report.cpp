@@ -1,3 +1,6 @@
+// The output of `edl train --profile`, a table of where a step's time goes, and of `--trace`, a
+// file in Chrome's trace event format. A "part" is a timed phase of a step, such as a layer's
+// forward pass, and a "span" is one occurrence of a part.
 #include "cli/terminal/profile_report.h"
 
 #include <algorithm>
@@ -16,7 +19,7 @@
 namespace edl {
 namespace {
 
-/// Parts are listed in the order in which a step goes through them.
+/// The sort key that lists parts in the order in which a step goes through them.
 size_t place_in_step(const StepProfile::Part& part) {
   constexpr std::array order = {"input",   "forward", "backward", "checks",
                                 "waiting", "apply",   "transfer"};
@@ -26,7 +29,8 @@ size_t place_in_step(const StepProfile::Part& part) {
 }
 
 std::string json_string(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return Json(text).dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false,
+                         Json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -59,7 +63,8 @@ void ProfileCollector::take(const wire::Profile& profile) {
   Process& process = processes_[profile.self().node()];
   process.name = peer_name(profile.self());
   process.is_worker = profile.self().kind() == wire::WORKER;
-  // A process's parts and times only grow, so a late message changes nothing.
+  // A process only appends parts and its times are running totals, so taking the maximum makes a
+  // message that arrives out of order harmless.
   for (size_t i = 0; std::cmp_less(i, profile.parts_size()); ++i) {
     const wire::Profile::Part& part = profile.parts(static_cast<int>(i));
     if (i == process.parts.size()) process.parts.push_back({.name = part.name()});

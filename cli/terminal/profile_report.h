@@ -18,12 +18,13 @@ class Profile;
 
 /// Where a step's time goes, on the average worker.
 struct StepProfile {
+  /// A named activity of a process, and the time spent on it.
   struct Part {
     std::string name;
     double seconds = 0;
   };
 
-  double step_seconds = 0;  // By the master's clock, not the sum of the parts.
+  double step_seconds = 0;  // Measured by the master's clock. It is not the sum of `parts`.
   std::vector<Part> parts;
 
   [[nodiscard]] std::string text() const;
@@ -55,7 +56,7 @@ class ProfileCollector {
     std::vector<Span> spans;
   };
 
-  std::map<uint64_t, Process> processes_;  // By a process id that the run never reuses.
+  std::map<uint64_t, Process> processes_;  // Keyed by an id that the run never reuses.
 };
 
 }  // namespace edl

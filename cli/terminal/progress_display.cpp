@@ -24,7 +24,7 @@ std::string value_text(const Json& value) {
 }
 
 std::string metrics_line(std::string text, const Json& metrics) {
-  constexpr size_t most_shown = 16;  // A job with many tasks has hundreds.
+  constexpr size_t most_shown = 16;  // A multi-task model may have hundreds of metrics.
   for (size_t shown = 0; const auto& metric : metrics.items()) {
     if (shown++ == most_shown)
       return fmt::format("{}  and {} more", text, metrics.size() - most_shown);
@@ -50,7 +50,7 @@ ProgressDisplay::ProgressDisplay(Console& console, int64_t epochs)
 
 void ProgressDisplay::progress(const Progress& progress) {
   const std::string left = time_left(progress);
-  // A job may wait for days, and a log needs to say so only once.
+  // A job may wait days for new data files. When the output is a log, it says so only once.
   const bool waits_in_log = progress.phase == Progress::Phase::waiting && !console_.is_live();
   if (!status_.is_due() || (waits_in_log && waited_version_ == progress.version)) return;
   if (waits_in_log) waited_version_ = progress.version;
@@ -67,12 +67,13 @@ void ProgressDisplay::event(const std::string& json) {
     console_.say(fmt::format("{}  loss {}  {}", epoch_text(event.value("epoch", int64_t{0})),
                              value_text(event.value("loss", Json())), duration_text(seconds())));
   } else if (event.contains("segment")) {
+    // Under `data.follow`, this event gives the metrics on a new file before it is trained on.
     if (!admits_epoch_line(version)) return;
     console_.say(
         metrics_line(fmt::format("  before training on {}:", printable(event.value("file", ""))),
                      event.value("metrics", Json::object())));
   } else if (kind == "evaluation" && admits_epoch_line(version)) {
-    // Every evaluation of a run has the same baseline.
+    // Every evaluation of a run has the same baseline scores, so they are shown only once.
     const Json baseline = event.value("baseline", Json::object());
     if (!baseline.empty() && !std::exchange(showed_baseline_, true)) {
       MetricValues names;
@@ -134,8 +135,8 @@ std::string ProgressDisplay::status_text(const Progress& progress) const {
   return fmt::format("{}  {} rec/s", text, rate_text(progress.records_per_second));
 }
 
-// After the first lines, shows about one epoch a second, each with its evaluation, so that
-// thousands of tiny epochs do not flood the terminal.
+// After `unthrottled_lines` lines, admits about one epoch a second, each with its evaluation, so
+// that thousands of tiny epochs do not flood the terminal.
 bool ProgressDisplay::admits_epoch_line(int64_t version) {
   const bool admitted = console_.verbose() || epoch_lines_ < unthrottled_lines ||
                         version == shown_version_ || seconds() - shown_seconds_ >= 1;

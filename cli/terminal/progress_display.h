@@ -15,7 +15,7 @@ namespace edl {
 /// Estimates the time left from the pace of the last minute or so.
 class TimeLeftEstimator {
  public:
-  /// `done` of `total` steps are done at `seconds`.
+  /// Records that `done` of `total` steps are done at the time `seconds`, and gives the estimate.
   std::optional<double> seconds_left(double seconds, int64_t done, int64_t total);
 
  private:
@@ -32,7 +32,8 @@ class ProgressDisplay final : public Observer {
  public:
   static constexpr int64_t endless = -1;
 
-  /// `epochs` is 0 when nothing is trained, and `endless` under `data.follow`.
+  /// `epochs` is 0 when nothing is trained, and `endless` when the job keeps training on new files
+  /// as they arrive (`data.follow`).
   ProgressDisplay(Console& console, int64_t epochs);
 
   void progress(const Progress& progress) override;
@@ -55,8 +56,8 @@ class ProgressDisplay final : public Observer {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
   int64_t epoch_lines_ = 0;     // Epoch and evaluation lines shown so far.
-  int64_t shown_version_ = -1;  // The model version of the last such line.
-  double shown_seconds_ = 0;    // When the last such line was shown.
+  int64_t shown_version_ = -1;  // The model version of the last epoch or evaluation line.
+  double shown_seconds_ = 0;    // When the last epoch or evaluation line was shown.
   bool showed_baseline_ = false;
   int64_t waited_version_ = -1;  // The version at which "waiting for files" was last logged.
 };

@@ -1,3 +1,4 @@
+// Parses and checks `--require`, which sets a bound on a metric, such as `auc>=0.9`.
 #include "cli/terminal/requirement.h"
 
 #include <algorithm>

@@ -23,7 +23,7 @@ void exit_with_json(int signal) {
   ::_exit(exit_signalled + signal);
 }
 
-/// A running cluster installs its own SIGINT and SIGTERM handlers. At other times there is nothing
+/// While a job runs, its supervisor handles SIGINT and SIGTERM. At other times there is nothing
 /// to save, so these signals end the program at once.
 void handle_signals(bool json) {
   std::signal(SIGPIPE, SIG_IGN);

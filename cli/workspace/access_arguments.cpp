@@ -30,7 +30,7 @@ std::string read_token_file(const std::string& path) {
   return text;
 }
 
-/// No message shows the text, which is a secret.
+/// Trims and validates a token. The token is a secret, so errors name only its `source`.
 std::string checked_token(std::string text, const std::string& source) {
   absl::StripAsciiWhitespace(&text);
   if (text.empty() || text.size() > max_token_bytes ||
@@ -58,7 +58,7 @@ HttpAccess AccessArguments::access_to(const ListenAddress& address) const {
   if (!token_file.empty()) return {.token = checked_token(read_token_file(token_file), token_file)};
   if (const std::string token = environment_text("EDL_TOKEN"); !token.empty())
     return {.token = checked_token(token, "EDL_TOKEN")};
-  if (address.is_loopback()) return {};
+  if (address.is_loopback()) return {};  // Loopback needs no token.
   throw command_error(
       fmt::format("other hosts can reach {}, so it needs a token", address.text()),
       "give one with `--token-file FILE` or EDL_TOKEN, or waive it with `--no-auth`");

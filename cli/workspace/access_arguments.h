@@ -1,4 +1,4 @@
-// Who may ask a command's HTTP server, as the command line and the environment say.
+// Access control for a command's HTTP server, from `--token-file`, `--no-auth` and EDL_TOKEN.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace edl {
 struct AccessArguments {
   void add_to(std::vector<Argument>& arguments);
 
-  /// Throws a UserError if other hosts could reach `address` with no token, unless that is waived.
+  /// Throws a UserError if other hosts could reach `address` with no token, unless `no_auth`.
   [[nodiscard]] HttpAccess access_to(const ListenAddress& address) const;
 
   std::string token_file;

@@ -1,3 +1,5 @@
+// Works out who besides this user may read all of a job's input files (everyone, one group or
+// nobody), so that the job's outputs can be closed to everyone else.
 #include "cli/workspace/allowed_readers.h"
 
 #include <filesystem>
@@ -54,7 +56,7 @@ mode_t AllowedReaders::bits_denied_on(const std::string& path) const {
 void AllowedReaders::confine(const std::string& folder) const {
   const mode_t denied = bits_denied_on(folder);
   struct stat status{};
-  // Servers on other hosts write with a umask of their own, so the folder's mode matters too.
+  // Parameter servers on other hosts write with their own umask, so the folder's mode matters too.
   if (::stat(folder.c_str(), &status) == 0 && (status.st_mode & denied) != 0) {
     ::chmod(folder.c_str(), status.st_mode & ALLPERMS & ~denied);
   }

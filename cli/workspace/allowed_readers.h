@@ -11,8 +11,8 @@ namespace edl {
 /// Who besides this user may read every file of a set: everyone, one group, or nobody.
 class AllowedReaders {
  public:
-  /// Leaves out those who cannot read `file`, or cannot enter a folder on the way to it. A missing
-  /// file leaves out nobody.
+  /// Removes the readers who cannot read `file`, or cannot enter a folder on the way to it. A
+  /// missing file removes nobody.
   void narrow_to(const std::string& file);
 
   [[nodiscard]] bool is_everyone() const { return everyone_; }

@@ -1,3 +1,6 @@
+// Finds the checkpoint that a command line names, and checks whether its training run finished.
+// `path` is a run or one checkpoint as the user gave it, and `located` is the checkpoint found
+// there. A mirror is a copy of a run's checkpoints, in another folder or in S3.
 #include "cli/workspace/checkpoint_choice.h"
 
 #include <filesystem>
@@ -19,6 +22,7 @@ bool is_end_of_training(const Checkpoint& checkpoint) {
   const TrainingState& state = checkpoint.manifest.state;
   const Provenance& provenance = checkpoint.manifest.provenance;
   const Job job = job_from_toml(provenance.job, checkpoint.folder);
+  // A segment is a group of training files. The last segment decides where training ends.
   const Segment last =
       state.segments.empty() ? Segment{.records = provenance.data_records} : state.segments.back();
   return state.stopped_early || state.version >= last_version_of(job, last);
@@ -35,8 +39,8 @@ bool checkpoints_reach_the_end(const std::string& checkpoints) {
 
 }  // namespace
 
-// A run's result, the default, is its best checkpoint if the job sets `evaluation.patience` and an
-// evaluation has given a score. Otherwise it is the newest.
+// Without any of these options, a command takes the run's "result". That is its best checkpoint if
+// the job sets `evaluation.patience` and an evaluation has given a score, or else its newest.
 void CheckpointArguments::add_to(std::vector<Argument>& arguments) {
   arguments.push_back({"--best", &best, "Take the run's best checkpoint instead of its result."});
   arguments.push_back({"--last", &last, "Take the run's newest checkpoint instead of its result."});

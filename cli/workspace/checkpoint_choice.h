@@ -1,5 +1,5 @@
-// The checkpoint that a command line names. The default is the run's result: its newest checkpoint,
-// or with early stopping its best.
+// Finds the checkpoint that a command line names. A path may name one checkpoint, or a run (a
+// training job's folder). A run stands for its newest checkpoint, or with early stopping its best.
 #pragma once
 
 #include <optional>
@@ -12,12 +12,13 @@
 namespace edl {
 
 struct CheckpointArguments : CheckpointChoice {
+  /// Declares the options `--best`, `--last` and `--model-version`.
   void add_to(std::vector<Argument>& arguments);
 
   [[nodiscard]] bool any_given() const { return best || last || version; }
 
-  /// `path` is a checkpoint or a run. The result is verified, its folder is absolute, and a live
-  /// run cannot remove it while `files` lives.
+  /// `path` is a checkpoint or a run. The returned checkpoint is verified, and its folder is
+  /// absolute. A run that is still training cannot remove the checkpoint while `files` exists.
   [[nodiscard]] Checkpoint locate(FileSystem& files, const std::string& path,
                                   Console& console) const;
   /// The folder that `locate` finds, or `path` itself when that is a file.

@@ -11,6 +11,8 @@
 
 namespace edl {
 
+// The settings for reading and preparing a job's data on this machine, with warnings and a progress
+// bar on the console.
 PrepareContext data_context(Console& console, int64_t seed) {
   const auto draw = [status = std::make_shared<StatusLine>(console)](
                         std::string_view what, int64_t done_bytes, int64_t total_bytes) {

@@ -1,3 +1,6 @@
+// Finds the files that one data path of a job (a file, a folder or a glob) reads, and tells whether
+// it would also read an output written to a given path. A `Start` is an existing folder, with the
+// pattern's components that are left to match below it.
 #include "cli/workspace/data_pattern.h"
 
 #include <algorithm>
@@ -24,7 +27,8 @@ std::vector<std::string> parts_of_path(const std::filesystem::path& path) {
 
 bool is_hidden_name(const std::string& name) { return name.starts_with('.'); }
 
-/// Whether `pattern` matches `names`, or with `read_in_folders` a folder on the way to them.
+/// Whether `pattern` matches the path whose components are `names`. With `read_in_folders`, a match
+/// of a folder that contains the path counts too.
 bool pattern_reaches(PathParts pattern, PathParts names, bool read_in_folders) {
   if (pattern.empty()) {
     return names.empty() || (read_in_folders && std::ranges::none_of(names, is_hidden_name));
@@ -49,7 +53,7 @@ DataPattern::DataPattern(const std::string& pattern, const DataOptions& options)
   }
   const std::vector<std::string> parts = parts_of_path(pattern);
   try {
-    // Any step of the pattern may pass through a link, so matching starts afresh after each.
+    // Any component of the pattern may match a symbolic link, so each matched folder is a `Start`.
     std::filesystem::path prefix;
     for (auto part = parts.begin(); part != parts.end(); ++part) {
       files_ = expand_glob(prefix /= *part);
@@ -83,7 +87,7 @@ void DataPattern::add_start(const std::string& folder, std::vector<std::string> 
 }
 
 bool DataPattern::would_read(const std::string& path) const {
-  // Reading a folder skips .toml and .html files, and in a folder of images every table too.
+  // Reading a folder skips .toml and .html files. A folder of images skips tabular files too.
   const bool read_in_folders =
       !reads_images_ && !path.ends_with(".toml") && !path.ends_with(".html");
   return std::ranges::any_of(starts_, [&](const Start& start) {

@@ -11,19 +11,20 @@ struct DataOptions;
 /// One path of a job's data: a file, a folder or a glob. It may match nothing.
 class DataPattern {
  public:
-  /// `pattern` is absolute. `options` say how the job reads it. S3 is not asked, so a URL has no
-  /// `files`, and `would_read` judges it by its text.
+  /// `pattern` is absolute. `options` say how the job reads it. No request is made to S3, so for an
+  /// S3 URL `files` is empty, and `would_read` only matches the URL's text.
   DataPattern(const std::string& pattern, const DataOptions& options);
 
-  /// The files that the pattern reads now, including the label files beside arrays and the images
-  /// that tables name.
+  /// The existing files that the job reads for this pattern, including the label file that goes
+  /// with an array file, and the images whose paths a data table lists.
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
-  /// Whether the pattern would read an output written to `path`, an absolute path without links.
+  /// Whether the pattern would read an output written to `path`, which is absolute and has no
+  /// symbolic links.
   [[nodiscard]] bool would_read(const std::string& path) const;
 
  private:
-  /// A folder that exists, and the pattern's parts that are left to match below it.
+  /// An existing folder, and the pattern's path components that are left to match below it.
   struct Start {
     std::string folder;
     std::vector<std::string> parts;

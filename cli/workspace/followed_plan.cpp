@@ -1,3 +1,6 @@
+// Plans a new training run under `data.follow`, which trains on files as they appear in a folder. A
+// segment is a group of files that are imported and trained on together. `table` is always the
+// job's parsed TOML.
 #include "cli/workspace/followed_plan.h"
 
 #include <algorithm>
@@ -23,6 +26,7 @@ using FloatSeconds = std::chrono::duration<double>;
 
 constexpr FloatSeconds least_pause_between_looks{0.05};
 
+/// Polls the training folder until it has files that are completely written, and returns those.
 Segment first_files(const DataOptions& options, bool may_wait, Console& console) {
   FolderWatch watch(options, {}, [&](const Diagnostic& warning) { console.warn(warning); });
   const std::string folder = backticked(short_path(options.train[0]));
@@ -43,6 +47,7 @@ Segment first_files(const DataOptions& options, bool may_wait, Console& console)
   }
 }
 
+/// For `--replay`: throws unless `train` gives each segment as many steps as the recorded run did.
 void expect_recorded_steps(const TrainOptions& train, std::span<const Segment> replayed) {
   for (size_t i = 1; i < replayed.size(); ++i) {
     const int64_t end = Schedule(train, replayed[i - 1]).last_version();
@@ -92,9 +97,9 @@ Plan plan_followed_run(const config::Node& table, const FollowedStart& start, Fi
   expect_followable(stated.data);
   const PrepareContext context = data_context(console, stated.seed);
   expect_replayable(stated.data, start.replayed);
-  std::vector<Segment> segments = start.replayed.empty()
-                                      ? intact_segments(stated.data, start.logged, 0, context)
-                                      : start.replayed;
+  std::vector<Segment> segments =
+      start.replayed.empty() ? intact_segments(stated.data, start.logged, /*first=*/0, context)
+                             : start.replayed;
   if (segments.empty()) segments = {first_files(stated.data, start.may_wait, console)};
 
   const std::vector<std::string> first_paths = SegmentNames(stated.data).paths_of(segments[0]);

@@ -1,4 +1,6 @@
-// The plan of a new run under `data.follow`. Mistakes are thrown as UserError.
+// Plans a new training run under `data.follow`, which trains on files as they appear in a folder. A
+// segment is a group of files that are imported and trained on together. `table` is always the
+// job's parsed TOML. Mistakes are thrown as UserError.
 #pragma once
 
 #include <string>
@@ -20,11 +22,11 @@ std::vector<Segment> segments_to_replay(const std::string& path, config::Node& t
 
 struct FollowedStart {
   std::vector<Segment> replayed;  // From `--replay`. All their files must still exist.
-  std::vector<Segment> logged;    // From a run that ended before its first checkpoint.
+  std::vector<Segment> logged;    // Recorded by an earlier attempt that left no checkpoint.
   bool may_wait = false;          // Whether to wait for a first file, if there is none yet.
 };
 
-/// Fits the features on the first recorded segment, or else on the files that are whole now.
+/// Fits the features on the first segment in `start`, or else on the files fully written by now.
 Plan plan_followed_run(const config::Node& table, const FollowedStart& start, FileSystem& files,
                        Console& console);
 

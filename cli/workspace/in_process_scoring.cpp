@@ -1,3 +1,5 @@
+// Runs `edl evaluate` and `edl predict` on small data in this process, since starting a master,
+// parameter servers and workers would take most of the time.
 #include "cli/workspace/in_process_scoring.h"
 
 #include <algorithm>
@@ -20,7 +22,8 @@ constexpr double most_products_in_process = 1e10;
 constexpr double products_per_image_value = 10'000;
 constexpr int64_t most_threads_in_process = 8;
 
-/// Does for one minibatch at a time what a worker and a server do between them.
+/// Scores one minibatch at a time. It looks up embedding rows as a parameter server would, and runs
+/// the model as a worker would.
 class MinibatchScorer {
  public:
   MinibatchScorer(const RoleContext& runtime, const Checkpoint& checkpoint)
@@ -29,6 +32,7 @@ class MinibatchScorer {
         engine_(runtime, /*shards=*/1, EngineFactories::of(runtime.plan)),
         allocator_(runtime.allocator) {
     engine_.set_threads(static_cast<int>(std::min(usable_cores(), most_threads_in_process)));
+    // A retrieval model needs the vectors of all candidate items before it can rank them.
     for (int64_t index = 0; index < engine_.item_minibatches(); ++index)
       score(Engine::Source::items, index);
   }
@@ -42,6 +46,7 @@ class MinibatchScorer {
       model_.read_rows({.ids = {ids.begin(), ids.end()}, .counts = route.counts}, rows_);
       weights.rows = allocator_.copy_of(std::span(rows_));
     }
+    // The engine returns nothing until it has done all of the minibatch's work.
     for (;;) {
       if (std::optional<wire::MinibatchScores> scores = engine_.score(weights)) return *scores;
     }
@@ -83,7 +88,8 @@ bool suits_one_process(const Plan& plan) {
   const std::string& zoo = plan.job.model.zoo;
   if (!plan.scoring || (!zoo.empty() && !zoo.ends_with(".toml"))) return false;
   const int64_t size = plan.job.train.minibatch_size;
-  // `--by` and `--importance` add passes over the data, and retrieval scores training's items too.
+  // The count includes the extra passes of `edl evaluate --by` and `--importance`. Evaluating a
+  // retrieval model also scores the items of the training data.
   const int64_t minibatches = minibatches_to_score(plan, *plan.scoring);
   const int64_t scored = minibatches * std::min(size, plan.scoring->records);
   const bool ranks = plan.purpose == Purpose::evaluate && plan.features.schema().is_retrieval();

@@ -1,6 +1,6 @@
 // `edl evaluate` and `edl predict` on small data, where starting a cluster would take most of the
-// time. A worker's engine hands its scores straight to the master's collector, so the results are
-// a cluster's, bit for bit.
+// time. The worker's code that scores and the master's code that collects the scores both run in
+// this process, so the results match a cluster's bit for bit.
 #pragma once
 
 #include "cli/terminal/console.h"
@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// Whether the plan's data takes about a second or less, and the model has no plug-in, whose crash
-/// a cluster would survive and report.
+/// Whether scoring the plan's data takes about a second or less, and the model has no plug-in.
+/// A plug-in needs a cluster, which can survive and report its crash.
 bool suits_one_process(const Plan& plan);
 
 Outcome score_in_process(const Plan& plan, FileSystem& files, const Checkpoint& checkpoint,

@@ -1,3 +1,5 @@
+// Loads the TOML job that a command line names, or makes one for data that is named in its place,
+// and applies overrides such as `--set`.
 #include "cli/workspace/job_file.h"
 
 #include <algorithm>
@@ -75,7 +77,7 @@ config::Node parse_job_file(const JobArguments& job) {
   }
 }
 
-/// The file's or folder's name without its endings. A glob goes by its folder.
+/// The file's or folder's name without its extensions. For a glob, the name of its folder.
 std::string name_of_data(fs::path path) {
   while (path.filename().string().find_first_of("*?[") != std::string::npos) {
     path = path.parent_path();

@@ -13,8 +13,8 @@ namespace edl {
 
 struct JobArguments {
   std::string path;
-  std::string label;
-  bool may_name_data = false;
+  std::string label;                  // `--label`: the column to predict.
+  bool may_name_data = false;         // Whether `path` may be training data instead of a job file.
   std::vector<std::string> settings;  // Each `--set KEY=VALUE`.
   std::optional<int64_t> workers;
   std::optional<int64_t> servers;
@@ -23,21 +23,22 @@ struct JobArguments {
   /// For a command that also takes training data in place of a job file.
   [[nodiscard]] std::vector<Argument> job_or_data_arguments();
 
-  /// Whether `path` is data: a folder that is no run, or with `--label` anything but a TOML file.
+  /// Whether `path` is data: a folder without a run's `job.toml`, or with `--label` anything but a
+  /// TOML file.
   [[nodiscard]] bool names_data() const;
 
-  /// The file's table, with its `name` filled in and the settings applied. Throws a UserError.
+  /// The job as a TOML table, with its `name` filled in and `settings` applied. Throws a UserError.
   [[nodiscard]] config::Node load() const;
   void apply_settings(config::Node& table) const;
 
-  /// The file's absolute path. A job from a pipe counts as a file `-` in the working folder.
+  /// `path`, made absolute. A job from a pipe counts as a file `-` in the working folder.
   [[nodiscard]] std::string location() const;
 };
 
-/// A path from the command line, as a value for a job's key. `option` names it in messages.
+/// A path from the command line, as a TOML value in the job. Messages cite `option` as its origin.
 config::Node path_value(const std::string& path, const std::string& option);
 
-/// The table `name` inside `table`, which is added if it is missing.
+/// The TOML table `name` inside `table`. Adds an empty one if it is missing.
 config::Node& section_of(config::Node& table, const std::string& name);
 
 }  // namespace edl

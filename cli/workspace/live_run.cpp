@@ -1,3 +1,5 @@
+// A training run as `edl status`, `scale` and `stop` see it: through the run's supervisor process
+// while it is running, and through the files in its folder afterwards.
 #include "cli/workspace/live_run.h"
 
 #include <thread>
@@ -43,9 +45,10 @@ int64_t LiveRun::saved_version() const {
 }
 
 std::optional<wire::RunStatus> LiveRun::status() const {
-  // A resume may lock the run at any moment and then prepare for long, so do not wait for it.
+  // A command that resumes the run may lock its folder at any moment, and then spend a long time on
+  // checking data and hosts. Report "starting" rather than wait for that command's supervisor.
   bool preparing = false;
-  std::optional<wire::RunStatus> answer = ask_supervisor(path_, {}, [&] {
+  std::optional<wire::RunStatus> answer = ask_supervisor(path_, /*control=*/{}, [&] {
     if (!is_in_use(path_)) return false;
     preparing = is_preparing(path_);
     return !preparing;

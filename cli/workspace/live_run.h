@@ -1,4 +1,4 @@
-// A run as `edl status`, `scale` and `stop` see it.
+// How `edl status`, `scale` and `stop` query and control a run. A run is live while it executes.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// Null for a job that has no end.
+/// The version at which training ends, as JSON. Null for a job that trains without end.
 Json version_json(int64_t last_version);
 
 class LiveRun {
@@ -20,11 +20,11 @@ class LiveRun {
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  /// Nothing when the run is not live.
+  /// Returns nothing when the run is not live.
   [[nodiscard]] std::optional<wire::RunStatus> status() const;
 
-  /// Sends `control`, and waits until `is_done` or the end of the run. Throws a UserError when the
-  /// run is not live to begin with.
+  /// Sends `control`, and returns the first status that `is_done` accepts, or nothing if the run
+  /// ends first. Throws a UserError when the run is not live to begin with.
   std::optional<wire::RunStatus> send_and_wait(
       const wire::Control& control,
       const std::function<bool(const wire::RunStatus&)>& is_done) const;

@@ -1,3 +1,4 @@
+// Serves a training run's metrics to Prometheus over HTTP, for `--metrics-address`.
 #include "cli/workspace/metrics_endpoint.h"
 
 #include <utility>
@@ -53,7 +54,7 @@ void MetricsEndpoint::open(Console& console) {
   const std::string line = fmt::format("metrics on http://{}/metrics", listener.address().text());
   metrics_ = std::make_unique<TrainingMetrics>();
   server_ = std::make_unique<HttpServer>(std::move(listener), *metrics_, std::move(options));
-  if (address.port() == 0) {
+  if (address.port() == 0) {  // The system chose the port, so the user must be told it.
     console.say_always(line);
   } else {
     console.say(line);

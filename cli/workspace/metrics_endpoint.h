@@ -19,10 +19,11 @@ class MetricsEndpoint {
   MetricsEndpoint();
   ~MetricsEndpoint();
 
+  /// Adds `--metrics-address` and its authentication options to a command's arguments.
   void add_to(std::vector<Argument>& arguments);
-  /// Starts to answer. Throws a UserError if the address cannot be used.
+  /// Starts the HTTP server. Throws a UserError if the address cannot be used.
   void open(Console& console);
-  /// Reports on the run in the folder `run`, once `launch` starts it.
+  /// Sets a callback in `launch` that updates the metrics from the training run in folder `run`.
   void follow(const std::string& run, LaunchOptions& launch);
 
  private:

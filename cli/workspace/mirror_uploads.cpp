@@ -1,3 +1,5 @@
+// Uploads a live run's checkpoints to its mirror (a second copy of them, kept elsewhere) on a
+// background thread, and retries a failed upload with exponential backoff.
 #include "cli/workspace/mirror_uploads.h"
 
 #include <algorithm>

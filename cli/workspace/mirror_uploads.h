@@ -15,8 +15,9 @@
 
 namespace edl {
 
-/// Uploads a live run's checkpoints on a thread of its own, so that training never waits. It stands
-/// between the cluster and `display`, to hear of checkpoints and to add its own messages.
+/// Uploads a live run's checkpoints to its mirror (a second copy of them, kept elsewhere) on a
+/// background thread, so that training never waits. It forwards the cluster's reports to `display`,
+/// which lets it hear of new checkpoints and add its own messages.
 class MirrorUploads final : public Observer {
  public:
   MirrorUploads(Uploader uploader, std::string mirror, Observer& display);
@@ -27,28 +28,30 @@ class MirrorUploads final : public Observer {
   void warning(const Diagnostic& diagnostic) override { display_.warning(diagnostic); }
   void note(const std::string& text) override { display_.note(text); }
 
-  /// Waits until the mirror has caught up with the run, or with `newest_only` has its newest
-  /// checkpoint. Returns an error if the mirror lacks the newest.
+  /// Waits until the mirror has caught up with the run, or with `newest_only` until it has the
+  /// run's newest checkpoint. Returns an error if the mirror lacks that checkpoint.
   std::optional<Diagnostic> finish(bool newest_only);
 
-  /// The field `mirror` of the run's result. Call `finish` first.
+  /// The field `mirror` of the JSON that reports the run's outcome. Call `finish` first.
   [[nodiscard]] Json json() const;
 
  private:
   enum class Stage : uint8_t { training, ending, ending_with_newest, abandoned };
 
+  /// A message from the upload thread that waits to be shown on `display_`.
   struct Notice {
     bool is_warning = false;
     Diagnostic text;
   };
 
   void work();
-  /// Returns false if it should be tried again.
+  /// Uploads the checkpoints that the mirror lacks. Returns false after a failure worth retrying.
   bool try_to_catch_up();
   void enter(Stage stage);
   [[nodiscard]] Stage stage();
   void post(Notice notice);
   void show_notices();
+  /// The number of saved checkpoints that were not uploaded.
   [[nodiscard]] int64_t skipped() const;
 
   std::string mirror_;  // The mirror's path, for messages.
@@ -57,13 +60,15 @@ class MirrorUploads final : public Observer {
 
   // The upload thread owns the next three fields until it has ended.
   Uploader uploader_;
-  std::optional<Diagnostic> failure_;  // Of the last attempt.
+  std::optional<Diagnostic> failure_;  // Why the last upload attempt failed.
   bool gave_up_ = false;
 
-  std::mutex mutex_;  // Guards the rest.
+  std::mutex mutex_;  // Guards the fields from here to `notices_`.
   std::condition_variable changed_;
   Stage stage_ = Stage::training;
-  bool is_due_ = true;  // A resumed run may have checkpoints that never reached the mirror.
+  /// Whether an upload is due. True at first, since a resumed run may have checkpoints that never
+  /// reached the mirror.
+  bool is_due_ = true;
   bool has_ended_ = false;
   std::vector<Notice> notices_;
 

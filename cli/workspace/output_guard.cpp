@@ -1,3 +1,7 @@
+// Refuses output paths that would damage a job's inputs, a run (a training job's folder),
+// a checkpoint or a mirror (a copy of a run's checkpoints). A "zoo" is a file or folder of model
+// definitions. The `protect_source_` functions also narrow `readers_`, the users who may read the
+// outputs, to those who may read the given input.
 #include "cli/workspace/output_guard.h"
 
 #include <algorithm>
@@ -29,7 +33,7 @@ namespace fs = std::filesystem;
 
 /// The absolute path, with links followed in the part of it that exists.
 fs::path resolved_path(const std::string& path) {
-  std::error_code unresolved;  // Reported later, when the output is created.
+  std::error_code unresolved;  // Ignored here: creating the output will report the error.
   const fs::path resolved = fs::weakly_canonical(fs::absolute(path), unresolved);
   return resolved.has_filename() ? resolved : resolved.parent_path();
 }
@@ -49,8 +53,8 @@ bool is_or_holds_file(const std::string& path, const struct stat& file) {
   return is_same_file(path, file);
 }
 
-/// A checkpoint has a version's name, a manifest and a model. Any two of these suffice, since a
-/// damaged checkpoint is worth keeping too.
+/// A checkpoint's folder is named `version-N`, and holds a manifest and a model file. Any two of
+/// these three signs suffice, since a damaged checkpoint is worth keeping too.
 bool is_checkpoint_file(const fs::path& path) {
   if (path.filename() != manifest_file && path.extension() != ".safetensors") return false;
   const std::string folder = path.parent_path();
@@ -61,10 +65,10 @@ bool is_checkpoint_file(const fs::path& path) {
 
 bool is_mirror_file(const fs::path& path) {
   const fs::path folder = path.parent_path();
-  const bool is_below =
+  const bool in_subfolder =
       folder.filename() == mirror_files_folder || version_of_folder(folder.native());
-  return (is_below || path.filename() == mirror_owner_file) &&
-         path_exists((is_below ? folder.parent_path() : folder) / mirror_owner_file);
+  return (in_subfolder || path.filename() == mirror_owner_file) &&
+         path_exists((in_subfolder ? folder.parent_path() : folder) / mirror_owner_file);
 }
 
 bool is_run_entry(fs::path name) {
@@ -98,6 +102,7 @@ const DataPattern& OutputGuard::protect_data(const std::string& pattern,
 }
 
 void OutputGuard::protect_inputs(const Job& job, const std::string& run) {
+  // An input may be where the job says, or may have been moved together with the run's folder.
   const auto places = [&](const std::string& path) {
     return std::set{path, run.empty() ? path : moved_with_run(run, path)};
   };
@@ -218,10 +223,11 @@ void OutputGuard::check_replaces_nothing(const std::string& path) const {
     for (const std::string& file : data.files()) refuse_if_same(file, "the data in");
   }
   for (const auto& [file, what] : files_) refuse_if_same(file, what);
-  // A run does not always know its job file. No command that may replace a file writes TOML, so
-  // every .toml file is protected.
+  // A run does not always record its job file's path, so every .toml file is protected. That costs
+  // nothing, since no command that may replace a file writes TOML.
   if (resolved_path(path).extension() == ".toml")
     refuse_output(path, "would replace a job or a model");
+  // The output may also be a hard link to a file of a run or a checkpoint.
   if (output.st_nlink < 2) return;
   for (const std::string& part : run_parts_) {
     if (!is_or_holds_file(part, output)) continue;

@@ -14,19 +14,21 @@ struct Checkpoint;
 struct Job;
 
 /// Checks every path that a command writes. It keeps outputs from replacing a job's inputs or the
-/// files of any run or checkpoint, and tracks who may read the outputs. Refusals are UserErrors.
+/// files of any training run or checkpoint, and tracks who may read the outputs. A refusal is a
+/// UserError.
 class OutputGuard {
  public:
   /// `what` names the file in a refusal: "the job file". An empty path protects nothing.
   void protect_file(const std::string& path, const std::string& what);
+  /// A zoo is a file, or a folder of files, with model definitions (.toml) or plug-ins (.so).
   void protect_zoo(const std::string& path);
-  /// Protects the job's data, zoo and `init_from`.
+  /// Protects the job's data, its zoo and its initial weights (`model.init_from`).
   void protect_job(const Job& job);
   /// Protects the run's files and its job's inputs. The run need not exist yet.
   void protect_run(const std::string& path);
 
-  // Each `protect_source_` call protects a source of the outputs, and narrows `readers` to those
-  // who may read that source.
+  // Each `protect_source_` call protects an input that the outputs are derived from, and narrows
+  // `readers` to those who may read that input.
   void protect_source_data(const std::vector<std::string>& patterns, const DataOptions& options);
   /// `path` is a checkpoint's folder or a safetensors file.
   void protect_source_weights(const std::string& path);
@@ -35,18 +37,19 @@ class OutputGuard {
 
   void check_file(const std::string& path) const;  // Throws unless an output may go to `path`.
   void check_new_run(const std::string& path) const;
+  /// A mirror is a copy of a run's checkpoints, in another folder or in S3.
   void check_mirror(const std::string& path) const;
 
   [[nodiscard]] const AllowedReaders& readers() const { return readers_; }
 
  private:
-  /// Protects the job's inputs where they were recorded, and where they would be had they moved
-  /// with `run`.
+  /// Protects the job's inputs at the paths that the job gives, and where they would be if they had
+  /// been moved together with the folder `run`.
   void protect_inputs(const Job& job, const std::string& run);
   void protect_weights(const std::string& path);
   const DataPattern& protect_data(const std::string& pattern, const DataOptions& options);
 
-  void check_object(const std::string& url) const;
+  void check_object(const std::string& url) const;  // Checks an output in S3.
   void check_replaces_nothing(const std::string& path) const;
   void check_outside_runs(const std::string& path) const;
   void check_is_no_data(const std::string& shown, const std::string& file, const char* hint) const;

@@ -1,3 +1,5 @@
+// Removes the file of each live RemovalOnSignal when a signal interrupts the process, and then lets
+// the signal's previous action run.
 #include "cli/workspace/removal_on_signal.h"
 
 #include <array>
@@ -11,7 +13,7 @@ namespace {
 
 constexpr std::array removal_signals = {SIGINT, SIGTERM, SIGHUP};
 
-// A handler can reach nothing but globals.
+// A signal handler can reach nothing but globals.
 std::atomic<const RemovalOnSignal*> newest_removal;
 std::array<struct sigaction, removal_signals.size()> actions_before_removal;
 

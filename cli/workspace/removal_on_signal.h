@@ -4,8 +4,8 @@
 
 namespace edl {
 
-/// While this object lives, SIGINT, SIGTERM and SIGHUP remove a file before their previous action
-/// runs. Of several such objects, the newest must end first.
+/// While this object lives, SIGINT, SIGTERM and SIGHUP remove the file at `path` before their
+/// previous action runs. Several such objects must be destroyed in reverse order of creation.
 class RemovalOnSignal {
  public:
   explicit RemovalOnSignal(std::string path);

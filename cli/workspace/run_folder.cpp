@@ -1,3 +1,6 @@
+// Creates, locks and finds runs. A run is the folder that holds one training's checkpoints and
+// logs: `runs/NAME/001`, `002`... in the job's folder, or a folder that the user names. Its
+// origin.json records the job file that it came from.
 #include "cli/workspace/run_folder.h"
 
 #include <algorithm>
@@ -44,12 +47,13 @@ bool is_unused(const fs::path& path) {
   const fs::directory_iterator entries(path, error);
   if (error) throw unwritable_run(path, error);
   return std::ranges::all_of(entries, [](const fs::directory_entry& entry) {
-    // A kill may leave these before the folder has become a run.
+    // A process killed while it creates a run may leave the files below, so they do not count.
     const fs::path name = entry.path().filename();
     return name == run_lock_file || name == run_claim_file || name == "origin.json.partial";
   });
 }
 
+/// Training keeps a counter in the file `generation`, and raises it whenever it starts or restarts.
 bool has_generation_file(const fs::path& path) {
   std::error_code error;
   if (!fs::is_regular_file(path / "generation", error)) return false;
@@ -58,7 +62,8 @@ bool has_generation_file(const fs::path& path) {
   return file >> generation && (file >> std::ws).eof();
 }
 
-/// Whether `edl train` wrote this job.toml: it states every key, even two that people leave out.
+/// Whether `edl train` wrote the job.toml in `path`. Such a file has every setting, so this looks
+/// for two settings that people usually leave out.
 bool has_resolved_job(const std::string& path) {
   try {
     const std::string text = make_disk_file_system()->read_text(path + "/job.toml");
@@ -70,7 +75,7 @@ bool has_resolved_job(const std::string& path) {
   }
 }
 
-/// The entries whose names are numbers. Not all of them need be runs.
+/// The folder's entries whose names are numbers. Not all of them need be runs.
 std::map<int64_t, fs::path> numbered_entries(const std::string& job_folder) {
   std::map<int64_t, fs::path> entries;
   std::error_code error;
@@ -93,20 +98,21 @@ int64_t highest_run_number(const std::string& job_folder) {
 
 std::string run_name(int64_t number) { return fmt::format("{:03}", number); }
 
-/// Where links cannot be made, `runs_in` goes by the numbers instead.
+/// Points the symbolic link `latest` at the highest-numbered run. Failure is ignored, since
+/// `runs_in` then finds the latest run by its number.
 void link_latest(const fs::path& job_folder, const fs::path& run) {
-  const fs::path aside = run / "latest.partial";
+  const fs::path temporary_link = run / "latest.partial";
   std::error_code error;
   const fs::file_status taken = fs::symlink_status(job_folder / "latest", error);
-  if (fs::exists(taken) && !fs::is_symlink(taken)) return;  // A file of the user's.
+  if (fs::exists(taken) && !fs::is_symlink(taken)) return;  // The user's own file is kept.
   error.clear();
-  // Another job may make a later run meanwhile, whose link this would replace, so check again.
+  // Another job may create and link a later run meanwhile, so repeat until the link is up to date.
   for (int64_t linked = 0; !error && linked != highest_run_number(job_folder);) {
     linked = highest_run_number(job_folder);
-    fs::create_directory_symlink(run_name(linked), aside, error);
-    if (!error) fs::rename(aside, job_folder / "latest", error);
+    fs::create_directory_symlink(run_name(linked), temporary_link, error);
+    if (!error) fs::rename(temporary_link, job_folder / "latest", error);
   }
-  fs::remove(aside, error);
+  fs::remove(temporary_link, error);
 }
 
 void make_run_folders(const std::string& path) {
@@ -144,7 +150,7 @@ RunFolder RunFolder::create(const std::string& path, const std::string& job_file
   expect_unused(path);
   make_run_folders(path);
   RunFolder run(path);
-  expect_unused(path);
+  expect_unused(path);  // Again, now that the folder is locked.
   record_origin(run.path(), job_file);
   return run;
 }

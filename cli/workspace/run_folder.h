@@ -1,8 +1,9 @@
 // cli/workspace: the user's files: job files, runs and outputs, and the plans made from them. It
 // may read and write the disk, print through cli/terminal and start a cluster.
 //
-// Where runs lie: `runs/NAME/001`, `002`, ... with a link `latest`, or a folder that the user
-// names. All paths that come back are absolute, and refusals are thrown as UserError.
+// A run is the folder that holds one training's checkpoints and logs. It is `runs/NAME/001`, `002`,
+// ... with a link `latest`, or a folder that the user names. All returned paths are absolute, and
+// refusals are thrown as UserError.
 #pragma once
 
 #include <memory>
@@ -17,7 +18,8 @@
 
 namespace edl {
 
-/// The file in a run that holds its id, which the run's mirror records as its owner.
+/// The file that holds a run's id. The mirror (`checkpoint.mirror`, which keeps copies of the
+/// checkpoints) records this id to tell which run it belongs to.
 inline constexpr std::string_view run_mirror_file = "mirror-id";
 
 /// A run's folder, locked while this object lives. Child processes do not inherit the lock.
@@ -28,7 +30,7 @@ class RunFolder {
   static RunFolder create_numbered(const std::string& job_folder, const std::string& job_file);
   /// `path` must be missing or empty.
   static RunFolder create(const std::string& path, const std::string& job_file);
-  /// Nothing if `path` is missing or empty.
+  /// Locks an existing run. Returns nothing if `path` is missing or empty.
   static std::optional<RunFolder> reopen(const std::string& path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -52,7 +54,7 @@ std::span<const std::string_view> run_entries();
 /// The job's runs: first the one that `latest` links to, then all by falling number.
 std::vector<std::string> runs_in(const std::string& job_folder);
 
-/// The run whose resolved job is the file `job`, if it is one.
+/// The run's folder, if the file `job` is the job.toml that `edl train` wrote into a run.
 std::optional<std::string> run_holding(const std::string& job);
 
 /// `path` if it is a run, or the latest run if it is a job's folder.

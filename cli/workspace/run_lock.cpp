@@ -1,3 +1,4 @@
+// Keeps two `edl train` commands from using one run folder, whose path is `run`, at the same time.
 #include "cli/workspace/run_lock.h"
 
 #include <cerrno>
@@ -20,7 +21,7 @@ namespace {
 /// An fcntl lock, which unlike `flock` can be tested without taking it.
 struct flock whole_file_lock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
-/// The process named in a claim file, which stands in for the lock where a file system has none.
+/// The process named in a claim file. That file replaces the lock on a file system without locks.
 struct Claimant {
   pid_t pid = 0;
   std::string host;
@@ -39,7 +40,7 @@ std::optional<Claimant> read_claim(const std::string& path) {
   return claimant;
 }
 
-/// False when the file exists.
+/// Creates a claim file that names this process. Returns false if the file already exists.
 bool create_claim(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file && errno == EEXIST) return false;
@@ -50,8 +51,8 @@ bool create_claim(const std::string& path) {
   throw_errno("cannot write", path);
 }
 
-/// Only the process that holds a second claim file may remove the first. Otherwise two processes
-/// that both found the claim dead could each remove the other's new claim.
+/// Removes the claim file `path` if its process is dead. A second claim file guards the removal, or
+/// two processes that both found the claim dead could each remove the other's new claim.
 void remove_dead_claim(const std::string& path) {
   const std::string turn = path + ".partial";
   if (!create_claim(turn)) return;

@@ -1,4 +1,4 @@
-// Keeps two `edl train` commands from using one run at once.
+// Keeps two `edl train` commands from using one run folder at once.
 #pragma once
 
 #include <string>
@@ -9,19 +9,19 @@
 namespace edl {
 
 inline constexpr std::string_view run_lock_file = ".lock";
-/// Stands in for the lock on a file system that has none, such as Lustre mounted without `flock`.
-/// It names its process and host, so that this host can tell when a kill has left it behind.
+/// This file replaces the lock on a file system without locks, such as Lustre without `flock`. It
+/// holds its owner's process id and host, so that host can detect a file left by a killed process.
 inline constexpr std::string_view run_claim_file = ".claim";
 
 class RunLock {
  public:
-  /// Throws a UserError when the run is in use.
+  /// `run` is the run's folder. Throws a UserError when the run is in use.
   explicit RunLock(const std::string& run);
   ~RunLock();
 
  private:
   Descriptor file_;
-  std::string claim_;  // Empty where locks work.
+  std::string claim_;  // The path of the `.claim` file, or empty where locks work.
 };
 
 /// Whether an `edl train` holds the run's lock.

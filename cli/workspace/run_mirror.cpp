@@ -1,3 +1,5 @@
+// A mirror is the folder or S3 prefix that keeps copies of a training run's checkpoints. A process
+// claims a mirror by writing an owner file there, with the run's id and its own random `writer` id.
 #include "cli/workspace/run_mirror.h"
 
 #include <filesystem>
@@ -57,10 +59,11 @@ RunMirror::RunMirror(const std::string& path, const std::string& job_name, Local
   if (owner_.run.empty()) owner_.run = random_id();
 }
 
+// Frees the mirror for another run, if this process claimed it and it holds only the owner file.
 RunMirror::~RunMirror() {
   if (owner_.writer.empty()) return;
   try {
-    // A run with a checkpoint of its own keeps the mirror, and is spared these requests.
+    // A run with a local checkpoint keeps its claim, so there is no need to read the mirror.
     if (!local_.folder.empty() &&
         !checkpoint_versions(*disk_, local_.folder + "/checkpoints").empty())
       return;
@@ -144,7 +147,8 @@ std::optional<Checkpoint> RunMirror::restore(Console& console) {
   if (restored) local_.version = restored->manifest.state.version;
   if (!local_.version) refuse_as_damaged(faults.empty() ? "it is empty" : faults.front());
   console.warn(faults);
-  // Training will save the damaged versions again, and their old files must not pass for uploaded.
+  // Training will save the damaged versions again. Their old files are removed from the mirror, or
+  // the uploader would take those versions as already uploaded.
   if (!faults.empty()) uploader(/*keep=*/0).discard_above(*local_.version);
   return restored;
 }

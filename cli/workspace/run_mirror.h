@@ -1,4 +1,5 @@
-// A run's hold on its `checkpoint.mirror`. Refusals are thrown as UserError.
+// Checks, claims and restores from a training run's mirror: the folder or S3 prefix, named by
+// `checkpoint.mirror`, that keeps copies of its checkpoints. Refusals are thrown as UserError.
 #pragma once
 
 #include <memory>
@@ -14,28 +15,29 @@ namespace edl {
 struct LocalRun {
   bool resumes = false;            // Whether `--resume` was given.
   std::string folder;              // Empty if there is no run yet.
-  std::optional<int64_t> version;  // Of its newest whole checkpoint.
+  std::optional<int64_t> version;  // The version of the run's newest intact checkpoint.
 };
 
 class RunMirror {
  public:
   /// Refuses a folder that holds other files, or the mirror of another job or run. Changes nothing.
   RunMirror(const std::string& path, const std::string& job_name, LocalRun local);
-  /// Leaves the mirror free for another run, if this one has claimed it and put nothing there.
+  /// Releases the mirror for another run, if this run has claimed it and put nothing there.
   ~RunMirror();
 
   [[nodiscard]] const std::string& path() const { return mirror_.path; }
 
-  /// The newest manifest in the mirror, if that is newer than the run's checkpoints.
+  /// The mirror's newest checkpoint manifest, if it is newer than the run's local checkpoints.
   [[nodiscard]] std::optional<Checkpoint> newer_manifest() const;
 
-  /// Marks the mirror as this run's, after which an earlier writer stops. May be repeated.
+  /// Marks the mirror as this run's, so that any earlier process stops writing to it. Idempotent.
   void claim();
   /// Sets the run's folder, and writes there the id that marks the mirror as this run's.
   void set_run(const std::string& folder);
 
-  /// Copies the mirror's newest whole checkpoint into the run, if it is newer than the run's own,
-  /// and removes newer, damaged ones from the mirror. Refuses when neither has a whole one.
+  /// Copies the mirror's newest intact checkpoint into the run's folder, if it is newer than those
+  /// in that folder, and removes newer, damaged checkpoints from the mirror. Throws if neither the
+  /// mirror nor the folder has an intact checkpoint.
   std::optional<Checkpoint> restore(Console& console);
 
   /// Call `claim` and `set_run` first. The result must not outlive this object.
@@ -50,7 +52,7 @@ class RunMirror {
   std::unique_ptr<FileSystem> files_;
   MirrorPlace mirror_;
   LocalRun local_;
-  MirrorOwner owner_;  // Its `writer` is empty until the claim.
+  MirrorOwner owner_;  // `owner_.writer` is empty until `claim` is called.
 };
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Finds which job file a run came from. A run is the output folder of one training, and records its
+// job file in origin.json. Jobs of the same name keep their runs in the same `runs/NAME`.
 #include "cli/workspace/run_origin.h"
 
 #include <algorithm>
@@ -22,7 +24,7 @@ namespace fs = std::filesystem;
 struct Origin {
   std::string job_file;
   std::string job_folder_id;
-  std::string run_dir;  // Where the run was made.
+  std::string run_dir;  // The run's path when it was created.
 };
 
 std::string string_field(const Json& object, const char* key) {
@@ -42,8 +44,8 @@ std::optional<Origin> read_origin(const std::string& run) {
   }
 }
 
-/// An id that survives renaming the folder. Inode numbers are soon reused, so it includes the birth
-/// time, and is empty where the file system keeps none.
+/// An id that survives renaming the folder. Inode numbers are soon reused, so the id includes the
+/// folder's birth time. It is empty if the file system records no birth time.
 std::string folder_id(const fs::path& folder) {
   struct statx status{};
   if (::statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &status) != 0) return "";
@@ -51,6 +53,7 @@ std::string folder_id(const fs::path& folder) {
   return fmt::format("{}-{}.{}", status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
+/// Where `path` is now, if it moved along with a run that went from `old_run` to `run`.
 fs::path rebased_path(const fs::path& path, const fs::path& old_run, const fs::path& run) {
   if (!path.is_absolute() || !old_run.is_absolute() || old_run == run) return path;
   return (run / path.lexically_normal().lexically_relative(old_run)).lexically_normal();
@@ -71,8 +74,9 @@ bool has_same_data(const std::string& run, const Job& job) {
                             });
 }
 
-/// Whether a job may use a run that another file started: a file beside it that has since been
-/// renamed or names the same data, or one elsewhere that has since been moved.
+/// Whether `job` may use a run that another job file started. If both files are from one folder,
+/// the other file must be gone (renamed), or `job` must name the same training data or none.
+/// Otherwise the other file must be gone (moved) and the data must be the same.
 bool may_adopt(const std::string& run, bool from_same_folder, const Job& job) {
   std::error_code ignored;
   const bool file_is_gone = !fs::exists(origin_job_file(run), ignored);
@@ -80,8 +84,9 @@ bool may_adopt(const std::string& run, bool from_same_folder, const Job& job) {
   return file_is_gone || job.data.train.empty() || has_same_data(run, job);
 }
 
-/// For a run without origin.json. It belongs to another job if it trained on other data than `job`,
-/// and the nearest job file of the same name, in that data's folder or above, is not `job_file`.
+/// Whether a run without origin.json belongs to another job. It does if its training data is not
+/// `job`'s, and the nearest file named like `job_file`, in that data's folder or above, is a
+/// different file.
 bool has_other_owner(const std::string& run, const fs::path& job_file, const Job& job) {
   const std::vector<std::string> trained_on = job_of_run(run).data.train;
   if (trained_on.empty() || trained_on == job.data.train) return false;

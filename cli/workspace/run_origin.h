@@ -1,5 +1,6 @@
-// Which job a run came from. Jobs of one name share `runs/NAME`, and are told apart by the folder
-// of their file, which a run records in its origin.json. All paths are absolute.
+// Finds which job file a run (the output folder of one training) came from. Jobs of the same name
+// keep their runs in the same `runs/NAME`, so each run records its job file and that file's folder
+// in origin.json. All paths are absolute.
 #pragma once
 
 #include <optional>
@@ -21,7 +22,8 @@ Job job_of_run(const std::string& run);
 /// Where a path in the run's job is now, if it was moved or copied together with the run.
 std::string moved_with_run(const std::string& run, const std::string& path);
 
-/// The newest run that was started from `job_file`. For a run's own job.toml, that run.
+/// The newest run that was started from `job_file`. If `job_file` is the job.toml inside a run,
+/// returns that run.
 std::optional<std::string> latest_run_of_job(const std::string& job_file, const Job& job);
 
 }  // namespace edl

@@ -1,3 +1,4 @@
+// Scoring runs a checkpoint's model over data, for `edl evaluate` and `edl predict`.
 #include "cli/workspace/scoring.h"
 
 #include <algorithm>
@@ -28,7 +29,7 @@
 namespace edl {
 namespace {
 
-/// Checks the keys but not the model, as the checkpoint may have another model.
+/// Checks the job's keys but not its model, as the checkpoint may have another model.
 Job read_given_job(const config::Node& table, Console& console) {
   console.set_job(table);
   Problems problems;
@@ -39,8 +40,8 @@ Job read_given_job(const config::Node& table, Console& console) {
 
 /// Fills this host's cores with workers, as far as there are minibatches and memory for them.
 void choose_scoring_workers(Plan& plan) {
-  // Each worker costs a start-up and memory. With `cluster.threads` unset, cores beyond this many
-  // workers therefore become their threads.
+  // Each worker costs start-up time and memory. So with `cluster.threads` unset, at most this many
+  // start, and they use any further cores as threads.
   constexpr int64_t most_default_workers = 8;
   ClusterOptions& cluster = plan.job.cluster;
   if (!cluster.is_local() || !cluster.workers_follow_cores) return;
@@ -52,8 +53,9 @@ void choose_scoring_workers(Plan& plan) {
   while (cluster.workers > 1 && memory_need(plan).total() > spare_bytes) cluster.workers /= 2;
 }
 
-/// The records that were held out of the training data. Any other split would
-/// score records that the model was trained on, so it is refused.
+/// The records that were held out of the training data. A change to the data or its split is
+/// refused, as it would score records that the model was trained on. The split is of the first
+/// segment: the files that training began with, before any were added.
 PreparedData held_out_data(Plan plan, const Checkpoint& checkpoint, const PrepareContext& context) {
   DataOptions& options = plan.job.data;
   options.train = paths_of_first_segment(options, checkpoint.manifest.state.segments);
@@ -92,7 +94,8 @@ void add_training_items(Plan& plan, const Checkpoint& checkpoint, PrepareContext
   }
 }
 
-/// Whether the data to predict on can be read with its `data.key`. The cache keeps the import.
+/// Whether the data to predict on can be read with `data.key`, the columns that identify a record.
+/// The parsed data is cached, so a successful trial is not wasted.
 bool reads_with_key(const Plan& plan, PrepareContext context) {
   context.warn = nullptr;
   try {
@@ -173,7 +176,8 @@ std::vector<ColumnDrift> Scoring::read_data(Plan& plan, Console& console) const 
          .hint = fmt::format("give `--data FILE`, or set `{}` in the job", key)});
   }
   const PrepareContext context = data_context(console, plan.job.seed);
-  // The model does not read the row id, so new data may lack it.
+  // An inferred `data.key` is the training data's id column. The model does not read that column,
+  // so new data may lack it.
   if (key_is_inferred_ && !reads_with_key(plan, context)) plan.job.data.key.clear();
   const ReadOptions::Use use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
   const PreparedData prepared =

@@ -1,4 +1,5 @@
-// What `edl evaluate` and `edl predict` share. Mistakes are thrown as UserError.
+// Runs a checkpoint's model over data, for `edl evaluate` and `edl predict`. A user's mistakes are
+// thrown as UserError.
 #pragma once
 
 #include <cstdint>
@@ -29,11 +30,11 @@ class Scoring {
   /// Prepares the data, and reports how it differs from the checkpoint's training data.
   std::vector<ColumnDrift> read_data(Plan& plan, Console& console) const;
 
-  /// The guard for a file of the predictions of `plan`.
+  /// A guard that keeps the predictions file from overwriting the job, its data or the checkpoint.
   [[nodiscard]] OutputGuard output_guard(const Plan& plan) const;
 
-  /// Scores small data in this process, and any other in a cluster. A cluster's logs go to
-  /// `scratch`, which is kept after a failure.
+  /// Scores small data in this process, and larger data in a cluster of processes. A cluster's logs
+  /// go to `scratch`, which is kept after a failure.
   Outcome run(const Plan& plan, TemporaryFolder& scratch, Console& console) const;
 
   /// The checkpoint's version, once `plan` has found the checkpoint.
@@ -54,11 +55,12 @@ class Scoring {
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
-  bool states_cluster_ = false;   // Whether the job or the command line has a key of [cluster].
-  bool key_is_inferred_ = false;  // Whether `data.key` is the row id that training found.
+  bool states_cluster_ = false;   // Whether the job or the command line sets any [cluster] option.
+  bool key_is_inferred_ = false;  // Whether `data.key` defaulted to the training data's id column.
 };
 
-/// Adds `--by` and `--importance` to an evaluation whose data has been read.
+/// Extends an evaluation, whose data has been read, with metrics for each value of the column `by`
+/// (`--by`) and with each column's permutation importance (`--importance`).
 void add_extra_passes(const std::string& by, bool importance, Plan& plan, Console& console);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Builds the job that `edl evaluate` and `edl predict` run: the job `recorded` in a checkpoint,
+// with the data and the cluster of the job that the user has `given`. Keys are the job's TOML keys.
 #include "cli/workspace/scoring_job.h"
 
 #include <algorithm>
@@ -25,7 +27,7 @@ void copy_key(const config::Node& from, config::Node& to, const std::string& sec
   }
 }
 
-/// A job that scores may tell where a task's labels are, and how to judge it.
+/// In a multi-task job, the user may override each task's labels, metrics and threshold.
 void copy_task_keys(const config::Node& given, config::Node& job) {
   config::Node* tasks = job.find("task");
   if (tasks == nullptr) return;
@@ -37,7 +39,8 @@ void copy_task_keys(const config::Node& given, config::Node& job) {
   }
 }
 
-/// A resume may change a threshold after the run's result was saved, so the run's job decides.
+/// Takes the decision thresholds from the job file in the training run's folder, since a resume may
+/// have changed them after the checkpoint was saved.
 void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, config::Node& job) {
   const std::string run = std::filesystem::path(checkpoint.folder).parent_path().parent_path();
   const std::string path = run + "/job.toml";
@@ -49,7 +52,7 @@ void take_threshold_of_run(FileSystem& files, const Checkpoint& checkpoint, conf
     if (job.find("task") != nullptr && of_run.find("task") != nullptr)
       job.set("task", *of_run.find("task"));
   } catch (const UserError&) {
-    return;  // A checkpoint is whole without the run's other files.
+    return;  // The checkpoint is usable even if the run's job file is damaged.
   }
 }
 
@@ -71,6 +74,8 @@ Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
                    Features::from_json(provenance.features));
 }
 
+// Sets `data.key` to the columns that are copied into predictions. Returns true if it fell back on
+// the row id column that training detected.
 bool choose_prediction_keys(Plan& plan) {
   std::vector<std::string>& keys = plan.job.data.key;
   if (!plan.definition.needs().takes_label) keys = retrieval_keys(plan);
@@ -110,19 +115,22 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_key(given, job, "model", "metrics");
   copy_task_keys(given, job);
   copy_key(given, job, "evaluation", "max_minibatches");
-  // The minibatch size decides how sums round, so only a `--set` overrides it.
+  // The minibatch size decides how sums round, so only a `--set` argument overrides it.
+  // `quotes_optional` marks a value that came from `--set`.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");
   if (size != nullptr && size->quotes_optional) copy_key(given, job, "train", "minibatch_size");
   return job;
 }
 
+// Warns of values in `given` that `merged` ignores. `settings` are the `--set` arguments.
 std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings) {
   std::vector<std::string> keys = {"data.class_weight"};
   if (!is_auto(given)) keys.insert(keys.begin(), "model.def");
   for (const std::string& setting : settings) {
     const std::string key = setting.substr(0, setting.find('='));
-    if (key.ends_with(".max_length")) continue;  // Takes effect through the features.
+    // The user's `max_length` is applied to the checkpoint's features, so it needs no warning.
+    if (key.ends_with(".max_length")) continue;
     if (key != "name" && std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   std::vector<Diagnostic> warnings;

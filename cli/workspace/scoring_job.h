@@ -1,5 +1,5 @@
-// The job of `edl evaluate` and `edl predict`: a checkpoint's own, with the data and the cluster of
-// the job that the user gives.
+// Builds the job that `edl evaluate` and `edl predict` run: the job recorded in a checkpoint, with
+// the data and the cluster of the job that the user gives.
 #pragma once
 
 #include <string>
@@ -12,25 +12,27 @@
 
 namespace edl {
 
-/// The job of a checkpoint that was found at `path`. If that is a run, it has the run's thresholds.
+/// The job recorded in a checkpoint that was found at `path`. If `path` is a training run's folder,
+/// the decision thresholds come from the run's job file, since a resume may have changed them.
 config::Node recorded_job(FileSystem& files, const std::string& path, const Checkpoint& checkpoint);
 
-/// The plan of a checkpoint's own job, with no data. `zoo` replaces `model.zoo` unless it is empty.
+/// Plans a checkpoint's recorded job without reading data. `zoo`, unless empty, replaces
+/// `model.zoo`, the path of the model's plug-in.
 Plan plan_of_checkpoint(config::Node recorded, const Provenance& provenance,
                         const std::string& zoo);
 
-/// Sets `data.key` to the columns that predictions carry. True if they are only the row id that
-/// training found, which new data may lack.
+/// Sets `data.key` to the columns that are copied into predictions. Returns true if it fell back on
+/// the row id column that training detected, which new data may lack.
 bool choose_prediction_keys(Plan& plan);
 
 /// `recorded` without what only its training needed, such as its cluster.
 config::Node without_training_keys(config::Node recorded);
 
-/// Merges the checkpoint's job with the user's. Both are whole jobs, and `given` has been checked.
+/// Merges the checkpoint's job with the user's. Both are complete, and `given` is validated.
 config::Node scoring_job(config::Node recorded, const config::Node& given);
 
-/// A warning for each value of `given` that `merged` ignores: another `model.def`, and any of the
-/// `--set` `settings` whose key the checkpoint decides.
+/// A warning for each value of `given` that `merged` ignores: a different `model.def` or
+/// `data.class_weight`, and any `--set` argument in `settings` whose key the checkpoint decides.
 std::vector<Diagnostic> overruled_keys(const config::Node& given, const config::Node& merged,
                                        const std::vector<std::string>& settings);
 

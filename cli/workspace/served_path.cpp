@@ -1,3 +1,4 @@
+// Loads the model at the path that `edl serve` is given.
 #include "cli/workspace/served_path.h"
 
 #include <chrono>
@@ -23,11 +24,12 @@ Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint
   return plan;
 }
 
-/// With `--watch`, waits for a checkpoint for as long as the run at the path is training.
+/// With `--watch`, waits for a checkpoint for as long as `edl train` is running in `served.path`.
 Checkpoint first_checkpoint(const ServedPath& served, FileSystem& files, Console& console) {
   constexpr std::chrono::milliseconds retry_interval{200};
   for (bool has_said = false;; std::this_thread::sleep_for(retry_interval)) {
-    // Asked first, so that a run which saves and ends meanwhile gets another look.
+    // Check for a live training run before looking for a checkpoint. In the other order, a run that
+    // saves and exits between the two checks would be reported as having no checkpoint.
     const bool may_wait =
         served.watches && (is_in_use(served.path) || is_in_use(served.path + "/latest"));
     try {

@@ -1,3 +1,6 @@
+// Writes a command's output to a temporary ("staged") file, so that the destination gets only a
+// complete output. A regular file is then renamed into place. Output for stdout (an empty
+// destination), a pipe, a device or S3 is "spooled": staged in another folder, and then copied.
 #include "cli/workspace/staged_output.h"
 
 #include <algorithm>
@@ -29,19 +32,19 @@ UserError unwritable_output(const std::string& path, int cause) {
       "name a file in a folder that exists, and that you can write to");
 }
 
-/// Creates `path` with the group and mode of the file that it will replace, as far as `readers`
-/// allow. On failure, false with errno set.
+/// Creates `path` with the group and mode of the file that it will replace, but closed to anyone
+/// outside `readers`, who may read the command's inputs. On failure, returns false with errno set.
 bool create_staged_file(const std::string& path, const std::string& destination,
                         const AllowedReaders& readers) {
   struct stat replaced{};
   const bool replaces = ::stat(destination.c_str(), &replaced) == 0;
-  const bool is_plain = !replaces && readers.is_everyone();
+  const bool has_default_mode = !replaces && readers.is_everyone();
   ::unlink(path.c_str());
   // The mode starts narrow, since anyone who opened the file under a wider one could keep reading.
-  const Descriptor file(
-      ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_plain ? 0666 : 0600));
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                               has_default_mode ? 0666 : 0600));
   if (!file) return false;
-  if (is_plain) return true;
+  if (has_default_mode) return true;
   mode_t mode = replaces ? replaced.st_mode & 0777U : 0666U & ~current_umask();
   if (replaces && ::fchown(file.get(), -1, replaced.st_gid) != 0) mode &= ~mode_t{S_IRWXG};
   ::fchmod(file.get(), mode & ~readers.bits_denied_on(path));
@@ -69,7 +72,7 @@ StagedOutput::StagedOutput(const std::string& destination, const OutputGuard& gu
     removal_.emplace(staged_);
     return;
   }
-  // A link is followed, and so stays a link.
+  // Resolves a symbolic link, so that the rename replaces the link's target and not the link.
   destination_ = fs::weakly_canonical(fs::absolute(destination), error);
   if (error) throw unwritable_output(destination, error.value());
   staged_ = fmt::format("{}.{}.partial", destination_, ::getpid());

@@ -10,21 +10,23 @@
 
 namespace edl {
 
-/// A result that reaches its destination only when it is complete. A file is written aside and
-/// renamed. What goes to stdout, a pipe, a device or S3 is spooled and copied.
+/// A command's output, which reaches its destination only when it is complete. A file is written
+/// under a temporary name and renamed. Output for stdout, a pipe, a device or S3 is written to
+/// `spool_folder` and then copied.
 class StagedOutput {
  public:
-  /// An empty `destination` is stdout. Throws a UserError when it cannot be written, or the guard
-  /// refuses it.
+  /// An empty `destination` is stdout. Throws a UserError when the destination cannot be written,
+  /// or when `guard`, which keeps outputs from replacing inputs and checkpoints, refuses it.
   StagedOutput(const std::string& destination, const OutputGuard& guard,
                const std::string& spool_folder);
   ~StagedOutput();
 
-  /// The file to fill.
+  /// The temporary file that the caller writes the output to.
   [[nodiscard]] const std::string& path() const { return staged_; }
 
   /// Removes the file that `deliver` would replace.
   void remove_destination() const;
+  /// Renames or copies the finished temporary file to the destination.
   void deliver(Console& console) const;
 
  private:

@@ -1,3 +1,6 @@
+// Makes the plan (the resolved job, the fitted features and the imported data) of a new or resumed
+// training run, and describes it to the user. Here `table` is the job's parsed TOML, a "key" is a
+// job key, and a segment is a group of data files that are imported and trained on together.
 #include "cli/workspace/training_plan.h"
 
 #include <filesystem>
@@ -50,7 +53,8 @@ void blaming_init_from(const Action& action) {
   }
 }
 
-/// If `path` is a run, replaces it with the run's default checkpoint. Returns nothing for a file.
+/// If `path` is a run's folder, replaces it with the run's default checkpoint. Returns the
+/// checkpoint, or nothing if `path` is a file of weights.
 std::optional<Checkpoint> resolve_init_from(std::string& path, FileSystem& files,
                                             Console& console) {
   if (!files.exists(path)) {
@@ -95,8 +99,8 @@ void expect_recordable(const Job& job) {
   }
 }
 
-/// The checkpoint's features, with the columns and categories of the job's data. Prints the
-/// changes.
+/// For a warm start: the checkpoint's features, updated to the columns and categories of the job's
+/// data. Prints the changes.
 Features warm_features(const Features& start, const Checkpoint& checkpoint, CheckedJob& checked,
                        Console& console) {
   DataOptions& options = checked.job.data;
@@ -114,7 +118,7 @@ Features warm_features(const Features& start, const Checkpoint& checkpoint, Chec
   return features;
 }
 
-/// Starts from `model.init_from`, whose checkpoint brings its features.
+/// Plans a run that starts from `model.init_from`. If that is a checkpoint, reuses its features.
 Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console) {
   ModelOptions& model = checked.job.model;
   std::optional<Checkpoint> checkpoint;
@@ -146,13 +150,14 @@ Plan plan_from_weights(CheckedJob& checked, FileSystem& files, Console& console)
   if (!checkpoint) return plan;
   const PrepareContext context = data_context(console, plan.job.seed);
   say_drift(measure_drift(plan, plan.train.records, files, *checkpoint, context), console);
-  // The new run's checkpoints are compared with the data that this run trains on.
+  // Measure the rates of missing and unseen values again, so that later drift reports compare with
+  // this run's training data, and not with the checkpoint's.
   plan.features = with_training_shares(
       {plan.train, ReadOptions::Use::train, plan.job.data, plan.features, context});
   return plan;
 }
 
-/// Lists the keys that take the run's value where the job alone would have had another.
+/// Prints the keys that the job omits and for which the resumed run recorded a non-default value.
 void tell_of_recorded_keys(const config::Node& table, const Job& job, Console& console) {
   Job alone;
   try {
@@ -192,7 +197,7 @@ std::string length_text(const Plan& plan) {
                      counted(schedule.epoch_at(schedule.last_version()), "epoch"));
 }
 
-/// For a job whose model is `auto`: chooses the keys that it omits from the data, and prints them.
+/// For a job whose model is `auto`: uses the data to choose the omitted keys, and prints them.
 AutoJob with_choices(const config::Node& table, const std::vector<std::string>& first_files,
                      Console& console) {
   Problems reported_later;
@@ -266,8 +271,8 @@ Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
                                          .for_training = true});
   Job& job = checked.job;
   expect_recordable(job);
-  if (same_model)
-    recorded.model.def = job.model.def;  // A file may move, as its contents are compared.
+  // The model's file may have moved, so only its contents are compared, and not its path.
+  if (same_model) recorded.model.def = job.model.def;
   if (names_same_start(job.model.init_from, recorded.model.init_from)) {
     job.model.init_from = recorded.model.init_from;
   }

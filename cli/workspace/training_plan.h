@@ -1,5 +1,5 @@
-// All that is checked before training starts, for `edl train` and `edl check`. Mistakes are thrown
-// as UserError.
+// Checks a training job and makes its plan (the resolved job, the fitted features and the imported
+// data), for `edl train` and `edl check`. Mistakes are thrown as UserError.
 #pragma once
 
 #include <span>
@@ -13,16 +13,18 @@
 
 namespace edl {
 
-/// Chooses the model if it is `auto`, checks the job and shows its warnings. Later diagnostics on
-/// `console` point at the job's lines. Under `data.follow`, `auto` reads only `first_files`.
+/// Chooses the model if it is `auto`, checks the job and shows its warnings. `table` is the job's
+/// parsed TOML. Later diagnostics on `console` point at the job's lines. Under `data.follow`, which
+/// trains on files as they arrive, the model is chosen from `first_files` alone.
 CheckedJob check_training_job(const config::Node& table, Console& console,
                               const std::vector<std::string>& first_files = {});
 
 /// Plans a run from scratch, or from `model.init_from`.
 Plan plan_new_run(CheckedJob checked, FileSystem& files, Console& console);
 
-/// `table` is the job as written. It is checked after the run has filled in the keys that it omits.
-/// `logged` is the run's segment log.
+/// `table` is the job's TOML as written. It is checked after the keys that it omits are filled in
+/// from the checkpoint's job. `logged` is the run's log of segments: the groups of data files that
+/// it began to train on, in order.
 Plan plan_resumed_run(const config::Node& table, const Checkpoint& checkpoint,
                       std::span<const Segment> logged, Console& console);
 

@@ -1,3 +1,4 @@
+// Loads the Arrow module: the shared library that holds edl's code that uses Apache Arrow.
 #include "core/arrow/arrow.h"
 
 #include <filesystem>
@@ -11,7 +12,7 @@
 namespace edl {
 namespace {
 
-/// The module is below the binary's folder in the build tree, and beside it in an installed tree.
+/// `lib` is inside the binary's folder in the build tree, and beside that folder once installed.
 std::filesystem::path module_path() {
   constexpr const char* name = "lib/edl/edl_arrow.so";
   std::error_code error;
@@ -23,7 +24,7 @@ std::filesystem::path module_path() {
 }  // namespace
 
 void* arrow_entry(const char* name, std::string_view need) {
-  // Binding all of Arrow's functions at once would take longer than reading a small file.
+  // Binding is lazy, since resolving all of Arrow's symbols takes longer than reading a small file.
   void* module = dlopen(module_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (void* entry = module == nullptr ? nullptr : dlsym(module, name)) return entry;
   throw UserError(

@@ -1,5 +1,5 @@
 // core/arrow: what edl asks of Apache Arrow, as interfaces without Arrow's types. core/arrow_module
-// implements them in a shared module, which a process loads only when it first needs one.
+// implements them in a shared library, the module, which a process loads on first use.
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,7 @@ namespace edl {
 /// starts with `need`, such as "reading Parquet", when the module cannot be loaded.
 void* arrow_entry(const char* name, std::string_view need);
 
-/// What the module's function `Interface* entry()` returns.
+/// Calls the module's function named `entry`, which returns an `Interface*`.
 template <typename Interface>
 Interface& arrow_interface(const char* entry, std::string_view need) {
   return *reinterpret_cast<Interface* (*)()>(arrow_entry(entry, need))();

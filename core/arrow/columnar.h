@@ -1,5 +1,5 @@
 // Parquet and Arrow files, as columns of plain values. A struct's fields are columns of their own,
-// such as `user.age`, and nested lists are flat. Every failure is a std::exception.
+// such as `user.age`, and nested lists are flattened. Every failure throws a std::exception.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,8 @@ struct ColumnDescription {
   bool holds_strings = false;  // Whether each record has one string, and not a list.
 };
 
-/// The ids of a dictionary's entries. The first thread that wants them works them out for all.
+/// The hashed id of each string in a column's dictionary. The first thread that needs the ids
+/// computes them, and all threads share them.
 struct DictionaryIds {
   std::once_flag is_made;
   std::vector<uint64_t> ids;
@@ -39,10 +40,11 @@ struct ColumnValues {
   std::vector<double> doubles;
   std::vector<float> floats;
   std::shared_ptr<const TextValues> texts;
-  /// If not empty, `texts` is a dictionary that slices may share, and these are positions in it.
+  /// If not empty, `texts` is a dictionary that several ColumnValues may share, and `codes` holds
+  /// each record's index into it.
   std::vector<int32_t> codes;
-  /// If not empty, each record is a list, and these are the positions among the values at which the
-  /// lists end. Lists have no `codes`.
+  /// If not empty, each record is a list, and `list_ends` holds the position among the values at
+  /// which each list ends. Lists have no `codes`.
   std::vector<int64_t> list_ends;
 
   /// True for a column that was not decoded.
@@ -51,7 +53,7 @@ struct ColumnValues {
   }
 };
 
-/// Consecutive records. Threads may read different slices of a file at once.
+/// A range of consecutive records. Threads may read different slices of a file at once.
 class ColumnarSlice {
  public:
   virtual ~ColumnarSlice() = default;
@@ -69,12 +71,13 @@ class ColumnarFile {
   virtual ~ColumnarFile() = default;
 
   [[nodiscard]] virtual std::vector<ColumnDescription> columns() const = 0;
-  /// Chooses readable columns, and the usual size of a slice. It is called once, before `next`.
+  /// Chooses which readable columns to read, and a slice's usual size. Call it once, before `next`.
   virtual void select(const std::vector<size_t>& columns, int64_t slice_bytes) = 0;
   /// Null at the end of the file.
   virtual std::shared_ptr<ColumnarSlice> next() = 0;
 };
 
+/// The functions that open files. They live in a shared library that is loaded on demand.
 struct ColumnarFormats {
   /// Returns the next bytes of a stream: as many as it is asked for, unless the stream ends.
   using Take = std::function<std::string(int64_t count)>;
@@ -86,6 +89,7 @@ struct ColumnarFormats {
   std::unique_ptr<ColumnarFile> (*open_arrow_stream)(Take take);
 };
 
+/// The symbol through which the shared library provides its ColumnarFormats.
 inline constexpr const char* columnar_formats_entry = "edl_columnar_formats";
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// S3, as Arrow's file system reaches it.
+// The interface to S3, which is implemented with Apache Arrow's file system.
 #pragma once
 
 #include <cstdint>
@@ -25,14 +25,15 @@ class ObjectStore {
   virtual ~ObjectStore() = default;
 
   [[nodiscard]] virtual std::optional<ObjectInfo> find(const std::string& path) = 0;
-  /// What a folder holds, with `recursive` at any depth. A missing folder is empty.
+  /// Lists a folder's contents, at any depth if `recursive`. A missing folder is empty.
   [[nodiscard]] virtual std::vector<ObjectInfo> list(const std::string& folder, bool recursive) = 0;
   /// The server's tag of an object's contents.
   [[nodiscard]] virtual std::string etag(const std::string& path) = 0;
 
   /// Each read is one request, and several threads may read at once.
   [[nodiscard]] virtual std::unique_ptr<InputFile> open(const std::string& path) = 0;
-  /// The object appears, whole, at `sync`, which ends the writing. Without that nothing changes.
+  /// The object appears, whole, when the file's `sync` is called, which ends the writing. If `sync`
+  /// is never called, nothing in S3 changes.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> create(const std::string& path) = 0;
   /// Removes an object, or a folder with its contents. A missing path is not an error.
   virtual void remove(const std::string& path) = 0;

@@ -32,8 +32,10 @@ class ParquetWriter {
   virtual void finish() = 0;
 };
 
+/// The entry point of the shared library that holds all uses of Apache Arrow, for writing Parquet.
+/// That library is loaded on demand, and exports this under the name `parquet_writers_entry`.
 struct ParquetWriters {
-  /// `file` outlives the writer.
+  /// `file` must outlive the writer.
   std::unique_ptr<ParquetWriter> (*create)(OutputFile& file, const std::vector<ParquetColumn>&);
 };
 

@@ -1,3 +1,5 @@
+// Decodes the pages of a Parquet column that is not nested in a list. `levels` are Parquet's
+// definition levels, which mark the nulls, and `codes` are indices into the column's dictionary.
 #include "core/arrow_module/column_pages.h"
 
 #include <algorithm>
@@ -120,7 +122,8 @@ void ColumnPages::start_values(Encoding::type encoding, Bytes bytes) {
 
 void ColumnPages::read_levels(size_t count, Presence& presence) {
   if (bits_) {
-    // The loop keeps these copies in registers. It writes bytes, which might alias the originals.
+    // The decoding loop works on local copies, which can stay in registers. The originals could
+    // not, since the bytes that the loop writes might alias them.
     BitRuns runs = *bits_;
     Presence bits = std::move(presence);
     if (!runs.read(count, bits)) refuse_levels();

@@ -1,5 +1,5 @@
-// Walks through the pages of a Parquet column that is in no list. Arrow reads, checks and
-// decompresses them.
+// Walks through the pages of a Parquet column that is not nested in a list. Arrow reads, checks and
+// decompresses the pages.
 #pragma once
 
 #include <cstdint>
@@ -22,12 +22,13 @@ class ColumnPages {
   virtual ~ColumnPages() = default;
 
  protected:
-  /// Reads the next records, and hands their values to the functions below, page by page.
+  /// Reads the next records, and hands their values to the `take_` functions, page by page. Returns
+  /// which records are not null.
   Presence read_records(size_t records);
 
   /// `decoder` gives `count` values. Their memory is valid only during the call.
   virtual void take_dictionary(parquet::Decoder& decoder, int count) = 0;
-  /// `first` is the number of values that the slice has so far.
+  /// `first` is the number of values that this call of `read_records` has handed over so far.
   virtual void take_values(parquet::Decoder& decoder, size_t first, int count) = 0;
   /// The codes are valid positions in the dictionary.
   virtual void take_codes(std::span<const int32_t> codes, size_t first) = 0;
@@ -35,7 +36,7 @@ class ColumnPages {
  private:
   void next_page();
   void start_dictionary(const parquet::DictionaryPage& page);
-  /// Both return the bytes of the page's values, which follow its levels.
+  /// Both overloads return the bytes of the page's values, which follow its definition levels.
   std::span<const uint8_t> start_levels(const parquet::DataPageV1& page);
   std::span<const uint8_t> start_levels(const parquet::DataPageV2& page);
   void start_values(parquet::Encoding::type encoding, std::span<const uint8_t> bytes);
@@ -48,7 +49,8 @@ class ColumnPages {
 
   std::shared_ptr<parquet::Page> page_;
   int unread_ = 0;  // The page's records that have not been read.
-  /// Levels of one bit come from `bits_`, and any others from `levels_`.
+  /// Definition levels come from `bits_` if they are one bit wide and run-length encoded, and
+  /// otherwise from `levels_`.
   std::optional<BitRuns> bits_;
   parquet::LevelDecoder levels_;
   /// The page's values come from `values_`, or if that is null from `codes_`.

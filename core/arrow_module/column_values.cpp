@@ -1,3 +1,5 @@
+// Converts Arrow's nested and typed arrays to columns of numbers or texts. A *leaf* is a field that
+// has no fields of its own, and a *slice* is a batch of records that is converted at once.
 #include "core/arrow_module/column_values.h"
 
 #include <algorithm>
@@ -40,7 +42,8 @@ bool is_plain_value(arrow::Type::type id) {
 void add_leaves(const arrow::DataType& type, Leaf leaf, bool in_list, std::vector<Leaf>& leaves) {
   if (type.id() == arrow::Type::EXTENSION) {
     const TypePointer& storage = static_cast<const arrow::ExtensionType&>(type).storage_type();
-    // The fields of a variant, or of a tensor of any shape, mean nothing one by one.
+    // An extension type stored as a struct, such as a variant or a variable-shape tensor, is
+    // unreadable: its fields mean nothing one by one.
     if (storage->id() == arrow::Type::STRUCT) {
       leaf.description = {leaf.description.name, type.ToString(), /*is_readable=*/false};
     }
@@ -83,7 +86,7 @@ std::vector<Number> numbers_of(const arrow::Array& array) {
   const uint8_t* is_valid = array.null_bitmap_data();
   const int64_t offset = array.offset();
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    // An index, unlike a branch, need not predict which values are null.
+    // Indexing avoids a branch, which the CPU would mispredict on scattered nulls.
     const std::array<Number, 2> choices = {NAN, numbers[i]};
     numbers[i] = choices[static_cast<size_t>(arrow::bit_util::GetBit(is_valid, offset + i))];
   }
@@ -112,14 +115,15 @@ std::shared_ptr<TextValues> texts_of(const ArrayPointer& array) {
   return texts_of(value_of(cast_to(*array, arrow::large_utf8())));
 }
 
-/// A timestamp with a zone is stored in UTC, which is also how a time without one is read.
+/// Drops a timestamp's zone. Arrow stores such a timestamp in UTC, and a time without a zone is
+/// later parsed as UTC too.
 std::shared_ptr<TextValues> texts_of_times(ArrayPointer array) {
   if (array->type_id() == arrow::Type::TIMESTAMP) {
     const auto unit = static_cast<const arrow::TimestampType&>(*array->type()).unit();
     array = value_of(array->View(arrow::timestamp(unit)));
   }
   std::shared_ptr<TextValues> texts = texts_of(array);
-  // Without the zeros that end its fraction, a time is spelt alike in every unit.
+  // Trailing zeros are cut from the fraction, so that a time's text does not depend on its unit.
   for (std::string_view& time : texts->views) {
     if (time.find('.') == std::string_view::npos) continue;
     time = time.substr(0, time.find_last_not_of('0') + 1);
@@ -164,7 +168,7 @@ ColumnValues values_of_booleans(const arrow::BooleanArray& booleans) {
   return values;
 }
 
-/// A double would round an integer past 2⁵³, so a slice that has one keeps its digits.
+/// A double would round an integer past 2⁵³, so an array that has one is converted to text.
 ColumnValues values_of_long_integers(const ArrayPointer& array) {
   std::vector<double> numbers = array->type_id() == arrow::Type::INT64
                                     ? numbers_of<double, int64_t>(*array)
@@ -190,8 +194,8 @@ ColumnValues plain_values(const ArrayPointer& array) {
   return {.texts = texts_of(array)};
 }
 
-/// Returns the items of the lists. `ends` has each record's end: counted in lists on entry, where
-/// empty means one list per record, and in items on return.
+/// Returns the items of the lists. `ends` holds the offset at which each record ends. On entry the
+/// offsets count lists, and an empty `ends` means one list per record. On return they count items.
 template <typename Lists>
 ArrayPointer flatten_as(const arrow::Array& array, std::vector<int64_t>& ends) {
   const auto& lists = static_cast<const Lists&>(array);
@@ -223,6 +227,7 @@ ArrayPointer flatten(const arrow::Array& array, std::vector<int64_t>& ends) {
   }
 }
 
+/// Replaces dictionary indices (`codes`) by the texts that they stand for.
 ColumnValues without_codes(ColumnValues values) {
   if (values.codes.empty()) return values;
   auto texts = std::make_shared<TextValues>(TextValues{.bytes = values.texts});
@@ -244,8 +249,9 @@ std::vector<Leaf> leaves_of(const arrow::Schema& schema) {
 }
 
 int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes) {
-  // Each column of a slice has a fixed cost, so a wide table's slices may be some times larger.
-  // Long values are no such reason, and buffers of many megabytes fragment the threads' heaps.
+  // Each column of a slice has a fixed cost, so with many columns a slice may be several times
+  // larger than `slice_bytes`. Long values do not enlarge it, since buffers of many megabytes
+  // fragment the threads' heaps.
   constexpr int64_t efficient_column_bytes = 32 << 10;
   constexpr int64_t max_growth = 8;
   const int64_t bytes =
@@ -301,7 +307,7 @@ ColumnValues LeafConverter::coded_values(const arrow::DictionaryArray& array) {
     const std::scoped_lock lock(mutex_);
     if (dictionary_ != array.data()->dictionary) {
       const std::shared_ptr<TextValues> texts = texts_of(array.dictionary());
-      texts->views.emplace_back();  // For the nulls.
+      texts->views.emplace_back();  // Nulls point at this last, empty text.
       dictionary_texts_ = texts;
       dictionary_ = array.data()->dictionary;
     }

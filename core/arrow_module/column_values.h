@@ -1,4 +1,5 @@
-// From Arrow's nested and typed arrays to columns of plain values.
+// Converts Arrow's nested and typed arrays to columns of numbers or texts. A *slice* is a batch of
+// records that is converted at once.
 #pragma once
 
 #include <memory>
@@ -11,22 +12,22 @@
 
 namespace edl {
 
-/// A field that has no fields of its own.
+/// A field of an Arrow schema that has no fields of its own.
 struct Leaf {
   ColumnDescription description;
-  int field = 0;                    // The schema's field that it lies in.
-  std::vector<int> path;            // The child to take in each struct on the way to it.
+  int field = 0;                    // The index of the top-level field that contains the leaf.
+  std::vector<int> path;            // The child to take in each struct on the way to the leaf.
   bool holds_byte_strings = false;  // Whether its values are strings or bytes, taken as they are.
   /// Whether its values are floats, doubles, or integers that Parquet's signed types hold
   /// unchanged.
   bool holds_plain_numbers = false;
 };
 
-/// In the order in which Parquet numbers its columns.
+/// Returns the schema's leaves, in the order in which Parquet numbers its columns.
 std::vector<Leaf> leaves_of(const arrow::Schema& schema);
 
-/// How many records make a slice, if they take `record_bytes` each. `slice_bytes` is the usual
-/// size.
+/// How many records make a slice, if they take `record_bytes` each. `slice_bytes` is a slice's
+/// usual size, which a slice of many columns may exceed.
 int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_bytes);
 
 /// Throws an IoError for a dictionary index that is out of range.
@@ -46,7 +47,8 @@ class LeafConverter {
   ColumnValues coded_values(const arrow::DictionaryArray& array);
 
   std::vector<int> path_;
-  std::mutex mutex_;  // Guards the last dictionary and its texts, which slices mostly share.
+  // Consecutive slices mostly share a dictionary, so the latest one and its texts are cached.
+  std::mutex mutex_;  // Guards that cache.
   std::shared_ptr<arrow::ArrayData> dictionary_;
   std::shared_ptr<const TextValues> dictionary_texts_;
 };

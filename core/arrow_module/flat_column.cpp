@@ -1,3 +1,5 @@
+// Reads Parquet columns of one number or one string per record straight from their pages. A slice
+// is the records that one call of `read` returns. A code is an index into a column's dictionary.
 #include "core/arrow_module/flat_column.h"
 
 #include <algorithm>
@@ -23,12 +25,12 @@ void decode_values(parquet::Decoder& decoder, std::span<typename Type::c_type> v
   if (count > 0 && typed.Decode(values.data(), count) != count) refuse_count();
 }
 
-/// Texts, and all the memory that they view.
+/// Collects string views, and keeps alive the memory that they point into.
 class TextsBuilder {
  public:
   void reserve(size_t count) { views_.reserve(count); }
 
-  /// Copies the strings, since their page's memory is used again for the next.
+  /// Copies the strings, since their page's memory is reused for the next page.
   void add_strings(parquet::Decoder& decoder, int count) {
     std::array<parquet::ByteArray, 512> batch;
     while (count > 0) {
@@ -51,7 +53,7 @@ class TextsBuilder {
 
   [[nodiscard]] bool empty() const { return views_.empty(); }
 
-  /// The texts, and then empty ones up to `count`.
+  /// Returns the collected texts, padded with empty strings up to `count`.
   [[nodiscard]] std::shared_ptr<TextValues> take(size_t count) && {
     views_.resize(count);
     return std::make_shared<TextValues>(TextValues{std::move(views_), std::move(owners_)});
@@ -60,7 +62,8 @@ class TextsBuilder {
  private:
   using Owners = std::vector<std::shared_ptr<const void>>;
 
-  /// Plain strings lie in order in their page, with only their lengths between them.
+  /// PLAIN-encoded strings lie in order in their page, with only their lengths between them, so one
+  /// copy takes them all.
   void copy_together(std::span<const parquet::ByteArray> strings) {
     const uint8_t* first = strings.front().ptr;
     const auto copy = std::make_shared<std::string>(
@@ -89,8 +92,8 @@ class TextsBuilder {
   std::shared_ptr<Owners> owners_ = std::make_shared<Owners>();
 };
 
-/// A slice comes as codes if all its strings are in the dictionary. Writers stop using one when it
-/// has grown too large.
+/// Returns a slice as codes if all its strings are in the dictionary. Some may not be, since
+/// Parquet writers stop using a dictionary when it has grown too large.
 class StringColumn final : public FlatColumn, ColumnPages {
  public:
   using ColumnPages::ColumnPages;
@@ -133,12 +136,12 @@ class StringColumn final : public FlatColumn, ColumnPages {
   }
 
   std::shared_ptr<const TextValues> dictionary_;  // An empty entry at its end stands for the nulls.
-  size_t records_ = 0;                            // Of the slice that is being read.
+  size_t records_ = 0;                            // The size of the slice that is being read.
   std::vector<int32_t> codes_;                    // The slice's values, while `texts_` is empty.
   TextsBuilder texts_;
 };
 
-/// A double would round an integer past 2⁵³, so a slice that has one keeps its digits.
+/// A double would round an integer past 2⁵³, so a slice that has one is returned as decimal text.
 bool fit_doubles(std::span<const int64_t> integers) {
   constexpr int64_t largest = (int64_t{1} << 53) - 1;
   int64_t beyond = 0;
@@ -159,7 +162,7 @@ ColumnValues digits_of(std::span<const int64_t> integers, const Presence& slice)
               TextValues{slice.with_nulls(std::move(views), {}), digits})};
 }
 
-/// A slice is gathered as codes while it can be, since those are the cheapest to move.
+/// Collects a slice as codes until a page is not dictionary-encoded, since codes are cheap to move.
 template <typename Type>
 class NumberColumn final : public FlatColumn, ColumnPages {
  public:
@@ -187,7 +190,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
   using Stored = typename Type::c_type;
   using Number = std::conditional_t<std::is_same_v<Stored, float>, float, double>;
 
-  /// A larger dictionary has too few uses of each entry to be worth a second copy.
+  /// A larger dictionary has too few uses of each entry to be worth a second copy in `converted_`.
   static constexpr int max_converted_entries = 1 << 15;
 
   static ColumnValues values_of(std::vector<float> numbers) {
@@ -215,7 +218,7 @@ class NumberColumn final : public FlatColumn, ColumnPages {
     return entries;
   }
 
-  /// Moves the slice from `codes_` to `numbers_`, unless it is there already.
+  /// Decodes the slice's `codes_` into `numbers_`, unless that has been done already.
   void leave_codes() {
     if (!numbers_.empty()) return;
     numbers_ = entries_at(dictionary_, std::exchange(codes_, {}));
@@ -247,9 +250,10 @@ class NumberColumn final : public FlatColumn, ColumnPages {
   }
 
   std::vector<Stored> dictionary_;
-  std::vector<Number>
-      converted_;               // The dictionary and then NaN, if it is small and none is rounded.
-  size_t records_ = 0;          // Of the slice that is being read.
+  /// The dictionary as `Number`s, and then a NaN for the nulls. Empty if the dictionary is large,
+  /// or if converting would round an entry.
+  std::vector<Number> converted_;
+  size_t records_ = 0;          // The size of the slice that is being read.
   std::vector<int32_t> codes_;  // The slice's values, while `numbers_` is empty.
   std::vector<Stored> numbers_;
 };

@@ -18,11 +18,11 @@ class FlatColumn {
  public:
   virtual ~FlatColumn() = default;
 
-  /// The next records, with the values that `LeafConverter` would give them.
+  /// Reads the next records. The values are the same as when read through Arrow's arrays.
   virtual ColumnValues read(int64_t records) = 0;
 };
 
-/// Null for a column of any other kind.
+/// Returns null unless the column holds one plain number or one string per record.
 std::unique_ptr<FlatColumn> open_flat_column(parquet::RowGroupReader& group, int column,
                                              const Leaf& leaf);
 

@@ -1,4 +1,5 @@
-// The readers of Parquet and Arrow files, which the module exports as its `ColumnarFormats`.
+// Opens Parquet and Arrow files. This folder is built as a shared library that is loaded on demand,
+// and exports these functions in a `ColumnarFormats` struct.
 #pragma once
 
 #include <memory>
@@ -7,8 +8,10 @@
 
 namespace edl {
 
+/// Each column reads at least `read_bytes` at a time.
 std::unique_ptr<ColumnarFile> open_parquet(std::unique_ptr<InputFile> file, int64_t read_bytes);
 std::unique_ptr<ColumnarFile> open_arrow_file(std::unique_ptr<InputFile> file);
+/// `take(count)` returns the stream's next `count` bytes, or fewer at its end.
 std::unique_ptr<ColumnarFile> open_arrow_stream(ColumnarFormats::Take take);
 
 }  // namespace edl

@@ -1,5 +1,6 @@
-// Arrow's own format, as a file (Feather) or as a stream. Either is a series of record batches, and
-// a batch is in memory while its slices are.
+// Reads Arrow's IPC format, as a file (Feather) or as a stream. Either is a series of record
+// batches. A batch is handed out in slices of consecutive records, and stays in memory while any of
+// its slices does.
 #include <algorithm>
 #include <map>
 
@@ -86,9 +87,10 @@ class IpcBatches : public ColumnarFile {
 
  protected:
   void set_schema(const arrow::Schema& schema) { leaves_ = leaves_of(schema); }
-  /// Returns where each of the fields, which are in order, will be in a batch.
+  /// Selects the schema's fields to read, given in ascending order. Returns each field's column
+  /// index in the batches.
   virtual std::vector<int> select_fields(const std::vector<int>& fields) = 0;
-  /// Null at the end.
+  /// Returns null when no batch is left.
   virtual std::shared_ptr<arrow::RecordBatch> next_batch() = 0;
   [[nodiscard]] virtual int64_t file_position() const { return 0; }
 
@@ -108,7 +110,7 @@ class IpcBatches : public ColumnarFile {
 
   std::vector<Leaf> leaves_;
   std::shared_ptr<IpcColumns> selected_ = std::make_shared<IpcColumns>();
-  std::vector<int> positions_;  // Of the selected fields, in a batch.
+  std::vector<int> positions_;  // Each selected field's column index in a batch.
   int64_t slice_bytes_ = 0;
 
   std::shared_ptr<arrow::RecordBatch> batch_;
@@ -155,8 +157,8 @@ class IpcStream final : public IpcBatches {
   }
 
  private:
-  /// Arrow takes a choice of fields only before it reads a stream's schema, so batches have them
-  /// all.
+  /// Arrow can select fields only before it reads a stream's schema, so a stream's batches always
+  /// have every field.
   std::vector<int> select_fields(const std::vector<int>& fields) override { return fields; }
 
   std::shared_ptr<arrow::RecordBatch> next_batch() override { return value_of(reader_->Next()); }

@@ -1,6 +1,7 @@
-// Each column of each row group is decoded by itself, a slice at a time, by the thread that wants
-// the slice. So threads share out small row groups, follow each other through the columns of a
-// large one, and hold only a page or two of each column.
+// Reads a Parquet file in slices: ranges of consecutive records within a row group. Each column is
+// decoded separately, a slice at a time, by the thread that wants the slice. So threads decode
+// small row groups in parallel, form a pipeline over the columns of a large row group, and hold
+// only a page or two of each column.
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -49,7 +50,7 @@ class ColumnChunk {
         records_(records),
         converter_(source.leaves[column].path) {}
 
-  /// Pages decode only in order, so a thread that comes early decodes the slices before its own.
+  /// Pages decode only in order, so this also decodes any earlier slices not yet decoded.
   ColumnValues read(int64_t first_record) {
     const std::scoped_lock lock(mutex_);
     decode_through(first_record);
@@ -65,7 +66,7 @@ class ColumnChunk {
   }
 
  private:
-  /// A failure is kept for the slices that it concerns.
+  /// Keeps any exception, which `read` rethrows for the failed slice and for all later slices.
   void decode_through(int64_t record) {
     try {
       while (decoded_ <= record && !failure_) {
@@ -109,7 +110,7 @@ class ColumnChunk {
   std::unique_ptr<FlatColumn> flat_;  // The column is read through this, or through `batches_`.
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   int64_t decoded_ = 0;
-  std::map<int64_t, ColumnValues> waiting_;  // Slices that are not yet read, by their first record.
+  std::map<int64_t, ColumnValues> waiting_;  // Decoded but unread slices, by their first record.
   std::exception_ptr failure_;
 };
 
@@ -126,8 +127,8 @@ class ParquetSlice final : public ColumnarSlice {
 
   ColumnValues read(size_t column) override {
     ColumnChunk& chunk = group_->chunks.at(column);
-    // A slice that starts new pages is slow. A thread that is held up behind it decodes the columns
-    // from the last one back, which does some of that slice's work too.
+    // A slice that starts new pages is slow to decode. While another thread holds this column, this
+    // thread decodes the later columns, last first, which also does part of that thread's work.
     while (ahead_->first > column && !chunk.try_to_decode(first_record_))
       (ahead_++)->second.try_to_decode(first_record_);
     return chunk.read(first_record_);
@@ -235,7 +236,7 @@ class ParquetFile final : public ColumnarFile {
   std::shared_ptr<ParquetSource> source_ = std::make_shared<ParquetSource>();
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<size_t> selected_;
-  int64_t record_bytes_ = 0;  // In the row group whose records are the largest.
+  int64_t record_bytes_ = 0;  // The largest of the row groups' mean record sizes.
   double file_records_ = 0;
   double records_so_far_ = 0;
 

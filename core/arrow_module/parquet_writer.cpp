@@ -11,7 +11,7 @@
 namespace edl {
 namespace {
 
-/// A row group waits in memory until it has about this size.
+/// A row group is buffered in memory until it has about this size.
 constexpr int64_t row_group_bytes = 32 << 20;
 
 std::shared_ptr<arrow::DataType> arrow_type_of(ParquetColumn::Type type) {
@@ -43,7 +43,7 @@ class RowGroupWriter final : public ParquetWriter {
   void add_null() override { end_cell(next<arrow::ArrayBuilder>().AppendNull()); }
 
   void add_string(std::string_view text) override {
-    waiting_bytes_ += std::ssize(text);
+    buffered_bytes_ += std::ssize(text);
     end_cell(next<arrow::StringBuilder>().Append(text));
   }
 
@@ -60,7 +60,7 @@ class RowGroupWriter final : public ParquetWriter {
   }
 
   void finish() override {
-    if (waiting_bytes_ > 0) write_row_group();
+    if (buffered_bytes_ > 0) write_row_group();
     check(writer_->Close());
   }
 
@@ -72,23 +72,23 @@ class RowGroupWriter final : public ParquetWriter {
 
   void end_cell(const arrow::Status& status) {
     check(status);
-    waiting_bytes_ += sizeof(double);
+    buffered_bytes_ += sizeof(double);
     if (++column_ < builders_.size()) return;
     column_ = 0;
-    if (waiting_bytes_ >= row_group_bytes) write_row_group();
+    if (buffered_bytes_ >= row_group_bytes) write_row_group();
   }
 
   void write_row_group() {
     check(writer_->NewRowGroup());
     for (const auto& builder : builders_)
       check(writer_->WriteColumnChunk(*value_of(builder->Finish())));
-    waiting_bytes_ = 0;
+    buffered_bytes_ = 0;
   }
 
   std::vector<std::unique_ptr<arrow::ArrayBuilder>> builders_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
-  size_t column_ = 0;  // Of the next cell.
-  int64_t waiting_bytes_ = 0;
+  size_t column_ = 0;  // The column that the next cell goes into.
+  int64_t buffered_bytes_ = 0;
 };
 
 std::unique_ptr<ParquetWriter> create_parquet(OutputFile& file,
@@ -99,6 +99,7 @@ std::unique_ptr<ParquetWriter> create_parquet(OutputFile& file,
 }  // namespace
 }  // namespace edl
 
+/// The entry point that the main program looks up after loading this shared library.
 EDL_ARROW_ENTRY edl::ParquetWriters* edl_parquet_writers() {
   static edl::ParquetWriters writers{.create = edl::create_parquet};
   return &writers;

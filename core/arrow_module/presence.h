@@ -1,5 +1,6 @@
-// Parquet stores no value for a null. It gives each record a definition level instead, which for a
-// column that is in no optional struct is one bit, in runs that either repeat a bit or list bits.
+// Parquet stores no value for a null. It gives each record a definition level instead, which is one
+// bit unless the column is in an optional struct. The bits are encoded in runs, each of which
+// either repeats one bit (RLE) or lists its bits (bit-packed).
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,7 @@
 
 namespace edl {
 
-/// One bit for each record of a slice, set if the record has a value.
+/// A validity bitmap: one bit for each record, set if the record has a value.
 class Presence {
  public:
   static constexpr size_t max_added_bits = 56;
@@ -36,12 +37,12 @@ class Presence {
   [[nodiscard]] size_t records() const { return records_; }
   [[nodiscard]] size_t present() const { return present_; }
 
-  /// `values` has a place for each record, and starts with the present ones. Moves those to their
-  /// records' places, and fills the gaps with `null`.
+  /// `values` has an element for each record, with the non-null values packed at its start. Moves
+  /// each value to its record's index, and fills the gaps with `null`.
   template <typename Value>
   [[nodiscard]] std::vector<Value> with_nulls(std::vector<Value> values, Value null) const {
     if (present_ == records_) return values;
-    // It works from the last record back. The values before `packed` have not moved yet.
+    // The loops go from the last record back. The values before `packed` have not moved yet.
     size_t packed = present_;
     size_t end = records_;
     const size_t in_vectors = has_vectors && sizeof(Value) <= sizeof(double) ? end / 8 * 8 : 0;
@@ -59,8 +60,8 @@ class Presence {
 #ifdef __AVX2__
   static constexpr bool has_vectors = true;
 
-  /// By the bits of a vector's records: the 32-bit lane of the packed values that each lane takes,
-  /// or -1 for a null.
+  /// Shuffle masks, indexed by the presence bits of the records in one AVX2 vector. A mask gives
+  /// each 32-bit lane the lane of the packed values to copy, or -1 for a null.
   template <size_t value_lanes>
   static constexpr auto lanes_by_bits = [] {
     std::array<std::array<int8_t, 8>, 1U << (8 / value_lanes)> table{};
@@ -96,7 +97,7 @@ class Presence {
   void move_in_vectors(std::span<Value> values, size_t packed, Value null) const;
 #endif
 
-  /// The bits lie in one byte.
+  /// The requested bits must lie within one byte.
   [[nodiscard]] unsigned bits_at(size_t first, size_t count) const {
     return (static_cast<unsigned>(bytes_[first / 8]) >> (first % 8)) & ((1U << count) - 1);
   }
@@ -107,8 +108,8 @@ class Presence {
   size_t present_ = 0;
 };
 
-/// Decodes the one-bit levels of a page. Scattered nulls make a run every few records, so there is
-/// no branch on a run's kind.
+/// Decodes the one-bit definition levels of a page. Scattered nulls start a new run every few
+/// records, so the decoder avoids branching on whether a run repeats or lists its bits.
 class BitRuns {
  public:
   BitRuns() = default;
@@ -131,8 +132,8 @@ class BitRuns {
   }
 
  private:
-  /// A run starts with a varint, whose lowest bit tells its kind. The rest is the number of bytes
-  /// that are listed, or how often the level in the next byte repeats.
+  /// A run starts with a varint, whose lowest bit is 1 if the run lists its levels. The higher bits
+  /// are the number of listed bytes, or else how often the level in the next byte repeats.
   bool start_run() {
     constexpr unsigned max_shift = 28;
     size_t header = 0;
@@ -165,7 +166,7 @@ class BitRuns {
 
   std::span<const uint8_t> bytes_;
   size_t next_run_ = 0;
-  size_t next_bit_ = 0;   // It stays on the level of a run that repeats one.
+  size_t next_bit_ = 0;   // Does not advance within a run that repeats one level.
   size_t left_ = 0;       // The unread levels of the current run.
   size_t is_listed_ = 0;  // 1 if the run lists its levels, and 0 if it repeats one.
 };

@@ -1,3 +1,4 @@
+// Reads and writes S3 objects through Arrow's S3 file system.
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -17,26 +18,27 @@ namespace {
 
 namespace fs = arrow::fs;
 
-/// AWS's pauses double from 50 ms, so these attempts outlast an outage of 25 seconds.
+/// The AWS SDK's retry delay doubles from 50 ms, so this many attempts outlast a 25-second outage.
 constexpr int64_t default_attempts = 11;
 constexpr double connect_timeout_seconds = 5;
 constexpr double silence_timeout_seconds = 20;
 
-std::string variable(const char* name) {
+std::string environment_variable(const char* name) {
   const char* value = secure_getenv(name);
   return value == nullptr ? "" : value;
 }
 
 int64_t retries_of_request() {
-  const int64_t stated = std::strtoll(variable("AWS_MAX_ATTEMPTS").c_str(), nullptr, 10);
+  const int64_t stated =
+      std::strtoll(environment_variable("AWS_MAX_ATTEMPTS").c_str(), nullptr, 10);
   return (stated > 0 ? stated : default_attempts) - 1;
 }
 
 /// The OpenSSL inside the prebuilt Arrow library looks for certificates where its build machine
-/// kept them, so this finds the host's.
+/// kept them, so this function finds the host's own certificate file.
 std::string trusted_certificates() {
   for (const char* name : {"AWS_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (std::string file = variable(name); !file.empty()) return file;
+    if (std::string file = environment_variable(name); !file.empty()) return file;
   }
   std::error_code ignored;
   for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
@@ -50,7 +52,7 @@ std::string bucket_of(const std::string& path) { return path.substr(0, path.find
 
 ObjectInfo object_info(const fs::FileInfo& info) {
   if (info.IsDirectory()) return {.path = info.path(), .is_folder = true};
-  // Some servers give a finer time in a listing than for one object.
+  // Times are cut to seconds, as some servers give finer ones in a listing than for one object.
   const auto modified = std::chrono::floor<std::chrono::seconds>(info.mtime().time_since_epoch());
   return {.path = info.path(), .bytes = info.size(), .modified = modified.count()};
 }
@@ -74,8 +76,8 @@ class ObjectReader final : public InputFile {
     if (value_of(file_->ReadAt(offset, std::ssize(bytes), bytes.data())) != std::ssize(bytes)) {
       throw IoError("it ends too early");
     }
-    // Arrow cannot tie a request to one state of an object. So the read that reaches the end checks
-    // that all the reads before it saw the same object.
+    // Arrow cannot make a read conditional on the object's ETag. So the read that reaches the end
+    // checks that the object has not been replaced since it was opened.
     if (offset > 0 && offset + std::ssize(bytes) == size_ &&
         etag_of(*value_of(client_.OpenInputFile(path_))) != etag_of(*file_)) {
       throw IoError("it was replaced while it was read");
@@ -94,8 +96,8 @@ class ObjectWriter final : public OutputFile {
   explicit ObjectWriter(std::shared_ptr<arrow::io::OutputStream> stream)
       : stream_(std::make_unique<std::shared_ptr<arrow::io::OutputStream>>(std::move(stream))) {}
 
-  // An open stream's destructor would publish the part that it has. So a stream that cannot be
-  // aborted, as during an outage, is never destroyed.
+  // An open stream's destructor would finish the upload, and publish a truncated object. So a
+  // stream that cannot be aborted, as during an outage, is leaked on purpose.
   ~ObjectWriter() override {
     if (!stream().Abort().ok()) std::ignore = stream_.release();
   }
@@ -164,12 +166,12 @@ class S3Store final : public ObjectStore {
       check(fs::Initialize({.tls_ca_file_path = trusted_certificates(), .tls_ca_dir_path = ""}));
       check(fs::EnsureS3Initialized());
     }
-    // This reads AWS_ENDPOINT_URL, and without one asks AWS for the bucket's region.
+    // `FromUri` reads AWS_ENDPOINT_URL, and if that is unset asks AWS for the bucket's region.
     fs::S3Options options = value_of(fs::S3Options::FromUri("s3://" + bucket));
     options.retry_strategy = fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(retries_of_request());
     options.connect_timeout = connect_timeout_seconds;
     options.request_timeout = silence_timeout_seconds;
-    options.background_writes = false;  // They would queue a whole file in memory.
+    options.background_writes = false;  // Background writes would queue a whole file in memory.
     options.allow_delayed_open = true;  // A small object then takes one request.
     const std::shared_ptr<fs::FileSystem> made = value_of(fs::S3FileSystem::Make(options));
     return *(clients_[bucket] = made);

@@ -1,6 +1,6 @@
-// core/arrow_module: the shared module that implements the interfaces of core/arrow, and the only
-// folder that includes Apache Arrow. It is not linked with the rest of edl, so it may use only
-// what edl's headers define in full.
+// core/arrow_module: the shared library that implements the interfaces of core/arrow, and the only
+// folder that includes Apache Arrow. It is not linked with the rest of edl, so of edl's code it may
+// use only what is defined entirely in headers.
 #pragma once
 
 #include <utility>
@@ -8,12 +8,12 @@
 #include <arrow/result.h>
 #include <arrow/type_fwd.h>
 
-/// Starts the definition of a function that `arrow_interface` looks up.
+/// Starts the definition of an exported function, which edl looks up by name at run time.
 #define EDL_ARROW_ENTRY extern "C" [[gnu::visibility("default")]]
 
 namespace edl {
 
-/// Throws an IoError with Arrow's message, unless all went well.
+/// Throws an IoError with Arrow's message, unless `status` is OK.
 void check(const arrow::Status& status);
 
 /// The C library's allocator. Arrow's own would keep freed memory, and hide it from the sanitizers.

@@ -1,3 +1,4 @@
+// Adapts edl's files and byte streams to Apache Arrow's I/O interfaces.
 #include "core/arrow_module/streams.h"
 
 #include <algorithm>
@@ -23,7 +24,7 @@ arrow::Status status_of(const Action& action) {
 
 using BufferResult = arrow::Result<std::shared_ptr<arrow::Buffer>>;
 
-// NOLINTBEGIN(readability-identifier-naming): Arrow calls these names.
+// NOLINTBEGIN(readability-identifier-naming): Arrow's interfaces fix these method names.
 template <typename Interface>
 class Positioned : public Interface {
  public:
@@ -101,14 +102,14 @@ class StreamAdapter final : public Positioned<arrow::io::InputStream> {
   BufferResult Read(int64_t count) override {
     std::string bytes;
     ARROW_RETURN_NOT_OK(status_of([&] { bytes = take_(count); }));
-    // Arrow would take a stream that is cut between two messages for a whole one.
+    // Arrow itself would accept a stream that is truncated between two IPC messages as complete.
     if (std::ssize(bytes) < count) return arrow::Status::IOError("it ends before its end marker");
     position += count;
     return arrow::Buffer::FromString(std::move(bytes));
   }
 
  private:
-  ColumnarFormats::Take take_;
+  ColumnarFormats::Take take_;  // Returns the stream's next bytes, up to the given count.
 };
 
 class OutputAdapter final : public Positioned<arrow::io::OutputStream> {

@@ -10,8 +10,9 @@
 namespace edl {
 
 std::shared_ptr<arrow::io::RandomAccessFile> arrow_file_of(std::unique_ptr<InputFile> file);
+/// `take(count)` returns the stream's next `count` bytes, or fewer at its end.
 std::shared_ptr<arrow::io::InputStream> arrow_stream_of(ColumnarFormats::Take take);
-/// `file` outlives the result.
+/// `file` must outlive the returned stream.
 std::shared_ptr<arrow::io::OutputStream> arrow_output_of(OutputFile& file);
 
 }  // namespace edl

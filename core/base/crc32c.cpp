@@ -6,6 +6,7 @@
 
 namespace edl {
 
+// The CRC is masked (rotated and offset) as TFRecord and Snappy's framing format store it.
 uint32_t masked_crc32c(std::string_view bytes) {
   constexpr uint32_t mask_offset = 0xA282EAD8;
   auto* first = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));

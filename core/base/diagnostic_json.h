@@ -5,7 +5,7 @@
 
 namespace edl {
 
-/// The `error` object of `--json`, and of a server's answers.
+/// The `error` object in a command's `--json` output, and in the HTTP responses of `edl serve`.
 Json diagnostic_json(const Diagnostic& diagnostic);
 
 }  // namespace edl

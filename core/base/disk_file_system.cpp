@@ -1,3 +1,5 @@
+// The FileSystem for local and mounted disks. To pin a file is to mark it as in use, with a shared
+// lock that other processes can see.
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>

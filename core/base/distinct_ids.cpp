@@ -1,3 +1,5 @@
+// Numbers distinct ids in order of first appearance, using an open-addressing hash table. A bucket
+// holds `base_` plus an id's number. Any lower value means empty, so raising `base_` clears all.
 #include "core/base/distinct_ids.h"
 
 #include <algorithm>
@@ -9,7 +11,7 @@ namespace edl {
 
 void DistinctIds::begin(size_t total) {
   ids_.resize(total);
-  // The buckets stay mostly empty, since each collision is a mispredicted branch.
+  // The table is kept mostly empty, since each collision costs a mispredicted branch.
   mask_ = std::bit_ceil(8 * total) - 1;
   if (buckets_.size() <= mask_ || uint64_t{base_} + count_ + total >= UINT32_MAX) {
     buckets_.assign(mask_ + 1, 0);
@@ -20,8 +22,8 @@ void DistinctIds::begin(size_t total) {
   count_ = 0;
 }
 
-// Whether an id is new is hard to predict, so no branch depends on it. The id is written after the
-// known ones first, and an empty bucket points there.
+// Whether an id is new is hard to predict, so no branch depends on it. Each id is first written to
+// `known[count]` as a sentinel, and `number_in` gives `count` for an empty bucket, to end a probe.
 void DistinctIds::add(std::span<const uint64_t> ids, std::span<uint32_t> numbers,
                       std::optional<uint64_t> skipped) {
   // Locals can stay in registers while the buckets are written.

@@ -24,11 +24,11 @@ class DistinctIds {
  private:
   std::vector<uint64_t> ids_;
   uint32_t count_ = 0;
-  /// Open addressing. A bucket holds `base_` plus an id's number, and any lower value is empty. So
-  /// raising `base_` empties them all.
+  /// A hash table with open addressing. A bucket holds `base_` plus an id's number, and a value
+  /// below `base_` means empty. So raising `base_` empties all buckets.
   std::vector<uint32_t> buckets_;
   uint32_t base_ = 1;
-  size_t mask_ = 0;  // The buckets in use, less one.
+  size_t mask_ = 0;  // The number of buckets in use, minus one.
 };
 
 }  // namespace edl

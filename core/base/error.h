@@ -1,7 +1,8 @@
 // core/base: what every folder needs: errors, text, hashes, keyed random numbers, threads and the
 // file system. It includes no other folder of the project.
 //
-// The three kinds of failure: a user's mistake, trouble with a disk or a peer, and a bug.
+// This file has the three kinds of failure: a user's mistake (UserError), trouble with a disk or
+// another process (IoError), and a bug (EDL_ASSERT).
 #pragma once
 
 #include <cstdint>
@@ -52,7 +53,7 @@ UserError command_error(std::string message, std::string hint);
 /// Throws a UserError for a mistake in the job's `key`, such as `data.label`.
 [[noreturn]] void refuse_key(std::string key, std::string message, std::string hint);
 
-/// Trouble with a disk or a peer. The message carries the context.
+/// Trouble with a disk or another process. The message carries the context.
 class IoError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

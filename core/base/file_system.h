@@ -1,4 +1,5 @@
-// How checkpoints and a run's files reach a disk. Every failure is an IoError.
+// The file system interface through which checkpoints and a training run's other files are read and
+// written. Every failure is an IoError.
 #pragma once
 
 #include <cstddef>
@@ -50,7 +51,7 @@ class FileSystem {
   /// Truncates the file if it exists.
   [[nodiscard]] virtual std::unique_ptr<OutputFile> create(const std::string& path) = 0;
   [[nodiscard]] virtual std::unique_ptr<OutputFile> append(const std::string& path) = 0;
-  /// Makes the folder too. A file system that is not on this host refuses.
+  /// Creates `folder` if it is missing. A remote file system, such as S3, throws.
   [[nodiscard]] virtual std::unique_ptr<ScratchFile> create_scratch(const std::string& folder);
 
   [[nodiscard]] virtual bool exists(const std::string& path) = 0;
@@ -74,7 +75,7 @@ class FileSystem {
   /// Marks a file as in use, for every process, until this FileSystem is destroyed or its process
   /// dies. Needs only read permission. Does nothing if the file is missing or cannot be locked.
   virtual void pin(const std::string& /*file*/) {}
-  /// Returns false, and changes nothing, while any process has a `pin` on `file`.
+  /// Like `rename`, but returns false and changes nothing while any process has a `pin` on `file`.
   [[nodiscard]] virtual bool rename_unless_pinned(const std::string& from, const std::string& to,
                                                   const std::string& /*file*/) {
     rename(from, to);
@@ -88,19 +89,20 @@ class FileSystem {
     return text;
   }
 
-  /// Replaces a file atomically: readers see the old text or the new, and never a part.
+  /// Replaces a file atomically: readers see the old text or the new, and never half of one.
   void replace_text(const std::string& path, std::string_view text) {
-    const std::string aside = path + ".partial";
-    const std::unique_ptr<OutputFile> file = create(aside);
+    const std::string temporary = path + ".partial";
+    const std::unique_ptr<OutputFile> file = create(temporary);
     file->write_text(text);
     file->sync();
-    rename(aside, path);
+    rename(temporary, path);
   }
 };
 
 std::unique_ptr<FileSystem> make_disk_file_system();
 
-/// Makes the missing folders of a path, for their owner alone. False, with errno set, on failure.
+/// Creates the missing folders of a path, accessible only to their owner. Returns false, with errno
+/// set, on failure.
 bool make_private_folders(const std::string& folder);
 
 }  // namespace edl

@@ -12,11 +12,11 @@ namespace edl {
 
 uint64_t hash_bytes(std::span<const std::byte> bytes, uint64_t seed = 0);
 uint64_t hash_text(std::string_view text, uint64_t seed);
-/// The same as with the seed 0, and faster.
+/// Equals `hash_text(text, 0)`, and is faster.
 uint64_t hash_text(std::string_view text);
 
 /// The hash that turns an id's text into 64 bits (`hash_text`). Checkpoints record this name, since
-/// their table rows would be meaningless under another hash.
+/// their embedding rows would belong to other ids under another hash.
 inline constexpr std::string_view id_hash_name = "xxh3_64";
 
 /// XXH3-128 over a stream.

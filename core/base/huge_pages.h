@@ -1,5 +1,5 @@
-// Memory in pages of 2 MB. In small pages, scattered accesses wait mostly for the translation of
-// their addresses.
+// Memory in huge pages of 2 MB. With small pages, scattered accesses spend most of their time on
+// TLB misses.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// Uninitialised memory, which asks for huge pages if it fills one.
+/// Uninitialised memory. Asks the kernel for huge pages if `bytes` is at least one huge page.
 Blob allocate_huge_pages(size_t bytes);
 
 /// Packs blobs into shared chunks of huge pages. A chunk is freed only with the last of its blobs,
@@ -21,7 +21,7 @@ class HugePagePacker final : public Allocator {
  private:
   std::mutex mutex_;
   Blob chunk_;
-  size_t used_bytes_ = 0;  // Of `chunk_`.
+  size_t used_bytes_ = 0;  // How much of `chunk_` has been handed out.
 };
 
 }  // namespace edl

@@ -24,7 +24,8 @@ bool nests_too_deeply(std::string_view json) {
 }
 
 Json parse_object(std::string_view json) {
-  Json parsed = nests_too_deeply(json) ? Json() : Json::parse(json, nullptr, false);
+  Json parsed =
+      nests_too_deeply(json) ? Json() : Json::parse(json, nullptr, /*allow_exceptions=*/false);
   return parsed.is_object() ? parsed : Json::object();
 }
 

@@ -1,4 +1,4 @@
-// JSON text from files, which may be damaged.
+// Helpers for parsing JSON text from files, which may be damaged.
 #pragma once
 
 #include <string>
@@ -8,6 +8,7 @@
 
 namespace edl {
 
+// These concepts classify the C++ types of fields that are converted to and from JSON.
 template <typename T>
 concept JsonScalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 template <typename T>

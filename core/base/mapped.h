@@ -6,7 +6,7 @@
 
 namespace edl {
 
-/// What `function` gives for each item, in order. It may be a pointer to a member.
+/// The result of `function` for each item, in order. `function` may be a pointer to a member.
 template <std::ranges::sized_range Items, typename Function>
 auto mapped(Items&& items, const Function& function) {
   std::vector<std::decay_t<decltype(std::invoke(function, *std::ranges::begin(items)))>> results;

@@ -1,5 +1,6 @@
-// Only operations whose results IEEE 754 fixes are used here, and the build keeps the compiler from
-// fusing any of them. Each function reduces its argument to a small range and sums a Taylor series.
+// Elementary functions that give the same bits on every CPU. They use only operations whose
+// results IEEE 754 fixes, and the build keeps the compiler from fusing any of those. Each function
+// reduces its argument to a small range and sums a Taylor series.
 #include "core/base/maths.h"
 
 #include <algorithm>
@@ -81,7 +82,7 @@ double exp_wide(Wide x) {
   static constexpr auto series = inverse_factorials<12>(2, 1);
   const Wide head = exact_sum(1, r.high);
   const double tail = std::fma(r.high * r.high, polynomial(series, r.high), r.low * head.high);
-  // 2^k itself may lie outside the range of doubles.
+  // 2^k is applied as two factors, because it may itself lie outside the range of doubles.
   const auto exponent = static_cast<int64_t>(k);
   return (head.high + (head.low + tail)) * power_of_two(exponent / 2) *
          power_of_two(exponent - (exponent / 2));
@@ -125,10 +126,10 @@ double log_plus(double x, double small) {
   return head.high + std::fma(cube, two_thirds.high + tail, head.low + small);
 }
 
-/// Good to about 63 bits, as pow needs: it multiplies the error by up to 750.
+/// log(x) to about 63 bits. pow needs that precision, because it multiplies the error by up to 750.
 Wide log_wide(double x) {
   const auto [head, s, tail] = log_parts(x);
-  // The tail was summed from the high part of s alone.
+  // `tail` was summed from s.high alone. The term 0.8 s.high s.low corrects it for s.low.
   const Wide sum = head + (s * s * s * (two_thirds + Wide{tail, 0.8 * s.high * s.low}));
   return exact_sum(sum.high, sum.low);
 }

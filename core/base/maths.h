@@ -1,6 +1,6 @@
-// Elementary functions that give the same bits on every CPU, which those of the C library do not:
-// it picks their code by the CPU, and changes it between versions. They are within about one unit
-// in the last place, and treat zeros, infinities and NaN as <cmath> does.
+// Elementary functions that give the same bits on every CPU. The C library's do not, since it picks
+// their code by the CPU and changes that code between versions. The functions here are accurate to
+// about one unit in the last place, and treat zeros, infinities and NaN as <cmath> does.
 #pragma once
 
 namespace edl::maths {

@@ -57,7 +57,7 @@ class RandomKey {
   }
 
  private:
-  static constexpr uint64_t golden = 0x9E3779B97F4A7C15ULL;
+  static constexpr uint64_t golden = 0x9E3779B97F4A7C15ULL;  // 2⁶⁴ / the golden ratio
   uint64_t state_;
 };
 

@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// A thread pool that helps its owner's thread through a list of tasks. Unlike OpenMP it shares
-/// cores well with other processes: idle helpers sleep, and the owner never waits for one to wake.
+/// Runs numbered tasks on the calling thread (the owner) and on helper threads. Unlike OpenMP, it
+/// shares cores well: idle helpers sleep, and the owner never waits for a helper to wake.
 /// A given task number tends to run on the same core each time, where its data is still cached.
 class ThreadPool {
  public:
@@ -32,7 +32,8 @@ class ThreadPool {
   void take_tasks(int thread);
   void perform(size_t task, int thread);
 
-  /// Lane l holds the tasks l, l + lanes, ... A core empties its own lane, and then the others.
+  /// A queue of tasks. Of n lanes, lane i holds the tasks i, i + n, i + 2n, ... A thread empties
+  /// the lane that its core's number selects, and then steals from the other lanes.
   struct alignas(64) Lane {
     std::atomic<int64_t> unclaimed = 0;  // Goes negative when threads find the lane empty.
   };

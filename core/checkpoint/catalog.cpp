@@ -1,3 +1,6 @@
+// Finds, verifies and chooses among a run's checkpoints, which are the folders `version-N` in its
+// `checkpoints` folder. A run's "result" is the checkpoint that is used by default: the best if
+// the job sets `evaluation.patience` and an evaluation has given a score, and otherwise the newest.
 #include "core/checkpoint/catalog.h"
 
 #include <algorithm>
@@ -51,13 +54,13 @@ void expect_checksum(const std::string& path, const std::string& found, const St
   if (found != file.checksum) throw_damaged(path, "it does not match its checksum");
 }
 
-struct Opening {
+struct OpenMode {
   bool pins = false;  // Whether to lock the checkpoint, so that a live run cannot remove it.
   VerifyDepth depth = VerifyDepth::all_checksums;
 };
-constexpr Opening pinning{.pins = true};
+constexpr OpenMode pinning{.pins = true};
 
-Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, Opening how) {
+Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, OpenMode how) {
   // Pin (lock) the checkpoint first, so that a live run cannot remove it once it is verified.
   if (how.pins) pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
@@ -69,7 +72,7 @@ Checkpoint open_intact_checkpoint(FileSystem& files, const std::string& folder, 
 
 /// Opens and verifies a version. Also throws if the manifest disagrees with the folder's name.
 Checkpoint open_intact_version(FileSystem& files, const std::string& checkpoints, int64_t version,
-                               Opening how) {
+                               OpenMode how) {
   Checkpoint found =
       open_intact_checkpoint(files, checkpoint_folder(files, checkpoints, version), how);
   if (found.manifest.state.version != version) {
@@ -79,7 +82,7 @@ Checkpoint open_intact_version(FileSystem& files, const std::string& checkpoints
 }
 
 std::optional<Checkpoint> find_newest_intact(FileSystem& files, const std::string& checkpoints,
-                                             Opening how,
+                                             OpenMode how,
                                              std::vector<std::string>& damage_warnings) {
   std::vector<int64_t> versions = checkpoint_versions(files, checkpoints);
   while (!versions.empty()) {
@@ -111,7 +114,8 @@ std::string without_final_slashes(std::string path) {
   return path;
 }
 
-/// The folder of checkpoints that a path stands for, or nothing when the path is one checkpoint.
+/// The `checkpoints` folder for a user's path, which may name that folder, a run, or a job (its
+/// latest run). Returns nothing when the path names a single checkpoint.
 std::optional<std::string> checkpoints_of(FileSystem& files, const std::string& path) {
   std::string folder = without_final_slashes(path);
   if (!files.is_folder(folder)) {
@@ -179,7 +183,8 @@ int64_t chosen_version(const Checkpoint& newest, const std::string& checkpoints,
 
 Checkpoint choose_in_run(FileSystem& files, const std::string& checkpoints,
                          const CheckpointChoice& choice, std::vector<std::string>& warnings) {
-  // A running job may replace its best checkpoint meanwhile, so a failure is retried.
+  // A running job may replace its best checkpoint while it is being opened, so a failure is final
+  // only when the same version fails twice in a row.
   for (std::optional<int64_t> failed;;) {
     Checkpoint newest = choose_newest(files, checkpoints, warnings);
     const int64_t version = chosen_version(newest, checkpoints, choice);

@@ -1,7 +1,8 @@
 // core/checkpoint: the checkpoint format: saving, finding, checking and loading. It reaches disks
 // only through a FileSystem, and holds the job and the features as text.
 //
-// The checkpoints of a run: the folders `version-N` inside its `checkpoints` folder.
+// This header finds and verifies a training run's checkpoints: the folders `version-N` inside the
+// run's `checkpoints` folder.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ Checkpoint open_checkpoint(FileSystem& files, const std::string& folder);
 
 enum class VerifyDepth : uint8_t {
   sizes,
-  dense_checksums,  // Not those of the files of table rows, which servers verify on loading.
+  dense_checksums,  // Skips embedding table files, whose checksums servers verify on loading.
   all_checksums,
 };
 
@@ -43,8 +44,8 @@ std::vector<std::string> verify_checkpoint(FileSystem& files, const std::string&
                                            VerifyDepth depth = VerifyDepth::all_checksums);
 
 /// The newest checkpoint that verifies. Each newer, damaged one adds a message to
-/// `damage_warnings`. A checkpoint in a newer format throws a UserError instead, since training
-/// would replace it.
+/// `damage_warnings`. A checkpoint in a newer format throws a UserError instead of being skipped,
+/// since training from an older checkpoint would overwrite it.
 std::optional<Checkpoint> newest_intact_checkpoint(FileSystem& files,
                                                    const std::string& checkpoints,
                                                    std::vector<std::string>& damage_warnings,
@@ -56,8 +57,8 @@ std::vector<std::string> checkpoint_folders_at(FileSystem& files, const std::str
 
 [[noreturn]] void throw_holds_no_checkpoint(const std::string& path);
 
-/// Whether the run's result is its best checkpoint and not its newest, as it is for a job with
-/// `evaluation.patience` once an evaluation has given a score.
+/// A run's "result" is the checkpoint that commands use by default. Returns whether that is the
+/// best and not the newest, as it is under `evaluation.patience` once an evaluation has a score.
 bool result_is_best(const Manifest& newest);
 
 /// The manifest of a run's result, with no other file verified. Nothing if missing or unreadable.

@@ -1,3 +1,6 @@
+// Carries a checkpoint's tensor over to a model whose input columns or categories have changed.
+// `TensorMove::indices` maps each index along each axis of the new tensor to a stored index. An
+// index that the checkpoint lacks maps to `fresh` (-1: initialised as usual) or `zeroed` (-2).
 #include "core/checkpoint/column_change.h"
 
 #include <algorithm>
@@ -5,8 +8,8 @@
 namespace edl {
 namespace {
 
-/// The position in the stored tensor of the new tensor's value at `place`. A value with a new index
-/// has none, and gives `zeroed` if any of its indices is zeroed, and else `fresh`.
+/// The flat position in the stored tensor of the new tensor's value at `place`. For a value that is
+/// not stored, returns `zeroed` if any of its indices maps to `zeroed`, and otherwise `fresh`.
 int64_t stored_place(const TensorMove& move, size_t place) {
   int64_t stored = 0;
   int64_t stride = 1;

@@ -12,13 +12,14 @@
 
 namespace edl {
 
-/// Where one tensor's values come from.
+/// Maps one tensor of the new model to the same tensor as the checkpoint stores it.
 struct TensorMove {
   static constexpr int64_t fresh = -1;   // A new index, whose values start as in a new model.
   static constexpr int64_t zeroed = -2;  // A new index, whose weights start as zeros.
 
   Shape stored_shape;
-  std::vector<std::vector<int64_t>> indices;  // [axis][index]: stored index, `fresh` or `zeroed`.
+  /// `indices[axis][i]` is the stored tensor's index for the new index `i`, or `fresh` or `zeroed`.
+  std::vector<std::vector<int64_t>> indices;
 
   /// Copies the stored values to their places among `values`. Both are laid out as in a checkpoint.
   void copy(std::span<const float> stored, std::span<float> values) const;
@@ -28,8 +29,8 @@ struct TensorMove {
 
 struct ColumnChange {
   StateLayout stored_layout;                // The model's layout for the checkpoint's columns.
-  std::map<std::string, TensorMove> moves;  // By name. Other tensors are loaded as they are.
-  std::set<std::string> new_names;          // The tensors and tables that only new columns need.
+  std::map<std::string, TensorMove> moves;  // By tensor name. Other tensors load unchanged.
+  std::set<std::string> new_names;          // Tensors and embedding tables for new columns only.
 };
 
 }  // namespace edl

@@ -1,5 +1,6 @@
-// The master's half of a save: the dense tensors, the manifest, the rename, and the removal of old
-// checkpoints.
+// Completes a checkpoint on the master. Each parameter server has already written its embedding
+// tables into a staging folder, and sent a receipt that lists its files. The master adds the dense
+// tensors and the manifest, renames the folder into place, and removes old checkpoints.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -95,6 +96,7 @@ void add_saved_tables(FileSystem& files, const CommitRequest& request, Manifest&
     if (receipt.tables.size() != tables.size()) throw IoError("a server saved other tables");
     for (size_t table = 0; table < tables.size(); ++table) {
       sums[table].add(receipt.tables[table].sum);
+      // `waiting` counts the ids that have not yet occurred often enough to get a row.
       manifest.tables[table].waiting += receipt.tables[table].waiting;
       manifest.tables[table].expired += receipt.tables[table].expired;
     }
@@ -109,6 +111,8 @@ void add_saved_tables(FileSystem& files, const CommitRequest& request, Manifest&
   }
 }
 
+/// A part is a file of embedding rows. A server links an older checkpoint's parts into the new
+/// checkpoint where it can, and reports a part that fails its checksum.
 void warn_of_damaged_parts(const CommitRequest& request, std::vector<std::string>& warnings) {
   for (const std::string& text : request.table_receipts) {
     const std::string part = receipt_from_text(text).damaged_part;
@@ -157,6 +161,7 @@ std::optional<Checkpoint> found_in_place(FileSystem& files, const CommitRequest&
 }
 
 Checkpoint put_in_place(FileSystem& files, const CommitRequest& request) {
+  // An earlier master may have completed this checkpoint before it was lost.
   if (request.may_be_in_place) {
     if (std::optional<Checkpoint> found = found_in_place(files, request)) {
       files.remove(request.staging);
@@ -168,8 +173,9 @@ Checkpoint put_in_place(FileSystem& files, const CommitRequest& request) {
           std::move(manifest)};
 }
 
-/// Keeps the newest `keep` checkpoints and the best, and removes older ones. A checkpoint with a
-/// missing or short file does not count towards `keep`. One in use is left for a later save.
+/// Keeps the newest `keep` checkpoints and the best one, and removes the others. A checkpoint with
+/// a missing or short file does not count towards `keep`. A checkpoint that some process is using
+/// is left for a later save to remove.
 void rotate_checkpoints(FileSystem& files, const CommitRequest& request) {
   std::vector<int64_t> versions = checkpoint_versions(files, request.checkpoints);
   std::ranges::reverse(versions);

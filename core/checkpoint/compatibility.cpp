@@ -1,3 +1,5 @@
+// Checks that the tensors, embedding tables and optimizer state in a checkpoint or a safetensors
+// file fit the job's model. A `StateSource` says which file to load, and which names to skip.
 #include "core/checkpoint/compatibility.h"
 
 #include <algorithm>
@@ -124,11 +126,11 @@ class FitCheck {
     }
   }
 
-  void check_optimizer(std::string_view role, const StoredOptimizer& stored,
+  void check_optimizer(std::string_view subject, const StoredOptimizer& stored,
                        const OptimizerChoice& choice) {
     const StoredOptimizer wanted = stored_optimizer(choice);
     if (stored.name == wanted.name && stored.state_variables == wanted.state_variables) return;
-    report(fmt::format("{} is {} in {}, but {} in the job", role, describe_optimizer(stored),
+    report(fmt::format("{} is {} in {}, but {} in the job", subject, describe_optimizer(stored),
                        file(), describe_optimizer(wanted)),
            "use the same optimizer, or leave `model.init_optimizer` out", "model.init_optimizer");
   }
@@ -194,7 +196,7 @@ const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSp
   if (!table.id_limit || stored.manifest()) return nullptr;
   const TensorEntry* usual = stored.find_tensor(member_name(table.name, weight_column));
   if (usual != nullptr || stored.find_table(table.name) != nullptr) return usual;
-  return stored.find_tensor(table.name);  // A module's bare parameter.
+  return stored.find_tensor(table.name);  // A PyTorch parameter without the `.weight` suffix.
 }
 
 void require_finite(const StoredModel& stored, const std::string& name,

@@ -1,4 +1,4 @@
-// Whether stored tensors and tables fit a model.
+// Checks that the tensors and embedding tables in a checkpoint or safetensors file fit a model.
 #pragma once
 
 #include "core/base/error.h"
@@ -7,8 +7,9 @@
 
 namespace edl {
 
-/// The tensor that stands for a table with a fixed vocabulary, as PyTorch's `nn.Embedding` stores
-/// it: `NAME.weight` with no ids, in which row i belongs to id i. Null when there is none.
+/// Finds the tensor that holds an embedding table with a fixed vocabulary, as PyTorch's
+/// `nn.Embedding` stores it: `NAME.weight` with no ids, in which row i belongs to id i. Returns
+/// null when there is none.
 const TensorEntry* find_plain_embedding(const StoredModel& stored, const TableSpec& table);
 
 /// Throws a UserError for a NaN or an infinity. Otherwise the first step would fail, and its error

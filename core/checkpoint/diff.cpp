@@ -10,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// Counts the groups of `width` numbers that differ. A group is a table's row, or one number.
+/// Counts the groups of `width` numbers that differ. A group is a row of an embedding table, or one
+/// number of a dense tensor.
 void count_changes(std::span<const float> first, std::span<const float> second, size_t width,
                    Difference& difference) {
   for (size_t start = 0; start < first.size(); start += width) {
@@ -37,7 +38,7 @@ Difference diff_tensor(StoredModel& first, StoredModel& second, const std::strin
   if (left == nullptr || right == nullptr || left->shape != right->shape) return difference;
 
   difference.compared = true;
-  count_changes(first.read_tensor(*left), second.read_tensor(*right), 1, difference);
+  count_changes(first.read_tensor(*left), second.read_tensor(*right), /*width=*/1, difference);
   return difference;
 }
 

@@ -12,14 +12,14 @@ namespace edl {
 
 struct Difference {
   std::string name;
-  bool is_table = false;
+  bool is_table = false;  // An embedding table, as opposed to a dense tensor.
   /// A shape is unset if that model lacks the tensor or table. A table's shape is [rows, dim].
   std::optional<Shape> first_shape;
   std::optional<Shape> second_shape;
 
   /// False if a model lacks the tensor or table, or the tensor's shapes or table's dims differ.
   bool compared = false;
-  int64_t common = 0;         // The numbers in the tensor, or the ids that both tables have.
+  int64_t common = 0;         // The count of the tensor's numbers, or of the ids in both tables.
   int64_t changed = 0;        // How many of the `common` numbers or rows differ in any bit.
   double largest_change = 0;  // NaN if any change is NaN.
 };

@@ -1,3 +1,5 @@
+// Hashes a model's dense tensors and embedding tables. The hashes of a table's rows are summed, so
+// the digest does not depend on how the rows are sharded or ordered.
 #include "core/checkpoint/digest.h"
 
 #include "core/base/hash.h"
@@ -52,9 +54,9 @@ void WeightsDigest::add_table(const std::string& name, int64_t dim, const RowSum
 
 std::string WeightsDigest::hex() const {
   Hasher hasher;
-  for (const auto* parts : {&tensors_, &tables_}) {
-    hasher.add_number(parts->size());
-    for (const auto& [name, hash] : *parts) {
+  for (const auto* hashes : {&tensors_, &tables_}) {
+    hasher.add_number(hashes->size());
+    for (const auto& [name, hash] : *hashes) {
       hasher.add_text(name);
       hasher.add_text(hash);
     }

@@ -1,4 +1,5 @@
-// `weights_digest`: one number for a model's state, however it was sharded, ordered or stored.
+// Computes a checkpoint's `weights_digest`: a hash of a model's weights that is the same however
+// they were sharded, ordered or stored.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace edl {
 
-/// A sum of one hash per row, so that the total does not depend on how rows are split or ordered.
+/// The sum of one hash per embedding row. A sum does not depend on how rows are split or ordered.
 struct RowSum {
   int64_t rows = 0;
   uint64_t hash = 0;
@@ -31,6 +32,7 @@ class WeightsDigest {
   [[nodiscard]] std::string hex() const;
 
  private:
+  // The hash of each tensor and of each embedding table, by name.
   std::map<std::string, std::string> tensors_;
   std::map<std::string, std::string> tables_;
 };

@@ -1,3 +1,6 @@
+// Writes a checkpoint's weights as one safetensors file. An embedding table becomes a tensor of ids
+// and a tensor of rows, unless `module.matrices` asks for a single matrix whose row i belongs to id
+// i. `module.buffers` are further tensors of a PyTorch `state_dict`, which the checkpoint lacks.
 #include "core/checkpoint/export.h"
 
 #include <algorithm>
@@ -10,7 +13,8 @@ namespace {
 
 using Buffers = std::span<const StateDict::Buffer>;
 
-/// `wide` and `narrow` are the buffers that come before and after the floats.
+/// Lists the file's tensors in order. The `wide` buffers have 8-byte elements and come first. The
+/// `narrow` buffers have smaller elements and come last.
 std::vector<TensorEntry> exported_entries(const StoredModel& stored, const StateDict& module,
                                           Buffers wide, Buffers narrow) {
   std::vector<TensorEntry> entries;
@@ -33,8 +37,8 @@ std::vector<TensorEntry> exported_entries(const StoredModel& stored, const State
   return entries;
 }
 
-/// Whether sorted, distinct ids are those from 0 up to `rows`.
-bool fill_matrix(const std::vector<uint64_t>& ids, int64_t rows) {
+/// Whether `ids`, which are sorted and distinct, are exactly 0 to `rows` - 1.
+bool has_every_row(const std::vector<uint64_t>& ids, int64_t rows) {
   return std::ssize(ids) == rows && (ids.empty() || ids.back() + 1 == ids.size());
 }
 
@@ -64,7 +68,7 @@ int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, cons
     const auto matrix = module.matrices.find(table.name);
     if (matrix == module.matrices.end()) {
       writer.write(ids.back());
-    } else if (!fill_matrix(ids.back(), matrix->second.shape.front())) {
+    } else if (!has_every_row(ids.back(), matrix->second.shape.front())) {
       throw_damaged(stored.path(),
                     "table " + backticked(table.name) + " lacks rows of its embedding");
     }

@@ -12,20 +12,21 @@
 
 namespace edl {
 
-/// What a PyTorch module's `state_dict` holds in another form than a checkpoint, or besides it.
+/// What an export needs to become a PyTorch module's `state_dict`: the embedding tables as dense
+/// matrices, and the buffers that a checkpoint lacks, such as `num_batches_tracked`.
 struct StateDict {
   struct Buffer {
     TensorEntry entry;
     std::string bytes;
   };
 
-  /// By a table's name: the matrix that it is written as, in which row i belongs to id i.
+  /// Maps an embedding table's name to the matrix that it is written as. Row i belongs to id i.
   std::map<std::string, TensorEntry> matrices;
   std::vector<Buffer> buffers;
 };
 
-/// Writes the checkpoint's weights as one safetensors file, with each table's rows in the order of
-/// their ids, so that the bytes do not depend on the sharding. Returns the file's size.
+/// Writes the checkpoint's weights as one safetensors file, with each embedding table's rows
+/// sorted by id, so that the bytes do not depend on the sharding. Returns the file's size.
 int64_t export_safetensors(FileSystem& files, const Checkpoint& checkpoint, const std::string& path,
                            FileMetadata metadata = {},
                            int64_t max_chunk_bytes = default_chunk_bytes, StateDict module = {});

@@ -1,3 +1,7 @@
+// Manages the folders inside a run's `checkpoints` folder. Each change is one rename, so that a
+// process may die anywhere. A checkpoint is written in `staging-VERSION-GENERATION`, and renamed to
+// `version-VERSION`. A folder that had that name becomes `version-VERSION.replaced`, and stands in
+// while the new one is missing. A generation lasts until training restarts from a checkpoint.
 #include "core/checkpoint/folders.h"
 
 #include <charconv>
@@ -40,7 +44,7 @@ StagingName parse_staging_name(std::string_view folder) {
           .generation = std::string(numbers.substr(dash + 1))};
 }
 
-/// The name that `folder` takes while it is removed. Deletes any leftover that has that name.
+/// Returns the name that `folder` has while it is removed. Deletes any old folder of that name.
 std::string free_removal_name(FileSystem& files, std::string folder) {
   folder.insert(folder.rfind('/') + 1, removing_prefix);
   files.remove(folder);

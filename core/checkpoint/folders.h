@@ -1,9 +1,10 @@
 // The folders inside a run's `checkpoints` folder. Each change is one rename, so that a process
-// may die anywhere:
+// may safely die at any point. N is the model's version. G is the generation, a number that rises
+// whenever the parameter servers must all load their state afresh.
 //
 //   staging-N-G          being written by generation G
-//   version-N            in place
-//   version-N.replaced   making way for a new version-N, and standing in while that is missing
+//   version-N            a finished checkpoint
+//   version-N.replaced   the old version-N while it is being replaced; used if version-N is missing
 //   removing-...         being removed
 //   damaged-N            passed over by training, and left for the user to repair or remove
 #pragma once
@@ -38,11 +39,11 @@ std::string move_into_place(FileSystem& files, const std::string& checkpoints,
 /// Stops `remove_unless_pinned`, in any process, from removing a checkpoint while `files` lives.
 void pin_checkpoint(FileSystem& files, const std::string& folder);
 
-/// Renames a checkpoint before removing it, so that a part of it never remains under its name.
+/// Renames a checkpoint before removing it, so a half-removed one never has a valid name.
 void remove_unless_pinned(FileSystem& files, const std::string& folder);
 
-/// Moves the checkpoint of `version` to where no save replaces it and no rotation removes it, and
-/// returns that folder.
+/// Moves the checkpoint of `version` to a `damaged-N` folder, which it returns. Neither saving nor
+/// the removal of old checkpoints touches that folder.
 std::string set_aside_as_damaged(FileSystem& files, const std::string& checkpoints,
                                  int64_t version);
 

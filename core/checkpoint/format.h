@@ -18,12 +18,12 @@ inline constexpr std::string_view manifest_file = "manifest.json";
 inline constexpr std::string_view model_file = "model.safetensors";
 inline constexpr std::string_view optimizer_file = "optimizer.safetensors";
 
-/// The columns of a stored table. Each state variable of its optimizer is one more column.
+/// The columns of a stored embedding table. Each state variable of its optimizer is one more.
 inline constexpr std::string_view ids_column = "ids";
 inline constexpr std::string_view weight_column = "weight";
 
-/// The column names for a table's rows, or for its waiting ids, which are counted and have no row
-/// yet.
+/// The column names for an embedding table's rows, or for its waiting ids: ids that have not yet
+/// occurred often enough to get a row. A waiting id's count is stored in place of weights.
 struct RowColumns {
   std::string_view ids;
   std::string_view versions;

@@ -1,3 +1,5 @@
+// Incremental checkpoints. A part is a file of embedding table rows. A new checkpoint hard-links
+// the parts of an older one, its base, and writes only the rows that have changed since.
 #include "core/checkpoint/linked_parts.h"
 
 #include <algorithm>
@@ -24,10 +26,10 @@ bool share_a_part(const Manifest& first, const Manifest& second) {
                              [&](const StoredFile& file) { return names.contains(file.name); });
 }
 
-/// The base, whose files of table rows (parts) are linked, must be a checkpoint that this training
-/// has passed through, which the digests show. It must share no part with the fallback, an older
-/// checkpoint that the run will keep. Throws a UserError if a manifest that decides this is missing
-/// or damaged.
+/// Chooses the base. It must be a checkpoint that this training has passed through, as the digests
+/// of the weights show. It must share no part with the fallback, an older checkpoint that the run
+/// will keep, so that one damaged file cannot ruin both that and the new checkpoint. Throws a
+/// UserError if a manifest that decides this is missing or damaged.
 std::optional<Checkpoint> choose_base(FileSystem& files, const SaveContext& context) {
   std::vector<int64_t> versions = checkpoint_versions(files, context.checkpoints);
   std::erase_if(versions, [&](int64_t version) { return version >= context.version; });
@@ -99,7 +101,7 @@ LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
   } catch (const UserError&) {
     return {};
   }
-  // In format 1, parts of different checkpoints may have the same name.
+  // In checkpoint format 1, parts of different checkpoints may have the same name.
   if (!base || base->manifest.format_version < 2 || base->manifest.shards != context.shards) {
     return {};
   }

@@ -1,7 +1,7 @@
-// The parts (files of table rows) that a checkpoint hard-links from an older one, its base.
+// The parts (files of embedding rows) that a checkpoint hard-links from an older one, its base.
 //
 // A flipped bit in a shared part ruins every checkpoint that has it. So the base is the checkpoint
-// before the last: that makes two chains which take turns, and which never share a part.
+// before the last: checkpoints then alternate between two chains, which never share a part.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +20,12 @@ struct LinkedParts {
   /// The rows that changed after this version remain to be written. Unset if all rows do.
   std::optional<int64_t> base_version;
   std::vector<StoredFile> files;
-  std::string damaged;  // The name of a part that failed its checksum, so that nothing was linked.
+  std::string damaged;  // The name of a part that failed its checksum. If set, nothing is linked.
 };
 
-/// Links the shard's parts of the base into `staging`, and verifies them. Links nothing if there is
-/// no base, if the file system cannot, or if it is time to compact the parts by writing all rows.
+/// Links the shard's parts of the base into `staging`, the new checkpoint's folder, and verifies
+/// them. Links nothing if there is no base, if the file system has no hard links, or if it is time
+/// to compact the parts by writing all rows.
 LinkedParts link_parts(FileSystem& files, const std::string& staging, int shard,
                        TableSnapshot& snapshot, const SaveContext& context);
 

@@ -1,3 +1,6 @@
+// Fills a shard (one parameter server's part of the model) with initial values, or from a
+// checkpoint or safetensors file. Tables here are embedding tables. A state variable is a number
+// that the optimizer keeps for each weight, such as a momentum.
 #include "core/checkpoint/load.h"
 
 #include <algorithm>
@@ -18,7 +21,8 @@ bool overlaps_shard(const TensorSpec& tensor, const ShardTarget& target) {
          target.first < tensor.offset + tensor.size();
 }
 
-/// Copies the shard's part of a tensor into `vector`, which starts at dense weight `first`.
+/// Copies the shard's part of a tensor from `memory` into `vector`, which starts at index `first`
+/// of all the model's dense weights.
 void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int64_t first,
                     std::span<float> vector) {
   const int64_t start = std::max(tensor.offset, first);
@@ -28,23 +32,25 @@ void place_in_shard(const TensorSpec& tensor, std::span<const float> memory, int
 
 /// The opened files of a `StateSource`.
 struct Origins {
-  std::optional<StoredModel> chosen;  // From `path`.
-  std::optional<StoredModel> base;    // Gives whatever `chosen` does not.
+  std::optional<StoredModel> chosen;  // From `StateSource::path`.
+  std::optional<StoredModel> base;    // From `StateSource::base`. Supplies what `chosen` does not.
 
-  /// Null for a tensor or table that gets its usual initial values.
+  /// Returns where to load a tensor or table from, or null if it gets its usual initial values.
   StoredModel* of(bool is_skipped) {
     if (chosen && !is_skipped) return &*chosen;
     return base ? &*base : nullptr;
   }
 };
 
-/// Null unless the tensor depends on columns that have changed.
+/// Returns how the tensor's indices map to the checkpoint's, if the tensor depends on data columns
+/// that have changed since the checkpoint. Otherwise returns null.
 const TensorMove* move_of(const StateSource& source, const TensorSpec& tensor) {
   if (!source.change) return nullptr;
   const auto found = source.change->moves.find(tensor.name);
   return found == source.change->moves.end() ? nullptr : &found->second;
 }
 
+/// Converts a tensor's weights from the layout of a checkpoint to the layout in memory.
 void take_weights(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
                   uint64_t seed, std::span<float> memory) {
   std::vector<float> moved;
@@ -52,14 +58,14 @@ void take_weights(const TensorSpec& tensor, std::span<const float> stored, const
     moved.resize(tensor.size());
     initialize(tensor, seed, memory);
     to_stored(tensor, memory, moved);
-    move->mute(moved);
+    move->mute(moved);  // Zeroes the new weights that must start at 0.
     move->copy(stored, moved);
     stored = moved;
   }
   from_stored(tensor, stored, memory);
 }
 
-/// A new weight's state variable starts at `initial`.
+/// Like `take_weights`, for a state variable. It is `initial` for weights the checkpoint lacks.
 void take_state(const TensorSpec& tensor, std::span<const float> stored, const TensorMove* move,
                 float initial, std::span<float> memory) {
   std::vector<float> moved;
@@ -86,7 +92,7 @@ void load_dense(Origins& origins, const StateSource& source, const StateLayout& 
     const auto place_weights = [&] {
       place_in_shard(tensor, memory, target.first, target.weights);
       // With weight averaging, `target.weights` is the average, and the last state variable holds
-      // the latest weights. The two start equal, unless the source has both.
+      // the latest weights. The two start equal, unless both are loaded from a checkpoint.
       if (choice.averages() && !target.state_variables.empty())
         place_in_shard(tensor, memory, target.first, target.state_variables.back());
     };
@@ -131,8 +137,10 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
                        const ShardTarget& target) {
   const std::optional<Manifest>& manifest = stored.manifest();
   if (!manifest) return {};
+  // `waiting` also reads the counts of ids that have not yet occurred often enough to get a row.
+  // Evaluation and prediction do not need those counts.
   RowScan scan{.versions = true,
-               .waiting = source.with_optimizer || source.new_run,  // Scoring needs no id counts.
+               .waiting = source.with_optimizer || source.new_run,
                .verifies = true,
                .shard = target.shard,
                .shards = target.shards};
@@ -140,7 +148,7 @@ RowScan scan_for_shard(const StoredModel& stored, const StateSource& source,
   return scan;
 }
 
-/// Loads the model's tables that `numbers` lists, in one pass over the files.
+/// Loads the tables at the indices `numbers` of `layout.tables`, in one pass over the files.
 void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
                         const StateSource& source, const StateLayout& layout,
                         const ShardTarget& target) {
@@ -149,6 +157,7 @@ void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
   const auto insert = [&](size_t index, RowKind kind, RowBatch& rows) {
     const TableSpec& table = layout.tables[numbers[index]];
     if (kind == RowKind::waiting && !table.life_cycle.admits_by_count()) return;
+    // A new run starts at version 0, so each row's version drops by as much, to keep the row's age.
     if (source.new_run && !tables[index].frozen) {
       for (int64_t& version : rows.versions) version -= stored.manifest()->state.version;
     }
@@ -156,7 +165,7 @@ void load_stored_tables(StoredModel& stored, const std::vector<size_t>& numbers,
   };
   stored.scan_tables(tables, scan_for_shard(stored, source, target), insert);
   if (source.new_run || target.shard != 0) return;
-  // Only the total of expired rows over all shards has a meaning, so shard 0 takes all of it.
+  // The count of expired rows matters only as a sum over the shards, so shard 0 takes all of it.
   for (size_t i = 0; i < tables.size(); ++i)
     target.tables->set_expired(numbers[i], tables[i].expired);
 }
@@ -168,6 +177,7 @@ void load_tables(Origins& origins, const StateSource& source, const StateLayout&
     const TableSpec& table = layout.tables[number];
     StoredModel* origin = origins.of(source.skips_table(table.name));
     if (origin == nullptr) continue;
+    // A plain embedding is stored as one tensor without ids, in which row i belongs to id i.
     if (const TensorEntry* plain = find_plain_embedding(*origin, table)) {
       RowBatch rows{.ids = std::vector<uint64_t>(plain->shape.front())};
       std::iota(rows.ids.begin(), rows.ids.end(), uint64_t{0});

@@ -1,4 +1,5 @@
-// Fills a shard with its usual initial values, with given weights, or from a checkpoint to resume.
+// Fills a shard of the model with seeded initial values, with given weights, or from a checkpoint
+// to resume. Tables here are embedding tables.
 #pragma once
 
 #include <cstdint>
@@ -16,15 +17,17 @@
 
 namespace edl {
 
+/// Where the weights and the optimizer's state are loaded from.
 struct StateSource {
-  std::string path;  // A checkpoint's folder, a safetensors file, or empty for the seed alone.
+  std::string path;  // A checkpoint's folder, a safetensors file, or empty for initial values only.
   bool with_optimizer = false;
   std::vector<std::string> skip;  // Globs of tensors and tables that keep their initial values.
-  /// The version restarts at 0. Rows keep their ages, so their versions go below 0.
+  /// Whether the model's version restarts at 0. Each embedding row's own version drops by as much,
+  /// to 0 or below, so that the row keeps its age.
   bool new_run = false;
-  /// A safetensors file with every tensor and table, which then takes the seed's place.
+  /// If set, a safetensors file with every tensor and table. It replaces the seeded initial values.
   std::string base;
-  /// Names of tensors that the file may hold although the model does not load them.
+  /// Names of tensors that `path` may hold although the model does not load them.
   std::vector<std::string> constants;
   std::optional<ColumnChange> change;  // Set when the checkpoint was trained on other columns.
 
@@ -38,7 +41,7 @@ struct ShardTarget {
   int shards = 1;
   int64_t first = 0;  // Where `weights` starts in the vector of all dense weights.
   std::span<float> weights;
-  std::vector<std::span<float>> state_variables;  // The optimizer's, each like `weights`.
+  std::vector<std::span<float>> state_variables;  // The optimizer's, each as long as `weights`.
   TableSet* tables = nullptr;                     // Empty on entry.
 };
 
@@ -46,7 +49,7 @@ struct ShardTarget {
 void check_source(FileSystem& files, const StateSource& source, const StateLayout& layout,
                   const Optimization& optimization, Problems& problems);
 
-/// Writes every float of the target, whatever number of servers wrote the source. Returns how many
+/// Writes every float of `target`, whatever number of servers wrote the source. Returns how many
 /// updates the optimizer's state has seen, which is 0 unless it was loaded. Throws a UserError when
 /// the source does not fit, or a file that it needs does not match its checksum.
 int64_t load_shard(FileSystem& files, const StateSource& source, const StateLayout& layout,

@@ -1,3 +1,5 @@
+// Writes and reads manifest.json, which describes a checkpoint: its training state, embedding
+// tables and files, and the job and data that it came from.
 #include "core/checkpoint/manifest.h"
 
 #include <algorithm>
@@ -26,7 +28,7 @@ constexpr int64_t max_stored_shards = int64_t{1} << 20U;
 constexpr size_t max_stored_variables = 16;
 
 // Each `visit_members` lists a struct's members in their stored order, for both a MemberWriter and
-// a MemberReader. A third argument bounds a count.
+// a MemberReader. A third argument to `visit` is the largest integer that the reader accepts.
 
 void visit_members(MetricValues::value_type& metric, auto& visit) {
   visit("name", metric.first);
@@ -40,6 +42,7 @@ void visit_members(SegmentFile& file, auto& visit) {
   visit("checksum", file.checksum);
 }
 
+// A segment is a group of data files that are trained on together.
 void visit_members(Segment& segment, auto& visit) {
   visit("first_version", segment.first_version);
   visit("first_epoch", segment.first_epoch);
@@ -47,7 +50,7 @@ void visit_members(Segment& segment, auto& visit) {
   visit("fingerprint", segment.fingerprint);
   visit("groups", segment.groups);
   visit("files", segment.files);
-  // Both name a file in the cache, and must not lead out of it.
+  // `fingerprint` and `groups` each name a file in the data cache, and must not lead out of it.
   visit.require("fingerprint",
                 (segment.fingerprint + segment.groups).find("..") == std::string::npos);
   visit.require("files", !segment.files.empty());
@@ -87,7 +90,8 @@ void visit_members(StoredTable& table, auto& visit) {
   visit("dim", table.dim, max_stored_dim);
   visit.require("dim", table.dim > 0);
   visit("rows", table.rows, max_stored_rows);
-  if (!visit.has("waiting")) return;  // Format 1.
+  // `waiting` counts the ids that have no row yet. Format 1 lacks it and the members after it.
+  if (!visit.has("waiting")) return;
   visit("waiting", table.waiting, max_stored_rows);
   visit("expired", table.expired);
   visit("expire_after_steps", table.expire_after_steps);
@@ -211,6 +215,7 @@ void check_supported(const MemberReader& members, const std::string& path) {
   refuse("hashes ids with " + backticked(id_hash) + ", which this edl does not know");
 }
 
+/// The seal ends a manifest: a checksum of the text before it (`members`), and the closing brace.
 std::string manifest_seal(std::string_view members) {
   Hasher hasher;
   hasher.add(std::as_bytes(std::span(members)));
@@ -237,6 +242,7 @@ int64_t Manifest::bytes() const {
 int64_t Manifest::written_bytes() const {
   int64_t total = 0;
   for (const StoredFile& file : files) {
+    // A file of table rows that an older checkpoint wrote is a hard link to that checkpoint's file.
     const bool is_linked = format_version > 1 && file.shard && file.version < state.version;
     if (!is_linked) total = std::min(total + file.bytes, max_manifest_count);
   }
@@ -263,7 +269,7 @@ std::string state_to_text(TrainingState state) {
 
 TrainingState state_from_text(std::string_view text) {
   TrainingState state;
-  const auto json = nlohmann::json::parse(text, nullptr, false);
+  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   MemberReader::require("state", MemberReader::read(json, state, max_manifest_count));
   return state;
 }
@@ -271,7 +277,7 @@ TrainingState state_from_text(std::string_view text) {
 Manifest manifest_from_text(std::string_view text, const std::string& path) {
   if (!is_sealed(text)) throw_damaged(path, "it does not match its checksum");
   if (nests_too_deeply(text)) throw_damaged(path, "it nests too deeply");
-  const auto json = nlohmann::json::parse(text, nullptr, false);
+  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) throw_damaged(path, "it is not a JSON object");
   try {
     const MemberReader members{json};

@@ -16,7 +16,7 @@ namespace edl {
 /// What the master needs to resume training from a checkpoint.
 struct TrainingState {
   int64_t version = 0;            // Also determines the position in the data.
-  int64_t optimizer_updates = 0;  // `version`, plus any updates loaded by `init_optimizer`.
+  int64_t optimizer_updates = 0;  // `version`, plus a count loaded by `model.init_optimizer`.
   int64_t records_trained = 0;
   double epoch_loss_sum = 0;  // The `epoch_` fields cover the part of the epoch that is done.
   double epoch_weight = 0;    // The sum of the records' weights, which divides the loss sum.
@@ -31,17 +31,20 @@ struct TrainingState {
   bool stopped_early = false;
   std::string validation_fingerprint;  // Identifies the data behind the scores. May be empty.
 
-  std::optional<double> least_relative_loss;  // The lowest ratio of loss to an all-zero model's.
-  int64_t high_loss_steps = 0;  // +1 for a step whose ratio is far too high, else halved.
+  /// For detecting divergence: the lowest ratio so far of a step's loss to an all-zero model's.
+  std::optional<double> least_relative_loss;
+  /// Rises with each step whose relative loss is far too high, and is halved by any other step.
+  int64_t high_loss_steps = 0;
 
-  /// The segments that training has begun. Empty where the data has no list of files.
+  /// The segments (groups of files that are trained on together) that training has begun. Empty if
+  /// the data has no list of files.
   std::vector<Segment> segments;
 };
 
 /// The job, model and data that a checkpoint came from.
 struct Provenance {
   std::string job;           // The resolved job, as TOML.
-  std::string model_source;  // The graph's TOML or an imported model's text. Empty for C++.
+  std::string model_source;  // The graph, as TOML or encoded ONNX. Empty for a C++ model.
   std::string features;      // The fitted features, as JSON.
   std::string data_fingerprint;
   int64_t data_records = 0;
@@ -54,14 +57,15 @@ struct StoredOptimizer {
 
 StoredOptimizer stored_optimizer(const OptimizerChoice& choice);
 
+/// An embedding table.
 struct StoredTable {
   std::string name;
   int64_t dim = 0;
   int64_t rows = 0;
-  int64_t waiting = 0;  // The ids that are counted towards `min_count`, and have no row yet.
-  int64_t expired = 0;  // The rows that the run has dropped.
-  /// The age at which rows and counts expire, or 0 for never. Files linked from older checkpoints
-  /// may still hold expired ones.
+  int64_t waiting = 0;  // How many ids have no row yet, as they occurred under `min_count` times.
+  int64_t expired = 0;  // How many rows the training run has dropped for their age.
+  /// The age at which rows, and the counts of `waiting` ids, expire, or 0 for never. Files linked
+  /// from older checkpoints may still hold expired entries.
   int64_t expire_after_steps = 0;
   bool frozen = false;  // If so, the rows have not aged in this run.
 };
@@ -70,8 +74,9 @@ struct StoredFile {
   std::string name;
   int64_t bytes = 0;
   std::string checksum;
-  std::optional<int64_t> shard;  // Set for a part, which is a file of table rows.
-  /// The version of the checkpoint that wrote the part. Its rows replace those of older parts.
+  std::optional<int64_t> shard;  // Set only for a file of embedding rows.
+  /// For a file of embedding rows: the version of the checkpoint that wrote it. Its rows replace
+  /// those of older files.
   int64_t version = 0;
 };
 
@@ -80,7 +85,8 @@ struct Manifest {
   TrainingState state;
   Provenance provenance;
   std::string weights_digest;
-  std::string previous_digest;  // Of the checkpoint that training last passed through, if any.
+  /// The `weights_digest` of the previous checkpoint that training saved or resumed from, if any.
+  std::string previous_digest;
   int64_t parameters = 0;
 
   StoredOptimizer dense_optimizer;

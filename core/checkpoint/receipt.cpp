@@ -1,3 +1,6 @@
+// The text form of a receipt: what a parameter server tells the master about the embedding tables
+// that it has saved for a checkpoint. `waiting` counts the ids that have not occurred often enough
+// to get a row, and `damaged_part` names an older checkpoint's file that failed its checksum.
 #include "core/checkpoint/receipt.h"
 
 #include <sstream>

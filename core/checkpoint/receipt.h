@@ -1,4 +1,4 @@
-// What a server tells the master about the table rows that it has saved.
+// What a parameter server tells the master about the embedding rows that it saved in a checkpoint.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@ namespace edl {
 
 struct SavedTable {
   RowSum sum;
-  int64_t waiting = 0;  // The ids that have no row yet, for want of `min_count` occurrences.
-  int64_t expired = 0;  // The rows that the run has dropped.
+  int64_t waiting = 0;  // The ids that have no row yet, as they occurred under `min_count` times.
+  int64_t expired = 0;  // The rows that training has dropped under `expire_after_steps`.
 };
 
 struct TableReceipt {

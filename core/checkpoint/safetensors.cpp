@@ -1,3 +1,5 @@
+// Reads and writes safetensors files: the header's length in 8 bytes, a JSON header, and then the
+// tensors' data.
 #include "core/checkpoint/safetensors.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Reading and writing safetensors files, a piece at a time.
+// Reading and writing safetensors files incrementally, without holding a whole file in memory.
 #pragma once
 
 #include <cstdint>
@@ -22,17 +22,17 @@ bool converts_to_float(std::string_view dtype);
 /// a checkpoint may have more files than a process has descriptors.
 class SafetensorsReader {
  public:
-  /// Throws a UserError for any bytes that are not a safetensors file.
-  /// With `contents`, that is read in place of the file.
+  /// Throws a UserError unless the file is valid safetensors. If `contents` is given, it is read in
+  /// place of the file at `path`.
   SafetensorsReader(FileSystem& files, std::string path,
                     std::shared_ptr<InputFile> contents = nullptr);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::vector<TensorEntry>& tensors() const { return tensors_; }
-  /// Reads the texts that the writer added to the header.
+  /// Reads the key-value strings that the writer added to the header.
   [[nodiscard]] FileMetadata metadata() const;
   [[nodiscard]] const TensorEntry* find(const std::string& name) const;
-  /// Throws a UserError, which calls the file damaged, unless it has such a tensor.
+  /// Throws a UserError, which calls the file damaged, unless the file has such a tensor.
   [[nodiscard]] const TensorEntry& require(const std::string& name, const Shape& shape) const;
 
   /// Reads the elements from index `first` on, without conversion.
@@ -67,7 +67,7 @@ class SafetensorsWriter {
     write_bytes(std::as_bytes(std::span(elements)));
   }
 
-  /// Syncs the file, and returns its entry for a manifest.
+  /// Syncs the file, and returns its entry for a checkpoint's manifest.
   StoredFile finish();
 
  private:

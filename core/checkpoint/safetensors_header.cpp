@@ -21,7 +21,7 @@ using HeaderJson = nlohmann::json;
 constexpr int64_t max_tensor_bytes = int64_t{1} << 56U;
 constexpr size_t max_tensor_axes = 64;
 
-/// The member `key`, if it is a short list of whole numbers in a range that sizes can have.
+/// `entry[key]`, if it has at most `max_tensor_axes` whole numbers, none above `max_tensor_bytes`.
 std::optional<std::vector<int64_t>> sizes_at(const HeaderJson& entry, const char* key) {
   const auto list = entry.find(key);
   if (list == entry.end() || !list->is_array() || list->size() > max_tensor_axes) return {};
@@ -35,7 +35,7 @@ std::optional<std::vector<int64_t>> sizes_at(const HeaderJson& entry, const char
   return sizes;
 }
 
-/// Whether the size is within `max_tensor_bytes`. Axes of size 0 count as 1 here, so that no
+/// Whether the tensor fits in `max_tensor_bytes`. Axes of size 0 count as 1 here, so that no
 /// partial product of an accepted shape overflows.
 bool has_workable_size(const TensorEntry& tensor) {
   int64_t room = max_tensor_bytes / dtype_bytes(tensor.dtype);
@@ -68,6 +68,7 @@ TensorEntry parse_tensor_entry(const std::string& name, const HeaderJson& entry,
   return tensor;
 }
 
+/// Checks that the tensors, sorted by offset, cover the file's data with no gap or overlap.
 void check_coverage(const std::vector<TensorEntry>& tensors, int64_t data_bytes,
                     const std::string& path) {
   int64_t end = 0;
@@ -143,7 +144,7 @@ FileMetadata parse_safetensors_metadata(std::string_view text) {
 
 std::string safetensors_header(const std::vector<TensorEntry>& tensors,
                                const FileMetadata& metadata) {
-  // PyTorch's loaders look for this entry.
+  // PyTorch's loaders look for the metadata entry "format": "pt".
   std::string text = R"({"__metadata__":{"format":"pt")";
   for (const auto& [key, value] : metadata) {
     text += fmt::format(",{}:{}", header_string(key), header_string(value));

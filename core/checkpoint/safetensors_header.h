@@ -18,7 +18,7 @@ struct TensorEntry {
   std::string name;
   std::string dtype;  // As the format spells it: `F32`, `U64`, ...
   Shape shape;
-  int64_t offset = 0;  // Bytes from the end of the header. A writer ignores it.
+  int64_t offset = 0;  // Bytes from the end of the header. Ignored when writing a header.
 };
 
 using FileMetadata = std::map<std::string, std::string>;
@@ -26,8 +26,8 @@ using FileMetadata = std::map<std::string, std::string>;
 /// The size of one element, or 0 for an unknown dtype.
 int64_t dtype_bytes(std::string_view dtype);
 
-/// Returns the tensors in the order of their data, which they must cover without a gap. Throws a
-/// UserError that names `path` for an invalid header.
+/// Returns the tensors in the order of their offsets. They must cover the `data_bytes` after the
+/// header without a gap. Throws a UserError that names `path` for an invalid header.
 std::vector<TensorEntry> parse_safetensors_header(std::string_view text, int64_t data_bytes,
                                                   const std::string& path);
 

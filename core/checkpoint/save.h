@@ -1,5 +1,6 @@
-// Writing a checkpoint. Each server streams its tables into a staging folder, and the master adds
-// the dense tensors and the manifest and renames the folder into place. Failures are IoErrors.
+// Writes a checkpoint. Each parameter server streams its embedding tables into a staging folder,
+// and the master adds the dense tensors and the manifest and renames the folder into place.
+// Failures are IoErrors.
 #pragma once
 
 #include <cstdint>
@@ -17,30 +18,33 @@
 
 namespace edl {
 
-/// What decides which older checkpoint a new one may link parts (files of table rows) from.
+/// A part is an immutable file of embedding rows, which a new checkpoint may link from an older one
+/// instead of writing it again. These fields decide which older checkpoint that is.
 struct SaveContext {
-  std::string checkpoints;      // The run's folder of checkpoints.
-  int64_t version = 0;          // Of the new checkpoint.
-  std::string previous_digest;  // Of the checkpoint that training last passed through, if any.
+  std::string checkpoints;  // The run's folder of checkpoints.
+  int64_t version = 0;      // The new checkpoint's version.
+  /// The digest of the weights in the checkpoint that training last saved or resumed from, if any.
+  std::string previous_digest;
   int shards = 1;
-  int64_t keep = 0;  // As in `CommitRequest`.
+  int64_t keep = 0;  // How many of the newest checkpoints the run keeps. 0 keeps all.
   std::optional<int64_t> best_version;
-  /// If not 0, this writer takes over from another, whose files in `staging` it removes. The number
-  /// keeps its unfinished files apart from those of the other, which may still run.
+  /// The node id of a server that has taken over the shard during the save, or else 0. The new
+  /// server removes its predecessor's parts from the staging folder. The id keeps its unfinished
+  /// files apart from those of the predecessor, which may still be running.
   uint64_t second_writer = 0;
 };
 
-/// Puts one shard's rows into `staging`, which it creates if need be: links to an older
-/// checkpoint's parts where it can, and new parts for the rows that have changed since. Releases
-/// the snapshot's memory as it is written, and all of it on failure. Returns a receipt for
-/// `commit`.
+/// Saves one shard's embedding rows in the folder `staging`, creating it if need be. Links an older
+/// checkpoint's parts where possible, and writes new parts for the rows that have changed since.
+/// Frees the snapshot's memory as the rows are written, and all of it on failure. Returns a receipt
+/// to put in `CommitRequest::table_receipts`.
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot, const SaveContext& context = {});
 
-/// The flat vector of dense weights and its optimizer state, each as the shards' pieces in order.
+/// The flat vector of dense weights and its optimizer state, each as one blob per shard, in order.
 struct DenseSnapshot {
   std::vector<Blob> weights;
-  std::vector<std::vector<Blob>> state_variables;  // [state variable][shard]
+  std::vector<std::vector<Blob>> state_variables;  // [variable, such as a momentum][shard]
 };
 
 struct CommitRequest {
@@ -55,7 +59,7 @@ struct CommitRequest {
   std::vector<std::string> table_receipts;  // One from each shard, if the model has tables.
   /// Older checkpoints beyond this many are removed, but never the best. 0 keeps all.
   int64_t keep = 0;
-  bool may_be_in_place = false;  // A master that was lost may have completed this checkpoint.
+  bool may_be_in_place = false;  // Set if an earlier master may already have finished this save.
 };
 
 struct Committed {
@@ -67,7 +71,7 @@ struct Committed {
 };
 
 /// Completes a checkpoint and renames it into place. Replaces a checkpoint of the same version, and
-/// removes staging folders that earlier generations left. After a failure the staging folder is
+/// removes what failed or interrupted saves have left. After a failure the staging folder is
 /// gone, and nothing else has changed.
 Committed commit(FileSystem& files, const CommitRequest& request);
 

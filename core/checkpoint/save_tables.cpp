@@ -1,4 +1,6 @@
-// A server's half of a save: its rows, in files (parts) that are small enough to gather in memory.
+// A parameter server's share of saving a checkpoint: it writes its embedding tables' rows into
+// files, called parts, that are each small enough to gather in memory. `RowKind` separates rows
+// from waiting ids, which have not yet occurred often enough to get a row.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -50,6 +52,7 @@ class PartWriter {
   }
 
  private:
+  /// The rows of one table and kind within the part being gathered.
   struct Piece {
     size_t table = 0;
     RowKind kind = RowKind::row;
@@ -92,7 +95,7 @@ class PartWriter {
     return writer.finish();
   }
 
-  // The name ends with the checksum, so that a name never stands for two contents.
+  // A part's file name ends with its checksum, so that a name never stands for two contents.
   void write_part() {
     files_.make_folders(staging_);
     const std::string stem = fmt::format("tables-{}-{}-{}", shard_, parts_.size(), version_);
@@ -111,7 +114,7 @@ class PartWriter {
   const std::string& staging_;
   int shard_;
   int64_t version_;
-  uint64_t writer_;
+  uint64_t writer_;  // If not 0, keeps temporary names apart from those of a replaced server.
   const TableSnapshot& snapshot_;
   int64_t part_bytes_;
 
@@ -120,7 +123,8 @@ class PartWriter {
   std::vector<StoredFile> parts_;
 };
 
-/// The digest covers every row, so all are read, although only the changed ones may be written.
+/// Writes the rows that changed after `base_version`, or all rows if it is unset. Every row is read
+/// in either case, because the checkpoint's digest covers them all.
 TableReceipt write_changed_rows(PartWriter& writer, TableSnapshot& snapshot,
                                 std::optional<int64_t> base_version) {
   TableReceipt receipt;
@@ -154,6 +158,7 @@ void remove_parts_of(int shard, FileSystem& files, const std::string& staging) {
 std::string save_tables(FileSystem& files, const std::string& staging, int shard,
                         TableSnapshot& snapshot, const SaveContext& context) {
   try {
+    // A server that takes over an unfinished save discards its predecessor's files.
     if (context.second_writer != 0) remove_parts_of(shard, files, staging);
     const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
     PartWriter writer(files, staging, shard, context, snapshot);

@@ -1,3 +1,5 @@
+// Reads a stored embedding table's rows in the order of their ids. The ids are held in memory, and
+// the weights are read in passes of a bounded size.
 #include "core/checkpoint/sorted_rows.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// A stored table's rows in the order of their ids, which does not depend on the sharding. The ids
-// are held in memory, and the weights are read in passes of a bounded size.
+// Reads a saved embedding table's rows in the order of their ids, which does not depend on the
+// sharding. The ids are held in memory, and the weights are read in passes of a bounded size.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +15,11 @@ inline constexpr int64_t default_chunk_bytes = int64_t{256} << 20U;
 /// Throws a UserError when an id has two rows.
 std::vector<uint64_t> sorted_ids(StoredModel& stored, const StoredTable& table);
 
-/// Cuts `ids` into runs whose rows of `dim` floats take about `max_chunk_bytes`.
+/// Cuts `ids` into one range per pass, whose rows of `dim` floats take about `max_chunk_bytes`.
 std::vector<std::span<const uint64_t>> passes_over(std::span<const uint64_t> ids, int64_t dim,
                                                    int64_t max_chunk_bytes);
 
-/// The weights, as [ids, dim], of a part of `sorted_ids`. Each call reads the whole table.
+/// The weights, as [ids, dim], of a range of the sorted ids. Each call reads the whole table.
 std::vector<float> weights_of_ids(StoredModel& stored, const StoredTable& table,
                                   std::span<const uint64_t> ids);
 

@@ -7,10 +7,11 @@
 
 namespace edl {
 
-/// The state as JSON, as a manifest has it. Every double is read back exactly.
+/// The training state as JSON, in the form that a checkpoint's manifest uses. Doubles round-trip
+/// exactly.
 std::string state_to_text(TrainingState state);
 
-/// Throws std::invalid_argument for any other text.
+/// Parses the output of `state_to_text`. Throws std::invalid_argument for any other text.
 TrainingState state_from_text(std::string_view text);
 
 }  // namespace edl

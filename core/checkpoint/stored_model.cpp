@@ -1,3 +1,6 @@
+// Reads the dense tensors and embedding tables of a checkpoint's folder, or of a lone safetensors
+// file, which has no manifest. A part is one of a shard's files of embedding rows. A checkpoint may
+// link to parts of earlier checkpoints, and a newer part's rows replace an older part's.
 #include "core/checkpoint/stored_model.h"
 
 #include <algorithm>
@@ -13,14 +16,15 @@
 namespace edl {
 namespace {
 
-/// Whether a stored shard's range of id hashes overlaps that of the scan's shard. Any number of
-/// shards divides the hashes into equal ranges.
+/// Whether a stored shard's range of id hashes overlaps that of `scan.shard`. The shard counts may
+/// differ, but each count divides the hashes into equal ranges.
 bool may_share_ids(int64_t stored_shard, int64_t stored_shards, const RowScan& scan) {
   return stored_shard * scan.shards < (scan.shard + 1) * stored_shards &&
          scan.shard * stored_shards < (stored_shard + 1) * scan.shards;
 }
 
-/// Throws unless `found` is the manifest's count of rows, or of ids too rare to have a row yet.
+/// Throws unless `found` equals the manifest's count for `kind`: the table's rows, or its waiting
+/// ids, which are still too rare to have a row.
 void expect_count(const std::string& path, const StoredTable& table, RowKind kind, int64_t found) {
   const int64_t listed = kind == RowKind::row ? table.rows : table.waiting;
   if (found == listed) return;

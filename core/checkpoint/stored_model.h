@@ -15,9 +15,9 @@
 
 namespace edl {
 
-/// The tensors and tables of a checkpoint's folder or of a lone safetensors file. In a lone file a
-/// table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a UserError, but checksums
-/// are verified only where a scan asks for it.
+/// The dense tensors and embedding tables of a checkpoint's folder or of a lone safetensors file.
+/// In a lone file a table is a pair `NAME.ids` and `NAME.weight`. Malformed files throw a
+/// UserError, but checksums are verified only by a scan that sets `RowScan::verifies`.
 class StoredModel {
  public:
   StoredModel(FileSystem& files, std::string path);
@@ -33,6 +33,7 @@ class StoredModel {
   [[nodiscard]] const StoredTable* find_table(const std::string& name) const;
 
   [[nodiscard]] std::vector<float> read_tensor(const TensorEntry& tensor);
+  /// Reads what the optimizer keeps for each weight of `tensor`, such as a momentum.
   [[nodiscard]] std::vector<float> read_state_variable(const TensorEntry& tensor,
                                                        const std::string& variable);
 
@@ -61,8 +62,8 @@ class StoredModel {
   std::optional<Manifest> manifest_;
   std::vector<TensorEntry> tensors_;
   std::vector<StoredTable> tables_;
-  std::map<std::string, size_t> tensor_numbers_;
-  std::map<std::string, size_t> table_numbers_;
+  std::map<std::string, size_t> tensor_numbers_;      // Indices into `tensors_`, by name.
+  std::map<std::string, size_t> table_numbers_;       // Indices into `tables_`, by name.
   std::map<std::string, SafetensorsReader> readers_;  // By path.
 };
 

@@ -1,3 +1,5 @@
+// Reads an embedding table from one server's checkpoint files, which must come newest first. Leaves
+// out the rows that a newer file has replaced, and those that have expired.
 #include "core/checkpoint/table_reader.h"
 
 #include <algorithm>
@@ -8,10 +10,11 @@ namespace edl {
 namespace {
 
 constexpr int64_t floats_per_scan_batch = int64_t{256} * 1024;
-/// Keeps differences of versions from overflowing.
+/// A row's version is rejected beyond this, so that subtracting two versions cannot overflow.
 constexpr int64_t max_row_version = int64_t{1} << 61U;
 
-/// The columns of one table's rows, or of its waiting ids, that one file holds.
+/// The columns that one file holds for one table: either of its rows, or of its waiting ids. A
+/// waiting id has been seen too rarely to get a row, and has a count in place of weights.
 class TableColumns {
  public:
   TableColumns(const SafetensorsReader& file, const StoredTable& table, RowKind kind)
@@ -82,6 +85,7 @@ void TableReader::read(const SafetensorsReader& file, PartAge age, const Visit& 
 void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge age,
                             const Visit& visit) {
   const TableColumns columns(file, *table_, kind);
+  // `linked_at` holds this checkpoint's version if the file is from an earlier checkpoint.
   const bool may_have_expired = age.linked_at && table_->expire_after_steps > 0;
   RowScan scan = *scan_;
   scan.versions |= may_have_expired || scan.changed_after;
@@ -99,7 +103,8 @@ void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge
   }
 }
 
-// Rows and waiting ids share the set of ids, since an id's row replaces its count.
+// Drops the ids that a newer file has already given. `newer_ids_` covers both rows and waiting ids,
+// since an id's row replaces the count that an older file holds for it.
 void TableReader::drop_replaced(RowBatch& batch, bool is_oldest) {
   std::vector<int64_t> found(batch.ids.size());
   newer_ids_.find(batch.ids, found);

@@ -1,3 +1,5 @@
+// Reads embedding tables from a checkpoint. A *part* is one file of rows. A checkpoint may reuse an
+// earlier checkpoint's parts, and add newer parts that hold the rows changed since.
 #pragma once
 
 #include <cstdint>
@@ -13,25 +15,25 @@
 
 namespace edl {
 
-/// Which rows of stored tables to read, and which columns besides the ids. A part is one file of
-/// rows.
+/// Which rows of the stored tables to read, and which columns besides the ids.
 struct RowScan {
   bool weights = true;
   bool versions = false;
-  std::vector<std::string> state_variables;
-  bool waiting = false;   // Also the ids that have no row yet, with their counts as weights.
+  std::vector<std::string> state_variables;  // The optimizer's variables to read, by name.
+  /// Also reads the ids that have occurred too rarely to get a row, with their counts as weights.
+  bool waiting = false;
   bool verifies = false;  // Each part is read into memory, and checked against its checksum.
   /// If set, only the rows that changed after this version, and only the parts that can hold them.
   std::optional<int64_t> changed_after;
-  /// Parts are left out if they cannot hold an id of this shard. Other shards' ids may still come.
+  /// Parts that cannot hold an id of `shard` are skipped. The rest may hold other shards' ids too.
   int shard = 0;
   int shards = 1;
 };
 
-/// A file's place among those that one server wrote for a checkpoint.
+/// A part's age among the parts of one server in a checkpoint.
 struct PartAge {
-  bool is_oldest = true;  // If so, there are no older rows for its rows to replace.
-  /// The checkpoint's version, if the part was written for an earlier one.
+  bool is_oldest = true;  // If true, there are no older rows for this part's rows to replace.
+  /// The checkpoint's version, if the part is reused from an earlier checkpoint.
   std::optional<int64_t> linked_at;
 };
 
@@ -53,7 +55,7 @@ class TableReader {
 
   const StoredTable* table_;
   const RowScan* scan_;
-  RowIndex newer_ids_;  // The ids in the parts so far. Their row numbers mean nothing.
+  RowIndex newer_ids_;  // The ids in the parts read so far, used only as a set.
 };
 
 /// Whether a tensor could be a table's ids or versions.

@@ -1,4 +1,5 @@
-// Declaring a key, and writing its field as a TOML node or as a row of the reference page.
+// A Key binds one setting of a job file to the C++ field that holds its value. This file declares a
+// key's constraints, and writes the key as a TOML node or as a row of the reference documentation.
 #include <cmath>
 #include <type_traits>
 

@@ -1,4 +1,5 @@
-// Reads a TOML node into a key's field, with one overload for each type of field.
+// Reads a TOML value into the variable that a configuration key is bound to, with one overload for
+// each type of variable.
 #include <cmath>
 #include <cstdlib>
 
@@ -27,7 +28,8 @@ std::string absolute_path(std::string_view path, const std::string& folder) {
 
 }  // namespace
 
-/// Each `read` returns whether the value is valid, and adds a problem if it is not.
+/// Each `read` returns whether the value is valid, and adds an error to `problems` if it is not.
+/// `dotted` is the key's full name, such as `data.train`.
 class Key::Reader {
  public:
   Reader(const Key& key, const std::string& dotted, Problems& problems)

@@ -1,3 +1,6 @@
+// Reads, writes and documents a TOML table from the declarations of its keys and sections. `where`
+// is the table's dotted name. `named_` is set for a table of sub-tables that the user names, such
+// as [task.NAME].
 #include "core/config/keys.h"
 
 #include <algorithm>

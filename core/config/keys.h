@@ -1,8 +1,8 @@
-// core/config: reads TOML against declared keys, with the place of each mistake. It knows no
-// particular key, and uses only core/base.
+// core/config: reads TOML against declared keys, and reports the file and line of each mistake. It
+// knows no particular key, and uses only core/base.
 //
-// A key is declared once, with its type, default, range and help. Reading, the resolved job and
-// the reference page all come from that declaration:
+// A key is declared once, with its type, default, range and help. Reading a job, writing it back
+// with its defaults filled in, and the manual's reference page all use that declaration:
 //
 //   void declare(config::Keys& keys, TrainOptions& options) {
 //     keys.add("epochs", options.epochs, "Passes over the data.").at_least(1);
@@ -27,7 +27,7 @@
 namespace edl::config {
 
 /// The variable that receives a key's value. A list also accepts a single item without brackets. A
-/// Node accepts any value, which the declaring code must check.
+/// Node (a parsed TOML value) accepts any value, which the declaring code must check.
 using Field = std::variant<bool*, int64_t*, double*, std::string*, std::optional<bool>*,
                            std::optional<int64_t>*, std::optional<double>*,
                            std::optional<std::string>*, std::vector<int64_t>*, std::vector<double>*,
@@ -72,9 +72,12 @@ class Key {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_required() const { return required_; }
 
-  /// Sets the field, or leaves it and adds to `problems`. `dotted` is the key's name in messages.
+  /// Sets the field from `value`, or adds to `problems` if `value` is invalid. `dotted` is the
+  /// key's full name, for messages.
   void read(const Node& value, const std::string& dotted, Problems& problems) const;
+  /// The field's present value, or nothing if it is unset or empty.
   [[nodiscard]] std::optional<Node> write() const;
+  /// The key's help, worded as the hint of an error message.
   [[nodiscard]] std::string help_hint() const;
   /// The key's row of the reference page. Call it before `read`, which overwrites the default.
   [[nodiscard]] KeyDoc manual() const;
@@ -112,8 +115,8 @@ class Keys {
   /// The keys of a nested table. A second call with the same name returns the same section.
   Keys& section(std::string name, std::string help = "");
 
-  /// Tables that the user names, such as [features.NAME]. Each becomes an item, in the order
-  /// written, with its name in `item.name` and its keys declared by `declare_item(keys, item)`.
+  /// Declares tables that the user names, such as [features.NAME]. Each is added to `items` in the
+  /// order written, with its name in `item.name`. `declare_item(keys, item)` declares its keys.
   template <typename Item, typename Declare>
   void named_sections(std::string name, std::vector<Item>& items, Declare declare_item,
                       std::string help) {

@@ -1,3 +1,4 @@
+// A Node is one value of a parsed TOML document: a table, an array or a scalar.
 #include "core/config/node.h"
 
 #include <algorithm>
@@ -55,7 +56,7 @@ const Node* find_dotted(const Node& table, std::string_view dotted) {
 }
 
 void locate_key(const Node& table, Diagnostic& diagnostic) {
-  // A key that the file omits gets the place of the table that would hold it.
+  // If the file omits the key, the diagnostic points at the table that would hold it.
   std::string_view key = diagnostic.key;
   while (!diagnostic.place && !key.empty()) {
     if (const Node* node = find_dotted(table, key)) diagnostic.place = node->place;

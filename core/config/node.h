@@ -24,8 +24,8 @@ struct Node {
   std::string name;                 // The node's key, when its parent is a table.
   std::optional<Place> place;       // Where the value is written.
   std::optional<Place> name_place;  // Where the key is written.
-  std::string folder;               // The base of a relative path in this value.
-  bool quotes_optional = false;     // As in `--set`, where a number may be meant as text.
+  std::string folder;               // A relative path in this value starts from this folder.
+  bool quotes_optional = false;     // True for `--set`, where a bare number may be meant as text.
 
   static Node of_string(std::string value);
   static Node of_integer(int64_t value);
@@ -43,7 +43,7 @@ struct Node {
 /// An entry of nested tables by its dotted name, such as `data.image.size`, or null.
 const Node* find_dotted(const Node& table, std::string_view dotted);
 
-/// Gives a diagnostic that names a key, and no place, the place of that key in `table`.
+/// If `diagnostic` has no place (file and line), sets it to where `table` has `diagnostic.key`.
 void locate_key(const Node& table, Diagnostic& diagnostic);
 
 /// For messages: "a table", "the text `abc`", "the number 3".

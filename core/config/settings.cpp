@@ -1,3 +1,5 @@
+// Parses `key=value` text into TOML nodes: a `--set` option that overrides a job key, or a string
+// of pairs such as "hidden=[256,128];dropout=0.1".
 #include "core/config/settings.h"
 
 #include <optional>
@@ -44,6 +46,8 @@ Node parse_value_of_pair(std::string_view text) {
   return list;
 }
 
+/// Records, in `node` and its descendants, where the value was written and the folder that its
+/// relative paths start from.
 void locate(Node& node, const std::optional<Place>& place, const std::string& folder) {
   node.place = place;
   node.name_place = place;
@@ -94,7 +98,8 @@ void apply_setting(Node& table, std::string_view setting, const std::string& ori
   for (size_t i = 0; i + 1 < names.size(); ++i) {
     const Node* inner = parent->find(names[i]);
     if (inner != nullptr && inner->text.find('=') != std::string::npos) {
-      parent->set(names[i], parse_pairs(*inner));  // Keeps the string's other pairs.
+      // A string of pairs becomes a table, so that setting one pair keeps the others.
+      parent->set(names[i], parse_pairs(*inner));
     } else if (inner == nullptr || inner->kind != Node::Kind::table) {
       parent->set(names[i], Node{.place = part(0, equals), .name_place = part(0, equals)});
     }

@@ -9,13 +9,13 @@
 
 namespace edl::config {
 
-/// Sets a dotted key of `table`. `origin` names the setting's source in later messages, and
-/// `folder` is what a path in it is relative to.
+/// Applies one `dotted.key=value` setting to the TOML `table`. `origin` names the setting's source
+/// in later messages. A path in the value is relative to `folder`.
 void apply_setting(Node& table, std::string_view setting, const std::string& origin,
                    const std::string& folder);
 
-/// Parses a string of pairs, split at `;` or `,` outside quotes and brackets, into a table whose
-/// entries have the string's place. A table is returned as it is.
+/// Parses a string of `key=value` pairs, split at `;` or `,` outside quotes and brackets, into a
+/// table whose entries have the string's source location. If `pairs` is a table, returns it as is.
 Node parse_pairs(const Node& pairs);
 
 }  // namespace edl::config

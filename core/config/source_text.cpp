@@ -1,3 +1,4 @@
+// Decodes and checks the text of a TOML file, and supplies its source lines for diagnostics.
 #include "core/config/source_text.h"
 
 #include <algorithm>
@@ -12,8 +13,9 @@ namespace edl::config {
 namespace {
 
 constexpr int max_toml_nesting = 32;
-// Every value keeps a copy of its source line, so long lines are cut.
+// Every parsed TOML value keeps a copy of its source line for diagnostics, so long lines are cut.
 constexpr size_t max_kept_line_bytes = 256;
+// `spelling`, which returns the source text at a position, returns nothing beyond this column.
 constexpr int64_t max_spelt_column = 4096;
 
 size_t bytes_of_characters(std::string_view text, int64_t count) {
@@ -74,7 +76,8 @@ std::string_view SourceText::line_text(int64_t line) const {
   return text;
 }
 
-// The parser recurses once for each bracket and each dot of a key, and sets no limit on the dots.
+// Guards against a stack overflow: the TOML parser recurses once for each bracket and each dot of a
+// dotted key, and sets no limit on the dots.
 void SourceText::check_nesting() const {
   int brackets = 0;
   int dots = 0;

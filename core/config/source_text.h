@@ -12,14 +12,14 @@ namespace edl::config {
 
 class SourceText {
  public:
-  /// Takes UTF-8, or what a byte order mark states. Throws a UserError for other bytes, and for
-  /// text that is too long or nested too deeply.
+  /// Decodes `bytes` as UTF-8, unless a byte order mark names another encoding. Throws a UserError
+  /// for bytes that do not decode, and for text that is too long or nested too deeply.
   SourceText(std::string_view bytes, std::string file);
 
   /// The text as UTF-8, with no byte order mark.
   [[nodiscard]] const std::string& text() const { return text_; }
 
-  /// Columns and lengths count characters.
+  /// A location for a diagnostic, with its source line. `column` and `length` count characters.
   [[nodiscard]] Place place(int64_t line, int64_t column, int64_t length) const;
   /// The source characters at a position. Empty for a column far along a very long line.
   [[nodiscard]] std::string_view spelling(int64_t line, int64_t column, int64_t length) const;

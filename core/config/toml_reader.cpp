@@ -1,4 +1,4 @@
-// Parses TOML into nodes. This is the only file that includes the TOML library.
+// Parses TOML into a tree of `Node`s. This is the only file that includes the TOML library.
 #include <algorithm>
 #include <tuple>
 
@@ -101,11 +101,11 @@ UserError syntax_error(const toml::parse_error& error, const SourceText& source)
        .place = source.place(position.line, position.column, 1)});
 }
 
-void mark_bare(Node& node) {
+void mark_as_not_from_file(Node& node) {
   node.quotes_optional = true;
   node.place.reset();
   node.name_place.reset();
-  for (Node& child : node.children) mark_bare(child);
+  for (Node& child : node.children) mark_as_not_from_file(child);
 }
 
 }  // namespace
@@ -121,10 +121,12 @@ Node parse_toml(std::string_view text, const std::string& file, const std::strin
   }
 }
 
+// Parses a lone value, such as that of `--set`. Text that is not one TOML value becomes a string.
 Node parse_value(std::string_view text) {
   Node value = Node::of_string(std::string(text));
   try {
-    // Parsed inside a list, text with a comment or a second line cannot pass for one value.
+    // The text is parsed inside a list, so that text with a comment or a second line cannot pass
+    // for one value.
     Node table = parse_toml("v = [" + value.text + "]", "");
     std::vector<Node>& items = table.children.front().children;
     if (table.children.size() == 1 && items.size() == 1 && !text.ends_with(',')) {
@@ -133,7 +135,7 @@ Node parse_value(std::string_view text) {
   } catch (const UserError&) {
     value.kind = Node::Kind::string;
   }
-  mark_bare(value);
+  mark_as_not_from_file(value);
   return value;
 }
 

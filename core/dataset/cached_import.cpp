@@ -1,3 +1,5 @@
+// Imports data files into a store (a file of parsed records), unless the cache has one for these
+// files and options. A note is a small cache entry that describes an import and names its store.
 #include "core/dataset/cached_import.h"
 
 #include <optional>
@@ -92,16 +94,18 @@ std::string import_key(const SourceList& sources, DataOptions options, std::stri
   return hasher.hex();
 }
 
-/// The seed chooses the records that are held out.
+/// The seed that chooses the held-out records, or 0 if none are held out.
 uint64_t seed_of_split(const DataOptions& options, const PrepareContext& context) {
   return options.holds_out() ? context.seed : 0;
 }
 
+/// The `purpose` for `import_key` of an import whose features are already fitted.
 std::string fitted_purpose(std::string_view features, ReadOptions::Use use, uint64_t seed) {
   return fmt::format("{} {} {}", static_cast<int>(use), use == ReadOptions::Use::train ? seed : 0,
                      features);
 }
 
+/// The `purpose` for `import_key` of an import that fits the features.
 std::string fitting_purpose(const ModelNeeds& needs, uint64_t seed) {
   std::string inputs;
   for (const std::string& column : needs.query_columns) inputs += "\nquery " + column;
@@ -140,7 +144,7 @@ Import cached_fitting(const SourceList& sources, const DataOptions& options,
   Import import = run();
   const std::string note = note_of_import(import);
   write_cache_note(folder, key, note);
-  // A resumed run comes with these features, and needs the same store.
+  // A resumed run looks the import up by its fitted features, so it is cached under that key too.
   const std::string fitted =
       fitted_purpose(import.features, ReadOptions::Use::train, seed_of_split(options, context));
   write_cache_note(folder, import_key(sources, options, fitted), note);
@@ -163,10 +167,12 @@ DataOptions without_split(DataOptions options) {
 
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context) {
+  // The last scan of the files is kept for reuse, unless the files or the reading options differ.
   if (LastScan* const last = context.last_scan.get()) {
     DataOptions read_with = options;
-    read_with.validation_fraction.reset();  // The records are split after the pass.
-    // These reach a pass only through its layout, which `import_and_fit` compares.
+    read_with.validation_fraction.reset();  // The records are split after the scan.
+    // The task and the image size affect a scan only through the layout of its stored columns,
+    // which `import_and_fit` compares before it reuses a scan.
     read_with.task.clear();
     read_with.image.size.clear();
     const std::string key = import_key(sources, std::move(read_with), "scan");

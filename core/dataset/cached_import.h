@@ -1,4 +1,5 @@
-// Imports data files into a store of records, unless the cache has one for these files and options.
+// Imports data files into a store (a cache file of parsed records), unless the cache already has a
+// store for these files and options.
 #pragma once
 
 #include "core/dataset/locator.h"
@@ -6,27 +7,30 @@
 
 namespace edl {
 
-/// Identifies this executable, since another build may parse the same files differently.
+/// Identifies this executable in cache keys, since another build may parse the files differently.
 std::string build_stamp();
 
 /// A copy of `options` that holds no record out for validation.
 DataOptions without_split(DataOptions options);
 
+/// Imports training records, and fits the features to them.
 Import cached_import_and_fit(const SourceList& sources, const DataOptions& options,
                              const ModelNeeds& needs, const PrepareContext& context);
 
+/// Imports records for features that are already fitted.
 Import cached_import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                          const DataOptions& options, const PrepareContext& context);
 
-/// The result's `store` names the list of each record's `data.group`.
+/// Imports the `data.group` column. The returned `store` names a list of each record's group.
 Import cached_import_of_groups(const SourceList& sources, const Features& features,
                                const DataOptions& options, const PrepareContext& context);
 
-/// Imports training records, and gives the features with the records' new categories.
+/// Imports training records. The returned features are `features` plus the records' new categories.
 Import cached_import_and_grow(const SourceList& sources, const Features& features,
                               const DataOptions& options, const PrepareContext& context);
 
-/// Puts the locator's stores into the context's cache. Throws if the files now give other records.
+/// Recreates the stores that `locator` names, in `context.cache_folder`. Throws if the data files
+/// now give different records.
 void import_again(const Locator& locator, const Features& features, ReadOptions::Use use,
                   const DataOptions& options, PrepareContext context);
 

@@ -1,5 +1,5 @@
-// core/dataset: prepares a job's data, and serves it as numbered minibatches. Code outside the data
-// folders starts here. It may use core/import, core/features and core/store.
+// core/dataset: prepares a job's data, and serves it as numbered minibatches. This header is the
+// folder's entry point. The folder may use core/import, core/features and core/store.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +16,11 @@ struct DataOptions;
 
 /// A small handle to checked and indexed data, from which any process can open the data.
 struct PreparedData {
-  int64_t records = 0;      // Unreadable (bad) ones included: skipping renumbers nothing.
+  int64_t records = 0;      // Includes unreadable (bad) records, which keep their numbers.
   int64_t bad_records = 0;  // At most the job's `data.max_bad_records`, and already reported.
-  std::string fingerprint;  // Changes with the content, and not with a file's place or date.
+  std::string fingerprint;  // Changes with the content, and not with a file's path or date.
   std::string summary;      // For people: format, files, records.
-  std::string locator;      // A serialised Locator, which only core/dataset reads.
+  std::string locator;      // Says where the data is stored. Opaque outside core/dataset.
 };
 
 class Dataset {

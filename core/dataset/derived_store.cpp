@@ -1,3 +1,5 @@
+// Computes records once from a data set, such as a retrieval model's list of items, and caches them
+// on disk as a `Store`, a file of records.
 #include "core/dataset/derived_store.h"
 
 #include <optional>
@@ -48,6 +50,7 @@ std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass&
   hasher.add_number(locator.selection.seed);
   hasher.add_number(locator.synthetic_stream);
   hasher.add_text(pass.features.to_json());
+  // The cache keeps a note, a small text, under this key. The note holds the name of the store.
   const std::string key = hasher.hex();
 
   const Descriptor lock = lock_cache_key(folder, key);

@@ -1,5 +1,5 @@
-// A store of records that is computed from a data set once, and that the cache keeps for all
-// processes of a host.
+// Records that are computed once from a data set, such as a retrieval model's list of items. They
+// are kept on disk as a `Store`, in a cache that all processes of a host share.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// One data set, as it is read.
+/// A data set, with the features and options to read it with.
 struct DataPass {
   const PreparedData& data;
   ReadOptions::Use use;
@@ -22,7 +22,8 @@ struct DataPass {
   void for_each_minibatch(const std::function<void(Minibatch&)>& visit) const;
 };
 
-/// Calls `write` unless the cache has a whole store of the same `subject`, data and features.
+/// Returns the cached store for this data, these features and `subject`, a text that says what is
+/// computed. Calls `write` to fill the store if it is missing or damaged.
 std::unique_ptr<Store> derived_store(const std::string& subject, const DataPass& pass,
                                      const std::function<void(StoreWriter&)>& write);
 

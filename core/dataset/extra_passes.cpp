@@ -1,3 +1,6 @@
+// Plans the passes that `edl evaluate` makes after the whole data set: one for each slice of
+// `--by COLUMN`, and for `--importance` repeated samples that are scored with each column shuffled.
+// The passes are kept in the data's Locator, which tells workers what records to read.
 #include "core/dataset/extra_passes.h"
 
 #include <algorithm>
@@ -20,7 +23,8 @@ void add_importance_passes(const Features& features, Locator& locator) {
   std::vector<int64_t> firsts;  // The first feature of each column.
   std::set<std::string> columns;
   for (int64_t input = 0; input < std::ssize(inputs); ++input) {
-    if (inputs[input].tower == Tower::item) continue;  // Shuffling would make up new items.
+    // In a two-tower model, shuffling an item's feature would create items that do not exist.
+    if (inputs[input].tower == Tower::item) continue;
     if (columns.insert(inputs[input].column.name).second) firsts.push_back(input);
   }
   const int64_t records =

@@ -1,6 +1,7 @@
-// What `edl evaluate` scores after the data itself: the records of each value of a column, and
-// samples with one column shuffled. These passes follow the data as further minibatches, so they
-// are leased, repeated after a fault and collected in order like any others.
+// The passes that `edl evaluate` makes after the data itself: over the records with each value of a
+// column, for metrics by slice, and over a sample with one column shuffled, for permutation
+// importance. The passes are appended as further minibatches, so they are leased, repeated after a
+// fault and collected in order like any other minibatch.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ struct PassRequest {
   int64_t minibatch_size = 0;
 };
 
-/// The data with the requested passes. Throws a UserError when it has no such columns.
+/// `data` with the requested passes appended. Throws a UserError if it lacks the columns for them.
 PreparedData with_extra_passes(PreparedData data, const PassRequest& request,
                                const Features& features, const DataOptions& options,
                                const PrepareContext& context);

@@ -1,3 +1,6 @@
+// Finds the records of the extra passes that `edl evaluate` scores after the data itself. A pass is
+// a slice (the records with one value of a column), a random sample, or such a sample with one
+// column shuffled, which measures that column's permutation importance.
 #include "core/dataset/extra_records.h"
 
 #include <algorithm>
@@ -57,8 +60,9 @@ std::span<const int64_t> ExtraRecords::find(const OpenRecords& data, int64_t ind
   return numbers_;
 }
 
-// Each record takes the column from its donor in one permutation of all the evaluated records, so
-// that neither the minibatches nor the order of the files limit how far a value moves.
+// Each record takes the shuffled column from another record, its donor. Donors come from one
+// permutation of all the evaluated records, so that neither the minibatches nor the order of the
+// files limit how far a value moves.
 void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass,
                                   std::vector<RecordCursor>& records) {
   const Permutation donors(locator_.evaluated_records,
@@ -73,7 +77,8 @@ void ExtraRecords::shuffle_column(const OpenRecords& data, const ExtraPass& pass
       ends.push_back(spliced_.size());
       continue;
     }
-    // Following the permutation past bad records gives a permutation of the good ones.
+    // A bad record (one that could not be imported) cannot be a donor. Following the permutation
+    // past bad records gives a permutation of the good ones.
     RecordCursor donor = own;
     for (int64_t index = donors(indices_[row]);; index = donors(index)) {
       donor = data.store->record(data.selection(index));

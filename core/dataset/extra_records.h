@@ -10,20 +10,22 @@
 
 namespace edl {
 
-/// Finds the records of the minibatches that `edl evaluate` scores after the data itself: the
-/// records of each value of a column, and samples with one column shuffled.
+/// Finds the records of the extra passes that `edl evaluate` scores after the data itself. A pass
+/// is the records with one value of a column (`--by`), or a random sample, which may have one
+/// column shuffled to measure that column's permutation importance (`--importance`).
 class ExtraRecords {
  public:
   /// `locator` and `features` must outlive this object.
   ExtraRecords(const Locator& locator, const Features& features, int64_t minibatch_size)
       : locator_(locator), inputs_(features.parts().inputs), minibatch_size_(minibatch_size) {}
 
+  /// Whether minibatch `index` belongs to an extra pass.
   [[nodiscard]] bool has(int64_t index) const {
     return !locator_.passes.empty() && index >= locator_.passes.front().first_minibatch();
   }
 
-  /// Fills `records` for minibatch `index`, and returns their numbers in the files. Both are valid
-  /// until the next call.
+  /// Fills `records` for minibatch `index`, and returns each record's position in the data files.
+  /// The records and the positions are valid until the next call.
   std::span<const int64_t> find(const OpenRecords& data, int64_t index,
                                 std::vector<RecordCursor>& records);
 
@@ -35,8 +37,8 @@ class ExtraRecords {
   const std::vector<Feature>& inputs_;
   int64_t minibatch_size_;
   std::vector<int64_t> indices_;  // The minibatch's records, as indices into `data.selection`.
-  std::vector<int64_t> numbers_;
-  RecordBytes spliced_;  // Copies of the records, with one column taken from other records.
+  std::vector<int64_t> numbers_;  // The positions that `find` returns.
+  RecordBytes spliced_;           // Copies of the records, with one column from other records.
 };
 
 }  // namespace edl

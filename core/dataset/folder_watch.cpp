@@ -1,3 +1,6 @@
+// Watches `data.train` for new files to train on. A file is taken (handed to training) once it is
+// complete and has stayed unchanged for the settling time. A file's stamp shows, without a read,
+// whether it was written to. A segment is a group of files that are trained on together.
 #include "core/dataset/folder_watch.h"
 
 #include <algorithm>
@@ -13,12 +16,12 @@ namespace edl {
 namespace {
 
 constexpr double default_settle_seconds = 2;
-/// Some programs end their last line with no line break, so such a file is taken in the end: after
-/// this many times the settling time.
+/// Some programs write no final line break, so a file without one is still taken once it has stayed
+/// unchanged for this many times the settling time.
 constexpr double unended_line_factor = 30;
 constexpr double least_retry_seconds = 5;
 
-/// Runs `action`, and returns the trouble that it throws.
+/// Runs `action`, and returns the UserError or IoError that it throws, if any.
 std::optional<Diagnostic> trouble_in(const std::function<void()>& action) {
   try {
     action();
@@ -88,7 +91,7 @@ void FolderWatch::list() {
 
 void FolderWatch::check_taken(const std::string& path, const FileStamp& stamp, SegmentFile& taken) {
   if (changed_.contains(taken.name)) return;
-  bool is_same = true;  // A file that cannot be read may be on its way out.
+  bool is_same = true;  // An unreadable file counts as unchanged: it may just have been deleted.
   trouble_in([&] { is_same = is_unchanged(taken, path, stamp); });
   taken.stamp = stamp.text;
   if (is_same) return;
@@ -113,7 +116,7 @@ std::optional<SegmentFile> FolderWatch::take(const std::function<void(const Segm
     });
     std::optional<FileStamp> stamp;
     trouble_in([&] { stamp = stamp_of(names_.path_of(name)); });
-    if (stamp != seen.stamp) continue;  // It was written or removed meanwhile.
+    if (stamp != seen.stamp) continue;  // The file was written or removed meanwhile.
     if (trouble) pass_over(name, seen, *trouble);
     if (trouble || !file) continue;
     new_files_.erase(name);
@@ -135,7 +138,7 @@ std::optional<SegmentFile> FolderWatch::whole_file(const std::string& name, NewF
     return std::nullopt;
   }
   const FileContent content = read_whole_file(path);
-  if (content.ends_in_mid_line && !is_s3(path)) {  // An object appears only when it is whole.
+  if (content.ends_in_mid_line && !is_s3(path)) {  // S3 shows only complete objects.
     warn_once(file.warning,
               {.code = "invalid_data",
                .message = fmt::format("the last line of {} has no line break, and may be cut off; "

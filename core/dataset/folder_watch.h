@@ -14,35 +14,38 @@
 
 namespace edl {
 
-/// The settling time: how many seconds a file of `data.follow` must stay unchanged before it is
-/// taken.
+/// The settling time: how many seconds a new file must stay unchanged before it is taken (handed to
+/// training), in a job that trains on files as they arrive (`data.follow`).
 double settle_seconds_of(const DataOptions& options);
 
-/// Finds the files of `data.train` that are new and whole, each once. Trouble with a file or the
-/// folder gives a warning, and never an exception. All times are in seconds since 1970.
+/// Finds the files of `data.train` that are new and completely written, each once. Trouble with a
+/// file or the folder gives a warning, and never an exception. All times are in seconds since 1970.
 class FolderWatch {
  public:
   using Warn = std::function<void(const Diagnostic&)>;
 
-  /// The files of `recorded` count as taken. `options` must outlive the watch.
+  /// The files in `recorded`, the job's data so far, count as taken. `options` must outlive the
+  /// watch.
   FolderWatch(const DataOptions& options, std::span<const Segment> recorded, Warn warn);
 
   /// Lists the files, and warns of taken ones that have changed.
   void look(double now);
 
-  /// Whether the looks so far span the settling time, so that `take` can give what the first saw.
+  /// Whether the calls of `look` span the settling time, so that `take` can give every file that
+  /// was complete at the first call.
   [[nodiscard]] bool has_settled() const;
 
-  /// The next whole file of the last look, in the order of the listing. `use` is called on it
-  /// first. If that throws, the file is passed over, and is tried again at growing intervals.
+  /// Returns the next complete file that the last `look` found, in the order of the listing. `use`
+  /// is called on the file first. If `use` throws, the file is skipped, and is tried again at
+  /// growing intervals.
   std::optional<SegmentFile> take(const std::function<void(const SegmentFile&)>& use = {});
 
  private:
   struct NewFile {
-    FileStamp stamp;
-    double since = 0;  // When it was first seen with this stamp.
+    FileStamp stamp;   // Changes whenever the file is written.
+    double since = 0;  // When the file was first seen with this stamp.
     double next_try = 0;
-    std::string warning;  // The last one given, which is not repeated.
+    std::string warning;  // The last warning about the file, kept so that it is not repeated.
   };
 
   void list();
@@ -58,16 +61,16 @@ class FolderWatch {
   SegmentNames names_;
   Warn warn_;
   std::optional<double> first_look_;
-  double now_ = 0;  // Of the last look.
+  double now_ = 0;  // The time of the last `look`.
   std::string listing_warning_;
 
-  // The containers hold `SegmentFile::name`s.
+  // These containers name each file by its path below the folder of `data.train`.
   std::set<std::string> listed_;
   std::map<std::string, SegmentFile> taken_;
-  std::map<std::string, std::string> names_by_checksum_;  // Of the taken files.
-  std::set<std::string> changed_;                         // Since they were taken.
+  std::map<std::string, std::string> names_by_checksum_;  // Only taken files.
+  std::set<std::string> changed_;                         // Files changed after being taken.
   std::map<std::string, NewFile> new_files_;
-  std::deque<std::string> settled_;  // Those of `new_files_` that `take` may try now.
+  std::deque<std::string> settled_;  // The files in `new_files_` that `take` may try now.
 };
 
 }  // namespace edl

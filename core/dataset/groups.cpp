@@ -1,3 +1,5 @@
+// Reads the column that the job's `data.group` names, for metrics by group, and caches a list of
+// each record's hashed group.
 #include "core/dataset/groups.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,6 @@
-// The column of `data.group`. It is read apart from the features, so it may be any column, and
-// naming it changes neither the store of the records nor what is learnt from them.
+// Reads the column that the job key `data.group` names, which groups the records for per-group
+// metrics. It is read apart from the features, so it may be any column, and naming it changes
+// neither the cache of imported records nor what is learnt from them.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,8 @@ Import import_groups(const SourceList& sources, const Features& features,
 
 class Store;
 
-/// The hash of the group of the files' record `number`, or 0 if it has none.
+/// The hash of a record's group, or 0 if it has none. `list` is what `import_groups` wrote, and
+/// `number` is the record's position in the data files.
 uint64_t group_of_record(const Store& list, int64_t number);
 
 }  // namespace edl

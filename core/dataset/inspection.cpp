@@ -1,3 +1,5 @@
+// Computes statistics for reports about a data set, from its store: the cache of its imported
+// records. A selection is the subset of the store's records that the data set uses.
 #include "core/dataset/inspection.h"
 
 #include <algorithm>
@@ -100,7 +102,7 @@ std::vector<bool> find_integer_keys(const InspectedData& inspected) {
     std::vector<bool> are_integers(keys, true);
     for (int64_t i = 0; i < store.records(); ++i) {
       RecordCursor record = store.record(i);
-      record.take_is_bad();  // A bad record has its keys too.
+      record.take_is_bad();  // Even a record that failed to import has its `data.key` columns.
       for (size_t key = 0; key < keys; ++key) {
         const std::string_view text = record.take_text();
         int64_t number = 0;

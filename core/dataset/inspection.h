@@ -1,4 +1,4 @@
-// Looks into prepared data, for reports about it.
+// Gathers statistics and samples from prepared data, whose files have been parsed into the cache.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,8 @@ struct InspectedData {
   const PrepareContext& context;
 };
 
-/// Missing and unseen values per input in the first `records`. Empty for synthetic or image data.
+/// Counts each input's missing and unseen values in the first `records` records. `table_ids` lists
+/// the ids in each input's embedding table. Returns nothing for synthetic or image data.
 std::vector<ValueCounts> count_values(const InspectedData& inspected, const IdsByInput& table_ids,
                                       int64_t records);
 
@@ -41,10 +42,10 @@ std::vector<bool> find_integer_keys(const InspectedData& inspected);
 
 struct CellPlace {
   size_t input = 0;    // The position among the features' inputs.
-  int64_t record = 0;  // The record's number in the store.
+  int64_t record = 0;  // The record's number among the cached records.
 };
 
-/// The cells as the files spell them, or "" for a cell that the files lack. A store keeps only
+/// The cells as the files spell them, or "" for a cell that the files lack. The cache keeps only
 /// hashes and numbers, so this reads the files again.
 std::vector<std::string> cell_texts(const InspectedData& inspected,
                                     const std::vector<CellPlace>& places);

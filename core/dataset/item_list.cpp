@@ -1,5 +1,8 @@
+// Lists the distinct items in a two-tower retrieval model's data. An item's place is its index in
+// the list. Each data set's items are cached on disk, in a `Store` with one record per item.
+//
 // An item is stored as its u64 hash, its ItemCount, a float for each number that the model's item
-// tower reads, and for each of that tower's id fields a u32 count and as many u64.
+// tower reads, and for each of that tower's id fields a u32 count and that many u64 ids.
 #include "core/dataset/item_list.h"
 
 #include "core/base/maths.h"
@@ -10,6 +13,7 @@
 namespace edl {
 namespace {
 
+/// How many of the data's records have an item, and the sum of those records' weights.
 struct ItemCount {
   int64_t records = 0;
   double weight = 0;
@@ -17,8 +21,8 @@ struct ItemCount {
 
 void put_item_inputs(const Schema& schema, Minibatch& minibatch, int64_t row, RecordBytes& bytes) {
   for (size_t field = 0; field < schema.dense.size(); ++field) {
-    for (size_t place = 0; const float number : row_of(minibatch.dense[field], row)) {
-      if (schema.dense[field].towers[place++] == Tower::item) bytes.put(number);
+    for (size_t i = 0; const float number : row_of(minibatch.dense[field], row)) {
+      if (schema.dense[field].towers[i++] == Tower::item) bytes.put(number);
     }
   }
   for (size_t field = 0; field < schema.ids.size(); ++field) {
@@ -32,8 +36,8 @@ void put_item_inputs(const Schema& schema, Minibatch& minibatch, int64_t row, Re
 
 void take_item_inputs(const Schema& schema, RecordCursor item, int64_t row, Minibatch& minibatch) {
   for (size_t field = 0; field < schema.dense.size(); ++field) {
-    for (size_t place = 0; float& number : row_of(minibatch.dense[field], row)) {
-      number = schema.dense[field].towers[place++] == Tower::item ? item.take<float>() : 0;
+    for (size_t i = 0; float& number : row_of(minibatch.dense[field], row)) {
+      number = schema.dense[field].towers[i++] == Tower::item ? item.take<float>() : 0;
     }
   }
   for (size_t field = 0; field < schema.ids.size(); ++field) {
@@ -47,7 +51,7 @@ void take_item_inputs(const Schema& schema, RecordCursor item, int64_t row, Mini
 /// Writes the data's items in the order of their first records.
 void write_items(const DataPass& pass, StoreWriter& writer) {
   struct Entry {
-    size_t offset = 0;  // Where the count is stored.
+    size_t offset = 0;  // Where `count` is stored in `bytes`.
     ItemCount count;
   };
   absl::flat_hash_map<uint64_t, Entry> entries;

@@ -1,5 +1,6 @@
-// For retrieval: the distinct items of some data, with their inputs and their numbers of records.
-// One pass over a data set finds its items, and the cache keeps them for all processes of a host.
+// The distinct items in a two-tower retrieval model's data, each with its input features and its
+// number of records. An item's "place" is its index in the list. One pass over a data set finds its
+// items, and a cache on disk keeps them for all processes of a host.
 #pragma once
 
 #include <cstdint>
@@ -25,23 +26,23 @@ class ItemList {
   void add(const PreparedData& data, ReadOptions::Use use);
 
   [[nodiscard]] int64_t size() const { return std::ssize(records_); }
-  /// `item` is one of `Minibatch::items`, from data that was added.
+  /// `item` is an item's hash, as in `Minibatch::items`. It must be from data that was added.
   [[nodiscard]] int64_t place_of(uint64_t item) const { return places_.at(item); }
   /// For each item, by its place: the sum of its training records' weights.
   [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
   [[nodiscard]] int64_t total_records() const { return total_records_; }
 
-  /// Sets `Minibatch::item_log_shares` for training records.
+  /// Sets a training minibatch's `item_log_shares`: the log of each item's share of the records.
   void add_log_shares(Minibatch& minibatch) const;
-  /// The items at the places [first, end), as records whose query has no values.
+  /// Loads the items at the places [first, end) as records whose query features have no values.
   void load(int64_t first, int64_t end, Minibatch& minibatch) const;
 
  private:
   const Features& features_;
   const DataOptions& options_;
-  std::vector<std::unique_ptr<Store>> stores_;
+  std::vector<std::unique_ptr<Store>> stores_;  // The cached items of each added data set.
   absl::flat_hash_map<uint64_t, int64_t> places_;
-  std::vector<RecordCursor> inputs_;  // By place. They point into `stores_`.
+  std::vector<RecordCursor> inputs_;  // Each item's input features, by place, within `stores_`.
   std::vector<int64_t> records_;
   std::vector<double> weights_;
   int64_t total_records_ = 0;

@@ -1,3 +1,7 @@
+// A Locator says where a data set's records are, and which are selected: the held-out ones or the
+// others. A Store is an entry of the disk cache. It holds the imported records (`store`) or a list
+// of numbers: record numbers ordered for the validation split (`split_list`) or for
+// `edl evaluate --by` (`slice_list`), or each record's `data.group` (`group_list`).
 #include "core/dataset/locator.h"
 
 #include "core/base/error.h"
@@ -25,43 +29,43 @@ std::optional<OpenRecords> Locator::open() const {
 }
 
 std::string Locator::to_text() const {
-  notes::Locator note;
-  note.set_total(selection.total);
-  note.set_held(selection.held);
-  note.set_takes_held(selection.takes_held);
-  note.set_seed(selection.seed);
-  note.set_synthetic(synthetic);
-  note.set_synthetic_stream(synthetic_stream);
-  note.set_cache_folder(cache_folder);
-  note.set_store(store);
-  note.mutable_paths()->Add(paths.begin(), paths.end());
-  note.set_split_list(split_list);
-  note.set_group_list(group_list);
-  note.mutable_passes()->Add(passes.begin(), passes.end());
-  note.set_evaluated_records(evaluated_records);
-  note.set_slice_column(slice_column);
-  note.set_slice_list(slice_list);
-  return note.SerializeAsString();
+  notes::Locator message;
+  message.set_total(selection.total);
+  message.set_held(selection.held);
+  message.set_takes_held(selection.takes_held);
+  message.set_seed(selection.seed);
+  message.set_synthetic(synthetic);
+  message.set_synthetic_stream(synthetic_stream);
+  message.set_cache_folder(cache_folder);
+  message.set_store(store);
+  message.mutable_paths()->Add(paths.begin(), paths.end());
+  message.set_split_list(split_list);
+  message.set_group_list(group_list);
+  message.mutable_passes()->Add(passes.begin(), passes.end());
+  message.set_evaluated_records(evaluated_records);
+  message.set_slice_column(slice_column);
+  message.set_slice_list(slice_list);
+  return message.SerializeAsString();
 }
 
 Locator Locator::from_text(const std::string& text) {
-  notes::Locator note;
-  if (!note.ParseFromString(text)) throw IoError("the plan's note on its data is damaged");
-  return {.selection = {.total = note.total(),
-                        .held = note.held(),
-                        .takes_held = note.takes_held(),
-                        .seed = note.seed()},
-          .synthetic = note.synthetic(),
-          .synthetic_stream = note.synthetic_stream(),
-          .cache_folder = note.cache_folder(),
-          .store = note.store(),
-          .paths = {note.paths().begin(), note.paths().end()},
-          .split_list = note.split_list(),
-          .group_list = note.group_list(),
-          .passes = {note.passes().begin(), note.passes().end()},
-          .evaluated_records = note.evaluated_records(),
-          .slice_column = note.slice_column(),
-          .slice_list = note.slice_list()};
+  notes::Locator message;
+  if (!message.ParseFromString(text)) throw IoError("the plan's note on its data is damaged");
+  return {.selection = {.total = message.total(),
+                        .held = message.held(),
+                        .takes_held = message.takes_held(),
+                        .seed = message.seed()},
+          .synthetic = message.synthetic(),
+          .synthetic_stream = message.synthetic_stream(),
+          .cache_folder = message.cache_folder(),
+          .store = message.store(),
+          .paths = {message.paths().begin(), message.paths().end()},
+          .split_list = message.split_list(),
+          .group_list = message.group_list(),
+          .passes = {message.passes().begin(), message.passes().end()},
+          .evaluated_records = message.evaluated_records(),
+          .slice_column = message.slice_column(),
+          .slice_list = message.slice_list()};
 }
 
 }  // namespace edl

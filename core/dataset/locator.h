@@ -11,14 +11,15 @@
 
 namespace edl {
 
+/// A data set's open stores. A Store holds imported records, or a list of numbers, in a disk cache.
 struct OpenRecords {
   std::shared_ptr<const Store> store;
   Selection selection;
-  std::shared_ptr<const Store> slice_list;  // Record numbers, grouped by the `--by` column.
-  std::shared_ptr<const Store> group_list;  // Null without `data.group`.
+  std::shared_ptr<const Store> slice_list;  // Record numbers, grouped by `edl evaluate --by`.
+  std::shared_ptr<const Store> group_list;  // Each record's group. Null without `data.group`.
 };
 
-/// Where a data set's records are, and which of them are selected.
+/// Where a data set's records are, and which are selected: the held-out ones or the others.
 struct Locator {
   Selection selection;  // Its `list` of record numbers is null until `open_selection` opens it.
 
@@ -27,17 +28,19 @@ struct Locator {
   /// The function that gives a generated record its label does not depend on it.
   int64_t synthetic_stream = 0;
 
-  // A store that has left the cache is imported again from `paths`.
+  // `store` names the imported records in `cache_folder`. If they have been evicted, they are
+  // imported again from the data files at `paths`.
   std::string cache_folder;
   std::string store;
   std::vector<std::string> paths;
-  std::string split_list;  // Names a cached list of training, then held-out records. May be empty.
+  /// Names a cached list of record numbers: training records, then held-out ones. May be empty.
+  std::string split_list;
   std::string group_list;  // Names a cached list of each record's group. May be empty.
 
   std::vector<ExtraPass> passes;  // What `edl evaluate` scores for `--by` and `--importance`.
-  int64_t evaluated_records = 0;  // The passes draw on the first so many of the selection.
+  int64_t evaluated_records = 0;  // How many of the first selected records `passes` draw on.
   std::string slice_column;       // The column of `--by`: each value's records are scored apart.
-  std::string slice_list;         // Names a cached list of record numbers, slice after slice.
+  std::string slice_list;         // Names a cached list of record numbers, grouped by `--by` value.
 
   /// `open_selection` and `open` give nothing when a store that they need is not in the cache.
   [[nodiscard]] std::optional<Selection> open_selection() const;

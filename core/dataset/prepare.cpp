@@ -1,3 +1,6 @@
+// Prepares a job's data before training or scoring. An import parses the files once into a store of
+// binary records in the data cache. A `Locator` says which store a data set is in, and which of its
+// records the set selects.
 #include "core/dataset/prepare.h"
 
 #include <algorithm>
@@ -22,13 +25,15 @@
 namespace edl {
 namespace {
 
-constexpr int64_t scoring_synthetic_stream = 1;  // Training draws other records, from stream 0.
+/// The random stream of synthetic records for scoring. Training draws other records, from stream 0.
+constexpr int64_t scoring_synthetic_stream = 1;
 
 void pass_on(const std::vector<Diagnostic>& warnings, const PrepareContext& context) {
   if (!context.warn) return;
   for (const Diagnostic& warning : warnings) context.warn(warning);
 }
 
+/// Lists the files of `paths`, the value of the job key `key`, and passes on any warnings.
 SourceList announced_sources(const std::vector<std::string>& paths, const std::string& key,
                              const DataOptions& options, const PrepareContext& context) {
   if (paths.empty()) {
@@ -41,7 +46,8 @@ SourceList announced_sources(const std::vector<std::string>& paths, const std::s
   return sources;
 }
 
-/// The part of an import, or of synthetic data, that the locator selects.
+/// Describes the records that the locator selects from an import or from synthetic data: all of
+/// them, or one side of the split into training and held-out records.
 PreparedData prepared_part(const Import& import, const Locator& locator) {
   const Selection& selection = locator.selection;
   PreparedData data{.records = selection.size(),
@@ -68,7 +74,8 @@ PreparedData prepared_part(const Import& import, const Locator& locator) {
   return data;
 }
 
-/// Gives records that are to be evaluated their groups, if the job has any.
+/// For evaluation: imports each record's value in the column `data.group`, if the job names one,
+/// and points the locator to those values.
 Locator with_groups(Locator locator, const Features& features, const DataOptions& options,
                     const PrepareContext& context) {
   if (options.group.empty() || locator.synthetic) return locator;
@@ -85,7 +92,8 @@ Import synthetic_import(int64_t records) {
           .description = "synthetic"};
 }
 
-/// Any job may be tried on synthetic records, so keys that name real columns only get a warning.
+/// Any job may be tried on synthetic records, so job keys that name real columns only get a
+/// warning.
 void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& context) {
   std::vector<std::string> keys;
   const auto add = [&](const std::string& key, bool is_unset) {
@@ -111,7 +119,7 @@ void warn_of_keys_for_files(const DataOptions& options, const PrepareContext& co
       context);
 }
 
-/// Refuses the keys for delimited text when none of the job's files can be delimited text.
+/// Refuses the job keys for delimited text when none of the job's files can be delimited text.
 void refuse_keys_for_tables(const DataOptions& options, const TrainingData& data) {
   const auto is_table = [](const PreparedData& part) { return part.summary.starts_with("csv"); };
   if (is_table(data.train) || (data.validation && is_table(*data.validation))) return;
@@ -216,7 +224,8 @@ TrainingData prepare_training(const DataOptions& options, const ModelNeeds& need
     data.features = Features::from_json(import.features);
     data.suspects = import.suspects;
     data.features = with_max_lengths(data.features, options);
-    // The stored form of an imported model's padded list depends on its length.
+    // A model imported from ONNX (`needs.inputs`) takes lists padded to a fixed length. The stored
+    // records depend on that length, so a `max_length` in the job calls for a second import.
     if (!needs.inputs.empty() && std::ranges::any_of(options.features, [](const auto& table) {
           return table.max_length.has_value();
         })) {

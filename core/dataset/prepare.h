@@ -1,5 +1,5 @@
-// The one pass over the data before a cluster starts: check, index and fit. Mistakes are thrown
-// as UserError.
+// The pass over the data before a cluster starts: checks and indexes the records, and fits the
+// features. Mistakes are thrown as UserError.
 #pragma once
 
 #include <optional>
@@ -17,11 +17,12 @@ namespace edl {
 struct TrainingData {
   Features features;
   PreparedData train;
-  std::optional<PreparedData> validation;  // From `validation`, or held out of `train`.
+  std::optional<PreparedData> validation;  // From `data.validation`, or held out of `train`.
   std::vector<std::string> suspects;       // Columns that look like a row id or the label's copy.
 };
 
-/// Fits features on the training records, unless a checkpoint's are given as `fitted`.
+/// Prepares the training and validation data. Fits the features on the training records, unless
+/// `fitted` gives a checkpoint's features.
 TrainingData prepare_training(const DataOptions& options, const ModelNeeds& needs,
                               const Features* fitted, const PrepareContext& context);
 

@@ -1,5 +1,7 @@
-// Each cached store has a record per query, by rising id: the u64 id, the i64 number of its
-// training records, and the u64 hashes of its distinct items, rising.
+// For retrieval models: lists the items that the training data pairs with each query id, such as a
+// user's id. Each training data set gets a Store (a file of records in the data cache) with one
+// record per query, sorted by id: the u64 id, the i64 number of the query's training records, and
+// the sorted u64 hashes of its distinct items.
 #include "core/dataset/seen_items.h"
 
 #include <algorithm>
@@ -46,7 +48,7 @@ void write_seen_items(const DataPass& training, size_t field, StoreWriter& write
   }
 }
 
-/// The query's record, after its id.
+/// Finds the query's record by binary search. The cursor points just past the record's id.
 std::optional<RecordCursor> find_query(const Store& store, uint64_t query) {
   for (int64_t low = 0, high = store.records(); low < high;) {
     const int64_t middle = (low + high) / 2;

@@ -9,11 +9,12 @@
 namespace edl {
 
 struct SegmentFile {
-  /// The path below the folder of `data.train`, so that the data may move. It has C's escapes, so
-  /// that any name is UTF-8.
+  /// The path relative to the folder of the job key `data.train`, so that the data may move. It is
+  /// escaped as in C, so that any name is valid UTF-8.
   std::string name;
 
-  // The next three are set only under `data.follow`, where a file may be deleted after it is read.
+  // `bytes`, `stamp` and `checksum` are set only under `data.follow`, which trains on new files as
+  // they appear. Such a file may be deleted after it is read.
   int64_t bytes = 0;
   std::string stamp;     // Changes when the file is written, and is known without reading it.
   std::string checksum;  // Of its bytes.
@@ -22,8 +23,8 @@ struct SegmentFile {
 };
 
 struct Segment {
-  int64_t first_version = 0;  // Its first step leads from this version.
-  int64_t first_epoch = 0;    // The epochs of all earlier segments. Under `data.follow`, one each.
+  int64_t first_version = 0;  // The model's version before the segment's first step.
+  int64_t first_epoch = 0;    // The earlier segments' epochs in all (one each under `data.follow`).
   int64_t records = 0;
   std::string fingerprint;  // The checksum of its imported records, and their name in the cache.
   std::string groups;       // The cache's name for its records' `data.group` values, or empty.

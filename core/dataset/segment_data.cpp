@@ -1,3 +1,6 @@
+// Imports a segment (a set of training files that are trained on together) into the data cache. A
+// segment names its files by escaped paths relative to `root_`, the folder of `data.train`. With
+// `data.follow`, training watches that folder for new files.
 #include "core/dataset/segment_data.h"
 
 #include <absl/strings/escaping.h>
@@ -14,7 +17,8 @@ namespace edl {
 
 SegmentNames::SegmentNames(const DataOptions& options) : root_(options.train.at(0)) {
   const size_t glob = root_.find_first_of("*?[");
-  // A followed folder in S3 exists only while it holds an object, which must not change the names.
+  // With `follow`, a path without a glob is assumed to be a folder. A folder in S3 exists only
+  // while it holds an object, and the files' names must not depend on that.
   if (!root_.ends_with('/') && (options.follow ? glob == std::string::npos : is_folder(root_))) {
     root_ += '/';
   } else {
@@ -44,7 +48,7 @@ void import_segment(Segment& segment, const Features& features, const DataOption
   const DataOptions whole = without_split(options);
   const SourceList sources =
       list_sources(SegmentNames(options).paths_of(segment), "data.train", whole);
-  // A followed file is imported once, so the cache needs no note of it.
+  // With `follow` each file is imported only once, so the import is not recorded for reuse.
   constexpr ReadOptions::Use use = ReadOptions::Use::train;
   const Import import = options.follow ? import_for(sources, features, use, whole, context)
                                        : cached_import_for(sources, features, use, whole, context);
@@ -52,7 +56,7 @@ void import_segment(Segment& segment, const Features& features, const DataOption
     if (context.warn) context.warn(warning);
   }
   segment.records = import.records;
-  segment.fingerprint = import.store;
+  segment.fingerprint = import.store;  // The imported records' name in the cache.
   if (!options.follow || options.group.empty()) return;
   segment.groups = import_groups(sources, features, whole, context).store;
 }

@@ -1,4 +1,5 @@
-// From a segment's files to its records in the cache.
+// Imports the files of a segment into the on-disk cache of records, and refers to them there. A
+// segment is a group of training files that are imported and trained on together.
 #pragma once
 
 #include <string>
@@ -10,7 +11,8 @@
 
 namespace edl {
 
-/// Turns the paths of training files into `SegmentFile::name`, and back.
+/// Converts between the path of a training file and the name that a segment records for it: the
+/// escaped path below `root()`.
 class SegmentNames {
  public:
   explicit SegmentNames(const DataOptions& options);
@@ -30,8 +32,8 @@ class SegmentNames {
 void import_segment(Segment& segment, const Features& features, const DataOptions& options,
                     const PrepareContext& context);
 
-/// A handle to an imported segment. It touches no file: whoever opens the data imports it again if
-/// the cache lacks it.
+/// Returns a handle to an imported segment, without touching any file. Whoever opens the handle
+/// imports the segment again if the cache lacks it.
 PreparedData segment_data(const Segment& segment, const DataOptions& options,
                           const std::string& cache_folder);
 

@@ -1,3 +1,6 @@
+// Divides the evaluated records into slices by their value in one column, for `edl evaluate --by`.
+// Each slice is scored in an extra evaluation pass. The column is read as a side column, which
+// means that it is imported apart from the model's features.
 #include "core/dataset/slices.h"
 
 #include <algorithm>
@@ -21,9 +24,10 @@ constexpr int64_t range_sample_records = 10'000;
 constexpr size_t max_counted_values = 4096;
 constexpr size_t max_slice_name_bytes = 200;
 
-using SideCell = SideColumn::Cell;  // `text`, and as `order` its number or time, else NaN.
+/// One record's value: `text` as written, and `order` as a number or time (NaN if it is neither).
+using SideCell = SideColumn::Cell;
 
-/// The names of the slices, and the position among them of each cell's slice.
+/// The slices' names, and a function that gives the index in `names` of a cell's slice.
 struct SliceRule {
   std::vector<std::string> names;
   std::function<size_t(const SideCell&)> slice_of;
@@ -40,7 +44,7 @@ class Slicer {
                             values.size() > max_value_slices;
     const SliceRule rule = has_ranges ? by_ranges() : by_values(values);
 
-    // One byte a record spares each slice's pass the reading and hashing of the column.
+    // Store each record's slice, so that the column is not read and hashed again for every slice.
     std::vector<uint8_t> slice_of(records_);
     for (int64_t i = 0; i < records_; ++i) slice_of[i] = rule.slice_of(cell(i));
     Slices slices;
@@ -71,8 +75,8 @@ class Slicer {
 
   [[nodiscard]] SideCell cell(int64_t index) const { return column_.cell(selection_(index)); }
 
-  /// Misra and Gries's summary, which keeps every value that more than one record in
-  /// `max_counted_values` has. Its counts are too low. `overflows` says whether it dropped any.
+  /// The Misra-Gries summary, which keeps every value whose share of the records is above
+  /// 1 / `max_counted_values`. Sets `overflows` if it dropped a value; its counts are then too low.
   [[nodiscard]] ValueCounter frequent_values(bool& overflows) const {
     ValueCounter counter;
     for (int64_t i = 0; i < records_; ++i) {
@@ -87,7 +91,8 @@ class Slicer {
     return counter;
   }
 
-  /// The commonest first. There are more than `max_value_slices` if the column has more.
+  /// Returns distinct values, the commonest first. It returns more than `max_value_slices` values
+  /// whenever the column has more than that many.
   [[nodiscard]] std::vector<SideCell> commonest_values() const {
     bool overflows = false;
     ValueCounter counter = frequent_values(overflows);
@@ -146,7 +151,7 @@ class Slicer {
     std::string from;
     for (int64_t range = 1; range < range_slices && !sample.empty(); ++range) {
       auto edge = sample.begin() + (range * std::ssize(sample) / range_slices);
-      // A value that fills a whole range gets one of its own.
+      // A value so common that it fills a whole range gets a range to itself.
       const double last = edges.empty() ? sample.front().order : edges.back();
       if (edge->order <= last) edge = std::ranges::upper_bound(sample, last, {}, &SideCell::order);
       if (edge == sample.end()) break;
@@ -169,7 +174,7 @@ class Slicer {
   int64_t records_;
 };
 
-/// Whether a column's numbers name things, so that a range of them means nothing.
+/// Whether a column's numbers are ids or categories, so that a range of them means nothing.
 bool holds_codes(const std::string& title, const Features& features) {
   for (const Feature& feature : features.parts().inputs) {
     if (feature.column.name == column_key(title))

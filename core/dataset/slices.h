@@ -11,12 +11,13 @@
 namespace edl {
 
 struct Slices {
-  std::string list;  // Names a cached list of the records' numbers, slice after slice.
-  std::vector<ExtraPass> passes;
+  std::string list;               // Names a cached list of the records' numbers, slice after slice.
+  std::vector<ExtraPass> passes;  // One evaluation pass for each slice.
 };
 
-/// Slices by `locator.slice_column`. Many numbers or times are cut into ranges. Of many other
-/// values, the commonest get a slice each and the rest share one.
+/// Slices by `locator.slice_column`. If the column has too many distinct values, numbers and times
+/// are cut into ranges. For other types, the commonest values get a slice each and the rest share
+/// one slice.
 Slices slice_records(const Locator& locator, const Features& features, const DataOptions& options,
                      const PrepareContext& context);
 

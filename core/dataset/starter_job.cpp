@@ -1,3 +1,5 @@
+// Writes the commented TOML job file of `edl init`, from the job keys that are already settled and
+// the column types that were inferred from the data.
 #include "core/dataset/starter_job.h"
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 namespace edl {
 namespace {
 
+/// A longer list of columns is left out of the job file.
 constexpr size_t max_written_columns = 60;
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 8> key_comments = {
@@ -40,8 +43,8 @@ std::string commented_keys(const config::Node& section) {
   return text;
 }
 
-/// The value of `features.NAME.type` that gives the feature, or "" where stating one would change
-/// how the column is read.
+/// The value of the job key `features.NAME.type` that reproduces `feature`, or "" if stating a type
+/// would change how the column is read.
 std::string_view stated_type_of(const Feature& feature) {
   if (!feature.column.strict) return "";
   if (feature.column.words) return "text";
@@ -81,6 +84,7 @@ std::string feature_sections(const Features::Parts& features) {
   return text;
 }
 
+/// Writes [data]: the job keys in `stated`, and then the inferred ones that `stated` lacks.
 class DataSection {
  public:
   DataSection(const config::Node& stated, const TrainingData& data)
@@ -93,12 +97,12 @@ class DataSection {
       add("task", fmt::format("\"{}\"", task_type(features.labels.front())),
           "`binary`, `multiclass` or `regression`.");
     }
-    if (features.image.shape.empty()) add_roles();
+    if (features.image.shape.empty()) add_column_keys();
     return text_;
   }
 
  private:
-  void add_roles() {
+  void add_column_keys() {
     add_list("numeric", columns_of_type(data_, "numeric"),
              "Standardised. Booleans are 1 and 0. A missing number gets the mean, and is marked.");
     add_list("categorical", columns_of_type(data_, "categorical"),

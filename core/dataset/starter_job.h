@@ -7,8 +7,9 @@
 
 namespace edl {
 
-/// The text of a commented job. `job` holds the keys that are settled, `data.train` among them,
-/// which are kept as they are. `data` was prepared with them, and gives the columns' roles.
+/// Returns a commented TOML job file for the user to edit. `job` holds the job keys that are
+/// already decided, including `data.train`, and they are written unchanged. `data` was prepared
+/// with those keys, and gives each column's role (number, category, id...).
 std::string starter_job(const config::Node& job, const TrainingData& data);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Loads minibatches from a store: a memory-mapped file of imported records in the cache. If the
+// store is missing or damaged, the data files are imported again.
 #include "core/dataset/stored_dataset.h"
 
 #include <algorithm>
@@ -92,7 +94,7 @@ class StoredDataset final : public Dataset {
     if (data_.group_list) load_groups(numbers, minibatch);
   }
 
-  /// `numbers` are those of all the minibatch's records, bad ones too.
+  /// `numbers` holds the record numbers of the whole minibatch, including skipped bad records.
   void load_groups(std::span<const int64_t> numbers, Minibatch& minibatch) const {
     for (int64_t row = 0; row < std::ssize(numbers); ++row) {
       if (std::ranges::binary_search(minibatch.skipped, row)) continue;
@@ -110,11 +112,12 @@ class StoredDataset final : public Dataset {
   size_t key_columns_;
   OpenRecords data_;
   MinibatchOrder order_;
-  ExtraRecords extra_;
+  ExtraRecords extra_;  // For minibatches that `edl evaluate` scores after the data itself.
   std::vector<RecordCursor> records_;
 };
 
-/// Loads the expected minibatch on a background thread. `minibatches` is the length of a pass.
+/// Loads the minibatch announced by `expect` on a background thread. `minibatches` is the number of
+/// minibatches in one pass over the data.
 class ReadAheadDataset final : public Dataset {
  public:
   ReadAheadDataset(std::unique_ptr<Dataset> dataset, int64_t minibatches)
@@ -147,7 +150,7 @@ class ReadAheadDataset final : public Dataset {
   std::future<void> loading_;  // Declared last, so that the thread is joined first.
 };
 
-/// Handing a minibatch between threads costs more than loading small images or rows does.
+/// Whether to read ahead. For small images or rows, the thread handover costs more than loading.
 bool is_slow_to_load(const Store& store, const Features& features) {
   constexpr int64_t max_quick_image_values = 96 * 96;
   constexpr int64_t max_quick_record_bytes = 8 << 10;

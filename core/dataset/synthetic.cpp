@@ -1,3 +1,5 @@
+// Generates `synthetic:N` data, in which each record is a function of the seed and its number. A
+// RandomKey names a stream of random numbers, and `key.with(x)` derives an independent stream.
 #include "core/dataset/synthetic.h"
 
 #include <algorithm>
@@ -14,12 +16,12 @@ namespace edl {
 namespace {
 
 constexpr uint64_t synthetic_ids_per_field = 38'461;
-constexpr int64_t pattern_cells = 7;  // A class is a random grid of this many squares a side.
+constexpr int64_t pattern_cells = 7;  // A class's image is a grid of this many squares a side.
 
-/// Uniform in [0, 1) becomes mean 0 and variance 1.
+/// Rescales a uniform number in [0, 1) to mean 0 and variance 1.
 float centred(float uniform) { return (uniform - 0.5F) * 2 * std::numbers::sqrt3_v<float>; }
 
-/// Draws from [1, count], with a chance that falls as the rank to the power 1.1.
+/// Draws a rank in [1, count], with a probability that falls as rank^-1.1.
 class ZipfRanks {
  public:
   explicit ZipfRanks(uint64_t count)
@@ -38,7 +40,8 @@ class ZipfRanks {
   double span_;
 };
 
-/// How many groups the records are scattered over, or 0 where a minibatch has none.
+/// How many values of `data.group` (such as users or queries) the records are spread over. It is 0
+/// unless that key is set and the records are read for evaluation.
 uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
                           ReadOptions::Use use) {
   constexpr int64_t usual_group_records = 20;
@@ -48,7 +51,7 @@ uint64_t synthetic_groups(const Locator& locator, const DataOptions& options,
 }
 
 /// An image is its class's pattern under noise. Any other record gets a score, which is a fixed
-/// random weighting of its numbers and ids, and the label follows from that.
+/// random weighting of its numbers and ids, and its label is derived from that score.
 class SyntheticDataset final : public Dataset {
  public:
   SyntheticDataset(const Locator& locator, const Features& features, const DataOptions& options,
@@ -114,7 +117,7 @@ class SyntheticDataset final : public Dataset {
       score = centred((static_cast<float>(pattern) + 0.5F) / static_cast<float>(patterns));
     }
     for (size_t target = 0; target < labelled_targets_ && !predicts_; ++target) {
-      // Each later task gets noise of its own, so that the tasks are related and not the same.
+      // Each label after the first adds its own noise, so the labels are correlated but not equal.
       const float own =
           target == 0 ? score : (0.8F * score) + (0.6F * centred(record.with(4).uniform(target)));
       minibatch.labels[(target * minibatch.records) + row] =
@@ -123,7 +126,7 @@ class SyntheticDataset final : public Dataset {
     }
   }
 
-  /// Fills `numbers`, and returns their part of the score. A lone number is its own score.
+  /// Fills `numbers`, and returns their part of the score. The first number has weight 1.
   [[nodiscard]] float make_numbers(RandomKey record, std::span<float> numbers) const {
     float score = 0;
     for (size_t i = 0; i < numbers.size(); ++i) {
@@ -147,7 +150,8 @@ class SyntheticDataset final : public Dataset {
       std::vector<uint64_t>& ids = fields[i].values;
       ids.resize(numbers.size());
       for (size_t row = 0; row < ids.size(); ++row) ids[row] = ranks_(id_keys_[row].uniform(i));
-      // With a limit, each field has its own frequent ids. 0 is padding and stays out.
+      // Under `id_limit_` all fields share one range, so a shift gives each field its own frequent
+      // ids. Id 0 is padding and is skipped.
       const uint64_t shift = i * (id_limit_ / fields.size());
       for (uint64_t& id : ids) {
         id = id_limit_ > 1 ? 1 + ((id + shift) % (id_limit_ - 1)) : mix_bits((i << 32U) + id);
@@ -161,9 +165,9 @@ class SyntheticDataset final : public Dataset {
     }
   }
 
-  /// A history is a list of ids, drawn like those of the first field that shares its table. All of
-  /// a record's histories have one length. The record's score rises if that field's id is in the
-  /// history, and falls otherwise.
+  /// A history is a list of ids, drawn like those of its target: the first field that shares its
+  /// embedding table. All of a record's histories have the same length. The record's score rises if
+  /// the target's id is in the history, and falls otherwise.
   void make_histories(size_t index, IdInput& field) {
     const IdField& history = schema_.ids[index];
     const uint64_t target =
@@ -212,13 +216,13 @@ class SyntheticDataset final : public Dataset {
   Schema schema_;
   ImageInput image_;
   MinibatchOrder order_;
-  RandomKey rule_;
-  RandomKey stream_;
+  RandomKey rule_;    // Draws the score's weights and the class patterns, which all data share.
+  RandomKey stream_;  // Draws the records, which differ between training and scoring.
   bool predicts_;
   size_t labelled_targets_;
   size_t key_columns_;
   uint64_t groups_;
-  uint64_t id_limit_ = 0;  // Ids stay below it, unless it is 0.
+  uint64_t id_limit_ = 0;  // An exclusive upper bound on ids, or 0 for none.
   ZipfRanks ranks_{synthetic_ids_per_field};
   std::vector<RandomKey> id_keys_;  // Per record of the minibatch: the key that draws its ids.
   std::vector<float> id_scores_;    // Per record of the minibatch: its ids' part of the score.

@@ -1,4 +1,5 @@
-// `synthetic:N`: records that are functions of the seed and their number, and touch no file.
+// The data source `synthetic:N`: N records, each generated from the seed and the record's index.
+// No file is read or written.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +15,16 @@
 
 namespace edl {
 
-/// N when `paths` is `synthetic:N`, and nothing when it names files. Throws when N is no count.
+/// Returns N if `paths` is `synthetic:N`, and nothing if it names files. Throws if N is not a valid
+/// count. `key` is the job key that holds `paths`, for the error message.
 std::optional<int64_t> synthetic_count(const std::vector<std::string>& paths,
                                        const std::string& key);
 
-/// The features of the records that a model gets. Their statistics are known, not fitted.
+/// The features of synthetic records for a model with these `needs`. The features' statistics are
+/// known in advance, and not fitted to data.
 Features synthetic_features(const ModelNeeds& needs, const DataOptions& options);
 
-/// Makes records for any features, fitted ones too.
+/// Generates records for any `features`, even those that were fitted to real data.
 std::unique_ptr<Dataset> open_synthetic(const Locator& locator, const Features& features,
                                         const DataOptions& options, const ReadOptions& read);
 

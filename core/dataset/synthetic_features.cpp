@@ -1,3 +1,5 @@
+// Chooses the input features and the labels of `synthetic:N` data: N generated records that fit the
+// model.
 #include <algorithm>
 #include <cmath>
 
@@ -34,7 +36,7 @@ Feature synthetic_input(Feature::Type type, Column::Kind kind, const std::string
 /// embedding and mask.
 void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& options,
                                 Features::Parts& parts) {
-  constexpr int64_t usual_free_length = 16;
+  constexpr int64_t usual_free_length = 16;  // For an input whose width the model leaves open.
   for (const NamedInput& input : needs.inputs) {
     Feature feature = synthetic_input(Feature::Type::numeric, Column::Kind::number, input.name);
     feature.column.width = feature.dense_width = input.width.value_or(usual_free_length);
@@ -54,8 +56,8 @@ void add_synthetic_named_inputs(const ModelNeeds& needs, const DataOptions& opti
   }
 }
 
-/// Adds the model's histories (lists of earlier ids), each with the target column that shares its
-/// table.
+/// Adds the model's histories (sequences of past ids, such as clicked items). Each comes with its
+/// target, if any: the column of the candidate id, which shares the history's embedding table.
 void add_synthetic_histories(const ModelNeeds& needs, std::vector<Feature>& inputs) {
   const auto add = [&](const std::string& name, const std::string& table) -> Feature& {
     const auto known = std::ranges::find(inputs, name, &Feature::name);
@@ -92,7 +94,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
   using enum Feature::Type;
   std::vector<Feature>& inputs = parts.inputs;
   switch (needs.sample) {
-    case ModelNeeds::Sample::line:
+    case ModelNeeds::Sample::line:  // Points on a straight line.
       inputs.push_back(synthetic_input(numeric, Column::Kind::number, "x"));
       inputs.back().mean = inputs.back().fill = 0.5F;  // `x` is uniform in [0, 1).
       inputs.back().scale = 1 / std::sqrt(12.0F);
@@ -108,7 +110,7 @@ void add_synthetic_inputs(const ModelNeeds& needs, const DataOptions& options,
           needs.id_count.value_or(usual_synthetic_ids);
       inputs.back().column.limit = needs.id_limit.value_or(0);
       break;
-    case ModelNeeds::Sample::table:
+    case ModelNeeds::Sample::table:  // Tabular records of ids and numbers.
       add_synthetic_histories(needs, inputs);
       for (int i = 1; i <= (needs.histories.empty() ? synthetic_id_columns : 1) && needs.takes_ids;
            ++i) {

@@ -1,4 +1,6 @@
-// A column's title is its name as the file spells it. `column_key` normalises that for matching.
+// For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
+// data. A column's role is how the job uses it (number, category, id...). A column's title is its
+// name as the file spells it, which `column_key` normalises for matching.
 #include "core/dataset/warm_features.h"
 
 #include <algorithm>
@@ -20,8 +22,8 @@
 namespace edl {
 namespace {
 
-/// Whether columns may be added and dropped. Images, indices and an imported model's inputs have
-/// the shape that the model was made for.
+/// Whether columns may be added and dropped. Images, columns of integer indices and an imported
+/// model's inputs must keep the shape that the model was made for.
 bool columns_may_change(const Features::Parts& parts, const DataOptions& options) {
   const auto is_fixed = [](const Feature& feature) {
     return feature.type == Feature::Type::indices || !feature.model_input.empty();
@@ -30,7 +32,7 @@ bool columns_may_change(const Features::Parts& parts, const DataOptions& options
          !options.follow && !synthetic_count(options.train, "data.train");
 }
 
-/// The columns at the start of the new data, and what the job says of them.
+/// The columns in a sample of the new data's first records, and what the job says of them.
 class NewColumns {
  public:
   NewColumns(const Features::Parts& start, const DataOptions& options, const ModelNeeds& needs,
@@ -59,7 +61,8 @@ class NewColumns {
     });
   }
 
-  /// Where each record names its own columns, a rare one may just be absent from the sample.
+  /// Whether the data surely lacks the column. Without a header, each record names its own columns,
+  /// and a rare column may be missing from the sample alone, so the answer is then false.
   [[nodiscard]] bool is_absent(const std::string& column) const {
     return !sample_.header.empty() && sample_.stats.find(column) == nullptr;
   }
@@ -78,7 +81,7 @@ bool has_begun_to_vary(const Feature& feature, const DataStats& stats) {
 }
 
 /// The columns that need no fitting: those that the checkpoint's features use or ignore, and the
-/// job's labels, key and weight.
+/// job's label, record key and record weight columns.
 std::set<std::string> settled_columns(const Features::Parts& start, const DataOptions& options,
                                       const NewColumns& data) {
   const ColumnSample& sample = data.sample();
@@ -115,7 +118,8 @@ std::set<std::string> columns_to_fit(const std::set<std::string>& settled, const
 /// Adds the new columns that the job ignores to `parts.ignored`, so later runs ignore them too.
 void note_ignored_columns(const std::set<std::string>& settled, const DataOptions& options,
                           const NewColumns& data, Features::Parts& parts) {
-  // The sample has no ignored column, so without a header only the job's own names are known.
+  // The sample leaves out ignored columns, so without a header the only ignored columns known are
+  // those that `data.ignore` names.
   const std::vector<std::string>& header = data.sample().header;
   for (const std::string& title : header.empty() ? options.ignore : header) {
     const bool is_glob = header.empty() && title.find_first_of("*?[") != std::string::npos;
@@ -126,8 +130,8 @@ void note_ignored_columns(const std::set<std::string>& settled, const DataOption
   }
 }
 
-/// Each column that only some of the training and validation files have, and a file that lacks it.
-/// Files whose records name their own columns do not count.
+/// Maps each column that only some of the training and validation files have to a file that lacks
+/// it. Files whose records name their own columns do not count.
 std::map<std::string, std::string> partial_columns(const Features::Parts& start,
                                                    const DataOptions& options,
                                                    const NewColumns& data,
@@ -227,9 +231,10 @@ Features without_lost_columns(const Features& start, const DataOptions& options,
     (is_ignored ? parts.ignored : absent).push_back(feature.title);
     return true;
   });
-  // A file that lacks most columns is the wrong file, or is split wrongly. Its import says so.
+  // A file that lacks most columns is the wrong file, or is split into columns wrongly. The
+  // features then stay as they are, so that importing the file reports the error.
   if (parts.inputs.empty() || absent.size() > parts.inputs.size()) return start;
-  // Where columns are known by position, a lost one shifts the others into wrong places.
+  // Where columns are known by position, a lost column shifts the later ones out of place.
   const bool is_positional =
       !parts.header.empty() && parts.header.back() == positional_name(parts.header.size() - 1);
   if (is_positional && !absent.empty()) return start;

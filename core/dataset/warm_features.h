@@ -1,5 +1,6 @@
-// Brings a checkpoint's columns up to date with the data of a run that starts from it. What was
-// fitted before stays as it is, since the weights depend on it. Mistakes are thrown as UserError.
+// For a warm start: brings a checkpoint's features (`start`) up to date with the columns of the new
+// job's data. What was fitted before stays as it is, since the weights depend on it. A user's
+// mistakes are thrown as UserError.
 #pragma once
 
 #include "core/features/data_options.h"
@@ -8,13 +9,14 @@
 
 namespace edl {
 
-/// Drops the columns that the job ignores, the files lack or the model's towers no longer list.
-/// Reads only the start of the data.
+/// Drops the columns that the job ignores, that the files lack, or that neither tower of a
+/// retrieval model lists any more. Reads only the first records of the data.
 Features without_lost_columns(const Features& start, const DataOptions& options,
                               const ModelNeeds& needs, const PrepareContext& context);
 
-/// Fits and adds the columns and crosses that `start` lacks, the ignored columns that the job now
-/// gives a role, and constant numbers that have begun to vary.
+/// Fits and adds the columns and feature crosses that `start` lacks, the ignored columns that the
+/// job now gives a role (number, category, id...), and the numeric columns that were constant and
+/// have begun to vary.
 Features with_new_columns(const Features& start, const DataOptions& options,
                           const ModelNeeds& needs, const PrepareContext& context);
 

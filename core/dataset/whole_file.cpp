@@ -1,3 +1,5 @@
+// Tells from a data file's bytes or name whether it is completely written, and whether it has
+// changed. A file's stamp is its size and modification time.
 #include "core/dataset/whole_file.h"
 
 #include <algorithm>
@@ -22,8 +24,8 @@ constexpr std::array temporary_patterns = {
     "*.partial", "*.filepart", "*.download", "*.crdownload", "*.inprogress*", "*.in-progress",
     "*.writing", "*.swp",      "*.lock",     "*._copying_",  "*.incomplete"};
 
-/// Fewer patterns apply to a partition's folder, whose value may end like a temporary name, as in
-/// `event=file.download`.
+/// Fewer patterns apply to a Hive-style partition folder, named `column=value`, because the value
+/// may end like a temporary name, as in `event=file.download`.
 constexpr std::array temporary_partition_patterns = {"*.tmp", "*.inprogress*", "*._copying_"};
 
 struct StreamDigest {
@@ -49,6 +51,7 @@ StreamDigest digest_of_stream(Input input) {
 
 FileContent read_whole_file(const std::string& path) {
   const StreamDigest stored = digest_of_stream(Input::open_as_stored(path));
+  // `Input::open` decompresses, so different first bytes mean that the file is compressed.
   if (Input plain = Input::open(path); plain.peek(kept_edge_bytes) != stored.head) {
     digest_of_stream(std::move(plain));  // Throws if the compressed stream is cut off.
     return {.checksum = stored.checksum};
@@ -58,7 +61,8 @@ FileContent read_whole_file(const std::string& path) {
     if (stored.tail.size() > mark.size() && stored.tail.ends_with(mark)) {
       return {.checksum = stored.checksum};
     }
-    // A table's first column may be named like the mark, and then text follows it.
+    // A CSV file's first column name may begin with the mark. Then text follows the mark, whereas a
+    // control byte shows an unfinished Parquet or Arrow file.
     const auto next = static_cast<unsigned char>(stored.head[mark.size()]);
     if (next < ' ' && next != '\t' && next != '\r' && next != '\n') {
       refuse_file({.file = path}, "the file has no footer", "wait for its writer to close it");

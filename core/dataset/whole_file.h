@@ -1,4 +1,4 @@
-// Tells by its bytes whether a file has been written to its end, and whether it has changed.
+// Tells from a data file's bytes whether it is completely written, and whether it has changed.
 #pragma once
 
 #include <string>
@@ -10,15 +10,15 @@ namespace edl {
 
 struct FileContent {
   std::string checksum;
-  bool ends_in_mid_line = false;  // It is plain text, and no line break ends it.
+  bool ends_in_mid_line = false;  // True for plain text that lacks a final line break.
 };
 
 /// Reads the whole file. Throws a UserError if it is unreadable, or if its format shows that it is
 /// cut off.
 FileContent read_whole_file(const std::string& path);
 
-/// Whether the file at `path`, which has `stamp`, is the one that was recorded. It is read only if
-/// the stamp leaves that open.
+/// Whether the file at `path` still has the contents that `recorded` describes. `stamp` is its
+/// current metadata. The file is read only if its size matches and the rest of the stamp does not.
 bool is_unchanged(const SegmentFile& recorded, const std::string& path, const FileStamp& stamp);
 
 /// Whether the file, or a folder in its relative path, has a name such as `x.tmp`, which programs

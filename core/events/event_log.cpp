@@ -1,3 +1,5 @@
+// The master's log of training events. It writes metrics.jsonl and TensorBoard's files, and queues
+// notices (lines for the user) until the supervisor process confirms that it has received them.
 #include "core/events/event_log.h"
 
 #include <algorithm>
@@ -27,7 +29,9 @@ std::string text_from(FileSystem& files, const std::string& path, int64_t offset
   return text;
 }
 
-/// Tells an event from all others of its generation. Empty for `progress`, which may recur.
+/// A key that is unique among the events of one generation (one start of the job, or one rollback
+/// to a checkpoint), so that a replacement master does not write an event twice. Empty for a
+/// `progress` event, which may recur.
 std::string identity_of(const Json& event) {
   const Json kind = event.value("event", Json());
   if (kind.is_null() || kind == "progress") return "";
@@ -198,7 +202,7 @@ void EventLog::finish(const wire::Report& report) {
 
 void EventLog::warn(const std::string& text) {
   runtime_.log.warning(text);
-  notify(text, true);
+  notify(text, /*is_warning=*/true);
 }
 
 void EventLog::take(const wire::SupervisorUpdate& supervisor_update) {
@@ -243,11 +247,11 @@ bool EventLog::write(const char* event, int64_t version, const Json& fields, Aud
   runtime_.log.info(line);
   const bool is_new = written_earlier_.empty() || written_earlier_.erase(identity_of(object)) == 0;
   if (is_new && runtime_.plan.purpose == Purpose::train) append(line + "\n");
-  if (audience == Audience::user) notify(std::move(line), false);
+  if (audience == Audience::user) notify(std::move(line), /*is_warning=*/false);
   return is_new;
 }
 
-// A full disk costs events but not the job, which fails only if its checkpoints do.
+// On a full disk, events are lost but training goes on. Only a failed checkpoint fails the job.
 void EventLog::append(const std::string& line) {
   const std::string path = events_path(runtime_.plan);
   try {

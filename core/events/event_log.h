@@ -1,5 +1,5 @@
-// core/events: writes a run's history as metrics.jsonl and as TensorBoard's event files. It appends
-// through a FileSystem, and decides nothing about training.
+// core/events: the master writes a training run's history as metrics.jsonl and as TensorBoard's
+// event files. This module appends through a FileSystem, and decides nothing about training.
 #pragma once
 
 #include <cstdint>
@@ -26,24 +26,26 @@ struct ProgressEvent {
   double records_per_second = 0;
   std::optional<double> loss;
   double learning_rate = 0;
-  double staleness = 0;  // The mean, in versions.
+  double staleness = 0;  // The gradients' mean staleness, in versions.
   int64_t workers = 0;
-  std::vector<int64_t> table_rows;
+  std::vector<int64_t> table_rows;  // The number of rows in each embedding table.
 };
 
-/// Writes metrics.jsonl and TensorBoard's files, and queues notices for the user until the
-/// supervisor confirms them.
+/// Writes metrics.jsonl and TensorBoard's files, and queues notices (lines for the user) until the
+/// supervisor, the process that starts and watches the others, confirms that it has them.
 class EventLog {
  public:
   EventLog(const RoleContext& runtime, const wire::Launch& launch, const Outbox& outbox);
 
-  /// Must be called first. After a fault, marks older events past the resumed version as void.
-  /// A master that replaces another instead learns which events it must not write again.
+  /// Must be called first. After a rollback to a checkpoint, it writes an event that voids the
+  /// events of later versions. In a master that takes over from another without a rollback, it
+  /// instead reads which events are already written, so as not to write them again.
   void start();
   void progress(const ProgressEvent& measured);
   void epoch(int64_t epoch, const TrainingState& state);
   void evaluation(int64_t epoch, int64_t version, const ScoringResult& result);
-  /// The scores of a followed file, before any step on it.
+  /// Logs the model's scores on a newly arrived training file (`data.follow`), before training on
+  /// it. `segment` numbers the sets of files in the order in which they are trained on.
   void segment_evaluation(size_t segment, const std::string& file, int64_t version,
                           const ScoringResult& result);
   void checkpoint(int64_t version, const Committed& committed);
@@ -54,8 +56,9 @@ class EventLog {
   /// Logs the faults that the supervisor reports, and drops the notices that it confirms.
   void take(const wire::SupervisorUpdate& supervisor_update);
 
-  /// Adds the unconfirmed notices to `report`. False when they do not all fit.
+  /// Adds the unconfirmed notices to a report for the supervisor. False when they do not all fit.
   bool fill_in(wire::Report& report) const;
+  /// Records how far the log has been written, for a master that replaces this one.
   void fill_in(wire::MasterState& state) const;
 
  private:
@@ -77,12 +80,13 @@ class EventLog {
   const Outbox& outbox_;
 
   std::unique_ptr<OutputFile> file_;  // Null at first, and after a failure.
-  /// Dropped after a failure, which may leave half a record.
+  /// Reset for good after a failed write, which may have left half an event in the file.
   std::optional<TensorBoardWriter> tensorboard_;
   int64_t plotted_version_ = launch_.version();
   bool reported_lost_events_ = false;
   int64_t file_bytes_ = 0;
-  /// The events that an earlier master wrote after its last report, and that are due again.
+  /// The events that an earlier master wrote after it last reported its state. This master resumes
+  /// from that state, so it produces them again and must not write them twice.
   std::set<std::string> written_earlier_;
 
   std::deque<wire::Notice> notices_;

@@ -1,3 +1,6 @@
+// Writes TensorBoard event files, one per generation, with model versions as steps. A generation
+// begins whenever training starts, or restarts from a checkpoint. Points that earlier generations
+// wrote past that checkpoint's version must then disappear from the charts.
 #include "core/events/tensorboard_writer.h"
 
 #include <cstring>
@@ -26,7 +29,7 @@ std::string event_record(tensorboard::Event event, Instant now, int64_t step) {
   return length + little_endian(masked_crc32c(length)) + data + little_endian(masked_crc32c(data));
 }
 
-/// Takes the first event off `records`. False at their end, or at one that was cut short.
+/// Takes the first event off `records`. Returns false if none is left, or the event was cut short.
 bool take_event(std::string_view& records, tensorboard::Event& event) {
   uint64_t size = 0;
   constexpr size_t head = sizeof size + sizeof(uint32_t);
@@ -43,7 +46,8 @@ bool take_event(std::string_view& records, tensorboard::Event& event) {
 std::set<std::string> tags_past(FileSystem& files, const std::string& folder, int64_t version) {
   std::set<std::string> tags;
   std::vector<std::string> names = files.list(folder);
-  // Reads from the newest file back to one whose start event already purged the older points.
+  // Reads the files from the newest back, and stops after a file whose start event already made
+  // TensorBoard drop the older files' points past `version`.
   for (bool is_last = false; !is_last && !names.empty(); names.pop_back()) {
     if (!names.back().ends_with(".edl")) continue;
     const std::string text = files.read_text(fmt::format("{}/{}", folder, names.back()));
@@ -59,7 +63,8 @@ std::set<std::string> tags_past(FileSystem& files, const std::string& folder, in
   return tags;
 }
 
-// Readers take the files in name order. Generations always rise, whereas a clock may go back.
+// TensorBoard reads the files in name order, so the name holds the generation: that always rises,
+// whereas a clock may go back.
 std::string event_file_path(const std::string& run_folder, uint64_t generation) {
   return fmt::format("{}/tensorboard/events.out.tfevents.{:010}.edl", run_folder, generation);
 }
@@ -75,7 +80,7 @@ TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_f
   const std::string folder = run_folder + "/tensorboard";
   files.make_folders(folder);
   // TensorBoard's default loader drops a tag's points from a step on only when it meets that tag at
-  // that step again.
+  // that step again. `erasure` therefore repeats each outdated tag, with no value.
   tensorboard::Event erasure;
   for (const std::string& tag : tags_past(files, folder, version)) {
     tensorboard::Scalar& scalar = *erasure.mutable_summary()->add_value();
@@ -85,8 +90,8 @@ TensorBoardWriter::TensorBoardWriter(FileSystem& files, const std::string& run_f
   file_ = files.create(event_file_path(run_folder, generation));
   tensorboard::Event header;
   header.set_file_version("brain.Event:2");
-  // The other loaders purge a start event's step and all later ones. Some ignore a run's first
-  // start event, so the first generation writes one too.
+  // TensorBoard's other loaders drop the points at a start event's step and all later steps. Some
+  // loaders ignore the first start event that they read, so the first generation writes one too.
   tensorboard::Event start;
   start.mutable_session_log()->set_status(tensorboard::SessionLog::START);
   file_->write_text(event_record(header, now, 0) + event_record(erasure, now, version + 1) +

@@ -10,14 +10,15 @@
 
 namespace edl {
 
-/// One generation's TensorBoard event file. Its steps are model versions. Failures are IoErrors.
+/// Writes one generation's TensorBoard event file. A generation begins whenever training starts, or
+/// restarts from a checkpoint. The file's steps are model versions. Failures are IoErrors.
 class TensorBoardWriter {
  public:
-  /// Makes readers forget what earlier generations wrote past `version`.
+  /// Begins the file, and makes TensorBoard drop what earlier generations wrote past `version`.
   TensorBoardWriter(FileSystem& files, const std::string& run_folder, uint64_t generation,
                     int64_t version, Instant now);
 
-  /// Goes on with the generation's file, which an earlier master began.
+  /// Appends to the generation's file, which an earlier master process began.
   TensorBoardWriter(FileSystem& files, const std::string& run_folder, uint64_t generation);
 
   /// Scalars without a value are left out.

@@ -1,3 +1,5 @@
+// Chooses the bin edges of a numeric column: around the points where the label changes most, and at
+// quantiles. `classes` is the label's number of classes, or 0 for a label that is a number.
 #include "core/features/bin_edges.h"
 
 #include <algorithm>
@@ -11,7 +13,8 @@ namespace {
 using SortedSample = std::span<const LabelledNumber>;
 
 constexpr int64_t least_records_beside_a_cut = 8;
-/// A cut must explain this many times the label's variance, which chance seldom does.
+/// A cut must lower the squared error by this many times the label's variance, which a cut through
+/// pure noise seldom does.
 constexpr double least_gain_in_variances = 10;
 /// A narrower bin, relative to its edges, would magnify the rounding of a float.
 constexpr float least_relative_width = 1e-4F;
@@ -51,11 +54,11 @@ class LabelSum {
   double label_squares_ = 0;
 };
 
-/// The best place to part some records, as in a regression tree.
+/// A split of sorted records into a lower and an upper part, as in a regression tree.
 struct Cut {
   SortedSample records;
   size_t at = 0;    // The first record of the upper part.
-  double gain = 0;  // 0 if they cannot be parted.
+  double gain = 0;  // The drop in squared error. 0 if the records cannot be split.
 };
 
 Cut best_cut(SortedSample records, int64_t classes) {
@@ -73,7 +76,8 @@ Cut best_cut(SortedSample records, int64_t classes) {
   return best;
 }
 
-/// The numbers on both sides of each cut, so that one bin can learn the whole change.
+/// Cuts the sample greedily, and returns the numbers just below and just above each cut as edges.
+/// The bin between such a pair can then learn the label's whole jump.
 std::vector<float> edges_by_label(SortedSample sample, int64_t most_edges, int64_t classes) {
   const double least_gain = least_gain_in_variances * LabelSum(sample, classes).variance();
   std::vector<float> edges;
@@ -103,7 +107,7 @@ std::vector<float> spaced_out(std::vector<float> edges) {
 }  // namespace
 
 std::vector<float> bin_edges(std::vector<LabelledNumber> sample, int64_t bins, int64_t classes) {
-  // Labels break the ties, so that their sums do not depend on the way of sorting.
+  // Labels break the ties, so that their sums do not depend on the sorting algorithm.
   std::ranges::sort(sample, [](const LabelledNumber& a, const LabelledNumber& b) {
     return std::tie(a.number, a.label) < std::tie(b.number, b.label);
   });

@@ -11,9 +11,10 @@ struct LabelledNumber {
   float label = 0;  // A class's index, or a number.
 };
 
-/// Rising edges for at most `bins` bins, from the least number to the greatest. A column of few
-/// values has those as its edges. In any other, up to half of the edges flank the clearest changes
-/// of the label, and the others are quantiles. `classes` is 0 for a label that is a number.
+/// Returns ascending edges for at most `bins` bins, from the least number to the greatest. If the
+/// column has few distinct values, they are the edges. Otherwise up to half of the edges lie on
+/// both sides of the points where the label changes most, and the remaining edges are quantiles.
+/// `classes` is the number of classes, or 0 for a numeric label.
 std::vector<float> bin_edges(std::vector<LabelledNumber> sample, int64_t bins, int64_t classes);
 
 }  // namespace edl

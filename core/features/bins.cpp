@@ -1,3 +1,5 @@
+// Fits a piecewise-linear encoding of the dense inputs. Each column gets several bins, and a bin's
+// value rises from 0 to 1 as the number goes from the bin's `low` to its `high`.
 #include "core/features/bins.h"
 
 #include <algorithm>
@@ -23,8 +25,8 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   const int64_t width = features.schema().dense.back().shape[0];
   const int64_t count =
       std::min({selection.size(), most_sampled_records, ceil_div(most_sampled_numbers, width)});
-  // A hold-out split takes one record from each of `count` equal ranges, at a random position, so a
-  // periodic order of the records cannot bias the sample.
+  // The sample is drawn like a hold-out split: one record at a random position in each of `count`
+  // equal ranges, so a periodic order of the records cannot bias it.
   const Selection spread{.total = selection.size(), .held = count, .takes_held = true};
   std::vector<RecordCursor> records;
   for (int64_t i = 0; i < count; ++i) {
@@ -35,13 +37,14 @@ Minibatch sample_for_bins(const Store& store, const Selection& selection,
   Minibatch sample;
   featurizer.load_inputs(records, RandomKey(), sample);
   featurizer.load_labels(records, sample);
-  // The bins' edges follow the first target. Records that lack its label all get the label 0.
+  // The bins' edges are fitted to the first target's labels. A missing label counts as 0.
   sample.labels.resize(sample.records);
   std::ranges::replace_if(sample.labels, [](float label) { return std::isnan(label); }, 0);
   return sample;
 }
 
-/// Fits one feature. A place is an index into its dense values, which start at `first` in a row.
+/// Fits the bins of one feature. A `place` is an index into the feature's dense values, which start
+/// at index `first` among a record's dense values.
 struct BinFitter {
   const Minibatch& sample;
   int64_t first = 0;
@@ -62,7 +65,7 @@ struct BinFitter {
     return {place, low, high, static_cast<float>(sum / records)};
   }
 
-  /// A number that never varied gets a bin too, so that every column has one.
+  /// The bins of a numeric column. A constant column gets a single bin, so that no column has none.
   [[nodiscard]] ColumnBins of_number(int64_t place) const {
     std::vector<LabelledNumber> column;
     for (int64_t record = 0; record < sample.records; ++record) {

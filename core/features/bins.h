@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// Sets each `Feature::bins` from an even sample of the records. All else in `parts` is fitted.
+/// Sets each feature's `bins` from an evenly spread sample of the imported records in `store` that
+/// `selection` picks. Everything else in `parts`, the features' definitions, must be fitted first.
 void fit_bins(const Store& store, const Selection& selection, Features::Parts& parts);
 
 /// Whether stored bins have `low < high`, and read only the feature's own dense values.

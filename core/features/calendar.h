@@ -1,4 +1,5 @@
-// The parts of the calendar that a timestamp falls in, in UTC. They share one range of codes.
+// Turns a timestamp into four categorical codes: its hour, weekday, month and day of the month, in
+// UTC. The four are numbered in one shared range.
 #pragma once
 
 #include <array>
@@ -9,10 +10,10 @@
 namespace edl {
 
 /// The first code of the hours, the weekdays from Sunday, the months and the days of the month, and
-/// then the number of codes. Stored features depend on them.
+/// then the number of codes. Saved models depend on these values.
 inline constexpr std::array<int64_t, 5> calendar_starts = {0, 24, 31, 43, 74};
 
-/// One code from each part. `seconds` count from 1970.
+/// The codes of the hour, weekday, month and day of the month. `seconds` is Unix time.
 inline std::array<int64_t, 4> calendar_codes(double seconds) {
   const std::chrono::sys_seconds timestamp(
       std::chrono::seconds(static_cast<int64_t>(std::floor(seconds))));

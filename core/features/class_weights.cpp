@@ -1,3 +1,5 @@
+// Each class's weight in the loss. `stated` is the job's `class_weight`: "balanced" or a TOML table
+// of weights. `totals` holds the summed weight of each class's training records.
 #include "core/features/class_weights.h"
 
 #include <algorithm>
@@ -18,7 +20,7 @@ namespace {
 constexpr double least_class_weight = 1e-9;
 constexpr double max_class_weight = 1e9;
 
-/// NaN for a node that is no number.
+/// Returns NaN if `entry` is not a number.
 double stated_weight(const config::Node& entry) {
   if (entry.kind == config::Node::Kind::integer) return static_cast<double>(entry.integer);
   return entry.kind == config::Node::Kind::real ? entry.real : NAN;
@@ -81,7 +83,8 @@ std::vector<float> class_weights(const config::Node& stated, const LabelFeature&
   if (stated.kind == config::Node::Kind::table) {
     weights = weights_of_table(stated, label);
   } else {
-    // "balanced". A class that training lacks counts in the validation loss like an average record.
+    // "balanced" gives each class the same total weight. A class with no training records gets the
+    // average weight, 1, for use in the validation loss.
     const auto present = static_cast<double>(std::ssize(totals) - std::ranges::count(totals, 0.0));
     for (const double own : totals) weights.push_back(own > 0 ? total / (present * own) : 1);
   }

@@ -1,4 +1,5 @@
-// What each class counts for in the loss: `data.class_weight` is "balanced" or a table of weights.
+// Each class's weight in the loss. The job's `data.class_weight` (`stated` below) is "balanced" or
+// a TOML table of weights.
 #pragma once
 
 #include <span>
@@ -10,12 +11,12 @@
 
 namespace edl {
 
-/// Checks what can be checked before the classes are known.
+/// Checks `stated` as far as possible before the classes are known. `key` is its name in the job.
 void check_class_weight(const config::Node& stated, const std::string& key, Problems& problems);
 
 /// Each class's weight, scaled so that the mean over the training records is 1. `totals` holds the
-/// weight of each class's records. Throws a UserError when `stated` does not fit the label. For a
-/// multi-label column, the classes are the 0 and 1 of one of its labels.
+/// weight of each class's records. Throws a UserError when `stated` does not fit the label. A
+/// multi-label column is weighted one label at a time, with the classes 0 (absent) and 1 (present).
 std::vector<float> class_weights(const config::Node& stated, const LabelFeature& label,
                                  std::span<const double> totals);
 

@@ -17,7 +17,8 @@ inline bool covers_column(const std::vector<std::string>& patterns, const std::s
   });
 }
 
-/// The names and globs in the job's lists of roles, such as `data.numeric`, and in [features].
+/// The column names and globs to which the job gives a role (number, category, id...), in lists
+/// such as `data.numeric` or in [features].
 inline std::vector<std::string> patterns_with_roles(const DataOptions& options) {
   std::vector<std::string> patterns;
   for (const auto* list : {&options.numeric, &options.categorical, &options.ids, &options.datetime,

@@ -1,3 +1,5 @@
+// Heuristics that tell a column's role (numeric, categorical, datetime or text), and whether it is
+// a row id, from its name, its statistics and its first values.
 #include "core/features/column_roles.h"
 
 #include <algorithm>
@@ -16,7 +18,7 @@ namespace {
 
 using Values = std::vector<std::string_view>;
 
-/// Fewer values say little about whether they recur.
+/// The fewest values from which to judge whether a column's values recur.
 constexpr int64_t least_values_to_judge = 20;
 
 template <typename Test>
@@ -65,8 +67,9 @@ bool holds_timestamps(const Values& first_values, NameHint hint) {
          }) >= 0.95;
 }
 
-/// `a|b` is a list unless its parts are sentences. After `;` and `,` the parts must also recur, and
-/// follow without a space. With `,` no part may contain a space, so `$1,000 - $1,999` is no list.
+/// The character that splits the cells into lists, or "" if they are not lists. `|` splits unless
+/// the items are sentences. With `;` or `,` the items must also recur and not start with a space.
+/// With `,` no item may contain a space, so `$1,000 - $1,999` is not a list.
 std::string separator_of(const Values& first_values) {
   for (const char separator : {'|', ';', ','}) {
     const auto is_split = [&](std::string_view text) {
@@ -95,7 +98,7 @@ std::string separator_of(const Values& first_values) {
   return "";
 }
 
-/// Values of several words that seldom recur, or many different sentences.
+/// Whether the values have several words and seldom recur, or are many different sentences.
 bool holds_free_text(const Values& first_values) {
   const double words = mean_words(first_values);
   const double distinct = distinct_share(first_values);
@@ -107,7 +110,8 @@ bool holds_free_text(const Values& first_values) {
 /// Whether a column's whole numbers are category codes, such as zip codes, and not quantities.
 bool are_codes(const ColumnStats& seen, const Values& first_values, NameHint hint) {
   constexpr double least_long_id = 1e14;
-  constexpr double least_anonymous_code = 20;  // Counts, unlike codes, are mostly small.
+  // An anonymous column, such as `C14`, may hold codes or counts. Counts are mostly below this.
+  constexpr double least_anonymous_code = 20;
   const auto share_above = [&](double bound) {
     return share_of(first_values, [&](std::string_view text) {
       return std::abs(parse_double(text).value_or(0)) >= bound;
@@ -150,7 +154,7 @@ ColumnRole infer_role(const ColumnStats& seen) {
                                                                              : "numeric",
             separator};
   }
-  // A message that happens to be spelt like a list does not make its column one of lists.
+  // Free text may look like a list by chance, so ignore lists in 1% of the cells or fewer.
   const bool has_lists = !separator.empty() || seen.lists * 100 > seen.non_numbers;
   return {
       !has_lists && hint != NameHint::id && holds_free_text(first_values) ? "text" : "categorical",
@@ -175,7 +179,7 @@ bool starts_with_booleans(const ColumnStats& seen) {
       return text.size() == 1 && letters.find(text[0]) != std::string_view::npos;
     });
   };
-  // `T`, `F` and `N` together are codes for three things.
+  // A column that mixes T/F with Y/N holds category codes, such as `T`, `F` and `N`.
   return share_of(first_values,
                   [](std::string_view text) { return parse_boolean(text).has_value(); }) == 1 &&
          !(has_letter_of("tfTF") && has_letter_of("ynYN"));
@@ -221,7 +225,7 @@ bool may_be_row_id(const ColumnStats& seen) {
 bool is_row_id(const ColumnStats& seen, int64_t records) {
   const int64_t values = seen.numbers + seen.non_numbers;
   if (values < least_values_to_judge || 10 * values < 9 * records) return false;
-  // A few repeats are records that were written twice.
+  // Allow a few repeated ids, since a file may hold duplicate records.
   if (may_be_row_id(seen)) return seen.repeats.distinct_share() >= 0.99;
   const NameHint hint = hint_of_name(seen.title);
   return has_single_values(seen) && holds_whole_numbers(seen) && is_consecutive_range(seen) &&

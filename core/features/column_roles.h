@@ -1,5 +1,6 @@
-// The rules that tell what a column holds. They read a column's name, its first values and counts
-// that do not depend on the role that it was read with, so a second pass confirms the first.
+// Heuristics that infer a data column's role: numeric, categorical, datetime or text. They use the
+// column's name, its first values, and only statistics that do not depend on the role that it was
+// parsed with, so scanning the data again with the inferred role gives the same answer.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ bool is_mostly_numbers(const ColumnStats& seen);
 /// How many values of a numeric or timestamp column did not parse, and so were read as missing.
 int64_t stray_values(const Column& column, const ColumnStats& seen);
 
-/// Whether the first values all spell booleans.
+/// Whether the column's first values all spell booleans.
 bool starts_with_booleans(const ColumnStats& seen);
 
 /// Whether all the values are booleans, and some are words such as `True` or `no`.
@@ -35,11 +36,11 @@ bool has_na_category(const ColumnStats& seen);
 /// Whether a word is a number with a unit, such as `12 kg`, or with the other decimal mark.
 bool is_number_with_unit(std::string text);
 
-/// Whether the first values look like identifiers and are nearly all distinct. If so, the scan of
-/// all records counts the column's repeats.
+/// Whether the column's first values look like identifiers and are nearly all distinct. If so, the
+/// full scan of the data measures how often its values repeat, for `is_row_id`.
 bool may_be_row_id(const ColumnStats& seen);
 
-/// Whether the column is a row id: nearly each of the `records` has a value of its own.
+/// Whether the column is a row id: nearly every one of the `records` has a value of its own.
 bool is_row_id(const ColumnStats& seen, int64_t records);
 
 }  // namespace edl

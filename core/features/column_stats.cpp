@@ -1,3 +1,4 @@
+// Collects statistics of each data column, and merges those of consecutive chunks of records.
 #include "core/features/column_stats.h"
 
 #include "core/base/text.h"
@@ -5,7 +6,8 @@
 namespace edl {
 namespace {
 
-/// Bounds the memory that a column of long texts takes.
+/// The limit on the total size of a column's distinct values, which bounds the memory that a column
+/// of long texts takes.
 int64_t max_distinct_bytes(int64_t max_distinct) {
   constexpr int64_t usual_category_bytes = 64;
   constexpr int64_t spare_category_bytes = 1 << 20;
@@ -14,6 +16,7 @@ int64_t max_distinct_bytes(int64_t max_distinct) {
 
 }  // namespace
 
+// Counts only the values with the smallest hashes, which are a fair sample of the distinct values.
 void RepeatSample::add(uint64_t hash, int64_t count) {
   constexpr size_t sample_size = 2048;
   if (counts_.size() == sample_size && hash > counts_.rbegin()->first) return;

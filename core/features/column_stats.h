@@ -1,5 +1,6 @@
-// Statistics of each column, from one scan. Those that decide how a column is used (as numbers,
-// categories, ids, ...) ignore how the records were cut into files, chunks or threads.
+// Statistics of each column, from one scan of the data. The statistics that decide how a column is
+// used (as numbers, categories, ids, ...) do not depend on how the records were divided among
+// files, chunks or threads.
 #pragma once
 
 #include <algorithm>
@@ -29,13 +30,13 @@ struct Extent {
   }
 };
 
-/// The counts of the values with the smallest hashes: a fair sample of the distinct values, which
-/// is the same in whatever order they are added.
+/// Estimates how often a column's values repeat. It counts only the values with the smallest
+/// hashes: a fair sample of the distinct values, whatever the order in which they are added.
 class RepeatSample {
  public:
   void add(uint64_t hash, int64_t count = 1);
   void add(const RepeatSample& other);
-  /// Distinct values over all values, or 1 when none was added.
+  /// The sample's distinct values divided by their total count, or 1 if the sample is empty.
   [[nodiscard]] double distinct_share() const;
 
  private:
@@ -58,7 +59,7 @@ struct ColumnStats {
   int64_t blanks = 0;                   // Cells that are empty or absent.
   int64_t nas = 0;                      // Cells that are `NA`.
 
-  /// The first values that are not missing, each cut short and ended by NUL.
+  /// The first values that are not missing, each truncated and ended by NUL.
   std::string first_value_bytes;
   int64_t first_value_count = 0;  // The number of values in `first_value_bytes`.
   RepeatSample repeats;           // Filled only for a column whose first values look like row ids.
@@ -67,23 +68,24 @@ struct ColumnStats {
   bool has_fractions = false;
   int64_t amounts = 0;  // The numbers with a currency sign or a percent sign.
   Extent<double> range;
-  double sum = 0;  // The sum of the numbers. Its rounding depends on the chunks.
+  double sum = 0;  // The sum of the numbers. Its rounding depends on how records were chunked.
 
   int64_t non_numbers = 0;  // Values that are neither numbers nor missing.
   int64_t booleans = 0;     // The `non_numbers` that spell a boolean.
-  std::string first_word;   // The first of the `non_numbers`, cut short.
+  std::string first_word;   // The first of the `non_numbers`, truncated.
   Place first_word_place;
-  int64_t blob_bytes = 0;  // The size of the first value that is no text.
+  int64_t blob_bytes = 0;  // The size of the first value that is binary data, not text.
 
-  // These fields are filled only for a column of dates or times. Each text is the first example.
+  // These fields are filled only for a column of dates or times. Each string holds the first
+  // value of the kind that its name says.
   int64_t non_times = 0;
   std::string first_non_time;
   std::string day_first_date;
   std::string month_first_date;
-  std::string ambiguous_date;
+  std::string ambiguous_date;  // A date that can be read with either the day or the month first.
 
   bool has_sparse_pairs = false;  // Some cell held `index:value` pairs.
-  Extent<uint64_t> indices;       // The range of a column of indices.
+  Extent<uint64_t> indices;       // The range of the indices, for a column of sparse indices.
 
   int64_t images = 0;
   ImageSize first_image;
@@ -91,12 +93,13 @@ struct ColumnStats {
   bool has_colour = false;
   int32_t brightest_16_bit = 0;  // The greatest value in images of 16 bits.
 
-  /// Each category's first spelling, by its id, in no order. Empty once there are too many.
+  /// Each category's first spelling, by the category's hash. Emptied once the categories exceed
+  /// `max_distinct` in number, or a limit on their total bytes.
   absl::flat_hash_map<uint64_t, std::string, std::identity> distinct;
   int64_t distinct_bytes = 0;
   int64_t max_distinct = 0;
   bool too_many_distinct = false;
-  bool too_many_bytes = false;  // Whether the limit that was passed is the one on bytes.
+  bool too_many_bytes = false;  // The byte limit was exceeded, rather than `max_distinct`.
 
   void add_length(int64_t length) {
     if (first_length == 0) first_length = length;
@@ -116,13 +119,13 @@ struct ColumnStats {
 
 /// What a chunk of records showed of one column.
 struct StatsUpdate {
-  std::optional<size_t> position;  // In `DataStats::columns`. If unset, it is found by name.
+  std::optional<size_t> position;  // Index in `DataStats::columns`, or unset to look up by name.
   ColumnStats column;
 };
 
 struct DataStats {
-  int64_t records = 0;               // Bad ones included.
-  std::vector<ColumnStats> columns;  // Those that the scan asked for, in order, then the others.
+  int64_t records = 0;               // Includes the records that could not be read.
+  std::vector<ColumnStats> columns;  // The requested columns in order, then any others found.
   std::map<std::string, size_t, std::less<>> positions;  // Each name's first place in `columns`.
 
   [[nodiscard]] const ColumnStats* find(std::string_view name) const;

@@ -1,4 +1,4 @@
-// The one spelling that each category, id or class of a column is hashed by.
+// Normalises the spelling of a column's category, id or class, so that equal values hash alike.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// `text` is trimmed. The result lies in `text`, in `scratch` or in static memory.
+/// Returns the normalised spelling of `text`, which must be trimmed already. The result points into
+/// `text`, `scratch` or static memory.
 inline std::string_view plain_value(const Column& column, std::string_view text,
                                     std::string& scratch) {
   if (column.kind == Column::Kind::id && !column.loose_syntax) return text;

@@ -1,3 +1,4 @@
+// Warns about data columns that train without an error but give a poor or misleading model.
 #include "core/features/column_warnings.h"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace {
 constexpr int64_t least_records_to_warn = 20;
 constexpr size_t max_column_warnings = 12;
 
-/// What stays of a category without its letter case and closing punctuation.
+/// Normalises a category's text, so that letter case and a closing `.` or `!` make no difference.
 std::string bare_spelling(const std::string& text) {
   std::string bare = column_key(text);
   while (bare.size() > 1 && (bare.ends_with('.') || bare.ends_with('!'))) bare.pop_back();
@@ -99,6 +100,7 @@ class ColumnChecker {
   void check_categorical(const ColumnStats& seen) {
     const auto distinct = std::ssize(seen.distinct);
     const int64_t values = seen.numbers + seen.non_numbers;
+    // Most values are numbers, and at most half of the distinct values are words.
     const bool few_words =
         seen.numbers > seen.non_numbers && seen.non_numbers > 0 &&
         std::ranges::count_if(seen.distinct,

@@ -12,18 +12,18 @@ struct FittedColumns {
   const InferenceInput& input;
   const InferredSchema& inferred;  // With its features already fitted.
   const TrainingRecords& records;
-  const std::vector<FeatureStats>& feature_stats;  // One for each input, and then for each label.
+  const std::vector<FeatureStats>& feature_stats;  // One per input feature, then one per label.
 };
 
 void warn_about_columns(const FittedColumns& info, FittedFeatures& fitted);
 
-/// The positions of the inputs that give the label away.
+/// The indexes of the input features that leak the label.
 struct LabelLeaks {
-  std::vector<size_t> copies;       // The label in other words or units.
-  std::vector<size_t> by_presence;  // Inputs whose being missing gives one class away.
+  std::vector<size_t> copies;       // Inputs that are the label in other words or units.
+  std::vector<size_t> by_presence;  // Inputs that reveal a class by being present or missing.
 };
 
-/// Looks at a sample of the records that have the label with this index.
+/// Finds the inputs that leak `features.labels[label]`, in a sample of the records with that label.
 LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
                             const TrainingRecords& records);
 

@@ -1,3 +1,5 @@
+// Feature crosses: features whose id stands for a combination of other features' ids. A `table`
+// here is a [features.NAME] table of the job file.
 #include "core/features/crosses.h"
 
 #include <algorithm>
@@ -13,8 +15,8 @@ namespace {
 
 constexpr size_t max_crossed_ids = 100'000;
 
-/// The input called `name`, or else one that reads the column `name`. `key` is the job key to name
-/// in an error.
+/// The input feature called `name`, or else a feature that reads the column `name`. `key` is the
+/// job key to name in an error.
 const Feature& crossed_input(const std::string& name, const std::string& key,
                              const Features::Parts& parts) {
   const std::string column = resolve_column(name, parts.header);
@@ -80,7 +82,7 @@ void load_cross(const Feature& cross, std::span<const IdInput* const> sources, I
     const size_t first = ids.size();
     ids.push_back(0);
     for (const IdInput* source : sources) {
-      const uint64_t* parts = source->values.data() + source->offsets[record];
+      const uint64_t* source_ids = source->values.data() + source->offsets[record];
       const size_t count = source->offsets[record + 1] - source->offsets[record];
       const size_t total = (ids.size() - first) * count;
       if (total > max_crossed_ids) {
@@ -90,9 +92,9 @@ void load_cross(const Feature& cross, std::span<const IdInput* const> sources, I
                    "cross shorter lists");
       }
       ids.resize(first + total);
-      // Backwards, so that each id is read before its place is overwritten.
+      // The loop runs backwards, so that each id is read before it is overwritten.
       for (size_t i = total; i-- > 0;)
-        ids[first + i] = (ids[first + (i / count)] * cross_multiplier) + parts[i % count];
+        ids[first + i] = (ids[first + (i / count)] * cross_multiplier) + source_ids[i % count];
     }
     for (size_t i = first; i < ids.size() && cross.hash_buckets > 0; ++i)
       ids[i] %= cross.hash_buckets;

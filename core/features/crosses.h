@@ -1,5 +1,5 @@
 // Crosses: features whose id stands for a combination of other features' ids. They are computed as
-// a minibatch is loaded, and so have no column in a store.
+// a minibatch is loaded, and so are not stored with the imported records.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 namespace edl {
 
 /// The cross of the ids a, b and c is (a · m + b) · m + c modulo 2⁶⁴, which ONNX can compute too.
-/// Any odd m with well-mixed bits would do. This is 2⁶⁴ over the golden ratio.
+/// Any odd m with well-mixed bits would do. This m is 2⁶⁴ over the golden ratio.
 inline constexpr uint64_t cross_multiplier = 0x9E3779B97F4A7C15;
 
 bool can_be_crossed(const Feature& feature);
@@ -24,11 +24,12 @@ bool can_be_crossed(const Feature& feature);
 void request_crossed_columns(const InferenceInput& input, const DataStats& stats,
                              ColumnRequests& requests);
 
-/// The names of the inputs that a [features] table crosses. Throws a UserError.
+/// The names of the input features that the job's [features.NAME] table crosses. Throws a UserError
+/// if a feature does not exist or cannot be crossed, or if NAME is taken.
 std::vector<std::string> crossed_inputs(const FeatureOptions& table, const Features::Parts& parts);
 
 /// Appends each record's ids of `cross` to `field`: one for each way to take an id from every
-/// source. Throws a UserError for a record that has too many.
+/// crossed feature in `sources`. Throws a UserError for a record with too many combinations.
 void load_cross(const Feature& cross, std::span<const IdInput* const> sources, IdInput& field);
 
 }  // namespace edl

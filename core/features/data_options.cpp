@@ -1,3 +1,4 @@
+// Declares and checks the keys of the job file's [data] and [features.NAME] tables.
 #include "core/features/data_options.h"
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace edl {
 namespace {
 
-/// Far more than any run takes, and small enough to subtract from any version.
+/// Far more steps than any run takes, yet safe to subtract from a model version (a step count).
 constexpr int64_t max_expiry_steps = 1'000'000'000'000'000;
 
 void declare_sources(config::Keys& keys, DataOptions& options) {
@@ -63,7 +64,7 @@ void declare_label(config::Keys& keys, DataOptions& options) {
       .default_text("the later in sorted order");
 }
 
-void declare_roles(config::Keys& keys, DataOptions& options) {
+void declare_column_roles(config::Keys& keys, DataOptions& options) {
   const auto add_role = [&](const char* name, std::vector<std::string>& columns, const char* help) {
     keys.add(name, columns, help).any_scalar().default_text("inferred");
   };
@@ -227,8 +228,8 @@ void check_quoting(const TextOptions& text, Problems& problems) {
   }
 }
 
-/// A folder of splits gives the training records, and those for validation unless the job has
-/// others.
+/// If `data.train` is a folder of splits (`train/`, `val/` or the like), points it at the training
+/// split. Also uses the validation split, unless the job sets other validation data.
 void choose_splits(DataOptions& options, Problems& problems) {
   const std::optional<Splits> splits =
       options.train.size() == 1 ? find_splits(options.train[0]) : std::nullopt;
@@ -237,8 +238,8 @@ void choose_splits(DataOptions& options, Problems& problems) {
     return backticked(path.substr(path.rfind('/') + 1));
   };
   std::string choice = "`data.train` holds splits: training on " + named(splits->train);
-  const bool is_open = options.validation.empty() && !options.holds_out();
-  if (!splits->validation.empty() && (is_open || options.validation == options.train)) {
+  const bool lacks_validation = options.validation.empty() && !options.holds_out();
+  if (!splits->validation.empty() && (lacks_validation || options.validation == options.train)) {
     options.validation = {splits->validation};
     choice += " and validating on " + named(splits->validation);
   }
@@ -358,7 +359,7 @@ void declare(config::Keys& job, DataOptions& options) {
   config::Keys& keys = job.section("data", "Where the records are, and how to read them.");
   declare_sources(keys, options);
   declare_label(keys, options);
-  declare_roles(keys, options);
+  declare_column_roles(keys, options);
   declare_text(keys, options);
   keys.add("transform", options.transform, "A plug-in's function over each minibatch.");
   keys.add("shuffle", options.shuffle, "Trains in a new random order in each epoch.");

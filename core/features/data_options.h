@@ -1,4 +1,4 @@
-// The job's [data], [features] and [task] tables.
+// The [data], [features] and [task] tables of a job's TOML file.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,7 @@ struct FeatureOptions {
   std::optional<int64_t> min_count;
   std::optional<int64_t> expire_after_steps;
   std::optional<int64_t> max_length;
-  std::string table;  // The embedding table's name. Features that name the same one share it.
+  std::string table;  // The embedding table's name. Features with the same `table` share it.
 
   [[nodiscard]] std::vector<std::string> column_patterns() const {
     return columns.empty() ? std::vector{name} : columns;
@@ -102,7 +102,7 @@ struct DataOptions {
   std::vector<FeatureOptions> features;
   std::vector<TaskOptions> tasks;
 
-  /// The column that decides which records are held out. Empty when chance does.
+  /// The column that decides which records are held out. Empty when the split is random.
   [[nodiscard]] const std::string& split_column() const {
     return validation_time.empty() ? validation_group : validation_time;
   }

@@ -1,3 +1,4 @@
+// Decides whether a column's dates, such as 03/04/2021, have the day or the month first.
 #include "core/features/date_order.h"
 
 #include <fmt/core.h>
@@ -11,7 +12,7 @@ void set_date_format(const std::string& format, Column& column) {
   column.format = format;
   const size_t day = std::min(format.find("%d"), format.find("%e"));
   const size_t month = format.find("%m");
-  // A pattern with the year first says nothing about dates that end with it.
+  // A format with the year first does not tell the order in dates that have the year last.
   if (std::max(day, month) == std::string::npos || format.find("%Y") < month) return;
   column.date_order = day < month ? Column::DateOrder::day_first : Column::DateOrder::month_first;
 }

@@ -1,4 +1,6 @@
-// One column's way from a file to a model's input.
+// Describes how one column of a file becomes a model's input: either floats in the dense input,
+// where each float of a record is a "place", or ids in an "id field", which is a named input whose
+// ids are looked up in an embedding table.
 #pragma once
 
 #include <cstdint>
@@ -31,16 +33,16 @@ struct Outliers {
 /// The share of a column's records that lack a value, and of its values that the model never saw.
 struct ValueShares {
   double missing = 0;
-  std::optional<double> unseen;  // Unset for a column with no vocabulary or table.
+  std::optional<double> unseen;  // Unset for a column with no vocabulary or embedding table.
 };
 
 struct Feature {
   enum class Type : uint8_t {
-    numeric,      // (x - mean) / scale, after the signed log if `log`, and `outliers`.
+    numeric,      // (x - mean) / scale, after applying `log` (a signed log) and `outliers`.
     buckets,      // The number of `boundaries` that are at most x.
-    categorical,  // The hash, for those in `vocabulary`.
-    ids,          // The hash, modulo `hash_buckets` if that is set.
-    indices,      // Integers as written: one id field per position, or one for all.
+    categorical,  // The value's hash, if the value is in `vocabulary`.
+    ids,          // The value's hash, modulo `hash_buckets` if that is set.
+    indices,      // Integers as written: one id field per list position, or one for the list.
     image,
     datetime,  // A number as for `numeric`, and then the places of `calendar`.
   };
@@ -49,8 +51,8 @@ struct Feature {
   std::string name;   // The name of the feature's id field.
   std::string title;  // The column's name as the file spells it.
   Column column;
-  /// How many places (floats per record) the feature has in the dense input, or 0 if it gives ids.
-  /// For a model that takes no ids, each id has a place, which holds the id's weight.
+  /// How many places the feature has in the dense input, or 0 if it gives ids. For a model that
+  /// takes no ids, each id has a place, which holds the id's weight.
   int64_t dense_width = 0;
 
   bool log = false;
@@ -61,12 +63,13 @@ struct Feature {
   std::vector<double> boundaries;
   /// Whether a missing number sets a last dense place to 1, or has a last bucket of its own.
   bool marks_missing = false;
-  bool constant = false;       // Training saw one value, which stands in for any other.
+  bool constant = false;       // Training saw only one value, which replaces any other.
   bool boolean_words = false;  // Whether the training files spell a boolean column in words.
   /// The parts of a date that have a one-hot place, in one numbering: 0-23 are the hours, 24-30 the
   /// weekdays, 31-42 the months, and 43-73 the days of a month.
   std::vector<int64_t> calendar;
-  std::vector<ColumnBins> bins;  // Piecewise-linear encoding. Place 0 is the feature's first.
+  /// The bins for piecewise-linear encoding. They count places from this feature's first place.
+  std::vector<ColumnBins> bins;
 
   std::vector<std::string> vocabulary;  // Sorted. A one-hot input has this order.
   std::string fill_text;                // Stands in for a missing category or id, unless empty.
@@ -77,34 +80,36 @@ struct Feature {
   int64_t first_index = 0;
   std::vector<float> index_scales;  // For such pairs, the divisor of each place.
 
-  std::string table;                // Empty for a table of its own.
+  std::string table;                // The embedding table's name. Empty if it is not shared.
   bool table_spans_layers = false;  // If false, each embedding layer has its own table.
-  /// Set for a column that a warm start added. Its rows start as zeros, and so have no effect yet.
+  /// Set for a column that a warm start added. Its embedding rows start as zeros, so that they have
+  /// no effect at first.
   bool starts_at_zero = false;
   Combiner combiner = Combiner::sum;
   int64_t embedding_dim = 0;  // 0 leaves the width to the model.
 
-  /// With `Combiner::none`: how many of a list's last items are kept, and the job key that asked.
+  /// With `Combiner::none`, a list stays a sequence. These are how many of its last items are kept,
+  /// and the job key that made it a sequence.
   int64_t max_length = 0;
   std::string made_sequence_by;
-  std::vector<std::string> cross;  // For a cross: the names of the inputs whose ids it combines.
+  std::vector<std::string> cross;  // For a feature cross: the names of the inputs it combines.
 
-  std::string model_input;  // The name of the imported model's input that it feeds, or empty.
+  std::string model_input;  // The input of an imported ONNX model that the feature feeds, or empty.
 
-  Tower tower = Tower::none;
-  /// Set when the layer that `--layer` names does not need the feature, which then reads as
-  /// missing.
+  Tower tower = Tower::none;  // The side of a two-tower retrieval model that the feature feeds.
+  /// Set when `--layer` asks for the output of a layer that does not depend on this feature. The
+  /// feature then reads as missing.
   bool unread = false;
 
   std::optional<ValueShares> training_shares;  // Unset if the checkpoint did not record them.
 };
 
-/// A fitted label. A multi-label column is a list of categories: each of its `classes` is a binary
-/// target, and has two of the `class_weights`.
+/// A label column, with the statistics fitted on the training data. A multi-label column is a list
+/// of categories: each of its `classes` is a binary target, and has two of the `class_weights`.
 struct LabelFeature {
-  std::string name;  // The NAME of its [task.NAME]. Empty for `data.label`.
-  std::string title;
-  Column column;  // A `category` or a `number`.
+  std::string name;   // The NAME of the job's [task.NAME] table. Empty for `data.label`.
+  std::string title;  // The column's name as the file spells it.
+  Column column;      // Of the kind `category` or `number`.
   Task task = Task::regression;
   std::vector<std::string> classes;
   std::vector<float> class_weights;  // Their mean over the training records is 1. May be empty.
@@ -115,11 +120,11 @@ struct LabelFeature {
   [[nodiscard]] bool is_multilabel() const { return column.list; }
 };
 
-/// Pixels in [0, 1] are fitted to `shape`, and then become (x - mean) / std.
+/// An image is resized to `shape`, and its pixels in [0, 1] then become (x - mean) / std.
 struct ImageInput {
   Shape shape;  // [height, width, channels], or empty when there is no image.
   std::string resize = "crop";
-  std::vector<float> mean;  // Per channel. Both are empty when pixels stay as they are.
+  std::vector<float> mean;  // Per channel, like `std`. Both are empty if pixels stay as they are.
   std::vector<float> std;
   bool from_numbers = false;  // The numeric features are the pixels.
 };

@@ -1,3 +1,6 @@
+// Computes the statistics from which features are fitted: moments, histograms and counts of ids.
+// Threads take blocks of consecutive imported records from the store, the cache file that holds
+// them. A record is "dense" if it stores every column, and "bad" if it is unusable.
 #include "core/features/feature_stats.h"
 
 #include <algorithm>
@@ -25,7 +28,8 @@ constexpr int64_t max_stats_threads = 16;
 constexpr size_t small_count_limit = 1024;
 constexpr size_t max_tile_records = 64;
 
-/// Dense records of one size. They are counted a column at a time, in loops with few branches.
+/// A tile is a few dense records of equal size. They are counted a column at a time, in loops with
+/// few branches.
 struct RecordTile {
   std::array<const char*, max_tile_records> starts{};
   size_t size = 0;
@@ -42,10 +46,12 @@ struct RecordTile {
   }
 };
 
-/// The index of a float in the dense input, and that of a bin.
+/// A float's position in a column's dense vector (0 for a column of numbers), and a histogram bin's
+/// index.
 using BinKey = std::pair<uint32_t, uint32_t>;
 
-/// Sums around the first value, which keeps their precision when the mean is large.
+/// Sums for the mean and variance. They are taken relative to the first value, which keeps them
+/// precise when the mean is large.
 class MomentSums {
  public:
   void add(double number, int64_t times) {
@@ -56,7 +62,7 @@ class MomentSums {
     squares_ += number * number * static_cast<double>(times);
   }
 
-  /// The same as adding `replace(number)` once for each, in order.
+  /// Equivalent to `add(replace(number), 1)` for each number, in order.
   template <typename Replace>
   void add_each(std::span<const double> numbers, const Replace& replace) {
     if (numbers.empty()) return;
@@ -88,7 +94,7 @@ class MomentSums {
   double squares_ = 0;
 };
 
-/// The bins of one column's numbers, which take memory only once they are used.
+/// A histogram of one column's numbers, by sign and exponent. A bin takes memory only once used.
 class NumberBins {
  public:
   void add(double number, int64_t times) {
@@ -102,7 +108,7 @@ class NumberBins {
     for (const double number : numbers) add_to_started(number, 1);
   }
 
-  /// In no order. Two may have the same index.
+  /// The used bins, in no order. `NumberBin::index_of` may give two of them the same index.
   [[nodiscard]] std::span<const NumberBin> bins() const {
     return std::span(bins_).subspan(bins_.empty() ? 0 : 1);
   }
@@ -132,22 +138,22 @@ class NumberBins {
       position = bins_.size();
       bins_.emplace_back();
     }
-    number += 0.0;  // Turns -0 into 0, or else a range would depend on which came first.
+    number += 0.0;  // Turns -0 into 0, so that a bin's range does not depend on record order.
     bins_[position].add({.range = {number, number}, .count = times});
   }
 
   std::vector<NumberBin> bins_;      // The first stays empty, and stands for all unused bins.
-  std::vector<uint16_t> positions_;  // In `bins_`, by a number's sign and exponent.
+  std::vector<uint16_t> positions_;  // Maps a number's sign and exponent to an index in `bins_`.
 };
 
 /// Gathers one column's statistics on one thread.
 struct ColumnCounter {
   const Feature* feature = nullptr;
-  bool holds_ids = false;  // Tested first, since most of a click log is ids.
-  ShareSample sample;
+  bool holds_ids = false;  // Tested first, since most columns of click data hold ids.
+  ShareSample sample;      // If `holds_ids`, only the ids in this sample are counted.
   /// For a column of single numbers with `transform = "log"`: how often the block has each small
-  /// whole number, whose log is then taken once. The last element takes all other values, and is
-  /// not read.
+  /// whole number, so that its log is taken only once. The last element counts all other values,
+  /// and is not read.
   std::vector<uint32_t> small_counts;
   MomentSums sums;  // The sums over the current block of records.
   IdCounts counts;
@@ -168,7 +174,8 @@ struct ColumnCounter {
     sums.add(feature->outliers.replace(number), times);
   }
 
-  /// Has no branch on whether the number is missing, which cannot be predicted.
+  /// Counts a number of a log-transformed column, in `small_counts` if it is small and whole. There
+  /// is no branch on whether the number is missing, since the CPU could not predict that branch.
   void count_logged(double number) {
     const double tallied = std::isnan(number) ? small_count_limit : number;
     const auto whole = static_cast<size_t>(std::clamp<double>(tallied, 0, small_count_limit));
@@ -207,7 +214,7 @@ struct ColumnCounter {
     }
   }
 
-  /// Does for a tile what the functions above do for a record. The column has one 8-byte value.
+  /// Counts this column in all of a tile's records. Each has one 8-byte value for it, at `offset`.
   void count(const RecordTile& tile, size_t offset) {
     if (feature->column.kind == Column::Kind::number) {
       count_numbers(tile, offset);
@@ -226,7 +233,7 @@ struct ColumnCounter {
   }
 
   void count_numbers(const RecordTile& tile, size_t offset) {
-    // The missing numbers are left out with no branch, since they cannot be predicted.
+    // Missing numbers are dropped without a branch, which the CPU could not predict.
     std::array<double, max_tile_records> packed;
     size_t present = 0;
     tile.for_each<double>(offset, [&](double number) {
@@ -249,7 +256,7 @@ struct ColumnCounter {
   }
 };
 
-/// One thread's counters: those of the inputs, and then those of the labels.
+/// Feeds records to one thread's column counters: the inputs' counters, followed by the labels'.
 class BlockCounter {
  public:
   BlockCounter(const Features::Parts& features, std::vector<ColumnCounter>& counters)
@@ -263,7 +270,7 @@ class BlockCounter {
     if (std::ranges::all_of(counters, has_eight_bytes)) dense_bytes_ = offset_of(counters.size());
   }
 
-  /// Counts the records [first, end) of the selection, and returns how many of them are good.
+  /// Counts the records [first, end) of the selection, and returns how many were not bad.
   int64_t add_records(const Store& store, const Selection& selection, int64_t first, int64_t end) {
     int64_t good = 0;
     for (int64_t i = first; i < end; ++i) good += add(store.record(selection(i))) ? 1 : 0;
@@ -286,12 +293,12 @@ class BlockCounter {
       return true;
     }
     if (record.take_is_bad()) return false;
-    count_tile();  // The rounding of a sum depends on the order of its records.
+    count_tile();  // Earlier records go first, since a sum's rounding depends on their order.
     count_record(record);
     return true;
   }
 
-  /// Where a column lies in a dense record, if each takes 8 bytes.
+  /// A column's byte offset in a dense record whose columns all take 8 bytes.
   [[nodiscard]] size_t offset_of(size_t column) const {
     const bool follows_weight = column >= features_.inputs.size() && !features_.weight.empty();
     return sizeof(RecordForm) + (column * sizeof(uint64_t)) + (follows_weight ? sizeof(float) : 0);

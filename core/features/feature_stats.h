@@ -1,5 +1,6 @@
-// Sums and counts over the stored training records. Blocks of records are fixed by number and added
-// in order, so every bit is the same for any threads, files and formats.
+// Statistics of each feature over the imported training records. The records are summed in blocks
+// of a fixed size, and the blocks are added in order, so the result is bit-identical whatever the
+// thread count, the division into files and the file format.
 #pragma once
 
 #include <bit>
@@ -23,7 +24,7 @@ inline float signed_log(float number) {
   return std::copysign(static_cast<float>(maths::log1p(std::abs(number))), number);
 }
 
-/// sign(x) log(1 + |x|). Most numbers of a record may pass here, so it uses a series that is
+/// sign(x) log(1 + |x|). This may run on most numbers of every record, so it uses a series that is
 /// quicker than `maths::log1p` and within 1e-15 of it.
 inline double signed_log(double number) {
   constexpr uint64_t exponent_bias = 1023;
@@ -50,18 +51,20 @@ struct Moments {
 };
 
 struct FeatureStats {
-  int64_t records = 0;  // All good records, with a value in this column or without.
-  /// The numbers' moments, taken after the log if there is one, and with outliers replaced.
+  int64_t records = 0;  // All usable records, with or without a value in this column.
+  /// The numbers' moments, taken after any log transform, and with outliers replaced.
   Moments moments;
   /// How often each category (0 is missing), hour, weekday, month, day or id occurs. Ids are
   /// sampled by value, since sampling records would make them look rarer than they are.
   std::unordered_map<uint64_t, int64_t> counts;
-  /// Histograms by sign and power of two, without empty bins. A numeric feature's is under key 0.
-  /// `index:value` data that is made dense has one of absolute values under each dense position.
+  /// Histograms by sign and power of two, without empty bins. A numeric feature has one, under key
+  /// 0. Sparse `index:value` data that is made dense has a histogram of absolute values for each
+  /// position in the dense vector, keyed by that position.
   std::map<int64_t, std::vector<NumberBin>> bins;
 };
 
-/// The statistics of each input, and then of each label, which must not be standardised yet.
+/// The statistics of each input, and then of each label, over the `selection` of the imported
+/// records in `store`. The labels must not be standardised yet.
 std::vector<FeatureStats> compute_feature_stats(const Features::Parts& features, const Store& store,
                                                 const Selection& selection,
                                                 const PrepareContext& context);

@@ -1,3 +1,5 @@
+// Derives the model's schema (its inputs and targets) from the features that were fitted to the
+// data's columns, and summarises those features for the user.
 #include "core/features/features.h"
 
 #include <algorithm>
@@ -62,7 +64,8 @@ std::string role_name(const Feature& feature) {
   return "image";
 }
 
-/// The column, with the number of its values or categories where that is not one.
+/// The column's title, with in brackets its date order, its number of categories, or its number of
+/// values if that is not 1.
 std::string titled_with_size(const Feature& feature) {
   if (const Column::DateOrder order = feature.column.date_order;
       order != Column::DateOrder::unknown) {
@@ -77,7 +80,7 @@ std::string titled_with_size(const Feature& feature) {
   return plain ? feature.title : fmt::format("{} ({})", feature.title, with_commas(size));
 }
 
-/// A summary line for each trait that a column's role does not show, such as lists or sequences.
+/// A summary line for each trait of columns that `role_name` does not show, such as being a list.
 std::string reading_summary(const std::vector<Feature>& inputs) {
   std::map<std::string, std::vector<std::string>> titles;
   for (const Feature& feature : inputs) {
@@ -99,7 +102,8 @@ std::string reading_summary(const std::vector<Feature>& inputs) {
     if (feature.constant) titles["constant, with no effect"].push_back(feature.title);
   }
   std::string text;
-  for (const auto& [way, names] : titles) text += fmt::format("{}: {}\n", way, short_list(names));
+  for (const auto& [trait, names] : titles)
+    text += fmt::format("{}: {}\n", trait, short_list(names));
   return text;
 }
 
@@ -119,7 +123,7 @@ std::string crosses_summary(const std::vector<Feature>& crosses) {
   return text;
 }
 
-/// A line for each input of an imported model, with its columns in their order.
+/// A line for each input of an imported (ONNX) model, with the columns that fill it, in order.
 std::string inputs_summary(const std::vector<InputPart>& parts) {
   std::string text;
   std::vector<std::string> columns;

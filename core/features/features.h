@@ -1,5 +1,5 @@
-// core/features: infers each column's role, fits its statistics, and turns stored records into a
-// model's inputs. It reads stores, and opens no data file.
+// core/features: infers each column's role (number, category, id...), fits its statistics, and
+// turns records into a model's inputs. It reads imported records from the cache, never data files.
 #pragma once
 
 #include <span>
@@ -19,14 +19,15 @@ class Features {
     /// Sorted by name, so that the order of a file's columns cannot matter. For an imported model,
     /// in the order in which its inputs take them.
     std::vector<Feature> inputs;
-    /// Features of the type `ids` that have no column. Their id fields follow those of `inputs`.
+    /// Feature crosses: ids made by combining other features, with no column of their own. In the
+    /// schema, their id inputs come after those of `inputs`.
     std::vector<Feature> crosses;
-    std::vector<LabelFeature> labels;  // Stored in this order. None for retrieval.
+    std::vector<LabelFeature> labels;  // In a stored record's order. None for retrieval.
     ImageInput image;
     std::string weight;                // The column of record weights, or empty.
-    std::vector<std::string> key;      // The inferred row id's column, as the file spells it.
-    std::vector<std::string> ignored;  // The columns that are left out, for the summary.
-    std::vector<std::string> header;   // The training file's columns, for files that name none.
+    std::vector<std::string> key;      // The name of the column inferred to identify rows, if any.
+    std::vector<std::string> ignored;  // The unused columns, which `summary` lists.
+    std::vector<std::string> header;   // The training file's column names, for headerless files.
     /// The training file's decimal mark, if it showed one. It applies to the records that `edl
     /// serve` gets, which come from no file.
     std::string decimal;
@@ -37,15 +38,15 @@ class Features {
 
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
-  /// For a target's settings that come from the job and that the JSON leaves out, such as its loss.
+  /// Lets the caller fill in each target's job settings, such as its loss, which `to_json` omits.
   [[nodiscard]] std::span<Target> targets() { return schema_.targets; }
   /// Replaces the targets, for a model that is cut off after one of its layers.
   void set_only_target(const Target& target) { schema_.targets = {target}; }
 
-  /// For people: the task, the label and each column's role, a line for each.
+  /// Readable text with a line each for the task, the label and the columns of each role.
   [[nodiscard]] std::string summary() const;
 
-  /// The form kept in checkpoints. Reading throws a UserError when it is damaged.
+  /// The form kept in checkpoints. `from_json` throws a UserError if the text is damaged.
   [[nodiscard]] std::string to_json() const;
   static Features from_json(std::string_view text);
 

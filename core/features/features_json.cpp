@@ -1,4 +1,5 @@
-// The form that features have in checkpoints. A member that has its default value is left out.
+// Writes and reads the fitted features as the JSON that checkpoints store. A member that has its
+// default value is left out, except for most enums.
 #include <algorithm>
 #include <limits>
 
@@ -204,7 +205,7 @@ void read_stored_form(const Json& stored, T& value) {
   }
 }
 
-/// Whether a feature's dense width and column are the ones that its type implies.
+/// Whether a feature's column, and its width in the model's dense input, fit the feature's type.
 bool has_fitting_column(const Feature& feature) {
   const Column& column = feature.column;
   const auto one_hot = [&](int64_t width) {
@@ -292,7 +293,8 @@ bool is_valid_label(const LabelFeature& label) {
          (label.task == Task::binary ? label.classes.size() == 2 : label.classes.size() >= 2);
 }
 
-/// Refuses damaged features. The code that loads minibatches indexes by their sizes unchecked.
+/// Refuses damaged features. The code that loads minibatches trusts their sizes, and checks no
+/// bounds.
 void check_valid(const Features::Parts& parts) {
   int64_t width = 0;
   int64_t fields = 0;

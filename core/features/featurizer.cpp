@@ -1,3 +1,6 @@
+// Turns imported records into a minibatch, a column at a time. Each feature becomes either floats
+// in the dense input or ids in an id field, an input whose ids are looked up in an embedding table.
+// A "place" is an index: of a float among a feature's dense floats, or of a category or class.
 #include "core/features/featurizer.h"
 
 #include <algorithm>
@@ -95,7 +98,8 @@ class FeatureLoader {
   }
 
  private:
-  /// `Number` is the stored type, which the arithmetic keeps until a number has been centred.
+  /// Standardises a record's numbers. The arithmetic is done in `Number`, the stored type, so that
+  /// a double is narrowed to float only after the mean has been subtracted.
   template <typename Number>
   void load_numbers(RecordCursor& record, float* values) const {
     const Number factor = 1 / static_cast<Number>(feature_.scale);
@@ -127,7 +131,7 @@ class FeatureLoader {
     return std::ranges::upper_bound(boundaries, number) - boundaries.begin();
   }
 
-  /// For an imported model: categories count from 1, and 0 stands for any other value.
+  /// Numbers the categories from 1, for an imported ONNX model. 0 stands for any other value.
   void load_codes(std::span<RecordCursor> records, IdInput& field) const {
     for (RecordCursor& record : records) {
       record.take_ids(feature_.column.list, [&](uint64_t id) {
@@ -138,7 +142,8 @@ class FeatureLoader {
     }
   }
 
-  /// An item that is missing or unknown keeps its place, so that parallel lists stay aligned.
+  /// Loads the last `max_length` items of each list. A missing or unknown item becomes `gap_id`
+  /// rather than being dropped, so that parallel lists stay aligned.
   void load_sequences(std::span<RecordCursor> records, IdInput& field) const {
     for (RecordCursor& record : records) {
       const int64_t count = record.take<uint32_t>();
@@ -156,7 +161,8 @@ class FeatureLoader {
     }
   }
 
-  /// Single ids are most of a click log, so this loop has no branch on whether an id is missing.
+  /// The fast path for a column with one id per record. Most columns of a click log are such, so
+  /// the loop has no branch on whether an id is missing (`no_id`, which is 0).
   void load_single_ids(std::span<RecordCursor> records, IdInput& field) const {
     field.values.resize(records.size());
     field.offsets.resize(records.size() + 1);
@@ -203,7 +209,8 @@ class FeatureLoader {
     for (float& value : std::span(values, feature_.dense_width)) value /= divisor;
   }
 
-  /// An index that the training data never reached has no weight to learn, and is left out.
+  /// Writes sparse `index:value` pairs, as in libsvm, into the dense input. An index outside the
+  /// range seen in training has no place there, and is left out.
   void spread_indices(RecordCursor& record, float* values) const {
     const std::vector<float>& scales = feature_.index_scales;
     record.take_indices([&](uint32_t /*position*/, uint64_t index, float weight) {
@@ -233,7 +240,8 @@ class FeatureLoader {
   uint64_t fill_id_ = no_id;
 };
 
-/// Gathers the ids of the inputs that crosses read, which a model may get one-hot instead.
+/// Loads feature crosses. It keeps its own copy of the ids of the features that they combine, since
+/// the minibatch may hold those features as one-hot floats instead of ids.
 class CrossLoader {
  public:
   explicit CrossLoader(const Features::Parts& parts) : crosses_(parts.crosses) {
@@ -263,11 +271,11 @@ class CrossLoader {
  private:
   const std::vector<Feature>& crosses_;
   std::map<std::string, IdInput> ids_;                // By the input's name.
-  std::vector<std::vector<const IdInput*>> sources_;  // Per cross, into `ids_`.
+  std::vector<std::vector<const IdInput*>> sources_;  // Each cross's inputs, in `ids_`.
   std::vector<RecordCursor> cursors_;
 };
 
-/// Prefetches a later record while it converts the current one.
+/// Loads each record's image, and meanwhile prefetches the start of a later record.
 void load_images(ImageLoader& loader, const Feature& feature, std::span<RecordCursor> records,
                  DenseInput& images) {
   constexpr size_t records_ahead = 3;
@@ -299,8 +307,8 @@ void load_single_label(const LabelFeature& label, const PlacesById& classes,
   }
 }
 
-/// `values` is [classes, records]. A stored list of just `no_id` is missing, and an empty one is
-/// not.
+/// Loads a multi-label column as 0s and 1s into `values`, which is [classes, records]. A list of
+/// just `no_id` is a missing label and gives NaNs, whereas an empty list gives 0 for every class.
 void load_listed_labels(const PlacesById& classes, std::span<RecordCursor> records,
                         std::span<float> values) {
   std::ranges::fill(values, 0);
@@ -321,7 +329,7 @@ void load_listed_labels(const PlacesById& classes, std::span<RecordCursor> recor
 struct Featurizer::State {
   Features features;
   std::vector<FeatureLoader> loaders;
-  std::vector<size_t> identity;  // The inputs that identify a retrieval model's item.
+  std::vector<size_t> identity;  // The indices of the inputs that identify a retrieval item.
   std::optional<CrossLoader> crosses;
   std::optional<ImageLoader> images;
   std::vector<PlacesById> classes;  // Per label.

@@ -12,18 +12,18 @@
 
 namespace edl {
 
-/// Applies fitted features to stored records. It works a column at a time, and allocates nothing
-/// once its minibatch has grown.
+/// Turns imported records into a minibatch, by the feature encodings fitted on the training data.
+/// It works a column at a time, and allocates nothing once the minibatch's buffers are big enough.
 class Featurizer {
  public:
   /// `augment` names the random changes to images (`flip`, `crop`). It is empty unless training.
   Featurizer(const Features& features, const std::vector<std::string>& augment);
   ~Featurizer();
 
-  /// Each cursor must point at its record's first input, and is moved past the last. `key` decides
+  /// Each cursor must point at its record's first input, and is moved past the last. `key` seeds
   /// the random changes to images.
   void load_inputs(std::span<RecordCursor> records, RandomKey key, Minibatch& minibatch);
-  /// Reads the weight and the labels, which follow the inputs.
+  /// Reads each record's weight and labels, which follow its inputs.
   void load_labels(std::span<RecordCursor> records, Minibatch& minibatch) const;
 
  private:

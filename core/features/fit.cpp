@@ -1,3 +1,6 @@
+// Fits each feature and label to the training data: its scale, outlier bounds, vocabulary and
+// width. `ModelNeeds` says what inputs the model takes. Its `inputs` is empty unless the model is
+// imported from ONNX.
 #include "core/features/fit.h"
 
 #include <algorithm>
@@ -26,14 +29,16 @@ namespace {
 
 constexpr float full_brightness = 255;
 
-/// For a model that takes bins, `index:value` data with no index above this is a table of numbers.
+/// For a model that cuts numbers into bins, `index:value` data with no index above this is read as
+/// dense numbers, and not as ids.
 constexpr uint64_t max_binned_index = 1000;
 
 constexpr double max_outlier_share = 0.5;
-/// A label value that more records have is something to predict, however far out it lies.
+/// Far-out label values are outliers only below this share of the records. More frequent ones are
+/// something to predict.
 constexpr double max_outlier_label_share = 0.01;
 
-/// Pixels that are numbers may run to 1 or to 255.
+/// The divisor that brings pixels into [0, 1]. Pixels given as numbers may run to 1 or to 255.
 float pixel_scale(const Extent<double>& range) {
   constexpr float clearly_above_one = 8;
   return range.least >= 0 && range.most > clearly_above_one ? full_brightness : 1;
@@ -60,13 +65,13 @@ void settle_indices(const ModelNeeds& needs, const ColumnStats& seen, Feature& f
       std::max<int64_t>(1, static_cast<int64_t>(seen.indices.most) + 1 - feature.first_index);
 }
 
-/// Settles what follows from the column's statistics alone.
+/// Decides the feature's final type and parsing rules, from its column's statistics alone.
 void settle_type(const ModelNeeds& needs, const FeatureRequest& request, const ColumnStats& seen,
                  Feature& feature) {
   Column& column = feature.column;
   column.strict =
       column.strict || column.kind != Column::Kind::number || stray_values(column, seen) == 0;
-  // A column of 0 and 1 may come back as `False` and `True`.
+  // A column of 0 and 1 may be spelt `False` and `True` in later data.
   column.boolean |= column.doubles && !column.time && seen.non_numbers == 0 &&
                     !seen.has_fractions && seen.range.least >= 0 && seen.range.most <= 1;
   check_date_order(feature, seen);
@@ -93,8 +98,8 @@ Outliers find_outliers(const FeatureStats& feature_stats, double max_share) {
   return outliers_beyond(usual.range, range_of(bins));
 }
 
-/// The bounds of a timestamp as a number. A trend that the model learns from it goes on for a
-/// little beyond the training data's timestamps, and then stays level.
+/// The bounds to which a timestamp is clamped as a numeric input. A trend that the model learns
+/// from the timestamp goes on for a little beyond the training data's range, and then stays level.
 Outliers bounds_of_trend(const FeatureStats& feature_stats) {
   const Extent<double> usual = usual_numbers(feature_stats.bins.at(0), max_outlier_share).range;
   Outliers bounds = outliers_beyond(usual, usual);
@@ -124,7 +129,8 @@ bool fit_outliers(const InferenceInput& input, const DataStats& stats,
       titles.push_back(feature.title);
     }
   }
-  // Labels get bounds only when the files need them, so that `init_from` can learn any new range.
+  // A label gets bounds only if the data has outliers in it, so that a later job that starts from
+  // this model (`model.init_from`) can learn labels of any new range.
   for (size_t i = 0; i < parts.labels.size() && input.needs.inputs.empty(); ++i) {
     const Outliers outliers =
         find_outliers(feature_stats[parts.inputs.size() + i], max_outlier_label_share);
@@ -155,11 +161,13 @@ void fit_label(const Moments& moments, LabelFeature& label) {
   }
 }
 
-/// For `index:value` data: scales each index's values by the largest that is no outlier.
+/// For `index:value` data: scales each index's values by their largest magnitude that is no
+/// outlier.
 void fit_dense_indices(const FeatureStats& feature_stats, Feature& feature) {
   feature.index_scales.assign(feature.dense_width, 1);
   for (auto [place, bins] : feature_stats.bins) {
-    bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});  // For the records that lack it.
+    // Records that lack this index have the value 0 for it.
+    bins.insert(bins.begin(), {.range = {0, 0}, .count = 1});
     const auto largest = static_cast<float>(usual_numbers(bins, max_outlier_share).range.most);
     if (std::isnormal(largest)) feature.index_scales[place] = largest;
   }
@@ -187,7 +195,8 @@ void fit_number(const FeatureRequest& request, const Moments& moments, Feature& 
   feature.scale = moments.scale();
 }
 
-/// Gives a one-hot input to each hour, weekday, month and day seen, unless that part never varies.
+/// Gives a one-hot input to each hour, weekday, month and day of the month seen. Any of these four
+/// parts of a date that never varies gets no input.
 void fit_calendar(const FeatureStats& feature_stats, Feature& feature) {
   for (size_t part = 0; part + 1 < calendar_starts.size(); ++part) {
     std::vector<int64_t> codes;
@@ -219,7 +228,7 @@ void fit_gaps_and_constants(const FeatureRequest& request, const FeatureStats& f
   feature.constant = !feature.marks_missing;
 }
 
-/// Gives each id a float of the dense input, for a model without embedding tables.
+/// One-hot encodes the feature's ids in the dense input, for a model without embedding tables.
 void make_one_hot(Feature& feature) {
   if (feature.type == Feature::Type::categorical) {
     feature.dense_width = std::max<int64_t>(1, std::ssize(feature.vocabulary));

@@ -1,3 +1,5 @@
+// Fits each feature and label to the training data: its scale, outlier bounds, vocabulary and
+// width.
 #pragma once
 
 #include <string>
@@ -16,11 +18,12 @@ struct FittedFeatures {
   std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
-/// The stored records and their columns' statistics, both read with the inferred column roles.
+/// The imported records and their columns' statistics. For both, each column was read as the type
+/// that was inferred for it (number, category, id...).
 struct TrainingRecords {
   const DataStats& stats;
   const Store& store;
-  Selection selection;  // Held-out records have no part in statistics and vocabularies.
+  Selection selection;  // Keeps held-out records out of the statistics and vocabularies.
 };
 
 FittedFeatures fit_features(const InferenceInput& input, InferredSchema inferred,

@@ -1,3 +1,6 @@
+// Finds the columns that hold ids of many recurring things, such as users and items, by how the
+// label varies with their values. A "group" summarises the labels of the records that have one
+// value, or one range of values, in a column.
 #include "core/features/id_columns.h"
 
 #include <algorithm>
@@ -11,10 +14,10 @@ namespace edl {
 namespace {
 
 constexpr size_t least_distinct_ids = 50;
-constexpr double number_groups = 16;
+constexpr double max_ranges = 16;
 
-/// One number per record, with mean 0 and variance near 1: the label without its far tail, or
-/// whether it is the commonest class.
+/// One target per record, standardised to mean 0 and variance near 1. For regression it is the
+/// label clipped to the 1st and 99th percentiles, and otherwise whether the class is the commonest.
 std::vector<double> standard_targets(std::vector<double> labels, Task task) {
   if (task != Task::regression) {
     std::map<double, int64_t> counts;
@@ -35,7 +38,7 @@ std::vector<double> standard_targets(std::vector<double> labels, Task task) {
   return labels;
 }
 
-/// The targets of each of a column's values, in the values' order.
+/// The moments of the targets for each distinct value of a column, sorted by that value.
 std::vector<Moments> groups_by_value(const std::vector<double>& values,
                                      const std::vector<double>& targets) {
   std::vector<std::pair<double, double>> records;
@@ -62,13 +65,13 @@ std::vector<Moments> groups_by_range(const std::vector<Moments>& groups) {
   const double records = all_of_groups(groups).count;
   std::vector<Moments> ranges;
   for (const Moments& group : groups) {
-    if (ranges.empty() || ranges.back().count * number_groups >= records) ranges.emplace_back();
+    if (ranges.empty() || ranges.back().count * max_ranges >= records) ranges.emplace_back();
     ranges.back().add(group);
   }
   return ranges;
 }
 
-/// The share of the variance that lies between the groups, less what chance puts there.
+/// The share of the variance that lies between the groups, corrected for chance (adjusted R^2).
 double explained_share(const std::vector<Moments>& groups) {
   const Moments all = all_of_groups(groups);
   const double freedom = all.count - static_cast<double>(groups.size());
@@ -80,12 +83,12 @@ double explained_share(const std::vector<Moments>& groups) {
 
 struct GroupContrast {
   double squared_gap = 0;     // The mean squared gap between two groups' true means.
-  double standard_error = 0;  // Of `squared_gap`, if the true means were equal.
+  double standard_error = 0;  // The standard error of `squared_gap` if the true means are equal.
 };
 
-/// Compares each group with the one `distance` places on. Each has at least two records.
+/// Compares each group i with group i + `distance`. Every group must have at least two records.
 GroupContrast contrast_at(const std::vector<Moments>& groups, size_t distance) {
-  constexpr double max_weight = 10;  // So that a few common values do not decide alone.
+  constexpr double max_weight = 10;  // The cap keeps a few common values from dominating.
   const auto variance = [](const Moments& group) {
     return group.squared_deviations / (group.count - 1);
   };
@@ -100,16 +103,18 @@ GroupContrast contrast_at(const std::vector<Moments>& groups, size_t distance) {
     gaps += weight * ((gap * gap) - (variance(a) / a.count) - (variance(b) / b.count));
     const double spread =
         weight * ((std::max(1.0, variance(a)) / a.count) + (std::max(1.0, variance(b)) / b.count));
-    noise += 3 * spread * spread;  // 2 for a square, and 1 as pairs share their groups.
+    // weight * gap^2 has variance 2 * spread^2. Pairs that share a group add another spread^2.
+    noise += 3 * spread * spread;
     weights += weight;
   }
   return {.squared_gap = gaps / weights, .standard_error = std::sqrt(noise) / weights};
 }
 
-/// A quantity's neighbouring values have like labels. An id's differ as much as distant ones do.
+/// Tells ids from quantities. Neighbouring values of a quantity have similar labels, whereas the
+/// labels of neighbouring ids differ about as much as those of distant ids.
 bool neighbours_differ(std::vector<Moments> groups) {
   const double records = all_of_groups(groups).count;
-  // A column that is mostly one value is a quantity that is mostly absent.
+  // A column that is mostly one value is taken for a sparse quantity, not for ids.
   if (2 * std::ranges::max(groups, {}, &Moments::count).count > records) return false;
   std::erase_if(groups, [](const Moments& group) { return group.count < 2; });
   if (groups.size() < least_distinct_ids) return false;
@@ -133,6 +138,7 @@ bool has_many_recurring_values(const std::vector<Moments>& groups, double recurr
 
 }  // namespace
 
+// `may_change` says for each input whether the job leaves its type to be inferred.
 IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change) {
   IdColumns ids;
@@ -142,7 +148,8 @@ IdColumns find_id_columns(const Features::Parts& features, const RecordSample& s
     const Feature& feature = features.inputs[i];
     const std::vector<Moments> groups = groups_by_value(sample.inputs[i], targets);
     const bool is_number = feature.column.kind == Column::Kind::number;
-    // Repeated records make any rare number look like an id, so numbers must recur more often.
+    // Duplicate records make any rare number look like an id, so a numeric column's values must
+    // recur more often than a categorical column's.
     const bool is_id = has_many_recurring_values(groups, is_number ? 3 : 1.5) &&
                        (!is_number || (may_change[i] && may_hide_ids(feature, sample.inputs[i]) &&
                                        neighbours_differ(groups)));

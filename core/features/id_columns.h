@@ -1,4 +1,4 @@
-// Finds the columns that name many recurring things, such as users and items, by how the label
+// Finds the columns that hold recurring ids, such as those of users and items, by how the label
 // varies with their values.
 #pragma once
 
@@ -11,14 +11,16 @@ namespace edl {
 
 struct IdColumns {
   std::vector<size_t> among_numbers;  // The inputs that were read as numbers, and are ids.
-  int64_t count = 0;                  // Those, and the categories with many recurring values.
+  /// The number of id columns: `among_numbers`, and categorical inputs with many recurring values.
+  int64_t count = 0;
 
   // Sums over columns of the share of the label's variance that each explains alone.
   double signal = 0;        // Over the id columns.
   double other_signal = 0;  // Over all other columns.
 };
 
-/// `may_change`: per input, whether the job leaves its type open. `task`: how the label is read.
+/// `may_change` says for each input whether the job leaves its type to be inferred. `task` says
+/// whether the label is read as a class or as a number.
 IdColumns find_id_columns(const Features::Parts& features, const RecordSample& sample, Task task,
                           const std::vector<bool>& may_change);
 

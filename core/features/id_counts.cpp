@@ -1,3 +1,5 @@
+// Counts ids in a hash table with linear probing. An id's home is the entry where its probe starts,
+// a count of 0 marks a free entry, and `spare_` is how many more ids fit before the table grows.
 #include "core/features/id_counts.h"
 
 #include <algorithm>
@@ -12,19 +14,21 @@ IdCounts::Entry& IdCounts::entry_of(uint64_t id) {
   return entries_[at];
 }
 
+// The slow path of `add`, for an id that is new or is not at its home.
 void IdCounts::add_elsewhere(uint64_t id) {
   if (spare_ == 0) grow();
   Entry& entry = entry_of(id);
   entry.id = id;
   if (entry.count++ == 0) --spare_;
-  // Frequent ids drift to their homes, where `add` finds them. No entry between the two is free, so
-  // a search still reaches the one that gives way.
+  // Move a more frequent id to its home, where the fast path of `add` looks. No entry between the
+  // two swapped entries is free, so a probe still reaches the displaced id.
   if (Entry& home = entries_[home_of(id)]; home.count < entry.count) std::swap(home, entry);
 }
 
 void IdCounts::grow() {
   constexpr size_t least_entries = 8;
-  constexpr size_t most_sparse_entries = 1 << 15;  // A larger table is filled to half.
+  // A table of up to this size is filled to a quarter, and a larger one to half.
+  constexpr size_t most_sparse_entries = 1 << 15;
   const size_t size = std::max(least_entries, 2 * entries_.size());
   const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(size));
   shift_ = std::countl_zero(uint64_t{size - 1});

@@ -1,3 +1,4 @@
+// Chooses the shape, [height, width, channels], and the normalisation of a model's image input.
 #include "core/features/image_input.h"
 
 #include <algorithm>
@@ -11,8 +12,9 @@
 namespace edl {
 namespace {
 
-/// For a model with no size of its own, images of one size keep it up to `max_kept_image_side`.
-/// Larger images, and large ones of mixed sizes, are resized to `side_of_mixed_images`.
+/// If the model fixes no image size, images that all have one size keep it, up to
+/// `max_kept_image_side`. Larger images, and images of mixed sizes that are larger than
+/// `side_of_mixed_images`, are resized to `side_of_mixed_images`.
 constexpr int64_t side_of_mixed_images = 64;
 constexpr int64_t max_kept_image_side = 256;
 
@@ -61,6 +63,8 @@ Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column) {
   return {height, width, channels};
 }
 
+// The brightness that becomes 1 in 16-bit images. Cameras often fill only the lowest 10 or 12 bits,
+// so it is the greatest value of the bits that are in use.
 float scale_of_16_bits(const ColumnStats& column) {
   const auto brightest = static_cast<uint32_t>(std::max(255, column.brightest_16_bit));
   return brightness_of(std::bit_ceil(brightest + 1) - 1);

@@ -1,3 +1,4 @@
+// Chooses the shape, [height, width, channels], and the normalisation of a model's image input.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +11,17 @@
 
 namespace edl {
 
-/// The job's [data.image], with `usual` for the sizes that it leaves open.
+/// The input that the job's [data.image] describes. Sizes that the job omits come from `usual`.
 ImageInput image_input(const ImageOptions& options, const Shape& usual);
 
-/// The model's shape, or else one that suits the pictures in a column.
+/// The image shape that the model requires, or else a shape that suits the images in `column`.
 Shape usual_image_shape(const ModelNeeds& needs, const ColumnStats& column);
 
-/// The brightness that becomes 1 in a column's images of 16 bits. Cameras and scanners often fill
-/// only the lowest 10 or 12, so it is the greatest value of the bits that are in use.
+/// The brightness that is scaled to 1 in a column's 16-bit images. Cameras and scanners often fill
+/// only the lowest 10 or 12 bits, so this is the greatest value that the bits in use can hold.
 float scale_of_16_bits(const ColumnStats& column);
 
-/// The image that the job or the model calls for, if it has this many values.
+/// The image input that the job or the model asks for, if height * width * channels is `values`.
 std::optional<ImageInput> image_of_size(const ImageOptions& options, const ModelNeeds& needs,
                                         int64_t values);
 

@@ -6,6 +6,7 @@ namespace edl {
 namespace {
 
 constexpr float pixel_step = 1.0F / 255;
+/// The `crop` augmentation shifts an image by up to its height or width divided by this.
 constexpr int64_t shift_divisor = 8;
 
 /// Works in blocks of a fixed length, so that the compiler vectorises the loop.
@@ -44,7 +45,7 @@ void ImageLoader::load(RecordCursor& record, const Feature& feature, std::span<f
   const std::string_view content = record.take_bytes(stored.bytes);
   if (!is_whole_image(stored)) refuse_damaged_store();
   ImageSize size = stored.size;
-  std::span<const uint16_t> deep;
+  std::span<const uint16_t> deep;  // The decoded pixels, if they have 16 bits per value.
   if (stored.is(StoredImage::Form::encoded)) {
     if (!decode_image(content, std::max(size_.height, size_.width), decoded_,
                       feature.column.as_displayed)) {

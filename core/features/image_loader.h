@@ -18,8 +18,8 @@ class ImageLoader {
   /// `augment` holds `flip`, `crop`, both or neither.
   ImageLoader(ImageInput input, const std::vector<std::string>& augment);
 
-  /// Gives pixels in [0, 1] at the model's size. Floats and values of 16 bits are divided by the
-  /// feature's `scale`.
+  /// Reads the record's next image as pixels in [0, 1], at the model's input size. Float and 16-bit
+  /// pixels are also divided by `feature.scale`.
   void load(RecordCursor& record, const Feature& feature, std::span<float> pixels);
   /// Augments and normalises loaded pixels. The augmentation depends on `key` alone.
   void finish(RandomKey key, std::span<float> pixels);

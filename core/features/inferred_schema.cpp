@@ -1,3 +1,6 @@
+// Decides how each column is used (as a number, category, id, label...). `seen` is a column's
+// statistics. A `request` is what the job asks for a column, and `request.key` is the job key that
+// asks, or empty. `needs` is what the model requires of its inputs.
 #include "core/features/inferred_schema.h"
 
 #include <algorithm>
@@ -75,7 +78,7 @@ Feature hashed_feature(const Candidate& candidate, bool has_vocabulary) {
       has_vocabulary ? plain_feature(candidate, Feature::Type::categorical, Column::Kind::category)
                      : plain_feature(candidate, Feature::Type::ids, Column::Kind::id);
   feature.column.list = !options.separator.empty() || candidate.seen->lengths.most > 1;
-  feature.column.strict = false;  // A later list changes the schema, and is no mistake.
+  feature.column.strict = false;  // A list found later changes the schema, and is no error.
   if (feature.column.list) feature.combiner = combiner_named(options.combiner);
   feature.fill_text = trimmed(options.fill.value_or(""));
   feature.hash_buckets = options.hash_buckets.value_or(0);
@@ -99,7 +102,7 @@ Feature cross_feature(const FeatureOptions& options, const Features::Parts& part
   return feature;
 }
 
-/// libsvm's pairs, or the ids of a model with a fixed vocabulary.
+/// A feature of libsvm's `index:value` pairs, or of ids for a model with a fixed vocabulary.
 Feature indices_feature(const Candidate& candidate, const ModelNeeds& needs, bool is_alone) {
   const FeatureOptions& options = candidate.request.options;
   if (!options.transform.empty() || !options.boundaries.empty() || options.fill ||
@@ -165,8 +168,8 @@ class SchemaInferrer {
   void gather_candidates(const ColumnRequests& requests) {
     auto keys = mapped(stats_.positions, [](const auto& entry) { return entry.first; });
     std::ranges::sort(keys, natural_less);
-    // `data.validation_group` is no feature by default: what a model learns of one group is of no
-    // use for a group that it has never seen.
+    // The column in `data.validation_group` is not a feature by default: what a model learns of one
+    // group is of no use for a group that it has never seen.
     const std::string& stated_group = input_.options.validation_group;
     const std::string group =
         stated_group.empty() ? "" : resolve_column(stated_group, input_.info.columns);
@@ -175,7 +178,7 @@ class SchemaInferrer {
           std::ranges::count(requests.keys, key) > 0)
         continue;
       const ColumnStats& seen = *stats_.find(key);
-      if (seen.title.empty()) continue;  // Looked for, and not in the files.
+      if (seen.title.empty()) continue;  // The files have no such column.
       const size_t before = candidates_.size();
       if (const auto asked = requests.by_column.find(key); asked != requests.by_column.end()) {
         for (const FeatureRequest& request : asked->second) candidates_.push_back({&seen, request});
@@ -189,7 +192,7 @@ class SchemaInferrer {
   }
 
   /// Takes row ids out of the features, since a model could only memorise them. One of them becomes
-  /// the predictions' key, unless `data.key` is set.
+  /// the column that identifies each prediction, unless `data.key` names such columns.
   void set_row_ids_aside(const ColumnRequests& requests) {
     if (input_.needs.id_count || input_.needs.id_limit) return;
     std::vector<const ColumnStats*> row_ids;
@@ -211,7 +214,8 @@ class SchemaInferrer {
     }
   }
 
-  /// An image is a column of pictures, of bare bytes or of numbers, or else all the columns.
+  /// Finds the image input, if any: a column of encoded images, of raw pixel bytes or of lists of
+  /// numbers, or else all the columns together, with one pixel value in each.
   void find_image() {
     const ImageOptions& options = input_.options.image;
     for (const Candidate& candidate : candidates_) {
@@ -242,7 +246,7 @@ class SchemaInferrer {
     }
   }
 
-  /// What lies beside an image, such as its height or file name, is a feature only on request.
+  /// Beside an image, other columns (its height, its file name) are features only if the job asks.
   void choose_image(const ColumnStats& seen, const ImageInput& image) {
     inferred_.parts.image = image;
     if (!image.from_numbers) image_column_ = &seen;
@@ -291,26 +295,28 @@ class SchemaInferrer {
                   "if they are pixels, give their shape in `data.image.size`; else list the column "
                   "in `data.ignore` or `data.ids`");
     }
-    if (!inferred_.parts.image.from_numbers) return table_feature(candidate);
+    if (!inferred_.parts.image.from_numbers) return tabular_feature(candidate);
     Feature pixels = number_feature(candidate);
     pixels.column.doubles = false;
     return pixels;
   }
 
-  [[nodiscard]] Feature table_feature(Candidate candidate) const {
+  [[nodiscard]] Feature tabular_feature(Candidate candidate) const {
     const ColumnStats& seen = *candidate.seen;
     std::string type = candidate.request.options.type;
     if (candidate.request.is_inferred()) {
       const ColumnRole role = infer_role(seen);
       type = role.type;
-      // Timestamps, texts and booleans take no `fill`, so one implies numbers or categories.
+      // Timestamps, texts and booleans take no `fill` (a stand-in for missing values), so a `fill`
+      // implies numbers or categories.
       if (candidate.request.options.fill)
         type = is_mostly_numbers(seen) && type != "categorical" ? "numeric" : "categorical";
       if (candidate.request.prefers_categories && type == "numeric" && !seen.has_fractions)
         type = "categorical";
       candidate.request.options.separator = role.separator;
     }
-    // A `combiner` says that the fields are lists. A sequence's separator is chosen later.
+    // A `combiner` pools a list's embeddings, so it implies that the cells are lists. The combiner
+    // `none` makes a sequence, whose separator is chosen later.
     if (FeatureOptions& options = candidate.request.options;
         !options.combiner.empty() && options.combiner != "none" && options.separator.empty() &&
         type != "text") {
@@ -343,7 +349,8 @@ class SchemaInferrer {
   InferredSchema inferred_;
 };
 
-/// An imported model gets its lists padded in any case, and looks its rows up itself.
+/// Sequences and feature crosses do not apply to an imported ONNX model, which always gets its
+/// lists padded, and does its own embedding lookups.
 void refuse_sequences_and_crosses(const DataOptions& options) {
   for (const FeatureOptions& table : options.features) {
     if (table.cross.empty() && table.combiner != "none") continue;
@@ -369,8 +376,8 @@ Layout InferredSchema::layout() const {
   for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
     column.max_distinct = column.column.list ? max_tasks : max_classes;
   }
-  // The import finds the size of encoded images itself, so the layout omits it: a changed layout
-  // would repeat the pass over the files.
+  // The pass that imports the records finds the size of encoded images itself. The layout omits
+  // that size, since any change to the layout makes the pass run again.
   if (!has_raw_pixels) layout.raw_image = {};
   return layout;
 }
@@ -385,7 +392,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 
 Layout sample_layout(const InferenceInput& input) {
   Layout layout{.profiles_all_columns = true};
-  // A list of numbers in one field has a length only once it is split.
+  // Columns with a `separator` are split here too, since that gives the lengths of their lists.
   for (const FeatureOptions& feature : input.options.features) {
     if (feature.separator.empty()) continue;
     for (const std::string& pattern : feature.column_patterns()) {

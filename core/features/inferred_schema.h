@@ -1,5 +1,6 @@
-// The roles of the columns, decided from their statistics and not yet fitted. A schema inferred
-// from a sample is a guess: the pass that stores the records confirms it, or leads to another pass.
+// How each column is used (as a number, category, id, label...), decided from column statistics
+// before vocabularies and scales are fitted. A schema inferred from a sample is a guess. The full
+// pass that imports the records checks the guess, and is repeated if the guess was wrong.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ struct InferenceInput {
   const ModelNeeds& needs;
   std::string file;  // The first data file.
   FileInfo info;     // What the first data file says about itself.
-  /// The job's labels, in which `label` is the normalised name of the column. None for retrieval.
+  /// The job's tasks, each with `label` set to its column's normalised name. Empty for retrieval.
   std::vector<TaskOptions> labels;
 
   [[nodiscard]] bool is_label(const std::string& column) const {
@@ -32,8 +33,8 @@ struct InferenceInput {
 
 /// What the job asks for one feature.
 struct FeatureRequest {
-  FeatureOptions options;         // Its type is the one stated or implied, or empty.
-  std::string key;                // The job key that asked. Empty when all is inferred.
+  FeatureOptions options;         // `options.type` is empty unless the job states or implies it.
+  std::string key;                // The job key that asks for the feature. Empty if none does.
   bool names_one_column = false;  // Whether [features.NAME] covers just one column, by its name.
   /// Reads whole numbers as categories. Set for a column in a feature cross, and for the first
   /// column of a two-tower model's `query` or `item`.
@@ -44,12 +45,13 @@ struct FeatureRequest {
 };
 
 struct InferredSchema {
-  Features::Parts parts;
+  Features::Parts parts;                   // The inputs, crosses and labels, not yet fitted.
   std::vector<FeatureRequest> requests;    // One for each of `parts.inputs`.
   std::set<std::string> possible_row_ids;  // Columns whose first values nearly all differ.
   bool has_raw_pixels = false;  // Whether images are raw pixel bytes, with no file format.
   std::vector<Diagnostic> warnings;
 
+  /// Which columns a pass over the files keeps, and how it parses them.
   [[nodiscard]] Layout layout() const;
 };
 
@@ -59,7 +61,7 @@ InferredSchema infer_schema(const InferenceInput& input, const DataStats& stats)
 /// The layout for scanning a sample of the records, which gathers statistics and stores nothing.
 Layout sample_layout(const InferenceInput& input);
 
-/// An empty name gives `mean`.
+/// A combiner pools the embeddings of a list's items. An empty name gives `mean`.
 Combiner combiner_named(const std::string& name);
 
 /// How often a value must occur to enter the vocabulary. A word of free text must occur twice,

@@ -1,3 +1,5 @@
+// Infers from a label column's statistics whether the task is regression or classification, and
+// what its classes are. `ModelNeeds` is what the model requires of its data.
 #include "core/features/label.h"
 
 #include <algorithm>
@@ -12,7 +14,7 @@
 namespace edl {
 namespace {
 
-/// Whole numbers with more distinct values than this are taken for a quantity.
+/// A label of whole numbers with more distinct values than this is taken for a regression target.
 constexpr size_t max_inferred_number_classes = 20;
 
 /// The number of classes that the model fixes. It applies only to a job without [task] tables.
@@ -30,7 +32,7 @@ bool are_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
   if (has_images) return true;
   const size_t distinct = seen.distinct.size();
   if (distinct == 1) return std::abs(seen.range.most) <= 1;
-  // Classes repeat. A handful of records that all differ are points on a line.
+  // Classes repeat, so a handful of records whose labels mostly differ suggest regression.
   return distinct == 2 || (distinct <= max_inferred_number_classes &&
                            seen.numbers + seen.non_numbers >= 2 * static_cast<int64_t>(distinct));
 }
@@ -46,10 +48,12 @@ std::vector<std::string> sorted_classes(const Column& column, const ColumnStats&
   return classes;
 }
 
-/// K when the labels of images are 0 to K - 1, but for one or two far above, which are mistakes.
+/// Returns K if the labels of images are 0 to K - 1, apart from one or two values far above, which
+/// are taken for mistakes.
 std::optional<int64_t> classes_below_outliers(const ColumnStats& seen) {
   constexpr int64_t least_classes = 3;
-  constexpr int64_t digits = 10;  // A few records of ten classes may lack any of them.
+  // A small sample of a ten-class data set may skip classes, so a label below 10 is no outlier.
+  constexpr int64_t digits = 10;
   int64_t count = 0;
   while (seen.distinct.contains(category_id(std::to_string(count)))) ++count;
   const int64_t outliers = std::ssize(seen.distinct) - count;
@@ -76,7 +80,7 @@ std::vector<std::string> numbered_classes(const TaskOptions& options, const Mode
   return classes;
 }
 
-/// A file may hold only one of the two usual labels.
+/// Adds the other class when the data holds only one label of a binary task.
 void add_absent_binary_class(std::vector<std::string>& classes, const std::string& positive) {
   const std::optional<float> only = parse_number(classes[0]);
   if (!positive.empty() && category_id(positive) != category_id(classes[0])) {
@@ -187,11 +191,12 @@ void fit_classes(const TaskOptions& options, const ModelNeeds& needs, const Colu
     label.classes = sorted_classes(label.column, seen);
     return;
   }
-  if (label.classes.empty()) label.classes = numbered_classes(options, needs, seen, false);
+  if (label.classes.empty())
+    label.classes = numbered_classes(options, needs, seen, /*has_images=*/false);
   if (label.classes.empty()) label.classes = sorted_classes(label.column, seen);
   if (label.classes.size() == 1) add_absent_binary_class(label.classes, options.positive_label);
-  // A warm start keeps the checkpoint's classes, so a made-up second class only lets the columns be
-  // fitted.
+  // A warm start takes its classes from the checkpoint, so its data may have only one. A
+  // placeholder second class gets such data past the check below.
   if (label.classes.size() == 1 && needs.knows_classes)
     label.classes.push_back("not " + label.classes[0]);
   check_class_count(options, needs, label);

@@ -5,11 +5,13 @@
 
 namespace edl {
 
-/// The statistics of the label with this index. Two tasks may read one column in different ways.
+/// The statistics of `input.labels[index]`. Each label has its own, since two tasks may read one
+/// column in different ways.
 const ColumnStats& label_stats(const InferenceInput& input, const DataStats& stats, size_t index);
 
-/// Decides between classes and a number. It lists the classes only when some label lies outside
-/// those that the model or the other labels imply, so that the import reports that record as bad.
+/// Decides between classification and regression from `seen`, the label column's statistics. The
+/// result lists its classes only if the model or the column's other values imply the classes 0 to
+/// K - 1 and some record's label is outside them. Importing the data then reports that record.
 LabelFeature infer_label(const TaskOptions& options, const ModelNeeds& needs,
                          const ColumnStats& seen, bool has_images);
 

@@ -1,3 +1,5 @@
+// Finds, in a sample of the training records, the input columns that leak the label: copies of the
+// label in other words or units, and columns that reveal it by being present or missing.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -19,7 +21,8 @@ constexpr double least_copy_correlation = 0.9995;
 uint64_t value_of_number(double number) { return ~std::bit_cast<uint64_t>(number); }
 double number_of_value(uint64_t value) { return std::bit_cast<double>(~value); }
 
-/// `no_id` for a missing value. Else a single number or a single id, or one stand-in for all lists.
+/// Reads the column's value as 64 bits: an encoded number, an id, or `no_id` if it is missing. All
+/// other values, such as lists, give one constant, which shows only that they are present.
 uint64_t take_single_value(const Column& column, RecordCursor& record) {
   if (column.kind == Column::Kind::number && column.width == 1) {
     const double number = record.take_number(column);
@@ -39,7 +42,7 @@ bool presence_tells_label(const std::vector<uint64_t>& values,
   const auto all = static_cast<double>(values.size());
   const double present = all - static_cast<double>(std::ranges::count(values, no_id));
   if (std::min(present, all - present) < least_records_each_way) return false;
-  // Per label: its records, and those of them with a value.
+  // Per label: the number of its records, and how many of those have a value.
   std::unordered_map<uint64_t, std::pair<double, double>> by_label;
   for (size_t i = 0; i < values.size(); ++i) {
     ++by_label[labels[i]].first;
@@ -107,7 +110,7 @@ LabelLeaks find_label_leaks(const Features::Parts& features, size_t label,
     for (std::vector<uint64_t>& column : values) column.pop_back();
   }
   LabelLeaks leaks;
-  // A lone feature that tells the label is what the user came to fit.
+  // A model's only input is meant to predict the label, so it is never reported as a leak.
   if (labels.size() < least_records_for_a_copy || inputs.size() == 1) return leaks;
   for (size_t k = 0; k < inputs.size(); ++k) {
     const bool both_numbers = features.labels[label].task == Task::regression &&

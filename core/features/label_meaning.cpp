@@ -1,3 +1,5 @@
+// Judges from a sample of records whether a label's whole numbers are class codes or amounts,
+// whether the label is skewed, and whether an input column is a copy of the label.
 #include "core/features/label_meaning.h"
 
 #include <algorithm>
@@ -16,7 +18,7 @@ constexpr size_t max_compared_categories = 12;
 /// How often each distinct value of the label occurs, by rising value.
 struct LabelValues {
   std::vector<double> counts;
-  std::vector<size_t> positions;  // Per record, into `counts`.
+  std::vector<size_t> positions;  // For each record, its label's index in `counts`.
 };
 
 LabelValues label_values(const std::vector<double>& labels) {
@@ -31,7 +33,8 @@ LabelValues label_values(const std::vector<double>& labels) {
   return found;
 }
 
-/// Whether the counts fall away from one peak, within chance, as those of ratings and counts do.
+/// Whether the frequencies fall away from one peak, allowing for sampling noise. That is typical of
+/// a label that is a rating or a count.
 bool has_one_peak(const std::vector<double>& counts) {
   const auto [least, peak] = std::ranges::minmax_element(counts);
   for (auto next = counts.begin() + 1; next != counts.end(); ++next) {
@@ -41,8 +44,8 @@ bool has_one_peak(const std::vector<double>& counts) {
   return *peak >= 3 * *least;
 }
 
-/// How the inputs' means differ between the label's values. Both sums are chi-squared statistics,
-/// less what chance gives them.
+/// How the inputs' means differ between the label's values. `all` and `along_order` are chi-squared
+/// statistics, minus their expected values under pure chance.
 struct MeanDifferences {
   double all = 0;
   double along_order = 0;  // The part that is a steady rise or fall with the label.
@@ -74,8 +77,8 @@ struct MeanDifferences {
   }
 };
 
-/// The share of the inputs' differences that follows the label's order. Nothing if chance alone
-/// could explain them.
+/// The *ordered share*: how much of the differences in the inputs' means between label values is a
+/// steady rise or fall with the label. Returns nothing if chance could explain the differences.
 std::optional<double> ordered_share(const Features::Parts& features, const RecordSample& sample,
                                     const LabelValues& label) {
   MeanDifferences differences;
@@ -107,13 +110,13 @@ std::optional<double> ordered_share(const Features::Parts& features, const Recor
 bool values_look_like_codes(const Features::Parts& features, const RecordSample& sample,
                             const LabelValues& label) {
   // The limits on the ordered share are empirical. The more the other evidence speaks for amounts,
-  // the less order it takes to keep them.
+  // the smaller the share that suffices to treat the values as amounts.
   if (features.labels[sample.label].task == Task::regression) {
     const auto [least, most] = std::ranges::minmax(label.counts);
     return least >= 5 && most <= 20 * least &&
            ordered_share(features, sample, label).value_or(1) < 0.15;
   }
-  // Three classes often lie in a row by chance.
+  // Three classes often look ordered by chance, so the ordered share says nothing about them.
   if (label.counts.size() == 3 || !features.image.shape.empty()) return true;
   const std::optional<double> share = ordered_share(features, sample, label);
   if (has_one_peak(label.counts)) return share.value_or(1) < 0.6;
@@ -134,7 +137,8 @@ bool renames_classes(const std::vector<double>& values, const std::vector<double
   return true;
 }
 
-/// The unit of the numbers' last decimal. Whole numbers and those of many decimals count as exact.
+/// The unit of the numbers' last decimal, such as 0.01. It is 0, meaning not rounded, for whole
+/// numbers and for those with more than six decimals.
 double rounding_step(const std::vector<double>& numbers) {
   for (const double per_unit : {1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6}) {
     const auto is_off_step = [&](double number) {
@@ -145,7 +149,7 @@ double rounding_step(const std::vector<double>& numbers) {
   return 0;
 }
 
-/// Whether every record that has a value lies on one line, but for rounding.
+/// Whether the labels are a linear function of the non-missing `values`, apart from rounding.
 bool rescales_amounts(const std::vector<double>& values, const std::vector<double>& labels) {
   Moments x;
   Moments y;

@@ -14,17 +14,18 @@ struct LabelMeaning {
   int64_t values = 0;            // How many distinct values the sampled labels have.
 };
 
-/// Nothing for a label that leaves no doubt: words, fractions, two values, or many numbers that do
-/// not look like codes.
+/// Returns nothing if the label's task is not in doubt: its values are words or fractions, are only
+/// two, or are many numbers that do not look like class codes.
 std::optional<LabelMeaning> meaning_of_label(const Features::Parts& features,
                                              const RecordSample& sample);
 
-/// Whether the labels have a long tail above, and spread widely for their size. Outliers do not
-/// count, since the loss never sees them.
+/// Whether the labels are skewed to the right, with a large standard deviation for their mean.
+/// Outliers do not count, since the loss never sees them.
 bool has_skewed_label(const LabelFeature& label, const RecordSample& sample);
 
 /// Whether an input is the label itself: its classes under other names, or its amounts in other
-/// units. An input that only follows the label closely may be the best that the model has.
+/// units. An input that merely correlates with the label does not count, since it may be the
+/// model's best legitimate feature.
 bool is_exact_copy(const Features::Parts& features, const RecordSample& sample, size_t input,
                    Task task);
 

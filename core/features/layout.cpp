@@ -1,3 +1,5 @@
+// Lists the columns that an import reads from the data files. `keys` are the columns that identify
+// a record, which are copied into the predictions.
 #include "core/features/layout.h"
 
 namespace edl {
@@ -17,7 +19,8 @@ Layout layout_for(const Features::Parts& features, ReadOptions::Use use,
     layout.columns.push_back({.column = feature.column,
                               .optional = feature.unread,
                               .filled = !feature.fill_text.empty()});
-    if (feature.unread) layout.columns.back().column.name.clear();  // No column has this name.
+    // An input that the model does not need reads as missing, since no column has an empty name.
+    if (feature.unread) layout.columns.back().column.name.clear();
   }
   if (predicts) return layout;
   if (!features.weight.empty()) {

@@ -1,3 +1,4 @@
+// Which columns of each record an import of the data files keeps, and how it checks them.
 #pragma once
 
 #include <cstdint>
@@ -12,26 +13,26 @@
 namespace edl {
 
 struct LayoutColumn {
+  /// A `key` column identifies a record, and is copied into the predictions.
   enum class Role : uint8_t { key, input, weight, label };
 
   Column column;
   Role role = Role::input;
   bool optional = false;  // Whether a file may lack it.
-  bool filled = false;    // Whether it has a `fill`, so that its missing values must be stored.
-  /// Whether its type is only inferred, so that the scan tests its values for other types too.
+  bool filled = false;    // Whether the job gives it a `fill`, so missing values must be stored.
+  /// Whether its type is only inferred, so that the import tests its values for other types too.
   bool role_may_change = false;
   int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.
   std::string task_name;             // For a label: the NAME of its [task.NAME], or empty.
-  std::vector<std::string> classes;  // For a label: those that are allowed, or none for any.
+  std::vector<std::string> classes;  // For a label: the allowed classes. Empty allows any.
 
   bool operator==(const LayoutColumn&) const = default;
 };
 
-/// What one pass over the files keeps of each record, and what it demands of it.
 struct Layout {
-  std::vector<LayoutColumn> columns;       // In the order of their roles.
+  std::vector<LayoutColumn> columns;       // Ordered by `LayoutColumn::Role`.
   bool profiles_all_columns = false;       // Whether columns outside the layout get statistics too.
-  std::set<std::string> possible_row_ids;  // The columns whose repeats are counted.
+  std::set<std::string> possible_row_ids;  // Columns that may be row ids: duplicates are counted.
   ImageSize raw_image;                     // The size of images stored as raw pixel bytes.
 
   bool operator==(const Layout&) const = default;

@@ -1,3 +1,5 @@
+// Guesses from a column's name what its numbers are (ids, quantities, times and so on), and for a
+// label, whether the task is regression or classification.
 #include "core/features/name_hints.h"
 
 #include <algorithm>
@@ -15,11 +17,12 @@ namespace {
 constexpr std::string_view id_words =
     " id ids uuid guid key code codes cod zip zipcode postcode postalcode pincode barcode fips sku "
     "isbn ean upc ";
-constexpr std::string_view english_words_in_id =
+// English words that end in `id` and do not name an id.
+constexpr std::string_view words_ending_in_id =
     " acid aid bid carotid covid fluid grid humid hybrid invalid kid lipid liquid mid pyramid "
     "rapid "
     "solid triglycerid valid ";
-constexpr std::string_view ids_in_oid = " geoid oid photoid promoid repoid videoid ";
+constexpr std::string_view ids_ending_in_oid = " geoid oid photoid promoid repoid videoid ";
 constexpr std::string_view measure_words =
     " amount cost distance height hours km miles minutes price qty quantity seconds speed temp "
     "temperature volume weight ";
@@ -66,8 +69,9 @@ std::vector<std::string> words_of_name(std::string_view title) {
 bool names_an_id(const std::vector<std::string>& words, const std::string& joined) {
   const std::string& last = words.back();
   if (is_listed_in(id_words, last) || words.front() == "id") return true;
-  if (last.ends_with("oid")) return is_listed_in(ids_in_oid, last);  // Not `opioid`, `centroid`.
-  if (last.ends_with("id") && !last.ends_with("paid") && !is_listed_in(english_words_in_id, last))
+  // Most words that end in `oid`, such as `opioid` and `centroid`, do not name ids.
+  if (last.ends_with("oid")) return is_listed_in(ids_ending_in_oid, last);
+  if (last.ends_with("id") && !last.ends_with("paid") && !is_listed_in(words_ending_in_id, last))
     return true;
   for (const std::string_view ending : {"", "no", "nr", "num", "number"}) {
     if (joined.ends_with(ending) &&
@@ -98,6 +102,7 @@ NameHint hint_of_name(std::string_view title) {
   }
   if (has_word_of(axis_words)) return NameHint::axis;
   if (is_listed_in(serial_words, words.back())) return NameHint::serial;
+  // Click logs give their anonymised categorical columns names such as `C14`.
   return (joined == "c" || joined == "cat") && is_digit(title.back()) ? NameHint::anonymous
                                                                       : NameHint::none;
 }

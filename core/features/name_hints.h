@@ -1,4 +1,4 @@
-// What a column's name says of the numbers in it.
+// Guesses from a column's name what its numbers mean. A `title` is the name as the file spells it.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +11,12 @@ namespace edl {
 
 enum class NameHint : uint8_t {
   none,
-  id,         // `user_id`, `itemId`, `zip`, `store`: the numbers name things.
-  serial,     // `row`, `case_number`: they name things if none recurs.
-  anonymous,  // `C14`, as click logs call their categories.
+  id,         // `user_id`, `itemId`, `zip`, `store`: the numbers are identifiers.
+  serial,     // `row`, `case_number`: the numbers are identifiers if none repeats.
+  anonymous,  // `C14`: an anonymised categorical column, as in click logs.
   timestamp,  // `timestamp`, `created_at`
-  quantity,   // `price`, `wait_minutes`: they measure something, even with leading zeros.
-  axis,       // `x`, `year`, `age`: counting up by one, they still measure something.
+  quantity,   // `price`, `wait_minutes`: measurements, even if written with leading zeros.
+  axis,       // `x`, `year`, `age`: measurements, even if they count up by one like row ids.
 };
 
 NameHint hint_of_name(std::string_view title);
@@ -24,7 +24,7 @@ NameHint hint_of_name(std::string_view title);
 /// Whether the name is that of a measure, a count, a rating or a time.
 bool names_a_number(std::string_view title);
 
-/// For a label of whole numbers: `regression` or `multiclass`, if its name tells.
+/// The task, `regression` or `multiclass`, that the name of a whole-number label column suggests.
 std::optional<Task> task_of_name(std::string_view title);
 
 }  // namespace edl

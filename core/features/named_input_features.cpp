@@ -1,4 +1,6 @@
-// How one column is read for an input of an imported model.
+// Decides how one data column is read for an input of a model imported from ONNX. `target` is that
+// input, `seen` holds the column's statistics, and `request` holds the job's options for the
+// column. `usual` is the feature that the column would give to any other model, or null.
 #include <algorithm>
 #include <utility>
 
@@ -15,7 +17,7 @@ bool is_plain_number(std::string_view text, NumberStyle numbers) {
   return parse_double(text, numbers) || parse_amount(text, numbers) || parse_boolean(text);
 }
 
-/// What stands between the numbers of a list such as `101 2054 102`, or nothing.
+/// The separator in the column's lists of numbers, such as `101 2054 102`, or "" if it has none.
 std::string separator_of_numbers(const ColumnStats& seen, NumberStyle numbers) {
   for (const std::string_view text : seen.first_values()) {
     const size_t mark = text.find_first_of("|;,");
@@ -72,7 +74,8 @@ bool is_encoded(const FeatureRequest& request, const NamedInput& target, bool ho
   if (!asked.boundaries.empty() || asked.hash_buckets || asked.min_count) return true;
   if (asked.type == "numeric") return false;
   if (!holds_numbers) return asked.type != "ids";
-  // Whole numbers are codes already, and a `separator` implies categories without asking for them.
+  // An integer input takes whole numbers as category codes already. A `separator` makes a column
+  // categorical by default, which is not a request for an encoding.
   return target.kind != NamedInput::Kind::integers && asked.separator.empty() &&
          asked.type != "ids";
 }
@@ -98,7 +101,7 @@ void read_as_floats(const NamedInput& target, const ColumnStats& seen, FeatureRe
   column.kind = Column::Kind::number;
   column.doubles = true;
   column.boolean = seen.booleans > 0 || target.kind == NamedInput::Kind::booleans;
-  column.strict = false;  // A longer list widens the column, and makes no bad record.
+  column.strict = false;  // An overlong list widens the column. Its record is not rejected.
   column.width = std::max<int64_t>(1, seen.lengths.most);
   // Lists that differ in length are padded. Lists of one length are vectors, which must match the
   // model's input, unless that input is a mask or has no fixed width.
@@ -147,7 +150,7 @@ Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, Num
                     seen.images > 0 ? "images" : "`index:value` pairs", backticked(seen.title)),
         "they need an input of floats to themselves");
   }
-  // The first records may lack a column's values, so only text settles that it has no numbers.
+  // The first records may have no value in this column, so it is refused only if they hold text.
   if (!holds_numbers && seen.first_value_count > 0 && request.options.separator.empty() &&
       request.options.type != "numeric") {
     refuse_text(target, seen);

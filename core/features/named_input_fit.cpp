@@ -1,4 +1,5 @@
-// What is fitted for the inputs of an imported model, and where a minibatch holds them.
+// Fits the features that feed the named inputs of a model imported from ONNX, chiefly the lengths
+// that lists are padded to, and says where a minibatch holds each input's values.
 #include <algorithm>
 #include <utility>
 
@@ -28,12 +29,13 @@ const NamedInput& target_of(const ModelNeeds& needs, const Feature& feature) {
   return *std::ranges::find(needs.inputs, feature.model_input, &NamedInput::name);
 }
 
-/// 0 for a feature that is not padded.
+/// The length that the feature's lists are padded to, or 0 if they are not padded.
 int64_t padded_length(const Feature& feature) {
   return feature.column.padded ? feature.column.width : feature.max_length;
 }
 
-/// Two [features] tables may make a short and a long sequence of one column.
+/// Whether `feature` is a sequence that a [features.NAME] table other than `table` defines. A job
+/// may use two such tables to make a short and a long sequence of one column.
 bool is_sequence_of_another(const FeatureOptions& table, const Feature& feature,
                             const DataOptions& options) {
   const auto names_it = [&](const FeatureOptions& some) {
@@ -102,7 +104,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
     feature.constant = false;
     if (seen.has_sparse_pairs) spread_as_written(target_of(needs, feature), seen, feature);
     if (feature.column.doubles && inferred.requests[i].key.empty() && is_far_from_one(seen.range))
-      large.push_back(feature.title);  // Large numbers that no job key configures.
+      large.push_back(feature.title);  // Warned of only if no job key configures the column.
     if (!feature.column.padded) continue;
 
     if (feature.type == Feature::Type::numeric) {
@@ -120,8 +122,9 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
 
 Features with_max_lengths(const Features& features, const DataOptions& options) {
   const Features::Parts& before = features.parts();
-  std::map<size_t, int64_t> stated;        // By the feature's index.
-  std::map<int64_t, int64_t> new_lengths;  // By the old length.
+  std::map<size_t, int64_t> stated;  // The job's `max_length`, by the feature's index.
+  // Old length to new. Lists of equal length, such as tokens and their mask, change together.
+  std::map<int64_t, int64_t> new_lengths;
   for (const FeatureOptions& table : options.features) {
     if (!table.max_length) continue;
     bool applies = false;

@@ -1,3 +1,6 @@
+// Matches the data's columns to the named inputs of a model imported from ONNX. A column's "title"
+// is its name as the data spells it, and its `name` is the normalised form. A "request" is what the
+// job asks for one feature. The "usual" features are those that a model not imported would get.
 #include "core/features/named_inputs.h"
 
 #include <algorithm>
@@ -89,10 +92,12 @@ class InputBinder {
     return free;
   }
 
-  /// The columns that `model.inputs` gives an input, else the one of its name, else none.
+  /// The columns that `model.inputs` lists for `target`. If it lists none, the column that has the
+  /// input's name, if there is one.
   [[nodiscard]] ColumnList named_columns(const NamedInput& target) const {
     ColumnList found;
-    // An exporter may number the inputs, and a number would stand for a column's position.
+    // Some exporters name the inputs by number. Such an input is not matched by name, since the
+    // number would be taken as a column's position.
     if (target.columns.empty() && !parse_index(target.name)) {
       const ColumnStats* seen = column_named(target.name);
       if (seen != nullptr && !is_reserved(*seen) && !is_one_of_several(target, *seen))
@@ -139,8 +144,8 @@ class InputBinder {
   [[nodiscard]] bool wants_image(const NamedInput& target, const ColumnList& columns) const {
     const ImageInput& image = usual_.parts.image;
     if (image.shape.empty() || target.kind != NamedInput::Kind::floats) return false;
-    // The order of colours in a list of numbers is the model's own, unless the job calls it an
-    // image.
+    // Colour pixels that are stored as numbers are passed on unchanged, in the model's own channel
+    // order, unless the job sets an image option such as a size or a mean.
     if (image.from_numbers && image.shape[2] > 1 && !is_set(input_.options.image)) return false;
     if (columns.empty()) return target.takes_image || has_one_input();
     std::set<std::string> pixels;
@@ -166,8 +171,8 @@ class InputBinder {
     }
   }
 
-  /// All columns of numbers, which a model's only input takes by default. A column whose role the
-  /// job states counts as numbers.
+  /// All columns of numbers, which a model's only input takes by default. A column whose feature
+  /// type the job states (such as categorical) is included too.
   ColumnList all_numbers(const NamedInput& target) {
     ColumnList found;
     std::vector<std::string> left_out;
@@ -205,7 +210,7 @@ class InputBinder {
   }
 
   void take_columns(NamedInput target, const ColumnList& columns) {
-    if (columns.size() > 1) target.width.reset();  // Only a single list is padded to the input.
+    if (columns.size() > 1) target.width.reset();  // Only a lone column is padded to this width.
     for (const ColumnStats* seen : columns) {
       const std::optional<size_t> usual = usual_feature(*seen);
       FeatureRequest request = usual ? usual_.requests[*usual] : FeatureRequest{};
@@ -224,7 +229,8 @@ class InputBinder {
     bound_.requests.push_back(request);
   }
 
-  /// Pixels that are numbers fill the minibatch's one dense input.
+  /// Pixels stored as columns of numbers fill the minibatch's only dense tensor, so the model's
+  /// other inputs must all take integers.
   void check_dense_input() const {
     const std::vector<NamedInput>& inputs = input_.needs.inputs;
     const auto integers = std::ranges::count(inputs, NamedInput::Kind::integers, &NamedInput::kind);
@@ -248,7 +254,8 @@ class InputBinder {
     }
   }
 
-  /// One output cannot tell more than two classes apart, so a rating from 1 to 5 is a quantity.
+  /// A model with one output value cannot tell more than two classes apart, so a numeric label with
+  /// more values, such as a rating from 1 to 5, becomes a regression target.
   void fit_label_to_one_output() {
     if (has_tasks(input_.options)) return;
     TaskOptions options = input_.labels.front();
@@ -273,7 +280,8 @@ class InputBinder {
   const std::map<std::string, size_t> usual_places_ = places_by_column(usual_.parts.inputs);
   InferredSchema& bound_;
   ColumnRequests requests_;
-  ColumnList columns_;           // In the file's order, or by name where each record names its own.
+  /// In the file's order, or sorted by name if the file lists no columns, as in JSON Lines.
+  ColumnList columns_;
   std::set<std::string> taken_;  // Normalised names of the columns that some input reads.
   std::set<std::string> names_;  // Names of features.
 };

@@ -1,4 +1,5 @@
-// The features of an imported model, whose inputs have names and take their columns as written.
+// Chooses the features of a model imported from ONNX. Such a model has named inputs, which by
+// default take their columns' values unchanged.
 #pragma once
 
 #include <string>
@@ -8,13 +9,14 @@
 
 namespace edl {
 
-/// Replaces the features that any other model would get with those that the model's inputs take, in
-/// their order. Throws a UserError.
+/// Replaces the features in `inferred` with those that feed the model's named inputs, in the order
+/// of those inputs. Throws a UserError.
 void bind_named_inputs(const InferenceInput& input, const DataStats& stats,
                        InferredSchema& inferred);
 
-/// The feature that gives a column to `target`. `usual` is the one that any other model would get,
-/// or null. Sets the defaults of `request`. Throws a UserError.
+/// Returns the feature that feeds the column `seen` to the input `target`. `usual` is the column's
+/// feature for a model that is not imported, or null. Fills in defaults in `request`, the job's
+/// options for the feature. Throws a UserError.
 Feature feature_for_input(const NamedInput& target, const ColumnStats& seen, NumberStyle numbers,
                           const Feature* usual, FeatureRequest& request);
 
@@ -31,7 +33,7 @@ void fit_named_inputs(const ModelNeeds& needs, const DataStats& stats, InferredS
 /// had the same length, such as tokens and their mask, change together. Throws a UserError.
 Features with_max_lengths(const Features& features, const DataOptions& options);
 
-/// Where minibatches of these features hold each input's values.
+/// Locates each named input's values within a minibatch of these features.
 std::vector<InputPart> input_parts_of(const Features::Parts& features);
 
 }  // namespace edl

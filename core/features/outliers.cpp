@@ -1,3 +1,6 @@
+// Finds a column's outliers: numbers that a wide gap separates from its other, "usual" numbers. An
+// outlier is later replaced by a stand-in just outside the usual range. A `NumberBin` holds the
+// count and range of some of the column's numbers.
 #include "core/features/outliers.h"
 
 #include <algorithm>
@@ -8,18 +11,20 @@
 namespace edl {
 namespace {
 
-// The gaps are in widths of the usual numbers' range. Nearer numbers are likely to be real, and
-// leave their column enough spread to learn from.
+// Distances from the usual numbers' range, in multiples of its width. Numbers nearer than
+// `outlier_gap` are likely to be real, and leave their column enough spread to learn from.
 constexpr double outlier_gap = 100;
-constexpr double nines_gap = 10;
+constexpr double nines_gap = 10;  // The smaller gap that suffices for a sentinel such as 9999.
 constexpr double stand_in_gap = 0.25;
 
-/// A value that repeats, like a sentinel or a sparse column's zero, counts once.
+/// Estimates how many distinct numbers a bin has. A bin of one repeated value, like a sentinel or a
+/// sparse column's zero, counts as 1.
 int64_t variety_of(const NumberBin& bin) {
   return bin.range.least == bin.range.most ? 1 : bin.count;
 }
 
-/// Many different numbers beyond a gap are a second cluster, which the model must see.
+/// Whether `variety` distinct numbers beyond a gap are few enough to be outliers. Many would be a
+/// second cluster, which the model must see.
 bool are_stray(int64_t variety, int64_t usual_variety) {
   constexpr int64_t usual_per_stray = 10;
   return variety < usual_variety &&
@@ -34,11 +39,11 @@ bool is_all_nines(const NumberBin& bin) {
 }
 
 /// Whether the numbers on one side of the `usual` ones may be replaced: they lie far away, and are
-/// either sentinels or too rare to learn from. Replacing others would merge real values.
+/// either sentinels or too rare to learn from. Replacing any others would merge real values.
 bool are_replaceable(std::span<const NumberBin> side, const NumberBin& usual) {
   constexpr int64_t usual_per_rare = 1000;
   const double width = usual.range.most - usual.range.least;
-  NumberBin others;  // Those that are not all nines.
+  NumberBin others;  // The numbers in `side` that are not all nines.
   for (const NumberBin& bin : side) {
     const double gap =
         std::max(bin.range.least - usual.range.most, usual.range.least - bin.range.most);
@@ -62,17 +67,18 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
 
   NumberBin usual = all;
   for (size_t first = 0; first < bins.size(); ++first) {
-    NumberBin run;
+    NumberBin candidate;
     int64_t variety = 0;
     for (size_t last = first; last < bins.size(); ++last) {
-      run.add(bins[last]);
+      candidate.add(bins[last]);
       variety += variety_of(bins[last]);
-      if (run.count < usual.count && run.range.least < run.range.most &&
-          run.count >= least_usual_numbers &&
-          static_cast<double>(all.count - run.count) < too_many &&
-          are_stray(all_variety - variety, variety) && are_replaceable(bins.first(first), run) &&
-          are_replaceable(bins.subspan(last + 1), run)) {
-        usual = run;
+      if (candidate.count < usual.count && candidate.range.least < candidate.range.most &&
+          candidate.count >= least_usual_numbers &&
+          static_cast<double>(all.count - candidate.count) < too_many &&
+          are_stray(all_variety - variety, variety) &&
+          are_replaceable(bins.first(first), candidate) &&
+          are_replaceable(bins.subspan(last + 1), candidate)) {
+        usual = candidate;
       }
     }
   }
@@ -80,8 +86,8 @@ NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share) {
 }
 
 Outliers outliers_beyond(const Extent<double>& usual, const Extent<double>& all) {
-  const double width =
-      usual.least < usual.most ? usual.most - usual.least : 1;  // A constant has the scale 1.
+  // If the usual numbers are all equal, their range counts as having width 1.
+  const double width = usual.least < usual.most ? usual.most - usual.least : 1;
   return {.below = usual.least - ((all.least < usual.least ? nines_gap : outlier_gap) * width),
           .above = usual.most + ((all.most > usual.most ? nines_gap : outlier_gap) * width),
           .low_stand_in = usual.least - (stand_in_gap * width),

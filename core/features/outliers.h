@@ -1,5 +1,5 @@
-// Finds the numbers that a wide gap parts from the rest of their column. Quantiles would cut into a
-// long tail too, and see only zeros in a sparse column, while a gap leaves both alone.
+// Finds outliers: numbers that a wide gap separates from the other, "usual" numbers of their
+// column. Quantiles would instead cut into a long tail, and see only zeros in a sparse column.
 #pragma once
 
 #include <bit>
@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// Fewer numbers say little about their column's range.
+/// With fewer usual numbers than this, a column's range is too uncertain to look for outliers.
 inline constexpr int64_t least_usual_numbers = 10;
 
 /// The numbers of one sign and one power of two. A column has at most 512 such bins, which show
@@ -22,7 +22,7 @@ struct NumberBin {
 
   static constexpr uint32_t count_of_indices = 512;
 
-  /// In the order of the numbers.
+  /// The index of the bin for `number`. A bin of greater numbers has a greater index.
   static uint32_t index_of(float number) {
     constexpr uint32_t first_positive = count_of_indices / 2;
     const uint32_t exponent = (std::bit_cast<uint32_t>(number) >> 23U) % first_positive;
@@ -35,8 +35,8 @@ struct NumberBin {
   }
 };
 
-/// The numbers that are no outliers, as one bin. `bins` are in order, and none is empty. The
-/// outliers are one number, or fewer than `max_share` of all.
+/// Merges the numbers that are not outliers into one bin. `bins` must be ascending, with none
+/// empty. At most one number is left out as an outlier, or else fewer than `max_share` of them all.
 NumberBin usual_numbers(std::span<const NumberBin> bins, double max_share);
 
 /// The bounds around the usual numbers. `all` is the whole column's range: a side that has no

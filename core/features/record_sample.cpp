@@ -1,3 +1,5 @@
+// Samples the imported training records, column by column, for choices that depend on how the
+// columns relate to a label.
 #include "core/features/record_sample.h"
 
 #include <algorithm>
@@ -13,7 +15,7 @@ namespace {
 constexpr int64_t max_sampled_records = 200'000;
 constexpr int64_t max_sampled_values = 8'000'000;
 /// Neighbouring records are sampled together, so that ids recur in the sample even if the file is
-/// sorted by them.
+/// sorted by id.
 constexpr int64_t sampled_run_length = 16;
 
 bool holds_one_value(const Column& column) {
@@ -25,7 +27,8 @@ bool holds_one_value(const Column& column) {
 double take_sampled_value(const Column& column, RecordCursor& record) {
   if (column.kind == Column::Kind::number) return record.take_number(column);
   const auto id = record.take<uint64_t>();
-  return id == no_id ? NAN : static_cast<double>(id >> 11U);  // A double holds 53 bits.
+  // A double holds only 53 of an id's 64 bits.
+  return id == no_id ? NAN : static_cast<double>(id >> 11U);
 }
 
 void drop_unlabelled(RecordSample& sample) {
@@ -41,6 +44,7 @@ void drop_unlabelled(RecordSample& sample) {
 
 }  // namespace
 
+// `index` says which of `features.labels` to sample.
 RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
                             const Selection& selection) {
   const LabelFeature& label = features.labels[index];

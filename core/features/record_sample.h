@@ -1,5 +1,5 @@
-// A sample of the stored training records, column by column, for choices that depend on how the
-// columns go with the label.
+// A sample of the imported training records, column by column, for choices that depend on how the
+// columns relate to a label.
 #pragma once
 
 #include <limits>
@@ -15,15 +15,17 @@ namespace edl {
 /// record's first label.
 struct RecordSample {
   size_t label = 0;  // The index among the features' labels.
-  /// [inputs, records]: a number, or a stand-in for a category. NaN is missing. An input that is
-  /// not one value, such as a list or an image, has no records.
+  /// [inputs, records]: a number, or a category's hashed id. NaN means missing. The vector is empty
+  /// for an input column that is not a single value, such as a list or an image.
   std::vector<std::vector<double>> inputs;
-  /// The labels as written if all are numbers, and otherwise the positions of their classes.
+  /// The labels as written if all are numbers, and otherwise the indexes of their classes.
   std::vector<double> labels;
   bool labels_are_numbers = true;
   double least_label = std::numeric_limits<double>::infinity();  // Of all records, sampled or not.
 };
 
+/// `index` says which of `features.labels` to sample. `store` holds the imported records, and
+/// `selection` says which of them to sample from.
 RecordSample sample_records(const Features::Parts& features, size_t index, const Store& store,
                             const Selection& selection);
 

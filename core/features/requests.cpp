@@ -1,3 +1,5 @@
+// Works out what the job asks of each data column, from its lists, such as `data.numeric`, and its
+// [features.NAME] tables. A `key` is a column's normalised name or a job key such as `data.weight`.
 #include "core/features/requests.h"
 
 #include <algorithm>
@@ -15,12 +17,12 @@ namespace edl {
 namespace {
 
 struct ColumnMatch {
-  std::string key;
-  bool by_name = false;
+  std::string key;       // The column's normalised name.
+  bool by_name = false;  // False if a glob matched.
 };
 
-/// Where lists in [data] claim the same column, the strongest claim wins: a name has 3, a glob in
-/// `data.ignore` 2, and any other glob 1.
+/// Where lists in [data] claim the same column, the strongest claim wins: an exact name has
+/// strength 3, a glob in `data.ignore` 2, and any other glob 1.
 constexpr int strength_of_a_name = 3;
 
 /// One of the lists in [data], and its claim on a column.
@@ -58,7 +60,7 @@ class RequestMatcher {
     for (const std::string& name : options_.key) {
       const std::string key = resolve_column(name, input_.info.columns);
       if (!exists(key)) warnings_.push_back(absent_key(name));
-      // A tower's column stays a feature.
+      // A column of `data.key` is no feature, unless a tower of a two-tower model reads it.
       if (tower_of_column(input_.needs, key, input_.info.columns) == Tower::none)
         result_.keys.push_back(key);
     }
@@ -103,7 +105,8 @@ class RequestMatcher {
         .key = job_key};
   }
 
-  /// Only a warning, since the files to predict on may have a key that the training files lack.
+  /// `data.key` names the columns that identify a record in predictions. A missing column is only a
+  /// warning, since the files to predict on may have it although the training files do not.
   [[nodiscard]] Diagnostic absent_key(const std::string& name) const {
     Diagnostic warning = absent(name, "data.key");
     if (name.find(',') == std::string::npos) return warning;
@@ -130,7 +133,8 @@ class RequestMatcher {
     throw UserError(std::move(problem));
   }
 
-  /// The columns that a name or glob stands for. A glob skips the label, the weight and the key.
+  /// The columns that a name or glob stands for. A glob skips the label, the weight column and the
+  /// columns of `data.key`.
   std::vector<ColumnMatch> matches(const std::string& pattern, const std::string& job_key) {
     const auto is_reserved = [&](const std::string& key) {
       return input_.is_label(key) ||
@@ -191,7 +195,7 @@ class RequestMatcher {
   }
 
   /// The type that a [features] table and the lists in [data] give a column together: "" when it is
-  /// left to the data, and nothing when a list overrules the table.
+  /// inferred from the data, and nullopt when a list overrules the [features] table.
   [[nodiscard]] std::optional<std::string> type_of(const FeatureOptions& feature,
                                                    const std::string& column, bool by_name) const {
     std::string own = stated_type(feature);
@@ -209,7 +213,8 @@ class RequestMatcher {
           "keep it in one");
     }
     if (claim.type == "text" && feature.type.empty() && own == "ids") return claim.type;
-    // The keys about vectors, lists and expiry imply a type only when nothing else is said.
+    // A type that is only implied, by keys such as `embedding_dim`, `separator` or
+    // `expire_after_steps`, yields to the type of a list in [data].
     const bool yields =
         own.empty() || own == "categorical" || (own == "ids" && !feature.hash_buckets);
     if (!feature.type.empty() || !yields) return own;

@@ -1,4 +1,5 @@
-// Matches the job's lists, such as `data.numeric`, and its [features] tables to the columns.
+// Works out what the job asks of each data column, from its lists of columns, such as
+// `data.numeric`, and its [features.NAME] TOML tables.
 #pragma once
 
 #include <map>
@@ -10,15 +11,17 @@
 namespace edl {
 
 struct ColumnRequests {
-  /// By the column's normalised name. No entry: inferred. An empty entry: ignored.
+  /// Keyed by the column's normalised name. A column with no entry has its type inferred, and one
+  /// with an empty entry is ignored.
   std::map<std::string, std::vector<FeatureRequest>> by_column;
   std::string weight;             // The column of record weights, or empty.
   std::vector<std::string> keys;  // The columns of `data.key`, which are copied into predictions.
 };
 
-/// A name beats a glob, `ignore` beats another list's glob, and a table that decides a type beats a
-/// list. Each table that names a column makes a feature of it. Throws a UserError for a column that
-/// does not exist, and for claims that contradict each other.
+/// Where several settings match a column, an exact name beats a glob, `data.ignore` beats another
+/// list's glob, and a [features] table that decides a type beats a list. Each such table that names
+/// a column makes a feature of it. Throws a UserError for a column that does not exist, and for
+/// settings that contradict each other.
 ColumnRequests match_requests(const InferenceInput& input, const DataStats& stats,
                               std::vector<Diagnostic>& warnings);
 

@@ -1,3 +1,4 @@
+// Resizes images with a triangle filter, first vertically and then horizontally.
 #include "core/features/resize.h"
 
 #include <algorithm>
@@ -21,6 +22,8 @@ void add_scaled_row(const float* __restrict from, float weight, float* __restric
 
 }  // namespace
 
+// Finds, along one axis, the source pixels that each output pixel mixes and their weights. `step`
+// is the number of source pixels per output pixel.
 void Resizer::Taps::plan(int64_t old_length, int64_t new_length, double step) {
   first.assign(new_length, 0);
   starts.assign(1, 0);

@@ -1,3 +1,6 @@
+// Sets up sequence features: lists that reach the model item by item. A model may name a `history`
+// column, such as the items that a user clicked, and a `target` column, the item to score. The two
+// share an embedding table. A `FeatureRequest` is what the job asks for one feature.
 #include "core/features/sequences.h"
 
 #include <algorithm>
@@ -21,8 +24,8 @@ struct ModelColumn {
   const ColumnStats* seen = nullptr;
 };
 
-/// The column or the [features] table that the model's parameter `role` (`history` or `target`)
-/// names.
+/// Finds the feature that `name` refers to: a [features.NAME] section of the job, or else a column.
+/// `role` is the model parameter that gave the name, `history` or `target`.
 ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats,
                              const std::string& name, const std::string& role,
                              ColumnRequests& requests) {
@@ -56,7 +59,8 @@ ModelColumn column_for_model(const InferenceInput& input, const DataStats& stats
   return {&entry->second.front(), seen};
 }
 
-/// Gives two features the value of a key that either of them states.
+/// If only one of two features sets the option `key`, copies it to the other. Throws if they set
+/// different values.
 template <typename Value>
 void make_alike(const char* key, Value FeatureOptions::* member, FeatureRequest& first,
                 FeatureRequest& second) {
@@ -149,7 +153,7 @@ void request_sequences(const InferenceInput& input, const DataStats& stats,
     }
     if (history.is_inferred()) history.options.type = "ids";
   }
-  // A length that one history states holds for those that state none.
+  // A history without a `max_length` takes that of the first history that sets one.
   for (const FeatureRequest* stating : histories) {
     for (FeatureRequest* history : histories) {
       if (!history->options.max_length) history->options.max_length = stating->options.max_length;
@@ -188,7 +192,7 @@ void share_vocabularies(const DataOptions& options, Features::Parts& parts) {
     });
   };
   std::vector<Feature>& inputs = parts.inputs;
-  std::map<std::string, std::set<std::string>> vocabularies;  // By table.
+  std::map<std::string, std::set<std::string>> vocabularies;  // By embedding table.
   for (const Feature& feature : inputs) {
     if (feature.combiner == Combiner::none) vocabularies.try_emplace(table_of(feature));
   }

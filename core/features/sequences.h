@@ -1,4 +1,5 @@
-// Lists that reach the model item by item: which columns they are, and how they are read.
+// Sequences are list columns that reach the model item by item. This file decides which columns are
+// sequences, and how they are read. A FeatureRequest is what the job asks for one feature.
 #pragma once
 
 #include <cstdint>
@@ -9,14 +10,16 @@
 namespace edl {
 
 /// Marks as sequences the requests with `combiner = "none"`, and the columns that the model names
-/// as its `history`. Each history shares an embedding table with its `target`. Throws a UserError.
+/// as its `history`, such as the items that a user clicked. Each history shares an embedding table
+/// with its `target`, the column of the item to score. Throws a UserError for invalid settings.
 void request_sequences(const InferenceInput& input, const DataStats& stats,
                        ColumnRequests& requests);
 
-/// Turns a feature of categories, ids or words into a sequence. Throws a UserError for any other.
+/// Turns a feature of categories, ids or words into a sequence. Throws a UserError for a feature of
+/// another type.
 void make_sequence(const FeatureRequest& request, const ColumnStats& seen, Feature& feature);
 
-/// Gives the features that share a sequence's embedding table one vocabulary, but for those with
+/// Gives the features that share a sequence's embedding table one vocabulary, except those with
 /// their own `min_count`. An item that training saw only in a history is then known as a target
 /// too.
 void share_vocabularies(const DataOptions& options, Features::Parts& parts);

@@ -1,4 +1,5 @@
-// The sample from which training's shares of missing and unseen values are estimated.
+// Samples the training data, to estimate each feature's share (fraction) of missing values, and of
+// unseen values: those that its vocabulary or embedding table lacks.
 #pragma once
 
 #include <algorithm>
@@ -10,18 +11,19 @@
 
 namespace edl {
 
-/// An even sample of record numbers or of ids, which follows no period of the data.
+/// A uniform sample of record numbers or of ids, chosen by hash so that periodic data adds no bias.
 class ShareSample {
  public:
   /// Holds every number.
   ShareSample() = default;
-  /// Holds about 16,384 of so many records, which leaves a share a standard error below 0.008.
+  /// Samples at most about 16,384 of `records`, so a share's standard error is below 0.008.
   explicit ShareSample(int64_t records)
       : limit_(std::numeric_limits<uint64_t>::max() /
                std::max<int64_t>(1, ceil_div(records, int64_t{1} << 14))) {}
 
   [[nodiscard]] bool contains(uint64_t number) const { return number * golden_ratio <= limit_; }
-  /// Leaves out `no_id`, with no second test: its product is 0, which wraps around.
+  /// Like `contains`, but excludes the id 0 (`no_id`, a missing value) with no second test: its
+  /// product is 0, and subtracting 1 wraps around to the largest number.
   [[nodiscard]] bool contains_id(uint64_t id) const { return (id * golden_ratio) - 1 < limit_; }
 
  private:
@@ -30,7 +32,8 @@ class ShareSample {
   uint64_t limit_ = std::numeric_limits<uint64_t>::max();
 };
 
-/// Calls `visit(id)` for each of an input's ids, as its vocabulary or table would hold the id.
+/// Reads one feature from `record` and calls `visit(id)` for each of its ids, in the form that the
+/// feature's vocabulary or embedding table would hold: a hashed id is reduced to its bucket.
 template <typename Visit>
 void take_input_ids(const Feature& feature, RecordCursor& record, const Visit& visit) {
   if (feature.column.kind == Column::Kind::indices) {

@@ -1,5 +1,5 @@
-// A job's fitted labels: the targets that they give, and their place at the end of a stored record,
-// which holds its weight, if the job has one, and then its labels in order.
+// Helpers for a job's label columns. An imported record holds its inputs, then its weight if the
+// job has one, and then its labels in order.
 #pragma once
 
 #include <cstdint>
@@ -10,12 +10,13 @@
 
 namespace edl {
 
-/// The value of `data.task` or `task.NAME.type` that gives this label.
+/// The label's task type, as the job key `data.task` or `task.NAME.type` spells it.
 inline std::string_view task_type(const LabelFeature& label) {
   return label.is_multilabel() ? "multilabel" : task_name(label.task);
 }
 
-/// How many of the schema's targets a label gives. They follow those of the labels before it.
+/// How many targets (things that the model predicts) a label column gives. Targets are numbered in
+/// the order of the labels.
 inline size_t target_count(const LabelFeature& label) {
   return label.is_multilabel() ? label.classes.size() : 1;
 }
@@ -32,7 +33,7 @@ inline void skip_to_label(const Features::Parts& features, size_t index, RecordC
   for (size_t i = 0; i < index; ++i) record.skip(features.labels[i].column);
 }
 
-/// A label's class, or the first of a multi-label column's. `no_id` if there is none.
+/// Reads a label, and returns its class (the first, if it has several), or `no_id` if it has none.
 inline uint64_t take_first_class(const LabelFeature& label, RecordCursor& record) {
   uint64_t first = no_id;
   record.take_ids(label.column.list, [&](uint64_t id) { first = first == no_id ? id : first; });

@@ -1,3 +1,5 @@
+// Declares and checks the keys of a job's [task.NAME] TOML tables, each of which describes one
+// label to predict. A job without such tables describes its single label in [data].
 #include "core/features/task_options.h"
 
 #include <algorithm>
@@ -17,7 +19,8 @@ namespace {
 constexpr size_t max_task_name_bytes = 100;
 constexpr double max_task_weight = 1e9;
 
-/// A task's name starts the names of its metrics and layers, so it has no dot.
+/// A task's name prefixes the names of its metrics and layers, as in `NAME.auc`, so it may not
+/// contain a dot.
 void check_task_name(const std::string& name, Problems& problems) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
   if (!name.empty() && name.size() <= max_task_name_bytes && std::ranges::all_of(name, allowed))
@@ -43,6 +46,7 @@ void check_keys_of_label(const TaskOptions& task, Problems& problems) {
   if (task.class_weight) check_class_weight(*task.class_weight, key("class_weight"), problems);
 }
 
+/// Refuses the [data] keys that describe a single label, in a job that has [task.NAME] tables.
 void refuse_keys_of_one_label(const DataOptions& options, Problems& problems) {
   for (const auto& [setting, is_stated] :
        {std::pair{"label", !options.label.empty()}, std::pair{"type", !options.task.empty()},

@@ -1,4 +1,5 @@
-// The job's [task.NAME] tables. A job without them has one label, whose keys are in [data].
+// The [task.NAME] tables of a job's TOML file, each of which describes one label to predict. A job
+// without them has one label, whose settings are in [data].
 #pragma once
 
 #include <string>
@@ -8,19 +9,20 @@
 
 namespace edl {
 
-/// The values of `data.task` and `task.NAME.type`.
+/// The allowed values of `data.task` and `task.NAME.type`.
 std::vector<std::string> task_types();
 
 void declare_task(config::Keys& keys, TaskOptions& task);
 
-/// Checks the keys of each label against each other, in [data] and in the [task] tables.
+/// Checks that each label's settings agree with each other, in [data] and in the [task] tables.
 void check_label_options(const DataOptions& options, Problems& problems);
 
-/// The keys of each label: the [task] tables, or else one without a name that holds those of
-/// [data]. Each names its column.
+/// The settings of each label: one entry for each [task] table, or else one unnamed entry with the
+/// settings from [data]. Every entry has its label column filled in.
 std::vector<TaskOptions> label_options(const DataOptions& options);
 
-/// The keys of one label, or the defaults if the job has no such task.
+/// The settings of the task `name`, or the defaults if the job has no such task. An empty name
+/// gives the settings from [data].
 TaskOptions label_options(const DataOptions& options, const std::string& name);
 
 /// Whether the job's targets have names, as they do with [task] tables or a multi-label column.

@@ -1,3 +1,5 @@
+// For a two-tower retrieval model: assigns each input feature to the query tower or the item tower,
+// as the model's `query` and `item` lists say, and hashes the values that identify an item.
 #include "core/features/towers.h"
 
 #include <algorithm>
@@ -38,8 +40,9 @@ void expect_columns_exist(const InferenceInput& input, const DataStats& stats, T
   }
 }
 
-/// Throws if a job key asks to read the column `seen` as a feature of neither tower, since the key
-/// would have no effect. Requests for the column that splits the data are dropped instead.
+/// Throws if a job key requests a feature of the column `seen` that is in neither tower, since the
+/// key would have no effect. For the column that decides which records are held out, such requests
+/// are dropped instead.
 void drop_requests_without_tower(const InferenceInput& input, const ColumnStats& seen,
                                  std::vector<FeatureRequest>& requests) {
   const std::vector<std::string>& header = input.info.columns;

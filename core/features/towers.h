@@ -1,5 +1,5 @@
-// For retrieval: which columns feed the query's tower and which the item's, and what tells two
-// items apart.
+// For a two-tower retrieval model: which columns feed the query tower and which the item tower, and
+// what tells two items apart. The model lists each tower's columns in `query` and `item`.
 #pragma once
 
 #include <span>
@@ -12,16 +12,18 @@
 
 namespace edl {
 
-/// The tower whose list covers the column with the normalised name `column`. Throws a UserError if
-/// both do.
+/// The tower whose list matches the column with the normalised name `column`. Throws a UserError if
+/// both lists match.
 Tower tower_of_column(const ModelNeeds& needs, const std::string& column,
                       const std::vector<std::string>& header);
 
-/// A tower may list a [features] table by its `name`, in place of the column that the table reads.
+/// The tower of the feature that the job's [features.`name`] makes from `column`. A tower may list
+/// the feature's name in place of the column's.
 Tower tower_of_feature(const ModelNeeds& needs, const std::string& name, const std::string& column,
                        const std::vector<std::string>& header);
 
-/// Asks for the towers' columns, and ignores all others. Does nothing for a model without towers.
+/// Marks the towers' columns in `requests` as features, and the other columns as ignored. Does
+/// nothing for a model without towers.
 void request_towers(const InferenceInput& input, const DataStats& stats, ColumnRequests& requests);
 
 /// Gives each feature its tower. Does nothing for a model without towers.
@@ -30,12 +32,13 @@ void assign_towers(const ModelNeeds& needs, Features::Parts& parts);
 /// Throws a UserError unless a checkpoint's features have the towers that the model lists.
 void expect_same_towers(const ModelNeeds& needs, const Features::Parts& parts);
 
-/// The inputs whose values together identify an item: those of its tower, less single numbers and
-/// dates, which may change as a price does. If there is nothing else, those count too.
+/// The indices of the inputs that together identify an item: the item tower's inputs, except single
+/// numbers and dates, which may change as a price does. If no other input is left, those count too.
 std::vector<size_t> item_identity(const Features::Parts& parts);
 
-/// Sets `Minibatch::items`. It hashes the stored values, so items that no vocabulary holds differ
-/// too. Each cursor must point at its record's first input.
+/// Sets `minibatch.items` to a hash of each record's `identity` inputs. The values are hashed
+/// before any vocabulary lookup, so out-of-vocabulary items differ too. Each cursor must point at
+/// its record's first input.
 void identify_items(const Features::Parts& parts, std::span<const size_t> identity,
                     std::span<const RecordCursor> records, Minibatch& minibatch);
 

@@ -1,3 +1,5 @@
+// Counts, for each input feature, the records in which it is missing and the values that are
+// "unseen": absent from the feature's vocabulary or embedding table.
 #include "core/features/value_counts.h"
 
 #include <algorithm>
@@ -31,7 +33,7 @@ double share_of(int64_t part, int64_t whole) {
 struct InputCounter {
   const Feature* feature = nullptr;
   KnownIds known;               // Null when no value counts as unseen.
-  int64_t first_gap_index = 0;  // Every good record before this index has a value.
+  int64_t first_gap_index = 0;  // The input has a value in every readable record before this one.
   ValueCounts counts;
 
   [[nodiscard]] bool knows(uint64_t id) const {
@@ -55,8 +57,9 @@ struct InputCounter {
     return counts.values > before;
   }
 
-  /// The sampled ids' occurrences that would be unseen had they been left out of training. A
-  /// vocabulary that leaves rare values out loses those that only just made it in.
+  /// Counts the occurrences of sampled ids that would be unseen if their own record were left out
+  /// of training. These are the ids that occur once or, if the vocabulary drops rare values, just
+  /// often enough to be kept.
   [[nodiscard]] int64_t barely_seen(const FeatureStats& stats, ShareSample sample) const {
     const auto is_value = [&](uint64_t id) { return id != no_id || !known; };
     int64_t least_count = 1;
@@ -73,7 +76,7 @@ struct InputCounter {
 
 std::vector<InputCounter> input_counters(const Features::Parts& features,
                                          const IdsByInput& table_ids) {
-  std::map<const uint64_t*, KnownIds> tables;  // Inputs may share a table.
+  std::map<const uint64_t*, KnownIds> tables;  // Inputs may share an embedding table.
   std::vector<InputCounter> counters(features.inputs.size());
   for (size_t input = 0; input < counters.size(); ++input) {
     const Feature& feature = features.inputs[input];
@@ -92,7 +95,7 @@ std::vector<InputCounter> input_counters(const Features::Parts& features,
   return counters;
 }
 
-/// Counts the sampled records from index `first` of the selection up to `end`.
+/// Counts the sampled records at the indexes [first, end) of `records.selection`.
 void count_stretch(const CountedRecords& records, ShareSample sample, int64_t first, int64_t end,
                    std::vector<InputCounter>& counters) {
   for (InputCounter& counter : counters) counter.first_gap_index = first;
@@ -172,7 +175,8 @@ void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& st
                    counters, threads);
   for (size_t input = 0; input < counters.size(); ++input) {
     const InputCounter& counter = counters[input];
-    // A dense input with no vocabulary has a float for every hash bucket or index.
+    // A dense input with no vocabulary gets no estimate of unseen values, since it has a float for
+    // every hash bucket or index.
     if (counter.known || features.inputs[input].dense_width == 0) {
       counts[input].unseen += counter.barely_seen(stats[input], sample);
     }

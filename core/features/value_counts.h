@@ -1,4 +1,5 @@
-// How many of each input's stored values are missing, and how many a model has never seen.
+// Counts, for each input feature, the values in the imported records that are missing, and those
+// that the model never saw in training.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +17,10 @@ struct ValueCounts {
   int64_t records = 0;  // Without the unreadable ones.
   int64_t present = 0;  // Records in which the column has a value.
   int64_t values = 0;   // Categories, words or ids. A list has several per record.
-  int64_t unseen = 0;   // Values that the vocabulary or the table lacks.
+  int64_t unseen = 0;   // Values that the vocabulary or the embedding table lacks.
 
-  // Examples, as numbers of records in the store. An unseen example is a record's first value.
+  // The numbers of two example records: the first that has no value, and the first whose value (or
+  // first list item) is unseen.
   std::optional<int64_t> first_missing;
   std::optional<int64_t> first_unseen;
 
@@ -26,17 +28,18 @@ struct ValueCounts {
   [[nodiscard]] ValueShares shares() const;
 };
 
-/// Per input, the ids that its embedding table holds. An input with none has no unseen ids.
+/// Per input, the ids that its embedding table holds. If an input's span is empty, none of its ids
+/// count as unseen, unless it has a vocabulary.
 using IdsByInput = std::vector<std::span<const uint64_t>>;
 
 struct CountedRecords {
   const Store& store;
   Selection selection;
   int64_t count = 0;       // How many of the selection's first records are read.
-  size_t key_columns = 0;  // Texts that each record holds before its inputs.
+  size_t key_columns = 0;  // How many `data.key` columns precede the inputs in each record.
 };
 
-/// False for a model whose only input is a picture, even one that is stored a pixel to a column.
+/// False for a model whose only input is an image, even an image stored as one column per pixel.
 inline bool has_table_columns(const Features::Parts& features) {
   return !features.image.from_numbers &&
          (features.image.shape.empty() || features.inputs.size() > 1);
@@ -46,9 +49,9 @@ inline bool has_table_columns(const Features::Parts& features) {
 std::vector<ValueCounts> count_values(const Features::Parts& features, const IdsByInput& table_ids,
                                       const CountedRecords& records, int threads);
 
-/// Sets each input's `training_shares`. The unseen share is the one to expect of further records
-/// from the same source: that of the values which would be unseen if their own record were left out
-/// of training (Good and Turing's estimate).
+/// Sets each input's `training_shares`, its fractions of missing and unseen values. The unseen
+/// fraction is the Good-Turing estimate for new records of the same distribution: it counts the
+/// values that would be unseen if their own record were left out of training.
 void fit_training_shares(const std::vector<FeatureStats>& stats, const Store& store,
                          const Selection& selection, int threads, Features::Parts& features);
 

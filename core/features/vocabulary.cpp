@@ -49,7 +49,7 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
                        Features::Parts& parts) {
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     Feature& feature = parts.inputs[input];
-    // An imported model numbers its categories, and has no row or weight for one more.
+    // A model imported from ONNX has a fixed number of categories, with no weights for a new one.
     if (feature.type != Feature::Type::categorical || !feature.model_input.empty()) continue;
     Feature grown = feature;
     extend_vocabulary(seen[input], counted[input], min_count_of(feature, options, parts.header),
@@ -58,7 +58,8 @@ void grow_vocabularies(const std::vector<ColumnStats>& seen,
     const bool is_one_hot = feature.dense_width > 0;
     if (seen[input].too_many_distinct || size > max_vocabulary) {
       if (is_one_hot) continue;
-      grown.type = Feature::Type::ids;  // A category's row is found by its hash either way.
+      // Categories and ids both find their embedding row by hash, so trained rows stay valid.
+      grown.type = Feature::Type::ids;
       grown.vocabulary.clear();
     }
     if (is_one_hot) grown.dense_width = std::max<int64_t>(1, size);

@@ -1,4 +1,5 @@
-// The categories that a model tells apart. Others are read as missing.
+// A feature's vocabulary lists the categories that a model tells apart. Any other category is read
+// as a missing value.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +11,13 @@
 
 namespace edl {
 
-/// Adds each category that the training records hold at least `min_count` times. `seen` has the
-/// categories' spellings.
+/// Adds to the feature's vocabulary each category that the training records hold at least
+/// `min_count` times. `counted` has the categories' counts, and `seen` has their spellings.
 void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t min_count,
                        Feature& feature);
 
-/// Extends the vocabularies of features that were fitted on other records. `seen` and `counted`
-/// start with an entry for each input.
+/// Adds new data's categories to the vocabularies of features that were fitted on other records.
+/// `seen[i]` and `counted[i]` describe the new data for `parts.inputs[i]`.
 void grow_vocabularies(const std::vector<ColumnStats>& seen,
                        const std::vector<FeatureStats>& counted, const DataOptions& options,
                        Features::Parts& parts);

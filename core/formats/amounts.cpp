@@ -1,3 +1,4 @@
+// Parses numbers as people and spreadsheets write them, such as `$1,200.50`, `($3.00)` or `12%`.
 #include "core/formats/amounts.h"
 
 #include <algorithm>
@@ -13,7 +14,7 @@ constexpr size_t max_amount_bytes = 48;
 constexpr std::array<std::string_view, 6> thousands_gaps = {" ",      "\u00A0", "\u202F",
                                                             "\u2009", "'",      "\u2019"};
 
-/// What stands before and after the digits of an amount.
+/// The signs and units (currency symbols or `%`) before and after the digits of an amount.
 struct AmountMarks {
   int units = 0;
   int signs = 0;
@@ -43,7 +44,8 @@ struct AmountMarks {
   }
 };
 
-/// The number in `digits`, whose thousands may be grouped by gaps or by the other mark.
+/// The number in `digits`. Its thousands may be separated by any of `thousands_gaps`, or by
+/// whichever of `.` and `,` is not `decimal`.
 std::optional<double> parse_grouped(std::string digits, char decimal) {
   for (const std::string_view gap : thousands_gaps) {
     for (size_t at = digits.find(gap); at != std::string::npos; at = digits.find(gap)) {
@@ -69,8 +71,8 @@ double take_magnitude(std::string_view& suffix) {
 
 std::optional<Amount> parse_amount(std::string_view text, NumberStyle style) {
   if (text.size() > max_amount_bytes) return std::nullopt;
-  const bool in_parentheses =
-      text.starts_with('(') && text.ends_with(')');  // An accountant's minus.
+  // Accountants write a negative amount in parentheses.
+  const bool in_parentheses = text.starts_with('(') && text.ends_with(')');
   if (in_parentheses) text = text.substr(1, text.size() - 2);
   const size_t first = text.find_first_of("0123456789.");
   const size_t end = text.find_last_of("0123456789") + 1;
@@ -86,7 +88,7 @@ std::optional<Amount> parse_amount(std::string_view text, NumberStyle style) {
     return std::nullopt;
   }
 
-  // A currency sign after the number goes with a decimal comma, unless the file shows otherwise.
+  // A currency sign after the number suggests a decimal comma, unless the file shows otherwise.
   const bool suggests_comma = marks.currency && leading_units == 0 && !style.grouped;
   const char decimal = suggests_comma ? ',' : style.decimal;
   const std::string digits(text.substr(first, end - first));

@@ -1,3 +1,5 @@
+// Reads IDX and NumPy files: one array whose first axis counts the records, with the labels in a
+// second file. An array of three or four axes holds images, and one of fewer holds a table.
 #include "core/formats/array_file.h"
 
 #include <algorithm>
@@ -169,7 +171,7 @@ class ArrayReader final : public Reader {
   int64_t chunk_records_;
   std::optional<Input> label_input_;
   std::optional<ArrayRows> labels_;
-  size_t table_columns_ = 0;  // None for images.
+  size_t table_columns_ = 0;  // 0 for images.
   ImageCell image_;
   int64_t done_ = 0;
 };

@@ -1,5 +1,6 @@
 // What IDX and NumPy files share: after a header, one array whose first axis counts the records.
-// The labels are a second such file. Three or four axes are images, and fewer are a table.
+// The labels are in a second such file. An array with three or four axes holds images, and one with
+// fewer holds tabular data.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ struct StoredElement {
   enum class Kind : uint8_t { unsigned_integer, signed_integer, real, bytes, utf32 };
 
   Kind kind = Kind::unsigned_integer;
-  size_t size = 1;
+  size_t size = 1;  // In bytes.
   bool big_endian = false;
 };
 

@@ -1,3 +1,5 @@
+// Reads an array file, such as NumPy's .npy, record by record, and decodes its elements. The first
+// axis counts the records.
 #include "core/formats/array_rows.h"
 
 #include <bit>
@@ -13,7 +15,7 @@
 namespace edl {
 namespace {
 
-/// A column-major array has to be held whole to be read by records.
+/// A column-major array must be loaded whole into memory before it can be read record by record.
 constexpr int64_t max_column_major_bytes = int64_t{1} << 30;
 
 [[noreturn]] void refuse_truncated(const Input& input, int64_t promised, int64_t found) {
@@ -25,6 +27,7 @@ constexpr int64_t max_column_major_bytes = int64_t{1} << 30;
       "copy or download the file again");
 }
 
+/// Yields a column-major array's bytes in row-major order.
 class TransposedBytes final : public ByteSource {
  public:
   TransposedBytes(Input input, const ArrayHeader& header, size_t record_bytes)
@@ -50,7 +53,8 @@ class TransposedBytes final : public ByteSource {
   [[nodiscard]] int64_t file_position() const override { return file_position_; }
 
  private:
-  /// Finds the element at `index_`, and counts `index_` up with its last axis fastest.
+  /// Sets `element_` to the column-major position of `index_`, and then increments `index_` with
+  /// its last axis fastest.
   void advance() {
     element_ = 0;
     bool carry = true;

@@ -8,10 +8,11 @@
 
 namespace edl {
 
-/// The records of an array, in row-major order whatever the file's.
+/// Reads an array file, such as NumPy's .npy, whose first axis counts the records. The bytes come
+/// in row-major order, even if the file is column-major.
 class ArrayRows {
  public:
-  /// `input` has passed the header, and outlives this.
+  /// `input` must be positioned just after the file's header, and must outlive this object.
   ArrayRows(Input& input, ArrayHeader header);
 
   [[nodiscard]] const ArrayHeader& header() const { return header_; }

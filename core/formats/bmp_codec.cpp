@@ -1,5 +1,5 @@
-// BMP, through stb_image. That library makes up the pixels that a short file lacks, so it reads
-// through callbacks that notice the file's end.
+// Decodes BMP with stb_image. That library silently invents the pixels that a truncated file lacks,
+// so it is given the bytes through callbacks that notice a read past the file's end.
 #include <algorithm>
 #include <cstdlib>
 #include <memory>

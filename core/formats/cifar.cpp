@@ -1,5 +1,5 @@
 // CIFAR's binary batches, which have no header. A record is its label and 32x32 pixels as a red, a
-// green and a blue plane. In CIFAR-100, a coarse label comes before that.
+// green and a blue plane. In CIFAR-100, a coarse label comes before the label.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -11,9 +11,10 @@ namespace {
 
 constexpr ImageSize cifar_image_size = {.height = 32, .width = 32, .channels = 3};
 constexpr size_t cifar_pixel_bytes = 3072;
+/// How much of a file's start is examined to tell CIFAR-10 from CIFAR-100.
 constexpr size_t cifar_judged_bytes = 64 * (cifar_pixel_bytes + 2);
 
-/// Whether each record of this length starts with a label below `classes`.
+/// Whether each record's first byte is below `classes`, if records have `label_bytes` of labels.
 bool has_labels_below(std::string_view start, size_t label_bytes, unsigned classes) {
   for (size_t at = 0; at < start.size(); at += label_bytes + cifar_pixel_bytes) {
     if (static_cast<unsigned char>(start[at]) >= classes) return false;
@@ -21,6 +22,7 @@ bool has_labels_below(std::string_view start, size_t label_bytes, unsigned class
   return true;
 }
 
+/// 1 for CIFAR-10, or 2 for CIFAR-100, whose first byte is one of 20 coarse classes.
 size_t cifar_label_bytes(std::string_view start) {
   const bool whole_file = start.size() < cifar_judged_bytes;
   if (whole_file && start.size() % (cifar_pixel_bytes + 1) == 0) return 1;
@@ -38,7 +40,7 @@ class CifarReader final : public Reader {
     info_.columns = {"label", "image"};
     if (label_bytes_ == 1) return;
     info_.columns.insert(info_.columns.begin(), "coarse_label");
-    info_.auxiliary = {"coarse_label", "label"};  // No features unless the job names them.
+    info_.auxiliary = {"coarse_label", "label"};  // Used as features only if the job says so.
     info_.notes.emplace_back("CIFAR-100");
   }
 

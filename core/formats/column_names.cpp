@@ -1,3 +1,5 @@
+// Names a data file's columns, and finds them by name. Columns are matched by key: the name in
+// lower case, with `_` for each run of spaces and underscores.
 #include "core/formats/column_names.h"
 
 #include <algorithm>
@@ -12,7 +14,8 @@
 namespace edl {
 namespace {
 
-/// A header's names as its file spelt them, before `make_names_distinct`.
+/// A header's names as its file spelt them, without the `_POSITION` that `make_names_distinct`
+/// appends to a name whose key is taken.
 std::vector<std::string> spellings_of(std::vector<std::string> names) {
   std::set<std::string> keys;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -28,10 +31,11 @@ std::vector<std::string> spellings_of(std::vector<std::string> names) {
 
 void make_names_distinct(std::vector<std::string>& names,
                          const std::vector<std::string>& expected) {
+  // `expected` is the training header, made distinct. A spelling found there gets the same name.
   const std::vector<std::string> spellings = spellings_of(expected);
   std::multimap<std::string_view, size_t> unmatched;  // Positions in `expected`, in order.
   for (size_t i = 0; i < spellings.size(); ++i) unmatched.emplace(spellings[i], i);
-  // A file that has a name such as `t_1` itself means that column.
+  // If this file itself has a column `t_1`, its `t` is not matched to the training data's `t_1`.
   const std::set<std::string> written(names.begin(), names.end());
 
   std::set<std::string> keys;

@@ -1,4 +1,5 @@
-// A column's key is its name in lower case, with `_` for each run of spaces and underscores.
+// Names a data file's columns, and finds them by name. Columns are matched by *key*: the name in
+// lower case, with `_` for each run of spaces and underscores.
 #pragma once
 
 #include <string>
@@ -12,20 +13,23 @@ namespace edl {
 
 inline constexpr std::string_view libsvm_weight_column = "label:weight";
 
-/// Names for the `count` columns of a file that has no header: the job's, else the training
-/// file's, else their positions. One column fewer means that the label is left out.
+/// Names for the `count` columns of a file that has no header: the job's `data.columns`, else the
+/// training file's names, else the columns' positions. If there are more names than columns, the
+/// file is taken to lack the label.
 std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& options,
                                            const Place& place);
 
-/// Appends its position to a name whose key is taken: after `T`, `t` becomes `t_1`. A name spelt as
-/// in the training data, whose distinct names are `expected`, becomes what it became there.
+/// Appends the column's position to a name whose key is taken: after `T`, `t` becomes `t_1`.
+/// `expected` is the training data's header, already made distinct. A column that is spelt as in
+/// the training data gets the name that it has in `expected`.
 void make_names_distinct(std::vector<std::string>& names, const std::vector<std::string>& expected);
 
-/// The key of the column that `name` stands for in a file with this header: the column that is
-/// spelt exactly so, else the one of that key, else the one at that position.
+/// The key of the column that `name` stands for in a file with this header. An exact spelling wins,
+/// then a match by key. Failing both, a `name` that is a number is read as a position.
 std::string resolve_column(const std::string& name, const std::vector<std::string>& header);
 
-/// The key of the column of record weights: the one that is `stated`, else libsvm's, else none.
+/// The key of the column of record weights: the column `stated` by the job, else
+/// `libsvm_weight_column` if the header has it, else "".
 std::string resolve_weight_column(const std::string& stated,
                                   const std::vector<std::string>& header);
 

@@ -1,4 +1,5 @@
-// Parquet and Arrow files. The Arrow module decodes their columns, and this turns those into cells.
+// Reads Parquet and Arrow files. A shared library that wraps Apache Arrow decodes the columns of a
+// slice (a range of records) at a time, and this file turns them into each record's cells.
 #include "core/arrow/columnar.h"
 
 #include <algorithm>
@@ -27,11 +28,13 @@ constexpr std::string_view encrypted_parquet_magic = "PARE";
 constexpr std::string_view arrow_file_magic = "ARROW1\0\0"sv;
 constexpr std::string_view arrow_message_marker = "\xFF\xFF\xFF\xFF";
 
-/// Each read of S3 is a request. On a disk, pages larger than the buffer are read without a copy.
+/// The sizes of a column's read buffer. It is large for S3, where each read is a request. It is
+/// small for a disk, where Parquet pages larger than the buffer are read without a copy.
 constexpr int64_t s3_column_read_bytes = 1 << 20;
 constexpr int64_t disk_column_read_bytes = 16 << 10;
 
-/// Tells trouble with the disk from damage. Arrow reports both alike, and keeps only their text.
+/// Remembers the exception of a failed read, to tell an I/O error from a damaged file. Arrow
+/// reports both alike, and keeps only an exception's text.
 class ReadFailure {
  public:
   template <typename Read>
@@ -71,7 +74,7 @@ class WatchedFile final : public InputFile {
   std::shared_ptr<ReadFailure> failure_;
 };
 
-/// Takes small pieces, so that the input's buffer does not come to hold a second copy.
+/// Reads up to `count` bytes in small pieces, so that `input` never buffers a second copy of them.
 std::string take_in_pieces(Input& input, int64_t count) {
   constexpr int64_t piece_bytes = 1 << 20;
   std::string bytes;
@@ -92,7 +95,7 @@ std::string hint_for_failure(std::string_view cause) {
   return "it may be damaged: check that its export or download finished";
 }
 
-/// A null, or an empty list, is an empty text, as it is in CSV.
+/// A null or an empty list becomes empty text, as in CSV.
 void set_cell(const ColumnValues& values, int64_t record, Cell& cell) {
   const bool is_list = !values.list_ends.empty();
   int64_t first = record;
@@ -147,7 +150,8 @@ class ColumnarReader final : public Reader {
     if (columns_.empty())
       refuse_file({.file = input_.path()}, "this file has no columns", "check its export");
     ++uses_;
-    // An Arrow batch's size counts a dictionary that it may share with all the others.
+    // Only Parquet is checked: an Arrow batch's size includes a dictionary that it may share with
+    // all other batches.
     if (kind_ == Kind::parquet &&
         std::cmp_greater(chunk.slice->bytes / chunk.slice->records, max_record_bytes)) {
       refuse_file({.file = input_.path()},
@@ -195,7 +199,8 @@ class ColumnarReader final : public Reader {
     stored_->read(stored_->size() - 1, {&last, 1});
   }
 
-  /// Checks the object once the file has ended and its last slice is decoded.
+  /// Counts down `uses_`. Once the file has ended and its last slice is decoded, checks that the S3
+  /// object was not replaced.
   void end_one_use() const {
     if (--uses_ == 0) expect_same_object();
   }
@@ -242,7 +247,7 @@ class ColumnarReader final : public Reader {
 
   void name_columns(const ReaderOptions& options) {
     const Place place{.file = input_.path()};
-    if (columns_.size() > max_columns + 1) {  // The label is one more.
+    if (columns_.size() > max_columns + 1) {  // The label does not count towards the limit.
       refuse_file(place,
                   fmt::format("this file has more than {} columns, which is the limit",
                               with_commas(max_columns)),
@@ -253,7 +258,7 @@ class ColumnarReader final : public Reader {
       if (column_key(names[i]).empty()) names[i] = positional_name(i);
     }
     make_names_distinct(names, options.expected);
-    // pandas and Dask append an unnamed index to the columns, and `data.columns` leaves it out.
+    // pandas and Dask append an unnamed index to the columns. The job's `data.columns` omits it.
     const auto is_index = [](const std::string& name) {
       return name.starts_with("__index_level_") || name == "__null_dask_index__";
     };
@@ -288,12 +293,12 @@ class ColumnarReader final : public Reader {
   std::vector<size_t> selected_;
   bool has_started_ = false;
   bool has_ended_ = false;
-  mutable std::atomic<int64_t> uses_ = 1;  // The slices not yet decoded, and 1 until `has_ended_`.
+  mutable std::atomic<int64_t> uses_ = 1;  // Slices not yet decoded, plus 1 until `has_ended_`.
   int64_t records_ = 0;
 };
 
-/// After the magic comes a Thrift structure, or the length of an encrypted page, whose last byte is
-/// 0. Either tells the file from a table headed `PAR1`.
+/// After the magic comes a Thrift structure, which starts with 0x15, or the 4-byte length of an
+/// encrypted page, whose last byte is 0. Either tells Parquet from a CSV that starts with `PAR1`.
 bool recognises_parquet(std::string_view start, std::string_view name) {
   const bool has_magic =
       start.starts_with(parquet_magic) || start.starts_with(encrypted_parquet_magic);

@@ -1,4 +1,5 @@
-// Gzip, zlib and zstd as layers of an Input. A file may hold several streams end to end.
+// Decompresses gzip, zlib and zstd files while they are read. A file may hold several compressed
+// streams end to end.
 #include <algorithm>
 #include <vector>
 
@@ -50,6 +51,7 @@ class Decompressor : public ByteSource {
     bool stream_ended = false;
   };
 
+  /// Decompresses some of the compressed input `piece` into `bytes`.
   virtual Step advance(std::string_view piece, std::span<char> bytes) = 0;
 
   [[noreturn]] void refuse(std::string_view cause) const {
@@ -129,8 +131,8 @@ class ZstdBytes final : public Decompressor {
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
-/// zlib's header is two bytes, which text or a TFRecord's length may have too. So the start of the
-/// file must also inflate.
+/// zlib's header is only two bytes, and a text or TFRecord file may begin with the same two. So a
+/// file counts as zlib only if its start also decompresses.
 bool starts_as_zlib(Input& input) {
   const std::string_view start = input.peek(compressed_piece_bytes);
   std::vector<Bytef> plain(compressed_piece_bytes / 4);
@@ -147,9 +149,9 @@ void decompress(Input& input) {
   if (start.size() < 4) return;
   const uint64_t magic = read_unsigned(start, 4);
   if (start.starts_with("\x1F\x8B\x08")) {
-    input.wrap<InflatedBytes>(true);
+    input.wrap<InflatedBytes>(/*is_gzip=*/true);
   } else if (start.starts_with('\x78') && starts_as_zlib(input)) {
-    input.wrap<InflatedBytes>(false);
+    input.wrap<InflatedBytes>(/*is_gzip=*/false);
   } else if (magic == ZSTD_MAGICNUMBER ||
              (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
     input.wrap<ZstdBytes>();

@@ -1,4 +1,4 @@
-// Tables of delimited text.
+// Reads CSV and other tables of delimited text.
 #include <algorithm>
 #include <bitset>
 #include <iterator>
@@ -43,7 +43,7 @@ void read_separator_line(TextInput& text, TextOptions& options) {
   text.skip(lines.position());
 }
 
-/// Finds the header again, where files were joined with `cat`.
+/// Recognises a repeat of the header row, which occurs where files were joined with `cat`.
 class RepeatedHeader {
  public:
   RepeatedHeader() = default;
@@ -52,7 +52,8 @@ class RepeatedHeader {
     for (const std::string& field : fields_) first_bytes_.set(first_byte(field));
   }
 
-  /// Throws when a row has the header's names in another order, as the records below it have too.
+  /// Whether the current row repeats the header. Throws if it has the header's names in another
+  /// order, since the records below it would then be read into the wrong columns.
   [[nodiscard]] bool is(const RowSplitter& rows, const std::string& file) const {
     const std::span<const std::string_view> row = rows.fields();
     if (row.size() != fields_.size() || row.empty() || !first_bytes_[first_byte(row[0])] ||
@@ -78,10 +79,10 @@ class RepeatedHeader {
 
   std::vector<std::string> fields_;
   bool has_words_ = false;
-  std::bitset<256> first_bytes_;  // The fields' first bytes, which rule out most records.
+  std::bitset<256> first_bytes_;  // The header fields' first bytes, to reject most rows quickly.
 };
 
-/// Hive parts the items of an array with the byte 2.
+/// Apache Hive separates the items of an array with the byte 0x02.
 void set_hive_field(std::string_view field, std::vector<std::string_view>& items, Cell& cell) {
   if (field.find('\x02') == std::string_view::npos) return;
   items.clear();
@@ -112,8 +113,8 @@ class CsvReader final : public Reader {
                             std::move_iterator(sample.rows.end()));
   }
 
-  /// Empty rows and a row of totals are no records at the file's end. So they are held back from
-  /// a chunk's end, and start the next chunk if one follows.
+  /// Empty rows and a row of totals at the end of the file are not records. Such rows at the end of
+  /// a chunk therefore wait in `held_`, and start the next chunk if one follows.
   bool next(Chunk& chunk) override {
     const auto cut = [this](std::string_view lines) { return whole_rows(lines, syntax_); };
     while (text_.next(chunk, cut)) {
@@ -158,7 +159,7 @@ class CsvReader final : public Reader {
   }
 
  private:
-  /// The characters of lines that hold no text.
+  /// The characters that an empty row may consist of.
   [[nodiscard]] std::string blanks() const { return std::string(" \t\r\n") + syntax_.delimiter; }
 
   /// The length of a chunk without the empty rows and the row of totals at its end.
@@ -168,7 +169,8 @@ class CsvReader final : public Reader {
     const size_t line_start = text.find_last_of("\r\n", last) + 1;
     const std::string_view tail = text.substr(last == std::string_view::npos ? 0 : line_start);
     holds_totals_ = false;
-    // A comment may hide the last row.
+    // Skips parsing if the last line is plainly a record. A comment line does not qualify, since a
+    // row of totals may come before it.
     if (last != std::string_view::npos && count_lines(tail) == 1 && !may_be_totals_line(tail) &&
         (syntax_.comment.empty() || !trimmed(tail).starts_with(syntax_.comment))) {
       return text.size();
@@ -201,7 +203,8 @@ class CsvReader final : public Reader {
           "the file has no header: give the label's position from 0, or name the columns in "
           "`data.columns`; if it does have one, set `data.header` to true";
     }
-    if (header.has_index) info_.auxiliary.push_back(header.names[0]);  // No feature by default.
+    // An unnamed first column is a row index, and is a feature only if the job names it.
+    if (header.has_index) info_.auxiliary.push_back(header.names[0]);
   }
 
   /// A row may have empty fields past the last column.
@@ -246,7 +249,8 @@ class CsvReader final : public Reader {
   CsvSyntax syntax_;
   size_t required_fields_ = 0;
   RepeatedHeader repeated_header_;
-  std::vector<SampleRow> sampled_records_;  // Their `location.source` is not valid.
+  /// The file's first records, for recognising a row of totals. Their `location.source` dangles.
+  std::vector<SampleRow> sampled_records_;
   std::string held_;
   int64_t held_line_ = 0;
   bool holds_totals_ = false;

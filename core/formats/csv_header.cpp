@@ -1,4 +1,5 @@
-// Finds where a table starts, and whether its first row names the columns.
+// Finds where the table in a CSV file starts, below any title rows, and whether its first row names
+// the columns. A CsvSample holds the file's first rows, and its `width` is their usual field count.
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -35,10 +36,10 @@ class KnownNames {
 
  private:
   std::set<std::string> keys_;
-  bool knows_all_ = false;
+  bool knows_all_ = false;  // Whether `keys_` names every column, and not just the label.
 };
 
-/// NumPy writes its header as a comment.
+/// NumPy writes its header as a comment. Uncomments the last leading comment if it has known names.
 void uncomment_header(CsvSample& sample, const KnownNames& known) {
   const auto first_plain = std::ranges::find_if(
       sample.rows, [](const SampleRow& row) { return !row.location.source.starts_with('#'); });
@@ -75,7 +76,7 @@ bool is_year(std::string_view field) {
 bool has_years_as_names(const CsvSample& sample, size_t top) {
   const std::vector<std::string>& first = sample.rows[top].fields;
   std::vector<int64_t> years;
-  int years_over_others = 0;
+  int years_over_others = 0;  // Among the numbers below the row: years minus other numbers.
   bool has_fractions = false;
   for (size_t column = 0; column < first.size(); ++column) {
     if (!looks_like_number(first[column])) continue;
@@ -95,10 +96,10 @@ bool has_years_as_names(const CsvSample& sample, size_t top) {
 
 /// How a row compares with the columns below it.
 struct Contrast {
-  int words_over_numbers = 0;
-  int numbers_over_numbers = 0;
-  bool recurs = false;  // Whether a word of the row appears again in its column.
-  bool counts_up = true;
+  int words_over_numbers = 0;    // The row's words that stand above a mostly numeric column.
+  int numbers_over_numbers = 0;  // The row's numbers, whatever their columns hold.
+  bool recurs = false;           // Whether a word of the row appears again in its column.
+  bool counts_up = true;         // Whether the row is 0, 1, 2, ...
   bool fractions_below = false;
 };
 
@@ -113,7 +114,7 @@ Contrast contrast_with_body(const CsvSample& sample, size_t top) {
     contrast.counts_up &= name == std::to_string(column);
     if (missing.contains_among_numbers(name)) continue;
     const bool is_word = has_years || !looks_like_number(name);
-    int numbers_over_words = 0;
+    int numbers_over_words = 0;  // In the column below: numbers minus words.
     for (const SampleRow& row : std::span(sample.rows).subspan(top + 1)) {
       if (row.fields.size() != sample.width || column + shift >= sample.width) continue;
       const std::string& field = row.fields[column + shift];
@@ -185,7 +186,7 @@ bool last_column_is_empty(const CsvSample& sample, size_t first_row) {
   });
 }
 
-/// R's header has no field for the column of row names.
+/// Whether the first column could hold row names, for which R writes no field in the header.
 bool has_row_names(const CsvSample& sample, size_t first_row) {
   std::set<std::string_view> names;
   for (const SampleRow& row : std::span(sample.rows).subspan(first_row)) {

@@ -1,3 +1,5 @@
+// Splits CSV text into rows and fields. "Padding" is the spaces, tabs and NULs around a field. A
+// row is "open" if it may be incomplete, so that more text could change how it is read.
 #include "core/formats/csv_rows.h"
 
 #include <algorithm>
@@ -18,7 +20,7 @@ struct ClosingQuote {
   bool is_plain = false;  // Whether the field surely has nothing to unescape.
 };
 
-/// The quote that ends a field, given the text after the one that opens it.
+/// Finds the quote that ends a field. `text` starts just after the opening quote.
 ClosingQuote closing_quote(std::string_view text, const CsvSyntax& syntax) {
   const char quote = *syntax.quote;
   bool is_plain = !syntax.escape;
@@ -37,11 +39,12 @@ constexpr size_t positions_per_group = 8;
 
 struct Delimiters {
   size_t count = 0;
-  bool has_padding = false;  // Whether any other byte of the line is padding.
+  bool has_padding = false;  // Whether the line has padding that is not a delimiter.
 };
 
 /// Writes the positions of a line's delimiters. A branch for each match would often be
-/// mispredicted, so there is none. `positions` has room for a group more than the line's size.
+/// mispredicted, so there is none. Positions are written in whole groups, so `positions` needs
+/// room for `line.size() + positions_per_group` of them.
 Delimiters find_delimiters(std::string_view line, char delimiter, uint32_t* positions) {
   size_t count = 0;
   uint32_t padding = 0;
@@ -124,7 +127,7 @@ void RowSplitter::split_plain(std::string_view line) {
   std::string_view* const fields = fields_.data();
   for (size_t i = 0, start = 0; i < count; start = ends[i++] + 1)
     fields[i] = {line.data() + start, ends[i] - start};
-  // Trimming branches on whether each field is empty, which cannot be predicted.
+  // Trimming is skipped where possible, since it has an unpredictable branch for each field.
   if (has_padding) std::ranges::transform(fields_, fields, trimmed);
 }
 
@@ -147,6 +150,9 @@ void RowSplitter::split_slowly(std::string_view line, std::optional<char> quote)
   }
 }
 
+// Splits a line of a file that may have been written without quoting, and has `unquoted_width`
+// columns. If the line has that many fields, its quotes are plain text when honouring them would
+// give a malformed row or join the line to another such line.
 void RowSplitter::split_with_doubtful_quotes(std::string_view line) {
   const size_t width = syntax_.unquoted_width;
   const auto has_width = [&](std::string_view text) {
@@ -184,7 +190,7 @@ void RowSplitter::take_escaped_field(std::string_view& rest) {
       rest = lines_.next().source;  // The line break is escaped.
     }
   }
-  fields_.push_back(trimmed(unescaped({start, rest.begin()}, false)));
+  fields_.push_back(trimmed(unescaped({start, rest.begin()}, /*was_quoted=*/false)));
 }
 
 void RowSplitter::take_quoted_field(std::string_view& rest) {
@@ -202,7 +208,7 @@ void RowSplitter::take_quoted_field(std::string_view& rest) {
     return;
   }
   const std::string_view field = text_.substr(start, size);
-  fields_.push_back(is_plain ? field : unescaped(field, true));
+  fields_.push_back(is_plain ? field : unescaped(field, /*was_quoted=*/true));
   while (lines_.position() <= start + size) rest = lines_.next().source;
   rest.remove_prefix(after.data() - rest.data());
 }

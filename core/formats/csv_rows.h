@@ -1,5 +1,5 @@
-// Splits the text of a table into rows and fields. Quotes are as in RFC 4180, except that they may
-// be padded, and that one inside an unquoted field is plain text.
+// Splits CSV text into rows and fields. Quoting follows RFC 4180, except that spaces may surround a
+// quoted field, and that a quote inside an unquoted field is plain text.
 #pragma once
 
 #include <cstdint>
@@ -20,12 +20,13 @@ struct CsvSyntax {
   char delimiter = ',';  // A space stands for any run of spaces and tabs.
   std::string comment;   // Lines that start with it are skipped, unless it is empty.
   std::optional<char> quote = '"';
-  /// Makes plain text of a quote, a delimiter, a line break or itself. Before any other character
-  /// it stays, as in MySQL's `\N`.
+  /// The character that turns a following quote, delimiter, line break or escape into plain text.
+  /// Before any other character it is kept, as in MySQL's `\N`.
   std::optional<char> escape;
-  bool escapes_only_in_quotes = false;  // As Spark writes.
-  /// The table's width, if its writer may know no quoting, and else 0. Quotes are then plain text
-  /// in a line that has this many fields, and that they would break or join to another such line.
+  bool escapes_only_in_quotes = false;  // Spark writes its files this way.
+  /// The number of columns if the file may have been written without quoting, and otherwise 0. In a
+  /// line with this many fields, quotes are plain text if honouring them would give a malformed row
+  /// or join the line to another such line.
   size_t unquoted_width = 0;
   bool keeps_empty_rows = false;
 };
@@ -38,14 +39,14 @@ class RowSplitter {
 
   RowSplitter(std::string_view text, CsvSyntax syntax, int64_t first_line = 1);
 
-  /// Moves to the next row that is no comment, and is not empty unless the syntax keeps those.
+  /// Moves to the next row that is not a comment, and is not empty unless the syntax keeps those.
   bool next();
 
-  /// Trimmed outside the quotes. Valid until the next row.
+  /// The row's fields, trimmed of spaces outside their quotes. Valid until the next row.
   [[nodiscard]] std::span<const std::string_view> fields() const { return fields_; }
   [[nodiscard]] Status status() const { return status_; }
   [[nodiscard]] bool is_empty() const;
-  /// Whether the row could be read otherwise if more text followed.
+  /// Whether the row may be incomplete: more text could change how it is read.
   [[nodiscard]] bool is_open() const { return is_open_; }
   /// The row's first line.
   [[nodiscard]] const RecordLocation& location() const { return location_; }
@@ -54,7 +55,7 @@ class RowSplitter {
 
  private:
   void split_plain(std::string_view line);
-  /// `quote` replaces the syntax's.
+  /// Handles quotes and escapes. It uses `quote` instead of `syntax_.quote`.
   void split_slowly(std::string_view line, std::optional<char> quote);
   void split_with_doubtful_quotes(std::string_view line);
   /// These three take one field from the start of `rest`, the unread part of a line.

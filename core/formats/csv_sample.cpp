@@ -1,3 +1,5 @@
+// Detects a CSV file's delimiter, quoting and decimal mark from a sample: its first rows. A width
+// is a number of fields.
 #include "core/formats/csv_sample.h"
 
 #include <algorithm>
@@ -13,9 +15,9 @@
 namespace edl {
 namespace {
 
-/// In the order that settles a tie: text holds commas and spaces more often than the others.
+/// An earlier delimiter wins a tie. Comma and space come last, since they are common inside text.
 constexpr std::string_view usual_delimiters = "\x01\t;|, ";
-/// Many writers that use these delimiters know no quoting.
+/// Many programs that write these delimiters never quote a field.
 constexpr std::string_view unquoted_delimiters = "\x01\t|";
 constexpr size_t max_sample_rows = 2000;
 constexpr size_t max_judged_fields = 2000;
@@ -72,7 +74,7 @@ bool relies_on_quotes(const CsvSample& sample) {
   });
 }
 
-/// Splits by `syntax`. Where the delimiter's writers often know no quoting, a quote may be plain
+/// Splits `head` by `syntax`. With one of the `unquoted_delimiters`, a quote mark may be plain
 /// text, unless the job sets `data.quote` or the rows rely on quotes.
 CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, CsvSyntax syntax,
                                     const TextOptions& options) {
@@ -86,7 +88,8 @@ CsvSample split_with_fitting_quotes(std::string_view head, const Place& place, C
   return head.find('"') == std::string_view::npos ? sample : split_sample(head, place, syntax);
 }
 
-/// A backslash is taken for an escape only where that mends rows.
+/// Splits `head` by `delimiter`. Unless the job sets `data.escape`, a backslash counts as an escape
+/// only if that leaves fewer rows of the wrong width.
 CsvSample split_with_fitting_syntax(std::string_view head, const Place& place, char delimiter,
                                     const TextOptions& options) {
   const auto letter_of = [](const std::string& stated) {
@@ -96,7 +99,8 @@ CsvSample split_with_fitting_syntax(std::string_view head, const Place& place, c
                    .comment = options.comment.value_or(""),
                    .quote = letter_of(options.quote.value_or("\"")),
                    .escape = letter_of(options.escape.value_or(""))};
-  if (syntax.escape == syntax.quote) syntax.escape.reset();  // Spark's way to ask for RFC 4180.
+  // An escape equal to the quote is Spark's way to ask for the doubled quotes of RFC 4180.
+  if (syntax.escape == syntax.quote) syntax.escape.reset();
   CsvSample best = split_with_fitting_quotes(head, place, syntax, options);
   if (options.escape || head.find('\\') == std::string_view::npos) return best;
   syntax.escape = '\\';
@@ -145,7 +149,7 @@ double delimiter_fit(const CsvSample& sample) {
   return fit;
 }
 
-/// False for the delimiter space, since a title line may have as many words as a row has fields.
+/// Always false if the delimiter is a space: a title may have as many words as a row has fields.
 bool splits_all_rows_alike(const CsvSample& sample) {
   return sample.syntax.delimiter != ' ' && sample.width > 1 && uneven_rows(sample) == 0;
 }
@@ -154,7 +158,7 @@ bool leaves_first_row_whole(const CsvSample& sample) {
   return !sample.rows.empty() && sample.rows.front().fields.size() < 2;
 }
 
-/// The first field of the sample with some spelling of a number, for error messages.
+/// The first field that writes a number in a given style, and its row, for error messages.
 struct NumberSample {
   const SampleRow* row = nullptr;
   std::string_view field;
@@ -168,8 +172,8 @@ struct NumberSample {
 struct DecimalEvidence {
   NumberSample point;         // 1.5
   NumberSample comma;         // 1,5
-  NumberSample either_point;  // 1.500
-  NumberSample either_comma;  // 1,500
+  NumberSample either_point;  // 1.500: the point may be a decimal mark or group thousands.
+  NumberSample either_comma;  // 1,500: the comma may be a decimal mark or group thousands.
 
   void add(const SampleRow& row, std::string_view field) {
     if (field.find_first_of(".,") == std::string_view::npos) return;
@@ -185,7 +189,7 @@ struct DecimalEvidence {
     }
   }
 
-  /// `1.941,17 €` shows the decimal mark as its digits alone would. `$1,200` shows nothing.
+  /// A number with a unit counts only if its digits are unambiguous: `1.941,17 €`, not `$1,200`.
   void add_amount(const SampleRow& row, std::string_view field) {
     if (!parse_amount(field, {}).value_or(Amount{}).has_unit) return;
     const size_t first = field.find_first_of("0123456789");
@@ -224,11 +228,11 @@ CsvSample sample_table(std::string_view head, const Place& place, const TextOpti
   for (const char delimiter : usual_delimiters) {
     if (head.find(delimiter) == std::string_view::npos) continue;
     CsvSample sample = split_by(delimiter);
-    // Hive's fields may hold any other delimiter.
+    // Apache Hive's delimiter, \x01, wins if it fits, since its fields may hold any other one.
     if (delimiter == hive_delimiter && delimiter_fit(sample) > 0.5) return sample;
     samples.push_back(std::move(sample));
   }
-  // The separator of a list such as `3|1|2` splits records well too, but not their header.
+  // The `|` in a column of lists such as `3|1|2` splits the records evenly too, but not the header.
   if (std::ranges::any_of(samples, splits_all_rows_alike))
     std::erase_if(samples, leaves_first_row_whole);
   std::optional<CsvSample> best;
@@ -250,7 +254,7 @@ NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
     if (row.fields.size() != sample.width) continue;
     for (const std::string& field : row.fields) seen.add(row, trimmed(field));
   }
-  // Between commas, "1,5" next to 1.5 is more likely a list than a number.
+  // In a comma-delimited file that also has 1.5, "1,5" is more likely a list than a number.
   if (seen.point && seen.comma && sample.syntax.delimiter != ',') {
     refuse_decimal(sample, seen.comma,
                    fmt::format("{} has a decimal comma, and {} on line {} has a decimal point",

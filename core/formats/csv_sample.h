@@ -1,4 +1,4 @@
-// Detects a table's delimiter, decimal mark and header from its first lines.
+// Detects a CSV file's delimiter, decimal mark and header from its first lines.
 #pragma once
 
 #include <string>
@@ -32,15 +32,15 @@ struct CsvSample {
   }
 };
 
-/// Splits `head`, which starts at `place`, by the job's delimiter or else by the one that fits
-/// best.
+/// Splits `head`, a file's first lines, into rows and fields. Uses the delimiter in `options`, or
+/// else the one that fits best. `place` is the file and line at which `head` starts.
 CsvSample sample_table(std::string_view head, const Place& place, const TextOptions& options);
 
-/// The decimal mark of the rows from `first_row` on. Throws when they could be read in two ways.
+/// The decimal mark of the rows from `first_row` on. Throws when the mark is ambiguous.
 NumberStyle detect_number_style(const CsvSample& sample, size_t first_row,
                                 const TextOptions& options);
 
-/// A number with either decimal mark.
+/// Whether `field` is a number, with `.` or `,` as its decimal mark.
 bool looks_like_number(std::string_view field);
 
 struct CsvHeader {
@@ -50,7 +50,7 @@ struct CsvHeader {
   bool has_index = false;           // Whether the first column has no name.
   std::vector<std::string> fields;  // The header row's fields, as written.
   std::vector<std::string> names;
-  size_t required_fields = 0;  // The columns past these have no name, and a row may lack them.
+  size_t required_fields = 0;  // Columns past this count have no name, and a row may lack them.
 };
 
 /// Finds the top of the table and names its columns. If it detects `#` comment lines, it removes

@@ -1,3 +1,4 @@
+// Detects the row of totals with which a spreadsheet or a report may end a table.
 #include "core/formats/csv_totals.h"
 
 #include <algorithm>
@@ -10,7 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// In lower case with `_` for spaces, as `column_key` returns them.
+/// The words that label a row of totals, normalised as by `column_key`: in lower case, with `_` for
+/// spaces.
 constexpr std::array total_words = {
     "total"sv,          "totals"sv, "grand_total"sv, "sum"sv,    "total_general"sv,
     "total_général"sv,  "totale"sv, "totaal"sv,      "gesamt"sv, "summe"sv,
@@ -36,6 +38,7 @@ struct ColumnSum {
   double largest = 0;  // In magnitude.
 };
 
+/// Sums a column over the sampled `records`, without the suspected row of totals on `line`.
 ColumnSum sum_above(int64_t line, size_t column, std::span<const SampleRow> records,
                     NumberStyle numbers) {
   ColumnSum total;
@@ -68,11 +71,11 @@ bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
       })) {
     return false;
   }
-  // The sample of a long table has only a part of each sum.
+  // `records` are sampled from the table's top, so in a long table they give only part of each sum.
   const bool has_all_records = records.back().location.line >= line;
-  bool is_alone = fields.size() > 1;
+  bool word_is_alone = fields.size() > 1;
   for (size_t column = first + 1; column < fields.size(); ++column) {
-    is_alone &= fields[column].empty();
+    word_is_alone &= fields[column].empty();
     const std::optional<float> amount = amount_in(fields[column], numbers);
     const ColumnSum above = sum_above(line, column, records, numbers);
     if (!amount || above.count < 2 || *amount == 0) continue;
@@ -85,7 +88,7 @@ bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
     return row.location.line == line ||
            (first < row.fields.size() && looks_like_number(row.fields[first]));
   };
-  return is_alone || std::ranges::all_of(records, is_number);
+  return word_is_alone || std::ranges::all_of(records, is_number);
 }
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// Spreadsheets and reports end a table with a row of totals, which is no record.
+// Spreadsheets and reports end a table with a row of totals, which must not be read as a record.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,11 @@
 
 namespace edl {
 
-/// A quick test of a line of UTF-8, for `Total` or the like.
+/// A quick test of whether a line of UTF-8 contains `Total` or a like word.
 bool may_be_totals_line(std::string_view text);
 
-/// Whether a table's last row, on `line`, has totals of the `records` that were sampled from its
-/// top. A firm may be called Total, so the row's numbers must look like sums too.
+/// Whether a table's last row, the `fields` on `line`, holds totals. `records` are sampled from the
+/// table's top. A firm may be called Total, so the row's numbers must look like sums too.
 bool is_totals_row(std::span<const std::string_view> fields, int64_t line,
                    std::span<const SampleRow> records, NumberStyle numbers);
 

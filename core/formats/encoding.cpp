@@ -27,7 +27,8 @@ class DecodedBytes final : public ByteSource {
       text_.clear();
       const size_t decoded = decoder_.decode(piece, text_);
       input_.skip(decoded);
-      // A piece may end inside a character. Only a failure at its first byte means bad text.
+      // `piece` may end inside a character, so only a failure at its first byte means bad text. An
+      // invalid UTF-8 byte is then emitted, which the line reader reports with its line number.
       has_ended_ = decoded == 0;
       if (has_ended_ && !piece.empty()) text_ += never_in_utf8;
       ready_ = text_;

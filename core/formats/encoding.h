@@ -14,16 +14,17 @@ inline bool is_ascii_text(std::string_view text) {
   return bits < 0x80;
 }
 
-/// The length of the longest start of `text` that is UTF-8.
+/// The length of the longest prefix of `text` that is valid UTF-8.
 size_t utf8_prefix(std::string_view text);
 
 inline bool is_utf8(std::string_view text) { return utf8_prefix(text) == text.size(); }
 
 /// Makes `input` yield UTF-8 with no byte order mark, and sets its `encoding`. Bytes that are not
-/// in the encoding become invalid UTF-8, which TextInput refuses with their line number.
+/// in the encoding become invalid UTF-8, which the line reader later refuses with a line number.
 void convert_to_utf8(Input& input, const std::string& stated_encoding);
 
-/// Converts a binary file's name or value from the stated encoding to UTF-8.
+/// Converts a column name or a value, read from the binary data file `file`, from the stated
+/// encoding to UTF-8. Throws if the bytes are not in that encoding.
 std::string decode_value(std::string_view bytes, const std::string& stated_encoding,
                          const std::string& file);
 

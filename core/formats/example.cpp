@@ -1,3 +1,4 @@
+// Parses a serialized tf.Example or tf.SequenceExample into a record with one cell per feature.
 #include "core/formats/example.h"
 
 #include <optional>
@@ -28,7 +29,7 @@ std::optional<std::string> flatten_sequences(tf::Example& example) {
 }  // namespace
 
 struct ExampleParser::Memory {
-  /// What one feature's cell views. Integers become text, which keeps all 64 bits.
+  /// Backs the string views in one feature's cell. Integers become text, which keeps all 64 bits.
   struct Texts {
     std::vector<std::string> digits;
     std::vector<std::string_view> views;

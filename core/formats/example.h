@@ -14,7 +14,7 @@ class ExampleParser {
   explicit ExampleParser(RecordSink& sink);
   ~ExampleParser();
 
-  /// Accepts or rejects one record.
+  /// Gives one message to the sink as a record, or tells the sink why the record is rejected.
   void parse(std::string_view message, const RecordLocation& location);
 
  private:

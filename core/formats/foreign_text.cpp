@@ -1,3 +1,5 @@
+// Recognises libffm and Vowpal Wabbit files and refuses them. They would otherwise be misread as
+// tables of delimited text, like CSV.
 #include "core/formats/foreign_text.h"
 
 #include <algorithm>
@@ -15,7 +17,8 @@ std::vector<std::string> words_between(std::string_view text, char separator) {
   return absl::StrSplit(std::string(text), separator, absl::SkipWhitespace());
 }
 
-/// `LABEL FIELD:INDEX:VALUE ...`. A time of day has the same form, with two digits in each part.
+/// A libffm line is `LABEL FIELD:INDEX:VALUE ...`. A time of day such as 10:15:00 looks like such a
+/// feature, so some feature must have an INDEX or VALUE that is not two digits long.
 bool is_libffm_line(std::string_view line) {
   std::string spaced(line);
   std::ranges::replace(spaced, '\t', ' ');
@@ -33,8 +36,8 @@ bool is_libffm_line(std::string_view line) {
   return has_feature;
 }
 
-/// `LABEL [WEIGHT] [TAG]|NAMESPACE FEATURE[:VALUE] ...`. A table with pipes differs in having no
-/// `NAME:NUMBER`, and the same spacing on both sides of a pipe.
+/// A Vowpal Wabbit line is `LABEL [WEIGHT] [TAG]|NAMESPACE FEATURE[:VALUE] ...`. A pipe-separated
+/// table differs in having no `NAME:NUMBER`, and the same spacing on both sides of a pipe.
 bool is_vowpal_wabbit_line(std::string_view line) {
   const size_t pipe = line.find('|');
   if (pipe == std::string_view::npos) return false;
@@ -54,7 +57,8 @@ bool is_vowpal_wabbit_line(std::string_view line) {
   return has_namespace || (has_value && (follows_space || head.size() != 1));
 }
 
-/// Whether most lines fit, the first among them: a table's first line may be its header.
+/// Whether `fits` accepts most lines of `start`. It must accept the first line, since a first line
+/// that differs may be a table's header.
 bool lines_fit(std::string_view start, bool (*fits)(std::string_view line)) {
   int votes = 0;
   for (LineCursor lines(start); !lines.done() && votes >= 0;) {

@@ -1,4 +1,5 @@
-// The text formats of other learners, which would pass for tables of words.
+// Detects the text formats of other machine-learning tools, which would otherwise be misread as
+// data tables of words.
 #pragma once
 
 #include <string>
@@ -6,7 +7,8 @@
 
 namespace edl {
 
-/// Throws a UserError that names the format if `start` is that of a libffm or Vowpal Wabbit file.
+/// Throws a UserError that names the format if `start`, the file's first bytes, looks like libffm
+/// or Vowpal Wabbit data.
 void refuse_foreign_text(const std::string& path, std::string_view start);
 
 }  // namespace edl

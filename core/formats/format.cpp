@@ -1,3 +1,4 @@
+// Detects a data file's format and opens its reader, or refuses a format that edl does not read.
 #include "core/formats/format.h"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ using namespace std::string_view_literals;
 
 constexpr size_t recognised_start_bytes = 8 << 10;
 
-/// A common kind of file that is recognised only to be refused by name.
+/// A common kind of file that is recognised only so that the error message can name it.
 struct ForeignFormat {
   size_t offset = 0;
   std::string_view magic;
@@ -111,7 +112,7 @@ const Format& OpenFile::choose_format(const Source& source, const ReaderOptions&
     refuse_binary_text(source.path, start);
   if (options.format != "csv" && options.text.delimiter.empty())
     refuse_foreign_text(source.path, start);
-  // UTF-16 text is often valid UTF-8, so it is told by its NUL bytes.
+  // UTF-16 text is often valid UTF-8 too, so only its NUL bytes give it away.
   const std::string_view first_line = trimmed(start.substr(0, start.find_first_of("\r\n")));
   if (first_line.find('\0') != std::string_view::npos) refuse_encoding(input_, 1, first_line);
   const Format* text = first_that_fits(/*is_text=*/true);

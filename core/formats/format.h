@@ -1,5 +1,5 @@
-// core/formats: one reader for each file format, which turns bytes into cells. It reads the user's
-// data files, and does not know which columns are labels, weights or features.
+// core/formats: one reader for each file format, which turns the user's data files into cells (one
+// value per record and column). Readers do not know which columns are labels, weights or features.
 //
 // To add a format, define a `Format` in a file of its own, and list it in `all_formats`.
 #pragma once
@@ -26,7 +26,7 @@ struct Partition {
 struct Source {
   std::string path;
   std::string label_path;  // For an array file, such as .npy or IDX: the file with its labels.
-  std::string class_name;  // The folder that an image is in.
+  std::string class_name;  // For an image: the name of its folder, which is its class.
   bool is_image = false;
   std::vector<Partition> partitions;
 };
@@ -34,7 +34,8 @@ struct Source {
 struct Format {
   std::string_view name;
   bool is_text = false;  // A text format's functions get UTF-8.
-  /// Looks at the first bytes, and at the file's name in lower case without `.gz` or `.zst`.
+  /// Whether a file has this format, judged by its first bytes and by its name, which is given in
+  /// lower case and without `.gz` or `.zst`.
   bool (*recognises)(std::string_view start, std::string_view name) = nullptr;
   /// `input` outlives the reader.
   std::unique_ptr<Reader> (*open)(Input& input, const Source&, const ReaderOptions&) = nullptr;
@@ -55,7 +56,7 @@ extern const Format tfrecord_format;
 /// The formats, in the order in which detection tries them.
 std::span<const Format* const> all_formats();
 
-/// An open file and its reader, whose format is the job's or else is detected.
+/// An open data file and its reader. The format is detected, unless the job states it.
 class OpenFile {
  public:
   OpenFile(const Source& source, const ReaderOptions& options)

@@ -1,4 +1,5 @@
-// The first frame of a GIF file. giflib's `DGifSlurp` would decode every frame, whatever its size.
+// Decodes the first frame of a GIF file. It avoids giflib's `DGifSlurp`, which would decode every
+// frame, whatever its size.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -17,12 +18,12 @@ int read_gif_bytes(GifFileType* gif, GifByteType* bytes, int count) {
   return static_cast<int>(copied);
 }
 
-/// Reads up to the first frame's pixels. `control` gets its transparent colour.
+/// Reads up to the first frame's pixels. `control` gets that frame's transparent colour.
 bool find_gif_frame(GifFileType* gif, GraphicsControlBlock& control) {
   GifRecordType type = UNDEFINED_RECORD_TYPE;
   while (DGifGetRecordType(gif, &type) == GIF_OK && type == EXTENSION_RECORD_TYPE) {
     int code = 0;
-    GifByteType* block = nullptr;  // Its length, and then its bytes.
+    GifByteType* block = nullptr;  // A length byte, followed by that many bytes.
     if (DGifGetExtension(gif, &code, &block) != GIF_OK) return false;
     if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr) {
       DGifExtensionToGCB(block[0], block + 1, &control);
@@ -36,7 +37,7 @@ bool find_gif_frame(GifFileType* gif, GraphicsControlBlock& control) {
 
 /// A frame's rows, in the order in which they are stored.
 std::vector<int> gif_row_order(const GifImageDesc& frame) {
-  using Passes = std::vector<std::pair<int, int>>;  // The first row, and the step.
+  using Passes = std::vector<std::pair<int, int>>;  // Each pass's first row and row stride.
   std::vector<int> rows;
   for (const auto& [first, step] :
        frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {
@@ -64,7 +65,7 @@ bool decode_gif(ImageDecoding& decoding) {
   }
 
   std::vector<uint8_t>& pixels = decoding.image.pixels;
-  pixels.assign(decoding.image.size.values(), 255);
+  pixels.assign(decoding.image.size.values(), 255);  // The background is white.
   std::vector<GifPixelType> indices(frame.Width);
   for (const int row : gif_row_order(frame)) {
     if (DGifGetLine(gif.get(), indices.data(), frame.Width) != GIF_OK)

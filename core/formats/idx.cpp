@@ -1,5 +1,5 @@
-// IDX, MNIST's format: two zero bytes, a type, the number of axes, and each axis as a big-endian
-// u32.
+// IDX, MNIST's format: two zero bytes, a byte for the element type, a byte for the number of axes,
+// each axis's length as a big-endian u32, and then the elements.
 #include <optional>
 
 #include "core/formats/array_file.h"

@@ -34,6 +34,7 @@ ImageDecoder decoder_of(std::string_view bytes) {
     return decode_webp;
   }
   if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) {
+    // Text may start with these letters too, but a GIF file always has a zero byte.
     return bytes.find('\0') == std::string_view::npos ? nullptr : decode_gif;
   }
   if (bytes.starts_with("II*\0"sv) || bytes.starts_with("MM\0*"sv) ||
@@ -43,6 +44,7 @@ ImageDecoder decoder_of(std::string_view bytes) {
   return starts_as_bmp(bytes) ? decode_bmp : nullptr;
 }
 
+/// Composites the image over white, and drops its last channel, the alpha.
 template <typename T>
 void lay_on_white(std::vector<T>& pixels, ImageSize& size) {
   constexpr uint32_t white = std::numeric_limits<T>::max();
@@ -67,7 +69,8 @@ void keep_one_channel_if_grey(std::vector<T>& pixels, ImageSize& size) {
   pixels.resize(size.values());
 }
 
-/// Orientations 5 to 8 swap the axes. The others of each four mirror one axis or both.
+/// Applies an EXIF orientation. 2 to 4 mirror one axis or both. 5 swaps the axes, and 6 to 8 both
+/// swap and mirror.
 template <typename T>
 void turn_upright(std::vector<T>& pixels, ImageSize& size, int orientation) {
   const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
@@ -149,14 +152,14 @@ bool decode_image(std::string_view bytes, int64_t least_side, DecodedImage& imag
   if (decode == nullptr) return decoding.fail(fmt::format("it is not {}", image_format_names));
   if (!decode(decoding)) return false;
 
-  if (!as_displayed && !image.deep_pixels.empty()) {
+  if (!as_displayed && !image.deep_pixels.empty()) {  // Round 16-bit values to 8 bits.
     image.pixels.resize(image.deep_pixels.size());
     std::ranges::transform(image.deep_pixels, image.pixels.begin(),
                            [](uint32_t value) { return (value + 128) / 257; });
     image.deep_pixels.clear();
   }
   const int orientation = as_displayed ? decoding.orientation : 1;
-  // The other libraries give colour for a grey file too.
+  // Decoders other than JPEG's and PNG's may give RGB for a grey image, so the pixels are checked.
   const bool may_be_grey = decode != decode_jpeg && decode != decode_png;
   if (image.deep_pixels.empty()) {
     finish_pixels(image.pixels, image.size, orientation, may_be_grey);

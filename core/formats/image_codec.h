@@ -1,4 +1,4 @@
-// Image files, told apart by their content.
+// Decodes image files, whose format is detected from their content.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +12,10 @@ namespace edl {
 
 inline constexpr std::string_view image_format_names = "JPEG, PNG, WebP, BMP, GIF or TIFF";
 
-/// A value of 16 bits, in [0, 1].
+/// Scales a 16-bit pixel value to [0, 1].
 inline float brightness_of(uint16_t value) { return static_cast<float>(value) / 65535; }
 
-/// Grey or RGB. CMYK is converted, and what is transparent lies on white.
+/// Grey or RGB. CMYK is converted, and transparent pixels are composited onto white.
 struct DecodedImage {
   ImageSize size;
   std::vector<uint8_t> pixels;        // [height, width, channels]
@@ -25,7 +25,7 @@ struct DecodedImage {
 
 bool is_encoded_image(std::string_view bytes);
 
-/// Whether a path ends as the name of an image's file does.
+/// Whether a path has the extension of an image file.
 bool has_image_ending(std::string_view path);
 
 /// Decodes the first frame or page, and reuses the memory of `image`. With a `least_side` above 0,

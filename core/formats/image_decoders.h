@@ -1,5 +1,5 @@
 // The decoder of each image format. Each gives the pixels as they are stored, with 1 to 4 channels:
-// grey, grey and alpha, RGB, or RGB and alpha. `decode_image` removes alpha and rotates.
+// grey, grey and alpha, RGB, or RGB and alpha. Their caller removes alpha and applies the rotation.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +15,11 @@ struct ImageDecoding {
   DecodedImage& image;
   int orientation = 1;  // As EXIF numbers it, from 1 to 8. A decoder sets it.
 
-  /// Sets the image's size. False, with the problem set, when it is empty or too large to decode.
+  /// Sets the image's size. Sets `image.problem` and returns false if it is empty or too large.
   [[nodiscard]] bool set_size(uint64_t height, uint64_t width, int channels) const;
   /// Takes the orientation from an EXIF block, with or without its `Exif` prefix.
   void read_exif(const uint8_t* exif, size_t size);
-  /// Sets the problem, and returns false.
+  /// Sets `image.problem`, which says why decoding failed, and returns false.
   [[nodiscard]] bool fail(std::string_view problem) const;
 };
 

@@ -1,3 +1,6 @@
+// Reads data tables, such as CSV or Parquet files, in which a column holds the paths of images.
+// Each record gains the columns `image`, with the image's bytes, and `file`, with its path. A
+// column's key is its normalised name.
 #include "core/formats/image_paths.h"
 
 #include <algorithm>
@@ -21,8 +24,10 @@
 namespace edl {
 namespace {
 
+/// How much of a table's start is searched for image paths.
 constexpr size_t judged_table_bytes = 64 << 10;
-/// A chunk's images are held in memory together, and decoded by one thread.
+/// A table of paths is read in chunks this small, since all the images that a chunk names are held
+/// in memory together, and decoded by one thread.
 constexpr size_t path_chunk_bytes = 512;
 
 /// The path of the file that a cell of `table` names, relative to the table's folder, or for
@@ -38,7 +43,7 @@ std::string named_file(const std::string& table, std::string_view written) {
   return folder / path;
 }
 
-/// A cell's text, or nothing unless it has exactly one.
+/// A cell's text, or an empty text unless the cell holds exactly one.
 std::string_view only_text(const Cell& cell) {
   if (cell.kind == Cell::Kind::texts && cell.texts.size() == 1) return cell.texts[0];
   return cell.kind == Cell::Kind::text ? cell.text : "";
@@ -54,7 +59,8 @@ std::string end_of_file(const std::string& path) {
   return end;
 }
 
-/// A quick test, which spares most tables a closer look.
+/// Searches the table's raw bytes for an ending such as `.png`, so that most tables need not be
+/// parsed to rule out image paths.
 bool may_name_images(Input& text, const ReaderOptions& options) {
   if (!options.image_column.empty()) return true;
   std::string start(text.peek(judged_table_bytes));
@@ -79,7 +85,8 @@ class PathCollector final : public RecordSink {
     std::vector<std::string> files;
   };
 
-  /// In the column `stated`, any text is a path.
+  /// `stated` is the column of paths that the job names, if any. In that column any text counts as
+  /// a path, even without an image's file ending.
   PathCollector(std::string table, std::string_view stated)
       : table_(std::move(table)), stated_(column_key(stated)) {}
 
@@ -109,7 +116,7 @@ class PathCollector final : public RecordSink {
   MissingValues missing_;
 };
 
-/// Opens a table again from its start, without its images.
+/// Opens a table again from its start, without loading the images that it names.
 OpenFile open_plain_table(const Source& source, ReaderOptions options) {
   options.reads_image_paths = false;
   options.reads_column = nullptr;
@@ -119,11 +126,11 @@ OpenFile open_plain_table(const Source& source, ReaderOptions options) {
 
 struct PathColumn {
   std::string key;
-  bool has_files = false;  // Whether some file that it names exists.
+  bool has_files = false;  // Whether some file that the column names exists.
 };
 
-/// The first column that is mostly images' paths and has no other role, preferring those whose
-/// files exist. The key is empty if there is none.
+/// The first column that holds mostly image paths and that the job gives no other role (label,
+/// category, id...), preferring columns whose files exist. The key is empty if there is none.
 PathColumn detect_path_column(const Source& source, const ReaderOptions& options) {
   const OpenFile table = open_plain_table(source, options);
   PathCollector found(source.path, "");
@@ -187,7 +194,7 @@ class ImageSink final : public ForwardingSink {
     path_ = {};
   }
 
-  /// Returns what is wrong, if anything is.
+  /// Reads the image into `bytes_`. Returns an error message, or an empty text on success.
   std::string load(std::string_view written) {
     if (written.empty()) return fmt::format("{} names no image here", backticked(path_column_));
     const std::string file = named_file(table_, written);
@@ -235,7 +242,7 @@ class ImagePathReader final : public WrappingReader {
 
  private:
   std::string path_;
-  std::string path_column_;  // Its normalised name, or empty when the paths stay text.
+  std::string path_column_;  // The column's key, or empty when no images are loaded.
 };
 
 }  // namespace
@@ -261,8 +268,8 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
 bool has_named_images(const FileInfo& info) { return has_column(info.auxiliary, "file"); }
 
 std::vector<std::string> images_named_by(const Source& source, ReaderOptions options) {
-  // Fixed options keep this search from failing on a decimal mark or a header that only the import
-  // can settle.
+  // The decimal mark and the header are only detected later, when the records are imported. Fixed
+  // values for both keep this search for paths from failing on them.
   options.text.decimal = ".";
   if (options.image_column.empty()) {
     options.text.header = false;

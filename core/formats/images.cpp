@@ -1,4 +1,4 @@
-// An image file is one record, whose label is the folder that it is in.
+// Reads an image file as one record, whose label is the name of the class folder that holds it.
 #include <utility>
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// Buffered reading of a data file's bytes, from disk, S3, memory or the saved copy of a pipe.
 #include "core/formats/input.h"
 
 #include <algorithm>
@@ -119,7 +120,8 @@ Input Input::of_bytes(std::string name, std::string_view bytes) {
   return input;
 }
 
-// The buffer grows with what arrives, so a size that a file only claims takes no memory.
+// The buffer grows only as bytes arrive, so a huge `count` from a corrupt length field does not by
+// itself allocate memory.
 std::string_view Input::peek(size_t count) {
   while (end_ - begin_ < count) {
     if (end_ == buffer_.size() && begin_ > 0) {

@@ -16,7 +16,7 @@ class ByteSource {
  public:
   virtual ~ByteSource() = default;
 
-  /// Returns how many bytes it wrote, which is 0 only at the end.
+  /// Reads into `bytes` and returns the count, which is 0 only at the end of the stream.
   virtual size_t read(std::span<char> bytes) = 0;
   /// The number of bytes read so far from the file on disk.
   [[nodiscard]] virtual int64_t file_position() const = 0;
@@ -37,7 +37,7 @@ class Input {
   std::string_view peek(size_t count);
   /// Consumes bytes that `peek` has shown.
   void skip(size_t count);
-  /// Appends what `peek` shows to `bytes`, and consumes it. False when the file ended too soon.
+  /// Consumes the next `count` bytes and appends them to `bytes`. False if the file ends too soon.
   bool take(size_t count, std::string& bytes);
 
   /// Filters the rest of the stream through a `Layer`: a ByteSource that reads from an Input.
@@ -55,6 +55,7 @@ class Input {
   void set_encoding(std::string encoding) { encoding_ = std::move(encoding); }
   /// False once the bytes pass through a layer, such as gzip's.
   [[nodiscard]] bool is_as_stored() const { return is_as_stored_; }
+  /// The number of bytes consumed from this stream, counted after any decompression.
   [[nodiscard]] int64_t offset() const { return offset_; }
   [[nodiscard]] int64_t file_position() const { return source_->file_position(); }
 
@@ -69,7 +70,7 @@ class Input {
   bool is_as_stored_ = true;
 };
 
-/// For a format that is not read from start to end. Any thread may read the result.
+/// Opens a file for random access, as Parquet needs. Any thread may read the result.
 std::unique_ptr<InputFile> open_data_file(const std::string& path);
 
 /// Decompresses `input` from here on, if it starts like gzip, zlib or zstd.

@@ -1,4 +1,5 @@
-// libjpeg reports errors by a long jump, so nothing that it jumps past has a destructor.
+// Decodes JPEG images with libjpeg. Its errors are handled by `longjmp`, so no local variable that
+// the jump passes may have a destructor.
 #include <algorithm>
 #include <array>
 #include <csetjmp>
@@ -14,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr unsigned max_jpeg_shrink = 8;
+constexpr unsigned max_jpeg_shrink = 8;  // libjpeg can decode at 1/2, 1/4 or 1/8 of the size.
 
 class JpegDecoder {
  public:
@@ -35,7 +36,7 @@ class JpegDecoder {
     jpeg_.progress = &progress_;
     const std::string_view bytes = decoding_.bytes;
     const int64_t least_side = decoding_.least_side;
-    jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);  // APP1 markers hold the EXIF data.
     jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
     jpeg_read_header(&jpeg_, TRUE);
     // The real number of channels is set in `read_rows`.
@@ -47,6 +48,7 @@ class JpegDecoder {
       if (content.starts_with("Exif")) decoding_.read_exif(marker->data, marker->data_length);
     }
 
+    // Decodes at the smallest scale that leaves both sides at least `least_side` pixels long.
     const int64_t side = std::min(jpeg_.image_height, jpeg_.image_width);
     while (least_side > 0 && jpeg_.scale_denom < max_jpeg_shrink &&
            side >= least_side * 2 * jpeg_.scale_denom) {
@@ -101,7 +103,7 @@ class JpegDecoder {
     of(jpeg).give_up();
   }
 
-  /// After these warnings libjpeg would make up the pixels that it lacks.
+  /// Treats as errors the warnings after which libjpeg would make up the missing pixels.
   static void warn(j_common_ptr jpeg, int level) {
     const int code = jpeg->err->msg_code;
     if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||

@@ -1,3 +1,6 @@
+// Turns RapidJSON's events for one JSON object into a record, with one cell per column. `path_` is
+// the current column's name, such as `user.age`. An array gives a list of values, and an array of
+// objects gives one list for each of their keys, such as `items.price`.
 #include "core/formats/json_record.h"
 
 #include <algorithm>
@@ -23,6 +26,7 @@ void JsonRecord::begin() {
 }
 
 void JsonRecord::end() {
+  // Values from objects inside arrays arrive with their columns interleaved, so group them first.
   std::ranges::stable_sort(nested_values_, {}, &NestedValue::cell);
   for (const Cell* last = nullptr; const NestedValue& value : nested_values_) {
     if (value.cell != last) fields_.push_back({.cell = value.cell, .first_value = values_.size()});
@@ -55,7 +59,7 @@ bool JsonRecord::Key(const char* name, size_t size, bool /*copy*/) {
 
 bool JsonRecord::EndObject(size_t /*members*/) {
   if (arrays_ > 0) --objects_in_arrays_;
-  path_.resize(std::max<size_t>(1, path_starts_.back()) - 1);
+  path_.resize(std::max<size_t>(1, path_starts_.back()) - 1);  // Also drops the dot, if any.
   path_starts_.pop_back();
   return true;
 }

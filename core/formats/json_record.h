@@ -13,8 +13,8 @@
 
 namespace edl {
 
-/// Receives the parser's events for one object, and fills the sink's cells, which point into the
-/// parsed text. An event returns false for a record past the limits.
+/// Receives the parser's events for one object, and fills the sink's cells (one per column), which
+/// point into the parsed text. An event returns false if the nesting is too deep or a key too long.
 class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonRecord> {
  public:
   explicit JsonRecord(RecordSink& sink) : sink_(sink) {}
@@ -82,8 +82,8 @@ class JsonRecord final : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, 
   std::vector<NestedValue> nested_values_;
   std::string path_;
   std::vector<size_t> path_starts_;  // Where each open object's keys start in `path_`.
-  int64_t arrays_ = 0;
-  int64_t objects_in_arrays_ = 0;
+  int64_t arrays_ = 0;               // The arrays that are open.
+  int64_t objects_in_arrays_ = 0;    // The open objects that are inside an array.
   std::string problem_;
 };
 

@@ -1,4 +1,4 @@
-// JSON text as records are read from it, in files and in requests.
+// Parses the JSON text of records, both in data files and in prediction requests.
 #pragma once
 
 #include <string>
@@ -10,8 +10,8 @@ namespace edl {
 /// A parse error in words, such as "at byte 7: invalid value".
 std::string json_syntax_problem(const rapidjson::ParseResult& result);
 
-/// Gives a RapidJSON handler the events of `text`, whose strings are unescaped in place. Numbers
-/// stay as they are written, and Python's NaN and Infinity are numbers too.
+/// Parses `text` and calls the RapidJSON SAX `handler`. Strings are unescaped in place. Numbers are
+/// passed on as text, and Python's NaN and Infinity count as numbers too.
 template <typename Handler>
 rapidjson::ParseResult parse_json_in_place(rapidjson::Reader& parser, std::string& text,
                                            Handler& handler) {

@@ -12,7 +12,7 @@ class JsonLineParser {
  public:
   explicit JsonLineParser(RecordSink& sink) : record_(sink) {}
 
-  /// Fills the cells, or returns what is wrong with the line.
+  /// Puts the line's values in the sink's cells (one per column), or returns what is wrong.
   std::optional<std::string> read(std::string_view line) {
     if (!line.starts_with('{')) return "the line is not a JSON object";
     line_ = line;
@@ -30,7 +30,8 @@ class JsonLineParser {
   JsonRecord record_;
 };
 
-/// A line's object, or nothing. An array that has an object on each line is read too.
+/// The JSON text on a line, or empty for a blank line or a comment. Strips an enclosing array's
+/// brackets and commas, so that an array with one object on each line is read too.
 std::string_view json_on_line(std::string_view line) {
   line = trimmed(line);
   if (line.starts_with("//") || line.starts_with('#') || line == "[" || line == "]") return {};

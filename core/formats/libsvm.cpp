@@ -69,7 +69,7 @@ struct SparseRecord {
 /// Whether a first word with a colon is `LABEL:WEIGHT`. In data to predict on, it may instead be
 /// the first `INDEX:VALUE` of a record with no label.
 bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
-  std::set<uint64_t> firsts;
+  std::set<uint64_t> firsts;  // The leading numbers that could be either labels or indices.
   SparseRecord record;
   for (LineCursor lines(text.head()); !lines.done();) {
     const std::string_view line = before_libsvm_comment(lines.next().source);
@@ -80,7 +80,8 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
     const std::optional<uint64_t> first = parse_index(record.label);
     if (!first && parse_number(record.label)) return true;
     if (!first || !has_column(options.expected, libsvm_weight_column)) continue;
-    if (!record.indices.empty() && *first >= record.indices[0]) return true;  // Indices rise.
+    // A line's indices rise, so a leading number that is not below the next index is a label.
+    if (!record.indices.empty() && *first >= record.indices[0]) return true;
     firsts.insert(*first);
   }
   if (firsts.empty()) return false;
@@ -95,7 +96,7 @@ class LibsvmReader final : public Reader {
       : text_(input, options), has_weights_(starts_with_weights(text_, options)) {
     info_.columns = {"label", "features"};
     if (has_weights_) info_.notes.emplace_back("weighted labels");
-    // One part of weighted data may have no weights, and each of its records then counts once.
+    // A file without weights may be read along with weighted ones. Its records get the weight 1.
     if (has_weights_ || has_column(options.expected, libsvm_weight_column)) {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.auxiliary.emplace_back(libsvm_weight_column);
@@ -150,7 +151,8 @@ bool recognises_libsvm(std::string_view start, std::string_view name) {
   for (LineCursor lines(start); !lines.done();) {
     const std::string_view line = before_libsvm_comment(lines.next().source);
     if (line.empty()) continue;
-    const bool whole = !record.read(line, false) || !record.read(line, true);
+    const bool whole =
+        !record.read(line, /*has_weights=*/false) || !record.read(line, /*has_weights=*/true);
     if (whole && record.indices.empty() && parse_number(record.label)) continue;
     const bool fits = record.indices.size() > (whole ? 0 : 1) &&
                       record.label.find_first_of(",;|") == std::string_view::npos;

@@ -1,3 +1,5 @@
+// Reads a UTF-8 text file in chunks of whole records. A `Cut` is a function that is given whole
+// lines, and returns how many of their bytes are whole records. Without one, each line is a record.
 #include "core/formats/lines.h"
 
 #include <fmt/core.h>
@@ -10,6 +12,7 @@ namespace {
 
 constexpr size_t usual_head_bytes = 64 << 10;
 constexpr int64_t wanted_head_lines = 20;
+/// The longest line allowed, and its CRLF.
 constexpr auto max_peeked_text_bytes = static_cast<size_t>(max_line_bytes) + 2;
 
 /// Cuts `text` after its last line break. A final CR does not count: it may be half of a CRLF.
@@ -37,6 +40,7 @@ TextInput::TextInput(Input& input, const ReaderOptions& options)
   }
 }
 
+// Peeks at the first lines, from which a reader detects how the file is written.
 std::string_view TextInput::head() {
   for (size_t bytes = usual_head_bytes;; bytes *= 4) {
     const std::string_view text = peek_records(bytes, nullptr);

@@ -46,7 +46,7 @@ class LineCursor {
     const size_t end = std::min(feeds_.from(position_), returns_.from(position_));
     RecordLocation location{.line = line_++, .source = text_.substr(position_, end - position_)};
     position_ = std::min(text_.size(), end + (text_.substr(end, 2) == "\r\n" ? 2 : 1));
-    // Files that were joined with `cat` each bring their byte order mark.
+    // Files that were joined with `cat` may each start with a byte order mark.
     if (location.source.starts_with("\xEF\xBB\xBF")) location.source.remove_prefix(3);
     return location;
   }
@@ -61,23 +61,23 @@ class LineCursor {
 
 int64_t count_lines(std::string_view text);
 
-/// A text file, in chunks of whole records.
+/// Reads a text file in chunks of whole records.
 class TextInput {
  public:
-  /// Given whole lines, returns how many of their bytes are whole records.
+  /// Given whole lines, returns how many of their leading bytes make up whole records.
   using Cut = std::function<size_t(std::string_view)>;
 
-  /// `input` must outlive this. A line that is not UTF-8 is refused before any reader sees it.
+  /// `input` must outlive this object. A line that is not UTF-8 is refused before it is parsed.
   TextInput(Input& input, const ReaderOptions& options);
 
-  /// The first lines, enough to tell how the file is written.
+  /// Peeks at the first lines, enough of them to detect the file's format.
   std::string_view head();
-  /// Consumes the first `bytes` of the head, which are whole lines.
+  /// Consumes the first `bytes` of `head()`, which must be whole lines.
   void skip(size_t bytes);
-  /// Without a `cut`, each line is a record.
+  /// Reads the next chunk, or returns false at the end. Without a `cut`, each line is a record.
   bool next(Chunk& chunk, const Cut& cut = nullptr);
 
-  /// The place of the next line.
+  /// The file name and number of the next line.
   [[nodiscard]] Place place() const { return {.file = input_.path(), .line = line_}; }
 
  private:

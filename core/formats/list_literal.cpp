@@ -1,3 +1,5 @@
+// Parses a list that fills one field of a data file, such as `['a', 'b']` or `[1 2 3]`, as Python,
+// NumPy, JSON and PostgreSQL print it.
 #include "core/formats/list_literal.h"
 
 #include <algorithm>
@@ -73,7 +75,7 @@ bool take_bare_item(std::string_view& text, std::string& item) {
 
 bool parse_list_literal(std::string_view text, std::vector<std::string>& items) {
   items.clear();
-  // `(1,200)` is an amount.
+  // `(1,200)` is a negative amount in accounting notation, not a tuple.
   const bool is_tuple =
       text.starts_with('(') && text.ends_with(')') &&
       (text.find(", ") != std::string_view::npos || text.ends_with(",)") || text == "()");
@@ -83,7 +85,7 @@ bool parse_list_literal(std::string_view text, std::vector<std::string>& items) 
   }
   text = text.substr(1, text.size() - 2);
   while (true) {
-    // Inner brackets are passed over, so that nested lists are flattened as JSON's are.
+    // Inner brackets are skipped, so nested lists are flattened, as they are in JSON data files.
     text.remove_prefix(std::min(text.find_first_not_of(", \r\n[]"), text.size()));
     if (text.empty()) return true;
     if (text.starts_with("u'") || text.starts_with("u\"")) text.remove_prefix(1);

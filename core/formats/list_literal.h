@@ -1,4 +1,4 @@
-// A list in one field, as Python, NumPy, JSON and PostgreSQL print it.
+// Parses a list written in one text field, as Python, NumPy, JSON and PostgreSQL print it.
 #pragma once
 
 #include <string>
@@ -9,8 +9,9 @@ namespace edl {
 
 constexpr bool opens_list(char letter) { return letter == '[' || letter == '{' || letter == '('; }
 
-/// Reads `['a', 'b']`, `[0.1, 2]`, `[1 2 3]`, `{"a","b"}` or `(1, 2)`. Each item is quoted, a
-/// number, a boolean or a missing value, which gives "". False for other text, such as `[deleted]`.
+/// Reads `['a', 'b']`, `[0.1, 2]`, `[1 2 3]`, `{"a","b"}` or `(1, 2)`. Each item is quoted text, a
+/// number, a boolean, or a missing value, which gives "". Returns false for other text, such as
+/// `[deleted]`.
 bool parse_list_literal(std::string_view text, std::vector<std::string>& items);
 
 }  // namespace edl

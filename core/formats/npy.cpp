@@ -54,7 +54,7 @@ std::optional<Shape> npy_shape(std::string_view value) {
   for (std::string_view rest = trimmed(value.substr(1, end - 1)); !rest.empty();) {
     const size_t comma = std::min(rest.find(','), rest.size());
     std::string_view digits = trimmed(rest.substr(0, comma));
-    if (digits.ends_with('L')) digits.remove_suffix(1);  // From Python 2.
+    if (digits.ends_with('L')) digits.remove_suffix(1);  // Python 2's suffix for a long integer.
     const std::optional<uint64_t> size = parse_index(digits);
     if (!size || *size > INT64_MAX) return std::nullopt;
     shape.push_back(static_cast<int64_t>(*size));

@@ -1,3 +1,4 @@
+// Hive-style partitions: a folder named `COLUMN=VALUE` gives that column to the files below it.
 #include "core/formats/partitions.h"
 
 #include <charconv>
@@ -13,7 +14,7 @@
 namespace edl {
 namespace {
 
-/// A character that a path cannot hold is written as `%` and two hexadecimal digits.
+/// Decodes the `%XX` escapes in a folder's name. Returns `text` if the result is not UTF-8.
 std::string percent_decoded(std::string_view text) {
   std::string plain;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -45,7 +46,7 @@ class PartitionSink final : public ForwardingSink {
   PartitionSink(RecordSink& target, std::span<const Partition> partitions)
       : ForwardingSink(target), partitions_(partitions) {}
 
-  /// A record's own value counts first.
+  /// Fills in the partition columns, except where the record has a value of its own.
   void accept(const RecordLocation& location) override {
     for (const Partition& partition : partitions_) {
       Cell& value = cell(partition.column);

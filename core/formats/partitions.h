@@ -9,12 +9,12 @@
 
 namespace edl {
 
-/// Sets the `partitions` of a data set's tables, from the folders directly above each.
+/// Sets the `partitions` of each data file, from the `COLUMN=VALUE` folders directly above it.
 void find_partitions(std::span<Source> sources);
 
-/// Opens a table with its partitions as its last columns. A partition that is the same for all the
-/// files may be any folder with `=` in its name, so it counts only if the job or the training data
-/// names it.
+/// Opens a data file, with its partitions as its last columns. A folder may have `=` in its name by
+/// chance, so a partition with the same value for all files becomes a column only if the job names
+/// that column or the training data has it.
 std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
                                              const Source& source, const ReaderOptions& options);
 

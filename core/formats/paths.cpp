@@ -1,3 +1,4 @@
+// Lists folders and expands globs, on the disk or in S3.
 #include "core/formats/paths.h"
 
 #include <algorithm>
@@ -31,8 +32,8 @@ std::vector<std::string> names_on_disk(const std::string& folder) {
   return names;
 }
 
-/// Calls `visit(relative path, is a folder)` for all that lies below `root + relative`. A folder
-/// that several links lead to is entered once.
+/// Calls `visit(relative path, is a folder)` for everything below `root + relative`, except hidden
+/// folders. A folder that several symbolic links lead to is entered once.
 template <typename Visit>
 void walk_folder(const std::string& root, const std::string& relative,
                  std::set<std::string>& entered, const Visit& visit) {
@@ -51,7 +52,8 @@ void walk_folder(const std::string& root, const std::string& relative,
   }
 }
 
-/// Adds what `part` matches in `folder`, which is empty or ends with a slash.
+/// Adds the paths in `folder` that match `part`, one component of a glob pattern. `folder` is empty
+/// or ends with a slash.
 void match_glob_part(const std::string& folder, const std::string& part,
                      std::vector<std::string>& matches) {
   const std::string listed_folder = folder.empty() ? "./" : folder;
@@ -71,8 +73,8 @@ void match_glob_part(const std::string& folder, const std::string& part,
   }
 }
 
-/// Where a pattern's matching starts. For a URL that is its last folder before any wildcard, since
-/// credentials may allow a prefix and nothing above it.
+/// The folder in which matching starts. For an S3 URL it is the last folder before any wildcard,
+/// since credentials may allow listing a prefix and nothing above it.
 std::string fixed_start(const std::string& pattern) {
   if (!is_s3(pattern)) return "";
   const size_t slash = pattern.rfind('/', pattern.find_first_of("*?["));
@@ -106,7 +108,7 @@ std::vector<std::string> names_in_folder(const std::string& folder) {
 }
 
 std::vector<std::string> files_below(const std::string& folder) {
-  const S3Listings listings;
+  const S3Listings listings;  // Caches S3's answers while it exists.
   std::vector<std::string> files;
   std::set<std::string> entered;
   walk_folder(folder + "/", "", entered, [&](const std::string& path, bool is_inner_folder) {
@@ -126,7 +128,9 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
                       matches);
     }
   }
-  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);  // The root holds the rest.
+  // A final `**` matches a folder and then its subfolders. Only the first match is kept, on the
+  // assumption that it contains the others.
+  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);
   return matches;
 }
 

@@ -17,7 +17,8 @@ std::vector<std::string> names_in_folder(const std::string& folder);
 /// The files at any depth below `folder`, relative to it. Hidden folders are left out.
 std::vector<std::string> files_below(const std::string& folder);
 
-/// What `*`, `?`, `[...]` and `**` match. A name that exists as written is taken as written.
+/// The paths that match `pattern`, which may use `*`, `?`, `[...]` and `**`. A name that exists as
+/// written is taken literally.
 std::vector<std::string> expand_glob(const std::string& pattern);
 
 }  // namespace edl

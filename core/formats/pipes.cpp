@@ -1,3 +1,5 @@
+// Data is read several times, but a pipe gives its bytes only once. So each pipe is copied into a
+// temporary file, which stands for the pipe's path until the process ends.
 #include "core/formats/pipes.h"
 
 #include <filesystem>
@@ -24,7 +26,7 @@ struct PipeCopy {
   std::string hash;
 };
 
-/// Like the descriptors that they stand for, the copies belong to the whole process.
+/// The copies are global, since a path such as `/dev/stdin` means one pipe to the whole process.
 struct PipeCopies {
   std::mutex mutex;
   std::map<std::string, PipeCopy> by_path;
@@ -56,14 +58,14 @@ class PipeCopyFile final : public InputFile {
 }
 
 PipeCopy read_pipe(const std::string& path, const std::string& folder) {
-  const char* const pipe_again = "pipe the data in, or name its file";
+  const char* const hint = "pipe the data in, or name its file";
   // Standard input may be a socket or another user's pipe, which cannot be opened by its path.
   const Descriptor pipe(path == "/dev/stdin" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!pipe) {
-    refuse_pipe(path, "cannot be opened: " + std::generic_category().message(errno), pipe_again);
+    refuse_pipe(path, "cannot be opened: " + std::generic_category().message(errno), hint);
   }
-  if (::isatty(pipe.get()) != 0) refuse_pipe(path, "is a terminal, and no data", pipe_again);
+  if (::isatty(pipe.get()) != 0) refuse_pipe(path, "is a terminal, and no data", hint);
 
   PipeCopy copy{.file = make_disk_file_system()->create_scratch(folder)};
   Hasher hasher;
@@ -76,7 +78,7 @@ PipeCopy read_pipe(const std::string& path, const std::string& folder) {
     hasher.add(bytes);
     copy.size += count;
   }
-  if (copy.size == 0) refuse_pipe(path, "is empty", pipe_again);
+  if (copy.size == 0) refuse_pipe(path, "is empty", hint);
   copy.hash = hasher.hex();
   return copy;
 }

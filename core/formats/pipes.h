@@ -1,5 +1,5 @@
-// Data is read several times, and a pipe gives its bytes once. So the command copies each pipe into
-// a file with no name, which stands for the pipe's path until the process ends.
+// Input data is read several times, but a pipe gives its bytes once. So each pipe is copied into an
+// unnamed temporary file, which is read in place of the pipe until the process ends.
 #pragma once
 
 #include <memory>
@@ -15,10 +15,10 @@ bool is_descriptor(const std::string& path);
 /// Whether a path is a descriptor or a named pipe.
 bool is_pipe(const std::string& path);
 
-/// Reads each pipe among `paths` to its end into `folder`, unless this process has done so.
+/// Copies each pipe among `paths` into a file in `folder`, unless this process has already done so.
 void copy_pipes(const std::vector<std::string>& paths, const std::string& folder);
 
-/// Null unless this process has copied a pipe at `path`.
+/// Opens the copy of the pipe at `path`. Returns null if this process has made no such copy.
 std::unique_ptr<InputFile> open_pipe_copy(const std::string& path);
 
 /// Throws a UserError unless this process has copied the pipe.

@@ -1,5 +1,6 @@
-// libpng reports errors by a long jump, so nothing that it jumps past has a destructor. Its simple
-// interface is no use here: that applies gamma, and would change the pixels of 16-bit files.
+// Decodes PNG images. libpng reports errors by `longjmp`, so no object that it jumps past may have
+// a destructor. libpng's simplified API is not used, because it applies gamma correction and would
+// change the pixels of 16-bit files.
 #include <csetjmp>
 #include <new>
 
@@ -13,7 +14,7 @@ namespace {
 class PngDecoder {
  public:
   explicit PngDecoder(ImageDecoding& decoding)
-      : rest_(decoding.bytes),
+      : unread_(decoding.bytes),
         decoding_(decoding),
         image_(decoding.image),
         png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, ignore_warning)),
@@ -65,9 +66,9 @@ class PngDecoder {
   }
 
   static void read(png_structp png, png_bytep bytes, size_t count) {
-    std::string_view& rest = static_cast<PngDecoder*>(png_get_io_ptr(png))->rest_;
-    if (rest.size() < count) png_error(png, "the PNG file is truncated");
-    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(bytes), count));
+    std::string_view& unread = static_cast<PngDecoder*>(png_get_io_ptr(png))->unread_;
+    if (unread.size() < count) png_error(png, "the PNG file is truncated");
+    unread.remove_prefix(unread.copy(reinterpret_cast<char*>(bytes), count));
   }
 
   static void fail(png_structp png, png_const_charp message) {
@@ -77,7 +78,7 @@ class PngDecoder {
 
   static void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
 
-  std::string_view rest_;
+  std::string_view unread_;
   ImageDecoding& decoding_;
   DecodedImage& image_;
   png_structp png_;

@@ -1,5 +1,6 @@
-// What every format does: cut a file into chunks of whole records, and turn a chunk into cells.
-// Cutting is serial and cheap. Parsing is the slow part, and runs on any thread.
+// The interface of every data format's reader: cut a file into chunks of whole records, and parse a
+// chunk into cells (one value per record and column). Cutting is serial and cheap. Parsing is the
+// slow part, and runs on any thread.
 #pragma once
 
 #include <cstdint>
@@ -39,10 +40,10 @@ inline ImageSize image_size_of(const Shape& shape) {
 struct Cell {
   enum class Kind : uint8_t {
     missing,
-    text,          // It may spell a number, or be a JPEG or PNG file.
+    text,          // A string, which may spell a number or hold a JPEG or PNG file.
     texts,         // A list.
-    numbers,       // One or a list.
-    doubles,       // One or a list.
+    numbers,       // One float or a list.
+    doubles,       // One double or a list.
     pairs,         // `indices`, and as many `numbers`.
     pixels,        // Bytes in `text`, as [height, width, channels].
     float_pixels,  // Floats in `numbers`, as [height, width, channels].
@@ -79,8 +80,8 @@ struct Cell {
 struct RecordLocation {
   int64_t line = 0;
   std::string_view source;  // The line's text.
-  int64_t record = 0;       // From 1.
-  int64_t offset = 0;       // After decompression. Negative for Parquet and Arrow.
+  int64_t record = 0;       // The record's number in the file, from 1.
+  int64_t offset = 0;       // In bytes, after decompression. Negative for Parquet and Arrow.
 };
 
 /// Why a record cannot be used, and what to do about it.
@@ -90,11 +91,13 @@ struct RecordError {
   bool is_about_label = false;
 };
 
+/// Receives the records that a reader parses.
 class RecordSink {
  public:
   virtual ~RecordSink() = default;
 
-  /// Where a column's values go, for as long as the sink lives. All cells start a record missing.
+  /// The cell that receives a column's value in each record. It is valid for as long as the sink
+  /// lives. At the start of each record, every cell is `missing`.
   virtual Cell& cell(std::string_view column) = 0;
   /// Offers a column's values for all the records of a chunk, before its first record. If the sink
   /// takes them, the reader leaves the column's cell alone.
@@ -108,19 +111,19 @@ class RecordSink {
 
 struct Chunk {
   std::string bytes;
-  std::string labels;                    // For formats that keep them in another file.
+  std::string labels;                    // For formats that keep labels in another file.
   std::shared_ptr<ColumnarSlice> slice;  // In place of `bytes`, for Parquet and Arrow.
   RecordLocation start;
 };
 
 /// What a file says about itself.
 struct FileInfo {
-  std::vector<std::string> columns;    // In the file's order. Empty when each record names its own.
+  std::vector<std::string> columns;    // In file order. Empty if each record names its columns.
   std::vector<std::string> auxiliary;  // Columns that are features only if the job says so.
   std::string label_hint;              // Advice for the user when the label is missing.
   NumberStyle numbers;                 // The file's decimal mark and thousands separator.
   std::vector<std::string> notes;      // What was detected, for the user to see.
-  int64_t totals_rows = 0;             // Skipped rows of totals. Known once the file has ended.
+  int64_t totals_rows = 0;             // The count of skipped "Total" rows. Known at end of file.
 };
 
 class Reader {
@@ -142,20 +145,23 @@ class Reader {
 struct ReaderOptions {
   std::string format;
   TextOptions text;
-  std::vector<std::string> columns;  // The job's names, which replace a header's.
-  std::string label;                 // The label column's normalised name, if it has one.
-  /// The first training file's columns. A file that names none has these, with or without the
-  /// label.
+  std::vector<std::string> columns;  // Column names from the job, which replace the header's.
+  std::string label;                 // The label column's normalised name, or empty.
+  /// The first training file's columns. A file without column names is assumed to have these
+  /// columns, with or without the label.
   std::vector<std::string> expected;
   /// If true, a row of only missing values is a record, and the label may be absent.
   bool for_prediction = false;
-  bool reads_image_paths = false;  // Whether a table's column of paths gives the column `image`.
-  std::string image_column;        // The column of paths, if the job names it.
-  std::vector<std::string>
-      task_labels;  // The normalised label columns of the tasks after the first.
-  std::vector<std::string> stated_columns;  // Names and globs that the job gives another role.
-  /// Whether a Parquet or Arrow file decodes the column with this normalised name. If unset, it
-  /// decodes the columns of strings.
+  /// Whether to load the files that a column of image paths names, as a column called `image`.
+  bool reads_image_paths = false;
+  std::string image_column;  // The column of image paths, if the job names it.
+  /// In a multi-task job, the normalised names of the label columns of all tasks but the first.
+  std::vector<std::string> task_labels;
+  /// Names and globs of the columns whose use the job states (label, numeric, ignored...). Such a
+  /// column is never guessed to hold image paths.
+  std::vector<std::string> stated_columns;
+  /// Whether a Parquet or Arrow file decodes the column with this normalised name. If the
+  /// function is unset, only the columns of strings are decoded.
   std::function<bool(const std::string& key)> reads_column;
   size_t chunk_bytes = 1 << 20;
 };

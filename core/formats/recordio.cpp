@@ -1,5 +1,6 @@
-// ElasticDL's RecordIO: chunks, each a header of five little-endian u32 and a payload, which may be
-// compressed and repeats a u32 length and a tf.Example.
+// Reads ElasticDL's RecordIO format. A file is a series of chunks, each a header of five
+// little-endian u32 and a payload, which may be compressed. A payload is a series of records, each
+// a u32 length and a tf.Example.
 #include <optional>
 
 #include <fmt/core.h>
@@ -35,7 +36,8 @@ struct RecordioHeader {
   uint64_t records;
 };
 
-/// Appends a frame of data, which is its checksum and then its bytes.
+/// Appends the contents of a Snappy data frame, which is a checksum and then the data, to `plain`.
+/// Returns false if the frame is damaged.
 bool add_snappy_frame(std::string_view frame, bool compressed, std::string& plain) {
   if (frame.size() < 4) return false;
   const std::string_view data = frame.substr(4);
@@ -51,7 +53,8 @@ bool add_snappy_frame(std::string_view frame, bool compressed, std::string& plai
   return masked_crc32c(std::string_view(plain).substr(start)) == read_unsigned(frame, 4);
 }
 
-/// Snappy's library does not read its own framing: a type, a u24 length, and the frame.
+/// Decodes Snappy's framing format, which the Snappy library does not read. Each frame follows a
+/// type byte (0 for compressed data, 1 for uncompressed) and a u24 length.
 bool unframe_snappy(std::string_view rest, std::string& plain) {
   constexpr unsigned char first_skippable_type = 0x80;
   while (rest.size() >= 4 && plain.size() <= max_recordio_chunk_bytes) {

@@ -1,3 +1,4 @@
+// Finds the training and validation splits that a published data set keeps in one folder.
 #include "core/formats/splits.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ namespace {
 using SplitPaths = std::map<std::string, std::string>;
 
 constexpr std::array training_split_names = {"train", "training"};
-/// In the order in which they are preferred.
+/// The most preferred name comes first.
 constexpr std::array validation_split_names = {"val",  "valid", "validation", "dev",
                                                "eval", "test",  "testing"};
 
@@ -29,8 +30,8 @@ std::vector<std::string> subfolders(const std::filesystem::path& folder) {
   return names;
 }
 
-/// Empty if some subfolder is not named like a split. All are then classes of images, as `train` is
-/// beside `car`.
+/// The subfolders of `root` that are splits. Empty if some subfolder is not named like a split: all
+/// subfolders are then image classes, as when `train` (the vehicle) lies beside `car`.
 SplitPaths split_folders(const std::filesystem::path& root) {
   SplitPaths paths;
   for (const std::string& name : subfolders(root)) {
@@ -39,7 +40,7 @@ SplitPaths split_folders(const std::filesystem::path& root) {
         std::ranges::count(validation_split_names, split) == 0) {
       return {};
     }
-    // Images that are in no folder of a class have no label.
+    // A split without class subfolders is skipped, since its images have no labels.
     if (!subfolders(root / name).empty()) paths[split] = root / name;
   }
   return paths;
@@ -60,14 +61,14 @@ SplitPaths tfds_splits(const std::filesystem::path& root) {
 }  // namespace
 
 std::optional<Splits> find_splits(const std::string& folder) {
-  const S3Listings listings;
+  const S3Listings listings;  // Caches S3 listings until this function returns.
   if (!is_folder(folder)) return std::nullopt;
   SplitPaths paths;
   try {
     paths =
         path_exists(folder + "/dataset_info.json") ? tfds_splits(folder) : split_folders(folder);
   } catch (const UserError&) {
-    return std::nullopt;  // Whoever needs the data reports that it cannot be read.
+    return std::nullopt;  // The code that later reads the folder reports the error.
   }
   const auto first_of = [&](const auto& names) -> std::string {
     for (const char* name : names) {

@@ -1,4 +1,4 @@
-// Published data sets keep their splits side by side in one folder.
+// Finds the training and validation splits that a published data set keeps in one folder.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@ namespace edl {
 /// The path of each split: a folder or a glob.
 struct Splits {
   std::string train;
-  std::string validation;  // The test split if there is no other, or empty.
+  std::string validation;  // Falls back to the test split. Empty if there is neither.
 };
 
 /// The splits of a folder that holds only `train/`, `val/`, `test/` or the like, each with folders

@@ -6,10 +6,11 @@
 
 namespace edl {
 
-/// Overrides for text files. What is unset is detected.
+/// How to parse text data files, such as CSV. An option that is unset (for a plain string, empty)
+/// is detected from the file, except that the encoding defaults to UTF-8.
 struct TextOptions {
   std::string delimiter;
-  std::optional<std::string> quote;  // Empty for none.
+  std::optional<std::string> quote;  // An empty string turns quoting off.
   std::optional<std::string> escape;
   std::string decimal;
   std::optional<bool> header;

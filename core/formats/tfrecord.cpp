@@ -14,7 +14,7 @@ constexpr size_t tfrecord_length_bytes = 8;
 constexpr size_t tfrecord_checksum_bytes = 4;
 constexpr size_t tfrecord_head_bytes = tfrecord_length_bytes + tfrecord_checksum_bytes;
 
-/// Whether the checksum after the first `size` bytes is theirs.
+/// Whether the first `size` bytes are followed by their correct checksum.
 bool is_followed_by_checksum(std::string_view bytes, size_t size) {
   return bytes.size() >= size + tfrecord_checksum_bytes &&
          masked_crc32c(bytes.substr(0, size)) ==
@@ -59,7 +59,7 @@ class TfrecordReader final : public Reader {
   }
 
  private:
-  /// A damaged length hides where all later records start, so it refuses the whole file.
+  /// A damaged length hides where all later records start, so the whole file is refused.
   size_t next_record_bytes() {
     const std::string_view head = input_.peek(tfrecord_head_bytes);
     if (head.size() < tfrecord_head_bytes) return tfrecord_head_bytes;

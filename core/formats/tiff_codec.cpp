@@ -1,4 +1,5 @@
-// The first page of a TIFF file. libtiff's RGBA interface reads most kinds, but only to 8 bits.
+// Decodes the first page of a TIFF file. libtiff's RGBA interface reads most TIFF variants, but
+// gives only 8 bits per channel, so 16-bit images are read tile by tile or row by row instead.
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -12,7 +13,7 @@
 namespace edl {
 namespace {
 
-/// The largest image that is allowed, with four channels of 16 bits.
+/// The bytes of the largest allowed image, with four channels of 16 bits.
 constexpr int64_t max_tiff_block_bytes = 8 * max_image_pixels;
 
 class TiffDecoder {
@@ -53,14 +54,14 @@ class TiffDecoder {
   bool read_rgba() {
     std::vector<uint32_t> raster(image_.size.values() / 4);
     if (TIFFReadRGBAImageOriented(tiff_.get(), image_.size.width, image_.size.height, raster.data(),
-                                  decoding_.orientation, 1) == 0) {
+                                  decoding_.orientation, /*stop_on_error=*/1) == 0) {
       return false;
     }
     image_.size.channels = 3;
     image_.pixels.resize(image_.size.values());
     uint8_t* to = image_.pixels.data();
     for (const uint32_t pixel : raster) {
-      // The colours come multiplied by their alpha, so adding the rest lays them on white.
+      // The colours are premultiplied by alpha, so adding 255 - alpha composites them over white.
       for (const uint32_t colour : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) {
         *to++ = std::min(255U, colour + 255 - TIFFGetA(pixel));
       }
@@ -68,7 +69,8 @@ class TiffDecoder {
     return true;
   }
 
-  /// A block is a tile, or else a row. It holds every channel, or one if the file has planes.
+  /// Reads the image in blocks: tiles, or rows if the file has no tiles. A block holds every
+  /// channel, or only one if the file stores each channel as a separate plane.
   bool read_16_bits() {
     const auto [height, width, channels] = image_.size;
     const auto colours = tag<uint16_t>(TIFFTAG_PHOTOMETRIC);
@@ -135,7 +137,8 @@ class TiffDecoder {
     return decoder.position_ = offset;
   }
 
-  /// `user` is null for a warning. Returning 1 keeps libtiff from printing the message.
+  /// Records a libtiff error in the image. `user` is the decoder, or null for a warning, which is
+  /// ignored. Returning 1 keeps libtiff from printing the message.
   [[gnu::format(printf, 4, 0)]] static int keep_problem(TIFF* /*tiff*/, void* user,
                                                         const char* /*module*/, const char* format,
                                                         va_list values) {

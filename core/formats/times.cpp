@@ -1,3 +1,4 @@
+// Parses dates and times in their usual spellings, as text or as numbers.
 #include "core/formats/times.h"
 
 #include <algorithm>
@@ -76,7 +77,7 @@ int64_t value_of_digits(std::string_view digits) {
   return static_cast<int64_t>(parse_index(digits.substr(0, 9)).value_or(0));
 }
 
-/// Reads one text from left to right: a weekday, a date, a clock and a zone, each if it is there.
+/// Reads one text from left to right: a weekday, a date, a time of day and a zone, all optional.
 class TimeScanner {
  public:
   TimeScanner(std::string_view text, bool day_first) : rest_(text), day_first_(day_first) {}
@@ -117,7 +118,7 @@ class TimeScanner {
     return {rest_.begin(), std::ranges::find_if_not(rest_, absl::ascii_isalpha)};
   }
 
-  /// Takes a name or its abbreviation, and returns its position from 1, or 0.
+  /// Consumes one of `names` or its abbreviation. Returns its 1-based index, or 0 if none is next.
   int64_t take_name(std::span<const std::string_view> names) {
     const std::string word = lowercase(next_word());
     for (size_t i = 0; i < names.size() && word.size() >= 3; ++i) {
@@ -155,7 +156,7 @@ class TimeScanner {
   }
 
   bool set_year(std::string_view digits) {
-    constexpr int64_t first_short_year = 69;  // As in strptime.
+    constexpr int64_t first_short_year = 69;  // Two-digit years mean 1969 to 2068, as in strptime.
     at_.year = value_of_digits(digits);
     has_long_year_ = digits.size() == 4;
     if (digits.size() == 2) at_.year += at_.year < first_short_year ? 2000 : 1900;
@@ -187,12 +188,12 @@ class TimeScanner {
 
   bool settle_order() {
     using enum Timestamp::Order;
-    const bool has_dots = separators_ == "..";  // Those who write dots put the day first.
+    const bool has_dots = separators_ == "..";  // Dates written with dots put the day first.
     if (at_.month != at_.day && !has_dots) order_ = either;
     if (at_.month > 12) order_ = day_first;
     if (at_.day > 12) order_ = month_first;
     if (order_ == either ? day_first_ : order_ != month_first) std::swap(at_.month, at_.day);
-    // `1.2.10` is a version.
+    // Reject a text such as `1.2.10`, which is a software version and not a date.
     return separators_ == "//" || has_long_year_ || numbers_[0].size() + numbers_[1].size() == 4;
   }
 
@@ -231,7 +232,8 @@ class TimeScanner {
       zone_ = absl::FixedTimeZone(known->second * 3600);
       take(word);
     } else if (!word.empty()) {
-      // A name such as `Europe/Paris`. With no dot, it stays within the system's folder of zones.
+      // A name such as `Europe/Paris`. Dots are refused, so that the name cannot lead out of the
+      // system's zoneinfo folder.
       const std::string name(std::exchange(rest_, {}));
       return name[word.size()] == '/' && name.find('.') == std::string::npos &&
              absl::LoadTimeZone(name, &zone_);
@@ -254,10 +256,10 @@ class TimeScanner {
 
   std::string_view rest_;
   bool day_first_;
-  bool is_compact_ = false;                // As in 20240103T101500.
+  bool is_compact_ = false;                // Whether the text is like 20240103T101500.
   std::vector<std::string_view> numbers_;  // The date's numbers, as written.
-  std::string separators_;                 // Between the date's fields.
-  int64_t named_month_ = 0;
+  std::string separators_;                 // The characters between the date's fields.
+  int64_t named_month_ = 0;                // From 1 if the month is written as a word, else 0.
   bool has_long_year_ = false;
   CivilFields at_;
   absl::TimeZone zone_;
@@ -271,6 +273,7 @@ std::optional<Timestamp> parse_time(std::string_view text, bool day_first) {
   return TimeScanner(text, day_first).scan();
 }
 
+// Reads a number of the form YYYYMMDD or YYYYMMDDhhmmss, for the years 1900 to 2099.
 std::optional<Timestamp> compact_time(double number) {
   const bool has_clock = number >= 1900e10 && number < 2100e10;
   const bool is_in_range = has_clock || (number >= 1900e4 && number < 2100e4);
@@ -295,7 +298,8 @@ std::optional<Timestamp> time_of_number(double number) {
     return Timestamp{.seconds = std::round((number - spreadsheet_day_of_1970) * 86'400)};
   }
   if (std::abs(number) < 100'000) return std::nullopt;
-  // Each unit reaches the year 2286 before the next takes over.
+  // The number is a Unix time. Use the coarsest unit, from seconds to nanoseconds, that puts it
+  // before the year 2286 (1e10 seconds).
   for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
     if (std::abs(number) >= 1e10 * per_second) continue;
     return Timestamp{.seconds =

@@ -10,20 +10,22 @@ namespace edl {
 
 struct Timestamp {
   /// What the spelling shows of the order of day and month: `25/12/2021` has the day first.
+  /// `either` is ambiguous, like `03/04/2021`. `plain` needs no choice, like `2021-04-03`.
   enum class Order : uint8_t { plain, day_first, month_first, either };
 
   double seconds = 0;  // Since 1970 in UTC, to the microsecond. A time of day is on 1 January 1970.
   Order order = Order::plain;
 };
 
-/// A date, a time of day or both, which is not a bare number. `day_first` decides `03/04/2021`.
+/// Parses a date, a time of day or both, but not a bare number. `day_first` says how to read an
+/// ambiguous date such as `03/04/2021`.
 std::optional<Timestamp> parse_time(std::string_view text, bool day_first);
 
 /// Reads a date or time written as one number: 20240103 or 20240103101500.
 std::optional<Timestamp> compact_time(double number);
 
-/// A compact time, a year, a spreadsheet's day number, or a Unix time in seconds, milliseconds,
-/// microseconds or nanoseconds. The number's size tells which.
+/// Reads a number as a `compact_time`, a year, a spreadsheet's day number, or a Unix time in
+/// seconds, milliseconds, microseconds or nanoseconds. The number's magnitude tells which.
 std::optional<Timestamp> time_of_number(double number);
 
 /// `format` is a pattern of strptime's.

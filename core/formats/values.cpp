@@ -1,3 +1,5 @@
+// Parses and normalises the text of data values: numbers, booleans, missing values, categories and
+// column names.
 #include "core/formats/values.h"
 
 #include <charconv>
@@ -36,7 +38,7 @@ std::string unicode_mapped(std::string_view text, unsigned options) {
   return size < 0 ? std::string(text) : std::string(reinterpret_cast<char*>(mapped), size);
 }
 
-/// `12.00` becomes `12`. Other text stays.
+/// `12.00` becomes `12`. Other text is unchanged.
 std::string_view without_zero_fraction(std::string_view text) {
   const size_t point = text.find_last_not_of('0');
   return point != std::string_view::npos && text[point] == '.' ? text.substr(0, point) : text;
@@ -49,7 +51,7 @@ std::optional<Number> parse_with_point(std::string_view text) {
   const auto [stop, error] = std::from_chars(end - text.size(), end, number);
   if (stop != end) return std::nullopt;
   if (error == std::errc::result_out_of_range) {
-    double rounded = 0;  // Abseil, unlike the standard, tells an underflow from an overflow.
+    double rounded = 0;  // Abseil, unlike std, tells an underflow from an overflow.
     absl::from_chars(end - text.size(), end, rounded);
     return rounded < 1 ? std::optional<Number>(0) : std::nullopt;
   }
@@ -57,7 +59,7 @@ std::optional<Number> parse_with_point(std::string_view text) {
                                                                            : std::nullopt;
 }
 
-/// Reads the forms that `from_chars` does not: a decimal comma, and thousands in groups.
+/// Reads the forms that `from_chars` does not: a decimal comma, and thousands separators.
 template <typename Number>
 std::optional<Number> parse_local_number(std::string_view text, NumberStyle style) {
   const char group = style.decimal == '.' ? ',' : '.';
@@ -84,7 +86,8 @@ std::optional<Number> parse_local_number(std::string_view text, NumberStyle styl
   uint32_t digits = digit(0) | digit(1) | digit(2) | digit(3);
   // A byte over 9 has its top bit set, or gets it by adding 0x76.
   if (((digits | (digits + 0x76767676U)) & 0x80808080U) != 0) return std::nullopt;
-  digits <<= 8 * (few_digits - text.size());  // Leading zeros replace the last digit's repeats.
+  // Short text was padded with copies of its last digit. The shift swaps them for leading zeros.
+  digits <<= 8 * (few_digits - text.size());
   const uint32_t pairs = ((digits * 10) + (digits >> 8U)) & 0x00FF00FFU;
   return ((pairs * 100) + (pairs >> 16U)) & 0xFFFFU;
 }
@@ -184,6 +187,7 @@ std::string number_text(float number) { return shortest_text(number); }
 
 std::string number_text(double number) { return shortest_text(number); }
 
+// The double that a float's shortest decimal text parses to, so that 0.1F becomes 0.1.
 double widened(float number) {
   if (number == std::trunc(number) || !std::isfinite(number)) return number;
   // A double holds the digits and the power of ten exactly, so one division rounds as parsing does.

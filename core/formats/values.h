@@ -14,7 +14,7 @@ namespace edl {
 
 constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-/// Spaces, tabs and the NULs that fixed-width exports leave.
+/// Padding is spaces, tabs and the NULs that fixed-width exports leave.
 constexpr bool is_padding(char letter) { return letter == ' ' || letter == '\t' || letter == '\0'; }
 
 constexpr std::string_view trimmed(std::string_view text) {
@@ -25,16 +25,17 @@ constexpr std::string_view trimmed(std::string_view text) {
 
 struct NumberStyle {
   char decimal = '.';
-  bool grouped = false;  // Whether the other of `.` and `,` may stand between thousands.
+  bool grouped = false;  // Whether `.` or `,`, whichever is not `decimal`, may separate thousands.
 };
 
-/// A finite number, rounded once to the precision that models use. `text` is trimmed.
+/// Parses a finite number, and rounds it directly to a float. `text` must already be trimmed.
 std::optional<float> parse_number(std::string_view text, NumberStyle style = {});
 
-/// The same number in 64 bits. It still lies within a float's range.
+/// Like `parse_number`, but gives a double. The number must still lie within a float's range.
 std::optional<double> parse_double(std::string_view text, NumberStyle style = {});
 
-/// NaN for text that is no number. Faster than `parse_double`, whose optional goes via memory.
+/// Returns NaN for text that is no number. Faster than `parse_double`, whose optional is returned
+/// through memory.
 double parse_double_or_nan(std::string_view text, NumberStyle style);
 
 inline constexpr std::array<std::string_view, 6> true_spellings = {"true", "yes", "t",
@@ -57,7 +58,8 @@ double widened(float number);
 
 class MissingValues {
  public:
-  /// Without `spellings`, the usual ones in any letter case.
+  /// Without `spellings`, the usual ones (`NA`, `null`, `NaN`, `?` and so on) count as missing, in
+  /// any letter case.
   explicit MissingValues(std::optional<std::vector<std::string>> spellings = std::nullopt)
       : spellings_(std::move(spellings)) {}
 
@@ -65,7 +67,8 @@ class MissingValues {
     if (text.empty()) return true;
     return (spellings_ || may_be_usual(text)) && is_listed(text);
   }
-  /// Adds words such as `None` and `-`, which may be real categories but are no numbers.
+  /// Like `contains`, for a column of numbers. With the usual spellings it also accepts words such
+  /// as `None` and `-`, which elsewhere may be real categories.
   [[nodiscard]] bool contains_among_numbers(std::string_view text) const;
   /// Every text that `contains` accepts.
   [[nodiscard]] std::vector<std::string> spellings() const;
@@ -107,16 +110,17 @@ std::string_view normalized_category(std::string_view text, std::string& scratch
 /// The id of a category: the hash of `normalized_category` of its text.
 uint64_t category_id(std::string_view text);
 
-/// In NFKC, and without letter case.
+/// Returns `text` case-folded and in Unicode's normal form NFKC.
 std::string case_folded(std::string_view text);
 
-/// With each accent apart from its letter, as in NFD.
+/// Returns `text` with each accent split from its letter, as in Unicode's normal form NFD.
 std::string decomposed(std::string_view text);
 
-/// What columns are matched by: no letter case, and `_` for each run of spaces and underscores.
+/// The form in which column names are compared: case-folded, with `_` for each run of spaces and
+/// underscores.
 std::string column_key(std::string_view name);
 
-/// The name of a column that has none.
+/// The name that an unnamed column gets, such as `column_3`.
 std::string positional_name(size_t position);
 
 /// Text order, except that runs of digits go by their value: `c2` comes before `c10`.

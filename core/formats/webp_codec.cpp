@@ -1,4 +1,4 @@
-// WebP. libwebp's decoder of animations reads still images too, as one frame.
+// Decodes a WebP file's first frame. libwebp's animation decoder reads still images too.
 #include <memory>
 #include <utility>
 

@@ -1,3 +1,5 @@
+// Splits free text into words. In a script written without spaces, each character is a word, and so
+// is each pair of neighbouring characters.
 #include "core/formats/word_split.h"
 
 #include <algorithm>
@@ -11,6 +13,8 @@
 namespace edl {
 namespace {
 
+/// A `gap` separates words. A `letter` may also be a mark or a digit. An `unspaced` character is a
+/// letter of a script that is written without spaces.
 enum class CharacterClass : uint8_t { gap, letter, symbol, unspaced };
 
 CharacterClass class_of_character(int32_t point) {
@@ -61,6 +65,7 @@ void split_words(std::string_view text, std::vector<std::string>& words) {
   });
 }
 
+// Estimates how many words a person would count. Punctuation splits nothing: `a-b_c` is one word.
 double count_spoken_words(std::string_view text) {
   constexpr double words_per_unspaced_character = 0.4;
   double words = 0;

@@ -1,5 +1,5 @@
-// Free text as words. Stored features depend on every rule, and docs/export.md repeats them in
-// Python.
+// Splits free text into words. Stored features depend on every rule of the splitting, and
+// docs/export.md repeats the rules in Python.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace edl {
 /// word, and so is each pair of neighbours.
 void split_words(std::string_view text, std::vector<std::string>& words);
 
-/// About how many words a reader would count: `a-b_c` is one.
+/// About how many words a reader would count: `a-b_c` is one word.
 double count_spoken_words(std::string_view text);
 
 }  // namespace edl

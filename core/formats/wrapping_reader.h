@@ -1,4 +1,4 @@
-// The parts that readers which add columns to another reader's records share.
+// Base classes for readers that wrap another reader and add columns to its records.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,7 @@
 
 namespace edl {
 
-/// Cuts a file into chunks as `inner` does, and starts with its FileInfo.
+/// Cuts a file into chunks as `inner` does, and starts with a copy of `inner`'s FileInfo.
 class WrappingReader : public Reader {
  public:
   explicit WrappingReader(std::unique_ptr<Reader> inner) : inner_(std::move(inner)) {

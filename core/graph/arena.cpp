@@ -1,3 +1,5 @@
+// Lays out a graph's buffers (blocks) in one arena. A block is live from kernel call `first` to
+// `last`, and blocks that are never live together may share memory.
 #include "core/graph/arena.h"
 
 #include <algorithm>
@@ -6,10 +8,11 @@
 namespace edl {
 namespace {
 
-/// Packing takes quadratic time, so a long program's blocks are packed in groups that lie apart.
+/// Packing takes quadratic time, so blocks are packed in groups that share no memory.
 constexpr size_t blocks_per_group = 4096;
 
-/// Places each block at the lowest offset from `base` on that is free for its whole life.
+/// Places each block at the lowest offset from `base` on that is free for its whole life. Returns
+/// the offset at which the highest block ends.
 int64_t pack_group(std::span<ArenaBlock*> blocks, int64_t base) {
   std::vector<ArenaBlock> placed;  // Sorted by offset.
   int64_t top = base;

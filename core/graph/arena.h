@@ -1,3 +1,4 @@
+// Plans the memory of a network's tensors, which share one allocation: the arena.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,7 @@
 
 namespace edl {
 
-/// A block of memory that is live from kernel call `first` to `last`, both included.
+/// A block of memory that is in use from kernel call number `first` to `last`, both included.
 struct ArenaBlock {
   int64_t bytes = 0;
   size_t first = 0;
@@ -14,7 +15,7 @@ struct ArenaBlock {
   int64_t offset = 0;
 };
 
-/// Sets offsets so that no two blocks that are live together overlap. Returns the arena's size.
+/// Sets offsets so that no two blocks in use at once overlap. Returns the arena's size.
 int64_t pack_blocks(std::span<ArenaBlock*> blocks);
 
 }  // namespace edl

@@ -1,3 +1,6 @@
+// Follows the data's columns through a model's graph, to learn which weights belong to which
+// column. Each index along an axis gets a "name": a hash of what it stands for, which is the same
+// in any graph that has the column. A warm start matches old weights to new ones by these names.
 #include "core/graph/axis_names.h"
 
 #include <algorithm>
@@ -9,7 +12,7 @@
 namespace edl {
 namespace {
 
-using ValueNames = std::vector<AxisNames>;  // One per axis of a record.
+using ValueNames = std::vector<AxisNames>;  // One per axis of a value, except the batch axis.
 
 uint64_t hash_pair(uint64_t first, uint64_t second) {
   return hash_bytes(std::as_bytes(std::span(&second, 1)), first);
@@ -37,7 +40,7 @@ AxisNames flattened_names(const ValueNames& axes) {
   return all;
 }
 
-/// The setting `axis`, which may count from the end.
+/// The layer's `axis` setting as an index from 0. A negative setting counts from the end.
 int64_t axis_of(const GraphLayer& layer, const ValueNames& input) {
   return (layer.settings.integer("axis") + std::ssize(input)) % std::ssize(input);
 }
@@ -54,7 +57,7 @@ class AxisNamer {
   }
 
  private:
-  /// Names the axes of the layer's tensors, and returns the names of its output.
+  /// Names the axes of the layer's weight tensors, and returns the names of its output.
   ValueNames name_layer(const GraphLayer& layer) {
     constexpr std::array<std::string_view, 12> order_keeping_types = {
         "relu",  "sigmoid", "tanh",       "gelu",       "silu", "dropout",
@@ -78,6 +81,7 @@ class AxisNamer {
     return name_opaque(layer);
   }
 
+  /// Names for the layer's output that depend only on the layer's name, and on no column.
   [[nodiscard]] ValueNames own_names(const GraphLayer& layer) const {
     ValueNames names;
     for (const int64_t size : record_shape(graph_.program.value(layer.value).type.dims)) {
@@ -96,7 +100,8 @@ class AxisNamer {
     return names_.tensors.try_emplace(spec.name, spec.shape.size()).first->second;
   }
 
-  /// The input `numeric` has all numbers, and `query_numeric` and `item_numeric` a tower's.
+  /// The input `numeric` holds all numeric features. In a two-tower model, `query_numeric` and
+  /// `item_numeric` each hold those of one tower. `numbers_.places` names each float of `numeric`.
   [[nodiscard]] AxisNames name_numbers(const GraphLayer& layer) const {
     if (layer.name == "numeric") return numbers_.places;
     const std::vector<Tower>& towers = graph_.schema.dense.back().towers;
@@ -107,8 +112,9 @@ class AxisNamer {
     return names;
   }
 
-  /// Fields of one width give [fields, dim], and others one vector. Flattened, both are named
-  /// alike. Sequences give [places, fields × dim].
+  /// An embedding layer outputs [fields, dim] if all its id fields have the same dim, and otherwise
+  /// one concatenated vector. Both forms get the same names once flattened. For sequences, the
+  /// output is [positions, fields × dim].
   [[nodiscard]] ValueNames name_embedding(const GraphLayer& layer) const {
     AxisNames fields;
     AxisNames vector;
@@ -144,6 +150,8 @@ class AxisNamer {
     return names;
   }
 
+  /// A `members` layer makes a flattened copy of its input for each member of an ensemble, scaled
+  /// by a weight of shape [members, columns].
   ValueNames name_members(const GraphLayer& layer, const ValueNames& input) {
     axes_of(layer.tensors[0])[1].names = input[0];
     return {numbered_names("", layer.settings.integer("count")), flattened_names(input)};
@@ -156,7 +164,8 @@ class AxisNamer {
     return names;
   }
 
-  /// A `bins` layer's weight is [columns, the most bins of a column + 1, dim].
+  /// A `bins` layer embeds each numeric column by its bins. Its weight is
+  /// [columns, the most bins of any column + 1, dim].
   ValueNames name_bins(const GraphLayer& layer) {
     const Shape& shape = graph_.layout.tensors[layer.tensors[0]].shape;
     const AxisNames& columns = numbers_.bins.empty() ? numbers_.places : numbers_.bins;
@@ -164,8 +173,8 @@ class AxisNamer {
     return {columns, numbered_names(layer.name, shape[2])};
   }
 
-  /// For a layer that keeps each value at its index. Its tensors' last axes are those of its input,
-  /// but the weight of a `cross` layer has the input's one axis twice.
+  /// Names a layer that keeps each value at its index. The last axes of its weight tensors are
+  /// those of its input, except that a `cross` layer's square weight has the input's axis twice.
   ValueNames name_in_place(const GraphLayer& layer, ValueNames names) {
     for (const int tensor : layer.tensors) {
       std::vector<TensorAxis>& axes = axes_of(tensor);
@@ -185,11 +194,14 @@ class AxisNamer {
     return names;
   }
 
+  /// `starts_at_zero` marks values that are 0 at first, since they come from zero-initialised
+  /// embedding rows. This clears the mark after a layer that can turn a 0 into another value.
   static void forget_zeros(AxisNames& axis) {
     for (IndexName& name : axis) name.starts_at_zero = false;
   }
 
-  /// For a layer through which the columns cannot be followed.
+  /// Names a layer through which the columns cannot be followed. Keeps a hash of each input's
+  /// names, so that a change in the input can be detected.
   ValueNames name_opaque(const GraphLayer& layer) {
     for (const int input : layer.inputs) {
       uint64_t& hash = names_.opaque_inputs[{layer.name, graph_.layers[input].name}];
@@ -202,7 +214,7 @@ class AxisNamer {
 
   const Graph& graph_;
   const NumberNames& numbers_;
-  std::vector<ValueNames> values_;  // Per layer.
+  std::vector<ValueNames> values_;  // The names of each layer's output.
   GraphNames names_;
 };
 

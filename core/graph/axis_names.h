@@ -1,5 +1,6 @@
-// Follows the data's columns through a graph, to learn which weights belong to which column. The
-// same column gives the same names in any graph, whichever other columns lie beside it.
+// Follows the data's columns through a model's graph, to learn which weights belong to which
+// column. Each index along an axis gets a "name": a hash of what it stands for. A column gives the
+// same names in any graph, whatever the other columns, so a warm start can match weights by name.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ namespace edl {
 /// What one index along an axis stands for.
 struct IndexName {
   uint64_t hash = 0;
-  /// Whether the value there comes from embedding rows that start as 0.
+  /// Whether the value at this index comes from embedding rows that are initialised to 0.
   bool starts_at_zero = false;
 
   bool operator==(const IndexName&) const = default;
@@ -23,9 +24,10 @@ struct IndexName {
 
 using AxisNames = std::vector<IndexName>;
 
+/// The names of the model's numeric input, which the caller derives from the data's columns.
 struct NumberNames {
   AxisNames places;  // One per float of the numeric input.
-  AxisNames bins;    // One per entry of the numeric input's `DenseField::bins`.
+  AxisNames bins;    // One per numeric column that has fitted bins.
 };
 
 struct TensorAxis {
@@ -34,10 +36,11 @@ struct TensorAxis {
 };
 
 struct GraphNames {
-  /// By the tensor's name. An axis without names does not depend on the columns.
+  /// The axes of each weight tensor, by the tensor's name.
+  /// An axis without names does not depend on the columns.
   std::map<std::string, std::vector<TensorAxis>> tensors;
-  /// For each layer through which the columns cannot be followed, and each layer that it reads: a
-  /// hash of that input's names.
+  /// Covers the layers through which the columns cannot be followed. Maps (such a layer, one of its
+  /// input layers) to a hash of the input's names.
   std::map<std::pair<std::string, std::string>, uint64_t> opaque_inputs;
 };
 

@@ -1,3 +1,5 @@
+// Compiles a model's graph into programs with memory plans: for the embedding ids that the model
+// computes, for inference, and for training. A program's roots are its outputs.
 #include "core/graph/compiled_graph.h"
 
 #include "core/graph/gradients.h"
@@ -8,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// Past this much memory for one minibatch, training gives up a little time for a fifth of it.
+/// If one minibatch needs more memory than this, the backward pass recomputes cheap activations.
+/// That takes a little time, and saves about a fifth of the memory.
 constexpr int64_t most_bytes_without_recomputing = int64_t{512} << 20U;
 
 MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int64_t max_records) {
@@ -21,8 +24,8 @@ MemoryPlan plan_forward(const Graph& graph, const std::vector<int>& values, int6
   return plan_memory(program, roots, max_records);
 }
 
-/// Sets each running statistic's entry in `by_tensor` to the value that it moves towards. A
-/// statistic that no layer reports stays as it is.
+/// Sets the entry in `by_tensor` of each running statistic, such as batch norm's mean, to the
+/// minibatch value that it moves towards. A statistic that no layer measures keeps its value.
 void add_statistics(const Graph& graph, Program& program, Vars& by_tensor) {
   std::vector<Vars> reports(by_tensor.size());
   for (const Statistic& statistic : graph.statistics) {
@@ -73,7 +76,7 @@ TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat1
     parameters.push_back(program.var(feed.value));
     tensors.push_back(feed.index);
   }
-  const Var shares = program.input({.dims = {batch_size}});
+  const Var shares = program.input({.dims = {batch_size}});  // Each record's share of the loss.
   training.forward_nodes = static_cast<int>(program.nodes().size());
   const Vars gradients = add_gradients(program.var(graph.losses), shares, parameters);
   for (size_t i = 0; i < tensors.size(); ++i) by_tensor[tensors[i]] = gradients[i];

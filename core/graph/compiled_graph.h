@@ -1,4 +1,5 @@
-// The three programs that run a graph, each with its memory plan.
+// Compiles a model's graph into programs (lists of operations) with memory plans: for the embedding
+// ids that the model computes, for inference, and for training.
 #pragma once
 
 #include <cstdint>
@@ -19,15 +20,16 @@ MemoryPlan plan_inference(const Graph& graph, int64_t max_records);
 
 struct TrainingPlan {
   /// The program has one input after the graph's: each record's share of the loss. Its first root
-  /// (output) is the losses, and the others are written into the dense gradient.
+  /// (output) is the losses, and its other roots are written into the dense weights' gradient.
   MemoryPlan memory;
-  std::vector<size_t> root_of_tensor;  // 0 for a tensor whose gradient is zero.
-  int forward_nodes = 0;               // Later nodes belong to the backward pass.
+  /// For each weight tensor, the index of its gradient among the roots, or 0 for a zero gradient.
+  std::vector<size_t> root_of_tensor;
+  int forward_nodes = 0;  // Later nodes belong to the backward pass.
 };
 
 TrainingPlan plan_training(const Graph& graph, int64_t max_records, bool bfloat16);
 
-/// The memory that a network takes for its values.
+/// The memory that a network takes for its activations and other intermediate values.
 int64_t arena_bytes(const Graph& graph, const NetworkOptions& options);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Binds the inputs of a computation graph to a minibatch and the weights. A Feed says what one
+// input holds. A field is one of the minibatch's features, either dense numbers or lists of ids.
 #include "core/graph/data_feeds.h"
 
 #include <algorithm>
@@ -12,7 +14,7 @@
 namespace edl {
 namespace {
 
-/// [records, fields, length]: `convert(id)` for each id, and zeros in the padding.
+/// Fills `padded`, of shape [records, fields, length], with `convert(id)` for each id, then zeros.
 template <typename Element, typename Convert>
 const Element* pad_ids(const Minibatch& minibatch, const Feed& feed, std::vector<Element>& padded,
                        const Convert& convert) {
@@ -84,7 +86,7 @@ const float* DataFeeds::label_feed(const Minibatch& minibatch, int input) {
   const Feed& feed = graph_.feeds[input];
   const Target& target = graph_.schema.targets[feed.index];
   std::span<const float> values = minibatch.labels_of(feed.index);
-  if (graph_.schema.has_tasks()) {
+  if (graph_.schema.has_tasks()) {  // Only with named targets may a label be missing (NaN).
     std::vector<float>& floats = padded_[input].floats;
     floats.resize(values.size());
     std::ranges::transform(values, floats.begin(), [&](float label) {
@@ -97,6 +99,8 @@ const float* DataFeeds::label_feed(const Minibatch& minibatch, int input) {
   return values.data();
 }
 
+// Collects the embedding ids that the model itself has computed in a run of `executable`. They
+// count as further id fields, numbered after the minibatch's fields.
 std::span<const IdInput> DataFeeds::take_computed_ids(const Executable& executable) {
   computed_.resize(graph_.computed_ids.size());
   for (size_t field = 0; field < computed_.size(); ++field) {
@@ -105,13 +109,13 @@ std::span<const IdInput> DataFeeds::take_computed_ids(const Executable& executab
     computed_[field].offsets.resize(ids.size() + 1);
     std::iota(computed_[field].offsets.begin(), computed_[field].offsets.end(), 0);
   }
-  const int64_t own_fields = std::ssize(graph_.schema.ids);
+  const int64_t data_fields = std::ssize(graph_.schema.ids);
   for (size_t index = 0; index < graph_.table_uses.size(); ++index) {
     const TableSpec& table = graph_.layout.tables[index];
     const auto limit = static_cast<uint64_t>(table.id_limit.value_or(INT64_MAX));
     for (const int field : graph_.table_uses[index].fields) {
-      if (field < own_fields) continue;
-      const std::vector<uint64_t>& ids = computed_[field - own_fields].values;
+      if (field < data_fields) continue;
+      const std::vector<uint64_t>& ids = computed_[field - data_fields].values;
       const auto bad = std::ranges::find_if(ids, [&](uint64_t id) { return id >= limit; });
       if (bad == ids.end()) continue;
       throw UserError({.code = "invalid_data",

@@ -10,26 +10,29 @@
 
 namespace edl {
 
-/// Gives a graph's programs their inputs, from a minibatch and the weights.
+/// Binds the inputs of a compiled graph (an Executable) to a minibatch and to the weights. A feed
+/// is the graph's description of what one input is given.
 class DataFeeds {
  public:
   explicit DataFeeds(const Graph& graph) : graph_(graph), padded_(graph.feeds.size()) {}
 
-  /// Binds all inputs but the weights, until the minibatch changes or this is called again.
+  /// Binds all inputs but the weights. The bindings are valid until the minibatch changes or
+  /// `bind_data` is called again.
   void bind_data(const Minibatch& minibatch, Executable& executable);
   void bind_weights(std::span<const float> dense, Executable& executable) const;
 
-  /// Returns, as id fields, the embedding ids that the model has computed in a run of `executable`.
-  /// Throws a UserError for an id that its table cannot hold.
+  /// Returns the embedding ids that the model computed when `executable` last ran, in the form of a
+  /// minibatch's ids. Throws a UserError for an id that is out of its embedding table's range.
   std::span<const IdInput> take_computed_ids(const Executable& executable);
 
  private:
+  /// Memory for an input that has to be converted, such as lists of ids padded to one length.
   struct Padded {
     std::vector<int64_t> numbers;
     std::vector<float> floats;
   };
 
-  /// For a feed of labels or of their weights. Null when predicting.
+  /// The values of `input`, which takes labels or their weights. Null when predicting.
   const float* label_feed(const Minibatch& minibatch, int input);
 
   const Graph& graph_;

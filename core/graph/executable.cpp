@@ -1,3 +1,5 @@
+// Runs a computation graph from its memory plan, which lists the kernel calls ("steps") and places
+// their buffers in one block of memory (the arena). A "root" is an output of the graph.
 #include "core/graph/executable.h"
 
 namespace edl {

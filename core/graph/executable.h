@@ -1,4 +1,5 @@
-// Runs a program from its memory plan.
+// Runs a program (a computation graph) from its memory plan, which lists the kernel calls and
+// places their buffers in one block of memory, the arena. A root is an output of the program.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,8 @@
 
 namespace edl {
 
-/// Bind the memory, `start` a run, then run its steps (kernel calls) in order. None allocates.
+/// Bind the memory, `start` a run, then run its steps (kernel calls) in order.
+/// No step allocates memory.
 class Executable {
  public:
   explicit Executable(MemoryPlan plan);
@@ -19,7 +21,7 @@ class Executable {
   /// `arena` holds `plan().arena_bytes`, and starts on a cache line.
   void bind_arena(std::byte* arena);
   void bind_input(int input, const void* data);
-  /// Where a root (an output of the program) with `Root::has_destination` is written.
+  /// Sets where a root is written, if `Root::has_destination` says that the caller gives memory.
   void bind_destination(size_t root, void* data);
 
   void start(int64_t records);
@@ -27,14 +29,15 @@ class Executable {
   /// Starts a run and takes all its steps.
   void run(const RunContext& context);
 
-  /// Row-major, and valid from the root's last step until the next run.
+  /// The root's value, in row-major order. It is valid from when it is computed until the next run.
   [[nodiscard]] Tensor result(size_t root) const;
 
  private:
   MemoryPlan plan_;
   std::vector<std::byte*> addresses_;  // Per buffer.
   int64_t records_ = -1;
-  std::vector<Tensor> tensors_;  // This and the next have one entry per operand of the plan.
+  // `tensors_` and `offsets_` have one entry per operand of the plan.
+  std::vector<Tensor> tensors_;
   std::vector<int64_t> offsets_;
 };
 

@@ -1,3 +1,4 @@
+// Reverse-mode automatic differentiation: appends a program's backward pass to that program.
 #include "core/graph/gradients.h"
 
 #include <algorithm>
@@ -9,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// The gradient of one value, as its readers add to it.
+/// Sums one value's gradient over the operations that read the value. The gradients of slices are
+/// added in one operation, so that each does not need a tensor of the value's full size.
 class GradientSum {
  public:
   void add(Var part) {
@@ -20,7 +22,7 @@ class GradientSum {
     }
   }
 
-  /// No value if nothing was added.
+  /// Returns an empty Var if nothing was added.
   [[nodiscard]] Var total() const {
     if (slices_.empty()) return sum_;
     const Var slices = ops::add_slice_gradients(slices_);
@@ -32,7 +34,8 @@ class GradientSum {
   Vars slices_;
 };
 
-/// Per value: whether it is a float that follows from a parameter or from a table that trains.
+/// For each value, whether it needs a gradient: it is a float that depends on a parameter or on a
+/// trainable embedding table.
 std::vector<bool> find_learning_values(const Program& program, const Vars& parameters) {
   std::vector<bool> learns(program.value_count());
   for (const Var parameter : parameters) learns[parameter.id] = true;

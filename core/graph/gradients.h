@@ -5,9 +5,10 @@
 
 namespace edl {
 
-/// Adds the primitives that take `dy`, the gradient of `y`, back to `parameters` and to the rows of
-/// tables that train. Returns a gradient per parameter, or no value for one that `y` ignores. The
-/// program's `when_training` switches must have been resolved by `choose_mode`.
+/// Adds to `y`'s graph the operations that backpropagate `dy`, the gradient of `y`, to `parameters`
+/// and to the rows of trainable embedding tables. Returns a gradient per parameter, or an empty Var
+/// for a parameter that `y` does not depend on. `choose_mode` must already have replaced the
+/// graph's switches between training and inference (`when_training`).
 Vars add_gradients(Var y, Var dy, const Vars& parameters);
 
 }  // namespace edl

@@ -1,3 +1,4 @@
+// Formats a model's summary: a line per layer, with its output shape and parameter count.
 #include "core/graph/graph.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace edl {
 namespace {
 
-/// Counts each tensor and table once, at the first layer that uses it.
+/// Counts each weight tensor and embedding table once, at the first layer that uses it.
 class ParameterCounter {
  public:
   explicit ParameterCounter(const StateLayout& layout) : layout_(layout) {}
@@ -29,6 +30,7 @@ class ParameterCounter {
       if (!is_running_statistic) fixed += tensor.size();
     }
     if (shared) return "shared";
+    // A Bag is an embedding lookup. A table without an `id_limit` grows with the ids that it sees.
     for (const Bag& bag : layer.bags) {
       if (!tables_.insert(bag.table).second) continue;
       const TableSpec& table = layout_.tables[bag.table];
@@ -36,9 +38,9 @@ class ParameterCounter {
       fixed += table.id_limit.value_or(0) * table.dim;
       growing_tables += table.id_limit ? 0 : 1;
     }
-    const std::string note = frozen ? "frozen: " : "";
-    if (growing_tables > 0) return note + counted(growing_tables, "table");
-    return fixed > 0 ? note + with_commas(fixed) : "";
+    const std::string prefix = frozen ? "frozen: " : "";
+    if (growing_tables > 0) return prefix + counted(growing_tables, "table");
+    return fixed > 0 ? prefix + with_commas(fixed) : "";
   }
 
  private:
@@ -47,7 +49,7 @@ class ParameterCounter {
   std::set<int> tables_;
 };
 
-/// The shape of one record's output, or all dims where the records are not the first axis.
+/// The shape of one record's output, or the whole shape if the first axis is not the batch.
 std::string output_text(const Graph& graph, const GraphLayer& layer) {
   if (layer.value < 0) return "";
   Dims dims = graph.program.value(layer.value).type.dims;
@@ -61,6 +63,7 @@ std::string summary_of(const Graph& graph) {
   using Line = std::array<std::string, 4>;
   std::vector<Line> lines = {{"layer", "type", "output", "parameters"}};
   ParameterCounter counter(graph.layout);
+  // The last layer is the loss, which is not shown.
   for (const GraphLayer& layer : std::span(graph.layers).first(graph.layers.size() - 1)) {
     lines.push_back({layer.name, layer.type, output_text(graph, layer), counter.describe(layer)});
   }

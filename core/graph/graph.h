@@ -1,7 +1,8 @@
 // core/graph: a model's graph: building it, differentiating it, planning its memory and running it.
 // It may use core/ops and the schema, and includes no particular layer or model.
 //
-// A model as data: its primitives, the layers that they came from, and the state that they use.
+// A model as data: its program of primitive operations, the layers that those came from, and the
+// weights that they use. A *field* is one of a minibatch's inputs, of either floats or ids.
 #pragma once
 
 #include <cstdint>
@@ -21,14 +22,15 @@ struct GraphLayer {
   std::string name;
   std::string type;         // The layer's type, `input` or `loss`.
   Settings settings;        // All settings, defaults included.
-  std::vector<int> inputs;  // Earlier layers.
-  int value = -1;           // Its output in the program, if it has just one.
+  std::vector<int> inputs;  // Indexes of earlier layers.
+  int value = -1;           // The id of its output in the program, if it has just one.
 
   std::vector<int> tensors;  // Indexes into `StateLayout::tensors`.
   std::vector<Bag> bags;     // Its embedding lookups: each is one id field read from one table.
 
-  /// If the output is a sequence [records, places, width]: the booleans [records, places] that are
-  /// false in its padding, and an id field that it comes from. Padding may hold any finite numbers.
+  /// Set if the output is a padded sequence [records, length, width]. `mask` is the program's id of
+  /// the booleans [records, length] that are false in the padding, which may hold any finite
+  /// numbers. `sequence_field` is an id field that the sequence comes from.
   int mask = -1;
   int sequence_field = -1;
 };
@@ -36,13 +38,13 @@ struct GraphLayer {
 /// What one of the program's inputs is given.
 struct Feed {
   enum class Kind : uint8_t {
-    tensor,           // The weights' tensor `index`, in its memory layout.
+    tensor,           // The weight tensor `index`, in its memory layout.
     dense,            // The minibatch's dense field `index`.
     whole_numbers,    // The first `length` ids of each of the id `fields`, padded with zeros.
     present,          // Like `whole_numbers`: true where an id is, and false in the padding.
-    items,            // `Minibatch::items`, for retrieval.
-    item_log_shares,  // `Minibatch::item_log_shares`, for retrieval.
-    labels,           // Those of the target `index`, with 0 where one is missing.
+    items,            // For retrieval: a hash that identifies each record's item.
+    item_log_shares,  // For retrieval: the log of each item's share of the training records.
+    labels,           // The labels of target `index`, with 0 where one is missing.
     label_weights,  // For the target `index`: 0 where a label is missing, else its class's weight.
   };
 
@@ -63,20 +65,20 @@ struct Statistic {
 struct Graph {
   Schema schema;
   StateLayout layout;
-  std::vector<TableUse> table_uses;  // One per table of the layout.
+  std::vector<TableUse> table_uses;  // One per embedding table of the layout.
   std::vector<GraphLayer> layers;    // The last is the loss.
 
   Program program;
   std::vector<Feed> feeds;  // One per input of the program.
   std::vector<Statistic> statistics;
-  /// Ids that the program computes from the data. Tables read them as fields, which are numbered on
-  /// from `Schema::ids`.
+  /// The values that hold embedding ids which the program computes from the data. Lookups read them
+  /// as further id fields, numbered after those in `Schema::ids`.
   std::vector<int> computed_ids;
 
   int logits = 0;                // [records, output width]
   int predictions = 0;           // Like `logits`, after the softmax or sigmoid.
   int losses = 0;                // [records]
-  std::vector<int> task_losses;  // In a job with tasks: [records] each, times its `label_weights`.
+  std::vector<int> task_losses;  // In a multi-task job: [records] each, times its `label_weights`.
 };
 
 /// A table for display, with a line per layer that gives its output shape and parameter count.

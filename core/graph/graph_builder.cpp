@@ -1,3 +1,6 @@
+// Builds a model's graph layer by layer, and checks it against the data's schema. A `Place` is a
+// location in a graph file, for error messages. The Value `{this}` is *absent*: it stands for an
+// input or a layer that is left out, as when the data has no columns for it.
 #include "core/graph/graph_builder.h"
 
 #include <algorithm>
@@ -134,16 +137,16 @@ Value GraphBuilder::numeric_of(Tower tower) {
   const std::string name = numeric_input_of(tower);
   if (named_values_.contains(name)) return named_values_.at(name);
   const std::vector<DenseField>& dense = graph_.schema.dense;
-  std::vector<int64_t> places;
-  for (int64_t place = 0; !dense.empty() && place < std::ssize(dense.back().towers); ++place) {
-    if (dense.back().towers[place] == tower) places.push_back(place);
+  std::vector<int64_t> columns;
+  for (int64_t column = 0; !dense.empty() && column < std::ssize(dense.back().towers); ++column) {
+    if (dense.back().towers[column] == tower) columns.push_back(column);
   }
-  if (places.empty()) return {this};
+  if (columns.empty()) return {this};
   const int all = numeric().node;
   const int layer = editor_.begin_layer({.name = name, .type = "input", .inputs = {all}});
   Program& program = editor_.program();
   editor_.end_layer(ops::gather(program.var(graph_.layers[all].value),
-                                ops::integers(program, {std::ssize(places)}, places), 1));
+                                ops::integers(program, {std::ssize(columns)}, columns), 1));
   places_.emplace_back();
   return named_values_[name] = value_of(layer);
 }
@@ -224,7 +227,7 @@ std::optional<Value> GraphBuilder::output_of_task(size_t index) const {
 
 std::vector<Value> GraphBuilder::outputs_of_tasks() const {
   std::vector<Value> values;
-  std::string lacking;  // The key of a task that has no layer.
+  std::string lacking;  // The job key `output` of a task that has no output layer.
   for (size_t index = 0; index < tasks_.size(); ++index) {
     if (const std::optional<Value> value = output_of_task(index)) {
       values.push_back(*value);

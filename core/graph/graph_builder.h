@@ -27,7 +27,8 @@ class LayerNamer {
   std::map<std::string, int> counts_;
 };
 
-/// Checks each layer as it is added, and then the whole graph against the schema.
+/// Builds a model's graph from layers. Checks each layer as it is added, and then the whole graph
+/// against the schema (the data's inputs and labels).
 class GraphBuilder final : public Builder {
  public:
   GraphBuilder(std::string model, GraphEditor& editor, const ModelNeeds& needs,
@@ -41,14 +42,16 @@ class GraphBuilder final : public Builder {
   [[nodiscard]] int64_t outputs() const override { return editor_.graph().schema.output_width(); }
   [[noreturn]] void fail(const std::string& problem, const std::string& hint) const override;
 
-  /// Adds a layer from a graph file. `settings` replaces `call.settings`, and has source places.
+  /// Adds a layer from a model's TOML file. `settings` replaces `call.settings`, and carries the
+  /// source positions for error messages.
   Value add_from_toml(const LayerCall& call, const config::Node& settings);
 
   [[nodiscard]] const std::vector<TaskTargets>& tasks() const { return tasks_; }
-  /// For a graph whose last layer is built once for each task: one value for each of `tasks`.
+  /// Sets the output of each of `tasks()`, for a graph whose last layer is built once per task.
   void set_task_outputs(std::vector<Value> outputs) { task_outputs_ = std::move(outputs); }
 
-  /// Returns the logits. They come from a layer for each task if all have one, else from `output`.
+  /// Returns the logits: the tasks' own output layers, concatenated, if every task has such a
+  /// layer, and otherwise `output`.
   [[nodiscard]] Var finish(const Value& output);
 
  private:
@@ -57,7 +60,7 @@ class GraphBuilder final : public Builder {
   Value value_of(int layer);
   void claim_name(const std::string& name, const std::optional<Place>& place);
   [[nodiscard]] std::optional<Value> output_of_task(size_t index) const;
-  /// One for each task, or none if the tasks share the model's output.
+  /// Each task's own output, or an empty list if the tasks share the model's output.
   [[nodiscard]] std::vector<Value> outputs_of_tasks() const;
   void check_output(const Value& output, TaskTargets targets) const;
   void check_all_is_used(const std::vector<Value>& outputs) const;
@@ -68,10 +71,10 @@ class GraphBuilder final : public Builder {
   std::optional<int64_t> id_limit_;
   GraphEditor& editor_;
   const Graph& graph_;
-  std::map<int, int> input_layers_;            // By dense field.
-  std::vector<std::optional<Place>> places_;   // Each layer's line in its graph file.
+  std::map<int, int> input_layers_;            // Index in `Schema::dense` -> its input layer.
+  std::vector<std::optional<Place>> places_;   // Each layer's line in the model's TOML file.
   std::vector<std::string> names_;             // Taken names, even of layers that built nothing.
-  std::map<std::string, Value> named_values_;  // By layer, after its activation.
+  std::map<std::string, Value> named_values_;  // Layer name -> its output after any activation.
   std::vector<TaskTargets> tasks_;
   std::vector<Value> task_outputs_;
   LayerNamer namer_;

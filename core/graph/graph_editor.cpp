@@ -1,3 +1,5 @@
+// Builds a model's computation graph: its inputs, weights, embedding lookups and loss. A `Feed`
+// says what fills one input of the graph at run time: a weight tensor, or data from the minibatch.
 #include "core/graph/graph_editor.h"
 
 #include <algorithm>
@@ -118,12 +120,14 @@ void GraphEditor::report_statistic(const std::string& name, Var value, bool in_t
     graph_.statistics.push_back({running.index, value.id});
     return;
   }
-  // One move towards this value equals a move towards the earlier one and then one towards `value`.
+  // The running statistic is a moving average that is updated once. The value computed here makes
+  // that one update equal to two in turn: first with the earlier value, and then with `value`.
   const double kept = 1 - graph_.layout.tensors[running.index].momentum.value_or(0);
   earlier->value =
       (value + ((program().var(earlier->value) - program().var(running.value)) * kept)).id;
 }
 
+// A bag is a lookup of the id input `field` in an embedding table, as in PyTorch's EmbeddingBag.
 Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
                          Combiner combiner) {
   std::vector<TableSpec>& tables = graph_.layout.tables;
@@ -153,6 +157,7 @@ Bag GraphEditor::add_bag(const TableSpec& table, std::optional<uint64_t> padding
   return bag;
 }
 
+// Whether `x` depends only on the input data, and on no weight or random number.
 bool GraphEditor::follows_from_data(Var x) const {
   const Program& whole = graph_.program;
   const std::vector<int> readers = whole.count_readers({x.id});
@@ -160,7 +165,9 @@ bool GraphEditor::follows_from_data(Var x) const {
     return source.kind == Feed::Kind::tensor && readers[source.value] > 0;
   };
   const auto varies = [&](const ProgramNode& node) {
-    const PrimitiveTraits& traits = node.primitive->traits();  // `size` varies only by batch size.
+    // `varies` marks an operation whose result depends on more than its inputs. The operation
+    // `size` is allowed, since it depends only on the batch size.
+    const PrimitiveTraits& traits = node.primitive->traits();
     return traits.varies && traits.name != "size" && Program::is_needed(node, readers);
   };
   return std::ranges::none_of(graph_.feeds, reads_state) &&
@@ -185,7 +192,7 @@ Graph GraphEditor::finish_retrieval(Var scores) {
   graph_.logits = graph_.predictions = scores.id;
   const Var items = feed({.kind = Feed::Kind::items}, {ElementType::int64, {batch_size}});
   const Var log_shares = feed({.kind = Feed::Kind::item_log_shares}, {.dims = {batch_size}});
-  // An evaluation ranks all items, and so needs no loss from the graph.
+  // Outside training the loss is a placeholder, since evaluation ranks all items instead.
   const Var unused = ops::reshape(scores, {batch_size});
   graph_.losses = ops::when_training(in_batch_softmax(graph_, items, log_shares), unused).id;
   return std::move(graph_);

@@ -1,5 +1,6 @@
-// Puts a graph together: the data and the state that its primitives read, and at last its loss.
-// Graph files, C++ models and imported models are all built through it.
+// Builds a model's computation graph: declares the input data and the weights that its primitives
+// (tensor operations) read, and finally adds its loss. Models from graph files, C++ models and
+// imported models are all built through GraphEditor.
 #pragma once
 
 #include <map>
@@ -12,10 +13,10 @@
 
 namespace edl {
 
-/// Methods throw an OperandError for what does not fit.
+/// Methods throw an OperandError for unsuitable arguments, such as a shared weight's wrong shape.
 class GraphEditor {
  public:
-  /// `freeze` holds the globs of `model.freeze`.
+  /// `freeze` holds the globs of `model.freeze`, which name the weights that are not trained.
   explicit GraphEditor(const Schema& schema, std::vector<std::string> freeze = {});
   GraphEditor(const GraphEditor&) = delete;
   GraphEditor& operator=(const GraphEditor&) = delete;
@@ -23,45 +24,48 @@ class GraphEditor {
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] Program& program() { return graph_.program; }
 
-  /// Primitives and state that are added from now on belong to this layer. Returns its index.
+  /// Primitives and weights that are added from now on belong to this layer. Returns its index.
   int begin_layer(GraphLayer layer);
   /// Gives the latest layer its output. A layer with no output and no primitives is removed.
   void end_layer(Var output);
 
-  /// Makes the latest layer's output a sequence, which comes from the id field `field`.
+  /// Marks the latest layer's output as a padded sequence, with the padding mask `mask`. `field` is
+  /// the index, among the schema's id inputs, of the input that the sequence comes from.
   void set_mask(Var mask, int field) {
     graph_.layers.back().mask = mask.id;
     graph_.layers.back().sequence_field = field;
   }
 
-  /// [records, the field's shape...]
+  /// [records, the field's shape...]: the schema's dense input with the index `field`.
   Var dense_input(int field);
   /// [records, fields, length]: the first `length` ids of each field, padded with zeros.
   Var whole_numbers(const std::vector<int>& fields, int64_t length);
   /// [records, fields, length]: true where `whole_numbers` has an id, and false in its padding.
   Var present(const std::vector<int>& fields, int64_t length);
 
-  /// A tensor of the model's state, in its stored shape. The first use of a name declares it, and
-  /// so chooses its order in memory. A running statistic takes no gradient.
+  /// A weight or a running statistic, in the shape that checkpoints store. The first use of a name
+  /// declares the tensor, and fixes its axes' order in memory. A statistic takes no gradient.
   Var weight(TensorSpec tensor);
   [[nodiscard]] bool is_frozen(const std::string& name) const;
-  /// Gives a declared running statistic the minibatch's value. Several are averaged, or with
-  /// `in_turn` move it one after the other, as the calls of one module do in PyTorch.
+  /// Gives a declared running statistic, such as batch norm's mean, the minibatch's value. Several
+  /// values for one name are averaged. With `in_turn` they instead update the statistic one after
+  /// the other, as repeated calls of one module do in PyTorch.
   void report_statistic(const std::string& name, Var value, bool in_turn = false);
 
-  /// Declares that the model reads the id field `field` from `table`, which may be known already.
+  /// Declares that the model looks up the ids of `field` in the embedding table `table`, as an
+  /// EmbeddingBag does. The table may have been declared already.
   Bag add_bag(const TableSpec& table, std::optional<uint64_t> padding_id, int field,
               Combiner combiner);
-  /// [ids..., dim]: the rows of a table, for integers that follow from the data alone. An id that
-  /// is negative or past the table's `id_limit` is a UserError when the model runs.
+  /// [ids..., dim]: an embedding table's rows for `ids`, which must depend only on the input data.
+  /// An id that is negative or past the table's `id_limit` is a UserError when the model runs.
   Var table_rows(const TableSpec& table, Var ids);
 
   /// For an ensemble: training averages its members' losses, in place of the loss of the logits.
   /// `members` is [records, members, output width].
   void train_members(Var members) { members_ = members; }
 
-  /// Adds the predictions and the loss for logits of [records, output width]. Each target has one
-  /// of the `losses`.
+  /// Adds the predictions and the loss for logits of [records, output width]. `losses` has one
+  /// entry for each target that the model predicts.
   [[nodiscard]] Graph finish(Var logits, const std::vector<LossKind>& losses);
 
  private:
@@ -71,7 +75,7 @@ class GraphEditor {
 
   Graph graph_;
   std::vector<std::string> freeze_;
-  std::map<std::string, size_t> tensor_feeds_;  // By the tensor's name.
+  std::map<std::string, size_t> tensor_feeds_;  // A weight's name to its index in `graph_.feeds`.
   Var members_;
 };
 

@@ -1,3 +1,5 @@
+// Runs a model's graph as three compiled programs: one computes embedding ids, one infers and one
+// trains. In this file a step is one operation of a program, and a root is one of its outputs.
 #include "core/graph/graph_network.h"
 
 #include <algorithm>
@@ -133,18 +135,19 @@ class GraphNetwork final : public Network {
     return context;
   }
 
-  /// Runs the steps from `first` on that belong to one pass of one layer. Returns the next step.
+  /// Runs the steps from `first` on that belong to one layer's forward or backward pass. Returns
+  /// the next step.
   size_t run_layer(Executable& executable, size_t first, size_t end, const RunContext& context) {
     const std::vector<PlannedStep>& steps = executable.plan().steps;
-    const auto part_of = [&](size_t step) {
+    const auto pass_of = [&](size_t step) {
       return std::pair(steps[step].layer, context.training && is_backward(steps[step]));
     };
     const double start = options_.clock == nullptr ? 0 : options_.clock();
     size_t step = first;
-    for (; step < end && part_of(step) == part_of(first); ++step)
+    for (; step < end && pass_of(step) == pass_of(first); ++step)
       executable.run_step(step, context);
     if (options_.clock != nullptr) {
-      const auto [layer, backward] = part_of(first);
+      const auto [layer, backward] = pass_of(first);
       LayerTime& time = times_[layer];
       (backward ? time.backward_seconds : time.forward_seconds) += options_.clock() - start;
     }
@@ -169,7 +172,7 @@ class GraphNetwork final : public Network {
     return mean;
   }
 
-  /// `losses` are multiplied by their labels' weights already.
+  /// `losses` have already been multiplied by their labels' weights.
   [[nodiscard]] double mean_task_loss(const Minibatch& minibatch, size_t target,
                                       ConstFloats losses) const {
     const std::span<const float> labels = minibatch.labels_of(target);
@@ -197,8 +200,9 @@ class GraphNetwork final : public Network {
     }
   }
 
-  /// Zeroes the padding of each gradient that is final after `steps`, from the last tensor
-  /// backwards, and tells `gradients.ready`. The first `pending_tensors` tensors are not final yet.
+  /// Going from the last tensor backwards, zeroes the padding of each gradient that is final once
+  /// `steps` steps have run, and calls `gradients.ready` with the lowest such tensor's offset.
+  /// `pending_tensors` counts the leading tensors that are not finished yet.
   void finish_gradients(size_t steps, size_t& pending_tensors,
                         const GradientsView& gradients) const {
     const size_t before = pending_tensors;
@@ -218,17 +222,18 @@ class GraphNetwork final : public Network {
   NetworkOptions options_;
   DataFeeds feeds_;
   Lookup lookup_;
-  Blob arena_;  // The three programs take turns in it.
+  Blob arena_;  // Working memory, which the three programs share: only one runs at a time.
   Scratch scratch_;
 
   Executable ids_;
   Executable inference_;
   std::optional<Executable> training_;
-  std::vector<size_t> root_of_tensor_;  // The training output with its gradient, or 0 for none.
-  int forward_nodes_ = 0;               // Later nodes belong to the backward pass.
-  std::vector<float> shares_;           // Each record's loss weight: the input after the feeds.
+  /// Per weight tensor: the root of `training_` that is its gradient, or 0 if the gradient is zero.
+  std::vector<size_t> root_of_tensor_;
+  int forward_nodes_ = 0;      // The forward pass's node count. Later nodes are the backward pass.
+  std::vector<float> shares_;  // Each record's share of the loss: the last input of `training_`.
 
-  std::vector<double> task_losses_;  // Of the last inference.
+  std::vector<double> task_losses_;  // Each task's mean loss in the last call of `infer`.
   std::vector<LayerTime> times_;     // Per layer.
 };
 

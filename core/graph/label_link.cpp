@@ -1,3 +1,6 @@
+// Link functions: how a regression's outputs become predictions when the label has a lower bound,
+// under the `poisson` loss or `model.min_prediction`. Labels and predictions are standardised by
+// the label's mean and its standard deviation, `label_scale`. A `Target` describes one label.
 #include "core/graph/label_link.h"
 
 #include <algorithm>
@@ -14,7 +17,7 @@ namespace {
 double mean_in_deviations(const Target& target) { return target.label_mean / target.label_scale; }
 
 /// The prediction, divided by the label's standard deviation and not centred. `mean` is the label's
-/// mean in the same units.
+/// mean in the same units. The outputs are shifted so that an output of 0 predicts `mean`.
 Var softplus_link(Var outputs, double mean) {
   constexpr double least_input = -50;  // Keeps the logarithm of the result finite.
   const Var shifted = outputs + (mean + maths::log1p(-maths::exp(-mean)));
@@ -22,7 +25,7 @@ Var softplus_link(Var outputs, double mean) {
                     ops::at_least(shifted, ops::scalar_like(shifted, least_input)));
 }
 
-/// Leaves NaN as it is, so that a diverged model does not predict the bound.
+/// max(x, bound), except that NaN is kept, so that a diverged model does not predict the bound.
 Var clamped_below(Var x, float bound) {
   const Var least = ops::filled_like(x, bound);
   return ops::where(ops::less(x, least), least, x);
@@ -41,7 +44,7 @@ LossKind poisson_loss(const Target& target) {
 }
 
 float output_for_prediction(const Target& target, float prediction) {
-  constexpr double least_prediction = 1e-12;  // The link never reaches 0.
+  constexpr double least_prediction = 1e-12;  // Softplus never reaches 0.
   const auto inverse = [](double y) { return y + maths::log1p(-maths::exp(-y)); };
   const double mean = mean_in_deviations(target);
   return static_cast<float>(inverse(std::max(prediction + mean, least_prediction)) - inverse(mean));
@@ -58,7 +61,8 @@ Var with_label_link(Var outputs, const LossKind& loss, const Target& target) {
                       std::nextafter(static_cast<float>(-mean), infinity));
   }
   if (target.min_prediction) {
-    // Rounded down, so that the prediction in the label's units arrives at the bound itself.
+    // The bound is rounded down, so that a clamped prediction in the label's units does not come
+    // out just above `min_prediction`.
     const auto bound = static_cast<float>((*target.min_prediction / target.label_scale) - mean);
     x = clamped_below(x, std::nextafter(bound, -infinity));
   }

@@ -6,13 +6,13 @@
 
 namespace edl {
 
-/// The Poisson deviance, whose best prediction is the mean, of `label_scale * softplus(output +
-/// shift)`. That link is exponential near 0, where a skewed label needs small errors, and linear
-/// far above, where an exponential would overshoot. The output 0 predicts the label's mean, and
-/// near there the loss is the squared error of the standardised label.
+/// The Poisson deviance, which is lowest when the mean is predicted. The link function is
+/// `label_scale * softplus(output + shift)`. It is exponential near 0, where a skewed label needs
+/// small errors, and linear far above, where an exponential would overshoot. `shift` makes the
+/// output 0 predict the label's mean, near which the loss is the standardised squared error.
 LossKind poisson_loss(const Target& target);
 
-/// False for a plug-in's loss of the same name, which has no `task`.
+/// Whether `loss` is the built-in Poisson loss. A plug-in's loss of the same name has no `task`.
 inline bool is_poisson(const LossKind& loss) { return loss.task && loss.name == "poisson"; }
 
 /// The output that the softplus link turns into this standardised prediction.
@@ -22,7 +22,7 @@ float output_for_prediction(const Target& target, float prediction);
 /// Throws a UserError if the loss is `poisson` and the label's mean is not positive.
 Var with_label_link(Var outputs, const LossKind& loss, const Target& target);
 
-/// The error for a label that the `poisson` loss cannot learn.
+/// Throws the UserError for labels that the `poisson` loss cannot learn: negative, or all 0.
 [[noreturn]] void refuse_poisson_label(const Target& target);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Cuts a model's graph after one layer, so that this layer's values become the outputs, and finds
+// the inputs and embedding tables that the layer depends on.
 #include "core/graph/layer_cut.h"
 
 #include <algorithm>
@@ -8,15 +10,17 @@
 namespace edl {
 namespace {
 
-void note_bags(const Graph& graph, const GraphLayer& layer, LayerReads& reads) {
+/// A bag is an embedding lookup, which reads one id field from one table.
+void mark_bag_reads(const Graph& graph, const GraphLayer& layer, LayerReads& reads) {
   for (const Bag& bag : layer.bags) {
     reads.ids[graph.table_uses[bag.table].fields[bag.field]] = true;
     reads.tables[bag.table] = true;
   }
 }
 
-/// `input` is `image`, `numeric`, or a tower's part of that.
-void note_numbers(const Schema& schema, const std::string& input, LayerReads& reads) {
+/// Marks the numeric features that the model input `input` holds. The input is `image`, `numeric`,
+/// or the part of `numeric` that feeds one tower of a two-tower retrieval model.
+void mark_numeric_reads(const Schema& schema, const std::string& input, LayerReads& reads) {
   for (size_t place = 0; place < reads.numbers.size(); ++place) {
     const std::vector<Tower>& towers = schema.dense.back().towers;
     if (input == "numeric" || (!towers.empty() && input == numeric_input_of(towers[place])))
@@ -30,7 +34,9 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name) {
   const auto layer = std::ranges::find(graph.layers, name, &GraphLayer::name);
   if (layer == graph.layers.end() || layer->value < 0) return std::nullopt;
   const auto index = static_cast<int>(layer - graph.layers.begin());
-  const GraphLayer& next = graph.layers[index + 1];  // There is one, as the loss has no value.
+  // A next layer exists, since the last layer is the loss, which has no `value`. If the next layer
+  // is this layer's activation, it is returned instead, because that is what other layers read.
+  const GraphLayer& next = graph.layers[index + 1];
   return next.name == name + '.' + next.type && next.inputs == std::vector{index} ? index + 1
                                                                                   : index;
 }
@@ -38,23 +44,23 @@ std::optional<int> find_layer(const Graph& graph, const std::string& name) {
 LayerReads reads_of(const Graph& graph, int layer) {
   const Schema& schema = graph.schema;
   const bool has_numbers = !schema.dense.empty() && schema.dense.back().name == "numeric";
-  // An imported model's inputs mix the columns, so it reads all of them.
+  // An imported ONNX model's inputs mix the columns, so every layer counts as reading all columns.
   const bool is_imported = !schema.input_parts.empty();
   LayerReads reads{
       .ids = std::vector<bool>(schema.ids.size(), is_imported),
       .numbers = std::vector<bool>(has_numbers ? schema.dense.back().shape[0] : 0, is_imported),
       .tables = std::vector<bool>(graph.layout.tables.size(), is_imported)};
-  std::vector<bool> leads_there(layer + 1);
-  leads_there[layer] = !is_imported;
+  std::vector<bool> feeds_layer(layer + 1);
+  feeds_layer[layer] = !is_imported;
   for (int index = layer; index >= 0; --index) {
-    if (!leads_there[index]) continue;
+    if (!feeds_layer[index]) continue;
     const GraphLayer& source = graph.layers[index];
-    note_bags(graph, source, reads);
+    mark_bag_reads(graph, source, reads);
     if (source.type == "input") {
-      note_numbers(schema, source.name, reads);
+      mark_numeric_reads(schema, source.name, reads);
       continue;
     }
-    for (const int input : source.inputs) leads_there[input] = true;
+    for (const int input : source.inputs) feeds_layer[input] = true;
   }
   return reads;
 }

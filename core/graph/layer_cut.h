@@ -9,13 +9,13 @@
 
 namespace edl {
 
-/// The index of the layer `name`, or of its activation if it has one, since that is what other
-/// layers read.
+/// The index of the layer `name`. If the layer has an activation, returns the activation's index,
+/// since other layers read the activated value.
 std::optional<int> find_layer(const Graph& graph, const std::string& name);
 
-/// The inputs and tables that a layer's value depends on.
+/// The inputs and embedding tables that a layer's value depends on.
 struct LayerReads {
-  std::vector<bool> ids;      // By id field.
+  std::vector<bool> ids;      // One for each id input of the model.
   std::vector<bool> numbers;  // One for each float of the input `numeric`.
   std::vector<bool> tables;
 };
@@ -23,7 +23,8 @@ struct LayerReads {
 LayerReads reads_of(const Graph& graph, int layer);
 
 /// A graph whose logits and predictions are the layer's values, as one vector per record, with
-/// zeros in a sequence's padding. It has no loss. Throws an OperandError for other values.
+/// zeros in a sequence's padding. It has no loss. Throws an OperandError if the layer's values
+/// cannot be reshaped to one vector per record.
 Graph cut_after(Graph graph, int layer);
 
 }  // namespace edl

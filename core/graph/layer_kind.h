@@ -15,16 +15,16 @@ inline constexpr int any_input_count = std::numeric_limits<int>::max();
 
 /// What a type of layer does with an input that is a padded sequence.
 enum class OnSequence : uint8_t {
-  refuses,     // It would mistake the padding for items.
-  keeps_mask,  // It treats each place alone, so its output is a sequence too.
-  reads_mask,  // It looks at the masks, and gives its output one if that is a sequence.
+  refuses,     // The layer would mistake the padding for items.
+  keeps_mask,  // The layer treats each position alone, so its output keeps the padding mask.
+  reads_mask,  // The layer reads the padding masks, and gives a mask to a sequence output.
 };
 
 struct LayerKind {
   std::string name;
   std::vector<Param> settings;
-  /// Adds the layer's primitives. A layer that returns no value is left out of the graph, and its
-  /// output is called absent. An OperandError is reported as the user's mistake.
+  /// Adds the layer's operations to the graph. If it returns no value, the layer is left out, and
+  /// its output is called absent. An OperandError that it throws is reported as the user's mistake.
   std::function<Var(const LayerScope&)> build;
   int least_inputs = 1;
   int most_inputs = 1;

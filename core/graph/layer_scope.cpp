@@ -1,3 +1,6 @@
+// Gives the code that builds one layer its inputs, settings and weights. An input is a *sequence*
+// if it has a mask: booleans [records, length] that are false in the padding. `place` is the
+// layer's location in a model file, and `owner` is the layer that the weights are named after.
 #include "core/graph/layer_scope.h"
 
 #include <algorithm>
@@ -49,14 +52,14 @@ void LayerScope::set_mask(Var mask) const {
 }
 
 void LayerScope::pass_masks_on(Var output) const {
-  Var any;
+  Var combined;  // True wherever any input's mask is.
   for (size_t input = 0; input < inputs_.size(); ++input) {
     const Var own = mask(input);
     if (!own) continue;
     if (output.rank() != 3 || output.dim(1) != own.dim(1)) refuse_sequence(input);
-    any = any && any.id != own.id ? ops::apply(Binary::maximum, any, own) : own;
+    combined = combined && combined.id != own.id ? ops::apply(Binary::maximum, combined, own) : own;
   }
-  if (any) set_mask(any);
+  if (combined) set_mask(combined);
 }
 
 void LayerScope::refuse_sequence(size_t input) const {

@@ -9,12 +9,13 @@
 
 namespace edl {
 
-/// What a layer's function builds with: its settings, its inputs and its named state. Values are
-/// [records, shape...], and shapes are those of one record.
+/// What the function that builds a layer works with: the layer's settings, inputs and weights. A
+/// Var, a tensor in the graph, is [records, shape...], and a Shape is that of one record.
 class LayerScope {
  public:
-  /// For the editor's latest layer. `owner` is the layer that the state is named after: this one,
-  /// or the one that it shares. `id_limit` bounds the ids of a model with a fixed vocabulary.
+  /// The scope of the editor's latest layer. `owner` is the layer that the weights are named after:
+  /// this layer, or the one whose weights it shares. `place` is the file and line that define the
+  /// layer. `id_limit` bounds the ids of a model with a fixed vocabulary.
   LayerScope(GraphEditor& editor, std::string owner, std::optional<Place> place,
              std::optional<int64_t> id_limit);
 
@@ -23,7 +24,7 @@ class LayerScope {
   [[nodiscard]] const Settings& settings() const { return layer().settings; }
   [[nodiscard]] std::optional<int64_t> id_limit() const { return id_limit_; }
   [[nodiscard]] const std::optional<Place>& place() const { return place_; }
-  /// Tells this layer's random primitives from those of other layers.
+  /// A number that makes this layer's random draws differ from those of other layers.
   [[nodiscard]] uint64_t random_stream() const;
 
   [[nodiscard]] const Vars& inputs() const { return inputs_; }
@@ -32,20 +33,20 @@ class LayerScope {
   /// The layer that gives the first input.
   [[nodiscard]] const GraphLayer& producer() const { return graph().layers[layer().inputs[0]]; }
 
-  /// The booleans [records, places] that are false in an input's padding. No value unless the input
-  /// is a sequence.
+  /// Booleans of [records, positions] that are false in an input's padding. An empty Var unless the
+  /// input is a sequence.
   [[nodiscard]] Var mask(size_t input) const;
   /// The first input that is a sequence, if any.
   [[nodiscard]] std::optional<size_t> first_sequence() const;
   /// Makes the output a sequence with this mask. One of the inputs must be a sequence.
   void set_mask(Var mask) const;
-  /// Where inputs are sequences, `output` has an item at each place where one of them has one.
+  /// If any inputs are sequences, makes `output` a sequence whose mask is the union of their masks.
   void pass_masks_on(Var output) const;
   /// Reports that the layer needs a vector in place of an input that is a sequence.
   [[noreturn]] void refuse_sequence(size_t input) const;
 
-  /// The first input's shape, which must have `rank` axes. `wanted` describes that, as in "a
-  /// vector".
+  /// The first input's shape, which must have `rank` axes. `wanted` describes such a shape for the
+  /// error message, as in "a vector".
   [[nodiscard]] Shape shape_of_rank(size_t rank, const std::string& wanted,
                                     const std::string& hint = "") const;
   void require_equal_inputs() const;
@@ -57,7 +58,7 @@ class LayerScope {
   /// Declares a tensor, and prefixes its name with the owner's.
   [[nodiscard]] Var weight(TensorSpec tensor) const;
   [[nodiscard]] Var weight(const std::string& name, Shape shape, Initializer initializer) const;
-  /// The full name of one of this layer's tensors or tables. `name` may be empty.
+  /// The full name of one of this layer's tensors or embedding tables. `name` may be empty.
   [[nodiscard]] std::string full_name(const std::string& name) const;
 
   /// Reports a user's mistake, along with the layer's name, its line and its inputs' shapes.
@@ -73,7 +74,7 @@ class LayerScope {
   Vars inputs_;
 };
 
-/// Reports that `reader` needs a vector, but gets a sequence that comes from `field`.
+/// Reports that `reader`, such as a layer, needs a vector but gets a sequence of `field`'s ids.
 [[noreturn]] void throw_needs_vector(const std::string& reader, const IdField& field,
                                      const std::optional<Place>& place);
 

@@ -17,7 +17,8 @@ Var softmax_cross_entropy(Var logits, Var labels) {
   return -ops::gather(all, first + ops::cast(labels, ElementType::int64), 0);
 }
 
-/// Each class has a term of its own, since softplus(x) − x·label loses a small loss to rounding.
+/// Sums one term for each class, since the shorter softplus(x) − x·label would round a small loss
+/// away.
 Var sigmoid_cross_entropy(Var logits, Var labels) {
   const Var x = ops::reshape(logits, labels.dims());
   return (labels * ops::apply(Function::softplus, -x)) +
@@ -80,7 +81,8 @@ const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::stri
   throw UserError(error);
 }
 
-// The operands are constants, so building the loss computes it.
+// Returns each label's loss for a model that always gives `outputs`. The operands are constants, so
+// constant folding computes the loss while its graph is built.
 std::vector<float> losses_of_constant(const LossKind& loss, ConstFloats outputs,
                                       ConstFloats labels) {
   const int64_t width = std::ssize(outputs);

@@ -17,11 +17,12 @@ struct LossKind {
   std::function<Var(Var outputs, Var labels)> build;
 };
 
-/// The first loss of each task is that task's default.
+/// The first loss listed for each task (regression, binary or multiclass) is that task's default.
 std::vector<LossKind> built_in_losses();
 
-/// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss,
-/// which names the keys of [task.`table`].
+/// An empty name gives the task's default. Throws a UserError for an unknown or unsuitable loss.
+/// The error cites the job file's section [task.NAME] whose NAME is `table`, or `model.loss` if
+/// `table` is empty.
 const LossKind& choose_loss(const std::vector<LossKind>& losses, const std::string& name, Task task,
                             const std::string& table = "");
 

@@ -1,6 +1,7 @@
-// Views become strides over their input's buffer, and the other primitives become steps. Each
-// output of a step gets a buffer, which may then take over the memory of an input that dies there.
-// A root is a value that the caller wants computed.
+// Plans a tensor program's steps (kernel calls) and packs their buffers into one arena. A view,
+// such as a transpose, becomes strides over its input's buffer, and every other operation becomes
+// a step. Each output of a step gets a buffer, which may reuse the memory of an input that no later
+// step reads. A root is a value that the caller wants computed.
 #include "core/graph/memory_plan.h"
 
 #include <algorithm>
@@ -53,7 +54,7 @@ class MemoryPlanner {
  private:
   struct Buffer {
     bool in_arena = false;
-    Size bytes;  // count · records^power, for a minibatch of so many records.
+    Size bytes;  // Symbolic: count · records^power, where `records` is the minibatch size.
     ArenaBlock block;
     int owner = no_buffer;  // The buffer whose memory this one has taken over.
   };
@@ -81,12 +82,12 @@ class MemoryPlanner {
 
   PlannedOperand copy_of(const PlannedOperand& from) {
     PlannedOperand to =
-        new_buffer(TensorLayout::row_major(from.layout.type, from.layout.dims), true);
+        new_buffer(TensorLayout::row_major(from.layout.type, from.layout.dims), /*in_arena=*/true);
     add_step(std::make_shared<Copy>(), {from}, {to});
     return to;
   }
 
-  /// Later readers of the value use the copy too.
+  /// Copies the value into row-major order if it is in another. Later steps use that copy too.
   const PlannedOperand& row_major(int id) {
     if (!places_[id].layout.is_row_major()) places_[id] = copy_of(places_[id]);
     return places_[id];
@@ -103,7 +104,7 @@ class MemoryPlanner {
     if (id >= 0 && program_.value(id).input) {
       places_[id] = {*program_.value(id).input, plain_layout(id)};
     } else if (id >= 0 && program_.value(id).constant) {
-      places_[id] = new_buffer(plain_layout(id), false);
+      places_[id] = new_buffer(plain_layout(id), /*in_arena=*/false);
       plan_.buffers.back().constant = *program_.value(id).constant;
     } else if (traits.is_view) {
       const Dims& dims = program_.value(id).type.dims;
@@ -126,7 +127,7 @@ class MemoryPlanner {
     bool has_elements = traits.has_effect;
     for (const int id : node.outputs) {
       const bool in_place = traits.in_place_inputs != 0 && outputs.size() == traits.in_place_output;
-      places_[id] = readers_[id] > 0 || in_place ? new_buffer(plain_layout(id), true)
+      places_[id] = readers_[id] > 0 || in_place ? new_buffer(plain_layout(id), /*in_arena=*/true)
                                                  : PlannedOperand{no_buffer, plain_layout(id)};
       outputs.push_back(places_[id]);
       has_elements |= element_count(places_[id].layout.dims) != 0;
@@ -141,7 +142,8 @@ class MemoryPlanner {
            bytes_of(operand.layout) == buffer.bytes;
   }
 
-  /// Where it can, the step that computes a root writes straight to the root's destination.
+  /// If the caller supplies memory for a root (its destination), the step that computes the root
+  /// writes straight there where possible.
   void place_root(size_t root) {
     PlannedOperand place = row_major(roots_[root].value);
     if (roots_[root].has_destination) {
@@ -159,19 +161,20 @@ class MemoryPlanner {
     const std::span inputs = std::span(plan_.operands).subspan(step.first_operand, step.inputs);
     const PlannedOperand& output =
         plan_.operands[step.first_operand + step.inputs + traits.in_place_output];
-    Buffer& heir = buffers_[output.buffer];
-    for (size_t i = 0; i < inputs.size() && heir.in_arena; ++i) {
+    Buffer& output_buffer = buffers_[output.buffer];
+    for (size_t i = 0; i < inputs.size() && output_buffer.in_arena; ++i) {
       const PlannedOperand& input = inputs[i];
       const auto clashes = [&](const PlannedOperand& other) {
         const bool may_be_shared = (traits.in_place_inputs >> (&other - inputs.data()) & 1U) != 0;
         return other.buffer == input.buffer && (other.layout != input.layout || !may_be_shared);
       };
-      const Buffer& dying = buffers_[input.buffer];
-      if (dying.block.last != index || !fills_its_block(input) || dying.bytes != heir.bytes ||
-          input.layout.dims != output.layout.dims || std::ranges::any_of(inputs, clashes)) {
+      const Buffer& input_buffer = buffers_[input.buffer];
+      if (input_buffer.block.last != index || !fills_its_block(input) ||
+          input_buffer.bytes != output_buffer.bytes || input.layout.dims != output.layout.dims ||
+          std::ranges::any_of(inputs, clashes)) {
         continue;
       }
-      heir.owner = dying.owner == no_buffer ? input.buffer : dying.owner;
+      output_buffer.owner = input_buffer.owner == no_buffer ? input.buffer : input_buffer.owner;
       return;
     }
   }
@@ -185,7 +188,7 @@ class MemoryPlanner {
         block.last = std::max(block.last, buffer.block.last);
         continue;
       }
-      // The bound keeps the sum from overflowing, in a plan that no machine could hold.
+      // The cap of 2^41 bytes keeps the arena's size from overflowing for an absurdly large model.
       auto bytes = static_cast<double>(buffer.bytes.count);
       for (int i = 0; i < buffer.bytes.power; ++i) bytes *= static_cast<double>(max_records);
       buffer.block.bytes = round_up(static_cast<int64_t>(std::min(bytes, 0x1p41)), blob_alignment);
@@ -203,9 +206,9 @@ class MemoryPlanner {
   const Program& program_;
   const std::vector<Root>& roots_;
   std::multimap<int, size_t> roots_by_value_;
-  std::vector<int> readers_;
-  std::vector<PlannedOperand> places_;  // Per value.
-  std::vector<Buffer> buffers_;         // Per buffer of the plan.
+  std::vector<int> readers_;            // Per value: how many uses it has.
+  std::vector<PlannedOperand> places_;  // Per value: its buffer and layout.
+  std::vector<Buffer> buffers_;         // Parallel to `plan_.buffers`.
   int node_ = 0;
   MemoryPlan plan_;
 };

@@ -1,4 +1,5 @@
-// Which kernels compute a program's roots, and where in one arena their operands lie.
+// Plans how a program (a computation graph) runs: which kernels compute the values that the caller
+// wants, called roots, and where in one memory arena the kernels' operands lie.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace edl {
 /// A value that the caller wants.
 struct Root {
   int value = 0;
-  bool has_destination = false;  // If true, it is written to the caller's memory.
+  bool has_destination = false;  // If true, the value is written to the caller's memory.
 };
 
 inline constexpr int no_buffer = -1;
@@ -32,14 +33,14 @@ struct PlannedStep {
   PrimitivePtr primitive;
   int node = 0;
   int layer = 0;
-  size_t first_operand = 0;  // In `MemoryPlan::operands`: the inputs, and then the outputs.
+  size_t first_operand = 0;  // An index into `MemoryPlan::operands`. Outputs follow inputs.
   size_t inputs = 0;
   size_t outputs = 0;
 };
 
 struct PlannedRoot {
   PlannedOperand place;
-  size_t steps = 0;  // The root is final after so many steps.
+  size_t steps = 0;  // The root's value is final once this many steps have run.
 };
 
 struct MemoryPlan {
@@ -50,8 +51,8 @@ struct MemoryPlan {
   int64_t arena_bytes = 0;
 };
 
-/// The plan holds for any number of records up to `max_records`. The program's `when_training`
-/// switches must have been resolved by `choose_mode`.
+/// The plan holds for any number of records up to `max_records`. `choose_mode` must already have
+/// replaced the program's switches between training and inference (`when_training`).
 MemoryPlan plan_memory(const Program& program, const std::vector<Root>& roots, int64_t max_records);
 
 }  // namespace edl

@@ -16,7 +16,7 @@ struct NetworkOptions {
   int64_t max_records = 64;
   int threads = 1;
   bool training = true;         // If false, no memory is planned for the backward pass.
-  bool bfloat16 = false;        // Whether training rounds the factors of large products to it.
+  bool bfloat16 = false;        // Whether training uses bfloat16 inputs for large matrix products.
   double (*clock)() = nullptr;  // Returns seconds. If it is set, layers are timed.
 };
 
@@ -28,8 +28,8 @@ struct LayerTime {
 
 /// The model's state for one minibatch. The addresses may change from call to call.
 struct WeightsView {
-  std::span<const float> dense;  // [StateLayout::size]
-  std::span<const float> rows;   // The rows of the ids that `Network::ids` returned.
+  std::span<const float> dense;  // All but the embedding tables: `StateLayout::size` floats.
+  std::span<const float> rows;   // The embedding rows of the ids that `Network::ids` returned.
 };
 
 /// Shaped like the weights. Uninitialised on entry to `train`, which overwrites every float.
@@ -48,8 +48,8 @@ struct Inference {
   /// regression, the same as `outputs`.
   std::span<const float> logits;
   double loss = 0;  // The weighted mean over the records, when they have labels.
-  /// In a job with tasks: each one's mean loss over the records that have its label, weighted by
-  /// record and class, or 0 if none has. `Target::weight` is not applied.
+  /// In a multi-task job: each task's mean loss over the records that have its label, weighted by
+  /// record and class, or 0 if none has. The task's own weight (`Target::weight`) is not applied.
   std::span<const double> task_losses;
 };
 
@@ -59,12 +59,13 @@ class Network {
  public:
   virtual ~Network() = default;
 
-  /// The minibatch's distinct ids for each table, in order of first appearance. Call this before
-  /// `train` or `infer` on the same minibatch.
+  /// The minibatch's distinct ids for each embedding table, in order of first appearance. Call this
+  /// before `train` or `infer` on the same minibatch.
   virtual const TableIds& ids(const Minibatch& minibatch) = 0;
 
   /// Returns the weighted mean loss over the records, and writes its gradient. Frozen tensors get
-  /// zeros. `key` is derived from (seed, pass, minibatch).
+  /// zeros. `key` seeds random layers such as dropout. It is derived from the job's seed, the
+  /// number of the pass over the data and the minibatch's index.
   virtual double train(const Minibatch& minibatch, RandomKey key, const WeightsView& weights,
                        const GradientsView& gradients) = 0;
 
@@ -74,7 +75,7 @@ class Network {
   virtual void set_threads(int threads) = 0;
 
   /// The times since the last call: one per layer that runs a kernel, in forward order, and then
-  /// `loss`. A fused activation counts towards the layer before it.
+  /// one named `loss`. A fused activation counts towards the layer before it.
   virtual std::vector<LayerTime> take_layer_times() = 0;
 };
 

@@ -1,3 +1,5 @@
+// Converts between TOML nodes and the checked settings of a model or layer, and throws the errors
+// of a model's definition.
 #include "core/graph/params.h"
 
 #include "core/config/keys.h"

@@ -1,4 +1,4 @@
-// Converts between TOML nodes and checked settings.
+// Converts between TOML nodes and the checked settings of a model or layer.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// Every declared setting, from `table` or else its default. `where` names the table in messages.
+/// Reads every declared setting from the TOML `table`, or else takes its default. `where` names the
+/// table in error messages.
 Settings read_settings(const std::vector<Param>& declared, const config::Node& table,
                        const std::string& where, Problems& problems);
 
@@ -20,7 +21,8 @@ config::Node node_of(const Settings& settings);
 /// Throws the problems that were found in a model's own definition, if there are any.
 void throw_if_model_is_invalid(Problems problems);
 
-/// Throws a problem in a model's definition. Without a place it is shown at the job's `model.def`.
+/// Throws a UserError about a model's definition. Without `place`, a location in a file, the error
+/// points at the job's `model.def`.
 [[noreturn]] void throw_invalid_model(std::string message, std::string hint,
                                       std::optional<Place> place = {});
 

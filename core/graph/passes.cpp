@@ -1,3 +1,5 @@
+// Rewrites of a computation graph (a Program). `readers` counts the uses of each value, by its id,
+// and `roots` are the values that the caller needs.
 #include "core/graph/passes.h"
 
 #include <algorithm>
@@ -11,7 +13,8 @@ const ProgramNode& producer_of(const Program& program, int id) {
   return program.nodes()[program.value(id).node];
 }
 
-/// The value that `id` is another name for.
+/// Follows `id` back through identity nodes whose output has one reader, and returns the value
+/// reached.
 int without_identities(const Program& program, int id, const std::vector<int>& readers) {
   while (readers[id] == 1 && producer_of(program, id).primitive->traits().name == "identity") {
     id = producer_of(program, id).inputs[0];
@@ -19,7 +22,8 @@ int without_identities(const Program& program, int id, const std::vector<int>& r
   return id;
 }
 
-/// Whether `bias` is a row without gaps, which `x` needs no broadcasting to take.
+/// Whether `bias` is one contiguous row, as long as the last axis of `x`, whose addition leaves the
+/// shape of `x` unchanged.
 bool is_bias_of(Var bias, Var x) {
   if (bias.rank() == 0 || bias.rank() > x.rank() || !x.dim(-1).is_fixed() ||
       bias.dim(-1) != x.dim(-1) || element_count(bias.dims()) != x.dim(-1)) {
@@ -34,7 +38,8 @@ bool is_bias_of(Var bias, Var x) {
   return true;
 }
 
-/// The sum takes the product's place, as the bias may come after the product.
+/// Fuses the addition of a bias, node `sum`, with the product before it. The fused node replaces
+/// the sum and not the product, because the bias may be computed after the product.
 void fuse_bias(Program& program, int sum, const std::vector<int>& readers) {
   const std::vector<int> terms = program.nodes()[sum].inputs;
   for (const size_t side : {0, 1}) {
@@ -48,6 +53,7 @@ void fuse_bias(Program& program, int sum, const std::vector<int>& readers) {
   }
 }
 
+/// Fuses the activation `function` at `node` into the kernel that produces its input.
 void fuse_function(Program& program, int node, Function function, const std::vector<int>& readers) {
   const int input = program.nodes()[node].inputs[0];
   const int x = without_identities(program, input, readers);

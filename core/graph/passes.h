@@ -1,4 +1,4 @@
-// Rewrites of a program that keep the ids of its values.
+// Rewrites of a computation graph (a Program) that keep the ids of its values.
 #pragma once
 
 #include <vector>
@@ -7,11 +7,12 @@
 
 namespace edl {
 
-/// Replaces each `when_training` switch by its input for training, or by the one for inference.
+/// Replaces each `when_training(a, b)` node by `a` if `training`, and otherwise by `b`.
 void choose_mode(Program& program, bool training);
 
-/// Joins a bias or an activation to the kernel before it, if nothing else reads that kernel's
-/// result. Only `roots` and what they need keep their meaning. No result changes by a bit.
+/// Fuses a bias or an activation into the kernel before it, if nothing else reads that kernel's
+/// result. `roots` are the ids of the values that the caller needs. They stay the same bit for bit,
+/// but values that they do not depend on may change.
 void fuse(Program& program, const std::vector<int>& roots);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Checks the graph of a two-tower retrieval model, and builds its loss: a softmax in which the
+// minibatch's other items are each query's negatives.
 #include "core/graph/retrieval_loss.h"
 
 #include <algorithm>
@@ -69,8 +71,11 @@ Var in_batch_softmax(Graph& graph, Var items, Var log_shares) {
   };
   const Var scores = ops::matmul(vectors(Tower::query), ops::move_axis(vectors(Tower::item), 0, 1));
   const Var records = ops::iota(graph.program, batch_size);
+  // Another record's copy of a query's own item is masked, since it is not a negative.
   const Var is_kept =
       ops::apply(Binary::maximum, equal_pairs(records), ops::logical_not(equal_pairs(items)));
+  // `log_shares` is the log of each item's share of the training records. Subtracting it corrects
+  // for frequent items being negatives more often (the logQ correction).
   const Var logits =
       ops::where(is_kept, scores - log_shares, ops::scalar_like(scores, masked_logit));
   const Var all = ops::reshape(ops::log_softmax(logits), {element_count(logits.dims())});

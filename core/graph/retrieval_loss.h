@@ -8,16 +8,17 @@
 
 namespace edl {
 
-/// The layer `query_tower` or `item_tower`.
+/// The name of the tower's last layer: `query_tower` or `item_tower`.
 std::string tower_layer(Tower tower);
 
 /// Throws a UserError unless `output` is the dot product of the towers, and each tower reads just
 /// its own columns.
 void check_towers(const Graph& graph, Var output);
 
-/// [records]: the cross-entropy of each query's own item among the minibatch's. Frequent items are
-/// negatives more often, so each score is first lowered by its item's `log_shares`: without that
-/// the model would learn to avoid them. Another record's copy of a query's own item is masked.
+/// Returns each record's loss: the cross-entropy of its query's own item among the minibatch's
+/// items. Frequent items are negatives more often, and the model would learn to avoid them, so each
+/// score is first lowered by `log_shares`, the log of its item's share of the training records.
+/// Another record's copy of a query's own item is masked.
 Var in_batch_softmax(Graph& graph, Var items, Var log_shares);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Divides a model's outputs among its targets, the labels that it predicts. Each task of a job has
+// one target, or one for each label of a multi-label column.
 #include "core/graph/task_outputs.h"
 
 #include <algorithm>
@@ -22,7 +24,8 @@ int64_t output_width(TaskTargets targets) {
   return width;
 }
 
-// It cuts in halves, since the gradient of each slice is as wide as what it was cut from.
+// Splits by repeated halving, because each slice's gradient is as wide as the tensor that it was
+// cut from. Cutting every target straight from `outputs` would cost the full width for each.
 Vars split_by_target(Var outputs, TaskTargets targets) {
   if (targets.size() == 1) return {outputs};
   Vars parts;

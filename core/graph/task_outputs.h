@@ -1,4 +1,4 @@
-// How a model's outputs divide among the schema's targets.
+// How a model's outputs divide among its targets, the labels that it predicts.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +11,19 @@
 
 namespace edl {
 
-/// The targets of one [task.NAME] table: one, or all the labels of a multi-label column.
+/// The targets of one [task.NAME] table of the job: a single target, or one target for each label
+/// of a multi-label column.
 using TaskTargets = std::span<const Target>;
 
-/// One for each [task] table, or just one in a job without them.
+/// Returns one entry for each [task.NAME] table, or a single entry if the job has no such table.
 std::vector<TaskTargets> targets_by_task(const Schema& schema);
 
 int64_t output_width(TaskTargets targets);
 
-/// Cuts the last axis of `outputs` into the part of each target.
+/// Cuts the last axis of `outputs` into one slice for each target.
 Vars split_by_target(Var outputs, TaskTargets targets);
 
-/// Joins parts along their last axis. A single part is returned as it is.
+/// Concatenates tensors along their last axis. A single tensor is returned as it is.
 Var side_by_side(const Vars& parts);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Rewrites a training program (the graph of the forward and backward passes): recomputes cheap
+// values in the backward pass to save memory, or rounds the factors of products to bfloat16.
 #include "core/graph/training_rewrites.h"
 
 #include <functional>
@@ -13,7 +15,7 @@ namespace {
 /// Replaces some of the inputs of a node that is about to be copied. It may add nodes for them.
 using InputRewrite = std::function<void(const Primitive& primitive, bool backward, Vars& inputs)>;
 
-/// Copies the nodes that the roots need into `copy`, which must be empty.
+/// Copies the nodes that the roots (the program's results) need into `copy`, which must be empty.
 void copy_program(const TrainingProgram& from, TrainingProgram& copy, const InputRewrite& rewrite) {
   const Program& program = from.program;
   const std::vector<int> readers = program.count_readers(mapped(from.roots, &Root::value));
@@ -44,13 +46,14 @@ void copy_program(const TrainingProgram& from, TrainingProgram& copy, const Inpu
 
 const ProgramNode& node_of(Var x) { return x.program->nodes()[x.program->value(x.id).node]; }
 
-/// Applies the primitive that gave `x`, which is its only result, to `inputs`.
+/// Adds a node that applies the primitive which computed `x` to `inputs`. The primitive must have
+/// only one result.
 Var repeat_node(Var x, const Vars& inputs, ElementType type) {
   return x.program->add(node_of(x).primitive, inputs, {{type, x.dims()}})[0];
 }
 
-/// Makes one substitute for a value, however often it is asked for. The substitute of a view is the
-/// same view of its input's substitute.
+/// Makes and caches a substitute for each value, such as a recomputed or a rounded copy. The
+/// substitute of a view (a reshape, slice or the like) is the same view of its input's substitute.
 class Substitutes {
  public:
   using Test = std::function<bool(Var)>;
@@ -99,7 +102,8 @@ TrainingProgram with_recomputation(const TrainingProgram& training) {
 TrainingProgram with_bfloat16_factors(const TrainingProgram& training) {
   TrainingProgram copy;
   Substitutes rounded(
-      [](Var x) {  // Only views of all their input's elements: a slice is rounded by itself.
+      [](Var x) {
+        // A slice does not count as a view here, so that only its own elements are rounded.
         return x.primitive().traits().is_view &&
                element_count(x.dims()) == element_count(x.operand(0).dims());
       },

@@ -1,5 +1,5 @@
-// Rewrites of a training program that already has its backward pass. Each gives a new program, with
-// the same inputs and roots in the same order.
+// Rewrites of a training program, the graph of the forward and backward passes. Each gives a new
+// program, with the same inputs and roots (the values that the caller wants) in the same order.
 #pragma once
 
 #include <vector>
@@ -15,8 +15,8 @@ struct TrainingProgram {
   int forward_nodes = 0;  // Later nodes belong to the backward pass.
 };
 
-/// Has the backward pass compute cheap values again, so that they need no memory until then. No
-/// result changes by a bit.
+/// Makes the backward pass recompute cheap forward values, so that they need not be kept in memory
+/// until then. All results stay bit-identical.
 TrainingProgram with_recomputation(const TrainingProgram& training);
 
 /// Rounds the factors of large products to bfloat16. Each value is rounded once for all products,

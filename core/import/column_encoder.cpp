@@ -1,3 +1,5 @@
+// Encoders that check one column's cells, append them in binary to the record that is being
+// imported, and gather the column's statistics (`observe`). Returning false rejects the record.
 #include "core/import/column_encoder.h"
 
 #include <algorithm>
@@ -25,7 +27,8 @@ class StatsOnlyEncoder final : public ValueEncoder {  // Gathers statistics, and
   }
 };
 
-class KeyEncoder final : public ColumnEncoder {  // Stores a value's text as written.
+/// Stores a value's text as written, for a column that identifies records in the predictions.
+class KeyEncoder final : public ColumnEncoder {
  public:
   KeyEncoder(const LayoutColumn& layout, EncodingState& state) : ColumnEncoder(layout, state) {}
 
@@ -47,7 +50,7 @@ class NumberEncoder final : public ValueEncoder {
   NumberEncoder(const LayoutColumn& layout, EncodingState& state) : ValueEncoder(layout, state) {}
 
   [[gnu::always_inline]] bool encode(const Cell& cell) override {
-    // Most cells of most tables are empty, or a bare number.
+    // A fast path: in most data sets, most cells are empty or hold a plain number.
     if (column().doubles && column().width == 1 && take_blank(cell)) return put(NAN);
     if (column().doubles && column().width == 1 && is_single_text(cell)) {
       if (const double number = parse_double_or_nan(cell.text, state_.numbers);
@@ -66,6 +69,7 @@ class NumberEncoder final : public ValueEncoder {
 
  private:
   [[gnu::noinline]] bool encode_other(const Cell& cell) {
+    // Adding 0 turns -0 into 0.
     if (cell.kind == Cell::Kind::numbers && are_ready(cell.numbers)) {
       return std::ranges::all_of(cell.numbers, [&](float number) {
         return put(observe(column().doubles ? widened(number) : number) + 0);
@@ -88,7 +92,8 @@ class NumberEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// Whether binary numbers can be stored without becoming text. If so, their cell is counted.
+  /// Whether a cell's binary numbers can be stored directly, with no conversion to text. If so,
+  /// also counts the cell in the column's statistics.
   template <typename Number>
   bool are_ready(std::span<const Number> numbers) {
     if (!takes_short_path() || std::ssize(numbers) != column().width ||
@@ -215,7 +220,7 @@ class IndicesEncoder final : public ValueEncoder {
   std::vector<float> ones_;
 };
 
-/// The integers that an imported model gets as written. They may be negative, or booleans.
+/// Encodes integers that an imported ONNX model takes unchanged. They may be negative, or booleans.
 class WholeNumbersEncoder final : public ValueEncoder {
  public:
   WholeNumbersEncoder(const LayoutColumn& layout, EncodingState& state)

@@ -1,4 +1,5 @@
-// Turns one column's cells into their stored form, and counts what it sees.
+// Encodes one column's cells into the binary form of imported records, and gathers the column's
+// statistics.
 #pragma once
 
 #include <memory>
@@ -22,7 +23,7 @@ struct EncodingState {
   NumberStyle numbers;  // The current file's decimal mark and thousands separator.
   const std::string* file = nullptr;
   const RecordLocation* location = nullptr;
-  RecordBytes bytes;
+  RecordBytes bytes;         // The encoders' output.
   RecordError record_error;  // Why an encoder has just refused the record.
 };
 
@@ -37,17 +38,18 @@ class ColumnEncoder {
  public:
   virtual ~ColumnEncoder() = default;
 
-  /// False when the value makes the record bad.
+  /// Returns false if the value is invalid, so that its record must be rejected.
   virtual bool encode(const Cell& cell) = 0;
 
-  /// Encodes neighbouring columns of one record, whose encoders are all of this one's class. A
-  /// virtual call for each cell would cost as much as encoding it.
+  /// Encodes neighbouring columns of one record, whose encoders all have the same class as `this`.
+  /// A virtual call for each cell would cost as much as encoding the cell.
   virtual bool encode_run(std::span<const BoundCell> run) {
     return encode_each<ColumnEncoder>(run);
   }
 
-  /// Encodes a chunk's values into `stored`, if the column takes 8 bytes for each record. False
-  /// otherwise, and when a value is refused, which leaves the statistics wrong.
+  /// Encodes the values of many records into `stored`, if the column takes 8 bytes for each record.
+  /// Returns false otherwise. It also returns false at an invalid value, and the statistics are
+  /// then wrong.
   virtual bool encode_column(const ColumnValues& /*values*/, std::vector<uint64_t>& /*stored*/) {
     return false;
   }
@@ -55,9 +57,10 @@ class ColumnEncoder {
   /// Says that the column has too many distinct values already, so no more need be reported.
   virtual void stop_keeping_categories() {}
 
-  /// The statistics since the last call. A distinct value is reported once.
+  /// The statistics since the last call. They omit distinct values that an earlier call returned.
   ColumnStats take_stats();
-  /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
+  /// `title` is the column's name as the file spells it. An `auxiliary` column becomes a feature
+  /// only if the job names it.
   void set_title(std::string_view title, bool auxiliary);
 
  protected:
@@ -73,19 +76,19 @@ class ColumnEncoder {
 
   /// Sets the record's error to "the column NAME" and then `cause`, and returns false.
   bool refuse(const std::string& cause, std::string hint);
-  /// Whether a list passes the length that its column is padded to.
+  /// Whether a list exceeds the length that its column is padded to.
   [[nodiscard]] bool is_too_long(size_t length) const;
   bool refuse_length(size_t length);
   [[nodiscard]] const Column& column() const { return layout_.column; }
 
-  // NOLINTBEGIN(readability-identifier-naming): private to the subclasses, and named so.
+  // NOLINTBEGIN(readability-identifier-naming): protected, but named like private members.
   LayoutColumn layout_;
   EncodingState& state_;
   ColumnStats stats_;
   // NOLINTEND(readability-identifier-naming)
 };
 
-/// The arguments outlive the encoder.
+/// The arguments must outlive the encoder.
 std::unique_ptr<ColumnEncoder> make_column_encoder(const LayoutColumn& column,
                                                    const DataOptions& options,
                                                    EncodingState& state);

@@ -1,5 +1,7 @@
-// Encodes a whole column of a Parquet or Arrow chunk in one loop. The stored values and the
-// statistics are those that `encode` would give cell by cell.
+// Encodes a whole column of a Parquet or Arrow chunk in one loop, into 8 stored bytes per value.
+// The stored values and the column's statistics are those that `encode` would give cell by cell. An
+// `encode_` function returns false if it refuses a value. `takes_short_path_` means that values
+// need no splitting at a separator, sampling or counting of repeats.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -23,13 +25,15 @@ struct NumbersSeen {
   double sum = 0;
 };
 
-/// Stores and counts doubles with vector instructions, and leaves up to three at the end. It counts
-/// none if one lies beyond a float's range, since that one is no number.
+/// Stores and counts doubles with vector instructions, four at a time, and leaves the remainder to
+/// the caller. A value beyond a float's range does not count as a number. If there is one, the
+/// returned counts are all zero, so that the caller redoes the whole span.
 NumbersSeen store_in_fours(std::span<const double> numbers, std::span<uint64_t> stored) {
   constexpr size_t lanes = 4;
   using Doubles = double __attribute__((vector_size(lanes * sizeof(double))));
   using Masks = int64_t __attribute__((vector_size(lanes * sizeof(int64_t))));
-  constexpr double least_whole = 0x1p52;  // Adding it to a smaller size rounds the fraction away.
+  // Doubles from 2^52 up are whole, so adding this to a smaller magnitude rounds the fraction away.
+  constexpr double least_whole = 0x1p52;
   constexpr Doubles zeros{};
   NumbersSeen seen;
   Doubles least = zeros + seen.range.least;
@@ -44,8 +48,9 @@ NumbersSeen store_in_fours(std::span<const double> numbers, std::span<uint64_t> 
     four += 0.0;  // Turns -0 into 0.
     const Masks is_present = four >= -HUGE_VAL;
     const Doubles known = is_present ? four : zeros;
-    const Doubles size = known < 0 ? -known : known;
-    has_fractions |= (size < least_whole) & ((size + least_whole) - least_whole != size);
+    const Doubles magnitude = known < 0 ? -known : known;
+    has_fractions |=
+        (magnitude < least_whole) & ((magnitude + least_whole) - least_whole != magnitude);
     present -= is_present;
     least = four < least ? four : least;
     most = four > most ? four : most;
@@ -64,18 +69,21 @@ NumbersSeen store_in_fours(std::span<const double> numbers, std::span<uint64_t> 
   return std::isfinite(static_cast<float>(largest)) ? seen : NumbersSeen();
 }
 
-/// The sum of the counters that cached values do not update. A value that raises one is not cached.
+/// The sum of the statistics' counters that a cache hit does not update. A value that raises any of
+/// them is not cached.
 int64_t rare_counts(const ColumnStats& stats) {
   return stats.nas + stats.amounts + stats.images + stats.lists + stats.non_times;
 }
 
 }  // namespace
 
-/// Counts the cache hits of a run of values, to add them to the statistics at its end.
+/// Counts the cache hits among consecutive values, to add them to the column's statistics at once.
+/// A value's kind says how it counts: as a blank, a number, a word (other text), and so on.
 struct ValueEncoder::Recalled {
   using Kind = RememberedValue::Kind;
 
-  /// The counts of all kinds share one register, so a run must be short enough for these bits.
+  /// `counts` packs a counter of `count_bits` bits for each kind into one register, so it can count
+  /// at most `max_run` values.
   static constexpr unsigned count_bits = 10;
   static constexpr size_t max_run = (1U << count_bits) - 1;
 
@@ -123,7 +131,8 @@ bool ValueEncoder::encode_column(const ColumnValues& values, std::vector<uint64_
 
 bool ValueEncoder::stores_eight_bytes() const {
   using enum Column::Kind;
-  // A label is renamed before it is tested for `missing_values`, and the loops here test first.
+  // A label must be renamed by the job's `label_map` before it is tested for `missing_values`. The
+  // loops here test numbers first, so they take labels only if no number is listed as missing.
   const bool is_plain_label =
       layout_.role == LayoutColumn::Role::label && state_.missing_numbers.empty();
   if (layout_.role != LayoutColumn::Role::input && !is_plain_label) return false;

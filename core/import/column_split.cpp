@@ -1,5 +1,6 @@
-// Each record gets a rank, which is its time or a hash of its group, and the highest ranks are held
-// out. Equal ranks stay on one side. The cut is found by passes over the column, in fixed memory.
+// Splits the records into training and validation data by a time or group column. A record's rank
+// is its time or a hash of its group, and the highest ranks are held out. Records of equal rank
+// stay together. The cut is found by passes over the column, in fixed memory.
 #include "core/import/column_split.h"
 
 #include <bit>
@@ -16,10 +17,10 @@ namespace {
 
 constexpr double default_split_fraction = 0.2;
 
-/// The rank of a record that is bad or has no value. It is the lowest, and is never held out.
+/// The rank of a record that is malformed or has no value. It is the lowest, and is never held out.
 constexpr uint64_t no_rank = 0;
 
-/// Keeps the order of the numbers.
+/// Maps doubles to integers that sort in the same order.
 uint64_t rank_of_number(double number) {
   const auto bits = std::bit_cast<uint64_t>(number + 0);  // Adding 0 turns -0 into 0.
   return number < 0 ? ~bits : bits | (uint64_t{1} << 63U);
@@ -60,7 +61,7 @@ class ColumnSplitter {
     const bool holds_ties =
         cut.above == 0 || (with_ties < ranked && with_ties - wanted <= wanted - cut.above);
     import_.held = holds_ties ? with_ties : cut.above;
-    warn_of_other_share(wanted, ranked);
+    warn_if_far_from_wanted(wanted, ranked);
     write_list(holds_ties ? cut.rank : cut.rank + 1);
 
     Selection selection{.total = import_.records,
@@ -108,7 +109,7 @@ class ColumnSplitter {
     return ranked;
   }
 
-  /// The rank of the `wanted`-th highest record. Each pass settles 16 more of its bits.
+  /// The rank of the `wanted`-th highest record, by radix selection: each pass finds 16 more bits.
   [[nodiscard]] RankCount rank_from_top(int64_t wanted) const {
     constexpr unsigned digit_bits = 16;
     constexpr uint64_t last_digit = (uint64_t{1} << digit_bits) - 1;
@@ -128,7 +129,7 @@ class ColumnSplitter {
     return found;
   }
 
-  void warn_of_other_share(int64_t wanted, int64_t ranked) {
+  void warn_if_far_from_wanted(int64_t wanted, int64_t ranked) {
     if (2 * import_.held >= wanted && import_.held <= 2 * wanted) return;
     warn(fmt::format("equal values of {} stay on one side, so the split holds out {} of {} and "
                      "not {}",
@@ -139,7 +140,7 @@ class ColumnSplitter {
 
   void write_list(uint64_t least_held_rank) {
     RecordListWriter list(context_.cache_folder);
-    std::pair<uint64_t, int64_t> earliest{UINT64_MAX, 0};  // The rank and number of a held record.
+    std::pair<uint64_t, int64_t> earliest{UINT64_MAX, 0};  // The first held-out (rank, record).
     for (const bool lists_held : {false, true}) {
       for (int64_t number = 0; number < import_.records; ++number) {
         const uint64_t rank = rank_of(number);
@@ -163,7 +164,7 @@ class ColumnSplitter {
   const PrepareContext& context_;
   Import& import_;
   bool by_time_;
-  std::string key_;
+  std::string key_;  // The job key that names the column.
   SideColumn column_;
   MissingValues missing_;
   RandomKey group_key_;

@@ -1,5 +1,5 @@
-// Holds out the latest records by `data.validation_time`, or whole groups of
-// `data.validation_group`.
+// Splits validation records off the training data by a column: the latest records by
+// `data.validation_time`, or whole groups of `data.validation_group`.
 #pragma once
 
 #include "core/import/import.h"
@@ -7,8 +7,9 @@
 
 namespace edl {
 
-/// Splits the records of `store`, which `import` describes, and notes the split and its warnings
-/// there. Returns the training part. Throws a UserError when the column cannot split the records.
+/// Splits the imported records in `store`, and writes the split and its warnings into `import`,
+/// which describes those records. Returns the records to train on. Throws a UserError when the
+/// column cannot split the records.
 Selection split_by_column(const SourceList& sources, const Store& store,
                           const Features::Parts& features, const DataOptions& options,
                           const PrepareContext& context, Import& import);

@@ -1,3 +1,5 @@
+// Tells, without reading a data file, whether it has changed or is still being written. A file's
+// stamp is its size and modification time.
 #include "core/import/file_stamp.h"
 
 #include <algorithm>
@@ -41,8 +43,9 @@ std::optional<FileStamp> stamp_of(const std::string& path) {
                    .modified = static_cast<double>(status.st_mtim.tv_sec)};
 }
 
-// Linux refuses a read lease on a file that any process has open for writing. A writer that comes
-// before the lease is given up would by default end this process with SIGIO.
+// Linux refuses a read lease on a file that any process has open for writing. If a writer opens the
+// file while the lease is held, Linux sends SIGIO, which would end this process. `F_SETSIG`
+// replaces SIGIO with a harmless signal.
 bool is_open_for_writing(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct statfs disk{};

@@ -1,4 +1,4 @@
-// What can be told of a data file from outside: whether it has changed, or is still being written.
+// Tells, without reading a data file, whether it has changed or is still being written.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@ namespace edl {
 
 struct FileStamp {
   int64_t bytes = 0;
-  std::string text;     // Changes when the file is written, and not when it moves.
+  std::string text;     // The modification time in full precision. Moving the file keeps it.
   double modified = 0;  // In seconds since 1970.
 
   bool operator==(const FileStamp&) const = default;

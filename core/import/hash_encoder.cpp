@@ -1,4 +1,7 @@
-// Categories and ids, which are stored as the hashes of their texts.
+// Encodes a column of categories or ids during import: each value is stored as the hash of its
+// text, called its id. To *note* a value is to add it to the distinct values in the column's
+// statistics. A *word* is a text that is no number. `role_may_change` means that the column's type
+// is only inferred, so the statistics must also count its numbers and words.
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -21,7 +24,8 @@ class HashEncoder final : public ValueEncoder {
     return is_good;
   }
 
-  /// The categories are noted after the run, so that its columns' cache misses overlap.
+  /// Encodes adjacent columns of one record. Their values are noted only after all are encoded, so
+  /// that the columns' cache misses overlap.
   bool encode_run(std::span<const BoundCell> run) override {
     const auto of = [](const BoundCell& bound) { return static_cast<HashEncoder*>(bound.encoder); };
     size_t good = 0;
@@ -33,7 +37,7 @@ class HashEncoder final : public ValueEncoder {
   }
 
  private:
-  /// Stands in a dictionary's ids for an entry that `encode` must see each time.
+  /// A placeholder id for a dictionary entry that needs the full `encode_text` at each occurrence.
   static constexpr uint64_t unusual_entry = 1;
 
   [[gnu::always_inline]] bool encode_without_noting(const Cell& cell) {
@@ -55,7 +59,7 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// The last word stays after a cell without one, since noting it twice costs less than a branch.
+  /// A cell with no word leaves `last_word_` set: noting a word twice costs less than a branch.
   void note_last_word() {
     if (keeps_categories() && !last_word_.empty()) note_id(last_id_, last_word_);
   }
@@ -82,8 +86,9 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// Looking an entry's id up is all that most cells of a large dictionary need. The table of ids
-  /// is a fraction of the size of the threads' own caches, and is filled in the entries' order.
+  /// Encodes a dictionary-encoded Arrow column. With a large dictionary, most cells need only a
+  /// lookup in an array of the entries' ids, which all threads share. That array is much smaller
+  /// than the base class's per-thread caches of entries, and is filled sequentially.
   bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                     std::span<uint64_t> stored) override {
     constexpr size_t least_entries = 256;
@@ -104,15 +109,16 @@ class HashEncoder final : public ValueEncoder {
     return look_up(dictionary, codes.subspan(first), stored.subspan(first));
   }
 
-  /// False while an ordinary word may leave more than a count in the statistics: as one of the
-  /// column's first values, as a new category, or as the chunk's first value or word.
+  /// Whether an ordinary word now only raises counters in the statistics. False while the word
+  /// could be recorded as one of the column's first values, as a new category, or as the first
+  /// value or first word of this chunk of records.
   [[nodiscard]] bool needs_only_counts() const {
     return takes_short_path() && !keeps_categories() && stats_.first_length > 0 &&
            (!layout_.role_may_change || stats_.non_numbers > 0);
   }
 
-  /// The id of each entry that is blank or an ordinary word, and else `unusual_entry`. Empty if
-  /// many are unusual.
+  /// The id of each entry that is blank or an ordinary word, and `unusual_entry` for any other.
+  /// Empty if more than an eighth of the entries are unusual.
   [[nodiscard]] std::vector<uint64_t> ids_of(const TextValues& dictionary) const {
     std::vector<uint64_t> ids = mapped(dictionary.views, [&](std::string_view text) {
       if (text.empty()) return no_id;
@@ -185,8 +191,9 @@ class HashEncoder final : public ValueEncoder {
     return true;
   }
 
-  /// It is read only while its id is new, and so within its record. An exception could leave it
-  /// unnoted, but that ends the scan.
+  /// This view dangles once its record is gone. That is safe, since `note_id` reads the text only
+  /// the first time that it sees the id, which is during that record. An exception could skip that
+  /// first call, but it also ends the import.
   std::string_view last_word_;
   uint64_t last_id_ = no_id;
 };

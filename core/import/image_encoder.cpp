@@ -1,3 +1,4 @@
+// Encodes a column of images into the binary records that an import writes to the data cache.
 #include <algorithm>
 #include <cmath>
 
@@ -12,7 +13,7 @@ namespace {
 /// Small images are stored decoded. Larger ones would swell the cache, and are decoded each epoch.
 constexpr size_t max_stored_decoded_bytes = 32 << 10;
 
-/// Decodes every image once, so that a bad one is known before training starts.
+/// Decodes every image once, so that a damaged image is found before training starts.
 class ImageEncoder final : public ColumnEncoder {
  public:
   ImageEncoder(const LayoutColumn& layout, ImageSize raw_size, EncodingState& state)
@@ -84,7 +85,7 @@ class ImageEncoder final : public ColumnEncoder {
   }
 
   ImageSize raw_size_;  // The size of an image that comes as bare pixel bytes.
-  bool as_displayed_;   // Whether to follow the EXIF orientation and keep 16 bits.
+  bool as_displayed_;   // Whether to follow the EXIF orientation and keep 16-bit depth.
   DecodedImage image_;
 };
 

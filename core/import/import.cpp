@@ -1,3 +1,6 @@
+// Imports a job's data files. A pass over the files writes their records to a store, a binary copy
+// in the cache. Its `Layout` lists the columns to keep and the role of each: input, label, weight,
+// or key (a column of `data.key`, which is copied into predictions).
 #include "core/import/import.h"
 
 #include <algorithm>
@@ -24,10 +27,12 @@
 namespace edl {
 namespace {
 
-/// A pass repeats if the columns' roles were guessed wrong. Only skipped records can force a third.
+/// The layout is guessed from a sample, and the pass is repeated if the full data gives another.
+/// A third pass is needed only if the new layout changes which records are skipped as bad.
 constexpr int max_import_passes = 4;
 
-/// In a table of images' paths, `image` comes to hold their bytes. In `data.key` it means the path.
+/// When a data file lists images by path, the reader puts their bytes in the column `image` and
+/// their paths in `file`. A user who names `image` in `data.key` means the path.
 DataOptions with_paths_as_keys(DataOptions options) {
   for (std::string& key : options.key) {
     if (column_key(key) == "image") key = "file";
@@ -57,7 +62,9 @@ InferenceInput first_look(const SourceList& sources, const DataOptions& options,
     return resolve_column(task.label, options.columns);
   };
   set_label_columns(mapped(input.labels, resolve), reading);
-  if (parse_index(reading.label)) reading.label.clear();  // A record may hold that number too.
+  // The label's name helps to recognise a header line. A column number does not, since a record
+  // may hold the same number.
+  if (parse_index(reading.label)) reading.label.clear();
   std::tie(input.file, input.info) = first_file_info(sources, reading);
   for (TaskOptions& task : input.labels)
     task.label = resolve_column(task.label, input.info.columns);
@@ -79,7 +86,8 @@ Import import_of(const ScanResult& scan, std::string store, const SourceList& so
   return import;
 }
 
-/// In formats whose records name their own columns, nothing else would notice a wrong file.
+/// Reports expected columns that no record has. In a format with no header, whose records name
+/// their own columns, nothing else would notice a wrong file.
 void check_columns_were_seen(const SourceList& sources, const Layout& layout,
                              const DataStats& stats, std::vector<Diagnostic>& warnings) {
   std::vector<std::string> unseen;
@@ -136,7 +144,7 @@ bool follow_date_orders(const Layout& layout, const DataStats& stats, Features::
   return was_misread;
 }
 
-/// The layout, with a scan that also keeps the spelling of each input's categories.
+/// Changes the layout so that a pass also keeps the text of each input's distinct categories.
 Layout keeping_categories(Layout layout) {
   for (LayoutColumn& column : layout.columns) {
     if (column.role == LayoutColumn::Role::input && column.column.kind == Column::Kind::category) {
@@ -152,7 +160,7 @@ std::unique_ptr<Store> open_new_store(const Import& import, const PrepareContext
   return store;
 }
 
-/// Whether the selection has good records, and each has the weight 0.
+/// Whether the selection has records that are not marked bad, and all of those have the weight 0.
 bool is_weightless(const Store& store, const Layout& layout, const Selection& selection) {
   const auto weight =
       std::ranges::find(layout.columns, LayoutColumn::Role::weight, &LayoutColumn::role);
@@ -281,8 +289,8 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
   }
   set_date_formats(options, names, parts);
   const std::vector<std::string> keys = mapped(options.key, resolve);
-  // A key may be a partition's column. In a table of images it may be the paths, which have no
-  // role.
+  // A key column may come from a partition folder (`name=value/`); stating it ensures it is read.
+  // With images, a key may be the column of paths, which is not detected as such if it is stated.
   if (!takes_images) std::ranges::copy(keys, std::back_inserter(files.reading.stated_columns));
   const auto make_layout = [&] {
     const Layout plain = layout_for(parts, use, keys);

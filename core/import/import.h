@@ -1,5 +1,6 @@
-// core/import: the pass that turns a job's files into a store. It reads through core/formats, has
-// core/features infer and fit the columns, and writes only to the cache.
+// core/import: the pass over a job's data files that turns them into a store, a binary copy of the
+// records in the data cache. It reads through core/formats, has core/features infer and fit the
+// columns, and writes only to the cache.
 #pragma once
 
 #include <cstdint>
@@ -22,11 +23,11 @@ struct Import {
   int64_t records = 0;
   int64_t bad_records = 0;
   int64_t held_bad_records = 0;  // The bad records that `validation_fraction` holds out.
-  std::string description;
+  std::string description;       // The format and the number of files, for the user.
   std::vector<Diagnostic> warnings;
 
   // Only when a column decides which records are held out:
-  int64_t held = 0;
+  int64_t held = 0;        // The number of held-out records.
   std::string split_list;  // Names the cached list of record numbers, held-out ones last.
   std::string split_rule;  // Which records are held out, in words for the user.
 
@@ -35,13 +36,14 @@ struct Import {
   std::vector<std::string> suspects;  // Columns that look like a copy of the label.
 };
 
-/// Finds the roles of the columns, stores the records and fits the features. The caller
-/// sees to it that a `context.last_scan` is of these files and options.
+/// Infers each column's role (number, category, id...), stores the records and fits the features.
+/// `stated` is the job's data options. If `context.last_scan` holds an earlier pass for reuse, the
+/// caller must ensure that the pass was over the same files with the same options.
 Import import_and_fit(const SourceList& sources, const DataOptions& stated, const ModelNeeds& needs,
                       const PrepareContext& context);
 
-/// Stores the records for features that have been fitted. With `grows`, the import's features are
-/// those given, with the new categories of the training records.
+/// Stores the records for features that are already fitted. With `grows`, `Import::features` gets
+/// a copy of `features` whose vocabularies include the training records' new categories.
 Import import_for(const SourceList& sources, const Features& features, ReadOptions::Use use,
                   const DataOptions& stated, const PrepareContext& context, bool grows = false);
 
@@ -50,7 +52,7 @@ struct ColumnSample {
   DataStats stats;
 };
 
-/// The columns of about the first megabyte, read as `import_for` would read the files.
+/// Gathers column statistics from about the first megabyte of data, read as by `import_for`.
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context);
 

@@ -1,3 +1,5 @@
+// Tells the readers of data files which columns are labels. `fitted` may come from another job's
+// checkpoint, so a label column that this job's `options` name takes precedence.
 #include "core/import/label_columns.h"
 
 #include <algorithm>

@@ -10,11 +10,11 @@
 
 namespace edl {
 
-/// `columns` are normalised names. The list may be empty.
+/// Marks `columns`, given by their normalised names, as labels in `reading`. The list may be empty.
 void set_label_columns(const std::vector<std::string>& columns, ReaderOptions& reading);
 
-/// The fitted labels' columns. A job that starts from another's checkpoint may have its own names
-/// for them.
+/// The column name of each label in the fitted features. `fitted` may come from another job's
+/// checkpoint, so a label column that this job's `options` name takes precedence.
 std::vector<std::string> label_columns(const Features::Parts& fitted, const DataOptions& options);
 
 }  // namespace edl

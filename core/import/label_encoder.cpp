@@ -1,3 +1,4 @@
+// Encodes the cells of a label column into their stored form, and rejects records with bad labels.
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
@@ -29,7 +30,8 @@ Renamings renamings_of(const LayoutColumn& column, const DataOptions& options) {
   return renamings;
 }
 
-/// A multi-label column. An empty field has no labels, and a missing one is stored as one `no_id`.
+/// Encodes a multi-label column. An empty field has no labels, and a missing value is stored as a
+/// list that holds only `no_id`.
 class LabelListEncoder final : public ValueEncoder {
  public:
   LabelListEncoder(const LayoutColumn& column, const DataOptions& options, EncodingState& state)
@@ -97,7 +99,7 @@ class LabelEncoder final : public ValueEncoder {
     if (texts.size() != 1) return stats_only || refuse_count(texts.size());
     const std::string_view text = trimmed(texts[0]);
     const Reading reading = observe(text);
-    // A class is the same whichever mark its file puts before a fraction.
+    // `1,5` in a file with decimal commas is the same class as `1.5`.
     const bool respelt = state_.numbers.decimal == ',' && !std::isnan(reading.number) &&
                          text.find(',') != std::string_view::npos;
     const uint64_t id = note_category(respelt ? plain_text(reading.number) : text);
@@ -132,7 +134,7 @@ class LabelEncoder final : public ValueEncoder {
     return column().loose_syntax ? number_text(number) : number_text(static_cast<float>(number));
   }
 
-  /// Sets `renamed_` when the job maps the label to another.
+  /// Sets `renamed_` and returns true if the job's `label_map` renames the cell's label.
   bool rename(const Cell& cell) {
     if (renamings_.empty()) return false;
     std::string text;
@@ -174,6 +176,7 @@ class LabelEncoder final : public ValueEncoder {
   }
 
   bool refuse_class(std::string_view text) {
+    // Distinct values are collected only while the features are being fitted to the data.
     const bool is_fitting = layout_.max_distinct > 0;
     return refuse_label(
         fmt::format("the label {} is {}: the classes are {}", backticked(text),
@@ -185,7 +188,8 @@ class LabelEncoder final : public ValueEncoder {
                                : ""));
   }
 
-  /// When the text is a class with some ending, the other classes are likely to have it too.
+  /// Suggests `label_map` entries for the unknown label `text`. If it is a class plus a suffix, as
+  /// in `yes.`, the other classes are likely to appear with that suffix too.
   [[nodiscard]] std::string suggested_renamings(std::string_view text) const {
     const auto near = std::ranges::find_if(classes_, [&](const std::string& name) {
       return lowercase(text).starts_with(lowercase(name)) && !parse_index(text);

@@ -1,3 +1,7 @@
+// Turns a chunk of parsed records into the binary form in which imported data is cached. The layout
+// lists the columns to store, and a binding pairs one of them with its encoder and its cell, where
+// the reader puts the current record's value. A reader may instead offer a whole column of the
+// chunk at once, and the column is then "taken". A profiler only gathers a column's statistics.
 #include "core/import/record_encoder.h"
 
 #include <algorithm>
@@ -17,8 +21,8 @@ namespace edl {
 namespace {
 
 constexpr size_t max_reported_source_bytes = 256;
-/// A record omits its absent columns if that saves more bytes than this. Changing it changes the
-/// data's fingerprints.
+/// A record omits its absent columns if that saves more bytes than this. Changing this value
+/// changes the stored bytes, and so the checksums that identify imported data.
 constexpr size_t max_stored_absent_bytes = 1024;
 
 Diagnostic report_of(const Source& source, const RecordLocation& location,
@@ -50,7 +54,7 @@ std::vector<double> missing_numbers_of(const DataOptions& options) {
 }  // namespace
 
 void check_column_count(size_t count, const Source& source) {
-  if (count <= max_columns + 1) return;  // The label is one more.
+  if (count <= max_columns + 1) return;  // The label does not count towards the limit.
   refuse_file({.file = source.path},
               fmt::format("the records have more than {} columns between them, which is the limit",
                           with_commas(max_columns)),
@@ -136,7 +140,8 @@ Cell& RecordEncoder::cell(std::string_view column) {
 bool RecordEncoder::take_column(std::string_view column, const ColumnValues& values) {
   NamedCell& named = find(column);
   if (!values.is_empty() || !named.positions.empty()) {
-    // A whole column is counted before any record is judged, so no record may be skipped.
+    // A taken column enters the statistics before any record is checked, so columns are taken only
+    // if the job allows no bad record to be skipped.
     if (options_.max_bad_records > 0 || absent_bytes_ > max_stored_absent_bytes ||
         named.positions.size() != 1 || values.is_empty()) {
       return false;
@@ -177,7 +182,7 @@ bool RecordEncoder::has_taken_all() const {
 void RecordEncoder::transpose_taken() {
   // A tile of records stays in the first-level cache while each column adds its values to it.
   constexpr size_t tile_records = 32;
-  constexpr size_t line_values = 8;  // In a cache line.
+  constexpr size_t line_values = 8;  // The 8-byte values in a cache line.
   const size_t record_bytes = sizeof(RecordForm) + (bindings_.size() * sizeof(uint64_t));
   const size_t records = bindings_[0].stored.size();
   transposed_.resize(records * record_bytes, static_cast<char>(RecordForm::dense));
@@ -188,7 +193,8 @@ void RecordEncoder::transpose_taken() {
     const char* next_tile = transposed_.data() + ((first + count) * record_bytes);
     for (const Binding& binding : bindings_) {
       const uint64_t* values = &binding.stored[first];
-      // There are too many columns for the CPU to follow, so each fetches a share of the next tile.
+      // The hardware prefetcher cannot follow so many columns, so each column prefetches its own
+      // next values and a share of the next tile's output.
       for (size_t i = 0; i + line_values <= next_count; i += line_values) {
         __builtin_prefetch(&values[count + i]);
         __builtin_prefetch(next_tile);
@@ -233,7 +239,7 @@ bool RecordEncoder::encode_sparse() {
     bytes.put<uint32_t>(0);
     const size_t run_start = bytes.size();
     for (; next < sparse_order_.size() && sparse_order_[next] <= position; ++next) {
-      if (sparse_order_[next] < position) continue;  // Both required and named.
+      if (sparse_order_[next] < position) continue;  // The position is listed twice.
       const Binding& binding = bindings_[position++];
       if (!binding.encoder->encode(*binding.cell)) return false;
     }
@@ -290,7 +296,8 @@ RecordEncoder::NamedCell& RecordEncoder::find(std::string_view spelling) {
   const auto found = by_key_.find(key);
   NamedCell& named = found == by_key_.end() ? unwanted_ : found->second;
   set_title(named, title, /*auxiliary=*/false);
-  // Nothing else bounds the spellings of one key, or the keys that no feature reads.
+  // This cache is capped, since nothing else bounds how many ways a column's name is spelt, or how
+  // many columns there are that no feature reads.
   if (by_spelling_.size() <= 2 * max_columns) by_spelling_.emplace(spelling, &named);
   return named;
 }

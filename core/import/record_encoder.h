@@ -1,3 +1,7 @@
+// Encodes parsed records in the binary form in which imported data is stored. A `Layout` lists the
+// columns to store, and a "position" is an index into that list. A `Cell` holds one column's value
+// in the current record. A column is "taken" when the reader hands over its values for a whole
+// chunk of the file at once, through `take_column`, and not cell by cell.
 #pragma once
 
 #include <cstdint>
@@ -12,20 +16,20 @@
 
 namespace edl {
 
-/// Each bad record is counted, and this many get a diagnostic of their own.
+/// Every unusable (bad) record is counted, but only this many get a diagnostic of their own.
 inline constexpr size_t max_named_bad_records = 1000;
 
-/// Throws when the records have more distinct columns between them than the limit.
+/// Throws when `count`, the number of distinct columns in all the records, is over the limit.
 void check_column_count(size_t count, const Source& source);
 
-/// One thread's sink: turns a chunk's records into their stored form. A record costs time and bytes
-/// for the columns that it has, however many the others have.
+/// Turns a chunk's records into their stored form, on one thread. A record costs time and bytes for
+/// the columns that it has, however many columns other records have.
 class RecordEncoder final : public RecordSink {
  public:
-  /// The arguments outlive it.
+  /// The arguments must outlive the encoder.
   RecordEncoder(const Layout& layout, const DataOptions& options);
 
-  /// Replaces the results below by those of `chunk`.
+  /// Encodes `chunk`. The four accessors below then describe that chunk alone.
   void encode(const Source& source, const Reader& reader, Chunk& chunk);
 
   [[nodiscard]] std::string_view bytes() const {
@@ -43,21 +47,22 @@ class RecordEncoder final : public RecordSink {
   void reject(const RecordLocation& location, RecordError record_error) override;
 
  private:
-  /// A column of the files, which any number of the layout's may read.
+  /// A column of the data files. Any number of the layout's columns may read it.
   struct NamedCell {
     Cell cell;
-    std::vector<size_t> positions;            // Of the layout's columns that read it.
-    size_t absent_bytes = 0;                  // What a sparse record saves by lacking it.
-    std::unique_ptr<ColumnEncoder> profiler;  // Takes its statistics if the layout does not.
+    std::vector<size_t> positions;            // The layout's columns that read this column.
+    size_t absent_bytes = 0;                  // What a sparse record saves by omitting the column.
+    std::unique_ptr<ColumnEncoder> profiler;  // Gathers statistics if the layout lacks the column.
     bool is_in_record = false;
     bool is_in_chunk = false;
     bool is_taken = false;  // Whether the chunk's values came through `take_column`.
   };
 
+  /// Ties a column of the layout to the cell that it reads and to its encoder.
   struct Binding {
     Cell* cell = nullptr;
     std::unique_ptr<ColumnEncoder> encoder;
-    std::vector<uint64_t> stored;  // Each record's bytes, if `is_taken`.
+    std::vector<uint64_t> stored;  // The encoded value for each record, if `is_taken`.
     bool is_taken = false;
   };
 
@@ -67,13 +72,15 @@ class RecordEncoder final : public RecordSink {
   };
 
   NamedCell& find(std::string_view spelling);
-  /// `title` is the file's spelling of the name. `auxiliary`: a feature only if the job names it.
+  /// `title` is the file's spelling of the column's name. An `auxiliary` column becomes a feature
+  /// only if the job names it.
   void set_title(const NamedCell& named, std::string_view title, bool auxiliary);
   /// Whether the chunk's columns all came through `take_column`, so that no cell is left to encode.
   [[nodiscard]] bool has_taken_all() const;
   /// Turns the taken columns into all the chunk's records.
   void transpose_taken();
-  /// Dense stores every column, and sparse omits the absent ones. False when the record is bad.
+  /// A dense record stores every column, and a sparse record omits its absent columns. Both
+  /// functions return false when the record is bad.
   bool encode_dense();
   bool encode_sparse();
   void finish_record();
@@ -86,23 +93,23 @@ class RecordEncoder final : public RecordSink {
   bool has_fixed_columns_ = false;  // If set, the reader asks for its cells once per chunk.
 
   std::vector<Binding> bindings_;  // One for each column of the layout.
-  /// The bindings, cut where the encoders' class changes.
+  /// `bindings_`, split into groups of consecutive columns whose encoders have the same class.
   std::vector<std::vector<BoundCell>> runs_;
   std::vector<size_t> required_;           // The positions that no record leaves out.
-  std::vector<size_t> absent_offsets_{0};  // Running sums of the columns' absent bytes.
-  std::unordered_map<std::string, NamedCell> by_key_;
+  std::vector<size_t> absent_offsets_{0};  // Prefix sums of `absent_bytes`, by position.
+  std::unordered_map<std::string, NamedCell> by_key_;  // By the column's normalised name.
   std::unordered_map<std::string, NamedCell*, TextHash, std::equal_to<>> by_spelling_;
   NamedCell unwanted_;  // Receives the columns that nothing reads.
 
   std::vector<NamedCell*> chunk_cells_;
   std::vector<NamedCell*> record_cells_;
   std::vector<NamedCell*> profiled_cells_;  // Those of `record_cells_` that have a profiler.
-  std::vector<NamedCell*> taken_cells_;     // They leave `record_cells_` at the first record.
+  std::vector<NamedCell*> taken_cells_;     // Dropped from `record_cells_` at the first record.
   size_t absent_bytes_ = 0;                 // What the record would save by being sparse.
   std::vector<size_t> sparse_order_;        // The positions that a sparse record stores.
 
   std::string transposed_;       // The chunk's records, if all their columns were taken.
-  size_t transposed_bytes_ = 0;  // The size of each of those, or 0 for any other chunk.
+  size_t transposed_bytes_ = 0;  // The size of a record in `transposed_`, or 0 if that is unused.
 
   std::vector<uint64_t> ends_;  // Where each record ends in `bytes()`.
   int64_t bad_records_ = 0;

@@ -1,3 +1,6 @@
+// A scan is one pass over a data set's files. Threads encode chunks of records in parallel, and
+// their results are merged in file order: column statistics are summed, and the encoded records are
+// appended to the store, a file of imported records. A `Layout` lists the columns to import.
 #include "core/import/scan.h"
 
 #include <algorithm>
@@ -20,7 +23,7 @@ namespace edl {
 namespace {
 
 constexpr int64_t sample_bytes = 1'000'000;
-constexpr size_t sample_chunk_bytes = 64 << 10;  // Small, so that threads share the sample too.
+constexpr size_t sample_chunk_bytes = 64 << 10;  // Small, so that a sample is split among threads.
 constexpr int64_t max_sample_chunks = 64;
 constexpr int64_t least_bytes_per_thread = 64 << 10;
 constexpr int max_scan_threads = 32;
@@ -60,8 +63,8 @@ void check_has_columns(const Source& source, const FileInfo& info, const Layout&
   }
 }
 
-/// The columns whose values a pass needs: the layout's, and with `profiles_all_columns` all others
-/// that the job does not ignore.
+/// Returns a test of whether the scan must read a column, given its normalised name. It must read
+/// the layout's columns, and with `profiles_all_columns` all others that the job does not ignore.
 std::function<bool(const std::string&)> column_filter(const ScanInput& input,
                                                       const Layout& layout) {
   std::set<std::string> own;
@@ -69,7 +72,8 @@ std::function<bool(const std::string&)> column_filter(const ScanInput& input,
   if (!layout.profiles_all_columns)
     return [own](const std::string& key) { return own.contains(key); };
 
-  // `stated_columns` has the ignored ones too. A name in another list beats a glob that ignores it.
+  // `stated_columns` lists the columns whose use the job states, ignored columns included. A column
+  // that the job names for another use is read even if a glob in `ignore` matches it.
   const auto resolve = [&](const std::string& name) {
     return resolve_column(name, input.reading.expected);
   };
@@ -87,7 +91,7 @@ std::function<bool(const std::string&)> column_filter(const ScanInput& input,
 
 class Scan {
  public:
-  /// Without a `store` it reads a sample.
+  /// With a null `store`, the scan reads only a sample: about the first `sample_bytes` of the data.
   Scan(const ScanInput& input, const Layout& layout, StoreWriter* store)
       : input_(input), layout_(layout), store_(store), reading_(input.reading) {
     reading_.reads_column = column_filter(input, layout);
@@ -125,7 +129,7 @@ class Scan {
   void run_thread(bool shows_progress) {
     Chunk chunk;
     while (true) {
-      // The encoder comes first, so that each sees its chunks in the files' order.
+      // Take the encoder before the chunk, so that each encoder sees its chunks in file order.
       std::unique_ptr<RecordEncoder> encoder = take_encoder();
       ChunkWork work;
       if (!take_chunk(chunk, work)) {
@@ -146,7 +150,7 @@ class Scan {
     }
   }
 
-  /// There are more encoders than threads, so a thread need not wait for its chunk's turn.
+  /// There are more encoders than threads, so a thread can go on before its chunk is merged.
   std::unique_ptr<RecordEncoder> take_encoder() {
     std::unique_lock lock(results_mutex_);
     encoder_freed_.wait(lock, [&] { return !free_encoders_.empty() || unmade_encoders_ > 0; });
@@ -202,8 +206,8 @@ class Scan {
     return true;
   }
 
-  /// Leaves a chunk's results, and merges all that have their turn. The next chunk's turn comes
-  /// only when a merge has ended, so one thread merges at a time.
+  /// Queues a chunk's results, then merges queued chunks in order until one is missing.
+  /// `chunks_merged_` advances only after a merge has ended, so one thread merges at a time.
   void hand_in(ChunkWork work) {
     std::unique_lock lock(results_mutex_);
     const auto place_of = [&](int64_t number) { return &unmerged_[number % unmerged_.size()]; };
@@ -280,12 +284,12 @@ class Scan {
   ReaderOptions reading_;
   std::atomic<bool> stopped_ = false;
 
-  std::mutex reading_mutex_;  // Guards the fields below, and the description.
+  std::mutex reading_mutex_;  // Guards the fields below, and `result_.description`.
   std::shared_ptr<OpenFile> file_;
-  size_t next_source_ = 0;  // Past the number of files once all have ended.
+  size_t next_source_ = 0;  // The next file to open. Exceeds the file count once all are read.
   int64_t finished_bytes_ = 0;
   int64_t file_position_ = 0;
-  int64_t totals_rows_ = 0;
+  int64_t totals_rows_ = 0;  // The skipped "Total" rows at the ends of files.
   int64_t chunk_bytes_ = 0;
   int64_t chunks_taken_ = 0;
 
@@ -293,10 +297,10 @@ class Scan {
   std::condition_variable encoder_freed_;
   std::vector<std::unique_ptr<RecordEncoder>> free_encoders_;
   int unmade_encoders_ = 0;
-  std::vector<ChunkWork> unmerged_;  // A ring by number, with a place for each encoder.
+  std::vector<ChunkWork> unmerged_;  // A ring indexed by chunk number, with one entry per encoder.
   int64_t chunks_merged_ = 0;
 
-  // These, and the store, belong to the thread that merges.
+  // Only the thread that is merging uses these two fields and writes to `store_`.
   ScanResult result_;
   std::exception_ptr failure_;
 };

@@ -1,6 +1,6 @@
-// One pass over the files. Threads take chunks in turn, parse them side by side, and hand in their
-// results in the chunks' order, so that nothing depends on the number of threads: not even which
-// mistake is reported.
+// A scan is one pass over a data set's files that gathers column statistics and imports the
+// records. Threads parse chunks in parallel and hand in their results in the chunks' order, so that
+// nothing depends on the number of threads: not even which error is reported.
 #pragma once
 
 #include <cstdint>
@@ -28,19 +28,20 @@ struct ScanResult {
   DataStats stats;
   int64_t bad_records = 0;
   std::vector<Diagnostic> reports;  // One for each of the first bad records.
-  std::string description;          // The first file's format, for the summary.
+  std::string description;          // The first file's format, as shown to the user.
 };
 
-/// A finished pass. `auto` fits features twice, to choose a job and then for that job, and mostly
-/// both fits need the same pass.
+/// A finished scan, kept for reuse. Automatic model selection (`auto`) fits the features twice,
+/// first to choose a job and then for that job, and both fits usually need the same scan.
 struct LastScan {
-  std::string key;  // Stands for the files, and for the options that they are read with.
+  std::string key;  // Identifies the files, and the options that they are read with.
   Layout layout;
   ScanResult result;
-  std::string store;  // The name of its store in the cache. Empty while there is no pass.
+  std::string store;  // The imported records' name in the data cache. Empty before any scan.
 };
 
-/// Throws when there is no good record, or more bad ones than the job allows.
+/// Writes the columns that `layout` lists to `store`, a file of imported records. Throws when there
+/// is no good record, or more bad ones than the job allows.
 ScanResult scan_files(const ScanInput& input, const Layout& layout, StoreWriter& store);
 
 /// Scans about the first megabyte, and stores nothing.

@@ -1,3 +1,5 @@
+// Reads a side column: one column of the data files, imported apart from the features so that the
+// records can be split or sliced by it. The column that `data.validation_time` names is an example.
 #include "core/import/side_column.h"
 
 #include <algorithm>
@@ -16,11 +18,12 @@
 namespace edl {
 namespace {
 
-/// A side column is read beside the features, such as `data.validation_time`. It is stored in these
-/// forms, in the layout's order.
+/// A side column is stored as text and, if its values must be ordered, also as a number and as a
+/// time. These are the indexes of the three forms in `side_layout`.
 enum SideForm : uint8_t { text_form, number_form, time_form };
 
-/// The column as a feature of times, with the pattern that the job or the fitted feature has.
+/// Describes the column as a time feature, with the date format that the job gives it, or else that
+/// of the model's time feature for the same column.
 Feature as_time_feature(const std::string& name, const std::vector<std::string>& header,
                         const Features::Parts& features, const DataOptions& options) {
   Feature times{.name = name,
@@ -57,9 +60,10 @@ Layout side_layout(const Column& times, bool wants_order) {
   return layout;
 }
 
-/// Bare numbers are ordered as they are, since a count of steps or days is no Unix time.
+/// Decides whether the column is ordered as numbers, as times or not at all. Bare numbers are
+/// ordered as numbers, since a count of steps or days is not a Unix time.
 void find_order(const DataStats& stats, const Column& times, SideColumn& column) {
-  constexpr int64_t times_per_stray = 19;  // At most 5% of the values may be no times.
+  constexpr int64_t times_per_stray = 19;  // At most 5% of the values may be strays: not times.
   const ColumnStats& as_numbers = stats.columns[number_form];
   const ColumnStats& as_times = stats.columns[time_form];
   const int64_t values = as_times.numbers + as_times.non_numbers;
@@ -77,7 +81,7 @@ void find_order(const DataStats& stats, const Column& times, SideColumn& column)
 
 [[noreturn]] void refuse_absent_column(const SideColumnRequest& request, const SourceList& sources,
                                        const std::vector<std::string>& header) {
-  // `header` is the training files', so these files may lack a column that it has.
+  // `header` comes from the training files, so it may have a column that `sources` lack.
   std::string hint = header.empty() ? "check its spelling" : suggestion(request.name, header);
   if (has_column(header, request.name)) hint = "the training files have it; add it to this one";
   throw UserError({.code = request.key.empty() ? "invalid_command" : "invalid_job",

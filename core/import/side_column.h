@@ -1,5 +1,6 @@
-// One column of the files, read apart from the features. So it may be any column, and splitting or
-// slicing by it changes nothing in the store of the records.
+// A side column is one column of the data files, imported apart from the features so that the
+// records can be split or sliced by it. It may be any column, and using it does not change the
+// cached store of the imported records.
 #pragma once
 
 #include <cmath>
@@ -31,14 +32,14 @@ struct SideColumn {
 
   std::string title;
   Order order = Order::none;  // Set when nearly all values are numbers, or times.
-  std::string first_stray;    // A value that is not missing, and is no number or time.
+  std::string first_stray;    // The first value that is present but not a number or time.
   std::unique_ptr<Store> store;
 
-  /// `number` counts the records of the files, as in the store of their features.
+  /// `number` is the record's index across all the files, as in the store of imported records.
   [[nodiscard]] Cell cell(int64_t number) const;
 };
 
-/// Reads the files as they were read for `features`. Throws a UserError if they lack the column.
+/// Parses the files as they were parsed for `features`. Throws a UserError if they lack the column.
 SideColumn read_side_column(const SideColumnRequest& request, const SourceList& sources,
                             const Features::Parts& features, const DataOptions& options,
                             const PrepareContext& context);

@@ -1,3 +1,6 @@
+// Expands a job's data paths (files, folders, globs, pipes and S3 URLs) into a list of data files,
+// called sources, and computes a signature: a hash that changes when one of the files does. A
+// "table" here is a file of records, such as CSV or Parquet, as opposed to an image.
 #include "core/import/sources.h"
 
 #include <algorithm>
@@ -45,7 +48,7 @@ bool has_image_name(const std::string& path) {
   return !name.starts_with('.') && has_image_ending(name);
 }
 
-/// Whether a file is one of those that Spark, Dask or a library of data sets writes with all data.
+/// Whether a file is a marker or metadata that Spark, Dask or a dataset library writes beside data.
 bool is_writers_marker(const std::string& path) {
   const std::string name = plain_file_name(path);
   return matches_any(name, {"_success", "_committed_*", "_started_*", ".*.crc", "*_$folder$",
@@ -78,7 +81,8 @@ bool is_side_file(const std::string& path) {
                       "*.meta",   "*.meta.txt", "*_names.txt", "*.py",        "*.ipynb"});
 }
 
-/// The names that an array's labels may have: `train-labels-idx1-ubyte`, `y_train.npy`.
+/// The possible names of the label file that goes with the array file `name`, such as
+/// `train-labels-idx1-ubyte` or `y_train.npy`.
 std::vector<std::string> label_names(const std::string& name) {
   using Swap = std::pair<std::string_view, std::string_view>;
   constexpr std::array<Swap, 8> swaps = {{{"images", "labels"},
@@ -161,7 +165,7 @@ class SourceLister {
     }
   }
 
-  /// Leaves out the files that hold another's labels.
+  /// Removes from the list the files that hold another file's labels, and returns the list.
   const std::vector<Source>& data_files() {
     std::set<std::string> label_files;
     for (const Source& source : list_.files) label_files.insert(source.label_path);
@@ -184,8 +188,8 @@ class SourceLister {
       if (source.is_image || (!is_plain_file(source.path) && !open_pipe_copy(source.path)))
         continue;
       std::ranges::move(images_named_by(source, reading_), std::back_inserter(list_.named_images));
-      // Reading an S3 object takes requests, so if the first table names no images, none is taken
-      // to.
+      // Reading an S3 object takes requests, so if the first table has no image paths, assume that
+      // the other tables have none either.
       if (is_s3(source.path) && list_.named_images.empty()) break;
     }
     sign();
@@ -276,7 +280,7 @@ class SourceLister {
       hasher.add_text(source.class_name);
     }
     for (const std::string& image : list_.named_images) {
-      // The import reports an image that cannot be read, with the table's line.
+      // An unreadable image is reported later, on import, with the line of the table that names it.
       if (!is_plain_file(image) || (!is_s3(image) && ::access(image.c_str(), R_OK) != 0)) continue;
       list_.image_bytes += sign_file(image, hasher);
     }
@@ -344,7 +348,7 @@ class SourceLister {
         {.code = "invalid_data", .message = std::move(message), .hint = std::move(hint)});
   }
 
-  S3Listings listings_;
+  S3Listings listings_;  // Caches S3's answers on this thread for as long as it lives.
   SourceList list_;
   ReaderOptions reading_;
   std::vector<std::string> strays_;

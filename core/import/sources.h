@@ -1,4 +1,4 @@
-// From the paths in a job to the files of a data set.
+// Expands the paths in a job into the files of a data set. A Source is one such file.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@ namespace edl {
 
 struct SourceList {
   std::vector<Source> files;  // In the job's order, and in natural order within a folder or glob.
-  std::vector<std::string> named_images;  // The files that its tables give the paths of.
-  std::string key;                        // The job key that named them, if one did.
+  std::vector<std::string> named_images;  // Images whose paths are values in the data files.
+  std::string key;                        // The job key that gave the paths, if one did.
   int64_t bytes = 0;                      // The total size of `files`.
   int64_t image_bytes = 0;                // The total size of `named_images`.
   std::string signature;  // A hash that changes when a file does. Large files are not read for it.

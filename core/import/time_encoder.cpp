@@ -1,3 +1,4 @@
+// Imports a column of dates or times as seconds since 1970, with NaN for a missing value.
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -16,10 +17,13 @@ class TimeEncoder final : public ValueEncoder {
     for (const std::string_view text : texts.subspan(std::min<size_t>(1, texts.size())))
       observe(text);
     if (texts.empty()) return put(NAN);
+    // `observe` parses a text and counts it in the column's statistics. A word is any text that is
+    // neither a number nor a missing value.
     const Reading reading = observe(texts[0]);
     const std::string_view text = trimmed(texts[0]);
     if (!reading.is_word && std::isnan(reading.number)) return put(NAN);
-    if (text == "NaT" || text.starts_with("0000-00-00")) return put(NAN);  // From pandas and MySQL.
+    // pandas and MySQL write a missing time in these ways.
+    if (text == "NaT" || text.starts_with("0000-00-00")) return put(NAN);
     if (texts.size() == 1) {
       if (const std::optional<Timestamp> timestamp = read(text, reading))
         return put(timestamp->seconds);
@@ -46,6 +50,7 @@ class TimeEncoder final : public ValueEncoder {
     if (!reading.is_word) return time_of_number(reading.number);
     const bool day_first = order == Column::DateOrder::day_first;
     const std::optional<Timestamp> timestamp = parse_time(text, day_first);
+    // A `plain` date, such as 2021-04-03, needs no choice between day first and month first.
     if (!timestamp || timestamp->order == Timestamp::Order::plain) return timestamp;
     const Timestamp::Order other =
         day_first ? Timestamp::Order::month_first : Timestamp::Order::day_first;

@@ -1,3 +1,5 @@
+// Warns when a random validation split would flatter a model, because the records are ordered by
+// time or their labels drift with time.
 #include "core/import/time_warning.h"
 
 #include <algorithm>
@@ -19,8 +21,8 @@ constexpr size_t least_timed_records = 50;
 
 /// Evenly spaced training records, in the order of the files.
 struct TimeSample {
-  std::map<size_t, std::vector<double>> times;  // By input. NaN where it is missing.
-  /// The first label: numbers, or for classes parts of their hashes. NaN where it is missing.
+  std::map<size_t, std::vector<double>> times;  // By input index. NaN for a missing time.
+  /// Each record's first label: a number, or the low 32 bits of a class's hash. NaN if missing.
   std::vector<double> labels;
 };
 
@@ -52,7 +54,7 @@ TimeSample sample_times(const Features::Parts& features, const TrainingRecords& 
   return sample;
 }
 
-/// Whether the times nearly always rise, or nearly always fall. Times of day do not count.
+/// Whether the times nearly always rise, or nearly always fall. False for times without a date.
 bool runs_one_way(std::vector<double> times) {
   constexpr double day_seconds = 24 * 3600;
   std::erase_if(times, [](double time) { return std::isnan(time); });
@@ -68,8 +70,8 @@ bool runs_one_way(std::vector<double> times) {
   return 9 * std::min(rises, falls) < std::max(rises, falls);
 }
 
-/// Whether neighbours in time agree on the label clearly more often than any two records do.
-/// Numbers agree when they lie on the same side of their median.
+/// Whether neighbours in time agree on the label clearly more often than two random records do.
+/// Regression labels agree when they lie on the same side of their median.
 bool label_follows_time(const std::vector<double>& times, std::vector<double> labels, Task task) {
   if (task == Task::regression) {
     std::vector<double> sorted = labels;
@@ -79,7 +81,7 @@ bool label_follows_time(const std::vector<double>& times, std::vector<double> la
       if (!std::isnan(label)) label = label > sorted[sorted.size() / 2] ? 1 : 0;
     }
   }
-  // Equal times get a random order, since the files' own may follow the label.
+  // Equal times get a random order, since the files may be sorted by label.
   std::vector<std::tuple<double, uint64_t, double>> records;
   std::map<double, double> counts;
   for (size_t i = 0; i < times.size(); ++i) {
@@ -100,7 +102,8 @@ bool label_follows_time(const std::vector<double>& times, std::vector<double> la
   return (agreeing - by_chance) / (1 - by_chance) > least_standard_errors / std::sqrt(total);
 }
 
-/// A column that is no feature is not stored, so only its first values are at hand.
+/// The times in an ignored column. Such a column is not imported, so only the first few values,
+/// which its statistics keep, are available. Empty if the column does not hold times.
 std::vector<double> first_times(const ColumnStats& seen) {
   std::vector<double> times;
   if (infer_role(seen).type != "datetime") return times;

@@ -1,4 +1,4 @@
-// Tells when a random split would flatter a model of records that follow each other in time.
+// Detects time-ordered data, on which a random validation split gives too optimistic scores.
 #pragma once
 
 #include <optional>

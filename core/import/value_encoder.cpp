@@ -1,3 +1,6 @@
+// The base class of the import's number and text encoders. It splits a cell into its values, and
+// gathers the statistics from which the column's type is inferred. A "word" is any text that is
+// neither a number nor a missing value.
 #include "core/import/value_encoder.h"
 
 #include <algorithm>
@@ -16,8 +19,8 @@ namespace {
 
 constexpr size_t max_example_bytes = 256;
 
-/// Reads `[a, b]` and `{a,b}`, as Spark and PostgreSQL print words. Only a sequence is read so,
-/// since elsewhere `[deleted]` is a value.
+/// Parses `[a, b]` and `{a,b}`, as Spark and PostgreSQL print lists of strings. Only a column of id
+/// sequences is parsed this way, since in other columns a text like `[deleted]` is a single value.
 bool parse_unquoted_list(const Column& column, std::string_view text,
                          std::vector<std::string>& items) {
   if (!column.is_id_sequence || (!column.separator.empty() && column.separator != ","))
@@ -33,7 +36,7 @@ bool parse_unquoted_list(const Column& column, std::string_view text,
   return true;
 }
 
-/// A list is printed with decimal points, even in a table whose other numbers have commas.
+/// A list literal has decimal points, even in a file whose other numbers have decimal commas.
 void spell_with_decimal_commas(const Column& column, std::vector<std::string>& items) {
   if (column.kind == Column::Kind::category || column.kind == Column::Kind::id) return;
   for (std::string& item : items) {
@@ -44,7 +47,7 @@ void spell_with_decimal_commas(const Column& column, std::vector<std::string>& i
 }  // namespace
 
 struct ValueEncoder::Seen {
-  absl::flat_hash_set<uint64_t, std::identity> ids;  // They are hashes already.
+  absl::flat_hash_set<uint64_t, std::identity> ids;  // The ids are hashes already.
   int64_t bytes = 0;
 };
 
@@ -126,8 +129,8 @@ void ValueEncoder::sample(std::string_view text) {
   if (state_.missing.contains_among_numbers(text)) return;
   if (counts_repeats_) stats_.repeats.add(hash_text(normalized_category(text, scratch_)));
   if (first_values_wanted_ == 0) return;
-  // A sequence's separator is chosen from the column's first values. Those with no separator are
-  // skipped, since a log in order of time starts with histories of one item.
+  // A sequence's separator is chosen from the column's first values. Values with no separator are
+  // skipped, since in a log sorted by time the first users' histories have only one item.
   if (column().is_id_sequence && !column().separator.empty() && !layout_.role_may_change &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;

@@ -18,8 +18,10 @@ namespace edl {
 
 struct TextValues;
 
-/// What the encoders of numbers and texts share. Each counts a value in the same way, so that the
-/// statistics do not depend on the role that was guessed for a column.
+/// The base class of the encoders that turn a data file's number and text cells into binary form.
+/// All count a value in the column's statistics in the same way, so that the statistics do not
+/// depend on whether the column was guessed to hold numbers, categories or ids. A *word* is any
+/// text that is neither a number nor a missing value.
 class ValueEncoder : public ColumnEncoder {
  public:
   ~ValueEncoder() override;
@@ -30,8 +32,8 @@ class ValueEncoder : public ColumnEncoder {
  protected:
   ValueEncoder(LayoutColumn layout, EncodingState& state);
 
-  /// The cell's values as texts, with lists split. A missing cell has none. They are valid until
-  /// the next call.
+  /// The cell's values as texts, with lists split. A missing cell has none. The texts are valid
+  /// until the next call.
   std::span<const std::string_view> texts_of(const Cell& cell);
 
   /// Whether the cell is a single text that is neither missing nor a list, so that `count_single`
@@ -54,18 +56,18 @@ class ValueEncoder : public ColumnEncoder {
 
   void count_single() {
     ++stats_.cells;
-    // If the least length is 1, this length has been added, and adding it again changes nothing.
+    // A cell's length is its number of values. Once 1 has been recorded, adding it changes nothing.
     if (stats_.lengths.least != 1) stats_.add_length(1);
   }
 
-  /// Whether the statistics need no value as text, beyond what `observe` counts.
+  /// Whether values need no splitting at a separator, sampling or counting of repeats.
   [[nodiscard]] bool takes_short_path() const { return takes_short_path_; }
 
   [[nodiscard]] bool is_missing(std::string_view text) const {
     return state_.missing.contains(text) && !(column().keeps_na && text == "NA");
   }
 
-  /// Whether a binary number is one of the job's `missing_values`.
+  /// Whether a number that the file stores in binary is one of the job's `data.missing_values`.
   template <typename Number>
   [[nodiscard]] bool is_stated_missing(Number number) const {
     for (const double missing : state_.missing_numbers) {
@@ -79,7 +81,7 @@ class ValueEncoder : public ColumnEncoder {
     bool is_word = false;
   };
 
-  /// Reads a text as a number, and counts it as one or as a word.
+  /// Reads a text as a number, and counts it in the statistics as a number or as a word.
   Reading observe(std::string_view text) {
     if (column().loose_syntax) {
       const std::optional<double> number = parse_double(trimmed(text), state_.numbers);
@@ -90,7 +92,7 @@ class ValueEncoder : public ColumnEncoder {
     return {.number = observe(*number)};
   }
 
-  /// Whether a letter that no number has makes the text a word.
+  /// Whether the text must be a word because it has a letter other than an exponent's `e`.
   static bool has_letter_of_word(std::string_view text) {
     using EightBytes = uint8_t __attribute__((vector_size(sizeof(uint64_t))));
     const auto are_letters = [](EightBytes bytes) {
@@ -107,11 +109,12 @@ class ValueEncoder : public ColumnEncoder {
         has_letter = are_letters(bytes);
       }
     }
-    // The letter may be the `M` of `$5M`, which starts with no letter or digit.
+    // A text that starts with a symbol, such as `$5M`, may be an amount despite its letter.
     return has_letter != 0 && static_cast<signed char>(text.front()) >= '0';
   }
 
-  /// Too long for a boolean or a usual missing value, and too short for an image.
+  /// Whether the text is too long for a boolean or a usual missing value, and too short for an
+  /// encoded image.
   static bool has_length_of_word(std::string_view text) {
     return text.size() > 5 && text.size() < least_blob_bytes && !is_padding(text.back());
   }
@@ -141,13 +144,14 @@ class ValueEncoder : public ColumnEncoder {
   /// The id of a category, which enters the statistics if it is new. `text` is trimmed.
   uint64_t note_category(std::string_view text);
   void note_id(uint64_t id, std::string_view text);
-  /// Starts to fetch the memory that `note_id` reads. Only while the encoder `keeps_categories`.
+  /// Prefetches the memory that `note_id` reads. Requires `keeps_categories()`.
   void prefetch_id(uint64_t id) const;
 
-  /// Whether `note_id` still has anything to do.
+  /// Whether `note_id` still records the column's distinct values.
   [[nodiscard]] bool keeps_categories() const { return seen_ != nullptr; }
 
-  // These encode a chunk's values, if the column takes 8 bytes for each. False when one is refused.
+  // The next three functions encode values of a Parquet or Arrow column into 8 bytes each. They
+  // return false at an invalid value.
   virtual bool encode_codes(const TextValues& dictionary, std::span<const int32_t> codes,
                             std::span<uint64_t> stored);
   virtual bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored);
@@ -162,15 +166,15 @@ class ValueEncoder : public ColumnEncoder {
     enum class Kind : uint8_t { unknown, blank, number, word, boolean, other };
 
     uint64_t stored = 0;
-    int32_t number = 0;  // What it adds to the sum of the numbers.
+    int32_t number = 0;  // What the value adds to the column's sum in the statistics.
     Kind kind = Kind::unknown;
   };
   struct Recalled;
 
   static constexpr size_t least_blob_bytes = 48;
 
-  /// Counts a cell's only value, which is trimmed, if it is blank or `NA`. Returns whether it is
-  /// missing.
+  /// Returns whether `text`, a cell's only value after trimming, is missing. Counts blanks and
+  /// `NA`s in the statistics.
   bool note_if_missing(std::string_view text);
   std::span<const std::string_view> list_of(const Cell& cell);
   /// The cell's values before they are split at the column's separator.
@@ -191,8 +195,8 @@ class ValueEncoder : public ColumnEncoder {
   bool encode_numbers_as_texts(std::span<const Number> numbers, std::span<uint64_t> stored);
   bool encode_and_remember(std::string_view text, RememberedValue& remembered, uint64_t& stored);
 
-  /// How many more of the column's first values to keep as text. A thread's chunks come in the
-  /// file's order, so its first values include its share of the file's.
+  /// How many more of the column's first values to keep as text. Each thread reads its chunks in
+  /// file order, so the threads' samples together include the file's first values.
   int64_t first_values_wanted_ = 0;
   bool counts_repeats_ = false;
   bool takes_short_path_ = false;
@@ -204,7 +208,7 @@ class ValueEncoder : public ColumnEncoder {
 
   Cell text_cell_;
   std::shared_ptr<const TextValues> dictionary_;  // Null while the values are numbers.
-  std::vector<RememberedValue> remembered_;       // By a value's code, or by the number itself.
+  std::vector<RememberedValue> remembered_;       // By dictionary index, or by the number itself.
 };
 
 }  // namespace edl

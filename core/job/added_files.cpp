@@ -1,3 +1,5 @@
+// Resumes a run after files were added to `data.train`. A run's data is a list of segments, which
+// are groups of files that are trained on one after another. Added files become a new segment.
 #include "core/job/added_files.h"
 
 #include <algorithm>
@@ -47,8 +49,9 @@ FileChanges changes_of_files(const DataOptions& options, std::span<const Segment
   return changes;
 }
 
-/// Whether the run has more than one segment, or is about to. Files that were only renamed count as
-/// missing, and the first segment's fingerprint then decides.
+/// Whether the run has more than one segment, or is about to. A renamed file counts as missing, and
+/// starts no new segment. A run of one segment may then still resume, if the fingerprint of its
+/// records is unchanged.
 bool has_later_segments(std::span<const Segment> recorded, const FileChanges& changes) {
   return recorded.size() > 1 ||
          (!recorded.empty() && changes.missing.empty() && !changes.added.empty());

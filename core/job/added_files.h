@@ -1,5 +1,6 @@
-// Files that are added to `data.train` between the commands of a run without `data.follow`. They
-// become a further segment, which gets `train.epochs` passes once the earlier ones have had theirs.
+// Resumes a run after files were added to `data.train`, in a job without `data.follow`. A run's
+// data is a list of *segments*: groups of files that are trained on one after another. The added
+// files become a new segment, which gets `train.epochs` passes after the earlier segments finish.
 #pragma once
 
 #include <span>
@@ -10,21 +11,22 @@
 
 namespace edl {
 
-/// The one segment of a new run's plan. None for data that is no list of files with records: a
-/// pipe, synthetic records, or images, which would make each manifest huge.
+/// The single segment of a new run. The list is empty for a pipe and for synthetic records, which
+/// have no files to record, and for image files, whose names would make each checkpoint's manifest
+/// huge.
 std::vector<Segment> first_segment_of(const Plan& plan);
 
-/// The paths that give the data of the run's first segment: its files if others have been added,
-/// and else `data.train` itself.
+/// The paths of the run's first segment: that segment's own files if more files have been added
+/// since, and otherwise `data.train` itself. `recorded` is the checkpoint's list of segments.
 std::vector<std::string> paths_of_first_segment(const DataOptions& options,
                                                 std::span<const Segment> recorded);
 
-/// The plan of a run that goes on from `manifest`. It refuses a change of any segment after the
-/// first. `check_resumed_plan` checks the first.
+/// The plan of a run that resumes from the checkpoint `manifest`, whose job was `recorded`. Throws
+/// if any segment after the first has changed. `check_resumed_plan` checks the first segment.
 Plan resume_with_added_files(CheckedJob checked, const Job& recorded, const Manifest& manifest,
                              const PrepareContext& context);
 
-/// The plan's last segment. If the plan lists none, all its training data counts as one.
+/// The plan's last segment. If the plan lists none, all its training data is one segment.
 Segment last_segment_of(const Plan& plan);
 
 }  // namespace edl

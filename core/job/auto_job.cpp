@@ -1,3 +1,5 @@
+// `model.def = "auto"`: reads the training data, and chooses values for the keys that the TOML job
+// leaves out. A warm start is a job that begins from the checkpoint in `model.init_from`.
 #include "core/job/auto_job.h"
 
 #include <algorithm>
@@ -23,7 +25,8 @@
 namespace edl {
 namespace {
 
-/// The job with a model that takes any data, so that its keys are checked before the data is read.
+/// Checks the job with a stand-in model that takes any data, so that mistakes in its keys are found
+/// before the data is read.
 CheckedJob check_with_stand_in(config::Node table) {
   const config::Node* model = table.find("model");
   if (model == nullptr || model->kind == config::Node::Kind::table) {
@@ -54,7 +57,8 @@ class JobChooser {
         context_(std::move(context)) {
     context_.seed = static_cast<uint64_t>(checked_.job.seed);
     if (!first_files.empty()) checked_.job.data.train = first_files;
-    context_.warn = nullptr;  // The fit for the chosen job warns of what still holds.
+    // The features are fitted again for the chosen job, and that fit gives the warnings.
+    context_.warn = nullptr;
     context_.last_scan = std::make_shared<LastScan>();
     if (const config::Node* params = config::find_dotted(table_, "model.params")) {
       table_.find("model")->set("params", config::parse_pairs(*params));
@@ -80,8 +84,8 @@ class JobChooser {
  private:
   void choose_from_data(const Provenance* warm_start) {
     DataOptions options = checked_.job.data;
-    // The validation files and the class weights may name labels that are no classes until the task
-    // is chosen.
+    // The validation files and the class weights are left out: they may name labels that become
+    // classes only once the task is chosen.
     options.validation.clear();
     options.class_weight.reset();
     for (TaskOptions& task : options.tasks) task.class_weight.reset();
@@ -94,7 +98,7 @@ class JobChooser {
       kind_ = DataKind::images;
 
     std::vector<std::string> bounds;
-    // The first label decides the model, so its sample is the one that stays.
+    // The first label decides the model, so the loop visits it last and leaves it in `sample_`.
     for (size_t label = data_.features.parts().labels.size(); label-- > 0;) {
       sample_ = sample_records(
           {data_.train, ReadOptions::Use::train, options, data_.features, context_}, label);
@@ -112,8 +116,8 @@ class JobChooser {
     choose_training();
   }
 
-  /// The checkpoint's features with the data's new columns, since one of those may be a copy of a
-  /// label.
+  /// The checkpoint's features, plus the data's new columns, so that each new column can be checked
+  /// for being a copy of a label.
   Features features_of_warm_start(const Provenance& warm_start, const DataOptions& options) {
     Features kept = without_lost_columns(Features::from_json(warm_start.features), options,
                                          /*needs=*/{}, context_);
@@ -140,8 +144,8 @@ class JobChooser {
     }
   }
 
-  /// Held-out records count too, since the chosen `validation_fraction` may move some of them to
-  /// training.
+  /// The smallest value of the sampled label. Held-out records count too, since the chosen
+  /// `validation_fraction` may move some of them to training.
   [[nodiscard]] double least_label(const DataOptions& options) const {
     if (!data_.validation) return sample_.least_label;
     const RecordSample held = sample_records(
@@ -150,16 +154,18 @@ class JobChooser {
     return std::min(sample_.least_label, held.least_label);
   }
 
+  /// Whether the job, as the user wrote it, sets `key`.
   [[nodiscard]] bool states(std::string_view key) const {
     return config::find_dotted(table_, key) != nullptr;
   }
 
+  /// Whether the job already says how to use the feature's column, as `data.numeric` does.
   [[nodiscard]] bool states_role(const Feature& feature) const {
     return covers_column(patterns_with_roles(checked_.job.data), feature.column.name,
                          data_.features.parts().header);
   }
 
-  /// Takes a choice, unless the job itself states that key.
+  /// Records the choice `key=value`, unless the user's job sets that key.
   void set(const std::string& setting) {
     const std::string key = setting.substr(0, setting.find('='));
     if (key != "model.def" && states(key)) return;
@@ -233,11 +239,11 @@ class JobChooser {
         meaning->by_name ? "its name" : "the data", label_key("type"), task_name(other)));
   }
 
-  /// A new fit lists the columns that look like a copy of the label. In a warm start, any new
-  /// column that varies may be one.
+  /// Whether the feature may be a copy of the label. Fitting features anew lists such columns in
+  /// `suspects`. In a warm start, any new column that is not constant may be a copy.
   [[nodiscard]] bool may_be_copy(const Feature& feature) const {
     if (trained_inputs_.empty()) return std::ranges::count(data_.suspects, feature.title) > 0;
-    constexpr size_t least_records = 20;  // Fewer may match their labels by chance.
+    constexpr size_t least_records = 20;  // Fewer records may match their labels by chance.
     return !trained_inputs_.contains(feature.name) && !feature.constant &&
            sample_.labels.size() >= least_records;
   }
@@ -293,7 +299,8 @@ class JobChooser {
       train.minibatch_size = minibatch_size_for(kind_, profile_.records);
       set(fmt::format("train.minibatch_size={}", train.minibatch_size));
     }
-    if (job.data.follow) return;  // Each new file is scored, and the job has no length.
+    // A job that follows arriving files scores each new one, so it needs no split and no length.
+    if (job.data.follow) return;
     int64_t records = data_.train.records;
     const double share = held_out_share_for(kind_, profile_.records);
     const bool is_split_open = !job.data.validation_fraction && job.data.validation.empty() &&
@@ -314,11 +321,11 @@ class JobChooser {
     set(fmt::format("evaluation.patience={}", ceil_div(length.steps_of_patience, period)));
   }
 
-  config::Node table_;
+  config::Node table_;  // The TOML job as the user wrote it.
   CheckedJob checked_;
   PrepareContext context_;
 
-  TrainingData data_;  // As a job that names a model reads it.
+  TrainingData data_;  // The training data, prepared as for a job without `auto`.
   RecordSample sample_;
   DataProfile profile_;
   std::set<std::string> trained_inputs_;  // The inputs that a warm start takes over, by name.

@@ -1,5 +1,5 @@
-// `model.def = "auto"`: reads the training data, and fills in the keys that a job leaves open. The
-// result is an ordinary job, so nothing that a run records needs to be chosen again.
+// `model.def = "auto"`: reads the training data, and chooses the settings that a job leaves unset.
+// The result is an ordinary job, so a training run that saves it never has to choose again.
 #pragma once
 
 #include <memory>
@@ -16,14 +16,15 @@ namespace edl {
 bool is_auto(const config::Node& table);
 
 struct AutoJob {
-  config::Node table;              // The job as written, and the choices.
-  config::Node choices;            // The choices alone, in the job's sections.
-  std::vector<std::string> notes;  // How columns are read where the data leaves doubt.
-  std::shared_ptr<LastScan> scan;  // The pass over the training files, which the job may use again.
+  config::Node table;              // The job's TOML as written, with the chosen settings added.
+  config::Node choices;            // Only the chosen settings, in the same TOML sections.
+  std::vector<std::string> notes;  // Tells the user how ambiguous columns are read.
+  std::shared_ptr<LastScan> scan;  // The finished scan of the training files, kept for reuse.
 };
 
-/// `warm_start` is what the checkpoint of `model.init_from` recorded, or null. Throws a UserError.
-/// Under `data.follow`, it reads only `first_files`.
+/// `table` is the job's TOML. `warm_start` is the provenance of the `model.init_from` checkpoint,
+/// or null. For a job that keeps training on new files as they appear (`data.follow`), only
+/// `first_files` are read. Throws a UserError.
 AutoJob choose_job(config::Node table, const Provenance* warm_start, PrepareContext context,
                    const std::vector<std::string>& first_files = {});
 

@@ -1,3 +1,6 @@
+// The rules by which `model.def = "auto"` chooses a model and training settings. Data is of three
+// kinds: `table` (tabular), `clicks` (tabular, where id columns such as user and item predict the
+// label) and `images`.
 #include "core/job/auto_rules.h"
 
 #include <algorithm>
@@ -10,7 +13,7 @@ namespace edl {
 namespace {
 
 std::vector<std::string> table_settings(const DataProfile& data) {
-  if (data.numbers > 500) return {"model.def=mlp"};  // Pixels, spectra or embeddings.
+  if (data.numbers > 500) return {"model.def=mlp"};  // Likely pixels, spectra or embeddings.
   std::vector<std::string> settings = {"model.def=tabular"};
   // The cost of the layer that reads all columns grows with their embeddings' width.
   const bool is_wide = data.columns > 64;
@@ -18,7 +21,8 @@ std::vector<std::string> table_settings(const DataProfile& data) {
     settings.push_back(fmt::format("model.params.embedding_dim={}", data.columns > 128 ? 2 : 4));
   }
   if (data.records >= 10'000) return settings;
-  // At the usual rate, few records or labels of one bit are learnt by heart within a few epochs.
+  // At the default learning rate, a model overfits within a few epochs if the records are very few
+  // or the labels are binary.
   if (data.task == Task::binary) {
     settings.insert(settings.end(),
                     {"optimizer.learning_rate=0.001", "optimizer.embedding.learning_rate=0.01"});
@@ -30,8 +34,8 @@ std::vector<std::string> table_settings(const DataProfile& data) {
   return settings;
 }
 
-/// A little weight decay reins in the vectors of rare ids. More would shrink them before they have
-/// learnt how users and items pair.
+/// A little weight decay regularises the embeddings of rare ids. More decay would shrink the
+/// embeddings before they have learnt how users and items interact.
 std::vector<std::string> click_settings(const DataProfile& data) {
   std::vector<std::string> settings = {"model.def=deepfm", "optimizer.average=0.1"};
   if (data.records < 1'000'000) settings.emplace_back("optimizer.weight_decay=0.0001");
@@ -39,7 +43,7 @@ std::vector<std::string> click_settings(const DataProfile& data) {
 }
 
 std::vector<std::string> image_settings(const DataProfile& data) {
-  constexpr int64_t least_side = 8;  // `cifar10` halves an image three times.
+  constexpr int64_t least_side = 8;  // The `cifar10` model halves an image three times.
   constexpr int64_t max_side = 64;
   const int64_t longest = std::max(data.image[0], data.image[1]);
   const int64_t channels = data.image[2];
@@ -50,8 +54,8 @@ std::vector<std::string> image_settings(const DataProfile& data) {
   const auto side = [&](int64_t pixels) {
     return std::max(least_side, pixels * std::min(longest, max_side) / longest);
   };
-  const bool is_plain = channels == 1 && (longest <= 32 || data.image_size_is_stated);
-  return {is_plain ? "model.def=mnist" : "model.def=cifar10",
+  const bool suits_mnist = channels == 1 && (longest <= 32 || data.image_size_is_stated);
+  return {suits_mnist ? "model.def=mnist" : "model.def=cifar10",
           fmt::format("data.image.size=[{}, {}, {}]", side(data.image[0]), side(data.image[1]),
                       channels)};
 }
@@ -62,8 +66,9 @@ DataKind kind_of_data(const DataProfile& data) {
   if (!data.image.empty()) return DataKind::images;
   const IdColumns& ids = data.ids;
   if (ids.count < 2) return DataKind::table;
-  // A signal sums the shares of the label's variance that columns explain alone. Ids may tell
-  // nothing alone and much in pairs, so their share of the columns counts too.
+  // `signal` sums, over the id columns, the share of the label's variance that each explains alone.
+  // `other_signal` is that sum over the other columns. Ids may be predictive only in pairs, so for
+  // a binary label it is also enough that a third of the columns are ids.
   const bool ids_carry_signal = data.task == Task::binary ? 2 * ids.signal >= ids.other_signal ||
                                                                 3 * ids.count >= data.columns
                                                           : ids.signal >= 2 * ids.other_signal;
@@ -95,7 +100,8 @@ double held_out_share_for(DataKind kind, int64_t records) {
 }
 
 ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t steps_per_epoch) {
-  // Each new best costs a checkpoint, which takes longer than an epoch of a few steps.
+  // Each new best validation score writes a checkpoint, which takes longer than an epoch of a few
+  // steps. So evaluations are at least 10 steps apart.
   const int64_t whole_epochs = round_up(10, steps_per_epoch);
   if (kind == DataKind::images) {
     return {.epochs = std::clamp<int64_t>(600'000 / records, 3, 60),
@@ -103,15 +109,16 @@ ValidatedLength validated_length_for(DataKind kind, int64_t records, int64_t ste
             .steps_of_patience = std::max<int64_t>(150, 4 * whole_epochs)};
   }
   if (kind == DataKind::clicks) {
-    // A click model is at its best for less than an epoch, but may stall for several before
-    // it learns how ids pair.
+    // A click model's validation score peaks for less than an epoch, but may plateau for several
+    // epochs before the model learns how ids interact.
     const int64_t period = std::max<int64_t>(20, ceil_div(steps_per_epoch, 4));
     return {.epochs = std::clamp<int64_t>(20'000'000 / records, 4, 200),
             .steps_between_evaluations = period,
             .steps_of_patience =
                 std::clamp<int64_t>(3000, (records < 1'000'000 ? 12 : 4) * period, 60 * period)};
   }
-  // A table with text can pass its best within an epoch, while another improves slowly for dozens.
+  // A model of tabular data with text can start to overfit within an epoch, while on other tabular
+  // data it improves slowly for dozens of epochs.
   const auto epochs =
       std::max<int64_t>(4, static_cast<int64_t>(540 / std::sqrt(std::sqrt(records))));
   return {.epochs = epochs,

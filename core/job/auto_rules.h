@@ -1,5 +1,5 @@
-// The rules by which `model.def = "auto"` chooses. Each returns settings as `--set` takes them, and
-// reads nothing but its arguments, so no choice depends on the machine.
+// The rules by which `model.def = "auto"` chooses a model and training settings for the data. Each
+// rule reads nothing but its arguments, so no choice depends on the machine.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,11 @@
 
 namespace edl {
 
-enum class DataKind : uint8_t { table, clicks, images };  // clicks: ids predict the label.
+/// `clicks` is tabular data in which id columns, such as user and item, predict the label.
+enum class DataKind : uint8_t { table, clicks, images };
 
 struct DataProfile {
-  int64_t records = 0;  // The held-out ones included.
+  int64_t records = 0;  // Includes the records that are held out for validation.
   Task task = Task::regression;
   int64_t columns = 0;
   int64_t numbers = 0;  // The width of the numeric input.
@@ -26,12 +27,12 @@ struct DataProfile {
 
 DataKind kind_of_data(const DataProfile& data);
 
-/// The model, with its size and optimizer where they are not its defaults.
+/// `key=value` settings, as `--set` takes them, that choose the model and override its defaults.
 std::vector<std::string> model_settings(const DataProfile& data);
 
 int64_t minibatch_size_for(DataKind kind, int64_t records);
 
-/// 0 when there are too few records to spare any.
+/// The share of the records to hold out for validation, or 0 when there are too few to spare any.
 double held_out_share_for(DataKind kind, int64_t records);
 
 /// The length of a job that has validation data, and so can stop early.

@@ -1,3 +1,4 @@
+// Declares and checks the keys of the job file's [cluster] table.
 #include "core/job/cluster_options.h"
 
 #include <algorithm>
@@ -13,7 +14,8 @@ namespace edl {
 namespace {
 
 constexpr int highest_port = 65535;
-constexpr int launching_host_ports = 3;  // The supervisor, its file service and the master.
+/// One port each for the supervisor (the launching process), its file service and the master.
+constexpr int launching_host_ports = 3;
 
 void declare_cluster_size(config::Keys& keys, ClusterOptions& cluster) {
   keys.add("workers", cluster.workers, "Processes that compute gradients.")
@@ -150,7 +152,8 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
   cluster.ports = {.first = port_number(text.substr(0, dash)),
                    .last = port_number(text.substr(std::min(dash + 1, text.size())))};
   const int count = cluster.ports.last - cluster.ports.first + 1;
-  const int needed = launching_host_ports + (cluster.uses_pods() ? 1 : 0);  // Pods dial in to one.
+  // Kubernetes pods connect to one more port on the launching host.
+  const int needed = launching_host_ports + (cluster.uses_pods() ? 1 : 0);
   if (cluster.ports.first == 0 || count < 1) {
     problems.add_key_error("cluster.port_range", "`cluster.port_range` is no range of ports",
                            "write the first and the last, as in `[20000, 20100]`");
@@ -162,7 +165,7 @@ void read_ports(ClusterOptions& cluster, Problems& problems) {
   }
 }
 
-/// Sums the hosts' own `workers` and `servers` into the totals that the job leaves open.
+/// Where the job omits `cluster.workers` or `cluster.servers`, sums the hosts' own counts instead.
 void count_from_hosts(ClusterOptions& cluster, const config::Node& job) {
   int64_t workers = 0;
   int64_t servers = 0;
@@ -196,10 +199,10 @@ void warn_of_unused_keys(const ClusterOptions& cluster, Problems& problems) {
          .key = "cluster." + key});
   };
   const KubernetesOptions& pods = cluster.kubernetes;
-  const bool states_pods =
+  const bool has_pod_options =
       pods.start_timeout_seconds ||
       !(pods.image + pods.name_space + pods.context + pods.pod_template).empty();
-  unused(states_pods && !cluster.uses_pods(), "kubernetes");
+  unused(has_pod_options && !cluster.uses_pods(), "kubernetes");
   if (cluster.launcher == "ssh") return;
   unused(!cluster.hosts.empty(), "hosts");
   unused(!cluster.ssh_options.empty(), "ssh_options");
@@ -266,7 +269,7 @@ HostAddress parse_host(const std::string& name) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   address.destination = name.substr(0, host_start) + host;
 
-  // An ssh config may hand the name on to a shell.
+  // Only plain characters are allowed, since an ssh config may pass the name to a shell.
   const auto is_plain = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
            std::string_view("._-@:%+").find(letter) != std::string_view::npos;

@@ -1,4 +1,4 @@
-// The job's [cluster] table.
+// The [cluster] table of a job's TOML file.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct PortRange {
 
 struct KubernetesOptions {
   std::string image;
-  std::string name_space;  // Empty for that of kubectl's context, or of this process's pod.
+  std::string name_space;  // If empty, kubectl's context or this process's pod decides.
   std::string context;
   std::string pod_template;
   std::optional<double> start_timeout_seconds;
@@ -40,9 +40,9 @@ struct KubernetesOptions {
 };
 
 struct ClusterOptions {
-  int64_t workers = 0;  // May be 0 until the job is resolved.
+  int64_t workers = 0;  // 0 until the job's defaults are filled in, unless the job sets it.
   int64_t servers = 1;
-  std::optional<int64_t> replicas;  // If unset, the supervisor decides from the hosts.
+  std::optional<int64_t> replicas;  // Spare copies of each shard. Chosen at run time if unset.
   int64_t threads = 0;              // 0 gives each worker its share of its host's cores.
   std::string strategy = "parameter_server";
   std::string launcher = "local";
@@ -55,13 +55,14 @@ struct ClusterOptions {
   bool encrypt = true;
   bool shared_memory = true;
   double worker_timeout_seconds = 10;
-  int64_t max_restarts = 10;  // In a row, with no step applied between them.
+  int64_t max_restarts = 10;  // Limits one process's restarts with no step applied in between.
   std::optional<int64_t> server_memory_mb;
   KubernetesOptions kubernetes;
 
   std::vector<HostOptions> hosts;
   PortRange ports;
-  // Whether the count was chosen from the cores, so that other hosts' cores may change it.
+  // Whether `workers` was chosen from the number of cores, so that it may change once the cores of
+  // other hosts are known.
   bool workers_follow_cores = false;
   int64_t cores = 1;  // The usable cores of all hosts, as far as they are known.
 
@@ -74,7 +75,8 @@ struct ClusterOptions {
 
 void declare(config::Keys& keys, ClusterOptions& cluster);
 
-/// Checks the keys against each other, and fills in `hosts` and `ports`. `job` is the whole table.
+/// Checks the [cluster] settings against each other, and fills in `hosts` and `ports`. `job` is the
+/// whole job's TOML.
 void check(ClusterOptions& cluster, const config::Node& job, bool is_async, Problems& problems);
 
 /// What ssh needs to know of a host's name.

@@ -1,3 +1,5 @@
+// Compares new data with a checkpoint's training data, and warns of a "jump": a rise in a column's
+// share of missing values, or of unseen values, which its vocabulary or embedding table lacks.
 #include "core/job/drift.h"
 
 #include <algorithm>
@@ -31,7 +33,7 @@ class CheckpointIds {
       std::span<const uint64_t>& ids = by_input_.emplace_back();
       if (!table) continue;
       const StoredTable* held = stored.find_table(graph.layout.tables[*table].name);
-      // A table whose rows expire cannot tell which ids training has seen.
+      // An embedding table whose rows expire cannot tell which ids training has seen.
       if (held == nullptr || held->expire_after_steps > 0) continue;
       const auto [entry, is_new] = by_table_.try_emplace(*table);
       if (is_new) entry->second = read_ids(stored, graph, *table);
@@ -44,11 +46,12 @@ class CheckpointIds {
  private:
   static std::vector<uint64_t> read_ids(StoredModel& stored, const Graph& graph, size_t table) {
     std::vector<uint64_t> ids;
+    // `waiting` includes the ids that training has seen too rarely to give them a row.
     stored.scan_rows(
         *stored.find_table(graph.layout.tables[table].name), {.weights = false, .waiting = true},
         [&](const RowBatch& rows) { ids.insert(ids.end(), rows.ids.begin(), rows.ids.end()); });
     const std::optional<uint64_t> padding = graph.table_uses[table].padding_id;
-    if (padding && !ids.empty()) ids.push_back(*padding);  // Padding needs no row.
+    if (padding && !ids.empty()) ids.push_back(*padding);  // Padding is never unseen.
     return ids;
   }
 
@@ -79,13 +82,13 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
            (static_cast<double>(among) * static_cast<double>(std::max<int64_t>(counts.values, 1)));
   };
   if (std::optional<ValueShares> shares = feature.training_shares) {
-    // Before the end of the first pass, a table lacks ids of the training data itself.
+    // Until the first epoch ends, an embedding table lacks even some ids of the training data.
     if (trained < records)
       shares->unseen = std::max(shares->unseen.value_or(0), arrival_rate(table_rows, trained));
     return *shares;
   }
   // If the checkpoint has no shares from training, only an obvious jump counts: a column that is
-  // wholly missing, or far more unseen values than `min_count` usually leaves out.
+  // wholly missing, or far more unseen values than a cut-off for rare values usually explains.
   constexpr double obvious_share = 0.25;
   return {
       .missing = counts.present == 0 ? obvious_share : 1,
@@ -95,8 +98,8 @@ ValueShares expected_shares(const Feature& feature, const ValueCounts& counts, s
 
 struct Jump {
   size_t input = 0;
-  bool is_unseen = false;  // If false, the missing values have jumped.
-  double excess = 0;       // Over the expected share.
+  bool is_unseen = false;  // Whether the jump is in unseen values, or else in missing ones.
+  double excess = 0;       // The observed share minus the expected share.
 };
 
 /// Tells a real rise of a share from chance.
@@ -128,7 +131,7 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
   std::vector<Jump> jumps;
   std::set<std::pair<std::string, bool>> found;
   for (size_t input = 0; input < counts.size(); ++input) {
-    if (inputs[input].unread) continue;
+    if (inputs[input].unread) continue;  // The requested output does not depend on this input.
     const auto check = [&](bool is_unseen, double share, int64_t records, double expected) {
       if (test.passes(share, records, expected) &&
           found.emplace(inputs[input].column.name, is_unseen).second) {
@@ -139,7 +142,8 @@ std::vector<Jump> find_jumps(const std::vector<Feature>& inputs,
     const ValueShares expected =
         expected_shares(inputs[input], counts[input], table_ids[input].size(), manifest);
     check(/*is_unseen=*/false, now.missing, counts[input].records, expected.missing);
-    check(true, now.unseen.value_or(0), counts[input].present, expected.unseen.value_or(0));
+    check(/*is_unseen=*/true, now.unseen.value_or(0), counts[input].present,
+          expected.unseen.value_or(0));
   }
   std::ranges::stable_sort(jumps, std::greater(), &Jump::excess);
   return jumps;
@@ -193,7 +197,7 @@ void warn_of_jumps(std::vector<Jump> jumps, const std::vector<ValueCounts>& coun
                      .hint = "`edl evaluate --json` and `edl predict --json` list every column"});
 }
 
-/// The plan's features without the categories that a warm start has just added, which are unseen.
+/// The job's features without the categories that a warm start added, so those count as unseen.
 Features as_checkpoint_knows(const Plan& plan, const Checkpoint& checkpoint) {
   if (plan.purpose != Purpose::train) return plan.features;
   const Features stored = Features::from_json(checkpoint.manifest.provenance.features);

@@ -14,19 +14,20 @@ namespace edl {
 
 struct ColumnDrift {
   std::string name;
-  double missing = 0;  // A share of the records.
-  double unseen = 0;   // A share of the values, of which a list has several per record.
-  // Both are unset when the checkpoint does not record them.
+  double missing = 0;  // The share of records with no value.
+  double unseen = 0;   // The share of values that training never saw. Each item of a list counts.
+  // The same shares in the training data. Unset if the checkpoint does not record them.
   std::optional<double> training_missing;
   std::optional<double> training_unseen;
 };
 
-/// For each of the features' inputs, the table that tells which of its ids training has seen. An
-/// input with a vocabulary has none.
+/// For each input feature, the index of the embedding table that tells which ids training has seen.
+/// Unset for a feature that has a vocabulary, or no embedding table.
 std::vector<std::optional<size_t>> tables_of_inputs(const Plan& plan);
 
-/// Measures the first `records` of the data that the plan scores, or else trains on, against the
-/// checkpoint's vocabularies and tables. Warns through `context` of each share that has jumped.
+/// Checks the first `records` of the data that `plan` scores, or else trains on, against the
+/// checkpoint's vocabularies and embedding tables. Warns through `context` of shares of missing or
+/// unseen values that are well above those in training.
 std::vector<ColumnDrift> measure_drift(const Plan& plan, int64_t records, FileSystem& files,
                                        const Checkpoint& checkpoint, const PrepareContext& context);
 

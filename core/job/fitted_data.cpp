@@ -1,3 +1,5 @@
+// Checks whether a job's training records are the ones that its features were fitted on: they must
+// give the same means and vocabulary sizes. A resumed run uses this if fingerprints cannot tell.
 #include "core/job/fitted_data.h"
 
 #include <algorithm>
@@ -55,7 +57,8 @@ bool has_vocabulary_field(const Feature& feature) {
   return feature.type == Feature::Type::categorical && feature.dense_width == 0;
 }
 
-/// `sums` has a sum over all records for each of the feature's floats in the numeric input.
+/// Whether the records agree with the feature's fitted mean or one-hot vocabulary. `sums` has a sum
+/// over all records for each of the feature's floats in the numeric input.
 bool follows_from_sums(const Feature& feature, std::span<const double> sums, int64_t records) {
   if (feature.type == Feature::Type::categorical) {
     return feature.vocabulary.empty() || std::ranges::count(sums, 0.0) == 0;

@@ -1,4 +1,5 @@
-// Recognises a run's training data by its fitted features, where no fingerprint can.
+// Checks that a resumed run still has the training data that its features were fitted on, for when
+// the data's old and new fingerprints (hashes of its contents) cannot be compared.
 #pragma once
 
 #include <optional>
@@ -8,8 +9,9 @@
 
 namespace edl {
 
-/// Reads the plan's training records, and names a column whose fitted mean or vocabulary they would
-/// not have given. It does not fit anew, so it holds however fitting has changed since.
+/// Reads the plan's training records, and names a column whose fitted mean or vocabulary does not
+/// match them, if any. It does not refit the features, so changes to the code that fits them do not
+/// affect the result.
 std::optional<std::string> column_unlike_its_feature(const Plan& plan);
 
 }  // namespace edl

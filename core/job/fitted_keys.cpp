@@ -1,3 +1,7 @@
+// A checkpoint's features (column types, vocabularies, scales) were fitted when it was trained.
+// This file refuses the job keys that contradict those features. `warm` is null when evaluating or
+// predicting. For a warm start (`model.init_from`), it holds the checkpoint's features, updated to
+// the job's columns.
 #include "core/job/fitted_keys.h"
 
 #include <algorithm>
@@ -21,6 +25,7 @@
 namespace edl {
 namespace {
 
+/// The job keys that decide how features are fitted.
 constexpr std::array<std::string_view, 14> keys_of_fitting = {"data.label",
                                                               "data.task",
                                                               "data.positive_label",
@@ -49,15 +54,16 @@ bool asks_for_same_features(const Job& first, const Job& second) {
   return text_of(first) == text_of(second);
 }
 
-/// Whether `features.NAME.type = type` would give the feature. Indices and images fit any type.
+/// Whether the feature agrees with the job key `features.NAME.type` having the value `type`.
+/// Features of indices or images agree with any value.
 bool has_type(const Feature& feature, const std::string& type) {
   using enum Feature::Type;
   if (type.empty() || feature.type == indices || feature.type == image) return true;
   if (type == "text" || feature.column.words) return type == "text" && feature.column.words;
   if (type == "datetime") return feature.type == datetime;
   if (type == "numeric") return feature.type == numeric || feature.type == buckets;
-  // A vocabulary that has grown past its limit has become ids, but its column still holds
-  // categories.
+  // A categorical feature whose vocabulary outgrew its limit has the type `ids`, but its column
+  // still holds categories.
   return type == "ids" ? feature.type == ids : feature.column.kind == Column::Kind::category;
 }
 
@@ -75,8 +81,9 @@ bool has_combiner(const Feature& feature, const std::string& name) {
           name != "none");
 }
 
-/// The first key of `asked` that the feature does not follow, or nothing. `fitted_with` is the same
-/// [features] table in the checkpoint's job, for keys whose value the feature does not record.
+/// The first key of `asked`, a [features.NAME] table of the job, that the feature contradicts, if
+/// any. `fitted_with` is the same table in the checkpoint's job, for keys whose value the feature
+/// does not record.
 std::optional<std::string_view> unfollowed_key(const FeatureOptions& asked, const Feature& feature,
                                                const FeatureOptions& fitted_with) {
   const auto transform = [&]() -> std::string_view {
@@ -147,7 +154,8 @@ class FittedKeysCheck {
          .key = key});
   }
 
-  /// A job that trains has the checkpoint's tasks. One that scores may leave any of them out.
+  /// A training job must have exactly the checkpoint's tasks. A job that evaluates or predicts may
+  /// leave any of them out.
   void check_tasks() {
     for (const TaskOptions& task : options_.tasks) {
       if (std::ranges::count(parts_.labels, task.name, &LabelFeature::name) == 0) {
@@ -184,7 +192,9 @@ class FittedKeysCheck {
     }
   }
 
-  /// Predictions may copy an input as their key, but training promises that the key is no feature.
+  /// Checks that the label, weight and `data.key` (record id) columns are not inputs of the
+  /// checkpoint. `data.key` may name an input when not training, since it is then only copied to
+  /// the predictions.
   void check_other_columns() {
     const auto expect_no_input = [&](const std::string& key, const std::string& name) {
       if (name.empty() || !inputs_.contains(resolve_column(name, header_))) return;
@@ -231,7 +241,8 @@ class FittedKeysCheck {
     }
   }
 
-  /// The job's lists and tables, matched against the columns that the checkpoint knows.
+  /// Matches the job's column lists (`data.numeric` and the like) and [features.NAME] tables
+  /// against the columns that the checkpoint knows.
   [[nodiscard]] ColumnRequests match() const {
     DataStats stats;
     const auto add = [&](const std::string& title) {
@@ -254,7 +265,7 @@ class FittedKeysCheck {
       return inputs_.contains(resolve_column(name, header_));
     });
     const ModelNeeds needs;
-    std::vector<Diagnostic> absent_columns;  // The new data may have them.
+    std::vector<Diagnostic> absent_columns;  // Not errors: the new data may have these columns.
     return match_requests({.options = roles,
                            .needs = needs,
                            .file = folder_,
@@ -265,7 +276,8 @@ class FittedKeysCheck {
 
   void check_column(const std::string& column, const std::vector<FeatureRequest>& requests) {
     const auto features = inputs_.find(column);
-    if (features != inputs_.end() && !stored_columns_.contains(column)) return;  // Just fitted.
+    // A column that a warm start adds was fitted with this job's keys, so it agrees with them.
+    if (features != inputs_.end() && !stored_columns_.contains(column)) return;
     if (requests.empty() && features != inputs_.end()) {
       refuse("data.ignore", fmt::format("takes {} as an input", backticked(column)));
     }
@@ -291,7 +303,8 @@ class FittedKeysCheck {
     }
   }
 
-  /// Two tables may have made two features of one column.
+  /// A key of `asked` that is contradicted, or nothing if any of `features` agrees with all its
+  /// keys. A column has several features if several [features.NAME] tables name it.
   [[nodiscard]] std::optional<std::string_view> unfollowed_by_all(
       const FeatureOptions& asked, const std::vector<const Feature*>& features) const {
     const auto named = std::ranges::find(fitted_with_.features, asked.name, &FeatureOptions::name);
@@ -310,8 +323,8 @@ class FittedKeysCheck {
   Features::Parts parts_;
   std::vector<std::string> header_;
   bool training_;
-  std::map<std::string, std::vector<const Feature*>> inputs_;  // By column, into `parts_`.
-  std::set<std::string> stored_columns_;                       // The checkpoint's own columns.
+  std::map<std::string, std::vector<const Feature*>> inputs_;  // By column; points into `parts_`.
+  std::set<std::string> stored_columns_;                       // The checkpoint's input columns.
   Problems problems_;
 };
 
@@ -322,8 +335,9 @@ void expect_keys_fit_checkpoint(const config::Node& table, const Checkpoint& che
   Problems reported;
   const Job job = read_job(table, reported);
   const Job recorded = job_from_toml(checkpoint.manifest.provenance.job, checkpoint.folder);
-  // A run can always be scored with its own job, and its features stand for the keys that they were
-  // fitted with, however those would be read today.
+  // A job with the same feature keys as the checkpoint's own job passes unchecked, however those
+  // keys would be read today. The exception is a warm start from a run that was itself
+  // warm-started, since its features may have been fitted under yet another job's keys.
   const bool is_settled = warm == nullptr || recorded.model.init_from.empty();
   if (is_settled && asks_for_same_features(job, recorded)) return;
   FittedKeysCheck(job.data, recorded.data, checkpoint, warm).check(table);

@@ -1,3 +1,7 @@
+// Checks and resumes a "followed" job: one that sets `data.follow`, and so trains on data files as
+// they arrive. A segment is a set of files that are imported into a cached `Store` and trained on
+// together. `logged` holds the segments in the run's segments.jsonl, which may run ahead of the
+// checkpoint's own list.
 #include "core/job/following.h"
 
 #include <algorithm>
@@ -25,7 +29,7 @@ FileStatus status_of(const SegmentFile& file, const SegmentNames& names) {
   return is_unchanged(file, path, *stamp) ? FileStatus::unchanged : FileStatus::changed;
 }
 
-/// What has become of the first file of the segment that is not as it was, in words.
+/// Describes the segment's first file that has changed or is gone, if there is one.
 std::optional<std::string> first_file_change(const Segment& segment, const SegmentNames& names) {
   for (const SegmentFile& file : segment.files) {
     const FileStatus status = status_of(file, names);
@@ -76,17 +80,17 @@ void check_follow_keys(const Job& job, Problems& problems) {
     if (is_set)
       problems.add_key_error(key, fmt::format("`{}` does not go with `data.follow`", key), hint);
   };
-  const char* once =
+  const char* trains_once_hint =
       "remove it: a followed job trains once on each record, until it is stopped or "
       "reaches `train.max_steps`";
-  refuse_if(job.train.epochs != 1, "train.epochs", once);
-  refuse_if(job.train.steps_per_epoch > 0, "train.steps_per_epoch", once);
-  const char* scored =
+  refuse_if(job.train.epochs != 1, "train.epochs", trains_once_hint);
+  refuse_if(job.train.steps_per_epoch > 0, "train.steps_per_epoch", trains_once_hint);
+  const char* scoring_hint =
       "remove it: each new file is scored before it is trained on; "
       "`data.validation` may name other files to score";
-  refuse_if(data.validation_fraction.has_value(), "data.validation_fraction", scored);
-  refuse_if(!data.validation_time.empty(), "data.validation_time", scored);
-  refuse_if(!data.validation_group.empty(), "data.validation_group", scored);
+  refuse_if(data.validation_fraction.has_value(), "data.validation_fraction", scoring_hint);
+  refuse_if(!data.validation_time.empty(), "data.validation_time", scoring_hint);
+  refuse_if(!data.validation_group.empty(), "data.validation_group", scoring_hint);
 }
 
 void expect_followable(const DataOptions& options) {
@@ -97,7 +101,7 @@ void expect_followable(const DataOptions& options) {
     const std::string folder =
         glob == std::string::npos ? path : path.substr(0, path.rfind('/', glob) + 1);
     if (is_s3(path)) expect_bucket(path);
-    // An object store has no folders but those that hold an object.
+    // In S3 a folder exists only once it holds an object, so a missing one is no error.
     if (!folder.empty() && !is_s3(folder) && !is_folder(folder)) {
       refuse_key("data.train", fmt::format("there is no folder {} to follow", backticked(folder)),
                  "make it, or correct the path; `data.follow` takes a folder or a glob");
@@ -111,14 +115,14 @@ void expect_followable(const DataOptions& options) {
 
 Features with_open_vocabularies(const Features& features, const PrepareContext& context) {
   Features::Parts parts = features.parts();
-  std::vector<std::string> closed;
+  std::vector<std::string> closed;  // The columns that must keep their fixed vocabulary.
   for (Feature& feature : parts.inputs) {
     if (feature.type != Feature::Type::categorical) continue;
     if (feature.dense_width > 0 || !feature.model_input.empty()) {
       closed.push_back(feature.title);
       continue;
     }
-    // A table's rows are keyed by the hash of the value either way.
+    // An embedding table keys its rows by the hash of the value, with or without a vocabulary.
     feature.type = Feature::Type::ids;
     feature.vocabulary.clear();
     feature.constant = false;

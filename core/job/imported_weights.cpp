@@ -1,3 +1,5 @@
+// Moves the weights of a model imported from ONNX into a training run, and afterwards back into the
+// `state_dict` of the PyTorch module that the ONNX file was exported from.
 #include "core/job/imported_weights.h"
 
 #include <algorithm>
@@ -24,7 +26,8 @@ std::string embedding_name(const OnnxModel& onnx, const TableSpec& table) {
   return is_usual ? usual : table.name;
 }
 
-/// The state as the PyTorch module has it: tensors in their stored order, and tables as matrices.
+/// The weights as the PyTorch module has them: dense tensors in PyTorch's axis order, and embedding
+/// tables as matrices.
 std::vector<TensorSpec> module_tensors(const Plan& plan) {
   std::vector<TensorSpec> tensors;
   for (const TensorSpec& tensor : plan.model.layout().tensors)
@@ -38,7 +41,8 @@ std::vector<TensorSpec> module_tensors(const Plan& plan) {
   return tensors;
 }
 
-/// An embedding goes by its name with or without `.weight`, as a table does.
+/// Whether one of `globs`, from `model.init_skip`, matches `tensor`. An embedding table matches by
+/// its name with or without `.weight`.
 bool is_skipped(const std::vector<std::string>& globs, const TensorSpec& tensor, const Plan& plan) {
   const StateSource source{.skip = globs};
   return source.skips_tensor(tensor.name) ||

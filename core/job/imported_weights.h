@@ -1,4 +1,5 @@
-// An imported model's weights, from its ONNX file to the servers and back to its PyTorch module.
+// The weights of a model imported from ONNX: how they get from its file to the parameter servers,
+// and after training back to the PyTorch module that the file was exported from.
 #pragma once
 
 #include <string>
@@ -21,7 +22,7 @@ StateSource start_source(FileSystem& files, const Plan& plan);
 /// trained, such as a BatchNorm folded away, and mistakes in `model.init_skip`.
 Problems check_imported_start(const Plan& plan);
 
-/// Writes the file's weights to `start_weights_path`. Without `model.init_from`, those in
+/// Writes the ONNX file's weights to `start_weights_path`. Without `model.init_from`, those in
 /// `model.init_skip` get their usual initial values.
 void write_start_weights(FileSystem& files, const Plan& plan);
 
@@ -33,8 +34,8 @@ bool onnx_file_changed(const ModelOptions& model, const std::string& recorded);
 /// inputs, to anything other than what the checkpoint was trained with.
 void expect_same_inputs(const ModelOptions& model, const Checkpoint& checkpoint);
 
-/// What a module needs to know of its inputs and outputs, as JSON: `classes`, and `columns`, which
-/// has the encoding of each column that is not taken as written.
+/// What a user of the exported weights needs to know of the inputs and outputs, as JSON: `classes`
+/// has the class names, and `columns` the vocabulary or scaling of each column that has one.
 FileMetadata encoding_metadata(const Features& features);
 
 /// The names, shapes and buffers that turn a safetensors export of an imported model into the

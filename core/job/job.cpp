@@ -1,3 +1,4 @@
+// Reads and checks a job's options, and writes them back. A `table` here is the job's TOML table.
 #include "core/job/job.h"
 
 #include <algorithm>
@@ -24,7 +25,8 @@ void check_job_name(const std::string& name, Problems& problems) {
                   max_job_name_bytes));
 }
 
-/// Resets the keys that the mode cannot honour, so that any job runs in either mode.
+/// Resets the [train] keys that the job's mode (sync or async) cannot honour, so that any job runs
+/// in either mode.
 void fit_to_mode(const config::Node& table, TrainOptions& train, Problems& problems) {
   const auto reset = [&]<typename T>(const std::string& name, T& field, const T& neutral,
                                      std::string_view outcome) {
@@ -96,7 +98,8 @@ config::Node to_node(Job job) {
   declare(keys, job);
   config::Node table = keys.write();
 
-  // [optimizer] is declared as a key, which would put it before [model].
+  // [optimizer] is declared as a top-level key, so it is written before [model]. This moves it to
+  // just before [evaluation].
   const auto optimizer = std::ranges::find(table.children, "optimizer", &config::Node::name);
   const auto evaluation = std::ranges::find(table.children, "evaluation", &config::Node::name);
   if (optimizer < evaluation) std::rotate(optimizer, optimizer + 1, evaluation);
@@ -104,7 +107,8 @@ config::Node to_node(Job job) {
   config::Node& cluster = *table.find("cluster");
   if (job.cluster.workers == 0) cluster.erase("workers");
   if (job.cluster.threads == 0) cluster.erase("threads");
-  // Without the other mode's keys, a change of mode warns only of what the user wrote.
+  // Keys that the job's mode (sync or async) does not use are left out, so that a later change of
+  // mode warns only of keys that the user wrote.
   config::Node& train = *table.find("train");
   if (job.train.is_async()) {
     train.erase("grads_to_wait");

@@ -1,5 +1,6 @@
 // core/job: the job file's keys, and the plan made from them: model, data, optimizer and the
-// minibatches of each step. It may use the model and data folders, and knows no message or role.
+// minibatches of each step. This folder may include the model and data folders. It knows nothing of
+// network messages, or of the master, servers and workers.
 #pragma once
 
 #include <cstdint>
@@ -19,10 +20,10 @@ struct TrainOptions {
   std::string mode = "sync";
   std::string precision = "float32";
   int64_t minibatch_size = 64;
-  int64_t grads_to_wait = 2;    // 1 in async mode.
-  int64_t get_model_steps = 1;  // 1 in sync mode.
+  int64_t grads_to_wait = 2;    // Minibatches per step. 1 in async mode.
+  int64_t get_model_steps = 1;  // Minibatches between a worker's weight pulls. 1 in sync mode.
   int64_t epochs = 1;
-  int64_t steps_per_epoch = -1;
+  int64_t steps_per_epoch = -1;  // -1 makes an epoch one pass over all the data.
   std::optional<int64_t> max_steps;
   std::optional<int64_t> minibatches_per_task;
   std::optional<int64_t> max_staleness;
@@ -47,8 +48,9 @@ struct PredictOptions {
 };
 
 struct CheckpointOptions {
+  // If neither interval is set, the interval follows from how long a checkpoint takes.
   std::optional<int64_t> every_steps;
-  std::optional<double> every_seconds;  // With neither interval, a checkpoint's cost sets the pace.
+  std::optional<double> every_seconds;
   int64_t keep = 3;
   std::string mirror;  // A folder or an S3 prefix that receives each checkpoint, or empty.
 };
@@ -69,8 +71,8 @@ struct Job {
 /// Declares every key of a job file.
 void declare(config::Keys& keys, Job& job);
 
-/// Reads the keys and checks them against each other. The model and the optimizer are left
-/// for `check_job` to check.
+/// Reads a job file's TOML table and checks its keys against each other. The model and the
+/// optimizer are left for `check_job` to check.
 Job read_job(const config::Node& table, Problems& problems);
 
 /// Chooses the number of workers, if the job leaves it open.
@@ -79,7 +81,7 @@ void resolve_cluster(Job& job, int64_t usable_cores);
 /// Repeats the choice of `resolve_cluster` with the usable cores of each of the workers' hosts.
 void fit_cluster_to_hosts(Job& job, const std::vector<int64_t>& cores);
 
-/// A table of every key that has a value. Reading the table gives the same job.
+/// Returns a TOML table of every job key that has a value. Reading the table gives the same job.
 config::Node to_node(Job job);
 
 /// Reads what `to_node` and `to_toml` wrote. `origin` names the text in a UserError.

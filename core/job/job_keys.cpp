@@ -1,4 +1,5 @@
-// The keys of the sections that no other module owns.
+// Declares the keys of the TOML job file, with their limits and help texts. The keys of [model],
+// [data] and [cluster] are declared by other overloads of `declare`.
 #include "core/job/job.h"
 #include "core/job/length.h"
 
@@ -10,7 +11,7 @@ constexpr double max_step_count = 1e12;
 constexpr double max_minibatch_size = 1 << 20;
 constexpr double max_seconds = 1e7;
 
-/// Declares a key that runs from 1 to `most`.
+/// Declares a key whose value must be from 1 to `most`.
 config::Key& add_count(config::Keys& keys, const char* name, auto& field, double most,
                        const char* help) {
   return keys.add(name, field, help).at_least(1).at_most(most);

@@ -1,3 +1,4 @@
+// Implements `--layer` for `edl predict` and `edl export`: makes a layer's values the output.
 #include "core/job/layer_output.h"
 
 #include <algorithm>
@@ -15,23 +16,26 @@ namespace {
   for (const GraphLayer& layer : graph.layers) {
     if (layer.value >= 0) names.push_back(layer.name);
   }
-  // Layers near the output are the likely ones, and a long list is cut short.
+  // The hint cuts a long list short, so the likeliest layers, those near the output, come first.
   std::ranges::reverse(names);
   throw command_error(
       fmt::format("`--layer` names {}, which the model does not have", backticked(name)),
       suggestion(name, names));
 }
 
+/// Marks the features that the chosen layer does not depend on, so that they read as missing.
 void mark_unread(const LayerReads& reads, Features::Parts& parts) {
-  if (!parts.image.shape.empty()) return;  // A record without its image is a bad one.
-  int64_t place = 0;
+  // An image must always be read, since a record without its image is rejected.
+  if (!parts.image.shape.empty()) return;
+  int64_t next_number = 0;
   int64_t field = 0;
+  // Tells whether any of the `count` flags from `next` on is set, and moves `next` past them.
   const auto takes_any = [](const std::vector<bool>& is_read, int64_t& next, int64_t count) {
     const auto first = is_read.begin() + std::exchange(next, next + count);
     return std::find(first, first + count, true) != first + count;
   };
   for (Feature& input : parts.inputs) {
-    input.unread = input.dense_width > 0 ? !takes_any(reads.numbers, place, input.dense_width)
+    input.unread = input.dense_width > 0 ? !takes_any(reads.numbers, next_number, input.dense_width)
                                          : !takes_any(reads.ids, field, input.fields);
   }
   for (Feature& cross : parts.crosses) {

@@ -1,4 +1,4 @@
-// For `edl predict --layer` and `edl export --layer`.
+// Cuts a model off after one of its layers, for `edl predict --layer` and `edl export --layer`.
 #pragma once
 
 #include <string>
@@ -7,8 +7,9 @@
 
 namespace edl {
 
-/// Makes the plan's outputs the values of a layer, and marks the features that those do not depend
-/// on as unread. Throws a UserError when the model has no such layer.
+/// Makes the plan's model output the values of the layer `name`. Features that the layer does not
+/// depend on are marked `unread`, and then read as missing. Throws a UserError when the model has
+/// no such layer.
 void output_layer(const std::string& name, Plan& plan);
 
 }  // namespace edl

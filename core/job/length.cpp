@@ -1,3 +1,5 @@
+// Chooses how long to train when the job file does not say. `table` is the job file as parsed, and
+// `plan.scoring` is the validation data, if there is any.
 #include "core/job/length.h"
 
 #include <algorithm>
@@ -24,11 +26,12 @@ constexpr LengthBudget rare_values_budget{.steps = 100, .epochs = 40};
 constexpr LengthBudget unvalidated_retrieval_budget{.steps = 1000, .epochs = 10};
 constexpr int64_t least_records_of_a_common_value = 20;
 
-// A score wavers from one evaluation to the next, so patience spans the longer of these.
+// Validation scores are noisy, so the early-stopping patience spans at least this many steps and at
+// least this many epochs.
 constexpr int64_t least_steps_of_patience = 100;
 constexpr int64_t least_epochs_of_patience = 5;
 
-/// Each new best costs a checkpoint, which takes longer than an epoch of a few steps.
+/// Each new best validation score costs a checkpoint, which takes longer than a very short epoch.
 constexpr int64_t least_steps_between_evaluations = 10;
 
 LengthBudget budget_for(const Plan& plan) {
@@ -57,7 +60,8 @@ void choose_length(const config::Node& table, Plan& plan) {
   Job& job = plan.job;
   if (job.data.follow) return;
   if (config::find_dotted(table, "train.epochs") == nullptr) reach_max_steps(plan);
-  // Retrieval's large minibatches make few steps, so its budget holds for data of any size.
+  // Large data keeps the default number of epochs. A retrieval job is the exception, since its
+  // large minibatches make few steps per epoch.
   const bool is_large =
       plan.train.records >= least_records_of_large_data && !plan.features.schema().is_retrieval();
   if (states_length(table) || is_large || synthetic_count(job.data.train, "data.train")) {

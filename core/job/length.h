@@ -1,4 +1,4 @@
-// How long a job trains when it does not say.
+// Chooses how long to train when the job file does not say.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,14 @@ namespace edl {
 
 constexpr int64_t max_epochs = 1'000'000;
 
-/// Whether the job's table has `epochs`, `steps_per_epoch` or `max_steps`.
+/// Whether `table`, the job file as parsed, sets `epochs`, `steps_per_epoch` or `max_steps`.
 bool states_length(const config::Node& table);
 
-/// Fills in `train.epochs`, and with validation data when to evaluate and to stop, from the size of
-/// the plan's data. `table` is the job as written, whose own keys stay.
+/// Chooses `train.epochs` from the size of the data. With validation data, it also chooses the
+/// evaluation interval and the early-stopping patience. It keeps what the job file `table` sets.
 void choose_length(const config::Node& table, Plan& plan);
 
-/// Raises `train.epochs` so far that it does not end the job before `train.max_steps`.
+/// Raises `train.epochs` enough that the job does not end before `train.max_steps`.
 void reach_max_steps(Plan& plan);
 
 }  // namespace edl

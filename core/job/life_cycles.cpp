@@ -1,3 +1,5 @@
+// A life cycle says when an id gets its embedding row (once seen `min_count` times) and when it
+// loses the row (`expire_after_steps`). This file applies those job keys to the model.
 #include "core/job/life_cycles.h"
 
 #include <algorithm>
@@ -20,15 +22,16 @@ struct AskedLifeCycle {
   std::string key;  // The job key to name in a refusal.
 };
 
-/// Whether the feature can have embedding rows. The glob of a [features] table may cover columns to
-/// which a list in [data] gives another type.
+/// Whether the feature can have embedding rows. A [features.NAME] table's column pattern may also
+/// match columns that cannot, because a list such as `data.numeric` gives them another type.
 bool may_have_rows(const Feature& feature) {
   using enum Feature::Type;
   return feature.type == ids || feature.type == categorical || feature.type == buckets;
 }
 
-/// Whether a feature was made by a [features.NAME] table. A feature has its table's name, unless
-/// that table has several columns: then it has its column's.
+/// Whether `feature` was made by `table`, a [features.NAME] table of the job. Such a feature is
+/// named NAME, unless the table covers several columns: then each feature is named after its
+/// column.
 bool is_made_by(const Feature& feature, const FeatureOptions& table, const Features::Parts& parts,
                 const DataOptions& options) {
   const auto covers = [&](const FeatureOptions& some, const Feature& input) {
@@ -48,7 +51,7 @@ bool is_made_by(const Feature& feature, const FeatureOptions& table, const Featu
 }
 
 AskedLifeCycle asked_of(const Feature& feature, const FeatureOptions& table) {
-  // For a feature with a vocabulary, `min_count` has decided the vocabulary instead.
+  // For a feature with a vocabulary, `min_count` was already applied in choosing the vocabulary.
   const LifeCycle life_cycle{
       .min_count = feature.type == Feature::Type::ids ? table.min_count.value_or(1) : 1,
       .expire_after_steps = table.expire_after_steps.value_or(0)};
@@ -62,7 +65,8 @@ AskedLifeCycle asked_of(const Feature& feature, const FeatureOptions& table) {
   return {life_cycle, key};
 }
 
-/// By the name of the feature, which is also that of its id field.
+/// The life cycles that the job asks for, by feature name. The model's id input for a feature has
+/// the same name.
 std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& parts,
                                                         const DataOptions& options) {
   std::map<std::string, AskedLifeCycle> all;
@@ -77,6 +81,8 @@ std::map<std::string, AskedLifeCycle> asked_life_cycles(const Features::Parts& p
   return all;
 }
 
+/// Throws unless the feature `name` has an embedding table, and all the features that share that
+/// table have the same life cycle.
 void check_tables_follow(const Graph& graph, const std::string& name, const AskedLifeCycle& asked) {
   const std::vector<IdField>& fields = graph.schema.ids;
   const auto field = std::ranges::find(fields, name, &IdField::name) - fields.begin();

@@ -1,6 +1,6 @@
-// A life cycle says when an id gets and loses its embedding row: `features.NAME.min_count` and
-// `expire_after_steps`. These keys say how a run trains and fit nothing, so they come from each
-// run's own job, and not from its stored features.
+// A life cycle says when an id gets and loses its embedding row, and is set by the job keys
+// `features.NAME.min_count` and `expire_after_steps`. It affects training but is not fitted to the
+// data, so it comes from the current job, and not from the features stored in a checkpoint.
 #pragma once
 
 #include "core/features/data_options.h"
@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Builds the model with the life cycles that `options` ask for. Throws a UserError for one that no
-/// table can follow.
+/// Builds the model with the life cycles that `options` ask for. Throws a UserError if a feature
+/// with a life cycle has no embedding table, or shares one with a feature of another life cycle.
 Model build_with_life_cycles(const ModelDefinition& definition, const Features& features,
                              const DataOptions& options);
 

@@ -29,7 +29,8 @@ double minibatch_bytes(const Plan& plan, int64_t records) {
   return bytes;
 }
 
-/// Saving and loading hold one tensor at a time, in the stored layout and in that of memory.
+/// Saving and loading convert one tensor at a time, and hold that tensor twice: in the
+/// checkpoint's layout and in the in-memory layout.
 double conversion_bytes(const StateLayout& layout) {
   int64_t largest = 0;
   for (const TensorSpec& tensor : layout.tensors) largest = std::max(largest, tensor.size());
@@ -44,17 +45,18 @@ int64_t optimizer_variables(const Plan& plan) {
 int64_t weight_copies(const Plan& plan, int64_t busy_workers) {
   const ClusterOptions& cluster = plan.job.cluster;
   const int64_t shards = cluster.is_allreduce() ? cluster.workers : cluster.servers;
-  // Workers read a lone shard's weights in place.
+  // Each worker pulls a copy, unless it can read a single shard's weights in shared memory.
   const int64_t pulled = shards == 1 && cluster.shared_memory ? 0 : busy_workers;
-  // The shards hold the optimizer's state whatever the purpose.
+  // The shards hold the optimizer's state even when the job does not train.
   const int64_t held = 1 + optimizer_variables(plan) + pulled;
   if (plan.purpose != Purpose::train) return held;
 
   // A lone worker computes a step's second gradient while the shards keep its first.
-  const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
-  const int64_t gradients = std::max(busy_workers, std::min<int64_t>(slots, 2));
+  const int64_t minibatches_per_step = Schedule(plan.job.train, plan.train.records).max_slots();
+  const int64_t gradients = std::max(busy_workers, std::min<int64_t>(minibatches_per_step, 2));
   const int64_t previous_version = 1;
   const int64_t snapshot = optimizer_variables(plan);
+  // A replica holds two versions of the weights, the optimizer's state and a checkpoint snapshot.
   const int64_t replica = cluster.replicas.value_or(0) * (2 + optimizer_variables(plan) + snapshot);
   return held + previous_version + gradients + snapshot + replica;
 }
@@ -67,9 +69,9 @@ MemoryNeed memory_need(const Plan& plan) {
   const auto with_copies = [&layout = plan.model.layout()](int64_t copies) {
     return (static_cast<double>(copies) * bytes_of_floats(layout.size)) + conversion_bytes(layout);
   };
-  // A Slurm job may be checked on a login node, where none of it runs.
+  // A Slurm job may be checked on a login node, where none of its processes run.
   if (job.cluster.launcher == "slurm") return {};
-  // With ssh or pods only the master is here, and gathers each checkpoint.
+  // With ssh or pods only the master runs on this host, where it gathers each checkpoint.
   if (!job.cluster.is_local()) {
     return {.weights = training ? with_copies(1 + optimizer_variables(plan)) : 0};
   }
@@ -90,7 +92,7 @@ MemoryNeed memory_need(const Plan& plan) {
 void expect_to_fit(const Plan& plan, int64_t memory_bytes) {
   const MemoryNeed need = memory_need(plan);
   if (need.total() <= static_cast<double>(memory_bytes)) return;
-  const bool is_model = need.weights >= need.minibatches;
+  const bool weights_dominate = need.weights >= need.minibatches;
   const std::string smaller_model =
       plan.purpose == Purpose::train ? "make the model smaller" : "use a larger machine";
   throw UserError(
@@ -101,10 +103,10 @@ void expect_to_fit(const Plan& plan, int64_t memory_bytes) {
            rough_size(need.total()), byte_size(memory_bytes), rough_size(need.weights),
            counted(plan.model.layout().size, "weight"), rough_size(need.minibatches),
            counted(plan.job.train.minibatch_size, "record")),
-       .hint = is_model ? smaller_model + ", or spread the job over more hosts"
-                        : "lower `train.minibatch_size` or `cluster.workers`; more "
-                          "`train.grads_to_wait` keeps the size of a step",
-       .key = is_model ? "model.params" : "train.minibatch_size"});
+       .hint = weights_dominate ? smaller_model + ", or spread the job over more hosts"
+                                : "lower `train.minibatch_size` or `cluster.workers`; more "
+                                  "`train.grads_to_wait` keeps the size of a step",
+       .key = weights_dominate ? "model.params" : "train.minibatch_size"});
 }
 
 }  // namespace edl

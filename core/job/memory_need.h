@@ -1,4 +1,4 @@
-// What a plan's model and minibatches take of a host's memory, known before anything is allocated.
+// Estimates the memory that a job's model and minibatches need, before anything is allocated.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 namespace edl {
 
 /// A lower bound in bytes, summed over the processes on the launching host. It leaves out the
-/// embedding tables, whose size depends on the ids to come, and the kernels' work memory.
+/// embedding tables, whose size depends on the ids in the data, and the kernels' scratch memory.
 struct MemoryNeed {
   double weights = 0;  // With the optimizer's state, gradients, and every copy of them.
   double minibatches = 0;

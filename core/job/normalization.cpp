@@ -1,3 +1,5 @@
+// Pretrained weights expect images normalised with the mean and std of their training. Checkpoints
+// and edl's exports record those values. Any other weights file gets the model's published ones.
 #include "core/job/normalization.h"
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// A file of weights expects images to be normalised as they were in its training.
+// Pretrained weights expect images to be normalised with the mean and std they were trained with.
 #pragma once
 
 #include <string>
@@ -10,12 +10,13 @@
 
 namespace edl {
 
-/// What an export records of its images' normalisation.
+/// The images' mean and std, as metadata for an exported safetensors file.
 FileMetadata normalization_metadata(const ImageInput& image);
 
-/// For a model that has published weights, sets the `mean` and `std` that the safetensors file
-/// `weights` expects, unless the job states either. A file that `edl` wrote has its own, and any
-/// other has the published ones. Returns whether it set any.
+/// Sets `image.mean` and `image.std` to what the safetensors file `weights` expects, unless the job
+/// states either. It applies only to a model with published pretrained weights, whose mean and std
+/// are in `needs`. Those are assumed unless `edl` wrote the file and so recorded the true values.
+/// Returns whether it set them.
 bool adopt_normalization(FileSystem& files, const std::string& weights, const ModelNeeds& needs,
                          ImageOptions& image);
 

@@ -1,3 +1,5 @@
+// Serialises a Plan (the job, features, model and data that all processes of a cluster share) so
+// that it can be handed to each process. Its "text" is the bytes of a `sent::Plan` protobuf.
 #include "core/job/plan.h"
 
 #include "core/job/layer_output.h"
@@ -60,7 +62,7 @@ std::string to_text(const Plan& plan) {
 
 Plan plan_from_text(std::string_view text) {
   sent::Plan message;
-  // `output` comes last, so a text that has it was not cut short.
+  // `output` is serialised last, so a message that has it was not truncated.
   if (!message.ParseFromArray(text.data(), static_cast<int>(text.size())) ||
       !message.has_output()) {
     throw IoError("the plan is damaged");

@@ -1,5 +1,5 @@
-// All that the processes of a cluster must agree on. The command makes and checks the plan once,
-// and hands it to each process as text.
+// All that the processes of a cluster must agree on. The `edl` command that starts the job makes
+// and checks the plan once, and hands it to each process as text.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,9 @@ enum class Purpose : uint8_t { train, evaluate, predict };
 
 struct Plan {
   Purpose purpose = Purpose::train;
-  Job job;  // Resolved. `model.init_from` names a checkpoint's own folder or a file.
+  /// The job's resolved settings. `model.init_from` names a file or the folder of one checkpoint,
+  /// never the folder of a whole training run.
+  Job job;
   Features features;
   ModelDefinition definition;
   Model model;
@@ -31,12 +33,13 @@ struct Plan {
 
   PreparedData train;                   // Empty unless training.
   std::optional<PreparedData> scoring;  // What is evaluated or predicted on.
-  /// When training on files: the segments that were known when the command began. `train` is the
-  /// first one's data.
+  /// When training on files: the segments that were known when the command began. A segment is a
+  /// group of data files, and segments are trained on one after another. `train` is the first
+  /// segment's data.
   std::vector<Segment> segments;
-  std::string cache_folder;  // Where this host keeps the records of the segments.
+  std::string cache_folder;  // Where this host keeps the segments' imported records.
 
-  std::string run_folder;  // When training.
+  std::string run_folder;  // Where training writes its output, such as checkpoints.
   std::string checkpoint;  // The folder to evaluate or predict with.
   OutputOptions output;    // Where and how predictions are written.
 

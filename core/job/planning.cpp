@@ -1,3 +1,5 @@
+// Checks a job's keys, model and optimizer, and then makes its Plan: the data, features, model and
+// metrics that all processes of the cluster share. A job key is a setting such as `data.train`.
 #include "core/job/planning.h"
 
 #include <algorithm>
@@ -71,16 +73,16 @@ void check_hook(const std::map<std::string, Hook>& hooks, const std::string& nam
       names.empty() ? "set `model.zoo` to the plug-in that has it" : suggestion(name, names));
 }
 
-/// Checks [optimizer] though the model has errors. The optimizer's keys are known if the job names
-/// the optimizer, or if the model is found once its params are left out.
+/// Checks the job's [optimizer] table when the model has errors. The check needs to know which
+/// optimizer is meant: either the job names it, or the model loads without the job's `model.params`
+/// and supplies its default.
 void check_optimizer_alone(ModelOptions model, const config::Node& optimizer, Problems& problems) {
   std::optional<config::Node> defaults;
   if (optimizer.find("name") != nullptr) defaults.emplace();
-  Problems reported;
+  Problems ignored;
   model.params.reset();
   if (!defaults && !model.def.empty()) {
-    collect_mistakes(reported,
-                     [&] { defaults = ModelDefinition::find(model).default_optimizer(); });
+    collect_mistakes(ignored, [&] { defaults = ModelDefinition::find(model).default_optimizer(); });
   }
   if (defaults) read_optimization(optimizer, *defaults, problems);
 }
@@ -142,6 +144,7 @@ void warn_of_unscored_classes(const Plan& plan, const PrepareContext& context) {
                            : "add records of every class to `data.validation`"});
 }
 
+/// Refuses negative labels for any target that has the `poisson` loss (and so a softplus link).
 void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
   const DataOptions& options = plan.job.data;
   if (synthetic_count(options.train, "data.train")) return;
@@ -157,7 +160,7 @@ void check_poisson_labels(const Plan& plan, const PrepareContext& context) {
 }  // namespace
 
 CheckedJob check_job(const config::Node& table, const CheckOptions& options) {
-  instruction_set();  // Refuses a bad `EDL_ISA` before any data is read.
+  instruction_set();  // Refuses a bad `EDL_ISA` environment variable before any data is read.
   Problems problems;
   Job job = read_job(table, problems);
   if (options.for_training) check_training_keys(job, problems);

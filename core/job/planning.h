@@ -1,5 +1,5 @@
-// From a job's text to a Plan, in two stages: what can be checked before any data is read, and the
-// rest. Mistakes are thrown as UserError.
+// Turns a job's TOML into a Plan: the options, features and model that all processes share. The job
+// is checked before any data is read, and the plan is built after. Mistakes throw a UserError.
 #pragma once
 
 #include <cstdint>
@@ -18,24 +18,25 @@ struct CheckedJob {
   ModelDefinition definition;
   Optimization optimization;
   std::vector<Diagnostic> warnings;
-  config::Node table;              // The job as written, which tells a stated key from a default.
-  std::shared_ptr<LastScan> scan;  // The pass that `auto` made over the training files, or null.
+  config::Node table;  // The job's TOML as written, which tells a stated key from a default.
+  /// The scan of the training files that automatic model selection (`auto`) made, or null.
+  std::shared_ptr<LastScan> scan;
 };
 
 struct CheckOptions {
   int64_t usable_cores = 1;
-  std::string model_source;  // A checkpoint's graph, used instead of the zoo's file.
+  std::string model_source;  // A checkpoint's graph, used instead of the model zoo's definition.
   bool for_training = false;
 };
 
-/// Throws all the problems of the job's keys, model and optimizer together.
+/// Checks the job's keys, model and optimizer, and throws all their problems in one error.
 CheckedJob check_job(const config::Node& table, const CheckOptions& options);
 
 /// Builds the model and the metrics for the features' schema. The plan has no data yet.
 Plan make_plan(const CheckedJob& checked, Features features);
 
 /// Reads the data, makes the plan and chooses how long to train if the job does not say. `fitted`
-/// is a checkpoint's features, or null to fit them anew. The job's seed replaces the context's.
+/// is a checkpoint's features, or null to fit them anew. The job's seed replaces `context.seed`.
 Plan make_training_plan(const CheckedJob& checked, const Features* fitted, PrepareContext context);
 
 }  // namespace edl

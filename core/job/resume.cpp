@@ -1,3 +1,5 @@
+// Decides whether a job may resume a run from its checkpoint. `recorded` is the job that the
+// checkpoint stores, a "table" is a TOML table, and a "key" is a dotted job key.
 #include "core/job/resume.h"
 
 #include <algorithm>
@@ -18,8 +20,8 @@
 namespace edl {
 namespace {
 
-// The keys that may change on resume, beside a task's `metrics` and `threshold`. Files may move, as
-// their contents are compared.
+// The keys that may change on resume, besides a task's `metrics` and `threshold`. Paths are among
+// them: files may move, because their contents are compared instead.
 constexpr std::array<std::string_view, 17> free_on_resume = {"name",
                                                              "model.zoo",
                                                              "model.metrics",
@@ -65,7 +67,8 @@ bool is_free_on_resume(const std::string& key) {
   });
 }
 
-/// Either node is null where its job lacks the key.
+/// Appends to `changes` each key at or below `key` whose value differs between two jobs. `now` or
+/// `before` is null if its job lacks the key.
 void find_changes(const config::Node* now, const config::Node* before, const std::string& key,
                   std::vector<KeyChange>& changes) {
   if (!is_table(now) || !is_table(before)) {
@@ -86,7 +89,8 @@ void find_changes(const config::Node* now, const config::Node* before, const std
   }
 }
 
-/// Adds the entries of `recorded` that `table` lacks, unless it is a table of another kind.
+/// Adds the entries of `recorded` that `table` lacks, unless `table` names a different model,
+/// training mode or optimizer.
 void fill_from(const config::Node& recorded, const std::string& key, config::Node& table) {
   for (const config::Node& entry : recorded.children) {
     const config::Node* stated = table.find(entry.name);
@@ -107,12 +111,13 @@ void fill_from(const config::Node& recorded, const std::string& key, config::Nod
   }
 }
 
-/// Takes out of `recorded` what `table` replaces with another key, or has no more use for.
+/// Clears the recorded keys that the new job `table` must not inherit, because it states an
+/// alternative key or they no longer apply.
 void drop_replaced_keys(const config::Node& table, int64_t version, Job& recorded) {
   const auto states = [&](std::string_view key) {
     return config::find_dotted(table, key) != nullptr;
   };
-  // A run that has reached its `max_steps` is resumed without that key in order to go on.
+  // A run that has reached its `max_steps` does not inherit that limit, so that it can go on.
   if (states("train.epochs") || recorded.train.max_steps <= version)
     recorded.train.max_steps.reset();
   if (states("checkpoint.every_steps")) recorded.checkpoint.every_seconds.reset();
@@ -136,8 +141,9 @@ std::string graph_of(const std::string& source) {
   return config::to_toml(graph);
 }
 
-/// A run resumes with its stored graph, so an edit of the user's own graph would be ignored in
-/// silence. A built-in model may change between releases.
+/// Whether the user's own model file differs from the `stored` source. A run resumes with the
+/// stored graph, so such an edit would be silently ignored. Built-in models are exempt, since they
+/// may change between releases.
 bool own_graph_changed(const ModelOptions& model, const std::string& stored) {
   if (names_onnx_file(model.def)) return onnx_file_changed(model, stored);
   const std::string source = Zoo(model.zoo).find(model.def).source;
@@ -198,7 +204,8 @@ std::vector<KeyChange> changed_keys(const Job& now, const Job& before) {
 void check_resumed_job(const Job& job, const Job& recorded) {
   Problems problems;
   for (const KeyChange& change : changed_keys(job, recorded)) {
-    // Under `data.follow`, each recorded segment has stored its values of `data.group`.
+    // Under `data.follow`, the values of the `data.group` column were stored with each file that
+    // the run imported, so that key cannot change.
     const bool is_in_segments = job.data.follow && change.key == "data.group";
     if (is_free_on_resume(change.key) && !is_in_segments) continue;
     problems.errors.push_back(refusal_to_resume(
@@ -217,11 +224,13 @@ std::optional<std::string> change_of_data(const Plan& plan, const Job& recorded,
                        with_commas(before.data_records));
   }
   if (data.fingerprint == before.data_fingerprint) return std::nullopt;
-  // A sparse store's fingerprint starts with `2:`, and never equals one that has no such prefix.
+  // The fingerprint (content hash) of data with sparsely stored records starts with `2:`. It cannot
+  // be compared with an unprefixed one, which may be of the same records stored densely.
   const bool is_comparable =
       !data.fingerprint.starts_with("2:") || before.data_fingerprint.find(':') != std::string::npos;
   if (is_comparable) return "the number of records is the same, but not their contents";
-  // The features of a run that started from another's may have been fitted on other records.
+  // The fallback is to check the data against the fitted features. That cannot work after a warm
+  // start (`model.init_from`), whose features may have been fitted on other records.
   if (!recorded.model.init_from.empty()) return std::nullopt;
   const std::optional<std::string> column = column_unlike_its_feature(plan);
   if (!column) return std::nullopt;

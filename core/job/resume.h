@@ -1,5 +1,6 @@
-// What may differ between a run's checkpoint and the job that goes on from it. A change that would
-// alter what was trained is thrown as a UserError that names it.
+// Decides whether a job may resume a training run from its checkpoint. A change that would alter
+// what was trained is thrown as a UserError that names it. `recorded` is the job that the
+// checkpoint stores, and a "key" is a job key, such as `train.epochs`.
 #pragma once
 
 #include <cstdint>
@@ -13,23 +14,24 @@
 
 namespace edl {
 
-/// `remedy` is what would let the run go on.
+/// Builds a "cannot resume" error. `remedy` tells the user what would let the run go on.
 Diagnostic refusal_to_resume(const std::string& cause, std::string key, std::string_view remedy);
 
-/// A job as written, with the run's value for each key that it does not state, so that no change of
-/// a default reaches a run. [cluster] is left out, as it says where the job runs today. `version`
-/// is how far the run has come.
+/// Returns `table`, the job's TOML as written, with the `recorded` value of each key that it does
+/// not state, so that a changed default cannot affect a resumed run. [cluster] is not inherited, as
+/// the job may now run elsewhere. `version` is the checkpoint's model version.
 config::Node with_recorded_keys(config::Node table, Job recorded, int64_t version);
 
 struct KeyChange {
-  std::string key;  // Dotted.
-  std::string now;  // Both values are TOML, or `not set`.
+  std::string key;  // The full name, with dots.
+  std::string now;  // `now` and `before` are TOML values, or `not set`.
   std::string before;
 };
 
 std::vector<KeyChange> changed_keys(const Job& now, const Job& before);
 
-/// Throws if a key that must stay the same has changed. Both jobs are resolved. Reads no data.
+/// Throws if a key that must stay the same has changed. Both jobs must have their defaults filled
+/// in. Reads no data.
 void check_resumed_job(const Job& job, const Job& recorded);
 
 /// How `plan.train` differs from the data that the run was trained on, if it does.

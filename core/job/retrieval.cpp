@@ -1,3 +1,5 @@
+// What a job for a two-tower retrieval model needs: its defaults, and the items that an evaluation
+// ranks or leaves out.
 #include "core/job/retrieval.h"
 
 #include <algorithm>
@@ -15,10 +17,12 @@ namespace {
 /// A query's negatives are the other items of its minibatch, so minibatches are larger than usual.
 constexpr int64_t retrieval_minibatch_size = 256;
 
-/// If a larger share of the records repeats a pair of query and item, as with groceries or songs,
-/// an item that a user has had is a good answer. A few repeats are only a log's duplicates.
+/// An evaluation leaves out the items that a query had in training, unless more than this share of
+/// the records repeat a (query, item) pair. Then, as with groceries or songs, such items are good
+/// answers. Fewer repeats are taken for duplicates in the data.
 constexpr double most_repeats_of_one_off_items = 0.05;
 
+/// All the training data, with one element per segment: a group of files trained on together.
 std::vector<PreparedData> training_parts(const Plan& plan) {
   std::vector<PreparedData> parts = {plan.train};
   for (size_t later = 1; later < plan.segments.size(); ++later) {
@@ -33,6 +37,7 @@ const Feature* query_id(const Plan& plan) {
 
 }  // namespace
 
+// `table` is the job's TOML, which shows which settings the user left out.
 void resolve_retrieval_job(const config::Node& table, Job& job, Problems& problems) {
   if (config::find_dotted(table, "train.minibatch_size") == nullptr) {
     job.train.minibatch_size = retrieval_minibatch_size;
@@ -81,6 +86,8 @@ std::string left_out_summary(const Plan& plan) {
                      backticked(query_id(plan)->title));
 }
 
+// The columns that identify each output row of `edl predict`: those of `data.key`, or else each
+// tower's id. An `unread` feature, which the requested `--layer` does not depend on, is left out.
 std::vector<std::string> retrieval_keys(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   std::vector<std::string> keys = plan.job.data.key;

@@ -1,4 +1,5 @@
-// What a retrieval job needs beyond any other: its defaults, and the items that it ranks.
+// A retrieval job trains a two-tower model that ranks items for a query, such as a user. This file
+// has such a job's defaults, and the items that it ranks.
 #pragma once
 
 #include <optional>
@@ -11,22 +12,22 @@
 
 namespace edl {
 
-/// Sets the keys that `table` leaves out and whose usual defaults do not suit retrieval, and checks
-/// the others.
+/// Gives retrieval's own defaults to job keys that the job file's `table` leaves out, and adds an
+/// error for each job key whose value does not suit retrieval.
 void resolve_retrieval_job(const config::Node& table, Job& job, Problems& problems);
 
 /// The items of the training data and of the evaluated data. The plan must outlive them.
 ItemList ranked_items(const Plan& plan);
 
 /// The items that each query has in the training data, which an evaluation leaves out of its
-/// ranking. Nothing if queries repeat their items, or have no id that tells them apart.
+/// ranking. Returns nothing if queries often repeat an item, or have no id that tells them apart.
 std::optional<SeenItems> left_out_items(const Plan& plan);
 
-/// For people: whether an evaluation leaves those items out.
+/// A phrase for the user that says whether an evaluation leaves out each query's training items.
 std::string left_out_summary(const Plan& plan);
 
-/// The columns that label the rows of `edl predict`: those of `data.key` that the plan reads or
-/// that are no features, or else the id of each tower that it reads.
+/// The columns that identify the rows that `edl predict` writes: the columns in `data.key`, except
+/// features that the plan does not read. If none remain, each tower's id column that is read.
 std::vector<std::string> retrieval_keys(const Plan& plan);
 
 }  // namespace edl

@@ -8,15 +8,16 @@
 
 namespace edl {
 
-/// Scales how far running statistics, such as BatchNorm's mean, move in a step. The scale is 1 from
-/// half a full step up, and proportional below that, so that a few records cannot outweigh many. An
-/// imported model trains as in PyTorch, where it is always 1.
+/// Scales how far running statistics, such as BatchNorm's mean, move in a step. The scale is 1 for
+/// a step with at least half of a full step's records, and proportionally less for a smaller one,
+/// so that a few records cannot outweigh many. For a model imported from ONNX the scale is always
+/// 1, as in PyTorch.
 class StatisticsRate {
  public:
   explicit StatisticsRate(const Plan& plan) {
     if (plan.definition.imported() != nullptr) return;
-    const int64_t slots = Schedule(plan.job.train, plan.train.records).max_slots();
-    full_step_records_ = std::min(plan.train.records, slots * plan.job.train.minibatch_size);
+    const int64_t minibatches = Schedule(plan.job.train, plan.train.records).max_slots();
+    full_step_records_ = std::min(plan.train.records, minibatches * plan.job.train.minibatch_size);
   }
 
   [[nodiscard]] float scale(int64_t records) const {

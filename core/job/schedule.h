@@ -21,9 +21,9 @@ struct MinibatchNumber {
 /// The last version of a job that has no end.
 constexpr int64_t endless_version = std::numeric_limits<int64_t>::max() / 4;
 
-/// Which minibatches of one segment of the data make which step. Step s leads from version s to
-/// s + 1, and in async mode it is a single minibatch. A step never spans two passes, so a pass's
-/// last may have fewer slots.
+/// Assigns the minibatches of one segment (files that are trained on together) to steps. Step s
+/// leads from version s to s + 1. A slot is a minibatch's place in a step, and in async mode a step
+/// has one slot. A step never spans two passes, so a pass's last step may have fewer slots.
 class Schedule {
  public:
   Schedule(const TrainOptions& train, const Segment& segment)
@@ -73,7 +73,7 @@ class Schedule {
   int64_t last_version_;
 };
 
-/// Where a job ends whose last segment so far is `segment`.
+/// The version at which the job ends, if `segment` is its last segment so far.
 inline int64_t last_version_of(const Job& job, const Segment& segment) {
   return job.data.follow ? job.train.max_steps.value_or(endless_version)
                          : Schedule(job.train, segment).last_version();

@@ -1,3 +1,6 @@
+// Supplies a job that trains on files as they arrive (`data.follow`). Each new file is imported
+// into the data cache (a Store) as one segment, the unit of data that is trained on together.
+// `recorded` are the segments that the job has already taken.
 #include "core/job/segment_feed.h"
 
 #include "core/dataset/folder_watch.h"

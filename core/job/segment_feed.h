@@ -10,18 +10,21 @@
 
 namespace edl {
 
-/// Where a job under `data.follow` gets its new segments. Calls may take long, and only one runs at
-/// a time.
+/// Supplies new data to a job that trains on files as they arrive (`data.follow`). A segment is a
+/// set of files that is imported and trained on as one unit. Calls may take long, and only one runs
+/// at a time.
 class SegmentFeed {
  public:
   virtual ~SegmentFeed() = default;
 
   /// Looks for new files. `now` is in seconds since 1970.
   virtual void look(double now) = 0;
-  /// Whether enough time has passed for `take` to give every file that was complete at the first
-  /// `look`.
+  /// A file is taken only after it has stayed unchanged for a settling time. Returns whether the
+  /// calls of `look` span that time, so that `take` can give every file that was complete at the
+  /// first `look`.
   [[nodiscard]] virtual bool has_settled() const = 0;
-  /// Imports the next file that the last look found. The segment has no place in the run yet.
+  /// Imports the next file that the last `look` found. The caller still has to set the segment's
+  /// `first_version` and `first_epoch`.
   virtual std::optional<Segment> take() = 0;
   /// Frees the imported records of a segment that training will not come back to.
   virtual void release(const Segment& segment) = 0;
@@ -29,11 +32,11 @@ class SegmentFeed {
   std::vector<Diagnostic> warnings;  // For the caller to show and clear.
 };
 
-/// `recorded` are the segments that the feed must not give again.
+/// `recorded` are the segments that the job has already taken, which the feed must not give again.
 using FeedFactory = std::function<std::unique_ptr<SegmentFeed>(
     const Plan& plan, std::span<const Segment> recorded, int threads)>;
 
-/// The feed of the files in `data.train`, a segment for each. `plan` must outlive it.
+/// A feed that makes one segment of each file in `data.train`. `plan` must outlive the feed.
 std::unique_ptr<SegmentFeed> make_folder_feed(const Plan& plan, std::span<const Segment> recorded,
                                               int threads);
 

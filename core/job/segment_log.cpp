@@ -1,3 +1,5 @@
+// Reads and writes a run's segments.jsonl. A segment is a set of data files that are trained on
+// together: first the files that the run began with, then each set of files added later.
 #include "core/job/segment_log.h"
 
 #include <absl/strings/str_split.h>
@@ -27,7 +29,8 @@ std::string segment_line(size_t number, const Segment& segment) {
                      {"fingerprint", segment.fingerprint},
                      {"groups", segment.groups},
                      {"files", files}};
-  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return line.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) +
+         '\n';
 }
 
 Segment segment_of_line(const Json& line) {

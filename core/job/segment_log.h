@@ -1,6 +1,7 @@
-// The segments.jsonl of a run under `data.follow`: a line for each segment, written before its
-// first step. A checkpoint's manifest has the segments up to its version, and the log those since,
-// so that training makes the same steps again after a crash.
+// The segments.jsonl of a run that trains on files as they arrive (`data.follow`). A segment is a
+// set of files that are trained on together, and its line is written before its first step.
+// A checkpoint lists only the segments up to its version. The log supplies the later ones, so that
+// training repeats the same steps after a crash.
 #pragma once
 
 #include <span>

@@ -1,3 +1,6 @@
+// Copies the job's settings (loss, metrics, weight, threshold...) to each prediction target, and
+// reports the job keys that do not suit a task. `table` is the NAME of a [task.NAME] TOML table, or
+// empty for the job-wide setting.
 #include "core/job/task_settings.h"
 
 #include <algorithm>
@@ -66,6 +69,7 @@ void apply_task_settings(const Job& job, std::span<Target> targets, Problems& pr
   if (job.model.min_prediction && lacks(Task::regression)) refuse_min_prediction("", problems);
 }
 
+// For a model that takes no label: adds a problem for each label setting that the job states.
 void refuse_label_keys(const Job& job, Problems& problems) {
   const DataOptions& data = job.data;
   for (const auto& [key, is_stated] :

@@ -1,5 +1,5 @@
 // Copies the job's settings (loss, metrics, weight, threshold and so on) to each prediction target.
-// The features that are fitted to the data do not store them.
+// The targets come from features fitted to the data, which do not store these settings.
 #pragma once
 
 #include <span>
@@ -9,7 +9,8 @@
 namespace edl {
 
 /// `predict.threshold` applies to each binary task and `model.min_prediction` to each regression,
-/// unless its [task.NAME] table sets its own. Adds a problem for a key that fits no task's type.
+/// unless the task's [task.NAME] table sets its own. Adds a problem for a job key that does not
+/// suit the type of task, such as a threshold for a regression.
 void apply_task_settings(const Job& job, std::span<Target> targets, Problems& problems);
 
 /// For a model that takes no label: adds a problem for each label key that the job sets, such as

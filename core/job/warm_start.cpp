@@ -1,3 +1,6 @@
+// Carries a checkpoint's weights over to data that has gained or lost columns or categories. Each
+// index along a weight's axis gets a name, a hash of the column or category that the index stands
+// for, and old and new indices are matched by name. `start` is the checkpoint's features.
 #include "core/job/warm_start.h"
 
 #include <algorithm>
@@ -13,26 +16,29 @@
 namespace edl {
 namespace {
 
+/// Names each float of the model's numeric input, and each numeric column that is cut into bins.
 NumberNames number_names(const Features& features) {
   NumberNames names;
   for (const Feature& feature : features.parts().inputs) {
-    // A constant number that begins to vary is fitted anew, and its old weights mean nothing.
-    const bool is_pinned = feature.constant && feature.type == Feature::Type::numeric;
-    const uint64_t owner = hash_text(feature.name, is_pinned ? 1 : 0);
+    // A constant numeric column that begins to vary is fitted anew, and its old weights mean
+    // nothing, so its names differ while it is constant.
+    const bool is_constant = feature.constant && feature.type == Feature::Type::numeric;
+    const uint64_t seed = hash_text(feature.name, is_constant ? 1 : 0);
     for (int64_t place = 0; place < feature.dense_width; ++place) {
       const bool is_category = place < std::ssize(feature.vocabulary);
       names.places.push_back(
-          {hash_text(is_category ? feature.vocabulary[place] : std::to_string(place), owner)});
+          {hash_text(is_category ? feature.vocabulary[place] : std::to_string(place), seed)});
     }
     for (size_t column = 0; column < feature.bins.size(); ++column) {
-      names.bins.push_back({hash_text(std::to_string(column), owner)});
+      names.bins.push_back({hash_text(std::to_string(column), seed)});
     }
   }
   return names;
 }
 
-/// For each index of `axis`, the checkpoint's index with the same name, or how a new index starts.
-/// A name may occur several times along an axis. Its occurrences are then matched in order.
+/// For each index of `axis`, the checkpoint's index with the same name. A new index gets `zeroed`
+/// or `fresh`, which says how its weights are initialised. A name may occur several times along an
+/// axis, and its occurrences are then matched in order.
 std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& stored) {
   std::unordered_multimap<uint64_t, int64_t> unmatched;
   for (int64_t index = 0; index < std::ssize(stored); ++index) {
@@ -43,7 +49,8 @@ std::vector<int64_t> stored_indices(const TensorAxis& axis, const AxisNames& sto
   for (const IndexName& name : axis.names) {
     const auto [first, last] = unmatched.equal_range(name.hash);
     if (first == last) {
-      // Zero weights on values that are zero themselves would never get a gradient.
+      // Zero weights keep a new input from changing the layer's output. But if that input starts as
+      // zero too, neither it nor zero weights would ever get a gradient.
       indices.push_back(axis.is_summed && !name.starts_at_zero ? TensorMove::zeroed
                                                                : TensorMove::fresh);
       continue;
@@ -68,6 +75,7 @@ TensorMove move_of(const std::vector<TensorAxis>& axes, const std::vector<Tensor
   return move;
 }
 
+/// A layer is opaque if it hides which weight belongs to which column.
 void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& before) {
   for (const auto& [link, hash] : now.opaque_inputs) {
     const auto found = before.opaque_inputs.find(link);
@@ -81,8 +89,8 @@ void refuse_changed_opaque_layers(const GraphNames& now, const GraphNames& befor
   }
 }
 
-/// The job's model, built for the checkpoint's columns. It builds for the new columns, so a failure
-/// here is due to a column that the checkpoint lacks.
+/// The job's model, built for the checkpoint's columns. The model has already been built for the
+/// new columns, so a failure here is due to a column that the checkpoint lacks.
 Model model_for_stored_columns(const Plan& plan, const Features& start) {
   Schema schema = start.schema();
   schema.targets = plan.features.schema().targets;

@@ -9,11 +9,12 @@
 
 namespace edl {
 
-/// `start` has the checkpoint's features. Gives nothing if its weights fit as they are. Throws a
-/// UserError if the model has a layer through which the columns cannot be followed.
+/// Maps the weights of a checkpoint, whose features are `start`, to the plan's features. Returns
+/// nothing if the weights fit as they are. Throws a UserError if changed columns pass through a
+/// layer that hides which weight belongs to which column.
 std::optional<ColumnChange> column_change(const Plan& plan, const Features& start);
 
-/// For people: the columns that were added and dropped, and the new categories. A line for each.
+/// Describes for the user the added columns, dropped columns and new categories, a line for each.
 std::string feature_changes(const Features& now, const Features& start);
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// Functions of each number.
+// The elementwise activation layers.
 #include "core/layers/common.h"
 
 namespace edl {

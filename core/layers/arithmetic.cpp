@@ -1,4 +1,4 @@
-// Elementwise arithmetic on inputs whose shapes broadcast.
+// The layers `add`, `subtract` and `multiply`: elementwise, on inputs whose shapes broadcast.
 #include <algorithm>
 
 #include "core/layers/common.h"
@@ -23,7 +23,7 @@ Var combine_inputs(const LayerScope& scope, Binary operation) {
 
 LayerKind arithmetic_layer(std::string name, Binary operation) {
   const auto build = [=](const LayerScope& scope) { return combine_inputs(scope, operation); };
-  return {std::move(name), {}, build, /*least_inputs=*/2, /*most_inputs=*/2};
+  return {std::move(name), /*settings=*/{}, build, /*least_inputs=*/2, /*most_inputs=*/2};
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Multi-head attention, with the tensors of PyTorch's nn.MultiheadAttention. The inputs are the
-// queries [n, width] or one query [width]; then the keys and values [m, width], unless they are the
-// queries; and last, if wanted, a mask [m] that is 0 for the keys to leave out. The padding of
+// queries [n, width] or one query [width]; then the keys and values [m, width], which default to
+// the queries; and last, optionally, a mask [m] that is 0 for the keys to leave out. The padding of
 // a sequence is left out in any case.
 #include <cmath>
 
@@ -34,7 +34,8 @@ Vars project(const LayerScope& scope, Var queries, Var keys) {
   return parts;
 }
 
-/// Booleans that broadcast to the scores [records, heads, n, m]. No value if every key counts.
+/// Booleans that are true for the keys to attend to, and broadcast to the scores
+/// [records, heads, n, m]. Returns an empty Var if no key is masked.
 Var keys_to_keep(const LayerScope& scope, const Vars& masks, Var scores) {
   Var keep;
   for (const Var mask : masks) {

@@ -1,10 +1,11 @@
-// Adds a learnt number to each place of a record, such as the positions of a sequence.
+// Adds a learnt tensor, initially zero, that has the shape of one record's input. On a sequence it
+// acts as a position embedding.
 #include "core/layers/common.h"
 
 namespace edl {
 
 LayerKind bias_layer() {
-  return {"bias", {}, [](const LayerScope& scope) {
+  return {"bias", /*settings=*/{}, [](const LayerScope& scope) {
             return scope.input() + scope.weight("weight", scope.shape(), {});
           }};
 }

@@ -1,5 +1,6 @@
-// [numbers] -> [columns, dim]. Each column's vector is a learnt piecewise-linear function of it.
-// A column may span several of the numbers. A `place` is an index into them.
+// The `bins` layer, [numbers] -> [columns, dim], embeds each numeric data column by a learnt
+// piecewise-linear function of its value. A bin is a ramp from 0 at its `low` to 1 at its `high`.
+// A column may span several of the input numbers. A `place` is an index into the input numbers.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,12 +10,12 @@
 namespace edl {
 namespace {
 
-// Beside its bins a column has its own value, clipped and scaled, so that a straight line is
-// learnt before the bends. That matters most where records are few.
+// Besides its bins, a column feeds in its own value, clipped to +-`number_bound` and multiplied by
+// `number_factor`. The linear trend is then learnt first, which matters most on small data sets.
 constexpr float number_bound = 4;
 constexpr float number_factor = 2;
 
-/// Six bins from -3 to 3 per number, each a ramp from 0 to 1, with its mean for N(0, 1) inputs.
+/// Six bins from -3 to 3 for each input number. `means` are the bins' means for N(0, 1) inputs.
 std::vector<ColumnBins> standard_bins(int64_t numbers) {
   constexpr std::array means = {0.992F, 0.925F, 0.684F, 0.316F, 0.075F, 0.008F};
   std::vector<ColumnBins> columns(numbers);
@@ -36,8 +37,8 @@ std::vector<ColumnBins> bins_of_input(const LayerScope& scope) {
   return standard_bins(numbers);
 }
 
-/// [records, numbers] -> [records, columns, width]. A column has its own number, then each bin's
-/// value less its mean, and then zeros.
+/// [records, numbers] -> [records, columns, width]. A column's `width` entries are its own value,
+/// then each bin's value minus that bin's mean, and then zeros as padding.
 Var bin_values(Var x, const std::vector<ColumnBins>& columns, int64_t width) {
   const Shape shape = {std::ssize(columns), width};
   std::vector<int64_t> places(element_count(shape));

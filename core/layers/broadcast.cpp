@@ -1,4 +1,4 @@
-// Repeats a record along new leading axes, and along those of size 1.
+// The `broadcast` layer repeats each record's tensor along new leading axes and axes of size 1.
 #include "core/layers/common.h"
 
 namespace edl {

@@ -1,3 +1,4 @@
+// Settings and building blocks that several layers share.
 #include "core/layers/common.h"
 
 #include <cmath>
@@ -9,7 +10,7 @@ namespace {
 Initializer initializer_named(const std::string& name, const Shape& shape) {
   const auto fan_in = static_cast<float>(element_count(shape)) / static_cast<float>(shape[0]);
   const auto fan_out = static_cast<float>(element_count(shape)) / static_cast<float>(shape[1]);
-  if (name == "zeros") return {};
+  if (name == "zeros") return {};  // The default initializer is the constant 0.
   if (name == "he_normal") return {Initializer::Kind::normal, std::sqrt(2 / fan_in)};
   return {Initializer::Kind::uniform, std::sqrt(6 / (fan_in + fan_out))};
 }
@@ -46,6 +47,8 @@ std::vector<Param> with_affine_settings(std::vector<Param> own) {
   return own;
 }
 
+// `shape` is PyTorch's [outputs, inputs, window...]. In memory, the weight is laid out as
+// [window..., inputs, outputs].
 TensorSpec affine_weight(const LayerScope& scope, std::string name, const Shape& shape,
                          const std::string& init) {
   scope.check_size(shape, name);
@@ -63,6 +66,7 @@ Var affine(const LayerScope& scope, Var x, int64_t outputs) {
 }
 
 Var add_bias(const LayerScope& scope, Var y, const std::string& name) {
+  // The empty initializer starts the bias at 0.
   return scope.settings().flag("bias") ? y + scope.weight(name, {y.dim(-1).fixed()}, {}) : y;
 }
 

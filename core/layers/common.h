@@ -1,4 +1,4 @@
-// Settings and parts that several layers have in common.
+// Settings and building blocks that several layers have in common.
 #pragma once
 
 #include <string>
@@ -24,16 +24,18 @@ std::vector<Param> with_affine_settings(std::vector<Param> own);
 /// [window..., inputs, outputs]. `init` is `glorot_uniform`, `he_normal` or `zeros`.
 TensorSpec affine_weight(const LayerScope& scope, std::string name, const Shape& shape,
                          const std::string& init);
-/// x · weightᵀ + bias along the last axis, with the tensors `weight` and `bias`.
+/// x · weightᵀ + bias along the last axis, with the layer's parameters `weight` and `bias`.
 Var affine(const LayerScope& scope, Var x, int64_t outputs);
-/// Adds the tensor `name` to `y`, if the `bias` setting is on.
+/// Adds the layer's bias parameter, called `name`, to `y` if the `bias` setting is on.
 Var add_bias(const LayerScope& scope, Var y, const std::string& name = "bias");
 
-/// `x` with axes of size 1 after the records' axis, or at the end, until it has `rank` axes.
+/// Inserts axes of size 1 until `x` has `rank` axes: after the batch axis (leading), or at the end
+/// (trailing).
 Var with_leading_axes(Var x, int rank);
 Var with_trailing_axes(Var x, int rank);
 
-/// The mask of an input [n, ...], which is true everywhere unless the input is a sequence.
+/// For the layer's input number `input`, of shape [batch, n, ...], returns the padding mask
+/// [batch, n]. The mask is true everywhere unless that input is a sequence.
 Var mask_or_ones(const LayerScope& scope, size_t input);
 
 /// The softmax along the last axis, over the places where the boolean `keep` is true. The others

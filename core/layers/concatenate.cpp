@@ -1,3 +1,5 @@
+// The `concatenate` layer. A *sequence* is an input [records, length, width] with a padding mask.
+// An input is *absent* if it is left out, as when the data has no columns for it.
 #include <fmt/core.h>
 
 #include "core/layers/common.h"

@@ -1,4 +1,4 @@
-// DCN-v2's cross layer: x₀ ⊙ (W x + b) + x. The inputs are x₀ and x, or one that is both.
+// DCN-v2's cross layer: x₀ ⊙ (W x + b) + x. The inputs are x₀ and x. A single input is both.
 #include "core/layers/common.h"
 
 namespace edl {

@@ -1,11 +1,12 @@
-// [..., inputs] -> [..., units]
+// The fully connected layer: [..., inputs] -> [..., units].
 #include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-/// A `flatten` layer reorders an image to have its channels first. This reads the image itself, and
-/// reorders the weight in memory instead, so that steps move no data.
+/// A dense layer that follows the `flatten` of an image. `flatten` reorders the image to have its
+/// channels first. This function reads the image from before the `flatten`, and reorders the weight
+/// in memory instead, so that training steps move no data.
 Var dense_of_image(const LayerScope& scope, Var image, int64_t units) {
   const int64_t inputs = scope.shape()[0];
   const int64_t channels = image.dim(3).fixed();

@@ -1,5 +1,5 @@
-// The data's id fields -> [fields, dim], or one vector when the fields' sizes differ. Sequences
-// give [places, fields · dim], with the newest item last.
+// The embedding layer. It turns a record's id fields into [fields, dim], or into one flat vector
+// when the fields' dims differ. Sequences give [positions, fields · dim], newest item last.
 #include <algorithm>
 #include <set>
 
@@ -13,8 +13,8 @@
 namespace edl {
 namespace {
 
-/// The id fields whose names match `glob`. If there are none, those that read a column of that
-/// name.
+/// The id fields whose names match `glob`. If there are none, the fields that read the data column
+/// called `glob`.
 std::vector<int> matching_fields(const std::vector<IdField>& fields, const std::string& glob) {
   std::vector<int> by_name;
   std::vector<int> by_column;
@@ -27,7 +27,8 @@ std::vector<int> matching_fields(const std::vector<IdField>& fields, const std::
 }
 
 /// The id fields that a setting's globs match, in the order of the globs and then of the data.
-/// A field comes once, unless its glob is written again, as the target of two histories is.
+/// A field is listed once, unless the same glob is written again, as when two history sequences are
+/// compared with the same target field.
 std::vector<int> listed_fields(const LayerScope& scope, const char* setting) {
   const std::vector<IdField>& fields = scope.graph().schema.ids;
   std::vector<int> chosen;
@@ -53,8 +54,9 @@ Combiner combiner_of(const std::string& name, const IdField& field) {
   return name == "mean" ? Combiner::mean : Combiner::sqrtn;
 }
 
-/// A table that the job names is created by the first layer to read it, and later layers share it.
-/// Layers with `fixed_dim`, such as linear terms, share only with such layers of the same `dim`.
+/// The name of the field's embedding table. A table that the job names is created by the first
+/// layer to read it, and later layers share it. A layer with `fixed_dim`, such as a linear term,
+/// shares only with other `fixed_dim` layers of the same `dim`.
 std::string table_name(const LayerScope& scope, const IdField& field) {
   const Settings& settings = scope.settings();
   if (settings.flag("one_table")) return scope.full_name("");
@@ -79,11 +81,11 @@ std::string table_name(const LayerScope& scope, const IdField& field) {
   return scope.full_name(name);
 }
 
-/// Sequences lie side by side, place by place, in as many places as the longest has.
+/// Concatenates the sequences' vectors at each position, padding to the longest `max_length`.
 Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
                     const std::vector<int>& fields, int sequence) {
   const Graph& graph = scope.graph();
-  int64_t places = 0;
+  int64_t positions = 0;
   for (size_t i = 0; i < bags.size(); ++i) {
     if (bags[i].combiner != Combiner::none) {
       throw_needs_vector(fmt::format("layer {} (embedding), which reads {} too,",
@@ -91,25 +93,25 @@ Var embed_sequences(const LayerScope& scope, const std::vector<Bag>& bags,
                                      backticked(graph.schema.ids[fields[i]].name)),
                          graph.schema.ids[sequence], scope.place());
     }
-    places = std::max(places, graph.schema.ids[fields[i]].max_length);
+    positions = std::max(positions, graph.schema.ids[fields[i]].max_length);
   }
   if (scope.settings().real("id_dropout") > 0)
     scope.fail("reads a sequence, which takes no `id_dropout`", "remove it");
   Program& program = scope.editor().program();
-  scope.editor().set_mask(ops::sequence_mask(program, bags, places), sequence);
-  return ops::embedding_sequences(program, bags, places);
+  scope.editor().set_mask(ops::sequence_mask(program, bags, positions), sequence);
+  return ops::embedding_sequences(program, bags, positions);
 }
 
-/// Applies `id_dropout`. Unlike dropout, it zeros whole vectors and does not scale the others.
+/// Applies `id_dropout`. Unlike dropout, it zeros whole vectors and does not scale the kept ones.
 Var drop_ids(const LayerScope& scope, Var vectors, const std::vector<Bag>& bags) {
   const double rate = scope.settings().real("id_dropout");
   if (rate == 0) return vectors;
-  std::vector<int64_t> bag_of_place;
-  for (int64_t i = 0; const Bag& bag : bags) bag_of_place.insert(bag_of_place.end(), bag.dim, i++);
+  std::vector<int64_t> bag_of_float;
+  for (int64_t i = 0; const Bag& bag : bags) bag_of_float.insert(bag_of_float.end(), bag.dim, i++);
   Program& program = *vectors.program;
   const Var draws =
       ops::gather(ops::random_uniform(program, batched({std::ssize(bags)}), scope.random_stream()),
-                  ops::integers(program, {std::ssize(bag_of_place)}, bag_of_place), 1);
+                  ops::integers(program, {std::ssize(bag_of_float)}, bag_of_float), 1);
   const Var is_dropped = ops::less(draws, ops::scalar_like(draws, rate));
   return ops::when_training(ops::where(is_dropped, ops::scalar_like(vectors, 0), vectors), vectors);
 }
@@ -157,8 +159,8 @@ Var build_embedding(const LayerScope& scope) {
 
   const Var vectors = drop_ids(scope, ops::embedding_bags(scope.editor().program(), bags), bags);
   const int64_t dim = bags.front().dim;
-  const bool even = std::ranges::all_of(bags, [&](const Bag& bag) { return bag.dim == dim; });
-  return even ? ops::reshape(vectors, batched({std::ssize(bags), dim})) : vectors;
+  const bool same_dim = std::ranges::all_of(bags, [&](const Bag& bag) { return bag.dim == dim; });
+  return same_dim ? ops::reshape(vectors, batched({std::ssize(bags), dim})) : vectors;
 }
 
 }  // namespace
@@ -177,7 +179,8 @@ LayerKind embedding_layer() {
        .help = "The share of vectors that training replaces by zeros, as a new id's will be.",
        .at_least = 0,
        .below = 1},
-      {"init_range", 0.05, "New rows are uniform between this and its negative.", 0, 1000},
+      {"init_range", 0.05, "New rows are uniform between this and its negative.", /*at_least=*/0,
+       /*at_most=*/1000},
       {"fixed_dim", false, "Whether `dim` holds whatever the features say."},
       {"one_table", false, "Whether all fields share one table."},
       {"padding_id", -1, "An id that stands for nothing; -1 for none.", /*at_least=*/-1},

@@ -1,5 +1,5 @@
-// [members, outputs] -> [outputs]. Training gives each member a loss of its own, and a prediction
-// is the mean of the members' probabilities or values.
+// The `ensemble` layer: [members, outputs] -> [outputs]. Training gives each member of the ensemble
+// its own loss, and a prediction is the mean of the members' probabilities or values.
 #include "core/graph/task_outputs.h"
 #include "core/layers/common.h"
 
@@ -32,6 +32,6 @@ Var build_ensemble(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind ensemble_layer() { return {"ensemble", {}, build_ensemble}; }
+LayerKind ensemble_layer() { return {"ensemble", /*settings=*/{}, build_ensemble}; }
 
 }  // namespace edl

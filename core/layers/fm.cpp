@@ -1,5 +1,5 @@
-// The factorisation-machine term of [fields, dim]: the products of all pairs of vectors, added up.
-// The output has one number per dimension; a `sum` layer adds them.
+// The `fm` layer, [fields, dim] -> [dim]: the factorisation-machine term, which sums the
+// elementwise products of all pairs of field vectors. A `sum` layer can reduce it to one number.
 #include "core/layers/common.h"
 
 namespace edl {
@@ -10,7 +10,8 @@ Var build_fm(const LayerScope& scope) {
     scope.fail("needs vectors of one size, as [fields, dim]",
                "feed it an `embedding` layer whose features all have the same `embedding_dim`");
   }
-  // Directly after an embedding the term reads table rows, so ids within one list form pairs too.
+  // Directly after an `embedding` layer, the term reads the embedding rows before they are pooled,
+  // so the ids within one list-valued feature form pairs too.
   if (scope.producer().type == "embedding") {
     return ops::embedding_pairs(scope.editor().program(), scope.producer().bags);
   }

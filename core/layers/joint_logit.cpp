@@ -1,11 +1,12 @@
-// From the logits of two events, that of both: sigmoid(y) = sigmoid(a) sigmoid(b).
+// A layer that takes the logits a and b of two events, and gives the logit y that both happen:
+// sigmoid(y) = sigmoid(a) sigmoid(b).
 #include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
 /// The odds against both events are e^-a + e^-b + e^-(a + b). Their logarithm is taken with
-/// log-sum-exp, which loses no small probability.
+/// log-sum-exp, so that small probabilities do not underflow.
 Var build_joint_logit(const LayerScope& scope) {
   scope.require_equal_inputs();
   const Var a = ops::unsqueeze(scope.input(), -1);
@@ -16,6 +17,8 @@ Var build_joint_logit(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind joint_logit_layer() { return {"joint_logit", {}, build_joint_logit, 2, 2}; }
+LayerKind joint_logit_layer() {
+  return {"joint_logit", /*settings=*/{}, build_joint_logit, /*least_inputs=*/2, /*most_inputs=*/2};
+}
 
 }  // namespace edl

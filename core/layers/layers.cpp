@@ -3,11 +3,14 @@
 namespace edl {
 namespace {
 
+/// Marks a layer that treats each position of a padded sequence alone, so that its output keeps
+/// the input's padding mask.
 LayerKind keeping_masks(LayerKind kind) {
   kind.on_sequence = OnSequence::keeps_mask;
   return kind;
 }
 
+/// Marks a layer that handles padding masks itself. Unmarked layers refuse padded sequences.
 LayerKind reading_masks(LayerKind kind) {
   kind.on_sequence = OnSequence::reads_mask;
   return kind;

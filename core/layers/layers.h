@@ -1,7 +1,8 @@
-// core/layers: the types of layer. Each is its settings, and a function that adds primitives to a
-// graph, which gives it gradients and an ONNX form. A layer may use core/graph and core/ops.
+// core/layers: the built-in layer types. Each consists of its settings and a function that adds
+// primitive operations to a graph. Those operations supply the layer's gradients and its ONNX
+// export. A layer may use core/graph and core/ops.
 //
-// The table of layer types. A new layer is one file here, and one row in layers.cpp.
+// To add a layer type, add a file to this folder, a declaration below, and a row in layers.cpp.
 #pragma once
 
 #include <vector>

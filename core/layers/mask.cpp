@@ -1,10 +1,12 @@
-// A mask has a number for each place of a sequence [n, ...]: 0 for padding, and otherwise 1.
+// The `mask` and `apply_mask` layers. A mask has a number for each position of a sequence [n, ...]:
+// 0 for padding, and otherwise 1.
 #include "core/layers/common.h"
 
 namespace edl {
 namespace {
 
-/// A sequence has its own mask. In any other input, padding and missing ids are zeros.
+/// A sequence input comes with a mask. In any other input, a position whose values are all zero
+/// counts as padding, since padding and missing ids are zeros.
 Var build_mask(const LayerScope& scope) {
   if (const Var mask = scope.mask(0)) return ops::cast(mask, ElementType::float32);
   const Shape shape = scope.shape();
@@ -27,7 +29,11 @@ Var build_apply_mask(const LayerScope& scope) {
 LayerKind mask_layer() { return {"mask", {}, build_mask}; }
 
 LayerKind apply_mask_layer() {
-  return {"apply_mask", {{"value", 0.0, "What the padding becomes."}}, build_apply_mask, 2, 2};
+  return {"apply_mask",
+          {{"value", 0.0, "What the padding becomes."}},
+          build_apply_mask,
+          /*least_inputs=*/2,
+          /*most_inputs=*/2};
 }
 
 }  // namespace edl

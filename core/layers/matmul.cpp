@@ -1,4 +1,5 @@
-// The matrix product of two inputs, by NumPy's rules. That of two vectors is [1].
+// The `matmul` layer: the matrix product of two inputs, record by record, by NumPy's rules. Axis 0
+// counts the records, so an input of rank 2 is a vector. The product of two vectors has shape [1].
 #include <algorithm>
 
 #include "core/layers/common.h"
@@ -20,6 +21,8 @@ Var build_matmul(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind matmul_layer() { return {"matmul", {}, build_matmul, 2, 2}; }
+LayerKind matmul_layer() {
+  return {.name = "matmul", .build = build_matmul, .least_inputs = 2, .most_inputs = 2};
+}
 
 }  // namespace edl

@@ -1,5 +1,5 @@
-// The parts of an ensemble whose members share most of their weights. Values lie in memory member
-// by member, so that each member's own product reads whole rows.
+// Layers for an ensemble whose members share most of their weights. Activations lie in memory
+// member by member, so that each member's own matrix product reads contiguous rows.
 #include "core/layers/common.h"
 
 namespace edl {

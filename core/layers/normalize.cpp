@@ -1,4 +1,5 @@
-// Scales each vector along the last axis to one length, so that a dot product is a cosine.
+// Scales each vector along the last axis to length 1, so that a dot product is a cosine, and then
+// divides the vector by a temperature.
 #include "core/layers/common.h"
 
 namespace edl {

@@ -1,4 +1,4 @@
-// [n, width] -> [width], over the items of a sequence. An empty one gives zeros.
+// The `pool` layer: [n, width] -> [width], over a sequence's items. An empty sequence gives zeros.
 #include <limits>
 
 #include "core/layers/common.h"

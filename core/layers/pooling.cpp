@@ -1,4 +1,4 @@
-// Maxima and sums over a window, a whole image, or one axis.
+// The pooling layers: maxima, means and sums over a window, a whole image, or one axis.
 #include "core/layers/window_settings.h"
 
 namespace edl {
@@ -29,6 +29,7 @@ Var build_global_average_pool(const LayerScope& scope) {
 Var build_sum(const LayerScope& scope) {
   const int64_t axis = scope.axis_setting("axis");
   Var x = scope.input();
+  // Input 0 has a mask if it is a padded sequence. The padding must not count in the sum.
   if (const Var mask = scope.mask(0)) {
     if (axis != 1) scope.refuse_sequence(0);
     x = ops::where(ops::unsqueeze(mask, 2), x, ops::scalar_like(x, 0));
@@ -38,6 +39,7 @@ Var build_sum(const LayerScope& scope) {
 
 }  // namespace
 
+// By default, both pools have a window of size 2, and the stride 0, which means the window's size.
 LayerKind max_pool_layer() { return {"max_pool", window_settings(2, 0), build_max_pool}; }
 LayerKind average_pool_layer() {
   return {"average_pool", window_settings(2, 0), build_average_pool};

@@ -1,4 +1,5 @@
-// [...] -> [count, ...]: the same values for each of several experts or members.
+// The `repeat` layer copies each record's values `count` times: [...] -> [count, ...]. It gives the
+// same input to each expert of a mixture, or to each member of an ensemble.
 #include "core/layers/common.h"
 
 namespace edl {

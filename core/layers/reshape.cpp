@@ -10,10 +10,10 @@ Var build_reshape(const LayerScope& scope) {
   const Shape& written = scope.settings().integers("shape");
   const int64_t floats = element_count(scope.shape());
   Shape shape = written;
-  const auto open = std::ranges::find(shape, -1);
-  if (open != shape.end()) *open = 1;
+  const auto inferred = std::ranges::find(shape, -1);
+  if (inferred != shape.end()) *inferred = 1;
   scope.check_size(shape, "output");
-  if (open != shape.end()) *open = floats / element_count(shape);
+  if (inferred != shape.end()) *inferred = floats / element_count(shape);
   if (element_count(shape) != floats) {
     scope.fail("cannot turn its input into " + shape_text(written),
                "the sizes must multiply to " + std::to_string(floats) + "; one of them may be -1");

@@ -1,4 +1,4 @@
-// A part of one axis, as Python's [start:end:step] takes it.
+// The `slice` layer: takes a range of one axis, like Python's [start:end:step].
 #include <algorithm>
 
 #include "core/layers/common.h"

@@ -13,6 +13,8 @@ Var build_softmax(const LayerScope& scope) {
 
 }  // namespace
 
-LayerKind softmax_layer() { return {"softmax", {}, build_softmax, 1, 2}; }
+LayerKind softmax_layer() {
+  return {.name = "softmax", .build = build_softmax, .least_inputs = 1, .most_inputs = 2};
+}
 
 }  // namespace edl

@@ -1,6 +1,6 @@
 // A target q and a sequence [n, width] -> [width]: the mean of the items k, weighted by the softmax
-// of score(relu(hidden([q, k, q − k, q ⊙ k]))), as in the Deep Interest Network. The tensors are
-// those of two of PyTorch's nn.Linear. The second has no bias, which the softmax would cancel.
+// of score(relu(hidden([q, k, q − k, q ⊙ k]))), as in the Deep Interest Network. `hidden` and
+// `score` have the weights of PyTorch's nn.Linear. `score` has no bias: a softmax would cancel it.
 #include <fmt/core.h>
 
 #include "core/layers/common.h"

@@ -6,7 +6,7 @@ namespace {
 Var build_transpose(const LayerScope& scope) {
   const Shape& written = scope.settings().integers("order");
   if (written.empty() && scope.shape().size() > 1) return ops::move_axis(scope.input(), -1, -2);
-  ops::Axes order = {0};
+  ops::Axes order = {0};  // The batch axis stays first, and the user does not count it.
   for (const int64_t axis : written) order.push_back(axis + 1);
   try {
     return ops::transpose(scope.input(), order);
@@ -20,8 +20,8 @@ Var build_transpose(const LayerScope& scope) {
 
 LayerKind transpose_layer() {
   return {"transpose",
-          {{"order", Shape(), "The axes in their new order; by default the last two swap.", 0,
-            max_rank}},
+          {{"order", Shape(), "The axes in their new order; by default the last two swap.",
+            /*at_least=*/0, /*at_most=*/max_rank}},
           build_transpose};
 }
 

@@ -1,3 +1,5 @@
+// The sliding-window settings that convolution and pooling layers share. A window's `reach` is the
+// pixels from its first tap to its last, dilation included.
 #include "core/layers/window_settings.h"
 
 #include <charconv>
@@ -49,6 +51,7 @@ WindowAxis window_axis(const LayerScope& scope, size_t axis) {
 }  // namespace
 
 std::vector<Param> window_settings(int64_t size, int64_t stride) {
+  // Each entry is a name, a default, a help text, and the least and greatest values allowed.
   return {{"size", Shape{size}, "The window's side.", 1, 4096},
           {"stride", Shape{stride}, "Pixels from one window to the next.",
            static_cast<double>(stride), max_layer_size},

@@ -8,10 +8,11 @@
 
 namespace edl {
 
-/// `size` and `stride` with these defaults, `dilation` and `padding`. Stride 0 means the size.
+/// Declares the settings `size`, `stride`, `dilation` and `padding`. The arguments are the defaults
+/// of the first two. A stride of 0 means a stride equal to the window's size.
 std::vector<Param> window_settings(int64_t size, int64_t stride);
 
-/// The first input's [height, width, channels].
+/// The shape of the layer's first input: [height, width, channels].
 Shape image_shape(const LayerScope& scope);
 ops::WindowOptions window_of(const LayerScope& scope);
 

@@ -6,10 +6,11 @@
 namespace edl {
 namespace {
 
-constexpr int64_t longest_async_run = 1024;
+constexpr int64_t longest_async_run = 1024;  // In minibatches.
 
-/// Leases runs of minibatches. A minibatch that is repeatedly rejected as stale gets a *turn*: the
-/// other workers pause until it has been applied.
+/// Leases runs of consecutive minibatches to the workers in asynchronous training. A minibatch
+/// whose gradient is repeatedly rejected as stale gets a *turn*: the other workers pause until it
+/// has been applied.
 class AsyncScheduler final : public Scheduler {
  public:
   AsyncScheduler(const Plan& plan, WorkerPool& worker_pool)
@@ -36,6 +37,7 @@ class AsyncScheduler final : public Scheduler {
 
   int64_t assign_work(const View& view) override {
     const std::vector<NodeId>& active_workers = worker_pool_.active_workers();
+    // `view.boundary` is the version past which nothing may be leased.
     leases_.lend(active_workers, {.limit = view.boundary,
                                   .run_length = minibatches_per_task_.value_or(default_run_length(
                                       worker_pool_.typical_time().count(), longest_async_run)),
@@ -58,7 +60,7 @@ class AsyncScheduler final : public Scheduler {
   struct Turn {
     NodeId worker;
     int64_t minibatch = 0;
-    bool granted = false;
+    bool granted = false;  // Set once all other workers are idle.
   };
 
   /// True when a turn has begun or ended.

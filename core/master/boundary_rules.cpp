@@ -1,3 +1,6 @@
+// Decides the boundaries: the versions at which the master ends an epoch, evaluates, saves or
+// stops. A segment is a group of data files that are trained on together. `plan.scoring` is the
+// validation data, if any. With `data.follow`, the job keeps waiting for new data files.
 #include "core/master/boundary_rules.h"
 
 #include <algorithm>
@@ -22,19 +25,20 @@ std::vector<std::filesystem::path> relative_validation_paths(const DataOptions& 
   });
 }
 
-/// The decision threshold, if the monitored metric follows one.
+/// The decision threshold, if the monitored metric depends on one.
 std::optional<double> monitored_threshold(const Job& job) {
-  constexpr auto follow_threshold =
+  constexpr auto threshold_metrics =
       std::to_array<std::string_view>({"accuracy", "precision", "recall", "f1"});
   const std::string& monitor = job.evaluation.monitor;  // Such as `f1` or `click.f1`.
-  if (std::ranges::count(follow_threshold, monitor.substr(monitor.rfind('.') + 1)) == 0)
+  if (std::ranges::count(threshold_metrics, monitor.substr(monitor.rfind('.') + 1)) == 0)
     return std::nullopt;
   const TaskOptions task = label_options(job.data, monitor.substr(0, monitor.find('.')));
   return task.threshold.value_or(job.predict.threshold.value_or(Target().threshold));
 }
 
-/// Whether the plan's evaluations measure the same thing as those behind the state's best score.
-bool scores_compare(const Plan& plan, const Job& then, const TrainingState& state) {
+/// Whether the plan's evaluation scores are comparable with the best score in `state`, which comes
+/// from a checkpoint of the job `then`.
+bool scores_are_comparable(const Plan& plan, const Job& then, const TrainingState& state) {
   const Job& now = plan.job;
   if (!plan.scoring) return !state.evaluated_version;
   const int64_t all = ceil_div(plan.scoring->records, now.train.minibatch_size);
@@ -54,15 +58,17 @@ bool scores_compare(const Plan& plan, const Job& then, const TrainingState& stat
 
 }  // namespace
 
+// Returns the model's loss on newly arrived data, if it is so high that training would diverge.
 std::optional<double> ruinous_loss(const ScoringResult& result) {
-  // A model that has learnt nothing has a loss of about 1, or of a constant's if that is more.
+  // An untrained model's loss is about 1, or a constant predictor's loss if that is higher.
   constexpr double ruinous_factor = 1000;
   const auto loss_in = [](const MetricValues& metrics) {
     const auto found = std::ranges::find(metrics, "loss", &MetricValues::value_type::first);
     return found == metrics.end() ? std::nullopt : found->second;
   };
   const std::optional<double> constant = loss_in(result.baseline);
-  // A loss is undefined if it is not finite, or if no record counts, and then a constant's is too.
+  // The model's loss is missing if it is not finite, or if no record was scored. Only in the latter
+  // case is the constant predictor's loss missing too.
   const double loss = loss_in(result.metrics).value_or(constant ? HUGE_VAL : 0);
   const bool is_usual = loss < ruinous_factor * std::max(1.0, constant.value_or(0));
   return is_usual ? std::nullopt : std::optional(loss);
@@ -141,7 +147,7 @@ bool BoundaryRules::record(const MetricValues& metrics, TrainingState& state) co
 TrainingState BoundaryRules::resumed(const Manifest& manifest) const {
   TrainingState state = manifest.state;
   const Job then = job_from_toml(manifest.provenance.job, "the checkpoint");
-  if (!scores_compare(plan_, then, state)) {
+  if (!scores_are_comparable(plan_, then, state)) {
     state.evaluated_version.reset();
     state.metrics.clear();
     state.baseline.clear();

@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// The loss of a new segment's scores, if it is so high that training on it would diverge.
+/// `result` is the model's evaluation on newly arrived data. Returns its loss if that is so high
+/// that training on the data would diverge.
 std::optional<double> ruinous_loss(const ScoringResult& result);
 
 /// Decides the *boundaries*: the versions at which to end an epoch, evaluate, save or stop.
@@ -19,7 +20,8 @@ class BoundaryRules {
   explicit BoundaryRules(const Plan& plan)
       : plan_(plan), schedule_(plan.job.train, plan.train.records) {}
 
-  /// From now on the steps are those of `segment`. Files that were added may come after it.
+  /// Schedules the steps of `segment`, a group of data files that are trained on together.
+  /// `has_next` says whether another segment, of files that were added later, follows it.
   void set_segment(const Segment& segment, bool has_next);
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
 
@@ -32,11 +34,13 @@ class BoundaryRules {
   [[nodiscard]] bool ends_segment(const TrainingState& state) const;
   [[nodiscard]] bool is_over(const TrainingState& state) const;
 
-  /// Stores in `state` the evaluation of its version. True when it is the best so far.
+  /// Stores `metrics` in `state` as the evaluation of `state.version`. Returns true when they are
+  /// the best so far.
   bool record(const MetricValues& metrics, TrainingState& state) const;
 
-  /// The training state to resume from a checkpoint, whose job may have had another patience.
-  /// Scores of another metric or on other records are forgotten.
+  /// The training state with which to resume from a checkpoint. Early stopping is judged anew,
+  /// since the job's patience may have changed. Scores of another metric or on other records are
+  /// forgotten.
   [[nodiscard]] TrainingState resumed(const Manifest& manifest) const;
 
  private:

@@ -1,3 +1,7 @@
+// The master's side of saving a checkpoint. It asks each shard's server for a snapshot: the server
+// sends its dense weights, and writes its embedding tables to files that it describes in a
+// *receipt*. The master then commits the checkpoint. `serial_` numbers the attempts. Reports to the
+// supervisor (the launching process) carry the state from which a replacement master would go on.
 #include "core/master/checkpointer.h"
 
 #include <algorithm>
@@ -14,8 +18,8 @@
 namespace edl {
 namespace {
 
-// The interval between checkpoints, as a multiple of the time that one takes. Saving then costs
-// under 2%, even if training pauses for all of it.
+// The interval between checkpoints, as a multiple of the time that a save takes. Saving then costs
+// under 2%, even if training pauses for the whole save.
 constexpr double training_per_saving = 60;
 constexpr Seconds shortest_interval{5};
 /// Bounds the training that a fault can cost, however slow the disk is.
@@ -26,7 +30,8 @@ constexpr Seconds first_interval_after_rollback{0.5};
 constexpr int attempts_before_giving_up = 3;
 constexpr Seconds pause_after_failure{1};
 
-/// A finite gradient can still overflow a weight, and that must not displace a good checkpoint.
+/// A finite gradient can still overflow a weight, and such weights must not displace a good
+/// checkpoint.
 void refuse_overflowed(const Plan& plan, const CommitRequest& request) {
   const auto finite_weights = [](const Blob& piece) { return all_finite(piece.as<float>()); };
   const auto finite_rows = [](const std::string& text) { return receipt_from_text(text).finite; };
@@ -113,9 +118,11 @@ Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
   const Plan& plan = context_.runtime.plan;
   const size_t shards = context_.map.shards();
   const size_t state_variables = plan.optimization.dense.stored_variables().size();
-  // A stop must be saved even while the loss is high, but then it removes no older checkpoint.
+  // A stopping job must save even while its loss is abnormally high. Such a checkpoint may have
+  // diverged, so it removes no older one: a `keep` of 0 keeps all.
   const int64_t keep = state.high_loss_steps > 0 ? 0 : plan.job.checkpoint.keep;
-  // A second save of a version replaces the first, and so follows the same checkpoint.
+  // A second save of a version replaces the first, and so takes over the first's
+  // `previous_digest`, which identifies the checkpoint before it.
   const std::string& previous =
       state.version == last_.version ? last_.previous_digest : last_.digest;
   TrainingState without_segments = state;
@@ -141,7 +148,8 @@ Checkpointer::Attempt& Checkpointer::open_attempt(const TrainingState& state) {
   return attempt;
 }
 
-// A promoted replica is asked even if the lost server had answered, as its files may be partial.
+// A replica that has replaced a lost server is asked even if that server had answered, since the
+// lost server's files may be partial.
 void Checkpointer::ask_for_snapshots(Attempt& attempt) {
   for (size_t shard = 0; shard < attempt.sources.size(); ++shard) {
     const NodeId server = context_.shards.servers()[shard];
@@ -183,13 +191,15 @@ void Checkpointer::tick() {
 }
 
 void Checkpointer::advance() {
-  // A new master must know of each snapshot that the shards have, and want none that is released.
+  // Snapshots are requested or released only once the supervisor has the report that this attempt
+  // began or ended. A replacement master then knows of each snapshot that the shards hold, and asks
+  // for none that has been released.
   if (!context_.reports.has_arrived(report_)) return;
   if (!attempt_) context_.shards.release_snapshot(serial_);
   if (!attempt_ || attempt_->committing) return;
   ask_for_snapshots(*attempt_);
   if (awaits_snapshots()) return;
-  std::vector<std::string> receipts;  // Each shard's description of the table files that it wrote.
+  std::vector<std::string> receipts;
   std::string error;
   for (const wire::ShardStatus& status : context_.shards.statuses()) {
     if (status.snapshot_saved() != serial_) return;

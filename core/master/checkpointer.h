@@ -25,17 +25,17 @@ class Checkpointer {
   [[nodiscard]] bool idle() const { return !attempt_; }
   [[nodiscard]] bool awaits_snapshots() const;
 
-  /// Whether the last attempt ended in a whole checkpoint.
+  /// Whether the last attempt ended in a complete checkpoint.
   [[nodiscard]] bool succeeded() const { return failures_ == 0; }
-  /// Of the last checkpoint that was written or resumed from. Empty if there is none.
+  /// The digest of the last checkpoint that was written or resumed from. Empty if there is none.
   [[nodiscard]] const std::string& weights_digest() const { return last_.digest; }
   [[nodiscard]] int64_t saved_version() const { return last_.version; }
   void resume_from(const Manifest& manifest) {
     last_ = {manifest.state.version, manifest.weights_digest, manifest.previous_digest};
   }
 
-  /// Goes on where an earlier master was, also with its checkpoint under way. `segments` are those
-  /// that training has begun.
+  /// Restores the state that an earlier master reported through `fill_in`, and continues its
+  /// unfinished checkpoint, if any. `segments` are the sets of data files that training has begun.
   void take_over(const wire::MasterState::Saves& saves, std::span<const Segment> segments);
   void fill_in(wire::MasterState::Saves& saves) const;
 
@@ -43,13 +43,15 @@ class Checkpointer {
   void expect_faults();
 
   void begin(const TrainingState& state);
+  /// Accepts a server's reply, which holds the snapshot of its shard's dense weights.
   void take_snapshot(const Message& message);
-  /// Asks for the snapshots, and commits the checkpoint once the servers have written their tables.
+  /// Asks for the snapshots, and commits the checkpoint once the servers have written their
+  /// embedding tables.
   void advance();
   void tick();
 
  private:
-  /// The servers of one shard that were last asked for its snapshot, and that last gave it.
+  /// For one shard: the server that was last asked for its snapshot, and the last that answered.
   struct Source {
     std::optional<NodeId> asked;
     std::optional<NodeId> answered;
@@ -75,6 +77,7 @@ class Checkpointer {
   void commit_in_background(Attempt& attempt, std::string error);
   void succeed(const Attempt& attempt, const Committed& committed);
   void fail(const Attempt& attempt, const std::string& error);
+  /// Schedules the next checkpoint. `cost` is how long the last one took.
   void set_timer(Seconds cost);
 
   CoordinatorContext context_;
@@ -84,7 +87,9 @@ class Checkpointer {
 
   std::optional<Attempt> attempt_;
   uint64_t serial_ = 0;  // Numbers the attempts, so that a late snapshot is ignored.
-  uint64_t report_ = 0;  // The first report to tell that the last attempt has begun, or has ended.
+  /// The number of the master's first report to the supervisor (the launching process) since the
+  /// last attempt began or ended.
+  uint64_t report_ = 0;
   std::optional<Instant> due_at_;
   int failures_ = 0;  // Consecutive failed attempts.
   Saved last_;

@@ -1,3 +1,4 @@
+// The baseline in evaluations: a predictor that always gives the mean label or the class shares.
 #include "core/master/constant_predictor.h"
 
 #include <algorithm>
@@ -10,8 +11,9 @@
 namespace edl {
 namespace {
 
-/// A bin joins the labels whose distances from the origin differ only in these last bits. That
-/// bounds the number of bins, and changes a variance by less than a float's rounding.
+/// Regression labels share a histogram bin if their offsets from the first label (`origin_`) differ
+/// only in this many low bits. That bounds the number of bins, and changes the labels' variance by
+/// less than a float's rounding.
 constexpr unsigned dropped_label_bits = 12;
 
 void scale_shares_to_one(std::vector<LabelShare>& labels) {
@@ -58,7 +60,7 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
   for (const auto& [key, bin] : bins_) {
     const double label = target_.task == Task::regression ? bin.weighted_labels / bin.weight : key;
     if (!std::isfinite(label)) return {};
-    // Rounding gives equal labels their own value back.
+    // If a bin's labels are all equal, rounding their mean to a float restores that exact value.
     labels.push_back({.label = static_cast<float>(label), .share = bin.weight});
   }
   std::ranges::sort(labels, {},
@@ -67,7 +69,8 @@ std::vector<LabelShare> ConstantPredictor::label_shares() const {
   return labels;
 }
 
-// The loss weights classes and replaces outlying labels, so its constant prediction is refitted.
+// The model's loss applies class weights and replaces outlying labels. So the constant prediction
+// is computed here from labels that are adjusted in the same way.
 double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
   const std::vector<LabelFeature>& columns = plan_.features.parts().labels;
   const Outliers& outliers =
@@ -79,7 +82,7 @@ double ConstantPredictor::loss(std::vector<LabelShare> labels) const {
   std::erase_if(labels, [](const LabelShare& label) { return label.share == 0; });
   if (labels.empty()) return NAN;
   scale_shares_to_one(labels);
-  // The model would compute a softmax over all the classes for each of them.
+  // A shortcut: the general path below would compute a softmax over all classes once per class.
   if (plan_.model.loss(index_) == "softmax_cross_entropy") return class_entropy(labels);
 
   const std::vector<float> losses = plan_.model.losses_of_prediction(

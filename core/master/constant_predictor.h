@@ -1,5 +1,5 @@
-// The score to beat: that of a predictor which ignores its inputs. It answers with the evaluated
-// records' own mean label or shares of classes.
+// The baseline for a model's scores: a predictor that ignores its inputs. It predicts the mean
+// label, or the class frequencies, of the records being evaluated.
 #pragma once
 
 #include <cstdint>
@@ -12,29 +12,31 @@
 
 namespace edl {
 
-/// Gives every record the same prediction of one of the plan's targets.
+/// Gives every record the same prediction for one of the job's targets.
 class ConstantPredictor {
  public:
   ConstantPredictor(const Plan& plan, size_t target)
       : plan_(plan), index_(target), target_(plan.features.schema().targets[target]) {}
 
-  /// False when these are not labels and weights of the target. `weights` may be empty.
+  /// Adds records. `weights` may be empty. Returns false if it has another length than `labels`,
+  /// or if the target has classes and a label is none of them.
   [[nodiscard]] bool add(std::span<const float> labels, std::span<const float> weights);
 
-  /// By rising label. Empty when no record has any weight, or a label is not finite.
+  /// Each label's share of the total weight, in rising order of label. Empty if no record has any
+  /// weight, or a label is not finite.
   [[nodiscard]] std::vector<LabelShare> label_shares() const;
-  /// Its mean loss on these labels, of which there is at least one.
+  /// The constant prediction's mean loss on `labels`, which must not be empty.
   [[nodiscard]] double loss(std::vector<LabelShare> labels) const;
 
  private:
-  /// The records of one class, or those whose labels agree in about four digits.
+  /// The records of one class, or those whose distances from `origin_` agree in about four digits.
   struct Bin {
     double weight = 0;
     double weighted_labels = 0;
   };
 
   const Plan& plan_;
-  size_t index_;
+  size_t index_;  // The index of `target_` among the job's targets.
   const Target& target_;
   float origin_ = 0;  // The first label. Bins are finest around it.
   std::unordered_map<uint32_t, Bin> bins_;

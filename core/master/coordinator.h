@@ -17,16 +17,20 @@ class Coordinator {
  public:
   virtual ~Coordinator() = default;
 
-  /// Takes every decision that is due. Called whenever the servers or the active workers change.
+  /// Moves the job on as far as it can go now. Called whenever a parameter server reports its
+  /// status, the supervisor sends an update, or the set of active workers changes.
   virtual void advance() = 0;
   virtual void tick() {}
 
   virtual void take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {}
+  /// Receives a parameter server's dense weights and optimizer state, for a checkpoint.
   virtual void take_snapshot(const Message& /*snapshot*/) {}
   virtual void stop() {}
-  /// Called after a fault has rolled the run back, so that training checkpoints sooner.
+  /// Called after a fault has rolled the run back to a checkpoint. Training then saves sooner.
   virtual void expect_faults() {}
 
+  /// Adds the job's progress to the master's report to the supervisor, the process that starts and
+  /// watches the others.
   virtual void fill_in(wire::Report& report) const = 0;
 };
 
@@ -45,6 +49,7 @@ struct CoordinatorContext {
 };
 
 std::unique_ptr<Coordinator> make_training_coordinator(const CoordinatorContext& context);
+/// Scoring means evaluation or prediction.
 std::unique_ptr<Coordinator> make_scoring_coordinator(const CoordinatorContext& context);
 
 }  // namespace edl

@@ -1,5 +1,6 @@
-// Turns the workers' scores into each target's metrics, baseline and breakdown. Its memory does not
-// grow with the records.
+// Turns the workers' scores into each target's metrics, its baseline (the metrics of a predictor
+// that always gives the same answer) and its breakdown (data for charts of the errors). Memory use
+// does not grow with the number of records.
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -52,7 +53,8 @@ class TargetCollector {
            breakdown_.add(span_of_field(scores.breakdown_values()));
   }
 
-  /// Appends the target's part of the result. Its loss is left out if it is the job's.
+  /// Appends the target's metrics, baseline and breakdown to `result`. An unnamed target's loss is
+  /// only returned, because it is the whole job's `loss`.
   LossSums finish(ScoringResult& result) {
     const std::vector<LabelShare> labels = constant_.label_shares();
     LossSums loss{.model = collector_.weighted_loss(), .weight = collector_.loss_weight()};

@@ -1,3 +1,5 @@
+// Leases *runs*, ranges of consecutive minibatches, to workers. The runs of a worker that is no
+// longer active go to `waiting_`, and are leased again before any new run.
 #include "core/master/lease_table.h"
 
 #include <algorithm>

@@ -10,11 +10,12 @@
 
 namespace edl {
 
-/// Lends runs of consecutive minibatches to workers, for async training and for scoring.
-/// Invariant: a minibatch below `leased_end` is finished, waiting, or in exactly one worker's run.
+/// Leases ranges of consecutive minibatches (*runs*) to workers, for async training, evaluation and
+/// prediction. Invariant: a minibatch below `leased_end` is finished, or waiting to be leased
+/// again, or in exactly one worker's run.
 class LeaseTable {
  public:
-  /// Forgets all runs, and lends from `first` on.
+  /// Forgets all runs, and starts lending at minibatch `first`.
   void open(int64_t first);
 
   struct Offer {
@@ -24,11 +25,11 @@ class LeaseTable {
   };
 
   /// Takes back the runs of inactive workers, and gives each active worker up to two runs, so that
-  /// it never waits for the next.
+  /// a worker never waits for its next run.
   void lend(const std::vector<NodeId>& active_workers, const Offer& offer);
 
-  /// Records that the worker has reached `remaining.first`. True when that finishes the run. A late
-  /// or repeated report changes nothing: networks produce both, so neither is an error.
+  /// Records that the worker has reached minibatch `remaining.first`. True when that finishes the
+  /// run. A late or repeated report changes nothing: networks produce both, so neither is an error.
   bool report(NodeId worker, const wire::RunLease& remaining);
 
   /// The workers whose runs have changed since the last call.

@@ -1,3 +1,5 @@
+// The master process's event handlers. The master tracks the workers and the parameter servers
+// (`shards_`), leaves training or scoring to a coordinator, and reports to the supervisor process.
 #include "core/master/master.h"
 
 #include <fmt/core.h>
@@ -52,7 +54,7 @@ void Master::handle_tick() {
   send_report();
 }
 
-// Only the user can tell a slow model from one that hangs.
+// A long first minibatch only causes a warning: edl cannot tell a slow model from one that hangs.
 void Master::watch_first_minibatch() {
   if (warned_of_first_minibatch_ ||
       worker_pool_.first_minibatch_time() < first_minibatch_warning_time)
@@ -103,7 +105,7 @@ void Master::send_report() {
   const bool is_last =
       report.phase() == wire::Report::FINISHED || report.phase() == wire::Report::STOPPED;
   // The supervisor ends the job on a final report, so the final phase is withheld until one report
-  // can carry all the notices that the event log still holds for it.
+  // can carry all the warnings and events that the supervisor has not yet confirmed.
   if (!event_log_.fill_in(report) && is_last) report.set_phase(wire::Report::SAVING);
 
   const std::vector<TableSpec>& tables = plan().model.layout().tables;

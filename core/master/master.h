@@ -1,5 +1,6 @@
-// core/master: the role that leases work and decides when to evaluate, save and stop. It writes
-// checkpoints, events and predictions through a FileSystem, and includes no other role.
+// core/master: the process that leases work to the workers and decides when to evaluate, save and
+// stop. It writes checkpoints, events and predictions through a FileSystem, and includes no header
+// of the servers or the workers.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +14,7 @@ namespace edl {
 
 class Master final : public SupervisedRole {
  public:
+  /// `make_feed` makes the watcher that imports new data files under the job key `data.follow`.
   Master(wire::Launch launch, const RoleContext& runtime, FeedFactory make_feed = make_folder_feed);
 
  private:
@@ -21,14 +23,17 @@ class Master final : public SupervisedRole {
   void handle_message(Message message) override;
   void update_peers(const std::vector<NodeId>& departed) override;
 
+  /// Lets the coordinator and the scoring act on the latest state.
   void advance();
+  /// Warns once if a worker's first minibatch takes very long.
   void watch_first_minibatch();
+  /// Sends the job's progress to the supervisor, the process that launched the job.
   void send_report();
 
   FeedFactory make_feed_;
   WorkerPool worker_pool_;
   ShardMonitor shards_;
-  ScoringRounds scoring_;
+  ScoringRounds scoring_;  // Spreads evaluations and predictions over the workers.
   EventLog event_log_;
   std::unique_ptr<Coordinator> coordinator_;
   ReportSerials reports_;

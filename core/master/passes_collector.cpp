@@ -1,5 +1,7 @@
-// Scores per slice and feature importance, from the passes that `edl evaluate` makes after the
-// data's own. Each is collected as an evaluation, so only one pass's scores are kept.
+// Computes metrics per slice (`--by COLUMN`) and permutation importance, from the extra passes that
+// `edl evaluate` makes after the whole data set. Each repeat of the importance scores a sample, and
+// then that sample with each column shuffled. Every pass is collected as a separate evaluation, so
+// only one pass's scores are in memory at a time.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -27,7 +29,8 @@ MetricValues worsening(const MetricSet& metrics, const MetricValues& plain, Metr
   return shuffled;
 }
 
-/// A metric's mean is over the repeats in which it is defined.
+/// Averages each metric over the repeats in which it is defined. The standard deviation is of the
+/// first metric only.
 Finding mean_of_repeats(const std::vector<Finding>& repeats) {
   Finding mean = repeats.front();
   for (size_t i = 0; i < mean.metrics.size(); ++i) {
@@ -82,7 +85,7 @@ class PassesCollector final : public ScoreCollector {
     const ExtraPass& pass = passes_[begun_ - 1];
     if (pass.kind() == ExtraPass::SAMPLE) {
       sample_metrics_ = std::move(scored.metrics);
-      // A sample of the records has only scraps of each group.
+      // A metric that ranks within groups of records is dropped, as a sample breaks up the groups.
       for (auto& [name, value] : sample_metrics_) {
         if (scored.records < result_.records && runtime_.plan.metrics.needs_groups(name))
           value.reset();
@@ -109,7 +112,7 @@ class PassesCollector final : public ScoreCollector {
 
   ScoringResult result_;
   MetricValues sample_metrics_;  // Of the present repeat, with nothing shuffled.
-  std::map<int64_t, std::vector<Finding>> repeats_;  // By the column's first feature.
+  std::map<int64_t, std::vector<Finding>> repeats_;  // Keyed by the column's first feature index.
 };
 
 }  // namespace

@@ -11,14 +11,14 @@ namespace edl {
 /// Decides when a progress event is due, and measures training between two such events.
 class ProgressMeter {
  public:
-  /// Measures from this status on.
+  /// Makes `shard` the starting point of the next measurement.
   void start(const wire::ShardStatus& shard) {
     version_ = shard.version();
     totals_ = shard.totals();
   }
 
-  /// Called at each tick of training. True every second, and more often at first, so that a short
-  /// run has curves too.
+  /// Called at each timer tick during training. True once a second, and more often at first, so
+  /// that a short run has enough events for a loss curve.
   [[nodiscard]] bool is_due() {
     constexpr int64_t ticks_per_second = 20;
     constexpr int64_t early_ticks = 5 * ticks_per_second;
@@ -28,7 +28,7 @@ class ProgressMeter {
 
   [[nodiscard]] int64_t version() const { return version_; }
 
-  /// Returns an event with the fields that follow from the shards and the training time.
+  /// Returns an event with the loss, staleness and throughput since the last measurement.
   ProgressEvent measure(const ShardMonitor& shards, const ThroughputMeter& throughput) {
     const wire::ShardStatus& shard = shards.slowest();
     const wire::Totals& now = shard.totals();

@@ -5,9 +5,9 @@
 
 namespace edl {
 
-/// Numbers the master's reports, and knows which have reached the supervisor. Each report has the
-/// state that a new master would start from, so the master waits for one to arrive before it does
-/// anything that a successor would have to know of.
+/// Numbers the master's reports, and knows which have reached the supervisor, the process that
+/// replaces a dead master. A new master starts from the state in the latest report, so the master
+/// waits for a report to arrive before it does anything that its successor would have to know of.
 class ReportSerials {
  public:
   /// Asks for a report at once. Returns its serial, for `has_arrived`.
@@ -16,7 +16,7 @@ class ReportSerials {
   [[nodiscard]] uint64_t next() { return ++sent_; }
 
   void confirm(uint64_t serial) { arrived_ = std::max(arrived_, serial); }
-  /// Whether that report or a later one has arrived. True for 0.
+  /// Whether the report `serial`, or a later one, has arrived. True for 0.
   [[nodiscard]] bool has_arrived(uint64_t serial) const { return arrived_ >= serial; }
   [[nodiscard]] bool wants_answer() const { return !has_arrived(requested_); }
 

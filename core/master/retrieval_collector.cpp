@@ -1,5 +1,5 @@
-// Turns the workers' ranks into a retrieval model's metrics. The baseline recommends the most
-// popular items to everyone.
+// Computes a retrieval model's metrics. For each record, a worker reports how many items scored
+// above the true item and how many tied with it. The baseline ranks items by their popularity.
 #include "core/master/score_collector.h"
 #include "core/metrics/retrieval.h"
 

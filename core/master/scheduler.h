@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// Leases the steps between two boundaries to the active workers.
+/// Leases the steps up to the next boundary to the active workers. A boundary is a version at which
+/// training pauses, for an epoch's end, an evaluation, a checkpoint or a stop.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -20,10 +21,10 @@ class Scheduler {
   struct View {
     int64_t position = 0;   // The first step that some shard has not applied.
     int64_t boundary = 0;   // The version that nothing may be leased past.
-    int64_t lookahead = 0;  // The steps that the next half second or so will take.
+    int64_t lookahead = 0;  // How many steps are expected in the next half second or so.
   };
 
-  /// Brings the assignments up to date. Returns the position at which to call it again.
+  /// Updates the workers' leases. Returns the `View::position` at which to call this again.
   virtual int64_t assign_work(const View& view) = 0;
 
   /// True when the status calls for another `assign_work`.

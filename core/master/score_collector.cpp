@@ -1,3 +1,5 @@
+// Collects the model outputs that workers send to the master in a prediction job. Writes them to
+// the predictions file, and passes them to the plug-in that `predict.processor` names, if any.
 #include "core/master/score_collector.h"
 
 #include <fmt/format.h>
@@ -8,7 +10,7 @@
 namespace edl {
 namespace {
 
-/// One record's outputs, of which a regression's are in its label's own units.
+/// One record's outputs for the plug-in, with regression outputs converted to the label's units.
 std::vector<float> outputs_for_processor(const Schema& schema, std::span<const float> outputs) {
   std::vector<float> all;
   for (const Target& target : schema.targets) {
@@ -65,7 +67,7 @@ class PredictionCollector final : public ScoreCollector {
 
  private:
   const Schema& schema_;
-  std::vector<std::string_view> keys_;  // The present record's value in each column of `data.key`.
+  std::vector<std::string_view> keys_;  // The current record's values of the `data.key` columns.
   ScoringResult result_;
   std::unique_ptr<PredictionWriter> writer_;
   std::unique_ptr<PredictionSink> processor_;

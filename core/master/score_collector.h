@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// Turns scores into metrics or predictions, as long work. It sees each minibatch once, in order.
+/// Turns the model outputs that workers send into metrics or predictions. It sees each minibatch
+/// once, in order. Its calls may be slow, so the master makes them outside its message handlers.
 class ScoreCollector {
  public:
   virtual ~ScoreCollector() = default;
@@ -16,11 +17,13 @@ class ScoreCollector {
   [[nodiscard]] virtual ScoringResult finish() = 0;
 };
 
+/// Throws an IoError which says that a worker's scores do not fit the job.
 [[noreturn]] void refuse_scores();
 
 std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& runtime);
 std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime);
-/// Evaluates the data, and also finds the scores per slice and the permutation importance.
+/// Evaluates the data and, from extra passes over it, finds the metrics of each data slice and the
+/// permutation importance of the features.
 std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 

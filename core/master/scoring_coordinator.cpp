@@ -4,7 +4,8 @@
 namespace edl {
 namespace {
 
-/// `edl evaluate` and `edl predict`: scores the data once, with the servers' loaded version.
+/// Directs `edl evaluate` and `edl predict` on the master: has the workers score the data once,
+/// with the weights that the parameter servers loaded.
 class ScoringCoordinator final : public Coordinator {
  public:
   explicit ScoringCoordinator(CoordinatorContext context) : context_(std::move(context)) {}

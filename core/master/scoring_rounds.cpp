@@ -1,3 +1,5 @@
+// Spreads one evaluation or prediction (a round) over the workers. Each worker leases runs, which
+// are ranges of consecutive minibatches, and a collector gets their scores once and in order.
 #include "core/master/scoring_rounds.h"
 
 #include <algorithm>
@@ -8,10 +10,10 @@
 namespace edl {
 namespace {
 
-constexpr int64_t longest_scoring_run = 64;
+constexpr int64_t longest_scoring_run = 64;  // In minibatches.
 /// Bounds the scores that are buffered while a slow worker's earlier run is missing.
 constexpr int64_t runs_ahead_per_worker = 16;
-/// The same bound in bytes, which decides for large minibatches and wide outputs.
+/// Bounds the buffered scores in bytes, the tighter limit for large minibatches and wide outputs.
 constexpr int64_t most_buffered_bytes = int64_t{64} << 20;
 
 /// About the size of one minibatch's scores.
@@ -32,7 +34,8 @@ int64_t minibatch_score_bytes(const Plan& plan) {
 }  // namespace
 
 int64_t minibatches_to_score(const Plan& plan, const PreparedData& data) {
-  // Scores per slice and feature importance take further minibatches, after the data's own.
+  // Metrics per slice of the data, and feature importance, need extra passes over the records.
+  // Their minibatches are numbered after those of the main pass.
   const std::vector<ExtraPass> passes = extra_passes_of(data);
   if (!passes.empty()) return passes.back().end_minibatch();
   const Job& job = plan.job;
@@ -85,7 +88,7 @@ void ScoringRounds::advance() {
 }
 
 void ScoringRounds::lend(const Round& round) {
-  // Whatever their size, each worker can hold two runs while two more are being collected.
+  // However large the scores are, each worker may hold two runs while two more are collected.
   const int64_t workers = std::max<int64_t>(1, std::ssize(worker_pool_.active_workers()));
   const int64_t least_runs = 4 * workers;
   const int64_t ahead =

@@ -12,11 +12,12 @@
 
 namespace edl {
 
-/// The minibatches of a round on `data`, within the job's `max_minibatches`.
+/// How many minibatches an evaluation or a prediction on `data` scores, given the job's
+/// `max_minibatches`.
 int64_t minibatches_to_score(const Plan& plan, const PreparedData& data);
 
 /// Spreads an evaluation or a prediction (a *round*) over the active workers. However often a
-/// minibatch is computed, the collector sees it once and in order.
+/// minibatch is computed, the round's `ScoreCollector` gets its scores once and in order.
 class ScoringRounds {
  public:
   ScoringRounds(const Plan& plan, WorkerPool& worker_pool, Outbox& outbox)
@@ -28,8 +29,10 @@ class ScoringRounds {
   void cancel();
 
   void take(NodeId worker, wire::Scores scores);
+  /// Passes the scores that are next in order to the collector, and leases out more minibatches.
   void advance();
 
+  /// Adds the round's progress to `report`.
   void fill_in(wire::Report& report) const;
 
  private:
@@ -39,7 +42,7 @@ class ScoringRounds {
     std::shared_ptr<ScoreCollector> collector;
     std::function<void(ScoringResult)> then;
     int64_t kept = 0;  // The number of minibatches passed to the collector.
-    std::map<int64_t, wire::MinibatchScores> arrived;
+    std::map<int64_t, wire::MinibatchScores> arrived;  // Not yet collected, by minibatch number.
   };
 
   void lend(const Round& round);

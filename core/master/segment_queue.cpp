@@ -1,3 +1,7 @@
+// The master's list of segments. A *segment* is a set of data files that are imported and trained
+// on together. Training has begun the first `begun_` of them. Under the job key `data.follow`, the
+// *feed* watches a folder and imports new files as further segments, and the *segment log* on disk
+// records their order for a restart.
 #include "core/master/segment_queue.h"
 
 #include <algorithm>
@@ -13,7 +17,7 @@ namespace {
 
 constexpr Seconds longest_usual_pause{1};
 constexpr Seconds longest_pause{60};
-/// The pause between two looks for new files, as a multiple of the time that one takes. A folder
+/// The pause between two looks for new files, as a multiple of the time that a look takes. A folder
 /// of very many files then costs 2% of a core.
 constexpr double pause_per_look = 50;
 
@@ -38,7 +42,7 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
   if (plan_.job.data.follow) {
     std::vector<Segment> logged = read_segment_log(context_.runtime.files, plan_.run_folder);
     if (!logged.empty()) segments_ = std::move(logged);
-    // A log that a full disk has left behind the checkpoint knows nothing of what comes next.
+    // A full disk can leave the log behind the checkpoint. The checkpoint's list then replaces it.
     if (std::ranges::mismatch(begun, segments_, same_files).in1 != begun.end()) segments_ = begun;
   }
   if (segments_.empty()) segments_.push_back({.records = plan_.train.records});
@@ -55,6 +59,8 @@ void SegmentQueue::start(const std::vector<Segment>& begun) {
 
 void SegmentQueue::fill_in(wire::MasterState& state) const {
   if (plan_.segments.empty()) return;
+  // The supervisor (the launching process) keeps the begun segments for a replacement master. Only
+  // those that it has not confirmed yet are sent.
   state.set_segments_kept(context_.reports.has_arrived(report_) ? begun_ : kept_);
   for (size_t i = state.segments_kept(); i < begun_; ++i) {
     state.add_segments(segment_lines({&segments_[i], 1}));
@@ -80,6 +86,8 @@ void SegmentQueue::tick() {
 }
 
 void SegmentQueue::look() {
+  // A segment's imported records are freed once even the previous checkpoint, of `safe_version_`,
+  // is past that segment.
   std::vector<Segment> unneeded;
   while (first_unreleased_ < number() &&
          segments_[first_unreleased_ + 1].first_version <= safe_version_) {
@@ -94,7 +102,8 @@ void SegmentQueue::look() {
       [this, began] {
         const Seconds usual =
             std::min(longest_usual_pause, Seconds(settle_seconds_of(plan_.job.data) / 2));
-        // A look that is slow only once, as after a suspension, must not stall the job for long.
+        // A look that is slow only once, as after the process was suspended, must not cause a long
+        // pause.
         const Seconds took = std::min(context_.outbox.now - began, 2 * last_look_time_);
         last_look_time_ = context_.outbox.now - began;
         next_look_ = context_.outbox.now + std::clamp(pause_per_look * took, usual, longest_pause);
@@ -170,7 +179,7 @@ void SegmentQueue::drop_next() {
 
 std::vector<Segment> SegmentQueue::recorded_at(int64_t version) const {
   if (plan_.segments.empty()) return {};
-  // A followed file that no step has used may still be taken away.
+  // A segment that no step has used is left out, since the user may still remove its files.
   const bool is_unused = plan_.job.data.follow && begun_ > 1 && current().first_version == version;
   return {segments_.begin(),
           segments_.begin() + static_cast<int64_t>(is_unused ? number() : begun_)};

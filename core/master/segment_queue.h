@@ -11,20 +11,24 @@
 
 namespace edl {
 
-/// The segments of the training data: those that training has begun, the last of which is the
-/// *current* one, and those that come next. Under `data.follow` it asks the feed for more.
+/// The master's list of segments. A segment is a set of data files that are imported and trained on
+/// together. The list holds those that training has begun, the last of which is the *current* one,
+/// and those that come next. With the job key `data.follow`, the queue gets more from the *feed*,
+/// which watches for new files and imports them.
 class SegmentQueue {
  public:
-  /// `changed` is called from the event loop whenever the feed has answered.
+  /// `changed` is called from the event loop whenever a call to the feed has finished.
   SegmentQueue(const CoordinatorContext& context, std::function<void()> changed);
 
-  /// Must be called first, with the segments of the checkpoint that the generation starts from, or
-  /// with those that an earlier master had begun.
+  /// Must be called first, with the segments of the checkpoint that training starts from, or with
+  /// those that the master which this one replaces had begun.
   void start(const std::vector<Segment>& begun);
+  /// Adds the begun segments that the supervisor (the launching process) does not have yet. The
+  /// supervisor keeps them for a replacement master.
   void fill_in(wire::MasterState& state) const;
   void tick();
 
-  [[nodiscard]] size_t number() const { return begun_ - 1; }  // Of the current segment.
+  [[nodiscard]] size_t number() const { return begun_ - 1; }  // The current segment's index.
   [[nodiscard]] const Segment& current() const { return segments_[number()]; }
   [[nodiscard]] const Segment& last() const { return segments_.back(); }
   /// Null while no further segment is known.
@@ -37,21 +41,21 @@ class SegmentQueue {
 
   /// Makes the next segment the current one.
   void admit(int64_t version, int64_t epochs_before);
-  /// `then` is called from the event loop, once no crash can give the current segment's place to
-  /// another.
+  /// Under `data.follow`, writes the current segment to the segment log on disk, so that a restart
+  /// trains on the same files in the same order. `then` is called afterwards from the event loop.
   void log_current(std::function<void()> then);
   void drop_next();
 
-  /// What a checkpoint of `version` records.
+  /// The segments that a checkpoint of `version` records.
   [[nodiscard]] std::vector<Segment> recorded_at(int64_t version) const;
   void note_checkpoint(int64_t version);
 
-  /// What workers must be told of a segment. Nothing for one that they open when they start.
+  /// The message that describes a segment to workers. Unset if they open that segment at start-up.
   [[nodiscard]] std::optional<wire::Segment> message_for(size_t number) const;
 
  private:
-  void look();
-  void take();
+  void look();  // Has the feed look for new files.
+  void take();  // Has the feed import the next new file as a segment.
   void run_feed(std::function<void()> work, std::function<void()> then);
 
   CoordinatorContext context_;
@@ -59,14 +63,16 @@ class SegmentQueue {
   std::function<void()> changed_;
 
   std::vector<Segment> segments_;
-  size_t begun_ = 1;             // Invariant: 1 <= begun_ <= segments_.size().
-  size_t planned_ = 0;           // How many of `segments_` come from the plan.
-  bool log_is_whole_ = false;    // The segment log has a whole line for each of `segments_`.
-  int64_t saved_version_ = 0;    // Of the newest checkpoint.
-  int64_t safe_version_ = 0;     // Of the checkpoint before, the fallback if that is damaged.
-  size_t first_unreleased_ = 1;  // The first segment's records may serve other jobs too.
-  size_t kept_ = 0;              // How many of the begun segments the supervisor has.
-  uint64_t report_ = 0;          // The report that brings the supervisor all begun segments.
+  size_t begun_ = 1;           // Invariant: 1 <= begun_ <= segments_.size().
+  size_t planned_ = 0;         // How many of `segments_` were already in `plan_`.
+  bool log_is_whole_ = false;  // The segment log has a whole line for each of `segments_`.
+  int64_t saved_version_ = 0;  // The newest checkpoint's version.
+  int64_t safe_version_ = 0;   // The previous checkpoint's, a fallback if the newest is damaged.
+  size_t kept_ = 0;            // How many of the begun segments the supervisor has.
+  uint64_t report_ = 0;        // Serial of the report that brings `kept_` up to `begun_`.
+  /// The next segment whose imported records are to be freed. Segment 0 is never freed, since its
+  /// records may serve other jobs too.
+  size_t first_unreleased_ = 1;
 
   std::unique_ptr<SegmentFeed> feed_;  // Null without `data.follow`.
   bool feed_is_busy_ = false;

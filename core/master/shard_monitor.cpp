@@ -10,7 +10,8 @@ void ShardMonitor::update_peers(std::vector<NodeId> servers) {
   if (servers == servers_) return;
   for (size_t shard = 0; shard < servers_.size(); ++shard) {
     if (servers[shard] == servers_[shard]) continue;
-    // The replica has all that its server reported, except for a checkpoint's files.
+    // A replica has replaced the shard's server. The old server's last status still holds, except
+    // for its serial number and its report of having saved a checkpoint's files.
     statuses_[shard].clear_serial();
     statuses_[shard].clear_snapshot_saved();
     silences_[shard].reset();
@@ -60,10 +61,12 @@ bool ShardMonitor::ready() const {
   return !statuses_.empty() && std::ranges::all_of(statuses_, &wire::ShardStatus::ready);
 }
 
+// The first step that some shard has not applied.
 int64_t ShardMonitor::position() const {
   return std::ranges::min_element(statuses_, {}, &wire::ShardStatus::position)->position();
 }
 
+// No shard has accepted a gradient for the returned step or a later one.
 int64_t ShardMonitor::reach() const {
   return std::ranges::max_element(statuses_, {}, &wire::ShardStatus::reach)->reach();
 }
@@ -75,14 +78,15 @@ const wire::ShardStatus& ShardMonitor::slowest() const {
 std::vector<wire::TableSize> ShardMonitor::table_sizes() const {
   std::vector<wire::TableSize> sizes(tables_);
   for (int table = 0; table < std::ssize(sizes); ++table) {
-    const auto own = [table](const auto& counts) {
+    const auto count_in = [table](const auto& counts) {
       return table < counts.size() ? counts[table] : 0;
     };
     wire::TableSize& size = sizes[table];
     for (const wire::ShardStatus& shard : statuses_) {
-      size.set_rows(size.rows() + own(shard.table_rows()));
-      size.set_waiting(size.waiting() + own(shard.table_waiting()));
-      size.set_expired(size.expired() + own(shard.table_expired()));
+      size.set_rows(size.rows() + count_in(shard.table_rows()));
+      // Waiting ids have not yet occurred often enough to get an embedding row.
+      size.set_waiting(size.waiting() + count_in(shard.table_waiting()));
+      size.set_expired(size.expired() + count_in(shard.table_expired()));
     }
   }
   return sizes;

@@ -9,15 +9,16 @@
 
 namespace edl {
 
-/// The master's view of the servers. It may lag behind them, but is never ahead.
+/// Polls the parameter servers on the master's behalf, and keeps each shard's latest status. A
+/// status may understate a shard's progress, but never overstates it.
 class ShardMonitor {
  public:
   ShardMonitor(Outbox& outbox, Seconds timeout, size_t tables)
       : outbox_(outbox), timeout_(timeout), tables_(tables) {}
 
-  /// A shard's server changes when its replica is promoted.
+  /// Sets each shard's server, which changes when the shard's standby replica is promoted.
   void update_peers(std::vector<NodeId> servers);
-  /// True when that shard has applied a step since its last status.
+  /// Records the status from server `node`. True if its shard's version has risen.
   bool take_status(NodeId node, const wire::ShardStatus& status);
   void tick();
 
@@ -33,12 +34,12 @@ class ShardMonitor {
   [[nodiscard]] bool ready() const;
   /// The first step that some shard has not applied. Requires `ready()`.
   [[nodiscard]] int64_t position() const;
-  /// No shard has taken a push for this step or a later one. Requires `ready()`.
+  /// One past the highest step for which any shard has received a gradient. Requires `ready()`.
   [[nodiscard]] int64_t reach() const;
   /// The status of the shard that has applied the fewest steps. Requires `ready()`.
   [[nodiscard]] const wire::ShardStatus& slowest() const;
 
-  /// The counts of each table, summed over the shards. The names are left empty.
+  /// Each embedding table's row counts, summed over the shards. The tables' names are left empty.
   [[nodiscard]] std::vector<wire::TableSize> table_sizes() const;
   [[nodiscard]] std::vector<int64_t> table_rows() const;
 
@@ -50,11 +51,11 @@ class ShardMonitor {
 
   Outbox& outbox_;
   Seconds timeout_;
-  size_t tables_;
+  size_t tables_;  // The number of embedding tables.
   std::vector<NodeId> servers_;
   std::vector<wire::ShardStatus> statuses_;
   std::vector<SilenceTimer> silences_;
-  wire::Probe probe_;
+  wire::Probe probe_;  // The request for a status, which every server is sent on each tick.
 };
 
 }  // namespace edl

@@ -5,9 +5,9 @@
 namespace edl {
 namespace {
 
-/// Leases whole steps ahead of time, so that the master takes no part in a step. Each worker gets a
-/// *lane*: every n-th slot. When the active workers change, the lanes are distributed again from
-/// the lowest unfinished step.
+/// Leases whole steps ahead of time, so that the master takes no part in a step. Each of n workers
+/// gets a *lane*: every n-th slot, where a slot is a minibatch's place in its step. When the active
+/// workers change, the lanes are distributed again from the lowest unfinished step.
 class SyncScheduler final : public Scheduler {
  public:
   SyncScheduler(const Plan& plan, WorkerPool& worker_pool)
@@ -19,6 +19,8 @@ class SyncScheduler final : public Scheduler {
     lease_.set_end(version);
   }
 
+  /// `view.position` is the lowest unfinished step, and no lease may pass `view.boundary`. Returns
+  /// the position at which to call this again.
   int64_t assign_work(const View& view) override {
     bool changed = choose_lanes(view.position);
     if (lanes_.empty()) return view.boundary;
@@ -37,6 +39,7 @@ class SyncScheduler final : public Scheduler {
   [[nodiscard]] int64_t leased_end() const override { return lease_.end(); }
 
  private:
+  /// Returns whether the lanes' workers have changed.
   bool choose_lanes(int64_t position) {
     const std::vector<NodeId> active_workers = worker_pool_.active_workers_across_hosts();
     std::vector<NodeId> lanes(

@@ -13,9 +13,11 @@ namespace edl {
 /// lease, and pauses during evaluations.
 class ThroughputMeter {
  public:
+  /// Starts or resumes the clock.
   void run(Instant now) { sampled_at_ = sampled_at_.value_or(now); }
   void pause() { sampled_at_.reset(); }
 
+  /// Takes a reading. `totals` are running sums over all the records trained on so far.
   void sample(Instant now, int64_t version, const wire::Totals& totals) {
     if (!version_) totals_ = totals;
     const Seconds passed = sampled_at_ ? now - *sampled_at_ : Seconds::zero();
@@ -39,7 +41,7 @@ class ThroughputMeter {
   }
 
  private:
-  static constexpr Seconds memory{2};
+  static constexpr Seconds memory{2};  // The time constant of the decaying sums below.
 
   std::optional<Instant> sampled_at_;
   std::optional<int64_t> version_;

@@ -20,7 +20,7 @@
 namespace edl {
 namespace {
 
-/// How far ahead steps are leased, and so how long a stop may take to reach its boundary.
+/// How far ahead steps are leased, and so how long a stop may wait for the leased steps to end.
 constexpr Seconds lease_horizon{0.5};
 /// The share of a server's memory limit at which training stops. The rest is left for the steps
 /// already leased, and for the checkpoint.
@@ -32,9 +32,12 @@ DivergenceDetector detector_of(const wire::ShardStatus& shard) {
   return detector;
 }
 
-/// Runs training from boundary to boundary. At a boundary no step is in flight, and the model may
-/// be evaluated, shown to callbacks and saved, in that order. Where a segment of the data ends, the
-/// next one is then waited for, scored and admitted.
+/// Runs training from boundary to boundary. A *boundary* is a version at which no step is in
+/// flight, so the model may be evaluated, shown to callbacks and saved, in that order.
+///
+/// The data is a list of *segments*: groups of files that are imported and trained on together.
+/// When a segment ends, the coordinator waits for the next one, evaluates the model on it (under
+/// `data.follow`), and admits it: makes it the segment that is trained on.
 class TrainingCoordinator final : public Coordinator {
  public:
   explicit TrainingCoordinator(const CoordinatorContext& context)
@@ -121,13 +124,13 @@ class TrainingCoordinator final : public Coordinator {
  private:
   enum class Stage : uint8_t {
     starting,
-    leasing,
-    deciding,
+    leasing,   // Workers train towards the next boundary.
+    deciding,  // At a boundary, choosing whether to evaluate, run callbacks or save.
     evaluating,
-    calling,
+    calling,  // The plug-ins' callbacks are running.
     saving,
-    waiting,
-    admitting,
+    waiting,    // Waiting for the next segment.
+    admitting,  // The newly admitted segment is being written to the log of segments.
     done
   };
 
@@ -142,6 +145,7 @@ class TrainingCoordinator final : public Coordinator {
     unsaved_ = false;
   }
 
+  /// Restores the state last reported by the master that this one replaces.
   void take_over(const wire::MasterState& inherited) {
     std::vector<Segment> begun;
     for (const std::string& line : inherited.segments()) {
@@ -185,7 +189,8 @@ class TrainingCoordinator final : public Coordinator {
     meter_.start(context_.shards.slowest());
     switch (context_.launch.inherited().stage()) {
       case wire::MasterState::LEASING:
-        // The shards have answered this master, so they take no more steps that another leased.
+        // Having answered this master, the shards refuse further steps leased by earlier masters,
+        // so `reach()`, the end of the steps that they have accepted so far, is final.
         leased_earlier_ = context_.shards.reach();
         return begin_leasing(context_.shards.position());
       case wire::MasterState::ADMITTING:
@@ -306,7 +311,7 @@ class TrainingCoordinator final : public Coordinator {
     const DivergenceDetector detector = detector_of(context_.shards.slowest());
     state_.least_relative_loss = detector.least_relative_loss;
     state_.high_loss_steps = detector.high_loss_steps;
-    // While the loss is high, the newest checkpoint stays the one from before it rose.
+    // Routine checkpoints pause while the loss is high, so the newest one predates a divergence.
     wants_save_ = detector.high_loss_steps == 0 &&
                   (checkpointer_.due() || rules_.wants_checkpoint(state_.version));
     const bool ends_epoch = rules_.ends_epoch(state_.version);
@@ -427,7 +432,8 @@ class TrainingCoordinator final : public Coordinator {
   }
 
   Stage score_segment(const Segment& segment) {
-    // A rollback voids only the events above its version, so this segment's evaluation stands.
+    // A segment that starts at the version that the run was restored to was already evaluated. That
+    // result is still in the event log, since a rollback voids only events of later versions.
     const bool is_scored =
         segment.first_version == context_.launch.version() && segment.first_version > 0;
     if (!plan_.job.data.follow || is_scored) return admit_segment();
@@ -460,7 +466,8 @@ class TrainingCoordinator final : public Coordinator {
     state_.epoch_records = 0;
     state_.epoch_weight = state_.epoch_loss_sum = 0;
     if (!plan_.job.data.follow) {
-      // The run's result must be a model that has seen the added files.
+      // Early stopping starts afresh, because the run's best model must be one that has been
+      // trained on the files that were added to `data.train`.
       state_.stopped_early = false;
       state_.evaluations_since_best = 0;
       state_.best_score.reset();
@@ -494,7 +501,8 @@ class TrainingCoordinator final : public Coordinator {
     if (stage_ == Stage::starting) return wire::Report::STARTING;
     if (stage_ == Stage::evaluating) return wire::Report::EVALUATING;
     if (stage_ == Stage::saving && is_ending()) return wire::Report::SAVING;
-    // Whoever sees this phase may delete the files, so a checkpoint must cover them.
+    // A user who sees WAITING may delete the data files trained on so far, so it is reported only
+    // when there is no new file and a finished checkpoint covers all the training.
     if (stage_ == Stage::waiting && segments_.is_dry() && !unsaved_ && checkpointer_.idle()) {
       return wire::Report::WAITING;
     }
@@ -518,16 +526,18 @@ class TrainingCoordinator final : public Coordinator {
   int64_t epoch_began_ = context_.launch.version();
 
   Stage stage_ = Stage::starting;
-  TrainingState state_;          // At the last boundary.
-  std::string state_text_;       // `state_` for the reports, while leasing leaves it unchanged.
-  wire::Totals counted_;         // The part of the shards' totals that `state_` includes.
-  int64_t boundary_ = 0;         // The next boundary, while leasing.
-  bool unsaved_ = true;          // No checkpoint, finished or under way, holds `state_`.
-  int64_t leased_earlier_ = 0;   // Where the steps end that shards took from earlier masters.
-  uint64_t leasing_report_ = 0;  // Nothing is leased until the supervisor has this report.
+  TrainingState state_;         // At the last boundary.
+  std::string state_text_;      // `state_` as text, cached for the reports sent while leasing.
+  wire::Totals counted_;        // The shards' record and loss totals already added to `state_`.
+  int64_t boundary_ = 0;        // The next boundary, while leasing.
+  bool unsaved_ = true;         // No checkpoint, finished or under way, holds `state_`.
+  int64_t leased_earlier_ = 0;  // One past the last step that shards took under earlier masters.
+  /// The serial of the report of the last boundary. Nothing is leased until the supervisor (the
+  /// launching process) has that report, which it would hand to a replacement master.
+  uint64_t leasing_report_ = 0;
   bool wants_save_ = false;
   bool stopping_ = false;
-  std::vector<TrainingMoment> moments_;  // Not yet passed to the callbacks.
+  std::vector<TrainingMoment> moments_;  // Epoch ends and evaluations that await the callbacks.
   std::optional<Diagnostic> memory_failure_;
 
   int64_t records_scored_ = 0;

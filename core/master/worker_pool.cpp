@@ -1,3 +1,4 @@
+// The master's view of the workers: which can be given work, and what each has been assigned.
 #include "core/master/worker_pool.h"
 
 #include <algorithm>
@@ -50,7 +51,8 @@ void WorkerPool::tick() {
     const Seconds time(entry.status.typical_seconds());
     if (time > Seconds::zero()) quickest = std::min(time, quickest.value_or(time));
   }
-  // The time outlives the workers that measured it: a replacement may hang on its first minibatch.
+  // The typical minibatch time is kept when the workers that measured it are gone, so that a
+  // replacement that hangs on its first minibatch is still noticed.
   typical_time_ = quickest.value_or(typical_time_);
   bool straggled = false;
   for (auto& [node, entry] : entries_) {
@@ -133,7 +135,8 @@ std::vector<wire::CoreShare> WorkerPool::core_shares(const std::vector<NodeId>& 
 }
 
 std::vector<NodeId> WorkerPool::lost() const {
-  // Twice the timeout, so that a silent server is blamed before the workers that wait for it.
+  // A busy worker gets at least twice the silence timeout, so that a silent server is blamed before
+  // the workers that wait for it.
   const Seconds stuck = std::max(2 * timeout_, stuck_factor * typical_time_);
   std::vector<NodeId> lost;
   for (const auto& [node, entry] : entries_) {
@@ -159,6 +162,7 @@ void WorkerPool::assign(NodeId node, wire::Assignment assignment) {
   Entry& entry = found->second;
   const bool has_work = assignment.work_case() != wire::Assignment::WORK_NOT_SET;
   if (has_work && !assignment.has_cores()) *assignment.mutable_cores() = entry.cores;
+  // A segment is the group of data files that is being trained on.
   if (has_work && segment_) *assignment.mutable_segment() = *segment_;
   assignment.set_revision(entry.assignment.revision());
   if (assignment.SerializeAsString() == entry.assignment.SerializeAsString()) return;

@@ -19,42 +19,44 @@ class WorkerPool {
 
   /// `hosts` maps each live worker to its host. Any other worker is forgotten.
   void update_peers(const std::map<NodeId, std::string>& hosts);
-  /// False for a status from an unknown worker, or one older than the last.
+  /// Returns false for a status from an unknown worker, or one no newer than that worker's last.
   bool take_status(NodeId node, const wire::WorkerStatus& status);
   void tick();
   /// Called when a step is applied or a minibatch is scored for the first time.
   void note_progress() { backoff_.note_progress(); }
 
   /// The workers to give work to, the longest-serving first. A straggler is left out for a while,
-  /// unless no other worker is ready. The others then compute its work too, and the first result
-  /// counts.
+  /// unless no other worker is ready. The active workers then compute the straggler's work too, and
+  /// whichever result arrives first counts.
   [[nodiscard]] const std::vector<NodeId>& active_workers() const { return active_workers_; }
   /// Rises whenever `active_workers` changes.
   [[nodiscard]] uint64_t active_revision() const { return active_revision_; }
 
   /// The active workers, with the hosts taking turns, so that the first few cover the most hosts.
   [[nodiscard]] std::vector<NodeId> active_workers_across_hosts() const;
-  /// The share of its host's cores for each of `busy`, when `at_once` workers can be busy at most.
-  /// While fewer are, cores stay free for the workers that are starting or straggling: had the
-  /// others taken those cores, their pace would make every newcomer look like a straggler.
+  /// Returns each `busy` worker's share of its host's cores, given that at most `at_once` workers
+  /// can be busy. While fewer are busy, cores stay free for workers that are starting or
+  /// straggling. With those cores, the busy workers would be so fast that every newcomer would look
+  /// like a straggler.
   [[nodiscard]] std::vector<wire::CoreShare> core_shares(const std::vector<NodeId>& busy,
                                                          int64_t at_once) const;
 
   /// Workers that have been silent or stuck for so long that they should be replaced.
   [[nodiscard]] std::vector<NodeId> lost() const;
 
-  /// The longest that any worker has spent on its first minibatch, or zero once one has finished.
+  /// The longest that any worker has spent on its first minibatch so far, or zero once any worker
+  /// has finished a minibatch.
   [[nodiscard]] Seconds first_minibatch_time() const;
 
-  /// How long the quickest worker takes over a minibatch, or zero before the first.
+  /// How long the quickest worker takes for a minibatch, or zero until a minibatch has finished.
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
 
   /// Sends the assignment, and repeats it until the worker confirms it. Ignores a departed worker.
   /// Unless the assignment says otherwise, all the workers of a host divide its cores.
   void assign(NodeId node, wire::Assignment assignment);
   void assign_nothing_to_all();
-  /// Later assignments read this segment: one of the groups of files that are trained on in turn,
-  /// as files are added. Without one, they read the data that the run was started with.
+  /// Makes later assignments read `segment`. A segment is a group of data files, and files that are
+  /// added to a run form new ones. With none set, assignments read the run's original data.
   void set_segment(std::optional<wire::Segment> segment) { segment_ = std::move(segment); }
 
   /// The worker's last status, or null if that predates its present assignment.
@@ -63,15 +65,15 @@ class WorkerPool {
  private:
   struct Entry {
     std::string host;
-    wire::CoreShare cores;  // Its share of the host's cores if all workers there are busy.
+    wire::CoreShare cores;  // The worker's share of its host's cores if all workers there are busy.
     wire::WorkerStatus status;
     wire::Assignment assignment;
     bool sent_this_tick = false;
     SilenceTimer silence;
     bool straggles = false;
-    int64_t excluded_ticks = 0;  // Ticks until a straggler is given work again.
-    int64_t next_exclusion_ticks = 0;
-    int64_t good_ticks = 0;
+    int64_t excluded_ticks = 0;        // Ticks until a straggler is given work again.
+    int64_t next_exclusion_ticks = 0;  // An exclusion's length, which grows with each relapse.
+    int64_t good_ticks = 0;            // Ticks without straggling since the last exclusion ended.
   };
 
   /// True when the worker has begun to straggle.

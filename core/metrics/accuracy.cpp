@@ -1,4 +1,4 @@
-// How often the true class comes first, or among the first k.
+// Accuracy and top-k accuracy: how often the true class scores highest, or among the k highest.
 #include <algorithm>
 #include <functional>
 #include <numeric>
@@ -11,7 +11,7 @@
 namespace edl {
 namespace {
 
-/// How many classes come before the true one, with a tie going to the earlier class.
+/// How many classes score above the true class. A tie goes to the class with the lower index.
 int64_t classes_ahead(const ScoredRecord& record) {
   const size_t truth = record.true_class();
   const float own = record.outputs[truth];
@@ -23,7 +23,7 @@ int64_t classes_ahead(const ScoredRecord& record) {
   return ahead;
 }
 
-/// The share of the records that are in the `k` commonest classes.
+/// The share of the records in the `k` commonest classes: a constant predictor's top-k accuracy.
 double commonest_share(LabelShares labels, int64_t k) {
   std::vector<double> shares = mapped(labels, &LabelShare::share);
   if (std::ssize(shares) <= k) return 1;

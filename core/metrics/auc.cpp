@@ -1,5 +1,7 @@
-// The exact areas under the ROC curve, of all records or of each group, and under the curve of
-// precision and recall.
+// Exact ROC AUC, grouped ROC AUC and precision-recall AUC. Records arrive by descending score, and
+// `end_tie` follows each set of equal scores. For grouped AUC they arrive group by group, where a
+// group is the records that share a value in the job's `data.group` column. Each metric also gives
+// its value for a `constant` predictor.
 #include <memory>
 
 #include "core/metrics/metric.h"
@@ -14,7 +16,7 @@ struct ClassTotals {
 
   [[nodiscard]] double both() const { return positives + negatives; }
   void add(float label, double weight) { (label == 1 ? positives : negatives) += weight; }
-  /// Moves the records of `other` here.
+  /// Adds the totals of `other`, and resets `other` to zero.
   void take(ClassTotals& other) {
     positives += other.positives;
     negatives += other.negatives;
@@ -45,7 +47,8 @@ class RocArea final : public Ranking {
   double wins_ = 0;
 };
 
-/// The mean area of the groups that have both classes, each weighted by its records.
+/// The mean ROC AUC of the groups that have both classes, each weighted by its records' total
+/// weight.
 class GroupedRocArea final : public Ranking {
  public:
   void add(float label, double weight) override { group_.add(label, weight); }
@@ -69,7 +72,8 @@ class GroupedRocArea final : public Ranking {
   double weight_ = 0;
 };
 
-/// The mean, over the positive records, of the precision among all that score at least as high.
+/// The mean, over the positive records, of the precision among the records scoring at least as
+/// high.
 class AveragePrecision final : public Ranking {
  public:
   void add(float label, double weight) override { tied_.add(label, weight); }

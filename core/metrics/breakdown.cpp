@@ -6,7 +6,8 @@
 
 namespace edl {
 
-// Going through text gives the double whose shortest spelling has just those digits.
+// Rounds to `digits` significant digits by printing the value and parsing it back, so that the
+// result later prints with no more digits than that.
 double to_digits(double value, int digits) {
   std::array<char, 32> text;
   const int decimals = std::clamp(digits, 1, std::numeric_limits<double>::max_digits10) - 1;

@@ -1,5 +1,5 @@
-// Where a model goes wrong, as `edl report` draws it. Its size does not grow with the records, and
-// every part counts a record by its weight.
+// The data for `edl report`'s charts of a model's errors. Its size does not grow with the number of
+// records, and every chart counts a record by its weight.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace edl {
 template <size_t Width>
 using NumberRows = std::vector<std::array<double, Width>>;
 
-/// A part is empty where it does not suit the task, or the records leave it undefined.
+/// A field is empty if it does not apply to the task, or the records leave it undefined.
 struct Breakdown {
   /// The records' weight by [true class][predicted class].
   std::vector<std::vector<double>> confusion;
@@ -19,14 +19,14 @@ struct Breakdown {
   NumberRows<2> roc;
   /// (recall, precision, the threshold of probability that gives them), by rising recall.
   NumberRows<3> precision_recall;
-  /// (mean probability, share that came true, share of all weight) for groups of like probability:
-  /// that of the positive class or, with more than two classes, of the predicted one.
+  /// (mean probability, observed frequency, share of all weight) for each bin of probability. The
+  /// probability is the positive class's or, with more than two classes, the predicted class's.
   NumberRows<3> calibration;
 
   // A residual is the label minus the prediction, in the label's own units.
   /// (lowest residual, highest residual, share of all weight). The outer bins take the outliers.
   NumberRows<3> residual_histogram;
-  /// (mean prediction, mean residual, its 10th percentile, its 90th) for groups of like prediction.
+  /// (mean prediction, mean residual, its 10th percentile, its 90th) for each bin of predictions.
   NumberRows<4> residual_bands;
   /// (prediction, residual) of a few hundred records.
   NumberRows<2> residual_sample;

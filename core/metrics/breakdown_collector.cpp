@@ -1,3 +1,5 @@
+// Collects a "breakdown" of a model's errors for `edl report`: the confusion matrix, curves and
+// residuals. Workers encode each scored record as a few floats, and the collector adds them up.
 #include "core/metrics/breakdown_collector.h"
 
 #include <cmath>

@@ -18,14 +18,14 @@ namespace edl {
 /// `scored.outputs` are logits, or a regression's standardised values.
 std::vector<float> breakdown_values_of(const Scored& scored, const Target& target);
 
-/// Collects one target's breakdown in bounded memory. The same records in the same order give the
-/// same bits.
+/// Collects one target's `Breakdown` (its confusion matrix, curves and residuals) in bounded
+/// memory. The same records in the same order give a bit-identical result.
 class BreakdownCollector {
  public:
   /// `target` must outlive the collector.
   explicit BreakdownCollector(const Target& target);
 
-  /// False when `values` are not what `breakdown_values_of` gives for this target.
+  /// Returns false if `breakdown_values_of` could not have produced `values` for this target.
   [[nodiscard]] bool add(std::span<const float> values);
   [[nodiscard]] Breakdown finish() const;
 

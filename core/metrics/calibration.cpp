@@ -1,11 +1,12 @@
-// The mean prediction over the mean label: above 1, the model expects more than it gets.
+// Calibration: the mean prediction divided by the mean label. Above 1, the model over-predicts.
 #include "core/base/maths.h"
 #include "core/metrics/metric.h"
 
 namespace edl {
 
 Metric calibration_metric(const Target& target) {
-  // A regression's scale cancels, so standardised values only need their origin moved.
+  // A regression's labels and outputs are standardised. The scale cancels in the ratio, so it is
+  // enough to subtract `zero`, the standardised value of a label of 0.
   const double zero = zero_label(target);
   const bool has_logits = target.task == Task::binary;
   const auto add = [zero, has_logits](const Scored& scored, std::span<double> sums) {
@@ -16,6 +17,7 @@ Metric calibration_metric(const Target& target) {
       sums[1] += record.weight * (record.label - zero);
     }
   };
+  // The baseline: the metric's value for a model that always predicts the mean label.
   const auto of_constant = [zero](LabelShares labels) {
     return mean_label(labels) == zero ? std::nullopt : std::optional(1.0);
   };

@@ -16,7 +16,7 @@
 namespace edl {
 
 /// The memory and the one scratch file that several sorts share. The file is made when it is first
-/// needed, and goes with this object.
+/// needed, and is deleted with this object.
 class SortSpace {
  public:
   SortSpace(FileSystem& files, std::string folder, int64_t memory_bytes)
@@ -25,10 +25,10 @@ class SortSpace {
   /// Each sort calls this once, before any of them takes an item.
   void add_sort() { ++sorts_; }
   [[nodiscard]] size_t bytes_per_sort() const { return memory_bytes_ / sorts_; }
-  /// Sorts are merged one at a time, so a merge reads through buffers of this size in all.
+  /// Sorts are merged one at a time, so one merge's read buffers may total this many bytes.
   [[nodiscard]] size_t bytes_per_merge() const { return memory_bytes_ / 4; }
 
-  /// Returns the offset of the bytes. Throws an IoError when the disk is full.
+  /// Appends `bytes` to the file and returns their offset. Throws an IoError when the disk is full.
   int64_t write(std::span<const std::byte> bytes);
   void read(int64_t offset, std::span<std::byte> bytes) { file_->read(offset, bytes); }
 
@@ -42,7 +42,7 @@ class SortSpace {
 };
 
 /// `Item` is trivially copyable. If its `<` tells any two unequal items apart, the result does not
-/// depend on the memory or on the order in which they are added.
+/// depend on the memory limit or on the order in which the items are added.
 template <typename Item>
 class ExternalSort {
  public:

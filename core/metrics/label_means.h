@@ -1,5 +1,6 @@
 // A multi-label column has one target for each label, and its metrics are means over those targets.
-// A mean is named `genres.auc` if the column is the task `genres`, and `auc` if it is `data.label`.
+// A mean is named `genres.auc` if the job declares the column in [task.genres], and `auc` if the
+// column is the job's `data.label`.
 #pragma once
 
 #include <algorithm>
@@ -14,8 +15,8 @@ namespace edl {
 
 /// The name of the mean that one of the target's metrics goes into. Empty if there is none.
 inline std::string label_mean_name(const Target& target, const std::string& metric) {
-  const bool is_listed_label = target.name != target.task_name;
-  if (!is_listed_label) return "";
+  const bool is_of_multi_label = target.name != target.task_name;
+  if (!is_of_multi_label) return "";
   const std::string bare = metric.substr(target.name.size() + 1);
   if (!target.task_name.empty()) return target.task_name + '.' + bare;
   return bare == "loss" ? "" : bare;  // The name `loss` is taken by the job's total loss.

@@ -1,5 +1,6 @@
-// The mean of -log(probability of the true class), whatever loss the model trains on, and its ratio
-// to that of predicting the classes' shares.
+// Two metrics, computed from logits. Log loss is the mean of -log(probability of the true class),
+// whatever loss the model trains on. Normalized entropy is the model's log loss divided by the log
+// loss of always predicting the class frequencies.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -23,7 +24,7 @@ double log_loss_of(const ScoredRecord& record) {
          (double{largest} - record.outputs[truth]);
 }
 
-/// The sums are the weighted log loss, and then each class's weight.
+/// `sums[0]` is the weighted log loss, and `sums[1 + c]` the total weight of class c's records.
 void add_entropy_sums(const Scored& scored, std::span<double> sums) {
   for (int64_t index = 0; index < scored.records; ++index) {
     const ScoredRecord record(scored, index);

@@ -1,5 +1,5 @@
 // The built-in metrics, and what they share. Each is a function here and a row in metric_kinds.cpp.
-// A classifier's metrics get logits as `Scored::outputs`, since rounded probabilities tie.
+// A classifier's metrics get logits as `Scored::outputs`, since probabilities can round to ties.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@
 
 namespace edl {
 
-/// A label, and the share of all the records' weight that has it.
+/// A label value, and the weighted share of the records that have it.
 struct LabelShare {
   double label = 0;
   double share = 0;
@@ -28,9 +28,9 @@ struct MetricValue {
   std::optional<double> constant;
 };
 
-/// Computes a metric from all the records by falling score, in memory that does not grow with them.
-/// A group is the records with one value of `data.group`. A metric that needs groups gets the
-/// records group after group, and any other metric gets them all as one group.
+/// Computes a metric in bounded memory from all the records, which arrive by descending score. A
+/// group is the records that share a value in the job's `data.group` column. A metric that needs
+/// groups gets the records group after group, and any other metric gets them all as one group.
 class Ranking {
  public:
   virtual ~Ranking() = default;
@@ -51,9 +51,9 @@ struct Metric {
   size_t sum_count = 0;
   std::function<void(const Scored&, std::span<double> sums)> add;
   std::function<std::optional<double>(std::span<const double> sums)> finish;
-  /// What the mean label, or the shares of the classes, would score as every record's prediction.
+  /// The metric's value for a predictor that always gives the mean label, or the classes' shares.
   std::function<std::optional<double>(LabelShares)> of_constant;
-  bool from_plugin = false;  // Then `add` gets probabilities, and there is no `of_constant`.
+  bool from_plugin = false;  // If true, `add` gets probabilities, and `of_constant` is unset.
 
   std::function<std::unique_ptr<Ranking>()> rank;
   bool needs_groups = false;
@@ -85,8 +85,8 @@ size_t likeliest_class(std::span<const float> logits, float threshold_logit = 0)
 /// The logit above which a binary task predicts the positive class.
 float threshold_logit(const Target& target);
 
-/// The standardised form of the label 0. It is rounded to a float as labels are, so that
-/// subtracting it from such a label gives exactly 0. For a classifier it is 0.
+/// The value that a regression label of 0 has after standardisation, or 0 for a classifier. It is
+/// rounded to a float as labels are, so subtracting it from a standardised 0 gives exactly 0.
 inline double zero_label(const Target& target) {
   if (target.task != Task::regression) return 0;
   return static_cast<float>(-target.label_mean / target.label_scale);
@@ -96,7 +96,7 @@ double mean_label(LabelShares labels);
 /// The log loss of predicting the classes' shares.
 double class_entropy(LabelShares labels);
 
-/// Undefined when `whole` is zero.
+/// Returns nothing when `whole` is zero.
 inline std::optional<double> ratio_of(double part, double whole) {
   return whole == 0 ? std::nullopt : std::optional(part / whole);
 }

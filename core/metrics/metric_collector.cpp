@@ -1,3 +1,5 @@
+// Adds up the workers' evaluation results, one MetricPart per minibatch, and computes the metrics
+// of one target. A Ranking computes a metric, such as AUC, that needs the records sorted by score.
 #include "core/metrics/metric_collector.h"
 
 #include <cmath>
@@ -6,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// Shows the sorted records to each ranking, and tells it where ties and groups end.
+/// Feeds the sorted records to each ranking, and tells it where each run of equal scores ends, and
+/// where each group (the records that share a value in the job's `data.group` column) ends.
 template <typename Score>
 void rank_records(ExternalSort<Score>& sorted, const std::vector<Ranking*>& rankings) {
   const auto end_tie = [&](bool ends_group) {
@@ -59,7 +62,8 @@ void MetricCollector::keep_scores(const MetricPart& part) {
     const float weight = part.weights.empty() ? 1 : part.weights[i];
     const float label = part.labels[i];
     float score = part.scores[i];
-    // NaN cannot be sorted. The record is kept, since a constant predictor's metrics need no score.
+    // A NaN score cannot be sorted, and makes the model's metrics undefined. The record is kept for
+    // the metrics of the baseline, a constant predictor, which need no score.
     if (std::isnan(score)) {
       ++sums_[TargetMetrics::nan_outputs];
       score = 0;

@@ -1,4 +1,5 @@
-// Adds up what the workers measured of one target, and computes its metrics in bounded memory.
+// Adds up the workers' evaluation results for one target (a label that the model predicts), and
+// computes its metrics in bounded memory.
 #pragma once
 
 #include <array>
@@ -14,29 +15,31 @@
 
 namespace edl {
 
-/// One minibatch's records that have the target's label.
+/// The results for one minibatch, without the records whose label for the target is missing.
 struct MetricPart {
-  std::span<const double> sums;  // From `TargetMetrics::sums_of`.
+  std::span<const double> sums;  // The sums over records that the loss and the metrics need.
   std::span<const float> labels;
   std::span<const float> weights;    // Empty when every weight is 1.
   std::span<const float> scores;     // The logits, if a metric ranks them.
   std::span<const uint64_t> groups;  // If a metric ranks within groups. 0 is no group.
 };
 
-/// The same parts in the same order give the same bits, however little memory the sorts have.
+/// The same MetricParts in the same order give bit-identical metrics, however little memory there
+/// is for sorting the scores.
 class MetricCollector {
  public:
   /// The arguments must outlive the collector.
   MetricCollector(const TargetMetrics& metrics, SortSpace& space);
 
-  /// False, with nothing changed, when `part` does not fit the metrics.
+  /// False, with nothing changed, when the arrays in `part` have the wrong sizes for the metrics.
   [[nodiscard]] bool add(const MetricPart& part);
 
   [[nodiscard]] double weighted_loss() const { return sums_[TargetMetrics::weighted_loss]; }
   [[nodiscard]] double loss_weight() const { return sums_[TargetMetrics::loss_weight]; }
 
-  /// Call this once. It gives a value for each metric, and `labels` covers all the parts. The
-  /// model's value is undefined without records, after a NaN output, and when it is not finite.
+  /// Call this once. Gives each metric's value for the model, and for a constant predictor, which
+  /// needs `labels`: each label's share of all records' weight. The model's value is unset
+  /// without records, after a NaN output, and when it is not finite.
   [[nodiscard]] std::vector<MetricValue> finish(LabelShares labels);
 
  private:
@@ -52,7 +55,7 @@ class MetricCollector {
     }
   };
 
-  /// A record of a group, in 20 bytes. Within a group, higher scores come first.
+  /// A record of a group, such as a query, in 20 bytes. Within a group, higher scores come first.
   struct GroupedScore {
     std::array<uint32_t, 2> group_halves{};  // One 64-bit member would add padding.
     float score = 0;

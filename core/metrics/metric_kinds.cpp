@@ -1,3 +1,4 @@
+// The built-in metrics by name, and which tasks (binary, regression, ...) each of them suits.
 #include "core/metrics/metric_kinds.h"
 
 #include <algorithm>
@@ -42,7 +43,7 @@ int64_t most_top_classes(const Target& target) {
   return target.task == Task::multiclass ? target.output_width() : 0;
 }
 
-/// K is limited because NDCG keeps a number in memory for each of the K places.
+/// K is limited because NDCG keeps a number in memory for each of the top K ranks.
 int64_t most_ranked_places(const Target& target) {
   return has_one_score(target.task) ? 100'000 : 0;
 }
@@ -51,7 +52,7 @@ int64_t most_top_items(const Target& target) {
   return target.task == Task::retrieval ? INT32_MAX : 0;
 }
 
-/// Metrics whose names are a prefix and a number K.
+/// Metrics whose names are a prefix and a number K, such as `ndcg@10`.
 struct CountedKind {
   std::string_view prefix;
   int64_t (*most_k)(const Target&) = nullptr;  // The largest K, or 0 for an unsuitable target.
@@ -91,6 +92,7 @@ Metric plugin_metric(const SummedMetric& plugged, const Target& target) {
                 .finish = plugged.finish,
                 .from_plugin = true};
   if (target.task != Task::regression) return metric;
+  // A plug-in sees a regression's outputs and labels in the label's own units, not standardised.
   metric.add = [add = plugged.add, target](Scored scored, std::span<double> sums) {
     const std::vector<float> outputs = as_plugins_see(target, scored.outputs);
     const std::vector<float> labels = as_plugins_see(target, scored.labels);

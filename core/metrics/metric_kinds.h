@@ -1,4 +1,5 @@
-// The table of the built-in metrics: their names, and the tasks that they suit.
+// The built-in metrics by name, and which tasks (binary, regression, ...) each of them suits.
+// A target is one label that the model predicts. Some names end in a number K, as `ndcg@10` does.
 #pragma once
 
 #include <optional>
@@ -10,17 +11,17 @@
 
 namespace edl {
 
-/// Nothing when `name`, in lower case, is unknown or does not suit the target.
+/// `name` must be in lower case. Returns nothing when it is unknown or does not suit the target.
 std::optional<Metric> built_in_metric(std::string_view name, const Target& target);
 Metric plugin_metric(const SummedMetric& plugged, const Target& target);
 
-/// Whether the name is that of a metric for any task, with any K.
+/// Whether `name` is a built-in metric's, whatever the task and the value of K.
 bool is_built_in_metric(std::string_view name);
 
 /// The names that suit the target, with an example number where a name takes a K.
 std::vector<std::string> metric_choices(const Target& target);
 
-/// What a target reports when the job names nothing for it.
+/// The default metrics of a task. `has_groups` is whether the job groups records by `data.group`.
 std::vector<std::string> usual_metrics(Task task, bool has_groups);
 
 }  // namespace edl

@@ -1,3 +1,6 @@
+// Chooses the metrics of each *target*, one thing that the model predicts. A job's task has one
+// target, or one per label if its column is multi-label. `has_groups` says whether the job sets
+// `data.group`, the column within whose values ranking metrics compare records.
 #include "core/metrics/metric_set.h"
 
 #include <algorithm>
@@ -58,7 +61,8 @@ class MetricChooser {
   }
 
  private:
-  /// False when the metric is unknown, or does not suit the target.
+  /// Adds the metric named `written` to the target. Returns false if it is unknown or does not suit
+  /// the target.
   bool give(size_t target, const std::string& written) {
     TargetMetrics& metrics = targets_[target];
     const std::string name = lowercase(written);
@@ -87,7 +91,8 @@ class MetricChooser {
     refuse(name, "model.metrics", targets_.size() == 1 ? &targets_.front().target() : nullptr);
   }
 
-  /// `target` is null for a name that was meant for any of several targets.
+  /// Adds an error for a metric name written under the job key `key`. `target` is null if the name
+  /// was meant for any of several targets.
   void refuse(const std::string& written, const std::string& key, const Target* target) {
     std::vector<std::string> choices = {"loss"};
     for (const TargetMetrics& metrics : targets_) {

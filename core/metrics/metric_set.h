@@ -1,5 +1,5 @@
-// core/metrics: metrics over a model's outputs, one file each. They are arithmetic on the schema's
-// types, and touch no file but a scratch file, in which scores are sorted.
+// core/metrics: metrics over a model's outputs, each in its own source file. They only compute, and
+// do no I/O except to sort scores in a scratch file.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,14 @@ class TargetMetrics;
 /// Which values of a metric are the better ones.
 enum class Better : uint8_t { higher, lower, nearer_one };
 
-/// The metrics of one job: `loss`, and then each target's. A task's are named `NAME.loss`,
-/// `NAME.auc` and so on.
+/// The metrics of one job: `loss`, and then those of each target (a label that the model predicts).
+/// In a multi-task job, the metrics of the task NAME are called `NAME.loss`, `NAME.auc` and so on.
 class MetricSet {
  public:
-  /// A target gets its own `Target::metrics` and those of `names` that suit it, or else its task's
-  /// usual ones. `has_groups` says whether the job has `data.group`. Throws a UserError for a name
-  /// that is unknown, suits no target, or lacks the groups that it needs.
+  /// A target gets its own `Target::metrics` and those of `names` that suit it. If there are none,
+  /// it gets the defaults for its type of task. `has_groups` says whether the job has `data.group`,
+  /// the column that groups records for ranking metrics. Throws a UserError for a name that is
+  /// unknown, suits no target, or lacks the groups that it needs.
   MetricSet(const std::vector<std::string>& names, const Schema& schema, const Hooks& hooks,
             bool has_groups = false);
 

@@ -1,4 +1,5 @@
-// Normalised discounted cumulative gain: how near a group's first K records come to the best K.
+// Normalised discounted cumulative gain: how near the K top-scored records of a group come to the
+// best possible K. A group is the records with one value of `data.group`, such as one query's.
 #include <algorithm>
 #include <functional>
 #include <memory>
@@ -10,8 +11,9 @@
 namespace edl {
 namespace {
 
-/// As in scikit-learn, a record's gain is its label, and tied records share their places' gains.
-/// A group counts by the mean weight of its records, and not at all if none has any gain.
+/// As in scikit-learn, a record's gain is its label, and records with tied scores share their gains
+/// evenly. A group is weighted by its records' mean weight, and is left out if no record has gain.
+/// Records arrive group by group, in order of falling score.
 class GroupedGain final : public Ranking {
  public:
   GroupedGain(const Target& target, int64_t k) : zero_(zero_label(target)), k_(k) {
@@ -64,7 +66,7 @@ class GroupedGain final : public Ranking {
 
  private:
   struct Group {
-    int64_t placed = 0;  // The records before the present tie.
+    int64_t placed = 0;  // The number of records ranked above the current tie.
     double gain = 0;     // The sum of the placed records' gains.
     double discounted_gain = 0;
     int64_t tied = 0;
@@ -79,14 +81,15 @@ class GroupedGain final : public Ranking {
     return gain / static_cast<double>(count) * discount;
   }
 
-  double zero_;
+  double zero_;  // Regression labels arrive standardised. This is what the label 0 becomes.
   int64_t k_;
   std::vector<double> discounts_;  // [k + 1]: entry n sums the discounts of the first n places.
 
   Group group_;
   std::vector<double> largest_;  // The group's k largest gains, as a heap with the least first.
 
-  double model_ = 0;  // This and `constant_` are weighted sums of the groups' NDCG.
+  // Weighted sums of the groups' NDCG, for the model and for a predictor of one constant score.
+  double model_ = 0;
   double constant_ = 0;
   double weight_ = 0;
 };

@@ -1,4 +1,5 @@
-// Precision, recall and F1: of the positive class, or else the plain mean over the classes.
+// Precision, recall and F1. A binary task reports the positive class's score, and a multiclass task
+// the unweighted mean over the classes (the macro average).
 #include <algorithm>
 #include <vector>
 
@@ -7,7 +8,8 @@
 namespace edl {
 namespace {
 
-/// The sums are [classes, 3], each a total weight of records.
+/// A metric's running sums are [classes, 3]. For each class they hold the total weight of its true
+/// positives (hits), of the records predicted as it, and of the records labelled with it.
 enum CountColumn : uint8_t { hit_column, predicted_column, actual_column, count_columns };
 
 using ClassScore = std::optional<double> (*)(std::span<const double> counts);

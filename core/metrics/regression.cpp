@@ -1,4 +1,5 @@
-// The size of a regression's errors, in the label's own units.
+// The regression metrics: RMSE and MAE, in the label's own units, and R². A metric's `of_constant`
+// is its baseline: the score of always predicting the mean label.
 #include <cmath>
 
 #include "core/metrics/metric.h"
@@ -6,7 +7,8 @@
 namespace edl {
 namespace {
 
-/// Takes a standardised record. The label's mean cancels, so a large mean costs no precision.
+/// The error in the label's own units, from a standardised output and label. The label's mean
+/// cancels, so a large mean costs no precision.
 double residual(const ScoredRecord& record, double label_scale) {
   return label_scale * (static_cast<double>(record.outputs[0]) - record.label);
 }
@@ -25,7 +27,7 @@ void add_r2_sums(const Scored& scored, std::span<double> sums) {
 }
 
 std::optional<double> finish_r2(std::span<const double> sums) {
-  constexpr double rounding = 1e-11;  // The relative `spread` that equal labels may round to.
+  constexpr double rounding = 1e-11;  // Rounding can give equal labels this relative `spread`.
   if (sums[r2_weight] == 0) return std::nullopt;
   const double spread =
       sums[r2_squared_labels] - (sums[r2_labels] * sums[r2_labels] / sums[r2_weight]);

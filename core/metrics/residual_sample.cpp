@@ -1,3 +1,4 @@
+// Keeps a uniform sample of a regression's records, and summarises their residuals for plots.
 #include "core/metrics/residual_sample.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace edl {
 namespace {
 
-/// A record, in the label's own units.
+/// One record's prediction and residual, in the label's original units.
 struct Residual {
   double prediction = 0;
   double residual = 0;
@@ -24,7 +25,7 @@ double weight_of(std::span<const Residual> records) {
   return total;
 }
 
-/// The residuals below which the shares `tail` and `1 - tail` of the weight lie. Sorts `records`.
+/// The weighted quantiles `tail` and `1 - tail` of the residuals. Sorts `records`.
 std::array<double, 2> residual_range(std::span<Residual> records, double tail) {
   std::ranges::stable_sort(records, {}, &Residual::residual);
   const double total = weight_of(records);
@@ -39,6 +40,7 @@ std::array<double, 2> residual_range(std::span<Residual> records, double tail) {
   return {quantile(tail), quantile(1 - tail)};
 }
 
+/// For each bin: its lower edge, its upper edge, and its share of the weight.
 NumberRows<3> residual_histogram(std::span<Residual> records) {
   constexpr double outlier_share = 0.005;
   constexpr int edge_digits = 6;
@@ -63,7 +65,7 @@ NumberRows<3> residual_histogram(std::span<Residual> records) {
   return bins;
 }
 
-/// Cuts `records` into at most `count` runs of about equal weight.
+/// Cuts `records` into at most `count` consecutive runs of about equal weight.
 std::vector<std::span<Residual>> equal_runs(std::span<Residual> records, size_t count) {
   const double run_weight = weight_of(records) / static_cast<double>(count);
   std::vector<std::span<Residual>> runs;
@@ -80,7 +82,8 @@ std::vector<std::span<Residual>> equal_runs(std::span<Residual> records, size_t 
   return runs;
 }
 
-/// Cuts the records into runs of equal weight, and draws one from each, with a chance by weight.
+/// Points (prediction, residual) for a scatter plot. Cuts the records into runs of equal weight,
+/// and draws one record from each run, with a probability proportional to its weight.
 NumberRows<2> drawn_residuals(std::span<Residual> by_prediction, int digits) {
   constexpr size_t most_drawn = 300;
   NumberRows<2> drawn;

@@ -8,15 +8,16 @@
 
 namespace edl {
 
-/// Keeps all of a regression's records up to a limit, and beyond it a uniform sample that depends
-/// only on their positions.
+/// Collects a regression's predictions and labels for charts of its residuals. It keeps all records
+/// up to `most_records`, and beyond that a uniform sample that depends only on their positions.
 class ResidualSample {
  public:
   static constexpr size_t most_records = 65536;
 
-  /// Takes finite standardised values, and a weight above 0.
+  /// `prediction` and `label` must be finite and standardised, and `weight` must be above 0.
   void add(float prediction, float label, float weight);
 
+  /// The data for the charts, in the label's original units.
   [[nodiscard]] Breakdown breakdown(const Target& target) const;
 
  private:

@@ -1,3 +1,6 @@
+// The metrics of a retrieval model, from the rank of each record's true item among all items. A
+// group is the records of one query or user. Ties count as broken at random, so an item has a
+// chance of being in the top K.
 #include "core/metrics/retrieval.h"
 
 #include <algorithm>
@@ -8,7 +11,8 @@
 namespace edl {
 namespace {
 
-/// Sums one recall@K over records that come ordered by group, and within a group by item.
+/// Computes recall@K: the mean over groups of the share of their distinct items that are in the top
+/// K. Records must come ordered by group, and within a group by item.
 class RecallSum {
  public:
   explicit RecallSum(int64_t k) : k_(k) {}

@@ -1,4 +1,5 @@
-// The metrics of a retrieval model, from where each record's own item stands among all items.
+// The metrics of a retrieval model. Each record pairs a query with its relevant item, and the
+// metrics are computed from that item's rank among all items.
 #pragma once
 
 #include <compare>
@@ -10,12 +11,12 @@
 
 namespace edl {
 
-/// A record's own item, when all items are ordered by their scores for its query.
+/// The rank of a record's relevant item, when all items are ordered by score for its query.
 struct RankedItem {
-  uint64_t group = 0;  // 0 if the record has none.
+  uint64_t group = 0;  // The record's `data.group` value, such as a user, or 0 for none.
   uint64_t item = 0;
-  uint32_t above = 0;  // The items that score higher.
-  uint32_t tied = 0;   // The items that score the same, itself included.
+  uint32_t above = 0;  // How many items score higher.
+  uint32_t tied = 0;   // How many items score the same, this item included.
 
   /// The chance that the item is among the first `k`, when ties are broken at random.
   [[nodiscard]] double chance_in_top(int64_t k) const;
@@ -30,17 +31,18 @@ class RetrievalMetrics {
   RetrievalMetrics(const TargetMetrics& metrics, SortSpace& space);
 
   void add(const RankedItem& ranked, double loss, double weight);
-  /// `loss`, and then the target's metrics. A score that is not finite leaves all undefined.
+  /// Returns `loss`, and then the other metrics. If any loss was not finite, all are undefined.
   [[nodiscard]] MetricValues finish();
 
  private:
-  /// Per metric: the mean over the groups of the share of their distinct items that are found.
+  /// Recall@K for each metric: the share of a group's distinct relevant items that rank in the top
+  /// K, averaged over the groups.
   std::vector<std::optional<double>> recalls();
 
-  const std::vector<TargetMetrics::Member>& members_;
+  const std::vector<TargetMetrics::Member>& members_;  // The metrics to compute.
   bool has_recall_ = false;
   ExternalSort<RankedItem> by_group_;
-  std::vector<double> hits_;  // Per metric, weighted by record like the two sums below.
+  std::vector<double> hits_;  // Per metric: the top-K hits, summed with the records' weights.
   double loss_ = 0;
   double weight_ = 0;
 };

@@ -1,3 +1,4 @@
+// Derives ROC, precision-recall and calibration curves from a fine histogram of predicted log-odds.
 #include "core/metrics/score_histogram.h"
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace {
 constexpr size_t score_bins = 32768;
 constexpr double widest_asinh = 12;  // The asinh of log-odds of about 80,000.
 
-/// Bins are even among small log-odds, and widen in proportion among large ones.
+/// Bins have equal widths in asinh(log-odds), a scale that is linear near 0 and then logarithmic.
 size_t bin_of(double log_odds) {
   const double size = std::abs(log_odds);
   const double asinh = std::copysign(maths::log(size + std::sqrt((size * size) + 1)), log_odds);
@@ -47,7 +48,7 @@ void ScoreHistogram::add(double log_odds, bool came_true, double weight) {
 }
 
 NumberRows<2> ScoreHistogram::roc() const {
-  constexpr double shortest_stride = 0.02;
+  constexpr double least_point_gap = 0.02;
   if (total_.negative == 0 || total_.positive == 0) return {};
   NumberRows<2> points = {{0, 0}};
   Bin above;
@@ -57,7 +58,7 @@ NumberRows<2> ScoreHistogram::roc() const {
     const double false_rate = above.negative / total_.negative;
     const double true_rate = above.positive / total_.positive;
     if (above.records == total_.records ||
-        false_rate + true_rate >= points.back()[0] + points.back()[1] + shortest_stride) {
+        false_rate + true_rate >= points.back()[0] + points.back()[1] + least_point_gap) {
       points.push_back({to_digits(false_rate), to_digits(true_rate)});
     }
   }
@@ -65,7 +66,7 @@ NumberRows<2> ScoreHistogram::roc() const {
 }
 
 NumberRows<3> ScoreHistogram::precision_recall() const {
-  constexpr double shortest_stride = 0.01;
+  constexpr double least_point_gap = 0.01;
   constexpr int threshold_digits = 6;  // Confident models crowd their thresholds just below 1.
   NumberRows<3> points;
   std::array<double, 3> latest{};
@@ -81,15 +82,16 @@ NumberRows<3> ScoreHistogram::precision_recall() const {
     if (bins_[index].positive == 0) continue;
     latest = {above.positive / total_.positive, above.positive / above.weight(),
               probability_at(least_log_odds_in(index))};
-    if (latest[0] >= drawn_recall + shortest_stride) draw();
+    if (latest[0] >= drawn_recall + least_point_gap) draw();
   }
   if (latest[0] > drawn_recall) draw();
   return points;
 }
 
-// Groups of equal width would put all of a rare class in one, and groups of equal weight would say
-// little about the few likely records. So a group is full when its shares of the expected positives
-// and of the expected negatives average a tenth.
+// Each point of the curve is a group of neighbouring bins. Groups of equal probability width would
+// put all predictions of a rare class in one group, and groups of equal weight would say little
+// about the few records with a high probability. So a group is full when its shares of the expected
+// positives and of the expected negatives average a tenth.
 NumberRows<3> ScoreHistogram::calibration() const {
   constexpr double group_share = 0.1;
   constexpr int64_t fewest_records = 15;

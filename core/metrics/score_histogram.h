@@ -7,8 +7,8 @@
 
 namespace edl {
 
-/// Counts yes-or-no outcomes in fine bins of the log-odds that a model gave them. Each curve
-/// has about a hundred points at most.
+/// Counts yes-or-no outcomes in fine bins of the log-odds that a model gave them, and derives
+/// ROC, precision-recall and calibration curves of at most about a hundred points each.
 class ScoreHistogram {
  public:
   /// `weight` is above 0.
@@ -21,7 +21,7 @@ class ScoreHistogram {
  private:
   struct Bin {
     int64_t records = 0;
-    double negative = 0;  // The weight of the records that did not come true.
+    double negative = 0;  // The total weight of the records whose outcome was no.
     double positive = 0;
     double expected = 0;  // The sum of weight times probability.
 

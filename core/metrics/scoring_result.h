@@ -10,14 +10,15 @@
 
 namespace edl {
 
-/// The metrics of a slice (the records with one value of a column), or one column's importance.
+/// The metrics of a slice (the records with one value of a column), or one column's permutation
+/// importance: how much worse the metrics get when that column's values are shuffled.
 struct Finding {
   enum class Kind : uint8_t { slice, importance };
 
   Kind kind = Kind::slice;
   std::string name;  // A slice's value, or the column that was shuffled.
   int64_t records = 0;
-  MetricValues metrics;   // For importance: how much worse each gets, as a mean over the shuffles.
+  MetricValues metrics;   // For importance: each metric's worsening, as a mean over the shuffles.
   MetricValues baseline;  // For a slice: what a constant predictor scores on it.
   double deviation = 0;   // For importance: the standard deviation of the loss's rise.
 };
@@ -27,7 +28,7 @@ struct ScoringResult {
   MetricValues metrics;
   MetricValues baseline;  // What a constant predictor scores on the same records.
   std::vector<Finding> findings;
-  std::vector<Breakdown> breakdowns;  // One for each target.
+  std::vector<Breakdown> breakdowns;  // Per target: its confusion matrix, curves or residuals.
   std::vector<std::string> warnings;
 };
 

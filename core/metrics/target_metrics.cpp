@@ -1,3 +1,5 @@
+// The metrics of one target (a label that the model predicts), and the partial sums that a worker
+// computes for them. The sums for the loss and the count of NaNs come first, then each metric's.
 #include "core/metrics/target_metrics.h"
 
 #include <algorithm>

@@ -10,15 +10,16 @@
 
 namespace edl {
 
-/// The metrics of one target, and the partial sums that a worker computes for them.
+/// The metrics of one target (a label that the model predicts), and the partial sums that a worker
+/// computes for them.
 class TargetMetrics {
  public:
-  /// The sums that come before any metric's own. In the loss, a record weighs its own weight times
-  /// that of its class.
+  /// The indexes of the sums that precede the metrics' sums; `common_sums` is their count. In the
+  /// loss, a record's weight is multiplied by its class's weight.
   enum CommonSum : uint8_t { weighted_loss, loss_weight, nan_outputs, common_sums };
 
   struct Member {
-    std::string name;  // With the task's name before it.
+    std::string name;  // Prefixed with the target's name, if it has one: `click.auc`.
     Metric metric;
     size_t first_sum = 0;
   };
@@ -29,9 +30,11 @@ class TargetMetrics {
   void include(const std::string& name, Metric metric);
 
   [[nodiscard]] const Target& target() const { return target_; }
-  [[nodiscard]] const std::vector<Member>& members() const { return members_; }  // Not the loss.
+  /// The target's metrics, which do not include the loss.
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] size_t sum_count() const { return sum_count_; }
-  /// Whether a metric ranks all the records, and whether one ranks each group's.
+  /// Whether some metric needs all records sorted by score, as AUC does, and whether some metric
+  /// needs them sorted within each group (the records that share a value of `data.group`).
   [[nodiscard]] bool ranks_all() const { return ranks_all_; }
   [[nodiscard]] bool ranks_groups() const { return ranks_groups_; }
 

@@ -1,3 +1,6 @@
+// A file system over the disk and S3 that presents a mirror as a folder of ordinary checkpoints. A
+// *mirror* is a backup of a run's checkpoints. Its `version-N` folders hold only a manifest, which
+// is written last, and all other files lie in one shared folder, `files`.
 #include "core/mirror/checkpoint_files.h"
 
 #include <algorithm>
@@ -39,6 +42,7 @@ class CheckpointFileSystem final : public FileSystem {
     FileSystem& files = at(folder);
     std::vector<std::string> names = files.list(folder);
     if (!std::ranges::binary_search(names, std::string(mirror_owner_file))) return names;
+    // In a mirror, a version without a manifest is incomplete, and so is hidden.
     std::erase_if(names, [&](const std::string& name) {
       return version_of_folder(name) &&
              !files.exists(path_in(path_in(folder, name), manifest_file));
@@ -61,11 +65,13 @@ class CheckpointFileSystem final : public FileSystem {
   }
 
  private:
-  using StoredPaths = std::map<std::string, std::string>;  // By a file's name in its manifest.
+  /// Maps a file's name in a checkpoint's manifest to its path in the mirror.
+  using StoredPaths = std::map<std::string, std::string>;
 
   FileSystem& at(const std::string& path) { return is_s3(path) ? *s3_ : *disk_; }
 
-  /// Where the bytes of `path` are: under `files` for a file of a mirrored checkpoint.
+  /// Where the bytes of `path` are: in the mirror's `files` folder for a file of a mirrored
+  /// checkpoint, and otherwise at `path` itself.
   std::string stored_path(const std::string& path) {
     const std::string folder = folder_holding(path);
     const std::string name = path.substr(path.rfind('/') + 1);

@@ -6,8 +6,9 @@
 
 namespace edl {
 
-/// The file system for whatever reads checkpoints that a user names. It takes paths on the disk and
-/// S3's URLs, and shows a mirror as a folder of ordinary checkpoints.
+/// Makes the file system for reading checkpoints that a user names. It takes local paths and S3
+/// URLs. It presents a mirror (a backup of a run's checkpoints, in a layout of its own) as a folder
+/// of ordinary checkpoints.
 std::unique_ptr<FileSystem> make_checkpoint_file_system();
 
 }  // namespace edl

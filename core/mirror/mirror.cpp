@@ -1,3 +1,5 @@
+// Reads and writes the files of a mirror: a copy of a training run's checkpoints, in another folder
+// or in S3.
 #include "core/mirror/mirror.h"
 
 #include <algorithm>
@@ -26,7 +28,8 @@ void publish(FileSystem& files, const std::string& path, const Fill& fill) {
   if (aside != path) files.rename(aside, path);
 }
 
-/// Returns `read()`. A file that turns out to be missing is damage, and any other failure is not.
+/// Returns `read()`. If that fails because `path` is missing, throws the UserError for a damaged
+/// checkpoint. Any other IoError, such as an outage's, is rethrown.
 template <typename Read>
 auto unless_missing(FileSystem& files, const std::string& path, const Read& read) {
   try {
@@ -73,8 +76,9 @@ std::vector<int64_t> mirrored_versions(const MirrorPlace& mirror) {
   return versions;
 }
 
-// A file of table rows already has its checksum and its version in its name, and other files get
-// both here. So checkpoints share in the mirror exactly the files that they share in the run.
+// A file of embedding table rows already has its checksum and its version in its name, and other
+// files get both here. So two checkpoints share a file in the mirror exactly when they share it in
+// the run's own folder.
 std::string mirrored_name(const Manifest& manifest, const StoredFile& file) {
   if (file.name.find(file.checksum) != std::string::npos) return file.name;
   return fmt::format("{}-{}-{}", manifest.state.version, file.checksum, file.name);

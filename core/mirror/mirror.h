@@ -1,9 +1,9 @@
 // core/mirror: a copy of a run's checkpoints in another folder or in S3: writing it, reading it and
-// restoring from it. It reaches both only through a FileSystem. A mirror holds:
+// restoring from it. All access goes through a FileSystem. A mirror holds:
 //
-//   mirror.json               which run it belongs to
-//   files/                    the checkpoints' other files. Each has its checksum in its name
-//   version-N/manifest.json   written last, so version N is there exactly when this is
+//   mirror.json               which run the mirror belongs to
+//   files/                    the checkpoints' data files. Each has its checksum in its name
+//   version-N/manifest.json   written last, so it exists only if checkpoint N is complete
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ inline constexpr std::string_view mirror_files_folder = "files";
 
 struct MirrorOwner {
   std::string job;  // The job's name.
-  std::string run;  // Stays with the run when it moves to another host.
+  std::string run;  // The run's id, which stays the same when the run moves to another host.
   /// An id that is new for each `edl train`. A process that finds another id here stops writing.
   std::string writer;
 };
@@ -35,7 +35,7 @@ struct MirrorPlace {
 
 bool is_mirror(const MirrorPlace& mirror);
 
-/// Nothing if the folder is no mirror. A damaged file gives an owner with empty fields.
+/// Returns nothing if the folder is not a mirror. A damaged `mirror.json` gives empty fields.
 std::optional<MirrorOwner> read_owner(const MirrorPlace& mirror);
 void write_owner(const MirrorPlace& mirror, const MirrorOwner& owner);
 
@@ -45,7 +45,7 @@ std::string mirrored_folder(const MirrorPlace& mirror, int64_t version);
 /// The versions that have a manifest, in ascending order.
 std::vector<int64_t> mirrored_versions(const MirrorPlace& mirror);
 
-/// The name under `files` of one of the manifest's files.
+/// The name that one of the manifest's files has in the mirror's `files/` folder.
 std::string mirrored_name(const Manifest& manifest, const StoredFile& file);
 std::string mirrored_path(const MirrorPlace& mirror, const std::string& name);
 
@@ -56,10 +56,10 @@ struct ManifestFile {
 };
 
 /// Reads the manifest of the checkpoint of `version` in `folder`. Throws a UserError when it is
-/// missing or damaged. Unlike `open_checkpoint`, it rethrows other IoErrors, such as an outage's.
+/// missing or damaged. Any other failure to read, such as an outage, stays an IoError.
 ManifestFile read_manifest_file(FileSystem& files, const std::string& folder, int64_t version);
 
-/// Opens a file that a manifest lists. Throws a UserError when it is missing or has another size.
+/// Opens a file that a manifest lists. Throws a UserError if it is missing or of the wrong size.
 std::unique_ptr<InputFile> open_listed_file(FileSystem& files, const std::string& path,
                                             const StoredFile& file);
 
@@ -71,7 +71,7 @@ void copy_verified(InputFile& input, const std::string& from, const StoredFile& 
 /// Writes a file so that it appears whole or not at all, on a disk or in S3.
 void publish_text(FileSystem& files, const std::string& path, std::string_view text);
 
-/// Whether the error says that a checkpoint is damaged, and not that it is of a newer format.
+/// Whether the error says that a checkpoint is damaged, rather than of a newer format.
 bool is_damage(const UserError& error);
 
 }  // namespace edl

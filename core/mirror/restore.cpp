@@ -1,3 +1,4 @@
+// Restores a run's checkpoints from its mirror, a copy of them in another folder or in S3.
 #include "core/mirror/restore.h"
 
 #include <algorithm>
@@ -38,8 +39,8 @@ std::optional<Checkpoint> download_if_whole(const MirrorPlace& mirror, int64_t v
   }
 }
 
-/// Moves a download into the run's checkpoints. If the run has that version already, its copy is
-/// damaged, or there would have been no download.
+/// Moves a downloaded checkpoint into the folder `checkpoints`. A version is downloaded only if the
+/// run has no intact copy of it, so a local copy that exists is set aside as damaged.
 void place_download(FileSystem& disk, const std::string& checkpoints, Checkpoint& staged) {
   const int64_t version = staged.manifest.state.version;
   if (disk.exists(checkpoint_folder(disk, checkpoints, version))) {
@@ -74,7 +75,8 @@ std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t afte
     newest = download_if_whole(mirror, versions.back(), disk, checkpoints, warnings);
   }
   if (!newest) return std::nullopt;
-  // The newest is placed last, so that the next start repeats a restore that was cut short.
+  // The best-scoring checkpoint is restored too. The newest checkpoint is moved into place last, so
+  // that the next start repeats a restore that was cut short.
   const TrainingState& state = newest->manifest.state;
   if (const std::optional<int64_t> version = state.best_version;
       version && version != state.version &&

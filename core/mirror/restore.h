@@ -1,5 +1,5 @@
-// Bringing a mirror's checkpoint back into a run. An outage throws an IoError, and is never taken
-// for damage.
+// Restores a run's checkpoints from its mirror, a copy of them in another folder or in S3. An
+// outage of the mirror throws an IoError, and is never mistaken for a damaged checkpoint.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 
 namespace edl {
 
-/// The newest of the mirror's checkpoints whose manifest is intact. Reads no other file.
+/// The newest of the mirror's checkpoints whose manifest is intact. Reads only manifests.
 std::optional<Checkpoint> newest_mirrored_manifest(const MirrorPlace& mirror);
 
-/// Copies the newest whole checkpoint above version `after` into the folder `checkpoints`, and
+/// Copies the newest intact checkpoint above version `after` into the folder `checkpoints`, and
 /// returns the copy. The best-scoring checkpoint that its manifest names is copied too. Each
 /// damaged checkpoint adds a message to `warnings`.
 std::optional<Checkpoint> restore_newest(const MirrorPlace& mirror, int64_t after, FileSystem& disk,

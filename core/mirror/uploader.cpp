@@ -1,3 +1,5 @@
+// Copies a training run's checkpoints to its mirror (another folder, or S3), and prunes the mirror.
+// There each version has a folder with its manifest, and all versions share one folder of files.
 #include "core/mirror/uploader.h"
 
 #include <algorithm>
@@ -14,7 +16,7 @@
 namespace edl {
 namespace {
 
-/// One connection to S3 carries far less than a host's link can.
+/// One connection to S3 uses only a small part of a host's bandwidth.
 constexpr size_t most_uploads_at_once = 4;
 
 std::string not_mirrored(int64_t version, const UserError& damage) {
@@ -46,7 +48,8 @@ bool Uploader::upload_next(std::vector<std::string>& warnings) {
     }
   }
   if (next) {
-    // The best-scoring checkpoint goes first, so that no manifest names one that the mirror lacks.
+    // The best-scoring checkpoint goes first, so that no mirrored manifest names a best version
+    // that the mirror lacks.
     const TrainingState& state = next->manifest.manifest.state;
     if (state.best_version && state.best_version != state.version) {
       if (const auto best = open_if_lacking(*state.best_version, warnings)) upload(*best, warnings);
@@ -184,8 +187,8 @@ void Uploader::upload_files(const Opened& checkpoint) {
   uploaded_bytes_ += bytes;
 }
 
-/// The mirror keeps the checkpoints that the run still has, the newest `keep`, the best-scoring
-/// one, and one that shares no file with the newest.
+/// The mirror keeps the checkpoints that the run still has, the newest `keep_` (all, if that is 0),
+/// the best-scoring one, and a fallback that shares no file with the newest.
 std::set<int64_t> Uploader::versions_to_keep() const {
   if (mirrored_.empty()) return {};
   const std::vector<int64_t> in_run = checkpoint_versions(disk_, checkpoints_);
@@ -208,7 +211,7 @@ std::set<int64_t> Uploader::versions_to_keep() const {
   return kept;
 }
 
-// Manifests are removed before their files, so that no checkpoint is ever listed and incomplete.
+// Manifests are removed before their files, so that a listed checkpoint is always complete.
 void Uploader::keep_only(const std::set<int64_t>& versions) {
   expect_ownership();
   for (const std::string& name : mirror_.files.list(mirror_.path)) {

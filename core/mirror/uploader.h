@@ -12,9 +12,9 @@
 
 namespace edl {
 
-/// Keeps a mirror, a copy in another folder or on S3, in step with the checkpoints that a run saves
-/// and removes. After an IoError, or a kill at any point, the mirror is whole and a later call goes
-/// on from there. A UserError says that this writer must stop for good.
+/// Keeps a mirror, a copy in another folder or on S3, in step with the checkpoints that a training
+/// run saves and removes. After an IoError, or a kill at any point, the mirror is still consistent
+/// and a later call continues the work. After a UserError, the uploader must not be used again.
 class Uploader {
  public:
   /// The caller must have recorded `owner`, this run's identity, in the mirror.
@@ -26,11 +26,11 @@ class Uploader {
   /// none was lacking. Each damaged checkpoint adds a message to `warnings`, once.
   bool upload_next(std::vector<std::string>& warnings);
 
-  /// Removes the mirror's checkpoints above `version`, and the files that only they had.
+  /// Removes the mirror's checkpoints above `version`, and the files that no other checkpoint uses.
   void discard_above(int64_t version);
 
-  /// The version of the run's newest checkpoint, if the mirror was not seen to have it. Asks only
-  /// the disk.
+  /// The version of the run's newest checkpoint, unless the mirror had it when last seen. Reads
+  /// only the local disk.
   [[nodiscard]] std::optional<int64_t> newest_if_lacking() const;
   [[nodiscard]] std::optional<int64_t> newest_mirrored() const;
   [[nodiscard]] const std::set<int64_t>& uploaded_versions() const { return uploaded_versions_; }
@@ -40,7 +40,7 @@ class Uploader {
   struct Mirrored {
     uint64_t manifest_hash = 0;
     std::optional<int64_t> best_version;
-    std::set<std::string> files;  // Their names in the mirror.
+    std::set<std::string> files;  // The names that the checkpoint's files have in the mirror.
   };
 
   /// A checkpoint of the run. Its files are open, so they stay readable if the run removes it.
@@ -55,7 +55,7 @@ class Uploader {
   void expect_ownership();
   void read_mirror();
   [[nodiscard]] uint64_t hash_on_disk(int64_t version) const;
-  /// Nothing if the mirror has this checkpoint, or if it is gone or damaged.
+  /// Returns nothing if the mirror has this checkpoint, or the local copy is gone or damaged.
   std::optional<Opened> open_if_lacking(int64_t version, std::vector<std::string>& warnings);
   void upload(const Opened& checkpoint, std::vector<std::string>& warnings);
   void upload_files(const Opened& checkpoint);
@@ -69,7 +69,7 @@ class Uploader {
   int64_t keep_;
 
   std::map<int64_t, Mirrored> mirrored_;  // The mirror's checkpoints, by version.
-  std::map<int64_t, uint64_t> damaged_;   // The run's damaged versions, to their manifests' hashes.
+  std::map<int64_t, uint64_t> damaged_;   // Damaged local checkpoints' manifest hashes, by version.
   std::set<int64_t> uploaded_versions_;
   int64_t uploaded_bytes_ = 0;
 };

@@ -1,3 +1,5 @@
+// The model of a job whose `model.def` is an ONNX file. Its "source" is the text that a checkpoint
+// stores of it: a line with a digest of the weights, and then the graph in Base64.
 #include "core/model/imported_model.h"
 
 #include <algorithm>
@@ -17,7 +19,7 @@
 namespace edl {
 namespace {
 
-constexpr std::string_view usual_output = "logits";
+constexpr std::string_view default_output = "logits";
 
 OnnxModel onnx_of_source(const std::string& source, const std::string& name) {
   std::string bytes;
@@ -103,7 +105,7 @@ ModelTemplate ImportedModel::as_template() const {
   if (outputs.size() > 1) {
     model_template.params.push_back(
         {.name = "output",
-         .value = std::string(usual_output),
+         .value = std::string(default_output),
          .help = "The output to train: one of " + listed(outputs) + "."});
   }
   return model_template;
@@ -122,6 +124,7 @@ size_t ImportedModel::output_index(const Settings& params) const {
                  : "name the one to train, as in `params = {output = \"NAME\"}` in [model]");
 }
 
+// Returns the index of each task's output, or an empty list if the tasks share one output.
 std::vector<size_t> ImportedModel::task_output_indexes(
     const std::vector<TaskTargets>& tasks) const {
   const std::vector<std::string> names = port_names(onnx_.outputs());
@@ -156,7 +159,7 @@ ModelNeeds ImportedModel::needs(const Settings& params) const {
   if (options_.has_tasks) return needs;
 
   std::optional<int64_t> width = record_width(onnx_.outputs()[output_index(params)]);
-  if (!width) {  // The file omits the output's width, or it follows from the inputs' free sizes.
+  if (!width) {  // The file omits the output's width, or the width depends on dynamic input axes.
     GraphEditor trial(example_schema(needs));
     const Var output = build_outputs(trial)[output_index(params)];
     width = output.rank() > 1 && output.dim(-1).is_fixed() ? output.dim(-1).fixed() : 1;
@@ -178,7 +181,7 @@ Var ImportedModel::build(GraphEditor& editor, const Settings& params) const {
   if (indexes.empty()) {
     tasks = {schema.targets};
     indexes = {output_index(params)};
-  } else if (onnx_.outputs().size() > 1 && params.text("output") != usual_output) {
+  } else if (onnx_.outputs().size() > 1 && params.text("output") != default_output) {
     refuse_key("model.params", "the param `output` has no use, since each task has its own output",
                "remove it");
   }
@@ -196,18 +199,19 @@ Var ImportedModel::build(GraphEditor& editor, const Settings& params) const {
   }
 }
 
+// Makes up a schema that fits the model's inputs, so that the model can be built without data.
 Schema ImportedModel::example_schema(const ModelNeeds& needs) const {
-  constexpr int64_t usual_length = 16;
-  const Shape usual_image = {64, 64, 3};
+  constexpr int64_t default_length = 16;
+  const Shape default_image = {64, 64, 3};
   Schema schema;
   int64_t numbers = 0;
   for (const OnnxPort& port : onnx_.inputs()) {
     InputPart part{.input = port.name, .column = port.name};
     for (const std::optional<int64_t> size : std::span(port.dims).subspan(1))
-      part.width = std::min(part.width * std::min(size.value_or(usual_length), max_numeric_width),
+      part.width = std::min(part.width * std::min(size.value_or(default_length), max_numeric_width),
                             max_numeric_width);
     if (std::optional<Shape> image = image_shape_of(port); image && schema.dense.empty()) {
-      std::ranges::transform(*image, usual_image, image->begin(),
+      std::ranges::transform(*image, default_image, image->begin(),
                              [](int64_t size, int64_t usual) { return size == 0 ? usual : size; });
       schema.dense.push_back({"image", *image});
       part.source = InputPart::Source::image;

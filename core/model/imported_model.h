@@ -13,7 +13,8 @@ namespace edl {
 
 bool names_onnx_file(const std::string& def);
 
-/// Whether two values of `model.def` may name one model. An ONNX file may have moved.
+/// Whether two values of `model.def` may name the same model. ONNX files are compared by file name
+/// alone, since they may have moved.
 bool names_same_model(const std::string& def, const std::string& recorded);
 
 /// Methods throw a UserError for a user's mistake.
@@ -29,9 +30,10 @@ class ImportedModel {
   /// text that holds the graph and a digest of the file's weights.
   [[nodiscard]] ModelTemplate as_template() const;
 
+  /// What the model requires of the data: its named inputs, image shape and number of classes.
   [[nodiscard]] ModelNeeds needs(const Settings& params) const;
 
-  /// Feeds the inputs from the editor's schema, adds the model, and returns its logits.
+  /// Adds the model to the editor's graph, fed by the schema's features, and returns its logits.
   Var build(GraphEditor& editor, const Settings& params) const;
 
   /// A schema that fits the inputs and `needs.classes`, to display the model without data.
@@ -39,7 +41,8 @@ class ImportedModel {
 
  private:
   [[nodiscard]] size_t output_index(const Settings& params) const;
-  /// The output that each task names, or is named after. Empty if the tasks share one output.
+  /// For each task of a multi-task job, the index of the ONNX output that the task names, or that
+  /// has the task's name. Empty if the tasks share one output.
   [[nodiscard]] std::vector<size_t> task_output_indexes(
       const std::vector<TaskTargets>& tasks) const;
   Vars build_outputs(GraphEditor& editor) const;

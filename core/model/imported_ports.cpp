@@ -1,3 +1,5 @@
+// Connects the ports (inputs and outputs) of an imported ONNX model to a job: the inputs to the
+// minibatch, and the output to the loss. An InputPart is the values that one column gives an input.
 #include "core/model/imported_ports.h"
 
 #include <algorithm>
@@ -27,7 +29,7 @@ std::string port_text(const OnnxPort& port) {
   return fmt::format("{} of [{}]", backticked(port.name), fmt::join(sizes, ", "));
 }
 
-/// The input's shape for one record of `width` values, if they fit. One size may be free.
+/// The input's shape for one record of `width` values, if they fit. One size may be dynamic.
 std::optional<Shape> shape_of_width(const OnnxPort& input, int64_t width) {
   Shape shape;
   for (const std::optional<int64_t> size : std::span(input.dims).subspan(1))
@@ -56,7 +58,7 @@ Var feed_image(GraphEditor& editor, const OnnxPort& input) {
   return wanted ? planes : ops::reshape(planes, batched(*flat));
 }
 
-/// [records, width] for parts that lie side by side in a minibatch.
+/// Returns [records, width]: the values of `run`, whose parts lie side by side in a minibatch.
 Var feed_run(GraphEditor& editor, InputParts run, int64_t width) {
   if (run.front().source == InputPart::Source::ids) {
     std::vector<int> fields;
@@ -101,8 +103,8 @@ Var feed_columns(GraphEditor& editor, const OnnxPort& input, InputParts parts) {
   return ops::reshape(runs.size() == 1 ? runs[0] : ops::concatenate(runs, 1), batched(*shape));
 }
 
-/// If a softmax or sigmoid computes `x`, looking through changes of shape: its name and its
-/// operand. Otherwise both are empty.
+/// Returns the name and operand of the softmax or sigmoid that computes `x`, ignoring later
+/// reshapes and transposes. Both are empty if there is no such function.
 std::pair<std::string_view, Var> last_function(Var x) {
   while (true) {
     const std::string_view name = x.primitive().traits().name;
@@ -219,7 +221,8 @@ Var logits_of_output(Var output, const std::string& name, TaskTargets targets) {
   }
   output = ops::reshape(output, {batch_size, width});
   if (!is_pair) return output;
-  // The sigmoid of the difference is the softmax of the pair, with the same gradients.
+  // A binary task takes one logit. The sigmoid of the two logits' difference equals their softmax,
+  // and has the same gradients.
   return ops::slice(output, {.axis = 1, .start = 1, .count = 1}) -
          ops::slice(output, {.axis = 1, .start = 0, .count = 1});
 }

@@ -1,4 +1,4 @@
-// Joins an imported model to a job: its inputs to the minibatch, and its output to the loss.
+// Joins an imported ONNX model to a job: its inputs to the minibatch, and its output to the loss.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,8 @@ std::optional<int64_t> record_width(const OnnxPort& port);
 /// last. A dynamic size is 0.
 std::optional<Shape> image_shape_of(const OnnxPort& input);
 
-/// Adds a layer that fills the input from its columns or from the image. Throws a UserError.
+/// Adds a layer that fills `input` from the data columns assigned to it, or from the record's
+/// image. Throws a UserError.
 Var feed_input(GraphEditor& editor, const OnnxPort& input);
 
 /// The logits [records, the width of `targets`]: the output before any softmax or sigmoid that ends

@@ -1,3 +1,5 @@
+// Turns the job's [model] keys into a runnable model. A zoo is where models are found by name: the
+// built-in ones, and the user's own graph files and plug-ins.
 #include "core/model/model.h"
 
 #include <algorithm>
@@ -46,8 +48,8 @@ Settings read_params(const ModelTemplate& model_template,
   return params;
 }
 
-/// Refuses a glob of `model.freeze` that matches nothing. A table matches by its name, or by
-/// `NAME.weight` as in a checkpoint.
+/// Refuses a glob of `model.freeze` that matches nothing. An embedding table matches by its name,
+/// or by `NAME.weight` as in a checkpoint.
 void check_glob_freezes(const std::string& glob, const StateLayout& layout) {
   std::vector<std::string> names;
   names.reserve(layout.tensors.size() + (2 * layout.tables.size()));
@@ -113,7 +115,8 @@ struct Model::Parts {
   Graph graph;
   std::vector<LossKind> losses;  // One for each target.
   mutable std::once_flag measured;
-  mutable std::vector<double> usual_losses;  // Per target. Set once, under `measured`.
+  /// Per target, the loss of all-zero outputs for a typical label. Set once, under `measured`.
+  mutable std::vector<double> usual_losses;
 };
 
 const Graph& Model::graph() const { return parts_->graph; }
@@ -170,7 +173,8 @@ struct ModelDefinition::Parts {
 };
 
 ModelDefinition ModelDefinition::find(const ModelOptions& options, const std::string& source) {
-  // A checkpoint's graph still runs where its zoo is gone, unless it needs a plug-in.
+  // A non-empty `source` is the model's graph as a checkpoint stored it. That graph runs without
+  // the files of `model.zoo`, unless it needs a plug-in.
   const bool zoo_may_be_gone = !source.empty();
   const auto parts = std::make_shared<Parts>(Parts{options, Zoo(options.zoo, zoo_may_be_gone)});
   if (names_onnx_file(options.def)) {

@@ -1,5 +1,5 @@
-// core/model: turns the job's [model] table into a model that runs. Code outside the model folders
-// starts here. It may use core/zoo and core/graph, and reads no data.
+// core/model: turns the job file's [model] table into a model that runs. This header is the entry
+// point for code that uses a model. The folder may use core/zoo and core/graph, and reads no data.
 //
 // A user's mistakes are thrown as UserError.
 #pragma once
@@ -20,7 +20,7 @@ namespace edl {
 
 struct ModelOptions {
   std::string def;                     // A model's name, an ONNX file, or `auto`.
-  std::optional<config::Node> params;  // A string of `key=value` pairs, or a table.
+  std::optional<config::Node> params;  // A string of `key=value` pairs, or a TOML table.
   std::string zoo;  // The user's own models: a graph file, a plug-in, or a folder of them.
   std::string loss;
   std::vector<std::string> metrics;
@@ -31,9 +31,11 @@ struct ModelOptions {
   std::optional<config::Node> inputs;  // For an imported model: each input's columns.
   std::vector<std::string> tables;     // For an imported model: embeddings kept on the servers.
   std::optional<double> min_prediction;
-  bool has_tasks = false;  // Not a job key. True with [task] tables or a multi-label column.
+  /// Derived, and not set in the job file: true with [task] tables or a multi-label column.
+  bool has_tasks = false;
 };
 
+/// Registers the keys of the [model] table, each bound to its field of `options`.
 void declare(config::Keys& keys, ModelOptions& options);
 
 struct Graph;
@@ -61,7 +63,7 @@ class Model {
 
   [[nodiscard]] const Graph& graph() const;
 
-  /// The same model, whose outputs are the values of one of its layers. It cannot train.
+  /// A copy of the model whose outputs are the values of `layer`. The copy cannot train.
   [[nodiscard]] Model cut_after(const std::string& layer) const;
 
  private:
@@ -70,7 +72,8 @@ class Model {
   std::shared_ptr<const Parts> parts_;
 };
 
-/// A model found by name, with its params checked and its zoo loaded. Cheap to copy.
+/// A model found by name, with its params (hyperparameters) checked and the user's own models in
+/// `ModelOptions::zoo` loaded. Cheap to copy.
 class ModelDefinition {
  public:
   /// A non-empty `source` is the result of an earlier `source()`, and replaces the zoo's TOML file.
@@ -81,8 +84,9 @@ class ModelDefinition {
   [[nodiscard]] const std::string& source() const;
   /// Null unless `model.def` names an ONNX file.
   [[nodiscard]] const ImportedModel* imported() const;
-  /// Every param with its value, as a table.
+  /// Every param with its value, as a TOML table.
   [[nodiscard]] const config::Node& params() const;
+  /// What the model asks of its data.
   [[nodiscard]] const ModelNeeds& needs() const;
   /// The model's default [optimizer] table and metrics, which the job overrides.
   [[nodiscard]] const config::Node& default_optimizer() const;

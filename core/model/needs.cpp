@@ -1,3 +1,5 @@
+// Reads the [data] table of a model's definition, which states what data the model needs, and makes
+// a schema of typical data for displaying the model when there is no job.
 #include "core/model/needs.h"
 
 #include <algorithm>
@@ -38,7 +40,7 @@ Schema example_of_retrieval(const ModelNeeds& needs) {
 }  // namespace
 
 ModelNeeds read_needs(const config::Node& table) {
-  // The names of `ModelNeeds::Sample`, in its order.
+  // The kinds of synthetic data, in the order of the enum `ModelNeeds::Sample`.
   const std::vector<std::string> samples = {"table", "images", "ids", "line"};
   std::string sample;
   std::string published_on;

@@ -5,7 +5,8 @@
 
 namespace edl {
 
-/// Reads a model's [data] table. Throws a UserError.
+/// Reads the [data] table of a model's TOML definition, which states what data the model needs.
+/// Throws a UserError if the table is invalid.
 ModelNeeds read_needs(const config::Node& table);
 
 /// The schema of a model's typical data, used to display the model when there is no job.

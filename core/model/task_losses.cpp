@@ -1,3 +1,5 @@
+// Chooses the loss of each target (a label that the model predicts), and computes its baseline: the
+// loss of all-zero outputs. `of_job` is the job's `model.loss`, and `of_model` the model's default.
 #include "core/model/task_losses.h"
 
 #include <algorithm>
@@ -20,7 +22,7 @@ bool loss_suits(const std::vector<LossKind>& known, const std::string& name, Tas
   return !name.empty() && (kind == known.end() || kind->task.value_or(task) == task);
 }
 
-/// Only names the loss: the graph builds it from the query's and the item's vectors.
+/// The result has no formula: the model's graph builds this loss from the query and item vectors.
 LossKind retrieval_loss(const LossChoice& choice) {
   LossKind loss{.name = "in_batch_softmax", .task = Task::retrieval};
   const std::string& name = choice.of_job.empty() ? choice.of_model : choice.of_job;
@@ -33,7 +35,8 @@ LossKind retrieval_loss(const LossChoice& choice) {
 
 LossKind loss_of_target(const LossChoice& choice, const Target& target) {
   if (target.task == Task::retrieval) return retrieval_loss(choice);
-  // `poisson` depends on the label's statistics, and gives way to a plug-in's loss of that name.
+  // `poisson` depends on the label's statistics, so it is made per target. It goes last, so that a
+  // plug-in's loss of that name is found first.
   std::vector<LossKind> known = choice.known;
   known.push_back(poisson_loss(target));
   const bool has_own = !target.loss.empty();
@@ -71,7 +74,8 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
   return losses;
 }
 
-// Standardised labels are typically about 1, so labels near 0 must not lower the baseline.
+// The loss of all-zero outputs for a typical label. It is the baseline's lower bound: standardised
+// labels are typically about 1, so a minibatch of labels near 0 must not lower the baseline.
 double usual_loss(const LossKind& loss, const Target& target) {
   const std::vector<float> losses = losses_of_zeros(loss, target, {{0, 1}});
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
@@ -81,7 +85,7 @@ double baseline_loss_of_target(const LossKind& loss, double usual, const Schema&
                                size_t index, const Minibatch& minibatch) {
   const Target& target = schema.targets[index];
   const bool is_regression = target.task == Task::regression;
-  // Without tasks, the class weights are part of the minibatch's weights.
+  // In a job without [task.NAME] tables, the minibatch's weights already include the class weights.
   if (!is_regression && (!schema.has_tasks() || target.class_weights.empty())) return usual;
   const ConstFloats labels = minibatch.labels_of(index);
   const std::vector<float> losses =

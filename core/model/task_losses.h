@@ -1,4 +1,5 @@
-// Which loss each target gets, and that loss's value for a model that has learnt nothing.
+// Which loss each target gets, and that loss's value for a model that has learnt nothing. A target
+// is a label that the model predicts, and a multi-task job has one for each task.
 #pragma once
 
 #include <string>
@@ -10,20 +11,21 @@
 namespace edl {
 
 struct LossChoice {
-  const std::vector<LossKind>& known;  // Built in and from plug-ins.
+  const std::vector<LossKind>& known;  // The built-in losses and those from plug-ins.
   std::string of_job;                  // `model.loss`, or empty.
   std::string of_model;                // The model's default, or empty.
-  bool is_imported = false;
+  bool is_imported = false;            // Whether the model was imported from an ONNX file.
 };
 
-/// One for each target. A task takes its own loss, else the job's or the model's if that suits it.
-/// Throws a UserError, also for a `model.loss` that no task takes.
+/// Returns one loss per target: the task's own, or else the job's or the model's if that suits the
+/// task. Throws a UserError for an unknown or unsuitable loss, or an unused `model.loss`.
 std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& schema);
 
 /// The loss of all-zero outputs for a typical label.
 double usual_loss(const LossKind& loss, const Target& target);
 
-/// Roughly the target's loss on these records when the outputs are zeros. It is at least `usual`.
+/// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. It is at least
+/// `usual`, the result of `usual_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch);
 

@@ -1,3 +1,5 @@
+// Writes a model's fitted feature preprocessing as ONNX nodes, from raw columns to the dense input
+// and the id fields that the layers read. The strings passed around are names of ONNX values.
 #include "core/onnx/columns.h"
 
 #include <algorithm>
@@ -16,9 +18,10 @@ namespace {
 
 constexpr int64_t absent_id = -1;
 
+/// The integer that each spelling of a value maps to.
 using KnownTexts = std::map<std::string, int64_t>;
 
-/// ONNX cannot change letter case or accents, so the usual spellings of each value are all listed.
+/// ONNX cannot normalise letter case or accents, so every usual spelling of a value is listed.
 void add_boolean_spellings(bool truth, int64_t value, KnownTexts& known) {
   for (const std::string_view spelling : truth ? true_spellings : false_spellings) {
     std::string text(spelling);
@@ -52,7 +55,8 @@ OnnxType number_type(const Feature& feature) {
              : type_for_spread(feature.mean, feature.scale);
 }
 
-/// [batch, 4]: codes for the hour, weekday, month and day of [batch, 1] Unix times, none NaN.
+/// Turns [batch, 1] Unix times, none of them NaN, into [batch, 4] codes for the hour, weekday,
+/// month and day. The four ranges of codes begin at the offsets in `calendar_starts`.
 std::string write_calendar_codes(OnnxWriter& onnx, const std::string& seconds) {
   const auto with = [&](const char* op, const std::string& x, int64_t number) {
     return onnx.apply(op, {x, onnx.integer(number)});
@@ -88,7 +92,7 @@ class ColumnWriter {
  public:
   ColumnWriter(OnnxWriter& onnx, const MissingValues& missing) : onnx_(onnx), missing_(missing) {}
 
-  /// [batch, dense_width]
+  /// Returns the feature's floats in the dense input, as [batch, dense_width].
   std::string dense(const Feature& feature) {
     if (feature.type == Feature::Type::numeric || feature.type == Feature::Type::datetime)
       return standardised(feature);
@@ -111,7 +115,7 @@ class ColumnWriter {
       fields.push_back(all);
       return;
     }
-    const std::string pads = onnx_.integers({0, 0, 0, feature.fields});  // For short id lists.
+    const std::string pads = onnx_.integers({0, 0, 0, feature.fields});  // Pads short id lists.
     all = {onnx_.apply("Pad", {all.ids, pads}), onnx_.apply("Pad", {all.weights, pads})};
     for (int64_t first = 0; first < feature.fields; ++first) {
       const int64_t end = first + 1 < feature.fields ? first + 1 : INT64_MAX;
@@ -125,7 +129,8 @@ class ColumnWriter {
     sources.reserve(feature.cross.size());
     for (const std::string& name : feature.cross) {
       Feature source = *std::ranges::find(inputs, name, &Feature::name);
-      source.dense_width = 0;  // A cross takes the ids of a one-hot feature, and not its places.
+      // A cross combines a one-hot feature's own ids, and not their one-hot positions.
+      source.dense_width = 0;
       sources.push_back(ids(source));
     }
     const OnnxIds crossed = crossed_ids(onnx_, sources);
@@ -147,7 +152,8 @@ class ColumnWriter {
     return last_items(onnx_, lists, onnx_.cast(is_blank, OnnxType::float32), feature.max_length);
   }
 
-  /// [batch, length]. Features that read a column in the same way share its input.
+  /// Returns a column's ONNX input as [batch, length]. Features that read the column with the same
+  /// type and length share one input.
   std::string column(const std::string& name, OnnxType type, int64_t length) {
     std::string& value = columns_[{name, type, length}];
     if (!value.empty()) return value;
@@ -159,7 +165,8 @@ class ColumnWriter {
     return column(name_of(feature), type, feature.column.list ? OnnxWriter::free_length : 1);
   }
 
-  /// An input that does not take the column's raw value says in its name what it takes.
+  /// The name of the feature's ONNX input. If the input does not take the column's raw value, a
+  /// suffix says what it takes.
   static std::string name_of(const Feature& feature) {
     std::string name = feature.title.empty() ? feature.column.name : feature.title;
     if (feature.column.time) return name + "_seconds";
@@ -168,7 +175,7 @@ class ColumnWriter {
     return number_type(feature) == OnnxType::float64 ? name + "_float64" : name;
   }
 
-  /// [batch, width], with NaN where a number is missing.
+  /// Returns the column's numbers as [batch, width], with NaN where a number is missing.
   std::string raw_numbers(const Feature& feature) {
     if (!feature.boolean_words)
       return column(name_of(feature), number_type(feature), feature.column.width);
@@ -287,8 +294,8 @@ class ColumnWriter {
         {{"keys_strings", keys}, {"values_int64s", values}, {"default_int64", otherwise}});
   }
 
-  /// Like `look_up`, without the spaces around each text. `StringSplit` with `maxsplit` 0 trims
-  /// them, and adds an axis, which is empty when all the texts are blank.
+  /// Like `look_up`, but ignores the spaces around each text. `StringSplit` with `maxsplit` 0 trims
+  /// the spaces and adds an axis, which is empty when all the texts are blank.
   std::string look_up_trimmed(const std::string& texts, const KnownTexts& known,
                               int64_t when_blank) {
     const std::vector<std::string> split =
@@ -325,7 +332,8 @@ class ColumnWriter {
   }
 
   OnnxIds indices(const Feature& feature) {
-    // libsvm's INDEX:VALUE pairs are the column `features`. An imported model's inputs have none.
+    // The column `features` holds libsvm's INDEX:VALUE pairs. Indices that feed a model imported
+    // from ONNX come without values.
     const bool has_values = feature.column.name == "features" && feature.model_input.empty();
     const int64_t length = feature.column.width == 1 && !has_values ? 1 : OnnxWriter::free_length;
     const std::string x = column(name_of(feature), OnnxType::int64, length);
@@ -334,7 +342,8 @@ class ColumnWriter {
     return {x, onnx_.apply("Mul", {present, column("values", OnnxType::float32, length)})};
   }
 
-  /// [batch, width], with each weight added at its id. Ids outside the width are left out.
+  /// Scatters ids into a dense [batch, width], adding each id's weight at the position that the id
+  /// names. Ids outside the width are left out.
   std::string spread(const OnnxIds& places, int64_t width) {
     const std::string last = onnx_.integer(width);
     const std::string outside =
@@ -374,7 +383,9 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 
   ColumnWriter columns(onnx, missing);
   std::vector<std::string> numeric;
-  std::map<size_t, int64_t> unread_widths;  // By their first float in `numeric`.
+  // The widths of the dense features that the exported layer does not need (`unread`), by their
+  // index in `numeric`. Zeros stand in for these features.
+  std::map<size_t, int64_t> unread_widths;
   for (const Feature& feature : parts.inputs) {
     const bool is_pixel = parts.image.from_numbers && feature.dense_width > 0;
     if (feature.type == Feature::Type::image || is_pixel) continue;
@@ -402,7 +413,7 @@ OnnxInputs write_columns(OnnxWriter& onnx, const Features& features, const Missi
 }
 
 OnnxType type_for_spread(double mean, double deviation) {
-  constexpr double max_float32_ratio = 1000;  // Rounding then stays under 1e-4 deviations.
+  constexpr double max_float32_ratio = 1000;  // Keeps rounding errors under 1e-4 * `deviation`.
   return std::abs(mean) > max_float32_ratio * deviation ? OnnxType::float64 : OnnxType::float32;
 }
 

@@ -1,5 +1,5 @@
-// The fitted features in ONNX: from raw columns to what a model's layers read. It mirrors
-// core/features/featurizer.cpp.
+// Writes the fitted features as ONNX nodes, which turn raw columns into what a model's layers read.
+// It mirrors core/features/featurizer.cpp. Tensors are passed as the names of ONNX values.
 #pragma once
 
 #include <string>
@@ -11,7 +11,8 @@
 
 namespace edl {
 
-/// One field's ids. Both are [batch, n], and a place that holds no id weighs 0.
+/// The ids of one id input of the model, and their weights. Both tensors are [batch, n], and a
+/// position that holds no id has weight 0.
 struct OnnxIds {
   std::string ids;
   std::string weights;
@@ -19,7 +20,8 @@ struct OnnxIds {
 
 struct OnnxInputs {
   std::vector<std::string> dense;  // The image, if any, with channels first; then the numbers.
-  /// One per id field, in the schema's order. A field that the model does not read has empty names.
+  /// One per id input, in the schema's order. An input that the model does not read has empty
+  /// names.
   std::vector<OnnxIds> ids;
 };
 

@@ -23,10 +23,10 @@ void check_exportable(const Plan& plan) {
   }
 }
 
-/// About the size of a model in one file, before any row is read.
+/// Estimates the model's size as a single ONNX file, without reading any embedding rows.
 int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
   constexpr int64_t float_bytes = sizeof(float);
-  // An id and its row's number, as `LabelEncoder` stores them.
+  // The size of an id and its row's number, as ONNX's `LabelEncoder` operator stores them.
   constexpr int64_t hashed_id_bytes = 15;
   int64_t bytes = plan.model.layout().size * float_bytes;
   const Graph& graph = plan.model.graph();
@@ -44,7 +44,7 @@ int64_t estimated_onnx_bytes(const Plan& plan, const StoredModel& checkpoint) {
 void write_metadata(OnnxWriter& onnx, const Plan& plan, const StoredModel& checkpoint) {
   const Schema& schema = plan.features.schema();
   for (const Target& target : schema.targets) {
-    if (target.layer_width > 0) {
+    if (target.layer_width > 0) {  // The output is a layer's raw values, and not a prediction.
       onnx.add_metadata("layer", target.name);
       continue;
     }
@@ -89,7 +89,8 @@ void write_predictions(OnnxWriter& onnx, const Target& target, const std::string
     onnx.output(onnx.reshape(value, {}), {}, type);
     return;
   }
-  // A softmax over (0, logit) is the sigmoid. ONNX Runtime's `Sigmoid` would cut the tails off.
+  // A softmax over (0, logit) is the sigmoid. ONNX Runtime's `Sigmoid` is avoided, since it loses
+  // probabilities that are very close to 0 or 1.
   const std::string logits =
       target.task == Task::binary ? onnx.apply("Pad", {x, onnx.integers({0, 1, 0, 0})}) : x;
   onnx.output(onnx.apply("Softmax", {logits}), {std::ssize(target.classes)});
@@ -117,6 +118,7 @@ std::optional<int64_t> write_onnx_model(const Plan& plan, StoredModel& checkpoin
 }  // namespace
 
 std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file) {
+  // An ONNX file is one protobuf message, which is limited to 2 GiB.
   if (estimated_onnx_bytes(plan, checkpoint) >= INT_MAX) return std::nullopt;
   return write_onnx_model(plan, checkpoint, file, /*data=*/std::nullopt);
 }

@@ -12,11 +12,12 @@
 namespace edl {
 
 /// Writes the plan's model with a checkpoint's weights as an ONNX model that reads raw columns, and
-/// returns its size in bytes. Writes nothing if that would exceed the 2 GiB of one file.
-/// Throws a UserError for what ONNX cannot hold.
+/// returns its size in bytes. Writes and returns nothing if the model would exceed ONNX's limit of
+/// 2 GiB per file. Throws a UserError for a model that ONNX cannot express.
 std::optional<int64_t> export_onnx(const Plan& plan, StoredModel& checkpoint, OutputFile& file);
 
-/// Like `export_onnx`, with no limit on the weights and tables, which are streamed into `data`.
+/// Like `export_onnx`, but streams the weights and embedding tables into the external data file
+/// `data`, so their size has no limit.
 int64_t export_onnx_with_data(const Plan& plan, StoredModel& checkpoint, OutputFile& file,
                               const OnnxDataFile& data);
 

@@ -1,3 +1,6 @@
+// Exports an embedding table to ONNX: its rows in the order of their ids, then a row of zeros for
+// unknown ids. An id's row is found by a `LabelEncoder`, or by a binary search if the model keeps
+// its large tensors in an external data file.
 #include "core/onnx/table_lookup.h"
 
 #include <algorithm>
@@ -10,7 +13,7 @@ namespace edl {
 OnnxTable::OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& table)
     : onnx_(onnx), keys_(sorted_ids(stored, table)) {
   row_count_ = std::ssize(keys_);
-  // A search compares the ids as int64, which makes the upper half of them negative.
+  // The binary search compares ids as int64, so ids from 2^63 up are negative and must come first.
   const auto negative =
       onnx.has_data_file() ? std::ranges::lower_bound(keys_, uint64_t{1} << 63U) : keys_.end();
   const auto write_rows = [&](const OnnxWriter::PutBytes& put) {
@@ -25,7 +28,7 @@ OnnxTable::OnnxTable(OnnxWriter& onnx, StoredModel& stored, const StoredTable& t
   rows_ = onnx.weights(table.name + ".weight", OnnxType::float32, {row_count_ + 1, table.dim},
                        write_rows);
   std::ranges::rotate(keys_, negative);
-  if (keys_.empty()) keys_.push_back(0);  // Neither kind of lookup takes an empty list.
+  if (keys_.empty()) keys_.push_back(0);  // Neither kind of lookup works without any id.
   if (!onnx.has_data_file()) return;
   stored_keys_ = onnx.weights(table.name + ".ids", OnnxType::int64, {std::ssize(keys_)},
                               [&](const auto& put) { put(std::as_bytes(std::span(keys_))); });

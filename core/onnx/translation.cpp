@@ -1,3 +1,6 @@
+// Writes a model's graph as ONNX nodes, by asking each primitive operation for its ONNX form. ONNX
+// values are passed around by name. A "table" is an embedding table, a "field" is one input of ids,
+// and a "bag" is a field's lookup in a table, whose rows are combined for each record.
 #include "core/onnx/translation.h"
 
 #include <algorithm>
@@ -22,8 +25,9 @@ namespace {
                    .hint = "export with the zoo that the checkpoint was trained with"});
 }
 
-/// ONNX has an image's channels first and we have them last. So a transpose is remembered, passed
-/// on through elementwise operators, and dropped where it meets its inverse.
+/// Writes the ONNX nodes of one graph. ONNX has an image's channels first and edl has them last,
+/// which takes many transposes. So each transpose is remembered, moved past elementwise operators,
+/// and dropped where it meets its inverse.
 class Translation final : public OnnxForm {
  public:
   Translation(OnnxWriter& onnx, const Graph& graph, StoredModel& stored, const OnnxInputs& inputs)
@@ -60,6 +64,7 @@ class Translation final : public OnnxForm {
 
   std::string real(double value) override { return *scalars_.insert(onnx_.real(value)).first; }
 
+  /// Each size is `count` times the batch size to the power of `power`.
   std::string sizes(const Dims& dims) override {
     Shape counts;
     Shape powers;
@@ -100,7 +105,8 @@ class Translation final : public OnnxForm {
     return tables_.try_emplace(table, onnx_, stored_, *stored).first->second.rows_of(ids);
   }
 
-  /// The first output of a node whose inputs have these names. Empty if it has no ONNX form.
+  /// Writes the node whose first output is `result`, given the ONNX names of its inputs. Returns
+  /// the ONNX name of `result`, or an empty string if the node has no ONNX form.
   std::string write(Var result, const OnnxNames& inputs) {
     if (const std::optional<int> input = result.program->value(result.id).input) {
       return feed(graph_.feeds[*input]);
@@ -118,6 +124,7 @@ class Translation final : public OnnxForm {
     Shape order;
   };
 
+  /// Writes one of the graph's inputs: a weight, a dense input or padded ids.
   std::string feed(const Feed& source) {
     if (source.kind == Feed::Kind::tensor) return tensor(graph_.layout.tensors[source.index]);
     if (source.kind != Feed::Kind::dense) return padded_ids(source);
@@ -180,7 +187,7 @@ class Translation final : public OnnxForm {
   const Graph& graph_;
   StoredModel& stored_;
   const OnnxInputs& inputs_;
-  std::map<std::string, Transposition> transposes_;  // By the result's name.
+  std::map<std::string, Transposition> transposes_;  // By the ONNX name of each one's output.
   std::set<std::string> scalars_;
   std::map<int, OnnxTable> tables_;
   std::map<int, OnnxNames> field_rows_;

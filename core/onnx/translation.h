@@ -1,4 +1,4 @@
-// Writes a graph as ONNX nodes, by asking each primitive for its ONNX form.
+// Writes a model's graph as ONNX nodes, by asking each primitive operation for its ONNX form.
 #pragma once
 
 #include <string>
@@ -12,7 +12,8 @@ namespace edl {
 /// Throws the UserError for a model that ONNX cannot hold.
 [[noreturn]] void refuse_onnx(const std::string& problem, const std::string& remedy);
 
-/// Returns the name of the logits. Throws a UserError.
+/// Returns the ONNX name of the logits. Throws a UserError if an operation has no ONNX form, or if
+/// the weights in `stored` do not fit the graph.
 std::string write_graph(OnnxWriter& onnx, const Graph& graph, StoredModel& stored,
                         const OnnxInputs& inputs);
 

@@ -1,3 +1,5 @@
+// Builds an ONNX model for export. Large tensors may go into a data file beside the model's own
+// file, which ONNX calls external data.
 #include "core/onnx/writer.h"
 
 #include <algorithm>
@@ -18,8 +20,8 @@ namespace {
 // ONNX Runtime 1.13 and later support these versions.
 constexpr int64_t onnx_ir_version = 8;
 constexpr int64_t onnx_opset = 17;
-// `StringSplit` needs the next two versions, and ONNX Runtime 1.17. The other operators that are
-// written mean the same in both opsets.
+// A model with `StringSplit` needs the `onnx_text_` versions, and ONNX Runtime 1.17. Every other
+// exported operator means the same in opsets 17 and 20.
 constexpr int64_t onnx_text_ir_version = 9;
 constexpr int64_t onnx_text_opset = 20;
 constexpr int64_t onnx_ml_opset = 2;
@@ -88,7 +90,7 @@ void declare_value(onnx::ValueInfoProto& info, const std::string& name, OnnxType
   }
 }
 
-/// Keeps the items for which `is_needed` holds, asking from the last to the first.
+/// Keeps the items for which `is_needed` holds. Items are tested from last to first.
 template <typename List, typename IsNeeded>
 void keep_needed(List& list, const IsNeeded& is_needed) {
   int first = list.size();
@@ -114,6 +116,7 @@ void drop_unused(onnx::GraphProto& graph) {
 }  // namespace
 
 struct OnnxWriter::State {
+  /// Reserves a unique name: `wanted`, with a number appended if it is taken.
   std::string claim(const std::string& wanted) {
     std::string name = wanted;
     while (!uses.try_emplace(name, 1).second) name = fmt::format("{}_{}", wanted, ++uses[wanted]);
@@ -136,9 +139,9 @@ struct OnnxWriter::State {
   }
 
   onnx::ModelProto model;
-  std::unordered_map<std::string, int64_t> uses;
+  std::unordered_map<std::string, int64_t> uses;  // By taken name: the last number appended to it.
   std::vector<std::string> outputs;
-  std::string scope;
+  std::string scope;  // The prefix of the names of new nodes and constants.
   bool uses_ml_domain = false;
   std::optional<OnnxDataFile> data;
   int64_t data_bytes = 0;
@@ -177,7 +180,8 @@ std::string OnnxWriter::weights(const std::string& name, OnnxType type, const Sh
   if (!data || bytes < onnx_page_bytes) {
     std::string& raw = *tensor.mutable_raw_data();
     write([&](std::span<const std::byte> piece) {
-      raw.reserve(bytes);  // Only now, when a piece has shown that the stored shape is true.
+      // `shape` comes from a checkpoint, and is trusted only once some bytes have been read.
+      raw.reserve(bytes);
       raw.append(reinterpret_cast<const char*>(piece.data()), piece.size());
     });
     return tensor.name();
@@ -274,7 +278,7 @@ std::string OnnxWriter::concatenate(const std::vector<std::string>& parts, int64
 }
 
 std::string OnnxWriter::reshape(const std::string& x, Shape shape) {
-  shape.insert(shape.begin(), 0);
+  shape.insert(shape.begin(), 0);  // In `Reshape`, 0 keeps the input's size: here, the batch size.
   return apply("Reshape", {x, integers(shape)});
 }
 

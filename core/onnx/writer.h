@@ -1,4 +1,4 @@
-// Builds an ONNX model. Values are known by their names.
+// Builds an ONNX model. The strings that methods take and return are the names of graph values.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ struct OnnxDataFile {
 
 class OnnxWriter {
  public:
-  /// In the shape of an input: any length.
+  /// In an input's shape, marks an axis that may have any length.
   static constexpr int64_t free_length = -1;
 
   /// The outputs are named first, so that no input can take their names.
@@ -36,18 +36,18 @@ class OnnxWriter {
 
   std::string floats(const std::string& name, const Shape& shape, std::span<const float> values);
   using PutBytes = std::function<void(std::span<const std::byte>)>;
-  /// A tensor of float32 or int64 that may be large. `write` gives its bytes, in pieces of any
-  /// size.
+  /// Adds a tensor of float32 or int64 that may be large. `write` passes the tensor's bytes to its
+  /// argument, in pieces of any size.
   std::string weights(const std::string& name, OnnxType type, const Shape& shape,
                       const std::function<void(const PutBytes&)>& write);
   [[nodiscard]] bool has_data_file() const;
-  /// A list of float32 or float64.
+  /// Adds a constant vector of float32 or float64.
   std::string reals(std::span<const double> values, OnnxType type);
   std::string real(double value, OnnxType type = OnnxType::float32);
   std::string integer(int64_t value);
   std::string integers(const std::vector<int64_t>& values);
   std::string constant(const Tensor& tensor);
-  /// [1]: the size of the inputs' first axis.
+  /// A tensor of shape [1] that holds the size of the inputs' first axis.
   std::string batch_size();
 
   /// Prefixes the names of the nodes and constants that are added later.
@@ -59,7 +59,7 @@ class OnnxWriter {
                                       const OnnxAttributes& attributes, size_t outputs);
 
   std::string cast(const std::string& x, OnnxType type);
-  /// A single part is returned as it is.
+  /// If `parts` has only one value, returns it and adds no node.
   std::string concatenate(const std::vector<std::string>& parts, int64_t axis);
   /// `shape` leaves out the batch.
   std::string reshape(const std::string& x, Shape shape);
@@ -73,8 +73,8 @@ class OnnxWriter {
   /// Makes `x` the next of the outputs. `shape` leaves out the batch.
   void output(const std::string& x, const Shape& shape, OnnxType type = OnnxType::float32);
 
-  /// Writes the model without what its outputs do not need, and returns the size of both files.
-  /// Writes nothing if the model exceeds the format's 2 GiB.
+  /// Writes the model without what its outputs do not need, and returns the total size of `file`
+  /// and the external data file. Writes nothing if the model exceeds the format's 2 GiB.
   [[nodiscard]] std::optional<int64_t> finish(OutputFile& file);
 
  private:

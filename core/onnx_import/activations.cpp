@@ -1,4 +1,4 @@
-// Activations that have settings, or that are made of several primitives.
+// Imports the ONNX activations that have attributes, or that take several primitive operations.
 #include <numbers>
 
 #include "core/onnx_import/call.h"
@@ -59,6 +59,7 @@ Var shrink(const Call& call) {
 
 Var sigmoid(const Call& call) {
   const Var y = ops::apply(Function::sigmoid, call[0]);
+  // The argument is recorded so that a later x · sigmoid(x) can be imported as one SiLU.
   call.context.sigmoids[y.id] = call[0];
   return y;
 }
@@ -68,7 +69,7 @@ Var hardmax(Var x, int64_t axis) {
   return ops::cast(ops::equal(ops::argmax(x, axis, /*keep_axis=*/true), places), x.type());
 }
 
-/// Before opset 13 these work on all axes from `axis` on together.
+/// Before opset 13, Softmax, LogSoftmax and Hardmax treat all axes from `axis` on as one.
 template <Var (*Kind)(Var, int64_t)>
 Var over_classes(const Call& call) {
   const Var x = call[0];

@@ -1,4 +1,5 @@
-// Operators of several operands that broadcast: arithmetic, comparisons and logic.
+// Imports ONNX's arithmetic, comparison and logic operators, and Cast, Identity and If. A `Call` is
+// one ONNX node being imported, and `call[i]` is its i-th input.
 #include <cmath>
 
 #include "core/onnx_import/call.h"
@@ -17,13 +18,13 @@ Var swapped(const Call& call) {
 }
 
 template <Binary Operation>
-Var over_all(const Call& call) {
+Var fold_all(const Call& call) {
   Var result;
   for (const Var x : call.all()) result = result ? ops::apply(Operation, result, x) : x;
   return result;
 }
 
-/// ONNX writes SiLU as x · sigmoid(x).
+/// ONNX writes SiLU as x · sigmoid(x), so that product is imported as one SiLU.
 Var multiply(const Call& call) {
   const auto sigmoid = call.context.sigmoids.find(call[1].id);
   if (sigmoid != call.context.sigmoids.end() && sigmoid->second.id == call[0].id) {
@@ -35,9 +36,10 @@ Var multiply(const Call& call) {
 Var modulo(const Call& call) {
   const Var x = call[0];
   if (call.node.integer("fmod", 0) == 0) return ops::apply(Binary::remainder, x, call[1]);
-  const auto size = [](Var v) { return ops::apply(Binary::maximum, v, -v); };
+  const auto magnitude = [](Var v) { return ops::apply(Binary::maximum, v, -v); };
   const Var is_negative = ops::less(x, ops::scalar_like(x, 0));
-  const Var rest = ops::apply(Binary::remainder, ops::where(is_negative, -x, x), size(call[1]));
+  const Var rest =
+      ops::apply(Binary::remainder, ops::where(is_negative, -x, x), magnitude(call[1]));
   return ops::where(is_negative, -rest, rest);
 }
 
@@ -61,7 +63,7 @@ Var power(const Call& call) {
 
 Var clip(const Call& call) {
   Var x = call[0];
-  // ReLU6 passes no gradient at 0, where PyTorch's clamp does.
+  // Clip(0, 6) is taken for ReLU6, which passes no gradient at 0, unlike PyTorch's clamp.
   const bool is_relu6 = x.type() == ElementType::float32 && call.has(1) && call.has(2) &&
                         known_number(call[1]) == 0 && known_number(call[2]) == 6;
   if (call.has(1)) x = is_relu6 ? ops::relu(x) : ops::at_least(x, call[1]);
@@ -103,19 +105,19 @@ Operators arithmetic_operators() {
       {"If", branch},
       {"Less", binary<Binary::less>},
       {"LessOrEqual", binary<Binary::less_or_equal>},
-      {"Max", over_all<Binary::maximum>},
+      {"Max", fold_all<Binary::maximum>},
       {"Mean",
        [](const Call& call) {
-         return over_all<Binary::add>(call) / static_cast<double>(call.inputs.size());
+         return fold_all<Binary::add>(call) / static_cast<double>(call.inputs.size());
        }},
-      {"Min", over_all<Binary::minimum>},
+      {"Min", fold_all<Binary::minimum>},
       {"Mod", modulo},
       {"Mul", multiply},
       {"Not", [](const Call& call) { return ops::logical_not(call[0]); }},
       {"Or", binary<Binary::maximum>},
       {"Pow", power},
       {"Sub", binary<Binary::subtract>},
-      {"Sum", over_all<Binary::add>},
+      {"Sum", fold_all<Binary::add>},
       {"Where", [](const Call& call) { return ops::where(call[0], call[1], call[2]); }},
       {"Xor", [](const Call& call) { return ops::logical_not(ops::equal(call[0], call[1])); }},
   };

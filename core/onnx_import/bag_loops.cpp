@@ -1,6 +1,7 @@
-// Both of PyTorch's exporters write nn.EmbeddingBag as a loop over the records, which our graphs
-// cannot hold. `edl.EmbeddingBag` takes its place. Its inputs are the rows of all ids, the first
-// offset, the bags' length, and the ids if one of them may be padding.
+// Both of PyTorch's ONNX exporters write nn.EmbeddingBag as a loop over the records, which our
+// graphs cannot hold. One `edl.EmbeddingBag` node replaces the loop. That node's inputs are the
+// embedding rows of all ids, the first offset, the bags' length, and the ids if one of them may be
+// padding.
 #include <algorithm>
 #include <span>
 
@@ -16,7 +17,9 @@ const Node* producer_of(const Producers& producers, const std::string& value, st
   return found != producers.end() && found->second->op == op ? found->second : nullptr;
 }
 
-/// Bags have one length if their offsets come from a Range.
+/// Makes the node that replaces `last`, the final node of the exported loop. The bags' offsets come
+/// from the Range node `range`, so its start is the first offset and its step is every bag's
+/// length.
 Node bag_node(const Node& last, const std::string& rows, const Node& range,
               const std::string& reduce) {
   Node node{
@@ -26,12 +29,15 @@ Node bag_node(const Node& last, const std::string& rows, const Node& range,
   return node;
 }
 
-/// For the dynamo exporter. `before` ends with the other nodes of the same call.
-std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
-                            const Producers& producers) {
+/// The replacement for a loop of the dynamo exporter, or nothing if the loop is not a supported
+/// bag. `join` concatenates the loop's results. `before` holds the nodes before `join`, and ends
+/// with the others of the same PyTorch call.
+std::vector<Node> dynamo_bag(const Node& join, std::span<const Node> before,
+                             const Producers& producers) {
   const TorchCall call = torch_call_of(join);
   const std::map<std::string, std::string> modes{
       {"0", "ReduceSum"}, {"1", "ReduceMean"}, {"2", "ReduceMax"}};
+  // The arguments of `embedding_bag`: 4 is `mode`, 7 `include_last_offset` and 8 `padding_idx`.
   if (!call.function.ends_with("embedding_bag") || !modes.contains(call.argument(4)) ||
       call.argument(7) == "True") {
     return {};
@@ -53,8 +59,10 @@ std::vector<Node> newer_bag(const Node& join, std::span<const Node> before,
   return {bag};
 }
 
-/// For the TorchScript exporter. The body slices the ids between two offsets, gathers and reduces.
-std::vector<Node> older_bag(const Node& loop, const Producers& producers) {
+/// The replacement for a loop of the TorchScript exporter, or nothing if the loop is not a
+/// supported bag. The loop's body slices the ids between two offsets, gathers their rows and
+/// reduces them.
+std::vector<Node> torchscript_bag(const Node& loop, const Producers& producers) {
   const Attribute* attribute = loop.find("body");
   if (!attribute || !attribute->body || loop.outputs.size() != 1) return {};
   std::vector<const Node*> steps;
@@ -80,10 +88,10 @@ void replace_bag_loops(Body& body) {
   std::map<size_t, std::vector<Node>> replacements;
   for (size_t index = 0; index < body.nodes.size(); ++index) {
     const Node& node = body.nodes[index];
-    if (node.op == "Loop") replacements[index] = older_bag(node, producers);
+    if (node.op == "Loop") replacements[index] = torchscript_bag(node, producers);
     if (node.op == "ConcatFromSequence" &&
         producer_of(producers, node.input(0), "Loop") != nullptr) {
-      replacements[index] = newer_bag(node, std::span(body.nodes).first(index), producers);
+      replacements[index] = dynamo_bag(node, std::span(body.nodes).first(index), producers);
     }
     for (const std::string& output : node.outputs) producers[output] = &node;
   }

@@ -1,4 +1,4 @@
-// Adds a file's nodes to a graph, one after another, with a layer per call of a PyTorch module.
+// Adds an ONNX file's nodes to a graph in order, with a layer per call of a PyTorch module.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 namespace edl::onnx_import {
 namespace {
 
-/// More numbers than this are data, and not a shape.
+/// A tensor with more elements than this is taken for data, and not for a shape.
 constexpr int64_t max_probed_numbers = 64;
 
 bool could_be_shape(Var x) {
@@ -42,6 +42,7 @@ void check_input(const OnnxPort& port, Var given) {
                             dims_text(given.dims()), backticked(port.name)));
 }
 
+/// The embedding weights that match `globs`. They become tables on the parameter servers.
 std::set<std::string> chosen_tables(const File& file, const std::vector<std::string>& globs) {
   std::vector<std::string> embeddings;
   for (const OnnxWeight& weight : file.weights) {
@@ -99,14 +100,16 @@ class Builder {
     return std::ranges::any_of(node.inputs, is_weight);
   }
 
-  /// What a module does between its children joins the layer before it, unless it has weights.
+  /// Whether `node` starts a new layer after the layer that begins with `first`. A node that a
+  /// parent module runs between its child modules joins the layer before, unless it reads a weight.
   [[nodiscard]] bool starts_layer(const Node& first, const Node& node) const {
     if (node.module.empty()) return reads_weight(node);
     if (node.module == first.module || node.op == "Constant") return false;
     return reads_weight(node) || !first.module.starts_with(node.module + '.');
   }
 
-  /// Names a layer by its module, or else by the weights or the first operator that it has.
+  /// Describes the layer of `nodes`. It is named for the PyTorch module, or else the operator, of
+  /// the first node that computes with a weight, or of the first node if none does.
   [[nodiscard]] GraphLayer layer_for(std::span<const Node> nodes) const {
     const auto weighted = std::ranges::find_if(nodes, [&](const Node& node) {
       return reads_weight(node) && node.op != "Shape" && node.op != "Transpose";
@@ -128,6 +131,7 @@ class Builder {
     return layer;
   }
 
+  /// Whether the size of `x` depends on the batch size, unlike that of a weight or a shape.
   static bool is_data(Var x) { return x && !std::ranges::all_of(x.dims(), &Size::is_fixed); }
 
   void add_layer(std::span<const Node> nodes) {
@@ -181,7 +185,8 @@ class Builder {
     }
   }
 
-  /// Folds shape arithmetic that reads the batch size, by repeating the node for three fixed sizes.
+  /// Constant-folds shape arithmetic that reads the batch size, by repeating the node for three
+  /// fixed batch sizes. The three values that a result takes are called its probes.
   void probe(const Operator& op, const Call& call, Vars& results) {
     const auto is_probed = [&](Var x) { return context_.probes.contains(x.id); };
     if (call.node.op == "If" || std::ranges::none_of(call.inputs, is_probed) ||
@@ -201,7 +206,7 @@ class Builder {
       keep_probes(found[index], results[index]);
   }
 
-  /// A result that does not vary with the batch size becomes a constant.
+  /// Makes `result` a constant if its probes are equal, and otherwise saves them for later nodes.
   void keep_probes(const Probes& probes, Var& result) {
     if (!could_be_shape(result) || context_.sequences.contains(result.id)) return;
     const auto fits = [&](Var x) { return x && x.known() && x.dims() == result.dims(); };
@@ -225,7 +230,8 @@ class Builder {
   Var add_tensor(const std::string& name) {
     const StoredTensor& tensor = context_.file.tensors.at(name);
     Program& program = context_.editor.program();
-    // A table's value serves only the nodes that ask for its shape or type.
+    // An embedding table lives on the parameter servers. These zeros stand in for it in the nodes
+    // that ask only for its shape or type.
     if (context_.tables.contains(name)) {
       return ops::broadcast(ops::scalar(program, 0), dims_of(tensor.shape));
     }
@@ -236,7 +242,7 @@ class Builder {
 
   Context context_;
   std::map<std::string, Var> values_;
-  std::map<std::string, int> layer_names_;  // How many layers have each.
+  std::map<std::string, int> layer_names_;  // How many layers have each name.
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+// Helpers for importing ONNX operators. A Call is one ONNX node with its inputs. Errors are worded
+// to follow the node's name.
 #include "core/onnx_import/call.h"
 
 #include <algorithm>
@@ -12,6 +14,7 @@
 namespace edl::onnx_import {
 namespace {
 
+/// The most elements, in all, of the constants that one import may compute.
 constexpr int64_t max_table_numbers = int64_t{1} << 25;
 constexpr int64_t max_list_length = int64_t{1} << 16;
 
@@ -30,7 +33,8 @@ Shape known_integers(Var x, const std::string& name) {
   return {elements.begin(), elements.end()};
 }
 
-/// The size count · records^power that has these values at the three probed batch sizes.
+/// A size that depends on the batch size is evaluated at the three batch sizes in `probe_records`.
+/// Given the three results, finds the formula count · batch_size^power that fits them.
 Size size_through(int64_t first, int64_t second, int64_t third) {
   for (int power = 0; power <= 2; ++power) {
     const Size size(first, power);
@@ -156,6 +160,7 @@ Var squeeze(Var x, int axis) {
 
 Var pick(Var x, int axis, int64_t index) { return squeeze(ops::slice(x, {axis, index, 1}), axis); }
 
+/// Reshapes `vector` to broadcast along `axis` of a tensor with `rank` axes.
 Var along(Var vector, int axis, int rank) {
   Dims dims(rank - axis, 1);
   dims[0] = element_count(vector.dims());
@@ -182,6 +187,7 @@ Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value) {
   return ops::slice(x, {axis, start, x.dim(axis) - start + std::min<int64_t>(after, 0)});
 }
 
+/// A square root whose gradient at 0 is 0, and not infinite.
 Var norm_root(Var squares) {
   const Var zero = ops::scalar_like(squares, 0);
   const Var is_zero = ops::equal(squares, zero);

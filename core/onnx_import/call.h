@@ -1,4 +1,5 @@
-// What an operator's function is given, and the table of operators.
+// Each ONNX operator is imported by a function, which adds the equivalent operations to the graph
+// being built. This file has those functions' argument (`Call`), their helpers and their table.
 #pragma once
 
 #include <array>
@@ -15,31 +16,32 @@
 
 namespace edl::onnx_import {
 
-/// Arithmetic on shapes that hold the batch size is folded by repeating it on constants, for each
-/// of these numbers of records. Three points tell a multiple of a power from anything else, and a
-/// power of two stays exact where a shape passes through floats.
+/// Arithmetic on shapes that hold the batch size is constant-folded by evaluating it at each of
+/// these batch sizes. Three results are enough to recognise count · batch_size^power. The large
+/// size is a power of two, which stays exact where a shape passes through floats.
 inline constexpr std::array<int64_t, 3> probe_records{1, 3, 65536};
-using Probes = std::array<Var, probe_records.size()>;
+using Probes = std::array<Var, probe_records.size()>;  // A value at each of those batch sizes.
 
-/// Uniform numbers in [low, low + width).
+/// Uniform random numbers in [low, low + width).
 struct UniformRange {
   Var low;
   double width = 1;
 };
 
-/// The state of one import. Its maps hold what is known of a value beyond its Var, by the Var's id.
+/// The state of one import. A Var is a tensor in the graph being built. The maps hold further facts
+/// about some Vars, and are keyed by the Var's id.
 struct Context {
   const File& file;
   GraphEditor& editor;
-  std::function<Vars(const Body&)> add_branch;
-  std::set<std::string> tables;  // The embeddings that live on the servers.
+  std::function<Vars(const Body&)> add_branch;  // Imports a branch of an If node.
+  std::set<std::string> tables;  // The embedding tables that live on the parameter servers.
 
   std::map<int, Probes> probes;
   std::map<int, Vars> sequences;  // An ONNX sequence's items. Its own Var is a placeholder.
-  std::map<int, Var> sigmoids;    // The sigmoid's argument.
+  std::map<int, Var> sigmoids;    // For the result of a sigmoid: its argument.
   std::map<int, UniformRange> uniforms;
   std::map<int, Var> chances;  // The probability that a random boolean is true.
-  std::set<int> noise;         // Values that follow from random numbers and constants alone.
+  std::set<int> noise;         // Vars computed from random numbers and constants alone.
 
   int64_t table_numbers = 0;  // The total size of the constants that `Call::reserve` allowed.
 };
@@ -61,7 +63,7 @@ struct Call {
   /// Every input. There is at least one.
   [[nodiscard]] const Vars& all() const;
 
-  /// The elements of an input that must be known before the model runs.
+  /// These five methods read the elements of an input, which must be known before the model runs.
   [[nodiscard]] Dims sizes(size_t index) const;
   [[nodiscard]] Shape integers(size_t index) const;
   [[nodiscard]] std::vector<double> numbers(size_t index) const;
@@ -72,13 +74,15 @@ struct Call {
 
   /// A vector of these sizes, which `sizes()` can read back even if they depend on the batch size.
   [[nodiscard]] Var from_sizes(const Dims& sizes) const;
-  /// Refuses, before they are worked out, constants of more numbers than any real model needs.
+  /// Call this before computing a constant of that many `numbers`. Throws if such constants add up
+  /// to more than any real model needs.
   void reserve(Size numbers) const;
 };
 
 /// The value of a constant with one element.
 std::optional<double> known_number(Var x);
 
+/// Throws an OperandError with the message `otherwise` if `condition` is false.
 void require(bool condition, const std::string& otherwise);
 /// Returns the axes with negative ones resolved. Throws if one is out of range or repeats.
 ops::Axes checked_axes(const ops::Axes& axes, int rank);
@@ -87,13 +91,13 @@ ops::Axes axes_between(int first, int end);
 
 Var greater(Var a, Var b);
 Var squeeze(Var x, int axis);
-/// One place along an axis, without that axis.
+/// The slice of `x` at `index` along `axis`, with that axis removed.
 Var pick(Var x, int axis, int64_t index);
-/// A vector, shaped to broadcast along that axis of a tensor of that rank.
+/// Reshapes `vector` to broadcast along `axis` of a tensor of rank `rank`.
 Var along(Var vector, int axis, int rank);
 /// The axes before `axis` become the rows of a matrix, and the others its columns.
 Var as_matrix(Var x, int axis);
-/// Adds `value` at both ends of an axis. A negative width cuts.
+/// Adds `value` at both ends of an axis. A negative `before` or `after` crops that end.
 Var pad_axis(Var x, int axis, int64_t before, int64_t after, Var value);
 /// A square root whose gradient at 0 is 0, as for PyTorch's norms.
 Var norm_root(Var squares);
@@ -127,12 +131,13 @@ Operators reduction_operators();
 Operators resizing_operators();
 Operators shape_operators();
 Operators slicing_operators();
-Operators source_operators();
+Operators source_operators();  // Constant, Range, Shape and others that create tensors.
 
 const std::map<std::string_view, Operator>& operator_table();
 
-/// Where a node turns random numbers into a mask, makes `result` its expected value outside
-/// training. That switches off dropout in whatever form it was written.
+/// If the node turns random numbers into a mask, replaces `result` with a value that is the mask in
+/// training, and the mask's expected value otherwise. That switches off dropout outside training,
+/// in whatever form it was written.
 void expect_outside_training(const Call& call, Var& result);
 
 Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);

@@ -1,4 +1,6 @@
-// Convolutions along one to three axes. A third axis is a sum over the window's planes.
+// Imports ONNX's Conv and ConvTranspose with one to three spatial axes. edl convolves only planes
+// (2-D images, channels last), so a 3-D convolution is a sum of 2-D ones, one for each depth index
+// of the window. `call[0]`, `call[1]` and `call[2]` are the node's image, weights and bias.
 #include <algorithm>
 
 #include "core/onnx_import/windows.h"
@@ -6,7 +8,8 @@
 namespace edl::onnx_import {
 namespace {
 
-/// [a, b, window...] -> [window..., b, a], with a window of at least two axes.
+/// Transposes weights from [a, b, window...] to [window..., b, a], where a and b are the channel
+/// axes. A 1-D window becomes a 2-D window of one row.
 Var window_first(Var weights) {
   ops::Axes order = axes_between(2, weights.rank());
   order.insert(order.end(), {1, 0});
@@ -45,10 +48,13 @@ Var convolve(const Call& call) {
   return ops::move_axis(bias ? y + bias : y, -1, 1);
 }
 
-/// The pixels that a transposed convolution reaches from an axis of its input, before any is cut.
-int64_t reached(const WindowAxis& axis) { return ((axis.length - 1) * axis.stride) + axis.reach(); }
+/// The length of a transposed convolution's output along `axis`, before any padding is cut off.
+int64_t uncropped_length(const WindowAxis& axis) {
+  return ((axis.length - 1) * axis.stride) + axis.reach();
+}
 
-/// Its padding is what is cut from the result's ends, and is negative where zeros are added.
+/// The window of a transposed convolution. Each axis's padding is what is cut from the output's
+/// ends, and is negative where zeros are added.
 WindowAxes transposed_window(const Call& call) {
   WindowAxes axes = declared_window(call.node, spatial_shape(call[0]), spatial_shape(call[1]));
   const Shape extra = call.node.integers("output_padding", Shape(axes.size(), 0));
@@ -59,7 +65,7 @@ WindowAxes transposed_window(const Call& call) {
     WindowAxis& axis = axes[i];
     if (!wanted.empty() || call.node.text("auto_pad", "").starts_with("SAME")) {
       const Size length = wanted.empty() ? axis.length * axis.stride : wanted[i];
-      share_padding(call.node, (Size(reached(axis)) + extra[i] - length).count, axis);
+      share_padding(call.node, (Size(uncropped_length(axis)) + extra[i] - length).count, axis);
     }
     axis.after = (Size(axis.after) - extra[i]).count;
   }
@@ -69,7 +75,9 @@ WindowAxes transposed_window(const Call& call) {
 Var convolve_transposed(const Call& call) {
   const WindowAxes axes = transposed_window(call);
   WindowAxes whole = axes;
-  for (WindowAxis& axis : whole) axis = {reached(axis), axis.size, axis.stride, axis.dilation};
+  for (WindowAxis& axis : whole) {
+    axis = {uncropped_length(axis), axis.size, axis.stride, axis.dilation};
+  }
   const Var x = ops::move_axis(call[0], 1, -1);
   const Var weights = window_first(call[1]);
   const auto spread = [&](Var plane) {

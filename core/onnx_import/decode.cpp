@@ -1,4 +1,4 @@
-// From ONNX's messages to a File.
+// Decodes an ONNX file's protobuf messages into plain structs (`File`), with its functions inlined.
 #include <algorithm>
 #include <climits>
 #include <set>
@@ -40,7 +40,7 @@ std::vector<Message> newer_field(const std::string& unknown_fields, int number) 
   return messages;
 }
 
-/// `number` is that of the field `metadata_props` in `Message`.
+/// The message's `metadata_props`. `number` is the protobuf field number of `metadata_props`.
 template <typename Message>
 std::map<std::string, std::string> metadata_of(const Message& message, int number) {
   std::map<std::string, std::string> metadata;
@@ -60,6 +60,7 @@ std::vector<onnx::AttributeProto> default_attributes(const Function& function) {
   if constexpr (requires { function.attribute_proto(); }) {
     return {function.attribute_proto().begin(), function.attribute_proto().end()};
   } else {
+    // 11 is the protobuf field number of `attribute_proto`.
     return newer_field<onnx::AttributeProto>(function.unknown_fields(), 11);
   }
 }
@@ -70,12 +71,12 @@ std::string qualified(const std::string& domain, const std::string& name) {
   return is_onnx_domain(domain) ? name : domain + '.' + name;
 }
 
-/// One call of a local function, or else the model's own graph.
+/// The scope of a node: one inlined call of a function in the file, or else the model's own graph.
 struct Frame {
   int depth = 0;
   const Node* caller = nullptr;
-  std::string prefix;                            // Keeps the function's own values apart.
-  std::map<std::string, std::string> arguments;  // The function's names to the caller's.
+  std::string prefix;                            // Makes the names of local values unique.
+  std::map<std::string, std::string> arguments;  // Maps the function's inputs to the caller's.
 
   [[nodiscard]] std::string rename(const std::string& name) const {
     const auto found = arguments.find(name);
@@ -110,7 +111,7 @@ class Decoder {
         node.attributes[attribute.name()] = passed_on(*frame.caller, attribute.ref_attr_name());
       }
     }
-    read_origin(metadata_of(proto, 9), node);
+    read_origin(metadata_of(proto, /*number=*/9), node);
     if (frame.caller && node.module.empty()) {
       spend(std::ssize(frame.caller->module) + std::ssize(frame.caller->module_type));
       node.module = frame.caller->module;
@@ -125,6 +126,7 @@ class Decoder {
   }
 
  private:
+  /// Charges an estimate of the memory that inlining takes against `max_inlined_bytes`.
   void spend(int64_t bytes) {
     inlined_bytes_ += bytes;
     if (inlined_bytes_ > max_inlined_bytes)
@@ -189,7 +191,7 @@ class Decoder {
     Attribute attribute{{proto.ints().begin(), proto.ints().end()},
                         {proto.floats().begin(), proto.floats().end()},
                         {proto.strings().begin(), proto.strings().end()}};
-    // Some writers leave out a number that is 0.
+    // Some exporters leave out an attribute's value when it is 0.
     if (proto.has_i() || proto.type() == onnx::AttributeProto::INT)
       attribute.integers = {proto.i()};
     if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT) attribute.reals = {proto.f()};
@@ -253,7 +255,8 @@ File decode_file(std::string_view bytes, const std::optional<std::string>& folde
     throw Refusal("has sparse tensors, which are not supported");
   File file{.producer = model.producer_name(), .opset = opset_of(model)};
   file.lacks_weight_values = !folder && model.domain() == without_weights_domain;
-  file.torch_signature = metadata_of(graph, 16)["pkg.torch.export.ExportedProgram.graph_signature"];
+  file.torch_signature =
+      metadata_of(graph, /*number=*/16)["pkg.torch.export.ExportedProgram.graph_signature"];
   if (file.lacks_weight_values) {
     for (const auto& entry : model.metadata_props()) file.state_dict_names.insert(entry.key());
   }

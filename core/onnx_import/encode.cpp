@@ -1,4 +1,5 @@
-// From a File back to ONNX's messages, so that a stored model is read and checked like any file.
+// Serialises a decoded ONNX model (a File) back to ONNX, without the values of its weights. A model
+// that edl has stored this way is then read and checked like any other ONNX file.
 #include <onnx/onnx.pb.h>
 
 #include "core/onnx_import/file.h"

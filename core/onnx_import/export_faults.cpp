@@ -1,5 +1,6 @@
-// By default PyTorch's exporters simplify a model for inference. The file then predicts the same,
-// but would train as another model. These are the traces that such an export leaves.
+// By default PyTorch's ONNX exporters (dynamo and the older TorchScript) simplify a model for
+// inference. The exported file then predicts the same, but would train differently. This code finds
+// the traces of such an export, and adds a warning or error to `File::doubts` for each.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -12,14 +13,16 @@
 namespace edl::onnx_import {
 namespace {
 
+/// The names of the affected weights, by kind of fault.
 struct Faults {
-  std::set<std::string> folded;  // Weights that hold a BatchNorm too.
-  std::set<std::string> tied;
-  std::set<std::string> lost;
-  std::set<std::string> untracked;  // Running statistics of InstanceNorm.
+  std::set<std::string> folded;     // A BatchNorm was folded into them.
+  std::set<std::string> tied;       // Made one weight because their values were equal.
+  std::set<std::string> lost;       // Dropped, copied or merged.
+  std::set<std::string> untracked;  // InstanceNorm's running statistics, which were dropped.
 };
 
-/// Decides which fault explains that the file lacks `names`, which the node's call in PyTorch read.
+/// `names` are parameters that `call`, the PyTorch call behind `node`, read but that the file
+/// lacks. Records them, with the node's weights, under the fault that explains their absence.
 void blame_missing(const File& file, const Node& node, const TorchCall& call,
                    std::set<std::string> names, Faults& faults) {
   const bool is_affine = node.op == "Gemm" || node.op.starts_with("Conv");
@@ -29,14 +32,14 @@ void blame_missing(const File& file, const Node& node, const TorchCall& call,
   for (const std::string& input : node.inputs) {
     if (file.weight_specs.contains(input)) names.insert(input);
   }
-  // In a tie, another weight stands in for each one that is missing.
+  // If weights were tied, the node reads another weight in place of each missing one.
   std::set<std::string>& unfolded =
       !is_affine && names.size() >= 2 * missing ? faults.tied : faults.lost;
   (is_folded ? faults.folded : unfolded).merge(names);
 }
 
-/// The dynamo exporter tells for each node which parameters it read before the file was simplified.
-/// Returns the parameters whose absence that explains.
+/// The dynamo exporter records which parameters each node read before the model was simplified.
+/// Records a fault for those that the file lacks, and returns all parameters that some node read.
 std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
   std::set<std::string> explained;
@@ -50,6 +53,7 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
       // A shared parameter is stored under one of its names.
       explained.insert({name, node.module + '.' + name.substr(name.rfind('.') + 1)});
     }
+    // Argument 3 is `running_mean`, and the exporter's names for buffers start with `b_`.
     if (call.function == "instance_norm" && call.argument(3).starts_with("b_")) {
       faults.untracked.insert(node.module + ".running_mean");
     }
@@ -58,8 +62,9 @@ std::set<std::string> compare_with_calls(const File& file, Faults& faults) {
   return explained;
 }
 
-/// An export that is not simplified lacks only the parameters that the model never reads. It keeps
-/// its constants as nodes, where a simplified one has them as tensors.
+/// Compares the file's tensors with the parameters that the dynamo exporter listed (the signature).
+/// An unsimplified export lacks only parameters that the model never reads, and keeps its constants
+/// as nodes. A simplified export has its constants as tensors.
 void compare_with_signature(File& file, Faults& faults) {
   const std::set<std::string> explained = compare_with_calls(file, faults);
   std::vector<std::string> missing;
@@ -82,7 +87,8 @@ void compare_with_signature(File& file, Faults& faults) {
   }
 }
 
-/// Simplifying drops each `detach()`, which the calls that read its result still name.
+/// Simplifying drops each `detach()`, but the recorded PyTorch calls that read its result still
+/// name it among their arguments.
 void find_lost_detach(File& file) {
   bool is_read = false;
   for (const Node& node : file.body.nodes) {
@@ -123,7 +129,8 @@ void find_no_grad(File& file) {
        "list what should not train in `model.freeze`", weights});
 }
 
-/// The TorchScript exporter tells the calls of one module apart as `a`, `a_1` and so on.
+/// The TorchScript exporter names repeated calls of one module `a`, `a_1` and so on. Returns
+/// whether the module path `again` is `first` with or without such suffixes.
 bool are_one_module(const std::string& first, const std::string& again) {
   size_t at = 0;
   for (const char letter : first) {
@@ -136,8 +143,9 @@ bool are_one_module(const std::string& first, const std::string& again) {
          (again[at] == '_' && again.find_first_not_of("0123456789", at + 1) == std::string::npos);
 }
 
-/// The TorchScript exporter makes a weight the Identity of an equal one. Sharing leaves no such
-/// node, except a nameless copy in each call of one module.
+/// The TorchScript exporter replaces a weight by an Identity of another that has equal values, and
+/// so ties them. Weights that the model really shares leave no such node, except for a copy with a
+/// generated name in each repeated call of one module.
 void find_identities(const File& file, const Uses& uses, Faults& faults) {
   for (const Node& node : file.body.nodes) {
     if (node.op != "Identity" || !file.weight_specs.contains(node.input(0))) continue;
@@ -185,7 +193,8 @@ void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
         faults.lost.insert({embedding, weight.name});
       }
     }
-    // Where nodes do not tell their modules, a fresh scale in several norms is taken for a tie.
+    // If nodes do not name their modules, an untrained scale (all ones) that several normalization
+    // layers read is assumed to have been tied by the export.
     const auto is_scale = [](const Use& use) {
       return use.node->op.ends_with("Normalization") && use.position == 1 &&
              use.node->module.empty();
@@ -198,7 +207,8 @@ void find_traces_in_names(const File& file, const Uses& uses, Faults& faults) {
   }
 }
 
-/// PyTorch starts the row `padding_idx` at zero, and nothing else marks it in a TorchScript export.
+/// PyTorch initialises an embedding's row `padding_idx` to zeros, and nothing else marks that row
+/// in a TorchScript export.
 void guess_padding_rows(File& file) {
   std::map<std::string, int64_t> padding;
   for (const OnnxWeight& weight : file.weights) {

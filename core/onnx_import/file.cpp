@@ -1,3 +1,5 @@
+// Reads, checks and prunes the graph of a decoded ONNX file. A body is the model's graph, or a
+// subgraph in a node's attribute, such as a branch of an If.
 #include "core/onnx_import/file.h"
 
 #include <algorithm>
@@ -12,17 +14,18 @@ namespace {
 
 using NameSet = std::set<std::string>;
 
-/// `visible` is the same on return as on entry.
+/// Checks that each value is defined once, and before it is read. `visible` holds the names that
+/// are defined outside `body`, and is the same on return as on entry.
 void check_body(const Body& body, NameSet& visible) {
   std::vector<std::string> own;
-  const auto give = [&](const std::string& name) {
+  const auto define = [&](const std::string& name) {
     if (name.empty()) return;
     if (!visible.insert(name).second) {
       throw Refusal(fmt::format("is damaged: it gives the value {} twice", backticked(name)));
     }
     own.push_back(name);
   };
-  std::ranges::for_each(body.inputs, give);
+  std::ranges::for_each(body.inputs, define);
   for (const Node& node : body.nodes) {
     for (const std::string& name : node.inputs) {
       if (name.empty() || visible.contains(name)) continue;
@@ -33,7 +36,7 @@ void check_body(const Body& body, NameSet& visible) {
     for (const auto& [name, attribute] : node.attributes) {
       if (attribute.body) check_body(*attribute.body, visible);
     }
-    std::ranges::for_each(node.outputs, give);
+    std::ranges::for_each(node.outputs, define);
   }
   for (const std::string& name : body.outputs) {
     if (visible.contains(name)) continue;
@@ -42,6 +45,8 @@ void check_body(const Body& body, NameSet& visible) {
   for (const std::string& name : own) visible.erase(name);
 }
 
+/// Removes the nodes that the body's outputs do not depend on. Adds to `needed` those outputs and
+/// the names that the remaining nodes read.
 void prune_body(Body& body, NameSet& needed) {
   needed.insert(body.outputs.begin(), body.outputs.end());
   std::vector<Node> kept;
@@ -113,6 +118,7 @@ Uses uses_in(const Body& body) {
   each_node(body, [&](const Node& node) {
     for (size_t position = 0; position < node.inputs.size(); ++position) {
       const Use use{&node, position};
+      // Reading only a value's shape or type does not count as a use.
       if (use.is("Shape", 0) || use.is("Size", 0) || use.is("CastLike", 1)) continue;
       uses[node.inputs[position]].push_back(use);
     }

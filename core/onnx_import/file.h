@@ -50,7 +50,7 @@ struct Body {
   std::vector<std::string> outputs;
 };
 
-/// A single number or text is a list of one.
+/// A node's attribute. A single number or string is stored as a list of one.
 struct Attribute {
   std::vector<int64_t> integers;
   std::vector<float> reals;
@@ -62,7 +62,7 @@ struct Attribute {
 struct Node {
   std::string name;
   std::string op;                   // Outside ONNX's own domain, `domain.Name`.
-  std::vector<std::string> inputs;  // An empty name, here and in `outputs`, leaves a place out.
+  std::vector<std::string> inputs;  // Here and in `outputs`, an omitted optional value is "".
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
 
@@ -76,15 +76,18 @@ struct Node {
   [[nodiscard]] float real(std::string_view attribute, float usual) const;
   [[nodiscard]] std::string text(std::string_view attribute, const std::string& usual) const;
   [[nodiscard]] Shape integers(std::string_view attribute, const Shape& usual = {}) const;
-  /// Empty past the last input.
+  /// The name of input `index`, or empty if the node has fewer inputs.
   [[nodiscard]] std::string input(size_t index) const;
 };
 
-/// Our own attributes, for what ONNX cannot say.
-inline constexpr const char* padding_attribute = "edl.padding";  // The row that takes no gradient.
-inline constexpr const char* fixed_attribute = "edl.fixed";      // 1 if it never trains.
+// edl's own node attributes, for what ONNX cannot say.
+/// On an embedding lookup: the row that takes no gradient (PyTorch's `padding_idx`).
+inline constexpr const char* padding_attribute = "edl.padding";
+/// 1 on a BatchNormalization or Dropout that stays in eval mode, or an Identity from `detach()`.
+inline constexpr const char* fixed_attribute = "edl.fixed";
 
-/// The domain of a model that edl stored without weights. Nodes keep their module in an attribute.
+/// The ONNX domain that marks a model that edl stored without weights. In such a model, each node
+/// keeps its `module` and `module_type` in `module_attribute`.
 inline constexpr const char* without_weights_domain = "edl.without_weights";
 inline constexpr const char* module_attribute = "edl.module";
 
@@ -96,22 +99,22 @@ struct Doubt {
   std::vector<std::string> names;
 };
 
-/// Invariant: a node comes after those that give its inputs, and some output needs it.
+/// Invariant: the nodes are in topological order, and each is needed by an output of the model.
 struct File {
   std::string name;
   std::string producer;
   int64_t opset = 0;
-  bool lacks_weight_values = false;  // Whether edl stored it, without the values of its weights.
-  std::string torch_signature;       // PyTorch's dynamo exporter's list of parameters and buffers.
+  bool lacks_weight_values = false;  // Whether edl stored the model without its weights.
+  std::string torch_signature;       // The parameters and buffers, as PyTorch's dynamo lists them.
 
   Body body;
   std::map<std::string, StoredTensor> tensors;
   std::vector<OnnxPort> inputs;
   std::vector<OnnxPort> outputs;
 
-  std::set<std::string> state_dict_names;  // As far as the file tells them.
+  std::set<std::string> state_dict_names;  // The `state_dict` keys that the file reveals.
   std::map<std::string, TensorSpec> weight_specs;
-  std::vector<OnnxWeight> weights;  // The same, in order of first use.
+  std::vector<OnnxWeight> weights;  // The weights of `weight_specs`, in order of first use.
   std::vector<Doubt> doubts;
 };
 
@@ -128,10 +131,10 @@ using Uses = std::map<std::string, std::vector<Use>>;
 
 /// Visits the nodes in order, with those of their branches.
 void each_node(const Body& body, const std::function<void(const Node&)>& visit);
-/// The readers of each value, in order, without those that read only its shape or type.
+/// The nodes that read each value, in order, except nodes that read only its shape or type.
 Uses uses_in(const Body& body);
 
-/// Refuses a value that is read before it is given, as in a cycle, or that is given twice.
+/// Refuses a value that is read before it is defined, as in a cycle, or that is defined twice.
 void check_order(const File& file);
 /// Removes the nodes, the outputs of nodes and the tensors that the model's outputs do not need.
 /// Tensors of the `state_dict` stay.
@@ -140,9 +143,9 @@ void prune(File& file);
 /// Nothing for a code of ONNX's `DataType` that is neither a real number nor a boolean.
 std::optional<ElementType> element_type_of(int64_t code);
 
-/// `folder` holds the external data, and is unset where there may be none.
+/// `folder` holds the model's external data files. If it is unset, external data is refused.
 File decode_file(std::string_view bytes, const std::optional<std::string>& folder);
-/// An ONNX file whose weights have no values.
+/// Serialises `file` as ONNX, leaving out the values of its weights.
 std::string encode_file(const File& file);
 
 }  // namespace edl::onnx_import

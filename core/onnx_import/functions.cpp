@@ -1,4 +1,4 @@
-// Mathematical functions of one operand.
+// Imports ONNX's mathematical functions of one operand. `call[0]` is a node's first input.
 #include <cmath>
 
 #include "core/onnx_import/call.h"
@@ -16,7 +16,7 @@ Var formula(const Call& call) {
   return Formula(call[0]);
 }
 
-Var root(Var x) { return ops::apply(Function::sqrt, x); }
+Var square_root(Var x) { return ops::apply(Function::sqrt, x); }
 Var reciprocal(Var x) { return ops::scalar_like(x, 1) / x; }
 Var negative(Var x) { return -x; }
 Var ceiling(Var x) { return -ops::apply(Function::floor, -x); }
@@ -44,27 +44,27 @@ Var is_infinite(const Call& call) {
 Var tangent(Var x) { return ops::apply(Function::sin, x) / ops::apply(Function::cos, x); }
 Var hyperbolic_cosine(Var x) { return (ops::exp(x) + ops::exp(-x)) * 0.5; }
 Var hyperbolic_sine(Var x) { return ops::apply(Function::tanh, x) * hyperbolic_cosine(x); }
-Var area_cosine(Var x) { return ops::log(x + root((x - 1) * (x + 1))); }
-Var area_tangent(Var x) { return ops::log((x + 1) / (1 - x)) * 0.5; }
+Var inverse_cosh(Var x) { return ops::log(x + square_root((x - 1) * (x + 1))); }
+Var inverse_tanh(Var x) { return ops::log((x + 1) / (1 - x)) * 0.5; }
 
-Var area_sine(Var x) {
+Var inverse_sinh(Var x) {
   const Var side = ops::where(ops::less(x, ops::scalar_like(x, 0)), ops::scalar_like(x, -1),
                               ops::scalar_like(x, 1));
-  return side * ops::log((x * side) + root((x * x) + 1));
+  return side * ops::log((x * side) + square_root((x * x) + 1));
 }
 
-/// Halves the angle three times, after which five terms of the series are exact for floats.
+/// Halves the angle three times, after which five terms of the Taylor series are exact for floats.
 Var arc_tangent(Var x) {
   x = ops::at_most(ops::at_least(x, ops::scalar_like(x, -1e18)), ops::scalar_like(x, 1e18));
-  for (int i = 0; i < 3; ++i) x = x / (root((x * x) + 1) + 1);
+  for (int i = 0; i < 3; ++i) x = x / (square_root((x * x) + 1) + 1);
   const Var square = x * x;
   Var series = ops::scalar_like(x, 1.0 / 9);
   for (const double odd : {7, 5, 3, 1}) series = (1 / odd) - (square * series);
   return x * series * 8;
 }
 
-Var arc_sine(Var x) { return arc_tangent(x / (root((1 - x) * (x + 1)) + 1)) * 2; }
-Var arc_cosine(Var x) { return arc_tangent(root((1 - x) / (x + 1))) * 2; }
+Var arc_sine(Var x) { return arc_tangent(x / (square_root((1 - x) * (x + 1)) + 1)) * 2; }
+Var arc_cosine(Var x) { return arc_tangent(square_root((1 - x) / (x + 1))) * 2; }
 
 }  // namespace
 
@@ -72,11 +72,11 @@ Operators function_operators() {
   return {
       {"Abs", formula<absolute>},
       {"Acos", formula<arc_cosine>},
-      {"Acosh", formula<area_cosine>},
+      {"Acosh", formula<inverse_cosh>},
       {"Asin", formula<arc_sine>},
-      {"Asinh", formula<area_sine>},
+      {"Asinh", formula<inverse_sinh>},
       {"Atan", formula<arc_tangent>},
-      {"Atanh", formula<area_tangent>},
+      {"Atanh", formula<inverse_tanh>},
       {"Ceil", formula<ceiling>},
       {"Cos", plain_function<Function::cos>},
       {"Cosh", formula<hyperbolic_cosine>},

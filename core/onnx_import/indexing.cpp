@@ -1,4 +1,5 @@
-// Operators that read or write at places which another tensor names.
+// Imports the ONNX operators that index a tensor, such as Gather, ScatterND and TopK. `call[i]` is
+// a node's input i, and a "place" is an index along an axis.
 #include <cmath>
 #include <limits>
 
@@ -9,6 +10,7 @@
 namespace edl::onnx_import {
 namespace {
 
+/// A Gather from a weight that becomes an embedding table on the parameter servers.
 Var rows_of_table(const Call& call) {
   const TensorSpec& weight = call.context.file.weight_specs.at(call.node.inputs[0]);
   const std::string_view suffix = ".weight";
@@ -31,16 +33,18 @@ Var gather_rows(const Call& call) {
     const int64_t place = call.size(1).fixed();
     return pick(x, axis, place < 0 ? place + x.dim(axis).count : place);
   }
-  // PyTorch's embeddings refuse a negative id, which would silently read one of the last rows.
+  // As in PyTorch, an embedding refuses a negative id, instead of counting it from the last row.
   const bool is_embedding = call.context.file.weight_specs.contains(call.node.inputs[0]) &&
                             x.rank() == 2 && axis == 0 && !call[1].known();
-  const Var rows = is_table ? rows_of_table(call) : ops::gather(x, call[1], axis, !is_embedding);
+  const Var rows =
+      is_table ? rows_of_table(call) : ops::gather(x, call[1], axis, /*wraps=*/!is_embedding);
   if (padding < 0) return rows;
   const Var is_padding = ops::equal(call[1], ops::integers(call.program(), {}, Shape{padding}));
   return ops::where(ops::unsqueeze(is_padding, -1), ops::stop_gradient(rows), rows);
 }
 
-/// The inputs are the rows of all ids, the first offset, the bags' length, and perhaps the ids.
+/// PyTorch's EmbeddingBag. The node's inputs are the embedding rows of all ids, the first bag's
+/// offset, the length of every bag, and the ids if one of them may be padding.
 Var embedding_bag(const Call& call) {
   const Var rows = call[0];
   const std::optional<Size> bags = quotient(rows.dim(0), call.size(2));
@@ -67,18 +71,19 @@ Var embedding_bag(const Call& call) {
   return reduce == "ReduceSum" ? sums : sums / ops::at_least(counts, ops::scalar_like(counts, 1));
 }
 
-/// Appends a coordinate along an axis to row-major places. Reading it from the axis's own places
-/// checks it, and counts a negative one from the end.
+/// Extends the row-major flat indices `places` (empty at first) by a coordinate on one more axis.
+/// Gathering the coordinate from 0..length-1 checks its bounds, and wraps it if it is negative.
 Var with_coordinate(Var places, Var coordinate, Size length) {
   const Var checked = ops::gather(ops::iota(*coordinate.program, length), coordinate, 0);
   return places ? (places * ops::size_value(*places.program, length)) + checked : checked;
 }
 
+/// 0, 1, 2... up to the length of `x` along `axis`, shaped to broadcast in a tensor of rank `rank`.
 Var own_coordinates(Var x, int axis, int rank) {
   return along(ops::iota(*x.program, x.dim(axis)), axis, rank);
 }
 
-/// A tensor whose first axes are joined into one, and places along that axis.
+/// A tensor whose leading axes are flattened into one, and indices into that axis.
 struct FlatPlaces {
   Var rows;
   Var places;
@@ -111,8 +116,8 @@ FlatPlaces tuple_places(Var x, Var indices, int64_t batch_axes) {
   return {ops::reshape(x, dims), places};
 }
 
-/// The sum of the updates at each place, or their mean where `counts` is given. Integers go through
-/// floats in two halves, which keeps those below 2⁴⁰ exact.
+/// The sum of the updates at each place, or their mean if `counts` is given. An integer is summed
+/// as two floats, its low 16 bits and its high bits, which keeps integers below 2⁴⁰ exact.
 Var scattered(Var updates, const FlatPlaces& target, Var counts) {
   const ElementType type = updates.type();
   const auto add = [&](Var part) {
@@ -131,7 +136,7 @@ Var scatter(const Call& call, const FlatPlaces& target) {
   require(reduction == "none" || reduction == "add",
           "has the unsupported reduction " + backticked(reduction));
   if (reduction == "add")
-    return ops::reshape(target.rows + scattered(call[2], target, {}), call[0].dims());
+    return ops::reshape(target.rows + scattered(call[2], target, /*counts=*/{}), call[0].dims());
   const Var ones = ops::broadcast(ops::scalar(call.program(), 1), target.places.dims());
   const Var counts =
       along(ops::scatter_add(ones, target.places, 0, target.rows.dim(0)), 0, target.rows.rank());
@@ -154,7 +159,8 @@ Var scatter_elements(const Call& call) {
                  element_places(call[0], call[1], call[0].axis(call.node.integer("axis", 0))));
 }
 
-/// Takes the maximum k times. -∞ is first made finite, so that a taken place is never the best.
+/// Takes the maximum k times, and masks each taken element with -∞. A -∞ in the input is first made
+/// finite, so that no element is taken twice.
 Vars top_k(const Call& call) {
   const Var x = call[0];
   const int axis = x.axis(call.node.integer("axis", -1));

@@ -1,4 +1,4 @@
-// Operators that normalise. Channels are axis 1.
+// Imports the ONNX operators that normalise. `call[i]` is a node's input i. Channels are axis 1.
 #include "core/graph/graph_editor.h"
 #include "core/onnx_import/call.h"
 
@@ -21,6 +21,8 @@ Var normalize_batch(const Call& call) {
   if (!is_running_statistic(call, 3) || !is_running_statistic(call, 4)) {
     return ops::move_axis(((x - call[3]) * (call[1] / deviation(call[4], call))) + call[2], -1, 1);
   }
+  // Training updates the running statistics. With `in_turn`, nodes that share a statistic update it
+  // one after the other, as in PyTorch.
   GraphEditor& editor = call.context.editor;
   const std::string& mean = call.node.inputs[3];
   const std::string& variance = call.node.inputs[4];
@@ -33,7 +35,7 @@ Var normalize_batch(const Call& call) {
   return ops::move_axis(result.y, -1, 1);
 }
 
-/// Along the last axis, without a scale or a shift.
+/// Normalises `x` along its last axis, without a scale or a shift.
 Var standardized(Var x, const Call& call) {
   const auto filled = [&](double value) {
     return ops::broadcast(ops::scalar_like(x, value), {x.dim(-1)});
@@ -114,7 +116,9 @@ Operators normalization_operators() {
       {"BatchNormalization", normalize_batch},
       {"GroupNormalization", group_norm},
       {"InstanceNormalization",
-       [](const Call& call) { return normalize_groups(call, call[0].dim(1), true); }},
+       [](const Call& call) {
+         return normalize_groups(call, call[0].dim(1), /*scales_groups=*/true);
+       }},
       {"LRN", normalize_response},
       {"LayerNormalization", normalize_layer},
       {"LpNormalization", normalize_length},

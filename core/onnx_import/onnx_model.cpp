@@ -26,6 +26,7 @@ Diagnostic about_file(const std::string& name, const std::string& message,
           .key = "model.def"};
 }
 
+/// Runs `action`, and rethrows its complaints about the model as UserErrors that name the file.
 template <typename Action>
 auto naming_file(const std::string& name, const Action& action) {
   try {
@@ -59,7 +60,7 @@ std::shared_ptr<const File> checked_file(std::string_view bytes, const std::stri
   file.name = name;
   check_order(file);
   if (!file.lacks_weight_values) {
-    apply_torch_notes(file);
+    apply_torch_notes(file);  // Uses PyTorch's export metadata, and may add or replace nodes.
     check_order(file);
   }
   prune(file);
@@ -133,6 +134,7 @@ Problems OnnxModel::training_problems(const std::vector<std::string>& freeze) co
     return std::ranges::any_of(freeze, [&](const auto& glob) { return matches_glob(glob, name); });
   };
   Problems problems;
+  // A doubt is a sign that the export changed how the weights `doubt.names` would train.
   for (const onnx_import::Doubt& doubt : file_->doubts) {
     if (std::ranges::all_of(doubt.names, is_frozen)) continue;
     (doubt.is_error ? problems.errors : problems.warnings)
@@ -144,7 +146,7 @@ Problems OnnxModel::training_problems(const std::vector<std::string>& freeze) co
 std::vector<std::string> onnx_operators() {
   std::vector<std::string> names;
   for (const auto& [name, row] : onnx_import::operator_table()) {
-    if (!name.starts_with("edl.")) names.emplace_back(name);
+    if (!name.starts_with("edl.")) names.emplace_back(name);  // `edl.` operators are internal.
   }
   return names;
 }

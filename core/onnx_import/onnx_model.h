@@ -27,19 +27,19 @@ struct File;
 struct OnnxPort {
   std::string name;
   ElementType type = ElementType::float32;  // Every integer is an int64, and every float a float32.
-  /// The first is the batch size. A dynamic size has no value. An output's list may be empty.
+  /// `dims[0]` is the batch size. A dynamic size has no value. An output's `dims` may be empty.
   std::vector<std::optional<int64_t>> dims;
 };
 
 /// A tensor of the model's state: a parameter, or a running statistic of BatchNorm. Buffers such as
-/// masks are constants of the graph, and are not among these.
+/// masks are constants of the graph, and are not OnnxWeights.
 struct OnnxWeight {
   std::string name;  // As in PyTorch's `state_dict`, where the exporter kept it.
   Shape shape;
-  bool is_embedding = false;  // Only its rows are read, so it may become a table.
+  bool is_embedding = false;  // Only looked up by row, so it may become an embedding table.
 };
 
-/// An entry of the `state_dict` that never changes.
+/// An entry of PyTorch's `state_dict` that never changes.
 struct OnnxBuffer {
   std::string name;
   std::string dtype;  // As safetensors spells it: F32, I64 or BOOL.
@@ -50,9 +50,9 @@ struct OnnxBuffer {
 struct OnnxBuildOptions {
   /// One per input of the model, of its type and rank. Dynamic sizes are taken from these.
   Vars inputs;
-  /// The globs of `model.tables`. An embedding that matches becomes a table of its name without
-  /// `.weight`, with its number of rows as the `id_limit`. A glob that matches no embedding is an
-  /// error.
+  /// The globs of the job key `model.tables`. An embedding weight that matches becomes a sparsely
+  /// updated embedding table, which has the weight's name without `.weight` and takes ids below the
+  /// weight's number of rows. A glob that matches no embedding is an error.
   std::vector<std::string> tables;
 };
 
@@ -65,28 +65,28 @@ class OnnxModel {
   /// for the file in messages.
   static OnnxModel parse(std::string_view bytes, const std::string& name);
 
-  /// Binary, and self-contained but for the values of `weights()`. Builds the same graph.
+  /// Returns bytes from which `parse` builds the same graph. They lack the values of `weights()`.
   [[nodiscard]] std::string serialize() const;
 
   [[nodiscard]] const std::vector<OnnxPort>& inputs() const;
   [[nodiscard]] const std::vector<OnnxPort>& outputs() const;
   [[nodiscard]] const std::vector<OnnxWeight>& weights() const;
-  /// Row-major in the weight's shape. Nothing for another name, or for a model that came from
-  /// `serialize`.
+  /// A weight's values, in row-major order. Returns nothing if no weight has that name, or if the
+  /// model was parsed from the result of `serialize`.
   [[nodiscard]] std::optional<std::vector<float>> values(const std::string& weight) const;
 
-  /// The rest of the `state_dict` that the file holds, without `num_batches_tracked`.
+  /// The file's `state_dict` entries other than `weights()` and `num_batches_tracked`.
   [[nodiscard]] std::vector<OnnxBuffer> buffers() const;
   /// Entries of the `state_dict` that the exporter names but leaves out, as unused or shared.
   [[nodiscard]] std::vector<std::string> absent_state() const;
 
-  /// Adds the model, with a layer for each of PyTorch's modules, and returns a value per output.
-  /// The editor's latest layer must have ended.
+  /// Adds the model to the editor's graph, with a layer for each of PyTorch's modules, and returns
+  /// a value per output. The editor must not be in the middle of adding another layer.
   Vars build(GraphEditor& editor, const OnnxBuildOptions& options) const;
 
-  /// Errors are signs that the export changed what would be trained, such as a BatchNorm that was
-  /// folded away. They concern only weights that `freeze`, the globs of `model.freeze`, leaves to
-  /// train. Check this before training, on a model from `read`. Predictions are right in any case.
+  /// Reports, as errors, signs that the export to ONNX changed what would be trained, such as a
+  /// BatchNorm that was folded away. Ignores weights that match `freeze`, the globs of the job key
+  /// `model.freeze`. Call it before training, on a model from `read`. Predictions are unaffected.
   [[nodiscard]] Problems training_problems(const std::vector<std::string>& freeze) const;
 
  private:

@@ -1,4 +1,5 @@
-// Pools along one to three axes, and the other operators that walk a window's taps.
+// Imports ONNX's pooling operators, along one to three axes, and Col2Im. A position is one
+// placement of the sliding window, and a tap is one element of the window.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -9,8 +10,8 @@ namespace edl::onnx_import {
 namespace {
 
 struct PoolWindow {
-  WindowAxes declared;
-  WindowAxes axes;  // With more padding after the end, where `ceil_mode` adds a position.
+  WindowAxes declared;  // As the node's attributes give the window.
+  WindowAxes axes;      // `declared`, with more end padding where `ceil_mode` adds a position.
 };
 
 PoolWindow pool_window(const Call& call) {
@@ -29,7 +30,8 @@ PoolWindow pool_window(const Call& call) {
   return window;
 }
 
-/// Pools a volume's planes first, and then across them.
+/// Applies the 2-D `pool` along one to three axes. A 3-D image is pooled within each plane first,
+/// and then across the planes.
 template <typename Pool>
 Var pool_with(Var image, const WindowAxes& axes, const Pool& pool) {
   const Var x = ops::move_axis(image, 1, -1);
@@ -49,7 +51,7 @@ Var window_sums(Var x, const WindowAxes& axes, float scale) {
   });
 }
 
-/// The taps of each position that count in a mean.
+/// For each position along the axis, the number of taps that count in the mean.
 std::vector<float> counted_taps(const Call& call, const WindowAxis& axis, int64_t declared_after) {
   const bool counts_padding = call.node.integer("count_include_pad", 0) != 0;
   const int64_t first = counts_padding ? -axis.before : 0;
@@ -93,8 +95,8 @@ Var lp_pool(const Call& call) {
   return order == 2 ? norm_root(sums) : raised(sums, 1 / order);
 }
 
-/// [taps, positions]: the row-major pixel under each tap, which in the padding is one past the
-/// last.
+/// Returns [taps, positions]: the row-major index of the pixel under each tap. A tap in the padding
+/// gets the index one past the last pixel.
 Var tap_pixels(const Call& call, const WindowAxes& axes) {
   Program& program = call.program();
   const int rank = 2 * static_cast<int>(axes.size());
@@ -118,7 +120,7 @@ Var tap_pixels(const Call& call, const WindowAxes& axes) {
   return as_matrix(ops::where(outside, ops::size_value(program, count), pixels), rank / 2);
 }
 
-/// The place of each maximum among all elements of the input.
+/// MaxPool's second output: the flat index of each maximum among all elements of the input.
 Var winners(const Call& call, const WindowAxes& axes) {
   require(call.node.integer("storage_order", 0) == 0, "has an unsupported `storage_order`");
   const Var planes = as_matrix(call[0], 2);

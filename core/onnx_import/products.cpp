@@ -1,4 +1,4 @@
-// Matrix products, and Einstein sums made of them.
+// Imports ONNX's matrix products, and `Einsum`, which is built from matrix products.
 #include <algorithm>
 
 #include "core/onnx_import/call.h"
@@ -19,7 +19,8 @@ Var gemm(const Call& call) {
   return call.has(2) ? y + scaled(call[2], "beta") : y;
 }
 
-/// An operand with a letter for each axis. The axes of an ellipsis have digits, which end with 7.
+/// An einsum operand, with a letter for each axis. The axes that an ellipsis covers are named by
+/// the last digits of `ellipsis_digits`, so that operands align from the right, as in broadcasting.
 struct Term {
   Var x;
   std::string letters;
@@ -41,6 +42,7 @@ bool has_letter(const std::string& letters, char letter) {
   return letters.find(letter) != std::string::npos;
 }
 
+/// Keeps the `letters` that are in `others` if `are_shared`, and otherwise those that are not.
 std::string letters_where(std::string letters, const std::string& others, bool are_shared) {
   std::erase_if(letters, [&](char letter) { return has_letter(others, letter) != are_shared; });
   return letters;
@@ -48,7 +50,7 @@ std::string letters_where(std::string letters, const std::string& others, bool a
 
 constexpr std::string_view ellipsis_digits = "01234567";
 
-/// A letter that repeats takes the diagonal.
+/// Expands any ellipsis in `letters`. Where a letter repeats, takes the diagonal of those axes.
 Term term_of(Var x, std::string letters) {
   const size_t dots = letters.find("...");
   if (dots != std::string::npos && std::ssize(letters) - 3 <= x.rank()) {
@@ -68,24 +70,25 @@ Term term_of(Var x, std::string letters) {
   return {x, letters};
 }
 
+/// Sums over the axes whose letters are not in `needed`.
 Term keep_only(const Term& term, const std::string& needed) {
   ops::Axes axes;
   for (int axis = 0; axis < term.x.rank(); ++axis) {
     if (!has_letter(needed, term.letters[axis])) axes.push_back(axis);
   }
   return {axes.empty() ? term.x : ops::sum(term.x, axes),
-          letters_where(term.letters, needed, true)};
+          letters_where(term.letters, needed, /*are_shared=*/true)};
 }
 
 /// Multiplies two terms, and sums over the letters that are not needed later.
 Term contract(Term a, Term b, const std::string& needed) {
   a = keep_only(a, needed + b.letters);
   b = keep_only(b, needed + a.letters);
-  const std::string shared = letters_where(a.letters, b.letters, true);
-  const std::string stack = letters_where(shared, needed, true);
-  const std::string inner = letters_where(shared, needed, false);
-  const std::string rows = letters_where(a.letters, shared, false);
-  const std::string columns = letters_where(b.letters, shared, false);
+  const std::string shared = letters_where(a.letters, b.letters, /*are_shared=*/true);
+  const std::string stack = letters_where(shared, needed, /*are_shared=*/true);
+  const std::string inner = letters_where(shared, needed, /*are_shared=*/false);
+  const std::string rows = letters_where(a.letters, shared, /*are_shared=*/false);
+  const std::string columns = letters_where(b.letters, shared, /*are_shared=*/false);
   const Dims inner_dims = broadcast_dims(a.dims_for(inner), b.dims_for(inner));
   const auto matrices = [&](const Term& term, const std::string& own) {
     Dims dims = term.dims_for(stack + own);
@@ -101,11 +104,11 @@ Term contract(Term a, Term b, const std::string& needed) {
   return {ops::reshape(y, dims), stack + rows + columns};
 }
 
-/// Without an arrow, the result has the letters that appear once, in alphabetical order.
+/// If the equation has no `->`, the result has the letters that appear once, in alphabetical order.
 std::string result_letters(const std::string& equation, const std::vector<Term>& terms) {
   std::string all;
   for (const Term& term : terms) all += term.letters;
-  const std::string digits = letters_where(std::string(ellipsis_digits), all, true);
+  const std::string digits = letters_where(std::string(ellipsis_digits), all, /*are_shared=*/true);
   const size_t arrow = equation.find("->");
   if (arrow == std::string::npos) {
     std::erase_if(all, [&](char letter) { return std::ranges::count(equation, letter) != 1; });
@@ -114,7 +117,8 @@ std::string result_letters(const std::string& equation, const std::vector<Term>&
   }
   std::string letters = equation.substr(arrow + 2);
   if (has_letter(letters, '.')) letters.replace(letters.find('.'), 3, digits);
-  require(letters_where(letters, all, false).empty(), "has a result whose letters no input has");
+  require(letters_where(letters, all, /*are_shared=*/false).empty(),
+          "has a result whose letters no input has");
   return letters;
 }
 

@@ -1,4 +1,7 @@
-// Random operators. Outside training each gives its expected value, so predictions are not random.
+// Imports ONNX's random operators. Outside training each gives its expected value, so predictions
+// are not random. To switch off dropout in whatever form it has, the import tracks random values
+// by their ids: `uniforms` has the range of uniform numbers, `chances` the probability that a
+// random boolean is true, and `noise` the values made of random numbers and constants alone.
 #include <algorithm>
 #include <numbers>
 
@@ -8,6 +11,7 @@
 namespace edl::onnx_import {
 namespace {
 
+/// The id of the node's random stream. `part` tells several draws of one node apart.
 uint64_t stream_of(const Call& call, uint64_t part = 0) {
   for (const std::string& output : call.node.outputs) part = hash_text(output, part);
   return part;
@@ -25,7 +29,7 @@ Vars drop(const Call& call) {
   const Var x = call[0];
   double rate = call.has(1) ? call.number(1) : call.node.real("ratio", 0.5F);
   require(rate >= 0 && rate <= 1, "has a rate outside [0, 1]");
-  if (call.node.integer(fixed_attribute, 0) != 0) rate = 0;  // The module was set to eval().
+  if (call.node.integer(fixed_attribute, 0) != 0) rate = 0;  // The node stays in eval mode.
   const auto dropped = [&](Var v) {
     return rate == 1 ? ops::when_training(v * 0, v) : ops::dropout(v, rate, stream_of(call));
   };
@@ -66,8 +70,8 @@ Var draw_bernoulli(const Call& call) {
   return y;
 }
 
-/// Follows uniform numbers into sums and comparisons. Returns the expected value of `result`, where
-/// that differs from what its operands' expected values would give.
+/// Tracks the uniform numbers in input `side` through sums and comparisons. Returns the expected
+/// value of `result` if the operands' expected values would not give it, and else an empty Var.
 Var follow_uniform(const Call& call, size_t side, Var result) {
   const std::string& op = call.node.op;
   const UniformRange range = call.context.uniforms.at(call.inputs[side].id);
@@ -81,6 +85,8 @@ Var follow_uniform(const Call& call, size_t side, Var result) {
   return {};
 }
 
+/// Tracks the random boolean in input 0 through Not and Cast. Returns the expected value of a float
+/// `result` of Cast or Where, and else an empty Var.
 Var follow_chance(const Call& call, Var result) {
   const std::string& op = call.node.op;
   const Var chance = call.context.chances.at(call[0].id);
@@ -91,7 +97,9 @@ Var follow_chance(const Call& call, Var result) {
   return op == "Where" && is_float ? (chance * call[1]) + ((1 - chance) * call[2]) : Var();
 }
 
-/// Alpha dropout keeps the variance and not the mean, so its noise must be left out altogether.
+/// Marks `result` as noise if it is made of noise and constants alone. Where alpha dropout applies
+/// noise to data, returns the data, and else an empty Var. Alpha dropout keeps the variance and not
+/// the mean, so outside training its noise must be left out altogether.
 Var follow_noise(const Call& call, Var result) {
   std::set<int>& noise = call.context.noise;
   const auto is_noise = [&](Var x) { return noise.contains(x.id); };

@@ -1,4 +1,7 @@
-// Recurrent layers, unrolled over the steps of their input.
+// Imports ONNX's RNN, GRU and LSTM operators, unrolled over the time steps of their input.
+// `call[i]` is the operator's input i: 0 the sequence, 1 the input weights, 2 the recurrent
+// weights, 3 the biases, 4 the sequence lengths, 5 and 6 the initial hidden and cell states, and
+// 7 the peephole weights.
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -7,7 +10,7 @@
 namespace edl::onnx_import {
 namespace {
 
-/// Each is [records, hidden]. Only an LSTM has a cell.
+/// Both members are [records, hidden]. Only an LSTM has a cell.
 struct RecurrentState {
   Var hidden;
   Var cell;
@@ -19,13 +22,14 @@ struct Direction {
   int64_t index;
   Size width;
   Var recurrence;  // [hidden, gates · hidden]
-  Var bias;        // [gates · hidden], of the recurrence. None if the input's bias includes it.
+  Var bias;        // [gates · hidden]: the recurrent bias. Null if folded into the input's bias.
 
   [[nodiscard]] Var gate(Var gates, int64_t first, int64_t count = 1) const {
     return ops::slice(gates, {-1, width * first, width * count});
   }
 
-  /// Applies the direction's function `which` of `count`.
+  /// Applies activation number `which` of the `count` that each direction has. `usual` is the
+  /// default, for a node that names no activations.
   [[nodiscard]] Var activate(Var x, int64_t which, int64_t count, Function usual) const {
     if (call.node.find("clip")) {
       const float bound = call.node.real("clip", 0);
@@ -81,7 +85,8 @@ using Step = RecurrentState (*)(const Direction&, Var, const RecurrentState&);
 
 bool records_come_first(const Call& call) { return call.node.integer("layout", 0) != 0; }
 
-/// Cuts in halves, so that the gradients of the steps are joined in n log n and not in n².
+/// Appends each time step of `x` to `steps`. Halving `x` recursively lets the backward pass join
+/// the gradients of n steps in O(n log n) time and not in O(n²).
 void add_steps(Var x, Vars& steps) {
   const int64_t count = x.dim(1).fixed();
   if (count == 1) {
@@ -92,7 +97,8 @@ void add_steps(Var x, Vars& steps) {
   add_steps(ops::slice(x, {1, count / 2, count - (count / 2)}), steps);
 }
 
-/// x: [records, steps, features]. Gives [records, steps, hidden], and the last state's two parts.
+/// x: [records, steps, features]. Returns the outputs [records, steps, hidden], the last hidden
+/// state and the last cell state.
 Vars run_direction(const Call& call, Step step, Var x, int64_t index, bool is_reversed) {
   const Var recurrence = ops::transpose(pick(call[2], 0, index), {1, 0});
   Direction layer{call, index, recurrence.dim(0), recurrence};

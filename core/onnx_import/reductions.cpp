@@ -1,4 +1,4 @@
-// Operators that combine the elements along axes.
+// Imports the ONNX operators that combine the elements along axes.
 #include <algorithm>
 #include <cmath>
 
@@ -7,7 +7,7 @@
 namespace edl::onnx_import {
 namespace {
 
-// These keep the axes that they reduce.
+// The reductions below keep each axis that they reduce, with size 1.
 
 Var total(Var x, const ops::Axes& axes) {
   return axes.empty() ? x : ops::sum(x, axes, /*keep_axes=*/true);
@@ -20,7 +20,7 @@ Var average(Var x, const ops::Axes& axes) {
   return axes.empty() ? x : ops::mean(x, axes, /*keep_axes=*/true);
 }
 
-/// Gives an empty axis one element, which is the result of reducing none.
+/// Fills each empty axis in `axes` with one `neutral` element, the reduction's identity.
 Var never_empty(Var x, const ops::Axes& axes, double neutral) {
   for (const int64_t axis : axes) {
     if (x.dim(axis) != 0) continue;
@@ -31,6 +31,7 @@ Var never_empty(Var x, const ops::Axes& axes, double neutral) {
   return x;
 }
 
+/// Negates `x`, so that its minimum becomes its maximum.
 Var flipped(Var x) { return x.type() == ElementType::boolean ? ops::logical_not(x) : -x; }
 
 Var greatest(Var x, const ops::Axes& axes) {
@@ -46,7 +47,8 @@ Var log_of_exponentials(Var x, const ops::Axes& axes) {
                       : ops::log_sum_exp(never_empty(x, axes, -INFINITY), axes, /*keep_axes=*/true);
 }
 
-/// Multiplies halves, which has the right gradient at zeros too.
+/// Multiplies the two halves of each axis together until one element is left. Computed this way,
+/// the product has the right gradient even where an element is zero.
 Var product_along(Var x, const ops::Axes& axes) {
   x = never_empty(x, axes, 1);
   for (const int64_t axis : axes) {

@@ -1,4 +1,5 @@
-// Resize, one axis after another: each pixel of the result is a weighted sum of a few taps.
+// Imports ONNX's Resize, one axis after another. Each pixel of the result is a weighted sum of a
+// few input pixels, its taps.
 #include <algorithm>
 #include <cmath>
 
@@ -10,13 +11,13 @@ namespace {
 
 struct ResizedAxis {
   int axis = 0;
-  int64_t from = 0;
-  int64_t to = 0;
+  int64_t from = 0;  // The axis's length in the input.
+  int64_t to = 0;    // The axis's length in the result.
   double scale = 1;
   double exact_length = 0;  // `to` before it was rounded down.
 };
 
-/// Where a pixel of the result lies among those of the input.
+/// The coordinate in the input that a pixel of the result maps to.
 double source_place(const std::string& mode, const ResizedAxis& axis, double pixel) {
   const auto from = static_cast<double>(axis.from);
   const double centered = ((pixel + 0.5) / axis.scale) - 0.5;
@@ -31,7 +32,7 @@ double source_place(const std::string& mode, const ResizedAxis& axis, double pix
 }
 
 double nearest_place(const std::string& mode, double place) {
-  constexpr double slack = 1e-9;  // For places that are whole but for a rounding error.
+  constexpr double slack = 1e-9;  // For coordinates that are whole but for a rounding error.
   if (mode == "floor") return std::floor(place + slack);
   if (mode == "ceil") return std::ceil(place - slack);
   return mode == "round_prefer_ceil" ? std::floor(place + 0.5 + slack)
@@ -51,6 +52,7 @@ Var interpolate(const Call& call, Var x, const ResizedAxis& axis,
   const auto radius = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) * stretch));
   const float a = call.node.real("cubic_coeff_a", -0.75F);
   const bool excludes_outside = call.node.integer("exclude_outside", 0) != 0;
+  // Refuses the node if the tables of taps and weights would be too large.
   call.reserve(Size(4 * radius) * axis.to);
   const Shape shape{2 * radius, axis.to};
   Shape taps;

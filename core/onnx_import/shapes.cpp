@@ -1,4 +1,5 @@
-// Operators that rearrange or repeat a tensor's elements.
+// Imports the ONNX operators that rearrange or repeat a tensor's elements. A `Call` is one ONNX
+// node: `call[i]` is its input i, and `call.sizes(i)` reads that input's elements as dimensions.
 #include <algorithm>
 
 #include <fmt/core.h>

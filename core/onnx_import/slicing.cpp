@@ -1,4 +1,6 @@
-// Operators that cut tensors or pad them, and the sequences that cutting may give.
+// Imports the ONNX operators that slice, split or pad tensors, and those on sequences of tensors.
+// A `Size` is `count` times the batch size to the `power`, and is fixed if that power is 0.
+// `call[i]` is the node's input i. `call.reserve(n)` throws if n more elements are too many.
 #include <algorithm>
 #include <climits>
 
@@ -8,15 +10,15 @@
 namespace edl::onnx_import {
 namespace {
 
-/// Along an axis that grows with the minibatch, only places that hold for any size can be named.
+/// Slices an axis that grows with the batch size. The bounds must be valid for every batch size.
 ops::Slice slice_of_records(Size length, Size start, Size end) {
-  const auto place = [&](Size index) -> Size {
+  const auto resolve = [&](Size index) -> Size {
     if (index.is_fixed() && index.count >= INT_MAX) return length;
     if (index.is_fixed() && index.count <= -INT_MAX) return 0;
     if (index.count < 0) return index + length;
     return index.power == length.power && index.count > length.count ? length : index;
   };
-  return {.start = place(start), .count = place(end) - place(start)};
+  return {.start = resolve(start), .count = resolve(end) - resolve(start)};
 }
 
 ops::Slice slice_of(Size length, Size start, Size end, int64_t step) {
@@ -25,12 +27,12 @@ ops::Slice slice_of(Size length, Size start, Size end, int64_t step) {
   const int64_t size = length.fixed();
   if (size == 0) return {};
   step = std::clamp(step, -size, size);
-  const auto place = [&](Size index, int64_t lowest) {
+  const auto resolve = [&](Size index, int64_t lowest) {
     return std::clamp(index.fixed() < 0 ? index.count + size : index.count, lowest,
                       step > 0 ? size : size - 1);
   };
-  const int64_t first = place(start, 0);
-  const int64_t span = step > 0 ? place(end, 0) - first : first - place(end, -1);
+  const int64_t first = resolve(start, 0);
+  const int64_t span = step > 0 ? resolve(end, 0) - first : first - resolve(end, -1);
   return {
       .start = first, .count = ceil_div(std::max<int64_t>(span, 0), std::abs(step)), .step = step};
 }
@@ -78,6 +80,7 @@ Vars split(const Call& call) {
   return cut_into(call[0], axis, lengths);
 }
 
+/// Returns an empty placeholder tensor, under whose id the sequence's items are kept.
 Var sequence_of(const Call& call, Vars items) {
   call.reserve(std::ssize(items));
   const Var handle = ops::floats(call.program(), {0}, {});
@@ -124,11 +127,11 @@ Var concat_from_sequence(const Call& call) {
   return ops::concatenate(items, axis);
 }
 
-/// The place in an axis of that length that a padding mode shows at `place`.
-int64_t place_shown(const std::string& mode, int64_t place, int64_t length) {
-  if (mode == "edge" || length == 1) return std::clamp<int64_t>(place, 0, length - 1);
+/// The index, in an axis of `length` elements, that the padding `mode` copies to `position`.
+int64_t source_index(const std::string& mode, int64_t position, int64_t length) {
+  if (mode == "edge" || length == 1) return std::clamp<int64_t>(position, 0, length - 1);
   const int64_t period = mode == "wrap" ? length : 2 * (length - 1);
-  const int64_t phase = ((place % period) + period) % period;
+  const int64_t phase = ((position % period) + period) % period;
   return phase < length ? phase : period - phase;
 }
 
@@ -158,10 +161,10 @@ Var pad(const Call& call) {
     const int64_t start = -std::max<int64_t>(before, 0);
     const Size padded = Size(length) - start + std::max<int64_t>(after, 0);
     call.reserve(padded);
-    Shape places;
+    Shape indices;
     for (int64_t at = 0; at < padded.count; ++at)
-      places.push_back(place_shown(mode, start + at, length));
-    x = ops::gather(x, ops::integers(call.program(), {padded.count}, places), axis);
+      indices.push_back(source_index(mode, start + at, length));
+    x = ops::gather(x, ops::integers(call.program(), {padded.count}, indices), axis);
   }
   return x;
 }

@@ -1,4 +1,5 @@
-// Operators that make tensors out of shapes and settings.
+// Imports the ONNX operators that make tensors out of shapes and attributes, such as Constant,
+// Range and Shape. `call[i]` is the operator's input i.
 #include <algorithm>
 #include <cmath>
 
@@ -65,6 +66,8 @@ Var size_of_input(const Call& call) {
   const Var list = call.from_sizes({element_count(call[0].dims())});
   const Var size = squeeze(list, 0);
   if (!list.known()) {
+    // A value that depends on the batch size is tracked as "probes": its constant values at a few
+    // sample batch sizes.
     Probes probes = call.context.probes.at(list.id);
     for (Var& probe : probes) probe = squeeze(probe, 0);
     call.context.probes[size.id] = probes;
@@ -72,7 +75,7 @@ Var size_of_input(const Call& call) {
   return size;
 }
 
-/// For each place of the last two axes, its column minus its row.
+/// The column index minus the row index, for each position in the last two axes of `x`.
 Var diagonal_numbers(Var x) {
   return ops::iota(*x.program, x.dim(-1)) - ops::unsqueeze(ops::iota(*x.program, x.dim(-2)), 1);
 }

@@ -32,7 +32,7 @@ float from_float16(uint16_t bits) {
   return bits >= 0x8000 ? -size : size;
 }
 
-/// Keeps a finite number finite, as masks are often made of a type's lowest value.
+/// Clamps a finite double to float's range, since masks often hold their type's lowest value.
 float from_double(double value) {
   constexpr double most = std::numeric_limits<float>::max();
   return static_cast<float>(std::isfinite(value) ? std::clamp(value, -most, most) : value);
@@ -75,28 +75,28 @@ struct ElementSource {
   }
 
   [[nodiscard]] Blob elements() const {
-    const auto& small = proto.int32_data();
+    const auto& int32s = proto.int32_data();  // ONNX also keeps narrower types in this list.
     switch (proto.data_type()) {
       case Proto::FLOAT:
         return convert(from_float, proto.float_data());
       case Proto::DOUBLE:
         return convert(from_double, proto.double_data());
       case Proto::FLOAT16:
-        return convert(from_float16, small);
+        return convert(from_float16, int32s);
       case Proto::BFLOAT16:
-        return convert(from_bfloat16, small);
+        return convert(from_bfloat16, int32s);
       case Proto::BOOL:
-        return convert(from_boolean, small);
+        return convert(from_boolean, int32s);
       case Proto::INT8:
-        return convert(from_integer<int8_t>, small);
+        return convert(from_integer<int8_t>, int32s);
       case Proto::UINT8:
-        return convert(from_integer<uint8_t>, small);
+        return convert(from_integer<uint8_t>, int32s);
       case Proto::INT16:
-        return convert(from_integer<int16_t>, small);
+        return convert(from_integer<int16_t>, int32s);
       case Proto::UINT16:
-        return convert(from_integer<uint16_t>, small);
+        return convert(from_integer<uint16_t>, int32s);
       case Proto::INT32:
-        return convert(from_integer<int32_t>, small);
+        return convert(from_integer<int32_t>, int32s);
       case Proto::UINT32:
         return convert(from_integer<uint32_t>, proto.uint64_data());
       case Proto::UINT64:
@@ -206,7 +206,8 @@ std::string TensorReader::external_bytes(const Proto& proto, int64_t bytes) {
   }
   const std::string path = path_within_folder(location);
   const std::unique_ptr<InputFile> file = make_disk_file_system()->open(path);
-  // The second bound keeps a small file from filling the memory with copies of itself.
+  // Tensors may overlap in the file. Limiting the total read to 4 times the file's size keeps a
+  // small file from filling the memory with copies of itself.
   bytes_read_[path] += bytes;
   if (offset > file->size() - bytes || bytes_read_[path] > 4 * file->size()) {
     refuse_tensor(proto, fmt::format("lies past the end of {}", backticked(location)));

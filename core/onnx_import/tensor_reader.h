@@ -1,4 +1,4 @@
-// Reads the tensors of an ONNX file, whether they lie in it or beside it.
+// Reads the tensors of an ONNX file, whether they are stored in it or in external data files.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,10 @@ class TensorProto;
 
 namespace edl::onnx_import {
 
-/// Never allocates for elements that the files do not hold.
+/// Checks that the files hold all of a tensor's elements before it allocates memory for them.
 class TensorReader {
  public:
+  /// `folder` holds the external data files. Without it, a tensor stored in one is refused.
   explicit TensorReader(std::optional<std::string> folder) : folder_(std::move(folder)) {}
 
   /// With `may_lack_values`, a float tensor without raw data is returned as a type and shape only.

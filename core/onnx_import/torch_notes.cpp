@@ -1,3 +1,5 @@
+// Reads the metadata that PyTorch's exporters write into an ONNX file, and restores what training
+// needs from it: parameter names, padding rows, `detach()` and modules in evaluation mode.
 #include "core/onnx_import/torch_notes.h"
 
 #include <algorithm>
@@ -20,7 +22,7 @@ std::vector<std::string> split_at(const std::string& text, std::string_view sepa
   return parts;
 }
 
-/// Empty if either mark is missing.
+/// The text between `open` and `close`, or "" if either is missing.
 std::string between(const std::string& text, std::string_view open, std::string_view close) {
   const size_t start = text.find(open);
   if (start == std::string::npos) return "";
@@ -41,7 +43,7 @@ std::string module_in_name(const std::string& name) {
   return module.empty() ? "" : module.substr(1);
 }
 
-void list_state(File& file) {
+void list_state_dict_names(File& file) {
   for (const std::string& line : split_at(file.torch_signature, "\n")) {
     if (line.find(": PARAMETER ") != std::string::npos || line.ends_with("persistent=True")) {
       file.state_dict_names.insert(between(line, "target='", "'"));
@@ -63,8 +65,8 @@ bool is_true_constant(const std::string& name,
          found->second.bytes() == "\1";
 }
 
-/// A model that was exported for inference trains all the same. But where some of its modules were
-/// in training mode, the others were set to evaluation on purpose.
+/// Marks the BatchNorm and Dropout nodes that must stay in evaluation mode. If all were exported in
+/// evaluation mode, none is marked and all train. If only some were, the user meant those to stay.
 void mark_evaluation_mode(File& file) {
   std::map<std::string, StoredTensor> constants = file.tensors;
   std::vector<Node*> evaluating;
@@ -74,8 +76,9 @@ void mark_evaluation_mode(File& file) {
     if (value && value->tensor && !node.outputs.empty())
       constants[node.outputs[0]] = *value->tensor;
     if (node.op != "BatchNormalization" && node.op != "Dropout") continue;
-    // Attention's dropout states no mode, and is left out in evaluation.
+    // Attention's Dropout node states no mode, since an export in evaluation mode omits the node.
     if (torch_call_of(node).function == "scaled_dot_product_attention") continue;
+    // The training flag is input 2 of ONNX's Dropout, and argument 5 of PyTorch's batch_norm.
     const bool trains = node.integer("training_mode", 0) != 0 ||
                         is_true_constant(node.input(2), constants) ||
                         torch_call_of(node).argument(5) == "True" ||
@@ -83,7 +86,7 @@ void mark_evaluation_mode(File& file) {
     any_trains |= trains;
     if (!trains) evaluating.push_back(&node);
   }
-  std::vector<std::string> statistics;
+  std::vector<std::string> statistics;  // The running means, each a BatchNormalization's input 3.
   for (Node* node : evaluating) {
     if (any_trains) node->attributes[fixed_attribute].integers = {1};
     if (file.tensors.contains(node->input(3))) statistics.push_back(node->input(3));
@@ -140,7 +143,7 @@ StoredTensor transposed_matrix(const StoredTensor& matrix) {
 /// The dynamo exporter's optimiser replaces a linear layer's weight by a nameless transpose of it.
 void restore_linear_weights(File& file) {
   const std::map<std::string, std::string> parameters = torch_parameters(file);
-  std::map<std::string, std::string> restored;  // The parameter that each nameless matrix is.
+  std::map<std::string, std::string> restored;  // Nameless matrix -> its parameter's name.
   std::vector<Node> nodes;
   for (Node& node : file.body.nodes) {
     const TorchCall call = torch_call_of(node);
@@ -173,7 +176,8 @@ void read_origin(const std::map<std::string, std::string>& metadata, Node& node)
   node.module = module_in_name(node.name);
   const auto call = metadata.find("pkg.torch.onnx.fx_node");
   if (call != metadata.end()) node.torch_call = call->second;
-  // Like `: Net/layer1: torch.nn.Sequential/layer1.0: torch.nn.ReLU/relu: aten.relu.default`.
+  // The `namespace` entry lists the enclosing modules and then the call, as in
+  // `: Net/layer1: torch.nn.Sequential/layer1.0: torch.nn.ReLU/relu: aten.relu.default`.
   const auto scopes = metadata.find("namespace");
   if (scopes == metadata.end()) return;
   const std::vector<std::string> parts = split_at(scopes->second, "/");
@@ -210,11 +214,11 @@ std::map<std::string, std::string> torch_parameters(const File& file) {
 }
 
 void apply_torch_notes(File& file) {
-  list_state(file);
+  list_state_dict_names(file);
   for (Node& node : file.body.nodes) {
     const TorchCall call = torch_call_of(node);
     if (node.op == "Gather" && call.function == "embedding") {
-      node.attributes[padding_attribute].integers = {call.row_argument(2)};
+      node.attributes[padding_attribute].integers = {call.row_argument(2)};  // `padding_idx`.
     }
     if (node.op == "Identity" && call.function == "detach")
       node.attributes[fixed_attribute].integers = {1};

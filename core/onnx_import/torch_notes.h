@@ -1,4 +1,4 @@
-// What PyTorch's exporters write about a model beside its operators.
+// Reads the metadata that PyTorch's exporters write into an ONNX file.
 #pragma once
 
 #include <map>
@@ -9,18 +9,20 @@
 
 namespace edl::onnx_import {
 
-/// Fills in the node's module and call, from its metadata or else from its name.
+/// Records in `node` the PyTorch module and the traced call that it came from. If `metadata` names
+/// no module, the module is taken from the node's name.
 void read_origin(const std::map<std::string, std::string>& metadata, Node& node);
 
+/// The traced PyTorch call that an ONNX node came from.
 struct TorchCall {
   std::string function;                // Such as `embedding`, without `aten.` and the overload.
-  std::vector<std::string> arguments;  // As text. A list counts as its items.
+  std::vector<std::string> arguments;  // As text. Each item of a list counts as one argument.
 
-  /// Empty past the last one.
+  /// Returns "" if `index` is past the last argument.
   [[nodiscard]] std::string argument(size_t index) const {
     return index < arguments.size() ? arguments[index] : "";
   }
-  /// A `padding_idx`, or -1 for none.
+  /// The argument as an embedding row's index, such as `padding_idx`, or -1 if it is not a number.
   [[nodiscard]] int64_t row_argument(size_t index) const;
 };
 TorchCall torch_call_of(const Node& node);
@@ -28,11 +30,13 @@ TorchCall torch_call_of(const Node& node);
 /// Maps each parameter's name in the traced calls to its name in the `state_dict`.
 std::map<std::string, std::string> torch_parameters(const File& file);
 
-/// Makes one node, `edl.EmbeddingBag`, of each loop over records that nn.EmbeddingBag exports to.
+/// nn.EmbeddingBag is exported as a loop over the records. Replaces each such loop with one
+/// `edl.EmbeddingBag` node.
 void replace_bag_loops(Body& body);
 
-/// Lists the `state_dict`'s names in `file.state_dict_names`. Restores from the metadata: padding
-/// rows, `detach`, modules in evaluation mode, the weights of linear layers and embedding bags.
+/// Lists the `state_dict`'s names in `file.state_dict_names`. Uses the metadata to restore what the
+/// export lost and training needs: embeddings' padding rows, `detach()`, modules in evaluation
+/// mode, linear layers' weights, and embedding bags.
 void apply_torch_notes(File& file);
 
 }  // namespace edl::onnx_import

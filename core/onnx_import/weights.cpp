@@ -1,3 +1,6 @@
+// Finds which tensors of an ONNX file are weights, and how to initialise and lay out each. A `Use`
+// is one node's reading of a tensor, and `use.is(op, n)` tests for input n of that operator. A
+// buffer is, as in PyTorch, a tensor that is not trained.
 #include "core/onnx_import/weights.h"
 
 #include <algorithm>
@@ -21,13 +24,15 @@ bool is_recurrent(const Node& node) { return is_among(node.op, {"RNN", "GRU", "L
 bool is_affine(const Node& node) { return is_among(node.op, {"Conv", "ConvTranspose", "Gemm"}); }
 bool reads_rows(const Use& use) { return use.is("Gather", 0) && use.node->integer("axis", 0) == 0; }
 
+/// Whether a tensor is only used as the running mean or variance of batch normalisation.
 bool is_statistic(const UseList& uses) {
   return std::ranges::all_of(uses, [](const Use& use) {
     return use.is("BatchNormalization", 3) || use.is("BatchNormalization", 4);
   });
 }
 
-/// Whether the input is a setting, or one that passes no gradient.
+/// Whether the node's input only configures the operator, as Clip's bounds do, or gets no gradient.
+/// Inputs 5 and 6 of a recurrent node are its initial states.
 bool is_setting(const Use& use) {
   const std::string& op = use.node->op;
   return is_among(op, {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Range",
@@ -124,7 +129,7 @@ class WeightFinder {
     return true;
   }
 
-  /// The number of terms in the product that a weight or a bias belongs to.
+  /// The number of inputs that each output sums over, in the layer of this weight or bias.
   [[nodiscard]] std::optional<int64_t> fan_in(const std::string& name, const Shape& shape,
                                               const Use& use) const {
     const auto shape_of = [&](const std::string& other) {
@@ -152,7 +157,7 @@ class WeightFinder {
     return element_count(weight) / weight[0];
   }
 
-  /// PyTorch's defaults.
+  /// The initialiser that PyTorch would give this tensor by default.
   [[nodiscard]] Initializer initializer_of(const std::string& name, const Shape& shape,
                                            const Use& use) const {
     if (use.node->op.ends_with("Normalization") && use.position > 0) {
@@ -173,7 +178,8 @@ class WeightFinder {
     const Use& use = uses[0];
     TensorSpec spec{.name = name, .shape = shape, .initializer = initializer_of(name, shape, use)};
     if (is_statistic(uses)) {
-      // ONNX's momentum is the share that stays.
+      // ONNX's momentum is the share of the running statistic that stays, and `spec.momentum` is
+      // the share that a minibatch replaces.
       const double stays = std::clamp(use.node->real("momentum", 0.9F), 0.0F, 1.0F);
       spec.momentum = static_cast<float>(std::round((1 - stays) * 1e6) / 1e6);
       return spec;
@@ -199,6 +205,7 @@ class WeightFinder {
 
 }  // namespace
 
+// Whether PyTorch's exporter made the name up, so that it is not a name from the module.
 bool is_anonymous(const std::string& name) {
   return name.starts_with("onnx::") || name.starts_with('/') || name.starts_with("val_") ||
          name.find_first_not_of("0123456789") == std::string::npos;

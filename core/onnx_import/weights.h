@@ -1,4 +1,5 @@
-// Which of a file's tensors train, and whether they would train as they do in PyTorch.
+// Finds which of an ONNX file's tensors are trainable, and checks that they would train as they do
+// in PyTorch.
 #pragma once
 
 #include <string>

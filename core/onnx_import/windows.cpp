@@ -1,3 +1,6 @@
+// Sliding windows for importing ONNX's convolution and pooling nodes. `lengths` is an image's
+// spatial shape, and `sizes` is the window's. edl's operations take only *planes* (2-D images), so
+// 1-D and 3-D images are reshaped to planes and back.
 #include "core/onnx_import/windows.h"
 
 #include <algorithm>
@@ -34,7 +37,7 @@ WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& 
 }
 
 void share_padding(const Node& node, int64_t total, WindowAxis& axis) {
-  const int64_t half = total >> 1;  // Rounds down, also below 0.
+  const int64_t half = total >> 1;  // Rounds down even if `total` is negative.
   axis.before = node.text("auto_pad", "") == "SAME_UPPER" ? half : total - half;
   axis.after = total - axis.before;
 }

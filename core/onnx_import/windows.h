@@ -1,5 +1,5 @@
-// What convolutions and pools share. ONNX's images are [images, channels, one to three axes], and
-// the primitives' are [images, height, width, channels].
+// Sliding windows for importing ONNX's convolution and pooling nodes. ONNX's images are [images,
+// channels, 1 to 3 spatial axes], while edl's operations take [images, height, width, channels].
 #pragma once
 
 #include <vector>
@@ -10,18 +10,20 @@ namespace edl::onnx_import {
 
 using WindowAxes = std::vector<WindowAxis>;
 
-/// The sizes of an image's axes, or of a convolution's window.
+/// The sizes of the spatial axes of an ONNX image, or of a convolution's weights.
 Shape spatial_shape(Var x);
-/// The strides, dilations and explicit padding in a node's attributes.
+/// The window with the strides, dilations and explicit padding in a node's attributes. `lengths`
+/// is the image's spatial shape, and `sizes` is the window's.
 WindowAxes declared_window(const Node& node, const Shape& lengths, const Shape& sizes);
-/// The same with `auto_pad` applied.
+/// `declared_window` with the node's `auto_pad` applied.
 WindowAxes padded_window(const Node& node, const Shape& lengths, const Shape& sizes);
-/// Shares padding between both ends, as `auto_pad` says.
+/// Divides `total` padding between the two ends of `axis`, as `auto_pad` says.
 void share_padding(const Node& node, int64_t total, WindowAxis& axis);
 
-/// A line becomes an image of one row, and a volume an image for each place of its first axis.
+/// Reshapes to planes (2-D images). A 1-D image becomes a plane of one row, and a 3-D image one
+/// plane for each index of its first spatial axis.
 Var as_planes(Var channels_last);
-/// The reverse, for planes that a primitive made of `source`.
+/// Undoes `as_planes(source)` on the result of an operation on those planes.
 Var from_planes(Var planes, Var source);
 ops::WindowOptions plane_options(const WindowAxes& axes, int64_t groups = 1);
 

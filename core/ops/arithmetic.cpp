@@ -7,12 +7,13 @@
 namespace edl::ops {
 namespace {
 
+/// A binary operation's name in edl, and its ONNX operator.
 struct BinaryRow {
   std::string_view name;
   const char* onnx;
 };
 
-/// In the order of `Binary`.
+/// Indexed by the enum `Binary`, so the entries must be in its order.
 constexpr auto binary_rows = std::to_array<BinaryRow>({
     {"add", "Add"},
     {"add_relu", ""},
@@ -149,8 +150,12 @@ Var apply(Binary operation, Var a, Var b) {
   return add_binary(operation, a, b, /*first_wins_ties=*/false);
 }
 
-Var at_least(Var x, Var floor) { return add_binary(Binary::maximum, x, floor, true); }
-Var at_most(Var x, Var ceiling) { return add_binary(Binary::minimum, x, ceiling, true); }
+Var at_least(Var x, Var floor) {
+  return add_binary(Binary::maximum, x, floor, /*first_wins_ties=*/true);
+}
+Var at_most(Var x, Var ceiling) {
+  return add_binary(Binary::minimum, x, ceiling, /*first_wins_ties=*/true);
+}
 
 Var where(Var condition, Var a, Var b) {
   require_one_type(a, b);

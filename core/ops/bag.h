@@ -11,11 +11,12 @@
 
 namespace edl {
 
-/// The id fields that read one table.
+/// The id fields (a record's inputs that hold ids) that read one embedding table.
 struct TableUse {
-  std::vector<int> fields;  // Indexes into `Schema::ids`, followed by ids that the model computes.
+  /// Indexes into `Schema::ids`. An index past its end stands for ids that the model computes.
+  std::vector<int> fields;
   std::optional<uint64_t> padding_id;
-  std::set<int> sequences;  // The fields in which `gap_id` stands for no id.
+  std::set<int> sequences;  // The fields that are sequences, where `gap_id` marks a missing item.
 
   bool operator==(const TableUse&) const = default;
 };
@@ -33,14 +34,15 @@ namespace ops {
 
 /// [records, the sum of the bags' dims]: each bag's combined rows, side by side.
 Var embedding_bags(Program& program, const std::vector<Bag>& bags);
-/// [records, places, the sum of the bags' dims]: the rows of each bag's last ids, in their order,
-/// with zeros in front if there are too few. A missing item (`gap_id`) gives zeros too.
+/// [records, places, the sum of the bags' dims]: the rows of each bag's last `places` ids, in
+/// order, with zeros in front if there are too few. A missing item (`gap_id`) gives zeros too.
 Var embedding_sequences(Program& program, const std::vector<Bag>& bags, int64_t places);
 /// The booleans [records, places] that are true where one of the bags' sequences has a row.
 Var sequence_mask(Program& program, const std::vector<Bag>& bags, int64_t places);
-/// [records, dim]: the sum of the products of all pairs of the bags' single rows.
+/// [records, dim]: the sum of the elementwise products of all pairs of a record's rows, as in a
+/// factorization machine. A bag's rows are not combined first.
 Var embedding_pairs(Program& program, const std::vector<Bag>& bags);
-/// [ids..., dim]. The bag's field must be these ids.
+/// [ids..., dim]: the row of each id that the model computed. `bag.field` must refer to `ids`.
 Var embedding_rows(const Bag& bag, Var ids);
 
 }  // namespace ops

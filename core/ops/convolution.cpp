@@ -1,3 +1,5 @@
+// The graph operations for 2-D convolutions. Images are [records, height, width, channels], and
+// weights are [height, width, channels / groups, filters].
 #include "core/tensor/convolution.h"
 
 #include <fmt/core.h>
@@ -25,13 +27,13 @@ std::string filters_first(OnnxForm& onnx, const std::string& weights) {
   return onnx.transpose(weights, {3, 2, 0, 1});
 }
 
-/// Inputs: dy, x, the weights, and y if a ReLU follows. Outputs: the gradients of x, the weights
-/// and the bias, and if a ReLU follows, the gradient before it.
+/// Inputs: dy, x, the weights, and y if a ReLU is fused in. Outputs: the gradients of x, the
+/// weights and the bias, and with a fused ReLU, the gradient of the ReLU's input.
 class ConvolutionGradient final : public Primitive {
  public:
   explicit ConvolutionGradient(const Convolution& convolution)
       : Primitive({.name = "convolution_gradient",
-                   // If a ReLU follows, the gradient before it may overwrite dy.
+                   // The gradient of a fused ReLU's input may overwrite dy.
                    .in_place_inputs = static_cast<uint8_t>(convolution.epilogue.relu),
                    .in_place_output = 3}),
         convolution_(convolution) {}
@@ -120,7 +122,8 @@ class Convolve final : public Primitive {
   Convolution convolution_;
 };
 
-/// Inputs: x and the weights. Its kernel is the one for a convolution's gradient by its input.
+/// Inputs: x and the weights. The forward pass runs the kernel that computes an ordinary
+/// convolution's gradient with respect to its input.
 class TransposedConvolve final : public Primitive {
  public:
   explicit TransposedConvolve(const Convolution& convolution)
@@ -156,7 +159,7 @@ class TransposedConvolve final : public Primitive {
   Convolution convolution_;
 };
 
-/// `options`, with the sizes of the weights.
+/// Returns `options` with the window's height and width taken from the weights.
 WindowOptions sized_by(Var weights, WindowOptions options) {
   if (weights.rank() != 4 || options.groups < 1 || weights.dim(3).fixed() < options.groups ||
       weights.dim(3).count % options.groups != 0) {

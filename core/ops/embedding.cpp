@@ -1,5 +1,7 @@
-// Primitives that read embedding tables. Rows and their gradients are not values of the program,
-// since their number follows from the data. Fields may share rows, so gradients take one thread.
+// The operations of the computation graph (the Program) that read embedding tables. A Bag is one id
+// feature's lookup in a table, as in PyTorch's EmbeddingBag. `places` are positions in a sequence.
+// Embedding rows and their gradients are not tensors of the graph, since their number depends on
+// the data. Bags may share rows, so the gradient kernels run on one thread.
 #include <algorithm>
 
 #include "core/base/mapped.h"
@@ -29,8 +31,8 @@ int64_t total_width(const Bags& bags) {
 }
 
 /// Calls `add(offset in the vectors, offset of the row, factor, dim)` for each id of the records
-/// [begin, end). A vector has the bags side by side. A record has one, or one for each of its
-/// `places` if the bags are sequences.
+/// [begin, end). An output vector holds the bags' embeddings side by side. A record has one vector,
+/// or one for each of its `places` if the bags are sequences.
 template <typename Add>
 void each_row(const Lookup& lookup, const Bags& bags, int64_t places, int64_t begin, int64_t end,
               const Add& add) {
@@ -91,7 +93,7 @@ class Embedding final : public Primitive {
     const float* rows = call.context.rows.data();
     float* y = call.outputs[0].floats().data();
     parallel_for(call.outputs[0].count() / width, width, [&](int64_t begin, int64_t end) {
-      // Each bag passes over all the records in hand, so those should fit the L1 cache.
+      // Each bag passes over a whole block of records, so a block's output should fit the L1 cache.
       const int64_t block = std::max<int64_t>(16, 4096 / width);
       for (int64_t first = begin; first < end; first += block) {
         const int64_t last = std::min(first + block, end);
@@ -153,7 +155,7 @@ class SequenceMask final : public Primitive {
   Bags bags_;
 };
 
-/// Inputs: dy, and the sums of the rows.
+/// The gradient of `Pairs`, below. Inputs: dy, and each record's sum of its embedding rows.
 class PairsGradient final : public Primitive {
  public:
   explicit PairsGradient(Bags bags)
@@ -180,8 +182,9 @@ class PairsGradient final : public Primitive {
   Bags bags_;
 };
 
-/// Outputs: the sums of the pairs' products, and the sums of the rows. Each row is multiplied by
-/// the sum of the rows before it, which avoids the cancellation in ((Σe)² − Σe²) / 2.
+/// The factorisation-machine term. Outputs, per record: the sum of the elementwise products of all
+/// pairs of its embedding rows, and the sum of those rows. Each row is multiplied by the sum of the
+/// rows before it, which avoids the cancellation in ((Σe)² − Σe²) / 2.
 class Pairs final : public Primitive {
  public:
   explicit Pairs(const Bags& bags) : Primitive(reads_rows("embedding_pairs", bags)), bags_(bags) {}

@@ -1,4 +1,4 @@
-// Functions of one value: those of core/tensor/functions.h, and changes of type.
+// Elementwise operations on one tensor: functions such as relu and exp, and casts between types.
 #include <array>
 #include <numbers>
 
@@ -10,10 +10,10 @@ namespace {
 
 struct FunctionRow {
   std::string_view name;
-  const char* onnx;  // Null where our opset has no such operator.
+  const char* onnx;  // The ONNX operator, or null if the opset that we export has none.
 };
 
-/// In the order of `Function`.
+/// The rows are in the order of the enum `Function`.
 constexpr auto function_rows = std::to_array<FunctionRow>({
     {"relu", "Relu"},
     {"sigmoid", "Sigmoid"},
@@ -35,7 +35,7 @@ constexpr auto function_rows = std::to_array<FunctionRow>({
 
 const FunctionRow& row_of(Function function) { return function_rows[static_cast<int>(function)]; }
 
-/// Inputs: the function's argument or result, and dy.
+/// Inputs: the function's argument or result (whichever its derivative is computed from), and dy.
 class FunctionGradient final : public Primitive {
  public:
   explicit FunctionGradient(Function function)
@@ -71,6 +71,7 @@ class ApplyFunction final : public Primitive {
     if (function_ == Function::silu) {
       return onnx.elementwise("Mul", {x, onnx.elementwise("Sigmoid", {x})});
     }
+    // What remains is gelu: x · (1 + erf(x / √2)) / 2.
     const std::string erf =
         onnx.elementwise("Erf", {onnx.elementwise("Div", {x, onnx.real(std::numbers::sqrt2)})});
     const std::string twice =
@@ -102,8 +103,9 @@ class Cast final : public Primitive {
 
 Var apply(Function function, Var x) {
   require_floats({x});
-  return in_memory_order({x}, [&](const Vars& plain) {
-    return apply_primitive(std::make_shared<ApplyFunction>(function), plain, plain[0].dims());
+  return in_memory_order({x}, [&](const Vars& untransposed) {
+    return apply_primitive(std::make_shared<ApplyFunction>(function), untransposed,
+                           untransposed[0].dims());
   });
 }
 
@@ -113,8 +115,9 @@ Var function_gradient(Function function, Var at, Var dy) {
 
 Var cast(Var x, ElementType type) {
   if (x.type() == type) return x;
-  return in_memory_order({x}, [&](const Vars& plain) {
-    return x.program->add(std::make_shared<Cast>(), plain, {{type, plain[0].dims()}})[0];
+  return in_memory_order({x}, [&](const Vars& untransposed) {
+    return x.program->add(std::make_shared<Cast>(), untransposed,
+                          {{type, untransposed[0].dims()}})[0];
   });
 }
 

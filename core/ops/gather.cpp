@@ -1,4 +1,5 @@
-// Reading and adding by index.
+// The graph operations `gather`, which reads slices by index, and `scatter_add`, which sums slices
+// by index. Each is the other's gradient. With `wraps`, a negative index counts from the end.
 #include <fmt/core.h>
 
 #include "core/base/text.h"
@@ -45,7 +46,7 @@ class Gather final : public Primitive {
   bool wraps_;
 };
 
-/// [outer, n, inner] and [n] -> [outer, length, inner]
+/// Sums values [outer, n, inner] into a result [outer, length, inner], at the indices [n].
 class ScatterAdd final : public Primitive {
  public:
   ScatterAdd() : Primitive({"scatter_add"}) {}
@@ -75,7 +76,7 @@ void require_integers(Var indices) {
   if (indices.type() != ElementType::int64) throw OperandError("needs whole numbers as indices");
 }
 
-/// `dims` with `count` axes from `axis` on replaced by `middle`.
+/// Returns `dims` with the axes [axis, axis + count) replaced by `middle`.
 Dims with_axes_replaced(Dims dims, int64_t axis, int64_t count, const Dims& middle) {
   dims.insert(dims.erase(dims.begin() + axis, dims.begin() + axis + count), middle.begin(),
               middle.end());

@@ -19,7 +19,8 @@ bool TensorLayout::is_row_major() const {
   return true;
 }
 
-// Neighbouring axes without gaps between them form a run. Each new axis must lie within one run.
+// Returns nothing if the reshape would need a copy. Neighbouring axes that are contiguous in memory
+// form a run, and each new axis must lie within one run.
 std::optional<TensorLayout> TensorLayout::reshaped(const Dims& shape) const {
   TensorLayout result = row_major(type, shape);
   result.offset = offset;

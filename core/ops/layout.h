@@ -13,13 +13,13 @@ struct TensorLayout {
   ElementType type = ElementType::float32;
   Dims dims;
   Dims strides;
-  std::vector<Size> offset;  // The first element's place is the sum of these.
+  std::vector<Size> offset;  // Terms whose sum is the first element's index in the buffer.
 
   static TensorLayout row_major(ElementType type, const Dims& dims);
 
   /// Whether the elements follow each other without gaps, from wherever the first one lies.
   [[nodiscard]] bool is_row_major() const;
-  /// The same elements as `shape`. Nothing if no strides can describe that.
+  /// A layout of the same elements with the shape `shape`, or nothing if no strides can express it.
   [[nodiscard]] std::optional<TensorLayout> reshaped(const Dims& shape) const;
 
   [[nodiscard]] int64_t offset_bytes(int64_t records) const;
@@ -29,9 +29,9 @@ struct TensorLayout {
   bool operator==(const TensorLayout&) const = default;
 };
 
-/// `x` with the shape of `like`, which it broadcasts to.
+/// `x`, broadcast to the shape of `like`.
 Tensor broadcast_like(const Tensor& x, const Tensor& like);
-/// A row-major tensor, seen from one of its axes.
+/// A row-major tensor's shape collapsed to three sizes: before `axis`, along it, and after it.
 AlongAxis along_axis(const Tensor& x, int axis);
 
 }  // namespace edl

@@ -1,3 +1,6 @@
+// Collects a minibatch's distinct ids for each embedding table, and numbers them so that kernels
+// can find each id's row. Tables that read the same id fields reuse the numbering of the first such
+// table, whose index is `numbered_by`.
 #include "core/ops/lookup.h"
 
 #include <algorithm>
@@ -94,6 +97,7 @@ uint32_t Lookup::number_ids(const TableUse& use, Table& table) {
   return distinct_.ids().size();
 }
 
+// The factor that turns the weighted sum of the rows [first, last) into their `mean` or `sqrtn`.
 float Lookup::scale_of(Combiner combiner, const uint32_t* rows, const float* weights,
                        uint32_t first, uint32_t last) {
   float total = 0;

@@ -12,13 +12,16 @@
 
 namespace edl {
 
-/// Finds a minibatch's distinct ids, and then tells kernels where each id's row lies.
+/// Finds a minibatch's distinct ids in each embedding table, and then tells kernels where each id's
+/// row lies in one buffer of all those rows. A field is a model input that holds ids, and a bag is
+/// one field's lookup in one table.
 class Lookup {
  public:
   /// Both arguments must outlive the lookup.
   Lookup(const std::vector<TableSpec>& tables, const std::vector<TableUse>& uses);
 
-  /// `computed`: ids that the model computed, as further fields. They must last to the next call.
+  /// Collects the distinct ids. `computed` holds ids that the model computed, as fields after the
+  /// minibatch's own, and must stay valid until the next call.
   const TableIds& gather(const Minibatch& minibatch, std::span<const IdInput> computed);
   /// The number of floats in the rows of the gathered ids.
   [[nodiscard]] int64_t row_floats() const { return row_floats_; }
@@ -58,8 +61,8 @@ class Lookup {
     }
   }
 
-  /// Like `each_id`, for sequences that are aligned to the end of each record's `places`. Instead
-  /// of the record, `visit` gets the id's place, counted over all records.
+  /// Like `each_id`, for sequences. A record's last ids are right-aligned in `places` positions.
+  /// Instead of the record, `visit` gets the id's flat index in [records, places].
   template <typename Visit>
   void each_place(const Bag& bag, int64_t places, int64_t begin, int64_t end,
                   const Visit& visit) const {
@@ -89,8 +92,8 @@ class Lookup {
     int64_t dim = 0;
     size_t numbered_by = 0;  // The first table with the same fields. Its numbering is reused.
     std::vector<Field> fields;
-    size_t first_id = 0;
-    int64_t offset = 0;  // Where the table's first row starts, in floats.
+    size_t first_id = 0;  // Where the table's ids start in `ids_`.
+    int64_t offset = 0;   // Where the table's first row starts, in floats.
   };
 
   [[nodiscard]] const IdInput& ids_of(size_t field) const {

@@ -12,7 +12,8 @@
 namespace edl::ops {
 namespace {
 
-/// The matrix of `x` that goes into the result's matrix number `index`.
+/// In a batched product, the matrix of the operand `x` that goes into matrix number `index` of
+/// `result`. Batch axes of size 1 are broadcast.
 Matrix matrix_at(const Tensor& x, const Tensor& result, int64_t index) {
   const auto* data = reinterpret_cast<const float*>(x.data);
   for (int axis = x.rank - 3; axis >= 0; --axis) {
@@ -43,7 +44,8 @@ Var as_rows(Var x) {
 
 Var transposed(Var x) { return move_axis(x, -1, -2); }
 
-/// The product a · b as the gradient of `operand`, in the order in which that lies in memory.
+/// The product a · b as the gradient of `operand`, laid out in memory as `operand` is: by rows or
+/// by columns.
 Var product_for(Var operand, Var a, Var b) {
   const Axes order = Transposed::of(operand).order;
   const bool by_columns = order[order.size() - 2] == std::ssize(order) - 1;
@@ -51,7 +53,8 @@ Var product_for(Var operand, Var a, Var b) {
   return sum_to(product, operand.dims());
 }
 
-/// Inputs: dy and y. Outputs: dy where y > 0 and 0 elsewhere, and the sums of its columns.
+/// The backward pass of a fused bias and ReLU. Inputs: dy and y. Outputs: dy where y > 0 and 0
+/// elsewhere, and the column sums of that first output, which are the bias's gradient.
 class BiasReluGradient final : public Primitive {
  public:
   BiasReluGradient() : Primitive({.name = "bias_relu_gradient", .in_place_inputs = 0b01}) {}
@@ -63,7 +66,7 @@ class BiasReluGradient final : public Primitive {
   }
 };
 
-/// Inputs: a, b and perhaps a bias, which lies without gaps.
+/// Inputs: a, b and, with `has_bias`, a contiguous bias.
 class Matmul final : public Primitive {
  public:
   Matmul(bool has_bias, bool relu)
@@ -91,7 +94,7 @@ class Matmul final : public Primitive {
     };
     const int64_t count = y.count() / floats;
     if (count >= compute_threads()) {
-      // A product's cost, counting 8 multiply-adds as one float that is moved.
+      // The cost of one product, in floats moved, where 8 multiply-adds count as one float.
       const int64_t floats_each = floats * ceil_div(a.shape[a.rank - 1], 8);
       parallel_each(count, floats_each, product);
     } else {
@@ -123,14 +126,16 @@ class Matmul final : public Primitive {
   }
 
   [[nodiscard]] PrimitivePtr with_bias() const override {
-    return has_bias_ || relu_ ? nullptr : std::make_shared<Matmul>(true, /*relu=*/false);
+    return has_bias_ || relu_ ? nullptr
+                              : std::make_shared<Matmul>(/*has_bias=*/true, /*relu=*/false);
   }
   [[nodiscard]] PrimitivePtr followed_by(Function function) const override {
     return function == Function::relu ? std::make_shared<Matmul>(has_bias_, /*relu=*/true)
                                       : nullptr;
   }
 
-  /// Rounding the factors of a narrow product would take longer than it saves.
+  /// A product with a short side stays in float32: rounding its operands to bfloat16 would take
+  /// longer than it saves.
   [[nodiscard]] std::vector<size_t> bfloat16_inputs(const Vars& inputs) const override {
     const Dims& a = inputs[0].dims();
     const Var b = inputs[1];
@@ -164,7 +169,8 @@ Var matmul(Var a, Var b) {
   Dims dims = broadcast_dims(Dims(a.dims().begin(), a.dims().end() - 2),
                              Dims(b.dims().begin(), b.dims().end() - 2));
   dims.insert(dims.end(), {a.dim(-2), b.dim(-1)});
-  return apply_primitive(std::make_shared<Matmul>(false, false), {a, b}, dims);
+  return apply_primitive(std::make_shared<Matmul>(/*has_bias=*/false, /*relu=*/false), {a, b},
+                         dims);
 }
 
 }  // namespace edl::ops

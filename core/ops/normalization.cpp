@@ -1,3 +1,6 @@
+// Layer and batch normalisation over the last axis, and their gradients. In a primitive's traits,
+// `in_place_inputs = 0b01` lets the output reuse the first input's memory, and `varies` means that
+// the result depends on more than the inputs, so it is never constant-folded.
 #include "core/tensor/normalization.h"
 
 #include <fmt/core.h>
@@ -51,8 +54,10 @@ class LayerNorm final : public Primitive {
 
 struct BatchNormRule {
   float epsilon = 0;
-  bool uses_minibatch_statistics = true;  // In training.
-  int64_t least_in_short_minibatch = 2;   // Values a channel needs for that if at most half full.
+  bool uses_minibatch_statistics = true;  // Applies only in training.
+  /// A minibatch that is at most half full uses its own statistics only if it has at least this
+  /// many values per channel.
+  int64_t least_in_short_minibatch = 2;
   std::optional<Function> activation;
 
   /// Whether `x` is normalised by its own statistics, and not by the running ones.
@@ -74,7 +79,8 @@ struct BatchNormRule {
 };
 
 /// Inputs: x and the running mean and variance. Outputs: the mean and the variance to normalise by,
-/// and that variance made unbiased. `BatchNormGradient` covers their dependence on x.
+/// and that variance made unbiased. This primitive has no gradient: `BatchNormGradient` accounts
+/// for how the statistics depend on x.
 class BatchStatistics final : public Primitive {
  public:
   explicit BatchStatistics(const BatchNormRule& rule)
@@ -101,7 +107,7 @@ class BatchStatistics final : public Primitive {
   BatchNormRule rule_;
 };
 
-/// Inputs: dy, and those of `BatchNorm`. Outputs: the gradients of x, the weight and the bias.
+/// Inputs: dy, then `BatchNorm`'s inputs. Outputs: the gradients of x, the weight and the bias.
 class BatchNormGradient final : public Primitive {
  public:
   explicit BatchNormGradient(const BatchNormRule& rule)

@@ -1,5 +1,6 @@
-// The interface through which a primitive writes itself as ONNX operators. Values are known by
-// their names. Booleans are written as the floats 0 and 1.
+// The interface through which a primitive tensor operation exports itself as ONNX operators. The
+// methods take and return the names of values in the ONNX graph. Booleans are written as the floats
+// 0 and 1.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +13,9 @@
 
 namespace edl {
 
-struct Bag;
+struct Bag;  // A lookup of each record's ids in an embedding table, as in PyTorch's EmbeddingBag.
 
-/// The values match `TensorProto::DataType`, which `Cast` takes.
+/// The values match `TensorProto::DataType`, which ONNX's `Cast` operator takes.
 enum class OnnxType : uint8_t {
   float32 = 1,
   int64 = 7,
@@ -29,6 +30,7 @@ using OnnxAttribute =
 using OnnxAttributes = std::vector<std::pair<std::string, OnnxAttribute>>;
 using OnnxNames = std::vector<std::string>;
 
+/// One use of a primitive that is being exported.
 struct OnnxCall {
   OnnxNames inputs;
   Var result;
@@ -43,7 +45,7 @@ class OnnxForm {
   std::string apply(const std::string& op, const OnnxNames& inputs) {
     return apply(op, inputs, {});
   }
-  /// Like `apply`, for an operator that gives the same result in any order of the axes.
+  /// Like `apply`, for an elementwise operator, so that transposes can be moved across it.
   virtual std::string elementwise(const std::string& op, const OnnxNames& inputs) = 0;
   virtual std::string transpose(const std::string& x, const std::vector<int64_t>& order) = 0;
 
@@ -56,9 +58,9 @@ class OnnxForm {
   virtual std::string sizes(const Dims& dims) = 0;
   virtual std::string size(Size size) = 0;
 
-  /// [records, n, dim]: the embedding rows of the bag's ids, scaled by weight and combiner.
+  /// [records, n, dim]: the embedding rows of each record's n ids, scaled by `bag_factors`.
   virtual std::string bag_vectors(const Bag& bag) = 0;
-  /// [records, n]: what `bag_vectors` scales by, which is 0 where the bag has no id.
+  /// [records, n]: each id's weight, scaled for the combiner (such as mean), and 0 for padding.
   virtual std::string bag_factors(const Bag& bag) = 0;
   /// [ids..., dim]: the rows of an embedding table at `ids`.
   virtual std::string table_rows(int table, const std::string& ids) = 0;

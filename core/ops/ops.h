@@ -1,9 +1,10 @@
-// core/ops: the primitives that every model is made of. Each has a shape rule, a kernel, a gradient
-// rule that adds primitives, and an ONNX form. They may use core/tensor and the schema.
+// core/ops: the primitives that every model is made of. Each has a shape rule, a kernel, an ONNX
+// form, and a gradient rule written in primitives. They may use core/tensor and core/schema.
 //
-// Each function here adds primitives to the program of its operands, and throws an OperandError for
-// operands that do not fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast
-// moves no data, and a transpose is passed on through other primitives until it meets its inverse.
+// A Program is a computation graph, and a Var is one of its values. Each function here adds
+// primitives to the program of its operands, and throws an OperandError for operands that do not
+// fit. Axes and broadcasting follow NumPy. A transpose, slice or broadcast moves no data, and a
+// transpose is passed on through other primitives until its inverse cancels it.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ namespace edl::ops {
 
 using Axes = std::vector<int64_t>;
 
-// Sources
+// Constants and sizes
 
 /// Floats, or booleans given as 0 and 1.
 Var floats(Program& program, const Shape& shape, ConstFloats values,
@@ -28,7 +29,7 @@ Var integers(Program& program, const Shape& shape, std::span<const int64_t> valu
 Var scalar(Program& program, double value, ElementType type = ElementType::float32);
 Var scalar_like(Var x, double value);
 Var filled_like(Var x, double value);
-/// The integers from 0 up to `count`, which is left out.
+/// The integers in [0, count).
 Var iota(Program& program, Size count);
 /// An integer scalar.
 Var size_value(Program& program, Size size);
@@ -39,7 +40,8 @@ Var size_value(Program& program, Size size);
 Var random_uniform(Program& program, const Dims& dims, uint64_t stream);
 /// Inverted dropout in training, and `x` otherwise.
 Var dropout(Var x, double rate, uint64_t stream);
-/// `training` in training, else `otherwise`. They have one type and shape; only one is computed.
+/// Gives `training` in training, else `otherwise`. Both must have the same type and shape, and only
+/// the chosen one is computed.
 Var when_training(Var training, Var otherwise);
 Var stop_gradient(Var x);
 
@@ -49,11 +51,11 @@ Var reshape(Var x, const Dims& dims);
 /// Axis i of the result is axis `order[i]` of `x`.
 Var transpose(Var x, const Axes& order);
 Var move_axis(Var x, int64_t from, int64_t to);
-/// Adds an axis of size 1, which has that index in the result.
+/// Inserts an axis of size 1, at index `axis` of the result.
 Var unsqueeze(Var x, int64_t axis);
 Var broadcast(Var x, const Dims& dims);
 
-/// `count` places along an axis: start, start + step, ... The step may be negative.
+/// `count` indices along an axis: start, start + step, ... The step may be negative.
 struct Slice {
   int64_t axis = 0;
   Size start;
@@ -63,20 +65,20 @@ struct Slice {
 Var slice(Var x, Slice part);
 Var concatenate(const Vars& parts, int64_t axis);
 
-/// Replaces the axis by those of `indices`, which count from the end if they are negative and
-/// `wraps` allows it. Any other index outside the axis is a UserError.
+/// Like NumPy's `take`: the axes of `indices` replace `axis`. If `wraps`, a negative index counts
+/// from the end. Any other index outside the axis is a UserError.
 Var gather(Var x, Var indices, int64_t axis, bool wraps = true);
-/// The reverse of `gather` for floats: the indices' axes of `rows` become one of `length`, and rows
-/// with the same index are added.
+/// The reverse of `gather` for floats: the axes of `rows` that match `indices` become one axis of
+/// size `length`, and rows with the same index are added.
 Var scatter_add(Var rows, Var indices, int64_t axis, Size length);
 
-// Elementwise. Operands have one type. On booleans, minimum is "and" and maximum is "or".
+// Elementwise. Operands share a type. On booleans, minimum is "and" and maximum is "or".
 
 Var cast(Var x, ElementType type);
 Var apply(Function function, Var x);
 /// dy f′(x). `at` is f(x) for relu, sigmoid, tanh, exp and sqrt, and x for the other functions.
 Var function_gradient(Function function, Var at, Var dy);
-/// A maximum or minimum shares its gradient in a tie.
+/// In a tie, a maximum or minimum splits its gradient between `a` and `b`.
 Var apply(Binary operation, Var a, Var b);
 /// Bounds that pass the gradient to `x` in a tie, as PyTorch's clamp does.
 Var at_least(Var x, Var floor);
@@ -90,7 +92,7 @@ inline Var log(Var x) { return apply(Function::log, x); }
 inline Var equal(Var a, Var b) { return apply(Binary::equal, a, b); }
 inline Var less(Var a, Var b) { return apply(Binary::less, a, b); }
 
-// Along axes. With `keep_axes`, those that are reduced stay, with the size 1.
+// Operations along axes. With `keep_axes`, the reduced axes remain, with size 1.
 
 /// `x` holds floats or integers.
 Var sum(Var x, const Axes& axes, bool keep_axes = false);
@@ -99,18 +101,19 @@ Var mean(Var x, const Axes& axes, bool keep_axes = false);
 Var sum_to(Var x, const Dims& dims);
 /// Tied maxima share the gradient.
 Var max(Var x, const Axes& axes, bool keep_axes = false);
-/// The first place of the maximum.
+/// The index of the first maximum.
 Var argmax(Var x, int64_t axis, bool keep_axis = false);
 Var cumulative_sum(Var x, int64_t axis);
 Var softmax(Var x, int64_t axis = -1);
 Var log_softmax(Var x, int64_t axis = -1);
 Var log_sum_exp(Var x, const Axes& axes, bool keep_axes = false);
 
-// Products and windows, of floats. Images are [images, height, width, channels].
+// Products, convolutions and pooling, of floats. Images are [images, height, width, channels].
 
 Var matmul(Var a, Var b);
 
-/// The `length` of each axis is taken from the image, and in a convolution `size` from the weights.
+/// How a window slides over an image. The caller need not set an axis's `length`, which is taken
+/// from the image, nor in a convolution the window's `size`, which is taken from the weights.
 struct WindowOptions {
   WindowAxis down;
   WindowAxis across;
@@ -125,10 +128,12 @@ Var max_pool(Var x, const WindowOptions& options);
 /// Each window's sum, times `scale`.
 Var sum_pool(Var x, const WindowOptions& options, float scale);
 
-/// [records, width]. core/tensor/target_attention.h gives the formula and the operands' shapes.
+/// Attention of each record's target over its sequence of items, as in the Deep Interest Network.
+/// Returns [records, width]. core/tensor/target_attention.h gives the formula and operand shapes.
 Var target_attention(Var items, Var targets, Var offsets, Var weights, Var mask);
 
-// Normalisation along the last axis, of floats. The other operands are vectors of its length.
+// Normalisation along the last axis, of floats. Operands other than `x` are vectors as long as that
+// axis.
 
 Var layer_norm(Var x, Var weight, Var bias, float epsilon);
 

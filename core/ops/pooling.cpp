@@ -1,3 +1,5 @@
+// Max and sum pooling, with their gradients and ONNX export. A *tap* is one position within the
+// pooling window.
 #include "core/tensor/pooling.h"
 
 #include <algorithm>
@@ -44,7 +46,7 @@ class MaxPool final : public Primitive {
     Window window = window_;
     WindowAxis& down = window.down;
     WindowAxis& across = window.across;
-    // ONNX Runtime takes no padding that is as long as the window has taps.
+    // ONNX Runtime rejects padding as large as the window, so a separate Pad node adds it.
     if (std::max(down.before, down.after) >= down.size ||
         std::max(across.before, across.after) >= across.size) {
       const Dims pads = {0, 0, down.before, across.before, 0, 0, down.after, across.after};
@@ -86,7 +88,7 @@ class SumPool final : public Primitive {
                             call.inputs[0].dims())};
   }
 
-  /// A depthwise convolution, since our opset's AveragePool has no dilation.
+  /// Exports a depthwise convolution, since AveragePool has no dilation in the opset that we write.
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
     const Dims filters = {window_.channels, 1, window_.down.size, window_.across.size};
     const std::string weights = onnx.apply("Expand", {onnx.real(scale_), onnx.sizes(filters)});

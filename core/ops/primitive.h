@@ -1,4 +1,6 @@
-// What each primitive provides. The function that adds it to a program is its shape rule.
+// The interface of a primitive, one operation in a program (a computation graph): its kernel, its
+// gradient and its ONNX export. The function that adds a primitive to a program works out the
+// shapes of its results.
 #pragma once
 
 #include <cstdint>
@@ -24,13 +26,14 @@ struct RunContext {
   RandomKey key{0};
   Scratch* scratch = nullptr;
 
+  /// Tells where each id's row lies in `rows`.
   const Lookup* lookup = nullptr;
   ConstFloats rows;      // The embedding tables' rows for the minibatch's ids.
-  Floats row_gradients;  // Starts at zero, and is added to.
+  Floats row_gradients;  // The gradients of `rows`. They start at zero, and kernels add to them.
 };
 
-/// Outputs are row-major and uninitialised. Where a primitive has several, one that nothing reads
-/// has no memory.
+/// Outputs are row-major and uninitialised. If a primitive has several outputs, those that nothing
+/// reads get no memory.
 struct KernelCall {
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
@@ -52,18 +55,22 @@ struct GradientCall {
 
 struct PrimitiveTraits {
   std::string_view name;
-  bool is_view = false;        // It has a `view` of its first input, and no kernel.
-  bool takes_strides = false;  // If false, its inputs arrive row-major.
-  /// A bit for each input whose memory `in_place_output` takes over, if nothing reads it later.
-  /// That output always has memory.
+  bool is_view = false;        // The result is a `view` of the first input, and no kernel runs.
+  bool takes_strides = false;  // If false, the kernel's inputs arrive row-major.
+  /// A bit for each input whose memory the output at index `in_place_output` may reuse, if nothing
+  /// reads that input later. That output always has memory.
   uint8_t in_place_inputs = 0;
   uint8_t in_place_output = 0;
-  bool varies = false;      // Its result follows from more than its inputs, so it is never folded.
-  bool learns = false;      // It reads tables that train, so its gradient rule is always applied.
-  bool has_effect = false;  // It adds to the rows' gradients, so it runs although nothing reads it.
-  /// Its one result is quick to compute again, from inputs that its gradient needs anyway.
+  /// The result depends on more than the inputs, so it is never folded into a constant.
+  bool varies = false;
+  /// The primitive reads trainable embedding tables, so its gradient rule is always applied.
+  bool learns = false;
+  /// The kernel adds to `RunContext::row_gradients`, so it runs even if nothing reads its result.
+  bool has_effect = false;
+  /// The only result is quick to recompute in the backward pass, from inputs that the gradient
+  /// needs anyway.
   bool is_cheap = false;
-  bool can_write_bfloat16 = false;  // Its one result may be given that type in place of floats.
+  bool can_write_bfloat16 = false;  // The kernel can write its only result as bfloat16.
 };
 
 /// Immutable, and shared by all copies of a program.
@@ -76,13 +83,14 @@ class Primitive {
 
   /// The kernel. Once warmed up it allocates nothing. Throws a UserError for values it cannot take.
   virtual void run(const KernelCall& /*call*/) const {}
-  /// The result's place within its input. Nothing if the input must first be made row-major.
+  /// A view's layout within its input's memory. Nothing if the input must first be made row-major.
   [[nodiscard]] virtual std::optional<TensorLayout> view(const TensorLayout& /*input*/,
                                                          const Dims& /*result*/) const {
     return {};
   }
 
-  /// The gradients of the first inputs, in order. Those that nothing needs cost nothing.
+  /// Adds the operations that compute the inputs' gradients, and returns the gradients in order.
+  /// Trailing inputs may be left out. A gradient that nothing needs is never computed.
   [[nodiscard]] virtual Vars gradient(const GradientCall& /*call*/) const { return {}; }
 
   /// Writes the first output in ONNX's operators, and returns its name. Empty for a primitive that
@@ -98,8 +106,8 @@ class Primitive {
   /// The function that this primitive applies to its one input, if it does nothing else.
   [[nodiscard]] virtual std::optional<Function> function() const { return {}; }
 
-  /// The inputs that the kernel can take as bfloat16 with a gain. It takes all of those so, or
-  /// none.
+  /// The indexes of the inputs that the kernel handles faster as bfloat16. The kernel gets either
+  /// all of them as bfloat16, or none.
   [[nodiscard]] virtual std::vector<size_t> bfloat16_inputs(const Vars& /*inputs*/) const {
     return {};
   }
@@ -108,7 +116,7 @@ class Primitive {
   PrimitiveTraits traits_;
 };
 
-/// Adds a primitive with one result, whose elements are like those of its first input.
+/// Adds a primitive with one result, which has the element type of the first input.
 inline Var apply_primitive(PrimitivePtr primitive, const Vars& inputs, const Dims& dims) {
   return inputs[0].program->add(std::move(primitive), inputs, {{inputs[0].type(), dims}})[0];
 }

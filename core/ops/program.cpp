@@ -1,3 +1,5 @@
+// Builds a Program: a graph of primitive tensor operations, in which operations on constants are
+// computed at once (constant folding).
 #include "core/ops/program.h"
 
 #include <algorithm>
@@ -13,7 +15,8 @@ namespace edl {
 namespace {
 
 constexpr size_t max_nodes = 2'000'000;
-/// Larger constants, and those past the total, are left to be computed at each run.
+/// Constant folding is limited to this many numbers for one operation, and for the whole program.
+/// An operation over either limit is computed each time the program runs.
 constexpr int64_t max_folded_numbers = int64_t{1} << 20;
 constexpr int64_t max_folded_total = int64_t{1} << 26;
 
@@ -27,7 +30,8 @@ void check_type(const TensorType& type) {
     if (size.count < 0) throw OperandError("would give the shape " + dims_text(type.dims));
     if (size != 0) count = count * size;
   }
-  if (count.count > max_tensor_numbers || count.power > 2) {  // At most count · records² numbers.
+  // A Size is `count` times the minibatch's number of records raised to `power`.
+  if (count.count > max_tensor_numbers || count.power > 2) {
     throw OperandError(
         fmt::format("is too large: it would give {}, and a tensor holds at most {} "
                     "numbers for each record",
@@ -137,7 +141,7 @@ bool Program::spend_on_folding(const std::vector<TensorType>& results) {
     if (!std::ranges::all_of(type.dims, is_fixed)) return false;
     numbers += element_count(type.dims).count;
   }
-  // Shape arithmetic must fold whatever came before it.
+  // Results as small as a shape always fold, even over the limit: shape arithmetic needs them.
   if (numbers <= max_rank) return true;
   if (numbers > max_folded_numbers || folded_numbers_ + numbers > max_folded_total) return false;
   folded_numbers_ += numbers;

@@ -1,4 +1,4 @@
-// A list of primitives and the values that flow between them.
+// A Program is a computation graph: a list of primitive operations and the values between them.
 #pragma once
 
 #include <deque>
@@ -13,7 +13,7 @@ namespace edl {
 class Primitive;
 class Program;
 
-/// The limit on the numbers in a tensor of fixed size, and on one record's share of any other.
+/// The most elements in a tensor, or per record if the tensor's size depends on the record count.
 inline constexpr int64_t max_tensor_numbers = int64_t{1} << 30;
 
 struct TensorType {
@@ -31,7 +31,8 @@ struct Var {
   [[nodiscard]] ElementType type() const;
   [[nodiscard]] const Dims& dims() const;
   [[nodiscard]] int rank() const { return static_cast<int>(dims().size()); }
-  /// The axis counted from 0, where -1 is the last. Throws an OperandError if there is none.
+  /// Turns `index`, where -1 is the last axis, into an axis from 0. Throws an OperandError if there
+  /// is no such axis.
   [[nodiscard]] int axis(int64_t index) const;
   [[nodiscard]] Size dim(int64_t index) const { return dims()[axis(index)]; }
 
@@ -53,9 +54,9 @@ using PrimitivePtr = std::shared_ptr<const Primitive>;
 
 struct ProgramNode {
   PrimitivePtr primitive;
-  std::vector<int> inputs;  // These and the outputs are ids of values.
+  std::vector<int> inputs;  // `inputs` and `outputs` hold ids of values.
   std::vector<int> outputs;
-  int layer = 0;  // The layer that the node belongs to, for times and messages.
+  int layer = 0;  // The layer that the node belongs to, for timings and error messages.
 };
 
 struct ProgramValue {
@@ -66,7 +67,7 @@ struct ProgramValue {
 };
 
 /// Invariant: a node comes after the nodes that give its inputs. Nodes that nothing needs are never
-/// run. A copy has the same ids, and a Var belongs to one of the two.
+/// run. A copy of a Program has the same ids, but existing Vars still refer to the original.
 class Program {
  public:
   /// A row-major tensor that the caller supplies at each run. Inputs are numbered from 0.
@@ -90,13 +91,15 @@ class Program {
   [[nodiscard]] size_t value_count() const { return values_.size(); }
   [[nodiscard]] int input_count() const { return input_count_; }
 
-  /// Per value, how often `roots`, nodes with an effect and the nodes that these need read it.
+  /// Counts the reads of each value. `roots` are the values that the caller wants, and each counts
+  /// as a read. A node's reads count only if it has a side effect or one of its outputs is read.
   [[nodiscard]] std::vector<int> count_readers(const std::vector<int>& roots) const;
   /// Whether a node must run, given the result of `count_readers`.
   [[nodiscard]] static bool is_needed(const ProgramNode& node, const std::vector<int>& readers);
 
  private:
   Vars append(PrimitivePtr primitive, const Vars& inputs, const std::vector<TensorType>& results);
+  /// Whether constant folding may compute `results`. Charges them to its budget of elements.
   bool spend_on_folding(const std::vector<TensorType>& results);
 
   std::deque<ProgramNode> nodes_;

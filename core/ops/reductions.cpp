@@ -1,4 +1,5 @@
-// Sums and maxima. A primitive works along one axis, and neighbouring axes are merged for it.
+// Sums and maxima over a tensor's axes. Each primitive (an operation with its own kernel) reduces
+// one axis, so adjacent reduced axes are first merged into one.
 #include "core/tensor/reductions.h"
 
 #include <algorithm>
@@ -14,7 +15,8 @@ namespace {
 
 class Sum final : public Primitive {
  public:
-  /// The kernel follows from the dims, and not from one run's shape, where the records may be 1.
+  /// The kernel is chosen from the symbolic dims and not from the shape at run time, so that a
+  /// minibatch of one record uses the same kernel as any other.
   Sum(Var x, int axis)
       : Primitive({"sum"}),
         axis_(axis),
@@ -47,13 +49,13 @@ class Sum final : public Primitive {
 
 class Max final : public Primitive {
  public:
-  Max(int axis, bool gives_place)
-      : Primitive({gives_place ? "argmax" : "max"}), axis_(axis), gives_place_(gives_place) {}
+  Max(int axis, bool gives_index)
+      : Primitive({gives_index ? "argmax" : "max"}), axis_(axis), gives_index_(gives_index) {}
 
   void run(const KernelCall& call) const override {
     const Tensor& y = call.outputs[0];
-    find_maxima(along_axis(call.inputs[0], axis_), call.inputs[0], gives_place_ ? Tensor() : y,
-                gives_place_ ? y : Tensor{.type = ElementType::int64});
+    find_maxima(along_axis(call.inputs[0], axis_), call.inputs[0], gives_index_ ? Tensor() : y,
+                gives_index_ ? y : Tensor{.type = ElementType::int64});
   }
 
   [[nodiscard]] Vars gradient(const GradientCall& call) const override {
@@ -62,15 +64,15 @@ class Max final : public Primitive {
   }
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
-    // ReduceMax takes its axes in one way in opset 17 and in another in 20, and we write both.
+    // ReduceMax is avoided: it takes its axes differently in opsets 17 and 20, and we export both.
     const OnnxAttributes axis = {{"axis", int64_t{axis_}}};
     const std::string places = onnx.apply("ArgMax", call.inputs, axis);
-    return gives_place_ ? places : onnx.apply("GatherElements", {call.inputs[0], places}, axis);
+    return gives_index_ ? places : onnx.apply("GatherElements", {call.inputs[0], places}, axis);
   }
 
  private:
   int axis_;
-  bool gives_place_;
+  bool gives_index_;
 };
 
 class CumulativeSum final : public Primitive {
@@ -112,7 +114,7 @@ void require_numbers(Var x) {
   if (x.type() == ElementType::boolean) throw OperandError("takes no booleans");
 }
 
-/// Calls `reduce(x, axis)` once for each run of the axes that are neighbours in memory.
+/// Calls `reduce(x, axis)` once for each group of `axes` that are adjacent in memory.
 Var reduce_axes(Var x, const Axes& axes, bool keep_axes,
                 const std::function<Var(Var, int)>& reduce) {
   const Transposed plain = Transposed::of(x);
@@ -174,14 +176,15 @@ Var sum_to(Var x, const Dims& dims) {
 Var max(Var x, const Axes& axes, bool keep_axes) {
   return reduce_axes(x, axes, keep_axes, [](Var merged, int axis) {
     require_elements(merged, axis);
-    return along(std::make_shared<Max>(axis, false), merged, axis, merged.type());
+    return along(std::make_shared<Max>(axis, /*gives_index=*/false), merged, axis, merged.type());
   });
 }
 
 Var argmax(Var x, int64_t axis, bool keep_axis) {
   const int index = x.axis(axis);
   require_elements(x, index);
-  const Var places = along(std::make_shared<Max>(index, true), x, index, ElementType::int64);
+  const Var places =
+      along(std::make_shared<Max>(index, /*gives_index=*/true), x, index, ElementType::int64);
   return sum(places, {index}, keep_axis);
 }
 

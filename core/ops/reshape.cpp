@@ -23,7 +23,8 @@ class Reshape final : public Primitive {
 
   std::string write_onnx(OnnxForm& onnx, const OnnxCall& call) const override {
     Dims dims = call.result.dims();
-    if (element_count(dims).power == 1) {  // Just one axis grows with the number of records.
+    // If just one axis grows with the number of records, -1 lets ONNX infer its size.
+    if (element_count(dims).power == 1) {
       for (Size& size : dims) size = size.is_fixed() ? size : -1;
     }
     return onnx.apply("Reshape", {call.inputs[0], onnx.sizes(dims)}, {{"allowzero", int64_t{1}}});
@@ -69,8 +70,8 @@ std::optional<std::vector<Axes>> split_axes(const Dims& from, const Dims& to) {
   return parts;
 }
 
-/// Splits the axes as they lie in memory, and then transposes. Attention cuts its heads out of
-/// transposed values several times over, and so copies nothing.
+/// Reshapes a transposed value without a copy: splits the axes of its untransposed source, and then
+/// transposes. Attention needs this several times, to split transposed values into heads.
 Var split_in_memory_order(const Transposed& x, const std::vector<Axes>& parts, const Dims& dims) {
   Axes order;
   for (const int64_t axis : inverse_order(x.order)) {

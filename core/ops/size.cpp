@@ -1,3 +1,5 @@
+// Arithmetic on tensor sizes that may grow with the minibatch. A `Size` stands for
+// count · records^power, where `records` is the minibatch size. A power of 0 is a fixed size.
 #include "core/ops/size.h"
 
 #include <algorithm>
@@ -12,8 +14,9 @@ int64_t Size::fixed() const {
 }
 
 Size operator*(Size a, Size b) {
+  constexpr int max_power = 16;
   int64_t count = 0;
-  if (__builtin_mul_overflow(a.count, b.count, &count) || a.power + b.power > 16) {
+  if (__builtin_mul_overflow(a.count, b.count, &count) || a.power + b.power > max_power) {
     throw OperandError("is too large");
   }
   return {count, a.power + b.power};

@@ -11,8 +11,8 @@
 
 namespace edl {
 
-/// Operands that a primitive cannot take. Whoever adds the primitive turns this into a UserError
-/// that names the layer.
+/// Thrown when a graph operation is given operands that it cannot take. The code that adds the
+/// operation to the graph turns this into a UserError that names the layer.
 class OperandError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -41,20 +41,21 @@ struct Size {
 
 inline constexpr Size batch_size{1, 1};
 
-/// These throw an OperandError on overflow, and for a sum such as records + 1.
+/// These operators throw an OperandError on overflow, and for a result that no Size can express,
+/// such as records + 1.
 Size operator*(Size a, Size b);
 Size operator+(Size a, Size b);
 Size operator-(Size a, Size b);
-/// Nothing unless `b` divides `a` for every number of records.
+/// Returns nothing unless `b` divides `a` for every number of records.
 std::optional<Size> quotient(Size a, Size b);
 
 /// A tensor's sizes, from the outermost axis to the innermost.
 using Dims = std::vector<Size>;
 
 Dims dims_of(const Shape& shape);
-/// [records, shape...]
+/// Returns [records, shape...].
 Dims batched(const Shape& shape);
-/// The reverse of `batched`. Throws an OperandError for other dims.
+/// The reverse of `batched`. Throws an OperandError unless `dims` is [records, fixed sizes...].
 Shape record_shape(const Dims& dims);
 
 Size element_count(const Dims& dims);

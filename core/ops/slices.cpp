@@ -1,4 +1,5 @@
-// Taking tensors apart along an axis, and putting them together.
+// Slices tensors along an axis, and concatenates them. A Size is count * batch_size^power, so a
+// slice's bounds may depend on the number of records in the minibatch.
 #include "core/ops/slices.h"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ Tensor part_of(Tensor whole, const Slice& part, int64_t records) {
   return whole;
 }
 
-/// Zeros, with each input added to its part.
+/// The gradient of a sliced tensor: zeros, with input i added to the slice `parts[i]`.
 class SliceGradient final : public Primitive {
  public:
   explicit SliceGradient(std::vector<Slice> slices)
@@ -131,7 +132,8 @@ Var concatenate(const Vars& parts, int64_t axis) {
       throw OperandError(fmt::format("cannot join {} and {} along axis {}, or their types differ",
                                      dims_text(parts[0].dims()), dims_text(part.dims()), axis));
     }
-    // Padding comes as broadcast constants, which suit any order.
+    // Joins in the memory order of the first transposed part. The first part alone cannot decide,
+    // since it may be padding: a broadcast constant, which suits any order.
     if (std::ranges::is_sorted(order)) order = Transposed::of(part).order;
   }
 

@@ -1,5 +1,5 @@
 // The gradient of a slice is zero outside the slice. A recurrent layer slices one tensor at every
-// step, so such gradients are added all at once, and never stored whole.
+// time step, so all those gradients are added into one tensor, rather than each padded with zeros.
 #pragma once
 
 #include "core/ops/program.h"

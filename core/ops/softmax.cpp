@@ -5,7 +5,8 @@
 namespace edl::ops {
 namespace {
 
-/// Inputs: y and dy. Bit i of `in_place_inputs` lets the output overwrite input i, here dy.
+/// The inputs are the softmax's output y and its gradient dy. Bit i of `in_place_inputs` lets the
+/// output overwrite input i, here dy.
 class SoftmaxGradient final : public Primitive {
  public:
   explicit SoftmaxGradient(bool logarithm)
@@ -21,7 +22,7 @@ class SoftmaxGradient final : public Primitive {
   bool logarithm_;
 };
 
-/// Along the last axis.
+/// The softmax, or its logarithm, along the last axis.
 class Softmax final : public Primitive {
  public:
   explicit Softmax(bool logarithm)
@@ -55,7 +56,7 @@ Var add_softmax(Var x, int64_t axis, bool logarithm) {
 
 }  // namespace
 
-Var softmax(Var x, int64_t axis) { return add_softmax(x, axis, false); }
-Var log_softmax(Var x, int64_t axis) { return add_softmax(x, axis, true); }
+Var softmax(Var x, int64_t axis) { return add_softmax(x, axis, /*logarithm=*/false); }
+Var log_softmax(Var x, int64_t axis) { return add_softmax(x, axis, /*logarithm=*/true); }
 
 }  // namespace edl::ops

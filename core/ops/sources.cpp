@@ -1,4 +1,6 @@
-// Primitives without inputs.
+// The computation graph's operations that have no inputs: constants, ranges, sizes and random
+// numbers. `.varies` marks an operation whose result may differ between minibatches, and so must
+// not be constant-folded.
 #include <algorithm>
 #include <numeric>
 

@@ -1,3 +1,7 @@
+// Attention of a target over a padded sequence of items, as in the Deep Interest Network. For a
+// record with the target q, an item k scores v · relu(k A + (k * q) B + c). `weights` stacks A, B
+// and v, `offsets` is c, and the hidden values are the relu's outputs. The result is the sum of the
+// items times their *shares*, the softmax of the scores. `places` is the padded sequence length.
 #include "core/tensor/target_attention.h"
 
 #include <limits>
@@ -8,7 +12,8 @@
 namespace edl::ops {
 namespace {
 
-/// From the inputs that both primitives begin with: items, targets, offsets, weights and mask.
+/// Gathers the kernel's operands. The forward and the gradient primitive both begin with the same
+/// five inputs: items, targets, offsets, weights and mask.
 TargetAttention attention_of(const KernelCall& call, Floats hidden, Floats shares) {
   const Tensor& items = call.inputs[0];
   return {.records = items.shape[0],
@@ -74,7 +79,7 @@ class AttendToTarget final : public Primitive {
     const std::string hidden = onnx.apply(
         "Relu",
         {apply("Add", apply("MatMul", both, weights(0, 2 * width)), with_axis(call.inputs[2], 1))});
-    // [records, 1, places], like the mask from here on.
+    // `scores` and `mask` are both [records, 1, places].
     const std::string scores =
         apply("MatMul", weights(2 * width, (2 * width) + 1), onnx.transpose(hidden, {0, 2, 1}));
     const std::string mask = with_axis(call.inputs[4], 1);

@@ -1,4 +1,5 @@
-// Primitives that matter only to training.
+// Graph operations that matter only to training: dropout, stopping a gradient, and choosing between
+// a value for training and a value for inference.
 #include "core/ops/training.h"
 
 #include <cmath>
@@ -49,15 +50,15 @@ class Dropout final : public Primitive {
 
  private:
   double rate_;
-  uint64_t stream_;
+  uint64_t stream_;  // Selects this operation's random numbers, so its gradient has the same mask.
 };
 
 }  // namespace
 
-PrimitivePtr identity_primitive() { return std::make_shared<Identity>(true); }
+PrimitivePtr identity_primitive() { return std::make_shared<Identity>(/*passes_gradient=*/true); }
 
 Var stop_gradient(Var x) {
-  return apply_primitive(std::make_shared<Identity>(false), {x}, x.dims());
+  return apply_primitive(std::make_shared<Identity>(/*passes_gradient=*/false), {x}, x.dims());
 }
 
 Var when_training(Var training, Var otherwise) {

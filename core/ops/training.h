@@ -6,7 +6,8 @@ namespace edl::ops {
 
 PrimitivePtr identity_primitive();
 
-/// Gives its first input in training, and its second otherwise. A pass replaces it before any run.
+/// A graph operation that gives its first input in training, and its second otherwise. It never
+/// runs: the graph pass `choose_mode` first replaces it with an identity of the chosen input.
 class WhenTraining final : public Primitive {
  public:
   WhenTraining() : Primitive({.name = "when_training", .varies = true}) {}

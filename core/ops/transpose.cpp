@@ -79,6 +79,8 @@ Var move_axis(Var x, int64_t from, int64_t to) {
   return transpose(x, order);
 }
 
+// Applies the elementwise operation `build` with the largest operand's transpose undone, and
+// transposes the result instead. Neighbouring transposes can then cancel, and move no data.
 Var in_memory_order(const Vars& operands, const std::function<Var(const Vars&)>& build) {
   Dims dims;
   for (const Var operand : operands) dims = broadcast_dims(dims, operand.dims());

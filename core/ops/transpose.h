@@ -1,5 +1,5 @@
-// Lets a primitive work on its operands as they lie in memory, and transpose its result instead. So
-// the transposes around neighbouring convolutions cancel, and no data is moved for them.
+// Lets an operation on transposed operands read them as they lie in memory, and transpose its
+// result instead. The transposes around neighbouring convolutions then cancel, and move no data.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,7 @@
 
 namespace edl::ops {
 
-/// x = transpose(source, order), where `source` is no transpose.
+/// Describes a value x as transpose(source, order), where `source` is not itself a transpose.
 struct Transposed {
   Var source;
   Axes order;
@@ -19,7 +19,7 @@ struct Transposed {
 
 Axes inverse_order(const Axes& order);
 
-/// Builds an elementwise result from operands that broadcast, in the largest one's memory order.
+/// Applies the elementwise, broadcasting operation `build` in the largest operand's memory order.
 Var in_memory_order(const Vars& operands, const std::function<Var(const Vars&)>& build);
 
 }  // namespace edl::ops

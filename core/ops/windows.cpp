@@ -1,3 +1,6 @@
+// The sliding window of a convolution or a pooling over images of [records, height, width,
+// channels]. Along each axis, `length` is the image's extent, `size` is the kernel's, and `before`
+// and `after` are the padding.
 #include "core/ops/windows.h"
 
 #include <algorithm>
@@ -18,7 +21,8 @@ void check_window(const Window& window) {
       throw OperandError("has an empty image, or a size, stride, dilation or padding out of range");
     }
   }
-  // A convolution copies its image with the padding, which the memory plan does not count.
+  // A convolution makes a padded copy of its image. The graph's memory planning does not count that
+  // copy, so its size is bounded here.
   const auto padded = [](const WindowAxis& axis) { return axis.before + axis.length + axis.after; };
   const int64_t floats =
       element_count(Dims{padded(window.down), padded(window.across), window.channels}).count;

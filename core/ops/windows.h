@@ -1,4 +1,4 @@
-// What convolutions and pooling have in common. ONNX images are NCHW, and ours are NHWC.
+// The sliding window of a convolution or a pooling. ONNX images are NCHW, and ours are NHWC.
 #pragma once
 
 #include "core/ops/onnx_form.h"
@@ -6,10 +6,11 @@
 
 namespace edl::ops {
 
-/// The window over the images `x`. Throws an OperandError unless it fits them.
+/// The window that slides over the images `x`. Throws an OperandError if the window does not fit.
 Window window_over(Var x, const WindowOptions& options);
 void check_window(const Window& window);
 
+/// The NHWC shape of the output that sliding `window` over `x` gives.
 Dims window_result(Var x, const Window& window, int64_t channels);
 
 OnnxAttributes window_attributes(const Window& window);

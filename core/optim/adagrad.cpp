@@ -1,4 +1,4 @@
-// Adagrad: each weight's rate falls with the sum of its squared gradients.
+// Adagrad: each weight's learning rate falls with the sum of its squared gradients.
 #include <cmath>
 
 #include "core/optim/elementwise.h"

@@ -1,3 +1,4 @@
+// Clips a gradient, given as several arrays, by its global L2 norm.
 #include "core/optim/clip.h"
 
 #include <array>

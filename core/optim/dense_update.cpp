@@ -1,3 +1,6 @@
+// Applies a step to a range of the flat vector of dense weights, one piece at a time. A piece is at
+// most `block_floats` consecutive floats of one kind: trained weights, running statistics (as of
+// batch normalisation) or constants. A term is one weighted gradient in the step's sum.
 #include "core/optim/dense_update.h"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// How a step changes dense weights. Servers use it, as does an async worker for its own copy.
+// Applies an optimizer step to dense weights. Parameter servers use this code, and so does a worker
+// in asynchronous training, for its own copy of the weights.
 #pragma once
 
 #include <cstdint>
@@ -27,13 +28,15 @@ class DenseUpdate {
   /// sum can be continued later, as a term of weight 1, with bit-identical results.
   void add_up(std::span<const WeightedGradient> terms, float* sum) const;
 
+  /// The weights before and after a step, and what else the step updates. Running statistics are
+  /// tensors such as batch norm's mean, which the optimizer does not train.
   struct Target {
     const float* before = nullptr;
     float* after = nullptr;
     std::span<const std::span<float>> state;  // One span per state variable of the optimizer.
     float statistics_rate_scale = 1;          // Scales how far running statistics move.
-    /// If set, trained weights here move towards `after` by `average_gain`, and running
-    /// statistics copy it.
+    /// The weights' moving average, or null. Its trained weights move towards `after` by the
+    /// fraction `average_gain`, and its running statistics are copied from `after`.
     float* average = nullptr;
     float average_gain = 1;
   };
@@ -44,7 +47,8 @@ class DenseUpdate {
              const UpdateStep& step, const Target& target);
 
  private:
-  /// Floats within one aligned block of `block_floats`, and within one tensor or gap between two.
+  /// Consecutive floats of one kind, within one aligned block of `block_floats`. Frozen tensors and
+  /// the gaps between tensors are `constant`.
   struct Piece {
     enum class Kind : uint8_t { trained, statistic, constant };
 
@@ -57,6 +61,7 @@ class DenseUpdate {
   static void add_piece(std::span<const WeightedGradient> terms, const Piece& piece, float scale,
                         float* sum);
 
+  /// Updates `target.average` for one piece.
   static void follow_piece(const Piece& piece, const Target& target);
 
   struct alignas(64) ThreadScratch {

@@ -7,7 +7,7 @@
 //     float operator()(float weight, float gradient, float& state...) const;  // The new weight.
 //   };
 //
-// A Rule uses only +, -, *, /, sqrt and selection. These round alike in vector and scalar code, so
+// A Rule uses only +, -, *, /, sqrt and `?:`. These round alike in vector and scalar code, so
 // an element's result does not depend on its position in a span.
 #pragma once
 
@@ -23,6 +23,7 @@
 
 namespace edl {
 
+/// `variable...` is 0, 1, ...: one index for each state variable that the Rule keeps per weight.
 template <typename Rule, typename Options, size_t... variable>
 class ElementwiseOptimizer final : public Optimizer {
  public:
@@ -42,6 +43,7 @@ class ElementwiseOptimizer final : public Optimizer {
           state[variable]...);
   }
 
+  /// Each embedding row holds `dim` weights, and then `dim` floats for each state variable.
   void update_rows(const UpdateStep& step, int64_t dim, std::span<const float> gradients,
                    std::span<float* const> rows) const override {
     const auto size = static_cast<size_t>(dim);

@@ -1,3 +1,4 @@
+// The built-in optimizers, with their default learning rates and weight decay.
 #include "core/optim/kinds.h"
 
 #include <array>

@@ -1,4 +1,4 @@
-// The table of optimizers. A new optimizer is one file with its settings, and one row in kinds.cpp.
+// The list of optimizers. A new optimizer needs a file with its settings, and a row in kinds.cpp.
 #pragma once
 
 #include <memory>
@@ -11,9 +11,9 @@
 
 namespace edl {
 
-/// An optimizer's own keys, which start at their defaults.
+/// The job keys that are specific to one optimizer. A new object holds their defaults.
 struct OptimizerSettings {
-  float weight_decay = 0;  // Every optimizer has this key, so `declare` leaves it to its caller.
+  float weight_decay = 0;  // Common to all optimizers, so `declare` does not declare it.
 
   virtual ~OptimizerSettings() = default;
 
@@ -32,7 +32,8 @@ struct OptimizerKind {
 
 std::span<const OptimizerKind> optimizer_kinds();
 
-/// The least `eps`. Anything much smaller is 0 as a float, and a zero gradient then gives 0 / 0.
+/// The least allowed value of an optimizer's key `eps`. Anything much smaller is 0 as a float, and
+/// a zero gradient then gives 0 / 0.
 inline constexpr double least_eps = 1e-30;
 /// The upper bound of keys that have no natural bound, so that they stay finite as floats.
 inline constexpr double largest_setting = 1e9;

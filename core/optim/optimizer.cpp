@@ -1,4 +1,4 @@
-// Reads [optimizer] and the tables inside it.
+// Reads the job's [optimizer] TOML table and the tables inside it.
 #include "core/optim/optimizer.h"
 
 #include <algorithm>
@@ -56,6 +56,7 @@ struct TablePair {
     return {inner_table(lower, key), inner_table(upper, key)};
   }
   [[nodiscard]] bool empty() const { return lower.children.empty() && upper.children.empty(); }
+  /// Merges `lower` onto `base`, and then `upper` onto the result.
   [[nodiscard]] config::Node over(const config::Node& base, Overlay combine) const {
     return combine(combine(base, lower), upper);
   }
@@ -64,7 +65,7 @@ struct TablePair {
 struct OptimizerTable {
   OptimizerChoice choice;
   double weight_decay = 0;
-  config::Node resolved;  // The optimizer's own keys.
+  config::Node resolved;  // The optimizer's name and settings, with the defaults filled in.
 };
 
 /// `keys` already declares the table's other keys, such as `schedule`.
@@ -139,21 +140,22 @@ OptimizerTable read_embedding(const TablePair& pair, const OptimizerTable& dense
   keys.add("schedule", read_separately, "How the rate changes.");
   keys.hint_for("clip_norm", "it covers the whole gradient, so it belongs in [optimizer]");
   keys.hint_for("average", "only dense weights are averaged, so it belongs in [optimizer]");
-  OptimizerTable tables = read_optimizer_table(reader, keys);
+  OptimizerTable embedding = read_optimizer_table(reader, keys);
 
-  tables.choice.schedule = dense.choice.schedule;
+  embedding.choice.schedule = dense.choice.schedule;
   if (const TablePair own = pair.inner("schedule"); !own.empty()) {
     const config::Node schedule = own.over(write_schedule(dense.choice.schedule), overlay_schedule);
-    tables.choice.schedule = read_schedule(schedule, "optimizer.embedding.schedule", problems);
-    tables.resolved.set("schedule", write_schedule(tables.choice.schedule));
+    embedding.choice.schedule = read_schedule(schedule, "optimizer.embedding.schedule", problems);
+    embedding.resolved.set("schedule", write_schedule(embedding.choice.schedule));
   }
-  return tables;
+  return embedding;
 }
 
 }  // namespace
 
 std::vector<StateVariable> OptimizerChoice::stored_variables() const {
   std::vector<StateVariable> variables = optimizer->state_variables();
+  // When the model is a moving average, the latest weights, which training uses, are stored too.
   if (averages()) variables.push_back({.name = "latest"});
   return variables;
 }
@@ -176,6 +178,7 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   const OptimizerTable dense = read_dense(pair, read.clip_norm, average, problems);
   read.dense = dense.choice;
   read.dense.average = average.value_or(0);
+  // Embedding tables use the dense weights' optimizer, unless [optimizer.embedding] is given.
   read.tables = dense.choice;
   const std::unique_ptr<OptimizerSettings> plain = sgd_settings();
   if (dense.choice.name == "sgd") plain->weight_decay = static_cast<float>(dense.weight_decay);

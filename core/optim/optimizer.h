@@ -1,7 +1,7 @@
-// core/optim: optimizers, learning-rate schedules and the dense update. They read their keys and
-// work on floats that the caller owns.
+// core/optim: optimizers, learning-rate schedules and the update of dense weights. They read their
+// own job keys, and work on floats that the caller owns.
 //
-// How gradients change weights, and the [optimizer] table that chooses it.
+// This file declares the optimizer interface, and reads the job's [optimizer] TOML table.
 #pragma once
 
 #include <cstdint>
@@ -61,7 +61,7 @@ struct OptimizerChoice {
   /// latest weights if the model is an average.
   [[nodiscard]] std::vector<StateVariable> stored_variables() const;
 
-  /// The rate of the step from `version` to the next, in a job that ends at `last_version`.
+  /// The learning rate of the step after `version`, in a job that ends at `last_version`.
   [[nodiscard]] float learning_rate(int64_t version, int64_t last_version) const {
     return static_cast<float>(base_rate * schedule.factor(version, last_version));
   }
@@ -70,21 +70,22 @@ struct OptimizerChoice {
 /// The result of reading the job's [optimizer] table.
 struct Optimization {
   OptimizerChoice dense;
-  OptimizerChoice tables;           // [optimizer.embedding], or else the same as `dense`.
+  OptimizerChoice tables;           // For embeddings: [optimizer.embedding], or else `dense`.
   std::optional<double> clip_norm;  // The largest L2 norm of a minibatch's gradient.
   /// Updates an async worker's own copy of the weights: SGD without momentum, with `dense`'s weight
   /// decay if `dense` is SGD too.
   std::shared_ptr<const Optimizer> plain_sgd;
-  config::Node resolved;  // Every key with its value. Reading this table gives the same result.
+  config::Node resolved;  // [optimizer] with all defaults filled in. It reads back the same.
 
-  /// Whether a longer or a shorter job would have taken its steps at other rates.
+  /// Whether a longer or a shorter job would have taken its steps at other learning rates.
   [[nodiscard]] bool depends_on_last_version() const {
     return dense.schedule.depends_on_last_version() || tables.schedule.depends_on_last_version();
   }
 };
 
-/// Reads `job` over the model's `defaults`, which are dropped when the job names another optimizer.
-/// Either may be an empty table. The result is usable even when there are problems.
+/// Reads the job's [optimizer] table `job`, taking missing keys from the model's `defaults` unless
+/// the job names another optimizer. Either table may be empty. The result is usable even when there
+/// are problems.
 Optimization read_optimization(const config::Node& job, const config::Node& defaults,
                                Problems& problems);
 

@@ -20,7 +20,8 @@ struct Rmsprop final : OptimizerSettings {
     keys.add("centered", centered, "Divide by the gradient's standard deviation.");
   }
 
-  /// `Mean` is `float` for centred RMSprop, and otherwise an empty pack.
+  /// Updates one weight. `Mean` is `float` for centred RMSprop, which also keeps the gradient's
+  /// running mean, and otherwise an empty pack.
   template <typename... Mean>
   struct Rule {
     const Rmsprop& options;

@@ -1,3 +1,4 @@
+// Learning-rate schedules: their job keys, and the factor that multiplies the rate at each version.
 #include "core/optim/schedule.h"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ namespace {
 
 std::vector<std::string> schedule_names() { return {"constant", "steps", "cosine"}; }
 
-/// Declares only the keys of the kind that `schedule` names, so that none is read and ignored.
+/// Declares only the job keys that `schedule.name` uses, so that no key is accepted and ignored.
 void declare_schedule(config::Keys& keys, RateSchedule& schedule) {
   keys.add("name", schedule.name, "How the rate falls.").one_of(schedule_names());
   keys.add("warmup_steps", schedule.warmup_steps, "Steps over which the rate rises.").at_least(0);

@@ -15,12 +15,12 @@ struct RateSchedule {
   std::string name = "constant";  // `constant`, `steps` or `cosine`.
   int64_t warmup_steps = 0;
 
-  // For `steps`.
+  // Used when `name` is `steps`.
   std::vector<int64_t> milestones;
   std::optional<int64_t> step_size;
   double gamma = 0.1;
 
-  // For `cosine`.
+  // Used when `name` is `cosine`.
   std::optional<int64_t> total_steps;  // Defaults to the job's last version.
   double final_factor = 0;
 
@@ -30,13 +30,13 @@ struct RateSchedule {
   [[nodiscard]] bool depends_on_last_version() const { return name == "cosine" && !total_steps; }
 };
 
-/// Merges the tables: `upper` wins, and a new `name` drops `lower`. `milestones` and `step_size`
-/// replace each other.
+/// Merges two TOML tables of schedule settings. `upper`'s keys win, and if `upper` changes `name`,
+/// all of `lower` is dropped. Setting `milestones` drops `lower`'s `step_size`, and vice versa.
 config::Node overlay_schedule(const config::Node& lower, const config::Node& upper);
 
 RateSchedule read_schedule(const config::Node& table, const std::string& where, Problems& problems);
 
-/// The keys that this kind of schedule takes, with their values.
+/// Returns `schedule` as a TOML table, with only the keys that apply to its `name`.
 config::Node write_schedule(RateSchedule schedule);
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// Reads the job's TOML tables whose `name` decides which other keys they take: an optimizer's and a
+// schedule's. `usual_name` is the default name. When two tables merge, `upper` overrides `lower`.
 #include "core/optim/section_reader.h"
 
 #include <algorithm>
@@ -42,6 +44,8 @@ std::optional<std::string> SectionReader::name(std::string_view noun, const std:
   return std::nullopt;
 }
 
+// `chosen` is the table's name. `owners` lists the names whose tables take a key. The list is empty
+// for a key that every name takes, and for an unknown key.
 bool SectionReader::read(const config::Keys& keys, const std::string& chosen,
                          const Owners& owners) const {
   const size_t errors_before = problems->errors.size();

@@ -1,4 +1,5 @@
-// TOML tables whose `name` decides which other keys they take: an optimizer's and a schedule's.
+// Reads the job's TOML tables for an optimizer or a learning-rate schedule. In such a table, the
+// value of `name` decides which other keys are allowed.
 #pragma once
 
 #include <functional>
@@ -13,7 +14,8 @@
 
 namespace edl {
 
-/// Whether `upper` sets a `name` that differs from `lower`'s, which defaults to `usual_name`.
+/// Whether the overriding table `upper` sets a different `name` than the base table `lower`, whose
+/// `name` defaults to `usual_name`.
 bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name);
 
 /// Merges two tables, with `upper` winning. If `upper` changes the name, `lower` is dropped.
@@ -21,19 +23,21 @@ config::Node overlay(const config::Node& lower, const config::Node& upper,
                      std::string_view usual_name);
 
 struct SectionReader {
-  /// Returns the names whose tables take `key`. Empty if every name takes it, or none does.
+  /// Returns the values of `name` that allow `key`. Empty if they all allow it, or if none does.
   using Owners = std::function<std::vector<std::string>(const std::string& key)>;
 
   const config::Node* table = nullptr;
-  std::string where;  // Such as "optimizer.schedule".
+  std::string where;  // The table's dotted path in the job, such as "optimizer.schedule".
   Problems* problems = nullptr;
 
-  /// The table's name in lower case. A name outside `choices` is reported, and gives nothing.
+  /// The table's `name` in lower case, or `usual_name` if it has none. A name outside `choices` is
+  /// reported to `problems` as an unknown `noun`, and gives nullopt.
   [[nodiscard]] std::optional<std::string> name(std::string_view noun,
                                                 const std::string& usual_name,
                                                 const std::vector<std::string>& choices) const;
 
-  /// Returns false after any problem. A key that belongs to another name gets its own message.
+  /// Reads `keys` from the table, whose `name` is `chosen`. Returns false after any error. A key
+  /// that only other values of `name` allow gets an error that lists those values.
   [[nodiscard]] bool read(const config::Keys& keys, const std::string& chosen,
                           const Owners& owners) const;
 

@@ -34,7 +34,7 @@ struct Sgd final : OptimizerSettings {
     float rate = step.learning_rate;
     float decay = options.weight_decay;
     float momentum = static_cast<float>(options.momentum);
-    // PyTorch starts the buffer as the first gradient, undampened.
+    // As in PyTorch, the momentum buffer starts as the first gradient, undampened.
     float gain = step.count == 1 ? 1 : static_cast<float>(1 - options.dampening);
     float gradient_share = options.nesterov ? 1 : 0;
     float buffer_share = options.nesterov ? momentum : 1;

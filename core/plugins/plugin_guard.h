@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// Turns what a plug-in's code throws into a UserError that names the plug-in and the part.
+/// Turns what a plug-in's code throws into a UserError that names the plug-in's file and the part
+/// of the plug-in that threw, such as a layer or a loss.
 class PluginGuard {
  public:
   /// `part` reads like "layer `swish`".

@@ -58,6 +58,7 @@ class EditedMinibatch final : public MinibatchEditor {
   Minibatch& minibatch_;
 };
 
+/// A PluginGuard turns whatever a plug-in's code throws into a UserError that names the plug-in.
 class GuardedSink final : public PredictionSink {
  public:
   GuardedSink(std::unique_ptr<PredictionSink> sink, PluginGuard guard)
@@ -136,6 +137,7 @@ class PluginRegistry final : public Registry {
     return std::ranges::find(items, name, &Item::name) != items.end();
   }
 
+  /// Refuses an empty or taken name. Returns the guard for calls to the item that is being added.
   [[nodiscard]] PluginGuard claim(const char* kind, const std::string& name, bool taken) const {
     if (name.empty()) refuse_plugin(file_, fmt::format("adds a {} without a name", kind), "");
     const std::string part = fmt::format("{} {}", kind, backticked(name));

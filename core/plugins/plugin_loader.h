@@ -18,10 +18,11 @@ struct Extensions {
   std::vector<ModelType> models;
   std::vector<LayerKind> layers;
   std::vector<LossKind> losses;
-  Hooks hooks;
+  Hooks hooks;  // Metrics, minibatch transforms, prediction processors and training callbacks.
 };
 
-/// Adds what a shared library offers. The library is never unloaded. Throws a UserError.
+/// Loads the shared library at `path` and adds its entries to `extensions`. The library is never
+/// unloaded. Throws a UserError.
 void load_plugin(const std::string& path, Extensions& extensions);
 
 }  // namespace edl

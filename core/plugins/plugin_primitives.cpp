@@ -1,3 +1,4 @@
+// Wraps a plug-in's layers and losses as primitives, the operations of a model's graph.
 #include "core/plugins/plugin_primitives.h"
 
 #include "core/ops/ops.h"
@@ -14,7 +15,8 @@ struct MadeLayer {
   size_t inputs = 0;
   uint64_t stream = 0;  // Tells this layer's random numbers from those of other layers.
 
-  /// The pass is reused, so that steps after the first allocate nothing.
+  /// Fills in the Pass, the argument of the layer's `forward` and `backward`. Each thread reuses
+  /// one, so that steps after the first allocate nothing.
   [[nodiscard]] Pass& pass_for(std::span<const Tensor> operands, const Tensor& output,
                                const RunContext& context) const {
     thread_local Pass pass;
@@ -34,8 +36,8 @@ struct MadeLayer {
   }
 };
 
-/// Inputs: the layer's operands, y and dy. The plug-in API promises that every gradient exists and
-/// starts at zero, and that dy may be overwritten.
+/// Inputs: the layer's operands, its output y, and y's gradient dy. The plug-in API promises that
+/// every operand has a gradient buffer that starts at zero, and that dy may be overwritten.
 class PluginGradient final : public Primitive {
  public:
   explicit PluginGradient(MadeLayer made)
@@ -107,7 +109,8 @@ class PluginSetup final : public LayerSetup {
   std::vector<Shape> shapes_;
 };
 
-/// Inputs: the outputs and the labels. Outputs: the losses, and their derivatives by the outputs.
+/// Takes the model's outputs and the labels. Gives each record's loss, and its gradient with
+/// respect to the model's outputs.
 class PluginLoss final : public Primitive {
  public:
   explicit PluginLoss(Loss loss) : Primitive({"plugin_loss"}), loss_(std::move(loss)) {}

@@ -1,4 +1,4 @@
-// A plug-in's layers and losses, as primitives that the graph cannot see into.
+// Wraps a plug-in's layers and losses as opaque operations (primitives) of the computation graph.
 #pragma once
 
 #include <string>

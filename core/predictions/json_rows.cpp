@@ -1,3 +1,5 @@
+// Writes a record's predictions as a JSON object. `keys` are the record's identifying columns,
+// which the job lists in `data.key`.
 #include "core/predictions/json_rows.h"
 
 #include <algorithm>

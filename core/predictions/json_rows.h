@@ -1,4 +1,4 @@
-// A record's predictions as a JSON object, for JSON Lines and for a server's answers.
+// A record's predictions as a JSON object, for JSON Lines and for the responses of `edl serve`.
 #pragma once
 
 #include <optional>
@@ -14,8 +14,9 @@ class JsonRows {
  public:
   JsonRows(const Schema& schema, std::vector<PredictionColumn> columns);
 
-  /// Appends one record's object to `out`. `keys` has an entry for each column of `data.key`, and
-  /// an unset one is left out. `outputs` is empty for a skipped record.
+  /// Appends one record's object to `out`. `keys` holds the record's identifying columns, which the
+  /// job lists in `data.key`; unset entries are left out. `outputs` holds the model's outputs, and
+  /// is empty for a skipped record.
   void append(std::span<const std::optional<std::string>> keys, std::span<const float> outputs,
               std::string& out) const;
   /// Appends the value of one column, which must not be one of `data.key`.
@@ -29,7 +30,7 @@ class JsonRows {
   PredictedValues values_;
   std::vector<PredictionColumn> columns_;
   std::vector<std::string> names_;                 // Per column: its name in quotes, and a colon.
-  std::vector<std::vector<std::string>> classes_;  // Per target: each class as it is written.
+  std::vector<std::vector<std::string>> classes_;  // Per target: each class name as JSON.
 };
 
 }  // namespace edl

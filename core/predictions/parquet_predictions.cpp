@@ -1,3 +1,5 @@
+// Writes predictions to a Parquet file. Keys are the input columns that are copied to the output to
+// identify each record.
 #include "core/predictions/parquet_predictions.h"
 
 #include <algorithm>

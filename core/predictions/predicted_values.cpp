@@ -1,3 +1,4 @@
+// Turns a model's outputs for one record into the values of the prediction columns.
 #include "core/predictions/predicted_values.h"
 
 #include <algorithm>
@@ -21,7 +22,7 @@ bool is_small_integer(const std::string& text) {
 }
 
 /// A regression's output in the label's units, rounded to its significant digits. The output is a
-/// sum of floats of about the size 1, so being near 0 makes it no more precise.
+/// sum of floats of magnitude about 1, so an output near 0 is no more precise than an output of 1.
 double predicted_number(const Target& target, float output) {
   const double value = as_prediction(target, output);
   if (value == 0 || value == target.min_prediction || !std::isfinite(value)) return value;

@@ -1,3 +1,5 @@
+// Chooses the columns of a file of predictions. `keys` are the data columns that the job lists in
+// `data.key`, which are copied to the file to identify each record.
 #include "core/predictions/prediction_columns.h"
 
 #include <algorithm>
@@ -72,7 +74,8 @@ std::vector<PredictionColumn> requested_columns(const Schema& schema,
 
   std::vector<PredictionColumn> columns;
   for (const std::string& request : requested) {
-    // A class's name may hold a `=`, as `<=50K` does.
+    // A request is `NAME` or `NAME=SOURCE`. It is first tried whole, since a class's name may hold
+    // a `=`, as `<=50K` does.
     const size_t equals = find(request) == offered.end() ? request.find('=') : std::string::npos;
     const std::string source = equals == std::string::npos ? request : request.substr(equals + 1);
     const auto found = find(source);

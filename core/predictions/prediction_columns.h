@@ -10,16 +10,19 @@
 namespace edl {
 
 struct PredictionColumn {
+  /// A `key` column is copied from a data column that the job lists in `data.key`. An `output`
+  /// column holds one of the model's raw outputs.
   enum class Source : uint8_t { key, prediction, probability, output };
 
   std::string name;
   Source source = Source::prediction;
-  size_t index = 0;  // A probability's class, a raw output's place, or a key's in `data.key`.
-  size_t target = 0;
+  size_t index = 0;   // Which `data.key` column, class or raw output, depending on `source`.
+  size_t target = 0;  // The index in `schema.targets`.
 };
 
-/// `requested` holds `NAME` or `NAME=SOURCE`, or nothing for the usual columns. `keys` is
-/// `data.key`. Throws a UserError for an unknown source or a name that occurs twice.
+/// `requested` holds the items of `--columns`: `NAME`, or `NAME=SOURCE` to rename the column
+/// SOURCE. If it is empty, the default columns are returned. `keys` is the job's `data.key`. Throws
+/// a UserError for an unknown column or a name that occurs twice.
 std::vector<PredictionColumn> prediction_columns(const Schema& schema,
                                                  const std::vector<std::string>& keys,
                                                  const std::vector<std::string>& requested);

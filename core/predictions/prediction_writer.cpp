@@ -1,3 +1,5 @@
+// Writes predictions as CSV, JSON Lines or Parquet. Keys are the input columns that are copied to
+// the output to identify each record.
 #include "core/predictions/prediction_writer.h"
 
 #include <algorithm>
@@ -17,6 +19,7 @@ namespace {
 
 constexpr size_t prediction_buffer_bytes = 1 << 18;
 
+/// Whether a spreadsheet would run `text` as a formula. A signed number is no formula.
 bool runs_as_formula(std::string_view text) {
   if (text.find_first_of("=+-@\t\r") != 0) return false;
   if (text.find_first_of("+-") != 0 || text.find_first_of("0123456789.") != 1) return true;
@@ -147,7 +150,7 @@ class CsvPredictionWriter final : public TextPredictionWriter {
   }
 
   PredictedValues values_;
-  bool raw_;
+  bool raw_;  // Whether text that looks like a formula is written unescaped.
   std::vector<PredictionColumn> columns_;
   std::vector<std::string>& warnings_;
   bool warned_ = false;

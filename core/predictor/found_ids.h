@@ -10,15 +10,16 @@
 
 namespace edl {
 
-/// Remembers most of the ids that a minibatch has found rows for, since asking a large table again
-/// would wait for memory again. It may forget an id, and never holds one that was not added.
+/// A small cache of the ids whose embedding rows a minibatch has found. It saves a second lookup in
+/// a large embedding table, which would miss the CPU's cache. It may forget an id, and never holds
+/// one that was not added.
 class FoundIds {
  public:
-  /// Forgets all, and makes room for about that many.
+  /// Empties the cache, and makes room for about `ids` ids.
   void reset(size_t ids) {
     constexpr size_t entries_per_id = 4;
-    constexpr size_t max_entries = size_t{1}
-                                   << 13U;  // More would not stay in the processor's cache.
+    // More entries would not stay in the CPU's cache.
+    constexpr size_t max_entries = size_t{1} << 13U;
     entries_.assign(std::bit_ceil(std::min(entries_per_id * ids, max_entries)), {});
   }
 

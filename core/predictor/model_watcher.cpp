@@ -1,3 +1,5 @@
+// Polls a path for new checkpoints, and swaps each into the model that is being served. A plan is
+// the job, model graph and features of a checkpoint: all that serving needs besides the weights.
 #include "core/predictor/model_watcher.h"
 
 #include <algorithm>
@@ -17,7 +19,8 @@ namespace {
 
 /// A checkpoint that failed is read again after 1, 2, 4... polls, since it may be half copied.
 constexpr int64_t most_polls_between_tries = 64;
-/// Compacted rows are published in steps of this size, and each step frees their old blocks.
+/// Compaction merges an embedding table's changed rows with its older rows. The model is published
+/// each time this many bytes have been merged, which frees the memory of the rows they replace.
 constexpr int64_t compaction_step_bytes = int64_t{4} << 20U;
 
 std::string folder_above(const std::string& folder) {
@@ -36,7 +39,7 @@ std::vector<std::string> fixed_folders_at(FileSystem& files, const std::string& 
 }
 
 /// A text that changes when a checkpoint comes or goes, or the newest is replaced. It holds the
-/// folders' names and the end of the newest manifest, where that has its checksum.
+/// folders' names and the last bytes of the newest manifest, which contain its checksum.
 std::string listing_of(FileSystem& files, const std::vector<std::string>& folders) {
   constexpr int64_t end_bytes = 64;
   std::string end;
@@ -45,11 +48,12 @@ std::string listing_of(FileSystem& files, const std::vector<std::string>& folder
     end.resize(std::min(end_bytes, manifest->size()));
     manifest->read(manifest->size() - std::ssize(end), std::as_writable_bytes(std::span(end)));
   } catch (const IoError&) {
-    end.clear();  // Opening the checkpoint tells what is wrong.
+    end.clear();  // The error is reported later, when the checkpoint is opened.
   }
   return fmt::format("{}\n{}", fmt::join(folders, "\n"), end);
 }
 
+/// Opens a checkpoint and pins it, so that training cannot prune it while `files` exists.
 Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
   pin_checkpoint(files, folder);
   Checkpoint checkpoint = open_checkpoint(files, folder);
@@ -59,13 +63,15 @@ Checkpoint open_pinned(FileSystem& files, const std::string& folder) {
   return checkpoint;
 }
 
-/// The version to serve while `newest` is the run's newest. None if `--best` has no score yet.
+/// The version to serve, given the manifest of the training run's newest checkpoint. Nothing if the
+/// best version is wanted and no evaluation has given a score yet.
 std::optional<int64_t> version_to_serve(const Manifest& newest, const CheckpointChoice& choice) {
   const bool takes_best = choice.best || (!choice.last && result_is_best(newest));
   return takes_best ? newest.state.best_version : newest.state.version;
 }
 
-/// Loading a table from several files builds an index of its ids, whose memory the heap would keep.
+/// Loading an embedding table from several files builds a temporary index of its ids. The heap
+/// would keep that memory unless it is trimmed.
 void release_loading_memory() { ::malloc_trim(0); }
 
 Diagnostic diagnostic_of(const std::exception& error) {
@@ -80,7 +86,7 @@ Diagnostic diagnostic_of(const std::exception& error) {
 
 ModelWatcher::ModelWatcher(WatchOptions options, FileSystem& files, const Checkpoint& first)
     : options_(std::move(options)), provenance_(first.manifest.provenance) {
-  // Whoever found `first` has warned of the damaged checkpoints after it.
+  // The caller that found `first` has already warned of any damaged checkpoints newer than it.
   for (const std::string& folder : fixed_folders_at(files, options_.path)) {
     if (version_of_folder(folder) > first.manifest.state.version) warned_.insert(folder);
   }
@@ -96,7 +102,7 @@ std::shared_ptr<const ServedModel> ModelWatcher::current() const {
 
 void ModelWatcher::publish(ServedModel model) {
   std::shared_ptr<const ServedModel> other = std::make_shared<ServedModel>(std::move(model));
-  // The lock ends before `other` does, so no reader waits while the old rows are freed.
+  // The lock is released before `other` frees the old model, so no reader waits for the freeing.
   const std::scoped_lock lock(mutex_);
   current_.swap(other);
 }
@@ -110,7 +116,8 @@ PollResult ModelWatcher::poll() {
     try {
       folders = fixed_folders_at(*files, options_.path);
     } catch (const UserError&) {
-      if (!files->is_folder(options_.path)) throw;  // Else a new run has saved nothing yet.
+      // A folder without checkpoints is no error: a new training run has saved nothing yet.
+      if (!files->is_folder(options_.path)) throw;
     }
     warned_.erase("listing");
     if (folders.empty() || !is_due(listing_of(*files, folders))) return result;
@@ -140,17 +147,18 @@ bool ModelWatcher::is_due(const std::string& listing) {
   return is_try;
 }
 
+// Serves the version chosen by the newest checkpoint that loads. Returns false if any load failed.
 bool ModelWatcher::follow(FileSystem& files, const std::vector<std::string>& folders,
                           PollResult& result) {
   std::set<std::string> failed;
   for (std::string folder : std::views::reverse(folders)) {
     try {
       Checkpoint checkpoint = open_pinned(files, folder);
-      const bool names_it =
+      const bool path_is_checkpoint =
           folders.size() == 1 && files.exists(path_in(options_.path, manifest_file));
       const std::optional<int64_t> version =
-          names_it ? checkpoint.manifest.state.version
-                   : version_to_serve(checkpoint.manifest, options_.choice);
+          path_is_checkpoint ? checkpoint.manifest.state.version
+                             : version_to_serve(checkpoint.manifest, options_.choice);
       if (!version) break;
       if (*version != checkpoint.manifest.state.version) {
         folder = checkpoint_folder(files, folder_above(folder), *version);
@@ -200,7 +208,8 @@ void ModelWatcher::swap_to(FileSystem& files, const Checkpoint& checkpoint, Poll
           ? old->plan
           : std::make_shared<ServedPlan>(options_.make_plan(files, checkpoint));
   std::optional<ServedModel> updated;
-  // A resume may change the job, and still go on from the same rows.
+  // Try to read only the changed embedding rows even if the plan differs: a resumed training run
+  // may change the job and still continue from the same rows.
   if (folder_above(checkpoint.folder) == folder_above(old->checkpoint))
     updated = update_served_model(files, checkpoint, plan, *old);
   const bool reads_all_rows = !updated;

@@ -16,18 +16,23 @@
 namespace edl {
 
 struct WatchOptions {
-  std::string path;  // A run, a job's folder, a mirror, or one checkpoint.
+  /// A training run's folder, a job's folder of runs, a copy of a run's checkpoints
+  /// (`checkpoint.mirror`), or one checkpoint.
+  std::string path;
   CheckpointChoice choice;
-  /// Makes a file system for each poll. Destroying it lets the run prune what the poll has read.
+  /// Makes a file system for each poll. While it exists, the checkpoints that the poll has opened
+  /// are pinned, so that training cannot delete them.
   std::function<std::unique_ptr<FileSystem>()> make_files;
-  /// Called only for a checkpoint of another job, graph or features. May throw a UserError.
+  /// Builds the plan: the job, model graph and features that serving needs besides the weights.
+  /// Called for the first checkpoint, and for any that changes these. May throw a UserError.
   std::function<Plan(FileSystem&, const Checkpoint&)> make_plan;
 };
 
 struct PollResult {
   bool swapped = false;
-  bool read_all_rows = false;  // False if the swap read only the rows that had changed.
-  /// Why newer checkpoints are not served. Each is given once, however often it is tried again.
+  bool read_all_rows = false;  // False if the swap read only the changed embedding rows.
+  /// Why newer checkpoints are not served. A warning is not repeated when its checkpoint is
+  /// retried.
   std::vector<Diagnostic> warnings;
 };
 
@@ -36,7 +41,8 @@ class ModelWatcher {
   /// Loads `first`, which was found at the options' path through `files`. Throws a UserError.
   ModelWatcher(WatchOptions options, FileSystem& files, const Checkpoint& first);
 
-  /// Any thread may call this. Hold the result for only one request: it keeps its rows in memory.
+  /// Any thread may call this. Hold the model for only one request, since holding it keeps its
+  /// embedding rows in memory after a swap.
   [[nodiscard]] std::shared_ptr<const ServedModel> current() const;
 
   /// Looks for a newer model, and swaps it in. It is quick when there is none. One thread at a
@@ -44,21 +50,23 @@ class ModelWatcher {
   PollResult poll();
 
  private:
+  /// Whether to read the checkpoints: `listing` has changed, or it is time to retry a failed load.
   [[nodiscard]] bool is_due(const std::string& listing);
-  /// Serves the newest choice among the whole checkpoints. False if a newer one failed to load.
+  /// Serves the version chosen by the newest checkpoint that loads. False if any load failed.
   bool follow(FileSystem& files, const std::vector<std::string>& folders, PollResult& result);
   [[nodiscard]] bool has_same_plan(const Checkpoint& checkpoint) const;
   [[nodiscard]] bool is_of_same_run(const Checkpoint& checkpoint) const;
   void swap_to(FileSystem& files, const Checkpoint& checkpoint, PollResult& result);
+  /// Merges each embedding table's changed rows with its older rows.
   void compact();
   void publish(ServedModel model);
   void warn(const std::string& subject, Diagnostic cause, PollResult& result);
 
   WatchOptions options_;
-  Provenance provenance_;         // Of the current model.
-  std::string listing_;           // What the last poll found at the path.
-  int64_t failed_polls_ = 0;      // Since the listing changed.
-  std::set<std::string> warned_;  // The subjects of the warnings since the last clean swap.
+  Provenance provenance_;         // The job, graph and features that the current model came from.
+  std::string listing_;           // Identifies the checkpoints that the last poll found.
+  int64_t failed_polls_ = 0;      // The polls that have failed since `listing_` changed.
+  std::set<std::string> warned_;  // What was warned of since the last swap without failures.
 
   mutable std::mutex mutex_;  // Guards `current_`, and is held only to copy it.
   std::shared_ptr<const ServedModel> current_;

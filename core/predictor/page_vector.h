@@ -1,5 +1,5 @@
 // Vectors whose memory goes back to the system when they are destroyed. The heap would keep the
-// holes that one version's rows leave, and a process that swaps models for months would grow.
+// holes that an old model's embedding rows leave, so a server that swaps models would keep growing.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// Maps fresh memory, which `munmap` frees. It has huge pages as far as it fills them, since random
-/// lookups in small pages wait mostly for the translation of their addresses.
+/// Maps fresh memory, which `munmap` frees. Every whole 2 MiB of it asks for a huge page, since
+/// random lookups in small pages wait mostly for TLB misses.
 void* map_pages(size_t bytes);
 
 template <typename T>

@@ -1,3 +1,5 @@
+// Predicts for a request's raw records in one process, through the same code that training uses.
+// A plan is a job with its features and its model's structure, but no weights.
 #include "core/predictor/predictor.h"
 
 #include <algorithm>
@@ -14,16 +16,16 @@
 namespace edl {
 namespace {
 
-// A short body can stand for much work: a tensor's name or a nested object's key is read again for
-// each value, and a cross multiplies its lists. docs/serving.md lists these limits.
+// A short request can cause much work: a tensor's name or a nested JSON key is read again for each
+// value, and a feature cross of lists has an id per combination. docs/serving.md lists the limits.
 constexpr int64_t max_request_name_bytes = int64_t{256} << 20U;
 constexpr int64_t max_request_ids = 10'000'000;
 
-/// A minibatch of long lists or texts runs before it is full, once its records take this much.
+/// A minibatch of long lists or texts runs before it is full, once its records pass this size.
 constexpr size_t max_waiting_bytes = size_t{8} << 20U;
 
 constexpr const char* several_requests_hint = "send the records in several requests";
-/// The encoder's own hints are to change the job, which a client cannot do.
+/// Replaces RecordEncoder's error hints, which advise changing the job. A client cannot do that.
 constexpr const char* bad_value_hint =
     "write the value as the training data did; a missing value is null";
 
@@ -35,13 +37,15 @@ bool crosses_a_list(const Features::Parts& parts) {
   });
 }
 
-/// Larger minibatches are no faster, and every thread has buffers for one.
+/// Caps the minibatch size: larger minibatches are no faster, and every thread has buffers for one.
 int64_t served_minibatch_size(const Plan& plan) {
   const Features::Parts& parts = plan.features.parts();
   const int64_t most = !parts.image.shape.empty() || crosses_a_list(parts) ? 8 : 256;
   return std::min(most, plan.job.train.minibatch_size);
 }
 
+/// Whether the model knows `id`: it is in the feature's vocabulary, has an embedding row, or is an
+/// index in range. `found` caches ids whose rows this minibatch has already found.
 bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known,
                     const ServedModel& model, const FoundIds& found, uint64_t id) {
   if (feature.type == Feature::Type::categorical)
@@ -54,8 +58,8 @@ bool is_known_value(const Feature& feature, const ServedPlan::KnownValues& known
   return std::cmp_less(id - feature.first_index, feature.dense_width);
 }
 
-/// Adds one record to the counts of its columns. `record` stands at its first input. The caller has
-/// counted every column as missing, and this takes that back for each column with a value.
+/// Adds a record to each column's counts of missing and unseen values. `record` points at the first
+/// input feature. The caller has counted every column as missing, so a value subtracts 1 again.
 void count_record(const ServedModel& model, const FoundIds& found, RecordCursor record,
                   std::span<ColumnCounts> columns) {
   const std::vector<Feature>& inputs = model.plan->plan().features.parts().inputs;
@@ -83,7 +87,7 @@ void count_record(const ServedModel& model, const FoundIds& found, RecordCursor 
 
 }  // namespace
 
-/// The stages of training, from cells to outputs, for one plan.
+/// Encodes raw records, computes their features and runs the network, for the models of one plan.
 class Predictor::Pipeline final : public RecordSink {
  public:
   explicit Pipeline(std::shared_ptr<const ServedPlan> served)
@@ -127,7 +131,7 @@ class Predictor::Pipeline final : public RecordSink {
     record_.finish(number);
     try {
       encoder_.encode(source_, record_, chunk_);
-    } catch (const UserError& error) {  // Text that is not in the job's encoding ends a whole file.
+    } catch (const UserError& error) {  // Thrown for text that is not in the job's encoding.
       refuse_record(number, error.diagnostics().front().message, bad_value_hint);
     }
     if (encoder_.bad_records() > 0)
@@ -145,6 +149,7 @@ class Predictor::Pipeline final : public RecordSink {
   }
 
  private:
+  /// Points a cursor at each record in `stored_`, past the header that `take_is_bad` reads.
   void find_records() {
     cursors_.clear();
     for (size_t start = 0; const size_t end : ends_) {
@@ -189,12 +194,12 @@ class Predictor::Pipeline final : public RecordSink {
 
   const ServedModel* model_ = nullptr;  // Valid only during `predict`.
   std::string stored_;                  // The encoded records that wait for a full minibatch.
-  std::vector<size_t> ends_;
-  int64_t name_bytes_ = 0;  // This and `ids_` count from the start of the request.
-  int64_t ids_ = 0;
+  std::vector<size_t> ends_;            // Where each record ends in `stored_`.
+  int64_t name_bytes_ = 0;              // Bytes of column names in the request so far.
+  int64_t ids_ = 0;                     // Feature ids in the request so far.
   std::vector<RecordCursor> cursors_;
   Minibatch minibatch_;
-  std::vector<float> rows_;
+  std::vector<float> rows_;  // The minibatch's embedding rows.
   FoundIds found_;
   Predictions result_;
 };

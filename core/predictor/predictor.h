@@ -1,6 +1,6 @@
-// core/predictor: predictions with no cluster, by the code that trains: a checkpoint's weights in
-// this process, and raw cells on their way through the model. It reads checkpoints through a
-// FileSystem. Nothing that handles a record opens a file.
+// core/predictor: predicts in one process, with no cluster. It holds a checkpoint's weights in
+// memory, and runs raw records through the same code that training uses. It reads checkpoints
+// through a FileSystem. Nothing that handles a record opens a file.
 #pragma once
 
 #include <cstdint>
@@ -18,19 +18,21 @@ namespace edl {
 struct ColumnCounts {
   int64_t missing = 0;  // Records with no value.
   int64_t values = 0;   // Categories, words or ids. A list has several per record.
-  int64_t unseen = 0;   // Values that the vocabulary lacks, or that have no row in their table.
+  int64_t unseen = 0;   // Values that the vocabulary lacks, or with no embedding row.
 };
 
 struct Predictions {
   int64_t records = 0;
-  std::vector<float> outputs;  // [records, Schema::output_width], as `PredictedValues` takes them.
-  /// [records, columns of the plan's `data.key`]. Unset where a record lacks the column.
+  std::vector<float> outputs;  // The model's outputs: [records, Schema::output_width].
+  /// The identifying columns that the job's `data.key` copies into predictions: [records, columns].
+  /// An entry is unset where a record lacks the column.
   std::vector<std::optional<std::string>> keys;
-  std::vector<ColumnCounts> columns;  // One for each of `ServedPlan::columns`.
+  std::vector<ColumnCounts> columns;  // One for each input column in `ServedPlan::columns`.
 };
 
 /// Predicts on one thread. It keeps buffers but no weights between calls, and builds its network
-/// again only for a model with another plan. A record's outputs depend on no other record.
+/// again only when `model.plan` (the job and the model's structure) changes. A record's outputs
+/// depend on no other record.
 class Predictor {
  public:
   Predictor();
@@ -38,8 +40,8 @@ class Predictor {
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
-  /// `read` gives records to the sink as a file's reader does, but asks for each cell anew in each
-  /// record: a column that it does not ask for is absent. The result is valid until the next call.
+  /// `read` writes records into the sink. Unlike a file's reader, it must call `cell` again for
+  /// each column of each record, or the column is absent. The result is valid until the next call.
   /// The sink throws a UserError that names the first bad record, counted from 1, and its column.
   const Predictions& predict(const ServedModel& model,
                              const std::function<void(RecordSink&)>& read);

@@ -1,3 +1,6 @@
+// Rows of an embedding table, for serving. A RowBlock keeps its rows sorted by the hashes of their
+// ids, and indexes them by "range": the rows whose hashes have the same leading bits. A row's tag
+// is the next 8 bits of its hash, and its version is the model version at which it last changed.
 #include "core/predictor/row_block.h"
 
 #include <algorithm>

@@ -12,11 +12,12 @@
 
 namespace edl {
 
-/// Rows of one table in the order in which they were added. Each id lies right before its weights,
-/// so that finding a row and reading it touch one page.
+/// Rows of one embedding table, in the order in which they were added. Each id lies right before
+/// its weights, so that finding a row and reading it touch one memory page.
 class RowList {
  public:
-  /// Only a table whose rows expire needs their versions.
+  /// A row's version is the model version at which it last changed. Only a table whose rows expire
+  /// needs `has_versions`.
   RowList(int64_t dim, bool has_versions) : dim_(dim), has_versions_(has_versions) {}
 
   void reserve(size_t rows);
@@ -24,7 +25,7 @@ class RowList {
   void add(const RowList& from, size_t row) {
     add(from.id(row), from.version(row), from.weights(row));
   }
-  /// An empty list for the same table.
+  /// An empty list with the same `dim` and `has_versions`.
   [[nodiscard]] RowList like() const { return {dim_, has_versions_}; }
 
   [[nodiscard]] size_t size() const { return size_; }
@@ -55,8 +56,9 @@ class RowList {
   PageVector<float> floats_;  // [rows, id_floats + dim]
 };
 
-/// Rows that never change, sorted by the hashes of their ids. The index has a cache line for each
-/// range of hashes, which takes two to four bytes a row and nearly always gives the row's position.
+/// An immutable set of rows, sorted by the hashes of their ids. Its index has one cache line for
+/// each range of hashes. The index takes two to four bytes a row, and nearly always gives a row's
+/// exact position.
 class RowBlock {
  public:
   static RowBlock sorted(const RowList& rows);
@@ -88,7 +90,8 @@ class RowBlock {
  private:
   /// The rows whose hashes have the same leading bits. A row's tag is the next 8 bits of its hash.
   struct alignas(64) Range {
-    std::array<uint8_t, 48> tags{};  // Of its first rows, and so ascending. Unused ones are 255.
+    /// The tags of the range's first 48 rows, which ascend. Unused entries are 255.
+    std::array<uint8_t, 48> tags{};
     uint32_t first_row = 0;
   };
 
@@ -96,7 +99,7 @@ class RowBlock {
 
   [[nodiscard]] uint8_t tag_of(uint64_t hash) const { return hash >> (shift_ - 8); }
 
-  /// If the block has `id`, it is in this row or soon after. Past the end if the tags rule it out.
+  /// The row at which to start searching for `id`, or `rows_.size()` if the tags rule `id` out.
   [[nodiscard]] size_t first_candidate(uint64_t id) const {
     if (rows_.size() == 0) return 0;
     const uint64_t hash = mix_bits(id);

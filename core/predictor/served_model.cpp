@@ -1,3 +1,5 @@
+// Loads a checkpoint's weights into memory for serving, either whole or as an update of an older
+// version, and looks up the rows of their embedding tables.
 #include "core/predictor/served_model.h"
 
 #include <algorithm>
@@ -13,7 +15,7 @@
 namespace edl {
 namespace {
 
-/// Reads one checkpoint's weights for a plan, and adds up their digest.
+/// Reads one checkpoint's weights for the model in `plan`, and computes their digest.
 class WeightsLoader {
  public:
   WeightsLoader(FileSystem& files, const Checkpoint& checkpoint,
@@ -35,7 +37,7 @@ class WeightsLoader {
   ServedModel load() {
     std::vector<ServedTable::Changes> rows = no_changes();
     for (size_t i = 0; i < tables_.size(); ++i) {
-      // The manifest's count is not checked yet, but its files' sizes are.
+      // The stored row count is not verified yet, so the verified file sizes bound it.
       const int64_t row_bytes = tables_[i].dim * int64_t{sizeof(float)};
       rows[i].reserve(std::clamp<int64_t>(tables_[i].rows, 0, manifest_.bytes() / row_bytes));
     }
@@ -60,7 +62,8 @@ class WeightsLoader {
                 steps > 0 ? model_.version - steps : INT64_MIN);
     }
     load_dense();
-    // Training may have rolled back since `older`, which only the digest shows, and no version.
+    // If training rolled back since `older`, the changed rows do not give the checkpoint's weights.
+    // Only the digest reveals that; the version numbers do not.
     if (digest_.hex() != manifest_.weights_digest) return std::nullopt;
     return std::move(model_);
   }
@@ -95,7 +98,8 @@ class WeightsLoader {
   }
 
   void load_dense() {
-    // Pages are aligned as blobs are, and a small block from the heap may not be.
+    // A Blob must start on a cache line. A PageVector does so only if it is large enough to be
+    // mapped as whole pages.
     const size_t bytes = layout_.size * sizeof(float);
     if (bytes < PageAllocator<std::byte>::least_mapped_bytes) {
       model_.dense = HeapAllocator().allocate(bytes);
@@ -117,13 +121,13 @@ class WeightsLoader {
   const Manifest& manifest_;
   const StateLayout& layout_;
   StoredModel stored_;
-  std::vector<StoredTable> tables_;  // In the order of the layout.
+  std::vector<StoredTable> tables_;  // In the order of `layout_.tables`.
   WeightsDigest digest_;
   ServedModel model_;
 };
 
-/// Copies the rows of ids one after another into `rows`. A lookup in a large table misses the cache
-/// several times in a row, so a group of ids takes each of those steps together.
+/// Copies each id's embedding row into `rows`, in order. A lookup in a large table misses the cache
+/// in the index and again at the row, so ids are looked up in groups, with both prefetched.
 class RowReader {
  public:
   RowReader(std::span<float> rows, FoundIds* found) : next_(rows.data()), found_(found) {}

@@ -16,21 +16,22 @@ namespace edl {
 class FoundIds;
 class ServedTable;
 
-/// A model never changes, so any thread may read it. Versions share the rows that they have
-/// in common, and a row is freed with the last version that has it.
+/// A ServedModel never changes, so any thread may read it. Versions of a model share the embedding
+/// rows that they have in common, and a row is freed with the last version that has it.
 struct ServedModel {
-  std::shared_ptr<const ServedPlan> plan;
-  std::string checkpoint;  // The folder that it was read from, which may be gone by now.
+  std::shared_ptr<const ServedPlan> plan;  // The job's options, fitted features and model graph.
+  std::string checkpoint;  // The folder that the model was read from, which may be gone by now.
   int64_t version = 0;
   std::string weights_digest;
 
-  Blob dense;                                              // [StateLayout::size] floats.
-  std::vector<std::shared_ptr<const ServedTable>> tables;  // In the order of the plan's layout.
+  Blob dense;  // All weights outside the embedding tables, as one array of floats.
+  /// The embedding tables, in the order in which `plan` lists them.
+  std::vector<std::shared_ptr<const ServedTable>> tables;
 
-  /// The memory of the weights and their index.
+  /// The memory that the weights and the embedding tables' id indexes take.
   [[nodiscard]] int64_t bytes() const;
-  /// Copies the ids' rows into `rows`, as a network takes them. An id with no row reads as zeros.
-  /// `found`, if given, is reset and gets the ids that have a row.
+  /// Copies the ids' embedding rows into `rows`, as the forward pass reads them. An id with no row
+  /// reads as zeros. `found`, if given, is reset and gets the ids that have a row.
   void read_rows(const TableIds& ids, std::vector<float>& rows, FoundIds* found = nullptr) const;
 };
 
@@ -39,8 +40,9 @@ struct ServedModel {
 ServedModel load_served_model(FileSystem& files, const Checkpoint& checkpoint,
                               std::shared_ptr<const ServedPlan> plan);
 
-/// The same model as `load_served_model` gives, from the rows that changed after `older`. Nothing
-/// if training did not get from `older` to the checkpoint.
+/// Gives the same model as `load_served_model`, but takes from the checkpoint only the embedding
+/// rows that changed after `older`. Returns nothing if the checkpoint does not descend from
+/// `older`, as after a rollback.
 std::optional<ServedModel> update_served_model(FileSystem& files, const Checkpoint& checkpoint,
                                                std::shared_ptr<const ServedPlan> plan,
                                                const ServedModel& older);

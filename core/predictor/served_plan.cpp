@@ -1,3 +1,6 @@
+// Works out, from a job's plan (its options, fitted features and model), which columns a prediction
+// request must give, and where to look up each column's values to count the "unseen" ones: those
+// that are in no vocabulary or embedding table.
 #include "core/predictor/served_plan.h"
 
 #include <algorithm>
@@ -29,7 +32,8 @@ InputColumn input_column_of(const Feature& feature, const Features::Parts& parts
   if (column.kind == Column::Kind::number) input.width = column.width;
   if ((column.list && !column.words) || column.padded || column.kind == Column::Kind::indices)
     input.width = 0;
-  // Records that name their own columns have no header, and may leave a missing value's key out.
+  // In a format with no header, such as JSON Lines, a record may omit a missing value. There a
+  // column is required only if it was never missing in training.
   input.is_required =
       !parts.header.empty() || feature.training_shares.value_or(ValueShares()).missing == 0;
   return input;
@@ -41,7 +45,9 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
   const Features::Parts& parts = plan_.features.parts();
   const std::vector<std::optional<size_t>> tables = tables_of_inputs(plan_);
   known_values_.resize(parts.inputs.size());
-  std::map<std::string, KnownValues*> counted;  // By column: the input that counts it.
+  // Several features may read one column. This maps each column to the feature that counts its
+  // missing and unseen values.
+  std::map<std::string, KnownValues*> counted;
   for (size_t input = 0; input < parts.inputs.size(); ++input) {
     const Feature& feature = parts.inputs[input];
     if (feature.unread) continue;

@@ -1,4 +1,5 @@
-// What stays the same from one version of a served model to the next.
+// What stays the same from one version of a served model to the next: the job's plan (its options,
+// fitted features and model graph), and the columns that requests give.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +17,15 @@ struct InputColumn {
   enum class Kind : uint8_t { number, text, image };
 
   std::string name;  // As the training data spells it. An image is always `image`.
-  std::string key;   // The normalised name, by which the features know the column.
+  std::string key;   // The normalised name, by which features refer to the column.
   Kind kind = Kind::text;
   int64_t width = 1;  // Values per record, or 0 for a list of any length.
-  /// False if the training records themselves could leave it out, as in JSON Lines.
+  /// False if training records could leave the column out, as those of JSON Lines can.
   bool is_required = true;
-  bool has_unseen = false;  // Whether it has a vocabulary or a table.
+  /// Whether a request may hold values that training never saw, as for a column with a vocabulary
+  /// or an embedding table.
+  bool has_unseen = false;
+  /// The shares of missing and of unseen values that were measured in training.
   std::optional<ValueShares> training_shares;
 };
 
@@ -32,18 +36,20 @@ class ServedPlan {
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Schema& schema() const { return plan_.features.schema(); }
-  /// In the order of the features. A column that several of them read comes once.
+  /// The columns, in the order of the features. A column that several features read comes once.
   [[nodiscard]] const std::vector<InputColumn>& columns() const { return columns_; }
 
-  /// Runs the job's `data.transform`, if it has one. A plug-in need not be safe for threads, so
-  /// the threads take turns.
+  /// Runs the job's `data.transform`, if it has one. The transform comes from a plug-in, which need
+  /// not be thread-safe, so the threads take turns.
   void transform(Minibatch& minibatch) const;
 
-  /// Where the values of one of the features' inputs are looked up, to tell which are unseen.
+  /// Where to look up one input feature's values, to count those that training never saw.
   struct KnownValues {
-    std::optional<size_t> column;  // Unset if it is not read, or another input counts its column.
-    std::vector<uint64_t> vocabulary;    // The sorted ids of its categories.
-    std::optional<size_t> table;         // Only for an input with no vocabulary.
+    /// An index into `columns()`. Unset if the model does not read the feature, or if another
+    /// feature counts the same column's values.
+    std::optional<size_t> column;
+    std::vector<uint64_t> vocabulary;    // The sorted ids of the feature's categories.
+    std::optional<size_t> table;         // The embedding table, for a feature with no vocabulary.
     std::optional<uint64_t> padding_id;  // An id that counts as known without a row in `table`.
   };
   [[nodiscard]] const std::vector<KnownValues>& known_values() const { return known_values_; }

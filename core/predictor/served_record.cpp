@@ -1,3 +1,6 @@
+// Holds one record of a prediction request, and presents it as if it were read from a file like the
+// training data. A column's key is its normalised name. `key_fields_` and `copy_key` are instead
+// about `data.key`, the columns that identify a record.
 #include "core/predictor/served_record.h"
 
 #include <algorithm>
@@ -13,7 +16,8 @@
 namespace edl {
 namespace {
 
-/// Clients choose how to spell columns, so the cache of spellings is emptied at this size.
+/// Clients may spell column names in any number of ways, so the cache from spellings to columns is
+/// emptied at this size.
 constexpr size_t max_spelling_bytes = size_t{4} << 20U;
 constexpr size_t bytes_per_cache_entry = 80;
 /// Text takes up to 32 times its size once it is split into words or items. docs/serving.md lists
@@ -86,13 +90,14 @@ void ServedRecord::add_inputs(const ServedPlan& plan) {
   }
 }
 
-// In a training header `T,t`, the second column became `t_1`. A request's `t` must mean it too.
+// Training renames a column whose key is taken by appending its position: in the header `T,t`, the
+// second column became `t_1`. A request's `t` must mean that column too.
 void ServedRecord::add_repeated_names(const std::vector<std::string>& header) {
   for (size_t position = 0; position < header.size(); ++position) {
     const std::string& name = header[position];
     if (!name.ends_with(fmt::format("_{}", position))) continue;
     const std::string stem = name.substr(0, name.rfind('_'));
-    // Only a name whose key was taken got its position.
+    // Skips a name that merely ends in its position, and was not renamed after a clash.
     if (!by_key_.contains(column_key(stem)) && !by_key_.contains(column_key(name))) continue;
     if (resolve_column(stem, header) == column_key(name)) repeated_names_[stem] = column_key(name);
   }
@@ -137,7 +142,8 @@ void ServedRecord::finish(int64_t number) {
   for (Field& field : fields_) {
     if (field.is_required && !field.is_given) refuse_absent(field, number);
     field.ready = field.given;
-    // JSON gives every value as a list, and only a table's text may spell one as `[a, b]`.
+    // A JSON request gives every value as a list. If training read a table such as CSV, a lone text
+    // is passed on as plain text, since only that may spell a list as `[a, b]`.
     if (was_trained_on_table_ && texts_in(field.given).size() == 1)
       field.ready.set_text(texts_in(field.given)[0]);
     if (field.holds_numbers && field.given.plain_numbers && info_.numbers.decimal == ',')
@@ -157,7 +163,8 @@ void ServedRecord::check_text_size(int64_t number) const {
     }
     return bytes <= max_record_text_bytes;
   };
-  // A long vector of numbers is allowed, but only a large record pays for telling them from text.
+  // Numbers do not count toward the limit. Telling them from text takes parsing, so that is done
+  // only for a record that is over the limit with its numbers counted.
   if (fits(/*counts_numbers=*/true) || fits(/*counts_numbers=*/false)) return;
   refuse_size(fmt::format("record {} has more than the limit of {} of text", with_commas(number),
                           counted(max_record_text_bytes, "byte")),
@@ -194,7 +201,7 @@ void ServedRecord::read_pairs(Field& field, int64_t number) {
   field.indices.clear();
   field.values.clear();
   for (std::string_view rest : texts) {
-    // The line may still have its comment and its line break, and SVMlight's `qid:N`.
+    // The libsvm line may still have its comment and its line break, and SVMlight's `qid:N`.
     rest = rest.substr(0, rest.find('#'));
     while (rest.ends_with('\n') || rest.ends_with('\r')) rest.remove_suffix(1);
     for (rest = trimmed(rest); !rest.empty();) {
@@ -218,7 +225,9 @@ void ServedRecord::read_pairs(Field& field, int64_t number) {
   field.ready = {.kind = Cell::Kind::pairs, .numbers = field.values, .indices = field.indices};
 }
 
-// In a file the other dates may settle the order, but a record must not depend on its neighbours.
+// Refuses a date such as 03/04/2021 when training did not show whether the day or the month comes
+// first. In a file other dates may settle that, but a served record must not depend on its
+// neighbours.
 void ServedRecord::check_date(const Field& field, int64_t number) {
   const std::span<const std::string_view> texts = texts_in(field.given);
   if (texts.size() != 1) return;

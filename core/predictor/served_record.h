@@ -12,14 +12,15 @@
 
 namespace edl {
 
-/// Throws the UserError for a request's record, which is counted from 1.
+/// Throws the UserError for an invalid record of a prediction request. `number` counts from 1.
 [[noreturn]] void refuse_record(int64_t number, const std::string& cause, std::string hint);
 
 /// Throws the UserError, with the code `request_too_large`, for a request that is past a limit.
 [[noreturn]] void refuse_size(std::string message, std::string hint);
 
-/// The cells of one record of a request, which an encoder reads as a file of that one record. What
-/// a file would show about itself, such as its decimal mark, is taken from the training data.
+/// One record of a prediction request, with one cell per column. It acts as the reader of a file
+/// with that single record, so that it is encoded just as training data is. Settings that would be
+/// detected from a file, such as the decimal mark, are taken from the training data.
 class ServedRecord final : public Reader {
  public:
   /// The plan must outlive the record.
@@ -27,12 +28,12 @@ class ServedRecord final : public Reader {
 
   /// Makes every column absent.
   void clear();
-  /// The cell of a column in any spelling, which is then no longer absent.
+  /// Marks a column as present, and returns its cell. `name` is normalised before it is looked up.
   Cell& cell(std::string_view name);
   /// Makes the cells ready to be parsed. Throws if the record lacks a column, is ambiguous, or has
   /// too much text.
   void finish(int64_t number);
-  /// The record's value in a column of `data.key`.
+  /// Copies the record's value in column `index` of `data.key`, the columns that identify a record.
   void copy_key(size_t index, std::optional<std::string>& key) const;
 
   bool next(Chunk& /*chunk*/) override { return false; }
@@ -42,22 +43,23 @@ class ServedRecord final : public Reader {
   /// A column that the model reads, or that `data.key` names.
   struct Field {
     std::string name;    // For messages.
-    std::string stored;  // The spelling for the encoder. Empty if only `data.key` names the column.
+    std::string stored;  // The name that `parse` gives the sink. Empty if only in `data.key`.
     bool is_required = false;
     bool is_image = false;
     bool holds_numbers = false;
     bool holds_pairs = false;                // Whether it may hold libsvm's INDEX:VALUE.
-    const Column* ambiguous_date = nullptr;  // Set if training saw no order of day and month.
+    const Column* ambiguous_date = nullptr;  // Set if the order of day and month is unknown.
 
     bool is_given = false;
     Cell given;
-    Cell ready;  // `given`, or else what it was turned into, which lies in the buffers below.
+    Cell ready;  // What is parsed: `given`, or a conversion of it that the buffers below hold.
     std::vector<std::string> texts;
     std::vector<std::string_view> views;
     std::vector<uint64_t> indices;
     std::vector<float> values;
   };
 
+  /// The fields that one column name in a request refers to.
   struct Name {
     std::optional<size_t> field;
     std::vector<size_t> nested;  // Fields such as `user.age`, which are missing if `user` is null.
@@ -81,13 +83,15 @@ class ServedRecord final : public Reader {
   static void check_date(const Field& field, int64_t number);
 
   std::vector<Field> fields_;
-  std::vector<size_t> key_fields_;
-  ByText<Name> by_key_;
-  ByText<std::string> repeated_names_;  // The key of a name that training had in two spellings.
-  ByText<const Name*> by_spelling_;     // A cache. Null for a name that nothing reads.
+  std::vector<size_t> key_fields_;  // The index in `fields_` of each column of `data.key`.
+  ByText<Name> by_key_;             // By normalised column name.
+  /// The normalised names of columns that training renamed after a clash: with the header `T,t`,
+  /// `t` maps to `t_1`.
+  ByText<std::string> repeated_names_;
+  ByText<const Name*> by_spelling_;  // Caches `find`. Null for a column that nothing reads.
   size_t spelling_bytes_ = 0;
-  Cell unwanted_;
-  bool was_trained_on_table_ = false;  // False for records that name their own columns.
+  Cell unwanted_;                      // Takes the values of columns that nothing reads.
+  bool was_trained_on_table_ = false;  // True for data such as CSV, false for JSON Lines.
 };
 
 }  // namespace edl

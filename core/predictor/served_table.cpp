@@ -1,3 +1,7 @@
+// One version of an embedding table, for serving. Each partition of its ids has a large `base`
+// block of rows, and a small `changed` block whose rows override the base's. Compaction merges the
+// two. A row has expired if it last changed at or before the version `last_expired`. `sum_` holds
+// the count and checksum of the live rows, which are neither overridden nor expired.
 #include "core/predictor/served_table.h"
 
 #include <algorithm>
@@ -6,8 +10,8 @@
 namespace edl {
 namespace {
 
-/// A table is compacted once it has fewer live rows than this for each changed or dead row. So a
-/// compaction copies at most this many rows for each that changed.
+/// A table is compacted once it has fewer live rows than this for each changed or dead (overridden
+/// or expired) row. So a compaction copies at most this many rows for each row that changed.
 constexpr int64_t live_rows_per_wasted_row = 32;
 
 RowList empty_list_for(const StoredTable& stored) {
@@ -20,7 +24,7 @@ ServedTable::Changes::Changes(const StoredTable& stored)
     : partitions_(partition_count, empty_list_for(stored)) {}
 
 void ServedTable::Changes::reserve(int64_t rows) {
-  // Chance makes some partitions larger than the mean, but hardly by an eighth.
+  // Chance makes some partitions larger than the mean, but rarely by more than an eighth.
   const size_t mean = rows / partition_count;
   for (RowList& list : partitions_) list.reserve(mean + (mean / 8));
 }
@@ -58,7 +62,8 @@ void ServedTable::apply(Changes changes, int64_t last_expired) {
     } else if (partition.changed == empty_) {
       partition.changed = std::make_shared<RowBlock>(std::move(fresh));
     } else {
-      // An id's older row in the base has expired if its newer one has, so it stays hidden.
+      // The merge drops expired rows. That cannot revive an id's older row in `base`, since the
+      // older row has then expired too.
       partition.changed =
           std::make_shared<RowBlock>(RowBlock::merged(*partition.changed, fresh, last_expired));
     }

@@ -13,14 +13,14 @@
 namespace edl {
 
 /// One version of an embedding table, for reading. Its ids are divided into partitions, each with
-/// a large block of rows and a small block of the rows that changed since. A copy shares the
-/// blocks, so a new version costs only its changes. Compaction joins the two blocks of one
-/// partition at a time, and so needs little room.
+/// two immutable blocks of rows: a large base, and a small block of the rows that changed after the
+/// base was built. A copy of the table shares the blocks, so a new version costs only its changes.
+/// Compaction joins the two blocks of one partition at a time, and so needs little extra memory.
 class ServedTable {
  public:
   static constexpr size_t partition_count = 16;
 
-  /// Rows on their way into a table.
+  /// New and changed rows, collected for `apply`.
   class Changes {
    public:
     explicit Changes(const StoredTable& stored);
@@ -35,9 +35,9 @@ class ServedTable {
   /// A table with no rows.
   explicit ServedTable(const StoredTable& stored);
 
-  /// Whether a later checkpoint's table has rows of the same form.
+  /// Whether a later checkpoint's table has this `dim`, and agrees on whether rows can expire.
   [[nodiscard]] bool can_become(const StoredTable& stored) const;
-  /// Adds or replaces rows, and drops those that last changed at `last_expired` or before.
+  /// Adds or replaces rows, and drops those that last changed at version `last_expired` or before.
   void apply(Changes changes, int64_t last_expired);
 
   /// Whether replaced and expired rows, or the small blocks, take enough room to compact.
@@ -47,7 +47,7 @@ class ServedTable {
 
   /// Empty for an id with no row.
   [[nodiscard]] std::span<const float> find(uint64_t id) const;
-  /// These start to load what `find` reads first, and what it reads next.
+  /// `find` reads an id's index entry and then its row. These two functions prefetch one each.
   void prefetch_index(uint64_t id) const {
     const Partition& partition = partitions_[partition_of(id)];
     partition.base->prefetch_index(id);
@@ -69,13 +69,13 @@ class ServedTable {
     std::shared_ptr<const RowBlock> changed;
   };
 
-  /// A block is sorted by the high bits of the hashes, so the low ones choose the partition.
+  /// A block is sorted by the high bits of its ids' hashes, so the low bits choose the partition.
   static size_t partition_of(uint64_t id) { return mix_bits(id) % partition_count; }
   void update_sum(const Partition& partition, const RowBlock& fresh, int64_t last_expired);
 
   int64_t dim_;
   bool expires_;
-  int64_t last_expired_ = INT64_MIN;  // Blocks may still hold rows this old, which are not found.
+  int64_t last_expired_ = INT64_MIN;  // `find` ignores rows of this version or older.
   RowSum sum_;                        // The count and the hash of the live rows.
   std::shared_ptr<const RowBlock> empty_;
   std::array<Partition, partition_count> partitions_;

@@ -1,3 +1,5 @@
+// Checks that each count and time in a received message is one that some job could reach, so that
+// arithmetic on it cannot overflow.
 #include "core/protocol/bounds.h"
 
 #include <algorithm>
@@ -12,6 +14,7 @@ bool is_count(int64_t count) { return count >= 0 && count < (int64_t{1} << 54U);
 
 bool is_duration(double seconds) { return std::isfinite(seconds) && seconds >= 0; }
 
+/// A RunLease is a range of minibatches, [first, end).
 bool is_run(const wire::RunLease& run) { return is_count(run.first()) && is_count(run.end()); }
 
 bool assignment_is_bounded(const wire::Assignment& assignment) {

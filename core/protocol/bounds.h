@@ -4,8 +4,8 @@
 
 namespace edl {
 
-/// Whether each count and time in a header is one that some job could reach, so that a role can do
-/// arithmetic on it. The role still checks the values against its own job.
+/// Whether each count and time in a message's header is one that some job could reach, so that
+/// arithmetic on it cannot overflow. The receiver still checks the values against its own job.
 bool is_within_bounds(const wire::Envelope& header);
 
 }  // namespace edl

@@ -1,5 +1,5 @@
-// core/protocol: the messages between processes, their bounds, and which shard holds which weights.
-// It defines data, and sends nothing.
+// core/protocol: the messages between processes, the limits on their values, and which shard holds
+// which weights. It defines data, and sends nothing.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +14,18 @@ namespace edl {
 /// Identifies one process. A replacement process gets a new id.
 enum class NodeId : uint64_t {};
 
+/// The supervisor is the process that starts and restarts all the others.
 inline constexpr NodeId supervisor_node{1};
 
 inline NodeId node_of(const wire::Peer& peer) { return NodeId{peer.node()}; }
 
-/// "master", "server", "replica" or "worker".
+/// Returns "master", "server", "replica" or "worker".
 std::string kind_name(wire::Kind kind);
 
-/// "the master", "worker 3".
+/// For example "the master", "worker 3".
 std::string peer_name(const wire::Peer& peer);
 
-/// "master.log", "worker-3.log".
+/// For example "master.log", "worker-3.log".
 std::string log_name(const wire::Peer& peer);
 
 struct Message {

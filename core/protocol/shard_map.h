@@ -9,11 +9,12 @@
 
 namespace edl {
 
-/// Small enough for a block's gradient to stay in the first-level cache while it is applied.
+/// The size of a block, the unit in which dense weights are divided among shards. It is small
+/// enough for a block's gradient to stay in the first-level cache while it is applied.
 inline constexpr int64_t default_block_floats = 4096;
 
 /// Cuts the flat vector of dense weights into blocks that do not depend on the number of shards,
-/// and gives each shard an equal run of them. A shard of a small model may get none.
+/// and gives each shard an equal range of consecutive blocks. A small model may leave shards empty.
 class ShardMap {
  public:
   ShardMap(int64_t floats, int shards, int64_t block_floats)
@@ -38,7 +39,7 @@ class ShardMap {
   int64_t block_floats_;
 };
 
-/// The floats in the rows of `counts` ids per table.
+/// The total number of floats in `counts[t]` rows of each embedding table t.
 inline int64_t row_floats(const StateLayout& layout, std::span<const uint32_t> counts) {
   int64_t floats = 0;
   for (size_t table = 0; table < counts.size(); ++table) {

@@ -1,3 +1,5 @@
+// Detects diverged training, and finds the likely cause. A step's relative loss is its loss divided
+// by roughly that of a model that outputs zeros.
 #include "core/runtime/divergence.h"
 
 #include <algorithm>
@@ -16,18 +18,20 @@
 namespace edl {
 namespace {
 
-/// A relative loss is high above this factor. In a regression, that means errors five times those
-/// of predicting a constant.
+/// A relative loss is high if it exceeds both 1 and the lowest so far by this factor. In a
+/// regression, that means errors five times those of predicting a constant.
 constexpr double high_loss_factor = 25;
-/// A learning rate that is high but workable overshoots for some tens of steps, and recovers.
+/// Training has diverged after this many steps of high loss. A learning rate that is high but
+/// workable overshoots for only some tens of steps, and recovers.
 constexpr int64_t diverged_steps = 100;
+/// Training that ends on this many steps of high loss has failed.
 constexpr int64_t bad_last_steps = 3;
-/// No spike is this high, so one such step counts as `bad_last_steps`.
+/// No passing spike raises the loss by this factor, so one such step counts as `bad_last_steps`.
 constexpr double exploded_loss_factor = 1e6;
 /// Freshly initialised weights do not start this badly on scaled inputs.
 constexpr double hopeless_relative_loss = 1000;
 
-/// Scaled values have a root mean square of about 1.
+/// Values count as unscaled above this root mean square. That of standardised values is about 1.
 constexpr double unscaled_size = 10;
 constexpr double overflowing_weight = 1e20;
 constexpr double dominant_weight_factor = 1e4;

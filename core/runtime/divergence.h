@@ -10,11 +10,11 @@
 namespace edl {
 
 /// Follows each step's relative loss: its loss over roughly that of a model that outputs zeros.
-/// Checkpoints hold the two members, so a verdict depends on the steps, not on faults or resumes.
+/// Checkpoints save this struct, so its verdict is the same after a crash or a resume.
 struct DivergenceDetector {
   std::optional<double> least_relative_loss;
   /// Rises with each step whose relative loss is far above both 1 and the lowest so far, and halves
-  /// with any other. So a spike is forgotten, and a poor start that improves never counts.
+  /// on other steps. So a spike is forgotten, and a poor start that improves never counts.
   int64_t high_loss_steps = 0;
 
   void add_step(double relative_loss);
@@ -25,12 +25,13 @@ struct DivergenceDetector {
   [[nodiscard]] bool ends_badly(const Plan& plan, int64_t version) const;
 };
 
-/// Throws the JobFailure of a run that has diverged, or ends badly, at `version`.
+/// Throws the JobFailure for a `detector` whose `has_diverged` or `ends_badly` holds at `version`.
 [[noreturn]] void fail_diverged(const Plan& plan, const DivergenceDetector& detector,
                                 int64_t version);
 
-/// Names the column to blame for a loss that is high or not finite at `version`, or else the
-/// learning rate. It reads the last steps' records again, and the `failed` minibatch if given.
+/// Returns advice for a loss that is high or not finite at `version`. The advice blames a column
+/// with extreme values if there is one, and otherwise the learning rate. Reads the last steps'
+/// records again, and the `failed` minibatch if given.
 std::string divergence_hint(const Plan& plan, int64_t version, const Minibatch* failed = nullptr);
 
 }  // namespace edl

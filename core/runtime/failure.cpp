@@ -1,3 +1,4 @@
+// Turns diagnostics and exceptions into the protobuf message that reports a failure.
 #include "core/runtime/failure.h"
 
 #include <new>

@@ -1,4 +1,5 @@
-// Errors that a restart would only repeat, and their conversion to messages for the supervisor.
+// Errors that a restart would only repeat, and their conversion to messages for the supervisor,
+// the process that starts and restarts the job's other processes.
 #pragma once
 
 #include <exception>

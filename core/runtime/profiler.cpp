@@ -1,3 +1,5 @@
+// Adds up a process's time by named part of its work, such as "apply", and reports the totals to
+// the supervisor process. For a trace, it also reports each timed span.
 #include "core/runtime/profiler.h"
 
 #include <algorithm>

@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// Adds up a process's time by named part of its work, such as "apply", and tells the supervisor.
+/// Adds up a process's time by named part of its work, such as "apply", and sends the totals to the
+/// supervisor process. If the job is traced, each timed interval is also recorded as a span.
 class Profiler {
  public:
   /// The most spans that one process records. A trace of this size opens in a few seconds.
@@ -18,7 +19,7 @@ class Profiler {
 
   Profiler(const wire::Launch& launch, Outbox& outbox);
 
-  /// Adds `seconds` to `part`, and returns the time at which the span ends.
+  /// Adds `seconds` to the total of `part`, and returns `began + seconds`.
   double add(std::string_view part, double began, double seconds);
 
   /// Sends the totals and the new spans, if anything has changed.

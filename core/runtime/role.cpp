@@ -1,3 +1,4 @@
+// The event handling that every role (master, server, worker or supervisor) shares.
 #include "core/runtime/role.h"
 
 #include "core/protocol/bounds.h"
@@ -22,6 +23,9 @@ void Role::tick(Instant now) {
   handle(now, [this] { on_tick(); });
 }
 
+// Drops messages of another training run, or of another generation: a new one begins whenever the
+// job restarts from a checkpoint. Control messages come from commands such as `edl stop`, and pass
+// in any generation.
 void Role::receive(Instant now, Message message) {
   const wire::Envelope& header = message.header;
   if (header.run() != outbox_.run_id()) return;

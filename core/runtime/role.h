@@ -1,8 +1,9 @@
-// core/runtime: what all roles share: events, effects, time, heartbeats and failures. It may use
-// the plan and the messages, and knows no particular role.
+// core/runtime: what all roles (master, parameter server, worker and supervisor) share: events,
+// effects, time, heartbeats and failures. It may use the job's plan and the protocol's messages,
+// and knows no particular role.
 //
-// A role is handed events and leaves effects in its outbox. Whoever drives it, a real loop or the
-// simulator, carries those out.
+// A role does no networking itself. It is handed events, and leaves effects (such as messages to
+// send) in its outbox. Its driver, a real event loop or the simulator, carries the effects out.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ namespace edl {
 /// touch only state that their handlers leave alone.
 struct LongWork {
   enum class Lane : uint8_t {
-    foreground,  // The role has little else to do meanwhile, so this may use the loop's thread.
+    foreground,  // May run on the event loop's thread, as the role has little else to do.
     background,
   };
 
@@ -48,11 +49,13 @@ struct Effects {
   std::vector<std::string> hosts_to_leave;
   std::vector<std::string> hosts_to_join;
   std::vector<NodeId> disconnects;
-  std::vector<wire::Peer> connects;  // An answer needs no connection of its own.
+  std::vector<wire::Peer> connects;  // Not needed for answering a peer's request.
   std::vector<std::pair<NodeId, Message>> sends;
   std::vector<LongWork> work;
 };
 
+/// Collects a role's effects, and stamps each message with its sender, training run and generation.
+/// A new generation begins whenever the job restarts from a checkpoint.
 class Outbox {
  public:
   Outbox(uint64_t run, uint64_t generation, NodeId self)
@@ -62,7 +65,8 @@ class Outbox {
     effects.sends.emplace_back(to, stamped(std::move(message)));
   }
 
-  /// Sends at once. Foreground work may call no other member of the outbox.
+  /// Sends without waiting for the driver to take the effects. A foreground `LongWork::run` may
+  /// call no other member of the outbox.
   void send_from_work(NodeId to, Message message) const {
     if (send_immediately) send_immediately(to, stamped(std::move(message)));
   }
@@ -121,7 +125,8 @@ class Role {
  protected:
   virtual void on_start() = 0;
   virtual void on_tick() = 0;
-  /// Called only for messages of this run and generation, and for `Control`.
+  /// Called only for messages of this training run. They are also of this generation, except for
+  /// `Control` messages, which come from commands such as `edl stop`.
   virtual void on_message(Message message) = 0;
   /// Called when a handler or its LongWork throws.
   virtual void on_failure(const wire::Failure& failure) = 0;

@@ -7,8 +7,9 @@
 
 namespace edl {
 
-/// How long a peer has not been heard from. It is counted in ticks, and missed ticks are not made
-/// up for, so a process that was itself frozen does not blame the others when it wakes.
+/// Measures how long a peer has not been heard from, by counting this process's timer ticks. Missed
+/// ticks are not counted, so a process that was itself frozen does not time out its peers when it
+/// wakes.
 class SilenceTimer {
  public:
   void reset() {

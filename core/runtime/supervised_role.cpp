@@ -1,3 +1,6 @@
+// What the roles (master, parameter server and worker) have in common. Each sends heartbeats to the
+// supervisor process that started it, and keeps the directory: the supervisor's list of the job's
+// live processes.
 #include "core/runtime/supervised_role.h"
 
 #include <algorithm>

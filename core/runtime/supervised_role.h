@@ -1,3 +1,5 @@
+// The base class of a job's roles. A role is the event-driven logic of a master, a parameter server
+// or a worker. The supervisor is the process that starts the roles and watches their heartbeats.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +18,17 @@
 
 namespace edl {
 
-/// Sizes that the simulator shrinks, so that a tiny model takes the code paths of a large one.
+/// Sizes that simulation tests shrink, so that a tiny model takes the code paths of a large one.
 struct BufferSizes {
   int64_t block_floats = default_block_floats;  // The unit in which dense weights are sharded.
-  int64_t part_floats = int64_t{1} << 18;       // The least piece of a gradient to send early.
-  int64_t waiting_bytes = int64_t{1} << 29;     // The most that a shard buffers out of order.
-  int64_t sorted_bytes = int64_t{1} << 27;      // The scores that an evaluation sorts in memory.
-  int64_t forward_bytes = int64_t{1} << 23;     // What may be on its way to a replica at once.
+  /// The smallest piece of a gradient that a worker sends while its backward pass still runs.
+  int64_t part_floats = int64_t{1} << 18;
+  /// The limit on gradients that a shard buffers because they arrived out of order.
+  int64_t waiting_bytes = int64_t{1} << 29;
+  /// The limit on scores that an evaluation sorts in memory. Any more spill to disk.
+  int64_t sorted_bytes = int64_t{1} << 27;
+  /// The limit on data in flight from a parameter server to its replica.
+  int64_t forward_bytes = int64_t{1} << 23;
 };
 
 /// The resources that a process provides to its role.
@@ -34,13 +40,13 @@ struct RoleContext {
   int64_t machine_bytes = 0;  // The host's usable memory, or 0 if unknown.
   int64_t machine_cores = 1;  // The host's usable cores.
   BufferSizes sizes;
-  double (*clock)() = nullptr;  // Seconds since 1970. Only when the job is profiled.
-  /// For the master: where scores go that do not fit in memory. The text outlives the role.
+  double (*clock)() = nullptr;  // Gives seconds since 1970. Null unless the job is profiled.
+  /// Where the master spills scores that do not fit in memory. The string must outlive the role.
   std::string_view scratch_folder;
 };
 
-/// A role that the supervisor started. It sends heartbeats and keeps the directory of its peers.
-/// After a failure it does nothing but report that failure.
+/// A role that the supervisor started. It sends heartbeats and keeps the directory: the
+/// supervisor's list of the job's live processes. After a failure it only reports that failure.
 class SupervisedRole : public Role {
  public:
   SupervisedRole(wire::Launch launch, const RoleContext& runtime);
@@ -65,7 +71,7 @@ class SupervisedRole : public Role {
   [[nodiscard]] std::map<NodeId, std::string> worker_hosts() const;
   /// For each shard, whether its server is on this host.
   [[nodiscard]] std::vector<bool> servers_nearby() const;
-  /// Connects to those that this role is not connected to yet.
+  /// Connects to each process of this kind that this role is not connected to yet.
   void connect_to(wire::Kind kind);
   void connect_to(const wire::Peer& peer);
   void send_heartbeat();

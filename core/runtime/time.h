@@ -1,4 +1,4 @@
-// Time for the master, servers and workers: handed in with each event, never read from a clock.
+// The master, servers and workers are handed the time with each event, and never read a clock.
 #pragma once
 
 #include <algorithm>
@@ -12,12 +12,12 @@ using Seconds = std::chrono::duration<double>;
 /// Seconds since 1970: the host's clock at the start of the process, plus monotonic time since.
 using Instant = Seconds;
 
-inline constexpr Seconds tick_interval{0.05};  // Between two timer events of a process.
+inline constexpr Seconds tick_interval{0.05};  // The period of a process's timer events.
 
 /// When to repeat a request: soon at first, then less and less often.
 class Retry {
  public:
-  /// `bytes` is what the request and its answer carry, which a slow link needs time for.
+  /// `bytes` is the size of the request and its answer. The wait allows for sending them slowly.
   void start(Instant now, int64_t bytes = 0) {
     wait_ = first_wait + Seconds(static_cast<double>(bytes) / slow_bytes_per_second);
     longest_ = std::max(wait_, longest_wait);

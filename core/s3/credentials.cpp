@@ -11,7 +11,8 @@
 namespace edl {
 namespace {
 
-/// `rest` follows a URL's `://`. A secret may hold slashes, but a bucket's name has no colon.
+/// Whether `rest`, the text after a URL's `://`, starts with `KEY@` or `KEY:SECRET@`. A secret may
+/// hold slashes, so a colon before the first slash also counts: a bucket's name has no colon.
 bool has_user_part(std::string_view rest) {
   const std::string_view url = rest.substr(0, rest.find_first_of(" \t\r\n\"'"));
   const size_t at = url.find('@');
@@ -52,7 +53,8 @@ std::map<std::string, std::string> aws_variables() {
                            "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
     if (const char* value = secure_getenv(name)) variables[name] = value;
   }
-  // A token belongs to its key. An empty one overrides any token that another host has set.
+  // These variables are passed to other hosts. A session token is valid only with its own access
+  // key, so a key without a token gets an empty token, which overrides any that such a host has.
   if (variables.contains("AWS_ACCESS_KEY_ID")) variables.try_emplace("AWS_SESSION_TOKEN");
   return variables;
 }

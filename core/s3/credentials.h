@@ -1,4 +1,5 @@
-// Keeps AWS's credentials out of jobs and commands, whose text reaches logs, runs and checkpoints.
+// Keeps AWS's credentials out of job files and command lines, whose text is copied into logs,
+// output folders and checkpoints.
 #pragma once
 
 #include <array>
@@ -10,13 +11,13 @@ namespace edl {
 
 inline constexpr std::array secret_aws_variables = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"};
 
-/// Throws a UserError that starts with `subject` and quotes nothing.
+/// Throws a UserError saying that `subject` holds credentials. The message never quotes them.
 [[noreturn]] void refuse_credentials(std::string_view subject);
 
-/// Whether the text has a URL such as `s3://KEY:SECRET@bucket`, or one with a key in its query.
+/// Whether the text has a URL with credentials, as in `s3://KEY:SECRET@bucket` or in its query.
 bool holds_credentials(std::string_view text);
 
-/// The variables of this process that name the endpoint, the region and the credentials.
+/// This process's environment variables that give the S3 endpoint, the region and the credentials.
 std::map<std::string, std::string> aws_variables();
 
 }  // namespace edl

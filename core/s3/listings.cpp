@@ -1,3 +1,5 @@
+// Caches S3 listings and look-ups, to save requests. Each thread has its own cache, which lasts as
+// long as any S3Listings object lives on that thread.
 #include "core/s3/listings.h"
 
 #include <map>
@@ -5,18 +7,18 @@
 namespace edl {
 namespace {
 
-/// After this many questions about single objects of a folder, the whole folder is listed.
+/// After this many look-ups of single objects in a folder, the whole folder is listed.
 constexpr size_t most_single_look_ups = 16;
 
 struct KnownFolder {
-  /// By name. An entry is unset if it is known to be absent.
+  /// The folder's objects and subfolders, by name. An unset value means known to be absent.
   std::map<std::string, std::optional<ObjectInfo>> entries;
   bool is_listed = false;
   bool is_listed_at_every_depth = false;
 };
 
 thread_local int live_listings = 0;
-thread_local std::map<std::string, KnownFolder> known_folders;  // By normal URL.
+thread_local std::map<std::string, KnownFolder> known_folders;  // By normalised URL.
 
 std::string url_above(const std::string& url) { return url.substr(0, url.rfind('/')); }
 

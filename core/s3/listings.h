@@ -1,4 +1,4 @@
-// Questions about many objects, answered with few requests.
+// Looks up and lists S3 objects, and caches the listings to save requests.
 #pragma once
 
 #include <optional>
@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// While one of these lives, the functions below remember on its thread what S3 has answered. So a
-/// search for data takes a request per thousand keys, and not several per key.
+/// While an S3Listings exists, the functions below cache S3's answers on its thread. A search for
+/// data files then takes one request per thousand objects, instead of several per object.
 class S3Listings {
  public:
   S3Listings();
@@ -19,10 +19,10 @@ class S3Listings {
   S3Listings& operator=(const S3Listings&) = delete;
 };
 
-/// Nothing if there is neither an object nor a folder at `url`. Where there are both, the folder.
+/// Describes the object or folder at `url`, or the folder if both exist. Nothing if neither does.
 std::optional<ObjectInfo> look_up_object(const std::string& url);
 
-/// The names in a folder, in no stated order.
+/// The names in a folder, in no particular order.
 std::vector<std::string> object_names(const std::string& folder);
 
 /// Lists a folder at every depth, so that later look-ups under an S3Listings need no request.

@@ -36,7 +36,7 @@ std::string store_path(const std::string& url) {
   return normal_url(url).substr(s3_scheme.size());
 }
 
-/// Arrow reports AWS's errors as text, with these names in it.
+/// Arrow's S3 client reports AWS's errors only as text, so `cause` is searched for their names.
 [[noreturn]] void throw_s3_error(std::string_view action, const std::string& url,
                                  std::string_view cause) {
   const auto mentions = [&](std::initializer_list<std::string_view> names) {
@@ -158,7 +158,7 @@ void expect_bucket(const std::string& url) {
   try {
     if (find_object(bucket_url(url))) return;
   } catch (const S3Refusal&) {
-    return;  // Credentials may allow a prefix, and no question about its bucket.
+    return;  // Credentials may give access to a key prefix, yet forbid looking up the bucket.
   }
   throw S3Refusal(fmt::format("there is no bucket `{}`", printable(bucket_url(url))));
 }

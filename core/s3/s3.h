@@ -1,6 +1,6 @@
-// core/s3: objects in S3, by their URLs. It loads edl_arrow.so, which holds Apache Arrow's S3
-// client, at the first request, and takes the endpoint and the credentials from where AWS's tools
-// do. Every failure is an IoError.
+// core/s3: reads and writes objects in S3 by URL. The first request loads edl_arrow.so, which holds
+// Apache Arrow's S3 client. The endpoint and the credentials are found as AWS's own tools find
+// them. Every failure is an IoError.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,7 @@ inline constexpr std::string_view s3_scheme = "s3://";
 
 inline bool is_s3(std::string_view path) { return path.starts_with(s3_scheme); }
 
-/// The URL without `.`, `..`, repeated slashes and a final slash. Keys are never percent-decoded.
+/// The URL without `.`, `..`, repeated slashes and a final slash. It is not percent-decoded.
 std::string normal_url(std::string_view url);
 
 /// A failure that only the user can mend: the credentials are refused, or the bucket is missing.
@@ -28,7 +28,8 @@ class S3Refusal : public IoError {
   using IoError::IoError;
 };
 
-// These do what ObjectStore's functions do, with URLs for paths.
+// Any thread may call these functions. A missing folder lists as empty. A created object appears
+// only when it is synced. `remove_objects` removes an object, or a folder with its contents.
 std::optional<ObjectInfo> find_object(const std::string& url);
 std::vector<ObjectInfo> list_objects(const std::string& folder, bool recursive);
 std::string object_etag(const std::string& url);
@@ -47,7 +48,7 @@ void close_s3();
 /// ahead.
 std::unique_ptr<FileSystem> make_s3_file_system();
 
-/// S3 or the disk, whichever `path` lies on.
+/// Returns S3's file system if `path` is an S3 URL, and otherwise the local disk's.
 std::unique_ptr<FileSystem> make_file_system_for(std::string_view path);
 
 }  // namespace edl

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t first_read_ahead_bytes = int64_t{128} << 10;
 constexpr int64_t most_read_ahead_bytes = int64_t{16} << 20;
 
-/// Serves reads from a block, which doubles for as long as each read follows the last.
+/// Serves reads from a read-ahead buffer, `block_`, whose size doubles while reads are sequential.
 class ReadAhead final : public InputFile {
  public:
   explicit ReadAhead(std::unique_ptr<InputFile> file) : file_(std::move(file)) {}

@@ -1,4 +1,4 @@
-// What plug-ins add besides models, layers and losses, in the form that the roles call. When a
+// What plug-ins add besides models, layers and losses, wrapped for edl's processes to call. When a
 // plug-in's code fails, the call throws a UserError that names the plug-in.
 #pragma once
 
@@ -16,6 +16,7 @@ namespace edl {
 struct Hooks {
   std::map<std::string, SummedMetric> metrics;
   std::map<std::string, std::function<void(Minibatch&)>> transforms;
+  /// A processor runs on the master, and receives each record's predictions.
   std::map<std::string, std::function<std::unique_ptr<PredictionSink>()>> processors;
   /// Callbacks run on the master, and end training by returning false.
   std::vector<std::function<bool(const TrainingMoment&)>> callbacks;

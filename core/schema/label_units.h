@@ -1,5 +1,6 @@
-// Networks, messages and metrics hold a regression's labels and outputs standardised, where a float
-// is precise enough. In the label's own units only a double is: floats near 1.7e9 lie 128 apart.
+// Converts a regression's labels and outputs back to the label's own units. Networks, messages
+// between processes and metrics hold them standardised, where a float is precise enough. The
+// label's own units need a double: floats near 1.7e9, such as Unix times, lie 128 apart.
 #pragma once
 
 #include <algorithm>

@@ -13,15 +13,16 @@ inline constexpr int64_t max_json_depth = 32;
 inline constexpr int64_t max_image_pixels = 64'000'000;
 inline constexpr int64_t max_jpeg_scans = 200;
 
-/// A compressed file may expand freely up to this size, and beyond it by `max_expansion_factor`.
+/// A compressed file may expand to this size or to `max_expansion_factor` times its compressed
+/// size, whichever is larger.
 inline constexpr int64_t max_free_expansion_bytes = 256 << 20;
 inline constexpr int64_t max_expansion_factor = 1000;
 
 inline constexpr int64_t max_classes = 100'000;
-/// The most tasks of a job. Each label of a multi-label column counts as one.
+/// The most prediction tasks of a job. Each label of a multi-label column counts as one task.
 inline constexpr int64_t max_tasks = 500;
 inline constexpr int64_t max_vocabulary = 1'000'000;
-/// A column with more distinct values than this is inferred to hold ids.
+/// A column with more distinct values than this is inferred to hold ids, not categories.
 inline constexpr int64_t max_inferred_vocabulary = 10'000;
 /// The most numbers that a model gets per record, one-hot columns and sparse indices included.
 inline constexpr int64_t max_numeric_width = 1 << 20;

@@ -15,7 +15,8 @@ struct DenseInput {
   std::vector<float> values;  // [records, shape...]
 };
 
-/// Holds the place of a sequence's item that is missing or unknown. It has no row in any table.
+/// The id that stands in for a missing or unknown item of a sequence. No embedding table has a row
+/// for it.
 inline constexpr uint64_t gap_id = UINT64_MAX;
 
 /// Record r holds `values[offsets[r] .. offsets[r + 1])`. A record with no id embeds as zeros.
@@ -26,16 +27,18 @@ struct IdInput {
   std::vector<float> weights;     // One per value, or empty for all ones.
 };
 
-/// Named tensors, in the schema's order. Loading into a minibatch again reuses its memory.
+/// The model's inputs and labels for a batch of records. `dense` and `ids` are in the order of the
+/// model's input schema. Loading into a minibatch again reuses its memory.
 struct Minibatch {
-  int64_t records = 0;  // Without the skipped ones, so it may be 0.
+  int64_t records = 0;  // Does not count the bad records in `skipped`, so it may be 0.
   std::vector<DenseInput> dense;
   std::vector<IdInput> ids;
   /// [targets, records]: a class's index, a standardised number, or NaN where a task's label is
   /// missing. Empty for prediction.
   std::vector<float> labels;
   std::vector<float> weights;  // One per record, or empty for all ones.
-  /// When scoring: a hash of each record's `data.group`, if the job sets that key.
+  /// When evaluating: a hash of each record's value in the column `data.group`, if the job names
+  /// one.
   std::vector<uint64_t> groups;
 
   /// For retrieval, per record: a hash that identifies its item and, when training, the logarithm
@@ -43,8 +46,12 @@ struct Minibatch {
   std::vector<uint64_t> items;
   std::vector<float> item_log_shares;
 
-  std::vector<int64_t> skipped;   // The bad records' rows, counted from 0 among all records.
-  std::vector<std::string> keys;  // For prediction: [all records, columns of `data.key`].
+  /// The positions of the records that were left out as bad, counted from 0 among the minibatch's
+  /// good and bad records.
+  std::vector<int64_t> skipped;
+  /// For prediction: the values that identify each record, as [good and bad records, columns of
+  /// `data.key`].
+  std::vector<std::string> keys;
 
   [[nodiscard]] std::span<const float> labels_of(size_t target) const {
     return std::span(labels).subspan(target * records, records);

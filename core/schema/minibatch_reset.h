@@ -8,8 +8,9 @@
 
 namespace edl {
 
-/// Names the tensors, sizes the dense ones for `records` without clearing them, and leaves each id
-/// field with no record. `skipped` and `keys` stay. Memory is reused.
+/// Prepares `minibatch` to be filled, reusing its memory. Names the inputs, sizes the dense inputs
+/// for `records` without clearing them, and empties the id inputs, labels, weights and groups.
+/// `minibatch.skipped` and `minibatch.keys` are left unchanged.
 inline void reset_minibatch(const Schema& schema, int64_t records, Minibatch& minibatch) {
   minibatch.records = records;
   minibatch.dense.resize(schema.dense.size());

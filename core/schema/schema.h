@@ -22,7 +22,7 @@ enum class Combiner : uint8_t { sum, mean, sqrtn, none };
 /// The side of a retrieval model that a column feeds.
 enum class Tower : uint8_t { none, query, item };
 
-/// An input of an imported model, which names its inputs.
+/// An input of a model that was imported from an ONNX file.
 struct NamedInput {
   enum class Kind : uint8_t { floats, integers, booleans };
 
@@ -33,17 +33,17 @@ struct NamedInput {
   std::vector<std::string> columns;  // Names and globs from `model.inputs`. Empty for the default.
 };
 
-/// What a model asks of its data, known before any is read.
+/// What a model asks of its data. It is known before any data is read.
 struct ModelNeeds {
-  /// The kind of records that `synthetic:N` makes for the model. `line` is y = ax + b.
+  /// The kind of records that the data source `synthetic:N` generates. `line` is y = ax + b.
   enum class Sample : uint8_t { table, images, ids, line };
 
   Sample sample = Sample::table;
-  bool takes_ids = false;
-  bool takes_hashes = false;       // Without `takes_ids`: whether ids with no vocabulary stay ids.
+  bool takes_ids = false;          // Whether categories come as embedding ids, and not one-hot.
+  bool takes_hashes = false;       // Whether hashed ids come as ids even without `takes_ids`.
   bool takes_label = true;         // If false, the one target is of `Task::retrieval`.
   bool takes_bins = false;         // Whether numeric columns are also cut into bins.
-  bool knows_classes = false;      // If so, as in a warm start, the data may have only one class.
+  bool knows_classes = false;      // True in a warm start, whose data may have only one class.
   Shape image;                     // An image model's usual [height, width, channels].
   std::optional<int64_t> classes;  // Set when the model fixes the number of classes.
   /// For a model of a fixed vocabulary: each record is `id_count` integers below `id_limit`, which
@@ -54,7 +54,7 @@ struct ModelNeeds {
   std::vector<double> image_mean;
   std::vector<double> image_std;
   /// The columns that are sequences. `history_targets` is empty, or names for each of them the
-  /// column that shares its table.
+  /// column that shares its embedding table.
   std::vector<std::string> histories;
   std::vector<std::string> history_targets;
   std::vector<NamedInput> inputs;  // Empty unless the model is imported.
@@ -64,13 +64,13 @@ struct ModelNeeds {
   std::vector<std::string> item_columns;
 };
 
-/// A stretch of one dense number's range. Its value rises from 0 at `low` to 1 at `high`, and is
-/// level outside. Invariant: `low < high`.
+/// One bin of a number's piecewise-linear encoding. The bin's value rises from 0 at `low` to 1 at
+/// `high`, and is constant outside. Invariant: `low < high`.
 struct Bin {
-  int64_t place = 0;  // Which of the dense numbers it reads.
+  int64_t place = 0;  // The index of the encoded number among a record's dense inputs.
   float low = 0;
   float high = 1;
-  float mean = 0;  // Of its value, over the training records.
+  float mean = 0;  // The mean of the bin's value over the training records.
 };
 
 /// The bins that together describe one column of the data.
@@ -80,44 +80,44 @@ struct DenseField {
   std::string name;              // `image` or `numeric`.
   Shape shape;                   // One record's shape: [height, width, channels] or [columns].
   std::vector<ColumnBins> bins;  // Empty unless they were fitted.
-  std::vector<Tower> towers;     // For retrieval: one for each of the numbers.
+  std::vector<Tower> towers;     // For retrieval: the tower of each of a record's floats.
 };
 
 struct IdField {
   std::string name;
-  std::string table;  // Fields that name the same table share its rows. By default, `name`.
+  std::string table;  // The embedding table, which fields may share. By default, `name`.
   Combiner combiner = Combiner::sum;
   std::optional<int64_t> embedding_dim;  // Unset leaves the width to the model.
   bool table_spans_layers = false;       // If false, each layer has its own table for the field.
 
-  std::string column;      // As the file spells it. Empty for a cross.
-  int64_t max_length = 0;  // The places of a sequence. Above 0 just when `combiner` is `none`.
-  std::string made_sequence_by;  // The job key that made it a sequence, for messages.
-  bool starts_at_zero = false;   // Whether new rows are zeros, and not random.
-  LifeCycle life_cycle;
+  std::string column;      // The column's name as the file spells it. Empty for a feature cross.
+  int64_t max_length = 0;  // A sequence's length. Above 0 exactly when `combiner` is `none`.
+  std::string made_sequence_by;  // The job key that made the field a sequence, for messages.
+  bool starts_at_zero = false;   // Whether new embedding rows are zeros, and not random.
+  LifeCycle life_cycle;          // When an id gets an embedding row, and when the row expires.
   Tower tower = Tower::none;
 };
 
-/// A run of the values of a `NamedInput`, and where a minibatch holds it.
+/// A range of consecutive values of a `NamedInput`, and where a minibatch holds them.
 struct InputPart {
   enum class Source : uint8_t { image, numeric, ids };
 
   std::string input;
   std::string column;  // For messages.
   Source source = Source::numeric;
-  int64_t index = 0;  // Of its first float among the dense numbers, or of its id field.
+  int64_t index = 0;  // The index of its first float in the numeric input, or of its id field.
   int64_t width = 1;  // For ids, the length that they are padded to.
 };
 
-/// The job key that holds a setting of the table [task.`table`], such as `task.click.loss`. For an
-/// empty `table` it is the key of a job without tasks, such as `model.loss`.
+/// The job key of a setting in the TOML table [task.`table`], such as `task.click.loss`. For an
+/// empty `table` it is the key that a job without [task.NAME] tables uses, such as `model.loss`.
 std::string task_key(const std::string& table, std::string_view setting);
 
 /// One thing that a model predicts.
 struct Target {
   std::string name;  // Empty for the only target of a job with `data.label`.
   Task task = Task::regression;
-  std::vector<std::string> classes;  // In the label's own words. Binary: negative, then positive.
+  std::vector<std::string> classes;  // As the data spells them. Binary: negative, then positive.
   std::vector<float> class_weights;  // What each class counts for in the loss. Empty for all ones.
   double threshold = 0.5;            // Binary: the positive class is predicted above it.
   /// A regression label in its own units is `label_mean + label_scale * label`.
@@ -125,12 +125,12 @@ struct Target {
   double label_scale = 1;
   std::optional<double> min_prediction;  // In the label's own units.
 
-  /// The NAME of its job table [task.NAME], or empty. A multi-label column's targets share one.
+  /// The NAME in the job's [task.NAME], or empty. A multi-label column's targets share one name.
   std::string task_name;
   double weight = 1;                 // Multiplies its loss in the job's loss.
   std::string loss;                  // Empty to use `model.loss`.
   std::vector<std::string> metrics;  // Empty to use `model.metrics`.
-  std::string output;                // The layer or ONNX output that gives it. Empty by default.
+  std::string output;                // The layer or ONNX output that predicts it. May be empty.
 
   int64_t layer_width = 0;  // Above 0 if the outputs are the raw values of the layer `name`.
 
@@ -159,7 +159,7 @@ struct Schema {
   [[nodiscard]] bool is_retrieval() const { return targets.front().task == Task::retrieval; }
   /// Whether the targets have names. Only then may a record lack a label.
   [[nodiscard]] bool has_tasks() const { return !targets.front().name.empty(); }
-  /// A record's outputs lie target after target. This is where those of `target` start.
+  /// The index at which the outputs of `target` start. A record's outputs are in target order.
   [[nodiscard]] int64_t first_output(size_t target) const;
   /// Numbers that a model gives per record, for all targets.
   [[nodiscard]] int64_t output_width() const { return first_output(targets.size()); }

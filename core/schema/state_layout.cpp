@@ -1,3 +1,5 @@
+// Counts a model's parameters, initialises its dense tensors, and converts a tensor between its
+// layout in memory and its stored layout, the order of its elements in a checkpoint.
 #include "core/schema/state_layout.h"
 
 #include <algorithm>

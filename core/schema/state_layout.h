@@ -1,4 +1,5 @@
-// A model's state as servers and checkpoints see it: one flat vector of floats, and tables.
+// A model's state as parameter servers and checkpoints see it: embedding tables, and one flat
+// vector of floats that holds all dense tensors.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +19,15 @@ namespace edl {
 inline constexpr int64_t tensor_alignment = 16;
 
 struct TensorSpec {
-  std::string name;  // The name and the shape are PyTorch's.
+  std::string name;  // The name and the shape follow PyTorch's conventions.
   Shape shape;
   int64_t offset = 0;
   Initializer initializer;
   bool frozen = false;
 
-  /// Set for a running statistic. Its place in a gradient holds the minibatch's own statistic, and
-  /// a step moves the running statistic by this fraction towards the minibatches' mean.
+  /// Set for a running statistic, such as batch norm's mean. In a gradient, this tensor holds the
+  /// minibatch's own statistic, and a step moves the running one by this fraction towards the mean
+  /// over the step's minibatches.
   std::optional<float> momentum;
 
   /// The layout in memory, when it is not that of checkpoints: the stored tensor is viewed as
@@ -41,8 +43,8 @@ struct TableSpec {
   int64_t dim = 0;
   Initializer initializer;
   bool frozen = false;
-  std::optional<int64_t> id_limit;  // A fixed vocabulary, whose rows count as parameters.
-  LifeCycle life_cycle;
+  std::optional<int64_t> id_limit;  // A fixed vocabulary's size. Its rows count as parameters.
+  LifeCycle life_cycle;             // When an id gets a row, and when an unused row expires.
 };
 
 /// A part of the flat vector.
@@ -63,18 +65,20 @@ struct StateLayout {
   std::vector<TableSpec> tables;
 
   [[nodiscard]] int64_t trainable_parameters() const;
-  /// Whether some table admits ids by their counts, so that pushes must carry occurrences.
+  /// Whether some table gives an id a row only once the id has occurred often enough. Workers must
+  /// then send each id's number of occurrences with their gradients.
   [[nodiscard]] bool admits_by_count() const;
 };
 
-/// Convert one tensor's values between the layout in memory and the stored one.
+/// Convert one tensor's values between the layout in memory and the layout in checkpoints.
 void to_stored(const TensorSpec& tensor, std::span<const float> memory, std::span<float> stored);
 void from_stored(const TensorSpec& tensor, std::span<const float> stored, std::span<float> memory);
 
-/// Writes initial values in the memory layout. As stored, they follow from the seed and the name.
+/// Writes initial values in the memory layout. The values depend on the seed and the tensor's name,
+/// and not on that layout.
 void initialize(const TensorSpec& tensor, uint64_t seed, std::span<float> memory);
 
-/// The ids of all tables, table after table. Their rows lie in the same order, without gaps.
+/// The ids to look up, table after table. A buffer of their rows has the same order, without gaps.
 struct TableIds {
   std::vector<uint64_t> ids;
   std::vector<uint32_t> counts;  // Per table.

@@ -6,13 +6,14 @@
 
 namespace edl {
 
-/// As a graph's [data] and the layers' `tower` spell it.
+/// The name of a side of a two-tower retrieval model, as a model's TOML file spells it in [data]
+/// and in a layer's `tower` setting.
 inline std::string tower_name(Tower tower) {
   if (tower == Tower::none) return "none";
   return tower == Tower::query ? "query" : "item";
 }
 
-/// The input of a graph that holds the tower's numbers.
+/// The name of the model input that holds the tower's numeric features.
 inline std::string numeric_input_of(Tower tower) { return tower_name(tower) + "_numeric"; }
 
 }  // namespace edl

@@ -6,7 +6,8 @@
 
 namespace edl {
 
-/// Times a profiled server's steps, so that its answers can say what kept their workers waiting.
+/// Times a parameter server's optimizer steps in a profiled job, so that an answer to a worker can
+/// say how long the server waited for other gradients, and how long it spent applying them.
 class ApplyTimer {
  public:
   ApplyTimer(const wire::Launch& launch, Outbox& outbox, double (*clock)())
@@ -17,7 +18,7 @@ class ApplyTimer {
     marks_[worker] = {.arrived = arrived_, .apply_seconds = apply_seconds_};
   }
 
-  /// Records that a step ends now, which the latest push triggered.
+  /// Records the end of a step, which began when the latest push of gradients arrived.
   void stepped() {
     const double seconds = clock_() - arrived_;
     step_began_ = arrived_;
@@ -25,6 +26,7 @@ class ApplyTimer {
     profiler_.add("apply", arrived_, seconds);
   }
 
+  /// Adds both times to `answer`, if a step has been applied since the worker's last push.
   void stamp(NodeId worker, Message& answer) const {
     const auto mark = marks_.find(worker);
     if (mark == marks_.end() || step_began_ < mark->second.arrived) return;
@@ -37,6 +39,7 @@ class ApplyTimer {
   void report() { profiler_.report(); }
 
  private:
+  /// The values of `arrived_` and `apply_seconds_` at a worker's last push.
   struct Mark {
     double arrived = 0;
     double apply_seconds = 0;
@@ -44,8 +47,8 @@ class ApplyTimer {
 
   double (*clock_)();
   Profiler profiler_;
-  std::map<NodeId, Mark> marks_;  // At each worker's last push.
-  double arrived_ = 0;
+  std::map<NodeId, Mark> marks_;
+  double arrived_ = 0;  // When the latest push from any worker arrived.
   double step_began_ = 0;
   double apply_seconds_ = 0;  // The total over all steps.
 };

@@ -6,15 +6,16 @@
 namespace edl {
 namespace {
 
-/// Applies each minibatch as it comes, and only once.
+/// For asynchronous training: applies each minibatch's gradient to the shard as it arrives, and
+/// only once.
 class AsyncAccumulator final : public GradientAccumulator {
  public:
   AsyncAccumulator(Shard& shard, const TrainOptions& options)
       : shard_(shard), options_(options), position_(shard.version()) {}
 
   PushResult offer(const wire::Push& push, Gradient gradient) override {
-    // Repeats are checked first: the copy of an accepted push is stale by now, and must not be
-    // retried.
+    // Repeats are checked before staleness: a resent copy of an accepted push may be stale by now,
+    // and the answer `stale` would make the worker compute that minibatch again.
     if (has(push.step(), 0)) return PushResult::repeated;
     if (push.gradient_version() < 0) return PushResult::invalid;
     const int64_t staleness = shard_.version() - push.gradient_version();
@@ -48,7 +49,7 @@ class AsyncAccumulator final : public GradientAccumulator {
  private:
   Shard& shard_;
   const TrainOptions& options_;
-  int64_t position_;
+  int64_t position_;           // The first step that is not applied.
   std::set<int64_t> applied_;  // The applied steps above `position_`.
 };
 

@@ -1,3 +1,5 @@
+// Validates and unpacks the gradient that a worker pushes to a parameter server. The push's binary
+// payloads (`frames`) are the dense gradient, the embedding ids, and the gradients of their rows.
 #include "core/server/gradient.h"
 
 #include <cmath>
@@ -20,6 +22,8 @@ std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob
                     .baseline_loss = header.baseline_loss()};
   if (gradient.weight == 0) return gradient;
 
+  // If an embedding table gives an id a row only after several occurrences, a fourth frame says how
+  // often the minibatch has each id.
   const bool admits_by_count = layout.admits_by_count();
   if (frames.size() != (admits_by_count ? 4 : 3)) return std::nullopt;
   gradient.dense = std::move(frames[0]);

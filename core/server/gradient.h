@@ -16,23 +16,25 @@ struct Gradient {
   double weight = 0;  // The sum of the records' weights. If it is 0, the blobs are empty.
   double loss = 0;
   double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
-  Blob dense;
+  Blob dense;                // The gradient of the shard's range of the dense weights.
   Blob ids;
-  Blob rows;         // The gradients of the embedding rows of `ids`.
-  Blob occurrences;  // How often the minibatch has each id. Empty unless a table has a `min_count`
-                     // over 1.
-  std::vector<uint32_t> id_counts;  // How many of `ids` belong to each table.
+  Blob rows;  // The gradients of the embedding rows of `ids`.
+  /// How often the minibatch has each id. Empty unless some embedding table gives an id a row only
+  /// after several occurrences (`min_count` over 1).
+  Blob occurrences;
+  std::vector<uint32_t> id_counts;  // How many of `ids` belong to each embedding table.
 
   [[nodiscard]] int64_t bytes() const {
     return static_cast<int64_t>(dense.size() + ids.size() + rows.size() + occurrences.size());
   }
 };
 
-/// Returns nothing if the push's frames do not fit the model.
+/// Unpacks a worker's push from its header and its binary payloads (`frames`). `range` is the
+/// shard's range of the dense weights. Returns nothing if the push does not fit the model.
 std::optional<Gradient> take_gradient(const wire::Push& header, std::vector<Blob> frames,
                                       const StateLayout& layout, FloatRange range);
 
-/// Whether `ids` is what `counts` announces for the model's tables.
+/// Whether `counts` has one entry per embedding table, and `ids` holds that many ids in all.
 bool ids_fit(const Blob& ids, std::span<const uint32_t> counts, const StateLayout& layout);
 
 }  // namespace edl

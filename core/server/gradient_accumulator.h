@@ -7,30 +7,33 @@
 
 namespace edl {
 
-/// Turns pushed gradients into steps of a shard, by the rules of sync or async training.
+/// Collects the gradients that workers push to a parameter server, and applies them to its shard of
+/// the weights as optimizer steps, by the rules of sync or async training.
 class GradientAccumulator {
  public:
   enum class PushResult : uint8_t {
     accepted,
-    repeated,  // The shard has this minibatch already.
+    repeated,  // This minibatch's gradient has been accepted before.
     stale,     // Async: computed from weights more than `max_staleness` versions old.
     later,     // No room now. The worker will push again.
-    invalid,   // No worker of this job would send it.
+    invalid,   // No worker of this job would send such a push.
   };
 
   virtual ~GradientAccumulator() = default;
 
   [[nodiscard]] virtual PushResult offer(const wire::Push& push, Gradient gradient) = 0;
 
-  /// Applies a complete step that was delayed because the shard could not step.
+  /// Applies a step whose gradients are all in, but which had to wait, as when a checkpoint being
+  /// written needed the embedding tables unchanged.
   virtual void resume() {}
 
-  /// The first step that is not applied.
+  /// The first step that has not been applied yet.
   [[nodiscard]] virtual int64_t position() const = 0;
 
+  /// Whether a minibatch's gradient has been accepted. `slot` is the minibatch's place in its step.
   [[nodiscard]] virtual bool has(int64_t step, int64_t slot) const = 0;
 
-  /// Whether it holds no gradient that the shard has yet to apply.
+  /// Whether the accumulator holds no gradient that the shard has yet to apply.
   [[nodiscard]] virtual bool is_between_steps() const { return true; }
 
   /// Between steps, `describe` and `restore` copy the accumulator's state to a replica.

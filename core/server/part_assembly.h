@@ -9,8 +9,9 @@
 
 namespace edl {
 
-/// Puts together the dense gradients that workers send in parts, from the end to the start. It
-/// holds at most one per worker, and a part has no effect until its push arrives.
+/// Reassembles dense gradients on a parameter server. A worker may send a gradient in parts during
+/// its backward pass, the last floats first. Its final message, the push, brings the first floats,
+/// and the parts have no effect until then. At most one unfinished gradient is kept per worker.
 class PartAssembly {
  public:
   void take(const Message& message, FloatRange range, Allocator& allocator) {
@@ -26,7 +27,8 @@ class PartAssembly {
     }
   }
 
-  /// Gives a push its whole dense frame. False when one of its parts has been lost.
+  /// Replaces the push's first frame (data blob) with the whole dense gradient. Returns false if a
+  /// part has been lost.
   [[nodiscard]] bool complete(Message& push) {
     const uint64_t number = push.header.push().parts();
     if (number == 0) return true;
@@ -41,7 +43,8 @@ class PartAssembly {
 
  private:
   struct Unfinished {
-    uint64_t number = 0;  // Shared by one gradient's parts and its push. Later ones are higher.
+    /// The gradient's serial number, which its parts and its push carry in their field `parts`.
+    uint64_t number = 0;
     Blob dense;
     int64_t missing = 0;  // The floats [0, missing) have not arrived.
   };

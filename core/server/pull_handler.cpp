@@ -1,3 +1,9 @@
+// Answers pulls: workers' requests for a parameter server shard's dense weights or embedding rows.
+// A pull's rule says which version of the model it gets:
+//
+//   STEP      exactly the named version; the pull is held until the shard reaches it
+//   MINIMUM   the current version, if that is at least the named one
+//   FIXED     exactly the named version, without waiting, for evaluation or prediction
 #include "core/server/pull_handler.h"
 
 #include <algorithm>
@@ -32,7 +38,7 @@ void PullHandler::hold(Message pull) {
   } else if (earlier->header.request() < pull.header.request()) {
     *earlier = std::move(pull);
   } else {
-    Message later;  // Answers the repeat, so that the worker knows this server is alive.
+    Message later;  // Answers a repeated pull, so that the worker knows this server is alive.
     later.header.mutable_retry_later();
     reply_(pull, std::move(later));
   }
@@ -56,6 +62,7 @@ void PullHandler::answer(const Message& request) {
   const int64_t version =
       pull.rule() == wire::Pull::MINIMUM ? std::max(pull.version(), current) : pull.version();
 
+  // Scoring reads the shard's `model`: the weights, or their moving average if the job keeps one.
   const bool is_scoring = pull.rule() == wire::Pull::FIXED;
   const auto holds = [&](int64_t asked) {
     return is_scoring ? shard_.holds_model(asked) : shard_.holds(asked);
@@ -65,6 +72,7 @@ void PullHandler::answer(const Message& request) {
   wire::Pulled& pulled = *reply.header.mutable_pulled();
   pulled.set_shard_version(current);
   if (holds(version)) {
+    // Says whether the shard already has the gradient for this slot (a minibatch of the step).
     pulled.set_slot_filled(pull.rule() == wire::Pull::STEP &&
                            accumulator_.has(version, pull.slot()));
     if (asks_for_rows(request)) {

@@ -9,7 +9,9 @@
 
 namespace edl {
 
-/// Answers pulls, and holds those that wait for a step. A pull never changes the shard.
+/// Answers workers' pulls: requests for a shard's dense weights or embedding rows. In sync
+/// training, a pull for a version that the shard has not reached yet is held. A pull never changes
+/// the shard.
 class PullHandler {
  public:
   using Reply = std::function<void(const Message& pull, Message answer)>;
@@ -20,9 +22,10 @@ class PullHandler {
 
   void take(Message pull);
 
-  /// Answers the held pulls whose version has come.
+  /// Answers the held pulls whose version the shard has now reached.
   void release();
 
+  /// Drops the held pulls of `worker`.
   void forget(NodeId worker);
 
  private:
@@ -33,7 +36,7 @@ class PullHandler {
   const GradientAccumulator& accumulator_;
   const StateLayout& layout_;
   Reply reply_;
-  std::vector<Message> held_;  // At most one for weights and one for rows per worker.
+  std::vector<Message> held_;  // Per worker, at most one pull of dense weights and one of rows.
 };
 
 }  // namespace edl

@@ -1,3 +1,8 @@
+// A parameter server's stream to its replica: a snapshot of the shard, and then each *change*, such
+// as a push of gradients. A Place is a change's end offset in the stream of changes, in bytes, and
+// is 0 for the snapshot's messages. While the replica catches up, the server may apply changes
+// ahead of it, up to `allowance()`. Once `waits_from_` is set, the changes past that place are
+// applied only after the replica has confirmed them.
 #include "core/server/replica_feed.h"
 
 #include <algorithm>
@@ -5,13 +10,14 @@
 namespace edl {
 namespace {
 
-/// The entries that may be unconfirmed whatever their size, so that large ones overlap too.
+/// This many messages may be unconfirmed whatever their size, so that large ones are pipelined too.
 constexpr size_t least_in_flight = 4;
 constexpr int64_t row_batches_in_flight = 8;
-/// The bytes that must reach a replica that is being filled, per byte of changes applied meanwhile.
+/// The bytes that must reach a replica that is catching up, per byte of changes applied meanwhile.
 /// Training thus slows down evenly and never stops, and the backlog stays a fraction of the shard.
 constexpr int64_t arrived_per_applied_byte = 4;
-/// The changes that a server may apply before any byte has arrived, in `forward_bytes`.
+/// The bytes of changes that a server may apply before the replica has confirmed any, as a multiple
+/// of `forward_bytes`, the limit on unconfirmed bytes in flight.
 constexpr int64_t head_start_factor = 8;
 
 }  // namespace
@@ -24,7 +30,8 @@ void ReplicaFeed::begin(Message state, std::shared_ptr<TableSnapshot> rows) {
 
 ReplicaFeed::Place ReplicaFeed::append(Message change) {
   appended_ += 1 + change.payload();
-  if (!waits_from_) {  // Shared memory is never given back, so a backlog must not lie there.
+  // Shared memory is never returned to the OS, so the backlog of catching up goes on the heap.
+  if (!waits_from_) {
     for (Blob& frame : change.frames) frame = HeapAllocator().copy_of(frame.as<std::byte>());
   }
   unsent_.push_back({.message = std::move(change), .place = appended_});
@@ -84,6 +91,8 @@ void ReplicaFeed::send_more() {
 
 std::optional<Message> ReplicaFeed::next_rows() {
   const int64_t bytes = std::max<int64_t>(1, runtime_.sizes.forward_bytes / row_batches_in_flight);
+  // `next_store_` counts through two sets of rows per embedding table: the ordinary rows, and the
+  // counts of the *waiting* ids, which are still too rare to have a row.
   for (; rows_ && next_store_ < rows_->table_count() * row_kinds.size(); ++next_store_) {
     const size_t table = next_store_ / row_kinds.size();
     const RowKind kind = row_kinds[next_store_ % row_kinds.size()];

@@ -12,17 +12,17 @@
 namespace edl {
 
 /// A server's end of the stream to its replica: a snapshot of the shard, and then each change,
-/// which is a push, or an order to take or release a checkpoint's snapshot.
+/// which is a push of gradients, or an order to take or release a checkpoint's snapshot.
 ///
-/// While the replica is being filled, the server applies changes ahead of it, at a pace that lets
-/// the replica catch up. From then on the server applies a change only once the replica has it, so
-/// nothing that a worker or the master has seen is lost with the server.
+/// While the replica receives the initial snapshot, the server applies changes ahead of it, at a
+/// pace that lets the replica catch up. From then on the server applies a change only once the
+/// replica has it, so nothing that a worker or the master has seen is lost with the server.
 class ReplicaFeed {
  public:
   /// Where a change ends in the stream of changes, in bytes. Each change has a place of its own.
   using Place = int64_t;
 
-  /// With `shares_memory`, frames are copied to where the replica can read them in place.
+  /// With `shares_memory`, payloads are copied to shared memory, where the replica reads them.
   ReplicaFeed(const RoleContext& runtime, Outbox& outbox, NodeId replica, bool shares_memory)
       : runtime_(runtime), outbox_(outbox), replica_(replica), shares_memory_(shares_memory) {}
 
@@ -30,11 +30,13 @@ class ReplicaFeed {
   [[nodiscard]] const SilenceTimer& silence() const { return silence_; }
 
   [[nodiscard]] bool has_begun() const { return last_number_ > 0; }
-  /// Sends `state`, a Forward of a ShardState, and then the rows of the same moment.
+  /// Sends the initial snapshot: `state`, a wire::Forward that holds a wire::ShardState, and then
+  /// `rows`, the embedding rows as of the same moment.
   void begin(Message state, std::shared_ptr<TableSnapshot> rows);
-  /// `change` is a Forward. Requires `has_begun()`.
+  /// Queues `change`, a wire::Forward, for the replica. Requires `has_begun()`.
   Place append(Message change);
 
+  /// Handles the replica's acknowledgement.
   void take(const wire::Forwarded& answer);
   void tick();
 
@@ -45,10 +47,10 @@ class ReplicaFeed {
  private:
   struct Entry {
     Message message;
-    Place place = 0;  // 0 for a part of the snapshot.
+    Place place = 0;  // 0 for a message of the initial snapshot.
   };
 
-  /// How far the server may run ahead of a replica that is being filled.
+  /// The furthest place that the server may apply while the replica is still catching up.
   [[nodiscard]] Place allowance() const;
   void send_more();
   [[nodiscard]] std::optional<Message> next_rows();
@@ -60,10 +62,12 @@ class ReplicaFeed {
   bool shares_memory_;
   SilenceTimer silence_;
 
-  std::shared_ptr<TableSnapshot> rows_;  // Null once all are sent.
-  size_t next_store_ = 0;                // Counts through each table's rows and waiting ids.
-  std::deque<Entry> unsent_;             // The changes that wait for room in `in_flight_`.
-  std::deque<Entry> in_flight_;          // Numbered up to `last_number_`, without gaps.
+  std::shared_ptr<TableSnapshot> rows_;  // Null once all rows are sent.
+  /// The set of rows being sent. Each embedding table has two: its rows, and the counts of the ids
+  /// that are still too rare to have a row.
+  size_t next_store_ = 0;
+  std::deque<Entry> unsent_;     // The changes that wait for room in `in_flight_`.
+  std::deque<Entry> in_flight_;  // Numbered up to `last_number_`, without gaps.
   uint64_t last_number_ = 0;
   int64_t in_flight_bytes_ = 0;
   Retry retry_;
@@ -71,7 +75,7 @@ class ReplicaFeed {
   Place appended_ = 0;
   Place confirmed_ = 0;
   int64_t confirmed_bytes_ = 0;      // Includes the snapshot's bytes.
-  std::optional<Place> waits_from_;  // No later change is applied ahead of the replica.
+  std::optional<Place> waits_from_;  // Changes past this place wait for the replica to confirm.
 };
 
 }  // namespace edl

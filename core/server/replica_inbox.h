@@ -9,7 +9,8 @@
 
 namespace edl {
 
-/// A replica's end of the stream from its server: puts the entries in order, and drops repeats.
+/// Receives the numbered messages that a parameter server streams to its replica (a standby copy of
+/// the server). It puts them in order, and drops duplicates.
 /// Invariant: `entries_` has every number in (`taken_`, `received_`].
 class ReplicaInbox {
  public:
@@ -19,6 +20,7 @@ class ReplicaInbox {
     while (entries_.contains(received_ + 1)) ++received_;
   }
 
+  /// The number up to which every message has arrived.
   [[nodiscard]] uint64_t received() const { return received_; }
 
   [[nodiscard]] std::optional<Message> take() {

@@ -1,6 +1,8 @@
-// A replica is handed the same pushes as its server, in the same order, and so holds the same bits.
-// The supervisor's directory alone says which copy is the server. A server that has been replaced
-// and still runs can apply nothing, since its promoted replica confirms nothing.
+// Keeps a standby replica of a parameter server's shard. The server first fills the replica with
+// the shard's state, and then forwards each change (a gradient push or a snapshot order) in order,
+// so both copies hold the same bits. Only the supervisor's list of peers says which copy is the
+// server. Once the replica has caught up, the server applies only changes that the replica has
+// confirmed. A promoted replica confirms none, which fences out an old server that still runs.
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -12,7 +14,8 @@
 namespace edl {
 namespace {
 
-/// A worker has a push and two pulls open at most, and the master a probe and an order.
+/// A replica queues requests from peers that learn of its promotion before it does. A worker has at
+/// most a push and two pulls outstanding, and the master a status probe and a snapshot order.
 constexpr size_t most_early_requests = (3 * max_workers) + 2;
 
 std::optional<wire::Peer> peer_with_index(const std::vector<wire::Peer>& peers, int index) {
@@ -50,7 +53,7 @@ void Server::update_copies() {
 }
 
 void Server::submit(Message request) {
-  ReplicaFeed::Place place = 0;
+  ReplicaFeed::Place place = 0;  // The change's position in the stream to the replica, if sent.
   if (feed_ && feed_->has_begun()) {
     Message change{.frames = request.frames};
     wire::Forward& forward = *change.header.mutable_forward();
@@ -68,8 +71,8 @@ void Server::submit(Message request) {
 }
 
 void Server::advance_replication() {
-  // While a snapshot has no room for more copied rows, the server would refuse a push that the
-  // replica accepts, so the changes wait instead.
+  // A snapshot copies embedding rows before they change, up to a cap. At the cap the server would
+  // refuse a push that the replica accepts, so the changes wait instead.
   while (!changes_.empty() && !shard_->tables().snapshot_is_full()) {
     if (feed_ && !feed_->may_apply(changes_.front().place)) break;
     Message request = std::move(changes_.front().request);
@@ -83,8 +86,9 @@ void Server::advance_replication() {
     }
     return;
   }
-  // The replica cannot take over while another shard lags, as workers may then pull the version
-  // before the replica's first. Nor can it while a checkpoint needs a snapshot that it lacks.
+  // The replica began at version `filled_at_`. It cannot take over until every shard has reached
+  // that version (`settled_` is the lowest), as workers may still pull an older one. Nor can it
+  // take over while a checkpoint needs a snapshot that was taken before the replica began.
   const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held() == missed_snapshot_;
   if (!feed_->has_caught_up() || settled_ < filled_at_ || lacks_snapshot) return;
   is_protected_ = true;
@@ -114,8 +118,8 @@ void Server::take_as_replica(Following& following, Message message) {
   following.inbox.add(std::move(message));
   confirm_entries(following);
   if (std::exchange(following.will_apply, true)) return;
-  // Entries are applied in a later event, so that the confirmation leaves first, and both copies
-  // apply a step at the same time.
+  // The forwarded entries are applied in a later turn of the event loop, so that the confirmation
+  // is sent first, and the server and the replica apply a step at the same time.
   outbox().run(
       LongWork::Lane::foreground, [] {},
       [this] {
@@ -150,7 +154,7 @@ void Server::apply_entries(Following& following) {
     }
   }
   if (std::exchange(version_seen_, shard_->version()) != shard_->version()) {
-    stepped_at_ = outbox().now;  // So that the pause of a promotion is logged like any other.
+    stepped_at_ = outbox().now;  // Lets the first step after a promotion log how long it waited.
   }
 }
 

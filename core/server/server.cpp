@@ -1,3 +1,6 @@
+// A parameter server: it holds one shard of the weights, answers workers' pulls and applies the
+// gradients that they push. The same class runs as a shard's replica, a standby copy. `following_`
+// is set in a replica, and `feed_`, the stream of changes to the replica, in a server that has one.
 #include "core/server/server.h"
 
 #include <algorithm>
@@ -8,8 +11,8 @@ namespace edl {
 namespace {
 
 constexpr Seconds pause_worth_logging{0.005};
-/// The share of a host's memory that its servers and replicas may take, before replicas that the
-/// job did not ask for have to go. Workers, snapshots and a replica's backlog need the rest.
+/// If a host's servers and replicas take more than this share of its memory, replicas that the job
+/// did not ask for are dropped. Workers, snapshots and replicas' queued changes need memory too.
 constexpr double roomy_memory_share = 0.5;
 
 }  // namespace
@@ -72,7 +75,8 @@ void Server::fill_in(wire::Heartbeat& heartbeat) const {
   if (!feed_) return;
   const auto replica = static_cast<uint64_t>(feed_->replica());
   if (is_protected_) heartbeat.set_filled_replica(replica);
-  // Twice the timeout, so that a server that hears nobody is blamed before its replica.
+  // Wait twice the timeout before reporting the replica as lost. If this server is the one that is
+  // cut off, the supervisor then declares this server lost first.
   if (feed_->silence().exceeds(2 * Seconds(plan().job.cluster.worker_timeout_seconds))) {
     heartbeat.set_lost_replica(replica);
   }
@@ -106,7 +110,9 @@ void Server::take_push(Message message) {
     return other.has_push() && other.push().step() == push.step() &&
            other.push().slot() == push.slot();
   };
-  // A new master places its boundaries by `reach_`, so an earlier master's leases must end there.
+  // `reach_` is one past the highest step pushed here. A new master is told it, and plans its next
+  // evaluation or checkpoint no earlier. So a push under an earlier master's lease is refused: it
+  // could raise `reach_` afterwards.
   const bool is_outdated = NodeId{push.master()} < master_;
   if (accumulator_->has(push.step(), push.slot())) {
     apply_push(std::move(message));  // A repeat changes nothing, so the replica need not see it.
@@ -203,6 +209,7 @@ void Server::after_steps() {
   }
 }
 
+/// A probe is the master's request for this shard's status.
 void Server::take_probe(const Message& message) {
   const wire::Probe& probe = message.header.probe();
   if (message.sender() < master_) return;
@@ -217,6 +224,7 @@ void Server::take_probe(const Message& message) {
   send_status();
 }
 
+/// The number of servers, or of replicas, on this host.
 int64_t Server::copies_nearby(wire::Kind kind) const {
   return std::ranges::count(peers(kind), launch().self().host(), &wire::Peer::host);
 }
@@ -225,7 +233,7 @@ int64_t Server::memory_limit() const {
   constexpr int64_t megabyte = 1'000'000;
   const std::optional<int64_t> megabytes = plan().job.cluster.server_memory_mb;
   if (megabytes) return *megabytes * megabyte;
-  // Replicas that the job did not ask for give way before memory runs short.
+  // Replicas count only if the job asks for them. Otherwise they are dropped when memory is short.
   const int64_t replicas = plan().job.cluster.replicas ? copies_nearby(wire::REPLICA) : 0;
   return runtime().machine_bytes / std::max<int64_t>(1, copies_nearby(wire::SERVER) + replicas);
 }

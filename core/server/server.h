@@ -1,6 +1,6 @@
-// core/server: the role that holds one shard of the weights and applies gradients to it, as the
-// shard's server or as its replica. It loads and saves its part of checkpoints, and includes no
-// other role.
+// core/server: the parameter server. It holds one shard of the weights, answers workers' pulls and
+// applies the gradients that they push, or runs as the shard's standby replica. It loads and saves
+// its shard of each checkpoint, and includes no code of the master, the workers or the supervisor.
 #pragma once
 
 #include <cstdint>
@@ -26,18 +26,19 @@ class Server final : public SupervisedRole {
   using SupervisedRole::SupervisedRole;
 
  private:
-  /// A push or a TakeSnapshot that waits for the replica, or behind one that does.
+  /// A gradient push or an order to take a snapshot, queued until the replica has confirmed it and
+  /// all earlier changes have been applied.
   struct Change {
     Message request;
-    ReplicaFeed::Place place = 0;
+    ReplicaFeed::Place place = 0;  // Its position in the stream to the replica. 0 if not sent.
   };
 
-  /// What a replica needs until it is promoted.
+  /// A replica's state, kept until the replica is promoted to be the shard's server.
   struct Following {
     std::optional<NodeId> server;
     ReplicaInbox inbox;
-    bool will_apply = false;
-    std::vector<Message> early_requests;  // From peers that learnt of the promotion first.
+    bool will_apply = false;              // A call of `apply_entries` is scheduled.
+    std::vector<Message> early_requests;  // Requests that came before news of the promotion.
   };
 
   void handle_start() override;
@@ -49,20 +50,22 @@ class Server final : public SupervisedRole {
   void serve(std::unique_ptr<Shard> shard);
   void take_push(Message message);
   void take_snapshot_order(Message message);
-  void take_probe(const Message& message);
+  void take_probe(const Message& message);  // A probe is the master's request for a status.
   void apply(Message request);
   void apply_push(Message message);
   [[nodiscard]] GradientAccumulator::PushResult offer(const wire::Push& push,
                                                       std::vector<Blob> frames);
   void answer_worker(const Message& request, Message answer);
-  void put_off(const Message& request);
+  void put_off(const Message& request);  // Tells the worker to retry later.
   void after_steps();
   void log_pause();
   void send_status();
+  /// The number of servers, or of replicas, on this host.
   [[nodiscard]] int64_t copies_nearby(wire::Kind kind) const;
   [[nodiscard]] int64_t memory_limit() const;
 
-  // In replication.cpp: the server's side, and then the replica's.
+  // Replication, defined in replication.cpp. A server first fills its replica with the shard's
+  // state, and then forwards each change. The replica confirms and applies these entries.
   void update_copies();
   void submit(Message request);
   void advance_replication();
@@ -76,11 +79,11 @@ class Server final : public SupervisedRole {
   std::unique_ptr<GradientAccumulator> accumulator_;
   std::unique_ptr<PullHandler> pulls_;
 
-  PartAssembly parts_;
+  PartAssembly parts_;  // Reassembles the gradients that workers push in several messages.
   std::optional<ApplyTimer> timer_;
   SnapshotKeeper snapshots_{runtime(), launch(), outbox(), [this] { send_status(); }};
 
-  NodeId master_{};                 // The newest master heard of. Later ones have higher numbers.
+  NodeId master_{};                 // The newest known master. A restarted master has a higher id.
   std::optional<int64_t> wake_at_;  // The master wants a status once steps below this are applied.
   uint64_t status_serial_ = 0;
   int64_t reach_ = launch().version();    // No push for this step or a later one has been taken.
@@ -89,10 +92,10 @@ class Server final : public SupervisedRole {
   std::optional<Instant> stepped_at_;
 
   std::optional<Following> following_;  // Set while this is a replica.
-  std::optional<ReplicaFeed> feed_;     // Set while this is a server that has a replica.
+  std::optional<ReplicaFeed> feed_;     // The stream to this server's replica, if it has one.
   std::deque<Change> changes_;
   int64_t filled_at_ = 0;         // The version that the replica began with.
-  uint64_t missed_snapshot_ = 0;  // The checkpoint's snapshot that the replica began without.
+  uint64_t missed_snapshot_ = 0;  // The id of a snapshot that predates the replica, or 0.
   bool is_protected_ = false;     // The replica could take this server's place.
 };
 

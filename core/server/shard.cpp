@@ -1,3 +1,6 @@
+// One parameter server's shard of the model, at its current version and the one before: a range of
+// the dense weights, and rows of the embedding tables. A step applies the gradients of several
+// minibatches, and a "slot" is one minibatch's position in the step.
 #include "core/server/shard.h"
 
 #include <algorithm>
@@ -17,7 +20,8 @@ StateSource state_source(FileSystem& files, const Plan& plan, const wire::Launch
   return start_source(files, plan);
 }
 
-/// Workers wait while a step is applied and their rows are read, so their cores are free.
+/// A server can use the workers' cores, since workers wait while it applies a step or reads their
+/// embedding rows.
 int server_threads(const RoleContext& runtime, int shards) {
   constexpr int64_t most_threads = 8;
   return static_cast<int>(std::clamp<int64_t>(runtime.machine_cores / shards, 1, most_threads));
@@ -30,7 +34,8 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
       last_version_(Schedule(runtime.plan.job.train, runtime.plan.train.records).last_version()),
       range_(map.range(launch.self().index())),
       pool_(server_threads(runtime, map.shards())),
-      // An async step's dense part is so short that the other workers are all still busy.
+      // An asynchronous step updates the dense weights on one thread: the update is so short that
+      // the other workers are all still using their cores.
       update_(runtime.plan.model.layout(), range_, map.block_floats(),
               runtime.plan.job.train.is_async() ? nullptr : &pool_),
       first_version_(launch.version()),
@@ -42,7 +47,7 @@ Shard::Shard(const RoleContext& runtime, const wire::Launch& launch, const Shard
       average_(averages() ? range_.count : 0),
       tables_(runtime.plan.model.layout().tables, runtime.plan.optimization.tables.optimizer,
               runtime.plan.job.seed, &pool_) {
-  if (launch.self().kind() == wire::REPLICA) return;
+  if (launch.self().kind() == wire::REPLICA) return;  // A standby gets its state from its server.
   load(launch, map);
   if (launch.checkpoint().empty()) return;
   const TrainingState state = open_checkpoint(runtime.files, launch.checkpoint()).manifest.state;
@@ -57,6 +62,8 @@ void Shard::load(const wire::Launch& launch, const ShardMap& map) {
                      .weights = current_.as<float>(),
                      .state_variables = state_views_,
                      .tables = &tables_};
+  // With weight averaging, a checkpoint's weights are the average, and the latest weights are
+  // stored as one more optimizer variable.
   if (averages()) target.state_variables.push_back(std::exchange(target.weights, average_));
   const Plan& plan = runtime_.plan;
   updates_ = load_shard(runtime_.files, state_source(runtime_.files, plan, launch),
@@ -68,6 +75,7 @@ bool Shard::holds(int64_t version) const {
 }
 
 int64_t Shard::bytes() const {
+  // The current and previous weights, the optimizer's variables, and the weights' average.
   const size_t copies = 2 + state_.size() + (averages() ? 1 : 0);
   return static_cast<int64_t>(copies * range_.bytes()) + tables_.bytes();
 }
@@ -95,8 +103,8 @@ Blob Shard::rows(int64_t version, const RowRequest& request, bool unseen_zeros) 
   return rows;
 }
 
-// A full minibatch has weight 1. The step's total weight is divided out at the end, since the first
-// slots may be added before the total is known.
+// Lists the dense gradients to add up in `terms_`, weighting a full minibatch by 1. The step's
+// total weight is divided out at the end, since the first slots may be added before it is known.
 void Shard::collect_terms(std::span<const Gradient> slots) {
   const auto full = static_cast<double>(runtime_.plan.job.train.minibatch_size);
   terms_.clear();
@@ -152,7 +160,9 @@ void Shard::step_dense(int64_t records, double total_weight, float rate_divisor)
   const Plan& plan = runtime_.plan;
   auto scale =
       static_cast<float>(static_cast<double>(plan.job.train.minibatch_size) / total_weight);
-  if (plan.job.train.is_async()) terms_[0].weight = scale = 1;  // As in the worker's LocalCopy.
+  // An asynchronous step has one gradient. It is applied unscaled, as the worker does when it
+  // updates its own copy of the weights between pulls.
+  if (plan.job.train.is_async()) terms_[0].weight = scale = 1;
   const double averaged_steps =
       1 + (plan.optimization.dense.average * static_cast<double>(updates_));
   current_ = runtime_.allocator.allocate(range_.bytes());

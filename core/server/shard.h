@@ -15,16 +15,18 @@
 
 namespace edl {
 
-/// One server's part of the model, at its current version and the one before.
+/// One parameter server's part of the model, at its current version and the one before.
 class Shard {
  public:
-  /// Loads the state that the generation begins from, which may take long. A replica's shard begins
-  /// empty instead.
+  /// Loads the checkpoint that `launch` names, or else the initial weights, which may take long.
+  /// The shard of a replica (a standby copy of a server) begins empty instead.
   Shard(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map);
 
   [[nodiscard]] int64_t version() const { return version_; }
   [[nodiscard]] bool holds(int64_t version) const;
+  /// This shard's stretch of the model's dense weights, which are laid out as one array.
   [[nodiscard]] FloatRange range() const { return range_; }
+  /// Sums of the records, record weights, losses and staleness of the steps applied so far.
   [[nodiscard]] const wire::Totals& totals() const { return totals_; }
   [[nodiscard]] const DivergenceDetector& divergence() const { return divergence_; }
   [[nodiscard]] const TableSet& tables() const { return tables_; }
@@ -32,38 +34,43 @@ class Shard {
 
   /// The latest weights, which training uses.
   [[nodiscard]] const Blob& weights(int64_t version) const;
-  /// The weights that are scored and saved: the latest, or their moving average if the job asks for
-  /// one. The average is held for the current version alone.
+  /// `model` gives the weights that are evaluated and saved: the latest, or their moving average if
+  /// the job asks for one. The average is held for the current version alone.
   [[nodiscard]] bool holds_model(int64_t version) const;
   [[nodiscard]] Blob model(int64_t version) const;
   /// Embedding rows. With `unseen_zeros`, an id that was never trained reads as zeros, instead of
   /// as its initial value.
   [[nodiscard]] Blob rows(int64_t version, const RowRequest& request, bool unseen_zeros) const;
 
-  /// False while a checkpoint being written needs the tables unchanged. Also false once training
-  /// has diverged, so that the version at which it stops does not depend on timing.
+  /// False while a checkpoint being written needs the embedding tables unchanged. Also false once
+  /// training has diverged, so that the version at which training stops does not depend on timing.
   [[nodiscard]] bool can_step() const {
     return !tables_.snapshot_is_full() && !divergence_.has_diverged();
   }
 
-  /// Sums the dense gradients of a step's first slots ahead of the step, and frees them.
+  /// A slot is one minibatch's position in a step. This sums the dense gradients of a step's first
+  /// slots before the other slots arrive, and frees those gradients.
   void sum_early(std::span<Gradient> first_slots);
 
-  /// Applies the weighted mean of the slots' gradients, and raises the version.
+  /// Applies the weighted mean of the slots' gradients, and raises the version. The learning rate
+  /// is divided by `rate_divisor`.
   void step(std::span<const Gradient> slots, float rate_divisor = 1);
 
   void count_staleness(int64_t versions) {
     totals_.set_staleness_sum(totals_.staleness_sum() + static_cast<double>(versions));
   }
 
-  /// Fills in a `Snapshot` message, and returns the tables of the same moment.
+  /// Fills in a `Snapshot` message with the dense state, and returns a snapshot of the embedding
+  /// tables at the same version. `max_copy_bytes` caps the snapshot's copies of changed rows.
   [[nodiscard]] std::shared_ptr<TableSnapshot> snapshot(Message& message,
                                                         std::optional<int64_t> max_copy_bytes);
 
-  /// Fills in the state for a new replica, except the rows. Returns the tables of that moment.
+  /// Fills in the state for a new replica, except the embedding rows. Returns a snapshot of the
+  /// embedding tables at the same version.
   [[nodiscard]] std::shared_ptr<TableSnapshot> describe(wire::ShardState& state,
                                                         std::vector<Blob>& frames);
-  /// These fill a replica's empty shard. They throw an IoError for what does not fit the model.
+  /// `restore` and `add_rows` fill a replica's empty shard. They throw an IoError for data that
+  /// does not fit the model.
   void restore(const wire::ShardState& state, std::span<const Blob> frames);
   void add_rows(const wire::ShardRows& rows, std::span<const Blob> frames);
 
@@ -88,16 +95,17 @@ class Shard {
   wire::Totals totals_;
   DivergenceDetector divergence_;
 
-  // Workers read these in place, so a step writes a new blob and never changes an old one.
+  // The dense weights at this version and the one before. Workers read them in place, so a step
+  // writes a new blob and never changes an old one.
   Blob current_;
   Blob previous_;
-  std::vector<std::vector<float>> state_;
+  std::vector<std::vector<float>> state_;  // The dense optimizer's variables, such as momentum.
   std::vector<std::span<float>> state_views_;
   std::vector<float> average_;  // The weights' moving average. Empty unless the job asks for one.
   TableSet tables_;
 
   Blob summed_;  // The weighted sum of the dense gradients that `sum_early` has freed in this step.
-  std::vector<WeightedGradient> terms_;
+  std::vector<WeightedGradient> terms_;  // The dense gradients to add up next.
 };
 
 }  // namespace edl

@@ -1,4 +1,6 @@
-// How a shard's state travels to its replica.
+// Copies a shard (one parameter server's part of the model) to its replica, a standby server.
+// Frames are the data blobs of a message. The dense state's frames are the weights, each of the
+// optimizer's variables, and the weights' moving average if the job keeps one.
 #include <algorithm>
 
 #include "core/server/shard.h"
@@ -57,6 +59,8 @@ void Shard::restore(const wire::ShardState& state, std::span<const Blob> frames)
   }
 }
 
+// The frames hold the embedding rows' ids, versions and weights, and then each optimizer variable.
+// A waiting id has not occurred often enough to get a row, and its one weight is its count.
 void Shard::add_rows(const wire::ShardRows& rows, std::span<const Blob> frames) {
   const Plan& plan = runtime_.plan;
   const std::vector<TableSpec>& tables = plan.model.layout().tables;

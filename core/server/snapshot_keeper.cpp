@@ -1,3 +1,5 @@
+// A shard's snapshot for a checkpoint. `dense_`, the dense weights, is sent to the master, and
+// `tables_`, the embedding tables, is written to files here. An `order` is the master's request.
 #include "core/server/snapshot_keeper.h"
 
 #include <utility>
@@ -12,8 +14,9 @@ void SnapshotKeeper::take(const wire::TakeSnapshot& order, Shard& shard, bool is
   was_taken_as_replica_ = is_replica;
   Message& dense = dense_.emplace();
   dense.header.mutable_snapshot()->set_serial(order.serial());
-  // A replica must take every step that its server takes, so its snapshot has no cap on copied
-  // rows. It copies each row once at most, and frees the copies on release.
+  // The snapshot copies rows before training changes them, and steps wait once the copies reach a
+  // cap. A replica must take every step that its server takes, so its snapshot has no cap. Each row
+  // is copied at most once, and the copies are freed on release.
   tables_ = shard.snapshot(dense, is_replica ? std::optional(INT64_MAX) : std::nullopt);
 }
 

@@ -9,8 +9,9 @@
 
 namespace edl {
 
-/// A shard's part in the checkpoint under way. It keeps the snapshot until the master releases it,
-/// so that a new master, or a promoted replica, can complete the checkpoint.
+/// Holds a shard's snapshot for the checkpoint in progress, and writes its embedding tables. The
+/// snapshot is kept until the master releases it, so that a new master, or a promoted replica, can
+/// complete the checkpoint. A snapshot's `serial` is the number of the master's attempt to save.
 class SnapshotKeeper {
  public:
   /// `saved` is called from the event loop when the tables are written, or could not be.
@@ -22,7 +23,7 @@ class SnapshotKeeper {
     return order.serial() > order_.serial() && order.version() == shard.version() && !is_saving_;
   }
 
-  /// Takes the snapshot, unless the order is not new. A replica only holds it.
+  /// Takes the snapshot, unless the order is not new. A replica holds it without writing it.
   void take(const wire::TakeSnapshot& order, Shard& shard, bool is_replica);
   /// Answers a master's order for the snapshot that is held, and begins to write its tables.
   void serve(const Message& order);
@@ -43,7 +44,7 @@ class SnapshotKeeper {
   std::function<void()> saved_;
 
   wire::TakeSnapshot order_;
-  std::optional<Message> dense_;
+  std::optional<Message> dense_;           // The dense weights and their optimizer state.
   std::shared_ptr<TableSnapshot> tables_;  // Null once the save has begun.
   bool was_taken_as_replica_ = false;
   bool is_saving_ = false;

@@ -1,3 +1,5 @@
+// Synchronous training on a parameter server: collects the gradients of all of a step's minibatches
+// and then updates the server's shard of the weights. A slot is a minibatch's position in its step.
 #include <algorithm>
 #include <vector>
 
@@ -6,10 +8,11 @@
 namespace edl {
 namespace {
 
-/// Adding a few slots in the same pass as the update is quicker than adding each as it comes.
+/// Gradients are summed before their step is complete once this many consecutive slots are ready.
+/// Fewer are quicker to add in the same pass as the weight update than one by one as they arrive.
 constexpr size_t slots_worth_summing = 4;
 
-/// Gathers the slots of the step that starts at the shard's version.
+/// Gathers the gradients of the step that starts at the shard's version.
 class SyncAccumulator final : public GradientAccumulator {
  public:
   SyncAccumulator(Shard& shard, const RoleContext& runtime)
@@ -26,7 +29,7 @@ class SyncAccumulator final : public GradientAccumulator {
     if (push.slots() != std::ssize(slots_)) return PushResult::invalid;
     const auto slot = static_cast<size_t>(push.slot());
 
-    // The earliest missing slot always gets in, so the bound cannot stall the step.
+    // The earliest missing slot always gets in, so the memory limit cannot stall the step.
     const auto bytes = static_cast<int64_t>(gradient.dense.size());
     if (slot > prefix_ && waiting_bytes_ + bytes > max_waiting_bytes_) return PushResult::later;
     waiting_bytes_ += bytes;
@@ -80,7 +83,7 @@ class SyncAccumulator final : public GradientAccumulator {
   int64_t max_slots_;
   int64_t max_waiting_bytes_;
 
-  std::vector<Gradient> slots_;  // Empty until a push has said how many the step has.
+  std::vector<Gradient> slots_;  // Empty until a worker's push gives the step's number of slots.
   std::vector<bool> filled_;
   size_t prefix_ = 0;          // The first slot that is missing.
   size_t summed_ = 0;          // The number of slots whose dense gradients are summed.

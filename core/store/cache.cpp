@@ -1,3 +1,5 @@
+// The data cache: a folder, shared by jobs, that holds imported records (`.edl-store`), small
+// cached texts called notes (`.edl-note`) and lock files. A sweep evicts old files.
 #include "core/store/cache.h"
 
 #include <algorithm>
@@ -52,8 +54,9 @@ std::vector<CacheEntry> newest_entries_first(const std::string& folder) {
   return entries;
 }
 
-/// NFS gives an exclusive lock only on a file that is open for writing. On a file system with no
-/// locks at all, a file's age alone protects it.
+/// A process that uses a cache file holds a shared lock on it. The file is opened for writing here
+/// because NFS gives no exclusive lock otherwise. On a file system without locks, a file is
+/// protected only by having been used recently.
 bool remove_unless_open(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
   if (!file || (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return false;
@@ -65,7 +68,9 @@ bool remove_unless_open(const std::string& path) {
 CacheFile::CacheFile(std::string folder)
     : folder_(std::move(folder)),
       path_(fmt::format("{}/{}XXXXXX.edl", folder_, unfinished_prefix)) {
-  if (make_private_folders(folder_)) file_ = Descriptor(::mkostemps(path_.data(), 4, O_CLOEXEC));
+  if (make_private_folders(folder_)) {
+    file_ = Descriptor(::mkostemps(path_.data(), /*suffixlen=*/4, O_CLOEXEC));
+  }
   if (!file_) refuse();
   ::flock(file_.get(), LOCK_SH);
 }
@@ -76,7 +81,7 @@ CacheFile::~CacheFile() {
 
 void CacheFile::reserve(size_t bytes) const {
   constexpr size_t least_reserved_bytes = 256 << 10;
-  // It is only a hint: the write reports a full disk.
+  // A failure to preallocate is ignored: the write that follows reports a full disk.
   if (bytes >= least_reserved_bytes) ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, size_, bytes);
 }
 

@@ -1,5 +1,6 @@
-// The folder that keeps prepared data. Files appear in it whole or not at all and never change, so
-// any number of jobs may share it, and any of them may be killed. Only their owner may read them.
+// The data cache: a folder that keeps imported records between jobs. Files appear in it whole or
+// not at all and never change, so any number of jobs may share it, and any job may be killed. Only
+// the user who owns the files may read them.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +16,11 @@ namespace edl {
 /// A file that is being written. It is removed unless it is published.
 class CacheFile {
  public:
-  /// Makes the folder too. Throws a UserError when it cannot be written to.
+  /// Creates the folder if needed. Throws a UserError when the folder cannot be written to.
   explicit CacheFile(std::string folder);
   ~CacheFile();
 
-  /// Says that so many bytes come next. A file system is quicker to find room for them at once.
+  /// Preallocates room for the next `bytes`, which is quicker than growing the file write by write.
   void reserve(size_t bytes) const;
   void write(std::string_view bytes);
   /// Passes all that was written to `take`, in pieces.
@@ -38,18 +39,18 @@ class CacheFile {
   int64_t size_ = 0;
 };
 
-/// A small text that is kept under `key`. A damaged one counts as none.
+/// A note is a small text that is cached under `key`. A damaged note reads as absent.
 std::optional<std::string> read_cache_note(const std::string& folder, const std::string& key);
 void write_cache_note(const std::string& folder, const std::string& key, std::string_view text);
 
 /// Opens a file, marks it as just used, and keeps it from `sweep_cache` while it is open.
 Descriptor open_cache_file(const std::string& path);
 
-/// Removes the open `file` from `path`, unless another has taken its place there.
+/// Removes the open `file` from `path`, unless another file has replaced it there.
 void discard_cache_file(const std::string& path, const Descriptor& file);
 
-/// Waits until no other process holds `key`, and holds it while the result lives. The lock only
-/// avoids duplicate work, so failing to take it is no error.
+/// Waits until no other process has locked `key`, and locks it until the returned descriptor is
+/// closed. The lock only avoids duplicate work, so failing to take it is no error.
 Descriptor lock_cache_key(const std::string& folder, const std::string& key);
 
 struct CacheBounds {
@@ -58,12 +59,14 @@ struct CacheBounds {
   int64_t safe_seconds = 3600;  // Files used this recently stay, even over the size limit.
 };
 
-/// Removes what killed jobs left, what has been idle for too long, and then the least recently used
-/// until the rest fits. Ages count back from the newest file.
+/// Removes the unfinished files of killed jobs, files that have been idle for too long, and then
+/// the least recently used files until the cache fits `bounds.bytes`. Ages count back from the
+/// newest file.
 void sweep_cache(const std::string& folder, const CacheBounds& bounds = {});
 
-/// Sweeps after a new file of `added_bytes`. A sweep visits every file, and a followed job adds
-/// thousands of small ones, so after those a process sweeps at most once a minute.
+/// Sweeps after a new file of `added_bytes`. A sweep visits every file, and a job that trains on
+/// files as they arrive (`data.follow`) adds thousands of small ones, so after a small file a
+/// process sweeps at most once a minute.
 void sweep_cache_if_due(const std::string& folder, int64_t added_bytes);
 
 }  // namespace edl

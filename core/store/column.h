@@ -5,11 +5,12 @@
 
 namespace edl {
 
-/// How a column of the files is read and kept. Stored values depend on no fitted statistic.
+/// How a column of the data files is parsed, and stored in the cache of imported records. Stored
+/// values depend on no fitted statistic.
 struct Column {
   enum class Kind : uint8_t {
     stats_only,  // Only statistics are gathered. The values are not stored.
-    text,        // As written.
+    text,        // The text as written.
     number,      // `width` floats or doubles, NaN where missing.
     category,    // The hash of its normalised text, in which `+1` and `1.0` are `1`.
     id,          // The hash of its text, with no vocabulary.
@@ -20,13 +21,13 @@ struct Column {
   /// Which comes first in a date such as 03/04/2021.
   enum class DateOrder : uint8_t { unknown, day_first, month_first };
 
-  std::string name;  // Without letter case, and with `_` for each run of spaces and underscores.
+  std::string name;  // In lower case, with `_` for each run of spaces and underscores.
   Kind kind = Kind::stats_only;
   int64_t width = 1;      // For `indices`, the most that a record may hold, or 0 for any number.
   bool list = false;      // For `category` and `id`: a record holds any number of values.
   std::string separator;  // Splits text into a list.
-  int64_t limit = 0;      // `indices` stay below it, unless it is 0.
-  bool strict = true;     // A value that does not fit makes a bad record. Else it is missing.
+  int64_t limit = 0;      // For `indices`: each must be below this limit. 0 for no limit.
+  bool strict = true;     // An invalid value makes a bad record. If false, it counts as missing.
 
   // Each member below turns on a parsing rule, which is off if a checkpoint's features omit it.
 
@@ -40,9 +41,10 @@ struct Column {
   std::string format;     // The job's pattern for parsing a timestamp.
   DateOrder date_order = DateOrder::unknown;
   bool as_displayed = false;  // An image is turned upright by its EXIF tag, and keeps 16 bits.
-  /// A list is a sequence for an imported model: it may be shorter than `width`, and zeros follow.
+  /// The list is a sequence input of an imported model. It may be shorter than `width`, and is then
+  /// padded with zeros.
   bool padded = false;
-  bool is_id_sequence = false;  // A list whose missing items keep their places, as `no_id`.
+  bool is_id_sequence = false;  // A list whose missing items keep their places, as id 0.
 
   bool operator==(const Column&) const = default;
 };

@@ -14,7 +14,8 @@
 
 namespace edl {
 
-/// The records that make each minibatch.
+/// Chooses the records of each minibatch from `selection`, the data set's subset of a file's
+/// records. With `shuffle`, each training pass (epoch) has its own order.
 class MinibatchOrder {
  public:
   MinibatchOrder(Selection selection, const ReadOptions& read, bool shuffle)

@@ -1,3 +1,5 @@
+// Computes the shuffled order of records, and their split into training and validation, from record
+// numbers and a random key.
 #include "core/store/order.h"
 
 #include <algorithm>
@@ -14,7 +16,7 @@
 namespace edl {
 namespace {
 
-/// A Feistel network over very few bits reaches only some of the orders.
+/// A Feistel network over very few bits reaches only some of the permutations.
 constexpr unsigned min_permutation_bits = 6;
 
 /// floor(a * b / c) without overflow.
@@ -22,7 +24,7 @@ int64_t scaled_down(int64_t a, int64_t b, int64_t c) {
   return static_cast<int64_t>(static_cast<__int128_t>(a) * b / c);
 }
 
-/// `bits` well-mixed bits of `half`.
+/// The Feistel round function: hashes one half of a number to `bits` bits.
 uint64_t round_bits(uint64_t half, uint64_t key, unsigned bits) {
   return mix_bits(half + key) >> (64U - bits);
 }
@@ -36,7 +38,8 @@ Permutation::Permutation(int64_t size, RandomKey key) : size_(size) {
   for (size_t round = 0; round < round_keys_.size(); ++round) round_keys_[round] = key.bits(round);
 }
 
-// A Feistel network permutes the next power of two, and is applied until it lands inside.
+// A Feistel network permutes a range whose size is a power of two. It is applied repeatedly until
+// the number falls below `size_` (cycle walking).
 int64_t Permutation::operator()(int64_t position) const {
   uint64_t number = position;
   for (;;) {
@@ -51,6 +54,9 @@ int64_t Permutation::operator()(int64_t position) const {
   }
 }
 
+// Fills `numbers` with a shuffle of [0, records), from position `first` on. A large data set is cut
+// into blocks of consecutive records, the blocks are spread at random over windows that fit in
+// memory, and each window is shuffled on its own.
 void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<int64_t> numbers) {
   EDL_ASSERT(first >= 0 && first + std::ssize(numbers) <= records);
   if (records <= shuffle_window_records) {
@@ -61,7 +67,7 @@ void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<i
   const int64_t window_size =
       round_up(ceil_div(records, ceil_div(records, shuffle_window_records)), shuffle_block_records);
   const int64_t whole_blocks = records / shuffle_block_records;
-  const Permutation deal(whole_blocks, key.with("blocks"));
+  const Permutation block_order(whole_blocks, key.with("blocks"));
   while (!numbers.empty()) {
     const int64_t start = first / window_size * window_size;
     const int64_t size = std::min(window_size, records - start);
@@ -70,12 +76,15 @@ void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<i
     for (int64_t& number : numbers.first(count)) {
       number = start + shuffle(first++ - start);
       const int64_t block = number / shuffle_block_records;
-      if (block < whole_blocks) number += (deal(block) - block) * shuffle_block_records;
+      if (block < whole_blocks) number += (block_order(block) - block) * shuffle_block_records;
     }
     numbers = numbers.subspan(count);
   }
 }
 
+// Returns the number, among all `total` records, of the `index`-th selected record. The selection
+// is the `held` held-out records if `takes_held`, and else all the others. Unless `list` states the
+// split, the records are cut into `held` equal stretches, and one record of each is held out.
 int64_t Selection::operator()(int64_t index) const {
   if (held == 0) return index;
   if (list) return listed_record(*list, takes_held ? total - held + index : index);

@@ -1,5 +1,6 @@
-// Which record comes when. Everything here is a function of record numbers and a key, and takes
-// no memory. Changing any result changes how old runs resume.
+// The shuffled order of records, and their split into training and validation. Both are computed
+// from record numbers and a random key, with no table in memory. Changing what these functions
+// return changes the data that a training run sees when it resumes from an older checkpoint.
 #pragma once
 
 #include <array>
@@ -33,17 +34,19 @@ class Permutation {
 inline constexpr int64_t shuffle_window_records = 1 << 21;
 inline constexpr int64_t shuffle_block_records = 512;
 
-/// Fills `numbers` with those at the positions from `first` on, in a shuffle of [0, records).
+/// Fills `numbers` with a slice of a shuffle of [0, records), starting at position `first`.
 void shuffled_numbers(int64_t records, RandomKey key, int64_t first, std::span<int64_t> numbers);
 
 /// The records of a file that one data set takes. To hold out `held` records, the file is cut into
-/// that many even stretches, and each gives one at random: a sorted file gives a fair sample.
+/// that many equal ranges and one record is drawn from each, so even a sorted file is sampled
+/// fairly.
 struct Selection {
   int64_t total = 0;
   int64_t held = 0;
-  bool takes_held = false;  // Else it takes the others.
+  bool takes_held = false;  // Whether the held-out records are selected, or all the others.
   uint64_t seed = 0;
-  /// Set when a column decides the split: the numbers of the other records, then of those held out.
+  /// Set when a column decides the split. Lists the numbers of the training records, and then
+  /// those of the held-out records.
   std::shared_ptr<const Store> list;
 
   [[nodiscard]] int64_t size() const { return takes_held ? held : total - held; }

@@ -16,11 +16,12 @@ struct LastScan;
 struct PrepareContext {
   uint64_t seed = 0;
   int threads = 1;
-  std::string cache_folder;  // Made when needed.
+  std::string cache_folder;  // Holds imported records. Created when needed.
   std::function<void(const Diagnostic&)> warn;
-  /// Called on the caller's thread. It may throw to give up.
+  /// Called on the thread that started the pass. It may throw to cancel the pass.
   std::function<void(std::string_view what, int64_t done_bytes, int64_t total_bytes)> progress;
-  /// If set, fitting features leaves its pass over the files here, and a second fit uses it again.
+  /// If set, fitting the features saves the result of its pass over the files here, for a second
+  /// fit to reuse.
   std::shared_ptr<LastScan> last_scan;
 };
 

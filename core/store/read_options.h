@@ -4,7 +4,7 @@
 
 namespace edl {
 
-/// What stored records are read for.
+/// How a data set's records are read into minibatches, and for what purpose.
 struct ReadOptions {
   enum class Use : uint8_t { train, evaluate, predict };
 

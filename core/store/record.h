@@ -1,14 +1,16 @@
-// A record as it is stored: its RecordForm, and then its layout's columns in order, unaligned and
-// in this machine's byte order. A bad (unusable) record has only its `data.key` columns.
+// The binary form of an imported record: a RecordForm byte, and then the stored columns in order,
+// unaligned and in this machine's byte order. A bad (unusable) record has only the columns that
+// identify it, which the job names in `data.key`. Each kind of column is stored as follows:
 //
 //   text          u32 size, bytes
 //   number        `width` floats or doubles
-//   category, id  u64, or for a list a u32 count and as many; `no_id` where it is missing
-//   indices       u32 count, as many u64, as many floats
+//   category, id  u64, or for a list a u32 count and that many u64; `no_id` if missing
+//   indices       u32 count, that many u64 indices, that many float weights
 //   image         a StoredImage, and its bytes
 //
-// A sparse record leaves out the inputs that it lacks, which read as missing. It is a series of
-// runs of columns, each behind its u32 size in bytes, with an AbsentColumns between each two.
+// A sparse record leaves out the feature columns that it lacks, which read as missing. It is a
+// series of "runs" of consecutive columns that are present. Each run follows its u32 size in bytes,
+// and an AbsentColumns separates each run from the next.
 #pragma once
 
 #include <cmath>
@@ -29,7 +31,7 @@ enum class RecordForm : uint8_t { dense, bad, sparse };
 
 struct AbsentColumns {
   uint32_t count = 0;
-  uint32_t bytes = 0;  // What they would take as missing values.
+  uint32_t bytes = 0;  // The space that the columns would take if stored as missing values.
 };
 
 inline size_t number_bytes(const Column& column) {
@@ -50,13 +52,13 @@ struct StoredImage {
   enum class Form : uint8_t { bytes, floats, encoded };
 
   ImageSize size;
-  uint32_t form = 0;  // As wide as the others, so that no padding is stored.
+  uint32_t form = 0;  // A Form, as wide as the other fields so that no padding is stored.
   uint32_t bytes = 0;
 
   [[nodiscard]] bool is(Form wanted) const { return form == static_cast<uint32_t>(wanted); }
 };
 
-/// Stored bytes, which grow without being cleared first.
+/// A growing buffer of encoded records, which reuses its memory without zeroing it.
 class RecordBytes {
  public:
   template <typename T>
@@ -96,7 +98,7 @@ class RecordCursor {
  public:
   explicit RecordCursor(std::string_view bytes) : rest_(bytes) {}
 
-  /// Empty for a column that is absent.
+  /// The next `size` bytes, or empty for a column that a sparse record leaves out.
   std::string_view take_bytes(size_t size) {
     if (size > rest_.size()) [[unlikely]] {
       pass_absent_bytes(size);
@@ -120,7 +122,7 @@ class RecordCursor {
     return value;
   }
 
-  /// The first call on every record.
+  /// Reads the RecordForm, and so must be the first call on every record.
   bool take_is_bad() {
     const auto form = take<RecordForm>();
     if (form == RecordForm::sparse) [[unlikely]]
@@ -128,7 +130,7 @@ class RecordCursor {
     return form == RecordForm::bad;
   }
 
-  /// Between two columns: passes all the absent ones that come next, and returns their number.
+  /// Skips all the absent columns that come next, and returns their number. Call between columns.
   size_t skip_absent_columns() {
     if (!rest_.empty() || later_bytes_ == 0) return 0;
     const auto absent = later().take<AbsentColumns>();
@@ -143,7 +145,7 @@ class RecordCursor {
     return column.doubles ? take<double>() : take<float>();
   }
 
-  /// Calls `visit(id)` for each, or once with `no_id` when there is none.
+  /// Calls `visit(id)` for each id of the column, or once with `no_id` when there is none.
   template <typename Visit>
   void take_ids(bool list, const Visit& visit) {
     const uint32_t count = list ? take<uint32_t>() : 1;
@@ -151,7 +153,7 @@ class RecordCursor {
     for (uint32_t i = 0; i < count; ++i) visit(take<uint64_t>());
   }
 
-  /// Calls `visit(position, index, weight)` for each.
+  /// Calls `visit(position, index, weight)` for each entry of an `indices` column.
   template <typename Visit>
   void take_indices(const Visit& visit) {
     const auto count = take<uint32_t>();
@@ -171,7 +173,7 @@ class RecordCursor {
     }
   }
 
-  /// Passes a column, and says whether it had no value at all.
+  /// Skips a column, and says whether it had no value at all.
   bool take_is_missing(const Column& column);
 
   [[nodiscard]] std::string_view rest() const { return rest_; }
@@ -182,12 +184,12 @@ class RecordCursor {
   }
   /// Cuts `rest_`, which starts with the size of a run, to that run.
   void start_run();
-  /// Throws unless absent columns of that size come next.
+  /// Skips `size` bytes' worth of absent columns. Throws if no such columns come next.
   void pass_absent_bytes(size_t size);
 
   std::string_view rest_;             // The unread bytes of the record, or of its current run.
   uint32_t later_bytes_ = 0;          // The record's bytes after `rest_`.
-  uint32_t passed_absent_bytes_ = 0;  // Bytes skipped of the next absent columns.
+  uint32_t passed_absent_bytes_ = 0;  // How much of the next AbsentColumns' `bytes` is skipped.
 };
 
 }  // namespace edl

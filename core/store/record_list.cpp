@@ -1,9 +1,11 @@
+// A list of record numbers, such as one side of a train/validation split. It is kept on disk in a
+// `Store`, a file of records, with a block of numbers in each record.
 #include "core/store/record_list.h"
 
 namespace edl {
 namespace {
 
-/// Each record of the store holds this many numbers, but for the last.
+/// Every block except the last holds this many numbers.
 constexpr size_t list_block_numbers = 512;
 
 }  // namespace

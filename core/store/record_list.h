@@ -1,5 +1,5 @@
-// A list of record numbers that no formula gives, such as those of a split by time. It is kept as a
-// store of its own, so it takes no private memory however long it is.
+// An explicit list of record numbers, such as one side of a train/validation split by time. It is
+// kept in a `Store`, a memory-mapped file in the cache, so a long list takes no private memory.
 #pragma once
 
 #include <cstdint>

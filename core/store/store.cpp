@@ -1,3 +1,5 @@
+// A store is one memory-mapped cache file of a data set's imported records. It holds the records,
+// then their end offsets ("ends"), then a checksum for each block of those bytes, and a trailer.
 #include "core/store/store.h"
 
 #include <array>
@@ -13,12 +15,13 @@ namespace edl {
 namespace {
 
 constexpr size_t cache_line_bytes = 64;
-constexpr size_t max_fetched_record_bytes = 512;
-constexpr size_t max_waiting_end_bytes = 64 << 10;
+constexpr size_t max_prefetched_record_bytes = 512;
+constexpr size_t max_buffered_ends_bytes = 64 << 10;
 /// Records are hashed, written and checksummed in pieces that stay in the second-level cache.
 constexpr size_t written_piece_bytes = 256 << 10;
 
-/// Small, so that checking a record reads little else of a store that is larger than memory.
+/// The bytes that one checksum covers. Blocks are small, so that checking one record reads little
+/// else from the disk when the store is larger than memory.
 constexpr size_t store_block_bytes = 16 << 10;
 
 struct StoreTrailer {
@@ -56,7 +59,7 @@ void StoreWriter::append(std::string_view records, std::span<const uint64_t> end
     waiting_ends_.put<uint64_t>(file_.size() + end);
     begin = end;
   }
-  if (waiting_ends_.size() > max_waiting_end_bytes) flush_ends();
+  if (waiting_ends_.size() > max_buffered_ends_bytes) flush_ends();
   file_.reserve(records.size());
   while (!records.empty()) {
     const std::string_view piece =
@@ -93,8 +96,11 @@ void StoreWriter::end_block() {
 
 std::string StoreWriter::publish() {
   flush_ends();
-  // The name covers the number of records, since the same bytes may be cut in different ways.
+  // The store's name is a hash of its records. The hash includes their number, since the same bytes
+  // may be split into records in different ways.
   hasher_.add_number((ends_.size() / sizeof(uint64_t)) - 1);
+  // A checkpoint may hold the hash of the same records stored densely. The prefix `2:` tells a
+  // resumed run that the two hashes cannot be compared.
   std::string name = (has_sparse_record_ ? "2:" : "") + hasher_.hex();
 
   StoreTrailer trailer{.ends_offset = static_cast<uint64_t>(file_.size())};
@@ -180,7 +186,7 @@ void Store::find_records(std::span<const int64_t> numbers,
   records.clear();
   for (const int64_t number : numbers) {
     const std::string_view bytes = records.emplace_back(record(number)).rest();
-    const size_t fetched = bytes.size() <= max_fetched_record_bytes ? bytes.size() : 1;
+    const size_t fetched = bytes.size() <= max_prefetched_record_bytes ? bytes.size() : 1;
     for (size_t at = 0; at < fetched; at += cache_line_bytes) __builtin_prefetch(bytes.data() + at);
   }
 }

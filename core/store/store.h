@@ -1,9 +1,10 @@
-// core/store: records in a compact binary form in the cache, and the order in which they are read.
-// It touches only the cache's folder, and knows nothing fitted to the data, such as vocabularies.
+// core/store keeps imported records in a compact binary form in the data cache (a folder on disk),
+// and decides the order in which they are read. It touches only that folder, and knows nothing that
+// is fitted to the data, such as vocabularies.
 //
 // A store is a data set's records in one file of the cache: the records end to end, the offsets at
-// which they end, a checksum for each block of all that, and a trailer. Every process maps the
-// file, so a host holds one copy and reads only what it uses.
+// which they end, a checksum for each fixed-size block of the records and offsets, and a trailer.
+// Every process maps the file, so a host holds one copy and reads only what it uses.
 #pragma once
 
 #include <atomic>
@@ -34,9 +35,10 @@ class StoreWriter {
 
   /// `ends` holds the offset in `records` at which each record ends.
   void append(std::string_view records, std::span<const uint64_t> ends);
-  /// Returns the store's name, which is a hash of its records. If any record is sparse, the name
-  /// starts with `2:`. A checkpoint may hold the hash of the same records stored densely, and the
-  /// prefix tells a resumed run that the two hashes cannot be compared.
+  /// Adds the finished store to the cache. Returns its name, which is a hash of its records. If any
+  /// record is sparse (omits its missing columns), the name starts with `2:`. A checkpoint may hold
+  /// the hash of the same records stored densely, and the prefix tells a resumed run that the two
+  /// hashes cannot be compared.
   std::string publish();
 
  private:
@@ -46,8 +48,8 @@ class StoreWriter {
 
   std::string folder_;
   CacheFile file_;
-  CacheFile ends_;
-  RecordBytes waiting_ends_;
+  CacheFile ends_;            // The records' end offsets, which `publish` appends to `file_`.
+  RecordBytes waiting_ends_;  // End offsets that are not yet written to `ends_`.
   Hasher hasher_;
   bool has_sparse_record_ = false;
   std::string block_;  // The bytes of `file_` that have no checksum yet.
@@ -61,7 +63,7 @@ class Store {
   /// Null when the store is missing, or its size or trailer is wrong.
   static std::unique_ptr<Store> open(const std::string& cache_folder, const std::string& name);
 
-  /// Takes a store out of the cache. Whoever has it open can read on.
+  /// Takes a store out of the cache. A process that has it open can still read it.
   static void remove(const std::string& cache_folder, const std::string& name);
 
   /// `bytes` is the mapped `file`, which lies at `path`.
@@ -73,7 +75,7 @@ class Store {
   [[nodiscard]] int64_t bytes() const { return std::ssize(bytes_); }
 
   [[nodiscard]] RecordCursor record(int64_t number) const;
-  /// Finds many records, and prefetches them all.
+  /// Sets `records` to a cursor for each record in `numbers`, and prefetches their bytes.
   void find_records(std::span<const int64_t> numbers, std::vector<RecordCursor>& records) const;
 
  private:
@@ -86,7 +88,7 @@ class Store {
   std::string_view bytes_;
   int64_t records_ = 0;
   uint64_t ends_offset_ = 0;       // Where the `records_ + 1` record offsets lie. The first is 0.
-  uint64_t checksums_offset_ = 0;  // The blocks cover all that lies before it.
+  uint64_t checksums_offset_ = 0;  // Where the checksums lie. They cover all earlier bytes.
   mutable std::vector<std::atomic<bool>> is_checked_;  // By block.
 };
 

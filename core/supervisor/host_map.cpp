@@ -1,3 +1,5 @@
+// Decides which host runs each parameter server, standby replica and worker. A process is known by
+// its kind (one of those three) and its index. The host name "" means the supervisor's own host.
 #include "core/supervisor/host_map.h"
 
 #include <algorithm>
@@ -46,24 +48,24 @@ void HostMap::keep_only(wire::Kind kind, int count) {
                         assigned_hosts_.upper_bound({kind, INT32_MAX}));
 }
 
-// Ranks hosts by how many processes of this kind the job asks them to run: first those below their
-// count, then those without a count, then those that have reached it, and last those with a count
-// of 0. Hosts without a count get workers in proportion to their cores.
+// Picks the host for another process of this kind. The job may give a host a quota of such
+// processes. Hosts below their quota come first, then those with none, then those at their quota,
+// and last those with a quota of 0. Hosts with no quota get workers in proportion to their cores.
 const HostMap::Host* HostMap::emptiest(wire::Kind kind, bool may_be_joining,
                                        const std::string& except) const {
   std::map<std::string, int64_t> loads;
   for (const auto& [process, name] : assigned_hosts_) loads[name] += process.first == kind ? 1 : 0;
   const auto rank = [&](const Host& host) {
     const int64_t load = loads[host.options.name];
-    const std::optional<int64_t> wish =
+    const std::optional<int64_t> quota =
         kind == wire::WORKER ? host.options.workers : host.options.servers;
-    const int64_t cores = kind == wire::WORKER && !wish ? host.cores : 1;
+    const int64_t cores = kind == wire::WORKER && !quota ? host.cores : 1;
     const auto ranked = [&](int group, int64_t count) {
       return std::tuple(group, static_cast<double>(count) / static_cast<double>(cores), -cores);
     };
-    if (!wish) return ranked(1, load);
-    if (load < *wish) return ranked(0, load);
-    return ranked(*wish > 0 ? 2 : 3, load - *wish);
+    if (!quota) return ranked(1, load);
+    if (load < *quota) return ranked(0, load);
+    return ranked(*quota > 0 ? 2 : 3, load - *quota);
   };
   const Host* best = nullptr;
   for (const Host& host : hosts_) {
@@ -82,7 +84,7 @@ std::optional<std::string> HostMap::assigned_host(wire::Kind kind, int index) {
   }
   auto known = assigned_hosts_.find({kind, index});
   if (known == assigned_hosts_.end()) {
-    const Host* chosen = emptiest(kind, true);
+    const Host* chosen = emptiest(kind, /*may_be_joining=*/true);
     if (chosen == nullptr) return std::nullopt;
     known = assigned_hosts_.emplace(std::pair(kind, index), chosen->options.name).first;
   }
@@ -92,13 +94,14 @@ std::optional<std::string> HostMap::assigned_host(wire::Kind kind, int index) {
 
 std::string HostMap::any_host_for(wire::Kind kind, int index) {
   if (std::optional<std::string> own = assigned_host(kind, index)) return *own;
-  const Host* other = emptiest(kind, false);
+  const Host* other = emptiest(kind, /*may_be_joining=*/false);
   EDL_ASSERT(other != nullptr && !are_pods());
   // The move is recorded, so that it counts when the next process is placed.
   return assigned_hosts_[{kind, index}] = other->options.name;
 }
 
-// After a promotion the new replica goes where the lost server was, so hosts keep their loads.
+// When a replica has replaced a lost server, the shard's new replica goes to the lost server's
+// host, so that each host keeps its load.
 std::optional<std::string> HostMap::host_for_replica(int shard, const std::string& servers_host) {
   if (is_local_) return "";
   if (are_pods()) {
@@ -111,7 +114,7 @@ std::optional<std::string> HostMap::host_for_replica(int shard, const std::strin
     if (state_of(known->second) == State::up) return known->second;
   }
   assigned_hosts_.erase({wire::REPLICA, shard});
-  if (const Host* other = emptiest(wire::REPLICA, false, servers_host)) {
+  if (const Host* other = emptiest(wire::REPLICA, /*may_be_joining=*/false, servers_host)) {
     return assigned_hosts_[{wire::REPLICA, shard}] = other->options.name;
   }
   return state_of(servers_host) == State::up ? std::optional(servers_host) : std::nullopt;

@@ -1,3 +1,5 @@
+// Decides which host runs each parameter server, standby replica and worker. A process is known by
+// its kind (one of those three) and its index. On Kubernetes each process has its own host, a pod.
 #pragma once
 
 #include <cstdint>
@@ -13,24 +15,26 @@
 namespace edl {
 
 struct PodStatus {
-  std::string name;     // Empty between a pod and its successor.
+  std::string name;     // Empty between the loss of a pod and the creation of its replacement.
   std::string pending;  // Why it has not started, if that takes long: "has no node".
 };
 
-/// The host that stands for the pod of a server or a worker, and for that pod's successors.
+/// The host name for a process's pod. The name stays the same when the pod is replaced.
 std::string pod_host(wire::Kind kind, int index);
-/// A shard's two copies take turns in two pods. This is the one that its server is not in.
+/// The host for a shard's replica: whichever of the shard's two pods its server is not in. The pods
+/// swap roles when the replica is promoted to server.
 std::string spare_pod_host(int shard, const std::string& servers_host);
 std::vector<HostOptions> pod_hosts(int64_t servers, int64_t workers);
 
 /// The hosts that servers and workers may run on, and the host assigned to each process. A job
-/// without hosts runs on the supervisor's own host, whose name here is empty.
+/// without hosts runs on the host of the supervisor (the process that starts all the others). That
+/// host's name here is empty.
 class HostMap {
  public:
   enum class State : uint8_t { joining, up, down, leaving, pending };
   enum class Placement : uint8_t {
     shared_hosts,
-    pod_each,  // A process runs only on its own `pod_host`, and waits for that.
+    pod_each,  // A process runs only on its own `pod_host`, and waits until that is up.
   };
 
   struct Host {
@@ -38,7 +42,7 @@ class HostMap {
     State state = State::joining;
     int64_t cores = 1;  // Usable cores, known once the host has been up.
     PodStatus pod;
-    std::string problem;  // Why it was last lost.
+    std::string problem;  // Why the host was last lost.
   };
 
   explicit HostMap(const std::vector<HostOptions>& hosts,
@@ -52,16 +56,17 @@ class HostMap {
   [[nodiscard]] std::string shown_name(const std::string& name) const;
 
   [[nodiscard]] bool are_pods() const { return placement_ == Placement::pod_each; }
-  /// States which pods a generation needs: those of the first `count` processes of this kind.
+  /// States which pods must be up to hold the model's shards: those of the first `count` processes
+  /// of the kind `holder`, which is servers, or workers under all-reduce.
   void set_shards(wire::Kind holder, int count) { shards_ = {holder, count}; }
-  /// Whether every shard of a new generation has a host.
+  /// Whether every shard would have a host if all shards were started now.
   [[nodiscard]] bool can_hold_shards() const { return are_pods() ? !missing_shard() : any_up(); }
   [[nodiscard]] bool has_worker_pod() const;
   [[nodiscard]] bool can_train() const { return can_hold_shards() && has_worker_pod(); }
   /// The first pod that a shard needs and that is not up.
   [[nodiscard]] std::optional<std::string> missing_shard() const;
   void set_pod(const std::string& name, const PodStatus& pod);
-  /// False if the host had this problem before.
+  /// Returns false if the host is unknown, or if this is already its latest problem.
   bool set_problem(const std::string& name, const std::string& problem);
 
   void add(const std::string& name);
@@ -74,8 +79,8 @@ class HostMap {
   [[nodiscard]] std::optional<std::string> assigned_host(wire::Kind kind, int index);
   /// For a process that cannot wait: its assigned host, or else another. Some host must be up.
   [[nodiscard]] std::string any_host_for(wire::Kind kind, int index);
-  /// For a shard's replica: another host than its server's, unless no other is up. Nothing if there
-  /// is no host for it now.
+  /// The host for a shard's replica, which is not its server's host unless no other is up. Nothing
+  /// if the replica has no host now.
   [[nodiscard]] std::optional<std::string> host_for_replica(int shard,
                                                             const std::string& servers_host);
   /// Forgets the hosts of the processes numbered `count` and above.
@@ -92,7 +97,7 @@ class HostMap {
   std::map<std::pair<wire::Kind, int>, std::string> assigned_hosts_;
 };
 
-/// The error for a job that has waited too long for pods, which names one and its cause.
+/// The error for a job that has waited too long for pods, which names one pod and its problem.
 Diagnostic lack_of_pods(const HostMap& hosts, const ClusterOptions& cluster);
 
 }  // namespace edl

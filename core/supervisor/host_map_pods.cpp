@@ -1,4 +1,5 @@
-// The part of the host map that only pods need.
+// HostMap's functions for Kubernetes, where each server, replica (a server's standby copy) and
+// worker has a pod of its own. Each pod counts as a host, named like `worker-0`.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -21,6 +22,8 @@ std::string pod_host(wire::Kind kind, int index) {
   return fmt::format("{}-{}", kind_name(kind), index);
 }
 
+// A shard has two pods, and its server moves to the replica's pod when the replica takes over.
+// Returns the pod that the server is not in.
 std::string spare_pod_host(int shard, const std::string& servers_host) {
   const bool is_promoted = servers_host == pod_host(wire::REPLICA, shard);
   return pod_host(is_promoted ? wire::SERVER : wire::REPLICA, shard);
@@ -46,6 +49,7 @@ bool HostMap::has_worker_pod() const {
 }
 
 std::optional<std::string> HostMap::missing_shard() const {
+  // `shards_` is the kind of process that holds the shards, and the number of shards.
   for (int shard = 0; shard < shards_.second; ++shard) {
     std::string name = pod_host(shards_.first, shard);
     if (state_of(name) != State::up) return name;
@@ -65,6 +69,7 @@ void HostMap::set_pod(const std::string& name, const PodStatus& pod) {
   }
 }
 
+// Returns whether the host's problem has changed.
 bool HostMap::set_problem(const std::string& name, const std::string& problem) {
   Host* host = host_named(hosts_, name);
   return host != nullptr && std::exchange(host->problem, problem) != problem;

@@ -1,4 +1,4 @@
-// What a command learns from the cluster that it runs.
+// What a command such as `edl train` is told of the job that it runs: progress, and the outcome.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,8 @@ struct Progress {
   int64_t epoch = 0;  // From 1.
   std::optional<double> loss;
   double records_per_second = 0;
-  int64_t scored_minibatches = 0;  // While evaluating or predicting.
-  int64_t scoring_minibatches = 0;
+  int64_t scored_minibatches = 0;   // Done so far, while evaluating or predicting.
+  int64_t scoring_minibatches = 0;  // The total that `scored_minibatches` counts up to.
   int64_t workers = 0;
 };
 
@@ -35,7 +35,7 @@ class Observer {
   /// A line of metrics.jsonl, for an epoch, an evaluation, a checkpoint or an early stop.
   virtual void event(const std::string& json) = 0;
   virtual void warning(const Diagnostic& diagnostic) = 0;
-  /// Something that the user asked for is under way: a stop, a change of size.
+  /// A status message for the user, such as that the job is stopping or being scaled.
   virtual void note(const std::string& text) = 0;
 };
 
@@ -57,7 +57,7 @@ struct Outcome {
   int64_t model_version = 0;
   int64_t records_trained = 0;  // Since version 0.
   int64_t records_scored = 0;   // By the last evaluation, or by prediction.
-  double train_seconds = 0;     // While steps were leased: no start-up and no evaluation.
+  double train_seconds = 0;     // Time in training steps, without start-up and evaluation.
   double records_per_second = 0;
   MetricValues metrics;
   // The metrics of a constant prediction. This and `findings` are set by `edl evaluate`.
@@ -67,7 +67,7 @@ struct Outcome {
   std::optional<int64_t> best_version;
   bool stopped_early = false;
   Restarts restarts;
-  int64_t steps_replayed = 0;
+  int64_t steps_replayed = 0;  // Steps that were repeated after a failure.
 };
 
 }  // namespace edl

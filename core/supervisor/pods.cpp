@@ -1,4 +1,5 @@
-// The supervisor's care for the hosts of a job on Kubernetes, where each process has a pod.
+// How the supervisor manages a job's hosts on Kubernetes, where each process has a pod as its host.
+// A generation is the life of the shards' state: a new one starts from a checkpoint.
 #include <set>
 
 #include <fmt/core.h>
@@ -8,7 +9,8 @@
 namespace edl {
 namespace {
 
-/// Long enough for a deleted pod to leave its node, and for the scheduler to fill its place.
+/// The wait between deletions that make room for a needed pod. It is long enough for a deleted pod
+/// to leave its node, and for the scheduler to fill its place.
 constexpr int64_t ticks_between_withdrawals = 200;
 
 }  // namespace
@@ -17,7 +19,8 @@ void Supervisor::pod_changed(const std::string& host, const PodStatus& pod) {
   hosts_.set_pod(host, pod);
 }
 
-// The loss of the pod's process, which is reported next, names the cause and spends the budget.
+// Warns only of a pod without a process. Otherwise the loss of the process is reported next, which
+// names the cause and counts against the restart budget.
 void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
   hosts_.set_state(host, HostMap::State::down);
   const bool is_news = hosts_.set_problem(host, problem);
@@ -41,7 +44,8 @@ std::set<std::string> Supervisor::wanted_pods() const {
     if (processes_.uses(host.options.name, /*shards_only=*/true)) wanted.insert(host.options.name);
   }
   for (int shard = 0; shard < wanted_shards(); ++shard) {
-    // The next generation starts in the servers' own pods, which otherwise hold replicas at most.
+    // The pod named for a shard's server is kept for the next generation to start in. While the
+    // server runs elsewhere, that pod holds at most a replica, and is given up with the replicas.
     const bool is_idle = processes_.live(wire::SERVER, shard) != nullptr && replicas_are_withdrawn_;
     if (!is_allreduce() && !is_idle) wanted.insert(pod_host(wire::SERVER, shard));
     if (wants_replicas()) wanted.insert(spare_pod_of(shard));
@@ -81,8 +85,8 @@ void Supervisor::limit_wait_for_pods() {
   }
 }
 
-// In a full cluster, the room of a lost pod goes to one that was pending. If training cannot do
-// without the lost one, the replicas give their room back, and then the idle workers one by one.
+// In a full cluster, a lost pod's room goes to a pod that was already pending. If training needs
+// the lost pod's successor, this deletes the replicas' pods, and then the idle workers' one by one.
 void Supervisor::make_room_for_pod() {
   using State = HostMap::State;
   const std::string first_worker = pod_host(wire::WORKER, 0);

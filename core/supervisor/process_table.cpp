@@ -1,3 +1,6 @@
+// The supervisor's table of a job's processes. It starts and retires (kills) them, and sends them
+// the directory: the list of endpoints by which they find each other. A replica is a standby copy
+// of a parameter server, and is "filled" once it holds that server's state.
 #include "core/supervisor/process_table.h"
 
 #include <algorithm>
@@ -5,6 +8,7 @@
 
 namespace edl {
 
+// A generation is a set of processes that lasts until the shards must be loaded anew.
 void ProcessTable::begin_generation(wire::Launch launch, bool workers_host_shards) {
   EDL_ASSERT(empty());
   launch_ = std::move(launch);
@@ -75,7 +79,8 @@ void ProcessTable::keep_workers(int count) {
 }
 
 void ProcessTable::keep_replicas(bool wanted) {
-  // A retired copy counts until it has ended, since its memory and its port may be needed.
+  // Counts each shard's server and replicas. A retired process counts until it has ended, since a
+  // new replica may need its memory and its port.
   std::vector<int> copies(shards());
   std::vector<std::string> servers_hosts(shards());
   for (const auto& [node, process] : processes_) {
@@ -99,7 +104,7 @@ void ProcessTable::keep_replicas(bool wanted) {
   }
 }
 
-// Two masters never run at once, so they never write to the run at once.
+// Two masters never run at once, so they never write to the run's folder at once.
 void ProcessTable::keep_master(const std::optional<wire::MasterState>& inherited) {
   if (processes_.contains(master_) || is_delayed(wire::MASTER, 0)) return;
   wire::Launch& launch = start(add_process(wire::MASTER, 0, ""));
@@ -137,7 +142,8 @@ bool ProcessTable::is_protected(int shard) const {
 bool ProcessTable::is_server_cut_off(const Process& server, const Process& replica) const {
   return std::ranges::any_of(processes_, [&](const auto& entry) {
     const Process& worker = entry.second;
-    // If the replica's host is the one that is cut off, its workers miss the server too.
+    // A worker on the replica's host proves nothing, unless the server is there too: it would also
+    // fail to reach the server if the replica's host were the one cut off.
     const bool is_witness =
         worker.peer.host() != replica.peer.host() || worker.peer.host() == server.peer.host();
     return is_witness && !worker.retired &&
@@ -204,7 +210,8 @@ void ProcessTable::take_heartbeat(NodeId node, const wire::Heartbeat& heartbeat)
 void ProcessTable::tick() {
   for (auto& [node, process] : processes_) {
     process.silence.tick();
-    // Kills are carried out before starts, so a kill ordered together with the start had no effect.
+    // Repeats the kill of a process that has never sent a heartbeat. Kills are carried out before
+    // starts, so a kill that was ordered together with the process's start had no effect.
     if (process.retired && !process.inside && !process.silence.heard()) {
       outbox_.effects.kills.push_back(node);
     }
@@ -213,10 +220,10 @@ void ProcessTable::tick() {
 
 void ProcessTable::publish() {
   if (!std::exchange(changed_, false)) return;
-  wire::Directory core;
+  wire::Directory core;  // The workers' directory, whose peers are the master and the servers.
   wire::Directory all;
-  // A retired process stays listed until it has ended. Others reuse the shared memory that they
-  // lent to an unlisted one, which must not still be reading it.
+  // A retired process stays listed until it has ended. Once a process is unlisted, its peers reuse
+  // the shared memory that they lent to it, so it must no longer be reading that memory.
   for (const auto& [node, process] : processes_) {
     const wire::Peer& peer = process.peer;
     if (peer.kind() == wire::WORKER) {

@@ -11,8 +11,8 @@
 
 namespace edl {
 
-/// The processes that the supervisor has started and not yet seen end, and the directory by which
-/// they find each other.
+/// The processes that the supervisor has started and not yet seen end, and the directory (the list
+/// of their endpoints) by which they find each other. A replica is a standby copy of a server.
 class ProcessTable {
  public:
   ProcessTable(Outbox& outbox, HostMap& hosts) : outbox_(outbox), hosts_(hosts) {}
@@ -22,16 +22,18 @@ class ProcessTable {
     Instant started{};
     SilenceTimer silence;
     bool retired = false;          // Killed on purpose.
-    std::optional<NodeId> inside;  // For a shard under all-reduce: the worker that it lives in.
-    wire::Kind started_as = wire::SUPERVISOR;  // A promoted replica keeps its log.
-    bool is_filled = false;                    // For a replica: it could take its server's place.
-    std::vector<uint64_t> silent_servers;      // For a worker: as its last heartbeat lists them.
+    std::optional<NodeId> inside;  // For a server under all-reduce: the worker that it runs in.
+    /// The kind that names the process's log file, even after a replica is promoted to server.
+    wire::Kind started_as = wire::SUPERVISOR;
+    bool is_filled = false;  // For a replica: it has its server's state, and could replace it.
+    /// For a worker: the servers that have stopped answering it, according to its last heartbeat.
+    std::vector<uint64_t> silent_servers;
   };
 
-  /// Starts the master and the servers, or the workers that host the shards. `launch` holds the
-  /// settings common to the generation.
+  /// Starts the master and the servers, or the workers that host the shards. A generation lasts
+  /// until the shards must be loaded anew. `launch` holds the settings that its processes share.
   void begin_generation(wire::Launch launch, bool workers_host_shards);
-  /// Starts and retires workers until those numbered below `count` run.
+  /// Starts and retires workers so that those numbered below `count` are running.
   void keep_workers(int count);
   /// Starts a replica for each shard that has none, or retires them all.
   void keep_replicas(bool wanted);
@@ -44,9 +46,10 @@ class ProcessTable {
   [[nodiscard]] const Process* server_in(NodeId node) const;
   /// Makes the shard's replica its server. False if it has no filled replica.
   bool promote(int shard);
+  /// Whether the shard has a filled replica.
   [[nodiscard]] bool is_protected(int shard) const;
-  /// A server and its replica cannot reach each other. Whether the server is the one that is cut
-  /// off, since workers cannot reach it either.
+  /// For a server and its replica that cannot reach each other: whether the server is the one that
+  /// is cut off, judged by whether a worker cannot reach it either.
   [[nodiscard]] bool is_server_cut_off(const Process& server, const Process& replica) const;
 
   void retire(NodeId node);
@@ -71,8 +74,9 @@ class ProcessTable {
   [[nodiscard]] bool uses(const std::string& host, bool shards_only) const;
   [[nodiscard]] NodeId master() const { return master_; }
 
-  /// The master and the replicas that have timed out. So too servers, before their first heartbeat
-  /// or, if `watches_servers`, after twice the timeout. The master watches servers and workers.
+  /// The master, replicas and servers that have been silent for `timeout`. A server that has sent a
+  /// heartbeat counts only if `watches_servers`, and after twice the timeout, since the master
+  /// watches running servers, as it does workers.
   [[nodiscard]] std::vector<NodeId> lost(Seconds timeout, bool watches_servers) const;
 
  private:
@@ -89,7 +93,7 @@ class ProcessTable {
   NodeId master_{};
   std::map<std::pair<wire::Kind, int>, Instant> delayed_;
 
-  wire::Directory for_workers_;  // Empty until the master and every server have an endpoint.
+  wire::Directory for_workers_;  // The master and the servers. Empty until all have an endpoint.
   wire::Directory for_others_;   // Also lists the workers and the replicas.
   bool changed_ = false;
 };

@@ -17,22 +17,25 @@ class RestartBudget {
  public:
   /// What refills the budget.
   enum class Refill : uint8_t {
-    any_progress,  // Even over replayed steps. For faults that undo nothing.
-    /// For rollbacks, which could recur at one step for ever.
+    /// Any step counts, even one that is replayed after a rollback. For faults that undo no steps.
+    any_progress,
+    /// Only passing the furthest point so far counts. For faults that roll back to a checkpoint,
+    /// which could recur at the same step for ever.
     further_progress,
   };
 
   RestartBudget(int64_t max_restarts, Refill refill)
       : max_restarts_(max_restarts), refill_(refill) {}
 
+  /// Refills the budget if the master's report shows progress.
   void observe(const wire::Report& report) {
     if (report.phase() == wire::Report::STARTING) return;
     is_waiting_ = report.phase() == wire::Report::WAITING;
     const std::pair reached(report.position(), report.scored_minibatches());
-    const bool is_further = reached > mark_;
-    if (is_further || refill_ == Refill::any_progress) mark_ = reached;
+    const bool is_further = reached > progress_mark_;
+    if (is_further || refill_ == Refill::any_progress) progress_mark_ = reached;
     if (!is_further) return;
-    for (auto& [process_key, record] : records_) record.deaths = 0;
+    for (auto& [process_key, counts] : death_counts_) counts.deaths = 0;
     first_fault_.reset();
   }
 
@@ -40,12 +43,13 @@ class RestartBudget {
   [[nodiscard]] std::optional<Seconds> spend(const wire::Peer& peer, Seconds lifetime,
                                              const Diagnostic& fault) {
     if (!first_fault_) first_fault_ = fault;
-    Record& record = records_[{peer.kind(), peer.index()}];
-    // A job that waits for files can make no progress, so there a long life counts as progress.
-    if (is_waiting_ && lifetime >= long_life && peer.kind() != wire::SUPERVISOR) record.deaths = 0;
-    if (++record.deaths > max_restarts_) return std::nullopt;
-    record.short_lives = lifetime < short_life ? record.short_lives + 1 : 0;
-    const int64_t excess = std::max<int64_t>(0, record.short_lives - free_short_lives);
+    DeathCounts& counts = death_counts_[{peer.kind(), peer.index()}];
+    // A job that is waiting for new data files can make no progress, so a process that ran for long
+    // gets its restarts back instead.
+    if (is_waiting_ && lifetime >= long_life && peer.kind() != wire::SUPERVISOR) counts.deaths = 0;
+    if (++counts.deaths > max_restarts_) return std::nullopt;
+    counts.short_lives = lifetime < short_life ? counts.short_lives + 1 : 0;
+    const int64_t excess = std::max<int64_t>(0, counts.short_lives - free_short_lives);
     return std::min(longest_delay, static_cast<double>(excess) * delay_per_short_life);
   }
 
@@ -59,7 +63,7 @@ class RestartBudget {
   static constexpr Seconds delay_per_short_life{0.05};
   static constexpr Seconds longest_delay{5};
 
-  struct Record {
+  struct DeathCounts {
     int64_t deaths = 0;       // Since the last progress.
     int64_t short_lives = 0;  // Consecutive deaths within `short_life` of the start.
   };
@@ -68,8 +72,8 @@ class RestartBudget {
   Refill refill_;
   bool is_waiting_ = false;
   /// Progress means exceeding this pair: the first unapplied step, and the minibatches scored.
-  std::pair<int64_t, int64_t> mark_;
-  std::map<std::pair<wire::Kind, int>, Record> records_;
+  std::pair<int64_t, int64_t> progress_mark_;
+  std::map<std::pair<wire::Kind, int>, DeathCounts> death_counts_;
   std::optional<Diagnostic> first_fault_;
 };
 

@@ -1,3 +1,7 @@
+// The launching process's record of a job's progress and faults, built from the master's reports
+// and kept for the user and for a replacement master. A generation begins whenever the job starts
+// or rolls back to a checkpoint. A segment is a group of files that are trained on together,
+// `slots_` is the most minibatches in one step, and a notice is a warning or an event to show.
 #include "core/supervisor/run_history.h"
 
 #include <algorithm>
@@ -62,6 +66,7 @@ void RunHistory::forget_master() {
   report_serial_ = 0;
 }
 
+// A report leaves out the first `segments_kept` segments, so they come from the previous state.
 void RunHistory::keep_state(wire::MasterState state) {
   google::protobuf::RepeatedPtrField<std::string> segments;
   if (state_) segments.Swap(state_->mutable_segments());
@@ -84,7 +89,7 @@ bool RunHistory::take(const wire::Report& report) {
   master_waits_ = report.wants_answer() || report.notices_size() > 0;
   if (report.has_state()) keep_state(report.state());
   const int64_t records_scored = std::max(report.records_scored(), report_.records_scored());
-  // A new master does not know how far training is until the shards have answered it.
+  // A new master does not know how far training is until the parameter servers have answered.
   if (report.phase() != wire::Report::STARTING || !under_way()) report_ = report;
   report_.clear_state();
   if (report.last_version() > 0) last_version_ = report.last_version();

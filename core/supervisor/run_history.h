@@ -12,18 +12,20 @@
 
 namespace edl {
 
-/// What has happened to a job across its generations, for the user and for the next master.
+/// The supervisor's (the launching process's) record of a job's progress and faults, kept for the
+/// user and for a replacement master. It spans generations: a new *generation* begins whenever the
+/// job starts or rolls back to a checkpoint.
 class RunHistory {
  public:
   RunHistory(const Plan& plan, Observer& observer);
 
   void begin_generation(const StartingPoint& point);
-  /// For a generation whose checkpoint proved damaged. If it was the command's first, the next one
-  /// counts as the first instead, and true is returned.
+  /// Called when this generation's checkpoint proves damaged. If this was the command's first
+  /// generation, returns true, and the next generation counts as the first instead.
   bool retract_first_start();
-  /// For a master that is replaced within its generation.
+  /// Called when the master is replaced within a generation.
   void forget_master();
-  /// False for a report that a newer one has overtaken.
+  /// Records a report from the master. Returns false if it is no newer than the last one taken.
   bool take(const wire::Report& report);
   void add_fault(const wire::Peer& peer, const std::string& cause);
   void count_restart(wire::Kind kind);
@@ -31,7 +33,7 @@ class RunHistory {
 
   [[nodiscard]] int64_t version() const { return report_.version(); }
   [[nodiscard]] bool under_way() const { return report_.phase() != wire::Report::STARTING; }
-  /// What the generation's masters have reported for their successors. Unset unless training.
+  /// The reported state from which a replacement master continues. Unset unless training.
   [[nodiscard]] const std::optional<wire::MasterState>& master_state() const { return state_; }
   /// Whether the master needs an update, to confirm its report or to learn of new faults.
   [[nodiscard]] bool owes_answer() const;
@@ -45,13 +47,13 @@ class RunHistory {
 
   Observer& observer_;
   int64_t last_version_;
-  int64_t slots_ = 0;  // The most slots that a step has. 0 in async mode.
+  int64_t slots_ = 0;  // The most minibatches in one step. 0 in async mode.
 
   wire::Report report_;  // This generation's latest report.
   std::optional<wire::MasterState> state_;
-  uint64_t report_serial_ = 0;  // Of the present master's latest report.
+  uint64_t report_serial_ = 0;  // The number of the current master's latest report.
   bool master_waits_ = false;
-  uint64_t notices_received_ = 0;  // The master's warnings and events that have been shown.
+  uint64_t notices_received_ = 0;  // How many of the master's warnings and events were shown.
 
   std::deque<wire::Fault> faults_;  // Only the most recent.
   uint64_t fault_count_ = 0;
@@ -60,7 +62,7 @@ class RunHistory {
   int64_t generations_ = 0;  // Only the generations that this command began.
   int64_t start_version_ = 0;
   int64_t start_records_ = 0;
-  double earlier_seconds_ = 0;
+  double earlier_seconds_ = 0;  // Training time under earlier masters.
   int64_t steps_replayed_ = 0;
   Restarts restarts_;
 };

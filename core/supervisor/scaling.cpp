@@ -69,6 +69,7 @@ void Supervisor::host_changed(Instant now, const std::string& host, const std::s
     } else if (hosts_.are_pods()) {
       lose_pod(host, problem);
     } else if (state == HostMap::State::joining && outbox().generation() > 0) {
+      // The job's processes have already been launched, so give up on a host that fails to join.
       observer_.warning({.message = fmt::format("{} was not added: {}", printable(host), problem)});
       refused_hosts_[host] = problem;
       hosts_.set_state(host, HostMap::State::leaving);
@@ -84,7 +85,8 @@ void Supervisor::lose_host(const std::string& host, const std::string& problem) 
                    .message = fmt::format("{} is lost: {}", printable(host), problem)};
   const bool is_new = hosts_.state_of(host) != HostMap::State::down;
   hosts_.set_state(host, HostMap::State::down);
-  // Only the loss of all hosts spends the budget, in the supervisor's own name.
+  // Only the loss of all hosts spends the restart budget. It is charged to the supervisor itself,
+  // which a default `Peer` stands for.
   if (!hosts_.any_up() && !budget_.spend(wire::Peer(), Seconds::max(), fault)) {
     give_up(budget_.first_fault().value_or(fault));
   } else if (is_new) {

@@ -1,3 +1,5 @@
+// Finds the checkpoint that a generation starts from, and gives the generation its number. A new
+// generation begins whenever the parameter servers must all load their state afresh.
 #include "core/supervisor/starting_point.h"
 
 #include <algorithm>
@@ -11,6 +13,8 @@
 namespace edl {
 namespace {
 
+/// Returns a generation number that the run has never used, and records it in the run's folder.
+/// `last` is this process's previous generation, or 0 if the job is only starting.
 uint64_t claim_generation(FileSystem& files, const std::string& run_folder, uint64_t last) {
   const std::string path = run_folder + "/generation";
   uint64_t recorded = 0;

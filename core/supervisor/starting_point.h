@@ -10,7 +10,8 @@
 
 namespace edl {
 
-/// Where a generation begins.
+/// The state that a generation starts from. A new generation begins whenever the parameter servers
+/// must all load their state afresh.
 struct StartingPoint {
   uint64_t generation = 0;
   std::string checkpoint;  // Empty when training starts without a checkpoint.
@@ -23,15 +24,15 @@ struct StartingPoint {
 inline constexpr std::string_view no_whole_checkpoint_code = "no_whole_checkpoint";
 
 struct CheckpointSearch {
-  /// Whether to read the tables' parts. The servers read and verify them anyway, so this is only
-  /// for when a server has found one damaged.
+  /// Whether to verify the embedding tables' files too. The servers verify them anyway on loading,
+  /// so this is set only after a server has found a damaged file.
   bool verifies_table_files = false;
-  bool must_find = false;  // If false, training starts anew when no checkpoint is whole.
+  bool must_find = false;  // If false, training starts anew when every checkpoint is damaged.
 };
 
-/// For training: the newest whole checkpoint, and a generation number that the run has never used,
-/// in this command or an earlier one. Newer checkpoints, which are damaged, are set aside. It reads
-/// whole files, which is too slow for an event handler.
+/// For training, returns the newest intact checkpoint and a generation number that the run has
+/// never used, even before a resume. Newer checkpoints, which are damaged, are moved aside. This
+/// function reads entire files, so it is too slow to call from an event handler.
 StartingPoint find_starting_point(const Plan& plan, FileSystem& files, uint64_t last_generation,
                                   CheckpointSearch search);
 

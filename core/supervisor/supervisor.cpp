@@ -1,3 +1,6 @@
+// The supervisor starts a job's processes, and replaces those that are lost. A "replica" is a
+// server's standby copy. A "generation" is one launch of all the processes, which lasts until the
+// shards must be loaded from a checkpoint again.
 #include "core/supervisor/supervisor.h"
 
 #include <algorithm>
@@ -11,7 +14,7 @@ namespace edl {
 namespace {
 
 /// A signal repeated within this time counts once, since `timeout` and other wrappers deliver it
-/// twice. Only SIGINT counts twice at all, as schedulers repeat SIGTERM at any time.
+/// twice. A later repeat matters only for SIGINT, as schedulers may repeat SIGTERM at any time.
 constexpr Seconds duplicate_signal_window{0.02};
 /// The number that POSIX gives SIGINT.
 constexpr int ctrl_c_signal = 2;
@@ -46,7 +49,8 @@ void Supervisor::on_start() {
 
 void Supervisor::on_tick() {
   processes_.tick();
-  // A server that cannot reach the supervisor would wait for a lost replica for ever.
+  // With replicas, silent servers count as lost too: a server that cannot reach the supervisor
+  // would wait for a lost replica for ever.
   const Seconds timeout(plan_.job.cluster.worker_timeout_seconds);
   for (const NodeId node : processes_.lost(timeout, /*watches_servers=*/wants_replicas())) {
     handle_loss(node, {.cause = "stopped answering"});
@@ -100,6 +104,7 @@ void Supervisor::take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat)
   processes_.publish();
 }
 
+// Frees memory on crowded hosts by ending the replicas, unless the job explicitly asks for them.
 void Supervisor::drop_default_replicas() {
   if (hosts_.are_pods() || !wants_replicas() || plan_.job.cluster.replicas) return;
   is_crowded_ = true;
@@ -121,6 +126,8 @@ void Supervisor::take_failure(const wire::Peer& peer, const wire::Failure& failu
     return;
   }
   if (failure.code() == "invalid_checkpoint" && std::exchange(table_files_unverified_, false)) {
+    // A server found the checkpoint damaged. Search for a checkpoint again, and this time verify
+    // the embedding tables' files, which the search normally leaves to the servers.
     search_ = {.verifies_table_files = true, .must_find = history_.retract_first_start()};
     end_generation();
     return;
@@ -185,6 +192,7 @@ void Supervisor::interrupt(Instant now, int signal) {
 
 void Supervisor::handle_loss(NodeId node, const ProcessEnd& end) {
   const ProcessTable::Process* process = processes_.find(node);
+  // Under all-reduce a server runs inside a worker, and its loss counts as that worker's.
   if (process != nullptr && process->inside) process = processes_.find(*process->inside);
   if (process == nullptr) return;
   const wire::Peer& peer = process->peer;
@@ -262,10 +270,10 @@ void Supervisor::end_generation() {
   if (stage_ == Stage::running) stage_ = Stage::draining;
 }
 
-// A generation begins only when the last one's processes have all ended, so two never write to the
-// run at once.
+// Starts and stops processes to match what is wanted. A generation begins only when the last one's
+// processes have all ended, so two generations never write to the job's folder at once.
 void Supervisor::reconcile() {
-  // At first every host is waited for, so that the processes are spread as the job asks.
+  // The first generation waits for every host, so that the processes are spread as the job asks.
   const bool hosts_ready =
       hosts_.can_hold_shards() && (outbox().generation() > 0 || hosts_.are_pods() ||
                                    hosts_.count(HostMap::State::joining) == 0);
@@ -320,16 +328,18 @@ void Supervisor::begin_generation(const StartingPoint& point) {
 bool Supervisor::wants_replicas() const {
   if (plan_.purpose != Purpose::train) return false;
   const ClusterOptions& cluster = plan_.job.cluster;
-  // A replica's pod brings its own memory and ports.
+  // On Kubernetes replicas are on by default, since each one's pod has its own memory and ports.
   if (hosts_.are_pods()) return cluster.replicas.value_or(1) > 0 && !replicas_are_withdrawn_;
   if (cluster.replicas) return *cluster.replicas > 0;
-  // One host may come to hold both copies of every shard, beside the launching host's own three.
+  // The launching host needs three ports, and each server and replica one. In the worst case, one
+  // host holds them all.
   const int ports_needed = 3 + (2 * wanted_shards());
   const bool has_ports =
       cluster.ports.first == 0 || cluster.ports.last - cluster.ports.first + 1 >= ports_needed;
   return hosts_.all().size() > 1 && has_ports && !is_crowded_;
 }
 
+// Whether the master should save a checkpoint and stop, which ends the generation.
 bool Supervisor::wants_pause() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
     return host.state == HostMap::State::leaving &&

@@ -1,5 +1,6 @@
-// core/supervisor: the role that keeps a job's processes running. It asks for starts and kills
-// through its outbox, reads checkpoints, and includes no other role.
+// core/supervisor: keeps a job's processes (master, parameter servers, workers) running. It only
+// requests starts and kills, through an outbox that its caller acts on. It reads checkpoints, and
+// includes no code of the master, the servers or the workers.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +21,8 @@
 namespace edl {
 
 struct SupervisorOptions {
-  uint64_t run = 0;  // Drawn at random for each command.
-  std::string endpoint;
+  uint64_t run = 0;                // An id that is drawn at random for each `edl` command.
+  std::string endpoint;            // Where the other processes reach the supervisor.
   std::vector<HostOptions> hosts;  // Empty when the job runs on this host alone.
   std::string logs_folder;
   bool verbose = false;
@@ -34,17 +35,18 @@ inline constexpr const char* terminated_code = "terminated";
 
 struct ProcessEnd {
   std::string cause;        // "was killed by SIGSEGV", "exited with status 20".
-  std::string last_output;  // What it printed outside its log lines, if anything.
+  std::string last_output;  // What the process printed outside its log lines, if anything.
 };
 
-/// Keeps a job's processes running. A lost worker, master or replica is replaced, and a lost
-/// server by its replica. A server without one, and a change in the number of servers, end the
-/// generation, and a new one begins from the newest whole checkpoint.
+/// Keeps a job's processes running. A lost worker, master or replica (a server's standby copy) is
+/// replaced, and a lost server's replica takes over. Losing a server that has no replica, or
+/// changing the number of servers, restarts all processes from the newest intact checkpoint. Each
+/// such start of all processes begins a new generation.
 class Supervisor final : public Role {
  public:
   Supervisor(const Plan& plan, FileSystem& files, Observer& observer, SupervisorOptions options);
 
-  /// Must be called once for every start, even for a start that fails.
+  /// Must be called once for every requested process start, even for a start that fails.
   void process_ended(Instant now, NodeId node, const ProcessEnd& end);
   /// May come before `process_ended`, so that a replica need not wait for its server's exit.
   void process_is_dying(Instant now, NodeId node, const ProcessEnd& end);
@@ -52,9 +54,9 @@ class Supervisor final : public Role {
   /// host's processes are reported afterwards.
   void host_changed(Instant now, const std::string& host, const std::string& problem,
                     int64_t cores = 1);
-  /// Reports the pod that now stands for a host.
+  /// Reports the status of the Kubernetes pod that now acts as `host`.
   void pod_changed(const std::string& host, const PodStatus& pod);
-  /// The first signal stops the job after a checkpoint, and a later SIGINT at once.
+  /// The first signal stops the job after a checkpoint. A later SIGINT stops it at once.
   void interrupt(Instant now, int signal);
 
   /// What `edl status` shows.
@@ -63,6 +65,7 @@ class Supervisor final : public Role {
   [[nodiscard]] const std::optional<Outcome>& outcome() const { return outcome_; }
 
  private:
+  /// In `draining`, the next generation waits for the old processes to end and for enough hosts.
   enum class Stage : uint8_t { draining, finding_checkpoint, running };
 
   void on_start() override;
@@ -72,7 +75,7 @@ class Supervisor final : public Role {
 
   void take_report(const wire::Report& report);
   void take_heartbeat(NodeId sender, const wire::Heartbeat& heartbeat);
-  /// Frees memory by ending the replicas, unless the job asks for them.
+  /// Frees memory by ending the replicas, unless the job sets `cluster.replicas`.
   void drop_default_replicas();
   void take_failure(const wire::Peer& peer, const wire::Failure& failure);
   void take_control(const wire::Control& control);
@@ -81,17 +84,19 @@ class Supervisor final : public Role {
   void lose_pod(const std::string& host, const std::string& problem);
   void give_up(Diagnostic error);
   void handle_loss(NodeId node, const ProcessEnd& end);
-  /// Returns what happens next, for the user.
+  /// Arranges the recovery from a lost process, and returns a description of it for the user.
   std::string recover_from(const wire::Peer& lost, std::optional<int> shard, Instant restart_at);
   void fail(Diagnostic error, bool users_mistake = false);
   void end(Outcome::Status status);
   void end_generation();
 
+  /// Starts whichever processes are missing, begins the next generation, or sets the outcome.
   void reconcile();
   void release_leaving_hosts();
   /// Adds and drops hosts until each process that is wanted has its pod.
   void keep_pods();
   void limit_wait_for_pods();
+  /// The host name of the pod for the shard's replica.
   [[nodiscard]] std::string spare_pod_of(int shard) const;
   [[nodiscard]] std::set<std::string> wanted_pods() const;
   void make_room_for_pod();
@@ -114,15 +119,15 @@ class Supervisor final : public Role {
   ProcessTable processes_;
   RunHistory history_;
   RestartBudget worker_budget_;
-  RestartBudget budget_;  // For all but workers, and for the loss of all hosts.
+  RestartBudget budget_;  // Restarts of non-workers, and after the loss of all hosts.
 
   Stage stage_ = Stage::draining;
   Instant began_{};
   Instant next_generation_at_{};
   bool ended_cleanly_ = false;  // The last generation ended with a checkpoint of all its steps.
-  CheckpointSearch search_;     // For the next generation.
-  bool table_files_unverified_ =
-      false;  // Only this generation's servers verify its checkpoint's parts.
+  CheckpointSearch search_;     // How to find the next generation's checkpoint.
+  // The checkpoint's embedding table files were left for the servers to verify as they load them.
+  bool table_files_unverified_ = false;
   int workers_;
   int servers_;
   bool is_crowded_ = false;  // Some host has lacked the memory for its servers and replicas.

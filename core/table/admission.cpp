@@ -1,3 +1,5 @@
+// Gives an id a row in an embedding table only once it has occurred `min_count` times. Until then
+// the id is "waiting": its gradient is dropped, and `waiting_` holds its count as one float.
 #include "core/table/admission.h"
 
 #include "core/base/error.h"

@@ -9,24 +9,25 @@
 
 namespace edl {
 
-/// One step's gradient of one table.
+/// One step's gradient of one embedding table.
 struct TableGradient {
-  FoundRows found;
+  FoundRows found;                        // The step's ids, with their row numbers in the table.
   std::span<const float> values;          // [ids, dim]
   std::span<const uint32_t> occurrences;  // Per id. Empty unless the table's `min_count` is over 1.
 };
 
-/// Counts the ids that have no row, until they have occurred often enough to get one.
+/// Counts the occurrences of ids that have no row in an embedding table. Such an id waits,
+/// untrained, until it has occurred `min_count` times, and then gets a row.
 class Admission {
  public:
   Admission(LifeCycle life_cycle, int64_t dim);
 
-  /// The waiting ids. Each has one value, its count, and the version that last raised the count.
+  /// The waiting ids. Each is stored with its count and the model version that last raised it.
   [[nodiscard]] const RowStore& waiting() const { return waiting_; }
   [[nodiscard]] RowStore& waiting() { return waiting_; }
 
   /// Adds the step's occurrences to the counts. Returns the gradient without the ids that must
-  /// still wait, which is valid until the next call.
+  /// still wait. The result is valid until the next call.
   TableGradient admit(const TableGradient& gradient, int64_t version,
                       const BeforeChange& before_change);
 
@@ -48,7 +49,7 @@ class Admission {
   RowStore waiting_;
 
   Selection rowless_;        // The step's ids that have no row, as found in `waiting_`.
-  Selection still_waiting_;  // Those of them that stay below `min_count_`, with their new counts.
+  Selection still_waiting_;  // The rowless ids that stay below `min_count_`, with new counts.
   Selection trained_;        // The step's other ids, as found in the table, with their gradients.
   std::vector<int64_t> changed_rows_;
 };

@@ -1,3 +1,5 @@
+// Finds the rows of an embedding table that expire because no step has updated them for `steps_`
+// steps. `slabs` holds the rows, and the version at which each last changed.
 #include "core/table/expiry_queue.h"
 
 #include <algorithm>
@@ -20,8 +22,8 @@ std::vector<int64_t> ExpiryQueue::take_expired(const SlabList& slabs, int64_t ve
   return expired;
 }
 
-// One pass over all rows. It looks at most `steps_` ahead, so a row that is used after this pass
-// cannot expire before the next pass.
+// Lists, in one pass over all rows, those due to expire at each of the coming versions. The pass
+// looks at most `steps_` ahead, so a row that is updated after it cannot expire before the next.
 void ExpiryQueue::list_coming(const SlabList& slabs, int64_t version) {
   first_version_ = version;
   candidates_.resize(std::min(steps_, most_steps_per_pass));

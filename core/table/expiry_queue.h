@@ -7,15 +7,15 @@
 
 namespace edl {
 
-/// Finds the rows that expire at each version, at no cost to the steps that use a row. One pass
-/// over all rows lists those that may expire in the coming steps, and each is looked at again when
-/// its step comes.
+/// Finds the rows of an embedding table that expire at each version for lack of updates. Updating
+/// a row costs nothing here: one pass over all rows lists those that may expire in the coming
+/// steps, and each listed row is checked again when its step comes.
 class ExpiryQueue {
  public:
   explicit ExpiryQueue(int64_t expire_after_steps) : steps_(expire_after_steps) {}
 
   /// The rows that last changed `expire_after_steps` or more versions before `version`. Call this
-  /// after every step.
+  /// after every step. `slabs` holds the table's rows and the version at which each last changed.
   [[nodiscard]] std::vector<int64_t> take_expired(const SlabList& slabs, int64_t version);
 
  private:

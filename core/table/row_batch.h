@@ -7,12 +7,13 @@
 
 namespace edl {
 
-/// What a table holds for an id. A waiting id has not yet occurred often enough to get a row. It is
-/// kept like a row of one weight, which is its count.
+/// What an embedding table holds for an id. A waiting id has not yet occurred often enough to get a
+/// row. It is kept like a row with a single weight, which counts the id's occurrences.
 enum class RowKind : uint8_t { row, waiting };
 inline constexpr std::array row_kinds = {RowKind::row, RowKind::waiting};
 
-/// Rows of one table on their way to or from a file, column by column.
+/// Rows of one embedding table on their way to or from a file, column by column. A state variable
+/// is a number that the optimizer keeps for each weight, such as a momentum.
 struct RowBatch {
   std::vector<uint64_t> ids;
   std::vector<int64_t> versions;                    // [rows]: when each row last changed.

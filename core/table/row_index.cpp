@@ -1,3 +1,6 @@
+// Maps an embedding table's ids to row numbers by extendible hashing. The index is made of parts:
+// hash maps that split in two when full. A directory finds an id's part from the id's position, a
+// 32-bit number derived from its hash.
 #include "core/table/row_index.h"
 
 #include <algorithm>
@@ -13,7 +16,7 @@ namespace {
 
 /// Five ids, their row numbers and a count fill a cache line of 64 bytes.
 constexpr uint32_t ids_per_line = 5;
-/// The highest average load of a line. Any fuller, and many lookups would read a second line.
+/// The highest average load of a line. At a higher load, many lookups would read a second line.
 constexpr size_t most_ids_per_line = 4;
 constexpr size_t lines_per_full_part = 4096;
 /// How far prefetches run ahead of the lookups, in ids.
@@ -50,7 +53,7 @@ struct alignas(64) RowIndex::Line {
     rows[count++] = row;
   }
 
-  /// Takes an id out, and returns its row.
+  /// Removes the id at index `place`, and returns its row.
   uint32_t remove(uint32_t place) {
     ids[place] = ids[--count];
     return std::exchange(rows[place], rows[count]);
@@ -82,8 +85,8 @@ struct RowIndex::Part {
     return row;
   }
 
-  /// Returns the id's row. A lookup stops at a line with room, so an id that has probed past the
-  /// gap moves back into it, and leaves a gap of its own.
+  /// Removes the id and returns its row. A lookup stops at a line with room, so an id that has
+  /// probed past the gap left behind moves back into that gap, and leaves a gap of its own.
   uint32_t erase(uint64_t id) {
     const size_t mask = lines.size() - 1;
     size_t gap = line_for(id, home(mix_bits(id)));
@@ -112,6 +115,8 @@ RowIndex& RowIndex::operator=(RowIndex&& other) noexcept = default;
 RowIndex::~RowIndex() = default;
 
 RowIndex::Part RowIndex::empty_part(size_t lines, unsigned depth) const {
+  // A full-size part splits and keeps its memory, so it uses `lasting_`, the allocator for memory
+  // that lives as long as the index.
   HeapAllocator heap;
   const Blob memory =
       (lines == lines_per_full_part ? *lasting_ : heap).allocate(lines * sizeof(Line));

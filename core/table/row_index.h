@@ -16,7 +16,7 @@ class RowIndex {
  public:
   static constexpr int64_t absent = -1;
 
-  /// Parts of the full size, whose memory is never replaced, come from `lasting`.
+  /// `lasting` allocates the parts that have reached full size, which live as long as the index.
   explicit RowIndex(std::shared_ptr<Allocator> lasting = std::make_shared<HeapAllocator>());
   RowIndex(RowIndex&& other) noexcept;
   RowIndex& operator=(RowIndex&& other) noexcept;
@@ -26,7 +26,7 @@ class RowIndex {
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const;
 
   /// Fills each entry of `rows` that is `absent` with its id's row. A new id gets the row
-  /// number that was freed last or, if none is free, the next one, counting from 0.
+  /// number that was freed last or, if none is free, the next unused number, counting from 0.
   void insert(std::span<const uint64_t> ids, std::span<int64_t> rows);
 
   /// Removes an id that is present, and frees its row number.

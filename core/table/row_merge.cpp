@@ -1,3 +1,5 @@
+// Sums several sparse gradients of one embedding table by id. For each id that was added, `places_`
+// holds its index among the distinct ids, which is its row in the sum.
 #include "core/table/row_merge.h"
 
 #include <cmath>

@@ -8,8 +8,8 @@
 
 namespace edl {
 
-/// Adds up several gradients of one table, row by row and in their order. Tables with the same ids
-/// share the work of matching them.
+/// Sums several sparse gradients of one embedding table by id, in the order in which they are
+/// given. The ids are matched once, and can then serve the sums of several tables with those ids.
 class RowMerge {
  public:
   /// Forgets all ids, and makes room for gradients with `total` ids in all.
@@ -23,7 +23,7 @@ class RowMerge {
   /// Starts the sum for a table whose rows have `dim` floats.
   void begin_sum(int64_t dim);
   /// Adds the next gradient's rows, each times `share`.
-  /// `occurrences` is empty, or has a count for each row.
+  /// `occurrences` is empty, or says for each row how often its id occurred.
   void add_rows(std::span<const float> rows, float share, std::span<const uint32_t> occurrences);
   [[nodiscard]] std::span<const float> sum() const { return sum_; }
   [[nodiscard]] std::span<const uint32_t> occurrences() const { return occurrences_; }

@@ -1,3 +1,4 @@
+// Holds an embedding table's rows by id, and removes those that expire.
 #include "core/table/row_store.h"
 
 namespace edl {
@@ -11,9 +12,10 @@ RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
 void RowStore::remove(std::span<const int64_t> rows, const BeforeChange& before_change) {
   before_change(rows);
   for (const int64_t row : rows) {
-    if (slabs_.is_vacant(row)) continue;  // A malformed push may name an id twice.
+    if (slabs_.is_vacant(row)) continue;  // A malformed gradient push may name an id twice.
     index_.erase(slabs_.id(row));
     slabs_.version(row) = vacant_version;
+    // `numbering_` hashes every addition and removal, so equal hashes mean equal row numbers.
     numbering_ = RandomKey(~numbering_).bits(slabs_.id(row));
   }
 }

@@ -23,18 +23,22 @@ struct FoundRows {
 /// A callback that gets row numbers before those rows change, so that snapshots can copy them.
 using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 
-/// Rows by id, which may come and go. A new row takes the place of a removed one, if there is any.
+/// An embedding table's rows by id. Rows can be added and removed, and a new row takes the place of
+/// a removed one, if there is any.
 class RowStore {
  public:
-  /// `lasting` gives the memory that is freed only with the store.
+  /// `lasting` allocates the full-size blocks of rows and of their index, which are never
+  /// reallocated. Rows never expire if `expire_after_steps` is 0.
   RowStore(RowShape shape, int64_t expire_after_steps,
            const std::shared_ptr<Allocator>& lasting = std::make_shared<HeapAllocator>());
 
+  /// The rows' memory, in blocks of rows.
   [[nodiscard]] const SlabList& slabs() const { return slabs_; }
   [[nodiscard]] int64_t size() const { return index_.size(); }
   [[nodiscard]] int64_t bytes() const { return slabs_.bytes() + index_.bytes(); }
 
-  /// A hash of all additions and removals, in order. Stores with equal hashes number rows alike.
+  /// A hash of all additions and removals, in order. Two RowStores with equal hashes give each id
+  /// the same row number.
   [[nodiscard]] uint64_t numbering() const { return numbering_; }
   void find(std::span<const uint64_t> ids, std::span<int64_t> rows) const {
     index_.find(ids, rows);

@@ -1,3 +1,6 @@
+// The memory of an embedding table's rows, in slabs: blocks of a power-of-two number of rows. The
+// first slab starts small on the heap, and doubles. Full-size slabs are never reallocated, and come
+// from the `lasting` allocator.
 #include "core/table/slab.h"
 
 #include <algorithm>
@@ -13,6 +16,7 @@ constexpr int64_t max_slab_bytes = int64_t{512} * 1024;
 constexpr int64_t max_slab_rows = 4096;
 constexpr int64_t first_slab_rows = 16;
 
+/// log2 of the number of rows in a full-size slab.
 int slab_shift(RowShape shape) {
   const int64_t rows = std::clamp<int64_t>(max_slab_bytes / shape.bytes(), 1, max_slab_rows);
   return std::countr_zero(std::bit_floor(static_cast<uint64_t>(rows)));

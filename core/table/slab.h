@@ -1,4 +1,4 @@
-// Where a table's rows lie in memory.
+// The memory of an embedding table's rows. A row's version is the model version of its last change.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// The version of a row that was removed. It lies in the future, so such a row never expires.
+/// The version of a removed row. It lies in the future, so the expiry of old rows skips the row.
 inline constexpr int64_t vacant_version = INT64_MAX;
 
 /// A row is `dim` weights and then `dim` floats per state variable of the optimizer.
@@ -22,8 +22,8 @@ struct RowShape {
   [[nodiscard]] int64_t bytes() const { return (4 * floats()) + 16; }
 };
 
-/// Room for a fixed number of rows, each with its id and the version that last changed it. Copies
-/// of a Slab share the memory. The raw pointers save an indirection when finding a row.
+/// Room for a fixed number of rows, each with its id and version. Copies of a Slab share `memory`.
+/// The raw pointers into `memory` save an indirection when finding a row.
 struct Slab {
   Slab() = default;
   Slab(int64_t rows, RowShape shape, Allocator& allocator);
@@ -35,10 +35,11 @@ struct Slab {
   Blob memory;
 };
 
-/// Rows by number, of which some may be vacant. A copy shares the slabs.
+/// A growing array of rows, held in slabs. Some rows may be vacant. A copy shares the slabs.
 class SlabList {
  public:
-  /// Slabs of the full size, which are never replaced, come from `lasting`.
+  /// `lasting` allocates the full-size slabs, which are never reallocated. The heap holds a
+  /// smaller slab.
   SlabList(RowShape shape, std::shared_ptr<Allocator> lasting);
 
   [[nodiscard]] RowShape shape() const { return shape_; }
@@ -72,7 +73,7 @@ class SlabList {
   [[nodiscard]] const Slab& holder(int64_t row) const { return slabs_[slab_of(row)]; }
 
   RowShape shape_;
-  int shift_;
+  int shift_;  // log2 of the rows in a full-size slab.
   std::shared_ptr<Allocator> lasting_;
   int64_t rows_ = 0;
   /// The first slab starts small and doubles, so that a small table is cheap.

@@ -1,3 +1,6 @@
+// One shard's rows of one embedding table. A row holds an id's weights and then its optimizer
+// state. With `min_count`, an id is "waiting", and only counted, until it has occurred often
+// enough to be admitted and get a row.
 #include "core/table/table.h"
 
 #include <algorithm>
@@ -31,6 +34,7 @@ inline void prefetch_row(const SlabList& slabs, int64_t row) {
 
 }  // namespace
 
+// `lasting` allocates the memory that is freed only when the table is destroyed.
 Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
              const std::shared_ptr<Allocator>& lasting)
     : spec_(std::move(spec)),
@@ -67,10 +71,12 @@ void Table::read(const FoundRows& found, RowRead how, std::span<float> weights) 
   if (how.previous) undo_last_step(found.ids, how.unseen_zeros, weights.data());
 }
 
-// Only retried or racing work reads the previous version, so the map is built here, not per step.
+// Rewrites `weights` to their values before the last step. Only a retried read, or one that races
+// with a step, wants the previous version, so the id lookup is built here and not in every step.
 void Table::undo_last_step(std::span<const uint64_t> ids, bool unseen_zeros, float* weights) const {
   const SlabList& slabs = rows_.slabs();
-  std::unordered_map<uint64_t, const float*> before(step_rows_.size());  // Null for no row.
+  // Each changed id's weights before the step, or null if the id had no row then.
+  std::unordered_map<uint64_t, const float*> before(step_rows_.size());
   for (size_t i = 0; i < step_rows_.size(); ++i) {
     before.emplace(slabs.id(step_rows_[i]),
                    is_new_[i] ? nullptr : &weights_before_step_[i * spec_.dim]);
@@ -122,7 +128,7 @@ void Table::step(TableGradient gradient, const UpdateStep& update, int64_t versi
   is_new_.assign(gradient.found.ids.size(), false);
   rows_.find_or_add(gradient.found, step_rows_, preserve_rows, [&](size_t i, float* values) {
     is_new_[i] = true;
-    fill_unseen(gradient.found.ids[i], false, values);
+    fill_unseen(gradient.found.ids[i], /*zeros=*/false, values);
     fill_initial_state(values);
   });
   update_rows(gradient.values, update, version);

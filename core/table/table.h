@@ -16,10 +16,11 @@
 
 namespace edl {
 
+/// Options for `Table::read`.
 struct RowRead {
   bool previous = false;  // Reads the rows as they were before the last step.
-  /// An unseen id reads as zeros, instead of as its initial value. It always does in a table that
-  /// gives an id a row only after several occurrences (`min_count` > 1).
+  /// An id without a row reads as zeros, instead of as its initial value. Such an id always reads
+  /// as zeros in a table that gives an id a row only after several occurrences (`min_count` > 1).
   bool unseen_zeros = false;
 };
 
@@ -36,6 +37,7 @@ class Table {
         const std::shared_ptr<Allocator>& lasting);
 
   [[nodiscard]] const TableSpec& spec() const { return spec_; }
+  /// The embedding rows or, for `RowKind::waiting`, the counts of the ids that have no row yet.
   [[nodiscard]] const RowStore& store(RowKind kind = RowKind::row) const {
     return kind == RowKind::row ? rows_ : admission_.waiting();
   }
@@ -48,8 +50,8 @@ class Table {
   /// `weights` is [ids, dim].
   void read(const FoundRows& found, RowRead how, std::span<float> weights) const;
 
-  /// Takes the step that leads to `version`: admits ids, updates their rows, and then drops what
-  /// has expired.
+  /// Applies the step that leads to `version`: gives rows to the ids that have now occurred often
+  /// enough, updates the rows, and then drops what has expired.
   void step(TableGradient gradient, const UpdateStep& update, int64_t version,
             const Preserve& preserve);
 

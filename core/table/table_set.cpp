@@ -1,3 +1,4 @@
+// Reads, updates and snapshots all the embedding tables of one parameter server's shard.
 #include "core/table/table_set.h"
 
 #include <algorithm>
@@ -11,7 +12,8 @@
 namespace edl {
 namespace {
 
-/// The least default cap on a snapshot's copies. Saving less memory is not worth pausing training.
+/// A snapshot copies rows just before they change, and training pauses when the copies reach a cap.
+/// This is the least default cap: saving less memory is not worth a pause.
 constexpr int64_t min_snapshot_cap_bytes = int64_t{16} << 20U;
 /// Handling fewer ids than this takes less time than waking a thread.
 constexpr size_t ids_worth_threads = 2000;
@@ -45,6 +47,7 @@ class TableSet::SplitRequest {
     return values.subspan(starts_[table].id, starts_[table + 1].id - starts_[table].id);
   }
 
+  /// A table's part of `rows`, which has a whole row of floats for each id.
   template <typename Value>
   [[nodiscard]] std::span<Value> part(std::span<Value> rows, size_t table) const {
     return rows.subspan(starts_[table].value, starts_[table + 1].value - starts_[table].value);
@@ -70,9 +73,9 @@ TableSet::TableSet(std::vector<TableSpec> tables, std::shared_ptr<const Optimize
   for (TableSpec& spec : tables) tables_.emplace_back(std::move(spec), *optimizer_, seed, pages);
 }
 
-// Groups tables that number their rows alike and get the same ids, so that such a family needs only
-// one lookup. Lookups are most of a table's cost, and a column often feeds two tables, such as
-// DeepFM's vectors and its linear term.
+// Groups the tables into families, each of which needs only one lookup of its ids. The tables of a
+// family keep each id at the same row number, and are asked for the same ids. Lookups are most of a
+// table's cost, and a column often feeds two tables, such as DeepFM's vectors and its linear term.
 std::vector<TableSet::Family> TableSet::families(std::span<const SplitRequest> requests) const {
   std::vector<Family> found;
   std::unordered_map<uint64_t, size_t> by_numbering(tables_.size());
@@ -125,9 +128,9 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
   for_each_family(split, [&](const Family& family, ThreadScratch& scratch) {
     const FlushDenormals flush;
     RowMerge& merge = scratch.merge;
-    const bool as_it_is = gradients.size() == 1 && gradients[0].share == 1;
+    const bool is_unmerged = gradients.size() == 1 && gradients[0].share == 1;
     const std::span<const uint64_t> ids =
-        as_it_is ? split[0].ids(family[0]) : merged_ids(split, family[0], merge);
+        is_unmerged ? split[0].ids(family[0]) : merged_ids(split, family[0], merge);
     scratch.rows.resize(ids.size());
     tables_[family[0]].store().find(ids, scratch.rows);
     for (const size_t table : family) {
@@ -137,7 +140,7 @@ void TableSet::apply(std::span<const RowGradient> gradients, const UpdateStep& s
         if (!tables_[table].spec().life_cycle.admits_by_count()) return {};
         return split[i].per_id(gradients[i].occurrences, table);
       };
-      if (as_it_is) {
+      if (is_unmerged) {
         step_table(table, {{ids, scratch.rows}, rows_of(0), occurrences_of(0)}, step, version);
         continue;
       }
@@ -171,6 +174,7 @@ std::optional<uint64_t> TableSet::insert(size_t table, const RowBatch& rows, Row
 }
 
 std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_copy_bytes) {
+  // The `waiting` store holds the counts of ids that have not occurred often enough to get a row.
   const auto source_of = [](const Table& table) {
     return TableSnapshot::Source{table.spec().name, table.store(RowKind::row),
                                  table.store(RowKind::waiting), table.expired()};
@@ -179,6 +183,7 @@ std::shared_ptr<TableSnapshot> TableSet::snapshot(std::optional<int64_t> max_cop
       mapped(tables_, source_of), mapped(optimizer_->state_variables(), &StateVariable::name),
       max_copy_bytes.value_or(std::max(min_snapshot_cap_bytes, bytes() / 10)));
   snapshots_.push_back(taken);
+  // Dropping the caller's last pointer abandons the snapshot, while `snapshots_` still owns it.
   return {taken.get(), [taken](TableSnapshot* /*same*/) { taken->abandon(); }};
 }
 

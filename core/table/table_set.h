@@ -30,13 +30,14 @@ struct RowRequest {
   std::span<const uint32_t> counts;
 };
 
-/// One minibatch's gradient of the rows, and its share of a step.
+/// One minibatch's gradient of the rows, and the weight (`share`) that it has in a step.
 struct RowGradient {
   RowRequest request;
   std::span<const float> rows;
   float share = 1;
-  std::span<const uint32_t>
-      occurrences;  // Per id. May be empty unless a table has a `min_count` over 1.
+  /// How often each id occurs in the minibatch. May be empty unless a table has a `min_count`
+  /// (the occurrences that an id needs to get a row) over 1.
+  std::span<const uint32_t> occurrences;
 };
 
 /// One shard's part of every embedding table. It belongs to one thread, and only its snapshots may
@@ -50,9 +51,9 @@ class TableSet {
   /// Reading never adds a row. An unseen id's initial value is a function of (seed, table, id).
   void read(const RowRequest& request, RowRead how, std::span<float> rows) const;
 
-  /// Takes the step that leads to `version`, along the gradients added in order. A gradient's ids
-  /// are distinct within each table. Ids get and lose rows by their table's life cycle. Frozen
-  /// tables are left alone.
+  /// Applies the step that leads to `version`, using the weighted sum of `gradients`, added in
+  /// order. A gradient's ids are distinct within each table. Ids gain and lose rows by their
+  /// table's rules for admission and expiry. Frozen tables are left alone.
   void apply(std::span<const RowGradient> gradients, const UpdateStep& step, int64_t version);
   void apply(const RowRequest& request, std::span<const float> rows, const UpdateStep& step,
              int64_t version) {
@@ -60,11 +61,12 @@ class TableSet {
     apply({&only, 1}, step, version);
   }
 
-  /// Adds stored rows, before the first step. Missing versions become 0, and missing state
-  /// variables their initial values. Skips any id that already has a row, and returns one such id.
+  /// Adds rows from a checkpoint, before the first step. If `rows` lacks the rows' versions they
+  /// become 0, and missing optimizer state takes its initial values. Skips any id that already has
+  /// a row, and returns one such id.
   [[nodiscard]] std::optional<uint64_t> insert(size_t table, const RowBatch& rows,
                                                RowKind kind = RowKind::row);
-  /// Continues a count of expired rows that was stored.
+  /// Restores a table's count of expired rows from a checkpoint.
   void set_expired(size_t table, int64_t rows) { tables_.at(table).set_expired(rows); }
 
   /// Taking a snapshot is quick: rows are copied only when they are about to change. The copies are
@@ -77,7 +79,7 @@ class TableSet {
 
   [[nodiscard]] std::vector<int64_t> row_counts(RowKind kind = RowKind::row) const;
   [[nodiscard]] std::vector<int64_t> expired_counts() const;
-  /// Memory in use, indexes included.
+  /// The memory in use, including the indexes from id to row.
   [[nodiscard]] int64_t bytes() const;
 
  private:
@@ -99,8 +101,8 @@ class TableSet {
 
   std::shared_ptr<const Optimizer> optimizer_;
   std::vector<Table> tables_;
-  /// These are not weak pointers, because a step must lock each snapshot's mutex: nothing else
-  /// orders the checkpoint writer's last reads before the step's changes.
+  /// The snapshots are not held by weak pointers, because a step must lock each snapshot's mutex:
+  /// nothing else orders the checkpoint writer's last reads before the step's changes.
   std::vector<std::shared_ptr<TableSnapshot>> snapshots_;
   ThreadPool* pool_;
   mutable std::vector<ThreadScratch> scratch_;

@@ -1,3 +1,7 @@
+// A copy-on-write snapshot of a shard's embedding tables, which another thread takes (reads out)
+// slab by slab. A slab is a block of rows. Training copies a row aside before it first changes that
+// row, and `Copies::numbers` then holds 1 + the index of the copy. Each table has two row stores:
+// its rows, and the counts of the `waiting` ids, which are still too rare to have a row.
 #include "core/table/table_snapshot.h"
 
 #include <algorithm>

@@ -13,9 +13,9 @@
 namespace edl {
 
 /// The rows of a shard's embedding tables at one moment, for another thread to write out. A
-/// snapshot shares the tables' slabs, and a step copies a row aside before it first changes that
-/// row. Copying whole slabs would cost too much, since one step's ids are scattered over nearly all
-/// of them.
+/// snapshot shares the tables' slabs (blocks of rows), and a training step copies a row aside
+/// before it first changes that row. Copying whole slabs would cost too much, since one step's ids
+/// are scattered over nearly all of them.
 class TableSnapshot {
  public:
   struct Source {
@@ -41,9 +41,9 @@ class TableSnapshot {
     return optimizer_state_names_;
   }
 
-  /// The size of all rows and waiting ids.
+  /// The size of all rows, and of the counts in `Source::waiting`.
   [[nodiscard]] int64_t bytes() const;
-  /// The size of those that changed after `version`. Call this before any `take`.
+  /// The size of the rows and counts that changed after `version`. Call this before any `take`.
   [[nodiscard]] int64_t bytes_changed_after(int64_t version);
 
   /// Gives the writer the table's next rows, in whole slabs, until they reach `min_bytes` or end.
@@ -52,7 +52,7 @@ class TableSnapshot {
   /// Frees all copies and leaves nothing to take. A writer calls this when it gives up.
   void abandon();
 
-  /// Copies rows aside. The training thread calls this before it changes them.
+  /// Copies rows aside. The training thread calls this before it changes those rows.
   void preserve(size_t table, RowKind kind, std::span<const int64_t> rows);
   [[nodiscard]] bool is_full() const { return copy_bytes_ >= max_copy_bytes_; }
   [[nodiscard]] bool is_drained();
@@ -68,9 +68,10 @@ class TableSnapshot {
     [[nodiscard]] int64_t bytes() const;
   };
 
+  /// The snapshot of one RowStore: a table's rows, or its counts of ids that have no row yet.
   struct Held {
     SlabList slabs;
-    int64_t rows = 0;            // Without the vacant ones.
+    int64_t rows = 0;            // How many of the slabs' rows are in use.
     std::vector<Copies> copies;  // Per slab.
     int64_t slabs_taken = 0;
 

@@ -8,14 +8,14 @@
 namespace edl {
 namespace {
 
-/// So many floats go through the normalisation and its activation at a time, within the L1 cache.
+/// The normalisation and its activation work on pieces of this many floats, which fit the L1 cache.
 constexpr int64_t piece_floats = 1024;
 
 float inverse_deviation(const BatchNormalization& norm, int64_t column) {
   return 1 / std::sqrt(norm.variance[column] + norm.epsilon);
 }
 
-/// Takes a block of `scratch`, for what multiplies each column's distance from its mean.
+/// Each column's weight / standard deviation, in a block of `scratch` that the caller gives back.
 ConstFloats take_scales(const BatchNormalization& norm, Scratch& scratch) {
   const int64_t width = std::ssize(norm.mean);
   const Floats scales = scratch.take(width);
@@ -24,7 +24,8 @@ ConstFloats take_scales(const BatchNormalization& norm, Scratch& scratch) {
   return scales;
 }
 
-/// Writes the normalised floats of `x` from number `first` on, with a ReLU but no other activation.
+/// Fills `piece` with the normalised floats of `x` from index `first` on. Applies the activation
+/// only if it is a ReLU.
 void normalize_piece(const BatchNormalization& norm, const float* scales, ConstFloats x,
                      int64_t first, Floats piece) {
   const int64_t width = std::ssize(norm.mean);
@@ -44,7 +45,7 @@ void normalize_piece(const BatchNormalization& norm, const float* scales, ConstF
   }
 }
 
-/// Turns the floats [begin, end) of the gradient after the activation into that before it.
+/// Backpropagates the floats [begin, end) of `gradient` through the activation, in place.
 void activation_backward(const BatchNormalization& norm, const float* scales, ConstFloats x,
                          int64_t begin, int64_t end, Floats gradient) {
   std::array<float, piece_floats> buffer;
@@ -56,7 +57,8 @@ void activation_backward(const BatchNormalization& norm, const float* scales, Co
   }
 }
 
-/// sums = [Σ dy, Σ dy (x - mean)]. On the way, dy becomes the gradient before the activation.
+/// Backpropagates `gradient` (dy) through the activation in place, and then sums over the rows:
+/// sums = [Σ dy, Σ dy (x - mean)].
 void sum_column_gradients(const BatchNormalization& norm, const float* scales, ConstFloats input,
                           Floats gradient, Floats sums, Scratch& scratch) {
   const int64_t width = std::ssize(norm.mean);
@@ -110,7 +112,8 @@ void write_input_gradient(const BatchNormalization& norm, const float* scales, C
 
 }  // namespace
 
-/// One pass gives both, centred on a sample's mean to avoid cancellation.
+/// Computes each column's mean and variance in one pass. To avoid cancellation, it centres the
+/// values on the mean of a few sampled rows.
 void measure_columns(ConstFloats x, Floats mean, Floats variance, Scratch& scratch) {
   fill_zeros(mean);
   if (x.empty()) {

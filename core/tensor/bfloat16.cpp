@@ -1,3 +1,5 @@
+// Convolutions in bfloat16. Two neighbours along the summed axis are packed into the 32 bits of a
+// float, called a pair, so that the float kernels can move pairs as they move floats.
 #include "core/tensor/bfloat16.h"
 
 #include <algorithm>
@@ -12,7 +14,8 @@ namespace {
 
 uint32_t pair_of(uint16_t first, uint16_t second) { return first | (uint32_t{second} << 16U); }
 
-/// The views are the pairs, their first numbers and their second ones.
+/// Packs a 2-D slice into pairs. `plane.views` are the output pairs, the inputs for their first
+/// halves, and the inputs for their second halves.
 void pair_plane(const Plane& plane) {
   if (!std::all_of(plane.views.begin(), plane.views.begin() + 3,
                    [](const PlaneView& view) { return view.column_stride == 1; })) {
@@ -28,8 +31,8 @@ void pair_plane(const Plane& plane) {
   }
 }
 
-/// `count` places along an axis: start, start + step, ...
-Tensor places_along(int axis, Tensor x, int64_t start, int64_t count, int64_t step) {
+/// A view of `x` at `count` indices of `axis`: start, start + step, ...
+Tensor slice_along(int axis, Tensor x, int64_t start, int64_t count, int64_t step) {
   x.data += start * x.strides[axis] * element_bytes(x.type);
   x.shape[axis] = count;
   x.strides[axis] *= step;
@@ -86,10 +89,10 @@ void round_to_bfloat16(ConstFloats from, uint16_t* to) {
 }
 
 Tensor paired_along(int axis, const Tensor& x, Scratch& scratch) {
-  const int64_t whole = x.shape[axis] / 2;
+  const int64_t full_pairs = x.shape[axis] / 2;
   Tensor pairs = x;
   pairs.type = ElementType::float32;
-  pairs.shape[axis] -= whole;
+  pairs.shape[axis] -= full_pairs;
   if (holds_pairs_along(axis, x)) {
     for (int other = 0; other < x.rank; ++other) pairs.strides[other] /= other == axis ? 1 : 2;
     return pairs;
@@ -97,19 +100,20 @@ Tensor paired_along(int axis, const Tensor& x, Scratch& scratch) {
   pack_strides(pairs);
   pairs.data = reinterpret_cast<std::byte*>(scratch.take(pairs.count()).data());
   const auto pair_up = [&](int64_t first_pair, int64_t count, const Tensor& seconds) {
-    const Tensor results = places_along(axis, pairs, first_pair, count, 1);
-    const Tensor firsts = places_along(axis, x, 2 * first_pair, count, 2);
+    const Tensor results = slice_along(axis, pairs, first_pair, count, 1);
+    const Tensor firsts = slice_along(axis, x, 2 * first_pair, count, 2);
     for_each_plane({&results, &firsts, &seconds}, /*cost=*/1, pair_plane);
   };
-  if (whole > 0) pair_up(0, whole, places_along(axis, x, 1, whole, 2));
-  if (pairs.shape[axis] > whole) {
+  if (full_pairs > 0) pair_up(0, full_pairs, slice_along(axis, x, 1, full_pairs, 2));
+  if (pairs.shape[axis] > full_pairs) {
     uint16_t zero = 0;
-    pair_up(whole, 1, {reinterpret_cast<std::byte*>(&zero), x.type, x.rank, x.shape});
+    pair_up(full_pairs, 1, {reinterpret_cast<std::byte*>(&zero), x.type, x.rank, x.shape});
   }
   return pairs;
 }
 
-// Winograd's method saves more than bfloat16 does, and would magnify its rounding errors.
+// Convolutions that suit Winograd's method stay in float32: the method saves more time than
+// bfloat16 does, and would magnify bfloat16's rounding errors.
 bool suits_bfloat16(const Convolution& convolution) {
   const auto suits = [](int64_t count) { return count >= 16 && count % 2 == 0; };
   return convolution.groups == 1 && suits(convolution.window.channels) &&
@@ -126,8 +130,9 @@ void convolve_bfloat16(Convolution convolution, const Tensor& x, const Tensor& w
   scratch.give_back();
 }
 
-// The weights' gradient adds up records, and the input's adds up filters. Each takes its pairs
-// along that axis, and so is the gradient of a convolution with half as many of them.
+// The weights' gradient is a sum over records, and the input's gradient is a sum over filters. Each
+// forms its pairs along its summed axis, and so is computed as the gradient of a convolution with
+// half as many records or filters.
 void convolve_bfloat16_backward(Convolution convolution, const Tensor& x, const Tensor& weights,
                                 ConstFloats y, const ConvolutionGradients& gradients,
                                 Scratch& scratch) {

@@ -1,4 +1,5 @@
-// Arithmetic and comparisons of two tensors.
+// Elementwise arithmetic and comparisons of two tensors. A kernel works on a `Plane`: a strided 2-D
+// slice of the result and of each operand.
 #include "core/base/error.h"
 #include "core/tensor/float_maths.h"
 #include "core/tensor/plane_kernels.h"
@@ -44,7 +45,8 @@ int64_t integer_remainder(int64_t a, int64_t b) {
   return rest == 0 || (rest < 0) == (b < 0) ? rest : rest + b;
 }
 
-/// Gathers its operands a few at a time, so that one vectorised loop serves all strides.
+/// Raises to any power. It copies the operands into small buffers, so that one vectorised loop
+/// serves all strides.
 void any_power_plane(const Plane& plane) {
   const PlaneView& result = plane.views[0];
   const PlaneView& base = plane.views[1];
@@ -86,7 +88,8 @@ struct BinaryKernels {
   int64_t cost = 1;  // One element takes as long as moving this many floats.
 };
 
-/// Unsigned integers wrap around, with the same bits as signed ones would.
+/// The float and integer kernels of `formula`. With an unsigned `Integer`, overflow wraps around
+/// and gives the bits of the two's complement result.
 template <auto formula, typename Integer = int64_t, typename Result = Integer>
 constexpr BinaryKernels for_both_types{map_lanes<formula, float, float>,
                                        map_elements<formula, Result, Integer, Integer>};

@@ -1,3 +1,4 @@
+// Chooses how to compute a 2-D convolution: depthwise, by Winograd's method, or patch by patch.
 #include "core/tensor/convolution.h"
 
 #include "core/tensor/convolution_methods.h"
@@ -24,7 +25,7 @@ void convolve_backward(const Convolution& convolution, ConstFloats x, ConstFloat
     }
     return;
   }
-  if (!convolution.epilogue.relu) y = {};
+  if (!convolution.epilogue.relu) y = {};  // Only a fused ReLU's gradient needs the output.
   if (is_depthwise(convolution)) {
     convolve_depthwise_backward(convolution, x, y, gradients, scratch);
   } else if (suits_winograd(convolution)) {

@@ -1,4 +1,5 @@
-// Convolutions of [records, height, width, channels]. The method follows from one image's shape.
+// Convolutions of [records, height, width, channels]. The choice of algorithm depends on one
+// image's shape, and not on the number of records.
 #pragma once
 
 #include "core/tensor/matrix.h"
@@ -12,12 +13,12 @@ struct Convolution {
   int64_t groups = 1;
   ConstFloats weights;          // [window height, window width, channels / groups, filters]
   Epilogue epilogue;            // The bias and the ReLU that are applied to the result, if any.
-  Terms terms = Terms::floats;  // Only core/tensor/bfloat16.cpp changes it.
+  Terms terms = Terms::floats;  // Whether each 32 bits of input hold a float or two bfloat16s.
 };
 
 void convolve(const Convolution& convolution, ConstFloats x, Floats y, Scratch& scratch);
 
-/// An empty gradient of the input, the weights or the bias is not computed.
+/// Leave `input`, `weights` or `bias` empty to skip computing that gradient.
 struct ConvolutionGradients {
   Floats output;  // Supplied by the caller. Overwritten if the epilogue has a ReLU.
   Floats input;
@@ -25,8 +26,8 @@ struct ConvolutionGradients {
   Floats bias;
 };
 
-/// Reads `x` only for the weights' gradient, the weights only for the input's, `y` only for a ReLU,
-/// and never the bias.
+/// Reads `x` only to compute the weights' gradient, the weights only to compute the input's
+/// gradient, and `y` only if the epilogue has a ReLU. It never reads the bias.
 void convolve_backward(const Convolution& convolution, ConstFloats x, ConstFloats y,
                        const ConvolutionGradients& gradients, Scratch& scratch);
 

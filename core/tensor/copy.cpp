@@ -1,3 +1,5 @@
+// Copies, type conversions and selection for tensors with any strides. A kernel works on a "plane",
+// a 2-D slice of all the tensors of a call: `views[0]` is the output, and the others are inputs.
 #include "core/tensor/bfloat16.h"
 #include "core/tensor/plane_kernels.h"
 #include "core/tensor/strided.h"
@@ -37,13 +39,13 @@ void transpose_square(const float* from, int64_t from_stride, float* to, int64_t
   store_at(to + (3 * to_stride), high(high(a, c), high(b, d)));
 }
 
-/// For a plane of at least 4 × 4 whose source has adjacent rows. Tiles use each cache line while
-/// they hold it, and the last square of an axis overlaps the one before.
+/// Copies a plane of at least 4 × 4 from a column-major source to a row-major output. It works in
+/// tiles, to use each cache line fully. An axis's last 4 × 4 square may overlap the one before.
 void transpose_plane(const Plane& plane) {
   constexpr int64_t tile = 32;
   const int64_t rows = plane.rows;
   const int64_t columns = plane.columns;
-  auto* to = plane.views[0].row<float>(0);  // View 0 is the result, and view 1 the source.
+  auto* to = plane.views[0].row<float>(0);
   const auto* from = plane.views[1].row<float>(0);
   const int64_t to_stride = plane.views[0].row_stride;
   const int64_t from_stride = plane.views[1].column_stride;
@@ -62,7 +64,7 @@ void transpose_plane(const Plane& plane) {
 }
 
 void copy_float_plane(const Plane& plane) {
-  constexpr int64_t long_row = 256;  // From here, the C library's copy beats a plain loop.
+  constexpr int64_t long_row = 256;  // From this many columns on, memmove beats a plain loop.
   const PlaneView& to = plane.views[0];
   const PlaneView& from = plane.views[1];
   if (to.column_stride == 1 && from.column_stride == 1 && plane.columns >= long_row) {
@@ -77,7 +79,7 @@ void copy_float_plane(const Plane& plane) {
   }
 }
 
-void round_plane(const Plane& plane) {
+void round_plane_to_bfloat16(const Plane& plane) {
   const PlaneView& to = plane.views[0];
   const PlaneView& from = plane.views[1];
   if (to.column_stride != 1 || from.column_stride != 1) {
@@ -102,7 +104,9 @@ void copy_bfloat16_plane(const Plane& plane) {
 }
 
 PlaneKernel copy_kernel(ElementType from, ElementType to) {
-  if (to == ElementType::bfloat16) return from == to ? copy_bfloat16_plane : round_plane;
+  if (to == ElementType::bfloat16) {
+    return from == to ? copy_bfloat16_plane : round_plane_to_bfloat16;
+  }
   if (from == ElementType::int64) {
     if (to == ElementType::int64) return map_elements<formulas::unchanged, int64_t, int64_t>;
     if (to == ElementType::boolean) return map_elements<formulas::is_nonzero, float, int64_t>;

@@ -1,5 +1,7 @@
-// Computes a · b. A block of b is copied into panels that stay in L2, and each tile of rows of a
-// meets every panel. A chain is one result's running sum over k, and a term is one value of k.
+// Computes the dense matrix product a · b. A block of b is packed into panels (strips of columns)
+// that stay in L2, and each tile of rows of a is multiplied by every panel. A chain is one result's
+// running sum over the inner index k, and a term is one value of k. A Part is a rectangle of a
+// matrix, a `step` is a stride in floats, and a cache line holds 16 floats.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -18,15 +20,17 @@ constexpr int64_t most_block_depth = Lookahead::longest_side;
 constexpr int64_t most_copied_depth = 256;
 constexpr int64_t panels_floats = 96 * int64_t{1024};
 
-/// Whether copying b would take longer than it saves `rows` rows of a. A load that straddles cache
-/// lines is slow, and rows that lie far apart crowd into a few cache sets.
+/// Whether to read b without packing it, because `rows` rows of a are too few to repay the copy.
+/// Packing pays sooner if b is unaligned, since a load that straddles cache lines is slow, or if
+/// b's rows lie far apart, since they then crowd into a few cache sets.
 bool reads_b_in_place(const Factor& b, int64_t rows) {
   if (b.columns.step() != 1 || !b.rows.is_even()) return false;
   const bool aligned = reinterpret_cast<uintptr_t>(b.data) % 64 == 0 && b.rows.step() % 16 == 0;
   return rows <= 32 || (aligned && b.rows.step() <= (rows <= 64 ? 1024 : 256));
 }
 
-/// About 0.7 MB, which lives on the stack so that a product allocates nothing on any thread.
+/// Computes one rectangle of the result, block by block. The object takes about 0.7 MB, and lives
+/// on the stack so that a product allocates nothing on any thread.
 class DenseBlocks {
  public:
   DenseBlocks(const Product& product, const Part& part)
@@ -71,7 +75,8 @@ class DenseBlocks {
     return ends_chains() ? block_at(0, b_.end_column) : block_at(b_.end_row, b_.first_column);
   }
 
-  /// Lists what follows the rows of a that end at `row`: more rows, or else the next block of b.
+  /// Lists the cache lines to prefetch while the rows of a that end at `row` are multiplied: those
+  /// of a's next rows if a is copied, and after a's last rows, those of the next block of b.
   void look_ahead(int64_t row) {
     lookahead_.clear();
     const bool keeps_b = row < part_.end_row;
@@ -86,7 +91,8 @@ class DenseBlocks {
     if (!keeps_b) lookahead_.add(product_.b, b);
   }
 
-  /// A panel that ends within a vector is copied even if the others are read in place.
+  /// Packs the block `b_` into panels. Even if b is read in place, its last panel is packed when
+  /// that panel's width is not a whole number of SIMD vectors.
   void copy_b() {
     const int64_t panel = kernels_.panel_columns;
     const int64_t whole = columns() % kernels_.lanes == 0 ? columns() : columns() / panel * panel;
@@ -106,7 +112,8 @@ class DenseBlocks {
   /// An extra cache line puts the same row of different panels in different cache sets.
   [[nodiscard]] int64_t panel_floats() const { return (terms() * panel_step_) + 16; }
 
-  /// The terms of a transposed a lie far apart. In the copy they are an odd number of lines apart.
+  /// Copies a block of a transposed `a`, whose columns lie far apart in memory. In the copy they
+  /// are an odd number of cache lines apart, which spreads them over the cache sets.
   Block copy_of(const Block& a) {
     const int64_t step = round_up(a.rows, 16) | 16;
     for (int64_t row = 0, end = 0; row < a.rows; row = end) {
@@ -156,7 +163,8 @@ class DenseBlocks {
       tile.result = product_.result + column;
       tile.columns = std::min(kernels_.panel_columns, columns() - j);
       lookahead_.assign(tile);
-      // The first panel prefetches the next rows of a. A cache line of the result takes two terms.
+      // The first panel prefetches a's next rows during all terms. Other panels need only enough
+      // terms to prefetch the listed lines and the next tile's result, at two terms a result line.
       const int64_t for_result = 2 * tile.a.rows * ceil_div(tile.columns, 16);
       tile.prefetching_terms = j == 0 ? terms() : std::max(for_result, tile.line_count);
       tiles_[(tile.columns - 1) >> lane_bits][tile.a.rows - 1](tile);
@@ -170,11 +178,11 @@ class DenseBlocks {
   Part part_;
   bool in_place_;
   bool copies_a_;
-  int64_t height_;  // The size of a whole block.
+  int64_t height_;  // A full block's rows of a, columns of b, and terms.
   int64_t width_;
   int64_t depth_;
 
-  Part b_;  // The block of b in hand.
+  Part b_;  // The current block of b.
   int64_t columns_in_place_ = 0;
   int64_t panel_step_ = 0;
 

@@ -1,5 +1,6 @@
 // A convolution in which each channel has one filter of its own. It does few multiplications for
-// each float that it moves, so it reads the images where they lie and passes over their padding.
+// each float that it moves, so it reads the images in place and skips their padding. A tap is one
+// position in a filter's window. `down` is the vertical axis, and `across` the horizontal one.
 #include <algorithm>
 #include <array>
 
@@ -11,11 +12,12 @@
 namespace edl::depthwise {
 namespace {
 
+/// The floats in a cache line. Any other `line` in this file counts the floats in one row.
 constexpr int64_t line_floats = 16;
-/// The results in the largest block of `convolve_block`.
+/// The most floats that one call of `convolve_block` computes.
 constexpr int64_t block_floats = 8 * lane_count;
 
-/// A loop over some taps of one axis. The steps count floats.
+/// A loop over some taps of one axis. The steps are distances between taps, in floats.
 struct TapLoop {
   int64_t count = 0;
   int64_t pixel_step = 0;
@@ -47,7 +49,7 @@ class RowPrefetcher {
   int64_t share_ = 0;
 };
 
-/// What a row reads, and what it writes or reads besides.
+/// Prefetches for the next row: `first` an array that it reads, `second` one it writes or reads.
 struct Prefetchers {
   RowPrefetcher first;
   RowPrefetcher second;
@@ -58,7 +60,7 @@ struct Prefetchers {
   }
 };
 
-/// The input rows that output row `index`, counted through all images, is the first to read.
+/// Prefetches the input rows that output row `index`, counted across images, is the first to read.
 RowPrefetcher new_input_rows(const Window& w, ConstFloats x, int64_t index, int64_t calls) {
   const int64_t line = w.across.length * w.channels;
   const int64_t end = w.down.start(index % w.down.positions()) + w.down.reach();
@@ -78,7 +80,7 @@ struct PixelRun {
   float* to = nullptr;
   int64_t to_step = 0;
   const float* bias = nullptr;
-  float floor = 0;  // For `at_least`.
+  float floor = 0;  // Results are raised to this: 0 for a ReLU, otherwise -infinity.
   Prefetchers* prefetchers = nullptr;
 };
 
@@ -108,7 +110,7 @@ template <typename Value, int64_t Vectors, int64_t Pixels>
 #pragma GCC unroll 4
   for (int64_t v = 0; v < Vectors; ++v) {
     const int64_t first = channel + (v * floats_in<Value>);
-    // Adding 0 turns a bias of -0 into 0, which does the same to a sum of -0.
+    // Adding 0 turns a bias of -0 into 0. Adding the bias then turns a sum of -0 into 0 too.
     const Value bias = (run.bias == nullptr ? Value{} : load_as<Value>(run.bias + first)) + 0.0F;
 #pragma GCC unroll 4
     for (int64_t p = 0; p < Pixels; ++p) {
@@ -118,7 +120,8 @@ template <typename Value, int64_t Vectors, int64_t Pixels>
   }
 }
 
-/// The last block of each axis overlaps the one before, so the run must be as large as a block.
+/// Covers the pixels and channels with blocks. Along each, the last block may overlap the one
+/// before, so there must be at least a block's worth of both.
 template <typename Value, int64_t Vectors, int64_t Pixels>
 [[gnu::noinline]] void convolve_blocks(const PixelRun& shared, int64_t channels) {
   constexpr int64_t width = Vectors * floats_in<Value>;
@@ -155,7 +158,7 @@ struct Sweep {
   }
 };
 
-/// Computes the pixels at `run.to`: those of row `position` in the convolution of `image`.
+/// Computes row `position` of the convolution of `image`, and writes it to `run.to`.
 void convolve_row(const Convolution& c, const float* image, const Sweep& down, int64_t position,
                   const Sweep& across, PixelRun run) {
   const int64_t channels = c.filters;
@@ -198,7 +201,7 @@ void input_gradient(const Convolution& c, ConstFloats dy, Floats dx) {
       convolve_row(c, image, down, row / w.down.stride, Sweep::of({w.across, column}),
                    {.to = &dx[(index * line) + (column * w.channels)],
                     .to_step = w.across.stride * w.channels,
-                    .floor = relu_floor(false),
+                    .floor = relu_floor(/*relu=*/false),
                     .prefetchers = &prefetchers});
     }
   });
@@ -245,7 +248,7 @@ template <typename Value, int64_t Vectors, int64_t Taps>
       [&](int64_t i, int64_t t, int64_t c) { store_at(dw + (t * dw_line) + c, sums[i] + 0.0F); });
 }
 
-/// Covers the channels from `channel` on with whole blocks, and returns the first that is left.
+/// Covers the channels from `channel` on with whole blocks, and returns the first channel left.
 template <typename Value, int64_t Vectors>
 [[gnu::flatten]] int64_t add_to_column(const TapColumn column, int64_t channel, int64_t end) {
   constexpr int64_t width = Vectors * floats_in<Value>;
@@ -260,7 +263,8 @@ template <typename Value, int64_t Vectors>
   return channel;
 }
 
-/// Adds what output row `index`, counted through all images, gives to the channels [begin, end).
+/// Adds the contribution of output row `index`, counted across images, to the weight gradients of
+/// the channels [begin, end).
 void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradients& gradients,
                         int64_t index, int64_t begin, int64_t end) {
   const WindowAxis& across = w.across;
@@ -298,7 +302,7 @@ void add_row_to_weights(const Window& w, ConstFloats x, const ConvolutionGradien
   }
 }
 
-/// A weight's sum runs over all output pixels in their order, so threads divide the channels.
+/// A weight's gradient is summed over all output pixels in order, so threads divide the channels.
 void weight_gradient(const Window& w, ConstFloats x, const ConvolutionGradients& gradients) {
   const int64_t pixels = std::ssize(gradients.output) / w.channels;
   fill_zeros(gradients.weights);

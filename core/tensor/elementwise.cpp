@@ -18,14 +18,17 @@ void add_floats(ConstFloats from, Floats to) {
   map_floats(to, [](float a, float b) { return a + b; }, to, from);
 }
 
+// Adds a sum over `rows` rows to `sums`. `function(body, begin, end, partial)` adds a range of rows
+// into `partial`. Blocks of rows are summed in parallel, each in pieces that are short enough to
+// limit rounding error. The split depends only on `rows`, so the thread count changes no result.
 void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function,
                    const void* body) {
-  constexpr int64_t longest_chain = 256;
+  constexpr int64_t max_rows_per_piece = 256;
   const int64_t width = std::ssize(sums);
   if (rows == 0 || width == 0) return;
   const int64_t blocks = std::min<int64_t>(ceil_div(rows, 64), 64);
-  const int64_t pieces = ceil_div(rows, blocks * longest_chain);
-  // A block's first piece goes straight into its sum, and the others through a second buffer.
+  const int64_t pieces = ceil_div(rows, blocks * max_rows_per_piece);
+  // A block's first piece is added straight into the block's sum. Later pieces use a second buffer.
   const int64_t stride = round_up(width, 16) * std::min<int64_t>(pieces, 2);
   const Floats partials = scratch.take(blocks * stride);
   parallel_each(blocks, rows / blocks * width, [&](int64_t block) {

@@ -1,5 +1,5 @@
-// Multi-threaded loops over whole tensors. The result sets the length, so an empty result costs
-// nothing. The result may be one of the operands.
+// Multi-threaded loops over whole tensors. A loop is as long as its output, so an empty output
+// costs nothing. The output may be one of the operands.
 #pragma once
 
 #include <algorithm>
@@ -47,7 +47,8 @@ void add_floats(ConstFloats from, Floats to);
 using AddRows = void (*)(const void* body, int64_t begin, int64_t end, float* partial);
 void sum_in_blocks(int64_t rows, Floats sums, Scratch& scratch, AddRows function, const void* body);
 
-/// A parallel sum over rows, in blocks that follow from `rows` alone and limit rounding error.
+/// A parallel sum over rows. It adds in blocks, which limit rounding error and depend only on the
+/// number of rows, so the result is the same for any number of threads.
 /// `add_rows(begin, end, partial)` adds a block of rows into `partial`, which is zeroed and as long
 /// as `sums`. Each `partial` is then added to `sums`.
 template <typename Body>

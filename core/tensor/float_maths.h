@@ -29,7 +29,7 @@ template <typename Real, typename... Rest>
   }
 }
 
-/// NaN stays NaN.
+/// Like std::clamp. NaN stays NaN.
 template <typename Real>
 [[gnu::always_inline]] inline Real clamped(Real x, Real low, Real high) {
   const Real raised = x < low ? low : x;
@@ -42,7 +42,7 @@ template <typename Real>
       std::min(std::bit_cast<int32_t>(std::abs(x)), std::bit_cast<int32_t>(limit)));
 }
 
-/// `y`, or NaN if `x` is.
+/// Returns NaN if `x` is NaN, and otherwise `y`.
 [[gnu::always_inline]] inline float keep_nan(float x, float y) {
   return std::bit_cast<float>(std::bit_cast<int32_t>(y) | -static_cast<int32_t>(std::isnan(x)));
 }
@@ -58,9 +58,9 @@ struct Exponential {
   float excess;
 };
 
-/// For |x| < 128.
+/// Computes eˣ as an `Exponential`, for |x| < 128.
 [[gnu::always_inline]] inline Exponential split_exponential(float x) {
-  constexpr float rounder = 0x1.8p23F;  // Adding it leaves a whole number in the last bits.
+  constexpr float rounder = 0x1.8p23F;  // Adding this rounds to an integer, held in the low bits.
   const float shifted = std::fma(x, std::numbers::log2e_v<float>, rounder);
   const float n = shifted - rounder;
   const float r = std::fma(n, -ln2_rest, std::fma(n, -std::numbers::ln2_v<float>, x));
@@ -72,7 +72,7 @@ struct Exponential {
 
 [[gnu::always_inline]] inline float exp(float x) {
   const auto [exponent, excess] = split_exponential(std::copysign(size_up_to(x, 105), x));
-  // Two factors reach the denormals and infinity, which one float's exponent cannot.
+  // 2^exponent is applied as two factors, since one cannot reach the denormals or infinity.
   const float half = power_of_two(exponent >> 1);
   return keep_nan(x, std::fma(excess, half, half) * power_of_two(exponent - (exponent >> 1)));
 }
@@ -92,7 +92,7 @@ struct Exponential {
           std::bit_cast<float>((above & 0x7FFFFFU) + least) - 1};
 }
 
-/// For finite x > 0. With s = f / (2 + f), log(1 + f) = 2 atanh s, and 2 s = f - s f.
+/// log(x) for finite x > 0. With s = f / (2 + f), log(1 + f) = 2 atanh s, and 2 s = f - s f.
 [[gnu::always_inline]] inline float log_of_positive(float x) {
   const auto [exponent, f] = split_positive(x);
   const auto n = static_cast<float>(exponent);
@@ -163,7 +163,7 @@ struct Exponential {
 }
 
 /// xʸ for x ≥ 0, computed in doubles so that a result that a float can hold comes out exactly.
-[[gnu::always_inline]] inline float power_of_size(float x, float y) {
+[[gnu::always_inline]] inline float pow_nonnegative(float x, float y) {
   const auto [exponent, f] = split_positive(x);
   float whole = x < float_infinity ? static_cast<float>(exponent) : x;
   whole = x == 0 ? -float_infinity : whole;
@@ -182,10 +182,11 @@ struct Exponential {
   return static_cast<float>(series * scale);
 }
 
-/// xʸ with C's special cases. A square and a cube are plain products, which kernels rely on.
+/// xʸ with C's special cases. x² and x³ are plain products, so that they give the same bits as the
+/// faster kernels that square or cube by multiplying.
 [[gnu::always_inline]] inline float pow(float x, float y) {
   const float size = std::abs(x);
-  const float unsigned_result = power_of_size(size, y);
+  const float unsigned_result = pow_nonnegative(size, y);
   const float magnitude = size == 1 ? 1 : unsigned_result;
   const float of_whole = std::floor(y / 2) == y / 2 ? magnitude : std::copysign(magnitude, x);
   const float lowest = x == -float_infinity ? size : x;

@@ -1,3 +1,4 @@
+// Elementwise kernels: activations and other unary functions, their gradients, and dropout.
 #include "core/tensor/functions.h"
 
 #include "core/base/maths.h"
@@ -7,7 +8,7 @@
 namespace edl {
 namespace {
 
-/// y = formula(x). For sizing the threads' work, an element counts as moving `cost` floats.
+/// y = formula(x). To divide the work among threads, an element counts as copying `cost` floats.
 template <auto formula, int64_t cost>
 void map_function(ConstFloats x, Floats y) {
   parallel_for(std::ssize(y), cost, [&](int64_t begin, int64_t end) {
@@ -18,6 +19,7 @@ void map_function(ConstFloats x, Floats y) {
   });
 }
 
+/// dx = formula(at, dy). `at` is the function's input x or its output y, whichever `formula` takes.
 template <auto formula, int64_t cost>
 void map_gradient(ConstFloats at, ConstFloats dy, Floats dx) {
   parallel_for(std::ssize(dx), cost, [&](int64_t begin, int64_t end) {
@@ -29,7 +31,7 @@ void map_gradient(ConstFloats at, ConstFloats dy, Floats dx) {
   });
 }
 
-/// `x` itself, or for a huge one the same angle in [-π, π], which integers find without loss.
+/// Returns `x`, or for a huge `x` the same angle in [-π, π]. Integer arithmetic keeps it accurate.
 double reduced_angle(float x) {
   if (!std::isfinite(x) || std::abs(x) < 0x1p30F) return x;
   // The first 256 binary places of 1 / 2π.
@@ -47,7 +49,8 @@ double reduced_angle(float x) {
 float sine(float x) { return static_cast<float>(maths::sin(reduced_angle(x))); }
 float cosine(float x) { return static_cast<float>(maths::cos(reduced_angle(x))); }
 
-/// Beyond ±this, the gates of GELU and SiLU are 0 or 1. Clamping there avoids ∞ times 0.
+/// GELU and SiLU multiply x by a gate, which is 0 or 1 for |x| beyond this limit. Clamping x there
+/// avoids ∞ times 0.
 constexpr float gate_limit = 128;
 
 [[gnu::always_inline]] inline float gelu_of(float x) {
@@ -156,7 +159,8 @@ FunctionKernels function_kernels(Function function) {
   return {};
 }
 
-/// A hash of only 32-bit operations, which vectorise. Changing it changes how old runs resume.
+/// A hash of only 32-bit operations, which vectorise. Changing it would change the dropout masks of
+/// jobs that resume from existing checkpoints.
 uint32_t dropout_bits(uint64_t seed, uint32_t position) {
   uint32_t x = position + static_cast<uint32_t>(seed);
   x = (x ^ (x >> 16U)) * 0x7FEB352DU;

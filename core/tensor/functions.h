@@ -1,4 +1,4 @@
-// Functions of one float, over whole tensors. A result may be one of the operands. NaN stays NaN.
+// Elementwise functions of tensors. An output may alias an input. NaN stays NaN.
 #pragma once
 
 #include <cstdint>
@@ -30,10 +30,12 @@ enum class Function : uint8_t {
 constexpr bool slope_follows_result(Function function) { return function <= Function::sqrt; }
 
 void apply_function(Function function, ConstFloats x, Floats y);
-/// dx = dy f′(x), as PyTorch has it at kinks. `at` is y or x, as `slope_follows_result` says.
+/// dx = dy f′(x), with PyTorch's choice of f′ at kinks. `at` is y if `slope_follows_result`, and
+/// otherwise x.
 void function_backward(Function function, ConstFloats at, ConstFloats dy, Floats dx);
 
-/// Inverted dropout, and its own backward pass: the mask is a hash of the seed and the position.
+/// Inverted dropout. The mask is a hash of the seed and the position, so the same call on a
+/// gradient is the backward pass.
 void drop_out(double rate, uint64_t seed, ConstFloats x, Floats y);
 
 }  // namespace edl

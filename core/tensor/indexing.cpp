@@ -1,4 +1,5 @@
-// Kernels that find or follow positions along an axis.
+// Max and argmax, gather and scatter-add along one axis. A tensor is viewed as [outer, length,
+// inner], and the kernels work along its middle axis.
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 #include "core/tensor/reductions.h"
@@ -20,7 +21,7 @@ void find_row_maxima(AlongAxis axis, const float* x, float* maxima, int64_t* pos
 
 template <typename Element>
 void find_column_maxima(AlongAxis axis, const Element* x, Element* maxima, int64_t* positions) {
-  constexpr int64_t piece = 64;
+  constexpr int64_t piece = 64;  // Columns per parallel work item.
   const int64_t pieces = ceil_div(axis.inner, piece);
   parallel_each(axis.outer * pieces, axis.length * std::min(axis.inner, piece), [&](int64_t item) {
     const int64_t outer = item / pieces;
@@ -37,7 +38,8 @@ void find_column_maxima(AlongAxis axis, const Element* x, Element* maxima, int64
     if (maxima) std::copy_n(most.data(), width, maxima + (outer * axis.inner) + column);
     if (!positions) return;
 
-    // Upwards, so that the first place is written last. If a column has a NaN, so has `most`.
+    // The rows are scanned in reverse, so that the first position of a maximum is written last. In
+    // a column that has a NaN, `most` is NaN, so the first NaN's position wins.
     int64_t* places = positions + (outer * axis.inner) + column;
     for (int64_t row = axis.length - 1; row >= 0; --row) {
       const Element* next = top + (row * axis.inner);
@@ -69,7 +71,8 @@ void gather_along(AlongAxis axis, const Tensor& x, std::span<const int64_t> indi
                   const Tensor& y) {
   const int64_t count = std::ssize(indices);
   if (axis.outer * count * axis.inner == 0) return;
-  constexpr int64_t word = sizeof(float);  // `with_width` makes usual widths constants.
+  // Rows are measured in 4-byte words, as `with_width` makes common counts compile-time constants.
+  constexpr int64_t word = sizeof(float);
   with_width(axis.inner * element_bytes(x.type) / word, [&](auto words) {
     parallel_for(axis.outer * count, words, [&](int64_t begin, int64_t end) {
       const int64_t bytes = words * word;

@@ -1,3 +1,4 @@
+// Chooses between the AVX2 and the AVX-512 kernels, by the CPU or the variable `EDL_ISA`.
 #include "core/tensor/instruction_set.h"
 
 #include <atomic>

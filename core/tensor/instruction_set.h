@@ -1,4 +1,5 @@
-// The vectors that kernels use. The choice changes their speed, and never a bit of their results.
+// The SIMD instruction set that kernels use, which the environment variable `EDL_ISA` can choose.
+// The choice affects only speed: results are bit-identical.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,8 @@ enum class InstructionSet : uint8_t { avx2, avx512 };
 
 [[nodiscard]] InstructionSet widest_instruction_set();
 
-/// The set that a value of `EDL_ISA` asks for on a CPU that has `widest`. Empty asks for `widest`.
+/// Parses a value of `EDL_ISA` for a CPU whose widest set is `widest`. An empty name gives
+/// `widest`.
 /// Throws a UserError for an unknown value, and for a set that the CPU lacks.
 [[nodiscard]] InstructionSet parse_instruction_set(std::string_view name, InstructionSet widest);
 

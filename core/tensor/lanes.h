@@ -1,5 +1,5 @@
-// Eight floats as one value. A formula that is generic in its argument gives the same bits for
-// `Lanes` as for each float alone, so a loop's vector body and its scalar tail agree.
+// `Lanes` is a SIMD vector of eight floats. A formula templated on its argument gives the same bits
+// for `Lanes` as for each float alone, so a loop's vector body and its scalar tail agree.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <limits>
 
-// Builds for CPUs without AVX pass `Lanes` differently, which cannot matter within one program.
+// GCC warns that `Lanes` is passed differently without AVX, which cannot matter within one program.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace edl {
@@ -34,7 +34,7 @@ void store_at(float* to, Value value) {
   std::memcpy(to, &value, sizeof(value));
 }
 
-/// `number` in every lane. A subtraction, since adding zero would lose the sign of a zero.
+/// `number` in every lane. It subtracts zero, since adding zero would turn -0 into +0.
 template <typename Value>
 Value repeated(float number) {
   return number - Value{};
@@ -62,7 +62,7 @@ auto nan_lanes(Value x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
-/// NaN if either is, and `a` in a tie.
+/// The greater of `a` and `b`: NaN if either is NaN, and `a` in a tie.
 template <typename Value>
 Value greater_of(Value a, Value b) {
   const Value greater = a < b ? b : a;
@@ -77,7 +77,8 @@ inline float max_of(const float* x, int64_t count) {
     return most;
   }
   auto most = load_as<Lanes>(x + count - lane_count);
-  auto unordered = nan_lanes(most);  // Kept apart, so that the chain of maxima stays short.
+  // NaNs are tracked separately, so that the dependency chain through `most` stays short.
+  auto unordered = nan_lanes(most);
   for (int64_t i = 0; i + lane_count < count; i += lane_count) {
     const auto next = load_as<Lanes>(x + i);
     most = most < next ? next : most;
@@ -93,8 +94,8 @@ inline float max_of(const float* x, int64_t count) {
 inline constexpr int64_t sum_block = 1024;
 
 /// The sum of `term(operands[i]...)` for at most `sum_block` terms. Groups of 32 terms go into 32
-/// partial sums, which fold to 8. Further groups of 8 go into those, which fold to one. The last
-/// few terms follow one by one.
+/// partial sums, which are then reduced to 8. Any further groups of 8 are added to those 8 sums,
+/// which are then reduced to one. The last few terms are added one by one.
 template <typename Term, typename... Operands>
 [[gnu::always_inline]] inline float sum_of_block(int64_t count, const Term& term,
                                                  const Operands*... operands) {

@@ -1,3 +1,5 @@
+// Layer normalisation. `moments` holds two floats per row, which the forward pass saves for the
+// backward pass: the row's mean, and the inverse of its standard deviation.
 #include "core/tensor/elementwise.h"
 #include "core/tensor/lanes.h"
 #include "core/tensor/normalization.h"
@@ -25,21 +27,23 @@ void layer_norm_row_backward(ConstFloats weights, const float* x, const float* m
   const int64_t width = std::ssize(weights);
   const float* weight = weights.data();
   const float inverse = moments[1];
-  const auto normal = [inverse, mean = moments[0]](auto value) { return (value - mean) * inverse; };
+  const auto normalized = [inverse, mean = moments[0]](auto value) {
+    return (value - mean) * inverse;
+  };
 #pragma omp simd
   for (int64_t i = 0; i < width; ++i) {
-    sums[i] = std::fma(dy[i], normal(x[i]), sums[i]);
+    sums[i] = std::fma(dy[i], normalized(x[i]), sums[i]);
     sums[width + i] += dy[i];
   }
   if (!dx) return;
   const auto count = static_cast<float>(width);
   const auto weighted = [](auto g, auto w) { return g * w; };
-  const auto projected = [=](auto g, auto w, auto value) { return g * w * normal(value); };
+  const auto projected = [=](auto g, auto w, auto value) { return g * w * normalized(value); };
   const float offset = sum_of(width, weighted, dy, weight) / count;
   const float slope = sum_of(width, projected, dy, weight, x) / count;
 #pragma omp simd
   for (int64_t i = 0; i < width; ++i) {
-    dx[i] = inverse * std::fma(-slope, normal(x[i]), (dy[i] * weight[i]) - offset);
+    dx[i] = inverse * std::fma(-slope, normalized(x[i]), (dy[i] * weight[i]) - offset);
   }
 }
 

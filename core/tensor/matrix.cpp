@@ -1,3 +1,5 @@
+// Matrix products and copies. A matrix's `down` and `across` are its row and column strides, in
+// floats. An epilogue is the optional bias and ReLU that are applied to a product's result.
 #include "core/tensor/matrix.h"
 
 #include <algorithm>
@@ -40,7 +42,7 @@ void copy_matrix(const Matrix& from, float* to, int64_t down) {
                                   columns.data(),
                                   std::min(side, from.rows - row),
                                   std::min(side, from.columns - column),
-                                  from.across == 1};
+                                  /*consecutive_columns=*/from.across == 1};
       products::Offsets(from.down).list(row, block.rows, rows.data());
       products::Offsets(from.across).list(column, block.columns, columns.data());
       kernels.copy(block,
@@ -49,6 +51,7 @@ void copy_matrix(const Matrix& from, float* to, int64_t down) {
   }
 }
 
+// `y` is the ReLU's output, or is empty if there is no ReLU. `dy` is updated in place.
 void epilogue_backward(ConstFloats y, Floats dy, Floats bias_gradient, Scratch& scratch) {
   if (bias_gradient.empty()) {
     if (y.empty()) return;

@@ -1,7 +1,7 @@
-// Matrix products. Each element of a product is one chain of fused multiply-adds in the order of k,
-// so vector lanes and threads divide only the outputs. A chain that ends at -0 gives 0. Skipping
-// zeros changes no result either: beside an infinity or a NaN they are multiplied like any number.
-// Only which of the many NaNs comes out is left open.
+// Reproducible matrix products. Each output element is one chain of fused multiply-adds, in the
+// order of the inner index. SIMD lanes and threads split only the outputs, so they never change a
+// result. A chain that ends at -0 gives 0. Kernels may skip zero factors, which changes no result:
+// zero times an infinity or a NaN still gives NaN. Only a NaN's bit pattern is unspecified.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +20,14 @@ struct Matrix {
   [[nodiscard]] Matrix t() const { return {data, columns, rows, across, down}; }
 };
 
-/// With `add`, an element's chain starts from the value that the result holds.
+/// With `add`, each element's sum starts from the value already in the result, and not from 0.
 enum class Write : uint8_t { replace, add };
 
-/// What each 32 bits of a factor hold. core/tensor/bfloat16.h describes the pairs.
+/// What each 32 bits of an input matrix hold: a float, or the bfloat16 numbers of two consecutive
+/// inner indices.
 enum class Terms : uint8_t { floats, bfloat16_pairs };
 
-/// What follows the chain of each element.
+/// What is applied to each element after its sum: a bias, and then a ReLU.
 struct Epilogue {
   ConstFloats bias;  // [columns], or empty.
   bool relu = false;

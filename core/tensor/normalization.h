@@ -1,5 +1,5 @@
-// Batch and layer normalisation of [rows, width], where `weight` and `bias` are [width]. An empty
-// gradient is not computed.
+// Batch and layer normalisation of [rows, width], where `weight` and `bias` are [width]. A
+// backward pass skips any gradient whose span is empty.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ struct Normalization {
 
 struct NormalizationGradients {
   Floats output;  // Supplied by the caller. Overwritten if an activation follows.
-  Floats input;   // May be `output`.
+  Floats input;   // May alias `output`.
   Floats weight;
   Floats bias;
 };
@@ -31,16 +31,16 @@ struct BatchNormalization : Normalization {
   /// Whether `mean` and `variance` were computed from the input batch, so that the gradient flows
   /// through them too.
   bool measured = false;
-  /// Applied to the result: a ReLU, or a function whose derivative follows from its argument.
+  /// Applied to the result: a ReLU, or a function whose derivative is computed from its input.
   std::optional<Function> activation;
 };
 
-/// `y` is row-major, of floats or bfloat16. As floats it may be `x`.
+/// `y` is row-major, of floats or bfloat16. If it holds floats, it may alias `x`.
 void batch_norm(const BatchNormalization& norm, ConstFloats x, const Tensor& y, Scratch& scratch);
 void batch_norm_backward(const BatchNormalization& norm, ConstFloats x,
                          const NormalizationGradients& gradients, Scratch& scratch);
 
-/// `moments` is [rows, 2]: each row's mean and the inverse of its deviation.
+/// `moments` is [rows, 2]: each row's mean and the inverse of its standard deviation.
 void layer_norm(const Normalization& norm, ConstFloats x, Floats y, Floats moments);
 /// Does not read the bias.
 void layer_norm_backward(const Normalization& norm, ConstFloats x, ConstFloats moments,

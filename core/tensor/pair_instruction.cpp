@@ -1,4 +1,5 @@
-// Decides whether products of bfloat16 pairs use the CPU's instruction, or its emulation.
+// Decides whether matrix products of bfloat16 numbers, packed two to a float, use the CPU's AVX-512
+// BF16 dot-product instruction or its emulation.
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -24,9 +25,10 @@ bool instruction_matches_emulation(const Kernels& table) {
 
   const FlushDenormals flush;
   for (const uint32_t least_exponent : {0U, 56U, 60U, 120U}) {
-    std::array<float, (rows + terms) * columns> pairs{};  // Those of a, and then those of b.
+    std::array<float, (rows + terms) * columns> pairs{};  // Matrix a, and then matrix b.
     for (size_t i = 0; i < pairs.size(); ++i) {
       const bool is_large = least_exponent == 0 && i >= rows * columns;
+      // Each bfloat16 gets this exponent plus a random 0 to 7, and a random sign and mantissa.
       const uint32_t exponents = (is_large ? 200 : least_exponent) * 0x00800080U;
       const auto rest = static_cast<uint32_t>(RandomKey(least_exponent).bits(i)) & 0x83FF83FFU;
       pairs[i] = std::bit_cast<float>(exponents + rest);
@@ -52,7 +54,8 @@ bool instruction_matches_emulation(const Kernels& table) {
 const Kernels::DenseTable& pair_kernels() {
   const Kernels& table = kernels();
   if (&table != &avx512_kernels) return table.emulated_pairs;
-  // A CPU that rounded in another way would break the promise of the same bits on any machine.
+  // Results must have the same bits on every machine, so the instruction is used only if it rounds
+  // as the emulation does.
   static const bool is_usable =
       __builtin_cpu_supports("avx512bf16") && instruction_matches_emulation(avx512_kernels);
   return is_usable ? table.native_pairs : table.emulated_pairs;

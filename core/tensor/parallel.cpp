@@ -1,5 +1,6 @@
-// Kernels follow each other within microseconds, so these helpers spin for a moment before they
-// sleep, unlike those of a `ThreadPool`.
+// Splits a tensor kernel's loop between the calling thread and its own helper threads. Kernels
+// follow each other within microseconds, so a helper spins for a moment before it sleeps, unlike
+// the threads of a `ThreadPool`.
 #include "core/tensor/parallel.h"
 
 #include <algorithm>
@@ -47,7 +48,7 @@ class alignas(64) Helper {
     announce(State::offered);
   }
 
-  /// The owner calls this too, so that it never waits for a helper to wake or to get a core.
+  /// The offering thread calls this too, so that it never waits for a helper to wake or get a core.
   void run_if_offered() {
     State expected = State::offered;
     if (!state_.compare_exchange_strong(expected, State::running)) return;
@@ -64,12 +65,12 @@ class alignas(64) Helper {
   // NOLINTNEXTLINE(performance-enum-size): a futex has 32 bits.
   enum class State : uint32_t { idle, offered, running, closing };
 
-  static constexpr int pausing_turns = 64;
-  static constexpr int waking_turns = 512;
+  static constexpr int turns_before_yield = 64;
+  static constexpr int turns_before_sleep = 512;
 
   /// Yielding hands the core to a thread with work, when threads outnumber cores.
   static void relax(int turn) {
-    if (turn < pausing_turns) {
+    if (turn < turns_before_yield) {
       __builtin_ia32_pause();
     } else {
       std::this_thread::yield();
@@ -89,7 +90,7 @@ class alignas(64) Helper {
       if (state == State::offered) {
         run_if_offered();
         turn = 0;
-      } else if (turn < waking_turns) {
+      } else if (turn < turns_before_sleep) {
         relax(turn++);
       } else {
         state_.wait(state);

@@ -1,5 +1,5 @@
-// Threads for kernels. How a loop is cut into ranges depends on the thread count, so a kernel's
-// arithmetic must not depend on the ranges.
+// Parallel loops for tensor kernels. How a loop is cut into ranges depends on the thread count, so
+// a kernel's arithmetic must not depend on the ranges.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 namespace edl {
 
 /// Within this scope, kernels called on this thread use `threads` threads, and treat denormal
-/// numbers as zeros. Each calling thread has helpers of its own.
+/// numbers as zeros. Each calling thread has helper threads of its own.
 class ComputeScope {
  public:
   explicit ComputeScope(int threads);
@@ -22,15 +22,16 @@ class ComputeScope {
   FlushDenormals flush_;
 };
 
-/// 1 outside any scope, and within a loop that threads share.
+/// How many threads a kernel may use now. It is 1 outside a ComputeScope or in a parallel loop.
 int64_t compute_threads();
 
 using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end);
+/// The type-erased implementation of `parallel_for`.
 void run_in_parts(int64_t count, int64_t floats_each, RangeFunction function, const void* body);
 
 /// Calls `body(begin, end)` on ranges that cover [0, count). An item touches about `floats_each`
-/// floats, which decides whether threads are worth waking. If ranges throw, the caller gets the
-/// exception of the earliest.
+/// floats, which decides whether threads are worth waking. If several calls throw, the caller gets
+/// the exception from the lowest range.
 template <typename Body>
 void parallel_for(int64_t count, int64_t floats_each, const Body& body) {
   const RangeFunction function = [](const void* erased, int64_t begin, int64_t end) {

@@ -1,5 +1,6 @@
-// A convolution as a product of [output pixels, taps × channels] and the weights. The product reads
-// the windows where they lie, so only images with padding are copied, a band at a time.
+// A convolution as an implicit im2col: the matrix product of [output pixels, taps × channels] and
+// the weights. A tap is one position in the filter's window. The product reads the windows in
+// place, so images are copied only to add padding, a band of rows at a time.
 #include <algorithm>
 
 #include "core/base/shape.h"
@@ -14,7 +15,7 @@ namespace {
 using products::Offsets;
 using products::Product;
 
-/// The windows of some whole images, or of some output rows of one image.
+/// A band: the windows of some whole images, or of some output rows of one image.
 struct PatchBand {
   int64_t first_image = 0;
   int64_t images = 0;
@@ -43,7 +44,7 @@ struct PatchBand {
   }
 };
 
-/// The pixels from the first tap of one window to the last tap of the last of `positions` windows.
+/// The number of input pixels that `positions` consecutive windows span along `axis`.
 int64_t pixels_under(const WindowAxis& axis, int64_t positions) {
   return ((positions - 1) * axis.stride) + axis.reach();
 }
@@ -107,7 +108,7 @@ void each_patch_band(const Window& w, const float* x, int64_t records, Scratch& 
   scratch.give_back();
 }
 
-/// A convolution is one product for each group.
+/// A grouped convolution is one matrix product for each group of channels and filters.
 struct FilterGroups {
   explicit FilterGroups(const Convolution& c)
       : terms(c.terms),
@@ -116,7 +117,7 @@ struct FilterGroups {
         filters(c.filters / c.groups),
         weight_rows(c.window.down.size * c.window.across.size * channels) {}
 
-  /// Computes `product_for(group)` of each group, whose `columns` are those of one group.
+  /// Computes the Product that `product_for(group)` returns, for each group.
   template <typename ProductFor>
   void compute(int64_t pixels, const ProductFor& product_for) const {
     const auto compute_one = [&](int64_t group) {
@@ -158,6 +159,9 @@ void patches_weight_gradient(const Convolution& c, const float* x, int64_t recor
   });
 }
 
+/// Writes the gradient of the input pixels of one stride phase: those with the same row and column
+/// modulo the strides. They meet the same taps, so their gradient is a convolution of the output's
+/// gradient with those taps, reversed.
 void phase_input_gradient(const Convolution& c, const StridePhase& down, const StridePhase& across,
                           const ConvolutionGradients& gradients, Scratch& scratch) {
   const FilterGroups groups(c);

@@ -11,7 +11,7 @@ namespace edl {
 /// Sets each result to `formula(operands...)`, one element at a time and for any strides.
 template <auto formula, typename Result, typename... Operands>
 [[gnu::noinline]] void map_elements(const Plane& shared) {
-  const Plane plane = shared;  // Stores of integers could otherwise alias the strides.
+  const Plane plane = shared;  // A local copy, whose strides no store of an integer can alias.
   [&]<size_t... k>(std::index_sequence<k...>) {
     for (int64_t row = 0; row < plane.rows; ++row) {
       for (int64_t i = 0; i < plane.columns; ++i) {
@@ -26,18 +26,18 @@ template <auto formula, typename Result, typename... Operands>
 /// Reads a plane of floats whose columns have the stride 0 if `broadcast`, and otherwise 1.
 template <bool broadcast>
 struct LaneReader {
-  const float* row;
+  const float* first_row;
   int64_t row_stride;
 
   template <typename Value>
-  [[nodiscard]] Value at(int64_t number, int64_t column) const {
-    const float* first = row + (number * row_stride);
+  [[nodiscard]] Value at(int64_t row_index, int64_t column) const {
+    const float* first = first_row + (row_index * row_stride);
     return broadcast ? repeated<Value>(*first) : load_as<Value>(first + column);
   }
 };
 
 /// Like `map_elements` for floats, and vectorised where the strides allow. `formula` takes floats
-/// or `Lanes`. Each level of recursion adds the reader of one operand.
+/// or `Lanes` (SIMD vectors of floats). Each level of recursion adds the reader of one operand.
 template <auto formula, typename... Operands, typename... Readers>
 [[gnu::always_inline]] inline void map_with_readers(const Plane& plane, Readers... readers) {
   if constexpr (sizeof...(Readers) == sizeof...(Operands)) {

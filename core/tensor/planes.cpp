@@ -1,3 +1,5 @@
+// Cuts strided tensors of one shape into planes of two axes, so that an elementwise kernel is only
+// a pair of loops. Tensor 0 is the kernel's result, and the others are its operands.
 #include "core/tensor/planes.h"
 
 #include <algorithm>
@@ -8,7 +10,8 @@
 namespace edl {
 namespace {
 
-/// The axes that tensors of one shape have in common, from the innermost outwards.
+/// The axes of tensors of one shape, from the innermost outwards. Neighbouring axes that are
+/// contiguous in every tensor are merged into one.
 class MergedAxes {
  public:
   explicit MergedAxes(std::initializer_list<const Tensor*> tensors) : tensors_(tensors) {
@@ -24,7 +27,7 @@ class MergedAxes {
 
   [[nodiscard]] int64_t count() const { return count_; }
 
-  /// Covers the elements [begin, end), in the order of the merged axes.
+  /// Calls `kernel` on planes that cover the elements [begin, end), in the merged axes' order.
   void run(int64_t begin, int64_t end, PlaneKernel kernel) const {
     const int64_t columns = axes_[0].size;
     const int64_t rows = axes_[1].size;
@@ -56,7 +59,8 @@ class MergedAxes {
     std::array<int64_t, Plane::most_tensors> strides;
   };
 
-  /// Lengthens the outermost axis instead, if `axis` continues it in every tensor.
+  /// Adds the tensors' `axis` as the new outermost axis, or merges it into the present outermost
+  /// one if the two are contiguous in every tensor.
   void append(int axis) {
     Axis& next = axes_[rank_];
     const Axis& last = axes_[std::max(rank_ - 1, 0)];
@@ -73,7 +77,8 @@ class MergedAxes {
     }
   }
 
-  /// Gives tensor number `which` the stride 1 along axis number `which`, if an outer axis has it.
+  /// If tensor number `which` has the stride 1 along an axis further out than axis number `which`,
+  /// swaps those two axes.
   void bring_adjacent_axis(int which) {
     for (int axis = which + 1; axis < rank_; ++axis) {
       if (axes_[axis].strides[which] == 1) {

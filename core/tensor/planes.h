@@ -28,14 +28,15 @@ struct Plane {
 
   int64_t rows;
   int64_t columns;
-  std::array<PlaneView, most_tensors> views;  // The result, and then the operands.
+  std::array<PlaneView, most_tensors> views;  // The kernel's output, and then its operands.
 };
 
 using PlaneKernel = void (*)(const Plane& plane);
 
-/// Calls `kernel` on planes that cover `tensors`, of which the first is the result. Columns are
-/// adjacent in the result where they can be. If the first operand then is transposed, its rows are
-/// adjacent where they can be. An element takes as long as moving `cost` floats.
+/// Calls `kernel` on planes that cover `tensors`: the output, and then the operands. Where
+/// possible, the axes are chosen so that the output has a `column_stride` of 1 and a transposed
+/// first operand has a `row_stride` of 1. Computing an element takes about as long as moving `cost`
+/// floats, which decides whether threads are used.
 void for_each_plane(std::initializer_list<const Tensor*> tensors, int64_t cost, PlaneKernel kernel);
 
 }  // namespace edl

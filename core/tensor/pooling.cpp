@@ -20,7 +20,7 @@ struct PooledPixels {
   int64_t row_step;
   int64_t column_step;
 
-  /// Calls `visit(offset, tap)`, where `tap` counts from 0.
+  /// Calls `visit(offset, tap)` for each pixel. `tap` numbers the window's pixels from 0.
   template <typename Visit>
   [[gnu::always_inline]] void each(const Visit& visit) const {
     float tap = 0;
@@ -32,8 +32,8 @@ struct PooledPixels {
   }
 };
 
-/// Calls `visit(pixels, offset in the pooled images)` for each window of the pooled rows
-/// [begin, end), which count through all images.
+/// Calls `visit(pixels, offset in the output)` for each window of the output rows [begin, end).
+/// Rows are numbered consecutively across all images.
 template <typename Visit>
 [[gnu::flatten]] void each_pooled_window(Window window, int64_t begin, int64_t end,
                                          const Visit& visit) {
@@ -53,7 +53,8 @@ template <typename Visit>
   }
 }
 
-/// Covers [0, count) with `body<Vector>(i)`. The last vector overlaps, so no scalar tail is left.
+/// Covers [0, count) with `body<Vector>(i)`. The last SIMD vector may overlap the one before it, so
+/// no scalar tail is left.
 template <typename Body>
 [[gnu::always_inline]] inline void in_overlapping_lanes(int64_t count, const Body& body) {
   constexpr int64_t half = lane_count / 2;
@@ -68,15 +69,15 @@ template <typename Body>
   }
 }
 
-/// Sets `most` to `next` and `winner` to `tap` where `next` is greater or NaN. Taps (a window's
-/// pixels) come in rising order, so a maximum updates `winner`, and an OR with a mask of ones makes
-/// `most` a NaN. Both cost less than a selection.
+/// Sets `most` to `next` and `winner` to `tap` where `next` is greater or NaN. Two tricks cost less
+/// than a SIMD blend: taps come in rising order, so a max operation can update `winner`, and an OR
+/// with a mask of ones turns `most` into a NaN.
 template <typename Value>
-[[gnu::always_inline]] inline void compete(Value next, float tap, Value& most, Value& winner) {
+[[gnu::always_inline]] inline void update_max(Value next, float tap, Value& most, Value& winner) {
   if constexpr (std::is_same_v<Value, float>) {
     HalfLanes mosts{most};
     HalfLanes winners{winner};
-    compete(HalfLanes{next}, tap, mosts, winners);
+    update_max(HalfLanes{next}, tap, mosts, winners);
     most = mosts[0];
     winner = winners[0];
   } else {
@@ -89,8 +90,8 @@ template <typename Value>
   }
 }
 
-/// Takes the maxima of `Count` values at once, which share the loops over the window. `winners` may
-/// be null.
+/// Takes the maxima of `Count` consecutive `Value`s of channels in one pass over the window.
+/// `winners`, unless null, gets the tap of each maximum.
 template <typename Value, int64_t Count>
 [[gnu::always_inline]] inline void max_of_window(const PooledPixels& pixels, const float* x,
                                                  float* y, float* winners) {
@@ -102,7 +103,7 @@ template <typename Value, int64_t Count>
   pixels.each([&](int64_t offset, float tap) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < Count; ++i)
-      compete(load_as<Value>(x + offset + (i * step)), tap, mosts[i], taps[i]);
+      update_max(load_as<Value>(x + offset + (i * step)), tap, mosts[i], taps[i]);
   });
 #pragma GCC unroll 4
   for (int64_t i = 0; i < Count; ++i) {
@@ -137,7 +138,7 @@ void pool_forward(const Window& window, Floats y, const Visit& visit) {
                [&](int64_t begin, int64_t end) { each_pooled_window(window, begin, end, visit); });
 }
 
-/// Zeros each row of `dx` just before the first window reaches it, while both fit the cache.
+/// Zeros each row of `dx` just before the first window adds to it, so the row is still in cache.
 /// Windows overlap, so one thread takes a whole image.
 template <typename Visit>
 void pool_backward(const Window& window, Floats dx, const Visit& visit) {

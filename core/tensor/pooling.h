@@ -6,8 +6,8 @@
 
 namespace edl {
 
-/// `winners` is empty, or shaped like `y` and then records for the backward pass which tap held
-/// each maximum: the first in a tie, as in PyTorch.
+/// `winners` is empty or shaped like `y`. If not empty, it receives each maximum's position in its
+/// window, for the backward pass. In a tie the first position wins, as in PyTorch.
 void max_pool(const Window& window, ConstFloats x, Floats y, Floats winners);
 void max_pool_backward(const Window& window, ConstFloats winners, ConstFloats dy, Floats dx);
 

@@ -1,4 +1,4 @@
-// Chooses the method of a product, and divides its result among threads.
+// Chooses how to compute the matrix product a · b, and divides its result among threads.
 #include "core/tensor/product.h"
 
 #include <algorithm>
@@ -16,10 +16,10 @@ namespace {
 /// This many multiplications take as long as moving one float in a plain loop or a transpose.
 constexpr int64_t multiplications_per_float = 16;
 
-/// Whether to compute bᵀ · aᵀ instead, and whether to skip the zeros of the left factor then.
+/// A way to compute a · b.
 struct Route {
-  bool transposed = false;
-  bool sparse = false;
+  bool transposed = false;  // Computes bᵀ · aᵀ, and transposes the result.
+  bool sparse = false;      // Skips the zeros of the left factor: a, or bᵀ if `transposed`.
 };
 
 Product transposed(const Product& product) {
@@ -31,6 +31,7 @@ Product transposed(const Product& product) {
           .terms = product.terms};
 }
 
+/// Transposing needs evenly spaced rows, in `a` and in the result.
 bool can_transpose(const Product& product) {
   return product.a.rows.is_even() && product.result_rows.is_even();
 }
@@ -48,7 +49,7 @@ Route quickest_route(const Product& product) {
     best = route;
     least = cost;
   };
-  // For a smaller product, looking for zeros takes too much of what skipping them could save.
+  // In a small product, finding the zeros costs too much of the time that skipping them saves.
   const bool is_large = least >= 512 * 1024;
   if (is_large && product.columns >= 32 && can_skip_zeros(product)) {
     consider({.sparse = true}, sparse_cost(product));
@@ -66,10 +67,11 @@ Route quickest_route(const Product& product) {
   return best;
 }
 
-/// Cuts the result into the grid whose largest part, with the factors that it copies, is least.
+/// Cuts the result into a grid of rectangular parts, and calls `body` on them in parallel. The grid
+/// minimises the cost of the largest part: its area, plus the copying of its slices of a and b.
 template <typename Body>
 void each_part(const Product& product, int64_t column_unit, const Body& body) {
-  constexpr int64_t row_unit = 16;  // A sparse product reads a transposed factor in such runs.
+  constexpr int64_t row_unit = 16;  // A sparse product reads a transposed factor 16 rows at a time.
   const int64_t floats =
       product.rows * product.columns * (1 + (product.depth / multiplications_per_float));
   const int64_t threads = std::clamp<int64_t>(floats / 16384, 1, compute_threads());
@@ -100,7 +102,8 @@ void each_part(const Product& product, int64_t column_unit, const Body& body) {
 
 using ComputePart = void (*)(const Product&, const Part&);
 
-/// Computes the transpose of each block of the part in a buffer, and then turns it over.
+/// Computes `part` of the result block by block: bᵀ · aᵀ goes to a buffer, which is then transposed
+/// into the result.
 void compute_transposed(const Product& product, const Part& part, ComputePart compute_part) {
   constexpr int64_t most_rows = 512;
   constexpr int64_t most_columns = 128;

@@ -1,3 +1,4 @@
+// The AVX2 vector operations from which the matrix product kernels are instantiated.
 #include <immintrin.h>
 
 #include "core/tensor/product_table.h"
@@ -8,11 +9,12 @@ namespace {
 struct Avx2 {
   using Vector = float __attribute__((vector_size(32)));
   using Bits = uint32_t __attribute__((vector_size(32)));
-  /// The number of leading lanes. Whole vectors avoid masked stores, which are slow on AMD.
+  /// A mask is the count of leading lanes that it selects, so that `store` can tell a full vector
+  /// and avoid a masked store, which is slow on AMD.
   using Mask = int;
 
   static constexpr int64_t lanes = 8;
-  static constexpr int64_t panel_vectors = 2;
+  static constexpr int64_t panel_vectors = 2;  // The width of a panel of the right-hand matrix.
 
   static Mask first(int64_t count) { return static_cast<int>(count < lanes ? count : lanes); }
   static __m256i lanes_of(Mask mask) {

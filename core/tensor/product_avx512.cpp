@@ -1,4 +1,4 @@
-// The only file that is compiled for AVX-512.
+// The matrix product kernels for AVX-512. This is the only file compiled for that instruction set.
 #include <immintrin.h>
 
 #include "core/tensor/product_table.h"
@@ -13,8 +13,9 @@ struct Avx512 {
   using Mask = __mmask16;
 
   static constexpr int64_t lanes = 16;
-  static constexpr int64_t panel_vectors = 4;
+  static constexpr int64_t panel_vectors = 4;  // Vectors across one tile of the product.
 
+  /// A mask of the first `count` lanes.
   static Mask first(int64_t count) { return count >= lanes ? 0xffff : (1U << count) - 1; }
   static Vector all(float value) { return _mm512_set1_ps(value); }
   static Vector load(const float* from) { return _mm512_loadu_ps(from); }
@@ -22,7 +23,8 @@ struct Avx512 {
   static void store(float* to, Vector value) { _mm512_storeu_ps(to, value); }
   static void store(float* to, Vector value, Mask mask) { _mm512_mask_storeu_ps(to, mask, value); }
   static Vector fma(Vector a, Vector b, Vector sum) { return _mm512_fmadd_ps(a, b, sum); }
-  /// Needs AVX512_BF16. As assembly it needs no compiler flag, which would apply to the whole file.
+  /// Adds to `sum` the dot product of each lane's pairs of bfloat16. The CPU must have AVX512_BF16.
+  /// Inline assembly avoids that extension's compiler flag, which would apply to the whole file.
   static Vector add_pair(Vector a, Vector b, Vector sum) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;

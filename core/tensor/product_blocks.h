@@ -1,4 +1,6 @@
-// The kernels that prepare blocks of a product's factors. `V` is an instruction set's operations.
+// Kernels that prepare blocks (submatrices) for a matrix multiplication: they pack a block into
+// panels, which are strips of `panel_columns` columns, or find its nonzeros. `V` wraps one SIMD
+// instruction set: a vector has `V::lanes` floats, and `V::first(n)` selects the first n lanes.
 #pragma once
 
 #include <array>
@@ -25,7 +27,7 @@ struct Blocks {
   }
 
   /// Sets bit j of `masks[i]` if element (i, j) is not zero.
-  /// If the columns are not consecutive, each vector's worth of rows must be.
+  /// If the columns are not consecutive in memory, each group of `V::lanes` rows must be.
   [[gnu::flatten]] static void find_nonzeros(const Block& shared, uint64_t* masks) {
     const Block a = shared;
     if (a.consecutive_columns) {
@@ -44,7 +46,7 @@ struct Blocks {
   }
 
  private:
-  static float* place(const Panels& to, uint64_t column) {
+  static float* column_start(const Panels& to, uint64_t column) {
     return to.data + (column / panel_columns * to.panel_step) + (column % panel_columns);
   }
 
@@ -70,7 +72,7 @@ struct Blocks {
     }
   }
 
-  /// Copies one vector's worth of columns. Lanes past the last column repeat it.
+  /// Copies `V::lanes` columns. Lanes past the block's last column repeat that column.
   static void gather_columns(const Block from, int64_t column, const Panels to) {
     const int64_t count = from.columns - column < V::lanes ? from.columns - column : V::lanes;
     const auto written = V::first(to.padded ? V::lanes : count);
@@ -78,13 +80,14 @@ struct Blocks {
     for (int64_t i = 0; i < V::lanes; ++i) {
       sources[i] = from.data + from.column_offsets[column + (i < count ? i : count - 1)];
     }
-    float* target = place(to, column);
+    float* target = column_start(to, column);
     const auto put = [&](Vector values) {
       V::store(target, values, written);
       target += to.row_step;
     };
     for (int64_t row = 0; row < from.rows;) {
-      // Otherwise the compiler parks these pointers in vectors, which ties up the shuffle units.
+      // The empty `asm` stops the compiler from keeping the `sources` pointers in vector registers,
+      // which would tie up the CPU's shuffle units.
       const float* const* starts = sources.data();
       asm volatile("" : "+r"(starts) : "m"(sources));
       const int64_t* offsets = from.row_offsets + row;
@@ -120,7 +123,7 @@ struct Blocks {
     return mask;
   }
 
-  /// For each of a vector's worth of rows, the bits of 32 columns.
+  /// Bit j of lane i is set if element (row + i, first_column + j) is not zero, for j below 32.
   static typename V::Bits column_bits(const Block& a, int64_t row, int64_t first_column) {
     const float* rows = a.data + a.row_offsets[row];
     const auto present = V::first(a.rows - row);

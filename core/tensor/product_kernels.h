@@ -1,4 +1,5 @@
-// The innermost loops of products and convolutions, as a table for each instruction set.
+// The innermost loops of matrix products and convolutions, as a table of functions for each
+// instruction set. A vector is one SIMD register of floats, and a `_step` is a stride in floats.
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 
 namespace edl::products {
 
-/// Element (i, j) is at `data[row_offsets[i] + column_offsets[j]]`.
+/// A block of a matrix. Element (i, j) is at `data[row_offsets[i] + column_offsets[j]]`.
 struct Block {
   const float* data = nullptr;
   const int64_t* row_offsets = nullptr;
@@ -18,7 +19,7 @@ struct Block {
   bool consecutive_columns = false;
 };
 
-/// Where a block is copied to: in panels of `Kernels::panel_columns` columns.
+/// The destination of a packed block, laid out in panels of `Kernels::panel_columns` columns.
 struct Panels {
   float* data = nullptr;
   int64_t row_step = 0;
@@ -28,30 +29,32 @@ struct Panels {
 
 inline constexpr int64_t most_tile_rows = 8;
 inline constexpr int64_t most_tile_vectors = 4;
-/// The rows of a tile that is as wide as a panel. Their sums nearly fill the registers.
+/// The number of rows in a tile that is as wide as a panel. Its sums nearly fill the registers.
 inline constexpr int64_t full_tile_rows = 6;
 
-/// Adds `a.columns` terms of a · b to the sums of some rows and columns of a result. To prefetch,
-/// a dense kernel reads `most_tile_rows` further offsets of the rows of `a` and of the result.
+/// One kernel call, which computes a few rows and columns of a · b by summing `a.columns` terms for
+/// each. To prefetch, a dense kernel reads up to `most_tile_rows` entries past the tile's rows in
+/// `a.row_offsets` and in `result_rows`.
 struct Tile {
   Block a;
-  const float* b = nullptr;  // Rows of whole vectors.
+  const float* b = nullptr;  // Each row is a whole number of vectors.
   int64_t b_step = 0;
   float* result = nullptr;
-  const int64_t* result_rows = nullptr;
+  const int64_t* result_rows = nullptr;  // Each row's offset from `result`.
   int64_t columns = 0;
   const float* bias = nullptr;
   bool relu = false;
   bool add = false;  // Whether the sums start from the result's values, rather than from 0.
   const float* const* lines = nullptr;  // Cache lines that a dense kernel prefetches, one a term.
   int64_t line_count = 0;
-  int64_t prefetching_terms = 0;  // It prefetches nothing after this many terms.
+  int64_t prefetching_terms = 0;  // A dense kernel prefetches nothing after this many terms.
 };
 
 inline constexpr int64_t sparse_depth = 64;   // Terms per sparse tile: the bits in a row's mask.
 inline constexpr int64_t sparse_vectors = 8;  // The most vectors in a row of a sparse tile.
 
-/// Memory to fetch during a sparse tile: one run for each of the tile's first `count` rows.
+/// Memory to prefetch during a sparse tile: for each of the tile's first `count` rows, `floats`
+/// consecutive floats at `data + offsets[row]`.
 struct Runs {
   const float* data = nullptr;
   const int64_t* offsets = nullptr;
@@ -61,7 +64,7 @@ struct Runs {
 
 struct Kernels {
   using Dense = void (*)(const Tile& tile);
-  /// Indexed by the tile's vectors and rows, each less one.
+  /// Indexed by [vectors per row - 1][rows - 1] of the tile.
   using DenseTable = std::array<std::array<Dense, most_tile_rows>, most_tile_vectors>;
   /// `masks` has, for each row of `tile.a`, a bit for each value that is not zero.
   using Sparse = void (*)(const Tile& tile, const uint64_t* masks, const Runs& next);
@@ -69,8 +72,8 @@ struct Kernels {
   int64_t lanes = 0;
   int64_t panel_columns = 0;
   DenseTable dense{};
-  DenseTable emulated_pairs{};  // For bfloat16 pairs, which it multiplies as two floats each.
-  DenseTable native_pairs{};    // With the same bits, by an instruction that few CPUs have.
+  DenseTable emulated_pairs{};  // Kernels that multiply each pair of bfloat16s as two floats.
+  DenseTable native_pairs{};    // Bit-identical kernels that use an instruction few CPUs have.
   std::array<Sparse, sparse_vectors> sparse{};
   void (*find_nonzeros)(const Block& a, uint64_t* masks) = nullptr;
   void (*copy)(const Block& from, const Panels& to) = nullptr;
@@ -80,9 +83,9 @@ struct Kernels {
 extern const Kernels avx2_kernels;
 extern const Kernels avx512_kernels;
 
-/// The table of the instruction set in use.
+/// The kernels for the instruction set in use.
 const Kernels& kernels();
-/// Of that table, the quickest kernels for bfloat16 pairs that this CPU can run.
+/// The quickest kernels for bfloat16 pairs in `kernels()` that this CPU can run.
 const Kernels::DenseTable& pair_kernels();
 
 }  // namespace edl::products

@@ -1,5 +1,6 @@
-// The cache lines of the blocks that a dense product needs next. Its tiles fetch a few each while
-// they multiply, so that copying those blocks does not wait for memory.
+// Lists the cache lines of the operand blocks that a dense matrix product will pack next. Each tile
+// of the product prefetches a few of the lines while it multiplies, so that the packing does not
+// wait for memory.
 #pragma once
 
 #include <algorithm>
@@ -14,11 +15,12 @@ namespace edl::products {
 
 class Lookahead {
  public:
-  static constexpr int64_t longest_side = 512;
+  static constexpr int64_t longest_side = 512;  // The most rows or columns that a block may have.
 
   void clear() { count_ = taken_ = 0; }
 
-  /// Adds as much of a block as fits, unless its floats are scattered.
+  /// Lists as many of a block's cache lines as fit. Skips an operand (`factor`) whose floats are
+  /// contiguous along neither axis.
   void add(const Factor& factor, const Part& block) {
     if (factor.columns.has_runs_of(line_floats)) {
       add_rows(factor, block);

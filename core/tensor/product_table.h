@@ -1,5 +1,6 @@
-// Fills the table of kernels for `V`, an instruction set's operations. All that it instantiates
-// must depend on `V`: of any other inline function, the linker might keep only the AVX-512 copy.
+// Fills the table of matrix product kernels for `V`, a type with one instruction set's vector
+// operations. Every function instantiated here must depend on `V`. Otherwise the instruction sets
+// would share one symbol for it, and the linker might keep only the AVX-512 copy.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// The kernels that multiply. `V` is an instruction set's operations on vectors.
+// The matrix multiplication kernels. Each computes one tile of the result of a · b, and a term is
+// one index along the inner dimension. `V` is an instruction set's operations on vectors.
 #pragma once
 
 #include <array>
@@ -28,8 +29,9 @@ struct Chains {
     for (int64_t i = 0; i < Vectors; ++i) sums[i] = add ? load(result, i, mask) : V::all(0);
   }
 
-  /// What `finish` adds: the bias or 0, but never -0. That turns a chain's -0 into 0, which is the
-  /// only trace that a skipped zero or a pause in the chain can leave.
+  /// The values that `finish` adds: the bias or 0, but never -0. Adding them turns a sum of -0 into
+  /// 0. The sign of a zero is all that can change when zero terms are skipped or a sum is split
+  /// over several calls, so the result's bits stay the same.
   static Chains bias_of(const Tile& tile, Mask mask) {
     Chains bias;
     bias.start(tile.bias, tile.bias != nullptr, mask);
@@ -54,11 +56,11 @@ struct Chains {
     return V::all(tile.relu ? 0 : -__builtin_inff());
   }
 
-  static constexpr int64_t last = (Vectors - 1) * V::lanes;
+  static constexpr int64_t last = (Vectors - 1) * V::lanes;  // The last vector's first column.
 };
 
-/// Spreads over a tile's pairs of terms the fetching of what the next tile and the next block need.
-/// A burst of prefetches would stall the multiplications.
+/// Prefetches a few cache lines (of 16 floats) for the next tile and the next block of operands. It
+/// is called once per pair of terms, because a burst of prefetches would stall the multiplications.
 template <typename V, int64_t Rows, int64_t Vectors>
 [[gnu::always_inline]] inline void prefetch_during(const Tile& tile, uint64_t pair) {
   constexpr uint64_t row_lines = ((Vectors * V::lanes) + 15) / 16;
@@ -75,7 +77,8 @@ template <typename V, int64_t Rows, int64_t Vectors>
   }
 }
 
-/// Adds the products of the second numbers of two bfloat16 pairs, and then of the first ones.
+/// Each lane of `a` and `b` packs two bfloat16 numbers. Adds to `sum` the product of the second
+/// numbers, and then the product of the first numbers.
 template <typename V>
 typename V::Vector add_pair(typename V::Vector a, typename V::Vector b, typename V::Vector sum) {
   using Vector = typename V::Vector;
@@ -88,7 +91,7 @@ typename V::Vector add_pair(typename V::Vector a, typename V::Vector b, typename
   return V::fma(first(a), first(b), V::fma(second(a), second(b), sum));
 }
 
-/// `add_product(a, b, sum)` gives a chain its next term.
+/// Computes a tile from all its terms. `add_product(a, b, sum)` returns `sum` plus a times b.
 template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
 [[gnu::flatten]] void dense_tile(const Tile& tile) {
   using Row = Chains<V, Vectors>;
@@ -136,7 +139,7 @@ template <typename V, int64_t Rows, int64_t Vectors, auto add_product>
   }
 }
 
-/// Whether the rows of `tile.b`, which have no gaps, hold no infinity and no NaN.
+/// Whether the rows of `tile.b`, which must be contiguous, hold no infinity and no NaN.
 template <typename V, int64_t Vectors>
 bool is_finite(const Tile& tile) {
   std::array<typename V::Vector, Vectors> zeros{};
@@ -151,6 +154,8 @@ bool is_finite(const Tile& tile) {
   return V::nonzeros(zeros[0]) == 0;
 }
 
+/// Computes a tile, skipping the zeros of `a`. `masks` has, for each row of `a`, a bit for each
+/// nonzero value. `next` is memory to prefetch meanwhile.
 template <typename V, int64_t Vectors>
 [[gnu::flatten]] void sparse_tile(const Tile& shared, const uint64_t* masks, const Runs& next) {
   using Row = Chains<V, Vectors>;
@@ -158,7 +163,7 @@ template <typename V, int64_t Vectors>
   const auto mask = Row::last_lanes(tile);
   const Row bias = Row::bias_of(tile, mask);
   const auto floor = Row::floor_of(tile);
-  // Zero times infinity is NaN, so then no term may be skipped.
+  // Zero times infinity is NaN, so no term may be skipped unless all of `b` is finite.
   const uint64_t forced =
       is_finite<V, Vectors>(tile) ? 0 : ~uint64_t{0} >> (sparse_depth - tile.a.columns);
   for (int64_t row = 0; row < tile.a.rows; ++row) {

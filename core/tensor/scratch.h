@@ -9,17 +9,19 @@
 
 namespace edl {
 
-/// Uninitialised, aligned floats. A large block asks for huge pages, as kernels stride through it.
+/// Allocates uninitialised, aligned floats. A large allocation asks for huge pages, because kernels
+/// stride through it.
 Blob allocate_floats(int64_t count);
 
-/// Uninitialised, aligned memory for one kernel. The same requests after
-/// a `release` get the same blocks, so steps after the first allocate nothing.
+/// A pool of uninitialised, aligned temporary memory for one kernel at a time. Repeating the same
+/// `take` calls after a `release` gives the same blocks, so steps after the first allocate nothing.
 class Scratch {
  public:
   [[nodiscard]] Floats take(int64_t count);
 
   /// Returns the most recently taken block to the pool.
   void give_back() { --taken_; }
+  /// Returns all blocks to the pool, without freeing them.
   void release() { taken_ = 0; }
 
  private:

@@ -22,8 +22,8 @@ void normalize_row(float* y, int64_t width) {
            [=]<typename Value>(int64_t i) { store_at(y + i, load_as<Value>(y + i) * inverse); });
 }
 
-/// log Σ eˣ, where the greatest x is 0. Its own 1 stays out of the sum, in which it would drown the
-/// small terms that make up a confident row's loss.
+/// log Σ eˣ, where the greatest x is 0. That term, e⁰ = 1, is left to `log1p`: in the sum it would
+/// round away the small terms that make up the loss of a confident prediction.
 float log_sum_of_exponentials(const float* x, int64_t width) {
   std::array<float, sum_block> powers;
   double others = 0;
@@ -56,7 +56,7 @@ void log_softmax_row_backward(const float* y, const float* dy, int64_t width, fl
 
 void softmax_rows(ConstFloats x, int64_t width, bool logarithm, Floats y) {
   if (y.empty()) return;
-  // Short rows are exponentiated together, so that vectors stay full.
+  // Short rows are exponentiated together, so that the SIMD vectors stay full.
   const int64_t together = ceil_div(1024, width);
   parallel_for(std::ssize(y) / width, /*floats_each=*/4 * width, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end; first += together) {

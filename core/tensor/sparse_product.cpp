@@ -1,6 +1,8 @@
-// A product that skips the zeros of a. About half of a ReLU's outputs and of their gradients are
-// zero, as are dark pixels and most one-hot values. A row of the result adds one row of b for each
-// other value in that row of a. A tile of b stays in the L1 cache while many rows use it.
+// A matrix product a · b that skips the zeros of a. About half of a ReLU's outputs and of their
+// gradients are zero, as are dark pixels and most one-hot values. A row of the result adds one row
+// of b for each nonzero in that row of a. A tile of b stays in the L1 cache while many rows use it.
+// `depth` is the inner dimension. Element (i, j) lies at the offset of row i plus that of column j,
+// and `list` writes a range of such offsets into an array.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -15,7 +17,7 @@ namespace {
 
 constexpr int64_t most_band_rows = 256;
 constexpr int64_t most_band_columns = 512;
-constexpr int64_t widest_sparse_tile = sparse_vectors * 16;
+constexpr int64_t widest_sparse_tile = sparse_vectors * 16;  // An AVX-512 vector has 16 floats.
 
 int64_t sparse_width(int64_t columns, const Kernels& table) {
   return block_length(columns, sparse_vectors * table.lanes, table.lanes);
@@ -31,6 +33,7 @@ class ListedBlock {
     block = {b.data, rows_.data(), columns_.data(), depth, columns, consecutive};
   }
 
+  /// The block's memory as runs of consecutive floats, for a kernel to prefetch.
   [[nodiscard]] Runs runs() const {
     if (block.rows == 0) return {};
     if (block.consecutive_columns) {
@@ -46,7 +49,7 @@ class ListedBlock {
   std::array<int64_t, widest_sparse_tile> columns_;
 };
 
-/// `band` is small enough for its results to stay in the L2 cache.
+/// `band` is a rectangle of the result, small enough to stay in the L2 cache.
 void compute_band(const Product& product, const Part& band) {
   const Kernels& table = kernels();
   const int64_t rows = band.end_row - band.first_row;
@@ -88,7 +91,7 @@ void compute_band(const Product& product, const Part& band) {
   }
 }
 
-/// Estimates the share from a sample. The columns of `a` must be consecutive in runs of 16.
+/// Estimates from randomly chosen elements. The columns of `a` must be consecutive in runs of 16.
 double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
   constexpr int64_t runs = 16;
   const int64_t length = std::min<int64_t>(16, columns);
@@ -106,13 +109,14 @@ double share_of_nonzeros(const Factor& a, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-// The constants are fitted to products of 64 to 25,000 rows on a Sapphire Rapids Xeon.
+// Estimates the time of `compute_sparse`. The constants are fitted to products of 64 to 25,000 rows
+// on a Sapphire Rapids Xeon.
 double sparse_cost(const Product& product) {
   const Kernels& table = kernels();
   const double share = product.a.columns.has_runs_of(sparse_depth)
                            ? share_of_nonzeros(product.a, product.rows, product.depth)
                            : share_of_nonzeros(product.a.t(), product.depth, product.rows);
-  // A narrow tile takes as long as a whole one, since each term waits for the one before.
+  // A narrow tile takes as long as a full one, since each multiply-add waits for the one before.
   const int64_t columns = round_up(product.columns, sparse_vectors * table.lanes);
   const double copying = product.b.columns.step() == 1 ? 6 : 10;
   const auto rows = static_cast<double>(product.rows);

@@ -1,5 +1,5 @@
-// Elementwise kernels on tensors with any strides. All tensors of a call have one shape. A result
-// may be an operand with the same strides.
+// Elementwise kernels on tensors with any strides. All tensors of a call have the same shape. A
+// kernel may work in place: its result may share an operand's memory if their strides are equal.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,9 @@
 
 namespace edl {
 
-/// Converts to the type of `to`. A float is cut towards zero and saturates, NaN gives the integer
-/// 0, and anything but zero is true. Only floats become bfloat16, which becomes nothing else.
+/// Converts to the type of `to`. Converting a float to an integer truncates and saturates, and NaN
+/// gives 0. Any nonzero value becomes true. Only floats convert to bfloat16, and bfloat16 converts
+/// to no other type.
 void copy_tensor(const Tensor& from, const Tensor& to);
 
 enum class Binary : uint8_t {
@@ -17,10 +18,10 @@ enum class Binary : uint8_t {
   add_relu,  // max(a + b, 0), of floats.
   subtract,
   multiply,
-  divide,     // Integers are cut towards zero. A division of integers by zero gives 0.
+  divide,     // Integer division truncates. A division of integers by zero gives 0.
   remainder,  // Has the sign of b. An integer's remainder by zero is 0.
   power,      // Of floats, with C's special cases.
-  maximum,    // NaN if either is.
+  maximum,    // NaN if either operand is NaN.
   minimum,
   equal,  // Comparisons give booleans.
   less,
@@ -29,7 +30,7 @@ enum class Binary : uint8_t {
 
 constexpr bool is_comparison(Binary operation) { return operation >= Binary::equal; }
 
-/// `a` and `b` have one type. Integers wrap around.
+/// `a` and `b` have the same type. Integers wrap around on overflow.
 void apply_binary(Binary operation, const Tensor& a, const Tensor& b, const Tensor& result);
 
 /// result = condition ? a : b

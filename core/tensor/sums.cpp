@@ -1,3 +1,5 @@
+// CPU kernels for sums and cumulative sums along one axis. An `AlongAxis` views a row-major tensor
+// as [outer, length, inner], and the sum runs along `length`.
 #include <array>
 #include <type_traits>
 #include <utility>
@@ -11,7 +13,7 @@ namespace {
 
 /// A sum is cut into at most this many blocks, which threads share.
 constexpr int64_t most_sum_blocks = 64;
-/// The most rows that a column's sum adds one after another.
+/// The most rows that a column's sum adds one after another. More rows are summed pairwise.
 constexpr int64_t longest_column_chain = 64;
 
 float sum_long_row(const float* x, int64_t length) {
@@ -23,7 +25,7 @@ float sum_long_row(const float* x, int64_t length) {
   return sum_floats(partials.data(), most_sum_blocks);
 }
 
-/// Sums `count` adjacent `Value`s down a few rows, in registers.
+/// Sums `count` adjacent `Value`s (floats or SIMD vectors) down a few rows, in registers.
 template <typename Value, int count>
 [[gnu::always_inline]] inline void sum_strip(const float* x, int64_t rows, int64_t stride,
                                              float* to) {
@@ -37,7 +39,7 @@ template <typename Value, int count>
   }(std::make_integer_sequence<int, count>());
 }
 
-/// Sums `width` columns down a few rows, in their order.
+/// Sums `width` columns down a few rows, from the first row to the last.
 void sum_few_rows(const float* x, int64_t rows, int64_t stride, int64_t width, float* to) {
   int64_t i = 0;
   for (; i + (4 * lane_count) <= width; i += 4 * lane_count) {
@@ -48,13 +50,13 @@ void sum_few_rows(const float* x, int64_t rows, int64_t stride, int64_t width, f
     i += 2 * lane_count;
   }
   for (; i < width && width >= lane_count; i += lane_count) {
-    const int64_t first = std::min(i, width - lane_count);  // The last strip may overlap.
+    const int64_t first = std::min(i, width - lane_count);  // May redo a few columns at the end.
     sum_strip<Lanes, 1>(x + first, rows, stride, to + first);
   }
   for (; i < width; ++i) sum_strip<float, 1>(x + i, rows, stride, to + i);
 }
 
-/// Sums `width` columns down any number of rows, by halves.
+/// Sums `width` columns down any number of rows, by pairwise summation.
 void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float* to) {
   if (rows <= longest_column_chain) {
     sum_few_rows(x, rows, stride, width, to);
@@ -71,7 +73,8 @@ void sum_down(const float* x, int64_t rows, int64_t stride, int64_t width, float
   }
 }
 
-/// Sums each of the `blocks` blocks of each [length, inner] matrix: -> [outer, blocks, inner].
+/// Cuts the rows of each [length, inner] matrix into `blocks` blocks, and sums each block's
+/// columns. `sums` has the shape [outer, blocks, inner].
 void sum_column_blocks(AlongAxis axis, int64_t blocks, const float* x, float* sums) {
   const int64_t inner = axis.inner;
   parallel_for(axis.outer * blocks * inner, axis.length / blocks, [&](int64_t begin, int64_t end) {
@@ -90,7 +93,8 @@ void sum_column_blocks(AlongAxis axis, int64_t blocks, const float* x, float* su
   });
 }
 
-/// `Sum` is wider than a float, or wraps around like an integer.
+/// Writes cumulative sums. The running total's type, `Sum`, is double for floats, and unsigned for
+/// integers so that overflow wraps around.
 template <typename Element, typename Sum>
 void accumulate_along(AlongAxis axis, const Element* x, Element* sums) {
   constexpr int64_t piece = 32;
@@ -132,7 +136,8 @@ void sum_columns(AlongAxis axis, ConstFloats x, Floats sums, Scratch& scratch) {
     fill_zeros(sums);
     return;
   }
-  // Threads share a short sum by columns. A long one may have too few, so they share its rows.
+  // Threads divide the columns among them. A tall matrix may have too few columns for that, so its
+  // rows are cut into blocks too.
   const int64_t blocks = std::min(axis.length / 1024, most_sum_blocks);
   if (blocks <= 1) {
     sum_column_blocks(axis, 1, x.data(), sums.data());

@@ -1,3 +1,7 @@
+// Attention of a target q over a padded sequence of items, as in the Deep Interest Network. Item k
+// scores v · relu(k (A + diag(q) B) + c), where `weights` holds A, B and v, and `offsets` holds c.
+// The result is the sum of the items weighted by `shares`, the softmax of their scores. A place is
+// a position in the sequence.
 #include "core/tensor/target_attention.h"
 
 #include <algorithm>
@@ -11,14 +15,14 @@ namespace edl {
 namespace {
 
 /// The records in one thread's block. The weights' gradient is summed over each such block, and
-/// then over the blocks, so its bits do not depend on the threads.
+/// then over the blocks, so its rounding does not depend on the number of threads.
 constexpr int64_t attention_block_records = 32;
 
 float dot_floats(const float* a, const float* b, int64_t count) {
   return sum_of(count, [](auto x, auto y) { return x * y; }, a, b);
 }
 
-/// A record's places from its first item on.
+/// A record's places, without the padding before its first item.
 struct UsedPlaces {
   int64_t first = 0;  // Counted over all records.
   int64_t count = 0;

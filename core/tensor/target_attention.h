@@ -4,8 +4,8 @@
 //   v · relu(k (A + diag(q) B) + c),
 //
 // and the result is the sum of the items times the softmax of their scores. That costs one product
-// with a [width, units] matrix per item. Padding before the first item costs nothing, and changes
-// no bit.
+// with a [width, units] matrix per item. Padding before the first item is skipped, and leaves the
+// result bit-identical.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,9 @@ namespace edl {
 
 struct TargetAttention {
   int64_t records = 0;
-  int64_t places = 0;
-  int64_t width = 0;
-  int64_t units = 0;
+  int64_t places = 0;  // The length of each sequence, padding included.
+  int64_t width = 0;   // The size of an item, and of a target.
+  int64_t units = 0;   // The size of the scoring network's hidden layer.
 
   ConstFloats items;    // k: [records, places, width]
   ConstFloats targets;  // q: [records, width]
@@ -26,8 +26,8 @@ struct TargetAttention {
   ConstFloats weights;  // The rows of A, those of B, and v: [2 · width + 1, units]
   ConstFloats mask;     // [records, places], 0 for padding.
 
-  // What the forward pass leaves for the backward pass, from each record's first item on.
-  Floats hidden;  // [records, places, units]
+  // The forward pass saves these for the backward pass. It skips each record's leading padding.
+  Floats hidden;  // [records, places, units]: the outputs of the relu.
   Floats shares;  // [records, places]: the softmax of the scores.
 };
 

@@ -1,5 +1,5 @@
 // core/tensor: the kernels. They work on memory that the caller owns, and only they know the
-// instruction set. A kernel's result follows from its operands and their shapes: never from the
+// instruction set. A kernel's result depends only on its operands and their shapes, never on the
 // threads, the CPU or an address. One record's result does not depend on the records beside it.
 #pragma once
 
@@ -14,7 +14,7 @@ using Floats = std::span<float>;
 using ConstFloats = std::span<const float>;
 
 /// A boolean is stored as the float 0 or 1, so that masks share the float kernels. Only the
-/// factors of products are ever bfloat16.
+/// operands of matrix products and convolutions are ever bfloat16.
 enum class ElementType : uint8_t { float32, int64, boolean, bfloat16 };
 
 constexpr int64_t element_bytes(ElementType type) {
@@ -47,7 +47,7 @@ struct Tensor {
   [[nodiscard]] Floats floats() const { return elements<float>(); }
 };
 
-/// A row-major tensor as three axes, of which a kernel works along the middle one.
+/// A row-major tensor viewed as [outer, length, inner], for a kernel that works along `length`.
 struct AlongAxis {
   int64_t outer = 1;
   int64_t length = 1;

@@ -4,13 +4,13 @@
 
 namespace edl {
 
-/// How a window slides along one axis of an image.
+/// How a convolution's or pooling's window slides along one axis of an image.
 struct WindowAxis {
   int64_t length = 1;  // The image's pixels along this axis.
   int64_t size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;  // Pixels of padding on each side.
+  int64_t before = 0;  // `before` and `after` are the pixels of padding at the axis's two ends.
   int64_t after = 0;
 
   /// The pixels from the window's first tap to its last.

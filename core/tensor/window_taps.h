@@ -1,4 +1,4 @@
-// Which taps of a sliding window meet which pixels.
+// Works out which pixels lie under which taps (kernel elements) of a convolution or pooling window.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace edl {
 
-/// The taps along one axis of a window that miss the padding.
+/// The taps along one axis of a window that lie on the image, and not on its padding.
 struct TapsInside {
   int64_t first_tap;
   int64_t first_pixel;
@@ -27,7 +27,7 @@ inline TapsInside taps_inside(const WindowAxis& axis, int64_t position) {
 }
 
 /// In a convolution, the input pixels `first`, `first + stride`, ... of an axis meet the same taps.
-/// Their gradient is a convolution of the output's gradient with those taps, taken backwards.
+/// Their gradient is a convolution of the output's gradient with those taps in reverse order.
 struct StridePhase {
   StridePhase(const WindowAxis& axis, int64_t first_pixel)
       : first(first_pixel), tap_step(axis.stride / std::gcd(axis.stride, axis.dilation)) {

@@ -27,6 +27,7 @@ struct Points {
   int64_t stride = 0;
 };
 
+/// One instruction set's kernels. `from_*` go from pixels to Winograd's basis, and the others back.
 struct Transforms {
   using From = void (*)(const ConstPixels& pixels, Points tile, int64_t channels);
   using To = void (*)(Points tile, const Pixels& pixels, int64_t channels);

@@ -1,3 +1,5 @@
+// A 3×3 convolution by Winograd's method, forward and backward.
+//
 // Images are cut into tiles of 4×4 outputs. In Winograd's basis a tile is 36 points, and the
 // convolution is one matrix product per point: [tiles, channels] · [channels, filters]. A few rows
 // of tiles at a time go through all stages, so that each stage finds its input in the cache. Sums
@@ -15,7 +17,8 @@ namespace edl::winograd {
 namespace {
 
 constexpr int64_t taps = filter_side * filter_side;
-/// The point of an output's gradient that is the plain sum of its tile.
+/// In a transformed tile of the output's gradient, this point is the plain sum of the tile's
+/// pixels, which the bias's gradient needs.
 constexpr int64_t sum_point = input_side + 1;
 
 /// One matrix of [rows, columns] per point.
@@ -47,7 +50,7 @@ void multiply_points(const Matrix& left, const Matrix& right, float* result,
   products::compute(products::product_of(left, right, result, {}, write), products::Method::dense);
 }
 
-/// One row of each tap of weights that are [taps, rows, columns].
+/// Points to row `row` of each tap (filter position) in `weights`, shaped [taps, rows, columns].
 template <typename Float>
 std::array<Float*, points> taps_of(Float* weights, int64_t row, int64_t rows, int64_t columns) {
   std::array<Float*, points> result{};
@@ -86,6 +89,7 @@ class Pass {
     fill_zeros(zeros_);
   }
   ~Pass() {
+    // `u_`, `v_`, `m_` and `zeros_` each took one block of scratch memory.
     for (int block = 0; block < 4; ++block) scratch_.give_back();
   }
   Pass(const Pass&) = delete;
@@ -137,7 +141,8 @@ class Pass {
   }
 
  private:
-  /// Large filters do not stay in the cache anyway, and are worth more tiles.
+  /// The most rows of tiles in a group. Large filters do not stay in the cache anyway, so they get
+  /// larger groups, which spread the cost of reading them over more tiles.
   [[nodiscard]] int64_t most_group_rows() const {
     const int64_t tiles = channels_ * filters_ <= 64 * int64_t{64} ? 48 : 96;
     return ceil_div(tiles * compute_threads(), input_.columns());
@@ -145,13 +150,13 @@ class Pass {
   [[nodiscard]] int64_t rows() const { return std::min(group_rows_, rows_ - first_); }
   [[nodiscard]] int64_t tiles() const { return rows() * input_.columns(); }
 
-  /// The part of the images that this group touches, and no earlier one did.
+  /// The part of the images that the current group of tiles touches, and no earlier group did.
   template <typename Span>
   [[nodiscard]] Span newly_reached(const Tiling& side, Span images) const {
     return images.first(side.floats_reached(first_ + rows())).subspan(side.floats_reached(first_));
   }
 
-  /// Absorbs the writes of one row of tiles past the image's edge.
+  /// A dummy pixel, which absorbs what one row of tiles writes past the image's edge.
   [[nodiscard]] float* spill(int64_t row) const { return &zeros_[(1 + row) * widest_]; }
 
   template <typename Body>
@@ -166,7 +171,7 @@ class Pass {
     });
   }
 
-  /// Makes `u_` [filters, channels] once, rather than in each group's products.
+  /// Fills `u_` transposed, as [filters, channels], so that no group's product has to transpose it.
   void transform_transposed_filters(float* buffer) const {
     const int64_t floats = channels_ * filters_;
     parallel_each(taps, floats, [&](int64_t tap) {
@@ -206,9 +211,9 @@ class Pass {
     }
   }
 
-  /// A bit for each output whose window holds only zeros. It must be exactly the bias, without the
-  /// rounding noise of its tile: on a black background and with a bias of zero, that noise would
-  /// decide whether a ReLU passes its gradient.
+  /// Returns a bit for each of a tile's outputs whose 3×3 window holds only zeros. Such an output
+  /// must be exactly the bias, without the rounding noise of its tile: on a black background and
+  /// with a bias of zero, that noise would decide whether a ReLU passes its gradient.
   [[nodiscard]] uint32_t blank_windows(const ConstPixels& inputs) const {
     const auto is_blank = [&](int64_t y, int64_t x) {
       return pixel_is_blank(inputs[(y * input_side) + x], channels_);
@@ -228,7 +233,8 @@ class Pass {
     return blank;
   }
 
-  /// Tiles overlap, and a pixel adds them in their order. So threads divide images and channels.
+  /// Input tiles overlap, and each pixel must sum their gradients in the order of the tiles. So the
+  /// threads divide the work by image and by channel, and not by tile.
   void add_input_gradient(Floats dx) const {
     fill_zeros(newly_reached(input_, dx));
     const int64_t height = input_.rows_per_image();
@@ -258,14 +264,14 @@ class Pass {
   int64_t filters_;
   Tiling input_;
   Tiling output_;
-  int64_t rows_;  // Of tiles, in all images.
+  int64_t rows_;  // The number of rows of tiles, over all images.
   int64_t group_rows_;
-  int64_t first_ = 0;  // The first row of the group in hand.
-  Planes u_;           // The filters.
-  Planes v_;           // The inputs, and then their gradient.
-  Planes m_;           // The outputs, or their gradient.
+  int64_t first_ = 0;  // The first row of tiles in the current group.
+  Planes u_;           // The transformed filters.
+  Planes v_;           // The transformed inputs, and then their gradient.
+  Planes m_;           // The transformed outputs, or their gradient.
   int64_t widest_;
-  Floats zeros_;  // The value of a pixel past the edge, followed by the spills.
+  Floats zeros_;  // The zero pixel that is read past the edge, followed by the pixels of `spill`.
 };
 
 }  // namespace

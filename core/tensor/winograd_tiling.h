@@ -32,7 +32,8 @@ class Tiling {
   [[nodiscard]] int64_t rows_per_image() const { return rows_; }
   [[nodiscard]] int64_t columns() const { return columns_; }
 
-  /// The floats of the images up to the last pixel that the first `rows` rows of tiles touch.
+  /// How many floats of the images lie up to the end of the last pixel row that the first `rows`
+  /// rows of tiles touch.
   [[nodiscard]] int64_t floats_reached(int64_t rows) const {
     if (rows == 0) return 0;
     const int64_t lines = std::clamp<int64_t>(
@@ -40,7 +41,7 @@ class Tiling {
     return ((rows - 1) / rows_ * tile_.image_floats()) + (lines * line_floats());
   }
 
-  /// A tile's pixels, with `outside` for those past the image's edge.
+  /// Pointers to a tile's pixels. A pixel past the image's edge gets the pointer `outside`.
   template <typename Float>
   std::array<Float*, points> pixels(Float* images, int64_t row, int64_t column,
                                     Float* outside) const {
@@ -49,7 +50,7 @@ class Tiling {
     const int64_t left = tile_.across.start(column);
     Float* image = images + (row / rows_ * tile_.image_floats());
     const bool inside = contains(top, left) && contains(top + side - 1, left + side - 1);
-    std::array<Float*, points> result;  // Only the tile's own are read.
+    std::array<Float*, points> result;  // An output tile leaves the later entries unset.
     Float** next = result.data();
     for (int64_t y = top; y < top + side; ++y) {
       int64_t offset = (y * line_floats()) + (left * tile_.channels);
@@ -60,8 +61,8 @@ class Tiling {
     return result;
   }
 
-  /// Fetches a tile's share of the pixels two rows of tiles ahead. Tiles hop between the rows of an
-  /// image, which the CPU's own prefetcher does not follow.
+  /// Prefetches one tile's worth of the pixels that lie two rows of tiles ahead. Reading a tile
+  /// hops between the rows of an image, a pattern that the CPU's own prefetcher does not follow.
   [[gnu::always_inline]] void prefetch(ConstFloats images, int64_t row, int64_t column) const {
     const int64_t begin = (((row + 2) * columns_) + column) * share_;
     const int64_t end = std::min(begin + share_, std::ssize(images));

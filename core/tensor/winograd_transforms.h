@@ -1,5 +1,5 @@
 // The transforms of Winograd's F(4×4, 3×3): output = Aᵀ [(G filter Gᵀ) ⊙ (Bᵀ input B)] A.
-// `V` is an instruction set's operations on vectors.
+// The template parameter `V` supplies one instruction set's SIMD vector type and operations.
 #pragma once
 
 #include <array>
@@ -40,8 +40,8 @@ inline constexpr Basis<3, 6> g_t = transposed(g);
 inline constexpr Basis<6, 6> b = transposed(b_t);
 inline constexpr Basis<6, 4> a = transposed(a_t);
 
-/// M · x, as a sum over the entries of each row of M that are not zero. Once unrolled, the ones
-/// of M are plain additions.
+/// M · x, as a sum over the entries of each row of M that are not zero. Once the loops are
+/// unrolled, entries of ±1 cost only an addition or a subtraction.
 template <typename V, const auto& M, size_t Columns>
 auto times(const std::array<typename V::Vector, Columns>& x) {
   std::array<typename V::Vector, M.size()> y;
@@ -99,7 +99,8 @@ template <typename V, const auto& M>
                  });
 }
 
-/// Writes `finish(value, the pixel's channels, channel)`.
+/// Transforms `tile` by M, and stores `finish(value, pixel, channel)` in each pixel. `pixel` points
+/// to that pixel's channels, and `channel` is the first channel of the vector `value`.
 template <typename V, const auto& M, typename Finish>
 void to_pixels(Points tile, const Pixels& pixels, int64_t channels, const Finish& finish) {
   sandwich<V, M>([&](int64_t index) { return tile.first + (index * tile.stride); }, channels,

@@ -1,3 +1,5 @@
+// Tracks the segment (a set of training files that are imported and trained on together) that the
+// master has assigned to a worker. A `key` identifies a segment by its number and fingerprint.
 #include "core/worker/assigned_segment.h"
 
 #include <fmt/core.h>
@@ -25,6 +27,7 @@ void AssignedSegment::take(const wire::Assignment& assignment) {
   }
 }
 
+// Records that the segment could not be opened, and when to try again.
 void AssignedSegment::note_failure(std::string key, Instant now) {
   failed_key_ = std::move(key);
   open_key_.clear();

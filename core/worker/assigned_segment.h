@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// The segment of the data that a worker's assignment is for, and whether it is open yet.
+/// Tracks which segment the master has assigned to this worker, and whether the worker has opened
+/// it yet. A segment is a set of data files that are imported and trained on together.
 class AssignedSegment {
  public:
   explicit AssignedSegment(const Plan& plan)
@@ -15,15 +16,15 @@ class AssignedSegment {
 
   void take(const wire::Assignment& assignment);
 
-  /// The steps of the last segment that was assigned, or else of the plan's own data.
+  /// The steps over the last assigned segment, or over `plan.train` if none has been assigned.
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const Segment& segment() const { return segment_; }
-  /// Tells the segment from any other. Empty while the assignment names none.
+  /// A string that identifies the segment. Empty while the assignment names no segment.
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] bool needs_opening() const { return !key_.empty() && key_ != open_key_; }
 
   // A first failure to open a segment is no error: a shared disk may show a new file late, and a
-  // straggler may ask for one that has been trained on and deleted.
+  // straggler may ask for a segment that has been trained on and deleted.
   [[nodiscard]] bool has_failed() const { return key_ == failed_key_; }
   [[nodiscard]] bool may_open(Instant now) const { return !has_failed() || now >= retry_at_; }
   void note_opened(std::string key) { open_key_ = std::move(key); }

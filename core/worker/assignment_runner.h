@@ -7,7 +7,8 @@
 
 namespace edl {
 
-/// Works through one kind of assignment: sync training, async training or scoring.
+/// Carries out one kind of assignment that the master gives a worker: sync training, async training
+/// or scoring.
 class AssignmentRunner {
  public:
   virtual ~AssignmentRunner() = default;
@@ -17,7 +18,8 @@ class AssignmentRunner {
   /// Called when this kind of work ends. A minibatch that is being computed may still finish.
   virtual void leave() = 0;
 
-  /// Does the next thing that can be done, if any. Only called while the pipeline is not working.
+  /// Starts the assignment's next action, if one is possible. Only called while the
+  /// MinibatchPipeline has no computation running.
   virtual void advance() = 0;
 
   virtual void tick() {}

@@ -1,3 +1,5 @@
+// A worker's loop in asynchronous training: it fetches weights, computes a minibatch's gradient and
+// pushes it to the servers. The master leases minibatches in runs (consecutive ranges).
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -11,10 +13,11 @@
 namespace edl {
 namespace {
 
-/// In a turn, the master holds the other workers back, so that a retried push cannot be stale.
+/// After this many rejections of one minibatch, the worker asks for a turn: the master pauses the
+/// other workers, so that the retried push cannot be stale.
 constexpr int64_t rejections_before_asking_for_a_turn = 3;
 
-/// Trains on the leased minibatches, each until every shard has it.
+/// Trains on the leased minibatches, and retries each until every shard accepts its gradient.
 class AsyncRunner final : public AssignmentRunner {
  public:
   explicit AsyncRunner(const RunnerContext& context)
@@ -67,7 +70,7 @@ class AsyncRunner final : public AssignmentRunner {
 
   [[nodiscard]] bool may_try(const Attempt& attempt) const {
     if (needs_turn(attempt)) return leases_.has_turn() && leases_.turn() == attempt.step;
-    return !leases_.hold();  // The master holds this worker back during another's turn.
+    return !leases_.hold();  // The master holds this worker back during another worker's turn.
   }
 
   void give_up() {
@@ -147,7 +150,7 @@ class AsyncRunner final : public AssignmentRunner {
   wire::AsyncLeases leases_;
   RunQueue runs_;
   LocalCopy copy_;
-  std::optional<Attempt> attempt_;  // Its run is in `runs_`.
+  std::optional<Attempt> attempt_;  // If set, `runs_` holds the lease `attempt_->run`.
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+// A worker's computation: reads a minibatch, and runs the model on it for a gradient or for scores.
+// `rows` are the embedding rows of the minibatch's ids, or their gradients.
 #include "core/worker/engine.h"
 
 #include <algorithm>
@@ -31,7 +33,7 @@ namespace {
                     .hint = std::move(hint)});
 }
 
-/// With tasks, the graph applies each one's class weights itself.
+/// False for a multi-task job, whose model applies each task's class weights itself.
 bool weighs_records_by_class(const Schema& schema) {
   return !schema.has_tasks() && !schema.targets.front().class_weights.empty();
 }
@@ -69,14 +71,16 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   const bool training = plan_.purpose == Purpose::train;
   ReadOptions read{.minibatch_size = job.train.minibatch_size,
                    .seed = static_cast<uint64_t>(job.seed)};
-  // A followed job's first files may be gone by now, so it opens only the segment that is assigned.
+  // Under `data.follow`, the job trains on files as they arrive, one set (a segment) at a time. The
+  // first files may be gone by now, so only the segment that the master assigns is opened, later.
   if (training && !job.data.follow) open_training_data(plan_.train, read);
   training_minibatches_ = ceil_div(plan_.train.records, read.minibatch_size);
   if (plan_.scoring) {
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
     scoring_data_ = parts.open_data(*plan_.scoring, read);
-    // Scores per slice and feature importance take further minibatches, after the data's own.
+    // Metrics per slice of the data and feature importance need extra passes, whose minibatches are
+    // numbered after those of the first pass.
     const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
     scoring_minibatches_ = passes.empty() ? ceil_div(plan_.scoring->records, read.minibatch_size)
                                           : passes.back().end_minibatch();
@@ -115,7 +119,7 @@ void Engine::open_segment(const Segment& segment) {
 }
 
 void Engine::read_minibatch(MinibatchNumber next) {
-  if (source_ == Source::items) {
+  if (source_ == Source::items) {  // The candidates that a retrieval model ranks.
     ranker_->load_items(number_.index, minibatch_);
     return;
   }
@@ -185,7 +189,7 @@ MinibatchGradient Engine::train(const Weights& weights, int64_t version,
   }
   gradient.baseline_loss = plan_.model.baseline_loss(minibatch_);
   if (weighs_classes) undo_class_mean(gradient, rows);
-  // Before the rows are split by shard, so that the number of shards cannot change the norm.
+  // Clip before the rows are split by shard, so that the number of shards cannot change the norm.
   if (const std::optional<double> max_norm = plan_.optimization.clip_norm) {
     clip_gradient(trained_parts(gradient, rows), *max_norm);
   }

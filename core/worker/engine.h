@@ -35,7 +35,7 @@ struct MinibatchGradient {
   double loss = 0;
   double baseline_loss = 0;  // Roughly the loss of a model that outputs zeros.
   Blob dense;
-  std::vector<Blob> rows;
+  std::vector<Blob> rows;  // By shard: the gradients of the embedding rows.
 };
 
 /// Reads a minibatch and runs the model on it, outside the worker's event handlers. One call runs
@@ -44,15 +44,22 @@ class Engine {
  public:
   Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);
 
-  enum class Source : uint8_t { training, scoring, new_segment, items };
+  /// Where a minibatch is read from.
+  enum class Source : uint8_t {
+    training,
+    scoring,      // The data to evaluate or predict on.
+    new_segment,  // The files given to `open_segment`, read for evaluation.
+    items,        // The candidate items that a retrieval model ranks.
+  };
 
-  /// Makes `segment` the training data, and the data that `new_segment` scores.
+  /// Makes `segment`, a group of data files, the data of `training` and of `new_segment`.
   void open_segment(const Segment& segment);
 
   /// `next` is the minibatch that will probably follow.
   void load(Source source, MinibatchNumber number, MinibatchNumber next);
 
-  /// Whether the loaded minibatch has ids whose rows must be pulled, along `routes`.
+  /// Whether the loaded minibatch has ids whose embedding rows must be fetched from the parameter
+  /// servers. `routes` says which ids belong to which shard.
   [[nodiscard]] bool needs_rows() const;
   [[nodiscard]] const RowRoutes& routes() const { return routes_; }
 
@@ -60,10 +67,12 @@ class Engine {
   /// the finished parts of the gradient while the backward pass still runs.
   [[nodiscard]] MinibatchGradient train(const Weights& weights, int64_t version,
                                         GradientPartSender* early);
-  /// Nothing while a part of the work is left: then call it again.
+  /// Evaluates or predicts on the loaded minibatch. A retrieval model ranks a slice of the items in
+  /// each call, and returns nothing before the last slice, so call again until there is a result.
   [[nodiscard]] std::optional<wire::MinibatchScores> score(const Weights& weights);
 
-  /// A retrieval model's evaluation must score these minibatches of `items` before any other.
+  /// The number of minibatches in `Source::items`. A retrieval model's evaluation must score them
+  /// all before any other minibatch.
   [[nodiscard]] int64_t item_minibatches() const {
     return ranker_ ? ranker_->item_minibatches() : 0;
   }
@@ -79,7 +88,7 @@ class Engine {
   void weigh_classes();
   /// Multiplies the loss and the gradient by the mean class weight, which the network divided out.
   void undo_class_mean(MinibatchGradient& gradient, const Blob& rows);
-  /// The gradient without the running statistics that travel in it.
+  /// The spans of the gradient, except those that carry running statistics such as batch norm's.
   std::vector<std::span<float>>& trained_parts(const MinibatchGradient& gradient, const Blob& rows);
 
   const Plan& plan_;
@@ -90,14 +99,16 @@ class Engine {
   std::unique_ptr<Dataset> segment_scoring_data_;
   std::unique_ptr<Network> network_;
   std::function<void(Minibatch&)> transform_;
-  std::optional<ItemList> training_items_;  // For a retrieval model, as is `ranker_`.
+  std::optional<ItemList> training_items_;  // This and `ranker_` are for retrieval models only.
   std::optional<ItemRanker> ranker_;
 
   Source source_ = Source::training;
   MinibatchNumber number_;
   Minibatch minibatch_;
-  std::vector<float> true_labels_;     // For the metrics. The loss sees outliers replaced.
-  std::vector<float> record_weights_;  // For the metrics. The loss sees them times the classes'.
+  // The labels and record weights as read, for the metrics. In `minibatch_`, which the loss uses,
+  // outlying labels are replaced, and the weights are multiplied by the class weights.
+  std::vector<float> true_labels_;
+  std::vector<float> record_weights_;
   int64_t training_minibatches_ = 0;
   int64_t scoring_minibatches_ = 0;
   RowRoutes routes_;

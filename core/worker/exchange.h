@@ -8,14 +8,15 @@
 
 namespace edl {
 
-/// The servers and the request counter, shared by all of a worker's exchanges.
+/// Each shard's parameter server and the request counter, shared by all of a worker's Exchanges.
 struct ShardLinks {
   Outbox& outbox;
   std::vector<NodeId> servers;
   uint64_t last_request = 0;
 };
 
-/// One request to every shard, repeated until each has answered.
+/// One request from a worker to the server of every shard: a pull of weights or a push of
+/// gradients. The request is repeated until each server has answered.
 class Exchange {
  public:
   explicit Exchange(ShardLinks& links) : links_(links) {}
@@ -24,25 +25,26 @@ class Exchange {
     Message request;
     /// A smaller form of the request, sent first. Repeats send `request`.
     std::optional<Message> first_try;
-    /// The size of the frame that a served pull must bring.
+    /// For a pull: the size of the weights that a successful answer must carry.
     size_t answer_bytes = 0;
   };
 
-  /// Sends one call to each shard, and abandons any calls that are still open.
+  /// Sends one call to each shard, and abandons any calls that are still unanswered.
   void start(std::vector<Call> calls);
   void clear();
-  /// Repeats the shard's call at once, if it is open. For a shard that has a new server.
+  /// Call this when the shard has a new server. Repeats the shard's call at once, if unanswered.
   void redirect(size_t shard);
 
-  /// False when the message belongs to another exchange, or makes no sense in this one.
+  /// Accepts a server's answer. False if it belongs to another exchange, or does not fit the call.
   bool take(Message& answer);
+  /// Call this on every timer tick. Repeats the unanswered calls when a retry is due.
   void tick();
 
   [[nodiscard]] bool open() const { return missing_ > 0; }
   [[nodiscard]] bool answered() const { return missing_ == 0 && !answers_.empty(); }
   [[nodiscard]] const std::vector<Message>& answers() const { return answers_; }
 
-  /// For how many ticks some shard has ignored a repeated request.
+  /// The most ticks for which any shard has stayed silent after a request to it was repeated.
   [[nodiscard]] int64_t ignored_ticks() const;
   [[nodiscard]] bool is_ignored_by(size_t shard) const;
 

@@ -1,3 +1,6 @@
+// Overlaps sending with the backward pass, which finishes the dense gradient from its end. Each
+// finished range (a part) goes early to the parameter server shards that share no memory with this
+// worker. The push, the message that delivers the gradient after the pass, carries only the rest.
 #include "core/worker/gradient_part_sender.h"
 
 #include <algorithm>
@@ -16,7 +19,7 @@ void GradientPartSender::begin() {
 }
 
 void GradientPartSender::send(const Blob& dense, int64_t first) {
-  if (first == 0) return;  // The backward pass is over, so the push itself is as quick.
+  if (first == 0) return;  // The backward pass is over, so a part would gain no time.
   for (const int shard : distant_shards_) {
     const int64_t start = map_.range(shard).first;
     const int64_t from = std::max<int64_t>(0, first - start);

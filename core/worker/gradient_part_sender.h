@@ -9,8 +9,10 @@
 
 namespace edl {
 
-/// Sends the later layers' gradients to shards without shared memory while the backward pass is
-/// still at the earlier ones, so that the push has only the rest to carry.
+/// Sends the later layers' gradients, in ranges called parts, while the backward pass is still at
+/// the earlier layers. The push, the message that delivers the gradient after the pass, then
+/// carries only the unsent floats. Parts go only to distant shards: the parameter servers that
+/// share no memory with this worker.
 class GradientPartSender {
  public:
   GradientPartSender(const ShardLinks& links, const ShardMap& map, int64_t least_floats);
@@ -20,7 +22,7 @@ class GradientPartSender {
 
   /// Called before each backward pass.
   void begin();
-  /// Called during the backward pass, when `dense` is final from `first` on.
+  /// Called during the backward pass, when the gradient `dense` is final from index `first` on.
   void send(const Blob& dense, int64_t first);
 
   /// The push without the parts already sent, or nothing if none was sent.

@@ -1,3 +1,6 @@
+// Evaluates a two-tower retrieval model. Each record has a query and its "own" item, which is the
+// right answer, and the own item is ranked among all items by their scores for the query. Items
+// that the query had in training may be left out. An item's "place" is its index among all items.
 #include "core/worker/item_ranker.h"
 
 #include <algorithm>
@@ -19,7 +22,7 @@ namespace {
 constexpr int64_t records_per_block = 128;
 constexpr int64_t items_per_block = 512;
 
-/// Some tens of milliseconds of work.
+/// About how many scores one call of `rank` computes: some tens of milliseconds of work.
 constexpr int64_t scores_per_slice = int64_t{1} << 24;
 
 std::unique_ptr<Network> network_of_tower(const Plan& plan, Tower tower) {
@@ -27,7 +30,8 @@ std::unique_ptr<Network> network_of_tower(const Plan& plan, Tower tower) {
       .make_network({.max_records = plan.job.train.minibatch_size, .training = false});
 }
 
-/// A tower's network numbers the ids as the whole model does, so the same rows serve it.
+/// A tower's network numbers the ids as the whole model does, so it can use the embedding rows in
+/// `weights` as they are.
 std::span<const float> tower_vectors(Network& tower, const Minibatch& minibatch,
                                      const WeightsView& weights) {
   tower.ids(minibatch);
@@ -39,8 +43,8 @@ double add_logarithms(double a, double b) {
   return std::max(a, b) + maths::log1p(maths::exp(-std::abs(a - b)));
 }
 
-/// Takes the scores of the `left_out` items out of those of the items from the place `first` on,
-/// and returns the others, in another order.
+/// `scores` belong to the items from place `first` on. Removes the scores of the items at the
+/// sorted places `left_out`, and returns the remaining scores, reordered.
 std::span<const float> kept_scores(std::span<float> scores, int64_t first,
                                    const std::vector<int64_t>& left_out) {
   const auto begin = std::ranges::lower_bound(left_out, first);
@@ -84,6 +88,7 @@ void ItemRanker::keep_item_vectors(int64_t index, const Minibatch& minibatch,
   std::ranges::copy(vectors, item_vectors_.begin() + (index * minibatch_size_ * width_));
 }
 
+// Each call scores the next slice of the items. Only the call for the last slice returns a value.
 std::optional<wire::MinibatchScores> ItemRanker::rank(const Minibatch& minibatch,
                                                       const WeightsView& weights) {
   if (minibatch.records == 0) return wire::MinibatchScores();
@@ -100,8 +105,8 @@ std::optional<wire::MinibatchScores> ItemRanker::rank(const Minibatch& minibatch
   return next_item_ == 0 ? std::optional(scores_of(minibatch)) : std::nullopt;
 }
 
-// An element of a product has the same bits whatever the product's shape, so each own item ties
-// with itself in `compare`.
+// Scores each record's own item. An element of a matrix product has the same bits whatever the
+// product's shape, so `compare` computes exactly this score again, and the item ties with itself.
 void ItemRanker::begin_ranking(const Minibatch& minibatch, const WeightsView& weights) {
   queries_ = tower_vectors(*query_network_, minibatch, weights);
   const ComputeScope scope(1);
@@ -149,13 +154,16 @@ void ItemRanker::compare(int64_t first_record, int64_t end_record, int64_t end_i
   }
 }
 
+// Ranks the own item for a baseline that orders the items by popularity. An item's weight is the
+// sum of its training records' weights.
 void ItemRanker::add_popularity(int64_t own, const Standing& standing,
                                 wire::ItemRanks& ranks) const {
   const std::vector<double>& weights = items_.weights();
   const auto ties = std::ranges::equal_range(sorted_weights_, weights[own]);
   int64_t above = sorted_weights_.end() - ties.end();
   int64_t tied = std::ssize(ties);
-  // Every item gets one average record more, so that a new item has a finite loss.
+  // Each item's weight is smoothed by adding the mean record weight, so that an item that training
+  // never saw has a finite loss.
   const double extra =
       total_weight_ > 0 ? total_weight_ / static_cast<double>(items_.total_records()) : 1;
   double total = total_weight_ + (extra * static_cast<double>(items_.size()));

@@ -12,9 +12,10 @@
 
 namespace edl {
 
-/// Evaluates a retrieval model: finds where each record's item stands among all items, less
-/// its query's `left_out_items`. A worker first computes every item's vector, so ranks do not
-/// depend on how the records are shared out.
+/// Evaluates a retrieval model. Each record pairs a query with an item, and this class finds that
+/// item's rank among all items. Items that the query has in the training data may be left out.
+/// Each worker first computes every item's vector, so ranks do not depend on how the records are
+/// divided among workers.
 class ItemRanker {
  public:
   explicit ItemRanker(const Plan& plan);
@@ -26,31 +27,32 @@ class ItemRanker {
   /// Must be called for every minibatch of items before `rank`, with the same version's weights.
   void keep_item_vectors(int64_t index, const Minibatch& minibatch, const WeightsView& weights);
 
-  /// Compares the queries with the next slice of the items, and gives nothing until that was the
-  /// last. Call it again with the same arguments. A slice is short, so a worker that has many items
-  /// to go through does not seem to hang.
+  /// Compares the queries with the next slice of the items, and returns nothing until the last
+  /// slice is done. Until then, call it again with the same arguments. A slice is short, so a
+  /// worker that has many items to go through does not seem to hang.
   std::optional<wire::MinibatchScores> rank(const Minibatch& minibatch, const WeightsView& weights);
 
   void set_threads(int threads);
 
  private:
-  /// What is known of a record's own item, from the items that were compared with it so far.
+  /// The score of a record's own item, and how many items so far scored above it or tied with it.
   struct Standing {
     float score = 0;
     uint32_t above = 0;
     uint32_t tied = 0;
     std::optional<double> log_sum;  // The logarithm of the sum of the scores' exponentials.
-    std::vector<int64_t> left_out;  // Places of items, rising. Never the record's own.
+    std::vector<int64_t> left_out;  // Sorted indices of items to skip. Never the record's own item.
   };
 
   void begin_ranking(const Minibatch& minibatch, const WeightsView& weights);
   void compare(int64_t first_record, int64_t end_record, int64_t end_item);
+  /// Appends the rank of the item at index `own` under a baseline that ranks by popularity.
   void add_popularity(int64_t own, const Standing& standing, wire::ItemRanks& ranks) const;
   [[nodiscard]] wire::MinibatchScores scores_of(const Minibatch& minibatch) const;
 
   ItemList items_;
-  std::optional<SeenItems> seen_;
-  std::vector<double> sorted_weights_;  // The weights of `items_`, rising.
+  std::optional<SeenItems> seen_;       // The items that each query has in the training data.
+  std::vector<double> sorted_weights_;  // Each item's total weight of training records, ascending.
   double total_weight_ = 0;
   int64_t minibatch_size_;
   int threads_ = 1;

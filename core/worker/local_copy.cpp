@@ -1,3 +1,5 @@
+// In asynchronous training, a worker's own copy of the dense weights. Between pulls from the
+// parameter servers, the worker updates the copy by plain SGD with its own gradients.
 #include "core/worker/local_copy.h"
 
 #include <algorithm>
@@ -25,7 +27,7 @@ void LocalCopy::follow(const MinibatchGradient& gradient) {
     const int64_t version = *std::ranges::max_element(versions_);
     const WeightedGradient term{.values = gradient.dense.as<float>().data()};
     Blob after = runtime_.allocator.allocate(weights_->size());
-    update_.apply({&term, 1}, 1, *optimization.plain_sgd,
+    update_.apply({&term, 1}, /*scale=*/1, *optimization.plain_sgd,
                   {.learning_rate = optimization.dense.learning_rate(version, last_version_)},
                   {.before = weights_->as<float>().data(),
                    .after = after.as<float>().data(),

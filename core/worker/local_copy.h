@@ -11,18 +11,19 @@
 
 namespace edl {
 
-/// An async worker's own dense weights, which serve `get_model_steps` minibatches between pulls.
+/// In asynchronous training, a worker's own copy of the dense weights. The worker uses it for
+/// `train.get_model_steps` minibatches, and then pulls fresh weights from the parameter servers.
 class LocalCopy {
  public:
   LocalCopy(const RoleContext& runtime, const ShardMap& map);
 
   /// Empty when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
-  /// Per shard: the version pulled, plus this worker's own pushes since.
+  /// Per shard: the version pulled, plus the number of gradients that `follow` has applied since.
   [[nodiscard]] const std::vector<int64_t>& versions() const { return versions_; }
 
   void pulled(Blob weights, std::vector<int64_t> versions);
-  /// Applies a gradient that every shard has accepted to the copy, as a plain SGD step.
+  /// Updates the copy by a plain SGD step, with a gradient that every shard has accepted.
   void follow(const MinibatchGradient& gradient);
   void discard() { weights_.reset(); }
 

@@ -1,3 +1,5 @@
+// Turns a model's outputs for one minibatch into the sums and per-record values that the master
+// computes metrics from.
 #include "core/worker/metric_scores.h"
 
 #include <cmath>
@@ -15,7 +17,8 @@ void assign_field(google::protobuf::RepeatedField<Number>* field, const Values& 
   field->Assign(values.begin(), values.end());
 }
 
-/// `inference` holds this target's outputs and loss alone, and every record has its label.
+/// `inference` holds the outputs and loss of `metrics.target()` alone, and every record in
+/// `labelled` has a label for that target.
 void fill_target_scores(const Plan& plan, const TargetMetrics& metrics,
                         const EvaluatedRecords& labelled, const Inference& inference,
                         wire::TargetScores& scores) {

@@ -14,7 +14,7 @@ struct EvaluatedRecords {
   int64_t records = 0;
   std::span<const float> labels;     // [targets, records], with NaN for a missing one.
   std::span<const float> weights;    // Empty when every weight is 1.
-  std::span<const uint64_t> groups;  // Empty without `data.group`.
+  std::span<const uint64_t> groups;  // Each record's value in the `data.group` column, if any.
 };
 
 wire::MinibatchScores metric_scores(const Plan& plan, const EvaluatedRecords& minibatch,

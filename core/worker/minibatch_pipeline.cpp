@@ -1,3 +1,7 @@
+// The stages of a minibatch on a worker: it is loaded while its weights are pulled from the shards
+// (parameter servers), then computed, and then its gradient is pushed. "Rows" are embedding rows,
+// a "slot" is a minibatch's place in a step, and a "segment" is a set of data files that are
+// imported and trained on together.
 #include "core/worker/minibatch_pipeline.h"
 
 #include <algorithm>
@@ -13,8 +17,8 @@ namespace {
 
 Blob first_frame(const Message& answer) { return answer.frames[0]; }
 
-/// Whether a minibatch is large enough to time. Against the short last minibatch of a pass, every
-/// full one would seem to hang.
+/// Whether a minibatch is large enough to set the typical time, by which stragglers are judged. If
+/// the short last minibatch of a pass set that time, every full minibatch would seem to hang.
 bool is_typical(const Plan& plan, int64_t records) {
   const PreparedData& data =
       plan.purpose != Purpose::train && plan.scoring ? *plan.scoring : plan.train;
@@ -100,7 +104,8 @@ void MinibatchPipeline::update_peers(std::vector<NodeId> servers, const std::vec
   for (int shard = 0; shard < map_.shards(); ++shard) {
     if (!nearby[shard] || !plan.job.cluster.shared_memory) distant.push_back(shard);
   }
-  // Clipping rescales the whole gradient at the end, so no part of it can be sent early.
+  // `early_` sends finished parts of a gradient while the backward pass still runs. Clipping rules
+  // that out, since it rescales the whole gradient at the end.
   if (!early_ && !distant.empty() && !plan.optimization.clip_norm) {
     early_ = std::make_unique<GradientPartSender>(links_, map_, runtime_.sizes.part_floats);
   }
@@ -125,7 +130,8 @@ void MinibatchPipeline::take_cores(const wire::CoreShare& share) {
   const auto threads =
       static_cast<int>(stated > 0 ? stated : cores_of_share(share, runtime_.machine_cores));
   if (threads == threads_) return;
-  // The master finds stragglers by the quickest worker's time, which fewer threads cannot match.
+  // The master judges stragglers by the quickest worker's typical time. A time that was measured
+  // with more threads can no longer be met, so it is scaled up.
   if (threads < threads_) typical_time_ *= static_cast<double>(threads_) / threads;
   threads_ = threads;
   runtime_.log.info("computing with " + counted(threads, "thread"));
@@ -220,7 +226,7 @@ void MinibatchPipeline::score(const Weights& weights,
   engine_->set_threads(threads_);
   run([this, scores, weights] { *scores = engine_->score(weights); },
       [this, scores, weights, began = links_.outbox.now, then = std::move(then)] {
-        if (!*scores) {
+        if (!*scores) {  // The engine has done only part of the work.
           score(weights, then);
           return;
         }
@@ -228,7 +234,7 @@ void MinibatchPipeline::score(const Weights& weights,
           timer_->pause();
           engine_->take_layer_times();
         }
-        // A training job takes its typical time from training alone, which is slower.
+        // In a training job only training sets the typical time, since it is slower than scoring.
         if (runtime_.plan.purpose != Purpose::train &&
             is_typical(runtime_.plan, (*scores)->records())) {
           typical_time_ = load_time_ + (links_.outbox.now - began);
@@ -284,7 +290,8 @@ void MinibatchPipeline::note_pause() {
 }
 
 void MinibatchPipeline::count_unanswered_ticks() {
-  // Twice the timeout, so that a server that is silent to everyone is blamed first.
+  // A worker that declares itself cut off gets replaced. It waits at least twice the timeout, so
+  // that a server that answers nobody is found to have failed before the worker is blamed.
   constexpr double slow_link_factor = 20;
   const Seconds patience = std::max(2 * Seconds(runtime_.plan.job.cluster.worker_timeout_seconds),
                                     slow_link_factor * typical_time_);
@@ -314,7 +321,8 @@ std::vector<NodeId> MinibatchPipeline::silent_servers() const {
 }
 
 Seconds MinibatchPipeline::busy_time() const {
-  // Opening data may mean importing it, which takes far longer than any minibatch.
+  // Time spent opening data does not count, or the worker would seem to hang: opening may convert
+  // the files into the cache, which takes far longer than any minibatch.
   const int64_t ticks =
       std::max({working_ && engine_ && !opening_ ? working_ticks_ - 1 : 0, push_.ignored_ticks(),
                 dense_.ignored_ticks(), rows_.ignored_ticks()});

@@ -26,29 +26,31 @@ struct MinibatchTask {
 
 /// The shards' answers to the pulls of a MinibatchTask.
 struct Fetched {
-  bool served = true;                   // Every shard served the pull. Else `weights` is empty.
-  bool slot_filled = false;             // Every shard already has this slot's gradient.
+  bool served = true;                   // Every shard served the pull. If not, `weights` is empty.
+  bool slot_filled = false;             // Every shard already has this minibatch's gradient.
   std::vector<int64_t> shard_versions;  // Empty when the dense weights were not pulled.
   int64_t highest_version = 0;
   Weights weights;
 };
 
-/// The stages that every minibatch goes through, whatever the mode: it is read while its weights
-/// are pulled, then computed, and its gradient is pushed while the next is read.
+/// The stages that every minibatch goes through on a worker: it is read while its weights are
+/// pulled, then computed, and its gradient is pushed while the next is read. The slow stages run as
+/// LongWork, that is, outside the worker's event handlers.
 class MinibatchPipeline {
  public:
   MinibatchPipeline(const RoleContext& runtime, const wire::Launch& launch, const ShardMap& map,
                     Outbox& outbox);
 
-  /// Opens the data and builds the network, as LongWork: work outside the event handlers.
+  /// Opens the data and builds the model, as LongWork. `changed` is called after every LongWork.
   void set_up(EngineFactories parts, std::function<void()> changed);
-  /// `nearby` says, per shard, whether its server is on this host. LongWork reads the servers, so
-  /// none may be running.
+  /// `nearby` says, per shard, whether its server is on this host. LongWork reads the list of
+  /// servers, so this must not be called while `working()`.
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);
   /// A gradient that is being computed for an earlier master will not be pushed.
   void set_master(NodeId master) { master_ = master; }
-  /// Sets the threads from the next minibatch on, unless the job states their number.
+  /// Sets the number of compute threads from the next minibatch on, unless the job states it.
   void take_cores(const wire::CoreShare& share);
+  /// The worker's assigned segment: a set of data files that are imported and trained on together.
   [[nodiscard]] AssignedSegment& assigned() { return assigned_; }
   /// Begins to open the assigned segment, as LongWork, unless a failure to do so is too recent.
   void open_segment();
@@ -59,15 +61,17 @@ class MinibatchPipeline {
 
   [[nodiscard]] bool fetching() const { return task_.has_value(); }
   void fetch(MinibatchTask task);
-  /// Ends the fetch, once the minibatch and all answers are there.
+  /// Ends the fetch, once the minibatch is read and all shards have answered.
   [[nodiscard]] std::optional<Fetched> take_fetched();
   void abandon_fetch();
 
   void train(Weights weights, int64_t version, std::function<void(MinibatchGradient)> then);
+  /// How many minibatches of candidate items a retrieval model must score first in an evaluation.
   [[nodiscard]] int64_t item_minibatches() const { return engine_->item_minibatches(); }
   void score(const Weights& weights, std::function<void(wire::MinibatchScores)> then);
 
-  /// `versions` has the gradient's version per shard, or is empty in sync mode.
+  /// `slot` is the minibatch's place in the step. `versions` has, per shard, the version of the
+  /// weights that the gradient was computed with. It is empty in synchronous training.
   void push(const MinibatchGradient& gradient, int64_t step, int64_t slot,
             std::span<const int64_t> versions);
   [[nodiscard]] Exchange& pushes() { return push_; }
@@ -80,8 +84,9 @@ class MinibatchPipeline {
   /// The time spent on the present LongWork, or on waiting for shards that do not answer. Waiting
   /// for other workers does not count.
   [[nodiscard]] Seconds busy_time() const;
+  /// The time taken to read and compute a recent minibatch, by which stragglers are judged.
   [[nodiscard]] Seconds typical_time() const { return typical_time_; }
-  /// Whether some shard has long ignored all requests, even across assignments.
+  /// Whether some shard has long ignored all requests. New work does not restart that clock.
   [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
   /// The servers that have ignored all requests for `cluster.worker_timeout_seconds`.
   [[nodiscard]] std::vector<NodeId> silent_servers() const;
@@ -96,30 +101,32 @@ class MinibatchPipeline {
   RoleContext runtime_;
   const ShardMap& map_;
   ShardLinks links_;
+  // Each Exchange is one request to all shards: for dense weights, for embedding rows, or a push.
   Exchange dense_;
   Exchange rows_;
   Exchange push_;
-  std::unique_ptr<GradientPartSender> early_;  // Null when no part of a gradient is sent early.
+  /// Sends finished parts of a gradient while the backward pass still runs. Null if not in use.
+  std::unique_ptr<GradientPartSender> early_;
 
   std::unique_ptr<Engine> engine_;
-  std::function<void()> changed_;  // Called whenever long work ends.
+  std::function<void()> changed_;  // Called whenever LongWork ends.
   std::optional<MinibatchTask> task_;
 
   NodeId master_{};
   NodeId trained_for_{};  // The master under which the last gradient was begun.
   AssignedSegment assigned_;
-  bool opening_ = false;
+  bool opening_ = false;  // Whether LongWork is opening the assigned segment.
 
   std::optional<StepTimer> timer_;  // Only when the job is profiled.
-  StepTimer::Interval last_work_;   // Written by the LongWork itself, if `timer_` is set.
+  StepTimer::Interval last_work_;   // If `timer_` is set, each LongWork writes its times here.
 
-  int threads_ = 0;  // 0 until the first assignment.
+  int threads_ = 0;  // 0 until `take_cores` is first called.
   bool working_ = false;
   int64_t working_ticks_ = 0;
   Seconds load_time_{};
   Seconds typical_time_{};
 
-  std::vector<int64_t> unanswered_ticks_;  // Per shard, since its last answer.
+  std::vector<int64_t> unanswered_ticks_;  // Per shard: ticks spent waiting since it answered.
   bool is_cut_off_ = false;
 };
 

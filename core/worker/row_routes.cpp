@@ -1,3 +1,5 @@
+// Splits a minibatch's embedding ids by the shard that holds them, with one `Route` per shard, and
+// moves embedding rows between the minibatch's order and the shards' order.
 #include "core/worker/row_routes.h"
 
 #include <algorithm>
@@ -26,6 +28,7 @@ void RowRoutes::split(const std::vector<Value>& values, Blob Route::* member) {
 void RowRoutes::plan(const TableIds& ids) {
   counts_ = ids.counts;
   floats_ = row_floats(layout_, counts_);
+  // If a table gives a row only to ids that occur often enough, the shards need the occurrences.
   const bool admits_by_count = layout_.admits_by_count();
   if (routes_.size() == 1) {
     routes_[0].ids = allocator_.copy_of(std::span(ids.ids));
@@ -68,8 +71,8 @@ Blob RowRoutes::gather(std::span<const Blob> by_shard) const {
   if (routes_.size() == 1) return by_shard[0];
   Blob rows = allocator_.allocate(floats_ * sizeof(float));
   float* all = rows.as<float>().data();
-  each_row([&](uint32_t shard, size_t there, size_t here, size_t dim) {
-    std::copy_n(by_shard[shard].as<float>().data() + there, dim, all + here);
+  each_row([&](uint32_t shard, size_t in_shard, size_t in_all, size_t dim) {
+    std::copy_n(by_shard[shard].as<float>().data() + in_shard, dim, all + in_all);
   });
   return rows;
 }
@@ -80,8 +83,8 @@ std::vector<Blob> RowRoutes::scatter(const Blob& rows) const {
     return allocator_.allocate(route.floats * sizeof(float));
   });
   const float* all = rows.as<float>().data();
-  each_row([&](uint32_t shard, size_t there, size_t here, size_t dim) {
-    std::copy_n(all + here, dim, by_shard[shard].as<float>().data() + there);
+  each_row([&](uint32_t shard, size_t in_shard, size_t in_all, size_t dim) {
+    std::copy_n(all + in_all, dim, by_shard[shard].as<float>().data() + in_shard);
   });
   return by_shard;
 }

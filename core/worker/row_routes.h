@@ -9,18 +9,23 @@
 
 namespace edl {
 
-/// Splits a minibatch's ids by shard, and moves rows between the network's order and the shards'.
+/// Splits a minibatch's embedding ids by shard. Copies embedding rows between one buffer in the
+/// order of the ids, which the model uses, and one buffer per shard.
 class RowRoutes {
  public:
   RowRoutes(const StateLayout& layout, int shards, Allocator& allocator);
 
+  /// One shard's share of the ids.
   struct Route {
     Blob ids;
-    Blob occurrences;              // Per id. Empty unless a table has a `min_count` over 1.
-    std::vector<uint32_t> counts;  // Per table.
+    /// How often the minibatch has each id. Empty unless some embedding table gives an id a row
+    /// only after several occurrences (`min_count` over 1).
+    Blob occurrences;
+    std::vector<uint32_t> counts;  // How many of `ids` belong to each embedding table.
     size_t floats = 0;             // The total size of these ids' rows.
   };
 
+  /// Computes the routes for a minibatch's ids. The functions below use the latest routes.
   void plan(const TableIds& ids);
   [[nodiscard]] const Route& route(int shard) const { return routes_[shard]; }
   [[nodiscard]] size_t floats() const { return floats_; }
@@ -40,7 +45,7 @@ class RowRoutes {
   Allocator& allocator_;
   std::vector<Route> routes_;
   std::vector<uint32_t> counts_;
-  std::vector<uint32_t> shard_of_;  // Per id, when there are several shards.
+  std::vector<uint32_t> shard_of_;  // Each id's shard. Empty when there is only one shard.
   size_t floats_ = 0;
 };
 

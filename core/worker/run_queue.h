@@ -8,7 +8,8 @@
 
 namespace edl {
 
-/// The runs of minibatches that a worker holds, and how far it has come in each.
+/// The runs that the master has leased to a worker. A run is the range [first, end) of minibatch
+/// numbers, and the worker advances `first` as it goes.
 class RunQueue {
  public:
   /// Replaces the runs. A run that is already held keeps its progress.
@@ -31,7 +32,7 @@ class RunQueue {
     return run == runs_.end() ? nullptr : &*run;
   }
 
-  /// The run with the lowest minibatch left, or null.
+  /// The unfinished run whose next minibatch has the lowest number, or null.
   [[nodiscard]] wire::RunLease* lowest() {
     wire::RunLease* lowest = nullptr;
     for (wire::RunLease& run : runs_) {

@@ -6,7 +6,8 @@
 namespace edl {
 namespace {
 
-/// Evaluates or predicts on the leased minibatches, and hands in each run whole.
+/// A worker's part in one evaluation or prediction, which is called a round. The master leases runs
+/// (ranges of consecutive minibatches), and the worker sends each run's scores in one message.
 class ScoringRunner final : public AssignmentRunner {
  public:
   explicit ScoringRunner(const RunnerContext& context)
@@ -43,7 +44,7 @@ class ScoringRunner final : public AssignmentRunner {
     }
   }
 
-  // The master takes a run out of the assignment once it has its scores.
+  // Resends a run's scores until the master acknowledges them by no longer assigning that run.
   void tick() override {
     for (auto& [id, run_scores] : run_scores_) {
       if (run_scores.handed_in && run_scores.retry.expired(context_.outbox.now)) {
@@ -59,6 +60,7 @@ class ScoringRunner final : public AssignmentRunner {
     Retry retry;
   };
 
+  /// A retrieval model must first score every candidate item, before any leased minibatch.
   [[nodiscard]] bool lacks_items() const { return items_scored_ < pipeline_.item_minibatches(); }
 
   void fetch(const wire::RunLease& run) {
@@ -78,7 +80,7 @@ class ScoringRunner final : public AssignmentRunner {
   }
 
   void use(const Fetched& fetched) {
-    if (!fetched.served) {  // Training has moved on, so the round is over.
+    if (!fetched.served) {  // The servers are past the round's version, so the round is over.
       leave();
       return;
     }
@@ -89,12 +91,12 @@ class ScoringRunner final : public AssignmentRunner {
                       if (lacks_items()) {
                         ++items_scored_;
                       } else if (wire::RunLease* run = runs_.find(id)) {
-                        enter(*run, std::move(scores));
+                        add_scores(*run, std::move(scores));
                       }
                     });
   }
 
-  void enter(wire::RunLease& run, wire::MinibatchScores minibatch) {
+  void add_scores(wire::RunLease& run, wire::MinibatchScores minibatch) {
     RunScores& run_scores = run_scores_[run.id()];
     wire::Scores& scores = *run_scores.message.header.mutable_scores();
     if (!scores.has_run()) {
@@ -119,8 +121,8 @@ class ScoringRunner final : public AssignmentRunner {
   uint64_t current_run_ = 0;
   std::map<uint64_t, RunScores> run_scores_;  // By run.
   std::optional<Blob> weights_;
-  int64_t items_scored_ = 0;  // Minibatches of a retrieval model's items, with those weights.
-  uint64_t visits_ = 0;       // Rises on leaving a round, so that work begun before is dropped.
+  int64_t items_scored_ = 0;  // Minibatches of candidate items scored so far with `weights_`.
+  uint64_t visits_ = 0;       // Counts calls of `leave`, so that scores begun earlier are dropped.
 };
 
 }  // namespace

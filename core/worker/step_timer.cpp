@@ -1,3 +1,5 @@
+// Divides a profiled worker's training time into named spans, with no gaps. A stall is the time
+// between two minibatches' computations that is not spent on loading input.
 #include "core/worker/step_timer.h"
 
 #include <algorithm>
@@ -25,7 +27,7 @@ void StepTimer::trained(Interval work, std::span<const LayerTime> layers) {
   for (const LayerTime& layer : std::views::reverse(layers)) {
     at = profiler_.add("backward " + layer.name, at, layer.backward_seconds);
   }
-  // The rest is the check for finite values, clipping, and sorting rows by shard.
+  // The remaining time goes to the check for finite values, clipping, and sorting rows by shard.
   profiler_.add("checks", at, work.ended - at);
   counted_until_ = pushed_at_ = work.ended;
 }
@@ -41,9 +43,9 @@ void StepTimer::rest(double now) {
   report();
 }
 
-// The server waits for the other slots, applies the step and answers, in that order. Loading the
-// next minibatch overlaps the start of that sequence, so the stall is attributed backwards from its
-// end.
+// A parameter server waits for the step's other gradients, applies the step and answers, in that
+// order. Loading the next minibatch overlaps the start of that sequence, so the stall is divided
+// from its end backwards: first "transfer", then "apply", and what is left is "waiting".
 void StepTimer::count_stall(double until) {
   if (!counted_until_) return;
   const double stall = std::max(0.0, until - *counted_until_);

@@ -8,7 +8,8 @@
 
 namespace edl {
 
-/// Cuts the time that a profiled worker spends on training into parts, leaving no gaps.
+/// Attributes all of a profiled worker's training time to phases: input, forward and backward
+/// passes, waiting for the servers, and so on.
 class StepTimer {
  public:
   struct Interval {
@@ -18,13 +19,15 @@ class StepTimer {
 
   StepTimer(const wire::Launch& launch, Outbox& outbox) : profiler_(launch, outbox) {}
 
+  /// Called after a minibatch is loaded.
   void loaded(Interval load);
+  /// Called after a minibatch's gradient is computed.
   void trained(Interval work, std::span<const LayerTime> layers);
   void take_server_time(const wire::ServerTime& time);
 
-  /// Called when the worker is idle until the master leases it more.
+  /// Called when the worker is idle until the master leases it more work.
   void rest(double now);
-  /// Stops the count during evaluation, which is no part of a step.
+  /// Stops timing during evaluation, which is not part of a step.
   void pause() { counted_until_.reset(); }
 
   void report() { profiler_.report(); }
@@ -33,10 +36,11 @@ class StepTimer {
   void count_stall(double until);
 
   Profiler profiler_;
-  std::optional<double> counted_until_;
+  std::optional<double> counted_until_;  // The end of the time attributed so far.
   bool resting_ = false;
 
-  // When the last gradient was finished, and what the servers have reported since.
+  // When the last gradient was finished, and how long the servers have since reported waiting for
+  // the step's other gradients and applying the step.
   double pushed_at_ = 0;
   double waited_seconds_ = 0;
   double apply_seconds_ = 0;

@@ -5,8 +5,9 @@
 namespace edl {
 namespace {
 
-/// Fills this worker's slots of the leased steps, lowest first: `lane`, `lane + lanes`, and so on.
-/// A lease's `distribution` changes whenever the master assigns the slots anew.
+/// A worker's loop in sync training. A *slot* is a minibatch's place in its step. In each leased
+/// step, this worker computes and pushes the gradients of the slots `lane`, `lane + lanes`, and so
+/// on. A lease's `distribution` is an id that changes whenever the master assigns the slots anew.
 class SyncRunner final : public AssignmentRunner {
  public:
   explicit SyncRunner(const RunnerContext& context)
@@ -16,7 +17,7 @@ class SyncRunner final : public AssignmentRunner {
     const wire::StepLease& lease = assignment.steps();
     if (lease.lane() >= std::min(lease.lanes(), schedule_.max_slots())) return;
     if (lease.distribution() != lease_.distribution()) {
-      // The new distribution may begin below the step that this worker is waiting for.
+      // The new lease may begin before the step whose weights this worker is waiting for.
       leave();
       at_ = {.step = lease.first(), .slot = lease.lane()};
     }
@@ -31,7 +32,7 @@ class SyncRunner final : public AssignmentRunner {
   }
 
   void advance() override {
-    // The last gradient is kept, and pushed again if need be, until every shard has it.
+    // The next minibatch waits until every shard has the last gradient, which may need resending.
     if (!pipeline_.pushes().open()) {
       if (std::optional<Fetched> fetched = pipeline_.take_fetched()) use(std::move(*fetched));
     }
@@ -72,7 +73,8 @@ class SyncRunner final : public AssignmentRunner {
 
   void use(Fetched fetched) {
     if (!fetched.served) {
-      // No shard is more than one version behind another.
+      // A shard is already past this step, so skip ahead. Shards are at most one version apart, so
+      // every step below `highest_version - 1` is complete.
       move_to({.step = std::max(at_.step + 1, fetched.highest_version - 1), .slot = lease_.lane()});
       return;
     }
@@ -85,9 +87,9 @@ class SyncRunner final : public AssignmentRunner {
         std::move(fetched.weights), place.step,
         [this, place, distribution = lease_.distribution()](const MinibatchGradient& gradient) {
           pipeline_.push(gradient, place.step, place.slot, {});
-          // After a redistribution the slot is another worker's. The push is sent once but not
-          // repeated: waiting for room on a shard could keep this worker from the slot that would
-          // make room.
+          // If the slots were reassigned meanwhile, this slot may be another worker's. The push is
+          // then sent once but not repeated: a shard whose buffer is full would refuse it until an
+          // earlier slot arrives, and that slot may now be this worker's.
           if (distribution != lease_.distribution()) pipeline_.pushes().clear();
         });
   }

@@ -38,13 +38,13 @@ void Worker::fill_in(wire::Heartbeat& heartbeat) const {
     heartbeat.add_silent_servers(static_cast<uint64_t>(server));
 }
 
-// A new master knows nothing of the old one's leases, and numbers its own from the start.
+// A new master knows nothing of the old one's leases, and numbers its assignments afresh.
 void Worker::follow_master(NodeId master) {
   const std::optional<NodeId> before = std::exchange(master_, master);
   pipeline_.set_master(master);
   if (!before || before == master) return;
   if (runner_ != nullptr) std::exchange(runner_, nullptr)->leave();
-  pipeline_.assigned().take({});
+  pipeline_.assigned().take(/*assignment=*/{});
   revision_ = 0;
   send_status();
 }
@@ -92,7 +92,7 @@ void Worker::advance() {
     send_status();
   }
   if (pipeline_.assigned().needs_opening()) {
-    pipeline_.open_segment();
+    pipeline_.open_segment();  // A segment is a set of data files that are trained on together.
     return;
   }
   if (runner_ != nullptr) runner_->advance();
@@ -104,8 +104,8 @@ void Worker::tell_master(Message message) {
 }
 
 void Worker::send_status() {
-  // The master may still hear both a worker and a server that cannot reach each other. Going silent
-  // gets this worker replaced, and ends the job if no replacement does better.
+  // A worker that is cut off from a server may still reach the master. It stops reporting so that
+  // it gets replaced. The job ends if the replacements cannot reach the server either.
   if (pipeline_.is_cut_off()) return;
   Message message;
   wire::WorkerStatus& status = *message.header.mutable_worker_status();

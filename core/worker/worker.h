@@ -1,5 +1,5 @@
-// core/worker: the role that reads minibatches and runs the model on them. It writes no file of the
-// run, and includes no other role.
+// core/worker: the process role that reads minibatches and runs the model on them. It writes no
+// file in the run's folder, and includes no header of another role, such as the master or a server.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +40,7 @@ class Worker final : public SupervisedRole {
   std::optional<NodeId> master_;
   uint64_t revision_ = 0;  // The number of the newest assignment taken.
   uint64_t status_serial_ = 0;
-  bool has_new_servers_ = false;  // The pipeline has not been told of the latest directory.
+  bool has_new_servers_ = false;  // Whether `pipeline_` has yet to get the latest server list.
   bool said_ready_ = false;
 };
 

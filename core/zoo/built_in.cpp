@@ -8,6 +8,8 @@
 namespace edl {
 namespace {
 
+/// The model in configs/models/NAME.toml, whose text the build embeds in the binary. `aliases` are
+/// other names by which a job may choose the model.
 ModelTemplate compiled_graph(const std::string& name, std::vector<std::string> aliases) {
   const std::map<std::string_view, std::string_view> texts = {
 #include "built_in_graphs.inc"

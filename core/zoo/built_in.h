@@ -1,5 +1,5 @@
-// The built-in models. Those in C++ use nothing but the plug-in API; the others are the files of
-// configs/models, compiled in.
+// The built-in models. Those written in C++ use nothing but the plug-in API. The other built-in
+// models are the TOML files in configs/models, which are compiled into the program.
 #pragma once
 
 #include <vector>

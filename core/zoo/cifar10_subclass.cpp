@@ -5,12 +5,12 @@ namespace edl {
 namespace {
 
 // x: [h, w, channels] -> [h / 2, w / 2, width]
-Value cifar_stage(Value x, int64_t width, double rate) {
+Value cifar_stage(Value x, int64_t width, double dropout_rate) {
   for (int repeat = 0; repeat < 2; ++repeat) {
     x = x.then("conv", {{"filters", width}, {"size", 3}, {"padding", "same"}});
     x = relu(x.then("batch_norm", {{"eps", 1e-6}}));
   }
-  return dropout(x.then("max_pool", {{"size", 2}}), rate);
+  return dropout(x.then("max_pool", {{"size", 2}}), dropout_rate);
 }
 
 Value build_cifar10(Builder& model, const Settings& /*params*/) {

@@ -1,3 +1,5 @@
+// Makes a ModelTemplate, a model whose params (hyperparameters) and data are not yet known, from a
+// model written in C++ or from a graph file, which lists a model's layers in TOML.
 #include "core/zoo/model_template.h"
 
 #include <memory>
@@ -50,7 +52,7 @@ Param read_param(const config::Node& entry) {
   return param;
 }
 
-/// A graph file's parts, in which `$param` has not been replaced yet.
+/// A graph file's top-level entries, before each `$name` is replaced by that param's value.
 struct GraphFile {
   std::optional<config::Node> params;
   std::optional<config::Node> data;
@@ -90,7 +92,13 @@ ModelTemplate template_of(const ModelType& model) {
     const Settings data = model.data ? model.data(params) : Settings{{"takes_ids", true}};
     return ModelDefaults{node_of(data), node_of(model.optimizer), model.loss, model.metrics};
   };
-  return {model.name, model.aliases, model.description, model.params, "", defaults, model.build};
+  return {.name = model.name,
+          .aliases = model.aliases,
+          .description = model.description,
+          .params = model.params,
+          .source = "",
+          .defaults = defaults,
+          .build = model.build};
 }
 
 ModelTemplate template_of_toml(const std::string& name, std::string_view text,

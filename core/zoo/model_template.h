@@ -11,7 +11,7 @@
 
 namespace edl {
 
-/// What a model's params decide before any data is read.
+/// The job settings that follow from a model's hyperparameters (`params`), before any data is read.
 struct ModelDefaults {
   config::Node data;  // What the model asks of its data, as in [data] of a model's TOML file.
   config::Node optimizer;
@@ -33,7 +33,7 @@ struct ModelTemplate {
 
 ModelTemplate template_of(const ModelType& model);
 
-/// `file` names the text in errors. Throws a UserError.
+/// Parses the model definition `text`. Throws a UserError, which cites `file`, if it is invalid.
 ModelTemplate template_of_toml(const std::string& name, std::string_view text,
                                const std::string& file);
 

@@ -54,8 +54,9 @@ Value build_resnet50(Builder& model, const Settings& params) {
   return x.then("dense", {{"units", model.outputs()}, {"init", "he_normal"}}, "fc");
 }
 
+/// What the model expects of its data.
 Settings resnet50_data(const Settings& params) {
-  // `published_on` has the pixels normalised by ImageNet's mean and deviation.
+  // Setting `published_on` to "imagenet" normalises pixels by ImageNet's mean and deviation.
   Settings data = {{"image", Shape{224, 224, 3}}, {"published_on", "imagenet"}};
   if (const int64_t classes = params.integer("num_classes"); classes > 0)
     data.add("classes", classes);

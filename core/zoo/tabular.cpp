@@ -1,15 +1,15 @@
-// The four models for tables, which take numbers and categories in any mix.
+// The four built-in models for tabular data, which take numbers and categories in any mix.
 #include "core/zoo/built_in.h"
 
 namespace edl {
 namespace {
 
-// The id fields -> [fields, embedding_dim]
+// Embeds each id field (a categorical feature). Gives [fields, embedding_dim] per record.
 Value embed_ids(Builder& model, const Settings& params) {
   return model.add({"embedding", {}, {{"dim", params.integer("embedding_dim")}}, "embedding"});
 }
 
-// The numbers and the embeddings -> [numbers + fields * embedding_dim]
+// Joins the numeric features and the embeddings into [numbers + fields * embedding_dim].
 Value all_features(Builder& model, const Value& embedded) {
   const Value numbers = model.numeric();
   return concatenate(numbers, flatten(embedded));
@@ -34,7 +34,7 @@ Value wide_logits(Builder& model) {
 }
 
 /// The factorisation-machine term. Adding the same number to every class's logit would change
-/// nothing, so with several classes each has its own weights for the dimensions.
+/// nothing, so with several classes each class weighs the embedding's dimensions in its own way.
 Value fm_logits(Builder& model, const Value& embedded) {
   const Value pairs = embedded.then("fm");
   if (model.outputs() == 1) return pairs.then("sum");

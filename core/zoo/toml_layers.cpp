@@ -1,3 +1,5 @@
+// Builds a model's graph from the [[layer]] tables of its TOML file. A layer's `wiring` is the keys
+// that name and connect it, and its `settings` are all its other keys.
 #include "core/zoo/toml_layers.h"
 
 #include <algorithm>
@@ -33,7 +35,7 @@ void replace_param(config::Node& node, const config::Node& values) {
   node = std::move(replacement);
 }
 
-/// The value of an `input` that names the data, not a layer.
+/// The graph value for an `input` that names features of the data, such as `image`, and no layer.
 Value data_input(GraphBuilder& builder, const std::string& name) {
   if (name.ends_with("_numeric"))
     return builder.numeric_of(name == "query_numeric" ? Tower::query : Tower::item);
@@ -209,7 +211,8 @@ Value TomlLayers::build(GraphBuilder& builder, const config::Node& values) const
       LayerCall call{.type = entry.type,
                      .name = name_for_task(entry.name, tasks[task]),
                      .share = name_for_task(entry.share, tasks[task])};
-      // A task's layer reads that task's values, and a shared layer reads those of all tasks.
+      // A `per_task` layer reads only its own task's value of a `per_task` input. Any other layer
+      // reads the values of all tasks.
       for (const std::string& name : *entry.inputs) {
         std::vector<Value> inputs = values_of(name);
         if (entry.per_task && inputs.size() > 1) inputs = {inputs[task]};

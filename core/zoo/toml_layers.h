@@ -9,10 +9,11 @@
 
 namespace edl {
 
-/// `node` with each text `$name` replaced by that entry of `values`. Throws a UserError.
+/// Returns `node` with each string `$name` replaced by the entry `name` of `values`. Throws a
+/// UserError if there is no such entry.
 config::Node with_params(config::Node node, const config::Node& values);
 
-/// The [[layer]] tables of a graph file, with their names resolved, in topological order.
+/// The [[layer]] tables of a model's TOML file, with their names resolved, in topological order.
 class TomlLayers {
  public:
   /// `first_input` feeds a first layer that names no input. Throws a UserError.
@@ -20,7 +21,8 @@ class TomlLayers {
              const std::string& first_input);
 
   [[nodiscard]] bool has_type(const std::string& type) const;
-  /// `values` are the params. `$outputs` is added to them.
+  /// `values` holds the model's hyperparameters, which a layer's settings cite as `$name`. A layer
+  /// may also cite `$outputs`, the number of outputs of the model or, if `per_task`, of its task.
   [[nodiscard]] Value build(GraphBuilder& builder, const config::Node& values) const;
 
  private:
@@ -31,17 +33,17 @@ class TomlLayers {
     std::optional<std::vector<std::string>> inputs;
     bool per_task = false;  // Whether it is built once for each task, with weights of its own.
     config::Node wiring;    // The keys `name`, `type`, `share`, `input` and `per_task`, as written.
-    config::Node settings;  // All other keys.
+    config::Node settings;  // The layer's keys that are not in `wiring`.
 
     [[nodiscard]] std::optional<Place> place_of(const char* key) const;
   };
 
   static Entry read_entry(const config::Node& table);
   [[nodiscard]] size_t index_of(const std::string& name, const std::optional<Place>& place) const;
-  /// The name that the layer has for a task: `click.tower` if it is `per_task`, else its own.
+  /// Returns `TASK.name` for a `per_task` layer of a multi-task model, and otherwise `name`.
   [[nodiscard]] std::string name_for_task(const std::string& name, TaskTargets task) const;
   void name_entries();
-  void inherit(Entry& entry) const;
+  void inherit(Entry& entry) const;  // Copies the type and settings of the layer `entry.share`.
   void connect(const std::string& first_input);
   void sort();
   [[noreturn]] void report_cycle(const std::vector<bool>& sorted) const;

@@ -1,3 +1,5 @@
+// Finds models by name, among the built-in ones and in the user's zoo. A zoo is a graph (a TOML
+// file of a model's layers), a plug-in (a shared library), or a folder of such files.
 #include "core/zoo/zoo.h"
 
 #include <algorithm>
@@ -64,7 +66,8 @@ std::optional<ModelTemplate> read_graph(const std::string& file) {
   return template_of_toml(model_name_of(file), text, file);
 }
 
-/// An ElasticDL name is `folder.file.function`. The folder may be left out if the file repeats it.
+/// Model aliases are names in ElasticDL's form, `folder.file.function`. The folder may be left out
+/// if the file has the same name.
 std::string without_repeated_folder(const std::string& name) {
   const std::string folder = name.substr(0, name.find('.') + 1);
   return name.starts_with(folder + folder) ? name.substr(folder.size()) : name;

@@ -1,5 +1,5 @@
 // core/zoo: the models that a job can name: built in, written in TOML or added by plug-ins. It
-// reads the files of `model.zoo`, and builds graphs from layers.
+// reads the files that the job key `model.zoo` names, and builds graphs from layers.
 #pragma once
 
 #include <string>
@@ -14,8 +14,8 @@ namespace edl {
 /// The models, layers, losses and hooks that a job can name: built in, or from `model.zoo`.
 class Zoo {
  public:
-  /// Loads the plug-ins at `path`, which is a file, a folder or empty. Graph files are read only on
-  /// demand. Throws a UserError. With `may_be_gone`, a missing or empty zoo is no error.
+  /// Loads the plug-ins at `path`, which is a file, a folder or empty. TOML model files are read
+  /// only on demand. Throws a UserError. With `may_be_gone`, `path` may be missing or hold nothing.
   explicit Zoo(const std::string& path, bool may_be_gone = false);
 
   /// A user's model hides a built-in model of the same name. Throws a UserError.

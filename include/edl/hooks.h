@@ -1,4 +1,5 @@
-// What a plug-in can add around a model: metrics, transforms, processors and callbacks.
+// What a plug-in can add around a model: metrics, transforms of minibatches, consumers of
+// predictions, and training callbacks.
 #pragma once
 
 #include <cstdint>
@@ -40,24 +41,27 @@ class MinibatchEditor {
   virtual ~MinibatchEditor() = default;
 
   [[nodiscard]] virtual int64_t records() const = 0;
-  /// [records, ...] of the input `numeric` or `image`.
+  /// The values of the model input named `input`, which is `numeric` or `image`: [records, ...].
   [[nodiscard]] virtual std::span<float> values(std::string_view input) = 0;
   /// A column's ids, record after record.
   [[nodiscard]] virtual std::span<uint64_t> ids(std::string_view column) = 0;
-  /// Class indexes or standardised numbers. Empty when predicting, and an error with several tasks.
+  /// Class indexes or standardised numbers. Empty when predicting. Calling this is an error if the
+  /// model has several tasks.
   [[nodiscard]] virtual std::span<float> labels() = 0;
 };
 
-/// Runs on the master, and sees each record's outputs once, in input order.
+/// Consumes predictions. It runs on the master, and sees each record's outputs once, in input
+/// order.
 class PredictionSink {
  public:
   virtual ~PredictionSink() = default;
 
-  /// `outputs` is empty for a skipped record. Those of several tasks lie side by side.
+  /// `outputs` is empty for a skipped record. With several tasks, their outputs lie side by side.
   virtual void take(int64_t position, const std::string& key, std::span<const float> outputs) = 0;
   virtual void finish() = 0;
 };
 
+/// What a training callback is told after an epoch or an evaluation.
 struct TrainingMoment {
   enum class Kind : uint8_t { epoch, evaluation };
 

@@ -4,12 +4,13 @@
 
 namespace edl {
 
-/// How a tensor's first values are drawn.
+/// How a tensor's initial values are drawn.
 struct Initializer {
   enum class Kind : uint8_t { constant, uniform, normal };
 
   Kind kind = Kind::constant;
-  float scale = 0;  // The constant, the b of the range [-b, b], or the standard deviation.
+  /// By `kind`: the constant, the bound b of the uniform range [-b, b], or the standard deviation.
+  float scale = 0;
 };
 
 }  // namespace edl

@@ -1,4 +1,4 @@
-// A plug-in's own layers and losses.
+// The interface through which a plug-in defines its own layers and losses.
 #pragma once
 
 #include <cstdint>
@@ -22,10 +22,11 @@ struct Pass {
   uint64_t seed = 0;
 
   std::vector<std::span<const float>> inputs;
-  std::vector<std::span<const float>> weights;  // In the order of `add_weight`.
+  std::vector<std::span<const float>> weights;  // In the order of the `add_weight` calls.
   std::span<float> output;
 
-  std::span<float> output_gradient;  // Gradients are for `backward`, which may overwrite this one.
+  // The gradients are only for `backward`, which may overwrite `output_gradient`.
+  std::span<float> output_gradient;
   std::vector<std::span<float>> input_gradients;
   std::vector<std::span<float>> weight_gradients;
 };
@@ -62,7 +63,7 @@ class LayerSetup {
 struct LayerType {
   std::string name;
   std::vector<Param> settings;
-  int inputs = 1;
+  int inputs = 1;  // How many inputs the layer takes.
   std::function<std::unique_ptr<Layer>(LayerSetup&)> make;
 };
 

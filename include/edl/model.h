@@ -13,9 +13,9 @@ namespace edl {
 
 class Builder;
 
-/// A layer's output. It is *absent* when the data has nothing of its kind, such as the embeddings
-/// of a table without categories. `add` and `concatenate` skip absent inputs, and any other layer's
-/// output is absent along with its input.
+/// A layer's output. It is *absent* when the data has nothing to compute it from, as embeddings are
+/// for data without categorical columns. The `add` and `concatenate` layers skip absent inputs, and
+/// any other layer's output is absent if its input is.
 struct Value {
   Builder* builder = nullptr;
   int node = -1;
@@ -31,8 +31,8 @@ struct LayerCall {
   std::string type;
   std::vector<Value> inputs;
   Settings settings;
-  std::string name;   // By default `TYPE_1`, `TYPE_2`, ...
-  std::string share;  // The layer whose weights this one uses.
+  std::string name;   // By default the type and a number: `dense_1`, `dense_2`, ...
+  std::string share;  // The name of a layer whose weights this layer shares, if any.
 };
 
 class Builder {
@@ -41,15 +41,15 @@ class Builder {
 
   /// A record's image, as [height, width, channels].
   virtual Value image() = 0;
-  /// All of a record's numbers as one vector, an image's included.
+  /// All of a record's numbers as one vector, including its image's pixels.
   virtual Value numeric() = 0;
   virtual Value add(const LayerCall& call) = 0;
 
   /// How many numbers the model must output per record: a logit per class if multiclass, else one.
-  /// With several tasks it is the sum over them, and their outputs lie side by side.
+  /// With several prediction tasks, their counts add up and their outputs lie side by side.
   [[nodiscard]] virtual int64_t outputs() const = 0;
 
-  /// Reports a user's mistake, as "model `NAME` PROBLEM".
+  /// Reports a user's mistake. The message is "model `NAME` " followed by `problem`.
   [[noreturn]] virtual void fail(const std::string& problem, const std::string& hint) const = 0;
 };
 
@@ -59,7 +59,8 @@ struct ModelType {
   std::string description;
   std::vector<Param> params;
 
-  /// What the model needs of its data, as the keys of a graph's [data] table. Unset: any table.
+  /// What the model needs of its data, with the keys of the [data] table in a TOML model file. If
+  /// unset, the model takes any tabular data.
   std::function<Settings(const Settings& params)> data;
   std::function<Value(Builder& model, const Settings& params)> build;
 

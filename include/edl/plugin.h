@@ -18,8 +18,8 @@
 
 namespace edl {
 
-/// Takes a plug-in's parts. A name that is already taken is an error, as is any exception that
-/// escapes a plug-in's code.
+/// A plug-in registers its models, layers and other extensions here. A name that is already taken
+/// is an error, as is any exception that escapes a plug-in's code.
 class Registry {
  public:
   virtual ~Registry() = default;
@@ -29,20 +29,21 @@ class Registry {
   virtual void add_loss(const std::string& name, Loss loss) = 0;
   virtual void add_metric(const std::string& name, SummedMetric metric) = 0;
 
-  /// Adds a choice for `data.transform`. It runs on workers, and must be a pure function.
+  /// Adds a pure function that a job can name in `data.transform`. It runs on workers.
   virtual void add_transform(const std::string& name,
                              std::function<void(MinibatchEditor&)> transform) = 0;
-  /// Adds a choice for `predict.processor`.
+  /// Adds a consumer of predictions that a job can name in `predict.processor`.
   virtual void add_processor(const std::string& name,
                              std::function<std::unique_ptr<PredictionSink>()> make) = 0;
-  /// Runs on the master after each epoch and each evaluation. Returning false ends training.
+  /// `callback` runs on the master after each epoch and evaluation. Returning false ends training.
   virtual void add_callback(std::function<bool(const TrainingMoment&)> callback) = 0;
 };
 
 }  // namespace edl
 
-// Standard library types pass between edl and a plug-in, so the build id covers their ABI. The
-// CMake target `edl::plugin` defines EDL_API_ID.
+// Standard library types pass between edl and a plug-in, so EDL_PLUGIN_BUILD, the id that edl
+// checks when it loads a plug-in, covers their ABI. The CMake target `edl::plugin` defines
+// EDL_API_ID.
 #if defined(_GLIBCXX_USE_CXX11_ABI) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
 #define EDL_PLUGIN_BUILD EDL_API_ID
 #else

@@ -1,4 +1,4 @@
-// Named values: a model's params, and a layer's settings.
+// Named values: a model's params (hyperparameters), and a layer's settings.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ struct Param {
   std::string name;
   Setting value;  // The default, which also gives the type.
   std::string help;
-  std::optional<double> at_least;  // Bounds hold for each item of a list.
+  std::optional<double> at_least;  // For a list, the three bounds apply to each item.
   std::optional<double> at_most;
   std::optional<double> below;
   std::vector<std::string> choices;

@@ -1,3 +1,6 @@
+// One thread of the HTTP server, which serves its share of the connections with libmicrohttpd.
+// Requests that arrive together are gathered into a group and answered as one batch. A slow request
+// is suspended while a thread of `slow_` answers it. Other threads reach this one through `mail_`.
 #include "transport/http/connection_loop.h"
 
 #include <algorithm>
@@ -15,8 +18,8 @@ constexpr std::chrono::milliseconds deadline_check_interval{100};
 /// The time allowed for a request on a spare connection (one past the limit, for health checks),
 /// and for a request that is on its way when draining begins.
 constexpr std::chrono::milliseconds short_headers_time{500};
-/// This limits a request's headers. libmicrohttpd clears all of it after each request, so larger
-/// buffers push the model out of the processor's cache.
+/// The buffer limits the size of a request's headers. libmicrohttpd clears the whole buffer after
+/// each request, so a larger one would push the served model out of the processor's cache.
 constexpr size_t connection_buffer_bytes = 16 << 10;
 /// The first request of a group waits for the answer to the last, so groups are small.
 constexpr size_t max_group_requests = 32;
@@ -41,7 +44,8 @@ struct ConnectionLoop::Callbacks {
     return MHD_YES;
   }
 
-  /// Called once for the headers, once for each piece of the body, and then until it answers.
+  /// Called once for the headers, once for each piece of the body, and then repeatedly until a
+  /// response is queued.
   static MHD_Result on_request(void* self, MHD_Connection* handle, const char* path,
                                const char* method, const char* /*version*/, const char* piece,
                                size_t* piece_size, void** context) try {
@@ -112,7 +116,7 @@ void ConnectionLoop::run() {
       {{.fd = wake_pipe_.read_fd(), .events = POLLIN}, {.fd = events, .events = POLLIN}}};
   Clock::time_point next_check;
   while (!draining_since_ || !connections_.empty()) {
-    // The daemon has no timeouts of its own, so it reports one only when it has work left.
+    // The daemon has no timeouts of its own, so it reports a timeout only when it has work left.
     MHD_UNSIGNED_LONG_LONG unused = 0;
     const bool has_work = MHD_get_timeout(daemon_.get(), &unused) == MHD_YES;
     const int wait_ms = connections_.empty() ? -1 : deadline_check_interval.count();
@@ -149,7 +153,8 @@ void ConnectionLoop::open(int socket, bool is_spare) {
   connection.is_spare = is_spare;
   connection.deadline =
       Clock::now() + (is_spare ? short_headers_time : shared_.options.limits.first_headers_time);
-  // The library only passes the peer's address on. It closes a socket that it cannot take.
+  // A dummy address will do, since libmicrohttpd only passes it on. If the library cannot take the
+  // socket, it closes the socket itself.
   const sockaddr peer{.sa_family = AF_INET};
   if (MHD_add_connection(daemon_.get(), socket, &peer, sizeof peer) == MHD_NO) forget(socket);
 }
@@ -193,13 +198,13 @@ bool ConnectionLoop::begin_request(MHD_Connection* handle, Connection& connectio
 
 bool ConnectionLoop::end_request(MHD_Connection* handle, Connection& connection) {
   HttpExchange& exchange = *connection.exchange;
-  // Gathering costs two more runs of the library, which a lone client need not wait for.
+  // Joining a group costs two more calls of `MHD_run`, which a lone client need not wait for.
   if (!std::exchange(connection.is_answering, true) && connections_.size() > 1 &&
       exchange.may_join_group()) {
     gathered_.push_back(&connection);
     connection.is_gathered = true;
   }
-  if (connection.is_gathered) return true;  // The library asks again in each of its runs.
+  if (connection.is_gathered) return true;  // Each `MHD_run` calls this function again.
   exchange.answer_quickly(thread_number_);
   if (exchange.response()) return send_response(handle, connection);
   try {

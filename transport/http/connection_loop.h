@@ -1,4 +1,4 @@
-// A thread that serves its share of a server's connections.
+// A thread that serves its share of an HTTP server's connections.
 #pragma once
 
 #include <atomic>
@@ -22,14 +22,15 @@ struct MHD_Daemon;
 namespace edl {
 
 /// Each loop has a daemon of libmicrohttpd to itself, which no other thread calls. The library's
-/// own threads would not do: their timeouts start again with every byte.
+/// own threads are not used, because their timeouts restart with every byte received.
 class ConnectionLoop {
  public:
   ConnectionLoop(HttpShared& shared, SlowQueue& slow, size_t thread);
-  /// Drains, and waits until the last connection has closed.
+  /// Calls `drain`, and waits until the last connection has closed.
   ~ConnectionLoop();
 
-  /// Takes over an accepted socket. A spare one is past the limit, and only for a health check.
+  /// Takes over an accepted socket. A spare socket is one accepted beyond the server's connection
+  /// limit, and may serve only a health check.
   void add(int socket, bool is_spare);
   [[nodiscard]] size_t connections() const { return connection_count_; }
   /// From now on each connection is closed after its next answer, or when it is idle.
@@ -44,14 +45,14 @@ class ConnectionLoop {
     Clock::time_point deadline;  // For the headers, the body or the answer, whichever is due.
     std::optional<HttpExchange> exchange;  // From a request's headers to the end of its answer.
     bool is_answering = false;
-    bool is_gathered = false;  // Whether it is in `gathered_`.
-    /// Set while the connection is suspended, and the slow queue owns the exchange.
+    bool is_gathered = false;  // Whether this connection is in `gathered_`.
+    /// Set while the connection is suspended and a thread of `slow_` is to answer its request.
     MHD_Connection* suspended = nullptr;
   };
 
   /// What other threads have left for the loop's thread.
   struct Mail {
-    std::vector<std::pair<int, bool>> sockets;  // With whether each is spare.
+    std::vector<std::pair<int, bool>> sockets;  // Each new socket, and whether it is spare.
     std::vector<Connection*> answered;          // Suspended connections whose answers are ready.
     bool drain = false;
   };
@@ -61,7 +62,7 @@ class ConnectionLoop {
   void open(int socket, bool is_spare);
   void forget(int socket);
   void close_overdue_connections();
-  /// Offers the service the oldest of `gathered_` together, and lets their connections go on.
+  /// Takes the oldest requests out of `gathered_`, and lets the service answer them as one batch.
   void answer_gathered();
 
   // These return false to close the connection.
@@ -81,7 +82,7 @@ class ConnectionLoop {
 
   // Only the loop's thread uses these.
   std::map<int, Connection> connections_;  // By socket.
-  /// Connections whose requests are complete, and wait for the others that have arrived with them.
+  /// Connections whose complete requests wait to be batched with others that arrived with them.
   std::vector<Connection*> gathered_;
   std::optional<Clock::time_point> draining_since_;
   std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon_;

@@ -1,3 +1,5 @@
+// Decides which HTTP requests are served. A server with a token requires it. A server with neither
+// a token nor `--no-auth` listens on loopback, and refuses requests from web pages in a browser.
 #include "transport/http/http_access.h"
 
 #include <optional>
@@ -29,7 +31,7 @@ std::string_view bearer_token(const HttpRequest& request) {
   return start == std::string_view::npos ? std::string_view() : value.substr(start);
 }
 
-/// Whether no stranger's DNS server can decide what the host stands for.
+/// Whether `host` is `localhost` or a numeric address, which no outside DNS server can redirect.
 bool is_localhost_or_address(std::string_view host) {
   if (host.starts_with('[')) return true;  // Brackets hold an IPv6 address, and never a name.
   const std::string name = lowercase(host.substr(0, host.find(':')));
@@ -55,9 +57,10 @@ void HttpAccess::check(const HttpRequest& request) const {
                        .hint = "send the header `Authorization: Bearer TOKEN`"});
   }
   if (is_open) return;
-  // Any page may post to loopback, and the browser then names the page's origin.
+  // Any web page may post to loopback, but the browser then adds an `Origin` header.
   if (request.header("Origin")) refuse_web_page("requests from web pages are not served");
-  // A page whose own name is made to resolve to loopback could read the answers too.
+  // A web page whose domain is made to resolve to loopback (DNS rebinding) could also read the
+  // responses, but its requests carry that domain in `Host`.
   const std::optional<std::string_view> host = request.header("Host");
   if (host && !is_localhost_or_address(*host)) {
     refuse_web_page("the request is for the host " + backticked(*host) +

@@ -8,10 +8,10 @@
 namespace edl {
 
 struct HttpAccess {
-  /// Unless it is empty, requests must carry it as a bearer token.
+  /// The bearer token that requests must carry. Empty for none.
   std::string token;
-  /// Without a token: whether to serve everyone. If not, the server must be on loopback, where
-  /// the only strangers are web pages in this host's browsers.
+  /// Whether to serve everyone when there is no token. If false, the server must listen on
+  /// loopback, and it refuses requests from web pages, the only outsiders that can reach it there.
   bool is_open = false;
 
   /// Throws an HttpRefusal unless the request may be served.

@@ -11,8 +11,8 @@
 namespace edl {
 namespace {
 
-/// Bodies up to this size do not count against `buffered_bytes`, so large ones cannot crowd them
-/// out. The limit on connections bounds their sum.
+/// Bodies up to this size do not count against `buffered_bytes`, so large bodies cannot crowd
+/// out small ones. The limit on connections bounds the small bodies' total size.
 constexpr size_t uncounted_body_bytes = 16 << 10;
 /// A refused body is read and dropped up to this multiple of the limit on a body's size.
 constexpr size_t dropped_body_factor = 8;
@@ -40,6 +40,7 @@ HttpExchange::HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare)
   }
 }
 
+// A spare connection is one past the limit on connections, and may only make a health check.
 void HttpExchange::check_head(bool is_spare) {
   if (shared_.service.is_health_check(request_)) return;
   shared_.options.access.check(request_);
@@ -61,10 +62,11 @@ bool HttpExchange::is_refused_at_once() const {
                        declared_bytes_ > dropped_body_factor * shared_.options.limits.body_bytes);
 }
 
+// Returns false when a body that is being dropped has grown too long to keep reading.
 bool HttpExchange::receive(std::string_view piece) {
   const size_t limit = shared_.options.limits.body_bytes;
   received_bytes_ += piece.size();
-  // A health check may come from anyone, so its body gets no memory.
+  // A health check needs no authentication, so its body is dropped rather than buffered.
   if (response_ || shared_.service.is_health_check(request_))
     return received_bytes_ <= dropped_body_factor * limit;
   try {
@@ -86,7 +88,7 @@ void HttpExchange::answer_together(std::span<HttpExchange* const> exchanges, siz
     for (size_t i = 0; i < exchanges.size(); ++i) {
       if (responses[i]) exchanges[i]->respond(std::move(*responses[i]));
     }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the request at fault fails again by itself.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): each request is then retried on its own.
   }
 }
 
@@ -102,7 +104,7 @@ void HttpExchange::answer_quickly(size_t thread) {
 void HttpExchange::answer_slowly(size_t thread, bool is_overdue) {
   try {
     if (is_overdue || shared_.is_abandoning) throw overloaded("the request has waited too long");
-    // Answers that their clients have not taken count too.
+    // `buffered_bytes` includes the responses that clients have not yet read.
     if (shared_.buffered_bytes > shared_.options.limits.buffered_bytes) throw buffers_are_full();
     respond(shared_.service.answer(request_, thread));
   } catch (...) {
@@ -123,6 +125,8 @@ void HttpExchange::report() const {
   shared_.service.answered(request_, response_->status, time.count());
 }
 
+// Sets this exchange's share of `buffered_bytes`. Returns false if the change leaves the total over
+// the limit.
 bool HttpExchange::hold(size_t bytes) {
   if (bytes <= uncounted_body_bytes) bytes = 0;
   const size_t change = bytes - std::exchange(held_bytes_, bytes);  // Wraps around for a decrease.

@@ -16,14 +16,15 @@ namespace edl {
 struct HttpShared {
   HttpService& service;
   HttpOptions options;
-  std::atomic<size_t> buffered_bytes = 0;
-  std::atomic<bool> is_abandoning = false;  // Set when the time to drain has run out.
+  std::atomic<size_t> buffered_bytes = 0;   // The total size of the large bodies in memory.
+  std::atomic<bool> is_abandoning = false;  // Set when a graceful shutdown has run out of time.
 };
 
 /// An exchange belongs to one thread at a time. It does not throw: a failure becomes the answer.
 class HttpExchange {
  public:
-  /// `head` has no body yet. A spare connection, one past the limit, may only check health.
+  /// `head` has no body yet. `is_spare` means that the connection exceeds the limit on connections,
+  /// and so may only make a health check.
   HttpExchange(HttpShared& shared, HttpRequest head, bool is_spare);
   ~HttpExchange() { hold(0); }
   HttpExchange(const HttpExchange&) = delete;
@@ -32,26 +33,29 @@ class HttpExchange {
   /// Whether the request is refused without reading its body. Most refusals wait for the body's
   /// end, since a client that is still sending would see a reset in place of the answer.
   [[nodiscard]] bool is_refused_at_once() const;
-  /// False when even a refused body has grown too long to wait for.
+  /// Takes the body's next bytes. The body of a refused request is read and dropped, and this
+  /// returns false once such a body has grown too long to keep reading.
   [[nodiscard]] bool receive(std::string_view piece);
 
+  /// Whether this exchange may be passed to `answer_together`.
   [[nodiscard]] bool may_join_group() const { return !response_ && !request_.is_get(); }
-  /// Sets the responses that the service can give in one go. Each exchange `may_join_group`.
+  /// Gives the requests to the service as one batch, and sets the responses that it returns.
   static void answer_together(std::span<HttpExchange* const> exchanges, size_t thread);
-  /// Both set the response, but `answer_quickly` leaves it unset if the answer would take long.
+  /// Sets the response, unless computing it would take long.
   void answer_quickly(size_t thread);
+  /// Always sets the response. `is_overdue` means that the request queued too long, and is refused.
   void answer_slowly(size_t thread, bool is_overdue);
   /// Answers with the exception that is being handled.
   void fail();
 
   [[nodiscard]] std::optional<HttpResponse>& response() { return response_; }
-  /// Tells the service of the response.
+  /// Tells the service the response's status, and how long the exchange took.
   void report() const;
 
  private:
   void check_head(bool is_spare);
   void respond(HttpResponse response);
-  /// Counts that many bytes as this exchange's share of the buffers. Returns whether they fit.
+  /// Sets this exchange's share of `HttpShared::buffered_bytes`. Returns whether the bytes fit.
   bool hold(size_t bytes);
 
   HttpShared& shared_;

@@ -35,7 +35,7 @@ HttpServer::HttpServer(Listener listener, HttpService& service, HttpOptions opti
   for (size_t thread = 0; thread < state.shared.options.threads; ++thread) {
     state.loops.emplace_back(state.shared, state.slow, thread);
   }
-  // The socket closes when this thread ends.
+  // The thread owns the listening socket, which closes when the thread ends.
   state.acceptor =
       std::jthread([&state, socket = std::move(listener)] { state.accept_until_stopped(socket); });
 }
@@ -61,12 +61,14 @@ void HttpServer::State::accept_waiting(const Listener& listener) {
     const int socket =
         ::accept4(listener.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0) {
-      // Out of descriptors the listener stays readable, and `poll` would not wait.
+      // When the process is out of file descriptors, the listener stays readable, so without this
+      // sleep the `poll` loop would spin.
       if (errno != EAGAIN) std::this_thread::sleep_for(std::chrono::milliseconds(10));
       return;
     }
     size_t open = 0;
     for (const ConnectionLoop& loop : loops) open += loop.connections();
+    // A few spare connections are accepted over the limit, each for one health check.
     if (open >= limits.connections + limits.spare_connections) {
       ::close(socket);
       continue;

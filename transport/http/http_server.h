@@ -1,5 +1,5 @@
 // transport/http: an HTTP server on libmicrohttpd, with its limits and its rules of access. It may
-// use sockets, threads and the clock, and knows no path, model or job.
+// use sockets, threads and the clock, and knows nothing of URL routes, models or jobs.
 #pragma once
 
 #include <chrono>
@@ -22,14 +22,14 @@ struct HttpLimits {
   size_t connections = 1024;
   /// Connections past `connections`, each of which may make one health check.
   size_t spare_connections = 64;
-  /// Slow requests that may queue for a thread.
+  /// How many slow requests may queue for a thread.
   size_t waiting_requests = 128;
   /// No request joins the queue while the oldest in it has waited this long.
   Time queue_delay{1000};
   /// A request that has waited this long is refused.
   Time queue_time{10'000};
 
-  // Each of these bounds a whole stage, so a client gains nothing by dripping bytes.
+  // Each timeout below covers a whole stage, so a client cannot extend it by trickling bytes.
   Time first_headers_time{10'000};
   Time next_headers_time{75'000};  // Longer than load balancers keep an idle connection.
   Time transfer_time{30'000};      // For a body, and again for its answer.
@@ -38,13 +38,13 @@ struct HttpLimits {
 
 struct HttpOptions {
   HttpAccess access;
-  /// This many threads serve the connections, and as many others do slow work.
+  /// This many threads serve the connections, and as many again answer the slow requests.
   size_t threads = 1;
   HttpLimits limits;
 };
 
-/// Serves from its construction on. A connection stays with one thread, which also gives the quick
-/// answers, so a small request is never handed from thread to thread.
+/// Starts serving when constructed. A connection stays with one thread, which itself answers the
+/// requests that take little time, so a small request is never handed from thread to thread.
 class HttpServer {
  public:
   /// `service` must outlive the server.

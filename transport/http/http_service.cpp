@@ -16,6 +16,7 @@ std::optional<std::string_view> HttpRequest::header(std::string_view name) const
   return std::nullopt;
 }
 
+// Builds the error response for the exception that is being handled. Call it from a `catch` block.
 HttpResponse describe_exception(const HttpService& service, const HttpRequest& request) {
   const auto describe = [&](HttpStatus status, const Diagnostic& failure) {
     HttpResponse response = service.describe(request, failure);

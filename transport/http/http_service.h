@@ -34,7 +34,7 @@ struct HttpRequest {
   std::vector<std::pair<std::string_view, std::string_view>> headers;
   std::string body;
 
-  /// The value of the first header of that name, in any case.
+  /// The value of the first header of that name, compared case-insensitively.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
   [[nodiscard]] bool is_get() const { return method == "GET" || method == "HEAD"; }
 };
@@ -59,8 +59,8 @@ class HttpRefusal : public UserError {
 };
 
 /// A service is called from many threads at once. Each thread has a number of its own, below twice
-/// the server's `threads`. An HttpRefusal from an answer keeps its status, another UserError
-/// becomes 400, a lack of memory 503, and any other exception 500.
+/// `HttpOptions::threads`. An HttpRefusal thrown while answering keeps its status, another
+/// UserError becomes 400, a lack of memory 503, and any other exception 500.
 class HttpService {
  public:
   virtual ~HttpService() = default;
@@ -69,11 +69,11 @@ class HttpService {
   /// returns nothing, and the request waits its turn for `answer`.
   virtual std::optional<HttpResponse> answer_quickly(const HttpRequest& request, size_t thread) = 0;
   virtual HttpResponse answer(const HttpRequest& request, size_t thread) = 0;
-  /// Gets posts that arrived together, to answer those that are quicker in one go. A request
-  /// whose response stays unset goes on to `answer_quickly`, and after an exception all do.
+  /// Gets POST requests that arrived together, and answers those that are faster as a batch. A
+  /// request whose response stays unset goes on to `answer_quickly`. If this throws, they all do.
   virtual void answer_together(std::span<const HttpRequest* const> /*requests*/, size_t /*thread*/,
                                std::span<std::optional<HttpResponse>> /*responses*/) {}
-  /// The body that tells of a failure.
+  /// Builds the error response for `failure`. The caller sets its status.
   [[nodiscard]] virtual HttpResponse describe(const HttpRequest& request,
                                               const Diagnostic& failure) const = 0;
 
@@ -81,14 +81,14 @@ class HttpService {
   [[nodiscard]] virtual const char* allowed_methods(const HttpRequest& /*request*/) const {
     return "GET, HEAD";
   }
-  /// A health check needs no token, and is answered under overload too.
+  /// A health check needs no auth token, and is answered under overload too.
   [[nodiscard]] virtual bool is_health_check(const HttpRequest& /*request*/) const { return false; }
   /// Called for every answer, with the time since the request's headers arrived.
   virtual void answered(const HttpRequest& /*request*/, HttpStatus /*status*/, double /*seconds*/) {
   }
 };
 
-/// The service's description of the exception that is being handled, with its status.
+/// The service's error response for the exception that is being handled, with the status set.
 HttpResponse describe_exception(const HttpService& service, const HttpRequest& request);
 
 /// The refusal of a request that may succeed later.

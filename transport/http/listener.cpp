@@ -42,7 +42,7 @@ ListenAddress::ListenAddress(const std::string& host, int64_t port) {
         "name an address of this host, or 0.0.0.0 for all of them");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
-  // Of a name's addresses, more clients can reach the IPv4 one.
+  // If a host name has several addresses, prefer IPv4, which more clients can reach.
   const addrinfo* chosen = list;
   while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
   if (chosen == nullptr) chosen = list;
@@ -77,7 +77,8 @@ Listener::Listener(const ListenAddress& address)
     : address_(address),
       socket_(::socket(address.address_.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   auto* name = reinterpret_cast<sockaddr*>(&address_.address_);
-  const int on = 1;  // A restarted server need not wait for the old one's connections to expire.
+  // With SO_REUSEADDR, a restarted server need not wait for its old connections to expire.
+  const int on = 1;
   if (socket_ && ::setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
       ::bind(socket_.get(), name, address_.size_) == 0 && ::listen(socket_.get(), SOMAXCONN) == 0 &&
       ::getsockname(socket_.get(), name, &address_.size_) == 0) {

@@ -16,9 +16,9 @@ class ListenAddress {
   ListenAddress(const std::string& host, int64_t port);
 
   [[nodiscard]] bool is_loopback() const;
-  [[nodiscard]] std::string host() const;  // Numeric.
+  [[nodiscard]] std::string host() const;  // The numeric address, never a name.
   [[nodiscard]] int port() const;
-  /// As in a URL: `127.0.0.1:80`, `[::1]:80`.
+  /// The host and port as in a URL: `127.0.0.1:80`, `[::1]:80`.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -30,7 +30,7 @@ class ListenAddress {
 
 class Listener {
  public:
-  /// Port 0 takes any free one. Throws a UserError if the address cannot be had.
+  /// Port 0 means any free port. Throws a UserError if the address cannot be bound.
   explicit Listener(const ListenAddress& address);
 
   /// The bound address, with the port that was taken.

@@ -1,3 +1,5 @@
+// A first-in, first-out pool of threads that answer slow HTTP requests. Its threads are numbered
+// after the `options.threads` threads that serve connections.
 #include "transport/http/slow_queue.h"
 
 #include <utility>
@@ -38,7 +40,8 @@ void SlowQueue::serve(size_t thread) {
     const Waiting next = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    next.work(thread, std::chrono::steady_clock::now() - next.since > limits_.queue_time);
+    const bool is_overdue = std::chrono::steady_clock::now() - next.since > limits_.queue_time;
+    next.work(thread, is_overdue);
   }
 }
 

@@ -1,4 +1,4 @@
-// The threads that answer slow requests, in their order of arrival.
+// The threads that answer slow HTTP requests, in the order in which the requests arrive.
 #pragma once
 
 #include <chrono>
@@ -16,15 +16,16 @@ namespace edl {
 
 class SlowQueue {
  public:
-  /// A task gets its thread's number, and whether it has waited so long that it should be refused.
+  /// Answers one request. `is_overdue` means that the request has waited so long that it should be
+  /// refused.
   using Work = std::function<void(size_t thread, bool is_overdue)>;
 
-  /// The threads are numbered from `options.threads` on.
+  /// The threads are numbered from `options.threads` on, after the threads that serve connections.
   explicit SlowQueue(const HttpOptions& options);
-  /// No work may be left.
+  /// All added work must have finished.
   ~SlowQueue();
 
-  /// Throws an HttpRefusal when too much is waiting.
+  /// Throws an HttpRefusal if too many requests are waiting, or the oldest has waited too long.
   void add(Work work);
 
  private:

@@ -1,3 +1,5 @@
+// Turns a pod's status, or kubectl's error for a pod that it could not create, into a stage (such
+// as pending, running or failed) with a cause and a hint for the user.
 #include "transport/kubernetes/pod_state.h"
 
 #include <optional>
@@ -31,7 +33,7 @@ Json list_at(const Json& object, const char* pointer) {
   return object.value(Json::json_pointer(pointer), Json::array());
 }
 
-/// `cause`, with the last line of Kubernetes's own words.
+/// Returns `cause`, followed in parentheses by the last line of Kubernetes's message `detail`.
 std::string with_detail(const std::string& cause, const std::string& detail) {
   constexpr size_t longest_detail = 600;
   const std::string words(absl::StripAsciiWhitespace(detail));
@@ -49,7 +51,7 @@ std::optional<Json> condition_of(const Json& pod, const char* type, const char* 
   return std::nullopt;
 }
 
-/// Empty unless somebody has taken the pod away.
+/// Says how the pod was preempted, evicted or deleted. Returns an empty string if it was not.
 std::string disruption_of(const Json& pod) {
   if (const std::optional<Json> target = condition_of(pod, "DisruptionTarget", "True")) {
     const bool is_preempted = absl::StartsWith(target->value("reason", ""), "Preemption");
@@ -64,7 +66,7 @@ std::string disruption_of(const Json& pod) {
   return "";
 }
 
-PodState state_of_end(const Json& end) {
+PodState state_of_terminated(const Json& end) {
   const std::string reason = end.value("reason", "");
   if (reason == "OOMKilled") {
     return {.stage = Stage::failed,
@@ -81,7 +83,7 @@ PodState state_of_end(const Json& end) {
                                end.value("message", ""))};
 }
 
-std::optional<PodState> state_of_wait(const Json& container) {
+std::optional<PodState> state_of_waiting(const Json& container) {
   const std::string reason = text_at(container, "/state/waiting/reason");
   const std::string message = text_at(container, "/state/waiting/message");
   const bool is_hopeless = reason == "ErrImageNeverPull" || reason == "InvalidImageName";
@@ -96,8 +98,8 @@ std::optional<PodState> state_of_wait(const Json& container) {
       .stage = Stage::stuck, .cause = with_detail("cannot start", message), .hint = template_hint};
 }
 
-/// A pod that waits for a node or an attachment is pending. One whose volume does not exist is
-/// stuck.
+/// A pod that waits for a node, or for a volume to be attached, is `pending`. A pod whose volume
+/// does not exist is `stuck`: the user must step in.
 PodState state_of_delay(const std::string& cause, const std::string& detail) {
   const bool lacks_volume =
       absl::StrContains(detail, "hostPath type check failed") ||
@@ -120,9 +122,9 @@ PodState stage_of(const Json& pod, const std::string& warning) {
       if (is_own && state.contains("running")) return {.stage = Stage::running};
       if (state.contains("terminated") &&
           (is_own || (has_failed && state["terminated"].value("exitCode", 0) != 0))) {
-        return state_of_end(state["terminated"]);
+        return state_of_terminated(state["terminated"]);
       }
-      if (std::optional<PodState> wait = state_of_wait(container)) return *wait;
+      if (std::optional<PodState> wait = state_of_waiting(container)) return *wait;
     }
   }
   if (const std::optional<Json> unscheduled = condition_of(pod, "PodScheduled", "False")) {
@@ -158,7 +160,7 @@ PodState state_of_unmade_pod(const std::string& name, const std::string& errors)
   for (const absl::string_view line : absl::StrSplit(errors, '\n', absl::SkipEmpty())) {
     if (!absl::StrContains(words, quoted)) words = std::string(line);
   }
-  // Pods with one cause are reported together, so the cause must not hold the pod's name.
+  // Pods with the same cause are reported together, so the cause must not hold the pod's name.
   const std::string forbidden = quoted + " is forbidden: ";
   const size_t reason = words.find(forbidden);
   const std::string detail =
@@ -168,7 +170,8 @@ PodState state_of_unmade_pod(const std::string& name, const std::string& errors)
                            "denied the request", "error validating data"}) {
     is_refusal |= absl::StrContains(errors, mark);
   }
-  // A new namespace gets its service account and its quota's status after a moment.
+  // These errors may pass: a quota frees up, and a new namespace gets its default service account
+  // and its quota's status only after a moment.
   for (const char* mark : {"exceeded quota", "status unknown for quota", "\"default\" not found"}) {
     is_refusal &= !absl::StrContains(words, mark);
   }

@@ -1,3 +1,6 @@
+// Builds the Kubernetes manifests of a job. A pod's role is supervisor, server or worker. The
+// `Owner` is a Job that runs nothing and owns the pods and the Secret of one `edl` command, so that
+// Kubernetes deletes them when that Job expires.
 #include "transport/kubernetes/pods.h"
 
 #include <algorithm>
@@ -27,7 +30,8 @@ std::string without_expansion(const std::string& word) {
   return absl::StrReplaceAll(word, {{"$", "$$"}});
 }
 
-/// `shape` has an example of each type that is required. A list's items all look like its first.
+/// Refuses a `value` whose JSON types differ from those of the example `shape`. Every item of a
+/// list must match the first item of the example's list.
 void check_shape(const Json& value, const Json& shape, const std::string& where) {
   if (value.type() != shape.type()) {
     const char* container = shape.is_array() ? "a list" : "a map";
@@ -46,7 +50,8 @@ void check_shape(const Json& value, const Json& shape, const std::string& where)
   }
 }
 
-/// The role's own container, or else the template's first, and then the sidecars.
+/// The containers of a role's pod: the template's container that is named for the role, or else its
+/// first container, and then its sidecars.
 Json containers_for(const Json& stated, const std::string& role) {
   if (stated.empty()) return Json::array({Json::object()});
   const auto own = std::find_if(stated.begin(), stated.end(), [&](const Json& container) {
@@ -58,7 +63,8 @@ Json containers_for(const Json& stated, const std::string& role) {
   return containers;
 }
 
-/// A volume of another role could tie this pod to that role's node.
+/// Drops the volumes that no container of this pod uses. A volume meant for another role could tie
+/// this pod to that role's node.
 void drop_unused_volumes(Json& spec) {
   std::set<std::string> used;
   for (const char* containers : {"containers", "initContainers"}) {
@@ -82,10 +88,11 @@ void add_to_owner(Json& metadata, const Owner& owner, const std::string& name) {
       Json::array({owner_reference("batch/v1", "Job", owner.run, owner.uid)});
 }
 
-/// The Secret of an owner that has expired may still be there when the next one is made.
+/// The name includes the owner's uid, since an expired owner's Secret may still exist when the next
+/// owner of the same name is made.
 std::string secret_name(const Owner& owner) { return owner.run + "-" + owner.uid; }
 
-Json rather_apart_from_servers(const Owner& owner) {
+Json anti_affinity_to_servers(const Owner& owner) {
   const Json servers = {{"matchLabels", {{run_label, owner.run}, {role_label, "server"}}}};
   const Json term = {{"labelSelector", servers}, {"topologyKey", "kubernetes.io/hostname"}};
   constexpr int highest_weight = 100;
@@ -151,7 +158,8 @@ Json pod_for_role(const Json& pod_template, const std::string& role, const Clust
       Json::array({without_expansion(cluster.edl_path.empty() ? "edl" : cluster.edl_path)});
   container["args"] = Json::array();
   for (const std::string& word : arguments) container["args"].push_back(without_expansion(word));
-  // The pod's status then has the container's last output, which takes no right to read logs.
+  // This policy puts a failed container's last output in the pod's status, where it can be read
+  // without the permission to read logs.
   container["terminationMessagePolicy"] = "FallbackToLogsOnError";
   return {{"metadata", std::move(metadata)}, {"spec", std::move(spec)}};
 }
@@ -209,7 +217,7 @@ Json agent_pod(const Json& pod_template, const std::string& role, const ClusterO
   Json& spec = pod["spec"];
   spec.emplace("automountServiceAccountToken", false);
   if (role == "server")
-    spec["affinity"].emplace("podAntiAffinity", rather_apart_from_servers(owner));
+    spec["affinity"].emplace("podAntiAffinity", anti_affinity_to_servers(owner));
   return pod;
 }
 
@@ -218,7 +226,7 @@ const std::vector<Right>& supervisor_rights() {
       {.group = "", .resource = "pods", .verbs = {"create", "list", "delete"}},
       {.group = "", .resource = "secrets", .verbs = {"create"}},
       {.group = "batch", .resource = "jobs", .verbs = {"create", "get", "patch", "delete"}},
-      // For a supervisor in a Job, which deletes the owners of its predecessors.
+      // A supervisor that runs in a Job lists and deletes the owner Jobs of earlier supervisors.
       {.group = "batch", .resource = "jobs", .verbs = {"list"}, .is_required = false},
       // Only an event tells why a volume cannot be mounted.
       {.group = "", .resource = "events", .verbs = {"list"}, .is_required = false}};

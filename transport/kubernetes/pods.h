@@ -13,14 +13,15 @@ namespace edl::kubernetes {
 
 /// The container that runs edl, in every pod.
 inline constexpr const char* own_container = "edl";
-/// Every object of one command has this label, with one value.
+/// All the objects that one edl command creates have this label, with the same value.
 inline constexpr const char* run_label = "edl/run";
-/// Where a pod finds the file of its Secret, and the variable that holds the pod's name.
+/// Where a pod finds the file that `connection_secret` holds, and the environment variable that
+/// holds the pod's name.
 inline constexpr const char* connection_folder = "/edl/keys";
 inline constexpr const char* connection_file = "connection";
 inline constexpr const char* pod_name_variable = "EDL_POD";
 
-/// "edl-" and a job's name, as a DNS label that leaves room for endings. Names that differ stay
+/// "edl-" and a job's name, as a DNS label that leaves room for suffixes. Names that differ stay
 /// distinct.
 std::string name_for_job(const std::string& job_name);
 
@@ -28,17 +29,17 @@ std::string name_for_job(const std::string& job_name);
 /// the template that edl adds to has the wrong type.
 void check_template(const Json& pod_template, const ClusterOptions& cluster);
 
-/// A pod's `metadata` and `spec`, from the user's template. `role` is "supervisor", "server" or
-/// "worker". The first container is edl's, and runs `edl ARGUMENTS`.
+/// A pod's `metadata` and `spec`, from the user's template. `role` is "server", "worker" or
+/// "supervisor" (the process that launches the job). The first container runs `edl ARGUMENTS`.
 Json pod_for_role(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
                   const std::vector<std::string>& arguments);
 
-/// Adds a volume, such as `{"emptyDir": {}}`, to a pod of `pod_for_role`.
+/// Adds a volume, such as `{"emptyDir": {}}`, to a pod that `pod_for_role` returned.
 void mount_volume(Json& pod, const std::string& name, const std::string& folder, Json source);
-/// Gives edl's container a variable with a field of its pod, such as `metadata.name`.
+/// Gives edl's container an environment variable that holds a pod field, such as `metadata.name`.
 void add_field_variable(Json& pod, const std::string& name, const std::string& field);
 
-/// A reference to the object whose deletion deletes the one that holds the reference.
+/// An entry for an object's `ownerReferences`. Deleting the named owner deletes that object too.
 Json owner_reference(std::string_view api_version, std::string_view kind, const std::string& name,
                      const std::string& uid);
 
@@ -51,15 +52,15 @@ struct Owner {
   std::string uid;
 };
 
-/// The Secret that holds `connection_info`: the links' keys, and the endpoint at which pods dial
-/// in.
+/// The Secret that holds `connection_info`: the keys that secure the job's network connections, and
+/// the address that the pods connect to.
 Json connection_secret(const Owner& owner, const std::string& connection_info);
 
-/// The pod of a server's or a worker's agent.
+/// A pod that runs an agent, which connects to the supervisor and starts a server or a worker.
 Json agent_pod(const Json& pod_template, const std::string& role, const ClusterOptions& cluster,
                const Owner& owner, const std::string& name);
 
-/// A rule of a Role, for one resource.
+/// A rule of an RBAC Role, for one resource.
 struct Right {
   std::string group;
   std::string resource;
@@ -67,10 +68,10 @@ struct Right {
   bool is_required = true;
 };
 
-/// All that a supervisor asks of the API server.
+/// All the permissions that the supervisor uses on the API server.
 const std::vector<Right>& supervisor_rights();
 
-/// Asks whether the caller may use `verb` on the right's resource.
+/// A request that asks whether the caller may use `verb` on the right's resource.
 Json access_review(const Right& right, const std::string& verb, const std::string& name_space);
 
 }  // namespace edl::kubernetes

@@ -1,3 +1,5 @@
+// Builds the Kubernetes objects that run the supervisor (the `edl train` process, which starts and
+// watches the others) inside the cluster: a Job, with its permissions, files and storage.
 #include "transport/kubernetes/supervisor_job.h"
 
 #include <filesystem>
@@ -14,7 +16,7 @@ namespace {
 
 constexpr const char* own_runs_folder = "/edl/runs";
 constexpr const char* claim_size = "10Gi";
-constexpr int image_group = 65532;  // As in the Containerfile.
+constexpr int image_group = 65532;  // The group id that edl's container image runs as.
 constexpr int seconds_for_last_checkpoint = 120;
 
 /// Whether the supervisor's pod has `folder` on a volume that outlives the pod.
@@ -64,8 +66,8 @@ Json role_rules() {
   return rules;
 }
 
-/// A lost pod is replaced without limit, and a mistake in the job fails the Job at once. edl exits
-/// with 143 after SIGTERM, and with 2 after a user's mistake.
+/// A lost pod is replaced without limit, and a user's mistake fails the Job at once. edl exits with
+/// 143 after SIGTERM, and with 2 after a user's mistake.
 Json pod_failure_policy() {
   return Json::parse(R"({"rules": [
     {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
@@ -113,7 +115,8 @@ class SupervisorObjects {
          {"roleRef", {{"apiGroup", rbac}, {"kind", "Role"}, {"name", name_}}}});
   }
 
-  // A ConfigMap's keys allow few characters, and the paths of its items any.
+  // A ConfigMap's key cannot hold a slash, so a nested file gets a made-up key, and `items` maps
+  // each key to the file's path.
   void add_files() {
     Json data;
     Json items;
@@ -128,6 +131,7 @@ class SupervisorObjects {
   }
 
   void add_run_volume() {
+    // The mirror, a copy of the checkpoints elsewhere, outlives the pod, so this volume need not.
     if (!setup_.job.checkpoint.mirror.empty()) {
       mount_volume(pod_, "edl-runs", own_runs_folder, {{"emptyDir", Json::object()}});
       return;
@@ -138,7 +142,7 @@ class SupervisorObjects {
            {"resources", {{"requests", {{"storage", claim_size}}}}}}}});
     mount_volume(pod_, "edl-runs", own_runs_folder,
                  {{"persistentVolumeClaim", {{"claimName", name_}}}});
-    // Otherwise only root may write to a new volume.
+    // Without `fsGroup`, only root may write to a new volume.
     pod_["spec"]["securityContext"].emplace("fsGroup", image_group);
     pod_["spec"]["securityContext"].emplace("fsGroupChangePolicy", "OnRootMismatch");
   }

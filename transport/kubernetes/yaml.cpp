@@ -1,3 +1,4 @@
+// Writes a JSON value as a YAML document.
 #include "transport/kubernetes/yaml.h"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ bool fits_yaml_block(const std::string& text) {
          std::ranges::all_of(text, fits);
 }
 
-/// JSON's escapes are YAML's too, but for a pair of surrogates, which YAML writes as one number.
+/// YAML accepts JSON's escapes, except that a UTF-16 surrogate pair must become one code point.
 std::string quoted_yaml(const std::string& text) {
   constexpr size_t escape_length = 6;  // As in \u00e9.
   const std::string json = Json(text).dump(-1, ' ', /*ensure_ascii=*/true);

@@ -1,3 +1,5 @@
+// Resolves host names, finds this host's address on the route to a peer, and tests whether a TCP
+// port can be reached.
 #include "transport/launch/addresses.h"
 
 #include <array>

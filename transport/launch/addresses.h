@@ -1,5 +1,4 @@
-// Addresses are numeric text, IPv4 or IPv6. A host's own name often leads to 127.0.1.1, and its
-// first interface may be a container bridge, so the routing table is asked instead.
+// Finds hosts' addresses, as numeric IPv4 or IPv6 text, and tests whether they can be reached.
 #pragma once
 
 #include <optional>
@@ -7,17 +6,19 @@
 
 namespace edl {
 
-/// The first address of a name, or the address itself.
+/// The first address that a host name resolves to. A numeric address resolves to itself.
 std::optional<std::string> resolve_address(const std::string& name);
 
-/// This host's address on its route to `peer`, a name or an address. Nothing is sent.
+/// This host's address on its route to `peer`, a name or an address. Nothing is sent. The routing
+/// table is asked because a host's own name often resolves to 127.0.1.1, and its first interface
+/// may be a container bridge.
 std::optional<std::string> own_address_towards(const std::string& peer);
 
 bool is_loopback(const std::string& address);
 
 /// Why no TCP connection can be made within a few seconds, or nothing if one can.
 std::optional<std::string> why_unreachable(const std::string& address, int port);
-/// Like `why_unreachable`, for a port that may have no listener: a refusal shows a route too.
+/// Like `why_unreachable`, but a refused connection counts as success, since it proves a route.
 std::optional<std::string> why_no_route(const std::string& address, int port);
 
 }  // namespace edl

@@ -1,5 +1,6 @@
-// `edl role agent`: starts and kills processes for the supervisor on another host. One login or
-// pod serves all of that host's processes, and they end with it.
+// `edl role agent`: runs on a remote host, and starts and kills processes there for the supervisor,
+// the process that launches the job. One agent, in one SSH login or pod, serves all of the host's
+// processes, and they end when the agent does.
 #include "transport/launch/agent.h"
 
 #include <csignal>
@@ -26,16 +27,17 @@ namespace edl {
 namespace {
 
 constexpr std::chrono::milliseconds agent_poll_interval{50};
-/// The supervisor may be waiting for the slowest host's login before it speaks.
+/// The supervisor may send its first message only after it has logged in to the slowest host.
 constexpr Seconds first_agent_timeout{90};
-/// A network policy may take a few seconds to learn of a new pod.
+/// A Kubernetes network policy may take a few seconds to learn of a new pod.
 constexpr Seconds time_to_dial_in{20};
 
 Descriptor private_copy_of(int stream) { return Descriptor(::fcntl(stream, F_DUPFD_CLOEXEC, 3)); }
 
 class Agent {
  public:
-  /// `stream` must wake `poller`. `is_container` tells that its cgroup holds nothing else.
+  /// `stream` must wake `poller`. `is_container` means that the agent's cgroup holds only the
+  /// agent and its children.
   Agent(std::unique_ptr<ByteStream> stream, const Poller& poller, const wire::HostInfo& info,
         Seconds first_timeout, bool is_container)
       : poller_(poller),
@@ -52,8 +54,8 @@ class Agent {
   [[nodiscard]] bool was_given_orders() const { return was_given_orders_; }
   [[nodiscard]] bool was_hung_up_on() const { return channel_.has_ended(); }
 
-  /// Runs until the supervisor hangs up or falls silent. Without a terminal, sshd would not end the
-  /// agent.
+  /// Runs until the supervisor hangs up or falls silent. The agent must notice that itself, since
+  /// sshd does not kill a command that has no terminal.
   void serve() {
     while (!channel_.has_ended() && (suspended_ || channel_.silence() < timeout_)) {
       poller_.wait(agent_poll_interval);
@@ -94,7 +96,7 @@ class Agent {
     if (preparing_.valid()) preparing_.wait();
     timeout_ = Seconds(order.timeout_seconds());
     for (const auto& [name, value] : order.env()) {
-      // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread reads a variable at this point.
+      // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread reads the environment at this point.
       ::setenv(name.c_str(), value.c_str(), 1);
     }
     preparing_ = std::async(std::launch::async, [this, order] {
@@ -158,7 +160,8 @@ class Agent {
     }
   }
 
-  /// Under cgroup v1 the kernel kills one process, and Kubernetes sees nothing of it.
+  /// Describes a wait status. Under cgroup v1 the OOM killer kills just one process and Kubernetes
+  /// does not report it, so the agent checks the container's count of OOM kills itself.
   std::string cause_of_end(int status) {
     const bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
     if (!is_container_ || !was_killed) return cause_of(status);
@@ -188,7 +191,7 @@ class Agent {
   Channel channel_;
   Seconds timeout_;
   bool is_container_;
-  int64_t oom_kills_ = 0;  // Those that have been reported.
+  int64_t oom_kills_ = 0;  // The container's count of OOM kills when it was last read.
   bool was_given_orders_ = false;
   bool suspended_ = false;
 
@@ -219,7 +222,7 @@ void run_agent() {
   ::dup2(STDERR_FILENO, STDOUT_FILENO);  // A plug-in that prints must not cut into a message.
   Agent agent(std::move(stream), poller, host_info(), first_agent_timeout, /*is_container=*/false);
   agent.serve();
-  std::_Exit(0);  // Data may still be being indexed, and nobody waits for that now.
+  std::_Exit(0);  // Does not wait for `prepare_host`, which may still be indexing data.
 }
 
 void run_pod_agent() {

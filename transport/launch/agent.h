@@ -3,7 +3,7 @@
 namespace edl {
 
 /// The main function of `edl role agent`, which starts and kills processes on its host for the
-/// supervisor.
+/// supervisor, the process that launches the job.
 [[noreturn]] void run_agent();
 
 /// The main function of `edl role pod`: an agent in a Kubernetes pod, which connects to the

@@ -1,3 +1,4 @@
+// The connection to an agent: the process that starts and kills a job's processes on a remote host.
 #include "transport/launch/agent_link.h"
 
 namespace edl {

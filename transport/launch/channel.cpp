@@ -1,3 +1,6 @@
+// Carries messages between the supervisor and the agent that starts its processes on a host. Each
+// message is one line: `line_mark` and then Base64. Other lines, such as a login script's, are
+// ignored. An empty message is a heartbeat.
 #include "transport/launch/channel.h"
 
 #include <algorithm>
@@ -11,7 +14,8 @@ namespace {
 
 constexpr std::string_view line_mark = "edl-agent:";
 constexpr Seconds heartbeat_interval{0.1};
-/// A longer gap between exchanges means that this process was suspended, or busy.
+/// A longer gap between calls of `exchange` means that this process was suspended or busy, so the
+/// excess does not count as the peer's silence.
 constexpr Seconds longest_counted_pause{0.5};
 
 class PipeStream final : public ByteStream {
@@ -74,7 +78,7 @@ std::vector<std::string> Channel::exchange() {
 
   const size_t searched = unread_.size();
   has_ended_ = !stream_->read(unread_);
-  // A long plan takes a while to arrive, and any part of it counts as a heartbeat.
+  // A long message takes a while to arrive, so any part of one counts as a heartbeat.
   if (unread_.size() > searched && unread_.find(line_mark) != std::string::npos) {
     silence_ = Seconds::zero();
   }

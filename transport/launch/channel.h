@@ -12,21 +12,22 @@
 
 namespace edl {
 
-/// A stream over two pipes, which wake `poller`.
+/// A stream over two pipes. `poller` wakes when either pipe is ready.
 std::unique_ptr<ByteStream> make_pipe_stream(Descriptor input, Descriptor output,
                                              const Poller& poller);
 
-/// Messages between the supervisor and an agent, one marked line of Base64 each: a login script may
-/// print lines of its own, and srun forwards whole lines only. It never blocks, and it sends empty
-/// messages as heartbeats.
+/// Carries messages between a job's supervisor and the agent that starts its processes on a host.
+/// Each message is one line of Base64 after a fixed prefix, because a login script may print lines
+/// of its own, and Slurm's srun forwards whole lines only. A channel never blocks, and it sends
+/// empty messages as heartbeats.
 class Channel {
  public:
   explicit Channel(std::unique_ptr<ByteStream> stream);
 
   void send(std::string_view message);
-  /// Sends what is waiting, and returns what has arrived.
+  /// Sends the queued messages, and returns the messages that have arrived.
   [[nodiscard]] std::vector<std::string> exchange();
-  /// Sends as much of what is waiting as fits now. True if that was all.
+  /// Writes as many queued bytes as the stream accepts now. Returns true if none remain.
   bool flush();
   void close_output() { stream_->close_output(); }
 
@@ -35,6 +36,7 @@ class Channel {
   [[nodiscard]] Seconds silence() const { return silence_; }
 
  private:
+  /// Decodes and removes the whole lines in `unread_`, whose first `searched` bytes end no line.
   [[nodiscard]] std::vector<std::string> take_lines(size_t searched);
 
   std::unique_ptr<ByteStream> stream_;

@@ -35,7 +35,7 @@ std::vector<char*> environment_for(CommandLine& command) {
   return variables;
 }
 
-/// A file without a name, open at the start of `text`.
+/// An unnamed file in memory that holds `text`, positioned at its start.
 Descriptor anonymous_file(std::string_view text) {
   Descriptor file(::memfd_create("edl-stream", MFD_CLOEXEC));
   if (!file || !write_all(file.get(), text)) throw_errno("cannot create", "a file in memory");
@@ -115,6 +115,7 @@ Pipe::Pipe() {
   writer = Descriptor(ends[1]);
 }
 
+// Appends what can be read. Returns true if a non-blocking descriptor may give more later.
 bool read_available(int descriptor, std::string& text) {
   std::array<char, 16384> bytes{};
   while (true) {

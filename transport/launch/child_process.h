@@ -11,16 +11,17 @@
 
 namespace edl {
 
-/// This very binary, even if a rebuild or an upgrade has put another at its path.
+/// The running executable, even if a rebuild or an upgrade has replaced the file at its path.
 inline constexpr const char* own_program = "/proc/self/exe";
 
 struct CommandLine {
   std::string program;                        // Looked for in PATH, unless it has a slash.
   std::vector<std::string> words;             // argv. No shell interprets it.
-  std::vector<std::string> hidden_variables;  // Prefixes of variables not to inherit.
-  std::vector<std::string> variables;         // Each `NAME=value`, in place of an inherited one.
+  std::vector<std::string> hidden_variables;  // Prefixes of environment variables not to inherit.
+  std::vector<std::string> variables;         // Environment overrides, each `NAME=value`.
 };
 
+/// The file descriptors that become a child's stdin, stdout and stderr.
 struct Streams {
   int input = -1;
   int output = -1;
@@ -31,7 +32,7 @@ struct Streams {
 /// The destructor kills it if it still runs.
 class ChildProcess {
  public:
-  /// Throws an IoError when it cannot be started.
+  /// Throws an IoError when the program cannot be started.
   ChildProcess(CommandLine command, const Streams& streams);
   ~ChildProcess();
   ChildProcess(const ChildProcess&) = delete;
@@ -50,7 +51,7 @@ class ChildProcess {
   std::optional<int> status_;
 };
 
-/// "was killed by SIGSEGV", "exited with status 20".
+/// Describes a `waitpid` status, as in "was killed by SIGSEGV" or "exited with status 20".
 std::string cause_of(int status);
 
 struct Pipe {
@@ -76,7 +77,7 @@ class CapturedCommand {
     std::string errors;
   };
 
-  /// Throws an IoError when it cannot be started.
+  /// Throws an IoError when the command cannot be started.
   explicit CapturedCommand(const CommandLine& command, std::string_view input = "");
 
   [[nodiscard]] bool has_ended() { return process_.status().has_value(); }

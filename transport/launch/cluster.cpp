@@ -1,3 +1,5 @@
+// Runs a job on real processes. This process is the supervisor: it starts and watches the master,
+// the parameter servers and the workers, on this host or on others.
 #include "transport/launch/cluster.h"
 
 #include <algorithm>
@@ -22,13 +24,14 @@ namespace {
 
 constexpr std::chrono::milliseconds status_interval{100};
 
+/// Generates the secrets that protect connections between hosts. A job on one host needs none.
 std::optional<wire::LinkKeys> keys_for(const ClusterOptions& cluster) {
   return cluster.is_local() ? std::nullopt : std::optional(draw_keys(cluster.encrypt));
 }
 
 void size_for_hosts(Plan& plan, const std::vector<int64_t>& cores, const Warn& warn) {
   ClusterOptions& cluster = plan.job.cluster;
-  if (cluster.uses_pods()) {  // The number of workers decides that of pods, not the reverse.
+  if (cluster.uses_pods()) {  // The worker count decides the pod count, not the reverse.
     cluster.cores = std::accumulate(cores.begin(), cores.end(), int64_t{0});
     return;
   }
@@ -65,9 +68,9 @@ struct Cluster::State {
 
   const Plan& plan;
   std::unique_ptr<FileSystem> files = make_checkpoint_file_system();
-  uint64_t run = random_number();
+  uint64_t run = random_number();  // The id that every message of this run carries.
   std::optional<wire::LinkKeys> keys;
-  Arena heap_only{0};
+  Arena heap_only{0};  // With no shared memory, the arena allocates messages on the heap.
   Transport transport;
   std::string local_endpoint;
   Poller poller;
@@ -148,6 +151,7 @@ void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue
                           LocalLauncher& local) const {
   poller.wait({});
   std::vector<int> taken = signals.take();
+  // A Slurm allocation that is about to end stops the job as SIGTERM does.
   const bool allocation_is_ending = host_pool && host_pool->poll(supervisor, now);
   if (allocation_is_ending) taken.push_back(SIGTERM);
   for (const int signal : taken) {
@@ -158,7 +162,8 @@ void Cluster::State::poll(Supervisor& supervisor, Instant now, const SignalQueue
   for (const auto& [node, end] : local.take_dying()) supervisor.process_is_dying(now, node, end);
 }
 
-// Roles count silence in their own ticks, so none blames another for the pause.
+// Each process measures a peer's silence by counting its own timer ticks, which stop while it is
+// suspended. So the pause makes no process take another for dead.
 void Cluster::State::suspend(const LocalLauncher& local) const {
   local.set_suspended(true);
   if (host_pool) host_pool->set_suspended(true);

@@ -1,5 +1,6 @@
 // transport/launch: starts a job's processes on this host, over ssh, under Slurm or in pods, and
-// gives each its role. It may use processes, signals and the network, but no terminal.
+// gives each its role: master, parameter server or worker. This folder may use processes, signals
+// and the network, but no terminal.
 #pragma once
 
 #include <functional>
@@ -25,20 +26,20 @@ struct LaunchOptions {
   std::function<void(wire::RunStatus)> on_status;  // If set, called several times a second.
 };
 
-/// Runs a plan on real processes.
+/// Runs a job's plan on operating system processes.
 class Cluster {
  public:
-  /// Checks the job's other hosts, if it has any, and fits the counts that the job leaves open to
-  /// their cores. Throws a UserError with the problems of all hosts. `plan` must outlive the
-  /// cluster.
+  /// Checks the job's other hosts, if it has any, and chooses the number of workers from their
+  /// cores if the job does not set it. Throws a UserError with the problems of all hosts. `plan`
+  /// must outlive the cluster.
   Cluster(Plan& plan, const std::function<void(const Diagnostic&)>& warn);
-  /// May take seconds, in which Kubernetes removes the job's pods.
+  /// May take seconds, while Kubernetes removes the job's pods.
   ~Cluster();
 
-  /// Starts the processes and returns when all are gone. Training goes on from the newest whole
+  /// Starts the processes and returns when all are gone. Training goes on from the newest intact
   /// checkpoint in the run's folder, which the caller has locked. Meanwhile SIGINT, SIGTERM and
   /// SIGHUP stop the job after a checkpoint, and a second SIGINT stops it at once. SIGTSTP
-  /// suspends all of it.
+  /// suspends all the job's processes.
   Outcome run(const LaunchOptions& options, Observer& observer);
 
  private:

@@ -1,3 +1,7 @@
+// How commands such as `edl stop` reach a live training run's supervisor, the process that starts
+// and watches the others. The run's folder holds a control file with the supervisor's endpoint and
+// the run number, a random id that every message of the run carries. The endpoint is empty while
+// the run is still preparing and has no supervisor.
 #include "transport/launch/control.h"
 
 #include <array>
@@ -78,6 +82,7 @@ bool is_preparing(const std::string& run_folder) {
 std::optional<wire::RunStatus> ask_supervisor(const std::string& run_folder,
                                               const wire::Control& control,
                                               const std::function<bool()>& is_live) {
+  // The top bit keeps this id apart from those of the run's processes, which are small numbers.
   const NodeId self{random_number() | (uint64_t{1} << 63U)};
   HeapAllocator heap;
   Sockets sockets(self, heap);

@@ -1,5 +1,6 @@
-// How `edl status`, `scale` and `stop` reach a live run. Its folder holds a file, readable by the
-// owner alone, with the supervisor's endpoint and the number that every message of the run carries.
+// How `edl status`, `scale` and `stop` reach a live run's supervisor, the process that starts and
+// watches the others. The run's folder holds a control file, readable by its owner alone, with the
+// supervisor's endpoint and the run number, a random id that every message of the run carries.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,7 @@ namespace edl {
 class ControlFile {
  public:
   ControlFile(const std::string& run_folder, uint64_t run, const std::string& endpoint);
-  /// For a run that has no supervisor yet. The supervisor's file takes its place.
+  /// Marks a run as preparing: it has no supervisor yet. The supervisor later overwrites the file.
   explicit ControlFile(const std::string& run_folder) : ControlFile(run_folder, 0, "") {}
   ~ControlFile();
   ControlFile(const ControlFile&) = delete;
@@ -25,10 +26,10 @@ class ControlFile {
   std::string path_;
 };
 
-/// Whether the folder, as this host and user see it, is that of the live run with this number.
+/// Whether this host and user can read the folder's control file, and it holds the number `run`.
 bool holds_run_number(const std::string& run_folder, uint64_t run);
 
-/// Whether the command that last held the run was still checking its data and hosts.
+/// Whether the command that last wrote the control file was still checking its data and hosts.
 bool is_preparing(const std::string& run_folder);
 
 /// Sends `control` to the run's supervisor and returns its answer, waiting while the run is

@@ -1,3 +1,5 @@
+// Reads /proc to see that a child process is dying before `waitpid` can, which must wait until the
+// kernel has freed the process's memory.
 #include "transport/launch/exit_watch.h"
 
 #include <fstream>
@@ -11,7 +13,8 @@ namespace {
 
 constexpr std::chrono::milliseconds time_between_looks{10};
 
-// Fields of /proc/PID/stat, as proc(5) numbers them. The name before the third may have spaces.
+// Fields of /proc/PID/stat, as proc(5) numbers them. Field 2, the process's name, may contain
+// spaces, so parsing starts after it.
 constexpr size_t first_field_after_name = 3;
 constexpr size_t flags_field = 9;
 constexpr size_t exit_code_field = 52;

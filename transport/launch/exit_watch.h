@@ -7,14 +7,15 @@
 
 namespace edl {
 
-/// Sees that a child process is dying before `waitpid` does. The kernel first frees the process's
-/// memory, which takes about a tenth of a second for each gigabyte.
+/// Sees that a child process is dying before `waitpid` does. `waitpid` must wait for the kernel to
+/// free the process's memory, which takes about a tenth of a second for each gigabyte.
 class ExitWatch {
  public:
-  /// The child must not be waited for before the last call of `poll`.
+  /// Do not call `poll` after `waitpid` has reaped the child.
   explicit ExitWatch(pid_t pid) : pid_(pid) {}
 
-  /// Gives the status that `waitpid` will give, once. A system that hides it gives nothing.
+  /// Returns the dying child's `waitpid` status, only once. Returns nothing if the status is 0, or
+  /// if the system does not show it in /proc.
   [[nodiscard]] std::optional<int> poll();
 
  private:

@@ -13,20 +13,21 @@
 
 namespace edl {
 
-/// How a launcher reaches its hosts. Everything after the start of an agent is the same for all.
+/// How one launcher (ssh, Slurm or Kubernetes) starts an agent on each host. An agent is the
+/// process that starts the job's other processes there, in the same way under every launcher.
 class HostAccess {
  public:
   virtual ~HostAccess() = default;
 
   [[nodiscard]] virtual std::vector<HostOptions> hosts() const = 0;
 
-  /// For agents that dial in: this host's address as they reach it. `listen` then comes before any
-  /// `connect`.
+  /// For agents that open the connection themselves: the launching host's address as they see it.
+  /// For such agents, `listen` is called before any `connect`.
   [[nodiscard]] virtual std::optional<std::string> own_address() const { return std::nullopt; }
   /// Called with the address on which the launching host listens.
   virtual void listen(const std::string& /*address*/, const Poller& /*poller*/) {}
 
-  /// Sets out to start an agent on the host, and does not wait. The link counts an agent as lost
+  /// Begins to start an agent on the host, and does not wait. The link counts an agent as lost
   /// after `timeout` of silence. Throws an IoError when the launcher's command cannot be run.
   [[nodiscard]] virtual std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,
                                                            const Poller& poller) = 0;
@@ -35,14 +36,16 @@ class HostAccess {
   /// A hint for when an agent ended with `status` before its first message, or is another build.
   [[nodiscard]] virtual std::string hint_for(const std::string& host, int status) const = 0;
 
-  /// Where the host is on the network, given where its agent believes it was reached.
+  /// The host's network address. `reached_at` is the address that the host's agent has reported.
   [[nodiscard]] virtual std::string address_of(const std::string& host,
                                                const std::string& reached_at) const = 0;
+  /// How many cores the job may use on the host, out of the `usable` cores that its agent sees.
   [[nodiscard]] virtual int64_t cores_of(const std::string& /*host*/, int64_t usable) const {
     return usable;
   }
 
-  /// Whether the hosts will soon be taken away. It never waits, and must be called often.
+  /// Whether the hosts will soon be taken away, as at Slurm's time limit. Never blocks, and must be
+  /// called often.
   [[nodiscard]] virtual bool time_is_up(Instant /*now*/) { return false; }
   [[nodiscard]] virtual std::optional<Diagnostic> take_warning() { return std::nullopt; }
 };
@@ -53,7 +56,7 @@ class LoginAccess : public HostAccess {
   [[nodiscard]] std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,
                                                    const Poller& poller) final;
 
-  /// Runs `edl role agent` on the host, with its standard streams connected to this command's.
+  /// A local command that runs `edl role agent` on the host, and relays its standard streams.
   [[nodiscard]] virtual CommandLine agent_command(const std::string& host) const = 0;
   /// The line of an agent command's stderr that tells why it failed.
   [[nodiscard]] virtual std::string last_output(const std::string& errors) const {
@@ -64,14 +67,14 @@ class LoginAccess : public HostAccess {
 };
 
 std::unique_ptr<HostAccess> make_ssh_access(const ClusterOptions& cluster);
-/// Throws a UserError outside an allocation.
+/// Throws a UserError outside a Slurm allocation.
 std::unique_ptr<HostAccess> make_slurm_access(const ClusterOptions& cluster);
-/// Throws a UserError for a bad pod template, or for missing rights. `job` and `keys` must outlive
-/// the result.
+/// Throws a UserError for a bad pod template, or for missing permissions. `job` and `keys` must
+/// outlive the result. `run` is the random number that identifies this run of the job.
 std::unique_ptr<HostAccess> make_kubernetes_access(const Job& job, uint64_t run,
                                                    const wire::LinkKeys& keys);
 
-/// `cluster.edl_path`, or else this binary's own.
+/// The path of edl on the other hosts: `cluster.edl_path`, or else this binary's own path.
 std::string remote_program(const ClusterOptions& cluster);
 
 }  // namespace edl

@@ -1,3 +1,6 @@
+// Checks that this host can run a job, and imports the job's data into its cache. The launching
+// host asks for this with a `Prepare` message (`order`). That message holds the plan: the resolved
+// job, its fitted features and where its data is.
 #include "transport/launch/host_check.h"
 
 #include <sstream>
@@ -47,8 +50,10 @@ void prepare_data(Plan& plan) {
   using Use = ReadOptions::Use;
   plan.cache_folder = context.cache_folder;
   if (plan.purpose == Purpose::train && plan.job.data.follow) {
-    expect_followable(plan.job.data);  // A worker imports each segment when it is given work on it.
-  } else if (plan.train.records > 0) {  // A retrieval model is evaluated among its items too.
+    // Files arrive during training, and a worker imports them when it is given work on them.
+    expect_followable(plan.job.data);
+  } else if (plan.train.records > 0) {
+    // Evaluation may need the training data too: a retrieval model ranks that data's items.
     plan.train = prepare_again(plan.train, Use::train, plan.job.data, plan.features, context);
   }
   if (plan.scoring) {
@@ -106,17 +111,18 @@ wire::HostInfo host_info() {
 }
 
 void check_open_file_limit(const ClusterOptions& cluster) {
-  // A link takes two files at the end that connects, and one at the other. Shared memory adds two
-  // and one. Under all-reduce a process has both ends for every worker.
-  const int64_t ends_for_each_worker = cluster.is_local() && cluster.shared_memory ? 6 : 3;
-  const int64_t for_links = cluster.is_allreduce() ? ends_for_each_worker * cluster.workers
-                                                   : 2 * (cluster.workers + cluster.servers);
-  constexpr int64_t for_the_rest = 32;
+  // A link between two processes takes two descriptors at the connecting end and one at the
+  // accepting end, or twice as many with shared memory. Under all-reduce, a process has one end of
+  // each kind for every worker.
+  const int64_t files_per_worker = cluster.is_local() && cluster.shared_memory ? 6 : 3;
+  const int64_t link_files = cluster.is_allreduce() ? files_per_worker * cluster.workers
+                                                    : 2 * (cluster.workers + cluster.servers);
+  constexpr int64_t other_files = 32;
   const int64_t limit = ::sysconf(_SC_OPEN_MAX);
-  if (limit < 0 || limit >= for_links + for_the_rest) return;
+  if (limit < 0 || limit >= link_files + other_files) return;
   refuse_key("cluster.workers",
              fmt::format("with {} a process needs {} open files, and the limit is {}",
-                         counted(cluster.workers, "worker"), with_commas(for_links + for_the_rest),
+                         counted(cluster.workers, "worker"), with_commas(link_files + other_files),
                          with_commas(limit)),
              "use fewer workers, or have the hard limit (`ulimit -Hn`) raised");
 }

@@ -1,4 +1,5 @@
-// What an agent finds out about its host.
+// The checks that an agent makes of its host before a job starts. An agent is the process that
+// starts and kills a job's processes on one host of a cluster.
 #pragma once
 
 #include <string>
@@ -11,19 +12,19 @@ namespace edl {
 /// A hash of this binary.
 std::string build_digest();
 
-/// A hash of the plug-ins in a zoo, which is a file or a folder.
+/// A hash of the plug-in libraries at `zoo`, the file or folder that `model.zoo` names.
 std::string plugins_digest(const std::string& zoo);
 
 wire::HostInfo host_info();
 
-/// Throws a UserError if a process here may not open as many files as the cluster's links take.
+/// Throws a UserError if this host's limit on open files is too low for the cluster's connections.
 void check_open_file_limit(const ClusterOptions& cluster);
 
 struct HostReadiness {
   wire::Prepared prepared;
-  std::string plan_text;  // With the data as it lies on this host.
+  std::string plan_text;  // The job's serialised plan, updated with this host's data locations.
   std::string bind_address;
-  bool sees_run_folder = false;  // Whether checkpoints can be reached without streaming.
+  bool sees_run_folder = false;  // Whether this host can open the run's checkpoints directly.
 };
 
 /// Checks this host and indexes its data, which may take long. It throws nothing: problems are in

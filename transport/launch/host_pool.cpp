@@ -1,3 +1,6 @@
+// Manages a job's remote hosts from the launching host. Each runs an agent, a process that checks
+// its host and starts parameter servers and workers there. The agents are sent the plan: the
+// resolved job, its fitted features and where its data is.
 #include "transport/launch/host_pool.h"
 
 #include <algorithm>
@@ -31,8 +34,8 @@ std::unique_ptr<HostAccess> make_access(const Job& job, uint64_t run, const wire
   return cluster.launcher == "ssh" ? make_ssh_access(cluster) : make_slurm_access(cluster);
 }
 
-/// `cluster.env`, and for data in S3 this process's own settings for it. They travel on the
-/// stream to each agent, and so are in no command line or manifest.
+/// The environment variables for remote hosts: `cluster.env`, plus this process's AWS variables if
+/// any data is in S3. They travel on the stream to each agent, never in a command line or pod spec.
 std::map<std::string, std::string> variables_for_hosts(const Job& job) {
   std::map<std::string, std::string> variables = job.cluster.env;
   // Without `encrypt` the stream to a pod is plain TCP, which must not carry AWS credentials.
@@ -59,6 +62,7 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
                 .timeout = std::max(shortest_host_timeout,
                                     Seconds(plan.job.cluster.worker_timeout_seconds))} {
   for (const HostOptions& host : hosts()) hosts_.try_emplace(host.name, host.name, settings_);
+  // Agents in Kubernetes pods connect to this host, so it must listen before they start.
   if (const std::optional<std::string> address = access_->own_address()) {
     listen(*address, sockets);
     send_plan(run);

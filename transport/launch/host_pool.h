@@ -15,36 +15,40 @@ namespace edl {
 
 using Warn = std::function<void(const Diagnostic&)>;
 
-/// The other hosts of a job, from the checks before it starts to its end.
+/// A job's remote hosts, as the launching host manages them. Each runs an agent: a process that
+/// checks its host, and starts and kills the job's processes there.
 class HostPool {
  public:
-  /// Logs in to every host, listens for them on `sockets`, and has each check that it can do its
-  /// part. Throws a UserError with all their problems. Pods that are pending are waited for only
-  /// while training cannot start without them.
+  /// Logs in to every host, listens on `sockets`, and has each agent check that its host can run
+  /// the job. Throws a UserError with all the hosts' problems. Pending Kubernetes pods are waited
+  /// for only while training cannot start without them. `run` is the training run's random id, and
+  /// `keys` secure the connections between hosts.
   HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets& sockets,
            const Poller& poller, Warn warn);
-  /// Waits for the API server if the job has pods.
+  /// Waits for the Kubernetes API server if the job has pods.
   ~HostPool() { end(); }
 
   [[nodiscard]] std::vector<HostOptions> hosts() const { return access_->hosts(); }
   [[nodiscard]] const std::vector<int64_t>& cores() const { return cores_; }
   [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
 
-  /// Starts the file service and sends the plan to each host, which reports when it is ready.
+  /// Starts the service through which remote servers read and write checkpoints. Sends the plan
+  /// (the resolved job, its features and its data's location) to each host, which reports when
+  /// ready.
   void begin(FileSystem& files, std::string logs_folder);
 
-  /// Hangs up on the agents, and gives them a moment to end by themselves.
+  /// Disconnects from the agents, and gives them a moment to exit by themselves.
   void end();
 
-  /// Adds what a process needs to reach other hosts.
+  /// Adds the TLS secret and bind address that a new process needs to reach other hosts.
   void add_link_settings(wire::Launch& launch) const;
-  /// Carries out the starts and kills on other hosts, and adds and drops hosts.
+  /// Starts and kills remote processes, and adds and drops hosts, as `effects` asks.
   void carry_out(const Effects& effects);
   /// Suspends or resumes the remote processes. Suspended agents expect no heartbeat.
   void set_suspended(bool suspended);
 
-  /// Polls the hosts and passes their updates to the supervisor. True when Slurm has sent SIGTERM,
-  /// or the time limit is near.
+  /// Polls the hosts and passes their updates to the supervisor. Returns true if the job must stop
+  /// soon: Slurm has sent SIGTERM, or the allocation's time limit is near.
   bool poll(Supervisor& supervisor, Instant now);
 
  private:
@@ -71,9 +75,10 @@ class HostPool {
   HostSettings settings_;
   std::map<std::string, RemoteHost> hosts_;
 
-  std::map<std::string, std::vector<Diagnostic>> problems_;  // Found before the start, by host.
+  std::map<std::string, std::vector<Diagnostic>> problems_;  // By host, before the job starts.
   std::vector<int64_t> cores_;
-  std::map<std::string, std::set<std::string>> pending_warned_;  // The causes, by host.
+  /// By host: the reasons for its pod being pending that the user has already been warned of.
+  std::map<std::string, std::set<std::string>> pending_warned_;
 
   std::string address_;
   std::string endpoint_;

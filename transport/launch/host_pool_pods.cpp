@@ -1,4 +1,5 @@
-// What the host pool does only for pods, which may be pending for minutes and need not all come.
+// HostPool's functions for Kubernetes, where each pod counts as a host. A pod may be pending for
+// minutes, and training can begin before all the workers' pods have started.
 #include <algorithm>
 #include <set>
 
@@ -13,7 +14,8 @@
 namespace edl {
 namespace {
 
-/// Any port would do. A connection that is refused has still reached the pod.
+/// The port for testing that a pod can be reached. Any port would do, since even a refused
+/// connection has reached the pod.
 constexpr int probed_port = 49152;
 constexpr const char* data_hint =
     "a pod needs the launching host's data at the same path, readable by the image's user: mount "
@@ -31,13 +33,13 @@ constexpr const char* data_hint =
   throw UserError(errors);
 }
 
-/// Records the pod's state in `ready`. All pods are alike, so the problems of the first that has
-/// any stand for those of the rest, and are thrown.
+/// Records the pod's state in `ready`. Throws if a pod reports problems before it is up: all pods
+/// are alike, so the others would have the same problems.
 void poll_starting_pod(const std::string& name, RemoteHost& host, HostMap& ready) {
   const HostUpdate update = host.poll();
   if (!update.problems.empty()) {
     if (ready.state_of(name) != HostMap::State::up) refuse_pod(name, update.problems);
-    ready.set_state(name, HostMap::State::joining);  // A pod that had passed was lost.
+    ready.set_state(name, HostMap::State::joining);  // The pod was up, and has been lost.
   }
   ready.set_pod(name, host.pod_status());
   if (update.became_ready) ready.set_state(name, HostMap::State::up);
@@ -51,18 +53,18 @@ void HostPool::await_pods() {
   HostMap ready(hosts(), HostMap::Placement::pod_each);
   ready.set_shards(cluster.is_allreduce() ? wire::WORKER : wire::SERVER,
                    static_cast<int>(cluster.is_allreduce() ? cluster.workers : cluster.servers));
-  // Time in which a pod is here and imports its data does not count.
+  // The start timeout does not run while some pod has connected and is still importing its data.
   Seconds waited{};
   while (!ready.can_train() || ready.count(HostMap::State::joining) > 0) {
     const auto before = std::chrono::steady_clock::now();
-    bool some_prepare = false;
+    bool some_pod_is_preparing = false;
     for (auto& [name, host] : hosts_) {
       poll_starting_pod(name, host, ready);
-      some_prepare |= ready.state_of(name) != HostMap::State::up && host.info();
+      some_pod_is_preparing |= ready.state_of(name) != HostMap::State::up && host.info();
     }
     warn_of_pods();
     wait_or_suspend(ctrl_z);
-    if (some_prepare || ready.can_train()) continue;
+    if (some_pod_is_preparing || ready.can_train()) continue;
     waited += std::chrono::steady_clock::now() - before;
     if (waited.count() > cluster.kubernetes.start_timeout()) {
       throw JobFailure(lack_of_pods(ready, cluster));

@@ -22,7 +22,8 @@
 namespace edl {
 namespace {
 
-// kubectl's own `--request-timeout` would keep it from taking a pod's service account.
+// This file enforces the time limit itself: given `--request-timeout`, kubectl in a pod would no
+// longer use the pod's service account.
 constexpr std::chrono::seconds kubectl_time_limit{45};
 constexpr std::chrono::milliseconds kubectl_poll_interval{10};
 constexpr const char* template_key = "cluster.kubernetes.pod_template";
@@ -47,6 +48,7 @@ Json parse_pod_template(const std::string& path) {
     refuse_key(template_key, error.what(), "name a file that holds a Pod, in YAML or JSON");
   }
   if (Json object = parse_object(text); !object.empty()) return object;
+  // The text is not JSON, so an empty local patch has kubectl convert it from YAML.
   const Kubectl kubectl({});
   const std::vector<std::string> convert = {"patch",        "--local",    "--filename=-",
                                             "--type=merge", "--patch={}", "--output=json"};
@@ -65,7 +67,7 @@ Json parse_pod_template(const std::string& path) {
   return object;
 }
 
-/// To Kubernetes, a key without a value is no key.
+/// Removes nulls, since Kubernetes treats a key whose value is null as absent.
 void drop_nulls(Json& value) {
   if (!value.is_structured()) return;
   for (auto item = value.begin(); item != value.end();) {
@@ -145,7 +147,7 @@ void Kubectl::expect_rights() const {
   expect_kubectl_started(answers);
   if (!answers.ok) {
     const std::string message = "kubectl cannot reach the cluster: " + answers.cause();
-    // A Job starts its supervisor again after a failure, but not after a user's mistake.
+    // A Kubernetes Job restarts edl's supervisor pod after an IoError, but not after a UserError.
     if (!environment_text(kubernetes::supervisor_pod_variable).empty()) throw IoError(message);
     refuse_key("cluster.launcher", message,
                "`kubectl get pods` must work with no question asked, in the job's "
@@ -168,8 +170,8 @@ std::string Kubectl::own_address() const {
   const std::string url = setting("..cluster.server");
   const std::string api_server =
       url.empty() ? environment_text("KUBERNETES_SERVICE_HOST") : host_of_url(url);
-  // A cluster on this very machine is reached by loopback, which its pods do not share. An address
-  // that is reserved for documentation then finds the default route.
+  // A cluster on this machine is reached by loopback, but its pods cannot reach this process that
+  // way. The route to 192.0.2.1, an address reserved for documentation, is then the default route.
   for (const std::string& peer : {api_server, std::string("192.0.2.1")}) {
     const std::optional<std::string> address = own_address_towards(peer);
     if (address && !is_loopback(*address)) return *address;

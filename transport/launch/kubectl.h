@@ -10,7 +10,7 @@
 
 namespace edl {
 
-/// The user's own kubectl, with the job's context and namespace. In a pod without a kubeconfig,
+/// Runs the user's kubectl with the job's context and namespace. In a pod without a kubeconfig,
 /// kubectl takes the pod's service account.
 class Kubectl {
  public:
@@ -19,7 +19,7 @@ class Kubectl {
     std::string output;
     std::string errors;  // Never empty after a failure.
 
-    /// The line of `errors` that tells why.
+    /// The last line of `errors`, which tells why the command failed.
     [[nodiscard]] std::string cause() const;
   };
 
@@ -31,7 +31,7 @@ class Kubectl {
   Result run(const std::vector<std::string>& arguments, const std::string& input = "",
              const std::stop_token& stop = {}) const;
 
-  /// Throws unless the API server answers, and grants all that a supervisor needs.
+  /// Throws unless the API server answers, and grants every permission needed to run a job's pods.
   void expect_rights() const;
   /// This host's address on its route to the cluster.
   [[nodiscard]] std::string own_address() const;
@@ -43,11 +43,11 @@ class Kubectl {
   [[nodiscard]] std::string name_space() const;
 
   std::string name_space_;
-  std::vector<std::string> words_;
+  std::vector<std::string> words_;  // The start of every command line: `kubectl` and its flags.
 };
 
-/// The job's pod template, or an empty one. kubectl reads it, without asking any server, so that
-/// its YAML means what it does everywhere in Kubernetes. Throws a UserError.
+/// The job's pod template, or an empty object if it has none. kubectl parses a YAML template,
+/// locally, so that it is read exactly as Kubernetes would read it. Throws a UserError.
 Json read_pod_template(const ClusterOptions& cluster);
 
 }  // namespace edl

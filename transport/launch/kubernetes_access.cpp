@@ -9,7 +9,8 @@
 namespace edl {
 namespace {
 
-/// Makes a pod for each host, and a new one whenever that is lost.
+/// Runs a job on Kubernetes. Each host, which holds one server or worker, is a pod, and a lost pod
+/// is replaced by a new one.
 class KubernetesAccess final : public HostAccess {
  public:
   KubernetesAccess(const Job& job, uint64_t run, const wire::LinkKeys& keys)
@@ -40,7 +41,7 @@ class KubernetesAccess final : public HostAccess {
 
   [[nodiscard]] std::unique_ptr<AgentLink> connect(const std::string& host, Seconds timeout,
                                                    const Poller& /*poller*/) override {
-    // A pod on a lost node keeps its name for long, so its successor needs another.
+    // A pod on a lost node keeps its name for a long time, so each attempt uses a new name.
     Attempt& attempt = attempts_[host];
     attempt.pod = fmt::format("{}-{}-{}", run_, host, attempt.number++);
     const std::string role = host.substr(0, host.find('-'));
@@ -87,7 +88,7 @@ class KubernetesAccess final : public HostAccess {
   const ClusterOptions& cluster_;
   Kubectl kubectl_;
   Json template_;
-  std::string run_;
+  std::string run_;  // The job's name and the run's id, with which every pod's name starts.
   const wire::LinkKeys& keys_;
   std::optional<DialInPort> port_;
   std::optional<PodKeeper> keeper_;

@@ -1,3 +1,6 @@
+// A launch spec tells a new process its role (master, server, worker...) and gives it the plan: the
+// resolved job, features and data. It arrives on standard input as two pieces, a `wire::Launch` and
+// the plan's text. A piece is a 64-bit length followed by that many bytes.
 #include "transport/launch/launch_spec.h"
 
 #include <cerrno>
@@ -52,7 +55,7 @@ std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view p
   write_piece(launch_spec.get(), launch.SerializeAsString());
   write_piece(launch_spec.get(), plan_text);
   ::lseek(launch_spec.get(), 0, SEEK_SET);
-  // The last two words are for people who read `ps`.
+  // The last two arguments, the role and its index, are only for people who read `ps`.
   return std::make_unique<ChildProcess>(
       CommandLine{.program = own_program,
                   .words = {program_invocation_name, "role", kind_name(launch.self().kind()),
@@ -60,6 +63,8 @@ std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view p
       Streams{.input = launch_spec.get(), .output = output, .errors = output});
 }
 
+// Watches only a process that holds a shard of the model. `waitpid` reports its death late, because
+// the kernel must first free a lot of memory.
 std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process) {
   const wire::Kind kind = launch.self().kind();
   if (kind != wire::SERVER && kind != wire::REPLICA && !launch.has_hosted_shard()) {

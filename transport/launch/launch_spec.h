@@ -1,5 +1,6 @@
-// What a new process reads from its standard input, where no other user can see it: who it is, and
-// the plan. Each is a 64-bit length and that many bytes.
+// A launch spec tells a new process who it is (master, server, worker...) and gives it the plan:
+// the resolved job, features and data. Each of the two is a 64-bit length and that many bytes, on
+// the process's standard input, which no other user can see.
 #pragma once
 
 #include <memory>
@@ -18,12 +19,13 @@ struct LaunchSpec {
   std::string plan_text;
 };
 
-/// Starts `edl role` on this host, printing to `output`. The child dies with the thread that
-/// started it, so call this on the main thread.
+/// Starts a child process on this host, as the command `edl role`, printing to the descriptor
+/// `output`. The child dies with the thread that started it, so call this on the main thread.
 std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
                                          int output);
 
-/// A watch for a process that holds a shard, which may be large, and nothing for any other.
+/// Returns a watch only for a process that holds a shard of the model. `waitpid` reports such a
+/// process's death late, since the kernel must first free a lot of memory.
 std::optional<ExitWatch> exit_watch_for(const wire::Launch& launch, const ChildProcess& process);
 
 /// Throws a UserError when the input is not a launch spec.

@@ -1,3 +1,4 @@
+// Starts a job's master, servers and workers as child processes on this host, and sees them end.
 #include "transport/launch/local_launcher.h"
 
 #include "transport/launch/launch_spec.h"
@@ -26,6 +27,8 @@ void LocalLauncher::set_suspended(bool suspended) const {
   for (const auto& [node, child] : children_) child.process->set_suspended(suspended);
 }
 
+// A dying process has begun to exit, but cannot be reaped yet. Only children with a `watch`, which
+// are those that hold a shard of the model, are reported this early.
 EndedProcesses LocalLauncher::take_dying() {
   EndedProcesses dying;
   for (auto& [node, child] : children_) {

@@ -16,7 +16,7 @@ namespace edl {
 
 using EndedProcesses = std::vector<std::pair<NodeId, ProcessEnd>>;
 
-/// Starts roles on this host, and sees them end.
+/// Starts a job's processes (master, servers, workers) on this host, and notices when they end.
 class LocalLauncher {
  public:
   LocalLauncher(std::string plan_text, std::string logs_folder)
@@ -28,7 +28,8 @@ class LocalLauncher {
 
   /// The processes that have ended, or failed to start, since the last call.
   [[nodiscard]] EndedProcesses reap();
-  /// Those that hold a shard, and have begun to end since the last call.
+  /// The processes that hold a shard of the model and have begun to exit since the last call.
+  /// `reap` reports them only later, once the kernel has freed their memory.
   [[nodiscard]] EndedProcesses take_dying();
 
  private:

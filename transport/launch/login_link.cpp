@@ -1,3 +1,5 @@
+// Starts an agent, the edl process that launches a job's processes on a remote host, through a
+// login command such as ssh, and talks to the agent over that command's standard streams.
 #include <csignal>
 
 #include <fmt/core.h>
@@ -9,7 +11,8 @@ namespace edl {
 namespace {
 
 constexpr size_t stderr_tail_bytes = 4000;
-/// Added to the job's timeout, for a shell's profile or a scheduler's prologue.
+/// Extra time for the agent's first message, since a shell's profile or a scheduler's prologue may
+/// run first.
 constexpr Seconds time_to_log_in{60};
 
 struct LoginPipes {
@@ -36,7 +39,7 @@ class LoginLink final : public AgentLink {
     set_nonblocking(errors_.get());
     poller.add_reader(errors_.get());
   }
-  // The agent gets the end of its input before the login is killed.
+  // Closes the agent's input first, since the destructor of `command_` kills the login command.
   ~LoginLink() override { hang_up(); }
 
   [[nodiscard]] std::optional<Diagnostic> fault() override {

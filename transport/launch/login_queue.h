@@ -7,13 +7,13 @@
 
 namespace edl {
 
-/// Bounds the logins to remote hosts that are under way. Hosts get their turns in the order in
-/// which they asked, so those that keep failing cannot shut the others out.
+/// Limits how many logins to remote hosts are under way at once. Hosts get their turns in the order
+/// in which they asked, so those that keep failing cannot shut the others out.
 class LoginQueue {
  public:
   explicit LoginQueue(int64_t at_once) : at_once_(at_once) {}
 
-  /// Queues the host if it is not queued yet. True from its turn until `leave`.
+  /// Queues the host if it is not queued yet. Returns true once its turn has come, until `leave`.
   [[nodiscard]] bool may_log_in(const std::string& host) {
     const int64_t place = std::ranges::find(hosts_, host) - hosts_.begin();
     if (place == std::ssize(hosts_)) hosts_.push_back(host);

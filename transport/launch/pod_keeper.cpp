@@ -1,3 +1,6 @@
+// Creates, polls and deletes a command's Kubernetes pods through kubectl, on a thread of its own.
+// The pods' "owner" is an empty Kubernetes Job, whose deletion deletes them. The owner expires
+// unless its deadline is renewed, so no pod is left behind if this host is lost.
 #include "transport/launch/pod_keeper.h"
 
 #include <algorithm>
@@ -12,14 +15,15 @@ constexpr std::chrono::milliseconds keeper_interval{50};
 constexpr std::chrono::seconds renewal_interval{20};
 /// The pause after a failed renewal of the owner, or a failed creation of a pod.
 constexpr std::chrono::seconds api_retry_interval{3};
-/// Watched pods are listed less and less often, since an autoscaler takes minutes.
+/// The longer a pod has been waited for, the less often the pods are listed, since an autoscaler
+/// takes minutes to add a node.
 constexpr Seconds shortest_listing_interval{0.5};
 constexpr Seconds longest_listing_interval{5};
 constexpr double listing_share_of_wait = 0.2;
 /// When a pod has not started after this long, its events are read for the cause.
 constexpr std::chrono::seconds slow_start{5};
 constexpr std::chrono::seconds longest_wait_for_deletion{10};
-/// kubectl limits its rate of requests, and one command must end within its time limit.
+/// kubectl limits its rate of requests, and each kubectl command must end within a timeout.
 constexpr size_t pods_per_command = 32;
 
 std::string image_of(const Json& pod_template, const ClusterOptions& cluster) {
@@ -98,7 +102,7 @@ void PodKeeper::keep(const std::stop_token& stop) {
     if (Clock::now() - renewed_at_ > (is_urgent ? api_retry_interval : renewal_interval)) {
       renew_owner(stop);
     }
-    delete_removed(stop);  // First, since a quota may have no room for more.
+    delete_removed(stop);  // Delete before creating, since a quota may allow no more pods.
     if (!wanted.empty() && !owner_->current().uid.empty()) {
       create(wanted, stop);
       list(stop);
@@ -116,8 +120,8 @@ void PodKeeper::renew_owner(const std::stop_token& stop) {
   if (!was_failing) renewal_problem_ = std::move(problem);
 }
 
-// A pod that stays after a failure here has lost its agent, and is deleted with the Job
-// that owns it.
+// A failed deletion is not retried. The leftover pod is already disconnected from this process, and
+// is deleted with the Job that owns it.
 void PodKeeper::delete_removed(const std::stop_token& stop) {
   std::vector<std::string> words = {"delete", "pods", "--wait=false", "--ignore-not-found"};
   {
@@ -131,7 +135,8 @@ void PodKeeper::delete_removed(const std::stop_token& stop) {
   kubectl_.run(words, "", stop);
 }
 
-// Scarce room goes to the pods that are made first.
+// The pods that are due to be created. Servers come first and replicas last, since a full cluster
+// gives its room to the pods that are created first.
 std::vector<PodKeeper::Order> PodKeeper::unmade() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Order> orders;
@@ -152,7 +157,8 @@ void PodKeeper::create(const std::vector<Order>& orders, const std::stop_token& 
                                        owner_->current(), name)
                      .dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
   }
-  // Validation finds a misspelt field in the template, but costs kubectl the API's whole schema.
+  // Validation finds a misspelt field in the template, but makes kubectl fetch the API's whole
+  // schema, so it is turned off after the first success.
   const Kubectl::Result result =
       kubectl_.run({"create", "--filename=-", "--output=name",
                     template_is_valid_ ? "--validate=false" : "--validate=true"},
@@ -195,7 +201,7 @@ void PodKeeper::list(const std::stop_token& stop) {
   const std::scoped_lock lock(mutex_);
   for (auto& [name, pod] : pods_) {
     if (const auto listed = states.find(name); listed != states.end()) {
-      pod.was_made = true;  // Even if kubectl never had the answer.
+      pod.was_made = true;  // The pod exists, even if `kubectl create` never got an answer.
       pod.state = std::move(listed->second);
     } else if (pod.was_made && pod.state.stage != PodState::Stage::disrupted) {
       pod.state = {.stage = PodState::Stage::disrupted, .cause = "was deleted"};
@@ -217,7 +223,8 @@ std::map<std::string, std::string> PodKeeper::read_warnings(const std::stop_toke
                    "", stop);
   std::map<std::string, std::string> warnings;
   for (const Json& event : listed_items(result.output)) {
-    // Other warnings keep no pod from starting, and a slow pod has its node by now.
+    // Keep only the warnings that can stop a pod from starting. `FailedScheduling` is out of date,
+    // since a pod counts as slow only once it has a node.
     const std::string reason = event.value("reason", "");
     const bool is_obstacle = reason.starts_with("Failed") || reason == "NetworkNotReady";
     if (!is_obstacle || reason == "FailedScheduling") continue;

@@ -14,8 +14,11 @@
 
 namespace edl {
 
-/// Makes, watches and deletes a command's pods. A thread of its own talks to the API server, so
-/// only the constructor and the destructor wait for it.
+/// Makes, watches and deletes the Kubernetes pods of one `edl` command. A background thread talks
+/// to the API server, so only the constructor and the destructor block on that server.
+///
+/// The pods' owner is a Kubernetes Job that runs nothing. Unless its deadline is renewed, it
+/// deletes itself and the pods, so that no pod is left behind if this host is lost.
 class PodKeeper {
  public:
   /// `run` names the Job that owns the pods. `connection_info` goes into their Secret. Throws a
@@ -28,12 +31,12 @@ class PodKeeper {
   /// Makes a pod, which is watched. `role` is "server", "worker" or "replica".
   void add(const std::string& pod, const std::string& role);
   void remove(const std::string& pod);
-  /// The state of a watched pod is asked for often, and that of others hardly ever.
+  /// The API server is polled for the pods' states only while some pod is watched.
   void set_watched(const std::string& pod, bool watched);
 
   [[nodiscard]] kubernetes::PodState state(const std::string& pod) const;
   [[nodiscard]] int64_t workers_on(const std::string& node) const;
-  /// Empty unless the owner has newly failed to be renewed.
+  /// Returns the error once when renewals of the Job's deadline begin to fail, and else "".
   [[nodiscard]] std::string take_renewal_problem();
 
  private:
@@ -44,14 +47,16 @@ class PodKeeper {
     kubernetes::PodState state;
     bool is_watched = true;
     bool was_made = false;
-    Clock::time_point due;  // When to try to make the pod. Once it is made, when that was.
+    Clock::time_point due;  // When to try to make the pod. Once made, when it was made.
   };
 
+  /// A pod to be created.
   struct Order {
     std::string name;
     std::string role;
   };
 
+  /// The background thread's loop.
   void keep(const std::stop_token& stop);
   void renew_owner(const std::stop_token& stop);
   void delete_removed(const std::stop_token& stop);
@@ -68,7 +73,7 @@ class PodKeeper {
   Json template_;
   std::string selector_;
 
-  // Only the thread uses these, while it runs.
+  // While the background thread runs, only it uses the next five fields.
   std::optional<PodOwner> owner_;
   Clock::time_point renewed_at_ = Clock::now();
   Clock::time_point listed_at_;

@@ -1,3 +1,5 @@
+// Watches one Kubernetes pod for faults. The pod runs an agent, which dials in to the launching
+// process and starts the job's process in the pod. A PodKeeper creates and polls the pods.
 #include "transport/launch/pod_link.h"
 
 #include <fmt/core.h>
@@ -7,11 +9,13 @@ namespace {
 
 using PodStage = kubernetes::PodState::Stage;
 
-/// A registry that limits its rate refuses a pull, and allows the kubelet's next, 10 s later.
+/// How long a pod may stay stuck before it counts as lost. A rate-limited registry may refuse an
+/// image pull and then allow the kubelet's retry, 10 s later.
 constexpr Seconds patience_with_stuck_pod{20};
-/// A pod that takes longer is reported as pending, even with no cause known.
+/// A pod that takes longer than this to start is reported as pending, even with no cause known.
 constexpr Seconds usual_pod_start{30};
-/// When an agent ends, the kubelet has this share of the job's timeout to report the cause.
+/// When an agent ends, the kubelet has this share of `timeout_` (how long an agent may be silent)
+/// to report the cause.
 constexpr double share_to_learn_cause = 0.5;
 
 bool is_over(PodStage stage) {

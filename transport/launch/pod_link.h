@@ -10,17 +10,20 @@
 
 namespace edl {
 
-/// One pod, from its creation to its deletion, and the agent in it, which dials in.
+/// One Kubernetes pod, from its creation to its deletion, and the connection to its agent: the
+/// process in the pod that starts the job's process there. The agent dials in to `port`.
 class PodLink final : public AgentLink {
  public:
+  /// `role` is "server", "worker" or "replica". An agent silent for `timeout` counts as lost.
   PodLink(std::string pod, const std::string& role, PodKeeper& keeper, DialInPort& port,
           Seconds timeout);
   ~PodLink() override { keeper_.remove(pod_); }
 
   [[nodiscard]] std::optional<Diagnostic> fault() override;
-  /// A pod that is taken away before it could start says nothing against the job.
+  /// Whether the cluster took the pod away before its agent was ready. Such a failure is transient,
+  /// and is not the job's fault.
   [[nodiscard]] bool was_turned_away() override;
-  /// The pod's deletion ends its agent, so nobody needs to wait for that.
+  /// Always true: deleting the pod ends its agent, so nobody needs to wait for the agent to exit.
   [[nodiscard]] bool has_ended() override { return true; }
   [[nodiscard]] std::string cause_of_loss() const override;
   [[nodiscard]] PodStatus pod_status() const override;
@@ -34,10 +37,10 @@ class PodLink final : public AgentLink {
   std::string pod_;
   PodKeeper& keeper_;
   Seconds timeout_;
-  Clock::time_point starting_since_ = Clock::now();  // When it was added, or last pending.
-  std::optional<Clock::time_point> troubled_since_;  // When it got stuck, or began to end.
-  bool is_watched_ = true;
-  std::string cause_ = "was given up";
+  Clock::time_point starting_since_ = Clock::now();  // When the pod was made, or last pending.
+  std::optional<Clock::time_point> troubled_since_;  // When the pod got stuck, or began to end.
+  bool is_watched_ = true;                           // Whether `keeper_` polls the pod often.
+  std::string cause_ = "was given up";               // Why the pod was lost.
 };
 
 }  // namespace edl

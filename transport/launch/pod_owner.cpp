@@ -1,3 +1,6 @@
+// Keeps a Kubernetes Job that runs nothing itself but owns a command's pods and their Secret, so
+// that deleting the Job deletes them all. The Job also deletes itself at its deadline, which
+// `renew` moves to `term` from now. The supervisor is the `edl` process that starts the pods.
 #include "transport/launch/pod_owner.h"
 
 #include <cmath>
@@ -17,7 +20,7 @@ namespace {
 constexpr const char* supervisor_job_label = "edl/supervisor-job";
 constexpr const char* supervisor_uid_label = "edl/supervisor-pod-uid";
 
-/// Unlike the steady clock, this one runs while the machine sleeps, as the cluster's does.
+/// Unlike the steady clock, this clock runs while the machine sleeps, as the cluster's clock does.
 Seconds time_since_boot() {
   timespec now{};
   ::clock_gettime(CLOCK_BOOTTIME, &now);
@@ -66,8 +69,8 @@ void PodOwner::start_watcher() {
 
 std::string PodOwner::create(const std::stop_token& stop) {
   Json job = kubernetes::owner_job(owner_.run, std::llround(term.count()), image_);
-  // The supervisor's pod owns this Job in turn, unless the job names a namespace or a context: an
-  // owner must be in the same namespace as what it owns.
+  // If the supervisor runs in a pod, that pod owns this Job in turn, unless `options_` names a
+  // namespace or a context: an owner must be in the same namespace as what it owns.
   const std::string pod = environment_text(kubernetes::supervisor_pod_variable);
   const std::string pod_uid = environment_text(kubernetes::supervisor_uid_variable);
   if (!pod.empty() && options_.name_space.empty() && options_.context.empty()) {

@@ -10,15 +10,16 @@
 
 namespace edl {
 
-/// The owner of a command's pods and of their Secret: a Job without pods, whose deletion Kubernetes
-/// passes on to them. The destructor deletes it. So does a watching process if this one is killed.
-/// If the whole host is lost, the Job's deadline is no longer moved, and it deletes itself.
+/// A Kubernetes Job that runs nothing, and owns an `edl` command's pods and their Secret, so that
+/// deleting the Job deletes them all. The destructor deletes the Job, and a watcher process does so
+/// if this process is killed. If the whole host is lost, `renew` is no longer called, and the Job
+/// deletes itself at its deadline.
 class PodOwner {
  public:
-  static constexpr Seconds term{300};
+  static constexpr Seconds term{300};  // How long the Job lives without a renewal.
 
-  /// Makes the Job and the Secret, which holds `connection_info`: the links' keys and where to dial
-  /// in. Throws a UserError.
+  /// Makes the Job and the Secret, which holds `connection_info`: the address that the pods connect
+  /// to, and the cryptographic keys for those connections. Throws a UserError.
   PodOwner(const Kubectl& kubectl, const KubernetesOptions& options, std::string name,
            std::string image, std::string connection_info);
   ~PodOwner();
@@ -26,7 +27,7 @@ class PodOwner {
   [[nodiscard]] const kubernetes::Owner& current() const { return owner_; }
 
   /// Moves the deadline to `term` from now, or makes the Job and the Secret again if they are gone.
-  /// Returns why that failed, or nothing.
+  /// Returns the error, or an empty string on success.
   [[nodiscard]] std::string renew(const std::stop_token& stop);
 
  private:

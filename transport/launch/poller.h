@@ -10,8 +10,9 @@
 
 namespace edl {
 
-/// One descriptor that stands for many. It turns readable when any of them has newly become ready,
-/// so after `wait` each must be read and written until it would block. Closing one removes it.
+/// An edge-triggered epoll: its descriptor turns readable when a watched descriptor newly becomes
+/// ready. So after `wait`, each watched descriptor must be read and written until it would block.
+/// Closing a watched descriptor removes it.
 class Poller {
  public:
   Poller() : epoll_(::epoll_create1(EPOLL_CLOEXEC)) {

@@ -1,3 +1,5 @@
+// The launching host's connection to the agent on one remote host. The agent is an `edl` process
+// that starts and kills the job's processes there on order, and reports on them.
 #include "transport/launch/remote_host.h"
 
 #include <algorithm>
@@ -5,8 +7,11 @@
 namespace edl {
 namespace {
 
+// The pause before reconnecting to a lost host doubles between these bounds.
 constexpr std::chrono::milliseconds first_host_pause{500};
 constexpr std::chrono::milliseconds longest_host_pause{15000};
+/// Connections that fail for a passing reason, such as an overloaded server, are retried this many
+/// times in a row before a problem is reported.
 constexpr int tolerated_refusals = 5;
 
 }  // namespace
@@ -82,6 +87,7 @@ void RemoteHost::disconnect(HostUpdate& update) {
   next_attempt_ = std::chrono::steady_clock::now() + pause_;
 }
 
+// Sends the job's plan to the agent, once the plan is set and the agent has introduced itself.
 void RemoteHost::prepare() {
   if (!info_ || !settings_.prepare) return;
   wire::AgentOrder order;

@@ -1,3 +1,5 @@
+// The launching host's view of one remote host. The agent is the `edl` process that runs there: it
+// starts and kills the job's processes on order, and reports on them.
 #pragma once
 
 #include <chrono>
@@ -19,16 +21,18 @@ struct HostSettings {
   LoginQueue& logins;
   std::string build;  // The hash of this binary, which every agent's must equal.
   Seconds timeout{};
-  std::optional<wire::Prepare> prepare;  // Set once the launching host knows its own address.
+  /// The message that gives agents the job's plan and the launching host's address. It is set once
+  /// that address is known.
+  std::optional<wire::Prepare> prepare;
 };
 
-/// What has happened on a host since it was last asked.
+/// What has happened on a host since the last `RemoteHost::poll`.
 struct HostUpdate {
   bool connected = false;
   bool became_ready = false;
   bool terminated = false;           // The agent has received SIGTERM or SIGINT.
-  std::vector<Diagnostic> problems;  // Any problem loses the host and its processes.
-  EndedProcesses dying;
+  std::vector<Diagnostic> problems;  // After any problem, the host and its processes count as lost.
+  EndedProcesses dying;              // Processes that have begun to exit, but are not yet gone.
   EndedProcesses ended;
 };
 
@@ -51,9 +55,10 @@ class RemoteHost {
   void start(const wire::Launch& launch, const std::string& logs_folder);
   void kill(NodeId node);
   void set_suspended(bool suspended);
-  /// True once all orders have been written.
+  /// Writes queued messages to the agent. Returns true once none is left.
   bool flush() { return !link_ || link_->flush(); }
 
+  /// Closes the agent's input, which makes the agent end its processes and itself.
   void hang_up();
   [[nodiscard]] bool is_connected() { return link_ && !link_->has_ended(); }
 

@@ -1,3 +1,5 @@
+// The log file of one process: a master, server or worker. A replacement process appends to the
+// same file, so `start_` is the offset at which the current process's output begins.
 #include "transport/launch/role_log.h"
 
 #include <algorithm>
@@ -29,7 +31,8 @@ std::string RoleLog::last_output() const {
   std::string tail(end - start, '\0');
   if (::pread(file_.get(), tail.data(), tail.size(), start) != end - start) return "";
   const std::string line = last_line(tail);
-  return line.starts_with('[') ? "" : line;  // The logger's lines start with `[`.
+  // Ordinary log messages start with `[`. Only other output, such as a failed assertion, is wanted.
+  return line.starts_with('[') ? "" : line;
 }
 
 }  // namespace edl

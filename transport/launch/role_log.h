@@ -10,8 +10,8 @@
 
 namespace edl {
 
-/// The part of a log file that one process writes. Its replacements append to the same file. On a
-/// full disk, the output is lost.
+/// The part of a log file that one process (a master, server or worker) writes. A process that is
+/// started in its place appends to the same file. On a full disk, the output is lost.
 class RoleLog {
  public:
   RoleLog(const std::string& logs_folder, const wire::Peer& peer);
@@ -19,12 +19,13 @@ class RoleLog {
   [[nodiscard]] int descriptor() const { return file_.get(); }
   void append(std::string_view text) const;
 
-  /// The last line, unless the logger wrote it: an assertion's message, say.
+  /// The process's last line of output, such as a failed assertion's message. Empty if that line is
+  /// an ordinary log message.
   [[nodiscard]] std::string last_output() const;
 
  private:
   Descriptor file_;
-  off_t start_ = 0;
+  off_t start_ = 0;  // The file offset at which this process's output begins.
 };
 
 }  // namespace edl

@@ -1,3 +1,5 @@
+// The logger of a role, which is a master, parameter server or worker process. It writes to stderr,
+// which the launcher has redirected to the process's log file.
 #include "transport/launch/role_logger.h"
 
 #include <array>

@@ -1,4 +1,5 @@
-// The main function of a master's, server's or worker's process.
+// The main function of a process that runs one role: master, parameter server or worker. The
+// supervisor is the process that launches the job. On other hosts, an agent starts roles for it.
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -28,8 +29,8 @@ namespace {
 
 std::atomic<bool> had_sigterm = false;
 
-/// False when the parent has died already.
-bool tie_life_to(pid_t parent) {
+/// Has the kernel kill this process when `parent` dies. Returns false if it has died already.
+bool die_with_parent(pid_t parent) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   return ::getppid() == parent;
 }
@@ -37,22 +38,23 @@ bool tie_life_to(pid_t parent) {
 void prepare_process() {
   ::prctl(PR_SET_NAME, "edl");
   std::signal(SIGTERM, [](int /*signal*/) { had_sigterm = true; });
-  std::signal(SIGXFSZ, SIG_IGN);  // A write past the limit then fails like one to a full disk.
-  // A step frees what the next allocates, and fresh pages cost more than a small step does.
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past the file size limit then fails with an error.
+  // Have malloc keep freed memory. Each step allocates what the last one freed, and faulting in
+  // fresh pages costs more than a small step does.
   constexpr int kept_bytes = 32 << 20;
   ::mallopt(M_MMAP_THRESHOLD, kept_bytes);
   ::mallopt(M_TRIM_THRESHOLD, 4 * kept_bytes);
 }
 
-/// The arena reserves only address space. It has room for many versions of the weights and for the
-/// rows in flight.
+/// The size of the arena, the shared memory that holds message data. The arena reserves only
+/// address space. It has room for many versions of the weights and for embedding rows in flight.
 size_t arena_bytes(const Plan& plan) {
   constexpr size_t for_rows = size_t{2} << 30U;
   constexpr size_t versions = 32;
   return for_rows + (versions * plan.model.layout().size * sizeof(float));
 }
 
-/// The host's clock, so that the processes of a trace line up, but never set back.
+/// Wall-clock seconds, so that the processes in a trace line up. This clock never jumps back.
 double profile_clock() {
   using Steady = std::chrono::steady_clock;
   static const auto offset =
@@ -72,7 +74,8 @@ std::unique_ptr<Role> make_role(const wire::Launch& launch, const RoleContext& r
 
 /// A service manager or a scheduler sends SIGTERM to every process of a job at once, and the last
 /// checkpoint needs them. So a process only notifies the supervisor, after a delay in which the
-/// supervisor can get its own signal. It then kills the process, unless the job is stopping.
+/// supervisor can get its own signal. The supervisor then kills the process, unless the job is
+/// stopping.
 class TerminationNotice {
  public:
   void send_if_due(Instant now, const wire::Launch& launch, Transport& transport) {
@@ -94,7 +97,7 @@ class TerminationNotice {
 };
 
 /// Runs the role `launch.self` on this thread, until the process is killed.
-void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
+void run_until_killed(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   wire::Peer& self = *launch.mutable_self();
   self.set_pid(::getpid());
   if (self.host().empty()) self.set_host(host_name());
@@ -138,11 +141,11 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
   }});
 }
 
-/// Runs `life` and exits. An exception is printed as the last output, which the supervisor reports.
-[[noreturn]] void exit_after(const std::function<void()>& life) {
+/// Runs `body` and exits. An exception is printed as the last output, which the supervisor reports.
+[[noreturn]] void exit_after(const std::function<void()>& body) {
   int status = 1;
   try {
-    life();
+    body();
   } catch (const UserError& error) {
     fmt::print(stderr, "{}\n", error.diagnostics().at(0).message);
     status = 2;
@@ -155,22 +158,23 @@ void live(wire::Launch launch, const Plan& plan, Arena& arena, Logger& log) {
 void run_supervised_role() {
   LaunchSpec launch_spec = read_launch_spec(STDIN_FILENO);
   const wire::Launch& launch = launch_spec.launch;
-  if (!tie_life_to(launch.parent_pid())) return;
+  if (!die_with_parent(launch.parent_pid())) return;
   prepare_process();
   const Plan plan = plan_from_text(std::exchange(launch_spec.plan_text, {}));
-  // Slurm's signal may reach the supervisor much later, by way of an agent.
+  // Slurm's SIGTERM may reach the supervisor much later, by way of an agent. Until then, the
+  // supervisor would treat a TerminationNotice as the loss of this process.
   if (plan.job.cluster.launcher == "slurm") std::signal(SIGTERM, SIG_IGN);
 
   Arena arena(arena_bytes(plan));
   const std::unique_ptr<Logger> log = make_role_logger(launch.verbose());
-  const auto live_as = [&](const wire::Peer& self) {
+  const auto run_as = [&](const wire::Peer& self) {
     wire::Launch own = launch;
     *own.mutable_self() = self;
-    exit_after([&] { live(std::move(own), plan, arena, *log); });
+    exit_after([&] { run_until_killed(std::move(own), plan, arena, *log); });
   };
   // Under all-reduce, a server lives in the worker's process.
-  if (launch.has_hosted_shard()) std::thread(live_as, launch.hosted_shard()).detach();
-  live_as(launch.self());
+  if (launch.has_hosted_shard()) std::thread(run_as, launch.hosted_shard()).detach();
+  run_as(launch.self());
 }
 
 }  // namespace

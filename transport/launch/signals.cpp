@@ -1,3 +1,4 @@
+// Queues signals for an event loop: the handler writes each signal's number to a pipe.
 #include "transport/launch/signals.h"
 
 #include <array>
@@ -7,7 +8,7 @@
 namespace edl {
 namespace {
 
-std::atomic<int> signal_write_fd = -1;  // A handler can be given nothing but the signal's number.
+std::atomic<int> signal_write_fd = -1;  // Global, since a handler gets only the signal's number.
 
 void queue_signal(int signal) {
   const int saved = errno;

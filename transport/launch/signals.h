@@ -9,8 +9,8 @@
 
 namespace edl {
 
-/// Queues the given signals for a loop to read, until it is destroyed. SIGHUP and SIGTSTP stay
-/// ignored if they were, as under `nohup`. Only one queue may exist at a time.
+/// Queues the given signals for a loop to read, while the queue exists. SIGHUP and SIGTSTP stay
+/// ignored if they were already ignored, as under `nohup`. Only one queue may exist at a time.
 class SignalQueue {
  public:
   explicit SignalQueue(std::initializer_list<int> signals);
@@ -22,11 +22,11 @@ class SignalQueue {
 
  private:
   WakePipe wake_pipe_;
-  std::map<int, struct sigaction> before_;
+  std::map<int, struct sigaction> before_;  // Each signal's earlier handler, to be restored.
 };
 
-/// Does what SIGTSTP would have done without a queue, and returns after `fg` or `bg`. Where no
-/// shell could continue this process, the kernel lets it return at once.
+/// Stops this process as an unhandled SIGTSTP (Ctrl-Z) would, and returns after `fg` or `bg`. If no
+/// shell could continue the process, the kernel does not stop it, and the call returns at once.
 void suspend_this_process();
 
 }  // namespace edl

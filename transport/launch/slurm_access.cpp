@@ -1,3 +1,5 @@
+// Finds the nodes of a Slurm allocation, and starts on each an agent: the process that starts and
+// watches the job's processes there.
 #include <algorithm>
 #include <map>
 #include <sstream>
@@ -30,7 +32,7 @@ bool controller_was_busy(const std::string& words) {
          absl::StrContains(words, "Unexpected message");
 }
 
-/// Lines of a node's name and its address.
+/// Returns one line for each node of the Slurm node list `list`: its name and its address.
 std::string node_addresses(const std::string& list) {
   for (int attempt = 1;; ++attempt) {
     try {
@@ -42,7 +44,8 @@ std::string node_addresses(const std::string& list) {
   }
 }
 
-/// One task of an array has the array's own number, which squeue takes to mean all of them.
+/// Names a task of a job array as ARRAY_TASK, because one task's job id is also the array's, which
+/// squeue takes to mean all the tasks.
 std::string job_name_for_squeue() {
   const std::string task = environment_text("SLURM_ARRAY_TASK_ID");
   return task.empty() ? environment_text("SLURM_JOB_ID")
@@ -68,8 +71,8 @@ class SlurmAccess final : public LoginAccess {
   [[nodiscard]] std::vector<HostOptions> hosts() const override { return hosts_; }
 
   [[nodiscard]] CommandLine agent_command(const std::string& host) const override {
-    // When a job ends, srun may kill its step at once. A child of this process outlives that, and
-    // can finish the leased steps and write the checkpoint.
+    // When a Slurm job ends, srun may kill its job step at once. So this node's agent is a direct
+    // child, which survives to finish the leased training steps and write the checkpoint.
     if (host == own_node_) {
       return {.program = own_program, .words = {program_invocation_name, "role", "agent"}};
     }
@@ -92,10 +95,10 @@ class SlurmAccess final : public LoginAccess {
     return slurm_command(words);
   }
 
-  /// The controller has 256 threads for all of the cluster's requests.
+  /// Limits concurrent srun starts: Slurm's controller has 256 threads for the whole cluster.
   [[nodiscard]] int64_t logins_at_once() const override { return 64; }
 
-  /// Skips srun's last line, which blames the job's number whatever the cause.
+  /// Skips srun's last line, which blames the job id whatever the cause.
   [[nodiscard]] std::string last_output(const std::string& errors) const override {
     return last_line(errors.substr(0, errors.rfind("srun: Check SLURM_JOB_ID")));
   }

@@ -1,3 +1,4 @@
+// Parses the text formats of Slurm's environment variables and commands.
 #include "transport/launch/slurm_text.h"
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 namespace edl {
 
+// `8(x2),4` gives 8, 8 and 4. Malformed text gives an empty list.
 std::vector<int64_t> parse_cpus_per_node(const std::string& text) {
   std::vector<int64_t> cpus;
   std::istringstream items(text);
@@ -23,6 +25,7 @@ std::vector<int64_t> parse_cpus_per_node(const std::string& text) {
   return cpus;
 }
 
+// The format is `[[DAYS-]HOURS:]MINUTES:SECONDS`.
 std::optional<Seconds> parse_time_left(const std::string& text) {
   std::istringstream fields(text);
   double total = 0;

@@ -1,3 +1,4 @@
+// Starts the agent (`edl role agent`, which runs a job's processes on a host) through ssh.
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -14,7 +15,7 @@
 namespace edl {
 namespace {
 
-constexpr int ssh_own_failure = 255;
+constexpr int ssh_own_failure = 255;  // The exit status when ssh itself fails.
 constexpr double shortest_ssh_timeout_seconds = 10;
 constexpr double longest_ssh_timeout_seconds = 86400;  // ssh counts milliseconds in 32 bits.
 
@@ -53,22 +54,24 @@ class SshAccess final : public LoginAccess {
     const int64_t timeout =
         std::llround(std::clamp(cluster_.worker_timeout_seconds, shortest_ssh_timeout_seconds,
                                 longest_ssh_timeout_seconds));
-    // The last word goes to the remote shell, and all else that the job says goes over stdin.
+    // The remote shell parses only the last argument. The rest of the job is sent over stdin.
     words.insert(words.end(),
                  {"-o", fmt::format("ConnectTimeout={}", timeout), "-o",
                   fmt::format("ServerAliveInterval={}", timeout), "--", address.destination,
                   "exec " + word_for_any_shell(program_) + " role agent"});
-    // The ssh that logs in to a jump host gets none of these options. The variables make its
-    // prompts fail too, instead of waiting for the terminal.
+    // The ssh that logs in to a jump host gets none of these options. The environment variables
+    // make its prompts fail too, instead of waiting for the terminal.
     return {.program = "ssh",
             .words = std::move(words),
             .variables = {"SSH_ASKPASS=false", "SSH_ASKPASS_REQUIRE=force"}};
   }
 
-  /// By default sshd, and so a jump host, starts to turn logins away when 10 are pending.
+  /// By default sshd starts to refuse logins when 10 are pending, and one jump host may get them
+  /// all.
   [[nodiscard]] int64_t logins_at_once() const override { return 8; }
 
-  /// When a jump host fails, two lines follow that say only that the tunnel has closed.
+  /// Returns the last line of ssh's stderr that tells why it failed. Skips the two lines that
+  /// follow a jump host's error, which say only that the tunnel has closed.
   [[nodiscard]] std::string last_output(const std::string& errors) const override {
     std::string words = last_line(errors);
     for (const absl::string_view line : absl::StrSplit(errors, absl::ByAnyChar("\r\n"))) {
@@ -79,7 +82,7 @@ class SshAccess final : public LoginAccess {
   }
 
   /// A busy sshd hangs up before its greeting, and a quiet ssh then prints nothing. A refused key
-  /// is never offered again, since that can get the user locked out.
+  /// does not count as overload, since retrying the login can get the user locked out.
   [[nodiscard]] bool was_overloaded(int status, const std::string& last_output) const override {
     return WIFEXITED(status) && WEXITSTATUS(status) == ssh_own_failure &&
            (last_output.empty() || absl::StrContains(last_output, "Connection closed by") ||

@@ -1,3 +1,5 @@
+// Decides when to ask Slurm how much time the job's allocation has left (a question), and when to
+// stop the job: `margin_` before the limit, so that a last checkpoint can be saved.
 #include "transport/launch/time_limit.h"
 
 #include <algorithm>
@@ -15,12 +17,15 @@ constexpr Seconds time_for_an_answer{3};
 
 }  // namespace
 
+// A long gap between ticks suggests that the job was suspended. Slurm then extends the time limit,
+// so the stop is put off long enough to ask again.
 void TimeLimit::tick(Instant now) {
   if (now - std::exchange(last_tick_, now).value_or(now) < gap_of_a_suspension) return;
   next_question_ = now;
   stop_at_ = std::max(stop_at_, now + time_for_an_answer);
 }
 
+// `left` is the time that Slurm says is left, or empty if the question failed.
 void TimeLimit::take_answer(Instant now, std::optional<Seconds> left) {
   if (!left) {
     pause_after_failure_ =
