@@ -143,7 +143,7 @@ class ExportCommand final : public Command {
   int64_t write_onnx(FileSystem& files, const Checkpoint& checkpoint, const StagedOutput& output,
                      const OutputGuard& guard, Console& console) {
     Plan plan = plan_of(checkpoint);
-    if (!layer_.empty()) output_layer(layer_, plan);
+    if (!layer_.empty()) cut_plan_after_layer(layer_, plan);
     StoredModel stored(files, checkpoint.folder);
     const std::unique_ptr<OutputFile> file = files.create(output.path());
     if (const auto bytes = external_data_ ? std::nullopt : export_onnx(plan, stored, *file)) {

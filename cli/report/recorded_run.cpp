@@ -66,7 +66,7 @@ class EventReader {
   }
 
   void finish() {
-    const int64_t shown = run_.earlier_result.value_or(INT64_MAX);
+    const int64_t shown = run_.early_stopping_version.value_or(INT64_MAX);
     for (const auto& [version, evaluation] : evaluations_) {
       if (version <= shown) run_.evaluation = evaluation;
       for (const auto& [name, value] : evaluation.metrics) {
@@ -243,7 +243,7 @@ RecordedRun read_recorded_run(const std::string& run) {
   // The run's result is its newest checkpoint, or its best one if the job uses early stopping.
   const std::optional<Manifest> result = result_manifest(*files, run + "/checkpoints");
   if (result && result->state.version < history.version && result_is_best(*result)) {
-    history.earlier_result = result->state.version;
+    history.early_stopping_version = result->state.version;
   }
   if (result) {
     history.best_version = result->state.best_version;

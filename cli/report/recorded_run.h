@@ -51,7 +51,8 @@ struct RecordedRun {
   std::string error;
   std::string weights_digest;
   int64_t version = 0;
-  std::optional<int64_t> earlier_result;  // The best version, if early stopping chose an old one.
+  std::optional<int64_t>
+      early_stopping_version;  // The best version, if early stopping chose an old one.
   std::optional<int64_t> best_version;
   std::optional<double> steps_per_epoch;         // Known once an epoch has ended.
   std::string validation_fingerprint;            // Identifies the validation data. May be empty.
@@ -71,7 +72,7 @@ struct RecordedRun {
   std::vector<RunEvent> timeline;
   double seconds = 0;
 
-  // The evaluation at the version `earlier_result`, or else the last evaluation.
+  // The evaluation at the version `early_stopping_version`, or else the last evaluation.
   std::optional<RecordedEvaluation> evaluation;
   std::vector<RecordedErrors> errors;  // The errors in `evaluation`, for each target.
 

@@ -33,10 +33,12 @@ std::string baseline_text(const RecordedRun& run, const std::string& name) {
   return (is_popularity ? "most popular items " : "constant predictor ") + metric_text(*value);
 }
 
-/// The run's final model version. `earlier_result` is set if early stopping chose an older one.
+/// The run's final model version. `early_stopping_version` is set if early stopping chose an older
+/// one.
 std::string version_text(const RecordedRun& run) {
-  if (!run.earlier_result) return with_commas(run.version);
-  return fmt::format("{} (best of {})", with_commas(*run.earlier_result), with_commas(run.version));
+  if (!run.early_stopping_version) return with_commas(run.version);
+  return fmt::format("{} (best of {})", with_commas(*run.early_stopping_version),
+                     with_commas(run.version));
 }
 
 std::string digest_text(const RecordedRun& run) {
@@ -49,7 +51,7 @@ std::string scored_text(const RecordedRun& run) {
   if (!run.evaluation) return "nothing";
   const RecordedEvaluation& evaluation = *run.evaluation;
   std::string records = counted(evaluation.records, "validation record");
-  if (evaluation.version == run.earlier_result.value_or(run.version)) return records;
+  if (evaluation.version == run.early_stopping_version.value_or(run.version)) return records;
   return fmt::format("{} at version {}", records, with_commas(evaluation.version));
 }
 

@@ -109,7 +109,7 @@ void ServingMetrics::write_columns(const ServedPlan& plan, PrometheusPage& page)
                          const auto& value_of) {
     page.begin(type, name, help);
     for (const InputColumn& column : plan.columns()) {
-      if (of_unseen && !column.has_unseen) continue;
+      if (of_unseen && !column.may_have_unseen) continue;
       if (const std::optional<double> value = value_of(column, totals[column.name]))
         page.sample(*value, {{"column", column.name}});
     }

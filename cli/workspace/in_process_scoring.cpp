@@ -65,7 +65,7 @@ Outcome collect_scores(const RoleContext& runtime, const Checkpoint& checkpoint,
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP};
   const std::unique_ptr<ScoreCollector> collector =
       plan.purpose == Purpose::predict ? make_prediction_collector(plan, runtime.files)
-                                       : make_passes_collector(runtime);
+                                       : make_multi_pass_collector(runtime);
   const int64_t minibatches = minibatches_to_score(plan, plan.scoring.value());
   for (int64_t index = 0; index < minibatches; ++index) {
     collector->take(scorer.score(Engine::Source::scoring, index));

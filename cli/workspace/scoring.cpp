@@ -151,7 +151,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
   }
   use_data_option(table);
   const config::Node* cluster = table.find("cluster");
-  states_cluster_ = cluster != nullptr && !cluster->children.empty();
+  has_cluster_options_ = cluster != nullptr && !cluster->children.empty();
   console.set_job(table);
   CheckedJob checked = check_job(table, {.model_source = provenance.model_source});
 
@@ -159,7 +159,7 @@ Plan Scoring::plan(Console& console, const std::string& layer) {
       checked, with_max_lengths(Features::from_json(provenance.features), given_job_.data));
   plan.purpose = purpose_;
   plan.checkpoint = located_.folder;
-  if (!layer.empty()) output_layer(layer, plan);
+  if (!layer.empty()) cut_plan_after_layer(layer, plan);
   key_is_inferred_ = purpose_ == Purpose::predict && choose_prediction_keys(plan);
   return plan;
 }
@@ -214,7 +214,7 @@ OutputGuard Scoring::output_guard(const Plan& plan) const {
 }
 
 Outcome Scoring::run(const Plan& plan, TemporaryFolder& scratch, Console& console) const {
-  if (!states_cluster_ && suits_one_process(plan))
+  if (!has_cluster_options_ && suits_one_process(plan))
     return score_in_process(plan, *files_, located_, console);
   ProgressDisplay display(console, /*epochs=*/0);
   Plan fitted = plan;
@@ -257,9 +257,9 @@ void Scoring::use_data_option(config::Node& job) const {
   for (const char* key : {"validation_fraction", "validation_time", "validation_group"})
     data.erase(key);
   // The job's `max_minibatches` was meant for its own validation data. A value from `--set`, which
-  // is marked `quotes_optional`, stays.
+  // is marked `from_command_line`, stays.
   const config::Node* limit = config::find_dotted(job, "evaluation.max_minibatches");
-  if (limit != nullptr && !limit->quotes_optional)
+  if (limit != nullptr && !limit->from_command_line)
     section_of(job, "evaluation").erase("max_minibatches");
 }
 

@@ -55,7 +55,8 @@ class Scoring {
   std::unique_ptr<FileSystem> files_ = make_checkpoint_file_system();
   Job given_job_;  // The job before `--data` replaces any of its paths.
   Checkpoint located_;
-  bool states_cluster_ = false;   // Whether the job or the command line sets any [cluster] option.
+  bool has_cluster_options_ =
+      false;                      // Whether the job or the command line sets any [cluster] option.
   bool key_is_inferred_ = false;  // Whether `data.key` defaulted to the training data's id column.
 };
 

@@ -116,9 +116,9 @@ config::Node scoring_job(config::Node recorded, const config::Node& given) {
   copy_task_keys(given, job);
   copy_key(given, job, "evaluation", "max_minibatches");
   // The minibatch size decides how sums round, so only a `--set` argument overrides it.
-  // `quotes_optional` marks a value that came from `--set`.
+  // `from_command_line` marks a value that came from `--set`.
   const config::Node* size = config::find_dotted(given, "train.minibatch_size");
-  if (size != nullptr && size->quotes_optional) copy_key(given, job, "train", "minibatch_size");
+  if (size != nullptr && size->from_command_line) copy_key(given, job, "train", "minibatch_size");
   return job;
 }
 

@@ -19,7 +19,7 @@ Plan plan_to_serve(const ServedPath& served, FileSystem& files, const Checkpoint
   Plan plan = plan_of_checkpoint(recorded_job(files, served.path, checkpoint),
                                  checkpoint.manifest.provenance, served.zoo);
   plan.purpose = Purpose::predict;
-  if (!served.layer.empty()) output_layer(served.layer, plan);
+  if (!served.layer.empty()) cut_plan_after_layer(served.layer, plan);
   choose_prediction_keys(plan);
   return plan;
 }

@@ -49,7 +49,7 @@ Presence ColumnPages::read_records(size_t records) {
 
 void ColumnPages::next_page() {
   page_ = pages_->NextPage();
-  if (!page_) refuse_count();
+  if (!page_) refuse_column_length();
   if (page_->type() == parquet::PageType::DICTIONARY_PAGE) {
     start_dictionary(static_cast<const parquet::DictionaryPage&>(*page_));
     return;
@@ -57,7 +57,7 @@ void ColumnPages::next_page() {
   const bool is_version_1 = page_->type() == parquet::PageType::DATA_PAGE;
   if (!is_version_1 && page_->type() != parquet::PageType::DATA_PAGE_V2) return;
   const auto& page = static_cast<const parquet::DataPage&>(*page_);
-  if (page.num_values() < 0) refuse_count();
+  if (page.num_values() < 0) refuse_column_length();
   unread_ = page.num_values();
   if (unread_ == 0) return;
   bits_.reset();
@@ -151,7 +151,7 @@ void ColumnPages::read_codes(size_t first, int count) {
   while (count > 0) {
     const auto codes = std::span(batch).first(std::min<size_t>(count, batch.size()));
     const auto size = static_cast<int>(codes.size());
-    if (codes_->DecodeIndices(size, codes.data()) != size) refuse_count();
+    if (codes_->DecodeIndices(size, codes.data()) != size) refuse_column_length();
     uint32_t largest = 0;
     for (const int32_t code : codes) largest = std::max(largest, static_cast<uint32_t>(code));
     if (largest >= *dictionary_size_) refuse_dictionary_index();

@@ -261,7 +261,7 @@ int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_b
 
 void refuse_dictionary_index() { throw IoError("a value is not in its dictionary"); }
 
-void refuse_count() {
+void refuse_column_length() {
   throw IoError("it has another number of values than its row group has rows");
 }
 

@@ -34,7 +34,7 @@ int64_t records_per_slice(int64_t columns, int64_t record_bytes, int64_t slice_b
 [[noreturn]] void refuse_dictionary_index();
 
 /// Throws an IoError for a column that is longer or shorter than its row group.
-[[noreturn]] void refuse_count();
+[[noreturn]] void refuse_column_length();
 
 /// Converts one leaf's arrays, on any thread.
 class LeafConverter {

@@ -22,7 +22,7 @@ template <typename Type>
 void decode_values(parquet::Decoder& decoder, std::span<typename Type::c_type> values) {
   const auto count = static_cast<int>(values.size());
   auto& typed = dynamic_cast<parquet::TypedDecoder<Type>&>(decoder);
-  if (count > 0 && typed.Decode(values.data(), count) != count) refuse_count();
+  if (count > 0 && typed.Decode(values.data(), count) != count) refuse_column_length();
 }
 
 /// Collects string views, and keeps alive the memory that they point into.

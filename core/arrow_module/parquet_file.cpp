@@ -91,7 +91,7 @@ class ColumnChunk {
     arrow::ArrayVector parts;
     while (count > 0) {
       const std::shared_ptr<arrow::RecordBatch> batch = value_of(batches_->Next());
-      if (!batch || batch->num_rows() == 0 || batch->num_rows() > count) refuse_count();
+      if (!batch || batch->num_rows() == 0 || batch->num_rows() > count) refuse_column_length();
       check(batch->Validate());
       parts.push_back(batch->column(0));
       count -= batch->num_rows();
@@ -181,7 +181,7 @@ class ParquetFile final : public ColumnarFile {
     selected_ = columns;
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {
       const std::unique_ptr<parquet::RowGroupMetaData> group = metadata_->RowGroup(i);
-      if (group->num_rows() < 0) refuse_count();
+      if (group->num_rows() < 0) refuse_column_length();
       record_bytes_ = std::max(record_bytes_, record_bytes_of(*group));
       file_records_ += static_cast<double>(group->num_rows());
     }
@@ -212,7 +212,7 @@ class ParquetFile final : public ColumnarFile {
     for (const size_t column : selected_) {
       const auto chunk = group.ColumnChunk(static_cast<int>(column));
       const bool is_list = metadata_->schema()->Column(column)->max_repetition_level() > 0;
-      if (!is_list && chunk->num_values() != group.num_rows()) refuse_count();
+      if (!is_list && chunk->num_values() != group.num_rows()) refuse_column_length();
       bytes += std::max(static_cast<double>(chunk->total_uncompressed_size()),
                         static_cast<double>(chunk->num_values()) * sizeof(double));
     }

@@ -32,7 +32,7 @@ void TensorMove::copy(std::span<const float> stored, std::span<float> values) co
   }
 }
 
-void TensorMove::mute(std::span<float> weights) const {
+void TensorMove::zero_new_weights(std::span<float> weights) const {
   for (size_t place = 0; place < weights.size(); ++place) {
     if (stored_place(*this, place) == zeroed) weights[place] = 0;
   }

@@ -24,7 +24,7 @@ struct TensorMove {
   /// Copies the stored values to their places among `values`. Both are laid out as in a checkpoint.
   void copy(std::span<const float> stored, std::span<float> values) const;
   /// Zeroes the weights that have a `zeroed` index.
-  void mute(std::span<float> weights) const;
+  void zero_new_weights(std::span<float> weights) const;
 };
 
 struct ColumnChange {

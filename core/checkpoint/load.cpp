@@ -58,7 +58,7 @@ void take_weights(const TensorSpec& tensor, std::span<const float> stored, const
     moved.resize(tensor.size());
     initialize(tensor, seed, memory);
     to_stored(tensor, memory, moved);
-    move->mute(moved);  // Zeroes the new weights that must start at 0.
+    move->zero_new_weights(moved);  // Zeroes the new weights that must start at 0.
     move->copy(stored, moved);
     stored = moved;
   }

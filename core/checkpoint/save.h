@@ -31,7 +31,7 @@ struct SaveContext {
   /// The node id of a server that has taken over the shard during the save, or else 0. The new
   /// server removes its predecessor's parts from the staging folder. The id keeps its unfinished
   /// files apart from those of the predecessor, which may still be running.
-  uint64_t second_writer = 0;
+  uint64_t takeover_node_id = 0;
 };
 
 /// Saves one shard's embedding rows in the folder `staging`, creating it if need be. Links an older

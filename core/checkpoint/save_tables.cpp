@@ -30,7 +30,7 @@ class PartWriter {
         staging_(staging),
         shard_(shard),
         version_(context.version),
-        writer_(context.second_writer),
+        writer_(context.takeover_node_id),
         snapshot_(snapshot),
         part_bytes_(std::clamp(snapshot.bytes() / parts_wanted, min_part_bytes, max_part_bytes)) {}
 
@@ -159,7 +159,7 @@ std::string save_tables(FileSystem& files, const std::string& staging, int shard
                         TableSnapshot& snapshot, const SaveContext& context) {
   try {
     // A server that takes over an unfinished save discards its predecessor's files.
-    if (context.second_writer != 0) remove_parts_of(shard, files, staging);
+    if (context.takeover_node_id != 0) remove_parts_of(shard, files, staging);
     const LinkedParts linked = link_parts(files, staging, shard, snapshot, context);
     PartWriter writer(files, staging, shard, context, snapshot);
     TableReceipt receipt = write_changed_rows(writer, snapshot, linked.base_version);

@@ -143,7 +143,7 @@ void StoredModel::scan_parts(std::vector<StoredFile> parts, std::span<const Stor
   auto readers = mapped(tables, [&](const StoredTable& table) { return TableReader(table, scan); });
   for (const StoredFile& part : parts) {
     PartAge age{.is_oldest = part.version == parts.back().version};
-    if (part.version < manifest_->state.version) age.linked_at = manifest_->state.version;
+    if (part.version < manifest_->state.version) age.reused_at_version = manifest_->state.version;
     const std::string path = path_in(path_, part.name);
     std::optional<SafetensorsReader> verified;
     if (scan.verifies) verified.emplace(*files_, path, read_stored_file(*files_, path_, part));

@@ -85,15 +85,15 @@ void TableReader::read(const SafetensorsReader& file, PartAge age, const Visit& 
 void TableReader::read_kind(const SafetensorsReader& file, RowKind kind, PartAge age,
                             const Visit& visit) {
   const TableColumns columns(file, *table_, kind);
-  // `linked_at` holds this checkpoint's version if the file is from an earlier checkpoint.
-  const bool may_have_expired = age.linked_at && table_->expire_after_steps > 0;
+  // `reused_at_version` holds this checkpoint's version if the file is from an earlier checkpoint.
+  const bool may_have_expired = age.reused_at_version && table_->expire_after_steps > 0;
   RowScan scan = *scan_;
   scan.versions |= may_have_expired || scan.changed_after;
   const int64_t batch_rows = ceil_div(floats_per_scan_batch, table_->dim);
   for (int64_t first = 0; first < columns.rows(); first += batch_rows) {
     RowBatch batch = columns.read(scan, first, std::min(batch_rows, columns.rows() - first));
     if (may_have_expired) {
-      const int64_t last_expired = *age.linked_at - table_->expire_after_steps;
+      const int64_t last_expired = *age.reused_at_version - table_->expire_after_steps;
       batch.keep_if([&](size_t row) { return batch.versions[row] > last_expired; });
     }
     if (const std::optional<int64_t> version = scan.changed_after)

@@ -34,7 +34,7 @@ struct RowScan {
 struct PartAge {
   bool is_oldest = true;  // If true, there are no older rows for this part's rows to replace.
   /// The checkpoint's version, if the part is reused from an earlier checkpoint.
-  std::optional<int64_t> linked_at;
+  std::optional<int64_t> reused_at_version;
 };
 
 /// Reads one table from the parts of one server, which must come newest first. Leaves out what a

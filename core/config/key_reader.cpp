@@ -60,7 +60,7 @@ class Key::Reader {
   bool read(const Node& node, std::string& value) {
     const bool scalar = node.kind != Node::Kind::table && node.kind != Node::Kind::array;
     if (node.kind != Node::Kind::string &&
-        !(scalar && (node.quotes_optional || key_.any_scalar_))) {
+        !(scalar && (node.from_command_line || key_.any_scalar_))) {
       return wrong_type(node, "text in quotes");
     }
     value = node.kind == Node::Kind::string || !node.text.empty() ? node.text : to_toml(node);
@@ -123,7 +123,7 @@ class Key::Reader {
   }
 
   bool wrong_type(const Node& node, std::string_view wanted) {
-    const bool quoted_value = node.kind == Node::Kind::string && !node.quotes_optional &&
+    const bool quoted_value = node.kind == Node::Kind::string && !node.from_command_line &&
                               parse_value(node.text).kind != Node::Kind::string;
     return refuse(node, fmt::format("must be {}, but is {}", wanted, describe(node)),
                   quoted_value ? "write it without quotes" : "");

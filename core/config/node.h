@@ -25,7 +25,7 @@ struct Node {
   std::optional<Place> place;       // Where the value is written.
   std::optional<Place> name_place;  // Where the key is written.
   std::string folder;               // A relative path in this value starts from this folder.
-  bool quotes_optional = false;     // True for `--set`, where a bare number may be meant as text.
+  bool from_command_line = false;   // True for `--set`, where a bare number may be meant as text.
 
   static Node of_string(std::string value);
   static Node of_integer(int64_t value);

@@ -102,7 +102,7 @@ UserError syntax_error(const toml::parse_error& error, const SourceText& source)
 }
 
 void mark_as_not_from_file(Node& node) {
-  node.quotes_optional = true;
+  node.from_command_line = true;
   node.place.reset();
   node.name_place.reset();
   for (Node& child : node.children) mark_as_not_from_file(child);

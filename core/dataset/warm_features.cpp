@@ -143,7 +143,7 @@ std::map<std::string, std::string> partial_columns(const Features::Parts& start,
                       std::back_inserter(files));
   }
   ReaderOptions reading = reader_options(options);
-  reading.expected = start.header;
+  reading.training_header = start.header;
   set_label_columns(label_columns(start, options), reading);
   std::map<std::set<std::string>, std::string> file_by_header;
   std::set<std::string> all;

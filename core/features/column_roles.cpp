@@ -35,7 +35,7 @@ double distinct_share(const Values& values) {
 
 double mean_words(const Values& values) {
   double words = 0;
-  for (const std::string_view text : values) words += count_spoken_words(text);
+  for (const std::string_view text : values) words += estimate_word_count(text);
   return words / static_cast<double>(std::max<size_t>(1, values.size()));
 }
 

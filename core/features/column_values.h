@@ -12,8 +12,8 @@ namespace edl {
 
 /// Returns the normalised spelling of `text`, which must be trimmed already. The result points into
 /// `text`, `scratch` or static memory.
-inline std::string_view plain_value(const Column& column, std::string_view text,
-                                    std::string& scratch) {
+inline std::string_view normalized_value(const Column& column, std::string_view text,
+                                         std::string& scratch) {
   if (column.kind == Column::Kind::id && !column.loose_syntax) return text;
   if (column.boolean) {
     if (const std::optional<bool> truth = parse_boolean(text)) return *truth ? "1" : "0";
@@ -23,7 +23,7 @@ inline std::string_view plain_value(const Column& column, std::string_view text,
 
 inline uint64_t value_id(const Column& column, std::string_view text) {
   std::string scratch;
-  return hash_text(plain_value(column, text, scratch));
+  return hash_text(normalized_value(column, text, scratch));
 }
 
 }  // namespace edl

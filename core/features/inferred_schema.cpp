@@ -368,10 +368,10 @@ Layout InferredSchema::layout() const {
   layout.possible_row_ids = possible_row_ids;
   for (size_t i = 0; i < requests.size(); ++i) {
     LayoutColumn& column = layout.columns[i];
-    column.role_may_change = requests[i].is_inferred();
+    column.type_is_inferred = requests[i].is_inferred();
     if (column.column.kind != Column::Kind::category) continue;
     column.max_distinct =
-        column.role_may_change && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
+        column.type_is_inferred && !column.column.words ? max_inferred_vocabulary : max_vocabulary;
   }
   for (LayoutColumn& column : std::span(layout.columns).last(parts.labels.size())) {
     column.max_distinct = column.column.list ? max_tasks : max_classes;

@@ -42,7 +42,7 @@ std::vector<std::string> sorted_classes(const Column& column, const ColumnStats&
   auto classes = mapped(seen.distinct, [](const auto& entry) { return entry.second; });
   std::ranges::sort(classes, {}, [&](const std::string& name) {
     std::string scratch;
-    const std::optional<double> number = parse_double(plain_value(column, name, scratch));
+    const std::optional<double> number = parse_double(normalized_value(column, name, scratch));
     return std::tuple(!number, number.value_or(0), std::string_view(name));
   });
   return classes;

@@ -21,7 +21,7 @@ struct LayoutColumn {
   bool optional = false;  // Whether a file may lack it.
   bool filled = false;    // Whether the job gives it a `fill`, so missing values must be stored.
   /// Whether its type is only inferred, so that the import tests its values for other types too.
-  bool role_may_change = false;
+  bool type_is_inferred = false;
   int64_t max_distinct = 0;          // How many of its distinct values `ColumnStats` keeps.
   std::string task_name;             // For a label: the NAME of its [task.NAME], or empty.
   std::vector<std::string> classes;  // For a label: the allowed classes. Empty allows any.

@@ -32,7 +32,7 @@ void extend_vocabulary(const ColumnStats& seen, FeatureStats counted, int64_t mi
   std::string scratch;
   const auto add = [&](uint64_t id, std::string_view text) {
     if (counted.counts[id] >= min_count && known.insert(id).second) {
-      feature.vocabulary.emplace_back(plain_value(column, text, scratch));
+      feature.vocabulary.emplace_back(normalized_value(column, text, scratch));
     }
   };
   if (!feature.fill_text.empty()) {

@@ -30,10 +30,10 @@ std::vector<std::string> spellings_of(std::vector<std::string> names) {
 }  // namespace
 
 void make_names_distinct(std::vector<std::string>& names,
-                         const std::vector<std::string>& expected) {
-  // `expected` is the training header, made distinct. A spelling found there gets the same name.
-  const std::vector<std::string> spellings = spellings_of(expected);
-  std::multimap<std::string_view, size_t> unmatched;  // Positions in `expected`, in order.
+                         const std::vector<std::string>& training_header) {
+  // A column that is spelt as in the training data gets the name that it had there.
+  const std::vector<std::string> spellings = spellings_of(training_header);
+  std::multimap<std::string_view, size_t> unmatched;  // Positions in `training_header`, in order.
   for (size_t i = 0; i < spellings.size(); ++i) unmatched.emplace(spellings[i], i);
   // If this file itself has a column `t_1`, its `t` is not matched to the training data's `t_1`.
   const std::set<std::string> written(names.begin(), names.end());
@@ -43,11 +43,12 @@ void make_names_distinct(std::vector<std::string>& names,
   for (size_t i = 0; i < names.size(); ++i) {
     const auto match = unmatched.lower_bound(names[i]);
     if (match == unmatched.end() || match->first != names[i] ||
-        (expected[match->second] != names[i] && written.contains(expected[match->second]))) {
+        (training_header[match->second] != names[i] &&
+         written.contains(training_header[match->second]))) {
       others.push_back(i);
       continue;
     }
-    names[i] = expected[match->second];
+    names[i] = training_header[match->second];
     keys.insert(column_key(names[i]));
     unmatched.erase(match);
   }
@@ -95,7 +96,8 @@ std::vector<std::string> without_label(std::vector<std::string> names,
 
 std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& options,
                                            const Place& place) {
-  std::vector<std::string> names = options.columns.empty() ? options.expected : options.columns;
+  std::vector<std::string> names =
+      options.columns.empty() ? options.training_header : options.columns;
   if (names.empty()) {
     while (names.size() < count) names.push_back(positional_name(names.size()));
   }

@@ -20,9 +20,10 @@ std::vector<std::string> names_for_columns(size_t count, const ReaderOptions& op
                                            const Place& place);
 
 /// Appends the column's position to a name whose key is taken: after `T`, `t` becomes `t_1`.
-/// `expected` is the training data's header, already made distinct. A column that is spelt as in
-/// the training data gets the name that it has in `expected`.
-void make_names_distinct(std::vector<std::string>& names, const std::vector<std::string>& expected);
+/// `training_header` is the training data's header, already made distinct. A column that is spelt
+/// as in the training data gets the name that it has in `training_header`.
+void make_names_distinct(std::vector<std::string>& names,
+                         const std::vector<std::string>& training_header);
 
 /// The key of the column that `name` stands for in a file with this header. An exact spelling wins,
 /// then a match by key. Failing both, a `name` that is a number is read as a position.

@@ -257,7 +257,7 @@ class ColumnarReader final : public Reader {
     for (size_t i = 0; i < names.size(); ++i) {
       if (column_key(names[i]).empty()) names[i] = positional_name(i);
     }
-    make_names_distinct(names, options.expected);
+    make_names_distinct(names, options.training_header);
     // pandas and Dask append an unnamed index to the columns. The job's `data.columns` omits it.
     const auto is_index = [](const std::string& name) {
       return name.starts_with("__index_level_") || name == "__null_dask_index__";

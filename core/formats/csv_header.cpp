@@ -16,7 +16,8 @@ constexpr size_t max_title_rows = 50;
 class KnownNames {
  public:
   explicit KnownNames(const ReaderOptions& options) {
-    for (const std::string& name : options.columns.empty() ? options.expected : options.columns) {
+    for (const std::string& name :
+         options.columns.empty() ? options.training_header : options.columns) {
       keys_.insert(column_key(name));
     }
     knows_all_ = !keys_.empty();
@@ -211,7 +212,7 @@ void read_names(const CsvSample& sample, const ReaderOptions& options, CsvHeader
     if (!names[i].empty()) header.required_fields = i + 1;
     if (names[i].empty()) names[i] = positional_name(i);
   }
-  make_names_distinct(names, options.expected);
+  make_names_distinct(names, options.training_header);
   header.fields = row.fields;
 }
 
@@ -228,7 +229,7 @@ CsvHeader find_header(CsvSample& sample, const ReaderOptions& options) {
   if (present && (options.columns.empty() || known.include_all(header.names))) return header;
 
   size_t width = present ? header.names.size() : sample.width;
-  const size_t named = (options.columns.empty() ? options.expected : options.columns).size();
+  const size_t named = (options.columns.empty() ? options.training_header : options.columns).size();
   if (width == named + 1 && last_column_is_empty(sample, header.first_row)) --width;
   header.names = names_for_columns(width, options, sample.place_of(sample.rows[top]));
   header.has_index = false;

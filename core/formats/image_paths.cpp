@@ -258,7 +258,8 @@ std::unique_ptr<Reader> open_with_images(const Format& format, Input& input, con
   if (column.has_files) of_paths.chunk_bytes = std::min(options.chunk_bytes, path_chunk_bytes);
   if (options.reads_column) {
     of_paths.reads_column = [&](const std::string& key) {
-      return key == resolve_column(column.key, options.expected) || options.reads_column(key);
+      return key == resolve_column(column.key, options.training_header) ||
+             options.reads_column(key);
     };
   }
   return std::make_unique<ImagePathReader>(open_with_partitions(format, input, source, of_paths),

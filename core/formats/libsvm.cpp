@@ -79,7 +79,7 @@ bool starts_with_weights(TextInput& text, const ReaderOptions& options) {
     record.read(line, /*has_weights=*/true);
     const std::optional<uint64_t> first = parse_index(record.label);
     if (!first && parse_number(record.label)) return true;
-    if (!first || !has_column(options.expected, libsvm_weight_column)) continue;
+    if (!first || !has_column(options.training_header, libsvm_weight_column)) continue;
     // A line's indices rise, so a leading number that is not below the next index is a label.
     if (!record.indices.empty() && *first >= record.indices[0]) return true;
     firsts.insert(*first);
@@ -97,7 +97,7 @@ class LibsvmReader final : public Reader {
     info_.columns = {"label", "features"};
     if (has_weights_) info_.notes.emplace_back("weighted labels");
     // A file without weights may be read along with weighted ones. Its records get the weight 1.
-    if (has_weights_ || has_column(options.expected, libsvm_weight_column)) {
+    if (has_weights_ || has_column(options.training_header, libsvm_weight_column)) {
       info_.columns.emplace_back(libsvm_weight_column);
       info_.auxiliary.emplace_back(libsvm_weight_column);
     }

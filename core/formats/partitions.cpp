@@ -100,7 +100,7 @@ std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
                                              const Source& source, const ReaderOptions& options) {
   std::vector<Partition> partitions;
   for (const Partition& partition : source.partitions) {
-    if (partition.varies || has_column(options.expected, partition.column) ||
+    if (partition.varies || has_column(options.training_header, partition.column) ||
         has_column(options.stated_columns, partition.column)) {
       partitions.push_back(partition);
     }
@@ -109,7 +109,7 @@ std::unique_ptr<Reader> open_with_partitions(const Format& format, Input& input,
 
   ReaderOptions in_file = options;
   for (const Partition& partition : partitions) {
-    std::erase_if(in_file.expected, [&](const std::string& name) {
+    std::erase_if(in_file.training_header, [&](const std::string& name) {
       return column_key(name) == column_key(partition.column);
     });
   }

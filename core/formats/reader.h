@@ -149,7 +149,7 @@ struct ReaderOptions {
   std::string label;                 // The label column's normalised name, or empty.
   /// The first training file's columns. A file without column names is assumed to have these
   /// columns, with or without the label.
-  std::vector<std::string> expected;
+  std::vector<std::string> training_header;
   /// If true, a row of only missing values is a record, and the label may be absent.
   bool for_prediction = false;
   /// Whether to load the files that a column of image paths names, as a column called `image`.

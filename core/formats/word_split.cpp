@@ -66,7 +66,7 @@ void split_words(std::string_view text, std::vector<std::string>& words) {
 }
 
 // Estimates how many words a person would count. Punctuation splits nothing: `a-b_c` is one word.
-double count_spoken_words(std::string_view text) {
+double estimate_word_count(std::string_view text) {
   constexpr double words_per_unspaced_character = 0.4;
   double words = 0;
   bool is_in_word = false;

@@ -14,6 +14,6 @@ namespace edl {
 void split_words(std::string_view text, std::vector<std::string>& words);
 
 /// About how many words a reader would count: `a-b_c` is one word.
-double count_spoken_words(std::string_view text);
+double estimate_word_count(std::string_view text);
 
 }  // namespace edl

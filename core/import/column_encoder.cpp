@@ -96,7 +96,7 @@ class NumberEncoder final : public ValueEncoder {
   /// also counts the cell in the column's statistics.
   template <typename Number>
   bool are_ready(std::span<const Number> numbers) {
-    if (!takes_short_path() || std::ssize(numbers) != column().width ||
+    if (!uses_fast_path() || std::ssize(numbers) != column().width ||
         !std::ranges::all_of(numbers, [&](Number number) {
           return std::isfinite(static_cast<float>(number)) && !is_stated_missing(number);
         })) {
@@ -160,7 +160,7 @@ class WordsEncoder final : public ValueEncoder {
   bool encode(const Cell& cell) override {
     words_.clear();
     for (const std::string_view text : texts_of(cell)) {
-      if (layout_.role_may_change) observe_likely_word(text);
+      if (layout_.type_is_inferred) observe_likely_word(text);
       split_words(is_utf8(text) ? text : decode_value(text, state_.encoding, *state_.file), words_);
     }
     state_.bytes.put<uint32_t>(words_.size());

@@ -1,6 +1,6 @@
 // Encodes a whole column of a Parquet or Arrow chunk in one loop, into 8 stored bytes per value.
 // The stored values and the column's statistics are those that `encode` would give cell by cell. An
-// `encode_` function returns false if it refuses a value. `takes_short_path_` means that values
+// `encode_` function returns false if it refuses a value. `uses_fast_path_` means that values
 // need no splitting at a separator, sampling or counting of repeats.
 #include <algorithm>
 #include <bit>
@@ -175,14 +175,14 @@ bool ValueEncoder::encode_numbers(std::span<const Number> numbers, std::span<uin
   }
   NumbersSeen seen;
   if constexpr (std::is_same_v<Number, double>) {
-    if (takes_short_path_ && state_.missing_numbers.empty()) seen = store_in_fours(numbers, stored);
+    if (uses_fast_path_ && state_.missing_numbers.empty()) seen = store_in_fours(numbers, stored);
   }
   for (size_t i = seen.blanks + seen.numbers; i < numbers.size(); ++i) {
     const Number number = numbers[i];
     if (std::isnan(number) || is_stated_missing(number)) {
       ++seen.blanks;
       stored[i] = std::bit_cast<uint64_t>(double{NAN});
-    } else if (takes_short_path_ && std::isfinite(static_cast<float>(number))) {
+    } else if (uses_fast_path_ && std::isfinite(static_cast<float>(number))) {
       const double wide = (std::is_same_v<Number, float> ? widened(number) : number) + 0;
       ++seen.numbers;
       seen.has_fractions |= wide != std::trunc(wide);
@@ -241,7 +241,7 @@ bool ValueEncoder::encode_text(std::string_view text, uint64_t& stored) {
 // other effects on the statistics, such as widening their range, need happen only once.
 bool ValueEncoder::encode_and_remember(std::string_view text, RememberedValue& remembered,
                                        uint64_t& stored) {
-  const bool may_remember = takes_short_path_;
+  const bool may_remember = uses_fast_path_;
   const int64_t rare = rare_counts(stats_);
   const int64_t blanks = stats_.blanks;
   const int64_t numbers = stats_.numbers;

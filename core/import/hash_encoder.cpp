@@ -1,6 +1,6 @@
 // Encodes a column of categories or ids during import: each value is stored as the hash of its
 // text, called its id. To *note* a value is to add it to the distinct values in the column's
-// statistics. A *word* is a text that is no number. `role_may_change` means that the column's type
+// statistics. A *word* is a text that is no number. `type_is_inferred` means that the column's type
 // is only inferred, so the statistics must also count its numbers and words.
 #include <algorithm>
 #include <mutex>
@@ -65,7 +65,7 @@ class HashEncoder final : public ValueEncoder {
   }
 
   bool encode_texts(std::span<const std::string_view> texts, std::span<uint64_t> stored) override {
-    if (column().boolean || !takes_short_path()) return ValueEncoder::encode_texts(texts, stored);
+    if (column().boolean || !uses_fast_path()) return ValueEncoder::encode_texts(texts, stored);
     int64_t blanks = 0;
     int64_t words = 0;
     for (size_t i = 0; i < texts.size(); ++i) {
@@ -113,8 +113,8 @@ class HashEncoder final : public ValueEncoder {
   /// could be recorded as one of the column's first values, as a new category, or as the first
   /// value or first word of this chunk of records.
   [[nodiscard]] bool needs_only_counts() const {
-    return takes_short_path() && !keeps_categories() && stats_.first_length > 0 &&
-           (!layout_.role_may_change || stats_.non_numbers > 0);
+    return uses_fast_path() && !keeps_categories() && stats_.first_length > 0 &&
+           (!layout_.type_is_inferred || stats_.non_numbers > 0);
   }
 
   /// The id of each entry that is blank or an ordinary word, and `unusual_entry` for any other.
@@ -124,7 +124,7 @@ class HashEncoder final : public ValueEncoder {
       if (text.empty()) return no_id;
       const bool is_ordinary =
           is_single_value(text) && is_plain_word(text) &&
-          (!layout_.role_may_change || (has_letter_of_word(text) && has_length_of_word(text)));
+          (!layout_.type_is_inferred || (has_letter_of_word(text) && has_length_of_word(text)));
       const uint64_t id = is_ordinary ? hash_text(text) : no_id;
       return id == no_id ? unusual_entry : id;
     });
@@ -149,7 +149,7 @@ class HashEncoder final : public ValueEncoder {
     const int64_t usual = std::ssize(codes) - unusual;
     stats_.cells += usual;
     stats_.blanks += blanks;
-    if (layout_.role_may_change) stats_.non_numbers += usual - blanks;
+    if (layout_.type_is_inferred) stats_.non_numbers += usual - blanks;
     for (size_t i = 0; unusual > 0; ++i) {
       if (stored[i] != unusual_entry) continue;
       if (!encode_text(dictionary.views[codes[i]], stored[i])) return false;
@@ -159,13 +159,13 @@ class HashEncoder final : public ValueEncoder {
   }
 
   [[gnu::always_inline]] uint64_t id_of_plain_word(std::string_view text) {
-    if (layout_.role_may_change) observe_likely_word(text);
+    if (layout_.type_is_inferred) observe_likely_word(text);
     return hash_text(text);
   }
 
   [[gnu::noinline]] bool encode_other(const Cell& cell) {
     const std::span<const std::string_view> texts = texts_of(cell);
-    if (layout_.role_may_change) {
+    if (layout_.type_is_inferred) {
       for (const std::string_view text : texts) observe_likely_word(text);
     }
     if (column().list) {

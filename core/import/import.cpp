@@ -227,7 +227,7 @@ Import import_and_fit(const SourceList& sources, const DataOptions& stated, cons
   const InferenceInput input = first_look(sources, options, needs);
   ScanInput files{.sources = sources, .options = options, .context = context};
   set_label_columns(mapped(input.labels, &TaskOptions::label), files.reading);
-  files.reading.expected = input.info.columns;
+  files.reading.training_header = input.info.columns;
 
   Layout layout = infer_schema(input, scan_sample(files, sample_layout(input)).stats).layout();
   LastScan own_scan;
@@ -274,7 +274,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
       std::ranges::count(parts.inputs, Feature::Type::image, &Feature::type) > 0;
   const DataOptions options = takes_images ? with_paths_as_keys(stated) : stated;
   ScanInput files{.sources = sources, .options = options, .context = context};
-  files.reading.expected = parts.header;
+  files.reading.training_header = parts.header;
   const std::vector<std::string>& names = options.columns.empty() ? parts.header : options.columns;
   const std::vector<std::string> labels = label_columns(parts, options);
   for (size_t i = 0; i < labels.size(); ++i) parts.labels[i].column.name = labels[i];
@@ -326,7 +326,7 @@ Import import_for(const SourceList& sources, const Features& features, ReadOptio
 ColumnSample sample_columns(const SourceList& sources, const Features::Parts& features,
                             const DataOptions& options, const PrepareContext& context) {
   ScanInput files{.sources = sources, .options = options, .context = context};
-  files.reading.expected = features.header;
+  files.reading.training_header = features.header;
   set_label_columns(label_columns(features, options), files.reading);
   return {.header = first_file_info(sources, files.reading).second.columns,
           .stats = scan_sample(files, {.profiles_all_columns = true}).stats};

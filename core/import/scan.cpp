@@ -75,7 +75,7 @@ std::function<bool(const std::string&)> column_filter(const ScanInput& input,
   // `stated_columns` lists the columns whose use the job states, ignored columns included. A column
   // that the job names for another use is read even if a glob in `ignore` matches it.
   const auto resolve = [&](const std::string& name) {
-    return resolve_column(name, input.reading.expected);
+    return resolve_column(name, input.reading.training_header);
   };
   const std::vector<std::string>& ignore = input.options.ignore;
   std::set<std::string> ignored;

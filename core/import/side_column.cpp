@@ -109,7 +109,7 @@ SideColumn read_side_column(const SideColumnRequest& request, const SourceList& 
       options.columns.empty() ? features.header : options.columns;
   Feature times = as_time_feature(resolve_column(request.name, header), header, features, options);
   ScanInput files{.sources = sources, .options = options, .context = context};
-  files.reading.expected = features.header;
+  files.reading.training_header = features.header;
   set_label_columns(label_columns(features, options), files.reading);
   files.reading.reads_image_paths = false;
   files.reading.stated_columns.push_back(times.column.name);

@@ -60,7 +60,7 @@ ValueEncoder::ValueEncoder(LayoutColumn layout, EncodingState& state)
 ValueEncoder::~ValueEncoder() = default;
 
 std::span<const std::string_view> ValueEncoder::texts_of(const Cell& cell) {
-  if (cell.kind != Cell::Kind::text || !takes_short_path_) return list_of(cell);
+  if (cell.kind != Cell::Kind::text || !uses_fast_path_) return list_of(cell);
   const std::string_view text = trimmed(cell.text);
   if (!text.empty() && opens_list(text.front())) return list_of(cell);
   ++stats_.cells;
@@ -107,7 +107,7 @@ std::span<const std::string_view> ValueEncoder::items_of(const Cell& cell) {
 }
 
 std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
-  takes_short_path_ = first_values_wanted_ == 0 && !counts_repeats_ && column().separator.empty();
+  uses_fast_path_ = first_values_wanted_ == 0 && !counts_repeats_ && column().separator.empty();
   if (cell.kind == Cell::Kind::missing) {
     ++stats_.blanks;
     return {};
@@ -117,7 +117,7 @@ std::span<const std::string_view> ValueEncoder::list_of(const Cell& cell) {
   const std::span<const std::string_view> items = items_of(cell);
   stats_.lists_without_separator += items.size() > 1 ? 1 : 0;
   for (const std::string_view item : items) {
-    if (!takes_short_path_) sample(trimmed(item));
+    if (!uses_fast_path_) sample(trimmed(item));
     split(item);
   }
   if (views_.size() == 1 && note_if_missing(trimmed(views_[0]))) views_.clear();
@@ -131,7 +131,7 @@ void ValueEncoder::sample(std::string_view text) {
   if (first_values_wanted_ == 0) return;
   // A sequence's separator is chosen from the column's first values. Values with no separator are
   // skipped, since in a log sorted by time the first users' histories have only one item.
-  if (column().is_id_sequence && !column().separator.empty() && !layout_.role_may_change &&
+  if (column().is_id_sequence && !column().separator.empty() && !layout_.type_is_inferred &&
       text.find_first_of("|;, ") == std::string_view::npos) {
     return;
   }
@@ -185,7 +185,7 @@ bool ValueEncoder::observe_other(std::string_view text) {
 }
 
 uint64_t ValueEncoder::id_of(std::string_view text) {
-  return column().kind == Column::Kind::id ? hash_text(plain_value(column(), text, scratch_))
+  return column().kind == Column::Kind::id ? hash_text(normalized_value(column(), text, scratch_))
                                            : note_category(text);
 }
 
@@ -193,7 +193,7 @@ uint64_t ValueEncoder::note_category(std::string_view text) {
   if (!is_ascii_text(text) && !is_utf8(text)) {
     return note_category(decode_value(text, state_.encoding, *state_.file));
   }
-  const uint64_t id = hash_text(plain_value(column(), text, scratch_));
+  const uint64_t id = hash_text(normalized_value(column(), text, scratch_));
   note_id(id, text);
   return id;
 }

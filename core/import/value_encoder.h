@@ -39,7 +39,7 @@ class ValueEncoder : public ColumnEncoder {
   /// Whether the cell is a single text that is neither missing nor a list, so that `count_single`
   /// is all the counting that it needs.
   [[nodiscard]] bool is_single_text(const Cell& cell) const {
-    return cell.kind == Cell::Kind::text && takes_short_path_ && is_single_value(cell.text);
+    return cell.kind == Cell::Kind::text && uses_fast_path_ && is_single_value(cell.text);
   }
 
   [[nodiscard]] bool is_single_value(std::string_view text) const {
@@ -61,7 +61,7 @@ class ValueEncoder : public ColumnEncoder {
   }
 
   /// Whether values need no splitting at a separator, sampling or counting of repeats.
-  [[nodiscard]] bool takes_short_path() const { return takes_short_path_; }
+  [[nodiscard]] bool uses_fast_path() const { return uses_fast_path_; }
 
   [[nodiscard]] bool is_missing(std::string_view text) const {
     return state_.missing.contains(text) && !(column().keeps_na && text == "NA");
@@ -199,7 +199,7 @@ class ValueEncoder : public ColumnEncoder {
   /// file order, so the threads' samples together include the file's first values.
   int64_t first_values_wanted_ = 0;
   bool counts_repeats_ = false;
-  bool takes_short_path_ = false;
+  bool uses_fast_path_ = false;
   std::vector<std::string> items_;
   std::vector<std::string_view> item_views_;
   std::vector<std::string_view> views_;

@@ -48,7 +48,7 @@ void mark_unread(const LayerReads& reads, Features::Parts& parts) {
 
 }  // namespace
 
-void output_layer(const std::string& name, Plan& plan) {
+void cut_plan_after_layer(const std::string& name, Plan& plan) {
   const Model whole = plan.model;
   const std::optional<int> layer = find_layer(whole.graph(), name);
   if (!layer) refuse_layer(whole.graph(), name);

@@ -10,6 +10,6 @@ namespace edl {
 /// Makes the plan's model output the values of the layer `name`. Features that the layer does not
 /// depend on are marked `unread`, and then read as missing. Throws a UserError when the model has
 /// no such layer.
-void output_layer(const std::string& name, Plan& plan);
+void cut_plan_after_layer(const std::string& name, Plan& plan);
 
 }  // namespace edl

@@ -36,7 +36,7 @@ Provenance Plan::provenance() const {
           .data_records = train.records};
 }
 
-std::string to_text(const Plan& plan) {
+std::string serialize_plan(const Plan& plan) {
   const Provenance provenance = plan.provenance();
   sent::Plan message;
   message.set_purpose(static_cast<int>(plan.purpose));
@@ -60,7 +60,7 @@ std::string to_text(const Plan& plan) {
   return message.SerializeAsString();
 }
 
-Plan plan_from_text(std::string_view text) {
+Plan parse_plan(std::string_view text) {
   sent::Plan message;
   // `output` is serialised last, so a message that has it was not truncated.
   if (!message.ParseFromArray(text.data(), static_cast<int>(text.size())) ||
@@ -84,7 +84,7 @@ Plan plan_from_text(std::string_view text) {
                  .integer_keys = {output.integer_keys().begin(), output.integer_keys().end()},
                  .raw = output.raw(),
                  .columns = {output.columns().begin(), output.columns().end()}};
-  if (!output.layer().empty()) output_layer(output.layer(), plan);
+  if (!output.layer().empty()) cut_plan_after_layer(output.layer(), plan);
   return plan;
 }
 

@@ -47,7 +47,7 @@ struct Plan {
   [[nodiscard]] std::string checkpoints_folder() const { return run_folder + "/checkpoints"; }
 };
 
-std::string to_text(const Plan& plan);
-Plan plan_from_text(std::string_view text);
+std::string serialize_plan(const Plan& plan);
+Plan parse_plan(std::string_view text);
 
 }  // namespace edl

@@ -167,7 +167,7 @@ void Checkpointer::ask_for_snapshots(Attempt& attempt) {
   }
 }
 
-void Checkpointer::take_snapshot(const Message& message) {
+void Checkpointer::receive_snapshot(const Message& message) {
   const std::optional<size_t> shard = context_.shards.shard_of(message.sender());
   if (!attempt_ || !shard || message.header.snapshot().serial() != serial_) return;
   if (attempt_->committing) return;

@@ -44,7 +44,7 @@ class Checkpointer {
 
   void begin(const TrainingState& state);
   /// Accepts a server's reply, which holds the snapshot of its shard's dense weights.
-  void take_snapshot(const Message& message);
+  void receive_snapshot(const Message& message);
   /// Asks for the snapshots, and commits the checkpoint once the servers have written their
   /// embedding tables.
   void advance();

@@ -24,7 +24,7 @@ class Coordinator {
 
   virtual void take_status(NodeId /*worker*/, const wire::WorkerStatus& /*status*/) {}
   /// Receives a parameter server's dense weights and optimizer state, for a checkpoint.
-  virtual void take_snapshot(const Message& /*snapshot*/) {}
+  virtual void receive_snapshot(const Message& /*snapshot*/) {}
   virtual void stop() {}
   /// Called after a fault has rolled the run back to a checkpoint. Training then saves sooner.
   virtual void expect_faults() {}

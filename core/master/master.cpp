@@ -79,7 +79,7 @@ void Master::handle_message(Message message) {
   } else if (header.has_scores()) {
     scoring_.take(message.sender(), std::move(*header.mutable_scores()));
   } else if (header.has_snapshot()) {
-    coordinator_->take_snapshot(message);
+    coordinator_->receive_snapshot(message);
   } else if (header.has_supervisor_update()) {
     event_log_.take(header.supervisor_update());
     reports_.confirm(header.supervisor_update().report_received());

@@ -117,7 +117,7 @@ class PassesCollector final : public ScoreCollector {
 
 }  // namespace
 
-std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime) {
+std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RoleContext& runtime) {
   return std::make_unique<PassesCollector>(runtime);
 }
 

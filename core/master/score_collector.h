@@ -24,7 +24,7 @@ std::unique_ptr<ScoreCollector> make_evaluation_collector(const RoleContext& run
 std::unique_ptr<ScoreCollector> make_retrieval_collector(const RoleContext& runtime);
 /// Evaluates the data and, from extra passes over it, finds the metrics of each data slice and the
 /// permutation importance of the features.
-std::unique_ptr<ScoreCollector> make_passes_collector(const RoleContext& runtime);
+std::unique_ptr<ScoreCollector> make_multi_pass_collector(const RoleContext& runtime);
 std::unique_ptr<ScoreCollector> make_prediction_collector(const Plan& plan, FileSystem& files);
 
 }  // namespace edl

@@ -17,7 +17,7 @@ class ScoringCoordinator final : public Coordinator {
     phase_ = predicting ? wire::Report::PREDICTING : wire::Report::EVALUATING;
     context_.scoring.begin(context_.launch.version(), *plan.scoring,
                            predicting ? make_prediction_collector(plan, context_.runtime.files)
-                                      : make_passes_collector(context_.runtime),
+                                      : make_multi_pass_collector(context_.runtime),
                            [this](ScoringResult result) { finish(std::move(result)); });
   }
 

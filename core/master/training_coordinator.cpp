@@ -78,8 +78,8 @@ class TrainingCoordinator final : public Coordinator {
     if (stage_ == Stage::leasing && scheduler_->take_status(worker, status)) advance();
   }
 
-  void take_snapshot(const Message& snapshot) override {
-    checkpointer_.take_snapshot(snapshot);
+  void receive_snapshot(const Message& snapshot) override {
+    checkpointer_.receive_snapshot(snapshot);
     advance();
   }
 

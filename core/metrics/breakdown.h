@@ -33,6 +33,6 @@ struct Breakdown {
 };
 
 /// Rounds to significant digits, which keeps a number's text short.
-double to_digits(double value, int digits = 4);
+double round_to_digits(double value, int digits = 4);
 
 }  // namespace edl

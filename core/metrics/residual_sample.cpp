@@ -56,11 +56,11 @@ NumberRows<3> residual_histogram(std::span<Residual> records) {
 
   const double total = weight_of(records);
   const auto edge = [&](size_t bin) {
-    return to_digits(low + (static_cast<double>(bin) * width), edge_digits);
+    return round_to_digits(low + (static_cast<double>(bin) * width), edge_digits);
   };
   NumberRows<3> bins;
   for (size_t bin = 0; bin < weights.size(); ++bin) {
-    bins.push_back({edge(bin), edge(bin + 1), to_digits(weights[bin] / total)});
+    bins.push_back({edge(bin), edge(bin + 1), round_to_digits(weights[bin] / total)});
   }
   return bins;
 }
@@ -91,7 +91,8 @@ NumberRows<2> drawn_residuals(std::span<Residual> by_prediction, int digits) {
     double left = RandomKey().with("drawn").uniform(drawn.size()) * weight_of(run);
     size_t at = 0;
     for (; at + 1 < run.size() && left >= run[at].weight; ++at) left -= run[at].weight;
-    drawn.push_back({to_digits(run[at].prediction, digits), to_digits(run[at].residual)});
+    drawn.push_back(
+        {round_to_digits(run[at].prediction, digits), round_to_digits(run[at].residual)});
   }
   return drawn;
 }
@@ -111,8 +112,8 @@ NumberRows<4> residual_bands(std::span<Residual> by_prediction, int digits) {
       mean.residual += record.residual * record.weight / total;
     }
     const auto [low, high] = residual_range(band, 0.1);
-    bands.push_back({to_digits(mean.prediction, digits), to_digits(mean.residual), to_digits(low),
-                     to_digits(high)});
+    bands.push_back({round_to_digits(mean.prediction, digits), round_to_digits(mean.residual),
+                     round_to_digits(low), round_to_digits(high)});
   }
   return bands;
 }

@@ -59,7 +59,7 @@ NumberRows<2> ScoreHistogram::roc() const {
     const double true_rate = above.positive / total_.positive;
     if (above.records == total_.records ||
         false_rate + true_rate >= points.back()[0] + points.back()[1] + least_point_gap) {
-      points.push_back({to_digits(false_rate), to_digits(true_rate)});
+      points.push_back({round_to_digits(false_rate), round_to_digits(true_rate)});
     }
   }
   return points;
@@ -72,8 +72,8 @@ NumberRows<3> ScoreHistogram::precision_recall() const {
   std::array<double, 3> latest{};
   double drawn_recall = 0;
   const auto draw = [&] {
-    points.push_back(
-        {to_digits(latest[0]), to_digits(latest[1]), to_digits(latest[2], threshold_digits)});
+    points.push_back({round_to_digits(latest[0]), round_to_digits(latest[1]),
+                      round_to_digits(latest[2], threshold_digits)});
     drawn_recall = latest[0];
   };
   Bin above;
@@ -116,9 +116,9 @@ NumberRows<3> ScoreHistogram::calibration() const {
 
   NumberRows<3> points;
   for (const Bin& group : groups) {
-    points.push_back({to_digits(group.expected / group.weight()),
-                      to_digits(group.positive / group.weight()),
-                      to_digits(group.weight() / total_.weight())});
+    points.push_back({round_to_digits(group.expected / group.weight()),
+                      round_to_digits(group.positive / group.weight()),
+                      round_to_digits(group.weight() / total_.weight())});
   }
   return points;
 }

@@ -116,7 +116,7 @@ struct Model::Parts {
   std::vector<LossKind> losses;  // One for each target.
   mutable std::once_flag measured;
   /// Per target, the loss of all-zero outputs for a typical label. Set once, under `measured`.
-  mutable std::vector<double> usual_losses;
+  mutable std::vector<double> typical_baseline_losses;
 };
 
 const Graph& Model::graph() const { return parts_->graph; }
@@ -139,12 +139,14 @@ double Model::baseline_loss(const Minibatch& minibatch) const {
   const std::vector<LossKind>& losses = parts_->losses;
   std::call_once(parts_->measured, [&] {
     for (size_t i = 0; i < losses.size(); ++i)
-      parts_->usual_losses.push_back(usual_loss(losses[i], schema.targets[i]));
+      parts_->typical_baseline_losses.push_back(
+          typical_baseline_loss(losses[i], schema.targets[i]));
   });
   double sum = 0;
   for (size_t i = 0; i < losses.size(); ++i) {
-    sum += schema.targets[i].weight *
-           baseline_loss_of_target(losses[i], parts_->usual_losses[i], schema, i, minibatch);
+    sum += schema.targets[i].weight * baseline_loss_of_target(losses[i],
+                                                              parts_->typical_baseline_losses[i],
+                                                              schema, i, minibatch);
   }
   return sum;
 }

@@ -76,7 +76,7 @@ std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& sche
 
 // The loss of all-zero outputs for a typical label. It is the baseline's lower bound: standardised
 // labels are typically about 1, so a minibatch of labels near 0 must not lower the baseline.
-double usual_loss(const LossKind& loss, const Target& target) {
+double typical_baseline_loss(const LossKind& loss, const Target& target) {
   const std::vector<float> losses = losses_of_zeros(loss, target, {{0, 1}});
   return std::max(std::abs(losses[0]), std::abs(losses[1]));
 }

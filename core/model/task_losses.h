@@ -22,10 +22,10 @@ struct LossChoice {
 std::vector<LossKind> choose_losses(const LossChoice& choice, const Schema& schema);
 
 /// The loss of all-zero outputs for a typical label.
-double usual_loss(const LossKind& loss, const Target& target);
+double typical_baseline_loss(const LossKind& loss, const Target& target);
 
 /// Roughly the loss of target `index` on `minibatch` when the outputs are zeros. It is at least
-/// `usual`, the result of `usual_loss`.
+/// `usual`, the result of `typical_baseline_loss`.
 double baseline_loss_of_target(const LossKind& loss, double usual, const Schema& schema,
                                size_t index, const Minibatch& minibatch);
 

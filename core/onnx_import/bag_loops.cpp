@@ -55,7 +55,7 @@ std::vector<Node> dynamo_bag(const Node& join, std::span<const Node> before,
   if (!rows || !range || rows->outputs.empty()) return {};
   Node bag = bag_node(join, rows->outputs[0], *range, modes.at(call.argument(4)));
   bag.inputs.push_back(producer_of(producers, rows->input(0), "Gather")->input(1));
-  bag.attributes[padding_attribute].integers = {call.row_argument(8)};
+  bag.attributes[padding_attribute].integers = {call.padding_index_argument(8)};
   return {bag};
 }
 

@@ -161,7 +161,7 @@ class Builder {
       Vars results = op.add(call);
       results.resize(node.outputs.size());
       probe(op, call, results);
-      if (results[0]) expect_outside_training(call, results[0]);
+      if (results[0]) use_mean_outside_training(call, results[0]);
       for (size_t index = 0; index < results.size(); ++index) {
         if (!call.wants(index)) continue;
         require(static_cast<bool>(results[index]), fmt::format("cannot give its output {}", index));

@@ -15,7 +15,7 @@ namespace edl::onnx_import {
 namespace {
 
 /// The most elements, in all, of the constants that one import may compute.
-constexpr int64_t max_table_numbers = int64_t{1} << 25;
+constexpr int64_t max_constant_numbers = int64_t{1} << 25;
 constexpr int64_t max_list_length = int64_t{1} << 16;
 
 Tensor known_list(Var x, const std::string& name) {
@@ -116,9 +116,10 @@ Var Call::from_sizes(const Dims& sizes) const {
 }
 
 void Call::reserve(Size numbers) const {
-  require(numbers.fixed() >= 0 && numbers.fixed() <= max_table_numbers - context.table_numbers,
-          "is too large");
-  context.table_numbers += numbers.fixed();
+  require(
+      numbers.fixed() >= 0 && numbers.fixed() <= max_constant_numbers - context.constant_numbers,
+      "is too large");
+  context.constant_numbers += numbers.fixed();
 }
 
 std::optional<double> known_number(Var x) {

@@ -43,7 +43,7 @@ struct Context {
   std::map<int, Var> chances;  // The probability that a random boolean is true.
   std::set<int> noise;         // Vars computed from random numbers and constants alone.
 
-  int64_t table_numbers = 0;  // The total size of the constants that `Call::reserve` allowed.
+  int64_t constant_numbers = 0;  // The total size of the constants that `Call::reserve` allowed.
 };
 
 /// One node with its operands. Methods throw an OperandError, printed after the node's name.
@@ -138,7 +138,7 @@ const std::map<std::string_view, Operator>& operator_table();
 /// If the node turns random numbers into a mask, replaces `result` with a value that is the mask in
 /// training, and the mask's expected value otherwise. That switches off dropout outside training,
 /// in whatever form it was written.
-void expect_outside_training(const Call& call, Var& result);
+void use_mean_outside_training(const Call& call, Var& result);
 
 Vars build_file(const File& file, GraphEditor& editor, const OnnxBuildOptions& options);
 

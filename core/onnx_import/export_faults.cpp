@@ -1,6 +1,6 @@
 // By default PyTorch's ONNX exporters (dynamo and the older TorchScript) simplify a model for
 // inference. The exported file then predicts the same, but would train differently. This code finds
-// the traces of such an export, and adds a warning or error to `File::doubts` for each.
+// the traces of such an export, and adds a warning or error to `File::export_problems` for each.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -79,7 +79,7 @@ void compare_with_signature(File& file, Faults& faults) {
   if (std::ranges::any_of(file.tensors, is_outside_state_dict)) {
     faults.lost.insert(missing.begin(), missing.end());
   } else if (std::ranges::count(file.body.nodes, "Constant", &Node::op) == 0) {
-    file.doubts.push_back(
+    file.export_problems.push_back(
         {/*is_error=*/false,
          fmt::format("lacks {}, which the model never reads or the export simplified away",
                      listed(missing)),
@@ -100,9 +100,9 @@ void find_lost_detach(File& file) {
     });
   }
   if (!is_read) return;
-  file.doubts.push_back({/*is_error=*/true,
-                         "would not train as in PyTorch: the export dropped `detach()`",
-                         export_hint, mapped(file.weights, &OnnxWeight::name)});
+  file.export_problems.push_back({/*is_error=*/true,
+                                  "would not train as in PyTorch: the export dropped `detach()`",
+                                  export_hint, mapped(file.weights, &OnnxWeight::name)});
 }
 
 /// Under `torch.no_grad()` the dynamo exporter forgets which module a call belongs to.
@@ -122,7 +122,7 @@ void find_no_grad(File& file) {
     if (std::ranges::all_of(uses, is_outside_its_module)) weights.push_back(name);
   }
   if (weights.empty()) return;
-  file.doubts.push_back(
+  file.export_problems.push_back(
       {/*is_error=*/false,
        fmt::format("seems to use {} under torch.no_grad(), which the export loses",
                    listed(weights)),
@@ -233,7 +233,7 @@ void report(File& file, const std::set<std::string>& names, const std::string& p
             const char* hint = export_hint) {
   if (names.empty()) return;
   const std::vector<std::string> list(names.begin(), names.end());
-  file.doubts.push_back(
+  file.export_problems.push_back(
       {/*is_error=*/true,
        fmt::format("would not train as in PyTorch: the export {} ({})", problem, listed(list)),
        hint, list});
@@ -265,7 +265,7 @@ void find_export_faults(File& file) {
     if (file.producer == "pytorch" && is_nameless(weight)) nameless.push_back(weight.name);
   }
   if (nameless.empty()) return;
-  file.doubts.push_back(
+  file.export_problems.push_back(
       {/*is_error=*/false,
        fmt::format(
            "was exported for inference: it may lack dropout, and {} would not load back into "

@@ -92,7 +92,7 @@ inline constexpr const char* without_weights_domain = "edl.without_weights";
 inline constexpr const char* module_attribute = "edl.module";
 
 /// A sign that the export changed how the weights `names` would train.
-struct Doubt {
+struct ExportProblem {
   bool is_error = false;
   std::string message;
   std::string hint;
@@ -115,7 +115,7 @@ struct File {
   std::set<std::string> state_dict_names;  // The `state_dict` keys that the file reveals.
   std::map<std::string, TensorSpec> weight_specs;
   std::vector<OnnxWeight> weights;  // The weights of `weight_specs`, in order of first use.
-  std::vector<Doubt> doubts;
+  std::vector<ExportProblem> export_problems;
 };
 
 /// Input `position` of a node.

@@ -134,11 +134,11 @@ Problems OnnxModel::training_problems(const std::vector<std::string>& freeze) co
     return std::ranges::any_of(freeze, [&](const auto& glob) { return matches_glob(glob, name); });
   };
   Problems problems;
-  // A doubt is a sign that the export changed how the weights `doubt.names` would train.
-  for (const onnx_import::Doubt& doubt : file_->doubts) {
-    if (std::ranges::all_of(doubt.names, is_frozen)) continue;
-    (doubt.is_error ? problems.errors : problems.warnings)
-        .push_back(about_file(file_->name, doubt.message, doubt.hint));
+  // Each is a sign that the export changed how the weights `problem.names` would train.
+  for (const onnx_import::ExportProblem& problem : file_->export_problems) {
+    if (std::ranges::all_of(problem.names, is_frozen)) continue;
+    (problem.is_error ? problems.errors : problems.warnings)
+        .push_back(about_file(file_->name, problem.message, problem.hint));
   }
   return problems;
 }

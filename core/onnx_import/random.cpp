@@ -114,7 +114,7 @@ Var follow_noise(const Call& call, Var result) {
 
 }  // namespace
 
-void expect_outside_training(const Call& call, Var& result) {
+void use_mean_outside_training(const Call& call, Var& result) {
   Context& context = call.context;
   Var expected = follow_noise(call, result);
   for (size_t side = 0; side < std::min<size_t>(call.inputs.size(), 2); ++side) {

@@ -92,9 +92,9 @@ void mark_evaluation_mode(File& file) {
     if (file.tensors.contains(node->input(3))) statistics.push_back(node->input(3));
   }
   if (any_trains || statistics.empty() || file.producer != "pytorch") return;
-  file.doubts.push_back({/*is_error=*/false, "was exported in eval(), but its BatchNorm will train",
-                         "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`",
-                         statistics});
+  file.export_problems.push_back(
+      {/*is_error=*/false, "was exported in eval(), but its BatchNorm will train",
+       "to keep it in evaluation mode, add \"*running_*\" to `model.freeze`", statistics});
 }
 
 /// The dynamo exporter hands a BatchNorm's statistics from call to call through Identity nodes.
@@ -126,7 +126,7 @@ void note_updated_buffers(File& file) {
     buffers.push_back(name);
   }
   if (buffers.empty()) return;
-  file.doubts.push_back(
+  file.export_problems.push_back(
       {/*is_error=*/false,
        "updates buffers in `forward`, which stay constant here: " + listed(buffers),
        "only BatchNorm's statistics can move", buffers});
@@ -187,7 +187,7 @@ void read_origin(const std::map<std::string, std::string>& metadata, Node& node)
   node.module_type = split_at(split_at(innermost, ": ").back(), ".").back();
 }
 
-int64_t TorchCall::row_argument(size_t index) const {
+int64_t TorchCall::padding_index_argument(size_t index) const {
   const std::string text = argument(index);
   int64_t row = -1;
   std::from_chars(text.data(), text.data() + text.size(), row);
@@ -218,7 +218,8 @@ void apply_torch_notes(File& file) {
   for (Node& node : file.body.nodes) {
     const TorchCall call = torch_call_of(node);
     if (node.op == "Gather" && call.function == "embedding") {
-      node.attributes[padding_attribute].integers = {call.row_argument(2)};  // `padding_idx`.
+      node.attributes[padding_attribute].integers = {
+          call.padding_index_argument(2)};  // `padding_idx`.
     }
     if (node.op == "Identity" && call.function == "detach")
       node.attributes[fixed_attribute].integers = {1};

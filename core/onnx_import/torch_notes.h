@@ -23,7 +23,7 @@ struct TorchCall {
     return index < arguments.size() ? arguments[index] : "";
   }
   /// The argument as an embedding row's index, such as `padding_idx`, or -1 if it is not a number.
-  [[nodiscard]] int64_t row_argument(size_t index) const;
+  [[nodiscard]] int64_t padding_index_argument(size_t index) const;
 };
 TorchCall torch_call_of(const Node& node);
 

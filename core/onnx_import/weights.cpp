@@ -76,13 +76,13 @@ class WeightFinder {
       if (!tensor.elements) consider(name);
     }
     if (!guessed_weights_.empty()) {
-      file_.doubts.push_back(
+      file_.export_problems.push_back(
           {/*is_error=*/false,
            "does not tell parameters from buffers, and trains " + listed(guessed_weights_),
            "put buffers in `model.freeze`, or " + std::string(export_hint), guessed_weights_});
     }
     if (!guessed_buffers_.empty()) {
-      file_.doubts.push_back(
+      file_.export_problems.push_back(
           {/*is_error=*/false,
            "does not tell parameters from buffers, and does not train " + listed(guessed_buffers_),
            export_hint, guessed_buffers_});

@@ -11,11 +11,12 @@ namespace edl::onnx_import {
 /// Whether PyTorch's TorchScript exporter made the name up, for a value computed from weights.
 bool is_anonymous(const std::string& name);
 
-/// Fills in `file.weight_specs` and `file.weights`. Adds a warning to `file.doubts` where it must
-/// guess.
+/// Fills in `file.weight_specs` and `file.weights`. Adds a warning to `file.export_problems` where
+/// it must guess.
 void find_weights(File& file);
 
-/// Adds a warning or error to `file.doubts` for each sign that the export folded or tied weights.
+/// Adds a warning or error to `file.export_problems` for each sign that the export folded or tied
+/// weights.
 void find_export_faults(File& file);
 
 }  // namespace edl::onnx_import

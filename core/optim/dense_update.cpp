@@ -82,7 +82,7 @@ void DenseUpdate::for_each_piece(const std::function<void(const Piece&, ThreadSc
 }
 
 // Moves the weights' moving average, if there is one, towards the piece's new values.
-void DenseUpdate::follow_piece(const Piece& piece, const Target& target) {
+void DenseUpdate::update_average(const Piece& piece, const Target& target) {
   if (target.average == nullptr) return;
   const float* latest = target.after + piece.first;
   float* average = target.average + piece.first;
@@ -121,7 +121,7 @@ void DenseUpdate::apply(std::span<const WeightedGradient> terms, float scale,
         scratch.state.push_back(variable.data() + piece.first);
       optimizer.update(step, gradient, before, after, scratch.state);
     }
-    follow_piece(piece, target);
+    update_average(piece, target);
   });
 }
 

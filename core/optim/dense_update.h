@@ -62,7 +62,7 @@ class DenseUpdate {
                         float* sum);
 
   /// Updates `target.average` for one piece.
-  static void follow_piece(const Piece& piece, const Target& target);
+  static void update_average(const Piece& piece, const Target& target);
 
   struct alignas(64) ThreadScratch {
     std::vector<float> block;

@@ -171,7 +171,7 @@ Optimization read_optimization(const config::Node& job, const config::Node& defa
   }
 
   TablePair pair{.upper = job.kind == config::Node::Kind::table ? job : config::Node{}};
-  if (!renames(defaults, pair.upper, usual_optimizer)) pair.lower = defaults;
+  if (!changes_name(defaults, pair.upper, usual_optimizer)) pair.lower = defaults;
 
   Optimization read;
   std::optional<double> average;

@@ -11,7 +11,8 @@
 
 namespace edl {
 
-bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name) {
+bool changes_name(const config::Node& lower, const config::Node& upper,
+                  std::string_view usual_name) {
   const config::Node* lower_name = lower.find("name");
   const config::Node* upper_name = upper.find("name");
   const std::string old_name = lowercase(lower_name != nullptr ? lower_name->text : usual_name);
@@ -20,7 +21,7 @@ bool renames(const config::Node& lower, const config::Node& upper, std::string_v
 
 config::Node overlay(const config::Node& lower, const config::Node& upper,
                      std::string_view usual_name) {
-  if (renames(lower, upper, usual_name)) return upper;
+  if (changes_name(lower, upper, usual_name)) return upper;
   config::Node merged = upper;
   for (const config::Node& entry : lower.children) {
     if (upper.find(entry.name) == nullptr) merged.children.push_back(entry);

@@ -16,7 +16,8 @@ namespace edl {
 
 /// Whether the overriding table `upper` sets a different `name` than the base table `lower`, whose
 /// `name` defaults to `usual_name`.
-bool renames(const config::Node& lower, const config::Node& upper, std::string_view usual_name);
+bool changes_name(const config::Node& lower, const config::Node& upper,
+                  std::string_view usual_name);
 
 /// Merges two tables, with `upper` winning. If `upper` changes the name, `lower` is dropped.
 config::Node overlay(const config::Node& lower, const config::Node& upper,

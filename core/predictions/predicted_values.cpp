@@ -30,8 +30,8 @@ double predicted_number(const Target& target, float output) {
                                     std::ilogb(std::max(std::abs(output), 1.0F)));
   const auto digits = static_cast<int>(std::floor(maths::log10(std::abs(value))) -
                                        std::floor(maths::log10(spacing)));
-  const double shorter = to_digits(value, digits);
-  return std::abs(shorter - value) <= spacing / 2 ? shorter : to_digits(value, digits + 1);
+  const double shorter = round_to_digits(value, digits);
+  return std::abs(shorter - value) <= spacing / 2 ? shorter : round_to_digits(value, digits + 1);
 }
 
 /// A binary target has one output, the probability of its positive class.

@@ -54,8 +54,8 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
     InputColumn column = input_column_of(feature, parts);
     const std::optional<size_t> table =
         feature.column.kind == Column::Kind::number ? std::nullopt : tables[input];
-    column.has_unseen = table || feature.type == Feature::Type::categorical ||
-                        (feature.type == Feature::Type::indices && feature.dense_width > 0);
+    column.may_have_unseen = table || feature.type == Feature::Type::categorical ||
+                             (feature.type == Feature::Type::indices && feature.dense_width > 0);
 
     KnownValues& known = known_values_[input];
     const auto [entry, is_new] = counted.try_emplace(column.key, &known);
@@ -63,8 +63,8 @@ ServedPlan::ServedPlan(Plan plan) : plan_(std::move(plan)) {
       known.column = columns_.size();
       columns_.push_back(std::move(column));
     } else if (InputColumn& first = columns_[entry->second->column.value_or(0)];
-               column.has_unseen && !first.has_unseen) {
-      first.has_unseen = true;
+               column.may_have_unseen && !first.may_have_unseen) {
+      first.may_have_unseen = true;
       first.training_shares = column.training_shares;
       std::swap(known.column, std::exchange(entry->second, &known)->column);
     }

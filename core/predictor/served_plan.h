@@ -24,7 +24,7 @@ struct InputColumn {
   bool is_required = true;
   /// Whether a request may hold values that training never saw, as for a column with a vocabulary
   /// or an embedding table.
-  bool has_unseen = false;
+  bool may_have_unseen = false;
   /// The shares of missing and of unseen values that were measured in training.
   std::optional<ValueShares> training_shares;
 };

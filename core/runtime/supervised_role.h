@@ -28,7 +28,7 @@ struct BufferSizes {
   /// The limit on scores that an evaluation sorts in memory. Any more spill to disk.
   int64_t sorted_bytes = int64_t{1} << 27;
   /// The limit on data in flight from a parameter server to its replica.
-  int64_t forward_bytes = int64_t{1} << 23;
+  int64_t replica_in_flight_bytes = int64_t{1} << 23;
 };
 
 /// The resources that a process provides to its role.

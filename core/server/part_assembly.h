@@ -17,12 +17,12 @@ class PartAssembly {
   void take(const Message& message, FloatRange range, Allocator& allocator) {
     const wire::PushPart& part = message.header.push_part();
     Unfinished& gradient = unfinished_[message.sender()];
-    if (part.parts() > gradient.number) {
-      gradient = {.number = part.parts(),
+    if (part.gradient_number() > gradient.number) {
+      gradient = {.number = part.gradient_number(),
                   .dense = allocator.allocate(range.bytes()),
                   .missing = range.count};
     }
-    if (part.parts() == gradient.number && message.frames.size() == 1) {
+    if (part.gradient_number() == gradient.number && message.frames.size() == 1) {
       prepend(gradient, part.first(), message.frames[0]);
     }
   }
@@ -30,7 +30,7 @@ class PartAssembly {
   /// Replaces the push's first frame (data blob) with the whole dense gradient. Returns false if a
   /// part has been lost.
   [[nodiscard]] bool complete(Message& push) {
-    const uint64_t number = push.header.push().parts();
+    const uint64_t number = push.header.push().gradient_number();
     if (number == 0) return true;
     Unfinished& gradient = unfinished_[push.sender()];
     if (gradient.number != number || push.frames.empty()) return false;

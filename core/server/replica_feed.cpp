@@ -17,7 +17,7 @@ constexpr int64_t row_batches_in_flight = 8;
 /// Training thus slows down evenly and never stops, and the backlog stays a fraction of the shard.
 constexpr int64_t arrived_per_applied_byte = 4;
 /// The bytes of changes that a server may apply before the replica has confirmed any, as a multiple
-/// of `forward_bytes`, the limit on unconfirmed bytes in flight.
+/// of `replica_in_flight_bytes`, the limit on unconfirmed bytes in flight.
 constexpr int64_t head_start_factor = 8;
 
 }  // namespace
@@ -44,7 +44,7 @@ bool ReplicaFeed::may_apply(Place change) const {
 }
 
 ReplicaFeed::Place ReplicaFeed::allowance() const {
-  return (head_start_factor * runtime_.sizes.forward_bytes) +
+  return (head_start_factor * runtime_.sizes.replica_in_flight_bytes) +
          (confirmed_bytes_ / arrived_per_applied_byte);
 }
 
@@ -72,7 +72,8 @@ void ReplicaFeed::tick() {
 }
 
 void ReplicaFeed::send_more() {
-  while (in_flight_.size() < least_in_flight || in_flight_bytes_ < runtime_.sizes.forward_bytes) {
+  while (in_flight_.size() < least_in_flight ||
+         in_flight_bytes_ < runtime_.sizes.replica_in_flight_bytes) {
     if (std::optional<Message> rows = next_rows()) {
       send({.message = std::move(*rows)});
       continue;
@@ -90,12 +91,13 @@ void ReplicaFeed::send_more() {
 }
 
 std::optional<Message> ReplicaFeed::next_rows() {
-  const int64_t bytes = std::max<int64_t>(1, runtime_.sizes.forward_bytes / row_batches_in_flight);
-  // `next_store_` counts through two sets of rows per embedding table: the ordinary rows, and the
+  const int64_t bytes =
+      std::max<int64_t>(1, runtime_.sizes.replica_in_flight_bytes / row_batches_in_flight);
+  // `next_row_set_` counts through two sets of rows per embedding table: the ordinary rows, and the
   // counts of the *waiting* ids, which are still too rare to have a row.
-  for (; rows_ && next_store_ < rows_->table_count() * row_kinds.size(); ++next_store_) {
-    const size_t table = next_store_ / row_kinds.size();
-    const RowKind kind = row_kinds[next_store_ % row_kinds.size()];
+  for (; rows_ && next_row_set_ < rows_->table_count() * row_kinds.size(); ++next_row_set_) {
+    const size_t table = next_row_set_ / row_kinds.size();
+    const RowKind kind = row_kinds[next_row_set_ % row_kinds.size()];
     const RowBatch batch = rows_->take(table, bytes, kind);
     if (batch.ids.empty()) continue;
 

@@ -65,7 +65,7 @@ class ReplicaFeed {
   std::shared_ptr<TableSnapshot> rows_;  // Null once all rows are sent.
   /// The set of rows being sent. Each embedding table has two: its rows, and the counts of the ids
   /// that are still too rare to have a row.
-  size_t next_store_ = 0;
+  size_t next_row_set_ = 0;
   std::deque<Entry> unsent_;     // The changes that wait for room in `in_flight_`.
   std::deque<Entry> in_flight_;  // Numbered up to `last_number_`, without gaps.
   uint64_t last_number_ = 0;

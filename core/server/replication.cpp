@@ -29,20 +29,20 @@ void Server::update_copies() {
   const wire::Peer& self = launch().self();
   const std::optional<wire::Peer> server = peer_with_index(peers(wire::SERVER), self.index());
   if (!server) return;
-  if (following_ && server->node() != self.node()) {
+  if (replica_state_ && server->node() != self.node()) {
     connect_to(*server);
-    following_->server = node_of(*server);
-    confirm_entries(*following_);
+    replica_state_->server = node_of(*server);
+    confirm_entries(*replica_state_);
     return;
   }
-  if (std::optional<Following> following = std::exchange(following_, std::nullopt)) {
-    promote(std::move(*following));
+  if (std::optional<ReplicaState> replica_state = std::exchange(replica_state_, std::nullopt)) {
+    promote(std::move(*replica_state));
   }
 
   const std::optional<wire::Peer> replica = peer_with_index(peers(wire::REPLICA), self.index());
   if (feed_ && (!replica || node_of(*replica) != feed_->replica())) {
     feed_.reset();
-    is_protected_ = false;
+    replica_can_take_over_ = false;
     for (Change& change : changes_) change.place = 0;
   }
   if (replica && !feed_) {
@@ -79,7 +79,7 @@ void Server::advance_replication() {
     changes_.pop_front();
     apply(std::move(request));
   }
-  if (!feed_ || is_protected_) return;
+  if (!feed_ || replica_can_take_over_) return;
   if (!feed_->has_begun()) {
     if (feed_->silence().heard() && changes_.empty() && accumulator_->is_between_steps()) {
       begin_filling(*feed_);
@@ -91,7 +91,7 @@ void Server::advance_replication() {
   // take over while a checkpoint needs a snapshot that was taken before the replica began.
   const bool lacks_snapshot = missed_snapshot_ > 0 && snapshots_.held() == missed_snapshot_;
   if (!feed_->has_caught_up() || settled_ < filled_at_ || lacks_snapshot) return;
-  is_protected_ = true;
+  replica_can_take_over_ = true;
   runtime().log.info(fmt::format("its replica is filled at version {}", shard_->version()));
   send_heartbeat();
 }
@@ -107,36 +107,36 @@ void Server::begin_filling(ReplicaFeed& feed) {
   feed.begin(std::move(message), std::move(rows));
 }
 
-void Server::take_as_replica(Following& following, Message message) {
+void Server::take_as_replica(ReplicaState& replica_state, Message message) {
   if (!message.header.has_forward()) {
-    if (following.early_requests.size() < most_early_requests) {
-      following.early_requests.push_back(std::move(message));
+    if (replica_state.early_requests.size() < most_early_requests) {
+      replica_state.early_requests.push_back(std::move(message));
     }
     return;
   }
-  if (message.sender() != following.server) return;
-  following.inbox.add(std::move(message));
-  confirm_entries(following);
-  if (std::exchange(following.will_apply, true)) return;
+  if (message.sender() != replica_state.server) return;
+  replica_state.inbox.add(std::move(message));
+  confirm_entries(replica_state);
+  if (std::exchange(replica_state.will_apply, true)) return;
   // The forwarded entries are applied in a later turn of the event loop, so that the confirmation
   // is sent first, and the server and the replica apply a step at the same time.
   outbox().run(
       LongWork::Lane::foreground, [] {},
       [this] {
-        if (following_) apply_entries(*following_);
+        if (replica_state_) apply_entries(*replica_state_);
       });
 }
 
-void Server::confirm_entries(const Following& following) {
-  if (!following.server) return;
+void Server::confirm_entries(const ReplicaState& replica_state) {
+  if (!replica_state.server) return;
   Message answer;
-  answer.header.mutable_forwarded()->set_received(following.inbox.received());
-  outbox().send(*following.server, std::move(answer));
+  answer.header.mutable_forwarded()->set_received(replica_state.inbox.received());
+  outbox().send(*replica_state.server, std::move(answer));
 }
 
-void Server::apply_entries(Following& following) {
-  following.will_apply = false;
-  while (std::optional<Message> entry = following.inbox.take()) {
+void Server::apply_entries(ReplicaState& replica_state) {
+  replica_state.will_apply = false;
+  while (std::optional<Message> entry = replica_state.inbox.take()) {
     const wire::Forward& forward = entry->header.forward();
     if (forward.has_state()) {
       shard_->restore(forward.state(), entry->frames);
@@ -158,11 +158,11 @@ void Server::apply_entries(Following& following) {
   }
 }
 
-void Server::promote(Following following) {
-  apply_entries(following);
+void Server::promote(ReplicaState replica_state) {
+  apply_entries(replica_state);
   runtime().log.info(fmt::format("took the place of server {} at version {}",
                                  launch().self().index(), shard_->version()));
-  for (Message& request : following.early_requests) handle_message(std::move(request));
+  for (Message& request : replica_state.early_requests) handle_message(std::move(request));
 }
 
 }  // namespace edl

@@ -1,6 +1,7 @@
 // A parameter server: it holds one shard of the weights, answers workers' pulls and applies the
-// gradients that they push. The same class runs as a shard's replica, a standby copy. `following_`
-// is set in a replica, and `feed_`, the stream of changes to the replica, in a server that has one.
+// gradients that they push. The same class runs as a shard's replica, a standby copy.
+// `replica_state_` is set in a replica, and `feed_`, the stream of changes to the replica, in a
+// server that has one.
 #include "core/server/server.h"
 
 #include <algorithm>
@@ -18,7 +19,7 @@ constexpr double roomy_memory_share = 0.5;
 }  // namespace
 
 void Server::handle_start() {
-  if (launch().self().kind() == wire::REPLICA) following_ = Following();
+  if (launch().self().kind() == wire::REPLICA) replica_state_ = ReplicaState();
   auto loaded = std::make_shared<std::unique_ptr<Shard>>();
   outbox().run(
       LongWork::Lane::foreground,
@@ -34,7 +35,7 @@ void Server::serve(std::unique_ptr<Shard> shard) {
       *shard_, *accumulator_, plan().model.layout(),
       [this](const Message& pull, Message answer) { answer_worker(pull, std::move(answer)); });
   if (runtime().clock != nullptr) timer_.emplace(launch(), outbox(), runtime().clock);
-  if (!following_) {
+  if (!replica_state_) {
     runtime().log.info(fmt::format("holding shard {} of {} at version {}", launch().self().index(),
                                    launch().shards(), shard_->version()));
   }
@@ -44,8 +45,8 @@ void Server::serve(std::unique_ptr<Shard> shard) {
 
 void Server::handle_tick() {
   if (!shard_) return;
-  if (following_) {
-    confirm_entries(*following_);
+  if (replica_state_) {
+    confirm_entries(*replica_state_);
     return;
   }
   accumulator_->resume();
@@ -67,14 +68,14 @@ void Server::update_peers(const std::vector<NodeId>& departed) {
 }
 
 void Server::fill_in(wire::Heartbeat& heartbeat) const {
-  if (shard_ && runtime().machine_bytes > 0 && copies_nearby(wire::REPLICA) > 0) {
-    const int64_t copies = copies_nearby(wire::SERVER) + copies_nearby(wire::REPLICA);
+  if (shard_ && runtime().machine_bytes > 0 && count_on_this_host(wire::REPLICA) > 0) {
+    const int64_t copies = count_on_this_host(wire::SERVER) + count_on_this_host(wire::REPLICA);
     heartbeat.set_is_crowded(static_cast<double>(copies * shard_->bytes()) >
                              roomy_memory_share * static_cast<double>(runtime().machine_bytes));
   }
   if (!feed_) return;
   const auto replica = static_cast<uint64_t>(feed_->replica());
-  if (is_protected_) heartbeat.set_filled_replica(replica);
+  if (replica_can_take_over_) heartbeat.set_filled_replica(replica);
   // Wait twice the timeout before reporting the replica as lost. If this server is the one that is
   // cut off, the supervisor then declares this server lost first.
   if (feed_->silence().exceeds(2 * Seconds(plan().job.cluster.worker_timeout_seconds))) {
@@ -83,8 +84,8 @@ void Server::fill_in(wire::Heartbeat& heartbeat) const {
 }
 
 void Server::handle_message(Message message) {
-  if (following_) {
-    take_as_replica(*following_, std::move(message));
+  if (replica_state_) {
+    take_as_replica(*replica_state_, std::move(message));
     return;
   }
   if (message.header.has_probe()) take_probe(message);
@@ -225,7 +226,7 @@ void Server::take_probe(const Message& message) {
 }
 
 /// The number of servers, or of replicas, on this host.
-int64_t Server::copies_nearby(wire::Kind kind) const {
+int64_t Server::count_on_this_host(wire::Kind kind) const {
   return std::ranges::count(peers(kind), launch().self().host(), &wire::Peer::host);
 }
 
@@ -234,12 +235,13 @@ int64_t Server::memory_limit() const {
   const std::optional<int64_t> megabytes = plan().job.cluster.server_memory_mb;
   if (megabytes) return *megabytes * megabyte;
   // Replicas count only if the job asks for them. Otherwise they are dropped when memory is short.
-  const int64_t replicas = plan().job.cluster.replicas ? copies_nearby(wire::REPLICA) : 0;
-  return runtime().machine_bytes / std::max<int64_t>(1, copies_nearby(wire::SERVER) + replicas);
+  const int64_t replicas = plan().job.cluster.replicas ? count_on_this_host(wire::REPLICA) : 0;
+  return runtime().machine_bytes /
+         std::max<int64_t>(1, count_on_this_host(wire::SERVER) + replicas);
 }
 
 void Server::send_status() {
-  if (master_ == NodeId{} || following_) return;
+  if (master_ == NodeId{} || replica_state_) return;
   Message message;
   wire::ShardStatus& status = *message.header.mutable_shard_status();
   status.set_serial(++status_serial_);

@@ -34,7 +34,7 @@ class Server final : public SupervisedRole {
   };
 
   /// A replica's state, kept until the replica is promoted to be the shard's server.
-  struct Following {
+  struct ReplicaState {
     std::optional<NodeId> server;
     ReplicaInbox inbox;
     bool will_apply = false;              // A call of `apply_entries` is scheduled.
@@ -61,7 +61,7 @@ class Server final : public SupervisedRole {
   void log_pause();
   void send_status();
   /// The number of servers, or of replicas, on this host.
-  [[nodiscard]] int64_t copies_nearby(wire::Kind kind) const;
+  [[nodiscard]] int64_t count_on_this_host(wire::Kind kind) const;
   [[nodiscard]] int64_t memory_limit() const;
 
   // Replication, defined in replication.cpp. A server first fills its replica with the shard's
@@ -70,10 +70,10 @@ class Server final : public SupervisedRole {
   void submit(Message request);
   void advance_replication();
   void begin_filling(ReplicaFeed& feed);
-  void take_as_replica(Following& following, Message message);
-  void confirm_entries(const Following& following);
-  void apply_entries(Following& following);
-  void promote(Following following);
+  void take_as_replica(ReplicaState& replica_state, Message message);
+  void confirm_entries(const ReplicaState& replica_state);
+  void apply_entries(ReplicaState& replica_state);
+  void promote(ReplicaState replica_state);
 
   std::unique_ptr<Shard> shard_;  // Null while loading, as are the next two members.
   std::unique_ptr<GradientAccumulator> accumulator_;
@@ -91,12 +91,12 @@ class Server final : public SupervisedRole {
   int64_t version_seen_ = launch().version();
   std::optional<Instant> stepped_at_;
 
-  std::optional<Following> following_;  // Set while this is a replica.
-  std::optional<ReplicaFeed> feed_;     // The stream to this server's replica, if it has one.
+  std::optional<ReplicaState> replica_state_;  // Set while this is a replica.
+  std::optional<ReplicaFeed> feed_;  // The stream to this server's replica, if it has one.
   std::deque<Change> changes_;
-  int64_t filled_at_ = 0;         // The version that the replica began with.
-  uint64_t missed_snapshot_ = 0;  // The id of a snapshot that predates the replica, or 0.
-  bool is_protected_ = false;     // The replica could take this server's place.
+  int64_t filled_at_ = 0;               // The version that the replica began with.
+  uint64_t missed_snapshot_ = 0;        // The id of a snapshot that predates the replica, or 0.
+  bool replica_can_take_over_ = false;  // The replica could take this server's place.
 };
 
 }  // namespace edl

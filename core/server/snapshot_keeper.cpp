@@ -40,7 +40,7 @@ void SnapshotKeeper::save_in_background() {
                       .previous_digest = order_.previous_digest(),
                       .shards = launch_.shards(),
                       .keep = order_.keep(),
-                      .second_writer = was_taken_as_replica_ ? launch_.self().node() : 0};
+                      .takeover_node_id = was_taken_as_replica_ ? launch_.self().node() : 0};
   if (order_.has_best_version()) context.best_version = order_.best_version();
   auto result = std::make_shared<wire::ShardStatus>();
   result->set_snapshot_saved(order_.serial());

@@ -60,11 +60,13 @@ class HostMap {
   /// of the kind `holder`, which is servers, or workers under all-reduce.
   void set_shards(wire::Kind holder, int count) { shards_ = {holder, count}; }
   /// Whether every shard would have a host if all shards were started now.
-  [[nodiscard]] bool can_hold_shards() const { return are_pods() ? !missing_shard() : any_up(); }
+  [[nodiscard]] bool can_hold_shards() const {
+    return are_pods() ? !missing_shard_pod() : any_up();
+  }
   [[nodiscard]] bool has_worker_pod() const;
   [[nodiscard]] bool can_train() const { return can_hold_shards() && has_worker_pod(); }
   /// The first pod that a shard needs and that is not up.
-  [[nodiscard]] std::optional<std::string> missing_shard() const;
+  [[nodiscard]] std::optional<std::string> missing_shard_pod() const;
   void set_pod(const std::string& name, const PodStatus& pod);
   /// Returns false if the host is unknown, or if this is already its latest problem.
   bool set_problem(const std::string& name, const std::string& problem);

@@ -48,7 +48,7 @@ bool HostMap::has_worker_pod() const {
   });
 }
 
-std::optional<std::string> HostMap::missing_shard() const {
+std::optional<std::string> HostMap::missing_shard_pod() const {
   // `shards_` is the kind of process that holds the shards, and the number of shards.
   for (int shard = 0; shard < shards_.second; ++shard) {
     std::string name = pod_host(shards_.first, shard);
@@ -76,7 +76,7 @@ bool HostMap::set_problem(const std::string& name, const std::string& problem) {
 }
 
 Diagnostic lack_of_pods(const HostMap& hosts, const ClusterOptions& cluster) {
-  const std::string name = hosts.missing_shard().value_or(pod_host(wire::WORKER, 0));
+  const std::string name = hosts.missing_shard_pod().value_or(pod_host(wire::WORKER, 0));
   std::string cause = "its pod has not started";
   if (const HostMap::Host* host = host_named(hosts.all(), name)) {
     if (!host->problem.empty()) cause = host->problem;

@@ -29,7 +29,7 @@ void Supervisor::lose_pod(const std::string& host, const std::string& problem) {
                      .message = fmt::format("{}: {}; another pod takes its place", host, problem)});
 }
 
-std::string Supervisor::spare_pod_of(int shard) const {
+std::string Supervisor::replica_pod_of(int shard) const {
   const ProcessTable::Process* server = processes_.live(wire::SERVER, shard);
   return spare_pod_host(shard, server != nullptr ? server->peer.host() : "");
 }
@@ -48,7 +48,7 @@ std::set<std::string> Supervisor::wanted_pods() const {
     // server runs elsewhere, that pod holds at most a replica, and is given up with the replicas.
     const bool is_idle = processes_.live(wire::SERVER, shard) != nullptr && replicas_are_withdrawn_;
     if (!is_allreduce() && !is_idle) wanted.insert(pod_host(wire::SERVER, shard));
-    if (wants_replicas()) wanted.insert(spare_pod_of(shard));
+    if (wants_replicas()) wanted.insert(replica_pod_of(shard));
   }
   return wanted;
 }
@@ -91,7 +91,7 @@ void Supervisor::make_room_for_pod() {
   using State = HostMap::State;
   const std::string first_worker = pod_host(wire::WORKER, 0);
   const std::string needed =
-      stage_ == Stage::running ? first_worker : hosts_.missing_shard().value_or(first_worker);
+      stage_ == Stage::running ? first_worker : hosts_.missing_shard_pod().value_or(first_worker);
   if (hosts_.state_of(needed) != State::pending) return;
 
   std::vector<std::string> running;
@@ -101,7 +101,7 @@ void Supervisor::make_room_for_pod() {
   }
   bool has_spare_pods = false;
   for (int shard = 0; shard < wanted_shards(); ++shard) {
-    has_spare_pods |= hosts_.state_of(spare_pod_of(shard)) == State::up;
+    has_spare_pods |= hosts_.state_of(replica_pod_of(shard)) == State::up;
   }
   std::string leaving;
   if (wants_replicas() && has_spare_pods) {

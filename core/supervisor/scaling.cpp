@@ -20,7 +20,7 @@ void Supervisor::take_control(const wire::Control& control) {
   if (!is_allreduce()) resize(servers_, control.servers(), max_servers, "server");
   if (plan_.job.cluster.launcher == "ssh") change_hosts(control);
   keep_pods();
-  if (wants_pause()) send_update();
+  if (wants_master_stopped()) send_update();
   reconcile();
 }
 
@@ -130,7 +130,7 @@ wire::RunStatus Supervisor::status() const {
 
 std::string Supervisor::state_name() const {
   if (ending_ || stop_wanted_) return "stopping";
-  if (stage_ == Stage::running && wants_pause()) return "resharding";
+  if (stage_ == Stage::running && wants_master_stopped()) return "resharding";
   return stage_ == Stage::running && history_.under_way() ? "running" : "starting";
 }
 

@@ -153,7 +153,7 @@ void Supervisor::take_report(const wire::Report& report) {
   } else {
     for (const uint64_t node : report.lost())
       handle_loss(NodeId{node}, {.cause = "stopped answering"});
-    if (history_.owes_answer() || wants_pause()) send_update();
+    if (history_.owes_answer() || wants_master_stopped()) send_update();
   }
 }
 
@@ -340,7 +340,7 @@ bool Supervisor::wants_replicas() const {
 }
 
 // Whether the master should save a checkpoint and stop, which ends the generation.
-bool Supervisor::wants_pause() const {
+bool Supervisor::wants_master_stopped() const {
   const bool shard_must_move = std::ranges::any_of(hosts_.all(), [&](const HostMap::Host& host) {
     return host.state == HostMap::State::leaving &&
            processes_.uses(host.options.name, /*shards_only=*/true);
@@ -354,7 +354,7 @@ void Supervisor::send_update() {
   if (stage_ != Stage::running) return;
   Message message;
   wire::SupervisorUpdate& supervisor_update = *message.header.mutable_supervisor_update();
-  supervisor_update.set_stop(wants_pause());
+  supervisor_update.set_stop(wants_master_stopped());
   history_.fill_in(supervisor_update);
   outbox().send(processes_.master(), std::move(message));
 }

@@ -97,14 +97,14 @@ class Supervisor final : public Role {
   void keep_pods();
   void limit_wait_for_pods();
   /// The host name of the pod for the shard's replica.
-  [[nodiscard]] std::string spare_pod_of(int shard) const;
+  [[nodiscard]] std::string replica_pod_of(int shard) const;
   [[nodiscard]] std::set<std::string> wanted_pods() const;
   void make_room_for_pod();
   void begin_generation(const StartingPoint& point);
   [[nodiscard]] bool is_allreduce() const { return plan_.job.cluster.is_allreduce(); }
   [[nodiscard]] int wanted_shards() const { return is_allreduce() ? workers_ : servers_; }
   [[nodiscard]] bool wants_replicas() const;
-  [[nodiscard]] bool wants_pause() const;
+  [[nodiscard]] bool wants_master_stopped() const;
   void send_update();
   [[nodiscard]] std::string name_of(const wire::Peer& peer) const;
   [[nodiscard]] std::string log_hint(const wire::Peer& peer) const;

@@ -108,18 +108,18 @@ struct RowIndex::Part {
   }
 };
 
-RowIndex::RowIndex(std::shared_ptr<Allocator> lasting)
-    : lasting_(std::move(lasting)), parts_(1), directory_(1) {}
+RowIndex::RowIndex(std::shared_ptr<Allocator> long_lived)
+    : long_lived_(std::move(long_lived)), parts_(1), directory_(1) {}
 RowIndex::RowIndex(RowIndex&& other) noexcept = default;
 RowIndex& RowIndex::operator=(RowIndex&& other) noexcept = default;
 RowIndex::~RowIndex() = default;
 
 RowIndex::Part RowIndex::empty_part(size_t lines, unsigned depth) const {
-  // A full-size part splits and keeps its memory, so it uses `lasting_`, the allocator for memory
-  // that lives as long as the index.
+  // A full-size part splits and keeps its memory, so it uses `long_lived_`, the allocator for
+  // memory that lives as long as the index.
   HeapAllocator heap;
   const Blob memory =
-      (lines == lines_per_full_part ? *lasting_ : heap).allocate(lines * sizeof(Line));
+      (lines == lines_per_full_part ? *long_lived_ : heap).allocate(lines * sizeof(Line));
   std::ranges::uninitialized_value_construct(memory.as<Line>());
   return {.memory = memory, .lines = memory.as<Line>(), .depth = depth};
 }

@@ -16,8 +16,8 @@ class RowIndex {
  public:
   static constexpr int64_t absent = -1;
 
-  /// `lasting` allocates the parts that have reached full size, which live as long as the index.
-  explicit RowIndex(std::shared_ptr<Allocator> lasting = std::make_shared<HeapAllocator>());
+  /// `long_lived` allocates the parts that have reached full size, which live as long as the index.
+  explicit RowIndex(std::shared_ptr<Allocator> long_lived = std::make_shared<HeapAllocator>());
   RowIndex(RowIndex&& other) noexcept;
   RowIndex& operator=(RowIndex&& other) noexcept;
   ~RowIndex();
@@ -47,7 +47,7 @@ class RowIndex {
   /// Adds an empty part, which takes the upper half of the positions of `part`.
   void add_sibling(uint32_t part);
 
-  std::shared_ptr<Allocator> lasting_;
+  std::shared_ptr<Allocator> long_lived_;
   std::vector<Part> parts_;
   /// Part numbers, by the first `depth_` bits of an id's position.
   std::vector<uint32_t> directory_;

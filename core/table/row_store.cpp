@@ -4,8 +4,8 @@
 namespace edl {
 
 RowStore::RowStore(RowShape shape, int64_t expire_after_steps,
-                   const std::shared_ptr<Allocator>& lasting)
-    : index_(lasting), slabs_(shape, lasting) {
+                   const std::shared_ptr<Allocator>& long_lived)
+    : index_(long_lived), slabs_(shape, long_lived) {
   if (expire_after_steps > 0) expiry_.emplace(expire_after_steps);
 }
 

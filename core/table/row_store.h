@@ -27,10 +27,10 @@ using BeforeChange = std::function<void(std::span<const int64_t> rows)>;
 /// a removed one, if there is any.
 class RowStore {
  public:
-  /// `lasting` allocates the full-size blocks of rows and of their index, which are never
+  /// `long_lived` allocates the full-size blocks of rows and of their index, which are never
   /// reallocated. Rows never expire if `expire_after_steps` is 0.
   RowStore(RowShape shape, int64_t expire_after_steps,
-           const std::shared_ptr<Allocator>& lasting = std::make_shared<HeapAllocator>());
+           const std::shared_ptr<Allocator>& long_lived = std::make_shared<HeapAllocator>());
 
   /// The rows' memory, in blocks of rows.
   [[nodiscard]] const SlabList& slabs() const { return slabs_; }

@@ -1,6 +1,6 @@
 // The memory of an embedding table's rows, in slabs: blocks of a power-of-two number of rows. The
 // first slab starts small on the heap, and doubles. Full-size slabs are never reallocated, and come
-// from the `lasting` allocator.
+// from the `long_lived` allocator.
 #include "core/table/slab.h"
 
 #include <algorithm>
@@ -34,12 +34,12 @@ Slab::Slab(int64_t rows, RowShape shape, Allocator& allocator) : capacity(rows) 
   versions = reinterpret_cast<int64_t*>(ids + rows);
 }
 
-SlabList::SlabList(RowShape shape, std::shared_ptr<Allocator> lasting)
-    : shape_(shape), shift_(slab_shift(shape)), lasting_(std::move(lasting)) {}
+SlabList::SlabList(RowShape shape, std::shared_ptr<Allocator> long_lived)
+    : shape_(shape), shift_(slab_shift(shape)), long_lived_(std::move(long_lived)) {}
 
 Slab SlabList::make_slab(int64_t rows) const {
   HeapAllocator heap;
-  return {rows, shape_, rows == rows_per_slab() ? *lasting_ : heap};
+  return {rows, shape_, rows == rows_per_slab() ? *long_lived_ : heap};
 }
 
 int64_t SlabList::bytes() const {

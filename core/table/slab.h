@@ -38,9 +38,9 @@ struct Slab {
 /// A growing array of rows, held in slabs. Some rows may be vacant. A copy shares the slabs.
 class SlabList {
  public:
-  /// `lasting` allocates the full-size slabs, which are never reallocated. The heap holds a
+  /// `long_lived` allocates the full-size slabs, which are never reallocated. The heap holds a
   /// smaller slab.
-  SlabList(RowShape shape, std::shared_ptr<Allocator> lasting);
+  SlabList(RowShape shape, std::shared_ptr<Allocator> long_lived);
 
   [[nodiscard]] RowShape shape() const { return shape_; }
   [[nodiscard]] int64_t rows() const { return rows_; }
@@ -74,7 +74,7 @@ class SlabList {
 
   RowShape shape_;
   int shift_;  // log2 of the rows in a full-size slab.
-  std::shared_ptr<Allocator> lasting_;
+  std::shared_ptr<Allocator> long_lived_;
   int64_t rows_ = 0;
   /// The first slab starts small and doubles, so that a small table is cheap.
   std::vector<Slab> slabs_;

@@ -34,14 +34,14 @@ inline void prefetch_row(const SlabList& slabs, int64_t row) {
 
 }  // namespace
 
-// `lasting` allocates the memory that is freed only when the table is destroyed.
+// `long_lived` allocates the memory that is freed only when the table is destroyed.
 Table::Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
-             const std::shared_ptr<Allocator>& lasting)
+             const std::shared_ptr<Allocator>& long_lived)
     : spec_(std::move(spec)),
       optimizer_(&optimizer),
       key_(RandomKey(seed).with("rows").with(spec_.name)),
       rows_({.dim = spec_.dim, .state_variables = std::ssize(optimizer.state_variables())},
-            spec_.life_cycle.expire_after_steps, lasting),
+            spec_.life_cycle.expire_after_steps, long_lived),
       admission_(spec_.life_cycle, spec_.dim) {}
 
 int64_t Table::bytes() const {

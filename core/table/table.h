@@ -31,10 +31,10 @@ class Table {
   /// A callback that runs before rows or counts change, so that snapshots can copy them.
   using Preserve = std::function<void(RowKind kind, std::span<const int64_t> rows)>;
 
-  /// The optimizer must outlive the table. `lasting` allocates the full-size blocks of rows and of
-  /// their index, which are freed only when the table is destroyed.
+  /// The optimizer must outlive the table. `long_lived` allocates the full-size blocks of rows and
+  /// of their index, which are freed only when the table is destroyed.
   Table(TableSpec spec, const Optimizer& optimizer, uint64_t seed,
-        const std::shared_ptr<Allocator>& lasting);
+        const std::shared_ptr<Allocator>& long_lived);
 
   [[nodiscard]] const TableSpec& spec() const { return spec_; }
   /// The embedding rows or, for `RowKind::waiting`, the counts of the ids that have no row yet.

@@ -24,7 +24,7 @@ constexpr int64_t panels_floats = 96 * int64_t{1024};
 /// Packing pays sooner if b is unaligned, since a load that straddles cache lines is slow, or if
 /// b's rows lie far apart, since they then crowd into a few cache sets.
 bool reads_b_in_place(const Factor& b, int64_t rows) {
-  if (b.columns.step() != 1 || !b.rows.is_even()) return false;
+  if (b.columns.step() != 1 || !b.rows.is_evenly_spaced()) return false;
   const bool aligned = reinterpret_cast<uintptr_t>(b.data) % 64 == 0 && b.rows.step() % 16 == 0;
   return rows <= 32 || (aligned && b.rows.step() <= (rows <= 64 ? 1024 : 256));
 }

@@ -37,7 +37,7 @@ template <typename Real>
 }
 
 /// min(|x|, limit), and `limit` for NaN. Comparing the bits as integers takes one instruction.
-[[gnu::always_inline]] inline float size_up_to(float x, float limit) {
+[[gnu::always_inline]] inline float abs_at_most(float x, float limit) {
   return std::bit_cast<float>(
       std::min(std::bit_cast<int32_t>(std::abs(x)), std::bit_cast<int32_t>(limit)));
 }
@@ -71,7 +71,7 @@ struct Exponential {
 }
 
 [[gnu::always_inline]] inline float exp(float x) {
-  const auto [exponent, excess] = split_exponential(std::copysign(size_up_to(x, 105), x));
+  const auto [exponent, excess] = split_exponential(std::copysign(abs_at_most(x, 105), x));
   // 2^exponent is applied as two factors, since one cannot reach the denormals or infinity.
   const float half = power_of_two(exponent >> 1);
   return keep_nan(x, std::fma(excess, half, half) * power_of_two(exponent - (exponent >> 1)));
@@ -116,16 +116,16 @@ struct Exponential {
 }
 
 [[gnu::always_inline]] inline float sigmoid(float x) {
-  const float small = exp_of_negative(-size_up_to(x, 105));
+  const float small = exp_of_negative(-abs_at_most(x, 105));
   return keep_nan(x, (x < 0 ? small : 1) / (1 + small));
 }
 
 [[gnu::always_inline]] inline float softplus(float x) {
-  return (x < 0 ? 0 : x) + log1p(exp_of_negative(-size_up_to(x, 105)));
+  return (x < 0 ? 0 : x) + log1p(exp_of_negative(-abs_at_most(x, 105)));
 }
 
 [[gnu::always_inline]] inline float tanh(float x) {
-  const auto [exponent, excess] = split_exponential(2 * size_up_to(x, 10));
+  const auto [exponent, excess] = split_exponential(2 * abs_at_most(x, 10));
   const float scale = power_of_two(exponent);
   const float grown = std::fma(excess, scale, scale - 1);  // e^(2 |x|) - 1
   return keep_nan(x, std::copysign(grown / (grown + 2), x));
@@ -149,7 +149,7 @@ struct Exponential {
 
 /// Φ(x), which is 0 or 1 as a float beyond ±15. NaN gives 1.
 [[gnu::always_inline]] inline float normal_cdf(float x) {
-  const float size = size_up_to(x, 15);
+  const float size = abs_at_most(x, 15);
   const float tail = gaussian(size) * normal_tail_ratio(size);
   return x < 0 ? tail : 1 - tail;
 }

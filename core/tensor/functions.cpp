@@ -60,7 +60,7 @@ constexpr float gate_limit = 128;
 [[gnu::always_inline]] inline float gelu_slope(float x) {
   constexpr auto density_at_zero =
       static_cast<float>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-  const float size = float_maths::size_up_to(x, 15);
+  const float size = float_maths::abs_at_most(x, 15);
   const float at_minus_size =
       float_maths::gaussian(size) *
       std::fma(-size, density_at_zero, float_maths::normal_tail_ratio(size));
@@ -73,18 +73,18 @@ constexpr float gate_limit = 128;
 
 [[gnu::always_inline]] inline float silu_slope(float x) {
   const float gate = float_maths::sigmoid(x);
-  return gate * std::fma(std::copysign(float_maths::size_up_to(x, gate_limit), x), 1 - gate, 1.0F);
+  return gate * std::fma(std::copysign(float_maths::abs_at_most(x, gate_limit), x), 1 - gate, 1.0F);
 }
 
 [[gnu::always_inline]] inline float erf_slope(float x) {
-  const float size = float_maths::size_up_to(x, 15);
+  const float size = float_maths::abs_at_most(x, 15);
   const float square = size * size;
   const float rough = 2 * std::numbers::inv_sqrtpi_v<float> * float_maths::exp(-square);
   return float_maths::keep_nan(x, std::fma(rough, std::fma(-size, size, square), rough));
 }
 
 [[gnu::always_inline]] inline float hard_swish_of(float x) {
-  const float gate = float_maths::size_up_to(x + 3, 6) * (1.0F / 6);
+  const float gate = float_maths::abs_at_most(x + 3, 6) * (1.0F / 6);
   return x <= -3 ? 0 : x * gate;
 }
 

@@ -33,7 +33,7 @@ Product transposed(const Product& product) {
 
 /// Transposing needs evenly spaced rows, in `a` and in the result.
 bool can_transpose(const Product& product) {
-  return product.a.rows.is_even() && product.result_rows.is_even();
+  return product.a.rows.is_evenly_spaced() && product.result_rows.is_evenly_spaced();
 }
 
 bool can_skip_zeros(const Product& product) {

@@ -26,10 +26,10 @@ class Offsets {
 
   /// The step of the innermost loop. If that is the only loop, the offsets are evenly spaced.
   [[nodiscard]] int64_t step() const { return loops_[0].step; }
-  [[nodiscard]] bool is_even() const { return loops_[0].count == Loop().count; }
+  [[nodiscard]] bool is_evenly_spaced() const { return loops_[0].count == Loop().count; }
   /// Whether each aligned group of `length` offsets addresses consecutive floats.
   [[nodiscard]] bool has_runs_of(int64_t length) const {
-    return step() == 1 && (is_even() || loops_[0].count % length == 0);
+    return step() == 1 && (is_evenly_spaced() || loops_[0].count % length == 0);
   }
   void list(int64_t first, int64_t count, int64_t* offsets) const;
 

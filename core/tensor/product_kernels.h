@@ -55,7 +55,7 @@ inline constexpr int64_t sparse_vectors = 8;  // The most vectors in a row of a 
 
 /// Memory to prefetch during a sparse tile: for each of the tile's first `count` rows, `floats`
 /// consecutive floats at `data + offsets[row]`.
-struct Runs {
+struct PrefetchRanges {
   const float* data = nullptr;
   const int64_t* offsets = nullptr;
   int64_t count = 0;
@@ -67,7 +67,7 @@ struct Kernels {
   /// Indexed by [vectors per row - 1][rows - 1] of the tile.
   using DenseTable = std::array<std::array<Dense, most_tile_rows>, most_tile_vectors>;
   /// `masks` has, for each row of `tile.a`, a bit for each value that is not zero.
-  using Sparse = void (*)(const Tile& tile, const uint64_t* masks, const Runs& next);
+  using Sparse = void (*)(const Tile& tile, const uint64_t* masks, const PrefetchRanges& next);
 
   int64_t lanes = 0;
   int64_t panel_columns = 0;

@@ -157,7 +157,8 @@ bool is_finite(const Tile& tile) {
 /// Computes a tile, skipping the zeros of `a`. `masks` has, for each row of `a`, a bit for each
 /// nonzero value. `next` is memory to prefetch meanwhile.
 template <typename V, int64_t Vectors>
-[[gnu::flatten]] void sparse_tile(const Tile& shared, const uint64_t* masks, const Runs& next) {
+[[gnu::flatten]] void sparse_tile(const Tile& shared, const uint64_t* masks,
+                                  const PrefetchRanges& next) {
   using Row = Chains<V, Vectors>;
   const Tile tile = shared;  // The compiler cannot tell that stores leave `shared` alone.
   const auto mask = Row::last_lanes(tile);

@@ -34,7 +34,7 @@ class ListedBlock {
   }
 
   /// The block's memory as runs of consecutive floats, for a kernel to prefetch.
-  [[nodiscard]] Runs runs() const {
+  [[nodiscard]] PrefetchRanges runs() const {
     if (block.rows == 0) return {};
     if (block.consecutive_columns) {
       return {block.data + columns_[0], rows_.data(), block.rows, block.columns};

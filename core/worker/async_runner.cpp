@@ -120,7 +120,7 @@ class AsyncRunner final : public AssignmentRunner {
       reject(attempt);
       master_waits |= needs_turn(attempt);
     } else {
-      copy_.follow(attempt.gradient);
+      copy_.apply_own_gradient(attempt.gradient);
       wire::RunLease& run = *runs_.find(attempt.run);
       run.set_first(run.first() + 1);
       master_waits |= run.first() == run.end();

@@ -62,10 +62,10 @@ EngineFactories EngineFactories::of(const Plan& plan) {
               [&plan](const NetworkOptions& options) { return plan.model.make_network(options); }};
 }
 
-Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& parts)
+Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& factories)
     : plan_(runtime.plan),
       allocator_(runtime.allocator),
-      parts_(parts),
+      factories_(factories),
       routes_(plan_.model.layout(), shards, runtime.allocator) {
   const Job& job = plan_.job;
   const bool training = plan_.purpose == Purpose::train;
@@ -78,7 +78,7 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
   if (plan_.scoring) {
     const bool predicting = plan_.purpose == Purpose::predict;
     read.use = predicting ? ReadOptions::Use::predict : ReadOptions::Use::evaluate;
-    scoring_data_ = parts.open_data(*plan_.scoring, read);
+    scoring_data_ = factories.open_data(*plan_.scoring, read);
     // Metrics per slice of the data and feature importance need extra passes, whose minibatches are
     // numbered after those of the first pass.
     const std::vector<ExtraPass> passes = extra_passes_of(*plan_.scoring);
@@ -86,11 +86,11 @@ Engine::Engine(const RoleContext& runtime, int shards, const EngineFactories& pa
                                           : passes.back().end_minibatch();
     if (!predicting && plan_.features.schema().is_retrieval()) ranker_.emplace(plan_);
   }
-  network_ = parts.make_network({.max_records = job.train.minibatch_size,
-                                 .threads = std::max(1, static_cast<int>(job.cluster.threads)),
-                                 .training = training,
-                                 .bfloat16 = job.train.is_bfloat16(),
-                                 .clock = runtime.clock});
+  network_ = factories.make_network({.max_records = job.train.minibatch_size,
+                                     .threads = std::max(1, static_cast<int>(job.cluster.threads)),
+                                     .training = training,
+                                     .bfloat16 = job.train.is_bfloat16(),
+                                     .clock = runtime.clock});
   if (!job.data.transform.empty()) {
     transform_ = plan_.definition.hooks().transforms.at(job.data.transform);
   }
@@ -102,7 +102,7 @@ void Engine::set_threads(int threads) {
 }
 
 void Engine::open_training_data(const PreparedData& data, const ReadOptions& read) {
-  training_data_ = parts_.open_data(data, read);
+  training_data_ = factories_.open_data(data, read);
   if (!plan_.features.schema().is_retrieval()) return;
   training_items_.emplace(plan_.features, plan_.job.data).add(data, ReadOptions::Use::train);
 }
@@ -115,7 +115,7 @@ void Engine::open_segment(const Segment& segment) {
   open_training_data(data, read);
   training_minibatches_ = ceil_div(data.records, read.minibatch_size);
   read.use = ReadOptions::Use::evaluate;
-  segment_scoring_data_ = parts_.open_data(data, read);
+  segment_scoring_data_ = factories_.open_data(data, read);
 }
 
 void Engine::read_minibatch(MinibatchNumber next) {

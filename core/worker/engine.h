@@ -42,7 +42,7 @@ struct MinibatchGradient {
 /// at a time, and the handlers must not touch the engine meanwhile.
 class Engine {
  public:
-  Engine(const RoleContext& runtime, int shards, const EngineFactories& parts);
+  Engine(const RoleContext& runtime, int shards, const EngineFactories& factories);
 
   /// Where a minibatch is read from.
   enum class Source : uint8_t {
@@ -93,7 +93,7 @@ class Engine {
 
   const Plan& plan_;
   Allocator& allocator_;
-  EngineFactories parts_;
+  EngineFactories factories_;
   std::unique_ptr<Dataset> training_data_;
   std::unique_ptr<Dataset> scoring_data_;
   std::unique_ptr<Dataset> segment_scoring_data_;

@@ -28,7 +28,7 @@ void GradientPartSender::send(const Blob& dense, int64_t first) {
 
     Message part{.frames = {piece.of(dense)}};
     if (!all_finite(part.frames[0].as<float>())) return;
-    part.header.mutable_push_part()->set_parts(number_);
+    part.header.mutable_push_part()->set_gradient_number(number_);
     part.header.mutable_push_part()->set_first(from);
     links_.outbox.send_from_work(links_.servers[shard], std::move(part));
     unsent_[shard] = from;
@@ -38,7 +38,7 @@ void GradientPartSender::send(const Blob& dense, int64_t first) {
 std::optional<Message> GradientPartSender::remainder(int shard, const Message& push) const {
   if (unsent_[shard] == map_.range(shard).count) return std::nullopt;
   Message rest = push;
-  rest.header.mutable_push()->set_parts(number_);
+  rest.header.mutable_push()->set_gradient_number(number_);
   rest.frames[0] = FloatRange{.count = unsent_[shard]}.of(push.frames[0]);
   return rest;
 }

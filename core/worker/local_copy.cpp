@@ -18,7 +18,7 @@ void LocalCopy::pulled(Blob weights, std::vector<int64_t> versions) {
   if (uses_left_ > 1) weights_ = std::move(weights);
 }
 
-void LocalCopy::follow(const MinibatchGradient& gradient) {
+void LocalCopy::apply_own_gradient(const MinibatchGradient& gradient) {
   if (--uses_left_ <= 0) discard();
   if (!weights_) return;
 

@@ -19,12 +19,12 @@ class LocalCopy {
 
   /// Empty when it is time to pull.
   [[nodiscard]] const std::optional<Blob>& weights() const { return weights_; }
-  /// Per shard: the version pulled, plus the number of gradients that `follow` has applied since.
+  /// Per shard: the version pulled, plus the number of gradients that were applied locally since.
   [[nodiscard]] const std::vector<int64_t>& versions() const { return versions_; }
 
   void pulled(Blob weights, std::vector<int64_t> versions);
   /// Updates the copy by a plain SGD step, with a gradient that every shard has accepted.
-  void follow(const MinibatchGradient& gradient);
+  void apply_own_gradient(const MinibatchGradient& gradient);
   void discard() { weights_.reset(); }
 
  private:

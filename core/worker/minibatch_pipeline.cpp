@@ -57,11 +57,11 @@ void MinibatchPipeline::run(std::function<void()> work, std::function<void()> th
   });
 }
 
-void MinibatchPipeline::set_up(EngineFactories parts, std::function<void()> changed) {
+void MinibatchPipeline::set_up(EngineFactories factories, std::function<void()> changed) {
   changed_ = std::move(changed);
   auto engine = std::make_shared<std::unique_ptr<Engine>>();
   run(
-      [this, engine, parts = std::move(parts)] {
+      [this, engine, factories = std::move(factories)] {
         *engine = std::make_unique<Engine>(runtime_, map_.shards(), parts);
       },
       [this, engine] { engine_ = std::move(*engine); });

@@ -42,7 +42,7 @@ class MinibatchPipeline {
                     Outbox& outbox);
 
   /// Opens the data and builds the model, as LongWork. `changed` is called after every LongWork.
-  void set_up(EngineFactories parts, std::function<void()> changed);
+  void set_up(EngineFactories factories, std::function<void()> changed);
   /// `nearby` says, per shard, whether its server is on this host. LongWork reads the list of
   /// servers, so this must not be called while `working()`.
   void update_peers(std::vector<NodeId> servers, const std::vector<bool>& nearby);

@@ -2,9 +2,9 @@
 
 namespace edl {
 
-Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories parts)
+Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories factories)
     : SupervisedRole(std::move(launch), runtime),
-      parts_(std::move(parts)),
+      factories_(std::move(factories)),
       pipeline_(runtime, this->launch(), shard_map(), outbox()) {
   const RunnerContext context{
       .runtime = runtime,
@@ -22,7 +22,7 @@ Worker::Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories 
 }
 
 void Worker::handle_start() {
-  pipeline_.set_up(parts_, [this] { advance(); });
+  pipeline_.set_up(factories_, [this] { advance(); });
 }
 
 void Worker::update_peers(const std::vector<NodeId>& /*departed*/) {

@@ -17,7 +17,7 @@ namespace edl {
 /// Does what the master assigns. It holds nothing that cannot be computed again.
 class Worker final : public SupervisedRole {
  public:
-  Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories parts);
+  Worker(wire::Launch launch, const RoleContext& runtime, EngineFactories factories);
 
  private:
   void handle_start() override;
@@ -32,7 +32,7 @@ class Worker final : public SupervisedRole {
   void tell_master(Message message);
   void send_status();
 
-  EngineFactories parts_;
+  EngineFactories factories_;
   MinibatchPipeline pipeline_;
   std::map<wire::Assignment::WorkCase, std::unique_ptr<AssignmentRunner>> runners_;
   AssignmentRunner* runner_ = nullptr;

@@ -32,7 +32,7 @@ LoneWorker train_alone(int get_model_steps) {
   const Spies spies{.trained = [&](const WeightsView& weights, const GradientsView&, double&) {
     lone.weights.emplace_back(weights.dense.begin(), weights.dense.end());
   }};
-  rig.world.engine_parts = [&](NodeId) { return spied_parts(rig.plan, spies); };
+  rig.world.engine_factories = [&](NodeId) { return spied_factories(rig.plan, spies); };
   rig.world.tap = [&](NodeId, NodeId to, Message& message) {
     lone.pulls += message.header.has_pull() && rig.is(to, wire::SERVER, 0) ? 1 : 0;
     return true;

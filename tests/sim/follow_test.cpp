@@ -74,7 +74,7 @@ struct FollowedRun {
     world.make_feed = [this](const Plan&, std::span<const Segment> recorded, int) {
       return std::make_unique<SimulatedFeed>(arrivals, recorded, earlier);
     };
-    world.engine_parts = [this](NodeId) {
+    world.engine_factories = [this](NodeId) {
       EngineFactories parts = EngineFactories::of(plan);
       parts.open_data = [this](const PreparedData& data, const ReadOptions& read) {
         if (deleted.contains(data.fingerprint) && !may_fall_back()) throw IoError("no such file");

@@ -92,7 +92,7 @@ TEST_CASE("a pass's short last minibatch does not make the next look as if it hu
       .loaded = [&](int64_t, int64_t,
                     const Minibatch& loaded) { take(loaded.records * Seconds(0.1)); },
       .trained = [&](const WeightsView&, const GradientsView&, double&) { take({}); }};
-  rig.world.engine_parts = [&](NodeId) { return spied_parts(rig.plan, spies); };
+  rig.world.engine_factories = [&](NodeId) { return spied_factories(rig.plan, spies); };
   CHECK(rig.finish().restarts.worker == 0);
 }
 
@@ -237,7 +237,7 @@ TEST_CASE("a loss or a gradient that is not finite reaches no shard, and ends th
           if (!in_loss) gradient.dense[0] = std::numeric_limits<float>::infinity();
         }};
     int64_t last_pushed = 0;
-    rig.world.engine_parts = [&](NodeId) { return spied_parts(rig.plan, spies); };
+    rig.world.engine_factories = [&](NodeId) { return spied_factories(rig.plan, spies); };
     rig.world.tap = [&](NodeId, NodeId, Message& message) {
       last_pushed = std::max(last_pushed, message.header.push().step());
       return true;

@@ -177,7 +177,7 @@ TEST_CASE(
 }
 
 TEST_CASE("training goes on while a replica is filled, at a pace that bounds the backlog") {
-  SimulatedJob rig = replicated_job({}, {.sizes = {.forward_bytes = 1000}});
+  SimulatedJob rig = replicated_job({}, {.sizes = {.replica_in_flight_bytes = 1000}});
   int64_t last_step = 0;
   bool loses_rows = false;
   rig.world.tap = [&](NodeId, NodeId, Message& message) {

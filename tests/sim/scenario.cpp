@@ -91,7 +91,7 @@ NetworkConditions random_network(SeededRandom& random) {
                     .part_floats = 16,
                     .waiting_bytes = random.one_of<int64_t>({0, 300, 1 << 20}),
                     .sorted_bytes = 100,
-                    .forward_bytes = random.one_of<int64_t>({0, 2000, 1 << 20})},
+                    .replica_in_flight_bytes = random.one_of<int64_t>({0, 2000, 1 << 20})},
           .hosts = std::move(hosts)};
 }
 

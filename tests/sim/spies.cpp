@@ -46,7 +46,7 @@ class SpiedNetwork final : public Network {
 
 }  // namespace
 
-EngineFactories spied_parts(const Plan& plan, const Spies& spies) {
+EngineFactories spied_factories(const Plan& plan, const Spies& spies) {
   const EngineFactories real = EngineFactories::of(plan);
   return {.open_data =
               [real, &spies](const PreparedData& data, const ReadOptions& read) {

@@ -15,6 +15,6 @@ struct Spies {
 };
 
 /// The spies must outlive the parts.
-EngineFactories spied_parts(const Plan& plan, const Spies& spies);
+EngineFactories spied_factories(const Plan& plan, const Spies& spies);
 
 }  // namespace edl::sim

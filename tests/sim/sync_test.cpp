@@ -21,7 +21,7 @@ TEST_CASE("14 unshuffled records train as 0-3 with 4-7, and then 8-11 with 12-13
     }
   }};
   std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>> slots;
-  rig.world.engine_parts = [&](NodeId) { return spied_parts(rig.plan, spies); };
+  rig.world.engine_factories = [&](NodeId) { return spied_factories(rig.plan, spies); };
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     const wire::Push& push = message.header.push();
     if (message.header.has_push()) slots.try_emplace({push.step(), push.slot()}, loaded);
@@ -107,7 +107,7 @@ TEST_CASE("skipped records renumber nothing: their slot weighs less, and is push
     numbers.resize(numbers.size() / 4 * minibatch.records);
   }};
   std::vector<double> weights(6, -1);
-  rig.world.engine_parts = [&](NodeId) { return spied_parts(rig.plan, spies); };
+  rig.world.engine_factories = [&](NodeId) { return spied_factories(rig.plan, spies); };
   rig.world.tap = [&](NodeId, NodeId, Message& message) {
     const wire::Push& push = message.header.push();
     if (message.header.has_push()) weights.at((2 * push.step()) + push.slot()) = push.weight();

@@ -39,8 +39,8 @@ TEST_CASE("a worker does not wait for room for one slot when it has been handed 
                           [&](const WeightsView&, const GradientsView&, double&) {
                             if (loaded == 10 || loaded == 11) scale_workers(rig, 1);
                           }};
-    rig.world.engine_parts = [&](NodeId node) {
-      return rig.is(node, wire::WORKER, 0) ? spied_parts(rig.plan, spies)
+    rig.world.engine_factories = [&](NodeId node) {
+      return rig.is(node, wire::WORKER, 0) ? spied_factories(rig.plan, spies)
                                            : EngineFactories::of(rig.plan);
     };
     rig.world.tap = [&](NodeId from, NodeId, Message& message) {

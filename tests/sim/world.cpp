@@ -53,7 +53,7 @@ struct World::Process {
 
 World::World(const Plan& plan, test::MemoryFileSystem& files, NetworkConditions conditions,
              uint64_t seed)
-    : engine_parts([&plan](NodeId) { return EngineFactories::of(plan); }),
+    : engine_factories([&plan](NodeId) { return EngineFactories::of(plan); }),
       plan_(plan),
       files_(files),
       conditions_(std::move(conditions)),
@@ -124,7 +124,7 @@ void World::start(wire::Launch launch) {
   } else if (launch.self().kind() != wire::WORKER) {
     role = std::make_unique<Server>(launch, runtime);
   } else {
-    role = std::make_unique<Worker>(launch, runtime, engine_parts(node));
+    role = std::make_unique<Worker>(launch, runtime, engine_factories(node));
   }
   role->set_immediate_send(
       [this, node](NodeId to, Message message) { send(node, to, std::move(message)); });

@@ -108,7 +108,7 @@ class World {
 
   /// Sees each message as it is sent, and may change it, or drop it by returning false.
   std::function<bool(NodeId from, NodeId to, Message&)> tap;
-  std::function<EngineFactories(NodeId)> engine_parts;
+  std::function<EngineFactories(NodeId)> engine_factories;
   FeedFactory make_feed;  // Needed under `data.follow`.
   Transcript transcript;
 

@@ -122,7 +122,7 @@ class Agent {
     if (readiness_.sees_run_folder) launch.clear_files_endpoint();  // No need to stream files.
     try {
       Pipe output;
-      auto process = start_role(launch, readiness_.plan_text, output.writer.get());
+      auto process = start_role(launch, readiness_.serialized_plan, output.writer.get());
       set_nonblocking(output.reader.get());
       poller_.add_reader(output.reader.get());
       const std::optional<ExitWatch> watch = exit_watch_for(launch, *process);

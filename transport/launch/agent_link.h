@@ -30,7 +30,7 @@ class AgentLink {
   /// Why the link has become unusable, as of the last `exchange`. Nothing while it works.
   [[nodiscard]] virtual std::optional<Diagnostic> fault() = 0;
   /// After a fault: whether the attempt failed for a transient reason, such as an overloaded sshd.
-  [[nodiscard]] virtual bool was_turned_away() = 0;
+  [[nodiscard]] virtual bool failed_transiently() = 0;
   /// After a fault: what happened to the agent's processes.
   [[nodiscard]] virtual std::string cause_of_loss() const { return "was lost with its host"; }
   /// Whether the local command that carries the link, such as ssh, has exited. Always true for a

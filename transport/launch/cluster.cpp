@@ -114,7 +114,7 @@ Outcome Cluster::State::supervise(const LaunchOptions& options, Observer& observ
                          .trace = options.trace});
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGCHLD};
   poller.add_reader(signals.descriptor());
-  LocalLauncher local(to_text(plan), options.logs_folder);
+  LocalLauncher local(serialize_plan(plan), options.logs_folder);
   std::optional<ControlFile> control;
   if (plan.purpose == Purpose::train) control.emplace(plan.run_folder, run, local_endpoint);
   if (host_pool) host_pool->begin(*files, options.logs_folder);

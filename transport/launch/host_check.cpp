@@ -63,7 +63,7 @@ void prepare_data(Plan& plan) {
 }
 
 void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
-  Plan plan = plan_from_text(order.plan());
+  Plan plan = parse_plan(order.plan());
   check_open_file_limit(plan.job.cluster);
   const std::string& zoo = plan.job.model.zoo;
   if (plugins_digest(zoo) != order.plugins_digest()) {
@@ -72,7 +72,7 @@ void check_plan(const wire::Prepare& order, HostReadiness& readiness) {
          .hint = "copy the launching host's to the same path"});
   }
   prepare_data(plan);
-  readiness.plan_text = to_text(plan);
+  readiness.serialized_plan = serialize_plan(plan);
   const std::string& start = plan.job.model.init_from;
   readiness.sees_run_folder = !plan.run_folder.empty() &&
                               holds_run_number(plan.run_folder, order.run()) &&

@@ -22,7 +22,8 @@ void check_open_file_limit(const ClusterOptions& cluster);
 
 struct HostReadiness {
   wire::Prepared prepared;
-  std::string plan_text;  // The job's serialised plan, updated with this host's data locations.
+  std::string
+      serialized_plan;  // The job's serialised plan, updated with this host's data locations.
   std::string bind_address;
   bool sees_run_folder = false;  // Whether this host can open the run's checkpoints directly.
 };

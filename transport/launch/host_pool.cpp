@@ -88,7 +88,7 @@ HostPool::HostPool(const Plan& plan, uint64_t run, wire::LinkKeys keys, Sockets&
 
 void HostPool::send_plan(uint64_t run) {
   wire::Prepare& prepare = settings_.prepare.emplace();
-  prepare.set_plan(to_text(plan_));
+  prepare.set_plan(serialize_plan(plan_));
   prepare.set_run(run);
   prepare.set_supervisor_address(address_);
   prepare.set_supervisor_port(std::stoi(endpoint_.substr(endpoint_.rfind(':') + 1)));
@@ -189,7 +189,7 @@ void HostPool::begin(FileSystem& files, std::string logs_folder) {
           .writable = plan_.purpose == Purpose::train ? plan_.checkpoints_folder() : "",
           .readable = {plan_.checkpoint, plan_.job.model.init_from, start_weights_path(plan_)}});
   if (std::optional<wire::Prepare>& prepare = settings_.prepare) {
-    prepare->set_plan(to_text(plan_));
+    prepare->set_plan(serialize_plan(plan_));
     prepare->set_timeout_seconds(settings_.timeout.count());
   }
   for (auto& [name, host] : hosts_) host.prepare();

@@ -47,13 +47,13 @@ std::string read_piece(int descriptor) {
 }  // namespace
 
 // The launch spec goes into an anonymous file, so that writing it never waits for the reader.
-std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
+std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view serialized_plan,
                                          int output) {
   launch.set_parent_pid(::getpid());
   const Descriptor launch_spec(::memfd_create("edl-launch-spec", MFD_CLOEXEC));
   if (!launch_spec) throw_errno("cannot create", "a launch spec");
   write_piece(launch_spec.get(), launch.SerializeAsString());
-  write_piece(launch_spec.get(), plan_text);
+  write_piece(launch_spec.get(), serialized_plan);
   ::lseek(launch_spec.get(), 0, SEEK_SET);
   // The last two arguments, the role and its index, are only for people who read `ps`.
   return std::make_unique<ChildProcess>(
@@ -78,7 +78,7 @@ LaunchSpec read_launch_spec(int descriptor) {
   if (::isatty(descriptor) != 0) refuse_launch_spec();
   if (!launch_spec.launch.ParseFromString(read_piece(descriptor))) refuse_launch_spec();
   if (launch_spec.launch.shards() < 1) refuse_launch_spec();
-  launch_spec.plan_text = read_piece(descriptor);
+  launch_spec.serialized_plan = read_piece(descriptor);
   return launch_spec;
 }
 

@@ -16,12 +16,12 @@ namespace edl {
 
 struct LaunchSpec {
   wire::Launch launch;
-  std::string plan_text;
+  std::string serialized_plan;
 };
 
 /// Starts a child process on this host, as the command `edl role`, printing to the descriptor
 /// `output`. The child dies with the thread that started it, so call this on the main thread.
-std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view plan_text,
+std::unique_ptr<ChildProcess> start_role(wire::Launch launch, std::string_view serialized_plan,
                                          int output);
 
 /// Returns a watch only for a process that holds a shard of the model. `waitpid` reports such a

@@ -19,8 +19,8 @@ using EndedProcesses = std::vector<std::pair<NodeId, ProcessEnd>>;
 /// Starts a job's processes (master, servers, workers) on this host, and notices when they end.
 class LocalLauncher {
  public:
-  LocalLauncher(std::string plan_text, std::string logs_folder)
-      : plan_text_(std::move(plan_text)), logs_folder_(std::move(logs_folder)) {}
+  LocalLauncher(std::string serialized_plan, std::string logs_folder)
+      : plan_text_(std::move(serialized_plan)), logs_folder_(std::move(logs_folder)) {}
 
   void start(const wire::Launch& launch);
   void kill(NodeId node);

@@ -59,7 +59,7 @@ class LoginLink final : public AgentLink {
     return fault;
   }
 
-  [[nodiscard]] bool was_turned_away() override {
+  [[nodiscard]] bool failed_transiently() override {
     const std::optional<int> status = command_.status();
     return !has_spoken() && status &&
            access_.was_overloaded(*status, access_.last_output(stderr_tail_));

@@ -68,7 +68,7 @@ std::optional<Diagnostic> PodLink::fault() {
   return loss(was_terminated() ? "was sent SIGTERM" : "hung up");
 }
 
-bool PodLink::was_turned_away() {
+bool PodLink::failed_transiently() {
   return !has_prepared() && keeper_.state(pod_).stage == PodStage::disrupted;
 }
 

@@ -22,7 +22,7 @@ class PodLink final : public AgentLink {
   [[nodiscard]] std::optional<Diagnostic> fault() override;
   /// Whether the cluster took the pod away before its agent was ready. Such a failure is transient,
   /// and is not the job's fault.
-  [[nodiscard]] bool was_turned_away() override;
+  [[nodiscard]] bool failed_transiently() override;
   /// Always true: deleting the pod ends its agent, so nobody needs to wait for the agent to exit.
   [[nodiscard]] bool has_ended() override { return true; }
   [[nodiscard]] std::string cause_of_loss() const override;

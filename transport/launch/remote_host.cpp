@@ -24,7 +24,7 @@ HostUpdate RemoteHost::poll() {
     if (!link_) link_ = settings_.access.connect(name_, settings_.timeout, settings_.poller);
     for (const wire::AgentReport& report : link_->exchange()) take(report, update);
     std::optional<Diagnostic> fault = link_->fault();
-    if (fault && link_->was_turned_away() && refusals_ < tolerated_refusals) {
+    if (fault && link_->failed_transiently() && refusals_ < tolerated_refusals) {
       ++refusals_;
       disconnect(update);
     } else if (fault) {

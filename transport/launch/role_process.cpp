@@ -160,7 +160,7 @@ void run_supervised_role() {
   const wire::Launch& launch = launch_spec.launch;
   if (!die_with_parent(launch.parent_pid())) return;
   prepare_process();
-  const Plan plan = plan_from_text(std::exchange(launch_spec.plan_text, {}));
+  const Plan plan = parse_plan(std::exchange(launch_spec.serialized_plan, {}));
   // Slurm's SIGTERM may reach the supervisor much later, by way of an agent. Until then, the
   // supervisor would treat a TerminationNotice as the loss of this process.
   if (plan.job.cluster.launcher == "slurm") std::signal(SIGTERM, SIG_IGN);

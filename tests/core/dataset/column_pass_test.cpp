@@ -105,7 +105,7 @@ Layout layout_of_random_columns(bool is_inferred) {
                                          .strict = false,
                                          .loose_syntax = true,
                                          .doubles = kind == Column::Kind::number},
-                              .role_may_change = is_inferred,
+                              .type_is_inferred = is_inferred,
                               .max_distinct = kind == Column::Kind::category ? 100 : 0});
   };
   for (const char* name : {"whole", "fractions", "huge"}) add(name, Column::Kind::number);

@@ -160,9 +160,9 @@ TEST_CASE(
 TEST_CASE("names that differ only by case match exactly first") {
   const Values trained = {"T", "t_1", "y"};
   CHECK(read_records("T,t,y\n1,2,3\n")[0] == ReadRecord{{"t", "1"}, {"t_1", "2"}, {"y", "3"}});
-  CHECK(read_records("Y,t,T\n3,2,1\n", {.expected = trained})[0] ==
+  CHECK(read_records("Y,t,T\n3,2,1\n", {.training_header = trained})[0] ==
         ReadRecord{{"t", "1"}, {"t_1", "2"}, {"y", "3"}});
-  CHECK(read_records("y,t\n3,2\n", {.expected = trained})[0].contains("t_1"));
+  CHECK(read_records("y,t\n3,2\n", {.training_header = trained})[0].contains("t_1"));
   CHECK(resolve_column("t", trained) == "t_1");
   CHECK(resolve_column("T", trained) == "t");
   CHECK(resolve_column("x", {"a", "x_1"}) == "x");
@@ -196,7 +196,7 @@ TEST_CASE("libsvm's `label:weight` weighs the record, in a new run and in a resu
 }
 
 TEST_CASE("libsvm data to predict on may have weighted labels, or no labels") {
-  const ReaderOptions weighted{.expected = {"label", "features", "label:weight"},
+  const ReaderOptions weighted{.training_header = {"label", "features", "label:weight"},
                                .for_prediction = true};
   CHECK(values_in("1:2 1:1\n0:3 2:1\n", "features", weighted) == Values{"1:1", "2:1"});
   CHECK(values_in("1:2 3:1\n", "features", {.for_prediction = true}) == Values{"1:2+3:1"});

@@ -134,7 +134,7 @@ TEST_CASE("a table with no header gets the job's names, or positions") {
   CHECK(read_records(text)[0] ==
         ReadRecord{{"column_0", "1"}, {"column_1", "x"}, {"column_2", "yes"}});
   CHECK(read_records(text, {.columns = {"x", "y", "z"}}).size() == 3);
-  CHECK(read_records("1,x\n", {.label = "b", .expected = {"a", "b", "c"}})[0] ==
+  CHECK(read_records("1,x\n", {.label = "b", .training_header = {"a", "b", "c"}})[0] ==
         ReadRecord{{"a", "1"}, {"c", "x"}});
   CHECK(
       contains(refusal_of(text, {.columns = {"x"}}), "has 3 columns, and `data.columns` names 1"));

@@ -91,14 +91,14 @@ TEST_CASE("a plan comes back from its text as it was") {
   plan.purpose = Purpose::predict;
   plan.checkpoint = "/odd \xFF:path";
   plan.output = {.path = "/out", .raw = true, .columns = {"a=prediction", "b=prediction"}};
-  const std::string text = to_text(plan);
+  const std::string text = serialize_plan(plan);
 
-  const Plan copy = plan_from_text(text);
+  const Plan copy = parse_plan(text);
 
-  CHECK(to_text(copy) == text);
+  CHECK(serialize_plan(copy) == text);
   CHECK(copy.checkpoint == plan.checkpoint);
   CHECK(copy.scoring.value_or(PreparedData{}).records == 32);
-  CHECK_THROWS_AS(plan_from_text(text.substr(0, text.size() - 1)), IoError);
+  CHECK_THROWS_AS(parse_plan(text.substr(0, text.size() - 1)), IoError);
 }
 
 }  // namespace edl
