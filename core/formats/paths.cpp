@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <unordered_set>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "core/base/error.h"
+#include "core/base/mapped.h"
 #include "core/base/text.h"
 #include "core/formats/values.h"
 #include "core/s3/listings.h"
@@ -128,10 +130,25 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
                       matches);
     }
   }
-  // A final `**` matches a folder and then its subfolders. Only the first match is kept, on the
-  // assumption that it contains the others.
-  if (pattern.ends_with("**") && !matches.empty()) matches.resize(1);
   return matches;
+}
+
+std::vector<std::string> outermost_paths(std::vector<std::string> paths) {
+  // Ending in a slash, a folder's key is a prefix of the keys of all that it holds.
+  const auto key_of = [](const std::string& path) {
+    return std::filesystem::path('/' + path + '/').lexically_normal().string();
+  };
+  const std::vector<std::string> keys = mapped(paths, key_of);
+  const std::unordered_set<std::string_view> all(keys.begin(), keys.end());
+  std::unordered_set<std::string_view> kept;
+  std::vector<std::string> outermost;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const std::string_view key = keys[i];
+    size_t slash = 0;
+    while (!all.contains(key.substr(0, slash + 1))) slash = key.find('/', slash + 1);
+    if (slash + 1 == key.size() && kept.insert(key).second) outermost.push_back(std::move(paths[i]));
+  }
+  return outermost;
 }
 
 }  // namespace edl

@@ -21,4 +21,8 @@ std::vector<std::string> files_below(const std::string& folder);
 /// written is taken literally.
 std::vector<std::string> expand_glob(const std::string& pattern);
 
+/// `paths` in their order, without repeats and without those that lie in a folder among them. A
+/// pattern with `**` may match both a folder and its files, which must still be read only once.
+std::vector<std::string> outermost_paths(std::vector<std::string> paths);
+
 }  // namespace edl

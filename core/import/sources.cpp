@@ -152,7 +152,7 @@ class SourceLister {
 
   void add_matches(const std::string& pattern, const std::vector<std::string>& matches) {
     const bool has_folders = std::ranges::any_of(matches, is_folder);
-    for (const std::string& path : matches) {
+    for (const std::string& path : outermost_paths(matches)) {
       if (path != pattern && is_writers_marker(path)) continue;
       if ((is_unfinished(path) && !is_unfinished(pattern)) ||
           (has_folders && is_side_file(path) && !is_folder(path))) {

@@ -206,11 +206,13 @@ std::string TensorReader::external_bytes(const Proto& proto, int64_t bytes) {
   }
   const std::string path = path_within_folder(location);
   const std::unique_ptr<InputFile> file = make_disk_file_system()->open(path);
+  if (offset > file->size() - bytes)
+    refuse_tensor(proto, fmt::format("lies past the end of {}", backticked(location)));
   // Tensors may overlap in the file. Limiting the total read to 4 times the file's size keeps a
   // small file from filling the memory with copies of itself.
   bytes_read_[path] += bytes;
-  if (offset > file->size() - bytes || bytes_read_[path] > 4 * file->size()) {
-    refuse_tensor(proto, fmt::format("lies past the end of {}", backticked(location)));
+  if (bytes_read_[path] > 4 * file->size()) {
+    refuse_tensor(proto, fmt::format("overlaps too many other tensors in {}", backticked(location)));
   }
   std::string raw(bytes, '\0');
   file->read(offset, std::as_writable_bytes(std::span(raw)));

@@ -62,7 +62,7 @@ void MinibatchPipeline::set_up(EngineFactories factories, std::function<void()> 
   auto engine = std::make_shared<std::unique_ptr<Engine>>();
   run(
       [this, engine, factories = std::move(factories)] {
-        *engine = std::make_unique<Engine>(runtime_, map_.shards(), parts);
+        *engine = std::make_unique<Engine>(runtime_, map_.shards(), factories);
       },
       [this, engine] { engine_ = std::move(*engine); });
 }

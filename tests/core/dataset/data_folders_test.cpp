@@ -73,6 +73,26 @@ TEST_CASE("Spark's markers are skipped in silence, and its unfinished attempts w
   }
 }
 
+TEST_CASE("a glob with `**` reads each file that it covers once") {
+  DataFolder folder;
+  for (const char* name : {"logs/a/1.csv", "logs/a/late/2.csv", "logs/b/spark.csv/3.csv"})
+    folder.write(name, "x,label\n1,a\n2,b\n");
+  for (const char* glob : {"logs/**", "logs/**/", "logs/*/**", "logs/[ab]**", "logs/**/*",
+                           "logs/**/*.csv", "logs/**/**/*.csv", "./logs/**/*/**"}) {
+    CAPTURE(glob);
+    CHECK(folder.prepare(fmt::format("train = '{}'", glob)).train.records == 6);
+  }
+
+  for (const char* name : {"cat/1", "cat/2", "dog/1"})
+    folder.write(fmt::format("pets/{}.png", name), grey_png(name[4]));
+  for (const char* glob : {"pets/**", "pets/*/**", "pets/**/*", "pets/**/*.png"}) {
+    CAPTURE(glob);
+    const TrainingData data = folder.prepare(fmt::format("train = '{}'", glob));
+    CHECK(data.train.records == 3);
+    CHECK(data.features.schema().targets[0].classes == std::vector<std::string>{"cat", "dog"});
+  }
+}
+
 TEST_CASE("a folder of TensorFlow Datasets gives its training and its test split") {
   DataFolder folder;
   const std::string records =
